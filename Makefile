@@ -1,0 +1,35 @@
+PYTHON ?= python3
+PEERS := target/peers
+
+.PHONY: demo test bench lint system
+
+# Simulates a scene and a stack, processes both, and leaves pictures in demo/.
+demo: system
+	cargo run --release --locked -- demo demo
+
+test: system
+	cargo test --workspace --locked
+	cargo test --examples --locked
+
+lint: system
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --workspace --no-deps --locked
+
+# BENCH="segment link" runs some of them, and BENCH=--record rewrites docs/performance.md.
+# A pinned OpenBLAS kernel would slow the peers.
+bench: $(PEERS)/ready
+	cargo build --release --locked
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE \
+		$(PEERS)/bin/python bench-data/run.py target/release/swathflow $(BENCH)
+
+system:
+	@scripts/need-packages build-essential pkg-config libgdal-dev
+
+$(PEERS)/ready: bench-data/requirements.txt | system
+	@scripts/need-packages python3-dev python3-venv time
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet cython numpy setuptools wheel
+	$(PEERS)/bin/pip install --quiet --no-build-isolation fast-slic==0.4.0 "gdal==$$(gdal-config --version)"
+	$(PEERS)/bin/pip install --quiet -r $<
+	touch $@

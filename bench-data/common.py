@@ -1,0 +1,60 @@
+"""What the benchmarks share: timing, rasters, and the folders that they work in."""
+
+import os
+import subprocess
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import rasterio
+
+warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
+
+Row = dict[str, Any]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Bench:
+    program: Path
+    data: Path
+    scratch: Path
+
+    def run(self, *arguments: object, simd: str | None = None) -> tuple[float, float]:
+        """Run swathflow, and return the whole process's CPU seconds and peak MiB."""
+        report = self.scratch / "usage.txt"
+        # A child of this large process would inherit its peak memory; one of `time` does not.
+        command = ["time", "-f", "%M", "-o", report, self.program, *arguments]
+        environment = os.environ | ({"SWATHFLOW_SIMD": simd} if simd else {})
+        child = subprocess.Popen(list(map(str, command)), env=environment, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(child.pid, 0)
+        if status != 0:
+            raise RuntimeError(f"swathflow {arguments} failed")
+        return usage.ru_utime + usage.ru_stime, int(report.read_text()) / 1024
+
+
+def instruction_sets() -> list[str]:
+    """The sets to time: AVX-512 and AVX2 where the processor has them."""
+    flags = Path("/proc/cpuinfo").read_text()
+    wanted = [("avx512", "avx512_vbmi2"), ("avx2", "avx2")]
+    return [name for name, flag in wanted if flag in flags] or ["baseline"]
+
+
+def timed(work: Callable[[], T]) -> tuple[float, T]:
+    """The CPU seconds that this process spends on `work`, on all its threads, and the result."""
+    started = time.process_time()
+    result = work()
+    return time.process_time() - started, result
+
+
+def read(path: Path) -> np.ndarray:
+    with rasterio.open(path) as raster:
+        return raster.read()
+
+
+def read_stack(folder: Path, pattern: str) -> np.ndarray:
+    return np.concatenate([read(path) for path in sorted(folder.glob(pattern))])

@@ -1,0 +1,51 @@
+"""Runs the benchmarks on one core, prints their tables, and rewrites them in the manual."""
+
+import argparse
+import importlib
+import os
+import re
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+BENCHMARKS = ["segment", "link", "alpha", "memory"]
+MANUAL = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
+
+
+def table(rows: list[dict[str, Any]]) -> str:
+    def cell(value: object) -> str:
+        if isinstance(value, float):
+            return f"{value:.3f}" if value < 10 else f"{value:,.0f}"
+        return f"{value:,}" if isinstance(value, int) else str(value)
+
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *[list(map(cell, row.values())) for row in rows]]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", type=Path)
+    parser.add_argument("names", nargs="*", help=f"some of {', '.join(BENCHMARKS)}")
+    parser.add_argument("--record", action="store_true", help=f"rewrite the tables in {MANUAL.name}")
+    arguments = parser.parse_args()
+    if "SWATHFLOW_TEST_DATA" not in os.environ:
+        sys.exit("set SWATHFLOW_TEST_DATA to the folder of real data: see docs/development.md")
+
+    # Before the peers load, so that each sizes its thread pools for one core.
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    from common import Bench
+
+    with tempfile.TemporaryDirectory(dir=arguments.program.parent) as scratch:
+        bench = Bench(arguments.program, Path(os.environ["SWATHFLOW_TEST_DATA"]), Path(scratch))
+        for name in arguments.names or BENCHMARKS:
+            module = importlib.import_module(name)
+            text = table(module.measure(bench))
+            print(f"{module.__doc__}\n\n{text}", flush=True)
+            if arguments.record:
+                marked = re.compile(rf"(<!-- bench {name} -->\n)(\|.*\n)*")
+                MANUAL.write_text(marked.sub(rf"\g<1>{text}", MANUAL.read_text()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,202 @@
+//! Sizes and rectangles on a pixel grid. Rows come first, and positions count from 0.
+
+use std::fmt;
+use std::ops::Range;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// A size, written `ROWSxCOLS`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Shape {
+    /// The height.
+    pub rows: usize,
+    /// The width.
+    pub cols: usize,
+}
+
+impl Shape {
+    /// `rows` by `cols`.
+    pub const fn new(rows: usize, cols: usize) -> Self {
+        Self { rows, cols }
+    }
+
+    /// `edge` by `edge`.
+    pub const fn square(edge: usize) -> Self {
+        Self::new(edge, edge)
+    }
+
+    /// The number of pixels.
+    pub const fn area(self) -> usize {
+        self.rows * self.cols
+    }
+
+    /// This size, cut to fit within `limit`.
+    pub fn within(self, limit: Self) -> Self {
+        Self::new(self.rows.min(limit.rows), self.cols.min(limit.cols))
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}x{}", self.rows, self.cols)
+    }
+}
+
+impl FromStr for Shape {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let edge = |part: &str| part.trim().parse::<u32>().ok().filter(|&edge| edge > 0);
+        text.split_once(['x', 'X'])
+            .and_then(|(rows, cols)| Some(Self::new(edge(rows)? as usize, edge(cols)? as usize)))
+            .ok_or_else(|| "expected ROWSxCOLS with both above 0, such as 15x21".to_owned())
+    }
+}
+
+/// The pixels of rows `top..bottom` and columns `left..right`.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct Rect {
+    /// The first row.
+    pub top: usize,
+    /// The first column.
+    pub left: usize,
+    /// One past the last row.
+    pub bottom: usize,
+    /// One past the last column.
+    pub right: usize,
+}
+
+impl Rect {
+    /// The rectangle of `shape` whose first pixel is (`top`, `left`).
+    pub const fn at(top: usize, left: usize, shape: Shape) -> Self {
+        Self { top, left, bottom: top + shape.rows, right: left + shape.cols }
+    }
+
+    /// All of an image of `shape`.
+    pub const fn whole(shape: Shape) -> Self {
+        Self::at(0, 0, shape)
+    }
+
+    /// Its size.
+    pub const fn shape(&self) -> Shape {
+        Shape::new(self.bottom - self.top, self.right - self.left)
+    }
+
+    /// The number of pixels.
+    pub const fn area(&self) -> usize {
+        self.shape().area()
+    }
+
+    /// Its rows.
+    pub const fn rows(&self) -> Range<usize> {
+        self.top..self.bottom
+    }
+
+    /// Its columns.
+    pub const fn cols(&self) -> Range<usize> {
+        self.left..self.right
+    }
+
+    /// Every (row, column), row by row.
+    pub fn positions(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let cols = self.cols();
+        self.rows().flat_map(move |row| cols.clone().map(move |col| (row, col)))
+    }
+
+    /// Where (`row`, `col`) comes in [`positions`](Self::positions).
+    #[inline]
+    pub const fn index_of(&self, row: usize, col: usize) -> usize {
+        (row - self.top) * (self.right - self.left) + col - self.left
+    }
+
+    /// Whether it holds the pixel.
+    #[inline]
+    pub fn contains(&self, row: usize, col: usize) -> bool {
+        self.rows().contains(&row) && self.cols().contains(&col)
+    }
+
+    /// The pixels in both, if there are any.
+    pub fn intersect(&self, other: &Self) -> Option<Self> {
+        let (top, left) = (self.top.max(other.top), self.left.max(other.left));
+        let (bottom, right) = (self.bottom.min(other.bottom), self.right.min(other.right));
+        (top < bottom && left < right).then_some(Self { top, left, bottom, right })
+    }
+
+    /// Wider by `margin` on every side, stopping at row and column 0.
+    pub const fn grow(&self, margin: Shape) -> Self {
+        Self {
+            top: self.top.saturating_sub(margin.rows),
+            left: self.left.saturating_sub(margin.cols),
+            bottom: self.bottom + margin.rows,
+            right: self.right + margin.cols,
+        }
+    }
+
+    /// Cut to an image of `size`, in which it must start.
+    pub fn clip(&self, size: Shape) -> Self {
+        Self { bottom: self.bottom.min(size.rows), right: self.right.min(size.cols), ..*self }
+    }
+
+    /// The same pixels, counted from the first pixel of `outer`.
+    pub const fn relative_to(&self, outer: &Self) -> Self {
+        Self::at(self.top - outer.top, self.left - outer.left, self.shape())
+    }
+
+    /// The cells that it touches, on a grid of square cells of `step` pixels.
+    pub const fn cells(&self, step: usize) -> Self {
+        Self {
+            top: self.top / step,
+            left: self.left / step,
+            bottom: self.bottom.div_ceil(step),
+            right: self.right.div_ceil(step),
+        }
+    }
+}
+
+impl fmt::Display for Rect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "rows {:?}, columns {:?}", self.rows(), self.cols())
+    }
+}
+
+impl FromStr for Rect {
+    type Err = String;
+
+    /// Reads `ROW,COL,ROWS,COLS`.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let numbers: Option<Vec<usize>> =
+            text.split(',').map(|part| Some(part.trim().parse::<u32>().ok()? as usize)).collect();
+        match numbers.as_deref() {
+            Some(&[top, left, rows, cols]) if rows > 0 && cols > 0 => {
+                Ok(Self::at(top, left, Shape::new(rows, cols)))
+            }
+            _ => Err("expected ROW,COL,ROWS,COLS with ROWS and COLS above 0".to_owned()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_sizes_and_rectangles_rows_first() {
+        assert_eq!("15x21".parse(), Ok(Shape { rows: 15, cols: 21 }));
+        assert_eq!("1,2,3,4".parse(), Ok(Rect { top: 1, left: 2, bottom: 4, right: 6 }));
+        assert!(["15", "0x3", "3x-1", "1x2x3"].iter().all(|bad| bad.parse::<Shape>().is_err()));
+        assert!(["1,2,3", "1,2,0,4", "-1,2,3,4"].iter().all(|bad| bad.parse::<Rect>().is_err()));
+    }
+
+    #[test]
+    fn touching_rectangles_share_nothing() {
+        let square = Rect::whole(Shape::square(4));
+        assert_eq!(square.intersect(&Rect::at(0, 4, Shape::square(4))), None);
+        assert_eq!(
+            square.intersect(&Rect::at(3, 3, Shape::square(4))),
+            Some(Rect::at(3, 3, Shape::square(1)))
+        );
+    }
+}

@@ -1,0 +1,74 @@
+use swathflow_kernels::stack::filter;
+use swathflow_pairs::PairTable;
+use swathflow_tiles::{ImageTime, Partition, Status, Tile, bail};
+use timely::dataflow::StreamVec;
+
+use crate::{Complex32, Neighbourhoods};
+
+/// One tile of filtered interferograms, with a plane for each pair of the table.
+#[derive(Clone, Debug)]
+pub struct FilteredTile {
+    /// The mean of `first x conj(second)` over the SHPs, or 0 without data.
+    pub interferograms: Tile<Complex32>,
+    /// From 0 to 1, or NaN without data.
+    pub coherence: Tile<f32>,
+    /// One plane: the number of SHPs, or 0 without data.
+    pub shp_count: Tile<u16>,
+}
+
+/// Averages interferograms over statistically homogeneous pixels.
+pub trait FilterInterferograms<'scope, T: ImageTime> {
+    /// Forms and filters the interferogram of each pair of dates in `pairs`. A partition has all its
+    /// dates, so no pair moves between workers.
+    ///
+    /// ```
+    /// use swathflow_insar::{FilterInterferograms, Neighbourhoods, Shp};
+    /// use swathflow_kernels::simulate::Stack;
+    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
+    /// use swathflow_tiles::{ExchangeHalo, Grid, Rect, Shape, Tile, run_locally};
+    ///
+    /// let size = Shape::new(20, 40);
+    /// let stack = Tile::whole(Stack { size, dates: 12, seed: 1 }.samples(Rect::whole(size)));
+    /// let on = Neighbourhoods::new(&Grid::new(size, Shape::square(20)), Shp::default());
+    /// let tiles = run_locally(2, move |scope, status| {
+    ///     (on.grid.split(&stack, scope.index(), scope.peers()).to_stream(scope))
+    ///         .exchange_halo(&on.grid, on.shp.halo(), status)
+    ///         .filter_interferograms(&on, &[(0, 1), (0, 11)].into_iter().collect(), status)
+    /// })?;
+    /// assert_eq!(tiles.len(), 2);
+    /// let mean = |pair| tiles[0].coherence.plane_view(pair).mean().unwrap();
+    /// assert!(mean(0) > mean(1), "coherence fades with time");
+    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// ```
+    fn filter_interferograms(
+        self,
+        on: &Neighbourhoods,
+        pairs: &PairTable,
+        status: &Status,
+    ) -> StreamVec<'scope, T, FilteredTile>;
+}
+
+impl<'scope, T: ImageTime> FilterInterferograms<'scope, T>
+    for StreamVec<'scope, T, Partition<Complex32>>
+{
+    fn filter_interferograms(
+        self,
+        on: &Neighbourhoods,
+        pairs: &PairTable,
+        status: &Status,
+    ) -> StreamVec<'scope, T, FilteredTile> {
+        let pairs = pairs.pairs().to_vec();
+        on.map("Filter", self, status, move |simd, stack, shp| {
+            let dates = stack.samples.dim().0;
+            if let Some(pair) = pairs.iter().find(|(first, second)| first.max(second) >= &dates) {
+                bail!("the pair {pair:?} is not within a stack of {dates} dates");
+            }
+            let filtered = filter(simd, stack, shp, &pairs);
+            Ok(FilteredTile {
+                interferograms: Tile::new(stack.core, filtered.interferograms),
+                coherence: Tile::new(stack.core, filtered.coherence),
+                shp_count: Tile::from_plane(stack.core, filtered.shp_count),
+            })
+        })
+    }
+}

@@ -1,0 +1,62 @@
+//! Radar interferometry as timely dataflow operators.
+//!
+//! A stack travels as tiles with one plane for each date, in order of time. Each operator takes the
+//! partitions that [`exchange_halo`](swathflow_tiles::ExchangeHalo::exchange_halo) makes with
+//! [`Shp::halo`], works on each where it is, holds nothing and does not wait for the whole stack.
+//! Results have the same bits for any grid.
+//!
+//! A pixel is no data if on any date it is zero or not finite.
+
+mod filter;
+mod link;
+mod shp;
+
+pub use filter::{FilterInterferograms, FilteredTile};
+pub use link::{LinkPhases, LinkedTile};
+pub use num_complex::Complex32;
+pub use shp::CountShp;
+pub use swathflow_kernels::InstructionSet;
+pub use swathflow_kernels::stack::{MAX_WINDOW, Method, Shp, plain, workspace_bytes};
+
+use swathflow_kernels::stack::Padded;
+use swathflow_tiles::{Error, Grid, ImageTime, Partition, Result, Status, Work, bail};
+use timely::dataflow::StreamVec;
+
+/// What the operators on SHPs share.
+#[derive(Clone, Debug)]
+pub struct Neighbourhoods {
+    /// The partitions.
+    pub grid: Grid,
+    /// How SHPs are chosen.
+    pub shp: Shp,
+    /// The results are the same with any.
+    pub simd: InstructionSet,
+}
+
+impl Neighbourhoods {
+    /// On the fastest instruction set.
+    pub fn new(grid: &Grid, shp: Shp) -> Self {
+        Self { grid: grid.clone(), shp, simd: InstructionSet::default() }
+    }
+
+    /// Runs `kernel` on each partition, once it is known to suit the settings.
+    fn map<'scope, T: ImageTime, R: 'static>(
+        &self,
+        name: &str,
+        partitions: StreamVec<'scope, T, Partition<Complex32>>,
+        status: &Status,
+        kernel: impl Fn(InstructionSet, &Padded, &Shp) -> Result<R> + 'static,
+    ) -> StreamVec<'scope, T, R> {
+        let Self { grid, shp, simd } = self.clone();
+        status.accept(shp.validate().map_err(Error::Usage));
+        partitions.work(name, status, move |partition| {
+            let (core, tile) = (partition.core, partition.assemble());
+            drop(partition);
+            let needed = core.grow(shp.halo()).clip(grid.size());
+            if tile.rect().intersect(&needed) != Some(needed) {
+                bail!("the partition of {core} lacks the halo of a {} window", shp.window);
+            }
+            kernel(simd, &Padded { samples: tile.view(), rect: tile.rect(), core }, &shp)
+        })
+    }
+}

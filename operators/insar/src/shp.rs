@@ -1,0 +1,38 @@
+use swathflow_kernels::stack::count_shp;
+use swathflow_tiles::{ImageTime, Partition, Status, Tile};
+use timely::dataflow::StreamVec;
+
+use crate::{Complex32, Neighbourhoods};
+
+/// Counts statistically homogeneous pixels.
+pub trait CountShp<'scope, T: ImageTime> {
+    /// Each pixel's number of SHPs, itself included, or 0 without data.
+    ///
+    /// ```
+    /// use swathflow_insar::{CountShp, Neighbourhoods, Shp};
+    /// use swathflow_kernels::simulate::Stack;
+    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
+    /// use swathflow_tiles::{ExchangeHalo, Grid, Rect, Shape, Tile, run_locally};
+    ///
+    /// let size = Shape::new(20, 40);
+    /// let stack = Tile::whole(Stack { size, dates: 12, seed: 1 }.samples(Rect::whole(size)));
+    /// let on = Neighbourhoods::new(&Grid::new(size, Shape::square(20)), Shp { alpha: None, ..Shp::default() });
+    /// let tiles = run_locally(2, move |scope, status| {
+    ///     (on.grid.split(&stack, scope.index(), scope.peers()).to_stream(scope))
+    ///         .exchange_halo(&on.grid, on.shp.halo(), status)
+    ///         .count_shp(&on, status)
+    /// })?;
+    /// assert_eq!(tiles.len(), 2);
+    /// assert!(tiles.iter().all(|counts| counts.view()[[0, 10, 10]] >= 15 * 20));
+    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// ```
+    fn count_shp(self, on: &Neighbourhoods, status: &Status) -> StreamVec<'scope, T, Tile<u16>>;
+}
+
+impl<'scope, T: ImageTime> CountShp<'scope, T> for StreamVec<'scope, T, Partition<Complex32>> {
+    fn count_shp(self, on: &Neighbourhoods, status: &Status) -> StreamVec<'scope, T, Tile<u16>> {
+        on.map("CountShp", self, status, |simd, stack, shp| {
+            Ok(Tile::from_plane(stack.core, count_shp(simd, stack, shp)))
+        })
+    }
+}

@@ -1,0 +1,29 @@
+//! swathflow's mathematics, on `ndarray` views. It knows neither timely nor files.
+//!
+//! The fast kernels are written once, over portable vectors, and the instruction set is chosen at
+//! run time. Each has a twin in a `plain` module, which states the definition and is the tests'
+//! oracle. No kernel adds floats across vector lanes or uses an approximate instruction, so every
+//! instruction set gives the same bits.
+
+mod instruction_set;
+pub mod simulate;
+pub mod slic;
+pub mod stack;
+
+pub use instruction_set::InstructionSet;
+
+/// Scrambles `value`: a stand-in for a random number that depends on nothing else.
+fn scramble(value: u64) -> u64 {
+    use rand::{Rng, SeedableRng};
+    rand_pcg::Pcg64Mcg::seed_from_u64(value).next_u64()
+}
+
+/// The places of the set bits of `word`, lowest first.
+#[inline(always)]
+fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let place = (word != 0).then(|| word.trailing_zeros() as usize);
+        word &= word.wrapping_sub(1);
+        place
+    })
+}

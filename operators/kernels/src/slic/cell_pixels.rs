@@ -1,0 +1,106 @@
+use bytemuck::{Pod, Zeroable};
+use ndarray::{ArrayView3, s};
+use swathflow_geometry::{Rect, Shape};
+
+use super::metric::{Metric, row_stride};
+
+pub(super) const LANES: usize = 16;
+
+/// Sixteen pixels, each as two 16-bit levels: two bands, or a row and a column.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub(super) struct Words(pub [i32; LANES]);
+
+impl Words {
+    const NO_DATA: Self = Self([-1; LANES]);
+}
+
+#[inline(always)]
+pub(super) fn word(low: u16, high: u16) -> i32 {
+    i32::from(low) | i32::from(high) << 16
+}
+
+/// The rows of every cell that one assignment visits.
+pub(super) struct RowSet {
+    /// The positions of a cell's pixels, row by row.
+    pub positions: Vec<Words>,
+    /// Indexed by cell, then pair of bands, then as `positions`.
+    pub colours: Vec<Words>,
+}
+
+/// The levels of a tile, stored cell by cell so that a vector holds pixels with the same nine
+/// candidate centres.
+pub struct CellPixels {
+    pub(super) metric: Metric,
+    pub(super) rect: Rect,
+    /// Less than a step only where the whole tile is.
+    pub(super) cell: Shape,
+    pub(super) row_sets: Vec<RowSet>,
+}
+
+impl CellPixels {
+    /// Room for the pixels of `rect`, which starts on a cell's corner. They begin as no data.
+    pub fn new(metric: &Metric, rect: Rect) -> Self {
+        let step = metric.step();
+        assert!(rect.top.is_multiple_of(step) && rect.left.is_multiple_of(step));
+        let cell = Shape::square(step).within(rect.shape());
+        let planes = rect.cells(step).area() * metric.bands().div_ceil(2);
+        let ramp: Vec<_> =
+            (0..cell.rows.max(cell.cols)).map(|at| metric.position(at) as u16).collect();
+        let row_set = |first: usize| {
+            let rows = (first..cell.rows).step_by(row_stride(step));
+            let mut positions = vec![Words::zeroed(); (rows.len() * cell.cols).div_ceil(LANES)];
+            let words: &mut [i32] = bytemuck::cast_slice_mut(&mut positions);
+            for (words, row) in words.chunks_mut(cell.cols).zip(rows) {
+                words.iter_mut().zip(&ramp).for_each(|(to, &col)| *to = word(ramp[row], col));
+            }
+            RowSet { colours: vec![Words::NO_DATA; planes * positions.len()], positions }
+        };
+        let row_sets = (0..row_stride(step)).map(row_set).collect();
+        Self { metric: metric.clone(), rect, cell, row_sets }
+    }
+
+    /// The memory for one `cell`, which is smaller than a step only where the image is.
+    pub fn bytes_per_cell(step: usize, cell: Shape, bands: usize) -> usize {
+        let sets = row_stride(step);
+        let vectors = |first: usize| {
+            (cell.rows.saturating_sub(first).div_ceil(sets) * cell.cols).div_ceil(LANES)
+        };
+        (0..sets).map(vectors).sum::<usize>() * bands.div_ceil(2) * size_of::<Words>()
+    }
+
+    /// Copies in `levels` (band, row, column), whose first pixel is at (`top`, `left`) in the image.
+    pub fn paste(&mut self, top: usize, left: usize, levels: ArrayView3<u16>) {
+        let (bands, rows, cols) = levels.dim();
+        let (step, pairs, sets) = (self.metric.step(), bands.div_ceil(2), self.row_sets.len());
+        let cells = self.rect.cells(step);
+        let zeros = vec![0; cols];
+        let mut words = vec![0; cols];
+        for row in 0..rows {
+            let (cell_row, offset) = ((top + row) / step, (top + row) % step);
+            let set = &mut self.row_sets[offset % sets];
+            let plane = set.positions.len() * LANES;
+            let colours: &mut [i32] = bytemuck::cast_slice_mut(&mut set.colours);
+            let line = |band: usize| match band < bands {
+                true => levels.slice(s![band, row, ..]).to_slice().expect("rows are contiguous"),
+                false => &zeros,
+            };
+            for pair in 0..pairs {
+                for ((to, &low), &high) in
+                    words.iter_mut().zip(line(2 * pair)).zip(line(2 * pair + 1))
+                {
+                    *to = word(low, high);
+                }
+                let first_cell = cells.index_of(cell_row, left / step);
+                let mut start =
+                    (first_cell * pairs + pair) * plane + offset / sets * self.cell.cols;
+                let (mut rest, mut skip) = (&words[..], left % step);
+                while !rest.is_empty() {
+                    let (part, after) = rest.split_at(rest.len().min(step - skip));
+                    colours[start + skip..][..part.len()].copy_from_slice(part);
+                    (rest, skip, start) = (after, 0, start + pairs * plane);
+                }
+            }
+        }
+    }
+}

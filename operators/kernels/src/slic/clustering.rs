@@ -1,0 +1,106 @@
+use bytemuck::Zeroable;
+use fearless_simd::{Simd, dispatch};
+use fearless_simd_macros::simd;
+use ndarray::Array2;
+use swathflow_geometry::{Rect, Shape};
+
+use super::assign::{Candidates, add_chosen, choices_made, choose_own, chosen_cell, translate};
+use super::cell_pixels::{CellPixels, LANES, RowSet, Words};
+use super::cell_table::{Centres, Sums};
+use super::code::{NO_CENTRE, code_of};
+use crate::{InstructionSet, set_bits};
+
+/// SLIC's iterations on one tile.
+///
+/// The caller alternates [`sums`](Self::sums) and [`Centres::move_to`], and may add other tiles'
+/// sums in between.
+pub struct Clustering {
+    simd: InstructionSet,
+    pixels: CellPixels,
+    /// The centres that the tile's pixels can choose: those of its cells and of one ring around.
+    pub centres: Centres,
+}
+
+impl Clustering {
+    /// Starts without any centre.
+    pub fn new(simd: InstructionSet, pixels: CellPixels) -> Self {
+        let reach = pixels.rect.cells(pixels.metric.step()).grow(Shape::square(1));
+        Self { simd, centres: Centres::new(reach, pixels.metric.bands()), pixels }
+    }
+
+    /// What this tile's pixels add to each centre in `round`. In round 0 they seed their own cell's
+    /// centre; in each later round some of the rows choose their nearest.
+    pub fn sums(&self, round: usize) -> Sums {
+        let mut sums = Sums::new(self.centres.cells(), self.pixels.metric.bands());
+        let sets = &self.pixels.row_sets;
+        let visited = if round == 0 { &sets[..] } else { &sets[round % sets.len()..][..1] };
+        for set in visited {
+            dispatch!(self.simd.level, simd => add_row_set(simd, self, set, round == 0, &mut sums));
+        }
+        sums
+    }
+
+    /// The [code](code_of) of every pixel's nearest centre.
+    pub fn codes(&self) -> Array2<u8> {
+        let Shape { rows, cols } = self.pixels.rect.shape();
+        let mut codes = vec![0; rows * cols];
+        dispatch!(self.simd.level, simd => write_codes(simd, self, &mut codes));
+        Array2::from_shape_vec((rows, cols), codes).expect("one code for each pixel")
+    }
+
+    fn cells(&self) -> Rect {
+        self.pixels.rect.cells(self.pixels.metric.step())
+    }
+
+    fn pairs(&self) -> usize {
+        self.pixels.metric.bands().div_ceil(2)
+    }
+}
+
+#[simd]
+fn add_row_set<S: Simd>(simd: S, tile: &Clustering, set: &RowSet, seeding: bool, sums: &mut Sums) {
+    let (pairs, span, positions) = (tile.pairs(), tile.pixels.metric.span(), &set.positions[..]);
+    let mut candidates = Candidates::new(tile.pixels.metric.bands());
+    let mut choices = vec![Words::zeroed(); positions.len()];
+    let cells = set.colours.chunks_exact((pairs * positions.len()).max(1));
+    for (cell, colours) in tile.cells().positions().zip(cells) {
+        if seeding {
+            choose_own(simd, colours, &mut choices);
+        } else {
+            candidates.load(&tile.centres, cell, span);
+            candidates.choose(simd, pairs, positions, colours, &mut choices);
+        }
+        for choice in set_bits(choices_made(simd, &choices)) {
+            let record = sums.get_mut(chosen_cell(cell, choice));
+            add_chosen(simd, (choice, span), pairs, (positions, colours, &choices), record);
+        }
+    }
+}
+
+#[simd]
+fn write_codes<S: Simd>(simd: S, tile: &Clustering, codes: &mut [u8]) {
+    let CellPixels { metric, rect, cell: shape, row_sets } = &tile.pixels;
+    let (step, span, pairs) = (metric.step(), metric.span(), tile.pairs());
+    let mut candidates = Candidates::new(metric.bands());
+    let mut choices = vec![Words::zeroed(); row_sets[0].positions.len()];
+    let mut cell_codes = vec![[0; LANES]; choices.len()];
+    for (index, cell) in tile.cells().positions().enumerate() {
+        candidates.load(&tile.centres, cell, span);
+        let mut table = [NO_CENTRE; 16];
+        for (choice, code) in table[..9].iter_mut().enumerate() {
+            *code = code_of(chosen_cell(cell, choice));
+        }
+        let (top, left) = (cell.0 * step, cell.1 * step);
+        let (bottom, cols) = (rect.bottom.min(top + step), step.min(rect.right - left));
+        for (first, set) in row_sets.iter().enumerate() {
+            let length = pairs * set.positions.len();
+            let colours = &set.colours[index * length..][..length];
+            candidates.choose(simd, pairs, &set.positions, colours, &mut choices);
+            translate(simd, table, &choices, &mut cell_codes);
+            let lines = cell_codes.as_flattened().chunks(shape.cols);
+            for (row, line) in (top + first..bottom).step_by(row_sets.len()).zip(lines) {
+                codes[rect.index_of(row, left)..][..cols].copy_from_slice(&line[..cols]);
+            }
+        }
+    }
+}

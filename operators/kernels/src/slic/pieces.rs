@@ -1,0 +1,154 @@
+//! From one tile's fragments to the pieces of the whole image.
+//!
+//! Tiles' windows overlap by a line of pixels, and fragments that share a pixel are one piece. A
+//! centre's pixels span three cells, so where tiles are at least that large, all tiles that see a
+//! centre are neighbours and one exchange of [`Border`]s tells each of them all its pieces.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use swathflow_geometry::{Rect, Shape};
+
+use super::fragments::{DisjointSets, Fragment, Fragments, VOID, pixel_id};
+
+/// What a neighbouring tile must know of a tile's fragments.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Border {
+    /// Those on the window's rim, and each centre's largest other one.
+    fragments: Vec<Fragment>,
+    /// Pixels on the rim, each with its place in `fragments`.
+    ports: Vec<(u64, u32)>,
+}
+
+impl Border {
+    /// The part that matters to the tile with `window`.
+    pub fn toward(&self, window: Rect, step: usize) -> Self {
+        let seen = centres_seen(window, step);
+        let mut part = Self::default();
+        let mut places = vec![None; self.fragments.len()];
+        for (place, fragment) in places.iter_mut().zip(&self.fragments) {
+            if seen.contains(fragment.centre().0, fragment.centre().1) {
+                *place = Some(part.fragments.len() as u32);
+                part.fragments.push(*fragment);
+            }
+        }
+        part.ports.extend(
+            self.ports.iter().filter_map(|&(pixel, at)| Some((pixel, places[at as usize]?))),
+        );
+        part
+    }
+}
+
+/// The centres that pixels in `window` can have.
+pub(super) fn centres_seen(window: Rect, step: usize) -> Rect {
+    window.cells(step).grow(Shape::square(1))
+}
+
+/// Of a centre's pieces, the one with the greatest rank is kept.
+fn rank(fragment: &Fragment) -> (u32, Reverse<u64>) {
+    (fragment.size, Reverse(fragment.first))
+}
+
+/// A tile's fragments, on their way to knowing which piece each belongs to.
+pub struct Pieces {
+    pub(super) fragments: Fragments,
+    border: Border,
+    /// The tile's own number for each fragment of `border`.
+    listed: Vec<u32>,
+    /// How many of these, from the first, lie on the rim.
+    on_rim: usize,
+}
+
+/// What the neighbours' borders add to a tile's fragments.
+pub(super) struct Joined {
+    /// The fragments that belong to their centre's largest piece.
+    pub kept: Vec<u32>,
+    /// The other fragments on the rim, each with the first pixel of its whole piece.
+    pub shared: Vec<(u32, u64)>,
+    /// The centres that have any pixel, among those that the window sees.
+    pub occupied: Vec<super::Cell>,
+}
+
+impl Pieces {
+    /// Picks out the fragments that neighbours must hear of.
+    pub fn new(fragments: Fragments) -> Self {
+        const UNLISTED: u32 = u32::MAX;
+        let (mut listed, mut ports) = (Vec::new(), Vec::new());
+        let mut places = vec![UNLISTED; fragments.list.len()];
+        fragments.for_each_on_rim(|fragment, row, col, length| {
+            if fragment != VOID {
+                let place = &mut places[fragment as usize];
+                if *place == UNLISTED {
+                    *place = listed.len() as u32;
+                    listed.push(fragment);
+                }
+                ports.push((pixel_id(row, col), *place));
+                // The tile to the right starts at this run's last pixel.
+                if length > 1 && col + length == fragments.window.right {
+                    ports.push((pixel_id(row, col + length - 1), *place));
+                }
+            }
+        });
+        let on_rim = listed.len();
+        let seen = centres_seen(fragments.window, fragments.step);
+        let mut largest = vec![0u64; seen.area()];
+        for (index, fragment) in fragments.list.iter().enumerate().skip(1) {
+            // Fragments are listed by their first pixels, so this orders them as `rank` does.
+            let order = u64::from(fragment.size) << 32 | u64::from(!(index as u32));
+            let best = &mut largest[seen.index_of(fragment.centre().0, fragment.centre().1)];
+            *best = (*best).max(if places[index] == UNLISTED { order } else { 0 });
+        }
+        listed.extend(largest.iter().filter(|&&order| order != 0).map(|&order| !(order as u32)));
+        let border = Border {
+            fragments: listed.iter().map(|&at| fragments.list[at as usize]).collect(),
+            ports,
+        };
+        Self { fragments, border, listed, on_rim }
+    }
+
+    /// What the neighbours must know.
+    pub fn border(&self) -> &Border {
+        &self.border
+    }
+
+    pub(super) fn join(&self, neighbours: &[Border]) -> Joined {
+        let borders = || std::iter::once(&self.border).chain(neighbours);
+        let mut pieces: Vec<Fragment> =
+            borders().flat_map(|border| &border.fragments).copied().collect();
+        let mut sets = DisjointSets::new(pieces.len());
+        let mut at_pixel = FxHashMap::default();
+        at_pixel.reserve(borders().map(|border| border.ports.len()).sum());
+        let mut offset = 0;
+        for border in borders() {
+            for &(pixel, at) in &border.ports {
+                sets.join(*at_pixel.entry(pixel).or_insert(offset + at), offset + at);
+            }
+            offset += border.fragments.len() as u32;
+        }
+        let roots: Vec<_> = (0..offset).map(|at| sets.root(at) as usize).collect();
+        for (at, &root) in roots.iter().enumerate().filter(|&(at, &root)| at != root) {
+            pieces[root].size += pieces[at].size;
+            pieces[root].first = pieces[root].first.min(pieces[at].first);
+        }
+        let seen = centres_seen(self.fragments.window, self.fragments.step);
+        let slot = |piece: &Fragment| seen.index_of(piece.centre().0, piece.centre().1);
+        let mut largest: Vec<Option<usize>> = vec![None; seen.area()];
+        for &root in &roots {
+            let best = &mut largest[slot(&pieces[root])];
+            if best.is_none_or(|best| rank(&pieces[root]) > rank(&pieces[best])) {
+                *best = Some(root);
+            }
+        }
+        let occupied = largest.iter().flatten().map(|&root| pieces[root].centre()).collect();
+        let mut joined = Joined { kept: Vec::new(), shared: Vec::new(), occupied };
+        for (at, (&fragment, &root)) in self.listed.iter().zip(&roots).enumerate() {
+            if largest[slot(&pieces[root])] == Some(root) {
+                joined.kept.push(fragment);
+            } else if at < self.on_rim {
+                joined.shared.push((fragment, pieces[root].first));
+            }
+        }
+        joined
+    }
+}

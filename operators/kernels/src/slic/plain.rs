@@ -1,0 +1,158 @@
+//! SLIC on a whole image, written to be read. The tiled and vectorised code gives the same labels.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use ndarray::{Array2, ArrayView3};
+use swathflow_geometry::{Rect, Shape};
+
+use super::metric::{Metric, NO_DATA, row_stride};
+use super::{ADOPTION_REACH, ADOPTION_ROUNDS, Cell, SegmentKey, around};
+
+type Pixel = (usize, usize);
+
+/// For each cell that has a centre: its row, column and bands, in levels.
+type Centres = Array2<Option<Vec<i64>>>;
+
+/// The labels, from 1, of the image with `levels` (band, row, column). No data gets 0.
+pub fn segment(metric: &Metric, iterations: usize, levels: ArrayView3<u16>) -> Array2<u32> {
+    let (assigned, centres) = cluster(metric, iterations, levels);
+    connect(&assigned, &centres, metric.step())
+}
+
+fn squared_distance(one: &[i64], other: &[i64]) -> i64 {
+    one.iter().zip(other).map(|(a, b)| (a - b) * (a - b)).sum()
+}
+
+/// Each pixel's centre, and the centres.
+fn cluster(
+    metric: &Metric,
+    iterations: usize,
+    levels: ArrayView3<u16>,
+) -> (Array2<Option<Cell>>, Centres) {
+    let (bands, rows, cols) = levels.dim();
+    let (step, stride) = (metric.step(), row_stride(metric.step()));
+    let position = |at: usize| {
+        (at / step) as i64 * i64::from(metric.span()) + i64::from(metric.position(at % step))
+    };
+    let features = |(row, col): Pixel| -> Vec<i64> {
+        let colour = (0..bands).map(|band| i64::from(levels[[band, row, col]]));
+        [position(row), position(col)].into_iter().chain(colour).collect()
+    };
+    let has_data = |&(row, col): &Pixel| levels[[0, row, col]] != NO_DATA;
+    let own_cell = |(row, col): Pixel| (row / step, col / step);
+    let nearest = |centres: &Centres, pixel: Pixel| {
+        let features = features(pixel);
+        let distance =
+            |cell: Cell| Some((squared_distance(centres.get(cell)?.as_ref()?, &features), cell));
+        around(own_cell(pixel), 1)
+            .positions()
+            .filter_map(distance)
+            .min()
+            .expect("its own cell has a centre")
+            .1
+    };
+
+    let mut centres = Centres::default((rows.div_ceil(step), cols.div_ceil(step)));
+    for round in 0..iterations {
+        let mut sums = Array2::from_elem(centres.dim(), (0, vec![0; 2 + bands]));
+        for pixel in Rect::whole(Shape::new(rows, cols)).positions().filter(has_data) {
+            let cell = match round {
+                0 => own_cell(pixel),
+                _ if pixel.0 % step % stride == round % stride => nearest(&centres, pixel),
+                _ => continue,
+            };
+            sums[cell].0 += 1;
+            sums[cell].1.iter_mut().zip(features(pixel)).for_each(|(sum, level)| *sum += level);
+        }
+        for (centre, (count, sums)) in
+            centres.iter_mut().zip(sums).filter(|(_, (count, _))| *count > 0)
+        {
+            *centre = Some(sums.iter().map(|sum| (2 * sum + count) / (2 * count)).collect());
+        }
+    }
+    let assigned = Array2::from_shape_fn((rows, cols), |pixel| {
+        has_data(&pixel).then(|| nearest(&centres, pixel))
+    });
+    (assigned, centres)
+}
+
+struct Piece {
+    centre: Cell,
+    first: Pixel,
+    size: usize,
+    touches: BTreeSet<usize>,
+}
+
+/// The 4-connected pieces of each centre, and each pixel's piece.
+fn find_pieces(assigned: &Array2<Option<Cell>>) -> (Vec<Piece>, Array2<Option<usize>>) {
+    let mut pieces: Vec<Piece> = Vec::new();
+    let mut piece_of = Array2::from_elem(assigned.dim(), None::<usize>);
+    for (first, &centre) in assigned.indexed_iter() {
+        let (Some(centre), None) = (centre, piece_of[first]) else { continue };
+        let mut piece = Piece { centre, first, size: 0, touches: BTreeSet::new() };
+        let (index, mut pending) = (pieces.len(), vec![first]);
+        piece_of[first] = Some(index);
+        while let Some((row, col)) = pending.pop() {
+            piece.size += 1;
+            for next in [
+                (row.wrapping_sub(1), col),
+                (row, col.wrapping_sub(1)),
+                (row, col + 1),
+                (row + 1, col),
+            ] {
+                match piece_of.get(next) {
+                    Some(None) if assigned[next] == Some(centre) => {
+                        piece_of[next] = Some(index);
+                        pending.push(next);
+                    }
+                    Some(&Some(other)) if other != index => {
+                        piece.touches.insert(other);
+                        pieces[other].touches.insert(index);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        pieces.push(piece);
+    }
+    (pieces, piece_of)
+}
+
+fn connect(assigned: &Array2<Option<Cell>>, centres: &Centres, step: usize) -> Array2<u32> {
+    let (pieces, piece_of) = find_pieces(assigned);
+    let mut by_size: Vec<_> = (0..pieces.len()).collect();
+    by_size.sort_by_key(|&index| Reverse(pieces[index].size));
+    let mut segments: Vec<Option<Cell>> = vec![None; pieces.len()];
+    let mut taken = BTreeSet::new();
+    for index in by_size {
+        segments[index] = Some(pieces[index].centre).filter(|&centre| taken.insert(centre));
+    }
+
+    let colour = |cell: Cell| &centres[cell].as_ref().expect("a pixel chose it")[2..];
+    for _ in 0..ADOPTION_ROUNDS {
+        let adopt = |orphan: &Piece| {
+            (orphan.touches.iter().filter_map(|&other| segments[other]))
+                .filter(|&(row, col)| around(orphan.centre, ADOPTION_REACH).contains(row, col))
+                .min_by_key(|&segment| {
+                    (squared_distance(colour(segment), colour(orphan.centre)), segment)
+                })
+        };
+        segments = pieces
+            .iter()
+            .zip(&segments)
+            .map(|(piece, segment)| segment.or_else(|| adopt(piece)))
+            .collect();
+    }
+
+    let key = |(piece, segment): (&Piece, Option<Cell>)| match segment {
+        Some(cell) => SegmentKey { cell, orphan: None },
+        None => SegmentKey {
+            cell: (piece.first.0 / step, piece.first.1 / step),
+            orphan: Some(piece.first),
+        },
+    };
+    let keys: Vec<_> = pieces.iter().zip(segments).map(key).collect();
+    let labels: BTreeMap<_, u32> = BTreeSet::from_iter(&keys).into_iter().zip(1..).collect();
+    piece_of.mapv(|piece| piece.map_or(0, |piece| labels[&keys[piece]]))
+}

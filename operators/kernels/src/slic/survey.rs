@@ -1,0 +1,144 @@
+use std::collections::BTreeMap;
+
+use ndarray::{ArrayView2, ArrayView3};
+use serde::{Deserialize, Serialize};
+use swathflow_geometry::Rect;
+
+use super::metric::{HEADROOM, Metric};
+use crate::scramble;
+
+/// The default compactness, over the root of the mean variance within a cell.
+const COMPACTNESS_FACTOR: f64 = 1.5;
+
+/// A cell is sampled on a lattice of at most this many rows and columns.
+const LATTICE: usize = 6;
+
+/// The share of values at each end that does not count toward a band's usual range.
+const TAIL: f64 = 0.001;
+
+/// A sample of an image, from which its [`Metric`] is estimated.
+///
+/// It keeps the cells with data that come first in a fixed pseudo-random order, so it is the same
+/// however the image was cut up and in whatever order the parts were merged.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Survey {
+    step: usize,
+    bands: usize,
+    /// The sampled values of each cell, pixel by pixel.
+    cells: BTreeMap<u64, Vec<f64>>,
+}
+
+impl Survey {
+    /// An empty sample, for cells of `step` pixels.
+    pub fn new(step: usize, bands: usize) -> Self {
+        Self { step, bands, cells: BTreeMap::new() }
+    }
+
+    /// Samples `pixels` (band, row, column), which lie at `rect`. No data is as in
+    /// [`Metric::quantise`].
+    pub fn add<P: Copy + Into<f64>>(
+        &mut self,
+        rect: Rect,
+        pixels: ArrayView3<P>,
+        mask: Option<ArrayView2<u8>>,
+    ) {
+        let (step, spacing) = (self.step, self.step.div_ceil(LATTICE));
+        let lattice = move |cell: usize, within: std::ops::Range<usize>| {
+            let points = (cell * step..within.end.min((cell + 1) * step)).step_by(spacing);
+            points.filter_map(move |point| point.checked_sub(within.start))
+        };
+        for (cell_row, cell_col) in rect.cells(step).positions() {
+            let rank = scramble(((cell_row as u64) << 32) | cell_col as u64);
+            if !self.wants(rank) {
+                continue;
+            }
+            let mut values = Vec::new();
+            for row in lattice(cell_row, rect.rows()) {
+                for col in lattice(cell_col, rect.cols()) {
+                    let pixel = (0..self.bands).map(|band| pixels[[band, row, col]].into());
+                    if mask.is_none_or(|mask| mask[[row, col]] != 0)
+                        && pixel.clone().all(f64::is_finite)
+                    {
+                        values.extend(pixel);
+                    }
+                }
+            }
+            self.insert(rank, values);
+        }
+    }
+
+    /// Takes in the sample of another part of the same image.
+    pub fn merge(&mut self, other: Self) {
+        for (rank, values) in other.cells {
+            self.insert(rank, values);
+        }
+    }
+
+    fn capacity(&self) -> usize {
+        (32_768 / self.bands).clamp(64, 2048)
+    }
+
+    fn wants(&self, rank: u64) -> bool {
+        self.cells.len() < self.capacity()
+            || self.cells.last_key_value().is_some_and(|(&last, _)| rank <= last)
+    }
+
+    fn insert(&mut self, rank: u64, values: Vec<f64>) {
+        if !values.is_empty() {
+            self.cells.entry(rank).or_default().extend(values);
+            if self.cells.len() > self.capacity() {
+                self.cells.pop_last();
+            }
+        }
+    }
+
+    /// The metric for this image, with the given compactness or else one that suits its texture.
+    pub fn metric(&self, compactness: Option<f64>) -> Metric {
+        let usual: Vec<_> = (0..self.bands).map(|band| self.usual_range(band)).collect();
+        let middles: Vec<_> = usual.iter().map(|(low, high)| low / 2.0 + high / 2.0).collect();
+        let widest = usual.iter().map(|(low, high)| high - low).fold(0.0, f64::max);
+        // In a flat image any difference at all is an edge.
+        let range = widest.clamp(1e-100, 1e100);
+        let compactness = compactness.unwrap_or_else(|| {
+            let reach = range * HEADROOM / 2.0;
+            let variance: f64 = (middles.iter().enumerate())
+                .map(|(band, &middle)| self.variance_within_cells(band, middle, reach))
+                .sum();
+            // The floor keeps segments compact where cells hold no texture.
+            (COMPACTNESS_FACTOR * variance.sqrt()).max(range / 64.0)
+        });
+        Metric::new(self.step, compactness, middles, range)
+    }
+
+    fn band<'a>(&self, cell: &'a [f64], band: usize) -> impl Iterator<Item = f64> + use<'a> {
+        cell.iter().copied().skip(band).step_by(self.bands)
+    }
+
+    fn usual_range(&self, band: usize) -> (f64, f64) {
+        let mut values: Vec<_> =
+            self.cells.values().flat_map(|cell| self.band(cell, band)).collect();
+        let Some(last) = values.len().checked_sub(1) else { return (0.0, 0.0) };
+        let tail = ((last as f64 * TAIL).ceil() as usize).min(last / 8);
+        let mut nth = |rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1;
+        (nth(tail), nth(last - tail))
+    }
+
+    /// Of the values clipped to within `reach` of `middle`, as quantising will clip them.
+    fn variance_within_cells(&self, band: usize, middle: f64, reach: f64) -> f64 {
+        // Summed as integers: the order of a cell's pixels depends on the tiling.
+        const UNITS: f64 = (1 << 20) as f64;
+        let (mut squares, mut freedom) = (0.0, 0);
+        for cell in self.cells.values() {
+            let (mut count, mut sum, mut sum_of_squares) = (0, 0, 0);
+            for value in self.band(cell, band) {
+                let units = (((value - middle) / reach).clamp(-1.0, 1.0) * UNITS) as i64;
+                count += 1;
+                sum += units;
+                sum_of_squares += units * units;
+            }
+            squares += (count * sum_of_squares - sum * sum) as f64 / count as f64;
+            freedom += count - 1;
+        }
+        squares / freedom.max(1) as f64 * (reach / UNITS).powi(2)
+    }
+}

@@ -1,0 +1,180 @@
+//! The eigenvector with the least eigenvalue, for one Hermitian matrix in each lane.
+//!
+//! Householder reflections make the matrix tridiagonal, bisection finds the eigenvalue and inverse
+//! iteration the vector. The amount of work is fixed, so a lane's answer never depends on the others,
+//! and close eigenvalues, the rule at low coherence, cost nothing extra.
+
+use fearless_simd::{Simd, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::lanes::{Complex, Real, add_product, row_start, splat};
+
+const BISECTIONS: usize = 19;
+const INVERSE_ITERATIONS: usize = 3;
+
+pub(super) struct Eigenvector<S: Simd> {
+    /// The lower triangle, row by row. Solving overwrites it with the reflections.
+    pub matrix: Vec<Complex<S>>,
+    pub vector: Vec<Complex<S>>,
+    diagonal: Vec<Real<S>>,
+    /// Entry (i, i - 1) of the real tridiagonal matrix is minus this.
+    couplings: Vec<Real<S>>,
+    /// The phase that was taken out of that entry.
+    turns: Vec<Complex<S>>,
+    inverse_pivots: Vec<Real<S>>,
+    weights: Vec<Real<S>>,
+}
+
+impl<S: Simd> Eigenvector<S> {
+    pub fn new(simd: S, size: usize) -> Self {
+        let (reals, zero) = (vec![splat(simd, 0.0); size], Complex::real(simd, 0.0));
+        Self {
+            matrix: vec![zero; row_start(size)],
+            vector: vec![zero; size],
+            turns: vec![zero; size],
+            diagonal: reals.clone(),
+            couplings: reals.clone(),
+            inverse_pivots: reals.clone(),
+            weights: reals,
+        }
+    }
+
+    #[inline(always)]
+    fn tridiagonalise(&mut self, simd: S) {
+        let (zero, work) = (Complex::real(simd, 0.0), &mut self.vector);
+        for size in (1..self.diagonal.len()).rev() {
+            let (rest, last_row) = self.matrix.split_at_mut(row_start(size));
+            self.diagonal[size] = last_row[size].re;
+            // The reflection I - u u* turns the last column, above the diagonal, into its last entry.
+            let u = &mut last_row[..size];
+            let mut power = zero.re;
+            for entry in u.iter() {
+                power += entry.norm_sqr();
+            }
+            let (length, pivot) = (power.sqrt(), u[size - 1]);
+            let turn = pivot.unit(simd);
+            let half_norm = add_product::<S>(power, length, pivot.norm_sqr().sqrt());
+            let scale = half_norm.simd_gt(1e-24).select(half_norm.sqrt().recip(), zero.re);
+            u[size - 1] = pivot.add(turn.scale(length));
+            for entry in u.iter_mut() {
+                *entry = entry.conj().scale(scale);
+            }
+            (self.couplings[size], self.turns[size]) = (length, turn);
+
+            // With p = A u and w = (u* p / 2) u - p, the reflected matrix is A + u w* + w u*.
+            let w = &mut work[..size];
+            for row in 0..size {
+                let entries = &rest[row_start(row)..][..=row];
+                // Two halves of the row's sum, so that each waits on one operation an entry.
+                let (mut by_re, mut by_im, own) = (u[row].scale(entries[row].re), zero, u[row]);
+                for ((entry, u), p) in entries[..row].iter().zip(u.iter()).zip(w.iter_mut()) {
+                    by_re.re = add_product::<S>(by_re.re, entry.re, u.re);
+                    by_re.im = add_product::<S>(by_re.im, entry.re, u.im);
+                    by_im.re = add_product::<S>(by_im.re, entry.im, u.re);
+                    by_im.im = add_product::<S>(by_im.im, entry.im, u.im);
+                    *p = p.add_product(entry.conj(), own);
+                }
+                w[row] = Complex { re: by_re.re - by_im.im, im: by_re.im + by_im.re };
+            }
+            let mut along = zero.re;
+            for (u, p) in u.iter().zip(w.iter()) {
+                along += add_product::<S>(u.re * p.re, u.im, p.im);
+            }
+            for (u, p) in u.iter().zip(w.iter_mut()) {
+                *p = u.scale(along * 0.5).add(p.neg());
+            }
+            for row in 0..size {
+                let (own_u, own_w) = (u[row], w[row]);
+                for ((entry, u), w) in
+                    rest[row_start(row)..][..=row].iter_mut().zip(u.iter()).zip(w.iter())
+                {
+                    *entry = entry.add_product(own_u, w.conj()).add_product(own_w, u.conj());
+                }
+            }
+        }
+        self.diagonal[0] = self.matrix[0].re;
+    }
+
+    /// Factors the tridiagonal matrix less `shift`, and says where that is positive definite.
+    #[inline(always)]
+    fn factor(&mut self, simd: S, shift: Real<S>) -> S::mask32s {
+        let (mut inverse, mut positive) = (splat(simd, 0.0), S::mask32s::splat(simd, true));
+        for ((&diagonal, &coupling), to) in
+            self.diagonal.iter().zip(&self.couplings).zip(&mut self.inverse_pivots)
+        {
+            let pivot = add_product::<S>(diagonal - shift, -(coupling * coupling), inverse);
+            positive &= pivot.simd_gt(0.0);
+            inverse = pivot.recip();
+            *to = inverse;
+        }
+        positive
+    }
+
+    #[inline(always)]
+    fn solve_tridiagonal(&mut self, simd: S) {
+        let (size, zero) = (self.diagonal.len(), splat(simd, 0.0));
+        let (mut below, mut above) = (self.diagonal[0], self.diagonal[0]);
+        for (at, &diagonal) in self.diagonal.iter().enumerate() {
+            let radius = self.couplings[at] + self.couplings.get(at + 1).copied().unwrap_or(zero);
+            (below, above) = (below.min(diagonal - radius), above.min(diagonal));
+        }
+        let margin = (below.abs() + above.abs()) * 1e-6;
+        for _ in 0..BISECTIONS {
+            let middle = (below + above) * 0.5;
+            let too_low = self.factor(simd, middle);
+            (below, above) = (too_low.select(middle, below), too_low.select(above, middle));
+        }
+        self.factor(simd, below - margin);
+
+        // With negative couplings the wanted vector is positive, so ones are a safe start.
+        self.weights.fill(splat(simd, 1.0));
+        let (weights, couplings, inverses) =
+            (&mut self.weights, &self.couplings, &self.inverse_pivots);
+        for _ in 0..INVERSE_ITERATIONS {
+            weights[0] *= inverses[0];
+            for at in 1..size {
+                weights[at] =
+                    add_product::<S>(weights[at], couplings[at], weights[at - 1]) * inverses[at];
+            }
+            let mut total = weights[size - 1];
+            for at in (1..size).rev() {
+                weights[at - 1] = add_product::<S>(
+                    weights[at - 1],
+                    couplings[at] * inverses[at - 1],
+                    weights[at],
+                );
+                total += weights[at - 1];
+            }
+            let scale = total.recip();
+            for weight in weights.iter_mut() {
+                *weight *= scale;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn reflect_back(&mut self, simd: S) {
+        let mut turn = Complex::real(simd, 1.0);
+        self.vector[0] = turn.scale(self.weights[0]);
+        for size in 1..self.vector.len() {
+            turn = turn.mul(self.turns[size]);
+            self.vector[size] = turn.scale(self.weights[size]);
+            let u = &self.matrix[row_start(size)..][..size];
+            let mut along = Complex::real(simd, 0.0);
+            for (u, &entry) in u.iter().zip(&self.vector) {
+                along = along.add(u.conj().mul(entry));
+            }
+            for (&u, entry) in u.iter().zip(&mut self.vector) {
+                *entry = entry.add_product(u, along.neg());
+            }
+        }
+    }
+}
+
+/// Leaves the eigenvector of `solver.matrix` in `solver.vector`, at any scale and phase.
+#[simd]
+pub(super) fn solve<S: Simd>(simd: S, solver: &mut Eigenvector<S>) {
+    solver.tridiagonalise(simd);
+    solver.solve_tridiagonal(simd);
+    solver.reflect_back(simd);
+}

@@ -1,0 +1,105 @@
+//! Arithmetic with one pixel in each lane of a vector.
+
+use fearless_simd::{Simd, prelude::*};
+
+/// The most lanes that any instruction set has.
+pub(super) const MAX_LANES: usize = 16;
+
+pub(super) type Real<S> = <S as Simd>::f32s;
+
+#[inline(always)]
+pub(super) fn splat<S: Simd>(simd: S, value: f32) -> Real<S> {
+    Real::<S>::splat(simd, value)
+}
+
+/// `sum + a b`, rounded once on every instruction set.
+#[inline(always)]
+pub(super) fn add_product<S: Simd>(sum: Real<S>, a: Real<S>, b: Real<S>) -> Real<S> {
+    a.mul_add_precise(b, sum)
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Complex<S: Simd> {
+    pub re: Real<S>,
+    pub im: Real<S>,
+}
+
+impl<S: Simd> Complex<S> {
+    #[inline(always)]
+    pub fn real(simd: S, value: f32) -> Self {
+        Self { re: splat(simd, value), im: splat(simd, 0.0) }
+    }
+
+    #[inline(always)]
+    pub fn conj(self) -> Self {
+        Self { re: self.re, im: -self.im }
+    }
+
+    #[inline(always)]
+    pub fn neg(self) -> Self {
+        Self { re: -self.re, im: -self.im }
+    }
+
+    #[inline(always)]
+    pub fn add(self, other: Self) -> Self {
+        Self { re: self.re + other.re, im: self.im + other.im }
+    }
+
+    #[inline(always)]
+    pub fn scale(self, factor: Real<S>) -> Self {
+        Self { re: self.re * factor, im: self.im * factor }
+    }
+
+    #[inline(always)]
+    pub fn mul(self, other: Self) -> Self {
+        Self {
+            re: add_product::<S>(self.re * other.re, -self.im, other.im),
+            im: add_product::<S>(self.re * other.im, self.im, other.re),
+        }
+    }
+
+    /// `self + a b`.
+    #[inline(always)]
+    pub fn add_product(self, a: Self, b: Self) -> Self {
+        Self {
+            re: add_product::<S>(add_product::<S>(self.re, a.re, b.re), -a.im, b.im),
+            im: add_product::<S>(add_product::<S>(self.im, a.re, b.im), a.im, b.re),
+        }
+    }
+
+    #[inline(always)]
+    pub fn norm_sqr(self) -> Real<S> {
+        add_product::<S>(self.re * self.re, self.im, self.im)
+    }
+
+    #[inline(always)]
+    pub fn select(mask: S::mask32s, chosen: Self, otherwise: Self) -> Self {
+        Self { re: mask.select(chosen.re, otherwise.re), im: mask.select(chosen.im, otherwise.im) }
+    }
+
+    /// Scaled to modulus 1. What has no direction becomes 1.
+    #[inline(always)]
+    pub fn unit(self, simd: S) -> Self {
+        let power = self.norm_sqr();
+        Self::select(power.is_normal(), self.scale(power.sqrt().recip()), Self::real(simd, 1.0))
+    }
+}
+
+/// Swaps the lanes and the vectors of the first `LEN` vectors.
+#[inline(always)]
+pub(super) fn transpose<S: Simd>(mut vectors: [Real<S>; MAX_LANES]) -> [Real<S>; MAX_LANES] {
+    let half = Real::<S>::LEN / 2;
+    for _ in 0..Real::<S>::LEN.ilog2() {
+        let before = vectors;
+        for at in 0..half {
+            (vectors[2 * at], vectors[2 * at + 1]) = before[at].interleave(before[at + half]);
+        }
+    }
+    vectors
+}
+
+/// Where row `row` starts in a lower triangle stored row by row, diagonal included.
+#[inline(always)]
+pub(super) fn row_start(row: usize) -> usize {
+    row * (row + 1) / 2
+}

@@ -1,0 +1,127 @@
+//! Statistically homogeneous pixels (SHPs), filtering and phase linking, as in SqueeSAR (Ferretti et
+//! al. 2011).
+//!
+//! A stack has the axes (date, row, column). A pixel is no data if on any date it is zero or not
+//! finite; it then enters no window. A pixel's results depend on its window and its column in the
+//! image, and not on the part of the image that a kernel was given.
+
+mod block;
+mod count;
+mod eigenvector;
+mod emi;
+mod filter;
+mod ks;
+mod lanes;
+mod link;
+mod neighbours;
+mod pixels;
+pub mod plain;
+mod window_sums;
+
+use ndarray::ArrayView3;
+use num_complex::Complex32;
+use swathflow_geometry::{Rect, Shape};
+
+pub use block::workspace_bytes;
+pub use count::count_shp;
+pub use filter::{Filtered, filter};
+pub use link::{Linked, link};
+
+/// The longest edge of a window: one of its rows is a 64-bit mask.
+pub const MAX_WINDOW: usize = 63;
+
+/// A part of a stack, with the pixels around it that its windows reach.
+#[derive(Clone, Copy)]
+pub struct Padded<'a> {
+    /// The samples, as (date, row, column). Each row is contiguous.
+    pub samples: ArrayView3<'a, Complex32>,
+    /// Where the samples lie in the image. Anything beyond counts as outside the image.
+    pub rect: Rect,
+    /// The pixels to compute results for.
+    pub core: Rect,
+}
+
+impl<'a> Padded<'a> {
+    /// A whole stack.
+    pub fn whole(samples: ArrayView3<'a, Complex32>) -> Self {
+        let rect = Rect::whole(Shape::new(samples.dim().1, samples.dim().2));
+        Self { samples, rect, core: rect }
+    }
+}
+
+/// How a pixel's SHPs are chosen.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shp {
+    /// The window around the pixel. Both edges are odd, and at most [`MAX_WINDOW`].
+    pub window: Shape,
+    /// Accept a neighbour when the exact two-sample Kolmogorov-Smirnov test on the amplitudes gives a
+    /// p-value above this. With `None`, accept every neighbour.
+    pub alpha: Option<f64>,
+    /// Keep only the SHPs that are 8-connected to the centre.
+    pub connected: bool,
+    /// With fewer SHPs than this, the centre included, a pixel keeps its own value, and its quality
+    /// is measured against its whole window.
+    pub min_count: usize,
+}
+
+impl Shp {
+    /// The default `alpha`.
+    pub const ALPHA: f64 = 0.01;
+
+    /// How far a window reaches from its centre.
+    pub fn halo(&self) -> Shape {
+        Shape::new(self.window.rows / 2, self.window.cols / 2)
+    }
+
+    /// Says what is wrong with these settings, if anything. The kernels panic on such.
+    pub fn validate(&self) -> Result<(), String> {
+        let Shape { rows, cols } = self.window;
+        if [rows, cols].iter().any(|&edge| edge % 2 == 0 || edge > MAX_WINDOW) {
+            return Err(format!(
+                "a window's edges must be odd and at most {MAX_WINDOW}, not {}",
+                self.window
+            ));
+        }
+        match self.alpha {
+            Some(alpha) if !(alpha > 0.0 && alpha < 1.0) => {
+                Err(format!("alpha must lie between 0 and 1, not {alpha}"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Default for Shp {
+    fn default() -> Self {
+        Self {
+            window: Shape::new(15, 21),
+            alpha: Some(Self::ALPHA),
+            connected: true,
+            min_count: 25,
+        }
+    }
+}
+
+/// How phases are estimated from a pixel's coherence matrix C.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Method {
+    /// The eigenvector of inverse(|C|) o C with the least eigenvalue (Ansari et al. 2018), with |C|
+    /// shrunk toward the identity.
+    #[default]
+    Emi,
+    /// The eigenvector of C with the greatest eigenvalue.
+    Evd,
+}
+
+/// Whether a sample is data. Its power must be a normal number, or sums of products lose it.
+#[inline(always)]
+pub fn is_data(sample: Complex32) -> bool {
+    (f32::MIN_POSITIVE..=f32::MAX).contains(&sample.norm_sqr())
+}
+
+/// Rounded once, so that equal moduli tie.
+#[inline(always)]
+fn amplitude(re: f32, im: f32) -> f32 {
+    let (re, im) = (f64::from(re), f64::from(im));
+    (re * re + im * im).sqrt() as f32
+}

@@ -1,0 +1,53 @@
+use crate::PairTable;
+
+/// When and from where an image was taken.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Acquisition {
+    /// Its day, counted from any origin.
+    pub day: i64,
+    /// Its perpendicular baseline in metres, from any one orbit.
+    pub baseline: Option<f64>,
+}
+
+/// Limits on the pairs of a stack. A pair is wanted if it is within all that are set.
+///
+/// ```
+/// use swathflow_pairs::{Acquisition, Network};
+///
+/// let dates = [0, 12, 24, 60].map(|day| Acquisition { day, baseline: None });
+/// let network = Network { nearest: Some(2), max_days: Some(40), ..Network::default() };
+/// assert_eq!(network.table(&dates).pairs(), [(0, 1), (0, 2), (1, 2), (2, 3)]);
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Network {
+    /// Pair each acquisition with at most this many of those that follow it directly.
+    pub nearest: Option<usize>,
+    /// The most days between the two.
+    pub max_days: Option<u32>,
+    /// The largest difference of baselines. A pair with an unknown baseline is then left out.
+    pub max_baseline: Option<f64>,
+}
+
+impl Network {
+    /// The pairs (earlier, later) among `acquisitions`, which are in order of time.
+    pub fn table(&self, acquisitions: &[Acquisition]) -> PairTable {
+        let starting_at = |(first, one): (usize, Acquisition)| {
+            let near = move |other: &Acquisition| {
+                let gap = one.baseline.zip(other.baseline).map(|(one, other)| (one - other).abs());
+                // Baselines are decimal fractions, whose differences are not exact.
+                self.max_baseline.is_none_or(|limit| gap.is_some_and(|gap| gap <= limit + 1e-9))
+            };
+            (acquisitions
+                .iter()
+                .enumerate()
+                .skip(first + 1)
+                .take(self.nearest.unwrap_or(usize::MAX)))
+            .take_while(move |(_, other)| {
+                self.max_days.is_none_or(|limit| other.day - one.day <= limit.into())
+            })
+            .filter(move |(_, other)| near(other))
+            .map(move |(second, _)| (first, second))
+        };
+        acquisitions.iter().copied().enumerate().flat_map(starting_at).collect()
+    }
+}

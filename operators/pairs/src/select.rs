@@ -1,0 +1,145 @@
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use timely::ExchangeData;
+use timely::dataflow::StreamVec;
+use timely::dataflow::channels::pact::{Exchange, Pipeline};
+use timely::dataflow::operators::vec::Broadcast;
+use timely::dataflow::operators::{Capability, Operator};
+use timely::order::TotalOrder;
+use timely::progress::Timestamp;
+
+use crate::{Indexed, Pair, PairTable};
+
+/// Pair selection by a broadcast table and a join.
+pub trait SelectPairs<'scope, T: Timestamp, V> {
+    /// For each (first, second) in `table`, and each part that both items have, that pair. The table
+    /// may come from any workers, and holds for the items of its own timestamp.
+    ///
+    /// Items wait for the whole table, and not for all items. Each is sent once to every worker that
+    /// needs it, and is freed there with its last pair or, if a partner never comes, when the
+    /// frontier passes. Each part of an item must come at most once.
+    ///
+    /// ```
+    /// use swathflow_pairs::{Indexed, SelectPairs};
+    /// use timely::dataflow::operators::capture::{Capture, Extract};
+    /// use timely::dataflow::operators::{ToStream, vec::Map};
+    ///
+    /// let words = timely::example(|scope| {
+    ///     let items = "abcd".char_indices().map(|(index, value)| Indexed { index, part: 0, value });
+    ///     (items.to_stream(scope).select_pairs([(0, 1), (0, 3), (2, 3)].to_stream(scope)))
+    ///         .map(|(first, second)| format!("{}{}", first.value, second.value))
+    ///         .capture()
+    /// });
+    /// assert_eq!(words.extract()[0].1, ["ab", "ad", "cd"]);
+    /// ```
+    fn select_pairs(
+        self,
+        table: StreamVec<'scope, T, (usize, usize)>,
+    ) -> StreamVec<'scope, T, Pair<V>>;
+}
+
+/// An item on its way to a worker, with the pairs that it is in there.
+type Routed<V> = (usize, Indexed<V>, Vec<(usize, usize)>);
+
+impl<'scope, T, V> SelectPairs<'scope, T, V> for StreamVec<'scope, T, Indexed<V>>
+where
+    T: Timestamp + TotalOrder,
+    V: ExchangeData + Clone,
+{
+    fn select_pairs(
+        self,
+        table: StreamVec<'scope, T, (usize, usize)>,
+    ) -> StreamVec<'scope, T, Pair<V>> {
+        let peers = self.scope().peers();
+        let routed = with_table(self, table, move |item: Indexed<V>, table| {
+            let mut by_worker = BTreeMap::<usize, Vec<_>>::new();
+            for pair in table.involving(item.index) {
+                by_worker.entry(table.maker(pair.1, item.part, peers)).or_default().push(pair);
+            }
+            by_worker
+                .into_iter()
+                .map(move |(worker, pairs)| (worker, item.clone(), pairs))
+                .collect()
+        });
+        join(routed)
+    }
+}
+
+fn join<T: Timestamp + TotalOrder, V: ExchangeData + Clone>(
+    routed: StreamVec<'_, T, Routed<V>>,
+) -> StreamVec<'_, T, Pair<V>> {
+    routed.unary_frontier(
+        Exchange::new(|routed: &Routed<V>| routed.0 as u64),
+        "JoinPairs",
+        |_, _| {
+            // For each time, by index and part: an item, and how many of its pairs are still to make.
+            let mut times = BTreeMap::<T, HashMap<(usize, usize), (Indexed<V>, usize)>>::new();
+            move |(input, frontier), output| {
+                input.for_each(|time, records| {
+                    let Some(least) = time.least() else { return };
+                    let (held, mut session) =
+                        (times.entry(least.clone()).or_default(), output.session(&time));
+                    for (_, item, pairs) in records.drain(..) {
+                        let part = item.part;
+                        held.insert((item.index, part), (item, pairs.len()));
+                        for (first, second) in pairs {
+                            let (Some(one), Some(other)) =
+                                (held.get(&(first, part)), held.get(&(second, part)))
+                            else {
+                                continue;
+                            };
+                            session.give((one.0.clone(), other.0.clone()));
+                            for index in BTreeSet::from([first, second]) {
+                                let (_, left) = held.get_mut(&(index, part)).expect("found above");
+                                *left -= 1;
+                                if *left == 0 {
+                                    held.remove(&(index, part));
+                                }
+                            }
+                        }
+                    }
+                });
+                times.retain(|time, _| frontier.less_equal(time));
+            }
+        },
+    )
+}
+
+/// Broadcasts `table`, and maps each record with the table of its time once that is complete.
+pub(crate) fn with_table<'scope, T: Timestamp + TotalOrder, D: 'static, R: 'static>(
+    records: StreamVec<'scope, T, D>,
+    table: StreamVec<'scope, T, (usize, usize)>,
+    logic: impl Fn(D, &PairTable) -> Vec<R> + 'static,
+) -> StreamVec<'scope, T, R> {
+    records.binary_frontier(table.broadcast(), Pipeline, Pipeline, "WithTable", |_, _| {
+        let mut rows = BTreeMap::<T, Vec<(usize, usize)>>::new();
+        let mut tables = BTreeMap::<T, PairTable>::new();
+        let mut waiting = Vec::<(Capability<T>, Vec<D>)>::new();
+        move |(records, record_frontier), (table, table_frontier), output| {
+            table.for_each(|time, pairs| {
+                if let Some(time) = time.least() {
+                    rows.entry(time.clone()).or_default().append(pairs);
+                }
+            });
+            records.for_each(|time, batch| {
+                waiting.extend(time.retain_least(0).map(|time| (time, std::mem::take(batch))))
+            });
+            while let Some(complete) =
+                rows.first_entry().filter(|first| !table_frontier.less_equal(first.key()))
+            {
+                let (time, pairs) = complete.remove_entry();
+                tables.insert(time, pairs.into_iter().collect());
+            }
+            for (time, batch) in
+                waiting.extract_if(.., |(time, _)| !table_frontier.less_equal(time.time()))
+            {
+                if let Some(table) = tables.get(time.time()) {
+                    output
+                        .session(&time)
+                        .give_iterator(batch.into_iter().flat_map(|record| logic(record, table)));
+                }
+            }
+            tables.retain(|time, _| record_frontier.less_equal(time));
+        }
+    })
+}

@@ -1,0 +1,204 @@
+//! The calls that the `gdal` crate lacks, or whose failures it misses.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::path::Path;
+use std::ptr::null_mut;
+
+use gdal::{Dataset, DatasetOptions, GdalOpenFlags};
+use gdal_sys::{CPLErr, GDALDataType, GDALRWFlag};
+use ndarray::Array3;
+use num_complex::Complex32;
+use swathflow_tiles::{Context, Rect, Result, Sample};
+
+/// A GDAL data type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SampleType(pub(crate) GDALDataType::Type);
+
+impl SampleType {
+    pub(crate) fn of_band(dataset: &Dataset, band: usize) -> Self {
+        // SAFETY: the dataset is open, and GDAL checks both the band's number and its handle.
+        Self(unsafe {
+            gdal_sys::GDALGetRasterDataType(gdal_sys::GDALGetRasterBand(
+                dataset.c_dataset(),
+                band as c_int,
+            ))
+        })
+    }
+
+    /// The size of one sample.
+    pub fn bytes(self) -> usize {
+        // SAFETY: takes any number.
+        unsafe { gdal_sys::GDALGetDataTypeSizeBytes(self.0) as usize }
+    }
+
+    /// Whether a sample has a real and an imaginary part.
+    pub fn is_complex(self) -> bool {
+        // SAFETY: takes any number.
+        unsafe { gdal_sys::GDALDataTypeIsComplex(self.0) != 0 }
+    }
+
+    /// GDAL's name for it.
+    pub fn name(self) -> String {
+        // SAFETY: takes any number, and returns a static string or null.
+        unsafe { text(gdal_sys::GDALGetDataTypeName(self.0)) }
+    }
+}
+
+/// A Rust type with the layout of a GDAL data type.
+pub trait Stored: Sample {
+    /// That type.
+    const TYPE: SampleType;
+}
+
+macro_rules! stored {
+    ($($sample:ty => $name:ident),*) => {$(
+        impl Stored for $sample {
+            const TYPE: SampleType = SampleType(GDALDataType::$name);
+        }
+    )*};
+}
+
+stored!(u8 => GDT_Byte, u16 => GDT_UInt16, i16 => GDT_Int16, u32 => GDT_UInt32);
+stored!(f32 => GDT_Float32, f64 => GDT_Float64, Complex32 => GDT_CFloat32);
+
+/// Limits the memory in which GDAL keeps decoded blocks, for the whole process.
+pub fn set_cache_bytes(bytes: usize) {
+    // SAFETY: takes any number.
+    unsafe { gdal_sys::GDALSetCacheMax64(bytes as i64) }
+}
+
+/// # Safety
+/// `pointer` is null or a C string.
+pub(crate) unsafe fn text(pointer: *const c_char) -> String {
+    // SAFETY: the caller's promise.
+    if pointer.is_null() {
+        String::new()
+    } else {
+        unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned()
+    }
+}
+
+pub(crate) fn c_path(path: &Path) -> Result<CString, String> {
+    CString::new(path.as_os_str().as_encoded_bytes()).map_err(|cause| cause.to_string())
+}
+
+thread_local! {
+    static FIRST_FAILURE: RefCell<Option<String>> = const { RefCell::new(None) };
+}
+
+unsafe extern "C" fn record(class: CPLErr::Type, _: c_int, message: *const c_char) {
+    // SAFETY: GDAL passes a C string.
+    let message = unsafe { text(message) };
+    // libjpeg only warns of damage, and makes up the pixels.
+    let damaged = ["Corrupt JPEG data: premature", "Corrupt JPEG data: bad", "Premature end"]
+        .iter()
+        .any(|sign| message.contains(sign));
+    if class >= CPLErr::CE_Failure || damaged {
+        FIRST_FAILURE
+            .with_borrow_mut(|first| *first = first.take().or(Some(message.replace('\n', " "))));
+    }
+}
+
+/// Runs `calls` with GDAL silent, and fails with the first failure that it logs, whatever they
+/// return: it logs a VRT's missing source, or before 3.7 a failed write, and reports success.
+pub(crate) fn strictly<T>(
+    calls: impl FnOnce() -> Result<T, Box<dyn std::error::Error>>,
+) -> Result<T, String> {
+    // SAFETY: the handler is a plain function, and the stack of handlers is this thread's own.
+    unsafe { gdal_sys::CPLPushErrorHandler(Some(record)) };
+    let outcome = calls();
+    // SAFETY: pops what was pushed above.
+    unsafe { gdal_sys::CPLPopErrorHandler() };
+    FIRST_FAILURE.take().map_or(outcome.map_err(|cause| cause.to_string()), Err)
+}
+
+pub(crate) fn succeeded(status: CPLErr::Type) -> Result<(), Box<dyn std::error::Error>> {
+    if status == CPLErr::CE_None { Ok(()) } else { Err("GDAL failed without saying why".into()) }
+}
+
+pub(crate) fn open(path: &Path) -> Result<Dataset> {
+    let options = DatasetOptions {
+        open_flags: GdalOpenFlags::GDAL_OF_RASTER | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR,
+        ..Default::default()
+    };
+    let name = path.display();
+    let opened = strictly(|| Ok(Dataset::open_ex(path, options)?));
+    opened
+        .map_err(|cause| cause.trim_start_matches(&format!("{name}: ")).to_owned())
+        .context(|| format!("cannot open {name}"))
+}
+
+/// The files that make up `dataset`: its data, headers and sidecars, and a VRT's sources.
+pub(crate) fn file_list(dataset: &Dataset) -> Vec<String> {
+    // SAFETY: the list is ours, is null or ends in null, and is read before it is freed.
+    unsafe {
+        let list = gdal_sys::GDALGetFileList(dataset.c_dataset());
+        let files =
+            (0..gdal_sys::CSLCount(list)).map(|at| text(*list.offset(at as isize))).collect();
+        gdal_sys::CSLDestroy(list);
+        files
+    }
+}
+
+/// Reads `rect` of `bands`, which count from 1, into `planes`.
+pub(crate) fn read_into<P: Stored>(
+    dataset: &Dataset,
+    bands: &[usize],
+    rect: Rect,
+    planes: &mut [P],
+) -> Result<(), String> {
+    assert_eq!(planes.len(), bands.len() * rect.area());
+    let mut bands: Vec<_> = bands.iter().map(|&band| band as c_int).collect();
+    let [left, top, cols, rows] =
+        [rect.left, rect.top, rect.shape().cols, rect.shape().rows].map(|n| n as c_int);
+    strictly(|| {
+        // SAFETY: `planes` holds `rows` by `cols` samples of `P::TYPE` for each band, packed.
+        succeeded(unsafe {
+            gdal_sys::GDALDatasetRasterIOEx(
+                dataset.c_dataset(),
+                GDALRWFlag::GF_Read,
+                left,
+                top,
+                cols,
+                rows,
+                planes.as_mut_ptr().cast(),
+                cols,
+                rows,
+                P::TYPE.0,
+                bands.len() as c_int,
+                bands.as_mut_ptr(),
+                0,
+                0,
+                0,
+                null_mut(),
+            )
+        })
+    })
+}
+
+/// Reads `rect` of `bands` as (band, row, column).
+pub(crate) fn read<P: Stored>(
+    dataset: &Dataset,
+    bands: &[usize],
+    rect: Rect,
+) -> Result<Array3<P>, String> {
+    let mut planes = bytemuck::zeroed_vec(bands.len() * rect.area());
+    read_into(dataset, bands, rect, &mut planes)?;
+    Ok(Array3::from_shape_vec((bands.len(), rect.shape().rows, rect.shape().cols), planes)
+        .expect("sized to fit"))
+}
+
+/// Reads `rect` of the mask that GDAL has for `band`.
+pub(crate) fn read_mask(dataset: &Dataset, band: usize, rect: Rect) -> Result<Vec<u8>, String> {
+    let (origin, size) =
+        ((rect.left as isize, rect.top as isize), (rect.shape().cols, rect.shape().rows));
+    strictly(|| {
+        Ok(dataset
+            .rasterband(band)?
+            .open_mask_band()?
+            .read_as(origin, size, size, None)?
+            .into_shape_and_vec()
+            .1)
+    })
+}

@@ -1,0 +1,121 @@
+use std::ffi::{CString, c_int};
+
+use gdal::{Dataset, Gcp, GeoTransform, Metadata};
+use swathflow_tiles::Rect;
+
+use crate::gdal_calls::{succeeded, text};
+
+/// Where a raster lies on the ground, as far as its file says. Nothing is invented for one that
+/// does not say.
+#[derive(Clone, Debug, Default)]
+pub struct Georeferencing {
+    /// GDAL's affine transform from (column, row).
+    pub transform: Option<GeoTransform>,
+    /// The coordinate system's name.
+    pub crs_name: Option<String>,
+    /// Ground control points.
+    pub gcps: Vec<Gcp>,
+    /// The coordinate system of the transform or else of the points, as WKT.
+    crs: String,
+    rpc: Vec<(String, String)>,
+}
+
+impl Georeferencing {
+    pub(crate) fn of(dataset: &Dataset) -> Self {
+        let transform = transform_of(dataset);
+        let gcps: Vec<_> =
+            dataset.gcps().iter().filter(|_| transform.is_none()).map(Gcp::from).collect();
+        let crs = if gcps.is_empty() {
+            dataset.spatial_ref().ok().filter(|_| transform.is_some())
+        } else {
+            dataset.gcp_spatial_ref()
+        };
+        let entries = dataset.metadata_domain("RPC").unwrap_or_default();
+        let rpc = entries
+            .iter()
+            .filter_map(|entry| entry.split_once('='))
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect();
+        let crs_name = crs.as_ref().and_then(|crs| crs.name());
+        Self { transform, crs_name, gcps, crs: crs.as_ref().map(to_wkt2).unwrap_or_default(), rpc }
+    }
+
+    /// For the part `crop` of the raster.
+    pub fn cropped(&self, crop: Rect) -> Self {
+        let (row, col) = (crop.top as f64, crop.left as f64);
+        let mut moved = self.clone();
+        if let Some(t) = &mut moved.transform {
+            (t[0], t[3]) = (t[0] + col * t[1] + row * t[2], t[3] + col * t[4] + row * t[5]);
+        }
+        moved
+            .gcps
+            .iter_mut()
+            .for_each(|point| (point.line, point.pixel) = (point.line - row, point.pixel - col));
+        for (key, value) in &mut moved.rpc {
+            let shift = match key.as_str() {
+                "LINE_OFF" => row,
+                "SAMP_OFF" => col,
+                _ => continue,
+            };
+            if let Some(offset) =
+                value.split_whitespace().next().and_then(|number| number.parse::<f64>().ok())
+            {
+                *value = (offset - shift).to_string();
+            }
+        }
+        moved
+    }
+
+    pub(crate) fn apply(&self, dataset: &mut Dataset) -> Result<(), Box<dyn std::error::Error>> {
+        if let Some(transform) = &self.transform {
+            dataset.set_geo_transform(transform)?;
+            if !self.crs.is_empty() {
+                dataset.set_projection(&self.crs)?;
+            }
+        }
+        if !self.gcps.is_empty() {
+            let (crs, blank) = (CString::new(&*self.crs)?, c"".as_ptr().cast_mut());
+            let point = |gcp: &Gcp| gdal_sys::GDAL_GCP {
+                pszId: blank,
+                pszInfo: blank,
+                dfGCPPixel: gcp.pixel,
+                dfGCPLine: gcp.line,
+                dfGCPX: gcp.x,
+                dfGCPY: gcp.y,
+                dfGCPZ: gcp.z,
+            };
+            let points: Vec<_> = self.gcps.iter().map(point).collect();
+            // SAFETY: GDAL copies the points and the strings, and writes to neither.
+            succeeded(unsafe {
+                gdal_sys::GDALSetGCPs(
+                    dataset.c_dataset(),
+                    points.len() as c_int,
+                    points.as_ptr(),
+                    crs.as_ptr(),
+                )
+            })?;
+        }
+        Ok(self
+            .rpc
+            .iter()
+            .try_for_each(|(key, value)| dataset.set_metadata_item(key, value, "RPC"))?)
+    }
+}
+
+/// Some drivers give the identity where there is no transform.
+pub(crate) fn transform_of(dataset: &Dataset) -> Option<GeoTransform> {
+    dataset.geo_transform().ok().filter(|transform| *transform != [0.0, 1.0, 0.0, 0.0, 0.0, 1.0])
+}
+
+/// WKT 1, which the `gdal` crate writes, cannot hold every coordinate system.
+fn to_wkt2(crs: &gdal::spatial_ref::SpatialRef) -> String {
+    let (mut wkt, options) =
+        (std::ptr::null_mut(), [c"FORMAT=WKT2_2019".as_ptr(), std::ptr::null()]);
+    // SAFETY: the options end in null, and the result is null or ours to free.
+    unsafe {
+        gdal_sys::OSRExportToWktEx(crs.to_c_hsrs(), &mut wkt, options.as_ptr());
+        let copy = text(wkt);
+        gdal_sys::VSIFree(wkt.cast());
+        copy
+    }
+}

@@ -1,0 +1,10 @@
+//! Everything that touches raster files: sources that read windows through GDAL, and an output
+//! that is written block by block, journalled, and published whole.
+
+mod gdal_calls;
+mod georeferencing;
+pub mod output;
+pub mod source;
+
+pub use gdal_calls::{SampleType, Stored, set_cache_bytes};
+pub use georeferencing::Georeferencing;

@@ -1,0 +1,116 @@
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use swathflow_tiles::{Context, Result, TileId, bail};
+
+use super::header::{copy_with, header, with_suffix};
+use super::journal::Entry;
+use super::staging::lock;
+use super::tiff::{Span, write_block_index};
+use super::workspace::Workspace;
+use super::{Destination, Rasters};
+
+/// One GeoTIFF in the making: GDAL's header, then blocks in any order, then their index.
+pub(super) struct StagedFile {
+    rasters: Arc<Rasters>,
+    layer: usize,
+    path: PathBuf,
+    /// The start of each of its errors, which name where it was to go.
+    cannot_write: String,
+    contents: Mutex<Contents>,
+}
+
+#[derive(Default)]
+struct Contents {
+    end: u64,
+    blocks: Vec<Option<Span>>,
+    sidecar: Option<Vec<u8>>,
+}
+
+impl StagedFile {
+    pub fn new(
+        rasters: &Arc<Rasters>,
+        layer: usize,
+        workspace: &Workspace,
+        destination: &Destination,
+    ) -> Self {
+        Self {
+            rasters: Arc::clone(rasters),
+            layer,
+            path: workspace.folder.join(format!("{layer}.tif")),
+            cannot_write: format!(
+                "cannot write {}",
+                destination.folder().join(&rasters.layers[layer].name).display()
+            ),
+            contents: Mutex::default(),
+        }
+    }
+
+    /// Of what an earlier run left.
+    pub fn length(&self) -> u64 {
+        self.path.metadata().map_or(0, |file| file.len())
+    }
+
+    /// Writes the header or, if blocks are `kept` from an earlier run, cuts off what follows them.
+    pub fn start(&self, kept: &[Entry]) -> Result<()> {
+        let header = header(&self.rasters, &self.rasters.layers[self.layer])
+            .context(|| &self.cannot_write)?;
+        let end =
+            kept.iter().map(|(.., span)| span.end()).max().unwrap_or(header.tiff.len() as u64);
+        let mut blocks = vec![None; self.rasters.blocks().ids().len()];
+        kept.iter().for_each(|&(_, id, span)| blocks[id] = Some(span));
+        *lock(&self.contents) = Contents { end, blocks, sidecar: header.sidecar };
+        match kept {
+            [] => fs::write(&self.path, &header.tiff).context(|| &self.cannot_write),
+            _ => self.with_file(|file| file.set_len(end)),
+        }
+    }
+
+    pub fn append(&self, id: TileId, bytes: &[u8]) -> Result<Span> {
+        let mut contents = lock(&self.contents);
+        let span = Span(contents.end, bytes.len() as u64);
+        self.with_file(|file| file.write_all_at(bytes, span.0))?;
+        (contents.blocks[id], contents.end) = (Some(span), span.end());
+        Ok(span)
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        self.with_file(File::sync_data)
+    }
+
+    /// Completes the file, and returns it and any sidecar, each with its name in the destination.
+    pub fn finish(&self, creation_options: &[(String, String)]) -> Result<Vec<(PathBuf, String)>> {
+        let (contents, name) = (lock(&self.contents), &self.rasters.layers[self.layer].name);
+        let Some(blocks) = contents.blocks.iter().copied().collect::<Option<Vec<_>>>() else {
+            bail!("{}: some of its blocks never came", self.cannot_write);
+        };
+        self.with_file(|file| write_block_index(file, &blocks, contents.end))?;
+        let mut finished = Vec::new();
+        if let Some(bytes) = &contents.sidecar {
+            let sidecar = with_suffix(&self.path, ".aux.xml");
+            fs::write(&sidecar, bytes).context(|| &self.cannot_write)?;
+            finished.push((sidecar, format!("{name}.aux.xml")));
+        }
+        let mut path = self.path.clone();
+        if !creation_options.is_empty() {
+            path.set_extension("copy.tif");
+            copy_with(&self.path, &path, self.rasters.block, creation_options)
+                .context(|| &self.cannot_write)?;
+        }
+        finished.push((path, name.clone()));
+        Ok(finished)
+    }
+
+    /// Opens the file for each use: a step can have more files than a process may keep open.
+    fn with_file(&self, action: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
+        File::options()
+            .read(true)
+            .write(true)
+            .open(&self.path)
+            .and_then(|file| action(&file))
+            .context(|| &self.cannot_write)
+    }
+}

@@ -1,0 +1,174 @@
+//! GDAL makes each file's header and tags, and any copy with other creation options.
+
+use std::ffi::c_int;
+use std::path::{Path, PathBuf};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use gdal::cpl::CslStringList;
+use gdal::{Dataset, DriverManager, Metadata, vsi};
+use swathflow_tiles::{Error, Result, Shape};
+
+use super::{Layer, RASTER_FORMAT, Rasters};
+use crate::Stored;
+use crate::gdal_calls::{c_path, strictly};
+
+type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+
+/// A TIFF without pixels.
+pub(super) struct Header {
+    pub tiff: Vec<u8>,
+    /// GDAL's `.aux.xml`, for a coordinate system that GeoTIFF cannot express.
+    pub sidecar: Option<Vec<u8>>,
+}
+
+pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+fn in_memory() -> PathBuf {
+    static MADE: AtomicU64 = AtomicU64::new(0);
+    format!("/vsimem/swathflow-{}.tif", MADE.fetch_add(1, Ordering::Relaxed)).into()
+}
+
+fn options<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> Fallible<CslStringList> {
+    let mut list = CslStringList::new();
+    pairs.into_iter().try_for_each(|(key, value)| list.set_name_value(key, &value))?;
+    Ok(list)
+}
+
+fn layout(block: Shape) -> [(&'static str, String); 4] {
+    [
+        ("TILED", "YES".into()),
+        ("BLOCKYSIZE", block.rows.to_string()),
+        ("BLOCKXSIZE", block.cols.to_string()),
+        ("COMPRESS", "ZSTD".into()),
+    ]
+}
+
+fn create(path: &Path, rasters: &Rasters, layer: &Layer) -> Fallible<Dataset> {
+    // Data that does not compress grows a little, and a resumed file may hold a few dead blocks.
+    let stored = rasters.blocks().ids().len() * rasters.block.area() * layer.bytes_per_pixel();
+    let is_rgb = (layer.bands, layer.sample_type) == (3, u8::TYPE);
+    let more = [
+        ("BIGTIFF", if stored > 3_800_000_000 { "YES" } else { "NO" }),
+        ("PHOTOMETRIC", if is_rgb { "RGB" } else { "MINISBLACK" }),
+        ("INTERLEAVE", "PIXEL"),
+        ("SPARSE_OK", "TRUE"),
+        ("ENDIANNESS", "NATIVE"),
+    ];
+    let options = options(
+        layout(rasters.block).into_iter().chain(more.map(|(key, value)| (key, value.into()))),
+    )?;
+    let (driver, name) = (DriverManager::get_driver_by_name("GTiff")?, c_path(path)?);
+    let [cols, rows, bands] =
+        [rasters.size.cols, rasters.size.rows, layer.bands].map(|count| count as c_int);
+    // SAFETY: the name and the options outlive the call. The crate's own call cannot make complex bands.
+    let made = unsafe {
+        gdal_sys::GDALCreate(
+            driver.c_driver(),
+            name.as_ptr(),
+            cols,
+            rows,
+            bands,
+            layer.sample_type.0,
+            options.as_ptr(),
+        )
+    };
+    if made.is_null() {
+        return Err("GDAL made no file".into());
+    }
+    // SAFETY: the handle is open, and nothing else owns it.
+    Ok(unsafe { Dataset::from_c_dataset(made) })
+}
+
+pub(super) fn header(rasters: &Rasters, layer: &Layer) -> Result<Header, String> {
+    let path = in_memory();
+    let tiff = strictly(|| {
+        let mut dataset = create(&path, rasters, layer)?;
+        rasters.georeferencing.apply(&mut dataset)?;
+        dataset.set_metadata_item("SWATHFLOW_FORMAT", &RASTER_FORMAT.to_string(), "")?;
+        for (key, value) in rasters.tags.iter().chain(&layer.tags) {
+            dataset.set_metadata_item(key, value, "")?;
+        }
+        for band in dataset.rasterbands().filter(|_| layer.nodata.is_some()) {
+            band?.set_no_data_value(layer.nodata)?;
+        }
+        dataset.close()?;
+        Ok(vsi::get_vsi_mem_file_bytes_owned(&path)?)
+    })?;
+    Ok(Header {
+        tiff,
+        sidecar: vsi::get_vsi_mem_file_bytes_owned(with_suffix(&path, ".aux.xml")).ok(),
+    })
+}
+
+fn copy(from: &Dataset, to: &Path, block: Shape, asked: &[(String, String)]) -> Fallible<()> {
+    let is_asked = |key: &str, value: Option<&str>| {
+        asked.iter().any(|(k, v)| {
+            k.eq_ignore_ascii_case(key) && value.is_none_or(|value| v.eq_ignore_ascii_case(value))
+        })
+    };
+    let striped = ["NO", "FALSE", "OFF", "0"].into_iter().any(|no| is_asked("TILED", Some(no)));
+    let defaults =
+        layout(block).into_iter().filter(|(key, _)| !(striped && key.starts_with("BLOCK")));
+    let defaults =
+        defaults.chain([("BIGTIFF", "IF_SAFER".into())]).filter(|(key, _)| !is_asked(key, None));
+    let options =
+        options(defaults.chain(asked.iter().map(|(key, value)| (&key[..], value.clone()))))?;
+    let (driver, name) = (DriverManager::get_driver_by_name("GTiff")?, c_path(to)?);
+    // SAFETY: the options outlive the call, and the last message is a C string that GDAL owns.
+    if unsafe { gdal_sys::GDALValidateCreationOptions(driver.c_driver(), options.as_ptr()) } == 0 {
+        // SAFETY: as above.
+        return Err(unsafe { crate::gdal_calls::text(gdal_sys::CPLGetLastErrorMsg()) }.into());
+    }
+    // SAFETY: the handles are open, and the name and the options outlive the call.
+    let made = unsafe {
+        gdal_sys::GDALCreateCopy(
+            driver.c_driver(),
+            name.as_ptr(),
+            from.c_dataset(),
+            1,
+            options.as_ptr(),
+            None,
+            null_mut(),
+        )
+    };
+    if made.is_null() {
+        return Err("GDAL made no copy".into());
+    }
+    // SAFETY: the handle is open, and nothing else owns it.
+    Ok(unsafe { Dataset::from_c_dataset(made) }.close()?)
+}
+
+/// Copies the finished file `from` with the creation options `asked`.
+pub(super) fn copy_with(
+    from: &Path,
+    to: &Path,
+    block: Shape,
+    asked: &[(String, String)],
+) -> Result<(), String> {
+    strictly(|| copy(&Dataset::open(from)?, to, block, asked))
+}
+
+/// Tries the creation options `asked` on a small file of each kind, so that they fail before the work.
+pub fn check_creation_options(rasters: &Rasters, asked: &[(String, String)]) -> Result<()> {
+    let small = Rasters { size: Shape::square(16), layers: Vec::new(), ..rasters.clone() };
+    let mut tried = Vec::new();
+    for layer in rasters.layers.iter().filter(|_| !asked.is_empty()) {
+        if !tried.contains(&layer.sample_type) {
+            tried.push(layer.sample_type);
+            let paths = [in_memory(), in_memory()];
+            let outcome = strictly(|| {
+                copy(&create(&paths[0], &small, layer)?, &paths[1], small.block, asked)
+            });
+            paths.iter().for_each(|path| drop(vsi::unlink_mem_file(path)));
+            outcome.map_err(|cause| {
+                Error::Usage(format!("--co does not suit {}: {cause}", layer.name))
+            })?;
+        }
+    }
+    Ok(())
+}

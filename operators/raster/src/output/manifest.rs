@@ -1,0 +1,124 @@
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use swathflow_tiles::{Context, Result, bail};
+
+/// The name of the file that an output folder gets last.
+pub const MANIFEST: &str = "manifest.json";
+
+const FORMAT: u32 = 1;
+
+/// What an output was made from, and what it consists of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    swathflow_manifest: u32,
+    /// The program's version.
+    pub version: String,
+    /// The command's name.
+    pub command: String,
+    /// All that the user chose and that shapes the output.
+    pub parameters: BTreeMap<String, Value>,
+    /// Every file that was read.
+    pub inputs: Vec<InputFile>,
+    /// The length of each file written, by its path within the folder.
+    pub files: BTreeMap<String, u64>,
+}
+
+/// Enough of an input to notice that it has changed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InputFile {
+    /// Absolute, with the links of its folder resolved.
+    pub path: String,
+    /// Unknown for what is not a local file.
+    pub bytes: Option<u64>,
+    /// In nanoseconds since 1970.
+    pub modified: Option<u64>,
+}
+
+impl InputFile {
+    /// The file at `path` as it is now.
+    pub fn of(path: &Path) -> Self {
+        let file = path.metadata().ok();
+        let modified = file
+            .as_ref()
+            .and_then(|file| file.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok());
+        // Its own name stays, even that of a link: it may hold the date.
+        let resolved = || {
+            Some(
+                std::path::absolute(path)
+                    .ok()?
+                    .parent()?
+                    .canonicalize()
+                    .ok()?
+                    .join(path.file_name()?),
+            )
+        };
+        Self {
+            path: resolved().unwrap_or_else(|| path.to_owned()).to_string_lossy().into_owned(),
+            bytes: file.map(|file| file.len()),
+            modified: modified.map(|since| since.as_nanos() as u64),
+        }
+    }
+}
+
+impl Manifest {
+    /// For work that is still to be done.
+    pub fn new(command: &str, parameters: BTreeMap<String, Value>, inputs: &[PathBuf]) -> Self {
+        Self {
+            swathflow_manifest: FORMAT,
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            command: command.to_owned(),
+            parameters,
+            inputs: inputs.iter().map(|path| InputFile::of(path)).collect(),
+            files: BTreeMap::new(),
+        }
+    }
+
+    /// Whether a change in any input would be noticed.
+    pub fn can_tell_changes(&self) -> bool {
+        self.inputs.iter().all(|input| input.modified.is_some())
+    }
+
+    /// The manifest at `path`, if there is a file.
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        let bytes = match std::fs::read(path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
+            bytes => bytes.context(|| format!("cannot read {}", path.display()))?,
+        };
+        let foreign =
+            || format!("{} is not swathflow's; move it, or choose another folder", path.display());
+        let value: Value = serde_json::from_slice(&bytes).context(foreign)?;
+        if value["swathflow_manifest"].as_u64().is_some_and(|format| format > FORMAT.into()) {
+            bail!("{} was written by a later version of swathflow", path.display());
+        }
+        let manifest: Self = serde_json::from_value(value).context(foreign)?;
+        // Its files may be deleted, so none may lie elsewhere.
+        let outside = |name: &&String| {
+            !Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
+        };
+        if let Some(name) = manifest.files.keys().find(outside) {
+            bail!("{} lists {name}, which is outside its folder", path.display());
+        }
+        Ok(Some(manifest))
+    }
+
+    /// How this one's command or parameters differ from those of `wanted`, if they do.
+    pub(super) fn difference(&self, wanted: &Self) -> Option<String> {
+        if self.command != wanted.command {
+            return Some(format!("by `{}`", self.command));
+        }
+        let value = |manifest: &Self, key: &String| {
+            manifest.parameters.get(key).cloned().unwrap_or_default()
+        };
+        let key = self
+            .parameters
+            .keys()
+            .chain(wanted.parameters.keys())
+            .find(|key| value(self, key) != value(wanted, key))?;
+        Some(format!("with {key} {}, not {}", value(self, key), value(wanted, key)))
+    }
+}

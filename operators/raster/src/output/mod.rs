@@ -1,0 +1,90 @@
+//! Outputs: GeoTIFFs that are whole or absent.
+//!
+//! Workers regroup tiles into storage blocks and compress them ([`EncodeBlocks`]). Process 0 appends
+//! them to files in a hidden folder and journals them ([`Staging`]). When every process has reported
+//! success, the files are completed and moved to their [`Destination`].
+
+mod blocks;
+mod destination;
+mod files;
+mod header;
+mod journal;
+mod manifest;
+mod staging;
+mod tiff;
+mod workspace;
+
+pub use blocks::{Block, EncodeBlocks, store_blocks};
+pub use destination::{Destination, Verdict};
+pub use header::check_creation_options;
+pub use manifest::{InputFile, MANIFEST, Manifest};
+pub use staging::Staging;
+
+use swathflow_tiles::{Grid, Shape};
+
+use crate::{Georeferencing, SampleType, Stored};
+
+/// The version of what an output raster's pixels and tags mean.
+pub const RASTER_FORMAT: u32 = 1;
+
+/// One output file.
+#[derive(Clone, Debug)]
+pub struct Layer {
+    /// Its path within the destination.
+    pub name: String,
+    /// The type of its samples.
+    pub sample_type: SampleType,
+    /// The number of bands.
+    pub bands: usize,
+    /// The value that marks no data.
+    pub nodata: Option<f64>,
+    /// Its own metadata.
+    pub tags: Vec<(String, String)>,
+}
+
+impl Layer {
+    /// One band of `P`, described by `description`. No data is NaN for `f32`, and else 0.
+    pub fn new<P: Stored>(name: impl Into<String>, description: &str) -> Self {
+        let nodata = Some(if P::TYPE == f32::TYPE { f64::NAN } else { 0.0 });
+        Self { name: name.into(), sample_type: P::TYPE, bands: 1, nodata, tags: Vec::new() }
+            .tag("DESCRIPTION", description)
+    }
+
+    /// With one more item of metadata.
+    pub fn tag(mut self, key: &str, value: impl ToString) -> Self {
+        self.tags.push((key.to_owned(), value.to_string()));
+        self
+    }
+
+    /// The size of a pixel.
+    pub fn bytes_per_pixel(&self) -> usize {
+        self.bands * self.sample_type.bytes()
+    }
+}
+
+/// The files that one step writes. They share a grid.
+#[derive(Clone, Debug)]
+pub struct Rasters {
+    /// In pixels.
+    pub size: Shape,
+    /// The storage block. Its edges are multiples of 16, and do not follow the tiles.
+    pub block: Shape,
+    /// Where they lie.
+    pub georeferencing: Georeferencing,
+    /// Metadata for all of them.
+    pub tags: Vec<(String, String)>,
+    /// The files.
+    pub layers: Vec<Layer>,
+}
+
+impl Rasters {
+    /// The storage blocks.
+    pub fn blocks(&self) -> Grid {
+        Grid::new(self.size, self.block)
+    }
+
+    /// The size of a pixel, over all files.
+    pub fn bytes_per_pixel(&self) -> usize {
+        self.layers.iter().map(Layer::bytes_per_pixel).sum()
+    }
+}

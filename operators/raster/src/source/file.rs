@@ -1,0 +1,116 @@
+use std::path::{Path, PathBuf};
+
+use gdal::{Dataset, GeoTransform, Metadata};
+use swathflow_tiles::{Context, Result, Shape, bail};
+
+use crate::gdal_calls::{file_list, open, strictly};
+use crate::georeferencing::transform_of;
+use crate::{Georeferencing, SampleType};
+
+/// The longest edge of a raster, in pixels.
+pub const MAX_EDGE: usize = 1 << 20;
+
+/// What a raster file says of itself.
+#[derive(Clone, Debug)]
+pub struct RasterFile {
+    /// As it was given.
+    pub path: PathBuf,
+    /// GDAL's name for the format.
+    pub driver: String,
+    /// In pixels.
+    pub size: Shape,
+    /// The number of bands.
+    pub bands: usize,
+    /// That of the first band.
+    pub sample_type: SampleType,
+    /// That of the first band.
+    pub nodata: Option<f64>,
+    /// Every file that its pixels depend on.
+    pub files: Vec<PathBuf>,
+    /// The radar's wavelength in metres, and the tag that gives it.
+    pub wavelength: Option<(f64, &'static str)>,
+    pub(super) block: Shape,
+    pub(super) transform: Option<GeoTransform>,
+}
+
+impl RasterFile {
+    /// Opens and describes `path`.
+    pub fn describe(path: &Path) -> Result<(Self, Georeferencing)> {
+        let (file, dataset) = Self::open(path)?;
+        Ok((file, georeferencing(&dataset)))
+    }
+
+    pub(super) fn open(path: &Path) -> Result<(Self, Dataset)> {
+        if path.is_dir() && open(path).is_err() {
+            bail!("{} is a folder, not a raster", path.display());
+        }
+        let (dataset, name) = (open(path)?, path.display());
+        let (cols, rows) = dataset.raster_size();
+        if dataset.raster_count() == 0 {
+            let first = dataset
+                .metadata_item("SUBDATASET_1_NAME", "SUBDATASETS")
+                .map(|first| format!("; name one of its subdatasets, such as {first}"));
+            bail!("{name} has no bands{}", first.unwrap_or_default());
+        }
+        if rows.max(cols) > MAX_EDGE {
+            bail!("{name} claims {rows}x{cols} pixels, and the limit is {MAX_EDGE} a side");
+        }
+        let (driver, band) =
+            (dataset.driver().short_name(), dataset.rasterband(1).context(|| &name)?);
+        // A VRT's own blocks say nothing of its sources', which these usually match.
+        let (block_cols, block_rows) =
+            if driver == "VRT" { (2048, 512) } else { band.block_size() };
+        let wavelength = ["WAVELENGTH_METRES", "WAVELENGTH"].into_iter().find_map(|tag| {
+            let metres: f64 = dataset.metadata_item(tag, "")?.trim().parse().ok()?;
+            (0.001..10.0).contains(&metres).then_some((metres, tag))
+        });
+        let file = Self {
+            path: path.to_owned(),
+            size: Shape::new(rows, cols),
+            bands: dataset.raster_count(),
+            sample_type: SampleType::of_band(&dataset, 1),
+            nodata: band.no_data_value(),
+            files: file_list(&dataset).into_iter().map(PathBuf::from).collect(),
+            wavelength,
+            block: Shape::new(block_rows, block_cols),
+            transform: transform_of(&dataset),
+            driver,
+        };
+        file.check_length(&dataset)?;
+        Ok((file, dataset))
+    }
+
+    /// GDAL reads the missing end of an ENVI file as zeros.
+    fn check_length(&self, dataset: &Dataset) -> Result<()> {
+        let number = |key| {
+            dataset
+                .metadata_item(key, "ENVI")
+                .and_then(|value| value.trim().parse().ok())
+                .unwrap_or(0)
+        };
+        if let ("ENVI", 0, Ok(file)) =
+            (&*self.driver, number("file_compression"), self.path.metadata())
+        {
+            let expected = number("header_offset")
+                + (self.size.area() * self.bands * self.sample_type.bytes()) as u64;
+            if file.len() < expected {
+                bail!(
+                    "{} is cut short: it has {} bytes, and its header describes {expected}",
+                    self.path.display(),
+                    file.len()
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What GDAL cannot make sense of is left out, and does not stop the work.
+pub(super) fn georeferencing(dataset: &Dataset) -> Georeferencing {
+    let mut found = Georeferencing::default();
+    drop(strictly(|| {
+        found = Georeferencing::of(dataset);
+        Ok(())
+    }));
+    found
+}

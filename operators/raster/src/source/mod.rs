@@ -1,0 +1,85 @@
+//! Images and radar stacks, described once and then read in windows by each worker.
+
+mod dates;
+mod file;
+mod image;
+mod listing;
+mod stack;
+
+pub use dates::Date;
+pub use file::{MAX_EDGE, RasterFile};
+pub use image::{Image, ImageReader};
+pub use listing::{DatedFile, list_stack};
+pub use stack::{MAX_DATES, Stack, StackReader};
+
+use swathflow_tiles::{
+    Flow, FlowControl, Grid, ImageTime, Rect, Result, Shape, Status, Work, bail,
+};
+use timely::dataflow::operators::ToStream;
+use timely::dataflow::{Scope, StreamVec};
+
+/// The part of a raster that is worked on, and how the file stores it.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    /// The part, in the file's pixels. Tiles count from its corner.
+    pub crop: Rect,
+    /// The unit in which the file is decoded.
+    pub block: Shape,
+    /// Whether a block is as wide as the file.
+    pub striped: bool,
+}
+
+impl Extent {
+    fn of(file: &RasterFile, crop: Option<Rect>) -> Result<Self> {
+        let whole = Rect::whole(file.size);
+        let crop = crop.unwrap_or(whole);
+        if crop.intersect(&whole) != Some(crop) {
+            bail!(
+                "--crop asks for {crop}, but {} has only {} pixels",
+                file.path.display(),
+                file.size
+            );
+        }
+        Ok(Self { crop, block: file.block, striped: file.block.cols >= file.size.cols })
+    }
+
+    /// The size of the part.
+    pub fn size(&self) -> Shape {
+        self.crop.shape()
+    }
+
+    /// Windows of about `wanted` that follow the file's blocks, so that each is decoded once. With
+    /// `split` above 1, a block's rows are read in that many parts, to save memory at a cost in time.
+    pub fn windows(&self, wanted: Shape, split: usize) -> Grid {
+        let blocks = |length: usize, block: usize| (length / block).max(1) * block;
+        let window = match self.striped {
+            true => Shape::new(
+                blocks(wanted.area() / self.size().cols, self.block.rows),
+                self.crop.right,
+            ),
+            false => Shape::new(
+                blocks(wanted.rows, self.block.rows),
+                blocks(wanted.cols, self.block.cols),
+            ),
+        };
+        Grid::of_crop(self.crop, Shape::new(window.rows.div_ceil(split), window.cols))
+    }
+
+    fn in_file(&self, rect: Rect) -> Rect {
+        Rect::at(self.crop.top + rect.top, self.crop.left + rect.left, rect.shape())
+    }
+}
+
+/// A source: each worker makes its tiles of `grid` with `read`, in order, as `flow` admits them. The
+/// image has the first timestamp. A [`Grid::from_row`] leaves out what is no longer wanted.
+pub fn read_tiles<'scope, T: ImageTime, D: 'static>(
+    scope: Scope<'scope, T>,
+    grid: &Grid,
+    flow: &Flow<T>,
+    status: &Status,
+    read: impl FnMut(Rect) -> Result<D> + 'static,
+) -> StreamVec<'scope, T, D> {
+    let rects: Vec<_> =
+        grid.owned_by(scope.index(), scope.peers()).map(|id| grid.rect(id)).collect();
+    rects.to_stream(scope).admit(flow).work("Read", status, read)
+}

@@ -1,0 +1,155 @@
+//! Several processes' parts of a run, played by threads over loopback sockets.
+
+use std::io::Write;
+use std::net::{TcpListener, TcpStream};
+use std::time::Duration;
+
+use swathflow_runner::{Cluster, Config, Start};
+use swathflow_tiles::timely::dataflow::operators::{Exchange, ToStream};
+use swathflow_tiles::{Error, Flow, FlowControl, Grid, Result, Shape, Status, Window, Work, bail};
+
+fn configs(processes: usize) -> Vec<Config> {
+    let listeners: Vec<_> =
+        (0..processes).map(|_| TcpListener::bind("127.0.0.1:0").unwrap()).collect();
+    let addresses: Vec<_> =
+        listeners.iter().map(|listener| listener.local_addr().unwrap().to_string()).collect();
+    let config = |process| Config {
+        workers: 2,
+        processes,
+        start: Start::ByHand { process, addresses: addresses.clone() },
+        secret: Some("shared".into()),
+    };
+    (0..processes).map(config).collect()
+}
+
+fn play<R: Send>(
+    configs: &[Config],
+    seconds: u64,
+    part: impl Fn(Cluster) -> Result<R> + Sync,
+) -> Vec<Result<R>> {
+    std::thread::scope(|threads| {
+        let play =
+            |config| part(Cluster::join(config, Duration::from_secs(seconds), &Status::default())?);
+        let parts: Vec<_> =
+            configs.iter().map(|config| threads.spawn(move || play(config))).collect();
+        parts.into_iter().map(|part| part.join().unwrap()).collect()
+    })
+}
+
+fn messages<R>(outcomes: Vec<Result<R>>) -> Vec<String> {
+    outcomes
+        .into_iter()
+        .map(|outcome| outcome.err().expect("every process fails").to_string())
+        .collect()
+}
+
+#[test]
+fn runs_one_dataflow_after_another_and_adds_up_totals() {
+    let sums = play(&configs(3), 30, |cluster| {
+        let run = || {
+            cluster.run(
+                |scope, status| {
+                    status.count("workers", 1 + scope.index() as u64);
+                    [scope.index()].to_stream(scope).exchange(|_| 0)
+                },
+                || Ok(()),
+            )
+        };
+        let (_, finished) = (run()?, run()?);
+        Ok((finished.records.iter().sum::<usize>(), finished.totals["workers"]))
+    });
+    assert_eq!(sums, [Ok((15, 21)), Ok((0, 21)), Ok((0, 21))]);
+}
+
+#[test]
+fn an_error_or_a_panic_on_any_worker_ends_every_process_with_that_cause() {
+    for (culprit, panics) in [(0, false), (1, true), (3, false), (4, true), (5, true)] {
+        let outcomes = play(&configs(3), 30, |cluster| {
+            let finished = cluster.run(
+                move |scope, status| {
+                    // The others wait at a gate for the tile that is lost.
+                    let grid = Grid::new(Shape::new(600, 1), Shape::square(1));
+                    let (flow, index) = (Flow::new(&grid, status), scope.index());
+                    let rects: Vec<_> =
+                        grid.owned_by(index, scope.peers()).map(|id| grid.rect(id)).collect();
+                    let worked =
+                        rects.to_stream(scope).admit(&flow).work("Work", status, move |rect| {
+                            match rect.top > 100 && index == culprit {
+                                true if panics => panic!("the real cause"),
+                                true => bail!("the real cause"),
+                                false => Ok(rect),
+                            }
+                        });
+                    worked.report(&flow, &Window::new(&grid, &grid, 8, |rect| rect), 1)
+                },
+                || Ok(()),
+            );
+            finished.map(drop)
+        });
+        let messages = messages(outcomes);
+        assert!(messages.iter().all(|message| message.ends_with("the real cause")), "{messages:?}");
+    }
+}
+
+#[test]
+fn a_process_that_leaves_is_named() {
+    let outcomes = play(&configs(3), 30, |cluster| {
+        if cluster.process() == 2 { bail!("process 2 stopped") } else { cluster.gather(()) }
+    });
+    assert!(messages(outcomes).iter().all(|message| message.starts_with("process 2 stopped")));
+}
+
+#[test]
+fn a_different_worker_count_is_named() {
+    let mut configs = configs(2);
+    configs[1].workers = 3;
+    let messages = messages(play(&configs, 30, |_| Ok(())));
+    assert!(
+        messages
+            .iter()
+            .all(|message| message.ends_with("-w differs: process 0 has 2, and process 1 has 3")),
+        "{messages:?}"
+    );
+}
+
+#[test]
+fn another_secret_is_refused_and_the_missing_process_is_named() {
+    let mut configs = configs(2);
+    configs[1].secret = None;
+    let messages = messages(play(&configs, 1, |_| Ok(())));
+    assert!(
+        messages[0].starts_with("process 1 did not join")
+            && messages[1].ends_with("another SWATHFLOW_SECRET"),
+        "{messages:?}"
+    );
+}
+
+#[test]
+fn stray_clients_disturb_nothing() {
+    let configs = configs(2);
+    let Start::ByHand { addresses, .. } = &configs[0].start else { unreachable!() };
+    let (first, second) = std::thread::scope(|threads| {
+        let first = threads.spawn(|| play(&configs[..1], 30, |cluster| cluster.gather(0)));
+        let connect = || {
+            (0..3000).find_map(|_| {
+                TcpStream::connect(&addresses[0])
+                    .map_err(|_| std::thread::sleep(Duration::from_millis(10)))
+                    .ok()
+            })
+        };
+        let (_silent, mut noisy) = (connect().unwrap(), connect().unwrap());
+        noisy.write_all(b"GET / HTTP/1.1\r\n\r\n").unwrap();
+        let second = play(&configs[1..], 30, |cluster| cluster.gather(1));
+        (first.join().unwrap(), second)
+    });
+    assert_eq!([first, second].concat(), [Ok(vec![0, 1]), Ok(vec![0, 1])]);
+}
+
+#[test]
+fn listening_beyond_loopback_needs_a_secret() {
+    let start = Start::ByHand { process: 0, addresses: vec!["0.0.0.0:0".into(); 2] };
+    let outcomes = play(&[Config { workers: 1, processes: 2, start, secret: None }], 1, |_| Ok(()));
+    assert!(
+        matches!(&outcomes[0], Err(Error::Usage(message)) if message.contains("SWATHFLOW_SECRET"))
+    );
+}

@@ -1,0 +1,120 @@
+//! SLIC superpixels as timely dataflow operators.
+//!
+//! [`SurveyImage`] fixes the [`Metric`] in a first pass. Then [`SlicSeamless`] gives the labels of
+//! [`plain::segment`] whatever the tiling, and [`SlicCheckerboard`] runs two phases over the tiles.
+//! Labels run from 1 without gaps, each is one 4-connected region, and 0 is no data.
+
+mod checkerboard;
+mod connect;
+mod number;
+mod phases;
+mod seamless;
+mod survey;
+
+pub use checkerboard::SlicCheckerboard;
+pub use connect::{Clustered, Connect};
+pub use number::SEGMENTS;
+pub use phases::InTwoPhases;
+pub use seamless::SlicSeamless;
+pub use survey::{SurveyImage, survey_tile};
+pub use swathflow_kernels::InstructionSet;
+pub use swathflow_kernels::slic::{MAX_BANDS, Metric, Survey, plain};
+
+use swathflow_kernels::slic::{ADOPTION_ROUNDS, CellPixels};
+use swathflow_tiles::{Grid, ImageTile, Placed, Rect, Result, Shape, Tile, bail, with_samples};
+
+/// The settings of a segmentation. They hold for every image that goes through one operator.
+#[derive(Clone, Debug)]
+pub struct Slic {
+    /// The step, the compactness and the scale of the values.
+    pub metric: Metric,
+    /// How many times pixels choose their nearest centre. At least 1.
+    pub iterations: usize,
+    /// The labels are the same with any.
+    pub simd: InstructionSet,
+}
+
+impl Slic {
+    /// Ten iterations on the fastest instruction set.
+    pub fn new(metric: Metric) -> Self {
+        Self { metric, iterations: 10, simd: InstructionSet::default() }
+    }
+
+    /// Suits `image`, which is in memory, with the default compactness.
+    pub fn for_image(image: &ImageTile, step: usize) -> Self {
+        let mut survey = Survey::new(step, image.bands());
+        survey_tile(&mut survey, image);
+        Self::new(survey.metric(None))
+    }
+
+    /// The labels of a whole image by the plain definition, which is slow.
+    pub fn reference(&self, image: &ImageTile) -> Result<ndarray::Array2<u32>> {
+        Ok(plain::segment(&self.metric, self.iterations, self.quantise(image)?.view()))
+    }
+
+    fn quantise(&self, image: &ImageTile) -> Result<Tile<u16>> {
+        if image.bands() != self.metric.bands() {
+            bail!(
+                "a tile has {} bands, and SLIC was set up for {}",
+                image.bands(),
+                self.metric.bands()
+            );
+        }
+        let levels = with_samples!(&image.samples, tile => self.metric.quantise(self.simd, tile.view(), image.mask_view()));
+        Ok(Tile::new(image.rect(), levels))
+    }
+
+    fn cell_pixels<'a>(
+        &self,
+        rect: Rect,
+        pieces: impl IntoIterator<Item = &'a Tile<u16>>,
+    ) -> CellPixels {
+        let mut pixels = CellPixels::new(&self.metric, rect);
+        pieces
+            .into_iter()
+            .for_each(|piece| pixels.paste(piece.rect().top, piece.rect().left, piece.view()));
+        pixels
+    }
+}
+
+/// The strips in which [`SlicSeamless`] works, and gives its labels.
+///
+/// They are as wide as the tiles of `tiles` and stay with those tiles' workers, but are only a few
+/// cells high, since each round of the wavefront lags by one row of them.
+pub fn strips(tiles: &Grid, step: usize) -> Grid {
+    // Four cells keep every centre and segment that a strip meets within its neighbours.
+    let rows = (4 * step).max(32).next_multiple_of(step);
+    Grid::new(tiles.size(), Shape::new(rows, tiles.tile().cols.max(rows).next_multiple_of(step)))
+        .placed_like(tiles)
+}
+
+/// The pixels that an operator's output depends on, for flow control.
+pub mod needs {
+    use super::*;
+
+    fn after_rounds(grid: &Grid, rect: Rect, rounds: usize) -> Rect {
+        grid.cover(
+            grid.cover(rect).grow(Shape::new(rounds * grid.tile().rows, rounds * grid.tile().cols)),
+        )
+    }
+
+    /// Labels are numbered row by row, so a tile waits for all of the next row of tiles.
+    fn numbered(grid: &Grid, rect: Rect) -> Rect {
+        Rect { right: grid.size().cols, ..after_rounds(grid, rect, 1) }
+    }
+
+    /// For [`SlicSeamless::cluster`].
+    pub fn cluster(strips: &Grid, iterations: usize, rect: Rect) -> Rect {
+        after_rounds(strips, rect, iterations)
+    }
+
+    /// For [`Connect::connect`].
+    pub fn connect(strips: &Grid, rect: Rect) -> Rect {
+        after_rounds(strips, numbered(strips, rect), 2 + ADOPTION_ROUNDS)
+    }
+
+    /// For [`SlicCheckerboard::slic_checkerboard`].
+    pub fn checkerboard(tiles: &Grid, rect: Rect) -> Rect {
+        after_rounds(tiles, numbered(tiles, rect), 1)
+    }
+}

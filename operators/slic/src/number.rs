@@ -1,0 +1,143 @@
+//! Labels from 1 without gaps, in the order of the segments' cells.
+//!
+//! Every segment is owned by one tile. Tiles tell all workers how many they own in each row of
+//! cells, which places each tile's among the labels, and tell their neighbours which they are.
+
+use std::collections::{BTreeMap, HashMap};
+
+use swathflow_kernels::slic::{SegmentKey, Segments};
+use swathflow_tiles::{
+    Error, Fork, Gathering, Grid, ImageTime, Result, ShareWithNeighbours, Status, Tile, TileId,
+    Work, gather,
+};
+use timely::dataflow::StreamVec;
+
+/// The name of the [`Status`] total that counts the segments made.
+pub const SEGMENTS: &str = "segments";
+
+pub(crate) fn number<'scope, T: ImageTime>(
+    tiles: StreamVec<'scope, T, (TileId, Segments)>,
+    grid: &Grid,
+    step: usize,
+    status: &Status,
+) -> StreamVec<'scope, T, Tile<u32>> {
+    let (peers, counted, totals) = (tiles.scope().peers(), grid.clone(), status.clone());
+    let (tiles, counts) = tiles.fork(move |(id, segments)| {
+        let cells = counted.rect(id).cells(step);
+        let mut counts = vec![0u64; cells.shape().rows];
+        segments.owned().iter().for_each(|key| counts[key.cell.0 - cells.top] += 1);
+        totals.count(SEGMENTS, segments.owned().len() as u64);
+        (Some((id, segments)), (0..peers).map(move |worker| (worker, (id, counts.clone()))))
+    });
+    let tiles = tiles.share_with_neighbours(grid, status, |segments, _| segments.owned().to_vec());
+    let (numbered, painted) = (grid.clone(), grid.clone());
+    let begin = move || Numbering::new(&numbered, step);
+    gather("Number", tiles, counts, status, begin).work(
+        "Paint",
+        status,
+        move |(id, segments, labels)| {
+            Ok(Tile::from_plane(painted.rect(id), segments.paint(&labels)))
+        },
+    )
+}
+
+struct Numbering {
+    grid: Grid,
+    step: usize,
+    /// For the tiles in rows that are not complete, their segments in each row of cells.
+    counts: HashMap<TileId, Vec<u64>>,
+    complete_rows: usize,
+    total: u64,
+    /// By row of cells and column of tiles: a segment's label less its place among those that its
+    /// tile owns.
+    offsets: Vec<u64>,
+    waiting: BTreeMap<TileId, (Segments, Vec<Vec<SegmentKey>>)>,
+}
+
+impl Numbering {
+    fn new(grid: &Grid, step: usize) -> Self {
+        let (counts, offsets, waiting) = Default::default();
+        Self { grid: grid.clone(), step, counts, complete_rows: 0, total: 0, offsets, waiting }
+    }
+
+    fn place_complete_rows(&mut self) {
+        let across = self.grid.shape().cols;
+        loop {
+            let row = self.complete_rows * across..(self.complete_rows + 1) * across;
+            if !row.clone().all(|id| self.counts.contains_key(&id)) {
+                return;
+            }
+            let counts: Vec<_> = row.filter_map(|id| self.counts.remove(&id)).collect();
+            let mut in_rows_above = vec![0; across];
+            for cell_row in 0..counts[0].len() {
+                for (counts, above) in counts.iter().zip(&mut in_rows_above) {
+                    self.offsets.push(1 + self.total - *above);
+                    self.total += counts[cell_row];
+                    *above += counts[cell_row];
+                }
+            }
+            self.complete_rows += 1;
+        }
+    }
+
+    fn release(&mut self, ready: &mut Vec<<Self as Gathering>::Output>) -> Result<()> {
+        let grid = &self.grid;
+        let placed =
+            |id: TileId| self.complete_rows >= (grid.position(id).0 + 2).min(grid.shape().rows);
+        while let Some(tile) = self.waiting.first_entry().filter(|tile| placed(*tile.key())) {
+            let (id, (segments, around)) = tile.remove_entry();
+            let mut owned: Vec<_> =
+                grid.neighbours(id).zip(around.iter().map(Vec::as_slice)).collect();
+            owned.insert(0, (id, segments.owned()));
+            let label = |key: &SegmentKey| {
+                let owner = grid.tile_at(key.cell.0 * self.step, key.cell.1 * self.step);
+                let (_, keys) = owned
+                    .iter()
+                    .find(|(id, _)| *id == owner)
+                    .expect("segments reach only into neighbours");
+                let place = keys.binary_search(key).expect("its owner knows every segment");
+                u32::try_from(
+                    self.offsets[key.cell.0 * grid.shape().cols + grid.position(owner).1]
+                        + place as u64,
+                )
+                .map_err(|_| {
+                    Error::Failed(
+                        "there are too many segments for 32-bit labels; raise the step".to_owned(),
+                    )
+                })
+            };
+            let labels = segments.keys().iter().map(label).collect::<Result<_>>()?;
+            ready.push((id, segments, labels));
+        }
+        Ok(())
+    }
+}
+
+impl Gathering for Numbering {
+    type Local = (TileId, Segments, Vec<Vec<SegmentKey>>);
+    type Message = (TileId, Vec<u64>);
+    type Output = (TileId, Segments, Vec<u32>);
+
+    fn keep(
+        &mut self,
+        (id, segments, around): Self::Local,
+        ready: &mut Vec<Self::Output>,
+    ) -> Result<()> {
+        self.waiting.insert(id, (segments, around));
+        self.release(ready)
+    }
+
+    fn receive(
+        &mut self,
+        (id, counts): Self::Message,
+        ready: &mut Vec<Self::Output>,
+    ) -> Result<()> {
+        self.counts.insert(id, counts);
+        self.place_complete_rows();
+        self.release(ready)
+    }
+
+    fn waiting(&self) -> Option<String> {
+        self.waiting.keys().next().map(|&id| format!("the labels of {}", self.grid.rect(id)))
+    }
+}

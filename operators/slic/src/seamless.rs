@@ -1,0 +1,104 @@
+use swathflow_kernels::slic::{Clustering, Sums};
+use swathflow_tiles::{
+    ExchangeHalo, Grid, ImageTile, ImageTime, Shape, ShareWithNeighbours, Status, Tile, Work,
+};
+use timely::dataflow::StreamVec;
+
+use crate::{Clustered, Connect, Slic, strips};
+
+/// SLIC without seams.
+pub trait SlicSeamless<'scope, T: ImageTime> {
+    /// The labels of [`Slic::reference`], bit for bit, in the [`strips`] of `tiles`. The image may
+    /// arrive in any tiles, on any workers.
+    ///
+    /// In every iteration adjacent strips exchange what their pixels add to each centre. That runs
+    /// down the image as a wavefront, and does not wait for the whole image: see [`needs`](crate::needs).
+    ///
+    /// ```
+    /// use swathflow_kernels::simulate::Scene;
+    /// use swathflow_slic::{Slic, SlicSeamless};
+    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
+    /// use swathflow_tiles::{CollectImage, Grid, Rect, Shape, Tile, run_locally};
+    ///
+    /// let size = Shape::new(90, 120);
+    /// let image = Tile::whole(Scene { size, bands: 3, seed: 1 }.pixels(Rect::whole(size)));
+    /// let slic = Slic::for_image(&image.clone().into(), 10);
+    /// let expected = slic.reference(&image.clone().into())?;
+    /// let labels = run_locally(2, move |scope, status| {
+    ///     let grid = Grid::new(size, Shape::square(40));
+    ///     (grid.split(&image, scope.index(), scope.peers()).to_stream(scope))
+    ///         .slic_seamless(&grid, &slic, status)
+    ///         .collect_image(size, status)
+    /// })?;
+    /// assert_eq!(labels[0].index_axis(ndarray::Axis(0), 0), expected);
+    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// ```
+    fn slic_seamless(
+        self,
+        tiles: &Grid,
+        slic: &Slic,
+        status: &Status,
+    ) -> StreamVec<'scope, T, Tile<u32>>;
+
+    /// The first half of [`slic_seamless`](Self::slic_seamless), after which the pixels are freed.
+    /// [`Connect::connect`] is the second.
+    fn cluster(self, tiles: &Grid, slic: &Slic, status: &Status)
+    -> StreamVec<'scope, T, Clustered>;
+}
+
+impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicSeamless<'scope, T>
+    for StreamVec<'scope, T, D>
+{
+    fn slic_seamless(
+        self,
+        tiles: &Grid,
+        slic: &Slic,
+        status: &Status,
+    ) -> StreamVec<'scope, T, Tile<u32>> {
+        self.cluster(tiles, slic, status).connect(tiles, slic, status)
+    }
+
+    fn cluster(
+        self,
+        tiles: &Grid,
+        slic: &Slic,
+        status: &Status,
+    ) -> StreamVec<'scope, T, Clustered> {
+        let step = slic.metric.step();
+        let (grid, quantiser, seeder) = (strips(tiles, step), slic.clone(), slic.clone());
+        let share = |states: StreamVec<'scope, T, (usize, (Clustering, Sums))>| {
+            let strips = grid.clone();
+            states.share_with_neighbours(&grid, status, move |(_, sums), to| {
+                sums.part(strips.rect(to).cells(step).grow(Shape::square(1)))
+            })
+        };
+        let seeded = (self.work("Quantise", status, move |tile| quantiser.quantise(&tile.into())))
+            .exchange_halo(&grid, Shape::default(), status)
+            .work("Seed", status, move |strip| {
+                let clustering =
+                    Clustering::new(seeder.simd, seeder.cell_pixels(strip.rect, &strip.pieces));
+                let sums = clustering.sums(0);
+                Ok((strip.id, (clustering, sums)))
+            });
+        let mut shared = share(seeded);
+        for round in 1..slic.iterations {
+            shared = share(shared.work("Iterate", status, move |(id, state, others)| {
+                let clustering = moved(state, others);
+                let sums = clustering.sums(round);
+                Ok((id, (clustering, sums)))
+            }));
+        }
+        shared.work("Assign", status, move |(id, state, others)| {
+            let clustering = moved(state, others);
+            let codes = Tile::from_plane(grid.rect(id), clustering.codes());
+            Ok(Clustered { id, codes, centres: clustering.centres })
+        })
+    }
+}
+
+/// Every strip that sees a centre has the same sums for it, and so moves it to the same place.
+fn moved((mut clustering, mut sums): (Clustering, Sums), others: Vec<Sums>) -> Clustering {
+    others.iter().for_each(|other| sums.add(other));
+    clustering.centres.move_to(&sums);
+    clustering
+}

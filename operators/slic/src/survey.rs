@@ -1,0 +1,89 @@
+use std::collections::BTreeMap;
+
+use swathflow_kernels::slic::Survey;
+use swathflow_tiles::{Error, ImageTile, ImageTime, Placed, Status, with_samples};
+use timely::dataflow::StreamVec;
+use timely::dataflow::channels::pact::{Exchange, ParallelizationContract, Pipeline};
+use timely::dataflow::operators::Operator;
+
+/// The first pass over an image.
+pub trait SurveyImage<'scope, T: ImageTime> {
+    /// A sample of each image of `bands` bands, on worker 0, from which [`Survey::metric`] estimates
+    /// the range of values and the compactness.
+    ///
+    /// It waits for the whole image, and holds no tile: each worker keeps a sample of bounded size.
+    ///
+    /// ```
+    /// use swathflow_kernels::simulate::Scene;
+    /// use swathflow_slic::{Slic, SurveyImage};
+    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
+    /// use swathflow_tiles::{Grid, Rect, Shape, Tile, run_locally};
+    ///
+    /// let size = Shape::new(90, 120);
+    /// let image = Tile::whole(Scene { size, bands: 3, seed: 1 }.pixels(Rect::whole(size)));
+    /// let whole = Slic::for_image(&image.clone().into(), 10).metric;
+    /// let surveys = run_locally(2, move |scope, status| {
+    ///     let tiles = Grid::new(size, Shape::square(33)).split(&image, scope.index(), scope.peers());
+    ///     tiles.to_stream(scope).survey_image(10, 3, status)
+    /// })?;
+    /// assert_eq!(surveys[0].metric(None), whole);
+    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// ```
+    fn survey_image(
+        self,
+        step: usize,
+        bands: usize,
+        status: &Status,
+    ) -> StreamVec<'scope, T, Survey>;
+}
+
+impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SurveyImage<'scope, T>
+    for StreamVec<'scope, T, D>
+{
+    fn survey_image(
+        self,
+        step: usize,
+        bands: usize,
+        status: &Status,
+    ) -> StreamVec<'scope, T, Survey> {
+        let (empty, status) = (Survey::new(step, bands), status.clone());
+        let shares =
+            fold(self, Pipeline, empty.clone(), move |survey, tile: D| match tile.into() {
+                tile if tile.bands() == bands => survey_tile(survey, &tile),
+                tile => status
+                    .fail(Error::Failed(format!("a tile has {} bands, not {bands}", tile.bands()))),
+            });
+        fold(shares, Exchange::new(|_| 0), empty, Survey::merge)
+    }
+}
+
+/// Adds one tile to `survey`.
+pub fn survey_tile(survey: &mut Survey, image: &ImageTile) {
+    with_samples!(&image.samples, tile => survey.add(image.rect(), tile.view(), image.mask_view()));
+}
+
+/// Folds each image's records on a worker, and gives the result when the image is complete.
+fn fold<'scope, T: ImageTime, D: 'static>(
+    records: StreamVec<'scope, T, D>,
+    pact: impl ParallelizationContract<T, Vec<D>>,
+    empty: Survey,
+    add: impl Fn(&mut Survey, D) + 'static,
+) -> StreamVec<'scope, T, Survey> {
+    records.unary_frontier(pact, "Survey", move |_, _| {
+        let mut images = BTreeMap::new();
+        move |(input, frontier), output| {
+            input.for_each(|time, records| {
+                let Some(time) = time.retain_least(0) else { return };
+                let (_, survey) =
+                    images.entry(time.time().clone()).or_insert_with(|| (time, empty.clone()));
+                records.drain(..).for_each(|record| add(survey, record));
+            });
+            while let Some(complete) =
+                images.first_entry().filter(|image| !frontier.less_equal(image.key()))
+            {
+                let (time, survey) = complete.remove();
+                output.session(&time).give(survey);
+            }
+        }
+    })
+}

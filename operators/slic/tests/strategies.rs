@@ -1,0 +1,149 @@
+//! Both strategies on awkward images and tilings.
+
+use std::collections::BTreeSet;
+
+use ndarray::{Array2, Array3, Axis, s};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use swathflow_kernels::simulate::Scene;
+use swathflow_slic::{InstructionSet, Slic, SlicCheckerboard, SlicSeamless, Survey, survey_tile};
+use swathflow_tiles::timely::dataflow::operators::ToStream;
+use swathflow_tiles::{CollectImage, Grid, Rect, Shape, Tile, run_locally};
+
+#[derive(Clone, Debug)]
+struct Case {
+    scene: Scene,
+    step: usize,
+    iterations: usize,
+    /// A low one shatters the centres' pixels into many orphans.
+    compactness: Option<f64>,
+    /// Values below this are no data, which leaves speckle and islands.
+    floor: u8,
+}
+
+impl Case {
+    fn build(&self) -> (Tile<f32>, Slic) {
+        let pixels = self.scene.pixels(Rect::whole(self.scene.size));
+        let image = Tile::whole(
+            pixels.mapv(|value| if value < self.floor { f32::NAN } else { value.into() }),
+        );
+        let mut survey = Survey::new(self.step, self.scene.bands);
+        survey_tile(&mut survey, &image.clone().into());
+        (image, Slic { iterations: self.iterations, ..Slic::new(survey.metric(self.compactness)) })
+    }
+}
+
+fn cases() -> impl Strategy<Value = Case> {
+    let edge = || prop_oneof![1 => 1..6usize, 6 => 6..190usize];
+    let scene = (edge(), edge(), 1..8usize, any::<u64>())
+        .prop_map(|(rows, cols, bands, seed)| Scene { size: Shape::new(rows, cols), bands, seed });
+    let step = prop_oneof![6 => 2..14usize, 2 => 14..45usize, 1 => Just(300)];
+    let compactness = prop_oneof![Just(None), Just(Some(1e-3)), Just(Some(3.0)), Just(Some(1e6))];
+    (scene, step, 1..7usize, compactness, prop_oneof![Just(0), 60..130u8]).prop_map(
+        |(scene, step, iterations, compactness, floor)| Case {
+            scene,
+            step,
+            iterations,
+            compactness,
+            floor,
+        },
+    )
+}
+
+/// The image arrives in tiles that have nothing to do with the grid.
+fn run(image: &Tile<f32>, slic: &Slic, tile: Shape, workers: usize, seamless: bool) -> Array2<u32> {
+    let (image, slic, size) = (image.clone(), slic.clone(), image.rect().shape());
+    let mut labels: Vec<Array3<u32>> = run_locally(workers, move |scope, status| {
+        let tiles = Grid::new(size, Shape::new(37, 53))
+            .split(&image, scope.index(), scope.peers())
+            .to_stream(scope);
+        let grid = Grid::new(size, tile);
+        let labels = if seamless {
+            tiles.slic_seamless(&grid, &slic, status)
+        } else {
+            tiles.slic_checkerboard(&grid, &slic, status)
+        };
+        labels.collect_image(size, status)
+    })
+    .unwrap();
+    labels.remove(0).index_axis_move(Axis(0), 0)
+}
+
+/// Labels run from 1 without gaps, each is one region, and 0 is exactly the no data.
+fn assert_valid(image: &Tile<f32>, labels: &Array2<u32>) {
+    let has_data =
+        image.view().map_axis(Axis(0), |pixel| pixel.iter().all(|value| value.is_finite()));
+    assert_eq!(labels.mapv(|label| label > 0), has_data);
+    let (mut unvisited, mut seen) = (labels.clone(), BTreeSet::new());
+    for (start, &label) in labels.indexed_iter() {
+        if unvisited[start] != 0 {
+            assert!(seen.insert(label), "label {label} is in two places");
+            let mut pending = vec![start];
+            while let Some((row, col)) = pending.pop() {
+                if unvisited.get((row, col)) == Some(&label) {
+                    unvisited[(row, col)] = 0;
+                    pending.extend([
+                        (row.wrapping_sub(1), col),
+                        (row + 1, col),
+                        (row, col.wrapping_sub(1)),
+                        (row, col + 1),
+                    ]);
+                }
+            }
+        }
+    }
+    assert_eq!(seen.last().copied().unwrap_or(0) as usize, seen.len(), "labels have gaps");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 120, rng_seed: RngSeed::Fixed(2), failure_persistence: None, max_shrink_iters: 200, ..Default::default() })]
+
+    #[test]
+    fn seamless_equals_the_whole_image_reference(case in cases(), tile in 1..120usize, workers in 1..5usize) {
+        let (image, slic) = case.build();
+        let expected = slic.reference(&image.clone().into()).unwrap();
+        assert_valid(&image, &expected);
+        for simd in InstructionSet::available() {
+            let slic = Slic { simd, ..slic.clone() };
+            prop_assert!(run(&image, &slic, Shape::square(tile), workers, true) == expected);
+        }
+    }
+
+    #[test]
+    fn checkerboard_is_valid_and_its_first_tile_is_segmented_alone(case in cases(), cells in 1..9usize, workers in 2..5usize) {
+        let (image, slic) = case.build();
+        let tile = Shape::square(cells * case.step);
+        let labels = run(&image, &slic, tile, 1, false);
+        assert_valid(&image, &labels);
+        prop_assert!(run(&image, &slic, tile, workers, false) == labels);
+
+        let first = image.crop(Rect::whole(tile)).unwrap();
+        let alone = slic.reference(&first.clone().into()).unwrap();
+        let ours = labels.slice(s![first.rect().rows(), first.rect().cols()]);
+        let matches = BTreeSet::from_iter(alone.iter().zip(&ours)).len();
+        prop_assert_eq!([BTreeSet::from_iter(&alone).len(), BTreeSet::from_iter(&ours).len()], [matches; 2]);
+    }
+}
+
+#[test]
+fn a_missing_tile_is_an_error_and_not_a_hang() {
+    let size = Shape::square(120);
+    let image = Tile::whole(Scene { size, bands: 1, seed: 0 }.pixels(Rect::whole(size)));
+    for seamless in [true, false] {
+        let (image, slic) = (image.clone(), Slic::for_image(&image.clone().into(), 10));
+        let outcome = run_locally(2, move |scope, status| {
+            let grid = Grid::new(size, Shape::square(40));
+            let tiles = grid
+                .split(&image, scope.index(), scope.peers())
+                .into_iter()
+                .skip(scope.index())
+                .to_stream(scope);
+            if seamless {
+                tiles.slic_seamless(&grid, &slic, status)
+            } else {
+                tiles.slic_checkerboard(&grid, &slic, status)
+            }
+        });
+        assert!(outcome.unwrap_err().to_string().contains("incomplete"));
+    }
+}

@@ -1,0 +1,201 @@
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use swathflow_geometry::Rect;
+use timely::dataflow::StreamVec;
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::Operator;
+use timely::dataflow::operators::generic::OutputBuilder;
+use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+use timely::dataflow::operators::vec::Broadcast;
+use timely::scheduling::Activator;
+
+use crate::{Error, Fork, Grid, ImageTime, Sample, Status, Tile, TileId, Window};
+
+/// Something that stands for a rectangle of an image.
+pub trait Placed {
+    /// That rectangle.
+    fn rect(&self) -> Rect;
+}
+
+impl Placed for Rect {
+    fn rect(&self) -> Rect {
+        *self
+    }
+}
+
+impl<P: Sample> Placed for Tile<P> {
+    fn rect(&self) -> Rect {
+        self.rect()
+    }
+}
+
+/// Ties a gate, where tiles wait, to the later points in the dataflow that report back to it.
+///
+/// ```
+/// use swathflow_tiles::timely::dataflow::operators::ToStream;
+/// use swathflow_tiles::{Flow, FlowControl, Grid, Shape, Window, Work, run_locally};
+///
+/// let grid = Grid::new(Shape::new(1000, 10), Shape::square(10));
+/// let window = Window::new(&grid, &grid, 3, |rect| rect);
+/// assert_eq!(window.pixels_ahead(), 400);
+/// let done = run_locally(2, move |scope, status| {
+///     let (flow, tiles) = (Flow::new(&grid, status), grid.clone());
+///     (grid.owned_by(scope.index(), scope.peers()).map(move |id| tiles.rect(id)).to_stream(scope))
+///         .admit(&flow)
+///         .work("Read", status, Ok)
+///         .report(&flow, &window, 1)
+/// })?;
+/// assert_eq!(done.len(), 100);
+/// # Ok::<(), swathflow_tiles::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Flow<T> {
+    source: Grid,
+    status: Status,
+    shared: Rc<RefCell<Shared<T>>>,
+}
+
+struct Shared<T> {
+    gate: Option<Activator>,
+    checkpoints: Vec<Checkpoint<T>>,
+}
+
+struct Checkpoint<T> {
+    window: Window,
+    images: BTreeMap<T, Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    first_unfinished: TileId,
+    /// How many layers have reported each later tile.
+    reports: BTreeMap<TileId, usize>,
+}
+
+impl<T: ImageTime> Flow<T> {
+    /// For a gate in front of the tiles of `source`. Each worker makes its own.
+    pub fn new(source: &Grid, status: &Status) -> Self {
+        let shared = Rc::new(RefCell::new(Shared { gate: None, checkpoints: Vec::new() }));
+        Self { source: source.clone(), status: status.clone(), shared }
+    }
+
+    fn admits(&self, image: &T, id: TileId) -> bool {
+        self.shared.borrow().checkpoints.iter().all(|checkpoint| {
+            let first =
+                checkpoint.images.get(image).map_or(0, |progress| progress.first_unfinished);
+            checkpoint.window.limits.get(first).is_none_or(|&limit| id < limit)
+        })
+    }
+}
+
+/// Flow control, which timely lacks: memory follows a [`Window`], and not the image.
+pub trait FlowControl<T: ImageTime> {
+    /// Holds each record, on its worker, until every window that reports to `flow` admits its tile.
+    fn admit(self, flow: &Flow<T>) -> Self;
+
+    /// Passes the records on, and tells the gates of all workers that they got this far. Each is a
+    /// tile of the window's later grid, which is finished when it has come `layers` times.
+    ///
+    /// An error travels the same way, to every process, so that no gate waits for a lost tile.
+    fn report(self, flow: &Flow<T>, window: &Window, layers: usize) -> Self;
+}
+
+impl<T: ImageTime, D: Placed + 'static> FlowControl<T> for StreamVec<'_, T, D> {
+    fn admit(self, flow: &Flow<T>) -> Self {
+        let (scope, flow) = (self.scope(), flow.clone());
+        self.unary(Pipeline, "Admit", move |_, info| {
+            flow.shared.borrow_mut().gate = Some(scope.activator_for(info.address));
+            let mut images = BTreeMap::new();
+            move |input, output| {
+                input.for_each(|time, records| {
+                    let Some(time) = time.retain_least(0) else { return };
+                    let (_, waiting) = images
+                        .entry(time.time().clone())
+                        .or_insert((time, BTreeMap::<_, Vec<D>>::new()));
+                    for record in records.drain(..) {
+                        let rect = record.rect();
+                        waiting
+                            .entry(flow.source.tile_at(rect.top, rect.left))
+                            .or_default()
+                            .push(record);
+                    }
+                });
+                images.retain(|image, (time, waiting)| {
+                    while let Some(next) =
+                        waiting.first_entry().filter(|next| flow.admits(image, *next.key()))
+                    {
+                        output.session(time).give_iterator(next.remove().into_iter());
+                    }
+                    !waiting.is_empty() && !flow.status.has_failed()
+                });
+            }
+        })
+    }
+
+    fn report(self, flow: &Flow<T>, window: &Window, layers: usize) -> Self {
+        assert_eq!(window.source, flow.source, "the window was made for another gate");
+        let (flow, finished) = (flow.clone(), window.finished.clone());
+        let index = flow.shared.borrow().checkpoints.len();
+        flow.shared
+            .borrow_mut()
+            .checkpoints
+            .push(Checkpoint { window: window.clone(), images: BTreeMap::new() });
+        let (records, reports) = self.fork(move |record| {
+            let rect = record.rect();
+            (Some(record), Some(finished.tile_at(rect.top, rect.left)))
+        });
+        with_first_error(reports, &flow.status).broadcast().sink(
+            Pipeline,
+            "Report",
+            move |(input, frontier)| {
+                let Shared { gate, checkpoints } = &mut *flow.shared.borrow_mut();
+                let images = &mut checkpoints[index].images;
+                input.for_each(|time, reports| {
+                    let Some(image) = time.least() else { return };
+                    let progress = images.entry(image.clone()).or_default();
+                    for id in reports.drain(..).filter_map(|report| flow.status.accept(report)) {
+                        *progress.reports.entry(id).or_default() += 1;
+                    }
+                    while progress.reports.get(&progress.first_unfinished) == Some(&layers) {
+                        progress.reports.pop_first();
+                        progress.first_unfinished += 1;
+                    }
+                    gate.iter().for_each(Activator::activate);
+                });
+                images.retain(|image, _| frontier.less_equal(image));
+            },
+        );
+        records
+    }
+}
+
+/// The stream, with this process's first error added as soon as there is one.
+fn with_first_error<'scope, T: ImageTime>(
+    ids: StreamVec<'scope, T, TileId>,
+    status: &Status,
+) -> StreamVec<'scope, T, Result<TileId, Error>> {
+    let (scope, status) = (ids.scope(), status.clone());
+    let mut builder = OperatorBuilder::new("FirstError".to_owned(), scope);
+    let activator = scope.worker().sync_activator_for(builder.operator_info().address.to_vec());
+    // The worker may have finished by then, and needs no waking.
+    status.on_failure(move || activator.activate().unwrap_or_default());
+    let mut input = builder.new_input(ids, Pipeline);
+    let (output, reports) = builder.new_output();
+    let mut output = OutputBuilder::from(output);
+    builder.build(|mut capabilities| {
+        let mut held = capabilities.pop();
+        move |frontiers| {
+            let mut output = output.activate();
+            input.for_each(|time, ids| output.session(&time).give_iterator(ids.drain(..).map(Ok)));
+            if let Some(time) = held.take() {
+                match status.check() {
+                    Ok(()) => held = frontiers[0].frontier().first().map(|next| time.delayed(next)),
+                    Err(error) => output.session(&time).give(Err(error)),
+                }
+            }
+        }
+    });
+    reports
+}

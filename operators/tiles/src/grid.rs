@@ -1,0 +1,191 @@
+use std::ops::Range;
+use std::sync::Arc;
+
+use swathflow_geometry::{Rect, Shape};
+
+use crate::{Sample, Tile};
+
+/// A tile's number in its grid, counting row by row.
+pub type TileId = usize;
+
+/// An image cut into tiles, and which worker each belongs to. Clones are cheap.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Grid {
+    size: Shape,
+    tile: Shape,
+    /// Tiles that start within one rectangle of this size go to one worker.
+    placement: Shape,
+    row_edges: Arc<[usize]>,
+    col_edges: Arc<[usize]>,
+}
+
+impl Grid {
+    /// Cuts an image of `size` into tiles of `tile`. The last row and column of tiles may be smaller.
+    pub fn new(size: Shape, tile: Shape) -> Self {
+        Self::of_crop(Rect::whole(size), tile)
+    }
+
+    /// For an image that is the part `crop` of a larger one, whose tiles these are to match.
+    pub fn of_crop(crop: Rect, tile: Shape) -> Self {
+        assert!(
+            crop.area() > 0 && tile.rows > 0 && tile.cols > 0,
+            "neither an image nor a tile can be empty"
+        );
+        let edges = |span: Range<usize>, edge: usize| {
+            let inner = ((span.start + 1).next_multiple_of(edge)..span.end).step_by(edge);
+            [span.start]
+                .into_iter()
+                .chain(inner)
+                .chain([span.end])
+                .map(|at| at - span.start)
+                .collect()
+        };
+        let (row_edges, col_edges) = (edges(crop.rows(), tile.rows), edges(crop.cols(), tile.cols));
+        Self { size: crop.shape(), tile, placement: tile, row_edges, col_edges }
+    }
+
+    /// Leaves out the pixels above `row`, which are no longer wanted.
+    pub fn from_row(mut self, row: usize) -> Self {
+        assert!(row < self.size.rows, "no pixels would be left");
+        self.row_edges = [row]
+            .into_iter()
+            .chain(self.row_edges.iter().copied().filter(|&edge| edge > row))
+            .collect();
+        self
+    }
+
+    /// Gives each tile to the worker that has the same place in `other`, so that pixels stay with
+    /// their worker from one grid to the next. Tiles larger than those of `other` are still spread.
+    pub fn placed_like(mut self, other: &Self) -> Self {
+        self.placement = Shape::new(
+            other.placement.rows.max(self.tile.rows),
+            other.placement.cols.max(self.tile.cols),
+        );
+        self
+    }
+
+    /// The image's size.
+    pub fn size(&self) -> Shape {
+        self.size
+    }
+
+    /// The size of a full tile.
+    pub fn tile(&self) -> Shape {
+        self.tile
+    }
+
+    /// The pixels that the tiles cover.
+    pub fn extent(&self) -> Rect {
+        Rect { top: self.row_edges[0], ..Rect::whole(self.size) }
+    }
+
+    /// The number of tiles down and across.
+    pub fn shape(&self) -> Shape {
+        Shape::new(self.row_edges.len() - 1, self.col_edges.len() - 1)
+    }
+
+    /// Every tile.
+    pub fn ids(&self) -> Range<TileId> {
+        0..self.shape().area()
+    }
+
+    /// A tile's row and column among the tiles.
+    pub fn position(&self, id: TileId) -> (usize, usize) {
+        (id / self.shape().cols, id % self.shape().cols)
+    }
+
+    /// A tile's pixels.
+    pub fn rect(&self, id: TileId) -> Rect {
+        let (row, col) = self.position(id);
+        Rect {
+            top: self.row_edges[row],
+            left: self.col_edges[col],
+            bottom: self.row_edges[row + 1],
+            right: self.col_edges[col + 1],
+        }
+    }
+
+    /// The tile that holds a pixel, or else the nearest.
+    pub fn tile_at(&self, row: usize, col: usize) -> TileId {
+        let index =
+            |edges: &[usize], at| edges[1..edges.len() - 1].partition_point(|&edge| edge <= at);
+        index(&self.row_edges, row) * self.shape().cols + index(&self.col_edges, col)
+    }
+
+    /// The tiles that overlap `rect`, in order.
+    pub fn overlapping(&self, rect: Rect) -> impl Iterator<Item = TileId> + use<> {
+        let tiles = rect.intersect(&self.extent()).map_or(Rect::default(), |rect| {
+            let (top, left) = self.position(self.tile_at(rect.top, rect.left));
+            let (bottom, right) = self.position(self.tile_at(rect.bottom - 1, rect.right - 1));
+            Rect { top, left, bottom: bottom + 1, right: right + 1 }
+        });
+        let across = self.shape().cols;
+        tiles.positions().map(move |(row, col)| row * across + col)
+    }
+
+    /// The smallest rectangle of whole tiles that holds the part of `rect` within the grid.
+    pub fn cover(&self, rect: Rect) -> Rect {
+        let last = self.rect(self.tile_at(rect.bottom - 1, rect.right - 1));
+        Rect {
+            bottom: last.bottom,
+            right: last.right,
+            ..self.rect(self.tile_at(rect.top, rect.left))
+        }
+    }
+
+    /// The up to eight tiles around `id`, in order.
+    pub fn neighbours(&self, id: TileId) -> impl Iterator<Item = TileId> + use<> {
+        self.overlapping(self.rect(id).grow(Shape::square(1))).filter(move |&other| other != id)
+    }
+
+    /// Which of `peers` workers has the tile. Each gets a share of every row and every column.
+    pub fn owner(&self, id: TileId, peers: usize) -> usize {
+        let (row, col) = match self.placement == self.tile {
+            true => self.position(id),
+            false => {
+                (self.rect(id).top / self.placement.rows, self.rect(id).left / self.placement.cols)
+            }
+        };
+        let across = self.size.cols.div_ceil(self.placement.cols);
+        (row * if across < peers { across } else { 1 } + col) % peers
+    }
+
+    /// The tiles of worker `index` of `peers`.
+    pub fn owned_by(&self, index: usize, peers: usize) -> impl Iterator<Item = TileId> + use<> {
+        let grid = self.clone();
+        self.ids().filter(move |&id| grid.owner(id, peers) == index)
+    }
+
+    /// The share of `image` that worker `index` of `peers` feeds to a dataflow. Nothing is copied.
+    pub fn split<P: Sample>(&self, image: &Tile<P>, index: usize, peers: usize) -> Vec<Tile<P>> {
+        self.owned_by(index, peers).filter_map(|id| image.crop(self.rect(id))).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crop_keeps_the_tile_edges_of_the_larger_image() {
+        let grid = Grid::of_crop(Rect::at(7, 10, Shape::new(20, 15)), Shape::square(10));
+        assert_eq!(
+            (&grid.row_edges[..], &grid.col_edges[..]),
+            (&[0, 3, 13, 20][..], &[0, 10, 15][..])
+        );
+        let rest = grid.from_row(5);
+        assert_eq!(rest.rect(0), Rect { top: 5, left: 0, bottom: 13, right: 10 });
+        assert_eq!(rest.overlapping(Rect::at(0, 0, Shape::new(5, 15))).count(), 0);
+        assert_eq!(rest.neighbours(0).collect::<Vec<_>>(), [1, 2, 3]);
+    }
+
+    #[test]
+    fn workers_get_equal_shares() {
+        for (across, peers) in [(1, 4), (3, 4), (4, 4), (8, 2), (7, 3)] {
+            let grid = Grid::new(Shape::new(120, 10 * across), Shape::square(10));
+            assert!(
+                (0..peers).all(|index| grid.owned_by(index, peers).count() == 12 * across / peers)
+            );
+        }
+    }
+}

@@ -1,0 +1,114 @@
+use std::collections::HashMap;
+
+use timely::ExchangeData;
+use timely::dataflow::StreamVec;
+
+use crate::{Fork, Gathering, Grid, ImageTime, Result, Status, TileId, gather};
+
+/// One round of messages between adjacent tiles.
+pub trait ShareWithNeighbours<'scope, T: ImageTime, S> {
+    /// Each tile's state sends `tell(state, neighbour)` to each of the eight tiles around it, and
+    /// goes on with their messages, in the order of their numbers.
+    ///
+    /// States must be on their tile's owner, and stay there. Each waits only for its own neighbours,
+    /// so a chain of rounds runs down the image as a wavefront.
+    ///
+    /// ```
+    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
+    /// use swathflow_tiles::{Grid, Shape, ShareWithNeighbours, run_locally};
+    ///
+    /// let grid = Grid::new(Shape::new(1, 3), Shape::new(1, 1));
+    /// let mut heard = run_locally(2, move |scope, status| {
+    ///     let states = grid.owned_by(scope.index(), scope.peers()).map(|id| (id, 10 * id));
+    ///     states.to_stream(scope).share_with_neighbours(&grid, status, |state, _| *state)
+    /// })?;
+    /// heard.sort();
+    /// assert_eq!(heard, [(0, 0, vec![10]), (1, 10, vec![0, 20]), (2, 20, vec![10])]);
+    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// ```
+    fn share_with_neighbours<M: ExchangeData>(
+        self,
+        grid: &Grid,
+        status: &Status,
+        tell: impl Fn(&S, TileId) -> M + 'static,
+    ) -> StreamVec<'scope, T, (TileId, S, Vec<M>)>;
+}
+
+impl<'scope, T: ImageTime, S: 'static> ShareWithNeighbours<'scope, T, S>
+    for StreamVec<'scope, T, (TileId, S)>
+{
+    fn share_with_neighbours<M: ExchangeData>(
+        self,
+        grid: &Grid,
+        status: &Status,
+        tell: impl Fn(&S, TileId) -> M + 'static,
+    ) -> StreamVec<'scope, T, (TileId, S, Vec<M>)> {
+        let (peers, senders, grid) = (self.scope().peers(), grid.clone(), grid.clone());
+        let (states, messages) = self.fork(move |(id, state)| {
+            let message = |to| (senders.owner(to, peers), (to, id, tell(&state, to)));
+            let messages: Vec<_> = senders.neighbours(id).map(message).collect();
+            (Some((id, state)), messages)
+        });
+        gather("ShareWithNeighbours", states, messages, status, move || Inboxes {
+            grid: grid.clone(),
+            open: HashMap::new(),
+        })
+    }
+}
+
+struct Inbox<S, M> {
+    state: Option<S>,
+    messages: Vec<(TileId, M)>,
+    expected: usize,
+}
+
+struct Inboxes<S, M> {
+    grid: Grid,
+    open: HashMap<TileId, Inbox<S, M>>,
+}
+
+impl<S, M> Inboxes<S, M> {
+    fn update(
+        &mut self,
+        id: TileId,
+        ready: &mut Vec<(TileId, S, Vec<M>)>,
+        change: impl FnOnce(&mut Inbox<S, M>),
+    ) {
+        let empty = || Inbox {
+            state: None,
+            messages: Vec::new(),
+            expected: self.grid.neighbours(id).count(),
+        };
+        let inbox = self.open.entry(id).or_insert_with(empty);
+        change(inbox);
+        if let Some(state) = inbox.state.take_if(|_| inbox.messages.len() == inbox.expected) {
+            inbox.messages.sort_by_key(|(from, _)| *from);
+            ready.push((id, state, inbox.messages.drain(..).map(|(_, message)| message).collect()));
+            self.open.remove(&id);
+        }
+    }
+}
+
+impl<S: 'static, M: ExchangeData> Gathering for Inboxes<S, M> {
+    type Local = (TileId, S);
+    type Message = (TileId, TileId, M);
+    type Output = (TileId, S, Vec<M>);
+
+    fn keep(&mut self, (id, state): Self::Local, ready: &mut Vec<Self::Output>) -> Result<()> {
+        self.update(id, ready, |inbox| inbox.state = Some(state));
+        Ok(())
+    }
+
+    fn receive(
+        &mut self,
+        (to, from, message): Self::Message,
+        ready: &mut Vec<Self::Output>,
+    ) -> Result<()> {
+        self.update(to, ready, |inbox| inbox.messages.push((from, message)));
+        Ok(())
+    }
+
+    fn waiting(&self) -> Option<String> {
+        self.open.keys().min().map(|&id| format!("the surroundings of {}", self.grid.rect(id)))
+    }
+}

@@ -1,0 +1,102 @@
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+/// Why work stopped. It is plain text, so that it can cross to other processes.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+pub enum Error {
+    /// Bad input, or a fault on the way.
+    #[error("{0}")]
+    Failed(String),
+    /// Parameters that make no sense for any input.
+    #[error("{0}")]
+    Usage(String),
+    /// Someone asked for it.
+    #[error("interrupted")]
+    Interrupted,
+}
+
+/// A result with our [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Returns early with an [`Error::Failed`], formatted as by `format!`.
+#[macro_export]
+macro_rules! bail {
+    ($($format:tt)*) => { return Err($crate::Error::Failed(format!($($format)*))) };
+}
+
+/// Turns any error into ours.
+pub trait Context<T> {
+    /// The error becomes `what: cause`.
+    fn context<W: Display>(self, what: impl FnOnce() -> W) -> Result<T>;
+}
+
+impl<T, E: Display> Context<T> for Result<T, E> {
+    fn context<W: Display>(self, what: impl FnOnce() -> W) -> Result<T> {
+        self.map_err(|cause| Error::Failed(format!("{}: {cause}", what())))
+    }
+}
+
+/// The first error and the running totals of the operators in one process. Clones share them.
+#[derive(Clone, Default)]
+pub struct Status(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    error: OnceLock<Error>,
+    watchers: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
+    totals: Mutex<BTreeMap<String, u64>>,
+}
+
+/// A worker that panics must still be able to say so.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Status {
+    /// Records `error`, unless there is an earlier one.
+    pub fn fail(&self, error: Error) {
+        if self.0.error.set(error).is_ok() {
+            let watchers = std::mem::take(&mut *lock(&self.0.watchers));
+            watchers.into_iter().for_each(|watcher| watcher());
+        }
+    }
+
+    /// The value of `result`, or `None` with its error recorded.
+    pub fn accept<T>(&self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.fail(error)).ok()
+    }
+
+    /// The first error, if there has been one.
+    pub fn check(&self) -> Result<()> {
+        self.0.error.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Whether there has been an error.
+    pub fn has_failed(&self) -> bool {
+        self.0.error.get().is_some()
+    }
+
+    /// Calls `watcher` at the first error, or now if that has been.
+    pub fn on_failure(&self, watcher: impl FnOnce() + Send + 'static) {
+        let mut watchers = lock(&self.0.watchers);
+        if self.has_failed() {
+            drop(watchers);
+            watcher();
+        } else {
+            watchers.push(Box::new(watcher));
+        }
+    }
+
+    /// Adds `amount` to the total called `name`.
+    pub fn count(&self, name: &str, amount: u64) {
+        *lock(&self.0.totals).entry(name.to_owned()).or_default() += amount;
+    }
+
+    /// Returns the totals, and starts them again from nothing.
+    pub fn take_totals(&self) -> BTreeMap<String, u64> {
+        std::mem::take(&mut lock(&self.0.totals))
+    }
+}

@@ -1,0 +1,64 @@
+use std::sync::Arc;
+
+use swathflow_geometry::Rect;
+
+use crate::{Grid, TileId};
+
+/// How far a source may run ahead of a later point in a dataflow.
+///
+/// It always admits what the first unfinished tile depends on, so it cannot deadlock. And it knows
+/// before the run how many pixels that puts in flight.
+#[derive(Clone, Debug)]
+pub struct Window {
+    pub(crate) source: Grid,
+    pub(crate) finished: Grid,
+    /// For each tile of `finished`, how many source tiles are admitted while it is the first unfinished.
+    pub(crate) limits: Arc<[usize]>,
+}
+
+impl Window {
+    /// Admits enough tiles of `source` for the first unfinished tile of `finished` and `slack` more,
+    /// which keep other workers busy. `needs` gives the source pixels that some finished pixels
+    /// depend on; only its bottom and right edges matter.
+    pub fn new(source: &Grid, finished: &Grid, slack: usize, needs: impl Fn(Rect) -> Rect) -> Self {
+        let mut limit = 0;
+        let mut limits: Vec<_> = (finished.ids())
+            .map(|id| {
+                let needed = needs(finished.rect(id));
+                limit = limit.max(source.tile_at(needed.bottom - 1, needed.right - 1) + 1);
+                limit
+            })
+            .collect();
+        limits.extend(std::iter::repeat_n(source.ids().len(), slack));
+        Self { source: source.clone(), finished: finished.clone(), limits: limits[slack..].into() }
+    }
+
+    /// The most pixels that are admitted and not finished at any one time.
+    pub fn pixels_ahead(&self) -> usize {
+        self.peak(|id| pixels_before(&self.finished, id))
+    }
+
+    /// The same, counting all of a source tile for as long as any of it is unfinished.
+    pub fn pixels_held(&self) -> usize {
+        self.peak(|id| {
+            let rect = self.finished.rect(id);
+            let next_row = self.source.tile_at(rect.bottom.min(self.source.size().rows - 1), 0);
+            pixels_before(&self.source, self.source.tile_at(rect.top, rect.left).min(next_row))
+        })
+    }
+
+    fn peak(&self, released: impl Fn(TileId) -> usize) -> usize {
+        let in_flight =
+            |id| pixels_before(&self.source, self.limits[id]).saturating_sub(released(id));
+        self.finished.ids().map(in_flight).max().unwrap_or(0)
+    }
+}
+
+/// The pixels of the image that come before tile `id`, which may be one past the last.
+fn pixels_before(grid: &Grid, id: TileId) -> usize {
+    if id == grid.ids().end {
+        return grid.size().area();
+    }
+    let rect = grid.rect(id);
+    rect.top * grid.size().cols + rect.shape().rows * rect.left
+}

@@ -1,0 +1,69 @@
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use timely::dataflow::StreamVec;
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::Operator;
+use timely::progress::Timestamp;
+
+use crate::{Result, Status};
+
+/// How long an operator keeps its worker, if its records are small enough to allow it.
+const TURN: Duration = Duration::from_millis(1);
+
+/// Costly work that can fail.
+pub trait Work<'scope, T: Timestamp, D> {
+    /// Like `map`, but yields between records, so that the worker's messages and other operators
+    /// keep moving. An error goes to `status`, after which records are dropped.
+    ///
+    /// Records stay on their worker, and are held only until their turn.
+    ///
+    /// ```
+    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
+    /// use swathflow_tiles::{Context, Work, run_locally};
+    ///
+    /// let outcome = run_locally(1, |scope, status| {
+    ///     ["1", "two"].to_stream(scope).work("Parse", status, |text| text.parse::<u8>().context(|| text))
+    /// });
+    /// assert_eq!(outcome.unwrap_err().to_string(), "two: invalid digit found in string");
+    /// ```
+    fn work<R: 'static>(
+        self,
+        name: &str,
+        status: &Status,
+        logic: impl FnMut(D) -> Result<R> + 'static,
+    ) -> StreamVec<'scope, T, R>;
+}
+
+impl<'scope, T: Timestamp, D: 'static> Work<'scope, T, D> for StreamVec<'scope, T, D> {
+    fn work<R: 'static>(
+        self,
+        name: &str,
+        status: &Status,
+        mut logic: impl FnMut(D) -> Result<R> + 'static,
+    ) -> StreamVec<'scope, T, R> {
+        let (scope, status) = (self.scope(), status.clone());
+        self.unary(Pipeline, name, move |_, info| {
+            let activator = scope.activator_for(info.address);
+            let mut queue = VecDeque::new();
+            move |input, output| {
+                input.for_each(|time, records| {
+                    let time = Rc::new(time.retain_stamp(0));
+                    queue.extend(records.drain(..).map(|record| (Rc::clone(&time), record)));
+                });
+                let started = Instant::now();
+                while let Some((time, record)) = queue.pop_front() {
+                    if status.has_failed() {
+                        queue.clear();
+                    } else if let Some(result) = status.accept(logic(record)) {
+                        output.session(&*time).give(result);
+                    }
+                    if started.elapsed() > TURN && !queue.is_empty() {
+                        return activator.activate();
+                    }
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,138 @@
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use swathflow::insar::Complex32;
+use swathflow::jobs::{self, *};
+use swathflow::ndarray::{Array2, Array3, Axis};
+use swathflow::raster::output::{MANIFEST, Manifest};
+use swathflow::raster::source::{Date, DatedFile, Image, ImageReader, Stack, StackReader};
+use swathflow::tiles::{Rect, Result, Shape, bail, with_samples};
+
+use super::pictures::{self, Picture};
+use super::{Processes, Reporter, print};
+
+const SEED: u64 = 2026;
+
+/// Each picture, and what it shows.
+const PICTURES: [(&str, &str); 4] = [
+    ("segments.png", "superpixels on the scene"),
+    ("filtered.png", "an interferogram over 36 days: as it is, filtered, and its coherence"),
+    ("linked.png", "the phase over a year: one interferogram, linked, and the truth"),
+    ("quality.png", "the number of homogeneous neighbours, and the temporal coherence"),
+];
+
+#[derive(clap::Args)]
+pub struct Demo {
+    /// The folder to fill
+    #[arg(default_value = "demo", value_name = "DIR")]
+    folder: PathBuf,
+    /// Replace files in the folder that an earlier demo did not write
+    #[arg(long)]
+    overwrite: bool,
+    #[command(flatten)]
+    processes: Processes,
+}
+
+impl Demo {
+    pub fn run(&self, reporter: &Reporter) -> Result<()> {
+        let at = |name: &str| self.folder.join(name);
+        let options =
+            Options { overwrite: self.overwrite || self.is_earlier_demo()?, ..Options::default() };
+        let files = ["scene.tif", "scene.truth.tif", "labels.tif"]
+            .into_iter()
+            .chain(PICTURES.map(|(name, _)| name));
+        let cluster = self.processes.join(|| Ok(()))?;
+        cluster.share(|| match files.map(at).find(|path| !options.overwrite && path.exists()) {
+            Some(taken) => bail!("{} exists; use --overwrite, or another folder", taken.display()),
+            None => Ok(()),
+        })?;
+        let on = |output| ShpJob {
+            output: at(output),
+            stack: StackOptions { inputs: vec![at("stack")], ..StackOptions::default() },
+            shp: ShpOptions::default(),
+        };
+        let plan: [&dyn Job; 5] = [
+            &SimulateStack {
+                output: at("stack"),
+                size: Shape::new(320, 400),
+                dates: 32,
+                seed: SEED,
+            },
+            &SimulateScene {
+                output: at("scene.tif"),
+                size: Shape::new(600, 900),
+                bands: 3,
+                seed: SEED,
+            },
+            &SegmentJob::new(at("scene.tif"), at("labels.tif")),
+            &FilterJob { on: on("filtered"), network: NetworkOptions::default() },
+            &LinkJob { on: on("linked"), method: LinkMethod::Emi },
+        ];
+        jobs::execute(&plan, &options, &self.processes.resources()?, &cluster, &|event| {
+            reporter.show(event)
+        })?;
+        if cluster.process() == 0 {
+            for ((name, caption), panels) in PICTURES.into_iter().zip(self.draw()?) {
+                pictures::write(&at(name), &panels)?;
+                if !reporter.json {
+                    print(&format!("{}: {caption}\n", at(name).display()))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The stack is written first, and its seed marks the folder.
+    fn is_earlier_demo(&self) -> Result<bool> {
+        let manifest = Manifest::read(&self.folder.join("stack").join(MANIFEST))?;
+        Ok(manifest.is_some_and(|manifest| manifest.parameters.get("seed") == Some(&SEED.into())))
+    }
+
+    fn draw(&self) -> Result<[Vec<Picture>; 4]> {
+        let at = |name: &str| self.folder.join(name);
+        let plane = |name: &str| Ok(read_real(&at(name))?.index_axis_move(Axis(0), 0));
+        let stack = swathflow::raster::source::list_stack(&[at("stack")], &[])?;
+        let (first, soon, last) = (stack[0].date, stack[3].date, stack[stack.len() - 1].date);
+        let complex = |name: &str| read_complex(&at(name), first);
+        let interferogram = |one: Date, other: Date| {
+            Ok(complex(&format!("stack/{one}.slc.tif"))?
+                * complex(&format!("stack/{other}.slc.tif"))?.mapv(|value| value.conj()))
+        };
+        let truth = plane(&format!("stack/truth/{last}.phase.tif"))?
+            .mapv(|phase| Complex32::cis(phase as f32));
+        Ok([
+            vec![pictures::borders(
+                read_real(&at("scene.tif"))?.view(),
+                plane("labels.tif")?.view(),
+            )],
+            vec![
+                pictures::phase(interferogram(first, soon)?.view()),
+                pictures::phase(complex(&format!("filtered/{first}_{soon}.int.tif"))?.view()),
+                pictures::scale(plane(&format!("filtered/{first}_{soon}.cor.tif"))?.view(), 1.0),
+            ],
+            vec![
+                pictures::phase(interferogram(last, first)?.view()),
+                pictures::phase(complex(&format!("linked/{last}.slc.tif"))?.view()),
+                pictures::phase(truth.view()),
+            ],
+            vec![
+                pictures::scale(
+                    plane("linked/shp_count.tif")?.view(),
+                    ShpOptions::default().window.area() as f64,
+                ),
+                pictures::scale(plane("linked/temporal_coherence.tif")?.view(), 1.0),
+            ],
+        ])
+    }
+}
+
+fn read_real(path: &Path) -> Result<Array3<f64>> {
+    let image = Arc::new(Image::open(path, None)?);
+    let tile = ImageReader::new(&image).read(Rect::whole(image.file.size))?;
+    Ok(with_samples!(&tile.samples, tile => tile.view().mapv(Into::into)))
+}
+
+fn read_complex(path: &Path, date: Date) -> Result<Array2<Complex32>> {
+    let stack = Arc::new(Stack::open(&[DatedFile { date, path: path.to_owned() }], None)?);
+    Ok(StackReader::new(&stack, 1).read(Rect::whole(stack.extent.size()))?.plane_view(0).to_owned())
+}

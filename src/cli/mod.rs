@@ -1,0 +1,169 @@
+//! Arguments, printing and exit status.
+
+mod demo;
+mod info;
+mod pictures;
+mod processes;
+mod report;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitCode;
+
+use clap::{ArgAction, Args, Parser, Subcommand};
+use swathflow::jobs::{
+    self, FilterJob, Job, LinkJob, Options, PairsJob, SegmentJob, ShpJob, SimulateScene,
+    SimulateStack,
+};
+use swathflow::runner::{Start, panic_text};
+use swathflow::tiles::{Context, Error, Result};
+
+use processes::Processes;
+use report::Reporter;
+
+/// Superpixels and radar interferometry, on one thread or on many hosts
+#[derive(Parser)]
+#[command(name = "swathflow", version, disable_help_flag = true, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the summary as JSON
+    #[arg(long, global = true, help_heading = "Printing")]
+    json: bool,
+    /// Show no progress
+    #[arg(short, long, global = true, help_heading = "Printing")]
+    quiet: bool,
+    /// Print help; so does -h without a file
+    #[arg(long, global = true, action = ArgAction::HelpShort, help_heading = "Printing")]
+    help: Option<bool>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Simulate a scene and a stack, run both chains, and leave pictures to look at
+    Demo(demo::Demo),
+    /// Make seeded inputs of any size, with their truth
+    #[command(subcommand)]
+    Simulate(Simulate),
+    /// Show what swathflow finds in an image or a stack
+    Info(info::Info),
+    /// Cut an image into superpixels
+    Segment(Computing<SegmentJob>),
+    /// List the pairs of dates that the network options choose
+    Pairs {
+        #[command(flatten)]
+        job: PairsJob,
+        #[command(flatten)]
+        processes: Processes,
+    },
+    /// Count each pixel's statistically homogeneous neighbours
+    Shp(Computing<ShpJob>),
+    /// Form interferograms, and average them over statistically homogeneous pixels
+    Filter(Computing<FilterJob>),
+    /// Estimate one consistent phase for each date, from all pairs
+    Link(Computing<LinkJob>),
+}
+
+#[derive(Subcommand)]
+enum Simulate {
+    /// An image of fields under noise, and beside it NAME.truth.tif with each pixel's field
+    Scene(Computing<SimulateScene>),
+    /// A stack of SLCs with fields, point targets and a subsidence bowl, and its true motion
+    Stack(Computing<SimulateStack>),
+}
+
+#[derive(Args)]
+struct Computing<J: Args> {
+    #[command(flatten)]
+    job: J,
+    #[command(flatten)]
+    options: Options,
+    /// Print the plan, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    processes: Processes,
+}
+
+impl<J: Args + Job> Computing<J> {
+    fn run(&self, reporter: &Reporter) -> Result<()> {
+        let resources = self.processes.resources()?;
+        if self.dry_run {
+            return reporter.plan(&jobs::preview(&self.job, &self.options, &resources)?);
+        }
+        let cluster = self.processes.join(|| self.job.plan(&self.options, &resources).map(drop))?;
+        jobs::execute(&[&self.job], &self.options, &resources, &cluster, &|event| {
+            reporter.show(event)
+        })
+    }
+}
+
+fn run(cli: Cli) -> Result<()> {
+    let reporter = Reporter::new(cli.json, cli.quiet);
+    match cli.command {
+        Command::Demo(demo) => demo.run(&reporter),
+        Command::Simulate(Simulate::Scene(command)) => command.run(&reporter),
+        Command::Simulate(Simulate::Stack(command)) => command.run(&reporter),
+        Command::Info(info) => print(&info.describe(cli.json)?),
+        Command::Segment(command) => command.run(&reporter),
+        Command::Shp(command) => command.run(&reporter),
+        Command::Filter(command) => command.run(&reporter),
+        Command::Link(command) => command.run(&reporter),
+        Command::Pairs { job, processes } => {
+            let planned = job.plan();
+            let cluster = processes.join(|| planned.clone().map(drop))?;
+            let (dates, table) = planned?;
+            let names = PairsJob::run(dates, table, &cluster)?;
+            match (cluster.process(), cli.json) {
+                (0, true) => print(&format!("{}\n", serde_json::json!({ "pairs": names }))),
+                _ => print(&names.iter().map(|name| format!("{name}\n")).collect::<String>()),
+            }
+        }
+    }
+}
+
+/// A reader that has seen enough, as `head` does, is no error.
+fn print(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context(|| "cannot print"),
+    }
+}
+
+/// `-h` names the host file, as in timely, and without one asks for help.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    for at in 1..arguments.iter().position(|argument| argument == "--").unwrap_or(arguments.len()) {
+        if arguments[at] == "-h"
+            && arguments.get(at + 1).is_none_or(|next| next.as_encoded_bytes().starts_with(b"-"))
+        {
+            arguments[at] = "--help".into();
+        }
+    }
+    arguments
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse_from(arguments());
+    // A panic is reported once, as the run's error. timely's threads would each add their own.
+    if std::env::var_os("RUST_BACKTRACE").is_none_or(|value| value == "0") {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    // SAFETY: ignoring a signal runs no code. A limit on file size then fails the write, like a full disk.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    let outcome = catch_unwind(AssertUnwindSafe(|| run(cli)));
+    let outcome = outcome.unwrap_or_else(|payload| {
+        Err(Error::Failed(format!("panicked: {}", panic_text(&*payload))))
+    });
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    // A launcher speaks for its children.
+    if !matches!(Start::from_environment(), Start::Child { .. }) {
+        drop(writeln!(std::io::stderr(), "error: {}", error.to_string().replace('\n', " ")));
+    }
+    ExitCode::from(match error {
+        Error::Failed(_) => 1,
+        Error::Usage(_) => 2,
+        Error::Interrupted => 130,
+    })
+}

@@ -1,0 +1,96 @@
+//! From `--memory` to a split of the work that fits in it.
+
+use bytesize::ByteSize;
+use swathflow_raster::source::Extent;
+use swathflow_tiles::{Context, Grid, Result, bail};
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
+
+use super::Resources;
+
+/// The program, GDAL's libraries and the allocator's own.
+const PROGRAM: usize = 72 << 20;
+const EACH_WORKER: usize = 6 << 20;
+const EACH_PEER: usize = 4 << 20;
+
+/// A quarter of what the host, or its cgroup, allows.
+pub fn default_memory() -> Result<usize> {
+    let mut system =
+        System::new().context(|| "cannot tell how much memory there is; give --memory")?;
+    let own = Pid::from_u32(std::process::id());
+    system.refresh_memory();
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[own]),
+        false,
+        ProcessRefreshKind::nothing(),
+    );
+    let cgroups = [system.cgroup_limits(), system.process(own).and_then(Process::cgroup_limits)];
+    let allowed = cgroups
+        .iter()
+        .flatten()
+        .map(|limits| limits.total_memory)
+        .fold(system.total_memory(), u64::min);
+    Ok((allowed / 4) as usize)
+}
+
+/// The memory that one split of a step takes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Footprint {
+    /// What flow control lets into the dataflow, over all processes.
+    pub in_flight: usize,
+    /// What each worker needs for the tile that it is on.
+    pub working: usize,
+    /// GDAL's cache.
+    pub cache: usize,
+}
+
+impl Footprint {
+    /// For each process.
+    pub fn total(&self, resources: &Resources) -> usize {
+        // Tiles are spread about evenly, and some are on the wire besides.
+        let share = self.in_flight.min(self.in_flight * 3 / 2 / resources.processes);
+        let threads = resources.workers * (EACH_WORKER + self.working)
+            + (resources.processes - 1) * EACH_PEER;
+        PROGRAM + self.cache + (share + threads) * 9 / 8
+    }
+}
+
+/// Room for the blocks that each worker's window touches in a file with `pixel_bytes`.
+pub(super) fn cache_for(
+    extent: &Extent,
+    windows: &Grid,
+    pixel_bytes: usize,
+    resources: &Resources,
+) -> usize {
+    let window = windows.tile().within(extent.size());
+    let blocks = window.rows.next_multiple_of(extent.block.rows)
+        * window.cols.next_multiple_of(extent.block.cols);
+    (4 << 20) + resources.workers * blocks * pixel_bytes * 3 / 2
+}
+
+/// The first of `splits`, which go from fastest to smallest, that fits the budget.
+pub(super) fn first_that_fits<S>(
+    splits: impl IntoIterator<Item = (S, Footprint)>,
+    resources: &Resources,
+    work: &str,
+) -> Result<(S, Footprint)> {
+    let mut floor = usize::MAX;
+    for (split, footprint) in splits {
+        if footprint.total(resources) <= resources.memory {
+            return Ok((split, footprint));
+        }
+        floor = floor.min(footprint.total(resources));
+    }
+    let (budget, floor) = (ByteSize(resources.memory as u64), floor.div_ceil(1 << 20));
+    bail!(
+        "--memory of {budget} is too little for {work}: give at least {floor}M, or use a narrower --crop, a smaller --tile or fewer workers"
+    )
+}
+
+/// How many of `blocks` to run ahead by, so that `spare` more tiles are in work.
+pub(super) fn slack(blocks: &Grid, tiles: &Grid, spare: usize) -> usize {
+    let tile = tiles.tile().within(tiles.size());
+    let (down, across) =
+        (tile.rows.div_ceil(blocks.tile().rows), tile.cols.div_ceil(blocks.tile().cols));
+    let to_next_row = if spare == 0 { 0 } else { (down - 1) * blocks.shape().cols };
+    (spare * down * across).max(to_next_row + spare * across)
+}

@@ -1,0 +1,177 @@
+//! Lists of pairs and of baselines, as people and spreadsheets save them.
+
+use std::path::Path;
+
+use swathflow_raster::source::Date;
+use swathflow_tiles::{Context, Result, bail};
+
+/// The dates of each pair in the list at `path`, with the number of its line.
+pub(super) fn read_pairs(path: &Path) -> Result<Vec<(usize, [Date; 2])>> {
+    parse_pairs(&read_text(path)?).context(|| path.display())
+}
+
+/// Each date in the list at `path`, with its baseline.
+pub(super) fn read_baselines(path: &Path) -> Result<Vec<(Date, f64)>> {
+    parse_baselines(&read_text(path)?).context(|| path.display())
+}
+
+/// The text of a list that a user wrote, with plain line ends.
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).context(|| format!("cannot read {}", path.display()))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// The lines that hold more than separators and comments, with their numbers.
+pub fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let content = text.lines().map(|line| line.split('#').next().unwrap_or_default());
+    (1..).zip(content).filter(|(_, line)| line.contains(char::is_alphanumeric))
+}
+
+/// A title or a header: it comes before the data, and does not start with a digit.
+fn is_heading(line: &str) -> bool {
+    line.chars()
+        .find(|letter| letter.is_alphanumeric())
+        .is_some_and(|first| !first.is_ascii_digit())
+}
+
+fn parse_pairs(text: &str) -> Result<Vec<(usize, [Date; 2])>> {
+    let mut pairs = Vec::new();
+    for (number, line) in content_lines(text) {
+        match Date::find_all(line).map(|(date, _)| date).collect::<Vec<_>>()[..] {
+            [one, other] => pairs.push((number, [one, other])),
+            [] if pairs.is_empty() && is_heading(line) => {}
+            _ => bail!(
+                "line {number} must hold two dates, as in 20180106_20180118, but is `{}`",
+                line.trim()
+            ),
+        }
+    }
+    Ok(pairs)
+}
+
+/// Semicolons and tabs come before commas, which may then be decimal.
+fn fields(line: &str) -> Vec<&str> {
+    let parts: Vec<_> =
+        match [';', '\t', ','].into_iter().find(|&separator| line.contains(separator)) {
+            Some(separator) => line.split(separator).collect(),
+            None => line.split_whitespace().collect(),
+        };
+    parts.into_iter().map(|field| field.trim().trim_matches('"').trim()).collect()
+}
+
+fn parse_baselines(text: &str) -> Result<Vec<(Date, f64)>> {
+    let (mut baselines, mut column) = (Vec::<(Date, f64)>::new(), None);
+    for (number, line) in content_lines(text) {
+        let fields = fields(line);
+        let dates: Vec<_> = fields
+            .iter()
+            .enumerate()
+            .filter_map(|(at, field)| Some((at, field.parse::<Date>().ok()?)))
+            .collect();
+        if baselines.is_empty()
+            && is_heading(line)
+            && !matches!(
+                (&dates[..], fields.iter().any(|field| metres(field).is_some())),
+                ([_, ..], true)
+            )
+        {
+            let named =
+                |word: &str| fields.iter().position(|field| field.to_lowercase().contains(word));
+            column = named("perp").map(|at| (at, fields.len()));
+            continue;
+        }
+        let [(date_at, date)] = dates[..] else {
+            bail!(
+                "line {number} must hold one date, such as 20180106 or 2018-01-06, and its baseline, but is `{}`",
+                line.trim()
+            );
+        };
+        let others: Vec<_> = fields
+            .iter()
+            .enumerate()
+            .filter(|&(at, field)| at != date_at && !field.is_empty())
+            .map(|(_, field)| *field)
+            .collect();
+        let field = match (column, &others[..]) {
+            (_, [only]) if column.is_none_or(|(_, width)| width <= 2) => only,
+            (Some((at, width)), _) if width == fields.len() && at != date_at => fields[at],
+            _ => bail!(
+                "line {number} does not show which value is the baseline: give only a date and a number, or name the column `bperp`"
+            ),
+        };
+        let grouped = field.split_once(',').is_some_and(|(_, decimals)| decimals.len() == 3)
+            && !line.contains(';');
+        let Some(baseline) = metres(field).filter(|_| !grouped) else {
+            bail!("line {number} has `{field}` for a baseline; write metres, as in -1234.5");
+        };
+        if baselines.iter().any(|&(other, earlier)| other == date && earlier != baseline) {
+            bail!("line {number} gives {date} a second baseline");
+        }
+        baselines.push((date, baseline));
+    }
+    Ok(baselines)
+}
+
+fn metres(field: &str) -> Option<f64> {
+    field
+        .replace(',', ".")
+        .replace('\u{2212}', "-")
+        .parse()
+        .ok()
+        .filter(|value: &f64| value.is_finite())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn date(text: &str) -> Date {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn reads_baselines_however_they_are_saved() {
+        for text in [
+            "20180106 0\n20180118  -45.5",
+            "date,bperp\n2018-01-06,0\n\n2018-01-18, -45.5\n,\n",
+            "Track 5\n\"Date\";\"Baseline (m)\"\n\"20180106\";0,0\n20180118;-45,500",
+            "# made by hand\n20180106\t0\n20180118\t-45,5 # checked",
+            "days,B_perp,date,note\n0,0,20180106,first\n12,-45.5,20180118,",
+        ] {
+            assert_eq!(
+                parse_baselines(text),
+                Ok(vec![(date("20180106"), 0.0), (date("20180118"), -45.5)]),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn names_the_line_of_a_baseline_that_is_not_clear() {
+        for bad in [
+            "20180118,-45,5",
+            "20180118 12 -45.5",
+            "18/01/2018 3",
+            "20180118 NaN",
+            "20180118",
+            "20180106 1",
+            "20180118\t1,234",
+        ] {
+            assert!(
+                parse_baselines(&format!("20180106 0\n{bad}"))
+                    .unwrap_err()
+                    .to_string()
+                    .starts_with("line 2"),
+                "{bad}"
+            );
+        }
+    }
+
+    #[test]
+    fn reads_pairs_however_they_are_joined() {
+        let text = "first,second\n20180106_20180118\n2018-01-06;2018-01-18\n\n20180106-20180118\n\"20180106\" \"20180118\"";
+        let pair = [date("20180106"), date("20180118")];
+        assert_eq!(parse_pairs(text), Ok([2, 3, 5, 6].map(|line| (line, pair)).to_vec()));
+        assert!(parse_pairs("20180106_20181318").unwrap_err().to_string().starts_with("line 1"));
+    }
+}

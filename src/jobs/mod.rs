@@ -1,0 +1,30 @@
+//! The commands as steps, and the executor that skips, resumes or runs them.
+//!
+//! A [`Job`] is one typed set of parameters. Planning opens its inputs and gives a [`Step`]: what will
+//! be written, from what, and in how much memory. A plan is a list of jobs, each planned once those
+//! before it have run, so that it can read their outputs.
+
+mod budget;
+mod events;
+mod executor;
+mod lists;
+mod neighbourhoods;
+mod network;
+mod partitions;
+mod run;
+mod segment;
+mod simulate;
+mod stack;
+mod step;
+
+pub use budget::default_memory;
+pub use events::{Event, Summary};
+pub use executor::{execute, preview};
+pub use lists::{content_lines, read_text};
+pub use neighbourhoods::{Connectivity, FilterJob, LinkJob, LinkMethod, ShpJob, ShpOptions, Test};
+pub use network::{NetworkOptions, PairsJob};
+pub use run::{Run, Sink};
+pub use segment::{SegmentJob, Strategy};
+pub use simulate::{SimulateScene, SimulateStack};
+pub use stack::StackOptions;
+pub use step::{Job, Options, Resources, Step};

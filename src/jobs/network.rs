@@ -1,0 +1,155 @@
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use swathflow_pairs::{Acquisition, Indexed, Network, PairTable, SelectPairs};
+use swathflow_raster::source::Date;
+use swathflow_runner::Cluster;
+use swathflow_tiles::{Error, Result, bail};
+use timely::dataflow::operators::vec::Map;
+use timely::dataflow::operators::{Exchange, ToStream};
+
+use super::StackOptions;
+use super::lists::{read_baselines, read_pairs};
+
+const DEFAULT_NEAREST: u32 = 3;
+
+/// Which pairs of dates. A pair must be within every limit that is given.
+#[derive(Clone, Debug, Default, clap::Args, Serialize)]
+#[command(next_help_heading = "Network")]
+#[serde(rename_all = "kebab-case")]
+pub struct NetworkOptions {
+    /// Pair each date with the K that follow it [default: 3, if no other network option is given]
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..))]
+    pub nearest: Option<u32>,
+    /// Only pairs at most this many days apart
+    #[arg(long, value_name = "N")]
+    pub max_days: Option<u32>,
+    /// Only pairs whose baselines differ by at most this; needs --baselines
+    #[arg(long, value_name = "METRES", requires = "baselines", value_parser = super::step::positive)]
+    pub max_baseline: Option<f64>,
+    /// Every pair
+    #[arg(long, conflicts_with_all = ["nearest", "pairs"])]
+    #[serde(skip)]
+    pub all: bool,
+    /// The pairs in this list, one D1_D2 a line
+    #[arg(long, value_name = "FILE", conflicts_with = "nearest")]
+    #[serde(rename = "pairs-from-list", serialize_with = "as_flag")]
+    pub pairs: Option<PathBuf>,
+}
+
+/// The list counts among the inputs, and its path is no parameter.
+fn as_flag<S: serde::Serializer>(list: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
+    list.as_ref().map(|_| true).serialize(serializer)
+}
+
+impl NetworkOptions {
+    /// With the default filled in, so that equal networks have equal parameters.
+    pub(super) fn resolved(&self) -> Self {
+        let chosen = self.all
+            || self.pairs.is_some()
+            || self.max_days.is_some()
+            || self.max_baseline.is_some();
+        Self { nearest: self.nearest.or((!chosen).then_some(DEFAULT_NEAREST)), ..self.clone() }
+    }
+
+    /// The pairs among `dates`, which are those of `stack`.
+    pub fn table(&self, stack: &StackOptions, dates: &[Date]) -> Result<PairTable> {
+        let baselines = stack.baselines.as_deref().map(read_baselines).transpose()?;
+        let acquisition = |date: &Date| {
+            let baseline = baselines
+                .iter()
+                .flatten()
+                .find(|(listed, _)| listed.matches(date))
+                .map(|(_, baseline)| *baseline);
+            match (baseline, self.max_baseline, &stack.baselines) {
+                (None, Some(_), Some(list)) => {
+                    bail!("{} has no baseline for {date}", list.display())
+                }
+                (None, Some(_), None) => {
+                    Err(Error::Usage("--max-baseline needs --baselines".to_owned()))
+                }
+                _ => Ok(Acquisition { day: date.day_number(), baseline }),
+            }
+        };
+        let nearest = self.resolved().nearest.map(|nearest| nearest as usize);
+        let network = Network { nearest, max_days: self.max_days, max_baseline: self.max_baseline };
+        let mut table = network.table(&dates.iter().map(acquisition).collect::<Result<Vec<_>>>()?);
+        if let Some(list) = &self.pairs {
+            table = listed_pairs(list, dates, &stack.exclude)?
+                .into_iter()
+                .filter(|pair| table.contains(pair.0, pair.1))
+                .collect();
+        }
+        Ok(table)
+    }
+}
+
+fn listed_pairs(list: &Path, dates: &[Date], excluded: &[Date]) -> Result<Vec<(usize, usize)>> {
+    let mut pairs = Vec::new();
+    for (line, pair) in read_pairs(list)? {
+        if pair.iter().any(|date| {
+            excluded.iter().any(|other| other.matches(date))
+                && !dates.iter().any(|other| other.matches(date))
+        }) {
+            continue;
+        }
+        let place = format!("{}: line {line}", list.display());
+        let index = |date: Date| match (0..dates.len())
+            .filter(|&at| dates[at].matches(&date))
+            .collect::<Vec<_>>()[..]
+        {
+            [at] => Ok(at),
+            [] => bail!("{place} names {date}, which is not in the stack"),
+            [at, ..] => bail!(
+                "{place} names {date}, which has several acquisitions; add the time, as in {}",
+                dates[at]
+            ),
+        };
+        match (index(pair[0])?, index(pair[1])?) {
+            (one, other) if one == other => bail!("{place} pairs {} with itself", pair[0]),
+            (one, other) => pairs.push((one.min(other), one.max(other))),
+        }
+    }
+    Ok(pairs)
+}
+
+/// List the pairs of dates that the network options choose
+#[derive(Clone, Debug, clap::Args)]
+pub struct PairsJob {
+    /// The stack, of which only the names are read.
+    #[command(flatten)]
+    pub stack: StackOptions,
+    /// The network.
+    #[command(flatten)]
+    pub network: NetworkOptions,
+}
+
+impl PairsJob {
+    /// The stack's dates, and the pairs among them.
+    pub fn plan(&self) -> Result<(Vec<Date>, PairTable)> {
+        let files = self.stack.list()?;
+        let dates: Vec<_> = files.iter().map(|file| file.date).collect();
+        let table = self.network.table(&self.stack, &dates)?;
+        Ok((dates, table))
+    }
+
+    /// The pairs' names, sorted, on process 0.
+    pub fn run(dates: Vec<Date>, table: PairTable, cluster: &Cluster) -> Result<Vec<String>> {
+        let finished = cluster.run(
+            move |scope, _| {
+                let own = (0..dates.len()).skip(scope.index()).step_by(scope.peers());
+                let items: Vec<_> = own
+                    .map(|index| Indexed { index, part: 0, value: dates[index].to_string() })
+                    .collect();
+                let pairs = if scope.index() == 0 { table.pairs().to_vec() } else { Vec::new() };
+                (items.to_stream(scope).select_pairs(pairs.to_stream(scope)))
+                    .map(|(first, second)| format!("{}_{}", first.value, second.value))
+                    .exchange(|_| 0)
+            },
+            || Ok(()),
+        );
+        let mut names = finished?.records;
+        names.sort();
+        Ok(names)
+    }
+}

@@ -1,0 +1,211 @@
+//! What every step on a stack's neighbourhoods does: read, exchange halos, compute, store.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+use swathflow_insar::{Complex32, Neighbourhoods, Shp, workspace_bytes};
+use swathflow_raster::output::{Block, Destination, Layer, Rasters};
+use swathflow_raster::source::{Stack, StackReader, read_tiles};
+use swathflow_tiles::{
+    ExchangeHalo, Flow, FlowControl, Grid, Partition, Result, Shape, Status, Window, bail,
+};
+use timely::dataflow::StreamVec;
+
+use super::budget::{Footprint, cache_for, first_that_fits, slack};
+use super::run::discard;
+use super::step::manifest;
+use super::{Options, Resources, Sink, StackOptions, Step};
+
+/// Also the default tile, so that no result waits for another before it is stored.
+const BLOCK: Shape = Shape::square(128);
+const READ_WINDOW: Shape = Shape::new(128, 512);
+
+/// A stack that is open for one command.
+pub(super) struct Partitioned {
+    pub stack: Arc<Stack>,
+    /// Every file that the result depends on.
+    pub inputs: Vec<PathBuf>,
+    command: &'static str,
+    shp: Shp,
+    output: PathBuf,
+    wavelength: Option<f64>,
+}
+
+/// The grids of one run, and its two gates: one before reading, and one before computing, since
+/// results can be far larger than the pixels that they come from.
+struct Split {
+    windows: Grid,
+    tiles: Grid,
+    reading: Window,
+    computing: Window,
+}
+
+impl Split {
+    /// For the rows of `blocks`, with `spare` more tiles in work than the first that is unfinished.
+    fn new(windows: &Grid, tiles: &Grid, blocks: &Grid, halo: Shape, spare: usize) -> Self {
+        let first_row = blocks.extent().top;
+        let (windows, tiles) = (
+            windows.clone().from_row(first_row.saturating_sub(halo.rows)),
+            tiles.clone().from_row(first_row),
+        );
+        let slack = slack(blocks, &tiles, spare);
+        let reading = Window::new(&windows, blocks, slack, |rect| tiles.cover(rect).grow(halo));
+        let computing = Window::new(&tiles, blocks, slack, |rect| rect);
+        Self { windows, tiles, reading, computing }
+    }
+}
+
+impl Partitioned {
+    pub fn open(
+        command: &'static str,
+        stack: &StackOptions,
+        shp: Shp,
+        output: &Path,
+        options: &Options,
+    ) -> Result<Self> {
+        let listed = stack.list()?;
+        if let [only] = &listed[..] {
+            bail!(
+                "`{command}` needs at least two dates, and the stack has only {}",
+                only.path.display()
+            );
+        }
+        let opened = Stack::open(&listed, options.crop)?;
+        let inputs: Vec<_> = opened.files.iter().flat_map(|file| file.files.clone()).collect();
+        // Dated results beside the inputs would be taken for part of the stack next time.
+        let folder_of = |file: &Path| std::path::absolute(file).ok()?.parent()?.canonicalize().ok();
+        if output.canonicalize().is_ok_and(|output| {
+            listed.iter().any(|file| folder_of(&file.path).as_ref() == Some(&output))
+        }) {
+            bail!(
+                "{} holds the stack itself; write the results to another folder",
+                output.display()
+            );
+        }
+        let wavelength = stack.wavelength.or(opened.wavelength().map(|(metres, _)| metres));
+        Ok(Self {
+            stack: Arc::new(opened),
+            inputs,
+            command,
+            shp,
+            output: output.to_owned(),
+            wavelength,
+        })
+    }
+
+    /// The step that writes `layers` with `compute`, which sums the products of `pairs` pairs of dates.
+    pub fn into_step<F>(
+        self,
+        parameters: &impl Serialize,
+        (layers, pairs): (Vec<Layer>, usize),
+        options: &Options,
+        resources: &Resources,
+        compute: F,
+    ) -> Result<Step>
+    where
+        F: for<'scope> Fn(
+            StreamVec<'scope, u64, Partition<Complex32>>,
+            &Neighbourhoods,
+            &Sink,
+            &Status,
+        ) -> StreamVec<'scope, u64, Block>,
+        F: Send + Sync + 'static,
+    {
+        let (extent, dates, halo) = (self.stack.extent, self.stack.dates.len(), self.shp.halo());
+        let size = extent.size();
+        let tags = Vec::from_iter(
+            self.wavelength.map(|metres| ("WAVELENGTH_METRES".to_owned(), metres.to_string())),
+        );
+        let rasters = Rasters {
+            size,
+            block: BLOCK,
+            georeferencing: self.stack.georeferencing.clone(),
+            tags,
+            layers,
+        };
+        let tiles = Grid::new(
+            size,
+            options.tile.map_or(BLOCK, |edge| Shape::square(edge as usize).within(size)),
+        );
+        let tile = tiles.tile().within(size);
+        let (sample_bytes, result_bytes) =
+            (dates * size_of::<Complex32>(), rasters.bytes_per_pixel());
+        // Each piece of a small tile costs as much as many samples.
+        let piece_bytes =
+            (Shape::new(tile.rows + 2 * halo.rows, 1).area() + 2 * rasters.layers.len()) * 200
+                / tile.area();
+        let splits = [
+            (1, 2 * resources.peers()),
+            (1, resources.peers() - 1),
+            (1, 0),
+            (2, 0),
+            (4, 0),
+            (16, 0),
+        ]
+        .into_iter()
+        .map(|(parts, spare)| {
+            let windows = extent.windows(READ_WINDOW, parts).placed_like(&tiles);
+            let split = Split::new(&windows, &tiles, &rasters.blocks(), halo, spare);
+            let slivers = (2 * halo.rows).min(size.rows) * size.cols;
+            let footprint = Footprint {
+                in_flight: (split.reading.pixels_held() + slivers) * (sample_bytes + piece_bytes)
+                    + split.computing.pixels_held() * result_bytes * 3 / 2,
+                working: workspace_bytes(&self.shp, dates, pairs)
+                    + (tile.rows + 2 * halo.rows) * (tile.cols + 2 * halo.cols) * sample_bytes,
+                cache: cache_for(&extent, &windows, size_of::<Complex32>(), resources),
+            };
+            ((windows, spare), footprint)
+        });
+        let work = format!(
+            "{} columns of {dates} dates and {} output files",
+            size.cols,
+            rasters.layers.len()
+        );
+        let ((windows, spare), footprint) = first_that_fits(splits, resources, &work)?;
+
+        let Self { stack, inputs, command, shp, output, .. } = self;
+        let never_enough = pairs > 0 && shp.min_count > shp.window.area();
+        let warning = || {
+            format!(
+                "a {} window never holds --min-shp {} pixels, so every pixel keeps its own value",
+                shp.window, shp.min_count
+            )
+        };
+        let resources = *resources;
+        Ok(Step {
+            manifest: manifest(command, parameters, options, &inputs),
+            destination: Destination::Folder(output),
+            rasters,
+            tiles: tiles.clone(),
+            memory: footprint.total(&resources),
+            cache: footprint.cache,
+            resumable: true,
+            facts: [("dates".to_owned(), dates.into())].into(),
+            warnings: Vec::from_iter(never_enough.then(warning)),
+            work: Box::new(move |run| {
+                let sink = run.open(&tiles)?;
+                let Split { windows, tiles, reading, computing } =
+                    Split::new(&windows, &tiles, &sink.blocks, halo, spare);
+                let on = Neighbourhoods { grid: tiles, shp, simd: resources.simd };
+                let finished = run.dataflow("computing", move |scope, status| {
+                    let (read_gate, compute_gate) =
+                        (Flow::new(&windows, status), Flow::new(&on.grid, status));
+                    let mut reader = StackReader::new(&stack, resources.workers);
+                    let partitions = read_tiles(scope, &windows, &read_gate, status, move |rect| {
+                        reader.read(rect)
+                    })
+                    .exchange_halo(&on.grid, halo, status)
+                    .admit(&compute_gate);
+                    let stored = sink.store(compute(partitions, &on, &sink, status), status);
+                    discard(stored.report(&read_gate, &reading, sink.layers()).report(
+                        &compute_gate,
+                        &computing,
+                        sink.layers(),
+                    ))
+                });
+                finished.map(drop)
+            }),
+        })
+    }
+}

@@ -1,0 +1,206 @@
+//! `simulate scene` and `simulate stack`.
+
+use std::path::{Path, PathBuf};
+
+use jiff::ToSpan;
+use serde::Serialize;
+use swathflow_insar::Complex32;
+use swathflow_kernels::simulate;
+use swathflow_raster::output::{Block, Destination, Layer, Manifest, Rasters};
+use swathflow_raster::source::{Date, MAX_DATES, MAX_EDGE, read_tiles};
+use swathflow_tiles::{
+    Error, Flow, FlowControl, Fork, Rect, Result, Shape, Status, Tile, Window, Work,
+};
+use timely::dataflow::StreamVec;
+use timely::dataflow::operators::Concat;
+
+use super::budget::{Footprint, first_that_fits};
+use super::run::{discard, planes};
+use super::step::{as_text, file_name, manifest};
+use super::{Job, Options, Resources, Sink, Step};
+
+const FIRST_DATE: jiff::civil::Date = jiff::civil::date(2020, 1, 1);
+
+/// An image of fields under noise, and beside it NAME.truth.tif with each pixel's field
+#[derive(Clone, Debug, clap::Args, Serialize)]
+pub struct SimulateScene {
+    /// The image: an 8-bit GeoTIFF
+    #[arg(short, long, value_name = "FILE")]
+    #[serde(skip)]
+    pub output: PathBuf,
+    /// The size in pixels
+    #[arg(long, value_name = "ROWSxCOLS", default_value = "1024x1024")]
+    #[serde(serialize_with = "as_text")]
+    pub size: Shape,
+    /// The number of bands
+    #[arg(long, default_value_t = 3, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1024))]
+    pub bands: u32,
+    /// The same seed gives the same pixels
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub seed: u64,
+}
+
+impl Job for SimulateScene {
+    fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
+        let scene =
+            simulate::Scene { size: self.size, bands: self.bands as usize, seed: self.seed };
+        let name = file_name(&self.output)?;
+        let layers = vec![
+            Layer {
+                bands: scene.bands,
+                nodata: None,
+                ..Layer::new::<u8>(name, "simulated fields under noise")
+            },
+            Layer::new::<u32>(
+                Path::new(name).with_extension("truth.tif").to_string_lossy(),
+                "the field of each pixel",
+            ),
+        ];
+        let output = (
+            manifest("simulate scene", self, options, &[]),
+            Destination::File(self.output.clone()),
+        );
+        step(
+            output,
+            rasters(self.size, 256, layers, options)?,
+            resources,
+            move |rects, sink, status| {
+                let (pixels, fields) = (rects.work("Simulate", status, move |rect| {
+                    Ok((rect, scene.pixels(rect), scene.fields(rect)))
+                }))
+                .fork(|(rect, pixels, fields)| {
+                    (Some((0, Tile::new(rect, pixels))), Some((1, Tile::from_plane(rect, fields))))
+                });
+                sink.encode(pixels, status).concat(sink.encode(fields, status))
+            },
+        )
+    }
+}
+
+/// A stack of SLCs with fields, point targets and a subsidence bowl, and its true velocity and phases
+#[derive(Clone, Debug, clap::Args, Serialize)]
+pub struct SimulateStack {
+    /// The folder to write: D.slc.tif, truth/velocity.tif and truth/D.phase.tif
+    #[arg(short, long, value_name = "DIR")]
+    #[serde(skip)]
+    pub output: PathBuf,
+    /// The size in pixels
+    #[arg(long, value_name = "ROWSxCOLS", default_value = "256x384")]
+    #[serde(serialize_with = "as_text")]
+    pub size: Shape,
+    /// The number of dates, 12 days apart
+    #[arg(long, default_value_t = 32, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_DATES as i64))]
+    pub dates: u32,
+    /// The same seed gives the same pixels
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub seed: u64,
+}
+
+impl Job for SimulateStack {
+    fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
+        let (count, repeat) = (self.dates as usize, i64::from(simulate::Stack::REPEAT_DAYS));
+        let stack = simulate::Stack { size: self.size, dates: count, seed: self.seed };
+        let dates =
+            || FIRST_DATE.series(repeat.days()).take(count).map(|day| Date { day, time: None });
+        let slcs = dates().map(|date| {
+            Layer::new::<Complex32>(
+                format!("{date}.slc.tif"),
+                "simulated single-look complex image",
+            )
+            .tag("DATE", date)
+        });
+        let phases = dates().map(|date| {
+            let layer =
+                Layer::new::<f32>(format!("truth/{date}.phase.tif"), "true unwrapped phase");
+            layer.tag("UNITS", "radians").tag("SIGN", "date x conj(first date)")
+        });
+        let velocity = Layer::new::<f32>("truth/velocity.tif", "true velocity")
+            .tag("UNITS", "m/yr")
+            .tag("SIGN", "positive toward the sensor");
+        let mut rasters =
+            rasters(self.size, 128, slcs.chain(phases).chain([velocity]).collect(), options)?;
+        rasters
+            .tags
+            .push(("WAVELENGTH_METRES".to_owned(), simulate::Stack::WAVELENGTH.to_string()));
+        let output = (
+            manifest("simulate stack", self, options, &[]),
+            Destination::Folder(self.output.clone()),
+        );
+        step(output, rasters, resources, move |rects, sink, status| {
+            let (slcs, truth) = (rects.work("Simulate", status, move |rect| {
+                Ok((rect, stack.samples(rect), stack.velocity(rect)))
+            }))
+            .fork(move |(rect, samples, velocity)| {
+                let phases = (0..count)
+                    .map(|date| velocity.mapv(|velocity| simulate::Stack::phase(velocity, date)));
+                let truth =
+                    phases.chain([velocity.clone()]).map(|plane| Tile::from_plane(rect, plane));
+                (planes(0, Tile::new(rect, samples)), (count..).zip(truth).collect::<Vec<_>>())
+            });
+            sink.encode(slcs, status).concat(sink.encode(truth, status))
+        })
+    }
+}
+
+fn rasters(size: Shape, block: usize, layers: Vec<Layer>, options: &Options) -> Result<Rasters> {
+    if size.rows.max(size.cols) > MAX_EDGE {
+        return Err(Error::Usage(format!("--size is {size}, and the limit is {MAX_EDGE} a side")));
+    }
+    if options.crop.is_some() {
+        return Err(Error::Usage("there is no input to --crop; use --size".to_owned()));
+    }
+    Ok(Rasters {
+        size,
+        block: Shape::square(block),
+        georeferencing: Default::default(),
+        tags: Vec::new(),
+        layers,
+    })
+}
+
+/// The step that fills each storage block by itself.
+fn step<F>(
+    (manifest, destination): (Manifest, Destination),
+    rasters: Rasters,
+    resources: &Resources,
+    fill: F,
+) -> Result<Step>
+where
+    F: for<'scope> Fn(
+            StreamVec<'scope, u64, Rect>,
+            &Sink,
+            &Status,
+        ) -> StreamVec<'scope, u64, Block>
+        + Send
+        + Sync
+        + 'static,
+{
+    let (tiles, block_bytes) = (rasters.blocks(), rasters.block.area() * rasters.bytes_per_pixel());
+    let splits = [2 * resources.peers(), 0].map(|spare| {
+        (spare, Footprint { in_flight: 2 * (spare + 1) * block_bytes, ..Footprint::default() })
+    });
+    let (spare, footprint) =
+        first_that_fits(splits, resources, &format!("{} output files", rasters.layers.len()))?;
+    Ok(Step {
+        manifest,
+        destination,
+        rasters,
+        tiles: tiles.clone(),
+        memory: footprint.total(resources),
+        cache: 4 << 20,
+        resumable: true,
+        facts: Default::default(),
+        warnings: Vec::new(),
+        work: Box::new(move |run| {
+            let sink = run.open(&tiles)?;
+            let window = Window::new(&sink.blocks, &sink.blocks, spare, |rect| rect);
+            let finished = run.dataflow("simulating", move |scope, status| {
+                let flow = Flow::new(&sink.blocks, status);
+                let blocks =
+                    fill(read_tiles(scope, &sink.blocks, &flow, status, Ok), &sink, status);
+                discard(sink.store(blocks, status).report(&flow, &window, sink.layers()))
+            });
+            finished.map(drop)
+        }),
+    })
+}

@@ -1,0 +1,167 @@
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::Value;
+use swathflow_kernels::InstructionSet;
+use swathflow_raster::output::{Destination, Manifest, Rasters};
+use swathflow_tiles::{Grid, Rect, Result};
+
+use super::Run;
+
+/// The parameters of one command.
+pub trait Job {
+    /// Opens and checks the inputs, and writes nothing.
+    fn plan(&self, options: &Options, resources: &Resources) -> Result<Step>;
+}
+
+/// The options that every job takes.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Work and output")]
+pub struct Options {
+    /// Tile edge, rounded up to the SLIC step [default: suits the job; 500 for checkerboard]
+    #[arg(long, value_name = "PIXELS", value_parser = clap::value_parser!(u32).range(1..))]
+    pub tile: Option<u32>,
+    /// Work on this part of the input, in pixels
+    #[arg(long, value_name = "ROW,COL,ROWS,COLS")]
+    pub crop: Option<Rect>,
+    /// GDAL creation option; may be repeated [default: tiled GeoTIFF with ZSTD]
+    #[arg(long = "co", value_name = "KEY=VALUE", value_parser = key_and_value)]
+    pub creation_options: Vec<(String, String)>,
+    /// Replace an earlier result
+    #[arg(long)]
+    pub overwrite: bool,
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) =
+        text.split_once('=').ok_or("expected KEY=VALUE, such as COMPRESS=DEFLATE")?;
+    Ok((key.to_uppercase(), value.to_owned()))
+}
+
+/// What a step may use. None of it changes a result.
+#[derive(Clone, Copy, Debug)]
+pub struct Resources {
+    /// Threads in each process.
+    pub workers: usize,
+    /// Processes in all.
+    pub processes: usize,
+    /// Bytes for each process.
+    pub memory: usize,
+    /// The kernels' instruction set.
+    pub simd: InstructionSet,
+}
+
+impl Resources {
+    /// Workers in all.
+    pub fn peers(&self) -> usize {
+        self.workers * self.processes
+    }
+}
+
+/// A job that is ready to run.
+pub struct Step {
+    /// Its command, parameters and inputs.
+    pub manifest: Manifest,
+    /// Where its files go.
+    pub destination: Destination,
+    /// Those files.
+    pub rasters: Rasters,
+    /// How the work is split.
+    pub tiles: Grid,
+    /// The most memory that a process should need.
+    pub memory: usize,
+    /// How much of that is for GDAL's cache.
+    pub cache: usize,
+    /// Whether it can start at any row, and so continue an unfinished run.
+    pub resumable: bool,
+    /// What its summary says beside the above.
+    pub facts: BTreeMap<String, Value>,
+    /// What the user should know before it runs.
+    pub warnings: Vec<String>,
+    /// Runs its dataflows, on every process.
+    pub work: Work,
+}
+
+pub(super) type Work = Box<dyn FnOnce(&mut Run) -> Result<()>>;
+
+impl Step {
+    /// The same for two runs exactly when their blocks may be mixed.
+    pub fn fingerprint(&self) -> String {
+        blake3::hash(&serde_json::to_vec(&self.manifest).expect("a manifest is plain data"))
+            .to_string()
+    }
+
+    /// What the processes of a run must agree on. Paths and file times may differ between hosts.
+    pub(super) fn outline(&self) -> String {
+        let names: Vec<_> = self.rasters.layers.iter().map(|layer| &layer.name[..]).collect();
+        let lengths: Vec<_> = self.manifest.inputs.iter().map(|input| input.bytes).collect();
+        let files =
+            blake3::hash(format!("{names:?}{lengths:?}{:?}", self.facts).as_bytes()).to_hex();
+        let parameters = serde_json::json!(self.manifest.parameters);
+        format!(
+            "`{} {parameters}` on {} in tiles of {} (files {})",
+            self.manifest.command,
+            self.rasters.size,
+            self.tiles.tile(),
+            &files[..8]
+        )
+    }
+}
+
+/// The manifest of `command`, whose `parameters` serialise to all that shapes its output.
+pub(super) fn manifest(
+    command: &str,
+    parameters: &impl Serialize,
+    options: &Options,
+    inputs: &[PathBuf],
+) -> Manifest {
+    let mut all: BTreeMap<String, Value> = serde_json::to_value(parameters)
+        .and_then(serde_json::from_value)
+        .expect("parameters are a struct");
+    if let Some(crop) = options.crop {
+        all.insert(
+            "crop".to_owned(),
+            format!("{},{},{},{}", crop.top, crop.left, crop.shape().rows, crop.shape().cols)
+                .into(),
+        );
+    }
+    if !options.creation_options.is_empty() {
+        all.insert(
+            "co".to_owned(),
+            options.creation_options.iter().map(|(key, value)| format!("{key}={value}")).collect(),
+        );
+    }
+    all.retain(|_, value| !value.is_null());
+    Manifest::new(command, all, inputs)
+}
+
+/// Serialises a parameter as the user would type it.
+pub(super) fn as_text<S: serde::Serializer>(
+    value: &impl std::fmt::Display,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(value)
+}
+
+/// Parses a finite number above 0.
+pub(super) fn positive(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite() && *number > 0.0)
+        .ok_or("expected a number above 0")
+}
+
+/// The last part of an output file's path.
+pub(super) fn file_name(output: &std::path::Path) -> Result<&str> {
+    let name = output
+        .file_name()
+        .and_then(|name| name.to_str())
+        .filter(|_| !output.to_string_lossy().ends_with('/'));
+    name.ok_or_else(|| {
+        swathflow_tiles::Error::Usage(format!(
+            "-o needs the name of a file, and {} is none",
+            output.display()
+        ))
+    })
+}

@@ -1,0 +1,25 @@
+//! Timely dataflow operators for imagery too large for one machine, and the jobs that the
+//! `swathflow` program makes of them.
+//!
+//! To put operators in a dataflow of your own, start from [`prelude`] and `examples/custom_dataflow.rs`.
+//! Each module but [`jobs`] is also a crate of its own, and only [`raster`] links GDAL.
+
+pub mod jobs;
+
+pub use {ndarray, timely};
+pub use {swathflow_insar as insar, swathflow_kernels as kernels, swathflow_pairs as pairs};
+pub use {swathflow_raster as raster, swathflow_runner as runner};
+pub use {swathflow_slic as slic, swathflow_tiles as tiles};
+
+/// The operators, and the types that they take.
+pub mod prelude {
+    pub use crate::insar::{
+        Complex32, CountShp, FilterInterferograms, LinkPhases, Method, Neighbourhoods, Shp,
+    };
+    pub use crate::pairs::{CartesianPairs, Indexed, PairTable, SelectPairs};
+    pub use crate::slic::{Slic, SlicCheckerboard, SlicSeamless, SurveyImage};
+    pub use crate::tiles::{
+        CollectImage, ExchangeHalo, Flow, FlowControl, Grid, ImageTile, Rect, Shape, Status, Tile,
+        Window, Work,
+    };
+}
