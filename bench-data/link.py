@@ -1,4 +1,4 @@
-"""`link` beside dolphin: 32 dates, a 15x21 window, the KS test at alpha 0.05, and EMI."""
+"""`link` beside dolphin: 32 dates, a 15x21 window, the KS test and EMI."""
 
 from functools import partial
 
@@ -43,10 +43,13 @@ def measure(bench: Bench) -> list[Row]:
         }
 
     rows = []
-    command = ["link", stack, "-o", output, "--alpha", ALPHA, "-w", 1, "--overwrite"]
-    for simd in instruction_sets():
-        seconds = min(bench.run(*command, simd=simd)[0] for _ in range(3))
-        rows.append(row(f"swathflow, {simd}", seconds, read_stack(output, "*.slc.tif")))
+    # dolphin averages however few neighbours it finds, and does not ask that they be connected.
+    like_dolphin = ["--alpha", ALPHA, "--connectivity", "none", "--min-shp", 1]
+    for name, options in [("defaults", []), ("dolphin's settings", like_dolphin)]:
+        command = ["link", stack, "-o", output, *options, "-w", 1, "--overwrite"]
+        for simd in instruction_sets():
+            seconds = min(bench.run(*command, simd=simd)[0] for _ in range(3))
+            rows.append(row(f"swathflow, {name}, {simd}", seconds, read_stack(output, "*.slc.tif")))
     corner = np.ascontiguousarray(samples[CORNER])
     # The first run compiles.
     runs = [timed(partial(dolphin, corner)) for _ in range(3)][1:]

@@ -74,7 +74,6 @@ fn execute_step(
     if verdict == Verdict::UpToDate {
         return Ok(summary);
     }
-    step.warnings.iter().for_each(|message| observer(Event::Warning { message: message.clone() }));
     set_cache_bytes(step.cache);
     let fingerprint = step.resumable.then(|| step.fingerprint());
     let mut run = Run {
@@ -95,5 +94,6 @@ fn execute_step(
             .expect("process 0 claimed it")
             .commit(&options.creation_options, &step.manifest)
     })?;
+    step.warnings.into_iter().for_each(|message| observer(Event::Warning { message }));
     Ok(run.summary)
 }

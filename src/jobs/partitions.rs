@@ -165,13 +165,14 @@ impl Partitioned {
         let ((windows, spare), footprint) = first_that_fits(splits, resources, &work)?;
 
         let Self { stack, inputs, command, shp, output, .. } = self;
-        let never_enough = pairs > 0 && shp.min_count > shp.window.area();
-        let warning = || {
-            format!(
-                "a {} window never holds --min-shp {} pixels, so every pixel keeps its own value",
-                shp.window, shp.min_count
-            )
-        };
+        let mut warnings = Vec::new();
+        if pairs > 0 && shp.min_count > shp.window.area() {
+            let Shp { window, min_count, .. } = shp;
+            warnings.push(format!("a {window} window never holds --min-shp {min_count} pixels, so every pixel keeps its own value"));
+        }
+        if let Some(alpha) = shp.alpha.filter(|_| !shp.can_reject(dates)) {
+            warnings.push(format!("{dates} dates are too few for the KS test to reject any neighbour at --alpha {alpha}"));
+        }
         let resources = *resources;
         Ok(Step {
             manifest: manifest(command, parameters, options, &inputs),
@@ -182,7 +183,7 @@ impl Partitioned {
             cache: footprint.cache,
             resumable: true,
             facts: [("dates".to_owned(), dates.into())].into(),
-            warnings: Vec::from_iter(never_enough.then(warning)),
+            warnings,
             work: Box::new(move |run| {
                 let sink = run.open(&tiles)?;
                 let Split { windows, tiles, reading, computing } =

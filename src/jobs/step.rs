@@ -77,7 +77,7 @@ pub struct Step {
     pub resumable: bool,
     /// What its summary says beside the above.
     pub facts: BTreeMap<String, Value>,
-    /// What the user should know before it runs.
+    /// What the user should know of its result.
     pub warnings: Vec<String>,
     /// Runs its dataflows, on every process.
     pub work: Work,

@@ -66,11 +66,16 @@ pub struct Shp {
 
 impl Shp {
     /// The default `alpha`.
-    pub const ALPHA: f64 = 0.01;
+    pub const ALPHA: f64 = 0.001;
 
     /// How far a window reaches from its centre.
     pub fn halo(&self) -> Shape {
         Shape::new(self.window.rows / 2, self.window.cols / 2)
+    }
+
+    /// Whether the test can reject a neighbour at all, which takes enough `dates`.
+    pub fn can_reject(&self, dates: usize) -> bool {
+        self.alpha.is_some_and(|alpha| ks::p_value(dates, dates) <= alpha)
     }
 
     /// Says what is wrong with these settings, if anything. The kernels panic on such.

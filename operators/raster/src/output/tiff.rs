@@ -64,3 +64,47 @@ pub(super) fn write_block_index(file: &File, blocks: &[Span], mut end: u64) -> i
         Err(io::Error::other("GDAL's header has no index of blocks"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use gdal::{Dataset, DriverManager};
+
+    use super::*;
+
+    #[test]
+    fn gdal_reads_blocks_appended_in_any_order_to_either_kind_of_tiff() {
+        for (big, blocks) in [("NO", 1), ("NO", 3), ("YES", 1), ("YES", 2)] {
+            let made = tempfile::NamedTempFile::new().unwrap();
+            let options =
+                format!("TILED=YES BLOCKXSIZE=16 BLOCKYSIZE=16 SPARSE_OK=TRUE BIGTIFF={big}")
+                    .parse()
+                    .unwrap();
+            let driver = DriverManager::get_driver_by_name("GTiff").unwrap();
+            drop(driver.create_with_band_type_with_options::<u8, _>(
+                made.path(),
+                16,
+                16 * blocks,
+                1,
+                &options,
+            ));
+            let file = File::options().read(true).write(true).open(made.path()).unwrap();
+            let start = file.metadata().unwrap().len();
+            let spans: Vec<_> =
+                (0..blocks as u64).rev().map(|place| Span(start + 256 * place, 256)).collect();
+            (1..)
+                .zip(&spans)
+                .for_each(|(value, span)| file.write_all_at(&[value; 256], span.0).unwrap());
+            write_block_index(&file, &spans, spans[0].end()).unwrap();
+            let pixels = Dataset::open(made.path())
+                .unwrap()
+                .rasterband(1)
+                .unwrap()
+                .read_band_as::<u8>()
+                .unwrap();
+            assert_eq!(
+                pixels.data(),
+                Vec::from_iter((1..=blocks as u8).flat_map(|value| [value; 256]))
+            );
+        }
+    }
+}

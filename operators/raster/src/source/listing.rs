@@ -22,12 +22,11 @@ pub struct DatedFile {
 pub fn list_stack(inputs: &[PathBuf], exclude: &[Date]) -> Result<Vec<DatedFile>> {
     let mut stack = Vec::new();
     for input in inputs {
-        if input.is_dir() {
+        if input.metadata().context(|| format!("cannot open {}", input.display()))?.is_dir() {
             stack.extend(list_folder(input)?);
         } else if let Some(date) = date_of(input) {
             stack.push(DatedFile { date, path: input.clone() });
         } else {
-            input.metadata().context(|| format!("cannot open {}", input.display()))?;
             bail!("{} does not have one date in its name, such as 20180106", input.display());
         }
     }

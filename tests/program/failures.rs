@@ -1,0 +1,119 @@
+//! Faults in the middle of a run, and what a second run makes of the first.
+
+use std::process::Child;
+
+use crate::support::{Folder, failed, signal, succeeded, wait_until};
+
+/// The slowest instruction set gives the tests time to step in.
+const SLOWLY: &str = "export SWATHFLOW_SIMD=baseline";
+const LINK: &str = "link stack -o out -w 1";
+
+fn slow_stack() -> Folder {
+    Folder::with_stack("2560x128", 12)
+}
+
+/// Starts a run, and waits until its journal has at least `blocks`.
+fn start_and_wait(folder: &Folder, line: &str, blocks: usize) -> Child {
+    let child = folder.command(SLOWLY, line).spawn().unwrap();
+    let journal = || std::fs::read_to_string(folder.at("out/.swathflow/folder/journal"));
+    wait_until(|| journal().is_ok_and(|text| text.matches("]]").count() >= blocks));
+    child
+}
+
+fn children_of(parent: &Child) -> Vec<u32> {
+    let list =
+        std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", parent.id())).unwrap();
+    list.split_whitespace().map(|id| id.parse().unwrap()).collect()
+}
+
+fn has_output(folder: &Folder) -> bool {
+    folder
+        .listing()
+        .keys()
+        .any(|name| name.starts_with("out/") && !name.starts_with("out/.swathflow"))
+}
+
+#[test]
+fn a_full_disk_gives_one_line_and_no_output() {
+    let folder = Folder::with_stack("200x200", 4);
+    folder.run("simulate scene -o scene.tif");
+    let before = folder.listing();
+    for line in [
+        "link stack -o out",
+        "filter stack -o out -n 2",
+        "segment scene.tif -o out/labels.tif --step 5 -n 2",
+    ] {
+        // A limit on file size fails a write as a full disk does, and needs no privileges.
+        failed(
+            folder.command("ulimit -f 100", line).spawn().unwrap(),
+            1,
+            &["cannot write out/", "File too large"],
+        );
+        assert_eq!(folder.listing(), before);
+    }
+}
+
+#[test]
+fn a_killed_child_ends_the_run_and_is_named() {
+    let folder = slow_stack();
+    let launcher = start_and_wait(&folder, &format!("{LINK} -n 3"), 0);
+    signal(children_of(&launcher)[1], libc::SIGKILL);
+    failed(launcher, 1, &["process 2 stopped"]);
+    assert!(!has_output(&folder));
+}
+
+#[test]
+fn no_child_outlives_a_killed_launcher() {
+    let folder = slow_stack();
+    let launcher = start_and_wait(&folder, &format!("{LINK} -n 2"), 0);
+    signal(launcher.id(), libc::SIGKILL);
+    // The child shares the launcher's stderr, which ends only when both have.
+    assert_eq!(launcher.wait_with_output().unwrap().stderr, b"");
+    assert!(!has_output(&folder));
+}
+
+#[test]
+fn an_error_in_a_process_started_by_hand_ends_the_others() {
+    let folder = Folder::with_stack("40x40", 3);
+    folder.write_hosts(2);
+    for (other, words) in
+        [("absent", &["absent"][..]), ("stack --alpha 0.2", &["the job differs", "0.2"])]
+    {
+        let parts = [(0, "stack"), (1, other)].map(|(process, input)| {
+            folder.start(&format!("link {input} -o out -w 1 -n 2 -p {process} -h hosts"))
+        });
+        parts.into_iter().for_each(|part| failed(part, 1, words));
+        assert!(!folder.at("out").exists());
+    }
+}
+
+#[test]
+fn a_second_run_is_refused_and_an_interrupt_exits_130() {
+    let folder = slow_stack();
+    let first = start_and_wait(&folder, LINK, 0);
+    signal(first.id(), libc::SIGSTOP);
+    failed(folder.start(LINK), 1, &["another run"]);
+    signal(first.id(), libc::SIGINT);
+    signal(first.id(), libc::SIGCONT);
+    failed(first, 130, &["interrupted"]);
+    assert!(!has_output(&folder));
+}
+
+#[test]
+fn a_killed_run_continues_on_any_split_and_is_never_mixed_with_other_work() {
+    let folder = slow_stack();
+    for (rerun, continues) in [("--tile 100 -n 2", true), ("--alpha 0.2", false)] {
+        let mut first = start_and_wait(&folder, LINK, 3 * 14);
+        first.kill().and_then(|()| first.wait()).unwrap();
+        assert!(!has_output(&folder));
+        let summary: serde_json::Value =
+            serde_json::from_str(&succeeded(folder.start(&format!("{LINK} {rerun} --json"))))
+                .unwrap();
+        assert_eq!(summary["resumed_rows"].as_u64().unwrap() >= 128, continues);
+        folder.run(&format!("link stack -o clean --overwrite {rerun}"));
+        assert!(
+            folder.bits("out") == folder.bits("clean") && !folder.at("out/.swathflow").exists()
+        );
+        std::fs::remove_dir_all(folder.at("out")).unwrap();
+    }
+}

@@ -1,0 +1,144 @@
+//! What is written, and what is never written over.
+
+use gdal::spatial_ref::SpatialRef;
+use gdal::{Gcp, Metadata};
+
+use crate::segment::scene;
+use crate::support::Folder;
+
+#[test]
+fn a_file_is_replaced_only_when_asked_and_an_input_never() {
+    let folder = Folder::new();
+    folder.write("scene.tif", &scene(3), "");
+    std::os::unix::fs::symlink("scene.tif", folder.at("link.tif")).unwrap();
+    assert_eq!(
+        folder.json("segment scene.tif -o labels.tif")["segments"],
+        folder.read::<u32>("labels.tif").into_iter().max().unwrap()
+    );
+    folder.refuses("segment scene.tif -o labels.tif", &["labels.tif", "--overwrite"]);
+    folder.refuses("segment link.tif -o ./scene.tif --overwrite", &["input"]);
+    folder.run("segment scene.tif -o labels.tif --overwrite");
+    assert_eq!(
+        Vec::from_iter(folder.listing().into_keys()),
+        ["labels.tif", "link.tif", "scene.tif"]
+    );
+}
+
+#[test]
+fn a_folder_is_brought_up_to_date_and_keeps_what_is_not_ours() {
+    let folder = Folder::with_stack("20x30", 4);
+    let action =
+        |options: &str| folder.json(&format!("filter stack -o out {options}"))["action"].clone();
+    assert_eq!(
+        [action("--dry-run"), action(""), action("--tile 7 -n 2"), action("--nearest 3")],
+        ["write", "write", "up_to_date", "up_to_date"]
+    );
+    folder.refuses("filter stack -o out --alpha 0.2", &["alpha 0.001, not 0.2", "--overwrite"]);
+    folder.refuses("link stack -o out", &["`filter`", "--overwrite"]);
+    folder.refuses("link stack -o stack --overwrite", &["holds the stack"]);
+
+    std::fs::remove_file(folder.at("out/shp_count.tif")).unwrap();
+    assert_eq!(action(""), "write");
+    folder.write_text("out/mine.tif", "notes");
+    std::fs::remove_file(folder.at("stack/20200206.slc.tif")).unwrap();
+    assert_eq!(action(""), "write");
+    let manifest: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(folder.at("out/manifest.json")).unwrap()).unwrap();
+    let mut files = folder.rasters_in("out");
+    assert_eq!(files.remove(6), "mine.tif");
+    assert_eq!(files, Vec::from_iter(manifest["files"].as_object().unwrap().keys().cloned()));
+
+    std::fs::remove_file(folder.at("out/manifest.json")).unwrap();
+    folder.refuses("shp stack -o out", &["shp_count.tif", "--overwrite"]);
+    folder.write_text("out/manifest.json", r#"{"name": "someone else's"}"#);
+    folder.refuses("shp stack -o out --overwrite", &["manifest.json", "not swathflow's"]);
+}
+
+#[test]
+fn a_manifest_of_format_1_is_understood() {
+    let folder = Folder::with_stack("8x8", 2);
+    std::fs::create_dir(folder.at("out")).unwrap();
+    folder.write_text("out/old.tif", "old");
+    let manifest = |file| {
+        let parameters = r#"{"alpha": 0.001, "connectivity": "8", "min-shp": 25, "test": "ks", "window": "15x21"}"#;
+        let inputs = r#"[{"path": "/a/20200101.tif", "bytes": 9, "modified": 1}]"#;
+        format!(
+            r#"{{"swathflow_manifest": 1, "version": "0.1.0", "command": "shp", "parameters": {parameters}, "inputs": {inputs}, "files": {{"{file}": 3}}}}"#
+        )
+    };
+    folder.write_text("out/manifest.json", &manifest("../stack/truth/velocity.tif"));
+    folder.refuses("shp stack -o out", &["outside"]);
+    folder.write_text("out/manifest.json", &manifest("old.tif"));
+    folder.run("shp stack -o out");
+    assert_eq!(folder.rasters_in("out"), ["shp_count.tif"]);
+}
+
+#[test]
+fn a_dry_run_writes_nothing() {
+    let folder = Folder::with_stack("20x30", 3);
+    let before = folder.listing();
+    assert!(folder.run("link stack -o out --dry-run -n 4").contains("out/temporal_coherence.tif"));
+    assert_eq!(folder.listing(), before);
+}
+
+#[test]
+fn georeferencing_follows_the_crop_and_none_is_invented() {
+    let (folder, crs) = (Folder::new(), SpatialRef::from_epsg(32633).unwrap());
+    let mut rotated = folder.write("rotated.tif", &scene(1), "");
+    rotated
+        .set_spatial_ref(&crs)
+        .and_then(|()| rotated.set_geo_transform(&[1000.0, 8.0, 6.0, 5000.0, 6.0, -8.0]))
+        .unwrap();
+    drop(rotated);
+    let point = |pixel: f64, line: f64| Gcp {
+        id: String::new(),
+        info: String::new(),
+        pixel,
+        line,
+        x: pixel,
+        y: -line,
+        z: 0.0,
+    };
+    folder
+        .write("points.tif", &scene(1), "")
+        .set_gcps(vec![point(0.0, 0.0), point(200.0, 0.0), point(0.0, 100.0)], &crs)
+        .unwrap();
+    folder.write("bare.tif", &scene(1), "");
+    let labels = |name| {
+        folder.labels(&format!("{name}.tif --crop 10,20,50,50"));
+        folder.open("labels.tif")
+    };
+    assert_eq!(labels("rotated").geo_transform().unwrap(), [1220.0, 8.0, 6.0, 5040.0, 6.0, -8.0]);
+    assert_eq!(labels("rotated").spatial_ref().unwrap().auth_code().unwrap(), 32633);
+    let moved = labels("points");
+    assert_eq!(
+        (moved.gcps()[1].pixel(), moved.gcps()[1].line(), moved.gcps()[1].x()),
+        (180.0, -10.0, 200.0)
+    );
+    assert_eq!(moved.gcp_spatial_ref().unwrap().auth_code().unwrap(), 32633);
+    assert!(labels("bare").geo_transform().is_err() && labels("bare").projection().is_empty());
+}
+
+#[test]
+fn files_are_tagged_and_creation_options_change_no_pixel() {
+    let folder = Folder::with_stack("150x140", 3);
+    folder.run("link stack -o plain");
+    folder.run("link stack -o copied --co compress=DEFLATE --co TILED=NO --co BIGTIFF=YES");
+    assert!(folder.bits("plain") == folder.bits("copied"));
+    for (output, compression, block_cols) in [("plain", "ZSTD", 128), ("copied", "DEFLATE", 140)] {
+        let (slc, quality) = (
+            folder.open(&format!("{output}/20200113.slc.tif")),
+            folder.open(&format!("{output}/temporal_coherence.tif")),
+        );
+        assert_eq!(slc.metadata_item("COMPRESSION", "IMAGE_STRUCTURE").unwrap(), compression);
+        assert_eq!(slc.rasterband(1).unwrap().block_size().0, block_cols);
+        let tags = ["SWATHFLOW_FORMAT", "DATE", "REFERENCE_DATE", "WAVELENGTH_METRES"]
+            .map(|key| slc.metadata_item(key, "").unwrap());
+        assert_eq!(tags, ["1", "20200113", "20200101", "0.05546576"]);
+        assert!(
+            slc.metadata_item("SWATHFLOW_PARAMETERS", "").unwrap().contains(r#""method":"emi""#)
+        );
+        assert_eq!(slc.rasterband(1).unwrap().no_data_value(), Some(0.0));
+        assert!(quality.rasterband(1).unwrap().no_data_value().unwrap().is_nan());
+    }
+}

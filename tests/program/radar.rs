@@ -1,0 +1,171 @@
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use swathflow::insar::plain::Neighbourhood;
+use swathflow::ndarray::{Array2, s};
+use swathflow::prelude::*;
+
+use crate::support::{Folder, HOUSTON, skip, succeeded};
+
+#[test]
+fn houston_has_the_same_bits_for_any_tiles_workers_processes_and_instruction_set() {
+    let Some(folder) = Folder::with_real_data() else { return };
+    for command in ["link", "link --method evd", "filter"] {
+        let bits = |setup, split| {
+            succeeded(
+                folder
+                    .command(setup, &format!("{command} data/{HOUSTON} -o out --overwrite {split}"))
+                    .spawn()
+                    .unwrap(),
+            );
+            folder.bits("out")
+        };
+        let expected = bits("", "--tile 500 -w 1");
+        for split in ["--tile 250 -w 2", "--tile 37 -w 4", "--tile 50 -n 2", "--tile 9 -n 2 -w 2"] {
+            assert!(bits("", split) == expected, "{command} {split}");
+        }
+        for simd in swathflow::kernels::InstructionSet::available()
+            .iter()
+            .filter(|simd| simd.name() == "avx2")
+        {
+            assert!(
+                bits("export SWATHFLOW_SIMD=avx2", "") == expected,
+                "{command} with {}",
+                simd.name()
+            );
+        }
+    }
+}
+
+#[test]
+fn shp_counts_the_neighbours_that_scipy_accepts() {
+    let Some(folder) = Folder::with_real_data() else { return };
+    let python = std::env::var("SWATHFLOW_TEST_PYTHON").unwrap_or("python3".to_owned());
+    if !Command::new(&python)
+        .args(["-c", "import scipy"])
+        .stderr(Stdio::null())
+        .status()
+        .is_ok_and(|status| status.success())
+    {
+        return skip("SWATHFLOW_TEST_PYTHON does not name a Python with scipy");
+    }
+    folder.run(&format!(
+        "shp data/{HOUSTON} -o out --alpha 0.05 --connectivity none --crop 60,100,9,24 --tile 8"
+    ));
+    let samples: Vec<_> = folder
+        .read_stack(&format!("data/{HOUSTON}"))
+        .slice(s![.., 60..69, 100..124])
+        .iter()
+        .copied()
+        .collect();
+    let mut scipy = Command::new(python);
+    scipy
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/ks_counts.py"))
+        .args("33 9 24 15 21 0.05".split(' '));
+    let mut scipy = scipy.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    scipy.stdin.take().unwrap().write_all(bytemuck::cast_slice(&samples)).unwrap();
+    let expected: Vec<u16> = succeeded(scipy).lines().map(|count| count.parse().unwrap()).collect();
+    assert_eq!(
+        folder.read::<u16>("out/shp_count.tif"),
+        Array2::from_shape_vec((9, 24), expected).unwrap()
+    );
+}
+
+#[test]
+fn houston_s_files_hold_what_the_plain_twin_gives() {
+    let Some(folder) = Folder::with_real_data() else { return };
+    folder.run(&format!("link data/{HOUSTON} -o linked"));
+    folder.run(&format!("filter data/{HOUSTON} -o filtered --nearest 2"));
+    let (stack, linked) =
+        (folder.read_stack(&format!("data/{HOUSTON}")), folder.read_stack("linked"));
+    let (quality, counts) = (
+        folder.read::<f32>("linked/temporal_coherence.tif"),
+        folder.read::<u16>("filtered/shp_count.tif"),
+    );
+    let (mean, coherence) = (
+        folder.read_complex("filtered/20170731_20170824.int.tif"),
+        folder.read::<f32>("filtered/20170731_20170824.cor.tif"),
+    );
+    for pixel in (0..128 * 256).step_by(217).map(|at| (at / 256, at % 256)) {
+        let plain = Neighbourhood::of(stack.view(), &Shp::default(), pixel).unwrap();
+        assert_eq!(counts[pixel] as usize, plain.shps.len());
+        assert!((f64::from(mean[pixel].arg()) - plain.interferogram((1, 3)).arg()).abs() < 1e-4);
+        assert!((f64::from(coherence[pixel]) - plain.coherence()[(1, 3)].norm()).abs() < 1e-5);
+        let (phases, expected_quality) = plain.link(Method::Emi);
+        assert!((f64::from(quality[pixel]) - expected_quality).abs() < 1e-3);
+        for (date, phase) in phases.iter().enumerate() {
+            let at = (date, pixel.0, pixel.1);
+            assert!(
+                (linked[at] / stack[at].norm() - Complex32::cis(phase.arg() as f32)).norm() < 2e-3
+            );
+        }
+    }
+}
+
+#[test]
+fn linked_phases_follow_the_truth_with_its_sign() {
+    let folder = Folder::with_stack("160x200", 20);
+    for method in ["emi", "evd"] {
+        folder.run(&format!("link stack -o {method} --method {method}"));
+        assert!(
+            folder
+                .read_complex(&format!("{method}/20200101.slc.tif"))
+                .iter()
+                .all(|first| first.im == 0.0 && first.re > 0.0)
+        );
+        let truth = folder.read::<f32>("stack/truth/20200816.phase.tif");
+        // Subsidence is motion away from the sensor, and the bowl is over a cycle deep by now.
+        assert!(
+            truth[(80, 100)] < -6.0
+                && folder.read::<f32>("stack/truth/velocity.tif")[(80, 100)] < 0.0
+        );
+        let residuals = folder.read_complex(&format!("{method}/20200816.slc.tif"))
+            * truth.mapv(|phase| Complex32::cis(-phase));
+        let error = residuals.mapv(|residual| residual.arg().powi(2)).mean().unwrap().sqrt();
+        assert!(error < 0.35, "{method}: {error}");
+    }
+}
+
+#[test]
+fn no_data_stays_no_data_whatever_fill_marks_it() {
+    let folder = Folder::with_stack("30x50", 8);
+    let fills = [
+        (Complex32::ZERO, ""),
+        (Complex32::new(f32::NAN, f32::NAN), ""),
+        (Complex32::from(-9999.0), "data ignore value = -9999"),
+    ];
+    let results = fills.map(|(fill, tag)| {
+        for (date, mut samples) in folder.read_stack("stack").outer_iter_mut().enumerate() {
+            samples.slice_mut(s![.., ..date]).fill(fill);
+            samples[(20, 30)] = if date == 3 { fill } else { Complex32::new(1e9, 0.0) };
+            samples[(5, 40)] = Complex32::new(0.0, 5.0);
+            folder.write_envi(&format!("envi/2021010{}.slc", date + 1), samples.view(), tag);
+        }
+        folder.run("link envi -o out --overwrite");
+        folder.bits("out")
+    });
+    assert!(results[0] == results[1] && results[0] == results[2]);
+    let expected = Array2::from_shape_fn((30, 50), |(row, col)| col >= 7 && (row, col) != (20, 30));
+    assert_eq!(folder.read::<u16>("out/shp_count.tif").mapv(|count| count > 0), expected);
+    assert_eq!(folder.read::<f32>("out/temporal_coherence.tif").mapv(f32::is_finite), expected);
+    assert_eq!(
+        folder.read_complex("out/20210101.slc.tif").mapv(|value| value != Complex32::ZERO),
+        expected
+    );
+}
+
+#[test]
+fn the_smallest_budget_that_is_accepted_gives_the_same_bits() {
+    let folder = Folder::with_stack("400x700", 4);
+    folder.run("filter stack -o roomy -w 2");
+    let refusal =
+        folder.start("filter stack -o tight -w 2 --memory 1M").wait_with_output().unwrap();
+    let message = String::from_utf8(refusal.stderr).unwrap();
+    let floor = message
+        .split_once("at least ")
+        .and_then(|(_, rest)| rest.split_once(','))
+        .expect("the floor is named")
+        .0;
+    folder.run(&format!("filter stack -o tight -w 2 --memory {floor}"));
+    assert!(folder.bits("tight") == folder.bits("roomy"));
+}
