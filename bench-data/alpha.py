@@ -11,8 +11,13 @@ def measure(bench: Bench) -> list[Row]:
     stack, output = bench.scratch / "stack", bench.scratch / "linked"
     rows: dict[str, Row] = {}
     for dates in (16, 32):
-        bench.run("simulate", "stack", "-o", stack, "--size", "512x512", "--dates", dates, "--overwrite")
-        truth, velocity = read_stack(stack / "truth", "*.phase.tif"), read(stack / "truth/velocity.tif")[0]
+        bench.run(
+            "simulate", "stack", "-o", stack, "--size", "512x512", "--dates", dates, "--overwrite"
+        )
+        truth, velocity = (
+            read_stack(stack / "truth", "*.phase.tif"),
+            read(stack / "truth/velocity.tif")[0],
+        )
         # Velocity changes smoothly within a field, and jumps between two.
         jumps = np.abs(np.diff(velocity, 2, axis=0, prepend=0, append=0))
         jumps += np.abs(np.diff(velocity, 2, axis=1, prepend=0, append=0))

@@ -1,5 +1,6 @@
 """What the benchmarks share: timing, rasters, and the folders that they work in."""
 
+import json
 import os
 import subprocess
 import time
@@ -23,6 +24,7 @@ class Bench:
     program: Path
     data: Path
     scratch: Path
+    pictures: Path
 
     def run(self, *arguments: object, simd: str | None = None) -> tuple[float, float]:
         """Run swathflow, and return the whole process's CPU seconds and peak MiB."""
@@ -30,11 +32,18 @@ class Bench:
         # A child of this large process would inherit its peak memory; one of `time` does not.
         command = ["time", "-f", "%M", "-o", report, self.program, *arguments]
         environment = os.environ | ({"SWATHFLOW_SIMD": simd} if simd else {})
-        child = subprocess.Popen(list(map(str, command)), env=environment, stdout=subprocess.DEVNULL)
+        child = subprocess.Popen(
+            list(map(str, command)), env=environment, stdout=subprocess.DEVNULL
+        )
         _, status, usage = os.wait4(child.pid, 0)
         if status != 0:
             raise RuntimeError(f"swathflow {arguments} failed")
         return usage.ru_utime + usage.ru_stime, int(report.read_text()) / 1024
+
+    def summary(self, *arguments: object) -> Row:
+        """Run swathflow, and return its JSON summary."""
+        command = list(map(str, [self.program, *arguments, "--json"]))
+        return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
 def instruction_sets() -> list[str]:

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-BENCHMARKS = ["segment", "link", "alpha", "memory"]
+BENCHMARKS = ["segment", "scenes", "strategies", "large", "link", "alpha", "memory"]
 MANUAL = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
 
 
@@ -19,7 +19,11 @@ def table(rows: list[dict[str, Any]]) -> str:
             return f"{value:.3f}" if value < 10 else f"{value:,.0f}"
         return f"{value:,}" if isinstance(value, int) else str(value)
 
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *[list(map(cell, row.values())) for row in rows]]
+    lines = [
+        list(rows[0]),
+        ["---"] * len(rows[0]),
+        *[list(map(cell, row.values())) for row in rows],
+    ]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
@@ -27,7 +31,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path)
     parser.add_argument("names", nargs="*", help=f"some of {', '.join(BENCHMARKS)}")
-    parser.add_argument("--record", action="store_true", help=f"rewrite the tables in {MANUAL.name}")
+    parser.add_argument(
+        "--record", action="store_true", help=f"rewrite the tables in {MANUAL.name}"
+    )
     arguments = parser.parse_args()
     if "SWATHFLOW_TEST_DATA" not in os.environ:
         sys.exit("set SWATHFLOW_TEST_DATA to the folder of real data: see docs/development.md")
@@ -37,7 +43,9 @@ def main() -> None:
     from common import Bench
 
     with tempfile.TemporaryDirectory(dir=arguments.program.parent) as scratch:
-        bench = Bench(arguments.program, Path(os.environ["SWATHFLOW_TEST_DATA"]), Path(scratch))
+        pictures = MANUAL.parent if arguments.record else Path(scratch)
+        data = Path(os.environ["SWATHFLOW_TEST_DATA"])
+        bench = Bench(arguments.program, data, Path(scratch), pictures)
         for name in arguments.names or BENCHMARKS:
             module = importlib.import_module(name)
             text = table(module.measure(bench))

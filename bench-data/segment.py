@@ -13,6 +13,7 @@ from skimage.segmentation import slic
 
 CONGO = "optical/landsat8_congo_rgb8/congo_20130728.tif"
 WINDOW = Window(col_off=1050, row_off=1400, width=4000, height=4000)
+CROP = f"{WINDOW.row_off},{WINDOW.col_off},{WINDOW.height},{WINDOW.width}"
 STEP = 25
 REPEATS = 7
 
@@ -55,10 +56,9 @@ def run_peer(segmenter: Segmenter, source: Path, target: Path) -> None:
 
 def measure(bench: Bench) -> list[Row]:
     source, target = bench.data / CONGO, bench.scratch / "labels.tif"
-    crop = f"{WINDOW.row_off},{WINDOW.col_off},{WINDOW.height},{WINDOW.width}"
 
     def ours(*options: str, simd: str | None = None) -> float:
-        command = ["segment", source, "-o", target, "--crop", crop, "-w", 1, "--overwrite"]
+        command = ["segment", source, "-o", target, "--crop", CROP, "-w", 1, "--overwrite"]
         return bench.run(*command, *options, simd=simd)[0]
 
     def peer(segmenter: Segmenter) -> float:
@@ -66,7 +66,6 @@ def measure(bench: Bench) -> list[Row]:
 
     contenders: dict[str, Callable[[], float]] = {
         **{f"swathflow, {simd}": partial(ours, simd=simd) for simd in instruction_sets()},
-        "swathflow, checkerboard": partial(ours, "--strategy", "checkerboard"),
         "fast-slic, defaults": partial(peer, fast_slic),
         "fast-slic, no Lab": partial(peer, partial(fast_slic, convert_to_lab=False)),
         "fast-slic, no Lab, compactness 30": partial(

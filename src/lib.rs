@@ -2,9 +2,10 @@
 //! `swathflow` program makes of them.
 //!
 //! To put operators in a dataflow of your own, start from [`prelude`] and `examples/custom_dataflow.rs`.
-//! Each module but [`jobs`] is also a crate of its own, and only [`raster`] links GDAL.
+//! Each module but [`jobs`] and [`picture`] is also a crate of its own, and only [`raster`] links GDAL.
 
 pub mod jobs;
+pub mod picture;
 
 pub use {ndarray, timely};
 pub use {swathflow_insar as insar, swathflow_kernels as kernels, swathflow_pairs as pairs};
@@ -17,7 +18,9 @@ pub mod prelude {
         Complex32, CountShp, FilterInterferograms, LinkPhases, Method, Neighbourhoods, Shp,
     };
     pub use crate::pairs::{CartesianPairs, Indexed, PairTable, SelectPairs};
-    pub use crate::slic::{Slic, SlicCheckerboard, SlicSeamless, SurveyImage};
+    pub use crate::slic::{
+        Slic, SlicCheckerboard, SlicIndependent, SlicRecompute, SlicSeamless, SurveyImage,
+    };
     pub use crate::tiles::{
         CollectImage, ExchangeHalo, Flow, FlowControl, Grid, ImageTile, Rect, Shape, Status, Tile,
         Window, Work,

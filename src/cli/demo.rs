@@ -3,19 +3,22 @@ use std::sync::Arc;
 
 use swathflow::insar::Complex32;
 use swathflow::jobs::{self, *};
-use swathflow::ndarray::{Array2, Array3, Axis};
+use swathflow::ndarray::{Array2, Axis};
 use swathflow::raster::output::{MANIFEST, Manifest};
-use swathflow::raster::source::{Date, DatedFile, Image, ImageReader, Stack, StackReader};
-use swathflow::tiles::{Rect, Result, Shape, bail, with_samples};
+use swathflow::raster::source::{
+    Date, DatedFile, Scene, SceneReader, Selection, Stack, StackReader, list_stack,
+};
+use swathflow::tiles::{Rect, Result, Shape, bail};
 
 use super::pictures::{self, Picture};
 use super::{Processes, Reporter, print};
 
 const SEED: u64 = 2026;
 
-/// Each picture, and what it shows.
-const PICTURES: [(&str, &str); 4] = [
-    ("segments.png", "superpixels on the scene"),
+const SEGMENTS: &str = "segments.png";
+
+/// The pictures of the stack, and what each shows.
+const PICTURES: [(&str, &str); 3] = [
     ("filtered.png", "an interferogram over 36 days: as it is, filtered, and its coherence"),
     ("linked.png", "the phase over a year: one interferogram, linked, and the truth"),
     ("quality.png", "the number of homogeneous neighbours, and the temporal coherence"),
@@ -38,9 +41,16 @@ impl Demo {
         let at = |name: &str| self.folder.join(name);
         let options =
             Options { overwrite: self.overwrite || self.is_earlier_demo()?, ..Options::default() };
-        let files = ["scene.tif", "scene.truth.tif", "labels.tif"]
-            .into_iter()
-            .chain(PICTURES.map(|(name, _)| name));
+        let files = [
+            "scene.tif",
+            "scene.truth.tif",
+            "labels.tif",
+            "segments.csv",
+            "segments.gpkg",
+            SEGMENTS,
+        ]
+        .into_iter()
+        .chain(PICTURES.map(|(name, _)| name));
         let cluster = self.processes.join(|| Ok(()))?;
         cluster.share(|| match files.map(at).find(|path| !options.overwrite && path.exists()) {
             Some(taken) => bail!("{} exists; use --overwrite, or another folder", taken.display()),
@@ -51,6 +61,9 @@ impl Demo {
             stack: StackOptions { inputs: vec![at("stack")], ..StackOptions::default() },
             shp: ShpOptions::default(),
         };
+        let [table, polygons, preview] =
+            ["segments.csv", "segments.gpkg", SEGMENTS].map(|name| Some(at(name)));
+        let extras = Extras { table, polygons, preview, mean: None };
         let plan: [&dyn Job; 5] = [
             &SimulateStack {
                 output: at("stack"),
@@ -64,7 +77,7 @@ impl Demo {
                 bands: 3,
                 seed: SEED,
             },
-            &SegmentJob::new(at("scene.tif"), at("labels.tif")),
+            &SegmentJob { extras, ..SegmentJob::new(at("scene.tif"), at("labels.tif")) },
             &FilterJob { on: on("filtered"), network: NetworkOptions::default() },
             &LinkJob { on: on("linked"), method: LinkMethod::Emi },
         ];
@@ -72,11 +85,15 @@ impl Demo {
             reporter.show(event)
         })?;
         if cluster.process() == 0 {
-            for ((name, caption), panels) in PICTURES.into_iter().zip(self.draw()?) {
+            for ((name, _), panels) in PICTURES.into_iter().zip(self.draw()?) {
                 pictures::write(&at(name), &panels)?;
-                if !reporter.json {
-                    print(&format!("{}: {caption}\n", at(name).display()))?;
-                }
+            }
+            for (name, caption) in [(SEGMENTS, "superpixels on the scene")]
+                .into_iter()
+                .chain(PICTURES)
+                .filter(|_| !reporter.json)
+            {
+                print(&format!("{}: {caption}\n", at(name).display()))?;
             }
         }
         Ok(())
@@ -88,10 +105,10 @@ impl Demo {
         Ok(manifest.is_some_and(|manifest| manifest.parameters.get("seed") == Some(&SEED.into())))
     }
 
-    fn draw(&self) -> Result<[Vec<Picture>; 4]> {
+    fn draw(&self) -> Result<[Vec<Picture>; 3]> {
         let at = |name: &str| self.folder.join(name);
-        let plane = |name: &str| Ok(read_real(&at(name))?.index_axis_move(Axis(0), 0));
-        let stack = swathflow::raster::source::list_stack(&[at("stack")], &[])?;
+        let plane = |name: &str| read_real(&at(name));
+        let stack = list_stack(&[at("stack")], &[])?.files;
         let (first, soon, last) = (stack[0].date, stack[3].date, stack[stack.len() - 1].date);
         let complex = |name: &str| read_complex(&at(name), first);
         let interferogram = |one: Date, other: Date| {
@@ -101,10 +118,6 @@ impl Demo {
         let truth = plane(&format!("stack/truth/{last}.phase.tif"))?
             .mapv(|phase| Complex32::cis(phase as f32));
         Ok([
-            vec![pictures::borders(
-                read_real(&at("scene.tif"))?.view(),
-                plane("labels.tif")?.view(),
-            )],
             vec![
                 pictures::phase(interferogram(first, soon)?.view()),
                 pictures::phase(complex(&format!("filtered/{first}_{soon}.int.tif"))?.view()),
@@ -126,10 +139,12 @@ impl Demo {
     }
 }
 
-fn read_real(path: &Path) -> Result<Array3<f64>> {
-    let image = Arc::new(Image::open(path, None)?);
-    let tile = ImageReader::new(&image).read(Rect::whole(image.file.size))?;
-    Ok(with_samples!(&tile.samples, tile => tile.view().mapv(Into::into)))
+fn read_real(path: &Path) -> Result<Array2<f64>> {
+    let scene = Arc::new(Scene::open(&[path.to_owned()], &Selection::default())?);
+    Ok(SceneReader::new(&scene)
+        .read(Rect::whole(scene.extent.size()))?
+        .to_f64()
+        .index_axis_move(Axis(0), 0))
 }
 
 fn read_complex(path: &Path, date: Date) -> Result<Array2<Complex32>> {

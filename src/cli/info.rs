@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use swathflow::raster::Georeferencing;
-use swathflow::raster::source::{Date, RasterFile, Stack, list_stack};
+use swathflow::raster::source::{Date, RasterFile, Scene, Selection, Stack, list_stack};
 use swathflow::tiles::Result;
 
 #[derive(clap::Args)]
@@ -26,8 +26,12 @@ impl Info {
                 && (self.inputs.len() > 1 || list_stack(&self.inputs, &[]).is_ok())
         };
         if first.is_dir() || is_slc(RasterFile::describe(first)?.0) {
-            let stack = Stack::open(&list_stack(&self.inputs, &self.exclude)?, None)?;
-            return Ok(describe_stack(&stack, as_json));
+            let listing = list_stack(&self.inputs, &self.exclude)?;
+            return Ok(describe_stack(
+                &Stack::open(&listing.files, None)?,
+                &listing.passed_over,
+                as_json,
+            ));
         }
         let describe = |path: &PathBuf| {
             let (file, georeferencing) = RasterFile::describe(path)?;
@@ -35,6 +39,15 @@ impl Info {
                 ("kind", json!("image"), String::new()),
                 ("bands", json!(file.bands), "the header".to_owned()),
             ];
+            if let Ok(scene) = Scene::open(std::slice::from_ref(path), &Selection::default()) {
+                let names: Vec<_> = scene.bands.iter().map(|band| &band.name[..]).collect();
+                let source = "the file's name, its bands' descriptions or their numbers".to_owned();
+                facts.push((
+                    "band_names",
+                    if as_json { json!(names) } else { json!(names.join(", ")) },
+                    source,
+                ));
+            }
             facts.extend(raster_facts(&file, &georeferencing, Some(&file)));
             Ok(match as_json {
                 true => to_json(facts, [("files", json!([path.to_string_lossy()]))]),
@@ -45,14 +58,22 @@ impl Info {
     }
 }
 
-fn describe_stack(stack: &Stack, as_json: bool) -> String {
+fn describe_stack(stack: &Stack, passed_over: &[PathBuf], as_json: bool) -> String {
     let mut facts = vec![("kind", json!("stack"), String::new())];
     facts.extend(raster_facts(
         &stack.files[0],
-        &stack.georeferencing,
-        stack.wavelength().map(|(_, file)| file),
+        &stack.frame.georeferencing,
+        stack.file_with_wavelength(),
     ));
     let paths: Vec<_> = stack.files.iter().map(|file| file.path.to_string_lossy()).collect();
+    if !passed_over.is_empty() {
+        let names: Vec<_> = passed_over.iter().map(|path| path.to_string_lossy()).collect();
+        facts.push((
+            "passed_over",
+            if as_json { json!(names) } else { json!(names.join(", ")) },
+            String::new(),
+        ));
+    }
     if as_json {
         facts.push(("dates", json!(stack.dates), "the files' names".to_owned()));
         return to_json(facts, [("files", json!(paths))]);

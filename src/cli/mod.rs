@@ -12,9 +12,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
 use clap::{ArgAction, Args, Parser, Subcommand};
+use serde_json::json;
 use swathflow::jobs::{
-    self, FilterJob, Job, LinkJob, Options, PairsJob, SegmentJob, ShpJob, SimulateScene,
-    SimulateStack,
+    self, FeaturesJob, FilterJob, Job, LinkJob, Options, PairsJob, ScoreJob, SegmentJob, ShpJob,
+    SimulateScene, SimulateStack,
 };
 use swathflow::runner::{Start, panic_text};
 use swathflow::tiles::{Context, Error, Result};
@@ -49,7 +50,16 @@ enum Command {
     /// Show what swathflow finds in an image or a stack
     Info(info::Info),
     /// Cut an image into superpixels
-    Segment(Computing<SegmentJob>),
+    Segment(Box<Computing<SegmentJob>>),
+    /// Describe existing segments by their shape and by any rasters over them
+    Features(Computing<FeaturesJob>),
+    /// Measure how well a segmentation agrees with a reference
+    Score {
+        #[command(flatten)]
+        job: ScoreJob,
+        #[command(flatten)]
+        processes: Processes,
+    },
     /// List the pairs of dates that the network options choose
     Pairs {
         #[command(flatten)]
@@ -110,16 +120,45 @@ fn run(cli: Cli) -> Result<()> {
         Command::Shp(command) => command.run(&reporter),
         Command::Filter(command) => command.run(&reporter),
         Command::Link(command) => command.run(&reporter),
-        Command::Pairs { job, processes } => {
-            let planned = job.plan();
-            let cluster = processes.join(|| planned.clone().map(drop))?;
-            let (dates, table) = planned?;
-            let names = PairsJob::run(dates, table, &cluster)?;
-            match (cluster.process(), cli.json) {
-                (0, true) => print(&format!("{}\n", serde_json::json!({ "pairs": names }))),
-                _ => print(&names.iter().map(|name| format!("{name}\n")).collect::<String>()),
-            }
-        }
+        Command::Features(command) => command.run(&reporter),
+        Command::Score { job, processes } => score(&job, &processes, cli.json),
+        Command::Pairs { job, processes } => pairs(&job, &processes, cli.json),
+    }
+}
+
+fn pairs(job: &PairsJob, processes: &Processes, as_json: bool) -> Result<()> {
+    let planned = job.plan();
+    let cluster = processes.join(|| planned.clone().map(drop))?;
+    let (dates, table, warnings) =
+        planned.inspect_err(|error| cluster.status().fail(error.clone()))?;
+    let names = PairsJob::run(dates, table, &cluster)?;
+    if cluster.process() > 0 {
+        return Ok(());
+    }
+    report::warn(&warnings);
+    print(&if as_json {
+        format!("{}\n", json!({ "pairs": names }))
+    } else {
+        names.iter().map(|name| format!("{name}\n")).collect()
+    })
+}
+
+fn score(job: &ScoreJob, processes: &Processes, as_json: bool) -> Result<()> {
+    let opened = job.open();
+    let cluster = processes.join(|| opened.clone().map(drop))?;
+    let agreement = opened.and_then(|both| job.run(both, &processes.resources()?, &cluster));
+    let agreement = agreement.inspect_err(|error| cluster.status().fail(error.clone()))?;
+    let (precision, recall, f_measure) =
+        (agreement.precision(), agreement.recall(), agreement.f_measure());
+    match (cluster.process(), as_json) {
+        (0, true) => print(&format!(
+            "{}\n",
+            json!({ "precision": precision, "recall": recall, "f_measure": f_measure, "pixels": agreement.pixels })
+        )),
+        (0, false) => print(&format!(
+            "precision  {precision:.6}\nrecall     {recall:.6}\nF-measure  {f_measure:.6}\n"
+        )),
+        _ => Ok(()),
     }
 }
 

@@ -27,7 +27,7 @@ pub struct Processes {
     /// Be process I of N, started by hand or by a scheduler. Process 0 writes the output
     #[arg(short, long, value_name = "I")]
     process: Option<u32>,
-    /// One host:port a line, for each process in turn [default: localhost:2101 and up]
+    /// With -p: one host:port a line, for each process in turn [default: localhost:2101 and up]
     #[arg(short, long, value_name = "FILE", requires = "process")]
     hostfile: Option<PathBuf>,
     /// The budget for each process, as 512M or 4G [default: a quarter of what the host allows]

@@ -8,6 +8,12 @@ use swathflow::tiles::Result;
 
 use super::print;
 
+const STEPS: u64 = 1000;
+
+pub fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|message| drop(writeln!(std::io::stderr(), "warning: {message}")));
+}
+
 /// Shows events: progress on stderr, if that is a terminal, and results on stdout.
 pub struct Reporter {
     pub json: bool,
@@ -16,28 +22,21 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(json: bool, quiet: bool) -> Self {
-        let bar = if quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
+        let bar = if quiet { ProgressBar::hidden() } else { ProgressBar::new(STEPS) };
+        bar.set_style(
+            ProgressStyle::with_template("{msg} {wide_bar} {percent}% {elapsed}, {eta} left")
+                .expect("the template is valid"),
+        );
         Self { json, bar: bar.with_finish(ProgressFinish::AndClear) }
     }
 
     pub fn show(&self, event: Event) {
-        let style =
-            |template| ProgressStyle::with_template(template).expect("the template is valid");
         match event {
-            Event::Warning { message } => {
-                self.bar.suspend(|| drop(writeln!(std::io::stderr(), "warning: {message}")))
-            }
             Event::Stage { command, stage } => {
-                self.bar.set_style(style("{msg} {spinner} {elapsed}"));
                 self.bar.reset();
                 self.bar.set_message(format!("{command}: {stage}"));
             }
-            Event::Progress { total: 0, .. } => self.bar.tick(),
-            Event::Progress { done, total } => {
-                self.bar.set_style(style("{msg} {wide_bar} {percent}% {elapsed}, {eta} left"));
-                self.bar.set_length(total as u64);
-                self.bar.set_position(done as u64);
-            }
+            Event::Progress { share } => self.bar.set_position((share * STEPS as f64) as u64),
             Event::Finished(summary) => {
                 self.bar.finish_and_clear();
                 // The result is in place, so a summary that cannot be printed fails nothing.
@@ -51,6 +50,7 @@ impl Reporter {
     }
 
     fn print(&self, summary: &Summary, as_text: fn(&Summary) -> String) -> Result<()> {
+        warn(&summary.warnings);
         print(
             &(if self.json { serde_json::json!(summary).to_string() } else { as_text(summary) }
                 + "\n"),
@@ -63,13 +63,10 @@ fn facts(summary: &Summary) -> String {
         Some(count) => {
             format!(", {count} {}", if count == 1 { name.trim_end_matches('s') } else { name })
         }
-        None => format!(
-            ", {name} {}",
-            value.as_f64().map_or(value.to_string(), |number| format!("{number:.3e}")
-                .parse::<f64>()
-                .unwrap_or(number)
-                .to_string())
-        ),
+        None => match value.as_f64().unwrap_or_default() {
+            number if (0.1..1e6).contains(&number) => format!(", {name} {number:.2}"),
+            number => format!(", {name} {number:.2e}"),
+        },
     };
     format!(
         "{}x{} pixels{}",

@@ -1,8 +1,8 @@
 //! From `--memory` to a split of the work that fits in it.
 
 use bytesize::ByteSize;
-use swathflow_raster::source::Extent;
-use swathflow_tiles::{Context, Grid, Result, bail};
+use swathflow_raster::source::{Extent, Scene};
+use swathflow_tiles::{Context, Grid, Result, Shape, bail};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::Resources;
@@ -41,6 +41,8 @@ pub(super) struct Footprint {
     pub working: usize,
     /// GDAL's cache.
     pub cache: usize,
+    /// Whatever else one process holds, such as tables of segments.
+    pub fixed: usize,
 }
 
 impl Footprint {
@@ -50,7 +52,17 @@ impl Footprint {
         let share = self.in_flight.min(self.in_flight * 3 / 2 / resources.processes);
         let threads = resources.workers * (EACH_WORKER + self.working)
             + (resources.processes - 1) * EACH_PEER;
-        PROGRAM + self.cache + (share + threads) * 9 / 8
+        PROGRAM + self.cache + self.fixed + (share + threads) * 9 / 8
+    }
+
+    /// Where windows cannot suit the blocks of all of a scene's files, lets GDAL keep more of them.
+    pub fn widen_cache_for(&mut self, scene: &Scene, resources: &Resources) {
+        if scene.is_mixed() {
+            let rows_of_blocks = scene.extent.size().within(Shape::new(2048, usize::MAX)).area()
+                * scene.bytes_per_pixel();
+            self.cache += (resources.memory.saturating_sub(self.total(resources)) / 2)
+                .min(rows_of_blocks * resources.workers);
+        }
     }
 }
 

@@ -5,17 +5,12 @@ use serde::Serialize;
 use serde_json::Value;
 use swathflow_raster::output::Verdict;
 
-use super::{Resources, Step};
+use super::{Output, Resources, Step};
 
 /// What the executor tells its caller, on process 0.
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
-    /// Something that the user should know, and that stops nothing.
-    Warning {
-        /// One line.
-        message: String,
-    },
     /// A step has begun one of its dataflows.
     Stage {
         /// The step's command.
@@ -23,15 +18,13 @@ pub enum Event {
         /// What the dataflow does.
         stage: &'static str,
     },
-    /// How much of the output is stored.
+    /// How far that dataflow has come.
     Progress {
-        /// Blocks so far.
-        done: usize,
-        /// Blocks in all.
-        total: usize,
+        /// From 0 to 1.
+        share: f64,
     },
     /// A step has ended well.
-    Finished(Summary),
+    Finished(Box<Summary>),
 }
 
 /// What a step did, or would do.
@@ -41,13 +34,13 @@ pub struct Summary {
     pub command: String,
     /// All that shapes its output.
     pub parameters: BTreeMap<String, Value>,
-    /// Its file or folder.
+    /// Its main file or folder.
     pub output: String,
     /// Whether that was up to date already.
     pub action: Verdict,
-    /// Its rasters.
+    /// Its files.
     pub files: Vec<String>,
-    /// Their height.
+    /// The height of its rasters.
     pub rows: usize,
     /// Their width.
     pub cols: usize,
@@ -69,6 +62,12 @@ pub struct Summary {
     pub resumed_rows: usize,
     /// The time that it took, if it ran.
     pub seconds: Option<f64>,
+    /// The workers' time in each operator, added up.
+    pub seconds_in: BTreeMap<String, f64>,
+    /// What tiles told their neighbours, as it would be on the wire.
+    pub bytes_between_tiles: u64,
+    /// What the user should know of the result.
+    pub warnings: Vec<String>,
     /// What only this command has, such as the number of segments.
     #[serde(flatten)]
     pub facts: BTreeMap<String, Value>,
@@ -77,20 +76,16 @@ pub struct Summary {
 impl Summary {
     pub(super) fn of(step: &Step, resources: &Resources, action: Verdict) -> Self {
         let text = |path: PathBuf| path.to_string_lossy().into_owned();
+        let size = step.tiles.size();
         Self {
             command: step.manifest.command.clone(),
             parameters: step.manifest.parameters.clone(),
-            output: text(step.destination.path().to_owned()),
+            output: text(step.outputs[0].destination.path().to_owned()),
             action,
-            files: step
-                .rasters
-                .layers
-                .iter()
-                .map(|layer| text(step.destination.folder().join(&layer.name)))
-                .collect(),
-            rows: step.rasters.size.rows,
-            cols: step.rasters.size.cols,
-            tile: step.tiles.tile().within(step.rasters.size).to_string(),
+            files: step.outputs.iter().flat_map(Output::paths).map(text).collect(),
+            rows: size.rows,
+            cols: size.cols,
+            tile: step.tiles.tile().within(size).to_string(),
             tiles: step.tiles.ids().len(),
             workers: resources.workers,
             processes: resources.processes,
@@ -99,6 +94,9 @@ impl Summary {
             memory_planned: step.memory,
             resumed_rows: 0,
             seconds: None,
+            seconds_in: BTreeMap::new(),
+            bytes_between_tiles: 0,
+            warnings: step.warnings.clone(),
             facts: step.facts.clone(),
         }
     }

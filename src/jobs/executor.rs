@@ -1,12 +1,12 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
 use swathflow_raster::output::{Staging, Verdict, check_creation_options};
-use swathflow_raster::set_cache_bytes;
 use swathflow_runner::Cluster;
-use swathflow_tiles::Result;
+use swathflow_tiles::{Error, Result};
 
-use super::{Event, Job, Options, Resources, Run, Step, Summary};
+use super::{Contents, Event, Job, Options, Resources, Run, Step, Summary};
 
 /// What [`execute`] would do with `job`, or the error that it would stop at. Writes nothing.
 pub fn preview(job: &dyn Job, options: &Options, resources: &Resources) -> Result<Summary> {
@@ -23,77 +23,100 @@ pub fn execute(
     cluster: &Cluster,
     observer: &dyn Fn(Event),
 ) -> Result<()> {
-    let observer = |event| (cluster.process() == 0).then(|| observer(event)).unwrap_or_default();
-    let outcome = (|| {
-        // All must split the work alike, so the smallest budget holds for all.
-        let memory =
-            cluster.gather(resources.memory)?.into_iter().min().unwrap_or(resources.memory);
-        let resources = Resources { memory, ..*resources };
-        for job in plan {
-            let started = Instant::now();
-            let step = job.plan(options, &resources)?;
-            cluster.agree("the job", &step.outline())?;
-            let mut staging = None;
-            let outcome = execute_step(step, options, &resources, cluster, &observer, &mut staging);
-            // Workers stop first, so that none writes to what is being removed.
-            cluster.status().accept(outcome.as_ref().map_err(Clone::clone));
-            staging.inspect(|staging| staging.tidy());
-            observer(Event::Finished(Summary {
-                seconds: Some(started.elapsed().as_secs_f64()),
-                ..outcome?
-            }));
-        }
-        Ok(())
-    })();
-    outcome.inspect_err(|error: &swathflow_tiles::Error| cluster.status().fail(error.clone()))
+    let observer = if cluster.process() == 0 { observer } else { &drop };
+    // All must split the work alike, so the smallest budget holds for all.
+    let memory = cluster.gather(resources.memory)?.into_iter().min().unwrap_or(resources.memory);
+    let executor =
+        Executor { options, resources: Resources { memory, ..*resources }, cluster, observer };
+    for job in plan {
+        let (started, mut claimed) = (Instant::now(), Vec::new());
+        // An error stops the workers first, so that none writes to what is being removed.
+        let outcome = executor
+            .run(*job, &mut claimed)
+            .inspect_err(|error| cluster.status().fail(error.clone()));
+        claimed.iter().rev().for_each(|staging| staging.tidy());
+        observer(Event::Finished(Box::new(Summary {
+            seconds: Some(started.elapsed().as_secs_f64()),
+            ..outcome?
+        })));
+    }
+    Ok(())
 }
 
 fn examine(step: &Step, options: &Options) -> Result<Verdict> {
-    check_creation_options(&step.rasters, &options.creation_options)?;
-    let names: Vec<_> = step.rasters.layers.iter().map(|layer| &layer.name[..]).collect();
-    step.destination.examine(&step.manifest, &names, options.overwrite)
+    let (mut verdict, mut taken) = (Verdict::UpToDate, BTreeSet::new());
+    for output in
+        step.outputs.iter().filter(|output| !matches!(output.contents, Contents::Scratch(_)))
+    {
+        if let Contents::Rasters(rasters) = &output.contents {
+            check_creation_options(rasters, &options.creation_options)?;
+        }
+        let (names, path) = (output.names(), output.destination.path());
+        if !taken.insert(swathflow_raster::output::resolved(path)) {
+            return Err(Error::Usage(format!("two outputs are both {}", path.display())));
+        }
+        if output.destination.examine(&step.manifest, &names, options.overwrite)? == Verdict::Write
+        {
+            verdict = Verdict::Write;
+        }
+    }
+    Ok(verdict)
 }
 
-fn execute_step(
-    step: Step,
-    options: &Options,
-    resources: &Resources,
-    cluster: &Cluster,
-    observer: &dyn Fn(Event),
-    staging: &mut Option<Arc<Staging>>,
-) -> Result<Summary> {
-    let verdict = cluster.share(|| {
-        if examine(&step, options)? == Verdict::UpToDate {
-            return Ok(Verdict::UpToDate);
+struct Executor<'a> {
+    options: &'a Options,
+    resources: Resources,
+    cluster: &'a Cluster,
+    observer: &'a dyn Fn(Event),
+}
+
+impl Executor<'_> {
+    /// On process 0, `claimed` gets a staging folder for each output.
+    fn run(&self, job: &dyn Job, claimed: &mut Vec<Arc<Staging>>) -> Result<Summary> {
+        let Self { options, resources, cluster, observer } = *self;
+        let step = job.plan(options, &resources)?;
+        cluster.agree("the job", &step.outline())?;
+        let verdict = cluster.share(|| {
+            if examine(&step, options)? == Verdict::UpToDate {
+                return Ok(Verdict::UpToDate);
+            }
+            for output in &step.outputs {
+                claimed.push(Arc::new(Staging::claim(&output.destination)?));
+            }
+            // Another run may have finished before the locks were ours.
+            examine(&step, options)
+        })?;
+        let mut summary = Summary::of(&step, &resources, verdict);
+        if verdict == Verdict::Write {
+            let fingerprint = step.resumable.then(|| step.fingerprint());
+            let Step { manifest, outputs, work, .. } = step;
+            let mut run = Run {
+                cluster,
+                observer,
+                outputs: &outputs,
+                stagings: claimed,
+                fingerprint,
+                tags: Vec::new(),
+                summary,
+            };
+            run.tag("SWATHFLOW_VERSION", &manifest.version);
+            run.tag("SWATHFLOW_COMMAND", &manifest.command);
+            run.tag("SWATHFLOW_PARAMETERS", serde_json::json!(manifest.parameters));
+            work(&mut run)?;
+            summary = run.summary;
+            cluster.share(|| {
+                // All are complete before any is published.
+                let wanted = outputs
+                    .iter()
+                    .zip(&*claimed)
+                    .filter(|(output, _)| !matches!(output.contents, Contents::Scratch(_)));
+                let finished = wanted
+                    .map(|(_, staging)| Ok((staging, staging.finish(&options.creation_options)?)))
+                    .collect::<Result<Vec<_>>>()?;
+                cluster.status().check()?;
+                finished.iter().try_for_each(|(staging, files)| staging.publish(files, &manifest))
+            })?;
         }
-        *staging = Some(Arc::new(Staging::claim(&step.destination)?));
-        // Another run may have finished before the lock was ours.
-        examine(&step, options)
-    })?;
-    let summary = Summary::of(&step, resources, verdict);
-    if verdict == Verdict::UpToDate {
-        return Ok(summary);
+        Ok(summary)
     }
-    set_cache_bytes(step.cache);
-    let fingerprint = step.resumable.then(|| step.fingerprint());
-    let mut run = Run {
-        cluster,
-        observer,
-        staging: staging.clone(),
-        fingerprint,
-        rasters: step.rasters,
-        summary,
-    };
-    run.tag("SWATHFLOW_VERSION", &step.manifest.version);
-    run.tag("SWATHFLOW_COMMAND", &step.manifest.command);
-    run.tag("SWATHFLOW_PARAMETERS", serde_json::json!(step.manifest.parameters));
-    (step.work)(&mut run)?;
-    cluster.share(|| {
-        staging
-            .as_ref()
-            .expect("process 0 claimed it")
-            .commit(&options.creation_options, &step.manifest)
-    })?;
-    step.warnings.into_iter().for_each(|message| observer(Event::Warning { message }));
-    Ok(run.summary)
 }

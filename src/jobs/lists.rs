@@ -23,8 +23,18 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 /// The lines that hold more than separators and comments, with their numbers.
 pub fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let content = text.lines().map(|line| line.split('#').next().unwrap_or_default());
+    let content = text.lines().map(|line| without_comment(line));
     (1..).zip(content).filter(|(_, line)| line.contains(char::is_alphanumeric))
+}
+
+/// A spreadsheet's errors start with `#` too, and must not pass for comments.
+fn without_comment(line: &str) -> &str {
+    let is_error = |rest: &str| {
+        ["N/A", "VALUE!", "REF!", "NAME?", "DIV/0!", "NUM!"]
+            .iter()
+            .any(|error| rest.starts_with(error))
+    };
+    line.split_once('#').filter(|(_, rest)| !is_error(rest)).map_or(line, |(content, _)| content)
 }
 
 /// A title or a header: it comes before the data, and does not start with a digit.
@@ -172,6 +182,7 @@ mod tests {
         let text = "first,second\n20180106_20180118\n2018-01-06;2018-01-18\n\n20180106-20180118\n\"20180106\" \"20180118\"";
         let pair = [date("20180106"), date("20180118")];
         assert_eq!(parse_pairs(text), Ok([2, 3, 5, 6].map(|line| (line, pair)).to_vec()));
+        assert!(parse_pairs("#N/A,20180106").unwrap_err().to_string().starts_with("line 1"));
         assert!(parse_pairs("20180106_20181318").unwrap_err().to_string().starts_with("line 1"));
     }
 }

@@ -33,13 +33,8 @@ pub struct NetworkOptions {
     pub all: bool,
     /// The pairs in this list, one D1_D2 a line
     #[arg(long, value_name = "FILE", conflicts_with = "nearest")]
-    #[serde(rename = "pairs-from-list", serialize_with = "as_flag")]
+    #[serde(serialize_with = "super::step::as_flag")]
     pub pairs: Option<PathBuf>,
-}
-
-/// The list counts among the inputs, and its path is no parameter.
-fn as_flag<S: serde::Serializer>(list: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
-    list.as_ref().map(|_| true).serialize(serializer)
 }
 
 impl NetworkOptions {
@@ -125,12 +120,16 @@ pub struct PairsJob {
 }
 
 impl PairsJob {
-    /// The stack's dates, and the pairs among them.
-    pub fn plan(&self) -> Result<(Vec<Date>, PairTable)> {
-        let files = self.stack.list()?;
-        let dates: Vec<_> = files.iter().map(|file| file.date).collect();
+    /// The stack's dates, the pairs among them, and what the user should know of those.
+    pub fn plan(&self) -> Result<(Vec<Date>, PairTable, Vec<String>)> {
+        let listing = self.stack.list()?;
+        let dates: Vec<_> = listing.files.iter().map(|file| file.date).collect();
         let table = self.network.table(&self.stack, &dates)?;
-        Ok((dates, table))
+        let empty = table
+            .pairs()
+            .is_empty()
+            .then(|| "the network options leave no pair of dates".to_owned());
+        Ok((dates, table, listing.warning().into_iter().chain(empty).collect()))
     }
 
     /// The pairs' names, sorted, on process 0.

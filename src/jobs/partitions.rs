@@ -4,18 +4,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
-use swathflow_insar::{Complex32, Neighbourhoods, Shp, workspace_bytes};
-use swathflow_raster::output::{Block, Destination, Layer, Rasters};
-use swathflow_raster::source::{Stack, StackReader, read_tiles};
+use swathflow_insar::{Complex32, Neighbourhoods, Shp, is_data, workspace_bytes};
+use swathflow_raster::output::{Block, Destination, Layer, Rasters, resolved};
+use swathflow_raster::source::{Mask, Stack, StackReader, read_tiles};
 use swathflow_tiles::{
-    ExchangeHalo, Flow, FlowControl, Grid, Partition, Result, Shape, Status, Window, bail,
+    ExchangeHalo, Flow, FlowControl, Grid, Partition, Result, Shape, Status, Tile, Window, bail,
 };
 use timely::dataflow::StreamVec;
 
 use super::budget::{Footprint, cache_for, first_that_fits, slack};
 use super::run::discard;
 use super::step::manifest;
-use super::{Options, Resources, Sink, StackOptions, Step};
+use super::{Contents, Options, Output, Resources, Sink, StackOptions, Step};
 
 /// Also the default tile, so that no result waits for another before it is stored.
 const BLOCK: Shape = Shape::square(128);
@@ -30,6 +30,7 @@ pub(super) struct Partitioned {
     shp: Shp,
     output: PathBuf,
     wavelength: Option<f64>,
+    warnings: Vec<String>,
 }
 
 /// The grids of one run, and its two gates: one before reading, and one before computing, since
@@ -64,26 +65,35 @@ impl Partitioned {
         output: &Path,
         options: &Options,
     ) -> Result<Self> {
-        let listed = stack.list()?;
+        let listing = stack.list()?;
+        let listed = &listing.files;
         if let [only] = &listed[..] {
             bail!(
                 "`{command}` needs at least two dates, and the stack has only {}",
                 only.path.display()
             );
         }
-        let opened = Stack::open(&listed, options.crop)?;
-        let inputs: Vec<_> = opened.files.iter().flat_map(|file| file.files.clone()).collect();
+        let mut opened = Stack::open(listed, options.crop)?;
+        opened.mask =
+            stack.mask.as_ref().map(|mask| Mask::open(mask, &[], &opened.frame)).transpose()?;
+        let files = opened
+            .files
+            .iter()
+            .flat_map(|file| &file.files)
+            .chain(opened.mask.iter().flat_map(Mask::files));
+        let inputs = files.cloned().collect();
         // Dated results beside the inputs would be taken for part of the stack next time.
-        let folder_of = |file: &Path| std::path::absolute(file).ok()?.parent()?.canonicalize().ok();
-        if output.canonicalize().is_ok_and(|output| {
-            listed.iter().any(|file| folder_of(&file.path).as_ref() == Some(&output))
-        }) {
+        let holds_stack = |output: PathBuf| {
+            listed.iter().any(|file| resolved(&file.path).parent() == Some(&output))
+        };
+        if output.canonicalize().is_ok_and(holds_stack) {
             bail!(
                 "{} holds the stack itself; write the results to another folder",
                 output.display()
             );
         }
-        let wavelength = stack.wavelength.or(opened.wavelength().map(|(metres, _)| metres));
+        let wavelength =
+            stack.wavelength.or_else(|| Some(opened.file_with_wavelength()?.wavelength?.0));
         Ok(Self {
             stack: Arc::new(opened),
             inputs,
@@ -91,6 +101,7 @@ impl Partitioned {
             shp,
             output: output.to_owned(),
             wavelength,
+            warnings: Vec::from_iter(listing.warning()),
         })
     }
 
@@ -120,7 +131,7 @@ impl Partitioned {
         let rasters = Rasters {
             size,
             block: BLOCK,
-            georeferencing: self.stack.georeferencing.clone(),
+            georeferencing: self.stack.frame.georeferencing.cropped(extent.crop),
             tags,
             layers,
         };
@@ -154,6 +165,7 @@ impl Partitioned {
                 working: workspace_bytes(&self.shp, dates, pairs)
                     + (tile.rows + 2 * halo.rows) * (tile.cols + 2 * halo.cols) * sample_bytes,
                 cache: cache_for(&extent, &windows, size_of::<Complex32>(), resources),
+                fixed: 0,
             };
             ((windows, spare), footprint)
         });
@@ -164,8 +176,7 @@ impl Partitioned {
         );
         let ((windows, spare), footprint) = first_that_fits(splits, resources, &work)?;
 
-        let Self { stack, inputs, command, shp, output, .. } = self;
-        let mut warnings = Vec::new();
+        let Self { stack, inputs, command, shp, output, mut warnings, .. } = self;
         if pairs > 0 && shp.min_count > shp.window.area() {
             let Shp { window, min_count, .. } = shp;
             warnings.push(format!("a {window} window never holds --min-shp {min_count} pixels, so every pixel keeps its own value"));
@@ -176,37 +187,62 @@ impl Partitioned {
         let resources = *resources;
         Ok(Step {
             manifest: manifest(command, parameters, options, &inputs),
-            destination: Destination::Folder(output),
-            rasters,
+            outputs: vec![Output {
+                destination: Destination::Folder(output),
+                contents: Contents::Rasters(rasters),
+            }],
             tiles: tiles.clone(),
             memory: footprint.total(&resources),
-            cache: footprint.cache,
             resumable: true,
             facts: [("dates".to_owned(), dates.into())].into(),
             warnings,
             work: Box::new(move |run| {
-                let sink = run.open(&tiles)?;
+                let (sink, dates) = (run.open(0, &tiles)?, stack.dates.clone());
+                let is_whole = sink.blocks.extent().top == 0;
                 let Split { windows, tiles, reading, computing } =
                     Split::new(&windows, &tiles, &sink.blocks, halo, spare);
                 let on = Neighbourhoods { grid: tiles, shp, simd: resources.simd };
-                let finished = run.dataflow("computing", move |scope, status| {
-                    let (read_gate, compute_gate) =
-                        (Flow::new(&windows, status), Flow::new(&on.grid, status));
-                    let mut reader = StackReader::new(&stack, resources.workers);
-                    let partitions = read_tiles(scope, &windows, &read_gate, status, move |rect| {
-                        reader.read(rect)
-                    })
-                    .exchange_halo(&on.grid, halo, status)
-                    .admit(&compute_gate);
-                    let stored = sink.store(compute(partitions, &on, &sink, status), status);
-                    discard(stored.report(&read_gate, &reading, sink.layers()).report(
-                        &compute_gate,
-                        &computing,
-                        sink.layers(),
-                    ))
-                });
-                finished.map(drop)
+                let finished =
+                    run.dataflow("computing", footprint.cache, move |scope, status| {
+                        let (read_gate, compute_gate) =
+                            (Flow::new(&windows, status), Flow::new(&on.grid, status));
+                        let (mut reader, totals) =
+                            (StackReader::new(&stack, resources.workers), status.clone());
+                        let read = move |rect| {
+                            reader.read(rect).inspect(|tile| count_dates_with_data(tile, &totals))
+                        };
+                        let partitions = read_tiles(scope, &windows, &read_gate, status, read)
+                            .exchange_halo(&on.grid, halo, status)
+                            .admit(&compute_gate);
+                        let stored = sink
+                            .store(compute(partitions, &on, &sink, status), status)
+                            .report(&read_gate, &reading, sink.layers());
+                        discard(stored.report(&compute_gate, &computing, sink.layers()))
+                    })?;
+                let blank: Vec<_> = (0..dates.len())
+                    .filter(|&date| !finished.totals.contains_key(&has_data(date)))
+                    .map(|date| dates[date].to_string())
+                    .collect();
+                match blank.len() {
+                    count if count == 0 || !is_whole => {}
+                    count if count == dates.len() => run.warn("no pixel has data".to_owned()),
+                    _ => bail!(
+                        "{0} has no data at all, which leaves no pixel with data on every date; use --exclude {0}",
+                        blank.join(",")
+                    ),
+                }
+                Ok(())
             }),
         })
     }
+}
+
+fn has_data(date: usize) -> String {
+    format!("windows with data on date {date}")
+}
+
+fn count_dates_with_data(tile: &Tile<Complex32>, totals: &Status) {
+    let with_data = (0..tile.planes())
+        .filter(|&date| tile.plane_view(date).iter().any(|&sample| is_data(sample)));
+    with_data.for_each(|date| totals.count(&has_data(date), 1));
 }

@@ -1,3 +1,4 @@
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -5,28 +6,31 @@ use serde_json::Value;
 use swathflow_raster::Stored;
 use swathflow_raster::output::{Block, EncodeBlocks, Rasters, Staging, store_blocks};
 use swathflow_runner::{Cluster, Finished};
-use swathflow_tiles::{Grid, Rect, Result, Status, Tile};
+use swathflow_tiles::{BYTES_BETWEEN_TILES, Context, Grid, Rect, Result, Status, TIME_IN, Tile};
+use timely::dataflow::operators::vec::Map;
 use timely::dataflow::{Scope, StreamVec};
 
-use super::{Event, Summary};
+use super::{Contents, Event, Output, Summary};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(500);
 
-/// What a running step has from the executor.
+/// What a running step has from the executor. An output is known by its place among the step's.
 pub struct Run<'a> {
     /// The processes.
     pub cluster: &'a Cluster,
     pub(super) observer: &'a dyn Fn(Event),
-    pub(super) staging: Option<Arc<Staging>>,
+    pub(super) outputs: &'a [Output],
+    /// One for each output on process 0, and none elsewhere.
+    pub(super) stagings: &'a [Arc<Staging>],
     pub(super) fingerprint: Option<String>,
-    pub(super) rasters: Rasters,
+    pub(super) tags: Vec<(String, String)>,
     pub(super) summary: Summary,
 }
 
 impl Run<'_> {
-    /// Adds to the metadata of every file, until [`open`](Self::open).
+    /// Adds to the metadata of the files that are opened from now on.
     pub fn tag(&mut self, key: &str, value: impl ToString) {
-        self.rasters.tags.push((key.to_owned(), value.to_string()));
+        self.tags.push((key.to_owned(), value.to_string()));
     }
 
     /// Adds to the summary.
@@ -34,42 +38,88 @@ impl Run<'_> {
         self.summary.facts.insert(key.to_owned(), value.into());
     }
 
-    /// Starts or continues the output files. Blocks are compressed on the workers that have `tiles`.
-    pub fn open(&mut self, tiles: &Grid) -> Result<Sink> {
-        let rasters = Arc::new(self.rasters.clone());
-        let begin = || {
-            self.staging
-                .as_ref()
-                .expect("process 0 claimed it")
-                .begin(&rasters, self.fingerprint.as_deref())
-        };
-        let first_row = self.cluster.share(begin)?;
-        self.summary.resumed_rows = first_row;
-        let blocks = rasters.blocks().placed_like(tiles).from_row(first_row);
-        Ok(Sink { blocks, rasters, staging: self.staging.clone() })
+    /// Adds to what the user should know of the result.
+    pub fn warn(&mut self, message: String) {
+        self.summary.warnings.push(message);
     }
 
-    /// Runs one dataflow, reporting its progress and journalling what it stores.
-    pub fn dataflow<R: Send + 'static>(
+    /// Starts or continues the rasters of `output`. Blocks are compressed on the workers that have `tiles`.
+    pub fn open(&mut self, output: usize, tiles: &Grid) -> Result<Sink> {
+        let (Contents::Rasters(rasters) | Contents::Scratch(rasters)) =
+            &self.outputs[output].contents
+        else {
+            unreachable!("the step opens only its rasters")
+        };
+        let rasters =
+            Arc::new(Rasters { tags: [&self.tags[..], &rasters.tags].concat(), ..rasters.clone() });
+        let first_row = self
+            .cluster
+            .share(|| self.stagings[output].begin(&rasters, self.fingerprint.as_deref()))?;
+        self.summary.resumed_rows = first_row;
+        let blocks = rasters.blocks().placed_like(tiles).from_row(first_row);
+        Ok(Sink { blocks, rasters, staging: self.stagings.get(output).cloned() })
+    }
+
+    /// On process 0, what `create(path, name for messages)` makes of an `output` that is no raster.
+    pub fn create<W>(
         &self,
+        output: Option<usize>,
+        create: impl FnOnce(&Path, &Path) -> Result<W>,
+    ) -> Result<Option<W>> {
+        let created = output.and_then(|output| {
+            Some((self.stagings.get(output)?, self.outputs[output].destination.path()))
+        });
+        created.map(|(staging, shown)| create(&staging.other_file()?, shown)).transpose()
+    }
+
+    /// Fails unless every process sees the folder where `output` is staged, as it must to
+    /// [read it back](Self::read_back).
+    pub fn check_shared(&self, output: usize) -> Result<()> {
+        let mark = self.cluster.share(|| self.stagings[output].mark())?;
+        let shown = self.outputs[output].destination.path().display();
+        mark.metadata().context(|| {
+            format!("these options need the folder of {shown} at the same path on every host")
+        })?;
+        self.cluster.gather(()).map(drop)
+    }
+
+    /// Completes the raster of `output`, and gives every process the path to read it from.
+    pub fn read_back(&self, output: usize) -> Result<PathBuf> {
+        self.cluster.share(|| self.stagings[output].seal())
+    }
+
+    /// Runs one dataflow with GDAL's `cache` of so many bytes, reporting its progress and journalling
+    /// what it stores.
+    pub fn dataflow<R: Send + 'static>(
+        &mut self,
         stage: &'static str,
+        cache: usize,
         build: impl for<'scope> Fn(Scope<'scope, u64>, &Status) -> StreamVec<'scope, u64, R>
         + Send
         + Sync
         + 'static,
     ) -> Result<Finished<R>> {
+        swathflow_raster::set_cache_bytes(cache);
         (self.observer)(Event::Stage { command: self.summary.command.clone(), stage });
         let mut checkpointed = Instant::now();
-        self.cluster.run(build, || {
-            let Some(staging) = &self.staging else { return Ok(()) };
-            let (done, total) = staging.progress();
-            (self.observer)(Event::Progress { done, total });
+        let finished = self.cluster.run(build, || {
+            if let Some(share) = self.cluster.status().progress() {
+                (self.observer)(Event::Progress { share });
+            }
             if checkpointed.elapsed() >= CHECKPOINT_INTERVAL {
-                staging.checkpoint()?;
+                self.stagings.iter().try_for_each(|staging| staging.checkpoint())?;
                 checkpointed = Instant::now();
             }
             Ok(())
-        })
+        })?;
+        for (name, &amount) in &finished.totals {
+            if let Some(operator) = name.strip_prefix(TIME_IN) {
+                *self.summary.seconds_in.entry(operator.to_owned()).or_default() +=
+                    amount as f64 / 1e9;
+            }
+        }
+        self.summary.bytes_between_tiles += finished.totals.get(BYTES_BETWEEN_TILES).unwrap_or(&0);
+        Ok(finished)
     }
 }
 
@@ -105,6 +155,15 @@ impl Sink {
     ) -> StreamVec<'scope, u64, Rect> {
         store_blocks(blocks, self.staging.clone(), status)
     }
+
+    /// Both, for the tiles of the only file.
+    pub fn write<'scope, P: Stored>(
+        &self,
+        tiles: StreamVec<'scope, u64, Tile<P>>,
+        status: &Status,
+    ) -> StreamVec<'scope, u64, Rect> {
+        self.store(self.encode(tiles.map(|tile| (0, tile)), status), status)
+    }
 }
 
 /// Each plane of `tile` for a file of its own, from layer `first` on.
@@ -119,5 +178,5 @@ pub(super) fn planes<P: Stored>(
 pub(super) fn discard<'scope, D: 'static>(
     stream: StreamVec<'scope, u64, D>,
 ) -> StreamVec<'scope, u64, ()> {
-    timely::dataflow::operators::vec::Map::flat_map(stream, |_| None)
+    stream.flat_map(|_| None)
 }

@@ -17,7 +17,7 @@ use timely::dataflow::operators::Concat;
 use super::budget::{Footprint, first_that_fits};
 use super::run::{discard, planes};
 use super::step::{as_text, file_name, manifest};
-use super::{Job, Options, Resources, Sink, Step};
+use super::{Contents, Job, Options, Output, Resources, Sink, Step};
 
 const FIRST_DATE: jiff::civil::Date = jiff::civil::date(2020, 1, 1);
 
@@ -44,7 +44,7 @@ impl Job for SimulateScene {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let scene =
             simulate::Scene { size: self.size, bands: self.bands as usize, seed: self.seed };
-        let name = file_name(&self.output)?;
+        let name = file_name(&self.output, "tif")?;
         let layers = vec![
             Layer {
                 bands: scene.bands,
@@ -183,18 +183,16 @@ where
         first_that_fits(splits, resources, &format!("{} output files", rasters.layers.len()))?;
     Ok(Step {
         manifest,
-        destination,
-        rasters,
+        outputs: vec![Output { destination, contents: Contents::Rasters(rasters) }],
         tiles: tiles.clone(),
         memory: footprint.total(resources),
-        cache: 4 << 20,
         resumable: true,
         facts: Default::default(),
         warnings: Vec::new(),
         work: Box::new(move |run| {
-            let sink = run.open(&tiles)?;
+            let sink = run.open(0, &tiles)?;
             let window = Window::new(&sink.blocks, &sink.blocks, spare, |rect| rect);
-            let finished = run.dataflow("simulating", move |scope, status| {
+            let finished = run.dataflow("simulating", 0, move |scope, status| {
                 let flow = Flow::new(&sink.blocks, status);
                 let blocks =
                     fill(read_tiles(scope, &sink.blocks, &flow, status, Ok), &sink, status);

@@ -1,11 +1,11 @@
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::Value;
 use swathflow_kernels::InstructionSet;
 use swathflow_raster::output::{Destination, Manifest, Rasters};
-use swathflow_tiles::{Grid, Rect, Result};
+use swathflow_tiles::{Error, Grid, Rect, Result};
 
 use super::Run;
 
@@ -19,10 +19,10 @@ pub trait Job {
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Work and output")]
 pub struct Options {
-    /// Tile edge, rounded up to the SLIC step [default: suits the job; 500 for checkerboard]
+    /// The edge of a unit of work [default: suits the job]
     #[arg(long, value_name = "PIXELS", value_parser = clap::value_parser!(u32).range(1..))]
     pub tile: Option<u32>,
-    /// Work on this part of the input, in pixels
+    /// Work on this part of an input, in pixels
     #[arg(long, value_name = "ROW,COL,ROWS,COLS")]
     pub crop: Option<Rect>,
     /// GDAL creation option; may be repeated [default: tiled GeoTIFF with ZSTD]
@@ -63,16 +63,12 @@ impl Resources {
 pub struct Step {
     /// Its command, parameters and inputs.
     pub manifest: Manifest,
-    /// Where its files go.
-    pub destination: Destination,
-    /// Those files.
-    pub rasters: Rasters,
+    /// What it writes, the main result first.
+    pub outputs: Vec<Output>,
     /// How the work is split.
     pub tiles: Grid,
     /// The most memory that a process should need.
     pub memory: usize,
-    /// How much of that is for GDAL's cache.
-    pub cache: usize,
     /// Whether it can start at any row, and so continue an unfinished run.
     pub resumable: bool,
     /// What its summary says beside the above.
@@ -81,6 +77,48 @@ pub struct Step {
     pub warnings: Vec<String>,
     /// Runs its dataflows, on every process.
     pub work: Work,
+}
+
+/// One of the places that a step writes to.
+pub struct Output {
+    /// Where.
+    pub destination: Destination,
+    /// What.
+    pub contents: Contents,
+}
+
+/// What an output holds.
+pub enum Contents {
+    /// GeoTIFFs, written block by block.
+    Rasters(Rasters),
+    /// The same, for the step itself to read back. They are never published.
+    Scratch(Rasters),
+    /// One file of another kind.
+    Other,
+}
+
+impl Output {
+    /// The file `path`, and any more rasters beside it.
+    pub fn file(path: &Path, contents: Contents) -> Self {
+        Self { destination: Destination::File(path.to_owned()), contents }
+    }
+
+    /// The files that it publishes, by their paths within its destination's folder.
+    pub(super) fn names(&self) -> Vec<&str> {
+        match &self.contents {
+            Contents::Rasters(rasters) => {
+                rasters.layers.iter().map(|layer| &layer.name[..]).collect()
+            }
+            Contents::Scratch(_) => Vec::new(),
+            Contents::Other => {
+                Vec::from_iter(self.destination.path().file_name().and_then(|name| name.to_str()))
+            }
+        }
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.names().into_iter().map(|name| self.destination.folder().join(name))
+    }
 }
 
 pub(super) type Work = Box<dyn FnOnce(&mut Run) -> Result<()>>;
@@ -94,15 +132,16 @@ impl Step {
 
     /// What the processes of a run must agree on. Paths and file times may differ between hosts.
     pub(super) fn outline(&self) -> String {
-        let names: Vec<_> = self.rasters.layers.iter().map(|layer| &layer.name[..]).collect();
-        let lengths: Vec<_> = self.manifest.inputs.iter().map(|input| input.bytes).collect();
+        let names: Vec<_> = self.outputs.iter().flat_map(Output::names).collect();
+        let inputs: Vec<_> =
+            self.manifest.inputs.iter().map(|input| (input.bytes, &input.sample)).collect();
         let files =
-            blake3::hash(format!("{names:?}{lengths:?}{:?}", self.facts).as_bytes()).to_hex();
+            blake3::hash(format!("{names:?}{inputs:?}{:?}", self.facts).as_bytes()).to_hex();
         let parameters = serde_json::json!(self.manifest.parameters);
         format!(
-            "`{} {parameters}` on {} in tiles of {} (files {})",
+            "`{} {parameters}` on {} in tiles of {} (checksum of its files {})",
             self.manifest.command,
-            self.rasters.size,
+            self.tiles.size(),
             self.tiles.tile(),
             &files[..8]
         )
@@ -152,16 +191,24 @@ pub(super) fn positive(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a number above 0")
 }
 
-/// The last part of an output file's path.
-pub(super) fn file_name(output: &std::path::Path) -> Result<&str> {
+/// Serialises whether a file was given. The file counts among the inputs, and its path is no parameter.
+pub(super) fn as_flag<S: serde::Serializer>(
+    file: &Option<PathBuf>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    file.as_ref().map(|_| "given").serialize(serializer)
+}
+
+/// The last part of an output file's path, which may not end in another format's extension.
+pub(super) fn file_name<'a>(output: &'a Path, extension: &str) -> Result<&'a str> {
     let name = output
         .file_name()
         .and_then(|name| name.to_str())
         .filter(|_| !output.to_string_lossy().ends_with('/'));
-    name.ok_or_else(|| {
-        swathflow_tiles::Error::Usage(format!(
-            "-o needs the name of a file, and {} is none",
-            output.display()
-        ))
+    let suits = output
+        .extension()
+        .is_none_or(|given| given.to_string_lossy().to_lowercase().starts_with(extension));
+    name.filter(|_| suits).ok_or_else(|| {
+        Error::Usage(format!("{} must name a file that ends in .{extension}", output.display()))
     })
 }

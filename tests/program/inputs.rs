@@ -68,6 +68,8 @@ fn the_file_that_does_not_belong_in_a_stack_is_named() {
     refuses("20190104.tif", &[]);
     folder.write_envi("20200113.slc", samples(200).view(), "");
     refuses("20200113.slc", &["same date"]);
+    folder.write_envi("20190107.slc", (samples(200) * 0.0).view(), "");
+    folder.refuses("link stack 20190107.slc -o out", &["no data", "--exclude 20190107"]);
     folder.write_envi("undated.slc", samples(200).view(), "");
     refuses("undated.slc", &["date in its name"]);
     refuses("absent", &["No such file"]);
@@ -91,6 +93,7 @@ fn bad_usage_exits_2() {
     failed(folder.start("link stack -o out --alpha 1"), 2, &["alpha"]);
     failed(folder.start("link stack -o out --co COMPRES=LZW"), 2, &["COMPRES"]);
     failed(folder.start("link stack -o out --co COMPRESS=JPEG"), 2, &["--co"]);
+    failed(folder.start("link stack -o out --co PROFILE=BASELINE"), 2, &["second file"]);
     for line in [
         "segment",
         "link stack -o out --tile 0",
@@ -112,4 +115,14 @@ fn many_dates_need_few_open_files() {
             .unwrap(),
     );
     assert_eq!(folder.rasters_in("a b/é & \"c\"").len(), 2 * (87 * 3 + 2 + 1) + 1);
+}
+
+#[test]
+fn a_file_that_looks_like_a_date_is_not_passed_over_in_silence() {
+    let folder = Folder::with_stack("8x8", 8);
+    fs::rename(folder.at("stack/20200113.slc.tif"), folder.at("stack/20200133.slc.tif")).unwrap();
+    folder.write_text("stack/20200101.slc.tif.md5", "");
+    let warnings = folder.json("shp stack -o out")["warnings"].to_string();
+    assert!(warnings.contains("1 file(s) such as stack/20200133.slc.tif"), "{warnings}");
+    assert_eq!(folder.json("info stack")["passed_over"][0], "stack/20200133.slc.tif");
 }

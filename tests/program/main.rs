@@ -1,10 +1,13 @@
 //! The program, driven as a user drives it.
 
 mod failures;
+mod features;
 mod inputs;
 mod looking;
 mod outputs;
 mod pairs;
+mod products;
 mod radar;
+mod scenes;
 mod segment;
 mod support;

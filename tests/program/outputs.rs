@@ -61,7 +61,10 @@ fn a_manifest_of_format_1_is_understood() {
     folder.write_text("out/old.tif", "old");
     let manifest = |file| {
         let parameters = r#"{"alpha": 0.001, "connectivity": "8", "min-shp": 25, "test": "ks", "window": "15x21"}"#;
-        let inputs = r#"[{"path": "/a/20200101.tif", "bytes": 9, "modified": 1}]"#;
+        let input = folder.at("stack/20200101.slc.tif").canonicalize().unwrap();
+        let inputs = format!(
+            r#"[{{"path": {input:?}, "bytes": 9, "modified": 1, "sample": "0123456789abcdef"}}]"#
+        );
         format!(
             r#"{{"swathflow_manifest": 1, "version": "0.1.0", "command": "shp", "parameters": {parameters}, "inputs": {inputs}, "files": {{"{file}": 3}}}}"#
         )
@@ -71,6 +74,40 @@ fn a_manifest_of_format_1_is_understood() {
     folder.write_text("out/manifest.json", &manifest("old.tif"));
     folder.run("shp stack -o out");
     assert_eq!(folder.rasters_in("out"), ["shp_count.tif"]);
+}
+
+#[test]
+fn another_stack_does_not_replace_a_result_unasked_or_mix_into_one() {
+    let folder = Folder::with_stack("20x30", 3);
+    folder.run("simulate stack -o other --size 20x30 --dates 3 --seed 1 --co COMPRESS=NONE");
+    folder.run("simulate stack -o third --size 20x30 --dates 3 --seed 2 --co COMPRESS=NONE");
+    folder.run("link stack -o out");
+    folder.refuses("link other -o out", &["other inputs", "--overwrite"]);
+    folder.write_hosts(2);
+    let parts = [(0, "other"), (1, "third")].map(|(process, input)| {
+        folder.start(&format!("link {input} -o mixed -w 1 -n 2 -p {process} -h hosts"))
+    });
+    parts.into_iter().for_each(|part| crate::support::failed(part, 1, &["the job differs"]));
+}
+
+#[test]
+fn an_old_file_s_overviews_are_set_aside_and_a_source_behind_two_vrts_is_an_input() {
+    let folder = Folder::new();
+    folder.write("scene.tif", &scene(1), "");
+    folder.labels("scene.tif");
+    folder.write_text("labels.tif.ovr", "old overviews");
+    folder.labels("scene.tif");
+    assert!(!folder.at("labels.tif.ovr").exists() && folder.at("labels.tif.ovr.old1").exists());
+    for (name, source) in [("inner.vrt", "scene.tif"), ("outer.vrt", "inner.vrt")] {
+        let band = format!(
+            "<VRTRasterBand><SimpleSource><SourceFilename>{source}</SourceFilename></SimpleSource></VRTRasterBand>"
+        );
+        folder.write_text(
+            name,
+            &format!(r#"<VRTDataset rasterXSize="210" rasterYSize="150">{band}</VRTDataset>"#),
+        );
+    }
+    folder.refuses("segment outer.vrt -o scene.tif --overwrite", &["input"]);
 }
 
 #[test]

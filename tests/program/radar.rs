@@ -155,6 +155,18 @@ fn no_data_stays_no_data_whatever_fill_marks_it() {
 }
 
 #[test]
+fn a_mask_keeps_its_non_zero_pixels() {
+    let folder = Folder::with_stack("20x30", 8);
+    folder.write("mask.tif", &swathflow::ndarray::array![[[0u8, 1, 7], [1, 1, 0]]], "");
+    folder.run("shp stack -o out --mask mask.tif --test none --window 3x3");
+    let counts = folder.read::<u16>("out/shp_count.tif");
+    assert_eq!(
+        [(9, 9), (10, 5), (10, 15), (0, 29), (19, 29)].map(|pixel| counts[pixel]),
+        [0, 6, 9, 4, 0]
+    );
+}
+
+#[test]
 fn the_smallest_budget_that_is_accepted_gives_the_same_bits() {
     let folder = Folder::with_stack("400x700", 4);
     folder.run("filter stack -o roomy -w 2");

@@ -4,7 +4,7 @@ use gdal::raster::{ColorEntry, ColorTable, PaletteInterpretation};
 use swathflow::kernels::simulate::Scene;
 use swathflow::ndarray::{Array2, Array3, Axis, concatenate, s};
 use swathflow::prelude::*;
-use swathflow::raster::source::{Image, ImageReader};
+use swathflow::raster::source::{self, SceneReader, Selection};
 
 use crate::support::{CONGO, Folder, succeeded};
 
@@ -62,9 +62,11 @@ fn real_scenes_get_the_labels_of_the_plain_reference() {
         ("optical/landsat8_parana_u16/LC08_224078_20200518_B432.tif", "0,1000,600,700"),
         ("optical/landsat8_9band_u16/LC08_016037_20170813_9band.tif", "0,0,250,250"),
     ] {
-        let image =
-            Arc::new(Image::open(&folder.at(&format!("data/{name}")), crop.parse().ok()).unwrap());
-        let whole = ImageReader::new(&image).read(Rect::whole(image.extent.size())).unwrap();
+        let selection = Selection { crop: crop.parse().ok(), ..Selection::default() };
+        let image = Arc::new(
+            source::Scene::open(&[folder.at(&format!("data/{name}"))], &selection).unwrap(),
+        );
+        let whole = SceneReader::new(&image).read(Rect::whole(image.extent.size())).unwrap();
         let expected = Slic::for_image(&whole, 25).reference(&whole).unwrap();
         assert!(
             folder.labels(&format!("data/{name} --crop {crop} --tile 100 -w 3")) == expected,

@@ -259,3 +259,40 @@ pub fn signal(process: u32, signal: i32) {
     // SAFETY: `kill` touches no memory.
     assert_eq!(unsafe { libc::kill(process as i32, signal) }, 0);
 }
+
+/// A CSV file's columns by name, with NaN for an empty field.
+pub fn read_table(path: &Path) -> BTreeMap<String, Vec<f64>> {
+    let mut reader = csv::Reader::from_path(path).unwrap();
+    let names: Vec<_> = reader.headers().unwrap().iter().map(str::to_owned).collect();
+    let rows: Vec<Vec<Option<f64>>> = reader.deserialize().map(Result::unwrap).collect();
+    let column = |(at, name): (usize, String)| {
+        (name, rows.iter().map(|row| row[at].unwrap_or(f64::NAN)).collect())
+    };
+    names.into_iter().enumerate().map(column).collect()
+}
+
+/// Puts a raster on the map, in UTM zone 33N unless `epsg` says otherwise.
+pub fn place(mut dataset: Dataset, transform: [f64; 6], epsg: Option<u32>) -> Dataset {
+    dataset.set_geo_transform(&transform).unwrap();
+    dataset
+        .set_spatial_ref(&gdal::spatial_ref::SpatialRef::from_epsg(epsg.unwrap_or(32633)).unwrap())
+        .unwrap();
+    dataset
+}
+
+/// North up, with square pixels of `size` from one fixed corner.
+pub fn north_up(size: f64) -> [f64; 6] {
+    [500_000.0, size, 0.0, 5_000_000.0, 0.0, -size]
+}
+
+#[track_caller]
+pub fn assert_close(ours: &[f64], expected: &[f64], tolerance: f64) {
+    assert_eq!(ours.len(), expected.len());
+    for (ours, expected) in ours.iter().zip(expected) {
+        assert!(
+            (ours - expected).abs() <= tolerance * expected.abs().max(1.0)
+                || ours.is_nan() && expected.is_nan(),
+            "{ours} is not {expected}"
+        );
+    }
+}

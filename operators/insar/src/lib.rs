@@ -16,7 +16,7 @@ pub use link::{LinkPhases, LinkedTile};
 pub use num_complex::Complex32;
 pub use shp::CountShp;
 pub use swathflow_kernels::InstructionSet;
-pub use swathflow_kernels::stack::{MAX_WINDOW, Method, Shp, plain, workspace_bytes};
+pub use swathflow_kernels::stack::{MAX_WINDOW, Method, Shp, is_data, plain, workspace_bytes};
 
 use swathflow_kernels::stack::Padded;
 use swathflow_tiles::{Error, Grid, ImageTime, Partition, Result, Status, Work, bail};

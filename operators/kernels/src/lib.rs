@@ -5,7 +5,9 @@
 //! oracle. No kernel adds floats across vector lanes or uses an approximate instruction, so every
 //! instruction set gives the same bits.
 
+mod disjoint_sets;
 mod instruction_set;
+pub mod regions;
 pub mod simulate;
 pub mod slic;
 pub mod stack;

@@ -105,12 +105,13 @@ unsafe extern "C" fn record(class: CPLErr::Type, _: c_int, message: *const c_cha
 pub(crate) fn strictly<T>(
     calls: impl FnOnce() -> Result<T, Box<dyn std::error::Error>>,
 ) -> Result<T, String> {
+    let outer = FIRST_FAILURE.take();
     // SAFETY: the handler is a plain function, and the stack of handlers is this thread's own.
     unsafe { gdal_sys::CPLPushErrorHandler(Some(record)) };
     let outcome = calls();
     // SAFETY: pops what was pushed above.
     unsafe { gdal_sys::CPLPopErrorHandler() };
-    FIRST_FAILURE.take().map_or(outcome.map_err(|cause| cause.to_string()), Err)
+    FIRST_FAILURE.replace(outer).map_or(outcome.map_err(|cause| cause.to_string()), Err)
 }
 
 pub(crate) fn succeeded(status: CPLErr::Type) -> Result<(), Box<dyn std::error::Error>> {
@@ -125,7 +126,11 @@ pub(crate) fn open(path: &Path) -> Result<Dataset> {
     let name = path.display();
     let opened = strictly(|| Ok(Dataset::open_ex(path, options)?));
     opened
-        .map_err(|cause| cause.trim_start_matches(&format!("{name}: ")).to_owned())
+        .map_err(|cause| match cause.contains("not recognized") && path.is_file() {
+            true => "it is not recognized as a raster; a raw file needs its ENVI .hdr beside it"
+                .to_owned(),
+            false => cause.trim_start_matches(&format!("{name}: ")).to_owned(),
+        })
         .context(|| format!("cannot open {name}"))
 }
 

@@ -1,9 +1,10 @@
 use std::ffi::{CString, c_int};
 
+use gdal::spatial_ref::{AxisMappingStrategy, SpatialRef};
 use gdal::{Dataset, Gcp, GeoTransform, Metadata};
 use swathflow_tiles::Rect;
 
-use crate::gdal_calls::{succeeded, text};
+use crate::gdal_calls::{strictly, succeeded, text};
 
 /// Where a raster lies on the ground, as far as its file says. Nothing is invented for one that
 /// does not say.
@@ -66,6 +67,40 @@ impl Georeferencing {
         moved
     }
 
+    /// For pixels that are `down` times as high and `across` times as wide. It must have a transform.
+    pub(crate) fn scaled(&self, down: f64, across: f64) -> Self {
+        let transform = self
+            .transform
+            .map(|t| [t[0], t[1] * across, t[2] * down, t[3], t[4] * across, t[5] * down]);
+        Self { transform, rpc: Vec::new(), ..self.clone() }
+    }
+
+    /// With x before y, as in a geotransform.
+    pub(crate) fn spatial_ref(&self) -> gdal::errors::Result<SpatialRef> {
+        let mut crs = SpatialRef::from_wkt(&self.crs)?;
+        crs.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
+        Ok(crs)
+    }
+
+    /// Whether it has a coordinate system.
+    pub fn has_crs(&self) -> bool {
+        !self.crs.is_empty()
+    }
+
+    /// Whether the two can be in one coordinate system: they are, or one does not say.
+    pub(crate) fn has_crs_of(&self, other: &Self) -> bool {
+        let equivalent =
+            || strictly(|| Ok(self.spatial_ref()? == other.spatial_ref()?)).unwrap_or(false);
+        !self.has_crs() || !other.has_crs() || self.crs == other.crs || equivalent()
+    }
+
+    /// If its coordinates are longitude and latitude, the two semi-axes of their ellipsoid in metres.
+    pub fn ellipsoid(&self) -> Option<[f64; 2]> {
+        let crs =
+            self.has_crs().then(|| self.spatial_ref().ok())?.filter(SpatialRef::is_geographic)?;
+        Some([crs.semi_major().ok()?, crs.semi_minor().ok()?])
+    }
+
     pub(crate) fn apply(&self, dataset: &mut Dataset) -> Result<(), Box<dyn std::error::Error>> {
         if let Some(transform) = &self.transform {
             dataset.set_geo_transform(transform)?;
@@ -103,12 +138,12 @@ impl Georeferencing {
 }
 
 /// Some drivers give the identity where there is no transform.
-pub(crate) fn transform_of(dataset: &Dataset) -> Option<GeoTransform> {
+fn transform_of(dataset: &Dataset) -> Option<GeoTransform> {
     dataset.geo_transform().ok().filter(|transform| *transform != [0.0, 1.0, 0.0, 0.0, 0.0, 1.0])
 }
 
 /// WKT 1, which the `gdal` crate writes, cannot hold every coordinate system.
-fn to_wkt2(crs: &gdal::spatial_ref::SpatialRef) -> String {
+fn to_wkt2(crs: &SpatialRef) -> String {
     let (mut wkt, options) =
         (std::ptr::null_mut(), [c"FORMAT=WKT2_2019".as_ptr(), std::ptr::null()]);
     // SAFETY: the options end in null, and the result is null or ours to free.

@@ -1,16 +1,10 @@
 use ndarray::Array2;
-use serde::{Deserialize, Serialize};
-use swathflow_kernels::slic::{
-    ADOPTION_ROUNDS, Adoption, Centres, Clustering, Fragments, NO_CENTRE, Segments, code_of,
-};
-use swathflow_tiles::{
-    Error, ExchangeHalo, Grid, ImageTile, ImageTime, Partition, Rect, Shape, Status, Tile, TileId,
-    Work,
-};
+use swathflow_kernels::slic::{Centres, NO_CENTRE, Segments, code_of};
+use swathflow_tiles::{Grid, ImageTile, ImageTime, Partition, Rect, Shape, Status, Tile, TileId};
 use timely::dataflow::StreamVec;
-use timely::dataflow::operators::vec::Map;
 
 use crate::number::number;
+use crate::one_tile::{Border, levels_in_tiles, segment_alone, segment_beside};
 use crate::{InTwoPhases, Slic};
 
 /// SLIC in two phases over a checkerboard of tiles.
@@ -49,18 +43,6 @@ pub trait SlicCheckerboard<'scope, T: ImageTime> {
     ) -> StreamVec<'scope, T, Tile<u32>>;
 }
 
-/// What an even tile sends to an odd one beside it.
-#[derive(Serialize, Deserialize)]
-struct Border {
-    /// One cell deep. The border segments may go deeper, but no pixel there can choose a centre of
-    /// the odd tile.
-    strip: Tile<u16>,
-    /// The centres of the segments on the border.
-    centres: Centres,
-    /// The segment of each pixel on the border, as its centre's code.
-    line: Tile<u8>,
-}
-
 impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicCheckerboard<'scope, T>
     for StreamVec<'scope, T, D>
 {
@@ -71,79 +53,19 @@ impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicCheckerboard<'scope
         status: &Status,
     ) -> StreamVec<'scope, T, Tile<u32>> {
         let step = slic.metric.step();
-        if !tiles
-            .ids()
-            .map(|id| tiles.rect(id))
-            .all(|rect| rect.top % step == 0 && rect.left % step == 0)
-        {
-            status.fail(Error::Usage(format!(
-                "tiles of {} are not whole cells of step {step}",
-                tiles.tile()
-            )));
-        }
-        let (quantiser, even, odd) =
-            (slic.clone(), (slic.clone(), tiles.clone()), (slic.clone(), tiles.size()));
-        let segments = (self
-            .work("Quantise", status, move |tile| quantiser.quantise(&tile.into())))
-        .exchange_halo(tiles, Shape::default(), status)
-        .map(|tile| (tile.id, tile))
-        .in_two_phases(
+        let (even, odd) = ((slic.clone(), tiles.clone()), (slic.clone(), tiles.size()));
+        let segments = levels_in_tiles(self, tiles, slic, status).in_two_phases(
             tiles,
             status,
             move |id, tile| {
-                let (segments, centres) = segment(&even.0, even.1.size(), &tile, &[]);
+                let (segments, centres) = segment_alone(&even.0, tile.rect, &tile.pieces, 0);
                 let borders = borders(&even.1, step, &tile, &segments, &centres);
                 Ok(((id, segments), borders))
             },
-            move |id, tile, borders| Ok((id, segment(&odd.0, odd.1, &tile, &borders).0)),
+            move |id, tile, borders| Ok((id, segment_beside(&odd.0, odd.1, &tile, &borders))),
         );
         number(segments, tiles, step, status)
     }
-}
-
-/// Segments one tile of an image of `size`, beside the finished `borders`.
-fn segment(
-    slic: &Slic,
-    size: Shape,
-    tile: &Partition<u16>,
-    borders: &[Border],
-) -> (Segments, Centres) {
-    let step = slic.metric.step();
-    let surround = |depth| {
-        tile.rect.grow(Shape::square(if borders.is_empty() { 0 } else { depth })).clip(size)
-    };
-    let (rect, window) = (surround(step), surround(1));
-    let pieces = tile.pieces.iter().chain(borders.iter().map(|border| &border.strip));
-    let mut clustering = Clustering::new(slic.simd, slic.cell_pixels(rect, pieces));
-    borders.iter().for_each(|border| clustering.centres.paste(&border.centres));
-    for round in 0..slic.iterations {
-        let sums = clustering.sums(round).part(tile.rect.cells(step));
-        clustering.centres.move_to(&sums);
-    }
-
-    let own =
-        Tile::from_plane(rect, clustering.codes()).crop(tile.rect).expect("the tile lies within");
-    let nothing = Tile::from_plane(
-        window,
-        Array2::from_elem((window.shape().rows, window.shape().cols), NO_CENTRE),
-    );
-    let layers: Vec<_> = [nothing, own]
-        .into_iter()
-        .chain(borders.iter().map(|border| border.line.clone()))
-        .collect();
-    let fragments = Fragments::find(
-        slic.simd,
-        step,
-        tile.rect,
-        window,
-        Tile::mosaic(window, &layers).plane_view(0),
-    );
-    let mut adoption = Adoption::alone(fragments, &clustering.centres);
-    for _ in 0..ADOPTION_ROUNDS {
-        adoption.offers();
-        adoption.settle([]);
-    }
-    (adoption.finish(), clustering.centres)
 }
 
 fn borders(

@@ -1,27 +1,38 @@
 //! SLIC superpixels as timely dataflow operators.
 //!
 //! [`SurveyImage`] fixes the [`Metric`] in a first pass. Then [`SlicSeamless`] gives the labels of
-//! [`plain::segment`] whatever the tiling, and [`SlicCheckerboard`] runs two phases over the tiles.
+//! [`plain::segment`] whatever the tiling. [`SlicCheckerboard`], [`SlicIndependent`] and
+//! [`SlicRecompute`] are the strategies of the paper, and depend on their tiles.
 //! Labels run from 1 without gaps, each is one 4-connected region, and 0 is no data.
+//! [`regions`] describes, merges and compares the segments of any labels.
 
 mod checkerboard;
 mod connect;
+mod fold;
+mod independent;
 mod number;
+mod one_tile;
 mod phases;
+mod recompute;
+pub mod regions;
 mod seamless;
 mod survey;
 
 pub use checkerboard::SlicCheckerboard;
 pub use connect::{Clustered, Connect};
+pub use independent::SlicIndependent;
 pub use number::SEGMENTS;
 pub use phases::InTwoPhases;
+pub use recompute::SlicRecompute;
 pub use seamless::SlicSeamless;
 pub use survey::{SurveyImage, survey_tile};
 pub use swathflow_kernels::InstructionSet;
-pub use swathflow_kernels::slic::{MAX_BANDS, Metric, Survey, plain};
+pub use swathflow_kernels::slic::{Metric, NO_DATA, Survey, plain};
 
-use swathflow_kernels::slic::{ADOPTION_ROUNDS, CellPixels};
-use swathflow_tiles::{Grid, ImageTile, Placed, Rect, Result, Shape, Tile, bail, with_samples};
+use swathflow_kernels::slic::{ADOPTION_REACH, ADOPTION_ROUNDS, CellPixels};
+use swathflow_tiles::{
+    Grid, ImageTile, Placed, Rect, Result, Samples, Shape, Tile, bail, with_samples,
+};
 
 /// The settings of a segmentation. They hold for every image that goes through one operator.
 #[derive(Clone, Debug)]
@@ -30,6 +41,9 @@ pub struct Slic {
     pub metric: Metric,
     /// How many times pixels choose their nearest centre. At least 1.
     pub iterations: usize,
+    /// A tile stops iterating once its centres together have moved by less than this, in the units of
+    /// the compactness. [`SlicSeamless`] has no tiles that could stop by themselves, and ignores it.
+    pub tolerance: f64,
     /// The labels are the same with any.
     pub simd: InstructionSet,
 }
@@ -37,7 +51,7 @@ pub struct Slic {
 impl Slic {
     /// Ten iterations on the fastest instruction set.
     pub fn new(metric: Metric) -> Self {
-        Self { metric, iterations: 10, simd: InstructionSet::default() }
+        Self { metric, iterations: 10, tolerance: 0.0, simd: InstructionSet::default() }
     }
 
     /// Suits `image`, which is in memory, with the default compactness.
@@ -52,7 +66,8 @@ impl Slic {
         Ok(plain::segment(&self.metric, self.iterations, self.quantise(image)?.view()))
     }
 
-    fn quantise(&self, image: &ImageTile) -> Result<Tile<u16>> {
+    /// The levels between which distances are measured.
+    pub fn quantise(&self, image: &ImageTile) -> Result<Tile<u16>> {
         if image.bands() != self.metric.bands() {
             bail!(
                 "a tile has {} bands, and SLIC was set up for {}",
@@ -113,8 +128,24 @@ pub mod needs {
         after_rounds(strips, numbered(strips, rect), 2 + ADOPTION_ROUNDS)
     }
 
-    /// For [`SlicCheckerboard::slic_checkerboard`].
-    pub fn checkerboard(tiles: &Grid, rect: Rect) -> Rect {
-        after_rounds(tiles, numbered(tiles, rect), 1)
+    /// For the strategies that are bound to `tiles`, by their rounds of messages: none for
+    /// [`SlicIndependent`], one for [`SlicCheckerboard`] and two for [`SlicRecompute`].
+    pub fn tile_bound(tiles: &Grid, rounds: usize, rect: Rect) -> Rect {
+        after_rounds(tiles, numbered(tiles, rect), rounds)
     }
+}
+
+/// The most rows or columns that one segment spans, in any strategy.
+pub fn largest_extent(step: usize) -> usize {
+    (2 * (ADOPTION_REACH + 1) + 1) * step
+}
+
+/// An sRGB tile, in which `white` is full brightness, in CIELAB.
+pub fn to_lab(image: &ImageTile, white: f64) -> Result<ImageTile> {
+    if image.bands() != 3 {
+        bail!("CIELAB needs red, green and blue, and a tile has {} band(s)", image.bands());
+    }
+    let lab =
+        with_samples!(&image.samples, tile => swathflow_kernels::slic::to_lab(tile.view(), white));
+    Ok(ImageTile { samples: Samples::F32(Tile::new(image.rect(), lab)), mask: image.mask.clone() })
 }

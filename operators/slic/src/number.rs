@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use ndarray::Array2;
 use swathflow_kernels::slic::{SegmentKey, Segments};
 use swathflow_tiles::{
     Error, Fork, Gathering, Grid, ImageTime, Result, ShareWithNeighbours, Status, Tile, TileId,
@@ -15,8 +16,29 @@ use timely::dataflow::StreamVec;
 /// The name of the [`Status`] total that counts the segments made.
 pub const SEGMENTS: &str = "segments";
 
-pub(crate) fn number<'scope, T: ImageTime>(
-    tiles: StreamVec<'scope, T, (TileId, Segments)>,
+/// A tile's finished segments. [`Segments`] says what each method means.
+pub(crate) trait Unlabelled: 'static {
+    fn keys(&self) -> &[SegmentKey];
+    fn owned(&self) -> &[SegmentKey];
+    fn paint(&self, labels: &[u32]) -> Array2<u32>;
+}
+
+impl Unlabelled for Segments {
+    fn keys(&self) -> &[SegmentKey] {
+        self.keys()
+    }
+
+    fn owned(&self) -> &[SegmentKey] {
+        self.owned()
+    }
+
+    fn paint(&self, labels: &[u32]) -> Array2<u32> {
+        self.paint(labels)
+    }
+}
+
+pub(crate) fn number<'scope, T: ImageTime, S: Unlabelled>(
+    tiles: StreamVec<'scope, T, (TileId, S)>,
     grid: &Grid,
     step: usize,
     status: &Status,
@@ -41,7 +63,7 @@ pub(crate) fn number<'scope, T: ImageTime>(
     )
 }
 
-struct Numbering {
+struct Numbering<S> {
     grid: Grid,
     step: usize,
     /// For the tiles in rows that are not complete, their segments in each row of cells.
@@ -51,10 +73,10 @@ struct Numbering {
     /// By row of cells and column of tiles: a segment's label less its place among those that its
     /// tile owns.
     offsets: Vec<u64>,
-    waiting: BTreeMap<TileId, (Segments, Vec<Vec<SegmentKey>>)>,
+    waiting: BTreeMap<TileId, (S, Vec<Vec<SegmentKey>>)>,
 }
 
-impl Numbering {
+impl<S: Unlabelled> Numbering<S> {
     fn new(grid: &Grid, step: usize) -> Self {
         let (counts, offsets, waiting) = Default::default();
         Self { grid: grid.clone(), step, counts, complete_rows: 0, total: 0, offsets, waiting }
@@ -113,10 +135,10 @@ impl Numbering {
     }
 }
 
-impl Gathering for Numbering {
-    type Local = (TileId, Segments, Vec<Vec<SegmentKey>>);
+impl<S: Unlabelled> Gathering for Numbering<S> {
+    type Local = (TileId, S, Vec<Vec<SegmentKey>>);
     type Message = (TileId, Vec<u64>);
-    type Output = (TileId, Segments, Vec<u32>);
+    type Output = (TileId, S, Vec<u32>);
 
     fn keep(
         &mut self,

@@ -64,14 +64,15 @@ impl<'scope, T: ImageTime, D: 'static> InTwoPhases<'scope, T, D>
         mut even: impl FnMut(TileId, D) -> Result<(R, Vec<(TileId, M)>)> + 'static,
         mut odd: impl FnMut(TileId, D, Vec<M>) -> Result<R> + 'static,
     ) -> StreamVec<'scope, T, R> {
-        let (outer, colours) = (self.scope(), grid.clone());
+        let (outer, colours, totals) = (self.scope(), grid.clone(), status.clone());
         let (evens, odds) = self.fork(move |tile| {
             if is_even(&colours, tile.0) { (Some(tile), None) } else { (None, Some(tile)) }
         });
         outer.scoped::<TileTime<T>, _, _>("TwoPhases", |inner| {
             let (finished, messages) = at_own_times(evens.enter(inner), grid, status)
                 .work("EvenTile", status, move |(id, tile)| Ok((id, even(id, tile)?)))
-                .fork(|(from, (result, messages))| {
+                .fork(move |(from, (result, messages))| {
+                    totals.count_message(&messages);
                     (
                         Some(result),
                         messages.into_iter().map(move |(to, message)| (to, from, message)),

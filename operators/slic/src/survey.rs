@@ -1,10 +1,9 @@
-use std::collections::BTreeMap;
-
 use swathflow_kernels::slic::Survey;
-use swathflow_tiles::{Error, ImageTile, ImageTime, Placed, Status, with_samples};
+use swathflow_tiles::{ImageTile, ImageTime, Placed, Status, bail, with_samples};
 use timely::dataflow::StreamVec;
-use timely::dataflow::channels::pact::{Exchange, ParallelizationContract, Pipeline};
-use timely::dataflow::operators::Operator;
+use timely::dataflow::channels::pact::{Exchange, Pipeline};
+
+use crate::fold::fold;
 
 /// The first pass over an image.
 pub trait SurveyImage<'scope, T: ImageTime> {
@@ -46,44 +45,23 @@ impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SurveyImage<'scope, T>
         bands: usize,
         status: &Status,
     ) -> StreamVec<'scope, T, Survey> {
-        let (empty, status) = (Survey::new(step, bands), status.clone());
-        let shares =
-            fold(self, Pipeline, empty.clone(), move |survey, tile: D| match tile.into() {
-                tile if tile.bands() == bands => survey_tile(survey, &tile),
-                tile => status
-                    .fail(Error::Failed(format!("a tile has {} bands, not {bands}", tile.bands()))),
-            });
-        fold(shares, Exchange::new(|_| 0), empty, Survey::merge)
+        let empty = Survey::new(step, bands);
+        let shares = fold(self, Pipeline, empty.clone(), status, move |survey, tile: D| {
+            let tile = tile.into();
+            if tile.bands() != bands {
+                bail!("a tile has {} bands, not {bands}", tile.bands());
+            }
+            survey_tile(survey, &tile);
+            Ok(())
+        });
+        fold(shares, Exchange::new(|_| 0), empty, status, |survey, share| {
+            survey.merge(share);
+            Ok(())
+        })
     }
 }
 
 /// Adds one tile to `survey`.
 pub fn survey_tile(survey: &mut Survey, image: &ImageTile) {
     with_samples!(&image.samples, tile => survey.add(image.rect(), tile.view(), image.mask_view()));
-}
-
-/// Folds each image's records on a worker, and gives the result when the image is complete.
-fn fold<'scope, T: ImageTime, D: 'static>(
-    records: StreamVec<'scope, T, D>,
-    pact: impl ParallelizationContract<T, Vec<D>>,
-    empty: Survey,
-    add: impl Fn(&mut Survey, D) + 'static,
-) -> StreamVec<'scope, T, Survey> {
-    records.unary_frontier(pact, "Survey", move |_, _| {
-        let mut images = BTreeMap::new();
-        move |(input, frontier), output| {
-            input.for_each(|time, records| {
-                let Some(time) = time.retain_least(0) else { return };
-                let (_, survey) =
-                    images.entry(time.time().clone()).or_insert_with(|| (time, empty.clone()));
-                records.drain(..).for_each(|record| add(survey, record));
-            });
-            while let Some(complete) =
-                images.first_entry().filter(|image| !frontier.less_equal(image.key()))
-            {
-                let (time, survey) = complete.remove();
-                output.session(&time).give(survey);
-            }
-        }
-    })
 }

@@ -1,4 +1,4 @@
-//! Both strategies on awkward images and tilings.
+//! The strategies on awkward images and tilings.
 
 use std::collections::BTreeSet;
 
@@ -6,9 +6,40 @@ use ndarray::{Array2, Array3, Axis, s};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use swathflow_kernels::simulate::Scene;
-use swathflow_slic::{InstructionSet, Slic, SlicCheckerboard, SlicSeamless, Survey, survey_tile};
+use swathflow_slic::{
+    InstructionSet, Slic, SlicCheckerboard, SlicIndependent, SlicRecompute, SlicSeamless, Survey,
+    survey_tile,
+};
+use swathflow_tiles::timely::dataflow::StreamVec;
 use swathflow_tiles::timely::dataflow::operators::ToStream;
-use swathflow_tiles::{CollectImage, Grid, Rect, Shape, Tile, run_locally};
+use swathflow_tiles::{CollectImage, Grid, Rect, Shape, Status, Tile, run_locally};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Seamless,
+    Checkerboard,
+    Independent,
+    Recompute,
+}
+
+const TILE_BOUND: [Kind; 3] = [Kind::Checkerboard, Kind::Independent, Kind::Recompute];
+
+impl Kind {
+    fn apply<'scope>(
+        self,
+        tiles: StreamVec<'scope, u64, Tile<f32>>,
+        grid: &Grid,
+        slic: &Slic,
+        status: &Status,
+    ) -> StreamVec<'scope, u64, Tile<u32>> {
+        match self {
+            Self::Seamless => tiles.slic_seamless(grid, slic, status),
+            Self::Checkerboard => tiles.slic_checkerboard(grid, slic, status),
+            Self::Independent => tiles.slic_independent(grid, slic, status),
+            Self::Recompute => tiles.slic_recompute(grid, slic, status),
+        }
+    }
+}
 
 #[derive(Clone, Debug)]
 struct Case {
@@ -51,18 +82,14 @@ fn cases() -> impl Strategy<Value = Case> {
 }
 
 /// The image arrives in tiles that have nothing to do with the grid.
-fn run(image: &Tile<f32>, slic: &Slic, tile: Shape, workers: usize, seamless: bool) -> Array2<u32> {
+fn run(image: &Tile<f32>, slic: &Slic, tile: Shape, workers: usize, strategy: Kind) -> Array2<u32> {
     let (image, slic, size) = (image.clone(), slic.clone(), image.rect().shape());
     let mut labels: Vec<Array3<u32>> = run_locally(workers, move |scope, status| {
         let tiles = Grid::new(size, Shape::new(37, 53))
             .split(&image, scope.index(), scope.peers())
             .to_stream(scope);
         let grid = Grid::new(size, tile);
-        let labels = if seamless {
-            tiles.slic_seamless(&grid, &slic, status)
-        } else {
-            tiles.slic_checkerboard(&grid, &slic, status)
-        };
+        let labels = strategy.apply(tiles, &grid, &slic, status);
         labels.collect_image(size, status)
     })
     .unwrap();
@@ -105,31 +132,36 @@ proptest! {
         assert_valid(&image, &expected);
         for simd in InstructionSet::available() {
             let slic = Slic { simd, ..slic.clone() };
-            prop_assert!(run(&image, &slic, Shape::square(tile), workers, true) == expected);
+            prop_assert!(run(&image, &slic, Shape::square(tile), workers, Kind::Seamless) == expected);
         }
     }
 
     #[test]
-    fn checkerboard_is_valid_and_its_first_tile_is_segmented_alone(case in cases(), cells in 1..9usize, workers in 2..5usize) {
+    fn the_others_are_valid_and_depend_only_on_their_tiles(case in cases(), cells in 1..9usize, workers in 2..5usize) {
         let (image, slic) = case.build();
         let tile = Shape::square(cells * case.step);
-        let labels = run(&image, &slic, tile, 1, false);
-        assert_valid(&image, &labels);
-        prop_assert!(run(&image, &slic, tile, workers, false) == labels);
-
         let first = image.crop(Rect::whole(tile)).unwrap();
         let alone = slic.reference(&first.clone().into()).unwrap();
-        let ours = labels.slice(s![first.rect().rows(), first.rect().cols()]);
-        let matches = BTreeSet::from_iter(alone.iter().zip(&ours)).len();
-        prop_assert_eq!([BTreeSet::from_iter(&alone).len(), BTreeSet::from_iter(&ours).len()], [matches; 2]);
+        for strategy in TILE_BOUND {
+            let labels = run(&image, &slic, tile, 1, strategy);
+            assert_valid(&image, &labels);
+            prop_assert!(run(&image, &slic, tile, workers, strategy) == labels);
+            if strategy != Kind::Recompute {
+                // The first tile is segmented by itself, and is final.
+                let ours = labels.slice(s![first.rect().rows(), first.rect().cols()]);
+                let matches = BTreeSet::from_iter(alone.iter().zip(&ours)).len();
+                prop_assert_eq!([BTreeSet::from_iter(&alone).len(), BTreeSet::from_iter(&ours).len()], [matches; 2]);
+            }
+        }
     }
 }
 
 #[test]
 fn a_missing_tile_is_an_error_and_not_a_hang() {
     let size = Shape::square(120);
-    let image = Tile::whole(Scene { size, bands: 1, seed: 0 }.pixels(Rect::whole(size)));
-    for seamless in [true, false] {
+    let image =
+        Tile::whole(Scene { size, bands: 1, seed: 0 }.pixels(Rect::whole(size)).mapv(f32::from));
+    for strategy in [Kind::Seamless].into_iter().chain(TILE_BOUND) {
         let (image, slic) = (image.clone(), Slic::for_image(&image.clone().into(), 10));
         let outcome = run_locally(2, move |scope, status| {
             let grid = Grid::new(size, Shape::square(40));
@@ -138,11 +170,7 @@ fn a_missing_tile_is_an_error_and_not_a_hang() {
                 .into_iter()
                 .skip(scope.index())
                 .to_stream(scope);
-            if seamless {
-                tiles.slic_seamless(&grid, &slic, status)
-            } else {
-                tiles.slic_checkerboard(&grid, &slic, status)
-            }
+            strategy.apply(tiles, &grid, &slic, status)
         });
         assert!(outcome.unwrap_err().to_string().contains("incomplete"));
     }

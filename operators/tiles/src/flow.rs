@@ -137,6 +137,7 @@ impl<T: ImageTime, D: Placed + 'static> FlowControl<T> for StreamVec<'_, T, D> {
     fn report(self, flow: &Flow<T>, window: &Window, layers: usize) -> Self {
         assert_eq!(window.source, flow.source, "the window was made for another gate");
         let (flow, finished) = (flow.clone(), window.finished.clone());
+        let meter = flow.status.meter(finished.ids().len());
         let index = flow.shared.borrow().checkpoints.len();
         flow.shared
             .borrow_mut()
@@ -161,6 +162,7 @@ impl<T: ImageTime, D: Placed + 'static> FlowControl<T> for StreamVec<'_, T, D> {
                     while progress.reports.get(&progress.first_unfinished) == Some(&layers) {
                         progress.reports.pop_first();
                         progress.first_unfinished += 1;
+                        meter.tick();
                     }
                     gate.iter().for_each(Activator::activate);
                 });

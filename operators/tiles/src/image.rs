@@ -1,7 +1,7 @@
-use ndarray::ArrayView2;
+use ndarray::{Array3, ArrayView2};
 use swathflow_geometry::Rect;
 
-use crate::{Placed, Tile};
+use crate::{Placed, Sample, Tile};
 
 /// A tile of real values, in the type that they were stored in.
 #[derive(Clone, Debug)]
@@ -28,6 +28,42 @@ macro_rules! with_samples {
     };
 }
 
+impl Samples {
+    /// One plane.
+    pub fn plane(&self, plane: usize) -> Self {
+        with_samples!(self, tile => ImageTile::from(tile.plane(plane)).samples)
+    }
+
+    /// The values, as (plane, row, column).
+    pub fn to_f64(&self) -> Array3<f64> {
+        with_samples!(self, tile => tile.view().mapv(Into::into))
+    }
+
+    /// The planes of all `parts`, which cover one rectangle, in a type that holds them all.
+    pub fn stack(parts: &[Self]) -> Self {
+        fn stack_as<P: Sample>(parts: &[Samples], convert: impl Fn(f64) -> P) -> Tile<P> {
+            let (rect, mut values) = (with_samples!(&parts[0], tile => tile.rect()), Vec::new());
+            for part in parts {
+                with_samples!(part, tile => tile.lines().for_each(|line| values.extend(line.iter().copied().map(Into::into).map(&convert))));
+            }
+            let dim = (values.len() / rect.area(), rect.shape().rows, rect.shape().cols);
+            Tile::new(
+                rect,
+                Array3::from_shape_vec(dim, values).expect("the parts cover one rectangle"),
+            )
+        }
+        if parts.iter().all(|part| matches!(part, Self::U8(_))) {
+            Self::U8(stack_as(parts, |value| value as u8))
+        } else if parts.iter().all(|part| matches!(part, Self::U8(_) | Self::U16(_))) {
+            Self::U16(stack_as(parts, |value| value as u16))
+        } else if parts.iter().any(|part| matches!(part, Self::F64(_))) {
+            Self::F64(stack_as(parts, |value| value))
+        } else {
+            Self::F32(stack_as(parts, |value| value as f32))
+        }
+    }
+}
+
 /// A tile of an image of any real type, with its no-data mask.
 ///
 /// A pixel is no data where the mask is 0, and where any band is not finite.
@@ -43,6 +79,17 @@ impl ImageTile {
     /// The number of bands.
     pub fn bands(&self) -> usize {
         with_samples!(&self.samples, tile => tile.planes())
+    }
+
+    /// The values, as (band, row, column), with NaN where the mask is 0.
+    pub fn to_f64(&self) -> Array3<f64> {
+        let mut values = self.samples.to_f64();
+        if let Some(mask) = self.mask_view() {
+            values.zip_mut_with(&mask, |value, &valid| {
+                *value = if valid == 0 { f64::NAN } else { *value }
+            });
+        }
+        values
     }
 
     /// The mask's pixels.

@@ -29,7 +29,7 @@ pub use grid::{Grid, TileId};
 pub use image::{ImageTile, Samples};
 pub use neighbours::ShareWithNeighbours;
 pub use regroup::{ExchangeHalo, Partition, Regroup};
-pub use status::{Context, Error, Result, Status};
+pub use status::{BYTES_BETWEEN_TILES, Context, Error, Meter, Result, Status, TIME_IN};
 pub use swathflow_geometry::{Rect, Shape};
 pub use tile::{Sample, Tile};
 pub use timely;

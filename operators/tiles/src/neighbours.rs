@@ -44,9 +44,11 @@ impl<'scope, T: ImageTime, S: 'static> ShareWithNeighbours<'scope, T, S>
         tell: impl Fn(&S, TileId) -> M + 'static,
     ) -> StreamVec<'scope, T, (TileId, S, Vec<M>)> {
         let (peers, senders, grid) = (self.scope().peers(), grid.clone(), grid.clone());
+        let totals = status.clone();
         let (states, messages) = self.fork(move |(id, state)| {
             let message = |to| (senders.owner(to, peers), (to, id, tell(&state, to)));
             let messages: Vec<_> = senders.neighbours(id).map(message).collect();
+            totals.count_message(&messages);
             (Some((id, state)), messages)
         });
         gather("ShareWithNeighbours", states, messages, status, move || Inboxes {

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use serde::{Deserialize, Serialize};
@@ -39,7 +40,13 @@ impl<T, E: Display> Context<T> for Result<T, E> {
     }
 }
 
-/// The first error and the running totals of the operators in one process. Clones share them.
+/// The total of what tiles have told their neighbours, in bytes.
+pub const BYTES_BETWEEN_TILES: &str = "bytes between tiles";
+
+/// Before the name of a [`work`](crate::Work::work) operator: the total of its time, in nanoseconds.
+pub const TIME_IN: &str = "time in ";
+
+/// The first error, the progress and the running totals of the operators in one process. Clones share them.
 #[derive(Clone, Default)]
 pub struct Status(Arc<Shared>);
 
@@ -48,6 +55,20 @@ struct Shared {
     error: OnceLock<Error>,
     watchers: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
     totals: Mutex<BTreeMap<String, u64>>,
+    progress: Mutex<Vec<Arc<Meter>>>,
+}
+
+/// How far one point in a dataflow has come.
+pub struct Meter {
+    done: AtomicUsize,
+    total: usize,
+}
+
+impl Meter {
+    /// Counts one more tile.
+    pub fn tick(&self) {
+        self.done.fetch_add(1, Relaxed);
+    }
 }
 
 /// A worker that panics must still be able to say so.
@@ -92,11 +113,34 @@ impl Status {
 
     /// Adds `amount` to the total called `name`.
     pub fn count(&self, name: &str, amount: u64) {
-        *lock(&self.0.totals).entry(name.to_owned()).or_default() += amount;
+        let mut totals = lock(&self.0.totals);
+        match totals.get_mut(name) {
+            Some(total) => *total += amount,
+            None => totals.extend([(name.to_owned(), amount)]),
+        }
     }
 
-    /// Returns the totals, and starts them again from nothing.
+    /// Adds what `message` would take on the wire to [`BYTES_BETWEEN_TILES`], wherever it goes.
+    pub fn count_message(&self, message: &impl Serialize) {
+        self.count(BYTES_BETWEEN_TILES, bincode::serialized_size(message).unwrap_or_default());
+    }
+
+    /// A meter for a point in the dataflow that `total` tiles will pass.
+    pub fn meter(&self, total: usize) -> Arc<Meter> {
+        let meter = Arc::new(Meter { done: AtomicUsize::new(0), total });
+        lock(&self.0.progress).push(Arc::clone(&meter));
+        meter
+    }
+
+    /// The share done, from 0 to 1, at the meter that is furthest behind.
+    pub fn progress(&self) -> Option<f64> {
+        let share = |meter: &Arc<Meter>| meter.done.load(Relaxed) as f64 / meter.total as f64;
+        lock(&self.0.progress).iter().map(share).reduce(f64::min)
+    }
+
+    /// Returns the totals, and starts them and the progress again from nothing.
     pub fn take_totals(&self) -> BTreeMap<String, u64> {
+        lock(&self.0.progress).clear();
         std::mem::take(&mut lock(&self.0.totals))
     }
 }

@@ -42,8 +42,11 @@ impl Window {
     pub fn pixels_held(&self) -> usize {
         self.peak(|id| {
             let rect = self.finished.rect(id);
-            let next_row = self.source.tile_at(rect.bottom.min(self.source.size().rows - 1), 0);
-            pixels_before(&self.source, self.source.tile_at(rect.top, rect.left).min(next_row))
+            let mut first = self.source.tile_at(rect.top, rect.left);
+            if rect.bottom < self.source.size().rows {
+                first = first.min(self.source.tile_at(rect.bottom, 0));
+            }
+            pixels_before(&self.source, first)
         })
     }
 

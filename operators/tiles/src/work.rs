@@ -7,7 +7,7 @@ use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Operator;
 use timely::progress::Timestamp;
 
-use crate::{Result, Status};
+use crate::{Result, Status, TIME_IN};
 
 /// How long an operator keeps its worker, if its records are small enough to allow it.
 const TURN: Duration = Duration::from_millis(1);
@@ -43,7 +43,7 @@ impl<'scope, T: Timestamp, D: 'static> Work<'scope, T, D> for StreamVec<'scope, 
         status: &Status,
         mut logic: impl FnMut(D) -> Result<R> + 'static,
     ) -> StreamVec<'scope, T, R> {
-        let (scope, status) = (self.scope(), status.clone());
+        let (scope, status, total) = (self.scope(), status.clone(), format!("{TIME_IN}{name}"));
         self.unary(Pipeline, name, move |_, info| {
             let activator = scope.activator_for(info.address);
             let mut queue = VecDeque::new();
@@ -60,9 +60,11 @@ impl<'scope, T: Timestamp, D: 'static> Work<'scope, T, D> for StreamVec<'scope, 
                         output.session(&*time).give(result);
                     }
                     if started.elapsed() > TURN && !queue.is_empty() {
-                        return activator.activate();
+                        activator.activate();
+                        break;
                     }
                 }
+                status.count(&total, started.elapsed().as_nanos() as u64);
             }
         })
     }

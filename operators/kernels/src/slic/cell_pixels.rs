@@ -36,6 +36,8 @@ pub struct CellPixels {
     /// Less than a step only where the whole tile is.
     pub(super) cell: Shape,
     pub(super) row_sets: Vec<RowSet>,
+    /// Which cells have been given any pixels.
+    pub(super) filled: Vec<bool>,
 }
 
 impl CellPixels {
@@ -57,7 +59,13 @@ impl CellPixels {
             RowSet { colours: vec![Words::NO_DATA; planes * positions.len()], positions }
         };
         let row_sets = (0..row_stride(step)).map(row_set).collect();
-        Self { metric: metric.clone(), rect, cell, row_sets }
+        Self {
+            metric: metric.clone(),
+            rect,
+            cell,
+            row_sets,
+            filled: vec![false; rect.cells(step).area()],
+        }
     }
 
     /// The memory for one `cell`, which is smaller than a step only where the image is.
@@ -74,6 +82,9 @@ impl CellPixels {
         let (bands, rows, cols) = levels.dim();
         let (step, pairs, sets) = (self.metric.step(), bands.div_ceil(2), self.row_sets.len());
         let cells = self.rect.cells(step);
+        for (row, col) in Rect::at(top, left, Shape::new(rows, cols)).cells(step).positions() {
+            self.filled[cells.index_of(row, col)] = true;
+        }
         let zeros = vec![0; cols];
         let mut words = vec![0; cols];
         for row in 0..rows {

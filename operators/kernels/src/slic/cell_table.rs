@@ -81,9 +81,27 @@ impl Sums {
             ours.iter_mut().zip(theirs).for_each(|(sum, more)| *sum += more)
         });
     }
+
+    /// Forgets the sums of the cells with fewer than `count` pixels.
+    pub fn drop_below(&mut self, count: u64) {
+        self.values
+            .chunks_exact_mut(self.width)
+            .filter(|sums| sums[COUNT] < count)
+            .for_each(|sums| sums.fill(0));
+    }
 }
 
 impl Centres {
+    /// The Euclidean norm, in levels, of how far all centres have moved since `earlier`.
+    pub fn movement_since(&self, earlier: &Self) -> f64 {
+        let squares = self
+            .values
+            .iter()
+            .zip(&earlier.values)
+            .map(|(&now, &then)| u64::from(now.abs_diff(then)).pow(2));
+        (squares.sum::<u64>() as f64).sqrt()
+    }
+
     /// Moves each centre that has pixels in `sums` to their mean.
     pub fn move_to(&mut self, sums: &Sums) {
         let width = self.width;

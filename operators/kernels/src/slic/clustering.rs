@@ -2,7 +2,7 @@ use bytemuck::Zeroable;
 use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
 use ndarray::Array2;
-use swathflow_geometry::{Rect, Shape};
+use swathflow_geometry::Shape;
 
 use super::assign::{Candidates, add_chosen, choices_made, choose_own, chosen_cell, translate};
 use super::cell_pixels::{CellPixels, LANES, RowSet, Words};
@@ -43,13 +43,14 @@ impl Clustering {
     /// The [code](code_of) of every pixel's nearest centre.
     pub fn codes(&self) -> Array2<u8> {
         let Shape { rows, cols } = self.pixels.rect.shape();
-        let mut codes = vec![0; rows * cols];
+        let mut codes = vec![NO_CENTRE; rows * cols];
         dispatch!(self.simd.level, simd => write_codes(simd, self, &mut codes));
         Array2::from_shape_vec((rows, cols), codes).expect("one code for each pixel")
     }
 
-    fn cells(&self) -> Rect {
-        self.pixels.rect.cells(self.pixels.metric.step())
+    fn filled_cells(&self) -> impl Iterator<Item = (usize, super::Cell)> {
+        let cells = self.pixels.rect.cells(self.pixels.metric.step());
+        cells.positions().enumerate().filter(|(index, _)| self.pixels.filled[*index])
     }
 
     fn pairs(&self) -> usize {
@@ -62,8 +63,8 @@ fn add_row_set<S: Simd>(simd: S, tile: &Clustering, set: &RowSet, seeding: bool,
     let (pairs, span, positions) = (tile.pairs(), tile.pixels.metric.span(), &set.positions[..]);
     let mut candidates = Candidates::new(tile.pixels.metric.bands());
     let mut choices = vec![Words::zeroed(); positions.len()];
-    let cells = set.colours.chunks_exact((pairs * positions.len()).max(1));
-    for (cell, colours) in tile.cells().positions().zip(cells) {
+    for (index, cell) in tile.filled_cells().filter(|_| !positions.is_empty()) {
+        let colours = &set.colours[index * pairs * positions.len()..][..pairs * positions.len()];
         if seeding {
             choose_own(simd, colours, &mut choices);
         } else {
@@ -79,12 +80,12 @@ fn add_row_set<S: Simd>(simd: S, tile: &Clustering, set: &RowSet, seeding: bool,
 
 #[simd]
 fn write_codes<S: Simd>(simd: S, tile: &Clustering, codes: &mut [u8]) {
-    let CellPixels { metric, rect, cell: shape, row_sets } = &tile.pixels;
+    let CellPixels { metric, rect, cell: shape, row_sets, .. } = &tile.pixels;
     let (step, span, pairs) = (metric.step(), metric.span(), tile.pairs());
     let mut candidates = Candidates::new(metric.bands());
     let mut choices = vec![Words::zeroed(); row_sets[0].positions.len()];
     let mut cell_codes = vec![[0; LANES]; choices.len()];
-    for (index, cell) in tile.cells().positions().enumerate() {
+    for (index, cell) in tile.filled_cells() {
         candidates.load(&tile.centres, cell, span);
         let mut table = [NO_CENTRE; 16];
         for (choice, code) in table[..9].iter_mut().enumerate() {

@@ -8,6 +8,7 @@ use super::Cell;
 use super::code::{NO_CENTRE, centre_of};
 use super::runs::{Overlaps, Runs, find_runs};
 use crate::InstructionSet;
+use crate::disjoint_sets::DisjointSets;
 
 /// A pixel's position in one number, which sorts row by row.
 pub(super) fn pixel_id(row: usize, col: usize) -> u64 {
@@ -147,32 +148,5 @@ fn label_runs<S: Simd>(_simd: S, found: &mut Fragments, codes: &[u8], joins: &[[
                     size.wrapping_add((end.min(counted.right) - start.max(counted.left)) as u32);
             },
         );
-    }
-}
-
-/// Union-find in which a set's root is its least member.
-pub(super) struct DisjointSets {
-    parents: Vec<u32>,
-}
-
-impl DisjointSets {
-    pub fn new(count: usize) -> Self {
-        Self { parents: (0..count as u32).collect() }
-    }
-
-    #[inline]
-    pub fn root(&mut self, mut member: u32) -> u32 {
-        while self.parents[member as usize] != member {
-            let grandparent = self.parents[self.parents[member as usize] as usize];
-            self.parents[member as usize] = grandparent;
-            member = grandparent;
-        }
-        member
-    }
-
-    #[inline]
-    pub fn join(&mut self, one: u32, other: u32) {
-        let (one, other) = (self.root(one), self.root(other));
-        self.parents[one.max(other) as usize] = one.min(other);
     }
 }

@@ -7,9 +7,6 @@ use crate::InstructionSet;
 /// The level that marks a pixel without data, in the first band.
 pub const NO_DATA: u16 = u16::MAX;
 
-/// The most bands that still leave each enough levels.
-pub const MAX_BANDS: usize = 1024;
-
 /// Distances must stay under 2^27, to share 32 bits with an index. Colour may take this much of it,
 /// and position, within `MAX_SPAN`, the rest.
 const COLOUR_BUDGET: f64 = 110e6;
@@ -26,18 +23,26 @@ pub(super) const HEADROOM: f64 = 4.0;
 pub struct Metric {
     step: usize,
     compactness: f64,
-    /// Levels for each unit of the input.
+    /// Levels for each unit of weighted colour.
     gain: f64,
     /// For each band, the value that gets the middle level.
     middles: Vec<f64>,
+    weights: Vec<f64>,
 }
 
 impl Metric {
-    /// The metric for bands whose usual values lie within `range / 2` of `middles`.
-    pub(super) fn new(step: usize, compactness: f64, middles: Vec<f64>, range: f64) -> Self {
+    /// The metric for bands whose usual values, times their `weights`, lie within `range / 2` of those
+    /// of their `middles`.
+    pub(super) fn new(
+        step: usize,
+        compactness: f64,
+        middles: Vec<f64>,
+        weights: Vec<f64>,
+        range: f64,
+    ) -> Self {
         let levels = top_level(middles.len()) + 1.0;
         let gain = (levels / (HEADROOM * range)).min(MAX_SPAN / compactness).min(f64::MAX);
-        Self { step, compactness, gain, middles }
+        Self { step, compactness, gain, middles, weights }
     }
 
     /// The edge of a cell, in pixels.
@@ -45,7 +50,8 @@ impl Metric {
         self.step
     }
 
-    /// The difference in colour, in the input's units, that counts as much as one step of distance.
+    /// The difference in colour, in the input's units or, if standardised, in standard
+    /// deviations, that counts as much as one step of distance.
     pub fn compactness(&self) -> f64 {
         self.compactness
     }
@@ -53,6 +59,11 @@ impl Metric {
     /// The number of bands.
     pub fn bands(&self) -> usize {
         self.middles.len()
+    }
+
+    /// A distance in levels, in the units of [`compactness`](Self::compactness).
+    pub fn distance_of(&self, levels: f64) -> f64 {
+        levels / self.gain
     }
 
     /// The edge of a cell, in levels.
@@ -94,9 +105,10 @@ impl Metric {
         // Adding 2^52 leaves the rounded value in the low bits, and vectorises where `as` does not.
         const ROUND: f64 = (1u64 << 52) as f64;
         let area = values.len() / self.bands();
-        let (gain, top) = (self.gain, top_level(self.bands()));
+        let top = top_level(self.bands());
         let middle_level = (top / 2.0).ceil();
         for (band, &middle) in self.middles.iter().enumerate() {
+            let gain = self.gain * self.weights[band];
             let values = &values[band * area..][..area];
             for (level, &value) in levels[band * area..][..area].iter_mut().zip(values) {
                 let exact = (value.into() - middle) * gain + middle_level;

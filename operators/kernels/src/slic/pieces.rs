@@ -10,7 +10,8 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::{Rect, Shape};
 
-use super::fragments::{DisjointSets, Fragment, Fragments, VOID, pixel_id};
+use super::fragments::{Fragment, Fragments, VOID, pixel_id};
+use crate::disjoint_sets::DisjointSets;
 
 /// What a neighbouring tile must know of a tile's fragments.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

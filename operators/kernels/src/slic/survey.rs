@@ -16,6 +16,9 @@ const LATTICE: usize = 6;
 /// The share of values at each end that does not count toward a band's usual range.
 const TAIL: f64 = 0.001;
 
+/// A value is taken for a fill when it makes the range this many times as wide.
+const FILL_DISTANCE: f64 = 16.0;
+
 /// A sample of an image, from which its [`Metric`] is estimated.
 ///
 /// It keeps the cells with data that come first in a fixed pseudo-random order, so it is the same
@@ -94,20 +97,38 @@ impl Survey {
 
     /// The metric for this image, with the given compactness or else one that suits its texture.
     pub fn metric(&self, compactness: Option<f64>) -> Metric {
+        self.weighted_metric(compactness, vec![1.0; self.bands])
+    }
+
+    /// The same with each band divided by its standard deviation, so that all weigh alike.
+    pub fn standardized_metric(&self, compactness: Option<f64>) -> Metric {
+        let weight = |band| {
+            let (low, high) = self.usual_range(band);
+            let all = self.cells.values().flat_map(|cell| self.band(cell, band));
+            let variance =
+                pooled_variance([all], low / 2.0 + high / 2.0, (high - low) * HEADROOM / 2.0);
+            if variance > 0.0 { variance.sqrt().recip() } else { 0.0 }
+        };
+        self.weighted_metric(compactness, (0..self.bands).map(weight).collect())
+    }
+
+    fn weighted_metric(&self, compactness: Option<f64>, weights: Vec<f64>) -> Metric {
         let usual: Vec<_> = (0..self.bands).map(|band| self.usual_range(band)).collect();
         let middles: Vec<_> = usual.iter().map(|(low, high)| low / 2.0 + high / 2.0).collect();
-        let widest = usual.iter().map(|(low, high)| high - low).fold(0.0, f64::max);
+        let ranges = usual.iter().zip(&weights).map(|((low, high), weight)| (high - low) * weight);
         // In a flat image any difference at all is an edge.
-        let range = widest.clamp(1e-100, 1e100);
+        let range = ranges.fold(0.0, f64::max).clamp(1e-100, 1e100);
         let compactness = compactness.unwrap_or_else(|| {
-            let reach = range * HEADROOM / 2.0;
-            let variance: f64 = (middles.iter().enumerate())
-                .map(|(band, &middle)| self.variance_within_cells(band, middle, reach))
-                .sum();
+            let within_cells = |band: usize| {
+                let weighted = |cell| self.band(cell, band).map(|value| value * weights[band]);
+                let cells = self.cells.values().map(|cell| weighted(cell));
+                pooled_variance(cells, middles[band] * weights[band], range * HEADROOM / 2.0)
+            };
+            let variance: f64 = (0..self.bands).map(within_cells).sum();
             // The floor keeps segments compact where cells hold no texture.
             (COMPACTNESS_FACTOR * variance.sqrt()).max(range / 64.0)
         });
-        Metric::new(self.step, compactness, middles, range)
+        Metric::new(self.step, compactness, middles, weights, range)
     }
 
     fn band<'a>(&self, cell: &'a [f64], band: usize) -> impl Iterator<Item = f64> + use<'a> {
@@ -117,28 +138,43 @@ impl Survey {
     fn usual_range(&self, band: usize) -> (f64, f64) {
         let mut values: Vec<_> =
             self.cells.values().flat_map(|cell| self.band(cell, band)).collect();
-        let Some(last) = values.len().checked_sub(1) else { return (0.0, 0.0) };
-        let tail = ((last as f64 * TAIL).ceil() as usize).min(last / 8);
-        let mut nth = |rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1;
-        (nth(tail), nth(last - tail))
+        let all @ (low, high) = without_tails(&mut values);
+        // One value far from all the others is a fill that nobody tagged. It must not set the scale.
+        let without = |fill: f64| {
+            let mut rest: Vec<_> = values.iter().copied().filter(|&value| value != fill).collect();
+            let (rest_low, rest_high) = without_tails(&mut rest);
+            (rest_low < rest_high && (rest_high - rest_low) * FILL_DISTANCE < high - low)
+                .then_some((rest_low, rest_high))
+        };
+        without(low).or_else(|| without(high)).unwrap_or(all)
     }
+}
 
-    /// Of the values clipped to within `reach` of `middle`, as quantising will clip them.
-    fn variance_within_cells(&self, band: usize, middle: f64, reach: f64) -> f64 {
-        // Summed as integers: the order of a cell's pixels depends on the tiling.
-        const UNITS: f64 = (1 << 20) as f64;
-        let (mut squares, mut freedom) = (0.0, 0);
-        for cell in self.cells.values() {
-            let (mut count, mut sum, mut sum_of_squares) = (0, 0, 0);
-            for value in self.band(cell, band) {
-                let units = (((value - middle) / reach).clamp(-1.0, 1.0) * UNITS) as i64;
-                count += 1;
-                sum += units;
-                sum_of_squares += units * units;
-            }
-            squares += (count * sum_of_squares - sum * sum) as f64 / count as f64;
-            freedom += count - 1;
+fn without_tails(values: &mut [f64]) -> (f64, f64) {
+    let Some(last) = values.len().checked_sub(1) else { return (0.0, 0.0) };
+    let tail = ((last as f64 * TAIL).ceil() as usize).min(last / 8);
+    let mut nth = |rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1;
+    (nth(tail), nth(last - tail))
+}
+
+/// The variance within `groups` of values, clipped to within `reach` of `middle` as quantising will
+/// clip them.
+fn pooled_variance(
+    groups: impl IntoIterator<Item: Iterator<Item = f64>>,
+    middle: f64,
+    reach: f64,
+) -> f64 {
+    // Summed as integers: the order of a cell's pixels depends on the tiling.
+    const UNITS: f64 = (1 << 20) as f64;
+    let (mut squares, mut freedom) = (0.0, 0);
+    for group in groups {
+        let (mut count, mut sum, mut sum_of_squares) = (0, 0, 0);
+        for value in group {
+            let units = i128::from((((value - middle) / reach).clamp(-1.0, 1.0) * UNITS) as i64);
+            (count, sum, sum_of_squares) = (count + 1, sum + units, sum_of_squares + units * units);
         }
-        squares / freedom.max(1) as f64 * (reach / UNITS).powi(2)
+        squares += (count * sum_of_squares - sum * sum) as f64 / count.max(1) as f64;
+        freedom += count - 1;
     }
+    squares / freedom.max(1) as f64 * (reach / UNITS).powi(2)
 }

@@ -118,10 +118,10 @@ pub enum Method {
     Evd,
 }
 
-/// Whether a sample is data. Its power must be a normal number, or sums of products lose it.
+/// Whether a sample is data. Its power, and a window's sum of such, must be normal numbers.
 #[inline(always)]
 pub fn is_data(sample: Complex32) -> bool {
-    (f32::MIN_POSITIVE..=f32::MAX).contains(&sample.norm_sqr())
+    (f32::MIN_POSITIVE..=f32::MAX / 4096.0).contains(&sample.norm_sqr())
 }
 
 /// Rounded once, so that equal moduli tie.

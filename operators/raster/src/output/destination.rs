@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use swathflow_tiles::{Context, Result, bail};
 
+use super::header::with_suffix;
 use super::{MANIFEST, Manifest};
 
 const HIDDEN: &str = ".swathflow";
@@ -79,7 +80,7 @@ impl Destination {
                 bail!("{} is a folder, and the output needs a file there", path.display());
             }
             if path.exists() && !path.is_file() {
-                bail!("{} is not a regular file, and a GeoTIFF cannot be streamed", path.display());
+                bail!("{} is not a regular file, and an output cannot be streamed", path.display());
             }
             if path.symlink_metadata().is_ok() && !ours.contains(name) && !overwrite {
                 bail!("{} exists; use --overwrite to replace it", path.display());
@@ -113,20 +114,23 @@ impl Destination {
         Ok((finished, ours))
     }
 
-    /// Syncs each staged file and moves it to its name. A folder loses the files of an earlier run
+    /// Moves each staged file to its name. A folder loses the files of an earlier run
     /// that this one does not have, and gets its manifest last.
     pub(super) fn publish(&self, staged: &[(PathBuf, String)], manifest: &Manifest) -> Result<()> {
         let (folder, mut manifest) = (self.folder(), manifest.clone());
         let cannot_write = |name: &str| format!("cannot write {}", folder.join(name).display());
         for (path, name) in staged {
-            let synced =
-                File::open(path).and_then(|file| file.sync_all().and_then(|()| file.metadata()));
-            manifest.files.insert(name.clone(), synced.context(|| cannot_write(name))?.len());
+            manifest
+                .files
+                .insert(name.clone(), path.metadata().context(|| cannot_write(name))?.len());
         }
         let move_in = |from: &Path, to: &Path| {
             to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(from, to))
         };
         let move_all = || {
+            staged.iter().try_for_each(|(_, name)| {
+                set_sidecars_aside(&folder.join(name)).context(|| cannot_write(name))
+            })?;
             staged.iter().try_for_each(|(path, name)| {
                 move_in(path, &folder.join(name)).context(|| cannot_write(name))
             })
@@ -174,6 +178,19 @@ impl Destination {
         sync_folders();
         Ok(())
     }
+}
+
+/// GDAL would take an earlier file's overviews and statistics for the new one's. They may be the user's
+/// work, so they are renamed and not deleted.
+fn set_sidecars_aside(path: &Path) -> io::Result<()> {
+    let sidecars =
+        [".ovr", ".msk", ".aux.xml", "-wal", "-shm"].map(|suffix| with_suffix(path, suffix));
+    sidecars.iter().filter(|sidecar| sidecar.is_file()).try_for_each(|sidecar| {
+        let free = (1..)
+            .map(|number| with_suffix(sidecar, &format!(".old{number}")))
+            .find(|aside| !aside.exists());
+        fs::rename(sidecar, free.expect("the numbers do not end"))
+    })
 }
 
 fn write_synced(path: &Path, manifest: &Manifest) -> io::Result<()> {

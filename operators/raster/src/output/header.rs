@@ -84,18 +84,26 @@ fn create(path: &Path, rasters: &Rasters, layer: &Layer) -> Fallible<Dataset> {
     Ok(unsafe { Dataset::from_c_dataset(made) })
 }
 
+fn describe(dataset: &mut Dataset, rasters: &Rasters, layer: &Layer) -> Fallible<()> {
+    rasters.georeferencing.apply(dataset)?;
+    dataset.set_metadata_item("SWATHFLOW_FORMAT", &RASTER_FORMAT.to_string(), "")?;
+    for (key, value) in rasters.tags.iter().chain(&layer.tags) {
+        dataset.set_metadata_item(key, value, "")?;
+    }
+    for band in dataset.rasterbands().filter(|_| layer.nodata.is_some()) {
+        band?.set_no_data_value(layer.nodata)?;
+    }
+    for (band, name) in dataset.rasterbands().zip(&layer.band_names) {
+        band?.set_description(name)?;
+    }
+    Ok(())
+}
+
 pub(super) fn header(rasters: &Rasters, layer: &Layer) -> Result<Header, String> {
     let path = in_memory();
     let tiff = strictly(|| {
         let mut dataset = create(&path, rasters, layer)?;
-        rasters.georeferencing.apply(&mut dataset)?;
-        dataset.set_metadata_item("SWATHFLOW_FORMAT", &RASTER_FORMAT.to_string(), "")?;
-        for (key, value) in rasters.tags.iter().chain(&layer.tags) {
-            dataset.set_metadata_item(key, value, "")?;
-        }
-        for band in dataset.rasterbands().filter(|_| layer.nodata.is_some()) {
-            band?.set_no_data_value(layer.nodata)?;
-        }
+        describe(&mut dataset, rasters, layer)?;
         dataset.close()?;
         Ok(vsi::get_vsi_mem_file_bytes_owned(&path)?)
     })?;
@@ -160,11 +168,29 @@ pub fn check_creation_options(rasters: &Rasters, asked: &[(String, String)]) -> 
     for layer in rasters.layers.iter().filter(|_| !asked.is_empty()) {
         if !tried.contains(&layer.sample_type) {
             tried.push(layer.sample_type);
-            let paths = [in_memory(), in_memory()];
+            let (from, folder) = (in_memory(), in_memory().with_extension(""));
             let outcome = strictly(|| {
-                copy(&create(&paths[0], &small, layer)?, &paths[1], small.block, asked)
+                copy(
+                    &create(&from, &small, layer).and_then(|mut small| {
+                        describe(&mut small, rasters, layer).map(|()| small)
+                    })?,
+                    &folder.join("copy.tif"),
+                    small.block,
+                    asked,
+                )?;
+                let made = vsi::read_dir(&folder, false)?;
+                made.iter().try_for_each(|name| vsi::unlink_mem_file(folder.join(name)))?;
+                let has_own_sidecar =
+                    || header(&small, layer).is_ok_and(|header| header.sidecar.is_some());
+                match made.len() - 1 {
+                    extra if extra > usize::from(has_own_sidecar()) => {
+                        Err("they need a second file beside it; use gdal_translate on the result"
+                            .into())
+                    }
+                    _ => Ok(()),
+                }
             });
-            paths.iter().for_each(|path| drop(vsi::unlink_mem_file(path)));
+            drop(vsi::unlink_mem_file(&from));
             outcome.map_err(|cause| {
                 Error::Usage(format!("--co does not suit {}: {cause}", layer.name))
             })?;

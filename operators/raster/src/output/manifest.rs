@@ -1,5 +1,7 @@
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::ErrorKind;
+use std::os::unix::fs::FileExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
@@ -37,6 +39,8 @@ pub struct InputFile {
     pub bytes: Option<u64>,
     /// In nanoseconds since 1970.
     pub modified: Option<u64>,
+    /// A hash of a few stretches of it, which tells copies on different hosts from other data.
+    pub sample: Option<String>,
 }
 
 impl InputFile {
@@ -46,23 +50,35 @@ impl InputFile {
         let modified = file
             .as_ref()
             .and_then(|file| file.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok());
-        // Its own name stays, even that of a link: it may hold the date.
-        let resolved = || {
-            Some(
-                std::path::absolute(path)
-                    .ok()?
-                    .parent()?
-                    .canonicalize()
-                    .ok()?
-                    .join(path.file_name()?),
-            )
-        };
         Self {
-            path: resolved().unwrap_or_else(|| path.to_owned()).to_string_lossy().into_owned(),
+            path: resolved(path).to_string_lossy().into_owned(),
+            sample: file
+                .as_ref()
+                .filter(|file| file.is_file())
+                .and_then(|file| sample(path, file.len())),
             bytes: file.map(|file| file.len()),
             modified: modified.map(|since| since.as_nanos() as u64),
         }
     }
+}
+
+/// `path` with the links of its folder resolved. Its own name stays, even that of a link: it may hold a date.
+pub fn resolved(path: &Path) -> PathBuf {
+    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let folder = absolute.parent().and_then(|folder| folder.canonicalize().ok());
+    folder.zip(path.file_name()).map_or(absolute.clone(), |(folder, name)| folder.join(name))
+}
+
+fn sample(path: &Path, length: u64) -> Option<String> {
+    const STRETCHES: u64 = 8;
+    let (file, mut hasher) = (File::open(path).ok()?, blake3::Hasher::new());
+    let mut stretch = vec![0; length.min(2048) as usize];
+    let spacing = (length - stretch.len() as u64) / (STRETCHES - 1);
+    for index in 0..STRETCHES {
+        file.read_exact_at(&mut stretch, spacing * index).ok()?;
+        hasher.update(&stretch);
+    }
+    Some(hasher.finalize().to_hex()[..16].to_owned())
 }
 
 impl Manifest {
@@ -106,19 +122,26 @@ impl Manifest {
         Ok(Some(manifest))
     }
 
-    /// How this one's command or parameters differ from those of `wanted`, if they do.
+    /// How `wanted` is other work than this, and not the same brought up to date, if it is.
     pub(super) fn difference(&self, wanted: &Self) -> Option<String> {
         if self.command != wanted.command {
             return Some(format!("by `{}`", self.command));
         }
-        let value = |manifest: &Self, key: &String| {
-            manifest.parameters.get(key).cloned().unwrap_or_default()
+        let (ours, theirs) = (&self.parameters, &wanted.parameters);
+        if let Some(key) =
+            ours.keys().chain(theirs.keys()).find(|&key| ours.get(key) != theirs.get(key))
+        {
+            let typed = |value: &Value| value.to_string().replace(['"', '[', ']'], "");
+            let [was, is] = [ours, theirs]
+                .map(|parameters| parameters.get(key).map_or("unset".to_owned(), typed));
+            return Some(format!("with --{key} {was}, not {is}"));
+        }
+        let shared = |input: &InputFile| {
+            wanted.inputs.iter().any(|other| {
+                other.path == input.path || other.sample.is_some() && other.sample == input.sample
+            })
         };
-        let key = self
-            .parameters
-            .keys()
-            .chain(wanted.parameters.keys())
-            .find(|key| value(self, key) != value(wanted, key))?;
-        Some(format!("with {key} {}, not {}", value(self, key), value(wanted, key)))
+        let first = self.inputs.first().filter(|_| !self.inputs.iter().any(shared))?;
+        Some(format!("from other inputs, such as {}", first.path))
     }
 }

@@ -1,4 +1,4 @@
-//! Outputs: GeoTIFFs that are whole or absent.
+//! Outputs: GeoTIFFs, tables and polygons that are whole or absent.
 //!
 //! Workers regroup tiles into storage blocks and compress them ([`EncodeBlocks`]). Process 0 appends
 //! them to files in a hidden folder and journals them ([`Staging`]). When every process has reported
@@ -10,15 +10,19 @@ mod files;
 mod header;
 mod journal;
 mod manifest;
+mod polygons;
 mod staging;
+mod table;
 mod tiff;
 mod workspace;
 
 pub use blocks::{Block, EncodeBlocks, store_blocks};
 pub use destination::{Destination, Verdict};
 pub use header::check_creation_options;
-pub use manifest::{InputFile, MANIFEST, Manifest};
-pub use staging::Staging;
+pub use manifest::{InputFile, MANIFEST, Manifest, resolved};
+pub use polygons::{MAX_POLYGON_COLUMNS, PolygonRecord, PolygonWriter, to_wkb};
+pub use staging::{Finished, Staging};
+pub use table::{TableWriter, write_row};
 
 use swathflow_tiles::{Grid, Shape};
 
@@ -36,6 +40,8 @@ pub struct Layer {
     pub sample_type: SampleType,
     /// The number of bands.
     pub bands: usize,
+    /// Their names, if they have any.
+    pub band_names: Vec<String>,
     /// The value that marks no data.
     pub nodata: Option<f64>,
     /// Its own metadata.
@@ -46,8 +52,15 @@ impl Layer {
     /// One band of `P`, described by `description`. No data is NaN for `f32`, and else 0.
     pub fn new<P: Stored>(name: impl Into<String>, description: &str) -> Self {
         let nodata = Some(if P::TYPE == f32::TYPE { f64::NAN } else { 0.0 });
-        Self { name: name.into(), sample_type: P::TYPE, bands: 1, nodata, tags: Vec::new() }
-            .tag("DESCRIPTION", description)
+        Self {
+            name: name.into(),
+            sample_type: P::TYPE,
+            bands: 1,
+            band_names: Vec::new(),
+            nodata,
+            tags: Vec::new(),
+        }
+        .tag("DESCRIPTION", description)
     }
 
     /// With one more item of metadata.

@@ -1,4 +1,6 @@
 use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use swathflow_tiles::{Context, Grid, Result};
@@ -9,6 +11,10 @@ use super::workspace::Workspace;
 use super::{Block, Destination, Manifest, Rasters};
 
 const JOURNAL: &str = "journal";
+const OTHER: &str = "other";
+
+/// Files that are complete and synced, each with its name in the destination.
+pub struct Finished(Vec<(PathBuf, String)>);
 
 /// The unfinished files of one step, in a hidden folder beside where they will go.
 ///
@@ -28,7 +34,6 @@ struct Begun {
 }
 
 struct Ledger {
-    stored: usize,
     unjournalled: Vec<Entry>,
     /// How many blocks the journal has in each row of blocks, over all files.
     journalled: Vec<usize>,
@@ -92,8 +97,7 @@ impl Staging {
                 self.workspace.remove()
             }
         })?;
-        let ledger =
-            Mutex::new(Ledger { stored: kept.len(), unjournalled: Vec::new(), journalled });
+        let ledger = Mutex::new(Ledger { unjournalled: Vec::new(), journalled });
         Ok(self
             .begun
             .get_or_init(|| Begun { blocks, files, ledger, journal })
@@ -110,20 +114,11 @@ impl Staging {
         format!("cannot write {}", self.destination.path().display())
     }
 
-    /// The blocks stored so far, and the blocks in all. Both are 0 until the files are begun.
-    pub fn progress(&self) -> (usize, usize) {
-        self.begun.get().map_or((0, 0), |begun| {
-            (lock(&begun.ledger).stored, begun.blocks.ids().len() * begun.files.len())
-        })
-    }
-
     pub(super) fn append(&self, block: &Block) -> Result<()> {
         let Begun { blocks, files, ledger, .. } = self.begun();
         let id = blocks.tile_at(block.rect.top, block.rect.left);
         let span = files[block.layer].append(id, &block.bytes)?;
-        let mut ledger = lock(ledger);
-        ledger.unjournalled.push((block.layer, id, span));
-        ledger.stored += 1;
+        lock(ledger).unjournalled.push((block.layer, id, span));
         Ok(())
     }
 
@@ -143,16 +138,53 @@ impl Staging {
         Ok(())
     }
 
-    /// Completes the files, copies them if there are `creation_options`, and publishes them.
-    pub fn commit(&self, creation_options: &[(String, String)], manifest: &Manifest) -> Result<()> {
-        let finished = self
-            .begun()
-            .files
-            .iter()
-            .map(|file| file.finish(creation_options))
-            .collect::<Result<Vec<_>>>()?;
-        self.destination.publish(&finished.concat(), manifest)?;
-        lock(&self.begun().ledger).journalled[0] = 0;
+    /// Where to make a file that is not written in blocks. It has the destination's own name, in an
+    /// empty folder.
+    pub fn other_file(&self) -> Result<PathBuf> {
+        let folder = self.workspace.folder.join(OTHER);
+        drop(std::fs::remove_dir_all(&folder));
+        std::fs::create_dir(&folder).context(|| self.cannot_write())?;
+        Ok(folder.join(self.file_name()))
+    }
+
+    fn file_name(&self) -> String {
+        self.destination.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Completes the files, and copies them if there are `creation_options`. Nothing is published yet.
+    pub fn finish(&self, creation_options: &[(String, String)]) -> Result<Finished> {
+        let files = match self.begun.get() {
+            Some(begun) => begun
+                .files
+                .iter()
+                .map(|file| file.finish(creation_options))
+                .collect::<Result<Vec<_>>>()?
+                .concat(),
+            None => {
+                vec![(self.workspace.folder.join(OTHER).join(self.file_name()), self.file_name())]
+            }
+        };
+        for (path, _) in &files {
+            File::open(path).and_then(|file| file.sync_all()).context(|| self.cannot_write())?;
+        }
+        Ok(Finished(files))
+    }
+
+    /// A file that exists for as long as this does, by which other processes can tell if they see it.
+    pub fn mark(&self) -> Result<PathBuf> {
+        std::path::absolute(self.workspace.lock_file()).context(|| self.cannot_write())
+    }
+
+    /// Completes the first raster, so that it can be read where it is, and returns its path.
+    pub fn seal(&self) -> Result<PathBuf> {
+        let (path, _) = self.begun().files[0].finish(&[])?.pop().expect("the raster comes last");
+        std::path::absolute(path).context(|| self.cannot_write())
+    }
+
+    /// Moves the files to their destination.
+    pub fn publish(&self, finished: &Finished, manifest: &Manifest) -> Result<()> {
+        self.destination.publish(&finished.0, manifest)?;
+        self.begun.get().inspect(|begun| lock(&begun.ledger).journalled[0] = 0);
         Ok(())
     }
 

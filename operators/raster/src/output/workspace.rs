@@ -7,6 +7,8 @@ use swathflow_tiles::{Context, Result, bail};
 
 use super::Destination;
 
+const LOCK: &str = "lock";
+
 /// The hidden folder in which one step's files are made, locked against other runs.
 pub(super) struct Workspace {
     pub folder: PathBuf,
@@ -31,6 +33,10 @@ impl Workspace {
         }
     }
 
+    pub fn lock_file(&self) -> PathBuf {
+        self.folder.join(LOCK)
+    }
+
     /// Removes it, and the folders around it that were made for it and are empty.
     pub fn remove(&self) {
         // What cannot be removed is hidden, and the next run copes with it.
@@ -47,7 +53,7 @@ impl Workspace {
 
 /// The locked file in `folder`, or `None` if another run has it.
 fn take_lock(folder: &Path) -> io::Result<Option<File>> {
-    let path = folder.join("lock");
+    let path = folder.join(LOCK);
     let attempt = || {
         fs::create_dir_all(folder)?;
         let file = File::create(&path)?;

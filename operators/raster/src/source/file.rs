@@ -1,10 +1,10 @@
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use gdal::{Dataset, GeoTransform, Metadata};
+use gdal::{Dataset, Metadata};
 use swathflow_tiles::{Context, Result, Shape, bail};
 
 use crate::gdal_calls::{file_list, open, strictly};
-use crate::georeferencing::transform_of;
 use crate::{Georeferencing, SampleType};
 
 /// The longest edge of a raster, in pixels.
@@ -30,7 +30,6 @@ pub struct RasterFile {
     /// The radar's wavelength in metres, and the tag that gives it.
     pub wavelength: Option<(f64, &'static str)>,
     pub(super) block: Shape,
-    pub(super) transform: Option<GeoTransform>,
 }
 
 impl RasterFile {
@@ -41,6 +40,32 @@ impl RasterFile {
     }
 
     pub(super) fn open(path: &Path) -> Result<(Self, Dataset)> {
+        let (mut file, dataset) = Self::open_alone(path)?;
+        // GDAL lists a VRT's sources, but not what those are made of, and checks none of them.
+        let mut pending = if file.driver == "VRT" { file.files.clone() } else { Vec::new() };
+        let mut seen = BTreeSet::from_iter(path.canonicalize());
+        while let Some(source) = pending.pop() {
+            let extension = source.extension().unwrap_or_default().to_ascii_lowercase();
+            let stands_alone = ["tif", "tiff", "jp2"].iter().any(|known| extension == *known);
+            let is_new = source.canonicalize().is_ok_and(|source| seen.insert(source));
+            if is_new
+                && !stands_alone
+                && open(&source).is_ok_and(|source| source.raster_count() > 0)
+            {
+                let parts = Self::open_alone(&source)?.0.files;
+                file.files.extend(parts.iter().skip(1).cloned());
+                pending.extend(parts);
+            }
+        }
+        Ok((file, dataset))
+    }
+
+    /// The start of an error in reading its pixels.
+    pub(super) fn cannot_read(&self) -> String {
+        format!("cannot read {}, which may be damaged or cut short", self.path.display())
+    }
+
+    fn open_alone(path: &Path) -> Result<(Self, Dataset)> {
         if path.is_dir() && open(path).is_err() {
             bail!("{} is a folder, not a raster", path.display());
         }
@@ -73,7 +98,6 @@ impl RasterFile {
             files: file_list(&dataset).into_iter().map(PathBuf::from).collect(),
             wavelength,
             block: Shape::new(block_rows, block_cols),
-            transform: transform_of(&dataset),
             driver,
         };
         file.check_length(&dataset)?;

@@ -1,19 +1,18 @@
 use std::path::Path;
-use std::sync::Arc;
 
 use gdal::raster::{ColorInterpretation, RasterBand};
 use gdal::{Dataset, Metadata};
 use ndarray::{Array2, Array3};
 use swathflow_tiles::{Context, ImageTile, Rect, Result, Samples, Tile, bail, with_samples};
 
-use super::file::georeferencing;
-use super::{Extent, RasterFile};
-use crate::gdal_calls::{open, read, read_mask};
-use crate::{Georeferencing, SampleType, Stored};
+use super::calibration::{Calibration, calibrate};
+use super::{Frame, RasterFile};
+use crate::gdal_calls::{read, read_mask};
+use crate::{SampleType, Stored};
 
 /// The narrowest of our types that holds every value of the file's.
 #[derive(Clone, Debug, PartialEq)]
-enum Decoding {
+pub(super) enum Decoding {
     U8,
     /// Before 3.7, GDAL calls these unsigned.
     SignedBytes,
@@ -25,96 +24,172 @@ enum Decoding {
     Palette(Vec<[u8; 4]>),
 }
 
-/// An image of real values.
-///
-/// A pixel is no data where any band has its no-data value or is not finite, and where an alpha band
-/// or the file's mask is 0. A paletted image is read as its colours.
+/// One band of an image.
 #[derive(Clone, Debug)]
-pub struct Image {
-    /// The file.
+pub struct Band {
+    /// From the file's name or the band's description, if either has one.
+    pub name: Option<String>,
+    /// From stored to physical values.
+    pub calibration: Calibration,
+    /// Its place in the file, from 1. For a palette, 1 to 3 are red, green and blue.
+    pub(super) number: usize,
+    pub(super) is_alpha: bool,
+    /// The values that mark no data.
+    pub(super) nodata: Vec<f64>,
+    /// The band whose mask, stored apart, holds for this one.
+    pub(super) masked_by: Option<usize>,
+}
+
+/// One file of real values, and the bands that are read from it.
+///
+/// A band is no data where it has its no-data value or is not finite, and where an alpha band or the
+/// file's mask is 0.
+#[derive(Clone, Debug)]
+pub(super) struct Image {
     pub file: RasterFile,
-    /// The part that is read.
-    pub extent: Extent,
-    /// That of the part.
-    pub georeferencing: Georeferencing,
-    decoding: Decoding,
-    /// The bands that hold values, counting from 1, and their no-data values.
-    bands: Vec<usize>,
-    nodata: Vec<Option<f64>>,
+    pub frame: Frame,
+    pub decoding: Decoding,
+    /// At first all of them, alpha included.
+    pub bands: Vec<Band>,
     alpha_bands: Vec<usize>,
-    /// The bands whose mask is stored apart.
-    masked_bands: Vec<usize>,
 }
 
 impl Image {
-    /// Describes the image at `path`, or the part `crop` of it.
-    pub fn open(path: &Path, crop: Option<Rect>) -> Result<Self> {
-        let (file, dataset) = RasterFile::open(path)?;
+    /// With `colours`, a palette is read as its colours and not as its indices.
+    pub fn open(path: &Path, colours: bool) -> Result<Self> {
+        let (mut file, dataset) = RasterFile::open(path)?;
         let all =
             dataset.rasterbands().collect::<Result<Vec<_>, _>>().context(|| path.display())?;
-        let is_alpha = |&band: &usize| {
-            all.len() > 1 && all[band - 1].color_interpretation() == ColorInterpretation::AlphaBand
-        };
-        let (alpha_bands, bands): (Vec<_>, Vec<_>) = (1..=all.len()).partition(is_alpha);
-        let types: Vec<_> = bands.iter().map(|&band| SampleType::of_band(&dataset, band)).collect();
-        if types.is_empty() || types.iter().any(|sample_type| sample_type.is_complex()) {
+        let types: Vec<_> =
+            (1..=all.len()).map(|band| SampleType::of_band(&dataset, band)).collect();
+        if types.iter().any(|sample_type| sample_type.is_complex()) {
             bail!(
-                "{} holds no real values ({}); for a radar image, segment its amplitude",
+                "{} holds complex values ({}); for a radar image, use its amplitude",
                 path.display(),
                 file.sample_type.name()
             );
         }
-        let (mut masked_bands, mut shared_mask) = (Vec::new(), false);
-        for &band in &bands {
-            let flags = all[band - 1].mask_flags().context(|| path.display())?;
-            if !(flags.is_all_valid()
+        let mut bands = Vec::new();
+        for (number, band) in (1..).zip(&all) {
+            let flags = band.mask_flags().context(|| path.display())?;
+            let stored_apart = !(flags.is_all_valid()
                 || flags.is_alpha()
-                || shared_mask
-                || flags.is_nodata() && !flags.is_per_dataset())
-            {
-                masked_bands.push(band);
-                shared_mask = flags.is_per_dataset();
-            }
+                || flags.is_nodata() && !flags.is_per_dataset());
+            let (name, calibration, fill) = calibrate(&mut file, &dataset, band);
+            bands.push(Band {
+                name,
+                calibration,
+                number,
+                is_alpha: all.len() > 1
+                    && band.color_interpretation() == ColorInterpretation::AlphaBand,
+                nodata: band.no_data_value().into_iter().chain(fill).collect(),
+                masked_by: stored_apart.then_some(if flags.is_per_dataset() { 1 } else { number }),
+            });
         }
-        let extent = Extent::of(&file, crop)?;
-        Ok(Self {
-            georeferencing: georeferencing(&dataset).cropped(extent.crop),
-            decoding: decoding(&all[bands[0] - 1], &types),
-            nodata: bands
-                .iter()
-                .zip(&types)
-                .map(|(&band, &stored)| nodata(&all[band - 1], stored))
-                .collect(),
-            file,
-            extent,
-            bands,
-            alpha_bands,
-            masked_bands,
-        })
+        let decoding = decoding(&all[0], &types, colours);
+        if let Decoding::Palette(_) = decoding {
+            let colour = |(number, name): (usize, &str)| Band {
+                number,
+                name: Some(name.to_owned()),
+                ..bands[0].clone()
+            };
+            bands = (1..).zip(["red", "green", "blue"]).map(colour).collect();
+        }
+        let alpha_bands =
+            bands.iter().filter(|band| band.is_alpha).map(|band| band.number).collect();
+        Ok(Self { frame: Frame::of(&file, &dataset), file, decoding, bands, alpha_bands })
     }
 
-    /// The number of planes in a tile.
-    pub fn bands(&self) -> usize {
-        if matches!(self.decoding, Decoding::Palette(_)) { 3 } else { self.bands.len() }
+    /// Keeps only `bands`. An alpha band among them is data, and masks nothing.
+    pub fn select(&mut self, bands: Vec<Band>) {
+        self.alpha_bands.retain(|&alpha| bands.iter().all(|band| band.number != alpha));
+        self.bands = bands;
     }
 
-    /// The size of a pixel in a tile, with its mask.
-    pub fn bytes_per_pixel(&self) -> usize {
-        let sample = match self.decoding {
+    /// The size of one sample once it is read.
+    pub fn sample_bytes(&self) -> usize {
+        match self.decoding {
             Decoding::U8 | Decoding::Palette(_) => 1,
             Decoding::SignedBytes | Decoding::U16 | Decoding::I16 => 2,
             Decoding::F32 => 4,
             Decoding::F64 => 8,
+        }
+    }
+
+    /// Reads `window` of the file, as a tile at `rect`.
+    pub fn read(&self, dataset: &Dataset, window: Rect, rect: Rect) -> Result<Planes> {
+        self.decode(dataset, window, rect).context(|| self.file.cannot_read())
+    }
+
+    fn decode(&self, dataset: &Dataset, window: Rect, rect: Rect) -> Result<Planes, String> {
+        let numbers: Vec<_> = self.bands.iter().map(|band| band.number).collect();
+        let mut shared = Mask { rect, valid: None };
+        let samples = match &self.decoding {
+            Decoding::U8 => Samples::U8(Tile::new(rect, read(dataset, &numbers, window)?)),
+            Decoding::SignedBytes => Samples::I16(Tile::new(
+                rect,
+                read::<u8>(dataset, &numbers, window)?.mapv(|byte| (byte as i8).into()),
+            )),
+            Decoding::U16 => Samples::U16(Tile::new(rect, read(dataset, &numbers, window)?)),
+            Decoding::I16 => Samples::I16(Tile::new(rect, read(dataset, &numbers, window)?)),
+            Decoding::F32 => Samples::F32(Tile::new(rect, read(dataset, &numbers, window)?)),
+            Decoding::F64 => Samples::F64(Tile::new(rect, read(dataset, &numbers, window)?)),
+            Decoding::Palette(palette) => {
+                let indices = read::<u16>(dataset, &[1], window)?;
+                self.bands[0].nodata.iter().for_each(|&nodata| {
+                    shared.drop_value(indices.as_slice().expect("just read"), nodata)
+                });
+                let colours =
+                    indices.mapv(|index| palette.get(index as usize).copied().unwrap_or_default());
+                shared.drop_value(&colours.iter().map(|colour| colour[3]).collect::<Vec<_>>(), 0.0);
+                let colour =
+                    |(band, row, col): (usize, _, _)| colours[[0, row, col]][numbers[band] - 1];
+                Samples::U8(Tile::new(
+                    rect,
+                    Array3::from_shape_fn(
+                        (numbers.len(), rect.shape().rows, rect.shape().cols),
+                        colour,
+                    ),
+                ))
+            }
         };
-        self.bands() * sample + 1
+        for &band in &self.alpha_bands {
+            shared.drop_value(
+                read::<f32>(dataset, &[band], window)?.as_slice().expect("just read"),
+                0.0,
+            );
+        }
+        let (mut masks, mut stored) = (Vec::new(), (None, shared.clone()));
+        for (plane, band) in self.bands.iter().enumerate() {
+            if stored.0 != band.masked_by {
+                stored = (band.masked_by, shared.clone());
+                if let Some(number) = band.masked_by {
+                    stored.1.drop_value(&read_mask(dataset, number, window)?, 0.0);
+                }
+            }
+            let mut mask = stored.1.clone();
+            for &nodata in
+                band.nodata.iter().filter(|_| !matches!(self.decoding, Decoding::Palette(_)))
+            {
+                // A tag is decimal text, and may not be exactly the `f32` that the pixels hold.
+                let nodata = if self.decoding == Decoding::F32 {
+                    f64::from(nodata.clamp(f32::MIN.into(), f32::MAX.into()) as f32)
+                } else {
+                    nodata
+                };
+                with_samples!(&samples, tile => mask.drop_value(tile.plane_view(plane).as_slice().expect("just read"), nodata));
+            }
+            masks.push(mask.valid);
+        }
+        Ok(Planes { samples, masks })
     }
 }
 
-fn decoding(first: &RasterBand, types: &[SampleType]) -> Decoding {
+fn decoding(first: &RasterBand, types: &[SampleType], colours: bool) -> Decoding {
     let within =
         |allowed: &[SampleType]| types.iter().all(|sample_type| allowed.contains(sample_type));
     if let (Some(table), true) =
-        (first.color_table(), types.len() == 1 && within(&[u8::TYPE, u16::TYPE]))
+        (first.color_table(), colours && types.len() == 1 && within(&[u8::TYPE, u16::TYPE]))
     {
         let colour = |index| {
             table
@@ -139,96 +214,42 @@ fn decoding(first: &RasterBand, types: &[SampleType]) -> Decoding {
         .unwrap_or(Decoding::F64)
 }
 
-/// The tag is decimal text, and may not be exactly the `f32` that the pixels hold.
-fn nodata(band: &RasterBand, stored: SampleType) -> Option<f64> {
-    let tagged = band.no_data_value().filter(|value| value.is_finite())?;
-    Some(if stored == f32::TYPE {
-        f64::from(tagged.clamp(f32::MIN.into(), f32::MAX.into()) as f32)
-    } else {
-        tagged
-    })
+/// Bands with a mask each, which is `None` where all is valid.
+pub(super) struct Planes {
+    pub samples: Samples,
+    pub masks: Vec<Option<Tile<u8>>>,
 }
 
-/// Reads windows of an [`Image`]. Each worker needs its own.
-pub struct ImageReader {
-    image: Arc<Image>,
-    dataset: Option<Dataset>,
-}
-
-impl ImageReader {
-    /// The file is opened at the first read.
-    pub fn new(image: &Arc<Image>) -> Self {
-        Self { image: Arc::clone(image), dataset: None }
-    }
-
-    /// The pixels of `rect`, which counts from the crop's corner.
-    pub fn read(&mut self, rect: Rect) -> Result<ImageTile> {
-        let path = &self.image.file.path;
-        let dataset = match &mut self.dataset {
-            Some(dataset) => dataset,
-            closed => closed.insert(open(path)?),
-        };
-        read_window(&self.image, dataset, rect)
-            .context(|| format!("cannot read {}", path.display()))
+impl Planes {
+    pub fn band(&self, band: usize) -> ImageTile {
+        ImageTile { samples: self.samples.plane(band), mask: self.masks[band].clone() }
     }
 }
 
-fn read_window(image: &Image, dataset: &Dataset, rect: Rect) -> Result<ImageTile, String> {
-    let (window, bands) = (image.extent.in_file(rect), &image.bands[..]);
-    let mut samples = match image.decoding {
-        Decoding::U8 => Samples::U8(Tile::new(rect, read(dataset, bands, window)?)),
-        Decoding::SignedBytes => Samples::I16(Tile::new(
-            rect,
-            read::<u8>(dataset, bands, window)?.mapv(|byte| (byte as i8).into()),
-        )),
-        Decoding::U16 | Decoding::Palette(_) => {
-            Samples::U16(Tile::new(rect, read(dataset, bands, window)?))
-        }
-        Decoding::I16 => Samples::I16(Tile::new(rect, read(dataset, bands, window)?)),
-        Decoding::F32 => Samples::F32(Tile::new(rect, read(dataset, bands, window)?)),
-        Decoding::F64 => Samples::F64(Tile::new(rect, read(dataset, bands, window)?)),
-    };
-    let mut mask = Mask { valid: Vec::new(), area: rect.area() };
-    for (plane, nodata) in image.nodata.iter().enumerate() {
-        if let Some(nodata) = *nodata {
-            with_samples!(&samples, tile => mask.drop_value(tile.plane_view(plane).as_slice().expect("just read"), nodata));
-        }
-    }
-    for &band in &image.alpha_bands {
-        mask.drop_value(read::<f32>(dataset, &[band], window)?.as_slice().expect("just read"), 0.0);
-    }
-    for &band in &image.masked_bands {
-        mask.drop_value(&read_mask(dataset, band, window)?, 0.0);
-    }
-    if let (Decoding::Palette(colours), Samples::U16(indices)) = (&image.decoding, &samples) {
-        let colours = indices
-            .plane_view(0)
-            .mapv(|index| colours.get(index as usize).copied().unwrap_or_default());
-        mask.drop_value(&colours.iter().map(|colour| colour[3]).collect::<Vec<_>>(), 0.0);
-        let planes =
-            Array3::from_shape_fn((3, colours.nrows(), colours.ncols()), |(band, row, col)| {
-                colours[[row, col]][band]
-            });
-        samples = Samples::U8(Tile::new(rect, planes));
-    }
-    let valid = Array2::from_shape_vec((rect.shape().rows, rect.shape().cols), mask.valid).ok();
-    Ok(ImageTile { samples, mask: valid.map(|valid| Tile::from_plane(rect, valid)) })
-}
-
+#[derive(Clone)]
 struct Mask {
-    /// Empty for as long as every pixel is valid.
-    valid: Vec<u8>,
-    area: usize,
+    rect: Rect,
+    valid: Option<Tile<u8>>,
 }
 
 impl Mask {
     fn drop_value<P: Copy + Into<f64>>(&mut self, plane: &[P], nodata: f64) {
-        if plane.iter().fold(false, |found, &value| found | (value.into() == nodata)) {
-            self.valid.resize(self.area, 1);
-            self.valid
-                .iter_mut()
-                .zip(plane)
-                .for_each(|(valid, &value)| *valid &= u8::from(value.into() != nodata));
+        if !nodata.is_nan()
+            && plane.iter().fold(false, |found, &value| found | (value.into() == nodata))
+        {
+            let valid = plane.iter().map(|&value| u8::from(value.into() != nodata)).collect();
+            let valid =
+                Array2::from_shape_vec((self.rect.shape().rows, self.rect.shape().cols), valid)
+                    .expect("one for each pixel");
+            self.valid = all_valid([self.valid.take(), Some(Tile::from_plane(self.rect, valid))]);
         }
     }
+}
+
+/// Valid where all of `masks` are. They hold 0 and 1.
+pub(super) fn all_valid(masks: impl IntoIterator<Item = Option<Tile<u8>>>) -> Option<Tile<u8>> {
+    masks
+        .into_iter()
+        .flatten()
+        .reduce(|one, other| Tile::new(one.rect(), &one.view() & &other.view()))
 }

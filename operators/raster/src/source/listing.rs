@@ -15,15 +15,36 @@ pub struct DatedFile {
     pub path: PathBuf,
 }
 
+/// What was found of a stack.
+#[derive(Clone, Debug)]
+pub struct Listing {
+    /// In order of time.
+    pub files: Vec<DatedFile>,
+    /// Files in its folders that look like another date's, and were not taken.
+    pub passed_over: Vec<PathBuf>,
+}
+
+impl Listing {
+    /// One line on the files that were passed over, if any were.
+    pub fn warning(&self) -> Option<String> {
+        let (first, count) = (self.passed_over.first()?.display(), self.passed_over.len());
+        Some(format!(
+            "passed over {count} file(s) such as {first}, with no valid date or not GeoTIFF or ENVI; `swathflow info` lists them"
+        ))
+    }
+}
+
 /// The files of the stack that `inputs` name, in order of time, less the dates in `exclude`.
 ///
 /// From a folder it takes the GeoTIFF and ENVI files that have a date in their name and are not named
 /// after a pair of dates.
-pub fn list_stack(inputs: &[PathBuf], exclude: &[Date]) -> Result<Vec<DatedFile>> {
-    let mut stack = Vec::new();
+pub fn list_stack(inputs: &[PathBuf], exclude: &[Date]) -> Result<Listing> {
+    let (mut stack, mut passed_over) = (Vec::new(), Vec::new());
     for input in inputs {
         if input.metadata().context(|| format!("cannot open {}", input.display()))?.is_dir() {
-            stack.extend(list_folder(input)?);
+            let listing = list_folder(input)?;
+            stack.extend(listing.files);
+            passed_over.extend(listing.passed_over);
         } else if let Some(date) = date_of(input) {
             stack.push(DatedFile { date, path: input.clone() });
         } else {
@@ -53,27 +74,39 @@ pub fn list_stack(inputs: &[PathBuf], exclude: &[Date]) -> Result<Vec<DatedFile>
             only.date.time = None;
         }
     }
-    Ok(stack)
+    Ok(Listing { files: stack, passed_over })
 }
 
-fn list_folder(folder: &Path) -> Result<Vec<DatedFile>> {
+fn list_folder(folder: &Path) -> Result<Listing> {
     let unreadable = || format!("cannot list {}", folder.display());
-    let mut files = Vec::new();
+    let (mut files, mut passed_over) = (Vec::new(), Vec::new());
     for entry in folder.read_dir().context(unreadable)? {
         let path = entry.context(unreadable)?.path();
-        let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        if let (false, Some(date)) = (hidden || path.is_dir() || !is_raster(&path), date_of(&path))
-        {
-            files.push(DatedFile { date, path });
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let has_eight_digits =
+            name.split(|letter: char| !letter.is_ascii_digit()).any(|digits| digits.len() == 8);
+        match date_of(&path) {
+            _ if name.starts_with('.') || path.is_dir() => {}
+            Some(date) if is_raster(&path) => files.push(DatedFile { date, path }),
+            Some(_) => passed_over.push(path),
+            None if has_eight_digits && Date::find_all(&name).next().is_none() => {
+                passed_over.push(path)
+            }
+            None => {}
         }
     }
     if files.is_empty() {
         bail!(
-            "{} holds no GeoTIFF or ENVI file with a date in its name, such as 20180106.tif",
+            "{} holds no GeoTIFF or ENVI file with one date in its name, such as 20180106.tif",
             folder.display()
         );
     }
-    Ok(files)
+    // The rest of a date's files are its sidecars.
+    passed_over.retain(|path| {
+        date_of(path).is_none_or(|date| !files.iter().any(|file| file.date.matches(&date)))
+    });
+    passed_over.sort();
+    Ok(Listing { files, passed_over })
 }
 
 /// An interferogram's name has two days side by side.
@@ -90,7 +123,7 @@ fn date_of(path: &Path) -> Option<Date> {
 
 /// A data file that has lost its header counts too, so that it is named and not silently left out.
 fn is_raster(path: &Path) -> bool {
-    const RASTERS: [&str; 6] = ["tif", "tiff", "slc", "rslc", "img", "bsq"];
+    const RASTERS: [&str; 8] = ["tif", "tiff", "gtiff", "cslc", "slc", "rslc", "img", "bsq"];
     const SIDECARS: [&str; 16] = [
         "hdr", "xml", "ovr", "aux", "msk", "sta", "enp", "sml", "par", "rsc", "vrt", "txt", "json",
         "png", "jpg", "log",

@@ -1,15 +1,25 @@
-//! Images and radar stacks, described once and then read in windows by each worker.
+//! Scenes, labels and radar stacks, described once and then read in windows by each worker.
 
+mod calibration;
 mod dates;
 mod file;
+mod frame;
 mod image;
+mod labels;
 mod listing;
+mod mask;
+mod overlay;
+mod scene;
 mod stack;
 
+pub use calibration::Calibration;
 pub use dates::Date;
 pub use file::{MAX_EDGE, RasterFile};
-pub use image::{Image, ImageReader};
-pub use listing::{DatedFile, list_stack};
+pub use frame::Frame;
+pub use labels::{LabelReader, Labels};
+pub use listing::{DatedFile, Listing, list_stack};
+pub use mask::Mask;
+pub use scene::{MAX_BANDS, Scene, SceneBand, SceneReader, Selection};
 pub use stack::{MAX_DATES, Stack, StackReader};
 
 use swathflow_tiles::{
@@ -30,17 +40,18 @@ pub struct Extent {
 }
 
 impl Extent {
-    fn of(file: &RasterFile, crop: Option<Rect>) -> Result<Self> {
-        let whole = Rect::whole(file.size);
+    fn new(frame: &Frame, block: Shape, crop: Option<Rect>) -> Result<Self> {
+        let whole = Rect::whole(frame.size);
         let crop = crop.unwrap_or(whole);
         if crop.intersect(&whole) != Some(crop) {
-            bail!(
-                "--crop asks for {crop}, but {} has only {} pixels",
-                file.path.display(),
-                file.size
-            );
+            bail!("--crop asks for {crop}, but {} has only {} pixels", frame.name, frame.size);
         }
-        Ok(Self { crop, block: file.block, striped: file.block.cols >= file.size.cols })
+        Ok(Self { crop, ..Self::stored(frame.size, block) })
+    }
+
+    /// All of a file of `size` that is stored in `block`s, and may be yet to be written.
+    pub fn stored(size: Shape, block: Shape) -> Self {
+        Self { crop: Rect::whole(size), block, striped: block.cols >= size.cols }
     }
 
     /// The size of the part.
@@ -77,9 +88,13 @@ pub fn read_tiles<'scope, T: ImageTime, D: 'static>(
     grid: &Grid,
     flow: &Flow<T>,
     status: &Status,
-    read: impl FnMut(Rect) -> Result<D> + 'static,
+    mut read: impl FnMut(Rect) -> Result<D> + 'static,
 ) -> StreamVec<'scope, T, D> {
     let rects: Vec<_> =
         grid.owned_by(scope.index(), scope.peers()).map(|id| grid.rect(id)).collect();
-    rects.to_stream(scope).admit(flow).work("Read", status, read)
+    let meter = status.meter(rects.len());
+    rects
+        .to_stream(scope)
+        .admit(flow)
+        .work("Read", status, move |rect| read(rect).inspect(|_| meter.tick()))
 }

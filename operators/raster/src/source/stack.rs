@@ -6,9 +6,8 @@ use num_complex::Complex32;
 use rustix::process::{Resource, getrlimit};
 use swathflow_tiles::{Context, Rect, Result, Tile, bail};
 
-use super::file::georeferencing;
-use super::{Date, DatedFile, Extent, RasterFile};
-use crate::Georeferencing;
+use super::mask::MaskReader;
+use super::{Date, DatedFile, Extent, Frame, Mask, RasterFile};
 use crate::gdal_calls::{open, read_into, read_mask};
 
 /// The most dates in a stack.
@@ -23,8 +22,10 @@ pub struct Stack {
     pub files: Vec<RasterFile>,
     /// The part that is read.
     pub extent: Extent,
-    /// That of the part, from the first date.
-    pub georeferencing: Georeferencing,
+    /// The first date's grid, before any crop.
+    pub frame: Frame,
+    /// Which pixels are kept.
+    pub mask: Option<Mask>,
     /// Which files have a mask stored apart.
     masked: Vec<bool>,
 }
@@ -35,7 +36,7 @@ impl Stack {
         if !(1..=MAX_DATES).contains(&listed.len()) {
             bail!("the stack has {} dates, and must have from 1 to {MAX_DATES}", listed.len());
         }
-        let (mut files, mut masked, mut placed) = (Vec::new(), Vec::new(), None);
+        let (mut files, mut masked, mut frames) = (Vec::new(), Vec::new(), Vec::new());
         for DatedFile { date, path } in listed {
             let (file, dataset) = RasterFile::open(path)?;
             if !file.sample_type.is_complex() || file.bands != 1 {
@@ -49,68 +50,47 @@ impl Stack {
                 .and_then(|band| band.mask_flags())
                 .context(|| path.display())?;
             masked.push(!flags.is_all_valid() && !flags.is_nodata());
-            placed.get_or_insert_with(|| georeferencing(&dataset));
+            frames.push(Frame::of(&file, &dataset));
             files.push(file);
         }
-        check_alike(&files)?;
-        let extent = Extent::of(&files[0], crop)?;
-        let georeferencing = placed.unwrap_or_default().cropped(extent.crop);
+        check_one_grid(&frames)?;
+        check_one_wavelength(&files)?;
+        let (frame, dates) = (frames.swap_remove(0), listed.iter().map(|file| file.date).collect());
         Ok(Self {
-            dates: listed.iter().map(|file| file.date).collect(),
+            extent: Extent::new(&frame, files[0].block, crop)?,
+            dates,
             files,
-            extent,
-            georeferencing,
+            frame,
+            mask: None,
             masked,
         })
     }
 
-    /// The wavelength in metres and the file that gives it, if any does and none disagrees.
-    pub fn wavelength(&self) -> Option<(f64, &RasterFile)> {
-        let mut tagged = self.files.iter().filter_map(|file| Some((file.wavelength?.0, file)));
-        tagged
-            .next()
-            .filter(|(first, _)| tagged.all(|(other, _)| (other / first - 1.0).abs() < 1e-3))
+    /// The first file that gives the wavelength.
+    pub fn file_with_wavelength(&self) -> Option<&RasterFile> {
+        self.files.iter().find(|file| file.wavelength.is_some())
     }
 }
 
 /// Names the odd one out, against the size that most files have.
-fn check_alike(files: &[RasterFile]) -> Result<()> {
-    let same_size =
-        |file: &&RasterFile| files.iter().filter(|other| other.size == file.size).count();
-    let usual = files.iter().rev().max_by_key(same_size).expect("there are dates");
-    let corners = |file: &RasterFile| {
-        let (rows, cols) = (file.size.rows as f64, file.size.cols as f64);
-        file.transform.map(|t| {
-            [
-                t[0],
-                t[3],
-                t[0] + cols * t[1],
-                t[3] + cols * t[4],
-                t[0] + rows * t[2],
-                t[3] + rows * t[5],
-            ]
-        })
-    };
-    let pixel = usual.transform.map_or(0.0, |t| t[1].hypot(t[4]).min(t[2].hypot(t[5])));
-    for file in files {
-        let (name, usual_name) = (file.path.display(), usual.path.display());
-        if file.size != usual.size {
-            bail!(
-                "{name} has {} pixels, but {usual_name} has {}: a stack must be coregistered to one grid",
-                file.size,
-                usual.size
-            );
+fn check_one_grid(frames: &[Frame]) -> Result<()> {
+    let same_size = |frame: &&Frame| frames.iter().filter(|other| other.size == frame.size).count();
+    let usual = frames.iter().rev().max_by_key(same_size).expect("there are dates");
+    frames
+        .iter()
+        .try_for_each(|frame| frame.check_same_grid(usual))
+        .context(|| "a stack must be coregistered to one grid")
+}
+
+fn check_one_wavelength(files: &[RasterFile]) -> Result<()> {
+    let tagged: Vec<_> =
+        files.iter().filter_map(|file| Some((file.path.display(), file.wavelength?.0))).collect();
+    match tagged.windows(2).find(|pair| (pair[0].1 / pair[1].1 - 1.0).abs() > 0.01) {
+        Some([(one, first), (other, second)]) => {
+            bail!("{one} has a wavelength of {first} m, but {other} has {second} m")
         }
-        let apart = |(one, other): ([f64; 6], [f64; 6])| {
-            one.iter().zip(other).any(|(a, b)| (a - b).abs() > pixel / 100.0)
-        };
-        if corners(file).zip(corners(usual)).is_some_and(apart) {
-            bail!(
-                "{name} and {usual_name} have different geotransforms: a stack must be coregistered to one grid"
-            );
-        }
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 /// Reads windows of a [`Stack`]. Each worker needs its own.
@@ -119,13 +99,19 @@ pub struct StackReader {
     /// The first few files stay open, and the rest are opened for each read.
     open: Vec<Dataset>,
     max_open: usize,
+    mask: Option<MaskReader>,
 }
 
 impl StackReader {
     /// For one of `readers` in this process, which share its limit on open files.
     pub fn new(stack: &Arc<Stack>, readers: usize) -> Self {
         let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1 << 20) as usize;
-        Self { stack: Arc::clone(stack), open: Vec::new(), max_open: limit / 3 / readers }
+        Self {
+            stack: Arc::clone(stack),
+            open: Vec::new(),
+            max_open: limit / 3 / readers,
+            mask: stack.mask.as_ref().map(Mask::reader),
+        }
     }
 
     /// The samples of `rect`, which counts from the crop's corner, with a plane for each date. What a
@@ -139,17 +125,11 @@ impl StackReader {
             if date >= self.open.len() {
                 self.open.push(open(&file.path)?);
             }
-            let (dataset, unreadable) = (&self.open[date.min(self.open.len() - 1)], || {
-                format!("cannot read {}", file.path.display())
-            });
+            let (dataset, unreadable) =
+                (&self.open[date.min(self.open.len() - 1)], || file.cannot_read());
             read_into(dataset, &[1], window, plane).context(unreadable)?;
             if stack.masked[date] {
-                let mask = read_mask(dataset, 1, window).context(unreadable)?;
-                plane
-                    .iter_mut()
-                    .zip(mask)
-                    .filter(|(_, valid)| *valid == 0)
-                    .for_each(|(sample, _)| *sample = Complex32::ZERO);
+                keep_valid(plane, &read_mask(dataset, 1, window).context(unreadable)?);
             }
             // GDAL's own mask looks at the real part alone, and would drop a sample such as 0+5i.
             if let Some(fill) = file.nodata.map(|fill| fill as f32).filter(|fill| fill.is_normal())
@@ -161,7 +141,19 @@ impl StackReader {
             }
             self.open.truncate(self.max_open);
         }
+        if let Some(mask) = &mut self.mask {
+            let kept = mask.read(window, rect)?;
+            samples.chunks_exact_mut(rect.area()).for_each(|plane| keep_valid(plane, kept.view()));
+        }
         let dim = (stack.files.len(), rect.shape().rows, rect.shape().cols);
         Ok(Tile::new(rect, Array3::from_shape_vec(dim, samples).expect("sized to fit")))
     }
+}
+
+fn keep_valid<'a>(plane: &mut [Complex32], mask: impl IntoIterator<Item = &'a u8>) {
+    plane
+        .iter_mut()
+        .zip(mask)
+        .filter(|(_, valid)| **valid == 0)
+        .for_each(|(sample, _)| *sample = Complex32::ZERO);
 }

@@ -1,0 +1,262 @@
+//! Grids of pixels on the ground, and the way from one to another.
+
+use gdal::spatial_ref::CoordTransform;
+use gdal::{Dataset, GeoTransform, GeoTransformEx};
+use swathflow_tiles::{Context, Error, Rect, Result, Shape, bail};
+
+use super::file::georeferencing;
+use super::{MAX_EDGE, RasterFile};
+use crate::Georeferencing;
+use crate::gdal_calls::strictly;
+
+/// Between two coordinate systems, positions are transformed this many pixels apart, and interpolated.
+const LATTICE: usize = 16;
+
+/// A grid of pixels.
+#[derive(Clone, Debug)]
+pub struct Frame {
+    /// In pixels.
+    pub size: Shape,
+    /// Where it lies.
+    pub georeferencing: Georeferencing,
+    /// The file that it comes from, for messages.
+    pub(super) name: String,
+}
+
+impl Frame {
+    pub(super) fn of(file: &RasterFile, dataset: &Dataset) -> Self {
+        Self {
+            size: file.size,
+            georeferencing: georeferencing(dataset),
+            name: file.path.display().to_string(),
+        }
+    }
+
+    /// The width and height of a pixel on the ground, if they are known.
+    pub fn pixel_size(&self) -> Option<[f64; 2]> {
+        self.georeferencing.transform.map(|t| [t[1].hypot(t[4]), t[2].hypot(t[5])])
+    }
+
+    /// The same ground in square pixels of `resolution`.
+    pub(super) fn at_resolution(&self, resolution: f64) -> Result<Self> {
+        let Some([width, height]) = self.pixel_size() else {
+            bail!("--resolution needs a geotransform, and {} has none", self.name)
+        };
+        let (across, down) = (resolution / width, resolution / height);
+        let count =
+            |pixels: usize, factor: f64| (pixels as f64 / factor - 1e-6).ceil().max(1.0) as usize;
+        let size = Shape::new(count(self.size.rows, down), count(self.size.cols, across));
+        if size.rows.max(size.cols) > MAX_EDGE {
+            return Err(Error::Usage(format!(
+                "--resolution {resolution} gives {size} pixels, and the limit is {MAX_EDGE} a side"
+            )));
+        }
+        Ok(Self {
+            size,
+            georeferencing: self.georeferencing.scaled(down, across),
+            name: self.name.clone(),
+        })
+    }
+
+    /// Fails unless `other` has the same pixels, as far as the two say where they lie.
+    pub fn check_same_grid(&self, other: &Self) -> Result<()> {
+        let (name, other_name) = (&self.name, &other.name);
+        if self.size != other.size {
+            bail!("{name} has {} pixels, but {other_name} has {}", self.size, other.size);
+        }
+        if !self.georeferencing.has_crs_of(&other.georeferencing) {
+            bail!("{name} and {other_name} have different coordinate systems");
+        }
+        match self.mapping_to(other, false) {
+            Ok(Mapping::Shifted(0, 0)) => Ok(()),
+            _ => bail!("{name} and {other_name} have different geotransforms"),
+        }
+    }
+
+    /// How this frame's pixels lie in `source`. Without georeferencing the two must have one size or,
+    /// if `stretch` allows it, one shape.
+    pub(super) fn mapping_to(&self, source: &Self, stretch: bool) -> Result<Mapping> {
+        let (name, own) = (&source.name, &self.name);
+        let (Some(ours), Some(theirs)) =
+            (self.georeferencing.transform, source.georeferencing.transform)
+        else {
+            let (down, across) = (
+                source.size.rows as f64 / self.size.rows as f64,
+                source.size.cols as f64 / self.size.cols as f64,
+            );
+            let one_shape = (down / across - 1.0).abs()
+                <= 1.0
+                    / source.size.within(self.size).rows.min(source.size.within(self.size).cols)
+                        as f64;
+            return match (source.size == self.size, stretch && one_shape) {
+                (true, _) => Ok(Mapping::Shifted(0, 0)),
+                (_, true) => Ok(Mapping::Affine([0.0, across, 0.0, 0.0, 0.0, down])),
+                _ => bail!(
+                    "{name} has {} pixels and {own} has {}, and they have no geotransforms to line them up by",
+                    source.size,
+                    self.size
+                ),
+            };
+        };
+        let back =
+            theirs.invert().context(|| format!("{name} has a geotransform that cannot be used"))?;
+        let mapping = if self.georeferencing.has_crs_of(&source.georeferencing) {
+            let ([x, y], t) = (<[f64; 2]>::from(back.apply(ours[0], ours[3])), back);
+            let affine = [
+                x,
+                t[1] * ours[1] + t[2] * ours[4],
+                t[1] * ours[2] + t[2] * ours[5],
+                y,
+                t[4] * ours[1] + t[5] * ours[4],
+                t[4] * ours[2] + t[5] * ours[5],
+            ];
+            let (rows, cols) = (self.size.rows as f64, self.size.cols as f64);
+            let strays = [
+                x - x.round(),
+                y - y.round(),
+                (affine[1] - 1.0) * cols,
+                affine[2] * rows,
+                affine[4] * cols,
+                (affine[5] - 1.0) * rows,
+            ];
+            let within = x.round() >= 0.0
+                && y.round() >= 0.0
+                && x.round() + cols <= source.size.cols as f64
+                && y.round() + rows <= source.size.rows as f64;
+            match within && strays.iter().all(|stray| stray.abs() < 0.01) {
+                true => Mapping::Shifted(y.round() as usize, x.round() as usize),
+                false => Mapping::Affine(affine),
+            }
+        } else {
+            Mapping::Projected(Box::new((
+                self.georeferencing.clone(),
+                source.georeferencing.clone(),
+                back,
+            )))
+        };
+        let extent = Locator::new(&mapping)?.bounds(Rect::whole(self.size), source.size);
+        extent
+            .map(|_| mapping)
+            .ok_or_else(|| Error::Failed(format!("{name} does not overlap {own}")))
+    }
+}
+
+/// From a target's pixels to a source's.
+#[derive(Clone, Debug)]
+pub(super) enum Mapping {
+    /// The same pixels, from this row and column of the source on.
+    Shifted(usize, usize),
+    /// From (column, row) to (column, row), as in a geotransform.
+    Affine(GeoTransform),
+    /// The target, the source, and the inverse of the source's geotransform.
+    Projected(Box<(Georeferencing, Georeferencing, GeoTransform)>),
+}
+
+/// A [`Mapping`] at work, on one thread. A position depends on the pixel alone, and not on its tile.
+pub(super) struct Locator {
+    first: GeoTransform,
+    then: Option<(CoordTransform, GeoTransform)>,
+}
+
+impl Locator {
+    pub fn new(mapping: &Mapping) -> Result<Self> {
+        Ok(match mapping {
+            &Mapping::Shifted(row, col) => {
+                Self { first: [col as f64, 1.0, 0.0, row as f64, 0.0, 1.0], then: None }
+            }
+            &Mapping::Affine(first) => Self { first, then: None },
+            Mapping::Projected(parts) => {
+                let (target, source, back) = &**parts;
+                let projection = strictly(|| {
+                    Ok(CoordTransform::new(&target.spatial_ref()?, &source.spatial_ref()?)?)
+                });
+                let projection = projection
+                    .context(|| "cannot transform between the inputs' coordinate systems")?;
+                Self {
+                    first: target.transform.expect("it has a mapping"),
+                    then: Some((projection, *back)),
+                }
+            }
+        })
+    }
+
+    /// The source's [row, column] of each target (row, column), or NaN where there is none.
+    pub fn exact(&self, points: impl Iterator<Item = (f64, f64)>) -> Vec<[f64; 2]> {
+        let apply = |t: &GeoTransform, x: f64, y: f64| {
+            (t[0] + x * t[1] + y * t[2], t[3] + x * t[4] + y * t[5])
+        };
+        let (mut xs, mut ys): (Vec<_>, Vec<_>) =
+            points.map(|(row, col)| apply(&self.first, col, row)).unzip();
+        if let Some((projection, back)) = &self.then {
+            // Points outside the source's projection come back infinite, which is no error here.
+            drop(strictly(|| Ok(projection.transform_coords(&mut xs, &mut ys, &mut [])?)));
+            xs.iter_mut().zip(&mut ys).for_each(|(x, y)| (*x, *y) = apply(back, *x, *y));
+        }
+        ys.into_iter()
+            .zip(xs)
+            .map(|(row, col)| if (row + col).is_finite() { [row, col] } else { [f64::NAN; 2] })
+            .collect()
+    }
+
+    /// The same for the centre of each pixel of `rect`.
+    pub fn centres(&self, rect: Rect) -> Vec<[f64; 2]> {
+        if self.then.is_none() {
+            return self
+                .exact(rect.positions().map(|(row, col)| (row as f64 + 0.5, col as f64 + 0.5)));
+        }
+        let cells = rect.cells(LATTICE);
+        let nodes = Rect { bottom: cells.bottom + 1, right: cells.right + 1, ..cells };
+        let known = self.exact(
+            nodes.positions().map(|(row, col)| ((row * LATTICE) as f64, (col * LATTICE) as f64)),
+        );
+        let between = |one: [f64; 2], other: [f64; 2], at: usize| {
+            [0, 1].map(|axis| {
+                one[axis]
+                    + (other[axis] - one[axis]) * ((at % LATTICE) as f64 + 0.5) / LATTICE as f64
+            })
+        };
+        let interpolate = |(row, col): (usize, usize)| {
+            let along = |node_row| {
+                between(
+                    known[nodes.index_of(node_row, col / LATTICE)],
+                    known[nodes.index_of(node_row, col / LATTICE + 1)],
+                    col,
+                )
+            };
+            between(along(row / LATTICE), along(row / LATTICE + 1), row)
+        };
+        rect.positions().map(interpolate).collect()
+    }
+
+    /// The part of a source of `size` that `rect` lies on, by a sample of its points.
+    fn bounds(&self, rect: Rect, size: Shape) -> Option<Rect> {
+        const SAMPLES: usize = 32;
+        let at = |start: usize, length: usize, index: usize| {
+            start as f64 + (length * index) as f64 / SAMPLES as f64
+        };
+        let points = Rect::whole(Shape::square(SAMPLES + 1)).positions();
+        bounds(
+            &self.exact(points.map(|(row, col)| {
+                (at(rect.top, rect.shape().rows, row), at(rect.left, rect.shape().cols, col))
+            })),
+            size,
+        )
+    }
+}
+
+/// The pixels of an image of `size` that `points` span.
+pub(super) fn bounds(points: &[[f64; 2]], size: Shape) -> Option<Rect> {
+    let span = |axis: usize| {
+        points.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), point| {
+            (low.min(point[axis]), high.max(point[axis]))
+        })
+    };
+    let ((top, bottom), (left, right)) = (span(0), span(1));
+    let spanned = Rect {
+        top: top as usize,
+        left: left as usize,
+        bottom: (bottom + 1.01) as usize,
+        right: (right + 1.01) as usize,
+    };
+    spanned.intersect(&Rect::whole(size))
+}

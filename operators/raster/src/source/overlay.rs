@@ -1,0 +1,156 @@
+//! An image, read on another grid than its own.
+
+use std::sync::Arc;
+
+use gdal::Dataset;
+use ndarray::{Array3, ArrayViewMut3, s};
+use swathflow_tiles::{ImageTile, Rect, Result, Samples, Shape, Tile, with_samples};
+
+use super::frame::{Locator, Mapping, bounds};
+use super::image::{Decoding, Image, Planes};
+use crate::gdal_calls::open;
+
+/// The most source samples that are read at once for resampling.
+pub(super) const MAX_WINDOW: usize = 1 << 21;
+
+/// Keeps a position that lies on an edge between two pixels from falling either way by rounding.
+const NUDGE: f64 = 1e-6;
+
+#[derive(Clone, Debug)]
+pub(super) struct Overlay {
+    pub image: Image,
+    pub mapping: Mapping,
+    /// Whether finer pixels are averaged. Otherwise, and for coarser or turned ones, the nearest is taken.
+    pub averages: bool,
+}
+
+impl Overlay {
+    /// The size of one sample once it is on the target's grid.
+    pub fn sample_bytes(&self) -> usize {
+        if matches!(self.mapping, Mapping::Shifted(..)) {
+            self.image.sample_bytes()
+        } else {
+            self.image.sample_bytes().max(4)
+        }
+    }
+
+    /// Half a target pixel's height and width in source pixels, if they are to be averaged.
+    fn reach(&self) -> Option<[f64; 2]> {
+        let Mapping::Affine(t) = self.mapping else { return None };
+        (self.averages && t[2] == 0.0 && t[4] == 0.0 && t[1].abs().min(t[5].abs()) > 1.01)
+            .then(|| [t[5].abs() / 2.0, t[1].abs() / 2.0])
+    }
+}
+
+pub(super) struct OverlayReader {
+    overlay: Arc<Overlay>,
+    /// Opened at the first read.
+    opened: Option<(Dataset, Locator)>,
+}
+
+impl OverlayReader {
+    pub fn new(overlay: &Arc<Overlay>) -> Self {
+        Self { overlay: Arc::clone(overlay), opened: None }
+    }
+
+    /// The target's pixels `window`, as a tile at `rect`. Resampled values are floats, with NaN for no data.
+    pub fn read(&mut self, window: Rect, rect: Rect) -> Result<Planes> {
+        let Overlay { image, mapping, .. } = &*self.overlay;
+        let (dataset, locator) = match &mut self.opened {
+            Some(opened) => opened,
+            closed => closed.insert((open(&image.file.path)?, Locator::new(mapping)?)),
+        };
+        if let &Mapping::Shifted(row, col) = mapping {
+            return image.read(
+                dataset,
+                Rect::at(window.top + row, window.left + col, window.shape()),
+                rect,
+            );
+        }
+        let mut values =
+            Array3::from_elem((image.bands.len(), rect.shape().rows, rect.shape().cols), f64::NAN);
+        resample(&self.overlay, dataset, locator, window, values.view_mut())?;
+        let samples = match image.decoding {
+            Decoding::F64 => Samples::F64(Tile::new(rect, values)),
+            _ => Samples::F32(Tile::new(rect, values.mapv(|value| value as f32))),
+        };
+        Ok(Planes { samples, masks: vec![None; image.bands.len()] })
+    }
+}
+
+fn resample(
+    overlay: &Overlay,
+    dataset: &Dataset,
+    locator: &Locator,
+    window: Rect,
+    mut values: ArrayViewMut3<f64>,
+) -> Result<()> {
+    let (image, centres, reach) = (&overlay.image, locator.centres(window), overlay.reach());
+    let Some(source) = bounds(&centres, image.file.size) else { return Ok(()) };
+    let source = source
+        .grow(reach.map_or(Shape::default(), |[down, across]| {
+            Shape::new(down as usize + 1, across as usize + 1)
+        }))
+        .clip(image.file.size);
+    if source.area() * image.bands.len() > MAX_WINDOW && window.area() > 1 {
+        drop(centres);
+        let Shape { rows, cols } = window.shape();
+        let half = if rows > cols {
+            Shape::new(rows.div_ceil(2), cols)
+        } else {
+            Shape::new(rows, cols.div_ceil(2))
+        };
+        let halves = [
+            Rect::at(window.top, window.left, half),
+            Rect {
+                top: window.top + half.rows % rows,
+                left: window.left + half.cols % cols,
+                ..window
+            },
+        ];
+        return halves.into_iter().try_for_each(|part| {
+            let place = part.relative_to(&window);
+            resample(
+                overlay,
+                dataset,
+                locator,
+                part,
+                values.slice_mut(s![.., place.rows(), place.cols()]),
+            )
+        });
+    }
+    // The source pixels whose centres lie in each target pixel, or else the one under its centre.
+    let footprint = |centre: &[f64; 2]| {
+        let [rows, cols] = [0, 1].map(|axis| match reach {
+            Some(reach) => {
+                [-reach[axis], reach[axis]].map(|side| (centre[axis] + side + 0.5 - NUDGE) as usize)
+            }
+            None => [0.0, 1.0].map(|side| (centre[axis] + side + NUDGE) as usize),
+        });
+        Rect { top: rows[0], bottom: rows[1], left: cols[0], right: cols[1] }
+            .intersect(&source)
+            .map(|pixels| pixels.relative_to(&source))
+    };
+    let planes = image.read(dataset, source, source)?;
+    for (band, mut values) in values.outer_iter_mut().enumerate() {
+        let tile: ImageTile = planes.band(band);
+        let mask = tile.mask_view();
+        with_samples!(&tile.samples, samples => {
+            let samples = samples.plane_view(0);
+            for (value, centre) in values.iter_mut().zip(&centres) {
+                let (mut sum, mut count) = (0.0, 0.0);
+                for pixel in footprint(centre).unwrap_or_default().positions() {
+                    if mask.is_none_or(|mask| mask[pixel] != 0) && to_f64(samples[pixel]).is_finite() {
+                        (sum, count) = (sum + to_f64(samples[pixel]), count + 1.0);
+                    }
+                }
+                *value = sum / count;
+            }
+        });
+    }
+    Ok(())
+}
+
+fn to_f64(value: impl Into<f64>) -> f64 {
+    value.into()
+}

@@ -1,0 +1,305 @@
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use swathflow_tiles::{Error, ImageTile, Rect, Result, Samples, Shape, bail};
+
+use super::frame::Mapping;
+use super::image::{Band, Decoding, Image, all_valid};
+use super::mask::MaskReader;
+use super::overlay::{MAX_WINDOW, Overlay, OverlayReader};
+use super::{Calibration, Extent, Frame, Mask};
+
+/// The most bands in a scene.
+pub const MAX_BANDS: usize = 1024;
+
+/// What to take from a scene's files.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Names, or numbers from 1 through all files in turn. With none, all but alpha bands.
+    pub bands: Vec<String>,
+    /// A value that is no data in every band, beside those that the files name.
+    pub nodata: Option<f64>,
+    /// The size of a pixel, in the files' units. The default is the finest file's.
+    pub resolution: Option<f64>,
+    /// The part, in pixels of that size.
+    pub crop: Option<Rect>,
+}
+
+/// One band of a scene.
+#[derive(Clone, Debug)]
+pub struct SceneBand {
+    /// Different from every other's, whatever the case.
+    pub name: String,
+    /// From stored to physical values.
+    pub calibration: Calibration,
+    /// Its overlay, and its place among that one's bands.
+    source: (usize, usize),
+}
+
+/// Bands of real values from one or more files, on one grid.
+///
+/// Files on another grid are resampled: finer pixels by their mean, and others by the nearest. A
+/// paletted file is read as its colours.
+#[derive(Clone, Debug)]
+pub struct Scene {
+    /// The grid, before any crop.
+    pub frame: Frame,
+    /// The part that is read.
+    pub extent: Extent,
+    /// The bands.
+    pub bands: Vec<SceneBand>,
+    /// Which pixels are kept.
+    pub mask: Option<Mask>,
+    overlays: Vec<Arc<Overlay>>,
+}
+
+impl Scene {
+    /// On the grid of the finest of the files that are used.
+    pub fn open(paths: &[PathBuf], selection: &Selection) -> Result<Self> {
+        let (images, bands) = choose_bands(paths, selection, paths.len() > 1)?;
+        let area = |image: &&Image| {
+            image.frame.pixel_size().map_or(f64::INFINITY, |[width, height]| width * height)
+        };
+        let comparable = images
+            .iter()
+            .filter(|image| image.frame.georeferencing.has_crs_of(&images[0].frame.georeferencing));
+        let finest = &comparable
+            .min_by(|one, other| area(one).total_cmp(&area(other)))
+            .unwrap_or(&images[0])
+            .frame;
+        let frame = selection
+            .resolution
+            .map_or(Ok(finest.clone()), |resolution| finest.at_resolution(resolution))?;
+        Self::assemble(images, bands, frame, selection.crop)
+    }
+
+    /// On the grid `frame`.
+    pub fn over(frame: &Frame, paths: &[PathBuf], selection: &Selection) -> Result<Self> {
+        let (images, bands) = choose_bands(paths, selection, true)?;
+        Self::assemble(images, bands, frame.clone(), selection.crop)
+    }
+
+    fn assemble(
+        images: Vec<Image>,
+        bands: Vec<SceneBand>,
+        frame: Frame,
+        crop: Option<Rect>,
+    ) -> Result<Self> {
+        let overlay = |image: Image| {
+            Ok(Arc::new(Overlay {
+                mapping: frame.mapping_to(&image.frame, false)?,
+                image,
+                averages: true,
+            }))
+        };
+        let overlays = images.into_iter().map(overlay).collect::<Result<Vec<_>>>()?;
+        let own_grid =
+            overlays.iter().find(|overlay| matches!(overlay.mapping, Mapping::Shifted(..)));
+        let first = overlays.first().map(|overlay| &overlay.image.file);
+        let block = match (own_grid, first) {
+            (Some(overlay), _) => overlay.image.file.block,
+            (None, Some(file)) if file.block.cols >= file.size.cols => {
+                Shape::new(1, frame.size.cols)
+            }
+            _ => Shape::square(512),
+        };
+        Ok(Self { extent: Extent::new(&frame, block, crop)?, frame, bands, mask: None, overlays })
+    }
+
+    /// Every file that it depends on.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let images = self.overlays.iter().flat_map(|overlay| &overlay.image.file.files);
+        images.chain(self.mask.iter().flat_map(Mask::files)).cloned().collect()
+    }
+
+    /// The size of a pixel in a tile, with its mask.
+    pub fn bytes_per_pixel(&self) -> usize {
+        self.bands.len()
+            * self.overlays.iter().map(|overlay| overlay.sample_bytes()).max().unwrap_or(0)
+            + 1
+    }
+
+    /// Whether it is read from several files or resampled, so that windows cannot suit every block.
+    pub fn is_mixed(&self) -> bool {
+        self.mask.is_some()
+            || self.overlays.len() > 1
+            || self
+                .overlays
+                .iter()
+                .any(|overlay| !matches!(overlay.mapping, Mapping::Shifted(0, 0)))
+    }
+
+    /// The most memory that reading a window of `area` pixels takes.
+    pub fn reading_bytes(&self, area: usize) -> usize {
+        2 * area * self.bytes_per_pixel()
+            + if self.is_mixed() { area * 56 + 8 * MAX_WINDOW.min(16 * area) } else { 0 }
+    }
+
+    /// Full brightness in the first band: the largest value of an integer type, and 1 in floats.
+    pub fn white(&self) -> f64 {
+        match self.overlays[self.bands[0].source.0].image.decoding {
+            Decoding::U8 | Decoding::Palette(_) => u8::MAX.into(),
+            Decoding::SignedBytes => i8::MAX.into(),
+            Decoding::U16 => u16::MAX.into(),
+            Decoding::I16 => i16::MAX.into(),
+            Decoding::F32 | Decoding::F64 => 1.0,
+        }
+    }
+
+    /// The place of the band that a user means by `name`.
+    pub fn band_called(&self, name: &str) -> Result<usize> {
+        find_band(&Vec::from_iter(self.bands.iter().map(|band| band.name.clone())), name)
+    }
+}
+
+/// By name, in any case and with `B4` the same as `B04`, or else by number.
+fn find_band(names: &[String], wanted: &str) -> Result<usize> {
+    let plain = |name: &str| name.trim().to_uppercase().replacen("B0", "B", 1);
+    let by_number =
+        || wanted.trim().parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < names.len());
+    let found = names
+        .iter()
+        .position(|name| name == wanted)
+        .or_else(|| names.iter().position(|name| plain(name) == plain(wanted)));
+    found.or_else(by_number).ok_or_else(|| {
+        Error::Failed(format!(
+            "there is no band `{wanted}`; the {} band(s) are {}",
+            names.len(),
+            names.join(", ")
+        ))
+    })
+}
+
+/// A band without a name is called by its number or, `by_file`, after its file.
+fn name_bands(all: &[(usize, &Path, &Band)], by_file: bool) -> Vec<String> {
+    let stem = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let first_choice = |&(file, path, band): &(usize, &Path, &Band)| match &band.name {
+        Some(name) => name.trim().to_owned(),
+        None if all.iter().filter(|other| other.0 == file).count() == 1 && by_file => stem(path),
+        None if all.iter().all(|other| other.0 == file) => band.number.to_string(),
+        None => format!("{}_{}", stem(path), band.number),
+    };
+    let mut names: Vec<_> = all.iter().map(first_choice).collect();
+    let repeated = |names: &[String]| {
+        let folded: Vec<_> = names.iter().map(|name| name.to_lowercase()).collect();
+        Vec::from_iter(
+            (0..names.len())
+                .filter(|&at| folded.iter().filter(|other| **other == folded[at]).count() > 1),
+        )
+    };
+    for at in repeated(&names) {
+        let stem = stem(all[at].1);
+        names[at] = if stem.contains(&names[at]) { stem } else { format!("{stem}_{}", names[at]) };
+    }
+    while let places @ [_, ..] = &repeated(&names)[..] {
+        places.iter().for_each(|&at| names[at] = format!("{}_{}", names[at], at + 1));
+    }
+    names
+}
+
+/// The files that are used, each with only its chosen bands, and those bands in the order chosen.
+fn choose_bands(
+    paths: &[PathBuf],
+    selection: &Selection,
+    by_file: bool,
+) -> Result<(Vec<Image>, Vec<SceneBand>)> {
+    let images = paths.iter().map(|path| Image::open(path, true)).collect::<Result<Vec<_>>>()?;
+    let all: Vec<_> = (images.iter().enumerate())
+        .flat_map(|(file, image)| {
+            image.bands.iter().map(move |band| (file, &*image.file.path, band))
+        })
+        .collect();
+    if all.len() > MAX_BANDS {
+        bail!("the input has {} bands, and the limit is {MAX_BANDS}", all.len());
+    }
+    let names = name_bands(&all, by_file);
+    let chosen: Vec<_> = match &selection.bands[..] {
+        [] => (0..all.len()).filter(|&at| !all[at].2.is_alpha).collect(),
+        wanted => wanted.iter().map(|name| find_band(&names, name)).collect::<Result<_>>()?,
+    };
+    if let Some(at) = (0..chosen.len()).find(|&at| chosen[..at].contains(&chosen[at])) {
+        return Err(Error::Usage(format!("--bands names band {} twice", names[chosen[at]])));
+    }
+    if chosen.is_empty() && !paths.is_empty() {
+        bail!("{} has only alpha bands; choose among them with --bands", paths[0].display());
+    }
+    let (mut used, mut bands) = (Vec::<(usize, Vec<Band>)>::new(), Vec::new());
+    for at in chosen {
+        let (file, _, band) = all[at];
+        let overlay = used.iter().position(|(other, _)| *other == file).unwrap_or(used.len());
+        used.resize_with(used.len().max(overlay + 1), || (file, Vec::new()));
+        bands.push(SceneBand {
+            name: names[at].clone(),
+            calibration: band.calibration,
+            source: (overlay, used[overlay].1.len()),
+        });
+        used[overlay].1.push(Band {
+            nodata: band.nodata.iter().copied().chain(selection.nodata).collect(),
+            ..band.clone()
+        });
+    }
+    let with_bands = |(file, bands): (usize, _)| {
+        let mut image = images[file].clone();
+        image.select(bands);
+        image
+    };
+    Ok((used.into_iter().map(with_bands).collect(), bands))
+}
+
+/// Reads windows of a [`Scene`], which count from the crop's corner. Each worker needs its own.
+pub struct SceneReader {
+    scene: Arc<Scene>,
+    overlays: Vec<OverlayReader>,
+    mask: Option<MaskReader>,
+}
+
+impl SceneReader {
+    /// The files are opened at the first read.
+    pub fn new(scene: &Arc<Scene>) -> Self {
+        Self {
+            scene: Arc::clone(scene),
+            overlays: scene.overlays.iter().map(OverlayReader::new).collect(),
+            mask: scene.mask.as_ref().map(Mask::reader),
+        }
+    }
+
+    /// All bands in one tile, in which a pixel is no data if it is so in any band.
+    pub fn read(&mut self, rect: Rect) -> Result<ImageTile> {
+        let window = self.scene.extent.in_file(rect);
+        let mut files = self
+            .overlays
+            .iter_mut()
+            .map(|overlay| overlay.read(window, rect))
+            .collect::<Result<Vec<_>>>()?;
+        let kept = self.mask.as_mut().map(|mask| mask.read(window, rect)).transpose()?;
+        let mask = all_valid(
+            files.iter_mut().flat_map(|planes| std::mem::take(&mut planes.masks)).chain([kept]),
+        );
+        let samples = match &files[..] {
+            [only] => only.samples.clone(),
+            _ => Samples::stack(&Vec::from_iter(
+                self.scene
+                    .bands
+                    .iter()
+                    .map(|band| files[band.source.0].samples.plane(band.source.1)),
+            )),
+        };
+        Ok(ImageTile { samples, mask })
+    }
+
+    /// Each band by itself, with its own no data.
+    pub fn read_bands(&mut self, rect: Rect) -> Result<Vec<ImageTile>> {
+        let window = self.scene.extent.in_file(rect);
+        let files = self
+            .overlays
+            .iter_mut()
+            .map(|overlay| overlay.read(window, rect))
+            .collect::<Result<Vec<_>>>()?;
+        let kept = self.mask.as_mut().map(|mask| mask.read(window, rect)).transpose()?;
+        let band = |band: &SceneBand| {
+            let ImageTile { samples, mask } = files[band.source.0].band(band.source.1);
+            ImageTile { samples, mask: all_valid([mask, kept.clone()]) }
+        };
+        Ok(self.scene.bands.iter().map(band).collect())
+    }
+}

@@ -1,0 +1,110 @@
+//! SLIC within one tile, which the strategies that are bound to their tiles share.
+
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+use swathflow_kernels::slic::{
+    ADOPTION_ROUNDS, Adoption, Centres, Clustering, Fragments, NO_CENTRE, Segments,
+};
+use swathflow_tiles::{
+    Error, ExchangeHalo, Grid, ImageTile, ImageTime, Partition, Rect, Shape, Status, Tile, TileId,
+    Work,
+};
+use timely::dataflow::StreamVec;
+use timely::dataflow::operators::vec::Map;
+
+use crate::Slic;
+
+/// What a finished tile sends to one beside it that is to extend its segments.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Border {
+    /// One cell deep. The border segments may go deeper, but no pixel there can choose a centre of
+    /// the other tile.
+    pub strip: Tile<u16>,
+    /// The centres of the segments on the border.
+    pub centres: Centres,
+    /// The segment of each pixel on the border, as its centre's code.
+    pub line: Tile<u8>,
+}
+
+/// The levels of each of `tiles`, on its owner.
+pub(crate) fn levels_in_tiles<'scope, T: ImageTime>(
+    image: StreamVec<'scope, T, impl Into<ImageTile> + 'static>,
+    tiles: &Grid,
+    slic: &Slic,
+    status: &Status,
+) -> StreamVec<'scope, T, (TileId, Partition<u16>)> {
+    let (step, slic) = (slic.metric.step(), slic.clone());
+    if !tiles
+        .ids()
+        .map(|id| tiles.rect(id))
+        .all(|rect| rect.top % step == 0 && rect.left % step == 0)
+    {
+        status.fail(Error::Usage(format!(
+            "tiles of {} are not whole cells of step {step}",
+            tiles.tile()
+        )));
+    }
+    let levels = image.work("Quantise", status, move |tile| slic.quantise(&tile.into()));
+    levels.exchange_halo(tiles, Shape::default(), status).map(|tile| (tile.id, tile))
+}
+
+/// Segments `pieces` as if they were all of an image at `rect`. A cell with fewer than `min_seed`
+/// pixels starts without a centre.
+pub(crate) fn segment_alone(
+    slic: &Slic,
+    rect: Rect,
+    pieces: &[Tile<u16>],
+    min_seed: usize,
+) -> (Segments, Centres) {
+    let mut clustering = Clustering::new(slic.simd, slic.cell_pixels(rect, pieces));
+    iterate(slic, &mut clustering, rect, min_seed);
+    let codes = Tile::from_plane(rect, clustering.codes());
+    (connect(slic, rect, &codes, &clustering.centres), clustering.centres)
+}
+
+/// Segments one tile of an image of `size`, beside the finished `borders`.
+pub(crate) fn segment_beside(
+    slic: &Slic,
+    size: Shape,
+    tile: &Partition<u16>,
+    borders: &[Border],
+) -> Segments {
+    let [rect, window] =
+        [slic.metric.step(), 1].map(|depth| tile.rect.grow(Shape::square(depth)).clip(size));
+    let pieces = tile.pieces.iter().chain(borders.iter().map(|border| &border.strip));
+    let mut clustering = Clustering::new(slic.simd, slic.cell_pixels(rect, pieces));
+    borders.iter().for_each(|border| clustering.centres.paste(&border.centres));
+    iterate(slic, &mut clustering, tile.rect, 0);
+
+    let nothing = Array2::from_elem((window.shape().rows, window.shape().cols), NO_CENTRE);
+    let mut layers = vec![Tile::from_plane(window, nothing)];
+    layers.extend(Tile::from_plane(rect, clustering.codes()).crop(tile.rect));
+    layers.extend(borders.iter().map(|border| border.line.clone()));
+    connect(slic, tile.rect, &Tile::mosaic(window, &layers), &clustering.centres)
+}
+
+/// Moves the centres of the cells of `own`, and leaves the others frozen.
+fn iterate(slic: &Slic, clustering: &mut Clustering, own: Rect, min_seed: usize) {
+    for round in 0..slic.iterations {
+        let mut sums = clustering.sums(round).part(own.cells(slic.metric.step()));
+        sums.drop_below(if round == 0 { min_seed as u64 } else { 0 });
+        let before = clustering.centres.clone();
+        clustering.centres.move_to(&sums);
+        if round > 0
+            && slic.metric.distance_of(clustering.centres.movement_since(&before)) < slic.tolerance
+        {
+            return;
+        }
+    }
+}
+
+fn connect(slic: &Slic, tile: Rect, codes: &Tile<u8>, centres: &Centres) -> Segments {
+    let fragments =
+        Fragments::find(slic.simd, slic.metric.step(), tile, codes.rect(), codes.plane_view(0));
+    let mut adoption = Adoption::alone(fragments, centres);
+    for _ in 0..ADOPTION_ROUNDS {
+        adoption.offers();
+        adoption.settle([]);
+    }
+    adoption.finish()
+}

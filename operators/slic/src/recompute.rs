@@ -1,0 +1,227 @@
+use std::collections::{BTreeMap, HashMap};
+
+use ndarray::{Array2, Axis, Zip, s};
+use serde::{Deserialize, Serialize};
+use swathflow_kernels::slic::{NO_DATA, SegmentKey};
+use swathflow_tiles::{
+    Grid, ImageTile, ImageTime, Partition, Rect, Shape, ShareWithNeighbours, Status, Tile, TileId,
+    Work,
+};
+use timely::dataflow::StreamVec;
+
+use crate::Slic;
+use crate::number::{Unlabelled, number};
+use crate::one_tile::{levels_in_tiles, segment_alone};
+
+/// SLIC on each tile, and again along their borders.
+pub trait SlicRecompute<'scope, T: ImageTime> {
+    /// Labels in the tiles of `tiles`, whose edges must be multiples of the step.
+    ///
+    /// Each tile is segmented by itself. The segments that touch another tile are then given up, and
+    /// their pixels go to the buffer of the nearest corner of tiles, which the tile above and left of
+    /// that corner segments from fresh seeds and sends back. It does not wait for the whole image.
+    ///
+    /// ```
+    /// use swathflow_kernels::simulate::Scene;
+    /// use swathflow_slic::{Slic, SlicRecompute};
+    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
+    /// use swathflow_tiles::{CollectImage, Grid, Rect, Shape, Tile, run_locally};
+    ///
+    /// let size = Shape::new(60, 120);
+    /// let image = Tile::whole(Scene { size, bands: 3, seed: 1 }.pixels(Rect::whole(size)));
+    /// let (slic, grid) = (Slic::for_image(&image.clone().into(), 10), Grid::new(size, Shape::square(60)));
+    /// let labels = run_locally(2, move |scope, status| {
+    ///     let tiles = grid.split(&image, scope.index(), scope.peers()).to_stream(scope);
+    ///     tiles.slic_recompute(&grid, &slic, status).collect_image(size, status)
+    /// })?;
+    /// assert!((0..60).any(|row| labels[0][[0, row, 59]] == labels[0][[0, row, 60]]));
+    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// ```
+    fn slic_recompute(
+        self,
+        tiles: &Grid,
+        slic: &Slic,
+        status: &Status,
+    ) -> StreamVec<'scope, T, Tile<u32>>;
+}
+
+impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicRecompute<'scope, T>
+    for StreamVec<'scope, T, D>
+{
+    fn slic_recompute(
+        self,
+        tiles: &Grid,
+        slic: &Slic,
+        status: &Status,
+    ) -> StreamVec<'scope, T, Tile<u32>> {
+        let (step, first, again, grid) =
+            (slic.metric.step(), slic.clone(), slic.clone(), tiles.clone());
+        let segments = levels_in_tiles(self, tiles, slic, status)
+            .work("Tile", status, move |(id, tile)| Ok((id, first_pass(&first, &grid, &tile))))
+            .share_with_neighbours(tiles, status, |(_, given_up), to| {
+                given_up.get(&to).cloned().unwrap_or_default()
+            })
+            .work("Buffer", status, move |(id, (kept, mut given_up), others)| {
+                let pieces: Vec<_> =
+                    given_up.remove(&id).into_iter().chain(others).flatten().collect();
+                Ok((id, (kept, second_pass(&again, &pieces))))
+            });
+        let grid = tiles.clone();
+        let segments = segments
+            .share_with_neighbours(tiles, status, move |(_, patch), to| patch.within(grid.rect(to)))
+            .work("Patch", status, move |(id, (mut kept, own), others)| {
+                [own.within(kept.rect)]
+                    .into_iter()
+                    .chain(others)
+                    .for_each(|patch| kept.add(patch, step));
+                kept.owned.sort_unstable();
+                Ok((id, kept))
+            });
+        number(segments, tiles, step, status)
+    }
+}
+
+/// A tile's segments, as 1 + their place in `keys` for each pixel.
+struct Patchwork {
+    rect: Rect,
+    numbers: Array2<u32>,
+    keys: Vec<SegmentKey>,
+    owned: Vec<SegmentKey>,
+}
+
+/// Some cells of a buffer's segments, numbered likewise.
+#[derive(Default, Serialize, Deserialize)]
+struct Patch {
+    cells: Vec<Tile<u32>>,
+    keys: BTreeMap<u32, SegmentKey>,
+}
+
+/// The segments that are kept, and by buffer the cells of levels that are given up.
+fn first_pass(
+    slic: &Slic,
+    grid: &Grid,
+    tile: &Partition<u16>,
+) -> (Patchwork, HashMap<TileId, Vec<Tile<u16>>>) {
+    let (step, rect, size) = (slic.metric.step(), tile.rect, grid.size());
+    let (segments, _) = segment_alone(slic, rect, &tile.pieces, 0);
+    let mut numbers = segments.paint(&Vec::from_iter(1..=segments.keys().len() as u32));
+    let (last_row, last_col) = (numbers.nrows() - 1, numbers.ncols() - 1);
+    let borders = [
+        (rect.top > 0, 0, 0),
+        (rect.bottom < size.rows, 0, last_row),
+        (rect.left > 0, 1, 0),
+        (rect.right < size.cols, 1, last_col),
+    ];
+    let mut buffer_of = vec![None; segments.keys().len() + 1];
+    for (_, axis, index) in borders.into_iter().filter(|(inner, ..)| *inner) {
+        for &number in numbers.index_axis(Axis(axis), index).iter().filter(|&&number| number > 0) {
+            let (row, col) = segments.keys()[number as usize - 1].cell;
+            let half_back = |cell: usize, edge: usize| (cell * step).saturating_sub(edge / 2);
+            buffer_of[number as usize] = Some(
+                grid.tile_at(half_back(row, grid.tile().rows), half_back(col, grid.tile().cols)),
+            );
+        }
+    }
+
+    let (levels, mut given_up) = (tile.assemble(), HashMap::<_, Vec<_>>::new());
+    for (row, col) in rect.cells(step).positions() {
+        let cell = levels
+            .crop(Rect::at(row * step, col * step, Shape::square(step)))
+            .expect("the cell is in the tile");
+        let place = cell.rect().relative_to(&rect);
+        let buffers =
+            numbers.slice(s![place.rows(), place.cols()]).mapv(|number| buffer_of[number as usize]);
+        let mut found: Vec<_> = buffers.iter().flatten().copied().collect();
+        found.dedup();
+        for buffer in std::collections::BTreeSet::from_iter(found) {
+            let mut pixels = cell.view().to_owned();
+            Zip::from(pixels.index_axis_mut(Axis(0), 0))
+                .and(&buffers)
+                .for_each(|level, &to| *level = if to == Some(buffer) { *level } else { NO_DATA });
+            given_up.entry(buffer).or_default().push(Tile::new(cell.rect(), pixels));
+        }
+    }
+
+    let (mut keys, mut renumbered) = (Vec::new(), vec![0; buffer_of.len()]);
+    for (number, key) in
+        (1..).zip(segments.keys()).filter(|&(number, _)| buffer_of[number].is_none())
+    {
+        keys.push(*key);
+        renumbered[number] = keys.len() as u32;
+    }
+    numbers.mapv_inplace(|number| renumbered[number as usize]);
+    (Patchwork { rect, numbers, owned: keys.clone(), keys }, given_up)
+}
+
+fn second_pass(slic: &Slic, cells: &[Tile<u16>]) -> Patch {
+    let span = |one: Rect, other: Rect| Rect {
+        top: one.top.min(other.top),
+        left: one.left.min(other.left),
+        bottom: one.bottom.max(other.bottom),
+        right: one.right.max(other.right),
+    };
+    let Some(rect) = cells.iter().map(Tile::rect).reduce(span) else { return Patch::default() };
+    // A cell that is mostly a kept segment's gets no seed of its own.
+    let step = slic.metric.step();
+    let (segments, _) = segment_alone(slic, rect, cells, step * step / 2);
+    let numbers = segments.paint(&Vec::from_iter(1..=segments.keys().len() as u32));
+    // A kept segment may have this one's cell, so its first pixel names it.
+    let mut keys = BTreeMap::new();
+    let mut last = 0;
+    for ((row, col), &number) in rect.positions().zip(&numbers) {
+        if number != std::mem::replace(&mut last, number) && number > 0 {
+            keys.entry(number)
+                .or_insert(SegmentKey { cell: (row / step, col / step), orphan: Some((row, col)) });
+        }
+    }
+    let numbers = Tile::from_plane(rect, numbers);
+    Patch {
+        cells: cells.iter().filter_map(|cell| Some(numbers.crop(cell.rect())?.detach())).collect(),
+        keys,
+    }
+}
+
+impl Patch {
+    fn within(&self, tile: Rect) -> Self {
+        let cells: Vec<_> = self.cells.iter().filter_map(|cell| cell.crop(tile)).collect();
+        let runs = cells.iter().flat_map(Tile::lines).flat_map(|line| line.chunk_by(u32::eq));
+        let mut keys = BTreeMap::new();
+        keys.extend(runs.filter_map(|run| Some((run[0], *self.keys.get(&run[0])?))));
+        Self { cells, keys }
+    }
+}
+
+impl Patchwork {
+    fn add(&mut self, patch: Patch, step: usize) {
+        let mut renumbered =
+            vec![0; patch.keys.last_key_value().map_or(0, |(&number, _)| number as usize) + 1];
+        for (number, key) in patch.keys {
+            self.keys.push(key);
+            self.owned.extend(
+                Some(key).filter(|key| self.rect.cells(step).contains(key.cell.0, key.cell.1)),
+            );
+            renumbered[number as usize] = self.keys.len() as u32;
+        }
+        for cell in patch.cells {
+            let place = cell.rect().relative_to(&self.rect);
+            let numbers = self.numbers.slice_mut(s![place.rows(), place.cols()]);
+            Zip::from(numbers)
+                .and(cell.plane_view(0))
+                .for_each(|ours, &theirs| *ours |= renumbered[theirs as usize]);
+        }
+    }
+}
+
+impl Unlabelled for Patchwork {
+    fn keys(&self) -> &[SegmentKey] {
+        &self.keys
+    }
+
+    fn owned(&self) -> &[SegmentKey] {
+        &self.owned
+    }
+
+    fn paint(&self, labels: &[u32]) -> Array2<u32> {
+        self.numbers.mapv(|number| number.checked_sub(1).map_or(0, |at| labels[at as usize]))
+    }
+}

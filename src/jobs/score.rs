@@ -1,0 +1,79 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use swathflow_raster::source::{Extent, LabelReader, Labels, read_tiles};
+use swathflow_runner::Cluster;
+use swathflow_slic::regions::{Agreement, ScoreLabels};
+use swathflow_tiles::{Flow, Rect, Result, Shape, bail};
+
+use super::Resources;
+use super::budget::{Footprint, cache_for, first_that_fits};
+
+/// Measure how well a segmentation agrees with a reference
+#[derive(Clone, Debug, clap::Args)]
+pub struct ScoreJob {
+    /// The labels to judge
+    pub labels: PathBuf,
+    /// The labels to judge them by, on the same grid
+    pub reference: PathBuf,
+    /// Only this part, in pixels
+    #[arg(long, value_name = "ROW,COL,ROWS,COLS")]
+    pub crop: Option<Rect>,
+}
+
+impl ScoreJob {
+    /// The labels and the reference.
+    pub fn open(&self) -> Result<[Arc<Labels>; 2]> {
+        let (labels, reference) =
+            (Labels::open(&self.labels, self.crop)?, Labels::open(&self.reference, self.crop)?);
+        labels.frame().check_same_grid(reference.frame())?;
+        Ok([labels, reference].map(Arc::new))
+    }
+
+    /// Their agreement, on every process.
+    pub fn run(
+        &self,
+        both: [Arc<Labels>; 2],
+        resources: &Resources,
+        cluster: &Cluster,
+    ) -> Result<Agreement> {
+        let resources = &Resources {
+            memory: cluster.gather(resources.memory)?.into_iter().min().unwrap_or_default(),
+            ..*resources
+        };
+        let [ours, theirs] = both.each_ref().map(|labels| labels.extent);
+        let block = Shape::new(
+            ours.block.rows.max(theirs.block.rows),
+            ours.block.cols.max(theirs.block.cols),
+        );
+        let extent = Extent { block, striped: ours.striped || theirs.striped, ..ours };
+        let splits = [1, 4, 16].map(|parts| {
+            let windows = extent.windows(Shape::new(256, 1024), parts);
+            let (working, cache) = (
+                24 * windows.tile().within(extent.size()).area(),
+                cache_for(&extent, &windows, 8, resources),
+            );
+            (windows, Footprint { working, cache, fixed: resources.memory / 2, in_flight: 0 })
+        });
+        let (windows, footprint) = first_that_fits(splits, resources, "two rasters of labels")?;
+        swathflow_raster::set_cache_bytes(footprint.cache);
+        let max_overlaps = footprint.fixed / Agreement::BYTES_PER_OVERLAP / resources.workers;
+        let scored = cluster.run(
+            move |scope, status| {
+                let (flow, [mut labels, mut reference]) =
+                    (Flow::new(&windows, status), both.each_ref().map(LabelReader::new));
+                let read = move |rect| Ok((labels.read(rect)?, reference.read(rect)?));
+                read_tiles(scope, &windows, &flow, status, read).score_labels(max_overlaps, status)
+            },
+            || Ok(()),
+        )?;
+        cluster.share(|| match scored.records.first() {
+            Some(&agreement) => Ok(agreement),
+            None => bail!(
+                "no pixel has a label in both {} and {}",
+                self.labels.display(),
+                self.reference.display()
+            ),
+        })
+    }
+}
