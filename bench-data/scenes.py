@@ -5,7 +5,7 @@ from itertools import combinations, product
 import numpy as np
 import rasterio
 from common import Bench, Row, read
-from segment import explained_variance, fast_slic
+from segment import CONGO, CROP, WINDOW, explained_variance, fast_slic
 
 # fast-slic's labels are 16 bits, and it marks unassigned pixels with the largest.
 MOST_SEGMENTS = 65_000
@@ -36,9 +36,11 @@ def at_least(
 def measure(bench: Bench) -> list[Row]:
     rows, target = [], bench.scratch / "labels.tif"
     for source in sorted(bench.data.glob("optical/*/*.tif")):
-        ours = bench.summary("segment", source, "-o", target, "--overwrite")
+        # All of Congo would overflow fast-slic's labels.
+        crop, window = (["--crop", CROP], WINDOW) if source == bench.data / CONGO else ([], None)
+        ours = bench.summary("segment", source, "-o", target, *crop, "--overwrite")
         with rasterio.open(source) as scene:
-            image = scene.read()
+            image = scene.read(window=window)
         labels = read(target)[0]
         valid = labels > 0
         # It takes three bands, so it gets the first three, and the three with the most variance.

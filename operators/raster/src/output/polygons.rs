@@ -11,6 +11,9 @@ use swathflow_tiles::{Context, Result};
 use crate::Georeferencing;
 use crate::gdal_calls::strictly;
 
+/// The version of what the layer's columns mean.
+const FORMAT: u32 = 1;
+
 /// The most columns of values. SQLite allows 2,000 in all.
 pub const MAX_POLYGON_COLUMNS: usize = 1990;
 
@@ -119,6 +122,7 @@ impl PolygonWriter {
                     .into_iter()
                     .chain(columns.iter().map(|name| (&name[..], OGRFieldType::OFTReal))),
             ))?;
+            layer.set_metadata_item("SWATHFLOW_FORMAT", &FORMAT.to_string(), "")?;
             tags.iter().try_for_each(|(key, value)| layer.set_metadata_item(key, value, ""))?;
             // SAFETY: the dataset is open. The crate's transactions borrow it, and cannot be kept.
             checked(unsafe { gdal_sys::GDALDatasetStartTransaction(dataset.c_dataset(), 0) })?;
