@@ -22,7 +22,10 @@ def phase_error(linked: np.ndarray, truth: np.ndarray) -> float:
 
 def dolphin(stack: np.ndarray) -> np.ndarray:
     neighbours = shp.estimate_neighbors(
-        halfwin_rowcol=tuple(HALF_WINDOW), alpha=ALPHA, amp_stack=np.abs(stack), method="ks"
+        halfwin_rowcol=(HALF_WINDOW.y, HALF_WINDOW.x),
+        alpha=ALPHA,
+        amp_stack=np.abs(stack),
+        method=shp.ShpMethod.KS,
     )
     linked = run_phase_linking(stack, HALF_WINDOW, neighbor_arrays=neighbours, compute_crlb=False)
     return np.asarray(linked.cpx_phase)

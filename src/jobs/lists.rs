@@ -23,7 +23,7 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 /// The lines that hold more than separators and comments, with their numbers.
 pub fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let content = text.lines().map(|line| without_comment(line));
+    let content = text.lines().map(without_comment);
     (1..).zip(content).filter(|(_, line)| line.contains(char::is_alphanumeric))
 }
 

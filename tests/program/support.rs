@@ -18,7 +18,7 @@ pub const HOUSTON: &str = "radar/houston_s1_stack/slc";
 pub fn skip(reason: &str) {
     assert!(std::env::var_os("SWATHFLOW_TEST_NO_SKIP").is_none(), "cannot skip: {reason}");
     let test = std::thread::current().name().unwrap_or_default().to_owned();
-    writeln!(std::io::stderr(), "SKIPPED {test}: {reason}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED {test}: {reason}\n").as_bytes()).unwrap();
 }
 
 /// A folder of the test's own, in which commands run.

@@ -71,12 +71,11 @@ pub fn set_cache_bytes(bytes: usize) {
 /// # Safety
 /// `pointer` is null or a C string.
 pub(crate) unsafe fn text(pointer: *const c_char) -> String {
-    // SAFETY: the caller's promise.
     if pointer.is_null() {
-        String::new()
-    } else {
-        unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned()
+        return String::new();
     }
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned()
 }
 
 pub(crate) fn c_path(path: &Path) -> Result<CString, String> {

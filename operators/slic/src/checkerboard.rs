@@ -58,7 +58,7 @@ impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicCheckerboard<'scope
             tiles,
             status,
             move |id, tile| {
-                let (segments, centres) = segment_alone(&even.0, tile.rect, &tile.pieces, 0);
+                let (segments, centres) = segment_alone(&even.0, tile.core, &tile.pieces, 0);
                 let borders = borders(&even.1, step, &tile, &segments, &centres);
                 Ok(((id, segments), borders))
             },
@@ -80,12 +80,12 @@ fn borders(
     let beside = |&other: &TileId| grid.position(other).0 == row || grid.position(other).1 == col;
     let border = |other: TileId| {
         let facing = |depth| {
-            grid.rect(other).grow(Shape::square(depth)).intersect(&tile.rect).expect("they touch")
+            grid.rect(other).grow(Shape::square(depth)).intersect(&tile.core).expect("they touch")
         };
         let (strip, line) = (facing(step), facing(1));
         let mut frozen = Centres::new(facing(2 * step).cells(step), tile.pieces[0].planes());
         let code = |(row, col): (usize, usize)| {
-            let number = numbers[[row - tile.rect.top, col - tile.rect.left]];
+            let number = numbers[[row - tile.core.top, col - tile.core.left]];
             let key = segments.keys()[number.checked_sub(1)? as usize];
             let codable = key.orphan.is_none()
                 && key.cell.0.abs_diff(row / step) <= 1

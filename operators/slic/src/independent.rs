@@ -47,7 +47,7 @@ impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicIndependent<'scope,
         let (step, settings) = (slic.metric.step(), slic.clone());
         let segments =
             levels_in_tiles(self, tiles, slic, status).work("Tile", status, move |(id, tile)| {
-                Ok((id, segment_alone(&settings, tile.rect, &tile.pieces, 0).0))
+                Ok((id, segment_alone(&settings, tile.core, &tile.pieces, 0).0))
             });
         number(segments, tiles, step, status)
     }

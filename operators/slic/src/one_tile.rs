@@ -70,17 +70,17 @@ pub(crate) fn segment_beside(
     borders: &[Border],
 ) -> Segments {
     let [rect, window] =
-        [slic.metric.step(), 1].map(|depth| tile.rect.grow(Shape::square(depth)).clip(size));
+        [slic.metric.step(), 1].map(|depth| tile.core.grow(Shape::square(depth)).clip(size));
     let pieces = tile.pieces.iter().chain(borders.iter().map(|border| &border.strip));
     let mut clustering = Clustering::new(slic.simd, slic.cell_pixels(rect, pieces));
     borders.iter().for_each(|border| clustering.centres.paste(&border.centres));
-    iterate(slic, &mut clustering, tile.rect, 0);
+    iterate(slic, &mut clustering, tile.core, 0);
 
     let nothing = Array2::from_elem((window.shape().rows, window.shape().cols), NO_CENTRE);
     let mut layers = vec![Tile::from_plane(window, nothing)];
-    layers.extend(Tile::from_plane(rect, clustering.codes()).crop(tile.rect));
+    layers.extend(Tile::from_plane(rect, clustering.codes()).crop(tile.core));
     layers.extend(borders.iter().map(|border| border.line.clone()));
-    connect(slic, tile.rect, &Tile::mosaic(window, &layers), &clustering.centres)
+    connect(slic, tile.core, &Tile::mosaic(window, &layers), &clustering.centres)
 }
 
 /// Moves the centres of the cells of `own`, and leaves the others frozen.

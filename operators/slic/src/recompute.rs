@@ -102,7 +102,7 @@ fn first_pass(
     grid: &Grid,
     tile: &Partition<u16>,
 ) -> (Patchwork, HashMap<TileId, Vec<Tile<u16>>>) {
-    let (step, rect, size) = (slic.metric.step(), tile.rect, grid.size());
+    let (step, rect, size) = (slic.metric.step(), tile.core, grid.size());
     let (segments, _) = segment_alone(slic, rect, &tile.pieces, 0);
     let mut numbers = segments.paint(&Vec::from_iter(1..=segments.keys().len() as u32));
     let (last_row, last_col) = (numbers.nrows() - 1, numbers.ncols() - 1);

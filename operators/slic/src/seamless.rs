@@ -76,7 +76,7 @@ impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicSeamless<'scope, T>
             .exchange_halo(&grid, Shape::default(), status)
             .work("Seed", status, move |strip| {
                 let clustering =
-                    Clustering::new(seeder.simd, seeder.cell_pixels(strip.rect, &strip.pieces));
+                    Clustering::new(seeder.simd, seeder.cell_pixels(strip.core, &strip.pieces));
                 let sums = clustering.sums(0);
                 Ok((strip.id, (clustering, sums)))
             });

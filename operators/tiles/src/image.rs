@@ -41,10 +41,13 @@ impl Samples {
 
     /// The planes of all `parts`, which cover one rectangle, in a type that holds them all.
     pub fn stack(parts: &[Self]) -> Self {
+        fn widen(value: impl Into<f64>) -> f64 {
+            value.into()
+        }
         fn stack_as<P: Sample>(parts: &[Samples], convert: impl Fn(f64) -> P) -> Tile<P> {
             let (rect, mut values) = (with_samples!(&parts[0], tile => tile.rect()), Vec::new());
             for part in parts {
-                with_samples!(part, tile => tile.lines().for_each(|line| values.extend(line.iter().copied().map(Into::into).map(&convert))));
+                with_samples!(part, tile => tile.lines().for_each(|line| values.extend(line.iter().map(|&value| convert(widen(value))))));
             }
             let dim = (values.len() / rect.area(), rect.shape().rows, rect.shape().cols);
             Tile::new(

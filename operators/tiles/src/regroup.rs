@@ -20,8 +20,8 @@ pub struct Partition<P> {
     /// The tile's own pixels.
     pub core: Rect,
     /// Those and the halo, cut to the image.
-    pub rect: Rect,
-    /// Together they cover `rect`, in any order.
+    pub window: Rect,
+    /// Together they cover `window`, in any order.
     pub pieces: Vec<Tile<P>>,
 }
 
@@ -30,7 +30,7 @@ impl<P: Sample> Partition<P> {
     pub fn assemble(&self) -> Tile<P> {
         match &self.pieces[..] {
             [only] => only.clone(),
-            pieces => Tile::mosaic(self.rect, pieces),
+            pieces => Tile::mosaic(self.window, pieces),
         }
     }
 }
@@ -152,8 +152,8 @@ impl<P: Sample> Gathering for Assembly<P> {
     ) -> Result<()> {
         let (partition, lacking) = self.open.entry((layer, id)).or_insert_with(|| {
             let core = self.grid.rect(id);
-            let rect = core.grow(self.halo).clip(self.grid.size());
-            (Partition { layer, id, core, rect, pieces: Vec::new() }, rect.area())
+            let window = core.grow(self.halo).clip(self.grid.size());
+            (Partition { layer, id, core, window, pieces: Vec::new() }, window.area())
         });
         for earlier in &partition.pieces {
             if let Some(both) = earlier.rect().intersect(&piece.rect()) {
@@ -172,6 +172,6 @@ impl<P: Sample> Gathering for Assembly<P> {
     }
 
     fn waiting(&self) -> Option<String> {
-        self.open.values().map(|(partition, _)| partition.rect).min().map(|rect| rect.to_string())
+        self.open.values().map(|(partition, _)| partition.window).min().map(|rect| rect.to_string())
     }
 }

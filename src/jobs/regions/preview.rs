@@ -58,7 +58,7 @@ impl Preview {
                 .slice(s![0, top * stride - core.top..;stride, left * stride - core.left..;stride]);
             samples.zip_mut_with(&sampled, |sample, &value| *sample = value as f32);
         }
-        let (window, labels) = (labels.rect, labels.assemble());
+        let (window, labels) = (labels.window, labels.assemble());
         let label = |row: usize, col: usize| {
             labels.view().get((0, row * stride - window.top, col * stride - window.left)).copied()
         };

@@ -157,10 +157,10 @@ impl PolygonWriter {
     /// Completes the file and its spatial index.
     pub fn finish(self) -> Result<()> {
         let Self { dataset, cannot_write } = self;
-        // SAFETY: the dataset is open.
         let finished = strictly(|| {
-            checked(unsafe { gdal_sys::GDALDatasetCommitTransaction(dataset.c_dataset()) })
-                .and(Ok(dataset.close()?))
+            // SAFETY: the dataset is open.
+            checked(unsafe { gdal_sys::GDALDatasetCommitTransaction(dataset.c_dataset()) })?;
+            Ok(dataset.close()?)
         });
         finished.context(|| cannot_write)
     }

@@ -116,7 +116,7 @@ impl<'scope, T: ImageTime> DescribeRegions<'scope, T> for StreamVec<'scope, T, L
 }
 
 fn parts(settings: &Description, (partition, rasters): &LabelledTile) -> Result<Vec<Part>> {
-    let (core, window, labels) = (partition.core, partition.rect, partition.assemble());
+    let (core, window, labels) = (partition.core, partition.window, partition.assemble());
     let rim = core.grow(Shape::square(1)).clip(settings.grid.size());
     if window.intersect(&rim) != Some(rim) || rasters.iter().any(|raster| raster.rect() != core) {
         bail!("the labels of {core} need a halo of at least one pixel, and their rasters none");
