@@ -28,8 +28,8 @@ pub fn workspace_bytes(shp: &Shp, dates: usize, pairs: usize) -> usize {
     let (rows, pitch) = (rows_for(channels), pitch_for(shp));
     let sums = (rows * COLS + 2 * MAX_LANES) * channels * 4;
     let samples = (rows + shp.window.rows) * pitch * dates * 12;
-    let tables = shp.window.rows * pitch * 1024;
-    let masks = rows * COLS * (8 * shp.window.rows + shp.window.area());
+    let tables = (shp.window.rows * COLS + 2048) * 128;
+    let masks = (rows + shp.window.rows) * COLS * (12 * shp.window.rows + shp.window.area());
     sums + samples + tables + masks
 }
 

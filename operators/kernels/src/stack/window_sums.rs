@@ -11,9 +11,14 @@ use super::block::{Block, COLS, GROUP};
 use super::lanes::{MAX_LANES, Real, add_product, splat, transpose};
 use super::neighbours::Neighbours;
 
-/// The vectors of channels that are summed in one pass over a block.
-const VECTORS: usize = 4;
+/// The channels that are summed in one pass over a block. With these, one row's tables fit in the
+/// first level of cache.
+const CHUNK: usize = 32;
+const MAX_VECTORS: usize = CHUNK / 4;
 const SUBSETS: usize = 1 << GROUP;
+
+/// Vectors enough for the widest window. An index modulo this needs no check of its bounds.
+const TABLE_SPACE: usize = 4096;
 
 /// One real number for each pixel: `a b + sign c d`, where these are planes of a block's row.
 #[derive(Clone, Copy)]
@@ -35,28 +40,28 @@ impl Channel {
 
 pub(super) struct WindowSums<S: Simd> {
     channels: Vec<Channel>,
-    /// By the row of the block modulo the window's height, then group, then subset.
-    tables: Vec<[Real<S>; VECTORS]>,
-    /// Each pixel's look-ups in `tables`, and where each pixel's begin.
+    /// For one row of the block: by group, then subset, then vector of the chunk.
+    tables: Vec<Real<S>>,
+    /// The entries of those tables that each pixel adds: by the row that they are for, then the
+    /// window's row, the pixel's column and the group.
     look_ups: Vec<u16>,
-    starts: Vec<usize>,
+    /// The sums so far, by the pixel's row modulo the window's height, its column and the vector.
+    partial: Vec<Real<S>>,
     /// By vector of pixels, then channel.
     sums: Vec<Real<S>>,
 }
 
 impl<S: Simd> WindowSums<S> {
-    const CHUNK: usize = VECTORS * Real::<S>::LEN;
-
     /// The channels are each date's power, then the two parts of `one x conj(other)` for each pair.
     pub fn new(dates: usize, pairs: impl Iterator<Item = (usize, usize)>) -> Self {
         let mut channels: Vec<_> = (0..dates).map(|date| Channel::product(date, date)[0]).collect();
         channels.extend(pairs.flat_map(|(one, other)| Channel::product(one, other)));
-        channels.resize(channels.len().next_multiple_of(Self::CHUNK), channels[0]);
+        channels.resize(channels.len().next_multiple_of(CHUNK), channels[0]);
         Self {
             channels,
             tables: Vec::new(),
             look_ups: Vec::new(),
-            starts: Vec::new(),
+            partial: Vec::new(),
             sums: Vec::new(),
         }
     }
@@ -80,38 +85,44 @@ pub(super) fn sum_windows<S: Simd>(
     neighbours: &Neighbours,
     sums: &mut WindowSums<S>,
 ) {
-    list_look_ups(block, neighbours, sums);
-    let WindowSums { channels, tables, look_ups, starts, sums } = sums;
     let (lanes, zero) = (Real::<S>::LEN, splat(simd, 0.0));
-    let (window_rows, per_row) = (2 * block.halo.rows + 1, block.pitch / GROUP * SUBSETS);
-    tables.resize(window_rows * per_row, [zero; VECTORS]);
-    sums.resize(neighbours.counts.len() / lanes * channels.len(), zero);
-    for (chunk, chunk_channels) in channels.chunks_exact(WindowSums::<S>::CHUNK).enumerate() {
-        for row in 0..block.has_data.len() {
-            fill_tables(
-                simd,
-                block,
-                row,
-                chunk_channels,
-                &mut tables[row % window_rows * per_row..][..per_row],
-            );
-            let Some(top) = (row + 1).checked_sub(window_rows) else { continue };
-            for first in (top * COLS..(top + 1) * COLS).step_by(lanes) {
-                let mut by_pixel = [[zero; MAX_LANES]; VECTORS];
-                for (lane, range) in starts[first..=first + lanes].windows(2).enumerate() {
-                    let mut total = [zero; VECTORS];
-                    for &entry in &look_ups[range[0]..range[1]] {
-                        for (total, &more) in total.iter_mut().zip(&tables[entry as usize]) {
-                            *total += more;
+    let (vectors, rows, window_rows) =
+        (CHUNK / lanes, block.rect.shape().rows, 2 * block.halo.rows + 1);
+    let groups = (2 * block.halo.cols + GROUP).div_ceil(GROUP);
+    let WindowSums { channels, tables, look_ups, partial, sums } = sums;
+    list_look_ups(block, neighbours, groups, vectors, look_ups);
+    tables.resize(TABLE_SPACE + MAX_VECTORS, zero);
+    partial.resize(window_rows * COLS * vectors, zero);
+    sums.resize(rows * COLS / lanes * channels.len(), zero);
+    // For one row and one vector of channels: by vector of pixels, then channel.
+    let mut products = vec![[zero; MAX_LANES]; block.pitch / lanes];
+    for (chunk, chunk_channels) in channels.chunks_exact(CHUNK).enumerate() {
+        // Each row's tables are made once, and serve all the windows that hold the row.
+        for (row, look_ups) in look_ups.chunks_exact(window_rows * COLS * groups).enumerate() {
+            fill_tables(simd, block, row, chunk_channels, &mut products, tables);
+            for top in (row + 1).saturating_sub(window_rows)..rows.min(row + 1) {
+                let partial = &mut partial[top % window_rows * COLS * vectors..][..COLS * vectors];
+                let look_ups = &look_ups[(row - top) * COLS * groups..][..COLS * groups];
+                // The default window gets a loop of known length.
+                match look_ups.as_chunks::<6>() {
+                    (pixels, _) if groups == 6 => add_look_ups::<S>(tables, pixels.iter(), partial),
+                    _ => add_look_ups::<S>(tables, look_ups.chunks_exact(groups), partial),
+                }
+                if row + 1 - top == window_rows {
+                    for (first, pixels) in
+                        (top * COLS / lanes..).zip(partial.chunks_exact_mut(lanes * vectors))
+                    {
+                        let sums = &mut sums[first * channels.len() + chunk * CHUNK..][..CHUNK];
+                        for (vector, to) in sums.chunks_exact_mut(lanes).enumerate() {
+                            let mut by_pixel = [zero; MAX_LANES];
+                            for (lane, pixel) in
+                                by_pixel.iter_mut().zip(pixels.chunks_exact_mut(vectors))
+                            {
+                                *lane = std::mem::replace(&mut pixel[vector], zero);
+                            }
+                            to.copy_from_slice(&transpose::<S>(by_pixel)[..lanes]);
                         }
                     }
-                    for (by_pixel, total) in by_pixel.iter_mut().zip(total) {
-                        by_pixel[lane] = total;
-                    }
-                }
-                let start = first / lanes * channels.len() + chunk * WindowSums::<S>::CHUNK;
-                for (to, by_pixel) in sums[start..].chunks_exact_mut(lanes).zip(by_pixel) {
-                    to.copy_from_slice(&transpose::<S>(by_pixel)[..lanes]);
                 }
             }
         }
@@ -119,30 +130,49 @@ pub(super) fn sum_windows<S: Simd>(
 }
 
 #[inline(always)]
-fn list_look_ups<S: Simd>(block: &Block, neighbours: &Neighbours, sums: &mut WindowSums<S>) {
-    let (window_rows, groups) = (2 * block.halo.rows + 1, block.pitch / GROUP);
-    let groups_in_window = (2 * block.halo.cols + GROUP).div_ceil(GROUP);
-    let pixels = neighbours.counts.len();
-    sums.look_ups.resize(pixels * window_rows * groups_in_window, 0);
-    sums.starts.clear();
-    let mut count = 0;
-    for pixel in 0..pixels {
-        sums.starts.push(count);
-        let left = block.margin + pixel % COLS;
-        let mut table_row = pixel / COLS % window_rows;
-        for mask in neighbours.mask(pixel) {
+fn add_look_ups<'a, S: Simd>(
+    tables: &[Real<S>],
+    look_ups: impl Iterator<Item: IntoIterator<Item = &'a u16>>,
+    partial: &mut [Real<S>],
+) {
+    let (vectors, tables) = (CHUNK / Real::<S>::LEN, &tables[..TABLE_SPACE + MAX_VECTORS]);
+    for (sums, entries) in partial.chunks_exact_mut(vectors).zip(look_ups) {
+        let mut totals = [sums[0]; MAX_VECTORS];
+        totals[..vectors].copy_from_slice(sums);
+        for &entry in entries {
+            for (total, &more) in
+                totals.iter_mut().zip(&tables[entry as usize % TABLE_SPACE..][..vectors])
+            {
+                *total += more;
+            }
+        }
+        sums.copy_from_slice(&totals[..vectors]);
+    }
+}
+
+#[inline(always)]
+fn list_look_ups(
+    block: &Block,
+    neighbours: &Neighbours,
+    groups: usize,
+    vectors: usize,
+    look_ups: &mut Vec<u16>,
+) {
+    let window_rows = 2 * block.halo.rows + 1;
+    look_ups.resize(block.has_data.len() * window_rows * COLS * groups, 0);
+    for pixel in 0..neighbours.counts.len() {
+        let (top, col) = (pixel / COLS, pixel % COLS);
+        let left = block.margin + col;
+        for (below, mask) in neighbours.mask(pixel).enumerate() {
             let mut bits = u128::from(mask) << (left % GROUP);
-            let first = table_row * groups + left / GROUP;
-            for group in first..first + groups_in_window {
-                let subset = bits as usize % SUBSETS;
-                sums.look_ups[count] = (group * SUBSETS + subset) as u16;
-                count += usize::from(subset != 0);
+            let entries = &mut look_ups
+                [(((top + below) * window_rows + below) * COLS + col) * groups..][..groups];
+            for (entry, group) in entries.iter_mut().zip(left / GROUP..) {
+                *entry = ((group * SUBSETS + bits as usize % SUBSETS) * vectors) as u16;
                 bits >>= GROUP;
             }
-            table_row = if table_row + 1 == window_rows { 0 } else { table_row + 1 };
         }
     }
-    sums.starts.push(count);
 }
 
 #[inline(always)]
@@ -151,40 +181,47 @@ fn fill_tables<S: Simd>(
     block: &Block,
     row: usize,
     channels: &[Channel],
-    tables: &mut [[Real<S>; VECTORS]],
+    products: &mut [[Real<S>; MAX_LANES]],
+    tables: &mut [Real<S>],
 ) {
-    let (lanes, planes) = (Real::<S>::LEN, block.row(row));
-    let used = block.margin + COLS + 2 * block.halo.cols;
-    for (left, tables) in
-        (0..used).step_by(lanes).zip(tables.chunks_exact_mut(lanes / GROUP * SUBSETS))
-    {
-        for (vector, channels) in channels.chunks_exact(lanes).enumerate() {
-            let mut by_channel = [splat(simd, 0.0); MAX_LANES];
-            for (product, channel) in by_channel.iter_mut().zip(channels) {
-                let mut factors = [*product; 4];
-                for (factor, plane) in factors.iter_mut().zip(channel.planes) {
-                    *factor = Real::<S>::from_slice(
-                        simd,
-                        &planes[plane as usize * block.pitch + left..][..lanes],
-                    );
-                }
-                *product = add_product::<S>(
-                    factors[0] * factors[1],
-                    factors[2] * channel.sign,
-                    factors[3],
+    let (lanes, zero) = (Real::<S>::LEN, splat(simd, 0.0));
+    let (vectors, used) = (CHUNK / lanes, block.margin + COLS + 2 * block.halo.cols);
+    let planes = block.row(row);
+    let plane = |plane: u32| &planes[plane as usize * block.pitch..][..block.pitch];
+    for (vector, channels) in channels.chunks_exact(lanes).enumerate() {
+        for (at, channel) in channels.iter().enumerate() {
+            let [a, b, c, d] = channel.planes;
+            let [a, b, c, d] = [plane(a), plane(b), plane(c), plane(d)];
+            for (left, products) in (0..used).step_by(lanes).zip(products.iter_mut()) {
+                let (a, b, c, d) = (
+                    load(simd, a, left),
+                    load(simd, b, left),
+                    load(simd, c, left),
+                    load(simd, d, left),
                 );
+                products[at] = add_product::<S>(a * b, c * channel.sign, d);
             }
+        }
+        for (left, &by_channel) in (0..used).step_by(lanes).zip(&*products) {
             let by_pixel = transpose::<S>(by_channel);
-            let groups = tables.chunks_exact_mut(SUBSETS).zip(by_pixel.chunks_exact(GROUP));
+            let tables = &mut tables[left / GROUP * SUBSETS * vectors..]
+                [..lanes / GROUP * SUBSETS * vectors];
+            let groups =
+                tables.chunks_exact_mut(SUBSETS * vectors).zip(by_pixel.chunks_exact(GROUP));
             for (table, pixels) in groups.take((used - left).div_ceil(GROUP)) {
-                let mut subsets = [splat(simd, 0.0); SUBSETS];
+                let mut subsets = [zero; SUBSETS];
                 for subset in 1..SUBSETS {
                     let (last, rest) =
                         (pixels[subset.ilog2() as usize], subset - (1 << subset.ilog2()));
                     subsets[subset] = if rest == 0 { last } else { subsets[rest] + last };
-                    table[subset][vector] = subsets[subset];
+                    table[subset * vectors + vector] = subsets[subset];
                 }
             }
         }
     }
+}
+
+#[inline(always)]
+fn load<S: Simd>(simd: S, plane: &[f32], left: usize) -> Real<S> {
+    Real::<S>::from_slice(simd, &plane[left..left + Real::<S>::LEN])
 }
