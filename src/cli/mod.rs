@@ -102,7 +102,8 @@ impl<J: Args + Job> Computing<J> {
         if self.dry_run {
             return reporter.plan(&jobs::preview(&self.job, &self.options, &resources)?);
         }
-        let cluster = self.processes.join(|| self.job.plan(&self.options, &resources).map(drop))?;
+        let cluster =
+            self.processes.join(|| jobs::plan(&self.job, &self.options, &resources).map(drop))?;
         jobs::execute(&[&self.job], &self.options, &resources, &cluster, &|event| {
             reporter.show(event)
         })
@@ -189,6 +190,7 @@ pub fn main() -> ExitCode {
     if std::env::var_os("RUST_BACKTRACE").is_none_or(|value| value == "0") {
         std::panic::set_hook(Box::new(|_| {}));
     }
+    swathflow::raster::silence_gdal();
     // SAFETY: ignoring a signal runs no code. A limit on file size then fails the write, like a full disk.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     let outcome = catch_unwind(AssertUnwindSafe(|| run(cli)));
@@ -201,7 +203,7 @@ pub fn main() -> ExitCode {
         drop(writeln!(std::io::stderr(), "error: {}", error.to_string().replace('\n', " ")));
     }
     ExitCode::from(match error {
-        Error::Failed(_) => 1,
+        Error::Failed(_) | Error::OverBudget { .. } => 1,
         Error::Usage(_) => 2,
         Error::Interrupted => 130,
     })

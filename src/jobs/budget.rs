@@ -1,8 +1,7 @@
 //! From `--memory` to a split of the work that fits in it.
 
-use bytesize::ByteSize;
 use swathflow_raster::source::{Extent, Scene};
-use swathflow_tiles::{Context, Grid, Result, Shape, bail};
+use swathflow_tiles::{Context, Error, Grid, Result, Shape};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::Resources;
@@ -92,10 +91,26 @@ pub(super) fn first_that_fits<S>(
         }
         floor = floor.min(footprint.total(resources));
     }
-    let (budget, floor) = (ByteSize(resources.memory as u64), floor.div_ceil(1 << 20));
-    bail!(
-        "--memory of {budget} is too little for {work}: give at least {floor}M, or use a narrower --crop, a smaller --tile or fewer workers"
-    )
+    Err(Error::OverBudget { work: work.to_owned(), needed: floor })
+}
+
+/// What `plan` gives. A plan has several passes, and some take a share of the budget, so a refusal is
+/// tried with more until it can name a budget that is enough for all of it.
+pub(super) fn within_budget<P>(
+    resources: &Resources,
+    plan: impl Fn(&Resources) -> Result<P>,
+) -> Result<P> {
+    let mut refusal = match plan(resources) {
+        Err(refusal @ Error::OverBudget { .. }) => refusal,
+        outcome => return outcome,
+    };
+    while let Error::OverBudget { needed, .. } = refusal {
+        match plan(&Resources { memory: needed.next_multiple_of(1 << 20), ..*resources }) {
+            Err(next) => refusal = next,
+            Ok(_) => break,
+        }
+    }
+    Err(refusal)
 }
 
 /// How many of `blocks` to run ahead by, so that `spare` more tiles are in work.

@@ -6,18 +6,24 @@ use swathflow_raster::output::{Staging, Verdict, check_creation_options};
 use swathflow_runner::Cluster;
 use swathflow_tiles::{Error, Result};
 
+use super::budget::within_budget;
 use super::{Contents, Event, Job, Options, Resources, Run, Step, Summary};
+
+/// The step for `job`, or its error. One for too little memory names a budget that is enough.
+pub fn plan(job: &dyn Job, options: &Options, resources: &Resources) -> Result<Step> {
+    within_budget(resources, |resources| job.plan(options, resources))
+}
 
 /// What [`execute`] would do with `job`, or the error that it would stop at. Writes nothing.
 pub fn preview(job: &dyn Job, options: &Options, resources: &Resources) -> Result<Summary> {
-    let step = job.plan(options, resources)?;
+    let step = plan(job, options, resources)?;
     Ok(Summary::of(&step, resources, examine(&step, options)?))
 }
 
-/// Skips, resumes or runs each job of `plan` in turn. Every process of `cluster` calls this, and
+/// Skips, resumes or runs each of `jobs` in turn. Every process of `cluster` calls this, and
 /// process 0 hears the events.
 pub fn execute(
-    plan: &[&dyn Job],
+    jobs: &[&dyn Job],
     options: &Options,
     resources: &Resources,
     cluster: &Cluster,
@@ -28,7 +34,7 @@ pub fn execute(
     let memory = cluster.gather(resources.memory)?.into_iter().min().unwrap_or(resources.memory);
     let executor =
         Executor { options, resources: Resources { memory, ..*resources }, cluster, observer };
-    for job in plan {
+    for job in jobs {
         let (started, mut claimed) = (Instant::now(), Vec::new());
         // An error stops the workers first, so that none writes to what is being removed.
         let outcome = executor
@@ -74,7 +80,7 @@ impl Executor<'_> {
     /// On process 0, `claimed` gets a staging folder for each output.
     fn run(&self, job: &dyn Job, claimed: &mut Vec<Arc<Staging>>) -> Result<Summary> {
         let Self { options, resources, cluster, observer } = *self;
-        let step = job.plan(options, &resources)?;
+        let step = plan(job, options, &resources)?;
         cluster.agree("the job", &step.outline())?;
         let verdict = cluster.share(|| {
             if examine(&step, options)? == Verdict::UpToDate {

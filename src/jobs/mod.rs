@@ -22,7 +22,7 @@ mod step;
 
 pub use budget::default_memory;
 pub use events::{Event, Summary};
-pub use executor::{execute, preview};
+pub use executor::{execute, plan, preview};
 pub use features::FeaturesJob;
 pub use lists::{content_lines, read_text};
 pub use neighbourhoods::{Connectivity, FilterJob, LinkJob, LinkMethod, ShpJob, ShpOptions, Test};

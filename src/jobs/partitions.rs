@@ -163,6 +163,7 @@ impl Partitioned {
                 in_flight: (split.reading.pixels_held() + slivers) * (sample_bytes + piece_bytes)
                     + split.computing.pixels_held() * result_bytes * 3 / 2,
                 working: workspace_bytes(&self.shp, dates, pairs)
+                    + tile.area() * result_bytes / 2
                     + (tile.rows + 2 * halo.rows) * (tile.cols + 2 * halo.cols) * sample_bytes,
                 cache: cache_for(&extent, &windows, size_of::<Complex32>(), resources),
                 fixed: 0,

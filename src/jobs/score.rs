@@ -7,7 +7,7 @@ use swathflow_slic::regions::{Agreement, ScoreLabels};
 use swathflow_tiles::{Flow, Rect, Result, Shape, bail};
 
 use super::Resources;
-use super::budget::{Footprint, cache_for, first_that_fits};
+use super::budget::{Footprint, cache_for, first_that_fits, within_budget};
 
 /// Measure how well a segmentation agrees with a reference
 #[derive(Clone, Debug, clap::Args)]
@@ -47,15 +47,21 @@ impl ScoreJob {
             ours.block.cols.max(theirs.block.cols),
         );
         let extent = Extent { block, striped: ours.striped || theirs.striped, ..ours };
-        let splits = [1, 4, 16].map(|parts| {
+        let split = |parts, resources: &Resources| {
             let windows = extent.windows(Shape::new(256, 1024), parts);
             let (working, cache) = (
                 24 * windows.tile().within(extent.size()).area(),
                 cache_for(&extent, &windows, 8, resources),
             );
             (windows, Footprint { working, cache, fixed: resources.memory / 2, in_flight: 0 })
-        });
-        let (windows, footprint) = first_that_fits(splits, resources, "two rasters of labels")?;
+        };
+        let (windows, footprint) = within_budget(resources, |resources| {
+            first_that_fits(
+                [1, 4, 16].map(|parts| split(parts, resources)),
+                resources,
+                "two rasters of labels",
+            )
+        })?;
         swathflow_raster::set_cache_bytes(footprint.cache);
         let max_overlaps = footprint.fixed / Agreement::BYTES_PER_OVERLAP / resources.workers;
         let scored = cluster.run(

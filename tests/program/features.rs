@@ -153,7 +153,26 @@ fn indices_use_physical_values_wherever_the_offset_is_given() {
         })
         .collect();
     folder.write_text("S2.SAFE/MTD_MSIL2A.xml", &format!(r#"<a><BOA_QUANTIFICATION_VALUE unit="none">10000</BOA_QUANTIFICATION_VALUE>{offsets}</a>"#));
-    check(in_safe);
+    check(in_safe.clone());
+    std::os::unix::fs::symlink(images, folder.at("linked")).unwrap();
+    check(in_safe.replace(images, "linked"));
+    let source = |band| {
+        format!(
+            "<VRTRasterBand dataType='UInt16'><SimpleSource><SourceFilename>{images}/T33UUP_20230601T100031_{band}.tif</SourceFilename></SimpleSource></VRTRasterBand>"
+        )
+    };
+    folder.write_text(
+        "stack.vrt",
+        &format!(
+            "<VRTDataset rasterXSize='2' rasterYSize='1'>{}{}</VRTDataset>",
+            source("B04"),
+            source("B08")
+        ),
+    );
+    check("features labels.tif stack.vrt -o f.csv --overwrite --index ndvi=2,B04".to_owned());
+    folder.write("T33UUP_20230601T100031_B02.tif", &array![[[0u16, 1500]]], "");
+    folder.run("features labels.tif T33UUP_20230601T100031_B02.tif -o collar.csv");
+    assert_eq!(read_table(&folder.at("collar.csv"))["mean_B02"], [1500.0]);
 
     let factors = |band| {
         format!("REFLECTANCE_MULT_BAND_{band} = 2.0e-05\nREFLECTANCE_ADD_BAND_{band} = -0.02\n")

@@ -297,3 +297,26 @@ fn no_output_is_written_unless_all_can_be() {
     );
     assert_eq!(folder.listing(), before);
 }
+
+#[test]
+fn a_refusal_names_a_budget_that_is_enough_for_every_pass() {
+    let folder = Folder::new();
+    folder.run("simulate scene -o scene.tif --size 900x1100");
+    for (name, run) in [
+        ("tight", Folder::run_at_floor as fn(&Folder, &str)),
+        ("roomy", |folder, line| drop(folder.run(line))),
+    ] {
+        run(
+            &folder,
+            &format!(
+                "segment scene.tif -o {name}.tif --step 4 --min-size 10 --mean {name}.mean.tif"
+            ),
+        );
+        run(&folder, &format!("features {name}.tif scene.tif -o {name}.csv"));
+        run(&folder, &format!("score {name}.tif scene.truth.tif"));
+    }
+    assert!(
+        std::fs::read(folder.at("tight.csv")).unwrap()
+            == std::fs::read(folder.at("roomy.csv")).unwrap()
+    );
+}

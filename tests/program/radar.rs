@@ -170,14 +170,6 @@ fn a_mask_keeps_its_non_zero_pixels() {
 fn the_smallest_budget_that_is_accepted_gives_the_same_bits() {
     let folder = Folder::with_stack("400x700", 4);
     folder.run("filter stack -o roomy -w 2");
-    let refusal =
-        folder.start("filter stack -o tight -w 2 --memory 1M").wait_with_output().unwrap();
-    let message = String::from_utf8(refusal.stderr).unwrap();
-    let floor = message
-        .split_once("at least ")
-        .and_then(|(_, rest)| rest.split_once(','))
-        .expect("the floor is named")
-        .0;
-    folder.run(&format!("filter stack -o tight -w 2 --memory {floor}"));
+    folder.run_at_floor("filter stack -o tight -w 2");
     assert!(folder.bits("tight") == folder.bits("roomy"));
 }

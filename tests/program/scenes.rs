@@ -123,3 +123,30 @@ fn a_band_that_is_tagged_as_alpha_is_data_when_it_is_chosen() {
     assert!(folder.labels("tagged.tif --bands 1,2,3,4") == folder.labels("plain.tif"));
     assert!(folder.labels("tagged.tif") == folder.labels("plain.tif --bands 1,2,3"));
 }
+
+#[test]
+fn a_coarser_pixel_is_the_mean_over_its_area() {
+    let folder = Folder::new();
+    place(
+        folder.write(
+            "ramp.tif",
+            &Array3::from_shape_fn((1, 3, 3), |(.., col)| [0u8, 30, 90][col]),
+            "",
+        ),
+        north_up(10.0),
+        None,
+    );
+    folder.labels("ramp.tif --resolution 15 --table t.csv");
+    let table = read_table(&folder.at("t.csv"));
+    assert_eq!([&table["min_1"], &table["max_1"]], [&[10.0], &[70.0]]);
+}
+
+#[test]
+fn a_patch_of_texture_in_a_flat_scene_sets_the_scale() {
+    let (folder, mut pixels) = (Folder::new(), Array3::<u8>::zeros((1, 1500, 1500)));
+    pixels.slice_mut(s![.., 700..716, 700..716]).assign(&scene(1).slice(s![.., ..16, ..16]));
+    folder.write("flat.tif", &pixels, "");
+    assert!(
+        folder.json("segment flat.tif -o a.tif --step 4")["compactness"].as_f64().unwrap() > 1.0
+    );
+}

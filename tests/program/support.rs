@@ -77,6 +77,14 @@ impl Folder {
         succeeded(self.start(line))
     }
 
+    /// Runs `line` with the budget that its refusal of a tiny one names.
+    pub fn run_at_floor(&self, line: &str) {
+        let refusal = self.start(&format!("{line} --memory 1M")).wait_with_output().unwrap();
+        let message = String::from_utf8(refusal.stderr).unwrap();
+        let floor = message.split_once("at least ").and_then(|(_, rest)| rest.split_once(','));
+        self.run(&format!("{line} --memory {}", floor.expect("the floor is named").0));
+    }
+
     pub fn json(&self, line: &str) -> serde_json::Value {
         serde_json::from_str(&self.run(&format!("{line} --json"))).unwrap()
     }

@@ -1,7 +1,7 @@
 //! The calls that the `gdal` crate lacks, or whose failures it misses.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, CString, c_char, c_int};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::Path;
 use std::ptr::null_mut;
 
@@ -68,6 +68,12 @@ pub fn set_cache_bytes(bytes: usize) {
     unsafe { gdal_sys::GDALSetCacheMax64(bytes as i64) }
 }
 
+/// Stops GDAL printing, in the whole process. Our own calls return what it would have said, but after a
+/// failure it says more as files close, and from threads of its own.
+pub fn silence_gdal() {
+    gdal::config::set_error_handler(|_, _, _| {});
+}
+
 /// # Safety
 /// `pointer` is null or a C string.
 pub(crate) unsafe fn text(pointer: *const c_char) -> String {
@@ -117,7 +123,26 @@ pub(crate) fn succeeded(status: CPLErr::Type) -> Result<(), Box<dyn std::error::
     if status == CPLErr::CE_None { Ok(()) } else { Err("GDAL failed without saying why".into()) }
 }
 
+/// netCDF turns off HDF5's printing only for the first thread that uses it, and on the others its
+/// harmless probes fill the screen.
+fn silence_hdf5() {
+    // SAFETY: looks a name up among the loaded libraries, and gives null if there is none.
+    let symbol = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"H5Eset_auto2".as_ptr()) };
+    if !symbol.is_null() {
+        // SAFETY: that is its signature since HDF5 1.10, and these arguments mean no printing.
+        unsafe {
+            std::mem::transmute::<
+                *mut c_void,
+                extern "C" fn(i64, *const c_void, *const c_void) -> c_int,
+            >(symbol)(0, null_mut(), null_mut())
+        };
+    }
+}
+
 pub(crate) fn open(path: &Path) -> Result<Dataset> {
+    if path.to_string_lossy().contains(".nc") || path.to_string_lossy().starts_with("NETCDF:") {
+        silence_hdf5();
+    }
     let options = DatasetOptions {
         open_flags: GdalOpenFlags::GDAL_OF_RASTER | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR,
         ..Default::default()

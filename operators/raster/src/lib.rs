@@ -6,5 +6,5 @@ mod georeferencing;
 pub mod output;
 pub mod source;
 
-pub use gdal_calls::{SampleType, Stored, set_cache_bytes};
+pub use gdal_calls::{SampleType, Stored, set_cache_bytes, silence_gdal};
 pub use georeferencing::Georeferencing;

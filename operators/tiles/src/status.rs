@@ -14,6 +14,14 @@ pub enum Error {
     /// Parameters that make no sense for any input.
     #[error("{0}")]
     Usage(String),
+    /// A plan that does not fit in memory.
+    #[error("--memory is too little for {work}: give at least {}M, or use a narrower --crop, a smaller --tile or fewer workers", .needed.div_ceil(1 << 20))]
+    OverBudget {
+        /// What was to be done.
+        work: String,
+        /// The bytes that it takes.
+        needed: usize,
+    },
     /// Someone asked for it.
     #[error("interrupted")]
     Interrupted,

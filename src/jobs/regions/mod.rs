@@ -27,6 +27,9 @@ use records::{Format, Writers};
 /// SQLite's pages and index, and one bucket of a table as it is sorted.
 const WRITER_BYTES: usize = 96 << 20;
 
+/// What to plan for, with labels that are not our own.
+const USUAL_STEP: usize = 8;
+
 /// What to write.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Products {
@@ -104,7 +107,7 @@ impl RegionPass {
             adjacency: add(&products.adjacency, "csv")?,
             preview: add(&products.preview, "png")?,
         };
-        let step = products.step.unwrap_or(1);
+        let step = products.step.unwrap_or(USUAL_STEP);
         let preview =
             places.preview.map(|_| Preview::new(size, step, bands >= 3 && scene.white() == 255.0));
         let has_writers = places.table.or(places.polygons).or(places.adjacency).is_some();
@@ -114,6 +117,9 @@ impl RegionPass {
                 places.mean.map_or(0, |_| 4 + 3 * bands),
                 BLOCK.rows + swathflow_slic::largest_extent(step),
             ),
+            segment_area: step * step,
+            // A block of means, as tiles, laid out and compressed.
+            working: places.mean.map_or(0, |_| 3 * BLOCK.area() * bands * size_of::<f32>()),
             fixed: reserved
                 + preview.map_or(0, |preview| preview.bytes())
                 + if has_writers { WRITER_BYTES.min(size.area() * 8) } else { 0 },

@@ -27,6 +27,10 @@ pub(in crate::jobs) struct Demand {
     pub halo: usize,
     /// Bytes for each pixel of a row of tiles and of this many more rows.
     pub held: (usize, usize),
+    /// The pixels of a typical segment.
+    pub segment_area: usize,
+    /// Bytes on each worker.
+    pub working: usize,
     /// Bytes on process 0.
     pub fixed: usize,
 }
@@ -78,6 +82,8 @@ impl Reading {
             ),
             false => Shape::new(LABEL_WINDOW.rows, LABEL_WINDOW.cols / bands.div_ceil(16).max(1)),
         };
+        // A segment's parts, and each band's statistics in them, as values and as text.
+        let segment_bytes = 600 + 320 * bands;
         let splits = [(1, 2 * resources.peers()), (1, 0), (2, 0), (4, 0), (16, 0)].into_iter().map(
             |(parts, spare)| {
                 let tiles = scene.extent.windows(wanted, parts);
@@ -90,14 +96,18 @@ impl Reading {
                 let held =
                     demand.held.0 * (2 * tile.rows + demand.held.1).min(size.rows) * size.cols;
                 // The segments that are open along the row of tiles.
-                let open = size.cols * (400 + 12 * bands);
+                let open = size.cols * (400 + segment_bytes / demand.segment_area.isqrt());
                 let mut footprint = Footprint {
                     in_flight: 4 * reading.pixels_held()
                         + describing.pixels_ahead()
-                            * (RESULT_BYTES + bands / 2 + scene.bytes_per_pixel())
+                            * (RESULT_BYTES
+                                + segment_bytes / demand.segment_area
+                                + scene.bytes_per_pixel())
                         + held
                         + open,
-                    working: scene.reading_bytes(tile.area()) + tile.area() * 24,
+                    working: scene.reading_bytes(tile.area())
+                        + tile.area() * (24 + segment_bytes / demand.segment_area)
+                        + demand.working,
                     cache: cache_for(&scene.extent, &tiles, scene.bytes_per_pixel(), resources)
                         + cache_for(labels, &windows, 8, resources),
                     fixed: demand.fixed,

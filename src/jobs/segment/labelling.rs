@@ -8,7 +8,7 @@ use swathflow_kernels::slic::CellPixels;
 use swathflow_raster::source::{Scene, SceneReader, read_tiles};
 use swathflow_slic::{
     Connect, Metric, SEGMENTS, Slic, SlicCheckerboard, SlicIndependent, SlicRecompute,
-    SlicSeamless, SurveyImage, needs, strips, to_lab,
+    SlicSeamless, Survey, SurveyImage, needs, strips, to_lab,
 };
 use swathflow_tiles::{Flow, FlowControl, Grid, ImageTile, Rect, Result, Shape, Window};
 
@@ -227,7 +227,9 @@ fn split(
     // A cell's pixels, and then its centre and sums, which neighbours hold copies of.
     let cell_bytes = CellPixels::bytes_per_cell(step, cell, bands) + 24 * (bands + 3);
     let pixel_bytes = cell_bytes as f64 / cell.area() as f64;
-    let run_bytes = RUN_BYTES + 400.0 / cell.area() as f64;
+    // A compactness that the user chose may be low, and shatter the centres' pixels into more runs.
+    let run_bytes =
+        RUN_BYTES * if job.compactness.is_some() { 1.5 } else { 1.0 } + 400.0 / cell.area() as f64;
     let as_pixels = clustered.as_ref().unwrap_or(&stored).pixels_ahead();
     let as_runs = stored.pixels_ahead().saturating_sub(as_pixels);
     let as_labels = (2 * unit.rows + BLOCK.rows).min(size.rows) * size.cols;
@@ -236,7 +238,8 @@ fn split(
             + 4 * as_labels,
         working: scene.reading_bytes(window)
             + 2 * window * (source.bytes_per_pixel() + 2 * bands)
-            + unit.area() * (24 + pixel_bytes as usize),
+            + unit.area() * (48 + 3 * pixel_bytes as usize)
+            + Survey::new(step, bands).max_bytes(),
         cache: cache_for(&scene.extent, &windows, scene.bytes_per_pixel(), resources),
         fixed: 0,
     };

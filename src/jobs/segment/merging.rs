@@ -34,7 +34,8 @@ impl Merging {
         let each = 2 * size_of::<Mergeable>()
             + 4 * scene.bands.len()
             + if min_size as usize * 4 > step * step { 160 } else { 40 };
-        let demand = Demand { fixed: segments * each, ..Demand::default() };
+        let demand =
+            Demand { fixed: segments * each, segment_area: step * step, ..Demand::default() };
         Ok(Self {
             min_size,
             reading: Reading::plan(scene, labels, &demand, "--min-size", resources)?,

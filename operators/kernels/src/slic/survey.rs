@@ -29,12 +29,14 @@ pub struct Survey {
     bands: usize,
     /// The sampled values of each cell, pixel by pixel.
     cells: BTreeMap<u64, Vec<f64>>,
+    /// Each band's least and greatest value at the first points of all cells, kept or not.
+    extremes: Vec<(f64, f64)>,
 }
 
 impl Survey {
     /// An empty sample, for cells of `step` pixels.
     pub fn new(step: usize, bands: usize) -> Self {
-        Self { step, bands, cells: BTreeMap::new() }
+        Self { step, bands, cells: BTreeMap::new(), extremes: vec![(f64::MAX, f64::MIN); bands] }
     }
 
     /// Samples `pixels` (band, row, column), which lie at `rect`. No data is as in
@@ -52,17 +54,19 @@ impl Survey {
         };
         for (cell_row, cell_col) in rect.cells(step).positions() {
             let rank = scramble(((cell_row as u64) << 32) | cell_col as u64);
-            if !self.wants(rank) {
-                continue;
-            }
-            let mut values = Vec::new();
-            for row in lattice(cell_row, rect.rows()) {
-                for col in lattice(cell_col, rect.cols()) {
+            // A cell that is not kept shows its first point, in case it has the image's only texture.
+            let (is_wanted, mut values) = (self.wants(rank), Vec::new());
+            let points = if is_wanted { usize::MAX } else { 1 };
+            for row in lattice(cell_row, rect.rows()).take(points) {
+                for col in lattice(cell_col, rect.cols()).take(points) {
                     let pixel = (0..self.bands).map(|band| pixels[[band, row, col]].into());
                     if mask.is_none_or(|mask| mask[[row, col]] != 0)
                         && pixel.clone().all(f64::is_finite)
                     {
-                        values.extend(pixel);
+                        if (rect.top + row, rect.left + col) == (cell_row * step, cell_col * step) {
+                            self.widen(pixel.clone().map(|value| (value, value)));
+                        }
+                        values.extend(pixel.filter(|_| is_wanted));
                     }
                 }
             }
@@ -72,9 +76,22 @@ impl Survey {
 
     /// Takes in the sample of another part of the same image.
     pub fn merge(&mut self, other: Self) {
+        self.widen(other.extremes.into_iter());
         for (rank, values) in other.cells {
             self.insert(rank, values);
         }
+    }
+
+    /// The most memory that its values take, in lists that have grown to twice their length.
+    pub fn max_bytes(&self) -> usize {
+        2 * self.capacity() * LATTICE * LATTICE * self.bands * size_of::<f64>()
+    }
+
+    fn widen(&mut self, ranges: impl Iterator<Item = (f64, f64)>) {
+        self.extremes
+            .iter_mut()
+            .zip(ranges)
+            .for_each(|(ours, (low, high))| *ours = (ours.0.min(low), ours.1.max(high)));
     }
 
     fn capacity(&self) -> usize {
@@ -116,8 +133,8 @@ impl Survey {
         let usual: Vec<_> = (0..self.bands).map(|band| self.usual_range(band)).collect();
         let middles: Vec<_> = usual.iter().map(|(low, high)| low / 2.0 + high / 2.0).collect();
         let ranges = usual.iter().zip(&weights).map(|((low, high), weight)| (high - low) * weight);
-        // In a flat image any difference at all is an edge.
-        let range = ranges.fold(0.0, f64::max).clamp(1e-100, 1e100);
+        let widest = ranges.fold(0.0, f64::max);
+        let range = if widest > 0.0 { widest.clamp(1e-100, 1e100) } else { 1.0 };
         let compactness = compactness.unwrap_or_else(|| {
             let within_cells = |band: usize| {
                 let weighted = |cell| self.band(cell, band).map(|value| value * weights[band]);
@@ -139,6 +156,9 @@ impl Survey {
         let mut values: Vec<_> =
             self.cells.values().flat_map(|cell| self.band(cell, band)).collect();
         let all @ (low, high) = without_tails(&mut values);
+        if low == high {
+            return (low.min(self.extremes[band].0), high.max(self.extremes[band].1));
+        }
         // One value far from all the others is a fill that nobody tagged. It must not set the scale.
         let without = |fill: f64| {
             let mut rest: Vec<_> = values.iter().copied().filter(|&value| value != fill).collect();

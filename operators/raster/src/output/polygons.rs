@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use gdal::config::set_config_option;
+use gdal::spatial_ref::SpatialRef;
 use gdal::vector::{
     Feature, Geometry, LayerAccess, LayerOptions, OGRFieldType, OGRwkbGeometryType,
 };
@@ -102,9 +103,11 @@ impl PolygonWriter {
             settings.into_iter().try_for_each(|(key, value)| set_config_option(key, value))?;
             let mut dataset =
                 DriverManager::get_driver_by_name("GPKG")?.create_vector_only(path)?;
-            let crs = (placed.transform.is_some() && placed.has_crs())
-                .then(|| placed.spatial_ref())
-                .transpose()?;
+            let crs = match placed.transform.is_some() && placed.has_crs() {
+                true => placed.spatial_ref()?,
+                // Without one, the driver would declare degrees.
+                false => SpatialRef::from_wkt(r#"LOCAL_CS["Undefined Cartesian SRS"]"#)?,
+            };
             let ty = if multi {
                 OGRwkbGeometryType::wkbMultiPolygon
             } else {
@@ -112,7 +115,7 @@ impl PolygonWriter {
             };
             let mut layer = dataset.create_layer(LayerOptions {
                 name: "segments",
-                srs: crs.as_ref(),
+                srs: Some(&crs),
                 ty,
                 options: None,
             })?;

@@ -42,12 +42,8 @@ pub(super) fn calibrate(
     dataset: &Dataset,
     band: &RasterBand,
 ) -> (Option<String>, Calibration, Option<f64>) {
-    let stem = file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    let in_name = BAND_IN_NAME
-        .captures_iter(&stem)
-        .last()
-        .filter(|_| file.bands == 1)
-        .map(|found| found[1].to_owned());
+    let sources = sources_of(file, band);
+    let in_name = band_in_name(&sources[0]).filter(|_| file.bands == 1 || sources[0] != file.path);
     let described = band
         .metadata_item("BANDNAME", "")
         .or(band.description().ok())
@@ -69,9 +65,12 @@ pub(super) fn calibrate(
         );
         (scale, offset * scale)
     });
-    let product = in_name
-        .as_ref()
-        .and_then(|name| sentinel(&file.path, name).or_else(|| landsat(&file.path, &stem, name)));
+    let products: Vec<_> =
+        sources.iter().map(|source| product_of(source, in_name.as_ref()?)).collect();
+    let factors = |product: &Option<Product>| product.as_ref().map(|product| product.1);
+    let product = products[0]
+        .clone()
+        .filter(|_| products.iter().all(|other| factors(other) == factors(&products[0])));
     // An offset of the band's own has the product's in it already. A scale alone does not.
     let found = own
         .filter(|own| own.1 != 0.0)
@@ -79,11 +78,39 @@ pub(super) fn calibrate(
         .or(product.as_ref().map(|product| product.1))
         .or(own.filter(|own| own.0 != 1.0));
     let (scale, offset) = found.unwrap_or((1.0, 0.0));
-    let calibration =
-        Calibration { scale, offset, is_doubtful: found.is_none() && PRODUCT_NAME.is_match(&stem) };
-    let fill = product.is_some().then_some(0.0);
+    let is_named_so = in_name.is_some() && PRODUCT_NAME.is_match(&stem(&sources[0]));
+    let calibration = Calibration { scale, offset, is_doubtful: found.is_none() && is_named_so };
+    let fill = (is_named_so || tagged.is_some() || product.is_some()).then_some(0.0);
     file.files.extend(product.map(|product| product.0));
     (in_name.or(described), calibration, fill)
+}
+
+/// A product's metadata file, and the scale and offset that it gives for one band.
+type Product = (PathBuf, (f64, f64));
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn band_in_name(path: &Path) -> Option<String> {
+    BAND_IN_NAME.captures_iter(&stem(path)).last().map(|found| found[1].to_owned())
+}
+
+/// The product's files that a VRT's band shows, or else the file itself.
+fn sources_of(file: &RasterFile, band: &RasterBand) -> Vec<PathBuf> {
+    let listed = band.metadata_domain("vrt_sources").unwrap_or_default().concat();
+    let is_shown = |source: &&PathBuf| {
+        let name = source.file_name().unwrap_or_default().to_string_lossy();
+        PRODUCT_NAME.is_match(&name) && listed.contains(&format!("{name}<"))
+    };
+    let sources: Vec<_> = file.files.iter().filter(is_shown).cloned().collect();
+    if sources.is_empty() { vec![file.path.clone()] } else { sources }
+}
+
+/// A link to the band, or to a folder above it, may lie away from the metadata.
+fn product_of(path: &Path, band: &str) -> Option<Product> {
+    let mut places = [std::path::absolute(path), path.canonicalize()].into_iter().flatten();
+    places.find_map(|path| sentinel(&path, band).or_else(|| landsat(&path, band)))
 }
 
 fn number_after(text: &str, before: &str) -> Option<f64> {
@@ -91,11 +118,10 @@ fn number_after(text: &str, before: &str) -> Option<f64> {
 }
 
 /// From the product's metadata, which lies four folders above a band in a SAFE, or beside it.
-fn sentinel(path: &Path, band: &str) -> Option<(PathBuf, (f64, f64))> {
+fn sentinel(path: &Path, band: &str) -> Option<Product> {
     let index =
         SENTINEL_BANDS.iter().position(|&name| name == band.trim_start_matches(['B', '0']))?;
-    let absolute = std::path::absolute(path).ok()?;
-    let folders = absolute.ancestors().skip(1).take(5);
+    let folders = path.ancestors().skip(1).take(5);
     let mut candidates = folders
         .flat_map(|folder| ["MTD_MSIL2A.xml", "MTD_MSIL1C.xml"].map(|name| folder.join(name)));
     let (text, metadata) = candidates
@@ -110,7 +136,8 @@ fn sentinel(path: &Path, band: &str) -> Option<(PathBuf, (f64, f64))> {
 }
 
 /// From the `_MTL.txt` beside a band. A level-2 file gives its own factors before those of level 1.
-fn landsat(path: &Path, stem: &str, band: &str) -> Option<(PathBuf, (f64, f64))> {
+fn landsat(path: &Path, band: &str) -> Option<Product> {
+    let stem = stem(path);
     let product = stem.strip_suffix(band)?.trim_end_matches("SR_");
     let metadata = path.with_file_name(format!("{product}MTL.txt"));
     let text = std::fs::read_to_string(&metadata).ok()?;

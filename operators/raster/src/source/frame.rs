@@ -54,7 +54,7 @@ impl Frame {
         Ok(Self {
             size,
             georeferencing: self.georeferencing.scaled(down, across),
-            name: self.name.clone(),
+            name: format!("{} at --resolution {resolution}", self.name),
         })
     }
 

@@ -171,18 +171,19 @@ impl Image {
             for &nodata in
                 band.nodata.iter().filter(|_| !matches!(self.decoding, Decoding::Palette(_)))
             {
-                // A tag is decimal text, and may not be exactly the `f32` that the pixels hold.
-                let nodata = if self.decoding == Decoding::F32 {
-                    f64::from(nodata.clamp(f32::MIN.into(), f32::MAX.into()) as f32)
-                } else {
-                    nodata
-                };
+                let nodata = if self.decoding == Decoding::F32 { as_f32(nodata) } else { nodata };
                 with_samples!(&samples, tile => mask.drop_value(tile.plane_view(plane).as_slice().expect("just read"), nodata));
             }
             masks.push(mask.valid);
         }
         Ok(Planes { samples, masks })
     }
+}
+
+/// A no-data value is decimal text, often rounded, and not exactly the `f32` that the pixels hold.
+fn as_f32(nodata: f64) -> f64 {
+    (if nodata.abs() >= 3.4028e38 { f32::MAX.copysign(nodata as f32) } else { nodata as f32 })
+        .into()
 }
 
 fn decoding(first: &RasterBand, types: &[SampleType], colours: bool) -> Decoding {

@@ -20,7 +20,7 @@ const NUDGE: f64 = 1e-6;
 pub(super) struct Overlay {
     pub image: Image,
     pub mapping: Mapping,
-    /// Whether finer pixels are averaged. Otherwise, and for coarser or turned ones, the nearest is taken.
+    /// Whether finer pixels are averaged by area. Otherwise, and for coarser or turned ones, the nearest is taken.
     pub averages: bool,
 }
 
@@ -119,17 +119,18 @@ fn resample(
             )
         });
     }
-    // The source pixels whose centres lie in each target pixel, or else the one under its centre.
-    let footprint = |centre: &[f64; 2]| {
-        let [rows, cols] = [0, 1].map(|axis| match reach {
-            Some(reach) => {
-                [-reach[axis], reach[axis]].map(|side| (centre[axis] + side + 0.5 - NUDGE) as usize)
-            }
-            None => [0.0, 1.0].map(|side| (centre[axis] + side + NUDGE) as usize),
-        });
-        Rect { top: rows[0], bottom: rows[1], left: cols[0], right: cols[1] }
-            .intersect(&source)
-            .map(|pixels| pixels.relative_to(&source))
+    // Along one axis, the source pixels under a target pixel, each with how much of it is covered.
+    let under = |centre: f64, axis: usize| {
+        let nearest = (centre + NUDGE).floor();
+        let (low, high) = reach
+            .map_or((nearest, nearest + 1.0), |reach| (centre - reach[axis], centre + reach[axis]));
+        let within = [source.rows(), source.cols()][axis].clone();
+        let pixels = ((low + NUDGE) as usize).max(within.start)
+            ..((high - NUDGE).ceil() as usize).min(within.end);
+        // Rounded, so that whole pixels weigh exactly alike.
+        let covered =
+            move |at: usize| ((high.min(at as f64 + 1.0) - low.max(at as f64)) * 65536.0).round();
+        pixels.map(move |at| (at - within.start, covered(at)))
     };
     let planes = image.read(dataset, source, source)?;
     for (band, mut values) in values.outer_iter_mut().enumerate() {
@@ -139,9 +140,12 @@ fn resample(
             let samples = samples.plane_view(0);
             for (value, centre) in values.iter_mut().zip(&centres) {
                 let (mut sum, mut count) = (0.0, 0.0);
-                for pixel in footprint(centre).unwrap_or_default().positions() {
-                    if mask.is_none_or(|mask| mask[pixel] != 0) && to_f64(samples[pixel]).is_finite() {
-                        (sum, count) = (sum + to_f64(samples[pixel]), count + 1.0);
+                for (row, down) in under(centre[0], 0) {
+                    for (col, across) in under(centre[1], 1) {
+                        let sample = to_f64(samples[(row, col)]);
+                        if mask.is_none_or(|mask| mask[(row, col)] != 0) && sample.is_finite() {
+                            (sum, count) = (sum + sample * down * across, count + down * across);
+                        }
                     }
                 }
                 *value = sum / count;

@@ -152,9 +152,10 @@ impl Scene {
     }
 }
 
-/// By name, in any case and with `B4` the same as `B04`, or else by number.
+/// By name, in any case and with `B4` the same as `B04` and `SR_B4`, or else by number.
 fn find_band(names: &[String], wanted: &str) -> Result<usize> {
-    let plain = |name: &str| name.trim().to_uppercase().replacen("B0", "B", 1);
+    let plain =
+        |name: &str| name.trim().to_uppercase().trim_start_matches("SR_").replacen("B0", "B", 1);
     let by_number =
         || wanted.trim().parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < names.len());
     let found = names
