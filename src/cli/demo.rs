@@ -6,7 +6,7 @@ use swathflow::jobs::{self, *};
 use swathflow::ndarray::{Array2, Axis};
 use swathflow::raster::output::{MANIFEST, Manifest};
 use swathflow::raster::source::{
-    Date, DatedFile, Scene, SceneReader, Selection, Stack, StackReader, list_stack,
+    Date, Scene, SceneReader, Selection, Stack, StackReader, list_stack,
 };
 use swathflow::tiles::{Rect, Result, Shape, bail};
 
@@ -110,7 +110,7 @@ impl Demo {
         let plane = |name: &str| read_real(&at(name));
         let stack = list_stack(&[at("stack")], &[])?.files;
         let (first, soon, last) = (stack[0].date, stack[3].date, stack[stack.len() - 1].date);
-        let complex = |name: &str| read_complex(&at(name), first);
+        let complex = |name: &str| read_complex(&at(name));
         let interferogram = |one: Date, other: Date| {
             Ok(complex(&format!("stack/{one}.slc.tif"))?
                 * complex(&format!("stack/{other}.slc.tif"))?.mapv(|value| value.conj()))
@@ -147,7 +147,7 @@ fn read_real(path: &Path) -> Result<Array2<f64>> {
         .index_axis_move(Axis(0), 0))
 }
 
-fn read_complex(path: &Path, date: Date) -> Result<Array2<Complex32>> {
-    let stack = Arc::new(Stack::open(&[DatedFile { date, path: path.to_owned() }], None)?);
+fn read_complex(path: &Path) -> Result<Array2<Complex32>> {
+    let stack = Arc::new(Stack::of_one(path, None)?);
     Ok(StackReader::new(&stack, 1).read(Rect::whole(stack.extent.size()))?.plane_view(0).to_owned())
 }

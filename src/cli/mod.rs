@@ -14,8 +14,8 @@ use std::process::ExitCode;
 use clap::{ArgAction, Args, Parser, Subcommand};
 use serde_json::json;
 use swathflow::jobs::{
-    self, FeaturesJob, FilterJob, Job, LinkJob, Options, PairsJob, ScoreJob, SegmentJob, ShpJob,
-    SimulateScene, SimulateStack,
+    self, FeaturesJob, FilterJob, InterfereJob, Job, LinkJob, Options, PairsJob, PhaseJob,
+    ScoreJob, SegmentJob, ShpJob, SimulateScene, SimulateStack,
 };
 use swathflow::runner::{Start, panic_text};
 use swathflow::tiles::{Context, Error, Result};
@@ -67,6 +67,10 @@ enum Command {
         #[command(flatten)]
         processes: Processes,
     },
+    /// Write the phase of a complex image
+    Phase(Computing<PhaseJob>),
+    /// Form interferograms and their coherence
+    Interfere(Computing<InterfereJob>),
     /// Count each pixel's statistically homogeneous neighbours
     Shp(Computing<ShpJob>),
     /// Form interferograms, and average them over statistically homogeneous pixels
@@ -118,6 +122,8 @@ fn run(cli: Cli) -> Result<()> {
         Command::Simulate(Simulate::Stack(command)) => command.run(&reporter),
         Command::Info(info) => print(&info.describe(cli.json)?),
         Command::Segment(command) => command.run(&reporter),
+        Command::Phase(command) => command.run(&reporter),
+        Command::Interfere(command) => command.run(&reporter),
         Command::Shp(command) => command.run(&reporter),
         Command::Filter(command) => command.run(&reporter),
         Command::Link(command) => command.run(&reporter),

@@ -3,14 +3,18 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use swathflow_insar::{Complex32, CountShp, FilterInterferograms, LinkPhases, Method, Shp};
-use swathflow_raster::output::Layer;
-use swathflow_tiles::{Error, Fork, Result, Shape, bail};
+use swathflow_insar::{
+    Complex32, CountShp, FilterInterferograms, LinkPhases, Method, Neighbourhoods, Shp,
+    workspace_bytes,
+};
+use swathflow_raster::output::{Destination, Layer};
+use swathflow_tiles::{Error, Fork, Grid, Result, Shape};
 use timely::dataflow::operators::Concat;
 use timely::dataflow::operators::vec::Map;
 
-use super::partitions::Partitioned;
+use super::partitions::Local;
 use super::run::planes;
+use super::stack::OpenStack;
 use super::step::as_text;
 use super::{Job, NetworkOptions, Options, Resources, StackOptions, Step};
 
@@ -106,29 +110,49 @@ pub struct ShpJob {
 }
 
 impl ShpJob {
-    fn open(&self, command: &'static str, options: &Options) -> Result<Partitioned> {
-        Partitioned::open(command, &self.stack, self.shp.settings()?, &self.output, options)
+    /// The computation that writes `layers` and then `shp_count.tif`, from the sums of `pairs` pairs of
+    /// dates; and its operators' settings on any grid.
+    fn local(
+        &self,
+        command: &'static str,
+        input: &mut OpenStack,
+        mut layers: Vec<Layer>,
+        pairs: usize,
+        resources: &Resources,
+    ) -> Result<(Local, impl Fn(&Grid) -> Neighbourhoods + use<>)> {
+        let (shp, dates, simd) = (self.shp.settings()?, input.stack.dates.len(), resources.simd);
+        if pairs > 0 && shp.min_count > shp.window.area() {
+            let Shp { window, min_count, .. } = shp;
+            input.warnings.push(format!("a {window} window never holds --min-shp {min_count} pixels, so every pixel keeps its own value"));
+        }
+        if let Some(alpha) = shp.alpha.filter(|_| !shp.can_reject(dates)) {
+            input.warnings.push(format!("{dates} dates are too few for the KS test to reject any neighbour at --alpha {alpha}"));
+        }
+        layers.push(Layer::new::<u16>(
+            "shp_count.tif",
+            "number of statistically homogeneous pixels, the centre included",
+        ));
+        let (destination, workspace) =
+            (Destination::Folder(self.output.clone()), (workspace_bytes(&shp, dates, pairs), 0));
+        let local = Local {
+            command,
+            destination,
+            layers,
+            halo: shp.halo(),
+            looks: Shape::square(1),
+            workspace,
+        };
+        Ok((local, move |grid: &Grid| Neighbourhoods { grid: grid.clone(), shp, simd }))
     }
-}
-
-fn shp_count() -> Layer {
-    Layer::new::<u16>(
-        "shp_count.tif",
-        "number of statistically homogeneous pixels, the centre included",
-    )
 }
 
 impl Job for ShpJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        self.open("shp", options)?.into_step(
-            self,
-            (vec![shp_count()], 0),
-            options,
-            resources,
-            |partitions, on, sink, status| {
-                sink.encode(partitions.count_shp(on, status).map(|counts| (0, counts)), status)
-            },
-        )
+        let mut input = self.stack.open("shp", &self.output, options)?;
+        let (local, on) = self.local("shp", &mut input, Vec::new(), 0, resources)?;
+        local.into_step(input, self, options, resources, move |partitions, grid, sink, status| {
+            sink.encode(partitions.count_shp(&on(grid), status).map(|counts| (0, counts)), status)
+        })
     }
 }
 
@@ -147,48 +171,25 @@ pub struct FilterJob {
 
 impl Job for FilterJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let mut input = self.on.open("filter", options)?;
-        let table = self.network.table(&self.on.stack, &input.stack.dates)?;
+        let mut input = self.on.stack.open("filter", &self.on.output, options)?;
+        let (table, layers) = self.network.pair_layers(
+            &self.on.stack,
+            &mut input,
+            "interferogram, averaged over homogeneous pixels",
+        )?;
         let count = table.pairs().len();
-        if count == 0 {
-            bail!(
-                "the network options leave no pair of dates; loosen them, and see what `swathflow pairs` lists"
-            );
-        }
-        let dates: Vec<_> = table
-            .pairs()
-            .iter()
-            .map(|&(first, second)| (input.stack.dates[first], input.stack.dates[second]))
-            .collect();
-        let dated = |layer: Layer, (first, second)| {
-            layer.tag("FIRST_DATE", first).tag("SECOND_DATE", second)
-        };
-        let interferograms = dates.iter().map(|&(first, second)| {
-            let layer = Layer::new::<Complex32>(
-                format!("{first}_{second}.int.tif"),
-                "interferogram, averaged over homogeneous pixels",
-            );
-            dated(layer.tag("SIGN", "first date x conj(second date)"), (first, second))
-        });
-        let coherences = dates.iter().map(|&(first, second)| {
-            dated(
-                Layer::new::<f32>(format!("{first}_{second}.cor.tif"), "coherence, from 0 to 1"),
-                (first, second),
-            )
-        });
-        let layers = interferograms.chain(coherences).chain([shp_count()]).collect();
-        input.inputs.extend(self.network.pairs.iter().chain(&self.on.stack.baselines).cloned());
+        let (local, on) = self.on.local("filter", &mut input, layers, count, resources)?;
         let parameters = Self { network: self.network.resolved(), on: self.on.clone() };
-        let mut step = input.into_step(
+        let mut step = local.into_step(
+            input,
             &parameters,
-            (layers, count),
             options,
             resources,
-            move |partitions, on, sink, status| {
-                let (interferograms, rest) = (partitions.filter_interferograms(on, &table, status))
-                    .fork(|tile| {
-                        (planes(0, tile.interferograms), Some((tile.coherence, tile.shp_count)))
-                    });
+            move |partitions, grid, sink, status| {
+                let filtered = partitions.filter_interferograms(&on(grid), &table, status);
+                let (interferograms, rest) = filtered.fork(|tile| {
+                    (planes(0, tile.interferograms), Some((tile.coherence, tile.shp_count)))
+                });
                 let (coherence, counts) = rest.fork(move |(coherence, counts)| {
                     (planes(count, coherence), Some((2 * count, counts)))
                 });
@@ -227,7 +228,7 @@ pub enum LinkMethod {
 
 impl Job for LinkJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let input = self.on.open("link", options)?;
+        let mut input = self.on.stack.open("link", &self.on.output, options)?;
         let (dates, count) = (&input.stack.dates, input.stack.dates.len());
         let slcs = dates.iter().map(|date| {
             let layer = Layer::new::<Complex32>(
@@ -243,27 +244,23 @@ impl Job for LinkJob {
             "temporal_coherence.tif",
             "fit of the linked phases to all pairs, from 0 to 1",
         );
-        let layers = slcs.chain([quality, shp_count()]).collect();
+        let layers = slcs.chain([quality]).collect();
         let method = match self.method {
             LinkMethod::Emi => Method::Emi,
             LinkMethod::Evd => Method::Evd,
         };
-        input.into_step(
-            self,
-            (layers, count * (count - 1) / 2),
-            options,
-            resources,
-            move |partitions, on, sink, status| {
-                let (slcs, rest) = (partitions.link_phases(on, method, status)).fork(|tile| {
-                    (planes(0, tile.slcs), Some((tile.temporal_coherence, tile.shp_count)))
-                });
-                let (quality, counts) = rest.fork(move |(quality, counts)| {
-                    (Some((count, quality)), Some((count + 1, counts)))
-                });
-                sink.encode(slcs, status)
-                    .concat(sink.encode(quality, status))
-                    .concat(sink.encode(counts, status))
-            },
-        )
+        let (local, on) =
+            self.on.local("link", &mut input, layers, count * (count - 1) / 2, resources)?;
+        local.into_step(input, self, options, resources, move |partitions, grid, sink, status| {
+            let linked = partitions.link_phases(&on(grid), method, status);
+            let (slcs, rest) = linked.fork(|tile| {
+                (planes(0, tile.slcs), Some((tile.temporal_coherence, tile.shp_count)))
+            });
+            let (quality, counts) = rest
+                .fork(move |(quality, counts)| (Some((count, quality)), Some((count + 1, counts))));
+            sink.encode(slcs, status)
+                .concat(sink.encode(quality, status))
+                .concat(sink.encode(counts, status))
+        })
     }
 }

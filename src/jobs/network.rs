@@ -1,7 +1,9 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use swathflow_insar::Complex32;
 use swathflow_pairs::{Acquisition, Indexed, Network, PairTable, SelectPairs};
+use swathflow_raster::output::Layer;
 use swathflow_raster::source::Date;
 use swathflow_runner::Cluster;
 use swathflow_tiles::{Error, Result, bail};
@@ -10,6 +12,7 @@ use timely::dataflow::operators::{Exchange, ToStream};
 
 use super::StackOptions;
 use super::lists::{read_baselines, read_pairs};
+use super::stack::OpenStack;
 
 const DEFAULT_NEAREST: u32 = 3;
 
@@ -45,6 +48,37 @@ impl NetworkOptions {
             || self.max_days.is_some()
             || self.max_baseline.is_some();
         Self { nearest: self.nearest.or((!chosen).then_some(DEFAULT_NEAREST)), ..self.clone() }
+    }
+
+    /// The pairs of `input`, and their files: each interferogram, as `described`, and then each coherence.
+    pub(super) fn pair_layers(
+        &self,
+        stack: &StackOptions,
+        input: &mut OpenStack,
+        described: &str,
+    ) -> Result<(PairTable, Vec<Layer>)> {
+        let (dates, table) = (&input.stack.dates, self.table(stack, &input.stack.dates)?);
+        if table.pairs().is_empty() {
+            bail!(
+                "the network options leave no pair of dates; loosen them, and see what `swathflow pairs` lists"
+            );
+        }
+        let (mut layers, mut coherences) = (Vec::new(), Vec::new());
+        for (first, second) in
+            table.pairs().iter().map(|&(first, second)| (dates[first], dates[second]))
+        {
+            let dated = |layer: Layer| layer.tag("FIRST_DATE", first).tag("SECOND_DATE", second);
+            let interferogram =
+                Layer::new::<Complex32>(format!("{first}_{second}.int.tif"), described);
+            layers.push(dated(interferogram).tag("SIGN", "first date x conj(second date)"));
+            coherences.push(dated(Layer::new::<f32>(
+                format!("{first}_{second}.cor.tif"),
+                "coherence, from 0 to 1",
+            )));
+        }
+        layers.extend(coherences);
+        input.inputs.extend(self.pairs.iter().chain(&stack.baselines).cloned());
+        Ok((table, layers))
     }
 
     /// The pairs among `dates`, which are those of `stack`.

@@ -1,40 +1,47 @@
-//! What every step on a stack's neighbourhoods does: read, exchange halos, compute, store.
+//! What every local step on a stack does: read, exchange halos, compute, store.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
-use swathflow_insar::{Complex32, Neighbourhoods, Shp, is_data, workspace_bytes};
-use swathflow_raster::output::{Block, Destination, Layer, Rasters, resolved};
-use swathflow_raster::source::{Mask, Stack, StackReader, read_tiles};
+use swathflow_insar::{Complex32, is_data};
+use swathflow_raster::output::{Block, Destination, Layer, Rasters};
+use swathflow_raster::source::{Stack, StackReader, read_tiles};
+use swathflow_runner::Finished;
 use swathflow_tiles::{
-    ExchangeHalo, Flow, FlowControl, Grid, Partition, Result, Shape, Status, Tile, Window, bail,
+    ExchangeHalo, Flow, FlowControl, Grid, Partition, Rect, Result, Shape, Status, Tile, Window,
+    bail,
 };
 use timely::dataflow::StreamVec;
+use timely::dataflow::operators::vec::Map;
 
 use super::budget::{Footprint, cache_for, first_that_fits, slack};
 use super::run::discard;
+use super::stack::OpenStack;
 use super::step::manifest;
-use super::{Contents, Options, Output, Resources, Sink, StackOptions, Step};
+use super::{Contents, Options, Output, Resources, Run, Sink, Step};
 
-/// Also the default tile, so that no result waits for another before it is stored.
-const BLOCK: Shape = Shape::square(128);
+/// The input pixels of a storage block. It is also the default tile, so that no result waits for
+/// another before it is stored.
+const BLOCK: usize = 128;
 const READ_WINDOW: Shape = Shape::new(128, 512);
 
-/// A stack that is open for one command.
-pub(super) struct Partitioned {
-    pub stack: Arc<Stack>,
-    /// Every file that the result depends on.
-    pub inputs: Vec<PathBuf>,
-    command: &'static str,
-    shp: Shp,
-    output: PathBuf,
-    wavelength: Option<f64>,
-    warnings: Vec<String>,
+pub(super) type Partitions<'scope> = StreamVec<'scope, u64, Partition<Complex32>>;
+
+/// A computation in which each output pixel depends on the input pixels near it.
+pub(super) struct Local {
+    pub command: &'static str,
+    pub destination: Destination,
+    pub layers: Vec<Layer>,
+    /// In input pixels.
+    pub halo: Shape,
+    /// The input pixels in one output pixel. Those left over at the far edges are dropped.
+    pub looks: Shape,
+    /// What a worker's kernel needs: bytes, and bytes for each input pixel of its tile.
+    pub workspace: (usize, usize),
 }
 
-/// The grids of one run, and its two gates: one before reading, and one before computing, since
-/// results can be far larger than the pixels that they come from.
+/// The grids of one run, all in input pixels, and its two gates: one before reading, and one before
+/// computing, since results can be far larger than the pixels that they come from.
 struct Split {
     windows: Grid,
     tiles: Grid,
@@ -42,199 +49,170 @@ struct Split {
     computing: Window,
 }
 
-impl Split {
-    /// For the rows of `blocks`, with `spare` more tiles in work than the first that is unfinished.
-    fn new(windows: &Grid, tiles: &Grid, blocks: &Grid, halo: Shape, spare: usize) -> Self {
-        let first_row = blocks.extent().top;
-        let (windows, tiles) = (
-            windows.clone().from_row(first_row.saturating_sub(halo.rows)),
-            tiles.clone().from_row(first_row),
+/// The same before it is known which rows are still wanted.
+struct Grids {
+    windows: Grid,
+    tiles: Grid,
+    blocks: Grid,
+    halo: Shape,
+    /// How many more tiles are in work than the first that is unfinished.
+    spare: usize,
+}
+
+impl Grids {
+    fn split_from(&self, row: usize) -> Split {
+        let (tiles, blocks) = (self.tiles.clone().from_row(row), self.blocks.clone().from_row(row));
+        let (windows, slack) = (
+            self.windows.clone().from_row(row.saturating_sub(self.halo.rows)),
+            slack(&blocks, &tiles, self.spare),
         );
-        let slack = slack(blocks, &tiles, spare);
-        let reading = Window::new(&windows, blocks, slack, |rect| tiles.cover(rect).grow(halo));
-        let computing = Window::new(&tiles, blocks, slack, |rect| rect);
-        Self { windows, tiles, reading, computing }
+        let reading =
+            Window::new(&windows, &blocks, slack, |rect| tiles.cover(rect).grow(self.halo));
+        let computing = Window::new(&tiles, &blocks, slack, |rect| rect);
+        Split { windows, tiles, reading, computing }
     }
 }
 
-impl Partitioned {
-    pub fn open(
-        command: &'static str,
-        stack: &StackOptions,
-        shp: Shp,
-        output: &Path,
-        options: &Options,
-    ) -> Result<Self> {
-        let listing = stack.list()?;
-        let listed = &listing.files;
-        if let [only] = &listed[..] {
-            bail!(
-                "`{command}` needs at least two dates, and the stack has only {}",
-                only.path.display()
-            );
-        }
-        let mut opened = Stack::open(listed, options.crop)?;
-        opened.mask =
-            stack.mask.as_ref().map(|mask| Mask::open(mask, &[], &opened.frame)).transpose()?;
-        let files = opened
-            .files
-            .iter()
-            .flat_map(|file| &file.files)
-            .chain(opened.mask.iter().flat_map(Mask::files));
-        let inputs = files.cloned().collect();
-        // Dated results beside the inputs would be taken for part of the stack next time.
-        let holds_stack = |output: PathBuf| {
-            listed.iter().any(|file| resolved(&file.path).parent() == Some(&output))
-        };
-        if output.canonicalize().is_ok_and(holds_stack) {
-            bail!(
-                "{} holds the stack itself; write the results to another folder",
-                output.display()
-            );
-        }
-        let wavelength =
-            stack.wavelength.or_else(|| Some(opened.file_with_wavelength()?.wavelength?.0));
-        Ok(Self {
-            stack: Arc::new(opened),
-            inputs,
-            command,
-            shp,
-            output: output.to_owned(),
-            wavelength,
-            warnings: Vec::from_iter(listing.warning()),
-        })
-    }
-
-    /// The step that writes `layers` with `compute`, which sums the products of `pairs` pairs of dates.
+impl Local {
+    /// The step that runs `compute` on the partitions of `input`, which it gets with their grid.
     pub fn into_step<F>(
         self,
+        input: OpenStack,
         parameters: &impl Serialize,
-        (layers, pairs): (Vec<Layer>, usize),
         options: &Options,
         resources: &Resources,
         compute: F,
     ) -> Result<Step>
     where
         F: for<'scope> Fn(
-            StreamVec<'scope, u64, Partition<Complex32>>,
-            &Neighbourhoods,
+            Partitions<'scope>,
+            &Grid,
             &Sink,
             &Status,
         ) -> StreamVec<'scope, u64, Block>,
         F: Send + Sync + 'static,
     {
-        let (extent, dates, halo) = (self.stack.extent, self.stack.dates.len(), self.shp.halo());
-        let size = extent.size();
-        let tags = Vec::from_iter(
-            self.wavelength.map(|metres| ("WAVELENGTH_METRES".to_owned(), metres.to_string())),
-        );
+        let OpenStack { mut stack, inputs, wavelength, warnings } = input;
+        let (looks, workers, crop) = (self.looks, resources.workers, stack.extent.crop);
+        let size = crop.shape().over(looks);
+        if size.area() == 0 {
+            bail!(
+                "--looks {looks} is more than the {} pixels of {}",
+                crop.shape(),
+                stack.files[0].path.display()
+            );
+        }
+        stack.extent.crop = Rect::at(crop.top, crop.left, size.times(looks));
         let rasters = Rasters {
             size,
-            block: BLOCK,
-            georeferencing: self.stack.frame.georeferencing.cropped(extent.crop),
-            tags,
-            layers,
+            block: Shape::new(
+                BLOCK.div_ceil(looks.rows).next_multiple_of(16),
+                BLOCK.div_ceil(looks.cols).next_multiple_of(16),
+            ),
+            georeferencing: stack
+                .frame
+                .georeferencing
+                .cropped(crop)
+                .scaled(looks.rows as f64, looks.cols as f64),
+            tags: Vec::from_iter(
+                wavelength.map(|metres| ("WAVELENGTH_METRES".to_owned(), metres.to_string())),
+            ),
+            layers: self.layers.clone(),
+        };
+        let in_output = |edge: u32| {
+            Shape::new((edge as usize).div_ceil(looks.rows), (edge as usize).div_ceil(looks.cols))
         };
         let tiles = Grid::new(
             size,
-            options.tile.map_or(BLOCK, |edge| Shape::square(edge as usize).within(size)),
+            options.tile.map_or(rasters.block, |edge| in_output(edge).within(size)),
         );
-        let tile = tiles.tile().within(size);
-        let (sample_bytes, result_bytes) =
-            (dates * size_of::<Complex32>(), rasters.bytes_per_pixel());
-        // Each piece of a small tile costs as much as many samples.
-        let piece_bytes =
-            (Shape::new(tile.rows + 2 * halo.rows, 1).area() + 2 * rasters.layers.len()) * 200
-                / tile.area();
-        let splits = [
-            (1, 2 * resources.peers()),
-            (1, resources.peers() - 1),
-            (1, 0),
-            (2, 0),
-            (4, 0),
-            (16, 0),
-        ]
-        .into_iter()
-        .map(|(parts, spare)| {
-            let windows = extent.windows(READ_WINDOW, parts).placed_like(&tiles);
-            let split = Split::new(&windows, &tiles, &rasters.blocks(), halo, spare);
-            let slivers = (2 * halo.rows).min(size.rows) * size.cols;
-            let footprint = Footprint {
-                in_flight: (split.reading.pixels_held() + slivers) * (sample_bytes + piece_bytes)
-                    + split.computing.pixels_held() * result_bytes * 3 / 2,
-                working: workspace_bytes(&self.shp, dates, pairs)
-                    + tile.area() * result_bytes / 2
-                    + (tile.rows + 2 * halo.rows) * (tile.cols + 2 * halo.cols) * sample_bytes,
-                cache: cache_for(&extent, &windows, size_of::<Complex32>(), resources),
-                fixed: 0,
-            };
-            ((windows, spare), footprint)
-        });
-        let work = format!(
-            "{} columns of {dates} dates and {} output files",
-            size.cols,
-            rasters.layers.len()
-        );
-        let ((windows, spare), footprint) = first_that_fits(splits, resources, &work)?;
-
-        let Self { stack, inputs, command, shp, output, mut warnings, .. } = self;
-        if pairs > 0 && shp.min_count > shp.window.area() {
-            let Shp { window, min_count, .. } = shp;
-            warnings.push(format!("a {window} window never holds --min-shp {min_count} pixels, so every pixel keeps its own value"));
-        }
-        if let Some(alpha) = shp.alpha.filter(|_| !shp.can_reject(dates)) {
-            warnings.push(format!("{dates} dates are too few for the KS test to reject any neighbour at --alpha {alpha}"));
-        }
-        let resources = *resources;
+        let (grids, footprint) = self.fit(&stack, &rasters, tiles.tile(), resources)?;
+        let stack = Arc::new(stack);
         Ok(Step {
-            manifest: manifest(command, parameters, options, &inputs),
+            manifest: manifest(self.command, parameters, options, &inputs),
             outputs: vec![Output {
-                destination: Destination::Folder(output),
+                destination: self.destination,
                 contents: Contents::Rasters(rasters),
             }],
             tiles: tiles.clone(),
-            memory: footprint.total(&resources),
+            memory: footprint.total(resources),
             resumable: true,
-            facts: [("dates".to_owned(), dates.into())].into(),
+            facts: [("dates".to_owned(), stack.files.len().into())].into(),
             warnings,
             work: Box::new(move |run| {
-                let (sink, dates) = (run.open(0, &tiles)?, stack.dates.clone());
-                let is_whole = sink.blocks.extent().top == 0;
-                let Split { windows, tiles, reading, computing } =
-                    Split::new(&windows, &tiles, &sink.blocks, halo, spare);
-                let on = Neighbourhoods { grid: tiles, shp, simd: resources.simd };
+                let (sink, source) = (run.open(0, &tiles)?, Arc::clone(&stack));
+                let first_row = sink.blocks.extent().top * looks.rows;
+                let Split { windows, tiles, reading, computing } = grids.split_from(first_row);
                 let finished =
                     run.dataflow("computing", footprint.cache, move |scope, status| {
                         let (read_gate, compute_gate) =
-                            (Flow::new(&windows, status), Flow::new(&on.grid, status));
+                            (Flow::new(&windows, status), Flow::new(&tiles, status));
                         let (mut reader, totals) =
-                            (StackReader::new(&stack, resources.workers), status.clone());
+                            (StackReader::new(&source, workers), status.clone());
                         let read = move |rect| {
                             reader.read(rect).inspect(|tile| count_dates_with_data(tile, &totals))
                         };
                         let partitions = read_tiles(scope, &windows, &read_gate, status, read)
-                            .exchange_halo(&on.grid, halo, status)
-                            .admit(&compute_gate);
-                        let stored = sink
-                            .store(compute(partitions, &on, &sink, status), status)
-                            .report(&read_gate, &reading, sink.layers());
-                        discard(stored.report(&compute_gate, &computing, sink.layers()))
+                            .exchange_halo(&tiles, grids.halo, status);
+                        let blocks =
+                            compute(partitions.admit(&compute_gate), &tiles, &sink, status);
+                        let stored =
+                            sink.store(blocks, status).map(move |block| block.times(looks));
+                        discard(stored.report(&read_gate, &reading, sink.layers()).report(
+                            &compute_gate,
+                            &computing,
+                            sink.layers(),
+                        ))
                     })?;
-                let blank: Vec<_> = (0..dates.len())
-                    .filter(|&date| !finished.totals.contains_key(&has_data(date)))
-                    .map(|date| dates[date].to_string())
-                    .collect();
-                match blank.len() {
-                    count if count == 0 || !is_whole => {}
-                    count if count == dates.len() => run.warn("no pixel has data".to_owned()),
-                    _ => bail!(
-                        "{0} has no data at all, which leaves no pixel with data on every date; use --exclude {0}",
-                        blank.join(",")
-                    ),
-                }
-                Ok(())
+                if first_row == 0 { check_dates_have_data(run, &stack, &finished) } else { Ok(()) }
             }),
         })
+    }
+
+    /// The fastest split with tiles of `tile` output pixels that fits the budget.
+    fn fit(
+        &self,
+        stack: &Stack,
+        rasters: &Rasters,
+        tile: Shape,
+        resources: &Resources,
+    ) -> Result<(Grids, Footprint)> {
+        let (extent, dates, halo, size) =
+            (stack.extent, stack.files.len(), self.halo, stack.extent.size());
+        let [tiles, blocks] =
+            [tile, rasters.block].map(|unit| Grid::new(size, unit.times(self.looks)));
+        let tile = tiles.tile().within(size);
+        let padded = Shape::new(tile.rows + 2 * halo.rows, tile.cols + 2 * halo.cols);
+        let (sample_bytes, result_bytes) =
+            (dates * size_of::<Complex32>(), rasters.bytes_per_pixel().div_ceil(self.looks.area()));
+        // Each piece of a small tile costs as much as many samples.
+        let piece_bytes = (padded.rows + 2 * rasters.layers.len()) * 200 / tile.area();
+        let slivers = (2 * halo.rows).min(size.rows) * size.cols;
+        let peers = resources.peers();
+        let splits = [(1, 2 * peers), (1, peers - 1), (1, 0), (2, 0), (4, 0), (16, 0)]
+            .into_iter()
+            .map(|(parts, spare)| {
+                let windows = extent.windows(READ_WINDOW, parts).placed_like(&tiles);
+                let cache = cache_for(&extent, &windows, size_of::<Complex32>(), resources);
+                let grids =
+                    Grids { windows, tiles: tiles.clone(), blocks: blocks.clone(), halo, spare };
+                let Split { reading, computing, .. } = grids.split_from(0);
+                let in_flight = (reading.pixels_held() + slivers) * (sample_bytes + piece_bytes)
+                    + computing.pixels_held() * result_bytes * 3 / 2;
+                let working = self.workspace.0
+                    + padded.area() * (sample_bytes + self.workspace.1)
+                    + tile.area() * result_bytes / 2;
+                (grids, Footprint { in_flight, working, cache, fixed: 0 })
+            });
+        first_that_fits(
+            splits,
+            resources,
+            &format!(
+                "{} columns of {dates} date(s) and {} output file(s)",
+                size.cols,
+                rasters.layers.len()
+            ),
+        )
     }
 }
 
@@ -246,4 +224,20 @@ fn count_dates_with_data(tile: &Tile<Complex32>, totals: &Status) {
     let with_data = (0..tile.planes())
         .filter(|&date| tile.plane_view(date).iter().any(|&sample| is_data(sample)));
     with_data.for_each(|date| totals.count(&has_data(date), 1));
+}
+
+/// A blank date would silently blank every result that it is part of.
+fn check_dates_have_data(run: &mut Run, stack: &Stack, finished: &Finished<()>) -> Result<()> {
+    let blank: Vec<_> = (0..stack.files.len())
+        .filter(|&date| !finished.totals.contains_key(&has_data(date)))
+        .collect();
+    let Some(name) = blank.first().map(|&date| stack.files[date].path.display()) else {
+        return Ok(());
+    };
+    if blank.len() < stack.files.len() {
+        let dates: Vec<_> = blank.iter().map(|&date| stack.dates[date].to_string()).collect();
+        bail!("{name} has no data at all; use --exclude {}", dates.join(","));
+    }
+    run.warn("no pixel has data".to_owned());
+    Ok(())
 }

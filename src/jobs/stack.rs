@@ -1,9 +1,11 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use swathflow_raster::source::{Date, Listing, list_stack};
-use swathflow_tiles::Result;
+use swathflow_raster::output::resolved;
+use swathflow_raster::source::{Date, Listing, Mask, Stack, list_stack};
+use swathflow_tiles::{Result, bail};
 
+use super::Options;
 use super::step::positive;
 
 /// Which stack, and what is known of it.
@@ -38,5 +40,61 @@ impl StackOptions {
     /// The stack's files, in order of time.
     pub fn list(&self) -> Result<Listing> {
         list_stack(&self.inputs, &self.exclude)
+    }
+
+    /// Opens the stack for `command`, which pairs its dates and writes the folder `output`.
+    pub(super) fn open(
+        &self,
+        command: &str,
+        output: &Path,
+        options: &Options,
+    ) -> Result<OpenStack> {
+        let listing = self.list()?;
+        if let [only] = &listing.files[..] {
+            bail!(
+                "`{command}` needs at least two dates, and the stack has only {}",
+                only.path.display()
+            );
+        }
+        let mut stack = Stack::open(&listing.files, options.crop)?;
+        stack.mask =
+            self.mask.as_ref().map(|mask| Mask::open(mask, &[], &stack.frame)).transpose()?;
+        // Dated results beside the inputs would be taken for part of the stack next time.
+        let holds_stack = |output: PathBuf| {
+            listing.files.iter().any(|file| resolved(&file.path).parent() == Some(&output))
+        };
+        if output.canonicalize().is_ok_and(holds_stack) {
+            bail!(
+                "{} holds the stack itself; write the results to another folder",
+                output.display()
+            );
+        }
+        let opened = OpenStack::new(stack);
+        Ok(OpenStack {
+            wavelength: self.wavelength.or(opened.wavelength),
+            warnings: Vec::from_iter(listing.warning()),
+            ..opened
+        })
+    }
+}
+
+/// A stack that is open for one command.
+pub(super) struct OpenStack {
+    pub stack: Stack,
+    /// Every file that the result depends on.
+    pub inputs: Vec<PathBuf>,
+    pub wavelength: Option<f64>,
+    pub warnings: Vec<String>,
+}
+
+impl OpenStack {
+    pub fn new(stack: Stack) -> Self {
+        let files = stack
+            .files
+            .iter()
+            .flat_map(|file| &file.files)
+            .chain(stack.mask.iter().flat_map(Mask::files));
+        let wavelength = stack.file_with_wavelength().and_then(|file| Some(file.wavelength?.0));
+        Self { inputs: files.cloned().collect(), wavelength, warnings: Vec::new(), stack }
     }
 }

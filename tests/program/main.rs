@@ -3,6 +3,7 @@
 mod failures;
 mod features;
 mod inputs;
+mod interfere;
 mod looking;
 mod outputs;
 mod pairs;

@@ -1,11 +1,8 @@
-use std::io::Write;
-use std::process::{Command, Stdio};
-
 use swathflow::insar::plain::Neighbourhood;
 use swathflow::ndarray::{Array2, s};
 use swathflow::prelude::*;
 
-use crate::support::{Folder, HOUSTON, skip, succeeded};
+use crate::support::{Folder, HOUSTON, python, succeeded};
 
 #[test]
 fn houston_has_the_same_bits_for_any_tiles_workers_processes_and_instruction_set() {
@@ -40,15 +37,6 @@ fn houston_has_the_same_bits_for_any_tiles_workers_processes_and_instruction_set
 #[test]
 fn shp_counts_the_neighbours_that_scipy_accepts() {
     let Some(folder) = Folder::with_real_data() else { return };
-    let python = std::env::var("SWATHFLOW_TEST_PYTHON").unwrap_or("python3".to_owned());
-    if !Command::new(&python)
-        .args(["-c", "import scipy"])
-        .stderr(Stdio::null())
-        .status()
-        .is_ok_and(|status| status.success())
-    {
-        return skip("SWATHFLOW_TEST_PYTHON does not name a Python with scipy");
-    }
     folder.run(&format!(
         "shp data/{HOUSTON} -o out --alpha 0.05 --connectivity none --crop 60,100,9,24 --tile 8"
     ));
@@ -58,15 +46,9 @@ fn shp_counts_the_neighbours_that_scipy_accepts() {
         .iter()
         .copied()
         .collect();
-    let mut scipy = Command::new(python);
-    scipy
-        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/ks_counts.py"))
-        .args("33 9 24 15 21 0.05".split(' '));
-    let mut scipy = scipy.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    scipy.stdin.take().unwrap().write_all(bytemuck::cast_slice(&samples)).unwrap();
-    let expected: Vec<u16> = succeeded(scipy).lines().map(|count| count.parse().unwrap()).collect();
+    let Some(expected) = python("ks_counts.py", "33 9 24 15 21 0.05", &samples) else { return };
     assert_eq!(
-        folder.read::<u16>("out/shp_count.tif"),
+        folder.read::<f64>("out/shp_count.tif"),
         Array2::from_shape_vec((9, 24), expected).unwrap()
     );
 }

@@ -15,10 +15,27 @@ pub const CONGO: &str = "optical/landsat8_congo_rgb8/congo_20130728.tif";
 pub const HOUSTON: &str = "radar/houston_s1_stack/slc";
 
 /// Says that the test is skipped, past the harness's capture, or fails it where nothing may skip.
-pub fn skip(reason: &str) {
+fn skip(reason: &str) {
     assert!(std::env::var_os("SWATHFLOW_TEST_NO_SKIP").is_none(), "cannot skip: {reason}");
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     std::io::stderr().write_all(format!("SKIPPED {test}: {reason}\n").as_bytes()).unwrap();
+}
+
+/// The numbers that the oracle `script` prints for `samples`, or `None` if the test must skip.
+pub fn python(script: &str, arguments: &str, samples: &[Complex32]) -> Option<Vec<f64>> {
+    let python =
+        || Command::new(std::env::var("SWATHFLOW_TEST_PYTHON").unwrap_or("python3".to_owned()));
+    if !python().args(["-c", "import scipy"]).output().is_ok_and(|output| output.status.success()) {
+        skip("SWATHFLOW_TEST_PYTHON does not name a Python with scipy");
+        return None;
+    }
+    let mut oracle = python();
+    oracle
+        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(script))
+        .args(arguments.split(' '));
+    let mut oracle = oracle.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    oracle.stdin.take().unwrap().write_all(bytemuck::cast_slice(samples)).unwrap();
+    Some(succeeded(oracle).split_whitespace().map(|number| number.parse().unwrap()).collect())
 }
 
 /// A folder of the test's own, in which commands run.

@@ -31,6 +31,16 @@ impl Shape {
         self.rows * self.cols
     }
 
+    /// The pixels in this many units of size `unit`.
+    pub const fn times(self, unit: Self) -> Self {
+        Self::new(self.rows * unit.rows, self.cols * unit.cols)
+    }
+
+    /// How many whole units of size `unit` it holds.
+    pub const fn over(self, unit: Self) -> Self {
+        Self::new(self.rows / unit.rows, self.cols / unit.cols)
+    }
+
     /// This size, cut to fit within `limit`.
     pub fn within(self, limit: Self) -> Self {
         Self::new(self.rows.min(limit.rows), self.cols.min(limit.cols))
@@ -143,6 +153,16 @@ impl Rect {
     /// The same pixels, counted from the first pixel of `outer`.
     pub const fn relative_to(&self, outer: &Self) -> Self {
         Self::at(self.top - outer.top, self.left - outer.left, self.shape())
+    }
+
+    /// The pixels of this rectangle of units of size `unit`.
+    pub const fn times(&self, unit: Shape) -> Self {
+        Self::at(self.top * unit.rows, self.left * unit.cols, self.shape().times(unit))
+    }
+
+    /// The inverse of [`times`](Self::times), rounding down.
+    pub const fn over(&self, unit: Shape) -> Self {
+        Self::at(self.top / unit.rows, self.left / unit.cols, self.shape().over(unit))
     }
 
     /// The cells that it touches, on a grid of square cells of `step` pixels.

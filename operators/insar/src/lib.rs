@@ -1,21 +1,24 @@
 //! Radar interferometry as timely dataflow operators.
 //!
 //! A stack travels as tiles with one plane for each date, in order of time. Each operator takes the
-//! partitions that [`exchange_halo`](swathflow_tiles::ExchangeHalo::exchange_halo) makes with
-//! [`Shp::halo`], works on each where it is, holds nothing and does not wait for the whole stack.
-//! Results have the same bits for any grid.
+//! partitions that [`exchange_halo`](swathflow_tiles::ExchangeHalo::exchange_halo) makes, and does not
+//! wait for the whole stack. Results have the same bits for any grid.
 //!
-//! A pixel is no data if on any date it is zero or not finite.
+//! Those on SHPs need [`Shp::halo`], work on each partition where it is, and hold nothing. For them a
+//! pixel is no data if on any date it is zero or not finite.
 
 mod filter;
+mod interfere;
 mod link;
 mod shp;
 
 pub use filter::{FilterInterferograms, FilteredTile};
+pub use interfere::{Interfere, InterferogramTile};
 pub use link::{LinkPhases, LinkedTile};
 pub use num_complex::Complex32;
 pub use shp::CountShp;
 pub use swathflow_kernels::InstructionSet;
+pub use swathflow_kernels::interferogram::{Boxes, phase};
 pub use swathflow_kernels::stack::{MAX_WINDOW, Method, Shp, is_data, plain, workspace_bytes};
 
 use swathflow_kernels::stack::Padded;

@@ -7,6 +7,7 @@
 
 mod disjoint_sets;
 mod instruction_set;
+pub mod interferogram;
 pub mod regions;
 pub mod simulate;
 pub mod slic;

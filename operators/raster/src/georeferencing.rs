@@ -67,12 +67,20 @@ impl Georeferencing {
         moved
     }
 
-    /// For pixels that are `down` times as high and `across` times as wide. It must have a transform.
-    pub(crate) fn scaled(&self, down: f64, across: f64) -> Self {
-        let transform = self
-            .transform
-            .map(|t| [t[0], t[1] * across, t[2] * down, t[3], t[4] * across, t[5] * down]);
-        Self { transform, rpc: Vec::new(), ..self.clone() }
+    /// For pixels that are `down` times as high and `across` times as wide. RPCs are not rescaled, and
+    /// are dropped.
+    pub fn scaled(&self, down: f64, across: f64) -> Self {
+        let mut scaled = self.clone();
+        if (down, across) != (1.0, 1.0) {
+            scaled.transform = self
+                .transform
+                .map(|t| [t[0], t[1] * across, t[2] * down, t[3], t[4] * across, t[5] * down]);
+            scaled.gcps.iter_mut().for_each(|point| {
+                (point.line, point.pixel) = (point.line / down, point.pixel / across)
+            });
+            scaled.rpc.clear();
+        }
+        scaled
     }
 
     /// With x before y, as in a geotransform.
@@ -152,5 +160,31 @@ fn to_wkt2(crs: &SpatialRef) -> String {
         let copy = text(wkt);
         gdal_sys::VSIFree(wkt.cast());
         copy
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn looks_rescale_a_turned_grid_and_control_points() {
+        let point = Gcp {
+            id: String::new(),
+            info: String::new(),
+            pixel: 30.0,
+            line: 8.0,
+            x: 1.0,
+            y: 2.0,
+            z: 0.0,
+        };
+        let placed = Georeferencing {
+            transform: Some([5.0, 8.0, 6.0, 9.0, 6.0, -8.0]),
+            gcps: vec![point],
+            ..Default::default()
+        };
+        let scaled = placed.scaled(2.0, 10.0);
+        assert_eq!(scaled.transform, Some([5.0, 80.0, 12.0, 9.0, 60.0, -16.0]));
+        assert_eq!((scaled.gcps[0].line, scaled.gcps[0].pixel, scaled.gcps[0].x), (4.0, 3.0, 1.0));
     }
 }

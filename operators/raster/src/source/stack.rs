@@ -1,3 +1,4 @@
+use std::path::Path;
 use std::sync::Arc;
 
 use gdal::Dataset;
@@ -36,13 +37,34 @@ impl Stack {
         if !(1..=MAX_DATES).contains(&listed.len()) {
             bail!("the stack has {} dates, and must have from 1 to {MAX_DATES}", listed.len());
         }
+        Self::open_files(
+            listed.iter().map(|file| &*file.path),
+            listed.iter().map(|file| file.date).collect(),
+            crop,
+        )
+    }
+
+    /// One complex image, whatever its name. It has no [`dates`](Self::dates).
+    pub fn of_one(path: &Path, crop: Option<Rect>) -> Result<Self> {
+        Self::open_files([path].into_iter(), Vec::new(), crop)
+    }
+
+    fn open_files<'a>(
+        paths: impl Iterator<Item = &'a Path>,
+        dates: Vec<Date>,
+        crop: Option<Rect>,
+    ) -> Result<Self> {
         let (mut files, mut masked, mut frames) = (Vec::new(), Vec::new(), Vec::new());
-        for DatedFile { date, path } in listed {
+        for (at, path) in paths.enumerate() {
             let (file, dataset) = RasterFile::open(path)?;
             if !file.sample_type.is_complex() || file.bands != 1 {
                 let (name, bands, stored) = (path.display(), file.bands, file.sample_type.name());
+                let advice = dates
+                    .get(at)
+                    .map(|date| format!("; move it, or use --exclude {date}"))
+                    .unwrap_or_default();
                 bail!(
-                    "{name} is not an SLC: it has {bands} band(s) of {stored}, not one complex band; move it, or use --exclude {date}"
+                    "{name} is not an SLC: it has {bands} band(s) of {stored}, not one complex band{advice}"
                 );
             }
             let flags = dataset
@@ -55,7 +77,7 @@ impl Stack {
         }
         check_one_grid(&frames)?;
         check_one_wavelength(&files)?;
-        let (frame, dates) = (frames.swap_remove(0), listed.iter().map(|file| file.date).collect());
+        let frame = frames.swap_remove(0);
         Ok(Self {
             extent: Extent::new(&frame, files[0].block, crop)?,
             dates,

@@ -1,0 +1,151 @@
+//! The interferogram of two SLCs and its coherence, over boxes of pixels.
+
+use fearless_simd::dispatch;
+use ndarray::{Array2, ArrayView2};
+use num_complex::Complex32;
+use swathflow_geometry::{Rect, Shape};
+
+use crate::InstructionSet;
+use crate::stack::is_data;
+
+/// The boxes that are averaged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Boxes {
+    /// The input pixels in one output pixel.
+    pub looks: Shape,
+    /// The window of output pixels that coherence is measured over. Both edges are odd.
+    pub window: Shape,
+}
+
+impl Boxes {
+    /// How many input pixels a window reaches beyond its centre's.
+    pub fn halo(&self) -> Shape {
+        Shape::new(self.window.rows / 2, self.window.cols / 2).times(self.looks)
+    }
+
+    /// Says what is wrong with these settings, if anything.
+    pub fn validate(&self) -> Result<(), String> {
+        match self.window.area() % 2 == 1 && self.looks.area() > 0 {
+            true => Ok(()),
+            false => Err(format!("the coherence window's edges must be odd, not {}", self.window)),
+        }
+    }
+}
+
+/// The mean of `first x conj(second)` in each output pixel of `core`, and the coherence around it.
+///
+/// The SLCs hold whole output pixels, and `core` counts those from their corner. Windows are cut at the
+/// SLCs' edge. An input pixel is no data if it is so in either, and an output pixel, which is then 0
+/// and NaN, if all of its inputs are.
+pub fn interfere(
+    simd: InstructionSet,
+    slcs: [ArrayView2<Complex32>; 2],
+    core: Rect,
+    boxes: &Boxes,
+) -> (Array2<Complex32>, Array2<f32>) {
+    dispatch!(simd.level, _ => interfere_boxes(slcs, core, boxes))
+}
+
+/// The planes of sums, in order.
+const RE: usize = 0;
+const IM: usize = 1;
+const POWERS: [usize; 2] = [2, 3];
+const COUNT: usize = 4;
+
+#[inline(always)]
+fn interfere_boxes(
+    slcs: [ArrayView2<Complex32>; 2],
+    core: Rect,
+    boxes: &Boxes,
+) -> (Array2<Complex32>, Array2<f32>) {
+    let Boxes { looks, window } = *boxes;
+    let (size, shape) = (Shape::new(slcs[0].nrows(), slcs[0].ncols()).over(looks), core.shape());
+    // Padded with zeros, which leave a sum's bits alone, so that every window is whole.
+    let pitch = size.cols + window.cols - 1;
+    let mut sums: [Vec<f32>; 5] =
+        std::array::from_fn(|_| vec![0.0; (size.rows + window.rows - 1) * pitch]);
+    let mut products: [Vec<f32>; 5] = std::array::from_fn(|_| vec![0.0; slcs[0].ncols()]);
+    for (row, (first, second)) in slcs[0].rows().into_iter().zip(slcs[1].rows()).enumerate() {
+        multiply(
+            first.to_slice().expect("rows are contiguous"),
+            second.to_slice().expect("rows are contiguous"),
+            &mut products,
+        );
+        let start = (row / looks.rows + window.rows / 2) * pitch + window.cols / 2;
+        for (sums, products) in sums.iter_mut().zip(&products) {
+            let sums = &mut sums[start..][..size.cols];
+            match looks.cols {
+                1 => add(sums, products),
+                cols => sums
+                    .iter_mut()
+                    .zip(products.chunks_exact(cols))
+                    .for_each(|(sum, looks)| *sum += looks.iter().sum::<f32>()),
+            }
+        }
+    }
+
+    let (mut means, mut coherence) =
+        (Vec::with_capacity(shape.area()), Vec::with_capacity(shape.area()));
+    let mut columns = vec![0.0; shape.cols + window.cols - 1];
+    let mut boxed: [Vec<f32>; 4] = std::array::from_fn(|_| vec![0.0; shape.cols]);
+    for row in core.rows() {
+        for (boxed, sums) in boxed.iter_mut().zip(&sums) {
+            columns.fill(0.0);
+            (row..row + window.rows)
+                .for_each(|row| add(&mut columns, &sums[row * pitch + core.left..]));
+            boxed.fill(0.0);
+            (0..window.cols).for_each(|col| add(boxed, &columns[col..]));
+        }
+        let own = |plane: usize| {
+            &sums[plane][(row + window.rows / 2) * pitch + core.left + window.cols / 2..]
+                [..shape.cols]
+        };
+        let counts = own(COUNT);
+        means.extend(
+            own(RE)
+                .iter()
+                .zip(own(IM))
+                .zip(counts)
+                .map(|((&re, &im), &count)| Complex32::new(re, im) / count.max(1.0)),
+        );
+        let (cross, powers) =
+            (boxed[RE].iter().zip(&boxed[IM]), boxed[POWERS[0]].iter().zip(&boxed[POWERS[1]]));
+        coherence.extend(cross.zip(powers).zip(counts).map(
+            |(((&re, &im), (first, second)), &count)| {
+                let measured =
+                    (Complex32::new(re, im) / (first.sqrt() * second.sqrt())).norm_sqr().sqrt();
+                if count > 0.0 { measured.min(1.0) } else { f32::NAN }
+            },
+        ));
+    }
+    let dim = (shape.rows, shape.cols);
+    (
+        Array2::from_shape_vec(dim, means).expect("sized to fit"),
+        Array2::from_shape_vec(dim, coherence).expect("sized to fit"),
+    )
+}
+
+#[inline(always)]
+fn multiply(first: &[Complex32], second: &[Complex32], products: &mut [Vec<f32>; 5]) {
+    let [re, im, first_power, second_power, count] = products;
+    let planes = re.iter_mut().zip(im).zip(first_power.iter_mut().zip(second_power)).zip(count);
+    for ((((re, im), (first_power, second_power)), count), (&first, &second)) in
+        planes.zip(first.iter().zip(second))
+    {
+        let has_data = is_data(first) & is_data(second);
+        let (first, second) = if has_data { (first, second) } else { Default::default() };
+        Complex32 { re: *re, im: *im } = first * second.conj();
+        (*first_power, *second_power, *count) =
+            (first.norm_sqr(), second.norm_sqr(), u8::from(has_data).into());
+    }
+}
+
+#[inline(always)]
+fn add(sums: &mut [f32], more: &[f32]) {
+    sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+}
+
+/// The phase of `sample` in radians, from -pi to pi, or NaN without data.
+pub fn phase(sample: Complex32) -> f32 {
+    if is_data(sample) { sample.arg() } else { f32::NAN }
+}

@@ -1,0 +1,126 @@
+//! `interfere` and `phase`.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use swathflow_insar::{Boxes, Interfere, phase};
+use swathflow_raster::output::{Destination, Layer};
+use swathflow_raster::source::Stack;
+use swathflow_tiles::{Error, Fork, Result, Shape, Tile, Work};
+use timely::dataflow::operators::{Concat, ToStream};
+
+use super::partitions::Local;
+use super::stack::OpenStack;
+use super::step::{as_text, file_name};
+use super::{Job, NetworkOptions, Options, Resources, StackOptions, Step};
+
+/// The longest edge of the looks and of the window. Each sum is then exact enough, and has a small halo.
+const MAX_EDGE: usize = 64;
+
+/// Form interferograms and their coherence
+#[derive(Clone, Debug, clap::Args, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct InterfereJob {
+    /// The folder to write
+    #[arg(short, long, value_name = "DIR")]
+    #[serde(skip)]
+    pub output: PathBuf,
+    /// The input pixels to average into one output pixel
+    #[arg(long, value_name = "ROWSxCOLS", default_value = "1x1")]
+    #[serde(serialize_with = "as_text")]
+    pub looks: Shape,
+    /// The output pixels to measure coherence over; both edges odd
+    #[arg(long, value_name = "ROWSxCOLS", default_value = "7x7")]
+    #[serde(serialize_with = "as_text")]
+    pub coherence_window: Shape,
+    /// The stack.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub stack: StackOptions,
+    /// The pairs.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub network: NetworkOptions,
+}
+
+impl Job for InterfereJob {
+    fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
+        let (boxes, simd) =
+            (Boxes { looks: self.looks, window: self.coherence_window }, resources.simd);
+        boxes.validate().map_err(Error::Usage)?;
+        if [boxes.looks, boxes.window].iter().any(|shape| shape.rows.max(shape.cols) > MAX_EDGE) {
+            return Err(Error::Usage(format!(
+                "the edges of --looks and --coherence-window may be at most {MAX_EDGE}"
+            )));
+        }
+        let mut input = self.stack.open("interfere", &self.output, options)?;
+        let (table, layers) = self.network.pair_layers(&self.stack, &mut input, "interferogram")?;
+        let count = table.pairs().len();
+        let local = Local {
+            command: "interfere",
+            destination: Destination::Folder(self.output.clone()),
+            layers,
+            halo: boxes.halo(),
+            looks: boxes.looks,
+            // The sums, and partitions that wait whole for their pairs' turn.
+            workspace: (0, 32 + 16 * input.stack.dates.len()),
+        };
+        let parameters = Self { network: self.network.resolved(), ..self.clone() };
+        let mut step = local.into_step(
+            input,
+            &parameters,
+            options,
+            resources,
+            move |partitions, grid, sink, status| {
+                let (scope, pairs) = (partitions.scope(), table.pairs().to_vec());
+                let wanted = if scope.index() == 0 { pairs.clone() } else { Vec::new() };
+                let (interferograms, coherence) = partitions
+                    .interfere(wanted.to_stream(scope), grid, boxes, simd, status)
+                    .fork(move |tile| {
+                        let layer = pairs.binary_search(&tile.pair).expect("it is from the table");
+                        (Some((layer, tile.interferogram)), Some((count + layer, tile.coherence)))
+                    });
+                sink.encode(interferograms, status).concat(sink.encode(coherence, status))
+            },
+        )?;
+        step.facts.insert("pairs".to_owned(), count.into());
+        Ok(step)
+    }
+}
+
+/// Write the phase of a complex image
+#[derive(Clone, Debug, clap::Args, Serialize)]
+pub struct PhaseJob {
+    /// An SLC or an interferogram
+    #[serde(skip)]
+    pub slc: PathBuf,
+    /// The phase in radians, from -pi to pi: a Float32 GeoTIFF
+    #[arg(short, long, value_name = "FILE")]
+    #[serde(skip)]
+    pub output: PathBuf,
+}
+
+impl Job for PhaseJob {
+    fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
+        let layer = Layer::new::<f32>(file_name(&self.output, "tif")?, "wrapped phase")
+            .tag("UNITS", "radians");
+        let local = Local {
+            command: "phase",
+            destination: Destination::File(self.output.clone()),
+            layers: vec![layer],
+            halo: Shape::default(),
+            looks: Shape::square(1),
+            workspace: (0, 0),
+        };
+        let input = OpenStack::new(Stack::of_one(&self.slc, options.crop)?);
+        let mut step =
+            local.into_step(input, self, options, resources, |partitions, _, sink, status| {
+                let phases = partitions.work("Phase", status, |tile| {
+                    Ok((0, Tile::new(tile.core, tile.assemble().view().mapv(phase))))
+                });
+                sink.encode(phases, status)
+            })?;
+        step.facts.clear();
+        Ok(step)
+    }
+}
