@@ -121,14 +121,14 @@ impl Cluster {
             return self.controls[0].receive();
         }
         let value = make().inspect_err(|error| self.status.fail(error.clone()))?;
-        self.controls.iter().for_each(|control| control.send(&value));
+        Control::send_all(&self.controls, &value);
         Ok(value)
     }
 
     /// Every process's `value`, in order. It waits for them all.
     pub fn gather<V: Serialize + DeserializeOwned>(&self, value: V) -> Result<Vec<V>> {
         if self.process > 0 {
-            self.controls[0].send(&value);
+            Control::send_all(&self.controls, &value);
         }
         self.share(|| {
             [Ok(value)].into_iter().chain(self.controls.iter().map(Control::receive)).collect()

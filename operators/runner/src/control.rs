@@ -1,7 +1,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::mpsc::{Receiver, channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,12 @@ enum Message {
     Failed(Error),
 }
 
+impl Message {
+    fn line(&self) -> String {
+        serde_json::to_string(self).expect("control messages are plain data") + "\n"
+    }
+}
+
 impl Control {
     pub fn new(stream: TcpStream, peer: usize, status: &Status) -> Result<Self> {
         let reader = BufReader::new(
@@ -30,7 +36,7 @@ impl Control {
         let (to_peer, to_self, failed) = (Arc::clone(&writer), sender.clone(), status.clone());
         status.on_failure(move || {
             let error = failed.check().expect_err("called on failure");
-            write(&to_peer, &Message::Failed(error.clone()));
+            write(&mut lock(&to_peer), &Message::Failed(error.clone()).line());
             drop(to_self.send(Err(error)));
         });
         let status = status.clone();
@@ -55,11 +61,13 @@ impl Control {
         Ok(Self { writer, received })
     }
 
-    pub fn send(&self, value: &impl Serialize) {
-        write(
-            &self.writer,
-            &Message::Value(serde_json::to_value(value).expect("control messages are plain data")),
-        );
+    /// Sends `value` on each of `controls`, with no error in between: a process may end as soon as it
+    /// has the last value, and its leaving must not fail those that still wait for theirs.
+    pub fn send_all(controls: &[Self], value: &impl Serialize) {
+        let value = serde_json::to_value(value).expect("control messages are plain data");
+        let line = Message::Value(value).line();
+        let mut writers: Vec<_> = controls.iter().map(|control| lock(&control.writer)).collect();
+        writers.iter_mut().for_each(|writer| write(writer, &line));
     }
 
     /// The next value, unless an error came first.
@@ -69,12 +77,15 @@ impl Control {
     }
 
     pub fn close(&self) {
-        drop(self.writer.lock().unwrap_or_else(PoisonError::into_inner).shutdown(Shutdown::Write));
+        drop(lock(&self.writer).shutdown(Shutdown::Write));
     }
 }
 
+fn lock(writer: &Mutex<TcpStream>) -> MutexGuard<'_, TcpStream> {
+    writer.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// A broken connection is the reader's to report.
-fn write(writer: &Mutex<TcpStream>, message: &Message) {
-    let line = serde_json::to_string(message).expect("control messages are plain data") + "\n";
-    drop(writer.lock().unwrap_or_else(PoisonError::into_inner).write_all(line.as_bytes()));
+fn write(writer: &mut TcpStream, line: &str) {
+    drop(writer.write_all(line.as_bytes()));
 }

@@ -62,6 +62,17 @@ fn runs_one_dataflow_after_another_and_adds_up_totals() {
 }
 
 #[test]
+fn a_process_that_ends_first_does_not_fail_those_that_await_the_last_value() {
+    // Long enough that the first can leave while it is written out for the last.
+    let value = vec![7u8; 100_000];
+    for _ in 0..5 {
+        let lengths =
+            play(&configs(8), 30, |cluster| Ok(cluster.share(|| Ok(value.clone()))?.len()));
+        assert_eq!(lengths, vec![Ok(value.len()); 8]);
+    }
+}
+
+#[test]
 fn an_error_or_a_panic_on_any_worker_ends_every_process_with_that_cause() {
     for (culprit, panics) in [(0, false), (1, true), (3, false), (4, true), (5, true)] {
         let outcomes = play(&configs(3), 30, |cluster| {
