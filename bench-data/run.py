@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument(
         "--record", action="store_true", help=f"rewrite the tables in {MANUAL.name}"
     )
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     if "SWATHFLOW_TEST_DATA" not in os.environ:
         sys.exit("set SWATHFLOW_TEST_DATA to the folder of real data: see docs/development.md")
 
