@@ -66,7 +66,7 @@ impl Job for InterfereJob {
             workspace: (0, 32 + 16 * input.stack.dates.len()),
         };
         let parameters = Self { network: self.network.resolved(), ..self.clone() };
-        let mut step = local.into_step(
+        local.into_step(
             input,
             &parameters,
             options,
@@ -82,9 +82,7 @@ impl Job for InterfereJob {
                     });
                 sink.encode(interferograms, status).concat(sink.encode(coherence, status))
             },
-        )?;
-        step.facts.insert("pairs".to_owned(), count.into());
-        Ok(step)
+        )
     }
 }
 
@@ -113,14 +111,11 @@ impl Job for PhaseJob {
             workspace: (0, 0),
         };
         let input = OpenStack::new(Stack::of_one(&self.slc, options.crop)?);
-        let mut step =
-            local.into_step(input, self, options, resources, |partitions, _, sink, status| {
-                let phases = partitions.work("Phase", status, |tile| {
-                    Ok((0, Tile::new(tile.core, tile.assemble().view().mapv(phase))))
-                });
-                sink.encode(phases, status)
-            })?;
-        step.facts.clear();
-        Ok(step)
+        local.into_step(input, self, options, resources, |partitions, _, sink, status| {
+            let phases = partitions.work("Phase", status, |tile| {
+                Ok((0, Tile::new(tile.core, tile.assemble().view().mapv(phase))))
+            });
+            sink.encode(phases, status)
+        })
     }
 }

@@ -180,7 +180,7 @@ impl Job for FilterJob {
         let count = table.pairs().len();
         let (local, on) = self.on.local("filter", &mut input, layers, count, resources)?;
         let parameters = Self { network: self.network.resolved(), on: self.on.clone() };
-        let mut step = local.into_step(
+        local.into_step(
             input,
             &parameters,
             options,
@@ -197,9 +197,7 @@ impl Job for FilterJob {
                     .concat(sink.encode(coherence, status))
                     .concat(sink.encode(counts, status))
             },
-        )?;
-        step.facts.insert("pairs".to_owned(), count.into());
-        Ok(step)
+        )
     }
 }
 

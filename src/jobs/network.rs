@@ -78,6 +78,7 @@ impl NetworkOptions {
         }
         layers.extend(coherences);
         input.inputs.extend(self.pairs.iter().chain(&stack.baselines).cloned());
+        input.facts.insert("pairs".to_owned(), table.pairs().len().into());
         Ok((table, layers))
     }
 

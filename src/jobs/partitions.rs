@@ -92,7 +92,7 @@ impl Local {
         ) -> StreamVec<'scope, u64, Block>,
         F: Send + Sync + 'static,
     {
-        let OpenStack { mut stack, inputs, wavelength, warnings } = input;
+        let OpenStack { mut stack, inputs, wavelength, warnings, facts } = input;
         let (looks, workers, crop) = (self.looks, resources.workers, stack.extent.crop);
         let size = crop.shape().over(looks);
         if size.area() == 0 {
@@ -137,7 +137,7 @@ impl Local {
             tiles: tiles.clone(),
             memory: footprint.total(resources),
             resumable: true,
-            facts: [("dates".to_owned(), stack.files.len().into())].into(),
+            facts,
             warnings,
             work: Box::new(move |run| {
                 let (sink, source) = (run.open(0, &tiles)?, Arc::clone(&stack));

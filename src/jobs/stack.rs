@@ -1,6 +1,8 @@
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use serde_json::Value;
 use swathflow_raster::output::resolved;
 use swathflow_raster::source::{Date, Listing, Mask, Stack, list_stack};
 use swathflow_tiles::{Result, bail};
@@ -73,6 +75,7 @@ impl StackOptions {
         Ok(OpenStack {
             wavelength: self.wavelength.or(opened.wavelength),
             warnings: Vec::from_iter(listing.warning()),
+            facts: [("dates".to_owned(), listing.files.len().into())].into(),
             ..opened
         })
     }
@@ -85,6 +88,7 @@ pub(super) struct OpenStack {
     pub inputs: Vec<PathBuf>,
     pub wavelength: Option<f64>,
     pub warnings: Vec<String>,
+    pub facts: BTreeMap<String, Value>,
 }
 
 impl OpenStack {
@@ -95,6 +99,12 @@ impl OpenStack {
             .flat_map(|file| &file.files)
             .chain(stack.mask.iter().flat_map(Mask::files));
         let wavelength = stack.file_with_wavelength().and_then(|file| Some(file.wavelength?.0));
-        Self { inputs: files.cloned().collect(), wavelength, warnings: Vec::new(), stack }
+        Self {
+            inputs: files.cloned().collect(),
+            wavelength,
+            warnings: Vec::new(),
+            facts: BTreeMap::new(),
+            stack,
+        }
     }
 }

@@ -4,7 +4,7 @@ use swathflow_tiles::{Grid, ImageTile, ImageTime, Partition, Rect, Shape, Status
 use timely::dataflow::StreamVec;
 
 use crate::number::number;
-use crate::one_tile::{Border, levels_in_tiles, segment_alone, segment_beside};
+use crate::one_tile::{Border, levels_in_tiles, paint_numbers, segment_alone, segment_beside};
 use crate::{InTwoPhases, Slic};
 
 /// SLIC in two phases over a checkerboard of tiles.
@@ -75,7 +75,7 @@ fn borders(
     segments: &Segments,
     centres: &Centres,
 ) -> Vec<(TileId, Border)> {
-    let numbers = segments.paint(&Vec::from_iter(1..=segments.keys().len() as u32));
+    let numbers = paint_numbers(segments);
     let (row, col) = grid.position(tile.id);
     let beside = |&other: &TileId| grid.position(other).0 == row || grid.position(other).1 == col;
     let border = |other: TileId| {

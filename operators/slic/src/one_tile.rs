@@ -26,6 +26,11 @@ pub(crate) struct Border {
     pub line: Tile<u8>,
 }
 
+/// The tile's pixels, with `i + 1` for the segment `keys()[i]` and 0 for no data.
+pub(crate) fn paint_numbers(segments: &Segments) -> Array2<u32> {
+    segments.paint(&Vec::from_iter(1..=segments.keys().len() as u32))
+}
+
 /// The levels of each of `tiles`, on its owner.
 pub(crate) fn levels_in_tiles<'scope, T: ImageTime>(
     image: StreamVec<'scope, T, impl Into<ImageTile> + 'static>,

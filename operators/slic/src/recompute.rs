@@ -11,7 +11,7 @@ use timely::dataflow::StreamVec;
 
 use crate::Slic;
 use crate::number::{Unlabelled, number};
-use crate::one_tile::{levels_in_tiles, segment_alone};
+use crate::one_tile::{levels_in_tiles, paint_numbers, segment_alone};
 
 /// SLIC on each tile, and again along their borders.
 pub trait SlicRecompute<'scope, T: ImageTime> {
@@ -104,7 +104,7 @@ fn first_pass(
 ) -> (Patchwork, HashMap<TileId, Vec<Tile<u16>>>) {
     let (step, rect, size) = (slic.metric.step(), tile.core, grid.size());
     let (segments, _) = segment_alone(slic, rect, &tile.pieces, 0);
-    let mut numbers = segments.paint(&Vec::from_iter(1..=segments.keys().len() as u32));
+    let mut numbers = paint_numbers(&segments);
     let (last_row, last_col) = (numbers.nrows() - 1, numbers.ncols() - 1);
     let borders = [
         (rect.top > 0, 0, 0),
@@ -164,7 +164,7 @@ fn second_pass(slic: &Slic, cells: &[Tile<u16>]) -> Patch {
     // A cell that is mostly a kept segment's gets no seed of its own.
     let step = slic.metric.step();
     let (segments, _) = segment_alone(slic, rect, cells, step * step / 2);
-    let numbers = segments.paint(&Vec::from_iter(1..=segments.keys().len() as u32));
+    let numbers = paint_numbers(&segments);
     // A kept segment may have this one's cell, so its first pixel names it.
     let mut keys = BTreeMap::new();
     let mut last = 0;
