@@ -1,6 +1,7 @@
 //! From `--memory` to a split of the work that fits in it.
 
 use swathflow_raster::source::{Extent, Scene};
+use swathflow_runner::Cluster;
 use swathflow_tiles::{Context, Error, Grid, Result, Shape};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
@@ -92,6 +93,12 @@ pub(super) fn first_that_fits<S>(
         floor = floor.min(footprint.total(resources));
     }
     Err(Error::OverBudget { work: work.to_owned(), needed: floor })
+}
+
+/// `resources` with the smallest budget of any process, since all must split the work alike.
+pub(super) fn common_to_all(resources: &Resources, cluster: &Cluster) -> Result<Resources> {
+    let memory = cluster.gather(resources.memory)?.into_iter().min().unwrap_or(resources.memory);
+    Ok(Resources { memory, ..*resources })
 }
 
 /// What `plan` gives. A plan has several passes, and some take a share of the budget, so a refusal is

@@ -6,7 +6,7 @@ use swathflow_raster::output::{Staging, Verdict, check_creation_options};
 use swathflow_runner::Cluster;
 use swathflow_tiles::{Error, Result};
 
-use super::budget::within_budget;
+use super::budget::{common_to_all, within_budget};
 use super::{Contents, Event, Job, Options, Resources, Run, Step, Summary};
 
 /// The step for `job`, or its error. One for too little memory names a budget that is enough.
@@ -30,10 +30,8 @@ pub fn execute(
     observer: &dyn Fn(Event),
 ) -> Result<()> {
     let observer = if cluster.process() == 0 { observer } else { &drop };
-    // All must split the work alike, so the smallest budget holds for all.
-    let memory = cluster.gather(resources.memory)?.into_iter().min().unwrap_or(resources.memory);
     let executor =
-        Executor { options, resources: Resources { memory, ..*resources }, cluster, observer };
+        Executor { options, resources: common_to_all(resources, cluster)?, cluster, observer };
     for job in jobs {
         let (started, mut claimed) = (Instant::now(), Vec::new());
         // An error stops the workers first, so that none writes to what is being removed.

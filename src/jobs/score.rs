@@ -7,7 +7,7 @@ use swathflow_slic::regions::{Agreement, ScoreLabels};
 use swathflow_tiles::{Flow, Rect, Result, Shape, bail};
 
 use super::Resources;
-use super::budget::{Footprint, cache_for, first_that_fits, within_budget};
+use super::budget::{Footprint, cache_for, common_to_all, first_that_fits, within_budget};
 
 /// Measure how well a segmentation agrees with a reference
 #[derive(Clone, Debug, clap::Args)]
@@ -37,10 +37,7 @@ impl ScoreJob {
         resources: &Resources,
         cluster: &Cluster,
     ) -> Result<Agreement> {
-        let resources = &Resources {
-            memory: cluster.gather(resources.memory)?.into_iter().min().unwrap_or_default(),
-            ..*resources
-        };
+        let resources = &common_to_all(resources, cluster)?;
         let [ours, theirs] = both.each_ref().map(|labels| labels.extent);
         let block = Shape::new(
             ours.block.rows.max(theirs.block.rows),
