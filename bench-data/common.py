@@ -65,5 +65,11 @@ def read(path: Path) -> np.ndarray:
         return raster.read()
 
 
+def write(path: Path, band: np.ndarray) -> None:
+    rows, cols = band.shape
+    with rasterio.open(path, "w", "GTiff", cols, rows, 1, dtype=band.dtype) as raster:
+        raster.write(band, 1)
+
+
 def read_stack(folder: Path, pattern: str) -> np.ndarray:
     return np.concatenate([read(path) for path in sorted(folder.glob(pattern))])

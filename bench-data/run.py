@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 BENCHMARKS = ["segment", "scenes", "strategies", "large", "link", "alpha", "memory"]
+BENCHMARKS += ["coregister", "unwrap", "chain"]
 MANUAL = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
 
 

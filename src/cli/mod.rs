@@ -15,7 +15,7 @@ use clap::{ArgAction, Args, Parser, Subcommand};
 use serde_json::json;
 use swathflow::jobs::{
     self, FeaturesJob, FilterJob, InterfereJob, Job, LinkJob, Options, PairsJob, PhaseJob,
-    ScoreJob, SegmentJob, ShpJob, SimulateScene, SimulateStack,
+    ScoreJob, SegmentJob, ShpJob, SimulateScene, SimulateStack, UnwrapJob,
 };
 use swathflow::runner::{Start, panic_text};
 use swathflow::tiles::{Context, Error, Result};
@@ -77,6 +77,8 @@ enum Command {
     Filter(Computing<FilterJob>),
     /// Estimate one consistent phase for each date, from all pairs
     Link(Computing<LinkJob>),
+    /// Add the whole cycles that make wrapped phase continuous
+    Unwrap(Computing<UnwrapJob>),
 }
 
 #[derive(Subcommand)]
@@ -127,6 +129,7 @@ fn run(cli: Cli) -> Result<()> {
         Command::Shp(command) => command.run(&reporter),
         Command::Filter(command) => command.run(&reporter),
         Command::Link(command) => command.run(&reporter),
+        Command::Unwrap(command) => command.run(&reporter),
         Command::Features(command) => command.run(&reporter),
         Command::Score { job, processes } => score(&job, &processes, cli.json),
         Command::Pairs { job, processes } => pairs(&job, &processes, cli.json),

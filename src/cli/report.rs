@@ -77,12 +77,14 @@ fn facts(summary: &Summary) -> String {
 }
 
 fn outcome(summary: &Summary) -> String {
-    let Summary { command, output, resumed_rows, .. } = summary;
+    let Summary { command, output, resumed_rows, resumed_images, .. } = summary;
     if summary.action == Verdict::UpToDate {
         return format!("{command}: {output} is up to date");
     }
     let resumed = if *resumed_rows > 0 {
         format!(", continuing from row {resumed_rows}")
+    } else if *resumed_images > 0 {
+        format!(", keeping {resumed_images} from an earlier run")
     } else {
         String::new()
     };

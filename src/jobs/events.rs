@@ -60,6 +60,8 @@ pub struct Summary {
     pub memory_planned: usize,
     /// The rows that an earlier run had finished.
     pub resumed_rows: usize,
+    /// The images that an earlier run had finished, for a step that makes several.
+    pub resumed_images: usize,
     /// The time that it took, if it ran.
     pub seconds: Option<f64>,
     /// The workers' time in each operator, added up.
@@ -93,6 +95,7 @@ impl Summary {
             memory_budget: resources.memory,
             memory_planned: step.memory,
             resumed_rows: 0,
+            resumed_images: 0,
             seconds: None,
             seconds_in: BTreeMap::new(),
             bytes_between_tiles: 0,

@@ -52,7 +52,7 @@ fn examine(step: &Step, options: &Options) -> Result<Verdict> {
     for output in
         step.outputs.iter().filter(|output| !matches!(output.contents, Contents::Scratch(_)))
     {
-        if let Contents::Rasters(rasters) = &output.contents {
+        if let Some(rasters) = output.rasters().first() {
             check_creation_options(rasters, &options.creation_options)?;
         }
         let (names, path) = (output.names(), output.destination.path());

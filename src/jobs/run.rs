@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use swathflow_raster::Stored;
-use swathflow_raster::output::{Block, EncodeBlocks, Rasters, Staging, store_blocks};
+use swathflow_raster::output::{Block, EncodeBlocks, Encoder, Rasters, Staging, store_blocks};
 use swathflow_runner::{Cluster, Finished};
 use swathflow_tiles::{BYTES_BETWEEN_TILES, Context, Grid, Rect, Result, Status, TIME_IN, Tile};
 use timely::dataflow::operators::vec::Map;
 use timely::dataflow::{Scope, StreamVec};
 
-use super::{Contents, Event, Output, Summary};
+use super::{Event, Output, Summary};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -45,19 +45,41 @@ impl Run<'_> {
 
     /// Starts or continues the rasters of `output`. Blocks are compressed on the workers that have `tiles`.
     pub fn open(&mut self, output: usize, tiles: &Grid) -> Result<Sink> {
-        let (Contents::Rasters(rasters) | Contents::Scratch(rasters)) =
-            &self.outputs[output].contents
-        else {
-            unreachable!("the step opens only its rasters")
-        };
-        let rasters =
-            Arc::new(Rasters { tags: [&self.tags[..], &rasters.tags].concat(), ..rasters.clone() });
+        let rasters = self.tagged(&self.outputs[output].rasters()[0]);
         let first_row = self
             .cluster
             .share(|| self.stagings[output].begin(&rasters, self.fingerprint.as_deref()))?;
         self.summary.resumed_rows = first_row;
         let blocks = rasters.blocks().placed_like(tiles).from_row(first_row);
         Ok(Sink { blocks, rasters, staging: self.stagings.get(output).cloned() })
+    }
+
+    /// Starts or continues the images of `output`, and gives a sink for each that is still wanted, with
+    /// its place among them.
+    pub fn open_images(&mut self, output: usize) -> Result<Vec<(usize, ImageSink)>> {
+        let images = Vec::from_iter(
+            self.outputs[output].rasters().iter().map(|rasters| self.tagged(rasters)),
+        );
+        let finished = self
+            .cluster
+            .share(|| self.stagings[output].begin_images(&images, self.fingerprint.as_deref()))?;
+        self.summary.resumed_images = finished.iter().filter(|&&finished| finished).count();
+        let (mut sinks, mut first_layer) = (Vec::new(), 0);
+        for (at, rasters) in images.into_iter().enumerate() {
+            let layers = rasters.layers.len();
+            sinks.extend((!finished[at]).then(|| {
+                (
+                    at,
+                    ImageSink { rasters, first_layer, staging: self.stagings.get(output).cloned() },
+                )
+            }));
+            first_layer += layers;
+        }
+        Ok(sinks)
+    }
+
+    fn tagged(&self, rasters: &Rasters) -> Arc<Rasters> {
+        Arc::new(Rasters { tags: [&self.tags[..], &rasters.tags].concat(), ..rasters.clone() })
     }
 
     /// On process 0, what `create(path, name for messages)` makes of an `output` that is no raster.
@@ -153,7 +175,7 @@ impl Sink {
         blocks: StreamVec<'scope, u64, Block>,
         status: &Status,
     ) -> StreamVec<'scope, u64, Rect> {
-        store_blocks(blocks, self.staging.clone(), status)
+        store_blocks(blocks, self.staging.clone(), status).map(|(_, rect)| rect)
     }
 
     /// Both, for the tiles of the only file.
@@ -163,6 +185,37 @@ impl Sink {
         status: &Status,
     ) -> StreamVec<'scope, u64, Rect> {
         self.store(self.encode(tiles.map(|tile| (0, tile)), status), status)
+    }
+}
+
+/// The way into the files of one of a step's images, for tiles that hold whole storage blocks.
+#[derive(Clone)]
+pub struct ImageSink {
+    /// Its files.
+    pub rasters: Arc<Rasters>,
+    /// The place of the first of them among all of the step's.
+    pub first_layer: usize,
+    staging: Option<Arc<Staging>>,
+}
+
+impl ImageSink {
+    /// Compresses a tile of this image's `layer`.
+    pub fn encode<P: Stored>(
+        &self,
+        encoder: &mut Encoder,
+        layer: usize,
+        tile: &Tile<P>,
+    ) -> Result<Vec<Block>> {
+        encoder.encode(&self.rasters, self.first_layer, layer, tile)
+    }
+
+    /// Stores blocks of any of the step's images, and gives their layers and rectangles.
+    pub fn store<'scope>(
+        &self,
+        blocks: StreamVec<'scope, u64, Block>,
+        status: &Status,
+    ) -> StreamVec<'scope, u64, (usize, Rect)> {
+        store_blocks(blocks, self.staging.clone(), status)
     }
 }
 

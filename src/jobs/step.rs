@@ -91,7 +91,9 @@ pub struct Output {
 pub enum Contents {
     /// GeoTIFFs, written block by block.
     Rasters(Rasters),
-    /// The same, for the step itself to read back. They are never published.
+    /// GeoTIFFs of several images, each with a grid of its own, written image by image.
+    Images(Vec<Rasters>),
+    /// GeoTIFFs for the step itself to read back. They are never published.
     Scratch(Rasters),
     /// One file of another kind.
     Other,
@@ -103,12 +105,25 @@ impl Output {
         Self { destination: Destination::File(path.to_owned()), contents }
     }
 
+    pub(super) fn rasters(&self) -> &[Rasters] {
+        match &self.contents {
+            Contents::Rasters(rasters) | Contents::Scratch(rasters) => {
+                std::slice::from_ref(rasters)
+            }
+            Contents::Images(images) => images,
+            Contents::Other => &[],
+        }
+    }
+
     /// The files that it publishes, by their paths within its destination's folder.
     pub(super) fn names(&self) -> Vec<&str> {
         match &self.contents {
-            Contents::Rasters(rasters) => {
-                rasters.layers.iter().map(|layer| &layer.name[..]).collect()
-            }
+            Contents::Rasters(_) | Contents::Images(_) => self
+                .rasters()
+                .iter()
+                .flat_map(|rasters| &rasters.layers)
+                .map(|layer| &layer.name[..])
+                .collect(),
             Contents::Scratch(_) => Vec::new(),
             Contents::Other => {
                 Vec::from_iter(self.destination.path().file_name().and_then(|name| name.to_str()))

@@ -12,3 +12,4 @@ mod radar;
 mod scenes;
 mod segment;
 mod support;
+mod unwrap;

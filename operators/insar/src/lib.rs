@@ -11,6 +11,7 @@ mod filter;
 mod interfere;
 mod link;
 mod shp;
+mod unwrap;
 
 pub use filter::{FilterInterferograms, FilteredTile};
 pub use interfere::{Interfere, InterferogramTile};
@@ -20,6 +21,8 @@ pub use shp::CountShp;
 pub use swathflow_kernels::InstructionSet;
 pub use swathflow_kernels::interferogram::{Boxes, phase};
 pub use swathflow_kernels::stack::{MAX_WINDOW, Method, Shp, is_data, plain, workspace_bytes};
+pub use swathflow_kernels::unwrap::Fringe;
+pub use unwrap::{PlaceRegions, UnwrapPhase, UnwrappedTile, Unwrapping};
 
 use swathflow_kernels::stack::Padded;
 use swathflow_tiles::{Error, Grid, ImageTime, Partition, Result, Status, Work, bail};

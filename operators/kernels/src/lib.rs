@@ -1,10 +1,11 @@
 //! swathflow's mathematics, on `ndarray` views. It knows neither timely nor files.
 //!
 //! The fast kernels are written once, over portable vectors, and the instruction set is chosen at
-//! run time. Each has a twin in a `plain` module, which states the definition and is the tests'
-//! oracle. No kernel adds floats across vector lanes or uses an approximate instruction, so every
-//! instruction set gives the same bits.
+//! run time. Most have a twin in a `plain` module, which states the definition and is the tests'
+//! oracle; the rest are tested against known truth. No kernel adds floats across vector lanes or uses
+//! an approximate instruction, so every instruction set gives the same bits.
 
+mod angle;
 mod disjoint_sets;
 mod instruction_set;
 pub mod interferogram;
@@ -12,6 +13,7 @@ pub mod regions;
 pub mod simulate;
 pub mod slic;
 pub mod stack;
+pub mod unwrap;
 
 pub use instruction_set::InstructionSet;
 

@@ -2,12 +2,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use swathflow_tiles::{
-    Context, Grid, ImageTime, Partition, Rect, Regroup, Result, Shape, Status, Tile, Work, bail,
+    Context, Grid, ImageTime, Rect, Regroup, Result, Shape, Status, Tile, Work, bail,
 };
 use timely::dataflow::StreamVec;
 use timely::dataflow::operators::Exchange;
 
-use super::{Rasters, Staging};
+use super::{Layer, Rasters, Staging};
 use crate::Stored;
 
 /// One compressed storage block of one file.
@@ -40,43 +40,90 @@ impl<'scope, T: ImageTime, P: Stored> EncodeBlocks<'scope, T>
         blocks: &Grid,
         status: &Status,
     ) -> StreamVec<'scope, T, Block> {
-        let (rasters, mut pixels) = (Arc::clone(rasters), Vec::new());
-        let mut compressor = zstd::bulk::Compressor::new(1).expect("level 1 exists");
+        let (rasters, mut encoder) = (Arc::clone(rasters), Encoder::default());
         self.regroup(blocks, Shape::default(), status).work("Encode", status, move |block| {
-            lay_out(&rasters, &block, &mut pixels)?;
-            let mut bytes = compressor
-                .compress(bytemuck::cast_slice(&pixels))
-                .context(|| "cannot compress a block")?;
-            bytes.shrink_to_fit();
+            let bytes = encoder.compress(&rasters, block.layer, block.core, &block.pieces)?;
             Ok(Block { layer: block.layer, rect: block.core, bytes })
         })
     }
 }
 
+/// Compresses blocks, one after another in the same memory.
+pub struct Encoder {
+    compressor: zstd::bulk::Compressor<'static>,
+    bytes: Vec<u8>,
+}
+
+impl Default for Encoder {
+    fn default() -> Self {
+        Self {
+            compressor: zstd::bulk::Compressor::new(1).expect("level 1 exists"),
+            bytes: Vec::new(),
+        }
+    }
+}
+
+impl Encoder {
+    /// The blocks of `tile`, which must hold whole ones, for `layer` of `rasters`. In the step's
+    /// numbering, the layers of `rasters` start at `first_layer`.
+    pub fn encode<P: Stored>(
+        &mut self,
+        rasters: &Rasters,
+        first_layer: usize,
+        layer: usize,
+        tile: &Tile<P>,
+    ) -> Result<Vec<Block>> {
+        let blocks = rasters.blocks();
+        assert_eq!(blocks.cover(tile.rect()), tile.rect(), "the tile holds part of a block");
+        let block = |rect| {
+            let bytes = self.compress(rasters, layer, rect, tile.crop(rect).as_slice())?;
+            Ok(Block { layer: first_layer + layer, rect, bytes })
+        };
+        blocks.overlapping(tile.rect()).map(|id| blocks.rect(id)).map(block).collect()
+    }
+
+    fn compress<P: Stored>(
+        &mut self,
+        rasters: &Rasters,
+        layer: usize,
+        rect: Rect,
+        pieces: &[Tile<P>],
+    ) -> Result<Vec<u8>> {
+        lay_out(rasters, &rasters.layers[layer], rect, pieces, &mut self.bytes)?;
+        let mut bytes =
+            self.compressor.compress(&self.bytes).context(|| "cannot compress a block")?;
+        bytes.shrink_to_fit();
+        Ok(bytes)
+    }
+}
+
 /// As TIFF stores a block: at full size even on the image's edge, with a pixel's bands together.
-fn lay_out<P: Stored>(rasters: &Rasters, block: &Partition<P>, pixels: &mut Vec<P>) -> Result<()> {
-    let (layer, full) =
-        (&rasters.layers[block.layer], Rect::at(block.core.top, block.core.left, rasters.block));
-    if (P::TYPE, block.pieces[0].planes()) != (layer.sample_type, layer.bands) {
+fn lay_out<P: Stored>(
+    rasters: &Rasters,
+    layer: &Layer,
+    rect: Rect,
+    pieces: &[Tile<P>],
+    bytes: &mut Vec<u8>,
+) -> Result<()> {
+    let (full, size) = (Rect::at(rect.top, rect.left, rasters.block), size_of::<P>());
+    if (P::TYPE, pieces[0].planes()) != (layer.sample_type, layer.bands) {
         bail!("a tile for {} has the wrong type or number of bands", layer.name);
     }
-    if block.core != full {
-        pixels.clear();
+    if rect != full {
+        bytes.clear();
     }
-    pixels.resize(full.area() * layer.bands, P::zeroed());
-    for piece in &block.pieces {
+    bytes.resize(full.area() * layer.bytes_per_pixel(), 0);
+    for piece in pieces {
         let rect = piece.rect();
         let starts = (0..layer.bands).flat_map(|band| {
             rect.rows().map(move |row| full.index_of(row, rect.left) * layer.bands + band)
         });
         for (start, line) in starts.zip(piece.lines()) {
+            let rest = &mut bytes[start * size..];
             match layer.bands {
-                1 => pixels[start..][..line.len()].copy_from_slice(line),
-                bands => pixels[start..]
-                    .iter_mut()
-                    .step_by(bands)
-                    .zip(line)
-                    .for_each(|(to, from)| *to = *from),
+                1 => rest[..size_of_val(line)].copy_from_slice(bytemuck::cast_slice(line)),
+                bands => (rest.chunks_exact_mut(size).step_by(bands).zip(line))
+                    .for_each(|(to, from)| to.copy_from_slice(bytemuck::bytes_of(from))),
             }
         }
     }
@@ -84,14 +131,14 @@ fn lay_out<P: Stored>(rasters: &Rasters, block: &Partition<P>, pixels: &mut Vec<
 }
 
 /// The writer's half: sends every block to worker 0, which appends it to `staging`. Only process 0
-/// has one. Gives each block's rectangle once it is stored, for flow control.
+/// has one. Gives each block's layer and rectangle once it is stored, for flow control.
 pub fn store_blocks<'scope, T: ImageTime>(
     blocks: StreamVec<'scope, T, Block>,
     staging: Option<Arc<Staging>>,
     status: &Status,
-) -> StreamVec<'scope, T, Rect> {
+) -> StreamVec<'scope, T, (usize, Rect)> {
     blocks.exchange(|_| 0).work("Store", status, move |block| {
         staging.as_ref().expect("process 0 has the staging files").append(&block)?;
-        Ok(block.rect)
+        Ok((block.layer, block.rect))
     })
 }

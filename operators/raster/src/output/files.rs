@@ -4,17 +4,17 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use swathflow_tiles::{Context, Result, TileId, bail};
+use swathflow_tiles::{Context, Grid, Result, TileId, bail};
 
 use super::header::{copy_with, header, with_suffix};
 use super::journal::Entry;
 use super::staging::lock;
 use super::tiff::{Span, write_block_index};
-use super::workspace::Workspace;
 use super::{Destination, Rasters};
 
 /// One GeoTIFF in the making: GDAL's header, then blocks in any order, then their index.
 pub(super) struct StagedFile {
+    pub blocks: Grid,
     rasters: Arc<Rasters>,
     layer: usize,
     path: PathBuf,
@@ -34,13 +34,14 @@ impl StagedFile {
     pub fn new(
         rasters: &Arc<Rasters>,
         layer: usize,
-        workspace: &Workspace,
+        path: PathBuf,
         destination: &Destination,
     ) -> Self {
         Self {
+            blocks: rasters.blocks(),
             rasters: Arc::clone(rasters),
             layer,
-            path: workspace.folder.join(format!("{layer}.tif")),
+            path,
             cannot_write: format!(
                 "cannot write {}",
                 destination.folder().join(&rasters.layers[layer].name).display()
@@ -60,7 +61,7 @@ impl StagedFile {
             .context(|| &self.cannot_write)?;
         let end =
             kept.iter().map(|(.., span)| span.end()).max().unwrap_or(header.tiff.len() as u64);
-        let mut blocks = vec![None; self.rasters.blocks().ids().len()];
+        let mut blocks = vec![None; self.blocks.ids().len()];
         kept.iter().for_each(|&(_, id, span)| blocks[id] = Some(span));
         *lock(&self.contents) = Contents { end, blocks, sidecar: header.sidecar };
         match kept {

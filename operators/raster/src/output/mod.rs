@@ -16,7 +16,7 @@ mod table;
 mod tiff;
 mod workspace;
 
-pub use blocks::{Block, EncodeBlocks, store_blocks};
+pub use blocks::{Block, EncodeBlocks, Encoder, store_blocks};
 pub use destination::{Destination, Verdict};
 pub use header::check_creation_options;
 pub use manifest::{InputFile, MANIFEST, Manifest, resolved};

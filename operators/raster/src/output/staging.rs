@@ -3,7 +3,7 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use swathflow_tiles::{Context, Grid, Result};
+use swathflow_tiles::{Context, Result, Shape};
 
 use super::files::StagedFile;
 use super::journal::{Entry, Journal};
@@ -27,16 +27,33 @@ pub struct Staging {
 }
 
 struct Begun {
-    blocks: Grid,
     files: Vec<StagedFile>,
+    units: Units,
     ledger: Mutex<Ledger>,
     journal: Option<Mutex<Journal>>,
 }
 
+/// What a later run keeps whole, or makes again.
+enum Units {
+    /// Rows of this many blocks, over all files.
+    Rows(usize),
+    /// Images, by the one that each file belongs to.
+    Images(Vec<usize>),
+}
+
+impl Units {
+    fn of(&self, &(file, id, _): &Entry) -> usize {
+        match self {
+            Self::Rows(across) => id / across,
+            Self::Images(images) => images[file],
+        }
+    }
+}
+
 struct Ledger {
     unjournalled: Vec<Entry>,
-    /// How many blocks the journal has in each row of blocks, over all files.
-    journalled: Vec<usize>,
+    /// How many of each unit's blocks the journal lacks.
+    lacking: Vec<usize>,
 }
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -57,53 +74,91 @@ impl Staging {
     /// `fingerprint` the blocks are journalled, and the rows of blocks that an earlier run with the
     /// same one finished are kept.
     pub fn begin(&self, rasters: &Arc<Rasters>, fingerprint: Option<&str>) -> Result<usize> {
-        let (path, blocks) = (self.workspace.folder.join(JOURNAL), rasters.blocks());
-        let files: Vec<_> = (0..rasters.layers.len())
-            .map(|layer| StagedFile::new(rasters, layer, &self.workspace, &self.destination))
-            .collect();
-        let (across, lengths) =
-            (blocks.shape().cols, Vec::from_iter(files.iter().map(StagedFile::length)));
-        let mut kept =
-            fingerprint.map(|fingerprint| Journal::read(&path, fingerprint)).unwrap_or_default();
-        kept.retain(|&(layer, id, span)| {
-            blocks.ids().contains(&id)
-                && lengths.get(layer).is_some_and(|&length| span.end() <= length)
-        });
-        let mut journalled = vec![0; blocks.shape().rows];
-        kept.iter().for_each(|(_, id, _)| journalled[id / across] += 1);
-        // The last row is always made again, so that there is a dataflow to run.
-        let rows = journalled
+        let Shape { rows, cols } = rasters.blocks().shape();
+        let blocks_in_rows = vec![cols * rasters.layers.len(); rows];
+        let kept = self.start(
+            std::slice::from_ref(rasters),
+            Units::Rows(cols),
+            blocks_in_rows,
+            fingerprint,
+            |whole| {
+                // The last row is always made again, so that there is a dataflow to run.
+                let first_wanted = whole.iter().position(|whole| !whole).unwrap_or(rows - 1);
+                whole[first_wanted..].fill(false);
+            },
+        )?;
+        Ok(kept.iter().filter(|&&kept| kept).count() * rasters.block.rows)
+    }
+
+    /// The same for `images` that are made one by one, and may differ in their grids. Their layers are
+    /// numbered through. Returns which of them an earlier run finished.
+    pub fn begin_images(
+        &self,
+        images: &[Arc<Rasters>],
+        fingerprint: Option<&str>,
+    ) -> Result<Vec<bool>> {
+        let units = (0..images.len()).flat_map(|at| vec![at; images[at].layers.len()]).collect();
+        let blocks = images.iter().map(|image| image.blocks().ids().len() * image.layers.len());
+        self.start(images, Units::Images(units), blocks.collect(), fingerprint, |_| {})
+    }
+
+    /// `lacking` has the number of blocks in each unit. Of the units that are whole, those that `choose`
+    /// leaves set are kept.
+    fn start(
+        &self,
+        images: &[Arc<Rasters>],
+        units: Units,
+        mut lacking: Vec<usize>,
+        fingerprint: Option<&str>,
+        choose: impl FnOnce(&mut [bool]),
+    ) -> Result<Vec<bool>> {
+        let path = self.workspace.folder.join(JOURNAL);
+        let layers = images
             .iter()
-            .take_while(|&&count| count == across * files.len())
-            .count()
-            .min(journalled.len() - 1);
-        journalled[rows..].fill(0);
-        kept.retain(|(_, id, _)| id / across < rows);
-        kept.sort_by_key(|(layer, ..)| *layer);
+            .flat_map(|image| (0..image.layers.len()).map(move |layer| (image, layer)));
+        let files: Vec<_> = (layers.enumerate())
+            .map(|(number, (image, layer))| {
+                StagedFile::new(
+                    image,
+                    layer,
+                    self.workspace.folder.join(format!("{number}.tif")),
+                    &self.destination,
+                )
+            })
+            .collect();
+        let lengths = Vec::from_iter(files.iter().map(StagedFile::length));
+        let mut entries =
+            fingerprint.map(|fingerprint| Journal::read(&path, fingerprint)).unwrap_or_default();
+        entries.retain(|&(file, id, span)| {
+            lengths.get(file).is_some_and(|&length| span.end() <= length)
+                && files[file].blocks.ids().contains(&id)
+        });
+        let mut found = vec![0; lacking.len()];
+        entries.iter().for_each(|entry| found[units.of(entry)] += 1);
+        let mut kept = Vec::from_iter(found.iter().zip(&lacking).map(|(found, all)| found == all));
+        choose(&mut kept);
+        entries.retain(|entry| kept[units.of(entry)]);
+        entries.iter().for_each(|entry| lacking[units.of(entry)] -= 1);
+        entries.sort_by_key(|(file, ..)| *file);
 
         let start = || {
             // The journal goes first, so that it never lists a block that is gone.
-            let journal = Journal::start(&path, fingerprint.unwrap_or_default(), &kept)
+            let journal = Journal::start(&path, fingerprint.unwrap_or_default(), &entries)
                 .context(|| self.cannot_write())?;
-            let per_file = rows * across;
-            files
-                .iter()
-                .enumerate()
-                .try_for_each(|(layer, file)| file.start(&kept[layer * per_file..][..per_file]))?;
+            let before = |number: usize| entries.partition_point(|(file, ..)| *file < number);
+            for (number, file) in files.iter().enumerate() {
+                file.start(&entries[before(number)..before(number + 1)])?;
+            }
             Ok(fingerprint.map(|_| Mutex::new(journal)))
         };
         let journal = start().inspect_err(|_| {
-            if rows == 0 {
+            if entries.is_empty() {
                 self.workspace.remove()
             }
         })?;
-        let ledger = Mutex::new(Ledger { unjournalled: Vec::new(), journalled });
-        Ok(self
-            .begun
-            .get_or_init(|| Begun { blocks, files, ledger, journal })
-            .blocks
-            .rect(rows * across)
-            .top)
+        let ledger = Mutex::new(Ledger { unjournalled: Vec::new(), lacking });
+        self.begun.get_or_init(|| Begun { files, units, ledger, journal });
+        Ok(kept)
     }
 
     fn begun(&self) -> &Begun {
@@ -115,8 +170,8 @@ impl Staging {
     }
 
     pub(super) fn append(&self, block: &Block) -> Result<()> {
-        let Begun { blocks, files, ledger, .. } = self.begun();
-        let id = blocks.tile_at(block.rect.top, block.rect.left);
+        let Begun { files, ledger, .. } = self.begun();
+        let id = files[block.layer].blocks.tile_at(block.rect.top, block.rect.left);
         let span = files[block.layer].append(id, &block.bytes)?;
         lock(ledger).unjournalled.push((block.layer, id, span));
         Ok(())
@@ -124,7 +179,7 @@ impl Staging {
 
     /// Syncs the blocks stored since the last call, and then journals them. Workers go on meanwhile.
     pub fn checkpoint(&self) -> Result<()> {
-        let Some(Begun { blocks, files, ledger, journal }) = self.begun.get() else {
+        let Some(Begun { files, units, ledger, journal }) = self.begun.get() else {
             return Ok(());
         };
         let entries = std::mem::take(&mut lock(ledger).unjournalled);
@@ -134,7 +189,7 @@ impl Staging {
             .try_for_each(|layer| files[layer].sync())?;
         lock(journal).record(&entries).context(|| self.cannot_write())?;
         let mut ledger = lock(ledger);
-        entries.iter().for_each(|(_, id, _)| ledger.journalled[id / blocks.shape().cols] += 1);
+        entries.iter().for_each(|entry| ledger.lacking[units.of(entry)] -= 1);
         Ok(())
     }
 
@@ -184,7 +239,7 @@ impl Staging {
     /// Moves the files to their destination.
     pub fn publish(&self, finished: &Finished, manifest: &Manifest) -> Result<()> {
         self.destination.publish(&finished.0, manifest)?;
-        self.begun.get().inspect(|begun| lock(&begun.ledger).journalled[0] = 0);
+        self.begun.get().inspect(|begun| lock(&begun.ledger).lacking.clear());
         Ok(())
     }
 
@@ -192,9 +247,7 @@ impl Staging {
     /// since workers that are still stopping may keep the value alive.
     pub fn tidy(&self) {
         let worth_keeping = match self.begun.get() {
-            Some(begun) => {
-                lock(&begun.ledger).journalled[0] == begun.blocks.shape().cols * begun.files.len()
-            }
+            Some(begun) => lock(&begun.ledger).lacking.contains(&0),
             None => self.workspace.folder.join(JOURNAL).exists(),
         };
         if !worth_keeping {

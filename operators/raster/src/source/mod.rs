@@ -9,8 +9,10 @@ mod labels;
 mod listing;
 mod mask;
 mod overlay;
+mod real;
 mod scene;
 mod stack;
+mod wrapped;
 
 pub use calibration::Calibration;
 pub use dates::Date;
@@ -19,8 +21,10 @@ pub use frame::Frame;
 pub use labels::{LabelReader, Labels};
 pub use listing::{DatedFile, Listing, list_stack};
 pub use mask::Mask;
+pub use real::{RealRaster, RealReader};
 pub use scene::{MAX_BANDS, Scene, SceneBand, SceneReader, Selection};
 pub use stack::{MAX_DATES, Stack, StackReader};
+pub use wrapped::{Wrapped, WrappedReader, list_wrapped};
 
 use swathflow_tiles::{
     Flow, FlowControl, Grid, ImageTime, Rect, Result, Shape, Status, Work, bail,

@@ -1,0 +1,293 @@
+//! Region growing (Xu and Cumming 1999), with the seeds, relaxation and merging of Potapov and Popov (2016).
+
+use std::collections::{BTreeMap, VecDeque};
+use std::f32::consts::{FRAC_PI_2, TAU};
+
+use ndarray::{Array2, ArrayView2};
+use swathflow_geometry::{Rect, Shape};
+
+use super::votes::{Regions, Rounds, Vote};
+use super::{Fringe, Merger, Unwrapped, component_numbers, least_component, raised};
+use crate::angle::{angle, nearest};
+use crate::stack::is_data;
+
+/// Each square of this edge has one seed: its most coherent pixel.
+const SEED_SPACING: usize = 64;
+const THRESHOLDS: [f32; 8] = [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2];
+const TOLERANCE: f32 = FRAC_PI_2;
+const LEAST_SHARED: usize = 3;
+const LEAST_AGREEMENT: f32 = 0.75;
+/// A prediction reaches two pixels, and a rim of that width spares it any test for the image's edge.
+const RIM: usize = 2;
+
+/// What [`grow`] needs for each pixel, its result included.
+pub const GROW_BYTES: usize = 40;
+
+/// In place of a region's number.
+const WRAPPED: u32 = u32::MAX - 2;
+const DROPPED: u32 = u32::MAX - 1;
+const NO_DATA: u32 = u32::MAX;
+
+/// Unwraps a whole image. `merger` estimates the coherence, if the input has none.
+///
+/// Pixels that no region accepts take the cycle nearest their neighbours, in component 0. Regions that
+/// do not merge are levelled against each other, and stay different components.
+pub fn grow(merger: &mut Merger, input: ArrayView2<Fringe>) -> Unwrapped {
+    let mut growth = Growth::new(merger, input);
+    let seeds = growth.seeds();
+    let mut regions = Regions::new(vec![0; seeds.len()]);
+    for threshold in THRESHOLDS {
+        for (region, &seed) in (0..).zip(&seeds) {
+            if growth.labels[seed] == WRAPPED && growth.coherence[seed] > threshold {
+                (growth.labels[seed], growth.is_seed[seed]) = (region, true);
+            }
+        }
+        growth.grow_rings(threshold);
+        growth.merge_where_regions_meet(&mut regions);
+    }
+    growth.finish(input, seeds.len())
+}
+
+struct Growth {
+    size: Shape,
+    /// From a pixel to each of its eight neighbours.
+    directions: [isize; 8],
+    /// Unwrapped where a pixel has a region.
+    phase: Vec<f32>,
+    coherence: Vec<f32>,
+    labels: Vec<u32>,
+    is_seed: Vec<bool>,
+}
+
+impl Growth {
+    fn new(merger: &mut Merger, input: ArrayView2<Fringe>) -> Self {
+        let size = Shape::new(input.nrows(), input.ncols());
+        let (pitch, length) =
+            ((size.cols + RIM) as isize, (size.rows + 2 * RIM + 1) * (size.cols + RIM));
+        let mut growth = Self {
+            size,
+            directions: [-pitch - 1, -pitch, -pitch + 1, -1, 1, pitch - 1, pitch, pitch + 1],
+            phase: vec![0.0; length],
+            coherence: vec![0.0; length],
+            labels: vec![NO_DATA; length],
+            is_seed: vec![false; length],
+        };
+        let estimated =
+            input.iter().any(|fringe| fringe.coherence.is_nan()).then(|| merger.consistency(input));
+        for ((row, col), fringe) in input.indexed_iter().filter(|(_, fringe)| is_data(fringe.value))
+        {
+            let at = growth.index(row, col);
+            growth.labels[at] = WRAPPED;
+            growth.phase[at] = angle(fringe.value.re, fringe.value.im);
+            growth.coherence[at] =
+                estimated.as_ref().map_or(fringe.coherence, |all| all[(row, col)]);
+        }
+        growth
+    }
+
+    fn index(&self, row: usize, col: usize) -> usize {
+        (row + RIM) * (self.size.cols + RIM) + col + RIM
+    }
+
+    fn neighbours(&self, at: usize) -> impl Iterator<Item = usize> + use<> {
+        self.directions.into_iter().map(move |direction| at.wrapping_add_signed(direction))
+    }
+
+    fn pixels(&self) -> std::ops::Range<usize> {
+        self.index(0, 0)..self.index(self.size.rows - 1, self.size.cols)
+    }
+
+    /// By falling coherence.
+    fn seeds(&self) -> Vec<usize> {
+        let by_coherence =
+            |one: &usize, other: &usize| self.coherence[*other].total_cmp(&self.coherence[*one]);
+        let best = |(row, col): (usize, usize)| {
+            let cell =
+                Rect::at(row * SEED_SPACING, col * SEED_SPACING, Shape::square(SEED_SPACING));
+            cell.clip(self.size)
+                .positions()
+                .map(|(row, col)| self.index(row, col))
+                .min_by(by_coherence)
+        };
+        let mut seeds: Vec<_> =
+            Rect::whole(self.size).cells(SEED_SPACING).positions().filter_map(best).collect();
+        seeds.sort_by(by_coherence);
+        seeds
+    }
+
+    /// The cycles that `region` would add to the pixel, if its prediction passes the tests.
+    fn predict(&self, at: usize, region: u32) -> Option<i32> {
+        let (mut predictions, mut count, mut is_by_seed) = ([(0.0, 0.0); 8], 0, false);
+        for direction in self.directions {
+            let (near, far) =
+                (at.wrapping_add_signed(direction), at.wrapping_add_signed(2 * direction));
+            if self.labels[near] == region {
+                predictions[count] = match self.labels[far] == region {
+                    true => (2.0 * self.phase[near] - self.phase[far], 1.0),
+                    false => (self.phase[near], 0.5),
+                };
+                count += 1;
+                is_by_seed |= self.is_seed[near];
+            }
+        }
+        if count < 2 && !is_by_seed {
+            return None;
+        }
+        let predictions = &predictions[..count];
+        let total: f32 = predictions.iter().map(|(_, weight)| weight).sum();
+        let mean = predictions.iter().map(|(phase, weight)| phase * weight).sum::<f32>() / total;
+        let deviation =
+            predictions.iter().map(|(phase, weight)| (phase - mean).abs() * weight).sum::<f32>()
+                / total;
+        let cycles = nearest((mean - self.phase[at]) / TAU);
+        let distance = (self.phase[at] + TAU * cycles as f32 - mean).abs();
+        (deviation < TOLERANCE && distance < TOLERANCE).then_some(cycles)
+    }
+
+    /// Each region next to the pixel but its own, the lowest first, that accepts it.
+    fn claims(&self, at: usize) -> impl Iterator<Item = (u32, i32)> {
+        let next_from = move |least: u32| {
+            let labels = self.neighbours(at).map(|next| self.labels[next]);
+            labels
+                .filter(|label| (least..WRAPPED).contains(label) && *label != self.labels[at])
+                .min()
+        };
+        std::iter::successors(next_from(0), move |region| next_from(region + 1))
+            .filter_map(move |region| Some((region, self.predict(at, region)?)))
+    }
+
+    /// A ring is judged by what was unwrapped before it, so the order of its pixels does not matter.
+    fn grow_rings(&mut self, threshold: f32) {
+        let is_wanted = |growth: &Self, at: usize| {
+            growth.labels[at] == WRAPPED && growth.coherence[at] > threshold
+        };
+        let mut ring: Vec<_> = (self.pixels().filter(|&at| is_wanted(self, at)))
+            .filter(|&at| self.neighbours(at).any(|next| self.labels[next] < WRAPPED))
+            .collect();
+        let mut is_queued = vec![false; self.labels.len()];
+        while !ring.is_empty() {
+            ring.iter().for_each(|&at| is_queued[at] = false);
+            let accepted: Vec<_> =
+                ring.drain(..).filter_map(|at| Some((at, self.claims(at).next()?))).collect();
+            for &(at, (region, cycles)) in &accepted {
+                self.labels[at] = region;
+                self.phase[at] += TAU * cycles as f32;
+            }
+            for next in accepted.iter().flat_map(|&(at, _)| self.neighbours(at)) {
+                if is_wanted(self, next) && !std::mem::replace(&mut is_queued[next], true) {
+                    ring.push(next);
+                }
+            }
+        }
+    }
+
+    /// A pixel of one region that another would accept is shared by the two.
+    fn merge_where_regions_meet(&mut self, regions: &mut Regions) {
+        let mut borders = BTreeMap::<(u32, u32), Vec<(i32, usize)>>::new();
+        for at in self.pixels().filter(|&at| self.labels[at] < WRAPPED) {
+            for (other, cycles) in self.claims(at) {
+                let own = self.labels[at];
+                let (pair, cycles) =
+                    if other < own { ((other, own), cycles) } else { ((own, other), -cycles) };
+                borders.entry(pair).or_default().push((cycles, at));
+            }
+        }
+        let mut borders = Vec::from_iter(borders);
+        borders.sort_by_key(|(_, shared)| std::cmp::Reverse(shared.len()));
+        for ((from, to), shared) in &mut borders {
+            shared.sort_unstable();
+            let mode = shared.chunk_by(|one, other| one.0 == other.0).max_by_key(|same| same.len());
+            let mode = mode.expect("a border has pixels");
+            if shared.len() >= LEAST_SHARED
+                && mode.len() as f32 >= LEAST_AGREEMENT * shared.len() as f32
+            {
+                regions.join(Vote { from: *from, to: *to, cycles: mode[0].0, weight: 0.0 });
+            }
+        }
+        for ((from, to), shared) in borders {
+            for (cycles, at) in shared {
+                let left = regions.lift(Vote { from, to, cycles, weight: 0.0 });
+                if left.from != left.to || left.cycles != 0 {
+                    self.labels[at] = DROPPED;
+                }
+            }
+        }
+        self.raise(regions);
+    }
+
+    fn raise(&mut self, regions: &mut Regions) {
+        for (label, phase) in
+            self.labels.iter_mut().zip(&mut self.phase).filter(|(label, _)| **label < WRAPPED)
+        {
+            let (root, rise) = regions.find(*label);
+            (*label, *phase) = (root, *phase + TAU * rise as f32);
+        }
+    }
+
+    /// Gives each pixel without a region that of a neighbour, outward from `queue`.
+    fn flood(&mut self, mut queue: VecDeque<usize>) {
+        while let Some(at) = queue.pop_front() {
+            let region = self.labels[at];
+            for next in self.neighbours(at) {
+                if matches!(self.labels[next], WRAPPED | DROPPED) {
+                    let known = self.neighbours(next).filter(|&known| self.labels[known] == region);
+                    let (sum, count) = known.fold((0.0, 0.0), |(sum, count), known| {
+                        (sum + self.phase[known], count + 1.0)
+                    });
+                    self.phase[next] +=
+                        TAU * nearest((sum / count - self.phase[next]) / TAU) as f32;
+                    self.labels[next] = region;
+                    queue.push_back(next);
+                }
+            }
+        }
+    }
+
+    fn finish(mut self, input: ArrayView2<Fringe>, seeds: usize) -> Unwrapped {
+        let mut sizes = vec![0; seeds];
+        self.labels
+            .iter()
+            .filter(|&&label| label < WRAPPED)
+            .for_each(|&label| sizes[label as usize] += 1);
+        let numbers = component_numbers(&sizes, least_component(self.size));
+        let component = |label: u32| numbers.get(label as usize).copied().unwrap_or(0);
+        let components = Array2::from_shape_fn(input.dim(), |(row, col)| {
+            component(self.labels[self.index(row, col)])
+        });
+
+        let is_open = |growth: &Self, at: usize| matches!(growth.labels[at], WRAPPED | DROPPED);
+        let fringe = self.pixels().filter(|&at| {
+            self.labels[at] < WRAPPED && self.neighbours(at).any(|next| is_open(&self, next))
+        });
+        self.flood(fringe.collect());
+        // Islands that had no seed never meet another region, so any number serves them.
+        for at in self.pixels() {
+            if is_open(&self, at) {
+                self.labels[at] = 0;
+                self.flood([at].into());
+            }
+        }
+        let mut votes = Vec::new();
+        for at in self.pixels().filter(|&at| self.labels[at] < WRAPPED) {
+            for next in self
+                .neighbours(at)
+                .filter(|&next| (self.labels[at] + 1..WRAPPED).contains(&self.labels[next]))
+            {
+                let cycles = nearest((self.phase[at] - self.phase[next]) / TAU);
+                let weight = (self.coherence[at] * self.coherence[next]).max(f32::EPSILON);
+                votes.push(Vote { from: self.labels[at], to: self.labels[next], cycles, weight });
+            }
+        }
+        let mut regions = Regions::new(sizes);
+        regions.merge(&mut votes, Rounds::TO_THE_END);
+        self.raise(&mut regions);
+
+        let phase = Array2::from_shape_fn(input.dim(), |(row, col)| {
+            let (value, at) = (input[(row, col)].value, self.index(row, col));
+            let wrapped =
+                if self.labels[at] == NO_DATA { f32::NAN } else { angle(value.re, value.im) };
+            raised(wrapped, nearest((self.phase[at] - wrapped) / TAU))
+        });
+        Unwrapped { phase, components }
+    }
+}

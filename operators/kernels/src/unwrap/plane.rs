@@ -1,0 +1,171 @@
+//! Images of floats with a rim of zeros, so that a row can be read at any small shift.
+
+use swathflow_geometry::Shape;
+
+/// The largest shift.
+const RIM: usize = 8;
+
+/// Kernels for [`Plane::blur`], with deviations of about 1.3 and 3 pixels.
+pub(super) const NARROW: [f32; 3] = [0.25, 0.22, 0.155];
+pub(super) const WIDE: [f32; 7] = [0.1371, 0.1296, 0.1097, 0.0831, 0.0563, 0.0342, 0.0186];
+
+/// Unlike `f32::clamp` this is two instructions, and turns NaN into `low`.
+#[inline(always)]
+pub(super) fn clamp(value: f32, low: f32, high: f32) -> f32 {
+    let value = if value > low { value } else { low };
+    if value < high { value } else { high }
+}
+
+/// Rises from 0 at `start` to 1 at `end`.
+#[inline(always)]
+pub(super) fn ramp(value: f32, start: f32, end: f32) -> f32 {
+    clamp((value - start) * (1.0 / (end - start)), 0.0, 1.0)
+}
+
+#[derive(Default)]
+pub(super) struct Plane {
+    pub shape: Shape,
+    values: Vec<f32>,
+}
+
+impl Plane {
+    /// Keeps its memory and, if the shape is the same, its stale values.
+    pub fn reshape(&mut self, shape: Shape) {
+        if self.shape != shape {
+            self.shape = shape;
+            self.values.clear();
+            self.values.resize((shape.rows + 2 * RIM + 1) * self.pitch(), 0.0);
+        }
+    }
+
+    #[inline(always)]
+    fn pitch(&self) -> usize {
+        (self.shape.cols + RIM).next_multiple_of(16)
+    }
+
+    #[inline(always)]
+    fn start(&self, row: usize) -> usize {
+        (row + RIM) * self.pitch() + 16
+    }
+
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &[f32] {
+        self.shifted(row, Step::RIGHT, 0)
+    }
+
+    /// For each pixel of `row`, the value so many `steps` away.
+    #[inline(always)]
+    pub fn shifted(&self, row: usize, step: Step, steps: isize) -> &[f32] {
+        let stride = step.rows * self.pitch() + step.cols;
+        &self.values[self.start(row).wrapping_add_signed(steps * stride as isize)..]
+            [..self.shape.cols]
+    }
+
+    #[inline(always)]
+    pub fn row_mut(&mut self, row: usize) -> &mut [f32] {
+        let start = self.start(row);
+        &mut self.values[start..][..self.shape.cols]
+    }
+
+    /// Convolves both axes with the symmetric kernel whose centre and right half are `taps`.
+    #[inline(always)]
+    pub fn blur<const N: usize>(&mut self, taps: [f32; N], spare: &mut Self) {
+        self.convolve_into(spare, Step::RIGHT, taps);
+        spare.convolve_into(self, Step::DOWN, taps);
+    }
+
+    #[inline(always)]
+    fn convolve_into<const N: usize>(&self, result: &mut Self, step: Step, taps: [f32; N]) {
+        for row in 0..self.shape.rows {
+            let (mut before, mut after) = ([self.row(row); N], [self.row(row); N]);
+            for tap in 1..N {
+                before[tap] = self.shifted(row, step, -(tap as isize));
+                after[tap] = self.shifted(row, step, tap as isize);
+            }
+            fill(
+                self.shape.cols,
+                [result.row_mut(row)],
+                #[inline(always)]
+                |col| {
+                    let mut sum = taps[0] * before[0][col];
+                    for tap in 1..N {
+                        sum += taps[tap] * (before[tap][col] + after[tap][col]);
+                    }
+                    [sum]
+                },
+            );
+        }
+    }
+}
+
+/// From a pixel to its next neighbour along one axis.
+#[derive(Clone, Copy)]
+pub(super) struct Step {
+    pub rows: usize,
+    pub cols: usize,
+}
+
+impl Step {
+    pub const RIGHT: Self = Self { rows: 0, cols: 1 };
+    pub const DOWN: Self = Self { rows: 1, cols: 0 };
+    pub const BOTH: [Self; 2] = [Self::RIGHT, Self::DOWN];
+}
+
+/// Sets the first `cols` of each of `rows` to its part of `value(col)`.
+#[inline(always)]
+pub(super) fn fill<const N: usize>(
+    cols: usize,
+    rows: [&mut [f32]; N],
+    value: impl Fn(usize) -> [f32; N],
+) {
+    let mut rows = rows.map(
+        #[inline(always)]
+        |row| &mut row[..cols],
+    );
+    for col in 0..cols {
+        for (row, value) in rows.iter_mut().zip(value(col)) {
+            row[col] = value;
+        }
+    }
+}
+
+/// The real and imaginary parts of a complex image.
+#[derive(Default)]
+pub(super) struct Field {
+    pub re: Plane,
+    pub im: Plane,
+}
+
+/// One row of a [`Field`].
+#[derive(Clone, Copy)]
+pub(super) struct Line<'a>(&'a [f32], &'a [f32]);
+
+impl Line<'_> {
+    #[inline(always)]
+    pub fn at(self, col: usize) -> num_complex::Complex32 {
+        num_complex::Complex32::new(self.0[col], self.1[col])
+    }
+}
+
+impl Field {
+    pub fn reshape(&mut self, shape: Shape) {
+        self.re.reshape(shape);
+        self.im.reshape(shape);
+    }
+
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> Line<'_> {
+        self.shifted(row, Step::RIGHT, 0)
+    }
+
+    #[inline(always)]
+    pub fn shifted(&self, row: usize, step: Step, steps: isize) -> Line<'_> {
+        let cols = self.re.shape.cols;
+        Line(self.re.shifted(row, step, steps), &self.im.shifted(row, step, steps)[..cols])
+    }
+
+    #[inline(always)]
+    pub fn row_mut(&mut self, row: usize) -> [&mut [f32]; 2] {
+        [self.re.row_mut(row), self.im.row_mut(row)]
+    }
+}

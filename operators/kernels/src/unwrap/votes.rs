@@ -1,0 +1,250 @@
+//! Regions that are unwrapped within themselves, and merge where their borders agree on an offset.
+
+use serde::{Deserialize, Serialize};
+
+/// A border's lead is its winning offset's weight, less this many times that of the others.
+const DOUBT: f32 = 1.5;
+/// A region of so few pixels may merge on a lead from before it last grew.
+const SMALL: u64 = 128;
+
+/// Evidence that region `to` must rise by `cycles` to fit region `from`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Vote {
+    pub from: u32,
+    pub to: u32,
+    pub cycles: i32,
+    pub weight: f32,
+}
+
+impl Vote {
+    /// Even an edge without data has this weight, so that all regions merge at last.
+    pub const LIGHTEST: f32 = 1e-12;
+
+    /// Adds to the last of `votes`, if that says the same.
+    #[inline]
+    pub fn add_to(self, votes: &mut Vec<Self>) {
+        match votes.last_mut() {
+            Some(last)
+                if (last.from, last.to, last.cycles) == (self.from, self.to, self.cycles) =>
+            {
+                last.weight += self.weight
+            }
+            _ => votes.push(self),
+        }
+    }
+}
+
+/// How regions merge: in rounds, with a falling threshold on the lead.
+#[derive(Clone, Copy)]
+pub(super) struct Rounds {
+    /// The first threshold, and what it is multiplied by in each round.
+    pub first: f32,
+    pub shrink: f32,
+    /// No border with a smaller lead merges.
+    pub least_lead: f32,
+    /// A region that reaches so many pixels becomes anchored.
+    pub anchor_at: u64,
+}
+
+impl Rounds {
+    /// Nearly one at a time, which only few regions can afford.
+    pub const TO_THE_END: Self =
+        Self { first: f32::INFINITY, shrink: 0.7, least_lead: 0.0, anchor_at: u64::MAX };
+}
+
+/// Union-find that carries each member's offset in cycles. Two anchored sets do not merge.
+pub(super) struct Regions {
+    /// A member's parent, and what the member must rise by to fit it.
+    links: Vec<(u32, i32)>,
+    /// These two are up to date for roots.
+    pixels: Vec<u64>,
+    anchored: Vec<bool>,
+}
+
+impl Regions {
+    pub fn new(pixels: Vec<u64>) -> Self {
+        let links = (0..pixels.len() as u32).map(|member| (member, 0)).collect();
+        Self { links, anchored: vec![false; pixels.len()], pixels }
+    }
+
+    pub fn len(&self) -> usize {
+        self.links.len()
+    }
+
+    pub fn pixels(&self, root: u32) -> u64 {
+        self.pixels[root as usize]
+    }
+
+    /// Anchors those with `least` pixels.
+    pub fn anchor(&mut self, least: u64) {
+        self.anchored = self.pixels.iter().map(|&pixels| pixels >= least).collect();
+    }
+
+    pub fn is_anchored(&mut self, member: u32) -> bool {
+        let (root, _) = self.find(member);
+        self.anchored[root as usize]
+    }
+
+    /// The root, and what `member` must rise by to fit it.
+    #[inline(always)]
+    pub fn find(&mut self, mut member: u32) -> (u32, i32) {
+        let mut total = 0;
+        loop {
+            let (parent, cycles) = self.links[member as usize];
+            let (grandparent, more) = self.links[parent as usize];
+            total += cycles + more;
+            if grandparent == parent {
+                return (parent, total);
+            }
+            self.links[member as usize] = (grandparent, cycles + more);
+            member = grandparent;
+        }
+    }
+
+    /// The same vote between the roots.
+    #[inline(always)]
+    pub fn lift(&mut self, vote: Vote) -> Vote {
+        let ((from, from_rise), (to, to_rise)) = (self.find(vote.from), self.find(vote.to));
+        Vote { from, to, cycles: vote.cycles + from_rise - to_rise, weight: vote.weight }
+    }
+
+    /// Does what `vote` says and gives the root, unless its regions are already one or both anchored.
+    #[inline(always)]
+    pub fn join(&mut self, vote: Vote) -> Option<u32> {
+        let Vote { from, to, cycles, .. } = self.lift(vote);
+        let (from, to) = (from as usize, to as usize);
+        if from == to || self.anchored[from] & self.anchored[to] {
+            return None;
+        }
+        let (root, other, cycles) = std::hint::select_unpredictable(
+            self.pixels[from] >= self.pixels[to],
+            (from, to, cycles),
+            (to, from, -cycles),
+        );
+        self.links[other] = (root as u32, cycles);
+        self.pixels[root] += self.pixels[other];
+        self.anchored[root] |= self.anchored[other];
+        Some(root as u32)
+    }
+
+    /// Numbers the sets from 0. Gives each member's number and rise, and each set's root.
+    pub fn number(&mut self) -> (Vec<(u32, i32)>, Vec<u32>) {
+        let members = 0..self.len() as u32;
+        let roots = Vec::from_iter(members.clone().filter(|&at| self.links[at as usize].0 == at));
+        let mut numbers = vec![0; self.len()];
+        (0..).zip(&roots).for_each(|(number, &root)| numbers[root as usize] = number);
+        let place = |member| {
+            let (root, rise) = self.find(member);
+            (numbers[root as usize], rise)
+        };
+        (members.map(place).collect(), roots)
+    }
+
+    /// Merges regions, the clearest lead first. Leaves the `votes` between those that remain.
+    pub fn merge(&mut self, votes: &mut Vec<Vote>, rounds: Rounds) {
+        let (mut threshold, mut tally, mut settled) = (rounds.first, Tally::default(), Vec::new());
+        loop {
+            votes.retain_mut(|vote| {
+                *vote = self.lift(*vote);
+                let is_settled =
+                    self.anchored[vote.from as usize] & self.anchored[vote.to as usize];
+                if is_settled & (vote.from != vote.to) {
+                    settled.push(*vote);
+                }
+                !is_settled & (vote.from != vote.to)
+            });
+            let leads = tally.count(votes);
+            let clearest = leads.iter().fold(0.0, |most: f32, lead| most.max(lead.weight));
+            if leads.is_empty() || clearest < rounds.least_lead {
+                break;
+            }
+            threshold = threshold.min(clearest * rounds.shrink).max(rounds.least_lead);
+            let smaller = |regions: &Self, vote: &Vote| {
+                regions.pixels(vote.from).min(regions.pixels(vote.to))
+            };
+            let clear = leads.iter().filter(|lead| lead.weight >= threshold);
+            let mut clear = Vec::from_iter(clear.map(|lead| (*lead, smaller(self, lead))));
+            clear.sort_by_key(|(lead, _)| std::cmp::Reverse(lead.weight.to_bits()));
+            let mut is_done = true;
+            for (lead, pixels) in clear {
+                // Two regions that have grown have more of a border than was counted, and it may disagree.
+                let lead = self.lift(lead);
+                if smaller(self, &lead) > (2 * pixels).max(SMALL) && lead.from != lead.to {
+                    is_done = false;
+                } else if let Some(root) = self.join(lead) {
+                    self.anchored[root as usize] |= self.pixels(root) >= rounds.anchor_at;
+                }
+            }
+            threshold *= if is_done { rounds.shrink } else { rounds.shrink.sqrt() };
+        }
+        votes.extend(settled.into_iter().map(|vote| self.lift(vote)));
+        tally.count(votes);
+    }
+}
+
+/// Adds up votes by border and offset.
+#[derive(Default)]
+struct Tally {
+    /// A hash table of borders: one more than the place of the border's latest offset among the votes.
+    slots: Vec<u32>,
+    /// For each vote, the same for its border's offset before it.
+    earlier: Vec<u32>,
+    /// The slots in use.
+    borders: Vec<u32>,
+    leads: Vec<Vote>,
+}
+
+impl Tally {
+    /// Leaves one of `votes` for each border and offset. Gives each border's winner, weighted by its lead.
+    fn count(&mut self, votes: &mut Vec<Vote>) -> &[Vote] {
+        let Self { slots, earlier, borders, leads } = self;
+        let length = (2 * votes.len()).next_power_of_two().max(2);
+        slots.resize(slots.len().max(length), 0);
+        earlier.clear();
+        for at in 0..votes.len() {
+            let Vote { from, to, cycles, weight } = votes[at];
+            let (from, to, cycles) =
+                (from.min(to), from.max(to), if from < to { cycles } else { -cycles });
+            let key = (u64::from(from) << 32 | u64::from(to)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            let mut slot = (key >> (64 - length.ilog2())) as usize;
+            while let Some(found) = slots[slot].checked_sub(1).map(|found| votes[found as usize])
+                && (found.from, found.to) != (from, to)
+            {
+                slot = (slot + 1) & (length - 1);
+            }
+            let mut same = slots[slot] as usize;
+            while same > 0 && votes[same - 1].cycles != cycles {
+                same = earlier[same - 1] as usize;
+            }
+            if same > 0 {
+                votes[same - 1].weight += weight;
+                continue;
+            }
+            if slots[slot] == 0 {
+                borders.push(slot as u32);
+            }
+            votes[earlier.len()] = Vote { from, to, cycles, weight };
+            earlier.push(slots[slot]);
+            slots[slot] = earlier.len() as u32;
+        }
+        votes.truncate(earlier.len());
+
+        leads.clear();
+        leads.extend(borders.drain(..).map(|slot| {
+            let mut next = std::mem::take(&mut slots[slot as usize]) as usize;
+            let (mut winner, mut total) = (votes[next - 1], 0.0);
+            while next > 0 {
+                total += votes[next - 1].weight;
+                winner =
+                    if votes[next - 1].weight > winner.weight { votes[next - 1] } else { winner };
+                next = earlier[next - 1] as usize;
+            }
+            // A contested border keeps a trace, and so merges last.
+            Vote {
+                weight: (winner.weight - DOUBT * (total - winner.weight)).max(winner.weight * 1e-5),
+                ..winner
+            }
+        }));
+        leads
+    }
+}

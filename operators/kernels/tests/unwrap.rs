@@ -1,0 +1,158 @@
+//! Unwrapping, against known truth.
+
+use std::collections::BTreeMap;
+use std::f32::consts::TAU;
+
+use ndarray::{Array2, Zip, s};
+use num_complex::Complex32;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use rand::SeedableRng;
+use rand_distr::{Distribution, StandardNormal};
+use rand_pcg::Pcg64Mcg;
+use swathflow_kernels::InstructionSet;
+use swathflow_kernels::unwrap::{Fringe, Merger, Unwrapped, grow};
+
+/// An interferogram of `looks` looks, and its sample coherence.
+fn observe(
+    truth: &Array2<f32>,
+    coherence: &Array2<f32>,
+    looks: usize,
+    seed: u64,
+) -> Array2<Fringe> {
+    let mut random = Pcg64Mcg::seed_from_u64(seed);
+    let mut speckle =
+        || Complex32::new(StandardNormal.sample(&mut random), StandardNormal.sample(&mut random));
+    Zip::from(truth).and(coherence).map_collect(|&phase, &coherence| {
+        let (mut cross, mut powers) = (Complex32::ZERO, [0.0; 2]);
+        for _ in 0..looks {
+            let first = speckle();
+            let second = first * coherence + speckle() * (1.0 - coherence * coherence).sqrt();
+            cross += first * second.conj();
+            powers = [powers[0] + first.norm_sqr(), powers[1] + second.norm_sqr()];
+        }
+        let coherence = (cross.norm() / (powers[0] * powers[1]).sqrt()).min(1.0);
+        Fringe { value: cross * Complex32::cis(phase), coherence }
+    })
+}
+
+fn merge(input: &Array2<Fringe>) -> Unwrapped {
+    Merger::default().unwrap(input.view())
+}
+
+/// The share of the pixels that `counts` that are on the commonest cycle.
+fn right(result: &Unwrapped, truth: &Array2<f32>, counts: impl Fn((usize, usize)) -> bool) -> f64 {
+    let mut cycles = BTreeMap::<i32, u32>::new();
+    for (at, truth) in truth.indexed_iter().filter(|(at, _)| counts(*at)) {
+        *cycles.entry(((result.phase[at] - truth) / TAU).round() as i32).or_default() += 1;
+    }
+    f64::from(*cycles.values().max().unwrap()) / f64::from(cycles.values().sum::<u32>())
+}
+
+fn bowl(dim: (usize, usize), centre: (f32, f32), width: f32, steepest: f32) -> Array2<f32> {
+    Array2::from_shape_fn(dim, |(row, col)| {
+        let distance = (row as f32 - centre.0).hypot(col as f32 - centre.1) / width;
+        steepest * width * (0.5 - 0.5 * distance * distance).exp()
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn clean_fringes_come_back_exactly(
+        dim in prop_oneof![(1usize..70, 1usize..70), (1usize..30, 500usize..1100), (500usize..560, 1usize..30)],
+        slopes in (-2.4f32..2.4, -2.4f32..2.4),
+        scale in -30..30,
+        coherence in prop_oneof![0.3f32..1.0, Just(f32::NAN)],
+    ) {
+        let ramp = Array2::from_shape_fn(dim, |(row, col)| slopes.0 * row as f32 + slopes.1 * col as f32);
+        let truth = ramp + bowl(dim, (20.0, 30.0), 15.0, 0.5);
+        let result = merge(&truth.mapv(|phase| Fringe { value: Complex32::from_polar(2f32.powi(scale), phase), coherence }));
+        prop_assert_eq!(right(&result, &truth, |_| true), 1.0);
+    }
+
+    #[test]
+    fn any_input_keeps_its_phase_and_its_no_data_on_every_instruction_set(
+        dim in prop_oneof![(1usize..90, 1usize..90), (1usize..40, 510usize..540)],
+        coherence in 0f32..1.0,
+        holes in 0f32..1.0,
+        seed: u64,
+    ) {
+        let mut input = observe(&bowl(dim, (9.0, 9.0), 20.0, 1.0), &Array2::from_elem(dim, coherence), 2, seed);
+        for (at, fringe) in input.iter_mut().enumerate().filter(|(_, fringe)| fringe.coherence < holes) {
+            fringe.value = [0.0, f32::NAN, f32::INFINITY][at % 3].into();
+        }
+        let bits = |result: &Unwrapped| (result.phase.mapv(f32::to_bits), result.components.clone());
+        for method in [Merger::unwrap, grow] {
+            let results = Vec::from_iter(InstructionSet::available().into_iter().map(|simd| method(&mut Merger::new(simd, None), input.view())));
+            prop_assert!(results.iter().all(|result| bits(result) == bits(&results[0])));
+            for (at, fringe) in input.indexed_iter() {
+                let (phase, component) = (results[0].phase[at], results[0].components[at]);
+                match fringe.coherence < holes {
+                    true => prop_assert!(phase.is_nan() && component == 0),
+                    false => prop_assert!((fringe.value * Complex32::cis(-phase)).arg().abs() < 1e-4),
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_steep_noisy_bowl_over_four_blocks_is_one_component() {
+    let dim = (640, 700);
+    let truth = bowl(dim, (500.0, 520.0), 50.0, 2.2);
+    let input = observe(&truth, &Array2::from_elem(dim, 0.55), 5, 1);
+    let merged = merge(&input);
+    assert!(right(&merged, &truth, |_| true) > 0.998);
+    assert!(
+        merged.components.iter().filter(|&&component| component == 1).count()
+            > truth.len() * 99 / 100
+    );
+    assert!(right(&grow(&mut Merger::default(), input.view()), &truth, |_| true) > 0.98);
+}
+
+#[test]
+fn a_rupture_is_gone_around_and_not_crossed() {
+    let dim = (400, 700);
+    let taper = |col: usize| (-((col as f32 - 400.0) / 190.0).powi(4)).exp();
+    let across = |row: usize| row as f32 - 199.5;
+    let truth =
+        Array2::from_shape_fn(dim, |(row, col)| 10.0 * (40.0 / across(row)).atan() * taper(col));
+    let coherence = Array2::from_shape_fn(dim, |(row, col)| {
+        0.6 - 0.5 * (-(across(row) / 3.0).powi(2)).exp() * taper(col)
+    });
+    for seed in 0..3 {
+        assert!(
+            right(&merge(&observe(&truth, &coherence, 10, seed)), &truth, |at| coherence[at] > 0.3)
+                > 0.995
+        );
+    }
+}
+
+#[test]
+fn ground_beyond_noise_or_no_data_is_another_component_and_noise_is_in_none() {
+    let dim = (200, 620);
+    let (truth, mut coherence) = (bowl(dim, (0.0, 0.0), 300.0, 0.4), Array2::from_elem(dim, 0.7));
+    coherence.slice_mut(s![.., 300..380]).fill(0.0);
+    let mut input = observe(&truth, &coherence, 5, 2);
+    input.slice_mut(s![.., 510..514]).fill(Fringe::default());
+    for method in [Merger::unwrap, grow] {
+        let components = method(&mut Merger::default(), input.view()).components;
+        for (cols, component) in [(0..295, 1), (385..508, 2), (516..620, 3), (310..370, 0)] {
+            let part = components.slice(s![.., cols]);
+            let found = part.iter().filter(|&&found| found == component).count();
+            assert!(found > part.len() * 95 / 100, "{found} of {} are in {component}", part.len());
+        }
+    }
+}
+
+#[test]
+fn smooth_phase_with_no_more_coherence_than_noise_gives_is_not_trusted() {
+    let input = bowl((80, 80), (40.0, 40.0), 20.0, 0.5)
+        .mapv(|phase| Fringe { value: Complex32::cis(phase), coherence: 0.2 });
+    let trusted = |looks| {
+        Merger::new(Default::default(), Some(looks)).unwrap(input.view()).components[(40, 40)]
+    };
+    assert_eq!((trusted(200.0), trusted(5.0)), (1, 0));
+}

@@ -1,0 +1,63 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use gdal::Dataset;
+use ndarray::{Array2, Axis};
+use swathflow_tiles::{Rect, Result, Samples, bail};
+
+use super::image::Image;
+use super::{Frame, RasterFile};
+use crate::gdal_calls::open;
+
+/// One band of physical values, such as phase or coherence. Clones are cheap.
+#[derive(Clone, Debug)]
+pub struct RealRaster(Arc<Image>);
+
+impl RealRaster {
+    /// Describes `path`, which is to hold `what`.
+    pub fn open(path: &Path, what: &str) -> Result<Self> {
+        let (file, _) = RasterFile::open(path)?;
+        if file.bands != 1 || file.sample_type.is_complex() {
+            let (name, bands, stored) = (path.display(), file.bands, file.sample_type.name());
+            bail!("{name} is not {what}: it has {bands} band(s) of {stored}, not one real band");
+        }
+        Ok(Self(Arc::new(Image::open(path, false)?)))
+    }
+
+    /// What the file says of itself.
+    pub fn file(&self) -> &RasterFile {
+        &self.0.file
+    }
+
+    /// Its grid.
+    pub fn frame(&self) -> &Frame {
+        &self.0.frame
+    }
+
+    /// Each worker needs its own.
+    pub fn reader(&self) -> Result<RealReader> {
+        Ok(RealReader { dataset: open(&self.file().path)?, image: Arc::clone(&self.0) })
+    }
+}
+
+/// Reads windows of a [`RealRaster`].
+pub struct RealReader {
+    image: Arc<Image>,
+    dataset: Dataset,
+}
+
+impl RealReader {
+    /// The values of the file's `window`, with its scale and offset applied, and NaN for no data.
+    pub fn read(&self, window: Rect) -> Result<Array2<f32>> {
+        let band = self.image.read(&self.dataset, window, window)?.band(0);
+        let calibration = self.image.bands[0].calibration;
+        let (scale, offset) = (calibration.scale as f32, calibration.offset as f32);
+        let physical =
+            |stored: f32| if stored.is_finite() { stored * scale + offset } else { f32::NAN };
+        let values = match (&band.samples, &band.mask) {
+            (Samples::F32(tile), None) => tile.view().mapv(physical),
+            _ => band.to_f64().mapv(|stored| physical(stored as f32)),
+        };
+        Ok(values.index_axis_move(Axis(0), 0))
+    }
+}

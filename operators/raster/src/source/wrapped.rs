@@ -1,0 +1,289 @@
+//! Interferograms to unwrap, each with its coherence.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use gdal::Metadata;
+use ndarray::Array2;
+use num_complex::Complex32;
+use swathflow_tiles::{Context, Rect, Result, Sample, Tile, bail};
+
+use super::mask::MaskReader;
+use super::{Date, Extent, Frame, Mask, RasterFile, RealRaster, RealReader, Stack, StackReader};
+use crate::Stored;
+
+/// How far rounding may carry a value past its range.
+const ROUNDING: f32 = 1e-3;
+/// What an interferogram's tags say of its unwrapped phase too.
+const INHERITED: [&str; 4] = ["FIRST_DATE", "SECOND_DATE", "SIGN", "FLATTENED"];
+
+/// A file's name without its format's extension, split before the last dot: `a.int.tif` is `a` and `int`.
+fn name_and_kind(path: &Path) -> (String, String) {
+    let is_format = |extension: &std::ffi::OsStr| {
+        ["tif", "tiff", "vrt", "img", "bsq", "dat", "bin"]
+            .iter()
+            .any(|known| extension.eq_ignore_ascii_case(known))
+    };
+    let bare = if path.extension().is_some_and(is_format) {
+        path.with_extension("")
+    } else {
+        path.to_owned()
+    };
+    let kind = bare.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_kind =
+        ["int", "cor", "unw", "conncomp", "height", "slc", "rslc", "cslc"].contains(&&*kind);
+    let name = if is_kind { bare.file_stem() } else { bare.file_name() };
+    (
+        name.unwrap_or_default().to_string_lossy().into_owned(),
+        if is_kind { kind } else { String::new() },
+    )
+}
+
+/// `NAME.cor.tif` beside the interferogram, or the same in its own format.
+fn coherence_beside(path: &Path) -> Option<PathBuf> {
+    let (name, own) =
+        (name_and_kind(path).0, path.extension().unwrap_or_default().to_string_lossy());
+    let candidates =
+        [format!("{name}.cor.{own}"), format!("{name}.cor.tif"), format!("{name}.cor")];
+    candidates.into_iter().map(|name| path.with_file_name(name)).find(|path| path.is_file())
+}
+
+/// The interferograms that `inputs` name. A folder gives its `NAME.int.tif` and `NAME.int`, by name.
+pub fn list_wrapped(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for input in inputs {
+        if !input.is_dir() {
+            paths.push(input.clone());
+            continue;
+        }
+        let unreadable = || format!("cannot list {}", input.display());
+        let entries = input.read_dir().context(unreadable)?.map(|entry| Ok(entry?.path()));
+        let mut found = entries.collect::<std::io::Result<Vec<_>>>().context(unreadable)?;
+        found.retain(|path| {
+            let ((name, kind), is_vrt) =
+                (name_and_kind(path), path.extension().is_some_and(|format| format == "vrt"));
+            let is_sidecar = is_vrt && path.with_extension("").exists();
+            kind == "int" && !name.starts_with('.') && !is_sidecar
+        });
+        if found.is_empty() {
+            bail!(
+                "{} holds no NAME.int.tif; list the files or, if they are SLCs, run `interfere` first",
+                input.display()
+            );
+        }
+        found.sort();
+        paths.extend(found);
+    }
+    // A pattern such as `*.tif` names the coherence too.
+    let coherences = Vec::from_iter(
+        paths
+            .iter()
+            .filter(|path| name_and_kind(path).1 != "cor")
+            .filter_map(|path| coherence_beside(path)),
+    );
+    paths.retain(|path| !coherences.contains(path));
+    let mut names = BTreeMap::new();
+    for path in &paths {
+        if let Some(other) = names.insert(name_and_kind(path).0, path) {
+            bail!(
+                "{} and {} would give outputs of the same name; unwrap them into two folders",
+                other.display(),
+                path.display()
+            );
+        }
+    }
+    Ok(paths)
+}
+
+#[derive(Debug)]
+enum Phase {
+    Complex(Arc<Stack>),
+    Radians(RealRaster),
+}
+
+/// A complex interferogram or a wrapped phase in radians.
+#[derive(Debug)]
+pub struct Wrapped {
+    /// `NAME`, for `NAME.int.tif` and `NAME.tif`.
+    pub name: String,
+    /// What the file says of itself.
+    pub file: RasterFile,
+    /// Its grid, before any crop.
+    pub frame: Frame,
+    /// The part that is read.
+    pub extent: Extent,
+    /// Its dates, sign and flattening, as far as it has them.
+    pub tags: BTreeMap<String, String>,
+    /// On the same grid.
+    pub coherence: Option<RealRaster>,
+    phase: Phase,
+    mask: Option<Mask>,
+}
+
+impl Wrapped {
+    /// Describes `path`. Without a `coherence` file, one beside it is looked for.
+    pub fn open(
+        path: &Path,
+        coherence: Option<&Path>,
+        mask: Option<&Path>,
+        crop: Option<Rect>,
+    ) -> Result<Self> {
+        let ((file, dataset), (name, kind), shown) =
+            (RasterFile::open(path)?, name_and_kind(path), path.display());
+        let tag = |key: &str| dataset.metadata_item(key, "");
+        let has_one_date = Date::find_all(&name).count() == 1 || tag("DATE").is_some();
+        let is_pair = kind == "int" || tag("SECOND_DATE").is_some();
+        if kind.ends_with("slc") || file.sample_type.is_complex() && has_one_date && !is_pair {
+            bail!(
+                "{shown} is an SLC, by its name or tags; run `interfere` first or, if it is an interferogram, name it NAME.int.tif"
+            );
+        }
+        if !["", "int"].contains(&&*kind) {
+            bail!("{shown} is a .{kind} file, and not a wrapped phase");
+        }
+        let phase = match file.sample_type.is_complex() && file.bands == 1 {
+            true => Phase::Complex(Arc::new(Stack::of_one(path, None)?)),
+            false => Phase::Radians(RealRaster::open(path, "an interferogram or a wrapped phase")?),
+        };
+        let frame = Frame::of(&file, &dataset);
+        let coherence = coherence.map(Path::to_owned).or_else(|| coherence_beside(path));
+        let coherence = coherence.map(|path| RealRaster::open(&path, "a coherence")).transpose()?;
+        coherence.iter().try_for_each(|coherence| coherence.frame().check_same_grid(&frame))?;
+        Ok(Self {
+            name,
+            extent: Extent::new(&frame, file.block, crop)?,
+            tags: INHERITED.iter().filter_map(|&key| Some((key.to_owned(), tag(key)?))).collect(),
+            mask: mask.map(|mask| Mask::open(mask, &[], &frame)).transpose()?,
+            file,
+            frame,
+            coherence,
+            phase,
+        })
+    }
+
+    /// Every file that it depends on.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        let coherence = self.coherence.iter().flat_map(|coherence| &coherence.file().files);
+        self.file.files.iter().chain(coherence).chain(self.mask.iter().flat_map(Mask::files))
+    }
+
+    /// What GDAL decodes to read one row of its coherence's blocks, if windows cannot follow those.
+    pub fn mismatched_bytes(&self) -> usize {
+        let other = self
+            .coherence
+            .as_ref()
+            .map(RealRaster::file)
+            .filter(|other| other.block != self.file.block);
+        other.map_or(0, |other| {
+            other.block.rows.max(self.file.block.rows) * other.size.cols * other.sample_type.bytes()
+        })
+    }
+}
+
+enum PhaseReader {
+    Complex(StackReader),
+    Radians(RealReader),
+}
+
+/// Reads windows of a [`Wrapped`]. Each worker needs its own.
+pub struct WrappedReader {
+    wrapped: Arc<Wrapped>,
+    phase: PhaseReader,
+    coherence: Option<RealReader>,
+    mask: Option<MaskReader>,
+}
+
+impl WrappedReader {
+    /// Opens its files.
+    pub fn new(wrapped: &Arc<Wrapped>) -> Result<Self> {
+        Ok(Self {
+            wrapped: Arc::clone(wrapped),
+            phase: match &wrapped.phase {
+                Phase::Complex(stack) => PhaseReader::Complex(StackReader::new(stack, 1)),
+                Phase::Radians(raster) => PhaseReader::Radians(raster.reader()?),
+            },
+            coherence: wrapped.coherence.as_ref().map(RealRaster::reader).transpose()?,
+            mask: wrapped.mask.as_ref().map(Mask::reader),
+        })
+    }
+
+    /// What `pixel` makes of each sample and its coherence, for `rect` of the crop. No data is a sample of
+    /// 0. The coherence is 0 where its file has no data, and NaN if there is no file.
+    pub fn read<P: Sample>(
+        &mut self,
+        rect: Rect,
+        pixel: impl Fn(Complex32, f32) -> P,
+    ) -> Result<Tile<P>> {
+        let (wrapped, window) = (&self.wrapped, self.wrapped.extent.in_file(rect));
+        let mut samples = match &mut self.phase {
+            PhaseReader::Complex(reader) => reader.read(window)?,
+            PhaseReader::Radians(reader) => {
+                let (phases, limit) = (reader.read(window)?, std::f32::consts::TAU + ROUNDING);
+                check_range(
+                    &phases,
+                    -limit,
+                    limit,
+                    window,
+                    &wrapped.file,
+                    "a wrapped phase in radians lies within one cycle of 0",
+                )?;
+                Tile::from_plane(
+                    window,
+                    phases.mapv(|phase| {
+                        if phase.is_nan() { Complex32::ZERO } else { Complex32::cis(phase) }
+                    }),
+                )
+            }
+        };
+        if let Some(mask) = &mut self.mask {
+            let kept = mask.read(window, rect)?;
+            let both = ndarray::Zip::from(samples.view()).and(kept.view());
+            samples = Tile::new(
+                window,
+                both.map_collect(|&sample, &kept| if kept == 0 { Complex32::ZERO } else { sample }),
+            );
+        }
+        let samples = samples.plane_view(0);
+        let (Some(reader), Some(raster)) = (&self.coherence, &wrapped.coherence) else {
+            return Ok(Tile::from_plane(rect, samples.mapv(|sample| pixel(sample, f32::NAN))));
+        };
+        let coherence = reader.read(window)?;
+        let rule = match raster.file().sample_type == u8::TYPE {
+            true => "coherence lies between 0 and 1; give the band a scale",
+            false => "coherence lies between 0 and 1",
+        };
+        check_range(&coherence, 0.0, 1.0 + ROUNDING, window, raster.file(), rule)?;
+        let both = ndarray::Zip::from(samples).and(&coherence);
+        Ok(Tile::from_plane(
+            rect,
+            both.map_collect(|&sample, &coherence| {
+                pixel(sample, if coherence.is_nan() { 0.0 } else { coherence.min(1.0) })
+            }),
+        ))
+    }
+}
+
+fn check_range(
+    values: &Array2<f32>,
+    low: f32,
+    high: f32,
+    window: Rect,
+    file: &RasterFile,
+    rule: &str,
+) -> Result<()> {
+    let is_outside = |value: f32| (value < low) | (value > high);
+    // The first test vectorises, and the second finds the place.
+    if values.fold(false, |found, &value| found | is_outside(value))
+        && let Some(((row, col), value)) =
+            values.indexed_iter().find(|(_, value)| is_outside(**value))
+    {
+        bail!(
+            "{} holds {value} at row {}, column {}, but {rule}",
+            file.path.display(),
+            window.top + row,
+            window.left + col
+        );
+    }
+    Ok(())
+}

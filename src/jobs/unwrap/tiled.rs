@@ -1,0 +1,202 @@
+//! One image at a time, in blocks over all workers.
+//!
+//! A first dataflow merges the blocks and places their regions. A second raises and stores them. It finds
+//! the blocks in memory if there is room for them, and else reads and merges them again.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+
+use swathflow_insar::{Fringe, PlaceRegions, UnwrapPhase, UnwrappedTile, Unwrapping};
+use swathflow_kernels::unwrap::{MergedBlock, Merger, Outline, Placement};
+use swathflow_raster::output::Encoder;
+use swathflow_raster::source::{Wrapped, WrappedReader, read_tiles};
+use swathflow_tiles::{
+    ExchangeHalo, Flow, FlowControl, Fork, Grid, Rect, Result, Shape, Status, Window, Work,
+};
+use timely::dataflow::operators::Exchange;
+use timely::dataflow::operators::vec::Map;
+use timely::dataflow::{Scope, StreamVec};
+
+use super::{Image, VALID};
+use crate::jobs::budget::{Footprint, cache_for};
+use crate::jobs::run::discard;
+use crate::jobs::{Resources, Run};
+
+const READ_WINDOW: Shape = Shape::new(256, 512);
+/// A block's outline while all are merged, for ground as broken as any that we have met.
+const OUTLINE_BYTES: usize = 160 << 10;
+/// For each pixel of a block that is being raised and compressed.
+const RESULT_BYTES: usize = 16;
+
+#[derive(Clone, Copy)]
+pub(super) struct Tiled {
+    keeps_blocks: bool,
+    /// How many more blocks are in work than the first that is unfinished.
+    spare: usize,
+    /// The parts that a row of the file's blocks is read in.
+    parts: usize,
+}
+
+/// Blocks and placements between the two dataflows, each in the process that has its worker.
+type Shelf<V> = Arc<Mutex<HashMap<Rect, V>>>;
+
+fn take<V>(shelf: &Shelf<V>, rect: Rect) -> V {
+    shelf.lock().expect("no worker panicked").remove(&rect).expect("a block keeps its worker")
+}
+
+fn put<V>(shelf: &Shelf<V>, rect: Rect, value: V) {
+    shelf.lock().expect("no worker panicked").insert(rect, value);
+}
+
+impl Tiled {
+    /// From fastest to smallest.
+    pub fn splits(inputs: &[Arc<Wrapped>], resources: &Resources) -> [(Self, Footprint); 6] {
+        let (ample, least) = (2 * resources.peers(), resources.peers() - 1);
+        let choices = [
+            (true, ample, 1),
+            (false, ample, 1),
+            (false, least, 1),
+            (false, 0, 1),
+            (false, 0, 4),
+            (false, 0, 16),
+        ];
+        choices.map(|(keeps_blocks, spare, parts)| {
+            let split = Self { keeps_blocks, spare, parts };
+            let footprints = inputs.iter().map(|input| split.footprint(input, resources));
+            (
+                split,
+                footprints
+                    .max_by_key(|footprint| footprint.total(resources))
+                    .expect("there is an input"),
+            )
+        })
+    }
+
+    /// The windows that are read, and how far reading may run ahead of the blocks.
+    fn reading(&self, input: &Wrapped) -> (Grid, Window) {
+        let blocks = Unwrapping::new(input.extent.size()).blocks();
+        let windows = input.extent.windows(READ_WINDOW, self.parts).placed_like(&blocks);
+        let window = Window::new(&windows, &blocks, self.spare, |rect| rect.grow(Unwrapping::HALO));
+        (windows, window)
+    }
+
+    fn footprint(&self, input: &Wrapped, resources: &Resources) -> Footprint {
+        let (size, (windows, window)) = (input.extent.size(), self.reading(input));
+        let (blocks, slivers) =
+            (Unwrapping::new(size).blocks(), 2 * Unwrapping::HALO.rows * size.cols);
+        let (block, fringe) = (blocks.tile().within(size).area(), size_of::<Fringe>());
+        let kept = if self.keeps_blocks { size.area() * MergedBlock::PIXEL_BYTES } else { 0 };
+        Footprint {
+            in_flight: (window.pixels_held() + slivers) * fringe
+                + (self.spare + 1) * block * RESULT_BYTES
+                + kept,
+            working: Merger::bytes(size)
+                + (2 * block + 2 * windows.tile().within(size).area()) * fringe,
+            cache: cache_for(&input.extent, &windows, fringe, resources)
+                + resources.workers * input.mismatched_bytes(),
+            fixed: blocks.ids().len() * OUTLINE_BYTES,
+        }
+    }
+
+    /// Returns the totals.
+    pub fn run(
+        self,
+        run: &mut Run,
+        images: &[Image],
+        cache: usize,
+    ) -> Result<BTreeMap<String, u64>> {
+        let mut totals = BTreeMap::new();
+        for image in images {
+            let shelves = (Shelf::default(), Shelf::default());
+            let (own, shelved) = (image.clone(), shelves.clone());
+            let merged = run.dataflow("merging", cache, move |scope, status| {
+                self.place(scope, &own, shelved.clone(), status)
+            })?;
+            image.check_has_data(merged.totals[&image.total(VALID)])?;
+            let own = image.clone();
+            let stored = run.dataflow("writing", cache, move |scope, status| {
+                self.store(scope, &own, shelves.clone(), status)
+            })?;
+            totals.extend(merged.totals.into_iter().chain(stored.totals));
+        }
+        Ok(totals)
+    }
+
+    /// The merged blocks, and the gate that their later fate must be reported to.
+    fn merge<'scope>(
+        &self,
+        scope: Scope<'scope, u64>,
+        image: &Image,
+        status: &Status,
+    ) -> (StreamVec<'scope, u64, (MergedBlock, Outline)>, Flow<u64>, Window) {
+        let (windows, window) = self.reading(&image.input);
+        let (flow, totals, total) =
+            (Flow::new(&windows, status), status.clone(), image.total(VALID));
+        let mut reader = WrappedReader::new(&image.input);
+        let read = move |rect| {
+            let (tile, valid) = Image::read(reader.as_mut().map_err(|error| error.clone())?, rect)?;
+            totals.count(&total, valid);
+            Ok(tile)
+        };
+        let merged = read_tiles(scope, &windows, &flow, status, read)
+            .exchange_halo(&image.on.blocks(), Unwrapping::HALO, status)
+            .merge_blocks(image.on, status);
+        (merged, flow, window)
+    }
+
+    fn place<'scope>(
+        self,
+        scope: Scope<'scope, u64>,
+        image: &Image,
+        (blocks, placements): (Shelf<MergedBlock>, Shelf<Placement>),
+        status: &Status,
+    ) -> StreamVec<'scope, u64, ()> {
+        let (merged, flow, window) = self.merge(scope, image, status);
+        let (done, outlines) = merged.fork(move |(block, outline)| {
+            if self.keeps_blocks {
+                put(&blocks, block.rect, block);
+            }
+            (Some(outline.rect), Some(outline))
+        });
+        done.report(&flow, &window, 1);
+        let placed =
+            outlines.place_regions(image.on, status).exchange(|(worker, _)| *worker as u64);
+        discard(placed.map(move |(_, placement)| put(&placements, placement.rect, placement)))
+    }
+
+    fn store<'scope>(
+        self,
+        scope: Scope<'scope, u64>,
+        image: &Image,
+        (blocks, placements): (Shelf<MergedBlock>, Shelf<Placement>),
+        status: &Status,
+    ) -> StreamVec<'scope, u64, ()> {
+        let grid = image.on.blocks();
+        let (merged, flow, window) = if self.keeps_blocks {
+            let flow = Flow::new(&grid, status);
+            let merged =
+                read_tiles(scope, &grid, &flow, status, move |rect| Ok(take(&blocks, rect)));
+            (merged, flow, Window::new(&grid, &grid, self.spare, |rect| rect))
+        } else {
+            let (merged, flow, window) = self.merge(scope, image, status);
+            (merged.map(|(block, _)| block), flow, window)
+        };
+        let (own, totals, mut encoder) = (image.clone(), status.clone(), Encoder::default());
+        let encoded = merged.work("Encode", status, move |block| {
+            let placement = take(&placements, block.rect);
+            own.encode(
+                &mut encoder,
+                &UnwrappedTile::new(block.rect, block.raise(&placement)),
+                &totals,
+            )
+        });
+        // Each layer of a block ends with the storage block in its far corner.
+        let ended = image.sink.store(encoded.flat_map(|blocks| blocks), status).flat_map(
+            move |(_, rect)| {
+                let block = grid.cover(rect);
+                ((block.bottom, block.right) == (rect.bottom, rect.right)).then_some(block)
+            },
+        );
+        discard(ended.report(&flow, &window, image.sink.rasters.layers.len()))
+    }
+}
