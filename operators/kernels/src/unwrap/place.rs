@@ -72,7 +72,7 @@ fn image_votes(outlines: &mut [Outline], starts: &[u32]) -> (Vec<Vote>, Vec<Vote
                     from: starts[at] + ours.region(),
                     to: starts[next] + theirs.region(),
                     cycles: ours.cycles() - theirs.cycles(),
-                    weight: weight,
+                    weight,
                 };
                 vote.add_to(&mut votes);
                 if ours.is_trusted() && theirs.is_trusted() {

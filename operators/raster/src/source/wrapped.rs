@@ -182,7 +182,7 @@ impl Wrapped {
 }
 
 enum PhaseReader {
-    Complex(StackReader),
+    Complex(Box<StackReader>),
     Radians(RealReader),
 }
 
@@ -200,7 +200,7 @@ impl WrappedReader {
         Ok(Self {
             wrapped: Arc::clone(wrapped),
             phase: match &wrapped.phase {
-                Phase::Complex(stack) => PhaseReader::Complex(StackReader::new(stack, 1)),
+                Phase::Complex(stack) => PhaseReader::Complex(Box::new(StackReader::new(stack, 1))),
                 Phase::Radians(raster) => PhaseReader::Radians(raster.reader()?),
             },
             coherence: wrapped.coherence.as_ref().map(RealRaster::reader).transpose()?,
