@@ -9,17 +9,20 @@
 
 mod filter;
 mod interfere;
+mod invert;
 mod link;
 mod shp;
 mod unwrap;
 
 pub use filter::{FilterInterferograms, FilteredTile};
 pub use interfere::{Interfere, InterferogramTile};
+pub use invert::{InvertNetwork, PairsTile};
 pub use link::{LinkPhases, LinkedTile};
 pub use num_complex::Complex32;
 pub use shp::CountShp;
 pub use swathflow_kernels::InstructionSet;
 pub use swathflow_kernels::interferogram::{Boxes, phase};
+pub use swathflow_kernels::series::{Inversion, Network, Series};
 pub use swathflow_kernels::stack::{MAX_WINDOW, Method, Shp, is_data, plain, workspace_bytes};
 pub use swathflow_kernels::unwrap::Fringe;
 pub use unwrap::{PlaceRegions, UnwrapPhase, UnwrappedTile, Unwrapping};

@@ -10,6 +10,7 @@ mod disjoint_sets;
 mod instruction_set;
 pub mod interferogram;
 pub mod regions;
+pub mod series;
 pub mod simulate;
 pub mod slic;
 pub mod stack;

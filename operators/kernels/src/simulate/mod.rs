@@ -1,10 +1,12 @@
 //! Seeded inputs with a known truth. A pixel depends only on the seed, the image's size and its
 //! position, so any part of an image of any size can be made by itself.
 
+mod atmosphere;
 mod fields;
 mod scene;
 mod stack;
 
+pub use atmosphere::Atmosphere;
 pub use scene::Scene;
 pub use stack::Stack;
 
@@ -20,6 +22,7 @@ enum Purpose {
     Site,
     Cover,
     Pixel,
+    Weather,
 }
 
 fn generator(seed: u64, purpose: Purpose, (row, col): (usize, usize)) -> Pcg64Mcg {

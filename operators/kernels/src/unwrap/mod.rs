@@ -9,6 +9,7 @@
 
 mod basins;
 mod block;
+mod bridge;
 mod edges;
 mod filter;
 mod grow;
@@ -22,6 +23,7 @@ use num_complex::Complex32;
 use swathflow_geometry::Shape;
 
 pub use block::{MergedBlock, Merger, Outline};
+pub use bridge::{Post, bridge};
 pub use grow::{GROW_BYTES, grow};
 pub use place::{Placement, place};
 

@@ -1,0 +1,104 @@
+//! The atmosphere's delay, as what is smooth in space and not in time (Ferretti et al. 2001).
+
+use ndarray::{Array2, Array3, ArrayView3, Axis, Zip, s};
+use swathflow_geometry::{Rect, Shape};
+
+/// A low pass in space of a high pass in time.
+#[derive(Clone, Debug)]
+pub struct AtmosphereFilter {
+    /// Each date's time.
+    pub years: Vec<f64>,
+    /// The deviation of the Gaussian that keeps slow motion out of the delay, in years.
+    pub duration: f64,
+    /// The triangular window. Both edges are odd.
+    pub window: Shape,
+}
+
+impl AtmosphereFilter {
+    /// How far the window reaches from its centre.
+    pub fn halo(&self) -> Shape {
+        Shape::new(self.window.rows / 2, self.window.cols / 2)
+    }
+
+    /// The delay of each date, less the first's, for the part `core` of `series`. It has no slope in
+    /// time, so it changes no velocity. Only pixels that have every date are evidence of it.
+    pub fn delay(&self, series: ArrayView3<f32>, core: Rect) -> Array3<f32> {
+        let whole = series.map_axis(Axis(0), |dates| dates.iter().all(|value| value.is_finite()));
+        let weights = self.smooth(whole.mapv(f32::from), core);
+        let smooth = |date| {
+            let known = Zip::from(date)
+                .and(&whole)
+                .map_collect(|&value, &whole| if whole { value } else { 0.0 });
+            Zip::from(&self.smooth(known, core))
+                .and(&weights)
+                .map_collect(|sum, &weight| if weight > 0.0 { sum / weight } else { 0.0 })
+        };
+        let smoothed: Vec<_> = series.outer_iter().map(smooth).collect();
+        let mut delay = Array3::zeros((self.years.len(), core.shape().rows, core.shape().cols));
+        for (mut delay, factors) in delay.outer_iter_mut().zip(self.high_pass().rows()) {
+            smoothed
+                .iter()
+                .zip(factors)
+                .for_each(|(date, &factor)| delay.scaled_add(factor as f32, date));
+        }
+        delay
+    }
+
+    /// The matrix that takes out the line, the slow part and any line that is left, and then the first date.
+    fn high_pass(&self) -> Array2<f64> {
+        let (years, count) = (&self.years, self.years.len());
+        let mean = years.iter().sum::<f64>() / count as f64;
+        let spread: f64 = years.iter().map(|time| (time - mean).powi(2)).sum();
+        let without_line = |mut matrix: Array2<f64>| {
+            for mut column in matrix.columns_mut() {
+                let level = column.iter().sum::<f64>() / count as f64;
+                let slope = column
+                    .iter()
+                    .zip(years)
+                    .map(|(value, time)| value * (time - mean))
+                    .sum::<f64>()
+                    / spread;
+                column
+                    .iter_mut()
+                    .zip(years)
+                    .for_each(|(value, time)| *value -= level + slope * (time - mean));
+            }
+            matrix
+        };
+        let near = |one: usize, other: usize| {
+            (-0.5 * ((years[one] - years[other]) / self.duration).powi(2)).exp()
+        };
+        let totals = Vec::from_iter(
+            (0..count).map(|one| (0..count).map(|other| near(one, other)).sum::<f64>()),
+        );
+        let fast = Array2::from_shape_fn((count, count), |(other, one)| {
+            f64::from(one == other) - near(one, other) / totals[one]
+        });
+        let matrix = without_line(without_line(fast).reversed_axes());
+        &matrix - &matrix.row(0)
+    }
+
+    /// Sums that do not depend on where `values` were cut from the image.
+    fn smooth(&self, values: Array2<f32>, core: Rect) -> Array2<f32> {
+        let (halo, shape) = (self.halo(), core.shape());
+        let mut padded =
+            Array2::zeros((values.nrows() + 2 * halo.rows, values.ncols() + 2 * halo.cols));
+        padded
+            .slice_mut(s![
+                halo.rows..halo.rows + values.nrows(),
+                halo.cols..halo.cols + values.ncols()
+            ])
+            .assign(&values);
+        let weight = |tap: usize, half: usize| (half + 1 - tap.abs_diff(half)) as f32;
+        let mut down = Array2::zeros((shape.rows, shape.cols + 2 * halo.cols));
+        for tap in 0..self.window.rows {
+            let part = s![core.top + tap..core.bottom + tap, core.left..core.right + 2 * halo.cols];
+            down.scaled_add(weight(tap, halo.rows), &padded.slice(part));
+        }
+        let mut both = Array2::zeros((shape.rows, shape.cols));
+        for tap in 0..self.window.cols {
+            both.scaled_add(weight(tap, halo.cols), &down.slice(s![.., tap..tap + shape.cols]));
+        }
+        both
+    }
+}

@@ -1,0 +1,142 @@
+//! From a network of unwrapped pairs to each pixel's time series and velocity.
+//!
+//! A pair holds its second date's value less its first's. Arrays have the axes (pair or date, row,
+//! column), and NaN is no data. A pixel's results depend on that pixel alone.
+
+mod atmosphere;
+mod line;
+mod network;
+mod ramps;
+mod solver;
+
+use fearless_simd::dispatch;
+use ndarray::{Array2, Array3, ArrayView3, s};
+use swathflow_geometry::Rect;
+
+pub use atmosphere::AtmosphereFilter;
+pub use network::Network;
+pub use ramps::Ramp;
+
+use crate::InstructionSet;
+use line::{Fitter, Sample};
+use solver::{LANES, Solver};
+
+/// How pairs become time series.
+#[derive(Clone, Debug)]
+pub struct Inversion {
+    /// The dates and pairs.
+    pub network: Network,
+    /// Whether to weight the pairs and repair their whole cycles, or to solve by plain least squares.
+    pub robust: bool,
+    /// The results' unit, in one radian.
+    pub scale: f64,
+    /// To estimate an error of the DEM too: what one metre of it adds to each date, in the results' unit.
+    pub height_factors: Option<Vec<f64>>,
+    /// What to take out of each date, or nothing.
+    pub ramps: Vec<Ramp>,
+}
+
+/// The results for a part of an image.
+#[derive(Clone, Debug)]
+pub struct Series {
+    /// For each date, relative to the first. NaN where the pixel's pairs do not lead back to that.
+    pub dates: Array3<f32>,
+    /// The slope of a straight line, for a year of 365.25 days. Groups of dates that the pixel's pairs do
+    /// not join each get an intercept. It is NaN if under half of the dates, or little of their span, is left.
+    pub velocity: Array2<f32>,
+    /// Its standard error, from the scatter about the line and that scatter's correlation in time.
+    pub velocity_std: Array2<f32>,
+    /// In metres, if it was asked for. It is taken out of the dates.
+    pub dem_error: Array2<f32>,
+    /// The share of the triangles of pairs that miss by a cycle, before any repair.
+    pub closure: Array2<f32>,
+    /// The modulus of the mean phasor of the pairs' residuals.
+    pub agreement: Array2<f32>,
+    /// The pairs with data.
+    pub pairs: Array2<u16>,
+}
+
+impl Inversion {
+    /// Robust, in radians, and with no corrections.
+    pub fn new(network: Network) -> Self {
+        Self { network, robust: true, scale: 1.0, height_factors: None, ramps: Vec::new() }
+    }
+
+    /// What [`invert`](Self::invert) needs beside its arguments and results.
+    pub fn workspace_bytes(&self) -> usize {
+        Solver::bytes(&self.network)
+    }
+
+    /// For the pixels of `rect`, with `phases` in radians from a common reference. A robust inversion
+    /// weights them by their `coherence`, if there is one.
+    pub fn invert(
+        &self,
+        simd: InstructionSet,
+        rect: Rect,
+        phases: ArrayView3<f32>,
+        coherence: Option<ArrayView3<f32>>,
+    ) -> Series {
+        let (count, rows, cols) = phases.dim();
+        assert_eq!(count, self.network.pairs().len(), "there is one plane for each pair");
+        let (dates, blank) =
+            (self.network.years().len(), || Array2::from_elem((rows, cols), f32::NAN));
+        let mut series = Series {
+            dates: Array3::from_elem((dates, rows, cols), f32::NAN),
+            velocity: blank(),
+            velocity_std: blank(),
+            dem_error: blank(),
+            closure: blank(),
+            agreement: blank(),
+            pairs: Array2::zeros((rows, cols)),
+        };
+        let (mut solver, mut samples) = (Solver::new(&self.network), Vec::new());
+        let mut fitter = Fitter::new(self.network.years(), self.height_factors.as_deref());
+        for (row, left) in
+            (0..rows).flat_map(|row| (0..cols).step_by(LANES).map(move |left| (row, left)))
+        {
+            let part = s![.., row, left..cols.min(left + LANES)];
+            let coherence =
+                coherence.as_ref().filter(|_| self.robust).map(|coherence| coherence.slice(part));
+            let Some(checks) = dispatch!(simd.level, _ => solver.solve(phases.slice(part), coherence, self.robust))
+            else {
+                continue;
+            };
+            for (lane, col) in
+                (left..cols).take(LANES).enumerate().filter(|(lane, _)| checks.pairs[*lane] > 0.0)
+            {
+                let at = (row, col);
+                samples.clear();
+                samples.extend(solver.dates(lane).enumerate().map(|(date, (phase, group))| {
+                    let ramp = self
+                        .ramps
+                        .get(date)
+                        .map_or(0.0, |ramp| ramp.at(rect.top + row, rect.left + col));
+                    Sample { value: f64::from(phase) * self.scale - ramp, group }
+                }));
+                (series.closure[at], series.agreement[at]) =
+                    (checks.closure[lane], checks.agreement[lane]);
+                series.pairs[at] = checks.pairs[lane] as u16;
+                let Some(line) = fitter.fit(&mut samples) else { continue };
+                (series.velocity[at], series.velocity_std[at]) =
+                    (line.velocity as f32, line.velocity_std as f32);
+                series.dem_error[at] = line.dem_error as f32;
+                if samples[1..].iter().any(|sample| sample.group == 0) {
+                    for (date, sample) in
+                        samples.iter().enumerate().filter(|(_, sample)| sample.group == 0)
+                    {
+                        // Adding 0 turns the negative zero of a negative scale into a plain one.
+                        series.dates[(date, row, col)] = sample.value as f32 + 0.0;
+                    }
+                }
+            }
+        }
+        series
+    }
+
+    /// Whether time and the height factors differ enough to be told apart.
+    pub fn can_fit(&self) -> bool {
+        let years = self.network.years();
+        let mut samples = vec![Sample { value: 0.0, group: 0 }; years.len()];
+        Fitter::new(years, self.height_factors.as_deref()).fit(&mut samples).is_some()
+    }
+}

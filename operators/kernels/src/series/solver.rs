@@ -1,0 +1,379 @@
+//! Weighted least squares on a network, with one pixel in each lane.
+//!
+//! The normal matrix is a graph's Laplacian, so a date is eliminated by adding weights to the links
+//! between its neighbours. Nothing is subtracted, and a date that has no earlier link shows as an exact 0.
+
+use std::f32::consts::{PI, TAU};
+
+use ndarray::ArrayView2;
+
+use super::Network;
+use crate::angle::nearest;
+
+pub(super) const LANES: usize = 16;
+pub(super) type Lanes = [f32; LANES];
+
+/// A residual of this many radians may be what least squares leaves of a cycle.
+const SUSPECT: f32 = 1.0;
+/// The residual below which each round of reweighting treats all pairs alike.
+const TOLERANCES: [f32; 7] = [1.0, 0.5, 0.25, 0.12, 0.1, 0.1, 0.1];
+
+#[inline(always)]
+fn each(value: impl Fn(usize) -> f32) -> Lanes {
+    let mut lanes = [0.0; LANES];
+    for (lane, result) in lanes.iter_mut().enumerate() {
+        *result = value(lane);
+    }
+    lanes
+}
+
+#[inline(always)]
+fn add(sum: &mut Lanes, more: impl Fn(usize) -> f32) {
+    let before = *sum;
+    *sum = each(
+        #[inline(always)]
+        |lane| before[lane] + more(lane),
+    );
+}
+
+/// `[cos, sin]` within 2e-4, which is enough for a measure of quality.
+#[inline(always)]
+fn phasor(radians: f32) -> [f32; 2] {
+    let half = 0.5 * (radians - TAU * nearest(radians * (1.0 / TAU)) as f32);
+    let square = half * half;
+    let sin = half * (1.0 + square * (-1.0 / 6.0 + square * (1.0 / 120.0 - square / 5200.0)));
+    let cos = 1.0 + square * (-0.5 + square * (1.0 / 24.0 - square / 752.0));
+    [1.0 - 2.0 * sin * sin, 2.0 * sin * cos]
+}
+
+/// What each lane's pairs say of themselves.
+pub(super) struct Checks {
+    pub pairs: Lanes,
+    pub closure: Lanes,
+    pub agreement: Lanes,
+}
+
+pub(super) struct Solver<'a> {
+    network: &'a Network,
+    /// Where each date's links start, and the link of each pair.
+    starts: Vec<usize>,
+    link_of_pair: Vec<usize>,
+    /// For each pair. Without data, all three are 0.
+    phases: Vec<Lanes>,
+    weights: Vec<Lanes>,
+    reweighted: Vec<Lanes>,
+    links: Vec<Lanes>,
+    /// For each date.
+    solution: Vec<Lanes>,
+    inverse_pivots: Vec<Lanes>,
+    /// The first date that each is connected with.
+    groups: Vec<Lanes>,
+}
+
+impl<'a> Solver<'a> {
+    pub fn bytes(network: &Network) -> usize {
+        let links: usize = network.earlier.iter().map(Vec::len).sum();
+        (3 * network.pairs().len() + links + 3 * network.years().len()) * size_of::<Lanes>()
+    }
+
+    pub fn new(network: &'a Network) -> Self {
+        let mut starts = vec![0];
+        network
+            .earlier
+            .iter()
+            .for_each(|earlier| starts.push(starts[starts.len() - 1] + earlier.len()));
+        let link = |&(first, second): &(usize, usize)| {
+            starts[second] + network.earlier[second].partition_point(|&date| date < first)
+        };
+        let zeros = |count: usize| vec![[0.0; LANES]; count];
+        let (pairs, dates) = (network.pairs().len(), network.years().len());
+        Self {
+            network,
+            link_of_pair: network.pairs().iter().map(link).collect(),
+            phases: zeros(pairs),
+            weights: zeros(pairs),
+            reweighted: zeros(pairs),
+            links: zeros(starts[dates]),
+            solution: zeros(dates),
+            inverse_pivots: zeros(dates),
+            groups: zeros(dates),
+            starts,
+        }
+    }
+
+    /// Each date's phase, from the first date of its group, and that date.
+    pub fn dates(&self, lane: usize) -> impl Iterator<Item = (f32, usize)> {
+        self.solution
+            .iter()
+            .zip(&self.groups)
+            .map(move |(phase, group)| (phase[lane], group[lane] as usize))
+    }
+
+    /// Takes (pair, lane), and gives nothing if no lane has data.
+    #[inline(always)]
+    pub fn solve(
+        &mut self,
+        phases: ArrayView2<f32>,
+        coherence: Option<ArrayView2<f32>>,
+        robust: bool,
+    ) -> Option<Checks> {
+        let pairs = self.load(phases, coherence);
+        if pairs == [0.0; LANES] {
+            return None;
+        }
+        let closure = self.closure();
+        self.reweighted.copy_from_slice(&self.weights);
+        self.least_squares();
+        if robust {
+            self.repair();
+        }
+        self.find_groups();
+        let [mut re, mut im] = [[0.0; LANES]; 2];
+        for (pair, weight) in self.weights.iter().enumerate() {
+            let residual = self.residual(pair);
+            add(
+                &mut re,
+                #[inline(always)]
+                |lane| if weight[lane] > 0.0 { phasor(residual[lane])[0] } else { 0.0 },
+            );
+            add(
+                &mut im,
+                #[inline(always)]
+                |lane| phasor(residual[lane])[1],
+            );
+        }
+        let agreement = each(|lane| {
+            ((re[lane] * re[lane] + im[lane] * im[lane]).sqrt() / pairs[lane]).min(1.0)
+        });
+        Some(Checks { pairs, closure, agreement })
+    }
+
+    /// A pair's weight is the inverse of its phase's variance, within limits.
+    #[inline(always)]
+    fn load(&mut self, phases: ArrayView2<f32>, coherence: Option<ArrayView2<f32>>) -> Lanes {
+        let mut count = [0.0; LANES];
+        for pair in 0..self.phases.len() {
+            let phase = lanes_of(&phases, pair);
+            let coherence = match &coherence {
+                Some(coherence) => lanes_of(coherence, pair),
+                None => [0.5; LANES],
+            };
+            self.phases[pair] = each(
+                #[inline(always)]
+                |lane| if phase[lane].is_finite() { phase[lane] } else { 0.0 },
+            );
+            self.weights[pair] = each(
+                #[inline(always)]
+                |lane| {
+                    let square = coherence[lane] * coherence[lane];
+                    let square = if square > 0.01 {
+                        if square < 0.95 { square } else { 0.95 }
+                    } else {
+                        0.01
+                    };
+                    if phase[lane].is_finite() { square / (1.0 - square) } else { 0.0 }
+                },
+            );
+            add(
+                &mut count,
+                #[inline(always)]
+                |lane| f32::from(phase[lane].is_finite()),
+            );
+        }
+        count
+    }
+
+    #[inline(always)]
+    fn closure(&self) -> Lanes {
+        let [mut whole, mut missing] = [[0.0; LANES]; 2];
+        for &[first, second, both] in &self.network.triangles {
+            let (first, second, both) = (first as usize, second as usize, both as usize);
+            let (u, v, w) = (&self.weights[first], &self.weights[second], &self.weights[both]);
+            let (a, b, c) = (&self.phases[first], &self.phases[second], &self.phases[both]);
+            let is_whole = each(
+                #[inline(always)]
+                |lane| f32::from(u[lane] * v[lane] * w[lane] > 0.0),
+            );
+            add(
+                &mut whole,
+                #[inline(always)]
+                |lane| is_whole[lane],
+            );
+            add(
+                &mut missing,
+                #[inline(always)]
+                |lane| if (a[lane] + b[lane] - c[lane]).abs() > PI { is_whole[lane] } else { 0.0 },
+            );
+        }
+        each(|lane| missing[lane] / whole[lane])
+    }
+
+    /// 0 without data.
+    #[inline(always)]
+    fn residual(&self, pair: usize) -> Lanes {
+        let (first, second) = self.network.pairs()[pair];
+        let (phase, weight) = (&self.phases[pair], &self.weights[pair]);
+        let (first, second) = (&self.solution[first], &self.solution[second]);
+        each(
+            #[inline(always)]
+            |lane| {
+                if weight[lane] > 0.0 { phase[lane] - (second[lane] - first[lane]) } else { 0.0 }
+            },
+        )
+    }
+
+    /// Reweights toward least absolute residuals, which leave a wrong pair all of its error. Its whole
+    /// cycles are then taken out, and a pair that still disagrees gets little weight. A lane with no
+    /// suspect pair ends as it began, so none depends on another.
+    #[inline(always)]
+    fn repair(&mut self) {
+        let mut suspects = [0.0; LANES];
+        for pair in 0..self.phases.len() {
+            let residual = self.residual(pair);
+            add(
+                &mut suspects,
+                #[inline(always)]
+                |lane| f32::from(residual[lane].abs() > SUSPECT),
+            );
+        }
+        if suspects == [0.0; LANES] {
+            return;
+        }
+        for tolerance in TOLERANCES {
+            for pair in 0..self.phases.len() {
+                let (residual, weight) = (self.residual(pair), &self.weights[pair]);
+                // A cycle is as likely to be wrong in a good pair as in a fair one, so weights count for little.
+                self.reweighted[pair] = each(
+                    #[inline(always)]
+                    |lane| {
+                        let size = residual[lane].abs();
+                        weight[lane].sqrt().sqrt() / if size > tolerance { size } else { tolerance }
+                    },
+                );
+            }
+            self.least_squares();
+        }
+        for pair in 0..self.phases.len() {
+            let (residual, weight) = (self.residual(pair), &self.weights[pair]);
+            let residual = each(
+                #[inline(always)]
+                |lane| if suspects[lane] > 0.0 { residual[lane] } else { 0.0 },
+            );
+            let cycles = each(
+                #[inline(always)]
+                |lane| TAU * nearest(residual[lane] * (1.0 / TAU)) as f32,
+            );
+            add(
+                &mut self.phases[pair],
+                #[inline(always)]
+                |lane| -cycles[lane],
+            );
+            self.reweighted[pair] = each(
+                #[inline(always)]
+                |lane| {
+                    let left = (residual[lane] - cycles[lane]) * (1.0 / 1.5);
+                    weight[lane] / (1.0 + left * left * left * left)
+                },
+            );
+        }
+        self.least_squares();
+    }
+
+    #[inline(always)]
+    fn least_squares(&mut self) {
+        let Self { network, starts, links, solution, inverse_pivots, .. } = self;
+        links.fill([0.0; LANES]);
+        solution.fill([0.0; LANES]);
+        for (pair, &(first, second)) in network.pairs().iter().enumerate() {
+            let (weight, phase) = (&self.reweighted[pair], &self.phases[pair]);
+            links[self.link_of_pair[pair]] = *weight;
+            add(
+                &mut solution[first],
+                #[inline(always)]
+                |lane| -weight[lane] * phase[lane],
+            );
+            add(
+                &mut solution[second],
+                #[inline(always)]
+                |lane| weight[lane] * phase[lane],
+            );
+        }
+        for (date, earlier) in network.earlier.iter().enumerate().rev() {
+            let (others, own) = links[..starts[date + 1]].split_at_mut(starts[date]);
+            let (mut pivot, pull) = ([0.0; LANES], solution[date]);
+            for link in &*own {
+                add(
+                    &mut pivot,
+                    #[inline(always)]
+                    |lane| link[lane],
+                );
+            }
+            let inverse = each(
+                #[inline(always)]
+                |lane| if pivot[lane] > 0.0 { 1.0 / pivot[lane] } else { 0.0 },
+            );
+            inverse_pivots[date] = inverse;
+            for (place, &neighbour) in earlier.iter().enumerate() {
+                let share = each(
+                    #[inline(always)]
+                    |lane| own[place][lane] * inverse[lane],
+                );
+                add(
+                    &mut solution[neighbour],
+                    #[inline(always)]
+                    |lane| share[lane] * pull[lane],
+                );
+                // The neighbour's links include those before it here, in the same order.
+                let (theirs, mut at) = (&network.earlier[neighbour], 0);
+                for (link, &other) in own.iter().zip(&earlier[..place]) {
+                    while theirs[at] != other {
+                        at += 1;
+                    }
+                    add(
+                        &mut others[starts[neighbour] + at],
+                        #[inline(always)]
+                        |lane| share[lane] * link[lane],
+                    );
+                }
+            }
+        }
+        for (date, earlier) in network.earlier.iter().enumerate() {
+            let mut sum = solution[date];
+            for (link, &neighbour) in links[starts[date]..].iter().zip(earlier) {
+                let known = &solution[neighbour];
+                add(
+                    &mut sum,
+                    #[inline(always)]
+                    |lane| link[lane] * known[lane],
+                );
+            }
+            let inverse = &inverse_pivots[date];
+            solution[date] = each(
+                #[inline(always)]
+                |lane| sum[lane] * inverse[lane],
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn find_groups(&mut self) {
+        for (date, earlier) in self.network.earlier.iter().enumerate() {
+            let mut group = [date as f32; LANES];
+            for (link, &neighbour) in self.links[self.starts[date]..].iter().zip(earlier) {
+                let theirs = &self.groups[neighbour];
+                group = each(
+                    #[inline(always)]
+                    |lane| if link[lane] > 0.0 { theirs[lane] } else { group[lane] },
+                );
+            }
+            self.groups[date] = group;
+        }
+    }
+}
+
+/// One row of `values`, filled up with NaN.
+#[inline(always)]
+fn lanes_of(values: &ArrayView2<f32>, row: usize) -> Lanes {
+    let row = values.row(row).to_slice().expect("rows are contiguous");
+    row.try_into().unwrap_or_else(|_| each(|lane| row.get(lane).copied().unwrap_or(f32::NAN)))
+}

@@ -1,0 +1,72 @@
+//! Guesses the offsets between components, from the phase on either side of the gaps between them.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::f32::consts::TAU;
+
+use serde::{Deserialize, Serialize};
+use swathflow_geometry::{Rect, Shape};
+
+use super::votes::{Regions, Rounds, Vote};
+
+/// One pixel that stands for a component within one cell of a coarse grid.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Post {
+    /// The cell's place, row by row.
+    pub cell: u32,
+    /// The component.
+    pub component: u32,
+    /// The unwrapped phase.
+    pub phase: f32,
+}
+
+/// The cycles that each component of `posts` must rise by to continue the component `home`, the
+/// narrowest gaps counting most. `cells` is the grid's size.
+pub fn bridge(posts: &[Post], cells: Shape, home: u32) -> BTreeMap<u32, i32> {
+    let mut numbers = BTreeMap::from([(home, 0)]);
+    for post in posts {
+        let next = numbers.len() as u32;
+        numbers.entry(post.component).or_insert(next);
+    }
+    let vote = |one: &Post, other: &Post, gap: u32| Vote {
+        from: numbers[&one.component],
+        to: numbers[&other.component],
+        cycles: ((one.phase - other.phase) / TAU).round() as i32,
+        weight: 1.0 / (1.0 + gap as f32).powi(3),
+    };
+    // Every cell learns its nearest post, and votes are cast where two posts' ground meets.
+    let (mut nearest, mut queue, mut votes) =
+        (vec![None; cells.area()], VecDeque::new(), Vec::new());
+    for post in posts {
+        match nearest[post.cell as usize] {
+            Some((first, _)) => votes.push(vote(first, post, 0)),
+            None => {
+                nearest[post.cell as usize] = Some((post, 0));
+                queue.push_back((post.cell as usize, post, 0));
+            }
+        }
+    }
+    while let Some((cell, post, distance)) = queue.pop_front() {
+        let around =
+            Rect::at(cell / cells.cols, cell % cells.cols, Shape::square(1)).grow(Shape::square(1));
+        for next in around.clip(cells).positions().map(|(row, col)| row * cells.cols + col) {
+            match nearest[next] {
+                Some((other, beyond)) if other.component != post.component => {
+                    votes.push(vote(post, other, distance + beyond + 1))
+                }
+                Some(_) => {}
+                None => {
+                    nearest[next] = Some((post, distance + 1));
+                    queue.push_back((next, post, distance + 1));
+                }
+            }
+        }
+    }
+    let mut regions = Regions::new(vec![1; numbers.len()]);
+    regions.merge(&mut votes, Rounds::TO_THE_END);
+    let (root, level) = regions.find(0);
+    let places = numbers.into_iter().map(|(component, number)| (component, regions.find(number)));
+    places
+        .filter(|(_, place)| place.0 == root)
+        .map(|(component, (_, rise))| (component, rise - level))
+        .collect()
+}

@@ -1,0 +1,183 @@
+//! Time series, against known truth and a plain solution.
+
+use std::f32::consts::TAU;
+
+use ndarray::{Array2, Array3, Axis, s};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use rand::{RngExt, SeedableRng};
+use rand_distr::{Distribution, StandardNormal};
+use rand_pcg::Pcg64Mcg;
+use swathflow_geometry::{Rect, Shape};
+use swathflow_kernels::InstructionSet;
+use swathflow_kernels::series::{AtmosphereFilter, Inversion, Network, Series};
+
+fn years(dates: usize) -> Vec<f64> {
+    (0..dates).map(|date| date as f64 * 12.0 / 365.25).collect()
+}
+
+fn nearest(dates: usize, count: usize) -> Network {
+    let pairs = (0..dates)
+        .flat_map(|first| (first + 1..dates).take(count).map(move |second| (first, second)));
+    Network::new(years(dates), pairs.collect())
+}
+
+fn normal(random: &mut Pcg64Mcg) -> f32 {
+    StandardNormal.sample(random)
+}
+
+/// The pairs of one row of pixels, whose dates are (date, pixel).
+fn pairs_of(network: &Network, dates: &Array2<f32>) -> Array3<f32> {
+    Array3::from_shape_fn((network.pairs().len(), 1, dates.ncols()), |(pair, _, pixel)| {
+        let (first, second) = network.pairs()[pair];
+        dates[(second, pixel)] - dates[(first, pixel)]
+    })
+}
+
+fn invert(inversion: &Inversion, phases: &Array3<f32>) -> Series {
+    inversion.invert(
+        Default::default(),
+        Rect::whole(Shape::new(1, phases.dim().2)),
+        phases.view(),
+        None,
+    )
+}
+
+fn rms(values: impl ExactSizeIterator<Item = f32>) -> f32 {
+    let count = values.len() as f32;
+    (values.map(|value| value * value).sum::<f32>() / count).sqrt()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Default::default() })]
+
+    /// At the least squares, the residuals of each date's pairs add up to 0.
+    #[test]
+    fn any_network_is_solved_by_least_squares_whatever_shares_a_vector(dates in 2usize..14, density in 0.2f64..1.0, seed: u64) {
+        let mut random = Pcg64Mcg::seed_from_u64(seed);
+        let mut pairs = nearest(dates, dates).pairs().to_vec();
+        pairs.retain(|&pair| pair == (0, 1) || random.random_bool(density));
+        let network = Network::new(years(dates), pairs.clone());
+        let phases = Array3::from_shape_simple_fn((pairs.len(), 1, 21), || if random.random_bool(0.15) { f32::NAN } else { 3.0 * normal(&mut random) });
+        let plain = invert(&Inversion { robust: false, ..Inversion::new(network.clone()) }, &phases);
+        for (pixel, solved) in plain.dates.index_axis(Axis(1), 0).columns().into_iter().enumerate() {
+            let present = Vec::from_iter((0..pairs.len()).filter(|&pair| !phases[(pair, 0, pixel)].is_nan()));
+            let mut sums = vec![0.0; dates];
+            for (&pair, (first, second)) in present.iter().map(|pair| (pair, pairs[*pair])) {
+                let residual = phases[(pair, 0, pixel)] - (solved[second] - solved[first]);
+                (sums[first], sums[second]) = (sums[first] - residual, sums[second] + residual);
+            }
+            prop_assert!(sums.iter().all(|sum| sum.is_nan() || sum.abs() < 1e-4));
+            let group = &Network::new(years(dates), present.iter().map(|&pair| pairs[pair]).collect()).groups()[0];
+            let known = Vec::from_iter((0..dates).filter(|&date| solved[date].is_finite()));
+            prop_assert!(known == *group || known.is_empty() && group.len() < dates);
+        }
+
+        let (robust, coherence) = (Inversion::new(network), phases.mapv(|_| random.random::<f32>()));
+        let bits = |simd, cols: std::ops::Range<usize>| {
+            let (rect, part) = (Rect::at(0, cols.start, Shape::new(1, cols.len())), s![.., .., cols]);
+            let series = robust.invert(simd, rect, phases.slice(part), Some(coherence.slice(part)));
+            series.dates.slice(s![.., 0, -1]).mapv(f32::to_bits)
+        };
+        for (simd, last) in InstructionSet::available().into_iter().zip([5, 16, 21]) {
+            prop_assert_eq!(bits(simd, 0..last), bits(Default::default(), last - 1..last));
+        }
+    }
+}
+
+#[test]
+fn whole_cycles_are_repaired_and_show_in_the_closure() {
+    let (network, mut random) = (nearest(100, 4), Pcg64Mcg::seed_from_u64(1));
+    let truth = Array2::from_shape_fn((100, 500), |(date, _)| 20.0 * network.years()[date] as f32);
+    let mut phases = pairs_of(&network, &truth).mapv(|phase| phase + 0.3 * normal(&mut random));
+    let error = |robust, phases: &Array3<f32>| {
+        let series = invert(&Inversion { robust, ..Inversion::new(network.clone()) }, phases);
+        (
+            rms(series.velocity.iter().map(|velocity| velocity - 20.0)),
+            series.closure.mean().unwrap(),
+        )
+    };
+    let (clean, closure) = error(false, &phases);
+    assert_eq!(closure, 0.0);
+    phases.mapv_inplace(|phase| {
+        phase + if random.random_bool(0.02) { TAU * normal(&mut random).signum() } else { 0.0 }
+    });
+    let ((plain, _), (robust, closure)) = (error(false, &phases), error(true, &phases));
+    assert!(plain > 2.5 * clean && robust < 1.1 * clean, "{clean} {plain} {robust}");
+    assert!((closure - 0.058).abs() < 0.005);
+}
+
+#[test]
+fn two_standard_errors_hold_the_truth_with_or_without_persistent_noise() {
+    let mut random = Pcg64Mcg::seed_from_u64(2);
+    for (dates, memory) in [(8, 0.0), (32, 0.0), (32, 0.5), (32, 0.78), (100, 0.78)] {
+        let network = nearest(dates, 2);
+        let mut noise = Array2::from_shape_simple_fn((dates, 3000), || normal(&mut random));
+        noise.accumulate_axis_inplace(Axis(0), |&last, next| {
+            *next = memory * last + (1f32 - memory * memory).sqrt() * *next
+        });
+        let series = invert(&Inversion::new(network.clone()), &pairs_of(&network, &noise));
+        let held = series
+            .velocity
+            .iter()
+            .zip(&series.velocity_std)
+            .filter(|(error, std)| error.abs() <= 2.0 * **std)
+            .count();
+        let mut stds = series.velocity_std.flatten().to_vec();
+        stds.sort_by(f32::total_cmp);
+        let ratio = stds[1500] / rms(series.velocity.iter().copied());
+        assert!(
+            held > 2730 && ratio < 1.7,
+            "{dates} dates, memory {memory}: {held} held, ratio {ratio}"
+        );
+    }
+}
+
+#[test]
+fn a_gap_in_one_pixel_leaves_its_velocity_and_a_dem_error_is_told_from_motion() {
+    let (network, mut random) = (nearest(20, 1), Pcg64Mcg::seed_from_u64(3));
+    let factors = Vec::from_iter((0..20).map(|_| 0.1 * f64::from(normal(&mut random))));
+    let truth = Array2::from_shape_fn((20, 3), |(date, _)| {
+        (-7.0 * network.years()[date] + 12.0 * factors[date]) as f32
+    });
+    let mut phases = pairs_of(&network, &truth);
+    phases[(9, 0, 1)] = f32::NAN;
+    phases.slice_mut(s![4.., 0, 2]).fill(f32::NAN);
+    let inversion = Inversion { height_factors: Some(factors), ..Inversion::new(network.clone()) };
+    let series = invert(&inversion, &phases);
+    for pixel in [(0, 0), (0, 1)] {
+        assert!(
+            (series.velocity[pixel] + 7.0).abs() < 1e-4
+                && (series.dem_error[pixel] - 12.0).abs() < 1e-4
+        );
+    }
+    assert!((series.dates[(9, 0, 1)] + 7.0 * network.years()[9] as f32).abs() < 1e-4);
+    assert!(series.dates[(10, 0, 1)].is_nan() && series.velocity[(0, 2)].is_nan());
+    assert!(
+        inversion.can_fit()
+            && !Inversion { height_factors: Some(years(20)), ..inversion }.can_fit()
+    );
+}
+
+#[test]
+fn the_atmosphere_filter_takes_what_is_wide_and_brief_and_leaves_motion() {
+    let (years, mut random) = (years(40), Pcg64Mcg::seed_from_u64(4));
+    let weather = Vec::from_iter((0..40).map(|_| normal(&mut random)));
+    let motion =
+        Array3::from_shape_fn((40, 20, 30), |(date, _, col)| col as f32 * years[date] as f32);
+    let mut series =
+        &motion + &Array3::from_shape_fn(motion.dim(), |(date, ..)| weather[date] - weather[0]);
+    series[(7, 3, 3)] = f32::NAN;
+    let filter = AtmosphereFilter { years, duration: 0.1, window: Shape::square(9) };
+    let delay = filter.delay(series.view(), Rect::whole(Shape::new(20, 30)));
+    let scatter = |all: &Array3<f32>| (all - &motion).slice(s![.., 10, 10]).std(0.0);
+    assert!(scatter(&(&series - &delay)) < 0.45 * scatter(&series));
+    assert!(
+        filter
+            .delay(motion.view(), Rect::whole(Shape::new(20, 30)))
+            .iter()
+            .all(|delay| delay.abs() < 1e-4)
+    );
+    let part = filter.delay(series.slice(s![.., ..14, 2..]), Rect::at(0, 4, Shape::new(10, 9)));
+    assert_eq!(part, delay.slice(s![.., ..10, 6..15]));
+}
