@@ -14,8 +14,8 @@ use std::process::ExitCode;
 use clap::{ArgAction, Args, Parser, Subcommand};
 use serde_json::json;
 use swathflow::jobs::{
-    self, FeaturesJob, FilterJob, InterfereJob, Job, LinkJob, Options, PairsJob, PhaseJob,
-    ScoreJob, SegmentJob, ShpJob, SimulateScene, SimulateStack,
+    self, CoregisterJob, FeaturesJob, FilterJob, InterfereJob, Job, LinkJob, Options, PairsJob,
+    PhaseJob, ScoreJob, SegmentJob, ShpJob, SimulateScene, SimulateStack,
 };
 use swathflow::runner::{Start, panic_text};
 use swathflow::tiles::{Context, Error, Result};
@@ -69,6 +69,8 @@ enum Command {
     },
     /// Write the phase of a complex image
     Phase(Computing<PhaseJob>),
+    /// Align the SLCs of a stack with one of them, and resample them to its grid
+    Coregister(Computing<CoregisterJob>),
     /// Form interferograms and their coherence
     Interfere(Computing<InterfereJob>),
     /// Count each pixel's statistically homogeneous neighbours
@@ -123,6 +125,7 @@ fn run(cli: Cli) -> Result<()> {
         Command::Info(info) => print(&info.describe(cli.json)?),
         Command::Segment(command) => command.run(&reporter),
         Command::Phase(command) => command.run(&reporter),
+        Command::Coregister(command) => command.run(&reporter),
         Command::Interfere(command) => command.run(&reporter),
         Command::Shp(command) => command.run(&reporter),
         Command::Filter(command) => command.run(&reporter),

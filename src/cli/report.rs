@@ -2,6 +2,7 @@ use std::io::Write;
 
 use bytesize::ByteSize;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::Value;
 use swathflow::jobs::{Event, Summary};
 use swathflow::raster::output::Verdict;
 use swathflow::tiles::Result;
@@ -59,7 +60,7 @@ impl Reporter {
 }
 
 fn facts(summary: &Summary) -> String {
-    let fact = |(name, value): (&String, &serde_json::Value)| match value.as_u64() {
+    let fact = |(name, value): (&String, &Value)| match value.as_u64() {
         Some(count) => {
             format!(", {count} {}", if count == 1 { name.trim_end_matches('s') } else { name })
         }
@@ -72,8 +73,31 @@ fn facts(summary: &Summary) -> String {
         "{}x{} pixels{}",
         summary.rows,
         summary.cols,
-        summary.facts.iter().map(fact).collect::<String>()
+        summary.facts.iter().filter(|(_, value)| value.is_number()).map(fact).collect::<String>()
     )
+}
+
+/// A line for each date's offsets, and for each pair's ramp.
+fn estimates(summary: &Summary) -> String {
+    let list = |name: &str| summary.facts.get(name).and_then(Value::as_array).into_iter().flatten();
+    let number = |of: &Value, key: &str| of[key].as_f64().unwrap_or_default();
+    let text = |of: &Value, key: &str| of[key].as_str().unwrap_or_default().to_owned();
+    let offsets = list("offsets").map(|fit| {
+        let [rows, cols, residual, correlation] =
+            ["row_offset", "col_offset", "residual", "correlation"].map(|key| number(fit, key));
+        format!(
+            "\n  {}  {rows:+.3} rows, {cols:+.3} columns; degree {} from {} of {} patches, residual {residual:.3}, {} {correlation:.2}",
+            text(fit, "date"), fit["degree"], fit["patches_used"], fit["patches"], text(fit, "matched_by").replace("amplitude", "amplitude correlation")
+        )
+    });
+    let ramps = list("ramps").map(|ramp| {
+        let [down, across] = ["cycles_per_row", "cycles_per_column"].map(|key| number(ramp, key));
+        format!(
+            "\n  {}  ramp of {down:+.6} cycles a row, {across:+.6} a column",
+            text(ramp, "pair")
+        )
+    });
+    offsets.chain(ramps).collect()
 }
 
 fn outcome(summary: &Summary) -> String {
@@ -87,9 +111,10 @@ fn outcome(summary: &Summary) -> String {
         String::new()
     };
     format!(
-        "{command}: wrote {output} ({}) in {:.2} s{resumed}",
+        "{command}: wrote {output} ({}) in {:.2} s{resumed}{}",
         facts(summary),
-        summary.seconds.unwrap_or_default()
+        summary.seconds.unwrap_or_default(),
+        estimates(summary)
     )
 }
 

@@ -52,7 +52,7 @@ fn examine(step: &Step, options: &Options) -> Result<Verdict> {
     for output in
         step.outputs.iter().filter(|output| !matches!(output.contents, Contents::Scratch(_)))
     {
-        if let Contents::Rasters(rasters) = &output.contents {
+        if let Contents::Rasters(rasters) | Contents::Annotated(rasters, _) = &output.contents {
             check_creation_options(rasters, &options.creation_options)?;
         }
         let (names, path) = (output.names(), output.destination.path());
@@ -101,12 +101,15 @@ impl Executor<'_> {
                 stagings: claimed,
                 fingerprint,
                 tags: Vec::new(),
+                layer_tags: Vec::new(),
+                annotation: String::new(),
                 summary,
             };
             run.tag("SWATHFLOW_VERSION", &manifest.version);
             run.tag("SWATHFLOW_COMMAND", &manifest.command);
             run.tag("SWATHFLOW_PARAMETERS", serde_json::json!(manifest.parameters));
             work(&mut run)?;
+            let annotation = run.annotation;
             summary = run.summary;
             cluster.share(|| {
                 // All are complete before any is published.
@@ -115,7 +118,13 @@ impl Executor<'_> {
                     .zip(&*claimed)
                     .filter(|(output, _)| !matches!(output.contents, Contents::Scratch(_)));
                 let finished = wanted
-                    .map(|(_, staging)| Ok((staging, staging.finish(&options.creation_options)?)))
+                    .map(|(output, staging)| {
+                        let mut files = staging.finish(&options.creation_options)?;
+                        if let Contents::Annotated(_, name) = output.contents {
+                            staging.add_file(&mut files, name, &annotation)?;
+                        }
+                        Ok((staging, files))
+                    })
                     .collect::<Result<Vec<_>>>()?;
                 cluster.status().check()?;
                 finished.iter().try_for_each(|(staging, files)| staging.publish(files, &manifest))

@@ -1,15 +1,17 @@
 //! `interfere` and `phase`.
 
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
-use swathflow_insar::{Boxes, Interfere, phase};
+use swathflow_insar::{Boxes, Interfere, Ramps, phase};
 use swathflow_raster::output::{Destination, Layer};
 use swathflow_raster::source::Stack;
 use swathflow_tiles::{Error, Fork, Result, Shape, Tile, Work};
 use timely::dataflow::operators::{Concat, ToStream};
 
 use super::partitions::Local;
+use super::ramps;
 use super::stack::OpenStack;
 use super::step::{as_text, file_name};
 use super::{Job, NetworkOptions, Options, Resources, StackOptions, Step};
@@ -33,6 +35,10 @@ pub struct InterfereJob {
     #[arg(long, value_name = "ROWSxCOLS", default_value = "7x7")]
     #[serde(serialize_with = "as_text")]
     pub coherence_window: Shape,
+    /// Estimate each pair's dominant fringes from its data, and remove them before the looks
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub remove_ramp: bool,
     /// The stack.
     #[command(flatten)]
     #[serde(flatten)]
@@ -63,10 +69,14 @@ impl Job for InterfereJob {
             halo: boxes.halo(),
             looks: boxes.looks,
             // The sums, and partitions that wait whole for their pairs' turn.
-            workspace: (0, 32 + 16 * input.stack.dates.len()),
+            workspace: (0, 32 + 8 * usize::from(self.remove_ramp) + 16 * input.stack.dates.len()),
         };
         let parameters = Self { network: self.network.resolved(), ..self.clone() };
-        local.into_step(
+        let ramps = Arc::new(OnceLock::<Ramps>::new());
+        let to_find = self
+            .remove_ramp
+            .then(|| (input.stack.clone(), table.pairs().to_vec(), Arc::clone(&ramps)));
+        let step = local.into_step(
             input,
             &parameters,
             options,
@@ -74,15 +84,20 @@ impl Job for InterfereJob {
             move |partitions, grid, sink, status| {
                 let (scope, pairs) = (partitions.scope(), table.pairs().to_vec());
                 let wanted = if scope.index() == 0 { pairs.clone() } else { Vec::new() };
+                let ramps = ramps.get().cloned().unwrap_or_default();
                 let (interferograms, coherence) = partitions
-                    .interfere(wanted.to_stream(scope), grid, boxes, simd, status)
+                    .interfere_less_ramps(wanted.to_stream(scope), ramps, grid, boxes, simd, status)
                     .fork(move |tile| {
                         let layer = pairs.binary_search(&tile.pair).expect("it is from the table");
                         (Some((layer, tile.interferogram)), Some((count + layer, tile.coherence)))
                     });
                 sink.encode(interferograms, status).concat(sink.encode(coherence, status))
             },
-        )
+        )?;
+        match to_find {
+            Some((stack, pairs, ramps)) => ramps::find_first(step, stack, pairs, ramps, *resources),
+            None => Ok(step),
+        }
     }
 }
 

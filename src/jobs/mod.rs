@@ -5,6 +5,8 @@
 //! before it have run, so that it can read their outputs.
 
 mod budget;
+mod coregister;
+mod estimates;
 mod events;
 mod executor;
 mod features;
@@ -13,6 +15,7 @@ mod lists;
 mod neighbourhoods;
 mod network;
 mod partitions;
+mod ramps;
 mod regions;
 mod run;
 mod score;
@@ -22,6 +25,7 @@ mod stack;
 mod step;
 
 pub use budget::default_memory;
+pub use coregister::CoregisterJob;
 pub use events::{Event, Summary};
 pub use executor::{execute, plan, preview};
 pub use features::FeaturesJob;

@@ -172,6 +172,7 @@ pub struct FilterJob {
 impl Job for FilterJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let mut input = self.on.stack.open("filter", &self.on.output, options)?;
+        input.check_flattened("filter")?;
         let (table, layers) = self.network.pair_layers(
             &self.on.stack,
             &mut input,
@@ -227,6 +228,7 @@ pub enum LinkMethod {
 impl Job for LinkJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let mut input = self.on.stack.open("link", &self.on.output, options)?;
+        input.check_flattened("link")?;
         let (dates, count) = (&input.stack.dates, input.stack.dates.len());
         let slcs = dates.iter().map(|date| {
             let layer = Layer::new::<Complex32>(

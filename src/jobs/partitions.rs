@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use swathflow_insar::{Complex32, is_data};
 use swathflow_raster::output::{Block, Destination, Layer, Rasters};
-use swathflow_raster::source::{Stack, StackReader, read_tiles};
+use swathflow_raster::source::{Flattening, Stack, StackReader, read_tiles};
 use swathflow_runner::Finished;
 use swathflow_tiles::{
     ExchangeHalo, Flow, FlowControl, Grid, Partition, Rect, Result, Shape, Status, Tile, Window,
@@ -114,9 +114,11 @@ impl Local {
                 .georeferencing
                 .cropped(crop)
                 .scaled(looks.rows as f64, looks.cols as f64),
-            tags: Vec::from_iter(
-                wavelength.map(|metres| ("WAVELENGTH_METRES".to_owned(), metres.to_string())),
-            ),
+            tags: (wavelength
+                .map(|metres| ("WAVELENGTH_METRES".to_owned(), metres.to_string()))
+                .into_iter())
+            .chain(stack.flattening.map(|known| (Flattening::TAG.to_owned(), known.to_string())))
+            .collect(),
             layers: self.layers.clone(),
         };
         let in_output = |edge: u32| {

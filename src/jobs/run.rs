@@ -24,6 +24,8 @@ pub struct Run<'a> {
     pub(super) stagings: &'a [Arc<Staging>],
     pub(super) fingerprint: Option<String>,
     pub(super) tags: Vec<(String, String)>,
+    pub(super) layer_tags: Vec<(usize, (String, String))>,
+    pub(super) annotation: String,
     pub(super) summary: Summary,
 }
 
@@ -31,6 +33,16 @@ impl Run<'_> {
     /// Adds to the metadata of the files that are opened from now on.
     pub fn tag(&mut self, key: &str, value: impl ToString) {
         self.tags.push((key.to_owned(), value.to_string()));
+    }
+
+    /// The same for one of those files, by its place among the layers.
+    pub fn tag_layer(&mut self, layer: usize, key: &str, value: impl ToString) {
+        self.layer_tags.push((layer, (key.to_owned(), value.to_string())));
+    }
+
+    /// Gives the text of an [annotated](Contents::Annotated) output.
+    pub fn annotate(&mut self, text: String) {
+        self.annotation = text;
     }
 
     /// Adds to the summary.
@@ -45,13 +57,16 @@ impl Run<'_> {
 
     /// Starts or continues the rasters of `output`. Blocks are compressed on the workers that have `tiles`.
     pub fn open(&mut self, output: usize, tiles: &Grid) -> Result<Sink> {
-        let (Contents::Rasters(rasters) | Contents::Scratch(rasters)) =
-            &self.outputs[output].contents
+        let (Contents::Rasters(rasters)
+        | Contents::Annotated(rasters, _)
+        | Contents::Scratch(rasters)) = &self.outputs[output].contents
         else {
             unreachable!("the step opens only its rasters")
         };
-        let rasters =
-            Arc::new(Rasters { tags: [&self.tags[..], &rasters.tags].concat(), ..rasters.clone() });
+        let mut rasters =
+            Rasters { tags: [&self.tags[..], &rasters.tags].concat(), ..rasters.clone() };
+        self.layer_tags.drain(..).for_each(|(layer, tag)| rasters.layers[layer].tags.push(tag));
+        let rasters = Arc::new(rasters);
         let first_row = self
             .cluster
             .share(|| self.stagings[output].begin(&rasters, self.fingerprint.as_deref()))?;

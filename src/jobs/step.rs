@@ -91,6 +91,8 @@ pub struct Output {
 pub enum Contents {
     /// GeoTIFFs, written block by block.
     Rasters(Rasters),
+    /// The same in a folder, with a small text file of this name that the step [gives](Run::annotate).
+    Annotated(Rasters, &'static str),
     /// The same, for the step itself to read back. They are never published.
     Scratch(Rasters),
     /// One file of another kind.
@@ -108,6 +110,9 @@ impl Output {
         match &self.contents {
             Contents::Rasters(rasters) => {
                 rasters.layers.iter().map(|layer| &layer.name[..]).collect()
+            }
+            Contents::Annotated(rasters, note) => {
+                rasters.layers.iter().map(|layer| &layer.name[..]).chain([*note]).collect()
             }
             Contents::Scratch(_) => Vec::new(),
             Contents::Other => {

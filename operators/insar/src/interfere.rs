@@ -1,10 +1,15 @@
+use std::collections::BTreeMap;
+
 use swathflow_kernels::interferogram::{Boxes, interfere};
 use swathflow_pairs::{Indexed, SelectPairs};
 use swathflow_tiles::{Error, Grid, ImageTime, Partition, Rect, Status, Tile, Work, bail};
 use timely::dataflow::StreamVec;
 use timely::dataflow::operators::vec::Map;
 
-use crate::{Complex32, InstructionSet};
+use crate::{Complex32, InstructionSet, Ramp};
+
+/// The ramps of some pairs of dates.
+pub type Ramps = BTreeMap<(usize, usize), Ramp>;
 
 /// One tile of one pair's results, on the multilooked grid.
 #[derive(Clone, Debug)]
@@ -18,7 +23,7 @@ pub struct InterferogramTile {
 }
 
 /// Interferograms and their coherence.
-pub trait Interfere<'scope, T: ImageTime> {
+pub trait Interfere<'scope, T: ImageTime>: Sized {
     /// For each pair of dates in `table`, as [`select_pairs`](SelectPairs::select_pairs) takes it. The
     /// edges of `grid` are multiples of the looks, and the partitions have [`Boxes::halo`].
     ///
@@ -49,13 +54,27 @@ pub trait Interfere<'scope, T: ImageTime> {
         boxes: Boxes,
         simd: InstructionSet,
         status: &Status,
+    ) -> StreamVec<'scope, T, InterferogramTile> {
+        self.interfere_less_ramps(table, Ramps::new(), grid, boxes, simd, status)
+    }
+
+    /// The same, with each pair's ramp, if it has one, taken out before anything is averaged.
+    fn interfere_less_ramps(
+        self,
+        table: StreamVec<'scope, T, (usize, usize)>,
+        ramps: Ramps,
+        grid: &Grid,
+        boxes: Boxes,
+        simd: InstructionSet,
+        status: &Status,
     ) -> StreamVec<'scope, T, InterferogramTile>;
 }
 
 impl<'scope, T: ImageTime> Interfere<'scope, T> for StreamVec<'scope, T, Partition<Complex32>> {
-    fn interfere(
+    fn interfere_less_ramps(
         self,
         table: StreamVec<'scope, T, (usize, usize)>,
+        ramps: Ramps,
         grid: &Grid,
         boxes: Boxes,
         simd: InstructionSet,
@@ -75,9 +94,11 @@ impl<'scope, T: ImageTime> Interfere<'scope, T> for StreamVec<'scope, T, Partiti
             if first.value.rect() != window || !is_whole(core) || !is_whole(window) {
                 bail!("the partition of {core} must hold whole pixels of {looks} looks, and a halo of {}", boxes.halo());
             }
-            let slcs = [first.value.plane_view(0), second.value.plane_view(0)];
+            let (pair, later) = ((first.index, second.index), second.value.plane_view(0));
+            let turned = ramps.get(&pair).map(|ramp| ramp.added_to(later, window));
+            let slcs = [first.value.plane_view(0), turned.as_ref().map_or(later, |turned| turned.view())];
             let (means, coherence) = interfere(simd, slcs, core.relative_to(&window).over(looks), &boxes);
-            let (pair, rect) = ((first.index, second.index), core.over(looks));
+            let rect = core.over(looks);
             Ok(InterferogramTile { pair, interferogram: Tile::from_plane(rect, means), coherence: Tile::from_plane(rect, coherence) })
         })
     }

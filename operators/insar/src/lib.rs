@@ -4,22 +4,32 @@
 //! partitions that [`exchange_halo`](swathflow_tiles::ExchangeHalo::exchange_halo) makes, and does not
 //! wait for the whole stack. Results have the same bits for any grid.
 //!
+//! [`FindOffsets`], [`Resample`] and [`FindRamps`] are the exceptions: they take single images.
+//!
 //! Those on SHPs need [`Shp::halo`], work on each partition where it is, and hold nothing. For them a
 //! pixel is no data if on any date it is zero or not finite.
 
 mod filter;
 mod interfere;
 mod link;
+mod offsets;
+mod ramps;
+mod resample;
 mod shp;
 
 pub use filter::{FilterInterferograms, FilteredTile};
-pub use interfere::{Interfere, InterferogramTile};
+pub use interfere::{Interfere, InterferogramTile, Ramps};
 pub use link::{LinkPhases, LinkedTile};
 pub use num_complex::Complex32;
+pub use offsets::FindOffsets;
+pub use ramps::FindRamps;
+pub use resample::{Resample, Resampling};
 pub use shp::CountShp;
-pub use swathflow_kernels::InstructionSet;
+pub use swathflow_kernels::coregister::{Alignment, Centre, Offsets, Warp};
 pub use swathflow_kernels::interferogram::{Boxes, phase};
+pub use swathflow_kernels::ramp::Ramp;
 pub use swathflow_kernels::stack::{MAX_WINDOW, Method, Shp, is_data, plain, workspace_bytes};
+pub use swathflow_kernels::{InstructionSet, Slc};
 
 use swathflow_kernels::stack::Padded;
 use swathflow_tiles::{Error, Grid, ImageTime, Partition, Result, Status, Work, bail};

@@ -5,15 +5,20 @@
 //! oracle. No kernel adds floats across vector lanes or uses an approximate instruction, so every
 //! instruction set gives the same bits.
 
+pub mod coregister;
 mod disjoint_sets;
+mod fourier;
 mod instruction_set;
 pub mod interferogram;
+pub mod ramp;
 pub mod regions;
 pub mod simulate;
+mod slc;
 pub mod slic;
 pub mod stack;
 
 pub use instruction_set::InstructionSet;
+pub use slc::Slc;
 
 /// Scrambles `value`: a stand-in for a random number that depends on nothing else.
 fn scramble(value: u64) -> u64 {

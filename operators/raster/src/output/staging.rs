@@ -147,6 +147,16 @@ impl Staging {
         Ok(folder.join(self.file_name()))
     }
 
+    /// Writes a small file, and adds it to `finished` as `name`.
+    pub fn add_file(&self, finished: &mut Finished, name: &str, text: &str) -> Result<()> {
+        let path = self.workspace.folder.join(name);
+        std::fs::write(&path, text)
+            .and_then(|()| File::open(&path)?.sync_all())
+            .context(|| self.cannot_write())?;
+        finished.0.push((path, name.to_owned()));
+        Ok(())
+    }
+
     fn file_name(&self) -> String {
         self.destination.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
     }

@@ -2,8 +2,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use gdal::{Dataset, Metadata};
+use num_complex::Complex32;
 use swathflow_tiles::{Context, Result, Shape, bail};
 
+use super::{Date, Flattening, tops};
 use crate::gdal_calls::{file_list, open, strictly};
 use crate::{Georeferencing, SampleType};
 
@@ -29,6 +31,11 @@ pub struct RasterFile {
     pub files: Vec<PathBuf>,
     /// The radar's wavelength in metres, and the tag that gives it.
     pub wavelength: Option<(f64, &'static str)>,
+    /// What its tags say of its flat-earth and topographic phase.
+    pub flattening: Option<Flattening>,
+    /// The date that its tags say it is aligned with.
+    pub(super) reference_date: Option<Date>,
+    pub(super) is_raw_tops: bool,
     pub(super) block: Shape,
 }
 
@@ -65,6 +72,13 @@ impl RasterFile {
         format!("cannot read {}, which may be damaged or cut short", self.path.display())
     }
 
+    /// Whether a complex sample is its no-data value. GDAL's own mask looks at the real part alone, and would
+    /// drop a sample such as 0+5i.
+    pub(super) fn is_fill(&self, sample: Complex32) -> bool {
+        let fill = self.nodata.map(|fill| fill as f32);
+        fill.is_some_and(|fill| sample.re == fill && (sample.im == 0.0 || sample.im == fill))
+    }
+
     fn open_alone(path: &Path) -> Result<(Self, Dataset)> {
         if path.is_dir() && open(path).is_err() {
             bail!("{} is a folder, not a raster", path.display());
@@ -89,7 +103,7 @@ impl RasterFile {
             let metres: f64 = dataset.metadata_item(tag, "")?.trim().parse().ok()?;
             (0.001..10.0).contains(&metres).then_some((metres, tag))
         });
-        let file = Self {
+        let mut file = Self {
             path: path.to_owned(),
             size: Shape::new(rows, cols),
             bands: dataset.raster_count(),
@@ -97,9 +111,15 @@ impl RasterFile {
             nodata: band.no_data_value(),
             files: file_list(&dataset).into_iter().map(PathBuf::from).collect(),
             wavelength,
+            flattening: Flattening::of(&dataset),
+            reference_date: dataset
+                .metadata_item("REFERENCE_DATE", "")
+                .and_then(|date| date.parse().ok()),
+            is_raw_tops: false,
             block: Shape::new(block_rows, block_cols),
             driver,
         };
+        file.is_raw_tops = tops::is_measurement(&file, &dataset);
         file.check_length(&dataset)?;
         Ok((file, dataset))
     }

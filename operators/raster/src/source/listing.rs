@@ -122,7 +122,7 @@ fn date_of(path: &Path) -> Option<Date> {
 }
 
 /// A data file that has lost its header counts too, so that it is named and not silently left out.
-fn is_raster(path: &Path) -> bool {
+pub(super) fn is_raster(path: &Path) -> bool {
     const RASTERS: [&str; 8] = ["tif", "tiff", "gtiff", "cslc", "slc", "rslc", "img", "bsq"];
     const SIDECARS: [&str; 16] = [
         "hdr", "xml", "ovr", "aux", "msk", "sta", "enp", "sml", "par", "rsc", "vrt", "txt", "json",

@@ -3,6 +3,7 @@
 mod calibration;
 mod dates;
 mod file;
+mod flattening;
 mod frame;
 mod image;
 mod labels;
@@ -10,17 +11,22 @@ mod listing;
 mod mask;
 mod overlay;
 mod scene;
+mod simulated_phase;
 mod stack;
+mod tops;
 
 pub use calibration::Calibration;
 pub use dates::Date;
 pub use file::{MAX_EDGE, RasterFile};
+pub use flattening::Flattening;
 pub use frame::Frame;
 pub use labels::{LabelReader, Labels};
 pub use listing::{DatedFile, Listing, list_stack};
 pub use mask::Mask;
 pub use scene::{MAX_BANDS, Scene, SceneBand, SceneReader, Selection};
+pub use simulated_phase::SimulatedPhase;
 pub use stack::{MAX_DATES, Stack, StackReader};
+pub use tops::refuse_raw_tops;
 
 use swathflow_tiles::{
     Flow, FlowControl, Grid, ImageTime, Rect, Result, Shape, Status, Work, bail,

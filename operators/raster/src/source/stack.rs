@@ -8,7 +8,7 @@ use rustix::process::{Resource, getrlimit};
 use swathflow_tiles::{Context, Rect, Result, Tile, bail};
 
 use super::mask::MaskReader;
-use super::{Date, DatedFile, Extent, Frame, Mask, RasterFile};
+use super::{Date, DatedFile, Extent, Flattening, Frame, Mask, RasterFile, SimulatedPhase};
 use crate::gdal_calls::{open, read_into, read_mask};
 
 /// The most dates in a stack.
@@ -27,6 +27,10 @@ pub struct Stack {
     pub frame: Frame,
     /// Which pixels are kept.
     pub mask: Option<Mask>,
+    /// What is taken out of each date as it is read.
+    pub simulated_phase: Option<SimulatedPhase>,
+    /// What is known of the flat-earth and topographic phase in what is read.
+    pub flattening: Option<Flattening>,
     /// Which files have a mask stored apart.
     masked: Vec<bool>,
 }
@@ -34,14 +38,39 @@ pub struct Stack {
 impl Stack {
     /// Opens each of `listed`, and checks that they make a stack.
     pub fn open(listed: &[DatedFile], crop: Option<Rect>) -> Result<Self> {
-        if !(1..=MAX_DATES).contains(&listed.len()) {
-            bail!("the stack has {} dates, and must have from 1 to {MAX_DATES}", listed.len());
-        }
+        check_count(listed)?;
         Self::open_files(
             listed.iter().map(|file| &*file.path),
             listed.iter().map(|file| file.date).collect(),
             crop,
         )
+    }
+
+    /// Opens each of `listed` as a stack of its own, since they need not share a grid.
+    pub fn open_apart(listed: &[DatedFile]) -> Result<Vec<Self>> {
+        check_count(listed)?;
+        let apart =
+            listed.chunks(1).map(|one| Self::open(one, None)).collect::<Result<Vec<_>>>()?;
+        check_one_wavelength(&Vec::from_iter(apart.iter().map(|one| one.files[0].clone())))?;
+        Ok(apart)
+    }
+
+    /// The same with no other date than the one at `date`.
+    pub fn only(&self, date: usize) -> Self {
+        let file = self.files[date].clone();
+        Self {
+            dates: Vec::from_iter(self.dates.get(date).copied()),
+            extent: Extent { crop: self.extent.crop, ..Extent::stored(file.size, file.block) },
+            files: vec![file],
+            frame: self.frame.clone(),
+            mask: self.mask.clone(),
+            simulated_phase: self
+                .simulated_phase
+                .as_ref()
+                .map(|all| SimulatedPhase { rasters: vec![all.rasters[date].clone()], ..*all }),
+            flattening: self.flattening,
+            masked: vec![self.masked[date]],
+        }
     }
 
     /// One complex image, whatever its name. It has no [`dates`](Self::dates).
@@ -78,12 +107,17 @@ impl Stack {
         check_one_grid(&frames)?;
         check_one_wavelength(&files)?;
         let frame = frames.swap_remove(0);
+        // One date that is not flat spoils the stack, even if nothing is known of the rest.
+        let tags = || files.iter().map(|file| file.flattening);
+        let flattening = tags().find(|&tag| tag == Some(Flattening::No)).or(tags().min()).flatten();
         Ok(Self {
             extent: Extent::new(&frame, files[0].block, crop)?,
             dates,
             files,
             frame,
             mask: None,
+            simulated_phase: None,
+            flattening,
             masked,
         })
     }
@@ -92,6 +126,13 @@ impl Stack {
     pub fn file_with_wavelength(&self) -> Option<&RasterFile> {
         self.files.iter().find(|file| file.wavelength.is_some())
     }
+}
+
+fn check_count(listed: &[DatedFile]) -> Result<()> {
+    if !(1..=MAX_DATES).contains(&listed.len()) {
+        bail!("the stack has {} dates, and must have from 1 to {MAX_DATES}", listed.len());
+    }
+    Ok(())
 }
 
 /// Names the odd one out, against the size that most files have.
@@ -118,8 +159,8 @@ fn check_one_wavelength(files: &[RasterFile]) -> Result<()> {
 /// Reads windows of a [`Stack`]. Each worker needs its own.
 pub struct StackReader {
     stack: Arc<Stack>,
-    /// The first few files stay open, and the rest are opened for each read.
-    open: Vec<Dataset>,
+    /// The first few dates' files, and those of their simulated phase, stay open. The rest are opened for each read.
+    open: Vec<(Dataset, Option<Dataset>)>,
     max_open: usize,
     mask: Option<MaskReader>,
 }
@@ -131,7 +172,7 @@ impl StackReader {
         Self {
             stack: Arc::clone(stack),
             open: Vec::new(),
-            max_open: limit / 3 / readers,
+            max_open: limit / 3 / readers / (1 + usize::from(stack.simulated_phase.is_some())),
             mask: stack.mask.as_ref().map(Mask::reader),
         }
     }
@@ -145,21 +186,25 @@ impl StackReader {
             stack.files.iter().zip(samples.chunks_exact_mut(rect.area())).enumerate()
         {
             if date >= self.open.len() {
-                self.open.push(open(&file.path)?);
+                self.open.push((open(&file.path)?, None));
             }
-            let (dataset, unreadable) =
-                (&self.open[date.min(self.open.len() - 1)], || file.cannot_read());
+            let place = date.min(self.open.len() - 1);
+            let ((dataset, phase_dataset), unreadable) =
+                (&mut self.open[place], || file.cannot_read());
             read_into(dataset, &[1], window, plane).context(unreadable)?;
             if stack.masked[date] {
-                keep_valid(plane, &read_mask(dataset, 1, window).context(unreadable)?);
+                keep_valid(&mut *plane, &read_mask(dataset, 1, window).context(unreadable)?);
             }
-            // GDAL's own mask looks at the real part alone, and would drop a sample such as 0+5i.
-            if let Some(fill) = file.nodata.map(|fill| fill as f32).filter(|fill| fill.is_normal())
+            if file.nodata.is_some_and(|fill| (fill as f32).is_normal()) {
+                plane
+                    .iter_mut()
+                    .filter(|sample| file.is_fill(**sample))
+                    .for_each(|sample| *sample = Complex32::ZERO);
+            }
+            if let Some(phase) =
+                stack.simulated_phase.as_ref().and_then(|all| all.rasters[date].as_ref())
             {
-                let is_fill = |sample: &&mut Complex32| {
-                    sample.re == fill && (sample.im == 0.0 || sample.im == fill)
-                };
-                plane.iter_mut().filter(is_fill).for_each(|sample| *sample = Complex32::ZERO);
+                phase.subtract(phase_dataset, window, plane)?;
             }
             self.open.truncate(self.max_open);
         }
@@ -170,11 +215,23 @@ impl StackReader {
         let dim = (stack.files.len(), rect.shape().rows, rect.shape().cols);
         Ok(Tile::new(rect, Array3::from_shape_vec(dim, samples).expect("sized to fit")))
     }
+
+    /// `tile`, which lies on the stack's crop, with 0 where the stack's mask does not keep it.
+    pub fn apply_mask(&mut self, tile: Tile<Complex32>) -> Result<Tile<Complex32>> {
+        let (Some(mask), rect) = (&mut self.mask, tile.rect()) else { return Ok(tile) };
+        let (kept, mut samples) =
+            (mask.read(self.stack.extent.in_file(rect), rect)?, tile.view().to_owned());
+        samples.outer_iter_mut().for_each(|plane| keep_valid(plane, kept.view()));
+        Ok(Tile::new(rect, samples))
+    }
 }
 
-fn keep_valid<'a>(plane: &mut [Complex32], mask: impl IntoIterator<Item = &'a u8>) {
+fn keep_valid<'a>(
+    plane: impl IntoIterator<Item = &'a mut Complex32>,
+    mask: impl IntoIterator<Item = &'a u8>,
+) {
     plane
-        .iter_mut()
+        .into_iter()
         .zip(mask)
         .filter(|(_, valid)| **valid == 0)
         .for_each(|(sample, _)| *sample = Complex32::ZERO);

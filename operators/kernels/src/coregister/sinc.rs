@@ -1,0 +1,73 @@
+//! Kaiser-windowed sinc kernels, and the choice of their length.
+
+use std::f64::consts::{PI, TAU};
+use std::sync::OnceLock;
+
+/// Offsets are rounded to this many steps in a pixel.
+pub(super) const STEPS: usize = 128;
+
+/// Each kernel's taps and Kaiser's beta. The long ones are for full bands, where any taper costs more
+/// than the ripple that it removes.
+const KERNELS: [(usize, f64); 6] =
+    [(8, 3.5), (12, 3.5), (16, 3.5), (24, 3.0), (32, 2.0), (48, 1.0)];
+pub(super) const MAX_TAPS: usize = 48;
+
+/// The share of the power that interpolation may get wrong, if any kernel is that good.
+const TOLERANCE: f64 = 3e-4;
+
+/// The shortest kernel with at least `taps`, or the longest.
+#[derive(Clone, Copy)]
+pub(super) struct Sinc {
+    pub taps: usize,
+    table: &'static [f32],
+}
+
+impl Sinc {
+    pub fn new(taps: usize) -> Self {
+        static TABLES: [OnceLock<Vec<f32>>; KERNELS.len()] = [const { OnceLock::new() }; _];
+        let index = KERNELS.partition_point(|kernel| kernel.0 < taps.min(MAX_TAPS));
+        let (taps, beta) = KERNELS[index];
+        let weight = |at: usize| {
+            let distance =
+                (at % taps + 1) as f64 - (taps / 2) as f64 - (at / taps) as f64 / STEPS as f64;
+            let sinc = if distance == 0.0 { 1.0 } else { (PI * distance).sin() / (PI * distance) };
+            let inside = 1.0 - (2.0 * distance / taps as f64).powi(2);
+            (sinc * bessel(beta * inside.sqrt()) / bessel(beta)) as f32
+        };
+        Self { taps, table: TABLES[index].get_or_init(|| (0..STEPS * taps).map(weight).collect()) }
+    }
+
+    /// How many samples before a position's own have a weight.
+    pub fn before(&self) -> usize {
+        self.taps / 2 - 1
+    }
+
+    /// For a position `step` steps past a sample.
+    #[inline(always)]
+    pub fn weights(&self, step: usize) -> &'static [f32] {
+        &self.table[step * self.taps..][..self.taps]
+    }
+
+    /// Its gain halfway between samples, where it is worst.
+    fn gain(&self, cycles: f64) -> f64 {
+        let wave = |tap: usize| (TAU * cycles * (tap as f64 - self.before() as f64 - 0.5)).cos();
+        self.weights(STEPS / 2).iter().enumerate().map(|(tap, &w)| f64::from(w) * wave(tap)).sum()
+    }
+}
+
+/// The modified Bessel function of order 0.
+fn bessel(x: f64) -> f64 {
+    (1..16).rev().fold(1.0, |sum, k| 1.0 + sum * (x / f64::from(2 * k)).powi(2))
+}
+
+/// The taps that a signal needs, given the share of its `power` in each bin of a transform.
+pub(super) fn taps_for(power: &[f64]) -> usize {
+    let is_enough = |&taps: &usize| {
+        let error = |(bin, share): (usize, &f64)| {
+            let cycles = bin.min(power.len() - bin) as f64 / power.len() as f64;
+            share * (Sinc::new(taps).gain(cycles) - 1.0).powi(2)
+        };
+        power.iter().enumerate().map(error).sum::<f64>() <= TOLERANCE
+    };
+    KERNELS.iter().map(|kernel| kernel.0).find(is_enough).unwrap_or(MAX_TAPS)
+}

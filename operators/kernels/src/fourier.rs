@@ -1,0 +1,89 @@
+//! Fourier transforms, and the peaks in them.
+
+use std::f64::consts::TAU;
+
+use ndarray::{Array2, ArrayView2, s};
+use num_complex::Complex32;
+use rustfft::{FftDirection, FftPlannerScalar};
+
+/// Plans transforms once. They are scalar, since rustfft's vector paths round differently on each processor.
+pub(crate) struct Fourier(FftPlannerScalar<f32>);
+
+impl Fourier {
+    pub fn new() -> Self {
+        Self(FftPlannerScalar::new())
+    }
+
+    pub fn forward(&mut self, samples: Array2<Complex32>) -> Array2<Complex32> {
+        self.both_axes(samples, FftDirection::Forward)
+    }
+
+    /// Not divided by the number of samples.
+    pub fn inverse(&mut self, spectrum: Array2<Complex32>) -> Array2<Complex32> {
+        self.both_axes(spectrum, FftDirection::Inverse)
+    }
+
+    /// Transforms each run of `length` samples.
+    pub fn lines(&mut self, samples: &mut [Complex32], length: usize, direction: FftDirection) {
+        self.0.plan_fft(length, direction).process(samples);
+    }
+
+    /// The power spectrum of `samples`, padded with zeros to `dim`.
+    pub fn power(&mut self, samples: ArrayView2<Complex32>, dim: (usize, usize)) -> Array2<f32> {
+        let mut padded = Array2::zeros(dim);
+        padded.slice_mut(s![..samples.nrows(), ..samples.ncols()]).assign(&samples);
+        self.forward(padded).mapv(|bin| bin.norm_sqr())
+    }
+
+    fn both_axes(&mut self, samples: Array2<Complex32>, way: FftDirection) -> Array2<Complex32> {
+        (0..2).fold(samples, |mut samples, _| {
+            let (rows, cols) = samples.dim();
+            let lines = samples.as_slice_mut().expect("it is in standard layout");
+            self.lines(lines, cols, way);
+            let mut turned = vec![Complex32::ZERO; lines.len()];
+            // A few rows at a time, so that both sides stay in the cache.
+            for (band, lines) in lines.chunks(8 * cols).enumerate() {
+                for (col, turned) in turned.chunks_exact_mut(rows).enumerate() {
+                    let column = lines[col..].iter().step_by(cols);
+                    turned[8 * band..].iter_mut().zip(column).for_each(|(to, from)| *to = *from);
+                }
+            }
+            Array2::from_shape_vec((cols, rows), turned).expect("sized to fit")
+        })
+    }
+}
+
+/// `exp(2 pi i turns)`.
+pub(crate) fn phasor(turns: f64) -> Complex32 {
+    let (sin, cos) = (TAU * (turns - turns.round())).sin_cos();
+    Complex32::new(cos as f32, sin as f32)
+}
+
+/// Where the parabola through three values a step apart is highest, in steps from the middle one. Without
+/// such a place within `limit`, it is that far uphill.
+pub(crate) fn vertex([before, middle, after]: [f64; 3], limit: f64) -> f64 {
+    let bend = (2.0 * middle - before - after).max(f64::MIN_POSITIVE);
+    ((after - before) / (2.0 * bend)).clamp(-limit, limit)
+}
+
+/// The place of the highest value.
+pub(crate) fn highest(surface: ArrayView2<f32>) -> (usize, usize) {
+    let higher = |best: (_, f32), (at, &value)| if value > best.1 { (at, value) } else { best };
+    surface.indexed_iter().fold(((0, 0), f32::MIN), higher).0
+}
+
+/// The peak at `(row, col)` of a surface that wraps around, between its samples.
+pub(crate) fn between_samples(surface: ArrayView2<f32>, (row, col): (usize, usize)) -> [f64; 2] {
+    let (rows, cols) = surface.dim();
+    let down = [rows - 1, 0, 1].map(|step| surface[((row + step) % rows, col)].into());
+    let across = [cols - 1, 0, 1].map(|step| surface[(row, (col + step) % cols)].into());
+    [row as f64 + vertex(down, 0.5), col as f64 + vertex(across, 0.5)]
+}
+
+/// The frequency of a power spectrum's peak, in cycles for each row and column, and the power there.
+pub(crate) fn strongest(power: &Array2<f32>) -> ([f64; 2], f32) {
+    let peak = highest(power.view());
+    let [row, col] = between_samples(power.mapv(f32::sqrt).view(), peak);
+    let cycles = [row / power.nrows() as f64, col / power.ncols() as f64];
+    (cycles.map(|cycles| cycles - cycles.round()), power[peak])
+}

@@ -1,0 +1,52 @@
+use ndarray::{ArcArray2, Array2, s};
+use num_complex::Complex32;
+use swathflow_geometry::{Rect, Shape};
+
+use crate::stack::is_data;
+
+type Read<E> = Box<dyn FnMut(Rect) -> Result<Array2<Complex32>, E>>;
+
+/// A complex image of which an estimator reads only the windows that it wants.
+pub struct Slc<E> {
+    size: Shape,
+    read: Read<E>,
+}
+
+impl<E> Slc<E> {
+    /// An image of `size`. `read` gives the samples of any rectangle within it.
+    pub fn new(
+        size: Shape,
+        read: impl FnMut(Rect) -> Result<Array2<Complex32>, E> + 'static,
+    ) -> Self {
+        Self { size, read: Box::new(read) }
+    }
+
+    /// An image in memory.
+    pub fn of(samples: impl Into<ArcArray2<Complex32>>) -> Self {
+        let samples = samples.into();
+        Self::new(Shape::new(samples.nrows(), samples.ncols()), move |rect| {
+            Ok(samples.slice(s![rect.rows(), rect.cols()]).as_standard_layout().into_owned())
+        })
+    }
+
+    /// In pixels.
+    pub fn size(&self) -> Shape {
+        self.size
+    }
+
+    /// With 0 for all that is no data.
+    pub(crate) fn read(&mut self, rect: Rect) -> Result<Array2<Complex32>, E> {
+        Ok((self.read)(rect)?.mapv_into(or_zero))
+    }
+}
+
+#[inline(always)]
+pub(crate) fn or_zero(sample: Complex32) -> Complex32 {
+    if is_data(sample) { sample } else { Complex32::ZERO }
+}
+
+/// The phase alone, so that no bright target outweighs the rest. No data stays 0.
+#[inline(always)]
+pub(crate) fn unit(sample: Complex32) -> Complex32 {
+    sample * sample.norm_sqr().max(f32::MIN_POSITIVE).sqrt().recip()
+}

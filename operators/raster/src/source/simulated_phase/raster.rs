@@ -1,0 +1,130 @@
+use std::f64::consts::TAU;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use gdal::Dataset;
+use num_complex::Complex32;
+use swathflow_tiles::{Context, Rect, Result, Shape, bail};
+
+use crate::gdal_calls::{open, read_into};
+use crate::source::{Frame, RasterFile, Stack};
+
+/// One date's simulated phase.
+#[derive(Clone, Debug)]
+pub struct PhaseRaster {
+    path: PathBuf,
+    /// `None` for GAMMA's big-endian floats, which have no header.
+    file: Option<RasterFile>,
+    size: Shape,
+    /// -1 if the date comes second in the file's pair.
+    sign: f32,
+}
+
+pub(super) fn is_gamma(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "sim_unw" || extension == "sim_orb")
+}
+
+impl PhaseRaster {
+    pub(super) fn open(path: &Path, sign: f32, stack: &Stack) -> Result<Self> {
+        let (name, size) = (path.display(), stack.frame.size);
+        if stack.files.iter().any(|slc| slc.path.canonicalize().ok() == path.canonicalize().ok()) {
+            bail!(
+                "{name} is an SLC of the stack; --flatten needs a folder of simulated phase alone"
+            );
+        }
+        if is_gamma(path) && open(path).is_err() {
+            let bytes = path.metadata().context(|| format!("cannot open {name}"))?.len();
+            if bytes != 4 * size.area() as u64 {
+                bail!(
+                    "{name} has {bytes} bytes, not a float for each of the SLCs' {size} pixels; simulate the phase without looks"
+                );
+            }
+            return Ok(Self { path: path.to_owned(), file: None, size, sign });
+        }
+        let (file, dataset) = RasterFile::open(path)?;
+        if file.bands != 1 {
+            bail!("{name} has {} bands, and simulated phase must have one", file.bands);
+        }
+        Frame::of(&file, &dataset)
+            .check_same_grid(&stack.frame)
+            .context(|| "simulated phase must be on the SLCs' grid")?;
+        Ok(Self { path: path.to_owned(), file: Some(file), size, sign })
+    }
+
+    pub(super) fn files(&self) -> &[PathBuf] {
+        self.file.as_ref().map_or(std::slice::from_ref(&self.path), |file| &file.files)
+    }
+
+    /// Judged by its middle row.
+    pub(super) fn is_zero(&self) -> Result<bool> {
+        let row = Rect::at(self.size.rows / 2, 0, Shape::new(1, self.size.cols));
+        let phasors = self.phasors(&mut None, row)?;
+        Ok(phasors.contains(&Complex32::ONE)
+            && phasors.iter().all(|phasor| [Complex32::ONE, Complex32::ZERO].contains(phasor)))
+    }
+
+    /// Takes the phase out of the `samples` of `window`. Where it is no data, they become so.
+    /// `dataset` keeps the file open for the next call.
+    pub fn subtract(
+        &self,
+        dataset: &mut Option<Dataset>,
+        window: Rect,
+        samples: &mut [Complex32],
+    ) -> Result<()> {
+        for (sample, phasor) in samples.iter_mut().zip(self.phasors(dataset, window)?) {
+            *sample *= Complex32::new(phasor.re, -self.sign * phasor.im);
+        }
+        Ok(())
+    }
+
+    /// Of modulus 1, or 0 without data.
+    fn phasors(&self, dataset: &mut Option<Dataset>, window: Rect) -> Result<Vec<Complex32>> {
+        let Some(file) = &self.file else {
+            return self
+                .read_gamma(window)
+                .context(|| format!("cannot read {}", self.path.display()));
+        };
+        let dataset = match dataset {
+            Some(dataset) => dataset,
+            closed => closed.insert(open(&file.path)?),
+        };
+        if file.sample_type.is_complex() {
+            let mut values = vec![Complex32::ZERO; window.area()];
+            read_into(dataset, &[1], window, &mut values).context(|| file.cannot_read())?;
+            let unit = |value: Complex32| match value.norm_sqr() {
+                power if power.is_normal() && !file.is_fill(value) => value / power.sqrt(),
+                _ => Complex32::ZERO,
+            };
+            return Ok(values.into_iter().map(unit).collect());
+        }
+        let mut values = vec![0.0_f64; window.area()];
+        read_into(dataset, &[1], window, &mut values).context(|| file.cannot_read())?;
+        let is_fill = |radians: f64| file.nodata.is_some_and(|fill| fill as f32 == radians as f32);
+        Ok(values
+            .into_iter()
+            .map(|radians| if is_fill(radians) { Complex32::ZERO } else { phasor(radians) })
+            .collect())
+    }
+
+    fn read_gamma(&self, window: Rect) -> std::io::Result<Vec<Complex32>> {
+        let (file, mut phasors) = (File::open(&self.path)?, Vec::with_capacity(window.area()));
+        let mut line = vec![[0; 4]; window.shape().cols];
+        for row in window.rows() {
+            file.read_exact_at(
+                line.as_flattened_mut(),
+                4 * (row * self.size.cols + window.left) as u64,
+            )?;
+            phasors.extend(line.iter().map(|&bytes| phasor(f32::from_be_bytes(bytes).into())));
+        }
+        Ok(phasors)
+    }
+}
+
+/// The phase may be many thousands of cycles, so it is wrapped before it loses its precision.
+fn phasor(radians: f64) -> Complex32 {
+    match radians.is_finite() {
+        true => Complex32::cis((radians - TAU * (radians / TAU).round()) as f32),
+        false => Complex32::ZERO,
+    }
+}
