@@ -1,7 +1,9 @@
 //! The program, driven as a user drives it.
 
+mod coregister;
 mod failures;
 mod features;
+mod flatten;
 mod inputs;
 mod interfere;
 mod looking;
@@ -11,4 +13,5 @@ mod products;
 mod radar;
 mod scenes;
 mod segment;
+mod speckle;
 mod support;

@@ -19,7 +19,7 @@ pub trait FindOffsets<'scope, T: ImageTime, K> {
     /// use swathflow_tiles::{Rect, Shape, run_locally};
     ///
     /// let size = Shape::square(160);
-    /// let dates = Stack { size, dates: 2, seed: 0 }.render(Rect::whole(size)).0;
+    /// let dates = Stack { size, dates: 2, seed: 0 }.samples(Rect::whole(size));
     /// let images = [dates.slice(s![0, .., ..]).to_shared(), dates.slice(s![1, 7.., 20..]).to_shared()];
     /// let found = run_locally(1, move |scope, status| {
     ///     let images = images.clone();

@@ -5,7 +5,7 @@ use swathflow_geometry::{Rect, Shape};
 
 use super::amplitude::{correlate, oversampled, root_mean_square, texture};
 use crate::Slc;
-use crate::fourier::{Fourier, between_samples, highest};
+use crate::fourier::{Fourier, between_samples};
 
 /// The edges of the windows that are tried in turn, in pixels. Most pairs need only the first.
 const EDGES: [usize; 3] = [768, 3072, 12288];
@@ -17,6 +17,33 @@ const SMALL: usize = 256;
 const MIN_OVERLAP: usize = 12;
 /// The least height of a peak that is worth trying, in standard deviations of its surface.
 const PROMISING: f64 = 4.5;
+const MAX_CANDIDATES: usize = 4;
+/// Peaks closer than this, in pixels, lead the patches to the same fit.
+const APART: f64 = 16.0;
+
+/// An offset that the patches may bear out.
+#[derive(Clone, Copy)]
+pub(super) struct Candidate {
+    pub shift: [f64; 2],
+    /// The share of the smaller window that overlaps the other.
+    pub overlap: f32,
+    /// Its peak's, in standard deviations.
+    height: f64,
+}
+
+/// The highest of `peaks` that lie apart, highest first.
+fn distinct(mut peaks: Vec<Candidate>) -> Vec<Candidate> {
+    peaks.sort_by(|one, other| other.height.total_cmp(&one.height));
+    peaks.into_iter().fold(Vec::new(), |mut kept: Vec<Candidate>, peak| {
+        let is_apart = |other: &Candidate| {
+            (0..2).any(|axis| (peak.shift[axis] - other.shift[axis]).abs() > APART)
+        };
+        if kept.len() < MAX_CANDIDATES && kept.iter().all(is_apart) {
+            kept.push(peak);
+        }
+        kept
+    })
+}
 
 /// The edges of the windows to try, up to the first that holds both images.
 pub(super) fn reaches(area: Rect, secondary: Shape) -> impl Iterator<Item = usize> {
@@ -38,22 +65,22 @@ fn windows(area: Rect, secondary: Shape, edge: usize) -> [Option<Rect>; 2] {
     [area, whole].map(|image| image.intersect(&square))
 }
 
-/// The likeliest offset between windows of `edge` pixels, if any stands out.
+/// The offsets that stand out between windows of `edge` pixels, the likeliest first.
 pub(super) fn search<E>(
     images: &mut [Slc<E>; 2],
     area: Rect,
     edge: usize,
     fourier: &mut Fourier,
-) -> Result<Option<[f64; 2]>, E> {
+) -> Result<Vec<Candidate>, E> {
     let [Some(first), Some(second)] = windows(area, images[1].size(), edge) else {
-        return Ok(None);
+        return Ok(Vec::new());
     };
     let longest = [first, second].map(|rect| rect.shape().rows.max(rect.shape().cols));
     let (longest, mut peaks) = (longest[0].max(longest[1]), Vec::new());
     if longest <= SMALL {
         let samples = [images[0].read(first)?, images[1].read(second)?];
         let textures = samples.map(|samples| texture(&oversampled(samples.view(), fourier), 10));
-        peaks.extend(best_lag(&textures, 0.5, fourier));
+        peaks.extend(peaks_between(&textures, 0.5, fourier));
     }
     let looks = longest.div_ceil(MAX_CELLS);
     let mut cells =
@@ -61,12 +88,15 @@ pub(super) fn search<E>(
     // Coarser cells forgive an offset that varies within the window.
     for spacing in [looks, 2 * looks, 4 * looks] {
         let textures = cells.each_ref().map(|power| texture(&power.mapv(f32::sqrt), 5));
-        peaks.extend(best_lag(&textures, spacing as f64, fourier));
+        peaks.extend(peaks_between(&textures, spacing as f64, fourier));
         cells = cells.map(|power| halved(&power));
     }
     let corner = [second.top as f64 - first.top as f64, second.left as f64 - first.left as f64];
-    let best = peaks.into_iter().max_by(|one, other| one.1.total_cmp(&other.1));
-    Ok(best.map(|(lag, _)| [corner[0] + lag[0], corner[1] + lag[1]]))
+    let placed = |peak: Candidate| Candidate {
+        shift: [0, 1].map(|axis| corner[axis] + peak.shift[axis]),
+        ..peak
+    };
+    Ok(distinct(peaks).into_iter().map(placed).collect())
 }
 
 /// The mean power in each cell of `looks` pixels a side, or 0 if half of it is no data.
@@ -96,15 +126,15 @@ fn halved(power: &Array2<f32>) -> Array2<f32> {
     })
 }
 
-/// The best lag in pixels between textures whose cells are `spacing` apart, and its merit.
-fn best_lag(
+/// For textures whose cells are `spacing` pixels apart.
+fn peaks_between(
     [first, second]: &[Array2<f32>; 2],
     spacing: f64,
     fourier: &mut Fourier,
-) -> Option<([f64; 2], f64)> {
+) -> Vec<Candidate> {
     let lengths = [[first.nrows(), second.nrows()], [first.ncols(), second.ncols()]];
     if lengths.as_flattened().iter().any(|&length| length < MIN_OVERLAP) {
-        return None;
+        return Vec::new();
     }
     let dim = lengths.map(|[one, other]| (one + other).next_multiple_of(64));
     let mut surface = correlate([first, second], dim.into(), fourier);
@@ -127,12 +157,16 @@ fn best_lag(
         let share = down[row] * across[col];
         *sum = if share > 0.0 { *sum / share } else { 0.0 };
     }
-    // Of two peaks, as in an image that repeats, the one with more overlap is the likelier.
-    let merits = Array2::from_shape_fn(surface.dim(), |(row, col)| {
-        surface[(row, col)] * (down[row] * across[col]).sqrt()
+    let noise = root_mean_square(&surface);
+    let high = surface.indexed_iter().filter(|(_, sum)| f64::from(**sum) > PROMISING * noise);
+    let peaks = high.map(|(at @ (row, col), &sum)| {
+        let place = between_samples(surface.view(), at);
+        let shift = [0, 1].map(|axis| signed(axis, place[axis]) * spacing);
+        Candidate {
+            shift,
+            overlap: (down[row] * across[col]).powi(2),
+            height: f64::from(sum) / noise,
+        }
     });
-    let (peak, noise) = (highest(merits.view()), root_mean_square(&surface));
-    let place = between_samples(surface.view(), peak);
-    let lag = [0, 1].map(|axis| signed(axis, place[axis]) * spacing);
-    (f64::from(surface[peak]) > PROMISING * noise).then(|| (lag, f64::from(merits[peak]) / noise))
+    distinct(peaks.collect())
 }

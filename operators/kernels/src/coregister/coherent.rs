@@ -7,7 +7,7 @@ use num_complex::Complex32;
 
 use super::fit::Measurement;
 use super::patches::Patch;
-use super::sinc::{MAX_TAPS, STEPS, taps_for};
+use super::sinc::STEPS;
 use super::spectrum::powers;
 use super::{Centre, Offsets, Warp, resample};
 use crate::InstructionSet;
@@ -22,16 +22,21 @@ const PROBE: f64 = 0.25;
 const SIDE_LOBE: f64 = 1.4;
 /// The least power of a patch's fringe, in units of that of noise.
 const SIGNIFICANT: f32 = 18.0;
-/// How many patches judge between centres of the spectrum.
-const JUDGES: usize = 16;
-/// The least change in a centre that is tried, in cycles for each pixel.
-const FINEST: f64 = 1.0 / 64.0;
+
+/// Where a patch is most coherent.
+pub(super) struct Peak {
+    pub measurement: Measurement,
+    /// Of `reference x conj(secondary)`, in cycles for each row and column.
+    pub fringe: [f64; 2],
+    /// Whether that fringe stands out from noise.
+    pub is_coherent: bool,
+}
 
 pub(super) struct Matcher<'a> {
     simd: InstructionSet,
     /// The pixels for each independent sample.
     oversampling: f64,
-    fourier: &'a mut Fourier,
+    pub fourier: &'a mut Fourier,
 }
 
 impl<'a> Matcher<'a> {
@@ -48,13 +53,8 @@ impl<'a> Matcher<'a> {
         Self { simd, oversampling, fourier }
     }
 
-    /// The patch's offset, starting from `offsets`, if it is coherent.
-    pub fn measure(
-        &mut self,
-        patch: &Patch,
-        offsets: &Offsets,
-        centre: &Centre,
-    ) -> Option<Measurement> {
+    /// The peak nearest to `offsets`, unless the patch has too little data there.
+    pub fn peak(&mut self, patch: &Patch, offsets: &Offsets, centre: &Centre) -> Option<Peak> {
         let (simd, expected) = (self.simd, offsets.at(patch.place()));
         let warped = |offset: [f64; 2]| {
             let offsets = offsets.shifted([offset[0] - expected[0], offset[1] - expected[1]]);
@@ -64,94 +64,33 @@ impl<'a> Matcher<'a> {
         let fringes = phase_difference(patch.core_samples(), warped(expected).view());
         let pixels = fringes.iter().filter(|&&sample| sample != Complex32::ZERO).count();
         let (cycles, power) = strongest(&self.fourier.power(fringes.view(), (96, 96)));
-        if 4 * pixels < patch.core.area()
-            || power < SIGNIFICANT * self.oversampling as f32 * pixels as f32
-        {
+        if 4 * pixels < patch.core.area() {
             return None;
         }
+        let is_coherent = power > SIGNIFICANT * self.oversampling as f32 * pixels as f32;
         let flat = Ramp { cycles }.opposite().added_to(patch.core_samples(), patch.core);
         let coherence_at = |offset| coherence(flat.view(), &warped(offset));
-        let (mut offset, mut best) = climb(expected, coherence_at)?;
-        if best < 0.25 {
+        let (mut offset, mut best) = climb(expected, coherence_at);
+        if is_coherent && best < 0.25 {
             let beside = [[1.0, 0.0], [-1.0, 0.0], [0.0, 1.0], [0.0, -1.0]]
                 .map(|way: [f64; 2]| [0, 1].map(|axis| offset[axis] + SIDE_LOBE * way[axis]));
             if let Some(start) = beside.into_iter().find(|&start| coherence_at(start) > 1.5 * best)
             {
-                (offset, best) = climb(start, coherence_at)?;
+                (offset, best) = climb(start, coherence_at);
             }
         }
         // The Cramer-Rao bound, and a floor for the errors that no number of samples removes.
         let samples = pixels as f64 / self.oversampling.powi(2);
         let variance = 1.5 / samples * (1.0 - best * best).max(0.0) / (PI * best).powi(2);
-        Some(Measurement {
-            place: patch.place(),
-            offset,
-            error: variance.sqrt().hypot(0.004),
-            correlation: best,
-        })
-    }
-
-    /// The centre that leaves the pair most coherent: `measured`, unless another is clearly better.
-    ///
-    /// An image that was once interpolated around 0 must be so again, wherever its power lies. And a full
-    /// band shows its edge only by the coherence that is lost when it is cut elsewhere.
-    pub fn best_centre(
-        &mut self,
-        patches: &[Patch],
-        offsets: &Offsets,
-        measured: Centre,
-    ) -> Centre {
-        // A stride that shares no factor with the grid's spreads the judges over it.
-        let spread = (0..patches.len()).map(|at| &patches[at * 37 % patches.len()]);
-        let judged = spread.filter_map(|patch| {
-            Some((patch, self.measure(patch, offsets, &measured)?.correlation))
-        });
-        let (mut judges, mut best) = (Vec::from_iter(judged.take(JUDGES)), measured);
-        for axis in 0..2 {
-            let zero = best.zeroed(axis);
-            if zero != best && self.improves(&mut judges, offsets, &zero) {
-                best = zero;
-            }
-        }
-        let full = powers(patches, &best, self.fourier).map(|power| taps_for(&power) == MAX_TAPS);
-        for axis in (0..2).filter(|&axis| full[axis]) {
-            let mut step = FINEST;
-            while step >= FINEST {
-                let mut tried = [step, -step].into_iter().map(|step| best.moved(axis, step));
-                match tried.find(|centre| self.improves(&mut judges, offsets, centre)) {
-                    Some(better) => (best, step) = (better, (2.0 * step).min(0.25)),
-                    None => step /= 2.0,
-                }
-            }
-        }
-        best
-    }
-
-    /// Whether `centre` raises the judges' coherences by more than chance would. If so, they are updated.
-    fn improves(
-        &mut self,
-        judges: &mut Vec<(&Patch, f64)>,
-        offsets: &Offsets,
-        centre: &Centre,
-    ) -> bool {
-        let tried = Vec::from_iter(judges.iter().map(|&(patch, _)| {
-            (patch, self.measure(patch, offsets, centre).map_or(0.0, |found| found.correlation))
-        }));
-        let gains = Vec::from_iter(tried.iter().zip(&*judges).map(|(new, old)| new.1 - old.1));
-        let count = gains.len() as f64;
-        let mean = gains.iter().sum::<f64>() / count;
-        let variance = gains.iter().map(|gain| (gain - mean).powi(2)).sum::<f64>() / (count - 1.0);
-        let is_better = mean > 0.002 && mean > 2.0 * (variance / count).sqrt();
-        if is_better {
-            *judges = tried;
-        }
-        is_better
+        let (place, error) = (patch.place(), variance.sqrt().hypot(0.01));
+        let measurement = Measurement { place, offset, error, correlation: best };
+        Some(Peak { measurement, fringe: cycles, is_coherent })
     }
 }
 
 /// The top of the hill that `offset` is on, and its height.
-fn climb(mut offset: [f64; 2], height: impl Fn([f64; 2]) -> f64) -> Option<([f64; 2], f64)> {
-    for _ in 0..6 {
+fn climb(mut offset: [f64; 2], height: impl Fn([f64; 2]) -> f64) -> ([f64; 2], f64) {
+    for _ in 0..4 {
         // The resampler rounds likewise.
         offset = offset.map(|offset| (offset * STEPS as f64).round() / STEPS as f64);
         let middle = height(offset);
@@ -165,10 +104,10 @@ fn climb(mut offset: [f64; 2], height: impl Fn([f64; 2]) -> f64) -> Option<([f64
         });
         offset = [offset[0] + steps[0], offset[1] + steps[1]];
         if steps.iter().all(|step| step.abs() < 0.04) {
-            return Some((offset, middle));
+            return (offset, middle);
         }
     }
-    None
+    (offset, height(offset))
 }
 
 /// Over the pixels with data in both, with each block's phase left free.

@@ -19,6 +19,8 @@ const MODELS: [&[usize]; 8] = [
 ];
 /// By how much each term must lower chi-squared. Curves cost more, since they stray where no patch is.
 const PRICES: [f64; 6] = [0.0, 7.0, 7.0, 20.0, 20.0, 20.0];
+/// A curve that explains less than this of each patch, in pixels, may be only the interpolator's bias.
+const LEAST_CURVE: f64 = 0.02;
 /// A patch this many standard deviations from the fit is left out.
 const OUTLIER: f64 = 4.0;
 const TRIALS: u64 = 200;
@@ -123,7 +125,9 @@ fn simplest(points: &[Point], axis: usize) -> Option<[f64; 6]> {
     let scatters =
         fits.iter().map(|(model, _, squares)| squares / (points.len() - model.len()).max(1) as f64);
     let scatter = scatters.fold(f64::INFINITY, f64::min).max(1.0);
+    let curve_price: f64 = points.iter().map(|point| (LEAST_CURVE / point.0.error).powi(2)).sum();
     let costs = fits.into_iter().map(|(model, coefficients, squares)| {
+        let squares = squares + if model.len() > 3 { curve_price } else { 0.0 };
         (squares / scatter + model.iter().map(|&term| PRICES[term]).sum::<f64>(), coefficients)
     });
     costs.min_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, coefficients)| coefficients)

@@ -8,11 +8,13 @@
 //! [`resample`] then interpolates with a windowed sinc around the spectrum's centre.
 
 mod amplitude;
+mod centre_choice;
 mod coarse;
 mod coherent;
 mod fit;
 mod offsets;
 mod patches;
+pub mod plain;
 mod resample;
 mod sinc;
 mod spectrum;
@@ -26,6 +28,8 @@ use swathflow_geometry::Rect;
 
 use crate::fourier::Fourier;
 use crate::{InstructionSet, Slc};
+use centre_choice::best_centre;
+use coarse::Candidate;
 use coherent::Matcher;
 use fit::{Fitted, fit};
 use patches::Patch;
@@ -67,9 +71,16 @@ pub fn find_offsets<E>(
 ) -> Result<Option<Alignment>, E> {
     let mut fourier = Fourier::new();
     for reach in coarse::reaches(area, images[1].size()) {
-        if let Some(shift) = coarse::search(images, area, reach, &mut fourier)?
-            && let Some(found) = align(simd, images, area, shift, &mut fourier)?
-        {
+        let mut best: Option<(Candidate, Alignment)> = None;
+        for candidate in coarse::search(images, area, reach, &mut fourier)? {
+            // An image that repeats matches in several places, and the one with most overlap is meant.
+            if best.as_ref().is_none_or(|(best, _)| candidate.overlap > best.overlap)
+                && let Some(found) = align(simd, images, area, candidate.shift, &mut fourier)?
+            {
+                best = Some((candidate, found));
+            }
+        }
+        if let Some((_, found)) = best {
             return Ok(Some(found));
         }
     }
@@ -100,8 +111,16 @@ fn align<E>(
     }
     let measured = Centre::measure(&patches);
     let mut matcher = Matcher::new(simd, &patches, &measured, fourier);
-    let centre = matcher.best_centre(&patches, &offsets, measured.clone());
-    let by_phase = settle(&mut matcher, &patches, area, offsets, &centre);
+    let (mut centre, mut by_phase, mut start) = (measured.clone(), None, offsets);
+    // Centres are judged fairly only from offsets that are nearly right.
+    for _ in 0..3 {
+        centre = best_centre(&mut matcher, &patches, area, start, measured.clone());
+        by_phase = settle(&mut matcher, &patches, area, start, &centre);
+        match &by_phase {
+            Some(fitted) if change(&patches, start, fitted.offsets) > 0.3 => start = fitted.offsets,
+            _ => break,
+        }
+    }
     let coherent = by_phase.is_some();
     let by_amplitude = by_amplitude.filter(|fitted| {
         fitted.used >= MIN_AMPLITUDE_PATCHES && fitted.residual <= MAX_AMPLITUDE_RESIDUAL
@@ -130,16 +149,23 @@ fn settle(
 ) -> Option<Fitted> {
     let mut last = None;
     for _ in 0..MAX_ROUNDS {
-        let found = patches.iter().filter_map(|patch| matcher.measure(patch, &offsets, centre));
+        let peaks = patches.iter().filter_map(|patch| matcher.peak(patch, &offsets, centre));
+        let found = peaks.filter(|peak| peak.is_coherent).map(|peak| peak.measurement);
         let fitted = fit(&Vec::from_iter(found), area)?;
-        let settled = patches.iter().all(|patch| {
-            let [before, now] = [offsets, fitted.offsets].map(|offsets| offsets.at(patch.place()));
-            (before[0] - now[0]).hypot(before[1] - now[1]) < 0.05
-        });
+        let settled = change(patches, offsets, fitted.offsets) < 0.05;
         (offsets, last) = (fitted.offsets, Some(fitted));
         if settled {
             break;
         }
     }
     last.filter(|fitted| fitted.used >= patches.len().min(3) && fitted.residual <= MAX_RESIDUAL)
+}
+
+/// The most that two fits differ at any patch, in pixels.
+fn change(patches: &[Patch], before: Offsets, after: Offsets) -> f64 {
+    let at = |patch: &Patch| {
+        let [before, after] = [before, after].map(|offsets| offsets.at(patch.place()));
+        (before[0] - after[0]).hypot(before[1] - after[1])
+    };
+    patches.iter().map(at).fold(0.0, f64::max)
 }

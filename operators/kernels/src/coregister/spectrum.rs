@@ -31,6 +31,13 @@ impl Centre {
         self.rows.is_empty() && self.cols == 0.0
     }
 
+    pub(super) fn sweeps(&self) -> bool {
+        self.rows
+            .first()
+            .zip(self.rows.last())
+            .is_some_and(|(first, last)| (first[1] - last[1]).abs() > 1.0)
+    }
+
     /// The carrier at `row`: its phase is the integral of the centre.
     pub(super) fn down(&self, row: f64) -> Complex32 {
         let Some(&[mut from, mut centre]) = self.rows.first() else { return Complex32::ONE };
@@ -132,7 +139,7 @@ impl Lag {
     /// Unless noise could have made it.
     fn centre(self) -> Option<f64> {
         let count = self.1 as f32;
-        (self.0.norm() > (8.0 * count.sqrt()).max(0.02 * count)).then(|| turns(self.0))
+        (self.0.norm() > (6.0 * count.sqrt()).max(0.02 * count)).then(|| turns(self.0))
     }
 }
 

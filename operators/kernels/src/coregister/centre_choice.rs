@@ -1,0 +1,106 @@
+//! Which centre of the spectrum to interpolate around: the one that leaves the pair most coherent.
+//!
+//! That is usually where the power lies. But an image that was once interpolated around 0 must be so again,
+//! and a full band shows its edge only by the coherence that is lost when it is cut elsewhere.
+
+use swathflow_geometry::Rect;
+
+use super::coherent::{Matcher, Peak};
+use super::fit::fit;
+use super::patches::Patch;
+use super::sinc::{MAX_TAPS, taps_for};
+use super::spectrum::powers;
+use super::{Centre, Offsets};
+
+/// How many patches judge between centres.
+const JUDGES: usize = 12;
+/// The least change in a centre that is tried, in cycles for each pixel.
+const FINEST: f64 = 1.0 / 64.0;
+/// By what share a centre that nothing else suggests must raise the coherence.
+const CLEARLY: f64 = 0.004;
+
+struct Contest<'a, 'b> {
+    matcher: &'a mut Matcher<'b>,
+    judges: Vec<&'a Patch>,
+    area: Rect,
+    offsets: Offsets,
+    best: Centre,
+    score: f64,
+}
+
+pub(super) fn best_centre(
+    matcher: &mut Matcher,
+    patches: &[Patch],
+    area: Rect,
+    offsets: Offsets,
+    measured: Centre,
+) -> Centre {
+    // A stride that shares no factor with the grid's spreads the judges over it.
+    let spread = (0..patches.len()).map(|at| &patches[at * 37 % patches.len()]);
+    let coherent = spread.filter_map(|patch| {
+        let peak = matcher.peak(patch, &offsets, &measured).filter(|peak| peak.is_coherent)?;
+        Some((patch, peak))
+    });
+    let (judges, peaks): (Vec<_>, Vec<_>) = coherent.take(JUDGES).unzip();
+    if judges.is_empty() {
+        return measured;
+    }
+    let score = score(&peaks, area);
+    let mut contest = Contest { matcher, judges, area, offsets, best: measured, score };
+    for axis in 0..2 {
+        // A centre that sweeps, as in TOPS, is no likelier than 0 to be the one that the image was made with.
+        let margin = if axis == 0 && contest.best.sweeps() { 0.0 } else { 2.0 * CLEARLY };
+        contest.enter(contest.best.zeroed(axis), margin);
+        // Fringes that were put on the image moved its band with them.
+        let mut fringes = Vec::from_iter(peaks.iter().map(|peak| peak.fringe[axis]));
+        let fringe = *fringes.select_nth_unstable_by(peaks.len() / 2, f64::total_cmp).1;
+        if fringe.abs() > FINEST / 4.0 {
+            contest.enter(contest.best.zeroed(axis).moved(axis, -fringe), margin);
+        }
+    }
+    let powers = powers(patches, &contest.best, contest.matcher.fourier);
+    for axis in (0..2).filter(|&axis| taps_for(&powers[axis]) == MAX_TAPS) {
+        let around = contest.best.clone();
+        for cycles in [0.25, -0.25, 0.5] {
+            contest.enter(around.moved(axis, cycles), 4.0 * CLEARLY);
+        }
+        let mut step = FINEST;
+        while step >= FINEST {
+            let mut steps = [step, -step].into_iter();
+            let has_moved =
+                steps.any(|step| contest.enter(contest.best.moved(axis, step), CLEARLY));
+            step = if has_moved { (2.0 * step).min(0.25) } else { step / 2.0 };
+        }
+    }
+    contest.best
+}
+
+impl Contest<'_, '_> {
+    /// Keeps `centre` if it beats the best so far by the share `margin`, and says whether it did.
+    fn enter(&mut self, centre: Centre, margin: f64) -> bool {
+        if centre == self.best {
+            return false;
+        }
+        let peaks =
+            self.judges.iter().filter_map(|patch| self.matcher.peak(patch, &self.offsets, &centre));
+        let score = score(&Vec::from_iter(peaks), self.area);
+        let wins = score > self.score * (1.0 + margin);
+        if wins {
+            (self.best, self.score) = (centre, score);
+        }
+        wins
+    }
+}
+
+/// The sum of the coherences that one fit would leave. Around a wrong centre a patch can still peak high, but
+/// at an offset of its own.
+fn score(peaks: &[Peak], area: Rect) -> f64 {
+    let found = Vec::from_iter(peaks.iter().map(|peak| peak.measurement));
+    let Some(fitted) = fit(&found, area) else { return 0.0 };
+    let kept = found.iter().map(|found| {
+        let [down, across] = fitted.offsets.at(found.place);
+        let miss = (down - found.offset[0]).powi(2) + (across - found.offset[1]).powi(2);
+        found.correlation / (1.0 + 1.5 * miss)
+    });
+    kept.sum()
+}
