@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
-use swathflow_insar::{Boxes, Interfere, Ramps, phase};
+use swathflow_insar::{Boxes, Complex32, Interfere, Ramps, phase};
+use swathflow_kernels::ramp;
 use swathflow_raster::output::{Destination, Layer};
 use swathflow_raster::source::Stack;
 use swathflow_tiles::{Error, Fork, Result, Shape, Tile, Work};
@@ -62,6 +63,12 @@ impl Job for InterfereJob {
         let mut input = self.stack.open("interfere", &self.output, options)?;
         let (table, layers) = self.network.pair_layers(&self.stack, &mut input, "interferogram")?;
         let count = table.pairs().len();
+        // What the allocator keeps of the pass that finds ramps, and the date that is turned by one.
+        let ramp = if self.remove_ramp {
+            (ramp::WORKSPACE_BYTES / 2, size_of::<Complex32>())
+        } else {
+            (0, 0)
+        };
         let local = Local {
             command: "interfere",
             destination: Destination::Folder(self.output.clone()),
@@ -69,7 +76,7 @@ impl Job for InterfereJob {
             halo: boxes.halo(),
             looks: boxes.looks,
             // The sums, and partitions that wait whole for their pairs' turn.
-            workspace: (0, 32 + 8 * usize::from(self.remove_ramp) + 16 * input.stack.dates.len()),
+            workspace: (ramp.0, ramp.1 + 32 + 16 * input.stack.dates.len()),
         };
         let parameters = Self { network: self.network.resolved(), ..self.clone() };
         let ramps = Arc::new(OnceLock::<Ramps>::new());

@@ -92,9 +92,11 @@ impl<'scope, T: ImageTime> Resample<'scope, T> for StreamVec<'scope, T, (usize, 
         let (nothing, pieces) = self.fork(move |(index, tile)| {
             let image = &routes[index];
             let cut = |id| {
-                let piece = tile.crop(image.source_of(id))?;
+                let source = image.source_of(id);
+                let piece = tile.crop(source)?;
                 // A sliver that waits for the next row of tiles must not keep all of this one alive.
-                let is_sliver = 2 * piece.rect().shape().rows < tile.rect().shape().rows;
+                let is_sliver = source.bottom > tile.rect().bottom
+                    && 2 * piece.rect().shape().rows < tile.rect().shape().rows;
                 let piece = if is_sliver { piece.detach() } else { piece };
                 Some((image.grid.owner(id, peers), (index, id, piece)))
             };

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use swathflow_insar::{Complex32, Resample, Resampling, Warp};
+use swathflow_kernels::coregister::WORKSPACE_BYTES;
 use swathflow_raster::source::{Stack, StackReader};
 use swathflow_tiles::{Flow, FlowControl, Grid, Placed, Rect, Result, Shape, Window, Work};
 use timely::dataflow::operators::ToStream;
@@ -65,8 +66,10 @@ impl Resampler {
         let busy =
             (2 * resources.peers()).div_ceil(tiles.shape().cols) * tile.rows.div_ceil(BLOCK.rows);
         let padded = Shape::new(tile.rows + REACH, tile.cols + REACH).area();
+        // Tiles share their sources' pixels, except on the wire.
+        let copies = if resources.processes > 1 { padded } else { tile.area() };
         let splits = [(busy, 1), (busy / 2, 1), (0, 1), (0, 4)].map(|(spare, parts)| {
-            let (mut cache, mut read, mut reads) = (0, 0, 0);
+            let (mut cache, mut read, mut reads, mut decoding) = (0, 0, 0, 0);
             // The rows of tiles that the turns in work can touch.
             let rows = ((spare + 1) * BLOCK.rows).next_multiple_of(tile.rows)
                 + if spare == 0 && tile.rows.is_multiple_of(BLOCK.rows) { 0 } else { tile.rows };
@@ -76,15 +79,17 @@ impl Resampler {
                 let cols = image.extent.size().cols.min(size.cols + 2 * window.cols);
                 cache = cache.max(cache_for(&image.extent, &windows, sample, resources));
                 read = read.max((rows + 2 * REACH + window.rows) * cols * sample);
+                decoding = decoding.max(window.area() + image.extent.block.area());
                 reads += windows.ids().len();
             }
             // Each piece of a small tile costs as much as many samples.
             let pieces = rows * size.cols / tile.area() * (tile.rows + REACH) * 100;
             let footprint = Footprint {
-                in_flight: read + pieces + rows * size.cols * sample,
-                working: 5 * padded * sample,
+                in_flight: read * copies / tile.area() + pieces + rows * size.cols * sample,
+                working: (5 * padded + decoding) * sample,
                 cache,
-                fixed: 2 * reads * size_of::<Read>(),
+                // The allocator keeps some of what the first pass used.
+                fixed: 2 * reads * size_of::<Read>() + WORKSPACE_BYTES / 2,
             };
             ((spare, parts), footprint)
         });

@@ -37,10 +37,8 @@ pub(super) fn best_centre(
 ) -> Centre {
     // A stride that shares no factor with the grid's spreads the judges over it.
     let spread = (0..patches.len()).map(|at| &patches[at * 37 % patches.len()]);
-    let coherent = spread.filter_map(|patch| {
-        let peak = matcher.peak(patch, &offsets, &measured).filter(|peak| peak.is_coherent)?;
-        Some((patch, peak))
-    });
+    let coherent =
+        spread.filter_map(|patch| Some((patch, matcher.peak(patch, &offsets, &measured, true)?)));
     let (judges, peaks): (Vec<_>, Vec<_>) = coherent.take(JUDGES).unzip();
     if judges.is_empty() {
         return measured;
@@ -81,8 +79,10 @@ impl Contest<'_, '_> {
         if centre == self.best {
             return false;
         }
-        let peaks =
-            self.judges.iter().filter_map(|patch| self.matcher.peak(patch, &self.offsets, &centre));
+        let peaks = self
+            .judges
+            .iter()
+            .filter_map(|patch| self.matcher.peak(patch, &self.offsets, &centre, false));
         let score = score(&Vec::from_iter(peaks), self.area);
         let wins = score > self.score * (1.0 + margin);
         if wins {

@@ -28,8 +28,6 @@ pub(super) struct Peak {
     pub measurement: Measurement,
     /// Of `reference x conj(secondary)`, in cycles for each row and column.
     pub fringe: [f64; 2],
-    /// Whether that fringe stands out from noise.
-    pub is_coherent: bool,
 }
 
 pub(super) struct Matcher<'a> {
@@ -53,8 +51,15 @@ impl<'a> Matcher<'a> {
         Self { simd, oversampling, fourier }
     }
 
-    /// The peak nearest to `offsets`, unless the patch has too little data there.
-    pub fn peak(&mut self, patch: &Patch, offsets: &Offsets, centre: &Centre) -> Option<Peak> {
+    /// The peak nearest to `offsets`, unless the patch has too little data there. It is coherent if its
+    /// fringe stands out from noise.
+    pub fn peak(
+        &mut self,
+        patch: &Patch,
+        offsets: &Offsets,
+        centre: &Centre,
+        only_if_coherent: bool,
+    ) -> Option<Peak> {
         let (simd, expected) = (self.simd, offsets.at(patch.place()));
         let warped = |offset: [f64; 2]| {
             let offsets = offsets.shifted([offset[0] - expected[0], offset[1] - expected[1]]);
@@ -64,10 +69,10 @@ impl<'a> Matcher<'a> {
         let fringes = phase_difference(patch.core_samples(), warped(expected).view());
         let pixels = fringes.iter().filter(|&&sample| sample != Complex32::ZERO).count();
         let (cycles, power) = strongest(&self.fourier.power(fringes.view(), (96, 96)));
-        if 4 * pixels < patch.core.area() {
+        let is_coherent = power > SIGNIFICANT * self.oversampling as f32 * pixels as f32;
+        if 4 * pixels < patch.core.area() || only_if_coherent && !is_coherent {
             return None;
         }
-        let is_coherent = power > SIGNIFICANT * self.oversampling as f32 * pixels as f32;
         let flat = Ramp { cycles }.opposite().added_to(patch.core_samples(), patch.core);
         let coherence_at = |offset| coherence(flat.view(), &warped(offset));
         let (mut offset, mut best) = climb(expected, coherence_at);
@@ -84,7 +89,7 @@ impl<'a> Matcher<'a> {
         let variance = 1.5 / samples * (1.0 - best * best).max(0.0) / (PI * best).powi(2);
         let (place, error) = (patch.place(), variance.sqrt().hypot(0.01));
         let measurement = Measurement { place, offset, error, correlation: best };
-        Some(Peak { measurement, fringe: cycles, is_coherent })
+        Some(Peak { measurement, fringe: cycles })
     }
 }
 

@@ -42,6 +42,8 @@ const MAX_RESIDUAL: f64 = 0.5;
 /// Amplitudes match by chance more easily than phases, so alone they must do better.
 const MAX_AMPLITUDE_RESIDUAL: f64 = 0.2;
 const MIN_AMPLITUDE_PATCHES: usize = 8;
+/// A match with more overlap than this is not that of a repeat.
+const REPEATED: f32 = 0.55;
 const MAX_ROUNDS: usize = 6;
 
 /// How an image lies on the reference, and how well that is known.
@@ -74,7 +76,7 @@ pub fn find_offsets<E>(
         let mut best: Option<(Candidate, Alignment)> = None;
         for candidate in coarse::search(images, area, reach, &mut fourier)? {
             // An image that repeats matches in several places, and the one with most overlap is meant.
-            if best.as_ref().is_none_or(|(best, _)| candidate.overlap > best.overlap)
+            if best.as_ref().is_none_or(|(best, _)| best.overlap < candidate.overlap.min(REPEATED))
                 && let Some(found) = align(simd, images, area, candidate.shift, &mut fourier)?
             {
                 best = Some((candidate, found));
@@ -149,8 +151,8 @@ fn settle(
 ) -> Option<Fitted> {
     let mut last = None;
     for _ in 0..MAX_ROUNDS {
-        let peaks = patches.iter().filter_map(|patch| matcher.peak(patch, &offsets, centre));
-        let found = peaks.filter(|peak| peak.is_coherent).map(|peak| peak.measurement);
+        let peaks = patches.iter().filter_map(|patch| matcher.peak(patch, &offsets, centre, true));
+        let found = peaks.map(|peak| peak.measurement);
         let fitted = fit(&Vec::from_iter(found), area)?;
         let settled = change(patches, offsets, fitted.offsets) < 0.05;
         (offsets, last) = (fitted.offsets, Some(fitted));
