@@ -101,6 +101,7 @@ impl Executor<'_> {
                 stagings: claimed,
                 fingerprint,
                 tags: Vec::new(),
+                layer_tags: Vec::new(),
                 summary,
             };
             run.tag("SWATHFLOW_VERSION", &manifest.version);

@@ -1,15 +1,18 @@
 //! `interfere` and `phase`.
 
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
-use swathflow_insar::{Boxes, Interfere, phase};
+use swathflow_insar::{Boxes, Complex32, Interfere, Ramps, phase};
+use swathflow_kernels::ramp;
 use swathflow_raster::output::{Destination, Layer};
 use swathflow_raster::source::Stack;
 use swathflow_tiles::{Error, Fork, Result, Shape, Tile, Work};
 use timely::dataflow::operators::{Concat, ToStream};
 
 use super::partitions::Local;
+use super::ramps;
 use super::stack::OpenStack;
 use super::step::{as_text, file_name};
 use super::{Job, NetworkOptions, Options, Resources, StackOptions, Step};
@@ -33,6 +36,10 @@ pub struct InterfereJob {
     #[arg(long, value_name = "ROWSxCOLS", default_value = "7x7")]
     #[serde(serialize_with = "as_text")]
     pub coherence_window: Shape,
+    /// Estimate each pair's dominant fringes from its data, and remove them before the looks
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub remove_ramp: bool,
     /// The stack.
     #[command(flatten)]
     #[serde(flatten)]
@@ -56,6 +63,12 @@ impl Job for InterfereJob {
         let mut input = self.stack.open("interfere", &self.output, options)?;
         let (table, layers) = self.network.pair_layers(&self.stack, &mut input, "interferogram")?;
         let count = table.pairs().len();
+        // What the allocator keeps of the pass that finds ramps, and the date that is turned by one.
+        let ramp = if self.remove_ramp {
+            (ramp::WORKSPACE_BYTES / 2, size_of::<Complex32>())
+        } else {
+            (0, 0)
+        };
         let local = Local {
             command: "interfere",
             destination: Destination::Folder(self.output.clone()),
@@ -63,10 +76,14 @@ impl Job for InterfereJob {
             halo: boxes.halo(),
             looks: boxes.looks,
             // The sums, and partitions that wait whole for their pairs' turn.
-            workspace: (0, 32 + 16 * input.stack.dates.len()),
+            workspace: (ramp.0, ramp.1 + 32 + 16 * input.stack.dates.len()),
         };
         let parameters = Self { network: self.network.resolved(), ..self.clone() };
-        local.into_step(
+        let ramps = Arc::new(OnceLock::<Ramps>::new());
+        let to_find = self
+            .remove_ramp
+            .then(|| (input.stack.clone(), table.pairs().to_vec(), Arc::clone(&ramps)));
+        let step = local.into_step(
             input,
             &parameters,
             options,
@@ -74,15 +91,20 @@ impl Job for InterfereJob {
             move |partitions, grid, sink, status| {
                 let (scope, pairs) = (partitions.scope(), table.pairs().to_vec());
                 let wanted = if scope.index() == 0 { pairs.clone() } else { Vec::new() };
+                let ramps = ramps.get().cloned().unwrap_or_default();
                 let (interferograms, coherence) = partitions
-                    .interfere(wanted.to_stream(scope), grid, boxes, simd, status)
+                    .interfere_less_ramps(wanted.to_stream(scope), ramps, grid, boxes, simd, status)
                     .fork(move |tile| {
                         let layer = pairs.binary_search(&tile.pair).expect("it is from the table");
                         (Some((layer, tile.interferogram)), Some((count + layer, tile.coherence)))
                     });
                 sink.encode(interferograms, status).concat(sink.encode(coherence, status))
             },
-        )
+        )?;
+        match to_find {
+            Some((stack, pairs, ramps)) => ramps::find_first(step, stack, pairs, ramps, *resources),
+            None => Ok(step),
+        }
     }
 }
 

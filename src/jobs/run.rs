@@ -24,6 +24,7 @@ pub struct Run<'a> {
     pub(super) stagings: &'a [Arc<Staging>],
     pub(super) fingerprint: Option<String>,
     pub(super) tags: Vec<(String, String)>,
+    pub(super) layer_tags: Vec<(usize, (String, String))>,
     pub(super) summary: Summary,
 }
 
@@ -31,6 +32,24 @@ impl Run<'_> {
     /// Adds to the metadata of the files that are opened from now on.
     pub fn tag(&mut self, key: &str, value: impl ToString) {
         self.tags.push((key.to_owned(), value.to_string()));
+    }
+
+    /// The same for one of those files, by its place among the layers.
+    pub fn tag_layer(&mut self, layer: usize, key: &str, value: impl ToString) {
+        self.layer_tags.push((layer, (key.to_owned(), value.to_string())));
+    }
+
+    /// Has process 0 `write` the file that is to be `name`, beside any rasters of the main output.
+    pub fn attach(&self, name: &str, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        self.cluster.share(|| write(&self.stagings[0].attach(name)?))
+    }
+
+    /// The same for a text.
+    pub fn attach_text(&self, name: &str, text: &str) -> Result<()> {
+        let shown = self.outputs[0].destination.folder().join(name);
+        self.attach(name, |path| {
+            std::fs::write(path, text).context(|| format!("cannot write {}", shown.display()))
+        })
     }
 
     /// Adds to the summary.
@@ -45,7 +64,9 @@ impl Run<'_> {
 
     /// Starts or continues the rasters of `output`. Blocks are compressed on the workers that have `tiles`.
     pub fn open(&mut self, output: usize, tiles: &Grid) -> Result<Sink> {
-        let rasters = self.tagged(&self.outputs[output].rasters()[0]);
+        let mut rasters = self.tagged(&self.outputs[output].rasters()[0]);
+        self.layer_tags.drain(..).for_each(|(layer, tag)| rasters.layers[layer].tags.push(tag));
+        let rasters = Arc::new(rasters);
         let first_row = self
             .cluster
             .share(|| self.stagings[output].begin(&rasters, self.fingerprint.as_deref()))?;
@@ -58,7 +79,7 @@ impl Run<'_> {
     /// its place among them.
     pub fn open_images(&mut self, output: usize) -> Result<Vec<(usize, ImageSink)>> {
         let images = Vec::from_iter(
-            self.outputs[output].rasters().iter().map(|rasters| self.tagged(rasters)),
+            self.outputs[output].rasters().iter().map(|rasters| Arc::new(self.tagged(rasters))),
         );
         let finished = self
             .cluster
@@ -78,8 +99,8 @@ impl Run<'_> {
         Ok(sinks)
     }
 
-    fn tagged(&self, rasters: &Rasters) -> Arc<Rasters> {
-        Arc::new(Rasters { tags: [&self.tags[..], &rasters.tags].concat(), ..rasters.clone() })
+    fn tagged(&self, rasters: &Rasters) -> Rasters {
+        Rasters { tags: [&self.tags[..], &rasters.tags].concat(), ..rasters.clone() }
     }
 
     /// On process 0, what `create(path, name for messages)` makes of an `output` that is no raster.
@@ -107,7 +128,7 @@ impl Run<'_> {
 
     /// Completes the raster of `output`, and gives every process the path to read it from.
     pub fn read_back(&self, output: usize) -> Result<PathBuf> {
-        self.cluster.share(|| self.stagings[output].seal())
+        self.cluster.share(|| self.stagings[output].seal(0))
     }
 
     /// Runs one dataflow with GDAL's `cache` of so many bytes, reporting its progress and journalling

@@ -91,6 +91,10 @@ pub struct Output {
 pub enum Contents {
     /// GeoTIFFs, written block by block.
     Rasters(Rasters),
+    /// The same in a folder, with more files of these names that the step [attaches](Run::attach).
+    Annotated(Rasters, Vec<String>),
+    /// A folder of only such files.
+    Attached(Vec<String>),
     /// GeoTIFFs of several images, each with a grid of its own, written image by image.
     Images(Vec<Rasters>),
     /// GeoTIFFs for the step itself to read back. They are never published.
@@ -107,23 +111,23 @@ impl Output {
 
     pub(super) fn rasters(&self) -> &[Rasters] {
         match &self.contents {
-            Contents::Rasters(rasters) | Contents::Scratch(rasters) => {
-                std::slice::from_ref(rasters)
-            }
+            Contents::Rasters(rasters)
+            | Contents::Annotated(rasters, _)
+            | Contents::Scratch(rasters) => std::slice::from_ref(rasters),
             Contents::Images(images) => images,
-            Contents::Other => &[],
+            Contents::Attached(_) | Contents::Other => &[],
         }
     }
 
     /// The files that it publishes, by their paths within its destination's folder.
     pub(super) fn names(&self) -> Vec<&str> {
+        let layers =
+            self.rasters().iter().flat_map(|rasters| &rasters.layers).map(|layer| &layer.name[..]);
         match &self.contents {
-            Contents::Rasters(_) | Contents::Images(_) => self
-                .rasters()
-                .iter()
-                .flat_map(|rasters| &rasters.layers)
-                .map(|layer| &layer.name[..])
-                .collect(),
+            Contents::Rasters(_) | Contents::Images(_) => layers.collect(),
+            Contents::Annotated(_, names) | Contents::Attached(names) => {
+                layers.chain(names.iter().map(String::as_str)).collect()
+            }
             Contents::Scratch(_) => Vec::new(),
             Contents::Other => {
                 Vec::from_iter(self.destination.path().file_name().and_then(|name| name.to_str()))

@@ -6,17 +6,22 @@
 //! an approximate instruction, so every instruction set gives the same bits.
 
 mod angle;
+pub mod coregister;
 mod disjoint_sets;
+mod fourier;
 mod instruction_set;
 pub mod interferogram;
+pub mod ramp;
 pub mod regions;
 pub mod series;
 pub mod simulate;
+mod slc;
 pub mod slic;
 pub mod stack;
 pub mod unwrap;
 
 pub use instruction_set::InstructionSet;
+pub use slc::Slc;
 
 /// Scrambles `value`: a stand-in for a random number that depends on nothing else.
 fn scramble(value: u64) -> u64 {

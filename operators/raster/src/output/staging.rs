@@ -11,6 +11,7 @@ use super::workspace::Workspace;
 use super::{Block, Destination, Manifest, Rasters};
 
 const JOURNAL: &str = "journal";
+const ATTACHED: &str = "attached";
 const OTHER: &str = "other";
 
 /// Files that are complete and synced, each with its name in the destination.
@@ -24,6 +25,7 @@ pub struct Staging {
     destination: Destination,
     workspace: Workspace,
     begun: OnceLock<Begun>,
+    attached: Mutex<Vec<(PathBuf, String)>>,
 }
 
 struct Begun {
@@ -67,6 +69,7 @@ impl Staging {
             destination: destination.clone(),
             workspace: Workspace::claim(destination)?,
             begun: OnceLock::new(),
+            attached: Mutex::default(),
         })
     }
 
@@ -202,23 +205,34 @@ impl Staging {
         Ok(folder.join(self.file_name()))
     }
 
+    /// Where to make a file that is to be `name` in the destination's folder.
+    pub fn attach(&self, name: &str) -> Result<PathBuf> {
+        let path = self.workspace.folder.join(ATTACHED).join(name);
+        path.parent().map_or(Ok(()), std::fs::create_dir_all).context(|| self.cannot_write())?;
+        lock(&self.attached).push((path.clone(), name.to_owned()));
+        Ok(path)
+    }
+
     fn file_name(&self) -> String {
         self.destination.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     /// Completes the files, and copies them if there are `creation_options`. Nothing is published yet.
     pub fn finish(&self, creation_options: &[(String, String)]) -> Result<Finished> {
-        let files = match self.begun.get() {
+        let attached = lock(&self.attached);
+        let mut files = match self.begun.get() {
             Some(begun) => begun
                 .files
                 .iter()
                 .map(|file| file.finish(creation_options))
                 .collect::<Result<Vec<_>>>()?
                 .concat(),
+            None if !attached.is_empty() => Vec::new(),
             None => {
                 vec![(self.workspace.folder.join(OTHER).join(self.file_name()), self.file_name())]
             }
         };
+        files.extend_from_slice(&attached);
         for (path, _) in &files {
             File::open(path).and_then(|file| file.sync_all()).context(|| self.cannot_write())?;
         }
@@ -230,9 +244,10 @@ impl Staging {
         std::path::absolute(self.workspace.lock_file()).context(|| self.cannot_write())
     }
 
-    /// Completes the first raster, so that it can be read where it is, and returns its path.
-    pub fn seal(&self) -> Result<PathBuf> {
-        let (path, _) = self.begun().files[0].finish(&[])?.pop().expect("the raster comes last");
+    /// Completes the raster of `layer`, so that it can be read where it is, and returns its path.
+    pub fn seal(&self, layer: usize) -> Result<PathBuf> {
+        let (path, _) =
+            self.begun().files[layer].finish(&[])?.pop().expect("the raster comes last");
         std::path::absolute(path).context(|| self.cannot_write())
     }
 

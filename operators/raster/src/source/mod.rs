@@ -3,6 +3,7 @@
 mod calibration;
 mod dates;
 mod file;
+mod flattening;
 mod frame;
 mod image;
 mod labels;
@@ -11,19 +12,24 @@ mod mask;
 mod overlay;
 mod real;
 mod scene;
+mod simulated_phase;
 mod stack;
+mod tops;
 mod wrapped;
 
 pub use calibration::Calibration;
 pub use dates::Date;
 pub use file::{MAX_EDGE, RasterFile};
+pub use flattening::Flattening;
 pub use frame::Frame;
 pub use labels::{LabelReader, Labels};
 pub use listing::{DatedFile, Listing, list_stack};
 pub use mask::Mask;
 pub use real::{RealRaster, RealReader};
 pub use scene::{MAX_BANDS, Scene, SceneBand, SceneReader, Selection};
+pub use simulated_phase::SimulatedPhase;
 pub use stack::{MAX_DATES, Stack, StackReader};
+pub use tops::refuse_raw_tops;
 pub use wrapped::{Wrapped, WrappedReader, list_wrapped};
 
 use swathflow_tiles::{

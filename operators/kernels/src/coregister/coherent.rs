@@ -1,0 +1,145 @@
+//! Offsets at which patches are most coherent. Each trial resamples the patch as the image will be.
+
+use std::f64::consts::PI;
+
+use ndarray::{Array2, ArrayView2};
+use num_complex::Complex32;
+
+use super::fit::Measurement;
+use super::patches::Patch;
+use super::sinc::STEPS;
+use super::spectrum::powers;
+use super::{Centre, Offsets, Warp, resample};
+use crate::InstructionSet;
+use crate::fourier::{Fourier, strongest, vertex};
+use crate::ramp::{Ramp, phase_difference};
+
+/// The phase need be even only within blocks of this edge, so fringes may curve.
+const BLOCK: usize = 16;
+/// How far to each side the coherence is tried, in pixels.
+const PROBE: f64 = 0.25;
+/// Where a full band's correlation has its first side lobes.
+const SIDE_LOBE: f64 = 1.4;
+/// The least power of a patch's fringe, in units of that of noise.
+const SIGNIFICANT: f32 = 18.0;
+
+/// Where a patch is most coherent.
+pub(super) struct Peak {
+    pub measurement: Measurement,
+    /// Of `reference x conj(secondary)`, in cycles for each row and column.
+    pub fringe: [f64; 2],
+}
+
+pub(super) struct Matcher<'a> {
+    simd: InstructionSet,
+    /// The pixels for each independent sample.
+    oversampling: f64,
+    pub fourier: &'a mut Fourier,
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(
+        simd: InstructionSet,
+        patches: &[Patch],
+        centre: &Centre,
+        fourier: &'a mut Fourier,
+    ) -> Self {
+        let narrowness = |power: &Vec<f64>| {
+            power.len() as f64 * power.iter().map(|share| share * share).sum::<f64>()
+        };
+        let oversampling = powers(patches, centre, fourier).iter().map(narrowness).product();
+        Self { simd, oversampling, fourier }
+    }
+
+    /// The peak nearest to `offsets`, unless the patch has too little data there. It is coherent if its
+    /// fringe stands out from noise.
+    pub fn peak(
+        &mut self,
+        patch: &Patch,
+        offsets: &Offsets,
+        centre: &Centre,
+        only_if_coherent: bool,
+    ) -> Option<Peak> {
+        let (simd, expected) = (self.simd, offsets.at(patch.place()));
+        let warped = |offset: [f64; 2]| {
+            let offsets = offsets.shifted([offset[0] - expected[0], offset[1] - expected[1]]);
+            let warp = Warp { offsets, centre: centre.clone(), taps: [32; 2] };
+            resample(simd, &warp, patch.secondary.view(), patch.window, patch.core)
+        };
+        let fringes = phase_difference(patch.core_samples(), warped(expected).view());
+        let pixels = fringes.iter().filter(|&&sample| sample != Complex32::ZERO).count();
+        let (cycles, power) = strongest(&self.fourier.power(fringes.view(), (96, 96)));
+        let is_coherent = power > SIGNIFICANT * self.oversampling as f32 * pixels as f32;
+        if 4 * pixels < patch.core.area() || only_if_coherent && !is_coherent {
+            return None;
+        }
+        let flat = Ramp { cycles }.opposite().added_to(patch.core_samples(), patch.core);
+        let coherence_at = |offset| coherence(flat.view(), &warped(offset));
+        let (mut offset, mut best) = climb(expected, coherence_at);
+        if is_coherent && best < 0.25 {
+            let beside = [[1.0, 0.0], [-1.0, 0.0], [0.0, 1.0], [0.0, -1.0]]
+                .map(|way: [f64; 2]| [0, 1].map(|axis| offset[axis] + SIDE_LOBE * way[axis]));
+            if let Some(start) = beside.into_iter().find(|&start| coherence_at(start) > 1.5 * best)
+            {
+                (offset, best) = climb(start, coherence_at);
+            }
+        }
+        // The Cramer-Rao bound, and a floor for the errors that no number of samples removes.
+        let samples = pixels as f64 / self.oversampling.powi(2);
+        let variance = 1.5 / samples * (1.0 - best * best).max(0.0) / (PI * best).powi(2);
+        let (place, error) = (patch.place(), variance.sqrt().hypot(0.01));
+        let measurement = Measurement { place, offset, error, correlation: best };
+        Some(Peak { measurement, fringe: cycles })
+    }
+}
+
+/// The top of the hill that `offset` is on, and its height.
+fn climb(mut offset: [f64; 2], height: impl Fn([f64; 2]) -> f64) -> ([f64; 2], f64) {
+    for _ in 0..4 {
+        // The resampler rounds likewise.
+        offset = offset.map(|offset| (offset * STEPS as f64).round() / STEPS as f64);
+        let middle = height(offset);
+        let steps = [0, 1].map(|axis| {
+            let [before, after] = [-PROBE, PROBE].map(|change| {
+                let mut tried = offset;
+                tried[axis] += change;
+                height(tried)
+            });
+            PROBE * vertex([before, middle, after], 1.5)
+        });
+        offset = [offset[0] + steps[0], offset[1] + steps[1]];
+        if steps.iter().all(|step| step.abs() < 0.04) {
+            return (offset, middle);
+        }
+    }
+    (offset, height(offset))
+}
+
+/// Over the pixels with data in both, with each block's phase left free.
+fn coherence(first: ArrayView2<Complex32>, second: &Array2<Complex32>) -> f64 {
+    let (rows, cols) = first.dim();
+    let [down, across] = [rows, cols].map(|length| length.div_ceil(length.div_ceil(BLOCK)));
+    let lines = [first.to_slice(), second.as_slice()].map(|all| all.expect("they are contiguous"));
+    let (mut cross, mut powers) = (0.0, [0.0; 2]);
+    for (first, second) in lines[0].chunks(down * cols).zip(lines[1].chunks(down * cols)) {
+        let mut sums: [Vec<f32>; 4] = std::array::from_fn(|_| vec![0.0; cols]);
+        let [re, im, one, other] = sums.each_mut().map(|sums| &mut sums[..cols]);
+        for (first, second) in first.chunks_exact(cols).zip(second.chunks_exact(cols)) {
+            for col in 0..cols {
+                let (product, own) = (
+                    first[col] * second[col].conj(),
+                    [first[col], second[col]].map(|s| s.norm_sqr()),
+                );
+                re[col] += product.re;
+                im[col] += product.im;
+                one[col] += if own[1] > 0.0 { own[0] } else { 0.0 };
+                other[col] += if own[0] > 0.0 { own[1] } else { 0.0 };
+            }
+        }
+        let total = |sums: &[f32]| sums.iter().map(|&sum| f64::from(sum)).sum::<f64>();
+        let blocks = re.chunks(across).zip(im.chunks(across));
+        cross += blocks.map(|(re, im)| (total(re).powi(2) + total(im).powi(2)).sqrt()).sum::<f64>();
+        powers = [powers[0] + total(one), powers[1] + total(other)];
+    }
+    cross / (powers[0] * powers[1]).sqrt().max(f64::MIN_POSITIVE)
+}
