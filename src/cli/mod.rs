@@ -14,8 +14,8 @@ use std::process::ExitCode;
 use clap::{ArgAction, Args, Parser, Subcommand};
 use serde_json::json;
 use swathflow::jobs::{
-    self, CoregisterJob, FeaturesJob, FilterJob, InterfereJob, Job, LinkJob, Options, PairsJob,
-    PhaseJob, ScoreJob, SegmentJob, ShpJob, SimulateScene, SimulateStack, UnwrapJob,
+    self, CoregisterJob, FeaturesJob, FilterJob, InterfereJob, InvertJob, Job, LinkJob, Options,
+    PairsJob, PhaseJob, ScoreJob, SegmentJob, ShpJob, SimulateScene, SimulateStack, UnwrapJob,
 };
 use swathflow::runner::{Start, panic_text};
 use swathflow::tiles::{Context, Error, Result};
@@ -81,6 +81,8 @@ enum Command {
     Link(Computing<LinkJob>),
     /// Add the whole cycles that make wrapped phase continuous
     Unwrap(Computing<UnwrapJob>),
+    /// Solve a network of unwrapped pairs for time series and velocity
+    Invert(Box<Computing<InvertJob>>),
 }
 
 #[derive(Subcommand)]
@@ -133,6 +135,7 @@ fn run(cli: Cli) -> Result<()> {
         Command::Filter(command) => command.run(&reporter),
         Command::Link(command) => command.run(&reporter),
         Command::Unwrap(command) => command.run(&reporter),
+        Command::Invert(command) => command.run(&reporter),
         Command::Features(command) => command.run(&reporter),
         Command::Score { job, processes } => score(&job, &processes, cli.json),
         Command::Pairs { job, processes } => pairs(&job, &processes, cli.json),

@@ -5,15 +5,10 @@ use std::path::Path;
 
 use swathflow::insar::Complex32;
 use swathflow::ndarray::{Array2, ArrayView2, Axis, concatenate};
-use swathflow::picture::{self, Colour, NO_DATA};
+use swathflow::picture::{self, Colour, NO_DATA, colour};
 use swathflow::tiles::{Context, Result};
 
 pub type Picture = Array2<Colour>;
-
-fn colour(gradient: colorous::Gradient, position: f64) -> Colour {
-    let [red, green, blue] = gradient.eval_continuous(position).into_array();
-    [red, green, blue, u8::MAX]
-}
 
 /// Phase, in colours that repeat each cycle.
 pub fn phase(values: ArrayView2<Complex32>) -> Picture {
@@ -28,8 +23,7 @@ pub fn phase(values: ArrayView2<Complex32>) -> Picture {
 
 /// Values from 0, dark, to `top`, bright.
 pub fn scale(values: ArrayView2<f64>, top: f64) -> Picture {
-    values
-        .mapv(|value| if value.is_nan() { NO_DATA } else { colour(colorous::VIRIDIS, value / top) })
+    values.mapv(|value| colour(colorous::VIRIDIS, value / top))
 }
 
 /// Writes `panels`, which are of one height, side by side.

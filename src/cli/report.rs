@@ -97,7 +97,11 @@ fn estimates(summary: &Summary) -> String {
             text(ramp, "pair")
         )
     });
-    offsets.chain(ramps).collect()
+    let reference = summary
+        .facts
+        .get("reference_pixel")
+        .map(|pixel| format!("\n  relative to the pixel at {},{}", pixel[0], pixel[1]));
+    offsets.chain(ramps).chain(reference).collect()
 }
 
 fn outcome(summary: &Summary) -> String {

@@ -42,13 +42,28 @@ impl Estimates {
             (PATCH + extent.block.rows) * across
         };
         let cache = 2 * extents.map(blocks).max().unwrap_or(0) * size_of::<Complex32>();
+        Self::sharing(count, workspace, cache, resources, "a grid of patches")
+    }
+
+    /// The same for any `work`, in which each estimate needs so much of GDAL's `cache`.
+    pub fn sharing(
+        count: usize,
+        workspace: usize,
+        cache: usize,
+        resources: &Resources,
+        work: &str,
+    ) -> Result<Self> {
         let most = resources.workers.min(count.div_ceil(resources.processes));
         let splits = (1..=most).rev().map(|busy| {
             let (cache, fixed) = ((4 << 20) + busy * cache, busy * workspace);
             (busy, Footprint { cache, fixed, ..Footprint::default() })
         });
-        let (busy, footprint) = first_that_fits(splits, resources, "a grid of patches")?;
+        let (busy, footprint) = first_that_fits(splits, resources, work)?;
         Ok(Self { count, busy, footprint })
+    }
+
+    pub fn with_count(self, count: usize) -> Self {
+        Self { count, ..self }
     }
 
     /// What `estimate` gives for each number below the count, in order, on every process.

@@ -33,16 +33,7 @@ pub fn execute(
     let executor =
         Executor { options, resources: common_to_all(resources, cluster)?, cluster, observer };
     for job in jobs {
-        let (started, mut claimed) = (Instant::now(), Vec::new());
-        // An error stops the workers first, so that none writes to what is being removed.
-        let outcome = executor
-            .run(*job, &mut claimed)
-            .inspect_err(|error| cluster.status().fail(error.clone()));
-        claimed.iter().rev().for_each(|staging| staging.tidy());
-        observer(Event::Finished(Box::new(Summary {
-            seconds: Some(started.elapsed().as_secs_f64()),
-            ..outcome?
-        })));
+        observer(Event::Finished(Box::new(executor.execute(*job, Earlier::Refuse)?)));
     }
     Ok(())
 }
@@ -67,28 +58,60 @@ fn examine(step: &Step, options: &Options) -> Result<Verdict> {
     Ok(verdict)
 }
 
-struct Executor<'a> {
-    options: &'a Options,
-    resources: Resources,
-    cluster: &'a Cluster,
-    observer: &'a dyn Fn(Event),
+/// What becomes of other work that lies where a step is to write.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Earlier {
+    /// It is refused, unless the options say to overwrite.
+    Refuse,
+    /// It is the step's own, and is replaced unless it is up to date.
+    Replace,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Executor<'a> {
+    pub options: &'a Options,
+    pub resources: Resources,
+    pub cluster: &'a Cluster,
+    pub observer: &'a dyn Fn(Event),
 }
 
 impl Executor<'_> {
+    pub fn execute(&self, job: &dyn Job, earlier: Earlier) -> Result<Summary> {
+        let (started, mut claimed) = (Instant::now(), Vec::new());
+        // An error stops the workers first, so that none writes to what is being removed.
+        let outcome = self
+            .run(job, earlier, &mut claimed)
+            .inspect_err(|error| self.cluster.status().fail(error.clone()));
+        claimed.iter().rev().for_each(|staging| staging.tidy());
+        Ok(Summary { seconds: Some(started.elapsed().as_secs_f64()), ..outcome? })
+    }
+
     /// On process 0, `claimed` gets a staging folder for each output.
-    fn run(&self, job: &dyn Job, claimed: &mut Vec<Arc<Staging>>) -> Result<Summary> {
-        let Self { options, resources, cluster, observer } = *self;
+    fn run(
+        &self,
+        job: &dyn Job,
+        earlier: Earlier,
+        claimed: &mut Vec<Arc<Staging>>,
+    ) -> Result<Summary> {
+        let Self { options, resources, cluster, .. } = *self;
         let step = plan(job, options, &resources)?;
         cluster.agree("the job", &step.outline())?;
+        let examine = || match earlier {
+            Earlier::Refuse => examine(&step, options),
+            Earlier::Replace => {
+                let with = |overwrite| examine(&step, &Options { overwrite, ..options.clone() });
+                with(false).or_else(|_| with(true))
+            }
+        };
         let verdict = cluster.share(|| {
-            if examine(&step, options)? == Verdict::UpToDate {
+            if examine()? == Verdict::UpToDate {
                 return Ok(Verdict::UpToDate);
             }
             for output in &step.outputs {
                 claimed.push(Arc::new(Staging::claim(&output.destination)?));
             }
             // Another run may have finished before the locks were ours.
-            examine(&step, options)
+            examine()
         })?;
         let mut summary = Summary::of(&step, &resources, verdict);
         if verdict == Verdict::Write {
@@ -96,7 +119,7 @@ impl Executor<'_> {
             let Step { manifest, outputs, work, .. } = step;
             let mut run = Run {
                 cluster,
-                observer,
+                executor: *self,
                 outputs: &outputs,
                 stagings: claimed,
                 fingerprint,

@@ -10,7 +10,8 @@ use swathflow_tiles::{BYTES_BETWEEN_TILES, Context, Grid, Rect, Result, Status, 
 use timely::dataflow::operators::vec::Map;
 use timely::dataflow::{Scope, StreamVec};
 
-use super::{Event, Output, Summary};
+use super::executor::{Earlier, Executor};
+use super::{Event, Job, Options, Output, Summary};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -18,7 +19,7 @@ const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(500);
 pub struct Run<'a> {
     /// The processes.
     pub cluster: &'a Cluster,
-    pub(super) observer: &'a dyn Fn(Event),
+    pub(super) executor: Executor<'a>,
     pub(super) outputs: &'a [Output],
     /// One for each output on process 0, and none elsewhere.
     pub(super) stagings: &'a [Arc<Staging>],
@@ -131,6 +132,29 @@ impl Run<'_> {
         self.cluster.share(|| self.stagings[output].seal(0))
     }
 
+    /// Completes `layer` of the main output, and gives process 0 the path to read it from.
+    pub(super) fn sealed(&self, layer: usize) -> Result<PathBuf> {
+        self.stagings[0].seal(layer)
+    }
+
+    /// Skips, resumes or runs `job` as a part of this step, which takes over its warnings and times.
+    pub(super) fn stage(
+        &mut self,
+        job: &dyn Job,
+        options: &Options,
+        earlier: Earlier,
+    ) -> Result<()> {
+        let summary = Executor { options, ..self.executor }.execute(job, earlier)?;
+        let known = &mut self.summary.warnings;
+        known.extend(Vec::from_iter(
+            summary.warnings.into_iter().filter(|warning| !known.contains(warning)),
+        ));
+        for (operator, seconds) in summary.seconds_in {
+            *self.summary.seconds_in.entry(operator).or_default() += seconds;
+        }
+        Ok(())
+    }
+
     /// Runs one dataflow with GDAL's `cache` of so many bytes, reporting its progress and journalling
     /// what it stores.
     pub fn dataflow<R: Send + 'static>(
@@ -143,11 +167,11 @@ impl Run<'_> {
         + 'static,
     ) -> Result<Finished<R>> {
         swathflow_raster::set_cache_bytes(cache);
-        (self.observer)(Event::Stage { command: self.summary.command.clone(), stage });
+        (self.executor.observer)(Event::Stage { command: self.summary.command.clone(), stage });
         let mut checkpointed = Instant::now();
         let finished = self.cluster.run(build, || {
             if let Some(share) = self.cluster.status().progress() {
-                (self.observer)(Event::Progress { share });
+                (self.executor.observer)(Event::Progress { share });
             }
             if checkpointed.elapsed() >= CHECKPOINT_INTERVAL {
                 self.stagings.iter().try_for_each(|staging| staging.checkpoint())?;

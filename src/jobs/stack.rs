@@ -44,7 +44,10 @@ pub struct StackOptions {
     pub flattened: bool,
 }
 
-fn as_set<S: serde::Serializer>(dates: &[Date], serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn as_set<S: serde::Serializer>(
+    dates: &[Date],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     BTreeSet::from_iter(dates).serialize(serializer)
 }
 

@@ -3,6 +3,7 @@
 mod tiled;
 mod whole;
 
+use std::collections::BTreeSet;
 use std::f32::consts::TAU;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -20,7 +21,7 @@ use tiled::Tiled;
 use whole::Whole;
 
 /// It divides the blocks that are merged, so no result waits for another before it is stored.
-const STORAGE_BLOCK: Shape = Shape::square(256);
+pub(super) const STORAGE_BLOCK: Shape = Shape::square(256);
 
 /// Add the whole cycles that make wrapped phase continuous
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
@@ -154,7 +155,19 @@ enum Split {
 
 impl Job for UnwrapJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let inputs = self.open(options)?;
+        self.plan_for(self.open(options)?, self, options, resources)
+    }
+}
+
+impl UnwrapJob {
+    /// For `inputs` in place of its own.
+    pub(super) fn plan_for(
+        &self,
+        inputs: Vec<Arc<Wrapped>>,
+        parameters: &impl Serialize,
+        options: &Options,
+        resources: &Resources,
+    ) -> Result<Step> {
         let largest = inputs
             .iter()
             .max_by_key(|input| input.extent.size().area())
@@ -187,9 +200,11 @@ impl Job for UnwrapJob {
         Ok(Step {
             manifest: manifest(
                 "unwrap",
-                self,
+                parameters,
                 options,
-                &Vec::from_iter(inputs.iter().flat_map(|input| input.files()).cloned()),
+                &Vec::from_iter(BTreeSet::from_iter(
+                    inputs.iter().flat_map(|input| input.files()).cloned(),
+                )),
             ),
             outputs: vec![Output {
                 destination: Destination::Folder(self.output.clone()),

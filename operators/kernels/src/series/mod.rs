@@ -6,8 +6,8 @@
 mod atmosphere;
 mod line;
 mod network;
-mod ramps;
 mod solver;
+mod tilt;
 
 use fearless_simd::dispatch;
 use ndarray::{Array2, Array3, ArrayView3, s};
@@ -15,7 +15,7 @@ use swathflow_geometry::Rect;
 
 pub use atmosphere::AtmosphereFilter;
 pub use network::Network;
-pub use ramps::Ramp;
+pub use tilt::Tilt;
 
 use crate::InstructionSet;
 use line::{Fitter, Sample};
@@ -33,7 +33,7 @@ pub struct Inversion {
     /// To estimate an error of the DEM too: what one metre of it adds to each date, in the results' unit.
     pub height_factors: Option<Vec<f64>>,
     /// What to take out of each date, or nothing.
-    pub ramps: Vec<Ramp>,
+    pub ramps: Vec<Tilt>,
 }
 
 /// The results for a part of an image.

@@ -42,6 +42,13 @@ impl Date {
         self.day.duration_since(civil::date(1970, 1, 1)).as_hours() / 24
     }
 
+    /// The time from `earlier` to this, in years of 365.25 days.
+    pub fn years_since(&self, earlier: &Self) -> f64 {
+        let [from, to] =
+            [earlier, self].map(|date| date.day.to_datetime(date.time.unwrap_or_default()));
+        to.duration_since(from).as_secs_f64() / (365.25 * 86_400.0)
+    }
+
     /// Whether the two can be one acquisition: the same day, and the same time if both have one.
     pub fn matches(&self, other: &Self) -> bool {
         self.day == other.day && self.time.zip(other.time).is_none_or(|(one, other)| one == other)

@@ -149,6 +149,16 @@ impl RasterFile {
     }
 }
 
+/// The tag `key` of the raster at `path`.
+pub fn tagged(path: &Path, key: &str) -> Option<String> {
+    open(path).ok()?.metadata_item(key, "")
+}
+
+/// The same as a finite number.
+pub fn number_tagged(path: &Path, key: &str) -> Option<f64> {
+    tagged(path, key)?.trim().parse().ok().filter(|number: &f64| number.is_finite())
+}
+
 /// What GDAL cannot make sense of is left out, and does not stop the work.
 pub(super) fn georeferencing(dataset: &Dataset) -> Georeferencing {
     let mut found = Georeferencing::default();

@@ -10,16 +10,18 @@ mod labels;
 mod listing;
 mod mask;
 mod overlay;
+mod pair_listing;
 mod real;
 mod scene;
 mod simulated_phase;
 mod stack;
 mod tops;
+mod unwrapped;
 mod wrapped;
 
 pub use calibration::Calibration;
 pub use dates::Date;
-pub use file::{MAX_EDGE, RasterFile};
+pub use file::{MAX_EDGE, RasterFile, number_tagged, tagged};
 pub use flattening::Flattening;
 pub use frame::Frame;
 pub use labels::{LabelReader, Labels};
@@ -30,6 +32,7 @@ pub use scene::{MAX_BANDS, Scene, SceneBand, SceneReader, Selection};
 pub use simulated_phase::SimulatedPhase;
 pub use stack::{MAX_DATES, Stack, StackReader};
 pub use tops::refuse_raw_tops;
+pub use unwrapped::{MAX_PAIRS, PairFiles, PairReader, PairWindow, UnwrappedPairs};
 pub use wrapped::{Wrapped, WrappedReader, list_wrapped};
 
 use swathflow_tiles::{
@@ -86,7 +89,8 @@ impl Extent {
         Grid::of_crop(self.crop, Shape::new(window.rows.div_ceil(split), window.cols))
     }
 
-    fn in_file(&self, rect: Rect) -> Rect {
+    /// The same pixels, counted from the file's corner.
+    pub fn in_file(&self, rect: Rect) -> Rect {
         Rect::at(self.crop.top + rect.top, self.crop.left + rect.left, rect.shape())
     }
 }

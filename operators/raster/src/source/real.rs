@@ -7,7 +7,11 @@ use swathflow_tiles::{Rect, Result, Samples, bail};
 
 use super::image::Image;
 use super::{Frame, RasterFile};
+use crate::Stored;
 use crate::gdal_calls::open;
+
+/// How far rounding may carry a value past its range.
+const ROUNDING: f32 = 1e-3;
 
 /// One band of physical values, such as phase or coherence. Clones are cheap.
 #[derive(Clone, Debug)]
@@ -59,5 +63,37 @@ impl RealReader {
             _ => band.to_f64().mapv(|stored| physical(stored as f32)),
         };
         Ok(values.index_axis_move(Axis(0), 0))
+    }
+
+    /// The same for values that `rule` keeps from `low` to `high`.
+    pub fn read_within(
+        &self,
+        window: Rect,
+        low: f32,
+        high: f32,
+        rule: &str,
+    ) -> Result<Array2<f32>> {
+        let values = self.read(window)?;
+        let is_outside = |value: f32| (value < low - ROUNDING) | (value > high + ROUNDING);
+        // The first test vectorises, and the second finds the place.
+        if values.fold(false, |found, &value| found | is_outside(value))
+            && let Some(((row, col), value)) =
+                values.indexed_iter().find(|(_, value)| is_outside(**value))
+        {
+            let (name, row, col) =
+                (self.image.file.path.display(), window.top + row, window.left + col);
+            bail!("{name} holds {value} at row {row}, column {col}, but {rule}");
+        }
+        Ok(values)
+    }
+
+    /// From 0 to 1, and 0 for no data.
+    pub fn read_coherence(&self, window: Rect) -> Result<Array2<f32>> {
+        let rule = match self.image.file.sample_type == u8::TYPE {
+            true => "coherence lies between 0 and 1; give the band a scale",
+            false => "coherence lies between 0 and 1",
+        };
+        let values = self.read_within(window, 0.0, 1.0, rule)?;
+        Ok(values.mapv_into(|value| if value > 0.0 { value.min(1.0) } else { 0.0 }))
     }
 }

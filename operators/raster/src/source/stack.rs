@@ -104,7 +104,7 @@ impl Stack {
             frames.push(Frame::of(&file, &dataset));
             files.push(file);
         }
-        check_one_grid(&frames)?;
+        check_one_grid(&frames).context(|| "a stack must be coregistered to one grid")?;
         check_one_wavelength(&files)?;
         let frame = frames.swap_remove(0);
         // One date that is not flat spoils the stack, even if nothing is known of the rest.
@@ -136,16 +136,13 @@ fn check_count(listed: &[DatedFile]) -> Result<()> {
 }
 
 /// Names the odd one out, against the size that most files have.
-fn check_one_grid(frames: &[Frame]) -> Result<()> {
+pub(super) fn check_one_grid(frames: &[Frame]) -> Result<()> {
     let same_size = |frame: &&Frame| frames.iter().filter(|other| other.size == frame.size).count();
     let usual = frames.iter().rev().max_by_key(same_size).expect("there are dates");
-    frames
-        .iter()
-        .try_for_each(|frame| frame.check_same_grid(usual))
-        .context(|| "a stack must be coregistered to one grid")
+    frames.iter().try_for_each(|frame| frame.check_same_grid(usual))
 }
 
-fn check_one_wavelength(files: &[RasterFile]) -> Result<()> {
+pub(super) fn check_one_wavelength(files: &[RasterFile]) -> Result<()> {
     let tagged: Vec<_> =
         files.iter().filter_map(|file| Some((file.path.display(), file.wavelength?.0))).collect();
     match tagged.windows(2).find(|pair| (pair[0].1 / pair[1].1 - 1.0).abs() > 0.01) {
@@ -154,6 +151,11 @@ fn check_one_wavelength(files: &[RasterFile]) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// The files that each of `readers` in this process may keep open.
+pub(super) fn open_file_allowance(readers: usize) -> usize {
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1 << 20) as usize / 3 / readers
 }
 
 /// Reads windows of a [`Stack`]. Each worker needs its own.
@@ -168,11 +170,11 @@ pub struct StackReader {
 impl StackReader {
     /// For one of `readers` in this process, which share its limit on open files.
     pub fn new(stack: &Arc<Stack>, readers: usize) -> Self {
-        let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1 << 20) as usize;
         Self {
             stack: Arc::clone(stack),
             open: Vec::new(),
-            max_open: limit / 3 / readers / (1 + usize::from(stack.simulated_phase.is_some())),
+            max_open: open_file_allowance(readers)
+                / (1 + usize::from(stack.simulated_phase.is_some())),
             mask: stack.mask.as_ref().map(Mask::reader),
         }
     }

@@ -1,20 +1,19 @@
 //! Interferograms to unwrap, each with its coherence.
 
 use std::collections::BTreeMap;
+use std::f32::consts::TAU;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use gdal::Metadata;
-use ndarray::Array2;
 use num_complex::Complex32;
 use swathflow_tiles::{Context, Rect, Result, Sample, Tile, bail};
 
 use super::mask::MaskReader;
-use super::{Date, Extent, Frame, Mask, RasterFile, RealRaster, RealReader, Stack, StackReader};
-use crate::Stored;
+use super::{
+    Date, DatedFile, Extent, Frame, Mask, RasterFile, RealRaster, RealReader, Stack, StackReader,
+};
 
-/// How far rounding may carry a value past its range.
-const ROUNDING: f32 = 1e-3;
 /// What an interferogram's tags say of its unwrapped phase too.
 const INHERITED: [&str; 4] = ["FIRST_DATE", "SECOND_DATE", "SIGN", "FLATTENED"];
 
@@ -99,6 +98,8 @@ pub fn list_wrapped(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
 #[derive(Debug)]
 enum Phase {
     Complex(Arc<Stack>),
+    /// The phase alone, of `first x conj(second)`.
+    OfPair(Arc<Stack>),
     Radians(RealRaster),
 }
 
@@ -162,10 +163,34 @@ impl Wrapped {
         })
     }
 
+    /// The interferogram of two SLCs, which is formed as it is read.
+    pub fn of_pair(slcs: &[DatedFile; 2], coherence: &Path) -> Result<Self> {
+        let (stack, [first, second]) =
+            (Stack::open(slcs, None)?, slcs.each_ref().map(|slc| slc.date));
+        let tags =
+            [first.to_string(), second.to_string(), "first date x conj(second date)".to_owned()];
+        Ok(Self {
+            name: format!("{first}_{second}"),
+            file: stack.files[1].clone(),
+            frame: stack.frame.clone(),
+            extent: stack.extent,
+            tags: INHERITED.map(str::to_owned).into_iter().zip(tags).collect(),
+            coherence: Some(RealRaster::open(coherence, "a coherence")?),
+            phase: Phase::OfPair(Arc::new(stack)),
+            mask: None,
+        })
+    }
+
     /// Every file that it depends on.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        let first =
+            if let Phase::OfPair(stack) = &self.phase { &stack.files[0].files[..] } else { &[] };
         let coherence = self.coherence.iter().flat_map(|coherence| &coherence.file().files);
-        self.file.files.iter().chain(coherence).chain(self.mask.iter().flat_map(Mask::files))
+        first
+            .iter()
+            .chain(&self.file.files)
+            .chain(coherence)
+            .chain(self.mask.iter().flat_map(Mask::files))
     }
 
     /// What GDAL decodes to read one row of its coherence's blocks, if windows cannot follow those.
@@ -200,7 +225,9 @@ impl WrappedReader {
         Ok(Self {
             wrapped: Arc::clone(wrapped),
             phase: match &wrapped.phase {
-                Phase::Complex(stack) => PhaseReader::Complex(Box::new(StackReader::new(stack, 1))),
+                Phase::Complex(stack) | Phase::OfPair(stack) => {
+                    PhaseReader::Complex(Box::new(StackReader::new(stack, 1)))
+                }
                 Phase::Radians(raster) => PhaseReader::Radians(raster.reader()?),
             },
             coherence: wrapped.coherence.as_ref().map(RealRaster::reader).transpose()?,
@@ -215,17 +242,14 @@ impl WrappedReader {
         rect: Rect,
         pixel: impl Fn(Complex32, f32) -> P,
     ) -> Result<Tile<P>> {
-        let (wrapped, window) = (&self.wrapped, self.wrapped.extent.in_file(rect));
+        let window = self.wrapped.extent.in_file(rect);
         let mut samples = match &mut self.phase {
             PhaseReader::Complex(reader) => reader.read(window)?,
             PhaseReader::Radians(reader) => {
-                let (phases, limit) = (reader.read(window)?, std::f32::consts::TAU + ROUNDING);
-                check_range(
-                    &phases,
-                    -limit,
-                    limit,
+                let phases = reader.read_within(
                     window,
-                    &wrapped.file,
+                    -TAU,
+                    TAU,
                     "a wrapped phase in radians lies within one cycle of 0",
                 )?;
                 Tile::from_plane(
@@ -236,6 +260,14 @@ impl WrappedReader {
                 )
             }
         };
+        if samples.planes() == 2 {
+            let unit = |sample: Complex32| sample / sample.norm_sqr().sqrt();
+            let both = ndarray::Zip::from(samples.plane_view(0)).and(samples.plane_view(1));
+            samples = Tile::from_plane(
+                window,
+                both.map_collect(|&first, &second| unit(first) * unit(second).conj()),
+            );
+        }
         if let Some(mask) = &mut self.mask {
             let kept = mask.read(window, rect)?;
             let both = ndarray::Zip::from(samples.view()).and(kept.view());
@@ -245,45 +277,11 @@ impl WrappedReader {
             );
         }
         let samples = samples.plane_view(0);
-        let (Some(reader), Some(raster)) = (&self.coherence, &wrapped.coherence) else {
+        let Some(reader) = &self.coherence else {
             return Ok(Tile::from_plane(rect, samples.mapv(|sample| pixel(sample, f32::NAN))));
         };
-        let coherence = reader.read(window)?;
-        let rule = match raster.file().sample_type == u8::TYPE {
-            true => "coherence lies between 0 and 1; give the band a scale",
-            false => "coherence lies between 0 and 1",
-        };
-        check_range(&coherence, 0.0, 1.0 + ROUNDING, window, raster.file(), rule)?;
+        let coherence = reader.read_coherence(window)?;
         let both = ndarray::Zip::from(samples).and(&coherence);
-        Ok(Tile::from_plane(
-            rect,
-            both.map_collect(|&sample, &coherence| {
-                pixel(sample, if coherence.is_nan() { 0.0 } else { coherence.min(1.0) })
-            }),
-        ))
+        Ok(Tile::from_plane(rect, both.map_collect(|&sample, &coherence| pixel(sample, coherence))))
     }
-}
-
-fn check_range(
-    values: &Array2<f32>,
-    low: f32,
-    high: f32,
-    window: Rect,
-    file: &RasterFile,
-    rule: &str,
-) -> Result<()> {
-    let is_outside = |value: f32| (value < low) | (value > high);
-    // The first test vectorises, and the second finds the place.
-    if values.fold(false, |found, &value| found | is_outside(value))
-        && let Some(((row, col), value)) =
-            values.indexed_iter().find(|(_, value)| is_outside(**value))
-    {
-        bail!(
-            "{} holds {value} at row {}, column {}, but {rule}",
-            file.path.display(),
-            window.top + row,
-            window.left + col
-        );
-    }
-    Ok(())
 }

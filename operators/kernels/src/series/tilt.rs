@@ -1,21 +1,22 @@
-use ndarray::ArrayView1;
-use serde::{Deserialize, Serialize};
-
 /// A plane over the image that is 0 at one pixel.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Ramp {
+#[derive(Clone, Copy, Debug)]
+pub struct Tilt {
     origin: (usize, usize),
     /// For one row, and for one column.
     slopes: [f64; 2],
 }
 
-impl Ramp {
+impl Tilt {
     /// With the slopes of the plane nearest to `values` at `places`, by least squares. Along a direction
     /// in which they do not spread, it is level.
-    pub fn fit(places: &[(usize, usize)], values: ArrayView1<f32>, origin: (usize, usize)) -> Self {
+    pub fn fit(
+        places: &[(usize, usize)],
+        values: impl Iterator<Item = f32>,
+        origin: (usize, usize),
+    ) -> Self {
         let known = places.iter().zip(values).filter(|(_, value)| value.is_finite());
         let points = Vec::from_iter(
-            known.map(|(&(row, col), &value)| [row as f64, col as f64, value.into()]),
+            known.map(|(&(row, col), value)| [row as f64, col as f64, value.into()]),
         );
         let means = [0, 1, 2]
             .map(|axis| points.iter().map(|point| point[axis]).sum::<f64>() / points.len() as f64);

@@ -1,0 +1,250 @@
+//! What an inversion estimates, and the files that hold it. None of it needs the pairs' pixels.
+
+use std::collections::BTreeMap;
+use std::f64::consts::PI;
+use std::path::Path;
+
+use serde_json::Value;
+use swathflow_insar::{Inversion, Network};
+use swathflow_kernels::series::AtmosphereFilter;
+use swathflow_raster::Georeferencing;
+use swathflow_raster::output::{Layer, Rasters};
+use swathflow_raster::source::{Date, number_tagged};
+use swathflow_tiles::{Error, Result, Shape, bail};
+
+use super::{Connection, InvertMethod, InvertOptions};
+use crate::jobs::lists::read_baselines;
+
+pub const NETWORK: &str = "pairs.txt";
+pub const REPORT: &str = "report.html";
+
+/// Linking gives noise less than this, unless there are few dates.
+const LEAST_LINKED_COHERENCE: f64 = 0.5;
+const MAX_WINDOW: usize = 255;
+
+/// What is known of the pairs.
+pub struct Facts<'a> {
+    pub dates: Vec<Date>,
+    pub pairs: Vec<(usize, usize)>,
+    pub size: Shape,
+    pub wavelength: Option<f64>,
+    pub baselines: Option<&'a Path>,
+    /// A file whose tags may give the geometry.
+    pub tagged_in: &'a Path,
+    /// Whether their temporal coherence comes from linking.
+    pub is_linked: bool,
+}
+
+pub struct Model {
+    pub dates: Vec<Date>,
+    pub size: Shape,
+    pub wavelength: Option<f64>,
+    /// If every date has one.
+    pub baselines: Option<Vec<f64>>,
+    pub inversion: Inversion,
+    pub atmosphere: Option<AtmosphereFilter>,
+    pub least_coherence: f32,
+    pub options: InvertOptions,
+}
+
+impl Model {
+    /// The places of the layers. The DEM's error, if there is one, follows the dates.
+    pub const VELOCITY: usize = 0;
+    pub const VELOCITY_STD: usize = 1;
+    pub const TEMPORAL_COHERENCE: usize = 2;
+    pub const CLOSURE: usize = 3;
+    pub const CONNECTION: usize = 4;
+    pub const PAIRS_USED: usize = 5;
+    pub const FIRST_DATE: usize = 6;
+
+    pub fn new(facts: Facts, method: InvertMethod, options: &InvertOptions) -> Result<Self> {
+        let years =
+            Vec::from_iter(facts.dates.iter().map(|date| date.years_since(&facts.dates[0])));
+        let network = Network::new(years.clone(), facts.pairs.clone());
+        check_connected(&network, &facts.dates)?;
+        if let Some((row, col)) = options
+            .reference_pixel
+            .filter(|&(row, col)| row >= facts.size.rows || col >= facts.size.cols)
+        {
+            bail!(
+                "--reference-pixel {row},{col} is outside the {} pixels of the result",
+                facts.size
+            );
+        }
+        let window = options.atmosphere_window;
+        if window.area().is_multiple_of(2) || window.rows.max(window.cols) > MAX_WINDOW {
+            return Err(Error::Usage(format!(
+                "the edges of --atmosphere-window must be odd and at most {MAX_WINDOW}, not {window}"
+            )));
+        }
+        let baselines = facts.baselines.map(|list| baselines_of(&facts.dates, list)).transpose()?;
+        let inversion = Inversion {
+            robust: method == InvertMethod::Robust,
+            scale: facts.wavelength.map_or(1.0, |metres| -metres / (4.0 * PI)),
+            height_factors: options
+                .dem_error
+                .then(|| height_factors(&facts, baselines.clone(), options))
+                .transpose()?,
+            ..Inversion::new(network)
+        };
+        if !inversion.can_fit() {
+            bail!(
+                "--dem-error cannot be told from motion: the baselines are all alike, or follow the dates in a straight line"
+            );
+        }
+        let least_coherence =
+            options.min_temporal_coherence.or(facts.is_linked.then_some(LEAST_LINKED_COHERENCE));
+        Ok(Self {
+            atmosphere: options.atmosphere_filter.then_some(AtmosphereFilter {
+                years,
+                duration: options.atmosphere_days / 365.25,
+                window,
+            }),
+            least_coherence: least_coherence.unwrap_or(0.0) as f32,
+            baselines: baselines.and_then(Result::ok),
+            dates: facts.dates,
+            size: facts.size,
+            wavelength: facts.wavelength,
+            inversion,
+            options: options.clone(),
+        })
+    }
+
+    pub fn pairs(&self) -> &[(usize, usize)] {
+        self.inversion.network.pairs()
+    }
+
+    pub fn pair_names(&self) -> impl Iterator<Item = String> {
+        self.pairs()
+            .iter()
+            .map(|&(first, second)| format!("{}_{}", self.dates[first], self.dates[second]))
+    }
+
+    pub fn facts(&self) -> BTreeMap<String, Value> {
+        let facts = [
+            ("dates", self.dates.len().into()),
+            ("pairs", self.pairs().len().into()),
+            ("units", self.unit().into()),
+        ];
+        facts.map(|(key, value)| (key.to_owned(), value)).into()
+    }
+
+    pub fn warnings(&self) -> Option<String> {
+        self.wavelength.is_none().then(|| "no wavelength is known, so the results are phase in radians; give --wavelength for metres".to_owned())
+    }
+
+    fn unit(&self) -> &'static str {
+        if self.wavelength.is_some() { "m" } else { "radians" }
+    }
+
+    pub fn rasters(&self, georeferencing: Georeferencing) -> Rasters {
+        let sign = if self.wavelength.is_some() {
+            "positive toward the sensor"
+        } else {
+            "that of the pairs' phase: positive away from the sensor"
+        };
+        let yearly = format!("{}/yr", self.unit());
+        let mut layers = vec![
+            Layer::new::<f32>("velocity.tif", "line-of-sight velocity")
+                .tag("UNITS", &yearly)
+                .tag("SIGN", sign),
+            Layer::new::<f32>("velocity_std.tif", "standard error of the velocity")
+                .tag("UNITS", &yearly),
+            Layer::new::<f32>(
+                "temporal_coherence.tif",
+                "fit of the phases to the pairs, from 0 to 1",
+            ),
+            Layer::new::<f32>(
+                "closure.tif",
+                "share of the triangles of pairs that miss by a cycle",
+            ),
+            Layer::new::<u8>("connection.tif", "tie to the reference pixel")
+                .tag("CLASSES", Connection::LEGEND),
+            Layer::new::<u16>("pairs_used.tif", "number of pairs in the solution"),
+        ];
+        for (at, date) in self.dates.iter().enumerate() {
+            let layer = Layer::new::<f32>(
+                format!("timeseries/{date}.tif"),
+                "line-of-sight displacement since the first date",
+            );
+            let layer = layer
+                .tag("UNITS", self.unit())
+                .tag("SIGN", sign)
+                .tag("DATE", date)
+                .tag("REFERENCE_DATE", self.dates[0]);
+            layers.push(
+                self.baselines
+                    .iter()
+                    .fold(layer, |layer, all| layer.tag("BASELINE_METRES", all[at] - all[0])),
+            );
+        }
+        layers.extend(self.options.dem_error.then(|| {
+            let layer = Layer::new::<f32>("dem_error.tif", "error of the DEM").tag("UNITS", "m");
+            layer.tag(
+                "SIGN",
+                "adds baseline x error / (slant range x sin incidence) to the displacement",
+            )
+        }));
+        let tags = Vec::from_iter(
+            self.wavelength.map(|metres| ("WAVELENGTH_METRES".to_owned(), metres.to_string())),
+        );
+        Rasters { size: self.size, block: Shape::square(128), georeferencing, tags, layers }
+    }
+}
+
+fn check_connected(network: &Network, dates: &[Date]) -> Result<()> {
+    let described = |group: &Vec<usize>| match group[..] {
+        [first, _, _, _, .., last] => {
+            format!("{} dates from {} to {}", group.len(), dates[first], dates[last])
+        }
+        _ => Vec::from_iter(group.iter().map(|&date| dates[date].to_string())).join(", "),
+    };
+    match &network.groups()[..] {
+        [_] => Ok(()),
+        groups => bail!(
+            "the network falls apart into {} groups with no pair between them: {}; add pairs that join them, or --exclude dates",
+            groups.len(),
+            Vec::from_iter(groups.iter().map(described)).join("; ")
+        ),
+    }
+}
+
+/// The inner error, of a date without one, matters only to what needs them all.
+fn baselines_of(dates: &[Date], list: &Path) -> Result<Result<Vec<f64>>> {
+    let listed = read_baselines(list)?;
+    let baseline = |date: &Date| match listed.iter().find(|(listed, _)| listed.matches(date)) {
+        Some(&(_, baseline)) => Ok(baseline),
+        None => bail!("{} has no baseline for {date}", list.display()),
+    };
+    Ok(dates.iter().map(baseline).collect())
+}
+
+fn height_factors(
+    facts: &Facts,
+    baselines: Option<Result<Vec<f64>>>,
+    options: &InvertOptions,
+) -> Result<Vec<f64>> {
+    let range =
+        options.slant_range.or_else(|| number_tagged(facts.tagged_in, "SLANT_RANGE_METRES"));
+    let incidence =
+        options.incidence.or_else(|| number_tagged(facts.tagged_in, "INCIDENCE_DEGREES"));
+    let needs = |option: &str| {
+        Error::Failed(format!(
+            "--dem-error needs {option}, which the tags of {} do not give",
+            facts.tagged_in.display()
+        ))
+    };
+    facts.wavelength.ok_or_else(|| needs("--wavelength"))?;
+    let (range, incidence) = (
+        range.ok_or_else(|| needs("--slant-range"))?,
+        incidence.ok_or_else(|| needs("--incidence"))?,
+    );
+    // Kilometres and radians are the likely slips.
+    if range < 2000.0 || !(5.0..85.0).contains(&incidence) {
+        bail!(
+            "--slant-range is in metres and --incidence in degrees, and {range} and {incidence} do not look so"
+        );
+    }
+    let baselines = baselines.ok_or_else(|| needs("--baselines"))??;
+    Ok(baselines.iter().map(|baseline| baseline / (range * incidence.to_radians().sin())).collect())
+}

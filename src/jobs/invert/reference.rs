@@ -1,0 +1,125 @@
+//! Chooses the reference pixel: valid in every pair, tied to most ground, of good quality, and moving
+//! as typical ground does.
+
+use std::collections::BTreeMap;
+
+use ndarray::{Array2, Array3, Axis, Zip, s};
+use serde::{Deserialize, Serialize};
+use swathflow_tiles::{Grid, Rect, Result, Shape, TileId};
+
+use super::Model;
+use super::ties::Reader;
+
+/// The windows that are searched. They follow no split, so neither does the choice.
+pub const WINDOW: Shape = Shape::square(128);
+/// Each cell of a window has one candidate.
+const CELL: usize = 16;
+/// The windows along each axis in the first search.
+const SAMPLED: usize = 5;
+
+/// A lattice of the windows of `grid`.
+pub fn sample(grid: &Grid) -> Vec<TileId> {
+    let spread = |count: usize| {
+        (0..count.min(SAMPLED)).map(move |at| (2 * at + 1) * count / (2 * count.min(SAMPLED)))
+    };
+    let Shape { rows, cols } = grid.shape();
+    spread(rows).flat_map(|row| spread(cols).map(move |col| row * cols + col)).collect()
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Candidate {
+    pixel: (usize, usize),
+    quality: f32,
+    /// Roughly its velocity.
+    rate: f32,
+    components: Vec<u32>,
+}
+
+/// What one window has.
+#[derive(Serialize, Deserialize)]
+pub struct Found {
+    candidates: Vec<Candidate>,
+    /// For each pair, the pixels of each component.
+    sizes: Vec<BTreeMap<u32, u64>>,
+}
+
+/// Finds up to `most` candidates in `rect`.
+pub fn search(reader: &mut Reader, model: &Model, rect: Rect, most: usize) -> Result<Found> {
+    let (dim, years) = ((rect.shape().rows, rect.shape().cols), model.inversion.network.years());
+    let [mut rate, mut roughness, mut coherence] = [(); 3].map(|()| Array2::<f32>::zeros(dim));
+    let (mut components, mut sizes) =
+        (Array3::ones((model.pairs().len(), dim.0, dim.1)), Vec::new());
+    reader.pairs.read(rect, |pair, window| {
+        let (mut labels, (first, second)) =
+            (components.index_axis_mut(Axis(0), pair), model.pairs()[pair]);
+        window.components.inspect(|own| labels.assign(&own.plane_view(0)));
+        // One NaN spoils a pixel's sum, and so rules it out.
+        let phase = Zip::from(&window.phase)
+            .and(&labels)
+            .map_collect(|&phase, &label| if label == 0 { f32::NAN } else { phase });
+        rate.scaled_add((years[second] - years[first]) as f32, &phase);
+        coherence += &window.coherence.unwrap_or_else(|| Array2::ones(dim));
+        for (near, far) in [(s![1.., ..], s![..-1, ..]), (s![.., 1..], s![.., ..-1])] {
+            let steps = Zip::from(phase.slice(near))
+                .and(phase.slice(far))
+                .map_collect(|one, other| (one - other).powi(2).min(4.0));
+            [near, far]
+                .into_iter()
+                .for_each(|side| roughness.slice_mut(side).scaled_add(1.0, &steps));
+        }
+        let mut counts = BTreeMap::new();
+        for same in labels.as_slice().expect("it is contiguous").chunk_by(|one, other| one == other)
+        {
+            *counts.entry(same[0]).or_default() += same.len() as u64;
+        }
+        sizes.push(counts);
+    })?;
+    let (linked, pairs) =
+        (reader.quality(rect)?.unwrap_or_else(|| Array2::ones(dim)), model.pairs().len() as f32);
+    let quality = |at: (usize, usize)| {
+        // A pixel on the window's edge lacks neighbours to be compared with.
+        let is_inner = (1..dim.0 - 1).contains(&at.0) && (1..dim.1 - 1).contains(&at.1);
+        linked[at] * coherence[at] / (pairs + roughness[at]) * if is_inner { 1.0 } else { 0.1 }
+    };
+    let best_in = |(row, col): (usize, usize)| {
+        let cell = Rect::at(row * CELL, col * CELL, Shape::square(CELL)).clip(rect.shape());
+        let fit = cell
+            .positions()
+            .filter(|&at| rate[at].is_finite() && linked[at] >= model.least_coherence);
+        fit.max_by(|&one, &other| quality(one).total_cmp(&quality(other))).map(|at| Candidate {
+            pixel: (rect.top + at.0, rect.left + at.1),
+            quality: quality(at),
+            rate: rate[at],
+            components: components.slice(s![.., at.0, at.1]).to_vec(),
+        })
+    };
+    let mut candidates =
+        Vec::from_iter(Rect::whole(rect.shape()).cells(CELL).positions().filter_map(best_in));
+    candidates.sort_by(|one, other| other.quality.total_cmp(&one.quality));
+    candidates.truncate(most);
+    Ok(Found { candidates, sizes })
+}
+
+pub fn choose(found: Vec<Found>) -> Option<(usize, usize)> {
+    let mut sizes = BTreeMap::<_, u64>::new();
+    for (pair, counts) in found.iter().flat_map(|found| found.sizes.iter().enumerate()) {
+        counts
+            .iter()
+            .for_each(|(&component, count)| *sizes.entry((pair, component)).or_default() += count);
+    }
+    let reach = |candidate: &Candidate| {
+        candidate.components.iter().copied().enumerate().map(|key| sizes[&key]).sum::<u64>()
+    };
+    let mut candidates = Vec::from_iter(found.into_iter().flat_map(|found| found.candidates));
+    let widest = candidates.iter().map(reach).max()?;
+    candidates.retain(|candidate| reach(candidate) >= widest - widest / 200);
+    candidates.sort_by(|one, other| one.rate.total_cmp(&other.rate));
+    let typical = candidates[candidates.len() / 2].rate;
+    candidates.sort_by(|one, other| other.quality.total_cmp(&one.quality));
+    candidates.truncate(candidates.len().div_ceil(10));
+    let distance = |candidate: &Candidate| (candidate.rate - typical).abs();
+    candidates
+        .iter()
+        .min_by(|one, other| distance(one).total_cmp(&distance(other)))
+        .map(|chosen| chosen.pixel)
+}

@@ -1,0 +1,176 @@
+//! Reads the pairs relative to the reference pixel, leaving out what unwrapping did not tie to it.
+
+use std::collections::BTreeMap;
+use std::f32::consts::TAU;
+use std::sync::Arc;
+
+use ndarray::{Array2, Array3, Axis, Zip};
+use swathflow_insar::PairsTile;
+use swathflow_raster::source::{PairReader, RealReader};
+use swathflow_tiles::{Rect, Result, Shape, Tile, bail};
+
+use super::{Inputs, Model};
+
+/// How a pixel is tied to the reference, in at least half of the pairs that it has.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Connection {
+    NoData,
+    Tied,
+    Untied,
+    Bridged,
+}
+
+impl Connection {
+    pub const LEGEND: &str = "1 tied, 2 not tied, 3 bridged";
+}
+
+/// The reference pixel's place in each pair.
+#[derive(Clone)]
+pub struct Ties {
+    pub pixel: (usize, usize),
+    phases: Vec<f32>,
+    pub components: Vec<u32>,
+    /// For each pair or for none: the cycles that bridge other components to the reference's.
+    pub bridges: Vec<BTreeMap<u32, i32>>,
+}
+
+impl Ties {
+    /// Fails unless `pixel` is fit to be the reference.
+    pub fn at(inputs: &Inputs, model: &Model, pixel @ (row, col): (usize, usize)) -> Result<Self> {
+        let (rect, mut ties) = (
+            Rect::at(row, col, Shape::square(1)),
+            Self { pixel, phases: Vec::new(), components: Vec::new(), bridges: Vec::new() },
+        );
+        let mut reader = Reader::new(inputs, 1)?;
+        reader.pairs.read(rect, |_, window| {
+            ties.phases.push(window.phase[(0, 0)]);
+            ties.components.push(window.components.map_or(1, |labels| labels.view()[(0, 0, 0)]));
+        })?;
+        let advice = "choose another, or leave the choice to swathflow";
+        for (pair, name) in model.pair_names().enumerate() {
+            let fault = match (ties.phases[pair].is_nan(), ties.components[pair]) {
+                (true, _) => "has no data",
+                (_, 0) => "was not trusted by unwrapping",
+                _ => continue,
+            };
+            bail!("the reference pixel {row},{col} {fault} in the pair {name}; {advice}");
+        }
+        if let Some(low) = reader
+            .quality(rect)?
+            .map(|quality| quality[(0, 0)])
+            .filter(|&quality| quality < model.least_coherence)
+        {
+            bail!(
+                "the reference pixel {row},{col} has a temporal coherence of {low:.2}, under --min-temporal-coherence; {advice}"
+            );
+        }
+        Ok(ties)
+    }
+}
+
+/// What goes with a tile of pairs.
+pub struct Marks {
+    pub connection: Array2<u8>,
+    /// From linking.
+    pub quality: Option<Array2<f32>>,
+}
+
+pub struct Reader {
+    pub pairs: PairReader,
+    inputs: Inputs,
+    quality: Option<RealReader>,
+}
+
+impl Reader {
+    /// For one of `readers` in this process.
+    pub fn new(inputs: &Inputs, readers: usize) -> Result<Self> {
+        let quality = inputs.quality.as_ref().map(|quality| quality.reader()).transpose()?;
+        Ok(Self { pairs: PairReader::new(&inputs.pairs, readers), inputs: inputs.clone(), quality })
+    }
+
+    /// 0 without data.
+    pub fn quality(&self, rect: Rect) -> Result<Option<Array2<f32>>> {
+        self.quality
+            .as_ref()
+            .map(|reader| reader.read_coherence(self.inputs.pairs.extent.in_file(rect)))
+            .transpose()
+    }
+
+    pub fn tied(&mut self, ties: &Arc<Ties>, rect: Rect) -> Result<(PairsTile, Marks)> {
+        let (Shape { rows, cols }, count) = (rect.shape(), ties.phases.len());
+        let mut phases = Array3::zeros((count, rows, cols));
+        let mut coherence = self.inputs.pairs.files[0]
+            .coherence
+            .is_some()
+            .then(|| Array3::zeros((count, rows, cols)));
+        let mut is_bridged = Array3::from_elem((ties.bridges.len(), rows, cols), false);
+        let [mut known, mut tied, mut bridged] =
+            [(); 3].map(|()| Array2::<u32>::zeros((rows, cols)));
+        self.pairs.read(rect, |pair, window| {
+            let (mut phase, reference, home) =
+                (phases.index_axis_mut(Axis(0), pair), ties.phases[pair], ties.components[pair]);
+            let labels = window
+                .components
+                .unwrap_or_else(|| Tile::from_plane(rect, Array2::ones((rows, cols))));
+            let labels = labels.plane_view(0);
+            Zip::from(&mut phase)
+                .and(&window.phase)
+                .and(labels)
+                .and(&mut known)
+                .and(&mut tied)
+                .for_each(|phase, &own, &label, known, tied| {
+                    *phase = if label == home { own - reference } else { f32::NAN };
+                    (*known, *tied) =
+                        (*known + u32::from(!own.is_nan()), *tied + u32::from(!phase.is_nan()));
+                });
+            if let Some(bridges) = ties.bridges.get(pair) {
+                let flags = is_bridged.index_axis_mut(Axis(0), pair);
+                Zip::from(&mut phase)
+                    .and(&window.phase)
+                    .and(labels)
+                    .and(flags)
+                    .and(&mut bridged)
+                    .for_each(|phase, &own, label, flag, bridged| {
+                        if *label != home
+                            && !own.is_nan()
+                            && let Some(&cycles) = bridges.get(label)
+                        {
+                            (*phase, *flag, *bridged) =
+                                (own - reference + TAU * cycles as f32, true, *bridged + 1);
+                        }
+                    });
+            }
+            if let Some((all, own)) = coherence.as_mut().zip(window.coherence) {
+                all.index_axis_mut(Axis(0), pair).assign(&own);
+            }
+        })?;
+        let connection =
+            Zip::from(&known).and(&tied).and(&bridged).map_collect(|&known, &tied, &bridged| {
+                match known {
+                    0 => Connection::NoData,
+                    _ if 2 * tied >= known => Connection::Tied,
+                    _ if 2 * (tied + bridged) >= known => Connection::Bridged,
+                    _ => Connection::Untied,
+                }
+            });
+        // No guess enters a pixel that is marked as tied.
+        for (mut phase, flags) in phases.outer_iter_mut().zip(is_bridged.outer_iter()) {
+            Zip::from(&mut phase).and(flags).and(&connection).for_each(
+                |phase, &flag, &connection| {
+                    *phase = if flag && connection == Connection::Tied { f32::NAN } else { *phase }
+                },
+            );
+        }
+        let tile = PairsTile {
+            phases: Tile::new(rect, phases),
+            coherence: coherence.map(|all| Tile::new(rect, all)),
+        };
+        Ok((
+            tile,
+            Marks {
+                connection: connection.mapv(|connection| connection as u8),
+                quality: self.quality(rect)?,
+            },
+        ))
+    }
+}

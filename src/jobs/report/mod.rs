@@ -1,0 +1,163 @@
+//! `report.html`: one page, with its pictures inside it, that shows a time-series result.
+
+mod charts;
+mod maps;
+
+use std::path::PathBuf;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use swathflow_raster::source::RealRaster;
+use swathflow_tiles::{Rect, Result, Shape};
+
+use super::Run;
+use super::invert::Model;
+use maps::{Map, Scale};
+
+/// The memory that making it takes.
+pub(super) const BYTES: usize = 32 << 20;
+
+const STYLE: &str = include_str!("style.css");
+
+/// The pixels whose series are shown, by their rank in velocity.
+const SHOWN: [(&str, f64); 4] = [("A", 0.002), ("B", 0.1), ("C", 0.5), ("D", 0.998)];
+
+/// From the staged layers of `run`, and `more` files by their names. Only process 0 can call it.
+pub(super) fn page(
+    run: &Run,
+    model: &Model,
+    reference: (usize, usize),
+    more: &[(&str, PathBuf)],
+) -> Result<String> {
+    let (factor, unit) = if model.wavelength.is_some() { (1000.0, "mm") } else { (1.0, "rad") };
+    let velocity = Map::read(&run.sealed(Model::VELOCITY)?, 1000, factor)?;
+    let small = |layer: usize, factor: f32| Map::read(&run.sealed(layer)?, 480, factor);
+    let (std, ranked) = (small(Model::VELOCITY_STD, factor)?, velocity.ranked());
+    let at_rank = |rank: f64| ranked.get((rank * ranked.len() as f64) as usize).copied();
+    let shown = Vec::from_iter(SHOWN.iter().filter_map(|&(label, rank)| {
+        at_rank(rank).map(|(_, (row, col))| (label, (row as usize, col as usize)))
+    }));
+    let limit = [0.005, 0.995]
+        .into_iter()
+        .filter_map(at_rank)
+        .map(|(value, _)| value.abs())
+        .fold(0.0, f32::max);
+    let marks = Vec::from_iter(shown.iter().copied().chain([("reference", reference)]));
+    let yearly = format!("{unit}/yr");
+
+    let mut quality = vec![
+        (
+            "Standard error",
+            std.figure(
+                &Scale::Rising(
+                    std.ranked().get(std.ranked().len() * 98 / 100).map_or(1.0, |top| top.0),
+                    &yearly,
+                ),
+                &[],
+            )?,
+        ),
+        (
+            "Temporal coherence",
+            small(Model::TEMPORAL_COHERENCE, 1.0)?.figure(&Scale::Rising(1.0, ""), &[])?,
+        ),
+        (
+            "Tie to the reference",
+            small(Model::CONNECTION, 1.0)?
+                .figure(&Scale::Classes(&["tied", "not tied", "bridged"]), &[])?,
+        ),
+        (
+            "Triangles of pairs that miss by a cycle",
+            small(Model::CLOSURE, 100.0)?.figure(&Scale::Rising(25.0, "%"), &[])?,
+        ),
+    ];
+    for (name, path) in more {
+        let map = Map::read(path, 480, 1.0)?;
+        let (title, scale) = match *name {
+            "shp_count.tif" => (
+                "Homogeneous neighbours",
+                Scale::Rising(map.ranked().last().map_or(1.0, |top| top.0), ""),
+            ),
+            "amplitude_dispersion.tif" => ("Amplitude dispersion", Scale::Rising(0.8, "")),
+            _ => continue,
+        };
+        quality.push((title, map.figure(&scale, &[])?));
+    }
+    let series = series_at(run, model, &shown, factor)?;
+
+    let (dates, summary) = (&model.dates, &run.summary);
+    let sign = if model.wavelength.is_some() { "toward" } else { "away from" };
+    let covered = 100.0 * ranked.len() as f64 / velocity.pixels() as f64;
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                link rel="icon" href="data:,";
+                title { "Ground motion, " (dates[0].day) " to " (dates[dates.len() - 1].day) }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                h1 { "Ground motion, " (dates[0].day) " to " (dates[dates.len() - 1].day) }
+                p {
+                    (dates.len()) " dates and " (model.pairs().len()) " pairs, on " (model.size) " pixels. About "
+                    (format!("{covered:.0}")) "% of them have a velocity. Motion is along the line of sight, positive "
+                    (sign) " the sensor, and relative to the pixel at row " (reference.0) ", column " (reference.1) "."
+                }
+                @for warning in &summary.warnings { p.warning { (warning) } }
+                h2 { "Velocity" }
+                figure.wide { (velocity.figure(&Scale::Diverging(limit, &yearly, model.wavelength.is_some()), &marks)?) }
+                h2 { "Time series" }
+                div.panels {
+                    @for ((label, (row, col)), (values, [velocity, std])) in shown.iter().zip(&series) {
+                        figure {
+                            figcaption { b { (label) } (format!(" at {row},{col}: {velocity:.1} ± {std:.1} {yearly}")) }
+                            (charts::series(model, values, *velocity, unit))
+                        }
+                    }
+                }
+                h2 { "Quality" }
+                div.panels { @for (title, figure) in quality { figure { figcaption { (title) } (figure) } } }
+                h2 { "Network of pairs" }
+                figure.wide { (charts::network(model)) }
+                h2 { "Parameters" }
+                (parameters(run, model))
+            }
+        }
+    };
+    Ok(page.into_string())
+}
+
+/// For each pixel, its dates, and its velocity with its standard error.
+fn series_at(
+    run: &Run,
+    model: &Model,
+    pixels: &[(&str, (usize, usize))],
+    factor: f32,
+) -> Result<Vec<(Vec<f32>, [f32; 2])>> {
+    let values = |layer: usize| {
+        let reader = RealRaster::open(&run.sealed(layer)?, "a result")?.reader()?;
+        let value = |&(_, (row, col)): &(&str, (usize, usize))| {
+            Ok(reader.read(Rect::at(row, col, Shape::square(1)))?[(0, 0)] * factor)
+        };
+        pixels.iter().map(value).collect::<Result<Vec<_>>>()
+    };
+    let dates = (0..model.dates.len())
+        .map(|date| values(Model::FIRST_DATE + date))
+        .collect::<Result<Vec<_>>>()?;
+    let (velocity, std) = (values(Model::VELOCITY)?, values(Model::VELOCITY_STD)?);
+    Ok((0..pixels.len())
+        .map(|at| (dates.iter().map(|date| date[at]).collect(), [velocity[at], std[at]]))
+        .collect())
+}
+
+fn parameters(run: &Run, model: &Model) -> Markup {
+    let typed = |value: &serde_json::Value| value.to_string().replace(['"', '[', ']'], "");
+    html! {
+        table {
+            tr { th { "swathflow" } td { (env!("CARGO_PKG_VERSION")) " " (run.summary.command) } }
+            tr { th { "wavelength in use" } td { (model.wavelength.map_or("unknown".to_owned(), |metres| format!("{metres} m"))) } }
+            tr { th { "least temporal coherence" } td { (model.least_coherence) } }
+            @for (name, value) in &run.summary.parameters { tr { th { "--" (name) } td { (typed(value)) } } }
+        }
+    }
+}
