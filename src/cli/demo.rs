@@ -69,6 +69,7 @@ impl Demo {
                 output: at("stack"),
                 size: Shape::new(320, 400),
                 dates: 32,
+                atmosphere: SimulateStack::ATMOSPHERE,
                 seed: SEED,
             },
             &SimulateScene {

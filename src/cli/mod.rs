@@ -14,8 +14,9 @@ use std::process::ExitCode;
 use clap::{ArgAction, Args, Parser, Subcommand};
 use serde_json::json;
 use swathflow::jobs::{
-    self, CoregisterJob, FeaturesJob, FilterJob, InterfereJob, InvertJob, Job, LinkJob, Options,
-    PairsJob, PhaseJob, ScoreJob, SegmentJob, ShpJob, SimulateScene, SimulateStack, UnwrapJob,
+    self, CoregisterJob, DisplacementJob, ExportJob, FeaturesJob, FilterJob, InterfereJob,
+    InvertJob, Job, LinkJob, Options, PairsJob, PhaseJob, ScoreJob, SegmentJob, ShpJob,
+    SimulateScene, SimulateStack, UnwrapJob,
 };
 use swathflow::runner::{Start, panic_text};
 use swathflow::tiles::{Context, Error, Result};
@@ -83,6 +84,10 @@ enum Command {
     Unwrap(Computing<UnwrapJob>),
     /// Solve a network of unwrapped pairs for time series and velocity
     Invert(Box<Computing<InvertJob>>),
+    /// Turn a stack of SLCs into time series, a velocity map and a report
+    Displacement(Box<Computing<DisplacementJob>>),
+    /// Write a time-series result for MintPy, or as points
+    Export(Computing<ExportJob>),
 }
 
 #[derive(Subcommand)]
@@ -136,6 +141,8 @@ fn run(cli: Cli) -> Result<()> {
         Command::Link(command) => command.run(&reporter),
         Command::Unwrap(command) => command.run(&reporter),
         Command::Invert(command) => command.run(&reporter),
+        Command::Displacement(command) => command.run(&reporter),
+        Command::Export(command) => command.run(&reporter),
         Command::Features(command) => command.run(&reporter),
         Command::Score { job, processes } => score(&job, &processes, cli.json),
         Command::Pairs { job, processes } => pairs(&job, &processes, cli.json),

@@ -29,11 +29,11 @@ pub struct InterfereJob {
     #[serde(skip)]
     pub output: PathBuf,
     /// The input pixels to average into one output pixel
-    #[arg(long, value_name = "ROWSxCOLS", default_value = "1x1")]
+    #[arg(long, value_name = "ROWSxCOLS", default_value_t = Self::default().looks)]
     #[serde(serialize_with = "as_text")]
     pub looks: Shape,
     /// The output pixels to measure coherence over; both edges odd
-    #[arg(long, value_name = "ROWSxCOLS", default_value = "7x7")]
+    #[arg(long, value_name = "ROWSxCOLS", default_value_t = Self::default().coherence_window)]
     #[serde(serialize_with = "as_text")]
     pub coherence_window: Shape,
     /// Estimate each pair's dominant fringes from its data, and remove them before the looks
@@ -48,6 +48,19 @@ pub struct InterfereJob {
     #[command(flatten)]
     #[serde(flatten)]
     pub network: NetworkOptions,
+}
+
+impl Default for InterfereJob {
+    fn default() -> Self {
+        Self {
+            output: PathBuf::new(),
+            looks: Shape::square(1),
+            coherence_window: Shape::square(7),
+            remove_ramp: false,
+            stack: StackOptions::default(),
+            network: NetworkOptions::default(),
+        }
+    }
 }
 
 impl Job for InterfereJob {

@@ -6,9 +6,11 @@
 
 mod budget;
 mod coregister;
+mod displacement;
 mod estimates;
 mod events;
 mod executor;
+mod export;
 mod features;
 mod interfere;
 mod invert;
@@ -29,8 +31,10 @@ mod unwrap;
 
 pub use budget::default_memory;
 pub use coregister::CoregisterJob;
+pub use displacement::DisplacementJob;
 pub use events::{Event, Summary};
 pub use executor::{execute, plan, preview};
+pub use export::{ExportFormat, ExportJob};
 pub use features::FeaturesJob;
 pub use interfere::{InterfereJob, PhaseJob};
 pub use invert::{InvertJob, InvertMethod, InvertOptions};

@@ -38,6 +38,10 @@ pub struct NetworkOptions {
     #[arg(long, value_name = "FILE", conflicts_with = "nearest")]
     #[serde(serialize_with = "super::step::as_flag")]
     pub pairs: Option<PathBuf>,
+    /// What these options have been found to choose, for a later stage on the same dates.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub chosen: Option<PairTable>,
 }
 
 impl NetworkOptions {
@@ -84,6 +88,9 @@ impl NetworkOptions {
 
     /// The pairs among `dates`, which are those of `stack`.
     pub fn table(&self, stack: &StackOptions, dates: &[Date]) -> Result<PairTable> {
+        if let Some(table) = &self.chosen {
+            return Ok(table.clone());
+        }
         let baselines = stack.baselines.as_deref().map(read_baselines).transpose()?;
         let acquisition = |date: &Date| {
             let baseline = baselines

@@ -1,8 +1,10 @@
 //! `simulate scene` and `simulate stack`.
 
+use std::f64::consts::PI;
 use std::path::{Path, PathBuf};
 
 use jiff::ToSpan;
+use ndarray::Axis;
 use serde::Serialize;
 use swathflow_insar::Complex32;
 use swathflow_kernels::simulate;
@@ -91,15 +93,37 @@ pub struct SimulateStack {
     /// The number of dates, 12 days apart
     #[arg(long, default_value_t = 32, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_DATES as i64))]
     pub dates: u32,
+    /// The standard deviation of each date's atmospheric delay
+    #[arg(long, default_value_t = Self::ATMOSPHERE, value_name = "METRES", value_parser = up_to_a_metre)]
+    #[serde(skip_serializing_if = "is_zero")]
+    pub atmosphere: f64,
     /// The same seed gives the same pixels
     #[arg(long, default_value_t = 0, value_name = "N")]
     pub seed: u64,
+}
+
+impl SimulateStack {
+    /// The default `atmosphere`.
+    pub const ATMOSPHERE: f64 = 0.001;
+}
+
+fn up_to_a_metre(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|metres| (0.0..=1.0).contains(metres))
+        .ok_or("expected metres, from 0 to 1")
+}
+
+fn is_zero(metres: &f64) -> bool {
+    *metres == 0.0
 }
 
 impl Job for SimulateStack {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let (count, repeat) = (self.dates as usize, i64::from(simulate::Stack::REPEAT_DAYS));
         let stack = simulate::Stack { size: self.size, dates: count, seed: self.seed };
+        let deviation = (4.0 * PI / simulate::Stack::WAVELENGTH * self.atmosphere) as f32;
+        let atmosphere = simulate::Atmosphere { deviation, seed: self.seed };
         let dates =
             || FIRST_DATE.series(repeat.days()).take(count).map(|day| Date { day, time: None });
         let slcs = dates().map(|date| {
@@ -110,8 +134,10 @@ impl Job for SimulateStack {
             .tag("DATE", date)
         });
         let phases = dates().map(|date| {
-            let layer =
-                Layer::new::<f32>(format!("truth/{date}.phase.tif"), "true unwrapped phase");
+            let layer = Layer::new::<f32>(
+                format!("truth/{date}.phase.tif"),
+                "true unwrapped phase, of motion and atmosphere",
+            );
             layer.tag("UNITS", "radians").tag("SIGN", "date x conj(first date)")
         });
         let velocity = Layer::new::<f32>("truth/velocity.tif", "true velocity")
@@ -128,13 +154,22 @@ impl Job for SimulateStack {
         );
         step(output, rasters, resources, move |rects, sink, status| {
             let (slcs, truth) = (rects.work("Simulate", status, move |rect| {
-                Ok((rect, stack.samples(rect), stack.velocity(rect)))
+                let (mut samples, velocity) = (stack.samples(rect), stack.velocity(rect));
+                let (first, mut truth) = (atmosphere.delay(0, rect), Vec::new());
+                for (date, mut samples) in samples.axis_iter_mut(Axis(0)).enumerate() {
+                    let delay = atmosphere.delay(date, rect);
+                    samples
+                        .zip_mut_with(&delay, |sample, &delay| *sample *= Complex32::cis(-delay));
+                    truth.push(
+                        velocity.mapv(|velocity| simulate::Stack::phase(velocity, date))
+                            - (delay - &first),
+                    );
+                }
+                truth.push(velocity);
+                Ok((rect, samples, truth))
             }))
-            .fork(move |(rect, samples, velocity)| {
-                let phases = (0..count)
-                    .map(|date| velocity.mapv(|velocity| simulate::Stack::phase(velocity, date)));
-                let truth =
-                    phases.chain([velocity.clone()]).map(|plane| Tile::from_plane(rect, plane));
+            .fork(move |(rect, samples, truth)| {
+                let truth = truth.into_iter().map(|plane| Tile::from_plane(rect, plane));
                 (planes(0, Tile::new(rect, samples)), (count..).zip(truth).collect::<Vec<_>>())
             });
             sink.encode(slcs, status).concat(sink.encode(truth, status))

@@ -1,11 +1,14 @@
 //! The program, driven as a user drives it.
 
 mod coregister;
+mod displacement;
+mod export;
 mod failures;
 mod features;
 mod flatten;
 mod inputs;
 mod interfere;
+mod invert;
 mod looking;
 mod outputs;
 mod pairs;

@@ -12,6 +12,7 @@ use swathflow::ndarray::{Array2, Array3, ArrayView2, Axis};
 use tempfile::TempDir;
 
 pub const CONGO: &str = "optical/landsat8_congo_rgb8/congo_20130728.tif";
+pub const MEXICO: &str = "data/radar/mexico_city_s1";
 pub const HOUSTON: &str = "radar/houston_s1_stack/slc";
 
 /// Says that the test is skipped, past the harness's capture, or fails it where nothing may skip.
@@ -21,18 +22,24 @@ fn skip(reason: &str) {
     std::io::stderr().write_all(format!("SKIPPED {test}: {reason}\n").as_bytes()).unwrap();
 }
 
-/// The numbers that the oracle `script` prints for `samples`, or `None` if the test must skip.
-pub fn python(script: &str, arguments: &str, samples: &[Complex32]) -> Option<Vec<f64>> {
+/// The command that runs `script` of `tests/`, or `None` if the test must skip for want of `module`.
+pub fn python_with(module: &str, script: &str) -> Option<Command> {
     let python =
         || Command::new(std::env::var("SWATHFLOW_TEST_PYTHON").unwrap_or("python3".to_owned()));
-    if !python().args(["-c", "import scipy"]).output().is_ok_and(|output| output.status.success()) {
-        skip("SWATHFLOW_TEST_PYTHON does not name a Python with scipy");
+    let import = python().args(["-c", &format!("import {module}")]).output();
+    if !import.is_ok_and(|output| output.status.success()) {
+        skip(&format!("SWATHFLOW_TEST_PYTHON does not name a Python with {module}"));
         return None;
     }
-    let mut oracle = python();
-    oracle
-        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(script))
-        .args(arguments.split(' '));
+    let mut command = python();
+    command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(script));
+    Some(command)
+}
+
+/// The numbers that the oracle `script` prints for `samples`, or `None` if the test must skip.
+pub fn python(script: &str, arguments: &str, samples: &[Complex32]) -> Option<Vec<f64>> {
+    let mut oracle = python_with("scipy", script)?;
+    oracle.args(arguments.split(' '));
     let mut oracle = oracle.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     oracle.stdin.take().unwrap().write_all(bytemuck::cast_slice(samples)).unwrap();
     Some(succeeded(oracle).split_whitespace().map(|number| number.parse().unwrap()).collect())
@@ -222,6 +229,12 @@ impl Folder {
         dataset
     }
 
+    /// The same for one band.
+    pub fn write_plane<P: GdalType + Copy>(&self, name: &str, pixels: &Array2<P>) -> Dataset {
+        std::fs::create_dir_all(self.at(name).parent().unwrap()).unwrap();
+        self.write(name, &pixels.clone().insert_axis(Axis(0)), "")
+    }
+
     /// Writes a big-endian ENVI file, with `more` in its header.
     pub fn write_envi(&self, name: &str, samples: ArrayView2<Complex32>, more: &str) {
         std::fs::create_dir_all(self.at(name).parent().unwrap()).unwrap();
@@ -320,4 +333,12 @@ pub fn assert_close(ours: &[f64], expected: &[f64], tolerance: f64) {
             "{ours} is not {expected}"
         );
     }
+}
+
+/// Of those that are not NaN, with their number.
+pub fn rms<'a>(values: impl IntoIterator<Item = &'a f32>) -> (f32, usize) {
+    let known = Vec::from_iter(
+        values.into_iter().filter(|value| !value.is_nan()).map(|&value| f64::from(value).powi(2)),
+    );
+    ((known.iter().sum::<f64>() / known.len() as f64).sqrt() as f32, known.len())
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::f32::consts::TAU;
 
 use gdal::Metadata;
-use swathflow::ndarray::{Array2, Array3, Axis, Zip, s};
+use swathflow::ndarray::{Array2, Array3, Zip, s};
 use swathflow::prelude::*;
 
 use crate::support::{Folder, failed, north_up, place, signal, wait_until};
@@ -16,10 +16,6 @@ fn on_one_cycle(ours: &Array2<f32>, truth: &Array2<f32>) -> (usize, usize) {
         *cycles.entry((difference / TAU).round() as i32).or_default() += 1;
     }
     (*cycles.values().max().unwrap(), cycles.values().sum())
-}
-
-fn write_real(folder: &Folder, name: &str, values: &Array2<f32>) -> gdal::Dataset {
-    folder.write(name, &values.clone().insert_axis(Axis(0)), "")
 }
 
 fn ramp(rows: usize, cols: usize) -> Array2<f32> {
@@ -41,7 +37,7 @@ fn mexico_city_returns_to_the_cycles_that_gamma_found() {
     for (at, name) in names.iter().enumerate() {
         let truth = folder.read::<f32>(&format!("{source}/{name}"));
         truths.push(truth.mapv(|phase| if phase == 0.0 { f32::NAN } else { phase }));
-        write_real(&folder, &format!("pair{at:02}.tif"), &wrap(&truths[at]));
+        folder.write_plane(&format!("pair{at:02}.tif"), &wrap(&truths[at]));
         coherences.push(format!("{source}/{}", name.replace("eqa_unw", "flat_eqa_cc")));
     }
     let given = format!("--coherence {}", coherences.join(" "));
@@ -95,11 +91,11 @@ fn whole_tiled_and_twice_read_images_have_the_same_bits_and_the_true_phase() {
 fn each_image_keeps_its_own_grid_and_gives_heights() {
     let folder = Folder::new();
     let (small, large) = (ramp(40, 30), ramp(300, 600));
-    place(write_real(&folder, "small.tif", &wrap(&small)), north_up(10.0), None);
+    place(folder.write_plane("small.tif", &wrap(&small)), north_up(10.0), None);
     // From 0 to a cycle, with a fill value.
     let mut filled = large.mapv(|phase| phase.rem_euclid(TAU));
     filled[(7, 7)] = -9999.0;
-    let dataset = place(write_real(&folder, "large.phase.tif", &filled), north_up(30.0), None);
+    let dataset = place(folder.write_plane("large.phase.tif", &filled), north_up(30.0), None);
     dataset.rasterband(1).unwrap().set_no_data_value(Some(-9999.0)).unwrap();
     drop(dataset);
     for options in ["-w 1", "-w 3", "--method grow -n 2"] {
@@ -146,16 +142,17 @@ fn a_killed_run_keeps_the_images_that_it_finished() {
 fn bad_input_is_refused_by_name() {
     let folder = Folder::with_stack("600x600", 2);
     let (truth, good) = (ramp(600, 600), Array2::from_elem((600, 600), 0.5));
-    write_real(&folder, "good.tif", &wrap(&truth));
-    write_real(&folder, "unwrapped.tif", &truth);
-    write_real(&folder, "empty.tif", &(&good * f32::NAN));
-    write_real(&folder, "narrow.tif", &good.slice(s![.., 1..]).to_owned());
+    folder.write_plane("good.tif", &wrap(&truth));
+    folder.write_plane("unwrapped.tif", &truth);
+    folder.write_plane("empty.tif", &(&good * f32::NAN));
+    folder.write_plane("narrow.tif", &good.slice(s![.., 1..]).to_owned());
     for (name, value) in [("high.tif", 1.5), ("low.tif", -0.1)] {
         let mut values = good.clone();
         values[(590, 3)] = value;
-        write_real(&folder, name, &values);
+        folder.write_plane(name, &values);
     }
-    write_real(&folder, "curved.tif", &wrap(&truth))
+    folder
+        .write_plane("curved.tif", &wrap(&truth))
         .set_metadata_item("FLATTENED", "NO", "")
         .unwrap();
     folder.write_envi("good.int", truth.mapv(Complex32::cis).view(), "");

@@ -95,6 +95,12 @@ impl Georeferencing {
         !self.crs.is_empty()
     }
 
+    /// Its coordinate system's EPSG code, if it has one.
+    pub fn epsg(&self) -> Option<i32> {
+        let crs = self.has_crs().then(|| self.spatial_ref().ok())??;
+        crs.auth_code().ok().filter(|_| crs.auth_name().is_some_and(|name| name == "EPSG"))
+    }
+
     /// Whether the two can be in one coordinate system: they are, or one does not say.
     pub(crate) fn has_crs_of(&self, other: &Self) -> bool {
         let equivalent =

@@ -53,6 +53,7 @@ pub fn search(reader: &mut Reader, model: &Model, rect: Rect, most: usize) -> Re
         let (mut labels, (first, second)) =
             (components.index_axis_mut(Axis(0), pair), model.pairs()[pair]);
         window.components.inspect(|own| labels.assign(&own.plane_view(0)));
+        labels.zip_mut_with(&window.phase, |label, phase| *label *= u32::from(!phase.is_nan()));
         // One NaN spoils a pixel's sum, and so rules it out.
         let phase = Zip::from(&window.phase)
             .and(&labels)
@@ -98,6 +99,18 @@ pub fn search(reader: &mut Reader, model: &Model, rect: Rect, most: usize) -> Re
     candidates.sort_by(|one, other| other.quality.total_cmp(&one.quality));
     candidates.truncate(most);
     Ok(Found { candidates, sizes })
+}
+
+/// The pair with the fewest pixels that are trusted, in all that was `found`.
+pub fn worst_pair(found: &[Found]) -> usize {
+    let trusted = |&pair: &usize| {
+        found
+            .iter()
+            .flat_map(|found| found.sizes[pair].range(1..))
+            .map(|(_, count)| count)
+            .sum::<u64>()
+    };
+    (0..found[0].sizes.len()).min_by_key(trusted).expect("there are pairs")
 }
 
 pub fn choose(found: Vec<Found>) -> Option<(usize, usize)> {

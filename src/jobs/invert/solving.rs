@@ -9,8 +9,8 @@ use swathflow_kernels::series::AtmosphereFilter;
 use swathflow_raster::output::Block;
 use swathflow_raster::source::{Extent, RealRaster, UnwrappedPairs, read_tiles};
 use swathflow_tiles::{
-    Error, ExchangeHalo, Flow, FlowControl, Fork, Grid, Rect, Result, Shape, Status, Tile, Window,
-    Work,
+    Context, Error, ExchangeHalo, Flow, FlowControl, Fork, Grid, Rect, Result, Shape, Status, Tile,
+    Window, Work,
 };
 use timely::dataflow::StreamVec;
 use timely::dataflow::operators::Concat;
@@ -184,8 +184,10 @@ impl Solving {
             NETWORK,
             &String::from_iter(self.model.pair_names().map(|name| name + "\n")),
         )?;
-        let page = run.cluster.share(|| report::page(run, &self.model, pixel, more))?;
-        run.attach_text(REPORT, &page)
+        run.attach(REPORT, |path| {
+            std::fs::write(path, report::page(run, &self.model, pixel, more)?)
+                .context(|| format!("cannot write {REPORT}"))
+        })
     }
 
     /// What the filter would take from the reference pixel, which must stay at 0.

@@ -56,6 +56,7 @@ impl Solving {
     /// Searches a sample of the image, and all of it only if that fails.
     pub(super) fn find_reference(&self, run: &mut Run, inputs: &Inputs) -> Result<(usize, usize)> {
         let grid = Grid::new(self.model.size, reference::WINDOW);
+        let mut worst = 0;
         for (ids, most) in [(reference::sample(&grid), usize::MAX), (grid.ids().collect(), 1)] {
             let (model, rects) =
                 (Arc::clone(&self.model), ids.into_iter().map(|id| grid.rect(id)).collect());
@@ -63,13 +64,15 @@ impl Solving {
                 self.survey(run, "choosing a reference", (inputs, rects), move |reader, rect| {
                     reference::search(reader, &model, rect, most)
                 })?;
+            worst = reference::worst_pair(&found);
             if let Some(pixel) = reference::choose(found) {
                 return Ok(pixel);
             }
         }
         bail!(
-            "no pixel can be the reference: none has data, a component and a temporal coherence of {} in every pair; --exclude the worst dates, or lower --min-temporal-coherence",
-            self.model.least_coherence
+            "no pixel can be the reference: none has data, a component and a temporal coherence of {} in every pair, and {} has fewest; --exclude the worst dates, or lower --min-temporal-coherence",
+            self.model.least_coherence,
+            self.model.pair_names().nth(worst).unwrap_or_default()
         )
     }
 

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use swathflow_kernels::InstructionSet;
-use swathflow_raster::output::{Layer, MAX_POLYGON_COLUMNS, Rasters};
+use swathflow_raster::output::{Layer, MAX_FEATURE_COLUMNS, Rasters};
 use swathflow_raster::source::{Extent, Labels, Scene, SceneReader};
 use swathflow_slic::regions::{Completion, DescribeRegions, Description, PaintMeans, Wanted};
 use swathflow_tiles::{Context, FlowControl, Fork, Rect, Result, Shape, Window, Work, bail};
@@ -82,9 +82,9 @@ impl RegionPass {
         outputs: &mut Vec<Output>,
     ) -> Result<Self> {
         let (size, bands) = (labels.size(), scene.bands.len());
-        if products.polygons.is_some() && columns.names().len() > MAX_POLYGON_COLUMNS {
+        if products.polygons.is_some() && columns.names().len() > MAX_FEATURE_COLUMNS {
             bail!(
-                "{bands} bands need more than the {MAX_POLYGON_COLUMNS} columns that a GeoPackage can have; write a CSV table"
+                "{bands} bands need more than the {MAX_FEATURE_COLUMNS} columns that a GeoPackage can have; write a CSV table"
             );
         }
         let mut add = |path: &Option<PathBuf>, extension: &str| {

@@ -1,7 +1,9 @@
 //! Workers turn regions into lines and geometries, and worker 0 appends them to their files.
 
 use serde::{Deserialize, Serialize};
-use swathflow_raster::output::{PolygonRecord, PolygonWriter, TableWriter, to_wkb, write_row};
+use swathflow_raster::output::{
+    FeatureRecord, FeatureWriter, Features, Shapes, TableWriter, to_wkb, write_row,
+};
 use swathflow_raster::source::Scene;
 use swathflow_slic::regions::{Described, outline};
 use swathflow_tiles::{Rect, Result};
@@ -18,6 +20,15 @@ pub(super) struct Records {
     #[serde(with = "serde_bytes")]
     adjacency: Vec<u8>,
     polygons: Vec<PolygonRecord>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct PolygonRecord {
+    label: u32,
+    pixels: u64,
+    values: Vec<Option<f64>>,
+    #[serde(with = "serde_bytes")]
+    geometry: Vec<u8>,
 }
 
 #[derive(Clone)]
@@ -61,7 +72,7 @@ impl Format {
 pub(super) struct Writers {
     table: Option<TableWriter>,
     adjacency: Option<TableWriter>,
-    polygons: Option<PolygonWriter>,
+    polygons: Option<FeatureWriter>,
 }
 
 impl Writers {
@@ -76,7 +87,15 @@ impl Writers {
             table: table(format.places.table, &["label", "pixels"], &names)?,
             adjacency: table(format.places.adjacency, &["label", "neighbour", "length"], &[])?,
             polygons: run.create(format.places.polygons, |path, shown| {
-                PolygonWriter::create(path, shown, placed, &names, &run.tags, format.multi)
+                let shapes = if format.multi { Shapes::MultiPolygons } else { Shapes::Polygons };
+                let features = Features {
+                    layer: "segments",
+                    shapes,
+                    counts: &["label", "pixels"],
+                    columns: &names,
+                    tags: &run.tags,
+                };
+                FeatureWriter::create(path, shown, placed, &features)
             })?,
         })
     }
@@ -84,12 +103,22 @@ impl Writers {
     pub fn append(&mut self, records: &Records) -> Result<Rect> {
         self.table.iter_mut().try_for_each(|writer| writer.append(&records.table))?;
         self.adjacency.iter_mut().try_for_each(|writer| writer.append(&records.adjacency))?;
-        self.polygons.iter_mut().try_for_each(|writer| writer.append(&records.polygons))?;
+        if let Some(writer) = &mut self.polygons {
+            for PolygonRecord { label, pixels, values, geometry } in &records.polygons {
+                let id = i64::from(*label);
+                writer.append(&FeatureRecord {
+                    id,
+                    counts: &[id, *pixels as i64],
+                    values,
+                    geometry,
+                })?;
+            }
+        }
         Ok(records.tile)
     }
 
     pub fn finish(self) -> Result<()> {
-        self.polygons.map_or(Ok(()), PolygonWriter::finish)?;
+        self.polygons.map_or(Ok(()), FeatureWriter::finish)?;
         [self.table, self.adjacency].into_iter().flatten().try_for_each(TableWriter::finish)
     }
 }

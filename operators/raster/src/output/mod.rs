@@ -7,6 +7,7 @@
 mod blocks;
 mod destination;
 mod files;
+mod geopackage;
 mod header;
 mod journal;
 mod manifest;
@@ -18,9 +19,12 @@ mod workspace;
 
 pub use blocks::{Block, EncodeBlocks, Encoder, store_blocks};
 pub use destination::{Destination, Verdict};
+pub use geopackage::{
+    FeatureRecord, FeatureWriter, Features, MAX_FEATURE_COLUMNS, Shapes, point_to_wkb,
+};
 pub use header::check_creation_options;
 pub use manifest::{InputFile, MANIFEST, Manifest, resolved};
-pub use polygons::{MAX_POLYGON_COLUMNS, PolygonRecord, PolygonWriter, to_wkb};
+pub use polygons::to_wkb;
 pub use staging::{Finished, Staging};
 pub use table::{TableWriter, write_row};
 

@@ -6,7 +6,7 @@ use ndarray::{Array2, Axis};
 use swathflow_tiles::{Rect, Result, Samples, bail};
 
 use super::image::Image;
-use super::{Frame, RasterFile};
+use super::{Extent, Frame, RasterFile};
 use crate::Stored;
 use crate::gdal_calls::open;
 
@@ -36,6 +36,11 @@ impl RealRaster {
     /// Its grid.
     pub fn frame(&self) -> &Frame {
         &self.0.frame
+    }
+
+    /// The part `crop` of it, or all.
+    pub fn extent(&self, crop: Option<Rect>) -> Result<Extent> {
+        Extent::new(self.frame(), self.file().block, crop)
     }
 
     /// Each worker needs its own.

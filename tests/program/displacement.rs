@@ -1,0 +1,114 @@
+//! `displacement`.
+
+use gdal::Metadata;
+use swathflow::ndarray::{Array2, Array3, Zip, s};
+
+use crate::support::{Folder, HOUSTON, failed, rms, signal, wait_until};
+
+fn reference_of(folder: &Folder, out: &str) -> (usize, usize) {
+    let pixel =
+        folder.open(&format!("{out}/velocity.tif")).metadata_item("REFERENCE_PIXEL", "").unwrap();
+    pixel.split_once(',').map(|(row, col)| (row.parse().unwrap(), col.parse().unwrap())).unwrap()
+}
+
+#[test]
+fn defaults_recover_the_velocity_to_the_edge_and_know_their_error() {
+    let folder = Folder::with_stack("200x260", 32);
+    folder.run("displacement stack -o out");
+    let truth = folder.read::<f32>("stack/truth/velocity.tif");
+    let error =
+        folder.read::<f32>("out/velocity.tif") - &truth + truth[reference_of(&folder, "out")];
+    let (deviation, known) = rms(&error);
+    assert!(deviation < 0.002 && known > error.len() * 85 / 100, "{deviation} on {known} pixels");
+    let rim = [s![..2, ..], s![-2.., ..], s![.., ..2], s![.., -2..]].map(|side| error.slice(side));
+    let (at_rim, on_rim) = rms(rim.iter().flatten());
+    assert!(at_rim < 0.002 && on_rim > 1840 * 3 / 4, "{at_rim} on {on_rim} pixels");
+    let held = Zip::from(&error)
+        .and(&folder.read::<f32>("out/velocity_std.tif"))
+        .fold(0, |held, error, std| held + usize::from(error.abs() <= 2.0 * std));
+    assert!(held >= known * 9 / 10, "{held} of {known}");
+    assert!(
+        folder
+            .listing()
+            .keys()
+            .all(|path| !path.contains(".swathflow") && !path.contains("out/link"))
+    );
+    assert_eq!(folder.json("displacement stack -o out")["action"], "up_to_date");
+}
+
+#[test]
+fn houston_gives_the_same_bits_kept_spread_and_resumed() {
+    let Some(folder) = Folder::with_real_data() else { return };
+    let command = format!("displacement data/{HOUSTON} --wavelength 0.05546576 --method l2,evd");
+    folder.run(&format!("{command} -o kept --keep -w 1"));
+    assert_eq!(
+        ["link", "interfere", "unwrap"]
+            .map(|stage| folder.rasters_in(&format!("kept/{stage}")).len() >= 33),
+        [true; 3]
+    );
+    let report = std::fs::read_to_string(folder.at("kept/report.html")).unwrap();
+    assert!(
+        report.contains("33 dates and 93 pairs")
+            && report.contains("mm/yr")
+            && !report.contains("http")
+    );
+
+    let mut child = folder.start(&format!("{command} -o out -w 1"));
+    let linked = folder.at("out/.swathflow/stages/link/manifest.json");
+    wait_until(|| linked.exists());
+    signal(child.id(), libc::SIGKILL);
+    child.wait().unwrap();
+    let summary = folder.json(&format!("{command} -o out -n 2 -w 2 --tile 50"));
+    assert!(summary["seconds_in"].get("Link").is_none());
+    let bits = |out: &str| (folder.bits(out), folder.bits(&format!("{out}/timeseries")));
+    assert!(bits("out") == bits("kept") && bits("out").1.len() == 33);
+}
+
+#[test]
+fn noise_and_the_ground_beyond_it_have_no_velocity() {
+    let folder = Folder::with_stack("100x240", 24);
+    let (mut stack, names) = (folder.read_stack("stack"), folder.rasters_in("stack"));
+    // Water: each date has another place's speckle.
+    let ground = stack.clone();
+    for ((date, row, col), sample) in stack.slice_mut(s![.., .., 140..190]).indexed_iter_mut() {
+        let other = ground[(date, (row + 31 * date) % 100, (col + 53 * date) % 240)];
+        *sample = other / other.norm() * ground[(0, (row + 7 * date) % 20, date)].norm() / 10.0;
+    }
+    names
+        .iter()
+        .zip(stack.outer_iter())
+        .for_each(|(name, date)| folder.write_envi(&format!("coast/{}.slc", &name[..8]), date, ""));
+    folder.run("displacement coast -o out --wavelength 0.05546576");
+    let known = |out: &str, cols| {
+        rms(folder.read::<f32>(&format!("{out}/velocity.tif")).slice(s![.., cols])).1
+    };
+    assert!(
+        known("out", 0..130) > 11_000 && known("out", 150..180) < 30 && known("out", 190..240) == 0
+    );
+    folder.run("displacement coast -o bridged --wavelength 0.05546576 --bridge");
+    assert!(known("bridged", 200..240) > 3000);
+    let connection: Array2<u8> = folder.read("bridged/connection.tif");
+    assert!(connection.slice(s![.., 200..]).iter().all(|&class| class != 1));
+}
+
+#[test]
+fn what_can_be_refused_is_refused_before_any_work() {
+    let folder = Folder::with_stack("40x50", 6);
+    let mut kept = Array3::<u8>::ones((1, 40, 50));
+    kept[(0, 3, 4)] = 0;
+    folder.write("mask.tif", &kept, "");
+    folder.write_text(
+        "pairs.txt",
+        "20200101_20200113\n20200125_20200206\n20200206_20200218\n20200218_20200301",
+    );
+    let cases: [(&str, &[&str]); 4] = [
+        ("--reference-pixel 40,0", &["40,0", "outside"]),
+        ("--reference-pixel 3,4 --mask mask.tif", &["3,4", "masked"]),
+        ("--pairs pairs.txt", &["falls apart", "20200101, 20200113; 20200125"]),
+        ("--memory 20M", &["at least"]),
+    ];
+    for (options, words) in cases {
+        folder.refuses(&format!("displacement stack -o out {options} --dry-run"), words);
+    }
+    failed(folder.start("displacement stack -o out --method emi,evd"), 2, &["emi", "evd"]);
+}
