@@ -128,7 +128,12 @@ impl Local {
             size,
             options.tile.map_or(rasters.block, |edge| in_output(edge).within(size)),
         );
-        let (grids, footprint) = self.fit(&stack, &rasters, tiles.tile(), resources)?;
+        let (grids, mut footprint) = self.fit(&stack, &rasters, tiles.tile(), resources)?;
+        if let Some(phase) = stack.simulated_phase.as_ref().filter(|_| !stack.extent.striped) {
+            // Or each window of a row would decode the same strips again.
+            let strips = 2 * workers * phase.strip_bytes(grids.windows.tile().rows);
+            footprint.cache += strips.min((resources.memory - footprint.total(resources)) / 2);
+        }
         let stack = Arc::new(stack);
         Ok(Step {
             manifest: manifest(self.command, parameters, options, &inputs),

@@ -201,7 +201,8 @@ fn the_bits_are_the_same_for_any_split() {
 #[test]
 fn a_killed_run_continues_from_its_last_whole_row() {
     let folder = Folder::with_stack("9000x260", 2);
-    let line = "coregister stack -o out --tile 16 -w 1";
+    // Tiny tiles give the test time to step in.
+    let line = "coregister stack -o out --tile 3 -w 1";
     let mut child = folder.start(line);
     let journal = || std::fs::read_to_string(folder.at("out/.swathflow/folder/journal"));
     wait_until(|| {

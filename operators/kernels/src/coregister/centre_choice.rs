@@ -5,7 +5,7 @@
 
 use swathflow_geometry::Rect;
 
-use super::coherent::{Matcher, Peak};
+use super::coherent::{Matcher, Peak, Purpose};
 use super::fit::fit;
 use super::patches::Patch;
 use super::sinc::{MAX_TAPS, taps_for};
@@ -37,8 +37,9 @@ pub(super) fn best_centre(
 ) -> Centre {
     // A stride that shares no factor with the grid's spreads the judges over it.
     let spread = (0..patches.len()).map(|at| &patches[at * 37 % patches.len()]);
-    let coherent =
-        spread.filter_map(|patch| Some((patch, matcher.peak(patch, &offsets, &measured, true)?)));
+    let coherent = spread.filter_map(|patch| {
+        Some((patch, matcher.peak(patch, &offsets, &measured, Purpose::Qualify)?))
+    });
     let (judges, peaks): (Vec<_>, Vec<_>) = coherent.take(JUDGES).unzip();
     if judges.is_empty() {
         return measured;
@@ -82,7 +83,7 @@ impl Contest<'_, '_> {
         let peaks = self
             .judges
             .iter()
-            .filter_map(|patch| self.matcher.peak(patch, &self.offsets, &centre, false));
+            .filter_map(|patch| self.matcher.peak(patch, &self.offsets, &centre, Purpose::Compare));
         let score = score(&Vec::from_iter(peaks), self.area);
         let wins = score > self.score * (1.0 + margin);
         if wins {

@@ -7,9 +7,10 @@ use num_complex::Complex32;
 
 use super::fit::Measurement;
 use super::patches::Patch;
-use super::sinc::STEPS;
+use super::resample::resample_by;
+use super::sinc::{SEARCH_TAPS, STEPS, Sinc};
 use super::spectrum::powers;
-use super::{Centre, Offsets, Warp, resample};
+use super::{Centre, Offsets, Warp};
 use crate::InstructionSet;
 use crate::fourier::{Fourier, strongest, vertex};
 use crate::ramp::{Ramp, phase_difference};
@@ -22,6 +23,17 @@ const PROBE: f64 = 0.25;
 const SIDE_LOBE: f64 = 1.4;
 /// The least power of a patch's fringe, in units of that of noise.
 const SIGNIFICANT: f32 = 18.0;
+
+/// What a peak is wanted for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// The fit: only of a coherent patch, and without bias.
+    Fit,
+    /// To judge between centres of the spectrum: only of a coherent patch, and over the whole band.
+    Qualify,
+    /// The same around another centre, coherent or not.
+    Compare,
+}
 
 /// Where a patch is most coherent.
 pub(super) struct Peak {
@@ -58,23 +70,25 @@ impl<'a> Matcher<'a> {
         patch: &Patch,
         offsets: &Offsets,
         centre: &Centre,
-        only_if_coherent: bool,
+        purpose: Purpose,
     ) -> Option<Peak> {
         let (simd, expected) = (self.simd, offsets.at(patch.place()));
-        let warped = |offset: [f64; 2]| {
+        let usual = Sinc::new(SEARCH_TAPS);
+        let searching = if purpose == Purpose::Fit { Sinc::even() } else { usual };
+        let warped = |offset: [f64; 2], sinc| {
             let offsets = offsets.shifted([offset[0] - expected[0], offset[1] - expected[1]]);
-            let warp = Warp { offsets, centre: centre.clone(), taps: [32; 2] };
-            resample(simd, &warp, patch.secondary.view(), patch.window, patch.core)
+            let warp = Warp { offsets, centre: centre.clone(), taps: [SEARCH_TAPS; 2] };
+            resample_by(simd, &warp, [sinc; 2], patch.secondary.view(), patch.window, patch.core)
         };
-        let fringes = phase_difference(patch.core_samples(), warped(expected).view());
+        let fringes = phase_difference(patch.core_samples(), warped(expected, usual).view());
         let pixels = fringes.iter().filter(|&&sample| sample != Complex32::ZERO).count();
         let (cycles, power) = strongest(&self.fourier.power(fringes.view(), (96, 96)));
         let is_coherent = power > SIGNIFICANT * self.oversampling as f32 * pixels as f32;
-        if 4 * pixels < patch.core.area() || only_if_coherent && !is_coherent {
+        if 4 * pixels < patch.core.area() || purpose != Purpose::Compare && !is_coherent {
             return None;
         }
         let flat = Ramp { cycles }.opposite().added_to(patch.core_samples(), patch.core);
-        let coherence_at = |offset| coherence(flat.view(), &warped(offset));
+        let coherence_at = |offset| coherence(flat.view(), &warped(offset, searching));
         let (mut offset, mut best) = climb(expected, coherence_at);
         if is_coherent && best < 0.25 {
             let beside = [[1.0, 0.0], [-1.0, 0.0], [0.0, 1.0], [0.0, -1.0]]
@@ -83,6 +97,9 @@ impl<'a> Matcher<'a> {
             {
                 (offset, best) = climb(start, coherence_at);
             }
+        }
+        if purpose == Purpose::Fit {
+            best = coherence(flat.view(), &warped(offset, usual));
         }
         // The Cramer-Rao bound, and a floor for the errors that no number of samples removes.
         let samples = pixels as f64 / self.oversampling.powi(2);

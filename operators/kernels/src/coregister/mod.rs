@@ -30,7 +30,7 @@ use crate::fourier::Fourier;
 use crate::{InstructionSet, Slc};
 use centre_choice::best_centre;
 use coarse::Candidate;
-use coherent::Matcher;
+use coherent::{Matcher, Purpose};
 use fit::{Fitted, fit};
 use patches::Patch;
 
@@ -151,7 +151,8 @@ fn settle(
 ) -> Option<Fitted> {
     let mut last = None;
     for _ in 0..MAX_ROUNDS {
-        let peaks = patches.iter().filter_map(|patch| matcher.peak(patch, &offsets, centre, true));
+        let peaks =
+            patches.iter().filter_map(|patch| matcher.peak(patch, &offsets, centre, Purpose::Fit));
         let found = peaks.map(|peak| peak.measurement);
         let fitted = fit(&Vec::from_iter(found), area)?;
         let settled = change(patches, offsets, fitted.offsets) < 0.05;

@@ -51,7 +51,7 @@ impl Warp {
     }
 
     fn is_copy(&self) -> bool {
-        self.offsets.coefficients == [[0.0; 6]; 2]
+        *self == Self::default()
     }
 
     fn offsets_reached(&self, rect: Rect) -> [Range<isize>; 2] {
@@ -84,10 +84,28 @@ pub fn resample(
     source_rect: Rect,
     rect: Rect,
 ) -> Array2<Complex32> {
-    let mut samples = match warp.is_copy() {
-        true => padded(source, source_rect, &warp.spans(rect)),
-        false => dispatch!(simd.level, simd => both_passes(simd, warp, source, source_rect, rect)),
-    };
+    match warp.is_copy() {
+        true => shaped(padded(source, source_rect, &warp.spans(rect)), rect),
+        false => resample_by(simd, warp, warp.taps.map(Sinc::new), source, source_rect, rect),
+    }
+}
+
+/// The same with other `kernels` of the warp's lengths.
+pub(super) fn resample_by(
+    simd: InstructionSet,
+    warp: &Warp,
+    kernels: [Sinc; 2],
+    source: ArrayView2<Complex32>,
+    source_rect: Rect,
+    rect: Rect,
+) -> Array2<Complex32> {
+    shaped(
+        dispatch!(simd.level, simd => both_passes(simd, warp, kernels, source, source_rect, rect)),
+        rect,
+    )
+}
+
+fn shaped(mut samples: Vec<Complex32>, rect: Rect) -> Array2<Complex32> {
     samples.truncate(rect.area());
     Array2::from_shape_vec((rect.shape().rows, rect.shape().cols), samples).expect("sized to fit")
 }
@@ -119,12 +137,13 @@ pub(super) fn padded(
 fn both_passes<S: Simd>(
     simd: S,
     warp: &Warp,
+    [down, across]: [Sinc; 2],
     source: ArrayView2<Complex32>,
     source_rect: Rect,
     rect: Rect,
 ) -> Vec<Complex32> {
     let (Warp { offsets, centre, .. }, spans) = (warp, warp.spans(rect));
-    let ([down, across], [rows, cols]) = (warp.taps.map(Sinc::new), &spans);
+    let [rows, cols] = &spans;
     let (pitch, width) = (cols.len(), rect.shape().cols);
     let mut samples = padded(source, source_rect, &spans);
     let mut has_data = vec![false; samples.len()];
@@ -218,7 +237,7 @@ fn interpolate<S: Simd>(
     result: &mut [Complex32],
     count: usize,
 ) {
-    if step == 0 {
+    if step == 0 && sinc.keeps_samples {
         return result[..count].copy_from_slice(&samples[from..][..count]);
     }
     let floats: &[f32] = cast_slice(&samples[from - sinc.before() * stride..]);

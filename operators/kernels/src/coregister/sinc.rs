@@ -11,30 +11,39 @@ pub(super) const STEPS: usize = 128;
 const KERNELS: [(usize, f64); 6] =
     [(8, 3.5), (12, 3.5), (16, 3.5), (24, 3.0), (32, 2.0), (48, 1.0)];
 pub(super) const MAX_TAPS: usize = 48;
+/// For trying offsets on patches.
+pub(super) const SEARCH_TAPS: usize = 32;
 
 /// The share of the power that interpolation may get wrong, if any kernel is that good.
 const TOLERANCE: f64 = 3e-4;
 
-/// The shortest kernel with at least `taps`, or the longest.
 #[derive(Clone, Copy)]
 pub(super) struct Sinc {
     pub taps: usize,
+    /// Whether step 0 is a copy.
+    pub keeps_samples: bool,
     table: &'static [f32],
 }
 
 impl Sinc {
+    /// The shortest kernel with at least `taps`, or the longest.
     pub fn new(taps: usize) -> Self {
         static TABLES: [OnceLock<Vec<f32>>; KERNELS.len()] = [const { OnceLock::new() }; _];
         let index = KERNELS.partition_point(|kernel| kernel.0 < taps.min(MAX_TAPS));
         let (taps, beta) = KERNELS[index];
-        let weight = |at: usize| {
-            let distance =
-                (at % taps + 1) as f64 - (taps / 2) as f64 - (at / taps) as f64 / STEPS as f64;
-            let sinc = if distance == 0.0 { 1.0 } else { (PI * distance).sin() / (PI * distance) };
-            let inside = 1.0 - (2.0 * distance / taps as f64).powi(2);
-            (sinc * bessel(beta * inside.sqrt()) / bessel(beta)) as f32
-        };
-        Self { taps, table: TABLES[index].get_or_init(|| (0..STEPS * taps).map(weight).collect()) }
+        Self {
+            taps,
+            keeps_samples: true,
+            table: TABLES[index].get_or_init(|| table(taps, beta, 1.0)),
+        }
+    }
+
+    /// A kernel that stops short of the band's edge. It loses the same at every step, where the others lose
+    /// more between samples and so draw a search toward whole pixels.
+    pub fn even() -> Self {
+        static TABLE: OnceLock<Vec<f32>> = OnceLock::new();
+        let taps = SEARCH_TAPS;
+        Self { taps, keeps_samples: false, table: TABLE.get_or_init(|| table(taps, 2.5, 0.945)) }
     }
 
     /// How many samples before a position's own have a weight.
@@ -53,6 +62,19 @@ impl Sinc {
         let wave = |tap: usize| (TAU * cycles * (tap as f64 - self.before() as f64 - 0.5)).cos();
         self.weights(STEPS / 2).iter().enumerate().map(|(tap, &w)| f64::from(w) * wave(tap)).sum()
     }
+}
+
+/// The weights at each step, of a kernel that passes the share `band` of all frequencies.
+fn table(taps: usize, beta: f64, band: f64) -> Vec<f32> {
+    let weight = |at: usize| {
+        let distance =
+            (at % taps + 1) as f64 - (taps / 2) as f64 - (at / taps) as f64 / STEPS as f64;
+        let sinc =
+            if distance == 0.0 { band } else { (PI * band * distance).sin() / (PI * distance) };
+        let inside = 1.0 - (2.0 * distance / taps as f64).powi(2);
+        (sinc * bessel(beta * inside.sqrt()) / bessel(beta)) as f32
+    };
+    (0..STEPS * taps).map(weight).collect()
 }
 
 /// The modified Bessel function of order 0.

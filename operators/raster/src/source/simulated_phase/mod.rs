@@ -86,6 +86,11 @@ impl SimulatedPhase {
         Ok(Self { rasters, assumed_reference })
     }
 
+    /// The size of the strips that `rows` touch, over the files that are stored in strips.
+    pub fn strip_bytes(&self, rows: usize) -> usize {
+        self.rasters.iter().flatten().map(|raster| raster.strip_bytes(rows)).sum()
+    }
+
     /// Every file that it depends on.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.rasters.iter().flatten().flat_map(PhaseRaster::files)

@@ -56,6 +56,12 @@ impl PhaseRaster {
         self.file.as_ref().map_or(std::slice::from_ref(&self.path), |file| &file.files)
     }
 
+    pub(super) fn strip_bytes(&self, rows: usize) -> usize {
+        let striped = self.file.as_ref().filter(|file| file.block.cols >= file.size.cols);
+        striped
+            .map_or(0, |file| (rows + file.block.rows) * file.size.cols * file.sample_type.bytes())
+    }
+
     /// Judged by its middle row.
     pub(super) fn is_zero(&self) -> Result<bool> {
         let row = Rect::at(self.size.rows / 2, 0, Shape::new(1, self.size.cols));
