@@ -72,6 +72,19 @@ fn simulated_offsets_are_found_and_coherence_is_kept() {
 }
 
 #[test]
+fn ringing_from_bright_fields_is_not_taken_for_the_spectrum() {
+    let (folder, offsets) = (Folder::new(), [(1.25, 0.0), (7.5, 0.0)]);
+    let mut first = speckle(320, 320, FULL, 1);
+    first
+        .indexed_iter_mut()
+        .filter(|((row, col), _)| (row / 40 + col / 40) % 3 == 0)
+        .for_each(|(_, sample)| *sample *= 20.0);
+    let fit = align(&folder, &first, &moved(&first, offsets, FULL));
+    assert_found(&fit, offsets, first.dim());
+    assert!(correlation(&first, &folder.read_complex(SECOND)).re > 0.98);
+}
+
+#[test]
 fn offsets_of_real_speckle_are_found_and_coherence_is_kept() {
     let Some(folder) = Folder::with_real_data() else { return };
     let frankfurt = folder.read_complex("data/radar/frankfurt_s1_pair/slc/20180813.tif");

@@ -21,6 +21,7 @@ const CLEARLY: f64 = 0.004;
 
 struct Contest<'a, 'b> {
     matcher: &'a mut Matcher<'b>,
+    patches: &'a [Patch],
     judges: Vec<&'a Patch>,
     area: Rect,
     offsets: Offsets,
@@ -37,28 +38,42 @@ pub(super) fn best_centre(
 ) -> Centre {
     // A stride that shares no factor with the grid's spreads the judges over it.
     let spread = (0..patches.len()).map(|at| &patches[at * 37 % patches.len()]);
+    // Half a cycle from the right centre, half a pixel's offset leaves no coherence at all.
+    let centres = [&measured, &Centre::default()];
     let coherent = spread.filter_map(|patch| {
-        Some((patch, matcher.peak(patch, &offsets, &measured, Purpose::Qualify)?))
+        let peak = |centre| matcher.peak(patch, &offsets, centre, Purpose::Qualify);
+        Some((
+            patch,
+            centres.into_iter().take(1 + usize::from(!measured.is_zero())).find_map(peak)?,
+        ))
     });
     let (judges, peaks): (Vec<_>, Vec<_>) = coherent.take(JUDGES).unzip();
     if judges.is_empty() {
         return measured;
     }
-    let score = score(&peaks, area);
-    let mut contest = Contest { matcher, judges, area, offsets, best: measured, score };
-    for axis in 0..2 {
-        // A centre that sweeps, as in TOPS, is no likelier than 0 to be the one that the image was made with.
-        let margin = if axis == 0 && contest.best.sweeps() { 0.0 } else { 2.0 * CLEARLY };
+    let mut contest =
+        Contest { matcher, patches, judges, area, offsets, best: measured.clone(), score: 0.0 };
+    contest.score = contest.score_of(&measured);
+    // A centre that sweeps, as in TOPS, or that has no gap opposite it, is no likelier than 0 to be the one that
+    // the image was made with.
+    let is_full = contest.full_bands();
+    let is_doubtful = [is_full[0] || measured.sweeps(), is_full[1]];
+    let margins = is_doubtful.map(|is_doubtful| if is_doubtful { 0.0 } else { 2.0 * CLEARLY });
+    contest.enter(Centre::default(), margins[0].max(margins[1]));
+    for (axis, margin) in margins.into_iter().enumerate() {
+        // One axis may have lost only by the other's fault.
+        contest.enter(contest.best.with_axis_of(&measured, axis), CLEARLY / 4.0);
         contest.enter(contest.best.zeroed(axis), margin);
         // Fringes that were put on the image moved its band with them.
         let mut fringes = Vec::from_iter(peaks.iter().map(|peak| peak.fringe[axis]));
         let fringe = *fringes.select_nth_unstable_by(peaks.len() / 2, f64::total_cmp).1;
         if fringe.abs() > FINEST / 4.0 {
-            contest.enter(contest.best.zeroed(axis).moved(axis, -fringe), margin);
+            contest
+                .enter(contest.best.zeroed(axis).moved(axis, -fringe), margin.max(CLEARLY / 4.0));
         }
     }
-    let powers = powers(patches, &contest.best, contest.matcher.fourier);
-    for axis in (0..2).filter(|&axis| taps_for(&powers[axis]) == MAX_TAPS) {
+    let is_full = contest.full_bands();
+    for axis in (0..2).filter(|&axis| is_full[axis]) {
         let around = contest.best.clone();
         for cycles in [0.25, -0.25, 0.5] {
             contest.enter(around.moved(axis, cycles), 4.0 * CLEARLY);
@@ -80,16 +95,26 @@ impl Contest<'_, '_> {
         if centre == self.best {
             return false;
         }
-        let peaks = self
-            .judges
-            .iter()
-            .filter_map(|patch| self.matcher.peak(patch, &self.offsets, &centre, Purpose::Compare));
-        let score = score(&Vec::from_iter(peaks), self.area);
+        let score = self.score_of(&centre);
         let wins = score > self.score * (1.0 + margin);
         if wins {
             (self.best, self.score) = (centre, score);
         }
         wins
+    }
+
+    /// For each axis, whether there is power right up to where the best centre cuts the band.
+    fn full_bands(&mut self) -> [bool; 2] {
+        powers(self.patches, &self.best, self.matcher.fourier)
+            .map(|power| taps_for(&power) == MAX_TAPS)
+    }
+
+    fn score_of(&mut self, centre: &Centre) -> f64 {
+        let peaks = self
+            .judges
+            .iter()
+            .filter_map(|patch| self.matcher.peak(patch, &self.offsets, centre, Purpose::Compare));
+        score(&Vec::from_iter(peaks), self.area)
     }
 }
 

@@ -58,11 +58,20 @@ impl Centre {
         if self.cols == 0.0 { Complex32::ONE } else { phasor(self.cols * col) }
     }
 
+    pub(super) fn with_axis_of(&self, other: &Self, axis: usize) -> Self {
+        let [down, across] = if axis == 0 { [other, self] } else { [self, other] };
+        Self { rows: down.rows.clone(), cols: across.cols }
+    }
+
     pub(super) fn zeroed(&self, axis: usize) -> Self {
-        match axis {
-            0 => Self { rows: Vec::new(), ..*self },
-            _ => Self { cols: 0.0, ..self.clone() },
-        }
+        self.with_axis_of(&Self::default(), axis)
+    }
+
+    /// Whole cycles cannot be measured, so the middle of the image is taken to have none.
+    fn wrapped(mut self) -> Self {
+        let cycles = self.rows.get(self.rows.len() / 2).map_or(0.0, |[_, centre]| centre.round());
+        self.rows.iter_mut().for_each(|[_, centre]| *centre -= cycles);
+        Self { cols: self.cols - self.cols.round(), ..self }
     }
 
     pub(super) fn moved(&self, axis: usize, cycles: f64) -> Self {
@@ -72,7 +81,7 @@ impl Centre {
             0 => moved.rows.iter_mut().for_each(|[_, centre]| *centre += cycles),
             _ => moved.cols += cycles,
         }
-        moved
+        moved.wrapped()
     }
 
     /// That of the patches' secondary image. It is 0 where the band is too full to show one.
@@ -107,16 +116,12 @@ impl Centre {
             rows.clear();
         }
         if let (Some(&first), Some(&last)) = (rows.first(), rows.last()) {
-            // Whole cycles cannot be measured, so the middle of the image is taken to have none.
-            let (cycles, far) = (rows[rows.len() / 2][1].round(), 4096.0);
+            let far = 4096.0;
             rows.insert(0, [first[0] - far, first[1] - rate * far]);
             rows.push([last[0] + far, last[1] + rate * far]);
-            rows.iter_mut().for_each(|[_, centre]| *centre -= cycles);
         }
-        Self {
-            rows,
-            cols: across.centre().filter(|centre| centre.abs() >= NEGLIGIBLE).unwrap_or(0.0),
-        }
+        let cols = across.centre().filter(|centre| centre.abs() >= NEGLIGIBLE).unwrap_or(0.0);
+        Self { rows, cols }.wrapped()
     }
 }
 
