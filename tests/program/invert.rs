@@ -56,7 +56,7 @@ fn error(folder: &Folder, name: &str, truth: &Array2<f32>) -> (f32, usize) {
 fn mexico_city_matches_mintpy_and_survives_patches_of_wrong_cycles() {
     let Some(folder) = Folder::with_real_data() else { return };
     let options = "--reference-pixel 9,8 --overwrite";
-    folder.run(&format!("invert {MEXICO}/geotiffs/*.tif -o l2 --method l2 {options}"));
+    folder.run(&format!("invert {MEXICO}/geotiffs/*eqa*.tif -o l2 --method l2 {options}"));
     folder.run(&format!("invert {MEXICO}/geotiffs -o robust {options}"));
     let reference = |name: &str| folder.read::<f32>(&format!("{MEXICO}/reference/{name}.tif"));
     for (ours, theirs, within) in [

@@ -1,4 +1,4 @@
-//! The pairs of a result in ROI_PAC's format, and a template with which MintPy loads and inverts them.
+//! A result as pairs of successive dates in ROI_PAC's format, and a template with which MintPy loads and inverts them.
 
 use std::f64::consts::PI;
 use std::fs::File;
@@ -11,8 +11,6 @@ use swathflow_tiles::{Context, Rect, Result, Shape, bail};
 
 use super::{Motion, PIXEL_GRID, WINDOW};
 use crate::jobs::Run;
-use crate::jobs::invert::NETWORK;
-use crate::jobs::lists::read_pairs;
 
 const TEMPLATE: &str = "swathflow.cfg";
 /// MintPy loads nothing without a DEM. This one is 0, which it takes for no data.
@@ -23,13 +21,11 @@ const NEARLY_ZERO: f32 = 1e-9;
 pub struct Plan {
     motion: Motion,
     wavelength: f64,
-    /// The places of each pair's dates.
-    pairs: Vec<[usize; 2]>,
 }
 
 impl Plan {
     pub fn new(motion: Motion) -> Result<Self> {
-        let (folder, list) = (motion.folder.display(), motion.folder.join(NETWORK));
+        let folder = motion.folder.display();
         let Some((wavelength, _)) = motion.velocity.file().wavelength else {
             bail!(
                 "{folder} is in radians, and MintPy needs a wavelength; make it again with --wavelength"
@@ -41,14 +37,12 @@ impl Plan {
                 date.day
             );
         }
-        let places = |(line, pair): (usize, [_; 2])| match pair
-            .map(|date| motion.dates.iter().position(|(known, _)| *known == date))
-        {
-            [Some(first), Some(second)] => Ok([first, second]),
-            _ => bail!("{}: line {line} has a date that the time series lacks", list.display()),
-        };
-        let pairs = read_pairs(&list)?.into_iter().map(places).collect::<Result<_>>()?;
-        Ok(Self { motion, wavelength, pairs })
+        Ok(Self { motion, wavelength })
+    }
+
+    /// Any more pairs would add nothing to a series, and MintPy 1.6 fails on triangles that all close.
+    fn pairs(&self) -> impl ExactSizeIterator<Item = [usize; 2]> {
+        (1..self.motion.dates.len()).map(|date| [date - 1, date])
     }
 
     /// As `180106-180118`.
@@ -58,9 +52,8 @@ impl Plan {
 
     pub fn names(&self) -> Vec<String> {
         let pairs = self
-            .pairs
-            .iter()
-            .flat_map(|&pair| ["unw", "cor"].map(|kind| format!("{}.{kind}", self.date12(pair))));
+            .pairs()
+            .flat_map(|pair| ["unw", "cor"].map(|kind| format!("{}.{kind}", self.date12(pair))));
         let rasters = pairs.chain([DEM.to_owned()]).flat_map(|name| [format!("{name}.rsc"), name]);
         rasters.chain([TEMPLATE.to_owned()]).collect()
     }
@@ -68,7 +61,7 @@ impl Plan {
     pub fn write(&self, run: &mut Run) -> Result<()> {
         let (motion, grid) = (&self.motion, self.grid());
         let to_phase = (-4.0 * PI / self.wavelength) as f32;
-        for &pair in &self.pairs {
+        for pair in self.pairs() {
             let [first, second] = pair.map(|date| &motion.dates[date].1);
             let [from, to] = [first, second]
                 .map(|date| number_tagged(&date.file().path, "BASELINE_METRES").unwrap_or(0.0));
@@ -92,7 +85,7 @@ impl Plan {
                 .context(|| format!("cannot write {DEM}"))
         })?;
         run.attach_text(TEMPLATE, &self.template())?;
-        run.fact("pairs", self.pairs.len());
+        run.fact("pairs", self.pairs().len());
         Ok(())
     }
 

@@ -11,7 +11,6 @@ use swathflow_raster::source::{Date, RealRaster};
 use swathflow_tiles::{Error, Grid, Rect, Result, Shape, bail};
 
 use super::budget::{Footprint, first_that_fits};
-use super::invert::NETWORK;
 use super::step::{file_name, manifest};
 use super::{Contents, Job, Options, Output, Resources, Step};
 
@@ -108,9 +107,7 @@ impl Job for ExportJob {
         }
         let motion = Motion::open(&self.folder, options.crop)?;
         let (size, dates) = (motion.crop.shape(), motion.dates.len());
-        let mut inputs =
-            Vec::from_iter(motion.layers().flat_map(|layer| &layer.file().files).cloned());
-        inputs.push(self.folder.join(NETWORK));
+        let inputs = Vec::from_iter(motion.layers().flat_map(|layer| &layer.file().files).cloned());
         let unplaced = motion.velocity.frame().georeferencing.transform.is_none().then(|| {
             format!(
                 "{} is not on a map, so the coordinates are columns and negative rows",
