@@ -15,8 +15,8 @@ pub use {swathflow_slic as slic, swathflow_tiles as tiles};
 /// The operators, and the types that they take.
 pub mod prelude {
     pub use crate::insar::{
-        Boxes, Complex32, CountShp, FilterInterferograms, FindOffsets, FindRamps, Interfere,
-        LinkPhases, Method, Neighbourhoods, Resample, Shp,
+        Boxes, Complex32, CountShp, FilterInterferograms, FilterWithMasks, FindOffsets, FindRamps,
+        Interfere, LinkPhases, Linking, Method, Neighbourhoods, Resample, Shp,
     };
     pub use crate::pairs::{CartesianPairs, Indexed, PairTable, SelectPairs};
     pub use crate::slic::{

@@ -78,8 +78,8 @@ impl Demo {
                 seed: SEED,
             },
             &SegmentJob { extras, ..SegmentJob::new(at("scene.tif"), at("labels.tif")) },
-            &FilterJob { on: on("filtered"), network: NetworkOptions::default() },
-            &LinkJob { on: on("linked"), method: LinkMethod::Emi },
+            &FilterJob::new(on("filtered")),
+            &LinkJob { on: on("linked"), linking: LinkOptions::default() },
         ];
         jobs::execute(&plan, &options, &self.processes.resources()?, &cluster, &|event| {
             reporter.show(event)

@@ -14,8 +14,8 @@ use std::process::ExitCode;
 use clap::{ArgAction, Args, Parser, Subcommand};
 use serde_json::json;
 use swathflow::jobs::{
-    self, CoregisterJob, FeaturesJob, FilterJob, InterfereJob, Job, LinkJob, Options, PairsJob,
-    PhaseJob, ScoreJob, SegmentJob, ShpJob, SimulateScene, SimulateStack,
+    self, CoregisterJob, FeaturesJob, FilterJob, InterfereJob, Job, LinkJob, NeighboursJob,
+    Options, PairsJob, PhaseJob, ScoreJob, SegmentJob, SimulateScene, SimulateStack,
 };
 use swathflow::runner::{Start, panic_text};
 use swathflow::tiles::{Context, Error, Result};
@@ -74,10 +74,10 @@ enum Command {
     /// Form interferograms and their coherence
     Interfere(Computing<InterfereJob>),
     /// Count each pixel's statistically homogeneous neighbours
-    Shp(Computing<ShpJob>),
+    Shp(Computing<NeighboursJob>),
     /// Form interferograms, and average them over statistically homogeneous pixels
     Filter(Computing<FilterJob>),
-    /// Estimate one consistent phase for each date, from all pairs
+    /// Estimate one consistent phase for each date
     Link(Computing<LinkJob>),
 }
 

@@ -31,7 +31,10 @@ pub use executor::{execute, plan, preview};
 pub use features::FeaturesJob;
 pub use interfere::{InterfereJob, PhaseJob};
 pub use lists::{content_lines, read_text};
-pub use neighbourhoods::{Connectivity, FilterJob, LinkJob, LinkMethod, ShpJob, ShpOptions, Test};
+pub use neighbourhoods::{
+    Connectivity, FilterJob, LinkJob, LinkMethod, LinkOptions, NeighboursJob, ShpJob, ShpOptions,
+    Test,
+};
 pub use network::{NetworkOptions, PairsJob};
 pub use run::{Run, Sink};
 pub use score::ScoreJob;

@@ -63,20 +63,8 @@ impl NetworkOptions {
                 "the network options leave no pair of dates; loosen them, and see what `swathflow pairs` lists"
             );
         }
-        let (mut layers, mut coherences) = (Vec::new(), Vec::new());
-        for (first, second) in
-            table.pairs().iter().map(|&(first, second)| (dates[first], dates[second]))
-        {
-            let dated = |layer: Layer| layer.tag("FIRST_DATE", first).tag("SECOND_DATE", second);
-            let interferogram =
-                Layer::new::<Complex32>(format!("{first}_{second}.int.tif"), described);
-            layers.push(dated(interferogram).tag("SIGN", "first date x conj(second date)"));
-            coherences.push(dated(Layer::new::<f32>(
-                format!("{first}_{second}.cor.tif"),
-                "coherence, from 0 to 1",
-            )));
-        }
-        layers.extend(coherences);
+        let pairs = table.pairs().iter().map(|&(first, second)| [dates[first], dates[second]]);
+        let layers = layers_of_pairs(pairs, described, "coherence, from 0 to 1");
         input.inputs.extend(self.pairs.iter().chain(&stack.baselines).cloned());
         input.facts.insert("pairs".to_owned(), table.pairs().len().into());
         Ok((table, layers))
@@ -112,6 +100,22 @@ impl NetworkOptions {
         }
         Ok(table)
     }
+}
+
+/// The files of `pairs`: each interferogram and then each coherence, with these descriptions.
+pub(super) fn layers_of_pairs(
+    pairs: impl Iterator<Item = [Date; 2]>,
+    interferogram: &str,
+    coherence: &str,
+) -> Vec<Layer> {
+    let (mut layers, mut coherences) = (Vec::new(), Vec::new());
+    for [first, second] in pairs {
+        let dated = |layer: Layer| layer.tag("FIRST_DATE", first).tag("SECOND_DATE", second);
+        let complex = Layer::new::<Complex32>(format!("{first}_{second}.int.tif"), interferogram);
+        layers.push(dated(complex).tag("SIGN", "first date x conj(second date)"));
+        coherences.push(dated(Layer::new::<f32>(format!("{first}_{second}.cor.tif"), coherence)));
+    }
+    [layers, coherences].concat()
 }
 
 fn listed_pairs(list: &Path, dates: &[Date], excluded: &[Date]) -> Result<Vec<(usize, usize)>> {

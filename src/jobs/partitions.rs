@@ -237,6 +237,9 @@ fn check_dates_have_data(run: &mut Run, stack: &Stack, finished: &Finished<()>) 
         return Ok(());
     };
     if blank.len() < stack.files.len() {
+        if stack.dates.is_empty() {
+            bail!("{name} has no data at all; move it out of its folder");
+        }
         let dates: Vec<_> = blank.iter().map(|&date| stack.dates[date].to_string()).collect();
         bail!("{name} has no data at all; use --exclude {}", dates.join(","));
     }

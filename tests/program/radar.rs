@@ -1,13 +1,14 @@
-use swathflow::insar::plain::Neighbourhood;
+use swathflow::insar::plain::{LinkedPixel, Neighbourhood};
 use swathflow::ndarray::{Array2, s};
 use swathflow::prelude::*;
+use swathflow::raster::source::list_stack;
 
 use crate::support::{Folder, HOUSTON, python, succeeded};
 
 #[test]
 fn houston_has_the_same_bits_for_any_tiles_workers_processes_and_instruction_set() {
     let Some(folder) = Folder::with_real_data() else { return };
-    for command in ["link", "link --method evd", "filter"] {
+    for command in ["link", "link --method evd --test glrt --stride 2x3 --ministack 12", "filter"] {
         let bits = |setup, split| {
             succeeded(
                 folder
@@ -68,12 +69,16 @@ fn houston_s_files_hold_what_the_plain_twin_gives() {
         folder.read_complex("filtered/20170731_20170824.int.tif"),
         folder.read::<f32>("filtered/20170731_20170824.cor.tif"),
     );
+    let dates = list_stack(&[folder.at("linked")], &[]).unwrap().files;
+    let linking = Linking::new(dates.iter().map(|file| file.date.day_number()));
     for pixel in (0..128 * 256).step_by(217).map(|at| (at / 256, at % 256)) {
         let plain = Neighbourhood::of(stack.view(), &Shp::default(), pixel).unwrap();
         assert_eq!(counts[pixel] as usize, plain.shps.len());
         assert!((f64::from(mean[pixel].arg()) - plain.interferogram((1, 3)).arg()).abs() < 1e-4);
         assert!((f64::from(coherence[pixel]) - plain.coherence()[(1, 3)].norm()).abs() < 1e-5);
-        let (phases, expected_quality) = plain.link(Method::Emi);
+        let LinkedPixel { phases, coherence: each, .. } =
+            LinkedPixel::of(stack.view(), &Shp::default(), &linking, pixel);
+        let expected_quality = (32.0 * each[0] + each[1]) / 33.0;
         assert!((f64::from(quality[pixel]) - expected_quality).abs() < 1e-3);
         for (date, phase) in phases.iter().enumerate() {
             let at = (date, pixel.0, pixel.1);
@@ -87,7 +92,7 @@ fn houston_s_files_hold_what_the_plain_twin_gives() {
 #[test]
 fn linked_phases_follow_the_truth_with_its_sign() {
     let folder = Folder::with_stack("160x200", 20);
-    for method in ["emi", "evd"] {
+    for method in ["emi", "evd", "pta"] {
         folder.run(&format!("link stack -o {method} --method {method}"));
         assert!(
             folder

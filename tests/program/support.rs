@@ -165,7 +165,9 @@ impl Folder {
     /// The complex files of `folder`, by name.
     pub fn read_stack(&self, folder: &str) -> Array3<Complex32> {
         let is_complex = |name: &&String| {
-            !name.contains("coherence") && !name.contains("count") && !name.contains(".cor.")
+            !["coherence", "count", "dispersion", "class", ".cor.", ".amp."]
+                .iter()
+                .any(|real| name.contains(real))
         };
         let planes: Vec<_> = self
             .rasters_in(folder)

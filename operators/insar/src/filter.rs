@@ -1,6 +1,6 @@
-use swathflow_kernels::stack::filter;
+use swathflow_kernels::stack::{Filtered, filter};
 use swathflow_pairs::PairTable;
-use swathflow_tiles::{ImageTime, Partition, Status, Tile, bail};
+use swathflow_tiles::{ImageTime, Partition, Rect, Status, Tile, bail};
 use timely::dataflow::StreamVec;
 
 use crate::{Complex32, Neighbourhoods};
@@ -12,12 +12,25 @@ pub struct FilteredTile {
     pub interferograms: Tile<Complex32>,
     /// From 0 to 1, or NaN without data.
     pub coherence: Tile<f32>,
+    /// If asked for, a plane for each date: the root of the mean power, or NaN without data.
+    pub amplitudes: Option<Tile<f32>>,
     /// One plane: the number of SHPs, or 0 without data.
     pub shp_count: Tile<u16>,
 }
 
+impl FilteredTile {
+    pub(crate) fn new(rect: Rect, filtered: Filtered) -> Self {
+        Self {
+            interferograms: Tile::new(rect, filtered.interferograms),
+            coherence: Tile::new(rect, filtered.coherence),
+            amplitudes: filtered.amplitudes.map(|amplitudes| Tile::new(rect, amplitudes)),
+            shp_count: Tile::from_plane(rect, filtered.shp_count),
+        }
+    }
+}
+
 /// Averages interferograms over statistically homogeneous pixels.
-pub trait FilterInterferograms<'scope, T: ImageTime> {
+pub trait FilterInterferograms<'scope, T: ImageTime>: Sized {
     /// Forms and filters the interferogram of each pair of dates in `pairs`. A partition has all its
     /// dates, so no pair moves between workers.
     ///
@@ -45,30 +58,37 @@ pub trait FilterInterferograms<'scope, T: ImageTime> {
         on: &Neighbourhoods,
         pairs: &PairTable,
         status: &Status,
+    ) -> StreamVec<'scope, T, FilteredTile> {
+        self.filter_and_despeckle(on, pairs, false, status)
+    }
+
+    /// The same and, with `amplitudes`, each date's amplitude over the SHPs.
+    fn filter_and_despeckle(
+        self,
+        on: &Neighbourhoods,
+        pairs: &PairTable,
+        amplitudes: bool,
+        status: &Status,
     ) -> StreamVec<'scope, T, FilteredTile>;
 }
 
 impl<'scope, T: ImageTime> FilterInterferograms<'scope, T>
     for StreamVec<'scope, T, Partition<Complex32>>
 {
-    fn filter_interferograms(
+    fn filter_and_despeckle(
         self,
         on: &Neighbourhoods,
         pairs: &PairTable,
+        amplitudes: bool,
         status: &Status,
     ) -> StreamVec<'scope, T, FilteredTile> {
         let pairs = pairs.pairs().to_vec();
-        on.map("Filter", self, status, move |simd, stack, shp| {
+        on.map("Filter", self, on.shp.halo(), status, move |simd, stack, shp| {
             let dates = stack.samples.dim().0;
             if let Some(pair) = pairs.iter().find(|(first, second)| first.max(second) >= &dates) {
                 bail!("the pair {pair:?} is not within a stack of {dates} dates");
             }
-            let filtered = filter(simd, stack, shp, &pairs);
-            Ok(FilteredTile {
-                interferograms: Tile::new(stack.core, filtered.interferograms),
-                coherence: Tile::new(stack.core, filtered.coherence),
-                shp_count: Tile::from_plane(stack.core, filtered.shp_count),
-            })
+            Ok(FilteredTile::new(stack.core, filter(simd, stack, shp, &pairs, amplitudes)))
         })
     }
 }

@@ -6,12 +6,13 @@
 //!
 //! [`FindOffsets`], [`Resample`] and [`FindRamps`] are the exceptions: they take single images.
 //!
-//! Those on SHPs need [`Shp::halo`], work on each partition where it is, and hold nothing. For them a
-//! pixel is no data if on any date it is zero or not finite.
+//! Those on SHPs need [`Shp::halo`], or [`Linking::halo`] to link. They work on each partition where it
+//! is, and hold nothing. For them a pixel is no data if on any date it is zero or not finite.
 
 mod filter;
 mod interfere;
 mod link;
+mod masked;
 mod offsets;
 mod ramps;
 mod resample;
@@ -20,6 +21,7 @@ mod shp;
 pub use filter::{FilterInterferograms, FilteredTile};
 pub use interfere::{Interfere, InterferogramTile, Ramps};
 pub use link::{LinkPhases, LinkedTile};
+pub use masked::FilterWithMasks;
 pub use num_complex::Complex32;
 pub use offsets::FindOffsets;
 pub use ramps::FindRamps;
@@ -28,11 +30,14 @@ pub use shp::CountShp;
 pub use swathflow_kernels::coregister::{Alignment, Centre, Offsets, Warp};
 pub use swathflow_kernels::interferogram::{Boxes, phase};
 pub use swathflow_kernels::ramp::Ramp;
-pub use swathflow_kernels::stack::{MAX_WINDOW, Method, Shp, is_data, plain, workspace_bytes};
+pub use swathflow_kernels::stack::{
+    Class, Linking, MASKED_BYTES_PER_PIXEL, MAX_WINDOW, Method, Shp, Statistic, is_data, plain,
+    workspace_bytes,
+};
 pub use swathflow_kernels::{InstructionSet, Slc};
 
 use swathflow_kernels::stack::Padded;
-use swathflow_tiles::{Error, Grid, ImageTime, Partition, Result, Status, Work, bail};
+use swathflow_tiles::{Error, Grid, ImageTime, Partition, Result, Shape, Status, Work, bail};
 use timely::dataflow::StreamVec;
 
 /// What the operators on SHPs share.
@@ -52,22 +57,23 @@ impl Neighbourhoods {
         Self { grid: grid.clone(), shp, simd: InstructionSet::default() }
     }
 
-    /// Runs `kernel` on each partition, once it is known to suit the settings.
+    /// Runs `kernel` on each partition, once it is known to have `halo`.
     fn map<'scope, T: ImageTime, R: 'static>(
         &self,
         name: &str,
         partitions: StreamVec<'scope, T, Partition<Complex32>>,
+        halo: Shape,
         status: &Status,
-        kernel: impl Fn(InstructionSet, &Padded, &Shp) -> Result<R> + 'static,
+        mut kernel: impl FnMut(InstructionSet, &Padded, &Shp) -> Result<R> + 'static,
     ) -> StreamVec<'scope, T, R> {
         let Self { grid, shp, simd } = self.clone();
         status.accept(shp.validate().map_err(Error::Usage));
         partitions.work(name, status, move |partition| {
             let (core, tile) = (partition.core, partition.assemble());
             drop(partition);
-            let needed = core.grow(shp.halo()).clip(grid.size());
+            let needed = core.grow(halo).clip(grid.size());
             if tile.rect().intersect(&needed) != Some(needed) {
-                bail!("the partition of {core} lacks the halo of a {} window", shp.window);
+                bail!("the partition of {core} lacks the {halo} halo of a {} window", shp.window);
             }
             kernel(simd, &Padded { samples: tile.view(), rect: tile.rect(), core }, &shp)
         })

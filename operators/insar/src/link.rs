@@ -1,27 +1,36 @@
 use swathflow_kernels::stack::link;
-use swathflow_tiles::{ImageTime, Partition, Status, Tile, bail};
+use swathflow_tiles::{Error, ImageTime, Partition, Status, Tile, bail};
 use timely::dataflow::StreamVec;
 
-use crate::{Complex32, Method, Neighbourhoods};
+use crate::{Complex32, Linking, Neighbourhoods};
 
-/// One tile of linked phases.
+/// One tile of linked phases, with a pixel for each cell of the stride.
+///
+/// A ministack's planes depend on no later date. All others have no data where any date has none.
 #[derive(Clone, Debug)]
 pub struct LinkedTile {
     /// A plane for each date: the pixel's own amplitude with the linked phase of
     /// `date x conj(first date)`, or 0 without data.
     pub slcs: Tile<Complex32>,
-    /// One plane: how well those phases explain every pair's, from 0 to 1, or NaN without data.
+    /// A plane for each ministack: the temporal coherence, from 0 to 1, or NaN without data.
+    pub ministack_coherence: Tile<f32>,
+    /// One plane: the mean of that over the dates.
     pub temporal_coherence: Tile<f32>,
-    /// One plane: the number of SHPs, or 0 without data.
+    /// One plane: the standard deviation of the amplitude over its mean, or NaN without data.
+    pub amplitude_dispersion: Tile<f32>,
+    /// One plane: the number of SHPs in the last ministack, or 0 without data.
     pub shp_count: Tile<u16>,
+    /// One plane: the [`Class`](crate::Class) in the last ministack.
+    pub classes: Tile<u8>,
 }
 
 /// Phase linking.
 pub trait LinkPhases<'scope, T: ImageTime> {
-    /// Estimates one phase for each date from all pairs of dates, which are formed only in cache.
+    /// Estimates one phase for each date from pairs of dates, which are formed only in cache. The
+    /// partitions need [`Linking::halo`], and their edges must be multiples of the stride's.
     ///
     /// ```
-    /// use swathflow_insar::{LinkPhases, Method, Neighbourhoods, Shp};
+    /// use swathflow_insar::{LinkPhases, Linking, Neighbourhoods, Shp};
     /// use swathflow_kernels::simulate::Stack;
     /// use swathflow_tiles::timely::dataflow::operators::ToStream;
     /// use swathflow_tiles::{ExchangeHalo, Grid, Rect, Shape, Tile, run_locally};
@@ -31,8 +40,8 @@ pub trait LinkPhases<'scope, T: ImageTime> {
     /// let on = Neighbourhoods::new(&Grid::new(size, Shape::square(20)), Shp::default());
     /// let tiles = run_locally(2, move |scope, status| {
     ///     (on.grid.split(&stack, scope.index(), scope.peers()).to_stream(scope))
-    ///         .exchange_halo(&on.grid, on.shp.halo(), status)
-    ///         .link_phases(&on, Method::Emi, status)
+    ///         .exchange_halo(&on.grid, Linking::halo(&on.shp), status)
+    ///         .link_phases(&on, &Linking::new((0..12).map(|date| 12 * date)), status)
     /// })?;
     /// assert_eq!(tiles.len(), 2);
     /// assert!(tiles[0].slcs.plane_view(0).iter().all(|first| first.arg() == 0.0));
@@ -42,7 +51,7 @@ pub trait LinkPhases<'scope, T: ImageTime> {
     fn link_phases(
         self,
         on: &Neighbourhoods,
-        method: Method,
+        linking: &Linking,
         status: &Status,
     ) -> StreamVec<'scope, T, LinkedTile>;
 }
@@ -51,18 +60,28 @@ impl<'scope, T: ImageTime> LinkPhases<'scope, T> for StreamVec<'scope, T, Partit
     fn link_phases(
         self,
         on: &Neighbourhoods,
-        method: Method,
+        linking: &Linking,
         status: &Status,
     ) -> StreamVec<'scope, T, LinkedTile> {
-        on.map("Link", self, status, move |simd, stack, shp| {
-            if stack.samples.dim().0 < 2 {
-                bail!("linking takes at least two dates");
+        let linking = linking.clone();
+        status.accept(linking.validate().map_err(Error::Usage));
+        on.map("Link", self, Linking::halo(&on.shp), status, move |simd, stack, shp| {
+            let (dates, days, stride) = (stack.samples.dim().0, linking.days.len(), linking.stride);
+            if dates != days {
+                bail!("the stack has {dates} dates, and the days of {days} are given");
             }
-            let linked = link(simd, stack, shp, method);
+            let (core, cells) = (stack.core, stack.core.over(stride));
+            if (core.top % stride.rows, core.left % stride.cols) != (0, 0) || cells.area() == 0 {
+                bail!("the partition of {core} is not made of cells of a {stride} stride");
+            }
+            let linked = link(simd, stack, shp, &linking);
             Ok(LinkedTile {
-                slcs: Tile::new(stack.core, linked.slcs),
-                temporal_coherence: Tile::from_plane(stack.core, linked.temporal_coherence),
-                shp_count: Tile::from_plane(stack.core, linked.shp_count),
+                slcs: Tile::new(cells, linked.slcs),
+                ministack_coherence: Tile::new(cells, linked.ministack_coherence),
+                temporal_coherence: Tile::from_plane(cells, linked.temporal_coherence),
+                amplitude_dispersion: Tile::from_plane(cells, linked.amplitude_dispersion),
+                shp_count: Tile::from_plane(cells, linked.shp_count),
+                classes: Tile::from_plane(cells, linked.classes),
             })
         })
     }

@@ -1,10 +1,10 @@
-use swathflow_kernels::stack::count_shp;
+use swathflow_kernels::stack::{count_shp, mask_shp};
 use swathflow_tiles::{ImageTime, Partition, Status, Tile};
 use timely::dataflow::StreamVec;
 
 use crate::{Complex32, Neighbourhoods};
 
-/// Counts statistically homogeneous pixels.
+/// Finds statistically homogeneous pixels.
 pub trait CountShp<'scope, T: ImageTime> {
     /// Each pixel's number of SHPs, itself included, or 0 without data.
     ///
@@ -27,12 +27,23 @@ pub trait CountShp<'scope, T: ImageTime> {
     /// # Ok::<(), swathflow_tiles::Error>(())
     /// ```
     fn count_shp(self, on: &Neighbourhoods, status: &Status) -> StreamVec<'scope, T, Tile<u16>>;
+
+    /// Each pixel's SHPs, with a plane for each eight pixels of the window. Those count from 0, row by
+    /// row, and number `n` is an SHP if bit `n % 8` of plane `n / 8` is set. Without data none is.
+    /// [`FilterWithMasks`](crate::FilterWithMasks) has an example.
+    fn mask_shp(self, on: &Neighbourhoods, status: &Status) -> StreamVec<'scope, T, Tile<u8>>;
 }
 
 impl<'scope, T: ImageTime> CountShp<'scope, T> for StreamVec<'scope, T, Partition<Complex32>> {
     fn count_shp(self, on: &Neighbourhoods, status: &Status) -> StreamVec<'scope, T, Tile<u16>> {
-        on.map("CountShp", self, status, |simd, stack, shp| {
+        on.map("CountShp", self, on.shp.halo(), status, |simd, stack, shp| {
             Ok(Tile::from_plane(stack.core, count_shp(simd, stack, shp)))
+        })
+    }
+
+    fn mask_shp(self, on: &Neighbourhoods, status: &Status) -> StreamVec<'scope, T, Tile<u8>> {
+        on.map("MaskShp", self, on.shp.halo(), status, |simd, stack, shp| {
+            Ok(Tile::new(stack.core, mask_shp(simd, stack, shp)))
         })
     }
 }

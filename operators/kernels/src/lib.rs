@@ -2,7 +2,7 @@
 //!
 //! The fast kernels are written once, over portable vectors, and the instruction set is chosen at
 //! run time. Each has a twin in a `plain` module, which states the definition and is the tests'
-//! oracle. No kernel adds floats across vector lanes or uses an approximate instruction, so every
+//! oracle. No sum's order follows the width of the vectors, and no instruction is approximate, so every
 //! instruction set gives the same bits.
 
 pub mod coregister;

@@ -1,12 +1,15 @@
 //! The vectorised stack kernels against their plain twins, on every instruction set.
 
-use ndarray::{Array3, s};
+use ndarray::{Array3, Axis, s};
 use num_complex::{Complex32, Complex64};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use swathflow_geometry::{Rect, Shape};
-use swathflow_kernels::stack::plain::Neighbourhood;
-use swathflow_kernels::stack::{Method, Padded, Shp, count_shp, filter, link};
+use swathflow_kernels::stack::plain::{LinkedPixel, Neighbourhood};
+use swathflow_kernels::stack::{
+    Class, Linked, Linking, Method, Padded, Shp, Statistic, count_shp, filter, filter_masked, link,
+    mask_shp,
+};
 use swathflow_kernels::{InstructionSet, simulate};
 
 fn widen(value: Complex32) -> Complex64 {
@@ -17,11 +20,29 @@ fn simulated(size: Shape, dates: usize, seed: u64) -> Array3<Complex32> {
     simulate::Stack { size, dates, seed }.samples(Rect::whole(size))
 }
 
-/// Stacks with tied amplitudes and every kind of no data.
+/// Uneven days.
+fn linking(dates: usize) -> Linking {
+    Linking::new((0..dates as i64).map(|date| 12 * date + 6 * (date / 5)))
+}
+
+fn link_whole(stack: &Array3<Complex32>, shp: &Shp, linking: &Linking) -> Linked {
+    link(InstructionSet::default(), &Padded::whole(stack.view()), shp, linking)
+}
+
+fn put_target(stack: &mut Array3<Complex32>, (row, col): (usize, usize), amplitude: f32) {
+    for (date, sample) in stack.slice_mut(s![.., row, col]).iter_mut().enumerate() {
+        *sample += Complex32::from_polar(amplitude, date as f32);
+    }
+}
+
+const METHODS: [Method; 3] = [Method::Emi, Method::Evd, Method::Pta];
+
+/// Stacks with a point target, tied amplitudes and every kind of no data.
 fn stacks() -> impl Strategy<Value = Array3<Complex32>> {
     (1..14usize, 1..50usize, 2..21usize, any::<u64>(), any::<bool>()).prop_map(
         |(rows, cols, dates, seed, coarse)| {
             let mut stack = simulated(Shape::new(rows, cols), dates, seed);
+            put_target(&mut stack, (seed as usize % rows, seed as usize % cols), 3e3);
             if coarse {
                 stack.mapv_inplace(|z| {
                     Complex32::new((z.re / 30.0).round(), (z.im / 30.0).round() + 0.5)
@@ -34,7 +55,7 @@ fn stacks() -> impl Strategy<Value = Array3<Complex32>> {
             ];
             stack
                 .iter_mut()
-                .step_by(37 * dates)
+                .step_by(37 * dates + 1)
                 .zip(fills.iter().cycle())
                 .for_each(|(sample, fill)| *sample = *fill);
             stack
@@ -44,14 +65,14 @@ fn stacks() -> impl Strategy<Value = Array3<Complex32>> {
 
 fn settings() -> impl Strategy<Value = Shp> {
     let cols = prop_oneof![4 => 0..11usize, 1 => 16..32usize];
-    (0..5usize, cols, prop::option::weighted(0.8, 0.001..0.6), any::<bool>(), 0..30usize).prop_map(
-        |(rows, cols, alpha, connected, min_count)| Shp {
+    (0..5usize, cols, prop::option::weighted(0.8, 0.001..0.6), any::<[bool; 2]>(), 0..30usize)
+        .prop_map(|(rows, cols, alpha, [connected, glrt], min_count)| Shp {
+            statistic: if glrt { Statistic::Glrt } else { Statistic::Ks },
             window: Shape::new(2 * rows + 1, 2 * cols + 1),
             alpha,
             connected,
             min_count,
-        },
-    )
+        })
 }
 
 proptest! {
@@ -62,7 +83,7 @@ proptest! {
         let (dates, whole) = (stack.dim().0, Padded::whole(stack.view()));
         let pairs: Vec<_> = (1..dates).flat_map(|date| [(0, date), (date - 1, date)]).collect();
         let results: Vec<_> = InstructionSet::available().into_iter()
-            .map(|simd| (count_shp(simd, &whole, &shp), filter(simd, &whole, &shp, &pairs)))
+            .map(|simd| (count_shp(simd, &whole, &shp), filter(simd, &whole, &shp, &pairs, true)))
             .collect();
         for (row, col) in whole.rect.positions() {
             let plain = Neighbourhood::of(stack.view(), &shp, (row, col));
@@ -70,6 +91,8 @@ proptest! {
             for (counts, filtered) in &results {
                 prop_assert_eq!(counts[[row, col]] as usize, plain.as_ref().map_or(0, |plain| plain.shps.len()));
                 prop_assert_eq!(filtered.shp_count[[row, col]], counts[[row, col]]);
+                let amplitude = f64::from(filtered.amplitudes.as_ref().unwrap()[[1, row, col]]);
+                prop_assert!(plain.as_ref().map_or(amplitude.is_nan(), |plain| (amplitude.powi(2) / plain.interferogram((1, 1)).re - 1.0).abs() < 1e-5));
                 for (at, &pair) in pairs.iter().enumerate() {
                     let (mean, coherence) = (filtered.interferograms[[at, row, col]], filtered.coherence[[at, row, col]]);
                     let (Some(plain), Some(coherences)) = (&plain, &coherences) else {
@@ -85,42 +108,82 @@ proptest! {
     }
 
     #[test]
-    fn linking_gives_the_same_bits_for_any_part_and_instruction_set(stack in stacks(), shp in settings(), corner in (0.0..1.0, 0.0..1.0)) {
+    fn saved_masks_filter_as_the_plain_twin_does(stack in stacks(), shp in settings()) {
         let whole = Padded::whole(stack.view());
-        let expected = link(InstructionSet::default(), &whole, &shp, Method::Emi);
-        let size = whole.rect.shape();
-        let core = Rect { top: (corner.0 * size.rows as f64) as usize, left: (corner.1 * size.cols as f64) as usize, ..whole.rect };
-        let rect = core.grow(shp.halo()).clip(size);
+        let masks = mask_shp(InstructionSet::default(), &whole, &shp);
+        let pairs = &stack.slice(s![..1, .., ..]) * stack.mapv(|sample| sample.conj());
+        let results: Vec<_> = InstructionSet::available().into_iter()
+            .map(|simd| filter_masked(simd, &Padded::whole(pairs.view()), masks.view(), shp.window, shp.min_count))
+            .collect();
+        prop_assert!(results.iter().all(|other| other.interferograms == results[0].interferograms));
+        for (row, col) in whole.rect.positions() {
+            let plain = Neighbourhood::of(stack.view(), &shp, (row, col));
+            prop_assert_eq!(results[0].shp_count[[row, col]] as usize, plain.as_ref().map_or(0, |plain| plain.shps.len()));
+            for (second, &mean) in results[0].interferograms.slice(s![.., row, col]).iter().enumerate() {
+                let Some(plain) = &plain else {
+                    prop_assert_eq!(mean, Complex32::ZERO);
+                    continue;
+                };
+                let power = (plain.sums[(0, 0)] * plain.sums[(second, second)]).re.sqrt();
+                prop_assert!((widen(mean) - plain.interferogram((0, second))).norm() < 1e-5 * power / plain.shps.len() as f64);
+            }
+        }
+    }
+
+    #[test]
+    fn linking_gives_the_same_bits_for_any_part_and_instruction_set(
+        stack in stacks(), shp in settings(), corner in (0.0..1.0, 0.0..1.0), method in 0..3usize, stride in (1..4usize, 1..4usize), ministack in 2..24usize,
+    ) {
+        let whole = Rect::whole(Shape::new(stack.dim().1, stack.dim().2));
+        let stride = Shape::new(stride.0, stride.1).within(whole.shape());
+        let linking = Linking { method: METHODS[method], stride, ministack, ..linking(stack.dim().0) };
+        let (expected, all) = (link_whole(&stack, &shp, &linking), whole.over(stride));
+        prop_assert!(expected.ministack_coherence.iter().all(|quality| quality.is_nan() || (0.0..=1.0).contains(quality)));
+        prop_assert_eq!(expected.temporal_coherence.mapv(f32::is_nan), expected.shp_count.mapv(|count| count == 0));
+        prop_assert!(expected.slcs.iter().all(|value| value.is_finite()));
+        let cells = Rect { top: (corner.0 * all.bottom as f64) as usize, left: (corner.1 * all.right as f64) as usize, ..all };
+        let core = cells.times(stride);
+        let rect = core.grow(Linking::halo(&shp)).clip(whole.shape());
         let part = Padded { samples: stack.slice(s![.., rect.rows(), rect.cols()]), rect, core };
         for simd in InstructionSet::available() {
-            let linked = link(simd, &part, &shp, Method::Emi);
-            prop_assert_eq!(linked.slcs, expected.slcs.slice(s![.., core.rows(), core.cols()]));
-            let coherence = expected.temporal_coherence.slice(s![core.rows(), core.cols()]);
-            prop_assert_eq!(linked.temporal_coherence.mapv(f32::to_bits), coherence.mapv(f32::to_bits));
+            let (linked, place) = (link(simd, &part, &shp, &linking), s![.., cells.rows(), cells.cols()]);
+            prop_assert_eq!(linked.slcs, expected.slcs.slice(place));
+            prop_assert_eq!(linked.ministack_coherence.mapv(f32::to_bits), expected.ministack_coherence.slice(place).mapv(f32::to_bits));
+            prop_assert_eq!(linked.classes, expected.classes.slice(s![cells.rows(), cells.cols()]));
         }
     }
 }
 
 #[test]
 fn linking_matches_the_plain_twin() {
-    for (dates, window) in [(2, 5), (3, 7), (11, 7), (32, 9), (37, 5)] {
-        let stack = simulated(Shape::new(5, 19), dates, dates as u64);
+    for (dates, ministack, window) in
+        [(2, 32, 5), (3, 2, 7), (11, 32, 7), (32, 32, 9), (37, 32, 5), (70, 22, 19)]
+    {
+        let mut stack = simulated(Shape::new(5, 19), dates, dates as u64);
+        put_target(&mut stack, (2, 6), 3e3);
+        stack[[dates - 1, 1, 2]] = Complex32::ZERO;
         let shp = Shp { window: Shape::square(window), min_count: 12, ..Shp::default() };
-        let whole = Padded::whole(stack.view());
-        for method in [Method::Emi, Method::Evd] {
-            let linked = link(InstructionSet::default(), &whole, &shp, method);
-            for (row, col) in whole.rect.positions() {
-                let (phases, quality) =
-                    Neighbourhood::of(stack.view(), &shp, (row, col)).unwrap().link(method);
-                for (date, phase) in phases.iter().enumerate() {
-                    let ours =
-                        widen(linked.slcs[[date, row, col]] / stack[[date, row, col]].norm());
+        for method in METHODS {
+            let linking = Linking { method, ministack, ..linking(dates) };
+            let linked = link_whole(&stack, &shp, &linking);
+            for (row, col) in Rect::whole(Shape::new(5, 19)).positions().step_by(1 + dates / 11) {
+                let plain = LinkedPixel::of(stack.view(), &shp, &linking, (row, col));
+                for (date, &ours) in linked.slcs.slice(s![.., row, col]).iter().enumerate() {
+                    let amplitude = f64::from(stack[[date, row, col]].norm());
+                    let expected =
+                        plain.phases.get(date).map_or(Complex64::ZERO, |phase| phase * amplitude);
                     assert!(
-                        (ours - phase).norm() < 2e-3,
-                        "{method:?}, {dates} dates: {ours} for {phase}"
+                        (widen(ours) - expected).norm() <= 2e-3 * amplitude,
+                        "{method:?}, date {date} of {dates}: {ours} for {expected}"
                     );
                 }
-                assert!((f64::from(linked.temporal_coherence[[row, col]]) - quality).abs() < 1e-3);
+                for (&ours, expected) in
+                    linked.ministack_coherence.slice(s![.., row, col]).iter().zip(&plain.coherence)
+                {
+                    assert!((f64::from(ours) - expected).abs() < 1e-3);
+                }
+                let class = plain.classes.get(linking.ministacks().len() - 1);
+                assert_eq!(linked.classes[[row, col]], *class.unwrap_or(&Class::NoData) as u8);
             }
         }
     }
@@ -131,13 +194,12 @@ fn a_noiseless_stack_gives_its_own_phases_though_every_matrix_is_singular() {
     let truth = |date: usize| Complex32::cis(0.7 * (date * date) as f32);
     let speckle = simulated(Shape::new(9, 20), 1, 3);
     for scale in [1e-12, 1.0, 1e12] {
-        let stack = Array3::from_shape_fn((30, 9, 20), |(date, row, col)| {
+        let stack = Array3::from_shape_fn((70, 9, 20), |(date, row, col)| {
             speckle[[0, row, col]] * truth(date) * scale
         });
-        for method in [Method::Emi, Method::Evd] {
+        for method in METHODS {
             let shp = Shp { alpha: None, ..Shp::default() };
-            let linked =
-                link(InstructionSet::default(), &Padded::whole(stack.view()), &shp, method);
+            let linked = link_whole(&stack, &shp, &Linking { method, ..linking(70) });
             assert!(
                 linked
                     .slcs
@@ -147,24 +209,70 @@ fn a_noiseless_stack_gives_its_own_phases_though_every_matrix_is_singular() {
             assert!(
                 linked.temporal_coherence.iter().all(|quality| (0.9999..=1.0).contains(quality))
             );
+            assert!(linked.classes.iter().all(|&class| class == Class::Distributed as u8));
         }
     }
 }
 
 #[test]
 fn a_bright_target_keeps_its_phase_and_leaves_no_trace_in_its_neighbours() {
-    let mut stack = simulated(Shape::new(20, 30), 20, 5);
-    let run = |stack: &Array3<_>| {
-        link(InstructionSet::default(), &Padded::whole(stack.view()), &Shp::default(), Method::Emi)
-    };
-    stack.slice_mut(s![.., 10, 15]).fill(Complex32::ZERO);
-    let without = run(&stack);
-    (0..20).for_each(|date| stack[[date, 10, 15]] = Complex32::from_polar(1e6, date as f32));
-    let with = run(&stack);
-    for ((date, row, col), &value) in with.slcs.indexed_iter() {
-        match (row, col) {
-            (10, 15) => assert!((value / 1e6 - Complex32::cis(date as f32)).norm() < 1e-5),
-            _ => assert_eq!(value, without.slcs[[date, row, col]]),
+    for alpha in [Some(Shp::ALPHA), None] {
+        let (shp, linking) =
+            (Shp { alpha, ..Shp::default() }, Linking { ministack: 20, ..linking(40) });
+        let [one, other] = [Complex32::ONE, Complex32::I].map(|turn| {
+            let mut stack = simulated(Shape::new(20, 30), 40, 5);
+            put_target(&mut stack, (10, 15), 1e8);
+            stack.slice_mut(s![1..;2, 10, 15]).mapv_inplace(|sample| sample * turn);
+            link_whole(&stack, &shp, &linking)
+        });
+        assert_eq!(one.classes[[10, 15]], Class::Persistent as u8);
+        assert!(
+            one.temporal_coherence[[10, 15]] > 0.99 && other.temporal_coherence[[10, 15]] < 0.3
+        );
+        for ((date, row, col), &value) in one.slcs.indexed_iter() {
+            let turn = value * other.slcs[[date, row, col]].conj();
+            match (row, col) {
+                (10, 15) => assert!((value / 1e8 - Complex32::cis(date as f32)).norm() < 1e-4),
+                // It is one of the pixels from which the looks are estimated.
+                _ => assert!(turn.arg().abs() < 0.01),
+            }
         }
     }
+}
+
+#[test]
+fn a_stride_gives_the_bits_of_each_cell_s_target_or_middle() {
+    let mut stack = simulated(Shape::new(18, 70), 20, 7);
+    put_target(&mut stack, (6, 24), 5e3);
+    let (shp, stride) = (Shp::default(), Shape::new(3, 5));
+    let every = linking(20);
+    let (all, some) =
+        (link_whole(&stack, &shp, &every), link_whole(&stack, &shp, &Linking { stride, ..every }));
+    assert_eq!(some.slcs.slice(s![.., 2, 4]), all.slcs.slice(s![.., 6, 24]));
+    for ((row, col), _) in
+        some.classes.indexed_iter().filter(|(_, class)| **class != Class::Persistent as u8)
+    {
+        assert_eq!(
+            some.slcs.slice(s![.., row, col]),
+            all.slcs.slice(s![.., 3 * row + 1, 5 * col + 2])
+        );
+    }
+}
+
+#[test]
+fn later_dates_leave_complete_ministacks_as_they_are() {
+    let mut stack = simulated(Shape::new(12, 24), 75, 9);
+    stack[[62, 3, 3]] = Complex32::ZERO;
+    stack.slice_mut(s![61.., 6, 6]).fill(Complex32::from(1e5));
+    let [before, after] = [60, 75].map(|dates| {
+        let linking = Linking { ministack: 20, stride: Shape::new(1, 2), ..linking(dates) };
+        link_whole(
+            &stack.slice_axis(Axis(0), (..dates).into()).to_owned(),
+            &Shp::default(),
+            &linking,
+        )
+    });
+    assert_eq!(before.slcs, after.slcs.slice(s![..60, .., ..]));
+    assert_eq!(before.ministack_coherence, after.ministack_coherence.slice(s![..3, .., ..]));
+    assert!(after.slcs.slice(s![60.., 3, 1]).iter().all(|&value| value == Complex32::ZERO));
 }

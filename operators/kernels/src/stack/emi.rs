@@ -1,11 +1,13 @@
 //! EMI's weights: the inverse of the coherence magnitudes.
 //!
 //! From a few dozen looks the magnitudes are rarely positive definite, and their inverse is mostly
-//! noise. They are shrunk halfway to the identity, and further for each pixel that needs it.
+//! noise. They are gated by lag, then shrunk halfway to the identity, and further for each pixel that
+//! needs it.
 
 use fearless_simd::{Simd, prelude::*};
 use fearless_simd_macros::simd;
 
+use super::gates::Gates;
 use super::lanes::{Real, add_product, row_start, splat};
 
 /// The share of the magnitudes that is kept at first, and the factor by which it then falls.
@@ -15,12 +17,13 @@ pub(super) const SHARE_DECAY: f32 = 0.7;
 /// A larger diagonal entry in the inverse means an eigenvalue under 0.15.
 pub(super) const MAX_WEIGHT: f32 = 1.0 / 0.15;
 
-/// Leaves in `weights` minus the inverse of the shrunk `magnitudes`. Both are lower triangles, and
-/// `column` is scratch space of their edge.
+/// Leaves in `weights` minus the inverse of the gated and shrunk `magnitudes`. Both are lower
+/// triangles, and `column` is scratch space of their edge.
 #[simd]
 pub(super) fn negated_weights<S: Simd>(
     simd: S,
     magnitudes: &[Real<S>],
+    gates: &Gates<S>,
     weights: &mut [Real<S>],
     column: &mut [Real<S>],
 ) {
@@ -28,8 +31,8 @@ pub(super) fn negated_weights<S: Simd>(
     let mut share = splat(simd, FIRST_SHARE);
     // Magnitudes are at most 1, so a small enough share always succeeds.
     loop {
-        for (weight, &magnitude) in weights.iter_mut().zip(magnitudes) {
-            *weight = magnitude * share;
+        for ((weight, &magnitude), gate) in weights.iter_mut().zip(magnitudes).zip(gates.each()) {
+            *weight = magnitude * gate * share;
         }
         for row in 0..size {
             weights[row_start(row) + row] = splat(simd, 1.0);

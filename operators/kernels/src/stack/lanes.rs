@@ -12,6 +12,12 @@ pub(super) fn splat<S: Simd>(simd: S, value: f32) -> Real<S> {
     Real::<S>::splat(simd, value)
 }
 
+/// The vector that starts at `at`.
+#[inline(always)]
+pub(super) fn load<S: Simd>(simd: S, values: &[f32], at: usize) -> Real<S> {
+    Real::<S>::from_slice(simd, &values[at..at + Real::<S>::LEN])
+}
+
 /// `sum + a b`, rounded once on every instruction set.
 #[inline(always)]
 pub(super) fn add_product<S: Simd>(sum: Real<S>, a: Real<S>, b: Real<S>) -> Real<S> {

@@ -1,31 +1,203 @@
+use std::ops::Range;
+
 use fearless_simd::{Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
-use ndarray::{Array2, Array3};
+use ndarray::{Array2, Array3, Axis};
 use num_complex::Complex32;
+use swathflow_geometry::Shape;
 
-use super::eigenvector::{Eigenvector, solve};
-use super::emi::negated_weights;
-use super::lanes::{Complex, Real, row_start, splat};
+use super::block::{Walk, walk_bytes};
+use super::cells::Cells;
+use super::lanes::{Complex, Real};
+use super::linker::{Linker, estimate, load};
+use super::ministacks::Ministack;
 use super::pixels::{Pixels, for_each_vector};
-use super::{Method, Padded, Shp};
+use super::scatterers::{AROUND, Class, Scatterers, survey};
+use super::{MAX_WINDOW, Padded, Shp, quality};
 use crate::InstructionSet;
 
-/// One consistent phase for each date.
+/// How phases are estimated from a pixel's coherence matrix C.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Method {
+    /// The eigenvector of inverse(|C|) o C with the least eigenvalue (Ansari et al. 2018), with |C|
+    /// gated by lag and shrunk toward the identity.
+    #[default]
+    Emi,
+    /// The eigenvector of C with the greatest eigenvalue.
+    Evd,
+    /// EMI's answer, improved toward the same likelihood's maximum over unit phasors.
+    Pta,
+}
+
+/// How a stack is linked.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Linking {
+    /// When each date was taken, in days from any origin.
+    pub days: Vec<i64>,
+    /// The estimator.
+    pub method: Method,
+    /// One pixel is linked in each cell of this size: its steadiest point target in the first
+    /// ministack, or else the one at half its rows and columns, rounded down.
+    pub stride: Shape,
+    /// The dates that are linked together, counted from the first.
+    pub ministack: usize,
+}
+
+impl Linking {
+    /// The default `ministack`.
+    pub const MINISTACK: usize = 32;
+
+    /// EMI at every pixel, for dates on `days`.
+    pub fn new(days: impl IntoIterator<Item = i64>) -> Self {
+        let (days, stride) = (days.into_iter().collect(), Shape::square(1));
+        Self { days, method: Method::Emi, stride, ministack: Self::MINISTACK }
+    }
+
+    /// Says what is wrong with these settings, if anything. The kernel panics on such.
+    pub fn validate(&self) -> Result<(), String> {
+        if [self.stride.rows, self.stride.cols].iter().any(|edge| !(1..=MAX_WINDOW).contains(edge))
+        {
+            return Err(format!(
+                "a stride's edges must be from 1 to {MAX_WINDOW}, not {}",
+                self.stride
+            ));
+        }
+        match (self.days.len(), self.ministack) {
+            (0..2, _) => Err("linking takes at least two dates".to_owned()),
+            (_, size @ 0..2) => Err(format!("a ministack has at least 2 dates, not {size}")),
+            _ => Ok(()),
+        }
+    }
+
+    /// How far the pixels that a result depends on reach: the window, and what its pixels' classes
+    /// are found from.
+    pub fn halo(shp: &Shp) -> Shape {
+        Shape::new(shp.halo().rows + AROUND, shp.halo().cols + AROUND)
+    }
+
+    /// The dates of each ministack.
+    pub fn ministacks(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
+        let (dates, size) = (self.days.len(), self.ministack);
+        (0..dates).step_by(size).map(move |first| first..dates.min(first.saturating_add(size)))
+    }
+
+    /// The memory that [`link`] needs beside its input and output: bytes, and bytes for each pixel of
+    /// the input.
+    pub fn workspace_bytes(&self, shp: &Shp) -> (usize, usize) {
+        let walks = self.ministacks().map(Ministack::new).map(|ministack| {
+            walk_bytes(
+                shp,
+                self.stride,
+                ministack.seen.len(),
+                ministack.uncompressed().len().pow(2),
+            )
+        });
+        let for_cell = 40 + self.remembered() * size_of::<Complex32>();
+        (
+            walks.max().unwrap_or(0),
+            Scatterers::BYTES_PER_PIXEL + for_cell.div_ceil(self.stride.area()),
+        )
+    }
+
+    /// The dates before the last ministack.
+    fn remembered(&self) -> usize {
+        self.ministacks().last().map_or(0, |last| last.start)
+    }
+}
+
+/// One consistent phase for each date, with a row and column for each cell of the stride.
+///
+/// A ministack's planes depend on no later date. All others have no data where any date has none.
 #[derive(Clone, Debug)]
 pub struct Linked {
     /// By (date, row, column): the pixel's own amplitude with the linked phase of
     /// `date x conj(first date)`, or 0 without data.
     pub slcs: Array3<Complex32>,
-    /// How well those phases explain every pair's, from 0 to 1, or NaN without data.
+    /// By (ministack, row, column): the temporal coherence, from 0 to 1, or NaN without data.
+    pub ministack_coherence: Array3<f32>,
+    /// The mean of that over the dates.
     pub temporal_coherence: Array2<f32>,
-    /// The number of SHPs, the centre included, or 0 without data.
+    /// The standard deviation of the amplitude over its mean, or NaN without data.
+    pub amplitude_dispersion: Array2<f32>,
+    /// In the last ministack: the number of SHPs, the centre included, or 0 without data.
     pub shp_count: Array2<u16>,
+    /// In the last ministack: the pixel's [`Class`].
+    pub classes: Array2<u8>,
 }
 
-/// Links the phases of a stack of at least two dates.
-pub fn link(simd: InstructionSet, stack: &Padded, shp: &Shp, method: Method) -> Linked {
-    assert!(stack.samples.dim().0 >= 2, "linking takes at least two dates");
-    dispatch!(simd.level, simd => link_blocks(simd, stack, shp, method))
+/// Links the phases of a stack. Its core starts at a cell's corner, and has [`Linking::halo`] around it.
+pub fn link(simd: InstructionSet, stack: &Padded, shp: &Shp, linking: &Linking) -> Linked {
+    if let Err(fault) = linking.validate() {
+        panic!("{fault}");
+    }
+    let dates = linking.days.len();
+    assert_eq!(stack.samples.dim().0, dates, "each date needs its day");
+    let (mut cells, mut scatterers) =
+        (Cells::new(stack.core, linking.stride), Scatterers::new(stack));
+    let (rows, cols) = cells.dim();
+    let mut slcs = Array3::zeros((dates, rows, cols));
+    let mut ministack_coherence =
+        Array3::from_elem((linking.ministacks().len(), rows, cols), f32::NAN);
+    let mut estimates = vec![Complex32::ZERO; linking.remembered() * rows * cols];
+    let (mut shp_count, mut total) =
+        (Array2::zeros((rows, cols)), Array2::<f64>::zeros((rows, cols)));
+    for (own, mut quality) in linking.ministacks().zip(ministack_coherence.outer_iter_mut()) {
+        let ministack = Ministack::new(own);
+        dispatch!(simd.level, simd => survey(simd, stack, &ministack, &mut scatterers));
+        if ministack.own.start == 0 {
+            scatterers.prefer_targets(&mut cells);
+        }
+        let (dates, scatterers) = (&ministack.seen[..], Some(&scatterers));
+        let walk = Walk { stack: stack.reborrow(), shp, cells: &cells, dates, scatterers };
+        let planes = Planes {
+            slcs: slcs.as_slice_mut().expect("standard layout"),
+            quality: quality.as_slice_mut().expect("standard layout"),
+            estimates: &mut estimates,
+        };
+        shp_count =
+            dispatch!(simd.level, simd => link_ministack(simd, &walk, &ministack, linking, planes));
+        total.zip_mut_with(&quality, |total, &quality| {
+            *total += f64::from(quality) * ministack.own.len() as f64
+        });
+    }
+    let classes =
+        Array2::from_shape_fn((rows, cols), |(row, col)| match shp_count[(row, col)].into() {
+            0 => Class::NoData,
+            _ if scatterers.is_target(cells.centres[row * cols + col]) => Class::Persistent,
+            count if shp.min_count > count => Class::Isolated,
+            _ => Class::Distributed,
+        } as u8);
+    Linked {
+        temporal_coherence: total.mapv(|total| (total / dates as f64) as f32),
+        amplitude_dispersion: dispersion(&slcs, &shp_count),
+        slcs,
+        ministack_coherence,
+        shp_count,
+        classes,
+    }
+}
+
+fn dispersion(slcs: &Array3<Complex32>, counts: &Array2<u16>) -> Array2<f32> {
+    let mut sums = counts.mapv(|count| [if count > 0 { 0.0 } else { f64::NAN }; 2]);
+    for plane in slcs.outer_iter() {
+        sums.zip_mut_with(&plane, |[amplitudes, powers], sample| {
+            let amplitude = f64::from(sample.norm_sqr().sqrt());
+            (*amplitudes, *powers) = (*amplitudes + amplitude, *powers + amplitude * amplitude);
+        });
+    }
+    let dates = slcs.len_of(Axis(0)) as f64;
+    sums.mapv(|[amplitudes, powers]| {
+        (powers * dates / (amplitudes * amplitudes) - 1.0).abs().sqrt() as f32
+    })
+}
+
+/// What a ministack writes to.
+struct Planes<'a> {
+    slcs: &'a mut [Complex32],
+    quality: &'a mut [f32],
+    /// The phases that later ministacks build on. A pixel that is alone has its window's here, which
+    /// are less noisy than its own should it find SHPs later.
+    estimates: &'a mut [Complex32],
 }
 
 /// The entries below the diagonal, row by row.
@@ -33,117 +205,67 @@ fn lower_pairs(dates: usize) -> impl Iterator<Item = (usize, usize)> {
     (1..dates).flat_map(|later| (0..later).map(move |earlier| (later, earlier)))
 }
 
+/// One over the independent looks in the masks of `pixels`, and at most a half.
+#[inline(always)]
+fn noise<S: Simd>(simd: S, walk: &Walk, pixels: &Pixels<S>) -> Real<S> {
+    let (scatterers, mut noise) =
+        (walk.scatterers.expect("linking has them"), Real::<S>::splat(simd, 0.5));
+    for ((noise, cell), &place) in
+        noise.as_mut_slice().iter_mut().zip(pixels.first..).zip(pixels.places)
+    {
+        let count: u32 = pixels.neighbours.mask(cell).map(u64::count_ones).sum();
+        *noise = noise.min(scatterers.pixels_per_look(walk.cells.centres[place]) / count as f32);
+    }
+    noise
+}
+
 #[simd]
-fn link_blocks<S: Simd>(simd: S, stack: &Padded, shp: &Shp, method: Method) -> Linked {
-    let (dates, shape) = (stack.samples.dim().0, stack.core.shape());
-    let mut slcs = Array3::zeros((dates, shape.rows, shape.cols));
-    let mut temporal_coherence = Array2::from_elem((shape.rows, shape.cols), f32::NAN);
-    let planes = slcs.as_slice_mut().expect("standard layout");
-    let quality = temporal_coherence.as_slice_mut().expect("standard layout");
-    let mut linker = Linker::new(simd, dates, method);
-    let shp_count = for_each_vector(
+fn link_ministack<S: Simd>(
+    simd: S,
+    walk: &Walk,
+    ministack: &Ministack,
+    linking: &Linking,
+    planes: Planes,
+) -> Array2<u16> {
+    let Planes { slcs, quality, estimates } = planes;
+    let (area, dates, extra) = (quality.len(), ministack.uncompressed(), ministack.extra_rows());
+    let (is_last, one) = (ministack.own.end == linking.days.len(), Complex::real(simd, 1.0));
+    let mut linker = Linker::new(simd, ministack, linking);
+    let (mut own, mut amplitudes) = (vec![one; dates.len()], vec![one.re; dates.len()]);
+    for_each_vector(
         simd,
-        stack,
-        shp,
-        lower_pairs(dates),
+        walk,
+        ministack.compressed..ministack.seen.len(),
+        lower_pairs(dates.len()),
         #[inline(always)]
         |pixels| {
-            linker.load(simd, pixels);
-            linker.estimate(simd, pixels);
-            pixels.write_coherence(quality, linker.temporal_coherence(simd, pixels));
-            for (date, (plane, phase)) in
-                planes.chunks_exact_mut(shape.area()).zip(&linker.solver.vector).enumerate()
+            let back = pixels.sample(0).unit(simd).conj();
+            for (at, &date) in dates.iter().enumerate() {
+                let sample = pixels.sample(ministack.compressed + at);
+                own[at] = if date == 0 { one } else { sample.unit(simd).mul(back) };
+                amplitudes[at] = sample.norm_sqr().sqrt();
+            }
+            let phases = linker.earlier.iter_mut().chain(&mut linker.phases[extra..]);
+            for (phase, date) in
+                phases.zip(&ministack.seen[..ministack.seen.len() - ministack.own.len()])
             {
-                pixels.write_complex(plane, phase.scale(pixels.sample(date).norm_sqr().sqrt()));
+                *phase = pixels.read_complex(&estimates[date * area..]);
+            }
+            load(simd, pixels, &mut linker);
+            let mut measured = quality::of_own(simd, pixels, &linker.coherence, &own);
+            if !(is_last && pixels.alone.all_true()) {
+                estimate(simd, pixels, noise(simd, walk, pixels), &own, &mut linker);
+                measured = pixels.alone.select(measured, quality::of_linked(simd, pixels, &linker));
+            }
+            pixels.write_coherence(quality, measured);
+            for (at, date) in (dates.len() - ministack.own.len()..).zip(ministack.own.clone()) {
+                let linked = linker.phases[extra + at];
+                let phase = Complex::select(pixels.alone, own[at], linked);
+                pixels.write_complex(&mut slcs[date * area..], phase.scale(amplitudes[at]));
+                if !is_last {
+                    pixels.write_complex(&mut estimates[date * area..], linked);
+                }
             }
         },
-    );
-    Linked { slcs, temporal_coherence, shp_count }
-}
-
-struct Linker<S: Simd> {
-    method: Method,
-    solver: Eigenvector<S>,
-    /// One over the root of each date's power.
-    scales: Vec<Real<S>>,
-    /// Lower triangles, as the solver's matrix.
-    magnitudes: Vec<Real<S>>,
-    weights: Vec<Real<S>>,
-    column: Vec<Real<S>>,
-}
-
-impl<S: Simd> Linker<S> {
-    fn new(simd: S, dates: usize, method: Method) -> Self {
-        let (line, triangle) =
-            (vec![splat(simd, 0.0); dates], vec![splat(simd, 0.0); row_start(dates)]);
-        // EVD is EMI with all weights -1; they are stored negated.
-        let weights = vec![splat(simd, 1.0); triangle.len()];
-        Self {
-            method,
-            solver: Eigenvector::new(simd, dates),
-            scales: line.clone(),
-            magnitudes: triangle,
-            weights,
-            column: line,
-        }
-    }
-
-    /// Forms the coherence matrix and its magnitudes. Lanes without data get the identity.
-    #[inline(always)]
-    fn load(&mut self, simd: S, pixels: &Pixels<S>) {
-        for (scale, power) in self.scales.iter_mut().zip(pixels.powers) {
-            *scale = power.sqrt().recip();
-        }
-        for (later, &scale) in self.scales.iter().enumerate() {
-            let start = row_start(later);
-            for (earlier, &other) in self.scales[..later].iter().enumerate() {
-                let coherence = pixels.product(start - later + earlier).scale(scale * other);
-                let magnitude = coherence.norm_sqr().sqrt();
-                let sound = magnitude.simd_lt(2.0);
-                self.solver.matrix[start + earlier] =
-                    Complex::select(sound, coherence, Complex::real(simd, 0.0));
-                self.magnitudes[start + earlier] = sound.select(magnitude, splat(simd, 0.0));
-            }
-            self.solver.matrix[start + later] = Complex::real(simd, 1.0);
-        }
-    }
-
-    /// Leaves the unit phasors of the dates in the solver's vector.
-    #[inline(always)]
-    fn estimate(&mut self, simd: S, pixels: &Pixels<S>) {
-        if !pixels.alone.all_true() {
-            if self.method == Method::Emi {
-                negated_weights(simd, &self.magnitudes, &mut self.weights, &mut self.column);
-            }
-            for (entry, &weight) in self.solver.matrix.iter_mut().zip(&self.weights) {
-                *entry = entry.scale(-weight);
-            }
-            solve(simd, &mut self.solver);
-        }
-        let phases = &mut self.solver.vector;
-        for (date, phase) in phases.iter_mut().enumerate() {
-            *phase = Complex::select(pixels.alone, pixels.sample(date), *phase).unit(simd);
-        }
-        let back = std::mem::replace(&mut phases[0], Complex::real(simd, 1.0)).conj();
-        for phase in &mut phases[1..] {
-            *phase = phase.mul(back);
-        }
-    }
-
-    #[inline(always)]
-    fn temporal_coherence(&self, simd: S, pixels: &Pixels<S>) -> Real<S> {
-        let (phases, zero) = (&self.solver.vector, Complex::real(simd, 0.0));
-        let mut total = zero;
-        for (later, phase) in phases.iter().enumerate() {
-            let (start, mut row) = (row_start(later), zero);
-            for (earlier, &other) in phases[..later].iter().enumerate() {
-                let magnitude = self.magnitudes[start + earlier];
-                let scale = self.scales[later] * self.scales[earlier] / magnitude;
-                let observed = pixels.product(start - later + earlier).scale(scale);
-                row = row.add(Complex::select(magnitude.simd_gt(0.0), observed, zero).mul(other));
-            }
-            total = total.add_product(row, phase.conj());
-        }
-        total.norm_sqr().sqrt() / row_start(phases.len() - 1) as f32
-    }
+    )
 }

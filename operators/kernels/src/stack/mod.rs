@@ -2,30 +2,44 @@
 //! al. 2011).
 //!
 //! A stack has the axes (date, row, column). A pixel is no data if on any date it is zero or not
-//! finite; it then enters no window. A pixel's results depend on its window and its column in the
-//! image, and not on the part of the image that a kernel was given.
+//! finite; it then enters no window. In linking, that holds from that date's ministack on. A pixel's
+//! results depend on the pixels around it and on its column in the image, and not on the part of the
+//! image that a kernel was given.
 
 mod block;
+mod cells;
+mod compression;
 mod count;
 mod eigenvector;
 mod emi;
 mod filter;
+mod gates;
+mod glrt;
 mod ks;
 mod lanes;
+mod likeness;
 mod link;
+mod linker;
+mod masked;
+mod ministacks;
 mod neighbours;
 mod pixels;
 pub mod plain;
+mod pta;
+mod quality;
+mod scatterers;
 mod window_sums;
 
-use ndarray::ArrayView3;
+use ndarray::{ArrayView3, Axis};
 use num_complex::Complex32;
 use swathflow_geometry::{Rect, Shape};
 
 pub use block::workspace_bytes;
-pub use count::count_shp;
+pub use count::{count_shp, mask_shp};
 pub use filter::{Filtered, filter};
-pub use link::{Linked, link};
+pub use link::{Linked, Linking, Method, link};
+pub use masked::{MASKED_BYTES_PER_PIXEL, filter_masked};
+pub use scatterers::Class;
 
 /// The longest edge of a window: one of its rows is a 64-bit mask.
 pub const MAX_WINDOW: usize = 63;
@@ -47,6 +61,21 @@ impl<'a> Padded<'a> {
         let rect = Rect::whole(Shape::new(samples.dim().1, samples.dim().2));
         Self { samples, rect, core: rect }
     }
+
+    fn reborrow(&self) -> Padded<'_> {
+        Padded { samples: self.samples.view(), rect: self.rect, core: self.core }
+    }
+
+    fn all_dates(&self) -> Vec<usize> {
+        (0..self.samples.dim().0).collect()
+    }
+
+    /// One row of one date. The row counts from the first of the samples.
+    #[inline(always)]
+    fn line(&self, date: usize, row: usize) -> &'a [Complex32] {
+        let line = self.samples.index_axis_move(Axis(0), date).index_axis_move(Axis(0), row);
+        line.to_slice().expect("rows are contiguous")
+    }
 }
 
 /// How a pixel's SHPs are chosen.
@@ -54,8 +83,10 @@ impl<'a> Padded<'a> {
 pub struct Shp {
     /// The window around the pixel. Both edges are odd, and at most [`MAX_WINDOW`].
     pub window: Shape,
-    /// Accept a neighbour when the exact two-sample Kolmogorov-Smirnov test on the amplitudes gives a
-    /// p-value above this. With `None`, accept every neighbour.
+    /// The test of two pixels' amplitudes over time.
+    pub statistic: Statistic,
+    /// Accept a neighbour when the test gives a p-value above this. With `None`, accept every
+    /// neighbour.
     pub alpha: Option<f64>,
     /// Keep only the SHPs that are 8-connected to the centre.
     pub connected: bool,
@@ -75,7 +106,9 @@ impl Shp {
 
     /// Whether the test can reject a neighbour at all, which takes enough `dates`.
     pub fn can_reject(&self, dates: usize) -> bool {
-        self.alpha.is_some_and(|alpha| ks::p_value(dates, dates) <= alpha)
+        self.alpha.is_some_and(|alpha| {
+            self.statistic == Statistic::Glrt || ks::p_value(dates, dates) <= alpha
+        })
     }
 
     /// Says what is wrong with these settings, if anything. The kernels panic on such.
@@ -100,6 +133,7 @@ impl Default for Shp {
     fn default() -> Self {
         Self {
             window: Shape::new(15, 21),
+            statistic: Statistic::Ks,
             alpha: Some(Self::ALPHA),
             connected: true,
             min_count: 25,
@@ -107,15 +141,15 @@ impl Default for Shp {
     }
 }
 
-/// How phases are estimated from a pixel's coherence matrix C.
+/// A test of whether two pixels' amplitudes over time have one distribution. Both p-values are exact
+/// for independent dates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Method {
-    /// The eigenvector of inverse(|C|) o C with the least eigenvalue (Ansari et al. 2018), with |C|
-    /// shrunk toward the identity.
+pub enum Statistic {
+    /// Kolmogorov-Smirnov.
     #[default]
-    Emi,
-    /// The eigenvector of C with the greatest eigenvalue.
-    Evd,
+    Ks,
+    /// The generalised likelihood ratio of two Rayleigh distributions, which compares mean powers.
+    Glrt,
 }
 
 /// Whether a sample is data. Its power, and a window's sum of such, must be normal numbers.

@@ -4,11 +4,13 @@
 //! columns a table holds the sums of all sixteen subsets, and a row of a window takes a few look-ups.
 //! Nothing is ever subtracted, so a bright target leaves no trace in the windows that reject it.
 
+use std::ops::Range;
+
 use fearless_simd::{Simd, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::block::{Block, COLS, GROUP};
-use super::lanes::{MAX_LANES, Real, add_product, splat, transpose};
+use super::block::{Block, GROUP};
+use super::lanes::{MAX_LANES, Real, add_product, load, splat, transpose};
 use super::neighbours::Neighbours;
 
 /// The channels that are summed in one pass over a block. With these, one row's tables fit in the
@@ -38,28 +40,40 @@ impl Channel {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Visit {
+    row: usize,
+    line: usize,
+    is_last: bool,
+}
+
 pub(super) struct WindowSums<S: Simd> {
     channels: Vec<Channel>,
     /// For one row of the block: by group, then subset, then vector of the chunk.
     tables: Vec<Real<S>>,
-    /// The entries of those tables that each pixel adds: by the row that they are for, then the
-    /// window's row, the pixel's column and the group.
+    /// Each line of cells whose windows hold a row of the block, in order of rows.
+    visits: Vec<Visit>,
+    /// The entries of the tables that are added: by visit, then cell, then group.
     look_ups: Vec<u16>,
-    /// The sums so far, by the pixel's row modulo the window's height, its column and the vector.
+    /// The sums so far, by cell and then vector.
     partial: Vec<Real<S>>,
     /// By vector of pixels, then channel.
     sums: Vec<Real<S>>,
 }
 
 impl<S: Simd> WindowSums<S> {
-    /// The channels are each date's power, then the two parts of `one x conj(other)` for each pair.
-    pub fn new(dates: usize, pairs: impl Iterator<Item = (usize, usize)>) -> Self {
-        let mut channels: Vec<_> = (0..dates).map(|date| Channel::product(date, date)[0]).collect();
-        channels.extend(pairs.flat_map(|(one, other)| Channel::product(one, other)));
+    /// The channels are the power of each of the block's `dates`, then the two parts of
+    /// `one x conj(other)` for each pair. Pairs count from the first of `dates`.
+    pub fn new(dates: Range<usize>, pairs: impl Iterator<Item = (usize, usize)>) -> Self {
+        let first = dates.start;
+        let mut channels: Vec<_> = dates.map(|date| Channel::product(date, date)[0]).collect();
+        channels
+            .extend(pairs.flat_map(|(one, other)| Channel::product(first + one, first + other)));
         channels.resize(channels.len().next_multiple_of(CHUNK), channels[0]);
         Self {
             channels,
             tables: Vec::new(),
+            visits: Vec::new(),
             look_ups: Vec::new(),
             partial: Vec::new(),
             sums: Vec::new(),
@@ -71,10 +85,10 @@ impl<S: Simd> WindowSums<S> {
         self.channels.len()
     }
 
-    /// The channels of the vector of pixels that starts with the block's pixel `pixel`.
+    /// The channels of the vector of pixels that starts with the block's cell `cell`.
     #[inline(always)]
-    pub fn at(&self, pixel: usize) -> &[Real<S>] {
-        &self.sums[pixel / Real::<S>::LEN * self.channels()..][..self.channels()]
+    pub fn at(&self, cell: usize) -> &[Real<S>] {
+        &self.sums[cell / Real::<S>::LEN * self.channels()..][..self.channels()]
     }
 }
 
@@ -86,44 +100,41 @@ pub(super) fn sum_windows<S: Simd>(
     sums: &mut WindowSums<S>,
 ) {
     let (lanes, zero) = (Real::<S>::LEN, splat(simd, 0.0));
-    let (vectors, rows, window_rows) =
-        (CHUNK / lanes, block.rect.shape().rows, 2 * block.halo.rows + 1);
+    let (vectors, cells, across) = (CHUNK / lanes, block.corners.len(), block.across);
     let groups = (2 * block.halo.cols + GROUP).div_ceil(GROUP);
-    let WindowSums { channels, tables, look_ups, partial, sums } = sums;
-    list_look_ups(block, neighbours, groups, vectors, look_ups);
+    let WindowSums { channels, tables, visits, look_ups, partial, sums } = sums;
+    list_visits(block, visits);
+    list_look_ups(block, neighbours, visits, groups, vectors, look_ups);
     tables.resize(TABLE_SPACE + MAX_VECTORS, zero);
-    partial.resize(window_rows * COLS * vectors, zero);
-    sums.resize(rows * COLS / lanes * channels.len(), zero);
+    partial.resize(cells.next_multiple_of(lanes) * vectors, zero);
+    sums.resize(cells.div_ceil(lanes) * channels.len(), zero);
     // For one row and one vector of channels: by vector of pixels, then channel.
     let mut products = vec![[zero; MAX_LANES]; block.pitch / lanes];
     for (chunk, chunk_channels) in channels.chunks_exact(CHUNK).enumerate() {
-        // Each row's tables are made once, and serve all the windows that hold the row.
-        for (row, look_ups) in look_ups.chunks_exact(window_rows * COLS * groups).enumerate() {
-            fill_tables(simd, block, row, chunk_channels, &mut products, tables);
-            for top in (row + 1).saturating_sub(window_rows)..rows.min(row + 1) {
-                let partial = &mut partial[top % window_rows * COLS * vectors..][..COLS * vectors];
-                let look_ups = &look_ups[(row - top) * COLS * groups..][..COLS * groups];
-                // The default window gets a loop of known length.
-                match look_ups.as_chunks::<6>() {
-                    (pixels, _) if groups == 6 => add_look_ups::<S>(tables, pixels.iter(), partial),
-                    _ => add_look_ups::<S>(tables, look_ups.chunks_exact(groups), partial),
-                }
-                if row + 1 - top == window_rows {
-                    for (first, pixels) in
-                        (top * COLS / lanes..).zip(partial.chunks_exact_mut(lanes * vectors))
-                    {
-                        let sums = &mut sums[first * channels.len() + chunk * CHUNK..][..CHUNK];
-                        for (vector, to) in sums.chunks_exact_mut(lanes).enumerate() {
-                            let mut by_pixel = [zero; MAX_LANES];
-                            for (lane, pixel) in
-                                by_pixel.iter_mut().zip(pixels.chunks_exact_mut(vectors))
-                            {
-                                *lane = std::mem::replace(&mut pixel[vector], zero);
-                            }
-                            to.copy_from_slice(&transpose::<S>(by_pixel)[..lanes]);
-                        }
+        let (mut tabled, mut finished) = (None, 0);
+        for (visit, look_ups) in visits.iter().zip(look_ups.chunks_exact(across * groups)) {
+            // Each row's tables are made once, and serve all the windows that hold the row.
+            if tabled.replace(visit.row) != Some(visit.row) {
+                fill_tables(simd, block, visit.row, chunk_channels, &mut products, tables);
+            }
+            let line = &mut partial[visit.line * across * vectors..][..across * vectors];
+            // The default window gets a loop of known length.
+            match look_ups.as_chunks::<6>() {
+                (pixels, _) if groups == 6 => add_look_ups::<S>(tables, pixels.iter(), line),
+                _ => add_look_ups::<S>(tables, look_ups.chunks_exact(groups), line),
+            }
+            let complete = (visit.line + 1) * across;
+            while visit.is_last && finished < cells && cells.min(finished + lanes) <= complete {
+                let pixels = &mut partial[finished * vectors..][..lanes * vectors];
+                let sums = &mut sums[finished / lanes * channels.len() + chunk * CHUNK..][..CHUNK];
+                for (vector, to) in sums.chunks_exact_mut(lanes).enumerate() {
+                    let mut by_pixel = [zero; MAX_LANES];
+                    for (lane, pixel) in by_pixel.iter_mut().zip(pixels.chunks_exact_mut(vectors)) {
+                        *lane = std::mem::replace(&mut pixel[vector], zero);
                     }
+                    to.copy_from_slice(&transpose::<S>(by_pixel)[..lanes]);
                 }
+                finished += lanes;
             }
         }
     }
@@ -150,23 +161,32 @@ fn add_look_ups<'a, S: Simd>(
     }
 }
 
+fn list_visits(block: &Block, visits: &mut Vec<Visit>) {
+    visits.clear();
+    for (line, corners) in block.corners.chunks_exact(block.across).enumerate() {
+        let (first, lowest) = (corners.iter())
+            .fold((usize::MAX, 0), |(first, lowest), &(top, _)| (top.min(first), top.max(lowest)));
+        let last = lowest + 2 * block.halo.rows;
+        visits.extend((first..=last).map(|row| Visit { row, line, is_last: row == last }));
+    }
+    visits.sort_by_key(|visit| visit.row);
+}
+
 #[inline(always)]
 fn list_look_ups(
     block: &Block,
     neighbours: &Neighbours,
+    visits: &[Visit],
     groups: usize,
     vectors: usize,
     look_ups: &mut Vec<u16>,
 ) {
-    let window_rows = 2 * block.halo.rows + 1;
-    look_ups.resize(block.has_data.len() * window_rows * COLS * groups, 0);
-    for pixel in 0..neighbours.counts.len() {
-        let (top, col) = (pixel / COLS, pixel % COLS);
-        let left = block.margin + col;
-        for (below, mask) in neighbours.mask(pixel).enumerate() {
+    look_ups.resize(visits.len() * block.across * groups, 0);
+    for (visit, line) in visits.iter().zip(look_ups.chunks_exact_mut(block.across * groups)) {
+        for (cell, entries) in (visit.line * block.across..).zip(line.chunks_exact_mut(groups)) {
+            let (top, left) = block.corners[cell];
+            let mask = neighbours.mask_row(cell, visit.row.wrapping_sub(top));
             let mut bits = u128::from(mask) << (left % GROUP);
-            let entries = &mut look_ups
-                [(((top + below) * window_rows + below) * COLS + col) * groups..][..groups];
             for (entry, group) in entries.iter_mut().zip(left / GROUP..) {
                 *entry = ((group * SUBSETS + bits as usize % SUBSETS) * vectors) as u16;
                 bits >>= GROUP;
@@ -185,7 +205,7 @@ fn fill_tables<S: Simd>(
     tables: &mut [Real<S>],
 ) {
     let (lanes, zero) = (Real::<S>::LEN, splat(simd, 0.0));
-    let (vectors, used) = (CHUNK / lanes, block.margin + COLS + 2 * block.halo.cols);
+    let (vectors, used) = (CHUNK / lanes, block.cols);
     let planes = block.row(row);
     let plane = |plane: u32| &planes[plane as usize * block.pitch..][..block.pitch];
     for (vector, channels) in channels.chunks_exact(lanes).enumerate() {
@@ -219,9 +239,4 @@ fn fill_tables<S: Simd>(
             }
         }
     }
-}
-
-#[inline(always)]
-fn load<S: Simd>(simd: S, plane: &[f32], left: usize) -> Real<S> {
-    Real::<S>::from_slice(simd, &plane[left..left + Real::<S>::LEN])
 }

@@ -78,6 +78,14 @@ impl Stack {
         Self::open_files([path].into_iter(), Vec::new(), crop)
     }
 
+    /// The same for at least one, on one grid.
+    pub fn of_undated<'a>(
+        paths: impl Iterator<Item = &'a Path>,
+        crop: Option<Rect>,
+    ) -> Result<Self> {
+        Self::open_files(paths, Vec::new(), crop)
+    }
+
     fn open_files<'a>(
         paths: impl Iterator<Item = &'a Path>,
         dates: Vec<Date>,

@@ -1,0 +1,38 @@
+use swathflow_geometry::{Rect, Shape};
+
+/// The pixels that results are computed for: one in each cell of `stride` pixels.
+pub(super) struct Cells {
+    pub stride: Shape,
+    /// Where they lie among the image's cells.
+    pub rect: Rect,
+    /// Each one's pixel, as (row, column) of the image.
+    pub centres: Vec<(usize, usize)>,
+}
+
+impl Cells {
+    /// The whole cells of `core`, which starts at a cell's corner, each with its middle pixel.
+    pub fn new(core: Rect, stride: Shape) -> Self {
+        let rect = core.over(stride);
+        let middle =
+            |(row, col)| (row * stride.rows + stride.rows / 2, col * stride.cols + stride.cols / 2);
+        Self { stride, rect, centres: rect.positions().map(middle).collect() }
+    }
+
+    /// The shape of a plane of results.
+    pub fn dim(&self) -> (usize, usize) {
+        (self.rect.shape().rows, self.rect.shape().cols)
+    }
+
+    /// Parts of about one size that cover the cells, and are no larger than `limit`.
+    pub fn cover(&self, limit: Shape) -> Vec<Rect> {
+        let even =
+            |length: usize, limit: usize| length.div_ceil(length.div_ceil(limit).max(1)).max(1);
+        let (rect, (rows, cols)) = (self.rect, self.dim());
+        let shape = Shape::new(even(rows, limit.rows), even(cols, limit.cols));
+        let in_row = |top| {
+            (rect.cols().step_by(shape.cols))
+                .filter_map(move |left| Rect::at(top, left, shape).intersect(&rect))
+        };
+        rect.rows().step_by(shape.rows).flat_map(in_row).collect()
+    }
+}

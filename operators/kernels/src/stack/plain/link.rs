@@ -1,0 +1,157 @@
+use ndarray::{Array1, Array2, ArrayView2, ArrayView3, Axis, s};
+use num_complex::{Complex32, Complex64};
+
+use super::matrices::{greatest_eigenvector, positive_inverse};
+use super::{Pixel, Seen, coherence_of, sums_of};
+use crate::stack::emi::{FIRST_SHARE, MAX_WEIGHT, SHARE_DECAY};
+use crate::stack::gates::{LEAST_GATE, pools};
+use crate::stack::lanes::row_start;
+use crate::stack::ministacks::Ministack;
+use crate::stack::pta::SWEEPS;
+use crate::stack::{Class, Linking, Method, Shp};
+
+/// One pixel of a whole stack, linked. Its lists end with the last ministack in which it has data.
+#[derive(Clone, Debug, Default)]
+pub struct LinkedPixel {
+    /// A unit phasor for each date.
+    pub phases: Vec<Complex64>,
+    /// For each ministack, the temporal coherence.
+    pub coherence: Vec<f64>,
+    /// For each ministack, the class.
+    pub classes: Vec<Class>,
+}
+
+impl LinkedPixel {
+    /// Links `pixel` of `stack` (date, row, column), whatever the stride.
+    pub fn of(stack: ArrayView3<Complex32>, shp: &Shp, linking: &Linking, pixel: Pixel) -> Self {
+        let (mut linked, mut estimates) = (Self::default(), vec![Complex64::ONE]);
+        for ministack in linking.ministacks().map(Ministack::new) {
+            let seen = Seen { stack, dates: ministack.seen.clone() };
+            if !seen.has_data(pixel) {
+                break;
+            }
+            let (class, summed) = classify(&seen, shp, pixel);
+            let (compressed, extra) = (ministack.compressed, ministack.extra_rows());
+            let known: Vec<_> =
+                seen.dates[..ministack.known].iter().map(|&date| estimates[date]).collect();
+            let series = summed.iter().map(|&other| {
+                let z = seen.series(other);
+                let sum =
+                    z.iter().zip(&known[..compressed]).map(|(z, phase)| z * phase.conj()).sum();
+                [&[sum][..extra], &z[compressed..]].concat()
+            });
+            let days: Vec<_> =
+                ministack.uncompressed().iter().map(|&date| linking.days[date]).collect();
+            let coherence = coherence_of(&sums_of(extra + days.len(), series));
+            let matrix = match linking.method {
+                Method::Evd => -&coherence,
+                Method::Emi | Method::Pta => {
+                    let noise = (seen.pixels_per_look(pixel) / summed.len() as f64).min(0.5);
+                    emi_matrix(&coherence, &pools(extra, &days), noise)
+                }
+            };
+            let given = [&[Complex64::ONE][..extra], &known[compressed..]].concat();
+            estimates.extend(minimise(&matrix, &given, linking.method));
+
+            let (own, dates) = (seen.series(pixel), coherence.slice(s![extra.., extra..]));
+            let phases: Vec<_> = match class {
+                Class::Distributed => estimates[estimates.len() - days.len()..].to_vec(),
+                _ => own[compressed..].iter().map(|z| unit(z * own[0].conj())).collect(),
+            };
+            linked.coherence.push(match class {
+                Class::Distributed => fit_of_linked(dates, &phases),
+                _ => fit_of_own(dates, &phases),
+            });
+            linked.phases.extend(&phases[days.len() - ministack.own.len()..]);
+            linked.classes.push(class);
+        }
+        linked
+    }
+}
+
+fn unit(value: Complex64) -> Complex64 {
+    value / value.norm().max(f64::MIN_POSITIVE)
+}
+
+/// The class of `pixel`, and the pixels that its matrix is summed over.
+fn classify(seen: &Seen, shp: &Shp, pixel: Pixel) -> (Class, Vec<Pixel>) {
+    let (mut shps, mut others) = (seen.shps(shp, pixel), seen.present(pixel, shp.halo()));
+    others.retain(|&other| other != pixel);
+    if seen.is_target(pixel) {
+        (Class::Persistent, others)
+    } else if shps.len() < shp.min_count {
+        others.retain(|&other| !seen.is_target(other));
+        (Class::Isolated, others)
+    } else {
+        shps.retain(|&other| !seen.is_target(other));
+        (Class::Distributed, shps)
+    }
+}
+
+fn emi_matrix(coherence: &Array2<Complex64>, pools: &[usize], noise: f64) -> Array2<Complex64> {
+    let magnitudes = coherence.mapv(Complex64::norm);
+    let pool = |(one, other): Pixel| pools[row_start(one.max(other)) + one.min(other)];
+    let mut squares = vec![Vec::new(); pools.len()];
+    magnitudes.indexed_iter().for_each(|(at, magnitude)| squares[pool(at)].push(magnitude.powi(2)));
+    let gated = Array2::from_shape_fn(magnitudes.dim(), |at| {
+        let mean = squares[pool(at)].iter().sum::<f64>() / squares[pool(at)].len() as f64;
+        let signal = ((mean - noise) / (1.0 - noise)).max(0.0);
+        magnitudes[at] * (signal / (signal + 2.0 * noise)).powi(2).max(LEAST_GATE.into())
+    });
+    let mut share = f64::from(FIRST_SHARE);
+    let weights = loop {
+        let mut shrunk = &gated * share;
+        shrunk.diag_mut().fill(1.0);
+        match positive_inverse(shrunk) {
+            Some(inverse) if inverse.diag().iter().all(|&entry| entry <= MAX_WEIGHT.into()) => {
+                break inverse;
+            }
+            _ => share *= f64::from(SHARE_DECAY),
+        }
+    };
+    coherence * &weights - Array2::from_diag(&(&weights * &magnitudes).sum_axis(Axis(1)))
+}
+
+/// The phases after those `given` that make the quadratic form of `matrix` least.
+fn minimise(matrix: &Array2<Complex64>, given: &[Complex64], method: Method) -> Vec<Complex64> {
+    let (size, known, root) = (matrix.nrows(), given.len(), (given.len() as f64).sqrt());
+    let basis = Array2::from_shape_fn((size, 1 + size - known), |(row, col)| match col {
+        0 => given.get(row).map_or(Complex64::ZERO, |phase| phase / root),
+        _ => Complex64::from(f64::from(row + 1 == known + col)),
+    });
+    let mut merged = basis.t().mapv(|entry| entry.conj()).dot(matrix).dot(&basis);
+    let modulus = |row: usize| if row == 0 { root } else { 1.0 };
+    let vector = greatest_eigenvector(-&merged).into_iter().enumerate();
+    let mut vector = Array1::from_iter(vector.map(|(row, entry)| unit(entry) * modulus(row)));
+    merged.diag_mut().fill(Complex64::ZERO);
+    for _ in 0..if method == Method::Pta { SWEEPS } else { 0 } {
+        for row in 0..vector.len() {
+            vector[row] = -unit(merged.row(row).dot(&vector)) * modulus(row);
+        }
+    }
+    vector.iter().skip(1).map(|entry| unit(entry * vector[0].conj())).collect()
+}
+
+fn fit_of_linked(coherence: ArrayView2<Complex64>, phases: &[Complex64]) -> f64 {
+    let residuals: Vec<_> = (coherence.indexed_iter().filter(|((one, other), _)| one > other))
+        .map(|((one, other), &observed)| unit(observed) * phases[one].conj() * phases[other])
+        .collect();
+    match residuals.len() {
+        1 => coherence[(1, 0)].norm(),
+        pairs => residuals.iter().sum::<Complex64>().norm() / pairs as f64,
+    }
+}
+
+fn fit_of_own(coherence: ArrayView2<Complex64>, phases: &[Complex64]) -> f64 {
+    let step = |later: usize| phases[later] * phases[later - 1].conj();
+    let relative = |later: usize| step(later) * unit(coherence[(later - 1, later)]);
+    if phases.len() == 2 {
+        return relative(1).re.max(0.0);
+    }
+    let steps = (phases.len() - 1) as f64;
+    let alike = |each: &dyn Fn(usize) -> Complex64| {
+        ((1..phases.len()).map(each).sum::<Complex64>().norm_sqr() - steps)
+            / (steps * (steps - 1.0))
+    };
+    alike(&step).max(alike(&relative)).max(0.0).sqrt()
+}

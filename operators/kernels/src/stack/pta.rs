@@ -1,0 +1,38 @@
+//! The phase triangulation algorithm (Ferretti et al. 2011): EMI's quadratic form, minimised over
+//! phasors of fixed modulus, one date at a time.
+
+use fearless_simd::{Simd, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::lanes::{Complex, row_start, splat};
+
+/// A fixed number, so that a lane's answer never depends on the others.
+pub(super) const SWEEPS: usize = 24;
+
+/// Improves the phases of `vector` for the lower triangle `matrix`. Its first entry gets the modulus
+/// `first`, and the others 1.
+#[simd]
+pub(super) fn descend<S: Simd>(
+    simd: S,
+    matrix: &[Complex<S>],
+    first: f32,
+    vector: &mut [Complex<S>],
+) {
+    let modulus = |row: usize| splat(simd, if row == 0 { first } else { 1.0 });
+    for (row, entry) in vector.iter_mut().enumerate() {
+        *entry = entry.unit(simd).scale(modulus(row));
+    }
+    for _ in 0..SWEEPS {
+        for row in 0..vector.len() {
+            let mut push = Complex::real(simd, 0.0);
+            for (entry, &other) in matrix[row_start(row)..][..row].iter().zip(vector.iter()) {
+                push = push.add(entry.mul(other));
+            }
+            for (later, &other) in vector.iter().enumerate().skip(row + 1) {
+                push = push.add(matrix[row_start(later) + row].conj().mul(other));
+            }
+            let best = push.neg().unit(simd).scale(modulus(row));
+            vector[row] = Complex::select(push.norm_sqr().is_normal(), best, vector[row]);
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! What the amplitudes around a pixel say of it: whether it is a point target, and how many of its
+//! neighbours make one independent look.
+//!
+//! A low amplitude dispersion alone marks no target, since multilooking lowers it everywhere. A target
+//! must also stand out from the pixels around it.
+
+use fearless_simd::Simd;
+use fearless_simd_macros::simd;
+use ndarray::Array2;
+use num_complex::Complex32;
+use swathflow_geometry::{Rect, Shape};
+
+use super::cells::Cells;
+use super::ministacks::Ministack;
+use super::{Padded, is_data};
+
+/// How far the pixels around a pixel reach.
+pub(super) const AROUND: usize = 4;
+
+/// The greatest amplitude dispersion of a point target. Below the least, differences are rounding.
+pub(super) const MAX_DISPERSION: f32 = 0.3;
+pub(super) const LEAST_DISPERSION: f32 = 0.01;
+
+/// A target has this many times the power of most pixels around it or, over enough dates, this
+/// share of their dispersion.
+pub(super) const BRIGHTER: f32 = 4.0;
+pub(super) const STEADIER: f32 = 1.0 / 3.0;
+pub(super) const ENOUGH_DATES: usize = 12;
+
+/// A higher squared correlation of adjacent pixels is no speckle's, but a phase that they share.
+pub(super) const MAX_CORRELATION: f32 = 0.5;
+
+/// How a pixel's phase was found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Class {
+    /// It has none.
+    NoData = 0,
+    /// A distributed scatterer, linked over its SHPs.
+    Distributed = 1,
+    /// A point target, or persistent scatterer. It keeps its own phase, and is averaged into no other.
+    Persistent = 2,
+    /// No point target, but with too few SHPs. It keeps its own phase.
+    Isolated = 3,
+}
+
+/// For each pixel of a stack's samples, as of one ministack.
+pub(super) struct Scatterers {
+    rect: Rect,
+    pub has_data: Array2<bool>,
+    pub targets: Array2<bool>,
+    dispersion: Array2<f32>,
+    /// The complex correlation with the next pixel across, and 1 if there is one; then the same down.
+    correlations: Array2<[f32; 6]>,
+}
+
+impl Scatterers {
+    /// What this and a survey hold for each pixel.
+    pub const BYTES_PER_PIXEL: usize = 56;
+
+    pub fn new(stack: &Padded) -> Self {
+        let dim = (stack.rect.shape().rows, stack.rect.shape().cols);
+        Self {
+            rect: stack.rect,
+            has_data: Array2::from_elem(dim, true),
+            targets: Array2::from_elem(dim, false),
+            dispersion: Array2::zeros(dim),
+            correlations: Array2::from_elem(dim, [0.0; 6]),
+        }
+    }
+
+    fn place(&self, (row, col): (usize, usize)) -> (usize, usize) {
+        (row - self.rect.top, col - self.rect.left)
+    }
+
+    fn around(&self, (row, col): (usize, usize)) -> Rect {
+        Rect::at(row, col, Shape::square(1)).grow(Shape::square(AROUND)).clip(self.rect.shape())
+    }
+
+    /// Whether a pixel of the image is a point target.
+    pub fn is_target(&self, pixel: (usize, usize)) -> bool {
+        self.targets[self.place(pixel)]
+    }
+
+    /// Lets each cell's steadiest point target, if it has one, stand for the cell.
+    pub fn prefer_targets(&self, cells: &mut Cells) {
+        for ((row, col), centre) in cells.rect.positions().zip(&mut cells.centres) {
+            let cell = Rect::at(row, col, Shape::square(1)).times(cells.stride);
+            let steadiest = (cell.positions().filter(|&pixel| self.is_target(pixel)))
+                .min_by_key(|&pixel| self.dispersion[self.place(pixel)].to_bits());
+            *centre = steadiest.unwrap_or(*centre);
+        }
+    }
+
+    /// How many pixels make one independent look around a pixel of the image, if the correlation of
+    /// speckle falls with distance as a Gaussian does.
+    #[inline(always)]
+    pub fn pixels_per_look(&self, pixel: (usize, usize)) -> f32 {
+        let (pixel, cols) = (self.place(pixel), self.rect.shape().cols);
+        let (around, all) =
+            (self.around(pixel), self.correlations.as_slice().expect("standard layout"));
+        let add = |sum: [f32; 6], more: &[f32; 6]| std::array::from_fn(|at| sum[at] + more[at]);
+        let mut sums = [0.0; 6];
+        for row in around.top..around.bottom - 1 {
+            let line = &all[row * cols..][around.left..around.right - 1];
+            sums = add(sums, &line.iter().fold([0.0; 6], add));
+        }
+        let along = |sums: &[f32]| {
+            let squared = (sums[0] * sums[0] + sums[1] * sums[1]) / (sums[2] * sums[2]).max(1.0);
+            let next = squared.min(MAX_CORRELATION);
+            1.0 + 2.0 * (next + (next * next) * (next * next))
+        };
+        along(&sums[..3]) * along(&sums[3..])
+    }
+
+    #[inline(always)]
+    fn stands_out(&self, powers: &Array2<f32>, pixel: (usize, usize), dates: usize) -> bool {
+        let (power, dispersion) = (powers[pixel], self.dispersion[pixel]);
+        let (mut others, mut dimmer, mut rougher, mut far_rougher) = (0, 0, 0, 0);
+        for other in self.around(pixel).positions() {
+            if other != pixel && self.has_data[other] {
+                others += 1;
+                dimmer += u32::from(powers[other] * BRIGHTER < power);
+                rougher += u32::from(self.dispersion[other] >= dispersion);
+                far_rougher += u32::from(self.dispersion[other] * STEADIER > dispersion);
+            }
+        }
+        let most = |count: u32| others > 0 && 4 * count >= 3 * others;
+        most(dimmer) && 2 * rougher >= others || dates >= ENOUGH_DATES && most(far_rougher)
+    }
+}
+
+/// Brings `found` up to `ministack`. It must have had each earlier one.
+#[simd]
+pub(super) fn survey<S: Simd>(_: S, stack: &Padded, ministack: &Ministack, found: &mut Scatterers) {
+    let (Shape { rows, cols }, dates) = (stack.rect.shape(), ministack.seen.len());
+    let share = (dates as f32).recip();
+    let mut powers = Array2::<f32>::zeros((rows, cols));
+    let mut products = [(); 2].map(|()| Array2::<Complex32>::zeros((rows, cols)));
+    for row in 0..rows {
+        let has_data = found.has_data.row_mut(row).into_slice().expect("standard layout");
+        for date in ministack.own.clone() {
+            for (has_data, &sample) in has_data.iter_mut().zip(stack.line(date, row)) {
+                *has_data &= is_data(sample);
+            }
+        }
+        let power = powers.row_mut(row).into_slice().expect("standard layout");
+        let mut amplitude = vec![0.0; cols];
+        for &date in &ministack.seen {
+            let line = stack.line(date, row);
+            for ((power, amplitude), sample) in power.iter_mut().zip(&mut amplitude).zip(line) {
+                *power += sample.norm_sqr();
+                *amplitude += sample.norm_sqr().sqrt();
+            }
+            let below = if row + 1 < rows { stack.line(date, row + 1) } else { &[] };
+            for (sums, next) in products.iter_mut().zip([&line[1..], below]) {
+                let sums = sums.row_mut(row).into_slice().expect("standard layout");
+                for ((sum, sample), next) in sums.iter_mut().zip(line).zip(next) {
+                    *sum += sample * next.conj();
+                }
+            }
+        }
+        for ((to, power), amplitude) in
+            found.dispersion.row_mut(row).iter_mut().zip(power).zip(amplitude)
+        {
+            let mean = amplitude * share;
+            *to = (*power * share / (mean * mean) - 1.0).sqrt().max(LEAST_DISPERSION);
+        }
+    }
+    for pixel @ (row, col) in Rect::whole(stack.rect.shape()).positions() {
+        let mut correlations = [0.0; 6];
+        for (axis, next) in [(row, col + 1), (row + 1, col)].into_iter().enumerate() {
+            if found.has_data[pixel] && found.has_data.get(next) == Some(&true) {
+                let correlation =
+                    products[axis][pixel] / (powers[pixel].sqrt() * powers[next].sqrt());
+                correlations[3 * axis..][..3].copy_from_slice(&[
+                    correlation.re,
+                    correlation.im,
+                    1.0,
+                ]);
+            }
+        }
+        found.correlations[pixel] = correlations;
+        found.targets[pixel] = found.has_data[pixel]
+            && found.dispersion[pixel] < MAX_DISPERSION
+            && found.stands_out(&powers, pixel, dates);
+    }
+}

@@ -1,0 +1,88 @@
+//! The file of SHP masks: one byte band for each eight pixels of the window.
+
+use std::path::{Path, PathBuf};
+
+use gdal::Metadata;
+use swathflow_tiles::{Context, Rect, Result, Shape, Tile, bail};
+
+use super::{Extent, Frame, RasterFile};
+use crate::Stored;
+use crate::gdal_calls::{open, read};
+use crate::output::Layer;
+
+const FORMAT: u32 = 1;
+const FORMAT_TAG: &str = "SHP_MASK_FORMAT";
+const WINDOW_TAG: &str = "SHP_WINDOW";
+
+/// Saved SHP masks.
+#[derive(Clone, Debug)]
+pub struct ShpMasks {
+    /// The window that they cover.
+    pub window: Shape,
+    /// Their grid.
+    pub frame: Frame,
+    file: RasterFile,
+}
+
+impl ShpMasks {
+    /// The output `name` for masks of `window`.
+    pub fn layer(name: &str, window: Shape) -> Layer {
+        let layer = Layer::new::<u8>(
+            name,
+            "bit n % 8 of band n / 8 + 1 is set if pixel n of the window, row by row from 0, is homogeneous with its centre",
+        );
+        (Layer { bands: window.area().div_ceil(8), nodata: None, ..layer })
+            .tag(FORMAT_TAG, FORMAT)
+            .tag(WINDOW_TAG, window)
+    }
+
+    /// Describes `path`.
+    pub fn open(path: &Path) -> Result<Self> {
+        let ((file, dataset), name) = (RasterFile::open(path)?, path.display());
+        match dataset.metadata_item(FORMAT_TAG, "") {
+            None => bail!(
+                "{name} holds no SHP masks; write them with `swathflow shp --neighbours FILE`"
+            ),
+            Some(format) if format != FORMAT.to_string() => {
+                bail!(
+                    "{name} has SHP masks of format {format}, and this swathflow reads format {FORMAT}"
+                )
+            }
+            Some(_) => {}
+        }
+        let window =
+            dataset.metadata_item(WINDOW_TAG, "").and_then(|text| text.parse::<Shape>().ok());
+        let fits = |window: &Shape| {
+            (file.bands, file.sample_type) == (window.area().div_ceil(8), u8::TYPE)
+        };
+        let Some(window) = window.filter(fits) else {
+            bail!(
+                "{name} has {} band(s) of {}, which do not suit its tag {WINDOW_TAG}",
+                file.bands,
+                file.sample_type.name()
+            )
+        };
+        Ok(Self { window, frame: Frame::of(&file, &dataset), file })
+    }
+
+    /// Every file that they depend on.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.file.files
+    }
+
+    /// Reads windows that count from the corner of `extent`. Each worker needs its own.
+    pub fn reader(&self, extent: Extent) -> impl FnMut(Rect) -> Result<Tile<u8>> + use<> {
+        let (file, mut opened) = (self.file.clone(), None);
+        let bands = Vec::from_iter(1..=file.bands);
+        move |rect| {
+            let dataset = match &mut opened {
+                Some(dataset) => dataset,
+                closed => closed.insert(open(&file.path)?),
+            };
+            Ok(Tile::new(
+                rect,
+                read(dataset, &bands, extent.in_file(rect)).context(|| file.cannot_read())?,
+            ))
+        }
+    }
+}

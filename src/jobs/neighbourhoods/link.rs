@@ -1,0 +1,165 @@
+use serde::Serialize;
+use swathflow_insar::{Complex32, LinkPhases, LinkedTile, Linking, Method};
+use swathflow_raster::output::{Block, Layer};
+use swathflow_raster::source::Date;
+use swathflow_tiles::{Error, Fork, Result, Shape, Status, bail};
+use timely::dataflow::StreamVec;
+use timely::dataflow::operators::Concat;
+
+use super::{ShpJob, on_grid, test_warning, window_warning};
+use crate::jobs::partitions::Local;
+use crate::jobs::run::planes;
+use crate::jobs::step::as_text;
+use crate::jobs::{Job, Options, Resources, Sink, Step};
+
+/// How phases are linked.
+#[derive(Clone, Debug, clap::Args, Serialize)]
+#[command(next_help_heading = "Linking")]
+pub struct LinkOptions {
+    /// The estimator
+    #[arg(long, value_enum, default_value_t)]
+    pub method: LinkMethod,
+    /// Link one pixel in each cell of this size: a point target if it has one, or else its middle
+    #[arg(long, value_name = "ROWSxCOLS", default_value = "1x1")]
+    #[serde(serialize_with = "as_text", skip_serializing_if = "is_every_pixel")]
+    pub stride: Shape,
+    /// Link this many dates together. Later dates never change a complete ministack
+    #[arg(long, value_name = "DATES", default_value_t = Linking::MINISTACK)]
+    #[serde(skip_serializing_if = "is_usual_ministack")]
+    pub ministack: usize,
+}
+
+// The defaults are no parameters, so that a folder made without these options can be brought up to date.
+fn is_every_pixel(stride: &Shape) -> bool {
+    stride.area() == 1
+}
+
+fn is_usual_ministack(dates: &usize) -> bool {
+    *dates == Linking::MINISTACK
+}
+
+/// How phases are estimated from the coherence matrix C.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LinkMethod {
+    /// The least eigenvector of inverse(|C|) o C
+    #[default]
+    Emi,
+    /// The greatest eigenvector of C
+    Evd,
+    /// Phase triangulation: EMI's likelihood, maximised over unit phasors
+    Pta,
+}
+
+impl Default for LinkOptions {
+    fn default() -> Self {
+        Self { method: LinkMethod::Emi, stride: Shape::square(1), ministack: Linking::MINISTACK }
+    }
+}
+
+impl LinkOptions {
+    /// The kernel's settings for a stack of `dates`.
+    pub fn settings(&self, dates: &[Date]) -> Result<Linking> {
+        let method = match self.method {
+            LinkMethod::Emi => Method::Emi,
+            LinkMethod::Evd => Method::Evd,
+            LinkMethod::Pta => Method::Pta,
+        };
+        let days = dates.iter().map(Date::day_number).collect();
+        let linking = Linking { days, method, stride: self.stride, ministack: self.ministack };
+        linking.validate().map(|()| linking).map_err(Error::Usage)
+    }
+}
+
+/// Estimate one consistent phase for each date
+#[derive(Clone, Debug, clap::Args, Serialize)]
+pub struct LinkJob {
+    /// The stack, the output and the SHPs.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub on: ShpJob,
+    /// The linking.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub linking: LinkOptions,
+}
+
+impl Job for LinkJob {
+    fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
+        let mut input = self.on.stack.open("link", &self.on.output, options)?;
+        input.check_flattened("link")?;
+        let (dates, size) = (&input.stack.dates, input.stack.extent.size());
+        let (shp, linking) = (self.on.shp.settings()?, self.linking.settings(dates)?);
+        if size.over(linking.stride).area() == 0 {
+            let first = input.stack.files[0].path.display();
+            bail!("--stride {} is more than the {size} pixels of {first}", linking.stride);
+        }
+        let fewest = dates.len().min(linking.ministack);
+        input.warnings.extend(window_warning(&shp).into_iter().chain(test_warning(&shp, fewest)));
+        input.facts.insert("ministacks".to_owned(), linking.ministacks().len().into());
+        let local = Local {
+            halo: Linking::halo(&shp),
+            looks: linking.stride,
+            ..self.on.local("link", &shp, layers(dates, &linking), linking.workspace_bytes(&shp))
+        };
+        let on = on_grid(shp, resources);
+        local.into_step(input, self, options, resources, move |partitions, grid, sink, status| {
+            encode(partitions.link_phases(&on(grid), &linking, status), sink, status)
+        })
+    }
+}
+
+/// All but the counts.
+fn layers(dates: &[Date], linking: &Linking) -> Vec<Layer> {
+    const QUALITY: &str = "temporal coherence, from 0 to 1";
+    let slcs = dates.iter().map(|date| {
+        Layer::new::<Complex32>(
+            format!("{date}.slc.tif"),
+            "linked phase, with the pixel's own amplitude",
+        )
+        .tag("SIGN", "date x conj(reference date)")
+        .tag("DATE", date)
+        .tag("REFERENCE_DATE", dates[0])
+        .tag("MINISTACK", linking.ministack)
+    });
+    let ministacks = linking.ministacks().filter(|own| own.len() < dates.len()).map(|own| {
+        let (first, last) = (dates[own.start], dates[own.end - 1]);
+        Layer::new::<f32>(format!("ministacks/{first}.temporal_coherence.tif"), QUALITY)
+            .tag("FIRST_DATE", first)
+            .tag("LAST_DATE", last)
+    });
+    let of_all_dates = [
+        Layer::new::<f32>("temporal_coherence.tif", QUALITY),
+        Layer::new::<f32>(
+            "amplitude_dispersion.tif",
+            "standard deviation of the amplitude over its mean",
+        ),
+        Layer::new::<u8>(
+            "scatterer_class.tif",
+            "1: distributed scatterer; 2: persistent scatterer; 3: too few homogeneous pixels",
+        ),
+    ];
+    slcs.chain(ministacks).chain(of_all_dates).collect()
+}
+
+fn encode<'scope>(
+    linked: StreamVec<'scope, u64, LinkedTile>,
+    sink: &Sink,
+    status: &Status,
+) -> StreamVec<'scope, u64, Block> {
+    let [quality, dispersion, classes, counts] =
+        [4, 3, 2, 1].map(|from_end| sink.layers() - from_end);
+    let (slcs, rest) = linked.fork(move |tile| {
+        let dates = tile.slcs.planes();
+        let reals = planes(dates, tile.ministack_coherence)
+            .take(quality - dates)
+            .chain([(quality, tile.temporal_coherence), (dispersion, tile.amplitude_dispersion)]);
+        (planes(0, tile.slcs), Some((Vec::from_iter(reals), tile.classes, tile.shp_count)))
+    });
+    let (reals, rest) = rest.fork(|(reals, class, count)| (reals, Some((class, count))));
+    let (classes, counts) =
+        rest.fork(move |(class, count)| (Some((classes, class)), Some((counts, count))));
+    (sink.encode(slcs, status).concat(sink.encode(reals, status)))
+        .concat(sink.encode(classes, status))
+        .concat(sink.encode(counts, status))
+}

@@ -1,0 +1,78 @@
+//! `shp`, `filter` and `link`: their parameters, their files and their operators.
+
+mod filter;
+mod link;
+mod options;
+mod saved;
+mod shp;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use swathflow_insar::{Neighbourhoods, Shp};
+use swathflow_raster::output::{Destination, Layer};
+use swathflow_tiles::{Grid, Shape};
+
+pub use filter::FilterJob;
+pub use link::{LinkJob, LinkMethod, LinkOptions};
+pub use options::{Connectivity, ShpOptions, Test};
+pub use shp::NeighboursJob;
+
+use super::partitions::Local;
+use super::{Resources, StackOptions};
+
+/// Count each pixel's statistically homogeneous neighbours
+#[derive(Clone, Debug, clap::Args, Serialize)]
+pub struct ShpJob {
+    /// The folder to write
+    #[arg(short, long, value_name = "DIR")]
+    #[serde(skip)]
+    pub output: PathBuf,
+    /// The stack.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub stack: StackOptions,
+    /// The SHPs.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub shp: ShpOptions,
+}
+
+impl ShpJob {
+    /// The computation that writes `layers` and then `shp_count.tif`, at every pixel.
+    fn local(
+        &self,
+        command: &'static str,
+        shp: &Shp,
+        mut layers: Vec<Layer>,
+        workspace: (usize, usize),
+    ) -> Local {
+        layers.push(Layer::new::<u16>(
+            "shp_count.tif",
+            "number of statistically homogeneous pixels, the centre included",
+        ));
+        let destination = Destination::Folder(self.output.clone());
+        Local { command, destination, layers, halo: shp.halo(), looks: Shape::square(1), workspace }
+    }
+}
+
+/// The operators' settings on any grid.
+fn on_grid(shp: Shp, resources: &Resources) -> impl Fn(&Grid) -> Neighbourhoods + use<> {
+    let simd = resources.simd;
+    move |grid| Neighbourhoods { grid: grid.clone(), shp, simd }
+}
+
+fn window_warning(shp: &Shp) -> Option<String> {
+    let Shp { window, min_count, .. } = *shp;
+    (min_count > window.area()).then(|| {
+        format!("a {window} window never holds --min-shp {min_count} pixels, so every pixel keeps its own value")
+    })
+}
+
+fn test_warning(shp: &Shp, dates: usize) -> Option<String> {
+    shp.alpha.filter(|_| !shp.can_reject(dates)).map(|alpha| {
+        format!(
+            "{dates} dates are too few for the KS test to reject any neighbour at --alpha {alpha}"
+        )
+    })
+}

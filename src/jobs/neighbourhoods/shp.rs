@@ -1,0 +1,80 @@
+use std::path::PathBuf;
+
+use swathflow_insar::{CountShp, workspace_bytes};
+use swathflow_raster::output::{Destination, MANIFEST, resolved};
+use swathflow_raster::source::ShpMasks;
+use swathflow_tiles::{Error, Result};
+use timely::dataflow::operators::vec::Map;
+
+use super::{ShpJob, on_grid, test_warning};
+use crate::jobs::partitions::Local;
+use crate::jobs::step::file_name;
+use crate::jobs::{Job, Options, Resources, Step};
+
+impl Job for ShpJob {
+    fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
+        let mut input = self.stack.open("shp", &self.output, options)?;
+        let (shp, dates) = (self.shp.settings()?, input.stack.dates.len());
+        input.warnings.extend(test_warning(&shp, dates));
+        let local = self.local("shp", &shp, Vec::new(), (workspace_bytes(&shp, dates, 0), 16));
+        let on = on_grid(shp, resources);
+        local.into_step(input, self, options, resources, move |partitions, grid, sink, status| {
+            sink.encode(partitions.count_shp(&on(grid), status).map(|counts| (0, counts)), status)
+        })
+    }
+}
+
+/// Count each pixel's statistically homogeneous neighbours
+#[derive(Clone, Debug, clap::Args)]
+pub struct NeighboursJob {
+    /// Also save which neighbours they are, for `filter --shp`: a GeoTIFF of bit masks
+    #[arg(long, value_name = "FILE")]
+    pub neighbours: Option<PathBuf>,
+    /// The stack, the output and the SHPs.
+    #[command(flatten)]
+    pub on: ShpJob,
+}
+
+impl Job for NeighboursJob {
+    fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
+        let (job, counting) = (&self.on, self.on.plan(options, resources)?);
+        let Some(path) = &self.neighbours else { return Ok(counting) };
+        let is_it = |other: PathBuf| resolved(&other) == resolved(path);
+        if counting.outputs[0].paths().chain([job.output.join(MANIFEST)]).any(is_it) {
+            return Err(Error::Usage(format!("two outputs are both {}", path.display())));
+        }
+        let (input, shp) = (job.stack.open("shp", &job.output, options)?, job.shp.settings()?);
+        let workspace = (workspace_bytes(&shp, input.stack.dates.len(), 0), 16);
+        let local = Local {
+            destination: Destination::File(path.clone()),
+            layers: vec![ShpMasks::layer(file_name(path, "tif")?, shp.window)],
+            ..job.local("shp", &shp, Vec::new(), workspace)
+        };
+        let on = on_grid(shp, resources);
+        let saving = local.into_step(
+            input,
+            job,
+            options,
+            resources,
+            move |partitions, grid, sink, status| {
+                sink.encode(partitions.mask_shp(&on(grid), status).map(|masks| (0, masks)), status)
+            },
+        )?;
+        Ok(in_turn(counting, saving))
+    }
+}
+
+/// One step of two that have the same parameters and inputs, and one output each.
+fn in_turn(first: Step, second: Step) -> Step {
+    Step {
+        outputs: first.outputs.into_iter().chain(second.outputs).collect(),
+        memory: first.memory.max(second.memory),
+        work: Box::new(move |run| {
+            (first.work)(run)?;
+            (run.outputs, run.stagings) =
+                (&run.outputs[1..], run.stagings.get(1..).unwrap_or_default());
+            (second.work)(run)
+        }),
+        ..first
+    }
+}
