@@ -15,9 +15,9 @@ pub use {swathflow_slic as slic, swathflow_tiles as tiles};
 /// The operators, and the types that they take.
 pub mod prelude {
     pub use crate::insar::{
-        Boxes, Complex32, CountShp, FilterInterferograms, FindOffsets, FindRamps, Fringe,
-        Interfere, InvertNetwork, LinkPhases, Method, Neighbourhoods, Resample, Shp, UnwrapPhase,
-        Unwrapping,
+        Boxes, Complex32, CountShp, FilterInterferograms, FilterWithMasks, FindOffsets, FindRamps,
+        Fringe, Interfere, InvertNetwork, LinkPhases, Linking, Method, Neighbourhoods, Resample,
+        Shp, UnwrapPhase, Unwrapping,
     };
     pub use crate::pairs::{CartesianPairs, Indexed, PairTable, SelectPairs};
     pub use crate::slic::{

@@ -79,8 +79,14 @@ impl Demo {
                 seed: SEED,
             },
             &SegmentJob { extras, ..SegmentJob::new(at("scene.tif"), at("labels.tif")) },
-            &FilterJob { on: on("filtered"), network: NetworkOptions::default() },
-            &LinkJob { on: on("linked"), method: LinkMethod::Emi },
+            &FilterJob::new(on("filtered")),
+            &DisplacementJob {
+                keep: true,
+                ..DisplacementJob::new(LinkJob {
+                    on: on("motion"),
+                    linking: LinkOptions::default(),
+                })
+            },
         ];
         jobs::execute(&plan, &options, &self.processes.resources()?, &cluster, &|event| {
             reporter.show(event)
@@ -92,6 +98,7 @@ impl Demo {
             for (name, caption) in [(SEGMENTS, "superpixels on the scene")]
                 .into_iter()
                 .chain(PICTURES)
+                .chain([("motion/report.html", "the velocity map, time series and their quality")])
                 .filter(|_| !reporter.json)
             {
                 print(&format!("{}: {caption}\n", at(name).display()))?;
@@ -126,15 +133,15 @@ impl Demo {
             ],
             vec![
                 pictures::phase(interferogram(last, first)?.view()),
-                pictures::phase(complex(&format!("linked/{last}.slc.tif"))?.view()),
+                pictures::phase(complex(&format!("motion/link/{last}.slc.tif"))?.view()),
                 pictures::phase(truth.view()),
             ],
             vec![
                 pictures::scale(
-                    plane("linked/shp_count.tif")?.view(),
+                    plane("motion/link/shp_count.tif")?.view(),
                     ShpOptions::default().window.area() as f64,
                 ),
-                pictures::scale(plane("linked/temporal_coherence.tif")?.view(), 1.0),
+                pictures::scale(plane("motion/link/temporal_coherence.tif")?.view(), 1.0),
             ],
         ])
     }

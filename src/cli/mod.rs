@@ -15,7 +15,7 @@ use clap::{ArgAction, Args, Parser, Subcommand};
 use serde_json::json;
 use swathflow::jobs::{
     self, CoregisterJob, DisplacementJob, ExportJob, FeaturesJob, FilterJob, InterfereJob,
-    InvertJob, Job, LinkJob, Options, PairsJob, PhaseJob, ScoreJob, SegmentJob, ShpJob,
+    InvertJob, Job, LinkJob, NeighboursJob, Options, PairsJob, PhaseJob, ScoreJob, SegmentJob,
     SimulateScene, SimulateStack, UnwrapJob,
 };
 use swathflow::runner::{Start, panic_text};
@@ -75,10 +75,10 @@ enum Command {
     /// Form interferograms and their coherence
     Interfere(Computing<InterfereJob>),
     /// Count each pixel's statistically homogeneous neighbours
-    Shp(Computing<ShpJob>),
+    Shp(Computing<NeighboursJob>),
     /// Form interferograms, and average them over statistically homogeneous pixels
     Filter(Computing<FilterJob>),
-    /// Estimate one consistent phase for each date, from all pairs
+    /// Estimate one consistent phase for each date
     Link(Computing<LinkJob>),
     /// Add the whole cycles that make wrapped phase continuous
     Unwrap(Computing<UnwrapJob>),

@@ -23,7 +23,7 @@ use super::{
 };
 
 /// The layers of `link` that the result has too.
-const QUALITY: [&str; 1] = ["shp_count.tif"];
+const QUALITY: [&str; 3] = ["shp_count.tif", "amplitude_dispersion.tif", "scatterer_class.tif"];
 const TEMPORAL_COHERENCE: &str = "temporal_coherence.tif";
 /// Linked noise has about the coherence of noise at so many looks.
 const LOOKS_OF_LINKED_NOISE: f32 = 5.0;
@@ -79,6 +79,19 @@ fn method_among<M: ValueEnum>(names: &[String], usual: M) -> Result<M> {
 }
 
 impl DisplacementJob {
+    /// With the defaults for all that follows linking.
+    pub fn new(link: LinkJob) -> Self {
+        Self {
+            keep: false,
+            methods: Vec::new(),
+            unwrap_method: UnwrapMethod::default(),
+            invert_method: InvertMethod::default(),
+            link,
+            network: NetworkOptions::default(),
+            series: InvertOptions::default(),
+        }
+    }
+
     /// With each method in its place and the defaults filled in, so that equal work has equal parameters.
     fn resolved(&self) -> Result<Self> {
         let mut job = Self {
@@ -87,7 +100,7 @@ impl DisplacementJob {
             network: self.network.resolved(),
             ..self.clone()
         };
-        job.link.method = method_among(&self.methods, job.link.method)?;
+        job.link.linking.method = method_among(&self.methods, job.link.linking.method)?;
         Ok(job)
     }
 
@@ -138,7 +151,7 @@ impl Job for DisplacementJob {
             is_linked: true,
         };
         let model = Arc::new(Model::new(facts, job.invert_method, &self.series)?);
-        self.check_reference(input.stack, Shape::square(1))?;
+        self.check_reference(input.stack, self.link.linking.stride)?;
         let solving = Solving::plan(&model, Extent::stored(size, STORAGE_BLOCK), false, resources)?;
 
         let files = Vec::from_iter(

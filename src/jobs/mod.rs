@@ -39,7 +39,10 @@ pub use features::FeaturesJob;
 pub use interfere::{InterfereJob, PhaseJob};
 pub use invert::{InvertJob, InvertMethod, InvertOptions};
 pub use lists::{content_lines, read_text};
-pub use neighbourhoods::{Connectivity, FilterJob, LinkJob, LinkMethod, ShpJob, ShpOptions, Test};
+pub use neighbourhoods::{
+    Connectivity, FilterJob, LinkJob, LinkMethod, LinkOptions, NeighboursJob, ShpJob, ShpOptions,
+    Test,
+};
 pub use network::{NetworkOptions, PairsJob};
 pub use run::{ImageSink, Run, Sink};
 pub use score::ScoreJob;

@@ -2,8 +2,8 @@
 //!
 //! The fast kernels are written once, over portable vectors, and the instruction set is chosen at
 //! run time. Most have a twin in a `plain` module, which states the definition and is the tests'
-//! oracle; the rest are tested against known truth. No kernel adds floats across vector lanes or uses
-//! an approximate instruction, so every instruction set gives the same bits.
+//! oracle; the rest are tested against known truth. No sum's order follows the width of the vectors, and
+//! no instruction is approximate, so every instruction set gives the same bits.
 
 mod angle;
 pub mod coregister;

@@ -77,7 +77,9 @@ pub(super) fn page(
                 Scale::Rising(map.ranked().last().map_or(1.0, |top| top.0), ""),
             ),
             "amplitude_dispersion.tif" => ("Amplitude dispersion", Scale::Rising(0.8, "")),
-            _ => continue,
+            _ => {
+                ("Scatterers", Scale::Classes(&["distributed", "persistent", "too few neighbours"]))
+            }
         };
         quality.push((title, map.figure(&scale, &[])?));
     }
