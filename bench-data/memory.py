@@ -1,23 +1,36 @@
-"""Peak memory of the radar commands beside the budget: 32 dates of 384 x 11,800, two workers."""
+"""A stack of the SqueeSAR paper's shape, 32 dates of 2600 x 11,800, on two workers."""
+
+import shutil
 
 from common import Bench, Row
 
-ROWS, COLS = 384, 11_800
+ROWS, COLS = 2600, 11_800
+# All 496 pairs take 6 kB a pixel, so `filter` gets only some of the rows.
+FILTERED_ROWS = 128
 
 
 def measure(bench: Bench) -> list[Row]:
-    stack, output = bench.scratch / "wide", bench.scratch / "output"
-    bench.run("simulate", "stack", "-o", stack, "--size", f"{ROWS}x{COLS}", "--overwrite")
+    folder = bench.scratch / "paper"
+    stack, output = folder / "stack", folder / "output"
+    bench.run("simulate", "stack", "-o", stack, "--size", f"{ROWS}x{COLS}")
+    shutil.rmtree(stack / "truth")
     rows = []
-    for command, budget in [("link", 2048), ("link", 768), ("filter", 1024)]:
-        options = ["--memory", f"{budget}M", "-w", 2, "--overwrite"]
-        seconds, peak = bench.run(command, stack, "-o", output, *options)
+    for command, height in [
+        ("displacement", ROWS),
+        ("link", ROWS),
+        ("filter --all", FILTERED_ROWS),
+    ]:
+        options = ["--crop", f"0,0,{height},{COLS}", "--memory", "2G", "-w", 2]
+        seconds, peak = bench.run(*command.split(), stack, "-o", output, *options)
+        shutil.rmtree(output)
         rows.append(
             {
                 "command": f"`{command}`",
-                "budget, MiB": budget,
+                "rows": height,
+                "CPU seconds": seconds,
+                "CPU hours for all rows": seconds / height * ROWS / 3600,
                 "peak RSS, MiB": round(peak),
-                "CPU µs a pixel": seconds / (ROWS * COLS) * 1e6,
             }
         )
+    shutil.rmtree(folder)
     return rows

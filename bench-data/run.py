@@ -9,8 +9,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-BENCHMARKS = ["segment", "scenes", "strategies", "large", "link", "alpha", "memory"]
-BENCHMARKS += ["coregister", "unwrap", "chain"]
+BENCHMARKS = [
+    *("segment", "scenes", "strategies", "large"),
+    *("coregister", "unwrap", "chain"),
+    *("link", "accuracy", "alpha", "invert", "velocity", "houston", "memory"),
+]
 MANUAL = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
 
 
