@@ -7,6 +7,7 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use serde::Serialize;
 use swathflow_insar::is_data;
+use swathflow_kernels::series::Blur;
 use swathflow_raster::output::{Destination, Rasters};
 use swathflow_raster::source::{
     Date, DatedFile, Extent, RealRaster, Stack, StackReader, UnwrappedPairs, Wrapped,
@@ -115,6 +116,13 @@ impl DisplacementJob {
         link
     }
 
+    /// The SHP window, in output pixels.
+    fn blur(&self) -> Blur {
+        let Shape { rows, cols } =
+            self.link.on.shp.window.over(self.link.linking.stride.times(Shape::square(2)));
+        Blur { reach: Shape::new(rows.max(1), cols.max(1)) }
+    }
+
     /// A given reference is checked as far as it can be before any work.
     fn check_reference(&self, stack: Stack, stride: Shape) -> Result<()> {
         let Some((row, col)) = self.series.reference_pixel else { return Ok(()) };
@@ -149,6 +157,7 @@ impl Job for DisplacementJob {
             baselines: given.baselines.as_deref(),
             tagged_in: &input.stack.files[0].path,
             is_linked: true,
+            blur: Some(self.blur()),
         };
         let model = Arc::new(Model::new(facts, job.invert_method, &self.series)?);
         self.check_reference(input.stack, self.link.linking.stride)?;

@@ -1,5 +1,6 @@
 //! `invert`: from unwrapped pairs to time series and velocity.
 
+mod layers;
 mod model;
 mod reference;
 mod solving;
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Serialize;
+use swathflow_kernels::series::Blur;
 use swathflow_raster::output::Destination;
 use swathflow_raster::source::{Date, Mask, RealRaster, UnwrappedPairs};
 use swathflow_tiles::{Result, Shape};
@@ -51,7 +53,7 @@ pub struct InvertOptions {
     #[arg(long)]
     pub atmosphere_filter: bool,
     /// That filter's window; both edges odd, up to 255
-    #[arg(long, value_name = "ROWSxCOLS", default_value_t = Self::default().atmosphere_window, requires = "atmosphere_filter")]
+    #[arg(long, value_name = "ROWSxCOLS", default_value_t = Self::default().atmosphere_window, value_parser = odd_window, requires = "atmosphere_filter")]
     #[serde(serialize_with = "as_text")]
     pub atmosphere_window: Shape,
     /// That filter keeps motion that is slower than this: a Gaussian's deviation
@@ -81,6 +83,11 @@ fn row_and_col(text: &str) -> Result<(usize, usize), &'static str> {
         .split_once(',')
         .and_then(|(row, col)| row.trim().parse::<u32>().ok().zip(col.trim().parse::<u32>().ok()));
     both.map(|(row, col)| (row as usize, col as usize)).ok_or("expected ROW,COL, counted from 0")
+}
+
+fn odd_window(text: &str) -> Result<Shape, &'static str> {
+    let suits = |window: &Shape| window.area() % 2 == 1 && window.rows.max(window.cols) <= 255;
+    text.parse().ok().filter(suits).ok_or("expected ROWSxCOLS, with both odd and at most 255")
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {
@@ -124,6 +131,9 @@ pub struct InvertJob {
     #[arg(long, value_name = "FILE")]
     #[serde(serialize_with = "as_flag")]
     pub temporal_coherence: Option<PathBuf>,
+    /// The window that `link` or `filter` averaged over, for velocity_std to allow for what it blurs
+    #[arg(long, value_name = "ROWSxCOLS", value_parser = odd_window)]
+    pub averaged_over: Option<Shape>,
     /// Leave out the pairs with these dates
     #[arg(long, value_name = "D,...", value_delimiter = ',')]
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_set")]
@@ -165,6 +175,7 @@ impl Job for InvertJob {
             baselines: self.baselines.as_deref(),
             tagged_in: &pairs.files[0].phase.file().path,
             is_linked: quality.is_some(),
+            blur: self.averaged_over.map(|window| Blur { reach: window.over(Shape::square(2)) }),
         };
         let model = Arc::new(Model::new(facts, self.method, &self.series)?);
         let solving =

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::Value;
 use swathflow_insar::{Inversion, Network};
-use swathflow_kernels::series::AtmosphereFilter;
+use swathflow_kernels::series::{AtmosphereFilter, Blur};
 use swathflow_raster::Georeferencing;
 use swathflow_raster::output::{Layer, Rasters};
 use swathflow_raster::source::{Date, number_tagged};
@@ -20,7 +20,6 @@ pub const REPORT: &str = "report.html";
 
 /// Linking gives noise less than this, unless there are few dates.
 const LEAST_LINKED_COHERENCE: f64 = 0.5;
-const MAX_WINDOW: usize = 255;
 
 /// What is known of the pairs.
 pub struct Facts<'a> {
@@ -33,6 +32,8 @@ pub struct Facts<'a> {
     pub tagged_in: &'a Path,
     /// Whether their temporal coherence comes from linking.
     pub is_linked: bool,
+    /// If their pixels are means over windows that overlap.
+    pub blur: Option<Blur>,
 }
 
 pub struct Model {
@@ -43,6 +44,7 @@ pub struct Model {
     pub baselines: Option<Vec<f64>>,
     pub inversion: Inversion,
     pub atmosphere: Option<AtmosphereFilter>,
+    pub blur: Option<Blur>,
     pub least_coherence: f32,
     pub options: InvertOptions,
 }
@@ -71,12 +73,6 @@ impl Model {
                 facts.size
             );
         }
-        let window = options.atmosphere_window;
-        if window.area().is_multiple_of(2) || window.rows.max(window.cols) > MAX_WINDOW {
-            return Err(Error::Usage(format!(
-                "the edges of --atmosphere-window must be odd and at most {MAX_WINDOW}, not {window}"
-            )));
-        }
         let baselines = facts.baselines.map(|list| baselines_of(&facts.dates, list)).transpose()?;
         let inversion = Inversion {
             robust: method == InvertMethod::Robust,
@@ -98,10 +94,11 @@ impl Model {
             atmosphere: options.atmosphere_filter.then_some(AtmosphereFilter {
                 years,
                 duration: options.atmosphere_days / 365.25,
-                window,
+                window: options.atmosphere_window,
             }),
             least_coherence: least_coherence.unwrap_or(0.0) as f32,
             baselines: baselines.and_then(Result::ok),
+            blur: facts.blur,
             dates: facts.dates,
             size: facts.size,
             wavelength: facts.wavelength,

@@ -32,6 +32,8 @@ struct Candidate {
     quality: f32,
     /// Roughly its velocity.
     rate: f32,
+    /// How much that bends or steps nearby, where a window would blur it.
+    bend: f32,
     components: Vec<u32>,
 }
 
@@ -91,6 +93,7 @@ pub fn search(reader: &mut Reader, model: &Model, rect: Rect, most: usize) -> Re
             pixel: (rect.top + at.0, rect.left + at.1),
             quality: quality(at),
             rate: rate[at],
+            bend: bend_in(&rate, cell),
             components: components.slice(s![.., at.0, at.1]).to_vec(),
         })
     };
@@ -99,6 +102,24 @@ pub fn search(reader: &mut Reader, model: &Model, rect: Rect, most: usize) -> Re
     candidates.sort_by(|one, other| other.quality.total_cmp(&one.quality));
     candidates.truncate(most);
     Ok(Found { candidates, sizes })
+}
+
+/// The mean second difference of `rate` in `cell`, or a huge one if under half of it has one.
+fn bend_in(rate: &Array2<f32>, cell: Rect) -> f32 {
+    const LAG: usize = CELL / 2;
+    let bend = |(row, col): (usize, usize), (down, across): (usize, usize)| {
+        let before = rate.get((row.checked_sub(down)?, col.checked_sub(across)?))?;
+        Some((before + rate.get((row + down, col + across))? - 2.0 * rate[(row, col)]).abs())
+            .filter(|bend| bend.is_finite())
+    };
+    let bends = Vec::from_iter(
+        cell.positions().flat_map(|at| [bend(at, (LAG, 0)), bend(at, (0, LAG))]).flatten(),
+    );
+    if bends.len() < cell.area() {
+        f32::MAX.sqrt()
+    } else {
+        bends.iter().sum::<f32>() / bends.len() as f32
+    }
 }
 
 /// The pair with the fewest pixels that are trusted, in all that was `found`.
@@ -127,10 +148,15 @@ pub fn choose(found: Vec<Found>) -> Option<(usize, usize)> {
     let widest = candidates.iter().map(reach).max()?;
     candidates.retain(|candidate| reach(candidate) >= widest - widest / 200);
     candidates.sort_by(|one, other| one.rate.total_cmp(&other.rate));
-    let typical = candidates[candidates.len() / 2].rate;
+    // The middle of the densest third, which a wide bowl does not pull aside as it does the median.
+    let spread = |third: &&[Candidate]| third[third.len() - 1].rate - third[0].rate;
+    let densest = candidates
+        .windows(candidates.len().div_ceil(3))
+        .min_by(|one, other| spread(one).total_cmp(&spread(other)))?;
+    let typical = densest[densest.len() / 2].rate;
     candidates.sort_by(|one, other| other.quality.total_cmp(&one.quality));
-    candidates.truncate(candidates.len().div_ceil(10));
-    let distance = |candidate: &Candidate| (candidate.rate - typical).abs();
+    candidates.truncate(candidates.len().div_ceil(4));
+    let distance = |candidate: &Candidate| (candidate.rate - typical).abs() + 5.0 * candidate.bend;
     candidates
         .iter()
         .min_by(|one, other| distance(one).total_cmp(&distance(other)))

@@ -1,31 +1,21 @@
-//! The inversion's split, and its dataflow: read, solve, mask, filter and store.
+//! The inversion's split, and the passes that make it up.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use ndarray::{Array1, Axis, Zip, s};
-use swathflow_insar::{Inversion, InvertNetwork, Series};
-use swathflow_kernels::series::AtmosphereFilter;
-use swathflow_raster::output::Block;
+use swathflow_insar::{Inversion, InvertNetwork};
 use swathflow_raster::source::{Extent, RealRaster, UnwrappedPairs, read_tiles};
-use swathflow_tiles::{
-    Context, Error, ExchangeHalo, Flow, FlowControl, Fork, Grid, Rect, Result, Shape, Status, Tile,
-    Window, Work,
-};
-use timely::dataflow::StreamVec;
-use timely::dataflow::operators::Concat;
-use timely::dataflow::operators::vec::Map;
+use swathflow_tiles::{Context, Error, Flow, FlowControl, Grid, Rect, Result, Shape, Window};
 
-use super::ties::{Marks, Reader, Ties};
-use super::{Connection, Model, NETWORK, REPORT, reference, surveys};
+use super::layers::{AtReference, UNTIED, WITH_DATA, encode};
+use super::ties::{Reader, Ties};
+use super::{Model, NETWORK, REPORT, reference, surveys};
 use crate::jobs::budget::{Footprint, cache_for, first_that_fits, slack};
 use crate::jobs::estimates::Estimates;
-use crate::jobs::run::{discard, planes};
-use crate::jobs::{Resources, Run, Sink, report};
+use crate::jobs::run::discard;
+use crate::jobs::{Resources, Run, report};
 
 const READ_WINDOW: Shape = Shape::new(128, 256);
-const UNTIED: &str = "untied pixels";
-const WITH_DATA: &str = "pixels with data";
 
 #[derive(Clone)]
 pub struct Inputs {
@@ -43,35 +33,6 @@ pub struct Solving {
     /// How many more windows are in work than the first that is unfinished.
     spare: usize,
     footprint: Footprint,
-}
-
-impl Model {
-    fn halo(&self) -> Shape {
-        self.atmosphere.as_ref().map(AtmosphereFilter::halo).unwrap_or_default()
-    }
-
-    /// Takes the motion from pixels that are not tied or not coherent. Their quality stays.
-    pub(super) fn masked(&self, mut series: Series, marks: &Marks) -> Series {
-        if let Some(quality) = &marks.quality {
-            let known = Zip::from(quality).and(&marks.connection);
-            series.agreement = known.map_collect(|&quality, &connection| {
-                if connection == Connection::NoData as u8 { f32::NAN } else { quality }
-            });
-        }
-        let is_kept = Zip::from(&series.agreement).and(&marks.connection).map_collect(
-            |&quality, &connection| {
-                quality >= self.least_coherence && connection != Connection::Untied as u8
-            },
-        );
-        let single = [&mut series.velocity, &mut series.velocity_std, &mut series.dem_error]
-            .map(|plane| plane.view_mut());
-        for mut plane in series.dates.outer_iter_mut().chain(single) {
-            plane.zip_mut_with(&is_kept, |value, &is_kept| {
-                *value = if is_kept { *value } else { f32::NAN }
-            });
-        }
-        series
-    }
 }
 
 impl Solving {
@@ -155,7 +116,7 @@ impl Solving {
         let ramps =
             if model.options.deramp { self.find_ramps(run, &inputs, &ties)? } else { Vec::new() };
         let inversion = Arc::new(Inversion { ramps, ..model.inversion.clone() });
-        let own_delay = self.delay_at_reference(&inputs, &ties, &inversion)?;
+        let at_reference = self.around_reference(&inputs, &ties, &inversion)?;
 
         let sink = run.open(0, &self.windows)?;
         let windows = self
@@ -171,7 +132,7 @@ impl Solving {
                 move |rect| reader.as_mut().map_err(|error| Error::clone(error))?.tied(&ties, rect);
             let solved = read_tiles(scope, &windows, &flow, status, read)
                 .invert_network(&inversion, simd, status);
-            let blocks = encode(solved, &model, own_delay.clone(), &sink, status);
+            let blocks = encode(solved, &model, at_reference.clone(), &sink, status);
             discard(sink.store(blocks, status).report(&flow, &window, sink.layers()))
         })?;
 
@@ -190,19 +151,29 @@ impl Solving {
         })
     }
 
-    /// What the filter would take from the reference pixel, which must stay at 0.
-    fn delay_at_reference(
+    fn around_reference(
         &self,
         inputs: &Inputs,
         ties: &Arc<Ties>,
         inversion: &Inversion,
-    ) -> Result<Array1<f32>> {
-        let Some(filter) = &self.model.atmosphere else { return Ok(Array1::default(0)) };
-        let pixel = Rect::at(ties.pixel.0, ties.pixel.1, Shape::square(1));
-        let around = pixel.grow(filter.halo()).clip(self.model.size);
+    ) -> Result<AtReference> {
+        let (model, pixel) = (&self.model, Rect::at(ties.pixel.0, ties.pixel.1, Shape::square(1)));
+        let around = pixel.grow(model.halo()).clip(model.size);
         let (tile, marks) = Reader::new(inputs, 1)?.tied(ties, around)?;
-        let series = self.model.masked(tile.invert(inversion, self.resources.simd)?, &marks);
-        Ok(filter.delay(series.dates.view(), pixel.relative_to(&around)).slice_move(s![.., 0, 0]))
+        let (series, core) = (
+            model.masked(tile.invert(inversion, self.resources.simd)?, &marks),
+            pixel.relative_to(&around),
+        );
+        Ok(AtReference {
+            delay: model
+                .atmosphere
+                .as_ref()
+                .map(|filter| filter.delay(series.dates.view(), core))
+                .unwrap_or_default(),
+            unevenness: model
+                .blur
+                .map_or(0.0, |blur| blur.unevenness(series.velocity.view(), core)[(0, 0)]),
+        })
     }
 }
 
@@ -210,66 +181,4 @@ fn flow_window(windows: &Grid, blocks: &Grid, halo: Shape, spare: usize) -> Wind
     // The rest of a tall window's blocks come after a whole row of others, and must not hold the next up.
     let thin = Grid::new(windows.size(), Shape::new(blocks.tile().rows, windows.tile().cols));
     Window::new(windows, blocks, slack(blocks, &thin, spare), |rect| rect.grow(halo))
-}
-
-fn encode<'scope>(
-    solved: StreamVec<'scope, u64, (Rect, Series, Marks)>,
-    model: &Arc<Model>,
-    own_delay: Array1<f32>,
-    sink: &Sink,
-    status: &Status,
-) -> StreamVec<'scope, u64, Block> {
-    let (own, totals) = (Arc::clone(model), status.clone());
-    let (real, rest) = solved.fork(move |(rect, series, marks)| {
-        let Series { dates, velocity, velocity_std, dem_error, closure, agreement, pairs } =
-            own.masked(series, &marks);
-        let count = |is_one: fn(u8) -> bool| {
-            marks.connection.iter().filter(|&&connection| is_one(connection)).count() as u64
-        };
-        totals.count(UNTIED, count(|connection| connection == Connection::Untied as u8));
-        totals.count(WITH_DATA, count(|connection| connection != Connection::NoData as u8));
-        let real = [
-            (Model::VELOCITY, velocity),
-            (Model::VELOCITY_STD, velocity_std),
-            (Model::TEMPORAL_COHERENCE, agreement),
-            (Model::CLOSURE, closure),
-        ];
-        let heights =
-            own.options.dem_error.then_some((Model::FIRST_DATE + own.dates.len(), dem_error));
-        let real = real
-            .into_iter()
-            .chain(heights)
-            .map(move |(layer, plane)| (layer, Tile::from_plane(rect, plane)));
-        (
-            real,
-            Some((
-                Tile::new(rect, dates),
-                (Tile::from_plane(rect, marks.connection), Tile::from_plane(rect, pairs)),
-            )),
-        )
-    });
-    let (mut dates, whole) = rest.fork(|(dates, whole)| (Some(dates), Some(whole)));
-    let (connection, pairs) = whole.fork(|(connection, pairs)| {
-        (Some((Model::CONNECTION, connection)), Some((Model::PAIRS_USED, pairs)))
-    });
-    if let Some(filter) = model.atmosphere.clone() {
-        dates = dates.exchange_halo(&sink.blocks, filter.halo(), status).work(
-            "Atmosphere",
-            status,
-            move |partition| {
-                let (series, core) =
-                    (partition.assemble(), partition.core.relative_to(&partition.window));
-                let delay = filter.delay(series.view(), core)
-                    - own_delay.view().insert_axis(Axis(1)).insert_axis(Axis(2));
-                Ok(Tile::new(
-                    partition.core,
-                    &series.view().slice(s![.., core.rows(), core.cols()]) - &delay,
-                ))
-            },
-        );
-    }
-    let real = real.concat(dates.flat_map(|dates| planes(Model::FIRST_DATE, dates)));
-    sink.encode(real, status)
-        .concat(sink.encode(connection, status))
-        .concat(sink.encode(pairs, status))
 }

@@ -101,7 +101,7 @@ pub(super) fn page(
             body {
                 h1 { "Ground motion, " (dates[0].day) " to " (dates[dates.len() - 1].day) }
                 p {
-                    (dates.len()) " dates and " (model.pairs().len()) " pairs, on " (model.size) " pixels. About "
+                    (dates.len()) " dates and " (model.pairs().len()) " pairs, on " (model.size) " pixels. "
                     (format!("{covered:.0}")) "% of them have a velocity. Motion is along the line of sight, positive "
                     (sign) " the sensor, and relative to the pixel at row " (reference.0) ", column " (reference.1) "."
                 }

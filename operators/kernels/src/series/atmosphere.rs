@@ -1,7 +1,9 @@
 //! The atmosphere's delay, as what is smooth in space and not in time (Ferretti et al. 2001).
 
-use ndarray::{Array2, Array3, ArrayView3, Axis, Zip, s};
+use ndarray::{Array2, Array3, ArrayView3, Axis, Zip};
 use swathflow_geometry::{Rect, Shape};
+
+use super::smoothing::window_sums;
 
 /// A low pass in space of a high pass in time.
 #[derive(Clone, Debug)]
@@ -78,27 +80,7 @@ impl AtmosphereFilter {
         &matrix - &matrix.row(0)
     }
 
-    /// Sums that do not depend on where `values` were cut from the image.
     fn smooth(&self, values: Array2<f32>, core: Rect) -> Array2<f32> {
-        let (halo, shape) = (self.halo(), core.shape());
-        let mut padded =
-            Array2::zeros((values.nrows() + 2 * halo.rows, values.ncols() + 2 * halo.cols));
-        padded
-            .slice_mut(s![
-                halo.rows..halo.rows + values.nrows(),
-                halo.cols..halo.cols + values.ncols()
-            ])
-            .assign(&values);
-        let weight = |tap: usize, half: usize| (half + 1 - tap.abs_diff(half)) as f32;
-        let mut down = Array2::zeros((shape.rows, shape.cols + 2 * halo.cols));
-        for tap in 0..self.window.rows {
-            let part = s![core.top + tap..core.bottom + tap, core.left..core.right + 2 * halo.cols];
-            down.scaled_add(weight(tap, halo.rows), &padded.slice(part));
-        }
-        let mut both = Array2::zeros((shape.rows, shape.cols));
-        for tap in 0..self.window.cols {
-            both.scaled_add(weight(tap, halo.cols), &down.slice(s![.., tap..tap + shape.cols]));
-        }
-        both
+        window_sums(values, core, self.halo(), |distance, reach| (reach + 1 - distance) as f32)
     }
 }

@@ -6,6 +6,7 @@
 mod atmosphere;
 mod line;
 mod network;
+mod smoothing;
 mod solver;
 mod tilt;
 
@@ -15,6 +16,7 @@ use swathflow_geometry::Rect;
 
 pub use atmosphere::AtmosphereFilter;
 pub use network::Network;
+pub use smoothing::Blur;
 pub use tilt::Tilt;
 
 use crate::InstructionSet;
