@@ -241,21 +241,32 @@ fn a_bright_target_keeps_its_phase_and_leaves_no_trace_in_its_neighbours() {
 }
 
 #[test]
-fn a_stride_gives_the_bits_of_each_cell_s_target_or_middle() {
-    let mut stack = simulated(Shape::new(18, 70), 20, 7);
+fn a_stride_gives_the_phases_of_each_cell_s_target_or_middle() {
+    let mut stack = simulated(Shape::new(18, 70), 40, 7);
     put_target(&mut stack, (6, 24), 5e3);
-    let (shp, stride) = (Shp::default(), Shape::new(3, 5));
-    let every = linking(20);
-    let (all, some) =
-        (link_whole(&stack, &shp, &every), link_whole(&stack, &shp, &Linking { stride, ..every }));
-    assert_eq!(some.slcs.slice(s![.., 2, 4]), all.slcs.slice(s![.., 6, 24]));
-    for ((row, col), _) in
-        some.classes.indexed_iter().filter(|(_, class)| **class != Class::Persistent as u8)
-    {
+    let (shp, every) = (Shp::default(), Linking { ministack: 20, ..linking(40) });
+    let all = link_whole(&stack, &shp, &every);
+    for stride in [Shape::new(2, 2), Shape::new(3, 5)] {
+        let some = link_whole(&stack, &shp, &Linking { stride, ..every.clone() });
         assert_eq!(
-            some.slcs.slice(s![.., row, col]),
-            all.slcs.slice(s![.., 3 * row + 1, 5 * col + 2])
+            some.slcs.slice(s![.., 6 / stride.rows, 24 / stride.cols]),
+            all.slcs.slice(s![.., 6, 24])
         );
+        let mut at_middle = 0;
+        for (row, col) in Rect::whole(Shape::new(18, 70).over(stride)).positions() {
+            let cell = Rect::at(row, col, Shape::square(1)).times(stride);
+            let is_it = |(down, across): (usize, usize)| {
+                let (ours, theirs) =
+                    (some.slcs.slice(s![.., row, col]), all.slcs.slice(s![.., down, across]));
+                ours.iter()
+                    .zip(theirs)
+                    .all(|(ours, theirs)| (ours - theirs).norm() < 1e-3 * ours.norm())
+            };
+            assert!(cell.positions().any(is_it), "{cell}");
+            at_middle +=
+                usize::from(is_it((cell.top + stride.rows / 2, cell.left + stride.cols / 2)));
+        }
+        assert!(at_middle * 100 > some.classes.len() * 90);
     }
 }
 

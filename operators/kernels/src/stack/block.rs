@@ -4,6 +4,7 @@ use num_complex::Complex32;
 use swathflow_geometry::{Rect, Shape};
 
 use super::cells::Cells;
+use super::direct_sums::DirectSums;
 use super::lanes::MAX_LANES;
 use super::scatterers::Scatterers;
 use super::{Padded, Shp, is_data};
@@ -45,7 +46,8 @@ pub(super) fn walk_bytes(shp: &Shp, stride: Shape, dates: usize, channels: usize
     let cells = most_cells(shp, stride, channels);
     let (rows, pitch) = padded(shp, cells.times(stride));
     let sums = (cells.area() + 4 * MAX_LANES) * channels * 4;
-    let samples = (rows + 1) * pitch * dates * 12;
+    let copy = if stride.area() < DirectSums::LEAST_CELL { 0 } else { 8 * (dates + MAX_LANES) };
+    let samples = (rows + 1) * pitch * (dates * 12 + copy);
     let tables = (cells.area() + 2048) * 128;
     let masks = cells.area() * (shp.window.rows + stride.rows) * (16 + shp.window.cols);
     sums + samples + tables + masks
@@ -77,6 +79,8 @@ pub(super) struct Block {
     /// For each row, one bit for each column that has data, and one for each point target.
     pub has_data: Vec<u128>,
     pub targets: Vec<u128>,
+    /// For linking, by row and then column: how bright the ground is. A vector can be read anywhere.
+    pub ground: Vec<f32>,
 }
 
 impl Block {
@@ -99,6 +103,7 @@ impl Block {
             parts: vec![0.0; rows * 2 * dates * pitch + MAX_LANES],
             has_data: Vec::new(),
             targets: Vec::new(),
+            ground: vec![0.0; rows * pitch + MAX_LANES],
         }
     }
 
@@ -153,14 +158,13 @@ impl Block {
                 }
             }
             for ((col, source_col), valid) in (first..).zip(source.cols()).zip(valid) {
-                let (has_data, is_target) = walk.scatterers.map_or((valid != 0, false), |known| {
-                    (
-                        known.has_data[(source_row, source_col)],
-                        known.targets[(source_row, source_col)],
-                    )
-                });
+                let (mut has_data, pixel) = (valid != 0, (source_row, source_col));
+                if let Some(known) = walk.scatterers {
+                    has_data = known.has_data[pixel];
+                    self.targets[row] |= u128::from(known.targets[pixel]) << col;
+                    self.ground[row * pitch + col] = known.ground[pixel];
+                }
                 self.has_data[row] |= u128::from(has_data) << col;
-                self.targets[row] |= u128::from(is_target) << col;
                 if !has_data {
                     planes[col..].iter_mut().step_by(pitch).for_each(|part| *part = 0.0);
                 }

@@ -4,11 +4,15 @@
 //! alike when `y[i] <= x[i + gap]` and `x[i] <= y[i + gap]` for every i. For the KS test the values are
 //! the sorted amplitudes. For the GLRT they are the mean power and the most that a neighbour may have.
 
-use fearless_simd::{Simd, f32x16, prelude::*};
+use fearless_simd::{Simd, f32x16, mask32x16, prelude::*, u32x16};
 
 use super::block::Block;
-use super::lanes::{MAX_LANES, Real, load, splat};
+use super::lanes::MAX_LANES;
+use super::neighbours::MaskRow;
 use super::{Statistic, amplitude, glrt, ks};
+
+/// Several neighbours share each load of the centre.
+const TOGETHER: usize = 3;
 
 enum Values {
     /// The comparisons that sort the dates.
@@ -23,8 +27,8 @@ pub(super) struct Likeness {
     gap: usize,
     /// A block's values, by row, then rank, then column. A vector can be read anywhere.
     values: Vec<f32>,
-    /// The centre's.
-    own: Vec<f32>,
+    /// The centres', by rank.
+    own: Vec<[f32; MAX_LANES]>,
 }
 
 impl Likeness {
@@ -35,7 +39,7 @@ impl Likeness {
             }
             Statistic::Glrt => (Values::Power(glrt::largest_ratio(dates, alpha)), 2, 1),
         };
-        Self { kind, ranks, gap, values: Vec::new(), own: vec![0.0; ranks] }
+        Self { kind, ranks, gap, values: Vec::new(), own: vec![[0.0; MAX_LANES]; ranks] }
     }
 
     #[inline(always)]
@@ -71,42 +75,88 @@ impl Likeness {
         }
     }
 
-    /// Sets in `alike`, for each row of the window of `cell`, one bit from the left for each pixel
-    /// that passes. Bits beyond the window mean nothing.
+    /// Sets in `alike` the pixels that pass, for up to sixteen windows with these `corners`. Bits
+    /// beyond a window mean nothing.
     #[inline(always)]
-    pub fn compare<S: Simd>(&mut self, simd: S, block: &Block, cell: usize, alike: &mut [u64]) {
-        // Several rows share each load of the centre.
-        const TOGETHER: usize = 3;
-        let (pitch, lanes, (top, left)) = (block.pitch, Real::<S>::LEN, block.corners[cell]);
-        let (row_length, centre) = (self.ranks * pitch, block.centre(cell));
-        for (rank, own) in self.own.iter_mut().enumerate() {
-            *own = self.values[centre.0 * row_length + rank * pitch + centre.1];
-        }
-        let (ahead, length) = (self.gap * pitch, row_length - pitch + lanes);
-        alike.fill(0);
-        for first in (0..alike.len()).step_by(TOGETHER) {
-            let rows: [usize; TOGETHER] =
-                std::array::from_fn(|at| (first + at).min(alike.len() - 1));
-            for col in (0..2 * block.halo.cols + 1).step_by(lanes) {
-                let theirs: [&[f32]; TOGETHER] = std::array::from_fn(|at| {
-                    &self.values[(top + rows[at]) * row_length + left + col..][..length]
-                });
-                // The largest amount by which a comparison fails.
-                let mut excess = [splat(simd, 0.0); TOGETHER];
-                for (rank, (&low, &high)) in self.own.iter().zip(&self.own[self.gap..]).enumerate()
-                {
-                    let (low, high, at) = (splat(simd, low), splat(simd, high), rank * pitch);
-                    for (excess, theirs) in excess.iter_mut().zip(theirs) {
-                        let worst = (load(simd, theirs, at) - high)
-                            .max(low - load(simd, theirs, at + ahead));
-                        *excess = excess.max(worst);
+    pub fn compare<S: Simd>(
+        &mut self,
+        simd: S,
+        block: &Block,
+        corners: &[(usize, usize)],
+        alike: &mut [MaskRow],
+    ) {
+        let (pitch, cols, (top, left)) = (block.pitch, 2 * block.halo.cols + 1, corners[0]);
+        let (row_length, last_row) = (self.ranks * pitch, alike.len() - 1);
+        let to_centre = block.halo.rows * row_length + block.halo.cols;
+        if corners.iter().copied().eq((left..left + MAX_LANES).map(|left| (top, left))) {
+            // A lane for each window.
+            let start = top * row_length + left;
+            for (rank, own) in self.own.iter_mut().enumerate() {
+                own.copy_from_slice(&self.values[start + to_centre + rank * pitch..][..MAX_LANES]);
+            }
+            for (row, alike) in alike.iter_mut().enumerate() {
+                let mut halves = [u32x16::splat(simd, 0); 2];
+                for first in (0..cols).step_by(TOGETHER) {
+                    let offsets = std::array::from_fn(|at| (first + at).min(cols - 1));
+                    let passed = self.passes(simd, pitch, start + row * row_length, offsets);
+                    for (passed, offset) in passed.into_iter().zip(offsets) {
+                        let half = &mut halves[offset / 32];
+                        *half = passed.select(*half | (1 << (offset % 32)), *half);
                     }
                 }
-                for (excess, row) in excess.into_iter().zip(rows) {
-                    alike[row] |= excess.simd_le(0.0).to_bitmask() << col;
+                for (lane, alike) in alike.iter_mut().enumerate() {
+                    *alike = u64::from(halves[0][lane]) | u64::from(halves[1][lane]) << 32;
+                }
+            }
+            return;
+        }
+        // A lane for each column of one window.
+        alike.fill([0; MAX_LANES]);
+        for (lane, &(top, left)) in corners.iter().enumerate() {
+            let start = top * row_length + left;
+            for (rank, own) in self.own.iter_mut().enumerate() {
+                own.fill(self.values[start + to_centre + rank * pitch]);
+            }
+            for first in (0..=last_row).step_by(TOGETHER) {
+                let offsets = std::array::from_fn(|at| (first + at).min(last_row) * row_length);
+                for col in (0..cols).step_by(MAX_LANES) {
+                    for (alike, passed) in alike[first..].iter_mut().zip(self.passes(
+                        simd,
+                        pitch,
+                        start + col,
+                        offsets,
+                    )) {
+                        alike[lane] |= passed.to_bitmask() << col;
+                    }
                 }
             }
         }
+    }
+
+    /// Compares the centres with the sixteen pixels at each of `offsets` from `start`.
+    #[inline(always)]
+    fn passes<S: Simd>(
+        &self,
+        simd: S,
+        pitch: usize,
+        start: usize,
+        offsets: [usize; TOGETHER],
+    ) -> [mask32x16<S>; TOGETHER] {
+        let length = (self.ranks - 1) * pitch + MAX_LANES;
+        let theirs: [&[f32]; TOGETHER] =
+            std::array::from_fn(|at| &self.values[start + offsets[at]..][..length]);
+        // The largest amount by which a comparison fails.
+        let mut excess = [f32x16::splat(simd, 0.0); TOGETHER];
+        for (rank, (low, high)) in self.own.iter().zip(&self.own[self.gap..]).enumerate() {
+            let (low, high) = (f32x16::from_slice(simd, low), f32x16::from_slice(simd, high));
+            for (excess, theirs) in excess.iter_mut().zip(theirs) {
+                let their_low = f32x16::from_slice(simd, &theirs[rank * pitch..][..MAX_LANES]);
+                let their_high =
+                    f32x16::from_slice(simd, &theirs[(rank + self.gap) * pitch..][..MAX_LANES]);
+                *excess = excess.max((their_low - high).max(low - their_high));
+            }
+        }
+        [excess[0].simd_le(0.0), excess[1].simd_le(0.0), excess[2].simd_le(0.0)]
     }
 }
 

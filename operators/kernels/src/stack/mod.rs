@@ -10,6 +10,7 @@ mod block;
 mod cells;
 mod compression;
 mod count;
+mod direct_sums;
 mod eigenvector;
 mod emi;
 mod filter;
@@ -88,10 +89,11 @@ pub struct Shp {
     /// Accept a neighbour when the test gives a p-value above this. With `None`, accept every
     /// neighbour.
     pub alpha: Option<f64>,
-    /// Keep only the SHPs that are 8-connected to the centre.
+    /// Keep only the SHPs that are 8-connected to the centre. Linking waives this for a pixel that is
+    /// no point target and would be left with too few.
     pub connected: bool,
     /// With fewer SHPs than this, the centre included, a pixel keeps its own value, and its quality
-    /// is measured against its whole window.
+    /// is measured against its window.
     pub min_count: usize,
 }
 

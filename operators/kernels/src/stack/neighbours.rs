@@ -1,20 +1,23 @@
-use fearless_simd::Simd;
+use fearless_simd::{Simd, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::Shp;
 use super::block::{Block, Walk};
-use super::lanes::MAX_LANES;
+use super::lanes::{MAX_LANES, Real, load};
 use super::likeness::Likeness;
+use super::scatterers::OTHER_GROUND;
 
 /// One row of the windows of sixteen pixels, one bit for each neighbour from the left.
-type MaskRow = [u64; MAX_LANES];
+pub(super) type MaskRow = [u64; MAX_LANES];
 
 /// The SHPs of each cell of a block. The lists are padded to whole vectors.
 pub(super) struct Neighbours {
     shp: Shp,
     test: Option<Likeness>,
-    /// Whether a pixel that is alone is left out of its own window, so as to be judged by the rest.
-    judges_alone: bool,
+    /// Linking tells point targets apart, so it lets other pixels that are cut off use SHPs that are
+    /// not connected. It does not sum SHPs on other ground, if enough are left. And it leaves a pixel
+    /// that is alone out of its own window, to judge it by the rest.
+    is_linking: bool,
     /// The pixels to sum over, by sixteen cells and then by the window's row.
     masks: Vec<MaskRow>,
     /// The number of SHPs. It is 0 without data.
@@ -29,7 +32,7 @@ impl Neighbours {
         Self {
             shp,
             test: shp.alpha.map(|alpha| Likeness::new(shp.statistic, walk.dates.len(), alpha)),
-            judges_alone: walk.scatterers.is_some(),
+            is_linking: walk.scatterers.is_some(),
             masks: Vec::new(),
             counts: Vec::new(),
             alone: Vec::new(),
@@ -58,7 +61,7 @@ impl Neighbours {
 
 #[simd]
 pub(super) fn find_neighbours<S: Simd>(simd: S, block: &Block, found: &mut Neighbours) {
-    let Neighbours { shp, test, judges_alone, masks, counts, alone } = found;
+    let Neighbours { shp, test, is_linking, masks, counts, alone } = found;
     let (window, halo) = (shp.window, block.halo);
     if let Some(test) = test {
         test.load(simd, block);
@@ -66,49 +69,104 @@ pub(super) fn find_neighbours<S: Simd>(simd: S, block: &Block, found: &mut Neigh
     masks.clear();
     counts.clear();
     alone.clear();
-    let is_set = |rows: &[u128], (row, col): (usize, usize)| rows[row] >> col & 1 == 1;
     let whole_row = (1 << window.cols) - 1;
-    let (mut present, mut alike) = (vec![[0; MAX_LANES]; window.rows], vec![u64::MAX; window.rows]);
-    let (mut passed, mut reached) = (present.clone(), present.clone());
-    for (first, corners) in (0..).step_by(MAX_LANES).zip(block.corners.chunks(MAX_LANES)) {
+    let mut present = vec![[0; MAX_LANES]; window.rows];
+    let (mut passed, mut reached, mut targets) =
+        (present.clone(), present.clone(), present.clone());
+    let at_centre = |rows: &[MaskRow]| rows[halo.rows].map(|bits| bits >> halo.cols & 1 == 1);
+    for corners in block.corners.chunks(MAX_LANES) {
         present.fill([0; MAX_LANES]);
-        passed.fill([0; MAX_LANES]);
         for (lane, &(top, left)) in corners.iter().enumerate() {
-            if is_set(&block.has_data, block.centre(first + lane)) {
-                if let Some(test) = test {
-                    test.compare(simd, block, first + lane, &mut alike);
-                }
-                for (row, (has_data, alike)) in block.has_data[top..].iter().zip(&alike).enumerate()
-                {
-                    present[row][lane] = (has_data >> left) as u64 & whole_row;
-                    passed[row][lane] = present[row][lane] & alike;
+            if block.has_data[top + halo.rows] >> (left + halo.cols) & 1 == 1 {
+                for (present, has_data) in present.iter_mut().zip(&block.has_data[top..]) {
+                    present[lane] = (has_data >> left) as u64 & whole_row;
                 }
             }
+            for (targets, in_row) in targets.iter_mut().zip(&block.targets[top..]) {
+                targets[lane] = (in_row >> left) as u64;
+            }
         }
+        match test {
+            Some(test) if present[halo.rows] != [0; MAX_LANES] => {
+                test.compare(simd, block, corners, &mut passed)
+            }
+            _ => passed.fill([u64::MAX; MAX_LANES]),
+        }
+        for (passed, present) in passed.iter_mut().zip(&present) {
+            *passed = std::array::from_fn(|lane| passed[lane] & present[lane]);
+        }
+        let (is_target, mut count) = (at_centre(&targets), count_bits(&passed));
         if shp.connected {
             flood(&passed, &mut reached, halo.cols);
-            std::mem::swap(&mut passed, &mut reached);
+            for (lane, connected) in count_bits(&reached).into_iter().enumerate() {
+                let is_cut_off = (connected + 1..=count[lane]).contains(&shp.min_count);
+                if !(*is_linking && is_cut_off && !is_target[lane]) {
+                    count[lane] = connected;
+                    copy_lane(&reached, &mut passed, lane);
+                }
+            }
         }
-        let mut count = [0; MAX_LANES];
-        for row in &passed {
-            count = std::array::from_fn(|lane| count[lane] + row[lane].count_ones() as usize);
+        if *is_linking && test.is_some() {
+            on_same_ground(simd, block, corners, &passed, &mut reached);
+            for (lane, left) in count_bits(&reached).into_iter().enumerate() {
+                if left >= shp.min_count {
+                    copy_lane(&reached, &mut passed, lane);
+                }
+            }
+        }
+        let is_alone: [bool; MAX_LANES] =
+            std::array::from_fn(|lane| is_target[lane] || count[lane] < shp.min_count);
+        for (row, ((passed, present), targets)) in
+            passed.iter().zip(&present).zip(&targets).enumerate()
+        {
+            let itself = u64::from(*is_linking && row == halo.rows) << halo.cols;
+            masks.push(std::array::from_fn(|lane| {
+                let mask = if is_alone[lane] { present[lane] & !itself } else { passed[lane] };
+                if is_target[lane] { mask } else { mask & !targets[lane] }
+            }));
         }
         counts.extend(count.map(|count| count as u16));
-        for (lane, &(top, left)) in corners.iter().enumerate() {
-            let is_target = is_set(&block.targets, block.centre(first + lane));
-            let is_alone = is_target || count[lane] < shp.min_count;
-            for ((mask, present), targets) in
-                passed.iter_mut().zip(&present).zip(&block.targets[top..])
-            {
-                let barred = if is_target { 0 } else { (targets >> left) as u64 };
-                mask[lane] = if is_alone { present[lane] } else { mask[lane] } & !barred;
-            }
-            passed[halo.rows][lane] &= !(u64::from(is_alone && *judges_alone) << halo.cols);
-            alone.push(is_alone);
-        }
-        masks.extend_from_slice(&passed);
+        alone.extend(is_alone);
     }
-    alone.resize(counts.len(), true);
+}
+
+#[inline(always)]
+fn copy_lane(from: &[MaskRow], to: &mut [MaskRow], lane: usize) {
+    to.iter_mut().zip(from).for_each(|(to, from)| to[lane] = from[lane]);
+}
+
+/// Leaves in `kept` the bits of `masks` whose ground is about as bright as their centre's.
+#[inline(always)]
+fn on_same_ground<S: Simd>(
+    simd: S,
+    block: &Block,
+    corners: &[(usize, usize)],
+    masks: &[MaskRow],
+    kept: &mut [MaskRow],
+) {
+    let (halo, pitch) = (block.halo, block.pitch);
+    for (lane, &(top, left)) in corners.iter().enumerate() {
+        let own = block.ground[(top + halo.rows) * pitch + left + halo.cols];
+        for (row, (kept, mask)) in (top..).zip(kept.iter_mut().zip(masks)) {
+            let mut same = 0;
+            for col in (0..2 * halo.cols + 1).step_by(Real::<S>::LEN) {
+                let theirs = load(simd, &block.ground, row * pitch + left + col);
+                same |= (theirs.simd_le(own * OTHER_GROUND) & theirs.simd_ge(own / OTHER_GROUND))
+                    .to_bitmask()
+                    << col;
+            }
+            kept[lane] = mask[lane] & same;
+        }
+    }
+}
+
+#[inline(always)]
+fn count_bits(rows: &[MaskRow]) -> [usize; MAX_LANES] {
+    let mut counts = [0; MAX_LANES];
+    for row in rows {
+        counts = std::array::from_fn(|lane| counts[lane] + row[lane].count_ones() as usize);
+    }
+    counts
 }
 
 /// Leaves in `reached` the bits of `open` that are 8-connected to the window's centre.

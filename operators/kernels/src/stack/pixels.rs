@@ -97,7 +97,7 @@ pub(super) fn for_each_vector<S: Simd>(
     mut visit: impl FnMut(&Pixels<S>),
 ) -> Array2<u16> {
     let (mut counts, lanes) = (Array2::zeros(walk.cells.dim()), Real::<S>::LEN);
-    let mut sums = WindowSums::new(summed.clone(), pairs);
+    let mut sums = WindowSums::new(summed.clone(), pairs, walk.cells.stride);
     let (mut block, mut neighbours) = (Block::new(walk, sums.channels()), Neighbours::new(walk));
     for part in walk.cells.cover(block.limit) {
         block.load(walk, part);

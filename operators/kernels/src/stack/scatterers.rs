@@ -1,5 +1,5 @@
-//! What the amplitudes around a pixel say of it: whether it is a point target, and how many of its
-//! neighbours make one independent look.
+//! What the amplitudes around a pixel say of it: whether it is a point target, how bright its ground is,
+//! and how many of its neighbours make one independent look.
 //!
 //! A low amplitude dispersion alone marks no target, since multilooking lowers it everywhere. A target
 //! must also stand out from the pixels around it.
@@ -27,6 +27,10 @@ pub(super) const BRIGHTER: f32 = 4.0;
 pub(super) const STEADIER: f32 = 1.0 / 3.0;
 pub(super) const ENOUGH_DATES: usize = 12;
 
+/// One pixel's few independent dates cannot tell ground that is this many times as bright from its own,
+/// but the median of nine pixels can.
+pub(super) const OTHER_GROUND: f32 = 2.0;
+
 /// A higher squared correlation of adjacent pixels is no speckle's, but a phase that they share.
 pub(super) const MAX_CORRELATION: f32 = 0.5;
 
@@ -49,6 +53,8 @@ pub(super) struct Scatterers {
     rect: Rect,
     pub has_data: Array2<bool>,
     pub targets: Array2<bool>,
+    /// The median power of the 3x3 pixels around it. It stands in for those without data.
+    pub ground: Array2<f32>,
     dispersion: Array2<f32>,
     /// The complex correlation with the next pixel across, and 1 if there is one; then the same down.
     correlations: Array2<[f32; 6]>,
@@ -56,7 +62,7 @@ pub(super) struct Scatterers {
 
 impl Scatterers {
     /// What this and a survey hold for each pixel.
-    pub const BYTES_PER_PIXEL: usize = 56;
+    pub const BYTES_PER_PIXEL: usize = 60;
 
     pub fn new(stack: &Padded) -> Self {
         let dim = (stack.rect.shape().rows, stack.rect.shape().cols);
@@ -64,6 +70,7 @@ impl Scatterers {
             rect: stack.rect,
             has_data: Array2::from_elem(dim, true),
             targets: Array2::from_elem(dim, false),
+            ground: Array2::zeros(dim),
             dispersion: Array2::zeros(dim),
             correlations: Array2::from_elem(dim, [0.0; 6]),
         }
@@ -130,6 +137,20 @@ impl Scatterers {
     }
 }
 
+/// Powers are positive, so their bits are in their order.
+#[inline(always)]
+fn median(powers: [[f32; 3]; 3]) -> f32 {
+    let middle = |a: u32, b: u32, c: u32| a.min(b).max(a.max(b).min(c));
+    let (mut greatest_low, mut middles, mut least_high) = (0, [0; 3], u32::MAX);
+    for ([a, b, c], to) in powers.into_iter().zip(&mut middles) {
+        let (a, b, c) = (a.to_bits(), b.to_bits(), c.to_bits());
+        (greatest_low, least_high) =
+            (greatest_low.max(a.min(b).min(c)), least_high.min(a.max(b).max(c)));
+        *to = middle(a, b, c);
+    }
+    f32::from_bits(middle(greatest_low, middle(middles[0], middles[1], middles[2]), least_high))
+}
+
 /// Brings `found` up to `ministack`. It must have had each earlier one.
 #[simd]
 pub(super) fn survey<S: Simd>(_: S, stack: &Padded, ministack: &Ministack, found: &mut Scatterers) {
@@ -181,6 +202,14 @@ pub(super) fn survey<S: Simd>(_: S, stack: &Padded, ministack: &Ministack, found
             }
         }
         found.correlations[pixel] = correlations;
+        let mut nine = [[powers[pixel]; 3]; 3];
+        for (at, power) in nine.as_flattened_mut().iter_mut().enumerate() {
+            let other = ((row + at / 3).wrapping_sub(1), (col + at % 3).wrapping_sub(1));
+            if found.has_data.get(other) == Some(&true) {
+                *power = powers[other];
+            }
+        }
+        found.ground[pixel] = median(nine);
         found.targets[pixel] = found.has_data[pixel]
             && found.dispersion[pixel] < MAX_DISPERSION
             && found.stands_out(&powers, pixel, dates);

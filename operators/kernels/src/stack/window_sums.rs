@@ -8,8 +8,10 @@ use std::ops::Range;
 
 use fearless_simd::{Simd, prelude::*};
 use fearless_simd_macros::simd;
+use swathflow_geometry::Shape;
 
 use super::block::{Block, GROUP};
+use super::direct_sums::DirectSums;
 use super::lanes::{MAX_LANES, Real, add_product, load, splat, transpose};
 use super::neighbours::Neighbours;
 
@@ -49,6 +51,8 @@ struct Visit {
 
 pub(super) struct WindowSums<S: Simd> {
     channels: Vec<Channel>,
+    /// For a long stride, in place of the tables.
+    direct: Option<DirectSums>,
     /// For one row of the block: by group, then subset, then vector of the chunk.
     tables: Vec<Real<S>>,
     /// Each line of cells whose windows hold a row of the block, in order of rows.
@@ -64,7 +68,13 @@ pub(super) struct WindowSums<S: Simd> {
 impl<S: Simd> WindowSums<S> {
     /// The channels are the power of each of the block's `dates`, then the two parts of
     /// `one x conj(other)` for each pair. Pairs count from the first of `dates`.
-    pub fn new(dates: Range<usize>, pairs: impl Iterator<Item = (usize, usize)>) -> Self {
+    pub fn new(
+        dates: Range<usize>,
+        pairs: impl Iterator<Item = (usize, usize)>,
+        stride: Shape,
+    ) -> Self {
+        let direct =
+            (stride.area() >= DirectSums::LEAST_CELL).then(|| DirectSums::new(dates.clone()));
         let first = dates.start;
         let mut channels: Vec<_> = dates.map(|date| Channel::product(date, date)[0]).collect();
         channels
@@ -72,6 +82,7 @@ impl<S: Simd> WindowSums<S> {
         channels.resize(channels.len().next_multiple_of(CHUNK), channels[0]);
         Self {
             channels,
+            direct,
             tables: Vec::new(),
             visits: Vec::new(),
             look_ups: Vec::new(),
@@ -92,8 +103,45 @@ impl<S: Simd> WindowSums<S> {
     }
 }
 
-#[simd]
+#[inline(always)]
 pub(super) fn sum_windows<S: Simd>(
+    simd: S,
+    block: &Block,
+    neighbours: &Neighbours,
+    sums: &mut WindowSums<S>,
+) {
+    let vectors = block.corners.len().div_ceil(Real::<S>::LEN);
+    sums.sums.resize(vectors * sums.channels.len(), splat(simd, 0.0));
+    match &mut sums.direct {
+        Some(direct) => {
+            sum_directly(simd, block, neighbours, &sums.channels, direct, &mut sums.sums)
+        }
+        None => sum_by_tables(simd, block, neighbours, sums),
+    }
+}
+
+#[simd]
+fn sum_directly<S: Simd>(
+    simd: S,
+    block: &Block,
+    neighbours: &Neighbours,
+    channels: &[Channel],
+    direct: &mut DirectSums,
+    sums: &mut [Real<S>],
+) {
+    direct.load(block);
+    for cell in 0..block.corners.len() {
+        direct.sum(simd, block, cell, neighbours.mask(cell));
+        let (vector, lane) = (cell / Real::<S>::LEN, cell % Real::<S>::LEN);
+        for (sum, channel) in sums[vector * channels.len()..].iter_mut().zip(channels) {
+            let (one, other) = (channel.planes[0] as usize / 2, channel.planes[1] as usize / 2);
+            sum.as_mut_slice()[lane] = direct.part(one, other, channel.sign);
+        }
+    }
+}
+
+#[simd]
+fn sum_by_tables<S: Simd>(
     simd: S,
     block: &Block,
     neighbours: &Neighbours,
@@ -102,12 +150,11 @@ pub(super) fn sum_windows<S: Simd>(
     let (lanes, zero) = (Real::<S>::LEN, splat(simd, 0.0));
     let (vectors, cells, across) = (CHUNK / lanes, block.corners.len(), block.across);
     let groups = (2 * block.halo.cols + GROUP).div_ceil(GROUP);
-    let WindowSums { channels, tables, visits, look_ups, partial, sums } = sums;
+    let WindowSums { channels, tables, visits, look_ups, partial, sums, .. } = sums;
     list_visits(block, visits);
     list_look_ups(block, neighbours, visits, groups, vectors, look_ups);
     tables.resize(TABLE_SPACE + MAX_VECTORS, zero);
     partial.resize(cells.next_multiple_of(lanes) * vectors, zero);
-    sums.resize(cells.div_ceil(lanes) * channels.len(), zero);
     // For one row and one vector of channels: by vector of pixels, then channel.
     let mut products = vec![[zero; MAX_LANES]; block.pitch / lanes];
     for (chunk, chunk_channels) in channels.chunks_exact(CHUNK).enumerate() {

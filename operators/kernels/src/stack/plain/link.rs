@@ -8,6 +8,7 @@ use crate::stack::gates::{LEAST_GATE, pools};
 use crate::stack::lanes::row_start;
 use crate::stack::ministacks::Ministack;
 use crate::stack::pta::SWEEPS;
+use crate::stack::scatterers::OTHER_GROUND;
 use crate::stack::{Class, Linking, Method, Shp};
 
 /// One pixel of a whole stack, linked. Its lists end with the last ministack in which it has data.
@@ -78,14 +79,22 @@ fn classify(seen: &Seen, shp: &Shp, pixel: Pixel) -> (Class, Vec<Pixel>) {
     let (mut shps, mut others) = (seen.shps(shp, pixel), seen.present(pixel, shp.halo()));
     others.retain(|&other| other != pixel);
     if seen.is_target(pixel) {
-        (Class::Persistent, others)
-    } else if shps.len() < shp.min_count {
-        others.retain(|&other| !seen.is_target(other));
-        (Class::Isolated, others)
-    } else {
-        shps.retain(|&other| !seen.is_target(other));
-        (Class::Distributed, shps)
+        return (Class::Persistent, others);
     }
+    if shps.len() < shp.min_count {
+        shps = seen.shps(&Shp { connected: false, ..*shp }, pixel);
+    }
+    if shps.len() < shp.min_count {
+        others.retain(|&other| !seen.is_target(other));
+        return (Class::Isolated, others);
+    }
+    let (own, mut same) = (seen.ground(pixel), shps.clone());
+    same.retain(|&other| (seen.ground(other) / own).ln().abs() <= f64::from(OTHER_GROUND).ln());
+    if shp.alpha.is_some() && same.len() >= shp.min_count {
+        shps = same;
+    }
+    shps.retain(|&other| !seen.is_target(other));
+    (Class::Distributed, shps)
 }
 
 fn emi_matrix(coherence: &Array2<Complex64>, pools: &[usize], noise: f64) -> Array2<Complex64> {

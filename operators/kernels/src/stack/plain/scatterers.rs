@@ -30,6 +30,15 @@ impl Seen<'_> {
         is_bright || is_steady
     }
 
+    pub(super) fn ground(&self, pixel: Pixel) -> f64 {
+        let mut powers = Vec::from_iter(
+            self.present(pixel, Shape::square(1)).into_iter().map(|other| self.power(other)),
+        );
+        powers.resize(9, self.power(pixel));
+        powers.sort_by(f64::total_cmp);
+        powers[4]
+    }
+
     pub(super) fn pixels_per_look(&self, pixel: Pixel) -> f64 {
         let around = self.around(pixel, Shape::square(AROUND));
         let firsts = Rect { bottom: around.bottom - 1, right: around.right - 1, ..around };
