@@ -65,10 +65,10 @@ fn a_stride_rescales_the_grid_and_keeps_point_targets() {
     assert_eq!((classes.dim(), classes[(3, 6)], classes[(3, 7)]), ((10, 12), 2, 1));
     let transform = folder.open("out/20210116.slc.tif").geo_transform().unwrap();
     assert_close(&transform, &[500_000.0, 40.0, 0.0, 5_000_000.0, 0.0, -30.0], 1e-12);
-    let own = samples.slice(s![.., 9, 24]);
+    let own = |date: usize| samples[(date, 9, 24)];
     let linked = folder.read_stack("out");
     assert!(
-        (0..16).all(|date| (linked[(date, 3, 6)] * own[0] * own[date].conj()).arg().abs() < 1e-4)
+        (0..16).all(|date| (linked[(date, 3, 6)] * own(0) * own(date).conj()).arg().abs() < 1e-4)
     );
     let quality = folder.read::<f32>("out/temporal_coherence.tif")[(3, 6)];
     assert!(quality > 0.95 && quality < 1.0, "{quality}");
