@@ -45,8 +45,10 @@ pub(super) fn plan(
     input.facts.insert("pairs".to_owned(), files.len().into());
 
     let layers = layers_of_pairs(files.into_keys(), FILTERED, COHERENCE);
-    // The masks are held as they are read, as GDAL decodes them, and with a word for each row.
-    let per_pixel = MASKED_BYTES_PER_PIXEL + shp.window.area().div_ceil(4) + 16 * shp.window.rows;
+    // The masks are held as they are read, as GDAL decodes them, and with a word for each row. The
+    // allocator keeps one tile's buffers while the next is in work.
+    let for_masks = shp.window.area().div_ceil(4) + 16 * shp.window.rows;
+    let per_pixel = 2 * (MASKED_BYTES_PER_PIXEL + for_masks);
     let (local, on) = (job.local("filter", &shp, layers, (0, per_pixel)), on_grid(shp, resources));
     let mut parameters = json!(job.stack);
     (parameters["shp"], parameters["min-shp"]) = ("given".into(), shp.min_count.into());
