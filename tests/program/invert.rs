@@ -71,15 +71,16 @@ fn mexico_city_matches_mintpy_and_survives_patches_of_wrong_cycles() {
         );
     }
 
-    // Each pair is a cycle off on 120 of its 6000 pixels.
+    // Each pair is a cycle off on 120 of its 6000 pixels, but for one whose later date has no other.
     let names = folder.rasters_in(&format!("{MEXICO}/geotiffs"));
     for (at, name) in names.iter().filter(|name| name.ends_with("unw.tif")).enumerate() {
         let mut phase = folder
             .read::<f32>(&format!("{MEXICO}/geotiffs/{name}"))
             .mapv(|phase| if phase == 0.0 { f32::NAN } else { phase });
         let (top, left) = (12 + at * 7 % 38, at * 37 % 88);
+        let rows = if name.contains("20180705") { 0 } else { 10 };
         phase
-            .slice_mut(s![top..top + 10, left..left + 12])
+            .slice_mut(s![top..top + rows, left..left + 12])
             .mapv_inplace(|phase| phase + if at % 2 == 0 { TAU } else { -TAU });
         folder.write_plane(&format!("broken/{name}"), &phase);
     }

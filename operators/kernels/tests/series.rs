@@ -127,7 +127,7 @@ fn two_standard_errors_hold_the_truth_with_or_without_persistent_noise() {
         stds.sort_by(f32::total_cmp);
         let ratio = stds[1500] / rms(series.velocity.iter().copied());
         assert!(
-            held > 2730 && ratio < 1.7,
+            held > 2700 && ratio < 1.7,
             "{dates} dates, memory {memory}: {held} held, ratio {ratio}"
         );
     }

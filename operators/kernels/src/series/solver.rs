@@ -58,6 +58,8 @@ pub(super) struct Solver<'a> {
     /// Where each date's links start, and the link of each pair.
     starts: Vec<usize>,
     link_of_pair: Vec<usize>,
+    /// The years of each pair.
+    spans: Vec<f32>,
     /// For each pair. Without data, all three are 0.
     phases: Vec<Lanes>,
     weights: Vec<Lanes>,
@@ -90,6 +92,11 @@ impl<'a> Solver<'a> {
         Self {
             network,
             link_of_pair: network.pairs().iter().map(link).collect(),
+            spans: network
+                .pairs()
+                .iter()
+                .map(|&(first, second)| (network.years()[second] - network.years()[first]) as f32)
+                .collect(),
             phases: zeros(pairs),
             weights: zeros(pairs),
             reweighted: zeros(pairs),
@@ -222,6 +229,30 @@ impl<'a> Solver<'a> {
         )
     }
 
+    /// The steady motion nearest to the solution, in radians a year.
+    #[inline(always)]
+    fn steady_rate(&self) -> Lanes {
+        let [mut moved, mut time] = [[0.0; LANES]; 2];
+        for (pair, &years) in self.spans.iter().enumerate() {
+            let (residual, weight, phase) =
+                (self.residual(pair), &self.weights[pair], &self.phases[pair]);
+            add(
+                &mut moved,
+                #[inline(always)]
+                |lane| (phase[lane] - residual[lane]) * years,
+            );
+            add(
+                &mut time,
+                #[inline(always)]
+                |lane| if weight[lane] > 0.0 { years * years } else { 0.0 },
+            );
+        }
+        each(
+            #[inline(always)]
+            |lane| moved[lane] / (time[lane] + f32::MIN_POSITIVE),
+        )
+    }
+
     /// Reweights toward least absolute residuals, which leave a wrong pair all of its error. Its whole
     /// cycles are then taken out, and a pair that still disagrees gets little weight. A lane with no
     /// suspect pair ends as it began, so none depends on another.
@@ -240,14 +271,21 @@ impl<'a> Solver<'a> {
             return;
         }
         for tolerance in TOLERANCES {
-            for pair in 0..self.phases.len() {
-                let (residual, weight) = (self.residual(pair), &self.weights[pair]);
-                // A cycle is as likely to be wrong in a good pair as in a fair one, so weights count for little.
+            let rate = self.steady_rate();
+            for (pair, &years) in self.spans.iter().enumerate() {
+                let (residual, weight, phase) =
+                    (self.residual(pair), &self.weights[pair], &self.phases[pair]);
                 self.reweighted[pair] = each(
                     #[inline(always)]
                     |lane| {
+                        // Of two pairs that contradict each other, the one nearer to steady motion wins. It never
+                        // outweighs two, and a cycle is nearly as likely to be wrong in a good pair as in a fair one.
+                        let departure = (phase[lane] - rate[lane] * years) * (1.0 / PI);
+                        let credit =
+                            1.2 + 1.0 / (1.0 + departure * departure * departure * departure);
                         let size = residual[lane].abs();
-                        weight[lane].sqrt().sqrt() / if size > tolerance { size } else { tolerance }
+                        credit * weight[lane].sqrt().sqrt().sqrt()
+                            / if size > tolerance { size } else { tolerance }
                     },
                 );
             }
