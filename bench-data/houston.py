@@ -19,9 +19,11 @@ def placed_copy(source: Path, folder: Path) -> list[Path]:
     folder.mkdir()
     grid = {"crs": "EPSG:32615", "transform": from_origin(200_000, 3_350_000, 100, 100)}
     for path in source.glob("*.tif"):
-        with rasterio.open(path) as slc:
-            with rasterio.open(folder / path.name, "w", **(slc.profile | grid)) as copy:
-                copy.write(slc.read())
+        with (
+            rasterio.open(path) as slc,
+            rasterio.open(folder / path.name, "w", **(slc.profile | grid)) as copy,
+        ):
+            copy.write(slc.read())
     return sorted(folder.glob("*.tif"))
 
 

@@ -69,8 +69,8 @@ def measure(bench: Bench) -> list[Row]:
     sys.path.append(str(bench.data.resolve().parent / "tools"))
     cases = importlib.import_module("unwrap_cases")
     sets = instruction_sets()
-    programs = [(f"`merge`, {simd}", partial(ours, bench, "merge", simd), None) for simd in sets]
-    others: list[tuple[str, Callable[[Scene], Result], int | None]] = [
+    programs: list[tuple[str, Callable[[Scene], Result], int | None]] = [
+        *[(f"`merge`, {simd}", partial(ours, bench, "merge", simd), None) for simd in sets],
         ("`grow`", partial(ours, bench, "grow", sets[0]), None),
         ("whirlwind", partial(peer, whirlwind.unwrap), None),
         ("SNAPHU, first seed", partial(peer, snaphu.unwrap), 1),
@@ -78,7 +78,7 @@ def measure(bench: Bench) -> list[Row]:
     rows = []
     for case, looks in cases.LOOKS.items():
         scenes = [Scene(looks, *cases.simulate(case, SIZE, seed)) for seed in SEEDS]
-        for name, unwrap, count in [*programs, *others]:
+        for name, unwrap, count in programs:
             results = [(scene, unwrap(scene)) for scene in scenes[:count]]
             scores = np.array([scene.score(*result[1:]) for scene, result in results])
             rows.append(

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 os.environ["MPLBACKEND"] = "Agg"
-from mintpy.cli import smallbaselineApp  # noqa: E402
+from mintpy.cli import smallbaselineApp
 
 os.chdir(sys.argv[1])
 with open("swathflow.cfg", "a") as template:
