@@ -234,13 +234,15 @@ fn count_dates_with_data(tile: &Tile<Complex32>, totals: &Status) {
 }
 
 /// A blank date would silently blank every result that it is part of.
-fn check_dates_have_data(run: &mut Run, stack: &Stack, finished: &Finished<()>) -> Result<()> {
+fn check_dates_have_data(run: &Run, stack: &Stack, finished: &Finished<()>) -> Result<()> {
     let blank: Vec<_> = (0..stack.files.len())
         .filter(|&date| !finished.totals.contains_key(&has_data(date)))
         .collect();
     let Some(name) = blank.first().map(|&date| stack.files[date].path.display()) else {
         return Ok(());
     };
+    // A second try would continue from the last row, and see nothing wrong.
+    run.forget_progress();
     if blank.len() < stack.files.len() {
         if stack.dates.is_empty() {
             bail!("{name} has no data at all; move it out of its folder");
@@ -248,6 +250,6 @@ fn check_dates_have_data(run: &mut Run, stack: &Stack, finished: &Finished<()>) 
         let dates: Vec<_> = blank.iter().map(|&date| stack.dates[date].to_string()).collect();
         bail!("{name} has no data at all; use --exclude {}", dates.join(","));
     }
-    run.warn("no pixel has data".to_owned());
-    Ok(())
+    let masked = if stack.mask.is_some() { " that --mask keeps" } else { "" };
+    bail!("{name} has no pixel with data{masked}, in {}", stack.extent.crop)
 }

@@ -137,6 +137,11 @@ impl Run<'_> {
         self.stagings[0].seal(layer)
     }
 
+    /// Leaves nothing for a later run to continue from.
+    pub(super) fn forget_progress(&self) {
+        self.stagings.iter().for_each(|staging| staging.forget_progress());
+    }
+
     /// Skips, resumes or runs `job` as a part of this step, which takes over its warnings and times.
     pub(super) fn stage(
         &mut self,

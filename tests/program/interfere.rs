@@ -81,6 +81,9 @@ fn looks_rescale_the_georeferencing_and_bad_input_is_named() {
     for odd in ["20200125.tif", "20200126.slc", "20200127.slc"] {
         folder.refuses(&format!("interfere pair {odd} -o new"), &[odd]);
     }
+    folder.write_envi("20200128.slc", (&samples * 0.0).view(), map);
+    folder.refuses("interfere 20200127.slc 20200128.slc -o new", &["20200127.slc", "no pixel"]);
+    folder.refuses("phase 20200128.slc -o new.tif", &["20200128.slc", "no pixel"]);
     folder.refuses("interfere pair -o new --looks 21x1", &["--looks", "20x31"]);
     failed(folder.start("interfere pair -o new --coherence-window 4x5"), 2, &["odd"]);
 }

@@ -6,6 +6,7 @@ use num_complex::Complex32;
 use swathflow_geometry::{Rect, Shape};
 
 use crate::InstructionSet;
+use crate::angle::angle;
 use crate::stack::is_data;
 
 /// The boxes that are averaged.
@@ -146,6 +147,7 @@ fn add(sums: &mut [f32], more: &[f32]) {
 }
 
 /// The phase of `sample` in radians, from -pi to pi, or NaN without data.
+#[inline]
 pub fn phase(sample: Complex32) -> f32 {
-    if is_data(sample) { sample.arg() } else { f32::NAN }
+    if is_data(sample) { angle(sample.re, sample.im) } else { f32::NAN }
 }

@@ -4,6 +4,8 @@
 //! column), and NaN is no data. A pixel's results depend on that pixel alone.
 
 mod atmosphere;
+mod lanes;
+mod laplacian;
 mod line;
 mod network;
 mod smoothing;
@@ -20,8 +22,9 @@ pub use smoothing::Blur;
 pub use tilt::Tilt;
 
 use crate::InstructionSet;
+use lanes::LANES;
 use line::{Fitter, Sample};
-use solver::{LANES, Solver};
+use solver::Solver;
 
 /// How pairs become time series.
 #[derive(Clone, Debug)]
@@ -108,13 +111,15 @@ impl Inversion {
             {
                 let at = (row, col);
                 samples.clear();
-                samples.extend(solver.dates(lane).enumerate().map(|(date, (phase, group))| {
-                    let ramp = self
-                        .ramps
-                        .get(date)
-                        .map_or(0.0, |ramp| ramp.at(rect.top + row, rect.left + col));
-                    Sample { value: f64::from(phase) * self.scale - ramp, group }
-                }));
+                samples.extend(solver.laplacian.dates(lane).enumerate().map(
+                    |(date, (phase, group))| {
+                        let ramp = self
+                            .ramps
+                            .get(date)
+                            .map_or(0.0, |ramp| ramp.at(rect.top + row, rect.left + col));
+                        Sample { value: f64::from(phase) * self.scale - ramp, group }
+                    },
+                ));
                 (series.closure[at], series.agreement[at]) =
                     (checks.closure[lane], checks.agreement[lane]);
                 series.pairs[at] = checks.pairs[lane] as u16;

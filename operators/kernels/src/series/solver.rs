@@ -1,50 +1,18 @@
-//! Weighted least squares on a network, with one pixel in each lane.
-//!
-//! The normal matrix is a graph's Laplacian, so a date is eliminated by adding weights to the links
-//! between its neighbours. Nothing is subtracted, and a date that has no earlier link shows as an exact 0.
+//! Checks, weights and repairs the pairs of as many pixels as there are lanes.
 
 use std::f32::consts::{PI, TAU};
 
 use ndarray::ArrayView2;
 
 use super::Network;
+use super::lanes::{LANES, Lanes, add, each, lanes_of, phasor};
+use super::laplacian::Laplacian;
 use crate::angle::nearest;
-
-pub(super) const LANES: usize = 16;
-pub(super) type Lanes = [f32; LANES];
 
 /// A residual of this many radians may be what least squares leaves of a cycle.
 const SUSPECT: f32 = 1.0;
 /// The residual below which each round of reweighting treats all pairs alike.
 const TOLERANCES: [f32; 7] = [1.0, 0.5, 0.25, 0.12, 0.1, 0.1, 0.1];
-
-#[inline(always)]
-fn each(value: impl Fn(usize) -> f32) -> Lanes {
-    let mut lanes = [0.0; LANES];
-    for (lane, result) in lanes.iter_mut().enumerate() {
-        *result = value(lane);
-    }
-    lanes
-}
-
-#[inline(always)]
-fn add(sum: &mut Lanes, more: impl Fn(usize) -> f32) {
-    let before = *sum;
-    *sum = each(
-        #[inline(always)]
-        |lane| before[lane] + more(lane),
-    );
-}
-
-/// `[cos, sin]` within 2e-4, which is enough for a measure of quality.
-#[inline(always)]
-fn phasor(radians: f32) -> [f32; 2] {
-    let half = 0.5 * (radians - TAU * nearest(radians * (1.0 / TAU)) as f32);
-    let square = half * half;
-    let sin = half * (1.0 + square * (-1.0 / 6.0 + square * (1.0 / 120.0 - square / 5200.0)));
-    let cos = 1.0 + square * (-0.5 + square * (1.0 / 24.0 - square / 752.0));
-    [1.0 - 2.0 * sin * sin, 2.0 * sin * cos]
-}
 
 /// What each lane's pairs say of themselves.
 pub(super) struct Checks {
@@ -55,21 +23,13 @@ pub(super) struct Checks {
 
 pub(super) struct Solver<'a> {
     network: &'a Network,
-    /// Where each date's links start, and the link of each pair.
-    starts: Vec<usize>,
-    link_of_pair: Vec<usize>,
+    pub laplacian: Laplacian<'a>,
     /// The years of each pair.
     spans: Vec<f32>,
     /// For each pair. Without data, all three are 0.
     phases: Vec<Lanes>,
     weights: Vec<Lanes>,
     reweighted: Vec<Lanes>,
-    links: Vec<Lanes>,
-    /// For each date.
-    solution: Vec<Lanes>,
-    inverse_pivots: Vec<Lanes>,
-    /// The first date that each is connected with.
-    groups: Vec<Lanes>,
 }
 
 impl<'a> Solver<'a> {
@@ -79,41 +39,14 @@ impl<'a> Solver<'a> {
     }
 
     pub fn new(network: &'a Network) -> Self {
-        let mut starts = vec![0];
-        network
-            .earlier
-            .iter()
-            .for_each(|earlier| starts.push(starts[starts.len() - 1] + earlier.len()));
-        let link = |&(first, second): &(usize, usize)| {
-            starts[second] + network.earlier[second].partition_point(|&date| date < first)
+        let span = |&(first, second): &(usize, usize)| {
+            (network.years()[second] - network.years()[first]) as f32
         };
-        let zeros = |count: usize| vec![[0.0; LANES]; count];
-        let (pairs, dates) = (network.pairs().len(), network.years().len());
-        Self {
-            network,
-            link_of_pair: network.pairs().iter().map(link).collect(),
-            spans: network
-                .pairs()
-                .iter()
-                .map(|&(first, second)| (network.years()[second] - network.years()[first]) as f32)
-                .collect(),
-            phases: zeros(pairs),
-            weights: zeros(pairs),
-            reweighted: zeros(pairs),
-            links: zeros(starts[dates]),
-            solution: zeros(dates),
-            inverse_pivots: zeros(dates),
-            groups: zeros(dates),
-            starts,
-        }
-    }
-
-    /// Each date's phase, from the first date of its group, and that date.
-    pub fn dates(&self, lane: usize) -> impl Iterator<Item = (f32, usize)> {
-        self.solution
-            .iter()
-            .zip(&self.groups)
-            .map(move |(phase, group)| (phase[lane], group[lane] as usize))
+        let [phases, weights, reweighted] =
+            [(); 3].map(|()| vec![[0.0; LANES]; network.pairs().len()]);
+        let (laplacian, spans) =
+            (Laplacian::new(network), network.pairs().iter().map(span).collect());
+        Self { network, laplacian, spans, phases, weights, reweighted }
     }
 
     /// Takes (pair, lane), and gives nothing if no lane has data.
@@ -134,7 +67,7 @@ impl<'a> Solver<'a> {
         if robust {
             self.repair();
         }
-        self.find_groups();
+        self.laplacian.find_groups();
         let [mut re, mut im] = [[0.0; LANES]; 2];
         for (pair, weight) in self.weights.iter().enumerate() {
             let residual = self.residual(pair);
@@ -220,7 +153,7 @@ impl<'a> Solver<'a> {
     fn residual(&self, pair: usize) -> Lanes {
         let (first, second) = self.network.pairs()[pair];
         let (phase, weight) = (&self.phases[pair], &self.weights[pair]);
-        let (first, second) = (&self.solution[first], &self.solution[second]);
+        let (first, second) = (&self.laplacian.solution[first], &self.laplacian.solution[second]);
         each(
             #[inline(always)]
             |lane| {
@@ -319,99 +252,6 @@ impl<'a> Solver<'a> {
 
     #[inline(always)]
     fn least_squares(&mut self) {
-        let Self { network, starts, links, solution, inverse_pivots, .. } = self;
-        links.fill([0.0; LANES]);
-        solution.fill([0.0; LANES]);
-        for (pair, &(first, second)) in network.pairs().iter().enumerate() {
-            let (weight, phase) = (&self.reweighted[pair], &self.phases[pair]);
-            links[self.link_of_pair[pair]] = *weight;
-            add(
-                &mut solution[first],
-                #[inline(always)]
-                |lane| -weight[lane] * phase[lane],
-            );
-            add(
-                &mut solution[second],
-                #[inline(always)]
-                |lane| weight[lane] * phase[lane],
-            );
-        }
-        for (date, earlier) in network.earlier.iter().enumerate().rev() {
-            let (others, own) = links[..starts[date + 1]].split_at_mut(starts[date]);
-            let (mut pivot, pull) = ([0.0; LANES], solution[date]);
-            for link in &*own {
-                add(
-                    &mut pivot,
-                    #[inline(always)]
-                    |lane| link[lane],
-                );
-            }
-            let inverse = each(
-                #[inline(always)]
-                |lane| if pivot[lane] > 0.0 { 1.0 / pivot[lane] } else { 0.0 },
-            );
-            inverse_pivots[date] = inverse;
-            for (place, &neighbour) in earlier.iter().enumerate() {
-                let share = each(
-                    #[inline(always)]
-                    |lane| own[place][lane] * inverse[lane],
-                );
-                add(
-                    &mut solution[neighbour],
-                    #[inline(always)]
-                    |lane| share[lane] * pull[lane],
-                );
-                // The neighbour's links include those before it here, in the same order.
-                let (theirs, mut at) = (&network.earlier[neighbour], 0);
-                for (link, &other) in own.iter().zip(&earlier[..place]) {
-                    while theirs[at] != other {
-                        at += 1;
-                    }
-                    add(
-                        &mut others[starts[neighbour] + at],
-                        #[inline(always)]
-                        |lane| share[lane] * link[lane],
-                    );
-                }
-            }
-        }
-        for (date, earlier) in network.earlier.iter().enumerate() {
-            let mut sum = solution[date];
-            for (link, &neighbour) in links[starts[date]..].iter().zip(earlier) {
-                let known = &solution[neighbour];
-                add(
-                    &mut sum,
-                    #[inline(always)]
-                    |lane| link[lane] * known[lane],
-                );
-            }
-            let inverse = &inverse_pivots[date];
-            solution[date] = each(
-                #[inline(always)]
-                |lane| sum[lane] * inverse[lane],
-            );
-        }
+        self.laplacian.solve(&self.phases, &self.reweighted);
     }
-
-    #[inline(always)]
-    fn find_groups(&mut self) {
-        for (date, earlier) in self.network.earlier.iter().enumerate() {
-            let mut group = [date as f32; LANES];
-            for (link, &neighbour) in self.links[self.starts[date]..].iter().zip(earlier) {
-                let theirs = &self.groups[neighbour];
-                group = each(
-                    #[inline(always)]
-                    |lane| if link[lane] > 0.0 { theirs[lane] } else { group[lane] },
-                );
-            }
-            self.groups[date] = group;
-        }
-    }
-}
-
-/// One row of `values`, filled up with NaN.
-#[inline(always)]
-fn lanes_of(values: &ArrayView2<f32>, row: usize) -> Lanes {
-    let row = values.row(row).to_slice().expect("rows are contiguous");
-    row.try_into().unwrap_or_else(|_| each(|lane| row.get(lane).copied().unwrap_or(f32::NAN)))
 }

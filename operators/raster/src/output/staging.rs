@@ -254,8 +254,13 @@ impl Staging {
     /// Moves the files to their destination.
     pub fn publish(&self, finished: &Finished, manifest: &Manifest) -> Result<()> {
         self.destination.publish(&finished.0, manifest)?;
-        self.begun.get().inspect(|begun| lock(&begun.ledger).lacking.clear());
+        self.forget_progress();
         Ok(())
+    }
+
+    /// Once no more blocks will come, has [`tidy`](Self::tidy) remove what was stored.
+    pub fn forget_progress(&self) {
+        self.begun.get().inspect(|begun| lock(&begun.ledger).lacking.clear());
     }
 
     /// Removes the hidden folder, unless a later run can continue from it. This is not left to `Drop`,

@@ -20,6 +20,7 @@ mod stack;
 mod tops;
 mod unwrapped;
 mod wrapped;
+mod wrapped_listing;
 
 pub use calibration::Calibration;
 pub use dates::Date;
@@ -37,7 +38,8 @@ pub use simulated_phase::SimulatedPhase;
 pub use stack::{MAX_DATES, Stack, StackReader};
 pub use tops::refuse_raw_tops;
 pub use unwrapped::{MAX_PAIRS, PairFiles, PairReader, PairWindow, UnwrappedPairs};
-pub use wrapped::{Wrapped, WrappedReader, list_wrapped};
+pub use wrapped::{Wrapped, WrappedReader};
+pub use wrapped_listing::list_wrapped;
 
 use swathflow_tiles::{
     Flow, FlowControl, Grid, ImageTime, Rect, Result, Shape, Status, Work, bail,

@@ -1,0 +1,45 @@
+//! Arithmetic with one pixel in each place of a short array, which the compiler vectorises.
+
+use std::f32::consts::TAU;
+
+use ndarray::ArrayView2;
+
+use crate::angle::nearest;
+
+pub(super) const LANES: usize = 16;
+pub(super) type Lanes = [f32; LANES];
+
+#[inline(always)]
+pub(super) fn each(value: impl Fn(usize) -> f32) -> Lanes {
+    let mut lanes = [0.0; LANES];
+    for (lane, result) in lanes.iter_mut().enumerate() {
+        *result = value(lane);
+    }
+    lanes
+}
+
+#[inline(always)]
+pub(super) fn add(sum: &mut Lanes, more: impl Fn(usize) -> f32) {
+    let before = *sum;
+    *sum = each(
+        #[inline(always)]
+        |lane| before[lane] + more(lane),
+    );
+}
+
+/// `[cos, sin]` within 2e-4, which is enough for a measure of quality.
+#[inline(always)]
+pub(super) fn phasor(radians: f32) -> [f32; 2] {
+    let half = 0.5 * (radians - TAU * nearest(radians * (1.0 / TAU)) as f32);
+    let square = half * half;
+    let sin = half * (1.0 + square * (-1.0 / 6.0 + square * (1.0 / 120.0 - square / 5200.0)));
+    let cos = 1.0 + square * (-0.5 + square * (1.0 / 24.0 - square / 752.0));
+    [1.0 - 2.0 * sin * sin, 2.0 * sin * cos]
+}
+
+/// One row of `values`, filled up with NaN.
+#[inline(always)]
+pub(super) fn lanes_of(values: &ArrayView2<f32>, row: usize) -> Lanes {
+    let row = values.row(row).to_slice().expect("rows are contiguous");
+    row.try_into().unwrap_or_else(|_| each(|lane| row.get(lane).copied().unwrap_or(f32::NAN)))
+}

@@ -1,0 +1,139 @@
+//! Weighted least squares on a network, with one pixel in each lane.
+//!
+//! The normal matrix is a graph's Laplacian, so a date is eliminated by adding weights to the links
+//! between its neighbours. Nothing is subtracted, and a date that has no earlier link shows as an exact 0.
+
+use super::Network;
+use super::lanes::{LANES, Lanes, add, each};
+
+pub(super) struct Laplacian<'a> {
+    network: &'a Network,
+    /// Where each date's links start, and the link of each pair.
+    starts: Vec<usize>,
+    link_of_pair: Vec<usize>,
+    links: Vec<Lanes>,
+    /// For each date.
+    pub solution: Vec<Lanes>,
+    inverse_pivots: Vec<Lanes>,
+    /// The first date that each is connected with.
+    groups: Vec<Lanes>,
+}
+
+impl<'a> Laplacian<'a> {
+    pub fn new(network: &'a Network) -> Self {
+        let mut starts = vec![0];
+        network
+            .earlier
+            .iter()
+            .for_each(|earlier| starts.push(starts[starts.len() - 1] + earlier.len()));
+        let link = |&(first, second): &(usize, usize)| {
+            starts[second] + network.earlier[second].partition_point(|&date| date < first)
+        };
+        let dates = network.years().len();
+        let [solution, inverse_pivots, groups] = [(); 3].map(|()| vec![[0.0; LANES]; dates]);
+        let (link_of_pair, links) =
+            (network.pairs().iter().map(link).collect(), vec![[0.0; LANES]; starts[dates]]);
+        Self { network, starts, link_of_pair, links, solution, inverse_pivots, groups }
+    }
+
+    /// Each date's phase, from the first date of its group, and that date.
+    pub fn dates(&self, lane: usize) -> impl Iterator<Item = (f32, usize)> {
+        self.solution
+            .iter()
+            .zip(&self.groups)
+            .map(move |(phase, group)| (phase[lane], group[lane] as usize))
+    }
+
+    /// Takes each pair's phase and weight, which are 0 without data.
+    #[inline(always)]
+    pub fn solve(&mut self, phases: &[Lanes], weights: &[Lanes]) {
+        let Self { network, starts, links, solution, inverse_pivots, .. } = self;
+        links.fill([0.0; LANES]);
+        solution.fill([0.0; LANES]);
+        for (pair, &(first, second)) in network.pairs().iter().enumerate() {
+            let (weight, phase) = (&weights[pair], &phases[pair]);
+            links[self.link_of_pair[pair]] = *weight;
+            add(
+                &mut solution[first],
+                #[inline(always)]
+                |lane| -weight[lane] * phase[lane],
+            );
+            add(
+                &mut solution[second],
+                #[inline(always)]
+                |lane| weight[lane] * phase[lane],
+            );
+        }
+        for (date, earlier) in network.earlier.iter().enumerate().rev() {
+            let (others, own) = links[..starts[date + 1]].split_at_mut(starts[date]);
+            let (mut pivot, pull) = ([0.0; LANES], solution[date]);
+            for link in &*own {
+                add(
+                    &mut pivot,
+                    #[inline(always)]
+                    |lane| link[lane],
+                );
+            }
+            let inverse = each(
+                #[inline(always)]
+                |lane| if pivot[lane] > 0.0 { 1.0 / pivot[lane] } else { 0.0 },
+            );
+            inverse_pivots[date] = inverse;
+            for (place, &neighbour) in earlier.iter().enumerate() {
+                let share = each(
+                    #[inline(always)]
+                    |lane| own[place][lane] * inverse[lane],
+                );
+                add(
+                    &mut solution[neighbour],
+                    #[inline(always)]
+                    |lane| share[lane] * pull[lane],
+                );
+                // The neighbour's links include those before it here, in the same order.
+                let (theirs, mut at) = (&network.earlier[neighbour], 0);
+                for (link, &other) in own.iter().zip(&earlier[..place]) {
+                    while theirs[at] != other {
+                        at += 1;
+                    }
+                    add(
+                        &mut others[starts[neighbour] + at],
+                        #[inline(always)]
+                        |lane| share[lane] * link[lane],
+                    );
+                }
+            }
+        }
+        for (date, earlier) in network.earlier.iter().enumerate() {
+            let mut sum = solution[date];
+            for (link, &neighbour) in links[starts[date]..].iter().zip(earlier) {
+                let known = &solution[neighbour];
+                add(
+                    &mut sum,
+                    #[inline(always)]
+                    |lane| link[lane] * known[lane],
+                );
+            }
+            let inverse = &inverse_pivots[date];
+            solution[date] = each(
+                #[inline(always)]
+                |lane| sum[lane] * inverse[lane],
+            );
+        }
+    }
+
+    /// After the last solution.
+    #[inline(always)]
+    pub fn find_groups(&mut self) {
+        for (date, earlier) in self.network.earlier.iter().enumerate() {
+            let mut group = [date as f32; LANES];
+            for (link, &neighbour) in self.links[self.starts[date]..].iter().zip(earlier) {
+                let theirs = &self.groups[neighbour];
+                group = each(
+                    #[inline(always)]
+                    |lane| if link[lane] > 0.0 { theirs[lane] } else { group[lane] },
+                );
+            }
+            self.groups[date] = group;
+        }
+    }
+}

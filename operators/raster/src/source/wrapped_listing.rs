@@ -1,0 +1,84 @@
+//! Which files are interferograms to unwrap, and the coherence of each.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use swathflow_tiles::{Context, Result, bail};
+
+/// A file's name without its format's extension, split before the last dot: `a.int.tif` is `a` and `int`.
+pub(super) fn name_and_kind(path: &Path) -> (String, String) {
+    let is_format = |extension: &std::ffi::OsStr| {
+        ["tif", "tiff", "vrt", "img", "bsq", "dat", "bin"]
+            .iter()
+            .any(|known| extension.eq_ignore_ascii_case(known))
+    };
+    let bare = if path.extension().is_some_and(is_format) {
+        path.with_extension("")
+    } else {
+        path.to_owned()
+    };
+    let kind = bare.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_kind =
+        ["int", "cor", "unw", "conncomp", "height", "slc", "rslc", "cslc"].contains(&&*kind);
+    let name = if is_kind { bare.file_stem() } else { bare.file_name() };
+    (
+        name.unwrap_or_default().to_string_lossy().into_owned(),
+        if is_kind { kind } else { String::new() },
+    )
+}
+
+/// `NAME.cor.tif` beside the interferogram, or the same in its own format.
+pub(super) fn coherence_beside(path: &Path) -> Option<PathBuf> {
+    let (name, own) =
+        (name_and_kind(path).0, path.extension().unwrap_or_default().to_string_lossy());
+    let candidates =
+        [format!("{name}.cor.{own}"), format!("{name}.cor.tif"), format!("{name}.cor")];
+    candidates.into_iter().map(|name| path.with_file_name(name)).find(|path| path.is_file())
+}
+
+/// The interferograms that `inputs` name. A folder gives its `NAME.int.tif` and `NAME.int`, by name.
+pub fn list_wrapped(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for input in inputs {
+        if !input.is_dir() {
+            paths.push(input.clone());
+            continue;
+        }
+        let unreadable = || format!("cannot list {}", input.display());
+        let entries = input.read_dir().context(unreadable)?.map(|entry| Ok(entry?.path()));
+        let mut found = entries.collect::<std::io::Result<Vec<_>>>().context(unreadable)?;
+        found.retain(|path| {
+            let ((name, kind), is_vrt) =
+                (name_and_kind(path), path.extension().is_some_and(|format| format == "vrt"));
+            let is_sidecar = is_vrt && path.with_extension("").exists();
+            kind == "int" && !name.starts_with('.') && !is_sidecar
+        });
+        if found.is_empty() {
+            bail!(
+                "{} holds no NAME.int.tif; list the files or, if they are SLCs, run `interfere` first",
+                input.display()
+            );
+        }
+        found.sort();
+        paths.extend(found);
+    }
+    // A pattern such as `*.tif` names the coherence too.
+    let coherences = Vec::from_iter(
+        paths
+            .iter()
+            .filter(|path| name_and_kind(path).1 != "cor")
+            .filter_map(|path| coherence_beside(path)),
+    );
+    paths.retain(|path| !coherences.contains(path));
+    let mut names = BTreeMap::new();
+    for path in &paths {
+        if let Some(other) = names.insert(name_and_kind(path).0, path) {
+            bail!(
+                "{} and {} would give outputs of the same name; unwrap them into two folders",
+                other.display(),
+                path.display()
+            );
+        }
+    }
+    Ok(paths)
+}
