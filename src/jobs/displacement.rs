@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use serde::Serialize;
-use swathflow_insar::is_data;
+use swathflow_insar::{Boxes, is_data};
 use swathflow_kernels::series::Blur;
 use swathflow_raster::output::{Destination, Rasters};
 use swathflow_raster::source::{
@@ -17,7 +17,7 @@ use swathflow_tiles::{Context, Error, Rect, Result, Shape, bail};
 use super::executor::Earlier;
 use super::invert::{Facts, Inputs, Model, NETWORK, REPORT, Solving};
 use super::step::manifest;
-use super::unwrap::STORAGE_BLOCK;
+use super::unwrap::{Evidence, STORAGE_BLOCK};
 use super::{
     Contents, InterfereJob, InvertMethod, InvertOptions, Job, LinkJob, LinkMethod, NetworkOptions,
     Options, Output, Resources, Run, StackOptions, Step, UnwrapJob, UnwrapMethod,
@@ -28,6 +28,11 @@ const QUALITY: [&str; 3] = ["shp_count.tif", "amplitude_dispersion.tif", "scatte
 const TEMPORAL_COHERENCE: &str = "temporal_coherence.tif";
 /// Linked noise has about the coherence of noise at so many looks.
 const LOOKS_OF_LINKED_NOISE: f32 = 5.0;
+
+/// A pair of more steps than this needs no coherence of its own: linking has carried its phase over.
+const LONGEST_CHECKED: usize = 3;
+/// In input pixels. The window tells a coherence of 0.15 from noise.
+const CHECKED_REACH: Shape = Shape::new(9, 11);
 
 /// Turn a stack of SLCs into time series, a velocity map and a report
 #[derive(Clone, Debug, clap::Args, Serialize)]
@@ -124,10 +129,10 @@ impl DisplacementJob {
     }
 
     /// A given reference is checked as far as it can be before any work.
-    fn check_reference(&self, stack: Stack, stride: Shape) -> Result<()> {
+    fn check_reference(&self, stack: &Arc<Stack>, stride: Shape) -> Result<()> {
         let Some((row, col)) = self.series.reference_pixel else { return Ok(()) };
-        let (cell, stack) = (Rect::at(row, col, Shape::square(1)).times(stride), Arc::new(stack));
-        let samples = StackReader::new(&stack, 1).read(cell.clip(stack.extent.size()))?;
+        let cell = Rect::at(row, col, Shape::square(1)).times(stride);
+        let samples = StackReader::new(stack, 1).read(cell.clip(stack.extent.size()))?;
         match (0..stack.dates.len())
             .find(|&date| !samples.plane_view(date).iter().any(|&sample| is_data(sample)))
         {
@@ -160,7 +165,8 @@ impl Job for DisplacementJob {
             blur: Some(self.blur()),
         };
         let model = Arc::new(Model::new(facts, job.invert_method, &self.series)?);
-        self.check_reference(input.stack, self.link.linking.stride)?;
+        let stack = Arc::new(input.stack);
+        self.check_reference(&stack, self.link.linking.stride)?;
         let solving = Solving::plan(&model, Extent::stored(size, STORAGE_BLOCK), false, resources)?;
 
         let files = Vec::from_iter(
@@ -180,13 +186,20 @@ impl Job for DisplacementJob {
             resumable: true,
             facts: model.facts(),
             warnings: linking.warnings.into_iter().chain(model.warnings()).collect(),
-            work: Box::new(move |run| job.run(run, &model, solving, options)),
+            work: Box::new(move |run| job.run(run, &stack, &model, solving, options)),
         })
     }
 }
 
 impl DisplacementJob {
-    fn run(&self, run: &mut Run, model: &Model, solving: Solving, options: Options) -> Result<()> {
+    fn run(
+        &self,
+        run: &mut Run,
+        stack: &Stack,
+        model: &Model,
+        solving: Solving,
+        options: Options,
+    ) -> Result<()> {
         let [linked, interfered, unwrapped] =
             ["link", "interfere", "unwrap"].map(|stage| self.stages().join(stage));
         // What is kept may be the user's own work from those commands.
@@ -215,7 +228,14 @@ impl DisplacementJob {
             nlooks: Some(LOOKS_OF_LINKED_NOISE),
             ..UnwrapJob::default()
         };
-        run.stage(&UnwrapLinked { unwrap, linked: &linked, model }, &options, earlier)?;
+        let looks = self.link.linking.stride;
+        let Shape { rows, cols } = CHECKED_REACH.over(looks);
+        let boxes = Boxes { looks, window: Shape::new(2 * rows + 1, 2 * cols + 1) };
+        run.stage(
+            &UnwrapLinked { unwrap, linked: &linked, model, stack, boxes },
+            &options,
+            earlier,
+        )?;
 
         let phases = Vec::from_iter(
             model.pair_names().map(|name| unwrapped.join(format!("{name}.unw.tif"))),
@@ -250,6 +270,9 @@ struct UnwrapLinked<'a> {
     unwrap: UnwrapJob,
     linked: &'a Path,
     model: &'a Model,
+    stack: &'a Stack,
+    /// The stride, and the window that pairs are checked over, in linked pixels.
+    boxes: Boxes,
 }
 
 impl Job for UnwrapLinked<'_> {
@@ -272,8 +295,15 @@ impl Job for UnwrapLinked<'_> {
             Wrapped::of_pair(&[slc(dates[first]), slc(dates[second])], &coherence(second))
                 .map(Arc::new)
         };
+        let slcs = Vec::from_iter((0..dates.len()).map(|date| Arc::new(self.stack.only(date))));
+        let evidence = |&(first, second): &(usize, usize)| {
+            let slcs = [first, second].map(|date| Arc::clone(&slcs[date]));
+            (second - first <= LONGEST_CHECKED)
+                .then(|| Arc::new(Evidence { slcs, boxes: self.boxes }))
+        };
         self.unwrap.plan_for(
             self.model.pairs().iter().map(pair).collect::<Result<_>>()?,
+            self.model.pairs().iter().map(evidence).collect(),
             &self.unwrap,
             options,
             resources,

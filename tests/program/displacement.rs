@@ -92,6 +92,32 @@ fn noise_and_the_ground_beyond_it_have_no_velocity() {
 }
 
 #[test]
+fn a_date_of_noise_is_named_and_a_gap_without_coherence_is_not_bridged() {
+    let folder = Folder::with_stack("90x160", 20);
+    folder.run("simulate stack -o other --size 90x160 --dates 20 --seed 1");
+    let (mut stack, names) = (folder.read_stack("stack"), folder.rasters_in("stack"));
+    let noise = folder.read_stack("other").mapv(|sample| sample / sample.norm());
+    // From the eleventh date on, the left has other scatterers that move as before.
+    stack
+        .slice_mut(s![10.., .., ..70])
+        .zip_mut_with(&noise.slice(s![0, .., ..70]), |sample, noise| *sample *= noise);
+    stack
+        .slice_mut(s![4, .., ..])
+        .zip_mut_with(&noise.slice(s![19, ..;-1, ..]), |sample, noise| *sample *= noise);
+    for (name, date) in names.iter().zip(stack.outer_iter()) {
+        folder.write_envi(&format!("broken/{}.slc", &name[..8]), date, "");
+    }
+    let summary = folder.json("displacement broken -o out --wavelength 0.05546576");
+    assert!(summary["warnings"].to_string().contains("--exclude 20200218"), "{summary}");
+    let truth = folder.read::<f32>("stack/truth/velocity.tif");
+    let error =
+        folder.read::<f32>("out/velocity.tif") - &truth + truth[reference_of(&folder, "out")];
+    let (deviation, known) = rms(error.slice(s![.., ..55]));
+    assert!(deviation < 0.008 && known > 4000, "{deviation} on {known} pixels");
+    assert!(rms(folder.read::<f32>("out/timeseries/20200816.tif").slice(s![.., ..55])).1 < 250);
+}
+
+#[test]
 fn what_can_be_refused_is_refused_before_any_work() {
     let folder = Folder::with_stack("40x50", 6);
     let mut kept = Array3::<u8>::ones((1, 40, 50));

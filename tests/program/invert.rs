@@ -234,6 +234,13 @@ fn without_a_wavelength_it_writes_radians_and_a_broken_network_is_refused() {
     folder.write_plane("20200101_20210101.unw.tif", &Array2::<f32>::ones((4, 6)));
     folder.write_plane("20200701_20200101.unw.tif", &phase(1.0));
     folder.write_plane("20210101_20210201.unw.tif", &phase(f32::NAN));
+    let summary = folder.json("invert pairs 20210101_20210201.unw.tif -o short");
+    assert!(summary["warnings"].to_string().contains("--exclude 20210201"));
+    assert_eq!(rms(&folder.read::<f32>("short/velocity.tif")).1, 20);
+    folder
+        .write_plane("20210101_20210301.unw.tif", &phase(1.0))
+        .set_metadata_item("FLATTENED", "NO", "")
+        .unwrap();
     folder.write_plane("undated.tif", &phase(1.0));
     folder.write_text("baselines.txt", "20200101 0\n20200701 50");
     let cases: [(&str, &[&str]); 6] = [
@@ -243,7 +250,7 @@ fn without_a_wavelength_it_writes_radians_and_a_broken_network_is_refused() {
         ),
         ("20200101_20210101.unw.tif", &["20200101_20210101.unw.tif", "4x6"]),
         ("20200701_20200101.unw.tif", &["20200701_20200101.unw.tif", "same pair"]),
-        ("20210101_20210201.unw.tif", &["no pixel can be the reference", "20210101_20210201"]),
+        ("20210101_20210301.unw.tif", &["20210101_20210301.unw.tif", "not flattened"]),
         ("undated.tif", &["undated.tif", "dates"]),
         (
             "--dem-error --baselines baselines.txt --wavelength 0.05 --slant-range 9e5 --incidence 35",

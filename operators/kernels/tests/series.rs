@@ -108,6 +108,18 @@ fn whole_cycles_are_repaired_and_show_in_the_closure() {
 }
 
 #[test]
+fn a_pixel_whose_long_pairs_all_alias_has_no_wrong_velocity() {
+    let network = nearest(24, 3);
+    let truth = Array2::from_shape_fn((24, 2), |(date, pixel)| [0.9, 1.2][pixel] * date as f32);
+    let wrapped = pairs_of(&network, &truth).mapv(|phase| phase - TAU * (phase / TAU).round());
+    let velocity = invert(&Inversion::new(network), &wrapped).velocity;
+    assert!(
+        (velocity[(0, 0)] - 0.9 * 365.25 / 12.0).abs() < 1e-3 && velocity[(0, 1)].is_nan(),
+        "{velocity}"
+    );
+}
+
+#[test]
 fn two_standard_errors_hold_the_truth_with_or_without_persistent_noise() {
     let mut random = Pcg64Mcg::seed_from_u64(2);
     for (dates, memory) in [(8, 0.0), (32, 0.0), (32, 0.5), (32, 0.78), (100, 0.78)] {

@@ -131,6 +131,17 @@ fn a_rupture_is_gone_around_and_not_crossed() {
 }
 
 #[test]
+fn an_aliased_bowl_on_the_edge_of_a_block_spoils_no_ground_around_it() {
+    let dim = (300, 900);
+    let truth = bowl(dim, (150.0, 512.0), 25.0, 5.0);
+    let result = merge(&observe(&truth, &Array2::from_elem(dim, 0.9), 10, 3));
+    assert_eq!(
+        right(&result, &truth, |(row, col)| row.abs_diff(150).max(col.abs_diff(512)) > 80),
+        1.0
+    );
+}
+
+#[test]
 fn ground_beyond_noise_or_no_data_is_another_component_and_noise_is_in_none() {
     let dim = (200, 620);
     let (truth, mut coherence) = (bowl(dim, (0.0, 0.0), 300.0, 0.4), Array2::from_elem(dim, 0.7));

@@ -1,4 +1,4 @@
-//! Chooses the reference pixel: valid in every pair, tied to most ground, of good quality, and moving
+//! Chooses the reference pixel: valid in every pair if any pixel is, tied to most ground, of good quality, and moving
 //! as typical ground does.
 
 use std::collections::BTreeMap;
@@ -34,6 +34,8 @@ struct Candidate {
     rate: f32,
     /// How much that bends or steps nearby, where a window would blur it.
     bend: f32,
+    /// Whether it is exactly 0 in every pair.
+    is_blank: bool,
     components: Vec<u32>,
 }
 
@@ -48,7 +50,8 @@ pub struct Found {
 /// Finds up to `most` candidates in `rect`.
 pub fn search(reader: &mut Reader, model: &Model, rect: Rect, most: usize) -> Result<Found> {
     let (dim, years) = ((rect.shape().rows, rect.shape().cols), model.inversion.network.years());
-    let [mut rate, mut roughness, mut coherence] = [(); 3].map(|()| Array2::<f32>::zeros(dim));
+    let [mut rate, mut size, mut lacking, mut roughness, mut coherence] =
+        [(); 5].map(|()| Array2::<f32>::zeros(dim));
     let (mut components, mut sizes) =
         (Array3::ones((model.pairs().len(), dim.0, dim.1)), Vec::new());
     reader.pairs.read(rect, |pair, window| {
@@ -56,11 +59,20 @@ pub fn search(reader: &mut Reader, model: &Model, rect: Rect, most: usize) -> Re
             (components.index_axis_mut(Axis(0), pair), model.pairs()[pair]);
         window.components.inspect(|own| labels.assign(&own.plane_view(0)));
         labels.zip_mut_with(&window.phase, |label, phase| *label *= u32::from(!phase.is_nan()));
-        // One NaN spoils a pixel's sum, and so rules it out.
         let phase = Zip::from(&window.phase)
             .and(&labels)
             .map_collect(|&phase, &label| if label == 0 { f32::NAN } else { phase });
-        rate.scaled_add((years[second] - years[first]) as f32, &phase);
+        let span = (years[second] - years[first]) as f32;
+        Zip::from(&phase).and(&mut rate).and(&mut size).and(&mut lacking).for_each(
+            |&phase, rate, size, lacking| {
+                let known = if phase.is_nan() { 0.0 } else { phase };
+                (*rate, *size, *lacking) = (
+                    *rate + known * span,
+                    *size + known.abs(),
+                    *lacking + f32::from(phase.is_nan()),
+                );
+            },
+        );
         coherence += &window.coherence.unwrap_or_else(|| Array2::ones(dim));
         for (near, far) in [(s![1.., ..], s![..-1, ..]), (s![.., 1..], s![.., ..-1])] {
             let steps = Zip::from(phase.slice(near))
@@ -79,6 +91,9 @@ pub fn search(reader: &mut Reader, model: &Model, rect: Rect, most: usize) -> Re
     })?;
     let (linked, pairs) =
         (reader.quality(rect)?.unwrap_or_else(|| Array2::ones(dim)), model.pairs().len() as f32);
+    rate.zip_mut_with(&lacking, |rate, &lacking| {
+        *rate = if 2.0 * lacking > pairs { f32::NAN } else { *rate }
+    });
     let quality = |at: (usize, usize)| {
         // A pixel on the window's edge lacks neighbours to be compared with.
         let is_inner = (1..dim.0 - 1).contains(&at.0) && (1..dim.1 - 1).contains(&at.1);
@@ -89,9 +104,13 @@ pub fn search(reader: &mut Reader, model: &Model, rect: Rect, most: usize) -> Re
         let fit = cell
             .positions()
             .filter(|&at| rate[at].is_finite() && linked[at] >= model.least_coherence);
-        fit.max_by(|&one, &other| quality(one).total_cmp(&quality(other))).map(|at| Candidate {
+        let better = |&one: &(usize, usize), &other: &(usize, usize)| {
+            lacking[other].total_cmp(&lacking[one]).then(quality(one).total_cmp(&quality(other)))
+        };
+        fit.max_by(better).map(|at| Candidate {
             pixel: (rect.top + at.0, rect.left + at.1),
             quality: quality(at),
+            is_blank: size[at] == 0.0,
             rate: rate[at],
             bend: bend_in(&rate, cell),
             components: components.slice(s![.., at.0, at.1]).to_vec(),
@@ -99,7 +118,12 @@ pub fn search(reader: &mut Reader, model: &Model, rect: Rect, most: usize) -> Re
     };
     let mut candidates =
         Vec::from_iter(Rect::whole(rect.shape()).cells(CELL).positions().filter_map(best_in));
-    candidates.sort_by(|one, other| other.quality.total_cmp(&one.quality));
+    let lacks = |candidate: &Candidate| {
+        lacking[(candidate.pixel.0 - rect.top, candidate.pixel.1 - rect.left)]
+    };
+    candidates.sort_by(|one, other| {
+        lacks(one).total_cmp(&lacks(other)).then(other.quality.total_cmp(&one.quality))
+    });
     candidates.truncate(most);
     Ok(Found { candidates, sizes })
 }
@@ -122,19 +146,8 @@ fn bend_in(rate: &Array2<f32>, cell: Rect) -> f32 {
     }
 }
 
-/// The pair with the fewest pixels that are trusted, in all that was `found`.
-pub fn worst_pair(found: &[Found]) -> usize {
-    let trusted = |&pair: &usize| {
-        found
-            .iter()
-            .flat_map(|found| found.sizes[pair].range(1..))
-            .map(|(_, count)| count)
-            .sum::<u64>()
-    };
-    (0..found[0].sizes.len()).min_by_key(trusted).expect("there are pairs")
-}
-
-pub fn choose(found: Vec<Found>) -> Option<(usize, usize)> {
+/// The best candidate, and the number of pairs that it is not trusted in.
+pub fn choose(found: Vec<Found>) -> Option<((usize, usize), usize)> {
     let mut sizes = BTreeMap::<_, u64>::new();
     for (pair, counts) in found.iter().flat_map(|found| found.sizes.iter().enumerate()) {
         counts
@@ -142,11 +155,26 @@ pub fn choose(found: Vec<Found>) -> Option<(usize, usize)> {
             .for_each(|(&component, count)| *sizes.entry((pair, component)).or_default() += count);
     }
     let reach = |candidate: &Candidate| {
-        candidate.components.iter().copied().enumerate().map(|key| sizes[&key]).sum::<u64>()
+        candidate
+            .components
+            .iter()
+            .copied()
+            .enumerate()
+            .filter(|key| key.1 > 0)
+            .map(|key| sizes[&key])
+            .sum::<u64>()
     };
     let mut candidates = Vec::from_iter(found.into_iter().flat_map(|found| found.candidates));
+    // A fill value that no tag marks is as smooth and steady as ground can be.
+    if candidates.iter().any(|candidate| !candidate.is_blank) {
+        candidates.retain(|candidate| !candidate.is_blank);
+    }
     let widest = candidates.iter().map(reach).max()?;
     candidates.retain(|candidate| reach(candidate) >= widest - widest / 200);
+    let lacking =
+        |candidate: &Candidate| candidate.components.iter().filter(|&&label| label == 0).count();
+    let fewest = candidates.iter().map(lacking).min()?;
+    candidates.retain(|candidate| lacking(candidate) == fewest);
     candidates.sort_by(|one, other| one.rate.total_cmp(&other.rate));
     // The middle of the densest third, which a wide bowl does not pull aside as it does the median.
     let spread = |third: &&[Candidate]| third[third.len() - 1].rate - third[0].rate;
@@ -160,5 +188,5 @@ pub fn choose(found: Vec<Found>) -> Option<(usize, usize)> {
     candidates
         .iter()
         .min_by(|one, other| distance(one).total_cmp(&distance(other)))
-        .map(|chosen| chosen.pixel)
+        .map(|chosen| (chosen.pixel, fewest))
 }

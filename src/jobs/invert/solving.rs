@@ -62,7 +62,7 @@ impl Solving {
                             + (spare + 1).min(windows.ids().len()) * area * pair_bytes,
                         working: model.inversion.workspace_bytes()
                             + usize::from(model.atmosphere.is_some()) * 4 * padded * result_bytes
-                            + pairs * 30_000,
+                            + pairs * 2000,
                         cache: cache_for(&extent, &windows, 8, resources),
                         fixed: gathered + report::BYTES,
                     };
@@ -75,7 +75,7 @@ impl Solving {
         let left = Resources { memory: resources.memory.saturating_sub(gathered), ..*resources };
         let surveying = Estimates::sharing(
             usize::MAX,
-            surveyed + pairs * 30_000,
+            surveyed + pairs * 2000,
             footprint.cache / resources.workers,
             &left,
             &work,
@@ -97,6 +97,11 @@ impl Solving {
         })
     }
 
+    /// Half of what the plan leaves of the budget keeps files open, which saves time.
+    pub(super) fn readers(&self) -> (usize, usize) {
+        (self.resources.workers, self.resources.memory.saturating_sub(self.memory()) / 2)
+    }
+
     pub fn memory(&self) -> usize {
         self.footprint.total(&self.resources).max(self.surveying.footprint.total(&self.resources))
     }
@@ -109,6 +114,7 @@ impl Solving {
         run.tag("REFERENCE_PIXEL", format!("{},{}", pixel.0, pixel.1));
         run.fact("reference_pixel", vec![pixel.0, pixel.1]);
         let mut ties = Ties::at(&inputs, &model, pixel)?;
+        ties.warning(&model).into_iter().for_each(|warning| run.warn(warning));
         if model.options.bridge {
             ties.bridges = self.find_bridges(run, &inputs, &ties)?;
         }
@@ -123,11 +129,12 @@ impl Solving {
             .windows
             .clone()
             .from_row(sink.blocks.extent().top.saturating_sub(model.halo().rows));
-        let (window, Resources { workers, simd, .. }) =
+        let (window, Resources { simd, .. }) =
             (flow_window(&windows, &sink.blocks, model.halo(), self.spare), self.resources);
+        let readers = self.readers();
         let finished = run.dataflow("inverting", self.footprint.cache, move |scope, status| {
             let (flow, mut reader, ties) =
-                (Flow::new(&windows, status), Reader::new(&inputs, workers), Arc::clone(&ties));
+                (Flow::new(&windows, status), Reader::new(&inputs, readers), Arc::clone(&ties));
             let read =
                 move |rect| reader.as_mut().map_err(|error| Error::clone(error))?.tied(&ties, rect);
             let solved = read_tiles(scope, &windows, &flow, status, read)
@@ -159,7 +166,7 @@ impl Solving {
     ) -> Result<AtReference> {
         let (model, pixel) = (&self.model, Rect::at(ties.pixel.0, ties.pixel.1, Shape::square(1)));
         let around = pixel.grow(model.halo()).clip(model.size);
-        let (tile, marks) = Reader::new(inputs, 1)?.tied(ties, around)?;
+        let (tile, marks) = Reader::new(inputs, Reader::BRIEF)?.tied(ties, around)?;
         let (series, core) = (
             model.masked(tile.invert(inversion, self.resources.simd)?, &marks),
             pixel.relative_to(&around),

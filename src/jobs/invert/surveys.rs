@@ -40,9 +40,10 @@ impl Solving {
         look: impl Fn(&mut Reader, Rect) -> Result<R> + Clone + Send + Sync + 'static,
     ) -> Result<Vec<R>> {
         let (resources, inputs, rects) = (self.resources, inputs.clone(), Arc::new(rects));
+        let readers = self.readers();
         self.surveying.with_count(rects.len()).run(run, stage, resources, move |places, status| {
             let (mut reader, rects, look) =
-                (Reader::new(&inputs, resources.workers), Arc::clone(&rects), look.clone());
+                (Reader::new(&inputs, readers), Arc::clone(&rects), look.clone());
             places.work("Survey", status, move |at| {
                 Ok((at, look(reader.as_mut().map_err(|error| Error::clone(error))?, rects[at])?))
             })
@@ -53,27 +54,31 @@ impl Solving {
         self.windows.ids().map(|id| self.windows.rect(id)).collect()
     }
 
-    /// Searches a sample of the image, and all of it only if that fails.
+    /// Searches a sample of the image, and all of it only if no pixel of that is good in every pair.
     pub(super) fn find_reference(&self, run: &mut Run, inputs: &Inputs) -> Result<(usize, usize)> {
         let grid = Grid::new(self.model.size, reference::WINDOW);
-        let mut worst = 0;
+        let mut best = None;
         for (ids, most) in [(reference::sample(&grid), usize::MAX), (grid.ids().collect(), 1)] {
             let (model, rects) =
-                (Arc::clone(&self.model), ids.into_iter().map(|id| grid.rect(id)).collect());
+                (Arc::clone(&self.model), Vec::from_iter(ids.into_iter().map(|id| grid.rect(id))));
+            let is_all = rects.len() == grid.ids().len();
             let found =
                 self.survey(run, "choosing a reference", (inputs, rects), move |reader, rect| {
                     reference::search(reader, &model, rect, most)
                 })?;
-            worst = reference::worst_pair(&found);
-            if let Some(pixel) = reference::choose(found) {
-                return Ok(pixel);
+            best = reference::choose(found);
+            if is_all || best.is_some_and(|(_, lacking)| lacking == 0) {
+                break;
             }
         }
-        bail!(
-            "no pixel can be the reference: none has data, a component and a temporal coherence of {} in every pair, and {} has fewest; --exclude the worst dates, or lower --min-temporal-coherence",
-            self.model.least_coherence,
-            self.model.pair_names().nth(worst).unwrap_or_default()
-        )
+        match best {
+            Some((pixel, _)) => Ok(pixel),
+            None => bail!(
+                "no pixel can be the reference: none of the {} has data that unwrapping trusts in half of the pairs, and a temporal coherence of at least {}",
+                self.model.size,
+                self.model.least_coherence
+            ),
+        }
     }
 
     pub(super) fn find_bridges(

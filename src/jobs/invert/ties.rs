@@ -35,13 +35,14 @@ pub struct Ties {
 }
 
 impl Ties {
-    /// Fails unless `pixel` is fit to be the reference.
+    /// Fails if the user chose `pixel`, and it is not good in every pair. If we chose it, no pixel was, and
+    /// the pairs that it lacks are left out everywhere.
     pub fn at(inputs: &Inputs, model: &Model, pixel @ (row, col): (usize, usize)) -> Result<Self> {
         let (rect, mut ties) = (
             Rect::at(row, col, Shape::square(1)),
             Self { pixel, phases: Vec::new(), components: Vec::new(), bridges: Vec::new() },
         );
-        let mut reader = Reader::new(inputs, 1)?;
+        let mut reader = Reader::new(inputs, Reader::BRIEF)?;
         reader.pairs.read(rect, |_, window| {
             ties.phases.push(window.phase[(0, 0)]);
             ties.components.push(window.components.map_or(1, |labels| labels.view()[(0, 0, 0)]));
@@ -53,6 +54,10 @@ impl Ties {
                 (_, 0) => "was not trusted by unwrapping",
                 _ => continue,
             };
+            if model.options.reference_pixel.is_none() {
+                ties.phases[pair] = f32::NAN;
+                continue;
+            }
             bail!("the reference pixel {row},{col} {fault} in the pair {name}; {advice}");
         }
         if let Some(low) = reader
@@ -65,6 +70,36 @@ impl Ties {
             );
         }
         Ok(ties)
+    }
+
+    /// Names the pairs that are left out, and the dates that have no other.
+    pub fn warning(&self, model: &Model) -> Option<String> {
+        let is_out = |pair: usize| self.phases[pair].is_nan();
+        let out = Vec::from_iter(
+            model.pair_names().enumerate().filter(|(pair, _)| is_out(*pair)).map(|(_, name)| name),
+        );
+        let has_pair = |date: &usize| {
+            model
+                .pairs()
+                .iter()
+                .enumerate()
+                .any(|(pair, dates)| [dates.0, dates.1].contains(date) && !is_out(pair))
+        };
+        let lost = Vec::from_iter(
+            (0..model.dates.len())
+                .filter(|date| !has_pair(date))
+                .map(|date| model.dates[date].to_string()),
+        );
+        let advice = if lost.is_empty() {
+            String::new()
+        } else {
+            format!("; dates without any other are lost, so consider --exclude {}", lost.join(","))
+        };
+        Some(format!(
+            "{} pair(s), such as {}, are empty or not trusted even on the best ground, and are left out{advice}",
+            out.len(),
+            out.first()?
+        ))
     }
 }
 
@@ -82,10 +117,17 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// For one of `readers` in this process.
-    pub fn new(inputs: &Inputs, readers: usize) -> Result<Self> {
+    /// For a reader that reads once.
+    pub const BRIEF: (usize, usize) = (1, 0);
+
+    /// For one of `readers` in this process, which share `bytes` to keep files open with.
+    pub fn new(inputs: &Inputs, (readers, bytes): (usize, usize)) -> Result<Self> {
         let quality = inputs.quality.as_ref().map(|quality| quality.reader()).transpose()?;
-        Ok(Self { pairs: PairReader::new(&inputs.pairs, readers), inputs: inputs.clone(), quality })
+        Ok(Self {
+            pairs: PairReader::new(&inputs.pairs, readers, bytes),
+            inputs: inputs.clone(),
+            quality,
+        })
     }
 
     /// 0 without data.
@@ -109,6 +151,9 @@ impl Reader {
         self.pairs.read(rect, |pair, window| {
             let (mut phase, reference, home) =
                 (phases.index_axis_mut(Axis(0), pair), ties.phases[pair], ties.components[pair]);
+            if reference.is_nan() {
+                return phase.fill(f32::NAN);
+            }
             let labels = window
                 .components
                 .unwrap_or_else(|| Tile::from_plane(rect, Array2::ones((rows, cols))));

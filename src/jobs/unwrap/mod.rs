@@ -1,5 +1,6 @@
 //! `unwrap`: its parameters and files. Images go whole to a worker each, or one by one to all workers.
 
+mod evidence;
 mod tiled;
 mod whole;
 
@@ -14,9 +15,10 @@ use swathflow_raster::output::{Block, Destination, Encoder, Layer, Rasters};
 use swathflow_raster::source::{Wrapped, WrappedReader, list_wrapped};
 use swathflow_tiles::{Error, Grid, Rect, Result, Shape, Status, Tile, bail};
 
-use super::budget::first_that_fits;
+use super::budget::{Footprint, first_that_fits};
 use super::step::{as_flag, manifest};
 use super::{Contents, ImageSink, Job, Options, Output, Resources, Step};
+pub(super) use evidence::Evidence;
 use tiled::Tiled;
 use whole::Whole;
 
@@ -155,15 +157,16 @@ enum Split {
 
 impl Job for UnwrapJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        self.plan_for(self.open(options)?, self, options, resources)
+        self.plan_for(self.open(options)?, Vec::new(), self, options, resources)
     }
 }
 
 impl UnwrapJob {
-    /// For `inputs` in place of its own.
+    /// For `inputs` in place of its own, and with any `evidence` for each.
     pub(super) fn plan_for(
         &self,
         inputs: Vec<Arc<Wrapped>>,
+        evidence: Vec<Option<Arc<Evidence>>>,
         parameters: &impl Serialize,
         options: &Options,
         resources: &Resources,
@@ -195,6 +198,10 @@ impl UnwrapJob {
                 format!("unwrapping the {size} pixels of {}", largest.file.path.display())
             }
         };
+        let weighing = usize::from(!evidence.is_empty()) * Evidence::BYTES;
+        let splits = splits
+            .into_iter()
+            .map(|(split, own)| (split, Footprint { working: own.working + weighing, ..own }));
         let (split, footprint) = first_that_fits(splits, resources, &work)?;
         let (job, simd) = (self.clone(), resources.simd);
         Ok(Step {
@@ -221,6 +228,7 @@ impl UnwrapJob {
                 let image = |(at, sink): (usize, ImageSink)| Image {
                     on: Unwrapping { size: sink.rasters.size, looks: job.nlooks, simd },
                     input: Arc::clone(&inputs[at]),
+                    evidence: evidence.get(at).cloned().flatten(),
                     metres_per_cycle: job.height_of_ambiguity,
                     sink,
                 };
@@ -238,7 +246,7 @@ impl UnwrapJob {
                     run.warn(format!(
                         "in {} image(s), such as {}, over half of the pixels are not trusted, and have component 0",
                         doubtful.len(),
-                        first.input.file.path.display()
+                        first.input.name
                     ));
                 }
                 Ok(())
@@ -254,6 +262,7 @@ const TRUSTED: &str = "trusted";
 #[derive(Clone)]
 struct Image {
     input: Arc<Wrapped>,
+    evidence: Option<Arc<Evidence>>,
     on: Unwrapping,
     sink: ImageSink,
     metres_per_cycle: Option<f32>,
@@ -266,8 +275,16 @@ impl Image {
     }
 
     /// Also gives the number of pixels with data.
-    fn read(reader: &mut WrappedReader, rect: Rect) -> Result<(Tile<Fringe>, u64)> {
-        let tile = reader.read(rect, |value, coherence| Fringe { value, coherence })?;
+    fn read(&self, reader: &mut WrappedReader, rect: Rect) -> Result<(Tile<Fringe>, u64)> {
+        let mut read = |rect| reader.read(rect, |value, coherence| Fringe { value, coherence });
+        let tile = match &self.evidence {
+            Some(evidence) => evidence.weigh(
+                self.on.simd,
+                &read(rect.grow(evidence.reach()).clip(self.on.size))?,
+                rect,
+            )?,
+            None => read(rect)?,
+        };
         let valid = tile
             .lines()
             .map(|line| line.iter().filter(|fringe| is_data(fringe.value)).count() as u64)

@@ -23,8 +23,8 @@ use crate::jobs::run::discard;
 use crate::jobs::{Resources, Run};
 
 const READ_WINDOW: Shape = Shape::new(256, 512);
-/// A block's outline while all are merged, for ground as broken as any that we have met.
-const OUTLINE_BYTES: usize = 160 << 10;
+/// A block's outline while all are merged. Single looks at a coherence of 0.3 break the ground up most.
+const OUTLINE_BYTES: usize = 512 << 10;
 /// For each pixel of a block that is being raised and compressed.
 const RESULT_BYTES: usize = 16;
 
@@ -132,9 +132,9 @@ impl Tiled {
         let (windows, window) = self.reading(&image.input);
         let (flow, totals, total) =
             (Flow::new(&windows, status), status.clone(), image.total(VALID));
-        let mut reader = WrappedReader::new(&image.input);
+        let (mut reader, own) = (WrappedReader::new(&image.input), image.clone());
         let read = move |rect| {
-            let (tile, valid) = Image::read(reader.as_mut().map_err(|error| error.clone())?, rect)?;
+            let (tile, valid) = own.read(reader.as_mut().map_err(|error| error.clone())?, rect)?;
             totals.count(&total, valid);
             Ok(tile)
         };

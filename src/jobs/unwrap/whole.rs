@@ -78,10 +78,8 @@ impl Whole {
                 status,
                 move |place: Rect| {
                     let image = &own[place.top];
-                    let (input, valid) = Image::read(
-                        &mut WrappedReader::new(&image.input)?,
-                        Rect::whole(image.on.size),
-                    )?;
+                    let (input, valid) = image
+                        .read(&mut WrappedReader::new(&image.input)?, Rect::whole(image.on.size))?;
                     image.check_has_data(valid)?;
                     totals.count(&image.total(VALID), valid);
                     let unwrapped = match self.method {

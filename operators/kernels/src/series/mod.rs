@@ -47,7 +47,8 @@ pub struct Series {
     /// For each date, relative to the first. NaN where the pixel's pairs do not lead back to that.
     pub dates: Array3<f32>,
     /// The slope of a straight line, for a year of 365.25 days. Groups of dates that the pixel's pairs do
-    /// not join each get an intercept. It is NaN if under half of the dates, or little of their span, is left.
+    /// not join each get an intercept. It is NaN if under half of the dates, or little of their span, is left,
+    /// or if a robust solution overrules more than a quarter of the pairs.
     pub velocity: Array2<f32>,
     /// Its standard error, from the scatter about the line and that scatter's correlation in time.
     pub velocity_std: Array2<f32>,
@@ -123,6 +124,10 @@ impl Inversion {
                 (series.closure[at], series.agreement[at]) =
                     (checks.closure[lane], checks.agreement[lane]);
                 series.pairs[at] = checks.pairs[lane] as u16;
+                // So many are not slips of unwrapping, and the majority may be the ones that are wrong.
+                if 4.0 * checks.overruled[lane] > checks.pairs[lane] {
+                    continue;
+                }
                 let Some(line) = fitter.fit(&mut samples) else { continue };
                 (series.velocity[at], series.velocity_std[at]) =
                     (line.velocity as f32, line.velocity_std as f32);

@@ -11,6 +11,8 @@ use crate::angle::nearest;
 
 /// A residual of this many radians may be what least squares leaves of a cycle.
 const SUSPECT: f32 = 1.0;
+/// A pair that is left with so many radians has lost half of its weight, or a cycle.
+const OVERRULED: f32 = 1.5;
 /// The residual below which each round of reweighting treats all pairs alike.
 const TOLERANCES: [f32; 7] = [1.0, 0.5, 0.25, 0.12, 0.1, 0.1, 0.1];
 
@@ -19,6 +21,8 @@ pub(super) struct Checks {
     pub pairs: Lanes,
     pub closure: Lanes,
     pub agreement: Lanes,
+    /// The pairs that a robust solution had to overrule.
+    pub overruled: Lanes,
 }
 
 pub(super) struct Solver<'a> {
@@ -64,9 +68,7 @@ impl<'a> Solver<'a> {
         let closure = self.closure();
         self.reweighted.copy_from_slice(&self.weights);
         self.least_squares();
-        if robust {
-            self.repair();
-        }
+        let overruled = if robust { self.repair() } else { [0.0; LANES] };
         self.laplacian.find_groups();
         let [mut re, mut im] = [[0.0; LANES]; 2];
         for (pair, weight) in self.weights.iter().enumerate() {
@@ -85,7 +87,7 @@ impl<'a> Solver<'a> {
         let agreement = each(|lane| {
             ((re[lane] * re[lane] + im[lane] * im[lane]).sqrt() / pairs[lane]).min(1.0)
         });
-        Some(Checks { pairs, closure, agreement })
+        Some(Checks { pairs, closure, agreement, overruled })
     }
 
     /// A pair's weight is the inverse of its phase's variance, within limits.
@@ -188,10 +190,10 @@ impl<'a> Solver<'a> {
 
     /// Reweights toward least absolute residuals, which leave a wrong pair all of its error. Its whole
     /// cycles are then taken out, and a pair that still disagrees gets little weight. A lane with no
-    /// suspect pair ends as it began, so none depends on another.
+    /// suspect pair ends as it began, so none depends on another. Gives the pairs overruled.
     #[inline(always)]
-    fn repair(&mut self) {
-        let mut suspects = [0.0; LANES];
+    fn repair(&mut self) -> Lanes {
+        let [mut suspects, mut overruled] = [[0.0; LANES]; 2];
         for pair in 0..self.phases.len() {
             let residual = self.residual(pair);
             add(
@@ -201,7 +203,7 @@ impl<'a> Solver<'a> {
             );
         }
         if suspects == [0.0; LANES] {
-            return;
+            return overruled;
         }
         for tolerance in TOLERANCES {
             let rate = self.steady_rate();
@@ -230,6 +232,11 @@ impl<'a> Solver<'a> {
                 #[inline(always)]
                 |lane| if suspects[lane] > 0.0 { residual[lane] } else { 0.0 },
             );
+            add(
+                &mut overruled,
+                #[inline(always)]
+                |lane| f32::from(residual[lane].abs() > OVERRULED),
+            );
             let cycles = each(
                 #[inline(always)]
                 |lane| TAU * nearest(residual[lane] * (1.0 / TAU)) as f32,
@@ -242,12 +249,13 @@ impl<'a> Solver<'a> {
             self.reweighted[pair] = each(
                 #[inline(always)]
                 |lane| {
-                    let left = (residual[lane] - cycles[lane]) * (1.0 / 1.5);
+                    let left = (residual[lane] - cycles[lane]) * (1.0 / OVERRULED);
                     weight[lane] / (1.0 + left * left * left * left)
                 },
             );
         }
         self.least_squares();
+        overruled
     }
 
     #[inline(always)]

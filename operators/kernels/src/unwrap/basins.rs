@@ -2,7 +2,7 @@
 
 use swathflow_geometry::Shape;
 
-use super::edges::{CELL, Edges};
+use super::edges::Edges;
 use super::plane::{Plane, Step, clamp, fill};
 use super::votes::{Regions, Vote};
 use crate::angle::nearest;
@@ -72,14 +72,7 @@ impl Basins {
     fn find_enough(&mut self, edges: &Edges) {
         let ([across, along], shape) = (&edges.weights, edges.weights[0].shape);
         self.enough.reshape(shape);
-        let mut certain = vec![0.0; shape.cols];
         for row in 0..shape.rows {
-            if row % CELL == 0 {
-                certain
-                    .chunks_mut(CELL)
-                    .zip(edges.certain(row))
-                    .for_each(|(cell, weight)| cell.fill(weight));
-            }
             let (left, right) = (across.shifted(row, Step::RIGHT, -1), across.row(row));
             let (up, down) = (along.shifted(row, Step::DOWN, -1), along.row(row));
             let greater = |one: f32, other: f32| if one > other { one } else { other };
@@ -91,7 +84,7 @@ impl Basins {
                     [clamp(
                         greater(greater(left[col], right[col]), greater(up[col], down[col])),
                         0.0,
-                        certain[col],
+                        edges.certain,
                     )]
                 },
             );

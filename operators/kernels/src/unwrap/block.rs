@@ -102,7 +102,7 @@ impl Merger {
     /// The most memory that it takes for the blocks of an image of `size`.
     pub fn bytes(size: Shape) -> usize {
         let window = Rect::whole(BLOCK).grow(HALO).grow(HALO).shape().within(size);
-        (window.rows + 20) * (window.cols + 24) * 160
+        (window.rows + 20) * (window.cols + 24) * 200
     }
 
     /// A whole image.
@@ -230,10 +230,8 @@ struct Merged {
 /// The smaller a lead, the smaller the regions that may merge on it here, with part of their border unseen.
 /// Those that reach `large` pixels on trusted leads are the trusted ground.
 fn merge_basins(mut regions: Regions, mut votes: Vec<Vote>, large: u64) -> Merged {
-    const CLEAR_LEAD: f32 = 0.7;
-    for (first, least_lead, anchor_at) in
-        [(1.7, CLEAR_LEAD, 32 * large), (0.3, TRUSTED_LEAD, large)]
-    {
+    let stages = [(1.7, 0.7, 32 * large), (0.3, 0.12, 16 * large), (0.05, TRUSTED_LEAD, large)];
+    for (first, least_lead, anchor_at) in stages {
         regions.anchor(anchor_at);
         regions.merge(&mut votes, Rounds { first, shrink: 0.4, least_lead, anchor_at });
     }
@@ -255,6 +253,9 @@ fn merge_basins(mut regions: Regions, mut votes: Vec<Vote>, large: u64) -> Merge
             ..lifted
         };
     }
+    // These wait for the whole image, and have had room for all the basins' votes.
+    votes.shrink_to_fit();
+    firm_votes.shrink_to_fit();
     let basins = places
         .iter()
         .zip(is_firm)

@@ -1,16 +1,17 @@
 //! The vote of each edge between two pixels.
+//!
+//! A thin line of poor phase through good ground is how a rupture looks, and wherever its throw is near
+//! whole cycles it does not show at all. So such a line counts for less than wide ground of its quality,
+//! and no single edge near it is believed. The way around a rupture is then taken first.
 
 use std::f32::consts::TAU;
 
-use swathflow_geometry::{Rect, Shape};
+use swathflow_geometry::Shape;
 
 use super::filter::Filtered;
 use super::plane::{Plane, Step, WIDE, clamp, fill, ramp};
 use super::votes::Vote;
 use crate::angle::{angle, nearest};
-
-/// Cracks are mapped in square cells of this edge.
-pub(super) const CELL: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Edges {
@@ -18,8 +19,9 @@ pub(super) struct Edges {
     pub cycles: [Plane; 2],
     /// The weights of those votes.
     pub weights: [Plane; 2],
-    /// For each cell, whether there is a crack near it.
-    near_crack: Vec<bool>,
+    /// The weight from which an edge needs no other's support. In a window with a crack there is none.
+    pub certain: f32,
+    /// The mean quality around each pixel.
     around: Plane,
     firmness: Plane,
 }
@@ -27,7 +29,7 @@ pub(super) struct Edges {
 impl Edges {
     #[inline(always)]
     pub fn of(&mut self, filtered: &Filtered) {
-        let shape @ Shape { rows, cols } = filtered.quality.shape;
+        let shape = filtered.quality.shape;
         for plane in self
             .cycles
             .iter_mut()
@@ -36,7 +38,37 @@ impl Edges {
         {
             plane.reshape(shape);
         }
-        self.find_cracks(&filtered.quality);
+        self.discount_thin_lines(&filtered.quality);
+        self.vote(filtered);
+        self.certain = if self.has_crack(&filtered.quality) { f32::INFINITY } else { 0.4 };
+    }
+
+    #[inline(always)]
+    fn discount_thin_lines(&mut self, quality: &Plane) {
+        let Shape { rows, cols } = quality.shape;
+        (0..rows).for_each(|row| self.around.row_mut(row).copy_from_slice(quality.row(row)));
+        for _ in 0..2 {
+            self.around.blur(WIDE, &mut self.firmness);
+        }
+        for row in 0..rows {
+            let (own, around) = (quality.row(row), self.around.row(row));
+            fill(
+                cols,
+                [self.firmness.row_mut(row)],
+                #[inline(always)]
+                |col| {
+                    // In good ground even a shallow dip stands out from the noise.
+                    let start = 0.4 + 0.38 * ramp(around[col], 0.35, 0.55);
+                    [own[col]
+                        * clamp(ramp(own[col] / (around[col] + 1e-12), start, 0.94), 0.15, 1.0)]
+                },
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn vote(&mut self, filtered: &Filtered) {
+        let Shape { rows, cols } = filtered.quality.shape;
         for (axis, step) in Step::BOTH.into_iter().enumerate() {
             for row in 0..rows {
                 let (here, next) =
@@ -65,45 +97,21 @@ impl Edges {
         }
     }
 
-    /// A thin line of poor phase through good ground is how a rupture looks, and the filter bridges it
-    /// wherever its throw is near whole cycles. So it counts for less than wide ground of its quality.
+    /// Whether good ground has a hole in its quality, or four votes around a point that disagree.
     #[inline(always)]
-    fn find_cracks(&mut self, quality: &Plane) {
-        let (Shape { rows, cols }, cells) = (quality.shape, Rect::whole(quality.shape).cells(CELL));
-        (0..rows).for_each(|row| self.around.row_mut(row).copy_from_slice(quality.row(row)));
-        self.around.blur(WIDE, &mut self.firmness);
-        let mut is_cracked = vec![false; cells.area()];
-        for row in 0..rows {
+    fn has_crack(&self, quality: &Plane) -> bool {
+        let (Shape { rows, cols }, [across, along]) = (quality.shape, &self.cycles);
+        let mut has_crack = false;
+        for row in 0..rows - 1 {
             let (own, around) = (quality.row(row), self.around.row(row));
-            fill(
-                cols,
-                [self.firmness.row_mut(row)],
-                #[inline(always)]
-                |col| [own[col] * clamp(ramp(own[col] / (around[col] + 1e-12), 0.4, 0.9), 0.3, 1.0)],
-            );
-            let parts = own.chunks(CELL).zip(around.chunks(CELL));
-            for (is_cracked, (own, around)) in
-                is_cracked[cells.index_of(row / CELL, 0)..].iter_mut().zip(parts)
-            {
-                *is_cracked |= own.iter().zip(around).fold(false, |found, (&own, &around)| {
-                    found | (own < 0.5 * around) & (around > 0.55)
-                });
+            let (top, bottom) = (across.row(row), across.row(row + 1));
+            let (left, right) = (along.row(row), along.shifted(row, Step::RIGHT, 1));
+            for col in 0..cols - 1 {
+                has_crack |= (own[col] < 0.5 * around[col]) & (around[col] > 0.55);
+                has_crack |=
+                    (top[col] + right[col] != left[col] + bottom[col]) & (around[col] > 0.4);
             }
         }
-        let reach = Shape::square(2);
-        let is_near = |(row, col)| {
-            let near = Rect::at(row, col, Shape::square(1)).grow(reach).clip(cells.shape());
-            near.positions().any(|(row, col)| is_cracked[cells.index_of(row, col)])
-        };
-        self.near_crack = cells.positions().map(is_near).collect();
-    }
-
-    /// For each cell along `row`, the weight from which an edge needs no other's support. Near a crack
-    /// there is none: a rupture has stretches that look perfect.
-    pub fn certain(&self, row: usize) -> impl Iterator<Item = f32> {
-        let across = self.around.shape.cols.div_ceil(CELL);
-        self.near_crack[row / CELL * across..][..across]
-            .iter()
-            .map(move |&near| if near { f32::INFINITY } else { 0.4 })
+        has_crack
     }
 }

@@ -11,7 +11,9 @@ use swathflow_tiles::{Context, Rect, Result, Tile, bail};
 use super::mask::MaskReader;
 use super::pair_listing::{Companions, Kind, dates_in_name, list_unwrapped, rasters_in};
 use super::stack::{check_one_grid, check_one_wavelength, open_file_allowance};
-use super::{Date, Extent, Frame, LabelReader, Labels, MAX_DATES, Mask, RealRaster, RealReader};
+use super::{
+    Date, Extent, Flattening, Frame, LabelReader, Labels, MAX_DATES, Mask, RealRaster, RealReader,
+};
 use crate::gdal_calls::open;
 
 /// The most pairs in a network. Their number at a pixel is stored in 16 bits.
@@ -204,6 +206,12 @@ fn open_files(
                 .transpose()?,
             is_reversed: dates[0] > dates[1],
         };
+        if files.phase.file().flattening == Some(Flattening::No) {
+            bail!(
+                "{} is tagged as not flattened, and its flat-earth and topographic phase would pass for motion; make it with `interfere --flatten`",
+                path.display()
+            );
+        }
         let frames = files
             .coherence
             .iter()
@@ -264,12 +272,18 @@ pub struct PairReader {
 }
 
 impl PairReader {
-    /// For one of `readers` in this process, which share its limit on open files.
-    pub fn new(network: &Arc<UnwrappedPairs>, readers: usize) -> Self {
+    /// For one of `readers` in this process, which share its limit on open files, and `bytes` for the
+    /// decoders of the files that stay open.
+    pub fn new(network: &Arc<UnwrappedPairs>, readers: usize, bytes: usize) -> Self {
+        let first = &network.files[0];
+        let files =
+            1 + usize::from(first.coherence.is_some()) + usize::from(first.components.is_some());
+        // A decoder keeps its window, the compressed block, and GDAL's copy.
+        let each = files * ((400 << 10) + 4 * network.extent.block.area() * size_of::<f32>());
         Self {
             network: Arc::clone(network),
             open: Vec::new(),
-            max_open: open_file_allowance(readers) / 3,
+            max_open: (open_file_allowance(readers) / files).min(bytes / readers / each),
             mask: network.mask.as_ref().map(Mask::reader),
         }
     }
