@@ -167,6 +167,7 @@ impl Job for DisplacementJob {
         let model = Arc::new(Model::new(facts, job.invert_method, &self.series)?);
         let stack = Arc::new(input.stack);
         self.check_reference(&stack, self.link.linking.stride)?;
+        UnwrapJob::check_budget(job.unwrap_method, size, resources)?;
         let solving = Solving::plan(&model, Extent::stored(size, STORAGE_BLOCK), false, resources)?;
 
         let files = Vec::from_iter(

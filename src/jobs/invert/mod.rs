@@ -191,7 +191,7 @@ impl Job for InvertJob {
         let warnings = pairs.warnings.iter().cloned().chain(model.warnings()).collect();
         let inputs = Inputs { pairs: Arc::new(pairs), quality };
         if let Some(pixel) = self.series.reference_pixel {
-            ties::Ties::at(&inputs, &model, pixel)?;
+            ties::Ties::at(&inputs, &model, pixel, &[])?;
         }
         Ok(Step {
             manifest: manifest("invert", self, options, &files),

@@ -146,8 +146,31 @@ fn bend_in(rate: &Array2<f32>, cell: Rect) -> f32 {
     }
 }
 
-/// The best candidate, and the number of pairs that it is not trusted in.
-pub fn choose(found: Vec<Found>) -> Option<((usize, usize), usize)> {
+pub struct Choice {
+    pub pixel: (usize, usize),
+    /// The pairs that it is not trusted in, or that hardly any pixel is.
+    pub lacking: Vec<usize>,
+    /// Whether it lacks only pairs of the second kind, so that no other pixel can do better.
+    pub is_complete: bool,
+}
+
+/// In a pair of noise, unwrapping trusts a few patches that happen to look smooth.
+fn pairs_of_noise(found: &[Found]) -> Vec<usize> {
+    let trusted = |pair: usize| {
+        found
+            .iter()
+            .flat_map(|found| found.sizes[pair].range(1..))
+            .map(|(_, count)| count)
+            .sum::<u64>()
+    };
+    let counts = Vec::from_iter((0..found[0].sizes.len()).map(trusted));
+    let mut sorted = counts.clone();
+    sorted.sort_unstable();
+    (0..counts.len()).filter(|&pair| 5 * counts[pair] < sorted[sorted.len() / 2]).collect()
+}
+
+pub fn choose(found: Vec<Found>, has_components: bool) -> Option<Choice> {
+    let noise = if has_components { pairs_of_noise(&found) } else { Vec::new() };
     let mut sizes = BTreeMap::<_, u64>::new();
     for (pair, counts) in found.iter().flat_map(|found| found.sizes.iter().enumerate()) {
         counts
@@ -165,6 +188,9 @@ pub fn choose(found: Vec<Found>) -> Option<((usize, usize), usize)> {
             .sum::<u64>()
     };
     let mut candidates = Vec::from_iter(found.into_iter().flat_map(|found| found.candidates));
+    candidates
+        .iter_mut()
+        .for_each(|candidate| noise.iter().for_each(|&pair| candidate.components[pair] = 0));
     // A fill value that no tag marks is as smooth and steady as ground can be.
     if candidates.iter().any(|candidate| !candidate.is_blank) {
         candidates.retain(|candidate| !candidate.is_blank);
@@ -185,8 +211,13 @@ pub fn choose(found: Vec<Found>) -> Option<((usize, usize), usize)> {
     candidates.sort_by(|one, other| other.quality.total_cmp(&one.quality));
     candidates.truncate(candidates.len().div_ceil(4));
     let distance = |candidate: &Candidate| (candidate.rate - typical).abs() + 5.0 * candidate.bend;
-    candidates
-        .iter()
-        .min_by(|one, other| distance(one).total_cmp(&distance(other)))
-        .map(|chosen| (chosen.pixel, fewest))
+    candidates.iter().min_by(|one, other| distance(one).total_cmp(&distance(other))).map(|chosen| {
+        Choice {
+            pixel: chosen.pixel,
+            lacking: (0..chosen.components.len())
+                .filter(|&pair| chosen.components[pair] == 0)
+                .collect(),
+            is_complete: fewest == noise.len(),
+        }
+    })
 }

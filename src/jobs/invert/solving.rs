@@ -109,11 +109,15 @@ impl Solving {
     /// The report shows `more` layers too, each with its name.
     pub fn run(self, run: &mut Run, inputs: Inputs, more: &[(&str, PathBuf)]) -> Result<()> {
         let model = Arc::clone(&self.model);
-        let pixel =
-            model.options.reference_pixel.map_or_else(|| self.find_reference(run, &inputs), Ok)?;
+        let (pixel, left_out) = match model.options.reference_pixel {
+            Some(pixel) => (pixel, Vec::new()),
+            None => {
+                self.find_reference(run, &inputs).map(|choice| (choice.pixel, choice.lacking))?
+            }
+        };
         run.tag("REFERENCE_PIXEL", format!("{},{}", pixel.0, pixel.1));
         run.fact("reference_pixel", vec![pixel.0, pixel.1]);
-        let mut ties = Ties::at(&inputs, &model, pixel)?;
+        let mut ties = Ties::at(&inputs, &model, pixel, &left_out)?;
         ties.warning(&model).into_iter().for_each(|warning| run.warn(warning));
         if model.options.bridge {
             ties.bridges = self.find_bridges(run, &inputs, &ties)?;

@@ -11,6 +11,7 @@ use swathflow_kernels::series::Tilt;
 use swathflow_kernels::unwrap::{Post, bridge};
 use swathflow_tiles::{Error, Grid, Rect, Result, Shape, Tile, Work, bail};
 
+use super::reference::Choice;
 use super::ties::{Marks, Reader, Ties};
 use super::{Inputs, Model, Solving, reference};
 use crate::jobs::Run;
@@ -55,7 +56,7 @@ impl Solving {
     }
 
     /// Searches a sample of the image, and all of it only if no pixel of that is good in every pair.
-    pub(super) fn find_reference(&self, run: &mut Run, inputs: &Inputs) -> Result<(usize, usize)> {
+    pub(super) fn find_reference(&self, run: &mut Run, inputs: &Inputs) -> Result<Choice> {
         let grid = Grid::new(self.model.size, reference::WINDOW);
         let mut best = None;
         for (ids, most) in [(reference::sample(&grid), usize::MAX), (grid.ids().collect(), 1)] {
@@ -66,13 +67,13 @@ impl Solving {
                 self.survey(run, "choosing a reference", (inputs, rects), move |reader, rect| {
                     reference::search(reader, &model, rect, most)
                 })?;
-            best = reference::choose(found);
-            if is_all || best.is_some_and(|(_, lacking)| lacking == 0) {
+            best = reference::choose(found, inputs.pairs.files[0].components.is_some());
+            if is_all || best.as_ref().is_some_and(|best| best.is_complete) {
                 break;
             }
         }
         match best {
-            Some((pixel, _)) => Ok(pixel),
+            Some(best) => Ok(best),
             None => bail!(
                 "no pixel can be the reference: none of the {} has data that unwrapping trusts in half of the pairs, and a temporal coherence of at least {}",
                 self.model.size,

@@ -35,9 +35,13 @@ pub struct Ties {
 }
 
 impl Ties {
-    /// Fails if the user chose `pixel`, and it is not good in every pair. If we chose it, no pixel was, and
-    /// the pairs that it lacks are left out everywhere.
-    pub fn at(inputs: &Inputs, model: &Model, pixel @ (row, col): (usize, usize)) -> Result<Self> {
+    /// Fails unless `pixel` is good in every pair but those `left_out`, which no pixel will use.
+    pub fn at(
+        inputs: &Inputs,
+        model: &Model,
+        pixel @ (row, col): (usize, usize),
+        left_out: &[usize],
+    ) -> Result<Self> {
         let (rect, mut ties) = (
             Rect::at(row, col, Shape::square(1)),
             Self { pixel, phases: Vec::new(), components: Vec::new(), bridges: Vec::new() },
@@ -47,17 +51,16 @@ impl Ties {
             ties.phases.push(window.phase[(0, 0)]);
             ties.components.push(window.components.map_or(1, |labels| labels.view()[(0, 0, 0)]));
         })?;
+        left_out.iter().for_each(|&pair| ties.phases[pair] = f32::NAN);
         let advice = "choose another, or leave the choice to swathflow";
-        for (pair, name) in model.pair_names().enumerate() {
+        for (pair, name) in
+            model.pair_names().enumerate().filter(|(pair, _)| !left_out.contains(pair))
+        {
             let fault = match (ties.phases[pair].is_nan(), ties.components[pair]) {
                 (true, _) => "has no data",
                 (_, 0) => "was not trusted by unwrapping",
                 _ => continue,
             };
-            if model.options.reference_pixel.is_none() {
-                ties.phases[pair] = f32::NAN;
-                continue;
-            }
             bail!("the reference pixel {row},{col} {fault} in the pair {name}; {advice}");
         }
         if let Some(low) = reader
@@ -96,7 +99,7 @@ impl Ties {
             format!("; dates without any other are lost, so consider --exclude {}", lost.join(","))
         };
         Some(format!(
-            "{} pair(s), such as {}, are empty or not trusted even on the best ground, and are left out{advice}",
+            "{} pair(s), such as {}, are empty or hardly trusted, and are left out{advice}",
             out.len(),
             out.first()?
         ))

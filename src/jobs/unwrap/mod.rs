@@ -12,7 +12,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use swathflow_insar::{Fringe, UnwrappedTile, Unwrapping, is_data};
 use swathflow_raster::output::{Block, Destination, Encoder, Layer, Rasters};
-use swathflow_raster::source::{Wrapped, WrappedReader, list_wrapped};
+use swathflow_raster::source::{Extent, Wrapped, WrappedReader, list_wrapped};
 use swathflow_tiles::{Error, Grid, Rect, Result, Shape, Status, Tile, bail};
 
 use super::budget::{Footprint, first_that_fits};
@@ -162,6 +162,25 @@ impl Job for UnwrapJob {
 }
 
 impl UnwrapJob {
+    /// Fails unless pairs of `size` with evidence, whose files are yet to be made, can be unwrapped.
+    pub(super) fn check_budget(
+        method: UnwrapMethod,
+        size: Shape,
+        resources: &Resources,
+    ) -> Result<()> {
+        let least = match method {
+            UnwrapMethod::Merge => {
+                Tiled::least(&Extent::stored(size, Shape::square(128)), resources)
+            }
+            UnwrapMethod::Grow => {
+                Whole::splits(&[size], method, resources).pop().expect("there is a split").1
+            }
+        };
+        let least = Footprint { working: least.working + Evidence::BYTES, ..least };
+        first_that_fits([((), least)], resources, &format!("unwrapping pairs of {size} pixels"))
+            .map(drop)
+    }
+
     /// For `inputs` in place of its own, and with any `evidence` for each.
     pub(super) fn plan_for(
         &self,
@@ -177,9 +196,13 @@ impl UnwrapJob {
             .expect("there is an input");
         let (size, peers) = (largest.extent.size(), resources.peers());
         let blocks = Unwrapping::new(size).blocks();
-        let whole = Whole::splits(&inputs, self.method, resources)
-            .into_iter()
-            .map(|(whole, footprint)| (Split::Whole(whole), footprint));
+        let whole = Whole::splits(
+            &Vec::from_iter(inputs.iter().map(|input| input.extent.size())),
+            self.method,
+            resources,
+        )
+        .into_iter()
+        .map(|(whole, footprint)| (Split::Whole(whole), footprint));
         let tiled = Tiled::splits(&inputs, resources)
             .map(|(tiled, footprint)| (Split::Tiled(tiled), footprint));
         // Whole images need no exchange, and are best when there are enough of them for the workers.

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use swathflow_insar::{Fringe, PlaceRegions, UnwrapPhase, UnwrappedTile, Unwrapping};
 use swathflow_kernels::unwrap::{MergedBlock, Merger, Outline, Placement};
 use swathflow_raster::output::Encoder;
-use swathflow_raster::source::{Wrapped, WrappedReader, read_tiles};
+use swathflow_raster::source::{Extent, Wrapped, WrappedReader, read_tiles};
 use swathflow_tiles::{
     ExchangeHalo, Flow, FlowControl, Fork, Grid, Rect, Result, Shape, Status, Window, Work,
 };
@@ -25,6 +25,8 @@ use crate::jobs::{Resources, Run};
 const READ_WINDOW: Shape = Shape::new(256, 512);
 /// A block's outline while all are merged. Single looks at a coherence of 0.3 break the ground up most.
 const OUTLINE_BYTES: usize = 512 << 10;
+/// What the allocator keeps of earlier blocks' votes.
+const FREED_BYTES: usize = 64 << 20;
 /// For each pixel of a block that is being raised and compressed.
 const RESULT_BYTES: usize = 16;
 
@@ -62,7 +64,10 @@ impl Tiled {
         ];
         choices.map(|(keeps_blocks, spare, parts)| {
             let split = Self { keeps_blocks, spare, parts };
-            let footprints = inputs.iter().map(|input| split.footprint(input, resources));
+            let footprints = inputs.iter().map(|input| {
+                let own = split.footprint(&input.extent, resources);
+                Footprint { cache: own.cache + resources.workers * input.mismatched_bytes(), ..own }
+            });
             (
                 split,
                 footprints
@@ -73,15 +78,20 @@ impl Tiled {
     }
 
     /// The windows that are read, and how far reading may run ahead of the blocks.
-    fn reading(&self, input: &Wrapped) -> (Grid, Window) {
-        let blocks = Unwrapping::new(input.extent.size()).blocks();
-        let windows = input.extent.windows(READ_WINDOW, self.parts).placed_like(&blocks);
+    fn reading(&self, extent: &Extent) -> (Grid, Window) {
+        let blocks = Unwrapping::new(extent.size()).blocks();
+        let windows = extent.windows(READ_WINDOW, self.parts).placed_like(&blocks);
         let window = Window::new(&windows, &blocks, self.spare, |rect| rect.grow(Unwrapping::HALO));
         (windows, window)
     }
 
-    fn footprint(&self, input: &Wrapped, resources: &Resources) -> Footprint {
-        let (size, (windows, window)) = (input.extent.size(), self.reading(input));
+    /// The smallest split of an image that is stored like `extent`.
+    pub fn least(extent: &Extent, resources: &Resources) -> Footprint {
+        Self { keeps_blocks: false, spare: 0, parts: 16 }.footprint(extent, resources)
+    }
+
+    fn footprint(&self, extent: &Extent, resources: &Resources) -> Footprint {
+        let (size, (windows, window)) = (extent.size(), self.reading(extent));
         let (blocks, slivers) =
             (Unwrapping::new(size).blocks(), 2 * Unwrapping::HALO.rows * size.cols);
         let (block, fringe) = (blocks.tile().within(size).area(), size_of::<Fringe>());
@@ -92,9 +102,8 @@ impl Tiled {
                 + kept,
             working: Merger::bytes(size)
                 + (2 * block + 2 * windows.tile().within(size).area()) * fringe,
-            cache: cache_for(&input.extent, &windows, fringe, resources)
-                + resources.workers * input.mismatched_bytes(),
-            fixed: blocks.ids().len() * OUTLINE_BYTES,
+            cache: cache_for(extent, &windows, fringe, resources),
+            fixed: blocks.ids().len() * OUTLINE_BYTES + (size.area() * 64).min(FREED_BYTES),
         }
     }
 
@@ -129,7 +138,7 @@ impl Tiled {
         image: &Image,
         status: &Status,
     ) -> (StreamVec<'scope, u64, (MergedBlock, Outline)>, Flow<u64>, Window) {
-        let (windows, window) = self.reading(&image.input);
+        let (windows, window) = self.reading(&image.input.extent);
         let (flow, totals, total) =
             (Flow::new(&windows, status), status.clone(), image.total(VALID));
         let (mut reader, own) = (WrappedReader::new(&image.input), image.clone());

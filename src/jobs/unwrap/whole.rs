@@ -6,7 +6,7 @@ use std::sync::Arc;
 use swathflow_insar::UnwrappedTile;
 use swathflow_kernels::unwrap::{GROW_BYTES, Merger, grow};
 use swathflow_raster::output::Encoder;
-use swathflow_raster::source::{Wrapped, WrappedReader, read_tiles};
+use swathflow_raster::source::{WrappedReader, read_tiles};
 use swathflow_tiles::{Flow, FlowControl, Grid, Rect, Result, Shape, Window, Work};
 use timely::dataflow::operators::vec::Map;
 
@@ -29,15 +29,15 @@ pub(super) struct Whole {
 impl Whole {
     /// From fastest to smallest.
     pub fn splits(
-        inputs: &[Arc<Wrapped>],
+        sizes: &[Shape],
         method: UnwrapMethod,
         resources: &Resources,
     ) -> Vec<(Self, Footprint)> {
-        let sizes = || inputs.iter().map(|input| input.extent.size());
-        let (pixels, count) = (sizes().map(Shape::area).max().unwrap_or(0), inputs.len());
+        let (pixels, count) =
+            (sizes.iter().copied().map(Shape::area).max().unwrap_or(0), sizes.len());
         let bytes =
             if method == UnwrapMethod::Grow { INPUT_BYTES + GROW_BYTES } else { MERGE_BYTES };
-        let each = pixels * bytes + sizes().map(Merger::bytes).max().unwrap_or(0);
+        let each = pixels * bytes + sizes.iter().copied().map(Merger::bytes).max().unwrap_or(0);
         let workers = resources.workers;
         [2 * resources.peers()]
             .into_iter()

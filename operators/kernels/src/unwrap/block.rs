@@ -102,7 +102,7 @@ impl Merger {
     /// The most memory that it takes for the blocks of an image of `size`.
     pub fn bytes(size: Shape) -> usize {
         let window = Rect::whole(BLOCK).grow(HALO).grow(HALO).shape().within(size);
-        (window.rows + 20) * (window.cols + 24) * 200
+        (window.rows + 20) * (window.cols + 24) * 280
     }
 
     /// A whole image.
