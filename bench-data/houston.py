@@ -6,9 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import rasterio
-from common import Bench, Row, read
+from common import Bench, Row
 from rasterio.transform import from_origin
 
 WAVELENGTH = 0.05546576
@@ -56,13 +55,7 @@ def measure(bench: Bench) -> list[Row]:
         min(bench.run(*command, "--overwrite")[0] for _ in range(3)),
         min(dolphin(slcs, theirs) for _ in range(2)),
     ]
-    velocities = [1000 * read(ours / "velocity.tif")]
-    velocities.append(1000 * read(theirs / "timeseries/velocity.tif"))
-    difference = velocities[0] - velocities[1]
-    scatter = 1.4826 * np.nanmedian(abs(difference - np.nanmedian(difference)))
+    names = ["swathflow", "dolphin"]
     return [
-        {"program": name, "CPU seconds": time, "deviation from ours, mm/yr": float(deviation)}
-        for name, time, deviation in zip(
-            ["swathflow", "dolphin"], seconds, [0, scatter], strict=True
-        )
+        {"program": name, "CPU seconds": time} for name, time in zip(names, seconds, strict=True)
     ]
