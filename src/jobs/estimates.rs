@@ -3,11 +3,12 @@
 
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use swathflow_insar::{Complex32, Slc};
 use swathflow_raster::source::{Extent, Stack, StackReader};
-use swathflow_tiles::{Error, Result, Status};
+use swathflow_tiles::{Context, Error, Result, Status};
 use timely::dataflow::StreamVec;
 use timely::dataflow::operators::ToStream;
 use timely::dataflow::operators::vec::Map;
@@ -91,7 +92,16 @@ impl Estimates {
                 found
             })
         })?;
-        let mut all = Vec::from_iter(run.cluster.gather(finished.records)?.into_iter().flatten());
+        // Control messages are JSON, which is bulky and has no NaN.
+        let packed =
+            bincode::serialize(&finished.records).map(|bytes| BASE64_STANDARD.encode(bytes));
+        drop(finished);
+        let mut all: Vec<(usize, R)> = Vec::new();
+        for text in run.cluster.gather(packed.expect("estimates are plain data"))? {
+            let unreadable = || "another process runs another job";
+            let bytes = BASE64_STANDARD.decode(text).context(unreadable)?;
+            all.append(&mut bincode::deserialize(&bytes).context(unreadable)?);
+        }
         all.sort_by_key(|(at, _)| *at);
         Ok(all.into_iter().map(|(_, found)| found).collect())
     }

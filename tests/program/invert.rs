@@ -89,7 +89,8 @@ fn mexico_city_matches_mintpy_and_survives_patches_of_wrong_cycles() {
         folder.run(&format!("invert broken -o out --method {method} --wavelength 0.05550415767769124 --coherence {MEXICO}/geotiffs {options}"));
         error(&folder, "out/velocity.tif", &truth).0
     });
-    assert!(robust < plain / 2.0, "{robust} against {plain}");
+    // Two of its dates have only two pairs, which cannot outvote each other.
+    assert!(robust < 0.7 * plain, "{robust} against {plain}");
 }
 
 #[test]
@@ -207,6 +208,11 @@ fn corrections_find_what_was_put_in_on_any_split() {
         "{dry} against {wet}"
     );
 
+    write_pairs(
+        &folder,
+        |at| &truth * years(at) + weather(at),
+        |_, phase| phase.slice_mut(s![60..90, 120..135]).fill(f32::NAN),
+    );
     let all = "invert pairs --atmosphere-filter --deramp --bridge";
     folder.run(&format!("{all} -o one -w 1"));
     folder.run(&format!("{all} -o many -n 2 -w 2"));

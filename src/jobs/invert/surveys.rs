@@ -17,7 +17,7 @@ use super::{Inputs, Model, Solving, reference};
 use crate::jobs::Run;
 
 /// Bridges and ramps are found on a grid of at most this many cells a side.
-const CELLS: usize = 96;
+const CELLS: usize = 64;
 
 fn cell_edge(size: Shape) -> usize {
     size.rows.max(size.cols).div_ceil(CELLS)
@@ -26,8 +26,8 @@ fn cell_edge(size: Shape) -> usize {
 /// The memory of what the surveys gather.
 pub fn gathered_bytes(model: &Model) -> usize {
     let cells = Rect::whole(model.size).cells(cell_edge(model.size)).area();
-    let each = usize::from(model.options.bridge) * model.pairs().len() * 48
-        + usize::from(model.options.deramp) * model.dates.len() * 12;
+    let each = usize::from(model.options.bridge) * model.pairs().len() * 160
+        + usize::from(model.options.deramp) * model.dates.len() * 32;
     cells * each + model.pairs().len() * 16_000
 }
 

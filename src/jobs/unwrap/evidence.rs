@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
-use ndarray::{Array2, Zip, s};
-use swathflow_insar::{Boxes, Complex32, Fringe, InstructionSet, is_data};
+use ndarray::s;
+use swathflow_insar::{Boxes, Fringe, InstructionSet};
 use swathflow_kernels::interferogram::interfere;
 use swathflow_raster::source::{Stack, StackReader};
 use swathflow_tiles::{Grid, Rect, Result, Shape, Tile};
@@ -38,9 +38,8 @@ impl Evidence {
         linked: &Tile<Fringe>,
         core: Rect,
     ) -> Result<Tile<Fringe>> {
-        let (Boxes { looks, window }, mut readers) =
-            (self.boxes, self.slcs.each_ref().map(|slc| StackReader::new(slc, 1)));
-        let noise = (window.times(looks).area() as f32).sqrt().recip();
+        let (looks, mut readers) =
+            (self.boxes.looks, self.slcs.each_ref().map(|slc| StackReader::new(slc, 1)));
         let mut weighed = linked.crop(core).expect("it holds its core").plane_view(0).to_owned();
         let parts = Grid::new(core.shape(), PART.over(looks));
         for part in parts.ids().map(|id| parts.rect(id)) {
@@ -48,33 +47,32 @@ impl Evidence {
             let around = linked.crop(own.grow(self.reach())).expect("it holds its core");
             let (phases, pixels) = (around.plane_view(0), around.rect().times(looks));
             let (first, second) = (readers[0].read(pixels)?, readers[1].read(pixels)?);
-            let mut turned = Array2::zeros(first.plane_view(0).dim());
+            // Phases alone, or one bright target would make any window coherent.
+            let [mut turned, second] = [first, second]
+                .map(|slc| slc.plane_view(0).mapv(|sample| sample / sample.norm_sqr().sqrt()));
             for (row, col) in Rect::whole(looks).positions() {
                 let look = s![row..; looks.rows, col..; looks.cols];
-                Zip::from(turned.slice_mut(look))
-                    .and(first.plane_view(0).slice(look))
-                    .and(phases)
-                    .for_each(|turned, sample, fringe| {
-                        *turned = if is_data(fringe.value) {
-                            sample * fringe.value.conj()
-                        } else {
-                            Complex32::ZERO
-                        }
-                    });
+                turned
+                    .slice_mut(look)
+                    .zip_mut_with(&phases, |sample, fringe| *sample *= fringe.value.conj());
             }
             let (_, coherence) = interfere(
                 simd,
-                [turned.view(), second.plane_view(0)],
+                [turned.view(), second.view()],
                 own.relative_to(&around.rect()),
                 &self.boxes,
             );
-            weighed.slice_mut(s![part.rows(), part.cols()]).zip_mut_with(
-                &coherence,
-                |fringe, &own| {
-                    let above_noise = (own / noise - 1.3) / 1.7;
-                    fringe.coherence *= if above_noise > 0.0 { above_noise.min(1.0) } else { 0.0 };
-                },
-            );
+            for ((row, col), &coherence) in coherence.indexed_iter() {
+                // At the image's edge the window is cut, and noise has more coherence.
+                let window =
+                    Rect::at(own.top + row, own.left + col, Shape::square(1)).grow(self.reach());
+                let samples = window
+                    .intersect(&around.rect())
+                    .map_or(0, |window| window.area() * looks.area());
+                let above_noise = (coherence * (samples as f32).sqrt() - 1.3) / 1.7;
+                weighed[(part.top + row, part.left + col)].coherence *=
+                    if above_noise > 0.0 { above_noise.min(1.0) } else { 0.0 };
+            }
         }
         Ok(Tile::from_plane(core, weighed))
     }
