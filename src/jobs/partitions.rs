@@ -17,7 +17,7 @@ use timely::dataflow::operators::vec::Map;
 use super::budget::{Footprint, cache_for, first_that_fits, slack};
 use super::run::discard;
 use super::stack::OpenStack;
-use super::step::manifest;
+use super::step::{manifest, wavelength_tag};
 use super::{Contents, Options, Output, Resources, Run, Sink, Step};
 
 /// The input pixels of a storage block. It is also the default tile, so that no result waits for
@@ -114,11 +114,11 @@ impl Local {
                 .georeferencing
                 .cropped(crop)
                 .scaled(looks.rows as f64, looks.cols as f64),
-            tags: (wavelength
-                .map(|metres| ("WAVELENGTH_METRES".to_owned(), metres.to_string()))
-                .into_iter())
-            .chain(stack.flattening.map(|known| (Flattening::TAG.to_owned(), known.to_string())))
-            .collect(),
+            tags: (wavelength.map(wavelength_tag).into_iter())
+                .chain(
+                    stack.flattening.map(|known| (Flattening::TAG.to_owned(), known.to_string())),
+                )
+                .collect(),
             layers: self.layers.clone(),
         };
         let in_output = |edge: u32| {

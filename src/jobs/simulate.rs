@@ -18,7 +18,7 @@ use timely::dataflow::operators::Concat;
 
 use super::budget::{Footprint, first_that_fits};
 use super::run::{discard, planes};
-use super::step::{as_text, file_name, manifest};
+use super::step::{as_text, file_name, manifest, wavelength_tag};
 use super::{Contents, Job, Options, Output, Resources, Sink, Step};
 
 const FIRST_DATE: jiff::civil::Date = jiff::civil::date(2020, 1, 1);
@@ -145,9 +145,7 @@ impl Job for SimulateStack {
             .tag("SIGN", "positive toward the sensor");
         let mut rasters =
             rasters(self.size, 128, slcs.chain(phases).chain([velocity]).collect(), options)?;
-        rasters
-            .tags
-            .push(("WAVELENGTH_METRES".to_owned(), simulate::Stack::WAVELENGTH.to_string()));
+        rasters.tags.push(wavelength_tag(simulate::Stack::WAVELENGTH));
         let output = (
             manifest("simulate stack", self, options, &[]),
             Destination::Folder(self.output.clone()),

@@ -231,3 +231,8 @@ pub(super) fn file_name<'a>(output: &'a Path, extension: &str) -> Result<&'a str
         Error::Usage(format!("{} must name a file that ends in .{extension}", output.display()))
     })
 }
+
+/// The tag that gives an output's wavelength.
+pub(super) fn wavelength_tag(metres: f64) -> (String, String) {
+    ("WAVELENGTH_METRES".to_owned(), metres.to_string())
+}

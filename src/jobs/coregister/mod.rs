@@ -15,7 +15,7 @@ use swathflow_tiles::{Error, Grid, Rect, Result, Shape, bail};
 
 use super::estimates::{Estimates, slc};
 use super::stack::OpenStack;
-use super::step::manifest;
+use super::step::{manifest, wavelength_tag};
 use super::{Contents, Job, Options, Output, Resources, Run, StackOptions, Step};
 use resampling::Resampler;
 
@@ -69,9 +69,7 @@ impl Job for CoregisterJob {
             size,
             block: BLOCK,
             georeferencing: grid.frame.georeferencing.cropped(area),
-            tags: Vec::from_iter(
-                wavelength.map(|metres| ("WAVELENGTH_METRES".to_owned(), metres.to_string())),
-            ),
+            tags: Vec::from_iter(wavelength.map(wavelength_tag)),
             layers: dates.iter().map(layer).collect(),
         };
         let tiles = Grid::new(

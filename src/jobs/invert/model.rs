@@ -14,6 +14,7 @@ use swathflow_tiles::{Error, Result, Shape, bail};
 
 use super::{Connection, InvertMethod, InvertOptions};
 use crate::jobs::lists::read_baselines;
+use crate::jobs::step::wavelength_tag;
 
 pub const NETWORK: &str = "pairs.txt";
 pub const REPORT: &str = "report.html";
@@ -182,9 +183,7 @@ impl Model {
                 "adds baseline x error / (slant range x sin incidence) to the displacement",
             )
         }));
-        let tags = Vec::from_iter(
-            self.wavelength.map(|metres| ("WAVELENGTH_METRES".to_owned(), metres.to_string())),
-        );
+        let tags = Vec::from_iter(self.wavelength.map(wavelength_tag));
         Rasters { size: self.size, block: Shape::square(128), georeferencing, tags, layers }
     }
 }

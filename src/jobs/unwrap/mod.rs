@@ -16,7 +16,7 @@ use swathflow_raster::source::{Extent, Wrapped, WrappedReader, list_wrapped};
 use swathflow_tiles::{Error, Grid, Rect, Result, Shape, Status, Tile, bail};
 
 use super::budget::{Footprint, first_that_fits};
-use super::step::{as_flag, manifest};
+use super::step::{as_flag, manifest, wavelength_tag};
 use super::{Contents, ImageSink, Job, Options, Output, Resources, Step};
 pub(super) use evidence::Evidence;
 use tiled::Tiled;
@@ -121,10 +121,7 @@ impl UnwrapJob {
             Layer::new::<f32>(name("height"), "height, relative within each component")
                 .tag("UNITS", "m")
         }));
-        let wavelength = input
-            .file
-            .wavelength
-            .map(|(metres, _)| ("WAVELENGTH_METRES".to_owned(), metres.to_string()));
+        let wavelength = input.file.wavelength.map(|(metres, _)| wavelength_tag(metres));
         Rasters {
             size: input.extent.size(),
             block: STORAGE_BLOCK,
