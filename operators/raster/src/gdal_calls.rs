@@ -1,8 +1,9 @@
 //! The calls that the `gdal` crate lacks, or whose failures it misses.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::path::Path;
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
 use gdal::{Dataset, DatasetOptions, GdalOpenFlags};
@@ -158,16 +159,23 @@ pub(crate) fn open(path: &Path) -> Result<Dataset> {
         .context(|| format!("cannot open {name}"))
 }
 
-/// The files that make up `dataset`: its data, headers and sidecars, and a VRT's sources.
-pub(crate) fn file_list(dataset: &Dataset) -> Vec<String> {
-    // SAFETY: the list is ours, is null or ends in null, and is read before it is freed.
+/// # Safety
+/// `list` is null, or one of GDAL's lists of strings that nothing else owns.
+pub(crate) unsafe fn take_list(list: *mut *mut c_char) -> Vec<PathBuf> {
+    // SAFETY: the caller's promise. The list is read before it is freed.
     unsafe {
-        let list = gdal_sys::GDALGetFileList(dataset.c_dataset());
-        let files =
-            (0..gdal_sys::CSLCount(list)).map(|at| text(*list.offset(at as isize))).collect();
+        let entry =
+            |at: c_int| OsStr::from_bytes(CStr::from_ptr(*list.add(at as usize)).to_bytes());
+        let entries = (0..gdal_sys::CSLCount(list)).map(|at| entry(at).into()).collect();
         gdal_sys::CSLDestroy(list);
-        files
+        entries
     }
+}
+
+/// The files that make up `dataset`: its data, headers and sidecars, and a VRT's sources.
+pub(crate) fn file_list(dataset: &Dataset) -> Vec<PathBuf> {
+    // SAFETY: the dataset is open, and the list is ours.
+    unsafe { take_list(gdal_sys::GDALGetFileList(dataset.c_dataset())) }
 }
 
 /// Reads `rect` of `bands`, which count from 1, into `planes`.

@@ -5,6 +5,7 @@ mod gdal_calls;
 mod georeferencing;
 pub mod output;
 pub mod source;
+pub mod vsi;
 
 pub use gdal_calls::{SampleType, Stored, set_cache_bytes, silence_gdal};
 pub use georeferencing::Georeferencing;

@@ -109,7 +109,7 @@ impl RasterFile {
             bands: dataset.raster_count(),
             sample_type: SampleType::of_band(&dataset, 1),
             nodata: band.no_data_value(),
-            files: file_list(&dataset).into_iter().map(PathBuf::from).collect(),
+            files: file_list(&dataset),
             wavelength,
             flattening: Flattening::of(&dataset),
             reference_date: dataset
