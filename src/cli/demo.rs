@@ -116,7 +116,7 @@ impl Demo {
     fn draw(&self) -> Result<[Vec<Picture>; 3]> {
         let at = |name: &str| self.folder.join(name);
         let plane = |name: &str| read_real(&at(name));
-        let stack = list_stack(&[at("stack")], &[])?.files;
+        let stack = list_stack(&[at("stack")], &Default::default())?.bursts.remove(0);
         let (first, soon, last) = (stack[0].date, stack[3].date, stack[stack.len() - 1].date);
         let complex = |name: &str| read_complex(&at(name));
         let interferogram = |one: Date, other: Date| {
@@ -156,6 +156,6 @@ fn read_real(path: &Path) -> Result<Array2<f64>> {
 }
 
 fn read_complex(path: &Path) -> Result<Array2<Complex32>> {
-    let stack = Arc::new(Stack::of_one(path, None)?);
+    let stack = Arc::new(Stack::of_undated([path], None)?);
     Ok(StackReader::new(&stack, 1).read(Rect::whole(stack.extent.size()))?.plane_view(0).to_owned())
 }

@@ -10,7 +10,7 @@ use swathflow_insar::{Boxes, is_data};
 use swathflow_kernels::series::Blur;
 use swathflow_raster::output::{Destination, Rasters};
 use swathflow_raster::source::{
-    Date, DatedFile, Extent, RealRaster, Stack, StackReader, UnwrappedPairs, Wrapped,
+    Date, DatedSlc, Extent, RealRaster, Stack, StackReader, UnwrappedPairs, Wrapped,
 };
 use swathflow_tiles::{Context, Error, Rect, Result, Shape, bail};
 
@@ -152,8 +152,10 @@ impl Job for DisplacementJob {
         let input = given.open("displacement", output, options)?;
         let linking = job.link_job().plan(options, resources)?;
         let Rasters { size, georeferencing, tags, .. } = linking.outputs[0].rasters()[0].clone();
-        let (dates, table) =
-            (input.stack.dates.clone(), self.network.table(given, &input.stack.dates)?);
+        let (dates, table) = (
+            input.stack.dates.clone(),
+            self.network.table(given, &input.stack.dates, &input.baselines)?,
+        );
         let facts = Facts {
             dates,
             pairs: table.pairs().to_vec(),
@@ -207,7 +209,10 @@ impl DisplacementJob {
         let earlier =
             if self.keep && !options.overwrite { Earlier::Refuse } else { Earlier::Replace };
         run.check_shared(0)?;
-        run.stage(&self.link_job(), &options, earlier)?;
+        let mut link = self.link_job();
+        // The plan has checked it.
+        link.on.stack.min_coverage = Some(0.0);
+        run.stage(&link, &options, earlier)?;
         let creation_options =
             if self.keep { options.creation_options.clone() } else { Vec::new() };
         let options = Options { crop: None, creation_options, ..options };
@@ -279,8 +284,7 @@ struct UnwrapLinked<'a> {
 impl Job for UnwrapLinked<'_> {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let dates = &self.model.dates;
-        let slc =
-            |date: Date| DatedFile { date, path: self.linked.join(format!("{date}.slc.tif")) };
+        let slc = |date: Date| DatedSlc::new(date, &self.linked.join(format!("{date}.slc.tif")));
         // That of the later date's ministack, so that no later date changes the pair.
         let coherence = |date: usize| {
             let ministacks = dates[..=date]

@@ -7,7 +7,7 @@ use serde::Serialize;
 use swathflow_insar::{Boxes, Complex32, Interfere, Ramps, phase};
 use swathflow_kernels::ramp;
 use swathflow_raster::output::{Destination, Layer};
-use swathflow_raster::source::Stack;
+use swathflow_raster::source::{Stack, find_slc};
 use swathflow_tiles::{Error, Fork, Result, Shape, Tile, Work};
 use timely::dataflow::operators::{Concat, ToStream};
 
@@ -15,7 +15,7 @@ use super::partitions::Local;
 use super::ramps;
 use super::stack::OpenStack;
 use super::step::{as_text, file_name};
-use super::{Job, NetworkOptions, Options, Resources, StackOptions, Step};
+use super::{ImageChoice, Job, NetworkOptions, Options, Resources, StackOptions, Step};
 
 /// The longest edge of the looks and of the window. Each sum is then exact enough, and has a small halo.
 const MAX_EDGE: usize = 64;
@@ -131,6 +131,10 @@ pub struct PhaseJob {
     #[arg(short, long, value_name = "FILE")]
     #[serde(skip)]
     pub output: PathBuf,
+    /// Which image of the file.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub choice: ImageChoice,
 }
 
 impl Job for PhaseJob {
@@ -145,7 +149,10 @@ impl Job for PhaseJob {
             looks: Shape::square(1),
             workspace: (0, 0),
         };
-        let input = OpenStack::new(Stack::of_one(&self.slc, options.crop)?);
+        let input = OpenStack::new(Stack::of_one(
+            &find_slc(&self.slc, &self.choice.wanted())?,
+            options.crop,
+        )?);
         local.into_step(input, self, options, resources, |partitions, _, sink, status| {
             let phases = partitions.work("Phase", status, |tile| {
                 Ok((0, Tile::new(tile.core, tile.assemble().view().mapv(phase))))

@@ -1,8 +1,8 @@
-//! Lists of pairs and of baselines, as people and spreadsheets save them.
+//! Lists of dates, pairs and baselines, as people and spreadsheets save them.
 
 use std::path::Path;
 
-use swathflow_raster::source::Date;
+use swathflow_raster::source::{Date, read_text};
 use swathflow_tiles::{Context, Result, bail};
 
 /// The dates of each pair in the list at `path`, with the number of its line.
@@ -15,10 +15,9 @@ pub(super) fn read_baselines(path: &Path) -> Result<Vec<(Date, f64)>> {
     parse_baselines(&read_text(path)?).context(|| path.display())
 }
 
-/// The text of a list that a user wrote, with plain line ends.
-pub fn read_text(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path).context(|| format!("cannot read {}", path.display()))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
+/// The dates in the list at `path`, in its order.
+pub(super) fn read_dates(path: &Path) -> Result<Vec<Date>> {
+    parse_dates(&read_text(path)?).context(|| path.display())
 }
 
 /// The lines that hold more than separators and comments, with their numbers.
@@ -42,6 +41,26 @@ fn is_heading(line: &str) -> bool {
     line.chars()
         .find(|letter| letter.is_alphanumeric())
         .is_some_and(|first| !first.is_ascii_digit())
+}
+
+/// One on each line, beside anything else, or all on one line.
+fn parse_dates(text: &str) -> Result<Vec<Date>> {
+    let has_date = |line: &str| Date::find_all(line).next().is_some();
+    let lines = Vec::from_iter(
+        content_lines(text).skip_while(|(_, line)| is_heading(line) && !has_date(line)),
+    );
+    let mut dates = Vec::new();
+    for &(number, line) in &lines {
+        match Vec::from_iter(Date::find_all(line).map(|(date, _)| date))[..] {
+            [only] => dates.push(only),
+            ref all @ [_, _, ..] if lines.len() == 1 => dates.extend(all),
+            _ => bail!(
+                "line {number} must hold one date, such as 20180106 or 2018-01-06, but is `{}`",
+                line.trim()
+            ),
+        }
+    }
+    Ok(dates)
 }
 
 fn parse_pairs(text: &str) -> Result<Vec<(usize, [Date; 2])>> {
@@ -133,7 +152,89 @@ fn metres(field: &str) -> Option<f64> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+
+    /// `rows` as some program saves them, after `heading` or without it.
+    fn saved(heading: &'static [&str], rows: Vec<Vec<String>>) -> impl Strategy<Value = String> {
+        ("(,|;|\t| +|, )", "\"?", "\n( *\n|# note\n)?", any::<bool>()).prop_map(
+            move |(separator, quote, end, is_headed)| {
+                let heading = Vec::from_iter(heading.iter().map(|name| name.to_string()));
+                let line = |row: &Vec<String>| {
+                    Vec::from_iter(row.iter().map(|field| format!("{quote}{field}{quote}")))
+                        .join(&separator)
+                        + &end
+                };
+                is_headed.then_some(&heading).into_iter().chain(&rows).map(line).collect()
+            },
+        )
+    }
+
+    type Entry = (String, f64);
+
+    /// Distinct dates in either spelling, each with a number.
+    fn entries() -> impl Strategy<Value = Vec<Entry>> {
+        let days = prop::collection::btree_map((1992..2040, 1..=12, 1..=28), -50_000..50_000, 2..6);
+        (days, "-?").prop_map(|(days, dash)| {
+            let entry = |((year, month, day), tenths): ((i32, i32, i32), i32)| {
+                (format!("{year}{dash}{month:02}{dash}{day:02}"), f64::from(tenths) / 10.0)
+            };
+            days.into_iter().map(entry).collect()
+        })
+    }
+
+    fn listed(
+        heading: &'static [&str],
+        row: fn(&[Entry], usize) -> Vec<String>,
+    ) -> impl Strategy<Value = (Vec<Entry>, String)> {
+        entries().prop_flat_map(move |all| {
+            (Just(all.clone()), saved(heading, (0..all.len()).map(|at| row(&all, at)).collect()))
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn baselines_survive_saving(
+            (all, text) in listed(&["date", "bperp"], |all, at| vec![all[at].0.clone(), all[at].1.to_string()]),
+        ) {
+            prop_assert_eq!(parse_baselines(&text), Ok(all.iter().map(|(day, metres)| (date(day), *metres)).collect()));
+        }
+
+        #[test]
+        fn pairs_survive_saving(
+            (all, text) in listed(&["first", "second"], |all, at| vec![all[0].0.clone(), all[at].0.clone()]),
+        ) {
+            let pairs = Vec::from_iter(parse_pairs(&text).unwrap().into_iter().map(|(_, pair)| pair));
+            prop_assert_eq!(pairs, Vec::from_iter(all.iter().map(|(day, _)| [date(&all[0].0), date(day)])));
+        }
+
+        #[test]
+        fn dates_survive_saving(
+            (all, text) in listed(&["band", "date"], |all, at| vec![(at + 1).to_string(), all[at].0.clone()]),
+        ) {
+            prop_assert_eq!(parse_dates(&text), Ok(all.iter().map(|(day, _)| date(day)).collect()));
+        }
+    }
+
+    #[test]
+    fn reads_dates_on_one_line_and_names_a_line_without_one() {
+        assert_eq!(
+            parse_dates("20180118, 2018-01-06"),
+            Ok(vec![date("20180118"), date("20180106")])
+        );
+        for bad in ["18/01/2018", "20180118,20180130", "none"] {
+            assert!(
+                parse_dates(&format!("20180106\n{bad}"))
+                    .unwrap_err()
+                    .to_string()
+                    .starts_with("line 2")
+            );
+        }
+    }
 
     fn date(text: &str) -> Date {
         text.parse().unwrap()

@@ -5,6 +5,7 @@
 //! before it have run, so that it can read their outputs.
 
 mod budget;
+mod choice;
 mod coregister;
 mod displacement;
 mod estimates;
@@ -30,6 +31,7 @@ mod step;
 mod unwrap;
 
 pub use budget::default_memory;
+pub use choice::{Duplicates, ImageChoice, StackChoice};
 pub use coregister::CoregisterJob;
 pub use displacement::DisplacementJob;
 pub use events::{Event, Summary};
@@ -38,7 +40,7 @@ pub use export::{ExportFormat, ExportJob};
 pub use features::FeaturesJob;
 pub use interfere::{InterfereJob, PhaseJob};
 pub use invert::{InvertJob, InvertMethod, InvertOptions};
-pub use lists::{content_lines, read_text};
+pub use lists::content_lines;
 pub use neighbourhoods::{
     Connectivity, FilterJob, LinkJob, LinkMethod, LinkOptions, NeighboursJob, ShpJob, ShpOptions,
     Test,
@@ -50,4 +52,5 @@ pub use segment::{Extras, SceneOptions, SegmentJob, Strategy};
 pub use simulate::{SimulateScene, SimulateStack};
 pub use stack::StackOptions;
 pub use step::{Contents, Job, Options, Output, Resources, Step};
+pub use swathflow_raster::source::read_text;
 pub use unwrap::{UnwrapJob, UnwrapMethod};

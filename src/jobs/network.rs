@@ -12,7 +12,7 @@ use timely::dataflow::operators::{Exchange, ToStream};
 
 use super::StackOptions;
 use super::lists::{read_baselines, read_pairs};
-use super::stack::OpenStack;
+use super::stack::{OpenStack, own_baselines};
 
 const DEFAULT_NEAREST: u32 = 3;
 
@@ -27,8 +27,8 @@ pub struct NetworkOptions {
     /// Only pairs at most this many days apart
     #[arg(long, value_name = "N")]
     pub max_days: Option<u32>,
-    /// Only pairs whose baselines differ by at most this; needs --baselines
-    #[arg(long, value_name = "METRES", requires = "baselines", value_parser = super::step::positive)]
+    /// Only pairs whose baselines differ by at most this
+    #[arg(long, value_name = "METRES", value_parser = super::step::positive)]
     pub max_baseline: Option<f64>,
     /// Every pair
     #[arg(long, conflicts_with_all = ["nearest", "pairs"])]
@@ -61,7 +61,8 @@ impl NetworkOptions {
         input: &mut OpenStack,
         described: &str,
     ) -> Result<(PairTable, Vec<Layer>)> {
-        let (dates, table) = (&input.stack.dates, self.table(stack, &input.stack.dates)?);
+        let (dates, table) =
+            (&input.stack.dates, self.table(stack, &input.stack.dates, &input.baselines)?);
         if table.pairs().is_empty() {
             bail!(
                 "the network options leave no pair of dates; loosen them, and see what `swathflow pairs` lists"
@@ -74,33 +75,38 @@ impl NetworkOptions {
         Ok((table, layers))
     }
 
-    /// The pairs among `dates`, which are those of `stack`.
-    pub fn table(&self, stack: &StackOptions, dates: &[Date]) -> Result<PairTable> {
+    /// The pairs among `dates`, which are those of `stack`. Without a list of baselines, their `own` count.
+    pub fn table(
+        &self,
+        stack: &StackOptions,
+        dates: &[Date],
+        own: &[Option<f64>],
+    ) -> Result<PairTable> {
         if let Some(table) = &self.chosen {
             return Ok(table.clone());
         }
         let baselines = stack.baselines.as_deref().map(read_baselines).transpose()?;
-        let acquisition = |date: &Date| {
-            let baseline = baselines
-                .iter()
-                .flatten()
-                .find(|(listed, _)| listed.matches(date))
-                .map(|(_, baseline)| *baseline);
+        let acquisition = |(at, date): (usize, &Date)| {
+            let baseline = match &baselines {
+                Some(all) => all.iter().find(|(listed, _)| listed.matches(date)).map(|it| it.1),
+                None => own.get(at).copied().flatten(),
+            };
             match (baseline, self.max_baseline, &stack.baselines) {
                 (None, Some(_), Some(list)) => {
                     bail!("{} has no baseline for {date}", list.display())
                 }
-                (None, Some(_), None) => {
-                    Err(Error::Usage("--max-baseline needs --baselines".to_owned()))
-                }
+                (None, Some(_), None) => Err(Error::Usage(format!(
+                    "--max-baseline needs --baselines, since the stack gives none for {date}"
+                ))),
                 _ => Ok(Acquisition { day: date.day_number(), baseline }),
             }
         };
         let nearest = self.resolved().nearest.map(|nearest| nearest as usize);
         let network = Network { nearest, max_days: self.max_days, max_baseline: self.max_baseline };
-        let mut table = network.table(&dates.iter().map(acquisition).collect::<Result<Vec<_>>>()?);
+        let mut table =
+            network.table(&dates.iter().enumerate().map(acquisition).collect::<Result<Vec<_>>>()?);
         if let Some(list) = &self.pairs {
-            table = listed_pairs(list, dates, &stack.exclude)?
+            table = listed_pairs(list, dates, &stack.choice.exclude)?
                 .into_iter()
                 .filter(|pair| table.contains(pair.0, pair.1))
                 .collect();
@@ -157,7 +163,7 @@ fn listed_pairs(list: &Path, dates: &[Date], excluded: &[Date]) -> Result<Vec<(u
 /// List the pairs of dates that the network options choose
 #[derive(Clone, Debug, clap::Args)]
 pub struct PairsJob {
-    /// The stack, of which only the names are read.
+    /// The stack, whose pixels are not read.
     #[command(flatten)]
     pub stack: StackOptions,
     /// The network.
@@ -169,13 +175,14 @@ impl PairsJob {
     /// The stack's dates, the pairs among them, and what the user should know of those.
     pub fn plan(&self) -> Result<(Vec<Date>, PairTable, Vec<String>)> {
         let listing = self.stack.list()?;
-        let dates: Vec<_> = listing.files.iter().map(|file| file.date).collect();
-        let table = self.network.table(&self.stack, &dates)?;
+        let slcs = listing.slcs()?;
+        let dates = Vec::from_iter(slcs.iter().map(|slc| slc.date));
+        let table = self.network.table(&self.stack, &dates, &own_baselines(slcs))?;
         let empty = table
             .pairs()
             .is_empty()
             .then(|| "the network options leave no pair of dates".to_owned());
-        Ok((dates, table, listing.warning().into_iter().chain(empty).collect()))
+        Ok((dates, table, listing.warnings().into_iter().chain(empty).collect()))
     }
 
     /// The pairs' names, sorted, on process 0.

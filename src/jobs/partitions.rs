@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use swathflow_insar::{Complex32, is_data};
 use swathflow_raster::output::{Block, Destination, Layer, Rasters};
+use swathflow_raster::set_cache_bytes;
 use swathflow_raster::source::{Flattening, Stack, StackReader, read_tiles};
 use swathflow_runner::Finished;
 use swathflow_tiles::{
@@ -92,7 +93,9 @@ impl Local {
         ) -> StreamVec<'scope, u64, Block>,
         F: Send + Sync + 'static,
     {
-        let OpenStack { mut stack, inputs, wavelength, warnings, facts } = input;
+        let OpenStack {
+            mut stack, inputs, wavelength, mut warnings, facts, least_coverage, ..
+        } = input;
         let (looks, workers, crop) = (self.looks, resources.workers, stack.extent.crop);
         let size = crop.shape().over(looks);
         if size.area() == 0 {
@@ -134,6 +137,8 @@ impl Local {
             let strips = 2 * workers * phase.strip_bytes(grids.windows.tile().rows);
             footprint.cache += strips.min((resources.memory - footprint.total(resources)) / 2);
         }
+        set_cache_bytes(footprint.cache);
+        warnings.extend(stack.check_coverage(least_coverage, workers)?);
         let stack = Arc::new(stack);
         Ok(Step {
             manifest: manifest(self.command, parameters, options, &inputs),

@@ -1,32 +1,34 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::Value;
 use swathflow_raster::output::resolved;
-use swathflow_raster::source::{
-    Date, Flattening, Listing, Mask, RasterFile, SimulatedPhase, Stack, list_stack, refuse_raw_tops,
-};
+use swathflow_raster::source::{DatedSlc, Fact, Flattening, Listing, Mask, SimulatedPhase, Stack};
 use swathflow_tiles::{Result, bail};
 
-use super::Options;
-use super::step::positive;
+use super::step::{positive, share};
+use super::{Options, StackChoice};
 
 /// Which stack, and what is known of it.
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
 pub struct StackOptions {
-    /// A folder, or a list, of complex GeoTIFF or ENVI files with dates in their names
+    /// The folder that a processor wrote, a list of SLCs, or one file with a band for each date
     #[arg(value_name = "STACK", required = true)]
     #[serde(skip)]
     pub inputs: Vec<PathBuf>,
-    /// Leave these dates out
-    #[arg(long, value_name = "D,...", value_delimiter = ',', help_heading = "Stack")]
-    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_set")]
-    pub exclude: Vec<Date>,
-    /// The radar's wavelength, for the outputs' metadata [default: from the files' tags]
+    /// Which of its images.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub choice: StackChoice,
+    /// Refuse a date with data on less than this share of the others' ground; 0 skips the check [default: 0.7]
+    #[arg(long, value_name = "SHARE", value_parser = share, help_heading = "Stack")]
+    #[serde(skip)]
+    pub min_coverage: Option<f64>,
+    /// The radar's wavelength, for the outputs' metadata [default: from the files]
     #[arg(long, value_name = "METRES", value_parser = positive, help_heading = "Stack")]
     pub wavelength: Option<f64>,
-    /// A list with a date and its perpendicular baseline in metres on each line
+    /// A list with a date and its perpendicular baseline in metres on each line [default: any that the processor wrote, for --max-baseline]
     #[arg(long, value_name = "FILE", help_heading = "Stack")]
     #[serde(skip)]
     pub baselines: Option<PathBuf>,
@@ -44,43 +46,33 @@ pub struct StackOptions {
     pub flattened: bool,
 }
 
-pub(super) fn as_set<S: serde::Serializer>(
-    dates: &[Date],
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    BTreeSet::from_iter(dates).serialize(serializer)
-}
-
 impl StackOptions {
-    /// The stack's files, in order of time.
+    /// What the inputs hold.
     pub fn list(&self) -> Result<Listing> {
-        self.inputs.iter().try_for_each(|input| refuse_raw_tops(input))?;
-        let listing = list_stack(&self.inputs, &self.exclude).or_else(|error| {
-            // A folder of raw products is no stack, and that is the cause to name.
-            let entries = self.inputs.iter().flat_map(|input| input.read_dir()).flatten().flatten();
-            let paths = BTreeSet::from_iter(entries.map(|entry| entry.path()));
-            paths.iter().try_for_each(|path| refuse_raw_tops(path)).and(Err(error))
-        })?;
-        listing.files.iter().try_for_each(|file| refuse_raw_tops(&file.path))?;
-        Ok(listing)
+        self.choice.list(&self.inputs)
     }
 
-    /// The same for `command`, which pairs the dates and writes the folder `output`.
-    pub(super) fn list_for(&self, command: &str, output: &Path) -> Result<Listing> {
+    /// Its images in order of time, and what the user should know of them, for a `command` that pairs the
+    /// dates and writes the folder `output`.
+    pub(super) fn list_for(
+        &self,
+        command: &str,
+        output: &Path,
+    ) -> Result<(Vec<DatedSlc>, Vec<String>)> {
         let listing = self.list()?;
-        // Before the grids are compared, since those of raw products differ.
-        for file in &listing.files {
-            RasterFile::describe(&file.path)?.0.refuse_raw_tops()?;
-        }
-        if let [only] = &listing.files[..] {
+        let slcs = listing.slcs()?;
+        if let [only] = slcs {
+            // What is no SLC at all should not be said to lack a second date.
+            Stack::open(slcs, None)?;
             bail!(
                 "`{command}` needs at least two dates, and the stack has only {}",
-                only.path.display()
+                only.path().display()
             );
         }
         // Dated results beside the inputs would be taken for part of the stack next time.
         let holds_stack = |output: PathBuf| {
-            listing.files.iter().any(|file| resolved(&file.path).parent() == Some(&output))
+            slcs.iter().any(|slc| resolved(slc.path()).parent() == Some(&output))
+                || self.inputs.iter().any(|input| input.canonicalize().is_ok_and(|it| it == output))
         };
         if output.canonicalize().is_ok_and(holds_stack) {
             bail!(
@@ -88,7 +80,7 @@ impl StackOptions {
                 output.display()
             );
         }
-        Ok(listing)
+        Ok((slcs.to_vec(), listing.warnings()))
     }
 
     pub(super) fn mask_on(&self, stack: &Stack) -> Result<Option<Mask>> {
@@ -102,16 +94,15 @@ impl StackOptions {
         output: &Path,
         options: &Options,
     ) -> Result<OpenStack> {
-        let listing = self.list_for(command, output)?;
-        let mut stack = Stack::open(&listing.files, options.crop)?;
-        let mut warnings = Vec::from_iter(listing.warning());
+        let (slcs, mut warnings) = self.list_for(command, output)?;
+        let mut stack = Stack::open(&slcs, options.crop)?;
         stack.mask = self.mask_on(&stack)?;
         if let Some(folder) = &self.flatten {
             if let Some(flat) =
                 stack.files.iter().find(|file| file.flattening == Some(Flattening::Yes))
             {
                 bail!(
-                    "{} is tagged as flattened already; leave out --flatten",
+                    "{} is flattened already, by its tags or its format; leave out --flatten",
                     flat.path.display()
                 );
             }
@@ -127,14 +118,30 @@ impl StackOptions {
         if self.flatten.is_some() || self.flattened {
             stack.flattening = Some(Flattening::Yes);
         }
+        warnings.extend(overriding(self.wavelength, stack.wavelength()));
         let opened = OpenStack::new(stack);
         Ok(OpenStack {
             wavelength: self.wavelength.or(opened.wavelength),
-            warnings,
-            facts: [("dates".to_owned(), listing.files.len().into())].into(),
-            ..opened
+            warnings: [warnings, opened.warnings].concat(),
+            facts: [("dates".to_owned(), slcs.len().into())].into(),
+            inputs: [opened.inputs, Vec::from_iter(self.choice.dates.clone())].concat(),
+            baselines: own_baselines(&slcs),
+            least_coverage: self.min_coverage.unwrap_or(Stack::LEAST_COVERAGE),
+            stack: opened.stack,
         })
     }
+}
+
+/// Those that the processor wrote.
+pub(super) fn own_baselines(slcs: &[DatedSlc]) -> Vec<Option<f64>> {
+    slcs.iter().map(|dated| Some(dated.slc.baseline.as_ref()?.value)).collect()
+}
+
+/// A warning if the wavelength that was `given` is not the files' `own`.
+pub(super) fn overriding(given: Option<f64>, own: Option<&Fact<f64>>) -> Option<String> {
+    let (given, Fact { value, source }) = given.zip(own)?;
+    ((given / value - 1.0).abs() > 0.01)
+        .then(|| format!("--wavelength {given} is used, although {source} gives {value} m"))
 }
 
 /// A stack that is open for one command.
@@ -143,23 +150,21 @@ pub(super) struct OpenStack {
     /// Every file that the result depends on.
     pub inputs: Vec<PathBuf>,
     pub wavelength: Option<f64>,
+    /// Those that the processor wrote.
+    pub baselines: Vec<Option<f64>>,
+    pub least_coverage: f64,
     pub warnings: Vec<String>,
     pub facts: BTreeMap<String, Value>,
 }
 
 impl OpenStack {
     pub fn new(stack: Stack) -> Self {
-        let files = stack
-            .files
-            .iter()
-            .flat_map(|file| &file.files)
-            .chain(stack.mask.iter().flat_map(Mask::files))
-            .chain(stack.simulated_phase.iter().flat_map(SimulatedPhase::files));
-        let wavelength = stack.file_with_wavelength().and_then(|file| Some(file.wavelength?.0));
         Self {
-            inputs: files.cloned().collect(),
-            wavelength,
-            warnings: Vec::new(),
+            inputs: stack.inputs(),
+            wavelength: stack.wavelength().map(|it| it.value),
+            baselines: Vec::new(),
+            least_coverage: Stack::LEAST_COVERAGE,
+            warnings: Vec::from_iter(stack.warning()),
             facts: BTreeMap::new(),
             stack,
         }
@@ -171,7 +176,7 @@ impl OpenStack {
             self.stack.files.iter().find(|file| file.flattening == Some(Flattening::No));
         match unflattened.filter(|_| self.stack.flattening == Some(Flattening::No)) {
             Some(file) => bail!(
-                "{} is tagged as not flattened, and `{command}` would average across its flat-earth and topographic fringes; give --flatten DIR, or --flattened if it has none",
+                "{} is not flattened, by its tags or its format, and `{command}` would average across its flat-earth and topographic fringes; give --flatten DIR, or --flattened if it has none",
                 file.path.display()
             ),
             None => Ok(()),

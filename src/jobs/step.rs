@@ -210,6 +210,14 @@ pub(super) fn positive(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a number above 0")
 }
 
+/// Parses a number from 0 to 1.
+pub(super) fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or("expected a number from 0 to 1")
+}
+
 /// Serialises whether a file was given. The file counts among the inputs, and its path is no parameter.
 pub(super) fn as_flag<S: serde::Serializer>(
     file: &Option<PathBuf>,

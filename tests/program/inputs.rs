@@ -37,14 +37,15 @@ fn an_image_that_is_missing_unreadable_or_cut_short_is_named() {
             &["text.tif", "not recognized"],
         );
         folder
-            .refuses(&format!("segment cut.tif -o new/out.tif {split}"), &["cannot read cut.tif"]);
+            .refuses(&format!("segment cut.tif -o new/out.tif {split}"), &["cut.tif is cut short"]);
         folder.refuses(&format!("segment mosaic.vrt -o new/out.tif {split}"), &["gone.tif"]);
     }
     folder.refuses("segment huge.vrt -o out.tif", &["huge.vrt", "limit is 1048576"]);
     folder.refuses("segment stack -o out.tif", &["stack", "folder"]);
     folder.refuses("segment stack/20200101.slc.tif -o out.tif", &["20200101.slc.tif", "CFloat32"]);
-    folder.refuses("segment cut.tif -o out.tif --crop 100,0,51,10", &["--crop", "150x210"]);
-    folder.refuses("segment cut.tif -o out.tif --memory 1M", &["--memory", "at least"]);
+    folder.write("whole.tif", &scene(3), "");
+    folder.refuses("segment whole.tif -o out.tif --crop 100,0,51,10", &["--crop", "150x210"]);
+    folder.refuses("segment whole.tif -o out.tif --memory 1M", &["--memory", "at least"]);
 }
 
 #[test]
@@ -120,7 +121,7 @@ fn many_dates_need_few_open_files() {
 #[test]
 fn a_file_that_looks_like_a_date_is_not_passed_over_in_silence() {
     let folder = Folder::with_stack("8x8", 8);
-    fs::rename(folder.at("stack/20200113.slc.tif"), folder.at("stack/20200133.slc.tif")).unwrap();
+    folder.write_complex("stack/20200133.slc.tif", &Array3::ones((1, 8, 8)), "");
     folder.write_text("stack/20200101.slc.tif.md5", "");
     let warnings = folder.json("shp stack -o out")["warnings"].to_string();
     assert!(warnings.contains("1 file(s) such as stack/20200133.slc.tif"), "{warnings}");

@@ -76,7 +76,7 @@ fn looks_rescale_the_georeferencing_and_bad_input_is_named() {
     );
 
     folder.write("20200125.tif", &Array3::<f32>::ones((1, 20, 31)), "");
-    folder.write_envi("20200126.slc", samples.slice(s![1.., ..]), map);
+    folder.write_envi("20200126.slc", samples.slice(s![1.., ..]), "");
     folder.write_envi("20200127.slc", (&samples * 0.0).view(), map);
     for odd in ["20200125.tif", "20200126.slc", "20200127.slc"] {
         folder.refuses(&format!("interfere pair {odd} -o new"), &[odd]);

@@ -6,6 +6,7 @@ mod export;
 mod failures;
 mod features;
 mod flatten;
+mod formats;
 mod inputs;
 mod interfere;
 mod invert;

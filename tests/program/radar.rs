@@ -69,7 +69,7 @@ fn houston_s_files_hold_what_the_plain_twin_gives() {
         folder.read_complex("filtered/20170731_20170824.int.tif"),
         folder.read::<f32>("filtered/20170731_20170824.cor.tif"),
     );
-    let dates = list_stack(&[folder.at("linked")], &[]).unwrap().files;
+    let dates = list_stack(&[folder.at("linked")], &Default::default()).unwrap().bursts.remove(0);
     let linking = Linking::new(dates.iter().map(|file| file.date.day_number()));
     for pixel in (0..128 * 256).step_by(217).map(|at| (at / 256, at % 256)) {
         let plain = Neighbourhood::of(stack.view(), &Shp::default(), pixel).unwrap();

@@ -160,13 +160,11 @@ impl Folder {
 
     /// The first band, read by GDAL and not by our own reader.
     pub fn read<P: GdalType + Copy>(&self, name: &str) -> Array2<P> {
-        let ((cols, rows), pixels) =
-            self.open(name).rasterband(1).unwrap().read_band_as().unwrap().into_shape_and_vec();
-        Array2::from_shape_vec((rows, cols), pixels).unwrap()
+        first_band(&self.open(name))
     }
 
     pub fn read_complex(&self, name: &str) -> Array2<Complex32> {
-        self.read(name).mapv(|Pair(value)| value)
+        complex_band(&self.open(name))
     }
 
     /// The complex files of `folder`, by name.
@@ -219,16 +217,21 @@ impl Folder {
         let dataset = driver
             .create_with_band_type_with_options::<P, _>(self.at(name), cols, rows, bands, &options)
             .unwrap();
-        for (band, plane) in dataset.rasterbands().zip(pixels.outer_iter()) {
-            band.unwrap()
-                .write(
-                    (0, 0),
-                    (cols, rows),
-                    &mut Buffer::new((cols, rows), plane.iter().copied().collect()),
-                )
-                .unwrap();
-        }
-        dataset
+        fill(dataset, pixels)
+    }
+
+    /// The same for complex pixels. The `gdal` crate cannot create their type, but can copy it.
+    pub fn write_complex(&self, name: &str, pixels: &Array3<Complex32>, options: &str) -> Dataset {
+        let (bands, rows, cols) = pixels.dim();
+        let empty = r#"<VRTRasterBand dataType="CFloat32"/>"#.repeat(bands);
+        let empty = format!(
+            r#"<VRTDataset rasterXSize="{cols}" rasterYSize="{rows}">{empty}</VRTDataset>"#
+        );
+        let (driver, options) =
+            (DriverManager::get_driver_by_name("GTiff").unwrap(), options.parse().unwrap());
+        let dataset =
+            Dataset::open(empty).unwrap().create_copy(&driver, self.at(name), &options).unwrap();
+        fill(dataset, &pixels.mapv(Pair))
     }
 
     /// The same for one band.
@@ -249,6 +252,25 @@ impl Folder {
         );
         self.write_text(&format!("{name}.hdr"), &header);
     }
+}
+
+fn fill<P: GdalType + Copy>(dataset: Dataset, pixels: &Array3<P>) -> Dataset {
+    let size = dataset.raster_size();
+    for (band, plane) in dataset.rasterbands().zip(pixels.outer_iter()) {
+        let mut buffer = Buffer::new(size, plane.iter().copied().collect());
+        band.unwrap().write((0, 0), size, &mut buffer).unwrap();
+    }
+    dataset
+}
+
+fn first_band<P: GdalType + Copy>(dataset: &Dataset) -> Array2<P> {
+    let ((cols, rows), pixels) =
+        dataset.rasterband(1).unwrap().read_band_as().unwrap().into_shape_and_vec();
+    Array2::from_shape_vec((rows, cols), pixels).unwrap()
+}
+
+pub fn complex_band(dataset: &Dataset) -> Array2<Complex32> {
+    first_band(dataset).mapv(|Pair(value)| value)
 }
 
 #[derive(Clone, Copy)]

@@ -5,18 +5,25 @@ use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
+use std::sync::Once;
 
-use gdal::{Dataset, DatasetOptions, GdalOpenFlags};
+use gdal::{Dataset, DatasetOptions, GdalOpenFlags, Metadata};
 use gdal_sys::{CPLErr, GDALDataType, GDALRWFlag};
 use ndarray::Array3;
 use num_complex::Complex32;
+use rustix::process::{Resource, getrlimit};
 use swathflow_tiles::{Context, Rect, Result, Sample};
+
+use crate::source::{MAX_EDGE, MAX_FILE_BANDS};
+use crate::vsi;
 
 /// A GDAL data type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SampleType(pub(crate) GDALDataType::Type);
 
 impl SampleType {
+    pub(crate) const COMPLEX_I16: Self = Self(GDALDataType::GDT_CInt16);
+
     pub(crate) fn of_band(dataset: &Dataset, band: usize) -> Self {
         // SAFETY: the dataset is open, and GDAL checks both the band's number and its handle.
         Self(unsafe {
@@ -140,23 +147,63 @@ fn silence_hdf5() {
     }
 }
 
-pub(crate) fn open(path: &Path) -> Result<Dataset> {
-    if path.to_string_lossy().contains(".nc") || path.to_string_lossy().starts_with("NETCDF:") {
-        silence_hdf5();
+/// The files that each of `readers` in this process may keep open.
+pub(crate) fn open_file_allowance(readers: usize) -> usize {
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1 << 20) as usize / 3 / readers
+}
+
+/// GDAL keeps up to a hundred sources of VRTs open, whatever the limit on open files.
+fn limit_pool_of_sources() {
+    const SIZE: &str = "GDAL_MAX_DATASET_POOL_SIZE";
+    if gdal::config::get_config_option(SIZE, "").is_ok_and(|size| size.is_empty()) {
+        drop(gdal::config::set_config_option(
+            SIZE,
+            &(open_file_allowance(1) / 2).clamp(2, 100).to_string(),
+        ));
     }
-    let options = DatasetOptions {
-        open_flags: GdalOpenFlags::GDAL_OF_RASTER | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR,
-        ..Default::default()
+}
+
+pub(crate) fn open(path: &Path) -> Result<Dataset> {
+    open_with(path, path, GdalOpenFlags::GDAL_OF_RASTER, None)
+}
+
+/// Opens what GDAL knows by `name`, and the user by `path`.
+pub(crate) fn open_with(
+    name: &Path,
+    path: &Path,
+    flags: GdalOpenFlags,
+    allowed_drivers: Option<&[&str]>,
+) -> Result<Dataset> {
+    static FIRST: Once = Once::new();
+    FIRST.call_once(limit_pool_of_sources);
+    silence_hdf5();
+    let open_flags = flags | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR;
+    let options = DatasetOptions { open_flags, allowed_drivers, ..Default::default() };
+    let shown = path.display();
+    let explain = |cause: String| {
+        let is_about_size =
+            ["dimension", "band count", "too small", "overflow", "too large", "too big"]
+                .iter()
+                .any(|sign| cause.to_lowercase().contains(sign));
+        match cause.trim_start_matches(&format!("{shown}: ")).trim_end_matches('.') {
+            _ if cause.contains("not recognized") && vsi::is_file(path) => match allowed_drivers {
+                Some([driver]) => format!("it is not {driver}, or is damaged or cut short"),
+                _ => "it is not recognized as a raster; a raw file needs its header beside it, such as a .hdr, .par, .rsc or .vrt".to_owned(),
+            },
+            cause if is_about_size => format!(
+                "{cause}; it is cut short or its header is wrong, and the limit is {MAX_EDGE} pixels a side and {MAX_FILE_BANDS} bands"
+            ),
+            cause => cause.to_owned(),
+        }
     };
-    let name = path.display();
-    let opened = strictly(|| Ok(Dataset::open_ex(path, options)?));
-    opened
-        .map_err(|cause| match cause.contains("not recognized") && path.is_file() {
-            true => "it is not recognized as a raster; a raw file needs its ENVI .hdr beside it"
-                .to_owned(),
-            false => cause.trim_start_matches(&format!("{name}: ")).to_owned(),
-        })
-        .context(|| format!("cannot open {name}"))
+    strictly(|| Ok(Dataset::open_ex(name, options)?))
+        .map_err(explain)
+        .context(|| format!("cannot open {shown}"))
+}
+
+/// The tag `key` of `dataset`.
+pub(crate) fn tag(dataset: &Dataset, key: &str) -> Option<String> {
+    dataset.metadata_item(key, "")
 }
 
 /// # Safety

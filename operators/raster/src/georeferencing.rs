@@ -41,6 +41,19 @@ impl Georeferencing {
         Self { transform, crs_name, gcps, crs: crs.as_ref().map(to_wkt2).unwrap_or_default(), rpc }
     }
 
+    /// A map grid, if `transform` makes one. An `epsg` code that is not known is left out.
+    pub(crate) fn on_map(transform: GeoTransform, epsg: Option<u32>) -> Option<Self> {
+        let crs = epsg.and_then(|code| strictly(|| Ok(SpatialRef::from_epsg(code)?)).ok());
+        let is_grid =
+            transform.iter().all(|it| it.is_finite()) && transform[1] * transform[5] != 0.0;
+        is_grid.then(|| Self {
+            transform: Some(transform),
+            crs_name: crs.as_ref().and_then(SpatialRef::name),
+            crs: crs.as_ref().map(to_wkt2).unwrap_or_default(),
+            ..Self::default()
+        })
+    }
+
     /// For the part `crop` of the raster.
     pub fn cropped(&self, crop: Rect) -> Self {
         let (row, col) = (crop.top as f64, crop.left as f64);

@@ -3,9 +3,16 @@
 
 mod gdal_calls;
 mod georeferencing;
+mod hdf5;
 pub mod output;
 pub mod source;
 pub mod vsi;
 
 pub use gdal_calls::{SampleType, Stored, set_cache_bytes, silence_gdal};
 pub use georeferencing::Georeferencing;
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -47,16 +47,18 @@ impl Job for CoregisterJob {
                 "`coregister` leaves the phase as it is; give --flatten or --flattened to the command that reads its output".to_owned(),
             ));
         }
-        let listing = self.stack.list_for("coregister", &self.output)?;
-        let mut images = Stack::open_apart(&listing.files)?;
-        let dates = Vec::from_iter(listing.files.iter().map(|file| file.date));
+        let (slcs, warnings) = self.stack.list_for("coregister", &self.output)?;
+        let mut images = Stack::open_apart(&slcs)?;
+        let dates = Vec::from_iter(slcs.iter().map(|slc| slc.date));
         let reference = self.reference_among(&dates)?;
-        let mut grid = Stack::open(&listing.files[reference..=reference], options.crop)?;
+        let mut grid = Stack::open(&slcs[reference..=reference], options.crop)?;
         grid.mask = self.stack.mask_on(&grid)?;
         images[reference].mask = grid.mask.clone();
 
         let opened = Vec::from_iter(images.iter().cloned().map(OpenStack::new));
-        let inputs = Vec::from_iter(opened.iter().flat_map(|image| image.inputs.clone()));
+        let of_dates =
+            opened.iter().flat_map(|image| &image.inputs).chain(&self.stack.choice.dates);
+        let inputs = Vec::from_iter(std::collections::BTreeSet::from_iter(of_dates.cloned()));
         let wavelength = self.stack.wavelength.or(opened.iter().find_map(|image| image.wavelength));
         let (area, size) = (grid.extent.crop, grid.extent.size());
         let layer = |date: &Date| {
@@ -92,7 +94,7 @@ impl Job for CoregisterJob {
             memory: finding.footprint.total(&resources).max(resampler.footprint.total(&resources)),
             resumable: true,
             facts: [("dates".to_owned(), dates.len().into())].into(),
-            warnings: Vec::from_iter(listing.warning()),
+            warnings,
             work: Box::new(move |run| {
                 let warps = find_warps(run, finding, &images, reference, area, resources)?;
                 resampler.run(run, warps)

@@ -26,7 +26,7 @@ pub struct Plan {
 impl Plan {
     pub fn new(motion: Motion) -> Result<Self> {
         let folder = motion.folder.display();
-        let Some((wavelength, _)) = motion.velocity.file().wavelength else {
+        let Some(wavelength) = motion.velocity.file().metres() else {
             bail!(
                 "{folder} is in radians, and MintPy needs a wavelength; make it again with --wavelength"
             );

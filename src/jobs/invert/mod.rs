@@ -16,8 +16,9 @@ use swathflow_raster::output::Destination;
 use swathflow_raster::source::{Date, Mask, RealRaster, UnwrappedPairs};
 use swathflow_tiles::{Result, Shape};
 
-use super::stack::as_set;
-use super::step::{as_flag, as_text, manifest, positive};
+use super::choice::as_set;
+use super::stack::overriding;
+use super::step::{as_flag, as_text, manifest, positive, share};
 use super::{Contents, Job, Options, Output, Resources, Step};
 pub(super) use model::{Facts, Model, NETWORK, REPORT};
 pub(super) use solving::{Inputs, Solving};
@@ -90,13 +91,6 @@ fn odd_window(text: &str) -> Result<Shape, &'static str> {
     text.parse().ok().filter(suits).ok_or("expected ROWSxCOLS, with both odd and at most 255")
 }
 
-fn share(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|share| (0.0..=1.0).contains(share))
-        .ok_or("expected a number from 0 to 1")
-}
-
 /// How each pixel's pairs are solved.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -112,7 +106,7 @@ pub enum InvertMethod {
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct InvertJob {
-    /// Unwrapped phases in radians, or folders of them, with their dates in names or tags
+    /// Unwrapped phases in radians, or the folder that a processor wrote
     #[arg(value_name = "INPUT", required = true)]
     #[serde(skip)]
     pub inputs: Vec<PathBuf>,
@@ -138,7 +132,7 @@ pub struct InvertJob {
     #[arg(long, value_name = "D,...", value_delimiter = ',')]
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_set")]
     pub exclude: Vec<Date>,
-    /// The radar's wavelength [default: from the files' tags; without one, results are in radians]
+    /// The radar's wavelength [default: from the files; without one, results are in radians]
     #[arg(long, value_name = "METRES", value_parser = positive)]
     pub wavelength: Option<f64>,
     /// A list with a date and its perpendicular baseline in metres on each line
@@ -171,7 +165,7 @@ impl Job for InvertJob {
             dates: pairs.dates.clone(),
             pairs: pairs.pairs.clone(),
             size: pairs.extent.size(),
-            wavelength: self.wavelength.or(pairs.wavelength()),
+            wavelength: self.wavelength.or(pairs.wavelength().map(|it| it.value)),
             baselines: self.baselines.as_deref(),
             tagged_in: &pairs.files[0].phase.file().path,
             is_linked: quality.is_some(),
@@ -188,7 +182,8 @@ impl Job for InvertJob {
                 .cloned(),
         );
         let rasters = model.rasters(pairs.frame.georeferencing.cropped(pairs.extent.crop));
-        let warnings = pairs.warnings.iter().cloned().chain(model.warnings()).collect();
+        let of_wavelength = overriding(self.wavelength, pairs.wavelength()).or(model.warnings());
+        let warnings = pairs.warnings.iter().cloned().chain(of_wavelength).collect();
         let inputs = Inputs { pairs: Arc::new(pairs), quality };
         if let Some(pixel) = self.series.reference_pixel {
             ties::Ties::at(&inputs, &model, pixel, &[])?;

@@ -121,7 +121,7 @@ impl UnwrapJob {
             Layer::new::<f32>(name("height"), "height, relative within each component")
                 .tag("UNITS", "m")
         }));
-        let wavelength = input.file.wavelength.map(|(metres, _)| wavelength_tag(metres));
+        let wavelength = input.file.metres().map(wavelength_tag);
         Rasters {
             size: input.extent.size(),
             block: STORAGE_BLOCK,

@@ -16,25 +16,80 @@ pub struct Date {
 
 /// Whole runs of digits are captured, so that a longer number is not taken for a date.
 static STAMP: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(\d{4}-\d\d-\d{2,}|\d+)(?:[Tt](\d\d:\d\d:\d\d|\d{6}))?")
+    Regex::new(r"(?i:\d\d(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\d{4,})|(\d{4}-\d\d-\d{2,}|\d+)(?:[Tt](\d\d:\d\d:\d\d|\d{6}))?")
         .expect("the pattern is valid")
+});
+
+static SHORT_PAIR: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?:^|\D)(\d{6})[-_](\d{6})(?:$|\D)").expect("the pattern is valid")
 });
 
 impl Date {
     /// Each date in `text`, with where it stands.
     pub fn find_all(text: &str) -> impl Iterator<Item = (Self, std::ops::Range<usize>)> {
         STAMP.captures_iter(text).filter_map(|found| {
+            let range = found.get(0)?.range();
+            if found.get(1).is_none() {
+                return Some((
+                    Self::on(civil::Date::strptime("%d%b%Y", &found[0]).ok()?, None)?,
+                    range,
+                ));
+            }
             let digits: String = found[0].chars().filter(char::is_ascii_digit).collect();
             let time = match (digits.len(), found.get(2)) {
                 (8, None) => None,
                 (14, _) => Some(civil::Time::strptime("%H%M%S", &digits[8..]).ok()?),
                 _ => return None,
             };
-            let day = civil::Date::strptime("%Y%m%d", &digits[..8])
-                .ok()
-                .filter(|day| (1950..2200).contains(&day.year()))?;
-            Some((Self { day, time }, found.get(0)?.range()))
+            Some((Self::on(civil::Date::strptime("%Y%m%d", &digits[..8]).ok()?, time)?, range))
         })
+    }
+
+    /// Only in a year that an image could be of.
+    fn on(day: civil::Date, time: Option<civil::Time>) -> Option<Self> {
+        (1950..2200).contains(&day.year()).then_some(Self { day, time })
+    }
+
+    /// The first date in `name`, unless that is a pair's.
+    pub(super) fn in_name(name: &str) -> Option<Self> {
+        Self::find_all(name).next().map(|(date, _)| date).filter(|_| !Self::is_pair(name))
+    }
+
+    /// A pair's name has two days side by side. Within a name, two times are the ends of one acquisition.
+    pub(super) fn is_pair(name: &str) -> bool {
+        let mut dates = Self::find_all(name);
+        dates.next().zip(dates.next()).is_some_and(|((first, place), (second, next))| {
+            next.start == place.end + 1
+                && (first.time.is_none() || second.time.is_none() || place.start == 0)
+        })
+    }
+
+    /// The two dates of `name`, in its order. They may be ROI_PAC's, as in `060619-061002`.
+    pub(super) fn pair_in(name: &str) -> Option<[Self; 2]> {
+        let short = || {
+            let found = SHORT_PAIR.captures(name)?;
+            let date =
+                |at: usize| Self::on(civil::Date::strptime("%y%m%d", &found[at]).ok()?, None);
+            Some([date(1)?, date(2)?])
+        };
+        match Vec::from_iter(Self::find_all(name).map(|(date, _)| date))[..] {
+            [one, other] => Some([one, other]),
+            [] => short(),
+            _ => None,
+        }
+    }
+
+    /// A time as headers write it, such as `01-Mar-2018 17:19:09.165`. Parts of a second are dropped.
+    pub(super) fn from_stamp(text: &str) -> Option<Self> {
+        let whole = text.trim().trim_end_matches('Z').split('.').next()?;
+        let read = |day: &str| {
+            let both = civil::DateTime::strptime(format!("{day} %H:%M:%S"), whole).ok()?;
+            Self::on(both.date(), Some(both.time()))
+        };
+        ["%Y-%m-%d", "%d-%b-%Y", "%Y-%b-%d"]
+            .into_iter()
+            .find_map(read)
+            .or_else(|| whole.parse().ok())
     }
 
     /// Days since 1970.
@@ -47,6 +102,13 @@ impl Date {
         let [from, to] =
             [earlier, self].map(|date| date.day.to_datetime(date.time.unwrap_or_default()));
         to.duration_since(from).as_secs_f64() / (365.25 * 86_400.0)
+    }
+
+    /// Whether the two can be one pass of the radar, whose start two processors may give differently.
+    pub(super) fn is_same_pass(&self, other: &Self) -> bool {
+        let is_near =
+            |(one, other): (civil::Time, _)| one.duration_since(other).as_secs().abs() < 60;
+        self.day == other.day && self.time.zip(other.time).is_none_or(is_near)
     }
 
     /// Whether the two can be one acquisition: the same day, and the same time if both have one.
@@ -83,7 +145,45 @@ impl serde::Serialize for Date {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::seeded;
+
+    fn moment() -> impl Strategy<Value = civil::DateTime> {
+        let first = civil::date(1970, 1, 1).at(0, 0, 0, 0);
+        (0..3_000_000_000_i64).prop_map(move |it| first + jiff::SignedDuration::from_secs(it))
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn finds_a_day_however_a_name_spells_it(
+            moment in moment(), before in "([^0-9]*_)?", after in "([._][^0-9]*)?",
+            spelling in prop::sample::select(&["%Y%m%d", "%Y-%m-%d", "%d%b%Y", "%Y%m%dT%H%M%SZ", "%Y%m%d%H%M%S"]),
+        ) {
+            let found = Date::in_name(&format!("{before}{}{after}", moment.strftime(spelling)));
+            let time = spelling.contains("%H").then_some(moment.time());
+            prop_assert_eq!(found, Some(Date { day: moment.date(), time }));
+        }
+
+        #[test]
+        fn reads_the_stamps_of_headers(
+            moment in moment(), rest in "(\\.[0-9]{1,9})?Z?",
+            day in prop::sample::select(&["%Y-%m-%d ", "%Y-%m-%dT", "%d-%b-%Y ", "%Y-%b-%d "]),
+        ) {
+            let stamp = format!("{}{}{rest}", moment.strftime(day), moment.strftime("%H:%M:%S"));
+            let expected = Date { day: moment.date(), time: Some(moment.time()) };
+            prop_assert_eq!(Date::from_stamp(&stamp.to_uppercase()), Some(expected));
+        }
+
+        #[test]
+        fn keeps_the_order_of_a_pair(one in moment(), other in moment(), spelling in "%[yY]%m%d", joint in "[-_]") {
+            let name = format!("geo_{}{joint}{}.unw", one.strftime(&spelling), other.strftime(&spelling));
+            prop_assert_eq!(Date::pair_in(&name).map(|pair| pair.map(|it| it.day)), Some([one.date(), other.date()]));
+        }
+    }
 
     #[test]
     fn finds_dates_and_nothing_else() {

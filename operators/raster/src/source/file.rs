@@ -5,12 +5,43 @@ use gdal::{Dataset, Metadata};
 use num_complex::Complex32;
 use swathflow_tiles::{Context, Result, Shape, bail};
 
-use super::{Date, Flattening, tops};
-use crate::gdal_calls::{file_list, open, strictly};
-use crate::{Georeferencing, SampleType};
+use super::address::{Access, checked_size};
+use super::formats::{envi, gamma};
+use super::{Address, Date, Flattening, completeness};
+use crate::gdal_calls::{file_list, open, strictly, tag};
+use crate::{Georeferencing, SampleType, vsi};
 
 /// The longest edge of a raster, in pixels.
 pub const MAX_EDGE: usize = 1 << 20;
+/// The most bands in a file.
+pub const MAX_FILE_BANDS: usize = 4096;
+
+/// Something that is known, and how.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fact<T> {
+    /// What.
+    pub value: T,
+    /// Where it came from, in words.
+    pub source: String,
+}
+
+impl<T> Fact<T> {
+    pub(super) fn new(value: T, key: &str, file: &Path) -> Self {
+        Self { value, source: format!("{key} of {}", file.display()) }
+    }
+}
+
+impl Fact<f64> {
+    /// Only if a radar could have it.
+    pub(super) fn wavelength(metres: f64, key: &str, file: &Path) -> Option<Self> {
+        (0.001..10.0).contains(&metres).then(|| Self::new(metres, key, file))
+    }
+
+    pub(super) fn wavelength_at(hertz: f64, key: &str, file: &Path) -> Option<Self> {
+        const LIGHT_SPEED: f64 = 299_792_458.0;
+        Self::wavelength(LIGHT_SPEED / hertz, key, file)
+    }
+}
 
 /// What a raster file says of itself.
 #[derive(Clone, Debug)]
@@ -23,48 +54,121 @@ pub struct RasterFile {
     pub size: Shape,
     /// The number of bands.
     pub bands: usize,
-    /// That of the first band.
+    /// That of the band that is meant, or of the first.
     pub sample_type: SampleType,
-    /// That of the first band.
+    /// That of the same band.
     pub nodata: Option<f64>,
     /// Every file that its pixels depend on.
     pub files: Vec<PathBuf>,
-    /// The radar's wavelength in metres, and the tag that gives it.
-    pub wavelength: Option<(f64, &'static str)>,
-    /// What its tags say of its flat-earth and topographic phase.
+    /// The radar's wavelength in metres.
+    pub wavelength: Option<Fact<f64>>,
+    /// What is known of its flat-earth and topographic phase.
     pub flattening: Option<Flattening>,
     /// The date that its tags say it is aligned with.
     pub(super) reference_date: Option<Date>,
-    pub(super) is_raw_tops: bool,
     pub(super) block: Shape,
+    pub(super) address: Address,
 }
 
 impl RasterFile {
     /// Opens and describes `path`.
     pub fn describe(path: &Path) -> Result<(Self, Georeferencing)> {
         let (file, dataset) = Self::open(path)?;
-        Ok((file, georeferencing(&dataset)))
+        let georeferencing = file.georeferencing(&dataset);
+        Ok((file, georeferencing))
     }
 
-    pub(super) fn open(path: &Path) -> Result<(Self, Dataset)> {
-        let (mut file, dataset) = Self::open_alone(path)?;
-        // GDAL lists a VRT's sources, but not what those are made of, and checks none of them.
-        let mut pending = if file.driver == "VRT" { file.files.clone() } else { Vec::new() };
-        let mut seen = BTreeSet::from_iter(path.canonicalize());
-        while let Some(source) = pending.pop() {
-            let extension = source.extension().unwrap_or_default().to_ascii_lowercase();
-            let stands_alone = ["tif", "tiff", "jp2"].iter().any(|known| extension == *known);
-            let is_new = source.canonicalize().is_ok_and(|source| seen.insert(source));
-            if is_new
-                && !stands_alone
-                && open(&source).is_ok_and(|source| source.raster_count() > 0)
-            {
-                let parts = Self::open_alone(&source)?.0.files;
-                file.files.extend(parts.iter().skip(1).cloned());
-                pending.extend(parts);
-            }
+    pub(super) fn open(address: impl Into<Address>) -> Result<(Self, Dataset)> {
+        let address = address.into();
+        Self::open_among(&address, &mut BTreeSet::from_iter(address.path.canonicalize()))
+    }
+
+    /// The same, where the files in `seen` need no checking.
+    pub(super) fn open_among(
+        address: &Address,
+        seen: &mut BTreeSet<PathBuf>,
+    ) -> Result<(Self, Dataset)> {
+        let (address, dataset) = decode(address)?;
+        let (path, name) = (&address.path, address.path.display());
+        let ((cols, rows), bands) = (dataset.raster_size(), dataset.raster_count());
+        if bands == 0 {
+            let first = dataset.metadata_item("SUBDATASET_1_NAME", "SUBDATASETS");
+            let driver = dataset.driver().short_name().to_uppercase();
+            bail!(
+                "{name} is a container with no bands of its own; name one of its subdatasets, such as {}",
+                first.unwrap_or(format!("{driver}:\"{name}\":ARRAY"))
+            );
         }
+        if bands > MAX_FILE_BANDS {
+            bail!("{name} claims {bands} bands, and the limit is {MAX_FILE_BANDS}");
+        }
+        let (block_cols, block_rows) = dataset.rasterband(1).context(|| &name)?.block_size();
+        let (driver, files) = match address.access {
+            Access::ByDriver => (dataset.driver().short_name(), file_list(&dataset)),
+            Access::Raw(_) => ("raw".to_owned(), vec![path.clone()]),
+            Access::Array(..) => ("HDF5".to_owned(), vec![path.clone()]),
+        };
+        let described = Self {
+            path: path.clone(),
+            size: checked_size(rows as i64, cols as i64, path)?,
+            sample_type: SampleType::of_band(&dataset, 1),
+            nodata: None,
+            files: [files, address.headers.clone()].concat(),
+            wavelength: ["WAVELENGTH_METRES", "WAVELENGTH"].into_iter().find_map(|key| {
+                let metres = tag(&dataset, key)?.trim().parse().ok()?;
+                Fact::wavelength(metres, &format!("the tag {key}"), path)
+            }),
+            flattening: Flattening::of(&dataset),
+            reference_date: tag(&dataset, "REFERENCE_DATE").and_then(|date| date.parse().ok()),
+            block: Shape::new(block_rows, block_cols),
+            address: address.clone(),
+            driver,
+            bands,
+        };
+        let mut file = described.at_band(address.band, &dataset)?;
+        completeness::check(&mut file, &dataset, seen)?;
         Ok((file, dataset))
+    }
+
+    /// The same file, with another band meant.
+    pub(super) fn at_band(mut self, number: Option<usize>, dataset: &Dataset) -> Result<Self> {
+        self.address.band = number;
+        let band = strictly(|| Ok(dataset.rasterband(self.band())?)).context(|| &self.address)?;
+        self.sample_type = SampleType::of_band(dataset, self.band());
+        self.nodata = band.no_data_value().or(self.address.fill);
+        Ok(self)
+    }
+
+    /// The band that is meant, from 1.
+    pub(super) fn band(&self) -> usize {
+        self.address.band.unwrap_or(1)
+    }
+
+    /// Whether it stands for one band.
+    pub(super) fn is_one_band(&self) -> bool {
+        self.bands == 1 || self.address.band.is_some()
+    }
+
+    pub(super) fn is_striped(&self) -> bool {
+        self.block.cols >= self.size.cols
+    }
+
+    /// Opens it again, for another thread.
+    pub(super) fn dataset(&self) -> Result<Dataset> {
+        self.address.open()
+    }
+
+    /// The same, unless `slot` has it already.
+    pub(super) fn opened<'a>(&self, slot: &'a mut Option<Dataset>) -> Result<&'a Dataset> {
+        Ok(match slot {
+            Some(dataset) => dataset,
+            closed => closed.insert(self.dataset()?),
+        })
+    }
+
+    /// The radar's wavelength in metres.
+    pub fn metres(&self) -> Option<f64> {
+        Some(self.wavelength.as_ref()?.value)
     }
 
     /// The start of an error in reading its pixels.
@@ -79,92 +183,45 @@ impl RasterFile {
         fill.is_some_and(|fill| sample.re == fill && (sample.im == 0.0 || sample.im == fill))
     }
 
-    fn open_alone(path: &Path) -> Result<(Self, Dataset)> {
-        if path.is_dir() && open(path).is_err() {
-            bail!("{} is a folder, not a raster", path.display());
+    /// What GDAL cannot make sense of is left out, and does not stop the work.
+    pub(super) fn georeferencing(&self, dataset: &Dataset) -> Georeferencing {
+        if let Some(known) = &self.address.georeferencing {
+            return known.clone();
         }
-        let (dataset, name) = (open(path)?, path.display());
-        let (cols, rows) = dataset.raster_size();
-        if dataset.raster_count() == 0 {
-            let first = dataset
-                .metadata_item("SUBDATASET_1_NAME", "SUBDATASETS")
-                .map(|first| format!("; name one of its subdatasets, such as {first}"));
-            bail!("{name} has no bands{}", first.unwrap_or_default());
-        }
-        if rows.max(cols) > MAX_EDGE {
-            bail!("{name} claims {rows}x{cols} pixels, and the limit is {MAX_EDGE} a side");
-        }
-        let (driver, band) =
-            (dataset.driver().short_name(), dataset.rasterband(1).context(|| &name)?);
-        // A VRT's own blocks say nothing of its sources', which these usually match.
-        let (block_cols, block_rows) =
-            if driver == "VRT" { (2048, 512) } else { band.block_size() };
-        let wavelength = ["WAVELENGTH_METRES", "WAVELENGTH"].into_iter().find_map(|tag| {
-            let metres: f64 = dataset.metadata_item(tag, "")?.trim().parse().ok()?;
-            (0.001..10.0).contains(&metres).then_some((metres, tag))
-        });
-        let mut file = Self {
-            path: path.to_owned(),
-            size: Shape::new(rows, cols),
-            bands: dataset.raster_count(),
-            sample_type: SampleType::of_band(&dataset, 1),
-            nodata: band.no_data_value(),
-            files: file_list(&dataset),
-            wavelength,
-            flattening: Flattening::of(&dataset),
-            reference_date: dataset
-                .metadata_item("REFERENCE_DATE", "")
-                .and_then(|date| date.parse().ok()),
-            is_raw_tops: false,
-            block: Shape::new(block_rows, block_cols),
-            driver,
-        };
-        file.is_raw_tops = tops::is_measurement(&file, &dataset);
-        file.check_length(&dataset)?;
-        Ok((file, dataset))
+        let mut found = Georeferencing::default();
+        drop(strictly(|| {
+            found = Georeferencing::of(dataset);
+            Ok(())
+        }));
+        // This driver takes the counts of pixels or looks in radar geometry for degrees.
+        let is_invented = self.driver == "ISCE" && found.transform.is_some_and(|t| t[1] >= 1.0);
+        if is_invented { Georeferencing::default() } else { found }
     }
+}
 
-    /// GDAL reads the missing end of an ENVI file as zeros.
-    fn check_length(&self, dataset: &Dataset) -> Result<()> {
-        let number = |key| {
-            dataset
-                .metadata_item(key, "ENVI")
-                .and_then(|value| value.trim().parse().ok())
-                .unwrap_or(0)
-        };
-        if let ("ENVI", 0, Ok(file)) =
-            (&*self.driver, number("file_compression"), self.path.metadata())
-        {
-            let expected = number("header_offset")
-                + (self.size.area() * self.bands * self.sample_type.bytes()) as u64;
-            if file.len() < expected {
-                bail!(
-                    "{} is cut short: it has {} bytes, and its header describes {expected}",
-                    self.path.display(),
-                    file.len()
-                );
-            }
+/// The dataset at `address` or, for a raw file whose header GDAL misreads or does not know, at a better one.
+fn decode(address: &Address) -> Result<(Address, Dataset)> {
+    let opened = address.open();
+    let better = match (&address.access, &opened) {
+        (Access::ByDriver, Ok(dataset)) => envi::corrected(address, dataset)?,
+        (Access::ByDriver, Err(_)) if vsi::is_folder(&address.path) => {
+            bail!("{} is a folder, not a raster", address.path.display())
         }
-        Ok(())
+        (Access::ByDriver, Err(_)) => gamma::described_beside(&address.path)?,
+        _ => None,
+    };
+    match better {
+        Some(better) => better.open().map(|dataset| (better, dataset)),
+        None => Ok((address.clone(), opened?)),
     }
 }
 
 /// The tag `key` of the raster at `path`.
 pub fn tagged(path: &Path, key: &str) -> Option<String> {
-    open(path).ok()?.metadata_item(key, "")
+    tag(&open(path).ok()?, key)
 }
 
 /// The same as a finite number.
 pub fn number_tagged(path: &Path, key: &str) -> Option<f64> {
     tagged(path, key)?.trim().parse().ok().filter(|number: &f64| number.is_finite())
-}
-
-/// What GDAL cannot make sense of is left out, and does not stop the work.
-pub(super) fn georeferencing(dataset: &Dataset) -> Georeferencing {
-    let mut found = Georeferencing::default();
-    drop(strictly(|| {
-        found = Georeferencing::of(dataset);
-        Ok(())
-    }));
-    found
 }

@@ -1,6 +1,8 @@
 use std::fmt;
 
-use gdal::{Dataset, Metadata};
+use gdal::Dataset;
+
+use crate::gdal_calls::tag;
 
 /// What is known of the flat-earth and topographic phase in a raster. The least flat comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,7 +20,7 @@ impl Flattening {
     pub const TAG: &str = "FLATTENED";
 
     pub(super) fn of(dataset: &Dataset) -> Option<Self> {
-        let value = dataset.metadata_item(Self::TAG, "")?;
+        let value = tag(dataset, Self::TAG)?;
         [Self::No, Self::Ramp, Self::Yes]
             .into_iter()
             .find(|known| known.to_string().eq_ignore_ascii_case(value.trim()))

@@ -4,7 +4,6 @@ use gdal::spatial_ref::CoordTransform;
 use gdal::{Dataset, GeoTransform, GeoTransformEx};
 use swathflow_tiles::{Context, Error, Rect, Result, Shape, bail};
 
-use super::file::georeferencing;
 use super::{MAX_EDGE, RasterFile};
 use crate::Georeferencing;
 use crate::gdal_calls::strictly;
@@ -27,7 +26,7 @@ impl Frame {
     pub(super) fn of(file: &RasterFile, dataset: &Dataset) -> Self {
         Self {
             size: file.size,
-            georeferencing: georeferencing(dataset),
+            georeferencing: file.georeferencing(dataset),
             name: file.path.display().to_string(),
         }
     }
@@ -64,13 +63,67 @@ impl Frame {
         if self.size != other.size {
             bail!("{name} has {} pixels, but {other_name} has {}", self.size, other.size);
         }
+        match self.corner_in(other)? {
+            [0, 0] => Ok(()),
+            [rows, cols] => bail!(
+                "{name} and {other_name} have different geotransforms, {rows} row(s) and {cols} column(s) apart"
+            ),
+        }
+    }
+
+    /// The row and column of `other` at which its first pixel lies, if the two are on one lattice. It is
+    /// the first where either does not say.
+    pub(super) fn corner_in(&self, other: &Self) -> Result<[i64; 2]> {
+        let (name, other_name) = (&self.name, &other.name);
         if !self.georeferencing.has_crs_of(&other.georeferencing) {
             bail!("{name} and {other_name} have different coordinate systems");
         }
-        match self.mapping_to(other, false) {
-            Ok(Mapping::Shifted(0, 0)) => Ok(()),
-            _ => bail!("{name} and {other_name} have different geotransforms"),
+        let Some((ours, theirs)) =
+            self.georeferencing.transform.zip(other.georeferencing.transform)
+        else {
+            return Ok([0, 0]);
+        };
+        let affine = followed_by(&ours, &other.inverse(theirs)?);
+        match self.whole_shift(&affine) {
+            Some(corner) => Ok(corner),
+            None if self
+                .whole_shift(&[0.0, affine[1], affine[2], 0.0, affine[4], affine[5]])
+                .is_some() =>
+            {
+                bail!(
+                    "{name} and {other_name} have different geotransforms, {:.2} row(s) and {:.2} column(s) apart",
+                    affine[3],
+                    affine[0]
+                )
+            }
+            None => bail!(
+                "{name} and {other_name} have different geotransforms, with pixels of another size or direction"
+            ),
         }
+    }
+
+    fn inverse(&self, transform: GeoTransform) -> Result<GeoTransform> {
+        transform
+            .invert()
+            .context(|| format!("{} has a geotransform that cannot be used", self.name))
+    }
+
+    /// The rows and columns that `affine` moves every pixel by, if they are the same and whole.
+    fn whole_shift(&self, affine: &GeoTransform) -> Option<[i64; 2]> {
+        let (rows, cols, [x, y]) =
+            (self.size.rows as f64, self.size.cols as f64, [affine[0], affine[3]]);
+        let strays = [
+            x - x.round(),
+            y - y.round(),
+            (affine[1] - 1.0) * cols,
+            affine[2] * rows,
+            affine[4] * cols,
+            (affine[5] - 1.0) * rows,
+        ];
+        strays
+            .iter()
+            .all(|stray| stray.abs() < 0.01)
+            .then_some([y, x].map(|it| (it.round() as i32).into()))
     }
 
     /// How this frame's pixels lie in `source`. Without georeferencing the two must have one size or,
@@ -98,34 +151,17 @@ impl Frame {
                 ),
             };
         };
-        let back =
-            theirs.invert().context(|| format!("{name} has a geotransform that cannot be used"))?;
+        let back = source.inverse(theirs)?;
         let mapping = if self.georeferencing.has_crs_of(&source.georeferencing) {
-            let ([x, y], t) = (<[f64; 2]>::from(back.apply(ours[0], ours[3])), back);
-            let affine = [
-                x,
-                t[1] * ours[1] + t[2] * ours[4],
-                t[1] * ours[2] + t[2] * ours[5],
-                y,
-                t[4] * ours[1] + t[5] * ours[4],
-                t[4] * ours[2] + t[5] * ours[5],
-            ];
-            let (rows, cols) = (self.size.rows as f64, self.size.cols as f64);
-            let strays = [
-                x - x.round(),
-                y - y.round(),
-                (affine[1] - 1.0) * cols,
-                affine[2] * rows,
-                affine[4] * cols,
-                (affine[5] - 1.0) * rows,
-            ];
-            let within = x.round() >= 0.0
-                && y.round() >= 0.0
-                && x.round() + cols <= source.size.cols as f64
-                && y.round() + rows <= source.size.rows as f64;
-            match within && strays.iter().all(|stray| stray.abs() < 0.01) {
-                true => Mapping::Shifted(y.round() as usize, x.round() as usize),
-                false => Mapping::Affine(affine),
+            let affine = followed_by(&ours, &back);
+            let is_within = |&[top, left]: &[i64; 2]| {
+                top.min(left) >= 0
+                    && top as usize + self.size.rows <= source.size.rows
+                    && left as usize + self.size.cols <= source.size.cols
+            };
+            match self.whole_shift(&affine).filter(is_within) {
+                Some([top, left]) => Mapping::Shifted(top as usize, left as usize),
+                None => Mapping::Affine(affine),
             }
         } else {
             Mapping::Projected(Box::new((
@@ -139,6 +175,18 @@ impl Frame {
             .map(|_| mapping)
             .ok_or_else(|| Error::Failed(format!("{name} does not overlap {own}")))
     }
+}
+
+fn followed_by(first: &GeoTransform, then: &GeoTransform) -> GeoTransform {
+    let (x, y) = then.apply(first[0], first[3]);
+    [
+        x,
+        then[1] * first[1] + then[2] * first[4],
+        then[1] * first[2] + then[2] * first[5],
+        y,
+        then[4] * first[1] + then[5] * first[4],
+        then[4] * first[2] + then[5] * first[5],
+    ]
 }
 
 /// From a target's pixels to a source's.

@@ -57,11 +57,17 @@ pub(super) struct Image {
 impl Image {
     /// With `colours`, a palette is read as its colours and not as its indices.
     pub fn open(path: &Path, colours: bool) -> Result<Self> {
-        let (mut file, dataset) = RasterFile::open(path)?;
+        let (file, dataset) = RasterFile::open(path)?;
+        Self::of(file, &dataset, colours)
+    }
+
+    /// The same for a file that is open. If its address means one band, it has only that.
+    pub fn of(mut file: RasterFile, dataset: &Dataset, colours: bool) -> Result<Self> {
+        let (path, fill_of_format) = (file.path.clone(), file.address.fill);
         let all =
             dataset.rasterbands().collect::<Result<Vec<_>, _>>().context(|| path.display())?;
         let types: Vec<_> =
-            (1..=all.len()).map(|band| SampleType::of_band(&dataset, band)).collect();
+            (1..=all.len()).map(|band| SampleType::of_band(dataset, band)).collect();
         if types.iter().any(|sample_type| sample_type.is_complex()) {
             bail!(
                 "{} holds complex values ({}); for a radar image, use its amplitude",
@@ -75,17 +81,23 @@ impl Image {
             let stored_apart = !(flags.is_all_valid()
                 || flags.is_alpha()
                 || flags.is_nodata() && !flags.is_per_dataset());
-            let (name, calibration, fill) = calibrate(&mut file, &dataset, band);
+            let (name, calibration, fill) = calibrate(&mut file, dataset, band);
             bands.push(Band {
                 name,
                 calibration,
                 number,
                 is_alpha: all.len() > 1
                     && band.color_interpretation() == ColorInterpretation::AlphaBand,
-                nodata: band.no_data_value().into_iter().chain(fill).collect(),
+                nodata: band
+                    .no_data_value()
+                    .into_iter()
+                    .chain(fill)
+                    .chain(fill_of_format)
+                    .collect(),
                 masked_by: stored_apart.then_some(if flags.is_per_dataset() { 1 } else { number }),
             });
         }
+        bands.retain(|band| file.address.band.is_none_or(|meant| band.number == meant));
         let decoding = decoding(&all[0], &types, colours);
         if let Decoding::Palette(_) = decoding {
             let colour = |(number, name): (usize, &str)| Band {
@@ -97,7 +109,7 @@ impl Image {
         }
         let alpha_bands =
             bands.iter().filter(|band| band.is_alpha).map(|band| band.number).collect();
-        Ok(Self { frame: Frame::of(&file, &dataset), file, decoding, bands, alpha_bands })
+        Ok(Self { frame: Frame::of(&file, dataset), file, decoding, bands, alpha_bands })
     }
 
     /// Keeps only `bands`. An alpha band among them is data, and masks nothing.

@@ -5,9 +5,9 @@ use gdal::Dataset;
 use swathflow_tiles::{Context, Rect, Result, Tile, bail};
 
 use super::image::Image;
-use super::{Extent, Frame};
+use super::{Address, Extent, Frame, RasterFile};
 use crate::Stored;
-use crate::gdal_calls::{open, read};
+use crate::gdal_calls::read;
 
 /// A raster of labels: whole numbers from 1, of any type. 0 and the file's own no data are no data.
 #[derive(Clone, Debug)]
@@ -20,9 +20,18 @@ pub struct Labels {
 impl Labels {
     /// Describes `path`, or the part `crop` of it.
     pub fn open(path: &Path, crop: Option<Rect>) -> Result<Self> {
-        let image = Image::open(path, false)?;
+        Self::at(path.into(), crop)
+    }
+
+    pub(super) fn at(address: Address, crop: Option<Rect>) -> Result<Self> {
+        let (file, dataset) = RasterFile::open(address)?;
+        let image = Image::of(file, &dataset, false)?;
         if image.bands.len() != 1 {
-            bail!("{} has {} bands, and labels have one", path.display(), image.bands.len());
+            bail!(
+                "{} has {} bands, and labels have one",
+                image.file.path.display(),
+                image.bands.len()
+            );
         }
         Ok(Self { extent: Extent::new(&image.frame, image.file.block, crop)?, image })
     }
@@ -53,10 +62,7 @@ impl LabelReader {
     /// The labels of `rect`, with 0 for no data.
     pub fn read(&mut self, rect: Rect) -> Result<Tile<u32>> {
         let (image, window) = (&self.labels.image, self.labels.extent.in_file(rect));
-        let dataset = match &mut self.dataset {
-            Some(dataset) => dataset,
-            closed => closed.insert(open(&image.file.path)?),
-        };
+        let dataset = image.file.opened(&mut self.dataset)?;
         if image.file.sample_type == u32::TYPE
             && image.bands[0].nodata == [0.0]
             && image.bands[0].masked_by.is_none()

@@ -1,139 +1,266 @@
-//! Which files make a stack, and their dates.
+//! Which of the SLCs that were found make the stack, and their dates.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use swathflow_tiles::{Context, Result, bail};
+use swathflow_tiles::{Error, Result, bail};
 
-use super::Date;
+use super::folders::{Folders, name};
+use super::formats::{Search, tops};
+use super::search::Found;
+use super::slc::{Alignment, Doubt};
+use super::{Date, DatedSlc, Parts, Slc};
+use crate::vsi;
 
-/// One acquisition's file.
-#[derive(Clone, Debug)]
-pub struct DatedFile {
-    /// The first date in the file's own name. It has a time only if another file shares the day.
-    pub date: Date,
-    /// The file.
-    pub path: PathBuf,
+/// What the user says of a stack. The default says nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Wanted {
+    /// The dates to leave out.
+    pub exclude: Vec<Date>,
+    /// Where there are several.
+    pub polarisation: Option<String>,
+    /// Where there are several.
+    pub track: Option<String>,
+    /// Where there are several.
+    pub burst: Option<String>,
+    /// Whether to take the newest of the files of one acquisition, and not to refuse them.
+    pub newest: bool,
+    /// The date of each band of a file that holds the whole stack.
+    pub band_dates: Option<Vec<Date>>,
+    /// What files of two real bands hold.
+    pub parts: Option<Parts>,
 }
 
 /// What was found of a stack.
 #[derive(Clone, Debug)]
 pub struct Listing {
-    /// In order of time.
-    pub files: Vec<DatedFile>,
+    /// For each burst, swath or frame, its images in order of time. Most stacks have one.
+    pub bursts: Vec<Vec<DatedSlc>>,
     /// Files in its folders that look like another date's, and were not taken.
     pub passed_over: Vec<PathBuf>,
 }
 
 impl Listing {
-    /// One line on the files that were passed over, if any were.
-    pub fn warning(&self) -> Option<String> {
-        let (first, count) = (self.passed_over.first()?.display(), self.passed_over.len());
-        Some(format!(
-            "passed over {count} file(s) such as {first}, with no valid date or not GeoTIFF or ENVI; `swathflow info` lists them"
-        ))
+    /// The images of its only burst.
+    pub fn slcs(&self) -> Result<&[DatedSlc]> {
+        match &self.bursts[..] {
+            [only] => Ok(only),
+            all => {
+                Err(choose("burst", all.iter().filter_map(|it| it[0].slc.burst.as_ref()).collect()))
+            }
+        }
+    }
+
+    /// What the user should know of it.
+    pub fn warnings(&self) -> Vec<String> {
+        let passed_over = self.passed_over.first().map(|first| {
+            format!(
+                "passed over {} file(s) such as {}, which have no valid date or hold no SLC; `swathflow info` lists them",
+                self.passed_over.len(),
+                first.display()
+            )
+        });
+        let own = self.bursts.iter().flatten().filter_map(|dated| dated.slc.warning.clone());
+        passed_over.into_iter().chain(BTreeSet::from_iter(own)).collect()
     }
 }
 
-/// The files of the stack that `inputs` name, in order of time, less the dates in `exclude`.
-///
-/// From a folder it takes the GeoTIFF and ENVI files that have a date in their name and are not named
-/// after a pair of dates.
-pub fn list_stack(inputs: &[PathBuf], exclude: &[Date]) -> Result<Listing> {
-    let (mut stack, mut passed_over) = (Vec::new(), Vec::new());
-    for input in inputs {
-        if input.metadata().context(|| format!("cannot open {}", input.display()))?.is_dir() {
-            let listing = list_folder(input)?;
-            stack.extend(listing.files);
-            passed_over.extend(listing.passed_over);
-        } else if let Some(date) = date_of(input) {
-            stack.push(DatedFile { date, path: input.clone() });
-        } else {
-            bail!("{} does not have one date in its name, such as 20180106", input.display());
+/// The stack that `inputs` hold: folders that a processor wrote, or files.
+pub fn list_stack(inputs: &[PathBuf], wanted: &Wanted) -> Result<Listing> {
+    let Found { slcs, mut others, undated } = find(inputs, wanted)?;
+    let days =
+        BTreeSet::from_iter(slcs.iter().filter_map(|(slc, _)| Some(slc.taken.as_ref()?.value.day)));
+    others.retain(|path| {
+        looks_dated(path) && Date::in_name(&name(path)).is_none_or(|it| !days.contains(&it.day))
+    });
+    others.extend(undated.into_iter().map(|slc| slc.address.path));
+    let mut stack = Vec::new();
+    for slc in without_sidecars(chosen(slcs, wanted)?, &mut others) {
+        let path = slc.address.path.display();
+        let date = match (&slc.taken, &slc.doubt) {
+            (Some(taken), _) => taken.value,
+            (_, Some(Doubt::UndatedBand)) => bail!(
+                "{} has no date in its metadata or description; list the date of each band with --dates FILE",
+                slc.address
+            ),
+            (_, Some(Doubt::Unreadable(error))) => return Err(error.clone()),
+            _ => bail!(
+                "{path} does not have one date in its name, such as 20180106, nor in its header"
+            ),
+        };
+        stack.push(DatedSlc { date, slc });
+    }
+    if wanted.band_dates.is_some() && !stack.iter().any(|dated| dated.slc.is_one_of_many) {
+        return Err(Error::Usage(
+            "--dates is for one file with a complex band for each date".to_owned(),
+        ));
+    }
+    exclude(&mut stack, &wanted.exclude)?;
+    for dated in &stack {
+        tops::refuse_by_name(dated.path())?;
+        if dated.slc.alignment == Alignment::RawTops {
+            tops::refuse(dated.path())?;
         }
     }
-    if let Some(absent) =
-        exclude.iter().find(|date| !stack.iter().any(|file| file.date.matches(date)))
-    {
+    stack.sort_by_cached_key(|it| (it.slc.burst.clone(), it.date, it.slc.address.to_string()));
+    let bursts = stack.chunk_by(|one, other| one.slc.burst == other.slc.burst);
+    others.sort();
+    Ok(Listing {
+        bursts: bursts
+            .map(|burst| one_for_each_date(burst, wanted.newest))
+            .collect::<Result<_>>()?,
+        passed_over: others,
+    })
+}
+
+/// The one SLC at `path`, which needs no date.
+pub fn find_slc(path: &Path, wanted: &Wanted) -> Result<Slc> {
+    let search = Search { folders: Folders::default(), band_dates: None, parts: wanted.parts };
+    let found = search.claim(path, true)?.unwrap_or_default().into_iter().map(|slc| (slc, true));
+    let mut slcs = chosen(found.collect(), wanted)?;
+    match slcs.len() {
+        1 => Ok(slcs.remove(0).0),
+        count => bail!("{} holds {count} SLCs, and not one", path.display()),
+    }
+}
+
+fn find(inputs: &[PathBuf], wanted: &Wanted) -> Result<Found> {
+    let band_dates = wanted.band_dates.as_deref();
+    Search { folders: Folders::default(), band_dates, parts: wanted.parts }
+        .find(inputs, &wanted.exclude)
+}
+
+/// With a date, or eight digits that are a slip for one.
+fn looks_dated(path: &Path) -> bool {
+    let name = name(path);
+    let has_eight_digits =
+        name.split(|it: char| !it.is_ascii_digit()).any(|digits| digits.len() == 8);
+    Date::in_name(&name).is_some() || has_eight_digits && Date::find_all(&name).next().is_none()
+}
+
+fn choose(what: &str, options: BTreeSet<&String>) -> Error {
+    let options = Vec::from_iter(options.into_iter().cloned()).join(", ");
+    Error::Failed(format!("the input has more than one {what}: {options}; choose with --{what}"))
+}
+
+/// Those of the wanted track, burst and polarisation. Only bursts may be several.
+fn chosen(mut slcs: Vec<(Slc, bool)>, wanted: &Wanted) -> Result<Vec<(Slc, bool)>> {
+    type Label = fn(&Slc) -> Option<&String>;
+    let choices: [(&str, &Option<String>, Label); 3] = [
+        ("burst", &wanted.burst, |slc| slc.burst.as_ref()),
+        ("track", &wanted.track, |slc| slc.track.as_ref()),
+        ("polarisation", &wanted.polarisation, |slc| slc.polarisation.as_ref()),
+    ];
+    // `t087_185683_iw2` is `T087-185683-IW2`, and `T087` is 87.
+    let plain = |label: &str| {
+        label.to_uppercase().replace('_', "-").trim_start_matches(['T', '0']).to_owned()
+    };
+    for (what, given, label) in choices {
+        let complex = slcs.iter().filter(|(slc, _)| slc.doubt != Some(Doubt::Real));
+        let options = BTreeSet::from_iter(complex.filter_map(|(slc, _)| label(slc)));
+        match given {
+            None if options.len() > 1 && what != "burst" => return Err(choose(what, options)),
+            None => {}
+            Some(given) if options.iter().any(|option| plain(option) == plain(given)) => {
+                slcs.retain(|(slc, _)| label(slc).is_none_or(|own| plain(own) == plain(given)))
+            }
+            Some(given) if options.is_empty() => {
+                bail!("--{what} names {given}, and the input names no {what}")
+            }
+            Some(given) => {
+                let options = Vec::from_iter(options.into_iter().cloned()).join(", ");
+                bail!("--{what} names {given}, and the input has only {options}")
+            }
+        }
+    }
+    Ok(slcs)
+}
+
+/// Leaves out what only goes with an SLC. A real raster that is named like the SLCs stays, to be refused.
+fn without_sidecars(mut slcs: Vec<(Slc, bool)>, passed_over: &mut Vec<PathBuf>) -> Vec<Slc> {
+    let shape = |slc: &Slc| {
+        name(&slc.address.path).to_lowercase().replace(|it: char| it.is_ascii_digit(), "0")
+    };
+    let day = |slc: &Slc| slc.taken.as_ref().map(|taken| (taken.value.day, slc.burst.clone()));
+    let sound = Vec::from_iter(slcs.iter().map(|(slc, _)| slc).filter(|slc| slc.doubt.is_none()));
+    let (shapes, days, files) = (
+        BTreeSet::from_iter(sound.iter().map(|slc| shape(slc))),
+        BTreeSet::from_iter(sound.iter().filter_map(|slc| day(slc))),
+        BTreeSet::from_iter(sound.iter().map(|slc| slc.address.path.clone())),
+    );
+    slcs.retain(|(slc, is_named)| {
+        let is_alike = shapes.is_empty() || shapes.contains(&shape(slc));
+        match (&slc.doubt, day(slc).is_some_and(|day| days.contains(&day))) {
+            (None, _) => slc.is_one_of_many || !slc.views.iter().any(|file| files.contains(file)),
+            (Some(_), true) => is_alike,
+            (Some(Doubt::Real), false) if !is_alike && !is_named => {
+                passed_over.push(slc.address.path.clone());
+                false
+            }
+            _ => true,
+        }
+    });
+    slcs.into_iter().map(|(slc, _)| slc).collect()
+}
+
+fn exclude(stack: &mut Vec<DatedSlc>, dates: &[Date]) -> Result<()> {
+    if let Some(absent) = dates.iter().find(|date| !stack.iter().any(|it| it.date.matches(date))) {
         bail!("--exclude names {absent}, which is not a date of the stack");
     }
-    stack.retain(|file| !exclude.iter().any(|date| file.date.matches(date)));
+    stack.retain(|dated| !dates.iter().any(|date| dated.date.matches(date)));
     if stack.is_empty() {
         bail!("--exclude leaves no date");
     }
-    stack.sort_by(|one, other| (one.date, &one.path).cmp(&(other.date, &other.path)));
-    if let Some([one, other]) = stack.windows(2).find(|pair| pair[0].date.matches(&pair[1].date)) {
-        bail!(
-            "{} and {} have the same date, {}; list the files to use",
-            one.path.display(),
-            other.path.display(),
-            one.date
-        );
-    }
-    for same_day in stack.chunk_by_mut(|one, other| one.date.day == other.date.day) {
+    Ok(())
+}
+
+/// `burst` is in order of time.
+fn one_for_each_date(burst: &[DatedSlc], newest: bool) -> Result<Vec<DatedSlc>> {
+    let versions = burst.chunk_by(|one, other| one.date.is_same_pass(&other.date));
+    let mut slcs =
+        versions.map(|all| best_version(all, newest).cloned()).collect::<Result<Vec<_>>>()?;
+    for same_day in slcs.chunk_by_mut(|one, other| one.date.day == other.date.day) {
         if let [only] = same_day {
             only.date.time = None;
         }
     }
-    Ok(Listing { files: stack, passed_over })
+    let mut originals =
+        Vec::from_iter(slcs.iter_mut().filter(|it| it.slc.alignment == Alignment::Original));
+    if let [reference] = &mut originals[..] {
+        let slc = &mut reference.slc;
+        slc.baseline.get_or_insert(super::Fact::new(
+            0.0,
+            "the choice as reference",
+            &slc.address.path,
+        ));
+    } else {
+        originals.into_iter().for_each(|dated| dated.slc.alignment = Alignment::Unaligned);
+    }
+    Ok(slcs)
 }
 
-fn list_folder(folder: &Path) -> Result<Listing> {
-    let unreadable = || format!("cannot list {}", folder.display());
-    let (mut files, mut passed_over) = (Vec::new(), Vec::new());
-    for entry in folder.read_dir().context(unreadable)? {
-        let path = entry.context(unreadable)?.path();
-        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let has_eight_digits =
-            name.split(|letter: char| !letter.is_ascii_digit()).any(|digits| digits.len() == 8);
-        match date_of(&path) {
-            _ if name.starts_with('.') || path.is_dir() => {}
-            Some(date) if is_raster(&path) => files.push(DatedFile { date, path }),
-            Some(_) => passed_over.push(path),
-            None if has_eight_digits && Date::find_all(&name).next().is_none() => {
-                passed_over.push(path)
+fn best_version(all: &[DatedSlc], newest: bool) -> Result<&DatedSlc> {
+    // An original gives way to its resampled copy, and SNAP copies the reference into each pair's product.
+    let mut rivals =
+        Vec::from_iter(all.iter().filter(|it| it.slc.alignment != Alignment::Original));
+    let made =
+        |dated: &DatedSlc| (dated.slc.produced, vsi::stat(dated.path()).map(|it| it.modified));
+    if newest {
+        rivals.sort_by_cached_key(|dated| std::cmp::Reverse(made(dated)));
+    }
+    match rivals[..] {
+        [] => Ok(&all[0]),
+        [one, other, ..] if !newest || made(one) == made(other) => bail!(
+            "{} and {} have the same date, {}; {}",
+            one.slc.address,
+            other.slc.address,
+            one.date,
+            if newest {
+                "neither is newer, so move one"
+            } else {
+                "move one, or give --duplicates newest"
             }
-            None => {}
-        }
+        ),
+        [best, ..] => Ok(best),
     }
-    if files.is_empty() {
-        bail!(
-            "{} holds no GeoTIFF or ENVI file with one date in its name, such as 20180106.tif",
-            folder.display()
-        );
-    }
-    // The rest of a date's files are its sidecars.
-    passed_over.retain(|path| {
-        date_of(path).is_none_or(|date| !files.iter().any(|file| file.date.matches(&date)))
-    });
-    passed_over.sort();
-    Ok(Listing { files, passed_over })
-}
-
-/// An interferogram's name has two days side by side.
-fn date_of(path: &Path) -> Option<Date> {
-    let name = path.file_name()?.to_string_lossy();
-    let mut dates = Date::find_all(&name);
-    let (first, place) = dates.next()?;
-    let paired = |(second, next): (Date, std::ops::Range<usize>)| {
-        next.start == place.end + 1
-            && (first.time.is_none() || second.time.is_none() || place.start == 0)
-    };
-    (!dates.next().is_some_and(paired)).then_some(first)
-}
-
-/// A data file that has lost its header counts too, so that it is named and not silently left out.
-pub(super) fn is_raster(path: &Path) -> bool {
-    const RASTERS: [&str; 8] = ["tif", "tiff", "gtiff", "cslc", "slc", "rslc", "img", "bsq"];
-    const SIDECARS: [&str; 16] = [
-        "hdr", "xml", "ovr", "aux", "msk", "sta", "enp", "sml", "par", "rsc", "vrt", "txt", "json",
-        "png", "jpg", "log",
-    ];
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let has_header = |suffix: &str| {
-        let mut appended = path.as_os_str().to_owned();
-        appended.push(format!(".{suffix}"));
-        Path::new(&appended).exists() || path.with_extension(suffix).exists()
-    };
-    RASTERS.contains(&&*extension)
-        || !SIDECARS.contains(&&*extension) && (has_header("hdr") || has_header("HDR"))
 }

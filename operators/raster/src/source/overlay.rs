@@ -8,7 +8,6 @@ use swathflow_tiles::{ImageTile, Rect, Result, Samples, Shape, Tile, with_sample
 
 use super::frame::{Locator, Mapping, bounds};
 use super::image::{Decoding, Image, Planes};
-use crate::gdal_calls::open;
 
 /// The most source samples that are read at once for resampling.
 pub(super) const MAX_WINDOW: usize = 1 << 21;
@@ -58,7 +57,7 @@ impl OverlayReader {
         let Overlay { image, mapping, .. } = &*self.overlay;
         let (dataset, locator) = match &mut self.opened {
             Some(opened) => opened,
-            closed => closed.insert((open(&image.file.path)?, Locator::new(mapping)?)),
+            closed => closed.insert((image.file.dataset()?, Locator::new(mapping)?)),
         };
         if let &Mapping::Shifted(row, col) = mapping {
             return image.read(

@@ -1,25 +1,22 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use swathflow_tiles::{Context, Result, bail};
+use swathflow_tiles::{Result, bail};
 
-use super::listing::is_raster;
+use super::folders::{Folders, extension, name};
 use super::{Date, RasterFile};
 
 /// The complex GeoTIFF and ENVI files of `folder` that have two dates in their name, by those dates.
 pub fn list_interferograms(folder: &Path) -> Result<BTreeMap<[Date; 2], PathBuf>> {
-    let unreadable = || format!("cannot list {}", folder.display());
-    let mut found = BTreeMap::new();
-    for entry in folder.read_dir().context(unreadable)? {
-        let path = entry.context(unreadable)?.path();
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let (folders, mut found) = (Folders::default(), BTreeMap::new());
+    for path in folders.list(folder)? {
+        let name = name(&path);
         let [first, second] = Vec::from_iter(Date::find_all(&name).map(|(date, _)| date))[..]
         else {
             continue;
         };
-        let is_candidate = !name.starts_with('.')
-            && path.is_file()
-            && (is_raster(&path) || name.ends_with(".int"));
+        let is_candidate = (folders.is_raster(&path) || extension(&path) == "int")
+            && !folders.is_vrt_header(&path);
         if !is_candidate || !RasterFile::open(&path)?.0.sample_type.is_complex() {
             continue;
         }

@@ -6,9 +6,8 @@ use ndarray::{Array2, Axis};
 use swathflow_tiles::{Rect, Result, Samples, bail};
 
 use super::image::Image;
-use super::{Extent, Frame, RasterFile};
+use super::{Address, Extent, Fact, Frame, RasterFile};
 use crate::Stored;
-use crate::gdal_calls::open;
 
 /// How far rounding may carry a value past its range.
 const ROUNDING: f32 = 1e-3;
@@ -20,12 +19,23 @@ pub struct RealRaster(Arc<Image>);
 impl RealRaster {
     /// Describes `path`, which is to hold `what`.
     pub fn open(path: &Path, what: &str) -> Result<Self> {
-        let (file, _) = RasterFile::open(path)?;
-        if file.bands != 1 || file.sample_type.is_complex() {
-            let (name, bands, stored) = (path.display(), file.bands, file.sample_type.name());
+        Self::at(path.into(), what)
+    }
+
+    pub(super) fn at(address: Address, what: &str) -> Result<Self> {
+        let (file, dataset) = RasterFile::open(address)?;
+        if !file.is_one_band() || file.sample_type.is_complex() {
+            let (name, bands, stored) = (file.path.display(), file.bands, file.sample_type.name());
             bail!("{name} is not {what}: it has {bands} band(s) of {stored}, not one real band");
         }
-        Ok(Self(Arc::new(Image::open(path, false)?)))
+        Ok(Self(Arc::new(Image::of(file, &dataset, false)?)))
+    }
+
+    /// With the `wavelength` that its format gives, if no tag does.
+    pub(super) fn or_with_wavelength(self, wavelength: Option<Fact<f64>>) -> Self {
+        let mut image = Arc::unwrap_or_clone(self.0);
+        image.file.wavelength = image.file.wavelength.or(wavelength);
+        Self(Arc::new(image))
     }
 
     /// What the file says of itself.
@@ -45,7 +55,7 @@ impl RealRaster {
 
     /// Each worker needs its own.
     pub fn reader(&self) -> Result<RealReader> {
-        Ok(RealReader { dataset: open(&self.file().path)?, image: Arc::clone(&self.0) })
+        Ok(RealReader { dataset: self.file().dataset()?, image: Arc::clone(&self.0) })
     }
 }
 

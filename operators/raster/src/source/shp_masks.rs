@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use gdal::Metadata;
 use swathflow_tiles::{Context, Rect, Result, Shape, Tile, bail};
 
 use super::{Extent, Frame, RasterFile};
 use crate::Stored;
-use crate::gdal_calls::{open, read};
+use crate::gdal_calls::{read, tag};
 use crate::output::Layer;
 
 const FORMAT: u32 = 1;
@@ -39,7 +38,7 @@ impl ShpMasks {
     /// Describes `path`.
     pub fn open(path: &Path) -> Result<Self> {
         let ((file, dataset), name) = (RasterFile::open(path)?, path.display());
-        match dataset.metadata_item(FORMAT_TAG, "") {
+        match tag(&dataset, FORMAT_TAG) {
             None => bail!(
                 "{name} holds no SHP masks; write them with `swathflow shp --neighbours FILE`"
             ),
@@ -50,8 +49,7 @@ impl ShpMasks {
             }
             Some(_) => {}
         }
-        let window =
-            dataset.metadata_item(WINDOW_TAG, "").and_then(|text| text.parse::<Shape>().ok());
+        let window = tag(&dataset, WINDOW_TAG).and_then(|text| text.parse::<Shape>().ok());
         let fits = |window: &Shape| {
             (file.bands, file.sample_type) == (window.area().div_ceil(8), u8::TYPE)
         };
@@ -75,10 +73,7 @@ impl ShpMasks {
         let (file, mut opened) = (self.file.clone(), None);
         let bands = Vec::from_iter(1..=file.bands);
         move |rect| {
-            let dataset = match &mut opened {
-                Some(dataset) => dataset,
-                closed => closed.insert(open(&file.path)?),
-            };
+            let dataset = file.opened(&mut opened)?;
             Ok(Tile::new(
                 rect,
                 read(dataset, &bands, extent.in_file(rect)).context(|| file.cannot_read())?,

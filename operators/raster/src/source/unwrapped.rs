@@ -1,20 +1,20 @@
 //! A network of unwrapped pairs, each with any coherence and components.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use gdal::Metadata;
-use ndarray::Array2;
-use swathflow_tiles::{Context, Rect, Result, Tile, bail};
+use swathflow_tiles::{Context, Rect, Result, bail};
 
-use super::mask::MaskReader;
-use super::pair_listing::{Companions, Kind, dates_in_name, list_unwrapped, rasters_in};
-use super::stack::{check_one_grid, check_one_wavelength, open_file_allowance};
-use super::{
-    Date, Extent, Flattening, Frame, LabelReader, Labels, MAX_DATES, Mask, RealRaster, RealReader,
+use super::folders::parent;
+use super::overlap::Overlap;
+use super::pair_formats::{PairFormats, PairLayer};
+use super::pair_listing::{
+    Companions, Kind, dates_in_name, list_unwrapped, rasters_in, rasters_under,
 };
-use crate::gdal_calls::open;
+use super::stack::check_one_wavelength;
+use super::{Date, Extent, Fact, Flattening, Frame, Labels, MAX_DATES, Mask, RealRaster};
+use crate::vsi;
 
 /// The most pairs in a network. Their number at a pixel is stored in 16 bits.
 pub const MAX_PAIRS: usize = 65_535;
@@ -30,6 +30,10 @@ pub struct PairFiles {
     pub components: Option<Arc<Labels>>,
     /// Whether the file has the later date first, and so the other sign.
     pub is_reversed: bool,
+    /// The processor or the kind of file.
+    pub format: &'static str,
+    /// Where its dates came from.
+    pub dated_by: String,
 }
 
 /// Unwrapped pairs on one grid.
@@ -41,7 +45,7 @@ pub struct UnwrappedPairs {
     pub pairs: Vec<(usize, usize)>,
     /// Each pair's files. Either all have a coherence, or none.
     pub files: Vec<PairFiles>,
-    /// Their grid, before any crop.
+    /// The grid that all have, before any crop.
     pub frame: Frame,
     /// The part that is read.
     pub extent: Extent,
@@ -49,37 +53,18 @@ pub struct UnwrappedPairs {
     pub mask: Option<Mask>,
     /// What the user should know of what was found.
     pub warnings: Vec<String>,
+    pub(super) overlap: Overlap,
 }
 
-/// From its tags or its name, in the order that they give.
-fn dates_of(path: &Path) -> Result<[Date; 2]> {
-    let dataset = open(path)?;
-    let tag = |key: &str| dataset.metadata_item(key, "")?.parse::<Date>().ok();
-    match (tag("FIRST_DATE").zip(tag("SECOND_DATE")).map(<[Date; 2]>::from), dates_in_name(path)) {
-        (Some(tagged), Some(named))
-            if !tagged.iter().zip(&named).all(|(one, other)| one.matches(other)) =>
-        {
-            bail!(
-                "{} is tagged with other dates than its name has: {} and {}",
-                path.display(),
-                tagged[0],
-                tagged[1]
-            )
-        }
-        (_, Some(dates)) | (Some(dates), None) => Ok(dates),
-        (None, None) => bail!(
-            "{} has no pair of dates in its name, such as 20180106_20180118, nor the tags FIRST_DATE and SECOND_DATE",
-            path.display()
-        ),
-    }
-}
+/// A pair's dates in its file's order, the file as it was listed, and what that holds.
+type Dated = ([Date; 2], PathBuf, PairLayer);
 
 /// Leaves a time only where two acquisitions share a day.
-fn drop_needless_times(dated: &mut [([Date; 2], PathBuf)]) -> Result<()> {
+fn drop_needless_times(dated: &mut [Dated]) -> Result<()> {
     let timed = BTreeSet::from_iter(
-        dated.iter().flat_map(|(dates, _)| *dates).filter(|date| date.time.is_some()),
+        dated.iter().flat_map(|(dates, ..)| *dates).filter(|date| date.time.is_some()),
     );
-    for (dates, path) in dated {
+    for (dates, path, _) in dated {
         for date in dates {
             match (timed.iter().filter(|other| other.day == date.day).count(), date.time) {
                 (0 | 1, _) => date.time = None,
@@ -103,24 +88,39 @@ impl UnwrappedPairs {
         exclude: &[Date],
         crop: Option<Rect>,
     ) -> Result<Self> {
-        let paths = list_unwrapped(inputs)?;
+        let mut formats = PairFormats::default();
+        let [paths, empty] = list_unwrapped(inputs, &formats.folders)?;
         if paths.len() > MAX_PAIRS {
             bail!("there are {} pairs, and the limit is {MAX_PAIRS}", paths.len());
         }
-        let mut dated = paths
-            .into_iter()
-            .map(|path| Ok((dates_of(&path)?, path)))
-            .collect::<Result<Vec<_>>>()?;
-        let has = |dates: &[Date; 2], date: &Date| dates.iter().any(|own| own.matches(date));
-        if let Some(absent) =
-            exclude.iter().find(|date| !dated.iter().any(|(dates, _)| has(dates, date)))
-        {
+        let mut excluded = BTreeSet::new();
+        let mut is_excluded = |dates: [Date; 2]| {
+            let own = exclude.iter().filter(|date| dates.iter().any(|own| own.matches(date)));
+            own.inspect(|date| _ = excluded.insert(**date)).count() > 0
+        };
+        let mut dated = Vec::new();
+        for path in paths {
+            // Excluding is the way round a file that cannot be opened.
+            if dates_in_name(&path).is_some_and(&mut is_excluded) {
+                continue;
+            }
+            let layer = formats.describe(&path)?;
+            match layer.dates.as_ref().map(|dates| dates.value) {
+                Some(dates) if is_excluded(dates) => {}
+                Some(dates) => dated.push((dates, path, layer)),
+                None => bail!(
+                    "{} has no pair of dates in its name, such as 20180106_20180118, nor the tags FIRST_DATE and SECOND_DATE",
+                    path.display()
+                ),
+            }
+        }
+        if let Some(absent) = exclude.iter().find(|date| !excluded.contains(date)) {
             bail!("--exclude names {absent}, which is not a date of any pair");
         }
-        dated.retain(|(dates, _)| !exclude.iter().any(|date| has(dates, date)));
         drop_needless_times(&mut dated)?;
-        let dates = Vec::from_iter(BTreeSet::from_iter(dated.iter().flat_map(|(dates, _)| *dates)));
-        if let Some(([date, _], path)) = dated.iter().find(|([one, other], _)| one == other) {
+        let dates =
+            Vec::from_iter(BTreeSet::from_iter(dated.iter().flat_map(|(dates, ..)| *dates)));
+        if let Some(([date, _], path, _)) = dated.iter().find(|([one, other], ..)| one == other) {
             bail!("{} pairs {date} with itself", path.display());
         }
         if !(2..=MAX_DATES).contains(&dates.len()) {
@@ -130,7 +130,7 @@ impl UnwrappedPairs {
             let [one, other] = pair.map(|date| dates.partition_point(|earlier| *earlier < date));
             (one.min(other), one.max(other))
         };
-        dated.sort_by_key(|(pair, _)| places(pair));
+        dated.sort_by_key(|(pair, ..)| places(pair));
         if let Some([one, other]) =
             dated.windows(2).find(|two| places(&two[0].0) == places(&two[1].0))
         {
@@ -140,22 +140,37 @@ impl UnwrappedPairs {
                 other.1.display()
             );
         }
-        let (files, warnings) = open_files(&dated, coherence)?;
-        let frame = files[0].phase.frame().clone();
+        let (files, mut warnings) = open_files(&dated, coherence, &mut formats)?;
+        let frames = Vec::from_iter(files.iter().map(|files| files.phase.frame().clone()));
+        let overlap = Overlap::of(&frames, None).context(|| "the pairs must be on one grid")?;
+        warnings.extend(overlap.warning.clone());
+        warnings.extend(empty.first().map(|first| {
+            format!(
+                "{} folder(s) of pairs, such as {}, hold no unwrapped phase",
+                empty.len(),
+                first.display()
+            )
+        }));
         Ok(Self {
-            pairs: dated.iter().map(|(pair, _)| places(pair)).collect(),
-            extent: Extent::new(&frame, files[0].phase.file().block, crop)?,
+            pairs: dated.iter().map(|(pair, ..)| places(pair)).collect(),
+            extent: Extent::new(&overlap.frame, files[0].phase.file().block, crop)?,
+            frame: overlap.frame.clone(),
             mask: None,
             dates,
             files,
-            frame,
             warnings,
+            overlap,
         })
     }
 
+    /// Whether `folder` has files that are named as unwrapped pairs, sound or not.
+    pub fn are_in(folder: &std::path::Path) -> bool {
+        list_unwrapped(&[folder.to_owned()], &Default::default()).is_ok()
+    }
+
     /// In metres, if a file gives it.
-    pub fn wavelength(&self) -> Option<f64> {
-        self.files.iter().find_map(|files| Some(files.phase.file().wavelength?.0))
+    pub fn wavelength(&self) -> Option<&Fact<f64>> {
+        self.files.iter().find_map(|files| files.phase.file().wavelength.as_ref())
     }
 
     /// Every file that it depends on.
@@ -178,33 +193,39 @@ impl UnwrappedPairs {
 }
 
 fn open_files(
-    dated: &[([Date; 2], PathBuf)],
+    dated: &[Dated],
     given: &[PathBuf],
+    formats: &mut PairFormats,
 ) -> Result<(Vec<PairFiles>, Vec<String>)> {
-    let folders = BTreeSet::from_iter(dated.iter().filter_map(|(_, path)| path.parent()));
+    let folders = BTreeSet::from_iter(dated.iter().map(|(_, path, _)| parent(path)));
     // What GDAL alone can open lies in no folder that we can list.
-    let beside = Vec::from_iter(folders.into_iter().flat_map(rasters_in).flatten());
-    let components = Companions::among(&beside, Some(Kind::Components));
-    let mut coherences =
-        Companions::among(beside.iter().filter(|_| given.is_empty()), Some(Kind::Coherence));
+    let beside =
+        Vec::from_iter(folders.iter().flat_map(|it| rasters_in(it, &formats.folders)).flatten());
+    let (mut components, mut coherences) = (Companions::default(), Companions::default());
+    components.add(&beside, Some(Kind::Components));
+    coherences.add(beside.iter().filter(|_| given.is_empty()), Some(Kind::Coherence));
     for path in given {
-        coherences.extend(match path.is_dir() {
-            true => Companions::among(&rasters_in(path)?, Some(Kind::Coherence)),
-            false => Companions::among([path], None),
-        });
+        match vsi::is_folder(path) {
+            true => coherences.add(&rasters_under(path, &formats.folders)?, Some(Kind::Coherence)),
+            false => coherences.add([path], None),
+        }
     }
-    let open_pair = |(dates, path): &([Date; 2], PathBuf)| {
+    let open_pair = |(dates, path, layer): &Dated| {
+        let mut companion = |among: &Companions| {
+            among.of(path)?.map(|path| formats.describe(path).map(|it| it.address)).transpose()
+        };
+        let phase = RealRaster::at(layer.address.clone(), "an unwrapped phase")?;
         let files = PairFiles {
-            phase: RealRaster::open(path, "an unwrapped phase")?,
-            coherence: coherences
-                .of(path)?
-                .map(|path| RealRaster::open(path, "a coherence"))
+            phase: phase.or_with_wavelength(layer.wavelength.clone()),
+            coherence: companion(&coherences)?
+                .map(|it| RealRaster::at(it, "a coherence"))
                 .transpose()?,
-            components: components
-                .of(path)?
-                .map(|path| Labels::open(path, None).map(Arc::new))
+            components: companion(&components)?
+                .map(|it| Labels::at(it, None).map(Arc::new))
                 .transpose()?,
             is_reversed: dates[0] > dates[1],
+            format: layer.format,
+            dated_by: layer.dates.iter().map(|dates| dates.source.clone()).collect(),
         };
         if files.phase.file().flattening == Some(Flattening::No) {
             bail!(
@@ -221,9 +242,7 @@ fn open_files(
         Ok(files)
     };
     let mut files = dated.iter().map(open_pair).collect::<Result<Vec<_>>>()?;
-    check_one_grid(&Vec::from_iter(files.iter().map(|files| files.phase.frame().clone())))
-        .context(|| "the pairs must be on one grid")?;
-    check_one_wavelength(&Vec::from_iter(files.iter().map(|files| files.phase.file().clone())))?;
+    check_one_wavelength(files.iter().map(|files| files.phase.file()))?;
 
     let first = |is_one: fn(&PairFiles) -> bool| {
         files.iter().find(|files| is_one(files)).map(|files| files.phase.file().path.display())
@@ -244,80 +263,4 @@ fn open_files(
         files.iter_mut().for_each(|files| files.coherence = None);
     }
     Ok((files, warnings))
-}
-
-/// A window of one pair.
-pub struct PairWindow {
-    /// Of `earlier x conj(later)`, or NaN without data.
-    pub phase: Array2<f32>,
-    /// From 0 to 1.
-    pub coherence: Option<Array2<f32>>,
-    /// 0 is not trusted.
-    pub components: Option<Tile<u32>>,
-}
-
-struct OpenPair {
-    phase: RealReader,
-    coherence: Option<RealReader>,
-    components: Option<LabelReader>,
-}
-
-/// Reads windows of [`UnwrappedPairs`]. Each worker needs its own.
-pub struct PairReader {
-    network: Arc<UnwrappedPairs>,
-    /// The first few pairs' files stay open, and the rest are opened for each read.
-    open: Vec<OpenPair>,
-    max_open: usize,
-    mask: Option<MaskReader>,
-}
-
-impl PairReader {
-    /// For one of `readers` in this process, which share its limit on open files, and `bytes` for the
-    /// decoders of the files that stay open.
-    pub fn new(network: &Arc<UnwrappedPairs>, readers: usize, bytes: usize) -> Self {
-        let first = &network.files[0];
-        let files =
-            1 + usize::from(first.coherence.is_some()) + usize::from(first.components.is_some());
-        // A decoder keeps its window, the compressed block, and GDAL's copy.
-        let each = files * ((400 << 10) + 4 * network.extent.block.area() * size_of::<f32>());
-        Self {
-            network: Arc::clone(network),
-            open: Vec::new(),
-            max_open: (open_file_allowance(readers) / files).min(bytes / readers / each),
-            mask: network.mask.as_ref().map(Mask::reader),
-        }
-    }
-
-    /// Gives `each` pair's place and window in turn. `rect` counts from the crop's corner.
-    pub fn read(&mut self, rect: Rect, mut each: impl FnMut(usize, PairWindow)) -> Result<()> {
-        let window = self.network.extent.in_file(rect);
-        let kept = self.mask.as_mut().map(|mask| mask.read(window, rect)).transpose()?;
-        for (pair, files) in self.network.files.iter().enumerate() {
-            if pair >= self.open.len() {
-                self.open.push(OpenPair {
-                    phase: files.phase.reader()?,
-                    coherence: files.coherence.as_ref().map(RealRaster::reader).transpose()?,
-                    components: files.components.as_ref().map(LabelReader::new),
-                });
-            }
-            let place = pair.min(self.open.len() - 1);
-            let open = &mut self.open[place];
-            let mut phase = open.phase.read(window)?;
-            if files.is_reversed {
-                phase *= -1.0;
-            }
-            if let Some(kept) = &kept {
-                phase.zip_mut_with(&kept.plane_view(0), |phase, &kept| {
-                    *phase = if kept == 0 { f32::NAN } else { *phase }
-                });
-            }
-            let coherence =
-                open.coherence.as_ref().map(|reader| reader.read_coherence(window)).transpose()?;
-            let components =
-                open.components.as_mut().map(|reader| reader.read(window)).transpose()?;
-            each(pair, PairWindow { phase, coherence, components });
-            self.open.truncate(self.max_open);
-        }
-        Ok(())
-    }
 }

@@ -5,14 +5,14 @@ use std::f32::consts::TAU;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gdal::Metadata;
 use num_complex::Complex32;
 use swathflow_tiles::{Rect, Result, Sample, Tile, bail};
 
+use super::folders::Folders;
 use super::mask::MaskReader;
 use super::wrapped_listing::{coherence_beside, name_and_kind};
 use super::{
-    Date, DatedFile, Extent, Frame, Mask, RasterFile, RealRaster, RealReader, Stack, StackReader,
+    Date, DatedSlc, Extent, Frame, Mask, RasterFile, RealRaster, RealReader, Stack, StackReader,
 };
 
 /// What an interferogram's tags say of its unwrapped phase too.
@@ -55,7 +55,7 @@ impl Wrapped {
     ) -> Result<Self> {
         let ((file, dataset), (name, kind), shown) =
             (RasterFile::open(path)?, name_and_kind(path), path.display());
-        let tag = |key: &str| dataset.metadata_item(key, "");
+        let tag = |key: &str| crate::gdal_calls::tag(&dataset, key);
         let has_one_date = Date::find_all(&name).count() == 1 || tag("DATE").is_some();
         let is_pair = kind == "int" || tag("SECOND_DATE").is_some();
         if kind.ends_with("slc") || file.sample_type.is_complex() && has_one_date && !is_pair {
@@ -67,11 +67,12 @@ impl Wrapped {
             bail!("{shown} is a .{kind} file, and not a wrapped phase");
         }
         let phase = match file.sample_type.is_complex() && file.bands == 1 {
-            true => Phase::Complex(Arc::new(Stack::of_one(path, None)?)),
+            true => Phase::Complex(Arc::new(Stack::of_undated([path], None)?)),
             false => Phase::Radians(RealRaster::open(path, "an interferogram or a wrapped phase")?),
         };
         let frame = Frame::of(&file, &dataset);
-        let coherence = coherence.map(Path::to_owned).or_else(|| coherence_beside(path));
+        let coherence =
+            coherence.map(Path::to_owned).or_else(|| coherence_beside(path, &Folders::default()));
         let coherence = coherence.map(|path| RealRaster::open(&path, "a coherence")).transpose()?;
         coherence.iter().try_for_each(|coherence| coherence.frame().check_same_grid(&frame))?;
         Ok(Self {
@@ -87,7 +88,7 @@ impl Wrapped {
     }
 
     /// The interferogram of two SLCs, which is formed as it is read.
-    pub fn of_pair(slcs: &[DatedFile; 2], coherence: &Path) -> Result<Self> {
+    pub fn of_pair(slcs: &[DatedSlc; 2], coherence: &Path) -> Result<Self> {
         let (stack, [first, second]) =
             (Stack::open(slcs, None)?, slcs.each_ref().map(|slc| slc.date));
         let tags =

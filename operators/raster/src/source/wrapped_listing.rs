@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use swathflow_tiles::{Context, Result, bail};
+use swathflow_tiles::{Result, bail};
+
+use super::folders::Folders;
+use crate::vsi;
 
 /// A file's name without its format's extension, split before the last dot: `a.int.tif` is `a` and `int`.
 pub(super) fn name_and_kind(path: &Path) -> (String, String) {
@@ -28,38 +31,30 @@ pub(super) fn name_and_kind(path: &Path) -> (String, String) {
 }
 
 /// `NAME.cor.tif` beside the interferogram, or the same in its own format.
-pub(super) fn coherence_beside(path: &Path) -> Option<PathBuf> {
+pub(super) fn coherence_beside(path: &Path, folders: &Folders) -> Option<PathBuf> {
     let (name, own) =
         (name_and_kind(path).0, path.extension().unwrap_or_default().to_string_lossy());
     let candidates =
         [format!("{name}.cor.{own}"), format!("{name}.cor.tif"), format!("{name}.cor")];
-    candidates.into_iter().map(|name| path.with_file_name(name)).find(|path| path.is_file())
+    candidates.into_iter().find_map(|name| folders.beside(path, &name))
 }
 
 /// The interferograms that `inputs` name. A folder gives its `NAME.int.tif` and `NAME.int`, by name.
 pub fn list_wrapped(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let mut paths = Vec::new();
+    let (folders, mut paths) = (Folders::default(), Vec::new());
     for input in inputs {
-        if !input.is_dir() {
+        if !vsi::is_folder(input) {
             paths.push(input.clone());
             continue;
         }
-        let unreadable = || format!("cannot list {}", input.display());
-        let entries = input.read_dir().context(unreadable)?.map(|entry| Ok(entry?.path()));
-        let mut found = entries.collect::<std::io::Result<Vec<_>>>().context(unreadable)?;
-        found.retain(|path| {
-            let ((name, kind), is_vrt) =
-                (name_and_kind(path), path.extension().is_some_and(|format| format == "vrt"));
-            let is_sidecar = is_vrt && path.with_extension("").exists();
-            kind == "int" && !name.starts_with('.') && !is_sidecar
-        });
+        let mut found = folders.list(input)?;
+        found.retain(|path| name_and_kind(path).1 == "int" && !folders.is_vrt_header(path));
         if found.is_empty() {
             bail!(
                 "{} holds no NAME.int.tif; list the files or, if they are SLCs, run `interfere` first",
                 input.display()
             );
         }
-        found.sort();
         paths.extend(found);
     }
     // A pattern such as `*.tif` names the coherence too.
@@ -67,7 +62,7 @@ pub fn list_wrapped(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
         paths
             .iter()
             .filter(|path| name_and_kind(path).1 != "cor")
-            .filter_map(|path| coherence_beside(path)),
+            .filter_map(|path| coherence_beside(path, &folders)),
     );
     paths.retain(|path| !coherences.contains(path));
     let mut names = BTreeMap::new();

@@ -4,9 +4,9 @@ mod raster;
 
 use std::path::{Path, PathBuf};
 
-use swathflow_tiles::{Context, Result, bail};
+use swathflow_tiles::{Result, bail};
 
-use super::listing::is_raster;
+use super::folders::{Folders, name};
 use super::{Date, Stack};
 pub(super) use raster::PhaseRaster;
 
@@ -99,18 +99,17 @@ impl SimulatedPhase {
 
 /// The rasters of `folder` that are named after a date or a pair.
 fn list(folder: &Path) -> Result<Vec<(Vec<Date>, PathBuf)>> {
-    let (unreadable, mut named) = (|| format!("cannot list {}", folder.display()), Vec::new());
-    for entry in folder.read_dir().context(unreadable)? {
-        let path = entry.context(unreadable)?.path();
-        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let (folders, mut named) = (Folders::default(), Vec::new());
+    for path in folders.list(folder)? {
+        let name = name(&path);
         let mut dates = Vec::from_iter(Date::find_all(&name).map(|(date, _)| date).take(2));
         // The start and the end of one acquisition, or the reference paired with itself.
         dates.dedup_by_key(|date| date.day);
         let is_own_pair = dates.len() == 1
             && Date::find_all(&name).filter(|(date, _)| *date == dates[0]).count() > 1;
-        let is_phase = is_raster(&path) || raster::is_gamma(&path);
-        if is_phase && !dates.is_empty() && !is_own_pair && !name.starts_with('.') && !path.is_dir()
-        {
+        let is_phase =
+            folders.is_raster(&path) && !folders.is_vrt_header(&path) || raster::is_gamma(&path);
+        if is_phase && !dates.is_empty() && !is_own_pair {
             named.push((dates, path));
         }
     }

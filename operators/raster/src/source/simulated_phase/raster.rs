@@ -1,6 +1,4 @@
 use std::f64::consts::TAU;
-use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use gdal::Dataset;
@@ -8,63 +6,70 @@ use num_complex::Complex32;
 use swathflow_tiles::{Context, Rect, Result, Shape, bail};
 
 use crate::gdal_calls::{open, read_into};
-use crate::source::{Frame, RasterFile, Stack};
+use crate::output::resolved;
+use crate::source::address::{Access, RawLayout};
+use crate::source::folders::extension;
+use crate::source::{Address, Frame, RasterFile, Stack};
+use crate::{Stored, vsi};
 
 /// One date's simulated phase.
 #[derive(Clone, Debug)]
 pub struct PhaseRaster {
-    path: PathBuf,
-    /// `None` for GAMMA's big-endian floats, which have no header.
-    file: Option<RasterFile>,
-    size: Shape,
+    file: RasterFile,
     /// -1 if the date comes second in the file's pair.
     sign: f32,
 }
 
 pub(super) fn is_gamma(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "sim_unw" || extension == "sim_orb")
+    ["sim_unw", "sim_orb"].contains(&&*extension(path))
 }
 
 impl PhaseRaster {
     pub(super) fn open(path: &Path, sign: f32, stack: &Stack) -> Result<Self> {
         let (name, size) = (path.display(), stack.frame.size);
-        if stack.files.iter().any(|slc| slc.path.canonicalize().ok() == path.canonicalize().ok()) {
+        if stack.files.iter().any(|slc| {
+            slc.path.file_name() == path.file_name() && resolved(&slc.path) == resolved(path)
+        }) {
             bail!(
                 "{name} is an SLC of the stack; --flatten needs a folder of simulated phase alone"
             );
         }
+        let mut address = Address::from(path);
         if is_gamma(path) && open(path).is_err() {
-            let bytes = path.metadata().context(|| format!("cannot open {name}"))?.len();
-            if bytes != 4 * size.area() as u64 {
+            let layout = RawLayout::new(size, f32::TYPE, true);
+            if let Some(found) = vsi::stat(path).filter(|it| it.bytes != layout.file_bytes()) {
                 bail!(
-                    "{name} has {bytes} bytes, not a float for each of the SLCs' {size} pixels; simulate the phase without looks"
+                    "{name} has {} bytes, not a float for each of the SLCs' {size} pixels; simulate the phase without looks",
+                    found.bytes
                 );
             }
-            return Ok(Self { path: path.to_owned(), file: None, size, sign });
+            address.access = Access::Raw(layout);
         }
-        let (file, dataset) = RasterFile::open(path)?;
+        let (file, dataset) = RasterFile::open(address)?;
         if file.bands != 1 {
             bail!("{name} has {} bands, and simulated phase must have one", file.bands);
         }
         Frame::of(&file, &dataset)
             .check_same_grid(&stack.frame)
             .context(|| "simulated phase must be on the SLCs' grid")?;
-        Ok(Self { path: path.to_owned(), file: Some(file), size, sign })
+        Ok(Self { file, sign })
     }
 
     pub(super) fn files(&self) -> &[PathBuf] {
-        self.file.as_ref().map_or(std::slice::from_ref(&self.path), |file| &file.files)
+        &self.file.files
     }
 
     pub(super) fn strip_bytes(&self, rows: usize) -> usize {
-        let striped = self.file.as_ref().filter(|file| file.block.cols >= file.size.cols);
-        striped
-            .map_or(0, |file| (rows + file.block.rows) * file.size.cols * file.sample_type.bytes())
+        let file = &self.file;
+        usize::from(file.is_striped())
+            * (rows + file.block.rows)
+            * file.size.cols
+            * file.sample_type.bytes()
     }
 
     /// Judged by its middle row.
     pub(super) fn is_zero(&self) -> Result<bool> {
-        let row = Rect::at(self.size.rows / 2, 0, Shape::new(1, self.size.cols));
+        let row = Rect::at(self.file.size.rows / 2, 0, Shape::new(1, self.file.size.cols));
         let phasors = self.phasors(&mut None, row)?;
         Ok(phasors.contains(&Complex32::ONE)
             && phasors.iter().all(|phasor| [Complex32::ONE, Complex32::ZERO].contains(phasor)))
@@ -86,15 +91,7 @@ impl PhaseRaster {
 
     /// Of modulus 1, or 0 without data.
     fn phasors(&self, dataset: &mut Option<Dataset>, window: Rect) -> Result<Vec<Complex32>> {
-        let Some(file) = &self.file else {
-            return self
-                .read_gamma(window)
-                .context(|| format!("cannot read {}", self.path.display()));
-        };
-        let dataset = match dataset {
-            Some(dataset) => dataset,
-            closed => closed.insert(open(&file.path)?),
-        };
+        let (file, dataset) = (&self.file, self.file.opened(dataset)?);
         if file.sample_type.is_complex() {
             let mut values = vec![Complex32::ZERO; window.area()];
             read_into(dataset, &[1], window, &mut values).context(|| file.cannot_read())?;
@@ -111,19 +108,6 @@ impl PhaseRaster {
             .into_iter()
             .map(|radians| if is_fill(radians) { Complex32::ZERO } else { phasor(radians) })
             .collect())
-    }
-
-    fn read_gamma(&self, window: Rect) -> std::io::Result<Vec<Complex32>> {
-        let (file, mut phasors) = (File::open(&self.path)?, Vec::with_capacity(window.area()));
-        let mut line = vec![[0; 4]; window.shape().cols];
-        for row in window.rows() {
-            file.read_exact_at(
-                line.as_flattened_mut(),
-                4 * (row * self.size.cols + window.left) as u64,
-            )?;
-            phasors.extend(line.iter().map(|&bytes| phasor(f32::from_be_bytes(bytes).into())));
-        }
-        Ok(phasors)
     }
 }
 

@@ -7,7 +7,9 @@ use gdal::{Dataset, Metadata};
 use regex_lite::Regex;
 use swathflow_tiles::{Result, bail};
 
-use super::RasterFile;
+use crate::source::RasterFile;
+use crate::source::folders::name;
+use crate::vsi;
 
 /// A product's folder or archive, and one of its measurement files.
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -16,19 +18,21 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Fails if `path` is, by its name or its measurement files' names, a raw TOPS product.
-pub fn refuse_raw_tops(path: &Path) -> Result<()> {
-    let is_named =
-        |path: &Path| path.file_name().is_some_and(|name| NAME.is_match(&name.to_string_lossy()));
-    let mut measurements = path.join("measurement").read_dir().into_iter().flatten().flatten();
-    match is_named(path) || measurements.any(|file| is_named(&file.path())) {
+pub(in crate::source) fn refuse_by_name(path: &Path) -> Result<()> {
+    let is_named = |path: &Path| NAME.is_match(&name(path));
+    let measurements = match vsi::is_folder(path) {
+        true => vsi::list(&path.join("measurement")).unwrap_or_default(),
+        false => Vec::new(),
+    };
+    match is_named(path) || measurements.iter().any(|file| is_named(file)) {
         true => refuse(path),
         false => Ok(()),
     }
 }
 
-fn refuse(path: &Path) -> Result<()> {
+pub(in crate::source) fn refuse(path: &Path) -> Result<()> {
     bail!(
-        "{} is a raw Sentinel-1 TOPS product, whose bursts correlation alone cannot align; coregister it with ISCE2 topsStack, COMPASS (OPERA CSLC), GAMMA or SNAP, and give their SLCs as complex GeoTIFF or ENVI",
+        "{} is a raw Sentinel-1 TOPS product, whose bursts correlation alone cannot align; coregister it with ISCE2 topsStack, COMPASS (OPERA CSLC), GAMMA or SNAP, and give the folder of their SLCs",
         path.display()
     )
 }
@@ -53,12 +57,5 @@ pub(super) fn is_measurement(file: &RasterFile, dataset: &Dataset) -> bool {
                 && (20_000..27_000).contains(&file.size.cols)
                 && (8..=11).any(holds)
         }
-    }
-}
-
-impl RasterFile {
-    /// Fails if its tags or its shape are those of a raw TOPS measurement.
-    pub fn refuse_raw_tops(&self) -> Result<()> {
-        if self.is_raw_tops { refuse(&self.path) } else { Ok(()) }
     }
 }

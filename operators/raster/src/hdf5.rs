@@ -1,0 +1,98 @@
+//! HDF5 files, through GDAL's multidimensional interface. Unlike names of subdatasets, it takes any
+//! path, and reaches the scalars that hold a product's facts.
+
+use std::ffi::CString;
+use std::path::Path;
+
+use gdal::raster::MDArray;
+use gdal::{Dataset, GdalOpenFlags};
+use swathflow_tiles::{Context, Result};
+
+use crate::gdal_calls::{open_with, strictly};
+
+/// Longer lists are pixels, and not facts.
+const LONGEST_LIST: u64 = 1 << 20;
+
+/// An open HDF5 file. Arrays go by their full names, such as `/data/VV`.
+pub(crate) struct Container(Dataset);
+
+impl Container {
+    pub fn open(path: &Path) -> Result<Self> {
+        open_with(path, path, GdalOpenFlags::GDAL_OF_MULTIDIM_RASTER, Some(&["HDF5"])).map(Self)
+    }
+
+    fn with_array<T>(&self, name: &str, look: impl FnOnce(&MDArray) -> Option<T>) -> Option<T> {
+        let found = strictly(|| {
+            let (groups, name) = name.rsplit_once('/').unwrap_or_default();
+            let mut group = self.0.root_group()?;
+            for step in groups.split_terminator('/').skip(1) {
+                group = group.open_group(step, Default::default())?;
+            }
+            Ok(look(&group.open_md_array(name, Default::default())?))
+        });
+        found.ok().flatten()
+    }
+
+    /// The length of each of its axes.
+    pub fn shape(&self, name: &str) -> Option<Vec<usize>> {
+        self.with_array(name, |array| {
+            Some(array.dimensions().ok()?.iter().map(|axis| axis.size()).collect())
+        })
+    }
+
+    pub fn numbers(&self, name: &str) -> Option<Vec<f64>> {
+        let shape = self.shape(name)?;
+        self.with_array(name, |array| {
+            (array.num_elements() <= LONGEST_LIST)
+                .then(|| array.read_as(vec![0; shape.len()], shape).ok())?
+        })
+    }
+
+    pub fn number(&self, name: &str) -> Option<f64> {
+        self.numbers(name)?.first().copied()
+    }
+
+    pub fn texts(&self, name: &str) -> Option<Vec<String>> {
+        self.with_array(name, |array| {
+            (array.num_elements() <= LONGEST_LIST).then(|| array.read_as_string_array().ok())?
+        })
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.texts(name)?.into_iter().next()
+    }
+
+    /// An attribute of the array `name`.
+    pub fn attribute_of(&self, name: &str, key: &str) -> Option<String> {
+        self.with_array(name, |array| Some(array.attribute(key).ok()?.read_as_string()))
+    }
+
+    /// An attribute of the file.
+    pub fn attribute(&self, key: &str) -> Option<String> {
+        strictly(|| Ok(self.0.root_group()?.attribute(key)?.read_as_string())).ok()
+    }
+
+    /// The array `name` with its rows along `axis` and its columns along the next. Any other axis gives bands.
+    pub fn raster(&self, name: &str, axis: usize) -> Result<Dataset> {
+        let viewed = strictly(|| {
+            let name = CString::new(name)?;
+            // SAFETY: GDAL checks each handle for null, and releases take null. The view shares the
+            // ownership of the array and its file, and is ours to close.
+            unsafe {
+                let root = gdal_sys::GDALDatasetGetRootGroup(self.0.c_dataset());
+                let array = gdal_sys::GDALGroupOpenMDArrayFromFullname(
+                    root,
+                    name.as_ptr(),
+                    std::ptr::null_mut(),
+                );
+                let view = gdal_sys::GDALMDArrayAsClassicDataset(array, axis + 1, axis);
+                gdal_sys::GDALMDArrayRelease(array);
+                gdal_sys::GDALGroupRelease(root);
+                Ok((!view.is_null())
+                    .then(|| Dataset::from_c_dataset(view))
+                    .ok_or("it is no raster")?)
+            }
+        });
+        viewed.context(|| name)
+    }
+}

@@ -1,0 +1,148 @@
+//! How to get at a raster's pixels, where a path alone does not say.
+
+use std::path::{Path, PathBuf};
+
+use gdal::{Dataset, GdalOpenFlags};
+use swathflow_tiles::{Context, Result, Shape, bail};
+
+use super::MAX_EDGE;
+use crate::gdal_calls::{open, open_with};
+use crate::hdf5::Container;
+use crate::{Georeferencing, SampleType};
+
+/// A file, how GDAL is to decode it, and what its format says that GDAL does not.
+#[derive(Clone, Debug)]
+pub struct Address {
+    /// The file that holds the pixels, or a name that only GDAL knows.
+    pub path: PathBuf,
+    /// The one band that is meant, from 1, if the file has several.
+    pub band: Option<usize>,
+    pub(super) access: Access,
+    /// The other files that were read to understand it.
+    pub(super) headers: Vec<PathBuf>,
+    pub(super) georeferencing: Option<Georeferencing>,
+    /// What marks no data in its format, without a tag.
+    pub(super) fill: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Access {
+    ByDriver,
+    Raw(RawLayout),
+    /// An array of an HDF5 file, and the axis of its rows.
+    Array(String, usize),
+}
+
+/// One band in a file that has no header that GDAL can use.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct RawLayout {
+    pub size: Shape,
+    pub sample_type: SampleType,
+    pub is_big_endian: bool,
+    /// The bytes before the first line, and at the start of each.
+    pub file_header: u32,
+    pub line_header: u16,
+}
+
+impl RawLayout {
+    pub fn new(size: Shape, sample_type: SampleType, is_big_endian: bool) -> Self {
+        Self { size, sample_type, is_big_endian, file_header: 0, line_header: 0 }
+    }
+
+    fn line_bytes(&self) -> usize {
+        usize::from(self.line_header) + self.size.cols * self.sample_type.bytes()
+    }
+
+    pub fn file_bytes(&self) -> u64 {
+        u64::from(self.file_header) + (self.size.rows * self.line_bytes()) as u64
+    }
+
+    fn as_vrt(&self, path: &Path) -> std::io::Result<String> {
+        // GDAL trims a name, so it must not start with a space.
+        let name = std::path::absolute(path)?.to_string_lossy().into_owned();
+        Ok(format!(
+            r#"<VRTDataset rasterXSize="{}" rasterYSize="{}"><VRTRasterBand dataType="{}" subClass="VRTRawRasterBand"><SourceFilename relativeToVRT="0">{}</SourceFilename><ByteOrder>{}</ByteOrder><ImageOffset>{}</ImageOffset><PixelOffset>{}</PixelOffset><LineOffset>{}</LineOffset></VRTRasterBand></VRTDataset>"#,
+            self.size.cols,
+            self.size.rows,
+            self.sample_type.name(),
+            name.replace('&', "&amp;").replace('<', "&lt;"),
+            if self.is_big_endian { "MSB" } else { "LSB" },
+            u64::from(self.file_header) + u64::from(self.line_header),
+            self.sample_type.bytes(),
+            self.line_bytes(),
+        ))
+    }
+}
+
+/// The size that `header` gives, if it is within the limit.
+pub(super) fn checked_size(rows: i64, cols: i64, header: &Path) -> Result<Shape> {
+    if ![rows, cols].iter().all(|edge| (1..=MAX_EDGE as i64).contains(edge)) {
+        bail!(
+            "{} claims {rows}x{cols} pixels, and the limit is {MAX_EDGE} a side",
+            header.display()
+        );
+    }
+    Ok(Shape::new(rows as usize, cols as usize))
+}
+
+impl<P: AsRef<Path> + ?Sized> From<&P> for Address {
+    fn from(path: &P) -> Self {
+        Self {
+            path: path.as_ref().to_owned(),
+            band: None,
+            access: Access::ByDriver,
+            headers: Vec::new(),
+            georeferencing: None,
+            fill: None,
+        }
+    }
+}
+
+impl Address {
+    pub(super) fn raw(path: &Path, layout: RawLayout, header: &Path) -> Self {
+        Self { access: Access::Raw(layout), headers: vec![header.to_owned()], ..path.into() }
+    }
+
+    pub(super) fn array(path: &Path, name: &str, row_axis: usize) -> Self {
+        Self { access: Access::Array(name.to_owned(), row_axis), ..path.into() }
+    }
+
+    pub(super) fn at_band(&self, band: usize) -> Self {
+        Self { band: Some(band), ..self.clone() }
+    }
+
+    /// Whether the two open as one dataset, whatever their bands.
+    pub(super) fn shares_dataset(&self, other: &Self) -> bool {
+        self.path == other.path && self.access == other.access
+    }
+
+    pub(super) fn open(&self) -> Result<Dataset> {
+        let unopened = || format!("cannot open {}", self.path.display());
+        match &self.access {
+            Access::ByDriver => open(&self.path),
+            Access::Raw(layout) => {
+                // From 3.12, GDAL lets a raw band read only what lies beside its VRT, and this has no place.
+                const SOURCES: &str = "GDAL_VRT_RAWRASTERBAND_ALLOWED_SOURCE";
+                let vrt = layout.as_vrt(&self.path).context(unopened)?;
+                gdal::config::set_thread_local_config_option(SOURCES, "ALL").context(unopened)?;
+                let opened =
+                    open_with(vrt.as_ref(), &self.path, GdalOpenFlags::GDAL_OF_RASTER, None);
+                gdal::config::clear_thread_local_config_option(SOURCES).context(unopened)?;
+                opened
+            }
+            Access::Array(name, axis) => {
+                Container::open(&self.path)?.raster(name, *axis).context(unopened)
+            }
+        }
+    }
+}
+
+impl std::fmt::Display for Address {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}", self.path.display())?;
+        if let Access::Array(name, _) = &self.access {
+            write!(f, ":{name}")?;
+        }
+        self.band.map_or(Ok(()), |band| write!(f, " (band {band})"))
+    }
+}

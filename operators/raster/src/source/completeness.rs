@@ -1,0 +1,136 @@
+//! Whether all of a raster's bytes are there. GDAL opens what is not, and may read the rest as zeros.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use gdal::{Dataset, Metadata};
+use roxmltree::{Document, Node};
+use swathflow_tiles::{Context, Result, Shape, bail};
+
+use super::RasterFile;
+use super::address::Access;
+use crate::gdal_calls::{open, strictly};
+use crate::vsi;
+
+/// Checks `file`. A VRT gets its sources' files and the shape of their blocks. `seen` has the files that
+/// are checked already.
+pub(super) fn check(
+    file: &mut RasterFile,
+    dataset: &Dataset,
+    seen: &mut BTreeSet<PathBuf>,
+) -> Result<()> {
+    let envi_number = |key| {
+        let value = dataset.metadata_item(key, "ENVI");
+        value.and_then(|value| value.trim().parse::<u32>().ok()).map_or(0, u64::from)
+    };
+    let line = (file.size.cols * file.bands * file.sample_type.bytes()) as u64;
+    match (&file.address.access, &*file.driver) {
+        (Access::Raw(layout), _) => check_length(&file.path, layout.file_bytes(), Some(line)),
+        (_, "ENVI" | "ISCE" | "ROI_PAC" | "EHdr") if envi_number("file_compression") == 0 => {
+            let is_packed = |band: gdal::raster::RasterBand| {
+                band.metadata_item("NBITS", "IMAGE_STRUCTURE").is_some()
+            };
+            if dataset.rasterband(1).is_ok_and(is_packed) {
+                return Ok(());
+            }
+            let expected = envi_number("header_offset") + file.size.rows as u64 * line;
+            // GDAL does not tell the bytes that an EHdr header skips.
+            check_length(&file.path, expected, (file.driver != "EHdr").then_some(line))
+        }
+        (_, "GTiff") => check_length(&file.path, end_of_last_block(file, dataset)?, None),
+        (_, "VRT") => check_sources(file, dataset, seen),
+        _ => Ok(()),
+    }
+}
+
+/// With a `line` or more to spare, the header is of another file.
+fn check_length(path: &Path, expected: u64, line: Option<u64>) -> Result<()> {
+    let (name, Some(bytes)) = (path.display(), vsi::stat(path).map(|found| found.bytes)) else {
+        return Ok(());
+    };
+    if bytes < expected {
+        bail!("{name} is cut short: it has {bytes} bytes, and its header describes {expected}");
+    }
+    if line.is_some_and(|line| bytes - expected >= line) {
+        bail!(
+            "{name} has {bytes} bytes, and its header describes only {expected}; check the header's size and type"
+        );
+    }
+    Ok(())
+}
+
+fn end_of_last_block(file: &RasterFile, dataset: &Dataset) -> Result<u64> {
+    let (across, down) =
+        ((file.size.cols - 1) / file.block.cols, (file.size.rows - 1) / file.block.rows);
+    let end = strictly(|| {
+        let band = dataset.rasterband(file.bands)?;
+        let number = |key: &str| {
+            band.metadata_item(&format!("BLOCK_{key}_{across}_{down}"), "TIFF")?.parse::<u64>().ok()
+        };
+        Ok(number("OFFSET").zip(number("SIZE")).map_or(0, |(at, bytes)| at.saturating_add(bytes)))
+    });
+    end.context(|| file.cannot_read())
+}
+
+/// GDAL lists those of a VRT's sources that exist, but not what they are made of, and checks none.
+fn check_sources(
+    file: &mut RasterFile,
+    dataset: &Dataset,
+    seen: &mut BTreeSet<PathBuf>,
+) -> Result<()> {
+    let xml = dataset.metadata_domain("xml:VRT").unwrap_or_default().concat();
+    let document = Document::parse(&xml).context(|| file.path.display())?;
+    // Relative names count from where a link leads.
+    let own = if file.path.is_symlink() { file.path.canonicalize().ok() } else { None };
+    let folder = own.as_ref().unwrap_or(&file.path).parent().unwrap_or(Path::new("")).to_owned();
+    let mut block = None;
+    for node in document.descendants().filter(|node| node.has_tag_name("SourceFilename")) {
+        let (name, owner) = (node.text().unwrap_or_default(), node.parent().unwrap_or(node));
+        let is_relative = node.attribute("relativeToVRT").is_some_and(|flag| flag != "0");
+        let source = if is_relative { folder.join(name) } else { name.into() };
+        if vsi::stat(&source).is_none() {
+            // What is not a path, such as a subdataset, fails when it is read.
+            if !name.contains([':', '\u{fffd}']) && !owner.has_tag_name("Overview") {
+                bail!(
+                    "{} is made from {}, which is missing",
+                    file.path.display(),
+                    source.display()
+                );
+            }
+        } else if owner.attribute("subClass") == Some("VRTRawRasterBand") {
+            check_length(&source, raw_band_end(owner, file), None)?;
+            block = Some(Shape::new(1, file.size.cols));
+        } else if seen.insert(source.canonicalize().unwrap_or(source.clone())) {
+            let extension = source.extension().unwrap_or_default().to_ascii_lowercase();
+            // A mosaic may have thousands of these, and they fail when they are read.
+            let stands_alone = ["tif", "tiff", "jp2"].iter().any(|known| extension == *known);
+            let is_complex = file.sample_type.is_complex();
+            if (is_complex || !stands_alone) && open(&source).is_ok_and(|it| it.raster_count() > 0)
+            {
+                let (part, _) = RasterFile::open_among(&(&source).into(), seen)?;
+                let cols = if part.is_striped() { file.size.cols } else { part.block.cols };
+                block = block.or(is_complex.then_some(Shape::new(part.block.rows, cols)));
+                file.files.extend(part.files.into_iter().skip(1));
+            }
+        }
+    }
+    // A VRT's own blocks say nothing of its sources', which these usually match.
+    file.block = block.unwrap_or(Shape::new(512, 2048));
+    Ok(())
+}
+
+fn raw_band_end(band: Node, file: &RasterFile) -> u64 {
+    // Offsets may be negative, and then the first pixel is the furthest.
+    let offset = |key: &str| {
+        let text = band.children().find(|child| child.has_tag_name(key)).and_then(|it| it.text());
+        text.and_then(|text| text.trim().parse::<u64>().ok()).unwrap_or(0)
+    };
+    let along = |key: &str, count: usize| offset(key).saturating_mul(count as u64 - 1);
+    [
+        offset("ImageOffset"),
+        along("LineOffset", file.size.rows),
+        along("PixelOffset", file.size.cols),
+    ]
+    .into_iter()
+    .fold(file.sample_type.bytes() as u64, u64::saturating_add)
+}

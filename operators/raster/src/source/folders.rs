@@ -1,0 +1,126 @@
+//! Finding files by name, in any case.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use swathflow_tiles::Result;
+
+use crate::vsi;
+
+const RASTERS: [&str; 9] = ["tif", "tiff", "gtiff", "cslc", "slc", "rslc", "img", "bsq", "vrt"];
+const SIDECARS: [&str; 20] = [
+    "hdr", "xml", "ovr", "aux", "msk", "sta", "enp", "sml", "par", "rsc", "txt", "json", "png",
+    "jpg", "log", "res", "bmp", "ras", "kml", "md5",
+];
+
+/// A file's own name.
+pub(super) fn name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub(super) fn lower_name(path: &Path) -> String {
+    name(path).to_lowercase()
+}
+
+/// In lower case.
+pub(super) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// The folder that `path` lies in, also if that is not part of it.
+pub(super) fn parent(path: &Path) -> PathBuf {
+    match (path.file_name(), path.parent()) {
+        (Some(_), Some(parent)) => parent.to_owned(),
+        _ => path.join(".."),
+    }
+}
+
+/// The name of that folder.
+pub(super) fn parent_name(path: &Path) -> String {
+    let folder = parent(path);
+    match folder.file_name() {
+        Some(_) => name(&folder),
+        None => name(&Path::new(".").join(folder).canonicalize().unwrap_or_default()),
+    }
+}
+
+/// That folder, and those above it.
+pub(super) fn ancestors(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::iter::successors(Some(parent(path)), |folder| Some(parent(folder)))
+}
+
+/// Whether its name is that of a header, a picture or the like.
+pub(super) fn is_sidecar(path: &Path) -> bool {
+    SIDECARS.contains(&&*extension(path))
+}
+
+struct Entries {
+    paths: Vec<PathBuf>,
+    by_lower_name: BTreeMap<String, usize>,
+}
+
+/// Lists each folder once.
+#[derive(Default)]
+pub(super) struct Folders(RefCell<HashMap<PathBuf, Result<Rc<Entries>>>>);
+
+impl Folders {
+    fn entries(&self, folder: &Path) -> Result<Rc<Entries>> {
+        let list = || {
+            let paths = vsi::list(folder)?;
+            let by_lower_name = paths.iter().map(|path| lower_name(path)).zip(0..).collect();
+            Ok(Rc::new(Entries { paths, by_lower_name }))
+        };
+        self.0.borrow_mut().entry(folder.to_owned()).or_insert_with(list).clone()
+    }
+
+    /// What `folder` holds, by name, less what is hidden.
+    pub fn list(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        Ok(self.entries(folder)?.paths.clone())
+    }
+
+    /// Those whose name, in lower case, is `wanted`. A folder that cannot be listed has none.
+    pub fn matching(&self, folder: &Path, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+        let Ok(entries) = self.entries(folder) else { return Vec::new() };
+        let found = entries.by_lower_name.iter().filter(|(name, _)| wanted(name));
+        found.map(|(_, &at)| entries.paths[at].clone()).collect()
+    }
+
+    /// What `steps`, such as `merged/SLC`, lead to from `folder`.
+    pub fn find(&self, folder: &Path, steps: &str) -> Option<PathBuf> {
+        steps.split('/').try_fold(folder.to_owned(), |folder, step| {
+            let (entries, exact) = (self.entries(&folder).ok()?, folder.join(step));
+            let at = (entries.paths.binary_search(&exact).ok())
+                .or(entries.by_lower_name.get(&step.to_lowercase()).copied())?;
+            Some(entries.paths[at].clone())
+        })
+    }
+
+    /// The file of this `name` beside `path`.
+    pub fn beside(&self, path: &Path, name: &str) -> Option<PathBuf> {
+        self.find(&parent(path), name)
+    }
+
+    /// `path` with `.suffix` added, if there is such a file.
+    pub fn appended(&self, path: &Path, suffix: &str) -> Option<PathBuf> {
+        self.beside(path, &format!("{}.{suffix}", name(path)))
+    }
+
+    /// The same, or else with `suffix` in place of its extension.
+    pub fn sidecar(&self, path: &Path, suffix: &str) -> Option<PathBuf> {
+        self.appended(path, suffix).or_else(|| self.appended(&path.with_extension(""), suffix))
+    }
+
+    /// A data file that has lost its header counts too, so that it is named and not silently left out.
+    pub fn is_raster(&self, path: &Path) -> bool {
+        let is_named = RASTERS.contains(&&*extension(path))
+            || !is_sidecar(path) && self.sidecar(path, "hdr").is_some();
+        is_named && !vsi::is_folder(path)
+    }
+
+    /// Whether `path` is the VRT that describes another file, as `x.slc.vrt` does `x.slc`.
+    pub fn is_vrt_header(&self, path: &Path) -> bool {
+        extension(path) == "vrt" && self.beside(path, &name(&path.with_extension(""))).is_some()
+    }
+}

@@ -1,0 +1,30 @@
+//! COSMO-SkyMed's SCS products: rows by columns by I and Q, as they were taken.
+
+use std::path::Path;
+
+use crate::hdf5::Container;
+use crate::source::slc::Alignment;
+use crate::source::{Address, Date, Fact, Flattening, Parts, Slc};
+
+const START: &str = "Scene Sensing Start UTC";
+const WAVELENGTH: &str = "Radar Wavelength";
+
+pub(super) fn slcs(path: &Path, container: &Container) -> Vec<Slc> {
+    // The second name is that of the second generation.
+    let has_parts =
+        |name: &&str| container.shape(name).is_some_and(|it| matches!(it[..], [_, _, 2]));
+    let Some(array) = ["/S01/SBI", "/S01/IMG"].into_iter().find(has_parts) else {
+        return Vec::new();
+    };
+    let mut slc = Slc {
+        wavelength: (container.attribute(WAVELENGTH))
+            .and_then(|metres| Fact::wavelength(metres.parse().ok()?, WAVELENGTH, path)),
+        flattening: Some(Flattening::No),
+        alignment: Alignment::Unaligned,
+        ..Slc::named("COSMO-SkyMed", Address::array(path, array, 0)).in_two_bands(Parts::Iq)
+    };
+    if let Some(start) = container.attribute(START).and_then(|stamp| Date::from_stamp(&stamp)) {
+        slc.take_own_date(Fact::new(start, START, path));
+    }
+    vec![slc]
+}

@@ -1,0 +1,137 @@
+//! Doris: a folder for each date, with raw files and a `.res` file that has a section for each step.
+
+use std::path::Path;
+
+use swathflow_tiles::{Result, bail};
+
+use super::{Claim, Search};
+use crate::source::address::{RawLayout, checked_size};
+use crate::source::folders::{Folders, extension, name, parent};
+use crate::source::slc::Alignment;
+use crate::source::text::Keys;
+use crate::source::{Address, Date, Fact, Flattening, Slc, read_text};
+use crate::{SampleType, Stored};
+
+/// Version 5 keeps a copy without the ramp of TOPS beside it.
+const RERAMPED: &str = "slave_rsmp_reramped.raw";
+
+pub(super) fn claim(path: &Path, Search { folders, .. }: &Search) -> Claim {
+    match &*extension(path) {
+        "res" => Ok(Some(Vec::from_iter(described_by(path, folders)?))),
+        "raw" => {
+            let results = folders.matching(&parent(path), |name| name.ends_with(".res"));
+            let all =
+                results.iter().map(|res| described_by(res, folders)).collect::<Result<Vec<_>>>()?;
+            let own = all.into_iter().flatten().filter(|slc| name(&slc.address.path) == name(path));
+            Ok((!results.is_empty()).then(|| own.collect()))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The same keys stand in several sections. A step that was run again has its section again.
+fn section(text: &str, step: &str, path: &Path) -> Option<Keys> {
+    let start = text.rsplit_once(&format!("*_Start_{step}"))?.1;
+    Some(Keys::parse(start.split("* End_").next()?, path))
+}
+
+fn date(text: &str, path: &Path) -> Option<Date> {
+    Date::from_stamp(section(text, "readfiles", path)?.text("First_pixel_azimuth_time")?)
+}
+
+fn described_by(res: &Path, folders: &Folders) -> Result<Option<Slc>> {
+    let text = read_text(res)?;
+    let resampled = section(&text, "resample", res);
+    let (Some(product), Some(keys)) =
+        (section(&text, "readfiles", res), resampled.clone().or(section(&text, "crop", res)))
+    else {
+        return Ok(None);
+    };
+    // The path is that of the host that made it.
+    let written = name(keys.text("Data_output_file").unwrap_or_default().as_ref());
+    let needs_ramp = resampled.is_some() && product.text("reramp").is_some();
+    let reramped = folders.beside(res, RERAMPED).filter(|_| resampled.is_some());
+    let wanted = if needs_ramp && written == "slave_rsmp.raw" { RERAMPED } else { &written };
+    let path = match reramped.or_else(|| folders.beside(res, wanted)) {
+        Some(path) => path,
+        None if resampled.is_some() => {
+            bail!("{} describes {wanted}, which is missing", res.display())
+        }
+        // Each folder has a copy of the reference's file, without its pixels.
+        None => return Ok(None),
+    };
+    let (corner, layout) = window(&keys)?;
+    let taken = date(&text, res);
+    let reference =
+        folders.beside(res, "master.res").and_then(|it| date(&read_text(&it).ok()?, &it));
+    let mut slc = Slc {
+        wavelength: (product.number("Radar_wavelength"))
+            .and_then(|metres| Fact::wavelength(metres, "Radar_wavelength", res)),
+        baseline: resampled.as_ref().and_then(|_| baseline(res, folders)),
+        polarisation: product.text("polarisation").map(str::to_uppercase),
+        flattening: Some(Flattening::No),
+        alignment: match resampled {
+            Some(_) => Alignment::Resampled,
+            None if reference.is_none() || reference == taken => Alignment::Original,
+            None => Alignment::Unaligned,
+        },
+        corner: Some(corner),
+        ..Slc::named("Doris", Address::raw(&path, layout, res))
+    };
+    slc.taken = taken.map(|date| Fact::new(date, "First_pixel_azimuth_time", res));
+    Ok(Some(slc))
+}
+
+/// Its first line and pixel in the reference's image, and its layout.
+fn window(keys: &Keys) -> Result<([i64; 2], RawLayout)> {
+    let span = |unit: &str| -> Result<(i64, i64)> {
+        let first: i64 = keys.required(&format!("First_{unit}"))?;
+        let last: i64 = keys.required(&format!("Last_{unit}"))?;
+        Ok((first.clamp(-1 << 40, 1 << 40), last.saturating_sub(first).saturating_add(1)))
+    };
+    let ((top, rows), (left, cols)) = (span("line")?, span("pixel")?);
+    let stored = match keys.text("Data_output_format") {
+        Some("complex_real4") => num_complex::Complex32::TYPE,
+        Some("complex_short") => SampleType::COMPLEX_I16,
+        other => bail!(
+            "{} has `{}` for Data_output_format, and not complex_real4 or complex_short",
+            keys.path.display(),
+            other.unwrap_or_default()
+        ),
+    };
+    Ok(([top, left], RawLayout::new(checked_size(rows, cols, &keys.path)?, stored, false)))
+}
+
+/// From the pair's file beside `res`.
+fn baseline(res: &Path, folders: &Folders) -> Option<Fact<f64>> {
+    folders.matching(&parent(res), |name| name.ends_with(".res")).iter().find_map(|pair| {
+        let metres = section(&read_text(pair).ok()?, "coarse_orbits", pair)?.number("Bperp")?;
+        Some(Fact::new(metres, "Bperp", pair))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::seeded;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn takes_the_window_of_the_last_resampling(
+            windows in proptest::array::uniform3((1..9000_i64, 1..9000_i64, 0..9000_i64)), between in "[^*]*",
+        ) {
+            let steps = ["resample", "resample", "crop"].into_iter().zip(windows);
+            let text = String::from_iter(steps.map(|(step, (top, left, more))| format!(
+                "{between}\n*_Start_{step}:\nData_output_format:\tcomplex_short\nFirst_line (w.r.t. x): {top}\nLast_line (w.r.t. x): {}\nFirst_pixel (w.r.t. x): {left}\nLast_pixel (w.r.t. x): {left}\n* End_{step}:_NORMAL\n",
+                top + more
+            )));
+            let (corner, layout) = window(&section(&text, "resample", "x".as_ref()).unwrap()).unwrap();
+            let (top, left, more) = windows[1];
+            prop_assert_eq!((corner, layout.size.rows as i64, layout.size.cols), ([top, left], more + 1, 1));
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! ENVI, and SARscape's use of it.
+
+use gdal::{Dataset, Metadata};
+use swathflow_tiles::{Result, bail};
+
+use crate::SampleType;
+use crate::gdal_calls::file_list;
+use crate::source::address::{Access, RawLayout, checked_size};
+use crate::source::folders::{Folders, lower_name, parent};
+use crate::source::slc::Alignment;
+use crate::source::{Address, Date, Fact, Slc, read_text};
+
+/// A better address for a header that GDAL misreads: SARscape's declares floats for complex integers, and
+/// spells its offset in one word.
+pub(in crate::source) fn corrected(
+    address: &Address,
+    dataset: &Dataset,
+) -> Result<Option<Address>> {
+    if dataset.driver().short_name() != "ENVI" {
+        return Ok(None);
+    }
+    let item = |key: &str| dataset.metadata_item(key, "ENVI");
+    let number = |key: &str| item(key)?.trim().parse::<i64>().ok();
+    // GDAL keeps the low 32 bits of these.
+    let size =
+        checked_size(number("lines").unwrap_or(1), number("samples").unwrap_or(1), &address.path)?;
+    let is_complex_short =
+        item("read_procedures").is_some_and(|names| names.contains("complex_shortint"));
+    let offset = number("headeroffset").filter(|&bytes| bytes != 0);
+    if !is_complex_short && offset.is_none() {
+        return Ok(None);
+    }
+    let (Ok(file_header), 1) =
+        (offset.or(number("header_offset")).unwrap_or(0).try_into(), dataset.raster_count())
+    else {
+        bail!(
+            "{} has a SARscape header with several bands or a bad offset, which cannot be read",
+            address.path.display()
+        );
+    };
+    let stored =
+        if is_complex_short { SampleType::COMPLEX_I16 } else { SampleType::of_band(dataset, 1) };
+    let layout = RawLayout::new(size, stored, number("byte_order") == Some(1));
+    Ok(Some(Address {
+        access: Access::Raw(RawLayout { file_header, ..layout }),
+        headers: file_list(dataset).into_iter().skip(1).collect(),
+        georeferencing: Some(crate::Georeferencing::of(dataset)),
+        fill: dataset.rasterband(1).ok().and_then(|band| band.no_data_value()),
+        ..address.clone()
+    }))
+}
+
+/// Adds what SARscape's header and `.sml` file say.
+pub(super) fn add_facts(slc: &mut Slc, folders: &Folders) {
+    let path = slc.address.path.clone();
+    // GDAL drops a description that has an equals sign.
+    let header = folders.sidecar(&path, "hdr").and_then(|header| read_text(&header).ok());
+    let acquired = header.and_then(|text| {
+        let stamp = text.split_once("ACQUISITION TIME")?.1.trim_start_matches([' ', '=']);
+        Date::find_all(stamp).next().filter(|(_, place)| place.start == 0)
+    });
+    if let Some((date, _)) = acquired {
+        slc.take_own_date(Fact::new(date, "ACQUISITION TIME in the header", &path));
+        slc.format = "SARscape";
+    }
+    if let Some(sml) = folders.sidecar(&path, "sml") {
+        let text = read_text(&sml).unwrap_or_default();
+        let metres = roxmltree::Document::parse(text.trim_start()).ok().and_then(|document| {
+            let is_it =
+                |node: &roxmltree::Node| node.tag_name().name().eq_ignore_ascii_case("wavelength");
+            document.descendants().find(is_it)?.text()?.trim().parse().ok()
+        });
+        slc.wavelength = metres.and_then(|metres| Fact::wavelength(metres, "Wavelength", &sml));
+        slc.address.headers.push(sml);
+        slc.format = "SARscape";
+    }
+    let is_resampled = |name: &str| name.ends_with("_rsp");
+    if is_resampled(&lower_name(&path)) {
+        slc.alignment = Alignment::Resampled;
+    } else if !folders.matching(&parent(&path), is_resampled).is_empty() {
+        slc.alignment = Alignment::Original;
+    }
+}

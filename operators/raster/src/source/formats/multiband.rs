@@ -1,0 +1,94 @@
+//! One file with a complex band for each date, as FRInGE and MiaplPy write.
+
+use std::path::Path;
+
+use gdal::{Dataset, Metadata};
+use swathflow_tiles::{Result, bail};
+
+use super::{Claim, Search};
+use crate::hdf5::Container;
+use crate::source::slc::Doubt;
+use crate::source::{Address, Date, Fact, MAX_DATES, RasterFile, Slc};
+
+pub(super) fn of_raster(file: &RasterFile, dataset: &Dataset, search: &Search) -> Result<Vec<Slc>> {
+    let describe = |band: gdal::raster::RasterBand| {
+        let item = |key: &str| band.metadata_item(key, "slc").or(band.metadata_item(key, ""));
+        let day = item("Date").and_then(|text| Date::from_stamp(&text));
+        let timed = item("AcquisitionTime").and_then(|text| Date::from_stamp(&text));
+        let tagged = timed.filter(|timed| day.is_none_or(|day| day.day == timed.day)).or(day);
+        let described = || Date::in_name(&band.description().ok()?);
+        Band {
+            taken: (tagged.map(|date| Fact::new(date, "the bands' metadata", &file.path)))
+                .or_else(|| Some(Fact::new(described()?, "the bands' descriptions", &file.path))),
+            wavelength: item("Wavelength").and_then(|metres| {
+                Fact::wavelength(metres.trim().parse().ok()?, "the bands' metadata", &file.path)
+            }),
+            baseline: None,
+        }
+    };
+    slcs(
+        "multi-band",
+        &file.address,
+        dataset.rasterbands().flatten().map(describe).collect(),
+        search,
+    )
+}
+
+pub(super) fn of_miaplpy(path: &Path, container: &Container, search: &Search) -> Claim {
+    let Some(&[count, _, _]) = container.shape("/slc").as_deref() else { return Ok(None) };
+    check_count(path, count)?;
+    let dates = container.texts("/date").filter(|dates| dates.len() == count);
+    let baselines = container.numbers("/bperp").filter(|all| all.len() == count);
+    let wavelength = container.attribute("WAVELENGTH").and_then(|metres| {
+        Fact::wavelength(metres.trim().parse().ok()?, "the attribute WAVELENGTH", path)
+    });
+    let describe = |at: usize| Band {
+        taken: dates
+            .as_ref()
+            .and_then(|dates| Some(Fact::new(dates[at].parse().ok()?, "/date", path))),
+        wavelength: wavelength.clone(),
+        baseline: baselines.as_ref().map(|all| Fact::new(all[at], "/bperp", path)),
+    };
+    slcs("MiaplPy", &Address::array(path, "/slc", 1), (0..count).map(describe).collect(), search)
+        .map(Some)
+}
+
+struct Band {
+    taken: Option<Fact<Date>>,
+    wavelength: Option<Fact<f64>>,
+    baseline: Option<Fact<f64>>,
+}
+
+fn check_count(path: &Path, bands: usize) -> Result<()> {
+    if bands > MAX_DATES {
+        bail!("{} claims {bands} bands, and the limit is {MAX_DATES} dates", path.display());
+    }
+    Ok(())
+}
+
+fn slcs(
+    format: &'static str,
+    file: &Address,
+    bands: Vec<Band>,
+    search: &Search,
+) -> Result<Vec<Slc>> {
+    let (name, count) = (file.path.display(), bands.len());
+    check_count(&file.path, count)?;
+    if let Some(listed) = search.band_dates.filter(|listed| listed.len() != count) {
+        bail!("--dates lists {} dates, and {name} has {count} bands", listed.len());
+    }
+    let slc = |(at, band): (usize, Band)| {
+        let listed =
+            search.band_dates.map(|all| Fact { value: all[at], source: "--dates".to_owned() });
+        let taken = listed.or(band.taken);
+        Slc {
+            doubt: taken.is_none().then_some(Doubt::UndatedBand),
+            wavelength: band.wavelength,
+            baseline: band.baseline,
+            is_one_of_many: true,
+            taken,
+            ..Slc::named(format, file.at_band(at + 1))
+        }
+    };
+    Ok(bands.into_iter().enumerate().map(slc).collect())
+}

@@ -1,0 +1,143 @@
+//! SNAP's BEAM-DIMAP: `NAME.dim`, and in `NAME.data/` two real ENVI files for each date.
+
+use std::path::{Path, PathBuf};
+
+use roxmltree::{Document, Node};
+use swathflow_tiles::{Context, Result, bail};
+
+use super::{Claim, Search};
+use crate::source::folders::{Folders, extension, lower_name, name, parent, parent_name};
+use crate::source::slc::Alignment;
+use crate::source::{Date, Fact, Flattening, Parts, Slc, read_text};
+
+pub(super) fn claim(path: &Path, Search { folders, .. }: &Search) -> Claim {
+    let (data, only) = match &*extension(path) {
+        "dim" | "data" => match folders.sidecar(path, "data") {
+            Some(data) => (data, None),
+            None => bail!("{} has no .data folder beside it", path.display()),
+        },
+        "img" if band_of(path).is_some() => (parent(path), band_of(path)),
+        // Their names have the date, and they are not its SLC.
+        "img" if parent_name(path).to_lowercase().ends_with(".data") => {
+            return Ok(Some(Vec::new()));
+        }
+        "znap" => bail!("{} is in SNAP's ZNAP format; write it as BEAM-DIMAP", path.display()),
+        _ => return Ok(None),
+    };
+    let product = Product::describing(&data, folders)?;
+    let mut bands = Vec::from_iter(
+        folders.matching(&data, |name| name.ends_with(".img")).iter().filter_map(|it| band_of(it)),
+    );
+    bands.sort();
+    bands.dedup();
+    bands.retain(|band| !Date::is_pair(band) && only.as_ref().is_none_or(|only| only == band));
+    bands.iter().map(|band| product.slc(&data, band, folders)).collect::<Result<_>>().map(Some)
+}
+
+/// What follows `i` or `q` in the name of a part's file.
+fn band_of(path: &Path) -> Option<String> {
+    let rest = lower_name(path).strip_prefix(['i', 'q'])?.strip_suffix(".img")?.to_owned();
+    (rest.is_empty() || rest.starts_with('_')).then_some(rest)
+}
+
+/// What a `.dim` file says.
+#[derive(Default)]
+struct Product {
+    dim: Option<PathBuf>,
+    wavelength: Option<Fact<f64>>,
+    taken: Option<Fact<Date>>,
+    /// From the first reference.
+    baselines: Vec<(Date, Fact<f64>)>,
+    is_stack: Option<bool>,
+    has_bursts: bool,
+}
+
+impl Product {
+    fn describing(data: &Path, folders: &Folders) -> Result<Self> {
+        let data = data
+            .file_name()
+            .map_or(Path::new("..").join(parent_name(&data.join("x"))), |_| data.into());
+        match folders.sidecar(&data, "dim") {
+            Some(dim) => Self::parse(&read_text(&dim)?, &dim),
+            None => Ok(Self::default()),
+        }
+    }
+
+    fn parse(text: &str, dim: &Path) -> Result<Self> {
+        let document =
+            Document::parse(text).context(|| format!("cannot read {}", dim.display()))?;
+        let (all, dim) = (document.root(), dim.to_owned());
+        let own = named(all, "Abstracted_Metadata").unwrap_or(all);
+        let value = |under, key: &str| Some(named(under, key)?.text()?.trim());
+        let baseline = |secondary: Node| {
+            let metres = named(secondary, "Perp Baseline")?.text()?.trim().parse().ok()?;
+            Some((
+                Date::in_name(secondary.attribute("name")?)?,
+                Fact::new(metres, "Perp Baseline", &dim),
+            ))
+        };
+        let reference = named(all, "Baselines").and_then(|all| all.first_element_child());
+        let operators = Vec::from_iter(
+            all.descendants()
+                .filter(|it| it.attribute("name") == Some("operator"))
+                .filter_map(|it| it.text()),
+        );
+        Ok(Self {
+            wavelength: value(own, "radar_frequency").and_then(|megahertz| {
+                Fact::wavelength_at(megahertz.parse::<f64>().ok()? * 1e6, "radar_frequency", &dim)
+            }),
+            taken: value(own, "first_line_time").and_then(|stamp| {
+                Some(Fact::new(Date::from_stamp(stamp)?, "first_line_time", &dim))
+            }),
+            baselines: reference.iter().flat_map(Node::children).filter_map(baseline).collect(),
+            is_stack: value(own, "coregistered_stack").map(|flag| flag != "0"),
+            has_bursts: operators.contains(&"Back-Geocoding")
+                && !operators.contains(&"TOPSAR-Deburst"),
+            dim: Some(dim),
+        })
+    }
+
+    fn slc(&self, data: &Path, band: &str, folders: &Folders) -> Result<Slc> {
+        let [real, imaginary] =
+            ["i", "q"].map(|part| folders.find(data, &format!("{part}{band}.img")));
+        let (Some(real), Some(imaginary)) = (real.clone(), imaginary.clone()) else {
+            let (lone, other) = if real.is_some() { (real, 'q') } else { (imaginary, 'i') };
+            let lone = lone.unwrap_or_default();
+            bail!("{} has no {other}{} beside it", lone.display(), &name(&lone)[1..]);
+        };
+        let word = |is_it: fn(&str) -> bool| band.split('_').find(|word| is_it(word));
+        let is_reference = word(|word| ["mst", "ref"].contains(&word)).is_some();
+        let is_secondary =
+            word(|word| word.starts_with("slv") || word.starts_with("sec")).is_some();
+        let mut slc = Slc {
+            second: Some(((&imaginary).into(), Parts::Iq)),
+            wavelength: self.wavelength.clone(),
+            flattening: Some(Flattening::No),
+            burst: word(|word| word.starts_with("iw") || word.starts_with("ew")).map(str::to_uppercase),
+            alignment: match (is_reference, is_secondary, self.is_stack) {
+                (true, ..) => Alignment::Original,
+                (_, true, _) => Alignment::Resampled,
+                (.., Some(false)) => Alignment::Unaligned,
+                _ => Alignment::Unsaid,
+            },
+            warning: self.dim.as_ref().filter(|_| self.has_bursts).map(|dim| {
+                format!(
+                    "{} has not been through TOPSAR-Deburst, so its bursts overlap and phase cannot be unwrapped across them",
+                    dim.display()
+                )
+            }),
+            ..Slc::named("SNAP", (&real).into())
+        };
+        slc.taken = slc.taken.or(self.taken.clone());
+        let is_own = |date: &Date| slc.taken.as_ref().is_some_and(|own| own.value.day == date.day);
+        slc.baseline =
+            self.baselines.iter().find(|(date, _)| is_own(date)).map(|(_, it)| it.clone());
+        slc.address.headers.extend(self.dim.clone());
+        Ok(slc)
+    }
+}
+
+/// The first element or attribute of the metadata `under` a node with this `name`.
+fn named<'a, 'text>(under: Node<'a, 'text>, name: &str) -> Option<Node<'a, 'text>> {
+    under.descendants().find(|node| node.attribute("name") == Some(name))
+}

@@ -1,0 +1,121 @@
+//! The part that all files of a stack or a network have.
+
+use swathflow_tiles::{Rect, Result, Shape, bail};
+
+use super::Frame;
+
+/// Where files on one lattice overlap.
+#[derive(Clone, Debug)]
+pub(super) struct Overlap {
+    pub frame: Frame,
+    /// The same in each file's own pixels.
+    pub places: Vec<Rect>,
+    /// The share of the usual extent that each file has.
+    pub shares: Vec<f64>,
+    /// If anything is left out.
+    pub warning: Option<String>,
+}
+
+impl Overlap {
+    /// Files may differ in extent if all are on a map, or have `corners` in one image. Otherwise the odd
+    /// one out is named, against the size that most have.
+    pub fn of(frames: &[Frame], corners: Option<Vec<[i64; 2]>>) -> Result<Self> {
+        let mut sizes = std::collections::BTreeMap::<_, usize>::new();
+        frames.iter().for_each(|it| *sizes.entry((it.size.rows, it.size.cols)).or_default() += 1);
+        let usual = frames.iter().rev().max_by_key(|it| sizes[&(it.size.rows, it.size.cols)]);
+        let usual = usual.expect("there are files");
+        let is_on_map = |frame: &Frame| {
+            frame.georeferencing.transform.is_some() && frame.georeferencing.has_crs()
+        };
+        let corners = match corners {
+            Some(corners) => corners,
+            None if frames.iter().all(is_on_map) => {
+                let corners =
+                    frames.iter().map(|it| it.corner_in(usual)).collect::<Result<Vec<_>>>()?;
+                refuse_slip(frames, &corners)?;
+                corners
+            }
+            None => frames
+                .iter()
+                .map(|it| it.check_same_grid(usual).map(|()| [0, 0]))
+                .collect::<Result<_>>()?,
+        };
+        let extents = Vec::from_iter(frames.iter().zip(&corners).map(|(frame, &[top, left])| {
+            [top, left, top + frame.size.rows as i64, left + frame.size.cols as i64]
+        }));
+        let (common, typical) =
+            (inner_edges(&extents, 0), inner_edges(&extents, (frames.len() - 1) / 2));
+        let shares = Vec::from_iter(
+            extents
+                .iter()
+                .map(|&own| area(inner_edges(&[own, typical], 0)) / area(typical).max(1.0)),
+        );
+        let least = (0..frames.len()).min_by(|&one, &other| shares[one].total_cmp(&shares[other]));
+        let least = &frames[least.expect("there are files")].name;
+        if area(common) == 0.0 {
+            bail!("{least} does not overlap the other files");
+        }
+        let size = Shape::new((common[2] - common[0]) as usize, (common[3] - common[1]) as usize);
+        let place = |&[top, left]: &[i64; 2]| {
+            Rect::at((common[0] - top) as usize, (common[1] - left) as usize, size)
+        };
+        let places = Vec::from_iter(corners.iter().map(place));
+        let largest = frames.iter().max_by_key(|frame| frame.size.area()).expect("there are files");
+        let warning = (largest.size != size).then(|| {
+            format!(
+                "the files differ in extent, and are cropped to their overlap: {size} pixels, where {} has {}",
+                largest.name, largest.size
+            )
+        });
+        let georeferencing = frames[0].georeferencing.cropped(places[0]);
+        Ok(Self {
+            frame: Frame { size, georeferencing, ..frames[0].clone() },
+            places,
+            shares,
+            warning,
+        })
+    }
+
+    /// The pixels of file `at` that `window` of the overlap stands for.
+    pub fn in_file(&self, at: usize, window: Rect) -> Rect {
+        Rect::at(
+            self.places[at].top + window.top,
+            self.places[at].left + window.left,
+            window.shape(),
+        )
+    }
+}
+
+/// Files of one size that lie a pixel apart are more likely to have a wrong header than another extent.
+fn refuse_slip(frames: &[Frame], corners: &[[i64; 2]]) -> Result<()> {
+    let mut sorted = corners.to_vec();
+    sorted.sort();
+    let middle = sorted[(sorted.len() - 1) / 2];
+    let shift = |at: usize| [0, 1].map(|axis| corners[at][axis] - middle[axis]);
+    let is_near =
+        |at: usize| frames[at].size == frames[0].size && shift(at).iter().all(|it| it.abs() <= 1);
+    let place = |is_moved: bool| (0..frames.len()).find(|&at| (corners[at] != middle) == is_moved);
+    match (place(true), place(false)) {
+        (Some(odd), Some(usual)) if (0..frames.len()).all(is_near) => bail!(
+            "{} has the size of {}, but its geotransform is shifted by {} row(s) and {} column(s)",
+            frames[odd].name,
+            frames[usual].name,
+            shift(odd)[0],
+            shift(odd)[1]
+        ),
+        _ => Ok(()),
+    }
+}
+
+/// Top, left, bottom and right, each the innermost but for `skipped`.
+fn inner_edges(extents: &[[i64; 4]], skipped: usize) -> [i64; 4] {
+    [0, 1, 2, 3].map(|edge| {
+        let mut all = Vec::from_iter(extents.iter().map(|extent| extent[edge]));
+        all.sort();
+        all[if edge < 2 { all.len() - 1 - skipped } else { skipped }]
+    })
+}
+
+fn area([top, left, bottom, right]: [i64; 4]) -> f64 {
+    (bottom - top).max(0) as f64 * (right - left).max(0) as f64
+}

@@ -1,0 +1,177 @@
+//! Finds the SLCs that files and folders hold, wherever their processor put them.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use swathflow_tiles::{Context, Error, Result, bail};
+
+use super::folders::{extension, is_sidecar, name};
+use super::formats::{Search, tops};
+use super::slc::Doubt;
+use super::{Date, Slc};
+use crate::vsi;
+
+/// Where processors put a stack within a project, the aligned images first.
+const USUAL: [&str; 9] =
+    ["merged", "rslc", "stack", "slc", "slcs", "cslc", "cslcs", "gslc", "gslcs"];
+/// As in `merged/SLC/D/`, or `gslcs/BURST/D/`.
+const DEPTH: usize = 3;
+
+#[derive(Default)]
+pub(super) struct Found {
+    /// Each with whether the user named its file.
+    pub slcs: Vec<(Slc, bool)>,
+    /// What is no SLC.
+    pub others: Vec<PathBuf>,
+    /// What may be one, but has no date.
+    pub undated: Vec<Slc>,
+}
+
+impl Found {
+    fn extend(&mut self, more: Self) {
+        self.slcs.extend(more.slcs);
+        self.others.extend(more.others);
+        self.undated.extend(more.undated);
+    }
+
+    fn complex(&self) -> impl Iterator<Item = &Slc> {
+        self.slcs.iter().map(|(slc, _)| slc).filter(|slc| slc.doubt != Some(Doubt::Real))
+    }
+
+    /// Several files may lead to one image, as a header and its data do.
+    fn without_repeats(mut self) -> Self {
+        let mut seen = BTreeSet::new();
+        self.slcs.retain(|(slc, _)| seen.insert(slc.address.to_string()));
+        self
+    }
+}
+
+impl Search<'_> {
+    /// What `inputs` hold. A fault in the files of a date in `exclude` is none.
+    pub(super) fn find(&self, inputs: &[PathBuf], exclude: &[Date]) -> Result<Found> {
+        let mut found = Found::default();
+        for input in inputs {
+            tops::refuse_by_name(input)?;
+            let is_folder = vsi::is_folder(input);
+            if !is_folder && !vsi::is_file(input) && crate::gdal_calls::open(input).is_err() {
+                input.metadata().context(|| format!("cannot open {}", input.display()))?;
+            }
+            // A pattern such as `*` names the headers too.
+            let is_data = !is_folder && !is_sidecar(input);
+            match self.claim_unless_excluded(input, is_data, exclude)? {
+                Some(slcs) => found.slcs.extend(slcs.into_iter().map(|slc| (slc, true))),
+                None if is_folder => found.extend(self.in_input_folder(input, exclude)?),
+                None => found.others.push(input.clone()),
+            }
+        }
+        if found.slcs.is_empty() {
+            bail!(
+                "{} is no SLC{}; give the file of its pixels, or its folder",
+                inputs[0].display(),
+                if is_sidecar(&inputs[0]) {
+                    ", but a header or another sidecar"
+                } else {
+                    " of one date"
+                }
+            );
+        }
+        Ok(found.without_repeats())
+    }
+
+    fn claim_unless_excluded(
+        &self,
+        path: &Path,
+        named: bool,
+        exclude: &[Date],
+    ) -> Result<Option<Vec<Slc>>> {
+        self.claim(path, named).or_else(|error: Error| {
+            let dates =
+                [name(path), super::folders::parent_name(path)].map(|it| Date::in_name(&it));
+            match dates.iter().flatten().any(|own| exclude.iter().any(|date| date.matches(own))) {
+                true => {
+                    let mut slc = Slc::named("", path.into());
+                    slc.taken =
+                        dates[0].or(dates[1]).map(|date| super::Fact::new(date, "the name", path));
+                    Ok(Some(vec![Slc { doubt: Some(Doubt::Unreadable(error)), ..slc }]))
+                }
+                false => Err(error),
+            }
+        })
+    }
+
+    fn in_input_folder(&self, folder: &Path, exclude: &[Date]) -> Result<Found> {
+        let found = self.in_folder(folder, DEPTH, exclude)?;
+        if found.complex().next().is_none() {
+            self.folders.list(folder)?.iter().try_for_each(|path| tops::refuse_by_name(path))?;
+        }
+        if found.slcs.is_empty() {
+            if let Some(Doubt::Unreadable(error)) =
+                found.undated.iter().find_map(|it| it.doubt.clone())
+            {
+                return Err(error);
+            }
+            bail!(
+                "{} holds no SLC: no complex file with one date in its name, such as 20180106.tif, and no product of a processor that the manual lists",
+                folder.display()
+            );
+        }
+        Ok(found)
+    }
+
+    fn in_folder(&self, folder: &Path, depth: usize, exclude: &[Date]) -> Result<Found> {
+        let (mut found, mut parts) = (Found::default(), Vec::new());
+        for path in self.folders.list(folder)? {
+            if names_a_part(&name(&path)) && vsi::is_folder(&path) {
+                parts.push(path);
+                continue;
+            }
+            // Its `.dim` stands for it, and is slow to read twice.
+            if extension(&path) == "data" && self.folders.sidecar(&path, "dim").is_some() {
+                continue;
+            }
+            let Some(slcs) = self.claim_unless_excluded(&path, false, exclude)? else {
+                found.others.extend(vsi::is_file(&path).then_some(path));
+                continue;
+            };
+            for slc in slcs {
+                match slc.taken.is_some() || slc.is_one_of_many {
+                    true => found.slcs.push((slc, false)),
+                    false if slc.doubt == Some(Doubt::Real) || Date::is_pair(&name(&path)) => {
+                        found.others.push(slc.address.path)
+                    }
+                    false => found.undated.push(slc),
+                }
+            }
+        }
+        // A file of all dates beside the dates' own files is made from them.
+        if found.complex().any(|slc| !slc.is_one_of_many) {
+            found.slcs.retain(|(slc, _)| !slc.is_one_of_many);
+        }
+        let mut found = found.without_repeats();
+        // One date may be the reference, above the folders of the others.
+        if depth == 0 || found.complex().nth(1).is_some() {
+            return Ok(found);
+        }
+        for part in parts {
+            found.extend(self.in_folder(&part, depth - 1, exclude)?);
+            found.others.push(part);
+        }
+        if found.complex().next().is_none() {
+            let usual = USUAL.iter().filter_map(|name| self.folders.find(folder, name));
+            for inner in usual.filter(|inner| vsi::is_folder(inner)) {
+                let inner = self.in_folder(&inner, depth - 1, exclude)?;
+                if inner.complex().next().is_some() {
+                    return Ok(inner);
+                }
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// Whether a folder's whole name is a date, or a burst as in `t087_185683_iw2`.
+fn names_a_part(name: &str) -> bool {
+    let shape =
+        name.to_lowercase().replace(|letter: char| letter.is_ascii_digit(), "0").replace('-', "_");
+    name.parse::<Date>().is_ok() || shape == "t000_000000_iw0"
+}

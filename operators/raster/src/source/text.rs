@@ -1,0 +1,92 @@
+//! The text files that describe rasters.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use swathflow_tiles::{Result, bail};
+
+use crate::vsi;
+
+/// SNAP describes a deep stack in tens of megabytes.
+const MAX_BYTES: u64 = 256 << 20;
+
+/// The text of a file that a person or a program wrote, with plain line ends.
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = vsi::read(path, MAX_BYTES)?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Lines of `key: value units` or `KEY value`.
+#[derive(Clone, Debug)]
+pub(super) struct Keys {
+    pub path: PathBuf,
+    entries: Vec<(String, String)>,
+}
+
+impl Keys {
+    pub fn read(path: &Path) -> Result<Self> {
+        Ok(Self::parse(&read_text(path)?, path))
+    }
+
+    pub fn parse(text: &str, path: &Path) -> Self {
+        let entry = |line: &str| {
+            let (key, value) =
+                line.split_once(':').or_else(|| line.trim().split_once(char::is_whitespace))?;
+            Some((key.trim().to_owned(), value.trim().to_owned()))
+        };
+        Self { path: path.to_owned(), entries: text.lines().filter_map(entry).collect() }
+    }
+
+    /// What follows each key that is `key`, in any case, alone or with more words such as its unit.
+    fn values(&self, key: &str) -> impl Iterator<Item = &str> {
+        let is_wanted = move |own: &str| {
+            own.split_at_checked(key.len()).is_some_and(|(start, rest)| {
+                start.eq_ignore_ascii_case(key)
+                    && rest.chars().next().is_none_or(char::is_whitespace)
+            })
+        };
+        self.entries.iter().filter(move |(own, _)| is_wanted(own)).map(|(_, value)| &value[..])
+    }
+
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.values(key).next()
+    }
+
+    /// The first word of each value.
+    pub fn numbers<T: FromStr>(&self, key: &str) -> impl Iterator<Item = T> {
+        self.values(key).filter_map(|value| value.split_whitespace().next()?.parse().ok())
+    }
+
+    pub fn number<T: FromStr>(&self, key: &str) -> Option<T> {
+        self.numbers(key).next()
+    }
+
+    pub fn required<T: FromStr>(&self, key: &str) -> Result<T> {
+        match (self.number(key), self.text(key)) {
+            (Some(number), _) => Ok(number),
+            (_, Some(text)) => bail!("{} has `{text}` for {key}", self.path.display()),
+            _ => bail!("{} does not give {key}", self.path.display()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::seeded;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn finds_a_number_among_any_lines(
+            before in "([^k\n]*\n){0,4}", after in "\\PC*", number: i64,
+            key in "(key|KEY)( \\(m\\):|:| )[ \t]*", unit in "( +m)?",
+        ) {
+            let keys = Keys::parse(&format!("{before}keys: 1\n{key}{number}{unit}\n{after}"), "x".as_ref());
+            prop_assert_eq!(keys.required("key"), Ok(number));
+        }
+    }
+}

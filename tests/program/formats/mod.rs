@@ -1,0 +1,7 @@
+//! The files that users have: each format is read alike, and none is misread in silence.
+
+mod faults;
+mod networks;
+mod processors;
+mod samples;
+mod stacks;

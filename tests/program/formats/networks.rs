@@ -1,0 +1,159 @@
+//! Unwrapped pairs in each format.
+
+use std::fs;
+
+use swathflow::ndarray::{Array2, s};
+
+use super::processors::{isce_project, isce_xml, put};
+use crate::support::{Folder, north_up, place};
+
+const SYDNEY: &str = "data/radar/sydney_envisat";
+
+fn velocity(folder: &Folder, input: &str) -> Array2<f32> {
+    folder.run(&format!("invert {input} -o out --overwrite"));
+    folder.read("out/velocity.tif")
+}
+
+fn bits(values: Array2<f32>) -> Array2<u32> {
+    values.mapv(f32::to_bits)
+}
+
+/// Each of Sydney's pairs, by its two dates.
+fn sydney(folder: &Folder) -> Vec<(String, String, Array2<f32>)> {
+    let pair = |name: String| {
+        let phase = folder.read(&format!("{SYDNEY}/geotiff/{name}"));
+        (format!("20{}", &name[4..10]), format!("20{}", &name[11..17]), phase)
+    };
+    folder
+        .rasters_in(&format!("{SYDNEY}/geotiff"))
+        .into_iter()
+        .filter(|it| it.contains("unw"))
+        .map(pair)
+        .collect()
+}
+
+#[test]
+fn sydney_has_one_velocity_from_all_formats() {
+    let Some(folder) = Folder::with_real_data() else { return };
+    let expected = velocity(&folder, &format!("{SYDNEY}/geotiff"));
+    let grid = folder.open("out/velocity.tif").geo_transform().unwrap();
+    assert!(expected.iter().filter(|it| it.is_finite()).count() > 2200);
+    // GAMMA's frequency gives a wavelength that is 0.07% shorter than the others' tag.
+    let ratio = 299_792_458.0 / 5.334694994e9 / 0.0562356424;
+    let own = velocity(&folder, &format!("{SYDNEY}/gamma")) / ratio as f32;
+    assert!(
+        own.iter()
+            .zip(&expected)
+            .all(|(one, other)| (one - other).abs() < 1e-8 || one.is_nan() && other.is_nan())
+    );
+    for input in ["roipac", "roipac/*.unw*", "gamma --wavelength 0.0562356424"] {
+        assert_eq!(
+            bits(velocity(&folder, &format!("{SYDNEY}/{input}"))),
+            bits(expected.clone()),
+            "{input}"
+        );
+        assert_eq!(folder.open("out/velocity.tif").geo_transform().unwrap(), grid);
+    }
+    let info = folder.json(&format!("info {SYDNEY}/gamma"));
+    assert_eq!((&info["format"], info["pairs"].as_array().unwrap().len()), (&"GAMMA".into(), 17));
+
+    isce_project(&folder, "isce");
+    for (first, second, phase) in sydney(&folder) {
+        let name = format!("isce/merged/interferograms/{first}_{second}/filt_fine.unw");
+        let lines =
+            phase.rows().into_iter().flat_map(|row| [vec![900.0; 47], row.to_vec()].concat());
+        put(&folder, &name, Vec::from_iter(lines.flat_map(f32::to_le_bytes)));
+        put(&folder, &format!("{name}.xml"), isce_xml((72, 47), 2, "FLOAT"));
+    }
+    assert_eq!(bits(velocity(&folder, "isce --wavelength 0.0562356424")), bits(expected));
+    assert!(folder.open("out/velocity.tif").geo_transform().is_err());
+    for (first, second, _) in sydney(&folder) {
+        for (name, bytes, stored) in
+            [("cor", &0.5_f32.to_le_bytes()[..], "FLOAT"), ("unw.conncomp", &[1], "BYTE")]
+        {
+            let name = format!("isce/merged/interferograms/{first}_{second}/filt_fine.{name}");
+            put(&folder, &name, bytes.repeat(72 * 47));
+            put(&folder, &format!("{name}.xml"), isce_xml((72, 47), 1, stored));
+        }
+    }
+    let info = folder.json("info isce/merged");
+    assert!(
+        info["coherence"].is_string()
+            && info["components"].is_string()
+            && info["wavelength"] == 0.05546576
+    );
+    assert!(velocity(&folder, "isce").iter().filter(|it| it.is_finite()).count() > 2200);
+}
+
+#[test]
+fn a_pair_with_the_later_date_first_is_turned_or_refused_and_a_damaged_one_is_named() {
+    let Some(folder) = Folder::with_real_data() else { return };
+    let expected = bits(velocity(&folder, &format!("{SYDNEY}/gamma")));
+    for format in ["gamma", "roipac"] {
+        for entry in
+            folder.at(&format!("{SYDNEY}/{format}")).read_dir().unwrap().map(Result::unwrap)
+        {
+            put(
+                &folder,
+                &format!("{format}/{}", entry.file_name().display()),
+                fs::read(entry.path()).unwrap(),
+            );
+        }
+    }
+    let (_, _, phase) = sydney(&folder).remove(0);
+    let turned = Vec::from_iter(phase.iter().flat_map(|it| (-it).to_be_bytes()));
+    put(&folder, "gamma/20061002-20060619_utm.UNW", &turned);
+    folder.refuses("invert gamma -o new", &["20061002-20060619", "20060619-20061002", "same pair"]);
+    fs::remove_file(folder.at("gamma/20060619-20061002_utm.unw")).unwrap();
+    assert_eq!(bits(velocity(&folder, "gamma")), expected);
+
+    put(&folder, "gamma/20061002-20060619_utm.UNW", &turned[..turned.len() / 2]);
+    folder.refuses("invert gamma -o new", &["20061002-20060619", "cut short"]);
+    folder.run("invert gamma -o new --exclude 20060619 --dry-run");
+    put(
+        &folder,
+        "gamma/20061002-20060619_utm.UNW",
+        Vec::from_iter(phase.iter().flat_map(|it| it.to_le_bytes())),
+    );
+    folder.refuses("invert gamma -o new", &["20061002-20060619", "byte order"]);
+
+    for end in ["unw", "unw.rsc"] {
+        let at = |pair: &str| folder.at(&format!("roipac/geo_{pair}.{end}"));
+        fs::rename(at("060619-061002"), at("061002-060619")).unwrap();
+    }
+    folder.refuses("invert roipac -o new", &["geo_061002-060619.unw", "DATE12"]);
+    put(&folder, "roipac/geo_061002-060619.unw", vec![1; 20_000]);
+    folder.refuses("invert roipac -o new", &["geo_061002-060619.unw", "cut short"]);
+}
+
+#[test]
+fn pairs_on_one_map_lattice_are_cropped_to_their_overlap() {
+    let folder = Folder::new();
+    for (pair, steps, top, left) in [
+        ("20200101_20200113", 1.0, 0, 3),
+        ("20200113_20200125", 1.0, 2, 0),
+        ("20200101_20200125", 2.0, 0, 0),
+    ] {
+        let phase = Array2::from_shape_fn((20, 30), |(row, col)| {
+            steps * (0.1 * row as f32 + 0.01 * col as f32)
+        });
+        let mut transform = north_up(10.0);
+        (transform[0], transform[3]) =
+            (transform[0] + 10.0 * left as f64, transform[3] - 10.0 * top as f64);
+        place(
+            folder.write_plane(
+                &format!("in/{pair}.unw.tif"),
+                &phase.slice(s![top.., left..]).to_owned(),
+            ),
+            transform,
+            None,
+        );
+    }
+    let warnings = folder.json("invert in -o out --reference-pixel 0,0")["warnings"].to_string();
+    assert!(warnings.contains("overlap: 18x27"), "{warnings}");
+    assert!((folder.read::<f32>("out/timeseries/20200125.tif")[(10, 20)] - 2.4).abs() < 1e-4);
+    assert_eq!(
+        folder.open("out/velocity.tif").geo_transform().unwrap()[..4],
+        [500_030.0, 10.0, 0.0, 4_999_980.0]
+    );
+}
