@@ -8,11 +8,11 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 use serde::Serialize;
 use swathflow_insar::{Boxes, is_data};
 use swathflow_kernels::series::Blur;
-use swathflow_raster::output::{Destination, Rasters};
+use swathflow_raster::output::{Destination, Format, Rasters};
 use swathflow_raster::source::{
     Date, DatedSlc, Extent, RealRaster, Stack, StackReader, UnwrappedPairs, Wrapped,
 };
-use swathflow_tiles::{Context, Error, Rect, Result, Shape, bail};
+use swathflow_tiles::{Error, Rect, Result, Shape, bail};
 
 use super::executor::Earlier;
 use super::invert::{Facts, Inputs, Model, NETWORK, REPORT, Solving};
@@ -209,6 +209,8 @@ impl DisplacementJob {
         let earlier =
             if self.keep && !options.overwrite { Earlier::Refuse } else { Earlier::Replace };
         run.check_shared(0)?;
+        let format = if self.keep { options.format } else { Format::GeoTiff };
+        let options = Options { format, ..options };
         let mut link = self.link_job();
         // The plan has checked it.
         link.on.stack.min_coverage = Some(0.0);
@@ -244,24 +246,20 @@ impl DisplacementJob {
         )?;
 
         let phases = Vec::from_iter(
-            model.pair_names().map(|name| unwrapped.join(format!("{name}.unw.tif"))),
+            model
+                .pair_names()
+                .map(|name| unwrapped.join(format.rename(&format!("{name}.unw.tif")))),
         );
         let inputs = Inputs {
             pairs: Arc::new(UnwrappedPairs::open(&phases, &[], &[], None)?),
             quality: Some(RealRaster::open(
-                &linked.join(TEMPORAL_COHERENCE),
+                &linked.join(format.rename(TEMPORAL_COHERENCE)),
                 "a temporal coherence",
             )?),
         };
-        let quality = QUALITY.map(|name| (name, linked.join(name)));
+        let quality = QUALITY.map(|name| (name, linked.join(format.rename(name))));
         solving.run(run, inputs, &quality)?;
-        for (name, path) in &quality {
-            run.attach(name, |copy| {
-                std::fs::copy(path, copy)
-                    .map(drop)
-                    .context(|| format!("cannot copy {}", path.display()))
-            })?;
-        }
+        quality.iter().try_for_each(|(name, path)| run.attach_raster(name, path))?;
         // What cannot be removed is hidden, and harms nothing.
         run.cluster
             .share(|| {
@@ -284,17 +282,15 @@ struct UnwrapLinked<'a> {
 impl Job for UnwrapLinked<'_> {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let dates = &self.model.dates;
-        let slc = |date: Date| DatedSlc::new(date, &self.linked.join(format!("{date}.slc.tif")));
+        let linked = |name: &str| self.linked.join(options.format.rename(name));
+        let slc = |date: Date| DatedSlc::new(date, &linked(&format!("{date}.slc.tif")));
         // That of the later date's ministack, so that no later date changes the pair.
         let coherence = |date: usize| {
             let ministacks = dates[..=date]
                 .iter()
                 .rev()
-                .map(|first| self.linked.join(format!("ministacks/{first}.{TEMPORAL_COHERENCE}")));
-            ministacks
-                .into_iter()
-                .find(|path| path.exists())
-                .unwrap_or(self.linked.join(TEMPORAL_COHERENCE))
+                .map(|first| linked(&format!("ministacks/{first}.{TEMPORAL_COHERENCE}")));
+            ministacks.into_iter().find(|path| path.exists()).unwrap_or(linked(TEMPORAL_COHERENCE))
         };
         let pair = |&(first, second): &(usize, usize)| {
             Wrapped::of_pair(&[slc(dates[first]), slc(dates[second])], &coherence(second))

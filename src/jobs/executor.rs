@@ -2,16 +2,19 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use swathflow_raster::output::{Staging, Verdict, check_creation_options};
+use swathflow_raster::output::{
+    Format, Staging, Verdict, check_creation_options, check_envi, resolved,
+};
 use swathflow_runner::Cluster;
 use swathflow_tiles::{Error, Result};
 
 use super::budget::{common_to_all, within_budget};
+use super::format::in_format;
 use super::{Contents, Event, Job, Options, Resources, Run, Step, Summary};
 
 /// The step for `job`, or its error. One for too little memory names a budget that is enough.
 pub fn plan(job: &dyn Job, options: &Options, resources: &Resources) -> Result<Step> {
-    within_budget(resources, |resources| job.plan(options, resources))
+    in_format(within_budget(resources, |resources| job.plan(options, resources))?, options)
 }
 
 /// What [`execute`] would do with `job`, or the error that it would stop at. Writes nothing.
@@ -46,8 +49,12 @@ fn examine(step: &Step, options: &Options) -> Result<Verdict> {
         if let Some(rasters) = output.rasters().first() {
             check_creation_options(rasters, &options.creation_options)?;
         }
-        let (names, path) = (output.names(), output.destination.path());
-        if !taken.insert(swathflow_raster::output::resolved(path)) {
+        if options.format == Format::Envi {
+            output.rasters().iter().try_for_each(check_envi)?;
+        }
+        let names = output.names();
+        let own = BTreeSet::from_iter(output.paths().chain([output.destination.path().to_owned()]));
+        if let Some(path) = own.iter().find(|path| !taken.insert(resolved(path))) {
             return Err(Error::Usage(format!("two outputs are both {}", path.display())));
         }
         if output.destination.examine(&step.manifest, &names, options.overwrite)? == Verdict::Write
@@ -133,6 +140,8 @@ impl Executor<'_> {
             work(&mut run)?;
             summary = run.summary;
             cluster.share(|| {
+                // A copy reads whole rows, and decodes a block many times unless the cache holds them.
+                swathflow_raster::set_cache_bytes(resources.memory / 4);
                 // All are complete before any is published.
                 let wanted = outputs
                     .iter()

@@ -14,7 +14,7 @@ use timely::dataflow::operators::{Concat, ToStream};
 use super::partitions::Local;
 use super::ramps;
 use super::stack::OpenStack;
-use super::step::{as_text, file_name};
+use super::step::{as_text, raster_name};
 use super::{ImageChoice, Job, NetworkOptions, Options, Resources, StackOptions, Step};
 
 /// The longest edge of the looks and of the window. Each sum is then exact enough, and has a small halo.
@@ -139,8 +139,8 @@ pub struct PhaseJob {
 
 impl Job for PhaseJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let layer = Layer::new::<f32>(file_name(&self.output, "tif")?, "wrapped phase")
-            .tag("UNITS", "radians");
+        let layer =
+            Layer::new::<f32>(raster_name(&self.output)?, "wrapped phase").tag("UNITS", "radians");
         let local = Local {
             command: "phase",
             destination: Destination::File(self.output.clone()),

@@ -13,6 +13,7 @@ mod events;
 mod executor;
 mod export;
 mod features;
+mod format;
 mod interfere;
 mod invert;
 mod lists;

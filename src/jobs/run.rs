@@ -53,6 +53,16 @@ impl Run<'_> {
         })
     }
 
+    /// The same for a copy of the raster `from`. The GeoTIFF's `name` is given, whatever the format.
+    pub fn attach_raster(&self, name: &str, from: &Path) -> Result<()> {
+        self.cluster.share(|| self.stagings[0].attach_raster(&self.name_of(name), from))
+    }
+
+    /// What the GeoTIFF `name` is called in this step's format.
+    pub fn name_of(&self, name: &str) -> String {
+        self.executor.options.format.rename(name)
+    }
+
     /// Adds to the summary.
     pub fn fact(&mut self, key: &str, value: impl Into<Value>) {
         self.summary.facts.insert(key.to_owned(), value.into());

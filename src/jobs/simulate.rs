@@ -18,7 +18,7 @@ use timely::dataflow::operators::Concat;
 
 use super::budget::{Footprint, first_that_fits};
 use super::run::{discard, planes};
-use super::step::{as_text, file_name, manifest, wavelength_tag};
+use super::step::{as_text, manifest, raster_name, wavelength_tag};
 use super::{Contents, Job, Options, Output, Resources, Sink, Step};
 
 const FIRST_DATE: jiff::civil::Date = jiff::civil::date(2020, 1, 1);
@@ -46,7 +46,7 @@ impl Job for SimulateScene {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let scene =
             simulate::Scene { size: self.size, bands: self.bands as usize, seed: self.seed };
-        let name = file_name(&self.output, "tif")?;
+        let name = raster_name(&self.output)?;
         let layers = vec![
             Layer {
                 bands: scene.bands,

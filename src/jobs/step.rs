@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 use swathflow_kernels::InstructionSet;
-use swathflow_raster::output::{Destination, Manifest, Rasters};
+use swathflow_raster::output::{Destination, Format, Manifest, Rasters};
 use swathflow_tiles::{Error, Grid, Rect, Result};
 
 use super::Run;
@@ -25,6 +25,9 @@ pub struct Options {
     /// Work on this part of an input, in pixels
     #[arg(long, value_name = "ROW,COL,ROWS,COLS")]
     pub crop: Option<Rect>,
+    /// The format of rasters: GTiff, or ENVI for band-sequential NAME.img with NAME.hdr
+    #[arg(long, value_name = "FORMAT", default_value = "GTiff")]
+    pub format: Format,
     /// GDAL creation option; may be repeated [default: tiled GeoTIFF with ZSTD]
     #[arg(long = "co", value_name = "KEY=VALUE", value_parser = key_and_value)]
     pub creation_options: Vec<(String, String)>,
@@ -89,13 +92,13 @@ pub struct Output {
 
 /// What an output holds.
 pub enum Contents {
-    /// GeoTIFFs, written block by block.
+    /// Rasters, written block by block.
     Rasters(Rasters),
     /// The same in a folder, with more files of these names that the step [attaches](Run::attach).
     Annotated(Rasters, Vec<String>),
     /// A folder of only such files.
     Attached(Vec<String>),
-    /// GeoTIFFs of several images, each with a grid of its own, written image by image.
+    /// Rasters of several images, each with a grid of its own, written image by image.
     Images(Vec<Rasters>),
     /// GeoTIFFs for the step itself to read back. They are never published.
     Scratch(Rasters),
@@ -120,10 +123,10 @@ impl Output {
     }
 
     /// The files that it publishes, by their paths within its destination's folder.
-    pub(super) fn names(&self) -> Vec<&str> {
+    pub(super) fn names(&self) -> Vec<String> {
         let layers =
             self.rasters().iter().flat_map(|rasters| &rasters.layers).map(|layer| &layer.name[..]);
-        match &self.contents {
+        let names = match &self.contents {
             Contents::Rasters(_) | Contents::Images(_) => layers.collect(),
             Contents::Annotated(_, names) | Contents::Attached(names) => {
                 layers.chain(names.iter().map(String::as_str)).collect()
@@ -132,7 +135,8 @@ impl Output {
             Contents::Other => {
                 Vec::from_iter(self.destination.path().file_name().and_then(|name| name.to_str()))
             }
-        }
+        };
+        names.into_iter().flat_map(Format::files_of).collect()
     }
 
     pub(super) fn paths(&self) -> impl Iterator<Item = PathBuf> {
@@ -183,6 +187,9 @@ pub(super) fn manifest(
             format!("{},{},{},{}", crop.top, crop.left, crop.shape().rows, crop.shape().cols)
                 .into(),
         );
+    }
+    if options.format == Format::Envi {
+        all.insert("format".to_owned(), "ENVI".into());
     }
     if !options.creation_options.is_empty() {
         all.insert(
@@ -238,6 +245,12 @@ pub(super) fn file_name<'a>(output: &'a Path, extension: &str) -> Result<&'a str
     name.filter(|_| suits).ok_or_else(|| {
         Error::Usage(format!("{} must name a file that ends in .{extension}", output.display()))
     })
+}
+
+/// The same for a raster, whose extension the executor checks against `--format`.
+pub(super) fn raster_name(output: &Path) -> Result<&str> {
+    let is_envi = Format::of(&output.to_string_lossy()) == Format::Envi;
+    file_name(output, if is_envi { "img" } else { "tif" })
 }
 
 /// The tag that gives an output's wavelength.

@@ -2,6 +2,7 @@
 
 mod coregister;
 mod displacement;
+mod envi;
 mod export;
 mod failures;
 mod features;

@@ -6,7 +6,7 @@ mod points;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use swathflow_raster::output::{Destination, MANIFEST, Manifest};
+use swathflow_raster::output::{Destination, Format, MANIFEST, Manifest};
 use swathflow_raster::source::{Date, RealRaster};
 use swathflow_tiles::{Error, Grid, Rect, Result, Shape, bail};
 
@@ -62,9 +62,12 @@ impl Motion {
         else {
             bail!("{} is not a finished result of `displacement` or `invert`", folder.display());
         };
-        let layer = |name: &str| RealRaster::open(&folder.join(name), "a result");
+        let format = made.parameters.get("format").and_then(|format| format.as_str()?.parse().ok());
+        let format: Format = format.unwrap_or_default();
+        let layer = |name: &str| RealRaster::open(&folder.join(format.rename(name)), "a result");
         let date_of = |name: &str| {
-            name.strip_prefix("timeseries/")?.strip_suffix(".tif")?.parse::<Date>().ok()
+            let (date, extension) = name.strip_prefix("timeseries/")?.split_once('.')?;
+            date.parse::<Date>().ok().filter(|_| extension == format.extension())
         };
         let dated = made.files.keys().filter_map(|name| Some((date_of(name)?, name)));
         let dates = dated.map(|(date, name)| Ok((date, layer(name)?))).collect::<Result<_>>()?;

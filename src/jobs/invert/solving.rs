@@ -150,7 +150,8 @@ impl Solving {
         let total = |name: &str| finished.totals.get(name).copied().unwrap_or(0);
         if 20 * total(UNTIED) > total(WITH_DATA) && !self.model.options.bridge {
             let share = 100 * total(UNTIED) / total(WITH_DATA);
-            run.warn(format!("unwrapping could not tie {share}% of the ground to the reference pixel, so it has no velocity; see connection.tif and --bridge"));
+            let connection = run.name_of("connection.tif");
+            run.warn(format!("unwrapping could not tie {share}% of the ground to the reference pixel, so it has no velocity; see {connection} and --bridge"));
         }
         run.attach_text(
             NETWORK,

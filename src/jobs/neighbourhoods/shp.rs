@@ -8,7 +8,7 @@ use timely::dataflow::operators::vec::Map;
 
 use super::{ShpJob, on_grid, test_warning};
 use crate::jobs::partitions::Local;
-use crate::jobs::step::file_name;
+use crate::jobs::step::raster_name;
 use crate::jobs::{Job, Options, Resources, Step};
 
 impl Job for ShpJob {
@@ -47,7 +47,7 @@ impl Job for NeighboursJob {
         let workspace = (workspace_bytes(&shp, input.stack.dates.len(), 0), 16);
         let local = Local {
             destination: Destination::File(path.clone()),
-            layers: vec![ShpMasks::layer(file_name(path, "tif")?, shp.window)],
+            layers: vec![ShpMasks::layer(raster_name(path)?, shp.window)],
             ..job.local("shp", &shp, Vec::new(), workspace)
         };
         let on = on_grid(shp, resources);

@@ -17,7 +17,7 @@ use timely::dataflow::operators::Exchange;
 
 use super::budget::slack;
 use super::segment::BLOCK;
-use super::step::file_name;
+use super::step::{file_name, raster_name};
 use super::{Contents, Output, Resources, Run};
 pub(super) use columns::Columns;
 use preview::Preview;
@@ -89,15 +89,11 @@ impl RegionPass {
         }
         let mut add = |path: &Option<PathBuf>, extension: &str| {
             let Some(path) = path else { return Ok(None) };
-            let name = file_name(path, extension)?;
-            outputs.push(Output::file(
-                path,
-                if extension == "tif" {
-                    Contents::Rasters(means(scene, name))
-                } else {
-                    Contents::Other
-                },
-            ));
+            let contents = match extension {
+                "tif" => Contents::Rasters(means(scene, raster_name(path)?)),
+                _ => file_name(path, extension).map(|_| Contents::Other)?,
+            };
+            outputs.push(Output::file(path, contents));
             Ok::<_, swathflow_tiles::Error>(Some(outputs.len() - 1))
         };
         let places = Places {

@@ -14,7 +14,7 @@ use swathflow_slic::regions::Completion;
 use swathflow_tiles::{Error, Result, Shape, bail};
 
 use super::regions::{Columns, Products, RegionPass};
-use super::step::{file_name, manifest, positive};
+use super::step::{manifest, positive, raster_name};
 use super::{Contents, Job, Options, Output, Resources, Step};
 use labelling::Labelling;
 use merging::Merging;
@@ -195,7 +195,7 @@ impl Job for SegmentJob {
             georeferencing: scene.frame.georeferencing.cropped(scene.extent.crop),
             tags: Vec::new(),
             layers: vec![Layer::new::<u32>(
-                file_name(&self.output, "tif")?,
+                raster_name(&self.output)?,
                 "superpixel labels, from 1",
             )],
         };

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use swathflow_tiles::{Context, Result, bail};
 
 use super::header::with_suffix;
-use super::{MANIFEST, Manifest};
+use super::{Format, MANIFEST, Manifest};
 
 const HIDDEN: &str = ".swathflow";
 
@@ -59,7 +59,7 @@ impl Destination {
     }
 
     /// Whether to write the files `names` for `wanted`, or why that must not be done.
-    pub fn examine(&self, wanted: &Manifest, names: &[&str], overwrite: bool) -> Result<Verdict> {
+    pub fn examine(&self, wanted: &Manifest, names: &[String], overwrite: bool) -> Result<Verdict> {
         let folder = self.folder();
         if folder.exists() && !folder.is_dir() {
             bail!("{} is a file, and the output needs a folder there", folder.display());
@@ -68,7 +68,7 @@ impl Destination {
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
         let inputs: BTreeSet<_> =
             wanted.inputs.iter().filter_map(|input| identity(Path::new(&input.path))).collect();
-        for name in names.iter().copied().chain(ours.iter().map(String::as_str)) {
+        for name in names.iter().chain(&ours) {
             let path = folder.join(name);
             if identity(&path).is_some_and(|file| inputs.contains(&file)) {
                 bail!(
@@ -90,11 +90,11 @@ impl Destination {
         if let Some(difference) = finished.difference(wanted) {
             bail!("{} was made {difference}; use --overwrite to replace it", folder.display());
         }
-        let intact = |name: &&str| {
+        let intact = |name: &String| {
             folder
                 .join(name)
                 .metadata()
-                .is_ok_and(|file| finished.files.get(*name) == Some(&file.len()))
+                .is_ok_and(|file| finished.files.get(name) == Some(&file.len()))
         };
         let same = (&finished.version, &finished.inputs) == (&wanted.version, &wanted.inputs)
             && wanted.can_tell_changes();
@@ -128,9 +128,9 @@ impl Destination {
             to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(from, to))
         };
         let move_all = || {
-            staged.iter().try_for_each(|(_, name)| {
-                set_sidecars_aside(&folder.join(name)).context(|| cannot_write(name))
-            })?;
+            staged
+                .iter()
+                .try_for_each(|(_, name)| make_way(folder, name).context(|| cannot_write(name)))?;
             staged.iter().try_for_each(|(path, name)| {
                 move_in(path, &folder.join(name)).context(|| cannot_write(name))
             })
@@ -180,14 +180,24 @@ impl Destination {
     }
 }
 
+/// An ENVI header goes first and comes last, so that it never describes other pixels than its own.
+fn make_way(folder: &Path, name: &str) -> io::Result<()> {
+    let path = folder.join(name);
+    match Format::header_of(name) {
+        Some(header) => {
+            remove(&folder.join(header)).and_then(|()| set_aside(&path, &[".ovr", ".msk", ".hdr"]))
+        }
+        None => set_aside(&path, &[".ovr", ".msk", ".aux.xml", "-wal", "-shm"]),
+    }
+}
+
 /// GDAL would take an earlier file's overviews and statistics for the new one's. They may be the user's
 /// work, so they are renamed and not deleted.
-fn set_sidecars_aside(path: &Path) -> io::Result<()> {
-    let sidecars =
-        [".ovr", ".msk", ".aux.xml", "-wal", "-shm"].map(|suffix| with_suffix(path, suffix));
-    sidecars.iter().filter(|sidecar| sidecar.is_file()).try_for_each(|sidecar| {
+fn set_aside(path: &Path, suffixes: &[&str]) -> io::Result<()> {
+    let sidecars = suffixes.iter().map(|suffix| with_suffix(path, suffix));
+    sidecars.filter(|sidecar| sidecar.is_file()).try_for_each(|sidecar| {
         let free = (1..)
-            .map(|number| with_suffix(sidecar, &format!(".old{number}")))
+            .map(|number| with_suffix(&sidecar, &format!(".old{number}")))
             .find(|aside| !aside.exists());
         fs::rename(sidecar, free.expect("the numbers do not end"))
     })

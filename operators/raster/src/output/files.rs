@@ -1,16 +1,17 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use swathflow_tiles::{Context, Grid, Result, TileId, bail};
 
+use super::envi::copy_as_envi;
 use super::header::{copy_with, header, with_suffix};
 use super::journal::Entry;
 use super::staging::lock;
 use super::tiff::{Span, write_block_index};
-use super::{Destination, Rasters};
+use super::{Destination, Format, Rasters};
 
 /// One GeoTIFF in the making: GDAL's header, then blocks in any order, then their index.
 pub(super) struct StagedFile {
@@ -82,20 +83,30 @@ impl StagedFile {
         self.with_file(File::sync_data)
     }
 
-    /// Completes the file, and returns it and any sidecar, each with its name in the destination.
-    pub fn finish(&self, creation_options: &[(String, String)]) -> Result<Vec<(PathBuf, String)>> {
-        let (contents, name) = (lock(&self.contents), &self.rasters.layers[self.layer].name);
+    /// Completes the GeoTIFF, and returns where it is.
+    pub fn seal(&self) -> Result<&Path> {
+        let contents = lock(&self.contents);
         let Some(blocks) = contents.blocks.iter().copied().collect::<Option<Vec<_>>>() else {
             bail!("{}: some of its blocks never came", self.cannot_write);
         };
         self.with_file(|file| write_block_index(file, &blocks, contents.end))?;
-        let mut finished = Vec::new();
         if let Some(bytes) = &contents.sidecar {
-            let sidecar = with_suffix(&self.path, ".aux.xml");
-            fs::write(&sidecar, bytes).context(|| &self.cannot_write)?;
-            finished.push((sidecar, format!("{name}.aux.xml")));
+            fs::write(with_suffix(&self.path, ".aux.xml"), bytes).context(|| &self.cannot_write)?;
         }
-        let mut path = self.path.clone();
+        Ok(&self.path)
+    }
+
+    /// The same, with any copy that is needed. Returns the files, each with its name in the destination.
+    pub fn finish(&self, creation_options: &[(String, String)]) -> Result<Vec<(PathBuf, String)>> {
+        let (mut path, name) = (self.seal()?.to_owned(), &self.rasters.layers[self.layer].name);
+        if Format::of(name) == Format::Envi {
+            return copy_as_envi(&path, &path.with_extension("img"), name)
+                .context(|| &self.cannot_write);
+        }
+        let mut finished = Vec::new();
+        if lock(&self.contents).sidecar.is_some() {
+            finished.push((with_suffix(&path, ".aux.xml"), format!("{name}.aux.xml")));
+        }
         if !creation_options.is_empty() {
             path.set_extension("copy.tif");
             copy_with(&self.path, &path, self.rasters.block, creation_options)

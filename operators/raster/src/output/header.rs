@@ -6,14 +6,14 @@ use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use gdal::cpl::CslStringList;
-use gdal::{Dataset, DriverManager, Metadata, vsi};
+use gdal::{Dataset, Driver, DriverManager, Metadata, vsi};
 use swathflow_tiles::{Error, Result, Shape};
 
 use super::{Layer, RASTER_FORMAT, Rasters};
 use crate::Stored;
 use crate::gdal_calls::{c_path, strictly};
 
-type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+pub(super) type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// A TIFF without pixels.
 pub(super) struct Header {
@@ -28,12 +28,14 @@ pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-fn in_memory() -> PathBuf {
+pub(super) fn in_memory() -> PathBuf {
     static MADE: AtomicU64 = AtomicU64::new(0);
     format!("/vsimem/swathflow-{}.tif", MADE.fetch_add(1, Ordering::Relaxed)).into()
 }
 
-fn options<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> Fallible<CslStringList> {
+pub(super) fn options<'a>(
+    pairs: impl IntoIterator<Item = (&'a str, String)>,
+) -> Fallible<CslStringList> {
     let mut list = CslStringList::new();
     pairs.into_iter().try_for_each(|(key, value)| list.set_name_value(key, &value))?;
     Ok(list)
@@ -126,7 +128,17 @@ fn copy(from: &Dataset, to: &Path, block: Shape, asked: &[(String, String)]) -> 
         defaults.chain([("BIGTIFF", "IF_SAFER".into())]).filter(|(key, _)| !is_asked(key, None));
     let options =
         options(defaults.chain(asked.iter().map(|(key, value)| (&key[..], value.clone()))))?;
-    let (driver, name) = (DriverManager::get_driver_by_name("GTiff")?, c_path(to)?);
+    let driver = DriverManager::get_driver_by_name("GTiff")?;
+    Ok(create_copy(&driver, from, to, &options)?.close()?)
+}
+
+pub(super) fn create_copy(
+    driver: &Driver,
+    from: &Dataset,
+    to: &Path,
+    options: &CslStringList,
+) -> Fallible<Dataset> {
+    let name = c_path(to)?;
     // SAFETY: the options outlive the call, and the last message is a C string that GDAL owns.
     if unsafe { gdal_sys::GDALValidateCreationOptions(driver.c_driver(), options.as_ptr()) } == 0 {
         // SAFETY: as above.
@@ -148,7 +160,7 @@ fn copy(from: &Dataset, to: &Path, block: Shape, asked: &[(String, String)]) -> 
         return Err("GDAL made no copy".into());
     }
     // SAFETY: the handle is open, and nothing else owns it.
-    Ok(unsafe { Dataset::from_c_dataset(made) }.close()?)
+    Ok(unsafe { Dataset::from_c_dataset(made) })
 }
 
 /// Copies the finished file `from` with the creation options `asked`.
@@ -161,9 +173,19 @@ pub(super) fn copy_with(
     strictly(|| copy(&Dataset::open(from)?, to, block, asked))
 }
 
+/// A file like `layer` but for its size, to try a copy on.
+pub(super) fn sample_of(path: &Path, rasters: &Rasters, layer: &Layer) -> Fallible<Dataset> {
+    let mut small = create(path, &shrunk(rasters), layer)?;
+    describe(&mut small, rasters, layer).map(|()| small)
+}
+
+fn shrunk(rasters: &Rasters) -> Rasters {
+    Rasters { size: Shape::square(16), layers: Vec::new(), ..rasters.clone() }
+}
+
 /// Tries the creation options `asked` on a small file of each kind, so that they fail before the work.
 pub fn check_creation_options(rasters: &Rasters, asked: &[(String, String)]) -> Result<()> {
-    let small = Rasters { size: Shape::square(16), layers: Vec::new(), ..rasters.clone() };
+    let small = shrunk(rasters);
     let mut tried = Vec::new();
     for layer in rasters.layers.iter().filter(|_| !asked.is_empty()) {
         if !tried.contains(&layer.sample_type) {
@@ -171,9 +193,7 @@ pub fn check_creation_options(rasters: &Rasters, asked: &[(String, String)]) -> 
             let (from, folder) = (in_memory(), in_memory().with_extension(""));
             let outcome = strictly(|| {
                 copy(
-                    &create(&from, &small, layer).and_then(|mut small| {
-                        describe(&mut small, rasters, layer).map(|()| small)
-                    })?,
+                    &sample_of(&from, rasters, layer)?,
                     &folder.join("copy.tif"),
                     small.block,
                     asked,

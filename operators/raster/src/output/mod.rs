@@ -1,4 +1,4 @@
-//! Outputs: GeoTIFFs, tables and polygons that are whole or absent.
+//! Outputs: rasters, tables and polygons that are whole or absent.
 //!
 //! Workers regroup tiles into storage blocks and compress them ([`EncodeBlocks`]). Process 0 appends
 //! them to files in a hidden folder and journals them ([`Staging`]). When every process has reported
@@ -6,7 +6,9 @@
 
 mod blocks;
 mod destination;
+mod envi;
 mod files;
+mod format;
 mod geopackage;
 mod header;
 mod journal;
@@ -19,6 +21,8 @@ mod workspace;
 
 pub use blocks::{Block, EncodeBlocks, Encoder, store_blocks};
 pub use destination::{Destination, Verdict};
+pub use envi::check_envi;
+pub use format::Format;
 pub use geopackage::{
     FeatureRecord, FeatureWriter, Features, MAX_FEATURE_COLUMNS, Shapes, point_to_wkb,
 };

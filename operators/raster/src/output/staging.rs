@@ -1,14 +1,15 @@
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use swathflow_tiles::{Context, Result, Shape};
 
+use super::envi::copy_as_envi;
 use super::files::StagedFile;
 use super::journal::{Entry, Journal};
 use super::workspace::Workspace;
-use super::{Block, Destination, Manifest, Rasters};
+use super::{Block, Destination, Format, Manifest, Rasters};
 
 const JOURNAL: &str = "journal";
 const ATTACHED: &str = "attached";
@@ -207,9 +208,28 @@ impl Staging {
 
     /// Where to make a file that is to be `name` in the destination's folder.
     pub fn attach(&self, name: &str) -> Result<PathBuf> {
+        let path = self.place_for(name)?;
+        lock(&self.attached).push((path.clone(), name.to_owned()));
+        Ok(path)
+    }
+
+    /// Attaches a copy of the raster `from`. A GeoTIFF must be copied from one.
+    pub fn attach_raster(&self, name: &str, from: &Path) -> Result<()> {
+        let cannot_copy = || format!("cannot copy {}", from.display());
+        match Format::of(name) {
+            Format::GeoTiff => drop(std::fs::copy(from, self.attach(name)?).context(cannot_copy)?),
+            Format::Envi => {
+                let files =
+                    copy_as_envi(from, &self.place_for(name)?, name).context(cannot_copy)?;
+                lock(&self.attached).extend(files);
+            }
+        }
+        Ok(())
+    }
+
+    fn place_for(&self, name: &str) -> Result<PathBuf> {
         let path = self.workspace.folder.join(ATTACHED).join(name);
         path.parent().map_or(Ok(()), std::fs::create_dir_all).context(|| self.cannot_write())?;
-        lock(&self.attached).push((path.clone(), name.to_owned()));
         Ok(path)
     }
 
@@ -217,7 +237,7 @@ impl Staging {
         self.destination.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    /// Completes the files, and copies them if there are `creation_options`. Nothing is published yet.
+    /// Completes the files, and copies them if their format or `creation_options` need it. Nothing is published yet.
     pub fn finish(&self, creation_options: &[(String, String)]) -> Result<Finished> {
         let attached = lock(&self.attached);
         let mut files = match self.begun.get() {
@@ -246,9 +266,7 @@ impl Staging {
 
     /// Completes the raster of `layer`, so that it can be read where it is, and returns its path.
     pub fn seal(&self, layer: usize) -> Result<PathBuf> {
-        let (path, _) =
-            self.begun().files[layer].finish(&[])?.pop().expect("the raster comes last");
-        std::path::absolute(path).context(|| self.cannot_write())
+        std::path::absolute(self.begun().files[layer].seal()?).context(|| self.cannot_write())
     }
 
     /// Moves the files to their destination.
