@@ -38,6 +38,9 @@ pub struct Demo {
 
 impl Demo {
     pub fn run(&self, reporter: &Reporter) -> Result<()> {
+        if swathflow::raster::vsi::is_on_store(&self.folder) {
+            bail!("`demo` leaves pictures to look at, so it needs a local folder");
+        }
         let at = |name: &str| self.folder.join(name);
         let options =
             Options { overwrite: self.overwrite || self.is_earlier_demo()?, ..Options::default() };

@@ -18,6 +18,7 @@ use swathflow::jobs::{
     InvertJob, Job, LinkJob, NeighboursJob, Options, PairsJob, PhaseJob, ScoreJob, SegmentJob,
     SimulateScene, SimulateStack, UnwrapJob,
 };
+use swathflow::raster::vsi;
 use swathflow::runner::{Start, panic_text};
 use swathflow::tiles::{Context, Error, Result};
 
@@ -187,15 +188,16 @@ fn score(job: &ScoreJob, processes: &Processes, as_json: bool) -> Result<()> {
 
 /// A reader that has seen enough, as `head` does, is no error.
 fn print(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
+    match std::io::stdout().write_all(vsi::shown(vsi::vouched(Ok(text))?).as_bytes()) {
         Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome.context(|| "cannot print"),
     }
 }
 
-/// `-h` names the host file, as in timely, and without one asks for help.
-fn arguments() -> Vec<OsString> {
-    let mut arguments: Vec<_> = std::env::args_os().collect();
+/// `s3://` leads to a store. `-h` names the host file, as in timely, and without one asks for help.
+fn arguments() -> Result<Vec<OsString>> {
+    let paths = std::env::args_os().map(|given| vsi::path_of(&given).map(OsString::from));
+    let mut arguments = paths.collect::<Result<Vec<_>>>()?;
     for at in 1..arguments.iter().position(|argument| argument == "--").unwrap_or(arguments.len()) {
         if arguments[at] == "-h"
             && arguments.get(at + 1).is_none_or(|next| next.as_encoded_bytes().starts_with(b"-"))
@@ -203,11 +205,10 @@ fn arguments() -> Vec<OsString> {
             arguments[at] = "--help".into();
         }
     }
-    arguments
+    Ok(arguments)
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse_from(arguments());
     // A panic is reported once, as the run's error. timely's threads would each add their own.
     if std::env::var_os("RUST_BACKTRACE").is_none_or(|value| value == "0") {
         std::panic::set_hook(Box::new(|_| {}));
@@ -215,14 +216,19 @@ pub fn main() -> ExitCode {
     swathflow::raster::silence_gdal();
     // SAFETY: ignoring a signal runs no code. A limit on file size then fails the write, like a full disk.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
-    let outcome = catch_unwind(AssertUnwindSafe(|| run(cli)));
+    let outcome =
+        catch_unwind(AssertUnwindSafe(|| vsi::vouched(run(Cli::parse_from(arguments()?)))));
     let outcome = outcome.unwrap_or_else(|payload| {
         Err(Error::Failed(format!("panicked: {}", panic_text(&*payload))))
     });
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     // A launcher speaks for its children.
     if !matches!(Start::from_environment(), Start::Child { .. }) {
-        drop(writeln!(std::io::stderr(), "error: {}", error.to_string().replace('\n', " ")));
+        drop(writeln!(
+            std::io::stderr(),
+            "error: {}",
+            vsi::shown(&error.to_string()).replace('\n', " ")
+        ));
     }
     ExitCode::from(match error {
         Error::Failed(_) | Error::OverBudget { .. } => 1,

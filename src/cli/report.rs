@@ -12,7 +12,9 @@ use super::print;
 const STEPS: u64 = 1000;
 
 pub fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|message| drop(writeln!(std::io::stderr(), "warning: {message}")));
+    for message in warnings {
+        drop(writeln!(std::io::stderr(), "warning: {}", swathflow::raster::vsi::shown(message)));
+    }
 }
 
 /// Shows events: progress on stderr, if that is a terminal, and results on stdout.

@@ -1,6 +1,7 @@
 //! From `--memory` to a split of the work that fits in it.
 
 use swathflow_raster::source::{Extent, Scene};
+use swathflow_raster::vsi::store_bytes;
 use swathflow_runner::Cluster;
 use swathflow_tiles::{Context, Error, Grid, Result, Shape};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
@@ -52,7 +53,7 @@ impl Footprint {
         let share = self.in_flight.min(self.in_flight * 3 / 2 / resources.processes);
         let threads = resources.workers * (EACH_WORKER + self.working)
             + (resources.processes - 1) * EACH_PEER;
-        PROGRAM + self.cache + self.fixed + (share + threads) * 9 / 8
+        PROGRAM + store_bytes() + self.cache + self.fixed + (share + threads) * 9 / 8
     }
 
     /// Where windows cannot suit the blocks of all of a scene's files, lets GDAL keep more of them.

@@ -8,10 +8,11 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 use serde::Serialize;
 use swathflow_insar::{Boxes, is_data};
 use swathflow_kernels::series::Blur;
-use swathflow_raster::output::{Destination, Format, Rasters};
+use swathflow_raster::output::{Destination, Format, Rasters, remove_hidden};
 use swathflow_raster::source::{
     Date, DatedSlc, Extent, RealRaster, Stack, StackReader, UnwrappedPairs, Wrapped,
 };
+use swathflow_raster::vsi;
 use swathflow_tiles::{Error, Rect, Result, Shape, bail};
 
 use super::executor::Earlier;
@@ -260,12 +261,8 @@ impl DisplacementJob {
         let quality = QUALITY.map(|name| (name, linked.join(format.rename(name))));
         solving.run(run, inputs, &quality)?;
         quality.iter().try_for_each(|(name, path)| run.attach_raster(name, path))?;
-        // What cannot be removed is hidden, and harms nothing.
-        run.cluster
-            .share(|| {
-                Ok::<_, Error>((!self.keep).then(|| drop(std::fs::remove_dir_all(self.stages()))))
-            })
-            .map(drop)
+        let tidy = || Ok::<_, Error>((!self.keep).then(|| remove_hidden(&self.stages())));
+        run.cluster.share(tidy).map(drop)
     }
 }
 
@@ -290,7 +287,10 @@ impl Job for UnwrapLinked<'_> {
                 .iter()
                 .rev()
                 .map(|first| linked(&format!("ministacks/{first}.{TEMPORAL_COHERENCE}")));
-            ministacks.into_iter().find(|path| path.exists()).unwrap_or(linked(TEMPORAL_COHERENCE))
+            ministacks
+                .into_iter()
+                .find(|path| vsi::is_file(path))
+                .unwrap_or(linked(TEMPORAL_COHERENCE))
         };
         let pair = |&(first, second): &(usize, usize)| {
             Wrapped::of_pair(&[slc(dates[first]), slc(dates[second])], &coherence(second))

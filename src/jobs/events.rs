@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::Value;
 use swathflow_raster::output::Verdict;
+use swathflow_raster::vsi::shown;
 
 use super::{Output, Resources, Step};
 
@@ -77,7 +78,7 @@ pub struct Summary {
 
 impl Summary {
     pub(super) fn of(step: &Step, resources: &Resources, action: Verdict) -> Self {
-        let text = |path: PathBuf| path.to_string_lossy().into_owned();
+        let text = |path: PathBuf| shown(&path.to_string_lossy());
         let size = step.tiles.size();
         Self {
             command: step.manifest.command.clone(),
@@ -99,7 +100,7 @@ impl Summary {
             seconds: None,
             seconds_in: BTreeMap::new(),
             bytes_between_tiles: 0,
-            warnings: step.warnings.clone(),
+            warnings: step.warnings.iter().map(|warning| shown(warning)).collect(),
             facts: step.facts.clone(),
         }
     }

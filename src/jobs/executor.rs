@@ -5,16 +5,20 @@ use std::time::Instant;
 use swathflow_raster::output::{
     Format, Staging, Verdict, check_creation_options, check_envi, resolved,
 };
+use swathflow_raster::vsi;
 use swathflow_runner::Cluster;
 use swathflow_tiles::{Error, Result};
 
 use super::budget::{common_to_all, within_budget};
 use super::format::in_format;
-use super::{Contents, Event, Job, Options, Resources, Run, Step, Summary};
+use super::{Contents, Event, Job, Options, Output, Resources, Run, Step, Summary};
 
 /// The step for `job`, or its error. One for too little memory names a budget that is enough.
 pub fn plan(job: &dyn Job, options: &Options, resources: &Resources) -> Result<Step> {
-    in_format(within_budget(resources, |resources| job.plan(options, resources))?, options)
+    in_format(
+        vsi::vouched(within_budget(resources, |resources| job.plan(options, resources)))?,
+        options,
+    )
 }
 
 /// What [`execute`] would do with `job`, or the error that it would stop at. Writes nothing.
@@ -36,6 +40,7 @@ pub fn execute(
     let executor =
         Executor { options, resources: common_to_all(resources, cluster)?, cluster, observer };
     for job in jobs {
+        vsi::begin(cluster.status());
         observer(Event::Finished(Box::new(executor.execute(*job, Earlier::Refuse)?)));
     }
     Ok(())
@@ -63,6 +68,11 @@ fn examine(step: &Step, options: &Options) -> Result<Verdict> {
         }
     }
     Ok(verdict)
+}
+
+/// What a process knows of a store does not follow what others write there.
+fn forget(outputs: &[Output]) {
+    outputs.iter().for_each(|output| vsi::forget(output.destination.folder()));
 }
 
 /// What becomes of other work that lies where a step is to write.
@@ -118,11 +128,13 @@ impl Executor<'_> {
                 claimed.push(Arc::new(Staging::claim(&output.destination)?));
             }
             // Another run may have finished before the locks were ours.
+            forget(&step.outputs);
             examine()
         })?;
         let mut summary = Summary::of(&step, &resources, verdict);
         if verdict == Verdict::Write {
-            let fingerprint = step.resumable.then(|| step.fingerprint());
+            let fingerprint =
+                (step.resumable && step.manifest.can_tell_changes()).then(|| step.fingerprint());
             let Step { manifest, outputs, work, .. } = step;
             let mut run = Run {
                 cluster,
@@ -137,7 +149,7 @@ impl Executor<'_> {
             run.tag("SWATHFLOW_VERSION", &manifest.version);
             run.tag("SWATHFLOW_COMMAND", &manifest.command);
             run.tag("SWATHFLOW_PARAMETERS", serde_json::json!(manifest.parameters));
-            work(&mut run)?;
+            vsi::vouched(work(&mut run))?;
             summary = run.summary;
             cluster.share(|| {
                 // A copy reads whole rows, and decodes a block many times unless the cache holds them.
@@ -148,11 +160,18 @@ impl Executor<'_> {
                     .zip(&*claimed)
                     .filter(|(output, _)| !matches!(output.contents, Contents::Scratch(_)));
                 let finished = wanted
-                    .map(|(_, staging)| Ok((staging, staging.finish(&options.creation_options)?)))
+                    .map(|(_, staging)| {
+                        Ok((&**staging, staging.finish(&options.creation_options)?))
+                    })
                     .collect::<Result<Vec<_>>>()?;
+                manifest.check_inputs_stayed()?;
                 cluster.status().check()?;
-                finished.iter().try_for_each(|(staging, files)| staging.publish(files, &manifest))
+                Staging::publish(&finished, &manifest)?;
+                // Once the other processes have left, no failed request is repeated.
+                claimed.iter().for_each(|staging| staging.leave_store());
+                Ok(())
             })?;
+            forget(&outputs);
         }
         Ok(summary)
     }

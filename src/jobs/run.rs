@@ -3,8 +3,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use swathflow_raster::Stored;
 use swathflow_raster::output::{Block, EncodeBlocks, Encoder, Rasters, Staging, store_blocks};
+use swathflow_raster::{Stored, vsi};
 use swathflow_runner::{Cluster, Finished};
 use swathflow_tiles::{BYTES_BETWEEN_TILES, Context, Grid, Rect, Result, Status, TIME_IN, Tile};
 use timely::dataflow::operators::vec::Map;
@@ -70,7 +70,7 @@ impl Run<'_> {
 
     /// Adds to what the user should know of the result.
     pub fn warn(&mut self, message: String) {
-        self.summary.warnings.push(message);
+        self.summary.warnings.push(vsi::shown(&message));
     }
 
     /// Starts or continues the rasters of `output`. Blocks are compressed on the workers that have `tiles`.
@@ -129,17 +129,23 @@ impl Run<'_> {
     /// Fails unless every process sees the folder where `output` is staged, as it must to
     /// [read it back](Self::read_back).
     pub fn check_shared(&self, output: usize) -> Result<()> {
+        if self.outputs[output].destination.is_on_store() {
+            return Ok(());
+        }
         let mark = self.cluster.share(|| self.stagings[output].mark())?;
         let shown = self.outputs[output].destination.path().display();
         mark.metadata().context(|| {
-            format!("these options need the folder of {shown} at the same path on every host")
+            format!("these options need the folder of {shown} at the same path on every host, or an output at s3://")
         })?;
         self.cluster.gather(()).map(drop)
     }
 
     /// Completes the raster of `output`, and gives every process the path to read it from.
     pub fn read_back(&self, output: usize) -> Result<PathBuf> {
-        self.cluster.share(|| self.stagings[output].seal(0))
+        if self.executor.resources.processes == 1 {
+            return self.stagings[output].seal(0);
+        }
+        self.cluster.share(|| self.stagings[output].share(0)).inspect(|path| vsi::forget(path))
     }
 
     /// Completes `layer` of the main output, and gives process 0 the path to read it from.

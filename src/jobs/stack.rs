@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 use swathflow_raster::output::resolved;
 use swathflow_raster::source::{DatedSlc, Fact, Flattening, Listing, Mask, SimulatedPhase, Stack};
+use swathflow_raster::vsi;
 use swathflow_tiles::{Result, bail};
 
 use super::step::{positive, share};
@@ -72,9 +73,12 @@ impl StackOptions {
         // Dated results beside the inputs would be taken for part of the stack next time.
         let holds_stack = |output: PathBuf| {
             slcs.iter().any(|slc| resolved(slc.path()).parent() == Some(&output))
-                || self.inputs.iter().any(|input| input.canonicalize().is_ok_and(|it| it == output))
+                || self
+                    .inputs
+                    .iter()
+                    .any(|input| vsi::canonical(input).is_ok_and(|it| it == output))
         };
-        if output.canonicalize().is_ok_and(holds_stack) {
+        if vsi::canonical(output).is_ok_and(holds_stack) {
             bail!(
                 "{} holds the stack itself; write the results to another folder",
                 output.display()

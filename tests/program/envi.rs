@@ -70,6 +70,26 @@ fn a_chain_of_commands_gives_the_same_through_either_format() {
 }
 
 #[test]
+fn the_data_and_the_header_alone_keep_the_tags() {
+    let folder = Folder::new();
+    let samples = Folder::with_stack("140x150", 2).read_stack("stack");
+    for (date, slc) in ["20200101", "20200113"].into_iter().zip(samples.outer_iter()) {
+        folder.write_envi(&format!("stack/{date}.slc"), slc, "");
+    }
+    folder.run("coregister stack -o aligned --wavelength 0.0554 --format ENVI");
+    let found = || {
+        let refusal = folder.start("link aligned -o out").wait_with_output().unwrap().stderr;
+        (String::from_utf8(refusal).unwrap(), folder.run("info aligned"))
+    };
+    let before = found();
+    assert!(before.0.contains("--flatten") && before.1.contains("0.0554"), "{before:?}");
+    for name in folder.listing().keys().filter(|name| name.ends_with(".aux.xml")) {
+        std::fs::remove_file(folder.at(name)).unwrap();
+    }
+    assert_eq!(found(), before);
+}
+
+#[test]
 fn a_folder_is_brought_up_to_date_and_changes_format_only_when_asked() {
     let folder = Folder::with_stack("20x30", 3);
     let action = || folder.json("shp stack -o out --format envi")["action"].clone();

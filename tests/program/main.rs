@@ -21,5 +21,6 @@ mod radar;
 mod scenes;
 mod segment;
 mod speckle;
+mod storage;
 mod support;
 mod unwrap;

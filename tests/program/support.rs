@@ -16,7 +16,7 @@ pub const MEXICO: &str = "data/radar/mexico_city_s1";
 pub const HOUSTON: &str = "radar/houston_s1_stack/slc";
 
 /// Says that the test is skipped, past the harness's capture, or fails it where nothing may skip.
-fn skip(reason: &str) {
+pub fn skip(reason: &str) {
     assert!(std::env::var_os("SWATHFLOW_TEST_NO_SKIP").is_none(), "cannot skip: {reason}");
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     std::io::stderr().write_all(format!("SKIPPED {test}: {reason}\n").as_bytes()).unwrap();

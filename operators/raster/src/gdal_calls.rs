@@ -201,9 +201,14 @@ pub(crate) fn open_with(
         .context(|| format!("cannot open {shown}"))
 }
 
-/// The tag `key` of `dataset`.
+/// What our ENVI headers call the tag `key`.
+pub(crate) fn envi_key(key: &str) -> String {
+    format!("swathflow_{}", key.trim_start_matches("SWATHFLOW_").to_lowercase())
+}
+
+/// The tag `key` of `dataset`, also of an ENVI output that has lost its `.aux.xml`.
 pub(crate) fn tag(dataset: &Dataset, key: &str) -> Option<String> {
-    dataset.metadata_item(key, "")
+    dataset.metadata_item(key, "").or_else(|| dataset.metadata_item(&envi_key(key), "ENVI"))
 }
 
 /// # Safety

@@ -11,6 +11,11 @@ pub mod vsi;
 pub use gdal_calls::{SampleType, Stored, set_cache_bytes, silence_gdal};
 pub use georeferencing::Georeferencing;
 
+/// A thread that panics must not keep the others from cleaning up.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);

@@ -2,6 +2,6 @@
 
 mod faults;
 mod networks;
-mod processors;
+pub mod processors;
 mod samples;
 mod stacks;

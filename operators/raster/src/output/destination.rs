@@ -1,13 +1,14 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use swathflow_tiles::{Context, Result, bail};
 
 use super::header::with_suffix;
-use super::{Format, MANIFEST, Manifest};
+use super::place::{Found, find, identity, move_in, remove, sync_folder};
+use super::{Format, InputFile, MANIFEST, Manifest};
+use crate::vsi;
 
 const HIDDEN: &str = ".swathflow";
 
@@ -48,7 +49,12 @@ impl Destination {
         }
     }
 
-    pub(super) fn staging_folder(&self) -> PathBuf {
+    /// Whether it is on a store, which every host reaches.
+    pub fn is_on_store(&self) -> bool {
+        vsi::is_on_store(self.path())
+    }
+
+    pub(super) fn hidden_folder(&self) -> PathBuf {
         let name = match self {
             Self::File(path) => {
                 format!("file-{}", path.file_name().unwrap_or_default().to_string_lossy())
@@ -60,41 +66,38 @@ impl Destination {
 
     /// Whether to write the files `names` for `wanted`, or why that must not be done.
     pub fn examine(&self, wanted: &Manifest, names: &[String], overwrite: bool) -> Result<Verdict> {
-        let folder = self.folder();
-        if folder.exists() && !folder.is_dir() {
+        let (folder, shown) = (self.folder(), self.path().to_string_lossy());
+        if (shown.starts_with("/vsi") || shown.contains("://")) && !vsi::is_on_s3(self.path()) {
+            bail!("cannot write {shown}: outputs go to a disk or to s3://");
+        }
+        if matches!(find(folder)?, Found::File(_) | Found::Stream) {
             bail!("{} is a file, and the output needs a folder there", folder.display());
         }
         let (finished, ours) = self.earlier_work()?;
-        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-        let inputs: BTreeSet<_> =
-            wanted.inputs.iter().filter_map(|input| identity(Path::new(&input.path))).collect();
+        let inputs = BTreeSet::from_iter(
+            wanted.inputs.iter().map(InputFile::location).filter_map(|input| identity(&input)),
+        );
         for name in names.iter().chain(&ours) {
             let path = folder.join(name);
-            if identity(&path).is_some_and(|file| inputs.contains(&file)) {
-                bail!(
-                    "{} is an input, and is never written over; choose another output",
-                    path.display()
-                );
-            }
-            if path.is_dir() {
-                bail!("{} is a folder, and the output needs a file there", path.display());
-            }
-            if path.exists() && !path.is_file() {
-                bail!("{} is not a regular file, and an output cannot be streamed", path.display());
-            }
-            if path.symlink_metadata().is_ok() && !ours.contains(name) && !overwrite {
-                bail!("{} exists; use --overwrite to replace it", path.display());
-            }
+            let refusal = match find(&path)? {
+                Found::Nothing => continue,
+                _ if identity(&path).is_some_and(|file| inputs.contains(&file)) => {
+                    "is an input, and is never written over; choose another output"
+                }
+                Found::Folder => "is a folder, and the output needs a file there",
+                Found::Stream => "is not a regular file, and an output cannot be streamed",
+                _ if !ours.contains(name) && !overwrite => "exists; use --overwrite to replace it",
+                _ => continue,
+            };
+            bail!("{} {refusal}", path.display());
         }
         let Some(finished) = finished.filter(|_| !overwrite) else { return Ok(Verdict::Write) };
         if let Some(difference) = finished.difference(wanted) {
             bail!("{} was made {difference}; use --overwrite to replace it", folder.display());
         }
         let intact = |name: &String| {
-            folder
-                .join(name)
-                .metadata()
-                .is_ok_and(|file| finished.files.get(name) == Some(&file.len()))
+            (finished.files.get(name))
+                .is_some_and(|&bytes| find(&folder.join(name)) == Ok(Found::File(bytes)))
         };
         let same = (&finished.version, &finished.inputs) == (&wanted.version, &wanted.inputs)
             && wanted.can_tell_changes();
@@ -103,9 +106,12 @@ impl Destination {
 
     /// The manifest of a finished run, and the files that any earlier run wrote.
     fn earlier_work(&self) -> Result<(Option<Manifest>, BTreeSet<String>)> {
-        let Self::Folder(folder) = self else { return Ok(Default::default()) };
-        let finished = Manifest::read(&folder.join(MANIFEST))?;
-        let cut_short = Manifest::read(&folder.join(HIDDEN).join(PUBLISHING))?;
+        let finished = match self {
+            Self::Folder(folder) => Manifest::read(&folder.join(MANIFEST))?,
+            Self::File(_) if self.is_on_store() => None,
+            Self::File(_) => return Ok(Default::default()),
+        };
+        let cut_short = Manifest::read(&self.publishing())?;
         let ours = finished
             .iter()
             .chain(&cut_short)
@@ -114,9 +120,29 @@ impl Destination {
         Ok((finished, ours))
     }
 
-    /// Moves each staged file to its name. A folder loses the files of an earlier run
-    /// that this one does not have, and gets its manifest last.
-    pub(super) fn publish(&self, staged: &[(PathBuf, String)], manifest: &Manifest) -> Result<()> {
+    fn publishing(&self) -> PathBuf {
+        match self {
+            Self::Folder(folder) => folder.join(HIDDEN).join(PUBLISHING),
+            Self::File(_) => self.hidden_folder().join(PUBLISHING),
+        }
+    }
+
+    /// Uploads take long enough to be cut short, so on a store single files are listed too.
+    fn is_listed(&self) -> bool {
+        matches!(self, Self::Folder(_)) || self.is_on_store()
+    }
+
+    /// Records that the `staged` files are ours, should their publishing be cut short, and makes their
+    /// manifest in `staging`. Nothing else is touched, so a full disk leaves the old result whole.
+    pub(super) fn announce(
+        &self,
+        staging: &Path,
+        staged: &[(PathBuf, String)],
+        manifest: &Manifest,
+    ) -> Result<()> {
+        if !self.is_listed() {
+            return Ok(());
+        }
         let (folder, mut manifest) = (self.folder(), manifest.clone());
         let cannot_write = |name: &str| format!("cannot write {}", folder.join(name).display());
         for (path, name) in staged {
@@ -124,91 +150,74 @@ impl Destination {
                 .files
                 .insert(name.clone(), path.metadata().context(|| cannot_write(name))?.len());
         }
-        let move_in = |from: &Path, to: &Path| {
-            to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(from, to))
-        };
-        let move_all = || {
-            staged
-                .iter()
-                .try_for_each(|(_, name)| make_way(folder, name).context(|| cannot_write(name)))?;
-            staged.iter().try_for_each(|(path, name)| {
-                move_in(path, &folder.join(name)).context(|| cannot_write(name))
-            })
-        };
-        let parents = BTreeSet::from_iter(staged.iter().filter_map(|(_, name)| {
-            Some(Path::new(".").join(folder).join(name).parent()?.to_owned())
-        }));
-        // Some file systems cannot sync a folder, and the files are in place by now.
-        let sync_folders = || {
-            parents
-                .iter()
-                .for_each(|parent| drop(File::open(parent).and_then(|parent| parent.sync_all())))
-        };
-        if let Self::File(_) = self {
-            return move_all().map(|()| sync_folders());
-        }
-
-        // Both lists are written before anything is touched, so a full disk leaves the old result whole.
-        let stale: Vec<_> = self
-            .earlier_work()?
-            .1
-            .into_iter()
-            .filter(|name| !manifest.files.contains_key(name))
-            .collect();
         let mut all = manifest.clone();
-        all.files.extend(stale.iter().map(|name| (name.clone(), 0)));
-        let (new_manifest, new_list) =
-            (self.staging_folder().join(MANIFEST), self.staging_folder().join(PUBLISHING));
-        let publishing = folder.join(HIDDEN).join(PUBLISHING);
-        let begin = || {
-            write_synced(&new_manifest, &manifest)?;
-            write_synced(&new_list, &all)?;
-            fs::rename(&new_list, &publishing)?;
-            [MANIFEST]
-                .into_iter()
-                .chain(stale.iter().map(String::as_str))
-                .try_for_each(|name| remove(&folder.join(name)))
-        };
-        begin().context(|| cannot_write(MANIFEST))?;
-        move_all()?;
-        sync_folders();
-        fs::rename(&new_manifest, folder.join(MANIFEST))
-            .and_then(|()| remove(&publishing))
+        for name in self.earlier_work()?.1 {
+            all.files.entry(name).or_default();
+        }
+        write_synced(&staging.join(MANIFEST), &manifest)
+            .and_then(|()| write_synced(&staging.join(PUBLISHING), &all))
             .context(|| cannot_write(MANIFEST))?;
-        sync_folders();
-        Ok(())
+        move_in(&staging.join(PUBLISHING), &self.publishing())
+    }
+
+    /// Moves each staged file to its name. A folder loses the files of an earlier run
+    /// that this one does not have, and gets its manifest last.
+    pub(super) fn publish(&self, staging: &Path, staged: &[(PathBuf, String)]) -> Result<()> {
+        let folder = self.folder();
+        vsi::forget(folder);
+        if let Self::Folder(_) = self {
+            let mut stale = self.earlier_work()?.1;
+            staged.iter().for_each(|(_, name)| _ = stale.remove(name));
+            remove(&folder.join(MANIFEST))?;
+            stale.iter().try_for_each(|name| remove(&folder.join(name)))?;
+        }
+        staged.iter().try_for_each(|(_, name)| make_way(folder, name))?;
+        staged.iter().try_for_each(|(path, name)| move_in(path, &folder.join(name)))?;
+        let parents =
+            staged.iter().filter_map(|(_, name)| Some(folder.join(name).parent()?.to_owned()));
+        BTreeSet::from_iter(parents).iter().for_each(|parent| sync_folder(parent));
+        match self {
+            Self::Folder(_) => move_in(&staging.join(MANIFEST), &folder.join(MANIFEST))
+                .map(|()| sync_folder(folder)),
+            Self::File(_) => Ok(()),
+        }
+    }
+
+    /// Withdraws what [`announce`](Self::announce) recorded.
+    pub(super) fn conclude(&self) -> Result<()> {
+        if self.is_listed() { remove(&self.publishing()) } else { Ok(()) }
     }
 }
 
 /// An ENVI header goes first and comes last, so that it never describes other pixels than its own.
-fn make_way(folder: &Path, name: &str) -> io::Result<()> {
+fn make_way(folder: &Path, name: &str) -> Result<()> {
     let path = folder.join(name);
-    match Format::header_of(name) {
-        Some(header) => {
-            remove(&folder.join(header)).and_then(|()| set_aside(&path, &[".ovr", ".msk", ".hdr"]))
-        }
-        None => set_aside(&path, &[".ovr", ".msk", ".aux.xml", "-wal", "-shm"]),
+    let Some(header) = Format::header_of(name).map(|header| folder.join(header)) else {
+        return set_aside(&path, &[".ovr", ".msk", ".aux.xml", "-wal", "-shm"]);
+    };
+    if find(&header)? != Found::Nothing {
+        remove(&header)?;
     }
+    set_aside(&path, &[".ovr", ".msk", ".hdr"])
 }
 
 /// GDAL would take an earlier file's overviews and statistics for the new one's. They may be the user's
 /// work, so they are renamed and not deleted.
-fn set_aside(path: &Path, suffixes: &[&str]) -> io::Result<()> {
-    let sidecars = suffixes.iter().map(|suffix| with_suffix(path, suffix));
-    sidecars.filter(|sidecar| sidecar.is_file()).try_for_each(|sidecar| {
-        let free = (1..)
-            .map(|number| with_suffix(&sidecar, &format!(".old{number}")))
-            .find(|aside| !aside.exists());
-        fs::rename(sidecar, free.expect("the numbers do not end"))
-    })
+fn set_aside(path: &Path, suffixes: &[&str]) -> Result<()> {
+    for sidecar in suffixes.iter().map(|suffix| with_suffix(path, suffix)) {
+        if let Found::File(_) = find(&sidecar)? {
+            let aside = |number: usize| with_suffix(&sidecar, &format!(".old{number}"));
+            let mut number = 1;
+            while find(&aside(number))? != Found::Nothing {
+                number += 1;
+            }
+            move_in(&sidecar, &aside(number))?;
+        }
+    }
+    Ok(())
 }
 
 fn write_synced(path: &Path, manifest: &Manifest) -> io::Result<()> {
     fs::write(path, serde_json::to_string_pretty(manifest)? + "\n")?;
     File::open(path)?.sync_all()
-}
-
-fn remove(path: &Path) -> io::Result<()> {
-    fs::remove_file(path)
-        .or_else(|cause| if cause.kind() == ErrorKind::NotFound { Ok(()) } else { Err(cause) })
 }

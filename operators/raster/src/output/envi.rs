@@ -8,12 +8,7 @@ use swathflow_tiles::{Error, Result, Shape};
 use super::header::{Fallible, create_copy, in_memory, options, sample_of};
 use super::{Format, Rasters};
 use crate::Georeferencing;
-use crate::gdal_calls::{open, strictly};
-
-/// What our ENVI headers call the tag `key`.
-fn envi_key(key: &str) -> String {
-    format!("swathflow_{}", key.trim_start_matches("SWATHFLOW_").to_lowercase())
-}
+use crate::gdal_calls::{envi_key, open, strictly};
 
 fn copy(from: &Dataset, to: &Path) -> Fallible<()> {
     let driver = DriverManager::get_driver_by_name("ENVI")?;

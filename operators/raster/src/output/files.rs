@@ -9,9 +9,9 @@ use swathflow_tiles::{Context, Grid, Result, TileId, bail};
 use super::envi::copy_as_envi;
 use super::header::{copy_with, header, with_suffix};
 use super::journal::Entry;
-use super::staging::lock;
 use super::tiff::{Span, write_block_index};
 use super::{Destination, Format, Rasters};
+use crate::lock;
 
 /// One GeoTIFF in the making: GDAL's header, then blocks in any order, then their index.
 pub(super) struct StagedFile {

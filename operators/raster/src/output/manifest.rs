@@ -1,6 +1,5 @@
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::ErrorKind;
 use std::os::unix::fs::FileExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
@@ -9,10 +8,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use swathflow_tiles::{Context, Result, bail};
 
+use super::place::{Found, find};
+use crate::vsi;
+
 /// The name of the file that an output folder gets last.
 pub const MANIFEST: &str = "manifest.json";
 
 const FORMAT: u32 = 1;
+const MAX_BYTES: u64 = 1 << 30;
 
 /// What an output was made from, and what it consists of.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,25 +36,41 @@ pub struct Manifest {
 /// Enough of an input to notice that it has changed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct InputFile {
-    /// Absolute, with the links of its folder resolved.
+    /// Absolute, with the links of its folder resolved, and without credentials.
     pub path: String,
-    /// Unknown for what is not a local file.
+    /// Unknown for what is neither on disk nor on a store.
     pub bytes: Option<u64>,
     /// In nanoseconds since 1970.
     pub modified: Option<u64>,
-    /// A hash of a few stretches of it, which tells copies on different hosts from other data.
+    /// A hash of a few stretches of it, which tells copies on different hosts from other data. On S3,
+    /// a hash of its ETag.
     pub sample: Option<String>,
 }
 
 impl InputFile {
     /// The file at `path` as it is now.
     pub fn of(path: &Path) -> Self {
+        let shown = vsi::shown(&resolved(path).to_string_lossy());
+        // A VRT names its sources as GDAL does.
+        if let Some(path) =
+            vsi::translated(path.as_os_str()).ok().filter(|path| vsi::is_on_store(path))
+        {
+            let object = vsi::store::look_up(&path).ok().flatten();
+            return Self {
+                path: vsi::shown(&resolved(&path).to_string_lossy()),
+                bytes: object.as_ref().map(|object| object.stat.bytes),
+                modified: object.as_ref().map(|object| object.stat.modified as u64 * 1_000_000_000),
+                sample: object
+                    .and_then(|object| object.tag)
+                    .map(|tag| blake3::hash(tag.as_bytes()).to_hex()[..16].to_owned()),
+            };
+        }
         let file = path.metadata().ok();
         let modified = file
             .as_ref()
             .and_then(|file| file.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok());
         Self {
-            path: resolved(path).to_string_lossy().into_owned(),
+            path: shown,
             sample: file
                 .as_ref()
                 .filter(|file| file.is_file())
@@ -60,10 +79,17 @@ impl InputFile {
             modified: modified.map(|since| since.as_nanos() as u64),
         }
     }
+
+    pub(super) fn location(&self) -> PathBuf {
+        vsi::translated(self.path.as_ref()).unwrap_or_else(|_| self.path.clone().into())
+    }
 }
 
 /// `path` with the links of its folder resolved. Its own name stays, even that of a link: it may hold a date.
 pub fn resolved(path: &Path) -> PathBuf {
+    if vsi::is_on_store(path) {
+        return vsi::tidied(path);
+    }
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let folder = absolute.parent().and_then(|folder| folder.canonicalize().ok());
     folder.zip(path.file_name()).map_or(absolute.clone(), |(folder, name)| folder.join(name))
@@ -99,12 +125,27 @@ impl Manifest {
         self.inputs.iter().all(|input| input.modified.is_some())
     }
 
+    /// Fails if an input on a store is no longer what it was. Each request reads what is there at that
+    /// moment, so the work may hold parts of both.
+    pub fn check_inputs_stayed(&self) -> Result<()> {
+        let located = self.inputs.iter().map(|input| (input, input.location()));
+        let stored = Vec::from_iter(located.filter(|(_, path)| vsi::is_on_store(path)));
+        stored.iter().for_each(|(_, path)| vsi::forget(path));
+        for (was, path) in stored {
+            let now = vsi::vouched(Ok(InputFile::of(&path)))?;
+            if now != *was && (now.sample.is_none() || now.sample != was.sample) {
+                bail!("{} changed while it was being read; give the command again", was.path);
+            }
+        }
+        Ok(())
+    }
+
     /// The manifest at `path`, if there is a file.
     pub fn read(path: &Path) -> Result<Option<Self>> {
-        let bytes = match std::fs::read(path) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
-            bytes => bytes.context(|| format!("cannot read {}", path.display()))?,
-        };
+        if matches!(find(path)?, Found::Nothing | Found::BrokenLink) {
+            return Ok(None);
+        }
+        let bytes = vsi::read(path, MAX_BYTES)?;
         let foreign =
             || format!("{} is not swathflow's; move it, or choose another folder", path.display());
         let value: Value = serde_json::from_slice(&bytes).context(foreign)?;

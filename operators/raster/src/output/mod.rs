@@ -2,7 +2,7 @@
 //!
 //! Workers regroup tiles into storage blocks and compress them ([`EncodeBlocks`]). Process 0 appends
 //! them to files in a hidden folder and journals them ([`Staging`]). When every process has reported
-//! success, the files are completed and moved to their [`Destination`].
+//! success, the files are completed and moved to their [`Destination`], or uploaded.
 
 mod blocks;
 mod destination;
@@ -12,7 +12,9 @@ mod format;
 mod geopackage;
 mod header;
 mod journal;
+mod lease;
 mod manifest;
+mod place;
 mod polygons;
 mod staging;
 mod table;
@@ -28,6 +30,7 @@ pub use geopackage::{
 };
 pub use header::check_creation_options;
 pub use manifest::{InputFile, MANIFEST, Manifest, resolved};
+pub use place::remove_hidden;
 pub use polygons::to_wkb;
 pub use staging::{Finished, Staging};
 pub use table::{TableWriter, write_row};

@@ -1,15 +1,18 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use swathflow_tiles::{Context, Result, Shape};
 
 use super::envi::copy_as_envi;
 use super::files::StagedFile;
+use super::header::with_suffix;
 use super::journal::{Entry, Journal};
+use super::lease::Lease;
 use super::workspace::Workspace;
 use super::{Block, Destination, Format, Manifest, Rasters};
+use crate::{lock, vsi};
 
 const JOURNAL: &str = "journal";
 const ATTACHED: &str = "attached";
@@ -18,13 +21,15 @@ const OTHER: &str = "other";
 /// Files that are complete and synced, each with its name in the destination.
 pub struct Finished(Vec<(PathBuf, String)>);
 
-/// The unfinished files of one step, in a hidden folder beside where they will go.
+/// The unfinished files of one step, in a hidden folder beside where they will go or, if that is
+/// a store, on this host.
 ///
 /// It holds a lock, so a second run on the same output is refused. However the step ends, call
 /// [`tidy`](Self::tidy).
 pub struct Staging {
     destination: Destination,
     workspace: Workspace,
+    lease: Option<Lease>,
     begun: OnceLock<Begun>,
     attached: Mutex<Vec<(PathBuf, String)>>,
 }
@@ -59,16 +64,21 @@ struct Ledger {
     lacking: Vec<usize>,
 }
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Staging {
     /// Takes the lock on `destination`.
     pub fn claim(destination: &Destination) -> Result<Self> {
+        let workspace = Workspace::claim(destination)?;
+        let take =
+            || Lease::take(destination.hidden_folder(), &workspace.folder, destination.path());
+        let lease = destination.is_on_store().then(take).transpose().inspect_err(|_| {
+            if !workspace.folder.join(JOURNAL).exists() {
+                workspace.remove()
+            }
+        })?;
         Ok(Self {
             destination: destination.clone(),
-            workspace: Workspace::claim(destination)?,
+            workspace,
+            lease,
             begun: OnceLock::new(),
             attached: Mutex::default(),
         })
@@ -217,7 +227,7 @@ impl Staging {
     pub fn attach_raster(&self, name: &str, from: &Path) -> Result<()> {
         let cannot_copy = || format!("cannot copy {}", from.display());
         match Format::of(name) {
-            Format::GeoTiff => drop(std::fs::copy(from, self.attach(name)?).context(cannot_copy)?),
+            Format::GeoTiff => vsi::copy_to_disk(from, &self.attach(name)?).context(cannot_copy)?,
             Format::Envi => {
                 let files =
                     copy_as_envi(from, &self.place_for(name)?, name).context(cannot_copy)?;
@@ -269,10 +279,30 @@ impl Staging {
         std::path::absolute(self.begun().files[layer].seal()?).context(|| self.cannot_write())
     }
 
-    /// Moves the files to their destination.
-    pub fn publish(&self, finished: &Finished, manifest: &Manifest) -> Result<()> {
-        self.destination.publish(&finished.0, manifest)?;
-        self.forget_progress();
+    /// The same for other hosts, which get a copy if the destination is on a store.
+    pub fn share(&self, layer: usize) -> Result<PathBuf> {
+        let sealed = self.seal(layer)?;
+        let Some(lease) = &self.lease else { return Ok(sealed) };
+        let copy = lease.shared(&format!("{layer}.tif"));
+        let [sidecar, its_copy] = [&sealed, &copy].map(|path| with_suffix(path, ".aux.xml"));
+        match sidecar.exists() {
+            true => vsi::store::upload(&sidecar, &its_copy)?,
+            false => vsi::store::remove(&its_copy)?,
+        }
+        vsi::store::upload(&sealed, &copy).map(|()| copy)
+    }
+
+    /// Moves the files of all of a step's `outputs` to their destinations.
+    pub fn publish(outputs: &[(&Self, Finished)], manifest: &Manifest) -> Result<()> {
+        for (staging, Finished(files)) in outputs {
+            staging.lease.as_ref().map_or(Ok(()), Lease::check)?;
+            staging.destination.announce(&staging.workspace.folder, files, manifest)?;
+        }
+        for (staging, Finished(files)) in outputs {
+            staging.destination.publish(&staging.workspace.folder, files)?;
+        }
+        outputs.iter().try_for_each(|(staging, _)| staging.destination.conclude())?;
+        outputs.iter().for_each(|(staging, _)| staging.forget_progress());
         Ok(())
     }
 
@@ -281,9 +311,15 @@ impl Staging {
         self.begun.get().inspect(|begun| lock(&begun.ledger).lacking.clear());
     }
 
+    /// Gives up the lock on a store, and removes what was shared there.
+    pub fn leave_store(&self) {
+        self.lease.as_ref().inspect(|lease| lease.release());
+    }
+
     /// Removes the hidden folder, unless a later run can continue from it. This is not left to `Drop`,
     /// since workers that are still stopping may keep the value alive.
     pub fn tidy(&self) {
+        self.leave_store();
         let worth_keeping = match self.begun.get() {
             Some(begun) => lock(&begun.ledger).lacking.contains(&0),
             None => self.workspace.folder.join(JOURNAL).exists(),

@@ -8,7 +8,7 @@ use swathflow_tiles::{Context, Result, Shape, bail};
 use super::MAX_EDGE;
 use crate::gdal_calls::{open, open_with};
 use crate::hdf5::Container;
-use crate::{Georeferencing, SampleType};
+use crate::{Georeferencing, SampleType, vsi};
 
 /// A file, how GDAL is to decode it, and what its format says that GDAL does not.
 #[derive(Clone, Debug)]
@@ -59,7 +59,7 @@ impl RawLayout {
 
     fn as_vrt(&self, path: &Path) -> std::io::Result<String> {
         // GDAL trims a name, so it must not start with a space.
-        let name = std::path::absolute(path)?.to_string_lossy().into_owned();
+        let name = vsi::absolute(path)?.to_string_lossy().into_owned();
         Ok(format!(
             r#"<VRTDataset rasterXSize="{}" rasterYSize="{}"><VRTRasterBand dataType="{}" subClass="VRTRawRasterBand"><SourceFilename relativeToVRT="0">{}</SourceFilename><ByteOrder>{}</ByteOrder><ImageOffset>{}</ImageOffset><PixelOffset>{}</PixelOffset><LineOffset>{}</LineOffset></VRTRasterBand></VRTDataset>"#,
             self.size.cols,

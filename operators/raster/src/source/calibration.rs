@@ -7,7 +7,8 @@ use gdal::raster::RasterBand;
 use gdal::{Dataset, Metadata};
 use regex_lite::Regex;
 
-use super::RasterFile;
+use super::{RasterFile, read_text};
+use crate::vsi;
 
 /// A physical value is `scale` times the stored one plus `offset`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -109,7 +110,7 @@ fn sources_of(file: &RasterFile, band: &RasterBand) -> Vec<PathBuf> {
 
 /// A link to the band, or to a folder above it, may lie away from the metadata.
 fn product_of(path: &Path, band: &str) -> Option<Product> {
-    let mut places = [std::path::absolute(path), path.canonicalize()].into_iter().flatten();
+    let mut places = [vsi::absolute(path), path.canonicalize()].into_iter().flatten();
     places.find_map(|path| sentinel(&path, band).or_else(|| landsat(&path, band)))
 }
 
@@ -124,8 +125,8 @@ fn sentinel(path: &Path, band: &str) -> Option<Product> {
     let folders = path.ancestors().skip(1).take(5);
     let mut candidates = folders
         .flat_map(|folder| ["MTD_MSIL2A.xml", "MTD_MSIL1C.xml"].map(|name| folder.join(name)));
-    let (text, metadata) = candidates
-        .find_map(|candidate| Some((std::fs::read_to_string(&candidate).ok()?, candidate)))?;
+    let (text, metadata) =
+        candidates.find_map(|candidate| Some((read_text(&candidate).ok()?, candidate)))?;
     let quantification = number_after(&text, "<(?:BOA_)?QUANTIFICATION_VALUE[^>]*>")
         .unwrap_or(SENTINEL_QUANTIFICATION);
     // Products from before 2022 have no offset.
@@ -140,7 +141,7 @@ fn landsat(path: &Path, band: &str) -> Option<Product> {
     let stem = stem(path);
     let product = stem.strip_suffix(band)?.trim_end_matches("SR_");
     let metadata = path.with_file_name(format!("{product}MTL.txt"));
-    let text = std::fs::read_to_string(&metadata).ok()?;
+    let text = read_text(&metadata).ok()?;
     let factor = |kind| number_after(&text, &format!("REFLECTANCE_{kind}_BAND_{} =", &band[1..]));
     Some((metadata, factor("MULT").zip(factor("ADD"))?))
 }

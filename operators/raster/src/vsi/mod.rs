@@ -1,9 +1,25 @@
 //! Files and folders wherever GDAL reaches: on disk, in archives and on object stores.
+//!
+//! On a store, GDAL takes many a failed request for an absent file or for the end of one. So the paths
+//! that [`path_of`] gives lead through a layer of ours, which repeats such requests or fails.
 
-use std::ffi::{CString, c_int};
+mod catalogue;
+mod names;
+mod plugin;
+mod reader;
+mod retry;
+pub(crate) mod store;
+
+pub use catalogue::forget;
+pub use names::{is_on_s3, is_on_store, path_of, shown, store_bytes};
+pub(crate) use names::{tidied, translated};
+pub use retry::vouched;
+
+use std::ffi::{CStr, CString, c_int};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use swathflow_tiles::{Context, Result, bail};
+use swathflow_tiles::{Context, Result, Status, bail};
 
 use crate::gdal_calls::{c_path, strictly, take_list};
 
@@ -18,9 +34,21 @@ pub struct Stat {
     pub is_folder: bool,
 }
 
+/// Starts a job: forgets all that is known of stores, and repeats no request once `status` has failed.
+pub fn begin(status: &Status) {
+    retry::begin(status);
+    catalogue::forget_all();
+}
+
 /// `None` if there is nothing at `path`. Links are followed.
 pub fn stat(path: &Path) -> Option<Stat> {
-    let name = c_path(path).ok()?;
+    match is_on_store(path) {
+        true => Some(catalogue::look_up(path).ok()??.stat),
+        false => stat_by_gdal(&c_path(path).ok()?),
+    }
+}
+
+fn stat_by_gdal(name: &CStr) -> Option<Stat> {
     // SAFETY: GDAL's type is the system's `stat` with 64-bit offsets, which it fills in.
     let found = unsafe {
         let mut found = std::mem::zeroed::<libc::stat>();
@@ -31,6 +59,16 @@ pub fn stat(path: &Path) -> Option<Stat> {
         modified: found.st_mtime,
         is_folder: found.st_mode & libc::S_IFMT == libc::S_IFDIR,
     })
+}
+
+/// As [`std::path::absolute`], which would spoil a URL.
+pub(crate) fn absolute(path: &Path) -> std::io::Result<PathBuf> {
+    if is_on_store(path) { Ok(tidied(path)) } else { std::path::absolute(path) }
+}
+
+/// The same for all paths that lead to one file or folder.
+pub fn canonical(path: &Path) -> std::io::Result<PathBuf> {
+    if is_on_store(path) { Ok(tidied(path)) } else { path.canonicalize() }
 }
 
 /// Whether `path` is a folder.
@@ -49,8 +87,11 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let here = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
     let name = c_path(here).context(unreadable)?;
     // SAFETY: takes a C string, and returns a list that is ours.
-    let mut names = strictly(|| Ok(unsafe { take_list(gdal_sys::VSIReadDir(name.as_ptr())) }))
-        .context(unreadable)?;
+    let by_gdal = || strictly(|| Ok(unsafe { take_list(gdal_sys::VSIReadDir(name.as_ptr())) }));
+    let mut names = match is_on_store(folder) {
+        true => catalogue::listing(folder).context(unreadable)?.keys().map(PathBuf::from).collect(),
+        false => by_gdal().context(unreadable)?,
+    };
     // GDAL gives no cause. On disk even an empty folder has `.` and `..`.
     if names.is_empty() && !folder.to_string_lossy().starts_with("/vsi") {
         here.read_dir().context(unreadable)?;
@@ -84,6 +125,22 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
         }
     };
     strictly(|| Ok(ingest(c_path(path)?)?)).context(|| format!("cannot read {shown}"))
+}
+
+/// Copies the file `from` to the local `to`.
+pub(crate) fn copy_to_disk(from: &Path, to: &Path) -> Result<(), Box<dyn std::error::Error>> {
+    const PIECE: usize = 4 << 20;
+    if !is_on_store(from) {
+        return Ok(std::fs::copy(from, to).map(drop)?);
+    }
+    let mut reader = reader::Reader::open(from)?.ok_or("there is no such file")?;
+    let (mut file, mut piece) = (std::fs::File::create(to)?, vec![0; PIECE]);
+    for offset in (0..reader.length()).step_by(PIECE) {
+        let piece = &mut piece[..(reader.length() - offset).min(PIECE as u64) as usize];
+        reader.read_at(offset, piece)?;
+        file.write_all(piece)?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -1,0 +1,94 @@
+//! What publishing does to files, on disk or on S3.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use swathflow_tiles::{Context, Result};
+
+use crate::vsi::{is_on_store, store, tidied};
+
+/// What lies at a path.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Found {
+    Nothing,
+    /// With its length.
+    File(u64),
+    Folder,
+    BrokenLink,
+    /// A device, a pipe or a socket.
+    Stream,
+}
+
+pub(super) fn find(path: &Path) -> Result<Found> {
+    if is_on_store(path) {
+        let stat = store::look_up(path)?.map(|object| object.stat);
+        return Ok(stat.map_or(Found::Nothing, |stat| {
+            if stat.is_folder { Found::Folder } else { Found::File(stat.bytes) }
+        }));
+    }
+    Ok(match path.metadata() {
+        Ok(found) if found.is_file() => Found::File(found.len()),
+        Ok(found) if found.is_dir() => Found::Folder,
+        Ok(_) => Found::Stream,
+        Err(_) if path.is_symlink() => Found::BrokenLink,
+        Err(_) => Found::Nothing,
+    })
+}
+
+/// The same for two paths of one file.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Identity {
+    Inode(u64, u64),
+    Object(PathBuf),
+}
+
+pub(super) fn identity(path: &Path) -> Option<Identity> {
+    match is_on_store(path) {
+        true => Some(Identity::Object(tidied(path))),
+        false => path.metadata().ok().map(|file| Identity::Inode(file.dev(), file.ino())),
+    }
+}
+
+fn on_disk(path: &Path, outcome: io::Result<()>) -> Result<()> {
+    outcome.context(|| format!("cannot write {}", path.display()))
+}
+
+/// Makes the local file `from`, or one beside `to`, appear whole at `to`.
+pub(super) fn move_in(from: &Path, to: &Path) -> Result<()> {
+    match (is_on_store(from), is_on_store(to)) {
+        (true, _) => store::rename(from, to),
+        (false, true) => store::upload(from, to),
+        (false, false) => on_disk(
+            to,
+            to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(from, to)),
+        ),
+    }
+}
+
+/// Removes the file `path`, if there is one.
+pub(super) fn remove(path: &Path) -> Result<()> {
+    if is_on_store(path) {
+        return store::remove(path);
+    }
+    match fs::remove_file(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
+        outcome => on_disk(path, outcome),
+    }
+}
+
+/// Removes a hidden `folder`. What cannot be removed harms nothing.
+pub fn remove_hidden(folder: &Path) {
+    match is_on_store(folder) {
+        true => drop(store::remove_all(folder)),
+        false => drop(fs::remove_dir_all(folder)),
+    }
+}
+
+/// Some file systems cannot sync a folder, and its files are in place by now.
+pub(super) fn sync_folder(folder: &Path) {
+    if !is_on_store(folder) {
+        drop(File::open(Path::new(".").join(folder)).and_then(|folder| folder.sync_all()));
+    }
+}

@@ -1,0 +1,136 @@
+//! What users, this program and GDAL each call a file on a store.
+
+use std::ffi::{CString, OsStr};
+use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use regex_lite::Regex;
+use swathflow_tiles::{Error, Result};
+
+use super::retry::Fault;
+use crate::gdal_calls::c_path;
+
+/// With this in place of `/vsi`, GDAL reads through [`plugin`](super::plugin).
+pub(super) const PREFIX: &str = "/vsistore/";
+const S3: &str = "/vsistore/s3/";
+
+static IS_USED: AtomicBool = AtomicBool::new(false);
+
+/// The memory for GDAL's cache of downloads and for one part of an upload, once a store has been named.
+pub fn store_bytes() -> usize {
+    if IS_USED.load(Ordering::Relaxed) { 32 << 20 } else { 0 }
+}
+
+/// The path for what a user wrote. `s3://`, `/vsis3/` and `/vsiwebhdfs/` lead to a store, also within the
+/// name of a subdataset. Anything else stays.
+pub fn path_of(given: &OsStr) -> Result<PathBuf> {
+    let path = translated(given)?;
+    IS_USED.fetch_or(path != given, Ordering::Relaxed);
+    Ok(path)
+}
+
+/// The same for a name that is met during a plan, which must not change the [`store_bytes`] of the next.
+pub(crate) fn translated(given: &OsStr) -> Result<PathBuf> {
+    // Also for a local path: a VRT's sources may lie on a store.
+    super::plugin::install();
+    let known = [("s3://", S3), ("/vsis3/", S3), ("/vsiwebhdfs/", "/vsistore/webhdfs/")];
+    let text = given.to_str().unwrap_or_default();
+    // A local folder may be called `vsis3` too.
+    let starts_path =
+        |before: &str| ["", "-o"].contains(&before) || before.ends_with(['=', '"', ':', '{', '/']);
+    let found = known.into_iter().find_map(|(theirs, ours)| {
+        Some((text.split_once(theirs).filter(|(before, _)| starts_path(before))?, ours))
+    });
+    let Some(((before, rest), ours)) = found else { return Ok(given.into()) };
+    if ours != S3 && !rest.contains("/webhdfs/v1") {
+        return Err(Error::Usage(
+            "a path on HDFS is /vsiwebhdfs/http://HOST:PORT/webhdfs/v1/PATH".to_owned(),
+        ));
+    }
+    let bucket = rest.split('/').next().unwrap_or_default();
+    if ours == S3 && (bucket.is_empty() || bucket.contains([':', '@', '?'])) {
+        // It may hold a secret, so it is not repeated.
+        return Err(Error::Usage(
+            "an object is named s3://BUCKET/KEY; keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and the host in AWS_ENDPOINT_URL".to_owned(),
+        ));
+    }
+    Ok(format!("{before}{ours}{rest}").into())
+}
+
+/// `text` with its paths as users write them, less the passwords and signatures that a URL can hold.
+pub fn shown(text: &str) -> String {
+    static PASSWORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(://?)[^\s/:]+:[^\s/]*@").expect("the pattern is valid"));
+    static QUERY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(https?:/[^\s?"]+|/vsicurl)\?[^\s"']*"#).expect("the pattern is valid")
+    });
+    let text = PASSWORD.replace_all(text, "$1");
+    QUERY.replace_all(&text, "$1").replace(S3, "s3://").replace(PREFIX, "/vsi")
+}
+
+/// Whether `path` is one that [`path_of`] gives for a store.
+pub fn is_on_store(path: &Path) -> bool {
+    path.starts_with(PREFIX)
+}
+
+/// Whether that store is S3, the only kind that is written to.
+pub fn is_on_s3(path: &Path) -> bool {
+    path.starts_with(S3)
+}
+
+/// How far a tidied `path` lies below its bucket or HDFS's root, or `None` if it lies above.
+pub(super) fn depth(path: &Path) -> Option<usize> {
+    match is_on_s3(path) {
+        true => path.strip_prefix(S3).ok()?.components().count().checked_sub(1),
+        false => Some(path.to_str()?.split_once("/webhdfs/v1")?.1.matches('/').count()),
+    }
+}
+
+/// Without `.`, `..` and spare slashes, which a store would take as part of the name.
+pub(crate) fn tidied(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(tidy.pop()),
+            part => tidy.push(part),
+        }
+    }
+    match tidy.to_str().filter(|_| !is_on_s3(path)) {
+        Some(url) => url.replacen(":/", "://", 1).into(),
+        None => tidy,
+    }
+}
+
+/// What GDAL's own handler calls `path`.
+pub(super) fn native(path: &Path) -> Result<CString, Fault> {
+    let name = tidied(path).to_string_lossy().replacen(PREFIX, "/vsi", 1);
+    c_path(Path::new(&name)).map_err(Fault::Lasting)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_go_to_gdal_tidied_and_come_back_as_they_were_written() {
+        for (given, gdal) in [
+            ("s3://b/a é//./c/../d.tif", "/vsis3/b/a é/d.tif"),
+            ("/vsiwebhdfs/http://h:1/webhdfs/v1/a/", "/vsiwebhdfs/http://h:1/webhdfs/v1/a"),
+        ] {
+            let path = path_of(given.as_ref()).unwrap();
+            assert_eq!(native(&path).unwrap().to_str(), Ok(gdal));
+            assert_eq!(shown(path.to_str().unwrap()), given);
+        }
+        assert_eq!(path_of("a/vsis3/b".as_ref()), Ok("a/vsis3/b".into()));
+    }
+
+    #[test]
+    fn credentials_are_not_shown() {
+        assert_eq!(
+            shown("cannot open /vsicurl/https://me:pw@h/a.tif?X-Amz-Signature=1 or b@c?"),
+            "cannot open /vsicurl/https://h/a.tif or b@c?"
+        );
+        assert!(!path_of("s3://id:pw/x@b/k".as_ref()).unwrap_err().to_string().contains("pw"));
+    }
+}

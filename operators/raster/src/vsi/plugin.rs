@@ -1,0 +1,229 @@
+//! A read-only file system for GDAL's drivers, which puts our catalogue and reader between them and its own.
+
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::ptr::null_mut;
+use std::sync::Once;
+
+use gdal::config::{get_config_option, set_config_option};
+
+use super::catalogue::{look_up, searchable};
+use super::names::PREFIX;
+use super::reader::Reader;
+use super::retry::Fault;
+
+/// Makes [`PREFIX`] known to GDAL, and gives its requests the settings that the user has not.
+pub(super) fn install() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        configure();
+        let prefix = CString::new(PREFIX).expect("it has no zero byte").into_raw();
+        // SAFETY: GDAL gives a zeroed struct and copies it. It keeps the prefix, which is never freed.
+        unsafe {
+            let calls = gdal_sys::VSIAllocFilesystemPluginCallbacksStruct();
+            (*calls).stat = Some(stat);
+            (*calls).read_dir = Some(read_dir);
+            (*calls).open = Some(open);
+            (*calls).tell = Some(tell);
+            (*calls).seek = Some(seek);
+            (*calls).read = Some(read);
+            (*calls).read_multi_range = Some(read_multi_range);
+            (*calls).eof = Some(eof);
+            (*calls).flush = Some(flush);
+            (*calls).close = Some(close);
+            gdal_sys::VSIInstallPluginHandler(prefix, calls);
+            gdal_sys::VSIFreeFilesystemPluginCallbacksStruct(calls);
+        }
+    });
+}
+
+fn configure() {
+    let setting = |key: &str| get_config_option(key, "").ok().filter(|value| !value.is_empty());
+    let mut defaults = vec![
+        // Without these, a silent store is waited for without end.
+        ("GDAL_HTTP_CONNECTTIMEOUT", "10"),
+        ("GDAL_HTTP_LOW_SPEED_TIME", "30"),
+        ("GDAL_HTTP_LOW_SPEED_LIMIT", "1"),
+        // Repeats one part of an upload, where we could only repeat all of it.
+        ("GDAL_HTTP_MAX_RETRY", "3"),
+        ("GDAL_HTTP_RETRY_DELAY", "0.1"),
+        // An archived date must fail, and not be left out of its stack.
+        ("CPL_VSIL_CURL_IGNORE_STORAGE_CLASSES", "NONE"),
+    ];
+    // GDAL lacks the variables of Amazon's own tools, and would send such a user's requests to Amazon.
+    let url = setting("AWS_ENDPOINT_URL_S3").or(setting("AWS_ENDPOINT_URL"));
+    if let Some(url) = url.as_ref().filter(|_| setting("AWS_S3_ENDPOINT").is_none()) {
+        let (scheme, host) = url.split_once("://").unwrap_or(("https", url));
+        defaults.extend([
+            ("AWS_S3_ENDPOINT", host.trim_end_matches('/')),
+            ("AWS_HTTPS", if scheme.eq_ignore_ascii_case("http") { "NO" } else { "YES" }),
+            ("AWS_VIRTUAL_HOSTING", "FALSE"),
+        ]);
+    }
+    for (key, value) in defaults.into_iter().filter(|(key, _)| setting(key).is_none()) {
+        drop(set_config_option(key, value));
+    }
+}
+
+struct File {
+    reader: Reader,
+    position: u64,
+    is_at_end: bool,
+}
+
+/// # Safety
+/// `name` is a C string.
+unsafe fn path(name: *const c_char) -> PathBuf {
+    // SAFETY: the caller's promise.
+    Path::new(PREFIX).join(OsStr::from_bytes(unsafe { CStr::from_ptr(name) }.to_bytes()))
+}
+
+/// # Safety
+/// `handle` came from [`open`], is not closed, and is used by one thread at a time.
+unsafe fn file<'a>(handle: *mut c_void) -> &'a mut File {
+    // SAFETY: the caller's promise.
+    unsafe { &mut *handle.cast() }
+}
+
+/// Logs a failure, which our calls into GDAL return whatever a driver makes of it.
+fn report(path: &Path, fault: &Fault) {
+    let message = CString::new(format!("{}: {fault}", path.display())).unwrap_or_default();
+    // SAFETY: the format takes one C string.
+    unsafe { gdal_sys::CPLError(gdal_sys::CPLErr::CE_Failure, 1, c"%s".as_ptr(), message.as_ptr()) }
+}
+
+/// What was found, or `None` with the cause where GDAL looks for it.
+fn found<T>(path: &Path, outcome: Result<Option<T>, Fault>) -> Option<T> {
+    let cause = match outcome {
+        Ok(Some(found)) => return Some(found),
+        Ok(None) => libc::ENOENT,
+        Err(Fault::Denied) => libc::EACCES,
+        Err(fault) => {
+            report(path, &fault);
+            libc::EIO
+        }
+    };
+    errno::set_errno(errno::Errno(cause));
+    None
+}
+
+unsafe extern "C" fn stat(
+    _: *mut c_void,
+    name: *const c_char,
+    to: *mut gdal_sys::VSIStatBufL,
+    _: c_int,
+) -> c_int {
+    // SAFETY: GDAL passes a C string, and the system's `stat` with 64-bit offsets, zeroed.
+    let (path, to) = unsafe { (path(name), &mut *to.cast::<libc::stat>()) };
+    let Some(object) = found(&path, look_up(&path)) else { return -1 };
+    (to.st_size, to.st_mtime) = (object.stat.bytes as i64, object.stat.modified);
+    to.st_mode = if object.stat.is_folder { libc::S_IFDIR } else { libc::S_IFREG };
+    0
+}
+
+/// Without a list, drivers ask for each sidecar by name.
+unsafe extern "C" fn read_dir(_: *mut c_void, name: *const c_char, _: c_int) -> *mut *mut c_char {
+    // SAFETY: GDAL passes a C string.
+    let path = unsafe { path(name) };
+    let Some(listing) = found(&path, searchable(&path)) else { return null_mut() };
+    let names = listing.keys().filter_map(|name| CString::new(name.as_bytes()).ok());
+    // SAFETY: the list has room for every name and a final null, and GDAL frees what it allocated.
+    unsafe {
+        let list =
+            gdal_sys::CPLCalloc(listing.len() + 1, size_of::<*mut c_char>()).cast::<*mut c_char>();
+        names.enumerate().for_each(|(at, name)| *list.add(at) = gdal_sys::CPLStrdup(name.as_ptr()));
+        list
+    }
+}
+
+unsafe extern "C" fn open(_: *mut c_void, name: *const c_char, mode: *const c_char) -> *mut c_void {
+    // SAFETY: GDAL passes C strings.
+    let (path, mode) = unsafe { (path(name), CStr::from_ptr(mode).to_bytes()) };
+    let writes = mode.iter().any(|letter| b"wa+".contains(letter));
+    let reader = found(&path, if writes { Err(Fault::Denied) } else { Reader::open(&path) });
+    reader.map_or(null_mut(), |reader| {
+        Box::into_raw(Box::new(File { reader, position: 0, is_at_end: false })).cast()
+    })
+}
+
+unsafe extern "C" fn tell(handle: *mut c_void) -> u64 {
+    // SAFETY: GDAL passes what `open` gave.
+    unsafe { file(handle) }.position
+}
+
+unsafe extern "C" fn seek(handle: *mut c_void, offset: u64, whence: c_int) -> c_int {
+    // SAFETY: GDAL passes what `open` gave.
+    let file = unsafe { file(handle) };
+    let from = match whence {
+        libc::SEEK_SET => 0,
+        libc::SEEK_CUR => file.position,
+        _ => file.reader.length(),
+    };
+    (file.position, file.is_at_end) = (from.wrapping_add(offset), false);
+    0
+}
+
+unsafe extern "C" fn read(
+    handle: *mut c_void,
+    to: *mut c_void,
+    size: usize,
+    count: usize,
+) -> usize {
+    // SAFETY: GDAL passes what `open` gave.
+    let file = unsafe { file(handle) };
+    let wanted = size.saturating_mul(count);
+    let length = file.reader.length().saturating_sub(file.position).min(wanted as u64) as usize;
+    file.is_at_end = length < wanted;
+    if length == 0 {
+        return 0;
+    }
+    // SAFETY: the buffer has room for `wanted` bytes.
+    let bytes = unsafe { std::slice::from_raw_parts_mut(to.cast(), length) };
+    if let Err(fault) = file.reader.read_at(file.position, bytes) {
+        report(&file.reader.path, &fault);
+        file.is_at_end = true;
+        return 0;
+    }
+    file.position += length as u64;
+    length / size
+}
+
+unsafe extern "C" fn read_multi_range(
+    handle: *mut c_void,
+    count: c_int,
+    to: *mut *mut c_void,
+    offsets: *const u64,
+    lengths: *const usize,
+) -> c_int {
+    // SAFETY: GDAL passes what `open` gave, and `count` offsets, lengths and separate buffers of those lengths.
+    let (reader, offsets, mut parts) = unsafe {
+        let part =
+            |at| std::slice::from_raw_parts_mut((*to.add(at)).cast::<u8>(), *lengths.add(at));
+        let offsets = std::slice::from_raw_parts(offsets, count as usize);
+        (&mut file(handle).reader, offsets, Vec::from_iter((0..offsets.len()).map(part)))
+    };
+    let is_cut_short = (offsets.iter().zip(&parts))
+        .any(|(offset, part)| offset.saturating_add(part.len() as u64) > reader.length());
+    let is_read = !is_cut_short
+        && reader
+            .read_each(offsets, &mut parts)
+            .map_err(|fault| report(&reader.path, &fault))
+            .is_ok();
+    if is_read { 0 } else { -1 }
+}
+
+unsafe extern "C" fn eof(handle: *mut c_void) -> c_int {
+    // SAFETY: GDAL passes what `open` gave.
+    unsafe { file(handle) }.is_at_end.into()
+}
+
+extern "C" fn flush(_: *mut c_void) -> c_int {
+    0
+}
+
+unsafe extern "C" fn close(handle: *mut c_void) -> c_int {
+    // SAFETY: GDAL passes what `open` gave, and does not use it again.
+    drop(unsafe { Box::from_raw(handle.cast::<File>()) });
+    0
+}

@@ -1,0 +1,105 @@
+//! Reads of a file on a store that give every byte or fail. GDAL's own end early when a request fails,
+//! and its raw formats fill the rest with zeros.
+
+use std::ffi::{c_int, c_void};
+use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
+
+use super::catalogue::{Object, look_up, probe};
+use super::names::native;
+use super::retry::{Fault, persist_reading, quietly};
+
+pub(super) struct Reader {
+    pub path: PathBuf,
+    object: Object,
+    open: Option<Handle>,
+}
+
+struct Handle(NonNull<gdal_sys::VSILFILE>);
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        // SAFETY: the handle is open, and ours.
+        unsafe { gdal_sys::VSIFCloseL(self.0.as_ptr()) };
+    }
+}
+
+impl Reader {
+    /// `None` if there is no such file.
+    pub fn open(path: &Path) -> Result<Option<Self>, Fault> {
+        let object = look_up(path)?.filter(|object| !object.stat.is_folder);
+        Ok(object.map(|object| Self { path: path.to_owned(), object, open: None }))
+    }
+
+    pub fn length(&self) -> u64 {
+        self.object.stat.bytes
+    }
+
+    /// Fills `bytes`, which must not reach past the end.
+    pub fn read_at(&mut self, offset: u64, bytes: &mut [u8]) -> Result<(), Fault> {
+        let path = self.path.clone();
+        persist_reading(&path, || {
+            let is_whole = self.handle()?.is_some_and(|file| {
+                // SAFETY: the handle is open, and the buffer has that length.
+                quietly(|| unsafe {
+                    gdal_sys::VSIFSeekL(file, offset, libc::SEEK_SET) == 0
+                        && gdal_sys::VSIFReadL(bytes.as_mut_ptr().cast(), 1, bytes.len(), file)
+                            == bytes.len()
+                })
+            });
+            if is_whole { Ok(()) } else { Err(self.start_again()) }
+        })
+    }
+
+    /// Fills each of `parts` from its offset: by requests side by side and, should one fail, in turn.
+    pub fn read_each(&mut self, offsets: &[u64], parts: &mut [&mut [u8]]) -> Result<(), Fault> {
+        let lengths = Vec::from_iter(parts.iter().map(|part| part.len()));
+        let mut starts =
+            Vec::from_iter(parts.iter_mut().map(|part| part.as_mut_ptr().cast::<c_void>()));
+        // GDAL never ends if it is asked for an empty part.
+        if let Some(file) = self.handle()?.filter(|_| !lengths.contains(&0)) {
+            // SAFETY: the handle is open, the three lists are equally long, and each buffer has its length.
+            let status = quietly(|| unsafe {
+                gdal_sys::VSIFReadMultiRangeL(
+                    parts.len() as c_int,
+                    starts.as_mut_ptr(),
+                    offsets.as_ptr(),
+                    lengths.as_ptr(),
+                    file,
+                )
+            });
+            if status == 0 {
+                return Ok(());
+            }
+        }
+        offsets.iter().zip(parts).try_for_each(|(&offset, part)| self.read_at(offset, part))
+    }
+
+    fn handle(&mut self) -> Result<Option<*mut gdal_sys::VSILFILE>, Fault> {
+        if self.open.is_none() {
+            let name = native(&self.path)?;
+            let mut options =
+                [c"DISABLE_READDIR_ON_OPEN=YES".as_ptr().cast_mut(), std::ptr::null_mut()];
+            // SAFETY: takes C strings, and a list that ends in null, which it only reads.
+            let opened = quietly(|| unsafe {
+                gdal_sys::VSIFOpenEx2L(name.as_ptr(), c"rb".as_ptr(), 0, options.as_mut_ptr())
+            });
+            self.open = NonNull::new(opened).map(Handle);
+        }
+        Ok(self.open.as_ref().map(|handle| handle.0.as_ptr()))
+    }
+
+    /// Drops what a failed read left, and finds out why it failed.
+    fn start_again(&mut self) -> Fault {
+        self.open = None;
+        match probe(&self.path) {
+            Ok(Some(now)) if now.has_contents_of(&self.object) => Fault::no_answer(),
+            Ok(_) => {
+                Fault::Lasting("it was replaced or removed while it was being read".to_owned())
+            }
+            // It is known to be there, so this must not pass for its absence.
+            Err(denied @ Fault::Denied) => Fault::Lasting(denied.to_string()),
+            Err(fault) => fault,
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Changes to S3, and what they need to know of it. They show in [`stat`](super::stat) and the like only
+//! after [`forget`](super::forget).
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use gdal::config::{clear_thread_local_config_option, set_thread_local_config_option};
+use swathflow_tiles::{Context, Result};
+
+use super::Stat;
+use super::catalogue::{self, Object, entries, probe};
+use super::names::native;
+use super::retry::{Fault, is_stopping, overhearing, persist};
+
+/// GDAL holds one part of an upload in memory, and S3 takes up to 10,000.
+const SMALLEST_PART_MIB: u64 = 8;
+const MOST_PARTS: u64 = 9000;
+
+fn cannot(verb: &str, path: &Path) -> String {
+    format!("cannot {verb} {}", path.display())
+}
+
+/// What is at `path`, on any store.
+pub fn look_up(path: &Path) -> Result<Option<Object>> {
+    catalogue::look_up(path).context(|| cannot("read", path))
+}
+
+/// What `folder` holds at this moment.
+pub fn list_now(folder: &Path) -> Result<Vec<(PathBuf, Stat)>> {
+    let listing = persist(|| entries(folder, usize::MAX)).context(|| cannot("list", folder))?;
+    Ok(listing.into_iter().map(|(name, object)| (folder.join(name), object.stat)).collect())
+}
+
+/// Copies the local file `from`. The store shows all of it or none.
+pub fn upload(from: &Path, to: &Path) -> Result<()> {
+    let attempt = || {
+        let file = File::open(from).map_err(unreadable)?;
+        send(&file, file.metadata().map_err(unreadable)?.len(), to)
+    };
+    persist(attempt).context(|| cannot("write", to))
+}
+
+/// Makes an empty file, or renews its time.
+pub fn touch(path: &Path) -> Result<()> {
+    persist(|| send(io::empty(), 0, path)).context(|| cannot("write", path))
+}
+
+fn unreadable(cause: io::Error) -> Fault {
+    Fault::Lasting(format!("its staged copy cannot be read: {cause}"))
+}
+
+fn send(mut from: impl Read, length: u64, to: &Path) -> Result<(), Fault> {
+    let (name, part_mib) =
+        (native(to)?, (length >> 20).div_ceil(MOST_PARTS).max(SMALLEST_PART_MIB));
+    drop(set_thread_local_config_option("VSIS3_CHUNK_SIZE", &part_mib.to_string()));
+    let (is_sent, fault) = overhearing(|| {
+        // SAFETY: takes C strings.
+        let file = unsafe { gdal_sys::VSIFOpenL(name.as_ptr(), c"wb".as_ptr()) };
+        if file.is_null() {
+            return Ok(false);
+        }
+        let (mut piece, mut left, mut is_written) =
+            (vec![0; length.min(1 << 20) as usize], length, true);
+        // Closing would publish what was sent so far, so an early return leaves the handle open for good.
+        while left > 0 && is_written {
+            let piece = &mut piece[..left.min(1 << 20) as usize];
+            if is_stopping() {
+                return Err(Fault::Lasting("the run was stopped".to_owned()));
+            }
+            from.read_exact(piece).map_err(unreadable)?;
+            left -= piece.len() as u64;
+            // SAFETY: the handle is open, and the buffer has that length.
+            is_written =
+                unsafe { gdal_sys::VSIFWriteL(piece.as_ptr().cast(), piece.len(), 1, file) } == 1;
+        }
+        // SAFETY: the handle is open. After a failed write, this abandons the upload.
+        Ok(unsafe { gdal_sys::VSIFCloseL(file) } == 0 && is_written)
+    });
+    drop(clear_thread_local_config_option("VSIS3_CHUNK_SIZE"));
+    // S3 can report the failure to join the parts in an answer whose status is success.
+    let is_joined = || Ok(persist(|| probe(to))?.is_some_and(|now| now.stat.bytes == length));
+    match is_sent? && (length >> 20 < part_mib || is_joined()?) {
+        true => Ok(()),
+        false => Err(fault.unwrap_or_else(Fault::no_answer)),
+    }
+}
+
+/// Repeats `change` until the file `path` is gone.
+fn until_gone(path: &Path, change: impl Fn() -> i32) -> Result<(), Fault> {
+    persist(|| match probe(path)?.map(|_| overhearing(&change)) {
+        None | Some((0, _)) => Ok(()),
+        Some((_, fault)) => Err(fault.unwrap_or_else(Fault::no_answer)),
+    })
+}
+
+/// Removes the file `path`, if there is one.
+pub fn remove(path: &Path) -> Result<()> {
+    let unlink = || {
+        let name = native(path)?;
+        // SAFETY: takes a C string.
+        until_gone(path, || unsafe { gdal_sys::VSIUnlink(name.as_ptr()) })
+    };
+    unlink().context(|| cannot("remove", path))
+}
+
+/// Removes all that `folder` holds.
+pub fn remove_all(folder: &Path) -> Result<()> {
+    (list_now(folder)?.iter())
+        .try_for_each(|(path, stat)| if stat.is_folder { remove_all(path) } else { remove(path) })
+}
+
+/// Has the store copy the file `from`, and removes it.
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    let rename = || {
+        let (old, new) = (native(from)?, native(to)?);
+        // SAFETY: takes C strings.
+        until_gone(from, || unsafe { gdal_sys::VSIRename(old.as_ptr(), new.as_ptr()) })
+    };
+    rename().context(|| cannot("rename", from))
+}

@@ -1,0 +1,175 @@
+//! A store that fails, a run that dies, and a second run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::process::Child;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use super::relay::{Fate, on_loopback, relay};
+use super::seaweed::Store;
+use crate::support::{failed, succeeded, wait_until};
+
+const LINK: &str = "link @/stack -o @/out -w 1";
+
+#[test]
+fn failed_requests_are_repeated_and_change_no_bit() {
+    let Some(store) = Store::new() else { return };
+    let met = Arc::new(Mutex::new(BTreeMap::<String, Vec<Fate>>::new()));
+    let noted = Arc::clone(&met);
+    let port = relay(on_loopback(), store.port, move |head| {
+        let kind = if head.contains("delimiter=") { "LIST" } else { &head[..3] };
+        let mut noted = noted.lock().unwrap();
+        let fates = noted.entry(kind.to_owned()).or_default();
+        fates.push(Fate::drawn(fates.len()));
+        fates[fates.len() - 1]
+    });
+    for line in [
+        // GDAL would fill a failed read of these with zeros.
+        "simulate stack -o @/stack --size 140x300 --dates 4 --format ENVI",
+        "displacement @/stack -o @/motion -n 2 -w 1",
+        // Large enough to go up in parts.
+        "simulate scene -o @/scene.img --size 1000x1100 --bands 8 --format ENVI",
+    ] {
+        store.folder.run(&line.replace('@', "local"));
+        succeeded(store.start_via(port, "", &line.replace('@', "@/all")));
+    }
+    store.assert_same("all", "local");
+    for kind in ["GET", "LIST", "PUT"] {
+        assert_eq!(BTreeSet::from_iter(&met.lock().unwrap()[kind]).len(), 4, "{kind}");
+    }
+}
+
+#[test]
+fn what_stays_out_of_reach_is_an_error_and_never_zeros_or_an_absent_file() {
+    let Some(store) = Store::new() else { return };
+    store.run("simulate stack -o @/stack --size 200x200 --dates 3 --format ENVI");
+    type Chosen = fn(&str) -> bool;
+    let cases: [(Chosen, Fate, &str); 4] = [
+        (
+            |head| head.contains("0113.slc.img ") && !head.contains("bytes=0-"),
+            Fate::Cut,
+            "20200113.slc.img",
+        ),
+        (|head| head.contains("0125.slc.img.aux.xml "), Fate::Busy, "20200125.slc.img.aux.xml"),
+        (|head| head.contains("%2Fstack%2F"), Fate::Dropped, "@/stack"),
+        (
+            |head| head.starts_with("PUT") && head.contains("0113.slc.tif"),
+            Fate::Busy,
+            "cannot write @/out/20200113.slc.tif",
+        ),
+    ];
+    for (is_chosen, fate, named) in cases {
+        let port =
+            relay(
+                on_loopback(),
+                store.port,
+                move |head| if is_chosen(head) { fate } else { Fate::Served },
+            );
+        let run = store.start_via(port, "export SWATHFLOW_STORE_PATIENCE=1", LINK);
+        failed(run, 1, &[&store.line(named), "tried for 1 s"]);
+        assert!(
+            !store
+                .files("out")
+                .iter()
+                .any(|name| name == "manifest.json" || name.starts_with("20200113"))
+        );
+    }
+    // What the last run had published is known to be ours.
+    store.run(LINK);
+    store.run("link @/stack -o clean");
+    store.assert_same("out", "clean");
+}
+
+#[test]
+fn files_whose_upload_was_cut_short_are_finished_by_the_same_command() {
+    let Some(store) = Store::new() else { return };
+    store.folder.run("simulate scene -o scene.tif --size 60x60");
+    let line = "segment scene.tif -o @/out/labels.tif --table @/out/table.csv";
+    let is_table = |head: &str| head.starts_with("PUT") && head.contains("/table.csv ");
+    let port =
+        relay(
+            on_loopback(),
+            store.port,
+            move |head| if is_table(head) { Fate::Dropped } else { Fate::Served },
+        );
+    failed(store.start_via(port, "export SWATHFLOW_STORE_PATIENCE=0", line), 1, &["table.csv"]);
+    assert!(store.files("out").contains(&"labels.tif".to_owned()));
+    store.run(line);
+    assert_eq!(store.files("out"), ["labels.tif", "table.csv"]);
+    failed(store.start("", line), 1, &["--overwrite"]);
+}
+
+/// The number of blocks in the journal under `staging`, once a run has begun.
+fn journalled(staging: &Path) -> Option<usize> {
+    let folder = staging.join("outputs").read_dir().ok()?.next()?.ok()?.path();
+    Some(std::fs::read_to_string(folder.join("journal")).ok()?.matches("]]").count())
+}
+
+#[test]
+fn a_second_run_is_refused_a_killed_one_continues_and_a_changed_input_is_not_mixed_in() {
+    let Some(store) = Store::new() else { return };
+    store.run("simulate stack -o @/stack --size 3840x128 --dates 3 --format ENVI");
+    store.folder.run("simulate stack -o other --size 3840x128 --dates 3 --format ENVI --seed 1");
+    let change =
+        |date: &str| store.put(&format!("other/{date}.slc.img"), &format!("stack/{date}.slc.img"));
+
+    // While this is shut, a run that has begun cannot read the lower half of its stack.
+    let is_shut = Arc::new(AtomicBool::new(false));
+    let (gate, staging) = (Arc::clone(&is_shut), store.folder.at("staging"));
+    let port = relay(on_loopback(), store.port, move |head| {
+        let start =
+            head.split_once("bytes=").and_then(|(_, range)| range.split('-').next()?.parse().ok());
+        if start > Some(3840 * 128 * 4) && journalled(&staging).is_some() {
+            wait_until(|| !gate.load(Ordering::Relaxed));
+        }
+        Fate::Served
+    });
+    let start = || store.start_via(port, "", &format!("{LINK} --tile 128 --overwrite --json"));
+    let start_and_hold = || {
+        is_shut.store(true, Ordering::Relaxed);
+        let run = start();
+        wait_until(|| journalled(&store.folder.at("staging")) >= Some(30));
+        run
+    };
+    let kill = |mut run: Child| run.kill().and_then(|()| run.wait()).unwrap();
+    let finish = || {
+        is_shut.store(false, Ordering::Relaxed);
+        let summary: serde_json::Value = serde_json::from_str(&succeeded(start())).unwrap();
+        store.run("link @/stack -o clean");
+        store.assert_same("out", "clean");
+        summary["resumed_rows"].as_u64().unwrap()
+    };
+
+    let first = start_and_hold();
+    let second = store.start("export SWATHFLOW_STAGING=elsewhere", LINK);
+    failed(second, 1, &["another run", &store.line("@/out")]);
+    kill(first);
+    assert!(store.files("out").iter().all(|name| name.starts_with(".swathflow/")));
+    assert!(finish() >= 128);
+
+    kill(start_and_hold());
+    change("20200113");
+    assert_eq!(finish(), 0);
+
+    let running = start_and_hold();
+    change("20200125");
+    is_shut.store(false, Ordering::Relaxed);
+    failed(running, 1, &["20200125.slc.img", "changed while"]);
+    store.assert_same("out", "clean");
+}
+
+#[test]
+fn a_dead_host_s_lock_lapses() {
+    let Some(store) = Store::new() else { return };
+    store.folder.write_text("empty", "");
+    store.put("empty", "held/.swathflow/folder/locks/1_60_0123_alpha");
+    store.put("empty", "lapsed/.swathflow/folder/locks/1_0_0123_alpha");
+    let simulate = |output: &str| {
+        store.start("", &format!("simulate stack -o @/{output} --size 8x8 --dates 2"))
+    };
+    failed(simulate("held"), 1, &["another run", "on alpha"]);
+    assert_eq!(store.files("held").len(), 1);
+    succeeded(simulate("lapsed"));
+    assert!(!store.files("lapsed").iter().any(|name| name.starts_with(".swathflow")));
+}

@@ -1,0 +1,147 @@
+//! Inputs and outputs on S3, against a real SeaweedFS.
+
+mod faults;
+mod hdfs;
+mod hosts;
+mod relay;
+mod seaweed;
+
+use seaweed::{FETCHER, KEY, READER, SECRET, Store};
+
+use crate::formats::processors::{OPERA, RAW_FORMATS, Samples};
+use crate::support::{failed, succeeded};
+
+#[test]
+fn every_command_gives_on_a_store_what_it_gives_on_disk() {
+    let Some(store) = Store::new() else { return };
+    std::fs::create_dir(store.folder.at("local")).unwrap();
+    store
+        .folder
+        .write_text("local/baselines.txt", "20200101 0\n20200113 40\n20200125 -300\n20200206 20\n");
+    store.folder.write_text("local/pairs.txt", "20200101_20200113\n20200113_20200206\n");
+    for name in ["baselines.txt", "pairs.txt"] {
+        store.put(&format!("local/{name}"), &format!("all/{name}"));
+    }
+    for line in [
+        "simulate scene -o '@/a é&b/scene.tif' --size 300x520",
+        "segment '@/a é&b/scene.tif' -o @/labels.tif -n 2 -w 1 --min-size 300 --mean @/mean.tif --table @/table.csv --polygons @/segments.gpkg --preview @/preview.png",
+        "features @/labels.tif @/mean.tif -o @/features.csv",
+        "simulate stack -o @/stack --size 140x150 --dates 4",
+        "phase @/stack/20200113.slc.tif -o @/phase.tif --co COMPRESS=LZW",
+        "coregister @/stack -o @/aligned",
+        "shp @/stack/ -o @/shp/ --neighbours @/masks.tif",
+        "filter @/stack -o @/filtered --pairs @/pairs.txt --mask @/shp/shp_count.tif",
+        "link @/stack -o @/linked --format ENVI",
+        "interfere @/linked -o @/pairs",
+        "unwrap @/pairs -o @/unwrapped",
+        "invert @/unwrapped -o @/series --baselines @/baselines.txt",
+        "displacement @/stack -o @/motion -n 2 -w 1",
+        "export @/motion --to mintpy -o @/mintpy",
+        "export @/motion --to points -o @/points.gpkg",
+    ] {
+        store.folder.run(&line.replace('@', "local"));
+        let summary = store.run(&format!("{} --json", line.replace('@', "@/all")));
+        assert!(summary.contains(&store.line(r#""output":"@/all/"#)), "{summary}");
+    }
+    store.assert_same("all", "local");
+    for line in [
+        "pairs @/stack --all --max-baseline 100 --baselines @/baselines.txt",
+        "score @/labels.tif '@/a é&b/scene.truth.tif'",
+        "info @/stack --json",
+    ] {
+        let printed = store.run(&line.replace('@', "@/all")).replace(&store.line("@/all"), "local");
+        assert_eq!(printed, store.folder.run(&line.replace('@', "local")));
+    }
+    assert!(!store.folder.at("staging").exists());
+}
+
+#[test]
+fn each_processor_s_stack_links_to_the_same_bits_from_a_store() {
+    let Some(store) = Store::new() else { return };
+    let (folder, samples) = (&store.folder, Samples::new("20x30", 3));
+    let mut formats = Vec::from_iter(RAW_FORMATS.map(|(format, options, save)| {
+        save(&samples, folder, format);
+        (format, options)
+    }));
+    formats.extend(
+        samples.hdf5(folder, "opera", &format!("opera/{OPERA}"), None).map(|()| ("opera", "")),
+    );
+    for name in folder.listing().keys().filter(|name| folder.at(name).is_file()) {
+        store.put(name, name);
+    }
+    folder.run("link geotiff --min-shp 5 -o expected");
+    for (format, options) in formats {
+        let options = options.replace("dates.csv", "@/dates.csv");
+        store.run(&format!("link @/{format} {options} --min-shp 5 -o out --overwrite"));
+        assert!(folder.bits("out") == folder.bits("expected"), "{format}");
+    }
+}
+
+#[test]
+fn a_result_is_brought_up_to_date_and_replaced_only_when_asked() {
+    let Some(store) = Store::new() else { return };
+    store.run("simulate stack -o @/stack --size 20x30 --dates 3");
+    store.folder.run("simulate stack -o other --size 20x30 --dates 3 --seed 1");
+    let action = || store.json("shp @/stack -o @/out")["action"].clone();
+    assert_eq!([action(), action()], ["write", "up_to_date"]);
+    for key in ["stack/20200113.slc.tif", "out/mine.txt", "out/shp_count.tif.ovr"] {
+        store.put("other/20200113.slc.tif", key);
+    }
+    assert_eq!([action(), action()], ["write", "up_to_date"]);
+    assert_eq!(
+        store.files("out"),
+        ["manifest.json", "mine.txt", "shp_count.tif", "shp_count.tif.ovr.old1"]
+    );
+
+    store.run("phase @/stack/20200101.slc.tif -o @/phase.tif");
+    let before = store.files("");
+    for (line, words) in [
+        ("shp @/stack -o @/out --alpha 0.2", &["@/out", "--overwrite"]),
+        ("phase @/stack/20200113.slc.tif -o @/phase.tif", &["@/phase.tif", "--overwrite"]),
+        (
+            "phase @/stack/20200113.slc.tif -o @/stack/./20200113.slc.tif --overwrite",
+            &["20200113", "an input"],
+        ),
+        ("link @/stack -o @/stack/ --overwrite", &["@/stack", "holds the stack"]),
+        ("link @/stack -o @/phase.tif", &["@/phase.tif", "is a file"]),
+        ("link @/absent -o @/new", &["@/absent", "cannot"]),
+        ("phase @/absent.tif -o @/new.tif", &["@/absent.tif", "No such file"]),
+        ("link @/stack -o /vsimem/new", &["/vsimem/new", "s3://"]),
+    ] {
+        failed(store.start("", line), 1, &[&store.line(words[0]), words[1]]);
+    }
+    assert_eq!(store.files(""), before);
+}
+
+#[test]
+fn a_refusal_names_its_cause_and_no_key() {
+    let Some(store) = Store::new() else { return };
+    store.run("simulate stack -o @/stack --size 20x30 --dates 3 --format ENVI");
+    let as_user = |key: &str| format!("export AWS_ACCESS_KEY_ID={key}");
+    for (setup, line, code, word) in [
+        (
+            format!("export AWS_SECRET_ACCESS_KEY={SECRET}2"),
+            "link @/stack -o out",
+            1,
+            "SignatureDoesNotMatch",
+        ),
+        (as_user(&format!("{KEY}2")), "link @/stack -o out", 1, "InvalidAccessKeyId"),
+        (as_user(READER), "link @/stack -o @/out", 1, "denies access"),
+        (as_user(FETCHER), "link @/stack -o out", 1, "denies access"),
+        (String::new(), "link s3://absent/stack -o out", 1, "NoSuchBucket"),
+        (String::new(), &format!("link s3://{KEY}:{SECRET}/stack -o out"), 2, "AWS_ACCESS_KEY_ID"),
+    ] {
+        let output = store.start(&setup, line).wait_with_output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(code) && message.contains(word), "{line}: {message}");
+        assert!(!message.contains(KEY) && !message.contains(SECRET), "{message}");
+    }
+    assert!(store.folder.listing().is_empty());
+    // Files that are named need no right to list.
+    succeeded(
+        store.start(
+            &as_user(FETCHER),
+            "link @/stack/20200101.slc.img @/stack/20200113.slc.img -o out",
+        ),
+    );
+}
