@@ -135,6 +135,10 @@ impl Executor<'_> {
         if verdict == Verdict::Write {
             let fingerprint =
                 (step.resumable && step.manifest.can_tell_changes()).then(|| step.fingerprint());
+            // The dataflow's memory is not given back before the copy.
+            let copy_cache = (resources.memory.saturating_sub(step.memory) / 2)
+                .min(resources.memory / 4)
+                .max(8 << 20);
             let Step { manifest, outputs, work, .. } = step;
             let mut run = Run {
                 cluster,
@@ -153,7 +157,7 @@ impl Executor<'_> {
             summary = run.summary;
             cluster.share(|| {
                 // A copy reads whole rows, and decodes a block many times unless the cache holds them.
-                swathflow_raster::set_cache_bytes(resources.memory / 4);
+                swathflow_raster::set_cache_bytes(copy_cache);
                 // All are complete before any is published.
                 let wanted = outputs
                     .iter()

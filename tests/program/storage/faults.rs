@@ -32,7 +32,8 @@ fn failed_requests_are_repeated_and_change_no_bit() {
         "simulate scene -o @/scene.img --size 1000x1100 --bands 8 --format ENVI",
     ] {
         store.folder.run(&line.replace('@', "local"));
-        succeeded(store.start_via(port, "", &line.replace('@', "@/all")));
+        // Listings then take several requests.
+        succeeded(store.start_via(port, "export AWS_MAX_KEYS=8", &line.replace('@', "@/all")));
     }
     store.assert_same("all", "local");
     for kind in ["GET", "LIST", "PUT"] {

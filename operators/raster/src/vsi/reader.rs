@@ -91,7 +91,10 @@ impl Reader {
 
     /// Drops what a failed read left, and finds out why it failed.
     fn start_again(&mut self) -> Fault {
-        self.open = None;
+        if self.open.take().is_none() {
+            // SAFETY: takes nothing. GDAL 3.13 keeps a failure to open on HDFS past a partial clearing.
+            quietly(|| unsafe { gdal_sys::VSICurlClearCache() });
+        }
         match probe(&self.path) {
             Ok(Some(now)) if now.has_contents_of(&self.object) => Fault::no_answer(),
             Ok(_) => {
