@@ -53,6 +53,8 @@ impl Fault {
             | "OperationAborted" | "BadDigest" | "IncompleteBody" | "NoSuchUpload" => {
                 Self::Passing(said)
             }
+            // GDAL understands a whole answer with this code, so this one was cut.
+            "NoSuchKey" => Self::no_answer(),
             _ => Self::Lasting(said),
         })
     }
