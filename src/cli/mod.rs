@@ -1,6 +1,7 @@
 //! Arguments, printing and exit status.
 
 mod demo;
+mod ending;
 mod info;
 mod pictures;
 mod processes;
@@ -19,7 +20,7 @@ use swathflow::jobs::{
     SimulateScene, SimulateStack, UnwrapJob,
 };
 use swathflow::raster::vsi;
-use swathflow::runner::{Start, panic_text};
+use swathflow::runner::panic_text;
 use swathflow::tiles::{Context, Error, Result};
 
 use processes::Processes;
@@ -209,6 +210,7 @@ fn arguments() -> Result<Vec<OsString>> {
 }
 
 pub fn main() -> ExitCode {
+    ending::lifeline();
     // A panic is reported once, as the run's error. timely's threads would each add their own.
     if std::env::var_os("RUST_BACKTRACE").is_none_or(|value| value == "0") {
         std::panic::set_hook(Box::new(|_| {}));
@@ -221,18 +223,5 @@ pub fn main() -> ExitCode {
     let outcome = outcome.unwrap_or_else(|payload| {
         Err(Error::Failed(format!("panicked: {}", panic_text(&*payload))))
     });
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    // A launcher speaks for its children.
-    if !matches!(Start::from_environment(), Start::Child { .. }) {
-        drop(writeln!(
-            std::io::stderr(),
-            "error: {}",
-            vsi::shown(&error.to_string()).replace('\n', " ")
-        ));
-    }
-    ExitCode::from(match error {
-        Error::Failed(_) | Error::OverBudget { .. } => 1,
-        Error::Usage(_) => 2,
-        Error::Interrupted => 130,
-    })
+    ExitCode::from(ending::announce(&outcome))
 }

@@ -1,19 +1,26 @@
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use swathflow::jobs::{Resources, default_memory};
 use swathflow::kernels::InstructionSet;
-use swathflow::runner::{Cluster, Config, SECRET_VARIABLE, Start};
+use swathflow::runner::{Cluster, Config, SECRET_VARIABLE, Start, Supervisor, Timeouts};
 use swathflow::tiles::{Context, Error, Result, Status, bail};
+
+use super::{ending, report};
 
 const SIMD_VARIABLE: &str = "SWATHFLOW_SIMD";
 
 /// Without a host file, process I listens on this port plus I, as in timely.
 const FIRST_PORT: usize = 2101;
 
-/// How long to wait for the other processes: to work with them, and only to tell them of an error.
-const PATIENCE: Duration = Duration::from_secs(60);
+const MAX_PROCESSES: u32 = 1024;
+
+/// How long to wait for the other processes, only to tell them of an error.
 const PATIENCE_IN_ERROR: Duration = Duration::from_secs(3);
+
+/// The restarts of the processes that one command starts.
+const LOCAL_RESTARTS: u32 = 2;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Workers")]
@@ -21,24 +28,36 @@ pub struct Processes {
     /// Threads in each process [default: the cores, shared among the processes started here]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1024))]
     workers: Option<u32>,
-    /// Processes in all. Without -p, they are started and supervised on this host
-    #[arg(short = 'n', long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1024))]
-    processes: u32,
-    /// Be process I of N, started by hand or by a scheduler. Process 0 writes the output
+    /// Processes in all. Without -p, they are started and supervised on this host [default: 1, or with
+    /// -h, SLURM_NTASKS]
+    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_PROCESSES as i64))]
+    processes: Option<u32>,
+    /// Be process I of N, started by hand or by a scheduler. Process 0 writes the output [default: with
+    /// -h, SLURM_PROCID]
     #[arg(short, long, value_name = "I")]
     process: Option<u32>,
-    /// With -p: one host:port a line, for each process in turn [default: localhost:2101 and up]
-    #[arg(short, long, value_name = "FILE", requires = "process")]
+    /// One host:port a line, for each process in turn [default: with -p, localhost:2101 and up]
+    #[arg(short, long, value_name = "FILE")]
     hostfile: Option<PathBuf>,
     /// The budget for each process, as 512M or 4G [default: a quarter of what the host allows]
     #[arg(long, value_name = "SIZE", value_parser = |text: &str| parse_size::Config::new().with_binary().parse_size(text))]
     memory: Option<u64>,
+    /// How often to start again when a process is lost [default: 2 with -n and no -p, or else 0]
+    #[arg(long, value_name = "N")]
+    restarts: Option<u32>,
+    /// How long to wait for the other processes to start
+    #[arg(long, value_name = "SECONDS", default_value_t = Timeouts::DEFAULT.join.as_secs() as u32, value_parser = clap::value_parser!(u32).range(1..))]
+    join_timeout: u32,
+    /// How long a process may be silent before it counts as lost
+    #[arg(long, value_name = "SECONDS", default_value_t = Timeouts::DEFAULT.silence.as_secs() as u32, value_parser = clap::value_parser!(u32).range(1..))]
+    peer_timeout: u32,
 }
 
 impl Processes {
     pub fn resources(&self) -> Result<Resources> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let here = if self.process.is_none() { self.processes as usize } else { 1 };
+        let (process, processes) = self.place()?;
+        let here = if process.is_none() { processes } else { 1 };
         let simd = match std::env::var(SIMD_VARIABLE) {
             Ok(name) => name
                 .parse()
@@ -47,60 +66,92 @@ impl Processes {
         };
         Ok(Resources {
             workers: self.workers.map_or((cores / here).max(1), |workers| workers as usize),
-            processes: self.processes as usize,
+            processes,
             memory: self.memory.map_or_else(default_memory, |bytes| Ok(bytes as usize))?,
             simd,
         })
     }
 
-    /// Starts or finds the other processes. Among several, `check` comes first, so that bad input is
-    /// not reported only after a wait for them.
+    /// Finds the other processes. Among several, `check` comes first, so that bad input is not reported
+    /// only after a wait for them.
+    ///
+    /// A command that supervises starts its processes here, and exits here if they succeed.
     pub fn join(&self, check: impl FnOnce() -> Result<()>) -> Result<Cluster> {
-        let secret = std::env::var(SECRET_VARIABLE).ok().filter(|secret| !secret.is_empty());
-        let Resources { workers, processes, .. } = self.resources()?;
-        let (config, status) =
-            (Config { workers, processes, start: self.start()?, secret }, Status::default());
-        let interrupted = status.clone();
-        let interrupt = move || {
-            if interrupted.has_failed() {
-                std::process::exit(130)
-            } else {
-                interrupted.fail(Error::Interrupted)
-            }
-        };
-        ctrlc::set_handler(interrupt).context(|| "cannot handle Ctrl-C")?;
-        // A child has its launcher's word for it.
-        let checked = if processes > 1 && !matches!(config.start, Start::Child { .. }) {
-            check()
-        } else {
-            Ok(())
-        };
-        if let (Err(error), Start::ByHand { .. }) = (&checked, &config.start) {
-            drop(
-                Cluster::join(&config, PATIENCE_IN_ERROR, &status)
-                    .map(|_joined| status.fail(error.clone())),
-            );
+        let ((process, processes), workers) = (self.place()?, self.resources()?.workers);
+        let (lifeline, status) = (ending::lifeline(), ending::stop_at_interrupt()?);
+        let starts_others = process.is_none() && processes > 1;
+        let restarts = self.restarts.unwrap_or(if starts_others { LOCAL_RESTARTS } else { 0 });
+        if lifeline.is_none() && (starts_others || restarts > 0) {
+            // A process that is started by hand checks for itself, since it has others to tell.
+            process.map_or_else(check, |_| Ok(()))?;
+            self.supervise(process.map_or(0..processes, |own| own..own + 1), restarts, &status)?;
+            std::process::exit(0);
         }
-        checked.and_then(|()| Cluster::join(&config, PATIENCE, &status))
+        ending::leave_soon_after_a_fault();
+        let start = match (process, lifeline) {
+            (Some(process), _) => self.by_hand(process, processes)?,
+            (None, Some(lifeline)) if starts_others => Start::Local(lifeline.clone()),
+            (None, _) => Start::Alone,
+        };
+        let mut config = Config { workers, start, timeouts: self.timeouts() };
+        if let Some(Err(error)) = (process.is_some() && processes > 1).then(check) {
+            config.timeouts.join = PATIENCE_IN_ERROR;
+            let unshared = Status::default();
+            drop(Cluster::join(&config, &unshared).map(|_joined| unshared.fail(error.clone())));
+            return Err(error);
+        }
+        Cluster::join(&config, &status)
     }
 
-    fn start(&self) -> Result<Start> {
-        let processes = self.processes as usize;
-        let Some(process) = self.process.map(|process| process as usize) else {
-            return Ok(Start::from_environment());
+    /// This process's number, if it is started by hand or by Slurm, and the number of them all.
+    fn place(&self) -> Result<(Option<usize>, usize)> {
+        let or_slurm = |given: Option<u32>, variable: &str| match (given, std::env::var(variable)) {
+            (None, Ok(text)) if self.hostfile.is_some() => {
+                let number = text.parse().ok().filter(|&number| number <= MAX_PROCESSES);
+                number.map(Some).ok_or_else(|| {
+                    Error::Usage(format!(
+                        "{variable} is `{text}`, and must be a number up to {MAX_PROCESSES}"
+                    ))
+                })
+            }
+            _ => Ok(given),
         };
-        if process >= processes {
-            return Err(Error::Usage(format!(
+        let process = or_slurm(self.process, "SLURM_PROCID")?;
+        let processes = or_slurm(self.processes, "SLURM_NTASKS")?.unwrap_or(1);
+        match process {
+            None if self.hostfile.is_some() => Err(Error::Usage(
+                "--hostfile needs -p to say which process this is, unless srun starts it"
+                    .to_owned(),
+            )),
+            Some(process) if process >= processes => Err(Error::Usage(format!(
                 "-p counts from 0, so it must be below -n, which is {processes}"
-            )));
+            ))),
+            _ => Ok((process.map(|process| process as usize), processes as usize)),
         }
+    }
+
+    fn timeouts(&self) -> Timeouts {
+        let [join, silence] = [self.join_timeout, self.peer_timeout]
+            .map(|seconds| Duration::from_secs(seconds.into()));
+        Timeouts { join, silence }
+    }
+
+    fn by_hand(&self, process: usize, processes: usize) -> Result<Start> {
         let addresses = match &self.hostfile {
             Some(path) => read_hosts(path, processes)?,
             None => (0..processes)
                 .map(|process| format!("127.0.0.1:{}", FIRST_PORT + process))
                 .collect(),
         };
-        Ok(Start::ByHand { process, addresses })
+        let secret = std::env::var(SECRET_VARIABLE).ok().filter(|secret| !secret.is_empty());
+        Ok(Start::ByHand { process, addresses, secret })
+    }
+
+    fn supervise(&self, processes: Range<usize>, restarts: u32, status: &Status) -> Result<()> {
+        let program = std::env::current_exe().context(|| "cannot find this program's file")?;
+        let (arguments, silence) = (std::env::args_os().skip(1).collect(), self.timeouts().silence);
+        Supervisor { program, arguments, processes, restarts, silence }
+            .run(status, |warning| report::warn(&[warning]))
     }
 }
 

@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 use swathflow_raster::output::Verdict;
 use swathflow_raster::vsi::shown;
+use swathflow_runner::Usage;
 
 use super::{Output, Resources, Step};
 
@@ -69,6 +70,9 @@ pub struct Summary {
     pub seconds_in: BTreeMap<String, f64>,
     /// What tiles told their neighbours, as it would be on the wire.
     pub bytes_between_tiles: u64,
+    /// What its workers and processes each had to do.
+    #[serde(flatten)]
+    pub usage: Usage,
     /// What the user should know of the result.
     pub warnings: Vec<String>,
     /// What only this command has, such as the number of segments.
@@ -100,6 +104,7 @@ impl Summary {
             seconds: None,
             seconds_in: BTreeMap::new(),
             bytes_between_tiles: 0,
+            usage: Usage::default(),
             warnings: step.warnings.iter().map(|warning| shown(warning)).collect(),
             facts: step.facts.clone(),
         }

@@ -95,12 +95,14 @@ pub(super) struct Executor<'a> {
 impl Executor<'_> {
     pub fn execute(&self, job: &dyn Job, earlier: Earlier) -> Result<Summary> {
         let (started, mut claimed) = (Instant::now(), Vec::new());
+        let before = self.cluster.usage();
         // An error stops the workers first, so that none writes to what is being removed.
         let outcome = self
             .run(job, earlier, &mut claimed)
             .inspect_err(|error| self.cluster.status().fail(error.clone()));
         claimed.iter().rev().for_each(|staging| staging.tidy());
-        Ok(Summary { seconds: Some(started.elapsed().as_secs_f64()), ..outcome? })
+        let usage = self.cluster.usage().since(&before);
+        Ok(Summary { seconds: Some(started.elapsed().as_secs_f64()), usage, ..outcome? })
     }
 
     /// On process 0, `claimed` gets a staging folder for each output.

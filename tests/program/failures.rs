@@ -5,28 +5,26 @@ use std::process::Child;
 use crate::support::{Folder, failed, signal, succeeded, wait_until};
 
 /// The slowest instruction set gives the tests time to step in.
-const SLOWLY: &str = "export SWATHFLOW_SIMD=baseline";
-const LINK: &str = "link stack -o out -w 1";
+pub const SLOWLY: &str = "export SWATHFLOW_SIMD=baseline";
+pub const LINK: &str = "link stack -o out -w 1";
 
-fn slow_stack() -> Folder {
+pub fn slow_stack() -> Folder {
     Folder::with_stack("2560x128", 12)
 }
 
 /// Starts a run, and waits until its journal has at least `blocks`.
-fn start_and_wait(folder: &Folder, line: &str, blocks: usize) -> Child {
+pub fn start_and_wait(folder: &Folder, line: &str, blocks: usize) -> Child {
     let child = folder.command(SLOWLY, line).spawn().unwrap();
-    let journal = || std::fs::read_to_string(folder.at("out/.swathflow/folder/journal"));
-    wait_until(|| journal().is_ok_and(|text| text.matches("]]").count() >= blocks));
+    wait_for_blocks(folder, blocks);
     child
 }
 
-fn children_of(parent: &Child) -> Vec<u32> {
-    let list =
-        std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", parent.id())).unwrap();
-    list.split_whitespace().map(|id| id.parse().unwrap()).collect()
+pub fn wait_for_blocks(folder: &Folder, blocks: usize) {
+    let journal = || std::fs::read_to_string(folder.at("out/.swathflow/folder/journal"));
+    wait_until(|| journal().is_ok_and(|text| text.matches("]]").count() >= blocks));
 }
 
-fn has_output(folder: &Folder) -> bool {
+pub fn has_output(folder: &Folder) -> bool {
     folder
         .listing()
         .keys()
@@ -51,25 +49,6 @@ fn a_full_disk_gives_one_line_and_no_output() {
         );
         assert_eq!(folder.listing(), before);
     }
-}
-
-#[test]
-fn a_killed_child_ends_the_run_and_is_named() {
-    let folder = slow_stack();
-    let launcher = start_and_wait(&folder, &format!("{LINK} -n 3"), 0);
-    signal(children_of(&launcher)[1], libc::SIGKILL);
-    failed(launcher, 1, &["process 2 stopped"]);
-    assert!(!has_output(&folder));
-}
-
-#[test]
-fn no_child_outlives_a_killed_launcher() {
-    let folder = slow_stack();
-    let launcher = start_and_wait(&folder, &format!("{LINK} -n 2"), 0);
-    signal(launcher.id(), libc::SIGKILL);
-    // The child shares the launcher's stderr, which ends only when both have.
-    assert_eq!(launcher.wait_with_output().unwrap().stderr, b"");
-    assert!(!has_output(&folder));
 }
 
 #[test]

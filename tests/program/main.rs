@@ -1,5 +1,6 @@
 //! The program, driven as a user drives it.
 
+mod cluster;
 mod coregister;
 mod displacement;
 mod envi;
@@ -8,6 +9,7 @@ mod failures;
 mod features;
 mod flatten;
 mod formats;
+mod hosts;
 mod inputs;
 mod interfere;
 mod invert;

@@ -1,6 +1,7 @@
+use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::net::TcpListener;
 use std::sync::mpsc::channel;
-use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -10,22 +11,23 @@ use timely::dataflow::operators::Operator;
 use timely::dataflow::{Scope, StreamVec};
 use timely::worker::Worker;
 
-use crate::children::Children;
 use crate::control::Control;
-use crate::network::{Endpoint, random_bytes};
+use crate::handshake::Secret;
+use crate::lifeline::Introduction;
+use crate::link::Link;
+use crate::network::{Endpoint, Place, listen};
 use crate::workers::run_workers;
-use crate::{Config, Start};
+use crate::{Config, Start, Timeouts, Usage, random_bytes};
 
 /// This process's part in a run. All processes must make the same calls in the same order.
 ///
 /// ```
-/// use std::time::Duration;
-/// use swathflow_runner::{Cluster, Config, Start};
+/// use swathflow_runner::{Cluster, Config, Start, Timeouts};
 /// use swathflow_tiles::timely::dataflow::operators::ToStream;
 /// use swathflow_tiles::Status;
 ///
-/// let config = Config { workers: 3, processes: 1, start: Start::from_environment(), secret: None };
-/// let cluster = Cluster::join(&config, Duration::from_secs(60), &Status::default())?;
+/// let config = Config { workers: 3, start: Start::Alone, timeouts: Timeouts::DEFAULT };
+/// let cluster = Cluster::join(&config, &Status::default())?;
 /// let finished = cluster.run(|scope, _| [scope.index()].to_stream(scope), || Ok(()))?;
 /// assert_eq!(finished.records.iter().sum::<usize>(), 0 + 1 + 2);
 /// # Ok::<(), swathflow_tiles::Error>(())
@@ -36,9 +38,10 @@ pub struct Cluster {
     status: Status,
     /// Process 0 has one to each other process, and those have one to it.
     controls: Vec<Control>,
-    /// With more than one process: the listener, and everyone's address.
-    network: Option<(Endpoint, Vec<String>)>,
-    children: Children,
+    /// With more than one process.
+    endpoint: Option<Endpoint>,
+    timeouts: Timeouts,
+    usage: RefCell<Usage>,
 }
 
 /// What came of a dataflow that succeeded everywhere.
@@ -51,54 +54,38 @@ pub struct Finished<R> {
 }
 
 impl Cluster {
-    /// Starts or finds the other processes, waiting at most `patience` for them. From now on an error
-    /// in `status` stops them all.
-    pub fn join(config: &Config, patience: Duration, status: &Status) -> Result<Self> {
-        let (workers, processes, process) =
-            (config.workers, config.processes, config.start.process());
-        let (controls, children) = Default::default();
-        let mut cluster =
-            Self { workers, process, status: status.clone(), controls, network: None, children };
-        if processes > 1 {
-            let joined = cluster.connect(config, patience);
-            status.accept(joined.clone());
-            joined?;
-        }
+    /// Finds the other processes. From now on an error in `status` stops them all.
+    pub fn join(config: &Config, status: &Status) -> Result<Self> {
+        let Config { workers, timeouts, .. } = *config;
+        let (controls, endpoint, usage) = Default::default();
+        let mut cluster = Self {
+            workers,
+            process: 0,
+            status: status.clone(),
+            controls,
+            endpoint,
+            timeouts,
+            usage,
+        };
+        cluster.connect(&config.start).inspect_err(|error| status.fail(error.clone()))?;
         Ok(cluster)
     }
 
-    fn connect(&mut self, config: &Config, patience: Duration) -> Result<()> {
-        const ANY_LOCAL_PORT: &str = "127.0.0.1:0";
-        let (own, first, secret) = match &config.start {
-            Start::Launcher(_) => {
-                let secret = blake3::Hash::from(random_bytes().context(|| "cannot make a secret")?);
-                (ANY_LOCAL_PORT, "", Some(secret.to_string()))
-            }
-            Start::Child { launcher, .. } => (ANY_LOCAL_PORT, &launcher[..], config.secret.clone()),
-            Start::ByHand { process, addresses } => {
-                (&addresses[*process][..], &addresses[0][..], config.secret.clone())
-            }
+    fn connect(&mut self, start: &Start) -> Result<()> {
+        let Some((listener, place)) = take_place(start, self.timeouts)? else { return Ok(()) };
+        self.process = place.process;
+        let (endpoint, patience) =
+            (Endpoint::new(listener, place, &self.status)?, self.timeouts.join);
+        let control = |peer, link| Control::new(link, peer, &self.status);
+        self.controls = match self.process {
+            0 => endpoint.accept(1..endpoint.processes(), Some(patience), control)?,
+            _ => vec![control(0, endpoint.call(0, patience)?)],
         };
-        let endpoint =
-            Endpoint::listen(own, self.process, secret.as_deref(), patience, &self.status)?;
-        let address =
-            if own == ANY_LOCAL_PORT { endpoint.address.to_string() } else { own.to_owned() };
-        if let (Start::Launcher(command), Some(secret)) = (&config.start, &secret) {
-            self.children = Children::start(command, config.processes, &address, secret)?;
-        }
-        if self.process == 0 {
-            for (peer, stream) in
-                (1..).zip(endpoint.accept(1..config.processes, || self.children.check_alive())?)
-            {
-                self.controls.push(Control::new(stream, peer, &self.status)?);
-            }
-        } else {
-            self.controls.push(Control::new(endpoint.call(0, first)?, 0, &self.status)?);
-        }
         self.agree("version", env!("CARGO_PKG_VERSION"))?;
-        self.agree("-n", &config.processes.to_string())?;
-        self.agree("-w", &config.workers.to_string())?;
-        self.network = Some((endpoint, self.gather(address)?));
+        endpoint.close_ranks(self.share(|| Ok(u64::from_le_bytes(random_bytes()?) | 1))?);
+        self.agree("-n", &endpoint.processes().to_string())?;
+        self.agree("-w", &self.workers.to_string())?;
+        self.endpoint = Some(endpoint);
         Ok(())
     }
 
@@ -110,6 +97,11 @@ impl Cluster {
     /// The first error and the totals.
     pub fn status(&self) -> &Status {
         &self.status
+    }
+
+    /// What the dataflows so far have cost.
+    pub fn usage(&self) -> Usage {
+        self.usage.borrow().clone()
     }
 
     /// What `make` returns on process 0, which alone calls it.
@@ -167,33 +159,62 @@ impl Cluster {
                 });
             });
         };
-        self.status.accept(
-            self.sockets()
-                .and_then(|sockets| run_workers(self.workers, sockets, &self.status, build, tick)),
-        );
+        let usage = (self.links())
+            .and_then(|links| run_workers(self.workers, &links, &self.status, build, tick))
+            .inspect_err(|error| self.status.fail(error.clone()));
         self.status.check()?;
+        let (counted, shares): (Vec<_>, Vec<_>) =
+            self.gather((self.status.take_totals(), usage?))?.into_iter().unzip();
+        self.usage.borrow_mut().add(&shares);
         let mut totals = BTreeMap::new();
-        for (name, amount) in self.gather(self.status.take_totals())?.into_iter().flatten() {
+        for (name, amount) in counted.into_iter().flatten() {
             *totals.entry(name).or_default() += amount;
         }
         Ok(Finished { records: records.try_iter().flatten().collect(), totals })
     }
 
-    /// Fresh connections for one dataflow: each process calls those before it.
-    fn sockets(&self) -> Result<Vec<Option<std::net::TcpStream>>> {
-        let Some((endpoint, addresses)) = &self.network else { return Ok(vec![None]) };
-        let call = |peer: usize| endpoint.call(peer, &addresses[peer]).map(Some);
-        let mut sockets = (0..self.process).map(call).collect::<Result<Vec<_>>>()?;
-        sockets.push(None);
-        sockets.extend(
-            endpoint.accept(self.process + 1..addresses.len(), || Ok(()))?.into_iter().map(Some),
-        );
-        Ok(sockets)
+    /// Fresh connections for one dataflow: each process calls those before it. A caller may be long in
+    /// coming, and if it is lost the heartbeat says so.
+    fn links(&self) -> Result<Vec<Option<Link>>> {
+        let Some(endpoint) = &self.endpoint else { return Ok(vec![None]) };
+        let call = |peer| endpoint.call(peer, self.timeouts.silence).map(Some);
+        let mut links = (0..self.process).map(call).collect::<Result<Vec<_>>>()?;
+        links.push(None);
+        links.extend(endpoint.accept(
+            self.process + 1..endpoint.processes(),
+            None,
+            |_, link| Some(link),
+        )?);
+        Ok(links)
     }
 }
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        self.controls.iter().for_each(Control::close);
+        Control::close_all(&self.controls);
     }
+}
+
+/// Starts to listen, unless the process is alone.
+fn take_place(start: &Start, timeouts: Timeouts) -> Result<Option<(TcpListener, Place)>> {
+    let silence = timeouts.silence;
+    Ok(match start {
+        Start::Local(lifeline) => {
+            let failed = || "cannot listen on loopback";
+            let listener = TcpListener::bind("127.0.0.1:0").context(failed)?;
+            let Introduction { addresses, secret } =
+                lifeline.introduce(listener.local_addr().context(failed)?.to_string())?;
+            let (process, secret) = (lifeline.process, Secret::new(&secret));
+            Some((listener, Place { process, addresses, secret, encrypts: false, silence }))
+        }
+        Start::ByHand { process, addresses, secret } if addresses.len() > 1 => {
+            let (process, addresses, encrypts) = (*process, addresses.clone(), secret.is_some());
+            let (listener, secret) = (
+                listen(process, &addresses, encrypts)?,
+                Secret::new(secret.as_deref().unwrap_or_default()),
+            );
+            Some((listener, Place { process, addresses, secret, encrypts, silence }))
+        }
+        Start::Alone | Start::ByHand { .. } => None,
+    })
 }

@@ -1,18 +1,26 @@
-use std::io::{BufRead, BufReader, Write};
-use std::net::{Shutdown, TcpStream};
+use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::sync::mpsc::{Receiver, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use swathflow_tiles::{Context, Error, Result, Status};
 
+use crate::link::Link;
+use crate::{json_line, lock};
+
+/// How long a process that fails stays, so that the others hear why.
+const LINGER: Duration = Duration::from_secs(1);
+
 /// A connection between process 0 and another, with one JSON message a line. The first error of
 /// either end crosses it at once, and its loss is an error.
 pub(crate) struct Control {
-    writer: Arc<Mutex<TcpStream>>,
+    writer: Arc<Mutex<Link>>,
     received: Receiver<Result<Value>>,
+    /// Hangs up when the other end has left, or is lost.
+    open: Receiver<()>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -21,51 +29,44 @@ enum Message {
     Failed(Error),
 }
 
-impl Message {
-    fn line(&self) -> String {
-        serde_json::to_string(self).expect("control messages are plain data") + "\n"
-    }
-}
-
 impl Control {
-    pub fn new(stream: TcpStream, peer: usize, status: &Status) -> Result<Self> {
-        let reader = BufReader::new(
-            stream.try_clone().context(|| format!("cannot talk to process {peer}"))?,
-        );
-        let (writer, (sender, received)) = (Arc::new(Mutex::new(stream)), channel());
+    pub fn new(link: Link, peer: usize, status: &Status) -> Self {
+        let (writer, (sender, received)) = (Arc::new(Mutex::new(link.clone())), channel());
         let (to_peer, to_self, failed) = (Arc::clone(&writer), sender.clone(), status.clone());
         status.on_failure(move || {
             let error = failed.check().expect_err("called on failure");
-            write(&mut lock(&to_peer), &Message::Failed(error.clone()).line());
+            write(&mut lock(&to_peer), &json_line(&Message::Failed(error.clone())));
             drop(to_self.send(Err(error)));
         });
-        let status = status.clone();
+        let (status, (reading, open)) = (status.clone(), channel());
         std::thread::spawn(move || {
-            for line in reader.lines().map_while(Result::ok) {
-                match serde_json::from_str(&line) {
-                    Ok(Message::Value(value)) => drop(sender.send(Ok(value))),
-                    // What process 0 passes on already says where it came from.
-                    Ok(Message::Failed(error)) if peer == 0 || error == Error::Interrupted => {
-                        status.fail(error)
-                    }
-                    Ok(Message::Failed(error)) => {
-                        status.fail(Error::Failed(format!("process {peer}: {error}")))
-                    }
-                    Err(_) => break,
+            let _reading = reading;
+            let ended = BufReader::new(link.clone()).lines().try_for_each(|line| {
+                match serde_json::from_str(&line?).map_err(|_| ErrorKind::InvalidData)? {
+                    Message::Value(value) => drop(sender.send(Ok(value))),
+                    Message::Failed(error) => status.fail(heard_from(peer, error)),
+                }
+                Ok(())
+            });
+            match ended {
+                Ok(()) => {
+                    drop(link.end());
+                    status.fail(Error::Failed(format!("{} left the run early", link.peer())));
+                }
+                Err(cause) => {
+                    link.sever();
+                    status.fail(link.lost(&cause));
                 }
             }
-            status.fail(Error::Failed(format!(
-                "process {peer} stopped unexpectedly: it was killed, or its connection broke"
-            )));
         });
-        Ok(Self { writer, received })
+        Self { writer, received, open }
     }
 
     /// Sends `value` on each of `controls`, with no error in between: a process may end as soon as it
     /// has the last value, and its leaving must not fail those that still wait for theirs.
     pub fn send_all(controls: &[Self], value: &impl Serialize) {
         let value = serde_json::to_value(value).expect("control messages are plain data");
-        let line = Message::Value(value).line();
+        let line = json_line(&Message::Value(value));
         let mut writers: Vec<_> = controls.iter().map(|control| lock(&control.writer)).collect();
         writers.iter_mut().for_each(|writer| write(writer, &line));
     }
@@ -76,16 +77,29 @@ impl Control {
         serde_json::from_value(value).context(|| "another process runs another job")
     }
 
-    pub fn close(&self) {
-        drop(lock(&self.writer).shutdown(Shutdown::Write));
+    /// Waits for the other ends to have read everything. A heartbeat that finds a socket closed would
+    /// reset it, and lose what it had not sent yet.
+    pub fn close_all(controls: &[Self]) {
+        controls.iter().for_each(|control| drop(lock(&control.writer).end()));
+        let deadline = Instant::now() + LINGER;
+        for control in controls {
+            let left = deadline.saturating_duration_since(Instant::now());
+            control.open.recv_timeout(left).unwrap_or_default();
+        }
     }
 }
 
-fn lock(writer: &Mutex<TcpStream>) -> MutexGuard<'_, TcpStream> {
-    writer.lock().unwrap_or_else(PoisonError::into_inner)
+fn heard_from(peer: usize, error: Error) -> Error {
+    match error {
+        // What process 0 passes on already says where it came from.
+        _ if peer == 0 => error,
+        Error::Interrupted => error,
+        Error::Lost(_) => Error::Lost(format!("process {peer}: {error}")),
+        _ => Error::Failed(format!("process {peer}: {error}")),
+    }
 }
 
 /// A broken connection is the reader's to report.
-fn write(writer: &mut TcpStream, line: &str) {
+fn write(writer: &mut Link, line: &str) {
     drop(writer.write_all(line.as_bytes()));
 }

@@ -1,86 +1,95 @@
 //! Runs timely dataflows on threads and processes, and stops them all at the first error.
 //!
 //! Left alone, timely lets the other workers finish with partial data when one fails, and hangs when
-//! one panics. A [`Cluster`] keeps a control connection from each process to process 0, beside
-//! timely's own. A run succeeds only when every process has said so.
+//! one panics or a peer freezes. A [`Cluster`] keeps a control connection from each process to
+//! process 0, beside timely's own, and a heartbeat on all of them. A run succeeds only when every
+//! process has said so. A [`Supervisor`] starts processes, and starts them again when one is lost.
 
-mod children;
 mod cluster;
 mod control;
+mod handshake;
+mod heartbeat;
+mod lifeline;
+mod link;
 mod network;
+mod supervisor;
+mod usage;
 mod workers;
 
 pub use cluster::{Cluster, Finished};
+pub use lifeline::Lifeline;
+pub use supervisor::Supervisor;
+pub use usage::Usage;
 
-use std::ffi::OsString;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 /// The environment variable with the secret that the processes of a run share.
 pub const SECRET_VARIABLE: &str = "SWATHFLOW_SECRET";
 
-/// Tells a child its number and its launcher's address, as `NUMBER@ADDRESS`.
-const LAUNCHER_VARIABLE: &str = "SWATHFLOW_LAUNCHER";
-
 /// Who works, and how they find each other.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Config {
     /// Threads in each process.
     pub workers: usize,
-    /// Processes in all.
-    pub processes: usize,
-    /// How this one came to be.
+    /// How this process takes its place.
     pub start: Start,
-    /// What each connection must prove that it knows. A launcher makes its own.
-    pub secret: Option<String>,
+    /// How long it waits for the others.
+    pub timeouts: Timeouts,
 }
 
 /// How a process takes its place.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub enum Start {
-    /// As process 0, starting the others on this host with this program and arguments.
-    Launcher(Vec<OsString>),
-    /// Started by a launcher.
-    Child {
-        /// Its number.
-        process: usize,
-        /// The launcher's address.
-        launcher: String,
-    },
+    /// As the only one.
+    Alone,
+    /// Among those that one [`Supervisor`] has started on this host. They share a secret of its
+    /// making, and what they send over loopback is not encrypted.
+    Local(Lifeline),
     /// Started by hand or by a scheduler.
     ByHand {
         /// Its number.
         process: usize,
-        /// `host:port` for each process.
+        /// `host:port` for each process, as this one reaches them.
         addresses: Vec<String>,
+        /// What each connection must prove that it knows. With one, all traffic is encrypted, and
+        /// without, a process listens only on loopback.
+        secret: Option<String>,
     },
 }
 
-impl Start {
-    /// [`Start::Child`] if a launcher started this process, or else a launcher of this very command.
-    pub fn from_environment() -> Self {
-        let child = std::env::var(LAUNCHER_VARIABLE).ok().and_then(|value| {
-            let (process, launcher) = value.split_once('@')?;
-            Some(Self::Child { process: process.parse().ok()?, launcher: launcher.to_owned() })
-        });
-        child.unwrap_or_else(|| {
-            let mut command: Vec<_> = std::env::args_os().collect();
-            if let Ok(program) = std::env::current_exe() {
-                command[0] = program.into();
-            }
-            Self::Launcher(command)
-        })
-    }
+/// How long processes wait for each other.
+#[derive(Clone, Copy, Debug)]
+pub struct Timeouts {
+    /// For all to have started.
+    pub join: Duration,
+    /// For a heartbeat, from then on.
+    pub silence: Duration,
+}
 
-    /// The process's number.
-    pub fn process(&self) -> usize {
-        match self {
-            Self::Launcher(_) => 0,
-            Self::Child { process, .. } | Self::ByHand { process, .. } => *process,
-        }
-    }
+impl Timeouts {
+    /// A minute to join, and 20 seconds of silence.
+    pub const DEFAULT: Self =
+        Self { join: Duration::from_secs(60), silence: Duration::from_secs(20) };
 }
 
 /// The text of a panic that `catch_unwind` caught.
 pub fn panic_text(payload: &(dyn std::any::Any + Send)) -> &str {
     let text = payload.downcast_ref::<String>().map(String::as_str);
     text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}
+
+/// A thread that panics must not keep the others from saying so.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn json_line(message: &impl serde::Serialize) -> String {
+    serde_json::to_string(message).expect("messages are plain data") + "\n"
+}
+
+fn random_bytes<const N: usize>() -> swathflow_tiles::Result<[u8; N]> {
+    use swathflow_tiles::Context;
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).context(|| "cannot get random numbers").map(|()| bytes)
 }

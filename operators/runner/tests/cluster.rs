@@ -4,7 +4,7 @@ use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
-use swathflow_runner::{Cluster, Config, Start};
+use swathflow_runner::{Cluster, Config, Start, Timeouts};
 use swathflow_tiles::timely::dataflow::operators::{Exchange, ToStream};
 use swathflow_tiles::{Error, Flow, FlowControl, Grid, Result, Shape, Status, Window, Work, bail};
 
@@ -15,9 +15,12 @@ fn configs(processes: usize) -> Vec<Config> {
         listeners.iter().map(|listener| listener.local_addr().unwrap().to_string()).collect();
     let config = |process| Config {
         workers: 2,
-        processes,
-        start: Start::ByHand { process, addresses: addresses.clone() },
-        secret: Some("shared".into()),
+        start: Start::ByHand {
+            process,
+            addresses: addresses.clone(),
+            secret: Some("shared".into()),
+        },
+        timeouts: Timeouts::DEFAULT,
     };
     (0..processes).map(config).collect()
 }
@@ -28,8 +31,12 @@ fn play<R: Send>(
     part: impl Fn(Cluster) -> Result<R> + Sync,
 ) -> Vec<Result<R>> {
     std::thread::scope(|threads| {
-        let play =
-            |config| part(Cluster::join(config, Duration::from_secs(seconds), &Status::default())?);
+        let timeouts =
+            Timeouts { join: Duration::from_secs(seconds), silence: Duration::from_secs(seconds) };
+        let part = &part;
+        let play = move |config: &Config| {
+            part(Cluster::join(&Config { timeouts, ..config.clone() }, &Status::default())?)
+        };
         let parts: Vec<_> =
             configs.iter().map(|config| threads.spawn(move || play(config))).collect();
         parts.into_iter().map(|part| part.join().unwrap()).collect()
@@ -105,9 +112,9 @@ fn an_error_or_a_panic_on_any_worker_ends_every_process_with_that_cause() {
 #[test]
 fn a_process_that_leaves_is_named() {
     let outcomes = play(&configs(3), 30, |cluster| {
-        if cluster.process() == 2 { bail!("process 2 stopped") } else { cluster.gather(()) }
+        if cluster.process() == 2 { bail!("process 2 leaves") } else { cluster.gather(()) }
     });
-    assert!(messages(outcomes).iter().all(|message| message.starts_with("process 2 stopped")));
+    assert!(messages(outcomes).iter().all(|message| message.starts_with("process 2 ")));
 }
 
 #[test]
@@ -125,14 +132,38 @@ fn a_different_worker_count_is_named() {
 
 #[test]
 fn another_secret_is_refused_and_the_missing_process_is_named() {
-    let mut configs = configs(2);
-    configs[1].secret = None;
+    let mut configs = configs(3);
+    let Start::ByHand { secret, .. } = &mut configs[2].start else { unreachable!() };
+    *secret = None;
     let messages = messages(play(&configs, 1, |_| Ok(())));
-    assert!(
-        messages[0].starts_with("process 1 did not join")
-            && messages[1].ends_with("another SWATHFLOW_SECRET"),
-        "{messages:?}"
-    );
+    assert!(messages.iter().all(|message| message.ends_with("another SWATHFLOW_SECRET")));
+    let is_named =
+        |message: &String| message.starts_with("process 2 at") && message.contains("did not join");
+    assert!(messages[..2].iter().all(is_named), "{messages:?}");
+}
+
+#[test]
+fn host_files_in_another_order_are_refused() {
+    let mut configs = configs(3);
+    let Start::ByHand { addresses, .. } = &mut configs[2].start else { unreachable!() };
+    addresses[1] = addresses[0].clone();
+    let messages = messages(play(&configs, 30, |cluster| {
+        cluster.run(|scope, _| [()].to_stream(scope), || Ok(()))
+    }));
+    assert!(messages.iter().all(|message| message.ends_with("in another order")), "{messages:?}");
+}
+
+#[test]
+fn a_process_that_is_busy_for_longer_than_the_timeouts_is_not_lost() {
+    let outcomes = play(&configs(2), 2, |cluster| {
+        std::thread::sleep(Duration::from_secs(3 * cluster.process() as u64));
+        let finished = cluster
+            .run(|scope, _| [vec![0u8; 100_000]].to_stream(scope).exchange(|_| 0), || Ok(()))?;
+        let usage = cluster.usage();
+        let sent = Vec::from_iter(usage.bytes_received.iter().map(|bytes| bytes / 100_000));
+        Ok((finished.records.len(), usage.worker_seconds.len(), sent))
+    });
+    assert_eq!(outcomes, [Ok((4, 4, vec![2, 0])), Ok((0, 4, vec![2, 0]))]);
 }
 
 #[test]
@@ -158,8 +189,9 @@ fn stray_clients_disturb_nothing() {
 
 #[test]
 fn listening_beyond_loopback_needs_a_secret() {
-    let start = Start::ByHand { process: 0, addresses: vec!["0.0.0.0:0".into(); 2] };
-    let outcomes = play(&[Config { workers: 1, processes: 2, start, secret: None }], 1, |_| Ok(()));
+    let start = Start::ByHand { process: 0, addresses: vec!["0.0.0.0:0".into(); 2], secret: None };
+    let outcomes =
+        play(&[Config { workers: 1, start, timeouts: Timeouts::DEFAULT }], 1, |_| Ok(()));
     assert!(
         matches!(&outcomes[0], Err(Error::Usage(message)) if message.contains("SWATHFLOW_SECRET"))
     );

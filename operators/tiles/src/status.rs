@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +23,9 @@ pub enum Error {
         /// The bytes that it takes.
         needed: usize,
     },
+    /// Another process died, froze or could not be reached, so a second try may succeed.
+    #[error("{0}")]
+    Lost(String),
     /// Someone asked for it.
     #[error("interrupted")]
     Interrupted,
@@ -101,6 +105,14 @@ impl Status {
     /// The first error, if there has been one.
     pub fn check(&self) -> Result<()> {
         self.0.error.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// The same, after waiting up to `time` for one.
+    pub fn check_for(&self, time: Duration) -> Result<()> {
+        let (failed, failure) = std::sync::mpsc::channel();
+        self.on_failure(move || failed.send(()).unwrap_or_default());
+        failure.recv_timeout(time).unwrap_or_default();
+        self.check()
     }
 
     /// Whether there has been an error.

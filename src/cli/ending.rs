@@ -1,0 +1,79 @@
+//! How this process ends: by itself, at Ctrl-C, or at its supervisor's word.
+
+use std::io::Write;
+use std::sync::{LazyLock, OnceLock};
+use std::time::Duration;
+
+use swathflow::raster::vsi;
+use swathflow::runner::Lifeline;
+use swathflow::tiles::{Context, Error, Result, Status};
+
+/// How long a process gets to tidy up. It may be in a call that does not return, such as a read from a
+/// file server that is gone.
+const GRACE: Duration = Duration::from_secs(3);
+
+static STATUS: LazyLock<Status> = LazyLock::new(Status::default);
+static LIFELINE: LazyLock<Option<Lifeline>> = LazyLock::new(|| Lifeline::from_environment(&STATUS));
+
+/// The way to this process's supervisor, if it has one. The first call starts its heartbeat.
+pub fn lifeline() -> Option<&'static Lifeline> {
+    LIFELINE.as_ref()
+}
+
+/// The process's status, which Ctrl-C and SIGTERM now interrupt. A second one ends it at once.
+pub fn stop_at_interrupt() -> Result<Status> {
+    let mut is_second = false;
+    let interrupt = move || {
+        if std::mem::replace(&mut is_second, true) {
+            leave(Error::Interrupted)
+        }
+        leave_soon(Error::Interrupted);
+        // Telling a frozen process could hold this thread up.
+        std::thread::spawn(|| STATUS.fail(Error::Interrupted));
+    };
+    ctrlc::set_handler(interrupt).context(|| "cannot handle Ctrl-C")?;
+    Ok(STATUS.clone())
+}
+
+/// Once the run is interrupted or has lost a process, ends this one whatever it is doing.
+pub fn leave_soon_after_a_fault() {
+    STATUS.on_failure(|| {
+        if let Err(error @ (Error::Interrupted | Error::Lost(_))) = STATUS.check() {
+            leave_soon(error);
+        }
+    });
+}
+
+/// Says how the process ended, once, and gives its exit status. A supervisor speaks for its processes.
+pub fn announce(outcome: &Result<()>) -> u8 {
+    static ANNOUNCED: OnceLock<u8> = OnceLock::new();
+    *ANNOUNCED.get_or_init(|| {
+        match (lifeline(), outcome) {
+            (Some(lifeline), _) => lifeline.report(outcome),
+            (None, Err(error)) => {
+                let message = vsi::shown(&error.to_string()).replace('\n', " ");
+                drop(writeln!(std::io::stderr(), "error: {message}"))
+            }
+            (None, Ok(())) => {}
+        }
+        match outcome {
+            Ok(()) => 0,
+            Err(Error::Usage(_)) => 2,
+            Err(Error::Interrupted) => 130,
+            Err(_) => 1,
+        }
+    })
+}
+
+fn leave_soon(error: Error) {
+    std::thread::spawn(|| {
+        std::thread::sleep(GRACE);
+        leave(error)
+    });
+}
+
+fn leave(error: Error) -> ! {
+    let status = announce(&Err(error));
+    // SAFETY: `_exit` runs nothing more, whereas GDAL's destructors would race with the workers.
+    unsafe { libc::_exit(status.into()) }
+}

@@ -1,0 +1,212 @@
+//! Runs of several processes: what crosses between them, and what becomes of those that are lost.
+
+use std::process::Child;
+use std::sync::atomic::Ordering::SeqCst;
+
+use libc::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM};
+
+use crate::failures::{LINK, SLOWLY, has_output, slow_stack, start_and_wait, wait_for_blocks};
+use crate::hosts::{Hosts, WITH_SECRET};
+use crate::support::{Folder, failed, signal, succeeded, wait_until};
+
+const IMPATIENTLY: &str = "link stack -o out -w 1 --peer-timeout 2";
+
+fn children_of(parent: &Child) -> Vec<u32> {
+    let list =
+        std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", parent.id())).unwrap();
+    list.split_whitespace().map(|id| id.parse().unwrap()).collect()
+}
+
+/// With the slowest instruction set, it takes a few seconds.
+fn short_stack() -> Folder {
+    Folder::with_stack("768x128", 8)
+}
+
+/// Starts `line` on `hosts`, and waits until they have joined and begun.
+fn under_way(folder: &Folder, hosts: &Hosts, line: &str) -> Vec<Child> {
+    let parts = hosts.start(&format!("{SLOWLY}\n{WITH_SECRET}"), line);
+    wait_for_blocks(folder, 0);
+    parts
+}
+
+fn assert_same_as_one_process(folder: &Folder) {
+    folder.run("link stack -o clean");
+    assert!(folder.bits("out") == folder.bits("clean"));
+}
+
+/// The warnings of a command that succeeds.
+fn warnings(command: Child) -> String {
+    let output = command.wait_with_output().unwrap();
+    let warnings = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{warnings}");
+    warnings
+}
+
+#[test]
+fn a_secret_hides_the_traffic_and_changes_no_pixel() {
+    let folder = Folder::with_stack("300x300", 4);
+    for (setup, is_readable) in [("unset SWATHFLOW_SECRET", true), (WITH_SECRET, false)] {
+        let hosts = Hosts::new(&folder, 2);
+        hosts.start(setup, LINK).into_iter().for_each(|part| drop(succeeded(part)));
+        let carried = hosts.cable(0, 1).carried.lock().unwrap();
+        let shows =
+            |text: &[u8]| carried.windows(text.len()).filter(|&bytes| bytes == text).count();
+        let zstd_frame = 0xfd2f_b528_u32.to_le_bytes();
+        // Random bytes may show four given ones once.
+        assert_eq!([shows(b"in tiles of") > 0, shows(&zstd_frame) > 3], [is_readable; 2]);
+        assert_eq!(shows(b"known-to-the-hosts"), 0);
+        assert_same_as_one_process(&folder);
+        std::fs::remove_dir_all(folder.at("out")).unwrap();
+    }
+}
+
+#[test]
+fn a_bit_that_changes_on_the_way_ends_the_run() {
+    let folder = Folder::with_stack("300x300", 4);
+    let hosts = Hosts::new(&folder, 2);
+    hosts.cable(0, 1).damaged.store(true, SeqCst);
+    for part in hosts.start(WITH_SECRET, LINK) {
+        failed(part, 1, &["changed on the way"]);
+    }
+    assert!(!has_output(&folder));
+}
+
+#[test]
+fn every_host_names_one_that_is_killed_or_frozen() {
+    for (victim, fault, cause) in
+        [(2, SIGKILL, "stopped"), (2, SIGSTOP, "silent for 2s"), (0, SIGSTOP, "silent for 2s")]
+    {
+        let folder = short_stack();
+        let hosts = Hosts::new(&folder, 3);
+        let mut parts = under_way(&folder, &hosts, IMPATIENTLY);
+        let mut lost = parts.remove(victim);
+        signal(lost.id(), fault);
+        parts
+            .into_iter()
+            .for_each(|part| failed(part, 1, &[&format!("process {victim} at"), cause]));
+        signal(lost.id(), SIGCONT);
+        assert!(!lost.wait().unwrap().success() && !has_output(&folder));
+    }
+}
+
+#[test]
+fn a_cut_between_two_hosts_that_both_reach_process_0_is_noticed() {
+    let folder = short_stack();
+    let hosts = Hosts::new(&folder, 3);
+    let parts = under_way(&folder, &hosts, IMPATIENTLY);
+    hosts.cable(1, 2).cut.store(true, SeqCst);
+    parts.into_iter().for_each(|part| failed(part, 1, &["silent for 2s"]));
+    assert!(!has_output(&folder));
+}
+
+#[test]
+fn a_run_that_is_suspended_as_a_whole_goes_on() {
+    let folder = short_stack();
+    let supervisor = start_and_wait(&folder, &format!("{IMPATIENTLY} -n 2"), 0);
+    let everyone = [children_of(&supervisor), vec![supervisor.id()]].concat();
+    everyone.iter().for_each(|&process| signal(process, SIGSTOP));
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    everyone.iter().for_each(|&process| signal(process, SIGCONT));
+    assert_eq!(warnings(supervisor), "");
+}
+
+#[test]
+fn a_supervisor_starts_again_after_a_kill_and_after_a_freeze() {
+    let folder = short_stack();
+    let supervisor = start_and_wait(&folder, &format!("{IMPATIENTLY} -n 2"), 0);
+    let first = children_of(&supervisor);
+    signal(first[0], SIGKILL);
+    let has_started = |id: &&u32| {
+        let threads = std::fs::read_dir(format!("/proc/{id}/task")).map_or(0, Iterator::count);
+        !first.contains(id) && threads > 1
+    };
+    wait_until(|| children_of(&supervisor).iter().filter(has_started).count() == 2);
+    signal(children_of(&supervisor)[1], SIGSTOP);
+    let warnings = warnings(supervisor);
+    let [killed, frozen] = Vec::from_iter(warnings.lines())[..] else { panic!("{warnings}") };
+    assert!(
+        killed.contains("process 0 stopped unexpectedly (signal: 9")
+            && killed.contains("restart 1 of 2")
+    );
+    assert!(frozen.contains("process 1 is frozen") && frozen.contains("restart 2 of 2"));
+    assert_same_as_one_process(&folder);
+}
+
+#[test]
+fn a_supervisor_gives_up_after_its_restarts() {
+    let folder = slow_stack();
+    // Each process is killed after a second of work.
+    let limited = format!("{SLOWLY}\nulimit -t 1");
+    let output = folder
+        .command(&limited, "link stack -o out -w 1 -n 2 --restarts 1 --window 41x41")
+        .output()
+        .unwrap();
+    let message = String::from_utf8(output.stderr).unwrap();
+    let kinds =
+        Vec::from_iter(message.lines().filter_map(|line| Some(line.split_once(": process")?.0)));
+    assert_eq!((output.status.code(), kinds), (Some(1), vec!["warning", "error"]), "{message}");
+    assert!(!has_output(&folder));
+}
+
+#[test]
+fn the_supervisors_of_several_hosts_find_each_other_again() {
+    let folder = short_stack();
+    let hosts = Hosts::new(&folder, 3);
+    let supervisors = under_way(&folder, &hosts, &format!("{LINK} --restarts 1"));
+    signal(children_of(&supervisors[1])[0], SIGKILL);
+    for warning in supervisors.into_iter().map(warnings) {
+        assert!(warning.contains("process 1 ") && warning.contains("restart 1 of 1"), "{warning}");
+    }
+    assert_same_as_one_process(&folder);
+}
+
+#[test]
+fn not_even_a_frozen_process_outlives_its_supervisor() {
+    for (end, status, message) in
+        [(SIGKILL, None, ""), (SIGTERM, Some(130), "error: interrupted\n")]
+    {
+        let folder = short_stack();
+        let supervisor = start_and_wait(&folder, &format!("{LINK} -n 3"), 0);
+        signal(children_of(&supervisor)[1], SIGSTOP);
+        signal(supervisor.id(), end);
+        // The processes share the supervisor's stderr, which ends only when they all have.
+        let output = supervisor.wait_with_output().unwrap();
+        assert_eq!((output.status.code(), &output.stderr[..]), (status, message.as_bytes()));
+        assert!(!has_output(&folder));
+    }
+}
+
+#[test]
+fn ctrl_c_ends_a_process_that_is_stuck_in_reading() {
+    let folder = Folder::with_stack("40x40", 3);
+    let stuck = folder
+        .command("mkfifo pairs.txt", "interfere stack -o out --pairs pairs.txt")
+        .spawn()
+        .unwrap();
+    // Nobody writes to the pipe, so opening it never returns.
+    wait_until(|| {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", stuck.id())).unwrap().flatten();
+        let mut names =
+            threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("comm")));
+        names.any(|name| name == "ctrl-c\n")
+    });
+    signal(stuck.id(), libc::SIGINT);
+    failed(stuck, 130, &["interrupted"]);
+}
+
+#[test]
+fn slurm_gives_each_process_its_place_only_with_a_host_file() {
+    let folder = Folder::with_stack("40x40", 3);
+    folder.write_hosts(2);
+    let task = |task: &str, line: &str| {
+        folder.command(&format!("export SLURM_NTASKS=2 SLURM_PROCID={task}"), line).spawn().unwrap()
+    };
+    let [first, second] =
+        ["0", "1"].map(|number| task(number, "link stack -o out -w 1 -h hosts --json"));
+    assert!(succeeded(first).contains(r#""processes":2"#) && succeeded(second).is_empty());
+    assert!(succeeded(task("1", "link stack -o alone --json")).contains(r#""processes":1"#));
+    failed(task("x", "link stack -o out -h hosts"), 2, &["SLURM_PROCID is `x`"]);
+    let outside_slurm =
+        folder.command("unset SLURM_PROCID", "link stack -o out -n 2 -h hosts").spawn();
+    failed(outside_slurm.unwrap(), 2, &["--hostfile needs -p"]);
+}
