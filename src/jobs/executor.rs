@@ -178,6 +178,8 @@ impl Executor<'_> {
                 Ok(())
             })?;
             forget(&outputs);
+            // What was never to be published has served its turn too.
+            claimed.iter().for_each(|staging| staging.forget_progress());
         }
         Ok(summary)
     }

@@ -81,7 +81,7 @@ impl Run<'_> {
         let first_row = self
             .cluster
             .share(|| self.stagings[output].begin(&rasters, self.fingerprint.as_deref()))?;
-        self.summary.resumed_rows = first_row;
+        self.summary.resumed_rows = self.summary.resumed_rows.max(first_row);
         let blocks = rasters.blocks().placed_like(tiles).from_row(first_row);
         Ok(Sink { blocks, rasters, staging: self.stagings.get(output).cloned() })
     }

@@ -210,7 +210,7 @@ pub(super) fn as_text<S: serde::Serializer>(
 }
 
 /// Parses a finite number above 0.
-pub(super) fn positive(text: &str) -> Result<f64, &'static str> {
+pub fn positive(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|number: &f64| number.is_finite() && *number > 0.0)

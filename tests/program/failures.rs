@@ -1,6 +1,7 @@
 //! Faults in the middle of a run, and what a second run makes of the first.
 
 use std::process::Child;
+use std::time::Duration;
 
 use crate::support::{Folder, failed, signal, succeeded, wait_until};
 
@@ -93,6 +94,51 @@ fn a_killed_run_continues_on_any_split_and_is_never_mixed_with_other_work() {
         assert!(
             folder.bits("out") == folder.bits("clean") && !folder.at("out/.swathflow").exists()
         );
+        std::fs::remove_dir_all(folder.at("out")).unwrap();
+    }
+}
+
+#[test]
+fn a_killed_segmentation_continues_with_the_same_labels_and_table() {
+    let folder = Folder::new();
+    folder.run("simulate scene -o scene.tif --size 12000x400");
+    // The rows that are journalled when it is killed. Its notes may lag behind those, or be lost.
+    for (options, journal, keeps_notes) in [
+        ("", "labels.tif", true),
+        ("--strategy checkerboard --tile 120 --min-size 9", "labels.unmerged", true),
+        ("", "labels.tif", false),
+        ("--min-size 9", "labels.tif", true),
+    ] {
+        let line = |to: &str| {
+            format!(
+                "segment scene.tif -o {to}/labels.tif --table {to}/table.csv --mean {to}/mean.tif --step 6 {options}"
+            )
+        };
+        let mut first = folder.start(&format!("{} -w 1", line("out")));
+        let hidden = folder.at("out/.swathflow").join(format!("file-{journal}"));
+        // Held up now and then, it passes checkpoints however fast the machine is.
+        wait_until(|| {
+            signal(first.id(), libc::SIGCONT);
+            std::thread::sleep(Duration::from_millis(10));
+            signal(first.id(), libc::SIGSTOP);
+            let text = std::fs::read_to_string(hidden.join("journal"));
+            std::thread::sleep(Duration::from_millis(if text.is_ok() { 100 } else { 0 }));
+            text.is_ok_and(|text| text.matches("]]").count() >= 16)
+        });
+        first.kill().and_then(|()| first.wait()).unwrap();
+        if !keeps_notes {
+            std::fs::remove_file(hidden.join("notes.json")).unwrap();
+        }
+        let resumed = folder.json(&format!("{} -n 2 -w 2", line("out")));
+        let clean = folder.json(&format!("{} --overwrite", line("clean")));
+        assert!(resumed["resumed_rows"].as_u64().unwrap() >= 1024, "{options}");
+        assert_eq!(resumed["segments"], clean["segments"]);
+        assert!(
+            folder.bits("out") == folder.bits("clean") && !folder.at("out/.swathflow").exists()
+        );
+        let [ours, expected] =
+            ["out", "clean"].map(|to| std::fs::read(folder.at(to).join("table.csv")).unwrap());
+        assert!(ours == expected);
         std::fs::remove_dir_all(folder.at("out")).unwrap();
     }
 }

@@ -25,4 +25,5 @@ mod segment;
 mod speckle;
 mod storage;
 mod support;
+mod trials;
 mod unwrap;

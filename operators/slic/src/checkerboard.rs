@@ -64,7 +64,7 @@ impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicCheckerboard<'scope
             },
             move |id, tile, borders| Ok((id, segment_beside(&odd.0, odd.1, &tile, &borders))),
         );
-        number(segments, tiles, step, status)
+        number(segments, tiles, slic, status)
     }
 }
 

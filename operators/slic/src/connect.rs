@@ -110,7 +110,7 @@ impl<'scope, T: ImageTime> Connect<'scope, T> for StreamVec<'scope, T, Clustered
         let segments = shared.work("Adopt", status, |(id, (adoption, _), offers)| {
             Ok((id, settled(adoption, offers).finish()))
         });
-        number(segments, &grid, step, status)
+        number(segments, &grid, slic, status)
     }
 }
 

@@ -44,11 +44,11 @@ impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicIndependent<'scope,
         slic: &Slic,
         status: &Status,
     ) -> StreamVec<'scope, T, Tile<u32>> {
-        let (step, settings) = (slic.metric.step(), slic.clone());
+        let settings = slic.clone();
         let segments =
             levels_in_tiles(self, tiles, slic, status).work("Tile", status, move |(id, tile)| {
                 Ok((id, segment_alone(&settings, tile.core, &tile.pieces, 0).0))
             });
-        number(segments, tiles, step, status)
+        number(segments, tiles, slic, status)
     }
 }

@@ -8,6 +8,7 @@
 
 mod checkerboard;
 mod connect;
+mod counts;
 mod fold;
 mod independent;
 mod number;
@@ -20,6 +21,7 @@ mod survey;
 
 pub use checkerboard::SlicCheckerboard;
 pub use connect::{Clustered, Connect};
+pub use counts::SegmentCounts;
 pub use independent::SlicIndependent;
 pub use number::SEGMENTS;
 pub use phases::InTwoPhases;
@@ -46,12 +48,20 @@ pub struct Slic {
     pub tolerance: f64,
     /// The labels are the same with any.
     pub simd: InstructionSet,
+    /// With these a run can be continued. They serve one image only.
+    pub counts: Option<SegmentCounts>,
 }
 
 impl Slic {
     /// Ten iterations on the fastest instruction set.
     pub fn new(metric: Metric) -> Self {
-        Self { metric, iterations: 10, tolerance: 0.0, simd: InstructionSet::default() }
+        Self {
+            metric,
+            iterations: 10,
+            tolerance: 0.0,
+            simd: InstructionSet::default(),
+            counts: None,
+        }
     }
 
     /// Suits `image`, which is in memory, with the default compactness.
@@ -101,11 +111,14 @@ pub fn strips(tiles: &Grid, step: usize) -> Grid {
     let rows = (4 * step).max(32).next_multiple_of(step);
     Grid::new(tiles.size(), Shape::new(rows, tiles.tile().cols.max(rows).next_multiple_of(step)))
         .placed_like(tiles)
+        .from_row(tiles.extent().top)
 }
 
 /// The pixels that an operator's output depends on, for flow control.
 pub mod needs {
     use super::*;
+
+    const CONNECT_ROUNDS: usize = 2 + ADOPTION_ROUNDS;
 
     fn after_rounds(grid: &Grid, rect: Rect, rounds: usize) -> Rect {
         grid.cover(
@@ -118,6 +131,11 @@ pub mod needs {
         Rect { right: grid.size().cols, ..after_rounds(grid, rect, 1) }
     }
 
+    /// The rounds of messages between strips in [`SlicSeamless`].
+    pub fn seamless_rounds(iterations: usize) -> usize {
+        iterations + CONNECT_ROUNDS
+    }
+
     /// For [`SlicSeamless::cluster`].
     pub fn cluster(strips: &Grid, iterations: usize, rect: Rect) -> Rect {
         after_rounds(strips, rect, iterations)
@@ -125,7 +143,7 @@ pub mod needs {
 
     /// For [`Connect::connect`].
     pub fn connect(strips: &Grid, rect: Rect) -> Rect {
-        after_rounds(strips, numbered(strips, rect), 2 + ADOPTION_ROUNDS)
+        after_rounds(strips, numbered(strips, rect), CONNECT_ROUNDS)
     }
 
     /// For the strategies that are bound to `tiles`, by their rounds of messages: none for

@@ -13,6 +13,8 @@ use swathflow_tiles::{
 };
 use timely::dataflow::StreamVec;
 
+use crate::{SegmentCounts, Slic};
+
 /// The name of the [`Status`] total that counts the segments made.
 pub const SEGMENTS: &str = "segments";
 
@@ -40,9 +42,10 @@ impl Unlabelled for Segments {
 pub(crate) fn number<'scope, T: ImageTime, S: Unlabelled>(
     tiles: StreamVec<'scope, T, (TileId, S)>,
     grid: &Grid,
-    step: usize,
+    slic: &Slic,
     status: &Status,
 ) -> StreamVec<'scope, T, Tile<u32>> {
+    let (step, known) = (slic.metric.step(), slic.counts.clone());
     let (peers, counted, totals) = (tiles.scope().peers(), grid.clone(), status.clone());
     let (tiles, counts) = tiles.fork(move |(id, segments)| {
         let cells = counted.rect(id).cells(step);
@@ -53,7 +56,7 @@ pub(crate) fn number<'scope, T: ImageTime, S: Unlabelled>(
     });
     let tiles = tiles.share_with_neighbours(grid, status, |segments, _| segments.owned().to_vec());
     let (numbered, painted) = (grid.clone(), grid.clone());
-    let begin = move || Numbering::new(&numbered, step);
+    let begin = move || Numbering::new(&numbered, step, known.clone());
     gather("Number", tiles, counts, status, begin).work(
         "Paint",
         status,
@@ -70,6 +73,7 @@ struct Numbering<S> {
     counts: HashMap<TileId, Vec<u64>>,
     complete_rows: usize,
     total: u64,
+    known: Option<SegmentCounts>,
     /// By row of cells and column of tiles: a segment's label less its place among those that its
     /// tile owns.
     offsets: Vec<u64>,
@@ -77,9 +81,18 @@ struct Numbering<S> {
 }
 
 impl<S: Unlabelled> Numbering<S> {
-    fn new(grid: &Grid, step: usize) -> Self {
+    fn new(grid: &Grid, step: usize, known: Option<SegmentCounts>) -> Self {
         let (counts, offsets, waiting) = Default::default();
-        Self { grid: grid.clone(), step, counts, complete_rows: 0, total: 0, offsets, waiting }
+        Self {
+            grid: grid.clone(),
+            step,
+            counts,
+            complete_rows: 0,
+            total: 0,
+            known,
+            offsets,
+            waiting,
+        }
     }
 
     fn place_complete_rows(&mut self) {
@@ -98,12 +111,16 @@ impl<S: Unlabelled> Numbering<S> {
                     *above += counts[cell_row];
                 }
             }
+            if let Some(known) = &self.known {
+                let skipped = self.grid.extent().top / self.grid.tile().rows;
+                self.total = known.settle(skipped + self.complete_rows, self.total);
+            }
             self.complete_rows += 1;
         }
     }
 
     fn release(&mut self, ready: &mut Vec<<Self as Gathering>::Output>) -> Result<()> {
-        let grid = &self.grid;
+        let (grid, first_cell_row) = (&self.grid, self.grid.extent().top / self.step);
         let placed =
             |id: TileId| self.complete_rows >= (grid.position(id).0 + 2).min(grid.shape().rows);
         while let Some(tile) = self.waiting.first_entry().filter(|tile| placed(*tile.key())) {
@@ -119,7 +136,8 @@ impl<S: Unlabelled> Numbering<S> {
                     .expect("segments reach only into neighbours");
                 let place = keys.binary_search(key).expect("its owner knows every segment");
                 u32::try_from(
-                    self.offsets[key.cell.0 * grid.shape().cols + grid.position(owner).1]
+                    self.offsets[(key.cell.0 - first_cell_row) * grid.shape().cols
+                        + grid.position(owner).1]
                         + place as u64,
                 )
                 .map_err(|_| {

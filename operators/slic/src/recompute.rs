@@ -77,7 +77,7 @@ impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicRecompute<'scope, T
                 kept.owned.sort_unstable();
                 Ok((id, kept))
             });
-        number(segments, tiles, step, status)
+        number(segments, tiles, slic, status)
     }
 }
 

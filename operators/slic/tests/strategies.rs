@@ -7,8 +7,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use swathflow_kernels::simulate::Scene;
 use swathflow_slic::{
-    InstructionSet, Slic, SlicCheckerboard, SlicIndependent, SlicRecompute, SlicSeamless, Survey,
-    survey_tile,
+    InstructionSet, SegmentCounts, Slic, SlicCheckerboard, SlicIndependent, SlicRecompute,
+    SlicSeamless, Survey, needs, strips, survey_tile,
 };
 use swathflow_tiles::timely::dataflow::StreamVec;
 use swathflow_tiles::timely::dataflow::operators::ToStream;
@@ -152,6 +152,37 @@ proptest! {
                 let matches = BTreeSet::from_iter(alone.iter().zip(&ours)).len();
                 prop_assert_eq!([BTreeSet::from_iter(&alone).len(), BTreeSet::from_iter(&ours).len()], [matches; 2]);
             }
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 30, rng_seed: RngSeed::Fixed(3), failure_persistence: None, max_shrink_iters: 20, ..Default::default() })]
+
+    #[test]
+    fn the_counts_of_a_stopped_run_give_the_rest_of_its_labels(
+        mut case in cases(), step in 2..13usize, cells in 1..6usize, wanted in 900..1400usize, noted in 0.6..1.0f64,
+    ) {
+        (case.scene.size, case.step) = (Shape::new(1400, case.scene.size.cols.min(50)), step);
+        let ((image, slic), tiles) = (case.build(), Grid::new(case.scene.size, Shape::square(cells * step)));
+        let seamless = (Kind::Seamless, strips(&tiles, step).tile(), needs::seamless_rounds(case.iterations));
+        let tile_bound = TILE_BOUND.into_iter().zip([1, 0, 2]).map(|(kind, rounds)| (kind, tiles.tile(), rounds));
+        for (strategy, unit, rounds) in tile_bound.chain([seamless]) {
+            let all = SegmentCounts::default();
+            let whole = run(&image, &Slic { counts: Some(all.clone()), ..slic.clone() }, tiles.tile(), 1, strategy);
+            let all = all.to_vec();
+            let counts = SegmentCounts::from(all[..(noted * all.len() as f64) as usize].to_vec());
+            let first_row = counts.first_row(wanted, unit.rows, rounds);
+            let (image, grid) = (image.clone(), tiles.clone().from_row(first_row));
+            let slic = Slic { counts: Some(counts.clone()), ..slic.clone() };
+            let rest = run_locally(2, move |scope, status| {
+                let pixels = grid.split(&image, scope.index(), scope.peers()).to_stream(scope);
+                strategy.apply(pixels, &grid, &slic, status)
+            });
+            let rect = Rect { top: wanted, ..Rect::whole(case.scene.size) };
+            let rest = Vec::from_iter(rest.unwrap().iter().filter_map(|tile| tile.crop(rect)));
+            prop_assert!(Tile::mosaic(rect, &rest).plane_view(0) == whole.slice(s![wanted.., ..]));
+            prop_assert_eq!(counts.to_vec(), all);
         }
     }
 }

@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use serde::{Deserialize, Serialize};
 use swathflow_kernels::InstructionSet;
 use swathflow_kernels::slic::CellPixels;
 use swathflow_raster::source::{Scene, SceneReader, read_tiles};
 use swathflow_slic::{
-    Connect, Metric, SEGMENTS, Slic, SlicCheckerboard, SlicIndependent, SlicRecompute,
+    Connect, Metric, SegmentCounts, Slic, SlicCheckerboard, SlicIndependent, SlicRecompute,
     SlicSeamless, Survey, SurveyImage, needs, strips, to_lab,
 };
-use swathflow_tiles::{Flow, FlowControl, Grid, ImageTile, Rect, Result, Shape, Window};
+use swathflow_tiles::{Flow, FlowControl, Grid, ImageTile, Rect, Result, Shape, Window, Work};
 
 use super::{BLOCK, SegmentJob, Strategy};
 use crate::jobs::budget::{Footprint, cache_for, first_that_fits, slack};
@@ -61,9 +62,54 @@ impl Colours {
 #[derive(Clone)]
 struct Split {
     windows: Grid,
+    /// The tiles or strips in which the labels come.
+    units: Grid,
+    /// How many more of those are in work than must be.
+    spare: usize,
     /// Ahead of the strips that have chosen their centres, for `seamless`.
     clustered: Option<Window>,
+    /// Ahead of the labels, where the first of them are not stored.
+    labelled: Option<Window>,
     stored: Window,
+}
+
+impl Split {
+    /// For the rows that `tiles` cover, of which `blocks` are to be stored.
+    fn new(job: &SegmentJob, windows: &Grid, tiles: &Grid, blocks: &Grid, spare: usize) -> Self {
+        let (windows, iterations) =
+            (windows.clone().from_row(tiles.extent().top), job.iterations as usize);
+        let is_seamless = job.strategy == Strategy::Seamless;
+        let units = if is_seamless { strips(tiles, job.step as usize) } else { tiles.clone() };
+        let to_cluster = |rect| needs::cluster(&units, iterations, rect);
+        let needs = |rect| match is_seamless {
+            true => to_cluster(needs::connect(&units, rect)),
+            false => needs::tile_bound(&units, job.rounds(), rect),
+        };
+        let clustered = is_seamless.then(|| Window::new(&windows, &units, spare, to_cluster));
+        let labelled =
+            (blocks.extent().top > 0).then(|| Window::new(&windows, &units, spare, needs));
+        let stored = Window::new(&windows, blocks, slack(blocks, &units, spare), needs);
+        Self { windows, units, spare, clustered, labelled, stored }
+    }
+}
+
+impl SegmentJob {
+    /// How many times tiles hear from their neighbours before they are numbered.
+    fn rounds(&self) -> usize {
+        match self.strategy {
+            Strategy::Seamless => needs::seamless_rounds(self.iterations as usize),
+            Strategy::Independent => 0,
+            Strategy::Checkerboard => 1,
+            Strategy::Recompute => 2,
+        }
+    }
+}
+
+/// What a later run needs, to go on without the rows above.
+#[derive(Serialize, Deserialize)]
+struct Progress {
+    metric: Metric,
+    counts: Vec<u64>,
 }
 
 type Decoded = Arc<Mutex<HashMap<Rect, ImageTile>>>;
@@ -122,16 +168,37 @@ impl Labelling {
 
     /// Writes the labels to `output`, and returns their number.
     pub fn run(self, run: &mut Run, output: usize) -> Result<(Colours, u64)> {
-        let metric = self.survey(run)?;
-        let Self { tiles, job, source, split, cache, simd, decoded, .. } = self;
+        let notes = run.notes(output);
+        let Progress { metric, counts } =
+            match run.cluster.share(|| Ok(notes.as_ref().and_then(|notes| notes.read())))? {
+                Some(earlier) => earlier,
+                None => Progress { metric: self.survey(run)?, counts: Vec::new() },
+            };
+        run.tag("SLIC_COMPACTNESS", serde_json::json!(metric.compactness()));
+        run.fact("compactness", metric.compactness());
+        let (Self { tiles, job, source, split, cache, simd, decoded, .. }, counts) =
+            (self, SegmentCounts::from(counts));
         let slic = Slic {
-            metric,
+            metric: metric.clone(),
             iterations: job.iterations as usize,
             tolerance: job.tolerance.unwrap_or_default(),
             simd,
+            counts: Some(counts.clone()),
         };
         let (colours, sink) = (Colours(source.clone(), slic.clone()), run.open(output, &tiles)?);
-        let finished = run.dataflow("segmenting", cache, move |scope, status| {
+        let tiles = tiles.from_row(counts.first_row(
+            sink.blocks.extent().top,
+            split.units.tile().rows,
+            job.rounds(),
+        ));
+        let split = Split::new(&job, &split.windows, &tiles, &sink.blocks, split.spare);
+        let counted = counts.clone();
+        let note = move || {
+            let progress = Progress { metric: metric.clone(), counts: counted.to_vec() };
+            notes.as_ref().map_or(Ok(()), |notes| notes.write(&progress))
+        };
+        note()?;
+        run.dataflow("segmenting", cache, move |scope, status| {
             let (flow, mut read, decoded) =
                 (Flow::new(&split.windows, status), source.reader(), decoded.clone());
             let pixels = read_tiles(scope, &split.windows, &flow, status, move |rect| {
@@ -149,12 +216,23 @@ impl Labelling {
                 (None, Strategy::Recompute) => pixels.slic_recompute(&tiles, &slic, status),
                 (None, _) => pixels.slic_independent(&tiles, &slic, status),
             };
-            discard(sink.write(labels, status).report(&flow, &split.stored, 1))
+            let labels = split
+                .labelled
+                .iter()
+                .fold(labels, |labels, window| labels.report(&flow, window, 1));
+            let (stored, note) =
+                (sink.write(labels, status).report(&flow, &split.stored, 1), note.clone());
+            discard(stored.work(
+                "Store",
+                status,
+                move |block| if block.left == 0 { note() } else { Ok(()) },
+            ))
         })?;
-        if finished.totals[SEGMENTS] == 0 {
+        let segments = counts.to_vec().pop().expect("every row is counted");
+        if segments == 0 {
             run.warn("no pixel has data, so there are no segments".to_owned());
         }
-        Ok((colours, finished.totals[SEGMENTS]))
+        Ok((colours, segments))
     }
 
     fn survey(&self, run: &mut Run) -> Result<Metric> {
@@ -177,17 +255,14 @@ impl Labelling {
             });
             pixels.survey_image(step, source.scene.bands.len(), status)
         })?;
-        let metric = run.cluster.share(|| {
+        run.cluster.share(|| {
             let (survey, compactness) = (&surveyed.records[0], self.job.compactness);
             Ok(if self.job.input.standardize {
                 survey.standardized_metric(compactness)
             } else {
                 survey.metric(compactness)
             })
-        })?;
-        run.tag("SLIC_COMPACTNESS", serde_json::json!(metric.compactness()));
-        run.fact("compactness", metric.compactness());
-        Ok(metric)
+        })
     }
 }
 
@@ -199,25 +274,13 @@ fn split(
     (parts, spare): (usize, usize),
     resources: &Resources,
 ) -> (Split, Footprint) {
-    let (scene, step, iterations) = (&source.scene, job.step as usize, job.iterations as usize);
+    let (scene, step) = (&source.scene, job.step as usize);
     let (size, bands) = (tiles.size(), scene.bands.len());
     // A window of many bands need not be wide to be worth reading.
     let wanted = Shape::new(READ_WINDOW.rows, READ_WINDOW.cols / bands.div_ceil(16));
-    let (windows, blocks) =
-        (scene.extent.windows(wanted, parts).placed_like(tiles), Grid::new(size, BLOCK));
-    let (units, clustered, stored) = if job.strategy == Strategy::Seamless {
-        let strips = strips(tiles, step);
-        let clustered =
-            Window::new(&windows, &strips, spare, |rect| needs::cluster(&strips, iterations, rect));
-        let needs = |rect| needs::cluster(&strips, iterations, needs::connect(&strips, rect));
-        let stored = Window::new(&windows, &blocks, slack(&blocks, &strips, spare), needs);
-        (strips, Some(clustered), stored)
-    } else {
-        let rounds = usize::from(job.strategy == Strategy::Checkerboard)
-            + 2 * usize::from(job.strategy == Strategy::Recompute);
-        let needs = |rect| needs::tile_bound(tiles, rounds, rect);
-        (tiles.clone(), None, Window::new(&windows, &blocks, slack(&blocks, tiles, spare), needs))
-    };
+    let windows = scene.extent.windows(wanted, parts).placed_like(tiles);
+    let split = Split::new(job, &windows, tiles, &Grid::new(size, BLOCK), spare);
+    let Split { units, clustered, stored, .. } = &split;
 
     let (cell, unit, window) = (
         Shape::square(step).within(size),
@@ -230,7 +293,7 @@ fn split(
     // A compactness that the user chose may be low, and shatter the centres' pixels into more runs.
     let run_bytes =
         RUN_BYTES * if job.compactness.is_some() { 1.5 } else { 1.0 } + 400.0 / cell.area() as f64;
-    let as_pixels = clustered.as_ref().unwrap_or(&stored).pixels_ahead();
+    let as_pixels = clustered.as_ref().unwrap_or(stored).pixels_ahead();
     let as_runs = stored.pixels_ahead().saturating_sub(as_pixels);
     let as_labels = (2 * unit.rows + BLOCK.rows).min(size.rows) * size.cols;
     let footprint = Footprint {
@@ -243,5 +306,5 @@ fn split(
         cache: cache_for(&scene.extent, &windows, scene.bytes_per_pixel(), resources),
         fixed: 0,
     };
-    (Split { windows, clustered, stored }, footprint)
+    (split, footprint)
 }

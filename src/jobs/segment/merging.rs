@@ -83,6 +83,7 @@ impl Merging {
             run.cluster.share(|| Ok(Arc::new(Merges::find(measured.records, min_size))))?;
 
         let (sink, shared) = (run.open(output, &windows)?, Arc::clone(&merges));
+        let windows = windows.from_row(sink.blocks.extent().top);
         let window = Window::new(
             &windows,
             &sink.blocks,

@@ -236,7 +236,7 @@ impl Job for SegmentJob {
             outputs,
             tiles: labelling.tiles.clone(),
             memory: memory.into_iter().flatten().max().unwrap_or_default(),
-            resumable: false,
+            resumable: true,
             facts: [("bands".to_owned(), scene.bands.len().into())].into(),
             warnings: describing.iter().flat_map(RegionPass::warnings).collect(),
             work: Box::new(move |run| {

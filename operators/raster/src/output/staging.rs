@@ -207,6 +207,11 @@ impl Staging {
         Ok(())
     }
 
+    /// A place for a file that is never published, and lasts as long as the journal.
+    pub fn private_file(&self, name: &str) -> PathBuf {
+        self.workspace.folder.join(name)
+    }
+
     /// Where to make a file that is not written in blocks. It has the destination's own name, in an
     /// empty folder.
     pub fn other_file(&self) -> Result<PathBuf> {
