@@ -201,21 +201,28 @@ impl Local {
         let piece_bytes = (padded.rows + 2 * rasters.layers.len()) * 200 / tile.area();
         let slivers = (2 * halo.rows).min(size.rows) * size.cols;
         let peers = resources.peers();
-        let splits = [(1, 2 * peers), (1, peers - 1), (1, 0), (2, 0), (4, 0), (16, 0)]
-            .into_iter()
-            .map(|(parts, spare)| {
-                let windows = extent.windows(READ_WINDOW, parts).placed_like(&tiles);
-                let cache = cache_for(&extent, &windows, size_of::<Complex32>(), resources);
-                let grids =
-                    Grids { windows, tiles: tiles.clone(), blocks: blocks.clone(), halo, spare };
-                let Split { reading, computing, .. } = grids.split_from(0);
-                let in_flight = (reading.pixels_held() + slivers) * (sample_bytes + piece_bytes)
-                    + computing.pixels_held() * result_bytes * 3 / 2;
-                let working = self.workspace.0
-                    + padded.area() * (sample_bytes + self.workspace.1)
-                    + tile.area() * result_bytes / 2;
-                (grids, Footprint { in_flight, working, cache, fixed: 0 })
-            });
+        let splits =
+            [(1, 4 * peers), (1, 2 * peers), (1, peers - 1), (1, 0), (2, 0), (4, 0), (16, 0)]
+                .into_iter()
+                .map(|(parts, spare)| {
+                    let windows = extent.windows(READ_WINDOW, parts).placed_like(&tiles);
+                    let cache = cache_for(&extent, &windows, size_of::<Complex32>(), resources);
+                    let grids = Grids {
+                        windows,
+                        tiles: tiles.clone(),
+                        blocks: blocks.clone(),
+                        halo,
+                        spare,
+                    };
+                    let Split { reading, computing, .. } = grids.split_from(0);
+                    let in_flight = (reading.pixels_held() + slivers)
+                        * (sample_bytes + piece_bytes)
+                        + computing.pixels_held() * result_bytes * 3 / 2;
+                    let working = self.workspace.0
+                        + padded.area() * (sample_bytes + self.workspace.1)
+                        + tile.area() * result_bytes / 2;
+                    (grids, Footprint { in_flight, working, cache, fixed: 0 })
+                });
         first_that_fits(
             splits,
             resources,

@@ -138,16 +138,26 @@ impl Grid {
         self.overlapping(self.rect(id).grow(Shape::square(1))).filter(move |&other| other != id)
     }
 
-    /// Which of `peers` workers has the tile. Each gets a share of every row and every column.
+    /// Which of `peers` workers has the tile. Tiles are dealt in rounds, one to each worker, and each
+    /// round starts elsewhere. So no worker is tied to some columns, which may be all sea.
     pub fn owner(&self, id: TileId, peers: usize) -> usize {
-        let (row, col) = match self.placement == self.tile {
-            true => self.position(id),
+        /// 2^32 over the golden ratio, whose multiples spread most evenly.
+        const GOLDEN: u32 = 0x9e37_79b9;
+        let (place, across) = match self.placement == self.tile {
+            true => {
+                let across = self.shape().cols;
+                (id + self.row_edges[0] / self.tile.rows * across, across)
+            }
             false => {
-                (self.rect(id).top / self.placement.rows, self.rect(id).left / self.placement.cols)
+                let (rect, across) = (self.rect(id), self.size.cols.div_ceil(self.placement.cols));
+                (rect.top / self.placement.rows * across + rect.left / self.placement.cols, across)
             }
         };
-        let across = self.size.cols.div_ceil(self.placement.cols);
-        (row * if across < peers { across } else { 1 } + col) % peers
+        // Without a shift, a worker would meet only every so many columns.
+        let stride = greatest_common_divisor(across, peers);
+        let shift =
+            (u64::from(((place / peers) as u32).wrapping_mul(GOLDEN)) * stride as u64) >> 32;
+        (place + shift as usize) % peers
     }
 
     /// The tiles of worker `index` of `peers`.
@@ -160,6 +170,10 @@ impl Grid {
     pub fn split<P: Sample>(&self, image: &Tile<P>, index: usize, peers: usize) -> Vec<Tile<P>> {
         self.owned_by(index, peers).filter_map(|id| image.crop(self.rect(id))).collect()
     }
+}
+
+fn greatest_common_divisor(one: usize, other: usize) -> usize {
+    if other == 0 { one } else { greatest_common_divisor(other, one % other) }
 }
 
 #[cfg(test)]
@@ -177,6 +191,29 @@ mod tests {
         assert_eq!(rest.rect(0), Rect { top: 5, left: 0, bottom: 13, right: 10 });
         assert_eq!(rest.overlapping(Rect::at(0, 0, Shape::new(5, 15))).count(), 0);
         assert_eq!(rest.neighbours(0).collect::<Vec<_>>(), [1, 2, 3]);
+    }
+
+    #[test]
+    fn workers_get_about_equal_shares_of_a_scene_that_is_half_sea() {
+        let coasts: [fn(usize, usize, Shape) -> bool; 3] = [
+            |_, col, tiles| 2 * col < tiles.cols,
+            |row, _, tiles| 2 * row < tiles.rows,
+            |row, col, tiles| col * tiles.rows < row * tiles.cols,
+        ];
+        for (across, peers) in
+            [(2, 2), (2, 4), (4, 8), (8, 16), (16, 16), (17, 16), (12, 24), (92, 16)]
+        {
+            // Thirty-two tiles of land for each worker.
+            let grid = Grid::new(Shape::new(64 * peers / across, across), Shape::square(1));
+            for is_land in coasts {
+                let on_land = |&id: &TileId| is_land(id / across, id % across, grid.shape());
+                let loads = Vec::from_iter(
+                    (0..peers).map(|index| grid.owned_by(index, peers).filter(on_land).count()),
+                );
+                let (most, all) = (loads.iter().max().unwrap(), loads.iter().sum::<usize>());
+                assert!(4 * most * peers < 5 * all, "{across} across: {loads:?}");
+            }
+        }
     }
 
     #[test]
