@@ -1,5 +1,6 @@
 //! Arguments, printing and exit status.
 
+mod bench;
 mod demo;
 mod ending;
 mod info;
@@ -52,6 +53,9 @@ enum Command {
     Simulate(Simulate),
     /// Show what swathflow finds in an image or a stack
     Info(info::Info),
+    /// Measure how the commands scale on this host
+    #[command(subcommand)]
+    Bench(bench::Bench),
     /// Cut an image into superpixels
     Segment(Box<Computing<SegmentJob>>),
     /// Describe existing segments by their shape and by any rasters over them
@@ -134,6 +138,7 @@ fn run(cli: Cli) -> Result<()> {
         Command::Simulate(Simulate::Scene(command)) => command.run(&reporter),
         Command::Simulate(Simulate::Stack(command)) => command.run(&reporter),
         Command::Info(info) => print(&info.describe(cli.json)?),
+        Command::Bench(bench) => bench.run(cli.json),
         Command::Segment(command) => command.run(&reporter),
         Command::Phase(command) => command.run(&reporter),
         Command::Coregister(command) => command.run(&reporter),

@@ -1,5 +1,6 @@
 //! The program, driven as a user drives it.
 
+mod bench;
 mod cluster;
 mod coregister;
 mod displacement;

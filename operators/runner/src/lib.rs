@@ -18,7 +18,7 @@ mod workers;
 
 pub use cluster::{Cluster, Finished};
 pub use lifeline::Lifeline;
-pub use supervisor::Supervisor;
+pub use supervisor::{Supervisor, die_with_this_thread};
 pub use usage::Usage;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

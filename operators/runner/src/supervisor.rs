@@ -5,6 +5,7 @@ use std::net::Shutdown;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -188,14 +189,7 @@ fn spawn(
             Stdio::null()
         });
     // A process that is frozen would not notice the end of its lifeline.
-    #[cfg(target_os = "linux")]
-    // SAFETY: `prctl` is one system call, and so may be made between fork and exec.
-    unsafe {
-        std::os::unix::process::CommandExt::pre_exec(&mut command, || {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
-            Ok(())
-        })
-    };
+    die_with_this_thread(&mut command);
     let child = command.spawn()?;
     std::thread::spawn(move || {
         let end = BufReader::new(reader).lines().try_for_each(|line| {
@@ -205,4 +199,18 @@ fn spawn(
         drop(news.send((number, News::Gone(end))));
     });
     Ok(Process { child, lifeline, has_reported: false })
+}
+
+/// On Linux, has the process that `command` starts killed when the thread that started it ends.
+pub fn die_with_this_thread(command: &mut Command) {
+    let ask_kernel = || {
+        #[cfg(target_os = "linux")]
+        // SAFETY: this option of `prctl` takes a number, and touches no memory.
+        unsafe {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong)
+        };
+        Ok(())
+    };
+    // SAFETY: that is one system call, which may be made between fork and exec.
+    unsafe { command.pre_exec(ask_kernel) };
 }

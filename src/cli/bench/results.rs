@@ -1,0 +1,79 @@
+use std::fmt;
+
+use serde::Serialize;
+
+use super::process::Measured;
+use super::workloads::Workload;
+
+pub const HEADING: &str = "job         items  processes  workers  tiles  seconds  speed-up  efficiency  CPU seconds  busiest  peak MiB  exchanged MB";
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Split {
+    pub processes: u32,
+    /// In each process.
+    pub workers: u32,
+    pub tiles_asked: Option<u32>,
+}
+
+impl Split {
+    pub fn peers(&self) -> f64 {
+        f64::from(self.processes * self.workers)
+    }
+}
+
+/// One line of the table.
+#[derive(Serialize)]
+pub struct Row {
+    pub job: &'static str,
+    pub items: Option<u32>,
+    #[serde(flatten)]
+    pub split: Split,
+    pub speed_up: f64,
+    efficiency: f64,
+    /// The CPU time of the busiest worker, over the mean.
+    busiest: f64,
+    /// Between processes.
+    bytes_exchanged: u64,
+    #[serde(flatten)]
+    pub measured: Measured,
+}
+
+impl Row {
+    /// One worker takes `alone` seconds.
+    pub fn new(workload: &Workload, split: Split, measured: Measured, alone: f64) -> Self {
+        let (speed_up, usage) = (alone / measured.seconds, &measured.summary.usage);
+        let most = usage.worker_seconds.iter().copied().fold(0.0, f64::max);
+        Self {
+            job: workload.name,
+            items: workload.items,
+            split,
+            speed_up,
+            efficiency: speed_up / split.peers(),
+            busiest: most * split.peers() / usage.worker_seconds.iter().sum::<f64>(),
+            bytes_exchanged: usage.bytes_received.iter().sum(),
+            measured,
+        }
+    }
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Self {
+            job,
+            speed_up,
+            efficiency,
+            busiest,
+            split: Split { processes, workers, .. },
+            ..
+        } = self;
+        let Measured { seconds, cpu_seconds, peak_memory, summary } = &self.measured;
+        let [items, tiles] = [self.items.map(|items| items as usize), summary.tiles]
+            .map(|count| count.map_or("-".to_owned(), |count| count.to_string()));
+        let (peak, exchanged) = (peak_memory >> 20, self.bytes_exchanged as f64 / 1e6);
+        write!(
+            formatter,
+            "{job:<9} {items:>7} {processes:>10} {workers:>8} {tiles:>6} {seconds:>8.2} {speed_up:>9.2} \
+             {efficiency:>11.2} {cpu_seconds:>12.2} {busiest:>8.2} {peak:>9} {exchanged:>13.1}"
+        )
+    }
+}
