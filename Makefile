@@ -27,7 +27,7 @@ system:
 	@scripts/need-packages build-essential pkg-config libgdal-dev
 
 $(PEERS)/ready: bench-data/requirements.txt | system
-	@scripts/need-packages python3-dev python3-venv time
+	@scripts/need-packages default-jre-headless python3-dev python3-venv time
 	$(PYTHON) -m venv $(PEERS)
 	$(PEERS)/bin/pip install --quiet cython numpy setuptools wheel
 	$(PEERS)/bin/pip install --quiet --no-build-isolation fast-slic==0.4.0 "gdal==$$(gdal-config --version)"

@@ -25,6 +25,7 @@ class Bench:
     data: Path
     scratch: Path
     pictures: Path
+    cores: set[int]
 
     def run(self, *arguments: object, simd: str | None = None) -> tuple[float, float]:
         """Run swathflow, and return the whole process's CPU seconds and peak MiB."""
@@ -44,6 +45,23 @@ class Bench:
         """Run swathflow, and return its JSON summary."""
         command = list(map(str, [self.program, *arguments, "--json"]))
         return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+    def on_all_cores(self, *command: object, **variables: str) -> str:
+        """Run any command in the repository, free of the benchmarks' one core. Return its output."""
+        return subprocess.run(
+            list(map(str, command)),
+            check=True,
+            cwd=Path(__file__).resolve().parent.parent,
+            env=os.environ | {"TMPDIR": str(self.scratch.resolve())} | variables,
+            preexec_fn=lambda: os.sched_setaffinity(0, self.cores),
+            stdout=subprocess.PIPE,
+            text=True,
+        ).stdout
+
+    def scaling(self, options: str, *more: object) -> list[Row]:
+        """The runs of `bench scaling`."""
+        command = [self.program.resolve(), "bench", "scaling", "--json", *options.split(), *more]
+        return json.loads(self.on_all_cores(*command))["runs"]
 
 
 def instruction_sets() -> list[str]:

@@ -13,6 +13,7 @@ BENCHMARKS = [
     *("segment", "scenes", "strategies", "large"),
     *("coregister", "unwrap", "chain"),
     *("link", "accuracy", "alpha", "invert", "velocity", "houston", "memory"),
+    *("speedup", "load", "projection", "selection", "wire", "trials", "resume"),
 ]
 MANUAL = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
 
@@ -43,13 +44,14 @@ def main() -> None:
         sys.exit("set SWATHFLOW_TEST_DATA to the folder of real data: see docs/development.md")
 
     # Before the peers load, so that each sizes its thread pools for one core.
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
     from common import Bench
 
     with tempfile.TemporaryDirectory(dir=arguments.program.parent) as scratch:
         pictures = MANUAL.parent if arguments.record else Path(scratch)
         data = Path(os.environ["SWATHFLOW_TEST_DATA"])
-        bench = Bench(arguments.program, data, Path(scratch), pictures)
+        bench = Bench(arguments.program, data, Path(scratch), pictures, cores)
         for name in arguments.names or BENCHMARKS:
             module = importlib.import_module(name)
             text = table(module.measure(bench))
