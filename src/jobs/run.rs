@@ -83,7 +83,12 @@ impl Run<'_> {
             .share(|| self.stagings[output].begin(&rasters, self.fingerprint.as_deref()))?;
         self.summary.resumed_rows = self.summary.resumed_rows.max(first_row);
         let blocks = rasters.blocks().placed_like(tiles).from_row(first_row);
-        Ok(Sink { blocks, rasters, staging: self.stagings.get(output).cloned() })
+        Ok(Sink {
+            blocks,
+            rasters,
+            staging: self.stagings.get(output).cloned(),
+            writers: self.executor.resources.workers,
+        })
     }
 
     /// Starts or continues the images of `output`, and gives a sink for each that is still wanted, with
@@ -102,7 +107,12 @@ impl Run<'_> {
             sinks.extend((!finished[at]).then(|| {
                 (
                     at,
-                    ImageSink { rasters, first_layer, staging: self.stagings.get(output).cloned() },
+                    ImageSink {
+                        rasters,
+                        first_layer,
+                        staging: self.stagings.get(output).cloned(),
+                        writers: self.executor.resources.workers,
+                    },
                 )
             }));
             first_layer += layers;
@@ -218,6 +228,7 @@ pub struct Sink {
     pub blocks: Grid,
     rasters: Arc<Rasters>,
     staging: Option<Arc<Staging>>,
+    writers: usize,
 }
 
 impl Sink {
@@ -241,7 +252,7 @@ impl Sink {
         blocks: StreamVec<'scope, u64, Block>,
         status: &Status,
     ) -> StreamVec<'scope, u64, Rect> {
-        store_blocks(blocks, self.staging.clone(), status).map(|(_, rect)| rect)
+        store_blocks(blocks, self.staging.clone(), self.writers, status).map(|(_, rect)| rect)
     }
 
     /// Both, for the tiles of the only file.
@@ -262,6 +273,7 @@ pub struct ImageSink {
     /// The place of the first of them among all of the step's.
     pub first_layer: usize,
     staging: Option<Arc<Staging>>,
+    writers: usize,
 }
 
 impl ImageSink {
@@ -281,7 +293,7 @@ impl ImageSink {
         blocks: StreamVec<'scope, u64, Block>,
         status: &Status,
     ) -> StreamVec<'scope, u64, (usize, Rect)> {
-        store_blocks(blocks, self.staging.clone(), status)
+        store_blocks(blocks, self.staging.clone(), self.writers, status)
     }
 }
 

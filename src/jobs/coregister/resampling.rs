@@ -7,8 +7,8 @@ use swathflow_insar::{Complex32, Resample, Resampling, Warp};
 use swathflow_kernels::coregister::WORKSPACE_BYTES;
 use swathflow_raster::source::{Stack, StackReader};
 use swathflow_tiles::{Flow, FlowControl, Grid, Placed, Rect, Result, Shape, Window, Work};
-use timely::dataflow::operators::ToStream;
 use timely::dataflow::operators::vec::Map;
+use timely::dataflow::operators::{Exchange, ToStream};
 
 use super::BLOCK;
 use crate::jobs::budget::{Footprint, cache_for, first_that_fits};
@@ -133,9 +133,10 @@ impl Resampler {
                 .work("Mask", status, move |(part, tile)| {
                     Ok((part % dates, masker.apply_mask(tile)?))
                 });
-            // One worker stores all blocks, so their count says how many turns' worth have left memory.
+            // One worker counts all stored blocks, which says how many turns' worth have left memory.
             let done = sink
                 .store(sink.encode(resampled, status), status)
+                .exchange(|_| 0)
                 .map(move |_| turn(stored.next().expect("the numbers do not end") / across));
             discard(done.report(&gate, &window, across))
         });

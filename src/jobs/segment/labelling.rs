@@ -12,6 +12,8 @@ use swathflow_slic::{
     SlicSeamless, Survey, SurveyImage, needs, strips, to_lab,
 };
 use swathflow_tiles::{Flow, FlowControl, Grid, ImageTile, Rect, Result, Shape, Window, Work};
+use timely::dataflow::operators::Exchange;
+use timely::dataflow::operators::vec::Filter;
 
 use super::{BLOCK, SegmentJob, Strategy};
 use crate::jobs::budget::{Footprint, cache_for, first_that_fits, slack};
@@ -222,11 +224,8 @@ impl Labelling {
                 .fold(labels, |labels, window| labels.report(&flow, window, 1));
             let (stored, note) =
                 (sink.write(labels, status).report(&flow, &split.stored, 1), note.clone());
-            discard(stored.work(
-                "Store",
-                status,
-                move |block| if block.left == 0 { note() } else { Ok(()) },
-            ))
+            let rows_begun = stored.filter(|block| block.left == 0).exchange(|_| 0);
+            discard(rows_begun.work("Note", status, move |_| note()))
         })?;
         let segments = counts.to_vec().pop().expect("every row is counted");
         if segments == 0 {

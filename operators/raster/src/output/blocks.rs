@@ -130,14 +130,17 @@ fn lay_out<P: Stored>(
     Ok(())
 }
 
-/// The writer's half: sends every block to worker 0, which appends it to `staging`. Only process 0
-/// has one. Gives each block's layer and rectangle once it is stored, for flow control.
+/// The writers' half: each worker sends its blocks to one of the first `writers`, which appends them to
+/// `staging`. Only process 0 has one. Gives each block's layer and rectangle once it is stored, for flow
+/// control.
 pub fn store_blocks<'scope, T: ImageTime>(
     blocks: StreamVec<'scope, T, Block>,
     staging: Option<Arc<Staging>>,
+    writers: usize,
     status: &Status,
 ) -> StreamVec<'scope, T, (usize, Rect)> {
-    blocks.exchange(|_| 0).work("Store", status, move |block| {
+    let writer = (blocks.scope().index() % writers) as u64;
+    blocks.exchange(move |_| writer).work("Store", status, move |block| {
         staging.as_ref().expect("process 0 has the staging files").append(&block)?;
         Ok((block.layer, block.rect))
     })
