@@ -7,10 +7,11 @@ from common import Bench, Row
 
 def measure(bench: Bench) -> list[Row]:
     folder = (bench.scratch / "scaling").resolve()
-    jobs = "segment,pairs,interfere,filter,link,unwrap"
+    jobs, splits = "segment,pairs,interfere,filter,link,unwrap", "-w 1,2 -n 1,2 --repeat 3"
     runs = {
-        "": bench.scaling(f"--jobs {jobs} -w 1,2 -n 1,2 --repeat 3", "-o", folder),
-        ", half sea": bench.scaling("--jobs segment,link -w 1,2 -n 1,2 --repeat 3 --sea"),
+        "": bench.scaling(f"--jobs {jobs} {splits}", "-o", folder),
+        ", half sea": bench.scaling(f"--jobs segment,link {splits} --sea"),
+        ", `--scale 4`": bench.scaling(f"--jobs segment,link {splits} --scale 4"),
     }
     shutil.copy(folder / "scaling.svg", bench.pictures)
     return [
