@@ -12,7 +12,7 @@ from typing import Any
 BENCHMARKS = [
     *("segment", "scenes", "strategies", "large"),
     *("coregister", "unwrap", "chain"),
-    *("link", "accuracy", "alpha", "invert", "velocity", "houston", "memory"),
+    *("link", "accuracy", "alpha", "invert", "velocity", "houston", "watch", "memory"),
     *("speedup", "load", "projection", "selection", "wire", "trials", "resume"),
 ]
 MANUAL = Path(__file__).resolve().parent.parent / "docs" / "performance.md"

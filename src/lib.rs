@@ -2,12 +2,13 @@
 //! `swathflow` program makes of them.
 //!
 //! To put operators in a dataflow of your own, start from [`prelude`] and `examples/custom_dataflow.rs`.
-//! Each module but [`jobs`] and [`picture`] is also a crate of its own, and only [`raster`] links GDAL.
+//! Each module but [`jobs`], [`workflow`] and [`picture`] is also a crate of its own, and only [`raster`] links GDAL.
 
 pub mod jobs;
 pub mod picture;
+pub mod workflow;
 
-pub use {ndarray, timely};
+pub use {differential_dataflow, ndarray, timely};
 pub use {swathflow_insar as insar, swathflow_kernels as kernels, swathflow_pairs as pairs};
 pub use {swathflow_raster as raster, swathflow_runner as runner};
 pub use {swathflow_slic as slic, swathflow_tiles as tiles};
@@ -19,7 +20,7 @@ pub mod prelude {
         Fringe, Interfere, InvertNetwork, LinkPhases, Linking, Method, Neighbourhoods, Resample,
         Shp, UnwrapPhase, Unwrapping,
     };
-    pub use crate::pairs::{CartesianPairs, Indexed, PairTable, SelectPairs};
+    pub use crate::pairs::{CartesianPairs, Indexed, PairNetwork, PairTable, SelectPairs};
     pub use crate::slic::{
         Slic, SlicCheckerboard, SlicIndependent, SlicRecompute, SlicSeamless, SurveyImage,
     };

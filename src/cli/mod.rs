@@ -6,7 +6,10 @@ mod ending;
 mod info;
 mod pictures;
 mod processes;
+mod relaunch;
 mod report;
+mod run;
+mod watch;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -92,6 +95,10 @@ enum Command {
     Invert(Box<Computing<InvertJob>>),
     /// Turn a stack of SLCs into time series, a velocity map and a report
     Displacement(Box<Computing<DisplacementJob>>),
+    /// Keep the result of `displacement` current as a folder changes
+    Watch(Box<watch::WatchCommand>),
+    /// Run a workflow of our commands and other programs: now, on new files or on a schedule
+    Run(run::RunCommand),
     /// Write a time-series result for MintPy, or as points
     Export(Computing<ExportJob>),
 }
@@ -149,6 +156,8 @@ fn run(cli: Cli) -> Result<()> {
         Command::Unwrap(command) => command.run(&reporter),
         Command::Invert(command) => command.run(&reporter),
         Command::Displacement(command) => command.run(&reporter),
+        Command::Watch(command) => command.run(&reporter),
+        Command::Run(command) => command.run(&reporter),
         Command::Export(command) => command.run(&reporter),
         Command::Features(command) => command.run(&reporter),
         Command::Score { job, processes } => score(&job, &processes, cli.json),

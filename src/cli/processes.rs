@@ -103,6 +103,11 @@ impl Processes {
         Cluster::join(&config, &status)
     }
 
+    /// Whether it is started by hand or by Slurm, and is not process 0.
+    pub fn is_follower(&self) -> Result<bool> {
+        Ok(self.place()?.0.is_some_and(|process| process > 0))
+    }
+
     /// This process's number, if it is started by hand or by Slurm, and the number of them all.
     fn place(&self) -> Result<(Option<usize>, usize)> {
         let or_slurm = |given: Option<u32>, variable: &str| match (given, std::env::var(variable)) {

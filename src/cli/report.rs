@@ -41,11 +41,16 @@ impl Reporter {
             }
             Event::Progress { share } => self.bar.set_position((share * STEPS as f64) as u64),
             Event::Finished(summary) => {
-                self.bar.finish_and_clear();
+                self.clear();
                 // The result is in place, so a summary that cannot be printed fails nothing.
                 drop(self.print(&summary, outcome));
             }
         }
+    }
+
+    /// Takes the progress bar away.
+    pub fn clear(&self) {
+        self.bar.finish_and_clear();
     }
 
     pub fn plan(&self, summary: &Summary) -> Result<()> {

@@ -74,6 +74,10 @@ pub struct StackChoice {
     #[arg(long, value_name = "FILE", help_heading = "Stack")]
     #[serde(skip)]
     pub dates: Option<PathBuf>,
+    /// In a folder that is watched: the files that do not count.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub set_aside: Option<BTreeSet<PathBuf>>,
     /// Which image of each file.
     #[command(flatten)]
     #[serde(flatten)]
@@ -96,6 +100,7 @@ impl StackChoice {
             burst: self.burst.clone(),
             newest: self.duplicates == Duplicates::Newest,
             band_dates: self.dates.as_deref().map(read_dates).transpose()?,
+            set_aside: self.set_aside.clone(),
             ..self.image.wanted()
         };
         list_stack(inputs, &wanted)

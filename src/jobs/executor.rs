@@ -36,17 +36,30 @@ pub fn execute(
     cluster: &Cluster,
     observer: &dyn Fn(Event),
 ) -> Result<()> {
-    let observer = if cluster.process() == 0 { observer } else { &drop };
-    let executor =
-        Executor { options, resources: common_to_all(resources, cluster)?, cluster, observer };
     for job in jobs {
-        vsi::begin(cluster.status());
-        observer(Event::Finished(Box::new(executor.execute(*job, Earlier::Refuse)?)));
+        let summary = execute_over(Earlier::Refuse, *job, options, resources, cluster, observer)?;
+        (cluster.process() == 0).then(|| observer(Event::Finished(Box::new(summary))));
     }
     Ok(())
 }
 
-fn examine(step: &Step, options: &Options) -> Result<Verdict> {
+/// The same for one job, whose summary is returned and is no event.
+pub(crate) fn execute_over(
+    earlier: Earlier,
+    job: &dyn Job,
+    options: &Options,
+    resources: &Resources,
+    cluster: &Cluster,
+    observer: &dyn Fn(Event),
+) -> Result<Summary> {
+    let observer = if cluster.process() == 0 { observer } else { &drop };
+    vsi::begin(cluster.status());
+    Executor { options, resources: common_to_all(resources, cluster)?, cluster, observer }
+        .execute(job, earlier)
+}
+
+/// Whether `step` is to be written, or why it must not be.
+pub(crate) fn examine(step: &Step, options: &Options) -> Result<Verdict> {
     let (mut verdict, mut taken) = (Verdict::UpToDate, BTreeSet::new());
     for output in
         step.outputs.iter().filter(|output| !matches!(output.contents, Contents::Scratch(_)))
@@ -77,7 +90,7 @@ fn forget(outputs: &[Output]) {
 
 /// What becomes of other work that lies where a step is to write.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Earlier {
+pub(crate) enum Earlier {
     /// It is refused, unless the options say to overwrite.
     Refuse,
     /// It is the step's own, and is replaced unless it is up to date.

@@ -75,16 +75,19 @@ impl NetworkOptions {
         Ok((table, layers))
     }
 
-    /// The pairs among `dates`, which are those of `stack`. Without a list of baselines, their `own` count.
-    pub fn table(
+    /// All but any list of pairs.
+    pub(crate) fn limits(&self) -> Network {
+        let nearest = self.resolved().nearest.map(|nearest| nearest as usize);
+        Network { nearest, max_days: self.max_days, max_baseline: self.max_baseline }
+    }
+
+    /// What those limits need to know of each of `dates`.
+    pub(crate) fn acquisitions(
         &self,
         stack: &StackOptions,
         dates: &[Date],
         own: &[Option<f64>],
-    ) -> Result<PairTable> {
-        if let Some(table) = &self.chosen {
-            return Ok(table.clone());
-        }
+    ) -> Result<Vec<Acquisition>> {
         let baselines = stack.baselines.as_deref().map(read_baselines).transpose()?;
         let acquisition = |(at, date): (usize, &Date)| {
             let baseline = match &baselines {
@@ -101,10 +104,20 @@ impl NetworkOptions {
                 _ => Ok(Acquisition { day: date.day_number(), baseline }),
             }
         };
-        let nearest = self.resolved().nearest.map(|nearest| nearest as usize);
-        let network = Network { nearest, max_days: self.max_days, max_baseline: self.max_baseline };
-        let mut table =
-            network.table(&dates.iter().enumerate().map(acquisition).collect::<Result<Vec<_>>>()?);
+        dates.iter().enumerate().map(acquisition).collect()
+    }
+
+    /// The pairs among `dates`, which are those of `stack`. Without a list of baselines, their `own` count.
+    pub fn table(
+        &self,
+        stack: &StackOptions,
+        dates: &[Date],
+        own: &[Option<f64>],
+    ) -> Result<PairTable> {
+        if let Some(table) = &self.chosen {
+            return Ok(table.clone());
+        }
+        let mut table = self.limits().table(&self.acquisitions(stack, dates, own)?);
         if let Some(list) = &self.pairs {
             table = listed_pairs(list, dates, &stack.choice.exclude)?
                 .into_iter()

@@ -137,7 +137,7 @@ impl StackOptions {
 }
 
 /// Those that the processor wrote.
-pub(super) fn own_baselines(slcs: &[DatedSlc]) -> Vec<Option<f64>> {
+pub(crate) fn own_baselines(slcs: &[DatedSlc]) -> Vec<Option<f64>> {
     slcs.iter().map(|dated| Some(dated.slc.baseline.as_ref()?.value)).collect()
 }
 
@@ -149,6 +149,7 @@ pub(super) fn overriding(given: Option<f64>, own: Option<&Fact<f64>>) -> Option<
 }
 
 /// A stack that is open for one command.
+#[derive(Clone)]
 pub(super) struct OpenStack {
     pub stack: Stack,
     /// Every file that the result depends on.

@@ -139,7 +139,7 @@ impl Output {
         names.into_iter().flat_map(Format::files_of).collect()
     }
 
-    pub(super) fn paths(&self) -> impl Iterator<Item = PathBuf> {
+    pub(crate) fn paths(&self) -> impl Iterator<Item = PathBuf> {
         self.names().into_iter().map(|name| self.destination.folder().join(name))
     }
 }

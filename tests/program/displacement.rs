@@ -31,7 +31,7 @@ fn defaults_recover_the_velocity_to_the_edge_and_know_their_error() {
         folder
             .listing()
             .keys()
-            .all(|path| !path.contains(".swathflow") && !path.contains("out/link"))
+            .all(|path| !path.contains(".swathflow/folder") && !path.contains("out/link"))
     );
     assert_eq!(folder.json("displacement stack -o out")["action"], "up_to_date");
 }
@@ -54,7 +54,7 @@ fn houston_gives_the_same_bits_kept_spread_and_resumed() {
     );
 
     let mut child = folder.start(&format!("{command} -o out -w 1"));
-    let linked = folder.at("out/.swathflow/stages/link/manifest.json");
+    let linked = folder.at("out/.swathflow/stages/1/link/manifest.json");
     wait_until(|| linked.exists());
     signal(child.id(), libc::SIGKILL);
     child.wait().unwrap();

@@ -28,3 +28,5 @@ mod storage;
 mod support;
 mod trials;
 mod unwrap;
+mod watch;
+mod workflows;

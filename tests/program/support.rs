@@ -36,6 +36,12 @@ pub fn python_with(module: &str, script: &str) -> Option<Command> {
     Some(command)
 }
 
+/// SNAPHU's program, or `None` if the test must skip.
+pub fn snaphu() -> Option<PathBuf> {
+    let found = which::which(std::env::var("SWATHFLOW_TEST_SNAPHU").unwrap_or("snaphu".to_owned()));
+    found.inspect_err(|_| skip("there is no `snaphu` on the PATH or in SWATHFLOW_TEST_SNAPHU")).ok()
+}
+
 /// The numbers that the oracle `script` prints for `samples`, or `None` if the test must skip.
 pub fn python(script: &str, arguments: &str, samples: &[Complex32]) -> Option<Vec<f64>> {
     let mut oracle = python_with("scipy", script)?;

@@ -23,7 +23,7 @@ mod unwrap;
 pub use filter::{FilterInterferograms, FilteredTile};
 pub use interfere::{Interfere, InterferogramTile, Ramps};
 pub use invert::{InvertNetwork, PairsTile};
-pub use link::{LinkPhases, LinkedTile};
+pub use link::{EarlierTile, LinkPhases, LinkedTile};
 pub use masked::FilterWithMasks;
 pub use num_complex::Complex32;
 pub use offsets::FindOffsets;

@@ -1,5 +1,5 @@
-use swathflow_kernels::stack::link;
-use swathflow_tiles::{Error, ImageTime, Partition, Status, Tile, bail};
+use swathflow_kernels::stack::{Earlier, Linked, Padded, link, link_last};
+use swathflow_tiles::{Error, ImageTime, Partition, Rect, Result, Status, Tile, bail};
 use timely::dataflow::StreamVec;
 
 use crate::{Complex32, Linking, Neighbourhoods};
@@ -22,6 +22,17 @@ pub struct LinkedTile {
     pub shp_count: Tile<u16>,
     /// One plane: the [`Class`](crate::Class) in the last ministack.
     pub classes: Tile<u8>,
+    /// From [`link_last_ministack`](LinkPhases::link_last_ministack), if that is complete: a plane for
+    /// each of its dates, with the phases that later ministacks build on.
+    pub estimates: Option<Tile<Complex32>>,
+}
+
+/// What the ministacks before the last have found for one tile.
+pub struct EarlierTile {
+    /// The [`LinkedTile::estimates`] of the dates in [`Linking::recalled`].
+    pub estimates: Tile<Complex32>,
+    /// The [`LinkedTile::temporal_coherence`] of the one before.
+    pub temporal_coherence: Tile<f32>,
 }
 
 /// Phase linking.
@@ -54,6 +65,16 @@ pub trait LinkPhases<'scope, T: ImageTime> {
         linking: &Linking,
         status: &Status,
     ) -> StreamVec<'scope, T, LinkedTile>;
+
+    /// The same bits for the dates of the last ministack alone, so that a stack can grow at the cost of
+    /// one. If there are ministacks before it, `earlier` is asked for each tile's cells.
+    fn link_last_ministack(
+        self,
+        on: &Neighbourhoods,
+        linking: &Linking,
+        status: &Status,
+        earlier: impl FnMut(Rect) -> Result<EarlierTile> + 'static,
+    ) -> StreamVec<'scope, T, LinkedTile>;
 }
 
 impl<'scope, T: ImageTime> LinkPhases<'scope, T> for StreamVec<'scope, T, Partition<Complex32>> {
@@ -66,23 +87,61 @@ impl<'scope, T: ImageTime> LinkPhases<'scope, T> for StreamVec<'scope, T, Partit
         let linking = linking.clone();
         status.accept(linking.validate().map_err(Error::Usage));
         on.map("Link", self, Linking::halo(&on.shp), status, move |simd, stack, shp| {
-            let (dates, days, stride) = (stack.samples.dim().0, linking.days.len(), linking.stride);
-            if dates != days {
-                bail!("the stack has {dates} dates, and the days of {days} are given");
-            }
-            let (core, cells) = (stack.core, stack.core.over(stride));
-            if (core.top % stride.rows, core.left % stride.cols) != (0, 0) || cells.area() == 0 {
-                bail!("the partition of {core} is not made of cells of a {stride} stride");
-            }
-            let linked = link(simd, stack, shp, &linking);
-            Ok(LinkedTile {
-                slcs: Tile::new(cells, linked.slcs),
-                ministack_coherence: Tile::new(cells, linked.ministack_coherence),
-                temporal_coherence: Tile::from_plane(cells, linked.temporal_coherence),
-                amplitude_dispersion: Tile::from_plane(cells, linked.amplitude_dispersion),
-                shp_count: Tile::from_plane(cells, linked.shp_count),
-                classes: Tile::from_plane(cells, linked.classes),
-            })
+            let cells = cells_of(stack, &linking)?;
+            Ok(LinkedTile::new(cells, link(simd, stack, shp, &linking)))
         })
+    }
+
+    fn link_last_ministack(
+        self,
+        on: &Neighbourhoods,
+        linking: &Linking,
+        status: &Status,
+        mut earlier: impl FnMut(Rect) -> Result<EarlierTile> + 'static,
+    ) -> StreamVec<'scope, T, LinkedTile> {
+        let linking = linking.clone();
+        status.accept(linking.validate().map_err(Error::Usage));
+        on.map("Link", self, Linking::halo(&on.shp), status, move |simd, stack, shp| {
+            let (cells, recalled) = (cells_of(stack, &linking)?, linking.recalled().len());
+            let found = (recalled > 0).then(|| earlier(cells)).transpose()?;
+            let fits = |found: &EarlierTile| {
+                (found.estimates.rect(), found.estimates.planes(), found.temporal_coherence.rect())
+                    == (cells, recalled, cells)
+            };
+            if !found.iter().all(fits) {
+                bail!("the earlier results are not those of {recalled} dates on {cells}");
+            }
+            let earlier = found.as_ref().map(|found| Earlier {
+                estimates: found.estimates.view(),
+                temporal_coherence: found.temporal_coherence.plane_view(0),
+            });
+            Ok(LinkedTile::new(cells, link_last(simd, stack, shp, &linking, earlier)))
+        })
+    }
+}
+
+fn cells_of(stack: &Padded, linking: &Linking) -> Result<Rect> {
+    let (dates, days, stride) = (stack.samples.dim().0, linking.days.len(), linking.stride);
+    if dates != days {
+        bail!("the stack has {dates} dates, and the days of {days} are given");
+    }
+    let (core, cells) = (stack.core, stack.core.over(stride));
+    if (core.top % stride.rows, core.left % stride.cols) != (0, 0) || cells.area() == 0 {
+        bail!("the partition of {core} is not made of cells of a {stride} stride");
+    }
+    Ok(cells)
+}
+
+impl LinkedTile {
+    fn new(cells: Rect, linked: Linked) -> Self {
+        Self {
+            slcs: Tile::new(cells, linked.slcs),
+            ministack_coherence: Tile::new(cells, linked.ministack_coherence),
+            temporal_coherence: Tile::from_plane(cells, linked.temporal_coherence),
+            amplitude_dispersion: Tile::from_plane(cells, linked.amplitude_dispersion),
+            shp_count: Tile::from_plane(cells, linked.shp_count),
+            classes: Tile::from_plane(cells, linked.classes),
+            estimates: linked.estimates.map(|estimates| Tile::new(cells, estimates)),
+        }
     }
 }

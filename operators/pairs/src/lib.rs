@@ -3,14 +3,18 @@
 //! A cartesian product followed by a filter does N² work for however few pairs, and gets slower with
 //! more workers. [`SelectPairs`] broadcasts a table of the wanted pairs and joins on it instead,
 //! after the Saalfeld lab's note "Good practices for selecting pairs of images by index in Spark".
-//! [`CartesianPairs`] is its oracle and baseline. A [`Network`] makes the table for dated items.
+//! [`CartesianPairs`] is its oracle and baseline. A [`Network`] makes the table for dated items,
+//! and [`PairNetwork`] keeps it current as they come and go.
 
 mod cartesian;
+mod live;
 mod network;
 mod select;
 mod table;
 
 pub use cartesian::CartesianPairs;
+pub use differential_dataflow;
+pub use live::PairNetwork;
 pub use network::{Acquisition, Network};
 pub use select::SelectPairs;
 pub use table::PairTable;

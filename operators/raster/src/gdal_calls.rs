@@ -34,6 +34,14 @@ impl SampleType {
         })
     }
 
+    /// The one that GDAL calls `name`, such as `Float32`.
+    pub fn named(name: &str) -> Option<Self> {
+        let name = CString::new(name).ok()?;
+        // SAFETY: takes a C string.
+        Some(Self(unsafe { gdal_sys::GDALGetDataTypeByName(name.as_ptr()) }))
+            .filter(|it| it.bytes() > 0)
+    }
+
     /// The size of one sample.
     pub fn bytes(self) -> usize {
         // SAFETY: takes any number.

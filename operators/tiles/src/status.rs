@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -66,6 +66,8 @@ pub struct Status(Arc<Shared>);
 struct Shared {
     error: OnceLock<Error>,
     watchers: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
+    /// Goes with the lock on the watchers.
+    failure: Condvar,
     totals: Mutex<BTreeMap<String, u64>>,
     progress: Mutex<Vec<Arc<Meter>>>,
 }
@@ -93,6 +95,7 @@ impl Status {
     pub fn fail(&self, error: Error) {
         if self.0.error.set(error).is_ok() {
             let watchers = std::mem::take(&mut *lock(&self.0.watchers));
+            self.0.failure.notify_all();
             watchers.into_iter().for_each(|watcher| watcher());
         }
     }
@@ -109,9 +112,8 @@ impl Status {
 
     /// The same, after waiting up to `time` for one.
     pub fn check_for(&self, time: Duration) -> Result<()> {
-        let (failed, failure) = std::sync::mpsc::channel();
-        self.on_failure(move || failed.send(()).unwrap_or_default());
-        failure.recv_timeout(time).unwrap_or_default();
+        let is_sound = |_: &mut _| !self.has_failed();
+        drop(self.0.failure.wait_timeout_while(lock(&self.0.watchers), time, is_sound));
         self.check()
     }
 

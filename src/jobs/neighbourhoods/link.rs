@@ -1,5 +1,5 @@
 use serde::Serialize;
-use swathflow_insar::{Complex32, LinkPhases, LinkedTile, Linking, Method};
+use swathflow_insar::{Complex32, LinkPhases, LinkedTile, Linking, Method, Shp};
 use swathflow_raster::output::{Block, Layer};
 use swathflow_raster::source::Date;
 use swathflow_tiles::{Error, Fork, Result, Shape, Status, bail};
@@ -9,6 +9,7 @@ use timely::dataflow::operators::Concat;
 use super::{ShpJob, on_grid, test_warning, window_warning};
 use crate::jobs::partitions::Local;
 use crate::jobs::run::planes;
+use crate::jobs::stack::OpenStack;
 use crate::jobs::step::as_text;
 use crate::jobs::{Job, Options, Resources, Sink, Step};
 
@@ -87,6 +88,21 @@ pub struct LinkJob {
 impl Job for LinkJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let mut input = self.on.stack.open("link", &self.on.output, options)?;
+        let (shp, linking) = self.settings(&mut input)?;
+        let dates = &input.stack.dates;
+        let several = linking.ministacks().filter(|own| own.len() < dates.len());
+        let layers = (slc_layers(dates, 0, &linking).into_iter())
+            .chain(several.map(|own| ministack_layer(&dates[own])));
+        let (local, on) = (self.local(&shp, &linking, layers), on_grid(shp, resources));
+        local.into_step(input, self, options, resources, move |partitions, grid, sink, status| {
+            encode(partitions.link_phases(&on(grid), &linking, status), sink, status)
+        })
+    }
+}
+
+impl LinkJob {
+    /// The kernel's settings, if they suit `input`, which gets what is to be said of them.
+    pub(super) fn settings(&self, input: &mut OpenStack) -> Result<(Shp, Linking)> {
         input.check_flattened("link")?;
         let (dates, size) = (&input.stack.dates, input.stack.extent.size());
         let (shp, linking) = (self.on.shp.settings()?, self.linking.settings(dates)?);
@@ -97,52 +113,68 @@ impl Job for LinkJob {
         let fewest = dates.len().min(linking.ministack);
         input.warnings.extend(window_warning(&shp).into_iter().chain(test_warning(&shp, fewest)));
         input.facts.insert("ministacks".to_owned(), linking.ministacks().len().into());
-        let local = Local {
-            halo: Linking::halo(&shp),
+        Ok((shp, linking))
+    }
+
+    /// The computation that writes `layers`, and then those that are of all dates.
+    pub(super) fn local(
+        &self,
+        shp: &Shp,
+        linking: &Linking,
+        layers: impl Iterator<Item = Layer>,
+    ) -> Local {
+        let of_all_dates = [
+            Layer::new::<f32>(TEMPORAL_COHERENCE, QUALITY),
+            Layer::new::<f32>(
+                "amplitude_dispersion.tif",
+                "standard deviation of the amplitude over its mean",
+            ),
+            Layer::new::<u8>(
+                "scatterer_class.tif",
+                "1: distributed scatterer; 2: persistent scatterer; 3: too few homogeneous pixels",
+            ),
+        ];
+        let layers = layers.chain(of_all_dates).collect();
+        Local {
+            halo: Linking::halo(shp),
             looks: linking.stride,
-            ..self.on.local("link", &shp, layers(dates, &linking), linking.workspace_bytes(&shp))
-        };
-        let on = on_grid(shp, resources);
-        local.into_step(input, self, options, resources, move |partitions, grid, sink, status| {
-            encode(partitions.link_phases(&on(grid), &linking, status), sink, status)
-        })
+            ..self.on.local("link", shp, layers, linking.workspace_bytes(shp))
+        }
     }
 }
 
-/// All but the counts.
-fn layers(dates: &[Date], linking: &Linking) -> Vec<Layer> {
-    const QUALITY: &str = "temporal coherence, from 0 to 1";
-    let slcs = dates.iter().map(|date| {
-        Layer::new::<Complex32>(
-            format!("{date}.slc.tif"),
-            "linked phase, with the pixel's own amplitude",
-        )
-        .tag("SIGN", "date x conj(reference date)")
-        .tag("DATE", date)
-        .tag("REFERENCE_DATE", dates[0])
-        .tag("MINISTACK", linking.ministack)
-    });
-    let ministacks = linking.ministacks().filter(|own| own.len() < dates.len()).map(|own| {
-        let (first, last) = (dates[own.start], dates[own.end - 1]);
-        Layer::new::<f32>(format!("ministacks/{first}.temporal_coherence.tif"), QUALITY)
-            .tag("FIRST_DATE", first)
-            .tag("LAST_DATE", last)
-    });
-    let of_all_dates = [
-        Layer::new::<f32>("temporal_coherence.tif", QUALITY),
-        Layer::new::<f32>(
-            "amplitude_dispersion.tif",
-            "standard deviation of the amplitude over its mean",
-        ),
-        Layer::new::<u8>(
-            "scatterer_class.tif",
-            "1: distributed scatterer; 2: persistent scatterer; 3: too few homogeneous pixels",
-        ),
-    ];
-    slcs.chain(ministacks).chain(of_all_dates).collect()
+pub(in crate::jobs) const TEMPORAL_COHERENCE: &str = "temporal_coherence.tif";
+const QUALITY: &str = "temporal coherence, from 0 to 1";
+
+pub(in crate::jobs) fn slc_name(date: Date) -> String {
+    format!("{date}.slc.tif")
 }
 
-fn encode<'scope>(
+/// That of the ministack which starts on `first`.
+pub(in crate::jobs) fn ministack_name(first: Date) -> String {
+    format!("ministacks/{first}.{TEMPORAL_COHERENCE}")
+}
+
+/// Those of `dates` from the one at `first` on.
+pub(super) fn slc_layers(dates: &[Date], first: usize, linking: &Linking) -> Vec<Layer> {
+    let layer = |&date: &Date| {
+        Layer::new::<Complex32>(slc_name(date), "linked phase, with the pixel's own amplitude")
+            .tag("SIGN", "date x conj(reference date)")
+            .tag("DATE", date)
+            .tag("REFERENCE_DATE", dates[0])
+            .tag("MINISTACK", linking.ministack)
+    };
+    dates[first..].iter().map(layer).collect()
+}
+
+pub(super) fn ministack_layer(own: &[Date]) -> Layer {
+    Layer::new::<f32>(ministack_name(own[0]), QUALITY)
+        .tag("FIRST_DATE", own[0])
+        .tag("LAST_DATE", own[own.len() - 1])
+}
+
+/// The layers are the dates, any estimates, any ministacks, and those of all dates.
+pub(super) fn encode<'scope>(
     linked: StreamVec<'scope, u64, LinkedTile>,
     sink: &Sink,
     status: &Status,
@@ -150,11 +182,13 @@ fn encode<'scope>(
     let [quality, dispersion, classes, counts] =
         [4, 3, 2, 1].map(|from_end| sink.layers() - from_end);
     let (slcs, rest) = linked.fork(move |tile| {
-        let dates = tile.slcs.planes();
-        let reals = planes(dates, tile.ministack_coherence)
-            .take(quality - dates)
+        let own = tile.slcs.planes();
+        let estimates = tile.estimates.into_iter().flat_map(|estimates| planes(own, estimates));
+        let complex = Vec::from_iter(planes(0, tile.slcs).chain(estimates));
+        let reals = planes(complex.len(), tile.ministack_coherence)
+            .take(quality - complex.len())
             .chain([(quality, tile.temporal_coherence), (dispersion, tile.amplitude_dispersion)]);
-        (planes(0, tile.slcs), Some((Vec::from_iter(reals), tile.classes, tile.shp_count)))
+        (complex, Some((Vec::from_iter(reals), tile.classes, tile.shp_count)))
     });
     let (reals, rest) = rest.fork(|(reals, class, count)| (reals, Some((class, count))));
     let (classes, counts) =

@@ -2,6 +2,7 @@
 
 mod filter;
 mod link;
+mod ministack;
 mod options;
 mod saved;
 mod shp;
@@ -15,6 +16,8 @@ use swathflow_tiles::{Grid, Shape};
 
 pub use filter::FilterJob;
 pub use link::{LinkJob, LinkMethod, LinkOptions};
+pub(super) use link::{TEMPORAL_COHERENCE, ministack_name, slc_name};
+pub(super) use ministack::LinkMinistack;
 pub use options::{Connectivity, ShpOptions, Test};
 pub use shp::NeighboursJob;
 

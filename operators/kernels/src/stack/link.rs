@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use fearless_simd::{Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
-use ndarray::{Array2, Array3, Axis};
+use ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis, s};
 use num_complex::Complex32;
 use swathflow_geometry::Shape;
 
@@ -12,7 +12,7 @@ use super::lanes::{Complex, Real};
 use super::linker::{Linker, estimate, load};
 use super::ministacks::Ministack;
 use super::pixels::{Pixels, for_each_vector};
-use super::scatterers::{AROUND, Class, Scatterers, survey};
+use super::scatterers::{AROUND, Class, Scatterers, note_gaps, survey};
 use super::{MAX_WINDOW, Padded, Shp, quality};
 use crate::InstructionSet;
 
@@ -92,11 +92,18 @@ impl Linking {
                 ministack.uncompressed().len().pow(2),
             )
         });
-        let for_cell = 40 + self.remembered() * size_of::<Complex32>();
+        let for_cell = 40 + self.days.len() * size_of::<Complex32>();
         (
             walks.max().unwrap_or(0),
             Scatterers::BYTES_PER_PIXEL + for_cell.div_ceil(self.stride.area()),
         )
+    }
+
+    /// The earlier dates whose [`estimates`](Linked::estimates) the last ministack builds on.
+    pub fn recalled(&self) -> Vec<usize> {
+        let mut seen = Ministack::new(self.remembered()..self.days.len()).seen;
+        seen.retain(|&date| date < self.remembered());
+        seen
     }
 
     /// The dates before the last ministack.
@@ -123,25 +130,87 @@ pub struct Linked {
     pub shp_count: Array2<u16>,
     /// In the last ministack: the pixel's [`Class`].
     pub classes: Array2<u8>,
+    /// From [`link_last`], if its ministack is complete: by (date, row, column), the phases that later
+    /// ministacks build on.
+    pub estimates: Option<Array3<Complex32>>,
+}
+
+/// What the ministacks before the last have found.
+#[derive(Clone, Copy)]
+pub struct Earlier<'a> {
+    /// The [`Linked::estimates`] of the dates in [`Linking::recalled`].
+    pub estimates: ArrayView3<'a, Complex32>,
+    /// The [`Linked::temporal_coherence`] of the one before.
+    pub temporal_coherence: ArrayView2<'a, f32>,
 }
 
 /// Links the phases of a stack. Its core starts at a cell's corner, and has [`Linking::halo`] around it.
 pub fn link(simd: InstructionSet, stack: &Padded, shp: &Shp, linking: &Linking) -> Linked {
+    link_from(simd, stack, shp, linking, None, false)
+}
+
+/// The same for the dates of the last ministack alone, and with the same bits. If there are `earlier`
+/// ones, it needs what they found.
+pub fn link_last(
+    simd: InstructionSet,
+    stack: &Padded,
+    shp: &Shp,
+    linking: &Linking,
+    earlier: Option<Earlier>,
+) -> Linked {
+    assert_eq!(
+        earlier.is_some(),
+        linking.remembered() > 0,
+        "the first ministack alone has none before"
+    );
+    link_from(
+        simd,
+        stack,
+        shp,
+        linking,
+        earlier,
+        linking.days.len().is_multiple_of(linking.ministack),
+    )
+}
+
+fn link_from(
+    simd: InstructionSet,
+    stack: &Padded,
+    shp: &Shp,
+    linking: &Linking,
+    earlier: Option<Earlier>,
+    gives_estimates: bool,
+) -> Linked {
     if let Err(fault) = linking.validate() {
         panic!("{fault}");
     }
-    let dates = linking.days.len();
+    let (dates, first) = (linking.days.len(), earlier.map_or(0, |_| linking.remembered()));
     assert_eq!(stack.samples.dim().0, dates, "each date needs its day");
     let (mut cells, mut scatterers) =
         (Cells::new(stack.core, linking.stride), Scatterers::new(stack));
-    let (rows, cols) = cells.dim();
-    let mut slcs = Array3::zeros((dates, rows, cols));
-    let mut ministack_coherence =
-        Array3::from_elem((linking.ministacks().len(), rows, cols), f32::NAN);
-    let mut estimates = vec![Complex32::ZERO; linking.remembered() * rows * cols];
-    let (mut shp_count, mut total) =
-        (Array2::zeros((rows, cols)), Array2::<f64>::zeros((rows, cols)));
-    for (own, mut quality) in linking.ministacks().zip(ministack_coherence.outer_iter_mut()) {
+    let ((rows, cols), wanted) =
+        (cells.dim(), linking.ministacks().skip(first / linking.ministack));
+    let mut slcs = Array3::zeros((dates - first, rows, cols));
+    let mut ministack_coherence = Array3::from_elem((wanted.len(), rows, cols), f32::NAN);
+    let estimated = if gives_estimates { dates } else { linking.remembered() };
+    let mut estimates = Array3::zeros((estimated, rows, cols));
+    let (mut shp_count, mut temporal_coherence) =
+        (Array2::zeros((rows, cols)), Array2::zeros((rows, cols)));
+    if let Some(earlier) = earlier {
+        temporal_coherence.assign(&earlier.temporal_coherence);
+        for (at, date) in linking.recalled().into_iter().enumerate() {
+            estimates
+                .index_axis_mut(Axis(0), date)
+                .assign(&earlier.estimates.index_axis(Axis(0), at));
+        }
+        if linking.stride.area() > 1 {
+            let ministack = Ministack::new(0..linking.ministack);
+            dispatch!(simd.level, simd => survey(simd, stack, &ministack, &mut scatterers));
+            scatterers.prefer_targets(&mut cells);
+        }
+        dispatch!(simd.level, simd => note_gaps(simd, stack, 0..first, &mut scatterers));
+    }
+    for (own, mut quality) in wanted.zip(ministack_coherence.outer_iter_mut()) {
         let ministack = Ministack::new(own);
         dispatch!(simd.level, simd => survey(simd, stack, &ministack, &mut scatterers));
         if ministack.own.start == 0 {
@@ -150,15 +219,17 @@ pub fn link(simd: InstructionSet, stack: &Padded, shp: &Shp, linking: &Linking) 
         let (dates, scatterers) = (&ministack.seen[..], Some(&scatterers));
         let walk = Walk { stack: stack.reborrow(), shp, cells: &cells, dates, scatterers };
         let planes = Planes {
-            slcs: slcs.as_slice_mut().expect("standard layout"),
+            slcs: &mut slcs.as_slice_mut().expect("standard layout")
+                [(ministack.own.start - first) * rows * cols..],
             quality: quality.as_slice_mut().expect("standard layout"),
-            estimates: &mut estimates,
+            estimates: estimates.as_slice_mut().expect("standard layout"),
         };
         shp_count =
             dispatch!(simd.level, simd => link_ministack(simd, &walk, &ministack, linking, planes));
-        total.zip_mut_with(&quality, |total, &quality| {
-            *total += f64::from(quality) * ministack.own.len() as f64
-        });
+        // A running mean, so that the next ministack needs only this.
+        let share = ministack.own.len() as f32 / ministack.own.end as f32;
+        temporal_coherence
+            .zip_mut_with(&quality, |mean: &mut f32, &own| *mean += share * (own - *mean));
     }
     let classes =
         Array2::from_shape_fn((rows, cols), |(row, col)| match shp_count[(row, col)].into() {
@@ -168,8 +239,9 @@ pub fn link(simd: InstructionSet, stack: &Padded, shp: &Shp, linking: &Linking) 
             _ => Class::Distributed,
         } as u8);
     Linked {
-        temporal_coherence: total.mapv(|total| (total / dates as f64) as f32),
-        amplitude_dispersion: dispersion(&slcs, &shp_count),
+        amplitude_dispersion: dispersion(stack, &cells, &shp_count),
+        estimates: gives_estimates.then(|| estimates.slice(s![first.., .., ..]).to_owned()),
+        temporal_coherence,
         slcs,
         ministack_coherence,
         shp_count,
@@ -177,15 +249,16 @@ pub fn link(simd: InstructionSet, stack: &Padded, shp: &Shp, linking: &Linking) 
     }
 }
 
-fn dispersion(slcs: &Array3<Complex32>, counts: &Array2<u16>) -> Array2<f32> {
+fn dispersion(stack: &Padded, cells: &Cells, counts: &Array2<u16>) -> Array2<f32> {
     let mut sums = counts.mapv(|count| [if count > 0 { 0.0 } else { f64::NAN }; 2]);
-    for plane in slcs.outer_iter() {
-        sums.zip_mut_with(&plane, |[amplitudes, powers], sample| {
+    for plane in stack.samples.outer_iter() {
+        for ([amplitudes, powers], &(row, col)) in sums.iter_mut().zip(&cells.centres) {
+            let sample = plane[(row - stack.rect.top, col - stack.rect.left)];
             let amplitude = f64::from(sample.norm_sqr().sqrt());
             (*amplitudes, *powers) = (*amplitudes + amplitude, *powers + amplitude * amplitude);
-        });
+        }
     }
-    let dates = slcs.len_of(Axis(0)) as f64;
+    let dates = stack.samples.len_of(Axis(0)) as f64;
     sums.mapv(|[amplitudes, powers]| {
         (powers * dates / (amplitudes * amplitudes) - 1.0).abs().sqrt() as f32
     })
@@ -193,6 +266,7 @@ fn dispersion(slcs: &Array3<Complex32>, counts: &Array2<u16>) -> Array2<f32> {
 
 /// What a ministack writes to.
 struct Planes<'a> {
+    /// From its own first date on.
     slcs: &'a mut [Complex32],
     quality: &'a mut [f32],
     /// The phases that later ministacks build on. A pixel that is alone has its window's here, which
@@ -229,7 +303,7 @@ fn link_ministack<S: Simd>(
 ) -> Array2<u16> {
     let Planes { slcs, quality, estimates } = planes;
     let (area, dates, extra) = (quality.len(), ministack.uncompressed(), ministack.extra_rows());
-    let (is_last, one) = (ministack.own.end == linking.days.len(), Complex::real(simd, 1.0));
+    let (is_last, one) = (estimates.len() < ministack.own.end * area, Complex::real(simd, 1.0));
     let mut linker = Linker::new(simd, ministack, linking);
     let (mut own, mut amplitudes) = (vec![one; dates.len()], vec![one.re; dates.len()]);
     for_each_vector(
@@ -261,7 +335,10 @@ fn link_ministack<S: Simd>(
             for (at, date) in (dates.len() - ministack.own.len()..).zip(ministack.own.clone()) {
                 let linked = linker.phases[extra + at];
                 let phase = Complex::select(pixels.alone, own[at], linked);
-                pixels.write_complex(&mut slcs[date * area..], phase.scale(amplitudes[at]));
+                pixels.write_complex(
+                    &mut slcs[(date - ministack.own.start) * area..],
+                    phase.scale(amplitudes[at]),
+                );
                 if !is_last {
                     pixels.write_complex(&mut estimates[date * area..], linked);
                 }

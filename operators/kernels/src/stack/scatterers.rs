@@ -4,6 +4,8 @@
 //! A low amplitude dispersion alone marks no target, since multilooking lowers it everywhere. A target
 //! must also stand out from the pixels around it.
 
+use std::ops::Range;
+
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 use ndarray::Array2;
@@ -151,20 +153,38 @@ fn median(powers: [[f32; 3]; 3]) -> f32 {
     f32::from_bits(middle(greatest_low, middle(middles[0], middles[1], middles[2]), least_high))
 }
 
-/// Brings `found` up to `ministack`. It must have had each earlier one.
+/// Marks the pixels that lack one of `dates`.
 #[simd]
-pub(super) fn survey<S: Simd>(_: S, stack: &Padded, ministack: &Ministack, found: &mut Scatterers) {
+pub(super) fn note_gaps<S: Simd>(
+    _: S,
+    stack: &Padded,
+    dates: Range<usize>,
+    found: &mut Scatterers,
+) {
+    for row in 0..stack.rect.shape().rows {
+        let has_data = found.has_data.row_mut(row).into_slice().expect("standard layout");
+        for date in dates.clone() {
+            for (has_data, &sample) in has_data.iter_mut().zip(stack.line(date, row)) {
+                *has_data &= is_data(sample);
+            }
+        }
+    }
+}
+
+/// Brings `found` up to `ministack`. It must know the gaps of each earlier date.
+#[simd]
+pub(super) fn survey<S: Simd>(
+    simd: S,
+    stack: &Padded,
+    ministack: &Ministack,
+    found: &mut Scatterers,
+) {
+    note_gaps(simd, stack, ministack.own.clone(), found);
     let (Shape { rows, cols }, dates) = (stack.rect.shape(), ministack.seen.len());
     let share = (dates as f32).recip();
     let mut powers = Array2::<f32>::zeros((rows, cols));
     let mut products = [(); 2].map(|()| Array2::<Complex32>::zeros((rows, cols)));
     for row in 0..rows {
-        let has_data = found.has_data.row_mut(row).into_slice().expect("standard layout");
-        for date in ministack.own.clone() {
-            for (has_data, &sample) in has_data.iter_mut().zip(stack.line(date, row)) {
-                *has_data &= is_data(sample);
-            }
-        }
         let power = powers.row_mut(row).into_slice().expect("standard layout");
         let mut amplitude = vec![0.0; cols];
         for &date in &ministack.seen {

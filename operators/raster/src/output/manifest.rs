@@ -29,6 +29,9 @@ pub struct Manifest {
     pub parameters: BTreeMap<String, Value>,
     /// Every file that was read.
     pub inputs: Vec<InputFile>,
+    /// The dates that a time series stands for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dates: Vec<String>,
     /// The length of each file written, by its path within the folder.
     pub files: BTreeMap<String, u64>,
 }
@@ -116,6 +119,7 @@ impl Manifest {
             command: command.to_owned(),
             parameters,
             inputs: inputs.iter().map(|path| InputFile::of(path)).collect(),
+            dates: Vec::new(),
             files: BTreeMap::new(),
         }
     }

@@ -7,6 +7,7 @@
 mod blocks;
 mod destination;
 mod envi;
+pub mod exchange;
 mod files;
 mod format;
 mod geopackage;

@@ -98,7 +98,8 @@ fn check_sources(
                 );
             }
         } else if owner.attribute("subClass") == Some("VRTRawRasterBand") {
-            check_length(&source, raw_band_end(owner, file), None)?;
+            check_length(&source, raw_band_end(owner, file), None)
+                .context(|| format!("in {}", file.path.display()))?;
             block = Some(Shape::new(1, file.size.cols));
         } else if seen.insert(source.canonicalize().unwrap_or(source.clone())) {
             let extension = source.extension().unwrap_or_default().to_ascii_lowercase();
@@ -107,7 +108,8 @@ fn check_sources(
             let is_complex = file.sample_type.is_complex();
             if (is_complex || !stands_alone) && open(&source).is_ok_and(|it| it.raster_count() > 0)
             {
-                let (part, _) = RasterFile::open_among(&(&source).into(), seen)?;
+                let (part, _) = RasterFile::open_among(&(&source).into(), seen)
+                    .context(|| format!("in {}", file.path.display()))?;
                 let cols = if part.is_striped() { file.size.cols } else { part.block.cols };
                 block = block.or(is_complex.then_some(Shape::new(part.block.rows, cols)));
                 file.files.extend(part.files.into_iter().skip(1));

@@ -78,7 +78,7 @@ impl RasterFile {
         Ok((file, georeferencing))
     }
 
-    pub(super) fn open(address: impl Into<Address>) -> Result<(Self, Dataset)> {
+    pub(crate) fn open(address: impl Into<Address>) -> Result<(Self, Dataset)> {
         let address = address.into();
         Self::open_among(&address, &mut BTreeSet::from_iter(address.path.canonicalize()))
     }
@@ -139,6 +139,11 @@ impl RasterFile {
         Ok(self)
     }
 
+    /// Where its pixels are.
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
     /// The band that is meant, from 1.
     pub(super) fn band(&self) -> usize {
         self.address.band.unwrap_or(1)
@@ -184,7 +189,7 @@ impl RasterFile {
     }
 
     /// What GDAL cannot make sense of is left out, and does not stop the work.
-    pub(super) fn georeferencing(&self, dataset: &Dataset) -> Georeferencing {
+    pub(crate) fn georeferencing(&self, dataset: &Dataset) -> Georeferencing {
         if let Some(known) = &self.address.georeferencing {
             return known.clone();
         }

@@ -1,7 +1,7 @@
 //! Finding files by name, in any case.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -63,16 +63,25 @@ struct Entries {
 
 /// Lists each folder once.
 #[derive(Default)]
-pub(super) struct Folders(RefCell<HashMap<PathBuf, Result<Rc<Entries>>>>);
+pub(super) struct Folders {
+    listed: RefCell<HashMap<PathBuf, Result<Rc<Entries>>>>,
+    hidden: BTreeSet<PathBuf>,
+}
 
 impl Folders {
+    /// As if the files in `hidden` were not there.
+    pub fn without(hidden: BTreeSet<PathBuf>) -> Self {
+        Self { hidden, ..Self::default() }
+    }
+
     fn entries(&self, folder: &Path) -> Result<Rc<Entries>> {
         let list = || {
-            let paths = vsi::list(folder)?;
+            let mut paths = vsi::list(folder)?;
+            paths.retain(|path| !self.hidden.contains(path));
             let by_lower_name = paths.iter().map(|path| lower_name(path)).zip(0..).collect();
             Ok(Rc::new(Entries { paths, by_lower_name }))
         };
-        self.0.borrow_mut().entry(folder.to_owned()).or_insert_with(list).clone()
+        self.listed.borrow_mut().entry(folder.to_owned()).or_insert_with(list).clone()
     }
 
     /// What `folder` holds, by name, less what is hidden.

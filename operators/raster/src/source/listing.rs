@@ -29,6 +29,8 @@ pub struct Wanted {
     pub band_dates: Option<Vec<Date>>,
     /// What files of two real bands hold.
     pub parts: Option<Parts>,
+    /// In a folder that is still filling: the files that do not count. A date to exclude may be yet to come.
+    pub set_aside: Option<BTreeSet<PathBuf>>,
 }
 
 /// What was found of a stack.
@@ -95,7 +97,7 @@ pub fn list_stack(inputs: &[PathBuf], wanted: &Wanted) -> Result<Listing> {
             "--dates is for one file with a complex band for each date".to_owned(),
         ));
     }
-    exclude(&mut stack, &wanted.exclude)?;
+    exclude(&mut stack, wanted)?;
     for dated in &stack {
         tops::refuse_by_name(dated.path())?;
         if dated.slc.alignment == Alignment::RawTops {
@@ -126,8 +128,8 @@ pub fn find_slc(path: &Path, wanted: &Wanted) -> Result<Slc> {
 
 fn find(inputs: &[PathBuf], wanted: &Wanted) -> Result<Found> {
     let band_dates = wanted.band_dates.as_deref();
-    Search { folders: Folders::default(), band_dates, parts: wanted.parts }
-        .find(inputs, &wanted.exclude)
+    let folders = Folders::without(wanted.set_aside.clone().unwrap_or_default());
+    Search { folders, band_dates, parts: wanted.parts }.find(inputs, &wanted.exclude)
 }
 
 /// With a date, or eight digits that are a slip for one.
@@ -203,8 +205,10 @@ fn without_sidecars(mut slcs: Vec<(Slc, bool)>, passed_over: &mut Vec<PathBuf>) 
     slcs.into_iter().map(|(slc, _)| slc).collect()
 }
 
-fn exclude(stack: &mut Vec<DatedSlc>, dates: &[Date]) -> Result<()> {
-    if let Some(absent) = dates.iter().find(|date| !stack.iter().any(|it| it.date.matches(date))) {
+fn exclude(stack: &mut Vec<DatedSlc>, wanted: &Wanted) -> Result<()> {
+    let dates = &wanted.exclude;
+    let absent = dates.iter().find(|date| !stack.iter().any(|it| it.date.matches(date)));
+    if let Some(absent) = absent.filter(|_| wanted.set_aside.is_none()) {
         bail!("--exclude names {absent}, which is not a date of the stack");
     }
     stack.retain(|dated| !dates.iter().any(|date| dated.date.matches(date)));

@@ -77,7 +77,8 @@ impl Stack {
         self.part(date..date + 1)
     }
 
-    pub(super) fn part(&self, dates: Range<usize>) -> Self {
+    /// The same with only `dates`.
+    pub fn part(&self, dates: Range<usize>) -> Self {
         let file = &self.files[dates.start];
         Self {
             dates: self.dates.get(dates.clone()).unwrap_or_default().to_vec(),
@@ -161,6 +162,11 @@ impl Stack {
         self.files.iter().find_map(|file| file.wavelength.as_ref())
     }
 
+    /// Where its frame lies in each date's file.
+    pub fn places(&self) -> &[Rect] {
+        &self.overlap.places
+    }
+
     /// That its files were cropped to their overlap, if they were.
     pub fn warning(&self) -> Option<String> {
         self.overlap.warning.clone()
@@ -225,10 +231,11 @@ pub(super) fn check_one_wavelength<'a>(
 ) -> Result<()> {
     let known =
         Vec::from_iter(files.into_iter().filter_map(|it| Some((it.path.display(), it.metres()?))));
-    match known.windows(2).find(|pair| (pair[0].1 / pair[1].1 - 1.0).abs() > 0.01) {
-        Some([(one, first), (other, second)]) => {
-            bail!("{one} has a wavelength of {first} m, but {other} has {second} m")
-        }
-        _ => Ok(()),
+    let mut sorted = Vec::from_iter(&known);
+    sorted.sort_by(|one, other| one.1.total_cmp(&other.1));
+    let Some((usual, metres)) = sorted.get(sorted.len() / 2) else { return Ok(()) };
+    match known.iter().find(|(_, own)| (own / metres - 1.0).abs() > 0.01) {
+        Some((odd, own)) => bail!("{odd} has a wavelength of {own} m, but {usual} has {metres} m"),
+        None => Ok(()),
     }
 }

@@ -1,0 +1,326 @@
+//! Rasters on their way to and from other people's programs. A file's format follows its name.
+
+use std::ffi::c_int;
+use std::path::{Path, PathBuf};
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use gdal::cpl::CslStringList;
+use gdal::{Dataset, DatasetOptions, DriverManager, GdalOpenFlags, Metadata};
+use gdal_sys::{GDALDataType, GDALRWFlag};
+use swathflow_tiles::{Context, Grid, Rect, Result, Shape, Tile, bail};
+
+use super::Format;
+use super::header::Fallible;
+use super::place::{move_in, sync_folder};
+use crate::gdal_calls::{c_path, open, read, strictly, succeeded, tag};
+use crate::source::{Flattening, RasterFile, Stack, StackReader};
+use crate::{SampleType, Stored, vsi};
+
+/// What a program's result has of its first input, unless it has its own.
+pub const INHERITED: [&str; 5] =
+    ["WAVELENGTH_METRES", "DATE", "FIRST_DATE", "SECOND_DATE", Flattening::TAG];
+
+/// Holds a sample of any type.
+type Wide = [f64; 2];
+
+fn driver_for(path: &Path) -> &'static str {
+    match Format::of(&path.to_string_lossy()) {
+        Format::GeoTiff => "GTiff",
+        Format::Envi => "ENVI",
+    }
+}
+
+fn translate(from: &Dataset, to: &Path, arguments: &str) -> Fallible<()> {
+    let mut list = CslStringList::new();
+    let layout =
+        if driver_for(to) == "ENVI" { "-co INTERLEAVE=BSQ" } else { "-co BIGTIFF=IF_SAFER" };
+    let all = format!("-of {} {layout} {arguments}", driver_for(to));
+    all.split_whitespace().try_for_each(|argument| list.add_string(argument))?;
+    // SAFETY: the list ends in null, the options are freed after their last use, and the copy is ours.
+    let copy = unsafe {
+        let options = gdal_sys::GDALTranslateOptionsNew(list.as_ptr(), null_mut());
+        let copy =
+            gdal_sys::GDALTranslate(c_path(to)?.as_ptr(), from.c_dataset(), options, null_mut());
+        gdal_sys::GDALTranslateOptionsFree(options);
+        (!copy.is_null()).then(|| Dataset::from_c_dataset(copy))
+    };
+    Ok(copy.ok_or("GDAL made no copy")?.close()?)
+}
+
+fn transfer(
+    dataset: &Dataset,
+    band: usize,
+    rect: Rect,
+    way: GDALRWFlag::Type,
+    values: &mut [Wide],
+) -> Fallible<()> {
+    assert_eq!(values.len(), rect.area());
+    let [left, top, cols, rows] =
+        [rect.left, rect.top, rect.shape().cols, rect.shape().rows].map(|it| it as c_int);
+    // SAFETY: `values` holds a complex double for each pixel of the window.
+    succeeded(unsafe {
+        let (band, values) = (dataset.rasterband(band)?.c_rasterband(), values.as_mut_ptr().cast());
+        gdal_sys::GDALRasterIO(
+            band,
+            way,
+            left,
+            top,
+            cols,
+            rows,
+            values,
+            cols,
+            rows,
+            GDALDataType::GDT_CFloat64,
+            0,
+            0,
+        )
+    })
+}
+
+fn strips(size: Shape) -> Vec<Rect> {
+    let grid = Grid::new(size, Shape::new(((1 << 18) / size.cols).max(1), size.cols));
+    grid.ids().map(|id| grid.rect(id)).collect()
+}
+
+fn size_of(dataset: &Dataset) -> Shape {
+    Shape::new(dataset.raster_size().1, dataset.raster_size().0)
+}
+
+/// Sets each band of `path` to `value` where `marked` has no data, in that band or else in its first.
+fn replace_gaps(path: &Path, marked: &Dataset, window: Rect, value: f64) -> Fallible<Dataset> {
+    let open_flags = GdalOpenFlags::GDAL_OF_RASTER | GdalOpenFlags::GDAL_OF_UPDATE;
+    let dataset = Dataset::open_ex(path, DatasetOptions { open_flags, ..Default::default() })?;
+    for band in 1..=dataset.raster_count() {
+        let source = if marked.raster_count() == dataset.raster_count() { band } else { 1 };
+        let fill = marked.rasterband(source)?.no_data_value().map(|fill| fill as f32);
+        let is_complex = SampleType::of_band(marked, source).is_complex();
+        for strip in strips(window.shape()) {
+            let [mut marks, mut values] = [(); 2].map(|()| vec![Wide::default(); strip.area()]);
+            let there = Rect::at(window.top + strip.top, window.left, strip.shape());
+            transfer(marked, source, there, GDALRWFlag::GF_Read, &mut marks)?;
+            transfer(&dataset, band, strip, GDALRWFlag::GF_Read, &mut values)?;
+            for (own, [re, im]) in values.iter_mut().zip(marks) {
+                if !(re + im).is_finite()
+                    || im == 0.0 && (Some(re as f32) == fill || is_complex && re == 0.0)
+                {
+                    *own = [value, 0.0];
+                }
+            }
+            transfer(&dataset, band, strip, GDALRWFlag::GF_Write, &mut values)?;
+        }
+    }
+    Ok(dataset)
+}
+
+/// Copies `window` of the raster `from`, or all of it, to the local `to`. With a `fill`, that takes the place
+/// of no data.
+pub fn stage(from: &Path, window: Option<Rect>, to: &Path, fill: Option<f64>) -> Result<()> {
+    let (file, dataset) = RasterFile::open(from)?;
+    let window = window.unwrap_or(Rect::whole(file.size));
+    let Shape { rows, cols } = window.shape();
+    let staged = strictly(|| {
+        translate(&dataset, to, &format!("-srcwin {} {} {cols} {rows}", window.left, window.top))?;
+        fill.map_or(Ok(()), |fill| Ok(replace_gaps(to, &dataset, window, fill)?.close()?))
+    });
+    staged.context(|| format!("cannot stage {}", from.display()))
+}
+
+/// Writes the first date of `stack`, whatever its format, to the local `to`. No data is 0.
+pub fn stage_slc(stack: Stack, to: &Path) -> Result<()> {
+    let (size, stack) = (stack.extent.size(), Arc::new(stack));
+    let mut reader = StackReader::new(&stack, 1);
+    let staged = strictly(|| {
+        let (driver, name) = (DriverManager::get_driver_by_name(driver_for(to))?, c_path(to)?);
+        let [cols, rows] = [size.cols, size.rows].map(|it| it as c_int);
+        // SAFETY: takes a driver and a C string, and returns null or a dataset that is ours.
+        let made = unsafe {
+            let made = gdal_sys::GDALCreate(
+                driver.c_driver(),
+                name.as_ptr(),
+                cols,
+                rows,
+                1,
+                GDALDataType::GDT_CFloat32,
+                null_mut(),
+            );
+            (!made.is_null()).then(|| Dataset::from_c_dataset(made))
+        };
+        let mut dataset = made.ok_or("GDAL made no file")?;
+        stack.frame.georeferencing.apply(&mut dataset)?;
+        let known = [
+            stack.wavelength().map(|it| it.value.to_string()),
+            stack.flattening.map(|it| it.to_string()),
+        ];
+        for (key, value) in ["WAVELENGTH_METRES", Flattening::TAG].into_iter().zip(known) {
+            value.map_or(Ok(()), |value| dataset.set_metadata_item(key, &value, ""))?;
+        }
+        for strip in strips(size) {
+            let widen = |it: &num_complex::Complex32| {
+                if it.is_finite() { [it.re.into(), it.im.into()] } else { [0.0; 2] }
+            };
+            let mut values = Vec::from_iter(reader.read(strip)?.view().iter().map(widen));
+            transfer(&dataset, 1, strip, GDALRWFlag::GF_Write, &mut values)?;
+        }
+        Ok(dataset.close()?)
+    });
+    staged.context(|| format!("cannot stage {}", stack.files[0].path.display()))
+}
+
+/// Gives the raw file `path` an ENVI header for one band, unless it has one.
+pub fn describe_raw(path: &Path, size: Shape, stored: SampleType) -> Result<()> {
+    const CODES: [(&str, u8); 7] = [
+        ("Byte", 1),
+        ("Int16", 2),
+        ("Float32", 4),
+        ("Float64", 5),
+        ("CFloat32", 6),
+        ("UInt16", 12),
+        ("UInt32", 13),
+    ];
+    let (header, name) = (path.with_extension("hdr"), stored.name());
+    let Some((_, code)) = CODES.iter().find(|(known, _)| *known == name) else {
+        bail!("ENVI has no {name}")
+    };
+    let (Shape { rows, cols }, order) = (size, u8::from(cfg!(target_endian = "big")));
+    let text = format!(
+        "ENVI\nsamples = {cols}\nlines = {rows}\nbands = 1\ndata type = {code}\ninterleave = bsq\nbyte order = {order}\n"
+    );
+    match open(path) {
+        Ok(_) => Ok(()),
+        Err(_) => {
+            std::fs::write(&header, text).context(|| format!("cannot write {}", header.display()))
+        }
+    }
+}
+
+/// Makes the local result `made` no data wherever `window` of `input` is.
+pub fn restore_gaps(made: &Path, input: &Path, window: Option<Rect>) -> Result<()> {
+    let ((result, _), (file, marked)) = (RasterFile::open(made)?, RasterFile::open(input)?);
+    let window = window.unwrap_or(Rect::whole(file.size));
+    if result.size != window.shape() {
+        bail!(
+            "it has {} pixels and its input has {}, so no data cannot be put back",
+            result.size,
+            window.shape()
+        );
+    }
+    let nodata = result.nodata.unwrap_or(if result.sample_type.name().starts_with("Float") {
+        f64::NAN
+    } else {
+        0.0
+    });
+    let restored = strictly(|| {
+        let dataset = replace_gaps(made, &marked, window, nodata)?;
+        dataset.rasterbands().try_for_each(|band| band?.set_no_data_value(Some(nodata)))?;
+        Ok(dataset.close()?)
+    });
+    restored.context(|| "cannot put no data back")
+}
+
+/// The part `core` of the result `made`, which must be one band that covers `window`. What it marks as no data
+/// becomes `nodata`.
+pub fn read_core<P: Stored>(
+    made: &Path,
+    window: Rect,
+    core: Rect,
+    nodata: Option<f64>,
+) -> Result<Tile<P>> {
+    let (file, mut dataset) = RasterFile::open(made)?;
+    match (file.nodata.filter(|own| !own.is_nan()), nodata) {
+        (Some(own), None) => bail!("it has {own} for no data; give the step an `output-nodata`"),
+        (Some(own), Some(value)) if own != value => {
+            let replaced = strictly(|| replace_gaps(made, &dataset, Rect::whole(file.size), value));
+            dataset = replaced.context(|| "cannot mark its no data")?;
+        }
+        _ => {}
+    }
+    if (file.size, file.bands, file.sample_type) != (window.shape(), 1, P::TYPE) {
+        bail!(
+            "it has {} pixels in {} band(s) of {}, and not {} in one of {}",
+            file.size,
+            file.bands,
+            file.sample_type.name(),
+            window.shape(),
+            P::TYPE.name()
+        );
+    }
+    Ok(Tile::new(
+        core,
+        read(&dataset, &[1], core.relative_to(&window)).context(|| "cannot read it")?,
+    ))
+}
+
+/// Copies the result `made` to the local `to`. If it has the size of `input`, it gets the georeferencing and
+/// the [`INHERITED`] tags that it lacks. Any of `tags` come before those.
+pub fn complete(
+    made: &Path,
+    input: Option<&Path>,
+    tags: &[(&str, String)],
+    to: &Path,
+) -> Result<()> {
+    let ((result, dataset), input) =
+        (RasterFile::open(made)?, input.map(RasterFile::open).transpose()?);
+    let copied = strictly(|| {
+        let mut view = dataset.create_copy(
+            &DriverManager::get_driver_by_name("VRT")?,
+            "",
+            &Default::default(),
+        )?;
+        if let Some((file, input)) =
+            input.as_ref().filter(|(_, input)| size_of(input) == result.size)
+        {
+            let own = result.georeferencing(&dataset);
+            if own.transform.is_none() && own.gcps.is_empty() {
+                file.georeferencing(input).apply(&mut view)?;
+            }
+            for key in INHERITED.into_iter().filter(|key| tag(&dataset, key).is_none()) {
+                tag(input, key).map_or(Ok(()), |value| view.set_metadata_item(key, &value, ""))?;
+            }
+        }
+        tags.iter().try_for_each(|(key, value)| view.set_metadata_item(key, value, ""))?;
+        translate(
+            &view,
+            to,
+            if driver_for(to) == "GTiff" {
+                "-co TILED=YES -co COMPRESS=ZSTD -co ZSTD_LEVEL=1"
+            } else {
+                ""
+            },
+        )
+    });
+    copied.context(|| "cannot copy it")
+}
+
+/// Makes the local file `made`, with those beside it that are named after it, appear whole at `to` and
+/// beside it. Returns them.
+pub fn deliver(made: &Path, to: &Path) -> Result<Vec<PathBuf>> {
+    let (failed, folder) =
+        (|| format!("cannot write {}", to.display()), to.parent().unwrap_or(Path::new("")));
+    let prefix = format!("{}.", made.file_stem().unwrap_or_default().to_string_lossy());
+    let mut files = vsi::list(made.parent().unwrap_or(Path::new("")))?;
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_owned();
+    files.retain(|file| {
+        file != made && file.is_file() && name(file).to_string_lossy().starts_with(&prefix)
+    });
+    // The data comes before its header, as when a step publishes.
+    let mut delivered = Vec::new();
+    for file in [made.to_owned()].into_iter().chain(files) {
+        let target = folder.join(name(&file));
+        if vsi::is_on_store(&target) {
+            move_in(&file, &target)?;
+        } else {
+            let here = Path::new(".").join(folder);
+            std::fs::create_dir_all(&here).context(failed)?;
+            let copy =
+                tempfile::Builder::new().prefix(".swathflow-").tempfile_in(here).context(failed)?;
+            std::fs::copy(&file, copy.path())
+                .and_then(|_| copy.as_file().sync_all())
+                .context(failed)?;
+            copy.persist(&target).context(failed)?;
+        }
+        delivered.push(target);
+    }
+    sync_folder(folder);
+    Ok(delivered)
+}

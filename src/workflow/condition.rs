@@ -1,0 +1,87 @@
+//! A step's condition on an earlier step's summary, as in `pairs.mean_coherence > 0.3`.
+
+use std::path::Path;
+use std::str::FromStr;
+
+use regex_lite::Regex;
+use serde_json::Value;
+use swathflow_raster::source::RealRaster;
+use swathflow_raster::vsi;
+use swathflow_tiles::{Rect, Result, Shape, bail};
+
+const MEAN_COHERENCE: &str = "mean_coherence";
+
+#[derive(Clone, Debug, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Condition {
+    pub step: String,
+    key: String,
+    relation: String,
+    limit: f64,
+}
+
+impl TryFrom<String> for Condition {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let form = Regex::new(r"^\s*([\w-]+)\.(\w+)\s*(<=|>=|==|!=|<|>)\s*(\S+)\s*$")
+            .expect("it is valid");
+        let parsed = form.captures(&text).and_then(|found| {
+            let limit = f64::from_str(&found[4]).ok().filter(|limit| limit.is_finite())?;
+            Some(Self {
+                step: found[1].into(),
+                key: found[2].into(),
+                relation: found[3].into(),
+                limit,
+            })
+        });
+        parsed.ok_or_else(|| {
+            format!("`{text}` is not a condition such as `pairs.{MEAN_COHERENCE} > 0.3`")
+        })
+    }
+}
+
+impl Condition {
+    /// Why it does not hold for that step's `summary`, if it does not.
+    pub fn objection(&self, summary: &Value) -> Result<Option<String>> {
+        let Self { step, key, relation, limit } = self;
+        let found =
+            if key == MEAN_COHERENCE { mean_coherence(summary)? } else { summary[key].as_f64() };
+        let Some(value) = found else {
+            let numbers =
+                summary.as_object().into_iter().flatten().filter(|(_, it)| it.is_number());
+            let keys = Vec::from_iter(numbers.map(|(key, _)| key.as_str())).join(", ");
+            bail!("the summary of {step} has no number {key}; it has {keys}");
+        };
+        let holds = match &**relation {
+            "<" => value < *limit,
+            "<=" => value <= *limit,
+            ">" => value > *limit,
+            ">=" => value >= *limit,
+            "==" => value == *limit,
+            _ => value != *limit,
+        };
+        Ok((!holds).then(|| format!("{step}.{key} is {value}, and not {relation} {limit}")))
+    }
+}
+
+/// Over the pixels with data of the step's pairs, or of its temporal coherence.
+fn mean_coherence(summary: &Value) -> Result<Option<f64>> {
+    let files = summary["files"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let is_coherence = |file: &&str| {
+        let stem = file.strip_suffix(".tif").or(file.strip_suffix(".img")).unwrap_or_default();
+        stem.ends_with(".cor") || Path::new(stem).ends_with("temporal_coherence")
+    };
+    let (mut sum, mut count) = (0.0, 0_u64);
+    for file in files.filter(is_coherence) {
+        let raster = RealRaster::open(&vsi::path_of(file.as_ref())?, "a coherence")?;
+        let (reader, windows) =
+            (raster.reader()?, raster.extent(None)?.windows(Shape::square(1024), 1));
+        for window in Vec::<Rect>::from_iter(windows.ids().map(|id| windows.rect(id))) {
+            for value in reader.read(window)?.into_iter().filter(|it| !it.is_nan()) {
+                (sum, count) = (sum + f64::from(value), count + 1);
+            }
+        }
+    }
+    Ok((count > 0).then(|| sum / count as f64))
+}

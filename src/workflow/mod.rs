@@ -1,0 +1,23 @@
+//! Work that goes on: a [`Watch`] of a folder, and a [`Workflow`] of commands and other people's programs.
+//! Both make plans, and the executor of [`jobs`](crate::jobs) carries them out.
+
+mod commands;
+mod condition;
+mod file;
+mod history;
+mod program;
+mod records;
+mod run;
+mod snapshot;
+mod staging;
+mod tasks;
+mod template;
+mod tiles;
+mod trigger;
+mod watch;
+
+pub use file::Workflow;
+pub use history::Entry;
+pub use run::{Cause, Observers};
+pub use trigger::Triggers;
+pub use watch::{Changes, Notice, Update, Watch};

@@ -1,0 +1,92 @@
+//! Runs someone else's program: with a list of arguments and no shell, a time limit and a log.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use swathflow_tiles::{Context, Result, Status, bail};
+
+/// A group of processes that all end when this is dropped, or when our own process is killed.
+struct Group(Child);
+
+impl Group {
+    fn new() -> std::io::Result<Self> {
+        // Its leader waits for the end of a pipe that only this process holds.
+        let mut leader = Command::new("/bin/sh");
+        leader.args(["-c", "trap '' HUP INT TERM; read -r _; kill -KILL 0"]).process_group(0);
+        leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        // SAFETY: `kill` touches no memory, and the group is ours until its leader is waited for.
+        unsafe { libc::kill(-(self.0.id() as i32), libc::SIGKILL) };
+        drop(self.0.wait());
+    }
+}
+
+/// Runs `program` once. What it prints is added to `log` or, if it is given, its stdout goes to `output`.
+pub(super) fn run(
+    program: &Path,
+    arguments: &[String],
+    output: Option<&Path>,
+    log: &Path,
+    limit: Duration,
+    status: &Status,
+) -> Result<()> {
+    let name = program.file_name().unwrap_or_default().display();
+    let started = || -> std::io::Result<(Group, Child, File)> {
+        std::fs::create_dir_all(log.parent().unwrap_or(log))?;
+        let (group, mut file) =
+            (Group::new()?, File::options().read(true).append(true).create(true).open(log)?);
+        writeln!(file, "[swathflow] {} {arguments:?}", program.display())?;
+        let mut command = Command::new(program);
+        // They hold the secret of the run, and would make a swathflow within take itself for part of it.
+        for (key, _) in
+            std::env::vars_os().filter(|(key, _)| key.to_string_lossy().starts_with("SWATHFLOW_"))
+        {
+            command.env_remove(key);
+        }
+        command.args(arguments).process_group(group.0.id() as i32).stdin(Stdio::null());
+        command
+            .stdout(output.map_or_else(|| file.try_clone(), File::create)?)
+            .stderr(file.try_clone()?);
+        Ok((group, command.spawn()?, file))
+    };
+    let ((group, mut child, mut file), begun) =
+        (started().context(|| format!("cannot start {name}"))?, Instant::now());
+    let ending = loop {
+        let pause =
+            (begun.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(100));
+        match child.try_wait() {
+            Ok(None) if begun.elapsed() < limit && status.check_for(pause).is_ok() => {}
+            ending => break ending,
+        }
+    };
+    drop(group);
+    // It may have left its group.
+    drop(child.kill().and_then(|()| child.wait()));
+    status.check()?;
+    let how = match ending.context(|| format!("cannot wait for {name}"))? {
+        Some(ending) if ending.success() => return Ok(()),
+        Some(ending) => format!("ended with {ending}"),
+        None => format!("was stopped at its time limit of {} s", limit.as_secs_f64()),
+    };
+    let said = last_line(&mut file).map(|line| format!(", after `{line}`")).unwrap_or_default();
+    drop(writeln!(file, "[swathflow] it {how}"));
+    bail!("{name} {how}{said}; its log is {}", log.display())
+}
+
+fn last_line(log: &mut File) -> Option<String> {
+    let mut end = Vec::new();
+    log.seek(SeekFrom::Start(log.metadata().ok()?.len().saturating_sub(4096))).ok()?;
+    log.read_to_end(&mut end).ok()?;
+    let text = String::from_utf8_lossy(&end);
+    let line = text.lines().map(str::trim).rfind(|line| !line.is_empty())?;
+    (!line.starts_with("[swathflow]"))
+        .then(|| line.chars().filter(|it| !it.is_control()).take(200).collect())
+}

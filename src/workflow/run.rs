@@ -1,0 +1,366 @@
+//! One run of a workflow: each step in turn, on all workers. Paths count from the current folder.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use swathflow_raster::output::{Format, InputFile, Manifest};
+use swathflow_raster::vsi;
+use swathflow_runner::Cluster;
+use swathflow_tiles::{Error, Result, Work, bail};
+use timely::dataflow::operators::ToStream;
+
+use super::Workflow;
+use super::commands::{COMMANDS, Given};
+use super::file::Step;
+use super::history::{Entry, History, home_of};
+use super::records::{Reason, Records};
+use super::staging::Program;
+use super::tasks::{Task, path_of};
+use super::tiles::TileJob;
+use crate::jobs::{Earlier, Event, Job, Options, Output, Resources, examine, execute_over, plan};
+
+/// What has started a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// A user.
+    Now,
+    /// A change in the trigger's folder.
+    Files,
+    /// The trigger's schedule.
+    Schedule,
+}
+
+/// Who hears of a run, on process 0.
+#[derive(Clone, Copy)]
+pub struct Observers<'a> {
+    /// What the event log gets.
+    pub entries: &'a dyn Fn(&Entry),
+    /// The executor's progress.
+    pub events: &'a dyn Fn(Event),
+}
+
+/// Those of `count` tasks that are a worker's. They go round the processes first, so that few use all hosts.
+pub(super) fn dealt(
+    count: usize,
+    worker: usize,
+    resources: &Resources,
+) -> impl Iterator<Item = usize> + use<> {
+    let (process, within) = (worker / resources.workers, worker % resources.workers);
+    (within * resources.processes + process..count).step_by(resources.peers())
+}
+
+/// The job for `task`, unless that is one run of a program.
+fn job_of(
+    step: &Step,
+    task: &Task,
+    run: &std::path::Path,
+) -> Result<Option<(Box<dyn Job>, Options)>> {
+    if step.each().tile.is_some() {
+        let options = Options { format: Format::of(&task.output), ..Options::default() };
+        return Ok(Some((
+            Box::new(TileJob { program: Program::of(step, run)?, task: task.clone() }),
+            options,
+        )));
+    }
+    let parser = COMMANDS
+        .iter()
+        .find(|(name, _)| step.command.as_ref().is_some_and(|it| it.get_ref() == name));
+    let given = Given {
+        inputs: &task.inputs,
+        output: Some(&task.output),
+        options: &step.options,
+        values: &task.values,
+    };
+    parser.map(|(_, parser)| parser(&given).map_err(|fault| Error::Failed(fault.0))).transpose()
+}
+
+/// What is to be done about one task.
+struct Decision {
+    manifest: Manifest,
+    reason: Option<Reason>,
+    /// Those of a job. A program's are known once it has run.
+    files: Vec<PathBuf>,
+}
+
+impl Workflow {
+    fn records(&self) -> Records {
+        Records(home_of(&self.path).join("records"))
+    }
+
+    /// Fails if the task would write over what is not this workflow's.
+    fn decide(&self, step: &Step, task: &Task, resources: &Resources) -> Result<Decision> {
+        if let Some((job, options)) = job_of(step, task, "".as_ref())? {
+            let planned = plan(&*job, &options, resources)?;
+            let reason = self.records().reason(&task.output, &planned.manifest)?;
+            if let Some(reason) = &reason {
+                examine(
+                    &planned,
+                    &Options { overwrite: options.overwrite || reason.is_ours, ..options },
+                )?;
+            }
+            let published = planned.outputs.iter().flat_map(Output::paths).collect();
+            return Ok(Decision { manifest: planned.manifest, reason, files: published });
+        }
+        let (manifest, output) =
+            (Program::of(step, "".as_ref())?.manifest(task)?, path_of(&task.output)?);
+        let (reason, own) =
+            (self.records().reason(&task.output, &manifest)?, InputFile::of(&output).path);
+        if manifest.inputs.iter().any(|input| input.path == own) {
+            bail!("{} is an input, and is never written over; choose another output", task.output);
+        }
+        if reason.as_ref().is_some_and(|reason| !reason.is_ours) && vsi::stat(&output).is_some() {
+            bail!("{} exists, and this workflow did not write it; move it", task.output);
+        }
+        Ok(Decision { manifest, reason, files: Vec::new() })
+    }
+
+    /// A line for each step and task, with what a run would do. Writes nothing.
+    pub fn preview(&self, resources: &Resources) -> Result<Vec<String>> {
+        let (mut lines, mut unsettled) = (Vec::new(), BTreeSet::new());
+        for step in &self.steps {
+            let (name, words) = (step.name(), step.program.iter().flat_map(|it| it.get_ref()));
+            let work =
+                Vec::from_iter(step.command.iter().chain(words).map(|it| it.get_ref().as_str()))
+                    .join(" ");
+            lines.push(format!("{name}: {work} -> {}", step.output));
+            let awaited =
+                Vec::from_iter(step.needs().map(|it| it.0).filter(|it| unsettled.contains(it)));
+            let objection = if awaited.is_empty() { self.objection(step)? } else { None };
+            if !awaited.is_empty() || objection.is_some() {
+                let after = || format!("depends on what comes of {}", awaited.join(", "));
+                lines.push(format!(
+                    "  {}",
+                    objection.map_or_else(after, |why| format!("would be held: {why}"))
+                ));
+                unsettled.insert(name);
+                continue;
+            }
+            for task in step.tasks().map_err(|error| within(name, error))? {
+                let Decision { reason, .. } =
+                    self.decide(step, &task, resources).map_err(|error| within(name, error))?;
+                unsettled.extend(reason.as_ref().map(|_| name));
+                let action = reason
+                    .map_or("is up to date".to_owned(), |it| format!("would be made: {}", it.text));
+                lines.push(format!("  {} {action}", task.output));
+            }
+        }
+        Ok(lines)
+    }
+
+    /// Why the condition of `step` does not hold, if it has one and it does not.
+    fn objection(&self, step: &Step) -> Result<Option<String>> {
+        let Some(condition) = step.when.as_ref().map(|it| it.get_ref()) else { return Ok(None) };
+        let earlier =
+            self.steps.iter().find(|it| it.name() == condition.step).expect("the file was checked");
+        let record = self.records().read(&earlier.tasks()?[0].output)?;
+        condition.objection(&record.map(|it| it.summary).unwrap_or_default())
+    }
+
+    /// Runs it once, and stops at the first step that fails. Every process of `cluster` calls this.
+    pub fn run(
+        &self,
+        cause: Cause,
+        resources: &Resources,
+        cluster: &Cluster,
+        observers: Observers,
+    ) -> Result<()> {
+        let mut history = None;
+        let folder = cluster.share(|| {
+            Ok(history.insert(History::begin(&self.path, cause, cluster.status())?).folder.clone())
+        })?;
+        // Each host keeps its programs' logs beside its own copy of the file.
+        let folder = home_of(&self.path).join("runs").join(folder.file_name().unwrap_or_default());
+        let run = Run { workflow: self, resources, cluster, history, folder, observers };
+        run.log(Entry::RunStarted {
+            workflow: self.path.to_string_lossy().into_owned(),
+            steps: self.steps.iter().map(|step| step.name().to_owned()).collect(),
+            log: run.folder.join(History::EVENTS).to_string_lossy().into_owned(),
+            cause,
+        })?;
+        let outcome = run.all_steps().inspect_err(|error| cluster.status().fail(error.clone()));
+        let ended = run.log(Entry::RunEnded {
+            error: outcome.as_ref().err().map(|it| vsi::shown(&it.to_string())),
+        });
+        outcome.and(ended)
+    }
+}
+
+/// Says which step or task a failure is of.
+fn within(name: &str, error: Error) -> Error {
+    match error {
+        Error::Interrupted | Error::Lost(_) => error,
+        other => Error::Failed(format!("{name}: {other}")),
+    }
+}
+
+struct Run<'a> {
+    workflow: &'a Workflow,
+    resources: &'a Resources,
+    cluster: &'a Cluster,
+    /// On process 0.
+    history: Option<History>,
+    folder: PathBuf,
+    observers: Observers<'a>,
+}
+
+/// What came of a program's task, with its place among those that ran.
+type Outcome = (usize, Result<(Vec<PathBuf>, Value)>);
+
+impl Run<'_> {
+    fn log(&self, entry: Entry) -> Result<()> {
+        let Some(history) = &self.history else { return Ok(()) };
+        (self.observers.entries)(&entry);
+        history.log(&entry)
+    }
+
+    fn all_steps(&self) -> Result<()> {
+        let mut held = BTreeSet::new();
+        for step in &self.workflow.steps {
+            vsi::begin(self.cluster.status());
+            let name = step.name();
+            let objection = match step.needs().find(|(earlier, _)| held.contains(earlier)) {
+                Some((earlier, _)) => Some(format!("it comes after {earlier}, which is held")),
+                None => self
+                    .cluster
+                    .share(|| self.workflow.objection(step).map_err(|error| within(name, error)))?,
+            };
+            match objection {
+                Some(reason) => {
+                    held.insert(name);
+                    self.log(Entry::StepHeld { step: name.to_owned(), reason })?
+                }
+                None => self.step(step)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn step(&self, step: &Step) -> Result<()> {
+        let tasks = step.tasks().map_err(|error| within(step.name(), error))?;
+        let outputs = Vec::from_iter(tasks.iter().map(|task| task.output.as_str())).join("\n");
+        let outline = format!(
+            "{} task(s), with checksum {}",
+            tasks.len(),
+            &blake3::hash(outputs.as_bytes()).to_hex()[..8]
+        );
+        self.cluster.agree(&format!("the step {}", step.name()), &outline)?;
+        if tasks.is_empty() {
+            return self.log(Entry::StepEmpty { step: step.name().to_owned() });
+        }
+        let mut programs = Vec::new();
+        for task in tasks {
+            let (Some(reason), decision) = self.begin(step, &task)? else { continue };
+            let Some((job, options)) = job_of(step, &task, &self.folder)? else {
+                programs.push((task, decision));
+                continue;
+            };
+            let options =
+                Options { overwrite: options.overwrite || reason.is_output_changed, ..options };
+            let earlier = if reason.is_ours { Earlier::Replace } else { Earlier::Refuse };
+            let observer = |event: Event| {
+                // A log that cannot be written fails the run at its next entry.
+                self.history
+                    .iter()
+                    .filter(|_| matches!(event, Event::Stage { .. }))
+                    .for_each(|it| drop(it.log(&event)));
+                (self.observers.events)(event)
+            };
+            let summary =
+                execute_over(earlier, &*job, &options, self.resources, self.cluster, &observer);
+            let files = decision.as_ref().map(|it| it.files.clone()).unwrap_or_default();
+            self.end(step, &task, decision, summary.map(|summary| (files, json!(summary))))?;
+        }
+        if programs.is_empty() { Ok(()) } else { self.programs(step, programs) }
+    }
+
+    /// Every process gets the reason to run `task`, if there is one, and process 0 the whole decision.
+    fn begin(&self, step: &Step, task: &Task) -> Result<(Option<Reason>, Option<Decision>)> {
+        let mut decision = None;
+        let reason = self.cluster.share(|| {
+            let decided = self.workflow.decide(step, task, self.resources);
+            let Decision { manifest, reason, .. } =
+                decision.insert(decided.or_else(|error| self.failed(step, task, error))?);
+            let (step, name) = (step.name().to_owned(), task.name.clone());
+            match reason {
+                Some(reason) => {
+                    self.workflow.records().write(&task.output, manifest, None)?;
+                    self.log(Entry::TaskStarted { step, task: name, reason: reason.text.clone() })?
+                }
+                None => self.log(Entry::TaskSkipped { step, task: name })?,
+            }
+            Ok(reason.clone())
+        })?;
+        Ok((reason, decision))
+    }
+
+    fn failed<T>(&self, step: &Step, task: &Task, error: Error) -> Result<T> {
+        let (name, text) = (step.name().to_owned(), vsi::shown(&error.to_string()));
+        self.log(Entry::TaskFailed { step: name.clone(), task: task.name.clone(), error: text })?;
+        Err(within(
+            &if task.name == name { name } else { format!("{name}, for {}", task.name) },
+            error,
+        ))
+    }
+
+    fn end(
+        &self,
+        step: &Step,
+        task: &Task,
+        decision: Option<Decision>,
+        outcome: Result<(Vec<PathBuf>, Value)>,
+    ) -> Result<()> {
+        let (files, summary) = outcome.or_else(|error| self.failed(step, task, error))?;
+        let Some(Decision { manifest, .. }) = decision else { return Ok(()) };
+        files.iter().for_each(|file| vsi::forget(file));
+        self.workflow.records().write(&task.output, &manifest, Some((&files, summary.clone())))?;
+        self.log(Entry::TaskFinished {
+            step: step.name().to_owned(),
+            task: task.name.clone(),
+            summary,
+        })
+    }
+
+    /// One that fails stops no other, so the next run has only the failed ones to do.
+    fn programs(&self, step: &Step, pending: Vec<(Task, Option<Decision>)>) -> Result<()> {
+        let (tasks, decisions): (Vec<_>, Vec<_>) = pending.into_iter().unzip();
+        let (program, resources) = (Program::of(step, &self.folder)?, *self.resources);
+        let tasks = Arc::<[Task]>::from(tasks);
+        let shared = Arc::clone(&tasks);
+        (self.observers.events)(Event::Stage { command: step.name().to_owned(), stage: "running" });
+        let finished = self.cluster.run(
+            move |scope, status| {
+                let own = Vec::from_iter(dealt(shared.len(), scope.index(), &resources));
+                let (tasks, program, watched) = (Arc::clone(&shared), program.clone(), status.clone());
+                let (meter, process) = (status.meter(own.len()), scope.index() / resources.workers);
+                own.to_stream(scope).work("Program", status, move |at| {
+                    let (task, started) = (&tasks[at], Instant::now());
+                    let outcome = program.run(task, None, &task.name, &watched).and_then(|made| {
+                        let (files, seconds) = (program.deliver(task, &made)?, started.elapsed().as_secs_f64());
+                        Ok((files, json!({ "output": task.output, "attempts": made.attempts, "seconds": seconds, "process": process })))
+                    });
+                    meter.tick();
+                    Ok((at, outcome))
+                })
+            },
+            || {
+                self.cluster.status().progress().into_iter().for_each(|share| (self.observers.events)(Event::Progress { share }));
+                Ok(())
+            },
+        )?;
+        let mut outcomes: Vec<Outcome> =
+            self.cluster.gather(finished.records)?.into_iter().flatten().collect();
+        outcomes.sort_by_key(|(at, _)| *at);
+        let ended = outcomes
+            .into_iter()
+            .zip(decisions)
+            .map(|((at, outcome), decision)| self.end(step, &tasks[at], decision, outcome));
+        // The others fail only when process 0 has its records written.
+        let first_failure = Vec::from_iter(ended).into_iter().collect::<Result<()>>();
+        self.cluster.share(|| first_failure)
+    }
+}

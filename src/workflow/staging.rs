@@ -1,0 +1,253 @@
+//! One task of a program's step: its inputs are staged, it is run and tried again, and its result is taken.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::json;
+use swathflow_raster::output::{Format, Manifest, exchange};
+use swathflow_raster::source::{RasterFile, Stack};
+use swathflow_raster::{SampleType, vsi};
+use swathflow_tiles::{Context, Rect, Result, Shape, Status, bail};
+
+use super::file::{Step, find_program};
+use super::program;
+use super::snapshot::Snapshot;
+use super::tasks::{Task, path_of};
+use super::template::{fill, placeholders};
+
+const DEFAULT_LIMIT: Duration = Duration::from_secs(3600);
+/// Each later wait is twice as long.
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+
+/// A step's program, as this host has it.
+#[derive(Clone)]
+pub(super) struct Program {
+    pub step: Step,
+    file: PathBuf,
+    arguments: Vec<String>,
+    /// The step's folder of logs.
+    logs: PathBuf,
+}
+
+/// What a program has written, in a folder that goes when this does.
+pub(super) struct Made {
+    pub path: PathBuf,
+    pub attempts: u32,
+    /// As the program got it.
+    first_input: Option<PathBuf>,
+    folder: tempfile::TempDir,
+}
+
+impl Program {
+    pub fn of(step: &Step, run: &Path) -> Result<Self> {
+        let mut words =
+            step.program.iter().flat_map(|it| it.get_ref()).map(|it| it.get_ref().clone());
+        let (name, here) = (
+            words.next().unwrap_or_default(),
+            std::env::current_dir().context(|| "there is no folder")?,
+        );
+        let Some(file) = find_program(&name, &here) else { bail!("there is no program `{name}`") };
+        Ok(Self {
+            step: step.clone(),
+            file,
+            arguments: words.collect(),
+            logs: run.join(step.name()),
+        })
+    }
+
+    pub fn output_type(&self) -> Option<SampleType> {
+        SampleType::named(&format!("{:?}", self.step.output_type.as_ref()?.get_ref()))
+    }
+
+    /// The program's own file counts among the inputs, and so does all that a folder holds.
+    pub fn manifest(&self, task: &Task) -> Result<Manifest> {
+        let mut files = Vec::new();
+        if let Some(slcs) = &task.slcs {
+            files.extend(Stack::open_apart(slcs)?.iter().flat_map(Stack::inputs));
+        }
+        for input in task.inputs.iter().filter(|_| task.slcs.is_none()) {
+            let input = path_of(input)?;
+            match self.step.staged_as() {
+                Some(_) => files.extend(RasterFile::describe(&input)?.0.files),
+                None if vsi::is_on_store(&input) => {
+                    bail!("{} is on a store, so it needs `stage`", input.display())
+                }
+                None if vsi::stat(&input).is_none() => {
+                    bail!("the input {} does not exist", input.display())
+                }
+                None => files.extend(Snapshot::take(&[input], None)?.0.into_keys()),
+            }
+        }
+        files.push(self.file.clone());
+        let (each, arguments) =
+            (self.step.each(), self.arguments.iter().map(|it| fill(it, &task.values)));
+        let mut parameters = BTreeMap::from([
+            ("program", json!(Vec::from_iter(arguments))),
+            ("stage", json!(self.step.staged_as().map(Format::extension))),
+            ("output-type", json!(self.output_type().map(SampleType::name))),
+            ("fill", json!(self.fill().map(|fill| fill.to_string()))),
+            ("output-nodata", json!(self.step.output_nodata.as_ref().map(ToString::to_string))),
+            ("tile", json!(each.tile)),
+            ("halo", json!(each.halo)),
+        ]);
+        parameters.retain(|_, value| !value.is_null());
+        Ok(Manifest::new(
+            "run",
+            parameters.into_iter().map(|(key, it)| (key.to_owned(), it)).collect(),
+            &files,
+        ))
+    }
+
+    fn fill(&self) -> Option<f64> {
+        self.step.fill.as_ref().map(|fill| *fill.get_ref())
+    }
+
+    /// Runs it for `task`, or for a `window` of that, until it succeeds or may be tried no more.
+    pub fn run(
+        &self,
+        task: &Task,
+        window: Option<Rect>,
+        log: &str,
+        status: &Status,
+    ) -> Result<Made> {
+        let retries = self.step.retries.as_ref().map_or(0, |it| *it.get_ref());
+        let (log, mut attempts) = (self.logs.join(format!("{log}.log")), 1);
+        loop {
+            match self.attempt(task, window, &log, status) {
+                Ok(made) => return Ok(Made { attempts, ..made }),
+                Err(_) if attempts <= retries => {
+                    status.check_for(FIRST_RETRY * (1 << (attempts - 1)))?
+                }
+                Err(error) if retries > 0 => {
+                    return Err(error).context(|| format!("after {attempts} attempts"));
+                }
+                Err(error) => return Err(error),
+            }
+            attempts += 1;
+        }
+    }
+
+    fn attempt(
+        &self,
+        task: &Task,
+        window: Option<Rect>,
+        log: &Path,
+        status: &Status,
+    ) -> Result<Made> {
+        let failed = || "cannot make a folder for the program's files";
+        let folder = tempfile::TempDir::with_prefix("swathflow-").context(failed)?;
+        let (inputs, size) = self.stage(task, window, folder.path())?;
+        let own_name = Path::new(&task.output).file_name().unwrap_or_default();
+        let name = self
+            .step
+            .staged_as()
+            .map_or(own_name.to_owned(), |it| format!("output.{}", it.extension()).into());
+        let path = folder.path().join("made").join(name);
+        std::fs::create_dir(folder.path().join("made")).context(failed)?;
+
+        // Absolute paths cannot be taken for options.
+        let text = |path: &Path| {
+            std::path::absolute(path).unwrap_or(path.into()).to_string_lossy().into_owned()
+        };
+        let mut values = task.values.clone();
+        values
+            .iter_mut()
+            .filter(|(key, _)| key == "file")
+            .for_each(|(_, file)| *file = text(file.as_ref()));
+        values.extend(inputs.first().map(|first| ("input".to_owned(), text(first))));
+        values.extend((1..).zip(&inputs).map(|(at, input)| (format!("input{at}"), text(input))));
+        values.extend(
+            size.iter()
+                .flat_map(|it| [("rows", it.rows), ("cols", it.cols)])
+                .map(|(key, it)| (key.into(), it.to_string())),
+        );
+        values.push(("output".to_owned(), text(&path)));
+        let arguments = self.arguments.iter().flat_map(|argument| match &**argument {
+            "{inputs}" => inputs.iter().map(|input| text(input)).collect(),
+            _ => vec![fill(argument, &values)],
+        });
+        let prints =
+            !self.arguments.iter().flat_map(|it| placeholders(it)).any(|key| key == "output");
+        let limit = self.step.timeout.as_ref().map_or(DEFAULT_LIMIT, |it| it.get_ref().0);
+        program::run(
+            &self.file,
+            &Vec::from_iter(arguments),
+            prints.then_some(&path),
+            log,
+            limit,
+            status,
+        )?;
+        if !path.is_file() {
+            bail!(
+                "{} wrote no file at {{output}}; its log is {}",
+                self.file.display(),
+                log.display()
+            );
+        }
+        if let (Some(Format::Envi), Some(size), Some(stored)) =
+            (self.step.staged_as(), size, self.output_type())
+        {
+            exchange::describe_raw(&path, size, stored)?;
+        }
+        if self.fill().is_some() {
+            let marked =
+                if task.slcs.is_some() { inputs[0].clone() } else { path_of(&task.inputs[0])? };
+            exchange::restore_gaps(&path, &marked, window).context(|| "the program's result")?;
+        }
+        Ok(Made { path, attempts: 1, first_input: inputs.into_iter().next(), folder })
+    }
+
+    /// The files that the program gets and, if they are staged, the size of the first.
+    fn stage(
+        &self,
+        task: &Task,
+        window: Option<Rect>,
+        folder: &Path,
+    ) -> Result<(Vec<PathBuf>, Option<Shape>)> {
+        let inputs = task.inputs.iter().map(|input| path_of(input)).collect::<Result<Vec<_>>>()?;
+        let Some(format) = self.step.staged_as() else { return Ok((inputs, None)) };
+        let staged = Vec::from_iter(
+            (1..=inputs.len()).map(|at| folder.join(format!("input{at}.{}", format.extension()))),
+        );
+        match &task.slcs {
+            Some(slcs) => {
+                let apart = slcs.iter().any(|it| it.slc.is_unaligned());
+                let both = if apart {
+                    Stack::open_apart(slcs)?
+                } else {
+                    Stack::open(slcs, None).map(|it| vec![it.only(0), it.only(1)])?
+                };
+                both.into_iter()
+                    .zip(&staged)
+                    .try_for_each(|(slc, to)| exchange::stage_slc(slc, to))?
+            }
+            None => inputs
+                .iter()
+                .zip(&staged)
+                .try_for_each(|(from, to)| exchange::stage(from, window, to, self.fill()))?,
+        }
+        let size = staged
+            .first()
+            .map(|first| RasterFile::describe(first))
+            .transpose()?
+            .map(|it| it.0.size);
+        Ok((staged, size))
+    }
+
+    /// Puts the result of a whole `task` in its place, and gives its files.
+    pub fn deliver(&self, task: &Task, made: &Made) -> Result<Vec<PathBuf>> {
+        let output = path_of(&task.output)?;
+        if self.step.staged_as().is_none() {
+            return exchange::deliver(&made.path, &output);
+        }
+        let folder = made.folder.path().join("final");
+        std::fs::create_dir(&folder).context(|| "cannot make a folder for the program's files")?;
+        let copy = folder.join(output.file_name().unwrap_or_default());
+        let dates = task.slcs.iter().flatten().map(|slc| slc.date.to_string());
+        let tags = Vec::from_iter(["FIRST_DATE", "SECOND_DATE"].into_iter().zip(dates));
+        exchange::complete(&made.path, made.first_input.as_deref(), &tags, &copy)
+            .context(|| "the program's result")?;
+        exchange::deliver(&copy, &output)
+    }
+}

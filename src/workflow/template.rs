@@ -1,0 +1,34 @@
+//! Text with placeholders, as in `out/{name}.tif`.
+
+use std::sync::LazyLock;
+
+use regex_lite::{Captures, Regex};
+
+/// Other braces are text, as a program in awk has them. `{{name}}` stands for `{name}`.
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\{(\{[a-z]+\d*\})\}|\{([a-z]+\d*)\}").expect("the pattern is valid")
+});
+
+pub(super) fn placeholders(text: &str) -> impl Iterator<Item = &str> {
+    PLACEHOLDER.captures_iter(text).filter_map(|found| Some(found.get(2)?.as_str()))
+}
+
+/// In one pass, so that a value is never read for placeholders of its own.
+pub(super) fn fill(text: &str, values: &[(String, String)]) -> String {
+    let value = |found: &Captures| {
+        let named = found.get(2).and_then(|key| values.iter().find(|(own, _)| own == key.as_str()));
+        named
+            .map_or(found.get(1).map_or(&found[0], |it| it.as_str()), |(_, value)| value)
+            .to_owned()
+    };
+    PLACEHOLDER.replace_all(text, value).into_owned()
+}
+
+#[test]
+fn values_and_other_braces_stay_text() {
+    let values =
+        [("name", "$1 {file}"), ("file", "x")].map(|(key, value)| (key.into(), value.into()));
+    let text = "{ print } {{name}} {name}.{file}";
+    assert_eq!(fill(text, &values), "{ print } {name} $1 {file}.x");
+    assert_eq!(Vec::from_iter(placeholders(text)), ["name", "file"]);
+}

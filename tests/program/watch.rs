@@ -1,0 +1,211 @@
+//! A result that follows its stack: `displacement` again, and `watch`.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::process::Child;
+use std::time::SystemTime;
+
+use serde_json::Value;
+
+use crate::support::{Folder, HOUSTON, signal, wait_until};
+
+const SMALL: &str = "--window 7x7 --min-shp 9 --ministack 4";
+
+/// A command that goes on, with what it prints in `NAME.out` and `NAME.err`. It is killed when this is dropped.
+pub struct Running(pub Child);
+
+impl Running {
+    pub fn start(folder: &Folder, name: &str, line: &str) -> Self {
+        Self(folder.start(&format!("{line} >>{name}.out 2>>{name}.err")))
+    }
+
+    /// Checks that it ends as after Ctrl-C.
+    pub fn interrupt(mut self) {
+        signal(self.0.id(), libc::SIGINT);
+        assert_eq!(self.0.wait().unwrap().code(), Some(130));
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        drop(self.0.kill().and_then(|()| self.0.wait()));
+    }
+}
+
+pub fn text(folder: &Folder, name: &str) -> String {
+    fs::read_to_string(folder.at(name)).unwrap_or_default()
+}
+
+fn dates_of(folder: &Folder, output: &str) -> Vec<String> {
+    let manifest: Value =
+        serde_json::from_str(&text(folder, &format!("{output}/manifest.json"))).unwrap_or_default();
+    serde_json::from_value(manifest["dates"].clone()).unwrap_or_default()
+}
+
+#[track_caller]
+fn assert_same_result(folder: &Folder, one: &str, other: &str) {
+    for part in ["", "/timeseries"] {
+        assert!(
+            folder.bits(&format!("{one}{part}")) == folder.bits(&format!("{other}{part}")),
+            "{part}"
+        );
+    }
+    assert_eq!(
+        text(folder, &format!("{one}/pairs.txt")),
+        text(folder, &format!("{other}/pairs.txt"))
+    );
+}
+
+/// When each stage of `out` was made.
+fn stages(folder: &Folder) -> BTreeMap<String, SystemTime> {
+    let stage = |name: String| {
+        let own =
+            name.strip_prefix("out/.swathflow/stages/")?.strip_suffix("/manifest.json")?.to_owned();
+        Some((own, folder.at(&name).metadata().unwrap().modified().unwrap()))
+    };
+    folder.listing().into_keys().filter_map(stage).collect()
+}
+
+#[test]
+fn a_new_late_or_removed_date_redoes_its_ministack_and_the_later_ones() {
+    let folder = Folder::with_stack("40x50", 14);
+    let names = folder.rasters_in("stack");
+    // A gap on the first date reaches every later ministack.
+    let mut first = folder.read_complex("stack/20200101.slc.tif");
+    first[(20, 20)] *= 0.0;
+    folder.write_complex(
+        "stack/20200101.slc.tif",
+        &first.insert_axis(swathflow::ndarray::Axis(0)),
+        "",
+    );
+    for options in ["", "--stride 2x3 --method pta"] {
+        let shift = |at: usize, [from, to]: [&str; 2]| {
+            fs::rename(
+                folder.at(&format!("{from}/{}", names[at])),
+                folder.at(&format!("{to}/{}", names[at])),
+            )
+            .unwrap()
+        };
+        [5, 12, 13].into_iter().for_each(|at| shift(at, ["stack", "."]));
+        folder.run(&format!("displacement stack -o out {SMALL} {options} --overwrite"));
+        for (at, way, redone, all) in [
+            (12, [".", "stack"], "2", 3),
+            (13, [".", "stack"], "3", 4),
+            (5, [".", "stack"], "123", 4),
+            (9, ["stack", "."], "23", 4),
+            (10, ["stack", "."], "2", 3),
+            (9, [".", "stack"], "23", 4),
+            (10, [".", "stack"], "23", 4),
+        ] {
+            let before = stages(&folder);
+            shift(at, way);
+            folder.run(&format!("displacement stack -o out {SMALL} {options}"));
+            let after = stages(&folder);
+            let changed = after
+                .iter()
+                .filter(|(name, time)| before.get(*name) != Some(time))
+                .map(|it| it.0.clone());
+            let expected =
+                redone.chars().flat_map(|part| [format!("{part}/link"), format!("{part}/unwrap")]);
+            assert_eq!(
+                (Vec::from_iter(changed), after.len()),
+                (expected.collect(), 2 * all),
+                "date {at}"
+            );
+        }
+        // `--keep` links all dates in one pass.
+        folder.run(&format!("displacement stack -o whole {SMALL} {options} --keep --overwrite"));
+        assert_same_result(&folder, "out", "whole");
+    }
+}
+
+#[test]
+fn houston_shuffled_in_halves_with_a_corrupt_file_and_a_kill_ends_in_the_batch_result() {
+    let Some(folder) = Folder::with_real_data() else { return };
+    const OPTIONS: &str = "--ministack 12 --crop 0,0,128,96";
+    let names = folder.rasters_in(&format!("data/{HOUSTON}"));
+    let bytes = |at: usize| fs::read(folder.at(&format!("data/{HOUSTON}/{}", names[at]))).unwrap();
+    let deliver = |at: usize, bytes: &[u8]| {
+        fs::write(folder.at(&format!("in/{}", names[at])), bytes).unwrap()
+    };
+    let has = |count: usize| wait_until(|| dates_of(&folder, "out").len() == count);
+    let order = Vec::from_iter((0..33).map(|at| (at * 14 + 5) % 33));
+    fs::create_dir(folder.at("in")).unwrap();
+    let start =
+        || Running::start(&folder, "watch", &format!("watch in -o out --interval 0.1 {OPTIONS}"));
+
+    let watch = start();
+    order[..12].iter().for_each(|&at| deliver(at, &bytes(at)));
+    order[12..15].iter().for_each(|&at| deliver(at, &bytes(at)[..bytes(at).len() / 2]));
+    // Its length and its header are right, so only reading it shows the damage.
+    let plane = folder
+        .read_complex(&format!("data/{HOUSTON}/{}", names[0]))
+        .insert_axis(swathflow::ndarray::Axis(0));
+    folder.write_complex("corrupt.tif", &plane, "COMPRESS=DEFLATE BLOCKYSIZE=1");
+    let mut corrupt = fs::read(folder.at("corrupt.tif")).unwrap();
+    let row = gdal::Metadata::metadata_item(
+        &folder.open("corrupt.tif").rasterband(1).unwrap(),
+        "BLOCK_OFFSET_0_2",
+        "TIFF",
+    );
+    corrupt[row.unwrap().parse::<usize>().unwrap()..][..50].fill(0xff);
+    fs::write(folder.at("in/20180101.tif"), corrupt).unwrap();
+    let is_aside = |name: &str| {
+        text(&folder, "watch.err").contains(&format!("set aside in/{name} until it changes"))
+    };
+    wait_until(|| is_aside("20180101.tif") && order[12..15].iter().all(|&at| is_aside(&names[at])));
+    has(12);
+
+    let updates = || text(&folder, "watch.out").matches("watch: ").count();
+    let before = updates();
+    order[12..24].iter().for_each(|&at| deliver(at, &bytes(at)));
+    wait_until(|| updates() > before && folder.at("out/.swathflow/folder").exists());
+    drop(watch);
+    order[24..].iter().for_each(|&at| deliver(at, &bytes(at)));
+    let watch = start();
+    has(33);
+    watch.interrupt();
+    folder.run(&format!("displacement data/{HOUSTON} -o batch {OPTIONS}"));
+    assert_same_result(&folder, "out", "batch");
+    assert_eq!(dates_of(&folder, "out"), dates_of(&folder, "batch"));
+}
+
+#[test]
+fn a_watch_on_two_processes_follows_replaced_and_removed_dates() {
+    let folder = Folder::with_stack("30x40", 6);
+    folder.run("simulate stack -o other --size 30x40 --dates 7 --seed 3");
+    folder.run("simulate stack -o odd --size 31x40 --dates 8");
+    folder.write_hosts(2);
+    let line = format!(
+        "watch stack -o out --interval 0.1 {SMALL} --nearest 2 --exclude 20300101 -n 2 -w 1 -h hosts"
+    );
+    let both =
+        [0, 1].map(|at| Running::start(&folder, &format!("watch{at}"), &format!("{line} -p {at}")));
+    let updates = || text(&folder, "watch0.out").matches("displacement: wrote").count();
+    let change = |count: usize, said: &str, change: &dyn Fn() -> std::io::Result<()>| {
+        change().unwrap();
+        wait_until(|| updates() == count);
+        assert!(text(&folder, "watch0.out").contains(said), "{}", text(&folder, "watch0.out"));
+    };
+    let bring = |from: &str, name: &str| {
+        fs::rename(folder.at(&format!("{from}/{name}")), folder.at(&format!("stack/{name}")))
+    };
+    change(1, "+6 dates, 20200101 to 20200301; +9 and -0 pairs", &|| Ok(()));
+    bring("odd", "20200325.slc.tif").unwrap();
+    wait_until(|| text(&folder, "watch0.err").contains("31x40"));
+    change(2, "+20200125; -20200125; +4 and -4 pairs", &|| bring("other", "20200125.slc.tif"));
+    change(3, "-20200206; +2 and -4 pairs", &|| {
+        fs::remove_file(folder.at("stack/20200206.slc.tif"))
+    });
+    both.into_iter().for_each(Running::interrupt);
+    assert_eq!(text(&folder, "watch0.err").matches("set aside").count(), 1);
+    folder.run(&format!("displacement stack -o batch {SMALL} --nearest 2 --exclude 20200325"));
+    assert_same_result(&folder, "out", "batch");
+
+    folder.refuses(
+        "watch stack -o out --interval 0.1 --exclude 20200325",
+        &["out was made with", "--overwrite"],
+    );
+    folder.refuses("watch stack -o stack", &["another folder"]);
+    folder.refuses("watch absent -o out", &["absent", "not a folder"]);
+}

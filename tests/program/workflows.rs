@@ -1,0 +1,325 @@
+//! `run`.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+use swathflow::ndarray::{Array2, Array3, s};
+
+use crate::support::{Folder, failed, north_up, place, snaphu, succeeded, wait_until};
+use crate::watch::{Running, text};
+
+fn example(folder: &Folder, name: &str) {
+    let from = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/workflows").join(name);
+    fs::copy(from, folder.at(name)).unwrap();
+}
+
+/// The event logs of `w.toml`, in order of time.
+fn runs(folder: &Folder) -> Vec<Vec<Value>> {
+    let logs = folder.listing().into_keys().filter(|name| name.ends_with("events.jsonl"));
+    logs.map(|log| text(folder, &log).lines().flat_map(serde_json::from_str).collect()).collect()
+}
+
+fn is_alive(process: &str) -> bool {
+    fs::read_to_string(format!("/proc/{}/stat", process.trim()))
+        .is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+const CHAIN: &str = r#"
+[[step]]
+name = "unwrap"
+when = "pairs.mean_coherence > 0.2"
+command = "unwrap"
+inputs = ["pairs"]
+output = "unwrapped"
+
+[[step]]
+name = "pairs"
+command = "interfere"
+inputs = ["stack"]
+output = "pairs"
+options = { nearest = 1, looks = "2x2", remove-ramp = false, exclude = [2020-01-13] }
+
+[[step]]
+name = "phase"
+after = ["unwrap"]
+for-each = { file = "pairs/*.int.tif" }
+command = "phase"
+output = "phase/{name}.tif"
+"#;
+
+#[test]
+fn steps_run_in_order_and_again_only_for_a_change_that_is_named() {
+    let folder = Folder::with_stack("40x40", 4);
+    folder.write_text("w.toml", CHAIN);
+    let before = folder.listing();
+    let plan = folder.run("run w.toml --dry-run");
+    assert!(
+        plan.starts_with("pairs: interfere -> pairs\n  pairs would be made")
+            && folder.listing() == before,
+        "{plan}"
+    );
+    succeeded(folder.command("cd stack", "run ../w.toml -n 2").spawn().unwrap());
+    folder.run("interfere stack -o direct --nearest 1 --looks 2x2 --exclude 20200113");
+    assert!(folder.bits("pairs") == folder.bits("direct"));
+    assert_eq!(folder.rasters_in("phase"), ["20200101_20200125.tif", "20200125_20200206.tif"]);
+
+    let reasons =
+        || {
+            folder.run("run w.toml");
+            let last = runs(&folder).pop().unwrap();
+            assert!(
+                last.iter().all(|it| it["swathflow_events"] == 1)
+                    && last[last.len() - 1]["event"] == "run_ended"
+            );
+            Vec::from_iter(last.iter().filter_map(|it| {
+                Some(format!("{}: {}", it["step"].as_str()?, it["reason"].as_str()?))
+            }))
+        };
+    assert_eq!(reasons(), [""; 0]);
+    fs::remove_file(folder.at("phase/20200101_20200125.tif")).unwrap();
+    assert!(
+        matches!(&reasons()[..], [only] if only.ends_with("phase/20200101_20200125.tif is gone"))
+    );
+    folder.write_text("w.toml", &CHAIN.replace("2x2", "4x4"));
+    let all = reasons();
+    assert!(
+        all.len() == 4
+            && all[0] == r#"pairs: looks was "2x2", and is "4x4""#
+            && all[1].ends_with("has changed"),
+        "{all:?}"
+    );
+    folder.write_text("w.toml", &CHAIN.replace("2x2", "4x4").replace("> 0.2", ">= 0.99"));
+    let held = reasons();
+    let coherence = Vec::from_iter(
+        folder
+            .rasters_in("pairs")
+            .iter()
+            .filter(|it| it.contains(".cor."))
+            .map(|it| folder.read::<f64>(&format!("pairs/{it}")).mean().unwrap()),
+    );
+    let mean = format!("{:.8}", (coherence[0] + coherence[1]) / 2.0);
+    assert!(
+        held[0].contains(&format!("pairs.mean_coherence is {}", &mean[..7]))
+            && held[1].ends_with("which is held"),
+        "{held:?}"
+    );
+
+    folder.write_text("phase/mine.tif", "a user's");
+    folder.write_text(
+        "w.toml",
+        "[[step]]\nname = 'a'\nprogram = ['echo']\noutput = 'phase/mine.tif'",
+    );
+    folder.refuses("run w.toml --dry-run", &["phase/mine.tif exists"]);
+}
+
+#[test]
+fn a_fault_anywhere_in_the_file_gives_its_line_before_anything_runs() {
+    let folder = Folder::with_stack("8x8", 4);
+    let program = "command = \"phase\"";
+    for (from, to, line, word) in [
+        ("inputs = [\"stack\"]", "input = [\"stack\"]", 12, "unknown field `input`"),
+        ("nearest", "nearst", 14, "unknown option `nearst`"),
+        ("\"2x2\"", "\"2by2\"", 14, "2by2"),
+        ("= false", "= 0", 14, "true or false"),
+        ("\"interfere\"", "\"interfer\"", 11, "unknown command"),
+        (
+            "name = \"pairs\"",
+            "name = \"pairs\"\nafter = [\"phase\"]",
+            19,
+            "cycle: unwrap after pairs after phase after unwrap",
+        ),
+        ("[\"unwrap\"]", "[\"unwarp\"]", 18, "no step unwarp"),
+        (program, "program = [\"no-such-program\"]", 20, "no program `no-such-program`"),
+        (program, "program = [\"cp\", \"{inptu}\"]", 20, "{inptu}"),
+        (program, "", 17, "either"),
+        ("{name}.tif", "all.tif", 21, "{name}"),
+        ("> 0.2", "is high", 4, "not a condition"),
+        ("\n", "version = 2\n", 1, "version 2"),
+        ("\n", "[trigger]\ncron = '61 * * * *'\n", 2, "not a schedule"),
+        ("\n", "[trigger]\ncron = '0 * * * *'\ntime-zone = 'Mars/Olympus'\n", 3, "not a time zone"),
+        ("output = \"pairs\"", "output = \"pairs", 13, ""),
+    ] {
+        folder.write_text("w.toml", &CHAIN.replacen(from, to, 1));
+        folder.refuses("run w.toml", &[&format!("w.toml: line {line}: "), word]);
+    }
+}
+
+#[test]
+fn a_name_reaches_a_program_as_one_argument() {
+    let (folder, name) = (Folder::new(), "a; touch b $(c) {output}");
+    folder.write_plane(&format!("in/{name}.tif"), &Array2::<u8>::ones((2, 2)));
+    folder.write_plane("in/-rf.tif", &Array2::<u8>::ones((2, 2)));
+    folder.write_text(
+        "w.toml",
+        "[[step]]\nname = 'list'\nfor-each = { file = 'in/*.tif' }\noutput = 'out/{name}.txt'\nprogram = ['printf', '<%s>', '{input}', '{name}']",
+    );
+    folder.run("run w.toml");
+    for name in [name, "-rf"] {
+        let input = folder.at(&format!("in/{name}.tif")).canonicalize().unwrap();
+        assert_eq!(
+            text(&folder, &format!("out/{name}.txt")),
+            format!("<{}><{name}>", input.display())
+        );
+    }
+    assert!(!folder.at("b").exists());
+}
+
+#[test]
+fn a_program_is_tried_again_stopped_at_its_limit_and_leaves_no_child() {
+    let folder = Folder::new();
+    let with = |script: &str, keys: &str| {
+        let step = format!(
+            "[[step]]\nname = 'a'\noutput = 'out.txt'\nprogram = ['sh', '-c', '{script}', '{{output}}']\n{keys}"
+        );
+        folder.write_text("w.toml", &step)
+    };
+    let flaky = "echo x >>tries; echo half >$0; echo not yet >&2; test $(wc -l <tries) -gt 3 && echo whole$SWATHFLOW_SECRET >$0";
+    with(flaky, "retries = 1");
+    failed(
+        folder.start("run w.toml >/dev/null"),
+        1,
+        &["a: after 2 attempts: sh ended with exit status: 1, after `not yet`", "a.log"],
+    );
+    assert!(!folder.at("out.txt").exists());
+    succeeded(folder.command("export SWATHFLOW_SECRET=hidden", "run w.toml").spawn().unwrap());
+    assert_eq!(text(&folder, "out.txt"), "whole\n");
+    let logs = folder.listing().into_keys().filter(|name| name.ends_with("a/a.log"));
+    assert_eq!(
+        Vec::from_iter(logs.map(|log| text(&folder, &log).matches("\nnot yet\n").count())),
+        [2, 2]
+    );
+
+    let slow = "sleep 600 & echo $! >child.tmp; mv child.tmp child; wait";
+    with(slow, "timeout = 1.5");
+    failed(folder.start("run w.toml >/dev/null"), 1, &["time limit of 1.5 s"]);
+    wait_until(|| !is_alive(&text(&folder, "child")));
+    assert_eq!(text(&folder, "out.txt"), "whole\n");
+
+    with(slow, "");
+    for is_killed in [false, true] {
+        fs::remove_file(folder.at("child")).unwrap();
+        let running = Running::start(&folder, "run", "run w.toml");
+        wait_until(|| folder.at("child").exists());
+        failed(folder.start("run w.toml"), 1, &["running already"]);
+        assert!(is_alive(&text(&folder, "child")));
+        if is_killed {
+            drop(running)
+        } else {
+            running.interrupt()
+        }
+        wait_until(|| !is_alive(&text(&folder, "child")));
+    }
+}
+
+#[test]
+fn a_program_on_tiles_with_a_halo_gives_what_it_gives_on_the_whole() {
+    let folder = Folder::new();
+    let mut heights = Array3::from_shape_fn((1, 70, 100), |(_, row, col)| {
+        ((row * row + 7 * col * row) % 97) as f32
+    });
+    heights[(0, 31, 32)] = f32::NAN;
+    place(folder.write("dem.tif", &heights, ""), north_up(10.0), None);
+    let step = |name: &str, keys: &str| {
+        format!(
+            "[[step]]\nname = '{name}'\ninputs = ['dem.tif']\noutput = '{name}.tif'\nfill = 5\n{keys}\nprogram = ['gdaldem', 'TRI', '-compute_edges', '{{input}}', '{{output}}']\n"
+        )
+    };
+    let tiled = step("tiled", "for-each = { tile = 32, halo = 1 }\noutput-type = 'Float32'");
+    folder.write_text("w.toml", &(step("whole", "stage = 'GTiff'") + &tiled));
+    folder.run("run w.toml -n 2 -w 2");
+    let [mut whole, mut parts] = ["whole.tif", "tiled.tif"].map(|name| folder.read::<f32>(name));
+    assert_eq!(
+        Some(whole[(31, 32)].into()),
+        folder.open("whole.tif").rasterband(1).unwrap().no_data_value()
+    );
+    assert!(parts[(31, 32)].is_nan() && parts[(31, 31)] > 0.0);
+    (whole[(31, 32)], parts[(31, 32)]) = (0.0, 0.0);
+    assert!(whole.slice(s![1..69, 1..99]) == parts.slice(s![1..69, 1..99]));
+    assert_eq!(folder.open("tiled.tif").geo_transform().unwrap(), north_up(10.0));
+    folder.write_text("w.toml", &tiled.replace("Float32", "Byte"));
+    failed(folder.start("run w.toml >/dev/null"), 1, &["tiled", "of Float32, and not", "Byte"]);
+}
+
+#[test]
+fn a_program_for_each_pair_gets_both_images_as_raw_files() {
+    let folder = Folder::with_stack("20x30", 3);
+    folder.write_text(
+        "w.toml",
+        "[[step]]\nname = 'second'\nfor-each = { pair = 'stack', options = { nearest = 1 } }\noutput = 'out/{first}-{second}.img'\nstage = 'ENVI'\noutput-type = 'CFloat32'\nprogram = ['cat', '{input2}']",
+    );
+    folder.run("run w.toml");
+    assert_eq!(
+        folder.read_complex("out/20200113-20200125.img"),
+        folder.read_complex("stack/20200125.slc.tif")
+    );
+    let tag = |key| {
+        gdal::Metadata::metadata_item(&folder.open("out/20200101-20200113.img"), key, "").unwrap()
+    };
+    assert_eq!(["SECOND_DATE", "WAVELENGTH_METRES"].map(tag), ["20200113", "0.05546576"]);
+}
+
+#[test]
+fn the_example_chain_runs_at_each_arrival_and_snaphu_agrees_on_two_processes() {
+    let Some(folder) = Folder::with_real_data() else { return };
+    let deliver = |date: &str, source: &str| {
+        let samples =
+            folder.read_complex(&format!("data/radar/frankfurt_s1_pair/slc/{source}.tif"));
+        folder.write_envi(&format!("incoming/{date}.slc"), samples.slice(s![..256, ..256]), "");
+    };
+    deliver("20180813", "20180813");
+    example(&folder, "interferometry.toml");
+    let quick =
+        text(&folder, "interferometry.toml").replace("[trigger]", "[trigger]\ninterval = 0.2");
+    folder.write_text("interferometry.toml", &quick);
+    let running = Running::start(&folder, "run", "run interferometry.toml");
+    wait_until(|| text(&folder, "run.err").contains("at least two dates"));
+    for (date, source, pair) in [
+        ("20180819", "20180819", "20180813_20180819"),
+        ("20180825", "20180813", "20180819_20180825"),
+    ] {
+        deliver(date, source);
+        wait_until(|| {
+            text(&folder, "unwrapped/manifest.json").contains(&format!("{pair}.unw.img"))
+        });
+    }
+    running.interrupt();
+
+    let Some(snaphu) = snaphu() else { return };
+    fs::create_dir(folder.at("theirs")).unwrap();
+    fs::rename(folder.at("incoming"), folder.at("theirs/incoming")).unwrap();
+    example(&folder, "snaphu.toml");
+    fs::rename(folder.at("snaphu.toml"), folder.at("theirs/snaphu.toml")).unwrap();
+    let setup = format!("export PATH='{}':$PATH", snaphu.parent().unwrap().display());
+    let events = succeeded(
+        folder.command(&setup, "run theirs/snaphu.toml --now -n 2 -w 1 --json").spawn().unwrap(),
+    );
+    assert!(events.contains("\"process\":0") && events.contains("\"process\":1"), "{events}");
+    for pair in ["20180813_20180819", "20180819_20180825"] {
+        let theirs = folder.read::<f32>(&format!("theirs/unwrapped/{pair}.unw.tif"));
+        let cycles = (&theirs - &folder.read::<f32>(&format!("unwrapped/{pair}.unw.img")))
+            / std::f32::consts::TAU;
+        let mut cycles = Vec::from_iter(cycles.into_iter().filter(|it| it.is_finite()));
+        cycles.sort_by(f32::total_cmp);
+        let same = cycles.iter().filter(|it| (*it - cycles[cycles.len() / 2]).abs() < 0.01).count();
+        assert!(same * 10 > 8 * theirs.len(), "{same} of {}", theirs.len());
+    }
+}
+
+#[test]
+fn the_nightly_example_runs_on_its_schedule() {
+    let folder = Folder::new();
+    folder.run("simulate scene -o made/a.b.tif --size 60x60");
+    fs::create_dir(folder.at("scenes")).unwrap();
+    fs::rename(folder.at("made/a.b.tif"), folder.at("scenes/a.b.tif")).unwrap();
+    example(&folder, "nightly.toml");
+    assert!(folder.run("run nightly.toml --dry-run").contains(":00 Europe/Berlin\nsegment: "));
+    folder.write_text(
+        "nightly.toml",
+        &text(&folder, "nightly.toml").replace("30 2 * * *", "* * * * * *"),
+    );
+    let running = Running::start(&folder, "run", "run nightly.toml");
+    wait_until(|| text(&folder, "run.out").contains("segment, for a.b: up to date"));
+    running.interrupt();
+    assert!(folder.at("segments/a.b.gpkg").exists() && runs(&folder)[0][0]["cause"] == "schedule");
+}
