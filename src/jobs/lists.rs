@@ -49,8 +49,17 @@ fn parse_dates(text: &str) -> Result<Vec<Date>> {
     let lines = Vec::from_iter(
         content_lines(text).skip_while(|(_, line)| is_heading(line) && !has_date(line)),
     );
-    let mut dates = Vec::new();
+    let (mut dates, mut band) = (Vec::new(), None);
     for &(number, line) in &lines {
+        let own = fields(line).first().and_then(|field| field.parse::<u16>().ok());
+        if own
+            .zip(std::mem::replace(&mut band, own))
+            .is_some_and(|(own, last)| own.checked_sub(last) != Some(1))
+        {
+            bail!(
+                "line {number} does not have the number of the next band; list the dates in the bands' order"
+            );
+        }
         match Vec::from_iter(Date::find_all(line).map(|(date, _)| date))[..] {
             [only] => dates.push(only),
             ref all @ [_, _, ..] if lines.len() == 1 => dates.extend(all),
@@ -88,8 +97,24 @@ fn fields(line: &str) -> Vec<&str> {
     parts.into_iter().map(|field| field.trim().trim_matches('"').trim()).collect()
 }
 
+/// The place of the perpendicular baseline in `header`, and the number of its columns.
+fn baseline_column(header: &str) -> Option<(usize, usize)> {
+    let mut names = Vec::from_iter(fields(header).iter().map(|name| name.to_lowercase()));
+    // Spaces part the words of one name too, as in `Perp baseline (m)`.
+    if !header.contains([';', '\t', ',']) {
+        names.dedup_by(|word, name| {
+            word.starts_with(['(', '[']) || word == "baseline" && !name.contains("date")
+        });
+    }
+    Some((names.iter().position(|name| name.contains("perp"))?, names.len()))
+}
+
 fn parse_baselines(text: &str) -> Result<Vec<(Date, f64)>> {
-    let (mut baselines, mut column) = (Vec::<(Date, f64)>::new(), None);
+    let mut baselines = Vec::<(Date, f64)>::new();
+    // numpy writes its header as a comment.
+    let comments = text.lines().map_while(|line| line.trim().strip_prefix('#'));
+    let mut column =
+        comments.last().filter(|it| it.to_lowercase().contains("date")).and_then(baseline_column);
     for (number, line) in content_lines(text) {
         let fields = fields(line);
         let dates: Vec<_> = fields
@@ -104,9 +129,19 @@ fn parse_baselines(text: &str) -> Result<Vec<(Date, f64)>> {
                 ([_, ..], true)
             )
         {
-            let named =
-                |word: &str| fields.iter().position(|field| field.to_lowercase().contains(word));
-            column = named("perp").map(|at| (at, fields.len()));
+            column = baseline_column(line);
+            let is_other = |field: &&&str| {
+                ["temp", "days", "par", "doppler"]
+                    .iter()
+                    .any(|it| field.to_lowercase().contains(it))
+            };
+            if let (None, 2, Some(other)) =
+                (column, fields.len(), fields.iter().skip(1).find(is_other))
+            {
+                bail!(
+                    "line {number} names `{other}`, and not a perpendicular baseline such as `bperp`"
+                );
+            }
             continue;
         }
         let [(date_at, date)] = dates[..] else {
@@ -247,6 +282,8 @@ mod tests {
             "date,bperp\n2018-01-06,0\n\n2018-01-18, -45.5\n,\n",
             "Track 5\n\"Date\";\"Baseline (m)\"\n\"20180106\";0,0\n20180118;-45,500",
             "# made by hand\n20180106\t0\n20180118\t-45,5 # checked",
+            "Date  Perp baseline (m)\n20180106 0\n20180118 -45.5",
+            "# date btemp bperp\n20180106 0 0\n20180118 12 -45.5",
             "days,B_perp,date,note\n0,0,20180106,first\n12,-45.5,20180118,",
         ] {
             assert_eq!(
@@ -276,6 +313,16 @@ mod tests {
                 "{bad}"
             );
         }
+    }
+
+    #[test]
+    fn takes_no_other_column_for_the_baseline_or_order_for_the_bands() {
+        for text in ["Date Perp baseline\n20180118 12 -45.5", "date,btemp\n20180118,12"] {
+            assert!(parse_baselines(text).unwrap_err().to_string().starts_with("line "), "{text}");
+        }
+        assert!(
+            parse_dates("2,20180106\n1,20180118").unwrap_err().to_string().starts_with("line 2")
+        );
     }
 
     #[test]

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 use swathflow_raster::output::resolved;
-use swathflow_raster::source::{DatedSlc, Fact, Flattening, Listing, Mask, SimulatedPhase, Stack};
+use swathflow_raster::source::{
+    DatedSlc, Fact, Flattening, LEAST_COVERAGE, Listing, Mask, SimulatedPhase, Stack,
+};
 use swathflow_raster::vsi;
 use swathflow_tiles::{Result, bail};
 
@@ -130,7 +132,7 @@ impl StackOptions {
             facts: [("dates".to_owned(), slcs.len().into())].into(),
             inputs: [opened.inputs, Vec::from_iter(self.choice.dates.clone())].concat(),
             baselines: own_baselines(&slcs),
-            least_coverage: self.min_coverage.unwrap_or(Stack::LEAST_COVERAGE),
+            least_coverage: self.min_coverage.unwrap_or(LEAST_COVERAGE),
             stack: opened.stack,
         })
     }
@@ -168,7 +170,7 @@ impl OpenStack {
             inputs: stack.inputs(),
             wavelength: stack.wavelength().map(|it| it.value),
             baselines: Vec::new(),
-            least_coverage: Stack::LEAST_COVERAGE,
+            least_coverage: LEAST_COVERAGE,
             warnings: Vec::from_iter(stack.warning()),
             facts: BTreeMap::new(),
             stack,

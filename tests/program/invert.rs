@@ -240,7 +240,8 @@ fn without_a_wavelength_it_writes_radians_and_a_broken_network_is_refused() {
     folder.write_plane("20200101_20210101.unw.tif", &Array2::<f32>::ones((4, 6)));
     folder.write_plane("20200701_20200101.unw.tif", &phase(1.0));
     folder.write_plane("20210101_20210201.unw.tif", &phase(f32::NAN));
-    let summary = folder.json("invert pairs 20210101_20210201.unw.tif -o short");
+    folder.refuses("invert pairs 20210101_20210201.unw.tif -o short", &["--exclude 20210201"]);
+    let summary = folder.json("invert pairs 20210101_20210201.unw.tif -o short --min-coverage 0");
     assert!(summary["warnings"].to_string().contains("--exclude 20210201"));
     assert_eq!(rms(&folder.read::<f32>("short/velocity.tif")).1, 20);
     folder

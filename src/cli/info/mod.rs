@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use swathflow::jobs::StackChoice;
 use swathflow::raster::source::{
-    Date, DatedSlc, Fact, Flattening, Listing, RasterFile, Scene, Selection, Stack, UnwrappedPairs,
+    Date, DatedSlc, Fact, Flattening, LEAST_COVERAGE, Listing, RasterFile, Scene, Selection, Stack,
+    UnwrappedPairs,
 };
 use swathflow::raster::{Georeferencing, vsi};
 use swathflow::tiles::{Result, Shape};
@@ -102,8 +103,7 @@ fn of_stack(slcs: &[DatedSlc], listing: &Listing) -> Result<Facts> {
         flattened,
         &if by_format { "the format".to_owned() } else { format!("the tag {}", Flattening::TAG) },
     );
-    let sample =
-        if is_unaligned { Ok(None) } else { stack.check_coverage(Stack::LEAST_COVERAGE, 1) };
+    let sample = if is_unaligned { Ok(None) } else { stack.check_coverage(LEAST_COVERAGE, 1) };
     let of_coverage = sample.unwrap_or_else(|refusal| Some(refusal.to_string()));
     facts.add_all(
         "warnings",

@@ -49,6 +49,8 @@ impl Job for CoregisterJob {
         }
         let (slcs, warnings) = self.stack.list_for("coregister", &self.output)?;
         let mut images = Stack::open_apart(&slcs)?;
+        let least = self.stack.min_coverage.unwrap_or(swathflow_raster::source::LEAST_COVERAGE);
+        Stack::check_coverage_apart(&images, least, resources.workers)?;
         let dates = Vec::from_iter(slcs.iter().map(|slc| slc.date));
         let reference = self.reference_among(&dates)?;
         let mut grid = Stack::open(&slcs[reference..=reference], options.crop)?;

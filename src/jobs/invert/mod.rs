@@ -13,7 +13,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use swathflow_kernels::series::Blur;
 use swathflow_raster::output::Destination;
-use swathflow_raster::source::{Date, Mask, RealRaster, UnwrappedPairs};
+use swathflow_raster::source::{Date, LEAST_COVERAGE, Mask, RealRaster, UnwrappedPairs};
 use swathflow_tiles::{Result, Shape};
 
 use super::choice::as_set;
@@ -132,6 +132,10 @@ pub struct InvertJob {
     #[arg(long, value_name = "D,...", value_delimiter = ',')]
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_set")]
     pub exclude: Vec<Date>,
+    /// Refuse a date whose pairs have data on less than this share of the others' ground; 0 skips the check [default: 0.7]
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    #[serde(skip)]
+    pub min_coverage: Option<f64>,
     /// The radar's wavelength [default: from the files; without one, results are in radians]
     #[arg(long, value_name = "METRES", value_parser = positive)]
     pub wavelength: Option<f64>,
@@ -174,6 +178,8 @@ impl Job for InvertJob {
         let model = Arc::new(Model::new(facts, self.method, &self.series)?);
         let solving =
             Solving::plan(&model, pairs.extent, pairs.files[0].coherence.is_some(), resources)?;
+        let of_sample =
+            pairs.check_coverage(self.min_coverage.unwrap_or(LEAST_COVERAGE), resources.workers)?;
         let mut files = pairs.inputs();
         files.extend(
             self.baselines
@@ -183,7 +189,8 @@ impl Job for InvertJob {
         );
         let rasters = model.rasters(pairs.frame.georeferencing.cropped(pairs.extent.crop));
         let of_wavelength = overriding(self.wavelength, pairs.wavelength()).or(model.warnings());
-        let warnings = pairs.warnings.iter().cloned().chain(of_wavelength).collect();
+        let warnings =
+            pairs.warnings.iter().cloned().chain(of_sample).chain(of_wavelength).collect();
         let inputs = Inputs { pairs: Arc::new(pairs), quality };
         if let Some(pixel) = self.series.reference_pixel {
             ties::Ties::at(&inputs, &model, pixel, &[])?;

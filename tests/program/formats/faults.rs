@@ -54,6 +54,11 @@ fn a_file_that_is_cut_short_or_gone_is_named_in_each_format() {
             all_refuse(&folder, &format!("{format} {options}"), &[name]);
         }
     }
+    samples.gamma(&folder, "swapped");
+    let mut bytes = fs::read(folder.at("swapped/r20191212_VV.slc")).unwrap();
+    bytes.reverse();
+    put(&folder, "swapped/r20191212_VV.slc", bytes);
+    all_refuse(&folder, "swapped --flattened", &["r20191212_VV.slc", "byte order"]);
     samples.gamma(&folder, "long");
     set_length(&folder, "long/r20191224_VV.rslc", 20);
     all_refuse(&folder, "long --flattened", &["r20191224_VV.rslc", "describes only"]);
@@ -87,6 +92,7 @@ fn a_date_that_lacks_much_ground_is_named_with_the_way_out() {
         samples.geotiff(&folder, name);
     }
     all_refuse(&folder, "blank", &["20200105.TIF", "no data", "--exclude 20200105"]);
+    folder.refuses("coregister blank -o out --dry-run", &["20200105.TIF", "--exclude 20200105"]);
     folder.refuses("link blank -o out --min-coverage 0", &["20200105.TIF", "--exclude 20200105"]);
     for name in ["north", "east"] {
         all_refuse(

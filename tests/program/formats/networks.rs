@@ -157,3 +157,61 @@ fn pairs_on_one_map_lattice_are_cropped_to_their_overlap() {
         [500_030.0, 10.0, 0.0, 4_999_980.0]
     );
 }
+
+#[test]
+fn products_named_by_hyp3_and_licsar_are_read_as_they_mean() {
+    let folder = Folder::new();
+    let pairs = [
+        ("20200101", "20200113", 1.0),
+        ("20200113", "20200125", 1.0),
+        ("20200101", "20200125", 2.0),
+    ];
+    for (at, (first, second, steps)) in pairs.into_iter().enumerate() {
+        let mut phase =
+            Array2::from_shape_fn((20, 30), |(row, _)| steps * (1.0 + 0.1 * row as f32));
+        phase.slice_mut(s![.., 20..]).fill(0.0);
+        let product = format!("S1AA_{first}T16165{at}_{second}T16171{at}_VVP012_INT80_G_ueF_0517");
+        folder.write_plane(&format!("hyp3/{product}/{product}_unw_phase.tif"), &phase);
+        folder.write_plane(&format!("hyp3/{product}/{product}_los_disp.tif"), &phase);
+        let pair = format!("{first}_{second}");
+        folder.write_plane(&format!("lics/GEOC/{pair}/{pair}.geo.unw.tif"), &phase);
+        folder.write_plane(&format!("lics/GEOC/{pair}/{pair}.geo.cc.tif"), &phase.mapv(|_| 204_u8));
+        folder.write_plane(&format!("wrapped/{pair}.geo.diff_pha.tif"), &phase);
+        folder.write_plane(&format!("plain/{pair}.tif"), &phase);
+        folder.write_plane(&format!("blank/{pair}.tif"), &(&phase * f32::from(at == 0)));
+        let mut tagged = folder.write_plane(&format!("metres/{pair}.tif"), &phase);
+        gdal::Metadata::set_metadata_item(&mut tagged, "DATA_UNITS", "MILLIMETRES", "").unwrap();
+    }
+    for input in ["hyp3", "lics"] {
+        folder.run(&format!("invert {input} -o {input}-out --reference-pixel 0,0"));
+        let last = folder.read::<f32>(&format!("{input}-out/timeseries/20200125.tif"));
+        assert!((last[(10, 5)] - 2.0).abs() < 1e-4 && last[(10, 25)].is_nan(), "{input}");
+    }
+    folder.write_text("plain/20200113_20200206.unw.rsc", "");
+    let warnings = folder.json("invert plain -o out")["warnings"].to_string();
+    assert!(
+        warnings.contains("is exactly 0") && warnings.contains("20200113_20200206"),
+        "{warnings}"
+    );
+    folder.refuses("invert blank -o new --dry-run", &["no data", "--exclude 20200125"]);
+    folder.refuses("invert wrapped -o new", &["no unwrapped pair"]);
+    folder.refuses("invert metres -o new", &["MILLIMETRES", "radians"]);
+}
+
+#[test]
+fn an_isce_project_s_interferograms_are_unwrapped_under_their_dates() {
+    let folder = Folder::new();
+    for (pair, name) in ["20200101_20200113", "20200113_20200125"]
+        .into_iter()
+        .flat_map(|it| [(it, "fine"), (it, "filt_fine")])
+    {
+        let name = format!("isce/merged/interferograms/{pair}/{name}.int");
+        put(&folder, &name, 1.0_f32.to_le_bytes().repeat(2 * 20 * 30));
+        put(&folder, &format!("{name}.xml"), isce_xml((20, 30), 1, "CFLOAT"));
+    }
+    folder.run("unwrap isce -o unwrapped");
+    assert_eq!(
+        folder.json("info unwrapped")["files"][1],
+        "unwrapped/20200113_20200125_filt_fine.unw.tif"
+    );
+}

@@ -307,7 +307,7 @@ impl Samples {
             format!(
                 "*_Start_readfiles:\nRadar_wavelength (m): \t0.05546576\nFirst_pixel_azimuth_time (UTC):\t{} 16:16:51.013\n* End_readfiles:_NORMAL\n{}",
                 self.dates[at].strftime(["%d-%b-%Y", "%Y-%b-%d"][at % 2]),
-                step("crop", ["image_crop.raw", "slave_crop.raw"][at.min(1)], "complex_short", 2)
+                step("crop", "image_crop.raw", "complex_short", 2)
             )
         };
         for (at, day, plane) in self.each() {
@@ -326,6 +326,7 @@ impl Samples {
                 (cropped(at) + &step("resample", "slave_rsmp.raw", "complex_real4", 0)).as_bytes(),
             );
             put("ifgs.res", format!("*_Start_coarse_orbits:\nBtemp:\t[days]:\t-2147483648\nBperp\t[m]:\t{}\t// Perpendicular\n* End_coarse_orbits:_NORMAL", 10 * at).as_bytes());
+            put("image_crop.raw", &vec![1; (rows + 4) * (cols + 4) * 4]);
             put("slave_rsmp.raw", &bytes(plane.slice(s![..;-1, ..]), f32::to_le_bytes));
             put(
                 ["slave_rsmp.raw", "slave_rsmp_reramped.raw"][at % 2],

@@ -3,7 +3,7 @@ use swathflow::ndarray::{Array3, s};
 use swathflow::prelude::*;
 
 use super::processors::{COSMO, NISAR, OPERA, RAW_FORMATS, Samples, day, put};
-use crate::support::{Folder, succeeded};
+use crate::support::{Folder, failed, succeeded};
 
 const LINK: &str = "--window 5x5 --min-shp 5 -o out --overwrite";
 
@@ -142,12 +142,33 @@ fn what_a_processor_has_not_flattened_or_resampled_is_not_linked() {
     );
 
     folder.refuses("link stripmap/SLC -o out", &["not coregistered"]);
+    failed(
+        folder.command("cd stripmap/SLC", "link */*.slc -o ../../out").spawn().unwrap(),
+        1,
+        &["not coregistered"],
+    );
+    std::fs::remove_dir_all(folder.at("stripmap/merged")).unwrap();
+    put(&folder, "stripmap/SLC/20200105/data.dat", "");
+    folder.refuses("link stripmap -o out", &["not coregistered"]);
+    for (at, date) in samples.dates.iter().map(day).enumerate() {
+        let par = std::fs::read_to_string(folder.at(&format!("gamma/r{date}_VV_slc.par"))).unwrap();
+        let par = par.replace("header_size", "").replace("SCOMPLEX", "FCOMPLEX");
+        put(
+            &folder,
+            &format!("first/{date}.slc.par"),
+            format!("{par}near_range_slc: {} m", 800_000 + 40 * at),
+        );
+        put(&folder, &format!("first/{date}.slc"), [64; 4800]);
+    }
+    folder.refuses("link first -o out --flattened", &["not coregistered"]);
+    put(&folder, "first/20191212.slc.TOPS_par", "");
+    folder.refuses("coregister first -o out", &["TOPS"]);
     std::fs::remove_file(folder.at("gamma/r20200105_VV.rslc")).unwrap();
     folder.refuses("link gamma -o out --flattened", &["r20200105_VV.slc is not coregistered"]);
     let res = std::fs::read_to_string(folder.at("doris/20200105/slave.res")).unwrap();
     put(&folder, "doris/20200105/slave.res", res.split("*_Start_resample").next().unwrap());
-    put(&folder, "doris/20200105/slave_crop.raw", vec![1; 24 * 34 * 4]);
-    folder.refuses("link doris -o out --flattened", &["slave_crop.raw is not coregistered"]);
+    folder
+        .refuses("link doris -o out --flattened", &["20200105/image_crop.raw is not coregistered"]);
     folder.run("link doris -o out --flattened --exclude 20200105");
 }
 
@@ -217,4 +238,39 @@ fn three_hundred_dates_of_any_format_need_few_open_files() {
         "displacement virtual -o motion -w 4 --window 3x3 --min-shp 1 --min-temporal-coherence 0 --keep --nearest 1",
     );
     assert_eq!(folder.rasters_in("motion/timeseries").len(), 300);
+}
+
+#[test]
+fn no_date_is_lost_without_a_word() {
+    let (folder, samples) = (Folder::new(), Samples::new("8x9", 4));
+    let at = |name: &str| folder.at(name);
+    let lost = |input: &str| folder.json(&format!("info {input}"))["passed_over"].to_string();
+    samples.gamma(&folder, "project/RSLC");
+    put(&folder, "project/SLC/20191130/20191130.slc", "");
+    assert_eq!(lost("project"), r#"["project/SLC/20191130"]"#);
+    for end in ["rslc", "rslc.par"] {
+        let name = |stem: &str| at(&format!("project/RSLC/{stem}_VV.{end}"));
+        std::fs::rename(name("r20200105"), name("20191212_20200105")).unwrap();
+    }
+    assert_eq!(folder.json("info project")["files"][2], "project/RSLC/20191212_20200105_VV.rslc");
+
+    samples.tops(&folder, "tops");
+    std::fs::rename(at("tops/merged/SLC/20200105"), at("tops/merged/SLC/20200105_again")).unwrap();
+    samples.geotiff(&folder, "tops/merged/SLC/run_20240101");
+    assert_eq!(folder.json("info tops")["dates"].as_array().unwrap().len(), 4);
+
+    samples.gamma(&folder, "both");
+    folder.write_envi("both/20200301_VH.slc", samples.planes.slice(s![0, .., ..]), "");
+    assert_eq!(lost("both --polarisation VV"), r#"["both/20200301_VH.slc"]"#);
+
+    samples.snap(&folder, "snap");
+    let other = Samples {
+        dates: samples.dates[..1].to_vec(),
+        planes: samples.planes.slice(s![1..2, .., ..]).to_owned(),
+    };
+    other.snap(&folder, "shifted");
+    folder.refuses("link snap shifted -o out --flattened", &["stacks that differ"]);
+    let listed = r#"<DATA_FILE_PATH href="Stack.data/i_IW1_VV_slv9_01Mar2020.hdr"/>"#;
+    put(&folder, "snap/Stack.dim", format!("<Dimap_Document>{listed}</Dimap_Document>"));
+    folder.refuses("link snap -o out --flattened", &["01mar2020", ".dim lists"]);
 }

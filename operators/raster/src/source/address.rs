@@ -23,6 +23,8 @@ pub struct Address {
     pub(super) georeferencing: Option<Georeferencing>,
     /// What marks no data in its format, without a tag.
     pub(super) fill: Option<f64>,
+    /// The same for the factor from stored to physical values.
+    pub(super) scale: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -94,6 +96,7 @@ impl<P: AsRef<Path> + ?Sized> From<&P> for Address {
             headers: Vec::new(),
             georeferencing: None,
             fill: None,
+            scale: None,
         }
     }
 }

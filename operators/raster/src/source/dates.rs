@@ -74,6 +74,7 @@ impl Date {
         };
         match Vec::from_iter(Self::find_all(name).map(|(date, _)| date))[..] {
             [one, other] => Some([one, other]),
+            [one, other, _] if Self::is_pair(name) => Some([one, other]),
             [] => short(),
             _ => None,
         }

@@ -10,6 +10,7 @@ use super::formats::{Search, tops};
 use super::search::Found;
 use super::slc::{Alignment, Doubt};
 use super::{Date, DatedSlc, Parts, Slc};
+use crate::output::InputFile;
 use crate::vsi;
 
 /// What the user says of a stack. The default says nothing.
@@ -57,7 +58,7 @@ impl Listing {
     pub fn warnings(&self) -> Vec<String> {
         let passed_over = self.passed_over.first().map(|first| {
             format!(
-                "passed over {} file(s) such as {}, which have no valid date or hold no SLC; `swathflow info` lists them",
+                "passed over {} file(s) such as {}, which look like dates and give the stack none; `swathflow info` lists them",
                 self.passed_over.len(),
                 first.display()
             )
@@ -70,14 +71,15 @@ impl Listing {
 /// The stack that `inputs` hold: folders that a processor wrote, or files.
 pub fn list_stack(inputs: &[PathBuf], wanted: &Wanted) -> Result<Listing> {
     let Found { slcs, mut others, undated } = find(inputs, wanted)?;
-    let days =
-        BTreeSet::from_iter(slcs.iter().filter_map(|(slc, _)| Some(slc.taken.as_ref()?.value.day)));
-    others.retain(|path| {
-        looks_dated(path) && Date::in_name(&name(path)).is_none_or(|it| !days.contains(&it.day))
-    });
+    let named = |path: &Path| Date::in_name(&name(path));
+    let own = slcs
+        .iter()
+        .flat_map(|(slc, _)| [slc.taken.as_ref().map(|it| it.value), named(&slc.address.path)]);
+    let days = BTreeSet::from_iter(own.flatten().map(|date| date.day));
+    others.retain(|path| looks_like_another_date(&name(path), &days));
     others.extend(undated.into_iter().map(|slc| slc.address.path));
     let mut stack = Vec::new();
-    for slc in without_sidecars(chosen(slcs, wanted)?, &mut others) {
+    for slc in without_sidecars(chosen(slcs, wanted, &mut others)?, &mut others) {
         let path = slc.address.path.display();
         let date = match (&slc.taken, &slc.doubt) {
             (Some(taken), _) => taken.value,
@@ -107,6 +109,7 @@ pub fn list_stack(inputs: &[PathBuf], wanted: &Wanted) -> Result<Listing> {
     stack.sort_by_cached_key(|it| (it.slc.burst.clone(), it.date, it.slc.address.to_string()));
     let bursts = stack.chunk_by(|one, other| one.slc.burst == other.slc.burst);
     others.sort();
+    others.dedup();
     Ok(Listing {
         bursts: bursts
             .map(|burst| one_for_each_date(burst, wanted.newest))
@@ -119,7 +122,7 @@ pub fn list_stack(inputs: &[PathBuf], wanted: &Wanted) -> Result<Listing> {
 pub fn find_slc(path: &Path, wanted: &Wanted) -> Result<Slc> {
     let search = Search { folders: Folders::default(), band_dates: None, parts: wanted.parts };
     let found = search.claim(path, true)?.unwrap_or_default().into_iter().map(|slc| (slc, true));
-    let mut slcs = chosen(found.collect(), wanted)?;
+    let mut slcs = chosen(found.collect(), wanted, &mut Vec::new())?;
     match slcs.len() {
         1 => Ok(slcs.remove(0).0),
         count => bail!("{} holds {count} SLCs, and not one", path.display()),
@@ -132,12 +135,13 @@ fn find(inputs: &[PathBuf], wanted: &Wanted) -> Result<Found> {
     Search { folders, band_dates, parts: wanted.parts }.find(inputs, &wanted.exclude)
 }
 
-/// With a date, or eight digits that are a slip for one.
-fn looks_dated(path: &Path) -> bool {
-    let name = name(path);
-    let has_eight_digits =
-        name.split(|it: char| !it.is_ascii_digit()).any(|digits| digits.len() == 8);
-    Date::in_name(&name).is_some() || has_eight_digits && Date::find_all(&name).next().is_none()
+/// With a date that is not among `days`, or eight digits that are a slip for one.
+fn looks_like_another_date(name: &str, days: &BTreeSet<jiff::civil::Date>) -> bool {
+    let mut dates = Date::find_all(name).take(1 + usize::from(Date::is_pair(name))).peekable();
+    match dates.peek() {
+        Some(_) => dates.any(|(date, _)| !days.contains(&date.day)),
+        None => name.split(|it: char| !it.is_ascii_digit()).any(|digits| digits.len() == 8),
+    }
 }
 
 fn choose(what: &str, options: BTreeSet<&String>) -> Error {
@@ -145,8 +149,13 @@ fn choose(what: &str, options: BTreeSet<&String>) -> Error {
     Error::Failed(format!("the input has more than one {what}: {options}; choose with --{what}"))
 }
 
-/// Those of the wanted track, burst and polarisation. Only bursts may be several.
-fn chosen(mut slcs: Vec<(Slc, bool)>, wanted: &Wanted) -> Result<Vec<(Slc, bool)>> {
+/// Those of the wanted track, burst and polarisation. Only bursts may be several. A date that
+/// lacks the polarisation is passed over.
+fn chosen(
+    mut slcs: Vec<(Slc, bool)>,
+    wanted: &Wanted,
+    passed_over: &mut Vec<PathBuf>,
+) -> Result<Vec<(Slc, bool)>> {
     type Label = fn(&Slc) -> Option<&String>;
     let choices: [(&str, &Option<String>, Label); 3] = [
         ("burst", &wanted.burst, |slc| slc.burst.as_ref()),
@@ -157,6 +166,10 @@ fn chosen(mut slcs: Vec<(Slc, bool)>, wanted: &Wanted) -> Result<Vec<(Slc, bool)
     let plain = |label: &str| {
         label.to_uppercase().replace('_', "-").trim_start_matches(['T', '0']).to_owned()
     };
+    // GAMMA's mosaic lies beside the swaths that it is made of.
+    if slcs.iter().any(|(slc, _)| slc.format == "GAMMA" && slc.burst.is_none()) {
+        slcs.retain(|(slc, _)| slc.burst.is_some() == wanted.burst.is_some());
+    }
     for (what, given, label) in choices {
         let complex = slcs.iter().filter(|(slc, _)| slc.doubt != Some(Doubt::Real));
         let options = BTreeSet::from_iter(complex.filter_map(|(slc, _)| label(slc)));
@@ -164,7 +177,15 @@ fn chosen(mut slcs: Vec<(Slc, bool)>, wanted: &Wanted) -> Result<Vec<(Slc, bool)
             None if options.len() > 1 && what != "burst" => return Err(choose(what, options)),
             None => {}
             Some(given) if options.iter().any(|option| plain(option) == plain(given)) => {
-                slcs.retain(|(slc, _)| label(slc).is_none_or(|own| plain(own) == plain(given)))
+                let dropped = Vec::from_iter(slcs.extract_if(.., |(slc, _)| {
+                    label(slc).is_some_and(|own| plain(own) != plain(given))
+                }));
+                let day = |slc: &Slc| slc.taken.as_ref().map(|taken| taken.value.day);
+                let days = BTreeSet::from_iter(slcs.iter().map(|(slc, _)| day(slc)));
+                let lost = dropped
+                    .into_iter()
+                    .filter(|(slc, _)| what == "polarisation" && !days.contains(&day(slc)));
+                passed_over.extend(lost.map(|(slc, _)| slc.address.path));
             }
             Some(given) if options.is_empty() => {
                 bail!("--{what} names {given}, and the input names no {what}")
@@ -228,6 +249,10 @@ fn one_for_each_date(burst: &[DatedSlc], newest: bool) -> Result<Vec<DatedSlc>> 
             only.date.time = None;
         }
     }
+    let ranges = Vec::from_iter(slcs.iter().filter_map(|it| it.slc.near_range));
+    if ranges.len() == slcs.len() && ranges.iter().any(|range| (range - ranges[0]).abs() > 0.5) {
+        slcs.iter_mut().for_each(|dated| dated.slc.alignment = Alignment::Unaligned);
+    }
     let mut originals =
         Vec::from_iter(slcs.iter_mut().filter(|it| it.slc.alignment == Alignment::Original));
     if let [reference] = &mut originals[..] {
@@ -249,11 +274,20 @@ fn best_version(all: &[DatedSlc], newest: bool) -> Result<&DatedSlc> {
         Vec::from_iter(all.iter().filter(|it| it.slc.alignment != Alignment::Original));
     let made =
         |dated: &DatedSlc| (dated.slc.produced, vsi::stat(dated.path()).map(|it| it.modified));
+    let contents = |dated: &DatedSlc| InputFile::of(dated.path()).sample;
     if newest {
         rivals.sort_by_cached_key(|dated| std::cmp::Reverse(made(dated)));
     }
     match rivals[..] {
-        [] => Ok(&all[0]),
+        [] => match all[1..].iter().find(|copy| contents(copy) != contents(&all[0])) {
+            Some(other) => bail!(
+                "{} and {} are the reference, {}, of stacks that differ; give one of those",
+                other.slc.address,
+                all[0].slc.address,
+                other.date
+            ),
+            None => Ok(&all[0]),
+        },
         [one, other, ..] if !newest || made(one) == made(other) => bail!(
             "{} and {} have the same date, {}; {}",
             one.slc.address,

@@ -35,6 +35,7 @@ mod wrapped_listing;
 
 pub use address::Address;
 pub use calibration::Calibration;
+pub use coverage::LEAST_COVERAGE;
 pub use dates::Date;
 pub use file::{Fact, MAX_EDGE, MAX_FILE_BANDS, RasterFile, number_tagged, tagged};
 pub use flattening::Flattening;

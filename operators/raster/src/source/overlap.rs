@@ -12,7 +12,7 @@ pub(super) struct Overlap {
     pub places: Vec<Rect>,
     /// The share of the usual extent that each file has.
     pub shares: Vec<f64>,
-    /// If anything is left out.
+    /// If anything is left out or assumed.
     pub warning: Option<String>,
 }
 
@@ -67,7 +67,17 @@ impl Overlap {
                 largest.name, largest.size
             )
         });
-        let georeferencing = frames[0].georeferencing.cropped(places[0]);
+        let with_grid = |has_one: bool| {
+            frames.iter().position(|it| it.georeferencing.transform.is_some() == has_one)
+        };
+        let unplaced = with_grid(false).zip(with_grid(true)).map(|(bare, placed)| {
+            format!(
+                "{} has no geotransform, and is taken to lie where {} does",
+                frames[bare].name, frames[placed].name
+            )
+        });
+        let (placed, warning) = (with_grid(true).unwrap_or(0), warning.or(unplaced));
+        let georeferencing = frames[placed].georeferencing.cropped(places[placed]);
         Ok(Self {
             frame: Frame { size, georeferencing, ..frames[0].clone() },
             places,

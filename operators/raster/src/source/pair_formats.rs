@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use swathflow_tiles::{Result, bail};
 
-use super::folders::{Folders, extension, parent};
+use super::folders::{Folders, extension, lower_name, parent};
 use super::formats::{gamma, isce, roi_pac};
 use super::pair_listing::dates_in_name;
 use super::{Address, Date, Fact, RasterFile};
+use crate::Stored;
 use crate::gdal_calls::{open, tag};
 
 /// One real layer of a pair, described in the same way whatever its format.
@@ -19,6 +20,8 @@ pub(super) struct PairLayer {
     pub dates: Option<Fact<[Date; 2]>>,
     /// If its format gives it other than by a tag.
     pub wavelength: Option<Fact<f64>>,
+    /// If it is tagged with one.
+    pub unit: Option<String>,
 }
 
 /// Reads what the files of a folder share once.
@@ -35,8 +38,13 @@ impl PairFormats {
             if extension(path) == "vrt" { path.with_extension("") } else { path.to_owned() };
         let is_raw = ["unw", "cor", "cc", "conncomp", "geo"].contains(&&*extension(&binary));
         let beside = |suffix: &str| folders.appended(&binary, suffix).filter(|_| is_raw);
-        let mut layer =
-            PairLayer { format: "GDAL", address: path.into(), dates: None, wavelength: None };
+        let mut layer = PairLayer {
+            format: "GDAL",
+            address: path.into(),
+            dates: None,
+            wavelength: None,
+            unit: None,
+        };
         let mut own = None;
         if let Some(rsc) = beside("rsc") {
             let (dates, wavelength) = roi_pac::facts(&rsc);
@@ -67,6 +75,15 @@ impl PairFormats {
             }
             _ => {}
         }
+        // LiCSAR and HyP3 are made by GAMMA, and their files may have no tags.
+        let own_name = lower_name(path);
+        if [".geo.unw.tif", "_unw_phase.tif"].iter().any(|end| own_name.ends_with(end)) {
+            layer.address.fill = Some(0.0);
+        }
+        if own_name.ends_with(".geo.cc.tif") && file.sample_type == u8::TYPE {
+            layer.address.scale = Some(1.0 / 255.0);
+        }
+        layer.unit = tag(&dataset, "UNITS").or_else(|| tag(&dataset, "DATA_UNITS"));
         let date = |key: &str| tag(&dataset, key)?.parse::<Date>().ok();
         let tagged = date("FIRST_DATE").zip(date("SECOND_DATE"));
         let own = own.or(tagged.map(|it| Fact::new(it.into(), "FIRST_DATE and SECOND_DATE", path)));

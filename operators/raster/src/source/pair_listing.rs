@@ -8,8 +8,9 @@ use super::Date;
 use super::folders::{Folders, extension, is_sidecar, lower_name, name, parent_name};
 use crate::vsi;
 
-/// Where ISCE2 puts the folders of its pairs within a project.
-const USUAL: [&str; 3] = ["merged/interferograms", "interferograms", "Igrams"];
+/// Where processors put their pairs within a project.
+pub(super) const USUAL: [&str; 5] =
+    ["unwrapped", "merged/interferograms", "interferograms", "Igrams", "GEOC"];
 
 /// What a file's name says that it holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +18,7 @@ pub(super) enum Kind {
     Unwrapped,
     Coherence,
     Components,
-    /// An interferogram, an SLC or a height.
+    /// An interferogram, a wrapped phase, an SLC, a height or a displacement.
     Other,
     Unsaid,
 }
@@ -28,7 +29,7 @@ fn kind(path: &Path) -> Kind {
         "unw" | "unwrapped" => Some(Kind::Unwrapped),
         "cor" | "corr" | "cc" | "coh" | "coherence" => Some(Kind::Coherence),
         "conncomp" => Some(Kind::Components),
-        "int" | "slc" | "height" => Some(Kind::Other),
+        "int" | "slc" | "height" | "pha" | "diff" | "wrapped" | "disp" => Some(Kind::Other),
         _ => None,
     };
     lower_name(path)
@@ -43,8 +44,12 @@ pub(super) fn dates_in_name(path: &Path) -> Option<[Date; 2]> {
 }
 
 /// Whether a folder's whole name is a pair of dates.
-fn names_a_pair(name: &str) -> Option<[Date; 2]> {
+pub(super) fn names_a_pair(name: &str) -> Option<[Date; 2]> {
     Date::pair_in(name).filter(|_| name.chars().all(|it| it.is_ascii_digit() || "_-T".contains(it)))
+}
+
+fn days([one, other]: [Date; 2]) -> [jiff::civil::Date; 2] {
+    [one.day.min(other.day), one.day.max(other.day)]
 }
 
 /// ISCE2's geocoded copy of a file, as in `filt_fine.unw.geo`.
@@ -65,8 +70,11 @@ pub(super) fn rasters_in(folder: &Path, folders: &Folders) -> Result<Vec<PathBuf
 pub(super) fn rasters_under(folder: &Path, folders: &Folders) -> Result<Vec<PathBuf>> {
     let mut paths = rasters_in(folder, folders)?;
     for inner in folders.list(folder)? {
-        if names_a_pair(&name(&inner)).is_some() && vsi::is_folder(&inner) {
-            paths.extend(rasters_in(&inner, folders)?);
+        if let Some(pair) = Date::pair_in(&name(&inner)).filter(|_| vsi::is_folder(&inner)) {
+            let own = rasters_in(&inner, folders)?.into_iter();
+            paths.extend(
+                own.filter(|path| dates_in_name(path).is_some_and(|it| days(it) == days(pair))),
+            );
         }
     }
     Ok(paths)
@@ -85,7 +93,7 @@ fn unwrapped_under(folder: &Path, folders: &Folders) -> Result<Vec<PathBuf>> {
     Ok(found.find(|found| !found.is_empty()).unwrap_or_default())
 }
 
-/// The unwrapped phases that `inputs` name, and the folders of pairs that have none.
+/// The unwrapped phases that `inputs` name, and what else in their folders is of a pair that has none.
 pub(super) fn list_unwrapped(inputs: &[PathBuf], folders: &Folders) -> Result<[Vec<PathBuf>; 2]> {
     let (mut paths, mut empty) = (Vec::new(), Vec::new());
     for input in inputs {
@@ -109,9 +117,14 @@ pub(super) fn list_unwrapped(inputs: &[PathBuf], folders: &Folders) -> Result<[V
             );
         };
         let found = found?;
-        let is_empty = |inner: &PathBuf| !found.iter().any(|path| path.starts_with(inner));
+        let known = std::collections::BTreeSet::from_iter(
+            found.iter().filter_map(|it| dates_in_name(it)).map(days),
+        );
+        let is_unknown = |name: &str| {
+            Date::pair_in(&name.to_uppercase()).is_some_and(|it| !known.contains(&days(it)))
+        };
         empty.extend(
-            folders.matching(&folder, |it| names_a_pair(it).is_some()).into_iter().filter(is_empty),
+            folders.matching(&folder, is_unknown).into_iter().filter(|_| !known.is_empty()),
         );
         paths.extend(found);
     }

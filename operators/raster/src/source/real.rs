@@ -70,7 +70,8 @@ impl RealReader {
     pub fn read(&self, window: Rect) -> Result<Array2<f32>> {
         let band = self.image.read(&self.dataset, window, window)?.band(0);
         let calibration = self.image.bands[0].calibration;
-        let (scale, offset) = (calibration.scale as f32, calibration.offset as f32);
+        let scale = self.image.file.address.scale.unwrap_or(calibration.scale);
+        let (scale, offset) = (scale as f32, calibration.offset as f32);
         let physical =
             |stored: f32| if stored.is_finite() { stored * scale + offset } else { f32::NAN };
         let values = match (&band.samples, &band.mask) {

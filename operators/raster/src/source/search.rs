@@ -12,8 +12,8 @@ use super::{Date, Slc};
 use crate::vsi;
 
 /// Where processors put a stack within a project, the aligned images first.
-const USUAL: [&str; 9] =
-    ["merged", "rslc", "stack", "slc", "slcs", "cslc", "cslcs", "gslc", "gslcs"];
+const USUAL: [&str; 10] =
+    ["merged", "rslc", "stack", "slc", "slcs", "cslc", "cslcs", "gslc", "gslcs", "inputs"];
 /// As in `merged/SLC/D/`, or `gslcs/BURST/D/`.
 const DEPTH: usize = 3;
 
@@ -121,7 +121,8 @@ impl Search<'_> {
     fn in_folder(&self, folder: &Path, depth: usize, exclude: &[Date]) -> Result<Found> {
         let (mut found, mut parts) = (Found::default(), Vec::new());
         for path in self.folders.list(folder)? {
-            if names_a_part(&name(&path)) && vsi::is_folder(&path) {
+            let is_part = names_a_burst(&name(&path)) || Date::in_name(&name(&path)).is_some();
+            if is_part && extension(&path) != "data" && vsi::is_folder(&path) {
                 parts.push(path);
                 continue;
             }
@@ -153,14 +154,28 @@ impl Search<'_> {
             return Ok(found);
         }
         for part in parts {
-            found.extend(self.in_folder(&part, depth - 1, exclude)?);
+            let (inner, own) = (self.in_folder(&part, depth - 1, exclude)?, name(&part));
+            // A folder such as `run_20240101` is not that date's, unless it holds no other.
+            let is_of = |date: Date| {
+                inner
+                    .complex()
+                    .all(|it| it.taken.as_ref().is_some_and(|it| it.value.day == date.day))
+            };
+            if own.parse::<Date>().is_ok() || Date::in_name(&own).is_none_or(is_of) {
+                found.extend(inner);
+            }
             found.others.push(part);
         }
         if found.complex().next().is_none() {
             let usual = USUAL.iter().filter_map(|name| self.folders.find(folder, name));
-            for inner in usual.filter(|inner| vsi::is_folder(inner)) {
-                let inner = self.in_folder(&inner, depth - 1, exclude)?;
+            let usual = Vec::from_iter(usual.filter(|inner| vsi::is_folder(inner)));
+            for (at, inner) in usual.iter().enumerate() {
+                let mut inner = self.in_folder(inner, depth - 1, exclude)?;
                 if inner.complex().next().is_some() {
+                    // A date that is only among the images that it was made from is missing from it.
+                    inner.others.extend(
+                        usual[at + 1..].iter().flat_map(|it| self.folders.list(it)).flatten(),
+                    );
                     return Ok(inner);
                 }
             }
@@ -169,9 +184,8 @@ impl Search<'_> {
     }
 }
 
-/// Whether a folder's whole name is a date, or a burst as in `t087_185683_iw2`.
-fn names_a_part(name: &str) -> bool {
-    let shape =
-        name.to_lowercase().replace(|letter: char| letter.is_ascii_digit(), "0").replace('-', "_");
-    name.parse::<Date>().is_ok() || shape == "t000_000000_iw0"
+/// As in `t087_185683_iw2`.
+fn names_a_burst(name: &str) -> bool {
+    name.to_lowercase().replace(|it: char| it.is_ascii_digit(), "0").replace('-', "_")
+        == "t000_000000_iw0"
 }

@@ -62,6 +62,8 @@ pub struct Slc {
     pub(super) alignment: Alignment,
     /// The row and column of its first pixel in the image that all were resampled to.
     pub(super) corner: Option<[i64; 2]>,
+    /// In metres, for an image that may not have been resampled. Those on one grid have the same.
+    pub(super) near_range: Option<f64>,
     /// When the processor says that it made it.
     pub(super) produced: Option<Date>,
     /// Whether it is a band of a file that holds a whole stack.
@@ -91,6 +93,7 @@ impl Slc {
             second: None,
             alignment: Alignment::Unsaid,
             corner: None,
+            near_range: None,
             produced: None,
             is_one_of_many: false,
             views: Vec::new(),

@@ -64,15 +64,19 @@ fn drop_needless_times(dated: &mut [Dated]) -> Result<()> {
     let timed = BTreeSet::from_iter(
         dated.iter().flat_map(|(dates, ..)| *dates).filter(|date| date.time.is_some()),
     );
+    // Each product stamps a pass with its own first line.
+    let mut passes = Vec::from_iter(timed);
+    passes.dedup_by(|later, earlier| later.is_same_pass(earlier));
     for (dates, path, _) in dated {
         for date in dates {
-            match (timed.iter().filter(|other| other.day == date.day).count(), date.time) {
-                (0 | 1, _) => date.time = None,
+            let own = Vec::from_iter(passes.iter().filter(|other| other.day == date.day));
+            match (&own[..], date.time) {
+                ([] | [_], _) => date.time = None,
                 (_, None) => bail!(
                     "{} does not say which acquisition of {date} it has; add the time",
                     path.display()
                 ),
-                _ => {}
+                (own, _) => *date = *own[own.partition_point(|pass| **pass <= *date) - 1],
             }
         }
     }
@@ -146,7 +150,7 @@ impl UnwrappedPairs {
         warnings.extend(overlap.warning.clone());
         warnings.extend(empty.first().map(|first| {
             format!(
-                "{} folder(s) of pairs, such as {}, hold no unwrapped phase",
+                "{} file(s) or folder(s), such as {}, are of pairs that have no unwrapped phase",
                 empty.len(),
                 first.display()
             )
@@ -227,6 +231,14 @@ fn open_files(
             format: layer.format,
             dated_by: layer.dates.iter().map(|dates| dates.source.clone()).collect(),
         };
+        if let Some(unit) =
+            layer.unit.as_ref().filter(|unit| !unit.to_lowercase().starts_with("rad"))
+        {
+            bail!(
+                "{} is tagged as being in {unit}, and an unwrapped phase is in radians",
+                path.display()
+            );
+        }
         if files.phase.file().flattening == Some(Flattening::No) {
             bail!(
                 "{} is tagged as not flattened, and its flat-earth and topographic phase would pass for motion; make it with `interfere --flatten`",

@@ -10,7 +10,7 @@ use swathflow_tiles::{Rect, Result, Sample, Tile, bail};
 
 use super::folders::Folders;
 use super::mask::MaskReader;
-use super::wrapped_listing::{coherence_beside, name_and_kind};
+use super::wrapped_listing::{coherence_beside, name_and_kind, output_name};
 use super::{
     Date, DatedSlc, Extent, Frame, Mask, RasterFile, RealRaster, RealReader, Stack, StackReader,
 };
@@ -76,7 +76,7 @@ impl Wrapped {
         let coherence = coherence.map(|path| RealRaster::open(&path, "a coherence")).transpose()?;
         coherence.iter().try_for_each(|coherence| coherence.frame().check_same_grid(&frame))?;
         Ok(Self {
-            name,
+            name: output_name(path),
             extent: Extent::new(&frame, file.block, crop)?,
             tags: INHERITED.iter().filter_map(|&key| Some((key.to_owned(), tag(key)?))).collect(),
             mask: mask.map(|mask| Mask::open(mask, &[], &frame)).transpose()?,

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use swathflow_tiles::{Result, bail};
 
-use super::folders::Folders;
+use super::Date;
+use super::folders::{Folders, name, parent_name};
+use super::pair_listing::{USUAL, names_a_pair};
 use crate::vsi;
 
 /// A file's name without its format's extension, split before the last dot: `a.int.tif` is `a` and `int`.
@@ -39,6 +41,21 @@ pub(super) fn coherence_beside(path: &Path, folders: &Folders) -> Option<PathBuf
     candidates.into_iter().find_map(|name| folders.beside(path, &name))
 }
 
+/// What its results are named after. One in a pair's folder takes the dates from that.
+pub(super) fn output_name(path: &Path) -> String {
+    let (own, folder) = (name_and_kind(path).0, parent_name(path));
+    match Date::pair_in(&own).is_none() && names_a_pair(&folder).is_some() {
+        true => format!("{folder}_{own}"),
+        false => own,
+    }
+}
+
+fn wrapped_in(folder: &Path, folders: &Folders) -> Result<Vec<PathBuf>> {
+    let mut found = folders.list(folder)?;
+    found.retain(|path| name_and_kind(path).1 == "int" && !folders.is_vrt_header(path));
+    Ok(found)
+}
+
 /// The interferograms that `inputs` name. A folder gives its `NAME.int.tif` and `NAME.int`, by name.
 pub fn list_wrapped(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let (folders, mut paths) = (Folders::default(), Vec::new());
@@ -47,8 +64,19 @@ pub fn list_wrapped(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
             paths.push(input.clone());
             continue;
         }
-        let mut found = folders.list(input)?;
-        found.retain(|path| name_and_kind(path).1 == "int" && !folders.is_vrt_header(path));
+        let usual = USUAL.iter().filter_map(|steps| folders.find(input, steps));
+        let mut found = wrapped_in(input, &folders)?;
+        for folder in [input.clone()].into_iter().chain(usual) {
+            let pairs =
+                folders.matching(&folder, |name| names_a_pair(&name.to_uppercase()).is_some());
+            for pair in pairs.iter().filter(|_| found.is_empty()).collect::<Vec<_>>() {
+                // ISCE2 keeps each pair before and after its filter.
+                let all = wrapped_in(pair, &folders)?;
+                let filtered =
+                    Vec::from_iter(all.iter().filter(|it| name(it).starts_with("filt_")).cloned());
+                found.extend(if filtered.is_empty() { all } else { filtered });
+            }
+        }
         if found.is_empty() {
             bail!(
                 "{} holds no NAME.int.tif; list the files or, if they are SLCs, run `interfere` first",
@@ -67,7 +95,7 @@ pub fn list_wrapped(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
     paths.retain(|path| !coherences.contains(path));
     let mut names = BTreeMap::new();
     for path in &paths {
-        if let Some(other) = names.insert(name_and_kind(path).0, path) {
+        if let Some(other) = names.insert(output_name(path), path) {
             bail!(
                 "{} and {} would give outputs of the same name; unwrap them into two folders",
                 other.display(),

@@ -1,16 +1,16 @@
 //! Doris: a folder for each date, with raw files and a `.res` file that has a section for each step.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use swathflow_tiles::{Result, bail};
 
 use super::{Claim, Search};
 use crate::source::address::{RawLayout, checked_size};
-use crate::source::folders::{Folders, extension, name, parent};
+use crate::source::folders::{Folders, extension, lower_name, name, parent};
 use crate::source::slc::Alignment;
 use crate::source::text::Keys;
 use crate::source::{Address, Date, Fact, Flattening, Slc, read_text};
-use crate::{SampleType, Stored};
+use crate::{SampleType, Stored, vsi};
 
 /// Version 5 keeps a copy without the ramp of TOPS beside it.
 const RERAMPED: &str = "slave_rsmp_reramped.raw";
@@ -19,14 +19,21 @@ pub(super) fn claim(path: &Path, Search { folders, .. }: &Search) -> Claim {
     match &*extension(path) {
         "res" => Ok(Some(Vec::from_iter(described_by(path, folders)?))),
         "raw" => {
-            let results = folders.matching(&parent(path), |name| name.ends_with(".res"));
+            let results = results_beside(path, folders);
             let all =
                 results.iter().map(|res| described_by(res, folders)).collect::<Result<Vec<_>>>()?;
-            let own = all.into_iter().flatten().filter(|slc| name(&slc.address.path) == name(path));
+            let own = all
+                .into_iter()
+                .flatten()
+                .filter(|slc| slc.address.path == parent(path).join(name(path)));
             Ok((!results.is_empty()).then(|| own.collect()))
         }
         _ => Ok(None),
     }
+}
+
+fn results_beside(path: &Path, folders: &Folders) -> Vec<PathBuf> {
+    folders.matching(&parent(path), |name| name.ends_with(".res"))
 }
 
 /// The same keys stand in several sections. A step that was run again has its section again.
@@ -47,21 +54,36 @@ fn described_by(res: &Path, folders: &Folders) -> Result<Option<Slc>> {
     else {
         return Ok(None);
     };
-    // The path is that of the host that made it.
-    let written = name(keys.text("Data_output_file").unwrap_or_default().as_ref());
-    let needs_ramp = resampled.is_some() && product.text("reramp").is_some();
-    let reramped = folders.beside(res, RERAMPED).filter(|_| resampled.is_some());
-    let wanted = if needs_ramp && written == "slave_rsmp.raw" { RERAMPED } else { &written };
-    let path = match reramped.or_else(|| folders.beside(res, wanted)) {
-        Some(path) => path,
-        None if resampled.is_some() => {
-            bail!("{} describes {wanted}, which is missing", res.display())
+    // The path may be that of another host, or of a folder that has moved since.
+    let stated = Path::new(keys.text("Data_output_file").unwrap_or_default());
+    let (written, taken) = (name(stated), date(&text, res));
+    let path = if resampled.is_some() {
+        let needs_ramp = product.text("reramp").is_some() && written == "slave_rsmp.raw";
+        let wanted = if needs_ramp { RERAMPED } else { &written };
+        match folders.beside(res, RERAMPED).or_else(|| folders.beside(res, wanted)) {
+            Some(path) => path,
+            None => bail!("{} describes {wanted}, which is missing", res.display()),
         }
-        // Each folder has a copy of the reference's file, without its pixels.
-        None => return Ok(None),
+    } else {
+        // Each folder has a copy of the reference's file, and its own date's crop may have the same name.
+        let is_a_rival = |other: &PathBuf| {
+            let text = read_text(other).unwrap_or_default();
+            let crop = section(&text, "crop", other);
+            date(&text, other) != taken
+                && crop.is_some_and(|it| {
+                    it.text("Data_output_file").is_some_and(|it| name(it.as_ref()) == written)
+                })
+        };
+        let is_copy =
+            lower_name(res) == "master.res" && results_beside(res, folders).iter().any(is_a_rival);
+        let elsewhere = Some(parent(res).join(stated))
+            .filter(|it| stated != Path::new(&written) && vsi::is_file(it));
+        match folders.beside(res, &written).filter(|_| !is_copy).or(elsewhere) {
+            Some(path) => path,
+            None => return Ok(None),
+        }
     };
     let (corner, layout) = window(&keys)?;
-    let taken = date(&text, res);
     let reference =
         folders.beside(res, "master.res").and_then(|it| date(&read_text(&it).ok()?, &it));
     let mut slc = Slc {
@@ -104,7 +126,7 @@ fn window(keys: &Keys) -> Result<([i64; 2], RawLayout)> {
 
 /// From the pair's file beside `res`.
 fn baseline(res: &Path, folders: &Folders) -> Option<Fact<f64>> {
-    folders.matching(&parent(res), |name| name.ends_with(".res")).iter().find_map(|pair| {
+    results_beside(res, folders).iter().find_map(|pair| {
         let metres = section(&read_text(pair).ok()?, "coarse_orbits", pair)?.number("Bperp")?;
         Some(Fact::new(metres, "Bperp", pair))
     })

@@ -7,7 +7,7 @@ use swathflow_tiles::{Result, Shape, bail};
 
 use super::{Claim, Search};
 use crate::source::address::{RawLayout, checked_size};
-use crate::source::folders::{Folders, ancestors, extension, is_sidecar, name, parent};
+use crate::source::folders::{Folders, ancestors, extension, is_sidecar, lower_name, name, parent};
 use crate::source::slc::Alignment;
 use crate::source::text::Keys;
 use crate::source::{Address, Date, Fact, Flattening, Slc};
@@ -41,11 +41,16 @@ pub(super) fn claim(path: &Path, search: &Search) -> Claim {
         alignment: match &*kind {
             "rslc" => Alignment::Resampled,
             _ if has_resampled() => Alignment::Original,
+            _ if search.folders.appended(path, "TOPS_par").is_some() => Alignment::RawTops,
             _ => Alignment::Unsaid,
         },
+        near_range: keys.number("near_range_slc").filter(|_| kind != "rslc"),
+        burst: (lower_name(path).split(['.', '_']))
+            .find(|word| ["iw1", "iw2", "iw3"].contains(word))
+            .map(str::to_uppercase),
         ..Slc::named("GAMMA", described(path, &keys)?)
     };
-    if let Some(date) = date(&keys).filter(|_| !Date::is_pair(&name(path))) {
+    if let Some(date) = date(&keys).filter(|_| is_named || !Date::is_pair(&name(path))) {
         slc.take_own_date(Fact::new(date, "date and start_time", &par));
     }
     Ok(Some(vec![slc]))

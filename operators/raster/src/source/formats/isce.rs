@@ -11,6 +11,7 @@ use crate::source::folders::{
 use crate::source::slc::Alignment;
 use crate::source::text::Keys;
 use crate::source::{Date, Fact, Flattening, Slc, read_text};
+use crate::vsi;
 
 /// A project's folder is this far above `merged/SLC/D/D.slc` and `merged/interferograms/D1_D2/x.unw`.
 const DEPTH: usize = 4;
@@ -33,9 +34,13 @@ pub(super) fn claim(path: &Path, Search { folders, .. }: &Search) -> Claim {
     slc.wavelength = wavelength(path, folders);
     if let Some(taken) = slc.taken.as_ref().filter(|_| in_own_folder) {
         slc.baseline = baseline(path, taken.value, folders);
-        // stripmapStack keeps the images that it started from in `SLC`, beside `merged`.
-        let stack = parent(&parent(path));
-        match lower_name(&stack) == "slc" && folders.beside(&stack, "merged/SLC").is_some() {
+        // stripmapStack keeps the images that it started from in `SLC`, each with its shelve.
+        let own = vsi::canonical(&Path::new(".").join(parent(path))).unwrap_or(parent(path));
+        let (stack, is_shelve) =
+            (parent(&own), |name: &str| ["data", "data.dat", "data.db"].contains(&name));
+        let is_first = folders.beside(&stack, "merged/SLC").is_some()
+            || !folders.matching(&own, is_shelve).is_empty();
+        match lower_name(&stack) == "slc" && parent_name(&stack) != "merged" && is_first {
             true => slc.alignment = Alignment::Unaligned,
             false => slc.flattening = Some(Flattening::Yes),
         }

@@ -80,8 +80,12 @@ fn slcs(
     let slc = |(at, band): (usize, Band)| {
         let listed =
             search.band_dates.map(|all| Fact { value: all[at], source: "--dates".to_owned() });
+        let differs =
+            listed.iter().zip(&band.taken).any(|(one, own)| !one.value.matches(&own.value));
         let taken = listed.or(band.taken);
         Slc {
+            warning: differs
+                .then(|| format!("--dates is used, although the bands of {name} have other dates")),
             doubt: taken.is_none().then_some(Doubt::UndatedBand),
             wavelength: band.wavelength,
             baseline: band.baseline,

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use roxmltree::{Document, Node};
-use swathflow_tiles::{Context, Result, bail};
+use swathflow_tiles::{Context, Error, Result, bail};
 
 use super::{Claim, Search};
 use crate::source::folders::{Folders, extension, lower_name, name, parent, parent_name};
-use crate::source::slc::Alignment;
+use crate::source::slc::{Alignment, Doubt};
 use crate::source::{Date, Fact, Flattening, Parts, Slc, read_text};
 
 pub(super) fn claim(path: &Path, Search { folders, .. }: &Search) -> Claim {
@@ -25,13 +25,15 @@ pub(super) fn claim(path: &Path, Search { folders, .. }: &Search) -> Claim {
         _ => return Ok(None),
     };
     let product = Product::describing(&data, folders)?;
-    let mut bands = Vec::from_iter(
-        folders.matching(&data, |name| name.ends_with(".img")).iter().filter_map(|it| band_of(it)),
-    );
+    let files = match &product.files[..] {
+        [] => folders.matching(&data, |name| name.ends_with(".img")),
+        listed => listed.to_vec(),
+    };
+    let mut bands = Vec::from_iter(files.iter().filter_map(|it| band_of(it)));
     bands.sort();
     bands.dedup();
     bands.retain(|band| !Date::is_pair(band) && only.as_ref().is_none_or(|only| only == band));
-    bands.iter().map(|band| product.slc(&data, band, folders)).collect::<Result<_>>().map(Some)
+    Ok(Some(bands.iter().map(|band| product.slc(&data, band, folders)).collect()))
 }
 
 /// What follows `i` or `q` in the name of a part's file.
@@ -44,6 +46,8 @@ fn band_of(path: &Path) -> Option<String> {
 #[derive(Default)]
 struct Product {
     dim: Option<PathBuf>,
+    /// The names of its bands' files.
+    files: Vec<PathBuf>,
     wavelength: Option<Fact<f64>>,
     taken: Option<Fact<Date>>,
     /// From the first reference.
@@ -82,7 +86,11 @@ impl Product {
                 .filter(|it| it.attribute("name") == Some("operator"))
                 .filter_map(|it| it.text()),
         );
+        let files = all.descendants().filter(|node| node.has_tag_name("DATA_FILE_PATH"));
         Ok(Self {
+            files: files
+                .filter_map(|it| Some(Path::new(it.attribute("href")?).with_extension("img")))
+                .collect(),
             wavelength: value(own, "radar_frequency").and_then(|megahertz| {
                 Fact::wavelength_at(megahertz.parse::<f64>().ok()? * 1e6, "radar_frequency", &dim)
             }),
@@ -97,19 +105,28 @@ impl Product {
         })
     }
 
-    fn slc(&self, data: &Path, band: &str, folders: &Folders) -> Result<Slc> {
-        let [real, imaginary] =
-            ["i", "q"].map(|part| folders.find(data, &format!("{part}{band}.img")));
-        let (Some(real), Some(imaginary)) = (real.clone(), imaginary.clone()) else {
-            let (lone, other) = if real.is_some() { (real, 'q') } else { (imaginary, 'i') };
-            let lone = lone.unwrap_or_default();
-            bail!("{} has no {other}{} beside it", lone.display(), &name(&lone)[1..]);
+    fn slc(&self, data: &Path, band: &str, folders: &Folders) -> Slc {
+        let names = ["i", "q"].map(|part| format!("{part}{band}.img"));
+        let [real, imaginary] = names.each_ref().map(|name| folders.find(data, name));
+        let doubt = match (&real, &imaginary) {
+            (Some(_), Some(_)) => None,
+            (Some(lone), _) => {
+                Some(format!("{} has no q{} beside it", lone.display(), &name(lone)[1..]))
+            }
+            (_, Some(lone)) => {
+                Some(format!("{} has no i{} beside it", lone.display(), &name(lone)[1..]))
+            }
+            _ => Some(format!("{} lacks {}, which its .dim lists", data.display(), names[0])),
         };
+        let doubt = doubt.map(|why| Doubt::Unreadable(Error::Failed(why)));
+        let (real, imaginary) =
+            (real.unwrap_or(data.join(&names[0])), imaginary.unwrap_or(data.join(&names[1])));
         let word = |is_it: fn(&str) -> bool| band.split('_').find(|word| is_it(word));
         let is_reference = word(|word| ["mst", "ref"].contains(&word)).is_some();
         let is_secondary =
             word(|word| word.starts_with("slv") || word.starts_with("sec")).is_some();
         let mut slc = Slc {
+            doubt,
             second: Some(((&imaginary).into(), Parts::Iq)),
             wavelength: self.wavelength.clone(),
             flattening: Some(Flattening::No),
@@ -133,7 +150,7 @@ impl Product {
         slc.baseline =
             self.baselines.iter().find(|(date, _)| is_own(date)).map(|(_, it)| it.clone());
         slc.address.headers.extend(self.dim.clone());
-        Ok(slc)
+        slc
     }
 }
 

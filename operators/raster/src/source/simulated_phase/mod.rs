@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use swathflow_tiles::{Result, bail};
 
 use super::folders::{Folders, name};
+use super::pair_listing::names_a_pair;
 use super::{Date, Stack};
 pub(super) use raster::PhaseRaster;
 
@@ -100,7 +101,12 @@ impl SimulatedPhase {
 /// The rasters of `folder` that are named after a date or a pair.
 fn list(folder: &Path) -> Result<Vec<(Vec<Date>, PathBuf)>> {
     let (folders, mut named) = (Folders::default(), Vec::new());
-    for path in folders.list(folder)? {
+    let of_pairs = folders.matching(folder, |name| names_a_pair(name).is_some());
+    for path in folders
+        .list(folder)?
+        .into_iter()
+        .chain(of_pairs.iter().flat_map(|it| folders.list(it)).flatten())
+    {
         let name = name(&path);
         let mut dates = Vec::from_iter(Date::find_all(&name).map(|(date, _)| date).take(2));
         // The start and the end of one acquisition, or the reference paired with itself.

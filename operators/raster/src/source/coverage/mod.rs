@@ -1,0 +1,117 @@
+//! How much of the ground each date has, by a sample that is quick to read.
+
+mod pairs;
+mod stack;
+
+use swathflow_tiles::{Rect, Result, Shape, bail};
+
+use super::{Date, Extent};
+
+/// The share of the others' ground that a date must usually have.
+pub const LEAST_COVERAGE: f64 = 0.7;
+
+/// So much of the ground may be missing on some date without a word.
+const UNREMARKED_LOSS: f64 = 0.05;
+
+/// Runs along rows, each within a block. They lie on a Fibonacci lattice, so no two share a row or a column.
+fn probes(extent: &Extent) -> Vec<Rect> {
+    let (size, block) = (extent.size(), extent.block);
+    let (count, step) = if extent.striped && block.rows > 8 { (13, 8) } else { (55, 34) };
+    let length = if extent.striped { size.cols } else { block.cols.min(size.cols) };
+    let probe = |at: usize| {
+        let along = |at: usize, extent: usize| (2 * at + 1) * extent / (2 * count);
+        let left = along(at * step % count, size.cols) / length * length;
+        Rect::at(along(at, size.rows), left, Shape::new(1, length)).clip(size)
+    };
+    let mut probes = Vec::from_iter((0..count).map(probe));
+    probes.dedup();
+    probes
+}
+
+/// The samples of a probe that count as its points.
+fn points<T>(row: impl ExactSizeIterator<Item = T>) -> impl Iterator<Item = T> {
+    let step = row.len().div_ceil(64);
+    row.step_by(step)
+}
+
+/// What `sample` gives for each number below `count`, in order.
+fn on_threads<R: Send>(
+    count: usize,
+    threads: usize,
+    sample: impl Fn(usize) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let (share, sample) = (count.div_ceil(threads), &sample);
+    let parts: Vec<Vec<_>> = std::thread::scope(|scope| {
+        let start = |first: usize| {
+            scope.spawn(move || (first..count.min(first + share)).map(sample).collect())
+        };
+        let running = Vec::from_iter((0..count).step_by(share).map(start));
+        running
+            .into_iter()
+            .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    });
+    parts.into_iter().flatten().collect()
+}
+
+/// One date's part of the sample.
+struct Covered {
+    /// Its file, or what else it is to be called.
+    name: String,
+    date: Option<Date>,
+    /// Whether it has data at each point.
+    valid: Vec<bool>,
+    /// The share of the ground that it had before the sample was taken.
+    extent: f64,
+}
+
+impl Covered {
+    fn count(&self) -> usize {
+        self.valid.iter().filter(|it| **it).count()
+    }
+}
+
+/// Fails if a date has less than the share `least` of the ground that most others have. Otherwise it warns if
+/// much ground lacks a date.
+fn judge(dates: &[Covered], least: f64) -> Result<Option<String>> {
+    let with_data = |at: usize| dates.iter().filter(|date| date.valid[at]).count();
+    let dates_at = Vec::from_iter((0..dates[0].valid.len()).map(with_data));
+    let share = |date: &Covered| {
+        let is_ground =
+            |(own, all): &(&bool, &usize)| 2 * (**all - usize::from(**own)) >= dates.len() - 1;
+        let ground = Vec::from_iter(date.valid.iter().zip(&dates_at).filter(is_ground));
+        let sampled = ground.iter().filter(|(own, _)| **own).count() as f64 / ground.len() as f64;
+        date.extent * if ground.is_empty() { 1.0 } else { sampled }
+    };
+    refuse_short(dates, &Vec::from_iter(dates.iter().map(share)), least)?;
+    let points_with = |count: usize| dates_at.iter().filter(|&&all| all >= count).count() as f64;
+    let lost = 1.0 - points_with(dates.len()) / points_with(1);
+    Ok(dates.iter().min_by_key(|date| date.count()).filter(|_| lost > UNREMARKED_LOSS).map(|date| {
+        format!(
+            "about {:.0}% of the ground has no data on some date, and so none in the results that need that date; {} lacks the most",
+            100.0 * lost,
+            date.name
+        )
+    }))
+}
+
+fn refuse_short(dates: &[Covered], shares: &[f64], least: f64) -> Result<()> {
+    let short = Vec::from_iter(dates.iter().zip(shares).filter(|(_, share)| **share < least));
+    let Some(&(Covered { name, .. }, &share)) =
+        short.iter().min_by(|one, other| one.1.total_cmp(other.1))
+    else {
+        return Ok(());
+    };
+    let way_out =
+        match Vec::from_iter(short.iter().filter_map(|(it, _)| Some(it.date?.to_string()))) {
+            dates if dates.is_empty() => "move it out of its folder".to_owned(),
+            dates => format!("use --exclude {}", dates.join(",")),
+        };
+    if share == 0.0 {
+        bail!("{name} has no data where the other dates have; {way_out}");
+    }
+    bail!(
+        "{name} has data on only {:.0}% of the ground that the other dates have, and the rest would be lost; {way_out}, or a lower --min-coverage",
+        100.0 * share
+    )
+}

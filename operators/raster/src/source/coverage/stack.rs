@@ -1,0 +1,79 @@
+use std::ops::Range;
+use std::sync::Arc;
+
+use num_complex::Complex32;
+use swathflow_tiles::{Result, bail};
+
+use super::{Covered, judge, on_threads, points, probes, refuse_short};
+use crate::source::{Stack, StackReader};
+
+impl Stack {
+    /// Fails if a date has less than the share `least` of the ground that most others have. Otherwise it
+    /// warns if much ground lacks a date.
+    pub fn check_coverage(&self, least: f64, threads: usize) -> Result<Option<String>> {
+        let count = self.files.len();
+        if count < 2 || least == 0.0 {
+            return Ok(None);
+        }
+        // The dates in one file are decoded together.
+        let is_one_file = self.files[0].address.shares_dataset(&self.files[1].address);
+        let each = if is_one_file { count.div_ceil(threads) } else { 1 };
+        let sample = |at: usize| self.sample(at * each..count.min((at + 1) * each), threads);
+        judge(
+            &Vec::from_iter(
+                on_threads(count.div_ceil(each), threads, sample)?.into_iter().flatten(),
+            ),
+            least,
+        )
+    }
+
+    /// The same for stacks of one date that share no grid, by how much of each has data.
+    pub fn check_coverage_apart(images: &[Self], least: f64, threads: usize) -> Result<()> {
+        if least == 0.0 {
+            return Ok(());
+        }
+        let dates = on_threads(images.len(), threads, |at| {
+            Ok(images[at].sample(0..1, threads)?.remove(0))
+        })?;
+        let own =
+            Vec::from_iter(dates.iter().map(|date| date.count() as f64 / date.valid.len() as f64));
+        let mut sorted = own.clone();
+        sorted.sort_by(f64::total_cmp);
+        refuse_short(
+            &dates,
+            &Vec::from_iter(own.iter().map(|share| share / sorted[own.len() / 2])),
+            least,
+        )
+    }
+
+    fn sample(&self, dates: Range<usize>, readers: usize) -> Result<Vec<Covered>> {
+        let mut reader = StackReader::new(&Arc::new(self.part(dates.clone())), readers);
+        let tiles = probes(&self.extent)
+            .into_iter()
+            .map(|it| reader.read(it))
+            .collect::<Result<Vec<_>>>()?;
+        let covered = |(plane, date): (usize, usize)| {
+            let rows = tiles.iter().map(|tile| points(tile.plane_view(plane).into_iter().copied()));
+            let (samples, name) =
+                (Vec::from_iter(rows.flatten()), self.files[date].address.to_string());
+            let is_data = |it: &Complex32| it.is_finite() && *it != Complex32::ZERO;
+            // A fill is the same in both parts, or has only one.
+            let is_absurd =
+                |it: &&Complex32| it.im != 0.0 && it.im != it.re && !it.norm_sqr().is_normal();
+            let data = Vec::from_iter(samples.iter().filter(|it| is_data(it)));
+            if 5 * data.iter().copied().filter(is_absurd).count() > data.len() {
+                bail!("{name} holds values that no SLC has; check its byte order and its type");
+            }
+            // With a crop, no ground that was asked for is lost to the files' extents.
+            let extent =
+                if self.extent.size() == self.frame.size { self.overlap.shares[date] } else { 1.0 };
+            Ok(Covered {
+                name,
+                date: self.dates.get(date).copied(),
+                valid: samples.iter().map(is_data).collect(),
+                extent,
+            })
+        };
+        dates.enumerate().map(covered).collect()
+    }
+}
