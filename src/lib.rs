@@ -2,8 +2,10 @@
 //! `swathflow` program makes of them.
 //!
 //! To put operators in a dataflow of your own, start from [`prelude`] and `examples/custom_dataflow.rs`.
-//! Each module but [`jobs`], [`workflow`] and [`picture`] is also a crate of its own, and only [`raster`] links GDAL.
+//! Each module but `console`, [`jobs`], [`workflow`] and [`picture`] is also a crate of its own, and only [`raster`] links GDAL.
 
+#[cfg(feature = "console")]
+pub mod console;
 pub mod jobs;
 pub mod picture;
 pub mod workflow;

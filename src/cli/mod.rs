@@ -99,6 +99,9 @@ enum Command {
     Watch(Box<watch::WatchCommand>),
     /// Run a workflow of our commands and other programs: now, on new files or on a schedule
     Run(run::RunCommand),
+    /// Serve a web page to browse files, build and follow workflows, and look at results
+    #[cfg(feature = "console")]
+    Serve(swathflow::console::Settings),
     /// Write a time-series result for MintPy, or as points
     Export(Computing<ExportJob>),
 }
@@ -139,6 +142,7 @@ impl<J: Args + Job> Computing<J> {
 }
 
 fn run(cli: Cli) -> Result<()> {
+    swathflow::workflow::Confinement::inherit()?;
     let reporter = Reporter::new(cli.json, cli.quiet);
     match cli.command {
         Command::Demo(demo) => demo.run(&reporter),
@@ -158,6 +162,21 @@ fn run(cli: Cli) -> Result<()> {
         Command::Displacement(command) => command.run(&reporter),
         Command::Watch(command) => command.run(&reporter),
         Command::Run(command) => command.run(&reporter),
+        #[cfg(feature = "console")]
+        Command::Serve(settings) => {
+            // `print` would take the token for a secret that has slipped into an address.
+            let announce = |address: &str| {
+                let line = match cli.json {
+                    true => json!({ "address": address }).to_string(),
+                    false => format!(
+                        "serving {} at\n\n    {address}\n",
+                        vsi::shown(&settings.folder.to_string_lossy())
+                    ),
+                };
+                writeln!(std::io::stdout(), "{line}").context(|| "cannot print")
+            };
+            swathflow::console::serve(&settings, &ending::stop_at_interrupt()?, announce)
+        }
         Command::Export(command) => command.run(&reporter),
         Command::Features(command) => command.run(&reporter),
         Command::Score { job, processes } => score(&job, &processes, cli.json),

@@ -78,7 +78,9 @@ fn show(entry: &Entry, reporter: &Reporter) {
     let name = |step: &str, task: &str| {
         if step == task { step.to_owned() } else { format!("{step}, for {task}") }
     };
-    reporter.clear();
+    if !matches!(entry, Entry::Progress { .. }) {
+        reporter.clear();
+    }
     if let Entry::TaskFinished { summary, .. } = entry {
         let warnings = summary["warnings"].as_array().into_iter().flatten();
         warn(&Vec::from_iter(warnings.filter_map(|it| Some(it.as_str()?.to_owned()))));
@@ -99,7 +101,7 @@ fn show(entry: &Entry, reporter: &Reporter) {
         Entry::TaskFailed { step, task, .. } => format!("{}: failed", name(step, task)),
         Entry::StepHeld { step, reason } => format!("{step}: held, since {reason}"),
         Entry::StepEmpty { step } => format!("{step}: there is no file or pair to work on"),
-        Entry::RunEnded { .. } => return,
+        Entry::Progress { .. } | Entry::Usage { .. } | Entry::RunEnded { .. } => return,
     };
     // The log has it, so a line that cannot be printed fails nothing.
     drop(print(&(line + "\n")));

@@ -17,8 +17,18 @@ use crate::jobs::{
 
 pub(super) type Table = BTreeMap<Spanned<String>, Value>;
 
-/// What is wrong, and with which option if it is with one.
-pub(super) struct Fault(pub String, pub Option<std::ops::Range<usize>>);
+/// What is wrong with a workflow file, and with which of its bytes.
+#[derive(Debug)]
+pub struct Fault(pub String, pub Option<std::ops::Range<usize>>);
+
+impl Fault {
+    /// From 1, in the file's `text`.
+    pub fn line_in(&self, text: &str) -> Option<usize> {
+        self.1
+            .as_ref()
+            .map(|span| 1 + text.bytes().take(span.start).filter(|&it| it == b'\n').count())
+    }
+}
 
 /// What a command is given.
 pub(super) struct Given<'a> {
@@ -39,21 +49,35 @@ struct WithOptions<J: Args> {
 
 type Parser = fn(&Given) -> Result<(Box<dyn Job>, Options), Fault>;
 
-pub(super) const COMMANDS: [(&str, Parser); 14] = [
-    ("segment", job::<SegmentJob>),
-    ("features", job::<FeaturesJob>),
-    ("phase", job::<PhaseJob>),
-    ("coregister", job::<CoregisterJob>),
-    ("interfere", job::<InterfereJob>),
-    ("shp", job::<NeighboursJob>),
-    ("filter", job::<FilterJob>),
-    ("link", job::<LinkJob>),
-    ("unwrap", job::<UnwrapJob>),
-    ("invert", job::<InvertJob>),
-    ("displacement", job::<DisplacementJob>),
-    ("export", job::<ExportJob>),
-    ("simulate scene", job::<SimulateScene>),
-    ("simulate stack", job::<SimulateStack>),
+pub(super) struct Kind {
+    pub parse: Parser,
+    describe: fn(Command) -> Command,
+}
+
+const fn kind<J: Args + Job + 'static>() -> Kind {
+    Kind { parse: job::<J>, describe: WithOptions::<J>::augment_args }
+}
+
+/// The commands that can be steps, each with its arguments.
+pub fn commands() -> impl Iterator<Item = (&'static str, Command)> {
+    COMMANDS.iter().map(|(name, kind)| (*name, (kind.describe)(Command::new(name))))
+}
+
+pub(super) const COMMANDS: [(&str, Kind); 14] = [
+    ("segment", kind::<SegmentJob>()),
+    ("features", kind::<FeaturesJob>()),
+    ("phase", kind::<PhaseJob>()),
+    ("coregister", kind::<CoregisterJob>()),
+    ("interfere", kind::<InterfereJob>()),
+    ("shp", kind::<NeighboursJob>()),
+    ("filter", kind::<FilterJob>()),
+    ("link", kind::<LinkJob>()),
+    ("unwrap", kind::<UnwrapJob>()),
+    ("invert", kind::<InvertJob>()),
+    ("displacement", kind::<DisplacementJob>()),
+    ("export", kind::<ExportJob>()),
+    ("simulate scene", kind::<SimulateScene>()),
+    ("simulate stack", kind::<SimulateStack>()),
 ];
 
 fn job<J: Args + Job + 'static>(given: &Given) -> Result<(Box<dyn Job>, Options), Fault> {

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use swathflow_raster::check_inside;
 use swathflow_raster::output::Format;
 use swathflow_raster::source::read_text;
 use swathflow_tiles::{Error, Result};
@@ -11,6 +12,7 @@ use toml::Spanned;
 
 use super::commands::{COMMANDS, Fault, Given, Table, parse};
 use super::condition::Condition;
+use super::tasks::path_of;
 use super::template::{fill, placeholders};
 use super::trigger::{Seconds, Trigger};
 use crate::jobs::PairsJob;
@@ -102,11 +104,10 @@ impl Workflow {
     /// An error names its line.
     pub fn read(path: &Path) -> Result<Self> {
         let text = read_text(path)?;
-        Self::parse(&text, path).map_err(|Fault(message, span)| {
-            let line = span
-                .map(|span| 1 + text.bytes().take(span.start).filter(|&it| it == b'\n').count());
-            let line = line.map(|line| format!(": line {line}")).unwrap_or_default();
-            Error::Failed(format!("{}{line}: {message}", path.display()))
+        Self::parse(&text, path).map_err(|fault| {
+            let line =
+                fault.line_in(&text).map(|line| format!(": line {line}")).unwrap_or_default();
+            Error::Failed(format!("{}{line}: {}", path.display(), fault.0))
         })
     }
 
@@ -120,7 +121,8 @@ impl Workflow {
         self.path.parent().unwrap_or(Path::new(""))
     }
 
-    fn parse(text: &str, path: &Path) -> Result<Self, Fault> {
+    /// The same for the `text` of such a file.
+    pub fn parse(text: &str, path: &Path) -> Result<Self, Fault> {
         let of_toml = |error: toml::de::Error| {
             Fault(error.message().trim().replace('\n', "; "), error.span())
         };
@@ -317,6 +319,8 @@ impl Step {
         };
         for text in self.inputs.iter().flatten().chain([&self.output]) {
             check(text.get_ref(), text.span(), own)?;
+            let inside = path_of(text.get_ref()).and_then(|path| check_inside(&folder.join(path)));
+            inside.or_else(|error| fault(text.span(), error))?;
         }
         for (key, value) in &self.options {
             check(value.as_str().unwrap_or_default(), key.span(), own)?;
@@ -362,7 +366,7 @@ impl Step {
         if let Some(span) = spans.into_iter().flatten().next() {
             return fault(span, "this key is for a `program`");
         }
-        let Some((_, parser)) = COMMANDS.iter().find(|(name, _)| name == command.get_ref()) else {
+        let Some((_, kind)) = COMMANDS.iter().find(|(name, _)| name == command.get_ref()) else {
             let known = COMMANDS.map(|(name, _)| name).join(", ");
             return fault(
                 command.span(),
@@ -373,7 +377,7 @@ impl Step {
         let values = Vec::from_iter(own.iter().map(|key| (key.to_string(), "20200101".to_owned())));
         let (inputs, output) =
             (vec!["input".to_owned(); inputs], fill(self.output.get_ref(), &values));
-        parser(&Given {
+        (kind.parse)(&Given {
             inputs: &inputs,
             output: Some(&output),
             options: &self.options,
@@ -392,6 +396,9 @@ impl Step {
         let Some(name) = arguments.first() else {
             return fault(program.span(), "the program is empty");
         };
+        if let Some(why) = super::confinement::objection(name.get_ref(), folder) {
+            return fault(name.span(), why);
+        }
         if find_program(name.get_ref(), folder).is_none() {
             return fault(
                 name.span(),

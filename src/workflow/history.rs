@@ -3,12 +3,13 @@
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
-use swathflow_tiles::{Context, Result, Status, bail};
+use swathflow_tiles::{Context, Error, Result, Status, bail};
 
 use super::Cause;
 
@@ -28,11 +29,15 @@ pub enum Entry {
     /// With a command's summary, or a program's attempts, seconds and process.
     TaskFinished { step: String, task: String, summary: Value },
     /// After its last attempt.
-    TaskFailed { step: String, task: String, error: String },
+    TaskFailed { step: String, task: String, error: String, attempts: u32 },
     /// Its condition does not hold, or it comes after such a step.
     StepHeld { step: String, reason: String },
     /// A step for each file or pair has found none.
     StepEmpty { step: String },
+    /// How far the running task's stage has come, from 0 to 1. At most one a second.
+    Progress { step: String, share: f64 },
+    /// After each step: each worker's CPU seconds so far, and each process's peak memory.
+    Usage { worker_seconds: Vec<f64>, peak_bytes: Vec<u64> },
     /// The last line, unless the run was killed.
     RunEnded { error: Option<String> },
 }
@@ -47,6 +52,8 @@ pub(super) struct History {
     pub folder: PathBuf,
     events: File,
     _lock: File,
+    /// The thread that looks for a cancellation ends with this.
+    _listening: Sender<()>,
 }
 
 impl History {
@@ -67,10 +74,20 @@ impl History {
             home.join("runs").join(Timestamp::now().strftime("%Y%m%dT%H%M%S%.6fZ").to_string());
         fs::create_dir(&folder).context(failed)?;
         let events = File::create_new(folder.join(Self::EVENTS)).context(failed)?;
-        Ok(Self { folder, events, _lock: lock })
+        events.lock().context(failed)?;
+        let ((listening, ended), cancel, status) =
+            (channel(), folder.join(Self::CANCEL), status.clone());
+        std::thread::spawn(move || {
+            while ended.recv_timeout(Duration::from_millis(250)) == Err(RecvTimeoutError::Timeout) {
+                cancel.exists().then(|| status.fail(Error::Interrupted));
+            }
+        });
+        Ok(Self { folder, events, _lock: lock, _listening: listening })
     }
 
     pub const EVENTS: &str = "events.jsonl";
+    /// A file of this name in a run's folder stops it.
+    pub const CANCEL: &str = "cancel";
 
     /// Adds an [`Entry`], or an event of the executor's.
     pub fn log(&self, event: &impl Serialize) -> Result<()> {

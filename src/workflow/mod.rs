@@ -3,8 +3,10 @@
 
 mod commands;
 mod condition;
+mod confinement;
 mod file;
 mod history;
+mod past;
 mod program;
 mod records;
 mod run;
@@ -16,8 +18,11 @@ mod tiles;
 mod trigger;
 mod watch;
 
+pub use commands::{Fault, commands};
+pub use confinement::{Confinement, check_programs};
 pub use file::Workflow;
 pub use history::Entry;
+pub use past::PastRun;
 pub use run::{Cause, Observers};
 pub use trigger::Triggers;
 pub use watch::{Changes, Notice, Update, Watch};

@@ -1,5 +1,6 @@
 //! One run of a workflow: each step in turn, on all workers. Paths count from the current folder.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -76,7 +77,7 @@ fn job_of(
         options: &step.options,
         values: &task.values,
     };
-    parser.map(|(_, parser)| parser(&given).map_err(|fault| Error::Failed(fault.0))).transpose()
+    parser.map(|(_, kind)| (kind.parse)(&given).map_err(|fault| Error::Failed(fault.0))).transpose()
 }
 
 /// What is to be done about one task.
@@ -175,7 +176,15 @@ impl Workflow {
         })?;
         // Each host keeps its programs' logs beside its own copy of the file.
         let folder = home_of(&self.path).join("runs").join(folder.file_name().unwrap_or_default());
-        let run = Run { workflow: self, resources, cluster, history, folder, observers };
+        let run = Run {
+            workflow: self,
+            resources,
+            cluster,
+            history,
+            folder,
+            observers,
+            progress_logged: Instant::now().into(),
+        };
         run.log(Entry::RunStarted {
             workflow: self.path.to_string_lossy().into_owned(),
             steps: self.steps.iter().map(|step| step.name().to_owned()).collect(),
@@ -206,6 +215,7 @@ struct Run<'a> {
     history: Option<History>,
     folder: PathBuf,
     observers: Observers<'a>,
+    progress_logged: Cell<Instant>,
 }
 
 /// What came of a program's task, with its place among those that ran.
@@ -216,6 +226,32 @@ impl Run<'_> {
         let Some(history) = &self.history else { return Ok(()) };
         (self.observers.entries)(&entry);
         history.log(&entry)
+    }
+
+    /// A log that cannot be written fails the run at its next entry.
+    fn observe(&self, step: &Step, event: Event) {
+        match (&event, &self.history) {
+            (Event::Stage { .. }, Some(history)) => drop(history.log(&event)),
+            (&Event::Progress { share }, _)
+                if self.progress_logged.get().elapsed().as_secs() >= 1 =>
+            {
+                self.progress_logged.set(Instant::now());
+                drop(self.log(Entry::Progress { step: step.name().to_owned(), share }));
+            }
+            _ => {}
+        }
+        (self.observers.events)(event)
+    }
+
+    fn log_usage(&self) -> Result<()> {
+        // SAFETY: the call fills a value of this type, for which zeros are valid.
+        let kibibytes = unsafe {
+            let mut usage = std::mem::zeroed::<libc::rusage>();
+            libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+            usage.ru_maxrss as u64
+        };
+        let peak_bytes = self.cluster.gather(kibibytes << 10)?;
+        self.log(Entry::Usage { worker_seconds: self.cluster.usage().worker_seconds, peak_bytes })
     }
 
     fn all_steps(&self) -> Result<()> {
@@ -234,7 +270,7 @@ impl Run<'_> {
                     held.insert(name);
                     self.log(Entry::StepHeld { step: name.to_owned(), reason })?
                 }
-                None => self.step(step)?,
+                None => self.step(step).and_then(|()| self.log_usage())?,
             }
         }
         Ok(())
@@ -262,14 +298,7 @@ impl Run<'_> {
             let options =
                 Options { overwrite: options.overwrite || reason.is_output_changed, ..options };
             let earlier = if reason.is_ours { Earlier::Replace } else { Earlier::Refuse };
-            let observer = |event: Event| {
-                // A log that cannot be written fails the run at its next entry.
-                self.history
-                    .iter()
-                    .filter(|_| matches!(event, Event::Stage { .. }))
-                    .for_each(|it| drop(it.log(&event)));
-                (self.observers.events)(event)
-            };
+            let observer = |event| self.observe(step, event);
             let summary =
                 execute_over(earlier, &*job, &options, self.resources, self.cluster, &observer);
             let files = decision.as_ref().map(|it| it.files.clone()).unwrap_or_default();
@@ -300,7 +329,15 @@ impl Run<'_> {
 
     fn failed<T>(&self, step: &Step, task: &Task, error: Error) -> Result<T> {
         let (name, text) = (step.name().to_owned(), vsi::shown(&error.to_string()));
-        self.log(Entry::TaskFailed { step: name.clone(), task: task.name.clone(), error: text })?;
+        let retries = step.retries.as_ref().map_or(0, |it| *it.get_ref());
+        let attempts =
+            if text.contains(&Program::after_attempts(retries + 1)) { retries + 1 } else { 1 };
+        self.log(Entry::TaskFailed {
+            step: name.clone(),
+            task: task.name.clone(),
+            error: text,
+            attempts,
+        })?;
         Err(within(
             &if task.name == name { name } else { format!("{name}, for {}", task.name) },
             error,
@@ -331,24 +368,25 @@ impl Run<'_> {
         let (program, resources) = (Program::of(step, &self.folder)?, *self.resources);
         let tasks = Arc::<[Task]>::from(tasks);
         let shared = Arc::clone(&tasks);
-        (self.observers.events)(Event::Stage { command: step.name().to_owned(), stage: "running" });
+        self.observe(step, Event::Stage { command: step.name().to_owned(), stage: "running" });
         let finished = self.cluster.run(
             move |scope, status| {
                 let own = Vec::from_iter(dealt(shared.len(), scope.index(), &resources));
                 let (tasks, program, watched) = (Arc::clone(&shared), program.clone(), status.clone());
+                let worker = scope.index();
                 let (meter, process) = (status.meter(own.len()), scope.index() / resources.workers);
                 own.to_stream(scope).work("Program", status, move |at| {
                     let (task, started) = (&tasks[at], Instant::now());
                     let outcome = program.run(task, None, &task.name, &watched).and_then(|made| {
                         let (files, seconds) = (program.deliver(task, &made)?, started.elapsed().as_secs_f64());
-                        Ok((files, json!({ "output": task.output, "attempts": made.attempts, "seconds": seconds, "process": process })))
+                        Ok((files, json!({ "output": task.output, "attempts": made.attempts, "seconds": seconds, "process": process, "worker": worker })))
                     });
                     meter.tick();
                     Ok((at, outcome))
                 })
             },
             || {
-                self.cluster.status().progress().into_iter().for_each(|share| (self.observers.events)(Event::Progress { share }));
+                self.cluster.status().progress().into_iter().for_each(|share| self.observe(step, Event::Progress { share }));
                 Ok(())
             },
         )?;

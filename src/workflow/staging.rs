@@ -68,6 +68,7 @@ impl Program {
         }
         for input in task.inputs.iter().filter(|_| task.slcs.is_none()) {
             let input = path_of(input)?;
+            swathflow_raster::check_inside(&input)?;
             match self.step.staged_as() {
                 Some(_) => files.extend(RasterFile::describe(&input)?.0.files),
                 None if vsi::is_on_store(&input) => {
@@ -99,6 +100,11 @@ impl Program {
         ))
     }
 
+    /// How the error starts when all of several have failed.
+    pub fn after_attempts(count: u32) -> String {
+        format!("after {count} attempts")
+    }
+
     fn fill(&self) -> Option<f64> {
         self.step.fill.as_ref().map(|fill| *fill.get_ref())
     }
@@ -120,7 +126,7 @@ impl Program {
                     status.check_for(FIRST_RETRY * (1 << (attempts - 1)))?
                 }
                 Err(error) if retries > 0 => {
-                    return Err(error).context(|| format!("after {attempts} attempts"));
+                    return Err(error).context(|| Self::after_attempts(attempts));
                 }
                 Err(error) => return Err(error),
             }

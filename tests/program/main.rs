@@ -2,6 +2,8 @@
 
 mod bench;
 mod cluster;
+#[cfg(feature = "console")]
+mod console;
 mod coregister;
 mod displacement;
 mod envi;

@@ -36,6 +36,21 @@ pub fn python_with(module: &str, script: &str) -> Option<Command> {
     Some(command)
 }
 
+/// The command that runs `script` of `tests/` and the browser for it, or `None` if the test must skip.
+#[cfg(feature = "console")]
+pub fn browser(script: &str) -> Option<(Command, PathBuf)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let (Ok(chromium), true) =
+        (which::which("chromium"), root.join("node_modules/playwright-core").exists())
+    else {
+        skip("it needs `chromium` on the PATH, and `npm ci`");
+        return None;
+    };
+    let mut node = Command::new("node");
+    node.arg(root.join("tests").join(script));
+    Some((node, chromium))
+}
+
 /// SNAPHU's program, or `None` if the test must skip.
 pub fn snaphu() -> Option<PathBuf> {
     let found = which::which(std::env::var("SWATHFLOW_TEST_SNAPHU").unwrap_or("snaphu".to_owned()));

@@ -185,6 +185,7 @@ pub(crate) fn open_with(
     static FIRST: Once = Once::new();
     FIRST.call_once(limit_pool_of_sources);
     silence_hdf5();
+    crate::confinement::check_raster(path)?;
     let open_flags = flags | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR;
     let options = DatasetOptions { open_flags, allowed_drivers, ..Default::default() };
     let shown = path.display();

@@ -1,6 +1,7 @@
 //! Everything that touches raster files: sources that read windows through GDAL, and an output
 //! that is written block by block, journalled, and published whole.
 
+mod confinement;
 mod gdal_calls;
 mod georeferencing;
 mod hdf5;
@@ -8,6 +9,7 @@ pub mod output;
 pub mod source;
 pub mod vsi;
 
+pub use confinement::{check_inside, confine};
 pub use gdal_calls::{SampleType, Stored, set_cache_bytes, silence_gdal};
 pub use georeferencing::Georeferencing;
 

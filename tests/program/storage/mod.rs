@@ -8,6 +8,7 @@ mod seaweed;
 
 use seaweed::{FETCHER, KEY, READER, SECRET, Store};
 
+use crate::console::Console;
 use crate::formats::processors::{OPERA, RAW_FORMATS, Samples};
 use crate::support::{failed, succeeded};
 
@@ -144,4 +145,36 @@ fn a_refusal_names_its_cause_and_no_key() {
             "link @/stack/20200101.slc.img @/stack/20200113.slc.img -o out",
         ),
     );
+}
+
+#[test]
+fn the_console_serves_a_prefix_and_nothing_beside_it() {
+    let Some(store) = Store::new() else { return };
+    store.run("simulate stack -o @/served/stack --size 20x30 --dates 3");
+    store.run("phase @/served/stack/20200101.slc.tif -o @/served2/phase.tif");
+    let console = Console::start_by(&store.folder, "@/served", |line| store.start("", line));
+    assert_eq!(console.json("GET list", "")[0]["name"], "stack");
+    assert!(console.json("GET info?path=stack", "")["found"].to_string().contains("20200125"));
+    store.fetch("served2", "local");
+    let phase = store.folder.read::<f64>("local/phase.tif")[(3, 4)];
+    let pixel = console.json("GET pixel?path=stack/20200101.slc.tif&row=3&col=4", "");
+    assert!((pixel["value"].as_f64().unwrap() - phase).abs() < 1e-6);
+
+    console.json("PUT file?path=new/a.txt", "one");
+    console.refuses("PUT file?path=new/a.txt", "two", 409, "exists");
+    console.json("POST rename?path=new/a.txt&to=b.txt", "");
+    assert_eq!(console.ask("GET file?path=b.txt", "").2, b"one");
+    console.json("DELETE file?path=stack&recursive=true", "");
+    assert_eq!(store.files("served"), ["b.txt"]);
+
+    console.refuses("GET file?path=../served2/phase.tif", "", 403, "leads out");
+    let source = "<SourceFilename relativeToVRT=\"1\">../served2/phase.tif</SourceFilename>";
+    let band = format!(
+        "<VRTRasterBand dataType='Float32'><SimpleSource>{source}</SimpleSource></VRTRasterBand>"
+    );
+    console.json(
+        "PUT file?path=a.vrt",
+        format!("<VRTDataset rasterXSize='30' rasterYSize='20'>{band}</VRTDataset>"),
+    );
+    console.refuses("GET pixel?path=a.vrt", "", 400, "served");
 }

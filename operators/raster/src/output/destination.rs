@@ -73,6 +73,7 @@ impl Destination {
         if matches!(find(folder)?, Found::File(_) | Found::Stream) {
             bail!("{} is a file, and the output needs a folder there", folder.display());
         }
+        [self.path(), &self.hidden_folder()].into_iter().try_for_each(crate::check_inside)?;
         let (finished, ours) = self.earlier_work()?;
         let inputs = BTreeSet::from_iter(
             wanted.inputs.iter().map(InputFile::location).filter_map(|input| identity(&input)),

@@ -307,6 +307,7 @@ pub fn deliver(made: &Path, to: &Path) -> Result<Vec<PathBuf>> {
     let mut delivered = Vec::new();
     for file in [made.to_owned()].into_iter().chain(files) {
         let target = folder.join(name(&file));
+        crate::check_inside(&target)?;
         if vsi::is_on_store(&target) {
             move_in(&file, &target)?;
         } else {

@@ -31,7 +31,7 @@ pub use geopackage::{
 };
 pub use header::check_creation_options;
 pub use manifest::{InputFile, MANIFEST, Manifest, resolved};
-pub use place::remove_hidden;
+pub use place::{move_in, remove, remove_hidden};
 pub use polygons::to_wkb;
 pub use staging::{Finished, Staging};
 pub use table::{TableWriter, write_row};

@@ -56,7 +56,8 @@ fn on_disk(path: &Path, outcome: io::Result<()>) -> Result<()> {
 }
 
 /// Makes the local file `from`, or one beside `to`, appear whole at `to`.
-pub(super) fn move_in(from: &Path, to: &Path) -> Result<()> {
+pub fn move_in(from: &Path, to: &Path) -> Result<()> {
+    crate::check_inside(to)?;
     match (is_on_store(from), is_on_store(to)) {
         (true, _) => store::rename(from, to),
         (false, true) => store::upload(from, to),
@@ -68,7 +69,7 @@ pub(super) fn move_in(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Removes the file `path`, if there is one.
-pub(super) fn remove(path: &Path) -> Result<()> {
+pub fn remove(path: &Path) -> Result<()> {
     if is_on_store(path) {
         return store::remove(path);
     }

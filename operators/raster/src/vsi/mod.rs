@@ -8,7 +8,7 @@ mod names;
 mod plugin;
 mod reader;
 mod retry;
-pub(crate) mod store;
+pub mod store;
 
 pub use catalogue::forget;
 pub use names::{is_on_s3, is_on_store, path_of, shown, store_bytes};
@@ -83,6 +83,7 @@ pub fn is_file(path: &Path) -> bool {
 
 /// What `folder` holds, by name, less what is hidden.
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    crate::check_inside(folder)?;
     let unreadable = || format!("cannot list {}", folder.display());
     let here = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
     let name = c_path(here).context(unreadable)?;
@@ -103,6 +104,7 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// The bytes of a file of at most `limit`.
 pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    crate::check_inside(path)?;
     let shown = path.display();
     if let Some(found) = stat(path).filter(|found| found.bytes > limit) {
         bail!("{shown} has {} bytes, and the limit for its kind is {limit}", found.bytes);
@@ -128,7 +130,7 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
 }
 
 /// Copies the file `from` to the local `to`.
-pub(crate) fn copy_to_disk(from: &Path, to: &Path) -> Result<(), Box<dyn std::error::Error>> {
+pub fn copy_to_disk(from: &Path, to: &Path) -> Result<(), Box<dyn std::error::Error>> {
     const PIECE: usize = 4 << 20;
     if !is_on_store(from) {
         return Ok(std::fs::copy(from, to).map(drop)?);

@@ -22,7 +22,7 @@ fn cannot(verb: &str, path: &Path) -> String {
 }
 
 /// What is at `path`, on any store.
-pub fn look_up(path: &Path) -> Result<Option<Object>> {
+pub(crate) fn look_up(path: &Path) -> Result<Option<Object>> {
     catalogue::look_up(path).context(|| cannot("read", path))
 }
 

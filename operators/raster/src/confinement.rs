@@ -1,0 +1,166 @@
+//! Keeps a process that works for a web page within some folders, whatever its files refer to.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
+
+use gdal::{Dataset, DriverManager, Metadata};
+use roxmltree::{Document, Node};
+use swathflow_tiles::{Context, Result, bail};
+
+use crate::gdal_calls::strictly;
+use crate::source::read_text;
+use crate::vsi;
+
+static FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
+
+/// Many other formats are a list of files or of servers.
+const DRIVERS: [&str; 14] = [
+    "GTiff",
+    "VRT",
+    "ENVI",
+    "EHdr",
+    "ISCE",
+    "ROI_PAC",
+    "PNG",
+    "JPEG",
+    "JP2OpenJPEG",
+    "HDF5",
+    "HDF5Image",
+    "GPKG",
+    "MEM",
+    "Memory",
+];
+
+/// Those of a VRT that name no file, but for `SourceFilename`, and run no code.
+const ELEMENTS: &str = "VRTDataset SRS GeoTransform GCPList GCP Metadata MDI VRTRasterBand Description UnitType \
+    Offset Scale NoDataValue HideNoDataValue ColorInterp ColorTable Entry MaskBand SimpleSource ComplexSource \
+    SourceFilename SourceBand SourceProperties SrcRect DstRect NODATA ScaleOffset ScaleRatio UseMaskBand \
+    ByteOrder ImageOffset PixelOffset LineOffset";
+const ATTRIBUTES: &str = "rasterXSize rasterYSize dataAxisToSRSAxisMapping Projection Id Info Pixel Line X Y Z \
+    domain key dataType band blockXSize blockYSize subClass c1 c2 c3 c4 resampling relativeToVRT shared \
+    RasterXSize RasterYSize DataType BlockXSize BlockYSize xOff yOff xSize ySize";
+
+/// From now on this process reads and writes rasters, lists and outputs only within `folders`. Only the
+/// first call counts.
+pub fn confine(folders: &[PathBuf]) -> Result<()> {
+    let real = folders
+        .iter()
+        .map(|it| vsi::canonical(it).context(|| format!("cannot open {}", it.display())));
+    if FOLDERS.set(real.collect::<Result<_>>()?).is_ok() {
+        let others =
+            Vec::from_iter(DriverManager::all().filter(|it| !DRIVERS.contains(&&*it.short_name())));
+        others.iter().for_each(DriverManager::deregister_driver);
+    }
+    Ok(())
+}
+
+/// Where `path` leads, also if its last parts do not exist yet.
+fn real_place(path: &Path) -> Option<PathBuf> {
+    if vsi::is_on_store(path) {
+        return Some(vsi::tidied(path));
+    }
+    let absolute = std::path::absolute(Path::new(".").join(path)).ok()?;
+    let known = absolute.ancestors().find(|part| part.symlink_metadata().is_ok())?;
+    let rest = absolute
+        .strip_prefix(known)
+        .ok()
+        .filter(|it| it.components().all(|it| matches!(it, Component::Normal(_))))?;
+    Some(known.canonicalize().ok()?.join(rest))
+}
+
+/// Fails if the process is confined and `path` leads elsewhere, or is a name that GDAL would not take for a path.
+pub fn check_inside(path: &Path) -> Result<()> {
+    let Some(folders) = FOLDERS.get() else { return Ok(()) };
+    let text = path.to_string_lossy();
+    let is_special = text.to_lowercase().contains("<vrtdataset")
+        || text.split('/').next().is_some_and(|first| first.contains(':'));
+    match real_place(path).filter(|_| !is_special) {
+        Some(place) if folders.iter().any(|folder| place.starts_with(folder)) => Ok(()),
+        _ => bail!("{} leads out of the folder that is served", path.display()),
+    }
+}
+
+/// The same for all that GDAL would open to read the raster at `path`.
+pub(crate) fn check_raster(path: &Path) -> Result<()> {
+    let is_our_own = path.parent().is_some_and(|it| it.to_string_lossy().starts_with("/vsimem"))
+        && path.to_string_lossy().starts_with("/vsimem/swathflow-");
+    if FOLDERS.get().is_none() || is_our_own {
+        return Ok(());
+    }
+    let (mut pending, mut seen) = (vec![path.to_owned()], BTreeSet::new());
+    while let Some(file) = pending.pop() {
+        check_inside(&file).context(|| path.display())?;
+        if !seen.insert(vsi::absolute(&file).ok().map(|it| crate::output::resolved(&it)))
+            || !vsi::is_file(&file)
+        {
+            continue;
+        }
+        let name =
+            |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let stem = format!("{}.", name(&file.with_extension("")));
+        for sidecar in vsi::list(file.parent().unwrap_or(&file))?
+            .into_iter()
+            .filter(|it| name(it).starts_with(&stem))
+        {
+            check_inside(&sidecar)?;
+            pending.extend(
+                [".ovr", ".msk"].iter().any(|end| name(&sidecar).ends_with(end)).then_some(sidecar),
+            );
+        }
+        if is_vrt(&file) {
+            pending.extend(
+                sources_of(&file)
+                    .context(|| format!("{} is a VRT that is not served", file.display()))?,
+            );
+        } else if strictly(|| Ok(Dataset::open(&file)?.metadata_item("OVERVIEW_FILE", "OVERVIEWS")))
+            .is_ok_and(|it| it.is_some())
+        {
+            bail!("{} names a file of overviews, and is not served", file.display());
+        }
+    }
+    Ok(())
+}
+
+fn is_vrt(path: &Path) -> bool {
+    let Ok(name) = crate::gdal_calls::c_path(path) else { return false };
+    let only = [c"VRT".as_ptr(), std::ptr::null()];
+    // SAFETY: takes a C string and lists that end in null. It reads only the start of the file.
+    !unsafe { gdal_sys::GDALIdentifyDriverEx(name.as_ptr(), 0, only.as_ptr(), std::ptr::null()) }
+        .is_null()
+}
+
+fn sources_of(vrt: &Path) -> Result<Vec<PathBuf>> {
+    let (text, mut sources) = (read_text(vrt)?, Vec::new());
+    let document = Document::parse(&text).context(|| "it cannot be parsed")?;
+    let real = real_place(vrt).unwrap_or(vrt.to_owned());
+    let is_among = |list: &str, name: &str| list.split_whitespace().any(|known| known == name);
+    for node in document.descendants().filter(Node::is_element) {
+        let name = node.tag_name().name();
+        let is_plain = |it: roxmltree::Attribute| match it.name() {
+            "subClass" => ["VRTRawRasterBand", "VRTSourcedRasterBand"].contains(&it.value()),
+            "domain" => !it.value().eq_ignore_ascii_case("OVERVIEWS"),
+            other => is_among(ATTRIBUTES, other),
+        };
+        if !is_among(ELEMENTS, name) || !node.attributes().all(is_plain) {
+            bail!("its element {name} could lead anywhere");
+        }
+        if name == "SourceFilename" {
+            // Without entities or spaces at its ends, GDAL's parser reads the same name.
+            let source = node
+                .text()
+                .filter(|it| text[node.range()].ends_with(&format!(">{it}</SourceFilename>")));
+            let source = source.filter(|it| {
+                node.children().count() == 1 && it.trim() == *it && !it.contains([':', '\\'])
+            });
+            match (source, node.attribute("relativeToVRT")) {
+                (Some(source), _) if source.starts_with('/') => {
+                    sources.push(vsi::translated(source.as_ref())?)
+                }
+                (Some(source), Some("1")) => sources.push(real.with_file_name("").join(source)),
+                _ => bail!("one of its sources is not a plain path"),
+            }
+        }
+    }
+    Ok(sources)
+}

@@ -1,0 +1,164 @@
+//! Any part of a raster at any scale, for looking at, without reading much more than is shown.
+
+use std::ffi::c_int;
+use std::path::Path;
+
+use gdal::Dataset;
+use gdal::raster::{ColorInterpretation, RasterBand};
+use gdal_sys::{GDALDataType, GDALRWFlag};
+use ndarray::{Array2, s};
+use num_complex::Complex64;
+use swathflow_tiles::{Context, Grid, Rect, Result, Shape};
+
+use super::RasterFile;
+use crate::gdal_calls::{strictly, succeeded, tag};
+
+/// The most pixels that are decoded for one picture.
+const BUDGET: usize = 16 << 20;
+
+/// An open raster.
+pub struct Preview {
+    /// What it says of itself.
+    pub file: RasterFile,
+    dataset: Dataset,
+}
+
+impl Preview {
+    /// Opens `path`.
+    pub fn open(path: &Path) -> Result<Self> {
+        RasterFile::open(path).map(|(file, dataset)| Self { file, dataset })
+    }
+
+    /// Its tag `key`.
+    pub fn tag(&self, key: &str) -> Option<String> {
+        tag(&self.dataset, key)
+    }
+
+    /// The bands for red, green and blue, from 1, if it has three.
+    pub fn colour_bands(&self) -> Option<[usize; 3]> {
+        use ColorInterpretation::{BlueBand, GreenBand, RedBand};
+        let shown_as = |colour: ColorInterpretation| {
+            self.dataset
+                .rasterbands()
+                .flatten()
+                .position(|it| it.color_interpretation() == colour)
+                .map(|at| at + 1)
+        };
+        match [RedBand, GreenBand, BlueBand].map(shown_as) {
+            [Some(red), Some(green), Some(blue)] => Some([red, green, blue]),
+            _ => (self.file.bands >= 3 && !self.file.sample_type.is_complex()).then_some([1, 2, 3]),
+        }
+    }
+
+    /// Whether a picture of `window` at `size` is made from only some of its blocks.
+    pub fn is_coarse(&self, window: Shape, size: Shape) -> bool {
+        self.cells(window, size).area() > 1
+    }
+
+    /// The cells that such a picture is cut into, of which each shows one block.
+    fn cells(&self, window: Shape, size: Shape) -> Shape {
+        let block = self.file.block;
+        let mut cells =
+            Shape::new(window.rows.div_ceil(block.rows), window.cols.div_ceil(block.cols))
+                .within(size);
+        let has_overviews = self
+            .dataset
+            .rasterband(1)
+            .is_ok_and(|it| it.overview_count().is_ok_and(|count| count > 0));
+        if has_overviews || cells.area() * block.area() <= BUDGET {
+            return Shape::square(1);
+        }
+        while cells.area() > 4 && cells.area() * block.area() > BUDGET {
+            cells = Shape::new(cells.rows.div_ceil(2), cells.cols.div_ceil(2));
+        }
+        cells
+    }
+
+    /// Physical values of `band`, from 1, for `window` in `size` pixels. No data is NaN.
+    pub fn sample(&self, band: usize, window: Rect, size: Shape) -> Result<Array2<Complex64>> {
+        let (cells, mut values) =
+            (self.cells(window.shape(), size), Array2::zeros((size.rows, size.cols)));
+        let parts = Grid::new(
+            size,
+            Shape::new(size.rows.div_ceil(cells.rows), size.cols.div_ceil(cells.cols)),
+        );
+        let sampled = strictly(|| {
+            let band = self.dataset.rasterband(band)?;
+            for part in parts.ids().map(|id| parts.rect(id)) {
+                let row =
+                    window.top + (part.top + part.bottom) * window.shape().rows / (2 * size.rows);
+                let col =
+                    window.left + (part.left + part.right) * window.shape().cols / (2 * size.cols);
+                let block = Rect::at(
+                    row / self.file.block.rows,
+                    col / self.file.block.cols,
+                    Shape::square(1),
+                );
+                let source =
+                    block.times(self.file.block).intersect(&window).filter(|_| cells.area() > 1);
+                let own = self.read(&band, source.unwrap_or(window), part.shape())?;
+                values.slice_mut(s![part.rows(), part.cols()]).assign(&own);
+            }
+            Ok(values)
+        });
+        sampled.context(|| self.file.cannot_read())
+    }
+
+    fn read(
+        &self,
+        band: &RasterBand,
+        window: Rect,
+        size: Shape,
+    ) -> Result<Array2<Complex64>, Box<dyn std::error::Error>> {
+        let mut values = Array2::<Complex64>::zeros((size.rows, size.cols));
+        let [left, top, width, height, cols, rows] = [
+            window.left,
+            window.top,
+            window.shape().cols,
+            window.shape().rows,
+            size.cols,
+            size.rows,
+        ]
+        .map(|it| it as c_int);
+        // SAFETY: `values` holds a complex double for each of its rows and columns, packed.
+        succeeded(unsafe {
+            let (band, values) = (band.c_rasterband(), values.as_mut_ptr().cast());
+            gdal_sys::GDALRasterIO(
+                band,
+                GDALRWFlag::GF_Read,
+                left,
+                top,
+                width,
+                height,
+                values,
+                cols,
+                rows,
+                GDALDataType::GDT_CFloat64,
+                0,
+                0,
+            )
+        })?;
+        let flags = band.mask_flags()?;
+        let mask = (!flags.is_all_valid() && !flags.is_nodata()).then(|| {
+            let whole = (window.shape().cols, window.shape().rows);
+            band.open_mask_band()?.read_as::<u8>(
+                (left as isize, top as isize),
+                whole,
+                (size.cols, size.rows),
+                None,
+            )
+        });
+        let (mask, fill) = (mask.transpose()?, band.no_data_value().map(|fill| fill as f32));
+        let (scale, offset) = (band.scale().unwrap_or(1.0), band.offset().unwrap_or(0.0));
+        for (at, value) in values.iter_mut().enumerate() {
+            let is_fill = value.im == 0.0
+                && (Some(value.re as f32) == fill
+                    || self.file.sample_type.is_complex() && value.re == 0.0);
+            let is_data = value.is_finite()
+                && !is_fill
+                && mask.as_ref().is_none_or(|mask| mask.data()[at] > 0);
+            *value = if is_data { *value * scale + offset } else { f64::NAN.into() };
+        }
+        Ok(values)
+    }
+}

@@ -1,0 +1,91 @@
+//! Who may ask: only a page of our own, or a client that has the token.
+
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use swathflow_tiles::{Context, Result};
+
+use super::{Console, Refusal, Shared};
+
+/// No script, style or frame from anywhere else, and none from the files that are served.
+const POLICY: &str = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'";
+
+pub(super) fn new_token() -> Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).context(|| "cannot get random numbers")?;
+    Ok(blake3::hash(&bytes).to_hex()[..48].to_owned())
+}
+
+impl Console {
+    /// Hashes are compared in constant time.
+    fn is_token(&self, given: &str) -> bool {
+        blake3::hash(given.as_bytes()) == blake3::hash(self.token.as_bytes())
+    }
+
+    /// Browsers share cookies among the ports of a host.
+    fn cookie_name(&self) -> String {
+        format!("swathflow-{}", self.port)
+    }
+
+    fn knows_token(&self, headers: &HeaderMap) -> bool {
+        let cookies = text(headers, "cookie")
+            .into_iter()
+            .flat_map(|all| all.split("; "))
+            .filter_map(|it| it.split_once('='));
+        let mut given =
+            (cookies.filter(|(name, _)| *name == self.cookie_name()).map(|(_, value)| value))
+                .chain(text(headers, "authorization").and_then(|it| it.strip_prefix("Bearer ")));
+        given.any(|token| self.is_token(token))
+    }
+}
+
+fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+/// Another host name is another site's, that leads here. The port may be that of a tunnel.
+fn is_from_here(headers: &HeaderMap, is_opening: bool) -> bool {
+    let host = text(headers, "host").unwrap_or_default();
+    let name = host
+        .rsplit_once(':')
+        .filter(|(_, port)| port.parse::<u16>().is_ok())
+        .map_or(host, |it| it.0);
+    ["127.0.0.1", "localhost", "[::1]"].contains(&name)
+        && text(headers, "origin").is_none_or(|origin| origin.strip_prefix("http://") == Some(host))
+        && (is_opening
+            || text(headers, "sec-fetch-site")
+                .is_none_or(|it| ["same-origin", "none"].contains(&it)))
+}
+
+pub(super) async fn admit(State(console): Shared, request: Request, next: Next) -> Response {
+    let is_opening = request.uri().path() == "/";
+    let offered =
+        request.uri().query().and_then(|it| it.strip_prefix("token=")).filter(|_| is_opening);
+    let mut response = if !is_from_here(request.headers(), is_opening) {
+        Refusal(
+            StatusCode::FORBIDDEN,
+            "the request's Host or Origin is not this console's".to_owned(),
+        )
+        .into_response()
+    } else if offered.is_some_and(|token| console.is_token(token)) {
+        // The token leaves the address bar and the history.
+        let cookie =
+            format!("{}={}; HttpOnly; SameSite=Lax; Path=/", console.cookie_name(), console.token);
+        ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response()
+    } else if console.knows_token(request.headers()) {
+        next.run(request).await
+    } else {
+        let advice = "open the address that `swathflow serve` has printed, with its token";
+        Refusal(StatusCode::UNAUTHORIZED, advice.to_owned()).into_response()
+    };
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "no-store"),
+    ] {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}

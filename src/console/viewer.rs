@@ -1,0 +1,139 @@
+//! The viewer: what a raster is, its tiles, and one pixel through time.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Query, State};
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use ndarray::{Array2, s};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use swathflow_raster::source::{Date, Preview};
+use swathflow_raster::vsi;
+use swathflow_tiles::{Context, Rect, Shape};
+
+use super::pictures::Style;
+use super::{Console, Refusal, Reply, Shared, blocking};
+use crate::picture::{self, NO_DATA};
+
+const TILE: usize = 256;
+
+#[derive(Deserialize)]
+pub(super) struct View {
+    path: String,
+    style: Option<Style>,
+    band: Option<u16>,
+    /// A tile shows every `2^level`th pixel.
+    #[serde(default)]
+    level: u8,
+    /// A tile's, or a pixel's.
+    #[serde(default)]
+    row: u32,
+    #[serde(default)]
+    col: u32,
+    low: Option<f64>,
+    high: Option<f64>,
+}
+
+/// Does `work` with the raster, its style and its band.
+async fn with_raster<T: Send + 'static>(
+    console: Arc<Console>,
+    view: View,
+    work: impl FnOnce(&View, &Preview, Style, usize) -> Reply<T> + Send + 'static,
+) -> Reply<T> {
+    let _turn = console.painters.acquire().await;
+    blocking(Arc::clone(&console), move |console| {
+        let raster = Preview::open(&console.existing(&view.path)?.0)?;
+        let style = view.style.unwrap_or_else(|| Style::all_for(&raster)[0]);
+        work(&view, &raster, style, view.band.unwrap_or(1).into())
+    })
+    .await
+}
+
+fn outside(view: &View) -> Refusal {
+    Refusal(
+        StatusCode::BAD_REQUEST,
+        format!("row {}, column {} is outside {}", view.row, view.col, view.path),
+    )
+}
+
+pub(super) async fn describe(
+    State(console): Shared,
+    Query(view): Query<View>,
+) -> Reply<Json<Value>> {
+    with_raster(console, view, |_, raster, style, band| {
+        let (file, stops) = (&raster.file, (0..=16).filter_map(|stop| style.at(f64::from(stop) / 16.0)));
+        Ok(Json(json!({
+            "rows": file.size.rows,
+            "cols": file.size.cols,
+            "bands": file.bands,
+            "type": file.sample_type.name(),
+            "description": raster.tag("DESCRIPTION"),
+            "sign": raster.tag("SIGN"),
+            "units": if style == Style::Phase { Some("radians".to_owned()) } else { raster.tag("UNITS") },
+            "reference": raster.tag("REFERENCE_PIXEL"),
+            "styles": Style::all_for(raster),
+            "style": style,
+            "range": style.range(raster, band)?,
+            "colours": Vec::from_iter(stops),
+            "coarse": raster.is_coarse(file.size, Shape::square(TILE)),
+        })))
+    })
+    .await
+}
+
+pub(super) async fn tile(
+    State(console): Shared,
+    Query(view): Query<View>,
+) -> Reply<impl IntoResponse> {
+    let png = with_raster(console, view, |view, raster, style, band| {
+        let step = 1_usize << view.level.min(20);
+        let whole = Rect::at(view.row as usize, view.col as usize, Shape::square(1))
+            .times(Shape::square(TILE * step));
+        let window =
+            whole.intersect(&Rect::whole(raster.file.size)).ok_or_else(|| outside(view))?;
+        let size =
+            Shape::new(window.shape().rows.div_ceil(step), window.shape().cols.div_ceil(step));
+        let range = view
+            .low
+            .zip(view.high)
+            .map_or_else(|| style.range(raster, band), |it| Ok(it.into()))?;
+        let mut pixels = Array2::from_elem((TILE, TILE), NO_DATA);
+        pixels
+            .slice_mut(s![..size.rows, ..size.cols])
+            .assign(&style.paint(raster, band, window, size, range)?);
+        Ok(picture::encode(pixels.view()).context(|| "cannot make a picture")?)
+    });
+    Ok(([(header::CONTENT_TYPE, "image/png")], png.await?))
+}
+
+/// With its time series, if a `timeseries` folder lies beside the raster or holds it.
+pub(super) async fn pixel(State(console): Shared, Query(view): Query<View>) -> Reply<Json<Value>> {
+    with_raster(console, view, |view, raster, style, band| {
+        let pixel = Rect::at(view.row as usize, view.col as usize, Shape::square(1));
+        pixel.intersect(&Rect::whole(raster.file.size)).ok_or_else(|| outside(view))?;
+        let value = |raster: &Preview, style: Style, band| {
+            style.values(raster, band, pixel, pixel.shape()).map(|it| it[(0, 0)])
+        };
+        let own = raster.file.path.with_file_name("");
+        let folder = if own.ends_with("timeseries") { own } else { own.join("timeseries") };
+        let (mut series, mut units) = (Vec::new(), None);
+        for path in vsi::list(&folder).unwrap_or_default() {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let date = name
+                .strip_suffix(".tif")
+                .or(name.strip_suffix(".img"))
+                .and_then(|it| it.parse::<Date>().ok());
+            let Some(Date { day, time }) = date else { continue };
+            let dated = Preview::open(&path)?;
+            if dated.file.size == raster.file.size {
+                let time = format!("{}Z", day.to_datetime(time.unwrap_or_default()));
+                series.push(json!({ "time": time, "value": value(&dated, Style::Rising, 1)? }));
+                units = dated.tag("UNITS");
+            }
+        }
+        Ok(Json(json!({ "value": value(raster, style, band)?, "series": series, "units": units })))
+    })
+    .await
+}
