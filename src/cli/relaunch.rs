@@ -44,7 +44,7 @@ pub fn carry_out(order: &impl Serialize, status: &Status) -> Result<Result<()>> 
         for line in lines.map_while(Result::ok) {
             match line.strip_prefix("error: ") {
                 Some(message) => error = Some(message.to_owned()),
-                None => drop(writeln!(std::io::stderr(), "{line}")),
+                None => drop(std::io::stderr().write_all(format!("{line}\n").as_bytes())),
             }
         }
         error

@@ -70,6 +70,7 @@ fn keep_running(mut triggers: Triggers, reporter: &Reporter) -> Result<()> {
         }
         if let Err(error) = relaunch::carry_out(&triggers.wait(&status)?, &status)? {
             warn(&[format!("the run failed: {error}")]);
+            triggers.repeat_once_edited();
         }
     }
 }
@@ -100,6 +101,9 @@ fn show(entry: &Entry, reporter: &Reporter) {
         ),
         Entry::TaskFailed { step, task, .. } => format!("{}: failed", name(step, task)),
         Entry::StepHeld { step, reason } => format!("{step}: held, since {reason}"),
+        Entry::OutputRemoved { step, output } => {
+            format!("{step}: removed {output}, whose input is gone")
+        }
         Entry::StepEmpty { step } => format!("{step}: there is no file or pair to work on"),
         Entry::Progress { .. } | Entry::Usage { .. } | Entry::RunEnded { .. } => return,
     };

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use swathflow_raster::output::{
-    Format, Staging, Verdict, check_creation_options, check_envi, resolved,
+    Format, MANIFEST, Manifest, Staging, Verdict, check_creation_options, check_envi, resolved,
 };
 use swathflow_raster::vsi;
 use swathflow_runner::Cluster;
@@ -147,14 +147,19 @@ impl Executor<'_> {
             examine()
         })?;
         let mut summary = Summary::of(&step, &resources, verdict);
-        if verdict == Verdict::Write {
+        if verdict == Verdict::UpToDate {
+            let folder = step.outputs[0].destination.folder();
+            let made = cluster.share(|| Manifest::read(&folder.join(MANIFEST)))?;
+            summary.warnings.extend(made.into_iter().flat_map(|manifest| manifest.warnings));
+        } else {
+            let foreseen = summary.warnings.len();
             let fingerprint =
                 (step.resumable && step.manifest.can_tell_changes()).then(|| step.fingerprint());
             // The dataflow's memory is not given back before the copy.
             let copy_cache = (resources.memory.saturating_sub(step.memory) / 2)
                 .min(resources.memory / 4)
                 .max(8 << 20);
-            let Step { manifest, outputs, work, .. } = step;
+            let Step { mut manifest, outputs, work, .. } = step;
             let mut run = Run {
                 cluster,
                 executor: *self,
@@ -170,6 +175,7 @@ impl Executor<'_> {
             run.tag("SWATHFLOW_PARAMETERS", serde_json::json!(manifest.parameters));
             vsi::vouched(work(&mut run))?;
             summary = run.summary;
+            manifest.warnings = summary.warnings[foreseen..].to_vec();
             cluster.share(|| {
                 // A copy reads whole rows, and decodes a block many times unless the cache holds them.
                 swathflow_raster::set_cache_bytes(copy_cache);

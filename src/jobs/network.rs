@@ -42,6 +42,10 @@ pub struct NetworkOptions {
     #[arg(skip)]
     #[serde(skip)]
     pub chosen: Option<PairTable>,
+    /// The dates that it was chosen among, if the stack may have changed since.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub chosen_among: Option<Vec<String>>,
 }
 
 impl NetworkOptions {
@@ -114,6 +118,13 @@ impl NetworkOptions {
         dates: &[Date],
         own: &[Option<f64>],
     ) -> Result<PairTable> {
+        if self
+            .chosen_among
+            .as_ref()
+            .is_some_and(|them| !dates.iter().map(Date::to_string).eq(them.iter().cloned()))
+        {
+            bail!("the stack has changed since its pairs were chosen");
+        }
         if let Some(table) = &self.chosen {
             return Ok(table.clone());
         }

@@ -1,7 +1,7 @@
 //! The workflow file, and its check before anything runs.
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
 use swathflow_raster::check_inside;
@@ -152,7 +152,9 @@ impl Workflow {
             step.check_work(path.parent().unwrap_or(&path))
                 .map_err(|Fault(message, span)| Fault(message, span.or(Some(step.name.span()))))?;
         }
-        Ok(Self { path, trigger: trigger.map(Spanned::into_inner), steps: in_order(steps)? })
+        let steps = in_order(steps)?;
+        check_reads(&steps)?;
+        Ok(Self { path, trigger: trigger.map(Spanned::into_inner), steps })
     }
 }
 
@@ -178,6 +180,48 @@ fn in_order(mut waiting: Vec<Step>) -> Result<Vec<Step>, Fault> {
     Ok(ordered)
 }
 
+/// The same for each spelling of a path that has no links.
+fn plain(path: &str) -> PathBuf {
+    Path::new(path).components().fold(PathBuf::new(), |mut plain, part| {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if plain.file_name().is_some() => _ = plain.pop(),
+            part => plain.push(part),
+        }
+        plain
+    })
+}
+
+/// No step may read what a later one, or it itself, writes.
+fn check_reads(steps: &[Step]) -> Result<(), Fault> {
+    for (at, step) in steps.iter().enumerate() {
+        let each = step.for_each.iter().flat_map(|it| {
+            it.get_ref().file.iter().chain(&it.get_ref().pair).map(|path| (path, it.span()))
+        });
+        for (path, span) in
+            step.inputs.iter().flatten().map(|it| (it.get_ref(), it.span())).chain(each)
+        {
+            if let Some(later) = steps[at + 1..].iter().find(|later| later.writes(path)) {
+                return fault(
+                    span,
+                    format!("{0} writes this later; add after = [\"{0}\"]", later.name()),
+                );
+            }
+        }
+        let pattern =
+            step.each().file.and_then(|it| glob::Pattern::new(&plain(&it).to_string_lossy()).ok());
+        let options =
+            glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+        if pattern.is_some_and(|it| it.matches_path_with(&plain(step.output.get_ref()), options)) {
+            return fault(
+                step.output.span(),
+                "the step would take this for one of its files; write it elsewhere",
+            );
+        }
+    }
+    Ok(())
+}
+
 /// Where the program `name` is: a path from `folder`, or a name on the search path.
 pub(super) fn find_program(name: &str, folder: &Path) -> Option<PathBuf> {
     which::which_in(name, std::env::var_os("PATH"), folder).ok()
@@ -190,6 +234,20 @@ impl Step {
 
     pub fn each(&self) -> Each {
         self.for_each.as_ref().map(|it| it.get_ref().clone()).unwrap_or_default()
+    }
+
+    /// Whether `path` is its output or lies within it or, if it has many, is their folder or lies in that.
+    pub fn writes(&self, path: &str) -> bool {
+        let own = plain(self.output.get_ref());
+        let fixed = own.ancestors().find(|it| placeholders(&it.to_string_lossy()).next().is_none());
+        let ending = own.to_string_lossy().rsplit('}').next().unwrap_or_default().to_owned();
+        match fixed.filter(|it| !it.as_os_str().is_empty()) {
+            Some(fixed) if fixed == own => plain(path).starts_with(fixed),
+            Some(fixed) => {
+                plain(path) == fixed || plain(path).starts_with(fixed) && path.ends_with(&ending)
+            }
+            None => false,
+        }
     }
 
     /// A tile is always staged.
@@ -221,15 +279,14 @@ impl Step {
         if name.is_empty() || name.len() > 100 || !name.chars().all(is_plain) {
             return fault(
                 self.name.span(),
-                "a step's name has up to 100 letters, digits, `-` and `_`",
+                "a step's name has up to 100 ASCII letters, digits, `-` and `_`",
             );
         }
         if earlier.iter().any(|other| other.name() == name) {
             return fault(self.name.span(), format!("there is a step {name} already"));
         }
-        if let Some(other) = earlier
-            .iter()
-            .find(|it| Path::new(it.output.get_ref()) == Path::new(self.output.get_ref()))
+        if let Some(other) =
+            earlier.iter().find(|it| plain(it.output.get_ref()) == plain(self.output.get_ref()))
         {
             return fault(self.output.span(), format!("{} has the same output", other.name()));
         }
@@ -302,8 +359,12 @@ impl Step {
 
     fn check_work(&self, folder: &Path) -> Result<(), Fault> {
         let own = self.check_each()?;
-        if let Some(nodata) = self.output_nodata.as_ref().filter(|_| self.each().tile.is_none()) {
-            return fault(nodata.span(), "this key is for a step for each tile");
+        if let Some(nodata) = self
+            .output_nodata
+            .as_ref()
+            .filter(|_| self.each().tile.is_none() && self.fill.is_none())
+        {
+            return fault(nodata.span(), "this key goes with `fill`, or with a step for each tile");
         }
         let check = |text: &str, span: Range<usize>, known: &[&str]| match placeholders(text)
             .find(|it| !known.contains(it))
@@ -313,7 +374,10 @@ impl Step {
             }
             Some(unknown) => fault(
                 span,
-                format!("unknown placeholder {{{unknown}}}, expected one of {}", known.join(", ")),
+                format!(
+                    "unknown placeholder {{{unknown}}}, expected one of {}; as text, write it in double braces",
+                    known.join(", ")
+                ),
             ),
             None => Ok(()),
         };

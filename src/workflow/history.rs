@@ -30,6 +30,8 @@ pub enum Entry {
     TaskFinished { step: String, task: String, summary: Value },
     /// After its last attempt.
     TaskFailed { step: String, task: String, error: String, attempts: u32 },
+    /// The pair or the file that it was for is gone.
+    OutputRemoved { step: String, output: String },
     /// Its condition does not hold, or it comes after such a step.
     StepHeld { step: String, reason: String },
     /// A step for each file or pair has found none.

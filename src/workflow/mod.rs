@@ -4,6 +4,7 @@
 mod commands;
 mod condition;
 mod confinement;
+mod decision;
 mod file;
 mod history;
 mod past;

@@ -4,18 +4,21 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use swathflow_raster::output::{InputFile, Manifest};
+use swathflow_raster::output::{InputFile, Manifest, remove};
 use swathflow_raster::vsi;
 use swathflow_tiles::{Context, Result, bail};
 
 const FORMAT: u64 = 1;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Record {
     swathflow_record: u64,
+    pub step: String,
+    pub output: String,
     manifest: Manifest,
-    /// `None` until the work has finished.
-    outputs: Option<Vec<InputFile>>,
+    is_finished: bool,
+    /// Those that it wrote or, until it has finished, that were its own before.
+    pub files: Vec<InputFile>,
     pub summary: Value,
 }
 
@@ -27,6 +30,57 @@ pub(super) struct Reason {
     pub is_ours: bool,
     /// Whether that is all that changed.
     pub is_output_changed: bool,
+    /// What the workflow has written for it before.
+    pub own_files: Vec<String>,
+}
+
+impl Record {
+    /// Of work that begins, in place of any `earlier`.
+    pub fn begun(step: &str, output: &str, manifest: Manifest, earlier: Option<&Self>) -> Self {
+        let (step, output) = (step.to_owned(), output.to_owned());
+        let files = earlier.map(|it| it.files.clone()).unwrap_or_default();
+        Self {
+            swathflow_record: FORMAT,
+            step,
+            output,
+            manifest,
+            is_finished: false,
+            files,
+            summary: Value::Null,
+        }
+    }
+
+    pub fn finished(self, files: &[PathBuf], summary: Value) -> Self {
+        Self {
+            is_finished: true,
+            files: files.iter().map(|it| InputFile::of(it)).collect(),
+            summary,
+            ..self
+        }
+    }
+
+    /// Why its work is to be done after `earlier`, or `None` if that is current.
+    pub fn reason(&self, earlier: Option<&Self>) -> Option<Reason> {
+        let of_work = match earlier {
+            Some(earlier) if !earlier.is_finished => Some("it did not finish".to_owned()),
+            Some(earlier) => difference(&earlier.manifest, &self.manifest),
+            None => Some("it has not run before".to_owned()),
+        };
+        let (is_output_changed, own_files) =
+            (of_work.is_none(), self.files.iter().map(|it| it.path.clone()).collect());
+        let text = of_work.or_else(|| self.files.iter().find_map(changed_output))?;
+        Some(Reason { text, is_ours: earlier.is_some(), is_output_changed, own_files })
+    }
+
+    /// Removes its files, unless someone has changed one.
+    pub fn remove_files(&self) -> Result<bool> {
+        let is_intact = self.files.iter().all(|was| changed_output(was).is_none());
+        self.files
+            .iter()
+            .filter(|_| is_intact)
+            .try_for_each(|file| remove(&vsi::path_of(file.path.as_ref())?))?;
+        Ok(is_intact)
+    }
 }
 
 /// The records of one workflow, in a file for each output.
@@ -38,52 +92,39 @@ impl Records {
     }
 
     pub fn read(&self, output: &str) -> Result<Option<Record>> {
-        let path = self.path(output);
-        let Ok(bytes) = std::fs::read(&path) else { return Ok(None) };
-        let damaged = || format!("{} is damaged; delete it", path.display());
-        let value: Value = serde_json::from_slice(&bytes).context(damaged)?;
-        if value["swathflow_record"].as_u64() > Some(FORMAT) {
-            bail!("{} was written by a later version of swathflow", path.display());
-        }
-        serde_json::from_value(value).context(damaged)
+        read(&self.path(output))
     }
 
-    /// Why `output` is to be made for `wanted`, or `None` if it is current.
-    pub fn reason(&self, output: &str, wanted: &Manifest) -> Result<Option<Reason>> {
-        let Some(Record { manifest, outputs, .. }) = self.read(output)? else {
-            let text = "it has not run before".to_owned();
-            return Ok(Some(Reason { text, is_ours: false, is_output_changed: false }));
-        };
-        let of_work = difference(&manifest, wanted)
-            .or(outputs.is_none().then(|| "it did not finish".to_owned()));
-        let of_output = || outputs.iter().flatten().find_map(changed_output);
-        let is_output_changed = of_work.is_none();
-        Ok(of_work.or_else(of_output).map(|text| Reason { text, is_ours: true, is_output_changed }))
+    pub fn all(&self) -> Result<Vec<Record>> {
+        vsi::list(&self.0)
+            .unwrap_or_default()
+            .iter()
+            .filter_map(|path| read(path).transpose())
+            .collect()
     }
 
-    /// With the `files` that were written and a summary, or before the work with neither.
-    pub fn write(
-        &self,
-        output: &str,
-        manifest: &Manifest,
-        finished: Option<(&[PathBuf], Value)>,
-    ) -> Result<()> {
-        let (files, summary) = finished.unzip();
-        let record = Record {
-            swathflow_record: FORMAT,
-            manifest: manifest.clone(),
-            outputs: files.map(|files| files.iter().map(|file| InputFile::of(file)).collect()),
-            summary: summary.unwrap_or_default(),
-        };
+    /// With `None`, the output has no record.
+    pub fn write(&self, output: &str, record: Option<&Record>) -> Result<()> {
+        let Some(record) = record else { return remove(&self.path(output)) };
         let written = || -> std::io::Result<()> {
             std::fs::create_dir_all(&self.0)?;
             let file = tempfile::NamedTempFile::new_in(&self.0)?;
-            std::fs::write(file.path(), serde_json::to_vec(&record)?)?;
+            std::fs::write(file.path(), serde_json::to_vec(record)?)?;
             file.as_file().sync_all()?;
             Ok(file.persist(self.path(output)).map(drop)?)
         };
         written().context(|| format!("cannot write in {}", self.0.display()))
     }
+}
+
+fn read(path: &Path) -> Result<Option<Record>> {
+    let Ok(bytes) = std::fs::read(path) else { return Ok(None) };
+    let damaged = || format!("{} is damaged; delete it", path.display());
+    let value: Value = serde_json::from_slice(&bytes).context(damaged)?;
+    if value["swathflow_record"].as_u64() > Some(FORMAT) {
+        bail!("{} was written by a later version of swathflow", path.display());
+    }
+    serde_json::from_value(value).context(damaged)
 }
 
 fn changed_output(was: &InputFile) -> Option<String> {

@@ -8,21 +8,19 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use swathflow_raster::output::{Format, InputFile, Manifest};
 use swathflow_raster::vsi;
 use swathflow_runner::Cluster;
-use swathflow_tiles::{Error, Result, Work, bail};
+use swathflow_tiles::{Error, Result, Work};
 use timely::dataflow::operators::ToStream;
 
 use super::Workflow;
-use super::commands::{COMMANDS, Given};
+use super::decision::{Decision, job_of, within};
 use super::file::Step;
 use super::history::{Entry, History, home_of};
-use super::records::{Reason, Records};
+use super::records::Reason;
 use super::staging::Program;
-use super::tasks::{Task, path_of};
-use super::tiles::TileJob;
-use crate::jobs::{Earlier, Event, Job, Options, Output, Resources, examine, execute_over, plan};
+use super::tasks::Task;
+use crate::jobs::{Earlier, Event, Options, Resources, execute_over};
 
 /// What has started a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,113 +53,7 @@ pub(super) fn dealt(
     (within * resources.processes + process..count).step_by(resources.peers())
 }
 
-/// The job for `task`, unless that is one run of a program.
-fn job_of(
-    step: &Step,
-    task: &Task,
-    run: &std::path::Path,
-) -> Result<Option<(Box<dyn Job>, Options)>> {
-    if step.each().tile.is_some() {
-        let options = Options { format: Format::of(&task.output), ..Options::default() };
-        return Ok(Some((
-            Box::new(TileJob { program: Program::of(step, run)?, task: task.clone() }),
-            options,
-        )));
-    }
-    let parser = COMMANDS
-        .iter()
-        .find(|(name, _)| step.command.as_ref().is_some_and(|it| it.get_ref() == name));
-    let given = Given {
-        inputs: &task.inputs,
-        output: Some(&task.output),
-        options: &step.options,
-        values: &task.values,
-    };
-    parser.map(|(_, kind)| (kind.parse)(&given).map_err(|fault| Error::Failed(fault.0))).transpose()
-}
-
-/// What is to be done about one task.
-struct Decision {
-    manifest: Manifest,
-    reason: Option<Reason>,
-    /// Those of a job. A program's are known once it has run.
-    files: Vec<PathBuf>,
-}
-
 impl Workflow {
-    fn records(&self) -> Records {
-        Records(home_of(&self.path).join("records"))
-    }
-
-    /// Fails if the task would write over what is not this workflow's.
-    fn decide(&self, step: &Step, task: &Task, resources: &Resources) -> Result<Decision> {
-        if let Some((job, options)) = job_of(step, task, "".as_ref())? {
-            let planned = plan(&*job, &options, resources)?;
-            let reason = self.records().reason(&task.output, &planned.manifest)?;
-            if let Some(reason) = &reason {
-                examine(
-                    &planned,
-                    &Options { overwrite: options.overwrite || reason.is_ours, ..options },
-                )?;
-            }
-            let published = planned.outputs.iter().flat_map(Output::paths).collect();
-            return Ok(Decision { manifest: planned.manifest, reason, files: published });
-        }
-        let (manifest, output) =
-            (Program::of(step, "".as_ref())?.manifest(task)?, path_of(&task.output)?);
-        let (reason, own) =
-            (self.records().reason(&task.output, &manifest)?, InputFile::of(&output).path);
-        if manifest.inputs.iter().any(|input| input.path == own) {
-            bail!("{} is an input, and is never written over; choose another output", task.output);
-        }
-        if reason.as_ref().is_some_and(|reason| !reason.is_ours) && vsi::stat(&output).is_some() {
-            bail!("{} exists, and this workflow did not write it; move it", task.output);
-        }
-        Ok(Decision { manifest, reason, files: Vec::new() })
-    }
-
-    /// A line for each step and task, with what a run would do. Writes nothing.
-    pub fn preview(&self, resources: &Resources) -> Result<Vec<String>> {
-        let (mut lines, mut unsettled) = (Vec::new(), BTreeSet::new());
-        for step in &self.steps {
-            let (name, words) = (step.name(), step.program.iter().flat_map(|it| it.get_ref()));
-            let work =
-                Vec::from_iter(step.command.iter().chain(words).map(|it| it.get_ref().as_str()))
-                    .join(" ");
-            lines.push(format!("{name}: {work} -> {}", step.output));
-            let awaited =
-                Vec::from_iter(step.needs().map(|it| it.0).filter(|it| unsettled.contains(it)));
-            let objection = if awaited.is_empty() { self.objection(step)? } else { None };
-            if !awaited.is_empty() || objection.is_some() {
-                let after = || format!("depends on what comes of {}", awaited.join(", "));
-                lines.push(format!(
-                    "  {}",
-                    objection.map_or_else(after, |why| format!("would be held: {why}"))
-                ));
-                unsettled.insert(name);
-                continue;
-            }
-            for task in step.tasks().map_err(|error| within(name, error))? {
-                let Decision { reason, .. } =
-                    self.decide(step, &task, resources).map_err(|error| within(name, error))?;
-                unsettled.extend(reason.as_ref().map(|_| name));
-                let action = reason
-                    .map_or("is up to date".to_owned(), |it| format!("would be made: {}", it.text));
-                lines.push(format!("  {} {action}", task.output));
-            }
-        }
-        Ok(lines)
-    }
-
-    /// Why the condition of `step` does not hold, if it has one and it does not.
-    fn objection(&self, step: &Step) -> Result<Option<String>> {
-        let Some(condition) = step.when.as_ref().map(|it| it.get_ref()) else { return Ok(None) };
-        let earlier =
-            self.steps.iter().find(|it| it.name() == condition.step).expect("the file was checked");
-        let record = self.records().read(&earlier.tasks()?[0].output)?;
-        condition.objection(&record.map(|it| it.summary).unwrap_or_default())
-    }
-
     /// Runs it once, and stops at the first step that fails. Every process of `cluster` calls this.
     pub fn run(
         &self,
@@ -196,14 +88,6 @@ impl Workflow {
             error: outcome.as_ref().err().map(|it| vsi::shown(&it.to_string())),
         });
         outcome.and(ended)
-    }
-}
-
-/// Says which step or task a failure is of.
-fn within(name: &str, error: Error) -> Error {
-    match error {
-        Error::Interrupted | Error::Lost(_) => error,
-        other => Error::Failed(format!("{name}: {other}")),
     }
 }
 
@@ -285,14 +169,19 @@ impl Run<'_> {
             &blake3::hash(outputs.as_bytes()).to_hex()[..8]
         );
         self.cluster.agree(&format!("the step {}", step.name()), &outline)?;
+        self.cluster.share(|| self.remove_stale(step, &tasks))?;
         if tasks.is_empty() {
             return self.log(Entry::StepEmpty { step: step.name().to_owned() });
         }
-        let mut programs = Vec::new();
+        let (mut programs, mut refusal) = (Vec::new(), Ok(()));
         for task in tasks {
-            let (Some(reason), decision) = self.begin(step, &task)? else { continue };
+            let (reason, decision) = self.begin(step, &task)?;
+            let Ok(Some(reason)) = reason else {
+                refusal = refusal.and(reason.map(drop));
+                continue;
+            };
             let Some((job, options)) = job_of(step, &task, &self.folder)? else {
-                programs.push((task, decision));
+                programs.push(((task, reason), decision));
                 continue;
             };
             let options =
@@ -304,25 +193,44 @@ impl Run<'_> {
             let files = decision.as_ref().map(|it| it.files.clone()).unwrap_or_default();
             self.end(step, &task, decision, summary.map(|summary| (files, json!(summary))))?;
         }
-        if programs.is_empty() { Ok(()) } else { self.programs(step, programs) }
+        if programs.is_empty() { refusal } else { self.programs(step, programs).and(refusal) }
     }
 
-    /// Every process gets the reason to run `task`, if there is one, and process 0 the whole decision.
-    fn begin(&self, step: &Step, task: &Task) -> Result<(Option<Reason>, Option<Decision>)> {
+    fn remove_stale(&self, step: &Step, tasks: &[Task]) -> Result<()> {
+        for record in self.workflow.stale(step, tasks)? {
+            if record.remove_files()? {
+                self.log(Entry::OutputRemoved {
+                    step: record.step,
+                    output: record.output.clone(),
+                })?;
+            }
+            self.workflow.records().write(&record.output, None)?;
+        }
+        Ok(())
+    }
+
+    /// Every process gets the reason to run `task` or why it cannot, and process 0 the whole decision.
+    fn begin(
+        &self,
+        step: &Step,
+        task: &Task,
+    ) -> Result<(Result<Option<Reason>>, Option<Decision>)> {
         let mut decision = None;
         let reason = self.cluster.share(|| {
-            let decided = self.workflow.decide(step, task, self.resources);
-            let Decision { manifest, reason, .. } =
-                decision.insert(decided.or_else(|error| self.failed(step, task, error))?);
+            let Decision { record, reason, .. } =
+                match self.workflow.decide(step, task, self.resources) {
+                    Ok(decided) => decision.insert(decided),
+                    Err(error) => return Ok(self.failed(step, task, error)),
+                };
             let (step, name) = (step.name().to_owned(), task.name.clone());
             match reason {
                 Some(reason) => {
-                    self.workflow.records().write(&task.output, manifest, None)?;
+                    self.workflow.records().write(&task.output, Some(record))?;
                     self.log(Entry::TaskStarted { step, task: name, reason: reason.text.clone() })?
                 }
                 None => self.log(Entry::TaskSkipped { step, task: name })?,
             }
-            Ok(reason.clone())
+            Ok(Ok(reason.clone()))
         })?;
         Ok((reason, decision))
     }
@@ -351,10 +259,18 @@ impl Run<'_> {
         decision: Option<Decision>,
         outcome: Result<(Vec<PathBuf>, Value)>,
     ) -> Result<()> {
-        let (files, summary) = outcome.or_else(|error| self.failed(step, task, error))?;
-        let Some(Decision { manifest, .. }) = decision else { return Ok(()) };
+        let Some(Decision { record, earlier, .. }) = decision else {
+            return outcome.map(drop).or_else(|error| self.failed(step, task, error));
+        };
+        let (files, summary) = outcome.or_else(|error| {
+            // It has written nothing, so it has no more claim on its output than before.
+            self.workflow.records().write(&task.output, earlier.as_ref())?;
+            self.failed(step, task, error)
+        })?;
         files.iter().for_each(|file| vsi::forget(file));
-        self.workflow.records().write(&task.output, &manifest, Some((&files, summary.clone())))?;
+        self.workflow
+            .records()
+            .write(&task.output, Some(&record.finished(&files, summary.clone())))?;
         self.log(Entry::TaskFinished {
             step: step.name().to_owned(),
             task: task.name.clone(),
@@ -363,10 +279,14 @@ impl Run<'_> {
     }
 
     /// One that fails stops no other, so the next run has only the failed ones to do.
-    fn programs(&self, step: &Step, pending: Vec<(Task, Option<Decision>)>) -> Result<()> {
+    fn programs(
+        &self,
+        step: &Step,
+        pending: Vec<((Task, Reason), Option<Decision>)>,
+    ) -> Result<()> {
         let (tasks, decisions): (Vec<_>, Vec<_>) = pending.into_iter().unzip();
         let (program, resources) = (Program::of(step, &self.folder)?, *self.resources);
-        let tasks = Arc::<[Task]>::from(tasks);
+        let tasks = Arc::<[(Task, Reason)]>::from(tasks);
         let shared = Arc::clone(&tasks);
         self.observe(step, Event::Stage { command: step.name().to_owned(), stage: "running" });
         let finished = self.cluster.run(
@@ -376,9 +296,9 @@ impl Run<'_> {
                 let worker = scope.index();
                 let (meter, process) = (status.meter(own.len()), scope.index() / resources.workers);
                 own.to_stream(scope).work("Program", status, move |at| {
-                    let (task, started) = (&tasks[at], Instant::now());
+                    let ((task, reason), started) = (&tasks[at], Instant::now());
                     let outcome = program.run(task, None, &task.name, &watched).and_then(|made| {
-                        let (files, seconds) = (program.deliver(task, &made)?, started.elapsed().as_secs_f64());
+                        let (files, seconds) = (program.deliver(task, &made, &reason.own_files)?, started.elapsed().as_secs_f64());
                         Ok((files, json!({ "output": task.output, "attempts": made.attempts, "seconds": seconds, "process": process, "worker": worker })))
                     });
                     meter.tick();
@@ -396,7 +316,7 @@ impl Run<'_> {
         let ended = outcomes
             .into_iter()
             .zip(decisions)
-            .map(|((at, outcome), decision)| self.end(step, &tasks[at], decision, outcome));
+            .map(|((at, outcome), decision)| self.end(step, &tasks[at].0, decision, outcome));
         // The others fail only when process 0 has its records written.
         let first_failure = Vec::from_iter(ended).into_iter().collect::<Result<()>>();
         self.cluster.share(|| first_failure)

@@ -14,6 +14,9 @@ const DEPTH: usize = 5;
 /// A file's length, and the times when it was written and when it took its place.
 pub(super) type Version = [i64; 3];
 
+/// That of a pipe, a device or a link that leads nowhere.
+pub(super) const IRREGULAR: Version = [-1, 0, 0];
+
 /// The files at and under some paths, less what is hidden.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Snapshot(pub BTreeMap<PathBuf, Version>);
@@ -52,8 +55,10 @@ fn look_at(path: &Path) -> Option<(Version, bool)> {
         return vsi::stat(path)
             .map(|found| ([found.bytes as i64, found.modified, 0], found.is_folder));
     }
-    let (found, nanoseconds) =
-        (path.metadata().ok()?, |whole: i64, part| whole.wrapping_mul(1_000_000_000) + part);
+    let Some(found) = path.metadata().ok().filter(|it| it.is_file() || it.is_dir()) else {
+        return path.symlink_metadata().ok().map(|_| (IRREGULAR, false));
+    };
+    let nanoseconds = |whole: i64, part| whole.wrapping_mul(1_000_000_000) + part;
     let times = [
         nanoseconds(found.mtime(), found.mtime_nsec()),
         nanoseconds(found.ctime(), found.ctime_nsec()),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::json;
-use swathflow_raster::output::{Format, Manifest, exchange};
+use swathflow_raster::output::{Format, InputFile, Manifest, exchange};
 use swathflow_raster::source::{RasterFile, Stack};
 use swathflow_raster::{SampleType, vsi};
 use swathflow_tiles::{Context, Rect, Result, Shape, Status, bail};
@@ -60,7 +60,8 @@ impl Program {
         SampleType::named(&format!("{:?}", self.step.output_type.as_ref()?.get_ref()))
     }
 
-    /// The program's own file counts among the inputs, and so does all that a folder holds.
+    /// The program's own file counts among the inputs, and so do a raster's headers and sources, and all
+    /// that a folder holds.
     pub fn manifest(&self, task: &Task) -> Result<Manifest> {
         let mut files = Vec::new();
         if let Some(slcs) = &task.slcs {
@@ -77,7 +78,10 @@ impl Program {
                 None if vsi::stat(&input).is_none() => {
                     bail!("the input {} does not exist", input.display())
                 }
-                None => files.extend(Snapshot::take(&[input], None)?.0.into_keys()),
+                None => match RasterFile::describe(&input).ok().filter(|_| input.is_file()) {
+                    Some((raster, _)) => files.extend(raster.files),
+                    None => files.extend(Snapshot::take(&[input], None)?.0.into_keys()),
+                },
             }
         }
         files.push(self.file.clone());
@@ -103,6 +107,10 @@ impl Program {
     /// How the error starts when all of several have failed.
     pub fn after_attempts(count: u32) -> String {
         format!("after {count} attempts")
+    }
+
+    pub fn output_nodata(&self) -> Option<f64> {
+        self.step.output_nodata.as_ref().map(|value| *value.get_ref())
     }
 
     fn fill(&self) -> Option<f64> {
@@ -199,7 +207,8 @@ impl Program {
         if self.fill().is_some() {
             let marked =
                 if task.slcs.is_some() { inputs[0].clone() } else { path_of(&task.inputs[0])? };
-            exchange::restore_gaps(&path, &marked, window).context(|| "the program's result")?;
+            exchange::restore_gaps(&path, &marked, window, self.output_nodata())
+                .context(|| "the program's result")?;
         }
         Ok(Made { path, attempts: 1, first_input: inputs.into_iter().next(), folder })
     }
@@ -241,11 +250,12 @@ impl Program {
         Ok((staged, size))
     }
 
-    /// Puts the result of a whole `task` in its place, and gives its files.
-    pub fn deliver(&self, task: &Task, made: &Made) -> Result<Vec<PathBuf>> {
+    /// Puts the result of a whole `task` in its place, and gives its files. It replaces only its `own`.
+    pub fn deliver(&self, task: &Task, made: &Made, own: &[String]) -> Result<Vec<PathBuf>> {
+        let is_ours = |file: &Path| own.contains(&InputFile::of(file).path);
         let output = path_of(&task.output)?;
         if self.step.staged_as().is_none() {
-            return exchange::deliver(&made.path, &output);
+            return exchange::deliver(&made.path, &output, is_ours);
         }
         let folder = made.folder.path().join("final");
         std::fs::create_dir(&folder).context(|| "cannot make a folder for the program's files")?;
@@ -254,6 +264,6 @@ impl Program {
         let tags = Vec::from_iter(["FIRST_DATE", "SECOND_DATE"].into_iter().zip(dates));
         exchange::complete(&made.path, made.first_input.as_deref(), &tags, &copy)
             .context(|| "the program's result")?;
-        exchange::deliver(&copy, &output)
+        exchange::deliver(&copy, &output, is_ours)
     }
 }

@@ -47,16 +47,8 @@ impl TileJob {
             output.file_name().unwrap_or_default().to_string_lossy(),
             "a program's result",
         );
-        // What a program means by a whole number is not known, unless no data is put back as 0.
-        let (step, is_whole) = (&self.program.step, !P::TYPE.name().contains("Float"));
-        let usual = if is_whole {
-            step.fill.as_ref().map(|_| 0.0)
-        } else if P::TYPE.is_complex() {
-            Some(0.0)
-        } else {
-            Some(f64::NAN)
-        };
-        let nodata = step.output_nodata.as_ref().map(|it| *it.get_ref()).or(usual);
+        let first = RasterFile::describe(&path_of(&self.task.inputs[0])?)?.0;
+        let nodata = self.program.output_nodata().or(exchange::usual_nodata(P::TYPE, &first));
         self.step(Layer { nodata, ..layer }, Self::compute::<P>, *resources)
     }
 

@@ -84,6 +84,9 @@ pub struct Triggers {
     /// The files at the start of the last run.
     known: Snapshot,
     next: Option<ZonedDateTime>,
+    file: PathBuf,
+    /// The workflow's file as it was when the last run failed.
+    failed: Option<Snapshot>,
 }
 
 impl Triggers {
@@ -100,7 +103,24 @@ impl Triggers {
         }
         let (polled, next) =
             (Snapshot::take(&folder, None)?, trigger.next_after(Timestamp::now())?);
-        Ok(Some(Self { trigger, folder, polled, known: Snapshot::default(), next }))
+        Ok(Some(Self {
+            trigger,
+            folder,
+            polled,
+            known: Snapshot::default(),
+            next,
+            file: workflow.path.clone(),
+            failed: None,
+        }))
+    }
+
+    /// The files of a run that has failed count as new once the workflow's file changes.
+    pub fn repeat_once_edited(&mut self) {
+        self.failed = self.look_at_file();
+    }
+
+    fn look_at_file(&self) -> Option<Snapshot> {
+        Snapshot::take(std::slice::from_ref(&self.file), None).ok()
     }
 
     /// What it waits for, in words.
@@ -123,6 +143,9 @@ impl Triggers {
             }
             status.check_for(left.map_or(interval, |left| interval.min(left.unsigned_abs())))?;
             vsi::begin(status);
+            if self.failed.is_some() && self.failed != self.look_at_file() {
+                (self.known, self.failed) = Default::default();
+            }
             // A folder that cannot be listed now may be back at the next poll.
             let Ok(now) = Snapshot::take(&self.folder, None) else { continue };
             if std::mem::replace(&mut self.polled, now) == self.polled && self.polled != self.known

@@ -197,6 +197,7 @@ fn a_watch_on_two_processes_follows_replaced_and_removed_dates() {
     change(3, "-20200206; +2 and -4 pairs", &|| {
         fs::remove_file(folder.at("stack/20200206.slc.tif"))
     });
+    change(4, "+0 and -0 pairs", &|| fs::remove_file(folder.at("out/velocity.tif")));
     both.into_iter().for_each(Running::interrupt);
     assert_eq!(text(&folder, "watch0.err").matches("set aside").count(), 1);
     folder.run(&format!("displacement stack -o batch {SMALL} --nearest 2 --exclude 20200325"));
@@ -208,4 +209,73 @@ fn a_watch_on_two_processes_follows_replaced_and_removed_dates() {
     );
     folder.refuses("watch stack -o stack", &["another folder"]);
     folder.refuses("watch absent -o out", &["absent", "not a folder"]);
+}
+
+#[test]
+fn a_watch_follows_a_vrt_s_sources_and_sets_aside_twins_and_what_is_no_file() {
+    let folder = Folder::with_stack("30x40", 6);
+    folder.run("simulate stack -o other --size 30x40 --dates 6 --seed 3");
+    let names = folder.rasters_in("stack");
+    fs::create_dir(folder.at("in")).unwrap();
+    fs::rename(folder.at("stack/20200301.slc.tif"), folder.at("late.tif")).unwrap();
+    for (name, own) in names.iter().map(|it| (&it[..8], it)).chain([("20200113_again", &names[0])])
+    {
+        let source = format!("<SourceFilename relativeToVRT='1'>../stack/{own}</SourceFilename>");
+        let band = format!(
+            "<VRTRasterBand dataType='CFloat32'><SimpleSource>{source}</SimpleSource></VRTRasterBand>"
+        );
+        folder.write_text(
+            &format!("in/{name}.vrt"),
+            &format!("<VRTDataset rasterXSize='40' rasterYSize='30'>{band}</VRTDataset>"),
+        );
+    }
+    std::os::unix::fs::symlink("nowhere", folder.at("in/20200401.tif")).unwrap();
+    let watch = Running(
+        folder
+            .command(
+                "mkfifo in/20200501.tif",
+                &format!("watch in -o out --interval 0.1 {SMALL} >watch.out"),
+            )
+            .spawn()
+            .unwrap(),
+    );
+    let updates =
+        |count: usize| wait_until(|| text(&folder, "watch.out").matches("wrote").count() == count);
+    updates(1);
+    assert_eq!(dates_of(&folder, "out"), ["20200101", "20200125", "20200206", "20200218"]);
+    for (count, from, to) in
+        [(2, "late.tif", "20200301"), (3, "other/20200301.slc.tif", "20200301")]
+    {
+        fs::rename(folder.at(from), folder.at(&format!("stack/{to}.slc.tif"))).unwrap();
+        updates(count);
+    }
+    watch.interrupt();
+    for name in ["20200113.vrt", "20200113_again.vrt", "20200401.tif", "20200501.tif"] {
+        fs::remove_file(folder.at(&format!("in/{name}"))).unwrap();
+    }
+    folder.run(&format!("displacement in -o batch {SMALL}"));
+    assert_same_result(&folder, "out", "batch");
+}
+
+#[test]
+fn a_stage_that_is_kept_still_gives_its_warnings() {
+    let folder = Folder::with_stack("30x40", 9);
+    let mut noise = folder.read_complex("stack/20200113.slc.tif");
+    noise.indexed_iter_mut().for_each(|((row, col), it)| {
+        *it *= swathflow::insar::Complex32::cis((row * row * 7 + col * col * col) as f32)
+    });
+    folder.write_complex(
+        "stack/20200113.slc.tif",
+        &noise.insert_axis(swathflow::ndarray::Axis(0)),
+        "",
+    );
+    let warnings = || {
+        folder.json(&format!("displacement stack -o out {SMALL} --min-temporal-coherence 0"))["warnings"].to_string()
+    };
+    assert!(
+        warnings().contains("such as 20200101_20200113")
+            && warnings().contains("such as 20200101_20200113")
+    );
+    fs::remove_file(folder.at("stack/20200406.slc.tif")).unwrap();
+    assert!(warnings().contains("such as 20200101_20200113"));
 }

@@ -134,6 +134,8 @@ fn a_fault_anywhere_in_the_file_gives_its_line_before_anything_runs() {
         (program, "program = [\"cp\", \"{inptu}\"]", 20, "{inptu}"),
         (program, "", 17, "either"),
         ("{name}.tif", "all.tif", 21, "{name}"),
+        ("pairs/*.int.tif", "./phase/*.tif", 21, "one of its files"),
+        ("when = \"pairs.mean_coherence > 0.2\"", "", 6, "add after = [\"pairs\"]"),
         ("> 0.2", "is high", 4, "not a condition"),
         ("\n", "version = 2\n", 1, "version 2"),
         ("\n", "[trigger]\ncron = '61 * * * *'\n", 2, "not a schedule"),
@@ -322,4 +324,61 @@ fn the_nightly_example_runs_on_its_schedule() {
     wait_until(|| text(&folder, "run.out").contains("segment, for a.b: up to date"));
     running.interrupt();
     assert!(folder.at("segments/a.b.gpkg").exists() && runs(&folder)[0][0]["cause"] == "schedule");
+}
+
+#[test]
+fn only_the_workflow_s_own_files_are_replaced_or_removed() {
+    let folder = Folder::with_stack("20x20", 4);
+    folder.write_text("w.toml", &CHAIN.replace(", exclude = [2020-01-13]", ""));
+    folder.run("run w.toml");
+    fs::remove_file(folder.at("stack/20200125.slc.tif")).unwrap();
+    assert!(folder.run("run w.toml").contains("removed phase/20200113_20200125.tif"));
+    assert_eq!(folder.rasters_in("phase"), ["20200101_20200113.tif", "20200113_20200206.tif"]);
+
+    let step =
+        "[[step]]\nname = 'a'\nfor-each = { file = 'stack/*.tif' }\noutput = 'out/{name}.txt'\n";
+    let script =
+        "program = ['sh', '-c', 'test -e ready && echo made | tee $0 >$0.meta', '{output}']";
+    folder.write_text("w.toml", &format!("{step}{script}"));
+    failed(folder.start("run w.toml >/dev/null"), 1, &["exit status: 1"]);
+    fs::create_dir(folder.at("out")).unwrap();
+    let own = ["out/20200101.slc.txt", "out/20200113.slc.txt.meta"];
+    own.into_iter().chain(["ready"]).for_each(|name| folder.write_text(name, "mine"));
+    failed(folder.start("run w.toml >/dev/null"), 1, &["did not write it"]);
+    fs::remove_dir_all(folder.at("stack"))
+        .and_then(|()| fs::create_dir(folder.at("stack")))
+        .unwrap();
+    folder.run("run w.toml");
+    assert_eq!(
+        [own[0], own[1], "out/20200206.slc.txt.meta"].map(|it| text(&folder, it)),
+        ["mine", "mine", "made\n"]
+    );
+}
+
+#[test]
+fn a_whole_number_stays_data_and_a_header_counts_as_input() {
+    let folder = Folder::new();
+    let values = swathflow::ndarray::array![[0_i16, -9999, 7]];
+    folder
+        .write_plane("in.tif", &values)
+        .rasterband(1)
+        .unwrap()
+        .set_no_data_value(Some(-9999.0))
+        .unwrap();
+    let copy = "[[step]]\nname = 'a'\ninputs = ['in.tif']\noutput = 'a.img'\nstage = 'ENVI'\nfill = 0\noutput-type = 'Int16'\nprogram = ['cat', '{input}']";
+    let list = "[[step]]\nname = 'b'\ninputs = ['mine.img']\noutput = 'b.txt'\nprogram = ['gdalinfo', '{input}']";
+    folder.write_text("w.toml", &format!("{copy}\n{list}"));
+    folder.write_text("mine.img", "123456");
+    for (cols, rows) in [(2, 3), (6, 1)] {
+        folder.write_text(
+            "mine.hdr",
+            &format!("ENVI\nsamples = {cols}\nlines = {rows}\nbands = 1\ndata type = 1\n"),
+        );
+        folder.run("run w.toml");
+        assert!(text(&folder, "b.txt").contains(&format!("Size is {cols}, {rows}")));
+    }
+    assert_eq!(
+        (folder.read("a.img"), folder.open("a.img").rasterband(1).unwrap().no_data_value()),
+        (values, Some(-9999.0))
+    );
 }

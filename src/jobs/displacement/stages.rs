@@ -146,6 +146,7 @@ impl Stages {
             stack: StackOptions { inputs: self.linked.clone(), ..StackOptions::default() },
             network: NetworkOptions {
                 chosen: Some(model.pairs().iter().copied().collect()),
+                chosen_among: None,
                 ..self.job.network.clone()
             },
             ..InterfereJob::default()

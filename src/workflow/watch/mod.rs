@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use swathflow_raster::output::{InputFile, Verdict, resolved};
-use swathflow_raster::source::DatedSlc;
+use swathflow_raster::output::{InputFile, MANIFEST, Manifest, Verdict, resolved};
+use swathflow_raster::source::{DatedSlc, RasterFile, SAME_DATE};
 use swathflow_raster::vsi;
 use swathflow_runner::Cluster;
 use swathflow_tiles::{Error, Result, bail};
 
-use super::snapshot::{Snapshot, Version};
+use super::snapshot::{IRREGULAR, Snapshot, Version};
 use crate::jobs::{
     DisplacementJob, Earlier, Event, Options, Resources, Step, examine, execute_over,
     own_baselines, plan,
@@ -54,6 +54,10 @@ pub struct Watch {
     resources: Resources,
     network: LiveNetwork,
     polled: Snapshot,
+    /// The last plan's inputs that are found by way of others, such as a VRT's sources.
+    outside: Vec<PathBuf>,
+    /// The lengths of the output's files, by its manifest, when it was last current.
+    result: BTreeMap<PathBuf, u64>,
     /// The stable files that the last plan was made for.
     considered: Option<Snapshot>,
     /// The inputs of the last update that was handed out, and of the last that succeeded.
@@ -61,16 +65,19 @@ pub struct Watch {
     current: Option<Vec<InputFile>>,
     /// The files that an update could not read.
     unreadable: BTreeMap<PathBuf, (Version, String)>,
+    /// The VRTs among those set aside that cannot be opened.
+    sourceless: Vec<PathBuf>,
     told: BTreeSet<Notice>,
     retry: Option<(Instant, Duration)>,
 }
 
-/// The folder, and the files that options name.
-fn look(job: &DisplacementJob) -> Result<Snapshot> {
+/// The folder, the files that options name, and any `more`.
+fn look(job: &DisplacementJob, more: &[PathBuf]) -> Result<Snapshot> {
     let stack = &job.link.on.stack;
     let named =
         [&stack.mask, &stack.flatten, &stack.baselines, &stack.choice.dates, &job.network.pairs];
-    let roots = Vec::from_iter(stack.inputs.iter().chain(named.into_iter().flatten()).cloned());
+    let roots =
+        Vec::from_iter(stack.inputs.iter().chain(named.into_iter().flatten()).chain(more).cloned());
     Snapshot::take(&roots, Some(&job.link.on.output))
 }
 
@@ -109,11 +116,14 @@ impl Watch {
         }
         Ok(Self {
             network: LiveNetwork::new(job.network.limits()),
-            polled: look(&job)?,
+            polled: look(&job, &[])?,
+            outside: Vec::new(),
+            result: BTreeMap::new(),
             considered: None,
             planned: Vec::new(),
             current: None,
             unreadable: BTreeMap::new(),
+            sourceless: Vec::new(),
             told: BTreeSet::new(),
             retry: None,
             job,
@@ -126,11 +136,13 @@ impl Watch {
     /// is to be [`report`](Self::report)ed. An error is one that no change of the folder would mend.
     pub fn poll(&mut self, tell: &dyn Fn(&Notice)) -> Result<Option<(Update, Changes)>> {
         let mut notices = BTreeSet::new();
-        let outcome = match look(&self.job) {
+        let outcome = match look(&self.job, &self.outside) {
             Ok(now) => {
                 let stable = now.unchanged_since(&self.polled);
                 self.polled = now;
-                let is_due = self.retry.is_some_and(|(at, _)| at <= Instant::now());
+                let is_due = self.retry.is_some_and(|(at, _)| at <= Instant::now())
+                    || self.is_damaged()
+                    || self.has_a_source_come();
                 if self.considered.as_ref() == Some(&stable) && !is_due
                     || self.any_moving(&self.planned, &stable)
                 {
@@ -155,6 +167,35 @@ impl Watch {
         self.considered.is_none() && self.planned.is_empty() && self.told.is_empty()
     }
 
+    fn promised(&self) -> Option<BTreeMap<PathBuf, u64>> {
+        let output = &self.job.link.on.output;
+        let manifest = output.join(MANIFEST);
+        let files = Manifest::read(&manifest).ok()??.files.into_iter();
+        let own = (manifest.clone(), vsi::stat(&manifest)?.bytes);
+        Some(files.map(|(name, bytes)| (output.join(name), bytes)).chain([own]).collect())
+    }
+
+    /// Whether someone has removed or cut a file of the result, which then is not current any more.
+    fn is_damaged(&mut self) -> bool {
+        let Ok(now) = Snapshot::take(std::slice::from_ref(&self.job.link.on.output), None) else {
+            return false;
+        };
+        let length = |path| now.0.get(path).map(|version| version[0] as u64);
+        let is_damaged = self.result.iter().any(|(path, bytes)| length(path) != Some(*bytes));
+        if is_damaged {
+            self.result.clear();
+            self.current.iter_mut().for_each(Vec::clear);
+        }
+        is_damaged
+    }
+
+    /// Whether a VRT that was set aside for its sources can be opened now.
+    fn has_a_source_come(&mut self) -> bool {
+        let before = self.sourceless.len();
+        self.sourceless.retain(|vrt| RasterFile::describe(vrt).is_err());
+        self.sourceless.len() < before
+    }
+
     fn moving<'a>(&'a self, stable: &'a Snapshot) -> impl Iterator<Item = &'a PathBuf> {
         self.polled.0.keys().filter(|path| !stable.0.contains_key(*path))
     }
@@ -174,8 +215,21 @@ impl Watch {
         let mut aside = BTreeMap::from_iter(
             self.unreadable.iter().map(|(path, it)| (path.clone(), it.1.clone())),
         );
+        let irregular = stable.0.iter().filter(|(_, version)| **version == IRREGULAR);
+        aside.extend(
+            irregular.map(|(path, _)| (path.clone(), "it is not a regular file".to_owned())),
+        );
         let sorted = self.sort_out(stable, &mut aside);
         notices.extend(aside.iter().map(|(path, why)| Notice::SetAside(path.clone(), why.clone())));
+        let is_vrt = |path: &&PathBuf| {
+            path.extension().is_some_and(|it| it.eq_ignore_ascii_case("vrt")) && path.is_file()
+        };
+        self.sourceless = aside
+            .keys()
+            .filter(is_vrt)
+            .filter(|it| RasterFile::describe(it).is_err())
+            .cloned()
+            .collect();
         let (job, slcs, step) = match sorted {
             Ok(sorted) => sorted,
             Err(Error::Failed(why)) => {
@@ -197,9 +251,18 @@ impl Watch {
         };
         let changes = self.network.advance(slcs.iter().zip(acquisitions).map(arrival).collect());
         self.planned = step.manifest.inputs.clone();
+        let polled = BTreeSet::from_iter(
+            stable.0.keys().filter(|it| !self.outside.contains(it)).map(|it| resolved(it)),
+        );
+        self.outside = self
+            .planned
+            .iter()
+            .flat_map(|it| vsi::path_of(it.path.as_ref()))
+            .filter(|it| !polled.contains(it))
+            .collect();
         if self.current.is_none() && examine(&step, &self.options)? == Verdict::UpToDate {
             notices.insert(Notice::UpToDate);
-            self.current = Some(self.planned.clone());
+            self.report(&Ok(()));
         }
         if self.current.as_ref() == Some(&self.planned)
             && (changes == Changes::default() || notices.contains(&Notice::UpToDate))
@@ -243,9 +306,14 @@ impl Watch {
             let suspects =
                 stable.0.keys().filter(|it| !aside.contains_key(*it) && is_within(it, inputs));
             match blamed(&why, suspects) {
-                Some(file) => aside.insert(file.clone(), why),
+                Some(file) => {
+                    // Neither of two files of one date is the better.
+                    let twin = blamed(&why, stable.0.keys().filter(|it| *it != file))
+                        .filter(|_| why.contains(SAME_DATE));
+                    aside.extend([file].into_iter().chain(twin).map(|it| (it.clone(), why.clone())))
+                }
                 None => return Err(Error::Failed(why)),
-            };
+            }
         }
     }
 
@@ -254,7 +322,8 @@ impl Watch {
     pub fn report(&mut self, outcome: &Result<()>) -> Option<Duration> {
         let delay = self.retry.take().map_or(FIRST_RETRY, |(_, last)| LONGEST_RETRY.min(2 * last));
         let Err(error) = outcome else {
-            self.current = Some(self.planned.clone());
+            (self.current, self.result) =
+                (Some(self.planned.clone()), self.promised().unwrap_or_default());
             return None;
         };
         // The result may be anything now.
@@ -294,12 +363,11 @@ impl Update {
         cluster: &Cluster,
         observer: &dyn Fn(Event),
     ) -> Result<()> {
-        let mut job =
-            without(job, look(job)?.0.into_keys().filter(|it| !self.files.contains(&name(it))));
-        let listing = job.link.on.stack.list()?;
-        if !listing.slcs()?.iter().map(|slc| slc.date.to_string()).eq(self.dates.iter().cloned()) {
-            bail!("the folder has changed since this update was planned");
-        }
+        let mut job = without(
+            job,
+            look(job, &[])?.0.into_keys().filter(|it| !self.files.contains(&name(it))),
+        );
+        job.network.chosen_among = Some(self.dates.clone());
         job.network.chosen = self.pairs.clone().map(FromIterator::from_iter);
         let options = Options { overwrite: options.overwrite && self.is_first, ..options.clone() };
         let earlier = if self.is_first { Earlier::Refuse } else { Earlier::Replace };

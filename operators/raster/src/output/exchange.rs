@@ -194,8 +194,23 @@ pub fn describe_raw(path: &Path, size: Shape, stored: SampleType) -> Result<()> 
     }
 }
 
-/// Makes the local result `made` no data wherever `window` of `input` is.
-pub fn restore_gaps(made: &Path, input: &Path, window: Option<Rect>) -> Result<()> {
+/// What marks no data in a result of the type `stored` that says nothing itself. No whole number is sure to be
+/// free, unless `input` has it for the same.
+pub fn usual_nodata(stored: SampleType, input: &RasterFile) -> Option<f64> {
+    match (stored.is_complex(), stored.name().starts_with("Float")) {
+        (true, _) => Some(0.0),
+        (_, true) => Some(f64::NAN),
+        _ => input.nodata.filter(|_| input.sample_type == stored),
+    }
+}
+
+/// Makes the local result `made` no data wherever `window` of `input` is, by `nodata` if that is given.
+pub fn restore_gaps(
+    made: &Path,
+    input: &Path,
+    window: Option<Rect>,
+    nodata: Option<f64>,
+) -> Result<()> {
     let ((result, _), (file, marked)) = (RasterFile::open(made)?, RasterFile::open(input)?);
     let window = window.unwrap_or(Rect::whole(file.size));
     if result.size != window.shape() {
@@ -205,11 +220,9 @@ pub fn restore_gaps(made: &Path, input: &Path, window: Option<Rect>) -> Result<(
             window.shape()
         );
     }
-    let nodata = result.nodata.unwrap_or(if result.sample_type.name().starts_with("Float") {
-        f64::NAN
-    } else {
-        0.0
-    });
+    let Some(nodata) = nodata.or(result.nodata).or(usual_nodata(result.sample_type, &file)) else {
+        bail!("it has no value for no data; give the step an `output-nodata`");
+    };
     let restored = strictly(|| {
         let dataset = replace_gaps(made, &marked, window, nodata)?;
         dataset.rasterbands().try_for_each(|band| band?.set_no_data_value(Some(nodata)))?;
@@ -227,14 +240,6 @@ pub fn read_core<P: Stored>(
     nodata: Option<f64>,
 ) -> Result<Tile<P>> {
     let (file, mut dataset) = RasterFile::open(made)?;
-    match (file.nodata.filter(|own| !own.is_nan()), nodata) {
-        (Some(own), None) => bail!("it has {own} for no data; give the step an `output-nodata`"),
-        (Some(own), Some(value)) if own != value => {
-            let replaced = strictly(|| replace_gaps(made, &dataset, Rect::whole(file.size), value));
-            dataset = replaced.context(|| "cannot mark its no data")?;
-        }
-        _ => {}
-    }
     if (file.size, file.bands, file.sample_type) != (window.shape(), 1, P::TYPE) {
         bail!(
             "it has {} pixels in {} band(s) of {}, and not {} in one of {}",
@@ -244,6 +249,14 @@ pub fn read_core<P: Stored>(
             window.shape(),
             P::TYPE.name()
         );
+    }
+    match (file.nodata.filter(|own| !own.is_nan()), nodata) {
+        (Some(own), None) => bail!("it has {own} for no data; give the step an `output-nodata`"),
+        (Some(own), Some(value)) if own != value => {
+            let replaced = strictly(|| replace_gaps(made, &dataset, Rect::whole(file.size), value));
+            dataset = replaced.context(|| "cannot mark its no data")?;
+        }
+        _ => {}
     }
     Ok(Tile::new(
         core,
@@ -293,8 +306,8 @@ pub fn complete(
 }
 
 /// Makes the local file `made`, with those beside it that are named after it, appear whole at `to` and
-/// beside it. Returns them.
-pub fn deliver(made: &Path, to: &Path) -> Result<Vec<PathBuf>> {
+/// beside it, where it replaces only what `is_ours`. Returns them.
+pub fn deliver(made: &Path, to: &Path, is_ours: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
     let (failed, folder) =
         (|| format!("cannot write {}", to.display()), to.parent().unwrap_or(Path::new("")));
     let prefix = format!("{}.", made.file_stem().unwrap_or_default().to_string_lossy());
@@ -303,6 +316,10 @@ pub fn deliver(made: &Path, to: &Path) -> Result<Vec<PathBuf>> {
     files.retain(|file| {
         file != made && file.is_file() && name(file).to_string_lossy().starts_with(&prefix)
     });
+    let mut targets = files.iter().map(|file| folder.join(name(file)));
+    if let Some(foreign) = targets.find(|target| vsi::stat(target).is_some() && !is_ours(target)) {
+        bail!("{} exists, and this workflow did not write it; move it", foreign.display());
+    }
     // The data comes before its header, as when a step publishes.
     let mut delivered = Vec::new();
     for file in [made.to_owned()].into_iter().chain(files) {

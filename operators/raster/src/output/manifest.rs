@@ -32,6 +32,9 @@ pub struct Manifest {
     /// The dates that a time series stands for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dates: Vec<String>,
+    /// What the work found that the user should know, and that its plan could not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// The length of each file written, by its path within the folder.
     pub files: BTreeMap<String, u64>,
 }
@@ -120,6 +123,7 @@ impl Manifest {
             parameters,
             inputs: inputs.iter().map(|path| InputFile::of(path)).collect(),
             dates: Vec::new(),
+            warnings: Vec::new(),
             files: BTreeMap::new(),
         }
     }

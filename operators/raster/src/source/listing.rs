@@ -13,6 +13,9 @@ use super::{Date, DatedSlc, Parts, Slc};
 use crate::output::InputFile;
 use crate::vsi;
 
+/// The words by which a refusal says that two files are at fault, and not only the first.
+pub const SAME_DATE: &str = "have the same date";
+
 /// What the user says of a stack. The default says nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Wanted {
@@ -289,7 +292,7 @@ fn best_version(all: &[DatedSlc], newest: bool) -> Result<&DatedSlc> {
             None => Ok(&all[0]),
         },
         [one, other, ..] if !newest || made(one) == made(other) => bail!(
-            "{} and {} have the same date, {}; {}",
+            "{} and {} {SAME_DATE}, {}; {}",
             one.slc.address,
             other.slc.address,
             one.date,

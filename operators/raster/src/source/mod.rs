@@ -42,7 +42,7 @@ pub use file::{Fact, MAX_EDGE, MAX_FILE_BANDS, RasterFile, number_tagged, tagged
 pub use flattening::Flattening;
 pub use frame::Frame;
 pub use labels::{LabelReader, Labels};
-pub use listing::{Listing, Wanted, find_slc, list_stack};
+pub use listing::{Listing, SAME_DATE, Wanted, find_slc, list_stack};
 pub use mask::Mask;
 pub use pair_files::list_interferograms;
 pub use pair_reader::{PairReader, PairWindow};
