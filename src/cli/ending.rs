@@ -31,7 +31,12 @@ pub fn stop_at_interrupt() -> Result<Status> {
         // Telling a frozen process could hold this thread up.
         std::thread::spawn(|| STATUS.fail(Error::Interrupted));
     };
+    // `ctrlc` takes SIGHUP too, which would undo `nohup`.
+    // SAFETY: ignoring a signal runs no code.
+    let ignore_hangup = || unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) };
+    let was_ignored = ignore_hangup() == libc::SIG_IGN;
     ctrlc::set_handler(interrupt).context(|| "cannot handle Ctrl-C")?;
+    was_ignored.then(ignore_hangup);
     Ok(STATUS.clone())
 }
 

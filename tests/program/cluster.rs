@@ -111,6 +111,19 @@ fn a_run_that_is_suspended_as_a_whole_goes_on() {
 }
 
 #[test]
+fn a_run_under_nohup_outlasts_a_hangup() {
+    let folder = short_stack();
+    let as_nohup = format!("{SLOWLY}\ntrap '' HUP");
+    let supervisor = folder.command(&as_nohup, &format!("{LINK} -n 2")).spawn().unwrap();
+    wait_for_blocks(&folder, 0);
+    children_of(&supervisor)
+        .into_iter()
+        .chain([supervisor.id()])
+        .for_each(|process| signal(process, libc::SIGHUP));
+    assert_eq!(warnings(supervisor), "");
+}
+
+#[test]
 fn a_supervisor_starts_again_after_a_kill_and_after_a_freeze() {
     let folder = short_stack();
     let supervisor = start_and_wait(&folder, &format!("{IMPATIENTLY} -n 2"), 0);
