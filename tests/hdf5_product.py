@@ -21,6 +21,11 @@ def write(file, date, samples):
         file["data/projection"] = np.int32(32633)
         file["identification/zero_doppler_start_time"] = np.bytes_(start)
         file["metadata/processing_information/input_burst_metadata/wavelength"] = 0.05546576
+    elif kind == "static":
+        file["data/los_east"], file["data/los_north"] = samples.real, samples.imag
+        file["data/layover_shadow_mask"] = np.where(samples == 0, 127, 0).astype(np.int8)
+        file["data/x_coordinates"], file["data/y_coordinates"] = x, y
+        file["data/projection"] = np.int32(32633)
     elif kind == "nisar":
         for letter, hertz in [("A", 1.257e9), ("B", 1.2935e9)]:
             grid = file.create_group(f"science/LSAR/GSLC/grids/frequency{letter}")

@@ -142,7 +142,7 @@ impl Demo {
             vec![
                 pictures::scale(
                     plane("motion/link/shp_count.tif")?.view(),
-                    ShpOptions::default().window.area() as f64,
+                    swathflow::insar::Shp::default().window.area() as f64,
                 ),
                 pictures::scale(plane("motion/link/temporal_coherence.tif")?.view(), 1.0),
             ],

@@ -19,9 +19,9 @@ use std::process::ExitCode;
 use clap::{ArgAction, Args, Parser, Subcommand};
 use serde_json::json;
 use swathflow::jobs::{
-    self, CoregisterJob, DisplacementJob, ExportJob, FeaturesJob, FilterJob, InterfereJob,
-    InvertJob, Job, LinkJob, NeighboursJob, Options, PairsJob, PhaseJob, ScoreJob, SegmentJob,
-    SimulateScene, SimulateStack, UnwrapJob,
+    self, CoregisterJob, DecomposeJob, DisplacementJob, ExportJob, FeaturesJob, FilterJob,
+    GeocodeJob, InterfereJob, InvertJob, Job, LinkJob, NeighboursJob, Options, PairsJob, PhaseJob,
+    ScoreJob, SegmentJob, SimulateScene, SimulateStack, UnwrapJob,
 };
 use swathflow::raster::vsi;
 use swathflow::runner::panic_text;
@@ -95,6 +95,10 @@ enum Command {
     Invert(Box<Computing<InvertJob>>),
     /// Turn a stack of SLCs into time series, a velocity map and a report
     Displacement(Box<Computing<DisplacementJob>>),
+    /// Put a result's layers on a map grid, ready for a GIS
+    Geocode(Computing<GeocodeJob>),
+    /// Solve the velocities of an ascending and a descending track for east and up
+    Decompose(Computing<DecomposeJob>),
     /// Keep the result of `displacement` current as a folder changes
     Watch(Box<watch::WatchCommand>),
     /// Run a workflow of our commands and other programs: now, on new files or on a schedule
@@ -160,6 +164,8 @@ fn run(cli: Cli) -> Result<()> {
         Command::Unwrap(command) => command.run(&reporter),
         Command::Invert(command) => command.run(&reporter),
         Command::Displacement(command) => command.run(&reporter),
+        Command::Geocode(command) => command.run(&reporter),
+        Command::Decompose(command) => command.run(&reporter),
         Command::Watch(command) => command.run(&reporter),
         Command::Run(command) => command.run(&reporter),
         #[cfg(feature = "console")]

@@ -104,10 +104,14 @@ fn estimates(summary: &Summary) -> String {
             text(ramp, "pair")
         )
     });
-    let reference = summary
-        .facts
-        .get("reference_pixel")
-        .map(|pixel| format!("\n  relative to the pixel at {},{}", pixel[0], pixel[1]));
+    let said = |key: &str, start: &str| {
+        summary.facts.get(key).and_then(Value::as_str).map(|it| format!("{start}{it}"))
+    };
+    let reference = (summary.facts.get("reference_pixel"))
+        .map(|pixel| format!("\n  relative to the pixel at {},{}", pixel[0], pixel[1]))
+        .into_iter()
+        .chain(said("reference_lonlat", ", which lies at "))
+        .chain(said("crs", "\n  mapped in "));
     offsets.chain(ramps).chain(reference).collect()
 }
 

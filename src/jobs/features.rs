@@ -2,10 +2,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Serialize;
-use swathflow_raster::source::{Calibration, LabelReader, Labels, Scene, Selection, read_tiles};
+use swathflow_raster::source::{Calibration, LabelReader, Scene, Selection, read_tiles};
 use swathflow_slic::regions::{Census, Completion, TakeCensus};
 use swathflow_tiles::{Error, Flow, Result, bail};
 
+use super::place::open_labels;
 use super::regions::{Columns, Products, RegionPass};
 use super::step::manifest;
 use super::{Job, Options, Resources, Step};
@@ -94,9 +95,12 @@ impl Job for FeaturesJob {
                 )));
             }
         }
-        let labels = Arc::new(Labels::open(&self.labels, options.crop)?);
-        let selection =
-            Selection { nodata: self.nodata, crop: options.crop, ..Selection::default() };
+        let labels = Arc::new(open_labels(&self.labels, options)?);
+        let selection = Selection {
+            nodata: self.nodata,
+            crop: Some(labels.extent.crop),
+            ..Selection::default()
+        };
         let scene = Arc::new(Scene::over(labels.frame(), &self.rasters, &selection)?);
         let census_bytes = (resources.memory / CENSUS_SHARE)
             .min(2 * labels.extent.size().area() * Census::BYTES_PER_LABEL + (1 << 20));

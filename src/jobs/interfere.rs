@@ -149,10 +149,11 @@ impl Job for PhaseJob {
             looks: Shape::square(1),
             workspace: (0, 0),
         };
-        let input = OpenStack::new(Stack::of_one(
+        let mut input = OpenStack::new(Stack::of_one(
             &find_slc(&self.slc, &self.choice.wanted())?,
             options.crop,
         )?);
+        options.narrow(&mut input.stack.extent, &input.stack.frame)?;
         local.into_step(input, self, options, resources, |partitions, _, sink, status| {
             let phases = partitions.work("Phase", status, |tile| {
                 Ok((0, Tile::new(tile.core, tile.assemble().view().mapv(phase))))

@@ -4,16 +4,20 @@
 //! be written, from what, and in how much memory. A plan is a list of jobs, each planned once those
 //! before it have run, so that it can read their outputs.
 
+mod blockwise;
 mod budget;
 mod choice;
 mod coregister;
+mod decompose;
 mod displacement;
 mod estimates;
 mod events;
 mod executor;
 mod export;
 mod features;
+mod finished;
 mod format;
+mod geocode;
 mod interfere;
 mod invert;
 mod lists;
@@ -21,6 +25,7 @@ mod neighbourhoods;
 mod network;
 mod notes;
 mod partitions;
+mod place;
 mod ramps;
 mod regions;
 mod report;
@@ -35,18 +40,20 @@ mod unwrap;
 pub use budget::default_memory;
 pub use choice::{Duplicates, ImageChoice, StackChoice};
 pub use coregister::CoregisterJob;
+pub use decompose::DecomposeJob;
 pub use displacement::DisplacementJob;
 pub use events::{Event, Summary};
 pub(crate) use executor::{Earlier, examine, execute_over};
 pub use executor::{execute, plan, preview};
 pub use export::{ExportFormat, ExportJob};
 pub use features::FeaturesJob;
+pub use geocode::{GeocodeJob, MapOptions};
 pub use interfere::{InterfereJob, PhaseJob};
-pub use invert::{InvertJob, InvertMethod, InvertOptions};
+pub use invert::{CorrectionKind, CorrectionSign, InvertJob, InvertMethod, InvertOptions};
 pub use lists::content_lines;
 pub use neighbourhoods::{
     Connectivity, FilterJob, LinkJob, LinkMethod, LinkOptions, NeighboursJob, ShpJob, ShpOptions,
-    Test,
+    Test, Window,
 };
 pub use network::{NetworkOptions, PairsJob};
 pub use run::{ImageSink, Run, Sink};

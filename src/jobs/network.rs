@@ -199,7 +199,7 @@ impl PairsJob {
     /// The stack's dates, the pairs among them, and what the user should know of those.
     pub fn plan(&self) -> Result<(Vec<Date>, PairTable, Vec<String>)> {
         let listing = self.stack.list()?;
-        let slcs = listing.slcs()?;
+        let slcs = &listing.passes()?[0];
         let dates = Vec::from_iter(slcs.iter().map(|slc| slc.date));
         let table = self.network.table(&self.stack, &dates, &own_baselines(slcs))?;
         let empty = table

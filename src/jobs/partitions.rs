@@ -94,7 +94,14 @@ impl Local {
         F: Send + Sync + 'static,
     {
         let OpenStack {
-            mut stack, inputs, wavelength, mut warnings, facts, least_coverage, ..
+            mut stack,
+            inputs,
+            wavelength,
+            mut warnings,
+            facts,
+            least_coverage,
+            may_be_blank,
+            ..
         } = input;
         let (looks, workers, crop) = (self.looks, resources.workers, stack.extent.crop);
         let size = crop.shape().over(looks);
@@ -176,7 +183,11 @@ impl Local {
                             sink.layers(),
                         ))
                     })?;
-                if first_row == 0 { check_dates_have_data(run, &stack, &finished) } else { Ok(()) }
+                if first_row == 0 && !may_be_blank {
+                    check_dates_have_data(run, &stack, &finished)
+                } else {
+                    Ok(())
+                }
             }),
         })
     }

@@ -150,17 +150,17 @@ impl Run<'_> {
         self.cluster.gather(()).map(drop)
     }
 
-    /// Completes the raster of `output`, and gives every process the path to read it from.
-    pub fn read_back(&self, output: usize) -> Result<PathBuf> {
+    /// Completes `layer` of `output`, and gives every process the path to read it from.
+    pub fn read_back(&self, output: usize, layer: usize) -> Result<PathBuf> {
         if self.executor.resources.processes == 1 {
-            return self.stagings[output].seal(0);
+            return self.stagings[output].seal(layer);
         }
-        self.cluster.share(|| self.stagings[output].share(0)).inspect(|path| vsi::forget(path))
+        self.cluster.share(|| self.stagings[output].share(layer)).inspect(|path| vsi::forget(path))
     }
 
-    /// Completes `layer` of the main output, and gives process 0 the path to read it from.
-    pub(super) fn sealed(&self, layer: usize) -> Result<PathBuf> {
-        self.stagings[0].seal(layer)
+    /// The same for process 0 alone.
+    pub(super) fn sealed(&self, output: usize, layer: usize) -> Result<PathBuf> {
+        self.stagings[output].seal(layer)
     }
 
     /// Leaves nothing for a later run to continue from.
@@ -226,7 +226,7 @@ impl Run<'_> {
 pub struct Sink {
     /// The storage blocks that are still wanted.
     pub blocks: Grid,
-    rasters: Arc<Rasters>,
+    pub(super) rasters: Arc<Rasters>,
     staging: Option<Arc<Staging>>,
     writers: usize,
 }

@@ -6,8 +6,10 @@ use swathflow_runner::Cluster;
 use swathflow_slic::regions::{Agreement, ScoreLabels};
 use swathflow_tiles::{Flow, Rect, Result, Shape, bail};
 
+use super::Options;
 use super::Resources;
 use super::budget::{Footprint, cache_for, common_to_all, first_that_fits, within_budget};
+use super::place::open_labels;
 
 /// Measure how well a segmentation agrees with a reference
 #[derive(Clone, Debug, clap::Args)]
@@ -19,13 +21,20 @@ pub struct ScoreJob {
     /// Only this part, in pixels
     #[arg(long, value_name = "ROW,COL,ROWS,COLS")]
     pub crop: Option<Rect>,
+    /// The same in degrees
+    #[arg(long, value_name = "W,S,E,N", conflicts_with = "crop", allow_hyphen_values = true)]
+    pub bbox: Option<swathflow_raster::source::Bbox>,
 }
 
 impl ScoreJob {
     /// The labels and the reference.
     pub fn open(&self) -> Result<[Arc<Labels>; 2]> {
-        let (labels, reference) =
-            (Labels::open(&self.labels, self.crop)?, Labels::open(&self.reference, self.crop)?);
+        let labels = open_labels(
+            &self.labels,
+            &Options { crop: self.crop, bbox: self.bbox, ..Options::default() },
+        )?;
+        let reference =
+            Labels::open(&self.reference, self.crop.or(self.bbox.map(|_| labels.extent.crop)))?;
         labels.frame().check_same_grid(reference.frame())?;
         Ok([labels, reference].map(Arc::new))
     }

@@ -179,8 +179,8 @@ fn rasters(size: Shape, block: usize, layers: Vec<Layer>, options: &Options) -> 
     if size.rows.max(size.cols) > MAX_EDGE {
         return Err(Error::Usage(format!("--size is {size}, and the limit is {MAX_EDGE} a side")));
     }
-    if options.crop.is_some() {
-        return Err(Error::Usage("there is no input to --crop; use --size".to_owned()));
+    if options.crop.is_some() || options.bbox.is_some() {
+        return Err(Error::Usage("there is no input to --crop or --bbox; use --size".to_owned()));
     }
     Ok(Rasters {
         size,

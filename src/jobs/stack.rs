@@ -64,6 +64,15 @@ impl StackOptions {
     ) -> Result<(Vec<DatedSlc>, Vec<String>)> {
         let listing = self.list()?;
         let slcs = listing.slcs()?;
+        self.check_listed(slcs, command, output).map(|()| (slcs.to_vec(), listing.warnings()))
+    }
+
+    pub(super) fn check_listed(
+        &self,
+        slcs: &[DatedSlc],
+        command: &str,
+        output: &Path,
+    ) -> Result<()> {
         if let [only] = slcs {
             // What is no SLC at all should not be said to lack a second date.
             Stack::open(slcs, None)?;
@@ -86,7 +95,7 @@ impl StackOptions {
                 output.display()
             );
         }
-        Ok((slcs.to_vec(), listing.warnings()))
+        Ok(())
     }
 
     pub(super) fn mask_on(&self, stack: &Stack) -> Result<Option<Mask>> {
@@ -100,8 +109,18 @@ impl StackOptions {
         output: &Path,
         options: &Options,
     ) -> Result<OpenStack> {
-        let (slcs, mut warnings) = self.list_for(command, output)?;
-        let mut stack = Stack::open(&slcs, options.crop)?;
+        let (slcs, warnings) = self.list_for(command, output)?;
+        self.open_listed(&slcs, warnings, options)
+    }
+
+    pub(super) fn open_listed(
+        &self,
+        slcs: &[DatedSlc],
+        mut warnings: Vec<String>,
+        options: &Options,
+    ) -> Result<OpenStack> {
+        let mut stack = Stack::open(slcs, options.crop)?;
+        options.narrow(&mut stack.extent, &stack.frame)?;
         stack.mask = self.mask_on(&stack)?;
         if let Some(folder) = &self.flatten {
             if let Some(flat) =
@@ -131,9 +150,9 @@ impl StackOptions {
             warnings: [warnings, opened.warnings].concat(),
             facts: [("dates".to_owned(), slcs.len().into())].into(),
             inputs: [opened.inputs, Vec::from_iter(self.choice.dates.clone())].concat(),
-            baselines: own_baselines(&slcs),
+            baselines: own_baselines(slcs),
             least_coverage: self.min_coverage.unwrap_or(LEAST_COVERAGE),
-            stack: opened.stack,
+            ..opened
         })
     }
 }
@@ -160,6 +179,8 @@ pub(super) struct OpenStack {
     /// Those that the processor wrote.
     pub baselines: Vec<Option<f64>>,
     pub least_coverage: f64,
+    /// Whether its crop may have no data.
+    pub may_be_blank: bool,
     pub warnings: Vec<String>,
     pub facts: BTreeMap<String, Value>,
 }
@@ -171,6 +192,7 @@ impl OpenStack {
             wavelength: stack.wavelength().map(|it| it.value),
             baselines: Vec::new(),
             least_coverage: LEAST_COVERAGE,
+            may_be_blank: false,
             warnings: Vec::from_iter(stack.warning()),
             facts: BTreeMap::new(),
             stack,

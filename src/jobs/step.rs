@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 use swathflow_kernels::InstructionSet;
 use swathflow_raster::output::{Destination, Format, Manifest, Rasters};
+use swathflow_raster::source::Bbox;
 use swathflow_tiles::{Error, Grid, Rect, Result};
 
 use super::Run;
@@ -25,6 +26,15 @@ pub struct Options {
     /// Work on this part of an input, in pixels
     #[arg(long, value_name = "ROW,COL,ROWS,COLS")]
     pub crop: Option<Rect>,
+    /// The same in degrees: the least rectangle of pixels that holds this box
+    #[arg(long, value_name = "W,S,E,N", conflicts_with = "crop", allow_hyphen_values = true)]
+    pub bbox: Option<Bbox>,
+    /// A radar input's places, heights and look angles [default: ISCE2's or OPERA's, beside it]
+    #[arg(long, value_name = "DIR")]
+    pub geometry: Option<PathBuf>,
+    /// Look for no geometry beside the input
+    #[arg(long, conflicts_with = "geometry")]
+    pub no_geometry: bool,
     /// The format of rasters: GTiff, or ENVI for band-sequential NAME.img with NAME.hdr
     #[arg(long, value_name = "FORMAT", default_value = "GTiff")]
     pub format: Format,
@@ -188,6 +198,7 @@ pub(super) fn manifest(
                 .into(),
         );
     }
+    all.extend(options.bbox.map(|bbox| ("bbox".to_owned(), bbox.to_string().into())));
     if options.format == Format::Envi {
         all.insert("format".to_owned(), "ENVI".into());
     }
@@ -207,6 +218,14 @@ pub(super) fn as_text<S: serde::Serializer>(
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     serializer.collect_str(value)
+}
+
+/// The same for one that need not be given.
+pub(super) fn as_optional_text<S: serde::Serializer>(
+    value: &Option<impl ToString>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    value.as_ref().map(ToString::to_string).serialize(serializer)
 }
 
 /// Parses a finite number above 0.

@@ -10,9 +10,9 @@ use toml::{Spanned, Value};
 
 use super::template::fill;
 use crate::jobs::{
-    CoregisterJob, DisplacementJob, ExportJob, FeaturesJob, FilterJob, InterfereJob, InvertJob,
-    Job, LinkJob, NeighboursJob, Options, PhaseJob, SegmentJob, SimulateScene, SimulateStack,
-    UnwrapJob,
+    CoregisterJob, DecomposeJob, DisplacementJob, ExportJob, FeaturesJob, FilterJob, GeocodeJob,
+    InterfereJob, InvertJob, Job, LinkJob, NeighboursJob, Options, PhaseJob, SegmentJob,
+    SimulateScene, SimulateStack, UnwrapJob,
 };
 
 pub(super) type Table = BTreeMap<Spanned<String>, Value>;
@@ -63,7 +63,7 @@ pub fn commands() -> impl Iterator<Item = (&'static str, Command)> {
     COMMANDS.iter().map(|(name, kind)| (*name, (kind.describe)(Command::new(name))))
 }
 
-pub(super) const COMMANDS: [(&str, Kind); 14] = [
+pub(super) const COMMANDS: [(&str, Kind); 16] = [
     ("segment", kind::<SegmentJob>()),
     ("features", kind::<FeaturesJob>()),
     ("phase", kind::<PhaseJob>()),
@@ -75,6 +75,8 @@ pub(super) const COMMANDS: [(&str, Kind); 14] = [
     ("unwrap", kind::<UnwrapJob>()),
     ("invert", kind::<InvertJob>()),
     ("displacement", kind::<DisplacementJob>()),
+    ("geocode", kind::<GeocodeJob>()),
+    ("decompose", kind::<DecomposeJob>()),
     ("export", kind::<ExportJob>()),
     ("simulate scene", kind::<SimulateScene>()),
     ("simulate stack", kind::<SimulateStack>()),

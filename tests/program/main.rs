@@ -12,6 +12,7 @@ mod failures;
 mod features;
 mod flatten;
 mod formats;
+mod ground;
 mod hosts;
 mod inputs;
 mod interfere;

@@ -128,6 +128,22 @@ impl Rect {
         self.rows().contains(&row) && self.cols().contains(&col)
     }
 
+    /// The least that holds both.
+    pub fn join(self, other: Self) -> Self {
+        let (top, left) = (self.top.min(other.top), self.left.min(other.left));
+        Self {
+            top,
+            left,
+            bottom: self.bottom.max(other.bottom),
+            right: self.right.max(other.right),
+        }
+    }
+
+    /// The least that holds all `pixels`, if there are any.
+    pub fn around(pixels: impl IntoIterator<Item = (usize, usize)>) -> Option<Self> {
+        pixels.into_iter().map(|(row, col)| Self::at(row, col, Shape::square(1))).reduce(Self::join)
+    }
+
     /// The pixels in both, if there are any.
     pub fn intersect(&self, other: &Self) -> Option<Self> {
         let (top, left) = (self.top.max(other.top), self.left.max(other.left));

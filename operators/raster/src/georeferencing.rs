@@ -2,9 +2,10 @@ use std::ffi::{CString, c_int};
 
 use gdal::spatial_ref::{AxisMappingStrategy, SpatialRef};
 use gdal::{Dataset, Gcp, GeoTransform, Metadata};
-use swathflow_tiles::Rect;
+use swathflow_tiles::{Rect, Shape};
 
-use crate::gdal_calls::{strictly, succeeded, text};
+use crate::gdal_calls::{strictly, succeeded, tag, text};
+use crate::source_window::SourceWindow;
 
 /// Where a raster lies on the ground, as far as its file says. Nothing is invented for one that
 /// does not say.
@@ -19,6 +20,8 @@ pub struct Georeferencing {
     /// The coordinate system of the transform or else of the points, as WKT.
     crs: String,
     rpc: Vec<(String, String)>,
+    /// Only without a transform.
+    pub(crate) window: Option<SourceWindow>,
 }
 
 impl Georeferencing {
@@ -38,7 +41,25 @@ impl Georeferencing {
             .map(|(key, value)| (key.into(), value.into()))
             .collect();
         let crs_name = crs.as_ref().and_then(|crs| crs.name());
-        Self { transform, crs_name, gcps, crs: crs.as_ref().map(to_wkt2).unwrap_or_default(), rpc }
+        Self {
+            transform,
+            crs_name,
+            gcps,
+            crs: crs.as_ref().map(to_wkt2).unwrap_or_default(),
+            rpc,
+            window: None,
+        }
+    }
+
+    /// With the place of `dataset` in the image that it came from, if it has no other.
+    pub(crate) fn with_window_of(self, dataset: &Dataset) -> Self {
+        let size = size_of(dataset);
+        let tagged =
+            tag(dataset, SourceWindow::TAG).and_then(|it| SourceWindow::from_tag(&it, size));
+        Self {
+            window: self.transform.is_none().then(|| tagged.unwrap_or(SourceWindow::whole(size))),
+            ..self
+        }
     }
 
     /// A map grid, if `transform` makes one. An `epsg` code that is not known is left out.
@@ -46,18 +67,27 @@ impl Georeferencing {
         let crs = epsg.and_then(|code| strictly(|| Ok(SpatialRef::from_epsg(code)?)).ok());
         let is_grid =
             transform.iter().all(|it| it.is_finite()) && transform[1] * transform[5] != 0.0;
-        is_grid.then(|| Self {
+        is_grid.then(|| Self::in_crs(transform, crs.as_ref()))
+    }
+
+    pub(crate) fn in_crs(transform: GeoTransform, crs: Option<&SpatialRef>) -> Self {
+        Self {
             transform: Some(transform),
-            crs_name: crs.as_ref().and_then(SpatialRef::name),
-            crs: crs.as_ref().map(to_wkt2).unwrap_or_default(),
+            crs_name: crs.and_then(SpatialRef::name),
+            crs: crs.map(to_wkt2).unwrap_or_default(),
             ..Self::default()
-        })
+        }
+    }
+
+    /// For coordinates that are longitude and latitude on WGS 84.
+    pub fn in_degrees() -> Self {
+        Self::on_map([0.0, 1.0, 0.0, 0.0, 0.0, -1.0], Some(4326)).expect("it is a grid")
     }
 
     /// For the part `crop` of the raster.
     pub fn cropped(&self, crop: Rect) -> Self {
         let (row, col) = (crop.top as f64, crop.left as f64);
-        let mut moved = self.clone();
+        let mut moved = Self { window: self.window.map(|it| it.cropped(crop)), ..self.clone() };
         if let Some(t) = &mut moved.transform {
             (t[0], t[3]) = (t[0] + col * t[1] + row * t[2], t[3] + col * t[4] + row * t[5]);
         }
@@ -83,7 +113,8 @@ impl Georeferencing {
     /// For pixels that are `down` times as high and `across` times as wide. RPCs are not rescaled, and
     /// are dropped.
     pub fn scaled(&self, down: f64, across: f64) -> Self {
-        let mut scaled = self.clone();
+        let mut scaled =
+            Self { window: self.window.map(|it| it.scaled(down, across)), ..self.clone() };
         if (down, across) != (1.0, 1.0) {
             scaled.transform = self
                 .transform
@@ -135,6 +166,9 @@ impl Georeferencing {
                 dataset.set_projection(&self.crs)?;
             }
         }
+        if let Some(window) = self.window.and_then(|it| it.as_tag(size_of(dataset))) {
+            dataset.set_metadata_item(SourceWindow::TAG, &window, "")?;
+        }
         if !self.gcps.is_empty() {
             let (crs, blank) = (CString::new(&*self.crs)?, c"".as_ptr().cast_mut());
             let point = |gcp: &Gcp| gdal_sys::GDAL_GCP {
@@ -162,6 +196,10 @@ impl Georeferencing {
             .iter()
             .try_for_each(|(key, value)| dataset.set_metadata_item(key, value, "RPC"))?)
     }
+}
+
+fn size_of(dataset: &Dataset) -> Shape {
+    Shape::new(dataset.raster_size().1, dataset.raster_size().0)
 }
 
 /// Some drivers give the identity where there is no transform.

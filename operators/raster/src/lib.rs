@@ -7,6 +7,7 @@ mod georeferencing;
 mod hdf5;
 pub mod output;
 pub mod source;
+mod source_window;
 pub mod vsi;
 
 pub use confinement::{check_inside, confine};

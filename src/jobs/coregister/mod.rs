@@ -54,6 +54,7 @@ impl Job for CoregisterJob {
         let dates = Vec::from_iter(slcs.iter().map(|slc| slc.date));
         let reference = self.reference_among(&dates)?;
         let mut grid = Stack::open(&slcs[reference..=reference], options.crop)?;
+        options.narrow(&mut grid.extent, &grid.frame)?;
         grid.mask = self.stack.mask_on(&grid)?;
         images[reference].mask = grid.mask.clone();
 

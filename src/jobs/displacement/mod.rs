@@ -1,5 +1,8 @@
 //! `displacement`: links a stack, unwraps its pairs and inverts them, each as a stage of one step.
 
+mod bursts;
+mod mosaic;
+mod reference;
 mod stages;
 
 use std::sync::Arc;
@@ -7,18 +10,18 @@ use std::sync::Arc;
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use serde::Serialize;
-use swathflow_insar::is_data;
+
 use swathflow_kernels::series::Blur;
 use swathflow_raster::output::{Destination, Rasters};
-use swathflow_raster::source::{Date, Extent, Stack, StackReader};
-use swathflow_tiles::{Error, Rect, Result, Shape, bail};
+use swathflow_raster::source::{Date, Extent};
+use swathflow_tiles::{Error, Result, Shape};
 
 use super::invert::{Facts, Model, NETWORK, REPORT, Solving};
 use super::step::manifest;
 use super::unwrap::STORAGE_BLOCK;
 use super::{
     Contents, InvertMethod, InvertOptions, Job, LinkJob, LinkMethod, NetworkOptions, Options,
-    Output, Resources, Step, UnwrapJob, UnwrapMethod,
+    Output, Resources, Step, UnwrapJob, UnwrapMethod, Window,
 };
 use stages::{QUALITY, Stages};
 
@@ -97,75 +100,74 @@ impl DisplacementJob {
         job.link.linking.method = method_among(&self.methods, job.link.linking.method)?;
         Ok(job)
     }
-
-    /// The SHP window, in output pixels.
-    fn blur(&self) -> Blur {
-        let Shape { rows, cols } =
-            self.link.on.shp.window.over(self.link.linking.stride.times(Shape::square(2)));
-        Blur { reach: Shape::new(rows.max(1), cols.max(1)) }
-    }
-
-    /// A given reference is checked as far as it can be before any work.
-    fn check_reference(&self, stack: &Arc<Stack>, stride: Shape) -> Result<()> {
-        let Some((row, col)) = self.series.reference_pixel else { return Ok(()) };
-        let cell = Rect::at(row, col, Shape::square(1)).times(stride);
-        let samples = StackReader::new(stack, 1).read(cell.clip(stack.extent.size()))?;
-        match (0..stack.dates.len())
-            .find(|&date| !samples.plane_view(date).iter().any(|&sample| is_data(sample)))
-        {
-            Some(date) => bail!(
-                "the reference pixel {row},{col} is masked or has no data in {}; choose another, or leave the choice to swathflow",
-                stack.files[date].path.display()
-            ),
-            None => Ok(()),
-        }
-    }
 }
 
 impl Job for DisplacementJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let job = self.resolved()?;
-        let (given, output) = (&self.link.on.stack, &self.link.on.output);
-        let input = given.open("displacement", output, options)?;
-        let stages = Stages::new(job.clone(), input.clone(), options.clone());
+        let mut job = self.resolved()?;
+        let (given, output, stride) =
+            (&self.link.on.stack, &self.link.on.output, self.link.linking.stride);
+        let (bursts, geometry) = bursts::open(self, options, resources.workers)?;
+        let (first, size) = (&bursts[0].input, geometry.frame().size);
+        let window = job.link.on.shp.window_on(&first.stack.frame, options)?;
+        job.link.on.shp.window = Window::Pixels(window);
+        let Shape { rows, cols } = window.over(stride.times(Shape::square(2)));
+        let reach = Shape::new(rows.max(1), cols.max(1));
+        let stages =
+            Stages::new(job.clone(), bursts.clone(), geometry.frame().clone(), reach, options);
         let linking = stages.plan_linking(resources)?;
-        let Rasters { size, georeferencing, tags, .. } = linking.outputs[0].rasters()[0].clone();
-        let (dates, table) = (
-            input.stack.dates.clone(),
-            self.network.table(given, &input.stack.dates, &input.baselines)?,
-        );
         let facts = Facts {
-            dates,
-            pairs: table.pairs().to_vec(),
-            size,
-            wavelength: input.wavelength,
+            dates: first.stack.dates.clone(),
+            pairs: self
+                .network
+                .table(given, &first.stack.dates, &first.baselines)?
+                .pairs()
+                .to_vec(),
+            geometry,
+            wavelength: first.wavelength,
             baselines: given.baselines.as_deref(),
-            tagged_in: &input.stack.files[0].path,
+            own_baselines: first.baselines.clone(),
+            tagged_in: &first.stack.files[0].path,
             is_linked: true,
-            blur: Some(self.blur()),
+            blur: Some(Blur { reach }),
         };
         let model = Arc::new(Model::new(facts, job.invert_method, &self.series)?);
-        self.check_reference(&Arc::new(input.stack), self.link.linking.stride)?;
+        reference::check(&model, &bursts, stride)?;
         UnwrapJob::check_budget(job.unwrap_method, size, resources)?;
-        let solving = Solving::plan(&model, Extent::stored(size, STORAGE_BLOCK), false, resources)?;
+        let mut solving =
+            Solving::plan(&model, Extent::stored(size, STORAGE_BLOCK), false, resources)?;
 
-        let files = Vec::from_iter(
-            input.inputs.iter().chain(&self.network.pairs).chain(&given.baselines).cloned(),
-        );
+        let Rasters { tags, layers, .. } = linking.outputs[0].rasters()[0].clone();
+        let rasters = Rasters { tags, ..model.rasters() };
+        let quality =
+            QUALITY.iter().filter_map(|name| layers.iter().find(|it| it.name == *name).cloned());
+        let map = solving.plan_map(output, &rasters, quality.collect())?;
         let names = QUALITY.into_iter().chain([NETWORK, REPORT]).map(str::to_owned).collect();
-        let rasters = Rasters { tags, ..model.rasters(georeferencing) };
-        let mut manifest = manifest("displacement", &job, options, &files);
+        let main = Output {
+            destination: Destination::Folder(output.clone()),
+            contents: Contents::Annotated(rasters, names),
+        };
+        let files = bursts
+            .iter()
+            .flat_map(|it| &it.input.inputs)
+            .chain(&self.network.pairs)
+            .chain(&given.baselines);
+        let mut manifest = manifest(
+            "displacement",
+            &job,
+            options,
+            &Vec::from_iter(files.cloned().chain(model.ground.files())),
+        );
         manifest.dates = model.dates.iter().map(Date::to_string).collect();
+        let mut facts = solving.facts();
+        facts.extend(bursts[0].name.as_ref().map(|_| ("bursts".to_owned(), bursts.len().into())));
         Ok(Step {
             manifest,
-            outputs: vec![Output {
-                destination: Destination::Folder(output.clone()),
-                contents: Contents::Annotated(rasters, names),
-            }],
+            outputs: [main].into_iter().chain(map).collect(),
             tiles: solving.windows.clone(),
             memory: linking.memory.max(solving.memory()),
             resumable: true,
-            facts: model.facts(),
+            facts,
             warnings: linking.warnings.into_iter().chain(model.warnings()).collect(),
             work: Box::new(move |run| stages.run(run, &model, solving)),
         })

@@ -7,11 +7,13 @@ use std::sync::Arc;
 
 use swathflow_insar::Boxes;
 use swathflow_raster::output::{Format, MANIFEST, remove_hidden};
-use swathflow_raster::source::{Date, DatedSlc, RealRaster, Stack, UnwrappedPairs, Wrapped};
+use swathflow_raster::source::{Date, DatedSlc, Frame, RealRaster, UnwrappedPairs, Wrapped};
 use swathflow_raster::vsi;
 use swathflow_tiles::{Result, Shape};
 
 use super::DisplacementJob;
+use super::bursts::Burst;
+use super::mosaic::Mosaic;
 use crate::jobs::executor::Earlier;
 use crate::jobs::invert::{Inputs, Model, Solving};
 use crate::jobs::neighbourhoods::{LinkMinistack, TEMPORAL_COHERENCE, ministack_name, slc_name};
@@ -35,16 +37,32 @@ const CHECKED_REACH: Shape = Shape::new(9, 11);
 /// A part is the dates that are linked in one stage: a ministack or, with `--keep`, all.
 pub struct Stages {
     job: DisplacementJob,
-    input: OpenStack,
+    bursts: Vec<Burst>,
+    /// The grid of the result, and half of the window of linking on it.
+    frame: Frame,
+    reach: Shape,
     options: Options,
     parts: Vec<Range<usize>>,
-    /// Each part's linked files.
-    linked: Vec<PathBuf>,
+}
+
+/// `link` for all the dates of one burst.
+struct LinkWhole(LinkJob, OpenStack);
+
+impl Job for LinkWhole {
+    fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
+        self.0.plan_for(self.1.clone(), options, resources)
+    }
 }
 
 impl Stages {
-    pub fn new(job: DisplacementJob, input: OpenStack, options: Options) -> Self {
-        let dates = input.stack.dates.len();
+    pub fn new(
+        job: DisplacementJob,
+        bursts: Vec<Burst>,
+        frame: Frame,
+        reach: Shape,
+        options: &Options,
+    ) -> Self {
+        let (dates, options) = (bursts[0].input.stack.dates.len(), options.with_crop(None));
         let size = if job.keep { dates } else { job.link.linking.ministack.clamp(2, dates) };
         let parts =
             Vec::from_iter((0..dates).step_by(size).map(|first| first..dates.min(first + size)));
@@ -53,10 +71,11 @@ impl Stages {
             true => options,
             false => Options { format: Format::GeoTiff, creation_options: Vec::new(), ..options },
         };
-        let mut stages = Self { job, input, options, parts, linked: Vec::new() };
-        stages.linked =
-            (0..stages.parts.len()).map(|part| stages.folder(part).join("link")).collect();
-        stages
+        Self { job, bursts, frame, reach, options, parts }
+    }
+
+    fn dates(&self) -> &[Date] {
+        &self.bursts[0].input.stack.dates
     }
 
     fn folder(&self, part: usize) -> PathBuf {
@@ -68,34 +87,88 @@ impl Stages {
         }
     }
 
-    /// With a `least_coverage` of 0, the dates are not sampled again.
-    fn link_job(&self, part: usize, least_coverage: f64) -> Box<dyn Job + '_> {
-        if self.job.keep {
-            let mut link: LinkJob = self.job.link.clone();
-            (link.on.output, link.on.stack.min_coverage) =
-                (self.linked[0].clone(), Some(least_coverage));
-            return Box::new(link);
+    /// The linked files of one burst or, with none, of all the ground.
+    fn linked(&self, part: usize, burst: Option<&Burst>) -> PathBuf {
+        match burst.and_then(|it| it.name.as_ref()) {
+            Some(name) => self.folder(part).join("bursts").join(name),
+            None => self.folder(part).join("link"),
         }
-        let stack = self.input.stack.part(0..self.parts[part].end);
-        let input =
-            OpenStack { inputs: stack.inputs(), stack, least_coverage, ..self.input.clone() };
-        Box::new(LinkMinistack { link: &self.job.link, input, folders: &self.linked[..=part] })
     }
 
-    /// The last part's step, with the memory of the largest.
+    /// With its options. With a `least_coverage` of 0, the dates are not sampled again.
+    fn link_job(
+        &self,
+        part: usize,
+        burst: &Burst,
+        least_coverage: f64,
+    ) -> (Box<dyn Job + '_>, Options) {
+        let (options, folders) = (
+            self.options.with_crop(burst.crop()),
+            Vec::from_iter((0..=part).map(|it| self.linked(it, Some(burst)))),
+        );
+        if self.job.keep {
+            let mut link: LinkJob = self.job.link.clone();
+            link.on.output = folders[0].clone();
+            return (
+                Box::new(LinkWhole(link, OpenStack { least_coverage, ..burst.input.clone() })),
+                options,
+            );
+        }
+        let stack = burst.input.stack.part(0..self.parts[part].end);
+        let input =
+            OpenStack { inputs: stack.inputs(), stack, least_coverage, ..burst.input.clone() };
+        (Box::new(LinkMinistack { link: &self.job.link, input, folders }), options)
+    }
+
+    /// A step of the last part, with the memory of the largest and the warnings of all bursts.
     pub fn plan_linking(&self, resources: &Resources) -> Result<Step> {
-        let last = self.parts.len() - 1;
-        let complete =
-            last.checked_sub(1).map(|part| self.link_job(part, 0.0).plan(&self.options, resources));
-        let memory = complete.transpose()?.map_or(0, |step| step.memory);
-        let step = self.link_job(last, self.input.least_coverage).plan(&self.options, resources)?;
-        Ok(Step { memory: step.memory.max(memory), ..step })
+        let (last, mut memory, mut warnings, mut steps) =
+            (self.parts.len() - 1, 0, Vec::new(), Vec::new());
+        for burst in &self.bursts {
+            let plan = |part, least| {
+                let (job, options) = self.link_job(part, burst, least);
+                job.plan(&options, resources)
+            };
+            let complete = last.checked_sub(1).map(|part| plan(part, 0.0)).transpose()?;
+            let step = plan(last, burst.input.least_coverage)?;
+            memory = complete.iter().chain([&step]).map(|it| it.memory).fold(memory, usize::max);
+            warnings.extend(Vec::from_iter(
+                step.warnings.iter().filter(|it| !warnings.contains(*it)).cloned(),
+            ));
+            steps.push(step);
+        }
+        Ok(Step { memory, warnings, ..steps.swap_remove(0) })
+    }
+
+    fn mosaic_job(&self, part: usize) -> Mosaic<'_> {
+        let (dates, size) = (self.parts[part].clone(), self.job.link.linking.ministack);
+        let coherences = dates
+            .clone()
+            .step_by(size)
+            .map(|date| self.coherence_name(date))
+            .filter(|it| it != TEMPORAL_COHERENCE);
+        let of_all =
+            [TEMPORAL_COHERENCE].into_iter().chain(QUALITY.into_iter().rev()).map(str::to_owned);
+        Mosaic {
+            bursts: self.bursts.iter().map(|it| (self.linked(part, Some(it)), it.place)).collect(),
+            frame: &self.frame,
+            names: self.dates()[dates]
+                .iter()
+                .copied()
+                .map(slc_name)
+                .chain(coherences)
+                .chain(of_all)
+                .collect(),
+            reach: self.reach,
+            output: self.linked(part, None),
+        }
     }
 
     /// Removes the stages of ministacks that are gone or, to overwrite, all of a run that has finished.
     fn tidy(&self) {
         let made = |folder: &PathBuf| vsi::stat(&folder.join(MANIFEST)).map(|it| it.modified);
-        let are_finished = made(&self.linked[0]) <= made(&self.job.link.on.output);
+        let are_finished =
+            made(&self.linked(0, self.bursts.first())) <= made(&self.job.link.on.output);
         let first = if self.options.overwrite && are_finished { 0 } else { self.parts.len() };
         let stale =
             (first..).map(|part| self.folder(part)).take_while(|folder| vsi::is_folder(folder));
@@ -110,11 +183,17 @@ impl Stages {
         run.check_shared(0)?;
         run.cluster.share(|| Ok((!keep).then(|| self.tidy()).is_some()))?;
         vsi::forget(&self.job.link.on.output);
-        let (whole, mut phases) = (Options { crop: None, ..self.options.clone() }, Vec::new());
+        let (whole, mut phases) = (&self.options, Vec::new());
         for (part, dates) in self.parts.iter().enumerate() {
-            run.stage(&*self.link_job(part, 0.0), &self.options, earlier)?;
+            for burst in &self.bursts {
+                let (job, options) = self.link_job(part, burst, 0.0);
+                run.stage(&*job, &options, earlier)?;
+            }
+            if self.bursts[0].name.is_some() {
+                run.stage(&self.mosaic_job(part), whole, earlier)?;
+            }
             if keep {
-                run.stage(&self.interfere_job(model), &whole, earlier)?;
+                run.stage(&self.interfere_job(model), whole, earlier)?;
             }
             let own = model
                 .pairs()
@@ -127,10 +206,10 @@ impl Stages {
                 names.iter().map(|name| output.join(format.rename(&format!("{name}.unw.tif")))),
             );
             if !pairs.is_empty() {
-                run.stage(&UnwrapLinked { stages: self, pairs, output }, &whole, earlier)?;
+                run.stage(&UnwrapLinked { stages: self, pairs, output }, whole, earlier)?;
             }
         }
-        let last = |name: &str| self.file(self.input.stack.dates.len() - 1, name);
+        let last = |name: &str| self.file(self.dates().len() - 1, name);
         let inputs = Inputs {
             pairs: Arc::new(UnwrappedPairs::open(&phases, &[], &[], None)?),
             quality: Some(RealRaster::open(&last(TEMPORAL_COHERENCE), "a temporal coherence")?),
@@ -143,7 +222,7 @@ impl Stages {
     fn interfere_job(&self, model: &Model) -> InterfereJob {
         InterfereJob {
             output: self.folder(0).join("interfere"),
-            stack: StackOptions { inputs: self.linked.clone(), ..StackOptions::default() },
+            stack: StackOptions { inputs: vec![self.linked(0, None)], ..StackOptions::default() },
             network: NetworkOptions {
                 chosen: Some(model.pairs().iter().copied().collect()),
                 chosen_among: None,
@@ -155,16 +234,15 @@ impl Stages {
 
     /// The file `name` of the part that has `date`.
     fn file(&self, date: usize, name: &str) -> PathBuf {
-        self.linked[date / self.parts[0].len()].join(self.options.format.rename(name))
+        self.linked(date / self.parts[0].len(), None).join(self.options.format.rename(name))
     }
 
     /// That of the ministack of `date`, so that no later date changes a pair.
-    fn coherence(&self, date: usize) -> PathBuf {
-        let (dates, size): (&[Date], _) =
-            (&self.input.stack.dates, self.job.link.linking.ministack);
-        match dates.len() > size || !self.job.keep {
-            true => self.file(date, &ministack_name(dates[date / size * size])),
-            false => self.file(date, TEMPORAL_COHERENCE),
+    fn coherence_name(&self, date: usize) -> String {
+        let size = self.job.link.linking.ministack;
+        match self.dates().len() > size || !self.job.keep {
+            true => ministack_name(self.dates()[date / size * size]),
+            false => TEMPORAL_COHERENCE.to_owned(),
         }
     }
 }
@@ -178,20 +256,24 @@ struct UnwrapLinked<'a> {
 
 impl Job for UnwrapLinked<'_> {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let Stages { job, input: OpenStack { stack, .. }, .. } = self.stages;
-        let slc = |at: usize| {
-            DatedSlc::new(stack.dates[at], &self.stages.file(at, &slc_name(stack.dates[at])))
-        };
+        let (Stages { job, bursts, .. }, dates) = (self.stages, self.stages.dates());
+        let slc = |at: usize| DatedSlc::new(dates[at], &self.stages.file(at, &slc_name(dates[at])));
         let pair = |&(first, second): &(usize, usize)| {
-            Wrapped::of_pair(&[slc(first), slc(second)], &self.stages.coherence(second))
-                .map(Arc::new)
+            Wrapped::of_pair(
+                &[slc(first), slc(second)],
+                &self.stages.file(second, &self.stages.coherence_name(second)),
+            )
+            .map(Arc::new)
         };
         let looks = job.link.linking.stride;
         let Shape { rows, cols } = CHECKED_REACH.over(looks);
         let boxes = Boxes { looks, window: Shape::new(2 * rows + 1, 2 * cols + 1) };
         let evidence = |&(first, second): &(usize, usize)| {
-            let slcs = || [first, second].map(|date| Arc::<Stack>::new(stack.only(date)));
-            (second - first <= LONGEST_CHECKED).then(|| Arc::new(Evidence { slcs: slcs(), boxes }))
+            let slcs = |it: &Burst| {
+                (it.place, [first, second].map(|date| Arc::new(it.input.stack.only(date))))
+            };
+            (second - first <= LONGEST_CHECKED)
+                .then(|| Arc::new(Evidence { bursts: bursts.iter().map(slcs).collect(), boxes }))
         };
         let unwrap = UnwrapJob {
             output: self.output.clone(),

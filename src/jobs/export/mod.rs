@@ -6,11 +6,12 @@ mod points;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use swathflow_raster::output::{Destination, Format, MANIFEST, Manifest};
-use swathflow_raster::source::{Date, RealRaster};
-use swathflow_tiles::{Error, Grid, Rect, Result, Shape, bail};
+use swathflow_raster::output::Destination;
+use swathflow_raster::source::{Date, Geometry, RealRaster};
+use swathflow_tiles::{Error, Grid, Rect, Result, Shape};
 
 use super::budget::{Footprint, first_that_fits};
+use super::finished::Finished;
 use super::step::{file_name, manifest};
 use super::{Contents, Job, Options, Output, Resources, Step};
 
@@ -48,6 +49,7 @@ struct Motion {
     folder: PathBuf,
     /// The part that is exported.
     crop: Rect,
+    geometry: Geometry,
     velocity: RealRaster,
     velocity_std: RealRaster,
     temporal_coherence: RealRaster,
@@ -56,25 +58,20 @@ struct Motion {
 }
 
 impl Motion {
-    fn open(folder: &Path, crop: Option<Rect>) -> Result<Self> {
-        let made = Manifest::read(&folder.join(MANIFEST))?;
-        let Some(made) = made.filter(|made| ["displacement", "invert"].contains(&&*made.command))
-        else {
-            bail!("{} is not a finished result of `displacement` or `invert`", folder.display());
-        };
-        let format = made.parameters.get("format").and_then(|format| format.as_str()?.parse().ok());
-        let format: Format = format.unwrap_or_default();
-        let layer = |name: &str| RealRaster::open(&folder.join(format.rename(name)), "a result");
-        let date_of = |name: &str| {
-            let (date, extension) = name.strip_prefix("timeseries/")?.split_once('.')?;
-            date.parse::<Date>().ok().filter(|_| extension == format.extension())
-        };
-        let dated = made.files.keys().filter_map(|name| Some((date_of(name)?, name)));
-        let dates = dated.map(|(date, name)| Ok((date, layer(name)?))).collect::<Result<_>>()?;
+    fn open(folder: &Path, options: &Options) -> Result<Self> {
+        let result = Finished::of_motion(folder)?;
+        let layer = |name: &str| result.layer(name);
+        let dates = result
+            .dates()
+            .into_iter()
+            .map(|(date, name)| Ok((date, layer(name)?)))
+            .collect::<Result<_>>()?;
         let velocity = layer("velocity.tif")?;
+        let geometry = result.geometry(velocity.frame(), options)?;
         let motion = Self {
             folder: folder.to_owned(),
-            crop: velocity.extent(crop)?.crop,
+            crop: options.part_of(&geometry)?,
+            geometry,
             velocity,
             velocity_std: layer("velocity_std.tif")?,
             temporal_coherence: layer("temporal_coherence.tif")?,
@@ -108,15 +105,23 @@ impl Job for ExportJob {
         if !options.creation_options.is_empty() {
             return Err(Error::Usage("--co is for GeoTIFFs, and `export` writes none".to_owned()));
         }
-        let motion = Motion::open(&self.folder, options.crop)?;
+        let motion = Motion::open(&self.folder, options)?;
         let (size, dates) = (motion.crop.shape(), motion.dates.len());
-        let inputs = Vec::from_iter(motion.layers().flat_map(|layer| &layer.file().files).cloned());
-        let unplaced = motion.velocity.frame().georeferencing.transform.is_none().then(|| {
-            format!(
-                "{} is not on a map, so the coordinates are columns and negative rows",
-                self.folder.display()
-            )
-        });
+        let inputs = Vec::from_iter(
+            motion
+                .layers()
+                .flat_map(|layer| &layer.file().files)
+                .cloned()
+                .chain(motion.geometry.files()),
+        );
+        let has_places = self.to == ExportFormat::Points && motion.geometry.is_placed();
+        let unplaced = (motion.velocity.frame().georeferencing.transform.is_none() && !has_places)
+            .then(|| {
+                format!(
+                    "{} is not on a map, so the coordinates are columns and negative rows",
+                    self.folder.display()
+                )
+            });
         let (output, held, work): (_, _, super::step::Work) = match self.to {
             ExportFormat::Mintpy => {
                 let plan = mintpy::Plan::new(motion)?;
@@ -129,7 +134,8 @@ impl Job for ExportJob {
             ExportFormat::Points => {
                 file_name(&self.output, "gpkg")?;
                 points::check(&motion)?;
-                let held = WINDOW.area() * (dates + 4) * 4 + (96 << 20) + points::index_bytes(size);
+                let held =
+                    WINDOW.area() * (dates + 24) * 4 + (96 << 20) + points::index_bytes(size);
                 (
                     Output::file(&self.output, Contents::Other),
                     held,

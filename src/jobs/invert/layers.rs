@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use ndarray::{Array3, Axis, Zip, s, stack};
+use ndarray::{Array2, Array3, Axis, Zip, s, stack};
 use swathflow_insar::Series;
 use swathflow_kernels::series::{AtmosphereFilter, Blur};
 use swathflow_raster::output::Block;
-use swathflow_tiles::{ExchangeHalo, Fork, Rect, Shape, Status, Tile, Work};
+use swathflow_tiles::{ExchangeHalo, Fork, Rect, Sample, Shape, Status, Tile, Work};
 use timely::dataflow::StreamVec;
 use timely::dataflow::operators::Concat;
 use timely::dataflow::operators::vec::Map;
 
+use super::ground::Sight;
 use super::ties::Marks;
 use super::{Connection, Model};
 use crate::jobs::Sink;
@@ -60,26 +61,52 @@ impl Model {
     }
 }
 
+/// `planes` at `rect`, for the layers from `first` on.
+fn numbered<P: Sample>(
+    first: usize,
+    rect: Rect,
+    planes: impl IntoIterator<Item = Array2<P>>,
+) -> impl Iterator<Item = (usize, Tile<P>)> {
+    (first..).zip(planes.into_iter().map(move |plane| Tile::from_plane(rect, plane)))
+}
+
 pub fn encode<'scope>(
-    solved: StreamVec<'scope, u64, (Rect, Series, Marks)>,
+    solved: StreamVec<'scope, u64, (Rect, Series, (Marks, Sight))>,
     model: &Arc<Model>,
     AtReference { delay, unevenness }: AtReference,
     sink: &Sink,
     status: &Status,
 ) -> StreamVec<'scope, u64, Block> {
     let (own, totals) = (Arc::clone(model), status.clone());
-    let (real, rest) = solved.fork(move |(rect, series, marks)| {
+    let first = sink.layers() - model.ground.layers().len();
+    let (solved, kept) = solved.fork(move |(rect, series, (marks, sight))| {
+        let Sight { up, height_scale, places, reals, classes } = sight;
+        (Some((rect, series, marks, [up, height_scale])), Some((rect, places, reals, classes)))
+    });
+    let (places, kept) = kept.fork(move |(rect, places, reals, classes)| {
+        let next = first + places.len();
+        (numbered(first, rect, places), Some((next, rect, reals, classes)))
+    });
+    let (kept, classes) = kept.fork(|(first, rect, reals, classes)| {
+        let next = first + reals.len();
+        (numbered(first, rect, reals), numbered(next, rect, classes))
+    });
+    let (real, rest) = solved.fork(move |(rect, series, marks, [up, height_scale])| {
         let Series { dates, velocity, velocity_std, dem_error, closure, agreement, pairs } =
             own.masked(series, &marks);
         let count =
             |class: Connection| marks.connection.iter().filter(|&&own| own == class as u8).count();
         totals.count(UNTIED, count(Connection::Untied) as u64);
         totals.count(WITH_DATA, (rect.area() - count(Connection::NoData)) as u64);
-        let heights =
-            own.options.dem_error.then_some((Model::FIRST_DATE + own.dates.len(), dem_error));
+        let heights = own
+            .options
+            .dem_error
+            .then(|| height_scale.iter().fold(dem_error, |error, scale| error * scale));
+        let last = (Model::FIRST_DATE + own.dates.len()..)
+            .zip(heights.into_iter().chain(up.map(|up| &velocity / &up)));
         let real = [(Model::TEMPORAL_COHERENCE, agreement), (Model::CLOSURE, closure)]
             .into_iter()
-            .chain(heights);
+            .chain(last);
         let line =
             stack(Axis(0), &[velocity.view(), velocity_std.view()]).expect("they have one shape");
         let counts = (Tile::from_plane(rect, marks.connection), Tile::from_plane(rect, pairs));
@@ -127,9 +154,11 @@ pub fn encode<'scope>(
         );
     }
     let real = real
+        .concat(kept)
         .concat(lines.flat_map(|line| planes(Model::VELOCITY, line)))
         .concat(dates.flat_map(|dates| planes(Model::FIRST_DATE, dates)));
     sink.encode(real, status)
-        .concat(sink.encode(connection, status))
+        .concat(sink.encode(places, status))
+        .concat(sink.encode(connection.concat(classes), status))
         .concat(sink.encode(pairs, status))
 }

@@ -1,7 +1,10 @@
 //! `invert`: from unwrapped pairs to time series and velocity.
 
+mod ground;
 mod layers;
+mod mapping;
 mod model;
+mod options;
 mod reference;
 mod solving;
 mod surveys;
@@ -18,78 +21,14 @@ use swathflow_tiles::{Result, Shape};
 
 use super::choice::as_set;
 use super::stack::overriding;
-use super::step::{as_flag, as_text, manifest, positive, share};
+use super::step::{as_flag, manifest, positive, share};
 use super::{Contents, Job, Options, Output, Resources, Step};
-pub(super) use model::{Facts, Model, NETWORK, REPORT};
+pub(super) use mapping::MAP;
+pub(super) use model::{Facts, Model, NETWORK, REFERENCE_LONLAT, REPORT};
+use options::odd_window;
+pub use options::{CorrectionKind, CorrectionSign, InvertOptions};
 pub(super) use solving::{Inputs, Solving};
 use ties::Connection;
-
-/// How the pairs become time series, and what is corrected.
-#[derive(Clone, Debug, clap::Args, Serialize)]
-#[command(next_help_heading = "Time series")]
-#[serde(rename_all = "kebab-case")]
-pub struct InvertOptions {
-    /// The output pixel that all motion is relative to [default: a good one on typical ground]
-    #[arg(long, value_name = "ROW,COL", value_parser = row_and_col)]
-    pub reference_pixel: Option<(usize, usize)>,
-    /// Leave out pixels with less temporal coherence [default: 0.5 for that of linking, and else 0]
-    #[arg(long, value_name = "T", value_parser = share)]
-    pub min_temporal_coherence: Option<f64>,
-    /// Guess the offset of ground that unwrapping could not tie to the reference, and mark it
-    #[arg(long)]
-    pub bridge: bool,
-    /// Estimate and remove an error of the DEM; needs --baselines, the slant range and the incidence
-    #[arg(long, requires = "baselines")]
-    pub dem_error: bool,
-    /// For --dem-error [default: the tag SLANT_RANGE_METRES]
-    #[arg(long, value_name = "METRES", value_parser = positive)]
-    pub slant_range: Option<f64>,
-    /// For --dem-error [default: the tag INCIDENCE_DEGREES]
-    #[arg(long, value_name = "DEGREES", value_parser = positive)]
-    pub incidence: Option<f64>,
-    /// Remove a plane from each date. Wide motion goes with it
-    #[arg(long)]
-    pub deramp: bool,
-    /// Remove from the time series what is smooth in space and not in time
-    #[arg(long)]
-    pub atmosphere_filter: bool,
-    /// That filter's window; both edges odd, up to 255
-    #[arg(long, value_name = "ROWSxCOLS", default_value_t = Self::default().atmosphere_window, value_parser = odd_window, requires = "atmosphere_filter")]
-    #[serde(serialize_with = "as_text")]
-    pub atmosphere_window: Shape,
-    /// That filter keeps motion that is slower than this: a Gaussian's deviation
-    #[arg(long, value_name = "DAYS", default_value_t = Self::default().atmosphere_days, value_parser = positive, requires = "atmosphere_filter")]
-    pub atmosphere_days: f64,
-}
-
-impl Default for InvertOptions {
-    fn default() -> Self {
-        Self {
-            reference_pixel: None,
-            min_temporal_coherence: None,
-            bridge: false,
-            dem_error: false,
-            slant_range: None,
-            incidence: None,
-            deramp: false,
-            atmosphere_filter: false,
-            atmosphere_window: Shape::square(33),
-            atmosphere_days: 36.0,
-        }
-    }
-}
-
-fn row_and_col(text: &str) -> Result<(usize, usize), &'static str> {
-    let both = text
-        .split_once(',')
-        .and_then(|(row, col)| row.trim().parse::<u32>().ok().zip(col.trim().parse::<u32>().ok()));
-    both.map(|(row, col)| (row as usize, col as usize)).ok_or("expected ROW,COL, counted from 0")
-}
-
-fn odd_window(text: &str) -> Result<Shape, &'static str> {
-    let suits = |window: &Shape| window.area() % 2 == 1 && window.rows.max(window.cols) <= 255;
-    text.parse().ok().filter(suits).ok_or("expected ROWSxCOLS, with both odd and at most 255")
-}
 
 /// How each pixel's pairs are solved.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize)]
@@ -157,6 +96,7 @@ impl Job for InvertJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let mut pairs =
             UnwrappedPairs::open(&self.inputs, &self.coherence, &self.exclude, options.crop)?;
+        options.narrow(&mut pairs.extent, &pairs.frame)?;
         pairs.mask =
             self.mask.as_ref().map(|mask| Mask::open(mask, &[], &pairs.frame)).transpose()?;
         let quality = self
@@ -168,7 +108,10 @@ impl Job for InvertJob {
         let facts = Facts {
             dates: pairs.dates.clone(),
             pairs: pairs.pairs.clone(),
-            size: pairs.extent.size(),
+            geometry: options
+                .geometry_of(&pairs.frame)?
+                .on(&pairs.frame.part(pairs.extent.crop, Shape::square(1)))?,
+            own_baselines: pairs.baselines(),
             wavelength: self.wavelength.or(pairs.wavelength().map(|it| it.value)),
             baselines: self.baselines.as_deref(),
             tagged_in: &pairs.files[0].phase.file().path,
@@ -176,35 +119,33 @@ impl Job for InvertJob {
             blur: self.averaged_over.map(|window| Blur { reach: window.over(Shape::square(2)) }),
         };
         let model = Arc::new(Model::new(facts, self.method, &self.series)?);
-        let solving =
+        let mut solving =
             Solving::plan(&model, pairs.extent, pairs.files[0].coherence.is_some(), resources)?;
         let of_sample =
             pairs.check_coverage(self.min_coverage.unwrap_or(LEAST_COVERAGE), resources.workers)?;
-        let mut files = pairs.inputs();
+        let mut files = [pairs.inputs(), model.ground.files()].concat();
         files.extend(
             self.baselines
                 .iter()
                 .chain(quality.iter().flat_map(|quality| &quality.file().files))
                 .cloned(),
         );
-        let rasters = model.rasters(pairs.frame.georeferencing.cropped(pairs.extent.crop));
-        let of_wavelength = overriding(self.wavelength, pairs.wavelength()).or(model.warnings());
-        let warnings =
-            pairs.warnings.iter().cloned().chain(of_sample).chain(of_wavelength).collect();
+        let rasters = model.rasters();
+        let map = solving.plan_map(&self.output, &rasters, Vec::new())?;
+        let of_model =
+            overriding(self.wavelength, pairs.wavelength()).into_iter().chain(model.warnings());
+        let warnings = pairs.warnings.iter().cloned().chain(of_sample).chain(of_model).collect();
         let inputs = Inputs { pairs: Arc::new(pairs), quality };
-        if let Some(pixel) = self.series.reference_pixel {
-            ties::Ties::at(&inputs, &model, pixel, &[])?;
-        }
+        ties::Ties::given(&inputs, &model)?;
+        let contents = Contents::Annotated(rasters, [NETWORK, REPORT].map(str::to_owned).into());
+        let output = Output { destination: Destination::Folder(self.output.clone()), contents };
         Ok(Step {
             manifest: manifest("invert", self, options, &files),
-            outputs: vec![Output {
-                destination: Destination::Folder(self.output.clone()),
-                contents: Contents::Annotated(rasters, [NETWORK, REPORT].map(str::to_owned).into()),
-            }],
+            outputs: [output].into_iter().chain(map).collect(),
             tiles: solving.windows.clone(),
             memory: solving.memory(),
             resumable: true,
-            facts: model.facts(),
+            facts: solving.facts(),
             warnings,
             work: Box::new(move |run| solving.run(run, inputs, &[])),
         })

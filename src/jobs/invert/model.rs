@@ -3,20 +3,23 @@
 use std::collections::BTreeMap;
 use std::f64::consts::PI;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::Value;
 use swathflow_insar::{Inversion, Network};
 use swathflow_kernels::series::{AtmosphereFilter, Blur};
-use swathflow_raster::Georeferencing;
-use swathflow_raster::output::{Layer, Rasters};
-use swathflow_raster::source::{Date, number_tagged};
-use swathflow_tiles::{Error, Result, Shape, bail};
 
+use swathflow_raster::output::{Layer, Rasters};
+use swathflow_raster::source::{Date, Geometry};
+use swathflow_tiles::{Error, Rect, Result, Shape, bail};
+
+use super::ground::Ground;
 use super::{Connection, InvertMethod, InvertOptions};
 use crate::jobs::lists::read_baselines;
 use crate::jobs::step::wavelength_tag;
 
 pub const NETWORK: &str = "pairs.txt";
+pub const REFERENCE_LONLAT: &str = "REFERENCE_LONLAT";
 pub const REPORT: &str = "report.html";
 
 /// Linking gives noise less than this, unless there are few dates.
@@ -26,9 +29,12 @@ const LEAST_LINKED_COHERENCE: f64 = 0.5;
 pub struct Facts<'a> {
     pub dates: Vec<Date>,
     pub pairs: Vec<(usize, usize)>,
-    pub size: Shape,
+    /// On the grid of the result.
+    pub geometry: Geometry,
     pub wavelength: Option<f64>,
     pub baselines: Option<&'a Path>,
+    /// Those that the processor wrote.
+    pub own_baselines: Vec<Option<f64>>,
     /// A file whose tags may give the geometry.
     pub tagged_in: &'a Path,
     /// Whether their temporal coherence comes from linking.
@@ -37,7 +43,13 @@ pub struct Facts<'a> {
     pub blur: Option<Blur>,
 }
 
+/// Pixels, the nearest first, and what messages call them.
+type Reference = (Vec<(usize, usize)>, String);
+
 pub struct Model {
+    /// If the user gave one.
+    pub reference: Option<Reference>,
+    pub ground: Arc<Ground>,
     pub dates: Vec<Date>,
     pub size: Shape,
     pub wavelength: Option<f64>,
@@ -51,7 +63,7 @@ pub struct Model {
 }
 
 impl Model {
-    /// The places of the layers. The DEM's error, if there is one, follows the dates.
+    /// The places of the layers. After the dates come any error of the DEM, vertical velocity and geometry.
     pub const VELOCITY: usize = 0;
     pub const VELOCITY_STD: usize = 1;
     pub const TEMPORAL_COHERENCE: usize = 2;
@@ -65,23 +77,24 @@ impl Model {
             Vec::from_iter(facts.dates.iter().map(|date| date.years_since(&facts.dates[0])));
         let network = Network::new(years.clone(), facts.pairs.clone());
         check_connected(&network, &facts.dates)?;
-        if let Some((row, col)) = options
-            .reference_pixel
-            .filter(|&(row, col)| row >= facts.size.rows || col >= facts.size.cols)
-        {
+        let reference = given_reference(&facts.geometry, options)?;
+        let ground = Arc::new(Ground::new(&facts, options)?);
+        let listed = facts.baselines.map(|list| baselines_of(&facts.dates, list)).transpose()?;
+        let own = Option::from_iter(facts.own_baselines.iter().copied())
+            .filter(|it: &Vec<f64>| !it.is_empty());
+        let baselines = listed.or(own.map(Ok)).unwrap_or_else(|| {
             bail!(
-                "--reference-pixel {row},{col} is outside the {} pixels of the result",
-                facts.size
-            );
-        }
-        let baselines = facts.baselines.map(|list| baselines_of(&facts.dates, list)).transpose()?;
+                "--dem-error needs --baselines, since {} does not give one for each date",
+                facts.tagged_in.display()
+            )
+        });
+        let factors = |divisor: f64| {
+            Ok::<_, Error>(Vec::from_iter(baselines.clone()?.iter().map(|it| it / divisor)))
+        };
         let inversion = Inversion {
             robust: method == InvertMethod::Robust,
             scale: facts.wavelength.map_or(1.0, |metres| -metres / (4.0 * PI)),
-            height_factors: options
-                .dem_error
-                .then(|| height_factors(&facts, baselines.clone(), options))
-                .transpose()?,
+            height_factors: ground.height_divisor().map(factors).transpose()?,
             ..Inversion::new(network)
         };
         if !inversion.can_fit() {
@@ -98,10 +111,12 @@ impl Model {
                 window: options.atmosphere_window,
             }),
             least_coherence: least_coherence.unwrap_or(0.0) as f32,
-            baselines: baselines.and_then(Result::ok),
+            baselines: baselines.ok(),
+            reference,
+            ground,
             blur: facts.blur,
             dates: facts.dates,
-            size: facts.size,
+            size: facts.geometry.frame().size,
             wavelength: facts.wavelength,
             inversion,
             options: options.clone(),
@@ -127,15 +142,16 @@ impl Model {
         facts.map(|(key, value)| (key.to_owned(), value)).into()
     }
 
-    pub fn warnings(&self) -> Option<String> {
-        self.wavelength.is_none().then(|| "no wavelength is known, so the results are phase in radians; give --wavelength for metres".to_owned())
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let unscaled = self.wavelength.is_none().then(|| "no wavelength is known, so the results are phase in radians; give --wavelength for metres".to_owned());
+        unscaled.into_iter().chain(self.ground.warning())
     }
 
     fn unit(&self) -> &'static str {
         if self.wavelength.is_some() { "m" } else { "radians" }
     }
 
-    pub fn rasters(&self, georeferencing: Georeferencing) -> Rasters {
+    pub fn rasters(&self) -> Rasters {
         let sign = if self.wavelength.is_some() {
             "positive toward the sensor"
         } else {
@@ -183,6 +199,13 @@ impl Model {
                 "adds baseline x error / (slant range x sin incidence) to the displacement",
             )
         }));
+        layers.extend(self.options.vertical.then(|| {
+            let layer =
+                Layer::new::<f32>("velocity_up.tif", "vertical velocity").tag("UNITS", &yearly);
+            layer.tag("SIGN", "positive upward").tag("ASSUMES", "no horizontal motion")
+        }));
+        layers.extend(self.ground.layers());
+        let georeferencing = self.ground.geometry.frame().georeferencing.clone();
         let tags = Vec::from_iter(self.wavelength.map(wavelength_tag));
         Rasters { size: self.size, block: Shape::square(128), georeferencing, tags, layers }
     }
@@ -215,32 +238,38 @@ fn baselines_of(dates: &[Date], list: &Path) -> Result<Result<Vec<f64>>> {
     Ok(dates.iter().map(baseline).collect())
 }
 
-fn height_factors(
-    facts: &Facts,
-    baselines: Option<Result<Vec<f64>>>,
-    options: &InvertOptions,
-) -> Result<Vec<f64>> {
-    let range =
-        options.slant_range.or_else(|| number_tagged(facts.tagged_in, "SLANT_RANGE_METRES"));
-    let incidence =
-        options.incidence.or_else(|| number_tagged(facts.tagged_in, "INCIDENCE_DEGREES"));
-    let needs = |option: &str| {
-        Error::Failed(format!(
-            "--dem-error needs {option}, which the tags of {} do not give",
-            facts.tagged_in.display()
-        ))
+/// The pixels that the user's reference stands for, and what messages call it.
+fn given_reference(geometry: &Geometry, options: &InvertOptions) -> Result<Option<Reference>> {
+    let (frame, radius) = (geometry.frame(), options.reference_radius);
+    let (place, named) = match (options.reference_pixel, options.reference_lonlat) {
+        (Some((row, col)), _) if !Rect::whole(frame.size).contains(row, col) => {
+            bail!(
+                "--reference-pixel {row},{col} is outside the {} pixels of the result",
+                frame.size
+            )
+        }
+        (Some(pixel @ (row, col)), _) => {
+            let named = format!("the reference pixel {row},{col}");
+            if radius.is_none() {
+                return Ok(Some((vec![pixel], named)));
+            }
+            geometry.check_placed("--reference-radius")?;
+            (geometry.place_of(pixel)?, named)
+        }
+        (_, Some(place)) => {
+            geometry.check_placed("--reference-lonlat")?;
+            (Some(place), format!("the reference at {place}"))
+        }
+        _ => return Ok(None),
     };
-    facts.wavelength.ok_or_else(|| needs("--wavelength"))?;
-    let (range, incidence) = (
-        range.ok_or_else(|| needs("--slant-range"))?,
-        incidence.ok_or_else(|| needs("--incidence"))?,
-    );
-    // Kilometres and radians are the likely slips.
-    if range < 2000.0 || !(5.0..85.0).contains(&incidence) {
-        bail!(
-            "--slant-range is in metres and --incidence in degrees, and {range} and {incidence} do not look so"
-        );
+    match place
+        .map(|it| geometry.around(it, radius.unwrap_or(0.0)))
+        .transpose()?
+        .unwrap_or_default()
+    {
+        none if none.is_empty() => {
+            bail!("{named} is outside the scene, which spans about {:.4}", geometry.bounds()?)
+        }
+        pixels => Ok(Some((pixels, named))),
     }
-    let baselines = baselines.ok_or_else(|| needs("--baselines"))??;
-    Ok(baselines.iter().map(|baseline| baseline / (range * incidence.to_radians().sin())).collect())
 }

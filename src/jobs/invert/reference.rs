@@ -54,7 +54,7 @@ pub fn search(reader: &mut Reader, model: &Model, rect: Rect, most: usize) -> Re
         [(); 5].map(|()| Array2::<f32>::zeros(dim));
     let (mut components, mut sizes) =
         (Array3::ones((model.pairs().len(), dim.0, dim.1)), Vec::new());
-    reader.pairs.read(rect, |pair, window| {
+    reader.read(rect, |pair, window| {
         let (mut labels, (first, second)) =
             (components.index_axis_mut(Axis(0), pair), model.pairs()[pair]);
         window.components.inspect(|own| labels.assign(&own.plane_view(0)));

@@ -1,19 +1,23 @@
 //! The inversion's split, and the passes that make it up.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde_json::Value;
 use swathflow_insar::{Inversion, InvertNetwork};
+use swathflow_raster::output::{Layer, Rasters};
 use swathflow_raster::source::{Extent, RealRaster, UnwrappedPairs, read_tiles};
 use swathflow_tiles::{Context, Error, Flow, FlowControl, Grid, Rect, Result, Shape, Window};
 
 use super::layers::{AtReference, UNTIED, WITH_DATA, encode};
 use super::ties::{Reader, Ties};
-use super::{Model, NETWORK, REPORT, reference, surveys};
+use super::{Model, NETWORK, REFERENCE_LONLAT, REPORT, mapping, reference, surveys};
 use crate::jobs::budget::{Footprint, cache_for, first_that_fits, slack};
 use crate::jobs::estimates::Estimates;
+use crate::jobs::geocode::{Geocoding, REFERENCE_PIXEL};
 use crate::jobs::run::discard;
-use crate::jobs::{Resources, Run, report};
+use crate::jobs::{Output, Resources, Run, report};
 
 const READ_WINDOW: Shape = Shape::new(128, 256);
 
@@ -33,6 +37,7 @@ pub struct Solving {
     /// How many more windows are in work than the first that is unfinished.
     spare: usize,
     footprint: Footprint,
+    geocoding: Option<Geocoding>,
 }
 
 impl Solving {
@@ -43,10 +48,11 @@ impl Solving {
         has_coherence: bool,
         resources: &Resources,
     ) -> Result<Self> {
-        let (pairs, rasters, halo) =
-            (model.pairs().len(), model.rasters(Default::default()), model.halo());
-        let pair_bytes =
-            pairs * (4 + 4 * usize::from(has_coherence) + usize::from(model.options.bridge)) + 64;
+        let (pairs, rasters, halo) = (model.pairs().len(), model.rasters(), model.halo());
+        let pair_bytes = pairs
+            * (4 + 4 * usize::from(has_coherence) + usize::from(model.options.bridge))
+            + 64
+            + model.ground.bytes().0;
         let result_bytes = rasters.bytes_per_pixel();
         let (peers, gathered) = (resources.peers(), surveys::gathered_bytes(model));
         let splits =
@@ -62,7 +68,8 @@ impl Solving {
                             + (spare + 1).min(windows.ids().len()) * area * pair_bytes,
                         working: model.inversion.workspace_bytes()
                             + usize::from(model.atmosphere.is_some()) * 4 * padded * result_bytes
-                            + pairs * 2000,
+                            + pairs * 2000
+                            + model.ground.bytes().1,
                         cache: cache_for(&extent, &windows, 8, resources),
                         fixed: gathered + report::BYTES,
                     };
@@ -75,7 +82,7 @@ impl Solving {
         let left = Resources { memory: resources.memory.saturating_sub(gathered), ..*resources };
         let surveying = Estimates::sharing(
             usize::MAX,
-            surveyed + pairs * 2000,
+            surveyed + pairs * 2000 + model.ground.bytes().1,
             footprint.cache / resources.workers,
             &left,
             &work,
@@ -94,7 +101,29 @@ impl Solving {
             surveying,
             spare,
             footprint,
+            geocoding: None,
         })
+    }
+
+    /// Adds the layers' map, if there is to be one, to the result `rasters` in `folder`. It has `more` layers too.
+    pub fn plan_map(
+        &mut self,
+        folder: &Path,
+        rasters: &Rasters,
+        more: Vec<Layer>,
+    ) -> Result<Option<Output>> {
+        let (geocoding, output) =
+            mapping::plan(&self.model, folder, rasters, more, &self.resources)?.unzip();
+        self.geocoding = geocoding;
+        Ok(output)
+    }
+
+    pub fn facts(&self) -> BTreeMap<String, Value> {
+        self.model
+            .facts()
+            .into_iter()
+            .chain(self.geocoding.iter().flat_map(Geocoding::facts))
+            .collect()
     }
 
     /// Half of what the plan leaves of the budget keeps files open, which saves time.
@@ -103,21 +132,33 @@ impl Solving {
     }
 
     pub fn memory(&self) -> usize {
-        self.footprint.total(&self.resources).max(self.surveying.footprint.total(&self.resources))
+        let passes = [self.footprint, self.surveying.footprint].map(|it| it.total(&self.resources));
+        passes
+            .into_iter()
+            .chain(self.geocoding.as_ref().map(|it| it.memory(&self.resources)))
+            .fold(0, usize::max)
     }
 
     /// The report shows `more` layers too, each with its name.
     pub fn run(self, run: &mut Run, inputs: Inputs, more: &[(&str, PathBuf)]) -> Result<()> {
         let model = Arc::clone(&self.model);
-        let (pixel, left_out) = match model.options.reference_pixel {
-            Some(pixel) => (pixel, Vec::new()),
+        if self.geocoding.is_some() {
+            run.check_shared(0)?;
+        }
+        let mut ties = match Ties::given(&inputs, &model)? {
+            Some(given) => given,
             None => {
-                self.find_reference(run, &inputs).map(|choice| (choice.pixel, choice.lacking))?
+                let choice = self.find_reference(run, &inputs)?;
+                Ties::at(&inputs, &model, choice.pixel, &choice.lacking, "the reference")?
             }
         };
-        run.tag("REFERENCE_PIXEL", format!("{},{}", pixel.0, pixel.1));
+        let pixel = ties.pixel;
+        run.tag(REFERENCE_PIXEL, format!("{},{}", pixel.0, pixel.1));
         run.fact("reference_pixel", vec![pixel.0, pixel.1]);
-        let mut ties = Ties::at(&inputs, &model, pixel, &left_out)?;
+        if let Some(place) = model.ground.geometry.place_of(pixel)? {
+            run.tag(REFERENCE_LONLAT, place);
+            run.fact("reference_lonlat", place.to_string());
+        }
         ties.warning(&model).into_iter().for_each(|warning| run.warn(warning));
         if model.options.bridge {
             ties.bridges = self.find_bridges(run, &inputs, &ties)?;
@@ -137,10 +178,17 @@ impl Solving {
             (flow_window(&windows, &sink.blocks, model.halo(), self.spare), self.resources);
         let readers = self.readers();
         let finished = run.dataflow("inverting", self.footprint.cache, move |scope, status| {
-            let (flow, mut reader, ties) =
-                (Flow::new(&windows, status), Reader::new(&inputs, readers), Arc::clone(&ties));
-            let read =
-                move |rect| reader.as_mut().map_err(|error| Error::clone(error))?.tied(&ties, rect);
+            let (flow, mut reader, ties) = (
+                Flow::new(&windows, status),
+                Reader::new(&inputs, &model, readers),
+                Arc::clone(&ties),
+            );
+            let ground = Arc::clone(&model.ground);
+            let read = move |rect| {
+                let reader = reader.as_mut().map_err(|error| Error::clone(error))?;
+                let (tile, marks) = reader.tied(&ties, rect)?;
+                Ok((tile, (marks, ground.sight(&mut reader.geometry, rect)?)))
+            };
             let solved = read_tiles(scope, &windows, &flow, status, read)
                 .invert_network(&inversion, simd, status);
             let blocks = encode(solved, &model, at_reference.clone(), &sink, status);
@@ -153,13 +201,17 @@ impl Solving {
             let connection = run.name_of("connection.tif");
             run.warn(format!("unwrapping could not tie {share}% of the ground to the reference pixel, so it has no velocity; see {connection} and --bridge"));
         }
+        mapping::run(self.geocoding.as_ref(), run, pixel, more)?;
         run.attach_text(
             NETWORK,
             &String::from_iter(self.model.pair_names().map(|name| name + "\n")),
         )?;
         run.attach(REPORT, |path| {
-            std::fs::write(path, report::page(run, &self.model, pixel, more)?)
-                .context(|| format!("cannot write {REPORT}"))
+            std::fs::write(
+                path,
+                report::page(run, &self.model, pixel, more, self.geocoding.as_ref())?,
+            )
+            .context(|| format!("cannot write {REPORT}"))
         })
     }
 
@@ -171,7 +223,7 @@ impl Solving {
     ) -> Result<AtReference> {
         let (model, pixel) = (&self.model, Rect::at(ties.pixel.0, ties.pixel.1, Shape::square(1)));
         let around = pixel.grow(model.halo()).clip(model.size);
-        let (tile, marks) = Reader::new(inputs, Reader::BRIEF)?.tied(ties, around)?;
+        let (tile, marks) = Reader::new(inputs, model, Reader::BRIEF)?.tied(ties, around)?;
         let (series, core) = (
             model.masked(tile.invert(inversion, self.resources.simd)?, &marks),
             pixel.relative_to(&around),

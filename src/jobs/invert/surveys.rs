@@ -41,10 +41,10 @@ impl Solving {
         look: impl Fn(&mut Reader, Rect) -> Result<R> + Clone + Send + Sync + 'static,
     ) -> Result<Vec<R>> {
         let (resources, inputs, rects) = (self.resources, inputs.clone(), Arc::new(rects));
-        let readers = self.readers();
+        let (readers, model) = (self.readers(), Arc::clone(&self.model));
         self.surveying.with_count(rects.len()).run(run, stage, resources, move |places, status| {
             let (mut reader, rects, look) =
-                (Reader::new(&inputs, readers), Arc::clone(&rects), look.clone());
+                (Reader::new(&inputs, &model, readers), Arc::clone(&rects), look.clone());
             places.work("Survey", status, move |at| {
                 Ok((at, look(reader.as_mut().map_err(|error| Error::clone(error))?, rects[at])?))
             })
@@ -94,7 +94,7 @@ impl Solving {
         let found =
             self.survey(run, "bridging", (inputs, self.all_windows()), move |reader, rect| {
                 let (quality, mut pairs) = (reader.quality(rect)?, Vec::new());
-                reader.pairs.read(rect, |_, window| {
+                reader.read(rect, |_, window| {
                     let (mut posts, mut last) = (BTreeMap::new(), None);
                     for (at, &component) in window
                         .components

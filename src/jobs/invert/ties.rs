@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use ndarray::{Array2, Array3, Axis, Zip};
 use swathflow_insar::PairsTile;
-use swathflow_raster::source::{PairReader, RealReader};
+use swathflow_raster::source::{GeometryReader, PairReader, PairWindow, RealReader};
 use swathflow_tiles::{Rect, Result, Shape, Tile, bail};
 
+use super::ground::Ground;
 use super::{Inputs, Model};
 
 /// How a pixel is tied to the reference, in at least half of the pairs that it has.
@@ -35,33 +36,72 @@ pub struct Ties {
 }
 
 impl Ties {
-    /// Fails unless `pixel` is good in every pair but those `left_out`, which no pixel will use.
+    /// Those of the reference that the user gave, if there is one: the mean over those of its pixels that are
+    /// good in every pair, and tied to the nearest such.
+    pub fn given(inputs: &Inputs, model: &Model) -> Result<Option<Self>> {
+        let Some((pixels, named)) = &model.reference else { return Ok(None) };
+        let (rect, mut reader) = (
+            Rect::around(pixels.iter().copied()).expect("it has a pixel"),
+            Reader::new(inputs, model, Reader::BRIEF)?,
+        );
+        let own = |&(row, col): &(usize, usize)| (row - rect.top, col - rect.left);
+        let label = |window: &PairWindow, pixel: &_| {
+            window.components.as_ref().map_or(1, |it| it.plane_view(0)[own(pixel)])
+        };
+        let (mut good, quality) = (pixels.clone(), reader.quality(rect)?);
+        good.retain(|pixel| {
+            quality.as_ref().is_none_or(|it| it[own(pixel)] >= model.least_coherence)
+        });
+        reader.read(rect, |_, window| {
+            good.retain(|pixel| !window.phase[own(pixel)].is_nan() && label(&window, pixel) > 0)
+        })?;
+        let mut ties = Self::at(inputs, model, *good.first().unwrap_or(&pixels[0]), &[], named)?;
+        if good.len() > 1 {
+            reader.read(rect, |pair, window| {
+                good.retain(|pixel| label(&window, pixel) == ties.components[pair])
+            })?;
+            reader.read(rect, |pair, window| {
+                ties.phases[pair] =
+                    (good.iter().map(|it| f64::from(window.phase[own(it)])).sum::<f64>()
+                        / good.len() as f64) as f32;
+            })?;
+        }
+        Ok(Some(ties))
+    }
+
+    /// Fails unless `pixel`, which is `named` so, is good in every pair but those `left_out`, which no pixel will use.
     pub fn at(
         inputs: &Inputs,
         model: &Model,
         pixel @ (row, col): (usize, usize),
         left_out: &[usize],
+        named: &str,
     ) -> Result<Self> {
         let (rect, mut ties) = (
             Rect::at(row, col, Shape::square(1)),
             Self { pixel, phases: Vec::new(), components: Vec::new(), bridges: Vec::new() },
         );
-        let mut reader = Reader::new(inputs, Reader::BRIEF)?;
-        reader.pairs.read(rect, |_, window| {
+        let mut reader = Reader::new(inputs, model, Reader::BRIEF)?;
+        reader.read(rect, |_, window| {
             ties.phases.push(window.phase[(0, 0)]);
             ties.components.push(window.components.map_or(1, |labels| labels.view()[(0, 0, 0)]));
         })?;
         left_out.iter().for_each(|&pair| ties.phases[pair] = f32::NAN);
+        let is_hidden =
+            model.ground.hidden(&mut reader.geometry, rect)?.is_some_and(|it| it[(0, 0)]);
         let advice = "choose another, or leave the choice to swathflow";
         for (pair, name) in
             model.pair_names().enumerate().filter(|(pair, _)| !left_out.contains(pair))
         {
             let fault = match (ties.phases[pair].is_nan(), ties.components[pair]) {
+                (true, _) if is_hidden => {
+                    "is on water, in layover or in shadow by the geometry, and so has no data"
+                }
                 (true, _) => "has no data",
                 (_, 0) => "was not trusted by unwrapping",
                 _ => continue,
             };
-            bail!("the reference pixel {row},{col} {fault} in the pair {name}; {advice}");
+            bail!("{named} {fault} in the pair {name}; {advice}");
         }
         if let Some(low) = reader
             .quality(rect)?
@@ -69,7 +109,7 @@ impl Ties {
             .filter(|&quality| quality < model.least_coherence)
         {
             bail!(
-                "the reference pixel {row},{col} has a temporal coherence of {low:.2}, under --min-temporal-coherence; {advice}"
+                "{named} has a temporal coherence of {low:.2}, under --min-temporal-coherence; {advice}"
             );
         }
         Ok(ties)
@@ -114,7 +154,9 @@ pub struct Marks {
 }
 
 pub struct Reader {
-    pub pairs: PairReader,
+    pairs: PairReader,
+    ground: Arc<Ground>,
+    pub geometry: GeometryReader,
     inputs: Inputs,
     quality: Option<RealReader>,
 }
@@ -124,12 +166,37 @@ impl Reader {
     pub const BRIEF: (usize, usize) = (1, 0);
 
     /// For one of `readers` in this process, which share `bytes` to keep files open with.
-    pub fn new(inputs: &Inputs, (readers, bytes): (usize, usize)) -> Result<Self> {
+    pub fn new(inputs: &Inputs, model: &Model, (readers, bytes): (usize, usize)) -> Result<Self> {
         let quality = inputs.quality.as_ref().map(|quality| quality.reader()).transpose()?;
         Ok(Self {
             pairs: PairReader::new(&inputs.pairs, readers, bytes),
             inputs: inputs.clone(),
+            ground: Arc::clone(&model.ground),
+            geometry: model.ground.geometry.reader(),
             quality,
+        })
+    }
+
+    /// Gives `each` pair's place and window in turn, less any delays and without what the radar cannot see.
+    pub fn read(&mut self, rect: Rect, mut each: impl FnMut(usize, PairWindow)) -> Result<()> {
+        let (hidden, delays) = (
+            self.ground.hidden(&mut self.geometry, rect)?,
+            self.ground.delays(&mut self.geometry, rect)?,
+        );
+        self.pairs.read(rect, |pair, mut window| {
+            let (first, second) = self.inputs.pairs.pairs[pair];
+            if let Some((first, second)) = delays.get(first).zip(delays.get(second)) {
+                Zip::from(&mut window.phase)
+                    .and(first)
+                    .and(second)
+                    .for_each(|phase, first, second| *phase -= second - first);
+            }
+            if let Some(hidden) = &hidden {
+                window.phase.zip_mut_with(hidden, |phase, &hidden| {
+                    *phase = if hidden { f32::NAN } else { *phase }
+                });
+            }
+            each(pair, window)
         })
     }
 
@@ -151,7 +218,7 @@ impl Reader {
         let mut is_bridged = Array3::from_elem((ties.bridges.len(), rows, cols), false);
         let [mut known, mut tied, mut bridged] =
             [(); 3].map(|()| Array2::<u32>::zeros((rows, cols)));
-        self.pairs.read(rect, |pair, window| {
+        self.read(rect, |pair, window| {
             let (mut phase, reference, home) =
                 (phases.index_axis_mut(Axis(0), pair), ties.phases[pair], ties.components[pair]);
             if reference.is_nan() {

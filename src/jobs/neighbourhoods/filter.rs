@@ -78,7 +78,11 @@ impl FilterJob {
         let mut input = self.on.stack.open("filter", &self.on.output, options)?;
         input.check_flattened("filter")?;
         let (table, mut layers) = self.network.pair_layers(&self.on.stack, &mut input, FILTERED)?;
-        let (shp, dates, amplitude) = (self.on.shp.settings()?, &input.stack.dates, self.amplitude);
+        let (shp, dates, amplitude) = (
+            self.on.shp.settings(&input.stack.frame, options)?,
+            &input.stack.dates,
+            self.amplitude,
+        );
         layers.extend(dates.iter().filter(|_| amplitude).map(|date| {
             Layer::new::<f32>(
                 format!("{date}.amp.tif"),

@@ -87,8 +87,19 @@ pub struct LinkJob {
 
 impl Job for LinkJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let mut input = self.on.stack.open("link", &self.on.output, options)?;
-        let (shp, linking) = self.settings(&mut input)?;
+        self.plan_for(self.on.stack.open("link", &self.on.output, options)?, options, resources)
+    }
+}
+
+impl LinkJob {
+    /// For `input` in place of its own stack.
+    pub(in crate::jobs) fn plan_for(
+        &self,
+        mut input: OpenStack,
+        options: &Options,
+        resources: &Resources,
+    ) -> Result<Step> {
+        let (shp, linking) = self.settings(&mut input, options)?;
         let dates = &input.stack.dates;
         let several = linking.ministacks().filter(|own| own.len() < dates.len());
         let layers = (slc_layers(dates, 0, &linking).into_iter())
@@ -98,14 +109,17 @@ impl Job for LinkJob {
             encode(partitions.link_phases(&on(grid), &linking, status), sink, status)
         })
     }
-}
 
-impl LinkJob {
     /// The kernel's settings, if they suit `input`, which gets what is to be said of them.
-    pub(super) fn settings(&self, input: &mut OpenStack) -> Result<(Shp, Linking)> {
+    pub(super) fn settings(
+        &self,
+        input: &mut OpenStack,
+        options: &Options,
+    ) -> Result<(Shp, Linking)> {
         input.check_flattened("link")?;
         let (dates, size) = (&input.stack.dates, input.stack.extent.size());
-        let (shp, linking) = (self.on.shp.settings()?, self.linking.settings(dates)?);
+        let (shp, linking) =
+            (self.on.shp.settings(&input.stack.frame, options)?, self.linking.settings(dates)?);
         if size.over(linking.stride).area() == 0 {
             let first = input.stack.files[0].path.display();
             bail!("--stride {} is more than the {size} pixels of {first}", linking.stride);

@@ -20,7 +20,7 @@ pub(in crate::jobs) struct LinkMinistack<'a> {
     /// The stack up to its last date.
     pub input: OpenStack,
     /// Those of the earlier ministacks, and then its own.
-    pub folders: &'a [PathBuf],
+    pub folders: Vec<PathBuf>,
 }
 
 fn estimate_name(date: Date) -> String {
@@ -32,7 +32,7 @@ impl Job for LinkMinistack<'_> {
         let (mut link, mut input) = (self.link.clone(), self.input.clone());
         let (own, earlier) = self.folders.split_last().expect("it has a folder");
         link.on.output = own.clone();
-        let (shp, linking) = link.settings(&mut input)?;
+        let (shp, linking) = link.settings(&mut input, options)?;
         let (dates, first) = (input.stack.dates.clone(), earlier.len() * linking.ministack);
         let is_complete = dates.len() - first == linking.ministack;
         let estimates = dates[first..].iter().filter(|_| is_complete).map(|&date| {

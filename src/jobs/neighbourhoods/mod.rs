@@ -18,7 +18,7 @@ pub use filter::FilterJob;
 pub use link::{LinkJob, LinkMethod, LinkOptions};
 pub(super) use link::{TEMPORAL_COHERENCE, ministack_name, slc_name};
 pub(super) use ministack::LinkMinistack;
-pub use options::{Connectivity, ShpOptions, Test};
+pub use options::{Connectivity, ShpOptions, Test, Window};
 pub use shp::NeighboursJob;
 
 use super::partitions::Local;

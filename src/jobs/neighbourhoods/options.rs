@@ -1,7 +1,10 @@
 use serde::Serialize;
 use swathflow_insar::{Shp, Statistic};
+use swathflow_raster::source::{Frame, Geometry};
 use swathflow_tiles::{Error, Result, Shape};
 
+use crate::jobs::Options;
+use crate::jobs::place::metres;
 use crate::jobs::step::as_text;
 
 /// How each pixel's statistically homogeneous pixels (SHPs) are chosen.
@@ -9,10 +12,10 @@ use crate::jobs::step::as_text;
 #[command(next_help_heading = "SHP")]
 #[serde(rename_all = "kebab-case")]
 pub struct ShpOptions {
-    /// The window to search; both edges odd, up to 63
-    #[arg(long, value_name = "ROWSxCOLS", default_value_t = Shp::default().window)]
+    /// The window to search; both edges odd, up to 63. Or its width on the ground, as 200m
+    #[arg(long, value_name = "ROWSxCOLS", default_value_t = Self::default().window)]
     #[serde(serialize_with = "as_text")]
-    pub window: Shape,
+    pub window: Window,
     /// The test of two pixels' amplitudes over time
     #[arg(long, value_enum, default_value_t)]
     pub test: Test,
@@ -25,6 +28,36 @@ pub struct ShpOptions {
     /// With fewer SHPs than this, itself included, a pixel keeps its own value
     #[arg(long, value_name = "N", default_value_t = Shp::default().min_count)]
     pub min_shp: usize,
+}
+
+/// The size of the window that SHPs are searched in.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Window {
+    /// In pixels.
+    Pixels(Shape),
+    /// The edge of a square on the ground.
+    Metres(f64),
+}
+
+impl std::str::FromStr for Window {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parsed = match text.ends_with('m') {
+            true => metres(text).ok().map(Self::Metres),
+            false => text.parse().ok().map(Self::Pixels),
+        };
+        parsed.ok_or("expected ROWSxCOLS, as 15x21, or metres, as 200m")
+    }
+}
+
+impl std::fmt::Display for Window {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Pixels(window) => window.fmt(f),
+            Self::Metres(metres) => write!(f, "{metres}m"),
+        }
+    }
 }
 
 /// The test of two pixels' amplitudes.
@@ -57,7 +90,7 @@ impl Default for ShpOptions {
     fn default() -> Self {
         let Shp { window, min_count, .. } = Shp::default();
         Self {
-            window,
+            window: Window::Pixels(window),
             test: Test::Ks,
             alpha: Shp::ALPHA,
             connectivity: Connectivity::Eight,
@@ -67,10 +100,31 @@ impl Default for ShpOptions {
 }
 
 impl ShpOptions {
-    pub(super) fn settings(&self) -> Result<Shp> {
+    /// The window in the pixels of `frame`.
+    pub(in crate::jobs) fn window_on(&self, frame: &Frame, options: &Options) -> Result<Shape> {
+        let metres = match self.window {
+            Window::Pixels(window) => return Ok(window),
+            Window::Metres(metres) => metres,
+        };
+        let geometry =
+            if frame.is_on_map() { Geometry::of(frame) } else { options.geometry_of(frame)? };
+        geometry.check_placed("a --window in metres")?;
+        let [down, across] = geometry.spacing()?;
+        let [rows, cols] =
+            [down, across].map(|pixel| (metres / pixel / 2.0 + 0.05).min(1e6) as usize * 2 + 1);
+        let window = Shape::new(rows, cols);
+        let in_pixels = |fault| {
+            Error::Usage(format!(
+                "--window {metres}m is {window} pixels of {down:.1} by {across:.1} m: {fault}"
+            ))
+        };
+        Shp { window, ..Shp::default() }.validate().map(|()| window).map_err(in_pixels)
+    }
+
+    pub(super) fn settings(&self, frame: &Frame, options: &Options) -> Result<Shp> {
         let connected = self.connectivity == Connectivity::Eight;
         let shp = Shp {
-            window: self.window,
+            window: self.window_on(frame, options)?,
             statistic: if self.test == Test::Glrt { Statistic::Glrt } else { Statistic::Ks },
             alpha: Some(self.alpha),
             connected,

@@ -27,6 +27,7 @@ pub(super) fn plan(
     let shp = Shp { window: masks.window, min_count: job.shp.min_shp, ..Shp::default() };
     shp.validate().context(|| name)?;
     let mut stack = Stack::of_undated(files.values().map(AsRef::as_ref), options.crop)?;
+    options.narrow(&mut stack.extent, &stack.frame)?;
     (masks.frame.check_same_grid(&stack.frame))
         .context(|| "the interferograms must be on the grid of the masks, without looks")?;
     let unflattened = stack.files.iter().find(|file| file.flattening == Some(Flattening::No));

@@ -14,7 +14,8 @@ use crate::jobs::{Job, Options, Resources, Step};
 impl Job for ShpJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let mut input = self.stack.open("shp", &self.output, options)?;
-        let (shp, dates) = (self.shp.settings()?, input.stack.dates.len());
+        let (shp, dates) =
+            (self.shp.settings(&input.stack.frame, options)?, input.stack.dates.len());
         input.warnings.extend(test_warning(&shp, dates));
         let local = self.local("shp", &shp, Vec::new(), (workspace_bytes(&shp, dates, 0), 16));
         let on = on_grid(shp, resources);
@@ -43,7 +44,8 @@ impl Job for NeighboursJob {
         if counting.outputs[0].paths().chain([job.output.join(MANIFEST)]).any(is_it) {
             return Err(Error::Usage(format!("two outputs are both {}", path.display())));
         }
-        let (input, shp) = (job.stack.open("shp", &job.output, options)?, job.shp.settings()?);
+        let input = job.stack.open("shp", &job.output, options)?;
+        let shp = job.shp.settings(&input.stack.frame, options)?;
         let workspace = (workspace_bytes(&shp, input.stack.dates.len(), 0), 16);
         let local = Local {
             destination: Destination::File(path.clone()),

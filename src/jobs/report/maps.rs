@@ -101,6 +101,13 @@ impl Map {
         ranked
     }
 
+    /// How far its values reach from 0, but for the few that are furthest.
+    pub fn reach(&self) -> f32 {
+        let ranked = self.ranked();
+        let ends = [5, 995].into_iter().filter_map(|rank| ranked.get(rank * ranked.len() / 1000));
+        ends.map(|(value, _)| value.abs()).fold(0.0, f32::max)
+    }
+
     /// With `marks`, each a label at a pixel of the raster.
     pub fn figure(&self, scale: &Scale, marks: &[(&str, (usize, usize))]) -> Result<Markup> {
         let (rows, cols) = (self.values.nrows() as f32, self.values.ncols() as f32);

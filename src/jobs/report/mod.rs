@@ -6,12 +6,14 @@ mod maps;
 use std::path::PathBuf;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use swathflow_raster::source::RealRaster;
+use swathflow_raster::source::{Geometry, RealRaster};
 use swathflow_tiles::{Rect, Result, Shape};
 
 use super::Run;
-use super::invert::Model;
-use maps::{Map, Scale};
+use super::geocode::Geocoding;
+use super::invert::{MAP, Model};
+pub(super) use maps::Map;
+use maps::Scale;
 
 /// The memory that making it takes.
 pub(super) const BYTES: usize = 32 << 20;
@@ -27,20 +29,17 @@ pub(super) fn page(
     model: &Model,
     reference: (usize, usize),
     more: &[(&str, PathBuf)],
+    geocoding: Option<&Geocoding>,
 ) -> Result<String> {
     let (factor, unit) = if model.wavelength.is_some() { (1000.0, "mm") } else { (1.0, "rad") };
-    let velocity = Map::read(&run.sealed(Model::VELOCITY)?, 1000, factor)?;
-    let small = |layer: usize, factor: f32| Map::read(&run.sealed(layer)?, 480, factor);
+    let velocity = Map::read(&run.sealed(0, Model::VELOCITY)?, 1000, factor)?;
+    let small = |layer: usize, factor: f32| Map::read(&run.sealed(0, layer)?, 480, factor);
     let (std, ranked) = (small(Model::VELOCITY_STD, factor)?, velocity.ranked());
     let at_rank = |rank: f64| ranked.get((rank * ranked.len() as f64) as usize).copied();
     let shown = Vec::from_iter(SHOWN.iter().filter_map(|&(label, rank)| {
         at_rank(rank).map(|(_, (row, col))| (label, (row as usize, col as usize)))
     }));
-    let limit = [0.005, 0.995]
-        .into_iter()
-        .filter_map(at_rank)
-        .map(|(value, _)| value.abs())
-        .fold(0.0, f32::max);
+    let limit = velocity.reach();
     let marks = Vec::from_iter(shown.iter().copied().chain([("reference", reference)]));
     let yearly = format!("{unit}/yr");
 
@@ -83,6 +82,19 @@ pub(super) fn page(
         };
         quality.push((title, map.figure(&scale, &[])?));
     }
+    let scale = Scale::Diverging(limit, &yearly, model.wavelength.is_some());
+    let main = match geocoding {
+        None => velocity.figure(&scale, &marks)?,
+        Some(geocoding) => {
+            if !model.ground.geometry.frame().is_on_map() {
+                quality.push((
+                    "Velocity in radar coordinates",
+                    small(Model::VELOCITY, factor)?.figure(&scale, &[])?,
+                ));
+            }
+            on_the_map(run, geocoding, factor, &scale, &marks)?
+        }
+    };
     let series = series_at(run, model, &shown, factor)?;
 
     let (dates, summary) = (&model.dates, &run.summary);
@@ -107,7 +119,7 @@ pub(super) fn page(
                 }
                 @for warning in &summary.warnings { p.warning { (warning) } }
                 h2 { "Velocity" }
-                figure.wide { (velocity.figure(&Scale::Diverging(limit, &yearly, model.wavelength.is_some()), &marks)?) }
+                figure.wide { (main) }
                 h2 { "Time series" }
                 div.panels {
                     @for ((label, (row, col)), (values, [velocity, std])) in shown.iter().zip(&series) {
@@ -129,6 +141,31 @@ pub(super) fn page(
     Ok(page.into_string())
 }
 
+fn on_the_map(
+    run: &Run,
+    geocoding: &Geocoding,
+    factor: f32,
+    scale: &Scale,
+    marks: &[(&str, (usize, usize))],
+) -> Result<Markup> {
+    let moved = marks.iter().filter_map(|&(label, pixel)| {
+        geocoding.on_map(pixel).map(|it| Some((label, it?))).transpose()
+    });
+    let figure = Map::read(&run.sealed(MAP, Model::VELOCITY)?, 1000, factor)?
+        .figure(scale, &moved.collect::<Result<Vec<_>>>()?)?;
+    let (map, ground) = (&geocoding.map, Geometry::of(&geocoding.map));
+    let [down, across] = ground.spacing()?;
+    let [high, wide] =
+        [down * map.size.rows as f64, across * map.size.cols as f64].map(|metres| metres / 1000.0);
+    Ok(html! {
+        (figure)
+        figcaption {
+            (format!("{wide:.1} by {high:.1} km around {:.3}, in ", ground.bounds()?.centre()))
+            (map.georeferencing.crs_name.as_deref().unwrap_or("the map's coordinates")) ". The layers are in geo/."
+        }
+    })
+}
+
 /// For each pixel, its dates, and its velocity with its standard error.
 fn series_at(
     run: &Run,
@@ -137,7 +174,7 @@ fn series_at(
     factor: f32,
 ) -> Result<Vec<(Vec<f32>, [f32; 2])>> {
     let values = |layer: usize| {
-        let reader = RealRaster::open(&run.sealed(layer)?, "a result")?.reader()?;
+        let reader = RealRaster::open(&run.sealed(0, layer)?, "a result")?.reader()?;
         let value = |&(_, (row, col)): &(&str, (usize, usize))| {
             Ok(reader.read(Rect::at(row, col, Shape::square(1)))?[(0, 0)] * factor)
         };

@@ -166,6 +166,7 @@ impl SegmentJob {
             crop: options.crop,
         };
         let mut scene = Scene::open(&self.images, &selection)?;
+        options.narrow(&mut scene.extent, &scene.frame)?;
         scene.mask =
             mask.as_ref().map(|mask| Mask::open(mask, mask_values, &scene.frame)).transpose()?;
         if *lab && scene.bands.len() != 3 {
@@ -246,7 +247,7 @@ impl Job for SegmentJob {
                     run.check_shared(LABELS)?;
                 }
                 let read_back = |run: &super::Run, output| {
-                    Labels::open(&run.read_back(output)?, None).map(Arc::new)
+                    Labels::open(&run.read_back(output, 0)?, None).map(Arc::new)
                 };
                 let (colours, mut segments) =
                     labelling.run(run, if merging.is_some() { UNMERGED } else { LABELS })?;

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use ndarray::s;
+use ndarray::{Array2, ArrayViewMut2, s};
 use swathflow_insar::{Boxes, Fringe, InstructionSet};
 use swathflow_kernels::interferogram::interfere;
 use swathflow_raster::source::{Stack, StackReader};
@@ -16,7 +16,8 @@ const PART: Shape = Shape::square(512);
 
 /// The two SLCs that a pair was linked from.
 pub struct Evidence {
-    pub slcs: [Arc<Stack>; 2],
+    /// Those of each burst, with its place among the linked pixels.
+    pub bursts: Vec<(Rect, [Arc<Stack>; 2])>,
     /// The stride, and the window in linked pixels.
     pub boxes: Boxes,
 }
@@ -38,14 +39,41 @@ impl Evidence {
         linked: &Tile<Fringe>,
         core: Rect,
     ) -> Result<Tile<Fringe>> {
-        let (looks, mut readers) =
-            (self.boxes.looks, self.slcs.each_ref().map(|slc| StackReader::new(slc, 1)));
         let mut weighed = linked.crop(core).expect("it holds its core").plane_view(0).to_owned();
+        let mut trust = Array2::zeros(weighed.dim());
+        for (place, slcs) in &self.bursts {
+            let Some(own) = core.intersect(place) else { continue };
+            let (within, part) =
+                (linked.crop(*place).expect("it holds its core"), own.relative_to(&core));
+            self.raise(
+                simd,
+                (&within, *place),
+                slcs,
+                own,
+                trust.slice_mut(s![part.rows(), part.cols()]),
+            )?;
+        }
+        weighed.zip_mut_with(&trust, |fringe, trust| fringe.coherence *= trust);
+        Ok(Tile::from_plane(core, weighed))
+    }
+
+    /// Raises the `trust` in each pixel of `core` to what the SLCs of one burst give it.
+    fn raise(
+        &self,
+        simd: InstructionSet,
+        (linked, place): (&Tile<Fringe>, Rect),
+        slcs: &[Arc<Stack>; 2],
+        core: Rect,
+        mut trust: ArrayViewMut2<f32>,
+    ) -> Result<()> {
+        let (looks, mut readers) =
+            (self.boxes.looks, slcs.each_ref().map(|slc| StackReader::new(slc, 1)));
         let parts = Grid::new(core.shape(), PART.over(looks));
         for part in parts.ids().map(|id| parts.rect(id)) {
             let own = Rect::at(core.top + part.top, core.left + part.left, part.shape());
             let around = linked.crop(own.grow(self.reach())).expect("it holds its core");
-            let (phases, pixels) = (around.plane_view(0), around.rect().times(looks));
+            let (phases, pixels) =
+                (around.plane_view(0), around.rect().relative_to(&place).times(looks));
             let (first, second) = (readers[0].read(pixels)?, readers[1].read(pixels)?);
             // Phases alone, or one bright target would make any window coherent.
             let [mut turned, second] = [first, second]
@@ -70,10 +98,10 @@ impl Evidence {
                     .intersect(&around.rect())
                     .map_or(0, |window| window.area() * looks.area());
                 let above_noise = (coherence * (samples as f32).sqrt() - 1.3) / 1.7;
-                weighed[(part.top + row, part.left + col)].coherence *=
-                    if above_noise > 0.0 { above_noise.min(1.0) } else { 0.0 };
+                let known = &mut trust[(part.top + row, part.left + col)];
+                *known = known.max(above_noise).min(1.0);
             }
         }
-        Ok(Tile::from_plane(core, weighed))
+        Ok(())
     }
 }

@@ -93,8 +93,9 @@ impl UnwrapJob {
         }
         let mut coherence = self.coherence.iter().cycle().map(PathBuf::as_path);
         let open = |path: &PathBuf| {
-            let wrapped =
+            let mut wrapped =
                 Wrapped::open(path, coherence.next(), self.mask.as_deref(), options.crop)?;
+            options.narrow(&mut wrapped.extent, &wrapped.frame)?;
             if self.height_of_ambiguity.is_some()
                 && wrapped.tags.get("FLATTENED").is_some_and(|state| state == "NO")
             {

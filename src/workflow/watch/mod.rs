@@ -74,8 +74,14 @@ pub struct Watch {
 /// The folder, the files that options name, and any `more`.
 fn look(job: &DisplacementJob, more: &[PathBuf]) -> Result<Snapshot> {
     let stack = &job.link.on.stack;
-    let named =
-        [&stack.mask, &stack.flatten, &stack.baselines, &stack.choice.dates, &job.network.pairs];
+    let named = [
+        &stack.mask,
+        &stack.flatten,
+        &stack.baselines,
+        &stack.choice.dates,
+        &job.network.pairs,
+        &job.series.correction,
+    ];
     let roots =
         Vec::from_iter(stack.inputs.iter().chain(named.into_iter().flatten()).chain(more).cloned());
     Snapshot::take(&roots, Some(&job.link.on.output))
@@ -294,10 +300,11 @@ impl Watch {
         let inputs = &self.job.link.on.stack.inputs;
         loop {
             let job = without(&self.job, self.moving(stable).chain(aside.keys()).cloned());
-            let planned = job.link.on.stack.list().and_then(|listing| match listing.slcs()? {
-                [only] => Err(Error::Failed(format!("there is only the date {}", only.date))),
-                slcs => Ok((slcs.to_vec(), plan(&job, &self.options, &self.resources)?)),
-            });
+            let planned =
+                job.link.on.stack.list().and_then(|listing| match &listing.passes()?[0][..] {
+                    [only] => Err(Error::Failed(format!("there is only the date {}", only.date))),
+                    slcs => Ok((slcs.to_vec(), plan(&job, &self.options, &self.resources)?)),
+                });
             let why = match planned {
                 Ok((slcs, step)) => return Ok((job, slcs, step)),
                 Err(Error::Failed(why)) => vsi::shown(&why),

@@ -105,6 +105,19 @@ impl Destination {
         Ok(if same && names.iter().all(intact) { Verdict::UpToDate } else { Verdict::Write })
     }
 
+    /// Removes what `command` wrote into the folder, if it did.
+    pub fn withdraw(&self, command: &str) -> Result<()> {
+        let (Some(made), ours) = self.earlier_work()? else { return Ok(()) };
+        let names =
+            ours.iter().map(String::as_str).chain([MANIFEST]).filter(|_| made.command == command);
+        for path in names.map(|name| self.folder().join(name)) {
+            remove(&path)?;
+            // Only one that is empty goes.
+            drop(path.parent().map(fs::remove_dir));
+        }
+        Ok(())
+    }
+
     /// The manifest of a finished run, and the files that any earlier run wrote.
     fn earlier_work(&self) -> Result<(Option<Manifest>, BTreeSet<String>)> {
         let finished = match self {

@@ -10,7 +10,7 @@ use super::envi::copy_as_envi;
 use super::header::{copy_with, header, with_suffix};
 use super::journal::Entry;
 use super::tiff::{Span, write_block_index};
-use super::{Destination, Format, Rasters};
+use super::{Destination, Format, Rasters, overviews};
 use crate::lock;
 
 /// One GeoTIFF in the making: GDAL's header, then blocks in any order, then their index.
@@ -111,6 +111,15 @@ impl StagedFile {
             path.set_extension("copy.tif");
             copy_with(&self.path, &path, self.rasters.block, creation_options)
                 .context(|| &self.cannot_write)?;
+        }
+        let layer = &self.rasters.layers[self.layer];
+        if layer.has_overviews {
+            // GDAL moves the directory, and a run that continues needs it where it was.
+            if creation_options.is_empty() {
+                path.set_extension("copy.tif");
+                fs::copy(&self.path, &path).context(|| &self.cannot_write)?;
+            }
+            overviews::add(&path, layer).context(|| &self.cannot_write)?;
         }
         finished.push((path, name.clone()));
         Ok(finished)

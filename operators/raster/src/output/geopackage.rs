@@ -5,7 +5,7 @@ use gdal::spatial_ref::SpatialRef;
 use gdal::vector::{
     Feature, Geometry, LayerAccess, LayerOptions, OGRFieldType, OGRwkbGeometryType,
 };
-use gdal::{Dataset, DriverManager, GeoTransform, Metadata};
+use gdal::{Dataset, DriverManager, Metadata};
 use swathflow_tiles::{Context, Result};
 
 use crate::Georeferencing;
@@ -54,11 +54,9 @@ pub struct FeatureRecord<'a> {
     pub geometry: &'a [u8],
 }
 
-/// The centre of a pixel, as well-known binary on the ground.
-pub fn point_to_wkb(row: usize, col: usize, t: &GeoTransform) -> Vec<u8> {
-    let (row, col) = (row as f64 + 0.5, col as f64 + 0.5);
-    let place =
-        [t[0] + col * t[1] + row * t[2], t[3] + col * t[4] + row * t[5]].map(f64::to_le_bytes);
+/// A point as well-known binary.
+pub fn point_to_wkb((x, y): (f64, f64)) -> Vec<u8> {
+    let place = [x, y].map(f64::to_le_bytes);
     [&[LITTLE_ENDIAN][..], &OGRwkbGeometryType::wkbPoint.to_le_bytes(), place.as_flattened()]
         .concat()
 }

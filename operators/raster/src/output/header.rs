@@ -13,7 +13,7 @@ use super::{Layer, RASTER_FORMAT, Rasters};
 use crate::Stored;
 use crate::gdal_calls::{c_path, strictly};
 
-pub(super) type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+pub(crate) type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// A TIFF without pixels.
 pub(super) struct Header {
@@ -28,12 +28,12 @@ pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-pub(super) fn in_memory() -> PathBuf {
+pub(crate) fn in_memory() -> PathBuf {
     static MADE: AtomicU64 = AtomicU64::new(0);
     format!("/vsimem/swathflow-{}.tif", MADE.fetch_add(1, Ordering::Relaxed)).into()
 }
 
-pub(super) fn options<'a>(
+pub(crate) fn options<'a>(
     pairs: impl IntoIterator<Item = (&'a str, String)>,
 ) -> Fallible<CslStringList> {
     let mut list = CslStringList::new();
@@ -53,6 +53,7 @@ fn layout(block: Shape) -> [(&'static str, String); 4] {
 fn create(path: &Path, rasters: &Rasters, layer: &Layer) -> Fallible<Dataset> {
     // Data that does not compress grows a little, and a resumed file may hold a few dead blocks.
     let stored = rasters.blocks().ids().len() * rasters.block.area() * layer.bytes_per_pixel();
+    let stored = stored + usize::from(layer.has_overviews) * stored / 3;
     let is_rgb = (layer.bands, layer.sample_type) == (3, u8::TYPE);
     let more = [
         ("BIGTIFF", if stored > 3_800_000_000 { "YES" } else { "NO" }),

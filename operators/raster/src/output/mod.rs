@@ -15,6 +15,7 @@ mod header;
 mod journal;
 mod lease;
 mod manifest;
+mod overviews;
 mod place;
 mod polygons;
 mod staging;
@@ -30,6 +31,7 @@ pub use geopackage::{
     FeatureRecord, FeatureWriter, Features, MAX_FEATURE_COLUMNS, Shapes, point_to_wkb,
 };
 pub use header::check_creation_options;
+pub(crate) use header::{Fallible, in_memory, options};
 pub use manifest::{InputFile, MANIFEST, Manifest, resolved};
 pub use place::{move_in, remove, remove_hidden};
 pub use polygons::to_wkb;
@@ -58,12 +60,14 @@ pub struct Layer {
     pub nodata: Option<f64>,
     /// Its own metadata.
     pub tags: Vec<(String, String)>,
+    /// Whether a GeoTIFF of it gets overviews and statistics.
+    pub has_overviews: bool,
 }
 
 impl Layer {
-    /// One band of `P`, described by `description`. No data is NaN for `f32`, and else 0.
+    /// One band of `P`, described by `description`. No data is NaN for floats, and else 0.
     pub fn new<P: Stored>(name: impl Into<String>, description: &str) -> Self {
-        let nodata = Some(if P::TYPE == f32::TYPE { f64::NAN } else { 0.0 });
+        let nodata = Some(if [f32::TYPE, f64::TYPE].contains(&P::TYPE) { f64::NAN } else { 0.0 });
         Self {
             name: name.into(),
             sample_type: P::TYPE,
@@ -71,6 +75,7 @@ impl Layer {
             band_names: Vec::new(),
             nodata,
             tags: Vec::new(),
+            has_overviews: false,
         }
         .tag("DESCRIPTION", description)
     }
@@ -79,6 +84,18 @@ impl Layer {
     pub fn tag(mut self, key: &str, value: impl ToString) -> Self {
         self.tags.push((key.to_owned(), value.to_string()));
         self
+    }
+
+    /// The value of its tag `key`.
+    pub fn tagged(&self, key: &str) -> Option<&str> {
+        self.tags.iter().rfind(|it| it.0 == key).map(|it| &it.1[..])
+    }
+
+    /// Whether the mean of two of its values means anything.
+    pub fn is_continuous(&self) -> bool {
+        [f32::TYPE, f64::TYPE].contains(&self.sample_type)
+            && self.tagged("CLASSES").is_none()
+            && self.tagged("DESCRIPTION") != Some("wrapped phase")
     }
 
     /// The size of a pixel.

@@ -191,7 +191,7 @@ impl RasterFile {
     /// What GDAL cannot make sense of is left out, and does not stop the work.
     pub(crate) fn georeferencing(&self, dataset: &Dataset) -> Georeferencing {
         if let Some(known) = &self.address.georeferencing {
-            return known.clone();
+            return known.clone().with_window_of(dataset);
         }
         let mut found = Georeferencing::default();
         drop(strictly(|| {
@@ -200,7 +200,7 @@ impl RasterFile {
         }));
         // This driver takes the counts of pixels or looks in radar geometry for degrees.
         let is_invented = self.driver == "ISCE" && found.transform.is_some_and(|t| t[1] >= 1.0);
-        if is_invented { Georeferencing::default() } else { found }
+        if is_invented { Georeferencing::default() } else { found }.with_window_of(dataset)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Grids of pixels on the ground, and the way from one to another.
 
+use std::path::PathBuf;
+
 use gdal::spatial_ref::CoordTransform;
 use gdal::{Dataset, GeoTransform, GeoTransformEx};
 use swathflow_tiles::{Context, Error, Rect, Result, Shape, bail};
@@ -18,8 +20,10 @@ pub struct Frame {
     pub size: Shape,
     /// Where it lies.
     pub georeferencing: Georeferencing,
-    /// The file that it comes from, for messages.
-    pub(super) name: String,
+    /// What messages call it.
+    pub name: String,
+    /// The file that it comes from.
+    pub(super) file: PathBuf,
 }
 
 impl Frame {
@@ -28,7 +32,50 @@ impl Frame {
             size: file.size,
             georeferencing: file.georeferencing(dataset),
             name: file.path.display().to_string(),
+            file: file.path.clone(),
         }
+    }
+
+    /// Whether it has a geotransform and a coordinate system.
+    pub fn is_on_map(&self) -> bool {
+        self.georeferencing.transform.is_some() && self.georeferencing.has_crs()
+    }
+
+    /// That of the image that it was cut or looked from, or its own.
+    pub(super) fn source_size(&self) -> Shape {
+        self.georeferencing.window.map_or(self.size, |window| window.source)
+    }
+
+    /// The grid of a result for its part `crop`, with `looks` pixels in one.
+    pub fn part(&self, crop: Rect, looks: Shape) -> Self {
+        let georeferencing =
+            self.georeferencing.cropped(crop).scaled(looks.rows as f64, looks.cols as f64);
+        Self { size: crop.shape().over(looks), georeferencing, ..self.clone() }
+    }
+
+    /// The least grid that holds all of `frames`, which must be on one lattice, and the place of each in it.
+    pub fn around(frames: &[&Self]) -> Result<(Self, Vec<Rect>)> {
+        let corners =
+            frames.iter().map(|it| it.corner_in(frames[0])).collect::<Result<Vec<_>>>()?;
+        let [top, left] = [0, 1].map(|axis| corners.iter().map(|it| it[axis]).min().unwrap_or(0));
+        let place = |(frame, [row, col]): (&&Self, &[i64; 2])| {
+            Rect::at((row - top) as usize, (col - left) as usize, frame.size)
+        };
+        let places = Vec::from_iter(frames.iter().zip(&corners).map(place));
+        let size = places.iter().fold(Shape::default(), |all, it| {
+            Shape::new(all.rows.max(it.bottom), all.cols.max(it.right))
+        });
+        let mut all = Self { size, ..frames[0].clone() };
+        if size.rows.max(size.cols) > MAX_EDGE {
+            bail!(
+                "{} and the others span {size} pixels, and the limit is {MAX_EDGE} a side",
+                all.name
+            );
+        }
+        if let Some(t) = &mut all.georeferencing.transform {
+            (t[0], t[3]) = t.apply(left as f64, top as f64);
+        }
+        Ok((all, places))
     }
 
     /// The width and height of a pixel on the ground, if they are known.
@@ -54,6 +101,7 @@ impl Frame {
             size,
             georeferencing: self.georeferencing.scaled(down, across),
             name: format!("{} at --resolution {resolution}", self.name),
+            file: self.file.clone(),
         })
     }
 
@@ -102,7 +150,7 @@ impl Frame {
         }
     }
 
-    fn inverse(&self, transform: GeoTransform) -> Result<GeoTransform> {
+    pub(super) fn inverse(&self, transform: GeoTransform) -> Result<GeoTransform> {
         transform
             .invert()
             .context(|| format!("{} has a geotransform that cannot be used", self.name))
@@ -177,7 +225,7 @@ impl Frame {
     }
 }
 
-fn followed_by(first: &GeoTransform, then: &GeoTransform) -> GeoTransform {
+pub(super) fn followed_by(first: &GeoTransform, then: &GeoTransform) -> GeoTransform {
     let (x, y) = then.apply(first[0], first[3]);
     [
         x,

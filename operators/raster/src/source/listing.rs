@@ -57,6 +57,40 @@ impl Listing {
         }
     }
 
+    /// The images of each burst, under one name for each pass. Several must all have every pass.
+    pub fn passes(&self) -> Result<Vec<Vec<DatedSlc>>> {
+        let label = |burst: &[DatedSlc]| {
+            burst[0].slc.burst.clone().unwrap_or("the files that name no burst".to_owned())
+        };
+        // Passes that share a day have their times, and differ by hours.
+        let is_in = |dated: &DatedSlc, burst: &[DatedSlc]| {
+            burst.iter().any(|it| it.date.is_same_pass(&dated.date))
+        };
+        for (burst, other) in
+            self.bursts.iter().flat_map(|one| self.bursts.iter().map(move |other| (one, other)))
+        {
+            let extra =
+                || burst.get(other.len()).filter(|_| other.iter().all(|it| is_in(it, burst)));
+            if let Some(alone) = burst.iter().find(|it| !is_in(it, other)).or_else(extra) {
+                bail!(
+                    "{} has a date that {} lacks; add that, or use --exclude {} or --burst",
+                    alone.path().display(),
+                    label(other),
+                    alone.date
+                );
+            }
+        }
+        let renamed = |(dated, first): (&DatedSlc, &DatedSlc)| DatedSlc {
+            date: first.date,
+            slc: dated.slc.clone(),
+        };
+        Ok(self
+            .bursts
+            .iter()
+            .map(|burst| burst.iter().zip(&self.bursts[0]).map(renamed).collect())
+            .collect())
+    }
+
     /// What the user should know of it.
     pub fn warnings(&self) -> Vec<String> {
         let passed_over = self.passed_over.first().map(|first| {

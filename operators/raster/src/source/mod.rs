@@ -10,6 +10,7 @@ mod flattening;
 mod folders;
 mod formats;
 mod frame;
+mod ground;
 mod image;
 mod labels;
 mod listing;
@@ -20,8 +21,10 @@ mod pair_files;
 mod pair_formats;
 mod pair_listing;
 mod pair_reader;
+mod plane;
 mod preview;
 mod real;
+mod sampling;
 mod scene;
 mod search;
 mod shp_masks;
@@ -41,13 +44,16 @@ pub use dates::Date;
 pub use file::{Fact, MAX_EDGE, MAX_FILE_BANDS, RasterFile, number_tagged, tagged};
 pub use flattening::Flattening;
 pub use frame::Frame;
+pub use ground::{Bbox, Delays, Draped, Geometry, GeometryReader, LonLat, Lookup, Quantity};
 pub use labels::{LabelReader, Labels};
 pub use listing::{Listing, SAME_DATE, Wanted, find_slc, list_stack};
 pub use mask::Mask;
 pub use pair_files::list_interferograms;
 pub use pair_reader::{PairReader, PairWindow};
+pub use plane::{Plane, Values};
 pub use preview::Preview;
 pub use real::{RealRaster, RealReader};
+pub use sampling::{Between, Position, centres};
 pub use scene::{MAX_BANDS, Scene, SceneBand, SceneReader, Selection};
 pub use shp_masks::ShpMasks;
 pub use simulated_phase::SimulatedPhase;
@@ -77,7 +83,8 @@ pub struct Extent {
 }
 
 impl Extent {
-    fn new(frame: &Frame, block: Shape, crop: Option<Rect>) -> Result<Self> {
+    /// The part `crop` of `frame`, or all, for a file that is stored in `block`s.
+    pub fn new(frame: &Frame, block: Shape, crop: Option<Rect>) -> Result<Self> {
         let whole = Rect::whole(frame.size);
         let crop = crop.unwrap_or(whole);
         if crop.intersect(&whole) != Some(crop) {

@@ -24,12 +24,10 @@ impl Overlap {
         frames.iter().for_each(|it| *sizes.entry((it.size.rows, it.size.cols)).or_default() += 1);
         let usual = frames.iter().rev().max_by_key(|it| sizes[&(it.size.rows, it.size.cols)]);
         let usual = usual.expect("there are files");
-        let is_on_map = |frame: &Frame| {
-            frame.georeferencing.transform.is_some() && frame.georeferencing.has_crs()
-        };
+
         let corners = match corners {
             Some(corners) => corners,
-            None if frames.iter().all(is_on_map) => {
+            None if frames.iter().all(Frame::is_on_map) => {
                 let corners =
                     frames.iter().map(|it| it.corner_in(usual)).collect::<Result<Vec<_>>>()?;
                 refuse_slip(frames, &corners)?;

@@ -6,7 +6,7 @@ use ndarray::{Array2, Axis};
 use swathflow_tiles::{Rect, Result, Samples, bail};
 
 use super::image::Image;
-use super::{Address, Extent, Fact, Frame, RasterFile};
+use super::{Address, Calibration, Extent, Fact, Frame, RasterFile};
 use crate::Stored;
 
 /// How far rounding may carry a value past its range.
@@ -36,6 +36,12 @@ impl RealRaster {
         let mut image = Arc::unwrap_or_clone(self.0);
         image.file.wavelength = image.file.wavelength.or(wavelength);
         Self(Arc::new(image))
+    }
+
+    /// Whether its values have no scale or offset.
+    pub(super) fn is_as_stored(&self) -> bool {
+        let calibration = self.0.bands[0].calibration;
+        (calibration.scale, calibration.offset) == (1.0, 0.0)
     }
 
     /// What the file says of itself.
@@ -79,6 +85,14 @@ impl RealReader {
             _ => band.to_f64().mapv(|stored| physical(stored as f32)),
         };
         Ok(values.index_axis_move(Axis(0), 0))
+    }
+
+    /// The same, with all the digits that the file has.
+    pub(super) fn read_f64(&self, window: Rect) -> Result<Array2<f64>> {
+        let stored = self.image.read(&self.dataset, window, window)?.band(0).to_f64();
+        let Calibration { scale, offset, .. } = self.image.bands[0].calibration;
+        let physical = |it: f64| if it.is_finite() { it * scale + offset } else { f64::NAN };
+        Ok(stored.index_axis_move(Axis(0), 0).mapv_into(physical))
     }
 
     /// The same for values that `rule` keeps from `low` to `high`.

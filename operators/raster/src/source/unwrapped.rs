@@ -7,6 +7,7 @@ use std::sync::Arc;
 use swathflow_tiles::{Context, Rect, Result, bail};
 
 use super::folders::parent;
+use super::formats::isce;
 use super::overlap::Overlap;
 use super::pair_formats::{PairFormats, PairLayer};
 use super::pair_listing::{
@@ -175,6 +176,15 @@ impl UnwrappedPairs {
     /// In metres, if a file gives it.
     pub fn wavelength(&self) -> Option<&Fact<f64>> {
         self.files.iter().find_map(|files| files.phase.file().wavelength.as_ref())
+    }
+
+    /// Each date's perpendicular baseline, where ISCE2 wrote it into the project.
+    pub fn baselines(&self) -> Vec<Option<f64>> {
+        let (first, folders) = (&self.files[0], Default::default());
+        let of = |&date: &Date| {
+            isce::baseline(&first.phase.file().path, date, &folders).map(|it| it.value)
+        };
+        self.dates.iter().map(|date| of(date).filter(|_| first.format == "ISCE2")).collect()
     }
 
     /// Every file that it depends on.

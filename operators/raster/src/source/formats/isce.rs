@@ -79,7 +79,7 @@ pub(in crate::source) fn wavelength(path: &Path, folders: &Folders) -> Option<Fa
 }
 
 /// From `baselines/A_B/A_B.txt` or `baselines/A_B.txt`, where A is the reference.
-fn baseline(path: &Path, date: Date, folders: &Folders) -> Option<Fact<f64>> {
+pub(in crate::source) fn baseline(path: &Path, date: Date, folders: &Folders) -> Option<Fact<f64>> {
     let folder = folders.find(&ancestors(path).nth(DEPTH - 1)?, "baselines")?;
     let day = Date { time: None, ..date };
     let Some(pair) = folders.matching(&folder, |name| name.contains(&format!("_{day}"))).pop()

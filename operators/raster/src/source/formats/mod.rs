@@ -8,7 +8,7 @@ mod hdf5;
 pub(super) mod isce;
 mod multiband;
 mod nisar;
-mod opera;
+pub(super) mod opera;
 mod plain;
 pub(super) mod roi_pac;
 mod snap;
@@ -18,7 +18,7 @@ use std::path::Path;
 
 use swathflow_tiles::Result;
 
-use super::folders::Folders;
+use super::folders::{Folders, name};
 use super::{Date, Parts, Slc};
 
 /// What a search for SLCs has to go by.
@@ -41,6 +41,12 @@ impl Search<'_> {
                 return Ok(Some(slcs));
             }
         }
-        (named || self.folders.is_raster(path)).then(|| plain::slcs(path, self)).transpose()
+        let own = name(path);
+        if opera::is_no_date(&own) {
+            return Ok(Some(Vec::new()));
+        }
+        let slcs =
+            (named || self.folders.is_raster(path)).then(|| plain::slcs(path, self)).transpose()?;
+        Ok(slcs.map(|all| all.into_iter().map(|slc| opera::with_burst(slc, &own)).collect()))
     }
 }

@@ -1,0 +1,139 @@
+//! A folder with a raster of delays for each date, such as GACOS gives.
+
+use std::path::{Path, PathBuf};
+
+use swathflow_tiles::{Result, bail};
+
+use super::{Draped, Geometry};
+use crate::source::address::{RawLayout, checked_size};
+use crate::source::folders::{Folders, extension, lower_name, name};
+use crate::source::sampling::{Between, is_on};
+use crate::source::text::Keys;
+use crate::source::{Address, Date, RealRaster};
+use crate::{Georeferencing, Stored};
+
+/// The whole atmosphere at a low angle gives less, and the ionosphere at L band seldom more.
+const MOST_METRES: f64 = 30.0;
+
+/// One raster in metres for each date of a stack.
+#[derive(Clone, Debug)]
+pub struct Delays {
+    /// In the order of the dates.
+    pub rasters: Vec<Draped>,
+    /// Whether all are named as GACOS names its zenith delays.
+    pub are_gacos: bool,
+    /// If they lack some of the ground.
+    pub warning: Option<String>,
+}
+
+fn is_gacos(path: &Path) -> bool {
+    [".ztd", ".ztd.tif"].iter().any(|end| lower_name(path).ends_with(end))
+}
+
+/// Little-endian floats, on the grid in degrees that an `.rsc` file gives.
+fn raw_gacos(path: &Path, folders: &Folders) -> Result<Address> {
+    let Some(rsc) = folders.appended(path, "rsc") else {
+        bail!("{} has no .rsc file beside it", path.display())
+    };
+    let keys = Keys::read(&rsc)?;
+    let size = checked_size(keys.required("FILE_LENGTH")?, keys.required("WIDTH")?, &rsc)?;
+    let [left, width, top, height] =
+        ["X_FIRST", "X_STEP", "Y_FIRST", "Y_STEP"].map(|key| keys.required(key));
+    let georeferencing =
+        Georeferencing::on_map([left?, width?, 0.0, top?, 0.0, height?], Some(4326));
+    Ok(Address {
+        georeferencing,
+        ..Address::raw(path, RawLayout::new(size, f32::TYPE, false), &rsc)
+    })
+}
+
+impl Delays {
+    /// Finds each of `dates` in `folder`, and checks it on the ground of `geometry`.
+    pub fn open(folder: &Path, dates: &[Date], geometry: &Geometry) -> Result<Self> {
+        let folders = Folders::default();
+        let mut files = folders.list(folder)?;
+        files.retain(|path| match &*extension(path) {
+            "ztd" => folders.appended(path, "tif").is_none(),
+            "nc" | "grd" => true,
+            _ => folders.is_raster(path) && !folders.is_vrt_header(path),
+        });
+        let dated = Vec::from_iter(
+            files.iter().filter_map(|path| Some((Date::in_name(&name(path))?, path))),
+        );
+        let of = |date: &Date| {
+            Vec::from_iter(dated.iter().filter(|it| it.0.matches(date)).map(|it| it.1))
+        };
+        let missing =
+            Vec::from_iter(dates.iter().filter(|date| of(date).is_empty()).map(Date::to_string));
+        if !missing.is_empty() {
+            bail!(
+                "{} has no correction for {1}; add a raster named after each date, or use --exclude {1}",
+                folder.display(),
+                missing.join(",")
+            );
+        }
+        let mut delays = Self {
+            rasters: Vec::new(),
+            are_gacos: dates.iter().all(|it| is_gacos(of(it)[0])),
+            warning: None,
+        };
+        let (mut reader, mut probes) = (geometry.reader(), geometry.probes(16));
+        if geometry.is_placed() {
+            let mut places = reader.places_at(&probes)?.into_iter();
+            probes.retain(|_| places.next().is_some_and(|it| it.is_known()));
+        }
+        for date in dates {
+            let path = match of(date)[..] {
+                [one, other, ..] => bail!(
+                    "{} and {} are both corrections for {date}; move one",
+                    one.display(),
+                    other.display()
+                ),
+                ref only => only[0],
+            };
+            let address = if extension(path) == "ztd" {
+                raw_gacos(path, &folders)?
+            } else {
+                Address::from(path)
+            };
+            let address = Address { fill: is_gacos(path).then_some(0.0), ..address };
+            let (draped, shown) =
+                (geometry.drape(RealRaster::at(address, "a correction")?)?, path.display());
+            let (size, values) =
+                (draped.raster.file().size, reader.at(&draped, &probes, Between::Nearest)?);
+            let outside = reader
+                .positions_in(&draped, &probes)?
+                .into_iter()
+                .filter(|it| !is_on(*it, size, draped.beyond()))
+                .count();
+            let (blank, percent) =
+                (values.iter().filter(|it| it.is_nan()).count(), |count: usize| {
+                    (100 * count).div_ceil(probes.len())
+                });
+            if outside > 0 || 2 * blank > probes.len() {
+                bail!(
+                    "{shown} lacks about {}% of the scene; give a wider correction, or work on a part with --bbox",
+                    percent(blank)
+                );
+            }
+            if let Some(huge) = values.iter().find(|it| it.abs() > MOST_METRES) {
+                bail!(
+                    "{shown} holds {huge}, and a correction is in metres; check its unit and its no-data value"
+                );
+            }
+            if blank > 0 {
+                delays.warning = Some(format!(
+                    "{shown} has no data on about {}% of the scene, which loses that date",
+                    percent(blank)
+                ));
+            }
+            delays.rasters.push(draped);
+        }
+        Ok(delays)
+    }
+
+    /// Every file that they depend on.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.rasters.iter().flat_map(|it| &it.raster.file().files)
+    }
+}

@@ -1,0 +1,59 @@
+//! A raster that is laid over a frame: by their maps or, in radar coordinates, by their looks.
+
+use gdal::GeoTransform;
+use swathflow_tiles::{Result, bail};
+
+use crate::source::frame::followed_by;
+use crate::source::{Frame, RealRaster};
+use crate::source_window::SourceWindow;
+
+/// A raster, and the way to it from the pixels of one frame.
+#[derive(Clone, Debug)]
+pub struct Draped {
+    /// The raster.
+    pub raster: RealRaster,
+    /// Without one, the way leads through longitude and latitude.
+    pub(super) affine: Option<GeoTransform>,
+}
+
+impl Draped {
+    pub(super) fn new(raster: RealRaster, frame: &Frame) -> Result<Self> {
+        let own = raster.frame();
+        if let Some(theirs) = own.georeferencing.transform.filter(|_| own.is_on_map()) {
+            // Longitudes may count another way round the globe.
+            let is_alike = frame.is_on_map()
+                && own.georeferencing.has_crs_of(&frame.georeferencing)
+                && own.georeferencing.ellipsoid().is_none();
+            let back = own.inverse(theirs)?;
+            let affine = frame
+                .georeferencing
+                .transform
+                .filter(|_| is_alike)
+                .map(|it| followed_by(&it, &back));
+            return Ok(Self { raster, affine });
+        }
+        let [from, to] =
+            [frame, own].map(|it| it.georeferencing.window.unwrap_or(SourceWindow::whole(it.size)));
+        let same = (own.size == frame.size).then_some([0.0, 1.0, 0.0, 0.0, 0.0, 1.0]);
+        match from.transform_to(&to).or(same) {
+            None => bail!(
+                "{} has {} pixels, which are not the {} of {} with any number of looks",
+                own.name,
+                to.source,
+                from.source,
+                frame.name
+            ),
+            affine => Ok(Self { raster, affine }),
+        }
+    }
+
+    /// Looks leave a few pixels over at the far edges, which the last of its own stand for.
+    pub(super) fn beyond(&self) -> f64 {
+        if self.raster.frame().is_on_map() { 0.0 } else { 1.0 }
+    }
+
+    pub(super) fn may_reach(&self, frame: &Frame) -> bool {
+        let own = self.raster.frame();
+        self.affine.is_none() || !own.is_on_map() || frame.mapping_to(own, false).is_ok()
+    }
+}

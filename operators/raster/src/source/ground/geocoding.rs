@@ -1,0 +1,269 @@
+//! A map grid for a frame, and the position in that frame of each of the map's pixels.
+
+use std::ffi::c_int;
+use std::path::Path;
+
+use gdal::DriverManager;
+use gdal::raster::Buffer;
+use gdal::spatial_ref::SpatialRef;
+use ndarray::{Array2, ArrayView2, s};
+use swathflow_tiles::{Context, Error, Grid, Rect, Result, Shape, bail};
+
+use super::reader::as_window;
+use super::{Geometry, GeometryReader, LonLat};
+use crate::Georeferencing;
+use crate::gdal_calls::strictly;
+use crate::output::{Fallible, in_memory, options};
+use crate::source::sampling::{MAX_WINDOW, Position, centres};
+use crate::source::{Frame, MAX_EDGE};
+
+/// A map may have so many times the pixels of its image.
+const MOST_GROWTH: f64 = 400.0;
+const NOWHERE: Position = [f64::NAN; 2];
+
+/// GDAL's own reading of any text would also open files and addresses.
+fn named_crs(text: &str) -> Result<SpatialRef> {
+    let parsed = strictly(|| {
+        Ok(match text.to_uppercase().trim_start_matches("EPSG:").parse() {
+            Ok(code) => SpatialRef::from_epsg(code)?,
+            Err(_) if text.starts_with("+proj=") => SpatialRef::from_proj4(text)?,
+            Err(_) => SpatialRef::from_wkt(text)?,
+        })
+    });
+    parsed.ok().filter(|crs| crs.is_projected() || crs.is_geographic()).ok_or_else(|| {
+        Error::Usage(format!(
+            "--crs {text} is no map's coordinate system; give EPSG:CODE, a +proj= text or WKT"
+        ))
+    })
+}
+
+/// The UTM zone of `place` or, near a pole, the polar stereographic map.
+fn usual_crs(LonLat(lon, lat): LonLat) -> u32 {
+    match lat {
+        ..-80.0 => 3031,
+        84.0.. => 3413,
+        _ => (if lat < 0.0 { 32701 } else { 32601 }) + ((lon + 180.0) / 6.0) as u32 % 60,
+    }
+}
+
+impl Geometry {
+    /// A north-up grid that covers it, in `crs` and with pixels of `spacing` metres. By default a map stays as
+    /// it is, and radar coordinates get their UTM zone and about as many pixels as they have.
+    pub fn map(&self, crs: Option<&str>, spacing: Option<f64>) -> Result<Frame> {
+        let (frame, outline) = (self.frame(), self.outline()?);
+        let is_upright = frame.georeferencing.transform.is_some_and(|t| t[2] == 0.0 && t[4] == 0.0);
+        if frame.is_on_map() && is_upright && crs.is_none() && spacing.is_none() {
+            return Ok(frame.clone());
+        }
+        let centre = outline.bounds.centre();
+        let crs = match crs {
+            Some(text) => named_crs(text)?,
+            None if frame.is_on_map() => {
+                frame.georeferencing.spatial_ref().context(|| &frame.name)?
+            }
+            None => named_crs(&usual_crs(centre).to_string())?,
+        };
+        let [down, across] = outline.spacing;
+        let metres = spacing.unwrap_or_else(|| {
+            format!("{:.1e}", (down * across).sqrt()).parse().expect("it is a number")
+        });
+        let [width, height] = match crs.is_geographic() {
+            true => centre.metres_per_degree().map(|each| metres / each),
+            false => [metres / crs.linear_units(); 2],
+        };
+        let grid = |left: f64, top: f64, size| Frame {
+            size,
+            georeferencing: Georeferencing::in_crs(
+                [left, width, 0.0, top, 0.0, -height],
+                Some(&crs),
+            ),
+            ..frame.clone()
+        };
+        // Its middle decides which way round longitudes count.
+        let origin = if crs.is_geographic() { (centre.0 / width).round() * width } else { 0.0 };
+        let nodes = Vec::from_iter(outline.nodes.iter().copied().filter(|it| it.is_known()));
+        let positions = self.reader().positions_on(&grid(origin, 0.0, Shape::square(1)), &nodes)?;
+        let margin =
+            if frame.is_on_map() { down.hypot(across) / 2.0 } else { outline.leeway() } / metres;
+        let [[top, bottom], [left, right]] = [0, 1].map(|axis| {
+            let all = || positions.iter().map(move |it| it[axis]);
+            [
+                (all().fold(f64::INFINITY, f64::min) - margin).floor(),
+                (all().fold(f64::NEG_INFINITY, f64::max) + margin).ceil(),
+            ]
+        });
+        let (rows, cols) = (bottom - top, right - left);
+        if positions.iter().flatten().any(|it| it.is_nan()) {
+            bail!("{} lies at {centre}, where the map of --crs does not reach", frame.name);
+        }
+        if rows.max(cols) > MAX_EDGE as f64 || rows * cols > MOST_GROWTH * frame.size.area() as f64
+        {
+            bail!(
+                "pixels of {metres} m give a map of {rows}x{cols} for the {} of {}; check --spacing, which is in metres, --crs and the geometry",
+                frame.size,
+                frame.name
+            );
+        }
+        Ok(grid(origin + left * width, -top * height, Shape::new(rows as usize, cols as usize)))
+    }
+}
+
+/// Finds the pixels of a map in the frame of a [`Geometry`]. Each worker needs its own.
+pub struct Lookup {
+    reader: GeometryReader,
+    map: Frame,
+    /// In radar coordinates: the cells of the outline, each with the corners of its box on the map.
+    cells: Vec<(Rect, [Position; 2])>,
+    /// A pixel of the frame is at most about so many of the map's across.
+    pixel: f64,
+}
+
+impl Lookup {
+    /// The most memory that it takes.
+    pub const BYTES: usize = 96 * MAX_WINDOW;
+
+    /// For the pixels of `map`.
+    pub fn new(geometry: &Geometry, map: &Frame) -> Result<Self> {
+        let (outline, mut reader) = (geometry.outline()?, geometry.reader());
+        let nodes = reader.positions_on(map, &Vec::from_iter(outline.nodes.iter().copied()))?;
+        let nodes = Array2::from_shape_vec(outline.nodes.dim(), nodes).expect("they fill it");
+        let metres = Geometry::of(map).spacing()?.into_iter().fold(f64::INFINITY, f64::min);
+        let boxed = |(cell, corners): (Rect, [(usize, usize); 4])| {
+            let corners = corners.map(|at| nodes[at]);
+            let margin = if corners.iter().any(|it| it[0].is_nan()) {
+                outline.leeway() / metres
+            } else {
+                0.0
+            };
+            let end = |pick: fn(f64, f64) -> f64, by: f64| {
+                [0, 1].map(|axis| corners.iter().map(|it| it[axis]).fold(f64::NAN, pick) + by)
+            };
+            (cell, [end(f64::min, -margin), end(f64::max, margin)])
+        };
+        let pixel = outline.spacing[0].hypot(outline.spacing[1]) / metres;
+        Ok(Self { cells: outline.cells().map(boxed).collect(), reader, map: map.clone(), pixel })
+    }
+
+    /// For each pixel of the map's `rect`, row by row. It depends on `rect`, and on nothing that was asked before.
+    pub fn positions(&mut self, rect: Rect) -> Result<Vec<Position>> {
+        let geometry = self.reader.geometry.clone();
+        let frame = geometry.frame();
+        if !frame.is_on_map() {
+            return self.by_arrays(rect).map(Vec::from_iter);
+        }
+        if frame.check_same_grid(&self.map).is_ok() {
+            return Ok(centres(rect));
+        }
+        let places = self.reader.places_on(&self.map, &centres(rect))?;
+        self.reader.positions_on(frame, &places)
+    }
+
+    fn by_arrays(&mut self, rect: Rect) -> Result<Array2<Position>> {
+        let (size, margin) = (self.reader.geometry.frame().size, 1.0 + 2.0 * self.pixel);
+        let reaches = |[low, high]: [Position; 2]| {
+            [rect.rows(), rect.cols()].iter().enumerate().all(|(axis, it)| {
+                high[axis] >= it.start as f64 - margin && low[axis] <= it.end as f64 + margin
+            })
+        };
+        let mut found = as_window(vec![NOWHERE; rect.area()], rect);
+        let Some(mut window) =
+            self.cells.iter().filter(|it| reaches(it.1)).map(|it| it.0).reduce(Rect::join)
+        else {
+            return Ok(found);
+        };
+        // Hills move pixels from between their nodes, so the window grows until none at its rim is wanted.
+        window = window.grow(Shape::square(8)).clip(size);
+        loop {
+            if window.area() > MAX_WINDOW && rect.area() > 1 {
+                let halves = Grid::new(rect.shape(), Rect::whole(rect.shape()).cells(2).shape());
+                for half in halves.ids().map(|id| halves.rect(id)) {
+                    let own = self.by_arrays(Rect::at(
+                        rect.top + half.top,
+                        rect.left + half.left,
+                        half.shape(),
+                    ))?;
+                    found.slice_mut(s![half.rows(), half.cols()]).assign(&own);
+                }
+                return Ok(found);
+            }
+            let places = self.reader.places_at(&centres(window))?;
+            let on_map = as_window(self.reader.positions_on(&self.map, &places)?, window);
+            let near = window.positions().zip(&on_map).filter(|(_, it)| reaches([**it; 2]));
+            let Some(near) = Rect::around(near.map(|it| it.0)) else {
+                return Ok(found);
+            };
+            let wanted = near.grow(Shape::square(2)).clip(size);
+            if wanted.intersect(&window) != Some(wanted) {
+                window = window.join(near.grow(Shape::square(32)).clip(size));
+                continue;
+            }
+            let (part, path) = (wanted.relative_to(&window), in_memory());
+            let inverse =
+                strictly(|| invert(on_map.slice(s![part.rows(), part.cols()]), rect, &path));
+            drop(gdal::vsi::unlink_mem_file(&path));
+            let inverse = inverse.context(|| format!("cannot geocode {}", self.map.name))?;
+            let moved = inverse
+                .into_iter()
+                .map(|[row, col]| [row + wanted.top as f64, col + wanted.left as f64]);
+            return Ok(as_window(moved.collect(), rect));
+        }
+    }
+}
+
+/// The position among the geolocation arrays `on_map` of each pixel of `rect`, by the transformer of GDAL's
+/// warper. It reads them from the file `path`.
+fn invert(on_map: ArrayView2<Position>, rect: Rect, path: &Path) -> Fallible<Vec<Position>> {
+    const UNKNOWN: f64 = -1e30;
+    let (rows, cols) = on_map.dim();
+    let driver = DriverManager::get_driver_by_name("GTiff")?;
+    let mut arrays = driver.create_with_band_type_with_options::<f64, _>(
+        path,
+        cols,
+        rows,
+        2,
+        &options([("INTERLEAVE", "BAND".into())])?,
+    )?;
+    for (band, axis) in arrays.rasterbands().zip([1, 0]) {
+        let (mut band, values) =
+            (band?, on_map.iter().map(|it| if it[axis].is_nan() { UNKNOWN } else { it[axis] }));
+        band.set_no_data_value(Some(UNKNOWN))?;
+        band.write((0, 0), (cols, rows), &mut Buffer::new((cols, rows), values.collect()))?;
+    }
+    arrays.flush_cache()?;
+    let name = path.to_string_lossy();
+    let keys = [
+        ("X_DATASET", &*name),
+        ("Y_DATASET", &name),
+        ("X_BAND", "1"),
+        ("Y_BAND", "2"),
+        ("PIXEL_OFFSET", "0"),
+        ("LINE_OFFSET", "0"),
+        ("PIXEL_STEP", "1"),
+        ("LINE_STEP", "1"),
+        ("GEOREFERENCING_CONVENTION", "PIXEL_CENTER"),
+    ];
+    let keys = options(keys.map(|(key, value)| (key, value.to_owned())))?;
+    let (mut ys, mut xs): (Vec<f64>, Vec<f64>) =
+        centres(rect).into_iter().map(|[row, col]| (row, col)).unzip();
+    let (mut heights, mut found) = (vec![0.0; rect.area()], vec![0; rect.area()]);
+    // SAFETY: the dataset and the list outlive the transformer, and each array has a place for every point.
+    unsafe {
+        let transformer =
+            gdal_sys::GDALCreateGeoLocTransformer(arrays.c_dataset(), keys.as_ptr(), 0);
+        if transformer.is_null() {
+            return Err("GDAL made no transformer".into());
+        }
+        let (x, y, z) = (xs.as_mut_ptr(), ys.as_mut_ptr(), heights.as_mut_ptr());
+        gdal_sys::GDALGeoLocTransform(
+            transformer,
+            1,
+            rect.area() as c_int,
+            x,
+            y,
+            z,
+            found.as_mut_ptr(),
+        );
+        gdal_sys::GDALDestroyGeoLocTransformer(transformer);
+    }
+    Ok((0..rect.area()).map(|at| if found[at] == 0 { NOWHERE } else { [ys[at], xs[at]] }).collect())
+}

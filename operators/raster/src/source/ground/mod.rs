@@ -1,0 +1,118 @@
+//! Where a frame's pixels lie on the ground, and how the radar looked at them.
+
+mod delays;
+mod draped;
+mod files;
+mod geocoding;
+mod outline;
+mod places;
+mod reader;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use swathflow_tiles::{Result, bail};
+
+use super::{Frame, RealRaster};
+pub use delays::Delays;
+pub use draped::Draped;
+use files::{Kind, Piece};
+pub use geocoding::Lookup;
+use outline::Outline;
+pub use places::{Bbox, LonLat};
+pub use reader::{GeometryReader, Quantity};
+
+/// All that is known of the ground of one frame, from its map or from files. Clones are cheap.
+#[derive(Clone, Debug)]
+pub struct Geometry(Arc<Known>);
+
+#[derive(Debug)]
+struct Known {
+    frame: Frame,
+    pieces: Vec<Piece>,
+    outline: OnceLock<Result<Outline>>,
+}
+
+impl Geometry {
+    fn new(frame: &Frame, pieces: Vec<Piece>) -> Self {
+        Self(Arc::new(Known { frame: frame.clone(), pieces, outline: OnceLock::new() }))
+    }
+
+    /// With no files: only what `frame` says itself.
+    pub fn of(frame: &Frame) -> Self {
+        Self::new(frame, Vec::new())
+    }
+
+    /// With the files in `folder`.
+    pub fn open(folder: &Path, frame: &Frame) -> Result<Self> {
+        Ok(Self::new(frame, files::open(&files::in_folder(folder, frame)?, frame)?))
+    }
+
+    /// With any files that the processor put beside the image of `frame`.
+    pub fn beside(frame: &Frame) -> Result<Self> {
+        Ok(Self::new(frame, files::open(&files::beside(frame), frame)?))
+    }
+
+    /// The same ground for another `frame`: a part of its own with any looks, or a map.
+    pub fn on(&self, frame: &Frame) -> Result<Self> {
+        let moved = |piece: &Piece| {
+            let layers = piece
+                .layers
+                .iter()
+                .map(|(kind, it)| Ok((*kind, Draped::new(it.raster.clone(), frame)?)));
+            Ok(Piece { burst: piece.burst.clone(), layers: layers.collect::<Result<_>>()? })
+        };
+        Ok(Self::new(frame, self.0.pieces.iter().map(moved).collect::<Result<_>>()?))
+    }
+
+    /// Its pixels.
+    pub fn frame(&self) -> &Frame {
+        &self.0.frame
+    }
+
+    /// Every file that it depends on.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let rasters = self.0.pieces.iter().flat_map(|piece| piece.layers.values());
+        let all = rasters.flat_map(|it| &it.raster.file().files).cloned();
+        std::collections::BTreeSet::from_iter(all).into_iter().collect()
+    }
+
+    /// Whether it has files for some bursts, and none for this one.
+    pub fn lacks_burst(&self, burst: &str) -> bool {
+        let is_another = |piece: &Piece| piece.burst.as_ref().is_some_and(|own| own != burst);
+        !self.0.pieces.is_empty() && self.0.pieces.iter().all(is_another)
+    }
+
+    fn has_layer(&self, kind: Kind) -> bool {
+        self.0.pieces.iter().any(|piece| piece.layers.contains_key(&kind))
+    }
+
+    /// Whether its pixels have a longitude and a latitude.
+    pub fn is_placed(&self) -> bool {
+        self.frame().is_on_map() || self.has_layer(Kind::Longitude)
+    }
+
+    /// Fails unless they have, as `what` needs.
+    pub fn check_placed(&self, what: &str) -> Result<()> {
+        if !self.is_placed() {
+            bail!(
+                "{what} needs to know where {} lies, which is on no map; give its latitudes and longitudes with --geometry DIR",
+                self.frame().name
+            );
+        }
+        self.outline().map(drop)
+    }
+
+    /// Lays `raster` over its frame.
+    pub fn drape(&self, raster: RealRaster) -> Result<Draped> {
+        let draped = Draped::new(raster, self.frame())?;
+        if draped.affine.is_none() {
+            self.check_placed(&draped.raster.frame().name)?;
+        }
+        Ok(draped)
+    }
+
+    fn outline(&self) -> Result<&Outline> {
+        self.0.outline.get_or_init(|| Outline::of(self)).as_ref().map_err(Clone::clone)
+    }
+}

@@ -1,0 +1,179 @@
+//! A lattice of a frame's places, by which its pixels are found from degrees.
+
+use ndarray::Array2;
+use swathflow_tiles::{Error, Rect, Result, Shape, bail};
+
+use super::{Bbox, Geometry, LonLat, Quantity};
+use crate::source::frame::bounds;
+use crate::source::sampling::{MAX_WINDOW, Position, centres};
+
+#[derive(Debug)]
+pub(super) struct Outline {
+    /// The rows and the columns that have nodes.
+    lines: [Vec<usize>; 2],
+    pub nodes: Array2<LonLat>,
+    pub bounds: Bbox,
+    /// From a pixel to the next one down and across, in metres.
+    pub spacing: [f64; 2],
+}
+
+impl Outline {
+    pub fn of(geometry: &Geometry) -> Result<Self> {
+        let (frame, mut reader, mut nodes) = (geometry.frame(), geometry.reader(), Vec::new());
+        let lines = [frame.size.rows, frame.size.cols].map(|length| {
+            let step = length.div_ceil(if frame.is_on_map() { 32 } else { 256 }).max(8);
+            Vec::from_iter((0..length - 1).step_by(step).chain([length - 1]))
+        });
+        for &row in &lines[0] {
+            let positions = lines[1].iter().map(|&col| [row as f64 + 0.5, col as f64 + 0.5]);
+            nodes.extend(reader.places_at(&Vec::from_iter(positions))?);
+        }
+        let nodes =
+            Array2::from_shape_vec((lines[0].len(), lines[1].len()), nodes).expect("they fill it");
+        let spacing = [(1, 0), (0, 1)].map(|(down, across)| {
+            let step = |((row, col), node): ((usize, usize), &LonLat)| {
+                let metres = node.metres_to(*nodes.get((row + down, col + across))?);
+                let pixels =
+                    lines[0][row + down] - lines[0][row] + lines[1][col + across] - lines[1][col];
+                Some(metres / pixels as f64).filter(|it| it.is_finite())
+            };
+            let mut steps = Vec::from_iter(nodes.indexed_iter().filter_map(step));
+            steps.sort_by(f64::total_cmp);
+            steps.get(steps.len() / 2).copied().unwrap_or(0.0)
+        });
+        let is_sound = spacing[0] * spacing[1] > 0.0 && !nodes.iter().any(|it| it.1.abs() > 90.0);
+        match Bbox::around(nodes.iter().copied()).filter(|_| is_sound) {
+            Some(bounds) => Ok(Self { lines, nodes, bounds, spacing }),
+            None => bail!(
+                "the geometry of {} has no longitudes and latitudes of an area; check its files, their type and which is which",
+                frame.name
+            ),
+        }
+    }
+
+    /// The pixels between four nodes, with the places of those among the nodes.
+    pub fn cells(&self) -> impl Iterator<Item = (Rect, [(usize, usize); 4])> {
+        let [rows, cols] = &self.lines;
+        Rect::whole(Shape::new(rows.len() - 1, cols.len() - 1)).positions().map(|(row, col)| {
+            let pixels = Rect {
+                top: rows[row],
+                left: cols[col],
+                bottom: rows[row + 1] + 1,
+                right: cols[col + 1] + 1,
+            };
+            (pixels, [(row, col), (row, col + 1), (row + 1, col), (row + 1, col + 1)])
+        })
+    }
+
+    /// How far hills or a border without data may put a pixel from the nodes around it.
+    pub fn leeway(&self) -> f64 {
+        let edge = |axis: usize| self.lines[axis][1] as f64 * self.spacing[axis];
+        edge(0).hypot(edge(1))
+    }
+}
+
+impl Geometry {
+    /// From a pixel to the next one down and across, in metres.
+    pub fn spacing(&self) -> Result<[f64; 2]> {
+        Ok(self.outline()?.spacing)
+    }
+
+    /// About the least box that holds it.
+    pub fn bounds(&self) -> Result<Bbox> {
+        Ok(self.outline()?.bounds)
+    }
+
+    /// Where one pixel lies, if that is known.
+    pub fn place_of(&self, (row, col): (usize, usize)) -> Result<Option<LonLat>> {
+        let places = self.reader().places_at(&centres(Rect::at(row, col, Shape::square(1))))?;
+        Ok(Some(places[0]).filter(|it| it.is_known()))
+    }
+
+    /// The middle one of the values of `quantity` at some pixels all over it.
+    pub fn typical(&self, quantity: Quantity) -> Result<Option<f64>> {
+        let (mut reader, mut known) = (self.reader(), Vec::new());
+        for [row, col] in self.probes(7) {
+            known.extend(
+                reader.read(quantity, Rect::at(row as usize, col as usize, Shape::square(1)))?,
+            );
+        }
+        known.retain(|it| it.is_finite());
+        known.sort_by(f64::total_cmp);
+        Ok(known.get(known.len() / 2).copied())
+    }
+
+    /// The middles of `count` by `count` parts of it.
+    pub(super) fn probes(&self, count: usize) -> Vec<Position> {
+        let Shape { rows, cols } = self.frame().size;
+        let scaled = |[row, col]: Position| {
+            [row * rows as f64 / count as f64, col * cols as f64 / count as f64]
+        };
+        centres(Rect::whole(Shape::square(count))).into_iter().map(scaled).collect()
+    }
+
+    /// The least rectangle with all its pixels in `bbox`, if there are any.
+    pub fn within(&self, bbox: &Bbox) -> Result<Option<Rect>> {
+        let (outline, mut reader, frame) = (self.outline()?, self.reader(), self.frame());
+        let Some(part) = outline.bounds.grown(outline.leeway()).intersect(bbox) else {
+            return Ok(None);
+        };
+        if frame.is_on_map() {
+            let positions = reader.positions_on(frame, &Vec::from_iter(part.lattice()))?;
+            // Those whose centres are in it.
+            let span = |axis: usize| {
+                let all = || positions.iter().map(move |it| it[axis]);
+                [all().fold(f64::INFINITY, f64::min), all().fold(f64::NEG_INFINITY, f64::max)]
+                    .map(|it| it.round() as usize)
+            };
+            let ([top, bottom], [left, right]) = (span(0), span(1));
+            let is_on = bounds(&positions, frame.size).is_some();
+            return Ok(Rect { top, left, bottom, right }
+                .intersect(&Rect::whole(frame.size))
+                .filter(|_| is_on));
+        }
+        let inside = outline.nodes.indexed_iter().filter(|(_, node)| bbox.contains(**node));
+        let mut found = Rect::around(
+            inside.map(|((row, col), _)| (outline.lines[0][row], outline.lines[1][col])),
+        );
+        for (cell, corners) in outline.cells() {
+            let reach = Bbox::around(corners.map(|at| outline.nodes[at]))
+                .map(|it| it.grown(outline.leeway()));
+            if reach.is_some_and(|it| it.intersect(bbox).is_some())
+                && found.is_none_or(|it| it.intersect(&cell) != Some(cell))
+            {
+                let inside = cell
+                    .positions()
+                    .zip(reader.places(cell)?)
+                    .filter(|(_, place)| bbox.contains(*place));
+                found =
+                    Rect::around(inside.map(|it| it.0)).into_iter().chain(found).reduce(Rect::join);
+            }
+        }
+        Ok(found)
+    }
+
+    /// The pixel at `place`, and then the others within `radius` metres, the nearest first. None if it
+    /// lies outside.
+    pub fn around(&self, place: LonLat, radius: f64) -> Result<Vec<(usize, usize)>> {
+        let [down, across] = self.spacing()?;
+        // On a slope toward the radar, pixels lie further apart.
+        let pixel = down.hypot(across) * if self.frame().is_on_map() { 0.51 } else { 1.0 };
+        let near = Bbox::around([place]).map(|it| it.grown(radius + 2.0 * pixel));
+        let Some(rect) = near.map(|it| self.within(&it)).transpose()?.flatten() else {
+            return Ok(Vec::new());
+        };
+        if rect.area() > 2 * MAX_WINDOW {
+            let most = 2 * MAX_WINDOW;
+            return Err(Error::Usage(format!(
+                "a radius of {radius} m spans {} pixels, and the limit is {most} in all",
+                rect.shape()
+            )));
+        }
+        let distances = self.reader().places(rect)?.mapv(|it| place.metres_to(it));
+        let mut pixels =
+            Vec::from_iter(rect.positions().zip(distances).filter(|it| it.1 <= radius.max(pixel)));
+        pixels.sort_by(|one, other| one.1.total_cmp(&other.1));
+        pixels.truncate(pixels.partition_point(|it| it.1 <= radius).max(1));
+        Ok(pixels.into_iter().map(|it| it.0).collect())
+    }
+}

@@ -1,0 +1,253 @@
+//! Reads a frame's geometry, and whatever else is laid over it.
+
+use std::collections::HashMap;
+
+use gdal::GeoTransformEx;
+use ndarray::{Array2, Zip};
+use swathflow_tiles::{Rect, Result, bail};
+
+use super::files::{Kind, Piece};
+use super::places::Projection;
+use super::{Draped, Geometry, LonLat};
+use crate::source::sampling::{Between, Position, centres, sample, wrapped};
+use crate::source::{Frame, RealReader};
+
+/// So many files stay open. The rest are opened for each read.
+const MOST_OPEN: usize = 12;
+
+/// What geometry can say of a pixel, beside its place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quantity {
+    /// In metres.
+    Height,
+    /// A part of the unit vector from the ground to the sensor.
+    East,
+    /// Another.
+    North,
+    /// The third, which is the cosine of the incidence.
+    Up,
+    /// In metres.
+    SlantRange,
+    /// 0 is neither, 1 shadow, 2 layover and 3 both.
+    LayoverShadow,
+    /// 0 is water.
+    Land,
+}
+
+impl Quantity {
+    fn kind(self) -> Kind {
+        match self {
+            Self::Height => Kind::Height,
+            Self::East | Self::Up => Kind::East,
+            Self::North => Kind::North,
+            Self::SlantRange => Kind::SlantRange,
+            Self::LayoverShadow => Kind::LayoverShadow,
+            Self::Land => Kind::Land,
+        }
+    }
+
+    fn is_of_sight(self) -> bool {
+        matches!(self, Self::East | Self::North | Self::Up)
+    }
+}
+
+impl Geometry {
+    /// Whether its files give `quantity`.
+    pub fn has(&self, quantity: Quantity) -> bool {
+        self.has_layer(quantity.kind()) || quantity.is_of_sight() && self.has_layer(Kind::Incidence)
+    }
+
+    /// Each worker needs its own.
+    pub fn reader(&self) -> GeometryReader {
+        GeometryReader {
+            geometry: self.clone(),
+            open: HashMap::new(),
+            maps: Vec::new(),
+            last: None,
+        }
+    }
+}
+
+/// Reads windows of a [`Geometry`].
+pub struct GeometryReader {
+    pub(super) geometry: Geometry,
+    open: HashMap<String, RealReader>,
+    maps: Vec<(Frame, Projection)>,
+    /// The positions of a window on one of those maps, which the next raster mostly shares.
+    last: Option<((Rect, usize), Vec<Position>)>,
+}
+
+pub(super) fn as_window<T>(values: Vec<T>, rect: Rect) -> Array2<T> {
+    Array2::from_shape_vec((rect.shape().rows, rect.shape().cols), values).expect("they fill it")
+}
+
+impl GeometryReader {
+    fn map(&mut self, frame: &Frame) -> Result<usize> {
+        let is_it = |(known, _): &(Frame, _)| {
+            (known.size, known.georeferencing.transform)
+                == (frame.size, frame.georeferencing.transform)
+                && known.georeferencing.has_crs_of(&frame.georeferencing)
+        };
+        if let Some(at) = self.maps.iter().position(is_it) {
+            return Ok(at);
+        }
+        if self.maps.len() > MOST_OPEN {
+            (self.maps, self.last) = (Vec::new(), None);
+        }
+        self.maps.push((frame.clone(), Projection::of(frame)?));
+        Ok(self.maps.len() - 1)
+    }
+
+    /// Where `places` lie on `map`.
+    pub fn positions_on(&mut self, map: &Frame, places: &[LonLat]) -> Result<Vec<Position>> {
+        self.map(map).map(|at| self.maps[at].1.positions(places))
+    }
+
+    pub(super) fn places_on(&mut self, map: &Frame, positions: &[Position]) -> Result<Vec<LonLat>> {
+        self.map(map).map(|at| self.maps[at].1.places(positions))
+    }
+
+    /// Where `positions` of its frame lie.
+    pub fn places_at(&mut self, positions: &[Position]) -> Result<Vec<LonLat>> {
+        let geometry = self.geometry.clone();
+        if geometry.frame().is_on_map() {
+            return self.places_on(geometry.frame(), positions);
+        }
+        let pieces = geometry.0.pieces.iter();
+        let Some(Piece { layers, .. }) =
+            pieces.into_iter().find(|it| it.layers.contains_key(&Kind::Longitude))
+        else {
+            return Ok(vec![LonLat(f64::NAN, f64::NAN); positions.len()]);
+        };
+        let mut read = |kind: Kind| match layers[&kind].affine {
+            Some(_) => self.at(&layers[&kind], positions, Between::Coordinates),
+            None => bail!(
+                "{} is on a map, and {} is not",
+                layers[&kind].raster.frame().name,
+                geometry.frame().name
+            ),
+        };
+        let both = read(Kind::Longitude)?.into_iter().zip(read(Kind::Latitude)?);
+        Ok(both.map(|(lon, lat)| LonLat(wrapped(lon), lat)).collect())
+    }
+
+    /// The same for the pixels of `rect`.
+    pub fn places(&mut self, rect: Rect) -> Result<Array2<LonLat>> {
+        Ok(as_window(self.places_at(&centres(rect))?, rect))
+    }
+
+    pub(super) fn positions_in(
+        &mut self,
+        draped: &Draped,
+        positions: &[Position],
+    ) -> Result<Vec<Position>> {
+        match draped.affine {
+            Some(affine) => Ok(positions
+                .iter()
+                .map(|&[row, col]| affine.apply(col, row))
+                .map(|(col, row)| [row, col])
+                .collect()),
+            None => self
+                .places_at(positions)
+                .and_then(|it| self.positions_on(draped.raster.frame(), &it)),
+        }
+    }
+
+    pub(super) fn at(
+        &mut self,
+        draped: &Draped,
+        positions: &[Position],
+        between: Between,
+    ) -> Result<Vec<f64>> {
+        let own = self.positions_in(draped, positions)?;
+        self.at_own(draped, &own, between)
+    }
+
+    fn at_own(
+        &mut self,
+        draped: &Draped,
+        positions: &[Position],
+        between: Between,
+    ) -> Result<Vec<f64>> {
+        let (file, mut values) = (draped.raster.file(), vec![f64::NAN; positions.len()]);
+        let (image, key) = ((file.size, draped.beyond()), file.address().to_string());
+        if !positions.iter().any(|it| crate::source::sampling::is_on(*it, image.0, image.1)) {
+            return Ok(values);
+        }
+        let reader = self.open.remove(&key).map_or_else(|| draped.raster.reader(), Ok)?;
+        sample(image, positions, &mut values, &|it| reader.read_f64(it), &|pixels, at| {
+            between.pick(pixels, at)
+        })?;
+        if self.open.len() < MOST_OPEN {
+            self.open.insert(key, reader);
+        }
+        Ok(values)
+    }
+
+    /// The values of `draped` at the pixels of `rect`.
+    pub fn sample(&mut self, draped: &Draped, rect: Rect, between: Between) -> Result<Array2<f64>> {
+        if draped.affine.is_some() {
+            return Ok(as_window(self.at(draped, &centres(rect), between)?, rect));
+        }
+        let key = (rect, self.map(draped.raster.frame())?);
+        let positions = match self.last.take().filter(|last| last.0 == key) {
+            Some((_, known)) => known,
+            None => self.positions_in(draped, &centres(rect))?,
+        };
+        let values = self.at_own(draped, &positions, between)?;
+        self.last = Some(((rect, self.map(draped.raster.frame())?), positions));
+        Ok(as_window(values, rect))
+    }
+
+    /// NaN where it is not known.
+    pub fn read(&mut self, quantity: Quantity, rect: Rect) -> Result<Array2<f64>> {
+        let (geometry, mut all) =
+            (self.geometry.clone(), as_window(vec![f64::NAN; rect.area()], rect));
+        for piece in &geometry.0.pieces {
+            let Some(mut own) = self.of_piece(piece, quantity, rect)? else { continue };
+            // A burst's layers are filled out to a rectangle, and only this one says where.
+            if let Some(east) = piece.layers.get(&Kind::East) {
+                own += &(self.sample(east, rect, Between::Nearest)? * 0.0);
+            }
+            all.zip_mut_with(&own, |all, &own| *all = if all.is_nan() { own } else { *all });
+        }
+        Ok(all)
+    }
+
+    fn of_piece(
+        &mut self,
+        piece: &Piece,
+        quantity: Quantity,
+        rect: Rect,
+    ) -> Result<Option<Array2<f64>>> {
+        let mut layer = |kind: Kind| {
+            let is_smooth = matches!(kind, Kind::Height | Kind::Incidence | Kind::SlantRange);
+            let between = if is_smooth { Between::Bilinear } else { Between::Nearest };
+            piece.layers.get(&kind).map(|it| self.sample(it, rect, between)).transpose()
+        };
+        if quantity.is_of_sight() && !piece.layers.contains_key(&Kind::East) {
+            let Some((incidence, azimuth)) = layer(Kind::Incidence)?.zip(layer(Kind::Azimuth)?)
+            else {
+                return Ok(None);
+            };
+            return Ok(Some(Zip::from(&incidence).and(&azimuth).map_collect(
+                |incidence, azimuth| {
+                    let (across, up) = incidence.to_radians().sin_cos();
+                    match quantity {
+                        Quantity::East => -across * azimuth.to_radians().sin(),
+                        Quantity::North => across * azimuth.to_radians().cos(),
+                        _ => up,
+                    }
+                },
+            )));
+        }
+        let own = layer(quantity.kind())?;
+        if quantity != Quantity::Up {
+            return Ok(own);
+        }
+        let up = |east: &f64, north: &f64| (1.0 - east * east - north * north).sqrt();
+        Ok(own
+            .zip(layer(Kind::North)?)
+            .map(|(east, north)| Zip::from(&east).and(&north).map_collect(up)))
+    }
+}

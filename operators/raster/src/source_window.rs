@@ -1,0 +1,102 @@
+//! Where a raster that is on no map lies in the image that it was cut and looked from.
+
+use gdal::GeoTransform;
+use swathflow_tiles::{Rect, Shape};
+
+/// It lets a result find its place in geometry that was made for the SLCs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct SourceWindow {
+    /// That of the first image.
+    pub source: Shape,
+    /// In its rows and columns: our corner, and the size of our pixels.
+    corner: [f64; 2],
+    step: [f64; 2],
+}
+
+impl SourceWindow {
+    pub const TAG: &str = "SOURCE_WINDOW";
+
+    pub fn whole(source: Shape) -> Self {
+        Self { source, corner: [0.0; 2], step: [1.0; 2] }
+    }
+
+    pub fn cropped(self, crop: Rect) -> Self {
+        let moved = |axis: usize, by: usize| self.corner[axis] + by as f64 * self.step[axis];
+        Self { corner: [moved(0, crop.top), moved(1, crop.left)], ..self }
+    }
+
+    pub fn scaled(self, down: f64, across: f64) -> Self {
+        Self { step: [self.step[0] * down, self.step[1] * across], ..self }
+    }
+
+    /// For a raster of `size`, unless that is the whole image.
+    pub fn as_tag(&self, size: Shape) -> Option<String> {
+        let Self { source, corner: [top, left], step: [down, across] } = self;
+        (*self != Self::whole(size))
+            .then(|| format!("{size} of {source} from {top},{left} by {down},{across}"))
+    }
+
+    /// Another program may have cut the raster since, and kept the tag.
+    pub fn from_tag(tag: &str, size: Shape) -> Option<Self> {
+        let [own, "of", source, "from", corner, "by", step] = Vec::from_iter(tag.split(' '))[..]
+        else {
+            return None;
+        };
+        let pair = |text: &str| {
+            let (one, other) = text.split_once(',')?;
+            Some([one.parse().ok()?, other.parse().ok()?])
+        };
+        (own.parse() == Ok(size)).then_some(Self {
+            source: source.parse().ok()?,
+            corner: pair(corner)?,
+            step: pair(step)?,
+        })
+    }
+
+    /// From our (column, row) to those of `other`, if one first image is the other's with whole looks.
+    pub fn transform_to(&self, other: &Self) -> Option<GeoTransform> {
+        let [ours, theirs] = [self.source, other.source].map(|size| [size.rows, size.cols]);
+        let is_finer = self.source.area() >= other.source.area();
+        let along = |axis: usize| {
+            let factor = match is_finer {
+                true => 1.0 / looks(ours[axis], theirs[axis])?,
+                false => looks(theirs[axis], ours[axis])?,
+            };
+            Some(
+                [self.corner[axis] * factor - other.corner[axis], self.step[axis] * factor]
+                    .map(|it| it / other.step[axis]),
+            )
+        };
+        let ([top, down], [left, across]) = (along(0)?, along(1)?);
+        Some([left, across, 0.0, top, 0.0, down])
+    }
+}
+
+/// The one number of looks that makes `coarse` pixels of `fine` ones. Those left over are dropped.
+fn looks(fine: usize, coarse: usize) -> Option<f64> {
+    let most = fine / coarse;
+    let fits = |looks: usize| looks > 0 && fine / looks == coarse;
+    (fits(most) && !fits(most - 1)).then_some(most as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crop_with_strides_finds_its_place_in_geometry_with_other_looks() {
+        let whole = |rows, cols| SourceWindow::whole(Shape::new(rows, cols));
+        let ours = whole(100, 203).cropped(Rect::at(10, 20, Shape::square(60))).scaled(2.0, 6.0);
+        let size = Shape::new(30, 10);
+        assert_eq!(SourceWindow::from_tag(&ours.as_tag(size).unwrap(), size), Some(ours));
+        assert_eq!(SourceWindow::from_tag(&ours.as_tag(size).unwrap(), Shape::square(9)), None);
+        assert_eq!(ours.transform_to(&whole(50, 50)), Some([5.0, 1.5, 0.0, 5.0, 0.0, 1.0]));
+        assert_eq!(
+            whole(50, 50).transform_to(&whole(100, 203)),
+            Some([0.0, 4.0, 0.0, 0.0, 0.0, 2.0])
+        );
+        for wrong in [whole(99, 203), whole(100, 150), whole(200, 101), whole(4, 203)] {
+            assert_eq!(ours.transform_to(&wrong), None);
+        }
+    }
+}

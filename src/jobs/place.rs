@@ -1,0 +1,77 @@
+//! The options that speak of the ground, and not of pixels.
+
+use std::path::Path;
+
+use swathflow_raster::source::{Bbox, Extent, Frame, Geometry, Labels};
+use swathflow_tiles::{Context, Error, Rect, Result, bail};
+
+use super::Options;
+
+impl Options {
+    /// What is known of the ground of `frame`.
+    pub fn geometry_of(&self, frame: &Frame) -> Result<Geometry> {
+        match &self.geometry {
+            _ if self.no_geometry => Ok(Geometry::of(frame)),
+            Some(folder) => Geometry::open(folder, frame),
+            None => Geometry::beside(frame).context(|| "the geometry beside the input cannot be used; mend it, or give --geometry DIR or --no-geometry"),
+        }
+    }
+
+    /// The pixels of `geometry` that are to be worked on.
+    pub(super) fn part_of(&self, geometry: &Geometry) -> Result<Rect> {
+        let frame = geometry.frame();
+        match self.bbox {
+            Some(bbox) => pixels_in(&bbox, geometry),
+            None => Ok(Extent::new(frame, frame.size, self.crop)?.crop),
+        }
+    }
+
+    /// Applies any `--bbox` to an `extent` of `frame` that was opened with `--crop`.
+    pub(super) fn narrow(&self, extent: &mut Extent, frame: &Frame) -> Result<()> {
+        if let Some(bbox) = self.bbox {
+            let geometry =
+                if frame.is_on_map() { Geometry::of(frame) } else { self.geometry_of(frame)? };
+            extent.crop = pixels_in(&bbox, &geometry)?;
+        }
+        Ok(())
+    }
+
+    /// For a stage that works on `crop` of its input, or on all.
+    pub(super) fn with_crop(&self, crop: Option<Rect>) -> Self {
+        Self { crop, bbox: None, ..self.clone() }
+    }
+}
+
+fn pixels_in(bbox: &Bbox, geometry: &Geometry) -> Result<Rect> {
+    geometry.check_placed("--bbox")?;
+    match geometry.within(bbox)? {
+        Some(pixels) => Ok(pixels),
+        None => bail!(
+            "--bbox {bbox} has no pixel of {}, which spans about {:.4}",
+            geometry.frame().name,
+            geometry.bounds()?
+        ),
+    }
+}
+
+/// Fails unless `degrees` can be an incidence. Radians are the likely slip.
+pub(super) fn check_incidence(degrees: f64) -> Result<f64> {
+    match (5.0..85.0).contains(&degrees) {
+        true => Ok(degrees),
+        false => {
+            Err(Error::Failed(format!("--incidence is in degrees, and {degrees} does not look so")))
+        }
+    }
+}
+
+/// Parses a distance, with or without its unit.
+pub(super) fn metres(text: &str) -> Result<f64, &'static str> {
+    super::positive(text.strip_suffix('m').unwrap_or(text)).map_err(|_| "expected metres, above 0")
+}
+
+/// The part of the labels at `path` that `options` ask for.
+pub(super) fn open_labels(path: &Path, options: &Options) -> Result<Labels> {
+    let mut labels = Labels::open(path, options.crop)?;
+    let frame = labels.frame().clone();
+    options.narrow(&mut labels.extent, &frame).map(|()| labels)
+}

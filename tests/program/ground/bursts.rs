@@ -1,0 +1,172 @@
+//! One bowl across several of OPERA's bursts.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use swathflow::insar::Complex32;
+use swathflow::ndarray::{Array2, Array3, Axis, s};
+
+use super::SMALL;
+use super::valley::{DATES, WAVELENGTH, bowl, echo, transform, years};
+use crate::support::{Folder, place, python_with, rms, succeeded, wait_until};
+use crate::watch::{Running, text};
+
+const ROWS: usize = 130;
+const WEST: &str = "T087-185683-IW1";
+const EAST: &str = "T087-185683-IW2";
+
+/// In pixels of 10 m by 5 m.
+fn velocity((row, col): (usize, usize)) -> f64 {
+    -0.06 * bowl([5.0 * col as f64, 10.0 * row as f64], [650.0, 650.0])
+}
+
+/// The columns `from..to` of the ground, as a strip that slants within its rectangle. A burst of another `seed`
+/// has speckle of its own, and a phase of its own on each date.
+fn burst(from: usize, to: usize, seed: usize) -> Array3<Complex32> {
+    Array3::from_shape_fn((DATES.len(), ROWS, to - from), |(date, row, col)| {
+        let (ground, own) = ((row, from + col), 0.002 * (seed * date * (date + 1) % 7) as f64);
+        let is_outside = from > 0 && col < row / 6 || to < 260 && to - ground.1 <= (ROWS - row) / 6;
+        if is_outside {
+            Complex32::new(f32::NAN, f32::NAN)
+        } else {
+            echo(date, ground, seed, velocity(ground) * years(date) + own)
+        }
+    })
+}
+
+fn name(id: &str, date: &str) -> String {
+    format!("OPERA_L2_CSLC-S1_{id}_{date}T16165{}Z_20240504T181714Z_S1A_VV_v1.1", &id[14..])
+}
+
+fn save(folder: &Folder, root: &str, id: &str, from: usize, samples: &Array3<Complex32>) {
+    std::fs::create_dir_all(folder.at(root)).unwrap();
+    for (date, plane) in DATES.iter().zip(samples.axis_chunks_iter(Axis(0), 1)) {
+        let file =
+            folder.write_complex(&format!("{root}/{}.tif", name(id, date)), &plane.to_owned(), "");
+        place(file, [500_000.0 + 5.0 * from as f64, 5.0, 0.0, 5_000_000.0, 0.0, -10.0], None);
+    }
+}
+
+fn options() -> String {
+    format!("{SMALL} --wavelength {WAVELENGTH} --reference-pixel 5,5")
+}
+
+#[test]
+fn two_bursts_give_what_one_gives_and_no_step_at_the_seam() {
+    let folder = Folder::new();
+    save(&folder, "one", WEST, 0, &burst(0, 260, 0));
+    for (root, seed) in [("cut", 0), ("two", 1)] {
+        save(&folder, root, WEST, 0, &burst(0, 165, 0));
+        save(&folder, root, EAST, 97, &burst(97, 260, seed));
+    }
+    let bbox =
+        [[500_200.0, 4_998_900.0], [501_100.0, 4_999_900.0]].map(transform(32633, 4326)).concat();
+    let bbox = Vec::from_iter(bbox.iter().map(f64::to_string)).join(",");
+    for more in [
+        String::new(),
+        "--ministack 4 -n 2 -w 1".to_owned(),
+        format!("--stride 2x3 --keep --bbox {bbox}"),
+    ] {
+        let [one, cut, two] = ["one", "cut", "two"].map(|root| {
+            folder.run(&format!(
+                "displacement {root} -o {root}-out {} {more} --overwrite",
+                options()
+            ));
+            folder.read::<f32>(&format!("{root}-out/velocity.tif"))
+        });
+        assert!((&cut - &one).iter().all(|it| it.abs() < 1e-6), "{more}");
+        // The east burst has other noise, which a column's mean does not.
+        let steps = (&two - &one).mean_axis(Axis(0)).unwrap();
+        assert!(
+            steps.iter().all(|it| it.abs() < 0.0005) && rms(&(&two - &one)).0 < 0.0007,
+            "{more}: {steps} {:?}",
+            rms(&(&two - &one))
+        );
+    }
+    assert_eq!(folder.run("pairs two"), folder.run("pairs one"));
+    // Here the east burst has only the empty corner of its rectangle.
+    folder.run(&format!("displacement two -o corner {} --crop 110,60,20,50", options()));
+
+    let file = |id: &str| folder.at(&format!("two/{}.tif", name(id, DATES[3])));
+    std::fs::rename(file(EAST), file("T088-185683-IW2")).unwrap();
+    folder.refuses("displacement two -o none", &["more than one track: 87, 88"]);
+    folder.refuses(
+        "displacement two -o none --track 87",
+        &[&name(WEST, DATES[3]), EAST, "--exclude 20200313"],
+    );
+}
+
+#[test]
+fn a_watch_takes_a_pass_once_all_its_bursts_have_come() {
+    let folder = Folder::new();
+    for (id, from, to) in [(WEST, 0, 165), (EAST, 97, 260)] {
+        save(&folder, "in", id, from, &burst(from, to, 0).slice_move(s![.., ..30, ..]));
+    }
+    let last = format!("{}.tif", name(EAST, DATES[7]));
+    std::fs::rename(folder.at(&format!("in/{last}")), folder.at(&last)).unwrap();
+    let watch =
+        Running::start(&folder, "watch", &format!("watch in -o out --interval 0.1 {}", options()));
+    wait_until(|| text(&folder, "watch.out").contains("7 dates, 15 pairs"));
+    std::fs::rename(folder.at(&last), folder.at(&format!("in/{last}"))).unwrap();
+    wait_until(|| text(&folder, "watch.out").contains("8 dates, 18 pairs"));
+    watch.interrupt();
+    folder.run(&format!("displacement in -o batch {}", options()));
+    assert!(folder.bits("out") == folder.bits("batch"));
+}
+
+#[test]
+fn opera_s_products_find_their_static_layers() {
+    let folder = Folder::new();
+    let write = |kind: &str, name: String, dates: &str, from: usize, samples: Array3<Complex32>| {
+        let mut writer = python_with("h5py", "hdf5_product.py")?;
+        std::fs::create_dir_all(folder.at(&name).parent().unwrap()).unwrap();
+        let numbers = [ROWS, samples.dim().2, 500_000 + 5 * from].map(|it| it.to_string());
+        let mut writer = writer
+            .arg(kind)
+            .arg(folder.at(&name))
+            .arg(dates)
+            .args(numbers)
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap();
+        writer
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(bytemuck::cast_slice(samples.as_slice().unwrap()))
+            .unwrap();
+        Some(succeeded(writer))
+    };
+    let up = |col: usize| (30.0 + col as f32 / 20.0).to_radians().cos();
+    let static_name =
+        |id: &str| format!("project/static/OPERA_L2_CSLC-S1-STATIC_{id}_20140403_S1A_v1.0.h5");
+    for (id, from, to) in [(WEST, 0, 165), (EAST, 97, 260)] {
+        let samples = burst(from, to, 0);
+        let sight = Array3::from_shape_fn((1, ROWS, to - from), |(_, row, col)| {
+            match samples[(0, row, col)].is_nan() {
+                true => Complex32::ZERO,
+                false => Complex32::from_polar((1.0 - up(from + col).powi(2)).sqrt(), 3.3),
+            }
+        });
+        let Some(_) = write(
+            "opera",
+            format!("project/cslc/{}.h5", name(id, "{D}")),
+            &DATES.join(","),
+            from,
+            samples,
+        ) else {
+            return;
+        };
+        write("static", static_name(id), "20140403", from, sight);
+    }
+    folder.run(&format!("displacement project -o out {SMALL} --vertical --reference-pixel 5,5"));
+    let [along, vertical] =
+        ["velocity", "velocity_up"].map(|it| folder.read::<f32>(&format!("out/geo/{it}.tif")));
+    let expected = Array2::from_shape_fn((ROWS, 260), |(row, col)| along[(row, col)] / up(col));
+    assert!(
+        (&vertical - &expected).iter().all(|it| it.abs() < 1e-6)
+            && (f64::from(along[(65, 130)]) - velocity((65, 130))).abs() < 0.002
+    );
+    std::fs::remove_file(folder.at(&static_name(EAST))).unwrap();
+    folder.refuses("displacement project -o none", &["STATIC", EAST]);
+}

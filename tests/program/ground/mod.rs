@@ -1,0 +1,383 @@
+//! Motion on the map: geometry, geocoding, vertical motion, corrections and places in degrees.
+
+mod bursts;
+mod valley;
+
+use gdal::Metadata;
+use gdal::vector::LayerAccess;
+use swathflow::ndarray::Array2;
+
+use crate::formats::processors::put;
+use crate::support::{Folder, failed, north_up, place};
+use crate::watch::text;
+use valley::{BASELINES, DATES, Seen, Valley, bowl, near, transform, years};
+
+const SMALL: &str = "--window 7x7 --min-shp 9";
+const CENTRE: [f64; 2] = [130.0, -90.0];
+const STEADY: [f64; 2] = [-700.0, 650.0];
+
+fn sinking(date: usize, seen: &Seen) -> f64 {
+    -0.08 * bowl(seen.place, CENTRE) * seen.sight[1] * years(date)
+}
+
+fn tag(folder: &Folder, name: &str, key: &str) -> String {
+    folder.open(name).metadata_item(key, "").unwrap_or_default()
+}
+
+/// The bowl's middle and its rate, against the truth.
+#[track_caller]
+fn assert_bowl(pixels: &[([f64; 2], f64)]) {
+    let weights = || pixels.iter().map(|(place, value)| (place, (-value - 0.02).max(0.0)));
+    let middle = [0, 1].map(|axis| {
+        weights().map(|it| it.0[axis] * it.1).sum::<f64>() / weights().map(|it| it.1).sum::<f64>()
+    });
+    let (off, rate) =
+        ((middle[0] - CENTRE[0]).hypot(middle[1] - CENTRE[1]), near(pixels, CENTRE, 25.0));
+    // A pixel is 10 m by 14 m.
+    assert!(off < 2.0 && (rate / -0.08 - 1.0).abs() < 0.02, "{off} m off, at {rate}");
+}
+
+#[test]
+fn a_bowl_over_hills_lands_in_its_place_with_its_vertical_rate_also_across_the_antimeridian() {
+    let far =
+        Valley { epsg: 32660, origin: transform(4326, 32660)([180.0, 52.0]), heading: -168.0 };
+    for valley in [Valley::ASCENDING, far] {
+        let folder = Folder::new();
+        valley.save(&folder, "isce", sinking);
+        let reference = format!("--reference-lonlat {} --reference-radius 80", valley.at(STEADY));
+        folder.run(&format!("displacement isce -o out --vertical {SMALL} {reference}"));
+        assert_bowl(&valley.read(&folder, "out/geo/velocity_up.tif"));
+        folder.run("geocode out -o degrees --crs EPSG:4326 --spacing 7");
+        assert_bowl(&valley.read(&folder, "degrees/velocity_up.tif"));
+        assert!(folder.open("degrees/velocity.tif").raster_size().0 < 500);
+
+        folder.run("export out --to points -o points.gpkg");
+        let points = gdal::Dataset::open(folder.at("points.gpkg")).unwrap();
+        for point in points.layer(0).unwrap().features().step_by(997) {
+            let field = |name: &str| {
+                point.field_as_double(point.field_index(name).unwrap()).unwrap().unwrap()
+            };
+            let ((x, y, _), [lon, lat]) = (
+                point.geometry().unwrap().get_point(0),
+                valley.lonlat(valley.seen(field("row") + 0.5, field("col") + 0.5).place),
+            );
+            assert!(
+                (x, y) == (field("longitude"), field("latitude"))
+                    && (x - lon).abs() + (y - lat).abs() < 5e-5,
+                "{x} {y}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_map_is_ready_for_a_gis_smears_nothing_and_is_the_same_however_it_is_made() {
+    let (folder, valley) = (Folder::new(), Valley::ASCENDING);
+    valley.save(&folder, "isce", sinking);
+    let line = format!("displacement isce {SMALL} --stride 1x2 --spacing 6");
+    folder.run(&format!("{line} -o out -w 1"));
+    folder.run(&format!("{line} -o split -n 2 -w 2"));
+    folder.run_at_floor("geocode out -o again --spacing 6");
+    assert!(
+        folder.bits("out/geo") == folder.bits("split/geo")
+            && folder.bits("out/geo") == folder.bits("again")
+    );
+    assert_eq!(folder.json(&format!("{line} -o out"))["action"], "up_to_date");
+    assert_eq!(
+        tag(&folder, "out/geo/velocity.tif", "REFERENCE_PIXEL"),
+        tag(&folder, "again/velocity.tif", "REFERENCE_PIXEL")
+    );
+
+    let (map, style) = (folder.open("out/geo/velocity.tif"), text(&folder, "out/geo/velocity.qml"));
+    let band = map.rasterband(1).unwrap();
+    assert!(
+        band.overview_count().unwrap() > 0
+            && band.metadata_item("STATISTICS_MINIMUM", "").is_some()
+    );
+    let style = roxmltree::Document::parse(style.split_once('\n').unwrap().1).unwrap();
+    let stops = Vec::from_iter(
+        style.descendants().filter_map(|it| it.attribute("value")?.parse::<f64>().ok()),
+    );
+    assert!(stops[0] < -0.03 && stops[0] == -stops[10] && stops[5] == 0.0, "{stops:?}");
+    assert!(text(&folder, "out/report.html").contains("UTM zone 33N"));
+
+    let [velocity, classes, connection] =
+        ["velocity", "geometry/layover_shadow_mask", "connection"]
+            .map(|it| folder.read::<f64>(&format!("out/geo/{it}.tif")));
+    assert!(
+        classes.iter().all(|it| [0.0, 2.0, 255.0].contains(it))
+            && classes.iter().filter(|it| **it == 2.0).count() > 500
+    );
+    assert!(
+        velocity
+            .iter()
+            .zip(&classes)
+            .all(|(velocity, class)| velocity.is_finite() == (*class == 0.0))
+    );
+    assert!(
+        velocity
+            .iter()
+            .zip(&connection)
+            .all(|(velocity, class)| velocity.is_finite() == (*class == 1.0))
+    );
+    let covered = classes.iter().filter(|it| **it < 255.0).count() as f64 * 36.0;
+    assert!((covered / (150.0 * 14.0 * 202.0 * 10.0) - 1.0).abs() < 0.02, "{covered}");
+
+    folder.write_text("out/geo/mine.txt", "a user's");
+    folder.run(&format!("displacement isce {SMALL} -o out --no-geometry --overwrite"));
+    assert_eq!(
+        Vec::from_iter(folder.listing().into_keys().filter(|it| it.starts_with("out/geo/"))),
+        ["out/geo/mine.txt"]
+    );
+    folder.refuses("geocode out -o none", &["on no map", "--geometry"]);
+}
+
+#[test]
+fn a_box_and_looks_keep_their_place_through_the_single_commands() {
+    let (folder, valley) = (Folder::new(), Valley::ASCENDING);
+    valley.save(&folder, "isce", sinking);
+    let bbox = format!("--bbox {},{}", valley.at([-600.0, -600.0]), valley.at([700.0, 500.0]));
+    let linked = folder.json(&format!("link isce -o linked --window 80m --min-shp 9 {bbox}"));
+    assert!(
+        (95..110).contains(&linked["rows"].as_u64().unwrap())
+            && (140..170).contains(&linked["cols"].as_u64().unwrap()),
+        "{linked}"
+    );
+    assert_eq!(folder.read::<u16>("linked/shp_count.tif").iter().max(), Some(&(5 * 9)));
+    folder.run("interfere linked -o pairs --looks 1x2");
+    folder.run("unwrap pairs -o unwrapped");
+    let reference = valley.at([-560.0, 450.0]);
+    folder.run(&format!("invert unwrapped -o out --geometry isce --vertical --reference-lonlat {reference} --reference-radius 50m"));
+    assert_bowl(&valley.read(&folder, "out/geo/velocity_up.tif"));
+    folder.run("geocode pairs -o mapped --geometry isce/merged/geom_reference");
+    let name = format!("{}_{}.int.tif", DATES[0], DATES[1]);
+    let own = folder.read_complex(&format!("pairs/{name}"));
+    assert!(
+        folder
+            .read_complex(&format!("mapped/{name}"))
+            .iter()
+            .step_by(31)
+            .all(|it| it.norm() == 0.0 || own.iter().any(|own| own == it))
+    );
+}
+
+#[test]
+fn a_box_on_a_map_is_the_crop_that_holds_it_for_every_command() {
+    let folder = Folder::new();
+    for (at, date) in DATES[..3].iter().enumerate() {
+        let samples = Array2::from_shape_fn((60, 70), |pixel| valley::echo(at, pixel, 0, 0.0));
+        std::fs::create_dir_all(folder.at("stack")).unwrap();
+        place(
+            folder.write_complex(
+                &format!("stack/{date}.tif"),
+                &samples.insert_axis(swathflow::ndarray::Axis(0)),
+                "",
+            ),
+            north_up(10.0),
+            None,
+        );
+    }
+    let corner = |x: f64, y: f64| {
+        transform(32633, 4326)([500_000.0 + x, 5_000_000.0 - y]).map(|it| it.to_string()).join(",")
+    };
+    let bbox = format!("--bbox {},{}", corner(101.0, 499.0), corner(599.0, 52.0));
+    for (whole, line) in [
+        ("phase.tif", "phase stack/20200101.tif -o @.tif"),
+        ("labels.tif", "segment phase.tif --step 10 -o @.tif"),
+        ("", "features labels.tif phase.tif -o @.csv"),
+        ("", "shp stack -o @"),
+        ("", "filter stack -o @"),
+        ("", "link stack -o @"),
+        ("pairs", "interfere stack -o @"),
+        ("unwrapped", "unwrap pairs -o @"),
+        ("series", "invert unwrapped -o @"),
+        ("", "displacement stack -o @"),
+        ("", "geocode series -o @"),
+        ("", "export series --to points -o @.gpkg"),
+    ] {
+        let name = line.split(' ').next().unwrap();
+        let [boxed, cropped] =
+            [("box", &bbox[..]), ("crop", "--crop 5,10,45,50")].map(|(kind, part)| {
+                let summary = folder
+                    .json(&format!("{} {part}", line.replace('@', &format!("{name}-{kind}"))));
+                let bits = line.ends_with('@').then(|| folder.bits(&format!("{name}-{kind}")));
+                (summary["rows"].clone(), summary["cols"].clone(), bits)
+            });
+        assert!(boxed == cropped && boxed.0 == 45, "{line}");
+        folder.refuses(
+            &format!("{} --bbox -3,40,-2,41", line.replace('@', "none")),
+            &["--bbox -3,40,-2,41 has no pixel", "spans about 15,45.1"],
+        );
+        (!whole.is_empty()).then(|| folder.run(&line.replace('@', whole.trim_end_matches(".tif"))));
+    }
+    assert_eq!(folder.json(&format!("score labels.tif labels.tif {bbox}"))["pixels"], 45 * 50);
+}
+
+#[test]
+fn wrong_geometry_a_box_outside_and_a_reference_on_water_are_refused_before_any_work() {
+    let (folder, valley) = (Folder::new(), Valley::ASCENDING);
+    valley.save(&folder, "isce", |date, seen| {
+        if seen.place[0] > 500.0 { f64::NAN } else { sinking(date, seen) }
+    });
+    let layover = valley.seen(126.0, 32.0).place;
+    for (options, words) in [
+        ("--bbox 10,40,11,41".to_owned(), ["--bbox 10,40,11,41 has no pixel", "spans about 14.7"]),
+        (
+            format!("--reference-lonlat {}", valley.at([750.0, 0.0])),
+            ["the reference at 14.7", "water"],
+        ),
+        (
+            format!("--reference-lonlat {} --reference-radius 60", valley.at([750.0, 300.0])),
+            ["no coherence", "water"],
+        ),
+        (format!("--reference-lonlat {}", valley.at(layover)), ["the reference at", "layover"]),
+        (
+            format!("--reference-lonlat {}", valley.at([1400.0, 0.0])),
+            ["the reference at", "outside the scene"],
+        ),
+        ("--no-geometry --vertical".to_owned(), ["--vertical needs", "--incidence"]),
+        (
+            "--no-geometry --reference-lonlat 14,45".to_owned(),
+            ["--reference-lonlat needs", "--geometry"],
+        ),
+        ("--no-geometry --window 200m".to_owned(), ["--window in metres needs", "--geometry"]),
+        ("--spacing 0.0001".to_owned(), ["--spacing", "metres"]),
+        ("--geometry isce/baselines".to_owned(), ["isce/baselines", "no geometry"]),
+    ] {
+        folder.refuses(&format!("displacement isce -o out {options}"), &words);
+    }
+    failed(
+        folder.start("displacement isce -o out --crs /etc/hostname"),
+        2,
+        &["--crs", "EPSG:CODE"],
+    );
+    failed(folder.start("link isce -o out --window 2000m"), 2, &["2000m", "pixels"]);
+    valley.save_geometry(&folder, "isce", (70, 50));
+    folder.refuses(
+        "displacement isce -o out",
+        &["geom_reference/lon.rdr has 70x50 pixels", "150x203", "--no-geometry"],
+    );
+}
+
+#[test]
+fn east_and_up_come_back_from_two_tracks_with_their_signs() {
+    let (folder, valley, drifting) = (Folder::new(), Valley::ASCENDING, [-300.0, -350.0]);
+    for (name, heading) in [("ascending", -12.0), ("descending", -168.0)] {
+        let motion = |date, seen: &Seen| {
+            sinking(date, seen) + 0.05 * bowl(seen.place, drifting) * seen.sight[0] * years(date)
+        };
+        Valley { heading, ..valley }.save(&folder, &format!("isce/{name}"), motion);
+        folder.run(&format!("displacement isce/{name} -o {name} {SMALL}"));
+    }
+    let reference = format!("--reference-lonlat {}", valley.at([-600.0, 650.0]));
+    folder.run(&format!("decompose ascending descending -o out {reference}"));
+    folder.run(&format!("decompose descending/geo ascending -o rough {reference} --incidence 37,37 --heading -168,-12"));
+    for (result, tolerance) in [("out", 0.0015), ("rough", 0.006)] {
+        let [east, up] =
+            ["east", "up"].map(|way| valley.read(&folder, &format!("{result}/velocity_{way}.tif")));
+        for place in [CENTRE, drifting, [500.0, 500.0]] {
+            let errors = [
+                near(&east, place, 30.0) - 0.05 * bowl(place, drifting),
+                near(&up, place, 30.0) + 0.08 * bowl(place, CENTRE),
+            ];
+            assert!(
+                errors.iter().all(|it| it.abs() < tolerance),
+                "{result} at {place:?}: {errors:?}"
+            );
+        }
+    }
+    folder.run("decompose ascending descending -o unasked");
+    folder.refuses("decompose ascending ascending -o none", &["same side"]);
+    folder.refuses(
+        "decompose ascending descending -o none --reference-lonlat 3,4",
+        &["3,4", "--reference-lonlat"],
+    );
+}
+
+#[test]
+fn a_known_delay_is_corrected_in_any_form_and_a_missing_date_is_an_error() {
+    let (folder, valley) = (Folder::new(), Valley::ASCENDING);
+    let zenith = |date: usize, [x, y]: [f64; 2]| {
+        2.3 + 0.01 * (date % 3) as f64 + 0.0012 * date as f64 * ((x / 700.0).sin() + y / 1500.0)
+    };
+    valley.save(&folder, "isce", |date, seen| -zenith(date, seen.place) / seen.sight[1]);
+    let ([west, north], step, to_utm) =
+        (valley.lonlat([-1600.0, 1600.0]), 0.000_833_33, transform(4326, valley.epsg));
+    for (at, date) in DATES.iter().enumerate() {
+        let delays = Array2::from_shape_fn((36, 52), |(row, col)| {
+            let [x, y] =
+                to_utm([west + (col as f64 + 0.5) * step, north - (row as f64 + 0.5) * step]);
+            zenith(at, [x - valley.origin[0], y - valley.origin[1]]) as f32
+        });
+        put(
+            &folder,
+            &format!("gacos/{date}.ztd"),
+            bytemuck::cast_slice::<_, u8>(delays.as_slice().unwrap()),
+        );
+        let rsc = format!(
+            "WIDTH 52\nFILE_LENGTH 36\nX_FIRST {west}\nY_FIRST {north}\nX_STEP {step}\nY_STEP -{step}\n"
+        );
+        put(&folder, &format!("gacos/{date}.ztd.rsc"), rsc);
+        place(
+            folder.write_plane(&format!("model/era5_{date}.tif"), &-delays),
+            [west, step, 0.0, north, 0.0, -step],
+            Some(4326),
+        );
+        let slant = Array2::from_shape_fn(valley::SIZE, |(row, col)| {
+            let seen = valley.seen(row as f64 + 0.5, col as f64 + 0.5);
+            zenith(at, seen.place) / seen.sight[1]
+        });
+        folder.write_plane(&format!("slant/{date}.tif"), &slant);
+    }
+    let error = |options: &str| {
+        folder.run(&format!("displacement isce -o out --overwrite {SMALL} --reference-pixel 70,100 --reference-radius 200 {options}"));
+        crate::support::rms(&folder.read::<f32>("out/velocity.tif")).0
+    };
+    let before = error("");
+    for options in [
+        "gacos",
+        "model --correction-kind zenith --correction-sign motion",
+        "slant --correction-kind slant --correction-sign delay",
+    ] {
+        let after = error(&format!("--correction {options}"));
+        assert!(before > 0.01 && after < before / 10.0, "{options}: {after} of {before}");
+    }
+    folder.refuses(
+        "displacement isce -o none --correction model",
+        &["--correction-kind", "--correction-sign"],
+    );
+    let rsc = text(&folder, "gacos/20200218.ztd.rsc");
+    folder.write_text(
+        "gacos/20200218.ztd.rsc",
+        &rsc.replace(&west.to_string(), &(west + 0.02).to_string()),
+    );
+    folder.refuses(
+        "displacement isce -o none --correction gacos",
+        &["gacos/20200218.ztd lacks", "% of the scene"],
+    );
+    std::fs::remove_file(folder.at("gacos/20200218.ztd")).unwrap();
+    folder.refuses("displacement isce -o none --correction gacos", &["no correction for 20200218"]);
+}
+
+#[test]
+fn an_error_of_the_dem_takes_its_baselines_and_each_pixel_s_angle_from_the_project() {
+    let (folder, valley, towers) =
+        (Folder::new(), Valley::ASCENDING, [[-600.0, -500.0], [600.0, 500.0]]);
+    valley.save(&folder, "isce", |date, seen| {
+        // The law of cosines, for an orbit 707 km above a sphere.
+        let range = (7_078e3_f64.powi(2) - (6_371e3 * seen.incidence.sin()).powi(2)).sqrt()
+            - 6_371e3 * seen.incidence.cos();
+        BASELINES[date] * 20.0 * (bowl(seen.place, towers[0]) + bowl(seen.place, towers[1]))
+            / (range * seen.incidence.sin())
+    });
+    folder.run(&format!(
+        "displacement isce -o out {SMALL} --dem-error --reference-lonlat {} --reference-radius 80",
+        valley.at(STEADY)
+    ));
+    let errors = valley.read(&folder, "out/geo/dem_error.tif");
+    assert!(
+        towers.iter().all(|&it| (near(&errors, it, 40.0) - 19.8).abs() < 0.6),
+        "{:?}",
+        towers.map(|it| near(&errors, it, 40.0))
+    );
+}
