@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use swathflow_raster::vsi;
 use swathflow_tiles::{Context, Result, bail};
-use toml_edit::{ArrayOfTables, Document, DocumentMut, InlineTable, Item, Table, TableLike};
+use toml_edit::{Array, ArrayOfTables, Document, DocumentMut, InlineTable, Item, Table, TableLike};
 
 use super::{Reply, Shared, blocking};
 use crate::workflow::{Fault, Workflow, commands};
@@ -146,6 +146,9 @@ fn set(table: &mut dyn TableLike, keys: &[String], value: &Value, empty: Item) -
     }
     match (as_toml(value), table.get_mut(key).and_then(Item::as_value_mut)) {
         (None, _) => _ = table.remove(key),
+        (Some(toml_edit::Value::Array(new)), Some(toml_edit::Value::Array(old))) => {
+            refill(old, new)
+        }
         // A comment after the value stays.
         (Some(mut new), Some(old)) => {
             *new.decor_mut() = old.decor().clone();
@@ -154,6 +157,25 @@ fn set(table: &mut dyn TableLike, keys: &[String], value: &Value, empty: Item) -
         (Some(new), None) => _ = table.insert(key, new.into()),
     }
     Ok(())
+}
+
+/// The comments within `old` stay.
+fn refill(old: &mut Array, new: Array) {
+    while old.len() > new.len() {
+        let gone = old.remove(old.len() - 1);
+        if let Some(comment) =
+            gone.decor().prefix().and_then(|it| it.as_str()).filter(|it| it.contains('#'))
+        {
+            old.set_trailing(format!(
+                "{}{}",
+                comment.trim_end(),
+                old.trailing().as_str().filter(|it| !it.is_empty()).unwrap_or("\n")
+            ));
+        }
+    }
+    for (at, value) in new.into_iter().enumerate() {
+        if at < old.len() { _ = old.replace(at, value) } else { old.push(value) }
+    }
 }
 
 fn as_toml(value: &Value) -> Option<toml_edit::Value> {

@@ -204,6 +204,7 @@ pub(super) async fn rename(
 ) -> Reply<()> {
     blocking(console, move |console| {
         let (from, found) = console.existing(not_the_root(&path)?)?;
+        console.check_idle(&from)?;
         if found.is_folder && vsi::is_on_store(&from) {
             return Err(Refusal(
                 StatusCode::BAD_REQUEST,
@@ -226,15 +227,20 @@ pub(super) async fn delete(
     State(console): Shared,
     Query(Delete { path, recursive }): Query<Delete>,
 ) -> Reply<()> {
-    blocking(console, move |console| match console.existing(not_the_root(&path)?)? {
-        (place, found) if !found.is_folder => Ok(output::remove(&place)?),
-        _ if !recursive => Err(Refusal(
-            StatusCode::CONFLICT,
-            format!("`{path}` is a folder, and needs recursive=true"),
-        )),
-        (place, _) if vsi::is_on_store(&place) => Ok(vsi::store::remove_all(&place)?),
-        (place, _) => {
-            Ok(std::fs::remove_dir_all(place).context(|| format!("cannot delete {path}"))?)
+    blocking(console, move |console| {
+        match console
+            .existing(not_the_root(&path)?)
+            .and_then(|it| console.check_idle(&it.0).map(|()| it))?
+        {
+            (place, found) if !found.is_folder => Ok(output::remove(&place)?),
+            _ if !recursive => Err(Refusal(
+                StatusCode::CONFLICT,
+                format!("`{path}` is a folder, and needs recursive=true"),
+            )),
+            (place, _) if vsi::is_on_store(&place) => Ok(vsi::store::remove_all(&place)?),
+            (place, _) => {
+                Ok(std::fs::remove_dir_all(place).context(|| format!("cannot delete {path}"))?)
+            }
         }
     })
     .await

@@ -58,6 +58,18 @@ fn is_from_here(headers: &HeaderMap, is_opening: bool) -> bool {
                 .is_none_or(|it| ["same-origin", "none"].contains(&it)))
 }
 
+/// axum refuses a malformed query or body in plain text.
+async fn in_json(response: Response) -> Response {
+    let status = response.status();
+    if !status.is_client_error()
+        || text(response.headers(), "content-type") == Some("application/json")
+    {
+        return response;
+    }
+    let said = axum::body::to_bytes(response.into_body(), 1 << 16).await.unwrap_or_default();
+    Refusal(status, String::from_utf8_lossy(&said).into_owned()).into_response()
+}
+
 pub(super) async fn admit(State(console): Shared, request: Request, next: Next) -> Response {
     let is_opening = request.uri().path() == "/";
     let offered =
@@ -74,10 +86,13 @@ pub(super) async fn admit(State(console): Shared, request: Request, next: Next) 
             format!("{}={}; HttpOnly; SameSite=Lax; Path=/", console.cookie_name(), console.token);
         ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response()
     } else if console.knows_token(request.headers()) {
-        next.run(request).await
+        in_json(next.run(request).await).await
     } else {
         let advice = "open the address that `swathflow serve` has printed, with its token";
-        Refusal(StatusCode::UNAUTHORIZED, advice.to_owned()).into_response()
+        match is_opening {
+            true => (StatusCode::UNAUTHORIZED, advice).into_response(),
+            false => Refusal(StatusCode::UNAUTHORIZED, advice.to_owned()).into_response(),
+        }
     };
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, POLICY),

@@ -156,6 +156,7 @@ fn routes(console: Arc<Console>) -> Router {
         .route("/api/folder", post(files::make_folder))
         .route("/api/rename", post(files::rename))
         .route("/api/raster", get(viewer::describe))
+        .route("/api/labels", get(viewer::labels))
         .route("/api/tile", get(viewer::tile))
         .route("/api/pixel", get(viewer::pixel))
         .route("/api/workflows", get(runs::workflows))

@@ -30,7 +30,12 @@ impl Style {
         if stored.is_complex() {
             vec![Self::Phase, Self::Amplitude]
         } else if raster.colour_bands().is_some() {
-            vec![Self::Colour, Self::Rising]
+            // More bands are as likely to be dates.
+            if raster.file.bands <= 4 {
+                vec![Self::Colour, Self::Rising]
+            } else {
+                vec![Self::Rising, Self::Diverging, Self::Colour]
+            }
         } else if stored.name() == "UInt32" {
             vec![Self::Labels, Self::Rising]
         } else if tag("DESCRIPTION") == "wrapped phase" {

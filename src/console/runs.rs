@@ -71,6 +71,22 @@ impl Console {
         all
     }
 
+    /// Fails if a workflow at or under `place` runs or is scheduled, which could not be stopped without its file.
+    pub(super) fn check_idle(&self, place: &Path) -> Reply<()> {
+        let scheduled =
+            Vec::from_iter(self.launched().schedules.keys().map(|it| self.root.join(it)));
+        let runs = self.folders().into_iter().flat_map(|folder| PastRun::all_in(&folder));
+        let running =
+            runs.filter(|(workflow, run)| workflow.starts_with(place) && run.is_running());
+        match scheduled.into_iter().chain(running.map(|it| it.0)).find(|it| it.starts_with(place)) {
+            Some(busy) => Err(Refusal(
+                StatusCode::CONFLICT,
+                format!("{} is running or scheduled; stop it first", self.name_of(&busy)),
+            )),
+            None => Ok(()),
+        }
+    }
+
     fn name_of(&self, path: &Path) -> String {
         self.relative(&path.to_string_lossy())
     }

@@ -1,5 +1,6 @@
 //! The viewer: what a raster is, its tiles, and one pixel through time.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use axum::Json;
@@ -9,7 +10,7 @@ use axum::response::IntoResponse;
 use ndarray::{Array2, s};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use swathflow_raster::source::{Date, Preview};
+use swathflow_raster::source::{Date, Geometry, LonLat, Preview};
 use swathflow_raster::vsi;
 use swathflow_tiles::{Context, Rect, Shape};
 
@@ -18,6 +19,9 @@ use super::{Console, Refusal, Reply, Shared, blocking};
 use crate::picture::{self, NO_DATA};
 
 const TILE: usize = 256;
+/// A pixel has the values of so many bands, and labels are looked for among so many files.
+const MOST_BANDS: usize = 64;
+const MOST_FILES: usize = 300;
 
 #[derive(Deserialize)]
 pub(super) struct View {
@@ -46,7 +50,14 @@ async fn with_raster<T: Send + 'static>(
     blocking(Arc::clone(&console), move |console| {
         let raster = Preview::open(&console.existing(&view.path)?.0)?;
         let style = view.style.unwrap_or_else(|| Style::all_for(&raster)[0]);
-        work(&view, &raster, style, view.band.unwrap_or(1).into())
+        let band = view.band.map_or(raster.usual_band(), usize::from);
+        if !(1..=raster.file.bands).contains(&band) {
+            return Err(Refusal(
+                StatusCode::BAD_REQUEST,
+                format!("{} has no band {band}", view.path),
+            ));
+        }
+        work(&view, &raster, style, band)
     })
     .await
 }
@@ -62,12 +73,19 @@ pub(super) async fn describe(
     State(console): Shared,
     Query(view): Query<View>,
 ) -> Reply<Json<Value>> {
-    with_raster(console, view, |_, raster, style, band| {
+    let own = Arc::clone(&console);
+    with_raster(console, view, move |view, raster, style, band| {
+        let path = Path::new(&view.path);
+        let mapped = path.ancestors().skip(1).take(2).filter_map(|folder| Some(folder.join("geo").join(path.strip_prefix(folder).ok()?)));
+        let mapped = mapped.filter(|_| !raster.frame().is_on_map()).find(|it| own.existing(&it.to_string_lossy()).is_ok());
         let (file, stops) = (&raster.file, (0..=16).filter_map(|stop| style.at(f64::from(stop) / 16.0)));
         Ok(Json(json!({
             "rows": file.size.rows,
             "cols": file.size.cols,
             "bands": file.bands,
+            "band": band,
+            "crs": raster.frame().georeferencing.crs_name,
+            "mapped": mapped,
             "type": file.sample_type.name(),
             "description": raster.tag("DESCRIPTION"),
             "sign": raster.tag("SIGN"),
@@ -79,6 +97,35 @@ pub(super) async fn describe(
             "colours": Vec::from_iter(stops),
             "coarse": raster.is_coarse(file.size, Shape::square(TILE)),
         })))
+    })
+    .await
+}
+
+/// The rasters of labels on its grid: in its folder, in those within that, and in those beside it.
+pub(super) async fn labels(
+    State(console): Shared,
+    Query(view): Query<View>,
+) -> Reply<Json<Vec<String>>> {
+    let own = Arc::clone(&console);
+    with_raster(console, view, move |_, raster, _, _| {
+        let (path, frame) = (&raster.file.path, raster.frame());
+        let around = path.ancestors().skip(1).take(2).filter(|it| it.starts_with(&own.root));
+        let entries = Vec::from_iter(around.flat_map(vsi::list).flatten());
+        let inner = entries
+            .iter()
+            .filter(|it| !path.starts_with(it) && vsi::is_folder(it))
+            .flat_map(|it| vsi::list(it))
+            .flatten();
+        let is_raster = |it: &std::path::PathBuf| {
+            it != path && it.extension().is_some_and(|it| it == "tif" || it == "img")
+        };
+        let mut files = Vec::from_iter(entries.iter().cloned().chain(inner).filter(is_raster));
+        files.sort_by_key(|it| it.file_name() != path.file_name());
+        let suits = |it: Preview| {
+            Style::all_for(&it)[0] == Style::Labels && it.frame().check_same_grid(&frame).is_ok()
+        };
+        let found = files.iter().take(MOST_FILES).filter(|it| Preview::open(it).is_ok_and(suits));
+        Ok(Json(found.map(|it| own.relative(&it.to_string_lossy())).collect()))
     })
     .await
 }
@@ -133,7 +180,11 @@ pub(super) async fn pixel(State(console): Shared, Query(view): Query<View>) -> R
                 units = dated.tag("UNITS");
             }
         }
-        Ok(Json(json!({ "value": value(raster, style, band)?, "series": series, "units": units })))
+        let bands = (1..=raster.file.bands.min(MOST_BANDS)).map(|band| value(raster, style, band)).collect::<Result<Vec<_>, _>>()?;
+        let (frame, result) = (raster.frame(), folder.with_file_name("geometry"));
+        let geometry = Geometry::open(&result, &frame).unwrap_or(Geometry::of(&frame));
+        let place = geometry.place_of((pixel.top, pixel.left)).ok().flatten().map(|LonLat(lon, lat)| [lon, lat]);
+        Ok(Json(json!({ "value": value(raster, style, band)?, "bands": bands, "place": place, "series": series, "units": units })))
     })
     .await
 }

@@ -146,6 +146,12 @@ pub(super) fn parse<A: Args + FromArgMatches>(given: &Given) -> Result<A, Fault>
             .keys()
             .find(is_named)
             .filter(|_| error.kind() != ErrorKind::MissingRequiredArgument);
+        if error.kind() == ErrorKind::MissingRequiredArgument
+            && given.inputs.is_empty()
+            && named.starts_with('<')
+        {
+            return Fault("the step needs `inputs`".to_owned(), None);
+        }
         let text = error.to_string();
         let first = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
         Fault(Vec::from_iter(first.split_whitespace()).join(" "), key.map(Spanned::span))

@@ -84,10 +84,22 @@ impl Workflow {
             cause,
         })?;
         let outcome = run.all_steps().inspect_err(|error| cluster.status().fail(error.clone()));
+        if outcome.is_err() {
+            drop(run.log_own_usage());
+        }
         let ended = run.log(Entry::RunEnded {
             error: outcome.as_ref().err().map(|it| vsi::shown(&it.to_string())),
         });
         outcome.and(ended)
+    }
+}
+
+fn peak_bytes() -> u64 {
+    // SAFETY: the call fills a value of this type, for which zeros are valid.
+    unsafe {
+        let mut usage = std::mem::zeroed::<libc::rusage>();
+        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        (usage.ru_maxrss as u64) << 10
     }
 }
 
@@ -115,7 +127,9 @@ impl Run<'_> {
     /// A log that cannot be written fails the run at its next entry.
     fn observe(&self, step: &Step, event: Event) {
         match (&event, &self.history) {
-            (Event::Stage { .. }, Some(history)) => drop(history.log(&event)),
+            (Event::Stage { .. }, Some(history)) => {
+                drop(history.log(&event).and(self.log_own_usage()))
+            }
             (&Event::Progress { share }, _)
                 if self.progress_logged.get().elapsed().as_secs() >= 1 =>
             {
@@ -127,14 +141,16 @@ impl Run<'_> {
         (self.observers.events)(event)
     }
 
+    /// Within a step or after a failure, the other processes cannot be asked.
+    fn log_own_usage(&self) -> Result<()> {
+        self.log(Entry::Usage {
+            worker_seconds: self.cluster.usage().worker_seconds,
+            peak_bytes: vec![peak_bytes()],
+        })
+    }
+
     fn log_usage(&self) -> Result<()> {
-        // SAFETY: the call fills a value of this type, for which zeros are valid.
-        let kibibytes = unsafe {
-            let mut usage = std::mem::zeroed::<libc::rusage>();
-            libc::getrusage(libc::RUSAGE_SELF, &mut usage);
-            usage.ru_maxrss as u64
-        };
-        let peak_bytes = self.cluster.gather(kibibytes << 10)?;
+        let peak_bytes = self.cluster.gather(peak_bytes())?;
         self.log(Entry::Usage { worker_seconds: self.cluster.usage().worker_seconds, peak_bytes })
     }
 

@@ -85,8 +85,9 @@ pub struct Triggers {
     known: Snapshot,
     next: Option<ZonedDateTime>,
     file: PathBuf,
-    /// The workflow's file as it was when the last run failed.
-    failed: Option<Snapshot>,
+    /// That file as it was last read.
+    read: Option<Snapshot>,
+    has_failed: bool,
 }
 
 impl Triggers {
@@ -110,17 +111,33 @@ impl Triggers {
             known: Snapshot::default(),
             next,
             file: workflow.path.clone(),
-            failed: None,
+            read: Snapshot::take(std::slice::from_ref(&workflow.path), None).ok(),
+            has_failed: false,
         }))
     }
 
     /// The files of a run that has failed count as new once the workflow's file changes.
     pub fn repeat_once_edited(&mut self) {
-        self.failed = self.look_at_file();
+        self.has_failed = true;
     }
 
-    fn look_at_file(&self) -> Option<Snapshot> {
-        Snapshot::take(std::slice::from_ref(&self.file), None).ok()
+    /// Takes the trigger that the file has now, unless the file has a fault, which its next run tells.
+    fn follow_edits(&mut self) -> Result<()> {
+        let now = Snapshot::take(std::slice::from_ref(&self.file), None).ok();
+        if std::mem::replace(&mut self.read, now) == self.read {
+            return Ok(());
+        }
+        match Workflow::read(&self.file).and_then(|workflow| Self::of(&workflow)) {
+            Ok(Some(mut edited)) => {
+                if edited.folder == self.folder && !self.has_failed {
+                    edited.known = std::mem::take(&mut self.known);
+                }
+                *self = edited;
+            }
+            Ok(None) => bail!("{} has no trigger any more", self.file.display()),
+            _ => {}
+        }
+        Ok(())
     }
 
     /// What it waits for, in words.
@@ -133,8 +150,8 @@ impl Triggers {
     /// Returns when a run is due. Files count once all of them are the same in two polls. A time that passed
     /// during the last run counts once.
     pub fn wait(&mut self, status: &Status) -> Result<Cause> {
-        let interval = self.trigger.interval.map_or(Duration::from_secs(5), |it| it.0);
         loop {
+            let interval = self.trigger.interval.map_or(Duration::from_secs(5), |it| it.0);
             let left =
                 self.next.as_ref().map(|next| Timestamp::now().duration_until(next.timestamp()));
             if left.is_some_and(|left| !left.is_positive()) {
@@ -143,9 +160,7 @@ impl Triggers {
             }
             status.check_for(left.map_or(interval, |left| interval.min(left.unsigned_abs())))?;
             vsi::begin(status);
-            if self.failed.is_some() && self.failed != self.look_at_file() {
-                (self.known, self.failed) = Default::default();
-            }
+            self.follow_edits()?;
             // A folder that cannot be listed now may be back at the next poll.
             let Ok(now) = Snapshot::take(&self.folder, None) else { continue };
             if std::mem::replace(&mut self.polled, now) == self.polled && self.polled != self.known

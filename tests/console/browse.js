@@ -57,6 +57,7 @@ try {
   await see("No steps yet").then(() => picture("editor-empty"));
   await page.getByLabel("TOML").fill("# Our valley\nversion = 1 # as documented\n");
   await page.getByLabel("Add a step").selectOption("displacement");
+  await page.locator(".field.wrong[data-keys=inputs]").waitFor();
   await enter("inputs", "slcs");
   await enter("output", "motion");
   await page.getByText("Linking", { exact: true }).click();
@@ -116,7 +117,9 @@ try {
   writeFileSync(`${folder}/served/${odd}`, "one\r\n");
   await open("Files").then(() => open(odd));
   await page.getByLabel("Text").fill("one\n<b>two</b>\n");
-  await press("Save").then(() => page.locator("button.primary:disabled").waitFor());
+  writeFileSync(`${folder}/served/${odd}`, "another's\r\n");
+  await press("Save").then(() => see("has changed since it was opened"));
+  await answer("Replace").then(() => page.locator("button.primary:disabled").waitFor());
   assert.equal(readFileSync(`${folder}/served/${odd}`, "utf8"), "one\r\n<b>two</b>\r\n");
   await open("Files");
   await press("Rename", page.getByRole("row", { name: odd })).then(() => answer("Rename", "notes.txt"));

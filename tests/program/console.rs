@@ -7,9 +7,9 @@ use std::os::unix::fs::symlink;
 use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
-use swathflow::ndarray::Array2;
+use swathflow::ndarray::{Array2, Array3};
 
-use crate::support::{Folder, browser, succeeded, wait_until};
+use crate::support::{Folder, assert_close, browser, place, succeeded, wait_until};
 use crate::watch::{Running, text};
 
 pub struct Console {
@@ -318,18 +318,72 @@ fn an_upload_has_a_limit_replaces_nothing_unasked_and_leaves_no_part() {
 #[test]
 fn a_form_changes_one_value_and_keeps_the_comments() {
     let folder = with_served();
-    let before = "# top\n[[step]] # first\nname = 'a'  # why\ncommand = 'link'\ninputs = ['in']\noutput = 'out'\n\n[step.options]\n# wide\nwindow = '9x9' # odd\n";
+    let before = "# top\n[[step]] # first\nname = 'a'  # why\ncommand = 'link'\ninputs = [\n  'in', # ours\n]\noutput = 'out'\n\n[step.options]\n# wide\nwindow = '9x9' # odd\n";
     let edits = json!([
         { "step": 0, "keys": ["name"], "value": "b" },
+        { "step": 0, "keys": ["inputs"], "value": ["slcs"] },
         { "step": 0, "keys": ["options", "window"], "value": "9by9" },
     ]);
     let draft = json!({ "path": "w.toml", "text": before, "edits": edits });
     let checked = Console::start(&folder, "served").json("POST workflow/check", draft.to_string());
-    assert_eq!(checked["text"], before.replace("'a'", "\"b\"").replace("'9x9'", "\"9by9\""));
+    assert_eq!(
+        checked["text"],
+        before.replace("'a'", "\"b\"").replace("'in'", "\"slcs\"").replace("'9x9'", "\"9by9\"")
+    );
     assert_eq!(
         (&checked["fault"]["line"], &checked["fault"]["keys"]),
-        (&json!(10), &json!(["options", "window"]))
+        (&json!(12), &json!(["options", "window"]))
     );
+}
+
+#[test]
+fn a_schedule_follows_its_file_and_keeps_it_from_being_moved() {
+    let (folder, step) = (with_served(), program("a", "'echo'"));
+    let console = Console::start(&folder, "served --allow echo");
+    let save = |trigger: &str| {
+        console.json("PUT file?path=jobs/w.toml&replace=true", format!("{trigger}\n{step}"))
+    };
+    ["one", "two"]
+        .into_iter()
+        .for_each(|name| _ = console.json(&format!("POST folder?path=jobs/{name}"), ""));
+    folder.write_text("served/jobs/two/new", "");
+    save("trigger = { files = 'one', interval = 0.1 }");
+    console.json("POST workflow/schedule?path=jobs/w.toml", "");
+    console.refuses("POST rename?path=jobs/w.toml&to=v.toml", "", 409, "stop it first");
+    console.refuses("DELETE file?path=jobs&recursive=true", "", 409, "stop it first");
+    assert_eq!(console.json("GET runs", ""), json!([]));
+    save("trigger = { files = 'two', interval = 0.1 }");
+    wait_until(|| console.json("GET runs", "")[0]["state"] == "done");
+    save("");
+    wait_until(|| console.json("GET workflows", "")[0]["scheduled"] == false);
+    console.json("DELETE file?path=jobs&recursive=true", "");
+}
+
+#[test]
+fn a_pixel_has_all_its_bands_and_its_place_and_labels_are_found_nearby() {
+    let folder = with_served();
+    ["scenes", "segments"]
+        .into_iter()
+        .for_each(|name| fs::create_dir(folder.at("served").join(name)).unwrap());
+    let bands = Array3::from_shape_fn((5, 40, 50), |(band, row, _)| (100 * band + row) as u16);
+    place(
+        folder.write("served/scenes/a.tif", &bands, ""),
+        [10.0, 0.01, 0.0, 50.0, 0.0, -0.01],
+        Some(4326),
+    );
+    folder.run("segment served/scenes/a.tif -o served/segments/a.tif");
+    folder.run("segment served/scenes/a.tif -o served/segments/b.tif --crop 0,0,30,30");
+    let console = Console::start(&folder, "served");
+    let pixel = console.json("GET pixel?path=scenes/a.tif&row=2&col=1", "");
+    assert_eq!(pixel["bands"], json!([2.0, 102.0, 202.0, 302.0, 402.0]));
+    assert_close(
+        &serde_json::from_value::<Vec<f64>>(pixel["place"].clone()).unwrap(),
+        &[10.015, 49.975],
+        1e-9,
+    );
+    assert_eq!(console.json("GET labels?path=scenes/a.tif", ""), json!(["segments/a.tif"]));
+    console.refuses("GET pixel?path=scenes/a.tif&row=-1", "", 400, r#"{"error":"#);
+    console.refuses("GET pixel?path=scenes/a.tif&band=0", "", 400, "no band 0");
 }
 
 #[test]

@@ -115,9 +115,10 @@ export async function editor(page) {
     const was = own.name;
     own.name = value;
     const renamed = (/** @type {string[]} */ after) => after.map((name) => (name === was ? value : name));
-    return steps().flatMap(({ after }, step) =>
-      Array.isArray(after) && after.includes(was) ? [{ step, keys: ["after"], value: renamed(after) }] : [],
-    );
+    return steps().flatMap(({ after, when }, step) => [
+      ...(Array.isArray(after) && after.includes(was) ? [{ step, keys: ["after"], value: renamed(after) }] : []),
+      ...(String(when).startsWith(`${was}.`) ? [{ step, keys: ["when"], value: value + when.slice(was.length) }] : []),
+    ]);
   }
 
   function drawRest() {
@@ -138,9 +139,11 @@ export async function editor(page) {
     fill(picture, boxes.length ? graph(boxes, choose) : none);
     problem.textContent = fault?.line ? `Line ${fault.line}: ${fault.message}` : "";
     number(fault?.line);
+    // A key that is missing has no place in the text, but the message names it.
+    const missing = fault?.message.match(/needs (?:a )?`([\w-]+)`/)?.[1];
+    const keys = missing ? (fault.step === null ? `trigger.${missing}` : missing) : fault?.keys?.join(".");
     for (const field of page.root.querySelectorAll("label")) {
-      const isWrong =
-        field.dataset.keys === fault?.keys?.join(".") && fault?.step === (form.contains(field) ? chosen : null);
+      const isWrong = field.dataset.keys === keys && fault?.step === (form.contains(field) ? chosen : null);
       field.classList.toggle("wrong", isWrong);
       field.querySelector(".why")?.replaceChildren(isWrong ? fault.message : "");
       if (isWrong) field.closest("details")?.setAttribute("open", "");

@@ -5,14 +5,15 @@ import { moment, reasonIn, request, size, table, trail } from "./common.js";
 
 /** @typedef {{name: string, folder: boolean, bytes: number, modified: number}} Entry */
 
-export const RASTER = /\.(tiff?|img|vrt|png|jpe?g|jp2|r?slc|full|unw|cor|int|bsq|dem)$/i;
+export const RASTER = /\.(tiff?|img|vrt|png|jpe?g|jp2|r?slc|full|unw|cor|int|bsq|dem|rdr|h5)$/i;
 const TEXT = /\.(txt|csv|json|jsonl|hdr|par|rsc|res|xml|log|md|ya?ml)$/i;
 const MOST_TEXT = 2 << 20;
 
-/** @param {string} path @param {Entry} entry */
-function opener(path, entry) {
+/** @param {string} path @param {Entry} entry @param {Entry[]} all */
+function opener(path, entry, all) {
   if (entry.folder) return link("files", { path }, `${entry.name}/`, "folder");
-  if (RASTER.test(path)) return link("view", { path }, entry.name);
+  const hasHeader = all.some(({ name }) => name === `${entry.name}.hdr`);
+  if (RASTER.test(path) || hasHeader) return link("view", { path }, entry.name);
   if (entry.bytes > MOST_TEXT) return entry.name;
   if (path.endsWith(".toml")) return link("edit", { path }, entry.name);
   return TEXT.test(path) ? link("text", { path }, entry.name) : entry.name;
@@ -102,7 +103,7 @@ export async function files(page) {
     return h(
       "tr",
       {},
-      cell("", opener(path, entry)),
+      cell("", opener(path, entry, entries)),
       cell("tight", !entry.folder && size(entry.bytes)),
       cell("tight", entry.modified > 0 && moment(entry.modified * 1000)),
       cell("actions", !entry.folder && download, button("Rename", rename), button("Delete", remove, "danger")),
@@ -111,8 +112,8 @@ export async function files(page) {
 
   /** @param {File[]} chosen */
   async function upload(chosen) {
-    const large = chosen.find((file) => file.size > page.settings.max_upload);
-    if (large) throw new Error(`${large.name} is larger than the limit of ${size(page.settings.max_upload)}.`);
+    /** @type {string[]} */
+    const refusals = [];
     const taken = chosen.filter((file) => entries.some((entry) => entry.name === file.name));
     const question = `Replace ${taken.length > 1 ? `${taken.length} files, such as ` : ""}${taken[0]?.name}?`;
     if (taken.length && (await ask(question, "Replace")) === null) return;
@@ -127,12 +128,19 @@ export async function files(page) {
       for (const [at, file] of chosen.entries()) {
         const before = bar.value;
         label.textContent = `${file.name}, ${at + 1} of ${chosen.length}`;
-        await send(join(folder, file.name), file, taken.includes(file), (bytes) => (bar.value = before + bytes));
+        if (file.size > page.settings.max_upload) {
+          refusals.push(`${file.name} is larger than the limit of ${size(page.settings.max_upload)}.`);
+          continue;
+        }
+        await send(join(folder, file.name), file, taken.includes(file), (bytes) => (bar.value = before + bytes)).catch(
+          (error) => refusals.push(error.message),
+        );
       }
     } finally {
       shown.remove();
       await refresh();
     }
+    if (refusals.length) throw new Error(`${refusals.length} of ${chosen.length} not uploaded: ${refusals[0]}`);
   }
 
   const makeFolder = async () => {
@@ -180,6 +188,7 @@ export function source(value, label) {
 /** A file's text, and a way to save it with its own line ends and byte-order mark. @param {string} path */
 export async function openText(path) {
   const bytes = await (await request("GET", "file", { path })).arrayBuffer();
+  /** @type {string} */
   let whole;
   try {
     whole = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
@@ -191,7 +200,16 @@ export async function openText(path) {
     text: whole.slice(mark.length).replaceAll("\r\n", "\n"),
     /** @param {string} text */
     async save(text) {
-      await request("PUT", "file", { path, replace: true }, mark + text.replaceAll("\n", end));
+      const now = await request("GET", "file", { path }).then(
+        (it) => it.arrayBuffer(),
+        () => null,
+      );
+      const isChanged = now && new TextDecoder("utf-8", { ignoreBOM: true }).decode(now) !== whole;
+      const question = `${path} has changed since it was opened. Replace those changes with yours?`;
+      if (isChanged && (await ask(question, "Replace")) === null) throw new Error(`${path} was not saved.`);
+      const sent = mark + text.replaceAll("\n", end);
+      await request("PUT", "file", { path, replace: true }, sent);
+      whole = sent;
       this.text = text;
     },
   };

@@ -155,7 +155,11 @@ export function triggerForm(workflow, change) {
   const all = [
     { name: "files", form: "FOLDER", help: "Run when this folder changes" },
     { name: "cron", form: "30 2 * * *", help: "Run at these times" },
-    { name: "time-zone", form: Intl.DateTimeFormat().resolvedOptions().timeZone, help: "That of those times" },
+    {
+      name: "time-zone",
+      form: "ZONE",
+      help: `That of those times, such as ${Intl.DateTimeFormat().resolvedOptions().timeZone}`,
+    },
   ];
   return fields(all, ["trigger"], workflow, change);
 }

@@ -126,15 +126,18 @@ function meters(label, values, show) {
 
 /** A worker is also busy while it waits for a program. @param {any[]} events */
 function usage(events) {
-  const latest = events.findLast(({ event }) => event === "usage");
-  if (!latest) return [card("Workers", div("soft", "Their time and memory show when a step has ended."))];
+  const all = events.filter(({ event }) => event === "usage");
+  const latest = all.at(-1);
+  if (!latest) return [card("Workers", div("soft", "Their time and memory show once work has begun."))];
   const busy = [...latest.worker_seconds];
   for (const { summary } of events.filter(({ summary }) => summary?.worker !== undefined)) {
     busy[summary.worker] = (busy[summary.worker] ?? 0) + summary.seconds;
   }
+  /** @type {number[]} */
+  const peaks = Object.assign([], ...all.map((it) => it.peak_bytes));
   return [
     busy.length > 0 && card("Busy time", meters("worker", busy, duration)),
-    card("Peak memory", meters("process", latest.peak_bytes, size)),
+    card("Peak memory", meters("process", peaks, size)),
   ];
 }
 

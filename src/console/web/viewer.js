@@ -1,7 +1,7 @@
 // Pans and zooms a raster, in its own pixels, and plots the time series of a pixel.
 
-import { address, attempt, card, div, factList, fill, get, h, join, parentOf, trail } from "./common.js";
-import { RASTER } from "./files.js";
+import { address, attempt, card, div, factList, fill, get, h, link, trail } from "./common.js";
+
 import { choice, field } from "./forms.js";
 
 const TILE = 256;
@@ -73,12 +73,16 @@ function plot(holder, series, given) {
 export async function viewer(page) {
   const path = page.query.get("path") ?? "";
   let raster = await get("raster", { path });
-  const neighbours = await get("list", { path: parentOf(path) });
+  /** @type {string[]} */
+  const others = raster.sign ? [] : await get("labels", { path });
   const [canvas, legend, picked] = [div("card flush map"), div("card"), div("card")];
   const facts = factList([
     ["Holds", raster.description],
     ["Size", `${raster.rows} x ${raster.cols}, ${raster.type}`],
+    ["Bands", raster.bands > 1 && String(raster.bands)],
     ["Sign", raster.sign],
+    ["Map", raster.crs],
+    ["Reference", raster.reference && `the black dot, at ${raster.reference}`],
   ]);
   const coarse =
     raster.coarse &&
@@ -89,7 +93,7 @@ export async function viewer(page) {
     );
   fill(
     page.root,
-    div("bar", trail(path)),
+    div("bar", trail(path), raster.mapped && link("view", { path: raster.mapped }, "On the map", "button")),
     div("columns", canvas, div("pile", legend, picked, card("Raster", facts, coarse))),
   );
   fill(picked, h("h2", {}, "Pixel"), div("soft", "Click the map for a pixel's value and its time series."));
@@ -113,7 +117,7 @@ export async function viewer(page) {
       .addTo(map);
   }
 
-  let [band, borders] = [1, ""];
+  let [band, borders] = [raster.band, ""];
   function draw() {
     const [low, high] = raster.range;
     const [factor] = shownIn(raster.units);
@@ -136,9 +140,7 @@ export async function viewer(page) {
       (band = Number(chosen)),
       attempt(() => restyle(raster.style))
     );
-    const others = neighbours
-      .map((/** @type {any} */ it) => it.name)
-      .filter((/** @type {string} */ it) => RASTER.test(it) && join(parentOf(path), it) !== path);
+
     fill(
       legend,
       raster.colours.length > 0 && colourBar(raster, raster.range),
@@ -149,7 +151,7 @@ export async function viewer(page) {
           choice(raster.styles, raster.style, (style) => attempt(() => restyle(style))),
         ),
         raster.bands > 1 && raster.style !== "colour" && field("Band", choice(bands, String(band), chooseBand)),
-        !raster.sign &&
+        others.length > 0 &&
           field(
             "Segment borders",
             choice(["", ...others], borders, (name) => attempt(() => outline(name))),
@@ -160,14 +162,11 @@ export async function viewer(page) {
   }
 
   /** @param {string} name */
-  async function outline(name) {
+  function outline(name) {
     outlines.clearLayers();
     if (!(borders = name)) return;
-    const labels = { path: join(parentOf(path), name), style: "labels" };
-    const { rows, cols } = await get("raster", labels);
-    if (rows !== raster.rows || cols !== raster.cols)
-      throw new Error(`${name} has ${rows} x ${cols} pixels, so its segments are of another image.`);
-    outlines.addLayer(tiles(raster, { ...labels, style: "borders", low: 0, high: 1 }).layer.setZIndex(2));
+
+    outlines.addLayer(tiles(raster, { path: name, style: "borders", low: 0, high: 1 }).layer.setZIndex(2));
   }
 
   const marker = L.circleMarker([0, 0], { radius: 7, color: "#000", weight: 2, fill: false, interactive: false });
@@ -176,9 +175,11 @@ export async function viewer(page) {
   /** @param {number} row @param {number} col */
   async function pick(row, col) {
     if (row < 0 || col < 0 || row >= raster.rows || col >= raster.cols) return;
-    const { value, series, units } = await get("pixel", { path, row, col, band, style: raster.style });
+    const { value, bands, place, series, units } = await get("pixel", { path, row, col, band, style: raster.style });
     const [factor, unit] = shownIn(raster.units);
     const holder = div("series");
+    const shown = (/** @type {number | null} */ it) =>
+      it === null ? "no data" : String(Number((it * factor).toPrecision(Number.isInteger(it) ? 10 : 4)));
     marker.setLatLng(centre(row, col)).addTo(map);
     chart?.destroy();
     fill(
@@ -187,10 +188,11 @@ export async function viewer(page) {
       h(
         "strong",
         { id: "value" },
-        value === null
-          ? "no data"
-          : `${Number((value * factor).toPrecision(raster.style === "labels" ? 10 : 4))} ${unit}`,
+        raster.bands > 1 && `band ${band}: `,
+        value === null ? shown(value) : `${shown(value)} ${unit}`,
       ),
+      bands.length > 1 && div("small", `All bands: ${bands.map(shown).join(", ")}`),
+      place && div("small soft", `longitude ${place[0].toFixed(5)}, latitude ${place[1].toFixed(5)}`),
       holder,
     );
     chart = series.some((/** @type {any} */ it) => it.value !== null) ? plot(holder, series, units) : undefined;

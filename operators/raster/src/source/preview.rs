@@ -10,7 +10,9 @@ use ndarray::{Array2, s};
 use num_complex::Complex64;
 use swathflow_tiles::{Context, Grid, Rect, Result, Shape};
 
-use super::RasterFile;
+use super::folders::{extension, lower_name};
+use super::formats::Search;
+use super::{Frame, RasterFile};
 use crate::gdal_calls::{strictly, succeeded, tag};
 
 /// The most pixels that are decoded for one picture.
@@ -24,9 +26,25 @@ pub struct Preview {
 }
 
 impl Preview {
-    /// Opens `path`.
+    /// Opens `path` or, if that is a product in HDF5, its first image.
     pub fn open(path: &Path) -> Result<Self> {
-        RasterFile::open(path).map(|(file, dataset)| Self { file, dataset })
+        let search = Search { folders: Default::default(), band_dates: None, parts: None };
+        let slcs = (extension(path) == "h5").then(|| search.claim(path, true)).transpose()?;
+        let first = slcs.into_iter().flatten().flatten().next().map(|slc| slc.address);
+        RasterFile::open(first.unwrap_or(path.into())).map(|(file, dataset)| Self { file, dataset })
+    }
+
+    /// Its grid.
+    pub fn frame(&self) -> Frame {
+        Frame::of(&self.file, &self.dataset)
+    }
+
+    /// From 1. ROI_PAC and ISCE2 put an amplitude before a pair's phase or coherence.
+    pub fn usual_band(&self) -> usize {
+        let name = lower_name(&self.file.path);
+        1 + usize::from(
+            self.file.bands == 2 && name.split('.').any(|it| ["unw", "cor"].contains(&it)),
+        )
     }
 
     /// Its tag `key`.
