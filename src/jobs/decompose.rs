@@ -116,11 +116,7 @@ impl View {
 /// Each view's mean velocity over the pixels near a place that both have, and the nearest of those.
 type AtReference = ([f64; 2], (usize, usize));
 
-fn at_reference(
-    views: &[View; 2],
-    place: LonLat,
-    radius: f64,
-) -> Result<Option<AtReference>> {
+fn at_reference(views: &[View; 2], place: LonLat, radius: f64) -> Result<Option<AtReference>> {
     let pixels = views[0].geometry.around(place, radius)?;
     let Some(rect) = Rect::around(pixels.iter().copied()) else { return Ok(None) };
     let [one, other] = views

@@ -11,6 +11,7 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use serde::Serialize;
 
+use swathflow_insar::{Linking, Shp};
 use swathflow_kernels::series::Blur;
 use swathflow_raster::output::{Destination, Rasters};
 use swathflow_raster::source::{Date, Extent};
@@ -113,8 +114,10 @@ impl Job for DisplacementJob {
         job.link.on.shp.window = Window::Pixels(window);
         let Shape { rows, cols } = window.over(stride.times(Shape::square(2)));
         let reach = Shape::new(rows.max(1), cols.max(1));
+        let halo = Linking::halo(&Shp { window, ..Shp::default() });
+        let halo = Shape::new(halo.rows.div_ceil(stride.rows), halo.cols.div_ceil(stride.cols));
         let stages =
-            Stages::new(job.clone(), bursts.clone(), geometry.frame().clone(), reach, options);
+            Stages::new(job.clone(), bursts.clone(), geometry.frame().clone(), halo, options);
         let linking = stages.plan_linking(resources)?;
         let facts = Facts {
             dates: first.stack.dates.clone(),

@@ -25,7 +25,7 @@ pub struct Mosaic<'a> {
     pub frame: &'a Frame,
     /// The files to join, with `shp_count.tif` as the last.
     pub names: Vec<String>,
-    /// Half of the window of linking.
+    /// How far linking looks around a pixel.
     pub reach: Shape,
     pub output: PathBuf,
 }

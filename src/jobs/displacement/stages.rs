@@ -38,7 +38,7 @@ const CHECKED_REACH: Shape = Shape::new(9, 11);
 pub struct Stages {
     job: DisplacementJob,
     bursts: Vec<Burst>,
-    /// The grid of the result, and half of the window of linking on it.
+    /// The grid of the result, and how far on it linking looks around a pixel.
     frame: Frame,
     reach: Shape,
     options: Options,

@@ -12,7 +12,7 @@ use crate::support::{Folder, failed, north_up, place};
 use crate::watch::text;
 use valley::{BASELINES, DATES, Seen, Valley, bowl, near, transform, years};
 
-const SMALL: &str = "--window 7x7 --min-shp 9";
+const SMALL: &str = "--window 7x7 --min-shp 9 --test none";
 const CENTRE: [f64; 2] = [130.0, -90.0];
 const STEADY: [f64; 2] = [-700.0, 650.0];
 
@@ -137,13 +137,14 @@ fn a_box_and_looks_keep_their_place_through_the_single_commands() {
     let (folder, valley) = (Folder::new(), Valley::ASCENDING);
     valley.save(&folder, "isce", sinking);
     let bbox = format!("--bbox {},{}", valley.at([-600.0, -600.0]), valley.at([700.0, 500.0]));
-    let linked = folder.json(&format!("link isce -o linked --window 80m --min-shp 9 {bbox}"));
+    let linked =
+        folder.json(&format!("link isce -o linked --window 70m --test none --min-shp 9 {bbox}"));
     assert!(
         (95..110).contains(&linked["rows"].as_u64().unwrap())
             && (140..170).contains(&linked["cols"].as_u64().unwrap()),
         "{linked}"
     );
-    assert_eq!(folder.read::<u16>("linked/shp_count.tif").iter().max(), Some(&(5 * 9)));
+    assert_eq!(folder.read::<u16>("linked/shp_count.tif").iter().max(), Some(&(5 * 7)));
     folder.run("interfere linked -o pairs --looks 1x2");
     folder.run("unwrap pairs -o unwrapped");
     let reference = valley.at([-560.0, 450.0]);
@@ -206,7 +207,7 @@ fn a_box_on_a_map_is_the_crop_that_holds_it_for_every_command() {
         assert!(boxed == cropped && boxed.0 == 45, "{line}");
         folder.refuses(
             &format!("{} --bbox -3,40,-2,41", line.replace('@', "none")),
-            &["--bbox -3,40,-2,41 has no pixel", "spans about 15,45.1"],
+            &["--bbox -3,40,-2,41 has no pixel", "spans about 15.0001,45.1481"],
         );
         (!whole.is_empty()).then(|| folder.run(&line.replace('@', whole.trim_end_matches(".tif"))));
     }
