@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PEERS := target/peers
 
-.PHONY: demo test bench lint system
+.PHONY: demo test bench lint dist test-conda system
 
 # Simulates a scene and a stack, processes both, and leaves pictures in demo/.
 demo: system
@@ -13,6 +13,7 @@ test: system
 
 lint: system
 	cargo fmt --all --check
+	rustfmt --check --edition 2024 examples/without-gdal/src/main.rs
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --workspace --no-deps --locked
 
@@ -22,6 +23,14 @@ bench: $(PEERS)/ready
 	cargo build --release --locked
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE \
 		$(PEERS)/bin/python bench-data/run.py target/release/swathflow $(BENCH)
+
+# Installs the last commit as users would, and leaves the crates and a Debian package in target/dist.
+dist: system
+	@scripts/need-packages dpkg-dev git
+	scripts/dist
+
+test-conda:
+	scripts/test-with-conda-gdal
 
 system:
 	@scripts/need-packages build-essential pkg-config libgdal-dev

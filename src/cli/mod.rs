@@ -4,6 +4,7 @@ mod bench;
 mod demo;
 mod ending;
 mod info;
+mod manual;
 mod pictures;
 mod processes;
 mod relaunch;
@@ -108,6 +109,11 @@ enum Command {
     Serve(swathflow::console::Settings),
     /// Write a time-series result for MintPy, or as points
     Export(Computing<ExportJob>),
+    /// Print a script that lets a shell complete the commands and options
+    Completions(manual::Completions),
+    /// Write the man pages
+    #[command(hide = true)]
+    ManPages(manual::ManPages),
 }
 
 #[derive(Subcommand)]
@@ -184,6 +190,8 @@ fn run(cli: Cli) -> Result<()> {
             swathflow::console::serve(&settings, &ending::stop_at_interrupt()?, announce)
         }
         Command::Export(command) => command.run(&reporter),
+        Command::Completions(command) => command.run(),
+        Command::ManPages(command) => command.run(),
         Command::Features(command) => command.run(&reporter),
         Command::Score { job, processes } => score(&job, &processes, cli.json),
         Command::Pairs { job, processes } => pairs(&job, &processes, cli.json),

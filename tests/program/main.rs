@@ -19,6 +19,7 @@ mod interfere;
 mod invert;
 mod linking;
 mod looking;
+mod manual;
 mod neighbours;
 mod outputs;
 mod pairs;

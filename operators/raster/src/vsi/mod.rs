@@ -106,6 +106,9 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
 pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     crate::check_inside(path)?;
     let shown = path.display();
+    if path.metadata().is_ok_and(|it| std::os::unix::fs::FileTypeExt::is_fifo(&it.file_type())) {
+        bail!("{shown} is a pipe, and it is read more than once; save it as a file");
+    }
     if let Some(found) = stat(path).filter(|found| found.bytes > limit) {
         bail!("{shown} has {} bytes, and the limit for its kind is {limit}", found.bytes);
     }
