@@ -111,6 +111,7 @@ fn estimates(summary: &Summary) -> String {
         .map(|pixel| format!("\n  relative to the pixel at {},{}", pixel[0], pixel[1]))
         .into_iter()
         .chain(said("reference_lonlat", ", which lies at "))
+        .chain(said("geometry", "\n  geometry from "))
         .chain(said("crs", "\n  mapped in "));
     offsets.chain(ramps).chain(reference).collect()
 }

@@ -234,8 +234,10 @@ fn a_date_without_a_fit_is_named() {
     write_pair(&folder, &first, &first);
     for other in [speckle(200, 220, FULL, 8), Image::zeros((200, 200)), white(5, 5, 0)] {
         folder.write_envi("pair/20200125.slc", other.view(), "");
-        folder
-            .refuses("coregister pair -o out", &["no offsets fit 20200125", "--exclude 20200125"]);
+        folder.refuses(
+            "coregister pair -o out --min-coverage 0",
+            &["no offsets fit 20200125", "--exclude 20200125"],
+        );
     }
     folder.refuses("coregister pair -o out --reference 20200102", &["--reference", "20200102"]);
     failed(folder.start("coregister pair -o out --flattened"), 2, &["--flattened"]);

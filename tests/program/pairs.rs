@@ -76,6 +76,11 @@ fn what_does_not_fit_the_stack_is_named() {
         "pairs run_20240101 --max-baseline 9 --baselines baselines.txt",
         &["baselines.txt", "20200113"],
     );
+    failed(
+        folder.command("mkfifo pipe", "pairs run_20240101 --pairs pipe").spawn().unwrap(),
+        1,
+        &["pipe is a pipe"],
+    );
     folder.refuses("pairs run_20240101 --exclude 20200102", &["20200102"]);
     folder
         .refuses("pairs run_20240101/20200113.tif 20200107.tif", &["20200107.tif", "No such file"]);

@@ -62,6 +62,9 @@ impl Job for Mosaic<'_> {
         let inputs = Vec::from_iter(
             bursts.iter().flat_map(|it| &it.planes).flat_map(|it| &it.file.files).cloned(),
         );
+        let names = Vec::from_iter(
+            self.bursts.iter().map(|it| it.0.file_name().unwrap_or_default().display().to_string()),
+        );
         let places = Vec::from_iter(self.bursts.iter().map(|it| it.1.to_string()));
         Ok(Step {
             manifest: manifest(
@@ -80,7 +83,13 @@ impl Job for Mosaic<'_> {
             facts: Default::default(),
             warnings: Vec::new(),
             work: Box::new(move |run| {
-                let turns = run.cluster.share(|| turns(&bursts, reach))?;
+                let (turns, loose) = run.cluster.share(|| turns(&bursts, reach))?;
+                if let Some(at) = loose {
+                    run.warn(format!(
+                        "the burst {} overlaps the others by less than a window, so a step in phase between them cannot be measured well; look at its seam",
+                        names[at]
+                    ));
+                }
                 pass.run(run, 0, "joining bursts", move || {
                     let (bursts, turns) = (Arc::clone(&bursts), turns.clone());
                     Ok(move |rect: Rect, put: Put| join(&bursts, &turns, reach, rect, put))
@@ -160,8 +169,11 @@ fn join(bursts: &[Linked], turns: &[Vec<f32>], reach: Shape, rect: Rect, put: Pu
 }
 
 /// For each burst and layer, the phase to add so that it meets the bursts that it overlaps. The ionosphere and
-/// errors of timing give each burst of a date a phase of its own.
-fn turns(bursts: &[Linked], reach: Shape) -> Result<Vec<Vec<f32>>> {
+/// errors of timing give each burst of a date a phase of its own. Also gives any burst that
+/// overlaps too little for that.
+fn turns(bursts: &[Linked], reach: Shape) -> Result<(Vec<Vec<f32>>, Option<usize>)> {
+    let (mut is_firm, full) =
+        (vec![false; bursts.len()], ((2 * reach.rows + 1) * (2 * reach.cols + 1)) as u32);
     let mut turns = vec![vec![0.0; bursts[0].planes.len()]; bursts.len()];
     let (mut settled, mut next) = (Vec::new(), 0);
     while let Some(first) = (0..bursts.len()).find(|it| !settled.contains(it)) {
@@ -177,15 +189,18 @@ fn turns(bursts: &[Linked], reach: Shape) -> Result<Vec<Vec<f32>>> {
                 turns[other][layer] = turns[one][layer]
                     + step_between(&bursts[one], &bursts[other], layer, &patches)?;
             }
+            is_firm[other] |=
+                patches.iter().any(|it| it.1.iter().any(|&fullness| fullness == full));
             settled.extend((!patches.is_empty()).then_some(other));
         }
         next += 1;
     }
-    Ok(turns)
+    Ok((turns, (1..bursts.len()).find(|&at| !is_firm[at])))
 }
 
-/// Patches a window apart, each with the pixels whose windows are as full in both. The others lean to one side.
-fn shared_patches(one: &Linked, other: &Linked, reach: Shape) -> Result<Vec<(Rect, Array2<bool>)>> {
+/// Patches a window apart, each with the fullness of the pixels whose windows are as full in both. The
+/// others lean to one side, and have 0.
+fn shared_patches(one: &Linked, other: &Linked, reach: Shape) -> Result<Vec<(Rect, Array2<u32>)>> {
     let (Some(overlap), mut patches) = (one.place.intersect(&other.place), Vec::new()) else {
         return Ok(Vec::new());
     };
@@ -195,8 +210,8 @@ fn shared_patches(one: &Linked, other: &Linked, reach: Shape) -> Result<Vec<(Rec
             let part = Rect::at(top, left, patch).intersect(&overlap).expect("it starts within");
             let alike = Zip::from(&one.fullness(part, reach)?)
                 .and(&other.fullness(part, reach)?)
-                .map_collect(|one, other| *one > 0 && one == other);
-            patches.extend(alike.iter().any(|it| *it).then_some((part, alike)));
+                .map_collect(|one, other| one * u32::from(one == other));
+            patches.extend(alike.iter().any(|it| *it > 0).then_some((part, alike)));
         }
     }
     let step = patches.len().div_ceil(MOST_PATCHES).max(1);
@@ -208,7 +223,7 @@ fn step_between(
     one: &Linked,
     other: &Linked,
     layer: usize,
-    patches: &[(Rect, Array2<bool>)],
+    patches: &[(Rect, Array2<u32>)],
 ) -> Result<f32> {
     let (mut means, unit) =
         (Vec::new(), |it: Complex32| if it == Complex32::ZERO { it } else { it / it.norm() });
@@ -220,7 +235,7 @@ fn step_between(
                 .iter()
                 .zip(&other)
                 .zip(alike)
-                .filter(|it| *it.1)
+                .filter(|it| *it.1 > 0)
                 .map(|((one, other), _)| unit(*one) * unit(*other).conj());
             means.push(steps.sum::<Complex32>() / part.area() as f32);
         }

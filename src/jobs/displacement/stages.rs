@@ -1,12 +1,14 @@
 //! What comes before the inversion. Each ministack is linked and unwrapped as a stage of its own, so a
 //! change to the stack redoes only the ministacks from its own on.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde_json::Value;
 use swathflow_insar::Boxes;
-use swathflow_raster::output::{Format, MANIFEST, remove_hidden};
+use swathflow_raster::output::{Format, MANIFEST, Manifest, remove_hidden};
 use swathflow_raster::source::{Date, DatedSlc, Frame, RealRaster, UnwrappedPairs, Wrapped};
 use swathflow_raster::vsi;
 use swathflow_tiles::{Result, Shape};
@@ -164,12 +166,16 @@ impl Stages {
         }
     }
 
-    /// Removes the stages of ministacks that are gone or, to overwrite, all of a run that has finished.
-    fn tidy(&self) {
+    /// Removes the stages of ministacks that are gone or, to overwrite a finished run with the same
+    /// `parameters`, all. With others, each stage knows whether they concern it.
+    fn tidy(&self, parameters: &BTreeMap<String, Value>) {
+        let earlier = Manifest::read(&self.job.link.on.output.join(MANIFEST)).ok().flatten();
+        let is_again =
+            self.options.overwrite && earlier.is_some_and(|it| it.parameters == *parameters);
         let made = |folder: &PathBuf| vsi::stat(&folder.join(MANIFEST)).map(|it| it.modified);
         let are_finished =
             made(&self.linked(0, self.bursts.first())) <= made(&self.job.link.on.output);
-        let first = if self.options.overwrite && are_finished { 0 } else { self.parts.len() };
+        let first = if is_again && are_finished { 0 } else { self.parts.len() };
         let stale =
             (first..).map(|part| self.folder(part)).take_while(|folder| vsi::is_folder(folder));
         Vec::from_iter(stale).iter().rev().for_each(|folder| remove_hidden(folder));
@@ -181,7 +187,7 @@ impl Stages {
         let earlier =
             if keep && !self.options.overwrite { Earlier::Refuse } else { Earlier::Replace };
         run.check_shared(0)?;
-        run.cluster.share(|| Ok((!keep).then(|| self.tidy()).is_some()))?;
+        run.cluster.share(|| Ok((!keep).then(|| self.tidy(&run.summary.parameters)).is_some()))?;
         vsi::forget(&self.job.link.on.output);
         let (whole, mut phases) = (&self.options, Vec::new());
         for (part, dates) in self.parts.iter().enumerate() {

@@ -117,8 +117,9 @@ impl Job for ExportJob {
         let has_places = self.to == ExportFormat::Points && motion.geometry.is_placed();
         let unplaced = (motion.velocity.frame().georeferencing.transform.is_none() && !has_places)
             .then(|| {
+                let advice = if motion.geometry.is_placed() { "; its geo/ is on one" } else { "" };
                 format!(
-                    "{} is not on a map, so the coordinates are columns and negative rows",
+                    "{} is not on a map, so the coordinates are columns and negative rows{advice}",
                     self.folder.display()
                 )
             });

@@ -152,6 +152,7 @@ impl Solving {
                 Ties::at(&inputs, &model, choice.pixel, &choice.lacking, "the reference")?
             }
         };
+        model.ground.geometry.source().into_iter().for_each(|source| run.fact("geometry", source));
         let pixel = ties.pixel;
         run.tag(REFERENCE_PIXEL, format!("{},{}", pixel.0, pixel.1));
         run.fact("reference_pixel", vec![pixel.0, pixel.1]);

@@ -83,6 +83,16 @@ fn two_bursts_give_what_one_gives_and_no_step_at_the_seam() {
             rms(&(&two - &one))
         );
     }
+    save(&folder, "thin", WEST, 0, &burst(0, 165, 0));
+    save(&folder, "thin", EAST, 140, &burst(140, 260, 1));
+    for (root, is_loose) in [("two", false), ("thin", true)] {
+        let warnings = folder.json(&format!("displacement {root} -o {root}-out {} --overwrite", options()))["warnings"].to_string();
+        assert_eq!(
+            warnings.contains(&format!("{EAST} overlaps the others by less")),
+            is_loose,
+            "{warnings}"
+        );
+    }
     assert_eq!(folder.run("pairs two"), folder.run("pairs one"));
     // Here the east burst has only the empty corner of its rectangle.
     folder.run(&format!("displacement two -o corner {} --crop 110,60,20,50", options()));

@@ -123,11 +123,24 @@ fn a_map_is_ready_for_a_gis_smears_nothing_and_is_the_same_however_it_is_made() 
     let covered = classes.iter().filter(|it| **it < 255.0).count() as f64 * 36.0;
     assert!((covered / (150.0 * 14.0 * 202.0 * 10.0) - 1.0).abs() < 0.02, "{covered}");
 
-    folder.write_text("out/geo/mine.txt", "a user's");
+    folder.write_text("out/geo/velocity.qml", "a user's");
+    assert_eq!(folder.json(&format!("{line} -o out"))["action"], "up_to_date");
+    folder.refuses(&format!("{line} -o out --vertical"), &["was made without --vertical"]);
+    let linked = || {
+        folder
+            .at("out/.swathflow/stages/0/link/manifest.json")
+            .metadata()
+            .unwrap()
+            .modified()
+            .unwrap()
+    };
+    let before = linked();
+    folder.run(&format!("{line} -o out --vertical --overwrite"));
+    assert!(linked() == before && text(&folder, "out/geo/velocity.qml.old1") == "a user's");
     folder.run(&format!("displacement isce {SMALL} -o out --no-geometry --overwrite"));
     assert_eq!(
         Vec::from_iter(folder.listing().into_keys().filter(|it| it.starts_with("out/geo/"))),
-        ["out/geo/mine.txt"]
+        ["out/geo/velocity.qml.old1"]
     );
     folder.refuses("geocode out -o none", &["on no map", "--geometry"]);
 }
@@ -253,6 +266,16 @@ fn wrong_geometry_a_box_outside_and_a_reference_on_water_are_refused_before_any_
         &["--crs", "EPSG:CODE"],
     );
     failed(folder.start("link isce -o out --window 2000m"), 2, &["2000m", "pixels"]);
+    for name in ["lat", "lon"] {
+        folder.write_plane(&format!("half/{name}.rdr.full"), &Array2::<f64>::ones((75, 203)));
+    }
+    place(
+        folder.write_plane("mapped/height.tif", &Array2::<f32>::ones((9, 9))),
+        north_up(10.0),
+        None,
+    );
+    folder.refuses("displacement isce -o out --geometry half", &["lon.rdr.full has 75x203"]);
+    folder.refuses("displacement isce -o out --geometry mapped", &["mapped is on a map"]);
     valley.save_geometry(&folder, "isce", (70, 50));
     folder.refuses(
         "displacement isce -o out",

@@ -98,7 +98,7 @@ impl Destination {
         }
         let intact = |name: &String| {
             (finished.files.get(name))
-                .is_some_and(|&bytes| find(&folder.join(name)) == Ok(Found::File(bytes)))
+                .is_some_and(|&bytes| matches!(find(&folder.join(name)), Ok(Found::File(own)) if own == bytes || is_style(name)))
         };
         let same = (&finished.version, &finished.inputs) == (&wanted.version, &wanted.inputs)
             && wanted.can_tell_changes();
@@ -180,7 +180,14 @@ impl Destination {
         let folder = self.folder();
         vsi::forget(folder);
         if let Self::Folder(_) = self {
-            let mut stale = self.earlier_work()?.1;
+            let (finished, mut stale) = self.earlier_work()?;
+            for (name, &bytes) in
+                finished.iter().flat_map(|it| &it.files).filter(|it| is_style(it.0))
+            {
+                if find(&folder.join(name))? != Found::File(bytes) {
+                    set_aside(&folder.join(name), &[""])?;
+                }
+            }
             staged.iter().for_each(|(_, name)| _ = stale.remove(name));
             remove(&folder.join(MANIFEST))?;
             stale.iter().try_for_each(|name| remove(&folder.join(name)))?;
@@ -201,6 +208,11 @@ impl Destination {
     pub(super) fn conclude(&self) -> Result<()> {
         if self.is_listed() { remove(&self.publishing()) } else { Ok(()) }
     }
+}
+
+/// QGIS saves the user's own choice of colours over ours.
+fn is_style(name: &str) -> bool {
+    name.ends_with(".qml")
 }
 
 /// An ENVI header goes first and comes last, so that it never describes other pixels than its own.

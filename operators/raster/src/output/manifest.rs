@@ -181,9 +181,15 @@ impl Manifest {
             ours.keys().chain(theirs.keys()).find(|&key| ours.get(key) != theirs.get(key))
         {
             let typed = |value: &Value| value.to_string().replace(['"', '[', ']'], "");
-            let [was, is] = [ours, theirs]
-                .map(|parameters| parameters.get(key).map_or("unset".to_owned(), typed));
-            return Some(format!("with --{key} {was}, not {is}"));
+            let given = [ours, theirs].map(|it| it.get(key).map(typed).filter(|it| it != "false"));
+            return Some(match given {
+                [Some(was), Some(is)] => format!("with --{key} {was}, not {is}"),
+                [Some(was), None] if !["given", "true"].contains(&&*was) => {
+                    format!("with --{key} {was}")
+                }
+                [Some(_), None] => format!("with --{key}"),
+                [None, _] => format!("without --{key}"),
+            });
         }
         let shared = |input: &InputFile| {
             wanted.inputs.iter().any(|other| {

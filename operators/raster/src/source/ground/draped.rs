@@ -3,6 +3,7 @@
 use gdal::GeoTransform;
 use swathflow_tiles::{Result, bail};
 
+use crate::source::folders::lower_name;
 use crate::source::frame::followed_by;
 use crate::source::{Frame, RealRaster};
 use crate::source_window::SourceWindow;
@@ -34,6 +35,12 @@ impl Draped {
         }
         let [from, to] =
             [frame, own].map(|it| it.georeferencing.window.unwrap_or(SourceWindow::whole(it.size)));
+        // ISCE2 says so where there are no looks.
+        if [frame, own].iter().all(|it| lower_name(&it.file).contains(".full"))
+            && from.source != to.source
+        {
+            bail!("{} has {} pixels, but {} has {}", own.name, to.source, frame.name, from.source);
+        }
         let same = (own.size == frame.size).then_some([0.0, 1.0, 0.0, 0.0, 0.0, 1.0]);
         match from.transform_to(&to).or(same) {
             None => bail!(

@@ -7,6 +7,7 @@ mod geocoding;
 mod outline;
 mod places;
 mod reader;
+mod rim;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -45,7 +46,11 @@ impl Geometry {
 
     /// With the files in `folder`.
     pub fn open(folder: &Path, frame: &Frame) -> Result<Self> {
-        Ok(Self::new(frame, files::open(&files::in_folder(folder, frame)?, frame)?))
+        let geometry = Self::new(frame, files::open(&files::in_folder(folder, frame)?, frame)?);
+        if !geometry.is_placed() && geometry.layers().any(|it| it.affine.is_none()) {
+            bail!("the geometry in {} is on a map, and {} is not", folder.display(), frame.name);
+        }
+        Ok(geometry)
     }
 
     /// With any files that the processor put beside the image of `frame`.
@@ -70,10 +75,25 @@ impl Geometry {
         &self.0.frame
     }
 
+    fn layers(&self) -> impl Iterator<Item = &Draped> {
+        self.0.pieces.iter().flat_map(|piece| piece.layers.values())
+    }
+
+    /// Its first file, and how that lies on the frame, if it has one.
+    pub fn source(&self) -> Option<String> {
+        let (first, name) =
+            self.layers().next().map(|it| (it, it.raster.file().path.file_name()))?;
+        let looks = first
+            .affine
+            .filter(|_| !self.frame().is_on_map())
+            .map(|t| [1.0 / t[5], 1.0 / t[1]].map(|it| (it * 100.0).round() / 100.0));
+        let looks = looks.map(|[down, across]| format!(", whose cells are {down}x{across} pixels"));
+        Some(format!("{} and the like{}", name?.display(), looks.unwrap_or_default()))
+    }
+
     /// Every file that it depends on.
     pub fn files(&self) -> Vec<PathBuf> {
-        let rasters = self.0.pieces.iter().flat_map(|piece| piece.layers.values());
-        let all = rasters.flat_map(|it| &it.raster.file().files).cloned();
+        let all = self.layers().flat_map(|it| &it.raster.file().files).cloned();
         std::collections::BTreeSet::from_iter(all).into_iter().collect()
     }
 

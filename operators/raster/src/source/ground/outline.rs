@@ -20,6 +20,9 @@ pub(super) struct Outline {
 impl Outline {
     pub fn of(geometry: &Geometry) -> Result<Self> {
         let (frame, mut reader, mut nodes) = (geometry.frame(), geometry.reader(), Vec::new());
+        if frame.size.rows.min(frame.size.cols) < 2 {
+            bail!("{} pixels of {} are too few to place on a map", frame.size, frame.name);
+        }
         let lines = [frame.size.rows, frame.size.cols].map(|length| {
             let step = length.div_ceil(if frame.is_on_map() { 32 } else { 256 }).max(8);
             Vec::from_iter((0..length - 1).step_by(step).chain([length - 1]))
@@ -156,8 +159,9 @@ impl Geometry {
     /// lies outside.
     pub fn around(&self, place: LonLat, radius: f64) -> Result<Vec<(usize, usize)>> {
         let [down, across] = self.spacing()?;
-        // On a slope toward the radar, pixels lie further apart.
-        let pixel = down.hypot(across) * if self.frame().is_on_map() { 0.51 } else { 1.0 };
+        // On a slope toward the radar, pixels lie many times further apart.
+        let (usual, frame) = (0.51 * down.hypot(across), self.frame());
+        let pixel = if frame.is_on_map() { usual } else { 20.0 * usual };
         let near = Bbox::around([place]).map(|it| it.grown(radius + 2.0 * pixel));
         let Some(rect) = near.map(|it| self.within(&it)).transpose()?.flatten() else {
             return Ok(Vec::new());
@@ -173,6 +177,19 @@ impl Geometry {
         let mut pixels =
             Vec::from_iter(rect.positions().zip(distances).filter(|it| it.1 <= radius.max(pixel)));
         pixels.sort_by(|one, other| one.1.total_cmp(&other.1));
+        let is_outside = |&((row, col), metres): &((usize, usize), f64)| {
+            let around =
+                Rect::at(row, col, Shape::square(1)).grow(Shape::square(1)).clip(frame.size);
+            let is_on_rim = || {
+                self.reader()
+                    .places(around)
+                    .map(|it| it.iter().filter(|it| it.is_known()).count() < 9)
+            };
+            Ok::<_, Error>(metres > radius.max(2.0 * usual) && is_on_rim()?)
+        };
+        if pixels.first().map(is_outside).transpose()? == Some(true) {
+            pixels.clear();
+        }
         pixels.truncate(pixels.partition_point(|it| it.1 <= radius).max(1));
         Ok(pixels.into_iter().map(|it| it.0).collect())
     }

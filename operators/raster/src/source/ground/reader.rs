@@ -8,6 +8,7 @@ use swathflow_tiles::{Rect, Result, bail};
 
 use super::files::{Kind, Piece};
 use super::places::Projection;
+use super::rim::read_without_strays;
 use super::{Draped, Geometry, LonLat};
 use crate::source::sampling::{Between, Position, centres, sample, wrapped};
 use crate::source::{Frame, RealReader};
@@ -175,9 +176,11 @@ impl GeometryReader {
             return Ok(values);
         }
         let reader = self.open.remove(&key).map_or_else(|| draped.raster.reader(), Ok)?;
-        sample(image, positions, &mut values, &|it| reader.read_f64(it), &|pixels, at| {
-            between.pick(pixels, at)
-        })?;
+        let read = |window| match between {
+            Between::Coordinates => read_without_strays(&reader, window, file.size),
+            _ => reader.read_f64(window),
+        };
+        sample(image, positions, &mut values, &read, &|pixels, at| between.pick(pixels, at))?;
         if self.open.len() < MOST_OPEN {
             self.open.insert(key, reader);
         }
