@@ -21,8 +21,9 @@ const CHUNK: usize = 32;
 const MAX_VECTORS: usize = CHUNK / 4;
 const SUBSETS: usize = 1 << GROUP;
 
-/// Vectors enough for the widest window. An index modulo this needs no check of its bounds.
-const TABLE_SPACE: usize = 4096;
+/// Room for a chunk at any index of 16 bits, so that none needs a check of its bounds. Only the start is used.
+const TABLE_SPACE: usize = (1 << 16) + CHUNK;
+const CACHE_LINE: usize = 64;
 
 /// One real number for each pixel: `a b + sign c d`, where these are planes of a block's row.
 #[derive(Clone, Copy)]
@@ -53,8 +54,8 @@ pub(super) struct WindowSums<S: Simd> {
     channels: Vec<Channel>,
     /// For a long stride, in place of the tables.
     direct: Option<DirectSums>,
-    /// For one row of the block: by group, then subset, then vector of the chunk.
-    tables: Vec<Real<S>>,
+    /// For one row of the block: by group, then subset, then channel of the chunk.
+    tables: Vec<f32>,
     /// Each line of cells whose windows hold a row of the block, in order of rows.
     visits: Vec<Visit>,
     /// The entries of the tables that are added: by visit, then cell, then group.
@@ -152,8 +153,12 @@ fn sum_by_tables<S: Simd>(
     let groups = (2 * block.halo.cols + GROUP).div_ceil(GROUP);
     let WindowSums { channels, tables, visits, look_ups, partial, sums, .. } = sums;
     list_visits(block, visits);
-    list_look_ups(block, neighbours, visits, groups, vectors, look_ups);
-    tables.resize(TABLE_SPACE + MAX_VECTORS, zero);
+    list_look_ups(block, neighbours, visits, groups, look_ups);
+    if tables.is_empty() {
+        *tables = vec![0.0; TABLE_SPACE + CACHE_LINE];
+    }
+    let aligned = tables.as_ptr().align_offset(CACHE_LINE).min(CACHE_LINE);
+    let tables = tables[aligned..].first_chunk_mut().expect("there is room");
     partial.resize(cells.next_multiple_of(lanes) * vectors, zero);
     // For one row and one vector of channels: by vector of pixels, then channel.
     let mut products = vec![[zero; MAX_LANES]; block.pitch / lanes];
@@ -167,8 +172,8 @@ fn sum_by_tables<S: Simd>(
             let line = &mut partial[visit.line * across * vectors..][..across * vectors];
             // The default window gets a loop of known length.
             match look_ups.as_chunks::<6>() {
-                (pixels, _) if groups == 6 => add_look_ups::<S>(tables, pixels.iter(), line),
-                _ => add_look_ups::<S>(tables, look_ups.chunks_exact(groups), line),
+                (pixels, _) if groups == 6 => add_look_ups(simd, tables, pixels.iter(), line),
+                _ => add_look_ups(simd, tables, look_ups.chunks_exact(groups), line),
             }
             let complete = (visit.line + 1) * across;
             while visit.is_last && finished < cells && cells.min(finished + lanes) <= complete {
@@ -189,19 +194,18 @@ fn sum_by_tables<S: Simd>(
 
 #[inline(always)]
 fn add_look_ups<'a, S: Simd>(
-    tables: &[Real<S>],
+    simd: S,
+    tables: &[f32; TABLE_SPACE],
     look_ups: impl Iterator<Item: IntoIterator<Item = &'a u16>>,
     partial: &mut [Real<S>],
 ) {
-    let (vectors, tables) = (CHUNK / Real::<S>::LEN, &tables[..TABLE_SPACE + MAX_VECTORS]);
+    let vectors = CHUNK / Real::<S>::LEN;
     for (sums, entries) in partial.chunks_exact_mut(vectors).zip(look_ups) {
         let mut totals = [sums[0]; MAX_VECTORS];
         totals[..vectors].copy_from_slice(sums);
         for &entry in entries {
-            for (total, &more) in
-                totals.iter_mut().zip(&tables[entry as usize % TABLE_SPACE..][..vectors])
-            {
-                *total += more;
+            for (vector, total) in totals[..vectors].iter_mut().enumerate() {
+                *total += load(simd, tables, usize::from(entry) + vector * Real::<S>::LEN);
             }
         }
         sums.copy_from_slice(&totals[..vectors]);
@@ -225,7 +229,6 @@ fn list_look_ups(
     neighbours: &Neighbours,
     visits: &[Visit],
     groups: usize,
-    vectors: usize,
     look_ups: &mut Vec<u16>,
 ) {
     look_ups.resize(visits.len() * block.across * groups, 0);
@@ -235,7 +238,7 @@ fn list_look_ups(
             let mask = neighbours.mask_row(cell, visit.row.wrapping_sub(top));
             let mut bits = u128::from(mask) << (left % GROUP);
             for (entry, group) in entries.iter_mut().zip(left / GROUP..) {
-                *entry = ((group * SUBSETS + bits as usize % SUBSETS) * vectors) as u16;
+                *entry = ((group * SUBSETS + bits as usize % SUBSETS) * CHUNK) as u16;
                 bits >>= GROUP;
             }
         }
@@ -249,10 +252,10 @@ fn fill_tables<S: Simd>(
     row: usize,
     channels: &[Channel],
     products: &mut [[Real<S>; MAX_LANES]],
-    tables: &mut [Real<S>],
+    tables: &mut [f32; TABLE_SPACE],
 ) {
     let (lanes, zero) = (Real::<S>::LEN, splat(simd, 0.0));
-    let (vectors, used) = (CHUNK / lanes, block.cols);
+    let used = block.cols;
     let planes = block.row(row);
     let plane = |plane: u32| &planes[plane as usize * block.pitch..][..block.pitch];
     for (vector, channels) in channels.chunks_exact(lanes).enumerate() {
@@ -271,17 +274,18 @@ fn fill_tables<S: Simd>(
         }
         for (left, &by_channel) in (0..used).step_by(lanes).zip(&*products) {
             let by_pixel = transpose::<S>(by_channel);
-            let tables = &mut tables[left / GROUP * SUBSETS * vectors..]
-                [..lanes / GROUP * SUBSETS * vectors];
-            let groups =
-                tables.chunks_exact_mut(SUBSETS * vectors).zip(by_pixel.chunks_exact(GROUP));
-            for (table, pixels) in groups.take((used - left).div_ceil(GROUP)) {
-                let mut subsets = [zero; SUBSETS];
-                for subset in 1..SUBSETS {
-                    let (last, rest) =
-                        (pixels[subset.ilog2() as usize], subset - (1 << subset.ilog2()));
-                    subsets[subset] = if rest == 0 { last } else { subsets[rest] + last };
-                    table[subset * vectors + vector] = subsets[subset];
+            let tables =
+                tables[left * SUBSETS / GROUP * CHUNK..].as_chunks_mut::<{ SUBSETS * CHUNK }>().0;
+            let groups = tables.iter_mut().zip(by_pixel[..lanes].as_chunks::<GROUP>().0);
+            for (table, &[a, b, c, d]) in groups.take((used - left).div_ceil(GROUP)) {
+                // Written out, so that all stay in registers.
+                let both = a + b;
+                let without_last = [zero, a, b, both, c, a + c, b + c, both + c];
+                for (subset, &sum) in without_last.iter().enumerate() {
+                    let with_last = if subset == 0 { d } else { sum + d };
+                    for (subset, sum) in [(subset, sum), (subset + SUBSETS / 2, with_last)] {
+                        sum.store_slice(&mut table[subset * CHUNK + vector * lanes..][..lanes]);
+                    }
                 }
             }
         }
