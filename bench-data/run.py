@@ -11,8 +11,8 @@ from typing import Any
 
 BENCHMARKS = [
     *("segment", "scenes", "strategies", "large"),
-    *("coregister", "unwrap", "chain"),
-    *("link", "accuracy", "alpha", "invert", "velocity", "houston", "watch", "memory"),
+    *("coregister", "unwrap", "whirlwind_2048", "transfer", "chain"),
+    *("link", "accuracy", "alpha", "invert", "velocity", "houston", "geocode", "watch", "memory"),
     *("speedup", "load", "projection", "selection", "wire", "trials", "resume"),
 ]
 MANUAL = Path(__file__).resolve().parent.parent / "docs" / "performance.md"

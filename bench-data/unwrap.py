@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from types import ModuleType
 
 import numpy as np
 import snaphu
@@ -64,11 +65,14 @@ def peer(unwrap: Callable[..., tuple[np.ndarray, np.ndarray]], scene: Scene) -> 
     return seconds, np.asarray(phase), np.asarray(components)
 
 
-def measure(bench: Bench) -> list[Row]:
+def load_cases(bench: Bench) -> ModuleType:
     sys.dont_write_bytecode = True
     sys.path.append(str(bench.data.resolve().parent / "tools"))
-    cases = importlib.import_module("unwrap_cases")
-    sets = instruction_sets()
+    return importlib.import_module("unwrap_cases")
+
+
+def measure(bench: Bench) -> list[Row]:
+    cases, sets = load_cases(bench), instruction_sets()
     programs: list[tuple[str, Callable[[Scene], Result], int | None]] = [
         *[(f"`merge`, {simd}", partial(ours, bench, "merge", simd), None) for simd in sets],
         ("`grow`", partial(ours, bench, "grow", sets[0]), None),
