@@ -81,6 +81,7 @@ pub(super) fn nearest<T: Copy>(pixels: &Array2<T>, [row, col]: Position) -> T {
 }
 
 impl Between {
+    #[inline]
     pub(super) fn pick(self, pixels: &Array2<f64>, position: Position) -> f64 {
         let own = nearest(pixels, position);
         if self == Self::Nearest || own.is_nan() {
@@ -92,8 +93,18 @@ impl Between {
             let share = if self == Self::Bilinear { share.clamp(0.0, 1.0) } else { share };
             [(first, 1.0 - share), ((first + 1).min(length - 1), share)]
         };
-        let (mut sum, mut total, cols) = (0.0, 0.0, along(position[1], pixels.ncols()));
-        for (row, down) in along(position[0], pixels.nrows()) {
+        let (rows, cols) = (along(position[0], pixels.nrows()), along(position[1], pixels.ncols()));
+        if self == Self::Bilinear {
+            let line = |row: usize| {
+                cols[0].1 * pixels[(row, cols[0].0)] + cols[1].1 * pixels[(row, cols[1].0)]
+            };
+            let of_all = rows[0].1 * line(rows[0].0) + rows[1].1 * line(rows[1].0);
+            if !of_all.is_nan() {
+                return of_all;
+            }
+        }
+        let (mut sum, mut total) = (0.0, 0.0);
+        for (row, down) in rows {
             for (col, across) in cols {
                 let (step, weight) = (pixels[(row, col)] - own, down * across);
                 match self {
