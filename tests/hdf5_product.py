@@ -26,6 +26,10 @@ def write(file, date, samples):
         file["data/layover_shadow_mask"] = np.where(samples == 0, 127, 0).astype(np.int8)
         file["data/x_coordinates"], file["data/y_coordinates"] = x, y
         file["data/projection"] = np.int32(32633)
+    elif kind == "linked":
+        file["data/VV"] = h5py.ExternalLink("../secret.h5", "/data/VV")
+    elif kind == "external":
+        file.create_dataset("data/VV", samples.shape, np.complex64, external="../secret.h5")
     elif kind == "nisar":
         for letter, hertz in [("A", 1.257e9), ("B", 1.2935e9)]:
             grid = file.create_group(f"science/LSAR/GSLC/grids/frequency{letter}")

@@ -9,6 +9,7 @@ use std::process::{Child, Stdio};
 use serde_json::{Value, json};
 use swathflow::ndarray::{Array2, Array3};
 
+use crate::formats::processors::Samples;
 use crate::support::{Folder, assert_close, browser, place, succeeded, wait_until};
 use crate::watch::{Running, text};
 
@@ -258,6 +259,20 @@ fn no_path_leaves_the_folder() {
     console.json("PUT file?path=own.tif.ovr", simple(secret));
     console.refuses("GET tile?path=own.tif&level=1", "", 400, "served");
     assert_eq!(folder.at("secret").read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn an_hdf5_product_is_shown_unless_its_arrays_lie_in_other_files() {
+    let (folder, samples) = (with_served(), Samples::new("8x8", 2));
+    let Some(()) = samples.hdf5(&folder, "opera", "secret.h5", None) else { return };
+    let console = Console::start(&folder, "served");
+    for kind in ["opera", "linked", "external"] {
+        samples.hdf5(&folder, kind, &format!("served/{kind}.h5"), None);
+    }
+    assert!(console.json("GET pixel?path=opera.h5", "")["value"].is_number());
+    for kind in ["linked", "external"] {
+        console.refuses(&format!("GET pixel?path={kind}.h5"), "", 400, "not served");
+    }
 }
 
 #[test]

@@ -108,7 +108,13 @@ pub(crate) fn check_raster(path: &Path) -> Result<()> {
                 [".ovr", ".msk"].iter().any(|end| name(&sidecar).ends_with(end)).then_some(sidecar),
             );
         }
-        if is_vrt(&file) {
+        if has_format(&file, c"HDF5") && !crate::hdf5_library::is_self_contained(&file) {
+            bail!(
+                "{} is not served: it is damaged, not on a disk, or has arrays in other files",
+                file.display()
+            );
+        }
+        if has_format(&file, c"VRT") {
             pending.extend(
                 sources_of(&file)
                     .context(|| format!("{} is a VRT that is not served", file.display()))?,
@@ -122,9 +128,9 @@ pub(crate) fn check_raster(path: &Path) -> Result<()> {
     Ok(())
 }
 
-fn is_vrt(path: &Path) -> bool {
+fn has_format(path: &Path, driver: &std::ffi::CStr) -> bool {
     let Ok(name) = crate::gdal_calls::c_path(path) else { return false };
-    let only = [c"VRT".as_ptr(), std::ptr::null()];
+    let only = [driver.as_ptr(), std::ptr::null()];
     // SAFETY: takes a C string and lists that end in null. It reads only the start of the file.
     !unsafe { gdal_sys::GDALIdentifyDriverEx(name.as_ptr(), 0, only.as_ptr(), std::ptr::null()) }
         .is_null()

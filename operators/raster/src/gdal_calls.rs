@@ -1,7 +1,7 @@
 //! The calls that the `gdal` crate lacks, or whose failures it misses.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
@@ -139,22 +139,6 @@ pub(crate) fn succeeded(status: CPLErr::Type) -> Result<(), Box<dyn std::error::
     if status == CPLErr::CE_None { Ok(()) } else { Err("GDAL failed without saying why".into()) }
 }
 
-/// netCDF turns off HDF5's printing only for the first thread that uses it, and on the others its
-/// harmless probes fill the screen.
-fn silence_hdf5() {
-    // SAFETY: looks a name up among the loaded libraries, and gives null if there is none.
-    let symbol = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"H5Eset_auto2".as_ptr()) };
-    if !symbol.is_null() {
-        // SAFETY: that is its signature since HDF5 1.10, and these arguments mean no printing.
-        unsafe {
-            std::mem::transmute::<
-                *mut c_void,
-                extern "C" fn(i64, *const c_void, *const c_void) -> c_int,
-            >(symbol)(0, null_mut(), null_mut())
-        };
-    }
-}
-
 /// The files that each of `readers` in this process may keep open.
 pub(crate) fn open_file_allowance(readers: usize) -> usize {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1 << 20) as usize / 3 / readers
@@ -184,7 +168,7 @@ pub(crate) fn open_with(
 ) -> Result<Dataset> {
     static FIRST: Once = Once::new();
     FIRST.call_once(limit_pool_of_sources);
-    silence_hdf5();
+    crate::hdf5_library::silence();
     crate::confinement::check_raster(path)?;
     let open_flags = flags | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR;
     let options = DatasetOptions { open_flags, allowed_drivers, ..Default::default() };

@@ -5,6 +5,7 @@ mod confinement;
 mod gdal_calls;
 mod georeferencing;
 mod hdf5;
+mod hdf5_library;
 pub mod output;
 pub mod source;
 mod source_window;
