@@ -1,7 +1,7 @@
 //! Motion on the map: geometry, geocoding, vertical motion, corrections and places in degrees.
 
 mod bursts;
-mod valley;
+pub mod valley;
 
 use gdal::Metadata;
 use gdal::vector::LayerAccess;

@@ -10,6 +10,7 @@ use seaweed::{FETCHER, KEY, READER, SECRET, Store};
 
 use crate::console::Console;
 use crate::formats::processors::{OPERA, RAW_FORMATS, Samples};
+use crate::ground::valley::Valley;
 use crate::support::{failed, succeeded};
 
 #[test]
@@ -177,4 +178,16 @@ fn the_console_serves_a_prefix_and_nothing_beside_it() {
         format!("<VRTDataset rasterXSize='30' rasterYSize='20'>{band}</VRTDataset>"),
     );
     console.refuses("GET pixel?path=a.vrt", "", 400, "served");
+}
+
+#[test]
+fn a_project_on_a_store_is_put_on_the_map_as_on_disk() {
+    let Some(store) = Store::new() else { return };
+    Valley::ASCENDING.save(&store.folder, "isce", |date, seen| 1e-5 * date as f64 * seen.height);
+    let files = store.folder.listing().into_keys().filter(|name| store.folder.at(name).is_file());
+    files.for_each(|name| store.put(&name, &name));
+    store.folder.run("displacement isce -o local --stride 3x3");
+    store.run("displacement @/isce -o @/out --stride 3x3 -n 2 -w 1");
+    store.fetch("out/geo", "fetched");
+    assert!(store.folder.bits("fetched") == store.folder.bits("local/geo"));
 }
