@@ -7,6 +7,7 @@
 
 mod angle;
 pub mod coregister;
+pub mod device;
 mod disjoint_sets;
 mod fourier;
 mod instruction_set;
@@ -20,6 +21,7 @@ pub mod slic;
 pub mod stack;
 pub mod unwrap;
 
+pub use device::Device;
 pub use instruction_set::InstructionSet;
 pub use slc::Slc;
 

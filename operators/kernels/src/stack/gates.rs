@@ -15,7 +15,7 @@ pub(super) const LEAST_GATE: f32 = 0.01;
 
 /// For each entry of a lower triangle, the number of its pool. The matrix has `extra` rows, and then
 /// one for each of `days`. Pool 0 is the diagonal, and pool 1 the pairs with an extra row.
-pub(super) fn pools(extra: usize, days: &[i64]) -> Vec<usize> {
+pub fn pools(extra: usize, days: &[i64]) -> Vec<usize> {
     let mut pools = vec![1; row_start(extra + days.len())];
     (0..extra + days.len()).for_each(|row| pools[row_start(row) + row] = 0);
     let mut pairs = Vec::new();

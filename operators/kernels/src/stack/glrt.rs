@@ -18,7 +18,7 @@ pub(super) fn p_value(size: usize, ratio: f64) -> f64 {
 }
 
 /// The largest ratio of mean powers that is accepted.
-pub(super) fn largest_ratio(size: usize, alpha: f64) -> f32 {
+pub fn largest_ratio(size: usize, alpha: f64) -> f32 {
     let (mut low, mut high) = (1.0, 1e30f64);
     for _ in 0..40 {
         let middle = (low * high).sqrt();

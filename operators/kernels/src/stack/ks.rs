@@ -23,7 +23,7 @@ pub(super) fn p_value(size: usize, gap: usize) -> f64 {
 }
 
 /// The largest gap that is accepted, in dates.
-pub(super) fn largest_gap(size: usize, alpha: f64) -> usize {
+pub fn largest_gap(size: usize, alpha: f64) -> usize {
     (1..=size).take_while(|&gap| p_value(size, gap) > alpha).count()
 }
 

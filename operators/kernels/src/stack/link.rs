@@ -226,18 +226,12 @@ fn link_from(
         };
         shp_count =
             dispatch!(simd.level, simd => link_ministack(simd, &walk, &ministack, linking, planes));
-        // A running mean, so that the next ministack needs only this.
-        let share = ministack.own.len() as f32 / ministack.own.end as f32;
-        temporal_coherence
-            .zip_mut_with(&quality, |mean: &mut f32, &own| *mean += share * (own - *mean));
+        ministack.add_to_mean(quality.view(), &mut temporal_coherence);
     }
-    let classes =
-        Array2::from_shape_fn((rows, cols), |(row, col)| match shp_count[(row, col)].into() {
-            0 => Class::NoData,
-            _ if scatterers.is_target(cells.centres[row * cols + col]) => Class::Persistent,
-            count if shp.min_count > count => Class::Isolated,
-            _ => Class::Distributed,
-        } as u8);
+    let classes = Array2::from_shape_fn((rows, cols), |(row, col)| {
+        let is_target = scatterers.is_target(cells.centres[row * cols + col]);
+        Class::of(shp, shp_count[(row, col)].into(), is_target) as u8
+    });
     Linked {
         amplitude_dispersion: dispersion(stack, &cells, &shp_count),
         estimates: gives_estimates.then(|| estimates.slice(s![first.., .., ..]).to_owned()),

@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use ndarray::{Array2, ArrayView2};
+
 /// A ministack sees this many dates before its own, and this many more spread over the rest. Those
 /// tie it to the whole past, so that errors do not add up from one ministack to the next.
 const RECENT: usize = 32;
@@ -13,7 +15,8 @@ const SPREAD: usize = 16;
 const LEAST_CARRIED: usize = 4;
 const LEAST_DATES: usize = 16;
 
-pub(super) struct Ministack {
+/// The dates that one ministack uses.
+pub struct Ministack {
     /// The dates that it links.
     pub own: Range<usize>,
     /// The dates that its SHPs and classes are found from. The first date is always one.
@@ -44,5 +47,12 @@ impl Ministack {
     /// The rows of its matrix before those dates: one for the compressed image, if there is one.
     pub fn extra_rows(&self) -> usize {
         self.compressed.min(1)
+    }
+
+    /// Adds its `own` temporal coherence to the `mean` over the dates before it, which is then all that
+    /// the next ministack needs.
+    pub fn add_to_mean(&self, own: ArrayView2<f32>, mean: &mut Array2<f32>) {
+        let share = self.own.len() as f32 / self.own.end as f32;
+        mean.zip_mut_with(&own, |mean, &own| *mean += share * (own - *mean));
     }
 }

@@ -10,6 +10,7 @@ mod block;
 mod cells;
 mod compression;
 mod count;
+pub mod definition;
 mod direct_sums;
 mod eigenvector;
 mod emi;

@@ -14,7 +14,7 @@ use swathflow_geometry::{Rect, Shape};
 
 use super::cells::Cells;
 use super::ministacks::Ministack;
-use super::{Padded, is_data};
+use super::{Padded, Shp, is_data};
 
 /// How far the pixels around a pixel reach.
 pub(super) const AROUND: usize = 4;
@@ -48,6 +48,18 @@ pub enum Class {
     Persistent = 2,
     /// No point target, but with too few SHPs. It keeps its own phase.
     Isolated = 3,
+}
+
+impl Class {
+    /// Of a pixel that has `count` SHPs.
+    pub fn of(shp: &Shp, count: usize, is_target: bool) -> Self {
+        match count {
+            0 => Self::NoData,
+            _ if is_target => Self::Persistent,
+            _ if count < shp.min_count => Self::Isolated,
+            _ => Self::Distributed,
+        }
+    }
 }
 
 /// For each pixel of a stack's samples, as of one ministack.

@@ -12,7 +12,7 @@ mod block;
 mod bridge;
 mod edges;
 mod filter;
-mod grow;
+pub mod growth;
 mod place;
 mod plane;
 mod votes;
@@ -24,7 +24,7 @@ use swathflow_geometry::Shape;
 
 pub use block::{MergedBlock, Merger, Outline};
 pub use bridge::{Post, bridge};
-pub use grow::{GROW_BYTES, grow};
+pub use growth::{GROW_BYTES, grow};
 pub use place::{Placement, place};
 
 /// The blocks that an image is merged in. They are part of the method, so no result depends on a split.

@@ -13,8 +13,10 @@ use crate::stack::is_data;
 
 /// Each square of this edge has one seed: its most coherent pixel.
 const SEED_SPACING: usize = 64;
-const THRESHOLDS: [f32; 8] = [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2];
-const TOLERANCE: f32 = FRAC_PI_2;
+/// The coherence that a pixel must be above, in each step of the growth.
+pub const THRESHOLDS: [f32; 8] = [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2];
+/// How far predictions may lie from each other, and from the pixel.
+pub const TOLERANCE: f32 = FRAC_PI_2;
 const LEAST_SHARED: usize = 3;
 const LEAST_AGREEMENT: f32 = 0.75;
 /// A prediction reaches two pixels, and a rim of that width spares it any test for the image's edge.
@@ -23,9 +25,10 @@ const RIM: usize = 2;
 /// What [`grow`] needs for each pixel, its result included.
 pub const GROW_BYTES: usize = 40;
 
-/// In place of a region's number.
-const WRAPPED: u32 = u32::MAX - 2;
-const DROPPED: u32 = u32::MAX - 1;
+/// In place of a region's number, for a pixel that waits for one.
+pub const WRAPPED: u32 = u32::MAX - 2;
+/// The same for a pixel that no region may take any more.
+pub const DROPPED: u32 = u32::MAX - 1;
 const NO_DATA: u32 = u32::MAX;
 
 /// Unwraps a whole image. `merger` estimates the coherence, if the input has none.
@@ -34,43 +37,69 @@ const NO_DATA: u32 = u32::MAX;
 /// do not merge are levelled against each other, and stay different components.
 pub fn grow(merger: &mut Merger, input: ArrayView2<Fringe>) -> Unwrapped {
     let mut growth = Growth::new(merger, input);
-    let seeds = growth.seeds();
-    let mut regions = Regions::new(vec![0; seeds.len()]);
     for threshold in THRESHOLDS {
-        for (region, &seed) in (0..).zip(&seeds) {
-            if growth.labels[seed] == WRAPPED && growth.coherence[seed] > threshold {
-                (growth.labels[seed], growth.is_seed[seed]) = (region, true);
-            }
-        }
+        growth.plant(threshold);
         growth.grow_rings(threshold);
-        growth.merge_where_regions_meet(&mut regions);
+        let merged = growth.merge(&growth.shared_pixels());
+        merged.dropped.iter().for_each(|&at| growth.labels[at] = DROPPED);
+        growth.raise(&merged.roots);
     }
-    growth.finish(input, seeds.len())
+    growth.finish(input)
 }
 
-struct Growth {
+/// An image whose regions grow. Another [`Device`](crate::Device) can grow the rings, and leave it the
+/// rest. Its planes have rows of [`pitch`](Self::pitch) pixels, and a rim of two without data.
+pub struct Growth {
     size: Shape,
     /// From a pixel to each of its eight neighbours.
     directions: [isize; 8],
     /// Unwrapped where a pixel has a region.
-    phase: Vec<f32>,
-    coherence: Vec<f32>,
-    labels: Vec<u32>,
+    pub phase: Vec<f32>,
+    /// From 0 to 1.
+    pub coherence: Vec<f32>,
+    /// Each pixel's region, or [`WRAPPED`] and above.
+    pub labels: Vec<u32>,
+    /// Where each region starts, unless another has taken that pixel by then.
+    pub seeds: Vec<usize>,
     is_seed: Vec<bool>,
+    regions: Regions,
+}
+
+/// A pixel of one region that another would accept.
+#[derive(Clone, Copy, Debug)]
+pub struct Shared {
+    /// Its place in the planes.
+    pub at: usize,
+    /// The region that has it.
+    pub own: u32,
+    /// The region that would accept it.
+    pub other: u32,
+    /// What that region would add to it.
+    pub cycles: i32,
+}
+
+/// What becomes of the regions that have met.
+pub struct Merged {
+    /// The shared pixels that disagree, which become [`DROPPED`].
+    pub dropped: Vec<usize>,
+    /// For each region, the one that it is now part of, and the cycles that it rises by.
+    pub roots: Vec<(u32, i32)>,
 }
 
 impl Growth {
-    fn new(merger: &mut Merger, input: ArrayView2<Fringe>) -> Self {
+    /// Before any seed is planted. `merger` estimates the coherence, if the input has none.
+    pub fn new(merger: &mut Merger, input: ArrayView2<Fringe>) -> Self {
         let size = Shape::new(input.nrows(), input.ncols());
-        let (pitch, length) =
-            ((size.cols + RIM) as isize, (size.rows + 2 * RIM + 1) * (size.cols + RIM));
+        let (pitch, length) = ((size.cols + RIM) as isize, Self::length(size));
         let mut growth = Self {
             size,
             directions: [-pitch - 1, -pitch, -pitch + 1, -1, 1, pitch - 1, pitch, pitch + 1],
             phase: vec![0.0; length],
             coherence: vec![0.0; length],
             labels: vec![NO_DATA; length],
+            seeds: Vec::new(),
             is_seed: vec![false; length],
+            regions: Regions::new(Vec::new()),
         };
         let estimated =
             input.iter().any(|fringe| fringe.coherence.is_nan()).then(|| merger.consistency(input));
@@ -82,11 +111,23 @@ impl Growth {
             growth.coherence[at] =
                 estimated.as_ref().map_or(fringe.coherence, |all| all[(row, col)]);
         }
+        growth.seeds = growth.find_seeds();
+        growth.regions = Regions::new(vec![0; growth.seeds.len()]);
         growth
     }
 
+    /// The length of a plane for an image of `size`.
+    pub fn length(size: Shape) -> usize {
+        (size.rows + 2 * RIM + 1) * (size.cols + RIM)
+    }
+
+    /// From a pixel to the one below.
+    pub fn pitch(&self) -> usize {
+        self.size.cols + RIM
+    }
+
     fn index(&self, row: usize, col: usize) -> usize {
-        (row + RIM) * (self.size.cols + RIM) + col + RIM
+        (row + RIM) * self.pitch() + col + RIM
     }
 
     fn neighbours(&self, at: usize) -> impl Iterator<Item = usize> + use<> {
@@ -98,7 +139,7 @@ impl Growth {
     }
 
     /// By falling coherence.
-    fn seeds(&self) -> Vec<usize> {
+    fn find_seeds(&self) -> Vec<usize> {
         let by_coherence =
             |one: &usize, other: &usize| self.coherence[*other].total_cmp(&self.coherence[*one]);
         let best = |(row, col): (usize, usize)| {
@@ -113,6 +154,14 @@ impl Growth {
             Rect::whole(self.size).cells(SEED_SPACING).positions().filter_map(best).collect();
         seeds.sort_by(by_coherence);
         seeds
+    }
+
+    fn plant(&mut self, threshold: f32) {
+        for (region, &seed) in (0..).zip(&self.seeds) {
+            if self.labels[seed] == WRAPPED && self.coherence[seed] > threshold {
+                (self.labels[seed], self.is_seed[seed]) = (region, true);
+            }
+        }
     }
 
     /// The cycles that `region` would add to the pixel, if its prediction passes the tests.
@@ -181,16 +230,24 @@ impl Growth {
         }
     }
 
-    /// A pixel of one region that another would accept is shared by the two.
-    fn merge_where_regions_meet(&mut self, regions: &mut Regions) {
-        let mut borders = BTreeMap::<(u32, u32), Vec<(i32, usize)>>::new();
+    fn shared_pixels(&self) -> Vec<Shared> {
+        let mut shared = Vec::new();
         for at in self.pixels().filter(|&at| self.labels[at] < WRAPPED) {
             for (other, cycles) in self.claims(at) {
-                let own = self.labels[at];
-                let (pair, cycles) =
-                    if other < own { ((other, own), cycles) } else { ((own, other), -cycles) };
-                borders.entry(pair).or_default().push((cycles, at));
+                shared.push(Shared { at, own: self.labels[at], other, cycles });
             }
+        }
+        shared
+    }
+
+    /// Decides which regions merge, from all `shared` pixels in any order. It changes no plane.
+    pub fn merge(&mut self, shared: &[Shared]) -> Merged {
+        let (regions, mut dropped) = (&mut self.regions, Vec::new());
+        let mut borders = BTreeMap::<(u32, u32), Vec<(i32, usize)>>::new();
+        for &Shared { at, own, other, cycles } in shared {
+            let (pair, cycles) =
+                if other < own { ((other, own), cycles) } else { ((own, other), -cycles) };
+            borders.entry(pair).or_default().push((cycles, at));
         }
         let mut borders = Vec::from_iter(borders);
         borders.sort_by_key(|(_, shared)| std::cmp::Reverse(shared.len()));
@@ -208,18 +265,18 @@ impl Growth {
             for (cycles, at) in shared {
                 let left = regions.lift(Vote { from, to, cycles, weight: 0.0 });
                 if left.from != left.to || left.cycles != 0 {
-                    self.labels[at] = DROPPED;
+                    dropped.push(at);
                 }
             }
         }
-        self.raise(regions);
+        Merged { dropped, roots: roots(regions) }
     }
 
-    fn raise(&mut self, regions: &mut Regions) {
+    fn raise(&mut self, roots: &[(u32, i32)]) {
         for (label, phase) in
             self.labels.iter_mut().zip(&mut self.phase).filter(|(label, _)| **label < WRAPPED)
         {
-            let (root, rise) = regions.find(*label);
+            let (root, rise) = roots[*label as usize];
             (*label, *phase) = (root, *phase + TAU * rise as f32);
         }
     }
@@ -243,8 +300,9 @@ impl Growth {
         }
     }
 
-    fn finish(mut self, input: ArrayView2<Fringe>, seeds: usize) -> Unwrapped {
-        let mut sizes = vec![0; seeds];
+    /// Unwraps what is left of the `input` after the last threshold.
+    pub fn finish(mut self, input: ArrayView2<Fringe>) -> Unwrapped {
+        let mut sizes = vec![0; self.seeds.len()];
         self.labels
             .iter()
             .filter(|&&label| label < WRAPPED)
@@ -280,7 +338,7 @@ impl Growth {
         }
         let mut regions = Regions::new(sizes);
         regions.merge(&mut votes, Rounds::TO_THE_END);
-        self.raise(&mut regions);
+        self.raise(&roots(&mut regions));
 
         let phase = Array2::from_shape_fn(input.dim(), |(row, col)| {
             let (value, at) = (input[(row, col)].value, self.index(row, col));
@@ -290,4 +348,8 @@ impl Growth {
         });
         Unwrapped { phase, components }
     }
+}
+
+fn roots(regions: &mut Regions) -> Vec<(u32, i32)> {
+    (0..regions.len() as u32).map(|region| regions.find(region)).collect()
 }

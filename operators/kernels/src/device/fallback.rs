@@ -1,0 +1,79 @@
+use std::sync::{Arc, OnceLock};
+
+use ndarray::{Array2, Array3, ArrayView2};
+
+use super::Device;
+use crate::InstructionSet;
+use crate::stack::{Earlier, Filtered, Linked, Linking, Padded, Shp};
+use crate::unwrap::{Fringe, Merger, Unwrapped};
+
+/// A device until it fails, and the CPU for that call and all later ones.
+#[derive(Debug)]
+pub struct Fallback {
+    device: Arc<dyn Device>,
+    cpu: InstructionSet,
+    failure: OnceLock<String>,
+}
+
+impl Fallback {
+    /// From `device` to `cpu`.
+    pub fn new(device: Arc<dyn Device>, cpu: InstructionSet) -> Self {
+        Self { device, cpu, failure: OnceLock::new() }
+    }
+
+    /// Why the CPU has taken over, if it has.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.get().map(String::as_str)
+    }
+
+    fn run<R>(
+        &self,
+        mut kernel: impl FnMut(&dyn Device) -> Result<R, String>,
+    ) -> Result<R, String> {
+        if self.failure().is_none() {
+            match kernel(&*self.device) {
+                Ok(result) => return Ok(result),
+                Err(cause) => self.failure.get_or_init(|| cause),
+            };
+        }
+        kernel(&self.cpu)
+    }
+}
+
+impl Device for Fallback {
+    fn count_shp(&self, stack: &Padded, shp: &Shp) -> Result<Array2<u16>, String> {
+        self.run(|device| device.count_shp(stack, shp))
+    }
+
+    fn mask_shp(&self, stack: &Padded, shp: &Shp) -> Result<Array3<u8>, String> {
+        self.run(|device| device.mask_shp(stack, shp))
+    }
+
+    fn filter(
+        &self,
+        stack: &Padded,
+        shp: &Shp,
+        pairs: &[(usize, usize)],
+        despeckle: bool,
+    ) -> Result<Filtered, String> {
+        self.run(|device| device.filter(stack, shp, pairs, despeckle))
+    }
+
+    fn link(&self, stack: &Padded, shp: &Shp, linking: &Linking) -> Result<Linked, String> {
+        self.run(|device| device.link(stack, shp, linking))
+    }
+
+    fn link_last(
+        &self,
+        stack: &Padded,
+        shp: &Shp,
+        linking: &Linking,
+        earlier: Option<Earlier>,
+    ) -> Result<Linked, String> {
+        self.run(|device| device.link_last(stack, shp, linking, earlier))
+    }
+
+    fn grow(&self, merger: &mut Merger, input: ArrayView2<Fringe>) -> Result<Unwrapped, String> {
+        self.run(|device| device.grow(merger, input))
+    }
+}

@@ -1,0 +1,176 @@
+//! Stacks, and the checks against the plain twins that every device must pass.
+
+use ndarray::{Array3, s};
+use num_complex::{Complex32, Complex64};
+use proptest::prelude::*;
+use swathflow_geometry::{Rect, Shape};
+use swathflow_kernels::stack::plain::{LinkedPixel, Neighbourhood};
+use swathflow_kernels::stack::{Class, Linked, Linking, Method, Padded, Shp, Statistic};
+use swathflow_kernels::{Device, simulate};
+
+pub fn widen(value: Complex32) -> Complex64 {
+    Complex64::new(value.re.into(), value.im.into())
+}
+
+pub fn simulated(size: Shape, dates: usize, seed: u64) -> Array3<Complex32> {
+    simulate::Stack { size, dates, seed }.samples(Rect::whole(size))
+}
+
+/// Uneven days.
+pub fn linking(dates: usize) -> Linking {
+    Linking::new((0..dates as i64).map(|date| 12 * date + 6 * (date / 5)))
+}
+
+pub fn put_target(stack: &mut Array3<Complex32>, (row, col): (usize, usize), amplitude: f32) {
+    for (date, sample) in stack.slice_mut(s![.., row, col]).iter_mut().enumerate() {
+        *sample += Complex32::from_polar(amplitude, date as f32);
+    }
+}
+
+/// Stacks with a point target, tied amplitudes and every kind of no data.
+pub fn stacks() -> impl Strategy<Value = Array3<Complex32>> {
+    (1..14usize, 1..50usize, 2..21usize, any::<u64>(), any::<bool>()).prop_map(
+        |(rows, cols, dates, seed, coarse)| {
+            let mut stack = simulated(Shape::new(rows, cols), dates, seed);
+            put_target(&mut stack, (seed as usize % rows, seed as usize % cols), 3e3);
+            if coarse {
+                stack.mapv_inplace(|z| {
+                    Complex32::new((z.re / 30.0).round(), (z.im / 30.0).round() + 0.5)
+                });
+            }
+            let fills = [
+                Complex32::ZERO,
+                Complex32::new(f32::NAN, 1.0),
+                Complex32::new(0.0, f32::INFINITY),
+            ];
+            stack
+                .iter_mut()
+                .step_by(37 * dates + 1)
+                .zip(fills.iter().cycle())
+                .for_each(|(sample, fill)| *sample = *fill);
+            stack
+        },
+    )
+}
+
+pub fn settings() -> impl Strategy<Value = Shp> {
+    let cols = prop_oneof![4 => 0..11usize, 1 => 16..32usize];
+    (0..5usize, cols, prop::option::weighted(0.8, 0.001..0.6), any::<[bool; 2]>(), 0..30usize)
+        .prop_map(|(rows, cols, alpha, [connected, glrt], min_count)| Shp {
+            statistic: if glrt { Statistic::Glrt } else { Statistic::Ks },
+            window: Shape::new(2 * rows + 1, 2 * cols + 1),
+            alpha,
+            connected,
+            min_count,
+        })
+}
+
+pub fn link_on(
+    device: &dyn Device,
+    stack: &Array3<Complex32>,
+    shp: &Shp,
+    linking: &Linking,
+) -> Linked {
+    device.link(&Padded::whole(stack.view()), shp, linking).unwrap()
+}
+
+pub fn check_counts_and_filtering(devices: &[impl Device], stack: &Array3<Complex32>, shp: &Shp) {
+    let (dates, whole) = (stack.dim().0, Padded::whole(stack.view()));
+    let pairs: Vec<_> = (1..dates).flat_map(|date| [(0, date), (date - 1, date)]).collect();
+    let results: Vec<_> = (devices.iter())
+        .map(|device| {
+            (
+                device.count_shp(&whole, shp).unwrap(),
+                device.filter(&whole, shp, &pairs, true).unwrap(),
+            )
+        })
+        .collect();
+    for (row, col) in whole.rect.positions() {
+        let plain = Neighbourhood::of(stack.view(), shp, (row, col));
+        let coherences = plain.as_ref().map(Neighbourhood::coherence);
+        for (counts, filtered) in &results {
+            assert_eq!(
+                counts[[row, col]] as usize,
+                plain.as_ref().map_or(0, |plain| plain.shps.len())
+            );
+            assert_eq!(filtered.shp_count[[row, col]], counts[[row, col]]);
+            let amplitude = f64::from(filtered.amplitudes.as_ref().unwrap()[[1, row, col]]);
+            assert!(plain.as_ref().map_or(amplitude.is_nan(), |plain| {
+                (amplitude.powi(2) / plain.interferogram((1, 1)).re - 1.0).abs() < 1e-5
+            }));
+            for (at, &pair) in pairs.iter().enumerate() {
+                let (mean, coherence) =
+                    (filtered.interferograms[[at, row, col]], filtered.coherence[[at, row, col]]);
+                let (Some(plain), Some(coherences)) = (&plain, &coherences) else {
+                    assert!(mean == Complex32::ZERO && coherence.is_nan());
+                    continue;
+                };
+                let power = (plain.sums[(pair.0, pair.0)] * plain.sums[(pair.1, pair.1)]).re.sqrt();
+                assert!(
+                    (widen(mean) - plain.interferogram(pair)).norm()
+                        < 1e-5 * power / plain.shps.len() as f64
+                );
+                assert!((f64::from(coherence) - coherences[pair].norm()).abs() < 1e-5);
+            }
+        }
+    }
+}
+
+pub fn check_linking(
+    device: &dyn Device,
+    (dates, ministack, window): (usize, usize, usize),
+    methods: &[Method],
+) {
+    let mut stack = simulated(Shape::new(5, 19), dates, dates as u64);
+    put_target(&mut stack, (2, 6), 3e3);
+    stack[[dates - 1, 1, 2]] = Complex32::ZERO;
+    let shp = Shp { window: Shape::square(window), min_count: 12, ..Shp::default() };
+    for &method in methods {
+        let linking = Linking { method, ministack, ..linking(dates) };
+        let linked = link_on(device, &stack, &shp, &linking);
+        for (row, col) in Rect::whole(Shape::new(5, 19)).positions().step_by(1 + dates / 11) {
+            let plain = LinkedPixel::of(stack.view(), &shp, &linking, (row, col));
+            for (date, &ours) in linked.slcs.slice(s![.., row, col]).iter().enumerate() {
+                let amplitude = f64::from(stack[[date, row, col]].norm());
+                let expected =
+                    plain.phases.get(date).map_or(Complex64::ZERO, |phase| phase * amplitude);
+                assert!(
+                    (widen(ours) - expected).norm() <= 2e-3 * amplitude,
+                    "{method:?}, date {date} of {dates}: {ours} for {expected}"
+                );
+            }
+            for (&ours, expected) in
+                linked.ministack_coherence.slice(s![.., row, col]).iter().zip(&plain.coherence)
+            {
+                assert!((f64::from(ours) - expected).abs() < 1e-3);
+            }
+            let class = plain.classes.get(linking.ministacks().len() - 1);
+            assert_eq!(linked.classes[[row, col]], *class.unwrap_or(&Class::NoData) as u8);
+        }
+    }
+}
+
+/// Every matrix is singular, and the stack must still give its own phases.
+pub fn check_noiseless_linking(device: &dyn Device, methods: &[Method]) {
+    let truth = |date: usize| Complex32::cis(0.7 * (date * date) as f32);
+    let speckle = simulated(Shape::new(9, 20), 1, 3);
+    for scale in [1e-12, 1.0, 1e12] {
+        let stack = Array3::from_shape_fn((70, 9, 20), |(date, row, col)| {
+            speckle[[0, row, col]] * truth(date) * scale
+        });
+        for &method in methods {
+            let shp = Shp { alpha: None, ..Shp::default() };
+            let linked = link_on(device, &stack, &shp, &Linking { method, ..linking(70) });
+            assert!(
+                linked
+                    .slcs
+                    .indexed_iter()
+                    .all(|((date, ..), z)| (z / z.norm() - truth(date)).norm() < 1e-3)
+            );
+            assert!(
+                linked.temporal_coherence.iter().all(|quality| (0.9999..=1.0).contains(quality))
+            );
+            assert!(linked.classes.iter().all(|&class| class == Class::Distributed as u8));
+        }
+    }
+}
