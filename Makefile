@@ -8,6 +8,7 @@ demo: system
 	cargo run --release --locked -- demo demo
 
 test: system
+	@scripts/need-packages mesa-vulkan-drivers
 	cargo test --workspace --locked
 	cargo test --examples --locked
 
@@ -15,6 +16,7 @@ lint: system
 	cargo fmt --all --check
 	rustfmt --check --edition 2024 examples/without-gdal/src/main.rs
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy --no-default-features --locked -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --workspace --no-deps --locked
 
 # BENCH="segment link" runs some of them, and BENCH=--record rewrites docs/performance.md.

@@ -1,0 +1,131 @@
+//! Finding a GPU, and knowing when it has failed.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+
+use pollster::block_on;
+use wgpu::DeviceType;
+
+use crate::buffers::Buffers;
+use crate::shader::Pipelines;
+
+/// From the best kind of adapter to the worst.
+const PREFERENCE: [DeviceType; 5] = [
+    DeviceType::DiscreteGpu,
+    DeviceType::IntegratedGpu,
+    DeviceType::VirtualGpu,
+    DeviceType::Other,
+    DeviceType::Cpu,
+];
+
+/// An open adapter, which any number of threads may use at once. Once it has failed, every call fails.
+pub struct Gpu {
+    info: wgpu::AdapterInfo,
+    pub(crate) device: wgpu::Device,
+    pub(crate) queue: wgpu::Queue,
+    pub(crate) pipelines: Pipelines,
+    pub(crate) buffers: Buffers,
+    failure: Arc<OnceLock<String>>,
+}
+
+impl Gpu {
+    /// Opens the best kind of adapter that there is, which may be one in software. Where there are
+    /// several of that kind, each `turn` takes the next.
+    pub fn open(turn: usize) -> Result<Self, String> {
+        let backends = wgpu::Backends::VULKAN | wgpu::Backends::METAL;
+        let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
+            backends,
+            flags: wgpu::InstanceFlags::empty(),
+            ..wgpu::InstanceDescriptor::new_without_display_handle()
+        });
+        let mut adapters = block_on(instance.enumerate_adapters(backends));
+        let rank = |adapter: &wgpu::Adapter| {
+            PREFERENCE.iter().position(|&kind| kind == adapter.get_info().device_type)
+        };
+        let best = adapters.iter().map(rank).min().ok_or("no Vulkan or Metal device was found")?;
+        adapters.retain(|adapter| rank(adapter) == best);
+        let adapter = &adapters[turn % adapters.len()];
+        let (info, failure) = (adapter.get_info(), Arc::new(OnceLock::new()));
+        let (device, queue) = block_on(adapter.request_device(&wgpu::DeviceDescriptor {
+            required_limits: adapter.limits(),
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        }))
+        .map_err(|error| format!("{} cannot be opened: {error}", info.name))?;
+        let (on_error, on_loss) = (Arc::clone(&failure), Arc::clone(&failure));
+        device.on_uncaptured_error(Arc::new(move |error| {
+            on_error.get_or_init(|| error.to_string());
+        }));
+        device.set_device_lost_callback(move |_, message| {
+            on_loss.get_or_init(|| format!("the device was lost. {message}"));
+        });
+        let (pipelines, buffers) = Default::default();
+        Ok(Self { info, device, queue, pipelines, buffers, failure })
+    }
+
+    /// The adapter, its interface and its driver.
+    pub fn name(&self) -> String {
+        let wgpu::AdapterInfo { name, backend, driver_info, .. } = &self.info;
+        format!("{name}, {}", format!("{backend:?} {driver_info}").trim_end())
+    }
+
+    /// Whether the CPU only imitates a GPU, as in Mesa's lavapipe.
+    pub fn is_software(&self) -> bool {
+        self.info.device_type == DeviceType::Cpu
+    }
+
+    /// What `kernel` gives, unless the device failed before its end. wgpu reports most faults aside, and
+    /// some by a panic.
+    pub(crate) fn attempt<R>(
+        &self,
+        kernel: impl FnOnce() -> Result<R, String>,
+    ) -> Result<R, String> {
+        self.check()?;
+        let outcome = catch_unwind(AssertUnwindSafe(kernel)).unwrap_or_else(|panic| {
+            Err(panic.downcast_ref::<String>().cloned().unwrap_or_else(|| "a panic".to_owned()))
+        });
+        if let Err(cause) = &outcome {
+            self.failure.get_or_init(|| cause.clone());
+        }
+        self.check().and(outcome)
+    }
+
+    pub(crate) fn check(&self) -> Result<(), String> {
+        self.failure.get().map_or(Ok(()), |cause| {
+            let one_line = Vec::from_iter(cause.split_whitespace()).join(" ");
+            Err(format!("the GPU {} failed: {}", self.info.name, one_line.trim_end_matches('.')))
+        })
+    }
+}
+
+impl std::fmt::Debug for Gpu {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array3;
+    use num_complex::Complex32;
+    use swathflow_kernels::InstructionSet;
+    use swathflow_kernels::device::{Device, Fallback};
+    use swathflow_kernels::stack::{Padded, Shp};
+
+    use super::*;
+
+    #[test]
+    fn a_lost_device_is_an_error_and_a_fallback_carries_on() {
+        let gpu = Arc::new(Gpu::open(0).expect("install mesa-vulkan-drivers"));
+        let fallback = Fallback::new(gpu.clone(), InstructionSet::default());
+        let samples = Array3::from_elem((4, 3, 5), Complex32::I);
+        let count = |on: &dyn Device| on.count_shp(&Padded::whole(samples.view()), &Shp::default());
+        assert_eq!((count(&fallback).unwrap()[[1, 1]], fallback.failure()), (15, None));
+
+        gpu.device.destroy();
+        assert_eq!(count(&fallback).unwrap()[[1, 1]], 15);
+        let failure = count(&*gpu).unwrap_err();
+        assert!(failure.starts_with(&format!("the GPU {} failed: ", gpu.info.name)), "{failure}");
+        assert_eq!(fallback.failure(), Some(&failure[..]));
+    }
+}

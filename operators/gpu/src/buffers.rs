@@ -1,0 +1,70 @@
+//! Buffers that are kept between batches, since a driver is slow to make them.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use wgpu::{Buffer, BufferUsages};
+
+/// What the scratch buffers of one batch should stay within. Every adapter can bind so much.
+pub(crate) const BATCH_BYTES: usize = 128 << 20;
+/// What is kept of them, over batches of several kinds.
+pub(crate) const SCRATCH_BYTES: usize = BATCH_BYTES * 5 / 4;
+
+#[derive(Default)]
+pub(crate) struct Buffers {
+    scratch: Mutex<HashMap<&'static str, Buffer>>,
+    /// Those that the host writes, which are mapped, and those that it reads, which are not.
+    idle: Mutex<Vec<Buffer>>,
+}
+
+pub(crate) const FOR_UPLOAD: BufferUsages = BufferUsages::MAP_WRITE.union(BufferUsages::COPY_SRC);
+pub(crate) const FOR_DOWNLOAD: BufferUsages = BufferUsages::MAP_READ.union(BufferUsages::COPY_DST);
+
+fn create(device: &wgpu::Device, name: &str, bytes: usize, usage: BufferUsages) -> Buffer {
+    device.create_buffer(&wgpu::BufferDescriptor {
+        label: Some(name),
+        size: bytes.max(1).next_multiple_of(256) as u64,
+        usage,
+        mapped_at_creation: usage == FOR_UPLOAD,
+    })
+}
+
+/// A new buffer of zeros for shaders.
+pub(crate) fn storage(device: &wgpu::Device, name: &str, bytes: usize) -> Buffer {
+    let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+    create(device, name, bytes, usage)
+}
+
+impl Buffers {
+    /// The buffer `name`, with at least so many `bytes`. All threads share it: batches run one after
+    /// another, and none relies on what it held before.
+    pub fn scratch(&self, device: &wgpu::Device, name: &'static str, bytes: usize) -> Buffer {
+        let mut all = self.scratch.lock().expect("no holder panics");
+        if all.get(name).is_none_or(|buffer| buffer.size() < bytes as u64) {
+            all.remove(name);
+            if all.values().map(Buffer::size).sum::<u64>() as usize + bytes > SCRATCH_BYTES {
+                all.clear();
+            }
+            all.insert(name, storage(device, name, bytes));
+        }
+        all[name].clone()
+    }
+
+    /// A buffer for a transfer, until it is [given back](Self::give_back). One that is too small makes
+    /// way for the new one, so that no more are kept than were in use at once.
+    pub fn borrow(&self, device: &wgpu::Device, usage: BufferUsages, bytes: usize) -> Buffer {
+        let mut idle = self.idle.lock().expect("no holder panics");
+        let fit = |buffer: &Buffer| buffer.size().wrapping_sub(bytes as u64);
+        let nearest = (0..idle.len())
+            .filter(|&at| idle[at].usage() == usage)
+            .min_by_key(|&at| fit(&idle[at]))
+            .map(|at| idle.swap_remove(at));
+        drop(idle);
+        (nearest.filter(|buffer| buffer.size() >= bytes as u64))
+            .unwrap_or_else(|| create(device, "transfer", bytes, usage))
+    }
+
+    pub fn give_back(&self, buffer: Buffer) {
+        self.idle.lock().expect("no holder panics").push(buffer);
+    }
+}

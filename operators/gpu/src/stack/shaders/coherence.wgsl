@@ -1,0 +1,65 @@
+// Linking has a workgroup for each cell, and a thread for each of the SIZE rows of its matrix. The first
+// EXTRA rows are no dates, and the first KNOWN have their phase already.
+//
+// A thread keeps its row in registers. Those can be indexed only by constants, so each step of an
+// elimination also shifts the row, and the column that is next is always the first.
+
+@group(0) @binding(2) var<storage> samples: array<Complex>;
+@group(0) @binding(3) var<storage> cells: array<Cell>;
+@group(0) @binding(4) var<storage> sums: array<Complex>;
+@group(0) @binding(5) var<storage> compressed_sums: array<Complex>;
+@group(0) @binding(6) var<storage, read_write> estimates: array<Complex>;
+@group(0) @binding(7) var<storage, read_write> slcs: array<Complex>;
+@group(0) @binding(8) var<storage, read_write> quality: array<f32>;
+
+const WIDTH = max(SIZE, 32u);
+
+var<private> cell: u32;
+var<private> thread: u32;
+// The last rows take longest, so the first threads have them. It is SIZE or more for an idle thread.
+var<private> own_row: u32;
+
+// One over the root of each row's power, and each row's phase.
+var<workgroup> scales: array<f32, SIZE>;
+var<workgroup> phases: array<Complex, SIZE>;
+// The gated magnitudes, and later the reflections.
+var<workgroup> triangle: array<Complex, SIZE * (SIZE + 1u) / 2u>;
+var<workgroup> terms: array<Complex, WIDTH>;
+
+// The sum of every thread's term.
+fn total(term: Complex) -> Complex {
+    workgroupBarrier();
+    terms[thread] = term;
+    workgroupBarrier();
+    var sum = ZERO;
+    for (var at = 0u; at < SIZE; at++) {
+        sum += terms[at];
+    }
+    return sum;
+}
+
+// On or below the diagonal.
+fn sum_at(row: u32, col: u32) -> Complex {
+    if EXTRA > 0u && col == 0u {
+        return compressed_sums[cell * SIZE + row];
+    }
+    let later = row - EXTRA;
+    let earlier = col - EXTRA;
+    let block = cell * row_start((SIZE - EXTRA + 3u) / 4u) + row_start(later / 4u) + earlier / 4u;
+    return sums[block * 16u + later % 4u * 4u + earlier % 4u];
+}
+
+fn load_scales() {
+    if own_row < SIZE {
+        let power = sum_at(own_row, own_row).x;
+        scales[own_row] = select(0.0, inverseSqrt(power), is_normal(power));
+    }
+    workgroupBarrier();
+}
+
+// It is 0 on the diagonal.
+fn coherence(row: u32, col: u32) -> Complex {
+    let entry = sum_at(max(row, col), min(row, col)) * scales[max(row, col)] * scales[min(row, col)];
+    return select(select(entry, conj(entry), row < col), ZERO, row == col);
+}
+

@@ -1,0 +1,98 @@
+// The phases of one ministack.
+
+const EVD = 1u;
+const PTA = 2u;
+
+// Gives the solver the weighted matrix, with the known rows merged at their phases into its first. Each
+// diagonal entry balances its row.
+fn pose() {
+    let row = min(own_row, SIZE - 1u);
+    var to_known = ZERO;
+    var balance = 0.0;
+    for (var col = 0u; col < KNOWN; col++) {
+        let entry = coherence(row, col);
+        to_known = add_product(to_known, entry * -weight(col), phases[col]);
+        balance = fma(weight(col), length(entry), balance);
+    }
+    for (var col = KNOWN; col < SIZE; col++) {
+        let entry = coherence(row, col);
+        matrix[1u + col - KNOWN] = entry * -weight(col);
+        balance = fma(weight(col), length(entry), balance);
+    }
+    balance = select(balance, 0.0, METHOD == EVD);
+    for (var col = KNOWN; col < SIZE; col++) {
+        matrix[1u + col - KNOWN].x = select(matrix[1u + col - KNOWN].x, balance, col == row);
+    }
+    let among_known = total(select(ZERO, Complex(dot(phases[row], to_known) + balance, 0.0), own_row < KNOWN));
+    matrix[0] = select(to_known * inverseSqrt(f32(KNOWN)), among_known / f32(KNOWN), row < KNOWN);
+}
+
+fn weight(col: u32) -> f32 {
+    return select(weights[col], 1.0, METHOD == EVD);
+}
+
+// Leaves in `phases` those that are not known. Where the matrix says nothing of a date, it keeps its `own`.
+fn estimate(own: Complex) {
+    if METHOD != EVD {
+        find_weights(cells[cell].noise);
+    }
+    pose();
+    var entry = least_eigenvector();
+    if METHOD == PTA {
+        pose();
+        entry = descend(entry);
+    }
+    let back = conj(unit(total(select(ZERO, entry, matrix_row() == 0u))));
+    if KNOWN <= own_row && own_row < SIZE {
+        phases[own_row] = select(own, product(unit(entry), back), is_normal(dot(entry, entry)));
+    }
+    workgroupBarrier();
+}
+
+@compute @workgroup_size(WIDTH)
+fn link(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) index: u32) {
+    cell = group.x;
+    thread = index;
+    own_row = SIZE - 1u - thread;
+    let found = cells[cell];
+    let is_date = EXTRA <= own_row && own_row < SIZE;
+    let seen = ministack.compressed + select(0u, own_row - EXTRA, is_date);
+    let date = seen_date(seen);
+    let remembered = estimate_plane(seen) * cell_count() + cell;
+
+    var slc = ZERO;
+    var linked = ZERO;
+    var measured = 0.0;
+    if found.count > 0u {
+        let sample = samples[date * pixel_count() + found.pixel];
+        let own = select(product(unit(sample), conj(unit(samples[found.pixel]))), ONE, date == 0u);
+        if own_row < SIZE {
+            phases[own_row] = own;
+        }
+        load_scales();
+        if is_alone(found) {
+            measured = quality_of_own();
+        }
+        if !is_alone(found) || ministack.is_remembered != 0u {
+            if own_row < KNOWN {
+                phases[own_row] = select(ONE, estimates[remembered], is_date && date < ministack.first);
+            }
+            workgroupBarrier();
+            estimate(own);
+            linked = phases[min(own_row, SIZE - 1u)];
+        }
+        if !is_alone(found) {
+            measured = quality_of_linked();
+        }
+        slc = select(linked, own, is_alone(found)) * length(sample);
+    }
+    if is_date && date >= ministack.first {
+        slcs[(ministack.first_plane + date - ministack.first) * cell_count() + cell] = slc;
+        if ministack.is_remembered != 0u {
+            estimates[remembered] = linked;
+        }
+    }
+    if thread == 0u {
+        quality[ministack.number * cell_count() + cell] = select(-1.0, min(measured, 1.0), found.count > 0u);
+    }
+}

@@ -1,0 +1,49 @@
+// A thread for each pixel: sums over its dates.
+
+@group(0) @binding(1) var<storage> samples: array<Complex>;
+@group(0) @binding(2) var<storage> seen: array<u32>;
+@group(0) @binding(3) var<storage, read_write> powers: array<f32>;
+@group(0) @binding(4) var<storage, read_write> surveys: array<Survey>;
+
+const MAX_POWER = 3.4028234e38 / 4096.0;
+
+// The larger part first, so that samples whose parts are swapped tie, whatever the compiler fuses.
+fn power_of(sample: Complex) -> f32 {
+    let size = abs(sample);
+    let parts = select(size, size.yx, size.x < size.y);
+    return fma(parts.x, parts.x, parts.y * parts.y);
+}
+
+@compute @workgroup_size(GROUP)
+fn survey(@builtin(global_invocation_id) id: vec3<u32>) {
+    let pixel = item(id);
+    if pixel >= pixel_count() {
+        return;
+    }
+    var has_data = true;
+    for (var date = 0u; date < part.end; date++) {
+        let power = power_of(samples[date * pixel_count() + pixel]);
+        has_data = has_data && is_normal(power) && power <= MAX_POWER;
+    }
+    // At the edge these are other pixels, whose products are not used.
+    let across = min(pixel + 1u, pixel_count() - 1u);
+    let down = min(pixel + part.cols, pixel_count() - 1u);
+    var sums = Survey();
+    var amplitudes = 0.0;
+    for (var at = 0u; has_data && at < part.seen; at++) {
+        let plane = seen[at] * pixel_count();
+        let sample = samples[plane + pixel];
+        let power = power_of(sample);
+        powers[at * pixel_count() + pixel] = power;
+        sums.power += power;
+        amplitudes += sqrt(power);
+        sums.across = add_product(sums.across, sample, conj(samples[plane + across]));
+        sums.down = add_product(sums.down, sample, conj(samples[plane + down]));
+    }
+    if has_data {
+        let mean = amplitudes / f32(part.seen);
+        let variance = sums.power / f32(part.seen) / (mean * mean) - 1.0;
+        sums.dispersion = max(sqrt(max(variance, 0.0)), LEAST_DISPERSION);
+    }
+    surveys[pixel] = sums;
+}
