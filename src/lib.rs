@@ -10,6 +10,8 @@ pub mod jobs;
 pub mod picture;
 pub mod workflow;
 
+#[cfg(feature = "gpu")]
+pub use swathflow_gpu as gpu;
 pub use {differential_dataflow, ndarray, timely};
 pub use {swathflow_insar as insar, swathflow_kernels as kernels, swathflow_pairs as pairs};
 pub use {swathflow_raster as raster, swathflow_runner as runner};

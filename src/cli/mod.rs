@@ -256,7 +256,16 @@ fn arguments() -> Result<Vec<OsString>> {
     Ok(arguments)
 }
 
+/// Without a desktop, Mesa's layer that orders GPUs by their displays prints errors that mean nothing.
+fn quieten_mesa() {
+    if ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT"].map(std::env::var_os) == [None, None] {
+        // SAFETY: no other thread has started.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
+}
+
 pub fn main() -> ExitCode {
+    quieten_mesa();
     ending::lifeline();
     // A panic is reported once, as the run's error. timely's threads would each add their own.
     if std::env::var_os("RUST_BACKTRACE").is_none_or(|value| value == "0") {

@@ -129,10 +129,11 @@ fn outcome(summary: &Summary) -> String {
         String::new()
     };
     format!(
-        "{command}: wrote {output} ({}) in {:.2} s{resumed}{}",
+        "{command}: wrote {output} ({}) in {:.2} s{resumed}{}{}",
         facts(summary),
         summary.seconds.unwrap_or_default(),
-        estimates(summary)
+        estimates(summary),
+        String::from_iter(summary.device_notes.iter().map(|note| format!("\n  {note}")))
     )
 }
 

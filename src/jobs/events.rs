@@ -7,6 +7,7 @@ use swathflow_raster::output::Verdict;
 use swathflow_raster::vsi::shown;
 use swathflow_runner::Usage;
 
+use super::device::CPU;
 use super::{Output, Resources, Step};
 
 /// What the executor tells its caller, on process 0.
@@ -56,6 +57,11 @@ pub struct Summary {
     pub processes: usize,
     /// The kernels' instruction set.
     pub simd: &'static str,
+    /// `cpu`, or what [`Options::device`](super::Options::device) led to: each distinct device, with `; ` between.
+    pub device: String,
+    /// Which of those ran what, and why.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub device_notes: Vec<String>,
     /// The budget of each process, in bytes.
     pub memory_budget: usize,
     /// The most of it that the plan should need.
@@ -97,6 +103,8 @@ impl Summary {
             workers: resources.workers,
             processes: resources.processes,
             simd: resources.simd.name(),
+            device: CPU.to_owned(),
+            device_notes: Vec::new(),
             memory_budget: resources.memory,
             memory_planned: step.memory,
             resumed_rows: 0,

@@ -10,6 +10,7 @@ use swathflow_runner::Cluster;
 use swathflow_tiles::{Error, Result};
 
 use super::budget::{common_to_all, within_budget};
+use super::device::CPU;
 use super::format::in_format;
 use super::{Contents, Event, Job, Options, Output, Resources, Run, Step, Summary};
 
@@ -24,6 +25,7 @@ pub fn plan(job: &dyn Job, options: &Options, resources: &Resources) -> Result<S
 /// What [`execute`] would do with `job`, or the error that it would stop at. Writes nothing.
 pub fn preview(job: &dyn Job, options: &Options, resources: &Resources) -> Result<Summary> {
     let step = plan(job, options, resources)?;
+    options.device.check(0)?;
     Ok(Summary::of(&step, resources, examine(&step, options)?))
 }
 
@@ -54,8 +56,19 @@ pub(crate) fn execute_over(
 ) -> Result<Summary> {
     let observer = if cluster.process() == 0 { observer } else { &drop };
     vsi::begin(cluster.status());
-    Executor { options, resources: common_to_all(resources, cluster)?, cluster, observer }
-        .execute(job, earlier)
+    options
+        .device
+        .check(cluster.process())
+        .inspect_err(|error| cluster.status().fail(error.clone()))?;
+    let resources = common_to_all(resources, cluster)?;
+    let mut summary = Executor { options, resources, cluster, observer }.execute(job, earlier)?;
+    if options.device.is_idle_in(&summary) {
+        summary.device_notes.push(format!(
+            "{} ran on {CPU}; it has no kernel for a GPU with these options",
+            summary.command
+        ));
+    }
+    Ok(summary)
 }
 
 /// Whether `step` is to be written, or why it must not be.
@@ -166,6 +179,7 @@ impl Executor<'_> {
                 outputs: &outputs,
                 stagings: claimed,
                 fingerprint,
+                devices: BTreeSet::new(),
                 tags: Vec::new(),
                 layer_tags: Vec::new(),
                 summary,

@@ -90,6 +90,7 @@ impl Job for InterfereJob {
             looks: boxes.looks,
             // The sums, and partitions that wait whole for their pairs' turn.
             workspace: (ramp.0, ramp.1 + 32 + 16 * input.stack.dates.len()),
+            kernel: None,
         };
         let parameters = Self { network: self.network.resolved(), ..self.clone() };
         let ramps = Arc::new(OnceLock::<Ramps>::new());
@@ -101,7 +102,7 @@ impl Job for InterfereJob {
             &parameters,
             options,
             resources,
-            move |partitions, grid, sink, status| {
+            move |partitions, grid, _, sink, status| {
                 let (scope, pairs) = (partitions.scope(), table.pairs().to_vec());
                 let wanted = if scope.index() == 0 { pairs.clone() } else { Vec::new() };
                 let ramps = ramps.get().cloned().unwrap_or_default();
@@ -148,13 +149,14 @@ impl Job for PhaseJob {
             halo: Shape::default(),
             looks: Shape::square(1),
             workspace: (0, 0),
+            kernel: None,
         };
         let mut input = OpenStack::new(Stack::of_one(
             &find_slc(&self.slc, &self.choice.wanted())?,
             options.crop,
         )?);
         options.narrow(&mut input.stack.extent, &input.stack.frame)?;
-        local.into_step(input, self, options, resources, |partitions, _, sink, status| {
+        local.into_step(input, self, options, resources, |partitions, _, _, sink, status| {
             let phases = partitions.work("Phase", status, |tile| {
                 Ok((0, Tile::new(tile.core, tile.assemble().view().mapv(phase))))
             });

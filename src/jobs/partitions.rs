@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use swathflow_insar::{Complex32, is_data};
+use swathflow_kernels::device::{Device, Kernel};
 use swathflow_raster::output::{Block, Destination, Layer, Rasters};
 use swathflow_raster::set_cache_bytes;
 use swathflow_raster::source::{Flattening, Stack, StackReader, read_tiles};
@@ -15,7 +16,8 @@ use swathflow_tiles::{
 use timely::dataflow::StreamVec;
 use timely::dataflow::operators::vec::Map;
 
-use super::budget::{Footprint, cache_for, first_that_fits, slack};
+use super::budget::{Footprint, cache_for, slack};
+use super::device::Offload;
 use super::run::discard;
 use super::stack::OpenStack;
 use super::step::{manifest, wavelength_tag};
@@ -39,6 +41,8 @@ pub(super) struct Local {
     pub looks: Shape,
     /// What a worker's kernel needs: bytes, and bytes for each input pixel of its tile.
     pub workspace: (usize, usize),
+    /// What a GPU can do of it.
+    pub kernel: Option<Kernel>,
 }
 
 /// The grids of one run, all in input pixels, and its two gates: one before reading, and one before
@@ -75,7 +79,7 @@ impl Grids {
 }
 
 impl Local {
-    /// The step that runs `compute` on the partitions of `input`, which it gets with their grid.
+    /// The step that runs `compute` on the partitions of `input`, which it gets with their grid and device.
     pub fn into_step<F>(
         self,
         input: OpenStack,
@@ -88,6 +92,7 @@ impl Local {
         F: for<'scope> Fn(
             Partitions<'scope>,
             &Grid,
+            &Arc<dyn Device>,
             &Sink,
             &Status,
         ) -> StreamVec<'scope, u64, Block>,
@@ -138,7 +143,10 @@ impl Local {
             size,
             options.tile.map_or(rasters.block, |edge| in_output(edge).within(size)),
         );
-        let (grids, mut footprint) = self.fit(&stack, &rasters, tiles.tile(), resources)?;
+        let tile = tiles.tile().within(size).times(looks);
+        let mut offload = Offload::new(options.device, self.kernel.clone(), tile, self.halo);
+        let (grids, mut footprint) =
+            self.fit(&stack, &rasters, tiles.tile(), &mut offload, resources)?;
         if let Some(phase) = stack.simulated_phase.as_ref().filter(|_| !stack.extent.striped) {
             // Or each window of a row would decode the same strips again.
             let strips = 2 * workers * phase.strip_bytes(grids.windows.tile().rows);
@@ -148,7 +156,7 @@ impl Local {
         warnings.extend(stack.check_coverage(least_coverage, workers)?);
         let stack = Arc::new(stack);
         Ok(Step {
-            manifest: manifest(self.command, parameters, options, &inputs),
+            manifest: offload.entered_in(manifest(self.command, parameters, options, &inputs)),
             outputs: vec![Output {
                 destination: self.destination,
                 contents: Contents::Rasters(rasters),
@@ -158,7 +166,7 @@ impl Local {
             resumable: true,
             facts,
             warnings,
-            work: Box::new(move |run| {
+            work: offload.into_work(move |run, device| {
                 let (sink, source) = (run.open(0, &tiles)?, Arc::clone(&stack));
                 let first_row = sink.blocks.extent().top * looks.rows;
                 let Split { windows, tiles, reading, computing } = grids.split_from(first_row);
@@ -173,8 +181,13 @@ impl Local {
                         };
                         let partitions = read_tiles(scope, &windows, &read_gate, status, read)
                             .exchange_halo(&tiles, grids.halo, status);
-                        let blocks =
-                            compute(partitions.admit(&compute_gate), &tiles, &sink, status);
+                        let blocks = compute(
+                            partitions.admit(&compute_gate),
+                            &tiles,
+                            &device,
+                            &sink,
+                            status,
+                        );
                         let stored =
                             sink.store(blocks, status).map(move |block| block.times(looks));
                         discard(stored.report(&read_gate, &reading, sink.layers()).report(
@@ -198,6 +211,7 @@ impl Local {
         stack: &Stack,
         rasters: &Rasters,
         tile: Shape,
+        offload: &mut Offload,
         resources: &Resources,
     ) -> Result<(Grids, Footprint)> {
         let (extent, dates, halo, size) =
@@ -234,8 +248,9 @@ impl Local {
                         + tile.area() * result_bytes / 2;
                     (grids, Footprint { in_flight, working, cache, fixed: 0 })
                 });
-        first_that_fits(
+        offload.first_that_fits(
             splits,
+            |_| resources.workers,
             resources,
             &format!(
                 "{} columns of {dates} date(s) and {} output file(s)",

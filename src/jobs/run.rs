@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,6 +15,8 @@ use super::executor::{Earlier, Executor};
 use super::{Event, Job, Options, Output, Summary};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(500);
+const DEVICE_TAG: &str = "SWATHFLOW_DEVICE";
+const DEVICE_SEPARATOR: &str = "; ";
 
 /// What a running step has from the executor. An output is known by its place among the step's.
 pub struct Run<'a> {
@@ -24,6 +27,8 @@ pub struct Run<'a> {
     /// One for each output on process 0, and none elsewhere.
     pub(super) stagings: &'a [Arc<Staging>],
     pub(super) fingerprint: Option<String>,
+    /// What it and its stages have chosen, unless the CPU was asked for.
+    pub(super) devices: BTreeSet<String>,
     pub(super) tags: Vec<(String, String)>,
     pub(super) layer_tags: Vec<(usize, (String, String))>,
     pub(super) summary: Summary,
@@ -71,6 +76,20 @@ impl Run<'_> {
     /// Adds to what the user should know of the result.
     pub fn warn(&mut self, message: String) {
         self.summary.warnings.push(vsi::shown(&message));
+    }
+
+    /// Adds to the devices that the summary names, and the files that are opened from now on.
+    pub(super) fn add_devices(&mut self, names: impl IntoIterator<Item = String>) {
+        self.devices.extend(names);
+        self.summary.device = Vec::from_iter(self.devices.iter().cloned()).join(DEVICE_SEPARATOR);
+        self.tags.retain(|(key, _)| key != DEVICE_TAG);
+        self.tag(DEVICE_TAG, self.summary.device.clone());
+    }
+
+    pub(super) fn add_device_note(&mut self, note: String) {
+        if !self.summary.device_notes.contains(&note) {
+            self.summary.device_notes.push(note);
+        }
     }
 
     /// Starts or continues the rasters of `output`. Blocks are compressed on the workers that have `tiles`.
@@ -176,6 +195,10 @@ impl Run<'_> {
         earlier: Earlier,
     ) -> Result<()> {
         let summary = Executor { options, ..self.executor }.execute(job, earlier)?;
+        for note in summary.device_notes {
+            self.add_devices(summary.device.split(DEVICE_SEPARATOR).map(str::to_owned));
+            self.add_device_note(note);
+        }
         let known = &mut self.summary.warnings;
         known.extend(Vec::from_iter(
             summary.warnings.into_iter().filter(|warning| !known.contains(warning)),

@@ -8,7 +8,7 @@ use swathflow_raster::output::{Destination, Format, Manifest, Rasters};
 use swathflow_raster::source::Bbox;
 use swathflow_tiles::{Error, Grid, Rect, Result};
 
-use super::Run;
+use super::{DeviceChoice, Run};
 
 /// The parameters of one command.
 pub trait Job {
@@ -41,6 +41,9 @@ pub struct Options {
     /// GDAL creation option; may be repeated [default: tiled GeoTIFF with ZSTD]
     #[arg(long = "co", value_name = "KEY=VALUE", value_parser = key_and_value)]
     pub creation_options: Vec<(String, String)>,
+    /// Where SHPs, filtering, linking and region growing run. A GPU's results differ by rounding
+    #[arg(long, value_enum, default_value_t)]
+    pub device: DeviceChoice,
     /// Replace an earlier result
     #[arg(long)]
     pub overwrite: bool,

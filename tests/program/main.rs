@@ -5,6 +5,7 @@ mod cluster;
 #[cfg(feature = "console")]
 mod console;
 mod coregister;
+mod device;
 mod displacement;
 mod envi;
 mod export;

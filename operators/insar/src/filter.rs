@@ -1,6 +1,6 @@
-use swathflow_kernels::stack::{Filtered, filter};
+use swathflow_kernels::stack::Filtered;
 use swathflow_pairs::PairTable;
-use swathflow_tiles::{ImageTime, Partition, Rect, Status, Tile, bail};
+use swathflow_tiles::{Error, ImageTime, Partition, Rect, Status, Tile, bail};
 use timely::dataflow::StreamVec;
 
 use crate::{Complex32, Neighbourhoods};
@@ -83,12 +83,13 @@ impl<'scope, T: ImageTime> FilterInterferograms<'scope, T>
         status: &Status,
     ) -> StreamVec<'scope, T, FilteredTile> {
         let pairs = pairs.pairs().to_vec();
-        on.map("Filter", self, on.shp.halo(), status, move |simd, stack, shp| {
+        on.map("Filter", self, on.shp.halo(), status, move |device, stack, shp| {
             let dates = stack.samples.dim().0;
             if let Some(pair) = pairs.iter().find(|(first, second)| first.max(second) >= &dates) {
                 bail!("the pair {pair:?} is not within a stack of {dates} dates");
             }
-            Ok(FilteredTile::new(stack.core, filter(simd, stack, shp, &pairs, amplitudes)))
+            let filtered = device.filter(stack, shp, &pairs, amplitudes).map_err(Error::Failed)?;
+            Ok(FilteredTile::new(stack.core, filtered))
         })
     }
 }

@@ -39,8 +39,10 @@ pub use swathflow_kernels::stack::{
     workspace_bytes,
 };
 pub use swathflow_kernels::unwrap::Fringe;
-pub use swathflow_kernels::{InstructionSet, Slc};
+pub use swathflow_kernels::{Device, InstructionSet, Slc};
 pub use unwrap::{PlaceRegions, UnwrapPhase, UnwrappedTile, Unwrapping};
+
+use std::sync::Arc;
 
 use swathflow_kernels::stack::Padded;
 use swathflow_tiles::{Error, Grid, ImageTime, Partition, Result, Shape, Status, Work, bail};
@@ -55,12 +57,14 @@ pub struct Neighbourhoods {
     pub shp: Shp,
     /// The results are the same with any.
     pub simd: InstructionSet,
+    /// What selects SHPs, filters and links in place of `simd`, such as a GPU. Saved masks do not use it.
+    pub device: Option<Arc<dyn Device>>,
 }
 
 impl Neighbourhoods {
     /// On the fastest instruction set.
     pub fn new(grid: &Grid, shp: Shp) -> Self {
-        Self { grid: grid.clone(), shp, simd: InstructionSet::default() }
+        Self { grid: grid.clone(), shp, simd: InstructionSet::default(), device: None }
     }
 
     /// Runs `kernel` on each partition, once it is known to have `halo`.
@@ -70,9 +74,10 @@ impl Neighbourhoods {
         partitions: StreamVec<'scope, T, Partition<Complex32>>,
         halo: Shape,
         status: &Status,
-        mut kernel: impl FnMut(InstructionSet, &Padded, &Shp) -> Result<R> + 'static,
+        mut kernel: impl FnMut(&dyn Device, &Padded, &Shp) -> Result<R> + 'static,
     ) -> StreamVec<'scope, T, R> {
-        let Self { grid, shp, simd } = self.clone();
+        let Self { grid, shp, simd, device } = self.clone();
+        let device = device.unwrap_or_else(|| Arc::new(simd));
         status.accept(shp.validate().map_err(Error::Usage));
         partitions.work(name, status, move |partition| {
             let (core, tile) = (partition.core, partition.assemble());
@@ -81,7 +86,7 @@ impl Neighbourhoods {
             if tile.rect().intersect(&needed) != Some(needed) {
                 bail!("the partition of {core} lacks the {halo} halo of a {} window", shp.window);
             }
-            kernel(simd, &Padded { samples: tile.view(), rect: tile.rect(), core }, &shp)
+            kernel(&*device, &Padded { samples: tile.view(), rect: tile.rect(), core }, &shp)
         })
     }
 }

@@ -1,4 +1,4 @@
-use swathflow_kernels::stack::{Earlier, Linked, Padded, link, link_last};
+use swathflow_kernels::stack::{Earlier, Linked, Padded};
 use swathflow_tiles::{Error, ImageTime, Partition, Rect, Result, Status, Tile, bail};
 use timely::dataflow::StreamVec;
 
@@ -86,9 +86,9 @@ impl<'scope, T: ImageTime> LinkPhases<'scope, T> for StreamVec<'scope, T, Partit
     ) -> StreamVec<'scope, T, LinkedTile> {
         let linking = linking.clone();
         status.accept(linking.validate().map_err(Error::Usage));
-        on.map("Link", self, Linking::halo(&on.shp), status, move |simd, stack, shp| {
+        on.map("Link", self, Linking::halo(&on.shp), status, move |device, stack, shp| {
             let cells = cells_of(stack, &linking)?;
-            Ok(LinkedTile::new(cells, link(simd, stack, shp, &linking)))
+            Ok(LinkedTile::new(cells, device.link(stack, shp, &linking).map_err(Error::Failed)?))
         })
     }
 
@@ -101,7 +101,7 @@ impl<'scope, T: ImageTime> LinkPhases<'scope, T> for StreamVec<'scope, T, Partit
     ) -> StreamVec<'scope, T, LinkedTile> {
         let linking = linking.clone();
         status.accept(linking.validate().map_err(Error::Usage));
-        on.map("Link", self, Linking::halo(&on.shp), status, move |simd, stack, shp| {
+        on.map("Link", self, Linking::halo(&on.shp), status, move |device, stack, shp| {
             let (cells, recalled) = (cells_of(stack, &linking)?, linking.recalled().len());
             let found = (recalled > 0).then(|| earlier(cells)).transpose()?;
             let fits = |found: &EarlierTile| {
@@ -115,7 +115,8 @@ impl<'scope, T: ImageTime> LinkPhases<'scope, T> for StreamVec<'scope, T, Partit
                 estimates: found.estimates.view(),
                 temporal_coherence: found.temporal_coherence.plane_view(0),
             });
-            Ok(LinkedTile::new(cells, link_last(simd, stack, shp, &linking, earlier)))
+            let linked = device.link_last(stack, shp, &linking, earlier).map_err(Error::Failed)?;
+            Ok(LinkedTile::new(cells, linked))
         })
     }
 }

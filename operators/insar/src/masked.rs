@@ -55,7 +55,8 @@ impl<'scope, T: ImageTime> FilterWithMasks<'scope, T>
         status: &Status,
         mut masks: impl FnMut(Rect) -> Result<Tile<u8>> + 'static,
     ) -> StreamVec<'scope, T, FilteredTile> {
-        on.map("Filter", self, on.shp.halo(), status, move |simd, stack, shp| {
+        let simd = on.simd;
+        on.map("Filter", self, on.shp.halo(), status, move |_, stack, shp| {
             let (core, window, masks) = (stack.core, shp.window, masks(stack.core)?);
             if (masks.rect(), masks.planes()) != (core, window.area().div_ceil(8)) {
                 bail!("the masks given are not those of {core} with a {window} window");

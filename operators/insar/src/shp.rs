@@ -1,5 +1,4 @@
-use swathflow_kernels::stack::{count_shp, mask_shp};
-use swathflow_tiles::{ImageTime, Partition, Status, Tile};
+use swathflow_tiles::{Error, ImageTime, Partition, Status, Tile};
 use timely::dataflow::StreamVec;
 
 use crate::{Complex32, Neighbourhoods};
@@ -36,14 +35,14 @@ pub trait CountShp<'scope, T: ImageTime> {
 
 impl<'scope, T: ImageTime> CountShp<'scope, T> for StreamVec<'scope, T, Partition<Complex32>> {
     fn count_shp(self, on: &Neighbourhoods, status: &Status) -> StreamVec<'scope, T, Tile<u16>> {
-        on.map("CountShp", self, on.shp.halo(), status, |simd, stack, shp| {
-            Ok(Tile::from_plane(stack.core, count_shp(simd, stack, shp)))
+        on.map("CountShp", self, on.shp.halo(), status, |device, stack, shp| {
+            Ok(Tile::from_plane(stack.core, device.count_shp(stack, shp).map_err(Error::Failed)?))
         })
     }
 
     fn mask_shp(self, on: &Neighbourhoods, status: &Status) -> StreamVec<'scope, T, Tile<u8>> {
-        on.map("MaskShp", self, on.shp.halo(), status, |simd, stack, shp| {
-            Ok(Tile::new(stack.core, mask_shp(simd, stack, shp)))
+        on.map("MaskShp", self, on.shp.halo(), status, |device, stack, shp| {
+            Ok(Tile::new(stack.core, device.mask_shp(stack, shp).map_err(Error::Failed)?))
         })
     }
 }

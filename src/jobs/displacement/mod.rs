@@ -136,7 +136,7 @@ impl Job for DisplacementJob {
         };
         let model = Arc::new(Model::new(facts, job.invert_method, &self.series)?);
         reference::check(&model, &bursts, stride)?;
-        UnwrapJob::check_budget(job.unwrap_method, size, resources)?;
+        UnwrapJob::check_budget(job.unwrap_method, size, options, resources)?;
         let mut solving =
             Solving::plan(&model, Extent::stored(size, STORAGE_BLOCK), false, resources)?;
 
@@ -155,12 +155,12 @@ impl Job for DisplacementJob {
             .flat_map(|it| &it.input.inputs)
             .chain(&self.network.pairs)
             .chain(&given.baselines);
-        let mut manifest = manifest(
+        let mut manifest = options.device.entered_in(manifest(
             "displacement",
             &job,
             options,
             &Vec::from_iter(files.cloned().chain(model.ground.files())),
-        );
+        ));
         manifest.dates = model.dates.iter().map(Date::to_string).collect();
         let mut facts = solving.facts();
         facts.extend(bursts[0].name.as_ref().map(|_| ("bursts".to_owned(), bursts.len().into())));

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 use swathflow_insar::{FilterInterferograms, FilteredTile, workspace_bytes};
+use swathflow_kernels::device::Kernel;
 use swathflow_raster::output::{Block, Layer};
 use swathflow_tiles::{Error, Fork, Result, Status};
 use timely::dataflow::StreamVec;
@@ -94,17 +95,20 @@ impl FilterJob {
             .warnings
             .extend(window_warning(&shp).into_iter().chain(test_warning(&shp, dates.len())));
         let workspace = (workspace_bytes(&shp, dates.len(), table.pairs().len()), 16);
-        let (local, on) =
-            (self.on.local("filter", &shp, layers, workspace), on_grid(shp, resources));
+        let kernel = Kernel::Filter { shp, dates: dates.len(), pairs: table.pairs().len() };
+        let (local, on) = (
+            self.on.local("filter", &shp, layers, workspace, Some(kernel)),
+            on_grid(shp, resources),
+        );
         let parameters = Self { network: self.network.resolved(), ..self.clone() };
         local.into_step(
             input,
             &parameters,
             options,
             resources,
-            move |partitions, grid, sink, status| {
+            move |partitions, grid, device, sink, status| {
                 encode(
-                    partitions.filter_and_despeckle(&on(grid), &table, amplitude, status),
+                    partitions.filter_and_despeckle(&on(grid, device), &table, amplitude, status),
                     sink,
                     status,
                 )

@@ -1,5 +1,6 @@
 use serde::Serialize;
 use swathflow_insar::{Complex32, LinkPhases, LinkedTile, Linking, Method, Shp};
+use swathflow_kernels::device::Kernel;
 use swathflow_raster::output::{Block, Layer};
 use swathflow_raster::source::Date;
 use swathflow_tiles::{Error, Fork, Result, Shape, Status, bail};
@@ -105,9 +106,15 @@ impl LinkJob {
         let layers = (slc_layers(dates, 0, &linking).into_iter())
             .chain(several.map(|own| ministack_layer(&dates[own])));
         let (local, on) = (self.local(&shp, &linking, layers), on_grid(shp, resources));
-        local.into_step(input, self, options, resources, move |partitions, grid, sink, status| {
-            encode(partitions.link_phases(&on(grid), &linking, status), sink, status)
-        })
+        local.into_step(
+            input,
+            self,
+            options,
+            resources,
+            move |partitions, grid, device, sink, status| {
+                encode(partitions.link_phases(&on(grid, device), &linking, status), sink, status)
+            },
+        )
     }
 
     /// The kernel's settings, if they suit `input`, which gets what is to be said of them.
@@ -149,10 +156,11 @@ impl LinkJob {
             ),
         ];
         let layers = layers.chain(of_all_dates).collect();
+        let kernel = Kernel::Link { shp: *shp, linking: linking.clone() };
         Local {
             halo: Linking::halo(shp),
             looks: linking.stride,
-            ..self.on.local("link", shp, layers, linking.workspace_bytes(shp))
+            ..self.on.local("link", shp, layers, linking.workspace_bytes(shp), Some(kernel))
         }
     }
 }

@@ -65,10 +65,10 @@ impl Job for LinkMinistack<'_> {
             &parameters,
             options,
             resources,
-            move |partitions, grid, sink, status| {
+            move |partitions, grid, device, sink, status| {
                 let earlier = earlier_reader(files.clone(), workers);
                 encode(
-                    partitions.link_last_ministack(&on(grid), &linking, status, earlier),
+                    partitions.link_last_ministack(&on(grid, device), &linking, status, earlier),
                     sink,
                     status,
                 )

@@ -8,9 +8,11 @@ mod saved;
 mod shp;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::Serialize;
 use swathflow_insar::{Neighbourhoods, Shp};
+use swathflow_kernels::device::{Device, Kernel};
 use swathflow_raster::output::{Destination, Layer};
 use swathflow_tiles::{Grid, Shape};
 
@@ -49,20 +51,30 @@ impl ShpJob {
         shp: &Shp,
         mut layers: Vec<Layer>,
         workspace: (usize, usize),
+        kernel: Option<Kernel>,
     ) -> Local {
         layers.push(Layer::new::<u16>(
             "shp_count.tif",
             "number of statistically homogeneous pixels, the centre included",
         ));
         let destination = Destination::Folder(self.output.clone());
-        Local { command, destination, layers, halo: shp.halo(), looks: Shape::square(1), workspace }
+        let (halo, looks) = (shp.halo(), Shape::square(1));
+        Local { command, destination, layers, halo, looks, workspace, kernel }
     }
 }
 
-/// The operators' settings on any grid.
-fn on_grid(shp: Shp, resources: &Resources) -> impl Fn(&Grid) -> Neighbourhoods + use<> {
+/// The operators' settings on any grid and device.
+fn on_grid(
+    shp: Shp,
+    resources: &Resources,
+) -> impl Fn(&Grid, &Arc<dyn Device>) -> Neighbourhoods + use<> {
     let simd = resources.simd;
-    move |grid| Neighbourhoods { grid: grid.clone(), shp, simd }
+    move |grid, device| Neighbourhoods {
+        grid: grid.clone(),
+        shp,
+        simd,
+        device: Some(Arc::clone(device)),
+    }
 }
 
 fn window_warning(shp: &Shp) -> Option<String> {

@@ -50,7 +50,8 @@ pub(super) fn plan(
     // allocator keeps one tile's buffers while the next is in work.
     let for_masks = shp.window.area().div_ceil(4) + 16 * shp.window.rows;
     let per_pixel = 2 * (MASKED_BYTES_PER_PIXEL + for_masks);
-    let (local, on) = (job.local("filter", &shp, layers, (0, per_pixel)), on_grid(shp, resources));
+    let (local, on) =
+        (job.local("filter", &shp, layers, (0, per_pixel), None), on_grid(shp, resources));
     let mut parameters = json!(job.stack);
     (parameters["shp"], parameters["min-shp"]) = ("given".into(), shp.min_count.into());
     local.into_step(
@@ -58,9 +59,9 @@ pub(super) fn plan(
         &parameters,
         options,
         resources,
-        move |partitions, grid, sink, status| {
+        move |partitions, grid, device, sink, status| {
             encode(
-                partitions.filter_with_masks(&on(grid), status, masks.reader(extent)),
+                partitions.filter_with_masks(&on(grid, device), status, masks.reader(extent)),
                 sink,
                 status,
             )

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use swathflow_insar::{CountShp, workspace_bytes};
+use swathflow_insar::{CountShp, Shp, workspace_bytes};
+use swathflow_kernels::device::Kernel;
 use swathflow_raster::output::{Destination, MANIFEST, resolved};
 use swathflow_raster::source::ShpMasks;
 use swathflow_tiles::{Error, Result};
@@ -11,17 +12,33 @@ use crate::jobs::partitions::Local;
 use crate::jobs::step::raster_name;
 use crate::jobs::{Job, Options, Resources, Step};
 
+impl ShpJob {
+    fn counting(&self, shp: Shp, dates: usize) -> Local {
+        let workspace = (workspace_bytes(&shp, dates, 0), 16);
+        self.local("shp", &shp, Vec::new(), workspace, Some(Kernel::Shp { shp, dates }))
+    }
+}
+
 impl Job for ShpJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let mut input = self.stack.open("shp", &self.output, options)?;
         let (shp, dates) =
             (self.shp.settings(&input.stack.frame, options)?, input.stack.dates.len());
         input.warnings.extend(test_warning(&shp, dates));
-        let local = self.local("shp", &shp, Vec::new(), (workspace_bytes(&shp, dates, 0), 16));
+        let local = self.counting(shp, dates);
         let on = on_grid(shp, resources);
-        local.into_step(input, self, options, resources, move |partitions, grid, sink, status| {
-            sink.encode(partitions.count_shp(&on(grid), status).map(|counts| (0, counts)), status)
-        })
+        local.into_step(
+            input,
+            self,
+            options,
+            resources,
+            move |partitions, grid, device, sink, status| {
+                sink.encode(
+                    partitions.count_shp(&on(grid, device), status).map(|counts| (0, counts)),
+                    status,
+                )
+            },
+        )
     }
 }
 
@@ -46,11 +63,10 @@ impl Job for NeighboursJob {
         }
         let input = job.stack.open("shp", &job.output, options)?;
         let shp = job.shp.settings(&input.stack.frame, options)?;
-        let workspace = (workspace_bytes(&shp, input.stack.dates.len(), 0), 16);
         let local = Local {
             destination: Destination::File(path.clone()),
             layers: vec![ShpMasks::layer(raster_name(path)?, shp.window)],
-            ..job.local("shp", &shp, Vec::new(), workspace)
+            ..job.counting(shp, input.stack.dates.len())
         };
         let on = on_grid(shp, resources);
         let saving = local.into_step(
@@ -58,8 +74,11 @@ impl Job for NeighboursJob {
             job,
             options,
             resources,
-            move |partitions, grid, sink, status| {
-                sink.encode(partitions.mask_shp(&on(grid), status).map(|masks| (0, masks)), status)
+            move |partitions, grid, device, sink, status| {
+                sink.encode(
+                    partitions.mask_shp(&on(grid, device), status).map(|masks| (0, masks)),
+                    status,
+                )
             },
         )?;
         Ok(in_turn(counting, saving))

@@ -11,11 +11,13 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use swathflow_insar::{Fringe, UnwrappedTile, Unwrapping, is_data};
+use swathflow_kernels::device::Kernel;
 use swathflow_raster::output::{Block, Destination, Encoder, Layer, Rasters};
 use swathflow_raster::source::{Extent, Wrapped, WrappedReader, list_wrapped};
 use swathflow_tiles::{Error, Grid, Rect, Result, Shape, Status, Tile, bail};
 
-use super::budget::{Footprint, first_that_fits};
+use super::budget::Footprint;
+use super::device::Offload;
 use super::step::{as_flag, manifest, wavelength_tag};
 use super::{Contents, ImageSink, Job, Options, Output, Resources, Step};
 pub(super) use evidence::Evidence;
@@ -65,6 +67,13 @@ pub enum UnwrapMethod {
     Merge,
     /// Regions grow from seeds; an image must fit in memory
     Grow,
+}
+
+impl UnwrapMethod {
+    fn offload(self, size: Shape, options: &Options) -> Offload {
+        let kernel = (self == Self::Grow).then_some(Kernel::Grow);
+        Offload::new(options.device, kernel, size, Shape::default())
+    }
 }
 
 fn at_least_one(text: &str) -> Result<f32, &'static str> {
@@ -148,6 +157,7 @@ impl UnwrapJob {
     }
 }
 
+#[derive(Clone, Copy)]
 enum Split {
     Whole(Whole),
     Tiled(Tiled),
@@ -164,6 +174,7 @@ impl UnwrapJob {
     pub(super) fn check_budget(
         method: UnwrapMethod,
         size: Shape,
+        options: &Options,
         resources: &Resources,
     ) -> Result<()> {
         let least = match method {
@@ -175,7 +186,10 @@ impl UnwrapJob {
             }
         };
         let least = Footprint { working: least.working + Evidence::BYTES, ..least };
-        first_that_fits([((), least)], resources, &format!("unwrapping pairs of {size} pixels"))
+        let work = format!("unwrapping pairs of {size} pixels");
+        method
+            .offload(size, options)
+            .first_that_fits([((), least)].into_iter(), |()| 1, resources, &work)
             .map(drop)
     }
 
@@ -223,17 +237,22 @@ impl UnwrapJob {
         let splits = splits
             .into_iter()
             .map(|(split, own)| (split, Footprint { working: own.working + weighing, ..own }));
-        let (split, footprint) = first_that_fits(splits, resources, &work)?;
+        let threads = |split: &Split| match split {
+            Split::Whole(whole) => whole.at_once().min(resources.workers).min(inputs.len()),
+            Split::Tiled(_) => resources.workers,
+        };
+        let mut offload = self.method.offload(size, options);
+        let (split, footprint) = offload.first_that_fits(splits, threads, resources, &work)?;
         let (job, simd) = (self.clone(), resources.simd);
         Ok(Step {
-            manifest: manifest(
+            manifest: offload.entered_in(manifest(
                 "unwrap",
                 parameters,
                 options,
                 &Vec::from_iter(BTreeSet::from_iter(
                     inputs.iter().flat_map(|input| input.files()).cloned(),
                 )),
-            ),
+            )),
             outputs: vec![Output {
                 destination: Destination::Folder(self.output.clone()),
                 contents: Contents::Images(
@@ -245,7 +264,7 @@ impl UnwrapJob {
             resumable: true,
             facts: [("images".to_owned(), inputs.len().into())].into(),
             warnings: self.warnings(&inputs),
-            work: Box::new(move |run| {
+            work: offload.into_work(move |run, device| {
                 let image = |(at, sink): (usize, ImageSink)| Image {
                     on: Unwrapping { size: sink.rasters.size, looks: job.nlooks, simd },
                     input: Arc::clone(&inputs[at]),
@@ -256,7 +275,7 @@ impl UnwrapJob {
                 let images: Vec<_> = run.open_images(0)?.into_iter().map(image).collect();
                 let totals = match split {
                     _ if images.is_empty() => Default::default(),
-                    Split::Whole(whole) => whole.run(run, &images, footprint.cache)?,
+                    Split::Whole(whole) => whole.run(run, &images, footprint.cache, device)?,
                     Split::Tiled(tiled) => tiled.run(run, &images, footprint.cache)?,
                 };
                 let doubtful: Vec<_> = images

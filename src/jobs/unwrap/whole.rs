@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use swathflow_insar::UnwrappedTile;
-use swathflow_kernels::unwrap::{GROW_BYTES, Merger, grow};
+use swathflow_kernels::Device;
+use swathflow_kernels::unwrap::{GROW_BYTES, Merger};
 use swathflow_raster::output::Encoder;
 use swathflow_raster::source::{WrappedReader, read_tiles};
-use swathflow_tiles::{Flow, FlowControl, Grid, Rect, Result, Shape, Window, Work};
+use swathflow_tiles::{Error, Flow, FlowControl, Grid, Rect, Result, Shape, Window, Work};
 use timely::dataflow::operators::vec::Map;
 
 use super::{Image, UnwrapMethod, VALID};
@@ -20,6 +21,7 @@ const MERGE_BYTES: usize = 36;
 const INPUT_BYTES: usize = 12;
 const COMPRESSED_BYTES: usize = 8;
 
+#[derive(Clone, Copy)]
 pub(super) struct Whole {
     method: UnwrapMethod,
     /// How many more images are in work than the first that is unfinished.
@@ -55,12 +57,18 @@ impl Whole {
             .collect()
     }
 
+    /// The most images that are in work together.
+    pub fn at_once(&self) -> usize {
+        self.spare + 1
+    }
+
     /// Returns the totals.
     pub fn run(
         self,
         run: &mut Run,
         images: &[Image],
         cache: usize,
+        device: Arc<dyn Device>,
     ) -> Result<BTreeMap<String, u64>> {
         // Flow control knows only tiles, so each image stands in as one row of a column.
         let (images, queue) = (
@@ -71,7 +79,7 @@ impl Whole {
         let finished = run.dataflow("unwrapping", cache, move |scope, status| {
             let (flow, own, totals) =
                 (Flow::new(&queue, status), Arc::clone(&images), status.clone());
-            let mut encoder = Encoder::default();
+            let (mut encoder, device) = (Encoder::default(), Arc::clone(&device));
             let mut merger = Merger::new(images[0].on.simd, images[0].on.looks);
             let blocks = read_tiles(scope, &queue, &flow, status, Ok).work(
                 "Unwrap",
@@ -84,7 +92,9 @@ impl Whole {
                     totals.count(&image.total(VALID), valid);
                     let unwrapped = match self.method {
                         UnwrapMethod::Merge => merger.unwrap(input.plane_view(0)),
-                        UnwrapMethod::Grow => grow(&mut merger, input.plane_view(0)),
+                        UnwrapMethod::Grow => {
+                            device.grow(&mut merger, input.plane_view(0)).map_err(Error::Failed)?
+                        }
                     };
                     image.encode(
                         &mut encoder,
