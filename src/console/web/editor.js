@@ -72,6 +72,7 @@ export async function editor(page) {
   /** @type {any} */
   let checked = { document: {} };
   let chosen = 0;
+  let typing = 0;
   /** Changes reach the console one at a time, each with the text that the last one left. */
   let queue = Promise.resolve();
   /** @returns {any[]} */
@@ -79,6 +80,10 @@ export async function editor(page) {
 
   /** @param {Edit[]} edits @param {boolean} redraws Whether the forms may have changed. */
   function apply(edits, redraws) {
+    // A redraw that came later would take a field away from under the user's hands.
+    redraws ||= typing !== 0;
+    clearTimeout(typing);
+    typing = 0;
     const once = async () => {
       const sent = area.value;
       checked = await (await request("POST", "workflow/check", {}, { path, text: sent, edits })).json();
@@ -180,7 +185,6 @@ export async function editor(page) {
     "Add a step…",
   );
   adder.ariaLabel = "Add a step";
-  let typing = 0;
   area.addEventListener("input", () => {
     clearTimeout(typing);
     typing = window.setTimeout(() => apply([], true), 300);
