@@ -191,11 +191,9 @@ fn not_even_a_frozen_process_outlives_its_supervisor() {
 
 #[test]
 fn ctrl_c_ends_a_process_that_is_stuck_in_reading() {
-    let folder = Folder::with_stack("40x40", 3);
-    let stuck = folder
-        .command("mkfifo pairs.txt", "interfere stack -o out --pairs pairs.txt")
-        .spawn()
-        .unwrap();
+    let folder = Folder::new();
+    let stuck =
+        folder.command("mkfifo scene.tif", "segment scene.tif -o labels.tif").spawn().unwrap();
     // Nobody writes to the pipe, so opening it never returns.
     wait_until(|| {
         let threads = std::fs::read_dir(format!("/proc/{}/task", stuck.id())).unwrap().flatten();

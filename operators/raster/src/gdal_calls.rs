@@ -174,10 +174,17 @@ pub(crate) fn open_with(
     let options = DatasetOptions { open_flags, allowed_drivers, ..Default::default() };
     let shown = path.display();
     let explain = |cause: String| {
-        let is_about_size =
-            ["dimension", "band count", "too small", "overflow", "too large", "too big"]
-                .iter()
-                .any(|sign| cause.to_lowercase().contains(sign));
+        let is_about_size = [
+            "dimension",
+            "band count",
+            "too small",
+            "overflow",
+            "too large",
+            "too big",
+            "limitation",
+        ]
+        .iter()
+        .any(|sign| cause.to_lowercase().contains(sign));
         match cause.trim_start_matches(&format!("{shown}: ")).trim_end_matches('.') {
             _ if cause.contains("not recognized") && vsi::is_file(path) => match allowed_drivers {
                 Some([driver]) => format!("it is not {driver}, or is damaged or cut short"),

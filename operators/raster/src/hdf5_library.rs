@@ -5,6 +5,8 @@ use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
+use gdal::Metadata;
+
 use crate::gdal_calls::c_path;
 
 type Id = i64;
@@ -22,6 +24,8 @@ unsafe fn function<F>(name: &CStr) -> Option<F> {
     static LIBRARY: OnceLock<usize> = OnceLock::new();
     // A plugin of GDAL keeps its libraries' names to itself.
     let loaded = || {
+        // Asking for its metadata loads one.
+        gdal::DriverManager::get_driver_by_name("HDF5").ok()?.metadata_domain("");
         let maps = std::fs::read_to_string("/proc/self/maps").ok()?;
         let mut files = maps.lines().filter_map(|line| Some(&line[line.find('/')?..]));
         let file =
@@ -40,7 +44,6 @@ unsafe fn function<F>(name: &CStr) -> Option<F> {
 /// netCDF turns off HDF5's printing only for the first thread that uses it, and on the others its
 /// harmless probes fill the screen.
 pub(crate) fn silence() {
-    gdal::DriverManager::count();
     // SAFETY: that is its signature, and these arguments mean no printing.
     unsafe {
         function::<extern "C" fn(Id, *const c_void, *const c_void) -> c_int>(c"H5Eset_auto2")

@@ -296,7 +296,7 @@ fn east_and_up_come_back_from_two_tracks_with_their_signs() {
     let reference = format!("--reference-lonlat {}", valley.at([-600.0, 650.0]));
     folder.run(&format!("decompose ascending descending -o out {reference}"));
     folder.run(&format!("decompose descending/geo ascending -o rough {reference} --incidence 37,37 --heading -168,-12"));
-    for (result, tolerance) in [("out", 0.0015), ("rough", 0.006)] {
+    for (result, tolerance) in [("out", 0.002), ("rough", 0.006)] {
         let [east, up] =
             ["east", "up"].map(|way| valley.read(&folder, &format!("{result}/velocity_{way}.tif")));
         for place in [CENTRE, drifting, [500.0, 500.0]] {

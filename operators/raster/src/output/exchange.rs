@@ -90,7 +90,12 @@ fn size_of(dataset: &Dataset) -> Shape {
 /// Sets each band of `path` to `value` where `marked` has no data, in that band or else in its first.
 fn replace_gaps(path: &Path, marked: &Dataset, window: Rect, value: f64) -> Fallible<Dataset> {
     let open_flags = GdalOpenFlags::GDAL_OF_RASTER | GdalOpenFlags::GDAL_OF_UPDATE;
-    let dataset = Dataset::open_ex(path, DatasetOptions { open_flags, ..Default::default() })?;
+    // From GDAL 3.12 another driver claims every .img file, and cannot update it.
+    let allowed_drivers = Some(&["GTiff", "ENVI"][..]);
+    let dataset = Dataset::open_ex(
+        path,
+        DatasetOptions { open_flags, allowed_drivers, ..Default::default() },
+    )?;
     for band in 1..=dataset.raster_count() {
         let source = if marked.raster_count() == dataset.raster_count() { band } else { 1 };
         let fill = marked.rasterband(source)?.no_data_value().map(|fill| fill as f32);
