@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PEERS := target/peers
 
-.PHONY: demo test bench lint dist test-conda system
+.PHONY: demo test bench bench-gpu lint dist test-conda system
 
 # Simulates a scene and a stack, processes both, and leaves pictures in demo/.
 demo: system
@@ -25,6 +25,9 @@ bench: $(PEERS)/ready
 	cargo build --release --locked
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE \
 		$(PEERS)/bin/python bench-data/run.py target/release/swathflow $(BENCH)
+
+bench-gpu:
+	cargo run --release --locked -p swathflow-gpu --example gpu_speed
 
 # Installs the last commit as users would, and leaves the crates and a Debian package in target/dist.
 dist: system
