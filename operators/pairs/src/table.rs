@@ -1,5 +1,7 @@
+use serde::{Deserialize, Serialize};
+
 /// The wanted pairs (first, second) of indices, sorted and without repeats.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PairTable {
     pairs: Vec<(usize, usize)>,
     /// The same as (second, first).
