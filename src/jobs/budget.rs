@@ -1,5 +1,6 @@
 //! From `--memory` to a split of the work that fits in it.
 
+use swathflow_raster::set_cache_bytes;
 use swathflow_raster::source::{Extent, Scene};
 use swathflow_raster::vsi::store_bytes;
 use swathflow_runner::Cluster;
@@ -108,6 +109,8 @@ pub(super) fn within_budget<P>(
     resources: &Resources,
     plan: impl Fn(&Resources) -> Result<P>,
 ) -> Result<P> {
+    // Planning samples whole files, and GDAL's own limit follows the host's memory.
+    set_cache_bytes((resources.memory / 16).clamp(8 << 20, 64 << 20));
     let mut refusal = match plan(resources) {
         Err(refusal @ Error::OverBudget { .. }) => refusal,
         outcome => return outcome,

@@ -13,6 +13,8 @@ const SMALLEST: usize = 256;
 /// Adds overviews and statistics within the GeoTIFF of `layer` at `path`.
 pub(super) fn add(path: &Path, layer: &Layer) -> Result<(), String> {
     strictly(|| {
+        // A file does not record its level, and GDAL's default is slow.
+        gdal::config::set_thread_local_config_option("ZSTD_LEVEL_OVERVIEW", "1")?;
         let open_flags = GdalOpenFlags::GDAL_OF_UPDATE | GdalOpenFlags::GDAL_OF_RASTER;
         let mut dataset =
             Dataset::open_ex(path, DatasetOptions { open_flags, ..Default::default() })?;
