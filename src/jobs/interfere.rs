@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
-use swathflow_insar::{Boxes, Complex32, Interfere, Ramps, phase};
+use swathflow_insar::{Boxes, Complex32, Interfere, Ramps, phases};
 use swathflow_kernels::ramp;
 use swathflow_raster::output::{Destination, Layer};
 use swathflow_raster::source::{Stack, find_slc};
@@ -156,9 +156,10 @@ impl Job for PhaseJob {
             options.crop,
         )?);
         options.narrow(&mut input.stack.extent, &input.stack.frame)?;
-        local.into_step(input, self, options, resources, |partitions, _, _, sink, status| {
-            let phases = partitions.work("Phase", status, |tile| {
-                Ok((0, Tile::new(tile.core, tile.assemble().view().mapv(phase))))
+        let simd = resources.simd;
+        local.into_step(input, self, options, resources, move |partitions, _, _, sink, status| {
+            let phases = partitions.work("Phase", status, move |tile| {
+                Ok((0, Tile::from_plane(tile.core, phases(simd, tile.assemble().plane_view(0)))))
             });
             sink.encode(phases, status)
         })

@@ -31,7 +31,7 @@ pub use ramps::FindRamps;
 pub use resample::{Resample, Resampling};
 pub use shp::CountShp;
 pub use swathflow_kernels::coregister::{Alignment, Centre, Offsets, Warp};
-pub use swathflow_kernels::interferogram::{Boxes, phase};
+pub use swathflow_kernels::interferogram::{Boxes, phases};
 pub use swathflow_kernels::ramp::Ramp;
 pub use swathflow_kernels::series::{Inversion, Network, Series};
 pub use swathflow_kernels::stack::{

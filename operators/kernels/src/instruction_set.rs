@@ -4,7 +4,8 @@ use fearless_simd::Level;
 #[derive(Clone, Copy, Debug)]
 pub struct InstructionSet {
     name: &'static str,
-    pub(crate) level: Level,
+    /// For `fearless_simd::dispatch!`.
+    pub level: Level,
 }
 
 impl InstructionSet {

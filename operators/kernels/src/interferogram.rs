@@ -53,6 +53,9 @@ const IM: usize = 1;
 const POWERS: [usize; 2] = [2, 3];
 const COUNT: usize = 4;
 
+/// The columns whose sums stay in registers. A row's last piece reads past its end.
+const PIECE: usize = 32;
+
 #[inline(always)]
 fn interfere_boxes(
     slcs: [ArrayView2<Complex32>; 2],
@@ -64,7 +67,7 @@ fn interfere_boxes(
     // Padded with zeros, which leave a sum's bits alone, so that every window is whole.
     let pitch = size.cols + window.cols - 1;
     let mut sums: [Vec<f32>; 5] =
-        std::array::from_fn(|_| vec![0.0; (size.rows + window.rows - 1) * pitch]);
+        std::array::from_fn(|_| vec![0.0; (size.rows + window.rows - 1) * pitch + 2 * PIECE]);
     let mut products: [Vec<f32>; 5] = std::array::from_fn(|_| vec![0.0; slcs[0].ncols()]);
     for (row, (first, second)) in slcs[0].rows().into_iter().zip(slcs[1].rows()).enumerate() {
         multiply(
@@ -85,45 +88,46 @@ fn interfere_boxes(
         }
     }
 
-    let (mut means, mut coherence) =
-        (Vec::with_capacity(shape.area()), Vec::with_capacity(shape.area()));
-    let mut columns = vec![0.0; shape.cols + window.cols - 1];
-    let mut boxed: [Vec<f32>; 4] = std::array::from_fn(|_| vec![0.0; shape.cols]);
-    for row in core.rows() {
-        for (boxed, sums) in boxed.iter_mut().zip(&sums) {
-            columns.fill(0.0);
-            (row..row + window.rows)
-                .for_each(|row| add(&mut columns, &sums[row * pitch + core.left..]));
-            boxed.fill(0.0);
-            (0..window.cols).for_each(|col| add(boxed, &columns[col..]));
-        }
-        let own = |plane: usize| {
-            &sums[plane][(row + window.rows / 2) * pitch + core.left + window.cols / 2..]
-                [..shape.cols]
-        };
-        let counts = own(COUNT);
-        means.extend(
-            own(RE)
-                .iter()
-                .zip(own(IM))
-                .zip(counts)
-                .map(|((&re, &im), &count)| Complex32::new(re, im) / count.max(1.0)),
-        );
-        let (cross, powers) =
-            (boxed[RE].iter().zip(&boxed[IM]), boxed[POWERS[0]].iter().zip(&boxed[POWERS[1]]));
-        coherence.extend(cross.zip(powers).zip(counts).map(
-            |(((&re, &im), (first, second)), &count)| {
-                let measured =
-                    (Complex32::new(re, im) / (first.sqrt() * second.sqrt())).norm_sqr().sqrt();
-                if count > 0.0 { measured.min(1.0) } else { f32::NAN }
-            },
-        ));
-    }
     let dim = (shape.rows, shape.cols);
-    (
-        Array2::from_shape_vec(dim, means).expect("sized to fit"),
-        Array2::from_shape_vec(dim, coherence).expect("sized to fit"),
-    )
+    let (mut means, mut coherence) = (Array2::zeros(dim), Array2::zeros(dim));
+    let wide = shape.cols.next_multiple_of(PIECE);
+    let mut columns = vec![0.0; (wide + window.cols - 1).next_multiple_of(PIECE)];
+    let mut boxed: [Vec<f32>; 4] = std::array::from_fn(|_| vec![0.0; wide]);
+    for ((row, means), coherence) in core.rows().zip(means.rows_mut()).zip(coherence.rows_mut()) {
+        for (boxed, sums) in boxed.iter_mut().zip(&sums) {
+            add_shifted(&mut columns, &sums[row * pitch + core.left..], window.rows, pitch);
+            add_shifted(boxed, &columns, window.cols, 1);
+        }
+        let centre = (row + window.rows / 2) * pitch + core.left + window.cols / 2;
+        let [re, im, counts] = [RE, IM, COUNT].map(|plane| &sums[plane][centre..][..shape.cols]);
+        for (col, mean) in
+            means.into_slice().expect("standard layout")[..shape.cols].iter_mut().enumerate()
+        {
+            *mean = Complex32::new(re[col], im[col]) / counts[col].max(1.0);
+        }
+        let [re, im, first, second] =
+            [RE, IM, POWERS[0], POWERS[1]].map(|plane| &boxed[plane][..shape.cols]);
+        for (col, to) in
+            coherence.into_slice().expect("standard layout")[..shape.cols].iter_mut().enumerate()
+        {
+            let norm = first[col].sqrt() * second[col].sqrt();
+            let measured = (Complex32::new(re[col], im[col]) / norm).norm_sqr().sqrt();
+            *to = if counts[col] > 0.0 { measured.min(1.0) } else { f32::NAN };
+        }
+    }
+    (means, coherence)
+}
+
+/// Sets the whole pieces of `sums` to the sum of `count` runs of `values`, which start `step` apart.
+#[inline(always)]
+fn add_shifted(sums: &mut [f32], values: &[f32], count: usize, step: usize) {
+    for (start, sums) in (0..).step_by(PIECE).zip(sums.as_chunks_mut::<PIECE>().0) {
+        let mut totals = [0.0; PIECE];
+        for run in 0..count {
+            add(&mut totals, &values[start + run * step..][..PIECE]);
+        }
+        *sums = totals;
+    }
 }
 
 #[inline(always)]
@@ -146,8 +150,14 @@ fn add(sums: &mut [f32], more: &[f32]) {
     sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
 }
 
-/// The phase of `sample` in radians, from -pi to pi, or NaN without data.
-#[inline]
-pub fn phase(sample: Complex32) -> f32 {
-    if is_data(sample) { angle(sample.re, sample.im) } else { f32::NAN }
+/// The phase of each sample in radians, from -pi to pi, or NaN without data.
+pub fn phases(simd: InstructionSet, samples: ArrayView2<Complex32>) -> Array2<f32> {
+    let (samples, mut phases) = (samples.as_standard_layout(), Array2::zeros(samples.dim()));
+    let (from, to) = samples.as_slice().zip(phases.as_slice_mut()).expect("standard layout");
+    dispatch!(simd.level, _ => {
+        for (phase, &sample) in to.iter_mut().zip(from) {
+            *phase = if is_data(sample) { angle(sample.re, sample.im) } else { f32::NAN };
+        }
+    });
+    phases
 }

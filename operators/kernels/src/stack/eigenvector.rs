@@ -1,6 +1,6 @@
 //! The eigenvector with the least eigenvalue, for one Hermitian matrix in each lane.
 //!
-//! Householder reflections make the matrix tridiagonal, bisection finds the eigenvalue and inverse
+//! Householder reflections make the matrix tridiagonal, multisection finds the eigenvalue and inverse
 //! iteration the vector. The amount of work is fixed, so a lane's answer never depends on the others,
 //! and close eigenvalues, the rule at low coherence, cost nothing extra.
 
@@ -9,7 +9,9 @@ use fearless_simd_macros::simd;
 
 use super::lanes::{Complex, Real, add_product, row_start, splat};
 
-const BISECTIONS: usize = 19;
+/// Each round tries several shifts at once, since a single one only waits on its divisions.
+const SHIFTS: usize = 4;
+const ROUNDS: usize = 8;
 const INVERSE_ITERATIONS: usize = 3;
 
 pub(super) struct Eigenvector<S: Simd> {
@@ -95,17 +97,20 @@ impl<S: Simd> Eigenvector<S> {
         self.diagonal[0] = self.matrix[0].re;
     }
 
-    /// Factors the tridiagonal matrix less `shift`, and says where that is positive definite.
+    /// Says where the tridiagonal matrix less each of `shifts` is positive definite, and factors it for the first.
     #[inline(always)]
-    fn factor(&mut self, simd: S, shift: Real<S>) -> S::mask32s {
-        let (mut inverse, mut positive) = (splat(simd, 0.0), S::mask32s::splat(simd, true));
+    fn factor<const N: usize>(&mut self, simd: S, shifts: [Real<S>; N]) -> [S::mask32s; N] {
+        let mut inverses = [splat(simd, 0.0); N];
+        let mut positive = [S::mask32s::splat(simd, true); N];
         for ((&diagonal, &coupling), to) in
             self.diagonal.iter().zip(&self.couplings).zip(&mut self.inverse_pivots)
         {
-            let pivot = add_product::<S>(diagonal - shift, -(coupling * coupling), inverse);
-            positive &= pivot.simd_gt(0.0);
-            inverse = pivot.recip();
-            *to = inverse;
+            for ((inverse, positive), shift) in inverses.iter_mut().zip(&mut positive).zip(shifts) {
+                let pivot = add_product::<S>(diagonal - shift, -(coupling * coupling), *inverse);
+                *positive &= pivot.simd_gt(0.0);
+                *inverse = pivot.recip();
+            }
+            *to = inverses[0];
         }
         positive
     }
@@ -119,12 +124,18 @@ impl<S: Simd> Eigenvector<S> {
             (below, above) = (below.min(diagonal - radius), above.min(diagonal));
         }
         let margin = (below.abs() + above.abs()) * 1e-6;
-        for _ in 0..BISECTIONS {
-            let middle = (below + above) * 0.5;
-            let too_low = self.factor(simd, middle);
-            (below, above) = (too_low.select(middle, below), too_low.select(above, middle));
+        for _ in 0..ROUNDS {
+            let (step, mut shifts) =
+                ((above - below) * (1.0 / (SHIFTS + 1) as f32), [below; SHIFTS]);
+            for (at, shift) in shifts.iter_mut().enumerate() {
+                *shift += step * (at + 1) as f32;
+            }
+            for (too_low, shift) in self.factor(simd, shifts).into_iter().zip(shifts) {
+                below = too_low.select(shift, below);
+            }
+            above = below + step;
         }
-        self.factor(simd, below - margin);
+        self.factor(simd, [below - margin]);
 
         // With negative couplings the wanted vector is positive, so ones are a safe start.
         self.weights.fill(splat(simd, 1.0));

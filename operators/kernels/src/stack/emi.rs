@@ -17,17 +17,20 @@ pub(super) const SHARE_DECAY: f32 = 0.7;
 /// A larger diagonal entry in the inverse means an eigenvalue under 0.15.
 pub(super) const MAX_WEIGHT: f32 = 1.0 / 0.15;
 
+/// The pivots that one pass over the matrix eliminates.
+pub(super) const PIVOTS: usize = 4;
+
 /// Leaves in `weights` minus the inverse of the gated and shrunk `magnitudes`. Both are lower
-/// triangles, and `column` is scratch space of their edge.
+/// triangles, and `columns` is scratch space of their edge.
 #[simd]
 pub(super) fn negated_weights<S: Simd>(
     simd: S,
     magnitudes: &[Real<S>],
     gates: &Gates<S>,
     weights: &mut [Real<S>],
-    column: &mut [Real<S>],
+    columns: &mut [[Real<S>; PIVOTS]],
 ) {
-    let size = column.len();
+    let size = columns.len();
     let mut share = splat(simd, FIRST_SHARE);
     // Magnitudes are at most 1, so a small enough share always succeeds.
     loop {
@@ -37,7 +40,7 @@ pub(super) fn negated_weights<S: Simd>(
         for row in 0..size {
             weights[row_start(row) + row] = splat(simd, 1.0);
         }
-        let mut sound = sweep(simd, weights, column);
+        let mut sound = sweep(simd, weights, columns);
         for row in 0..size {
             sound &= weights[row_start(row) + row].simd_ge(-MAX_WEIGHT);
         }
@@ -50,26 +53,71 @@ pub(super) fn negated_weights<S: Simd>(
 
 /// Gauss-Jordan elimination that keeps symmetry and ends in minus the inverse. Says where the matrix
 /// was positive definite.
+///
+/// With 1 taken from the pivot's place in its column, the update of the other entries serves the pivot's
+/// own row too, and leaves only its diagonal entry wrong, by 2.
 #[inline(always)]
-fn sweep<S: Simd>(simd: S, matrix: &mut [Real<S>], column: &mut [Real<S>]) -> S::mask32s {
+fn sweep<S: Simd>(
+    simd: S,
+    matrix: &mut [Real<S>],
+    columns: &mut [[Real<S>; PIVOTS]],
+) -> S::mask32s {
+    let (size, zero) = (columns.len(), splat(simd, 0.0));
     let mut positive = S::mask32s::splat(simd, true);
-    for pivot in 0..column.len() {
-        let place = |other: usize| row_start(other.max(pivot)) + other.min(pivot);
-        for (other, entry) in column.iter_mut().enumerate() {
-            *entry = matrix[place(other)];
-        }
-        positive &= column[pivot].simd_gt(0.0);
-        let inverse = column[pivot].recip();
-        for (row, &own) in column.iter().enumerate() {
-            let factor = -(own * inverse);
-            for (entry, &other) in matrix[row_start(row)..][..=row].iter_mut().zip(column.iter()) {
-                *entry = add_product::<S>(*entry, factor, other);
+    for first in (0..size).step_by(PIVOTS) {
+        // Minus the pivots' inverses. One that the last pass lacks stays 0, as does its column.
+        let mut inverses = [zero; PIVOTS];
+        for at in 0..PIVOTS {
+            let pivot = first + at;
+            if pivot >= size {
+                columns.iter_mut().for_each(|entries| entries[at] = zero);
+                continue;
             }
+            let factors = times::<S>(columns[pivot], inverses);
+            for (other, entries) in columns.iter_mut().enumerate() {
+                let entry = matrix[row_start(other.max(pivot)) + other.min(pivot)];
+                entries[at] = add_products::<S>(entry, &factors[..at], entries);
+            }
+            let diagonal = &mut columns[pivot][at];
+            positive &= diagonal.simd_gt(0.0);
+            (inverses[at], *diagonal) = (-diagonal.recip(), *diagonal - 1.0);
         }
-        for (other, &entry) in column.iter().enumerate() {
-            matrix[place(other)] = entry * inverse;
+        // Two rows share each load of the columns.
+        for row in (size % 2..size).step_by(2) {
+            let (upper, lower) = matrix[row_start(row)..row_start(row + 2)].split_at_mut(row + 1);
+            let (one, other) =
+                (times::<S>(columns[row], inverses), times::<S>(columns[row + 1], inverses));
+            for ((upper, lower), entries) in upper.iter_mut().zip(lower.iter_mut()).zip(&*columns) {
+                (*upper, *lower) = (
+                    add_products::<S>(*upper, &one, entries),
+                    add_products::<S>(*lower, &other, entries),
+                );
+            }
+            lower[row + 1] = add_products::<S>(lower[row + 1], &other, &columns[row + 1]);
         }
-        matrix[place(pivot)] = -inverse;
+        if size % 2 == 1 {
+            matrix[0] =
+                add_products::<S>(matrix[0], &times::<S>(columns[0], inverses), &columns[0]);
+        }
+    }
+    for row in 0..size {
+        matrix[row_start(row) + row] -= 2.0;
     }
     positive
+}
+
+#[inline(always)]
+fn times<S: Simd>(mut values: [Real<S>; PIVOTS], factors: [Real<S>; PIVOTS]) -> [Real<S>; PIVOTS] {
+    for (value, factor) in values.iter_mut().zip(factors) {
+        *value *= factor;
+    }
+    values
+}
+
+#[inline(always)]
+fn add_products<S: Simd>(mut sum: Real<S>, ones: &[Real<S>], others: &[Real<S>]) -> Real<S> {
+    for (&one, &other) in ones.iter().zip(others) {
+        sum = add_product::<S>(sum, one, other);
+    }
+    sum
 }

@@ -5,7 +5,7 @@ use fearless_simd_macros::simd;
 
 use super::compression::{Compressed, compress};
 use super::eigenvector::{Eigenvector, solve};
-use super::emi::negated_weights;
+use super::emi::{PIVOTS, negated_weights};
 use super::gates::Gates;
 use super::lanes::{Complex, Real, add_product, row_start, splat};
 use super::ministacks::Ministack;
@@ -71,7 +71,8 @@ pub(super) struct Linker<S: Simd> {
     gates: Gates<S>,
     /// A lower triangle, negated. EVD's are all -1.
     weights: Vec<Real<S>>,
-    column: Vec<Real<S>>,
+    columns: Vec<[Real<S>; PIVOTS]>,
+    balance: Vec<Real<S>>,
     /// Its first row stands for all known rows together.
     solver: Eigenvector<S>,
     /// For PTA, the solver's matrix before it is solved.
@@ -98,7 +99,8 @@ impl<S: Simd> Linker<S> {
             },
             gates: Gates::new(simd, extra, &days),
             weights: vec![one.re; row_start(size)],
-            column: vec![zero; size],
+            columns: vec![[zero; PIVOTS]; size],
+            balance: vec![zero; size],
             solver: Eigenvector::new(simd, 1 + size - known),
             copy: Vec::new(),
         }
@@ -111,7 +113,7 @@ impl<S: Simd> Linker<S> {
     /// entry is set to balance its row.
     #[inline(always)]
     fn pose(&mut self, simd: S, pixels: &Pixels<S>) {
-        let (known, zero, balance) = (self.known, Complex::real(simd, 0.0), &mut self.column);
+        let (known, zero, balance) = (self.known, Complex::real(simd, 0.0), &mut self.balance);
         let (matrix, mut among_known) = (&mut self.solver.matrix, zero);
         balance.fill(zero.re);
         for row in 1..self.phases.len() {
@@ -168,7 +170,7 @@ pub(super) fn estimate<S: Simd>(
     if linker.method != Method::Evd {
         let magnitudes = &linker.coherence.magnitudes;
         linker.gates.measure(simd, magnitudes, noise);
-        negated_weights(simd, magnitudes, &linker.gates, &mut linker.weights, &mut linker.column);
+        negated_weights(simd, magnitudes, &linker.gates, &mut linker.weights, &mut linker.columns);
     }
     linker.pose(simd, pixels);
     if linker.method == Method::Pta {

@@ -78,6 +78,13 @@ impl<S: Simd> Pixels<'_, S> {
     pub fn write_complex(&self, plane: &mut [Complex32], values: Complex<S>) {
         let values =
             Complex::select(self.counts.simd_gt(0.0), values, Complex::real(self.simd, 0.0));
+        let (first, lanes) = (self.places[0], Real::<S>::LEN);
+        if self.places.get(lanes - 1) == Some(&(first + lanes - 1)) {
+            let (low, high) = values.re.interleave(values.im);
+            let parts: &mut [f32] = bytemuck::cast_slice_mut(&mut plane[first..][..lanes]);
+            low.store_slice(&mut parts[..lanes]);
+            return high.store_slice(&mut parts[lanes..]);
+        }
         for ((&place, &re), &im) in
             self.places.iter().zip(values.re.as_slice()).zip(values.im.as_slice())
         {

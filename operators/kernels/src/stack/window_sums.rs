@@ -21,8 +21,12 @@ const CHUNK: usize = 32;
 const MAX_VECTORS: usize = CHUNK / 4;
 const SUBSETS: usize = 1 << GROUP;
 
-/// Room for a chunk at any index of 16 bits, so that none needs a check of its bounds. Only the start is used.
-const TABLE_SPACE: usize = (1 << 16) + CHUNK;
+/// A look-up is a word: the subsets of this many adjacent groups, and above them the first one's number.
+const GROUPS_IN_WORD: usize = 6;
+const SUBSET_BITS: usize = GROUPS_IN_WORD * GROUP;
+
+/// Room for any group that a word can name, so that none needs a check of its bounds. Only the start is used.
+const TABLE_SPACE: usize = ((1 << (32 - SUBSET_BITS)) + GROUPS_IN_WORD) * SUBSETS * CHUNK;
 const CACHE_LINE: usize = 64;
 
 /// One real number for each pixel: `a b + sign c d`, where these are planes of a block's row.
@@ -58,8 +62,8 @@ pub(super) struct WindowSums<S: Simd> {
     tables: Vec<f32>,
     /// Each line of cells whose windows hold a row of the block, in order of rows.
     visits: Vec<Visit>,
-    /// The entries of the tables that are added: by visit, then cell, then group.
-    look_ups: Vec<u16>,
+    /// The entries of the tables that are added: by visit, then word, then cell.
+    look_ups: Vec<u32>,
     /// The sums so far, by cell and then vector.
     partial: Vec<Real<S>>,
     /// By vector of pixels, then channel.
@@ -151,29 +155,30 @@ fn sum_by_tables<S: Simd>(
     let (lanes, zero) = (Real::<S>::LEN, splat(simd, 0.0));
     let (vectors, cells, across) = (CHUNK / lanes, block.corners.len(), block.across);
     let groups = (2 * block.halo.cols + GROUP).div_ceil(GROUP);
+    let words = groups.div_ceil(GROUPS_IN_WORD);
     let WindowSums { channels, tables, visits, look_ups, partial, sums, .. } = sums;
     list_visits(block, visits);
-    list_look_ups(block, neighbours, visits, groups, look_ups);
+    list_look_ups(block, neighbours, visits, words, look_ups);
     if tables.is_empty() {
         *tables = vec![0.0; TABLE_SPACE + CACHE_LINE];
     }
     let aligned = tables.as_ptr().align_offset(CACHE_LINE).min(CACHE_LINE);
     let tables = tables[aligned..].first_chunk_mut().expect("there is room");
     partial.resize(cells.next_multiple_of(lanes) * vectors, zero);
-    // For one row and one vector of channels: by vector of pixels, then channel.
-    let mut products = vec![[zero; MAX_LANES]; block.pitch / lanes];
     for (chunk, chunk_channels) in channels.chunks_exact(CHUNK).enumerate() {
         let (mut tabled, mut finished) = (None, 0);
-        for (visit, look_ups) in visits.iter().zip(look_ups.chunks_exact(across * groups)) {
+        for (visit, look_ups) in visits.iter().zip(look_ups.chunks_exact(across * words)) {
             // Each row's tables are made once, and serve all the windows that hold the row.
             if tabled.replace(visit.row) != Some(visit.row) {
-                fill_tables(simd, block, visit.row, chunk_channels, &mut products, tables);
+                fill_tables(simd, block, visit.row, chunk_channels, tables);
             }
             let line = &mut partial[visit.line * across * vectors..][..across * vectors];
-            // The default window gets a loop of known length.
-            match look_ups.as_chunks::<6>() {
-                (pixels, _) if groups == 6 => add_look_ups(simd, tables, pixels.iter(), line),
-                _ => add_look_ups(simd, tables, look_ups.chunks_exact(groups), line),
+            for (word, look_ups) in look_ups.chunks_exact(across).enumerate() {
+                match groups - word * GROUPS_IN_WORD {
+                    1 | 2 => add_look_ups::<S, 2>(simd, tables, look_ups, line),
+                    3 | 4 => add_look_ups::<S, 4>(simd, tables, look_ups, line),
+                    _ => add_look_ups::<S, GROUPS_IN_WORD>(simd, tables, look_ups, line),
+                }
             }
             let complete = (visit.line + 1) * across;
             while visit.is_last && finished < cells && cells.min(finished + lanes) <= complete {
@@ -193,19 +198,21 @@ fn sum_by_tables<S: Simd>(
 }
 
 #[inline(always)]
-fn add_look_ups<'a, S: Simd>(
+fn add_look_ups<S: Simd, const GROUPS: usize>(
     simd: S,
     tables: &[f32; TABLE_SPACE],
-    look_ups: impl Iterator<Item: IntoIterator<Item = &'a u16>>,
+    look_ups: &[u32],
     partial: &mut [Real<S>],
 ) {
     let vectors = CHUNK / Real::<S>::LEN;
-    for (sums, entries) in partial.chunks_exact_mut(vectors).zip(look_ups) {
+    for (sums, &word) in partial.chunks_exact_mut(vectors).zip(look_ups) {
         let mut totals = [sums[0]; MAX_VECTORS];
         totals[..vectors].copy_from_slice(sums);
-        for &entry in entries {
+        let tables = &tables[(word as usize >> SUBSET_BITS) * SUBSETS * CHUNK..];
+        for group in 0..GROUPS {
+            let entry = (group * SUBSETS + (word as usize >> (group * GROUP)) % SUBSETS) * CHUNK;
             for (vector, total) in totals[..vectors].iter_mut().enumerate() {
-                *total += load(simd, tables, usize::from(entry) + vector * Real::<S>::LEN);
+                *total += load(simd, tables, entry + vector * Real::<S>::LEN);
             }
         }
         sums.copy_from_slice(&totals[..vectors]);
@@ -228,19 +235,18 @@ fn list_look_ups(
     block: &Block,
     neighbours: &Neighbours,
     visits: &[Visit],
-    groups: usize,
-    look_ups: &mut Vec<u16>,
+    words: usize,
+    look_ups: &mut Vec<u32>,
 ) {
-    look_ups.resize(visits.len() * block.across * groups, 0);
-    for (visit, line) in visits.iter().zip(look_ups.chunks_exact_mut(block.across * groups)) {
-        for (cell, entries) in (visit.line * block.across..).zip(line.chunks_exact_mut(groups)) {
-            let (top, left) = block.corners[cell];
-            let mask = neighbours.mask_row(cell, visit.row.wrapping_sub(top));
-            let mut bits = u128::from(mask) << (left % GROUP);
-            for (entry, group) in entries.iter_mut().zip(left / GROUP..) {
-                *entry = ((group * SUBSETS + bits as usize % SUBSETS) * CHUNK) as u16;
-                bits >>= GROUP;
-            }
+    look_ups.clear();
+    for visit in visits {
+        for skipped in (0..words).map(|word| word * GROUPS_IN_WORD) {
+            look_ups.extend((visit.line * block.across..).take(block.across).map(|cell| {
+                let (top, left) = block.corners[cell];
+                let mask = neighbours.mask_row(cell, visit.row.wrapping_sub(top));
+                let subsets = (u128::from(mask) << (left % GROUP) >> (skipped * GROUP)) as u32;
+                (subsets % (1 << SUBSET_BITS)) | ((left / GROUP + skipped) << SUBSET_BITS) as u32
+            }));
         }
     }
 }
@@ -251,28 +257,24 @@ fn fill_tables<S: Simd>(
     block: &Block,
     row: usize,
     channels: &[Channel],
-    products: &mut [[Real<S>; MAX_LANES]],
     tables: &mut [f32; TABLE_SPACE],
 ) {
     let (lanes, zero) = (Real::<S>::LEN, splat(simd, 0.0));
     let used = block.cols;
     let planes = block.row(row);
-    let plane = |plane: u32| &planes[plane as usize * block.pitch..][..block.pitch];
     for (vector, channels) in channels.chunks_exact(lanes).enumerate() {
-        for (at, channel) in channels.iter().enumerate() {
-            let [a, b, c, d] = channel.planes;
-            let [a, b, c, d] = [plane(a), plane(b), plane(c), plane(d)];
-            for (left, products) in (0..used).step_by(lanes).zip(products.iter_mut()) {
+        for left in (0..used).step_by(lanes) {
+            let (planes, mut by_channel) = (&planes[left..], [zero; MAX_LANES]);
+            for (product, channel) in by_channel.iter_mut().zip(channels) {
+                let [a, b, c, d] = channel.planes;
                 let (a, b, c, d) = (
-                    load(simd, a, left),
-                    load(simd, b, left),
-                    load(simd, c, left),
-                    load(simd, d, left),
+                    load(simd, planes, a as usize * block.pitch),
+                    load(simd, planes, b as usize * block.pitch),
+                    load(simd, planes, c as usize * block.pitch),
+                    load(simd, planes, d as usize * block.pitch),
                 );
-                products[at] = add_product::<S>(a * b, c * channel.sign, d);
+                *product = add_product::<S>(a * b, c * channel.sign, d);
             }
-        }
-        for (left, &by_channel) in (0..used).step_by(lanes).zip(&*products) {
             let by_pixel = transpose::<S>(by_channel);
             let tables =
                 tables[left * SUBSETS / GROUP * CHUNK..].as_chunks_mut::<{ SUBSETS * CHUNK }>().0;

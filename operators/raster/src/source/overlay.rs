@@ -119,11 +119,10 @@ fn resample(
         });
     }
     // Along one axis, the source pixels under a target pixel, each with how much of it is covered.
-    let under = |centre: f64, axis: usize| {
-        let nearest = (centre + NUDGE).floor();
-        let (low, high) = reach
-            .map_or((nearest, nearest + 1.0), |reach| (centre - reach[axis], centre + reach[axis]));
-        let within = [source.rows(), source.cols()][axis].clone();
+    let within = [source.rows(), source.cols()];
+    let under = |centre: f64, reach: f64, axis: usize| {
+        let within = &within[axis];
+        let (low, high) = (centre - reach, centre + reach);
         let pixels = ((low + NUDGE) as usize).max(within.start)
             ..((high - NUDGE).ceil() as usize).min(within.end);
         // Rounded, so that whole pixels weigh exactly alike.
@@ -131,18 +130,30 @@ fn resample(
             move |at: usize| ((high.min(at as f64 + 1.0) - low.max(at as f64)) * 65536.0).round();
         pixels.map(move |at| (at - within.start, covered(at)))
     };
+    let nearest = |centre: f64, axis: usize| {
+        let within = &within[axis];
+        let (at, is_inside) = ((centre + NUDGE) as usize, centre + NUDGE >= 0.0);
+        (is_inside && within.contains(&at)).then(|| at - within.start)
+    };
     let planes = image.read(dataset, source, source)?;
     for (band, mut values) in values.outer_iter_mut().enumerate() {
         let tile: ImageTile = planes.band(band);
         let mask = tile.mask_view();
         with_samples!(&tile.samples, samples => {
             let samples = samples.plane_view(0);
+            let valid = |at: (usize, usize)| {
+                Some(to_f64(samples[at])).filter(|it| it.is_finite() && mask.is_none_or(|mask| mask[at] != 0))
+            };
             for (value, centre) in values.iter_mut().zip(&centres) {
+                let Some(reach) = reach else {
+                    let at = nearest(centre[0], 0).zip(nearest(centre[1], 1));
+                    *value = at.and_then(valid).unwrap_or(f64::NAN);
+                    continue;
+                };
                 let (mut sum, mut count) = (0.0, 0.0);
-                for (row, down) in under(centre[0], 0) {
-                    for (col, across) in under(centre[1], 1) {
-                        let sample = to_f64(samples[(row, col)]);
-                        if mask.is_none_or(|mask| mask[(row, col)] != 0) && sample.is_finite() {
+                for (row, down) in under(centre[0], reach[0], 0) {
+                    for (col, across) in under(centre[1], reach[1], 1) {
+                        if let Some(sample) = valid((row, col)) {
                             (sum, count) = (sum + sample * down * across, count + down * across);
                         }
                     }
