@@ -1,6 +1,6 @@
 //! The results as SVG: speed-up against workers, and time against items. Both axes are logarithmic.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
 
@@ -11,13 +11,16 @@ const PLOT_EDGE: f64 = 360.0;
 const MARGIN: f64 = 60.0;
 const LEGEND_LINE: f64 = 16.0;
 
-/// Lines of (x, y), by their names.
-type Lines = BTreeMap<String, Vec<[f64; 2]>>;
+/// Lines of (x, y), by their job, which has a colour, and the rest of their name, which has a dash.
+type Lines = BTreeMap<(String, String), Vec<[f64; 2]>>;
+
+/// In place of a job. It is first, and grey.
+const LIMIT: &str = "";
 
 pub fn plot(rows: &[Row], cores: u32) -> String {
     let (mut speed_ups, mut times) = (Lines::new(), Lines::new());
     for Row { job, items, split, speed_up, measured, .. } in rows {
-        let name = format!("{job}, -n {}", split.processes);
+        let name = format!(", -n {}", split.processes);
         let (lines, name, point) = match (items, split.tiles_asked) {
             (Some(items), _) => (
                 &mut times,
@@ -29,12 +32,12 @@ pub fn plot(rows: &[Row], cores: u32) -> String {
             }
             (None, None) => (&mut speed_ups, name, [split.peers(), *speed_up]),
         };
-        lines.entry(name).or_default().push(point);
+        lines.entry((job.to_string(), name)).or_default().push(point);
     }
     if let Some(most) = speed_ups.values().flatten().map(|[peers, _]| *peers).reduce(f64::max) {
         let limit = most.min(cores.into());
         speed_ups.insert(
-            format!("the limit on {cores} core(s)"),
+            (LIMIT.to_owned(), format!("the limit on {cores} core(s)")),
             vec![[1.0; 2], [limit; 2], [most, limit]],
         );
     }
@@ -79,7 +82,11 @@ impl Axis {
 
 fn chart(lines: &Lines, [across, up]: [&str; 2]) -> Markup {
     let (x, y) = (Axis::around(lines, 0), Axis::around(lines, 1));
-    let colours = colorous::CATEGORY10;
+    let jobs = BTreeSet::from_iter(lines.keys().map(|(job, _)| job).filter(|job| *job != LIMIT));
+    let colour_of = |job| {
+        let own = jobs.iter().zip(colorous::CATEGORY10).find(|(other, _)| **other == job);
+        own.map_or("#b0b4ba".to_owned(), |(_, colour)| format!("#{colour:x}"))
+    };
     html! {
         @for (value, at) in x.ticks() {
             path d=(format!("M{at:.1} 0V{PLOT_EDGE}")) stroke="#e2e5ea" {}
@@ -91,16 +98,17 @@ fn chart(lines: &Lines, [across, up]: [&str; 2]) -> Markup {
         }
         text x=(PLOT_EDGE / 2.0) y=(PLOT_EDGE + 36.0) text-anchor="middle" { (across) }
         text transform=(format!("translate(-44 {}) rotate(-90)", PLOT_EDGE / 2.0)) text-anchor="middle" { (up) }
-        @for (number, (name, points)) in lines.iter().enumerate() {
-            @let colour = format!("#{:x}", colours[number % colours.len()]);
+        @for (number, ((job, name), points)) in lines.iter().enumerate() {
+            @let colour = colour_of(job);
+            @let variant = lines.keys().take(number).filter(|(other, _)| other == job).count();
             @let places = Vec::from_iter(points.iter().map(|point| (x.place(point[0]), PLOT_EDGE - y.place(point[1]))));
             @let in_legend = LEGEND_LINE * (number as f64 + 0.5);
-            g fill="none" stroke=(colour) stroke-width="2" stroke-dasharray=(format!("6 {}", 3 * (number / colours.len()))) {
+            g fill="none" stroke=(colour) stroke-width="2" stroke-dasharray=(format!("6 {}", 3 * variant)) {
                 polyline points=(String::from_iter(places.iter().map(|(x, y)| format!("{x:.1},{y:.1} ")))) {}
                 path d=(format!("M{} {in_legend}h24", PLOT_EDGE + 30.0)) {}
             }
             @for (x, y) in places { circle cx=(x) cy=(y) r="3" fill=(colour) {} }
-            text x=(PLOT_EDGE + 60.0) y=(in_legend + 4.0) { (name) }
+            text x=(PLOT_EDGE + 60.0) y=(in_legend + 4.0) { (job) (name) }
         }
     }
 }
