@@ -70,9 +70,9 @@ fn slic(simd: InstructionSet) -> Figures {
         }
         tile.codes()
     });
-    // An iteration visits a third of the rows. A distance takes three dot products, three sums, and three
-    // operations to keep the least.
-    ("SLIC's iterations", 9 * 9 * (ITERATIONS + 3) / 3, time / rect.area() as f64)
+    // An iteration visits a third of the rows. Eight centres each take three dot products, three sums, a
+    // shift and a minimum.
+    ("SLIC's iterations", 8 * 8 * (ITERATIONS + 3) / 3, time / rect.area() as f64)
 }
 
 fn radar(simd: InstructionSet) -> [Figures; 4] {

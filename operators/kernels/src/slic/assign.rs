@@ -18,8 +18,10 @@ pub(super) fn chosen_cell(cell: Cell, choice: usize) -> Cell {
 }
 
 /// The nine centres around a cell, in the form that makes a distance a dot product: the nearest
-/// centre `c` to a pixel `p` is the one with the least `|c|^2 - 2 c.p`.
+/// centre `c` to a pixel `p` is the one with the least `|c|^2 - 2 c.p`. The own cell's score is taken
+/// from all, which leaves eight to compute.
 pub(super) struct Candidates {
+    /// Shifted, with the choice in the low bits, so that one minimum also breaks ties toward the first.
     norms: [i32; 9],
     positions: [i32; 9],
     /// For each pair of bands.
@@ -33,15 +35,13 @@ impl Candidates {
 
     #[inline(always)]
     pub fn load(&mut self, centres: &Centres, cell: Cell, span: i32) {
+        let less = |one: i32, other: i32| {
+            word(one.wrapping_sub(other) as u16, ((one >> 16) - (other >> 16)) as u16)
+        };
         let weights = |low: i32, high: i32| word((-2 * low) as u16, (-2 * high) as u16);
+        let mut present = 0;
         for choice in 0..9 {
-            let Some(centre) = centres.centre(chosen_cell(cell, choice)) else {
-                // A pixel with no centre around it at all falls to its own cell.
-                (self.norms[choice], self.positions[choice]) =
-                    ((i32::MAX >> 4) - i32::from(choice == OWN_CELL), 0);
-                self.colours.iter_mut().for_each(|pair| pair[choice] = 0);
-                continue;
-            };
+            let Some(centre) = centres.centre(chosen_cell(cell, choice)) else { continue };
             let row = i32::from(centre[ROW]) + (choice as i32 / 3 - 2) * span;
             let col = i32::from(centre[COL]) + (choice as i32 % 3 - 2) * span;
             let mut norm = row * row + col * col;
@@ -53,36 +53,68 @@ impl Candidates {
                 pair[choice] = weights(low, high);
             }
             self.norms[choice] = norm;
+            present |= 1 << choice;
+        }
+        let has = |choice: usize| present >> choice & 1 == 1;
+        let own = |values: &[i32; 9]| if has(OWN_CELL) { values[OWN_CELL] } else { 0 };
+        for weights in self.colours.iter_mut().chain([&mut self.positions]) {
+            let own = own(weights);
+            for (choice, weights) in weights.iter_mut().enumerate() {
+                *weights = if has(choice) { less(*weights, own) } else { 0 };
+            }
+        }
+        let own = own(&self.norms);
+        for (choice, norm) in self.norms.iter_mut().enumerate() {
+            // A pixel with no centre around it at all falls to its own cell.
+            let absent = (i32::MAX >> 4) - i32::from(choice == OWN_CELL);
+            *norm = (if has(choice) { *norm - own } else { absent }) << 4 | choice as i32;
         }
     }
 
-    /// Each pixel's nearest centre. `pairs` is passed so that callers can make it a constant.
+    /// Each pixel's nearest centre.
     #[inline(always)]
     pub fn choose<S: Simd>(
         &self,
         simd: S,
-        pairs: usize,
+        positions: &[Words],
+        colours: &[Words],
+        choices: &mut [Words],
+    ) {
+        // The usual numbers of bands get loops of known length.
+        match self.colours.len() {
+            1 => self.choose_by(simd, &self.colours[..1], positions, colours, choices),
+            2 => self.choose_by(simd, &self.colours[..2], positions, colours, choices),
+            _ => self.choose_by(simd, &self.colours, positions, colours, choices),
+        }
+    }
+
+    #[inline(always)]
+    fn choose_by<S: Simd>(
+        &self,
+        simd: S,
+        weights: &[[i32; 9]],
         positions: &[Words],
         colours: &[Words],
         choices: &mut [Words],
     ) {
         let count = positions.len();
-        let weights = &self.colours[..pairs];
         for (at, (position, choice)) in positions.iter().zip(choices).enumerate() {
-            let mut scores = [i32x16::splat(simd, 0); 9];
-            for (index, score) in scores.iter_mut().enumerate() {
-                *score = dot(simd, position, self.positions[index]) + self.norms[index];
-            }
-            for (pair, weights) in weights.iter().enumerate() {
-                let colour = &colours[pair * count + at];
-                for (score, &weights) in scores.iter_mut().zip(weights) {
-                    *score += dot(simd, colour, weights);
+            let mut best = i32x16::splat(simd, self.norms[OWN_CELL]);
+            // Four at a time fit in AVX2's registers.
+            for others in [[0, 1, 2, 3], [5, 6, 7, 8]] {
+                let mut scores = [best; 4];
+                for (score, other) in scores.iter_mut().zip(others) {
+                    *score = dot(simd, position, self.positions[other]);
                 }
-            }
-            // With the index in the low bits, one minimum also breaks ties toward the first.
-            let mut best = scores[0] << 4;
-            for (index, &score) in scores.iter().enumerate().skip(1) {
-                best = best.min((score << 4) | index as i32);
+                for (pair, weights) in weights.iter().enumerate() {
+                    let colour = &colours[pair * count + at];
+                    for (score, other) in scores.iter_mut().zip(others) {
+                        *score += dot(simd, colour, weights[other]);
+                    }
+                }
+                for (score, other) in scores.into_iter().zip(others) {
+                    best = best.min((score << 4) + self.norms[other]);
+                }
             }
             choice.0 = ((best | no_data(simd, &colours[at])) & NO_CHOICE).to_array();
         }
@@ -116,38 +148,50 @@ pub(super) fn add_chosen<S: Simd>(
     (positions, colours, choices): (&[Words], &[Words], &[Words]),
     sums: &mut [u64],
 ) {
-    let (zero, wanted) = (i32x16::splat(simd, 0), i32x16::splat(simd, choice as i32));
     let plane = positions.len();
-    let mut start = 0;
     // Both halves of a word are summed at once, which holds for sixteen levels.
-    while start < plane {
-        let length = (plane - start).min(16);
-        let choices = &choices[start..][..length];
-        let (mut count, mut position) = (zero, zero);
-        for (made, words) in choices.iter().zip(&positions[start..][..length]) {
-            let chosen = load(simd, made).simd_eq(wanted);
-            count = chosen.select(count + 1, count);
-            position = chosen.select(position + load(simd, words), position);
-        }
-        let count = count.reduce_sum() as u64;
-        let (rows, cols) = sum_halves(position);
+    for start in (0..plane).step_by(16) {
+        let choices = &choices[start..plane.min(start + 16)];
+        let colour = |pair: usize| &colours[pair.min(pairs - 1) * plane + start..];
+        let (count, [(rows, cols), first, second]) =
+            sum_chosen(simd, choice, choices, [&positions[start..], colour(0), colour(1)]);
         sums[COUNT] += count;
         sums[ROW] += rows + count * (2 - choice as u64 / 3) * span as u64;
         sums[COL] += cols + count * (2 - choice as u64 % 3) * span as u64;
-        for pair in 0..pairs {
-            let mut colour = zero;
-            for (made, words) in choices.iter().zip(&colours[pair * plane + start..][..length]) {
-                colour =
-                    load(simd, made).simd_eq(wanted).select(colour + load(simd, words), colour);
-            }
-            let (low, high) = sum_halves(colour);
-            sums[COLOUR + 2 * pair] += low;
-            if let Some(sum) = sums.get_mut(COLOUR + 2 * pair + 1) {
-                *sum += high;
+        for (sum, level) in sums[COLOUR..].iter_mut().zip([first.0, first.1, second.0, second.1]) {
+            *sum += level;
+        }
+        for pair in 2..pairs {
+            let (_, [(low, high)]) = sum_chosen(simd, choice, choices, [colour(pair)]);
+            for (sum, level) in sums[COLOUR + 2 * pair..].iter_mut().zip([low, high]) {
+                *sum += level;
             }
         }
-        start += length;
     }
+}
+
+/// How many pixels made `choice`, and the sums of both halves of their words in each of `planes`.
+#[inline(always)]
+fn sum_chosen<S: Simd, const N: usize>(
+    simd: S,
+    choice: usize,
+    choices: &[Words],
+    mut planes: [&[Words]; N],
+) -> (u64, [(u64, u64); N]) {
+    let (zero, wanted) = (i32x16::splat(simd, 0), i32x16::splat(simd, choice as i32));
+    let (mut count, mut totals, mut sums) = (zero, [zero; N], [(0, 0); N]);
+    planes.iter_mut().for_each(|plane| *plane = &plane[..choices.len()]);
+    for (at, made) in choices.iter().enumerate() {
+        let chosen = load(simd, made).simd_eq(wanted).select(i32x16::splat(simd, -1), zero);
+        count -= chosen;
+        for (total, plane) in totals.iter_mut().zip(planes) {
+            *total += load(simd, &plane[at]) & chosen;
+        }
+    }
+    for (sums, total) in sums.iter_mut().zip(totals) {
+        *sums = sum_halves(total);
+    }
+    (count.reduce_sum() as u64, sums)
 }
 
 /// Looks each choice up in `table`.

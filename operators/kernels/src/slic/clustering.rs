@@ -69,7 +69,7 @@ fn add_row_set<S: Simd>(simd: S, tile: &Clustering, set: &RowSet, seeding: bool,
             choose_own(simd, colours, &mut choices);
         } else {
             candidates.load(&tile.centres, cell, span);
-            candidates.choose(simd, pairs, positions, colours, &mut choices);
+            candidates.choose(simd, positions, colours, &mut choices);
         }
         for choice in set_bits(choices_made(simd, &choices)) {
             let record = sums.get_mut(chosen_cell(cell, choice));
@@ -96,7 +96,7 @@ fn write_codes<S: Simd>(simd: S, tile: &Clustering, codes: &mut [u8]) {
         for (first, set) in row_sets.iter().enumerate() {
             let length = pairs * set.positions.len();
             let colours = &set.colours[index * length..][..length];
-            candidates.choose(simd, pairs, &set.positions, colours, &mut choices);
+            candidates.choose(simd, &set.positions, colours, &mut choices);
             translate(simd, table, &choices, &mut cell_codes);
             let lines = cell_codes.as_flattened().chunks(shape.cols);
             for (row, line) in (top + first..bottom).step_by(row_sets.len()).zip(lines) {

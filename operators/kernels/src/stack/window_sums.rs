@@ -284,10 +284,14 @@ fn fill_tables<S: Simd>(
                 let both = a + b;
                 let without_last = [zero, a, b, both, c, a + c, b + c, both + c];
                 for (subset, &sum) in without_last.iter().enumerate() {
-                    let with_last = if subset == 0 { d } else { sum + d };
-                    for (subset, sum) in [(subset, sum), (subset + SUBSETS / 2, with_last)] {
-                        sum.store_slice(&mut table[subset * CHUNK + vector * lanes..][..lanes]);
+                    let mut store = |subset: usize, sum: Real<S>| {
+                        sum.store_slice(&mut table[subset * CHUNK + vector * lanes..][..lanes])
+                    };
+                    // The empty subset stays 0.
+                    if subset > 0 {
+                        store(subset, sum);
                     }
+                    store(subset + SUBSETS / 2, if subset == 0 { d } else { sum + d });
                 }
             }
         }
