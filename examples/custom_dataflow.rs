@@ -45,8 +45,7 @@ fn mean(padded: &Tile<u8>, core: Rect) -> Tile<f32> {
     let (pixels, shape) = (padded.view(), core.shape());
     let means =
         Array3::from_shape_fn((padded.planes(), shape.rows, shape.cols), |(band, row, col)| {
-            let window =
-                Rect::at(core.top + row, core.left + col, Shape::square(1)).grow(HALO).clip(SIZE);
+            let window = Rect::pixel(core.top + row, core.left + col).grow(HALO).clip(SIZE);
             let values = window
                 .relative_to(&padded.rect())
                 .positions()

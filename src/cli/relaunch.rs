@@ -6,6 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use swathflow::runner::{Cluster, die_with_this_thread};
@@ -51,8 +52,8 @@ pub fn carry_out(order: &impl Serialize, status: &Status) -> Result<Result<()>> 
     });
     while copy.try_wait().context(failed)?.is_none() {
         if status.check_for(Duration::from_millis(20)).is_err() {
-            // SAFETY: `kill` touches no memory, and the number is still the copy's, which is not waited for.
-            unsafe { libc::kill(copy.id() as i32, libc::SIGTERM) };
+            // The number is still the copy's, which is not waited for.
+            _ = kill_process(Pid::from_child(&copy), Signal::TERM);
             break;
         }
     }

@@ -11,6 +11,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
+use rustix::process::{Pid, Signal, kill_process};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use swathflow_raster::source::read_text;
@@ -34,8 +35,8 @@ pub(super) struct Launched {
 }
 
 fn stop(mut child: Child) {
-    // SAFETY: `kill` touches no memory, and the number is the child's until it is waited for.
-    unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
+    // The number is the child's until it is waited for.
+    _ = kill_process(Pid::from_child(&child), Signal::TERM);
     drop(child.wait());
 }
 

@@ -10,6 +10,7 @@ use axum::response::IntoResponse;
 use ndarray::{Array2, s};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use swathflow_raster::output::Format;
 use swathflow_raster::source::{Date, Geometry, LonLat, Preview};
 use swathflow_raster::vsi;
 use swathflow_tiles::{Context, Rect, Shape};
@@ -116,9 +117,7 @@ pub(super) async fn labels(
             .filter(|it| !path.starts_with(it) && vsi::is_folder(it))
             .flat_map(|it| vsi::list(it))
             .flatten();
-        let is_raster = |it: &std::path::PathBuf| {
-            it != path && it.extension().is_some_and(|it| it == "tif" || it == "img")
-        };
+        let is_raster = |it: &std::path::PathBuf| it != path && Format::is_raster(it);
         let mut files = Vec::from_iter(entries.iter().cloned().chain(inner).filter(is_raster));
         files.sort_by_key(|it| it.file_name() != path.file_name());
         let suits = |it: Preview| {
@@ -136,8 +135,8 @@ pub(super) async fn tile(
 ) -> Reply<impl IntoResponse> {
     let png = with_raster(console, view, |view, raster, style, band| {
         let step = 1_usize << view.level.min(20);
-        let whole = Rect::at(view.row as usize, view.col as usize, Shape::square(1))
-            .times(Shape::square(TILE * step));
+        let whole =
+            Rect::pixel(view.row as usize, view.col as usize).times(Shape::square(TILE * step));
         let window =
             whole.intersect(&Rect::whole(raster.file.size)).ok_or_else(|| outside(view))?;
         let size =
@@ -158,7 +157,7 @@ pub(super) async fn tile(
 /// With its time series, if a `timeseries` folder lies beside the raster or holds it.
 pub(super) async fn pixel(State(console): Shared, Query(view): Query<View>) -> Reply<Json<Value>> {
     with_raster(console, view, |view, raster, style, band| {
-        let pixel = Rect::at(view.row as usize, view.col as usize, Shape::square(1));
+        let pixel = Rect::pixel(view.row as usize, view.col as usize);
         pixel.intersect(&Rect::whole(raster.file.size)).ok_or_else(|| outside(view))?;
         let value = |raster: &Preview, style: Style, band| {
             style.values(raster, band, pixel, pixel.shape()).map(|it| it[(0, 0)])

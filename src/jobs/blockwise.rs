@@ -8,7 +8,7 @@ use swathflow_tiles::{Error, Flow, FlowControl, Rect, Result, Window};
 use timely::dataflow::operators::vec::Map;
 
 use super::budget::{Footprint, first_that_fits};
-use super::run::discard;
+use super::sink::discard;
 use super::{Resources, Run};
 
 /// Takes one layer of a block, by the layer's place.

@@ -153,7 +153,7 @@ impl DecomposeJob {
     }
 
     fn check_spread(&self, views: &[View; 2], (row, col): (usize, usize)) -> Result<()> {
-        let pixel = Rect::at(row, col, Shape::square(1));
+        let pixel = Rect::pixel(row, col);
         let [one, other] = views.each_ref().map(|it| it.sight(&mut it.geometry.reader(), pixel));
         let [one, other] = [one?, other?].map(|parts| parts.map(|it| it[(0, 0)]));
         if (one[0] * other[1] - other[0] * one[1]).abs() < LEAST_SPREAD {

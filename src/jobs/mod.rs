@@ -34,6 +34,7 @@ mod run;
 mod score;
 mod segment;
 mod simulate;
+mod sink;
 mod stack;
 mod step;
 mod unwrap;
@@ -58,10 +59,11 @@ pub use neighbourhoods::{
     Test, Window,
 };
 pub use network::{NetworkOptions, PairsJob};
-pub use run::{ImageSink, Run, Sink};
+pub use run::Run;
 pub use score::ScoreJob;
 pub use segment::{Extras, SceneOptions, SegmentJob, Strategy};
 pub use simulate::{SimulateScene, SimulateStack};
+pub use sink::{ImageSink, Sink};
 pub use stack::StackOptions;
 pub(crate) use stack::own_baselines;
 pub use step::{Contents, Job, Options, Output, Resources, Step, positive};

@@ -5,6 +5,7 @@ use swathflow_insar::Complex32;
 use swathflow_pairs::{Acquisition, Indexed, Network, PairTable, SelectPairs};
 use swathflow_raster::output::Layer;
 use swathflow_raster::source::Date;
+use swathflow_raster::source::DatedSlc;
 use swathflow_runner::Cluster;
 use swathflow_tiles::{Error, Result, bail};
 use timely::dataflow::operators::vec::Map;
@@ -201,12 +202,18 @@ impl PairsJob {
         let listing = self.stack.list()?;
         let slcs = &listing.passes()?[0];
         let dates = Vec::from_iter(slcs.iter().map(|slc| slc.date));
-        let table = self.network.table(&self.stack, &dates, &own_baselines(slcs))?;
+        let table = self.among(slcs)?;
         let empty = table
             .pairs()
             .is_empty()
             .then(|| "the network options leave no pair of dates".to_owned());
         Ok((dates, table, listing.warnings().into_iter().chain(empty).collect()))
+    }
+
+    /// The pairs among the images of one burst.
+    pub(crate) fn among(&self, slcs: &[DatedSlc]) -> Result<PairTable> {
+        let dates = Vec::from_iter(slcs.iter().map(|slc| slc.date));
+        self.network.table(&self.stack, &dates, &own_baselines(slcs))
     }
 
     /// The pairs' names, sorted, on process 0.

@@ -18,7 +18,7 @@ use timely::dataflow::operators::vec::Map;
 
 use super::budget::{Footprint, cache_for, slack};
 use super::device::Offload;
-use super::run::discard;
+use super::sink::discard;
 use super::stack::OpenStack;
 use super::step::{manifest, wavelength_tag};
 use super::{Contents, Options, Output, Resources, Run, Sink, Step};

@@ -17,7 +17,7 @@ use timely::dataflow::StreamVec;
 use timely::dataflow::operators::Concat;
 
 use super::budget::{Footprint, first_that_fits};
-use super::run::{discard, planes};
+use super::sink::{discard, planes};
 use super::step::{as_text, manifest, raster_name, wavelength_tag};
 use super::{Contents, Job, Options, Output, Resources, Sink, Step};
 

@@ -72,12 +72,18 @@ fn mean_coherence(summary: &Value) -> Result<Option<f64>> {
         let stem = file.strip_suffix(".tif").or(file.strip_suffix(".img")).unwrap_or_default();
         stem.ends_with(".cor") || Path::new(stem).ends_with("temporal_coherence")
     };
+    let all = Vec::from_iter(files.filter(is_coherence));
+    // A layer's copy on the map is the same ground again.
+    let is_copy = |file: &str| {
+        file.rsplit_once("/geo/")
+            .is_some_and(|(own, name)| all.contains(&&*format!("{own}/{name}")))
+    };
     let (mut sum, mut count) = (0.0, 0_u64);
-    for file in files.filter(is_coherence) {
+    for file in all.iter().filter(|file| !is_copy(file)) {
         let raster = RealRaster::open(&vsi::path_of(file.as_ref())?, "a coherence")?;
         let (reader, windows) =
             (raster.reader()?, raster.extent(None)?.windows(Shape::square(1024), 1));
-        for window in Vec::<Rect>::from_iter(windows.ids().map(|id| windows.rect(id))) {
+        for window in Vec::<Rect>::from_iter(windows.rects()) {
             for value in reader.read(window)?.into_iter().filter(|it| !it.is_nan()) {
                 (sum, count) = (sum + f64::from(value), count + 1);
             }

@@ -1,6 +1,7 @@
 //! Work that goes on: a [`Watch`] of a folder, and a [`Workflow`] of commands and other people's programs.
 //! Both make plans, and the executor of [`jobs`](crate::jobs) carries them out.
 
+mod check;
 mod commands;
 mod condition;
 mod confinement;

@@ -39,8 +39,9 @@ impl PastRun {
 
     /// A run holds a lock on its log.
     pub fn is_running(&self) -> bool {
-        File::open(self.folder.join(History::EVENTS))
-            .is_ok_and(|log| log.try_lock_shared().is_err())
+        File::open(self.folder.join(History::EVENTS)).is_ok_and(|log| {
+            matches!(log.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock))
+        })
     }
 
     /// Less a line that is still being written.

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process_group};
 use swathflow_tiles::{Context, Result, Status, bail};
 
 /// A group of processes that all end when this is dropped, or when our own process is killed.
@@ -23,8 +24,8 @@ impl Group {
 
 impl Drop for Group {
     fn drop(&mut self) {
-        // SAFETY: `kill` touches no memory, and the group is ours until its leader is waited for.
-        unsafe { libc::kill(-(self.0.id() as i32), libc::SIGKILL) };
+        // The group is ours until its leader is waited for.
+        _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
         drop(self.0.wait());
     }
 }

@@ -118,7 +118,10 @@ impl Records {
 }
 
 fn read(path: &Path) -> Result<Option<Record>> {
-    let Ok(bytes) = std::fs::read(path) else { return Ok(None) };
+    let bytes = match std::fs::read(path) {
+        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+        read => read.context(|| format!("cannot read {}", path.display()))?,
+    };
     let damaged = || format!("{} is damaged; delete it", path.display());
     let value: Value = serde_json::from_slice(&bytes).context(damaged)?;
     if value["swathflow_record"].as_u64() > Some(FORMAT) {

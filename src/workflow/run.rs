@@ -99,7 +99,7 @@ fn peak_bytes() -> u64 {
     unsafe {
         let mut usage = std::mem::zeroed::<libc::rusage>();
         libc::getrusage(libc::RUSAGE_SELF, &mut usage);
-        (usage.ru_maxrss as u64) << 10
+        usage.ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::json;
-use swathflow_raster::output::{Format, InputFile, Manifest, exchange};
+use swathflow_raster::output::{Format, InputFile, Manifest, deliver, exchange};
 use swathflow_raster::source::{RasterFile, Stack};
 use swathflow_raster::{SampleType, vsi};
 use swathflow_tiles::{Context, Rect, Result, Shape, Status, bail};
@@ -255,7 +255,7 @@ impl Program {
         let is_ours = |file: &Path| own.contains(&InputFile::of(file).path);
         let output = path_of(&task.output)?;
         if self.step.staged_as().is_none() {
-            return exchange::deliver(&made.path, &output, is_ours);
+            return deliver(&made.path, &output, is_ours);
         }
         let folder = made.folder.path().join("final");
         std::fs::create_dir(&folder).context(|| "cannot make a folder for the program's files")?;
@@ -264,6 +264,6 @@ impl Program {
         let tags = Vec::from_iter(["FIRST_DATE", "SECOND_DATE"].into_iter().zip(dates));
         exchange::complete(&made.path, made.first_input.as_deref(), &tags, &copy)
             .context(|| "the program's result")?;
-        exchange::deliver(&copy, &output, is_ours)
+        deliver(&copy, &output, is_ours)
     }
 }

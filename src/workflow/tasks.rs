@@ -60,9 +60,10 @@ impl Step {
                 tasks.push(task(name, &[("file", file.clone())], vec![file]));
             }
         } else if let Some(job) = self.pairs_job().map_err(|fault| Error::Usage(fault.0))? {
-            let ((_, table, _), listing) = (job.plan()?, job.stack.list()?);
-            for &(one, other) in table.pairs() {
-                let slcs = [one, other].map(|at| listing.bursts[0][at].clone());
+            let listing = job.stack.list()?;
+            let all = listing.slcs()?;
+            for &(one, other) in job.among(all)?.pairs() {
+                let slcs = [one, other].map(|at| all[at].clone());
                 let [first, second] = slcs.each_ref().map(|slc| slc.date.to_string());
                 let files = slcs.iter().map(|slc| text_of(slc.path())).collect::<Result<_>>()?;
                 let own = task(

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use swathflow_insar::Complex32;
 use swathflow_raster::Stored;
 use swathflow_raster::output::{Block, Destination, Encoder, Layer, Rasters, exchange};
-use swathflow_raster::source::{RasterFile, tagged};
-use swathflow_tiles::{Context, Grid, Rect, Result, Shape, Status, Work, bail};
+use swathflow_raster::source::{Frame, RasterFile, tagged};
+use swathflow_tiles::{Context, Grid, Rect, Result, Shape, Status, Work};
 use timely::dataflow::operators::ToStream;
 use timely::dataflow::operators::vec::Map;
 
@@ -74,18 +74,8 @@ impl TileJob {
     fn step(&self, layer: Layer, compute: Compute, resources: Resources) -> Result<Step> {
         let inputs =
             self.task.inputs.iter().map(|input| path_of(input)).collect::<Result<Vec<_>>>()?;
-        let (first, georeferencing) = RasterFile::describe(&inputs[0])?;
-        for other in &inputs[1..] {
-            let (other, placed) = RasterFile::describe(other)?;
-            if other.size != first.size
-                || placed
-                    .transform
-                    .zip(georeferencing.transform)
-                    .is_some_and(|(one, other)| one != other)
-            {
-                bail!("{} is not on the grid of {}", other.path.display(), first.path.display());
-            }
-        }
+        let first = Frame::open(&inputs[0])?;
+        inputs[1..].iter().try_for_each(|other| Frame::open(other)?.check_same_grid(&first))?;
         let edge = self.program.step.each().tile.expect("it is a step for each tile");
         let tags = exchange::INHERITED
             .iter()
@@ -99,7 +89,7 @@ impl TileJob {
         let rasters = Rasters {
             size: first.size,
             block: Shape::square(block),
-            georeferencing,
+            georeferencing: first.georeferencing,
             tags: tags.collect(),
             layers: vec![layer],
         };

@@ -241,6 +241,42 @@ fn a_program_on_tiles_with_a_halo_gives_what_it_gives_on_the_whole() {
     assert_eq!(folder.open("tiled.tif").geo_transform().unwrap(), north_up(10.0));
     folder.write_text("w.toml", &tiled.replace("Float32", "Byte"));
     failed(folder.start("run w.toml >/dev/null"), 1, &["tiled", "of Float32, and not", "Byte"]);
+    for (name, zone) in [("dem.tif", 32633), ("other.tif", 32634)] {
+        place(folder.write(name, &heights, ""), north_up(10.0), Some(zone));
+    }
+    folder.write_text("w.toml", &tiled.replace("'dem.tif'", "'dem.tif', 'other.tif'"));
+    failed(folder.start("run w.toml >/dev/null"), 1, &["different coordinate systems"]);
+}
+
+#[test]
+fn every_kind_of_gap_is_filled_and_a_new_result_has_no_old_overviews() {
+    let folder = Folder::new();
+    let values = swathflow::ndarray::array![[1.0, f32::MIN, 3.0]];
+    let step =
+        "[[step]]\nname = 'a'\ninputs = ['in.tif']\noutput = 'a.tif'\nstage = 'GTiff'\nfill = 2";
+    let program = "program = ['sh', '-c', 'cp $0 seen.tif && cp $0 $1', '{input}', '{output}']";
+    folder.write_text("w.toml", &format!("{step}\n{program}"));
+    let by_value = folder.write_plane("in.tif", &values);
+    by_value.rasterband(1).unwrap().set_no_data_value(Some(-3.4028e38)).unwrap();
+    drop(by_value);
+    folder.run("run w.toml");
+    assert_eq!(folder.read::<f32>("seen.tif"), swathflow::ndarray::array![[1.0, 2.0, 3.0]]);
+
+    let by_mask = folder.write_plane("in.tif", &(&values * 0.0 + 7.0));
+    by_mask.rasterband(1).unwrap().create_mask_band(true).unwrap();
+    let mut mask = gdal::raster::Buffer::new((3, 1), vec![0_u8, 255, 255]);
+    by_mask
+        .rasterband(1)
+        .unwrap()
+        .open_mask_band()
+        .unwrap()
+        .write((0, 0), (3, 1), &mut mask)
+        .unwrap();
+    drop(by_mask);
+    folder.write_text("a.tif.ovr", "of the earlier pixels");
+    folder.run("run w.toml");
+    assert_eq!(folder.read::<f32>("seen.tif"), swathflow::ndarray::array![[2.0, 7.0, 7.0]]);
+    assert!(!folder.at("a.tif.ovr").exists() && folder.at("a.tif.ovr.old1").exists());
 }
 
 #[test]

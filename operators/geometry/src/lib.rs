@@ -85,6 +85,11 @@ impl Rect {
         Self { top, left, bottom: top + shape.rows, right: left + shape.cols }
     }
 
+    /// One pixel.
+    pub const fn pixel(row: usize, col: usize) -> Self {
+        Self::at(row, col, Shape { rows: 1, cols: 1 })
+    }
+
     /// All of an image of `shape`.
     pub const fn whole(shape: Shape) -> Self {
         Self::at(0, 0, shape)
@@ -230,9 +235,6 @@ mod tests {
     fn touching_rectangles_share_nothing() {
         let square = Rect::whole(Shape::square(4));
         assert_eq!(square.intersect(&Rect::at(0, 4, Shape::square(4))), None);
-        assert_eq!(
-            square.intersect(&Rect::at(3, 3, Shape::square(4))),
-            Some(Rect::at(3, 3, Shape::square(1)))
-        );
+        assert_eq!(square.intersect(&Rect::at(3, 3, Shape::square(4))), Some(Rect::pixel(3, 3)));
     }
 }

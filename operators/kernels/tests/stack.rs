@@ -127,7 +127,7 @@ fn a_stride_gives_the_phases_of_each_cell_s_target_or_middle() {
         );
         let mut at_middle = 0;
         for (row, col) in Rect::whole(Shape::new(18, 70).over(stride)).positions() {
-            let cell = Rect::at(row, col, Shape::square(1)).times(stride);
+            let cell = Rect::pixel(row, col).times(stride);
             let is_it = |(down, across): (usize, usize)| {
                 let (ours, theirs) =
                     (some.slcs.slice(s![.., row, col]), all.slcs.slice(s![.., down, across]));

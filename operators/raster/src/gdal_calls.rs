@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 use std::sync::Once;
 
+use gdal::raster::RasterBand;
 use gdal::{Dataset, DatasetOptions, GdalOpenFlags, Metadata};
 use gdal_sys::{CPLErr, GDALDataType, GDALRWFlag};
-use ndarray::Array3;
-use num_complex::Complex32;
+use ndarray::{Array2, Array3};
+use num_complex::{Complex32, Complex64};
 use rustix::process::{Resource, getrlimit};
 use swathflow_tiles::{Context, Rect, Result, Sample};
 
@@ -77,6 +78,37 @@ macro_rules! stored {
 
 stored!(u8 => GDT_Byte, u16 => GDT_UInt16, i16 => GDT_Int16, u32 => GDT_UInt32);
 stored!(f32 => GDT_Float32, f64 => GDT_Float64, Complex32 => GDT_CFloat32);
+
+/// Reads or writes `window` of a band of any type. It is sampled to the size of `values`.
+pub(crate) fn transfer_wide(
+    band: &RasterBand,
+    window: Rect,
+    way: GDALRWFlag::Type,
+    values: &mut Array2<Complex64>,
+) -> Result<(), Box<dyn std::error::Error>> {
+    let (shape, (rows, cols)) = (window.shape(), values.dim());
+    let [left, top, width, height, cols, rows] =
+        [window.left, window.top, shape.cols, shape.rows, cols, rows].map(|it| it as c_int);
+    let values = values.as_slice_mut().expect("standard layout").as_mut_ptr().cast();
+    // SAFETY: `values` holds a complex double for each of its rows and columns, packed.
+    succeeded(unsafe {
+        let wide = GDALDataType::GDT_CFloat64;
+        gdal_sys::GDALRasterIO(
+            band.c_rasterband(),
+            way,
+            left,
+            top,
+            width,
+            height,
+            values,
+            cols,
+            rows,
+            wide,
+            0,
+            0,
+        )
+    })
+}
 
 /// Limits the memory in which GDAL keeps decoded blocks, for the whole process.
 pub fn set_cache_bytes(bytes: usize) {

@@ -205,10 +205,7 @@ fn spawn(
 pub fn die_with_this_thread(command: &mut Command) {
     let ask_kernel = || {
         #[cfg(target_os = "linux")]
-        // SAFETY: this option of `prctl` takes a number, and touches no memory.
-        unsafe {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong)
-        };
+        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
         Ok(())
     };
     // SAFETY: that is one system call, which may be made between fork and exec.

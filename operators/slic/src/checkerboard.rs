@@ -91,7 +91,7 @@ fn borders(
                 && key.cell.0.abs_diff(row / step) <= 1
                 && key.cell.1.abs_diff(col / step) <= 1;
             codable.then(|| {
-                frozen.paste(&centres.over(Rect::at(key.cell.0, key.cell.1, Shape::square(1))));
+                frozen.paste(&centres.over(Rect::pixel(key.cell.0, key.cell.1)));
                 code_of(key.cell)
             })
         };

@@ -89,6 +89,11 @@ impl Grid {
         0..self.shape().area()
     }
 
+    /// The pixels of every tile.
+    pub fn rects(&self) -> impl Iterator<Item = Rect> + '_ {
+        self.ids().map(|id| self.rect(id))
+    }
+
     /// A tile's row and column among the tiles.
     pub fn position(&self, id: TileId) -> (usize, usize) {
         (id / self.shape().cols, id % self.shape().cols)

@@ -12,7 +12,7 @@ use timely::dataflow::operators::{Exchange, ToStream};
 
 use super::BLOCK;
 use crate::jobs::budget::{Footprint, cache_for, first_that_fits};
-use crate::jobs::run::discard;
+use crate::jobs::sink::discard;
 use crate::jobs::{Resources, Run};
 
 /// The rows of a band. The blocks along its edge are decoded twice.
@@ -45,7 +45,7 @@ struct Read {
 
 /// Flow control counts turns as the pixels of one column.
 fn turn(number: usize) -> Rect {
-    Rect::at(number, 0, Shape::square(1))
+    Rect::pixel(number, 0)
 }
 
 impl Placed for Read {
@@ -154,7 +154,7 @@ impl Resampler {
         let (mut parts, mut reads, mut turns) = (Vec::new(), Vec::new(), 0);
         let bands =
             Grid::new(area.shape(), Shape::new(BAND, area.shape().cols)).from_row(first_row);
-        for band in bands.ids().map(|id| bands.rect(id)) {
+        for band in bands.rects() {
             let grid = Grid::new(Shape::new(band.bottom, band.right), self.tiles.tile())
                 .from_row(band.top);
             for (image, warp) in self.images.iter().zip(&warps) {
@@ -162,7 +162,7 @@ impl Resampler {
                     (Arc::clone(warp), image.extent.size(), (area.top, area.left));
                 let part = Resampling { warp, size, grid: grid.clone(), corner };
                 let windows = image.extent.windows(READ_WINDOW, self.parts);
-                reads.extend(windows.ids().map(|id| windows.rect(id)).filter_map(|window| {
+                reads.extend(windows.rects().filter_map(|window| {
                     let first = grid.rect(part.users_of(window).next()?);
                     Some(Read {
                         turn: turns + (first.top - band.top) / BLOCK.rows,

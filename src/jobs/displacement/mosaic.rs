@@ -120,7 +120,7 @@ impl Linked {
         Ok(Array2::from_shape_fn((part.shape().rows, part.shape().cols), |(row, col)| {
             let at = (own.top + row, own.left + col);
             let Rect { top, left, bottom, right } =
-                Rect::at(at.0, at.1, Shape::square(1)).grow(reach).clip(around.shape());
+                Rect::pixel(at.0, at.1).grow(reach).clip(around.shape());
             u32::from(counts[at] > 0.0)
                 * (sums[(bottom, right)] + sums[(top, left)]
                     - sums[(top, right)]

@@ -21,7 +21,7 @@ pub fn check(model: &Model, bursts: &[Burst], stride: Shape) -> Result<()> {
     let Some((pixels, named)) = &model.reference else { return Ok(()) };
     let mut first = None;
     for &(row, col) in pixels.iter().step_by(pixels.len().div_ceil(MOST_TRIED)) {
-        let pixel = Rect::at(row, col, Shape::square(1));
+        let pixel = Rect::pixel(row, col);
         if model
             .ground
             .hidden(&mut model.ground.geometry.reader(), pixel)?

@@ -66,8 +66,9 @@ impl GeocodeJob {
                 .flat_map(|it| Some(it.file_name()?.to_str()?.to_owned()))
                 .collect(),
         };
-        let is_raster = |name: &String| name.ends_with(".tif") || Format::of(name) == Format::Envi;
-        match Vec::from_iter(all.into_iter().filter(|name| is_raster(name) && is_mapped(name))) {
+        match Vec::from_iter(
+            all.into_iter().filter(|name| Format::is_raster(name) && is_mapped(name)),
+        ) {
             none if none.is_empty() => {
                 bail!("{} holds no raster to geocode", self.folder.display())
             }

@@ -15,7 +15,7 @@ use super::ground::Sight;
 use super::ties::Marks;
 use super::{Connection, Model};
 use crate::jobs::Sink;
-use crate::jobs::run::planes;
+use crate::jobs::sink::planes;
 
 pub const UNTIED: &str = "untied pixels";
 pub const WITH_DATA: &str = "pixels with data";

@@ -16,7 +16,7 @@ use super::{Model, NETWORK, REFERENCE_LONLAT, REPORT, mapping, reference, survey
 use crate::jobs::budget::{Footprint, cache_for, first_that_fits, slack};
 use crate::jobs::estimates::Estimates;
 use crate::jobs::geocode::{Geocoding, REFERENCE_PIXEL};
-use crate::jobs::run::discard;
+use crate::jobs::sink::discard;
 use crate::jobs::{Output, Resources, Run, report};
 
 const READ_WINDOW: Shape = Shape::new(128, 256);
@@ -222,7 +222,7 @@ impl Solving {
         ties: &Arc<Ties>,
         inversion: &Inversion,
     ) -> Result<AtReference> {
-        let (model, pixel) = (&self.model, Rect::at(ties.pixel.0, ties.pixel.1, Shape::square(1)));
+        let (model, pixel) = (&self.model, Rect::pixel(ties.pixel.0, ties.pixel.1));
         let around = pixel.grow(model.halo()).clip(model.size);
         let (tile, marks) = Reader::new(inputs, model, Reader::BRIEF)?.tied(ties, around)?;
         let (series, core) = (

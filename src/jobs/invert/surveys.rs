@@ -52,7 +52,7 @@ impl Solving {
     }
 
     fn all_windows(&self) -> Vec<Rect> {
-        self.windows.ids().map(|id| self.windows.rect(id)).collect()
+        self.windows.rects().collect()
     }
 
     /// Searches a sample of the image, and all of it only if no pixel of that is good in every pair.

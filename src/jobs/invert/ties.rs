@@ -78,7 +78,7 @@ impl Ties {
         named: &str,
     ) -> Result<Self> {
         let (rect, mut ties) = (
-            Rect::at(row, col, Shape::square(1)),
+            Rect::pixel(row, col),
             Self { pixel, phases: Vec::new(), components: Vec::new(), bridges: Vec::new() },
         );
         let mut reader = Reader::new(inputs, model, Reader::BRIEF)?;

@@ -9,7 +9,7 @@ use timely::dataflow::StreamVec;
 use timely::dataflow::operators::Concat;
 
 use super::{ShpJob, on_grid, saved, test_warning, window_warning};
-use crate::jobs::run::planes;
+use crate::jobs::sink::planes;
 use crate::jobs::{Job, NetworkOptions, Options, Resources, Sink, Step};
 
 pub(super) const FILTERED: &str = "interferogram, averaged over homogeneous pixels";

@@ -9,7 +9,7 @@ use timely::dataflow::operators::Concat;
 
 use super::{ShpJob, on_grid, test_warning, window_warning};
 use crate::jobs::partitions::Local;
-use crate::jobs::run::planes;
+use crate::jobs::sink::planes;
 use crate::jobs::stack::OpenStack;
 use crate::jobs::step::as_text;
 use crate::jobs::{Job, Options, Resources, Sink, Step};

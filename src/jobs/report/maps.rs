@@ -73,7 +73,7 @@ impl Map {
         let step = size.rows.max(size.cols).div_ceil(edge);
         let mut values = Array2::zeros((size.rows.div_ceil(step), size.cols.div_ceil(step)));
         let windows = Grid::new(size, Shape::new(128, 2048));
-        for rect in windows.ids().map(|id| windows.rect(id)) {
+        for rect in windows.rects() {
             let (rows, cols) = (
                 rect.top.div_ceil(step)..rect.bottom.div_ceil(step),
                 rect.left.div_ceil(step)..rect.right.div_ceil(step),

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use swathflow_raster::source::{Geometry, RealRaster};
-use swathflow_tiles::{Rect, Result, Shape};
+use swathflow_tiles::{Rect, Result};
 
 use super::Run;
 use super::geocode::Geocoding;
@@ -176,7 +176,7 @@ fn series_at(
     let values = |layer: usize| {
         let reader = RealRaster::open(&run.sealed(0, layer)?, "a result")?.reader()?;
         let value = |&(_, (row, col)): &(&str, (usize, usize))| {
-            Ok(reader.read(Rect::at(row, col, Shape::square(1)))?[(0, 0)] * factor)
+            Ok(reader.read(Rect::pixel(row, col))?[(0, 0)] * factor)
         };
         pixels.iter().map(value).collect::<Result<Vec<_>>>()
     };

@@ -17,7 +17,7 @@ use timely::dataflow::operators::vec::Filter;
 
 use super::{BLOCK, SegmentJob, Strategy};
 use crate::jobs::budget::{Footprint, cache_for, first_that_fits, slack};
-use crate::jobs::run::discard;
+use crate::jobs::sink::discard;
 use crate::jobs::{Options, Resources, Run};
 
 const READ_WINDOW: Shape = Shape::new(256, 1024);

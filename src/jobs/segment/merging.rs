@@ -12,7 +12,7 @@ use timely::dataflow::operators::Exchange;
 use super::labelling::Colours;
 use crate::jobs::budget::slack;
 use crate::jobs::regions::{Demand, Reading};
-use crate::jobs::run::discard;
+use crate::jobs::sink::discard;
 use crate::jobs::{Resources, Run};
 
 pub(super) struct Merging {

@@ -69,7 +69,7 @@ impl Evidence {
         let (looks, mut readers) =
             (self.boxes.looks, slcs.each_ref().map(|slc| StackReader::new(slc, 1)));
         let parts = Grid::new(core.shape(), PART.over(looks));
-        for part in parts.ids().map(|id| parts.rect(id)) {
+        for part in parts.rects() {
             let own = Rect::at(core.top + part.top, core.left + part.left, part.shape());
             let around = linked.crop(own.grow(self.reach())).expect("it holds its core");
             let (phases, pixels) =
@@ -92,8 +92,7 @@ impl Evidence {
             );
             for ((row, col), &coherence) in coherence.indexed_iter() {
                 // At the image's edge the window is cut, and noise has more coherence.
-                let window =
-                    Rect::at(own.top + row, own.left + col, Shape::square(1)).grow(self.reach());
+                let window = Rect::pixel(own.top + row, own.left + col).grow(self.reach());
                 let samples = window
                     .intersect(&around.rect())
                     .map_or(0, |window| window.area() * looks.area());

@@ -19,7 +19,7 @@ use timely::dataflow::{Scope, StreamVec};
 
 use super::{Image, VALID};
 use crate::jobs::budget::{Footprint, cache_for};
-use crate::jobs::run::discard;
+use crate::jobs::sink::discard;
 use crate::jobs::{Resources, Run};
 
 const READ_WINDOW: Shape = Shape::new(256, 512);

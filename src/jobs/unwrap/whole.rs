@@ -13,7 +13,7 @@ use timely::dataflow::operators::vec::Map;
 
 use super::{Image, UnwrapMethod, VALID};
 use crate::jobs::budget::Footprint;
-use crate::jobs::run::discard;
+use crate::jobs::sink::discard;
 use crate::jobs::{Resources, Run};
 
 /// For each pixel: the input as it is read, or later the input, the blocks and the result.
@@ -121,5 +121,5 @@ impl Whole {
 }
 
 fn queue_place(image: usize) -> Rect {
-    Rect::at(image, 0, Shape::square(1))
+    Rect::pixel(image, 0)
 }

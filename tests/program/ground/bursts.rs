@@ -94,6 +94,10 @@ fn two_bursts_give_what_one_gives_and_no_step_at_the_seam() {
         );
     }
     assert_eq!(folder.run("pairs two"), folder.run("pairs one"));
+    let step =
+        "name = 'a'\nfor-each = { pair = 'two' }\noutput = 'a/{first}{second}'\nprogram = ['true']";
+    folder.write_text("w.toml", &format!("[[step]]\n{step}"));
+    crate::support::failed(folder.start("run w.toml >/dev/null"), 1, &["--burst"]);
     // Here the east burst has only the empty corner of its rectangle.
     folder.run(&format!("displacement two -o corner {} --crop 110,60,20,50", options()));
 

@@ -165,6 +165,10 @@ fn a_box_and_looks_keep_their_place_through_the_single_commands() {
     assert_bowl(&valley.read(&folder, "out/geo/velocity_up.tif"));
     folder.run("geocode pairs -o mapped --geometry isce/merged/geom_reference");
     let name = format!("{}_{}.int.tif", DATES[0], DATES[1]);
+    std::fs::create_dir(folder.at("own")).unwrap();
+    std::fs::copy(folder.at(&format!("pairs/{name}")), folder.at("own/A.TIFF")).unwrap();
+    folder.run("geocode own -o too --geometry isce/merged/geom_reference");
+    assert_eq!(folder.read_complex("too/A.tif"), folder.read_complex(&format!("mapped/{name}")));
     let own = folder.read_complex(&format!("pairs/{name}"));
     assert!(
         folder

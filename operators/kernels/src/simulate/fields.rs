@@ -19,7 +19,7 @@ pub(super) fn fields(seed: u64, rect: Rect) -> Array2<(usize, usize)> {
     };
     let sites: Vec<_> = squares.positions().map(site).collect();
     Array2::from_shape_fn((rect.shape().rows, rect.shape().cols), |(row, col)| {
-        let pixel = Rect::at(rect.top + row, rect.left + col, Shape::square(1));
+        let pixel = Rect::pixel(rect.top + row, rect.left + col);
         let distance = |&(row, col): &(usize, usize)| {
             let site = sites[squares.index_of(row, col)];
             site[0].abs_diff(pixel.top).pow(2) + site[1].abs_diff(pixel.left).pow(2)

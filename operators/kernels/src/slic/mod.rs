@@ -40,5 +40,5 @@ pub type Cell = (usize, usize);
 /// The cells within `reach` rows and columns of `cell`, itself included.
 fn around(cell: Cell, reach: usize) -> swathflow_geometry::Rect {
     use swathflow_geometry::{Rect, Shape};
-    Rect::at(cell.0, cell.1, Shape::square(1)).grow(Shape::square(reach))
+    Rect::pixel(cell.0, cell.1).grow(Shape::square(reach))
 }

@@ -95,7 +95,7 @@ impl Scatterers {
     }
 
     fn around(&self, (row, col): (usize, usize)) -> Rect {
-        Rect::at(row, col, Shape::square(1)).grow(Shape::square(AROUND)).clip(self.rect.shape())
+        Rect::pixel(row, col).grow(Shape::square(AROUND)).clip(self.rect.shape())
     }
 
     /// Whether a pixel of the image is a point target.
@@ -106,7 +106,7 @@ impl Scatterers {
     /// Lets each cell's steadiest point target, if it has one, stand for the cell.
     pub fn prefer_targets(&self, cells: &mut Cells) {
         for ((row, col), centre) in cells.rect.positions().zip(&mut cells.centres) {
-            let cell = Rect::at(row, col, Shape::square(1)).times(cells.stride);
+            let cell = Rect::pixel(row, col).times(cells.stride);
             let steadiest = (cell.positions().filter(|&pixel| self.is_target(pixel)))
                 .min_by_key(|&pixel| self.dispersion[self.place(pixel)].to_bits());
             *centre = steadiest.unwrap_or(*centre);

@@ -46,8 +46,7 @@ pub fn bridge(posts: &[Post], cells: Shape, home: u32) -> BTreeMap<u32, i32> {
         }
     }
     while let Some((cell, post, distance)) = queue.pop_front() {
-        let around =
-            Rect::at(cell / cells.cols, cell % cells.cols, Shape::square(1)).grow(Shape::square(1));
+        let around = Rect::pixel(cell / cells.cols, cell % cells.cols).grow(Shape::square(1));
         for next in around.clip(cells).positions().map(|(row, col)| row * cells.cols + col) {
             match nearest[next] {
                 Some((other, beyond)) if other.component != post.component => {

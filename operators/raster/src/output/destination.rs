@@ -229,7 +229,7 @@ fn make_way(folder: &Path, name: &str) -> Result<()> {
 
 /// GDAL would take an earlier file's overviews and statistics for the new one's. They may be the user's
 /// work, so they are renamed and not deleted.
-fn set_aside(path: &Path, suffixes: &[&str]) -> Result<()> {
+pub(super) fn set_aside(path: &Path, suffixes: &[&str]) -> Result<()> {
     for sidecar in suffixes.iter().map(|suffix| with_suffix(path, suffix)) {
         if let Found::File(_) = find(&sidecar)? {
             let aside = |number: usize| with_suffix(&sidecar, &format!(".old{number}"));

@@ -1,28 +1,26 @@
 //! Rasters on their way to and from other people's programs. A file's format follows its name.
 
 use std::ffi::c_int;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
 use gdal::cpl::CslStringList;
 use gdal::{Dataset, DatasetOptions, DriverManager, GdalOpenFlags, Metadata};
 use gdal_sys::{GDALDataType, GDALRWFlag};
+use num_complex::{Complex32, Complex64};
 use swathflow_tiles::{Context, Grid, Rect, Result, Shape, Tile, bail};
 
 use super::Format;
 use super::header::Fallible;
-use super::place::{move_in, sync_folder};
-use crate::gdal_calls::{c_path, open, read, strictly, succeeded, tag};
+use crate::gdal_calls::{c_path, open, read, strictly, tag, transfer_wide};
+use crate::source::gaps::read_with_gaps;
 use crate::source::{Flattening, RasterFile, Stack, StackReader};
-use crate::{SampleType, Stored, vsi};
+use crate::{SampleType, Stored};
 
 /// What a program's result has of its first input, unless it has its own.
 pub const INHERITED: [&str; 5] =
     ["WAVELENGTH_METRES", "DATE", "FIRST_DATE", "SECOND_DATE", Flattening::TAG];
-
-/// Holds a sample of any type.
-type Wide = [f64; 2];
 
 fn driver_for(path: &Path) -> &'static str {
     match Format::of(&path.to_string_lossy()) {
@@ -48,39 +46,9 @@ fn translate(from: &Dataset, to: &Path, arguments: &str) -> Fallible<()> {
     Ok(copy.ok_or("GDAL made no copy")?.close()?)
 }
 
-fn transfer(
-    dataset: &Dataset,
-    band: usize,
-    rect: Rect,
-    way: GDALRWFlag::Type,
-    values: &mut [Wide],
-) -> Fallible<()> {
-    assert_eq!(values.len(), rect.area());
-    let [left, top, cols, rows] =
-        [rect.left, rect.top, rect.shape().cols, rect.shape().rows].map(|it| it as c_int);
-    // SAFETY: `values` holds a complex double for each pixel of the window.
-    succeeded(unsafe {
-        let (band, values) = (dataset.rasterband(band)?.c_rasterband(), values.as_mut_ptr().cast());
-        gdal_sys::GDALRasterIO(
-            band,
-            way,
-            left,
-            top,
-            cols,
-            rows,
-            values,
-            cols,
-            rows,
-            GDALDataType::GDT_CFloat64,
-            0,
-            0,
-        )
-    })
-}
-
 fn strips(size: Shape) -> Vec<Rect> {
     let grid = Grid::new(size, Shape::new(((1 << 18) / size.cols).max(1), size.cols));
-    grid.ids().map(|id| grid.rect(id)).collect()
+    grid.rects().collect()
 }
 
 fn size_of(dataset: &Dataset) -> Shape {
@@ -98,21 +66,16 @@ fn replace_gaps(path: &Path, marked: &Dataset, window: Rect, value: f64) -> Fall
     )?;
     for band in 1..=dataset.raster_count() {
         let source = if marked.raster_count() == dataset.raster_count() { band } else { 1 };
-        let fill = marked.rasterband(source)?.no_data_value().map(|fill| fill as f32);
-        let is_complex = SampleType::of_band(marked, source).is_complex();
+        let target = dataset.rasterband(band)?;
         for strip in strips(window.shape()) {
-            let [mut marks, mut values] = [(); 2].map(|()| vec![Wide::default(); strip.area()]);
             let there = Rect::at(window.top + strip.top, window.left, strip.shape());
-            transfer(marked, source, there, GDALRWFlag::GF_Read, &mut marks)?;
-            transfer(&dataset, band, strip, GDALRWFlag::GF_Read, &mut values)?;
-            for (own, [re, im]) in values.iter_mut().zip(marks) {
-                if !(re + im).is_finite()
-                    || im == 0.0 && (Some(re as f32) == fill || is_complex && re == 0.0)
-                {
-                    *own = [value, 0.0];
-                }
-            }
-            transfer(&dataset, band, strip, GDALRWFlag::GF_Write, &mut values)?;
+            let marks = read_with_gaps(marked, source, there, strip.shape())?;
+            let mut values = marks.clone();
+            transfer_wide(&target, strip, GDALRWFlag::GF_Read, &mut values)?;
+            values.zip_mut_with(&marks, |own, mark| {
+                *own = if mark.is_nan() { value.into() } else { *own }
+            });
+            transfer_wide(&target, strip, GDALRWFlag::GF_Write, &mut values)?;
         }
     }
     Ok(dataset)
@@ -161,11 +124,15 @@ pub fn stage_slc(stack: Stack, to: &Path) -> Result<()> {
             value.map_or(Ok(()), |value| dataset.set_metadata_item(key, &value, ""))?;
         }
         for strip in strips(size) {
-            let widen = |it: &num_complex::Complex32| {
-                if it.is_finite() { [it.re.into(), it.im.into()] } else { [0.0; 2] }
+            let widen = |it: Complex32| {
+                if it.is_finite() {
+                    Complex64::new(it.re.into(), it.im.into())
+                } else {
+                    Complex64::ZERO
+                }
             };
-            let mut values = Vec::from_iter(reader.read(strip)?.view().iter().map(widen));
-            transfer(&dataset, 1, strip, GDALRWFlag::GF_Write, &mut values)?;
+            let mut values = reader.read(strip)?.plane_view(0).mapv(widen);
+            transfer_wide(&dataset.rasterband(1)?, strip, GDALRWFlag::GF_Write, &mut values)?;
         }
         Ok(dataset.close()?)
     });
@@ -308,42 +275,4 @@ pub fn complete(
         )
     });
     copied.context(|| "cannot copy it")
-}
-
-/// Makes the local file `made`, with those beside it that are named after it, appear whole at `to` and
-/// beside it, where it replaces only what `is_ours`. Returns them.
-pub fn deliver(made: &Path, to: &Path, is_ours: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
-    let (failed, folder) =
-        (|| format!("cannot write {}", to.display()), to.parent().unwrap_or(Path::new("")));
-    let prefix = format!("{}.", made.file_stem().unwrap_or_default().to_string_lossy());
-    let mut files = vsi::list(made.parent().unwrap_or(Path::new("")))?;
-    let name = |path: &Path| path.file_name().unwrap_or_default().to_owned();
-    files.retain(|file| {
-        file != made && file.is_file() && name(file).to_string_lossy().starts_with(&prefix)
-    });
-    let mut targets = files.iter().map(|file| folder.join(name(file)));
-    if let Some(foreign) = targets.find(|target| vsi::stat(target).is_some() && !is_ours(target)) {
-        bail!("{} exists, and this workflow did not write it; move it", foreign.display());
-    }
-    // The data comes before its header, as when a step publishes.
-    let mut delivered = Vec::new();
-    for file in [made.to_owned()].into_iter().chain(files) {
-        let target = folder.join(name(&file));
-        crate::check_inside(&target)?;
-        if vsi::is_on_store(&target) {
-            move_in(&file, &target)?;
-        } else {
-            let here = Path::new(".").join(folder);
-            std::fs::create_dir_all(&here).context(failed)?;
-            let copy =
-                tempfile::Builder::new().prefix(".swathflow-").tempfile_in(here).context(failed)?;
-            std::fs::copy(&file, copy.path())
-                .and_then(|_| copy.as_file().sync_all())
-                .context(failed)?;
-            copy.persist(&target).context(failed)?;
-        }
-        delivered.push(target);
-    }
-    sync_folder(folder);
-    Ok(delivered)
 }

@@ -18,6 +18,12 @@ impl Format {
         if is_envi { Self::Envi } else { Self::GeoTiff }
     }
 
+    /// Whether `name` ends as a raster in one of the formats may.
+    pub fn is_raster(name: impl AsRef<Path>) -> bool {
+        let end = name.as_ref().extension().unwrap_or_default();
+        ["tif", "tiff", "img"].iter().any(|known| end.eq_ignore_ascii_case(known))
+    }
+
     /// How its rasters' names end.
     pub fn extension(self) -> &'static str {
         match self {

@@ -109,9 +109,13 @@ fn is_held(own: &Path) -> Result<bool> {
 }
 
 fn host_name() -> String {
-    let mut name = [0_u8; 256];
-    // SAFETY: the buffer has that length.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len()) };
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b".-_".contains(byte);
-    name.into_iter().take_while(is_plain).map(char::from).collect()
+    rustix::system::uname()
+        .nodename()
+        .to_bytes()
+        .iter()
+        .copied()
+        .take_while(is_plain)
+        .map(char::from)
+        .collect()
 }

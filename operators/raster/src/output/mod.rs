@@ -5,6 +5,7 @@
 //! success, the files are completed and moved to their [`Destination`], or uploaded.
 
 mod blocks;
+mod delivery;
 mod destination;
 mod envi;
 pub mod exchange;
@@ -24,6 +25,7 @@ mod tiff;
 mod workspace;
 
 pub use blocks::{Block, EncodeBlocks, Encoder, store_blocks};
+pub use delivery::deliver;
 pub use destination::{Destination, Verdict};
 pub use envi::check_envi;
 pub use format::Format;

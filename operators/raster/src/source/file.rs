@@ -2,11 +2,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use gdal::{Dataset, Metadata};
-use num_complex::Complex32;
+use num_complex::{Complex32, Complex64};
 use swathflow_tiles::{Context, Result, Shape, bail};
 
 use super::address::{Access, checked_size};
 use super::formats::{envi, gamma};
+use super::gaps;
 use super::{Address, Date, Flattening, completeness};
 use crate::gdal_calls::{file_list, open, strictly, tag};
 use crate::{Georeferencing, SampleType, vsi};
@@ -181,11 +182,10 @@ impl RasterFile {
         format!("cannot read {}, which may be damaged or cut short", self.path.display())
     }
 
-    /// Whether a complex sample is its no-data value. GDAL's own mask looks at the real part alone, and would
-    /// drop a sample such as 0+5i.
+    /// Whether a complex sample is its no-data value.
     pub(super) fn is_fill(&self, sample: Complex32) -> bool {
-        let fill = self.nodata.map(|fill| fill as f32);
-        fill.is_some_and(|fill| sample.re == fill && (sample.im == 0.0 || sample.im == fill))
+        let wide = Complex64::new(sample.re.into(), sample.im.into());
+        self.nodata.is_some_and(|fill| gaps::is_fill(wide, gaps::as_f32(fill)))
     }
 
     /// What GDAL cannot make sense of is left out, and does not stop the work.

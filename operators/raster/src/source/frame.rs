@@ -1,6 +1,6 @@
 //! Grids of pixels on the ground, and the way from one to another.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use gdal::spatial_ref::CoordTransform;
 use gdal::{Dataset, GeoTransform, GeoTransformEx};
@@ -27,6 +27,11 @@ pub struct Frame {
 }
 
 impl Frame {
+    /// That of the raster at `path`.
+    pub fn open(path: &Path) -> Result<Self> {
+        RasterFile::open(path).map(|(file, dataset)| Self::of(&file, &dataset))
+    }
+
     pub(super) fn of(file: &RasterFile, dataset: &Dataset) -> Self {
         Self {
             size: file.size,

@@ -6,6 +6,7 @@ use ndarray::{Array2, Array3};
 use swathflow_tiles::{Context, ImageTile, Rect, Result, Samples, Tile, bail, with_samples};
 
 use super::calibration::{Calibration, calibrate};
+use super::gaps::as_f32;
 use super::{Frame, RasterFile};
 use crate::gdal_calls::{read, read_mask};
 use crate::{SampleType, Stored};
@@ -190,12 +191,6 @@ impl Image {
         }
         Ok(Planes { samples, masks })
     }
-}
-
-/// A no-data value is decimal text, often rounded, and not exactly the `f32` that the pixels hold.
-fn as_f32(nodata: f64) -> f64 {
-    (if nodata.abs() >= 3.4028e38 { f32::MAX.copysign(nodata as f32) } else { nodata as f32 })
-        .into()
 }
 
 fn decoding(first: &RasterBand, types: &[SampleType], colours: bool) -> Decoding {

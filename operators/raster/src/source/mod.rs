@@ -10,6 +10,7 @@ mod flattening;
 mod folders;
 mod formats;
 mod frame;
+pub(crate) mod gaps;
 mod ground;
 mod image;
 mod labels;

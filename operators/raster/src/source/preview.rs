@@ -1,19 +1,18 @@
 //! Any part of a raster at any scale, for looking at, without reading much more than is shown.
 
-use std::ffi::c_int;
 use std::path::Path;
 
 use gdal::Dataset;
-use gdal::raster::{ColorInterpretation, RasterBand};
-use gdal_sys::{GDALDataType, GDALRWFlag};
+use gdal::raster::ColorInterpretation;
 use ndarray::{Array2, s};
 use num_complex::Complex64;
 use swathflow_tiles::{Context, Grid, Rect, Result, Shape};
 
 use super::folders::{extension, lower_name};
 use super::formats::Search;
+use super::gaps::read_with_gaps;
 use super::{Frame, RasterFile};
-use crate::gdal_calls::{strictly, succeeded, tag};
+use crate::gdal_calls::{strictly, tag};
 
 /// The most pixels that are decoded for one picture.
 const BUDGET: usize = 16 << 20;
@@ -101,82 +100,24 @@ impl Preview {
             Shape::new(size.rows.div_ceil(cells.rows), size.cols.div_ceil(cells.cols)),
         );
         let sampled = strictly(|| {
-            let band = self.dataset.rasterband(band)?;
-            for part in parts.ids().map(|id| parts.rect(id)) {
+            let stored = self.dataset.rasterband(band)?;
+            let (scale, offset) = (stored.scale().unwrap_or(1.0), stored.offset().unwrap_or(0.0));
+            for part in parts.rects() {
                 let row =
                     window.top + (part.top + part.bottom) * window.shape().rows / (2 * size.rows);
                 let col =
                     window.left + (part.left + part.right) * window.shape().cols / (2 * size.cols);
-                let block = Rect::at(
-                    row / self.file.block.rows,
-                    col / self.file.block.cols,
-                    Shape::square(1),
-                );
+                let block = Rect::pixel(row / self.file.block.rows, col / self.file.block.cols);
                 let source =
                     block.times(self.file.block).intersect(&window).filter(|_| cells.area() > 1);
-                let own = self.read(&band, source.unwrap_or(window), part.shape())?;
-                values.slice_mut(s![part.rows(), part.cols()]).assign(&own);
+                let own =
+                    read_with_gaps(&self.dataset, band, source.unwrap_or(window), part.shape())?;
+                values
+                    .slice_mut(s![part.rows(), part.cols()])
+                    .assign(&own.mapv(|it| it * scale + offset));
             }
             Ok(values)
         });
         sampled.context(|| self.file.cannot_read())
-    }
-
-    fn read(
-        &self,
-        band: &RasterBand,
-        window: Rect,
-        size: Shape,
-    ) -> Result<Array2<Complex64>, Box<dyn std::error::Error>> {
-        let mut values = Array2::<Complex64>::zeros((size.rows, size.cols));
-        let [left, top, width, height, cols, rows] = [
-            window.left,
-            window.top,
-            window.shape().cols,
-            window.shape().rows,
-            size.cols,
-            size.rows,
-        ]
-        .map(|it| it as c_int);
-        // SAFETY: `values` holds a complex double for each of its rows and columns, packed.
-        succeeded(unsafe {
-            let (band, values) = (band.c_rasterband(), values.as_mut_ptr().cast());
-            gdal_sys::GDALRasterIO(
-                band,
-                GDALRWFlag::GF_Read,
-                left,
-                top,
-                width,
-                height,
-                values,
-                cols,
-                rows,
-                GDALDataType::GDT_CFloat64,
-                0,
-                0,
-            )
-        })?;
-        let flags = band.mask_flags()?;
-        let mask = (!flags.is_all_valid() && !flags.is_nodata()).then(|| {
-            let whole = (window.shape().cols, window.shape().rows);
-            band.open_mask_band()?.read_as::<u8>(
-                (left as isize, top as isize),
-                whole,
-                (size.cols, size.rows),
-                None,
-            )
-        });
-        let (mask, fill) = (mask.transpose()?, band.no_data_value().map(|fill| fill as f32));
-        let (scale, offset) = (band.scale().unwrap_or(1.0), band.offset().unwrap_or(0.0));
-        for (at, value) in values.iter_mut().enumerate() {
-            let is_fill = value.im == 0.0
-                && (Some(value.re as f32) == fill
-                    || self.file.sample_type.is_complex() && value.re == 0.0);
-            let is_data = value.is_finite()
-                && !is_fill
-                && mask.as_ref().is_none_or(|mask| mask.data()[at] > 0);
-            *value = if is_data { *value * scale + offset } else { f64::NAN.into() };
-        }
-        Ok(values)
     }
 }

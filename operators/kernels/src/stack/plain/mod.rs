@@ -38,7 +38,7 @@ impl Seen<'_> {
 
     fn around(&self, (row, col): Pixel, reach: Shape) -> Rect {
         let (_, rows, cols) = self.stack.dim();
-        Rect::at(row, col, Shape::square(1)).grow(reach).clip(Shape::new(rows, cols))
+        Rect::pixel(row, col).grow(reach).clip(Shape::new(rows, cols))
     }
 
     /// The pixels with data within `reach` of `pixel`.

@@ -176,7 +176,7 @@ impl Lookup {
         loop {
             if window.area() > MAX_WINDOW && rect.area() > 1 {
                 let halves = Grid::new(rect.shape(), Rect::whole(rect.shape()).cells(2).shape());
-                for half in halves.ids().map(|id| halves.rect(id)) {
+                for half in halves.rects() {
                     let own = self.by_arrays(Rect::at(
                         rect.top + half.top,
                         rect.left + half.left,

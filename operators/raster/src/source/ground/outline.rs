@@ -88,7 +88,7 @@ impl Geometry {
 
     /// Where one pixel lies, if that is known.
     pub fn place_of(&self, (row, col): (usize, usize)) -> Result<Option<LonLat>> {
-        let places = self.reader().places_at(&centres(Rect::at(row, col, Shape::square(1))))?;
+        let places = self.reader().places_at(&centres(Rect::pixel(row, col)))?;
         Ok(Some(places[0]).filter(|it| it.is_known()))
     }
 
@@ -96,9 +96,7 @@ impl Geometry {
     pub fn typical(&self, quantity: Quantity) -> Result<Option<f64>> {
         let (mut reader, mut known) = (self.reader(), Vec::new());
         for [row, col] in self.probes(7) {
-            known.extend(
-                reader.read(quantity, Rect::at(row as usize, col as usize, Shape::square(1)))?,
-            );
+            known.extend(reader.read(quantity, Rect::pixel(row as usize, col as usize))?);
         }
         known.retain(|it| it.is_finite());
         known.sort_by(f64::total_cmp);
@@ -178,8 +176,7 @@ impl Geometry {
             Vec::from_iter(rect.positions().zip(distances).filter(|it| it.1 <= radius.max(pixel)));
         pixels.sort_by(|one, other| one.1.total_cmp(&other.1));
         let is_outside = |&((row, col), metres): &((usize, usize), f64)| {
-            let around =
-                Rect::at(row, col, Shape::square(1)).grow(Shape::square(1)).clip(frame.size);
+            let around = Rect::pixel(row, col).grow(Shape::square(1)).clip(frame.size);
             let is_on_rim = || {
                 self.reader()
                     .places(around)

@@ -1,0 +1,57 @@
+//! Samples of any type, with their gaps found.
+
+use gdal::Dataset;
+use gdal_sys::GDALRWFlag;
+use ndarray::Array2;
+use num_complex::Complex64;
+use swathflow_tiles::{Rect, Shape};
+
+use crate::gdal_calls::transfer_wide;
+use crate::output::Fallible;
+use crate::{SampleType, Stored};
+
+/// A no-data value is decimal text, often rounded, and not exactly the `f32` that the pixels hold.
+pub(super) fn as_f32(nodata: f64) -> f64 {
+    (if nodata.abs() >= 3.4028e38 { f32::MAX.copysign(nodata as f32) } else { nodata as f32 })
+        .into()
+}
+
+/// GDAL's own mask looks at the real part alone, and would drop a sample such as 0+5i.
+pub(super) fn is_fill(sample: Complex64, fill: f64) -> bool {
+    sample.re == fill && (sample.im == 0.0 || sample.im == fill)
+}
+
+/// `window` of a band, sampled to `size`. No data is NaN, whether a value or a mask marks it.
+pub(crate) fn read_with_gaps(
+    dataset: &Dataset,
+    number: usize,
+    window: Rect,
+    size: Shape,
+) -> Fallible<Array2<Complex64>> {
+    let (band, stored) = (dataset.rasterband(number)?, SampleType::of_band(dataset, number));
+    let mut values = Array2::zeros((size.rows, size.cols));
+    transfer_wide(&band, window, GDALRWFlag::GF_Read, &mut values)?;
+    let flags = band.mask_flags()?;
+    let mask = (!flags.is_all_valid() && !flags.is_nodata()).then(|| {
+        let (corner, whole) = ((window.left as isize, window.top as isize), window.shape());
+        band.open_mask_band()?.read_as::<u8>(
+            corner,
+            (whole.cols, whole.rows),
+            (size.cols, size.rows),
+            None,
+        )
+    });
+    let is_single = [f32::TYPE, num_complex::Complex32::TYPE].contains(&stored);
+    let fill = band.no_data_value().map(|fill| if is_single { as_f32(fill) } else { fill });
+    let (mask, is_complex) = (mask.transpose()?, stored.is_complex());
+    for (at, value) in values.iter_mut().enumerate() {
+        if !value.is_finite()
+            || is_complex && *value == Complex64::ZERO
+            || fill.is_some_and(|fill| is_fill(*value, fill))
+            || mask.as_ref().is_some_and(|mask| mask.data()[at] == 0)
+        {
+            *value = f64::NAN.into();
+        }
+    }
+    Ok(values)
+}
