@@ -251,7 +251,7 @@ fn a_program_on_tiles_with_a_halo_gives_what_it_gives_on_the_whole() {
 #[test]
 fn every_kind_of_gap_is_filled_and_a_new_result_has_no_old_overviews() {
     let folder = Folder::new();
-    let values = swathflow::ndarray::array![[1.0, f32::MIN, 3.0]];
+    let values = swathflow::ndarray::array![[-3.4028e38, f32::MIN, 3.0]];
     let step =
         "[[step]]\nname = 'a'\ninputs = ['in.tif']\noutput = 'a.tif'\nstage = 'GTiff'\nfill = 2";
     let program = "program = ['sh', '-c', 'cp $0 seen.tif && cp $0 $1', '{input}', '{output}']";
@@ -260,7 +260,7 @@ fn every_kind_of_gap_is_filled_and_a_new_result_has_no_old_overviews() {
     by_value.rasterband(1).unwrap().set_no_data_value(Some(-3.4028e38)).unwrap();
     drop(by_value);
     folder.run("run w.toml");
-    assert_eq!(folder.read::<f32>("seen.tif"), swathflow::ndarray::array![[1.0, 2.0, 3.0]]);
+    assert_eq!(folder.read::<f32>("seen.tif"), swathflow::ndarray::array![[2.0, 2.0, 3.0]]);
 
     let by_mask = folder.write_plane("in.tif", &(&values * 0.0 + 7.0));
     by_mask.rasterband(1).unwrap().create_mask_band(true).unwrap();

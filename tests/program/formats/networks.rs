@@ -53,6 +53,10 @@ fn sydney_has_one_velocity_from_all_formats() {
             "{input}"
         );
         assert_eq!(folder.open("out/velocity.tif").geo_transform().unwrap(), grid);
+        assert_eq!(
+            folder.open("out/velocity.tif").spatial_ref().unwrap().auth_code().unwrap(),
+            4326
+        );
     }
     let info = folder.json(&format!("info {SYDNEY}/gamma"));
     assert_eq!((&info["format"], info["pairs"].as_array().unwrap().len()), (&"GAMMA".into(), 17));

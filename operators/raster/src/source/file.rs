@@ -103,6 +103,9 @@ impl RasterFile {
         if bands > MAX_FILE_BANDS {
             bail!("{name} claims {bands} bands, and the limit is {MAX_FILE_BANDS}");
         }
+        if SampleType::of_band(&dataset, 1).bytes() == 0 {
+            bail!("{name} has a type of sample that GDAL cannot read, such as HDF5's booleans");
+        }
         let (block_cols, block_rows) = dataset.rasterband(1).context(|| &name)?.block_size();
         let (driver, files) = match address.access {
             Access::ByDriver => (dataset.driver().short_name(), file_list(&dataset)),
@@ -185,7 +188,8 @@ impl RasterFile {
     /// Whether a complex sample is its no-data value.
     pub(super) fn is_fill(&self, sample: Complex32) -> bool {
         let wide = Complex64::new(sample.re.into(), sample.im.into());
-        self.nodata.is_some_and(|fill| gaps::is_fill(wide, gaps::as_f32(fill)))
+        self.nodata
+            .is_some_and(|nodata| gaps::fills(nodata, true).any(|fill| gaps::is_fill(wide, fill)))
     }
 
     /// What GDAL cannot make sense of is left out, and does not stop the work.
@@ -198,6 +202,12 @@ impl RasterFile {
             found = Georeferencing::of(dataset);
             Ok(())
         }));
+        if let Some(grid) = found.transform.filter(|_| self.driver == "ROI_PAC" && !found.has_crs())
+        {
+            let rsc = self.files.iter().find(|it| it.extension().is_some_and(|end| end == "rsc"));
+            let code = rsc.and_then(|rsc| super::formats::roi_pac::epsg(rsc, grid));
+            found = Georeferencing::on_map(grid, code).unwrap_or(found);
+        }
         // This driver takes the counts of pixels or looks in radar geometry for degrees.
         let is_invented = self.driver == "ISCE" && found.transform.is_some_and(|t| t[1] >= 1.0);
         if is_invented { Georeferencing::default() } else { found }.with_window_of(dataset)

@@ -10,10 +10,11 @@ use crate::gdal_calls::transfer_wide;
 use crate::output::Fallible;
 use crate::{SampleType, Stored};
 
-/// A no-data value is decimal text, often rounded, and not exactly the `f32` that the pixels hold.
-pub(super) fn as_f32(nodata: f64) -> f64 {
-    (if nodata.abs() >= 3.4028e38 { f32::MAX.copysign(nodata as f32) } else { nodata as f32 })
-        .into()
+/// What the pixels may hold for `nodata`. It is decimal text, which is often rounded from the largest `f32`.
+pub(super) fn fills(nodata: f64, is_f32: bool) -> impl Iterator<Item = f64> {
+    let largest =
+        (is_f32 && nodata.abs() >= 3.4027e38).then(|| f64::from(f32::MAX).copysign(nodata));
+    [if is_f32 { (nodata as f32).into() } else { nodata }].into_iter().chain(largest)
 }
 
 /// GDAL's own mask looks at the real part alone, and would drop a sample such as 0+5i.
@@ -41,13 +42,13 @@ pub(crate) fn read_with_gaps(
             None,
         )
     });
-    let is_single = [f32::TYPE, num_complex::Complex32::TYPE].contains(&stored);
-    let fill = band.no_data_value().map(|fill| if is_single { as_f32(fill) } else { fill });
+    let is_f32 = [f32::TYPE, num_complex::Complex32::TYPE].contains(&stored);
+    let fills = Vec::from_iter(band.no_data_value().into_iter().flat_map(|it| fills(it, is_f32)));
     let (mask, is_complex) = (mask.transpose()?, stored.is_complex());
     for (at, value) in values.iter_mut().enumerate() {
         if !value.is_finite()
             || is_complex && *value == Complex64::ZERO
-            || fill.is_some_and(|fill| is_fill(*value, fill))
+            || fills.iter().any(|&fill| is_fill(*value, fill))
             || mask.as_ref().is_some_and(|mask| mask.data()[at] == 0)
         {
             *value = f64::NAN.into();

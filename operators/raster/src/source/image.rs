@@ -6,7 +6,7 @@ use ndarray::{Array2, Array3};
 use swathflow_tiles::{Context, ImageTile, Rect, Result, Samples, Tile, bail, with_samples};
 
 use super::calibration::{Calibration, calibrate};
-use super::gaps::as_f32;
+use super::gaps::fills;
 use super::{Frame, RasterFile};
 use crate::gdal_calls::{read, read_mask};
 use crate::{SampleType, Stored};
@@ -181,10 +181,9 @@ impl Image {
                 }
             }
             let mut mask = stored.1.clone();
-            for &nodata in
-                band.nodata.iter().filter(|_| !matches!(self.decoding, Decoding::Palette(_)))
-            {
-                let nodata = if self.decoding == Decoding::F32 { as_f32(nodata) } else { nodata };
+            let tagged =
+                band.nodata.iter().filter(|_| !matches!(self.decoding, Decoding::Palette(_)));
+            for nodata in tagged.flat_map(|&it| fills(it, self.decoding == Decoding::F32)) {
                 with_samples!(&samples, tile => mask.drop_value(tile.plane_view(plane).as_slice().expect("just read"), nodata));
             }
             masks.push(mask.valid);
