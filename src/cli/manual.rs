@@ -7,6 +7,9 @@ use swathflow::tiles::{Context, Result};
 
 use super::{Cli, print};
 
+const NOTES: &str = "The exit status is 0 when done, 1 after a failure, 2 for bad usage and 130 when interrupted. \
+    The manual, with a tutorial, is docs/ in the source, or /usr/share/doc/swathflow/docs.";
+
 #[derive(Args)]
 pub struct Completions {
     /// The shell
@@ -30,8 +33,18 @@ pub struct ManPages {
 
 impl ManPages {
     pub fn run(&self) -> Result<()> {
+        let mut program = Cli::command().disable_help_subcommand(true);
+        program.build();
         std::fs::create_dir_all(&self.folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), &self.folder))
+            .and_then(|()| self.write(&program))
             .context(|| format!("cannot write {}", self.folder.display()))
+    }
+
+    fn write(&self, command: &clap::Command) -> std::io::Result<()> {
+        let source = concat!("swathflow ", env!("CARGO_PKG_VERSION"));
+        clap_mangen::Man::new(command.clone().after_long_help(NOTES))
+            .source(source)
+            .generate_to(&self.folder)?;
+        command.get_subcommands().filter(|it| !it.is_hide_set()).try_for_each(|it| self.write(it))
     }
 }

@@ -112,7 +112,6 @@ enum Command {
     /// Print a script that lets a shell complete the commands and options
     Completions(manual::Completions),
     /// Write the man pages
-    #[command(hide = true)]
     ManPages(manual::ManPages),
 }
 

@@ -64,7 +64,7 @@ pub(crate) fn execute_over(
     let mut summary = Executor { options, resources, cluster, observer }.execute(job, earlier)?;
     if options.device.is_idle_in(&summary) {
         summary.device_notes.push(format!(
-            "{} ran on {CPU}; it has no kernel for a GPU with these options",
+            "{} ran on {CPU}; only SHPs, filtering, linking and --method grow use a GPU",
             summary.command
         ));
     }

@@ -32,7 +32,7 @@ fn without_a_gpu_auto_takes_the_cpu_and_gpu_is_an_error() {
 fn a_command_without_a_kernel_for_the_gpu_says_so_and_is_the_same_result() {
     let folder = Folder::with_stack("20x30", 3);
     let said = folder.run("interfere stack -o out --device auto");
-    assert!(said.contains("interfere ran on cpu; it has no kernel for a GPU"), "{said}");
+    assert!(said.contains("interfere ran on cpu; only SHPs"), "{said}");
     assert!(folder.run("interfere stack -o out").contains("up to date"));
 }
 
@@ -111,7 +111,7 @@ mod with_lavapipe {
         let folder = Folder::with_stack("8x8", 65);
         for (options, refusal, reason) in [
             ("--ministack 65", "at most 64 dates together", "at most 64 dates together"),
-            ("--memory 300M -w 1", "--memory", "--memory has no room"),
+            ("--memory 300M -w 1", "the GPU's driver", "--memory has no room"),
         ] {
             let line = format!("link stack -o out --overwrite {options} --device");
             failed(

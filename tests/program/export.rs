@@ -14,7 +14,8 @@ fn mintpy_loads_the_export_and_inverts_it_to_our_velocity() {
     folder.run("displacement stack -o unplaced");
     for result in ["mexico", "unplaced"] {
         let Some(mut mintpy) = python_with("mintpy", "mintpy_velocity.py") else { return };
-        folder.run(&format!("export {result} --to mintpy -o {result}-export -n 2"));
+        let summary = folder.json(&format!("export {result} --to mintpy -o {result}-export -n 2"));
+        assert_eq!(summary["warnings"].to_string().contains("lack a date"), result == "mexico");
         mintpy
             .arg(folder.at(&format!("{result}-export")))
             .stdout(Stdio::piped())

@@ -108,7 +108,13 @@ impl Offload {
         });
         let without = splits.map(|(split, own)| ((split, None), own));
         let allowed = with_gpu.chain(without.take_while(|_| *choice == DeviceChoice::Auto));
-        let ((split, threads), footprint) = first_that_fits(allowed, resources, work)?;
+        let beside = if *choice == DeviceChoice::Gpu {
+            ", and the GPU's driver and buffers, which --device cpu does without"
+        } else {
+            ""
+        };
+        let ((split, threads), footprint) =
+            first_that_fits(allowed, resources, &format!("{work}{beside}"))?;
         self.threads = threads;
         Ok((split, footprint))
     }

@@ -86,7 +86,30 @@ impl Plan {
         })?;
         run.attach_text(TEMPLATE, &self.template())?;
         run.fact("pairs", self.pairs().len());
+        if let count @ 1.. = self.incomplete_pixels()? {
+            run.warn(format!(
+                "{count} pixels lack a date, and MintPy will give them 0; --to points keeps them"
+            ));
+        }
         Ok(())
+    }
+
+    /// Those with a velocity whose chain of pairs is broken.
+    fn incomplete_pixels(&self) -> Result<usize> {
+        let mut count = 0;
+        for window in self.motion.windows(WINDOW) {
+            let velocity = self.motion.velocity.reader()?.read(window)?;
+            let mut sum = velocity.clone();
+            for (_, date) in &self.motion.dates {
+                sum += &date.reader()?.read(window)?;
+            }
+            count += velocity
+                .iter()
+                .zip(&sum)
+                .filter(|(own, sum)| own.is_finite() && sum.is_nan())
+                .count();
+        }
+        Ok(count)
     }
 
     /// Two bands, line by line: 1 where there is data, and the values.
