@@ -7,7 +7,7 @@ from common import Bench, Row
 
 def measure(bench: Bench) -> list[Row]:
     folder = (bench.scratch / "scaling").resolve()
-    jobs, splits = "segment,pairs,interfere,filter,link,unwrap", "-w 1,2 -n 1,2 --repeat 3"
+    jobs, splits = "segment,pairs,interfere,filter,link,unwrap", "-w 1,2 -n 1,2 --repeat 5"
     runs = {
         "": bench.scaling(f"--jobs {jobs} {splits}", "-o", folder),
         ", half sea": bench.scaling(f"--jobs segment,link {splits} --sea"),
