@@ -4,7 +4,7 @@ import datetime
 from functools import partial
 
 import numpy as np
-from common import Bench, Row, read, timed, write
+from common import Bench, Row, instruction_sets, read, timed, write
 from mintpy.ifgram_inversion import estimate_timeseries
 from mintpy.objects import ifgramStack
 
@@ -55,7 +55,11 @@ def measure(bench: Bench) -> list[Row]:
     rows = []
     for method in ["robust", "l2"]:
         options = ["--method", method, "--reference-pixel", "0,0", "-w", 1, "--overwrite"]
-        seconds = min(bench.run("invert", folder, "-o", output, *options)[0] for _ in range(2))
-        rows.append(row(f"swathflow, `{method}`", seconds, read(output / "velocity.tif")))
+        for simd in instruction_sets():
+            runs = [
+                bench.run("invert", folder, "-o", output, *options, simd=simd) for _ in range(2)
+            ]
+            name = f"swathflow, `{method}`, {simd}"
+            rows.append(row(name, min(runs)[0], read(output / "velocity.tif")))
     rows.append(row("MintPy, weighted", *timed(partial(mintpy, *np.swapaxes(samples, 0, 1)))))
     return rows
