@@ -17,6 +17,11 @@ impl Options {
         }
     }
 
+    /// Enough of that to place its pixels. A map needs no files.
+    pub(super) fn places_of(&self, frame: &Frame) -> Result<Geometry> {
+        if frame.is_on_map() { Ok(Geometry::of(frame)) } else { self.geometry_of(frame) }
+    }
+
     /// The pixels of `geometry` that are to be worked on.
     pub(super) fn part_of(&self, geometry: &Geometry) -> Result<Rect> {
         let frame = geometry.frame();
@@ -29,9 +34,7 @@ impl Options {
     /// Applies any `--bbox` to an `extent` of `frame` that was opened with `--crop`.
     pub(super) fn narrow(&self, extent: &mut Extent, frame: &Frame) -> Result<()> {
         if let Some(bbox) = self.bbox {
-            let geometry =
-                if frame.is_on_map() { Geometry::of(frame) } else { self.geometry_of(frame)? };
-            extent.crop = pixels_in(&bbox, &geometry)?;
+            extent.crop = pixels_in(&bbox, &self.places_of(frame)?)?;
         }
         Ok(())
     }
@@ -62,6 +65,14 @@ pub(super) fn check_incidence(degrees: f64) -> Result<f64> {
             Err(Error::Failed(format!("--incidence is in degrees, and {degrees} does not look so")))
         }
     }
+}
+
+/// Parses a pixel, as an option or a tag gives it.
+pub(super) fn row_and_col(text: &str) -> Result<(usize, usize), &'static str> {
+    let both = text
+        .split_once(',')
+        .and_then(|(row, col)| row.trim().parse::<u32>().ok().zip(col.trim().parse::<u32>().ok()));
+    both.map(|(row, col)| (row as usize, col as usize)).ok_or("expected ROW,COL, counted from 0")
 }
 
 /// Parses a distance, with or without its unit.

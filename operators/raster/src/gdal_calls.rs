@@ -13,7 +13,7 @@ use gdal_sys::{CPLErr, GDALDataType, GDALRWFlag};
 use ndarray::{Array2, Array3};
 use num_complex::{Complex32, Complex64};
 use rustix::process::{Resource, getrlimit};
-use swathflow_tiles::{Context, Rect, Result, Sample};
+use swathflow_tiles::{Context, Rect, Result, Sample, Shape};
 
 use crate::source::{MAX_EDGE, MAX_FILE_BANDS};
 use crate::vsi;
@@ -78,6 +78,10 @@ macro_rules! stored {
 
 stored!(u8 => GDT_Byte, u16 => GDT_UInt16, i16 => GDT_Int16, u32 => GDT_UInt32);
 stored!(f32 => GDT_Float32, f64 => GDT_Float64, Complex32 => GDT_CFloat32);
+
+pub(crate) fn shape_of(dataset: &Dataset) -> Shape {
+    Shape::new(dataset.raster_size().1, dataset.raster_size().0)
+}
 
 /// Reads or writes `window` of a band of any type. It is sampled to the size of `values`.
 pub(crate) fn transfer_wide(

@@ -2,9 +2,9 @@ use std::ffi::{CString, c_int};
 
 use gdal::spatial_ref::{AxisMappingStrategy, SpatialRef};
 use gdal::{Dataset, Gcp, GeoTransform, Metadata};
-use swathflow_tiles::{Rect, Shape};
+use swathflow_tiles::Rect;
 
-use crate::gdal_calls::{strictly, succeeded, tag, text};
+use crate::gdal_calls::{shape_of, strictly, succeeded, tag, text};
 use crate::source_window::SourceWindow;
 
 /// Where a raster lies on the ground, as far as its file says. Nothing is invented for one that
@@ -53,7 +53,7 @@ impl Georeferencing {
 
     /// With the place of `dataset` in the image that it came from, if it has no other.
     pub(crate) fn with_window_of(self, dataset: &Dataset) -> Self {
-        let size = size_of(dataset);
+        let size = shape_of(dataset);
         let tagged =
             tag(dataset, SourceWindow::TAG).and_then(|it| SourceWindow::from_tag(&it, size));
         Self {
@@ -166,7 +166,7 @@ impl Georeferencing {
                 dataset.set_projection(&self.crs)?;
             }
         }
-        if let Some(window) = self.window.and_then(|it| it.as_tag(size_of(dataset))) {
+        if let Some(window) = self.window.and_then(|it| it.as_tag(shape_of(dataset))) {
             dataset.set_metadata_item(SourceWindow::TAG, &window, "")?;
         }
         if !self.gcps.is_empty() {
@@ -196,10 +196,6 @@ impl Georeferencing {
             .iter()
             .try_for_each(|(key, value)| dataset.set_metadata_item(key, value, "RPC"))?)
     }
-}
-
-fn size_of(dataset: &Dataset) -> Shape {
-    Shape::new(dataset.raster_size().1, dataset.raster_size().0)
 }
 
 /// Some drivers give the identity where there is no transform.

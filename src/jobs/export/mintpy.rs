@@ -11,6 +11,8 @@ use swathflow_tiles::{Context, Rect, Result, Shape, bail};
 
 use super::{Motion, PIXEL_GRID, WINDOW};
 use crate::jobs::Run;
+use crate::jobs::geocode::REFERENCE_PIXEL;
+use crate::jobs::place::row_and_col;
 
 const TEMPLATE: &str = "swathflow.cfg";
 /// MintPy loads nothing without a DEM. This one is 0, which it takes for no data.
@@ -164,9 +166,8 @@ impl Plan {
     fn template(&self) -> String {
         let crop = self.motion.crop;
         let reference =
-            tagged(&self.motion.velocity.file().path, "REFERENCE_PIXEL").and_then(|pixel| {
-                let (row, col) = pixel.split_once(',')?;
-                let (row, col) = (row.parse().ok()?, col.parse().ok()?);
+            tagged(&self.motion.velocity.file().path, REFERENCE_PIXEL).and_then(|pixel| {
+                let (row, col) = row_and_col(&pixel).ok()?;
                 crop.contains(row, col).then(|| format!("{},{}", row - crop.top, col - crop.left))
             });
         let settings = [

@@ -96,7 +96,7 @@ impl Motion {
         let in_file = |rect: Rect| {
             Rect::at(self.crop.top + rect.top, self.crop.left + rect.left, rect.shape())
         };
-        grid.ids().map(|id| in_file(grid.rect(id))).collect()
+        grid.rects().map(in_file).collect()
     }
 }
 

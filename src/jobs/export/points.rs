@@ -9,6 +9,8 @@ use swathflow_tiles::{Result, Shape, bail};
 
 use super::{Motion, PIXEL_GRID, WINDOW};
 use crate::jobs::Run;
+use crate::jobs::geocode::REFERENCE_PIXEL;
+use crate::jobs::invert::REFERENCE_LONLAT;
 
 const PLACE: [&str; 2] = ["longitude", "latitude"];
 const MEASURES: [&str; 3] = ["velocity", "velocity_std", "temporal_coherence"];
@@ -43,7 +45,7 @@ pub fn write(run: &mut Run, motion: &Motion) -> Result<()> {
     let (placed, names) =
         (if is_in_degrees { &degrees } else { placed }, PLACE.into_iter().filter(|_| is_placed));
     let dates = motion.dates.iter().map(|(date, _)| format!("D{date}"));
-    let inherited = ["UNITS", "SIGN", "REFERENCE_PIXEL", "REFERENCE_LONLAT", "WAVELENGTH_METRES"]
+    let inherited = ["UNITS", "SIGN", REFERENCE_PIXEL, REFERENCE_LONLAT, "WAVELENGTH_METRES"]
         .map(|key| Some((key.to_owned(), tagged(velocity, key)?)));
     let features = Features {
         layer: "points",

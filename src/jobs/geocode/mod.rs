@@ -12,7 +12,7 @@ use swathflow_raster::vsi;
 use swathflow_tiles::{Result, Shape, bail};
 
 use super::finished::{Finished, GEOMETRY};
-use super::place::metres;
+use super::place::{metres, row_and_col};
 use super::step::manifest;
 use super::{Job, Options, Resources, Step};
 pub(super) use pass::{Geocoding, REFERENCE_PIXEL, for_a_gis};
@@ -104,8 +104,7 @@ impl Job for GeocodeJob {
             plane.as_layer(&Path::new(name).with_extension("tif").to_string_lossy())
         };
         let mut layers = Vec::from_iter(planes.iter().zip(&names).map(layer));
-        let tagged = layers.iter().find_map(|it| it.tagged(REFERENCE_PIXEL)?.split_once(','));
-        let reference = tagged.and_then(|(row, col)| row.parse().ok().zip(col.parse().ok()));
+        let reference = layers.iter().find_map(|it| row_and_col(it.tagged(REFERENCE_PIXEL)?).ok());
         layers.iter_mut().for_each(|layer| layer.tags.retain(|it| it.0 != REFERENCE_PIXEL));
         let mut inputs = Vec::from_iter(planes.iter().flat_map(|it| &it.file.files).cloned());
         inputs

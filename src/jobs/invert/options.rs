@@ -8,7 +8,7 @@ use swathflow_raster::source::LonLat;
 use swathflow_tiles::Shape;
 
 use crate::jobs::MapOptions;
-use crate::jobs::place::metres;
+use crate::jobs::place::{metres, row_and_col};
 use crate::jobs::step::{as_flag, as_optional_text, as_text, positive, share};
 
 /// How the pairs become time series, and what is corrected.
@@ -121,13 +121,6 @@ impl Default for InvertOptions {
             atmosphere_days: 36.0,
         }
     }
-}
-
-fn row_and_col(text: &str) -> Result<(usize, usize), &'static str> {
-    let both = text
-        .split_once(',')
-        .and_then(|(row, col)| row.trim().parse::<u32>().ok().zip(col.trim().parse::<u32>().ok()));
-    both.map(|(row, col)| (row as usize, col as usize)).ok_or("expected ROW,COL, counted from 0")
 }
 
 pub(super) fn odd_window(text: &str) -> Result<Shape, &'static str> {

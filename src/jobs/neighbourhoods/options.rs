@@ -1,6 +1,6 @@
 use serde::Serialize;
 use swathflow_insar::{Shp, Statistic};
-use swathflow_raster::source::{Frame, Geometry};
+use swathflow_raster::source::Frame;
 use swathflow_tiles::{Error, Result, Shape};
 
 use crate::jobs::Options;
@@ -106,8 +106,7 @@ impl ShpOptions {
             Window::Pixels(window) => return Ok(window),
             Window::Metres(metres) => metres,
         };
-        let geometry =
-            if frame.is_on_map() { Geometry::of(frame) } else { options.geometry_of(frame)? };
+        let geometry = options.places_of(frame)?;
         geometry.check_placed("a --window in metres")?;
         let [down, across] = geometry.spacing()?;
         let [rows, cols] =

@@ -13,7 +13,7 @@ use swathflow_tiles::{Context, Grid, Rect, Result, Shape, Tile, bail};
 
 use super::Format;
 use super::header::Fallible;
-use crate::gdal_calls::{c_path, open, read, strictly, tag, transfer_wide};
+use crate::gdal_calls::{c_path, open, read, shape_of, strictly, tag, transfer_wide};
 use crate::source::gaps::read_with_gaps;
 use crate::source::{Flattening, RasterFile, Stack, StackReader};
 use crate::{SampleType, Stored};
@@ -49,10 +49,6 @@ fn translate(from: &Dataset, to: &Path, arguments: &str) -> Fallible<()> {
 fn strips(size: Shape) -> Vec<Rect> {
     let grid = Grid::new(size, Shape::new(((1 << 18) / size.cols).max(1), size.cols));
     grid.rects().collect()
-}
-
-fn size_of(dataset: &Dataset) -> Shape {
-    Shape::new(dataset.raster_size().1, dataset.raster_size().0)
 }
 
 /// Sets each band of `path` to `value` where `marked` has no data, in that band or else in its first.
@@ -253,7 +249,7 @@ pub fn complete(
             &Default::default(),
         )?;
         if let Some((file, input)) =
-            input.as_ref().filter(|(_, input)| size_of(input) == result.size)
+            input.as_ref().filter(|(_, input)| shape_of(input) == result.size)
         {
             let own = result.georeferencing(&dataset);
             if own.transform.is_none() && own.gcps.is_empty() {
