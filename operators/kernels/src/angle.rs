@@ -26,6 +26,18 @@ pub(crate) fn nearest(value: f32) -> i32 {
     ((value + SHIFT).to_bits() as i32).wrapping_sub(SHIFT.to_bits() as i32)
 }
 
+/// The steps in one cycle of a phase that is stored in a byte.
+pub(crate) const STEPS: i32 = 256;
+
+/// The size of one of those steps, in radians.
+pub(crate) const STEP: f32 = 2.0 * PI / STEPS as f32;
+
+/// Rounds the phase of `re + i im` to a byte, so that sums and differences wrap by themselves.
+#[inline(always)]
+pub(crate) fn phase_byte(re: f32, im: f32) -> u8 {
+    nearest(angle(re, im) * (1.0 / STEP)) as u8
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

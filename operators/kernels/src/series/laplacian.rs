@@ -4,7 +4,7 @@
 //! between its neighbours. Nothing is subtracted, and a date that has no earlier link shows as an exact 0.
 
 use super::Network;
-use super::lanes::{LANES, Lanes, add, each};
+use crate::lanes::{LANES, Lanes, add, each};
 
 pub(super) struct Laplacian<'a> {
     network: &'a Network,

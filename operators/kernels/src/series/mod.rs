@@ -4,11 +4,10 @@
 //! column), and NaN is no data. A pixel's results depend on that pixel alone.
 
 mod atmosphere;
-mod lanes;
 mod laplacian;
 mod line;
 mod network;
-mod smoothing;
+pub(crate) mod smoothing;
 mod solver;
 mod tilt;
 
@@ -22,7 +21,7 @@ pub use smoothing::Blur;
 pub use tilt::Tilt;
 
 use crate::InstructionSet;
-use lanes::LANES;
+use crate::lanes::LANES;
 use line::{Fitter, Sample};
 use solver::Solver;
 

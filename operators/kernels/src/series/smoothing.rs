@@ -4,7 +4,7 @@ use ndarray::{Array2, ArrayView2, Zip, s};
 use swathflow_geometry::{Rect, Shape};
 
 /// The sums around each pixel of `core`, out to `halo`. `weight` takes a distance and its axis' reach.
-pub(super) fn window_sums(
+pub(crate) fn window_sums(
     values: Array2<f32>,
     core: Rect,
     halo: Shape,

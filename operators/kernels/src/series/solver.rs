@@ -5,7 +5,7 @@ use std::f32::consts::{PI, TAU};
 use ndarray::ArrayView2;
 
 use super::Network;
-use super::lanes::{LANES, Lanes, add, each, lanes_of, phasor};
+use crate::lanes::{LANES, Lanes, add, each, lanes_of, phasor};
 use super::laplacian::Laplacian;
 use crate::angle::nearest;
 

@@ -15,7 +15,7 @@ mod filter;
 pub mod growth;
 mod place;
 mod plane;
-mod votes;
+pub(crate) mod votes;
 
 use bytemuck::{Pod, Zeroable};
 use ndarray::Array2;

@@ -9,7 +9,7 @@ const SMALL: u64 = 128;
 
 /// Evidence that region `to` must rise by `cycles` to fit region `from`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Vote {
+pub(crate) struct Vote {
     pub from: u32,
     pub to: u32,
     pub cycles: i32,
@@ -36,7 +36,7 @@ impl Vote {
 
 /// How regions merge: in rounds, with a falling threshold on the lead.
 #[derive(Clone, Copy)]
-pub(super) struct Rounds {
+pub(crate) struct Rounds {
     /// The first threshold, and what it is multiplied by in each round.
     pub first: f32,
     pub shrink: f32,
@@ -53,7 +53,7 @@ impl Rounds {
 }
 
 /// Union-find that carries each member's offset in cycles. Two anchored sets do not merge.
-pub(super) struct Regions {
+pub(crate) struct Regions {
     /// A member's parent, and what the member must rise by to fit it.
     links: Vec<(u32, i32)>,
     /// These two are up to date for roots.

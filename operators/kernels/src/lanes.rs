@@ -6,11 +6,11 @@ use ndarray::ArrayView2;
 
 use crate::angle::nearest;
 
-pub(super) const LANES: usize = 16;
-pub(super) type Lanes = [f32; LANES];
+pub(crate) const LANES: usize = 16;
+pub(crate) type Lanes = [f32; LANES];
 
 #[inline(always)]
-pub(super) fn each(value: impl Fn(usize) -> f32) -> Lanes {
+pub(crate) fn each(value: impl Fn(usize) -> f32) -> Lanes {
     let mut lanes = [0.0; LANES];
     for (lane, result) in lanes.iter_mut().enumerate() {
         *result = value(lane);
@@ -19,7 +19,7 @@ pub(super) fn each(value: impl Fn(usize) -> f32) -> Lanes {
 }
 
 #[inline(always)]
-pub(super) fn add(sum: &mut Lanes, more: impl Fn(usize) -> f32) {
+pub(crate) fn add(sum: &mut Lanes, more: impl Fn(usize) -> f32) {
     let before = *sum;
     *sum = each(
         #[inline(always)]
@@ -29,7 +29,7 @@ pub(super) fn add(sum: &mut Lanes, more: impl Fn(usize) -> f32) {
 
 /// `[cos, sin]` within 2e-4, which is enough for a measure of quality.
 #[inline(always)]
-pub(super) fn phasor(radians: f32) -> [f32; 2] {
+pub(crate) fn phasor(radians: f32) -> [f32; 2] {
     let half = 0.5 * (radians - TAU * nearest(radians * (1.0 / TAU)) as f32);
     let square = half * half;
     let sin = half * (1.0 + square * (-1.0 / 6.0 + square * (1.0 / 120.0 - square / 5200.0)));
@@ -39,7 +39,7 @@ pub(super) fn phasor(radians: f32) -> [f32; 2] {
 
 /// One row of `values`, filled up with NaN.
 #[inline(always)]
-pub(super) fn lanes_of(values: &ArrayView2<f32>, row: usize) -> Lanes {
+pub(crate) fn lanes_of(values: &ArrayView2<f32>, row: usize) -> Lanes {
     let row = values.row(row).to_slice().expect("rows are contiguous");
     row.try_into().unwrap_or_else(|_| each(|lane| row.get(lane).copied().unwrap_or(f32::NAN)))
 }

@@ -1,0 +1,172 @@
+//! Sorts one cell's dates into groups, by the coherence between sums of dates.
+//!
+//! One pair cannot tell weak coherence from noise, but a date and the sum of a group can.
+
+use std::ops::Range;
+
+use super::Membership;
+use super::agreement::Window;
+
+/// Linking fits this much coherence to noise, times one over the root of its looks.
+const FITTED: f32 = 0.9;
+
+/// How far above that a date must lie to stay in its group, times one over the root of the window's looks.
+const TO_STAY: f32 = 1.7;
+
+/// The same to join a group. A wrong join would hide a break, and costs more than one date.
+const TO_JOIN: f32 = 2.2;
+
+/// A group of fewer dates takes one more on half the evidence, or weak ground could never start one.
+const ESTABLISHED: usize = 3;
+
+/// Coherence fades, so so many of a group's nearest dates are also tried by themselves.
+const NEAREST: [usize; 2] = [2, 6];
+
+struct Group {
+    label: u16,
+    /// In order of time, by their place among the dates seen.
+    dates: Vec<usize>,
+    /// The power of their sum.
+    power: f32,
+}
+
+impl Group {
+    fn add(&mut self, window: &Window, date: usize) {
+        self.power += 2.0 * toward(window, date, &self.dates) + window.between(date, date);
+        self.dates.insert(self.dates.partition_point(|&other| other < date), date);
+    }
+
+    /// Returns the coherence of `date` with the group's other dates, or with the nearest of them.
+    fn coherence_with(&self, window: &Window, date: usize) -> f32 {
+        let (own, mut sum, mut power) = (window.between(date, date), toward(window, date, &self.dates), self.power);
+        let (before, mut after) = self.dates.split_at(self.dates.partition_point(|&it| it < date));
+        if after.first() == Some(&date) {
+            (sum, power, after) = (sum - own, power - 2.0 * sum + own, &after[1..]);
+        }
+        let mut best = coherence(sum, own, power);
+        let (mut before, mut after) = (before.iter().rev().peekable(), after.iter().peekable());
+        let (mut nearest, mut sum, mut power) = ([0; NEAREST[1]], 0.0, 0.0);
+        for count in 0..NEAREST[1] {
+            let next = match (before.peek(), after.peek()) {
+                (Some(&&earlier), Some(&&later)) if later - date < date - earlier => after.next(),
+                (None, _) => after.next(),
+                _ => before.next(),
+            };
+            let Some(&next) = next else { break };
+            sum += window.between(date, next);
+            power += 2.0 * toward(window, next, &nearest[..count]) + window.between(next, next);
+            nearest[count] = next;
+            if NEAREST.contains(&(count + 1)) {
+                best = best.max(coherence(sum, own, power));
+            }
+        }
+        best
+    }
+}
+
+fn toward(window: &Window, date: usize, others: &[usize]) -> f32 {
+    others.iter().map(|&other| window.between(date, other)).sum()
+}
+
+fn coherence(sum: f32, power: f32, other_power: f32) -> f32 {
+    sum / (power * other_power).max(f32::MIN_POSITIVE).sqrt()
+}
+
+/// Returns the coherence between the sums of two sets of dates.
+fn coherence_between(window: &Window, ones: &[usize], others: &[usize]) -> f32 {
+    let sum = |ones: &[usize], others| ones.iter().map(|&one| toward(window, one, others)).sum();
+    coherence(sum(ones, others), sum(ones, ones), sum(others, others))
+}
+
+pub(super) struct Clustering {
+    seen: Range<usize>,
+    /// How many of the dates seen belong to earlier ministacks, and so have their group.
+    known: usize,
+    labels: Vec<u16>,
+}
+
+impl Clustering {
+    pub fn new(seen: Range<usize>, known: usize) -> Self {
+        Self { seen, known, labels: Vec::new() }
+    }
+
+    /// Returns the group of each date seen, given those of the `earlier` ones.
+    pub fn group(&mut self, window: &Window, earlier: impl Iterator<Item = u16>) -> &[u16] {
+        self.labels.clear();
+        self.labels.extend(earlier);
+        self.labels.resize(self.seen.len(), Membership::NONE);
+        if window.looks() < 1.0 {
+            return &self.labels;
+        }
+        let [to_stay, to_join] = [TO_STAY, TO_JOIN]
+            .map(|margin| FITTED * window.linking_noise() + margin / window.looks().sqrt());
+        let mut groups = self.earlier_groups(window);
+        self.grow(window, &mut groups, to_join);
+        self.merge(window, &mut groups, [to_stay, to_join]);
+        for group in &groups {
+            for &date in group.dates.iter().filter(|&&date| date >= self.known) {
+                if group.coherence_with(window, date) > to_stay {
+                    self.labels[date] = group.label;
+                }
+            }
+        }
+        &self.labels
+    }
+
+    /// Returns them with the oldest first.
+    fn earlier_groups(&self, window: &Window) -> Vec<Group> {
+        let mut groups: Vec<Group> = Vec::new();
+        for (date, &label) in self.labels.iter().enumerate().filter(|it| *it.1 != Membership::NONE) {
+            let at = groups.binary_search_by_key(&label, |group| group.label).unwrap_or_else(|at| {
+                groups.insert(at, Group { label, dates: Vec::new(), power: 0.0 });
+                at
+            });
+            groups[at].add(window, date);
+        }
+        groups
+    }
+
+    /// Puts each own date in turn into the group that it fits best, or into a new one.
+    fn grow(&self, window: &Window, groups: &mut Vec<Group>, to_join: f32) {
+        for date in self.known..self.seen.len() {
+            let fits = groups.iter().enumerate().filter_map(|(at, group)| {
+                let is_young = group.dates.len() < ESTABLISHED && group.dates[0] >= self.known;
+                let coherence = group.coherence_with(window, date);
+                (coherence > if is_young { 0.5 * to_join } else { to_join }).then_some((at, coherence))
+            });
+            let at = fits.max_by(|one, other| one.1.total_cmp(&other.1)).map_or(groups.len(), |it| it.0);
+            if at == groups.len() {
+                let label = (self.seen.start + date + 1) as u16;
+                groups.push(Group { label, dates: Vec::new(), power: 0.0 });
+            }
+            groups[at].add(window, date);
+        }
+    }
+
+    /// Moves each group's own dates into the oldest group that they fit together. Single dates may join younger ones.
+    fn merge(&self, window: &Window, groups: &mut [Group], [to_stay, to_join]: [f32; 2]) {
+        for from in 0..groups.len() {
+            let start = groups[from].dates.partition_point(|&date| date < self.known);
+            let own = &groups[from].dates[start..];
+            let fits = |group: &Group| match own {
+                [] => false,
+                [date] => {
+                    let is_lone = start == 0 && group.dates.len() >= ESTABLISHED;
+                    group.coherence_with(window, *date) > if is_lone { to_stay } else { to_join }
+                }
+                _ => {
+                    let before = group.dates.partition_point(|&date| date < own[0]);
+                    let near = &group.dates[before.saturating_sub(3)..group.dates.len().min(before.max(3))];
+                    coherence_between(window, &own[..own.len().min(3)], near) > to_join
+                        || coherence_between(window, own, &group.dates) > to_join
+                }
+            };
+            let reach = if groups[from].dates.len() == 1 { groups.len() } else { from };
+            let Some(to) = (0..reach).find(|&to| to != from && fits(&groups[to])) else { continue };
+            let mut kept = std::mem::take(&mut groups[from].dates);
+            groups[from].power = 0.0;
+            kept.drain(start..).for_each(|date| groups[to].add(window, date));
+            kept.into_iter().for_each(|date| groups[from].add(window, date));
+        }
+    }
+}

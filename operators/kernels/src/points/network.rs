@@ -1,0 +1,214 @@
+//! One block's nodes and arcs, unwrapped in time.
+
+use ndarray::{Array2, Zip};
+use swathflow_geometry::Rect;
+
+use super::arcs::{Acquisitions, ArcSolver, UnwrappedArc};
+use super::selection::{Node, NodeSeries, POINT_COHERENCE, Selection};
+use super::sites::{Pixel, Search, Sites, squared_distance};
+use super::stack::BlockStack;
+use super::{BAD_DATE, LONGEST_ARC, Sample};
+use crate::stack::Class;
+
+/// An arc with less coherence has no vote.
+pub(super) const ARC_COHERENCE: f32 = 0.6;
+
+/// A point loses a date on which its arcs' mean cosine is under the first of these, or that of it and its
+/// neighbours is under the second, as under snow.
+const LEAST_OWN_FIT: f32 = -0.4;
+const LEAST_LOCAL_FIT: f32 = 0.25;
+
+/// From so many dates on, arcs find every steady point, and other pixels' own phases are noise.
+const DATES_TO_REJECT: usize = 20;
+
+/// Where a pixel's phase comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Role {
+    /// It has no data.
+    NoData = 0,
+    /// From the unwrapped pairs.
+    Dense = 1,
+    /// From the network.
+    Point = 2,
+    /// From nowhere: it has only its own phase, and that is noise.
+    Rejected = 3,
+}
+
+/// What the network says of each pixel of a block.
+#[derive(Clone, Debug)]
+pub struct PixelLayers {
+    /// Its [`Role`].
+    pub roles: Array2<u8>,
+    /// For a point, the coherence of its best arc. Else that of linking over its good dates, or NaN without data.
+    pub temporal_coherence: Array2<f32>,
+}
+
+impl PixelLayers {
+    /// Returns the `classes` of linking, with every point as a persistent scatterer.
+    pub fn classes(&self, classes: &Array2<u8>) -> Array2<u8> {
+        let class = |&role: &u8, &class: &u8| if role == Role::Point as u8 { Class::Persistent as u8 } else { class };
+        Zip::from(&self.roles).and(classes).map_collect(class)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Arc {
+    pub ends: [u32; 2],
+    pub weight: f32,
+    /// Its place in the lists by date.
+    pub place: u32,
+}
+
+/// Returns the weight of an arc's votes. Short arcs count most, since a long one may alias and still look coherent.
+pub(super) fn weight_of(coherence: f32, ends: [Pixel; 2]) -> f32 {
+    let (square, length) = (coherence * coherence, (squared_distance(ends[0], ends[1]).max(1) as f32).sqrt());
+    ((square / (1.01 - square) / 4.0).min(1.0) / (length * length.sqrt())).max(0.005)
+}
+
+/// The nodes and arcs of one block, ready to [solve its pairs](Self::solve_pair).
+pub struct BlockNetwork {
+    pub(super) rect: Rect,
+    pub(super) nodes: Vec<Node>,
+    /// By date and then node.
+    pub(super) samples: Array2<Sample>,
+    /// The heaviest first.
+    pub(super) arcs: Vec<Arc>,
+    /// By date and then arc: its [`cycles`](super::arcs::ArcDate::cycles) and its [`jump`](super::arcs::ArcDate::jump).
+    pub(super) cycles: Vec<Vec<i8>>,
+    pub(super) jumps: Vec<Vec<u8>>,
+}
+
+impl BlockNetwork {
+    /// Chooses the points of a complete `stack`, and unwraps the arcs around them.
+    pub fn new(stack: &BlockStack, acquisitions: &Acquisitions) -> (Self, PixelLayers) {
+        let (selection, dates) = (Selection::new(stack), stack.dates());
+        let mut series = NodeSeries::new(stack);
+        let tried = match acquisitions.noise_limit() <= 1.0 {
+            true => list_arcs(&selection, &selection.points(acquisitions), &mut series),
+            false => Vec::new(),
+        };
+        let mut network = Self {
+            rect: stack.rect,
+            nodes: series.nodes.clone(),
+            samples: Array2::zeros((0, 0)),
+            arcs: Vec::new(),
+            cycles: vec![Vec::new(); dates],
+            jumps: vec![Vec::new(); dates],
+        };
+        let mut fits = Fits::new(series.nodes.len(), dates);
+        ArcSolver::new(stack.simd, acquisitions).unwrap(&tried, |ends| ends.map(|end| series.of(end)), |&ends, arc| {
+            if arc.coherence >= ARC_COHERENCE {
+                fits.add(ends, &arc);
+                network.add(ends, &arc);
+            }
+        });
+        network.arcs.sort_by_key(|arc| std::cmp::Reverse(arc.weight.to_bits()));
+        network.samples = Array2::from_shape_fn((dates, series.nodes.len()), |(date, node)| series.of(node as u32)[date]);
+        drop(series);
+        network.drop_bad_dates(&fits);
+        let layers = network.assign_roles(&selection, &fits);
+        (network, layers)
+    }
+
+    fn add(&mut self, ends: [u32; 2], arc: &UnwrappedArc) {
+        let weight = weight_of(arc.coherence, ends.map(|end| self.nodes[end as usize].pixel));
+        self.arcs.push(Arc { ends, weight, place: self.arcs.len() as u32 });
+        for ((cycles, jumps), date) in self.cycles.iter_mut().zip(&mut self.jumps).zip(arc.dates()) {
+            cycles.push(date.cycles);
+            jumps.push(date.jump);
+        }
+    }
+
+    fn drop_bad_dates(&mut self, fits: &Fits) {
+        for (date, mut samples) in self.samples.outer_iter_mut().enumerate() {
+            let own = Vec::from_iter(fits.sums.column(date).iter().map(|it| it.map(i32::from)));
+            let mut local = own.clone();
+            for &Arc { ends: [one, other], .. } in &self.arcs {
+                for (to, from) in [(one as usize, other as usize), (other as usize, one as usize)] {
+                    local[to] = [local[to][0] + own[from][0], local[to][1] + own[from][1]];
+                }
+            }
+            let is_under = |[sum, count]: [i32; 2], least: f32| sum as f32 <= least * Fits::SCALE * count as f32;
+            for (node, sample) in samples.iter_mut().enumerate().filter(|it| self.nodes[it.0].is_point) {
+                if is_under(own[node], LEAST_OWN_FIT) || is_under(local[node], LEAST_LOCAL_FIT) {
+                    *sample = BAD_DATE;
+                }
+            }
+        }
+    }
+
+    /// Keeps as points those that are coherent, and that gain dates over linking. The rest lose all dates.
+    fn assign_roles(&mut self, selection: &Selection, fits: &Fits) -> PixelLayers {
+        let dates = selection.stack.dates();
+        let mut temporal_coherence = selection.ground.map(|ground| ground.temporal_coherence);
+        let mut roles = Array2::from_shape_fn(selection.ground.dim(), |pixel| {
+            let is_noise = selection.ground[pixel].keeps_own_phase && !selection.is_dense(pixel);
+            (match () {
+                () if selection.stack.dispersion[pixel].is_nan() => Role::NoData,
+                () if is_noise && dates >= DATES_TO_REJECT => Role::Rejected,
+                () => Role::Dense,
+            }) as u8
+        });
+        for (number, node) in self.nodes.iter().enumerate().filter(|it| it.1.is_point) {
+            let mut samples = self.samples.column_mut(number);
+            let own = samples.iter().filter(|&&sample| sample != BAD_DATE).count();
+            let linked = if selection.is_dense(node.pixel) { selection.ground[node.pixel].dates } else { 0 };
+            if fits.best[number] >= POINT_COHERENCE && own > linked + dates / 40 {
+                (roles[node.pixel], temporal_coherence[node.pixel]) = (Role::Point as u8, fits.best[number]);
+            } else {
+                samples.fill(BAD_DATE);
+            }
+        }
+        temporal_coherence.zip_mut_with(&roles, |coherence, &role| {
+            *coherence = if role == Role::NoData as u8 { f32::NAN } else { coherence.min(1.0) }
+        });
+        PixelLayers { roles, temporal_coherence }
+    }
+}
+
+/// Lists the arcs from each point to the points and anchors around it, and among the anchors.
+fn list_arcs(selection: &Selection, points: &[Pixel], series: &mut NodeSeries) -> Vec<[u32; 2]> {
+    let sites = Sites::new(selection.stack.rect.shape(), points.iter().copied());
+    let search = Search { count: 8, nearest: 1, furthest: LONGEST_ARC };
+    let mut arcs = Vec::new();
+    for (is_point, pixels, sites) in [(true, points, &sites), (false, &selection.anchors, &selection.anchor_sites)] {
+        for &pixel in pixels {
+            let mut number = |node| series.number(node, selection.stack, &selection.ground);
+            let own = number(Node { is_point, pixel });
+            let anchors = if is_point { selection.anchors_for(pixel, 4) } else { Vec::new() };
+            let others = sites.around(pixel, search).map(|pixel| Node { is_point, pixel }).chain(anchors);
+            arcs.extend(others.map(number).map(|other| [own.min(other), own.max(other)]));
+        }
+    }
+    arcs.sort_unstable();
+    arcs.dedup();
+    arcs
+}
+
+/// How well each node's arcs fit.
+struct Fits {
+    /// The coherence of its best arc.
+    best: Vec<f32>,
+    /// By node and then date: the sum of the cosines times [`Fits::SCALE`], and their number.
+    sums: Array2<[i16; 2]>,
+}
+
+impl Fits {
+    const SCALE: f32 = 64.0;
+
+    fn new(nodes: usize, dates: usize) -> Self {
+        Self { best: vec![0.0; nodes], sums: Array2::from_elem((nodes, dates), [0; 2]) }
+    }
+
+    fn add(&mut self, ends: [u32; 2], arc: &UnwrappedArc) {
+        for node in ends.map(|end| end as usize) {
+            self.best[node] = self.best[node].max(arc.coherence);
+            for ([sum, count], date) in self.sums.row_mut(node).into_iter().zip(arc.dates()) {
+                if let Some(fit) = date.fit {
+                    (*sum, *count) = (sum.saturating_add((fit * Self::SCALE) as i16), count.saturating_add(1));
+                }
+            }
+        }
+    }
+}

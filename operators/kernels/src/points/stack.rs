@@ -1,0 +1,137 @@
+//! One block's dates, in the few bytes that a network needs of them.
+
+use fearless_simd::dispatch;
+use ndarray::{Array2, Array3, ArrayView2, Axis, Zip, s};
+use num_complex::Complex32;
+use swathflow_geometry::Rect;
+
+use super::sites::Pixel;
+use super::{BAD_DATE, Sample};
+use crate::InstructionSet;
+use crate::angle::phase_byte;
+use crate::groups::{Membership, is_distributed};
+
+/// The linked dates of one [`BLOCK`](super::BLOCK), taken one at a time.
+pub struct BlockStack {
+    pub(super) simd: InstructionSet,
+    pub(super) rect: Rect,
+    /// The amplitude dispersion over all dates, or NaN without data.
+    pub(super) dispersion: Array2<f32>,
+    /// By (date, row, column). Phases are in 256ths of a cycle.
+    linked: Array3<u8>,
+    pub(super) own: Array3<u8>,
+    groups: Array3<u16>,
+    /// The sum of the dates' temporal coherences, and of their weights.
+    coherence_sums: Array2<[f32; 2]>,
+    taken: usize,
+}
+
+/// What a pixel's dates say of it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Ground {
+    /// Its largest group as a distributed scatterer, and that group's dates.
+    pub group: u16,
+    pub dates: usize,
+    /// Whether any ministack left it its own phase.
+    pub keeps_own_phase: bool,
+    pub temporal_coherence: f32,
+}
+
+impl BlockStack {
+    /// Starts the block `rect` of a stack with so many `dates`. `dispersion` is NaN without data.
+    pub fn new(simd: InstructionSet, rect: Rect, dates: usize, dispersion: Array2<f32>) -> Self {
+        let dim = (dates, rect.shape().rows, rect.shape().cols);
+        Self {
+            simd,
+            rect,
+            dispersion,
+            linked: Array3::zeros(dim),
+            own: Array3::zeros(dim),
+            groups: Array3::zeros(dim),
+            coherence_sums: Array2::from_elem((dim.1, dim.2), [0.0; 2]),
+            taken: 0,
+        }
+    }
+
+    /// Takes the next date: its linked SLC, its memberships, and its ministack's temporal coherence.
+    ///
+    /// # Panics
+    ///
+    /// If a plane has another shape than the block, or all dates have been taken.
+    pub fn push(
+        &mut self,
+        linked: ArrayView2<Complex32>,
+        memberships: ArrayView2<Membership>,
+        temporal_coherence: ArrayView2<f32>,
+    ) {
+        let date = s![self.taken, .., ..];
+        let (mut phases, mut own) = (self.linked.slice_mut(date), self.own.slice_mut(date));
+        for (mut phases, linked) in phases.rows_mut().into_iter().zip(linked.rows()) {
+            let lines = phases.as_slice_mut().zip(linked.to_slice()).expect("rows are contiguous");
+            dispatch!(self.simd.level, _ => round_phases(lines.1, lines.0));
+        }
+        Zip::from(&mut own).and(&phases).and(memberships).for_each(|own, phase, membership| {
+            *own = phase.wrapping_add(membership.residual())
+        });
+        self.groups.slice_mut(date).zip_mut_with(&memberships, |group, own| *group = own.group());
+        Zip::from(&mut self.coherence_sums).and(memberships).and(temporal_coherence).for_each(
+            |[sum, weights], membership, coherence| {
+                // Dates without a group count only where there are no others.
+                let weight = if membership.joins(*membership) { 1.0 } else { 1e-4 };
+                (*sum, *weights) = (*sum + weight * coherence, *weights + weight);
+            },
+        );
+        self.taken += 1;
+    }
+
+    pub(super) fn dates(&self) -> usize {
+        self.groups.len_of(Axis(0))
+    }
+
+    pub(super) fn ground(&self) -> Array2<Ground> {
+        let mut all = self.coherence_sums.map(|[sum, weights]| Ground {
+            temporal_coherence: sum / weights,
+            ..Ground::default()
+        });
+        // Boyer and Moore's vote finds any group that has most of the grouped dates.
+        let mut leads = Array2::<u16>::zeros(all.dim());
+        for plane in self.groups.outer_iter() {
+            Zip::from(&mut all).and(&mut leads).and(plane).for_each(|ground, lead, &group| {
+                ground.keeps_own_phase |= group >= Membership::VANISHED;
+                if is_distributed(group) {
+                    ground.group = if *lead == 0 { group } else { ground.group };
+                    *lead = if ground.group == group { *lead + 1 } else { *lead - 1 };
+                }
+            });
+        }
+        for plane in self.groups.outer_iter() {
+            all.zip_mut_with(&plane, |ground, &group| {
+                ground.dates += usize::from(group == ground.group && is_distributed(group))
+            });
+        }
+        all
+    }
+
+    /// Returns the pixel's own phases.
+    pub(super) fn own_series(&self, (row, col): Pixel) -> impl Iterator<Item = Sample> {
+        (0..self.dates()).map(move |date| match self.groups[(date, row, col)] {
+            Membership::VANISHED => BAD_DATE,
+            _ => self.own[(date, row, col)].into(),
+        })
+    }
+
+    /// Returns the pixel's linked phases on the dates of `group`.
+    pub(super) fn linked_series(&self, (row, col): Pixel, group: u16) -> impl Iterator<Item = Sample> {
+        (0..self.dates()).map(move |date| match self.groups[(date, row, col)] == group {
+            true => self.linked[(date, row, col)].into(),
+            false => BAD_DATE,
+        })
+    }
+}
+
+#[inline(always)]
+fn round_phases(samples: &[Complex32], phases: &mut [u8]) {
+    for (phase, sample) in phases.iter_mut().zip(samples) {
+        *phase = phase_byte(sample.re, sample.im);
+    }
+}
