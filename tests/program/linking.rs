@@ -19,8 +19,9 @@ fn a_new_date_leaves_complete_ministacks_as_they_are() {
     let before = [folder.bits("out"), folder.bits("out/ministacks")];
     folder.run("link stack -o out --ministack 10 --overwrite");
     let after = [folder.bits("out"), folder.bits("out/ministacks")];
-    let names =
-        ["20200101", "20200430", "20200828"].map(|date| format!("{date}.temporal_coherence.tif"));
+    let names = ["20200101", "20200430", "20200828"]
+        .map(|date| ["looks", "temporal_coherence"].map(|layer| format!("{date}.{layer}.tif")))
+        .concat();
     assert_eq!(folder.rasters_in("out/ministacks"), names);
     for (before, after) in before.iter().zip(&after) {
         assert!(before.iter().all(|(name, bits)| !name.starts_with("20") || *bits == after[name]));

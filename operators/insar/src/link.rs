@@ -14,7 +14,10 @@ pub struct LinkedTile {
     pub slcs: Tile<Complex32>,
     /// A plane for each ministack: the temporal coherence, from 0 to 1, or NaN without data.
     pub ministack_coherence: Tile<f32>,
-    /// One plane: the mean of that over the dates.
+    /// A plane for each ministack: the independent looks behind the phase. It is 1 where the pixel keeps
+    /// its own phase, at least 2 elsewhere, and NaN without data.
+    pub looks: Tile<f32>,
+    /// One plane: the mean of the ministacks' temporal coherence over the dates.
     pub temporal_coherence: Tile<f32>,
     /// One plane: the standard deviation of the amplitude over its mean, or NaN without data.
     pub amplitude_dispersion: Tile<f32>,
@@ -138,6 +141,7 @@ impl LinkedTile {
         Self {
             slcs: Tile::new(cells, linked.slcs),
             ministack_coherence: Tile::new(cells, linked.ministack_coherence),
+            looks: Tile::new(cells, linked.looks),
             temporal_coherence: Tile::from_plane(cells, linked.temporal_coherence),
             amplitude_dispersion: Tile::from_plane(cells, linked.amplitude_dispersion),
             shp_count: Tile::from_plane(cells, linked.shp_count),

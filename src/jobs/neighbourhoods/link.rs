@@ -103,8 +103,13 @@ impl LinkJob {
         let (shp, linking) = self.settings(&mut input, options)?;
         let dates = &input.stack.dates;
         let several = linking.ministacks().filter(|own| own.len() < dates.len());
+        let looks = linking.ministacks().map(|own| match own.len() < dates.len() {
+            true => ministack_looks_layer(&dates[own]),
+            false => Layer::new::<f32>(LOOKS, LOOKS_MEANING),
+        });
         let layers = (slc_layers(dates, 0, &linking).into_iter())
-            .chain(several.map(|own| ministack_layer(&dates[own])));
+            .chain(several.map(|own| ministack_layer(&dates[own])))
+            .chain(looks);
         let (local, on) = (self.local(&shp, &linking, layers), on_grid(shp, resources));
         local.into_step(
             input,
@@ -167,6 +172,8 @@ impl LinkJob {
 
 pub(in crate::jobs) const TEMPORAL_COHERENCE: &str = "temporal_coherence.tif";
 const QUALITY: &str = "temporal coherence, from 0 to 1";
+pub(in crate::jobs) const LOOKS: &str = "looks.tif";
+const LOOKS_MEANING: &str = "independent looks behind the phase; 1 where it is the pixel's own";
 
 pub(in crate::jobs) fn slc_name(date: Date) -> String {
     format!("{date}.slc.tif")
@@ -175,6 +182,11 @@ pub(in crate::jobs) fn slc_name(date: Date) -> String {
 /// That of the ministack which starts on `first`.
 pub(in crate::jobs) fn ministack_name(first: Date) -> String {
     format!("ministacks/{first}.{TEMPORAL_COHERENCE}")
+}
+
+/// Names the file of looks of the ministack that starts on `first`.
+pub(in crate::jobs) fn ministack_looks_name(first: Date) -> String {
+    format!("ministacks/{first}.{LOOKS}")
 }
 
 /// Those of `dates` from the one at `first` on.
@@ -190,12 +202,18 @@ pub(super) fn slc_layers(dates: &[Date], first: usize, linking: &Linking) -> Vec
 }
 
 pub(super) fn ministack_layer(own: &[Date]) -> Layer {
-    Layer::new::<f32>(ministack_name(own[0]), QUALITY)
-        .tag("FIRST_DATE", own[0])
-        .tag("LAST_DATE", own[own.len() - 1])
+    tag_span(Layer::new::<f32>(ministack_name(own[0]), QUALITY), own)
 }
 
-/// The layers are the dates, any estimates, any ministacks, and those of all dates.
+pub(super) fn ministack_looks_layer(own: &[Date]) -> Layer {
+    tag_span(Layer::new::<f32>(ministack_looks_name(own[0]), LOOKS_MEANING), own)
+}
+
+fn tag_span(layer: Layer, dates: &[Date]) -> Layer {
+    layer.tag("FIRST_DATE", dates[0]).tag("LAST_DATE", dates[dates.len() - 1])
+}
+
+/// The layers are the dates, any estimates, any ministacks' coherence, their looks, and those of all dates.
 pub(super) fn encode<'scope>(
     linked: StreamVec<'scope, u64, LinkedTile>,
     sink: &Sink,
@@ -207,8 +225,10 @@ pub(super) fn encode<'scope>(
         let own = tile.slcs.planes();
         let estimates = tile.estimates.into_iter().flat_map(|estimates| planes(own, estimates));
         let complex = Vec::from_iter(planes(0, tile.slcs).chain(estimates));
+        let looks = quality - tile.looks.planes();
         let reals = planes(complex.len(), tile.ministack_coherence)
-            .take(quality - complex.len())
+            .take(looks - complex.len())
+            .chain(planes(looks, tile.looks))
             .chain([(quality, tile.temporal_coherence), (dispersion, tile.amplitude_dispersion)]);
         (complex, Some((Vec::from_iter(reals), tile.classes, tile.shp_count)))
     });

@@ -9,7 +9,7 @@ use swathflow_raster::output::Layer;
 use swathflow_raster::source::{Date, RealRaster, RealReader, Stack, StackReader};
 use swathflow_tiles::{Rect, Result, Tile};
 
-use super::link::{TEMPORAL_COHERENCE, encode, ministack_layer, slc_layers};
+use super::link::{TEMPORAL_COHERENCE, encode, ministack_layer, ministack_looks_layer, slc_layers};
 use super::{LinkJob, on_grid};
 use crate::jobs::stack::OpenStack;
 use crate::jobs::{Job, Options, Resources, Step};
@@ -40,7 +40,7 @@ impl Job for LinkMinistack<'_> {
         });
         let layers = (slc_layers(&dates, first, &linking).into_iter())
             .chain(estimates)
-            .chain([ministack_layer(&dates[first..])]);
+            .chain([ministack_layer(&dates[first..]), ministack_looks_layer(&dates[first..])]);
         let mut local = link.local(&shp, &linking, layers);
         let file_of =
             |date: usize| earlier[date / linking.ministack].join(estimate_name(dates[date]));

@@ -70,6 +70,7 @@ pub(crate) fn link(
     let mut linked = Linked {
         slcs: Array3::zeros((dates, rows, cols)),
         ministack_coherence: Array3::zeros((plan.ministacks.len(), rows, cols)),
+        looks: Array3::zeros((plan.ministacks.len(), rows, cols)),
         temporal_coherence: earlier
             .map_or_else(|| Array2::zeros(plane), |earlier| earlier.temporal_coherence.to_owned()),
         amplitude_dispersion: Array2::zeros(plane),
@@ -152,7 +153,7 @@ impl<'a> Plan<'a> {
             self.most(|ministack| ministack.uncompressed().len() + 1) * COMPLEX,
             self.remembered.len() * COMPLEX,
             self.linked_dates() * COMPLEX,
-            self.ministacks.len() * size_of::<f32>(),
+            self.ministacks.len() * size_of::<[f32; 2]>(),
         ];
         (self.most(blocks_across) * BLOCK * COMPLEX, for_cell)
     }
@@ -220,9 +221,11 @@ impl<'a> Plan<'a> {
             let cells = part.plane::<Cell>(cells);
             write_counts(part, cells, &mut linked.shp_count);
             part.in_planes(&mut linked.slcs).assign(&part.planes(slcs));
-            part.in_planes(&mut linked.ministack_coherence)
-                .zip_mut_with(&part.planes(quality), |to, &quality: &f32| {
-                    *to = if quality < 0.0 { f32::NAN } else { quality }
+            Zip::from(part.in_planes(&mut linked.ministack_coherence))
+                .and(part.in_planes(&mut linked.looks))
+                .and(part.planes(quality))
+                .for_each(|coherence, looks, &found: &[f32; 2]| {
+                    [*coherence, *looks] = if found[1] > 0.0 { found } else { [f32::NAN; 2] };
                 });
             Zip::from(part.in_plane(&mut linked.amplitude_dispersion))
                 .and(part.in_plane(&mut linked.classes))

@@ -122,7 +122,10 @@ pub struct Linked {
     pub slcs: Array3<Complex32>,
     /// By (ministack, row, column): the temporal coherence, from 0 to 1, or NaN without data.
     pub ministack_coherence: Array3<f32>,
-    /// The mean of that over the dates.
+    /// By (ministack, row, column): the independent looks behind the phase. It is 1 where the pixel keeps
+    /// its own phase, at least 2 elsewhere, and NaN without data.
+    pub looks: Array3<f32>,
+    /// The mean of the ministacks' temporal coherence over the dates.
     pub temporal_coherence: Array2<f32>,
     /// The standard deviation of the amplitude over its mean, or NaN without data.
     pub amplitude_dispersion: Array2<f32>,
@@ -192,6 +195,7 @@ fn link_from(
         (cells.dim(), linking.ministacks().skip(first / linking.ministack));
     let mut slcs = Array3::zeros((dates - first, rows, cols));
     let mut ministack_coherence = Array3::from_elem((wanted.len(), rows, cols), f32::NAN);
+    let mut looks = ministack_coherence.clone();
     let estimated = if gives_estimates { dates } else { linking.remembered() };
     let mut estimates = Array3::zeros((estimated, rows, cols));
     let (mut shp_count, mut temporal_coherence) =
@@ -210,7 +214,8 @@ fn link_from(
         }
         dispatch!(simd.level, simd => note_gaps(simd, stack, 0..first, &mut scatterers));
     }
-    for (own, mut quality) in wanted.zip(ministack_coherence.outer_iter_mut()) {
+    let planes = ministack_coherence.outer_iter_mut().zip(looks.outer_iter_mut());
+    for (own, (mut quality, mut looks)) in wanted.zip(planes) {
         let ministack = Ministack::new(own);
         dispatch!(simd.level, simd => survey(simd, stack, &ministack, &mut scatterers));
         if ministack.own.start == 0 {
@@ -222,6 +227,7 @@ fn link_from(
             slcs: &mut slcs.as_slice_mut().expect("standard layout")
                 [(ministack.own.start - first) * rows * cols..],
             quality: quality.as_slice_mut().expect("standard layout"),
+            looks: looks.as_slice_mut().expect("standard layout"),
             estimates: estimates.as_slice_mut().expect("standard layout"),
         };
         shp_count =
@@ -238,6 +244,7 @@ fn link_from(
         temporal_coherence,
         slcs,
         ministack_coherence,
+        looks,
         shp_count,
         classes,
     }
@@ -263,6 +270,7 @@ struct Planes<'a> {
     /// From its own first date on.
     slcs: &'a mut [Complex32],
     quality: &'a mut [f32],
+    looks: &'a mut [f32],
     /// The phases that later ministacks build on. A pixel that is alone has its window's here, which
     /// are less noisy than its own should it find SHPs later.
     estimates: &'a mut [Complex32],
@@ -295,7 +303,7 @@ fn link_ministack<S: Simd>(
     linking: &Linking,
     planes: Planes,
 ) -> Array2<u16> {
-    let Planes { slcs, quality, estimates } = planes;
+    let Planes { slcs, quality, looks, estimates } = planes;
     let (area, dates, extra) = (quality.len(), ministack.uncompressed(), ministack.extra_rows());
     let (is_last, one) = (estimates.len() < ministack.own.end * area, Complex::real(simd, 1.0));
     let mut linker = Linker::new(simd, ministack, linking);
@@ -321,8 +329,10 @@ fn link_ministack<S: Simd>(
             }
             load(simd, pixels, &mut linker);
             let mut measured = quality::of_own(simd, pixels, &linker.coherence, &own);
+            let noise = noise(simd, walk, pixels);
+            pixels.write_real(looks, pixels.alone.select(one.re, one.re / noise));
             if !(is_last && pixels.alone.all_true()) {
-                estimate(simd, pixels, noise(simd, walk, pixels), &own, &mut linker);
+                estimate(simd, pixels, noise, &own, &mut linker);
                 measured = pixels.alone.select(measured, quality::of_linked(simd, pixels, &linker));
             }
             pixels.write_coherence(quality, measured);

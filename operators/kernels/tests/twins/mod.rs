@@ -144,6 +144,11 @@ pub fn check_linking(
             {
                 assert!((f64::from(ours) - expected).abs() < 1e-3);
             }
+            for (ministack, &ours) in linked.looks.slice(s![.., row, col]).iter().enumerate() {
+                let expected = plain.looks.get(ministack);
+                let is_near = |expected: &f64| (f64::from(ours) / expected - 1.0).abs() < 1e-4;
+                assert!(expected.map_or(ours.is_nan(), is_near), "{ours} looks for {expected:?}");
+            }
             let class = plain.classes.get(linking.ministacks().len() - 1);
             assert_eq!(linked.classes[[row, col]], *class.unwrap_or(&Class::NoData) as u8);
         }

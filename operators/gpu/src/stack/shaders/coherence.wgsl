@@ -10,7 +10,8 @@
 @group(0) @binding(5) var<storage> compressed_sums: array<Complex>;
 @group(0) @binding(6) var<storage, read_write> estimates: array<Complex>;
 @group(0) @binding(7) var<storage, read_write> slcs: array<Complex>;
-@group(0) @binding(8) var<storage, read_write> quality: array<f32>;
+// The temporal coherence and the looks, which are 0 without data.
+@group(0) @binding(8) var<storage, read_write> quality: array<vec2<f32>>;
 
 const WIDTH = max(SIZE, 32u);
 

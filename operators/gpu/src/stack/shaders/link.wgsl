@@ -93,6 +93,7 @@ fn link(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         }
     }
     if thread == 0u {
-        quality[ministack.number * cell_count() + cell] = select(-1.0, min(measured, 1.0), found.count > 0u);
+        let looks = select(max(1.0 / found.noise, 2.0), 1.0, is_alone(found));
+        quality[ministack.number * cell_count() + cell] = vec2(min(measured, 1.0), select(0.0, looks, found.count > 0u));
     }
 }

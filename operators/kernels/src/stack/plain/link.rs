@@ -18,6 +18,8 @@ pub struct LinkedPixel {
     pub phases: Vec<Complex64>,
     /// For each ministack, the temporal coherence.
     pub coherence: Vec<f64>,
+    /// For each ministack, the independent looks behind the phases.
+    pub looks: Vec<f64>,
     /// For each ministack, the class.
     pub classes: Vec<Class>,
 }
@@ -44,12 +46,10 @@ impl LinkedPixel {
             let days: Vec<_> =
                 ministack.uncompressed().iter().map(|&date| linking.days[date]).collect();
             let coherence = coherence_of(&sums_of(extra + days.len(), series));
+            let noise = (seen.pixels_per_look(pixel) / summed.len() as f64).min(0.5);
             let matrix = match linking.method {
                 Method::Evd => -&coherence,
-                Method::Emi | Method::Pta => {
-                    let noise = (seen.pixels_per_look(pixel) / summed.len() as f64).min(0.5);
-                    emi_matrix(&coherence, &pools(extra, &days), noise)
-                }
+                Method::Emi | Method::Pta => emi_matrix(&coherence, &pools(extra, &days), noise),
             };
             let given = [&[Complex64::ONE][..extra], &known[compressed..]].concat();
             estimates.extend(minimise(&matrix, &given, linking.method));
@@ -64,6 +64,7 @@ impl LinkedPixel {
                 _ => fit_of_own(dates, &phases),
             });
             linked.phases.extend(&phases[days.len() - ministack.own.len()..]);
+            linked.looks.push(if class == Class::Distributed { noise.recip() } else { 1.0 });
             linked.classes.push(class);
         }
         linked
