@@ -12,7 +12,8 @@ from typing import Any
 BENCHMARKS = [
     *("segment", "scenes", "strategies", "large"),
     *("coregister", "unwrap", "whirlwind_2048", "transfer", "chain"),
-    *("link", "accuracy", "alpha", "invert", "velocity", "houston", "geocode", "watch", "memory"),
+    *("link", "accuracy", "alpha", "invert", "velocity", "houston", "houston_points"),
+    *("geocode", "watch", "memory"),
     *("speedup", "load", "projection", "selection", "wire", "peak", "trials", "resume"),
 ]
 MANUAL = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
