@@ -80,7 +80,7 @@ fn facts(summary: &Summary) -> String {
         "{}x{} pixels{}",
         summary.rows,
         summary.cols,
-        summary.facts.iter().filter(|(_, value)| value.is_number()).map(fact).collect::<String>()
+        summary.facts.iter().filter(|(name, value)| value.is_number() && !name.starts_with("share_")).map(fact).collect::<String>()
     )
 }
 

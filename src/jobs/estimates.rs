@@ -92,19 +92,23 @@ impl Estimates {
                 found
             })
         })?;
-        // Control messages are JSON, which is bulky and has no NaN.
-        let packed =
-            bincode::serialize(&finished.records).map(|bytes| BASE64_STANDARD.encode(bytes));
-        drop(finished);
-        let mut all: Vec<(usize, R)> = Vec::new();
-        for text in run.cluster.gather(packed.expect("estimates are plain data"))? {
-            let unreadable = || "another process runs another job";
-            let bytes = BASE64_STANDARD.decode(text).context(unreadable)?;
-            all.append(&mut bincode::deserialize(&bytes).context(unreadable)?);
-        }
-        all.sort_by_key(|(at, _)| *at);
-        Ok(all.into_iter().map(|(_, found)| found).collect())
+        gather_records(run, finished.records)
     }
+}
+
+/// Returns all processes' numbered `records` to each of them, in the order of their numbers.
+pub(super) fn gather_records<R: Serialize + DeserializeOwned>(run: &Run, records: Vec<(usize, R)>) -> Result<Vec<R>> {
+    // Control messages are JSON, which is bulky and has no NaN.
+    let packed = bincode::serialize(&records).map(|bytes| BASE64_STANDARD.encode(bytes));
+    drop(records);
+    let mut all: Vec<(usize, R)> = Vec::new();
+    for text in run.cluster.gather(packed.expect("records are plain data"))? {
+        let unreadable = || "another process runs another job";
+        let bytes = BASE64_STANDARD.decode(text).context(unreadable)?;
+        all.append(&mut bincode::deserialize(&bytes).context(unreadable)?);
+    }
+    all.sort_by_key(|(at, _)| *at);
+    Ok(all.into_iter().map(|(_, found)| found).collect())
 }
 
 /// The first date of `stack`, to be read in windows.

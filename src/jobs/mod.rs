@@ -22,6 +22,7 @@ mod geocode;
 mod interfere;
 mod invert;
 mod lists;
+mod memberships;
 mod neighbourhoods;
 mod network;
 mod notes;

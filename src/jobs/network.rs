@@ -50,6 +50,13 @@ pub struct NetworkOptions {
 }
 
 impl NetworkOptions {
+    /// Tells whether the user has left the network to us.
+    pub(super) fn is_default(&self) -> bool {
+        let resolved = self.resolved();
+        let is_limited = self.max_days.is_some() || self.max_baseline.is_some();
+        resolved.nearest == Some(DEFAULT_NEAREST) && !is_limited
+    }
+
     /// With the default filled in, so that equal networks have equal parameters.
     pub(super) fn resolved(&self) -> Self {
         let chosen = self.all

@@ -28,6 +28,12 @@ use super::{Contents, Options, Output, Resources, Run, Sink, Step};
 const BLOCK: usize = 128;
 const READ_WINDOW: Shape = Shape::new(128, 512);
 
+/// Returns the storage block of files with `looks` input pixels in each pixel.
+pub(super) fn storage_block(looks: Shape) -> Shape {
+    let edge = |looks: usize| BLOCK.div_ceil(looks).next_multiple_of(16);
+    Shape::new(edge(looks.rows), edge(looks.cols))
+}
+
 pub(super) type Partitions<'scope> = StreamVec<'scope, u64, Partition<Complex32>>;
 
 /// A computation in which each output pixel depends on the input pixels near it.
@@ -120,10 +126,7 @@ impl Local {
         stack.extent.crop = Rect::at(crop.top, crop.left, size.times(looks));
         let rasters = Rasters {
             size,
-            block: Shape::new(
-                BLOCK.div_ceil(looks.rows).next_multiple_of(16),
-                BLOCK.div_ceil(looks.cols).next_multiple_of(16),
-            ),
+            block: storage_block(looks),
             georeferencing: stack
                 .frame
                 .georeferencing

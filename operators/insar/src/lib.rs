@@ -10,30 +10,36 @@
 //! is, and hold nothing. For them a pixel is no data if on any date it is zero or not finite.
 
 mod filter;
+mod groups;
 mod interfere;
 mod invert;
 mod link;
 mod masked;
 mod offsets;
+mod points;
 mod ramps;
 mod resample;
 mod shp;
 mod unwrap;
 
 pub use filter::{FilterInterferograms, FilteredTile};
+pub use groups::{GroupDates, GroupsTile};
 pub use interfere::{Interfere, InterferogramTile, Ramps};
 pub use invert::{InvertNetwork, PairsTile};
 pub use link::{EarlierTile, LinkPhases, LinkedTile};
 pub use masked::FilterWithMasks;
 pub use num_complex::Complex32;
 pub use offsets::FindOffsets;
+pub use points::{PointNetwork, PointsTile, SolvePoints, TakePair};
 pub use ramps::FindRamps;
 pub use resample::{Resample, Resampling};
 pub use shp::CountShp;
 pub use swathflow_kernels::coregister::{Alignment, Centre, Offsets, Warp};
+pub use swathflow_kernels::groups::{DateGrouping, GapPairs, Membership, Residuals};
+pub use swathflow_kernels::points::{Acquisitions, BlockStack, Joins, PointPhase, Role};
 pub use swathflow_kernels::interferogram::{Boxes, phases};
 pub use swathflow_kernels::ramp::Ramp;
-pub use swathflow_kernels::series::{Inversion, Network, Series};
+pub use swathflow_kernels::series::{Inversion, Network, Outcome, Series};
 pub use swathflow_kernels::stack::{
     Class, Linking, MASKED_BYTES_PER_PIXEL, MAX_WINDOW, Method, Shp, Statistic, is_data, plain,
     workspace_bytes,

@@ -1,7 +1,10 @@
 //! `displacement`: links a stack, unwraps its pairs and inverts them, each as a stage of one step.
 
 mod bursts;
+mod gaps;
+mod groups;
 mod mosaic;
+mod points;
 mod reference;
 mod stages;
 
@@ -11,7 +14,7 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use serde::Serialize;
 
-use swathflow_insar::{Linking, Shp};
+use swathflow_insar::{GapPairs, Linking, Shp};
 use swathflow_kernels::series::Blur;
 use swathflow_raster::output::{Destination, Rasters};
 use swathflow_raster::source::{Date, Extent};
@@ -116,8 +119,9 @@ impl Job for DisplacementJob {
         let reach = Shape::new(rows.max(1), cols.max(1));
         let halo = Linking::halo(&Shp { window, ..Shp::default() });
         let halo = Shape::new(halo.rows.div_ceil(stride.rows), halo.cols.div_ceil(stride.cols));
+        let crosses_gaps = self.network.is_default();
         let stages =
-            Stages::new(job.clone(), bursts.clone(), geometry.frame().clone(), halo, options);
+            Stages::new(job.clone(), bursts.clone(), geometry.frame().clone(), [window, halo], options);
         let linking = stages.plan_linking(resources)?;
         let facts = Facts {
             dates: first.stack.dates.clone(),
@@ -137,8 +141,14 @@ impl Job for DisplacementJob {
         let model = Arc::new(Model::new(facts, job.invert_method, &self.series)?);
         reference::check(&model, &bursts, stride)?;
         UnwrapJob::check_budget(job.unwrap_method, size, options, resources)?;
-        let mut solving =
-            Solving::plan(&model, Extent::stored(size, STORAGE_BLOCK), false, resources)?;
+        // Which pairs cross gaps is known only after linking, so the budget must hold them all.
+        let (dates, extent) = (model.dates.len(), Extent::stored(size, STORAGE_BLOCK));
+        let most = Arc::new(model.with_gap_pairs(if crosses_gaps { GapPairs::new(dates).candidates().to_vec() } else { Vec::new() }));
+        let mut solving = Solving::plan(&most, extent, false, resources)?;
+        let passes = [
+            gaps::plan(size, dates, resources)?.footprint,
+            points::split(size, dates, most.pairs().len(), resources)?.1,
+        ];
 
         let Rasters { tags, layers, .. } = linking.outputs[0].rasters()[0].clone();
         let rasters = Rasters { tags, ..model.rasters() };
@@ -163,16 +173,17 @@ impl Job for DisplacementJob {
         ));
         manifest.dates = model.dates.iter().map(Date::to_string).collect();
         let mut facts = solving.facts();
+        facts.extend(model.facts());
         facts.extend(bursts[0].name.as_ref().map(|_| ("bursts".to_owned(), bursts.len().into())));
         Ok(Step {
             manifest,
             outputs: [main].into_iter().chain(map).collect(),
             tiles: solving.windows.clone(),
-            memory: linking.memory.max(solving.memory()),
+            memory: passes.iter().map(|it| it.total(resources)).fold(linking.memory.max(solving.memory()), usize::max),
             resumable: true,
             facts,
             warnings: linking.warnings.into_iter().chain(model.warnings()).collect(),
-            work: Box::new(move |run| stages.run(run, &model, solving)),
+            work: Box::new(move |run| stages.run(run, &model, crosses_gaps, solving)),
         })
     }
 }

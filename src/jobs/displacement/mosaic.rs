@@ -19,11 +19,18 @@ use crate::jobs::{Contents, Job, Options, Output, Resources, Step};
 const SEARCHED: usize = 24;
 const MOST_PATCHES: usize = 64;
 
+/// One burst's part of a mosaic.
+pub struct BurstFiles {
+    pub name: String,
+    pub place: Rect,
+    /// One for each of the mosaic's.
+    pub files: Vec<PathBuf>,
+}
+
 pub struct Mosaic<'a> {
-    /// The folder that `link` wrote for each burst, and its place.
-    pub bursts: Vec<(PathBuf, Rect)>,
+    pub bursts: Vec<BurstFiles>,
     pub frame: &'a Frame,
-    /// The files to join, with `shp_count.tif` as the last.
+    /// The files to write, with `shp_count.tif` as the last.
     pub names: Vec<String>,
     /// How far linking looks around a pixel.
     pub reach: Shape,
@@ -37,12 +44,9 @@ struct Linked {
 
 impl Job for Mosaic<'_> {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let open = |(folder, place): &(PathBuf, Rect)| {
-            let planes = self
-                .names
-                .iter()
-                .map(|name| Plane::open(&folder.join(options.format.rename(name))));
-            Ok(Linked { place: *place, planes: planes.collect::<Result<_>>()? })
+        let open = |burst: &BurstFiles| {
+            let planes = burst.files.iter().map(|file| Plane::open(file));
+            Ok(Linked { place: burst.place, planes: planes.collect::<Result<_>>()? })
         };
         let (bursts, reach) =
             (self.bursts.iter().map(open).collect::<Result<Arc<[_]>>>()?, self.reach);
@@ -62,10 +66,8 @@ impl Job for Mosaic<'_> {
         let inputs = Vec::from_iter(
             bursts.iter().flat_map(|it| &it.planes).flat_map(|it| &it.file.files).cloned(),
         );
-        let names = Vec::from_iter(
-            self.bursts.iter().map(|it| it.0.file_name().unwrap_or_default().display().to_string()),
-        );
-        let places = Vec::from_iter(self.bursts.iter().map(|it| it.1.to_string()));
+        let names = Vec::from_iter(self.bursts.iter().map(|it| it.name.clone()));
+        let places = Vec::from_iter(self.bursts.iter().map(|it| it.place.to_string()));
         Ok(Step {
             manifest: manifest(
                 "mosaic",

@@ -1,40 +1,42 @@
-//! What comes before the inversion. Each ministack is linked and unwrapped as a stage of its own, so a
-//! change to the stack redoes only the ministacks from its own on.
+//! What comes before the inversion. Each ministack is linked, grouped and unwrapped in stages of its own, so a
+//! change to the stack redoes only the ministacks from its own on, and the network of points.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::Value;
-use swathflow_insar::Boxes;
+use swathflow_insar::DateGrouping;
 use swathflow_raster::output::{Format, MANIFEST, Manifest, remove_hidden};
 use swathflow_raster::source::{Date, DatedSlc, Frame, RealRaster, UnwrappedPairs, Wrapped};
 use swathflow_raster::vsi;
-use swathflow_tiles::{Result, Shape};
+use swathflow_tiles::{Rect, Result, Shape};
 
-use super::DisplacementJob;
 use super::bursts::Burst;
-use super::mosaic::Mosaic;
+use super::groups::GroupMinistack;
+use super::mosaic::{BurstFiles, Mosaic};
+use super::points::{CLASSES, DateFiles, PointsJob};
+use super::{DisplacementJob, gaps};
 use crate::jobs::executor::Earlier;
-use crate::jobs::invert::{Inputs, Model, Solving};
-use crate::jobs::neighbourhoods::{LinkMinistack, TEMPORAL_COHERENCE, ministack_name, slc_name};
+use crate::jobs::invert::{Inputs, Model, PointFiles, Solving};
+use crate::jobs::memberships::MembershipFile;
+use crate::jobs::neighbourhoods::{LOOKS, LinkMinistack, TEMPORAL_COHERENCE, ministack_looks_name, ministack_name, slc_name};
 use crate::jobs::stack::OpenStack;
-use crate::jobs::unwrap::Evidence;
+use crate::jobs::unwrap::PairMask;
 use crate::jobs::{
     InterfereJob, Job, LinkJob, NetworkOptions, Options, Resources, Run, StackOptions, Step,
     UnwrapJob,
 };
 
 /// The layers of `link` that the result has too.
-pub const QUALITY: [&str; 3] = ["shp_count.tif", "amplitude_dispersion.tif", "scatterer_class.tif"];
+pub const QUALITY: [&str; 3] = [SHP_COUNT, DISPERSION, CLASSES];
+const SHP_COUNT: &str = "shp_count.tif";
+const DISPERSION: &str = "amplitude_dispersion.tif";
+const POINTS: &str = "points";
 /// Linked noise has about the coherence of noise at so many looks.
 const LOOKS_OF_LINKED_NOISE: f32 = 5.0;
-
-/// A pair of more steps than this needs no coherence of its own: linking has carried its phase over.
-const LONGEST_CHECKED: usize = 3;
-/// In input pixels. The window tells a coherence of 0.15 from noise.
-const CHECKED_REACH: Shape = Shape::new(9, 11);
 
 /// A part is the dates that are linked in one stage: a ministack or, with `--keep`, all.
 pub struct Stages {
@@ -43,8 +45,13 @@ pub struct Stages {
     /// The grid of the result, and how far on it linking looks around a pixel.
     frame: Frame,
     reach: Shape,
+    /// The largest window of linking, in input pixels.
+    window: Shape,
+    /// For the stages that the user may keep, and for those that are always hidden.
     options: Options,
+    hidden_options: Options,
     parts: Vec<Range<usize>>,
+    ministacks: Vec<Range<usize>>,
 }
 
 /// `link` for all the dates of one burst.
@@ -61,31 +68,37 @@ impl Stages {
         job: DisplacementJob,
         bursts: Vec<Burst>,
         frame: Frame,
-        reach: Shape,
+        [window, reach]: [Shape; 2],
         options: &Options,
     ) -> Self {
         let (dates, options) = (bursts[0].input.stack.dates.len(), options.with_crop(None));
-        let size = if job.keep { dates } else { job.link.linking.ministack.clamp(2, dates) };
-        let parts =
-            Vec::from_iter((0..dates).step_by(size).map(|first| first..dates.min(first + size)));
+        let cut = |size: usize| Vec::from_iter((0..dates).step_by(size).map(|first| first..dates.min(first + size)));
+        let ministacks = cut(job.link.linking.ministack.clamp(2, dates));
+        let parts = if job.keep { cut(dates) } else { ministacks.clone() };
         // What is hidden needs none of the user's choices of format.
-        let options = match job.keep {
-            true => options,
-            false => Options { format: Format::GeoTiff, creation_options: Vec::new(), ..options },
-        };
-        Self { job, bursts, frame, reach, options, parts }
+        let hidden_options = Options { format: Format::GeoTiff, creation_options: Vec::new(), ..options.clone() };
+        let options = if job.keep { options } else { hidden_options.clone() };
+        Self { job, bursts, frame, reach, window, options, hidden_options, parts, ministacks }
     }
 
     fn dates(&self) -> &[Date] {
         &self.bursts[0].input.stack.dates
     }
 
+    /// The hidden folder of a ministack, by its number, or of another stage.
+    fn hidden(&self, stage: impl Display) -> PathBuf {
+        self.job.link.on.output.join(format!(".swathflow/stages/{stage}"))
+    }
+
     fn folder(&self, part: usize) -> PathBuf {
-        let output = &self.job.link.on.output;
-        if self.job.keep {
-            output.clone()
-        } else {
-            output.join(format!(".swathflow/stages/{part}"))
+        if self.job.keep { self.job.link.on.output.clone() } else { self.hidden(part) }
+    }
+
+    /// The groups of one burst or, with none, of all the ground.
+    fn grouped(&self, ministack: usize, burst: Option<&Burst>) -> PathBuf {
+        match burst.and_then(|it| it.name.as_ref()) {
+            Some(name) => self.hidden(ministack).join("burst-groups").join(name),
+            None => self.hidden(ministack).join("groups"),
         }
     }
 
@@ -138,32 +151,61 @@ impl Stages {
                 step.warnings.iter().filter(|it| !warnings.contains(*it)).cloned(),
             ));
             steps.push(step);
+            for ministack in self.ministacks.len().saturating_sub(2)..self.ministacks.len() {
+                memory = memory.max(self.group_job(ministack, burst).plan(&self.hidden_options, resources)?.memory);
+            }
         }
         Ok(Step { memory, warnings, ..steps.swap_remove(0) })
     }
 
-    fn mosaic_job(&self, part: usize) -> Mosaic<'_> {
-        let (dates, size) = (self.parts[part].clone(), self.job.link.linking.ministack);
-        let coherences = dates
-            .clone()
-            .step_by(size)
-            .map(|date| self.coherence_name(date))
-            .filter(|it| it != TEMPORAL_COHERENCE);
-        let of_all =
-            [TEMPORAL_COHERENCE].into_iter().chain(QUALITY.into_iter().rev()).map(str::to_owned);
-        Mosaic {
-            bursts: self.bursts.iter().map(|it| (self.linked(part, Some(it)), it.place)).collect(),
-            frame: &self.frame,
-            names: self.dates()[dates]
-                .iter()
-                .copied()
-                .map(slc_name)
-                .chain(coherences)
-                .chain(of_all)
-                .collect(),
-            reach: self.reach,
-            output: self.linked(part, None),
+    fn group_job(&self, ministack: usize, burst: &Burst) -> GroupMinistack {
+        let (own, stride) = (self.ministacks[ministack].clone(), self.job.link.linking.stride);
+        let grouping = DateGrouping { own: own.clone(), stride, window: self.window };
+        let (mut stack, burst) = (burst.input.stack.part(grouping.seen()), Some(burst));
+        let crop = stack.extent.crop;
+        stack.extent.crop = Rect::at(crop.top, crop.left, crop.shape().over(stride).times(stride));
+        // A kept stack of one ministack has no files by ministack.
+        let quality = match self.job.keep && self.ministacks.len() == 1 {
+            true => [LOOKS, TEMPORAL_COHERENCE].map(str::to_owned),
+            false => [ministack_looks_name, ministack_name].map(|name| name(self.dates()[own.start])),
+        };
+        GroupMinistack {
+            stack,
+            linked: grouping.seen().map(|date| self.slc(date, burst)).collect(),
+            earlier: (grouping.seen().start..own.start).map(|date| self.groups(date, burst)).collect(),
+            quality: quality.map(|name| self.file(own.start, burst, &name)),
+            output: self.grouped(ministack, burst),
+            grouping,
         }
+    }
+
+    /// Joins the bursts' files of these `names`, which `file` finds, into `output`.
+    fn mosaic_job(&self, names: Vec<String>, file: impl Fn(&Burst, &str) -> PathBuf, output: PathBuf) -> Mosaic<'_> {
+        let of_burst = |burst: &Burst| BurstFiles {
+            name: burst.name.clone().unwrap_or_default(),
+            place: burst.place,
+            files: names.iter().map(|name| file(burst, name)).collect(),
+        };
+        Mosaic { bursts: self.bursts.iter().map(of_burst).collect(), frame: &self.frame, names, reach: self.reach, output }
+    }
+
+    fn linked_mosaic(&self, part: usize) -> Mosaic<'_> {
+        let dates = self.parts[part].clone();
+        let of_all = [TEMPORAL_COHERENCE].into_iter().chain(QUALITY.into_iter().rev()).map(str::to_owned);
+        let names = self.dates()[dates.clone()].iter().copied().map(slc_name).chain(of_all);
+        self.mosaic_job(names.collect(), |burst, name| self.file(dates.start, Some(burst), name), self.linked(part, None))
+    }
+
+    fn grouped_mosaic(&self, ministack: usize) -> Mosaic<'_> {
+        let dates = self.ministacks[ministack].clone();
+        let names = self.dates()[dates.clone()].iter().copied().map(MembershipFile::name);
+        // With the linked mosaic's counts, each pixel comes from the same burst as there.
+        let file = |burst: &Burst, name: &str| match name {
+            SHP_COUNT => self.file(dates.start, Some(burst), name),
+            _ => self.grouped(ministack, Some(burst)).join(name),
+        };
+        let names = names.chain([TEMPORAL_COHERENCE, SHP_COUNT].map(str::to_owned));
+        self.mosaic_job(names.collect(), file, self.grouped(ministack, None))
     }
 
     /// Removes the stages of ministacks that are gone or, to overwrite a finished run with the same
@@ -175,54 +217,97 @@ impl Stages {
         let made = |folder: &PathBuf| vsi::stat(&folder.join(MANIFEST)).map(|it| it.modified);
         let are_finished =
             made(&self.linked(0, self.bursts.first())) <= made(&self.job.link.on.output);
-        let first = if is_again && are_finished { 0 } else { self.parts.len() };
-        let stale =
-            (first..).map(|part| self.folder(part)).take_while(|folder| vsi::is_folder(folder));
-        Vec::from_iter(stale).iter().rev().for_each(|folder| remove_hidden(folder));
+        let first = if is_again && are_finished { 0 } else { self.ministacks.len() };
+        let stale = (first..).map(|ministack| self.hidden(ministack)).take_while(|folder| vsi::is_folder(folder));
+        let points = Some(self.hidden(POINTS)).filter(|folder| first == 0 && vsi::is_folder(folder));
+        Vec::from_iter(stale.chain(points)).iter().rev().for_each(|folder| remove_hidden(folder));
     }
 
-    pub fn run(&self, run: &mut Run, model: &Model, solving: Solving) -> Result<()> {
-        let (keep, format) = (self.job.keep, self.options.format);
-        // What is kept may be the user's own work from those commands.
-        let earlier =
-            if keep && !self.options.overwrite { Earlier::Refuse } else { Earlier::Replace };
+    /// Runs all stages and the inversion. With `crosses_gaps`, pairs are added to the `model`'s where gaps call for them.
+    pub fn run(&self, run: &mut Run, model: &Model, crosses_gaps: bool, solving: Solving) -> Result<()> {
         run.check_shared(0)?;
-        run.cluster.share(|| Ok((!keep).then(|| self.tidy(&run.summary.parameters)).is_some()))?;
+        run.cluster.share(|| {
+            self.tidy(&run.summary.parameters);
+            Ok(())
+        })?;
         vsi::forget(&self.job.link.on.output);
-        let (whole, mut phases) = (&self.options, Vec::new());
-        for (part, dates) in self.parts.iter().enumerate() {
+        self.link(run)?;
+        let groups = (0..self.dates().len()).map(|date| MembershipFile::open(&self.groups(date, None)));
+        let groups = groups.collect::<Result<Vec<_>>>()?;
+        let added = crosses_gaps.then(|| gaps::find(run, &groups, model.size, solving.resources)).transpose()?;
+        let model = Arc::new(model.with_gap_pairs(added.unwrap_or_default()));
+        run.fact("pairs", model.pairs().len());
+        let pairs = Arc::new(self.unwrap(run, &model, &groups)?);
+
+        let (last, folder) = (|name: &str| self.file(self.dates().len() - 1, None, name), self.hidden(POINTS));
+        let of_date = |(date, groups)| DateFiles {
+            linked: self.slc(date, None),
+            groups,
+            temporal_coherence: self.temporal_coherence(date),
+        };
+        let points = PointsJob {
+            model: &model,
+            dates: groups.into_iter().enumerate().map(of_date).collect(),
+            pairs: Arc::clone(&pairs),
+            dispersion: last(DISPERSION),
+            classes: last(CLASSES),
+            output: folder.clone(),
+        };
+        run.stage(&points, &self.hidden_options, Earlier::Replace)?;
+        let inputs = Inputs {
+            pairs,
+            quality: Some(RealRaster::open(&folder.join(TEMPORAL_COHERENCE), "a temporal coherence")?),
+            points: Some(Arc::new(PointFiles::open(&folder, model.pair_names())?)),
+        };
+        let quality = QUALITY.map(|name| (name, if name == CLASSES { folder.join(name) } else { last(name) }));
+        solving.for_model(&model, inputs.pairs.extent)?.run(run, inputs, &quality)?;
+        quality.iter().try_for_each(|(name, path)| run.attach_raster(name, path))
+    }
+
+    /// What is kept may be the user's own work from those commands.
+    fn earlier(&self) -> Earlier {
+        if self.job.keep && !self.options.overwrite { Earlier::Refuse } else { Earlier::Replace }
+    }
+
+    /// Links and groups all dates, and joins the bursts.
+    fn link(&self, run: &mut Run) -> Result<()> {
+        let has_bursts = self.bursts[0].name.is_some();
+        for part in 0..self.parts.len() {
             for burst in &self.bursts {
                 let (job, options) = self.link_job(part, burst, 0.0);
-                run.stage(&*job, &options, earlier)?;
+                run.stage(&*job, &options, self.earlier())?;
             }
-            if self.bursts[0].name.is_some() {
-                run.stage(&self.mosaic_job(part), whole, earlier)?;
-            }
-            if keep {
-                run.stage(&self.interfere_job(model), whole, earlier)?;
-            }
-            let own = model
-                .pairs()
-                .iter()
-                .zip(model.pair_names())
-                .filter(|(it, _)| dates.contains(&it.1));
-            let (pairs, names): (Vec<_>, Vec<String>) = own.unzip();
-            let output = self.folder(part).join("unwrap");
-            phases.extend(
-                names.iter().map(|name| output.join(format.rename(&format!("{name}.unw.tif")))),
-            );
-            if !pairs.is_empty() {
-                run.stage(&UnwrapLinked { stages: self, pairs, output }, whole, earlier)?;
+            if has_bursts {
+                run.stage(&self.linked_mosaic(part), &self.options, self.earlier())?;
             }
         }
-        let last = |name: &str| self.file(self.dates().len() - 1, name);
-        let inputs = Inputs {
-            pairs: Arc::new(UnwrappedPairs::open(&phases, &[], &[], None)?),
-            quality: Some(RealRaster::open(&last(TEMPORAL_COHERENCE), "a temporal coherence")?),
-        };
-        let quality = QUALITY.map(|name| (name, last(name)));
-        solving.run(run, inputs, &quality)?;
-        quality.iter().try_for_each(|(name, path)| run.attach_raster(name, path))
+        for ministack in 0..self.ministacks.len() {
+            for burst in &self.bursts {
+                run.stage(&self.group_job(ministack, burst), &self.hidden_options, Earlier::Replace)?;
+            }
+            if has_bursts {
+                run.stage(&self.grouped_mosaic(ministack), &self.hidden_options, Earlier::Replace)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Unwraps each pair in the part of its later date, where the dates' `groups` say that it is data.
+    fn unwrap(&self, run: &mut Run, model: &Model, groups: &[MembershipFile]) -> Result<UnwrappedPairs> {
+        if self.job.keep {
+            run.stage(&self.interfere_job(model), &self.options, self.earlier())?;
+        }
+        let mut phases = Vec::new();
+        for (part, dates) in self.parts.iter().enumerate() {
+            let own = model.pairs().iter().zip(model.pair_names()).filter(|(it, _)| dates.contains(&it.1));
+            let (pairs, names): (Vec<_>, Vec<String>) = own.unzip();
+            let output = self.folder(part).join("unwrap");
+            phases.extend(names.iter().map(|name| output.join(self.options.format.rename(&format!("{name}.unw.tif")))));
+            if !pairs.is_empty() {
+                run.stage(&UnwrapLinked { stages: self, pairs, groups, output }, &self.options, self.earlier())?;
+            }
+        }
+        UnwrappedPairs::open(&phases, &[], &[], None)
     }
 
     fn interfere_job(&self, model: &Model) -> InterfereJob {
@@ -238,18 +323,22 @@ impl Stages {
         }
     }
 
-    /// The file `name` of the part that has `date`.
-    fn file(&self, date: usize, name: &str) -> PathBuf {
-        self.linked(date / self.parts[0].len(), None).join(self.options.format.rename(name))
+    /// The linked file `name` of the part that has `date`.
+    fn file(&self, date: usize, burst: Option<&Burst>, name: &str) -> PathBuf {
+        self.linked(date / self.parts[0].len(), burst).join(self.options.format.rename(name))
+    }
+
+    fn slc(&self, date: usize, burst: Option<&Burst>) -> PathBuf {
+        self.file(date, burst, &slc_name(self.dates()[date]))
+    }
+
+    fn groups(&self, date: usize, burst: Option<&Burst>) -> PathBuf {
+        self.grouped(date / self.ministacks[0].len(), burst).join(MembershipFile::name(self.dates()[date]))
     }
 
     /// That of the ministack of `date`, so that no later date changes a pair.
-    fn coherence_name(&self, date: usize) -> String {
-        let size = self.job.link.linking.ministack;
-        match self.dates().len() > size || !self.job.keep {
-            true => ministack_name(self.dates()[date / size * size]),
-            false => TEMPORAL_COHERENCE.to_owned(),
-        }
+    fn temporal_coherence(&self, date: usize) -> PathBuf {
+        self.grouped(date / self.ministacks[0].len(), None).join(TEMPORAL_COHERENCE)
     }
 }
 
@@ -257,43 +346,25 @@ impl Stages {
 struct UnwrapLinked<'a> {
     stages: &'a Stages,
     pairs: Vec<(usize, usize)>,
+    groups: &'a [MembershipFile],
     output: PathBuf,
 }
 
 impl Job for UnwrapLinked<'_> {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let (Stages { job, bursts, .. }, dates) = (self.stages, self.stages.dates());
-        let slc = |at: usize| DatedSlc::new(dates[at], &self.stages.file(at, &slc_name(dates[at])));
+        let stages = self.stages;
+        let slc = |date: usize| DatedSlc::new(stages.dates()[date], &stages.slc(date, None));
         let pair = |&(first, second): &(usize, usize)| {
-            Wrapped::of_pair(
-                &[slc(first), slc(second)],
-                &self.stages.file(second, &self.stages.coherence_name(second)),
-            )
-            .map(Arc::new)
+            Wrapped::of_pair(&[slc(first), slc(second)], &stages.temporal_coherence(second)).map(Arc::new)
         };
-        let looks = job.link.linking.stride;
-        let Shape { rows, cols } = CHECKED_REACH.over(looks);
-        let boxes = Boxes { looks, window: Shape::new(2 * rows + 1, 2 * cols + 1) };
-        let evidence = |&(first, second): &(usize, usize)| {
-            let slcs = |it: &Burst| {
-                (it.place, [first, second].map(|date| Arc::new(it.input.stack.only(date))))
-            };
-            (second - first <= LONGEST_CHECKED)
-                .then(|| Arc::new(Evidence { bursts: bursts.iter().map(slcs).collect(), boxes }))
-        };
+        let mask = |&(first, second): &(usize, usize)| PairMask([first, second].map(|date| self.groups[date].clone()));
         let unwrap = UnwrapJob {
             output: self.output.clone(),
-            method: job.unwrap_method,
+            method: stages.job.unwrap_method,
             nlooks: Some(LOOKS_OF_LINKED_NOISE),
             ..UnwrapJob::default()
         };
-        let (inputs, evidence) = (self.pairs.iter().map(pair), self.pairs.iter().map(evidence));
-        unwrap.plan_for(
-            inputs.collect::<Result<_>>()?,
-            evidence.collect(),
-            &unwrap,
-            options,
-            resources,
-        )
+        let (inputs, masks) = (self.pairs.iter().map(pair), self.pairs.iter().map(mask));
+        unwrap.plan_for(inputs.collect::<Result<_>>()?, masks.collect(), &unwrap, options, resources)
     }
 }

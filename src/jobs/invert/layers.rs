@@ -2,23 +2,19 @@
 
 use std::sync::Arc;
 
-use ndarray::{Array2, Array3, Axis, Zip, s, stack};
-use swathflow_insar::Series;
-use swathflow_kernels::series::{AtmosphereFilter, Blur};
+use ndarray::{Array2, Array3, Zip};
+use swathflow_insar::{InstructionSet, Outcome, Series};
+use swathflow_kernels::series::{AtmosphereFilter, Blur, Motion, Slips};
 use swathflow_raster::output::Block;
 use swathflow_tiles::{ExchangeHalo, Fork, Rect, Sample, Shape, Status, Tile, Work};
 use timely::dataflow::StreamVec;
 use timely::dataflow::operators::Concat;
-use timely::dataflow::operators::vec::Map;
 
 use super::ground::Sight;
 use super::ties::Marks;
 use super::{Connection, Model};
 use crate::jobs::Sink;
 use crate::jobs::sink::planes;
-
-pub const UNTIED: &str = "untied pixels";
-pub const WITH_DATA: &str = "pixels with data";
 
 /// What the windows around the reference pixel give, which all others are relative to.
 #[derive(Clone)]
@@ -34,7 +30,8 @@ impl Model {
             self.blur.as_ref().map(Blur::halo),
         ]
         .map(Option::unwrap_or_default);
-        Shape::new(one.rows.max(other.rows), one.cols.max(other.cols))
+        let slips = self.slips.map(|_| Slips::HALO).unwrap_or_default();
+        Shape::new(one.rows.max(other.rows) + slips.rows, one.cols.max(other.cols) + slips.cols)
     }
 
     /// Takes the motion from pixels that are not tied or not coherent. Their quality stays.
@@ -45,19 +42,29 @@ impl Model {
                 if connection == Connection::NoData as u8 { f32::NAN } else { quality }
             });
         }
-        let is_kept = Zip::from(&series.agreement).and(&marks.connection).map_collect(
-            |&quality, &connection| {
-                quality >= self.least_coherence && connection != Connection::Untied as u8
-            },
-        );
-        let single = [&mut series.velocity, &mut series.velocity_std, &mut series.dem_error]
-            .map(|plane| plane.view_mut());
-        for mut plane in series.dates.outer_iter_mut().chain(single) {
-            plane.zip_mut_with(&is_kept, |value, &is_kept| {
-                *value = if is_kept { *value } else { f32::NAN }
-            });
-        }
+        let (quality, pairs) = (series.agreement.clone(), series.pairs.clone());
+        series.refuse(|pixel| match marks.connection[pixel] {
+            connection if connection == Connection::NoData as u8 => Some(Outcome::NoData),
+            _ if !marks.has_pairs[pixel] || quality[pixel] < self.least_coherence => Some(Outcome::Incoherent),
+            connection if connection == Connection::Untied as u8 || pairs[pixel] == 0 => Some(Outcome::Unconnected),
+            _ => None,
+        });
         series
+    }
+
+    /// Applies what needs the pixels around `core`, which counts from the corner of `motion`.
+    fn refine(&self, simd: InstructionSet, mut motion: Motion, core: Rect, reference: &AtReference) -> Motion {
+        if let Some(slips) = &self.slips {
+            motion.drop_slips(simd, slips);
+        }
+        let mut own = motion.crop(core);
+        if let Some(blur) = &self.blur {
+            own.widen_std(&blur.unevenness(motion.velocity(), core), reference.unevenness);
+        }
+        if let Some(filter) = &self.atmosphere {
+            own.subtract(&(filter.delay(motion.dates(), core) - &reference.delay));
+        }
+        own
     }
 }
 
@@ -73,11 +80,12 @@ fn numbered<P: Sample>(
 pub fn encode<'scope>(
     solved: StreamVec<'scope, u64, (Rect, Series, (Marks, Sight))>,
     model: &Arc<Model>,
-    AtReference { delay, unevenness }: AtReference,
+    reference: AtReference,
+    simd: InstructionSet,
     sink: &Sink,
     status: &Status,
 ) -> StreamVec<'scope, u64, Block> {
-    let (own, totals) = (Arc::clone(model), status.clone());
+    let (own, dates) = (Arc::clone(model), model.dates.len());
     let first = sink.layers() - model.ground.layers().len();
     let (solved, kept) = solved.fork(move |(rect, series, (marks, sight))| {
         let Sight { up, height_scale, places, reals, classes } = sight;
@@ -92,73 +100,41 @@ pub fn encode<'scope>(
         (numbered(first, rect, reals), numbered(next, rect, classes))
     });
     let (real, rest) = solved.fork(move |(rect, series, marks, [up, height_scale])| {
-        let Series { dates, velocity, velocity_std, dem_error, closure, agreement, pairs } =
-            own.masked(series, &marks);
-        let count =
-            |class: Connection| marks.connection.iter().filter(|&&own| own == class as u8).count();
-        totals.count(UNTIED, count(Connection::Untied) as u64);
-        totals.count(WITH_DATA, (rect.area() - count(Connection::NoData)) as u64);
-        let heights = own
-            .options
-            .dem_error
-            .then(|| height_scale.iter().fold(dem_error, |error, scale| error * scale));
-        let last = (Model::FIRST_DATE + own.dates.len()..)
-            .zip(heights.into_iter().chain(up.map(|up| &velocity / &up)));
-        let real = [(Model::TEMPORAL_COHERENCE, agreement), (Model::CLOSURE, closure)]
-            .into_iter()
-            .chain(last);
-        let line =
-            stack(Axis(0), &[velocity.view(), velocity_std.view()]).expect("they have one shape");
-        let counts = (Tile::from_plane(rect, marks.connection), Tile::from_plane(rect, pairs));
+        let series = own.masked(series, &marks);
+        let heights = own.options.dem_error.then(|| height_scale.iter().fold(series.dem_error.clone(), |error, scale| error * scale));
+        let derived = Vec::from_iter(heights.into_iter().chain(up.map(|up| &series.velocity / &up)));
+        let motion = Motion::new(&series, &derived, |pixel| marks.is_point(pixel));
+        let counts = (Tile::from_plane(rect, marks.connection), Tile::from_plane(rect, series.pairs));
         (
-            real.map(move |(layer, plane)| (layer, Tile::from_plane(rect, plane))),
-            Some(([line, dates].map(|all| Tile::new(rect, all)), counts)),
+            numbered(Model::TEMPORAL_COHERENCE, rect, [series.agreement, series.closure]),
+            Some((Tile::new(rect, motion.into_planes()), counts)),
         )
     });
-    let (motion, counts) = rest.fork(|(motion, counts)| (Some(motion), Some(counts)));
-    let (mut lines, mut dates) = motion.fork(|[line, dates]| (Some(line), Some(dates)));
+    let (mut motion, counts) = rest.fork(|(motion, counts)| (Some(motion), Some(counts)));
     let (connection, pairs) = counts.fork(|(connection, pairs)| {
         (Some((Model::CONNECTION, connection)), Some((Model::PAIRS_USED, pairs)))
     });
-    if let Some(blur) = model.blur {
-        lines = lines.exchange_halo(&sink.blocks, blur.halo(), status).work(
-            "Blur",
-            status,
-            move |partition| {
-                let (line, core) =
-                    (partition.assemble(), partition.core.relative_to(&partition.window));
-                let mut own = line.view().slice(s![.., core.rows(), core.cols()]).to_owned();
-                let widened = Blur::widened(
-                    own.index_axis(Axis(0), 1),
-                    &blur.unevenness(line.plane_view(0), core),
-                    unevenness,
-                );
-                own.index_axis_mut(Axis(0), 1).assign(&widened);
-                Ok(Tile::new(partition.core, own))
-            },
-        );
+    if model.halo() != Shape::default() {
+        let own = Arc::clone(model);
+        motion = motion.exchange_halo(&sink.blocks, model.halo(), status).work("Refine", status, move |partition| {
+            let around = Motion::from_planes(partition.assemble().view().to_owned(), dates);
+            let refined = own.refine(simd, around, partition.core.relative_to(&partition.window), &reference);
+            Ok(Tile::new(partition.core, refined.into_planes()))
+        });
     }
-    if let Some(filter) = model.atmosphere.clone() {
-        dates = dates.exchange_halo(&sink.blocks, filter.halo(), status).work(
-            "Atmosphere",
-            status,
-            move |partition| {
-                let (series, core) =
-                    (partition.assemble(), partition.core.relative_to(&partition.window));
-                let relative = filter.delay(series.view(), core) - &delay;
-                Ok(Tile::new(
-                    partition.core,
-                    &series.view().slice(s![.., core.rows(), core.cols()]) - &relative,
-                ))
-            },
-        );
-    }
-    let real = real
-        .concat(kept)
-        .concat(lines.flat_map(|line| planes(Model::VELOCITY, line)))
-        .concat(dates.flat_map(|dates| planes(Model::FIRST_DATE, dates)));
-    sink.encode(real, status)
+    let (motion, counts) = motion.fork(move |tile| {
+        let (rect, (outcomes, used)) = (tile.rect(), Motion::counts(tile.view(), dates));
+        let layer = |plane| match plane {
+            Motion::VELOCITY => Some(Model::VELOCITY),
+            Motion::VELOCITY_STD => Some(Model::VELOCITY_STD),
+            _ => plane.checked_sub(Motion::FIRST_DATE).map(|date| Model::FIRST_DATE + date),
+        };
+        let layers = planes(0, tile).filter_map(move |(plane, tile)| Some((layer(plane)?, tile)));
+        (layers, Some((Tile::from_plane(rect, outcomes), Tile::from_plane(rect, used))))
+    });
+    let (outcomes, used) = counts.fork(|(outcomes, used)| (Some((Model::STATUS, outcomes)), Some((Model::DATES_USED, used))));
+    sink.encode(real.concat(kept).concat(motion), status)
         .concat(sink.encode(places, status))
-        .concat(sink.encode(connection.concat(classes), status))
-        .concat(sink.encode(pairs, status))
+        .concat(sink.encode(connection.concat(classes).concat(outcomes), status))
+        .concat(sink.encode(pairs.concat(used), status))
 }

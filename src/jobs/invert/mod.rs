@@ -1,10 +1,12 @@
 //! `invert`: from unwrapped pairs to time series and velocity.
 
+mod coverage;
 mod ground;
 mod layers;
 mod mapping;
 mod model;
 mod options;
+mod point_files;
 mod reference;
 mod solving;
 mod surveys;
@@ -23,10 +25,12 @@ use super::choice::as_set;
 use super::stack::overriding;
 use super::step::{as_flag, manifest, positive, share};
 use super::{Contents, Job, Options, Output, Resources, Step};
+pub(super) use coverage::Coverage;
 pub(super) use mapping::MAP;
 pub(super) use model::{Facts, Model, NETWORK, REFERENCE_LONLAT, REPORT};
 use options::odd_window;
 pub use options::{CorrectionKind, CorrectionSign, InvertOptions};
+pub(super) use point_files::PointFiles;
 pub(super) use solving::{Inputs, Solving};
 use ties::Connection;
 
@@ -135,7 +139,7 @@ impl Job for InvertJob {
         let of_model =
             overriding(self.wavelength, pairs.wavelength()).into_iter().chain(model.warnings());
         let warnings = pairs.warnings.iter().cloned().chain(of_sample).chain(of_model).collect();
-        let inputs = Inputs { pairs: Arc::new(pairs), quality };
+        let inputs = Inputs { pairs: Arc::new(pairs), quality, points: None };
         ties::Ties::given(&inputs, &model)?;
         let contents = Contents::Annotated(rasters, [NETWORK, REPORT].map(str::to_owned).into());
         let output = Output { destination: Destination::Folder(self.output.clone()), contents };

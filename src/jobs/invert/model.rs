@@ -6,8 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value;
-use swathflow_insar::{Inversion, Network};
-use swathflow_kernels::series::{AtmosphereFilter, Blur};
+use swathflow_insar::{GapPairs, Inversion, Network, Outcome};
+use swathflow_kernels::series::{AtmosphereFilter, Blur, Slips};
 
 use swathflow_raster::output::{Layer, Rasters};
 use swathflow_raster::source::{Date, Geometry};
@@ -46,6 +46,7 @@ pub struct Facts<'a> {
 /// Pixels, the nearest first, and what messages call them.
 type Reference = (Vec<(usize, usize)>, String);
 
+#[derive(Clone)]
 pub struct Model {
     /// If the user gave one.
     pub reference: Option<Reference>,
@@ -58,6 +59,8 @@ pub struct Model {
     pub inversion: Inversion,
     pub atmosphere: Option<AtmosphereFilter>,
     pub blur: Option<Blur>,
+    /// For pixels that are means over windows.
+    pub slips: Option<Slips>,
     pub least_coherence: f32,
     pub options: InvertOptions,
 }
@@ -70,7 +73,9 @@ impl Model {
     pub const CLOSURE: usize = 3;
     pub const CONNECTION: usize = 4;
     pub const PAIRS_USED: usize = 5;
-    pub const FIRST_DATE: usize = 6;
+    pub const DATES_USED: usize = 6;
+    pub const STATUS: usize = 7;
+    pub const FIRST_DATE: usize = 8;
 
     pub fn new(facts: Facts, method: InvertMethod, options: &InvertOptions) -> Result<Self> {
         let years =
@@ -115,12 +120,26 @@ impl Model {
             reference,
             ground,
             blur: facts.blur,
+            slips: facts.blur.map(|_| Slips { cycle: (2.0 * PI * inversion.scale.abs()) as f32 }),
             dates: facts.dates,
             size: facts.geometry.frame().size,
             wavelength: facts.wavelength,
             inversion,
             options: options.clone(),
         })
+    }
+
+    /// Adds `gap_pairs`, which each pixel uses only where the others leave a gap.
+    pub fn with_gap_pairs(&self, gap_pairs: Vec<(usize, usize)>) -> Self {
+        let mut turns = BTreeMap::from_iter(gap_pairs.into_iter().map(|pair| (pair, GapPairs::turn_of(pair))));
+        turns.extend(self.pairs().iter().map(|&pair| (pair, 0)));
+        let (pairs, turns) = turns.into_iter().unzip();
+        let network = Network::new(self.inversion.network.years().to_vec(), pairs);
+        Self { inversion: Inversion { network, turns, ..self.inversion.clone() }, ..self.clone() }
+    }
+
+    pub fn is_gap_pair(&self, pair: usize) -> bool {
+        self.inversion.turns.get(pair).is_some_and(|&turn| turn > 0)
     }
 
     pub fn pairs(&self) -> &[(usize, usize)] {
@@ -175,6 +194,9 @@ impl Model {
             Layer::new::<u8>("connection.tif", "tie to the reference pixel")
                 .tag("CLASSES", Connection::LEGEND),
             Layer::new::<u16>("pairs_used.tif", "number of pairs in the solution"),
+            Layer::new::<u16>("dates_used.tif", "number of dates in the series"),
+            Layer::new::<u8>("velocity_status.tif", "whether there is a velocity, or why not")
+                .tag("CLASSES", Outcome::WITH_DATA.map(|it| format!("{} {}", it as u8, it.name())).join(", ")),
         ];
         for (at, date) in self.dates.iter().enumerate() {
             let layer = Layer::new::<f32>(

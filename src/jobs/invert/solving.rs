@@ -10,9 +10,9 @@ use swathflow_raster::output::{Layer, Rasters};
 use swathflow_raster::source::{Extent, RealRaster, UnwrappedPairs, read_tiles};
 use swathflow_tiles::{Context, Error, Flow, FlowControl, Grid, Rect, Result, Shape, Window};
 
-use super::layers::{AtReference, UNTIED, WITH_DATA, encode};
+use super::layers::{AtReference, encode};
 use super::ties::{Reader, Ties};
-use super::{Model, NETWORK, REFERENCE_LONLAT, REPORT, mapping, reference, surveys};
+use super::{Coverage, Model, NETWORK, PointFiles, REFERENCE_LONLAT, REPORT, mapping, reference, surveys};
 use crate::jobs::budget::{Footprint, cache_for, first_that_fits, slack};
 use crate::jobs::estimates::Estimates;
 use crate::jobs::geocode::{Geocoding, REFERENCE_PIXEL};
@@ -26,13 +26,15 @@ pub struct Inputs {
     pub pairs: Arc<UnwrappedPairs>,
     /// The temporal coherence of linking.
     pub quality: Option<RealRaster>,
+    /// From `displacement`.
+    pub points: Option<Arc<PointFiles>>,
 }
 
 pub struct Solving {
     /// What is read and solved at once.
     pub windows: Grid,
     pub(super) model: Arc<Model>,
-    pub(super) resources: Resources,
+    pub resources: Resources,
     pub(super) surveying: Estimates,
     /// How many more windows are in work than the first that is unfinished.
     spare: usize,
@@ -67,7 +69,7 @@ impl Solving {
                         in_flight: held * result_bytes * 3 / 2
                             + (spare + 1).min(windows.ids().len()) * area * pair_bytes,
                         working: model.inversion.workspace_bytes()
-                            + usize::from(model.atmosphere.is_some()) * 4 * padded * result_bytes
+                            + (usize::from(halo.area() > 0) + 3 * usize::from(model.atmosphere.is_some())) * padded * result_bytes
                             + pairs * 2000
                             + model.ground.bytes().1,
                         cache: cache_for(&extent, &windows, 8, resources),
@@ -103,6 +105,11 @@ impl Solving {
             footprint,
             geocoding: None,
         })
+    }
+
+    /// Plans again for a `model` that differs only in its pairs, which have no coherence.
+    pub fn for_model(self, model: &Arc<Model>, extent: Extent) -> Result<Self> {
+        Ok(Self { geocoding: self.geocoding, ..Self::plan(model, extent, false, &self.resources)? })
     }
 
     /// Adds the layers' map, if there is to be one, to the result `rasters` in `folder`. It has `more` layers too.
@@ -178,7 +185,7 @@ impl Solving {
         let (window, Resources { simd, .. }) =
             (flow_window(&windows, &sink.blocks, model.halo(), self.spare), self.resources);
         let readers = self.readers();
-        let finished = run.dataflow("inverting", self.footprint.cache, move |scope, status| {
+        run.dataflow("inverting", self.footprint.cache, move |scope, status| {
             let (flow, mut reader, ties) = (
                 Flow::new(&windows, status),
                 Reader::new(&inputs, &model, readers),
@@ -192,16 +199,12 @@ impl Solving {
             };
             let solved = read_tiles(scope, &windows, &flow, status, read)
                 .invert_network(&inversion, simd, status);
-            let blocks = encode(solved, &model, at_reference.clone(), &sink, status);
+            let blocks = encode(solved, &model, at_reference.clone(), simd, &sink, status);
             discard(sink.store(blocks, status).report(&flow, &window, sink.layers()))
         })?;
 
-        let total = |name: &str| finished.totals.get(name).copied().unwrap_or(0);
-        if 20 * total(UNTIED) > total(WITH_DATA) && !self.model.options.bridge {
-            let share = 100 * total(UNTIED) / total(WITH_DATA);
-            let connection = run.name_of("connection.tif");
-            run.warn(format!("unwrapping could not tie {share}% of the ground to the reference pixel, so it has no velocity; see {connection} and --bridge"));
-        }
+        let coverage = Coverage::count(run, &self.model)?;
+        coverage.report(run, &self.model);
         mapping::run(self.geocoding.as_ref(), run, pixel, more)?;
         run.attach_text(
             NETWORK,
@@ -210,7 +213,7 @@ impl Solving {
         run.attach(REPORT, |path| {
             std::fs::write(
                 path,
-                report::page(run, &self.model, pixel, more, self.geocoding.as_ref())?,
+                report::page(run, &self.model, &coverage, pixel, more, self.geocoding.as_ref())?,
             )
             .context(|| format!("cannot write {REPORT}"))
         })
@@ -237,6 +240,7 @@ impl Solving {
                 .unwrap_or_default(),
             unevenness: model
                 .blur
+                .filter(|_| !marks.is_point((core.top, core.left)))
                 .map_or(0.0, |blur| blur.unevenness(series.velocity.view(), core)[(0, 0)]),
         })
     }

@@ -5,7 +5,7 @@ use std::f32::consts::TAU;
 use std::sync::Arc;
 
 use ndarray::{Array2, Array3, Axis, Zip};
-use swathflow_insar::PairsTile;
+use swathflow_insar::{PairsTile, Role};
 use swathflow_raster::source::{GeometryReader, PairReader, PairWindow, RealReader};
 use swathflow_tiles::{Rect, Result, Shape, Tile, bail};
 
@@ -37,7 +37,7 @@ pub struct Ties {
 
 impl Ties {
     /// Those of the reference that the user gave, if there is one: the mean over those of its pixels that are
-    /// good in every pair, and tied to the nearest such.
+    /// good in the most pairs, and tied to the nearest such.
     pub fn given(inputs: &Inputs, model: &Model) -> Result<Option<Self>> {
         let Some((pixels, named)) = &model.reference else { return Ok(None) };
         let (rect, mut reader) = (
@@ -52,18 +52,26 @@ impl Ties {
         good.retain(|pixel| {
             quality.as_ref().is_none_or(|it| it[own(pixel)] >= model.least_coherence)
         });
-        reader.read(rect, |_, window| {
-            good.retain(|pixel| !window.phase[own(pixel)].is_nan() && label(&window, pixel) > 0)
+        let mut lacking = vec![Vec::new(); good.len()];
+        reader.read(rect, |pair, window| {
+            for (pixel, lacking) in good.iter().zip(&mut lacking) {
+                lacking.extend((window.phase[own(pixel)].is_nan() || label(&window, pixel) == 0).then_some(pair));
+            }
         })?;
-        let mut ties = Self::at(inputs, model, *good.first().unwrap_or(&pixels[0]), &[], named)?;
+        // `displacement` takes each pixel's bad dates out itself, so there the reference may have some.
+        let most = if inputs.points.is_some() { model.pairs().len() / 2 } else { 0 };
+        let fewest = lacking.iter().min_by_key(|pairs| pairs.len()).filter(|pairs| pairs.len() <= most);
+        let left_out = fewest.cloned().unwrap_or_default();
+        let is_as_good = |pairs: &Vec<usize>| pairs.iter().all(|pair| left_out.contains(pair));
+        let mut good = Vec::from_iter(good.into_iter().zip(&lacking).filter(|it| is_as_good(it.1)).map(|it| it.0));
+        let mut ties = Self::at(inputs, model, *good.first().unwrap_or(&pixels[0]), &left_out, named)?;
         if good.len() > 1 {
             reader.read(rect, |pair, window| {
-                good.retain(|pixel| label(&window, pixel) == ties.components[pair])
+                good.retain(|pixel| left_out.contains(&pair) || label(&window, pixel) == ties.components[pair])
             })?;
             reader.read(rect, |pair, window| {
-                ties.phases[pair] =
-                    (good.iter().map(|it| f64::from(window.phase[own(it)])).sum::<f64>()
-                        / good.len() as f64) as f32;
+                let sum: f64 = good.iter().map(|it| f64::from(window.phase[own(it)])).sum();
+                ties.phases[pair] = if left_out.contains(&pair) { f32::NAN } else { (sum / good.len() as f64) as f32 };
             })?;
         }
         Ok(Some(ties))
@@ -119,7 +127,7 @@ impl Ties {
     pub fn warning(&self, model: &Model) -> Option<String> {
         let is_out = |pair: usize| self.phases[pair].is_nan();
         let out = Vec::from_iter(
-            model.pair_names().enumerate().filter(|(pair, _)| is_out(*pair)).map(|(_, name)| name),
+            model.pair_names().enumerate().filter(|(pair, _)| is_out(*pair) && !model.is_gap_pair(*pair)).map(|(_, name)| name),
         );
         let has_pair = |date: &usize| {
             model
@@ -139,7 +147,7 @@ impl Ties {
             format!("; dates without any other are lost, so consider --exclude {}", lost.join(","))
         };
         Some(format!(
-            "{} pair(s), such as {}, are empty or hardly trusted, and are left out{advice}",
+            "{} pair(s), such as {}, are empty or not trusted at the reference, and are left out{advice}",
             out.len(),
             out.first()?
         ))
@@ -149,8 +157,18 @@ impl Ties {
 /// What goes with a tile of pairs.
 pub struct Marks {
     pub connection: Array2<u8>,
+    /// Whether any pair has data, connected to the reference or not.
+    pub has_pairs: Array2<bool>,
     /// From linking.
     pub quality: Option<Array2<f32>>,
+    /// From the network of points: each pixel's [`Role`].
+    pub roles: Option<Array2<u8>>,
+}
+
+impl Marks {
+    pub fn is_point(&self, pixel: (usize, usize)) -> bool {
+        self.roles.as_ref().is_some_and(|roles| roles[pixel] == Role::Point as u8)
+    }
 }
 
 pub struct Reader {
@@ -183,7 +201,11 @@ impl Reader {
             self.ground.hidden(&mut self.geometry, rect)?,
             self.ground.delays(&mut self.geometry, rect)?,
         );
+        let (roles, mut amended) = (self.roles(rect)?, Ok(()));
         self.pairs.read(rect, |pair, mut window| {
+            if let Some((points, roles)) = self.inputs.points.as_ref().zip(roles.as_ref()).filter(|_| amended.is_ok()) {
+                amended = points.amend(pair, roles, &mut window);
+            }
             let (first, second) = self.inputs.pairs.pairs[pair];
             if let Some((first, second)) = delays.get(first).zip(delays.get(second)) {
                 Zip::from(&mut window.phase)
@@ -197,7 +219,18 @@ impl Reader {
                 });
             }
             each(pair, window)
-        })
+        })?;
+        amended
+    }
+
+    /// Reads each pixel's [`Role`], if there is a network of points. What the radar cannot see has no data.
+    fn roles(&mut self, rect: Rect) -> Result<Option<Array2<u8>>> {
+        let Some(points) = &self.inputs.points else { return Ok(None) };
+        let mut roles = points.roles(rect)?;
+        if let Some(hidden) = self.ground.hidden(&mut self.geometry, rect)? {
+            roles.zip_mut_with(&hidden, |role, &hidden| *role = if hidden { Role::NoData as u8 } else { *role });
+        }
+        Ok(Some(roles))
     }
 
     /// 0 without data.
@@ -259,7 +292,7 @@ impl Reader {
                 all.index_axis_mut(Axis(0), pair).assign(&own);
             }
         })?;
-        let connection =
+        let mut connection =
             Zip::from(&known).and(&tied).and(&bridged).map_collect(|&known, &tied, &bridged| {
                 match known {
                     0 => Connection::NoData,
@@ -268,6 +301,13 @@ impl Reader {
                     _ => Connection::Untied,
                 }
             });
+        let roles = self.roles(rect)?;
+        // Noise has no pair, though it has data.
+        for ((connection, role), known) in connection.iter_mut().zip(roles.iter().flatten()).zip(&known) {
+            if *known == 0 && *role != Role::NoData as u8 {
+                *connection = Connection::Untied;
+            }
+        }
         // No guess enters a pixel that is marked as tied.
         for (mut phase, flags) in phases.outer_iter_mut().zip(is_bridged.outer_iter()) {
             Zip::from(&mut phase).and(flags).and(&connection).for_each(
@@ -285,6 +325,8 @@ impl Reader {
             Marks {
                 connection: connection.mapv(|connection| connection as u8),
                 quality: self.quality(rect)?,
+                roles,
+                has_pairs: known.mapv(|pairs| pairs > 0),
             },
         ))
     }

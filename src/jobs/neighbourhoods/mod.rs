@@ -17,7 +17,6 @@ use swathflow_raster::output::{Destination, Layer};
 use swathflow_tiles::{Grid, Shape};
 
 pub use filter::FilterJob;
-#[expect(unused_imports)]
 pub(super) use link::{LOOKS, ministack_looks_name};
 pub use link::{LinkJob, LinkMethod, LinkOptions};
 pub(super) use link::{TEMPORAL_COHERENCE, ministack_name, slc_name};

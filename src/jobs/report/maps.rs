@@ -11,14 +11,22 @@ use swathflow_tiles::{Context, Grid, Result, Shape};
 use super::charts::{number, ticks};
 use crate::picture::{self, Colour, NO_DATA, colour};
 
-const CLASS_COLOURS: [Colour; 3] = [[76, 149, 108, 255], [209, 73, 91, 255], [237, 174, 73, 255]];
+const CLASS_COLOURS: [Colour; 7] = [
+    [76, 149, 108, 255],
+    [209, 73, 91, 255],
+    [237, 174, 73, 255],
+    [48, 99, 142, 255],
+    [134, 187, 216, 255],
+    [125, 80, 160, 255],
+    [28, 35, 48, 255],
+];
 
 pub enum Scale<'a> {
     /// Up to this either way, in a unit; and whether what is positive moves toward the sensor.
     Diverging(f32, &'a str, bool),
     /// From 0 to this, in a unit.
     Rising(f32, &'a str),
-    /// The names of 1, 2 and 3.
+    /// The names of 1, 2 and so on.
     Classes(&'a [&'a str]),
 }
 
@@ -87,10 +95,6 @@ impl Map {
         Ok(Self { values: values * factor, step })
     }
 
-    pub fn pixels(&self) -> usize {
-        self.values.len()
-    }
-
     /// Its values with data, rising, each with its pixel in the raster.
     pub fn ranked(&self) -> Vec<(f32, (u32, u32))> {
         let known = self.values.indexed_iter().filter(|(_, value)| value.is_finite());
@@ -118,8 +122,9 @@ impl Map {
         let bar = Array2::from_shape_fn((1, 255), |(_, at)| {
             scale.colour(low + (high - low) * (at as f32 + 0.5) / 255.0)
         });
+        let is_crowded = matches!(scale, Scale::Classes(names) if names.len() > 3);
         Ok(html! {
-            svg viewBox=(format!("0 0 {full} {}", height + 48.0)) font-size="14" role="img" {
+            svg viewBox=(format!("0 0 {full} {}", height + if is_crowded { 64.0 } else { 48.0 })) font-size="14" role="img" {
                 rect x=(left) width=(width) height=(height) fill="#c9ccd1" {}
                 image x=(left) width=(width) height=(height) preserveAspectRatio="none" href=(inline(self.values.mapv(|value| scale.colour(value)).view())?) {}
                 @for (label, (row, col)) in marks {
@@ -132,7 +137,9 @@ impl Map {
                 @for (value, label) in scale.labels() {
                     @let x = bar_left + bar_width * (value - low) / (high - low);
                     line x1=(x) x2=(x) y1=(height + 22.0) y2=(height + 27.0) stroke="#1c2330" {}
-                    text x=(x) y=(height + 42.0) text-anchor="middle" { (label) }
+                    // Many names have no room side by side, and every second one goes lower.
+                    @let lower = if is_crowded && value as usize % 2 == 0 { 16.0 } else { 0.0 };
+                    text x=(x) y=(height + 42.0 + lower) text-anchor="middle" { (label) }
                 }
                 @if let Scale::Diverging(_, unit, _) | Scale::Rising(_, unit) = scale {
                     text x=(bar_left + bar_width + 8.0) y=(height + 21.0) { (unit) }

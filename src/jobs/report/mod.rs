@@ -6,12 +6,13 @@ mod maps;
 use std::path::PathBuf;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use swathflow_insar::Outcome;
 use swathflow_raster::source::{Geometry, RealRaster};
 use swathflow_tiles::{Rect, Result};
 
 use super::Run;
 use super::geocode::Geocoding;
-use super::invert::{MAP, Model};
+use super::invert::{Coverage, MAP, Model};
 pub(super) use maps::Map;
 use maps::Scale;
 
@@ -27,6 +28,7 @@ const SHOWN: [(&str, f64); 4] = [("A", 0.002), ("B", 0.1), ("C", 0.5), ("D", 0.9
 pub(super) fn page(
     run: &Run,
     model: &Model,
+    coverage: &Coverage,
     reference: (usize, usize),
     more: &[(&str, PathBuf)],
     geocoding: Option<&Geocoding>,
@@ -44,6 +46,14 @@ pub(super) fn page(
     let yearly = format!("{unit}/yr");
 
     let mut quality = vec![
+        (
+            "Why there is no velocity",
+            small(Model::STATUS, 1.0)?.figure(&Scale::Classes(&Outcome::WITH_DATA.map(Outcome::name)), &[])?,
+        ),
+        (
+            "Dates in the series",
+            small(Model::DATES_USED, 1.0)?.figure(&Scale::Rising(model.dates.len() as f32, ""), &[])?,
+        ),
         (
             "Standard error",
             std.figure(
@@ -99,7 +109,8 @@ pub(super) fn page(
 
     let (dates, summary) = (&model.dates, &run.summary);
     let sign = if model.wavelength.is_some() { "toward" } else { "away from" };
-    let covered = 100.0 * ranked.len() as f64 / velocity.pixels() as f64;
+    let percent = |share: f64| format!("{:.1}%", 100.0 * share);
+    let reasons = Vec::from_iter(coverage.reasons().map(|(why, share)| format!("{} {}", why.name(), percent(share))));
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -114,8 +125,13 @@ pub(super) fn page(
                 h1 { "Ground motion, " (dates[0].day) " to " (dates[dates.len() - 1].day) }
                 p {
                     (dates.len()) " dates and " (model.pairs().len()) " pairs, on " (model.size) " pixels. "
-                    (format!("{covered:.0}")) "% of them have a velocity. Motion is along the line of sight, positive "
+                    "Motion is along the line of sight, positive "
                     (sign) " the sensor, and relative to the pixel at row " (reference.0) ", column " (reference.1) "."
+                }
+                p {
+                    "Of the pixels with data, " (percent(coverage.share(Outcome::Solved))) " have a velocity, and "
+                    (percent(coverage.share_with_full_series())) " a series on every date."
+                    @if !reasons.is_empty() { " Why the rest have no velocity: " (reasons.join(", ")) "." }
                 }
                 @for warning in &summary.warnings { p.warning { (warning) } }
                 h2 { "Velocity" }

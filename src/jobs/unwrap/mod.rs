@@ -1,6 +1,6 @@
 //! `unwrap`: its parameters and files. Images go whole to a worker each, or one by one to all workers.
 
-mod evidence;
+mod pair_mask;
 mod tiled;
 mod whole;
 
@@ -20,7 +20,7 @@ use super::budget::Footprint;
 use super::device::Offload;
 use super::step::{as_flag, manifest, wavelength_tag};
 use super::{Contents, ImageSink, Job, Options, Output, Resources, Step};
-pub(super) use evidence::Evidence;
+pub(super) use pair_mask::PairMask;
 use tiled::Tiled;
 use whole::Whole;
 
@@ -170,7 +170,7 @@ impl Job for UnwrapJob {
 }
 
 impl UnwrapJob {
-    /// Fails unless pairs of `size` with evidence, whose files are yet to be made, can be unwrapped.
+    /// Fails unless pairs of `size`, whose files are yet to be made, can be unwrapped.
     pub(super) fn check_budget(
         method: UnwrapMethod,
         size: Shape,
@@ -185,7 +185,6 @@ impl UnwrapJob {
                 Whole::splits(&[size], method, resources).pop().expect("there is a split").1
             }
         };
-        let least = Footprint { working: least.working + Evidence::BYTES, ..least };
         let work = format!("unwrapping pairs of {size} pixels");
         method
             .offload(size, options)
@@ -193,11 +192,11 @@ impl UnwrapJob {
             .map(drop)
     }
 
-    /// For `inputs` in place of its own, and with any `evidence` for each.
+    /// For `inputs` in place of its own, and with a mask for each or for none.
     pub(super) fn plan_for(
         &self,
         inputs: Vec<Arc<Wrapped>>,
-        evidence: Vec<Option<Arc<Evidence>>>,
+        masks: Vec<PairMask>,
         parameters: &impl Serialize,
         options: &Options,
         resources: &Resources,
@@ -233,16 +232,12 @@ impl UnwrapJob {
                 format!("unwrapping the {size} pixels of {}", largest.file.path.display())
             }
         };
-        let weighing = usize::from(!evidence.is_empty()) * Evidence::BYTES;
-        let splits = splits
-            .into_iter()
-            .map(|(split, own)| (split, Footprint { working: own.working + weighing, ..own }));
         let threads = |split: &Split| match split {
             Split::Whole(whole) => whole.at_once().min(resources.workers).min(inputs.len()),
             Split::Tiled(_) => resources.workers,
         };
         let mut offload = self.method.offload(size, options);
-        let (split, footprint) = offload.first_that_fits(splits, threads, resources, &work)?;
+        let (split, footprint) = offload.first_that_fits(splits.into_iter(), threads, resources, &work)?;
         let (job, simd) = (self.clone(), resources.simd);
         Ok(Step {
             manifest: offload.entered_in(manifest(
@@ -250,7 +245,7 @@ impl UnwrapJob {
                 parameters,
                 options,
                 &Vec::from_iter(BTreeSet::from_iter(
-                    inputs.iter().flat_map(|input| input.files()).cloned(),
+                    inputs.iter().flat_map(|input| input.files()).chain(masks.iter().flat_map(PairMask::files)).cloned(),
                 )),
             )),
             outputs: vec![Output {
@@ -268,7 +263,7 @@ impl UnwrapJob {
                 let image = |(at, sink): (usize, ImageSink)| Image {
                     on: Unwrapping { size: sink.rasters.size, looks: job.nlooks, simd },
                     input: Arc::clone(&inputs[at]),
-                    evidence: evidence.get(at).cloned().flatten(),
+                    mask: masks.get(at).cloned(),
                     metres_per_cycle: job.height_of_ambiguity,
                     sink,
                 };
@@ -280,6 +275,7 @@ impl UnwrapJob {
                 };
                 let doubtful: Vec<_> = images
                     .iter()
+                    .filter(|image| image.mask.is_none())
                     .filter(|image| 2 * totals[&image.total(TRUSTED)] < totals[&image.total(VALID)])
                     .collect();
                 if let Some(first) = doubtful.first() {
@@ -302,7 +298,8 @@ const TRUSTED: &str = "trusted";
 #[derive(Clone)]
 struct Image {
     input: Arc<Wrapped>,
-    evidence: Option<Arc<Evidence>>,
+    /// For a pair of linked dates. It may leave nothing, as on a date of snow.
+    mask: Option<PairMask>,
     on: Unwrapping,
     sink: ImageSink,
     metres_per_cycle: Option<f32>,
@@ -316,15 +313,10 @@ impl Image {
 
     /// Also gives the number of pixels with data.
     fn read(&self, reader: &mut WrappedReader, rect: Rect) -> Result<(Tile<Fringe>, u64)> {
-        let mut read = |rect| reader.read(rect, |value, coherence| Fringe { value, coherence });
-        let tile = match &self.evidence {
-            Some(evidence) => evidence.weigh(
-                self.on.simd,
-                &read(rect.grow(evidence.reach()).clip(self.on.size))?,
-                rect,
-            )?,
-            None => read(rect)?,
-        };
+        let mut tile = reader.read(rect, |value, coherence| Fringe { value, coherence })?;
+        if let Some(mask) = &self.mask {
+            tile = mask.apply(&tile)?;
+        }
         let valid = tile
             .lines()
             .map(|line| line.iter().filter(|fringe| is_data(fringe.value)).count() as u64)
@@ -333,7 +325,7 @@ impl Image {
     }
 
     fn check_has_data(&self, valid: u64) -> Result<()> {
-        if valid == 0 {
+        if valid == 0 && self.mask.is_none() {
             bail!("{} has no pixel with data to unwrap", self.input.file.path.display());
         }
         Ok(())

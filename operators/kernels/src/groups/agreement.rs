@@ -8,9 +8,10 @@ use std::collections::VecDeque;
 use ndarray::{Array2, s};
 use swathflow_geometry::{Rect, Shape};
 
-use super::{DateGrouping, LinkedPart};
-use crate::lanes::{LANES, Lanes, each};
-use crate::slc::{or_zero, unit};
+use super::residuals::Packed;
+use super::{DateGrouping, Membership};
+use crate::angle::STEP;
+use crate::lanes::{LANES, Lanes, each, phasor};
 
 /// A pixel's own ground is the input pixels this near to it.
 const OWN_GROUND: usize = 2;
@@ -61,8 +62,8 @@ impl Window {
 }
 
 /// Walks down a part, one row of cells at a time.
-pub(super) struct Agreement<'a, 'p> {
-    part: &'a LinkedPart<'p>,
+pub(super) struct Agreement<'a> {
+    part: Packed<'a>,
     stride: Shape,
     cell: Shape,
     reach: Shape,
@@ -81,9 +82,9 @@ pub(super) struct Agreement<'a, 'p> {
     strip: Vec<f32>,
 }
 
-impl<'a, 'p> Agreement<'a, 'p> {
-    pub fn new(grouping: &DateGrouping, part: &'a LinkedPart<'p>, core: Rect) -> Self {
-        let (cell, reach, dates) = (grouping.cell(), grouping.reach(), part.slcs.dim().0);
+impl<'a> Agreement<'a> {
+    pub fn new(grouping: &DateGrouping, part: Packed<'a>, core: Rect) -> Self {
+        let (cell, reach, dates) = (grouping.cell(), grouping.reach(), part.dates());
         let touched = |rect: Rect| Rect {
             bottom: rect.bottom.div_ceil(cell.rows),
             right: rect.right.div_ceil(cell.cols),
@@ -100,7 +101,7 @@ impl<'a, 'p> Agreement<'a, 'p> {
             cells: cells.expect("the core lies within the part"),
             rows: VecDeque::new(),
             columns: Vec::new(),
-            own: Array2::from_elem(part.looks.dim(), [0.0; 3]),
+            own: Array2::from_elem((part.rect.shape().rows, part.rect.shape().cols), [0.0; 3]),
             strip: Vec::new(),
         }
     }
@@ -214,27 +215,17 @@ impl<'a, 'p> Agreement<'a, 'p> {
         let (input, stride) = (rect.times(self.stride), self.stride);
         let (area, cols) = (input.area(), input.shape().cols);
         self.strip.resize(2 * self.dates * area, 0.0);
-        let mut back = Vec::with_capacity(cols);
+        let is_linked = |(row, col)| f32::from(self.part.looks((row / stride.rows, col / stride.cols)) > 1.0);
+        let weights = Vec::from_iter(input.positions().map(is_linked));
         for (date, planes) in self.strip.chunks_exact_mut(2 * area).enumerate() {
             let (re, im) = planes.split_at_mut(area);
-            for (row, (re, im)) in input.rows().zip(re.chunks_exact_mut(cols).zip(im.chunks_exact_mut(cols))) {
-                if row % stride.rows == 0 {
-                    let linked = self.part.linked.slice(s![date, row / stride.rows, rect.cols()]);
-                    let looks = self.part.looks.slice(s![row / stride.rows, rect.cols()]);
-                    let both = linked.to_slice().zip(looks.to_slice()).expect("rows are contiguous");
-                    back.resize(both.0.len(), Default::default());
-                    for ((back, &linked), &looks) in back.iter_mut().zip(both.0).zip(both.1) {
-                        *back = unit(linked).conj() * f32::from(looks > 1.0);
-                    }
-                    if stride.cols > 1 {
-                        back = back.iter().flat_map(|&it| std::iter::repeat_n(it, stride.cols)).collect();
-                    }
-                }
-                let samples = self.part.slcs.slice(s![date, row, input.cols()]);
-                let samples = samples.to_slice().expect("rows are contiguous");
-                for (((re, im), &sample), &back) in re.iter_mut().zip(im).zip(samples).zip(&back) {
-                    let residual = unit(or_zero(sample)) * back;
-                    (*re, *im) = (residual.re, residual.im);
+            let lines = re.chunks_exact_mut(cols).zip(im.chunks_exact_mut(cols)).zip(weights.chunks_exact(cols));
+            for (row, ((re, im), weights)) in input.rows().zip(lines) {
+                let line = self.part.planes.slice(s![date, row, input.cols()]);
+                let line = line.to_slice().expect("rows are contiguous");
+                for (((re, im), &own), weight) in re.iter_mut().zip(im).zip(line).zip(weights) {
+                    let [cos, sin] = phasor(f32::from(Membership(own).residual()) * STEP);
+                    (*re, *im) = (cos * weight, sin * weight);
                 }
             }
         }
@@ -268,9 +259,9 @@ impl<'a, 'p> Agreement<'a, 'p> {
         }
         for (at, (row, col)) in input.positions().enumerate() {
             let pixel = (row / self.stride.rows, col / self.stride.cols);
-            if self.part.looks[pixel] > 1.0 {
+            if self.part.looks(pixel) > 1.0 {
                 totals[PIXELS][at] = 1.0;
-                totals[NOISE][at] = self.part.looks[pixel].sqrt().recip();
+                totals[NOISE][at] = self.part.looks(pixel).sqrt().recip();
                 let power = total_re[at] * total_re[at] + total_im[at] * total_im[at];
                 let own = [1.0, totals[SHORT_PAIRS][at], 0.5 * (power - self.dates as f32)];
                 self.own[pixel] = std::array::from_fn(|sum| self.own[pixel][sum] + own[sum]);

@@ -40,6 +40,11 @@ impl GapPairs {
         &self.pairs
     }
 
+    /// Returns the turn of `pair` in [`Inversion::turns`](crate::series::Inversion::turns): the shortest kind first.
+    pub fn turn_of((first, second): (usize, usize)) -> u8 {
+        1 + KINDS.iter().filter(|kind| kind.0 < second - first).count() as u8
+    }
+
     /// Counts, for each candidate, the cells and point targets of `rect` in which it crosses a gap.
     /// `memberships` has all dates of those pixels.
     pub fn count_uses(&self, rect: Rect, memberships: ArrayView3<Membership>) -> Vec<u64> {

@@ -9,31 +9,29 @@
 mod agreement;
 mod clustering;
 mod gaps;
+mod residuals;
 
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::dispatch;
-use ndarray::{Array2, Array3, ArrayView2, ArrayView3, s};
-use num_complex::Complex32;
+use ndarray::{Array2, Array3, ArrayView3, s};
 use swathflow_geometry::{Rect, Shape};
 
 pub use gaps::GapPairs;
+pub use residuals::Residuals;
 
 use crate::InstructionSet;
-use crate::angle::phase_byte;
 use crate::stack::definition::Ministack;
 use agreement::Agreement;
 use clustering::Clustering;
+use residuals::{MORE_PLANES, Packed};
 
 /// A ministack's dates are compared with so many before them, which is the longest gap that can be crossed.
 const MEMORY: usize = 32;
 
 /// Dates are judged together for cells of at least this edge, in input pixels.
 const CELL: usize = 4;
-
-/// A point target has vanished, as under snow, when its power falls to this share of its median.
-const VANISHED: f32 = 0.12;
 
 /// Linking fits this much temporal coherence to pairs of noise.
 const COHERENCE_OF_NOISE: f32 = 0.15;
@@ -97,23 +95,6 @@ pub struct DateGrouping {
     pub window: Shape,
 }
 
-/// A part of a linked stack on the [dates that a ministack sees](DateGrouping::seen), with its halo.
-#[derive(Clone, Copy)]
-pub struct LinkedPart<'a> {
-    /// Where it lies, in linked pixels. Anything beyond counts as outside the image.
-    pub rect: Rect,
-    /// The SLCs that were linked, with `stride` pixels for each of the others'. Rows are contiguous.
-    pub slcs: ArrayView3<'a, Complex32>,
-    /// The linked SLCs.
-    pub linked: ArrayView3<'a, Complex32>,
-    /// The results for the dates before the ministack's own.
-    pub earlier: ArrayView3<'a, Membership>,
-    /// The ministack's independent looks: 1 where a pixel keeps its own phase, and NaN without data.
-    pub looks: ArrayView2<'a, f32>,
-    /// The ministack's temporal coherence.
-    pub temporal_coherence: ArrayView2<'a, f32>,
-}
-
 /// The groups of one ministack's own dates.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DateGroups {
@@ -141,115 +122,77 @@ impl DateGrouping {
         Shape::new(along(self.window.rows, 15, cell.rows), along(self.window.cols, 21, cell.cols))
     }
 
-    /// Returns how far the pixels that a result depends on reach, in linked pixels.
+    /// Returns how far the pixels that a result depends on reach, in input pixels.
     pub fn halo(&self) -> Shape {
         let (cell, reach) = (self.cell(), self.reach());
-        Shape::new((reach.rows + 1) * cell.rows - 1, (reach.cols + 1) * cell.cols - 1)
+        Shape::new((reach.rows + 1) * cell.rows - 1, (reach.cols + 1) * cell.cols - 1).times(self.stride)
     }
 
-    /// Returns the memory that [`group`](Self::group) needs for each input pixel, with the linked planes.
-    pub fn bytes_per_pixel(&self) -> usize {
-        let dates = self.seen().len();
-        let sums = 4 * dates * dates.next_multiple_of(16) / self.cell().times(self.stride).area();
-        let for_linked = (dates * (size_of::<Complex32>() + size_of::<Membership>()) + 48)
-            .div_ceil(self.stride.area());
-        // Only a few rows of cells are held at once.
-        for_linked + (sums + 8 * dates) / 4
+    /// Returns the planes of packed [`Residuals`].
+    pub fn planes(&self) -> usize {
+        self.seen().len() + MORE_PLANES
     }
 
-    /// Groups the ministack's dates at each pixel of `core`, which has [`halo`](Self::halo) around it in `part`.
+    /// Returns the memory that [`group`](Self::group) needs for a part of so many input columns.
+    pub fn workspace_bytes(&self, cols: usize) -> usize {
+        let (dates, cell) = (self.seen().len(), self.cell().times(self.stride));
+        let row_of_cells = cols.div_ceil(cell.cols) * dates * dates.next_multiple_of(16);
+        4 * ((2 * self.reach().rows + 3) * row_of_cells + (2 * dates + 10) * cell.rows * cols)
+    }
+
+    /// Groups the ministack's dates at each linked pixel of `core`.
+    ///
+    /// `residuals` are the packed [`Residuals`] of `rect`, which is `core` with its [`halo`](Self::halo).
+    /// Both rectangles are in input pixels, and are made of whole strides.
     ///
     /// # Panics
     ///
-    /// If the arrays of `part` lack a date, or do not cover its rectangle.
-    pub fn group(&self, simd: InstructionSet, part: &LinkedPart, core: Rect) -> DateGroups {
-        let (seen, Shape { rows, cols }) = (self.seen(), core.shape());
-        let known = self.own.start - seen.start;
-        assert_eq!((part.slcs.dim().0, part.earlier.dim().0), (seen.len(), known));
+    /// If `residuals` has another shape, or rows that are not contiguous.
+    pub fn group(&self, simd: InstructionSet, residuals: ArrayView3<u32>, rect: Rect, core: Rect) -> DateGroups {
+        assert_eq!(residuals.dim(), (self.planes(), rect.shape().rows, rect.shape().cols));
+        let part = Packed { planes: residuals, stride: self.stride, rect: rect.over(self.stride) };
+        let (seen, core) = (self.seen(), core.over(self.stride));
+        let (known, Shape { rows, cols }) = (self.own.start - seen.start, core.shape());
         let mut found = DateGroups {
             memberships: Array3::default((self.own.len(), rows, cols)),
             temporal_coherence: Array2::from_elem((rows, cols), f32::NAN),
         };
-        let in_part = core.relative_to(&part.rect);
-        dispatch!(simd.level, _ => self.write_residuals(part, in_part, &mut found.memberships));
-
         let mut agreement = Agreement::new(self, part, core);
         let (mut clustering, cell) = (Clustering::new(seen.clone(), known), self.cell());
-        let carried = Ministack::new(self.own.clone()).uncompressed().len().min(seen.len());
+        let linked_together = Ministack::new(self.own.clone()).uncompressed().len().min(seen.len());
         for cell_row in core.top / cell.rows..core.bottom.div_ceil(cell.rows) {
             dispatch!(simd.level, _ => agreement.advance_to(cell_row));
             for cell_col in core.left / cell.cols..core.right.div_ceil(cell.cols) {
-                let whole = Rect::pixel(cell_row, cell_col).times(cell);
+                let pixels = Rect::pixel(cell_row, cell_col).times(cell).intersect(&part.rect);
+                let pixels = pixels.expect("it touches the core");
                 let window = dispatch!(simd.level, _ => agreement.window(cell_col));
-                let pixels = whole.intersect(&part.rect).expect("it touches the core");
-                let groups = clustering.group(&window, earlier_groups(part, pixels));
-                let share = share_joined(&groups[groups.len() - carried..]);
-                for (row, col) in whole.intersect(&core).iter().flat_map(Rect::positions) {
+                let earlier = (0..known).map(|date| group_of_cell(&part, date, pixels));
+                let groups = clustering.group(&window, earlier);
+                let share = share_joined(&groups[groups.len() - linked_together..]);
+                for (row, col) in pixels.intersect(&core).iter().flat_map(Rect::positions) {
                     let at = (row - part.rect.top, col - part.rect.left);
-                    let in_core = (row - core.top, col - core.left);
-                    let mut dates = found.memberships.slice_mut(s![.., in_core.0, in_core.1]);
-                    let mut assign = |group_of: &dyn Fn(usize) -> u16| {
-                        for (date, own) in (known..).zip(&mut dates) {
-                            *own = Membership::new(group_of(date), own.residual());
-                        }
-                    };
-                    let mut coherence = part.temporal_coherence[at];
-                    if part.looks[at] == 1.0 {
-                        let powers = part.linked.slice(s![.., at.0, at.1]).map(Complex32::norm_sqr);
-                        let least = VANISHED * median(powers.to_vec());
-                        assign(&|date| match powers[date] < least {
-                            true => Membership::VANISHED,
-                            false => Membership::OWN_PHASE,
-                        });
-                    } else if part.looks[at] > 1.0 && agreement.has_own_signal(at, &window) {
-                        assign(&|date| groups[date]);
-                        coherence = over_joined_pairs(coherence, share);
+                    let (in_core, chosen) = ((row - core.top, col - core.left), part.chosen(at));
+                    let is_linked = part.looks(at) > 1.0 && agreement.has_own_signal(at, &window);
+                    let dates = found.memberships.slice_mut(s![.., in_core.0, in_core.1]);
+                    for (date, own) in (known..).zip(dates) {
+                        let group = if is_linked { groups[date] } else { part.group(date, at) };
+                        let residual = Membership(residuals[(date, chosen.0, chosen.1)]).residual();
+                        *own = Membership::new(group, residual);
                     }
-                    found.temporal_coherence[in_core] = coherence;
+                    let coherence = part.temporal_coherence(at);
+                    found.temporal_coherence[in_core] =
+                        if is_linked { over_joined_pairs(coherence, share) } else { coherence };
                 }
             }
         }
         found
     }
-
-    /// Starts each membership with the residual of the input pixel that linking chose.
-    #[inline(always)]
-    fn write_residuals(&self, part: &LinkedPart, core: Rect, memberships: &mut Array3<Membership>) {
-        let (known, last) = (part.earlier.dim().0, part.slcs.dim().0 - 1);
-        // A linked pixel keeps the amplitude of the input pixel that it stands for.
-        let chosen = |(row, col): (usize, usize)| {
-            let power = part.linked[(last, row, col)].norm_sqr();
-            let misfit = |&(row, col): &(usize, usize)| {
-                (part.slcs[(last, row, col)].norm_sqr() - power).abs().to_bits()
-            };
-            let cell = Rect::pixel(row, col).times(self.stride);
-            cell.positions().min_by_key(misfit).expect("a cell has a pixel")
-        };
-        let mut samples = vec![Complex32::ZERO; core.shape().cols];
-        for (in_core, row) in core.rows().enumerate() {
-            let pixels = Vec::from_iter(core.cols().map(|col| chosen((row, col))));
-            for (date, mut plane) in (known..).zip(memberships.outer_iter_mut()) {
-                let slc = part.slcs.slice(s![date, .., ..]);
-                samples.iter_mut().zip(&pixels).for_each(|(sample, &pixel)| *sample = slc[pixel]);
-                let linked = part.linked.slice(s![date, row, core.cols()]);
-                let linked = linked.to_slice().expect("rows are contiguous");
-                let line = plane.row_mut(in_core).into_slice().expect("standard layout");
-                for ((own, sample), linked) in line.iter_mut().zip(&samples).zip(linked) {
-                    let residual = sample * linked.conj();
-                    *own = Membership::new(Membership::NONE, phase_byte(residual.re, residual.im));
-                }
-            }
-        }
-    }
 }
 
-/// Returns the group of each earlier date in one cell. Its distributed scatterers share it, or have none.
-fn earlier_groups<'a>(part: &'a LinkedPart, cell: Rect) -> impl Iterator<Item = u16> + 'a {
-    let cell = cell.relative_to(&part.rect);
-    (0..part.earlier.dim().0).map(move |date| {
-        let mut groups = cell.positions().map(|(row, col)| part.earlier[(date, row, col)].group());
-        groups.find(|&group| is_distributed(group)).unwrap_or(Membership::NONE)
-    })
+/// Returns the group of an earlier date in one cell. Its distributed scatterers share it, or have none.
+fn group_of_cell(part: &Packed, date: usize, cell: Rect) -> u16 {
+    let mut groups = cell.relative_to(&part.rect).positions().map(|pixel| part.group(date, pixel));
+    groups.find(|&group| is_distributed(group)).unwrap_or(Membership::NONE)
 }
 
 /// Returns the share of all pairs of dates that lie within one group.
@@ -263,10 +206,5 @@ fn share_joined(groups: &[u16]) -> f32 {
 
 /// Takes the pairs of noise out of a temporal coherence, of whose pairs only `share` are data.
 fn over_joined_pairs(coherence: f32, share: f32) -> f32 {
-    ((coherence - COHERENCE_OF_NOISE * (1.0 - share)) / share.max(0.2)).clamp(coherence, 1.0)
-}
-
-fn median(mut values: Vec<f32>) -> f32 {
-    let middle = values.len() / 2;
-    *values.select_nth_unstable_by(middle, f32::total_cmp).1
+    ((coherence - COHERENCE_OF_NOISE * (1.0 - share)) / share.max(0.2)).min(1.0).max(coherence)
 }

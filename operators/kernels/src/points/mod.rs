@@ -40,7 +40,7 @@ const LONGEST_ARC: usize = 64;
 type Sample = u16;
 const BAD_DATE: Sample = 256;
 
-/// Returns the most memory that one block of an image of `size` takes, with so many `dates`.
-pub fn block_bytes(size: Shape, dates: usize) -> usize {
-    BLOCK.within(size).area() * (14 * dates + 400)
+/// Returns the most memory that one block of an image of `size` takes, with so many `dates` and `pairs`.
+pub fn block_bytes(size: Shape, dates: usize, pairs: usize) -> usize {
+    BLOCK.within(size).area() * ((14 * dates).max(8 * dates + 4 * pairs) + 300)
 }

@@ -111,6 +111,11 @@ impl BlockNetwork {
         (network, layers)
     }
 
+    /// Returns the row and column in the block of each pixel that has been tried as a point.
+    pub fn points(&self) -> Vec<(usize, usize)> {
+        self.nodes.iter().filter(|node| node.is_point).map(|node| node.pixel).collect()
+    }
+
     fn add(&mut self, ends: [u32; 2], arc: &UnwrappedArc) {
         let weight = weight_of(arc.coherence, ends.map(|end| self.nodes[end as usize].pixel));
         self.arcs.push(Arc { ends, weight, place: self.arcs.len() as u32 });
@@ -131,7 +136,9 @@ impl BlockNetwork {
             }
             let is_under = |[sum, count]: [i32; 2], least: f32| sum as f32 <= least * Fits::SCALE * count as f32;
             for (node, sample) in samples.iter_mut().enumerate().filter(|it| self.nodes[it.0].is_point) {
-                if is_under(own[node], LEAST_OWN_FIT) || is_under(local[node], LEAST_LOCAL_FIT) {
+                // Every series counts from the first date, so a point keeps that unless its neighbours lose it too.
+                let least_own = if date == 0 { -1.0 } else { LEAST_OWN_FIT };
+                if is_under(own[node], least_own) || is_under(local[node], LEAST_LOCAL_FIT) {
                     *sample = BAD_DATE;
                 }
             }

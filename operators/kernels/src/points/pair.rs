@@ -4,7 +4,7 @@
 //! counted border by border, the clearest lead first.
 
 use bytemuck::{Pod, Zeroable};
-use ndarray::{Array2, ArrayView2};
+use ndarray::ArrayView2;
 
 use super::network::{Arc, BlockNetwork};
 use super::rim::BlockSummary;
@@ -63,7 +63,7 @@ pub(super) fn cast(vote: Vote, jump: u8, is_between_anchors: bool, votes: &mut V
 }
 
 impl BlockNetwork {
-    /// Unwraps the points in the pair of dates `(first, second)`, and adds the pair to `summary`.
+    /// Unwraps the [points](Self::points) in the pair of dates `(first, second)`, and adds the pair to `summary`.
     ///
     /// `phase` and `components` are the block's part of the pair as it was unwrapped: `first x conj(second)`
     /// in radians, and 0 where that is not trusted.
@@ -73,7 +73,7 @@ impl BlockNetwork {
         phase: ArrayView2<f32>,
         components: ArrayView2<u32>,
         summary: &mut BlockSummary,
-    ) -> Array2<PointPhase> {
+    ) -> Vec<PointPhase> {
         let (count, [firsts, seconds]) = (self.nodes.len(), [first, second].map(|date| self.samples.row(date)));
         let own = Vec::from_iter(firsts.iter().zip(seconds).map(|(&first, &second)| wrapped(first, second)));
         let component_of = Vec::from_iter(self.nodes.iter().zip(&own).map(|(node, own)| {
@@ -128,13 +128,11 @@ impl BlockNetwork {
         });
         summary.push((first, second), of_regions, labelled.collect(), &places);
 
-        let mut points = Array2::default(phase.dim());
-        for ((node, own), &(region, cycles)) in self.nodes.iter().zip(own).zip(&places) {
-            if let Some(own) = own.filter(|_| node.is_point) {
-                points[node.pixel] = PointPhase::new(region, own + STEPS * cycles);
-            }
-        }
-        points
+        let points = self.nodes.iter().zip(own).zip(places).filter(|((node, _), _)| node.is_point);
+        let packed = |((_, own), (region, cycles)): ((_, Option<i32>), Place)| {
+            own.map_or(PointPhase::default(), |own| PointPhase::new(region, own + STEPS * cycles))
+        };
+        points.map(packed).collect()
     }
 
     /// Returns the vote of each arc whose ends are `wanted`, the heaviest first, with its largest jump within the pair.

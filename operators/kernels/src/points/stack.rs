@@ -84,7 +84,13 @@ impl BlockStack {
         self.taken += 1;
     }
 
-    pub(super) fn dates(&self) -> usize {
+    /// Returns the block's pixels.
+    pub fn rect(&self) -> Rect {
+        self.rect
+    }
+
+    /// Returns the number of dates.
+    pub fn dates(&self) -> usize {
         self.groups.len_of(Axis(0))
     }
 

@@ -1,5 +1,13 @@
 //! A straight line through one pixel's dates, with an error of the DEM if that is wanted.
 
+use super::Outcome;
+
+/// A velocity stands for the whole stack, so its dates must span this share of the stack's time.
+const LEAST_SPAN: f64 = 0.7;
+
+/// A break costs the velocity if more than one in so many dates lie beyond it, in groups of their own.
+const BEYOND_A_BREAK: usize = 10;
+
 /// One date of one pixel.
 #[derive(Clone, Copy)]
 pub(super) struct Sample {
@@ -17,30 +25,22 @@ pub(super) struct Line {
 pub(super) struct Fitter<'a> {
     years: &'a [f64],
     height_factors: Option<&'a [f64]>,
-    /// The sum of squares of all dates' times about their mean.
-    full_spread: f64,
-    /// For each group: its dates, and their sums of time, height factor and value.
-    sums: Vec<[f64; 4]>,
-    /// Those three about their group's mean, for each date that has company.
+    /// For each group, its number of dates.
+    sizes: Vec<usize>,
+    /// The time, height factor and value of each date of the largest group, about their means.
     centred: Vec<[f64; 3]>,
 }
 
 impl<'a> Fitter<'a> {
     pub fn new(years: &'a [f64], height_factors: Option<&'a [f64]>) -> Self {
-        let mean = years.iter().sum::<f64>() / years.len() as f64;
-        let full_spread = years.iter().map(|time| (time - mean).powi(2)).sum();
-        Self {
-            years,
-            height_factors,
-            full_spread,
-            sums: vec![[0.0; 4]; years.len()],
-            centred: Vec::new(),
-        }
+        Self { years, height_factors, sizes: vec![0; years.len()], centred: Vec::new() }
     }
 
-    /// Takes the DEM's error out of `samples`. Gives nothing where too little is left to fit.
-    pub fn fit(&mut self, samples: &mut [Sample]) -> Option<Line> {
-        let groups = self.centre(samples);
+    /// Fits the largest group, and takes the DEM's error out of `samples`. Other groups have no known offset
+    /// from it, and an offset of their own would hide whatever happened between them.
+    pub fn fit(&mut self, samples: &mut [Sample]) -> Result<Line, Outcome> {
+        let group = self.largest_group(samples)?;
+        self.centre(samples, group);
         let (mut tt, mut th, mut hh, mut tv, mut hv) = (0.0, 0.0, 0.0, 0.0, 0.0);
         for &[time, height, value] in &self.centred {
             (tt, th, hh) = (tt + time * time, th + time * height, hh + height * height);
@@ -48,18 +48,16 @@ impl<'a> Fitter<'a> {
         }
         // What is left of the times' spread once the heights have explained what they can.
         let spread = if self.height_factors.is_some() { tt - th * th / hh } else { tt };
-        let is_enough = 2 * self.centred.len() >= samples.len()
-            && tt > self.full_spread / 16.0
-            && spread > tt / 100.0;
-        if !is_enough {
-            return None;
+        if spread.is_nan() || spread <= tt / 100.0 {
+            return Err(Outcome::TooFewDates);
         }
         let (velocity, dem_error) = match self.height_factors {
             Some(_) => ((tv - th * hv / hh) / spread, (hv - th * tv / tt) / (hh - th * th / tt)),
             None => (tv / tt, 0.0),
         };
-        for (sample, factor) in samples.iter_mut().zip(self.height_factors.unwrap_or_default()) {
-            sample.value -= dem_error * (factor - self.height_factors?[0]);
+        let factors = self.height_factors.unwrap_or_default();
+        for (sample, factor) in samples.iter_mut().zip(factors) {
+            sample.value -= dem_error * (factor - factors[0]);
         }
         let (mut squares, mut lagged, mut last) = (0.0, 0.0, 0.0);
         for &[time, height, value] in &self.centred {
@@ -67,34 +65,39 @@ impl<'a> Fitter<'a> {
             (squares, lagged, last) =
                 (squares + residual * residual, lagged + residual * last, residual);
         }
-        let unknowns = groups + 1 + usize::from(self.height_factors.is_some());
+        let unknowns = 2 + usize::from(self.height_factors.is_some());
         let variance = variance_of_one(squares, lagged, self.centred.len() as f64, unknowns as f64);
-        Some(Line { velocity, velocity_std: (variance / spread).sqrt(), dem_error })
+        Ok(Line { velocity, velocity_std: (variance / spread).sqrt(), dem_error })
     }
 
-    /// Gives the number of groups with more than one date.
-    fn centre(&mut self, samples: &[Sample]) -> usize {
-        let Self { years, height_factors, sums, centred, .. } = self;
-        let row = |date: usize| {
-            [1.0, years[date], height_factors.map_or(0.0, |all| all[date]), samples[date].value]
+    /// Returns its first date, if it can stand for the whole stack.
+    fn largest_group(&mut self, samples: &[Sample]) -> Result<usize, Outcome> {
+        self.sizes.fill(0);
+        samples.iter().for_each(|sample| self.sizes[sample.group] += 1);
+        let (sizes, years) = (&self.sizes, self.years);
+        let first = (0..sizes.len()).rev().max_by_key(|&group| sizes[group]).expect("there are dates");
+        let last = samples.iter().rposition(|sample| sample.group == first).unwrap_or(first);
+        let beyond = samples[..first].iter().chain(&samples[last + 1..]);
+        if BEYOND_A_BREAK * beyond.filter(|sample| sizes[sample.group] > 1).count() > samples.len() {
+            return Err(Outcome::Broken);
+        }
+        let spans_enough = years[last] - years[first] >= LEAST_SPAN * (years[years.len() - 1] - years[0]);
+        match 2 * sizes[first] >= samples.len() && spans_enough {
+            true => Ok(first),
+            false => Err(Outcome::TooFewDates),
+        }
+    }
+
+    fn centre(&mut self, samples: &[Sample], group: usize) {
+        let Self { years, height_factors, centred, .. } = self;
+        let row = |(date, sample): (usize, &Sample)| {
+            [years[date], height_factors.map_or(0.0, |all| all[date]), sample.value]
         };
-        let mut groups = 0;
-        for (date, sample) in samples.iter().enumerate() {
-            let before = if sample.group == date { [0.0; 4] } else { sums[sample.group] };
-            groups += usize::from(before[0] == 1.0);
-            sums[sample.group] = std::array::from_fn(|at| before[at] + row(date)[at]);
-        }
         centred.clear();
-        for (date, sample) in samples.iter().enumerate() {
-            let sum = &mut sums[sample.group];
-            if sample.group == date {
-                *sum = [sum[0], sum[1] / sum[0], sum[2] / sum[0], sum[3] / sum[0]];
-            }
-            if sum[0] > 1.0 {
-                centred.push([1, 2, 3].map(|at| row(date)[at] - sum[at]));
-            }
-        }
-        groups
+        centred.extend(samples.iter().enumerate().filter(|it| it.1.group == group).map(row));
+        let sums = centred.iter().fold([0.0; 3], |sums, row| std::array::from_fn(|at| sums[at] + row[at]));
+        let means = sums.map(|sum| sum / centred.len() as f64);
+        centred.iter_mut().for_each(|row| *row = std::array::from_fn(|at| row[at] - means[at]));
     }
 }
 

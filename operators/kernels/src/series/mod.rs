@@ -6,7 +6,10 @@
 mod atmosphere;
 mod laplacian;
 mod line;
+mod motion;
 mod network;
+mod outcome;
+mod slips;
 pub(crate) mod smoothing;
 mod solver;
 mod tilt;
@@ -16,7 +19,10 @@ use ndarray::{Array2, Array3, ArrayView3, s};
 use swathflow_geometry::Rect;
 
 pub use atmosphere::AtmosphereFilter;
+pub use motion::Motion;
 pub use network::Network;
+pub use outcome::Outcome;
+pub use slips::Slips;
 pub use smoothing::Blur;
 pub use tilt::Tilt;
 
@@ -38,6 +44,9 @@ pub struct Inversion {
     pub height_factors: Option<Vec<f64>>,
     /// What to take out of each date, or nothing.
     pub ramps: Vec<Tilt>,
+    /// For each pair or for none, its turn. A pixel uses a pair of a later turn than 0 only if its pairs of
+    /// earlier turns do not join the two dates. So long pairs cross gaps, and cannot outvote short ones.
+    pub turns: Vec<u8>,
 }
 
 /// The results for a part of an image.
@@ -45,9 +54,8 @@ pub struct Inversion {
 pub struct Series {
     /// For each date, relative to the first. NaN where the pixel's pairs do not lead back to that.
     pub dates: Array3<f32>,
-    /// The slope of a straight line, for a year of 365.25 days. Groups of dates that the pixel's pairs do
-    /// not join each get an intercept. It is NaN if under half of the dates, or little of their span, is left,
-    /// or if a robust solution overrules more than a quarter of the pairs.
+    /// The slope of a straight line through the largest group of dates that the pixel's pairs join, for a
+    /// year of 365.25 days. It is NaN unless the outcome is [`Outcome::Solved`].
     pub velocity: Array2<f32>,
     /// Its standard error, from the scatter about the line and that scatter's correlation in time.
     pub velocity_std: Array2<f32>,
@@ -59,12 +67,29 @@ pub struct Series {
     pub agreement: Array2<f32>,
     /// The pairs with data.
     pub pairs: Array2<u16>,
+    /// The [`Outcome`], which says why a pixel has no velocity.
+    pub outcomes: Array2<u8>,
+}
+
+impl Series {
+    /// Takes the motion from each pixel for which `refusal` gives a reason, and notes that as its outcome.
+    pub fn refuse(&mut self, refusal: impl Fn((usize, usize)) -> Option<Outcome>) {
+        for ((row, col), outcome) in self.outcomes.indexed_iter_mut() {
+            if let Some(reason) = refusal((row, col)) {
+                *outcome = reason as u8;
+                self.dates.slice_mut(s![.., row, col]).fill(f32::NAN);
+                for plane in [&mut self.velocity, &mut self.velocity_std, &mut self.dem_error] {
+                    plane[(row, col)] = f32::NAN;
+                }
+            }
+        }
+    }
 }
 
 impl Inversion {
     /// Robust, in radians, and with no corrections.
     pub fn new(network: Network) -> Self {
-        Self { network, robust: true, scale: 1.0, height_factors: None, ramps: Vec::new() }
+        Self { network, robust: true, scale: 1.0, height_factors: None, ramps: Vec::new(), turns: Vec::new() }
     }
 
     /// What [`invert`](Self::invert) needs beside its arguments and results.
@@ -93,8 +118,9 @@ impl Inversion {
             closure: blank(),
             agreement: blank(),
             pairs: Array2::zeros((rows, cols)),
+            outcomes: Array2::from_elem((rows, cols), Outcome::NoData as u8),
         };
-        let (mut solver, mut samples) = (Solver::new(&self.network), Vec::new());
+        let (mut solver, mut samples) = (Solver::new(&self.network, &self.turns), Vec::new());
         let mut fitter = Fitter::new(self.network.years(), self.height_factors.as_deref());
         for (row, left) in
             (0..rows).flat_map(|row| (0..cols).step_by(LANES).map(move |left| (row, left)))
@@ -125,12 +151,24 @@ impl Inversion {
                 series.pairs[at] = checks.pairs[lane] as u16;
                 // So many are not slips of unwrapping, and the majority may be the ones that are wrong.
                 if 4.0 * checks.overruled[lane] > checks.pairs[lane] {
+                    series.outcomes[at] = Outcome::Inconsistent as u8;
                     continue;
                 }
-                let Some(line) = fitter.fit(&mut samples) else { continue };
-                (series.velocity[at], series.velocity_std[at]) =
-                    (line.velocity as f32, line.velocity_std as f32);
-                series.dem_error[at] = line.dem_error as f32;
+                match fitter.fit(&mut samples) {
+                    Ok(line) => {
+                        (series.velocity[at], series.velocity_std[at]) =
+                            (line.velocity as f32, line.velocity_std as f32);
+                        series.dem_error[at] = line.dem_error as f32;
+                        series.outcomes[at] = Outcome::Solved as u8;
+                    }
+                    Err(outcome) => {
+                        series.outcomes[at] = outcome as u8;
+                        // The dates before a break are right, unless the DEM's error is still in them.
+                        if outcome != Outcome::Broken || self.height_factors.is_some() {
+                            continue;
+                        }
+                    }
+                }
                 if samples[1..].iter().any(|sample| sample.group == 0) {
                     for (date, sample) in
                         samples.iter().enumerate().filter(|(_, sample)| sample.group == 0)
@@ -148,6 +186,6 @@ impl Inversion {
     pub fn can_fit(&self) -> bool {
         let years = self.network.years();
         let mut samples = vec![Sample { value: 0.0, group: 0 }; years.len()];
-        Fitter::new(years, self.height_factors.as_deref()).fit(&mut samples).is_some()
+        Fitter::new(years, self.height_factors.as_deref()).fit(&mut samples).is_ok()
     }
 }

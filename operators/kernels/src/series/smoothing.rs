@@ -1,6 +1,6 @@
 //! Means over windows, whose bits do not depend on where the values were cut from the image.
 
-use ndarray::{Array2, ArrayView2, Zip, s};
+use ndarray::{Array2, ArrayView2, s};
 use swathflow_geometry::{Rect, Shape};
 
 /// The sums around each pixel of `core`, out to `halo`. `weight` takes a distance and its axis' reach.
@@ -60,17 +60,5 @@ impl Blur {
     pub fn unevenness(&self, velocity: ArrayView2<f32>, core: Rect) -> Array2<f32> {
         let whole = Rect::whole(Shape::new(velocity.nrows(), velocity.ncols()));
         box_mean((&velocity - box_mean(velocity, whole, self.reach)).abs().view(), core, self.reach)
-    }
-
-    /// Widens `std` by the unevenness around each pixel and around the reference pixel. A step that a
-    /// window has smeared leaves half as much unevenness as error; the reference is chosen away from steps.
-    pub fn widened(
-        std: ArrayView2<f32>,
-        unevenness: &Array2<f32>,
-        at_reference: f32,
-    ) -> Array2<f32> {
-        Zip::from(std).and(unevenness).map_collect(|std, own| {
-            (std * std + 4.0 * own * own + at_reference * at_reference).sqrt()
-        })
     }
 }

@@ -28,6 +28,9 @@ pub(super) struct Checks {
 pub(super) struct Solver<'a> {
     network: &'a Network,
     pub laplacian: Laplacian<'a>,
+    turns: &'a [u8],
+    /// For each date, the earliest that it is known to be joined with.
+    joined: Vec<Lanes>,
     /// The years of each pair.
     spans: Vec<f32>,
     /// For each pair. Without data, all three are 0.
@@ -42,7 +45,7 @@ impl<'a> Solver<'a> {
         (3 * network.pairs().len() + links + 3 * network.years().len()) * size_of::<Lanes>()
     }
 
-    pub fn new(network: &'a Network) -> Self {
+    pub fn new(network: &'a Network, turns: &'a [u8]) -> Self {
         let span = |&(first, second): &(usize, usize)| {
             (network.years()[second] - network.years()[first]) as f32
         };
@@ -50,7 +53,8 @@ impl<'a> Solver<'a> {
             [(); 3].map(|()| vec![[0.0; LANES]; network.pairs().len()]);
         let (laplacian, spans) =
             (Laplacian::new(network), network.pairs().iter().map(span).collect());
-        Self { network, laplacian, spans, phases, weights, reweighted }
+        let joined = vec![[0.0; LANES]; network.years().len()];
+        Self { network, laplacian, turns, joined, spans, phases, weights, reweighted }
     }
 
     /// Takes (pair, lane), and gives nothing if no lane has data.
@@ -61,7 +65,8 @@ impl<'a> Solver<'a> {
         coherence: Option<ArrayView2<f32>>,
         robust: bool,
     ) -> Option<Checks> {
-        let pairs = self.load(phases, coherence);
+        let mut pairs = self.load(phases, coherence);
+        self.drop_needless_pairs(&mut pairs);
         if pairs == [0.0; LANES] {
             return None;
         }
@@ -123,6 +128,35 @@ impl<'a> Solver<'a> {
             );
         }
         count
+    }
+
+    /// Takes out each pair whose dates the pairs of earlier turns join, and lowers the `count` by it.
+    #[inline(always)]
+    fn drop_needless_pairs(&mut self, count: &mut Lanes) {
+        let Self { network, turns, joined, phases, weights, .. } = self;
+        joined.iter_mut().enumerate().for_each(|(date, joined)| *joined = [date as f32; LANES]);
+        for turn in 1..=turns.iter().copied().max().unwrap_or(0) {
+            // Three sweeps find nearly every path, and a pair that is kept needlessly does little harm.
+            let all = 0..turns.len();
+            for pair in all.clone().chain(all.clone().rev()).chain(all.clone()).filter(|&it| turns[it] < turn) {
+                let ((first, second), weight) = (network.pairs()[pair], &weights[pair]);
+                let both = [joined[first], joined[second]];
+                for (date, own) in [first, second].into_iter().zip(both) {
+                    joined[date] = each(
+                        #[inline(always)]
+                        |lane| if weight[lane] > 0.0 { both[0][lane].min(both[1][lane]) } else { own[lane] },
+                    );
+                }
+            }
+            for pair in all.filter(|&it| turns[it] == turn) {
+                let (first, second) = network.pairs()[pair];
+                for lane in 0..LANES {
+                    let kept = f32::from(joined[first][lane] != joined[second][lane]);
+                    count[lane] -= (1.0 - kept) * f32::from(weights[pair][lane] > 0.0);
+                    (phases[pair][lane], weights[pair][lane]) = (phases[pair][lane] * kept, weights[pair][lane] * kept);
+                }
+            }
+        }
     }
 
     #[inline(always)]

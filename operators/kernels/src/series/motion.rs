@@ -1,0 +1,95 @@
+//! The results that the pixels around them still change, as one array that can travel as a tile.
+
+use ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis, Zip, concatenate, s};
+use swathflow_geometry::Rect;
+
+use super::{Outcome, Series, Slips};
+use crate::InstructionSet;
+
+/// A part of a result, by (plane, row, column). After the dates come any planes that are derived from the fit.
+#[derive(Clone, Debug)]
+pub struct Motion {
+    planes: Array3<f32>,
+    dates: usize,
+}
+
+impl Motion {
+    const OUTCOME: usize = 0;
+    /// 1 for a point, which is no mean over a window.
+    const IS_POINT: usize = 1;
+    /// The plane of the velocity.
+    pub const VELOCITY: usize = 2;
+    /// The plane of its standard error.
+    pub const VELOCITY_STD: usize = 3;
+    /// The plane of the first date.
+    pub const FIRST_DATE: usize = 4;
+
+    /// Packs `series` with the planes that are `derived` from it.
+    pub fn new(series: &Series, derived: &[Array2<f32>], is_point: impl Fn((usize, usize)) -> bool) -> Self {
+        let outcomes = series.outcomes.mapv(f32::from);
+        let points = Array2::from_shape_fn(outcomes.dim(), |pixel| f32::from(is_point(pixel)));
+        let first = [&outcomes, &points, &series.velocity, &series.velocity_std].map(|it| it.view().insert_axis(Axis(0)));
+        let last = derived.iter().map(|plane| plane.view().insert_axis(Axis(0)));
+        let all = Vec::from_iter(first.into_iter().chain([series.dates.view()]).chain(last));
+        Self::from_planes(concatenate(Axis(0), &all).expect("they have one shape"), series.dates.len_of(Axis(0)))
+    }
+
+    /// Takes what [`into_planes`](Self::into_planes) gave for so many `dates`, or any part of it.
+    pub fn from_planes(planes: Array3<f32>, dates: usize) -> Self {
+        Self { planes, dates }
+    }
+
+    /// Returns all planes.
+    pub fn into_planes(self) -> Array3<f32> {
+        self.planes
+    }
+
+    /// Returns each pixel's [`Outcome`] and the dates in its series, from the `planes` of so many `dates`.
+    pub fn counts(planes: ArrayView3<f32>, dates: usize) -> (Array2<u8>, Array2<u16>) {
+        let series = planes.slice(s![Self::FIRST_DATE..Self::FIRST_DATE + dates, .., ..]);
+        let used = series.fold_axis(Axis(0), 0, |count, value| count + u16::from(!value.is_nan()));
+        (planes.index_axis(Axis(0), Self::OUTCOME).mapv(|outcome| outcome as u8), used)
+    }
+
+    /// Copies the pixels `part`.
+    pub fn crop(&self, part: Rect) -> Self {
+        Self { planes: self.planes.slice(s![.., part.rows(), part.cols()]).to_owned(), ..*self }
+    }
+
+    /// Returns the velocity.
+    pub fn velocity(&self) -> ArrayView2<'_, f32> {
+        self.planes.index_axis(Axis(0), Self::VELOCITY)
+    }
+
+    /// Returns the series, by (date, row, column).
+    pub fn dates(&self) -> ArrayView3<'_, f32> {
+        self.planes.slice(s![Self::FIRST_DATE..Self::FIRST_DATE + self.dates, .., ..])
+    }
+
+    /// Takes the motion from lone pixels that have slipped a cycle. Points may move by themselves, and are kept.
+    pub fn drop_slips(&mut self, simd: InstructionSet, slips: &Slips) {
+        for ((row, col), _) in slips.find(simd, self.dates()).indexed_iter().filter(|it| *it.1) {
+            if self.planes[(Self::IS_POINT, row, col)] == 0.0 {
+                self.planes[(Self::OUTCOME, row, col)] = f32::from(Outcome::Slipped as u8);
+                self.planes.slice_mut(s![Self::VELOCITY.., row, col]).fill(f32::NAN);
+            }
+        }
+    }
+
+    /// Widens the standard error by the [`unevenness`](super::Blur::unevenness) around each pixel that is no
+    /// point, and around the reference. A step that a window has smeared leaves half as much unevenness as
+    /// error; the reference is chosen away from steps.
+    pub fn widen_std(&mut self, unevenness: &Array2<f32>, at_reference: f32) {
+        let (points, std) = self.planes.multi_slice_mut((s![Self::IS_POINT, .., ..], s![Self::VELOCITY_STD, .., ..]));
+        Zip::from(std).and(points).and(unevenness).for_each(|std, is_point, &own| {
+            let own = if *is_point == 0.0 { own } else { 0.0 };
+            *std = (*std * *std + 4.0 * own * own + at_reference * at_reference).sqrt();
+        });
+    }
+
+    /// Takes `delay`, by (date, row, column), out of the series.
+    pub fn subtract(&mut self, delay: &Array3<f32>) {
+        let mut dates = self.planes.slice_mut(s![Self::FIRST_DATE..Self::FIRST_DATE + self.dates, .., ..]);
+        dates -= delay;
+    }
+}
