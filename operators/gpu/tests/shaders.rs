@@ -41,6 +41,7 @@ fn assert_near(ours: &Linked, theirs: &Linked, outliers: f32) {
     let shares = [
         share_apart(errors.view(), Array3::zeros(errors.dim()).view(), 2e-3),
         share_apart(ours.ministack_coherence.view(), theirs.ministack_coherence.view(), 2e-3),
+        share_apart(ours.looks.view(), theirs.looks.view(), 0.05),
         share_apart(ours.temporal_coherence.view(), theirs.temporal_coherence.view(), 2e-3),
         share_apart(ours.amplitude_dispersion.view(), theirs.amplitude_dispersion.view(), 1e-3),
     ];
@@ -90,6 +91,11 @@ fn linking_matches_the_plain_twin() {
         twins::check_linking(&*GPU, case, &[Method::Emi]);
     }
     twins::check_linking(&*GPU, (20, 11, 7), &[Method::Evd, Method::Pta]);
+}
+
+#[test]
+fn adaptive_windows_match_the_plain_twin() {
+    twins::check_adaptive_linking(&*GPU);
 }
 
 #[test]

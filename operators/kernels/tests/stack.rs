@@ -83,6 +83,91 @@ fn linking_matches_the_plain_twin() {
 }
 
 #[test]
+fn adaptive_windows_match_the_plain_twin() {
+    twins::check_adaptive_linking(&InstructionSet::default());
+}
+
+#[test]
+fn adaptive_windows_are_the_same_for_any_part_and_instruction_set() {
+    let (stack, size) = (twins::restless(20), Shape::new(26, 70));
+    for (window, stride) in [((15, 21), (1, 1)), ((5, 9), (1, 2)), ((21, 27), (2, 5))] {
+        let shp = Shp { window: Shape::new(window.0, window.1), ..Shp::default() };
+        let stride = Shape::new(stride.0, stride.1);
+        let linking = Linking { stride, ministack: 14, ..linking(20) };
+        let expected = link_whole(&stack, &shp, &linking);
+        let instruction_sets = InstructionSet::available().into_iter().cycle();
+        for (left, simd) in (0..50).step_by(5).zip(instruction_sets) {
+            let cells = Rect::at(left % 7, left / stride.cols, Shape::new(13, 15).over(stride));
+            let core = cells.times(stride);
+            let rect = core.grow(Linking::halo(&shp)).clip(size);
+            let part =
+                Padded { samples: stack.slice(s![.., rect.rows(), rect.cols()]), rect, core };
+            let linked = link(simd, &part, &shp, &linking);
+            assert_eq!(linked.slcs, expected.slcs.slice(s![.., cells.rows(), cells.cols()]));
+        }
+    }
+}
+
+/// Links moving ground with an adaptive and a fixed window, and gives each one's RMS error of phase over
+/// the pixels that `matter`.
+fn errors(dates: usize, phase: impl Fn(usize, f32, f32) -> f32, matter: Rect) -> [f32; 2] {
+    let stack = twins::moving((dates, 48, 60), 1, &phase);
+    let [adaptive, fixed] = [false, true].map(|fixed_window| {
+        link_whole(&stack, &Shp::default(), &Linking { fixed_window, ..linking(dates) })
+    });
+    assert_eq!((&adaptive.classes, &adaptive.shp_count), (&fixed.classes, &fixed.shp_count));
+    [adaptive, fixed].map(|linked| {
+        let squares = (linked.slcs.indexed_iter())
+            .filter(|&((_, row, col), _)| matter.contains(row, col))
+            .map(|((date, row, col), slc)| {
+                (slc * Complex32::cis(-phase(date, row as f32, col as f32))).arg().powi(2)
+            });
+        (squares.sum::<f32>() / (dates * matter.area()) as f32).sqrt()
+    })
+}
+
+#[test]
+fn adaptive_windows_follow_an_earthquake_on_any_date() {
+    // The steepest gradients are along the columns, where adjacent pilots alias.
+    for (dates, quake, gradient) in [(24, 12, 0.5), (24, 1, 1.0), (8, 4, 1.25), (48, 32, 0.7)] {
+        let phase = |date, row, col| gradient * (col + 0.4 * row) * f32::from(date >= quake);
+        let [adaptive, fixed] = errors(dates, phase, Rect::at(8, 10, Shape::new(32, 40)));
+        assert!(adaptive < 0.45 && fixed > 0.6, "date {quake}: {adaptive} and {fixed} rad");
+    }
+}
+
+#[test]
+fn adaptive_windows_follow_a_bowl() {
+    let phase = |date, row: f32, col: f32| {
+        date as f32 * (-((row - 24.0).powi(2) + (col - 30.0).powi(2)) / 300.0).exp()
+    };
+    let [adaptive, fixed] = errors(30, phase, Rect::at(12, 18, Shape::square(24)));
+    assert!(adaptive < 0.45 && fixed > 1.0, "{adaptive} and {fixed} rad");
+}
+
+#[test]
+fn adaptive_windows_keep_to_a_landslide() {
+    let slide = Rect::at(19, 23, Shape::new(10, 13));
+    let phase =
+        |date, row, col| 0.45 * date as f32 * f32::from(slide.contains(row as usize, col as usize));
+    let [adaptive, fixed] = errors(30, phase, Rect::at(21, 25, Shape::new(6, 9)));
+    assert!(adaptive < 0.3 && fixed > 1.0, "{adaptive} and {fixed} rad");
+}
+
+#[test]
+fn still_ground_and_noise_keep_the_largest_window() {
+    let still = twins::moving((30, 60, 90), 2, |date, _, _| (date * date) as f32);
+    let noise = twins::moving((1, 1800, 90), 3, |_, _, _| 0.0);
+    for stack in [still, noise.into_shape_with_order((30, 60, 90)).unwrap()] {
+        let [adaptive, fixed] = [false, true].map(|fixed_window| {
+            link_whole(&stack, &Shp::default(), &Linking { fixed_window, ..linking(30) }).looks
+        });
+        let shrunk = adaptive.iter().zip(&fixed).filter(|(one, other)| one != other).count();
+        assert!(shrunk * 100 <= fixed.len(), "{shrunk} windows shrank");
+    }
+}
+
+#[test]
 fn a_noiseless_stack_gives_its_own_phases_though_every_matrix_is_singular() {
     twins::check_noiseless_linking(&InstructionSet::default(), &METHODS);
 }

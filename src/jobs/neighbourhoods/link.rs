@@ -17,6 +17,7 @@ use crate::jobs::{Job, Options, Resources, Sink, Step};
 /// How phases are linked.
 #[derive(Clone, Debug, clap::Args, Serialize)]
 #[command(next_help_heading = "Linking")]
+#[serde(rename_all = "kebab-case")]
 pub struct LinkOptions {
     /// The estimator
     #[arg(long, value_enum, default_value_t)]
@@ -29,9 +30,13 @@ pub struct LinkOptions {
     #[arg(long, value_name = "DATES", default_value_t = Linking::MINISTACK)]
     #[serde(skip_serializing_if = "is_usual_ministack")]
     pub ministack: usize,
+    /// Use the whole --window everywhere, and not only the part that moves as its centre does
+    #[arg(long)]
+    pub fixed_window: bool,
 }
 
-// The defaults are no parameters, so that a folder made without these options can be brought up to date.
+// These defaults are no parameters, so that a folder made without the options can be brought up to date.
+// `fixed_window` always is one, since a folder without it had fixed windows.
 fn is_every_pixel(stride: &Shape) -> bool {
     stride.area() == 1
 }
@@ -55,7 +60,12 @@ pub enum LinkMethod {
 
 impl Default for LinkOptions {
     fn default() -> Self {
-        Self { method: LinkMethod::Emi, stride: Shape::square(1), ministack: Linking::MINISTACK }
+        Self {
+            method: LinkMethod::Emi,
+            stride: Shape::square(1),
+            ministack: Linking::MINISTACK,
+            fixed_window: false,
+        }
     }
 }
 
@@ -68,7 +78,8 @@ impl LinkOptions {
             LinkMethod::Pta => Method::Pta,
         };
         let days = dates.iter().map(Date::day_number).collect();
-        let linking = Linking { days, method, stride: self.stride, ministack: self.ministack };
+        let Self { stride, ministack, fixed_window, .. } = *self;
+        let linking = Linking { days, method, stride, ministack, fixed_window };
         linking.validate().map(|()| linking).map_err(Error::Usage)
     }
 }

@@ -12,7 +12,7 @@ use crate::jobs::step::as_text;
 #[command(next_help_heading = "SHP")]
 #[serde(rename_all = "kebab-case")]
 pub struct ShpOptions {
-    /// The window to search; both edges odd, up to 63. Or its width on the ground, as 200m
+    /// The window to search, and the largest to link over; both edges odd, up to 63. Or its width on the ground, as 200m
     #[arg(long, value_name = "ROWSxCOLS", default_value_t = Self::default().window)]
     #[serde(serialize_with = "as_text")]
     pub window: Window,

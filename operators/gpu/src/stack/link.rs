@@ -3,7 +3,8 @@
 use ndarray::{Array2, Array3, Axis, Zip, s};
 use num_complex::Complex32;
 use swathflow_geometry::Shape;
-use swathflow_kernels::stack::definition::{Ministack, pools};
+use swathflow_kernels::InstructionSet;
+use swathflow_kernels::stack::definition::{Ministack, adaptive_windows, pools};
 use swathflow_kernels::stack::{Class, Earlier, Linked, Linking, Method, Padded, Shp};
 use wgpu::Buffer;
 
@@ -162,13 +163,20 @@ impl<'a> Plan<'a> {
         let Cost { pixel, cell } =
             Neighbours::cost(self.shp, self.linking.days.len(), self.most_seen());
         let (series, for_cell) = self.sizes();
+        let adapted = if self.linking.fixed_window { 0 } else { self.ministacks.len() };
+        let windows = adapted * self.shp.window.rows * size_of::<u64>();
         Cost {
             pixel: pixel + series,
-            cell: cell + for_cell.iter().sum::<usize>() + size_of::<f32>(),
+            cell: cell + windows + for_cell.iter().sum::<usize>() + size_of::<f32>(),
         }
     }
 
     fn link_part(&self, part: &Part, linked: &mut Linked) -> Result<(), String> {
+        // Windows take many small decisions and little arithmetic, so the CPU chooses them.
+        let windows = (!self.linking.fixed_window).then(|| {
+            let first = self.ministacks[0].0.own.start;
+            adaptive_windows(InstructionSet::default(), &part.stack, self.shp, self.linking, first)
+        });
         let (gpu, mut batch) = (self.gpu, Batch::new(self.gpu));
         let neighbours = Neighbours::new(gpu, &mut batch, part, self.shp, Some(self.most_seen()))?;
         let scratch = |name, bytes| gpu.buffers.scratch(&gpu.device, name, bytes);
@@ -193,12 +201,13 @@ impl<'a> Plan<'a> {
         let mut settings = neighbours.settings(&first);
         let mut calls = Vec::from(neighbours.survey(&settings, &first));
         calls.push(neighbours.find_centres(&settings));
-        for (ministack, described) in &self.ministacks {
+        for (number, (ministack, described)) in self.ministacks.iter().enumerate() {
             if ministack.own.start > 0 {
                 settings = neighbours.settings(&ministack.seen);
                 calls.extend(neighbours.survey(&settings, &ministack.seen));
             }
-            calls.extend(neighbours.choose(&settings, ministack.seen.len()));
+            let adapted = windows.as_ref().map(|windows| &windows[number][..]);
+            calls.extend(neighbours.choose(&settings, ministack.seen.len(), adapted));
             calls.extend(self.solve(part, ministack, [&settings, described], &neighbours, &sums));
         }
         let dispersion_bytes = part.cells() * size_of::<f32>();

@@ -149,14 +149,15 @@ impl<'a, 's> Neighbours<'a, 's> {
         )
     }
 
-    /// After a survey of so many dates, fills in the cells and their masks.
-    pub fn choose(&self, settings: &Buffer, seen: usize) -> Vec<Call> {
+    /// After a survey of so many dates, fills in the cells and their masks, within any `adapted` windows.
+    pub fn choose(&self, settings: &Buffer, seen: usize, adapted: Option<&[u64]>) -> Vec<Call> {
         let Self { gpu, shp, powers, sorted, surveys, scatterers, windows, cells, masks, .. } =
             self;
         let (samples, rows) = (self.part.pixels() * seen, self.part.cells() * shp.window.rows);
         let sort = (shp.alpha.is_some() && shp.statistic == Statistic::Ks).then(|| {
             gpu.call(&shader!("sort" in "sort"), threads(samples), settings, &[powers], &[sorted])
         });
+        let adapted = gpu.constant(adapted.unwrap_or(&[u64::MAX]));
         let (compare, choose) =
             (shader!("compare" in "likeness"), shader!("choose" in "neighbours"));
         Vec::from_iter(sort.into_iter().chain([
@@ -165,7 +166,7 @@ impl<'a, 's> Neighbours<'a, 's> {
                 &choose,
                 threads(self.part.cells()),
                 settings,
-                &[windows, surveys],
+                &[windows, surveys, &adapted],
                 &[cells, masks],
             ),
         ]))
@@ -176,7 +177,7 @@ impl<'a, 's> Neighbours<'a, 's> {
         let dates = Vec::from_iter(0..self.part.stack.samples.len_of(Axis(0)));
         let settings = self.settings(&dates);
         batch.run(self.survey(&settings, &dates).iter().chain([&self.find_centres(&settings)]));
-        batch.run(&self.choose(&settings, dates.len()));
+        batch.run(&self.choose(&settings, dates.len(), None));
         settings
     }
 

@@ -24,6 +24,8 @@ pub(super) struct Walk<'a> {
     pub dates: &'a [usize],
     /// For linking, which keeps point targets out of windows.
     pub scatterers: Option<&'a Scatterers>,
+    /// For adaptive windows: by cell and then the window's row, the pixels that may be summed.
+    pub windows: Option<&'a [u64]>,
 }
 
 /// The most cells in a block whose cells each get `channels` sums. A stride makes a block wider, up

@@ -23,6 +23,19 @@ impl Cells {
         (self.rect.shape().rows, self.rect.shape().cols)
     }
 
+    /// Lists the places of the cells whose pixels lie in `pixels`.
+    pub fn within(&self, pixels: Rect) -> impl Iterator<Item = usize> {
+        let Shape { rows, cols } = self.stride;
+        let touched = Rect {
+            bottom: pixels.bottom.div_ceil(rows),
+            right: pixels.right.div_ceil(cols),
+            ..Rect::pixel(pixels.top / rows, pixels.left / cols)
+        };
+        (touched.intersect(&self.rect).into_iter().flat_map(|cells| cells.positions()))
+            .map(|(row, col)| self.rect.index_of(row, col))
+            .filter(move |&place| pixels.contains(self.centres[place].0, self.centres[place].1))
+    }
+
     /// Parts of about one size that cover the cells, and are no larger than `limit`.
     pub fn cover(&self, limit: Shape) -> Vec<Rect> {
         let even =

@@ -46,8 +46,14 @@ fn test_blocks<S: Simd>(
 ) {
     let (cells, dates) = (Cells::new(stack.core, Shape::square(1)), stack.all_dates());
     let shp = Shp { min_count: 0, ..*shp };
-    let walk =
-        Walk { stack: stack.reborrow(), shp: &shp, cells: &cells, dates: &dates, scatterers: None };
+    let walk = Walk {
+        stack: stack.reborrow(),
+        shp: &shp,
+        cells: &cells,
+        dates: &dates,
+        scatterers: None,
+        windows: None,
+    };
     let (mut block, mut neighbours) = (Block::new(&walk, 0), Neighbours::new(&walk));
     for part in cells.cover(block.limit) {
         block.load(&walk, part);

@@ -1,10 +1,11 @@
 //! The parts of the method that its kernels on other [`Device`](crate::Device)s share with these.
 
-use super::{emi, gates, scatterers};
+use super::{adaptive, emi, gates, scatterers};
 
 pub use super::gates::pools;
 pub use super::glrt::largest_ratio;
 pub use super::ks::largest_gap;
+pub use super::link::adaptive_windows;
 pub use super::ministacks::Ministack;
 
 /// The method's real constants, by name.
@@ -22,8 +23,10 @@ pub const REALS: [(&str, f32); 10] = [
 ];
 
 /// Its whole ones.
-pub const COUNTS: [(&str, usize); 3] = [
+pub const COUNTS: [(&str, usize); 5] = [
     ("AROUND", scatterers::AROUND),
     ("ENOUGH_DATES", scatterers::ENOUGH_DATES),
+    ("LEAST_SHPS", adaptive::LEAST_SHPS),
+    ("NEAR", adaptive::NEAR),
     ("SWEEPS", super::pta::SWEEPS),
 ];

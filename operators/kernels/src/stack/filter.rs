@@ -57,7 +57,14 @@ fn filter_blocks<S: Simd>(
     let mut samples = vec![Complex::real(simd, 0.0); dates.len()];
     let shp_count = for_each_vector(
         simd,
-        &Walk { stack: stack.reborrow(), shp, cells: &cells, dates: &dates, scatterers: None },
+        &Walk {
+            stack: stack.reborrow(),
+            shp,
+            cells: &cells,
+            dates: &dates,
+            scatterers: None,
+            windows: None,
+        },
         0..dates.len(),
         pairs.iter().copied(),
         #[inline(always)]

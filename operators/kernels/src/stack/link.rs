@@ -6,6 +6,7 @@ use ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis, s};
 use num_complex::Complex32;
 use swathflow_geometry::Shape;
 
+use super::adaptive::{self, choose_windows};
 use super::block::{Walk, walk_bytes};
 use super::cells::Cells;
 use super::lanes::{Complex, Real};
@@ -41,6 +42,8 @@ pub struct Linking {
     pub stride: Shape,
     /// The dates that are linked together, counted from the first.
     pub ministack: usize,
+    /// Use the whole window everywhere. Otherwise each pixel keeps the part that moves as it does.
+    pub fixed_window: bool,
 }
 
 impl Linking {
@@ -50,7 +53,7 @@ impl Linking {
     /// EMI at every pixel, for dates on `days`.
     pub fn new(days: impl IntoIterator<Item = i64>) -> Self {
         let (days, stride) = (days.into_iter().collect(), Shape::square(1));
-        Self { days, method: Method::Emi, stride, ministack: Self::MINISTACK }
+        Self { days, method: Method::Emi, stride, ministack: Self::MINISTACK, fixed_window: false }
     }
 
     /// Says what is wrong with these settings, if anything. The kernel panics on such.
@@ -69,10 +72,11 @@ impl Linking {
         }
     }
 
-    /// How far the pixels that a result depends on reach: the window, and what its pixels' classes
-    /// are found from.
+    /// How far the pixels that a result depends on reach: the window, what its pixels' classes
+    /// are found from, and what it is adapted to.
     pub fn halo(shp: &Shp) -> Shape {
-        Shape::new(shp.halo().rows + AROUND, shp.halo().cols + AROUND)
+        let (window, pilots) = (shp.halo(), adaptive::halo(shp.window));
+        Shape::new(pilots.rows.max(window.rows + AROUND), pilots.cols.max(window.cols + AROUND))
     }
 
     /// The dates of each ministack.
@@ -92,10 +96,14 @@ impl Linking {
                 ministack.uncompressed().len().pow(2),
             )
         });
-        let for_cell = 40 + self.days.len() * size_of::<Complex32>();
+        let adapted = self.ministacks().filter(|_| !self.fixed_window).map(Ministack::new);
+        let (choice, for_pixel) =
+            adapted.map(|it| adaptive::workspace_bytes(shp, &it)).max().unwrap_or_default();
+        let window = if self.fixed_window { 0 } else { shp.window.rows * size_of::<u64>() };
+        let for_cell = 40 + window + self.days.len() * size_of::<Complex32>();
         (
-            walks.max().unwrap_or(0),
-            Scatterers::BYTES_PER_PIXEL + for_cell.div_ceil(self.stride.area()),
+            walks.max().unwrap_or(0).max(choice),
+            Scatterers::BYTES_PER_PIXEL + for_pixel + for_cell.div_ceil(self.stride.area()),
         )
     }
 
@@ -207,22 +215,18 @@ fn link_from(
                 .index_axis_mut(Axis(0), date)
                 .assign(&earlier.estimates.index_axis(Axis(0), at));
         }
-        if linking.stride.area() > 1 {
-            let ministack = Ministack::new(0..linking.ministack);
-            dispatch!(simd.level, simd => survey(simd, stack, &ministack, &mut scatterers));
-            scatterers.prefer_targets(&mut cells);
-        }
-        dispatch!(simd.level, simd => note_gaps(simd, stack, 0..first, &mut scatterers));
+        skip_to(simd, stack, linking, first, &mut cells, &mut scatterers);
     }
     let planes = ministack_coherence.outer_iter_mut().zip(looks.outer_iter_mut());
     for (own, (mut quality, mut looks)) in wanted.zip(planes) {
         let ministack = Ministack::new(own);
-        dispatch!(simd.level, simd => survey(simd, stack, &ministack, &mut scatterers));
-        if ministack.own.start == 0 {
-            scatterers.prefer_targets(&mut cells);
-        }
+        advance(simd, stack, &ministack, &mut cells, &mut scatterers);
+        let windows = (!linking.fixed_window).then(|| {
+            dispatch!(simd.level, simd => choose_windows(simd, stack, shp, &cells, &ministack, &scatterers))
+        });
         let (dates, scatterers) = (&ministack.seen[..], Some(&scatterers));
-        let walk = Walk { stack: stack.reborrow(), shp, cells: &cells, dates, scatterers };
+        let windows = windows.as_deref();
+        let walk = Walk { stack: stack.reborrow(), shp, cells: &cells, dates, scatterers, windows };
         let planes = Planes {
             slcs: &mut slcs.as_slice_mut().expect("standard layout")
                 [(ministack.own.start - first) * rows * cols..],
@@ -247,6 +251,55 @@ fn link_from(
         looks,
         shp_count,
         classes,
+    }
+}
+
+/// Chooses the adaptive windows of the ministacks from the date `first` on, for a device that does the rest
+/// of [`link`]. They are by ministack, then cell, then the window's row, with one bit for each pixel from
+/// the left.
+pub fn adaptive_windows(
+    simd: InstructionSet,
+    stack: &Padded,
+    shp: &Shp,
+    linking: &Linking,
+    first: usize,
+) -> Vec<Vec<u64>> {
+    let (mut cells, mut scatterers) =
+        (Cells::new(stack.core, linking.stride), Scatterers::new(stack));
+    skip_to(simd, stack, linking, first, &mut cells, &mut scatterers);
+    let ministacks = linking.ministacks().skip(first / linking.ministack).map(Ministack::new);
+    Vec::from_iter(ministacks.map(|ministack| {
+        advance(simd, stack, &ministack, &mut cells, &mut scatterers);
+        dispatch!(simd.level, simd => choose_windows(simd, stack, shp, &cells, &ministack, &scatterers))
+    }))
+}
+
+/// Brings new `cells` and `scatterers` to where the ministacks before the date `first` would leave them.
+fn skip_to(
+    simd: InstructionSet,
+    stack: &Padded,
+    linking: &Linking,
+    first: usize,
+    cells: &mut Cells,
+    scatterers: &mut Scatterers,
+) {
+    if first > 0 && linking.stride.area() > 1 {
+        advance(simd, stack, &Ministack::new(0..linking.ministack), cells, scatterers);
+    }
+    dispatch!(simd.level, simd => note_gaps(simd, stack, 0..first, scatterers));
+}
+
+/// Surveys the next ministack. The first one also chooses the cells' pixels.
+fn advance(
+    simd: InstructionSet,
+    stack: &Padded,
+    ministack: &Ministack,
+    cells: &mut Cells,
+    scatterers: &mut Scatterers,
+) {
+    dispatch!(simd.level, simd => survey(simd, stack, ministack, scatterers));
+    if ministack.own.start == 0 {
+        scatterers.prefer_targets(cells);
     }
 }
 

@@ -6,6 +6,7 @@
 //! results depend on the pixels around it and on its column in the image, and not on the part of the
 //! image that a kernel was given.
 
+mod adaptive;
 mod block;
 mod cells;
 mod compression;

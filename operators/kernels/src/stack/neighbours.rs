@@ -2,6 +2,7 @@ use fearless_simd::{Simd, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::Shp;
+use super::adaptive::{LEAST_SHPS, NEAR, around_centre};
 use super::block::{Block, Walk};
 use super::lanes::{MAX_LANES, Real, load};
 use super::likeness::Likeness;
@@ -11,13 +12,14 @@ use super::scatterers::OTHER_GROUND;
 pub(super) type MaskRow = [u64; MAX_LANES];
 
 /// The SHPs of each cell of a block. The lists are padded to whole vectors.
-pub(super) struct Neighbours {
+pub(super) struct Neighbours<'a> {
     shp: Shp,
     test: Option<Likeness>,
     /// Linking tells point targets apart, so it lets other pixels that are cut off use SHPs that are
     /// not connected. It does not sum SHPs on other ground, if enough are left. And it leaves a pixel
     /// that is alone out of its own window, to judge it by the rest.
     is_linking: bool,
+    windows: Option<&'a [u64]>,
     /// The pixels to sum over, by sixteen cells and then by the window's row.
     masks: Vec<MaskRow>,
     /// The number of SHPs. It is 0 without data.
@@ -26,13 +28,14 @@ pub(super) struct Neighbours {
     pub alone: Vec<bool>,
 }
 
-impl Neighbours {
-    pub fn new(walk: &Walk) -> Self {
+impl<'a> Neighbours<'a> {
+    pub fn new(walk: &Walk<'a>) -> Self {
         let shp = *walk.shp;
         Self {
             shp,
             test: shp.alpha.map(|alpha| Likeness::new(shp.statistic, walk.dates.len(), alpha)),
             is_linking: walk.scatterers.is_some(),
+            windows: walk.windows,
             masks: Vec::new(),
             counts: Vec::new(),
             alone: Vec::new(),
@@ -61,7 +64,7 @@ impl Neighbours {
 
 #[simd]
 pub(super) fn find_neighbours<S: Simd>(simd: S, block: &Block, found: &mut Neighbours) {
-    let Neighbours { shp, test, is_linking, masks, counts, alone } = found;
+    let Neighbours { shp, test, is_linking, windows, masks, counts, alone } = found;
     let (window, halo) = (shp.window, block.halo);
     if let Some(test) = test {
         test.load(simd, block);
@@ -74,7 +77,7 @@ pub(super) fn find_neighbours<S: Simd>(simd: S, block: &Block, found: &mut Neigh
     let (mut passed, mut reached, mut targets) =
         (present.clone(), present.clone(), present.clone());
     let at_centre = |rows: &[MaskRow]| rows[halo.rows].map(|bits| bits >> halo.cols & 1 == 1);
-    for corners in block.corners.chunks(MAX_LANES) {
+    for (corners, places) in block.corners.chunks(MAX_LANES).zip(block.places.chunks(MAX_LANES)) {
         present.fill([0; MAX_LANES]);
         for (lane, &(top, left)) in corners.iter().enumerate() {
             if block.has_data[top + halo.rows] >> (left + halo.cols) & 1 == 1 {
@@ -114,6 +117,12 @@ pub(super) fn find_neighbours<S: Simd>(simd: S, block: &Block, found: &mut Neigh
                 }
             }
         }
+        if let Some(windows) = windows {
+            for (lane, place) in places.iter().enumerate() {
+                let rows = &windows[place * window.rows..][..window.rows];
+                keep_within(shp, rows, lane, &mut present, &mut passed);
+            }
+        }
         let is_alone: [bool; MAX_LANES] =
             std::array::from_fn(|lane| is_target[lane] || count[lane] < shp.min_count);
         for (row, ((passed, present), targets)) in
@@ -133,6 +142,29 @@ pub(super) fn find_neighbours<S: Simd>(simd: S, block: &Block, found: &mut Neigh
 #[inline(always)]
 fn copy_lane(from: &[MaskRow], to: &mut [MaskRow], lane: usize) {
     to.iter_mut().zip(from).for_each(|(to, from)| to[lane] = from[lane]);
+}
+
+/// Clears the bits of one lane that are outside its adaptive window's `rows`. If that leaves too few
+/// SHPs, the nearest neighbours join them.
+#[inline(always)]
+fn keep_within(
+    shp: &Shp,
+    rows: &[u64],
+    lane: usize,
+    present: &mut [MaskRow],
+    shps: &mut [MaskRow],
+) {
+    let mut left = 0;
+    for ((present, shps), within) in present.iter_mut().zip(&mut *shps).zip(rows) {
+        present[lane] &= within;
+        shps[lane] &= within;
+        left += shps[lane].count_ones() as usize;
+    }
+    if left < LEAST_SHPS.min(shp.min_count) {
+        for (row, (shps, present)) in shps.iter_mut().zip(present).enumerate() {
+            shps[lane] |= present[lane] & around_centre(shp.window, NEAR, row);
+        }
+    }
 }
 
 /// Leaves in `kept` the bits of `masks` whose ground is about as bright as their centre's.

@@ -15,7 +15,7 @@ use super::window_sums::{WindowSums, sum_windows};
 pub(super) struct Pixels<'a, S: Simd> {
     simd: S,
     pub block: &'a Block,
-    pub neighbours: &'a Neighbours,
+    pub neighbours: &'a Neighbours<'a>,
     /// The first one's cell in the block.
     pub first: usize,
     /// Where they are in a plane of the output. At the end of a block there are fewer than lanes.

@@ -69,6 +69,8 @@ pub(super) struct Scatterers {
     pub targets: Array2<bool>,
     /// The median power of the 3x3 pixels around it. It stands in for those without data.
     pub ground: Array2<f32>,
+    /// The sum of its power over the dates.
+    powers: Array2<f32>,
     dispersion: Array2<f32>,
     /// The complex correlation with the next pixel across, and 1 if there is one; then the same down.
     correlations: Array2<[f32; 6]>,
@@ -76,7 +78,7 @@ pub(super) struct Scatterers {
 
 impl Scatterers {
     /// What this and a survey hold for each pixel.
-    pub const BYTES_PER_PIXEL: usize = 60;
+    pub const BYTES_PER_PIXEL: usize = 64;
 
     pub fn new(stack: &Padded) -> Self {
         let dim = (stack.rect.shape().rows, stack.rect.shape().cols);
@@ -85,6 +87,7 @@ impl Scatterers {
             has_data: Array2::from_elem(dim, true),
             targets: Array2::from_elem(dim, false),
             ground: Array2::zeros(dim),
+            powers: Array2::zeros(dim),
             dispersion: Array2::zeros(dim),
             correlations: Array2::from_elem(dim, [0.0; 6]),
         }
@@ -101,6 +104,18 @@ impl Scatterers {
     /// Whether a pixel of the image is a point target.
     pub fn is_target(&self, pixel: (usize, usize)) -> bool {
         self.targets[self.place(pixel)]
+    }
+
+    /// Says whether a pixel of the image has data.
+    #[inline(always)]
+    pub fn has_data_at(&self, pixel: (usize, usize)) -> bool {
+        self.has_data[self.place(pixel)]
+    }
+
+    /// Returns the sum of the power of a pixel of the image over the dates.
+    #[inline(always)]
+    pub fn power(&self, pixel: (usize, usize)) -> f32 {
+        self.powers[self.place(pixel)]
     }
 
     /// Lets each cell's steadiest point target, if it has one, stand for the cell.
@@ -246,4 +261,5 @@ pub(super) fn survey<S: Simd>(
             && found.dispersion[pixel] < MAX_DISPERSION
             && found.stands_out(&powers, pixel, dates);
     }
+    found.powers = powers;
 }

@@ -3,6 +3,8 @@
 use ndarray::{Array3, s};
 use num_complex::{Complex32, Complex64};
 use proptest::prelude::*;
+use rand::{RngExt, SeedableRng};
+use rand_distr::StandardNormal;
 use swathflow_geometry::{Rect, Shape};
 use swathflow_kernels::stack::plain::{LinkedPixel, Neighbourhood};
 use swathflow_kernels::stack::{Class, Linked, Linking, Method, Padded, Shp, Statistic};
@@ -14,6 +16,39 @@ pub fn widen(value: Complex32) -> Complex64 {
 
 pub fn simulated(size: Shape, dates: usize, seed: u64) -> Array3<Complex32> {
     simulate::Stack { size, dates, seed }.samples(Rect::whole(size))
+}
+
+/// Simulates even ground whose coherence fades from 0.7 to 0.3, with a `phase` for (date, row, column).
+pub fn moving(
+    dim: (usize, usize, usize),
+    seed: u64,
+    phase: impl Fn(usize, f32, f32) -> f32,
+) -> Array3<Complex32> {
+    let (mut stack, mut random) = (Array3::zeros(dim), rand_pcg::Pcg64::seed_from_u64(seed));
+    let mut speckle = |power: f32| {
+        Complex32::new(random.sample(StandardNormal), random.sample(StandardNormal)) * power.sqrt()
+    };
+    for (row, col) in Rect::whole(Shape::new(dim.1, dim.2)).positions() {
+        let (lasting, mut fading) = (speckle(0.3), speckle(0.4));
+        for (date, sample) in stack.slice_mut(s![.., row, col]).iter_mut().enumerate() {
+            let turn = Complex32::cis(phase(date, row as f32, col as f32));
+            *sample = (lasting + fading + speckle(0.3)) * turn;
+            fading = fading * 0.8 + speckle(0.4) * 0.6;
+        }
+    }
+    stack
+}
+
+/// Simulates a sudden step with ever denser fringes, a sliding block, a point target and no data.
+pub fn restless(dates: usize) -> Array3<Complex32> {
+    let mut stack = moving((dates, 26, 70), dates as u64, |date, row, col| {
+        let step = (col - 28.0).max(0.0).powi(2) / 50.0 + row * col / 200.0;
+        let slides = (7.0..17.0).contains(&row) && (5.0..18.0).contains(&col);
+        step * f32::from(date >= dates / 2) + 0.5 * date as f32 * f32::from(slides)
+    });
+    put_target(&mut stack, (9, 17), 30.0);
+    stack.slice_mut(s![dates - 1, 17.., 30..41]).fill(Complex32::new(f32::NAN, 0.0));
+    stack
 }
 
 /// Uneven days.
@@ -127,31 +162,62 @@ pub fn check_linking(
     let shp = Shp { window: Shape::square(window), min_count: 12, ..Shp::default() };
     for &method in methods {
         let linking = Linking { method, ministack, ..linking(dates) };
-        let linked = link_on(device, &stack, &shp, &linking);
-        for (row, col) in Rect::whole(Shape::new(5, 19)).positions().step_by(1 + dates / 11) {
-            let plain = LinkedPixel::of(stack.view(), &shp, &linking, (row, col));
-            for (date, &ours) in linked.slcs.slice(s![.., row, col]).iter().enumerate() {
-                let amplitude = f64::from(stack[[date, row, col]].norm());
-                let expected =
-                    plain.phases.get(date).map_or(Complex64::ZERO, |phase| phase * amplitude);
-                assert!(
-                    (widen(ours) - expected).norm() <= 2e-3 * amplitude,
-                    "{method:?}, date {date} of {dates}: {ours} for {expected}"
-                );
-            }
-            for (&ours, expected) in
-                linked.ministack_coherence.slice(s![.., row, col]).iter().zip(&plain.coherence)
-            {
-                assert!((f64::from(ours) - expected).abs() < 1e-3);
-            }
-            for (ministack, &ours) in linked.looks.slice(s![.., row, col]).iter().enumerate() {
-                let expected = plain.looks.get(ministack);
-                let is_near = |expected: &f64| (f64::from(ours) / expected - 1.0).abs() < 1e-4;
-                assert!(expected.map_or(ours.is_nan(), is_near), "{ours} looks for {expected:?}");
-            }
-            let class = plain.classes.get(linking.ministacks().len() - 1);
-            assert_eq!(linked.classes[[row, col]], *class.unwrap_or(&Class::NoData) as u8);
+        compare_linking(device, &stack, &shp, &linking, 1 + dates / 11);
+    }
+}
+
+/// Checks windows that are narrowed, cut and fixed, on ground that moves.
+pub fn check_adaptive_linking(device: &dyn Device) {
+    let sparse = Shp { alpha: Some(0.6), connected: false, ..Shp::default() };
+    let [narrow, wide] =
+        [Shape::new(3, 13), Shape::new(7, 41)].map(|window| Shp { window, ..Shp::default() });
+    for (dates, ministack, shp, fixed_window, step) in [
+        (14, 32, Shp::default(), false, 11),
+        (2, 32, Shp::default(), false, 23),
+        (8, 32, sparse, false, 13),
+        (8, 32, narrow, false, 13),
+        (8, 32, wide, false, 23),
+        (26, 18, Shp::default(), false, 47),
+        (8, 32, Shp::default(), true, 47),
+    ] {
+        let linking = Linking { ministack, fixed_window, ..linking(dates) };
+        compare_linking(device, &restless(dates), &shp, &linking, step);
+    }
+}
+
+/// Compares one pixel in every `step` with the plain twin.
+fn compare_linking(
+    device: &dyn Device,
+    stack: &Array3<Complex32>,
+    shp: &Shp,
+    linking: &Linking,
+    step: usize,
+) {
+    let (linked, (dates, rows, cols)) = (link_on(device, stack, shp, linking), stack.dim());
+    let method = linking.method;
+    for (row, col) in Rect::whole(Shape::new(rows, cols)).positions().step_by(step) {
+        let plain = LinkedPixel::of(stack.view(), shp, linking, (row, col));
+        for (date, &ours) in linked.slcs.slice(s![.., row, col]).iter().enumerate() {
+            let amplitude = f64::from(stack[[date, row, col]].norm()).max(0.0);
+            let expected =
+                plain.phases.get(date).map_or(Complex64::ZERO, |phase| phase * amplitude);
+            assert!(
+                (widen(ours) - expected).norm() <= 2e-3 * amplitude,
+                "{method:?}, date {date} of {dates}: {ours} for {expected}"
+            );
         }
+        for (&ours, expected) in
+            linked.ministack_coherence.slice(s![.., row, col]).iter().zip(&plain.coherence)
+        {
+            assert!((f64::from(ours) - expected).abs() < 1e-3);
+        }
+        for (ministack, &ours) in linked.looks.slice(s![.., row, col]).iter().enumerate() {
+            let expected = plain.looks.get(ministack);
+            let is_near = |expected: &f64| (f64::from(ours) / expected - 1.0).abs() < 1e-4;
+            assert!(expected.map_or(ours.is_nan(), is_near), "{ours} looks for {expected:?}");
+        }
+        let class = plain.classes.get(linking.ministacks().len() - 1);
+        assert_eq!(linked.classes[[row, col]], *class.unwrap_or(&Class::NoData) as u8);
     }
 }
 

@@ -2,9 +2,11 @@
 
 @group(0) @binding(1) var<storage> windows: array<WindowRow>;
 @group(0) @binding(2) var<storage> surveys: array<Survey>;
-@group(0) @binding(3) var<storage, read_write> cells: array<Cell>;
+// By cell, then the window's row: the pixels of its adaptive window. A fixed window has one row for all.
+@group(0) @binding(3) var<storage> adapted: array<Bits>;
+@group(0) @binding(4) var<storage, read_write> cells: array<Cell>;
 // By the window's row, then cell.
-@group(0) @binding(4) var<storage, read_write> masks: array<Bits>;
+@group(0) @binding(5) var<storage, read_write> masks: array<Bits>;
 
 fn spread(bits: Bits) -> Bits {
     return bits | (bits << Bits(1u)) | (bits >> Bits(1u)) | Bits(bits.y << 31u, bits.x >> 31u);
@@ -64,6 +66,22 @@ fn along(sums: vec3<f32>) -> f32 {
     return 1.0 + 2.0 * (next + (next * next) * (next * next));
 }
 
+fn within(cell: u32, row: u32) -> Bits {
+    return adapted[min(cell * part.window_rows + row, arrayLength(&adapted) - 1u)];
+}
+
+// The pixels of one row of a window that are nearest to its centre.
+fn nearest(row: u32) -> Bits {
+    var bits = Bits();
+    if abs(i32(row) - i32(part.window_rows / 2u)) <= i32(NEAR) {
+        bits = bit(part.window_cols / 2u);
+        for (var step = 0u; step < NEAR; step++) {
+            bits = spread(bits);
+        }
+    }
+    return bits;
+}
+
 @compute @workgroup_size(GROUP)
 fn choose(@builtin(global_invocation_id) id: vec3<u32>) {
     let cell = item(id);
@@ -93,12 +111,22 @@ fn choose(@builtin(global_invocation_id) id: vec3<u32>) {
     }
 
     let keeps_to_ground = is_linking && part.statistic != NO_TEST && on_same_ground >= part.min_count;
+    var left = 0u;
+    for (var at = cell; at < end; at += cell_count()) {
+        masks[at] &= select(~Bits(), windows[at].same_ground, keeps_to_ground) & within(cell, at / cell_count());
+        left += count_bits(masks[at]);
+    }
+
     var summed = 0u;
     for (var at = cell; at < end; at += cell_count()) {
         let row = windows[at];
-        var mask = select(masks[at], masks[at] & row.same_ground, keeps_to_ground);
+        let present = row.present & within(cell, at / cell_count());
+        var mask = masks[at];
+        if left < min(LEAST_SHPS, part.min_count) {
+            mask |= present & nearest(at / cell_count());
+        }
         if is_alone(found) {
-            mask = row.present & ~select(Bits(), bit(part.window_cols / 2u), is_linking && at == middle);
+            mask = present & ~select(Bits(), bit(part.window_cols / 2u), is_linking && at == middle);
         }
         mask &= ~select(row.targets, Bits(), is_target);
         masks[at] = mask;

@@ -1,8 +1,11 @@
 use ndarray::{Array1, Array2, ArrayView2, ArrayView3, Axis, s};
 use num_complex::{Complex32, Complex64};
+use swathflow_geometry::Shape;
 
+use super::adaptive::adapted;
 use super::matrices::{greatest_eigenvector, positive_inverse};
 use super::{Pixel, Seen, coherence_of, sums_of};
+use crate::stack::adaptive::{LEAST_SHPS, NEAR};
 use crate::stack::emi::{FIRST_SHARE, MAX_WEIGHT, SHARE_DECAY};
 use crate::stack::gates::{LEAST_GATE, pools};
 use crate::stack::lanes::row_start;
@@ -33,7 +36,11 @@ impl LinkedPixel {
             if !seen.has_data(pixel) {
                 break;
             }
-            let (class, summed) = classify(&seen, shp, pixel);
+            let window = match linking.fixed_window {
+                true => seen.present(pixel, shp.halo()),
+                false => adapted(&seen, &ministack, shp.window, pixel),
+            };
+            let (class, summed) = classify(&seen, shp, pixel, &window);
             let (compressed, extra) = (ministack.compressed, ministack.extra_rows());
             let known: Vec<_> =
                 seen.dates[..ministack.known].iter().map(|&date| estimates[date]).collect();
@@ -75,9 +82,9 @@ fn unit(value: Complex64) -> Complex64 {
     value / value.norm().max(f64::MIN_POSITIVE)
 }
 
-/// The class of `pixel`, and the pixels that its matrix is summed over.
-fn classify(seen: &Seen, shp: &Shp, pixel: Pixel) -> (Class, Vec<Pixel>) {
-    let (mut shps, mut others) = (seen.shps(shp, pixel), seen.present(pixel, shp.halo()));
+/// The class of `pixel`, and the pixels of its `window` that its matrix is summed over.
+fn classify(seen: &Seen, shp: &Shp, pixel: Pixel, window: &[Pixel]) -> (Class, Vec<Pixel>) {
+    let (mut shps, mut others) = (seen.shps(shp, pixel), window.to_vec());
     others.retain(|&other| other != pixel);
     if seen.is_target(pixel) {
         return (Class::Persistent, others);
@@ -93,6 +100,12 @@ fn classify(seen: &Seen, shp: &Shp, pixel: Pixel) -> (Class, Vec<Pixel>) {
     same.retain(|&other| (seen.ground(other) / own).ln().abs() <= f64::from(OTHER_GROUND).ln());
     if shp.alpha.is_some() && same.len() >= shp.min_count {
         shps = same;
+    }
+    shps.retain(|other| window.contains(other));
+    if shps.len() < LEAST_SHPS.min(shp.min_count) {
+        let mut near = seen.present(pixel, Shape::square(NEAR));
+        near.retain(|other| window.contains(other) && !shps.contains(other));
+        shps.extend(near);
     }
     shps.retain(|&other| !seen.is_target(other));
     (Class::Distributed, shps)

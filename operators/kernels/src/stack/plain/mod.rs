@@ -1,5 +1,6 @@
 //! SHPs, filtering and linking one pixel at a time in double precision, written to be read.
 
+mod adaptive;
 mod link;
 mod matrices;
 mod scatterers;

@@ -1,0 +1,91 @@
+//! The pairs of dates that a ministack's windows are chosen from.
+//!
+//! Short pairs have the coherence to show a sudden step, and to follow fast motion without aliasing.
+//! Long pairs show slow motion, and what happened before the ministack or during a gap in coherence.
+
+use std::ops::Range;
+
+use crate::stack::ministacks::Ministack;
+
+/// Lags in dates, each with the dates from one of its pairs to the next.
+const LAGS: [(usize, usize); 4] = [(1, 1), (2, 1), (4, 4), (8, 4)];
+
+/// Pairs up to this lag are pooled by the steps that they span. Longer ones stand alone.
+const SHORT_LAG: usize = 4;
+
+/// From this many dates on there are also pairs across all of them.
+const LONG_STACK: usize = 13;
+
+/// Steady motion is also sought in spans of this many dates, for seasons.
+const SEASON: usize = 12;
+
+/// Steady motion spreads the dates' phases as much as a step of this share of its total does.
+const STEADY_SHARE: f32 = 0.55;
+
+/// Pairs that should show the same fringes.
+pub struct Pool {
+    pub pairs: Vec<usize>,
+    /// The fringes over all dates, as a multiple of those in one pair.
+    pub scale: f32,
+}
+
+pub struct PilotPairs {
+    /// The dates of the stack that are used.
+    pub dates: Vec<usize>,
+    /// The earlier and the later date of each pair, as places in `dates`.
+    pub pairs: Vec<(usize, usize)>,
+    /// The pairs of each lag, from the shortest on.
+    pub lags: Vec<Range<usize>>,
+    pub pools: Vec<Pool>,
+}
+
+impl PilotPairs {
+    pub fn new(ministack: &Ministack) -> Self {
+        let (first, last) = (ministack.compressed, ministack.seen.len() - 1);
+        let (mut pairs, mut lags) = (Vec::new(), Vec::new());
+        let mut add_lag = |of_lag: &[(usize, usize)]| {
+            lags.push(pairs.len()..pairs.len() + of_lag.len());
+            pairs.extend_from_slice(of_lag);
+        };
+        for (lag, step) in LAGS.into_iter().filter(|&(lag, _)| first + lag <= last) {
+            let starts = (first..last - lag).step_by(step).chain([last - lag]);
+            add_lag(&Vec::from_iter(starts.map(|start| (start, start + lag))));
+        }
+        let short_lags = LAGS.iter().filter(|&&(lag, _)| first + lag <= last).count();
+        if last + 1 >= LONG_STACK {
+            add_lag(&[(0, last), (1, last - 1), (2, last / 2 + 1), (last / 2 - 1, last - 2)]);
+        }
+
+        let mut pools = Vec::new();
+        let mut add_pool = |scale: f32, holds: &dyn Fn(usize, usize) -> bool| {
+            let members = (0..pairs.len()).filter(|&pair| holds(pairs[pair].0, pairs[pair].1));
+            pools.push(Pool { pairs: members.collect(), scale });
+        };
+        let steady = |span: usize, lag: usize| (STEADY_SHARE * span as f32 / lag as f32).max(1.0);
+        for step in first + 1..=last {
+            add_pool(1.0, &|from, to| from < step && step <= to && to - from <= SHORT_LAG);
+        }
+        for &(lag, _) in &LAGS[..short_lags] {
+            add_pool(steady(last - first, lag), &|from, to| from >= first && to - from == lag);
+        }
+        for start in (first..last.saturating_sub(SEASON / 2)).step_by(SEASON / 2) {
+            add_pool(steady(SEASON, 2), &|from, to| {
+                start <= from && to <= start + SEASON && to - from == 2
+            });
+        }
+        for &pair in pairs.iter().filter(|(from, to)| to - from > SHORT_LAG) {
+            add_pool(1.0, &|from, to| (from, to) == pair);
+        }
+
+        let mut used = Vec::from_iter(pairs.iter().flat_map(|&(from, to)| [from, to]));
+        used.sort_unstable();
+        used.dedup();
+        let place = |seen: usize| used.partition_point(|&other| other < seen);
+        Self {
+            pairs: pairs.iter().map(|&(from, to)| (place(from), place(to))).collect(),
+            dates: used.iter().map(|&seen| ministack.seen[seen]).collect(),
+            lags,
+            pools,
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! One pixel's adaptive window.
+
+use std::f64::consts::{PI, TAU};
+
+use num_complex::Complex64;
+use swathflow_geometry::{Rect, Shape};
+
+use super::{Pixel, Seen};
+use crate::stack::adaptive::edges::{
+    CORRELATED_SHARE, CUT, HALF_WEIGHT, LEAST_EXCESS, LEAST_PILOTS, OPPOSED, TELLING, TOLERANCE,
+};
+use crate::stack::adaptive::fringes::{
+    CONTRARY_PHASE, ISOTROPIC_SHARE, LEAST_AREA, LEAST_COHERENT, LEAST_PRODUCTS, LEAST_QUARTERS,
+    LEAST_SCATTER, LEAST_WHOLE, RIM_PHASE, SUSPECT_PHASE, quarters,
+};
+use crate::stack::adaptive::pairs::{PilotPairs, Pool};
+use crate::stack::adaptive::pilots::{COHERENT_SHARE, PILOT};
+use crate::stack::adaptive::{NEAR, NEAR_AREA, PATCH, margin, region};
+use crate::stack::ministacks::Ministack;
+
+/// A row and column that may lie outside the image.
+type Place = (isize, isize);
+
+/// The pilots that one patch looks at.
+struct Region<'a, 's> {
+    seen: &'a Seen<'s>,
+    pairs: PilotPairs,
+    /// Its first pixel.
+    corner: Place,
+    rect: Rect,
+    /// Row by row: a value for each pair, if the pilot has data.
+    pilots: Vec<Option<Vec<Complex64>>>,
+}
+
+/// Lists the pixels with data that `pixel` keeps of its `window`.
+pub(super) fn adapted(
+    seen: &Seen,
+    ministack: &Ministack,
+    window: Shape,
+    pixel: Pixel,
+) -> Vec<Pixel> {
+    let half = Shape::new(window.rows / 2, window.cols / 2);
+    if window.area() <= NEAR_AREA {
+        return seen.present(pixel, half);
+    }
+    let patch = (pixel.0 / PATCH * PATCH, pixel.1 / PATCH * PATCH);
+    let (region, (_, rows, cols)) = (Region::new(seen, ministack, window, patch), seen.stack.dim());
+    let middle = ((patch.0 + PILOT).min(rows - 1), (patch.1 + PILOT).min(cols - 1));
+    let centre = (pixel.0 as isize, pixel.1 as isize);
+    let alike = region.alike(centre, seen.pixels_per_look(middle));
+
+    let [down, both, across] = region.steepest().unwrap_or_default();
+    let isotropic = f64::from(ISOTROPIC_SHARE) * (down + across);
+    let (down, across) = (down + isotropic, across + isotropic);
+    let limit = (f64::from(LEAST_AREA) / PI * (down * across - both * both).sqrt())
+        .max(f64::from(RIM_PHASE).powi(2));
+    let is_near = |(y, x): Place, reach: usize| y.unsigned_abs().max(x.unsigned_abs()) <= reach;
+    let ellipse = Vec::from_iter(
+        (Rect::whole(window).positions())
+            .map(|(row, col)| {
+                (row as isize - half.rows as isize, col as isize - half.cols as isize)
+            })
+            .filter(|&(y, x)| {
+                let squared =
+                    down * (y * y) as f64 + both * (2 * y * x) as f64 + across * (x * x) as f64;
+                squared <= limit || is_near((y, x), PILOT / 2)
+            }),
+    );
+    let is_kept = |(y, x): Place| alike[region.nearest_pilot((centre.0 + y, centre.1 + x))];
+    let area = ellipse.iter().filter(|&&offset| is_kept(offset)).count();
+    let reach = if area < NEAR_AREA { NEAR } else { PILOT / 2 };
+    (ellipse.into_iter().filter(|&offset| is_kept(offset) || is_near(offset, reach)))
+        .filter_map(|(y, x)| region.with_data((centre.0 + y, centre.1 + x)))
+        .collect()
+}
+
+fn departure(value: Complex64) -> f64 {
+    value.im.powi(2) + value.re.min(0.0).powi(2)
+}
+
+fn mean(values: [f64; 4]) -> f64 {
+    values.iter().sum::<f64>() / 4.0
+}
+
+fn tensor([down, across]: [[f64; 4]; 2], pool: &Pool) -> [f64; 3] {
+    let factor = (f64::from(pool.scale) / PILOT as f64).powi(2);
+    [(down, down), (down, across), (across, across)]
+        .map(|(one, other)| factor * mean(std::array::from_fn(|at| one[at] * other[at])))
+}
+
+impl<'a, 's> Region<'a, 's> {
+    fn new(seen: &'a Seen<'s>, ministack: &Ministack, window: Shape, patch: Pixel) -> Self {
+        let (margin, rect) = (margin(window), Rect::whole(region(window)));
+        let top = patch.0 as isize - margin.rows as isize;
+        let left = patch.1 as isize - margin.cols as isize;
+        let pairs = PilotPairs::new(ministack);
+        let mut region = Self { seen, pairs, corner: (top, left), rect, pilots: Vec::new() };
+        region.pilots = (rect.positions())
+            .map(|(row, col)| {
+                region.pilot((top + (PILOT * row) as isize, left + (PILOT * col) as isize))
+            })
+            .collect();
+        region
+    }
+
+    fn with_data(&self, (row, col): Place) -> Option<Pixel> {
+        let (pixel, (_, rows, cols)) = ((row as usize, col as usize), self.seen.stack.dim());
+        (pixel.0 < rows && pixel.1 < cols && self.seen.has_data(pixel)).then_some(pixel)
+    }
+
+    fn nearest_pilot(&self, (row, col): Place) -> usize {
+        let along = |offset: isize, count: usize| (offset.max(0) as usize / PILOT).min(count - 1);
+        let row = along(row - self.corner.0, self.rect.bottom);
+        self.rect.index_of(row, along(col - self.corner.1, self.rect.right))
+    }
+
+    /// Forms each pair's interferogram at one pixel, over the pixel's power.
+    fn interferograms(&self, place: Place) -> Option<Vec<Complex64>> {
+        let (row, col) = self.with_data(place)?;
+        let (power, stack) = (self.seen.power((row, col)), self.seen.stack);
+        let sample = |at: usize| {
+            let sample = stack[(self.pairs.dates[at], row, col)];
+            Complex64::new(sample.re.into(), sample.im.into())
+        };
+        let pairs = self.pairs.pairs.iter();
+        Some(
+            pairs.map(|&(earlier, later)| sample(later) * sample(earlier).conj() / power).collect(),
+        )
+    }
+
+    fn pilot(&self, (top, left): Place) -> Option<Vec<Complex64>> {
+        let pixels = Vec::from_iter((Rect::whole(Shape::square(PILOT)).positions()).filter_map(
+            |(row, col)| self.interferograms((top + row as isize, left + col as isize)),
+        ));
+        let of_pair = |pair: usize| {
+            let sum: Complex64 = pixels.iter().map(|pixel| pixel[pair]).sum();
+            let power: f64 = pixels.iter().map(|pixel| pixel[pair].norm_sqr()).sum();
+            let coherent = f64::from(COHERENT_SHARE) * sum.norm_sqr() / (PILOT * PILOT) as f64;
+            sum / ((power - coherent) / 2.0).sqrt()
+        };
+        (!pixels.is_empty()).then(|| (0..self.pairs.pairs.len()).map(of_pair).collect())
+    }
+
+    /// Finds the structure tensor of the steepest pool with significant fringes.
+    fn steepest(&self) -> Option<[f64; 3]> {
+        let (_, pool, mut phases) = (self.pairs.pools.iter().rev())
+            .filter_map(|pool| {
+                let (significance, phases) = self.gradients(pool)?;
+                let [down, _, across] = tensor(phases, pool);
+                Some(((down + across) * (1.0 - 0.5 / significance), pool, phases))
+            })
+            .max_by(|one, other| one.0.total_cmp(&other.0))?;
+        for (axis, phases) in phases.iter_mut().enumerate() {
+            let seen = mean(*phases);
+            if pool.scale == 1.0
+                && seen.abs() > SUSPECT_PHASE.into()
+                && self.pixel_gradient(pool, axis as isize) * seen.signum()
+                    < (-CONTRARY_PHASE).into()
+            {
+                *phases = phases.map(|phase| phase - TAU * seen.signum());
+            }
+        }
+        Some(tensor(phases, pool))
+    }
+
+    /// Measures the phases between adjacent pilots by axis and quarter, if they are significant.
+    fn gradients(&self, pool: &Pool) -> Option<(f64, [[f64; 4]; 2])> {
+        let pilot = |row, col| self.pilots[self.rect.index_of(row, col)].as_ref();
+        let products = [0, 1].map(|axis| {
+            quarters(self.rect, axis).map(|quarter| {
+                Vec::<Complex64>::from_iter(quarter.positions().filter_map(|(row, col)| {
+                    let (own, next) = (pilot(row, col)?, pilot(row + 1 - axis, col + axis)?);
+                    Some(
+                        pool.pairs
+                            .iter()
+                            .map(|&pair| next[pair] * own[pair].conj())
+                            .sum::<Complex64>(),
+                    )
+                }))
+            })
+        });
+        let (quarters, axes) = (products.as_flattened(), products.each_ref().map(|it| it.concat()));
+        let total = |sets: &[Vec<Complex64>], measure: fn(Complex64) -> f64| -> f64 {
+            sets.iter().map(|set| measure(set.iter().sum()) / set.len().max(1) as f64).sum()
+        };
+        let all = axes.concat();
+        if all.len() < LEAST_PRODUCTS {
+            return None;
+        }
+        let power: f64 = all.iter().map(Complex64::norm_sqr).sum();
+        let coherent = total(quarters, |sum| sum.norm_sqr());
+        let scatter = (power - coherent).max(power * f64::from(LEAST_SCATTER));
+        let variance = scatter / (2 * (all.len() - quarters.len())) as f64;
+        let significance = (total(&axes, departure) / f64::from(LEAST_WHOLE))
+            .max(total(quarters, departure) / f64::from(LEAST_QUARTERS))
+            / variance;
+        let phases = [0, 1].map(|axis| {
+            let whole: Complex64 = axes[axis].iter().sum();
+            products[axis].each_ref().map(|quarter| {
+                let relative = quarter.iter().sum::<Complex64>() * whole.conj();
+                whole.arg() + if quarter.is_empty() { 0.0 } else { relative.arg() }
+            })
+        });
+        (coherent > variance * f64::from(LEAST_COHERENT) && significance > 1.0)
+            .then_some((significance, phases))
+    }
+
+    fn pixel_gradient(&self, pool: &Pool, axis: isize) -> f64 {
+        let pixels = Rect { top: 1, left: 1, ..self.rect.times(Shape::square(PILOT)) };
+        let products = pixels.positions().filter_map(|(row, col)| {
+            let (row, col) = (self.corner.0 + row as isize, self.corner.1 + col as isize);
+            let own = self.interferograms((row, col))?;
+            let before = self.interferograms((row + axis - 1, col - axis))?;
+            Some(pool.pairs.iter().map(|&pair| own[pair] * before[pair].conj()).sum::<Complex64>())
+        });
+        products.sum::<Complex64>().arg()
+    }
+
+    /// Says of each pilot whether it is like the one that is centred on `centre`.
+    fn alike(&self, centre: Place, pixels_per_look: f64) -> Vec<bool> {
+        let (PilotPairs { pairs, lags, .. }, all) = (&self.pairs, vec![true; self.pilots.len()]);
+        let present = Vec::from_iter(self.pilots.iter().flatten());
+        if present.len() < LEAST_PILOTS {
+            return all;
+        }
+        let common = Vec::from_iter(
+            (0..pairs.len()).map(|pair| present.iter().map(|it| it[pair]).sum::<Complex64>().arg()),
+        );
+        let channels = |pilot: &Vec<Complex64>| {
+            let turned =
+                Vec::from_iter(pilot.iter().zip(&common).map(|(it, by)| it * Complex64::cis(-by)));
+            let sums = (lags.iter()).map(|lag| {
+                turned[lag.clone()].iter().sum::<Complex64>() / (lag.len() as f64).sqrt()
+            });
+            Vec::from_iter(turned.iter().copied().chain(sums))
+        };
+        let (turned, count) =
+            (Vec::from_iter(present.iter().map(|it| channels(it))), present.len() as f64);
+        let scatter = |channel: usize| {
+            turned.iter().map(|it| departure(it[channel] + f64::from(OPPOSED))).sum::<f64>()
+                / (count - 1.0)
+        };
+        let mut shortest = Vec::from_iter(lags[0].clone().map(scatter));
+        shortest.sort_by(f64::total_cmp);
+        shortest.pop();
+        let noise = (shortest.iter().sum::<f64>() / shortest.len().max(1) as f64)
+            .max(1.0 + f64::from(CORRELATED_SHARE) * (pixels_per_look - 1.0));
+        let (mut excesses, mut telling) = (0.0, Vec::new());
+        for channel in 0..pairs.len() + lags.len() {
+            let summed = channel.checked_sub(pairs.len()).map_or(1, |lag| lags[lag].len());
+            let signal = turned.iter().map(|it| it[channel].re).sum::<f64>() / count;
+            let variance = noise + f64::from(TOLERANCE) * signal.powi(2) / summed as f64;
+            let deviations = (scatter(channel) / variance - 1.0) * ((count - 1.0) / 2.0).sqrt();
+            let excess = (deviations - f64::from(TELLING)).max(0.0);
+            excesses += excess;
+            telling.push((excess / (excess + f64::from(HALF_WEIGHT)), variance));
+        }
+        if excesses <= LEAST_EXCESS.into() {
+            return all;
+        }
+        let own = channels(&self.pilot((centre.0 - 1, centre.1 - 1)).expect("the centre has data"));
+        let deviation =
+            (2.0 * telling.iter().map(|(weight, _)| weight * weight).sum::<f64>()).sqrt();
+        let is_alike = |pilot: &Vec<Complex64>| {
+            let each = own.iter().zip(channels(pilot)).zip(&telling);
+            let beyond_noise = each.map(|((&ours, theirs), (weight, variance))| {
+                weight * (distance(ours, theirs) / variance - 1.0)
+            });
+            beyond_noise.sum::<f64>() < f64::from(CUT) * deviation
+        };
+        self.pilots.iter().map(|pilot| pilot.as_ref().is_none_or(is_alike)).collect()
+    }
+}
+
+/// Measures the least squared distance of two pilots from one ray, and adds to it if they are opposed.
+fn distance(one: Complex64, other: Complex64) -> f64 {
+    match (one * other.conj()).re {
+        along @ ..0.0 => one.norm_sqr().min(other.norm_sqr()) - along / 2.0,
+        _ => (one.norm_sqr() + other.norm_sqr() - (one * one + other * other).norm()) / 2.0,
+    }
+}
