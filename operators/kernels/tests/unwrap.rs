@@ -167,3 +167,137 @@ fn smooth_phase_with_no_more_coherence_than_noise_gives_is_not_trusted() {
     };
     assert_eq!((trusted(200.0), trusted(5.0)), (1, 0));
 }
+
+/// The share of all pixels that are in a component, but off its commonest cycle.
+fn wrong_and_unmarked(result: &Unwrapped, truth: &Array2<f32>) -> f64 {
+    let mut counts = BTreeMap::<u32, BTreeMap<i32, u32>>::new();
+    for (at, &component) in result.components.indexed_iter().filter(|(_, found)| **found > 0) {
+        let cycles = ((result.phase[at] - truth[at]) / TAU).round() as i32;
+        *counts.entry(component).or_default().entry(cycles).or_default() += 1;
+    }
+    let off =
+        |cycles: &BTreeMap<_, u32>| cycles.values().sum::<u32>() - cycles.values().max().unwrap();
+    f64::from(counts.values().map(off).sum::<u32>()) / truth.len() as f64
+}
+
+/// The share of all pixels that are in `component`.
+fn share_of(result: &Unwrapped, component: u32) -> f64 {
+    let members = result.components.iter().filter(|&&found| found == component);
+    members.count() as f64 / result.components.len() as f64
+}
+
+/// A winding rupture through `centre`, at an angle of `strike`, whose `throw` in cycles varies along it.
+fn rupture(
+    dim: (usize, usize),
+    centre: (f32, f32),
+    strike: f32,
+    throw: impl Fn(f32) -> f32,
+) -> Array2<f32> {
+    Array2::from_shape_fn(dim, |(row, col)| {
+        let own =
+            Complex32::new(col as f32 - centre.1, row as f32 - centre.0) * Complex32::cis(-strike);
+        let across = own.im + 6.0 * (own.re / 70.0).sin();
+        2.0 * throw(own.re) * (45.0 / across).atan()
+    })
+}
+
+/// Single looks without a coherence, and few and many looks with one, all of evenly coherent ground.
+fn observations(truth: &Array2<f32>) -> [Array2<Fringe>; 3] {
+    [(1, 0.9), (4, 0.75), (20, 0.95)].map(|(looks, coherence)| {
+        let input = observe(truth, &Array2::from_elem(truth.dim(), coherence), looks, 7);
+        input.mapv(|own| if looks == 1 { Fringe { coherence: f32::NAN, ..own } } else { own })
+    })
+}
+
+#[test]
+fn a_coherent_rupture_is_gone_around_even_where_its_throw_stays_at_whole_cycles() {
+    // The middle of each trace does not show, and lies where blocks meet.
+    for (cycles, strike) in [(1.0, 0.1), (3.0, 0.6), (6.0, -0.4), (4.5, 0.0)] {
+        let truth = rupture((700, 1000), (470.0, 512.0), strike, |along| {
+            cycles * (-(along / 150.0).powi(4)).exp()
+        });
+        for input in observations(&truth) {
+            let result = merge(&input);
+            assert!(wrong_and_unmarked(&result, &truth) < 5e-4, "{cycles} cycles");
+            assert!(share_of(&result, 1) > 0.9, "{cycles} cycles");
+            assert!(right(&result, &truth, |_| true) > 0.98, "{cycles} cycles");
+        }
+    }
+}
+
+#[test]
+fn the_sides_of_a_coherent_rupture_across_the_image_are_two_components() {
+    let throws: [fn(f32) -> f32; 5] = [
+        |_| 0.5,
+        |_| 2.3,
+        |_| 5.7,
+        |along| 3.0 + (along / 150.0).sin(),
+        // It comes in unseen, and dies out.
+        |along| 2.0 / (1.0 + (along / 30.0).exp()),
+    ];
+    for (case, throw) in throws.into_iter().enumerate() {
+        let truth = rupture((400, 640), (200.0, 400.0), 0.5 * case as f32, throw);
+        for input in observations(&truth) {
+            let result = merge(&input);
+            assert!(wrong_and_unmarked(&result, &truth) < 5e-4, "case {case}");
+            assert!(share_of(&result, 2) > 0.2, "case {case}");
+        }
+    }
+}
+
+#[test]
+fn a_rupture_gives_the_same_bits_on_every_instruction_set() {
+    let truth =
+        rupture((200, 700), (100.0, 500.0), 0.2, |along| 2.0 * (-(along / 110.0).powi(4)).exp());
+    let [_, input, _] = observations(&truth);
+    let results = InstructionSet::available()
+        .into_iter()
+        .map(|simd| Merger::new(simd, None).unwrap(input.view()));
+    let expected = merge(&input);
+    assert!(share_of(&expected, 0) > 0.01);
+    results.for_each(|result| assert_eq!(result, expected));
+}
+
+#[test]
+fn steep_fringes_and_edges_of_under_a_radian_are_no_ruptures() {
+    let dim = (160, 600);
+    let patch = |(high, wide): (f32, f32)| {
+        Array2::from_shape_fn(dim, |(row, col)| {
+            0.95 * f32::from(((row as f32 - 80.0) / high).hypot((col as f32 - 500.0) / wide) < 1.0)
+        })
+    };
+    let bowls = [8.0, 15.0, 40.0].map(|width| bowl(dim, (80.0, 500.0), width, 1.2));
+    for truth in bowls.into_iter().chain([(7.0, 10.0), (50.0, 80.0), (40.0, 1e4)].map(patch)) {
+        for input in observations(&truth) {
+            let result = merge(&input);
+            assert!(share_of(&result, 1) > 0.98 && share_of(&result, 2) == 0.0);
+        }
+        let clean =
+            merge(&truth.mapv(|phase| Fringe { value: Complex32::cis(phase), coherence: 0.9 }));
+        assert_eq!(share_of(&clean, 1), 1.0);
+    }
+}
+
+#[test]
+fn a_road_without_coherence_is_no_rupture() {
+    let dim = (300, 300);
+    let truth = bowl(dim, (0.0, 0.0), 200.0, 0.3);
+    for width in [1.0, 2.0] {
+        let is_road = |(row, col): (usize, usize)| {
+            (0.0..width).contains(&(row as f32 - 100.0 - 0.3 * col as f32))
+        };
+        let coherence = Array2::from_shape_fn(dim, |at| if is_road(at) { 0.0 } else { 0.8 });
+        assert!(share_of(&merge(&observe(&truth, &coherence, 8, 5)), 1) > 0.98, "{width} pixels");
+    }
+}
+
+#[test]
+fn pixels_whose_cycle_noise_or_aliasing_decides_are_not_trusted() {
+    let dim = (300, 300);
+    for (steepest, coherence) in [(0.5, 0.4), (3.3, 0.6)] {
+        let truth = bowl(dim, (150.0, 150.0), 40.0, steepest);
+        let result = merge(&observe(&truth, &Array2::from_elem(dim, coherence), 5, 6));
+        assert!(wrong_and_unmarked(&result, &truth) < 5e-4, "{steepest} radians a pixel");
+        assert!(share_of(&result, 1) > 0.9, "{steepest} radians a pixel");
+    }
+}

@@ -7,6 +7,13 @@ use super::plane::{Plane, Step, clamp, fill};
 use super::votes::{Regions, Vote};
 use crate::angle::nearest;
 
+/// Gives the edge of a grid whose lines no basin crosses. Without it, certain edges would join a whole
+/// window, and none of it could be kept if a rupture turned out to run through it unseen.
+#[inline(always)]
+fn cell(edges: &Edges) -> usize {
+    if edges.certain.is_finite() { 48 } else { usize::MAX }
+}
+
 #[derive(Default)]
 pub(super) struct Basins {
     /// Each pixel's basin.
@@ -28,7 +35,7 @@ fn joins(weight: f32, one: f32, other: f32) -> bool {
 
 /// The columns up to `cols` that `is_wanted`, found without a branch that would be hard to predict.
 #[inline(always)]
-fn choose(
+pub(super) fn choose(
     flags: &mut Vec<u8>,
     cols: usize,
     is_wanted: impl Fn(usize) -> bool,
@@ -107,6 +114,7 @@ impl Basins {
             for (col, end) in ends[..cols].iter_mut().enumerate() {
                 *end = u32::from(!joins(weights[col], here[col], next[col]));
             }
+            ends.iter_mut().skip(cell(edges) - 1).step_by(cell(edges)).for_each(|end| *end = 1);
             ends[cols - 1] = 1;
             let (mut run, mut sum) = (lengths.len() as u32, 0);
             for (((label, cycles), &end), &step) in
@@ -129,7 +137,7 @@ impl Basins {
         let Shape { rows, cols } = self.enough.shape;
         // Each edge's two runs if it joins them, after a place for the edge before the first.
         let mut joined = vec![u64::MAX; cols + 1];
-        for row in 0..rows - 1 {
+        for row in (0..rows - 1).filter(|row| (row + 1) % cell(edges) != 0) {
             let (weights, here, next) =
                 (edges.weights[1].row(row), self.enough.row(row), self.enough.row(row + 1));
             let (upper, lower) =

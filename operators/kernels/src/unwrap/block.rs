@@ -11,6 +11,10 @@ use super::basins::Basins;
 use super::edges::Edges;
 use super::filter::Filtered;
 use super::plane::Step;
+use super::ruptures::RegionMap;
+use super::steps::Steps;
+use super::swath::HALF_WIDTH;
+use super::traces::{TracePoint, Traces};
 use super::votes::{Regions, Rounds, Vote};
 use super::{
     BLOCK, Fringe, HALO, Placement, TRUSTED_LEAD, Unwrapped, least_component, place, raised,
@@ -20,6 +24,11 @@ use crate::angle::nearest;
 
 /// Noise seldom reaches this.
 const TRUSTED_QUALITY: f32 = 0.2;
+/// The least product of a trusted pixel's quality and its margin, in cycles, from taking another cycle.
+/// Half a cycle from the filtered phase, that phase's own noise decides.
+const LEAST_MARGIN: f32 = 0.04;
+/// The cosine of a fringe of 2.65 radians a pixel. A steeper one may be the alias of one that is steeper still.
+const ALIASED: f32 = -0.88;
 
 /// A block whose regions are unwrapped, and wait for their [`Placement`].
 #[derive(Clone, Debug)]
@@ -45,6 +54,10 @@ pub struct Outline {
     pub(super) first: [Vec<Pixel>; 2],
     /// The next blocks' first column and row as this one has them, each pixel with its weight.
     pub(super) beyond: [Vec<(Pixel, f32)>; 2],
+    /// The steps of the phase that may lie on a rupture.
+    pub(super) trace_points: Vec<TracePoint>,
+    /// Where its regions lie.
+    pub(super) map: RegionMap,
 }
 
 /// From the top: 18 bits of cycles, 13 of region, and one for trust. No region is smaller than a
@@ -82,6 +95,7 @@ pub struct Merger {
     looks: Option<f32>,
     filtered: Filtered,
     edges: Edges,
+    steps: Steps,
     basins: Basins,
 }
 
@@ -154,6 +168,12 @@ impl Merger {
     ) -> (MergedBlock, Outline) {
         self.filtered.of(input, self.looks);
         self.edges.of(&self.filtered);
+        let mut trace_points = self.steps.find(&self.filtered, &self.edges.cycles, window);
+        let traces = Traces::follow(&trace_points);
+        self.edges.cut(traces.swaths().chain(traces.tips()), window);
+        trace_points
+            .retain(|point| rect.contains(point.place[0] as usize, point.place[1] as usize));
+        trace_points.shrink_to_fit();
         let (regions, votes) = self.basins.find(&self.edges);
         let Merged { basins, regions, firm_votes, votes } =
             merge_basins(regions, votes, least_component(window.shape()));
@@ -185,6 +205,12 @@ impl Merger {
             votes,
             first: [column(core.left), row(core.top)].map(|line| self.pixels(&basins, line)),
             beyond: [weighted(0, column(core.right)), weighted(1, row(core.bottom))],
+            trace_points,
+            map: RegionMap::new(window, |row, col| {
+                let at = whole.index_of(row, col);
+                let basin = basins[self.basins.labels[at] as usize];
+                (basin.is_trusted() && !self.edges.is_cut[at]).then(|| basin.region())
+            }),
         };
         let wrapped =
             Vec::from_iter(core.rows().map(|row| &self.filtered.wrapped.row(row)[core.cols()]))
@@ -205,14 +231,20 @@ impl Merger {
             let [wrapped, smooth, quality] =
                 [&filtered.wrapped, &filtered.smooth, &filtered.quality]
                     .map(|plane| &plane.row(row)[part.cols()]);
-            let own = wrapped.iter().zip(smooth).zip(quality.iter().zip(&found.cycles[at..]));
-            for (pixel, ((&wrapped, &smooth), (&quality, &cycles))) in
-                pixels[start..].iter_mut().zip(own)
-            {
-                let snap = nearest(smooth - if wrapped.is_nan() { 0.0 } else { wrapped / TAU });
-                let is_trusted =
-                    pixel.is_trusted() & (quality >= TRUSTED_QUALITY) & !wrapped.is_nan();
-                *pixel = Pixel::new(pixel.cycles() + cycles + snap, pixel.region(), is_trusted);
+            let [right, down] =
+                filtered.turns.each_ref().map(|turns| &turns.re.row(row)[part.cols()]);
+            let cols = part.shape().cols;
+            let (cycles, is_cut) = (&found.cycles[at..][..cols], &self.edges.is_cut[at..][..cols]);
+            for (col, pixel) in pixels[start..][..cols].iter_mut().enumerate() {
+                let has_data = !wrapped[col].is_nan();
+                let lacking = smooth[col] - if has_data { wrapped[col] / TAU } else { 0.0 };
+                let snap = nearest(lacking);
+                let is_clear = (0.5 - (lacking - snap as f32).abs()) * quality[col] >= LEAST_MARGIN;
+                let is_aliased = (right[col] < ALIASED) | (down[col] < ALIASED);
+                let is_good = has_data & (quality[col] >= TRUSTED_QUALITY) & is_clear & !is_aliased;
+                let is_trusted = pixel.is_trusted() & is_good & !is_cut[col];
+                *pixel =
+                    Pixel::new(pixel.cycles() + cycles[col] + snap, pixel.region(), is_trusted);
             }
         }
         pixels
@@ -230,7 +262,7 @@ struct Merged {
 /// The smaller a lead, the smaller the regions that may merge on it here, with part of their border unseen.
 /// Those that reach `large` pixels on trusted leads are the trusted ground.
 fn merge_basins(mut regions: Regions, mut votes: Vec<Vote>, large: u64) -> Merged {
-    let stages = [(1.7, 0.7, 32 * large), (0.3, 0.12, 16 * large), (0.05, TRUSTED_LEAD, large)];
+    let stages = [(1.7, 0.7, 32 * large), (0.3, 0.12, 4 * large), (0.05, TRUSTED_LEAD, large)];
     for (first, least_lead, anchor_at) in stages {
         regions.anchor(anchor_at);
         regions.merge(&mut votes, Rounds { first, shrink: 0.4, least_lead, anchor_at });
@@ -275,7 +307,13 @@ impl MergedBlock {
             *phase = raised(*phase, rise + pixel.cycles());
             component * u32::from(pixel.is_trusted())
         });
-        let components = Array2::from_shape_vec(dim, components.collect()).expect("sized to fit");
+        let mut components =
+            Array2::from_shape_vec(dim, components.collect()).expect("sized to fit");
+        for (row, col) in
+            placement.swaths.iter().flat_map(|swath| swath.pixels(HALF_WIDTH, self.rect, 1))
+        {
+            components[(row - self.rect.top, col - self.rect.left)] = 0;
+        }
         Unwrapped { phase: Array2::from_shape_vec(dim, phase).expect("sized to fit"), components }
     }
 }

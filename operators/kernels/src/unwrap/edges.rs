@@ -6,10 +6,11 @@
 
 use std::f32::consts::TAU;
 
-use swathflow_geometry::Shape;
+use swathflow_geometry::{Rect, Shape};
 
 use super::filter::Filtered;
 use super::plane::{Plane, Step, WIDE, clamp, fill, ramp};
+use super::swath::{HALF_WIDTH, Swath};
 use super::votes::Vote;
 use crate::angle::{angle, nearest};
 
@@ -21,6 +22,8 @@ pub(super) struct Edges {
     pub weights: [Plane; 2],
     /// The weight from which an edge needs no other's support. In a window with a crack there is none.
     pub certain: f32,
+    /// Row by row, whether each pixel lies on the trace of a rupture.
+    pub is_cut: Vec<bool>,
     /// The mean quality around each pixel.
     around: Plane,
     firmness: Plane,
@@ -41,6 +44,30 @@ impl Edges {
         self.discount_thin_lines(&filtered.quality);
         self.vote(filtered);
         self.certain = if self.has_crack(&filtered.quality) { f32::INFINITY } else { 0.4 };
+    }
+
+    /// Leaves the edges of the pixels in `swaths` only enough weight for a last guess.
+    pub fn cut(&mut self, swaths: impl Iterator<Item = Swath>, window: Rect) {
+        self.is_cut.clear();
+        self.is_cut.resize(window.area(), false);
+        for (row, col) in swaths.flat_map(|swath| swath.pixels(HALF_WIDTH, window, 1)) {
+            let (at, row, col) = (window.index_of(row, col), row - window.top, col - window.left);
+            if std::mem::replace(&mut self.is_cut[at], true) {
+                continue;
+            }
+            for (weights, step) in self.weights.iter_mut().zip(Step::BOTH) {
+                let stride = step.rows * window.shape().cols + step.cols;
+                let before = row.checked_sub(step.rows).zip(col.checked_sub(step.cols));
+                // An edge between two such pixels is discounted once.
+                let before = before.filter(|_| !self.is_cut[at - stride]);
+                let after =
+                    Some((row, col)).filter(|_| self.is_cut.get(at + stride) != Some(&true));
+                for (row, col) in before.into_iter().chain(after) {
+                    let weight = &mut weights.row_mut(row)[col];
+                    *weight = *weight * Vote::GUESS + Vote::LIGHTEST;
+                }
+            }
+        }
     }
 
     #[inline(always)]

@@ -4,6 +4,8 @@
 //! cycles that bring its step nearest the local fringe frequency, and regions merge where the votes on
 //! their border give one offset a clear lead.
 //!
+//! No vote counts across a rupture: a line along which the phase steps, and the stretches of it that do not show.
+//!
 //! An image is cut into fixed [`BLOCK`]s. Within one, only small regions merge, and on a
 //! doubtful lead only the smallest. The rest is left to [`place`], which sees their whole border in the blocks' [`Outline`]s.
 
@@ -15,6 +17,10 @@ mod filter;
 pub mod growth;
 mod place;
 mod plane;
+mod ruptures;
+mod steps;
+mod swath;
+mod traces;
 mod votes;
 
 use bytemuck::{Pod, Zeroable};
@@ -33,7 +39,7 @@ pub const BLOCK: Shape = Shape::square(512);
 /// How far a block looks beyond itself.
 pub const HALO: Shape = Shape::square(24);
 
-/// A smaller lead joins ground without vouching for it. One edge through perfect ground weighs about 2.
+/// Ground that grows on smaller leads is not trusted. One edge through perfect ground weighs about 2.
 const TRUSTED_LEAD: f32 = 0.025;
 
 /// One pixel to unwrap.

@@ -3,8 +3,14 @@
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::{Rect, Shape};
 
+use super::ruptures::Cuts;
+use super::swath::Swath;
 use super::votes::{Regions, Rounds, Vote};
 use super::{Outline, TRUSTED_LEAD, component_numbers, least_component};
+
+/// A piece of fewer pixels needs [`PATCH_LEAD`] to join a component. Noise and steep ground leave many such pieces, so some lead by chance.
+const PATCH: u64 = 4096;
+const PATCH_LEAD: f32 = 0.3;
 
 /// Where the regions of one block lie in the whole image's phase.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -13,6 +19,8 @@ pub struct Placement {
     pub rect: Rect,
     /// Each region's rise in cycles, and its component.
     pub(super) regions: Vec<(i32, u32)>,
+    /// The ground along ruptures that only the whole image shows.
+    pub(super) swaths: Vec<Swath>,
 }
 
 /// A placement for each of an image's `outlines`, row by row. They may come in any order.
@@ -27,14 +35,24 @@ pub fn place(mut outlines: Vec<Outline>) -> Vec<Placement> {
     }
     let (mut firm_votes, mut votes) = image_votes(&mut outlines, &starts);
     let sums = || outlines.iter().flat_map(|outline| &outline.regions);
-    let mut regions = Regions::new(sums().map(|&(pixels, _)| pixels).collect());
+    let last = outlines.last().map_or(Rect::default(), |outline| outline.rect);
+    let size = Shape::new(last.bottom, last.right);
+    let pixels = Vec::from_iter(sums().map(|&(pixels, _)| pixels));
+    let cuts = Cuts::find(&outlines, &starts, size, &pixels, &firm_votes);
+    firm_votes.retain(|vote| !cuts.crosses(vote));
+    votes.iter_mut().filter(|vote| cuts.crosses(vote)).for_each(|vote| vote.weight *= Vote::GUESS);
+    let mut regions = Regions::new(pixels);
 
-    regions.merge(&mut firm_votes, Rounds { least_lead: TRUSTED_LEAD, ..Rounds::TO_THE_END });
+    regions.merge(&mut firm_votes, Rounds { least_lead: PATCH_LEAD, ..Rounds::TO_THE_END });
+    let mut between_wide = firm_votes.clone();
+    between_wide.retain(|vote| regions.pixels(vote.from).min(regions.pixels(vote.to)) >= PATCH);
+    regions.merge(&mut between_wide, Rounds { least_lead: TRUSTED_LEAD, ..Rounds::TO_THE_END });
     let (pieces, roots) = regions.number();
     let sizes = Vec::from_iter(roots.iter().map(|&root| regions.pixels(root)));
-    let last = outlines.last().map_or(Rect::default(), |outline| outline.rect);
-    let components =
-        component_numbers(&sizes, least_component(Shape::new(last.bottom, last.right)));
+    let trusted =
+        roots.iter().zip(&sizes).map(|(&root, &size)| if cuts.spans(root) { 0 } else { size });
+    let components = component_numbers(&Vec::from_iter(trusted), least_component(size));
+    regions.merge(&mut firm_votes, Rounds { least_lead: TRUSTED_LEAD, ..Rounds::TO_THE_END });
     regions.merge(&mut votes, Rounds::TO_THE_END);
 
     let rises = Vec::from_iter((0..regions.len() as u32).map(|region| regions.find(region).1));
@@ -46,11 +64,12 @@ pub fn place(mut outlines: Vec<Outline>) -> Vec<Placement> {
     let placed = |region: u32| {
         (rises[region as usize] - level, components[pieces[region as usize].0 as usize])
     };
-    let placement = |(outline, span): (&Outline, &[u32])| Placement {
+    let placement = |((outline, span), swaths): ((&Outline, &[u32]), _)| Placement {
         rect: outline.rect,
         regions: (span[0]..span[1]).map(placed).collect(),
+        swaths,
     };
-    outlines.iter().zip(starts.windows(2)).map(placement).collect()
+    outlines.iter().zip(starts.windows(2)).zip(cuts.swaths).map(placement).collect()
 }
 
 /// The firm votes and all votes, with each block's regions numbered from its place in `starts`. Two

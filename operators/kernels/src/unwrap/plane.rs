@@ -61,10 +61,33 @@ impl Plane {
             [..self.shape.cols]
     }
 
+    /// Gives, for each pixel of `row`, the value so many pixels `down` and to the `right`.
+    #[inline(always)]
+    pub fn displaced(&self, row: usize, down: isize, right: isize) -> &[f32] {
+        let shift = down * self.pitch() as isize + right;
+        &self.values[self.start(row).wrapping_add_signed(shift)..][..self.shape.cols]
+    }
+
     #[inline(always)]
     pub fn row_mut(&mut self, row: usize) -> &mut [f32] {
         let start = self.start(row);
         &mut self.values[start..][..self.shape.cols]
+    }
+
+    /// Writes its rows as the columns of `result`.
+    #[inline(always)]
+    pub fn transpose_into(&self, result: &mut Self) {
+        const BAND: usize = 8;
+        let Shape { rows, cols } = self.shape;
+        result.reshape(Shape::new(cols, rows));
+        // The last band reaches into both rims, and so copies only zeros there.
+        for top in (0..rows).step_by(BAND) {
+            let band: [_; BAND] = std::array::from_fn(|row| self.row(top + row));
+            for col in 0..cols {
+                let start = result.start(col) + top;
+                result.values[start..][..BAND].copy_from_slice(&band.map(|line| line[col]));
+            }
+        }
     }
 
     /// Convolves both axes with the symmetric kernel whose centre and right half are `taps`.

@@ -20,6 +20,9 @@ impl Vote {
     /// Even an edge without data has this weight, so that all regions merge at last.
     pub const LIGHTEST: f32 = 1e-12;
 
+    /// Scales a weight so that no border of such votes is trusted, however long.
+    pub const GUESS: f32 = 1e-6;
+
     /// Adds to the last of `votes`, if that says the same.
     #[inline]
     pub fn add_to(self, votes: &mut Vec<Self>) {

@@ -1,0 +1,171 @@
+//! Keeps regions from joining across a rupture, once the traces of the whole image are known.
+//!
+//! A block cuts its regions along the traces that it sees. It cannot see a stretch of whole cycles whose ends
+//! lie in other blocks, so its regions span the rupture there. Those regions are not trusted,
+//! and the regions on its two sides do not vote on each other.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use swathflow_geometry::{Rect, Shape};
+
+use super::Outline;
+use super::swath::{HALF_WIDTH, Swath};
+use super::traces::Traces;
+use super::votes::{Regions, Rounds, Vote};
+
+/// A [`RegionMap`] has every so many rows and columns of the image.
+const STRIDE: usize = 4;
+/// The weight of overruled votes beside a rupture that shows it to go on unseen: a few edges of good ground.
+const CONTRADICTION: f32 = 1.5;
+/// A region is beside a rupture if it comes within so many pixels of it.
+const BESIDE: usize = 12;
+
+/// A coarse map of where a block's regions have firm ground, in all of its window.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct RegionMap {
+    window: Rect,
+    /// Row by row, each run's first sample and its region.
+    runs: Vec<(u16, u16)>,
+}
+
+impl RegionMap {
+    const NONE: u16 = u16::MAX;
+
+    /// Samples `region_at`, which takes a row and a column of the `window`.
+    pub fn new(window: Rect, region_at: impl Fn(usize, usize) -> Option<u32>) -> Self {
+        let mut runs: Vec<(u16, u16)> = Vec::new();
+        for (at, (row, col)) in Rect::whole(window.shape()).cells(STRIDE).positions().enumerate() {
+            let region =
+                region_at(row * STRIDE, col * STRIDE).map_or(Self::NONE, |region| region as u16);
+            if runs.last().is_none_or(|last| last.1 != region) {
+                runs.push((at as u16, region));
+            }
+        }
+        runs.shrink_to_fit();
+        Self { window, runs }
+    }
+
+    /// Gives the region at a pixel of the image that lies in the window.
+    fn region_at(&self, (row, col): (usize, usize)) -> Option<u32> {
+        let Rect { top, left, right, .. } = self.window;
+        let at = (row - top) / STRIDE * (right - left).div_ceil(STRIDE) + (col - left) / STRIDE;
+        let (_, region) = self.runs[self.runs.partition_point(|run| usize::from(run.0) <= at) - 1];
+        (region != Self::NONE).then_some(region.into())
+    }
+}
+
+/// What the ruptures of an image mean for its regions.
+#[derive(Default)]
+pub(super) struct Cuts {
+    /// The regions that have ground on both sides of a rupture, or none beside it.
+    spanning: BTreeSet<u32>,
+    /// The pairs of regions that meet across a rupture, the lower number first.
+    facing: BTreeSet<(u32, u32)>,
+    /// For each block, the swaths that it did not cut by itself.
+    pub swaths: Vec<Vec<Swath>>,
+}
+
+/// The blocks' maps, each with the number of its first region in the image.
+type Maps<'a> = [(&'a RegionMap, u32)];
+
+impl Cuts {
+    /// Finds them in an image of `size`. Each block's regions are numbered from its place in `starts`,
+    /// and have so many `pixels`.
+    pub fn find(
+        outlines: &[Outline],
+        starts: &[u32],
+        size: Shape,
+        pixels: &[u64],
+        firm_votes: &[Vote],
+    ) -> Self {
+        let maps =
+            Vec::from_iter(outlines.iter().map(|outline| &outline.map).zip(starts.iter().copied()));
+        let points =
+            Vec::from_iter(outlines.iter().flat_map(|outline| &outline.trace_points).copied());
+        let mut traces = Traces::follow(&points);
+        traces.continue_to_near_edges(size);
+        loop {
+            let mut cuts = Self { swaths: vec![Vec::new(); maps.len()], ..Self::default() };
+            if !traces.has_rupture() {
+                return cuts;
+            }
+            traces.swaths().for_each(|swath| cuts.add(swath, &maps));
+            // The throw that a trace has gained must end somewhere. If good ground takes it, the trace goes on.
+            let overruled = cuts.overruled_weights(pixels, firm_votes);
+            let goes_on = |points: &[(usize, usize)]| {
+                let weights = regions_beside(points, &maps)
+                    .into_iter()
+                    .map(|region| overruled[region as usize]);
+                weights.sum::<f32>() > CONTRADICTION
+            };
+            if !traces.continue_further(size, goes_on) {
+                return cuts;
+            }
+        }
+    }
+
+    fn add(&mut self, swath: Swath, maps: &Maps) {
+        let (mut covered, mut sides) = (BTreeSet::new(), [BTreeSet::new(), BTreeSet::new()]);
+        for (&(map, start), swaths) in maps.iter().zip(&mut self.swaths) {
+            let before = covered.len();
+            for pixel in swath.pixels(BESIDE as f32, map.window, STRIDE) {
+                let Some(region) = map.region_at(pixel) else { continue };
+                // Narrower than a block's own cut, so that the regions beside that are left alone.
+                if swath.covers(pixel, HALF_WIDTH - 0.5) {
+                    covered.insert(start + region);
+                } else if let Some(side) = swath.side(pixel) {
+                    sides[side].insert(start + region);
+                }
+            }
+            if covered.len() > before {
+                swaths.push(swath);
+            }
+        }
+        // Beside the end of a rupture, a region reaches both sides without covering it.
+        let [left, right] = &sides;
+        self.spanning.extend(
+            covered.iter().filter(|region| left.contains(region) == right.contains(region)),
+        );
+        for &one in left.difference(right) {
+            self.facing
+                .extend(right.difference(left).map(|&other| (one.min(other), one.max(other))));
+        }
+    }
+
+    /// Says whether `region` lies across a rupture, and so is not trusted.
+    pub fn spans(&self, region: u32) -> bool {
+        self.spanning.contains(&region)
+    }
+
+    /// Says whether `vote` may have been cast across a rupture.
+    pub fn crosses(&self, &Vote { from, to, .. }: &Vote) -> bool {
+        self.spans(from) || self.spans(to) || self.facing.contains(&(from.min(to), from.max(to)))
+    }
+
+    /// Merges the regions without crossing a rupture, and gives the weight of each one's votes that lost.
+    fn overruled_weights(&self, pixels: &[u64], firm_votes: &[Vote]) -> Vec<f32> {
+        let votes = || firm_votes.iter().filter(|vote| !self.crosses(vote));
+        let (mut regions, mut weights) = (Regions::new(pixels.to_vec()), vec![0.0; pixels.len()]);
+        regions.merge(&mut votes().copied().collect(), Rounds::TO_THE_END);
+        for vote in votes().filter(|&&vote| regions.lift(vote).cycles != 0) {
+            weights[vote.from as usize] += 0.5 * vote.weight;
+            weights[vote.to as usize] += 0.5 * vote.weight;
+        }
+        weights
+    }
+}
+
+/// Lists the regions near any of `points`, which are rows and columns.
+fn regions_beside(points: &[(usize, usize)], maps: &Maps) -> BTreeSet<u32> {
+    let mut regions = BTreeSet::new();
+    for &(map, start) in maps {
+        let boxes =
+            points.iter().map(|&(row, col)| Rect::pixel(row, col).grow(Shape::square(BESIDE)));
+        for near in boxes.filter_map(|near| near.intersect(&map.window)) {
+            let found = near.positions().step_by(STRIDE).filter_map(|pixel| map.region_at(pixel));
+            regions.extend(found.map(|region| start + region));
+        }
+    }
+    regions
+}
