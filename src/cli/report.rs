@@ -80,7 +80,12 @@ fn facts(summary: &Summary) -> String {
         "{}x{} pixels{}",
         summary.rows,
         summary.cols,
-        summary.facts.iter().filter(|(name, value)| value.is_number() && !name.starts_with("share_")).map(fact).collect::<String>()
+        summary
+            .facts
+            .iter()
+            .filter(|(name, value)| value.is_number() && !name.starts_with("share_"))
+            .map(fact)
+            .collect::<String>()
     )
 }
 
@@ -113,7 +118,21 @@ fn estimates(summary: &Summary) -> String {
         .chain(said("reference_lonlat", ", which lies at "))
         .chain(said("geometry", "\n  geometry from "))
         .chain(said("crs", "\n  mapped in "));
-    offsets.chain(ramps).chain(reference).collect()
+    offsets.chain(ramps).chain(reference).chain(coverage(summary)).collect()
+}
+
+/// A line on how much ground has a velocity, and why the rest has none.
+fn coverage(summary: &Summary) -> Option<String> {
+    let percent = |share: &Value| format!("{:.1}%", 100.0 * share.as_f64().unwrap_or_default());
+    let share = |key: &str| summary.facts.get(key).map(percent);
+    let reasons = summary.facts.get("shares_without_velocity")?.as_object()?.iter();
+    let reasons =
+        reasons.map(|(reason, share)| format!("; {} {}", reason.replace('_', " "), percent(share)));
+    let (velocity, series) = (share("share_with_velocity")?, share("share_with_full_series")?);
+    Some(format!(
+        "\n  {velocity} has a velocity, and {series} a full series{}",
+        String::from_iter(reasons)
+    ))
 }
 
 fn outcome(summary: &Summary) -> String {

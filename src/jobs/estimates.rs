@@ -97,7 +97,10 @@ impl Estimates {
 }
 
 /// Returns all processes' numbered `records` to each of them, in the order of their numbers.
-pub(super) fn gather_records<R: Serialize + DeserializeOwned>(run: &Run, records: Vec<(usize, R)>) -> Result<Vec<R>> {
+pub(super) fn gather_records<R: Serialize + DeserializeOwned>(
+    run: &Run,
+    records: Vec<(usize, R)>,
+) -> Result<Vec<R>> {
     // Control messages are JSON, which is bulky and has no NaN.
     let packed = bincode::serialize(&records).map(|bytes| BASE64_STANDARD.encode(bytes));
     drop(records);

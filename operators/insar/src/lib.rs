@@ -36,8 +36,8 @@ pub use resample::{Resample, Resampling};
 pub use shp::CountShp;
 pub use swathflow_kernels::coregister::{Alignment, Centre, Offsets, Warp};
 pub use swathflow_kernels::groups::{DateGrouping, GapPairs, Membership, Residuals};
-pub use swathflow_kernels::points::{Acquisitions, BlockStack, Joins, PointPhase, Role};
 pub use swathflow_kernels::interferogram::{Boxes, phases};
+pub use swathflow_kernels::points::{Acquisitions, BlockStack, Joins, PointPhase, Role};
 pub use swathflow_kernels::ramp::Ramp;
 pub use swathflow_kernels::series::{Inversion, Network, Outcome, Series};
 pub use swathflow_kernels::stack::{

@@ -51,7 +51,10 @@ impl PointsTile {
     /// Returns the points' phases in one of the pairs, as [`Joins::apply`] takes them.
     pub fn pair(&self, pair: usize) -> Tile<PointPhase> {
         let mut plane = Array2::default(self.layers.roles.dim());
-        self.pixels.iter().zip(&self.phases[pair]).for_each(|(&pixel, &phase)| plane[pixel] = phase);
+        self.pixels
+            .iter()
+            .zip(&self.phases[pair])
+            .for_each(|(&pixel, &phase)| plane[pixel] = phase);
         Tile::from_plane(self.rect, plane)
     }
 }
@@ -121,13 +124,20 @@ impl<'scope, T: ImageTime> SolvePoints<'scope, T> for StreamVec<'scope, T, Block
             });
         let (grid, expected) = (blocks.clone(), blocks.ids().len());
         let (nothing, votes) = summaries
-            .share_with_neighbours(&blocks, status, move |summary, to| summary.rim_for(grid.rect(to)))
+            .share_with_neighbours(&blocks, status, move |summary, to| {
+                summary.rim_for(grid.rect(to))
+            })
             .work("Rims", status, move |(_, summary, rims)| {
                 Ok(summary.into_votes(for_rims.simd, &for_rims.acquisitions, &rims))
             })
-            .fork(move |votes| (None, votes.into_iter().enumerate().map(move |it| (it.0 % peers, it))));
-        let joins = gather("Votes", nothing, votes, status, move || Ballots { expected, by_pair: BTreeMap::new() })
-            .work("Join", status, |(pair, votes)| Ok((pair, Joins::settle(votes))));
+            .fork(move |votes| {
+                (None, votes.into_iter().enumerate().map(move |it| (it.0 % peers, it)))
+            });
+        let joins = gather("Votes", nothing, votes, status, move || Ballots {
+            expected,
+            by_pair: BTreeMap::new(),
+        })
+        .work("Join", status, |(pair, votes)| Ok((pair, Joins::settle(votes))));
         (tiles, joins)
     }
 }
@@ -138,14 +148,18 @@ fn solve_block(
     read_pairs: &mut impl FnMut(Rect, TakePair) -> Result<()>,
 ) -> Result<(PointsTile, BlockSummary)> {
     let (rect, blocks, dates) = (stack.rect(), on.blocks(), on.acquisitions.dates());
-    if blocks.cover(rect) != rect || blocks.overlapping(rect).count() != 1 || stack.dates() != dates {
+    if blocks.cover(rect) != rect || blocks.overlapping(rect).count() != 1 || stack.dates() != dates
+    {
         bail!("the stack of {rect} is not a block of {BLOCK} with {dates} dates");
     }
     let (network, layers) = BlockNetwork::new(&stack, &on.acquisitions);
     drop(stack);
-    let (mut summary, mut phases, mut pairs) = (BlockSummary::new(&network), Vec::new(), on.pairs.iter());
+    let (mut summary, mut phases, mut pairs) =
+        (BlockSummary::new(&network), Vec::new(), on.pairs.iter());
     read_pairs(rect, &mut |phase, components| {
-        phases.extend(pairs.next().map(|&pair| network.solve_pair(pair, phase, components, &mut summary)))
+        phases.extend(
+            pairs.next().map(|&pair| network.solve_pair(pair, phase, components, &mut summary)),
+        )
     })?;
     if phases.len() < on.pairs.len() {
         bail!("the block {rect} has {} of its {} pairs", phases.len(), on.pairs.len());
@@ -168,7 +182,11 @@ impl Gathering for Ballots {
         match local {}
     }
 
-    fn receive(&mut self, (pair, votes): Self::Message, ready: &mut Vec<Self::Output>) -> Result<()> {
+    fn receive(
+        &mut self,
+        (pair, votes): Self::Message,
+        ready: &mut Vec<Self::Output>,
+    ) -> Result<()> {
         let come = self.by_pair.entry(pair).or_default();
         come.push(votes);
         if come.len() == self.expected {

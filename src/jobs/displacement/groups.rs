@@ -38,15 +38,22 @@ pub struct GroupMinistack {
 impl GroupMinistack {
     fn rasters(&self) -> Rasters {
         let (stack, stride) = (&self.stack, self.grouping.stride);
-        let group = |&date| Layer::new::<u32>(MembershipFile::name(date), "group of dates, and residual phase");
-        let coherence = Layer::new::<f32>(TEMPORAL_COHERENCE, "temporal coherence within the groups");
+        let group = |&date| {
+            Layer::new::<u32>(MembershipFile::name(date), "group of dates, and residual phase")
+        };
+        let coherence =
+            Layer::new::<f32>(TEMPORAL_COHERENCE, "temporal coherence within the groups");
         let georeferencing = stack.frame.georeferencing.cropped(stack.extent.crop);
         Rasters {
             size: stack.extent.size().over(stride),
             block: storage_block(stride),
             georeferencing: georeferencing.scaled(stride.rows as f64, stride.cols as f64),
             tags: Vec::new(),
-            layers: stack.dates[self.earlier.len()..].iter().map(group).chain([coherence]).collect(),
+            layers: stack.dates[self.earlier.len()..]
+                .iter()
+                .map(group)
+                .chain([coherence])
+                .collect(),
         }
     }
 
@@ -54,12 +61,20 @@ impl GroupMinistack {
     fn split(&self, tiles: &Grid, resources: &Resources) -> Result<((Grid, usize), Footprint)> {
         let (extent, tile, halo) = (self.stack.extent, tiles.tile(), self.grouping.halo());
         let (size, peers) = (tiles.size(), resources.peers());
-        let (down, across) = (extent.block.rows.div_ceil(tile.rows).min(4), extent.block.cols.div_ceil(tile.cols));
-        let choices = [(down, across.max(2), 2 * peers), (1, across.min(16), peers), (1, across.min(4), peers - 1), (1, 1, 0)];
-        let (packed, read) = (4 * self.grouping.planes(), 2 * size_of::<Complex32>() * self.linked.len());
+        let (down, across) =
+            (extent.block.rows.div_ceil(tile.rows).min(4), extent.block.cols.div_ceil(tile.cols));
+        let choices = [
+            (down, across.max(2), 2 * peers),
+            (1, across.min(16), peers),
+            (1, across.min(4), peers - 1),
+            (1, 1, 0),
+        ];
+        let (packed, read) =
+            (4 * self.grouping.planes(), 2 * size_of::<Complex32>() * self.linked.len());
         let splits = choices.map(|(down, across, spare)| {
             let windows = Grid::new(size, tile.times(Shape::new(down, across))).placed_like(tiles);
-            let held = flow_window(&windows, tiles, halo, spare).pixels_held() + 2 * halo.rows * size.cols;
+            let held =
+                flow_window(&windows, tiles, halo, spare).pixels_held() + 2 * halo.rows * size.cols;
             let padded = Rect::at(halo.rows, halo.cols, tile.within(size)).grow(halo).shape();
             let grouping = 2 * packed * padded.area() + self.grouping.workspace_bytes(padded.cols);
             let footprint = Footprint {
@@ -70,7 +85,11 @@ impl GroupMinistack {
             };
             ((windows, spare), footprint)
         });
-        first_that_fits(splits, resources, &format!("{} columns of {} dates", size.cols, self.linked.len()))
+        first_that_fits(
+            splits,
+            resources,
+            &format!("{} columns of {} dates", size.cols, self.linked.len()),
+        )
     }
 }
 
@@ -80,7 +99,8 @@ fn flow_window(windows: &Grid, tiles: &Grid, halo: Shape, spare: usize) -> Windo
 
 impl Job for GroupMinistack {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let (rasters, DateGrouping { own, stride, window }) = (self.rasters(), self.grouping.clone());
+        let (rasters, DateGrouping { own, stride, window }) =
+            (self.rasters(), self.grouping.clone());
         let tiles = Grid::new(self.stack.extent.size(), rasters.block.times(stride));
         let ((windows, spare), footprint) = self.split(&tiles, resources)?;
         // A change to the SLCs or to the options shows in the linked files.
@@ -90,7 +110,10 @@ impl Job for GroupMinistack {
         Ok(Step {
             manifest: manifest("group", &parameters, options, &inputs),
             tiles: rasters.blocks(),
-            outputs: vec![Output { destination: Destination::Folder(self.output.clone()), contents: Contents::Rasters(rasters.clone()) }],
+            outputs: vec![Output {
+                destination: Destination::Folder(self.output.clone()),
+                contents: Contents::Rasters(rasters.clone()),
+            }],
             memory: footprint.total(resources),
             resumable: true,
             facts: Default::default(),
@@ -98,23 +121,33 @@ impl Job for GroupMinistack {
             work: Box::new(move |run| {
                 let (sink, halo) = (run.open(0, &rasters.blocks())?, job.grouping.halo());
                 let first_row = sink.blocks.extent().top * stride.rows;
-                let (tiles, windows) = (tiles.from_row(first_row), windows.from_row(first_row.saturating_sub(halo.rows)));
+                let (tiles, windows) = (
+                    tiles.from_row(first_row),
+                    windows.from_row(first_row.saturating_sub(halo.rows)),
+                );
                 let window = flow_window(&windows, &tiles, halo, spare);
-                let finished = run.dataflow("grouping dates", footprint.cache, move |scope, status| {
-                    let (flow, mut reader) = (Flow::new(&windows, status), ResidualReader::new(&job, simd, workers));
-                    let read = move |rect| reader.as_mut().map_err(|error| error.clone())?.read(rect);
-                    let last = sink.layers() - 1;
-                    let (groups, coherence) = read_tiles(scope, &windows, &flow, status, read)
-                        .exchange_halo(&tiles, halo, status)
-                        .group_dates(&job.grouping, tiles.size(), simd, status)
-                        .fork(move |tile| {
-                            let groups = Tile::new(tile.memberships.rect(), tile.memberships.view().map(|it| it.0));
-                            (planes(0, groups), Some((last, tile.temporal_coherence)))
-                        });
-                    let blocks = sink.encode(groups, status).concat(sink.encode(coherence, status));
-                    let stored = sink.store(blocks, status).map(move |rect| rect.times(stride));
-                    discard(stored.report(&flow, &window, sink.layers()))
-                });
+                let finished =
+                    run.dataflow("grouping dates", footprint.cache, move |scope, status| {
+                        let (flow, mut reader) =
+                            (Flow::new(&windows, status), ResidualReader::new(&job, simd, workers));
+                        let read =
+                            move |rect| reader.as_mut().map_err(|error| error.clone())?.read(rect);
+                        let last = sink.layers() - 1;
+                        let (groups, coherence) = read_tiles(scope, &windows, &flow, status, read)
+                            .exchange_halo(&tiles, halo, status)
+                            .group_dates(&job.grouping, tiles.size(), simd, status)
+                            .fork(move |tile| {
+                                let groups = Tile::new(
+                                    tile.memberships.rect(),
+                                    tile.memberships.view().map(|it| it.0),
+                                );
+                                (planes(0, groups), Some((last, tile.temporal_coherence)))
+                            });
+                        let blocks =
+                            sink.encode(groups, status).concat(sink.encode(coherence, status));
+                        let stored = sink.store(blocks, status).map(move |rect| rect.times(stride));
+                        discard(stored.report(&flow, &window, sink.layers()))
+                    });
                 finished.map(drop)
             }),
         })
@@ -139,20 +172,30 @@ impl ResidualReader {
             simd,
             slcs: StackReader::new(&Arc::new(job.stack.clone()), 2 * workers),
             linked: StackReader::new(&Arc::new(linked), 2 * workers),
-            earlier: job.earlier.iter().map(|path| MembershipFile::open(path)).collect::<Result<_>>()?,
+            earlier: job
+                .earlier
+                .iter()
+                .map(|path| MembershipFile::open(path))
+                .collect::<Result<_>>()?,
             looks: RealRaster::open(&job.quality[0], "a number of looks")?.reader()?,
-            temporal_coherence: RealRaster::open(&job.quality[1], "a temporal coherence")?.reader()?,
+            temporal_coherence: RealRaster::open(&job.quality[1], "a temporal coherence")?
+                .reader()?,
         })
     }
 
     fn read(&mut self, rect: Rect) -> Result<Tile<u32>> {
         let cells = rect.over(self.grouping.stride);
         let (looks, coherence) = (self.looks.read(cells)?, self.temporal_coherence.read(cells)?);
-        let mut residuals = Residuals::new(self.simd, &self.grouping, looks.view(), coherence.view());
+        let mut residuals =
+            Residuals::new(self.simd, &self.grouping, looks.view(), coherence.view());
         let (slcs, linked) = (self.slcs.read(rect)?, self.linked.read(cells)?);
         for date in 0..slcs.planes() {
             let earlier = self.earlier.get(date).map(|file| file.read(cells)).transpose()?;
-            residuals.push(slcs.plane_view(date), linked.plane_view(date), earlier.as_ref().map(|it| it.view()));
+            residuals.push(
+                slcs.plane_view(date),
+                linked.plane_view(date),
+                earlier.as_ref().map(|it| it.view()),
+            );
         }
         Ok(Tile::new(rect, residuals.finish()))
     }

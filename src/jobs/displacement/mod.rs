@@ -120,8 +120,13 @@ impl Job for DisplacementJob {
         let halo = Linking::halo(&Shp { window, ..Shp::default() });
         let halo = Shape::new(halo.rows.div_ceil(stride.rows), halo.cols.div_ceil(stride.cols));
         let crosses_gaps = self.network.is_default();
-        let stages =
-            Stages::new(job.clone(), bursts.clone(), geometry.frame().clone(), [window, halo], options);
+        let stages = Stages::new(
+            job.clone(),
+            bursts.clone(),
+            geometry.frame().clone(),
+            [window, halo],
+            options,
+        );
         let linking = stages.plan_linking(resources)?;
         let facts = Facts {
             dates: first.stack.dates.clone(),
@@ -143,7 +148,11 @@ impl Job for DisplacementJob {
         UnwrapJob::check_budget(job.unwrap_method, size, options, resources)?;
         // Which pairs cross gaps is known only after linking, so the budget must hold them all.
         let (dates, extent) = (model.dates.len(), Extent::stored(size, STORAGE_BLOCK));
-        let most = Arc::new(model.with_gap_pairs(if crosses_gaps { GapPairs::new(dates).candidates().to_vec() } else { Vec::new() }));
+        let most = Arc::new(model.with_gap_pairs(if crosses_gaps {
+            GapPairs::new(dates).candidates().to_vec()
+        } else {
+            Vec::new()
+        }));
         let mut solving = Solving::plan(&most, extent, false, resources)?;
         let passes = [
             gaps::plan(size, dates, resources)?.footprint,
@@ -179,7 +188,10 @@ impl Job for DisplacementJob {
             manifest,
             outputs: [main].into_iter().chain(map).collect(),
             tiles: solving.windows.clone(),
-            memory: passes.iter().map(|it| it.total(resources)).fold(linking.memory.max(solving.memory()), usize::max),
+            memory: passes
+                .iter()
+                .map(|it| it.total(resources))
+                .fold(linking.memory.max(solving.memory()), usize::max),
             resumable: true,
             facts,
             warnings: linking.warnings.into_iter().chain(model.warnings()).collect(),

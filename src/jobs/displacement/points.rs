@@ -9,9 +9,7 @@ use swathflow_insar::{
 };
 use swathflow_kernels::points::{BLOCK, BlockSummary, block_bytes};
 use swathflow_raster::output::{Block, Destination, Encoder, Layer, Rasters};
-use swathflow_raster::source::{
-    PairReader, Plane, RealRaster, UnwrappedPairs, Values, read_tiles,
-};
+use swathflow_raster::source::{PairReader, Plane, RealRaster, UnwrappedPairs, Values, read_tiles};
 use swathflow_tiles::{
     Context, Flow, FlowControl, Grid, Rect, Result, Shape, Tile, Window, Work, bail,
 };
@@ -50,22 +48,31 @@ pub struct PointsJob<'a> {
 }
 
 /// Returns how many more blocks can be in work than the first that is unfinished.
-pub fn split(size: Shape, dates: usize, pairs: usize, resources: &Resources) -> Result<(usize, Footprint)> {
+pub fn split(
+    size: Shape,
+    dates: usize,
+    pairs: usize,
+    resources: &Resources,
+) -> Result<(usize, Footprint)> {
     let (blocks, each) = (Grid::new(size, BLOCK).shape(), block_bytes(size, dates, pairs));
-    let waiting = (blocks.cols + 2).min(blocks.area()) * BlockSummary::bytes(dates, pairs) + blocks.area() * pairs * VOTE_BYTES;
-    let splits = [2 * resources.peers()].into_iter().chain((0..resources.peers()).rev()).map(|spare| {
-        // Each worker reads its next block while it has one in work.
-        let at_once = (spare + 1).min(2 * resources.workers).min(blocks.area());
-        let (fixed, cache) = (at_once * each + waiting, (8 + 4 * resources.workers) << 20);
-        (spare, Footprint { fixed, cache, ..Footprint::default() })
-    });
+    let waiting = (blocks.cols + 2).min(blocks.area()) * BlockSummary::bytes(dates, pairs)
+        + blocks.area() * pairs * VOTE_BYTES;
+    let splits =
+        [2 * resources.peers()].into_iter().chain((0..resources.peers()).rev()).map(|spare| {
+            // Each worker reads its next block while it has one in work.
+            let at_once = (spare + 1).min(2 * resources.workers).min(blocks.area());
+            let (fixed, cache) = (at_once * each + waiting, (8 + 4 * resources.workers) << 20);
+            (spare, Footprint { fixed, cache, ..Footprint::default() })
+        });
     first_that_fits(splits, resources, &format!("the points of {dates} dates and {pairs} pairs"))
 }
 
 impl PointsJob<'_> {
     /// The layers are the pairs, and then the roles, the temporal coherence and the classes.
     fn rasters(&self) -> Result<Rasters> {
-        let of_pair = |name: String| Layer::new::<u32>(PointFiles::name(&name), "region and phase of each point");
+        let of_pair = |name: String| {
+            Layer::new::<u32>(PointFiles::name(&name), "region and phase of each point")
+        };
         let of_pixels = [
             Layer::new::<u8>(PointFiles::ROLES, "1: from the pairs; 2: from the network; 3: noise"),
             Layer::new::<f32>(TEMPORAL_COHERENCE, "temporal coherence, from 0 to 1"),
@@ -82,17 +89,30 @@ impl Job for PointsJob<'_> {
         let (spare, footprint) = split(model.size, dates.len(), model.pairs().len(), resources)?;
         let on = Arc::new(PointNetwork {
             size: model.size,
-            acquisitions: Acquisitions::new(model.inversion.network.years(), model.baselines.as_deref()),
+            acquisitions: Acquisitions::new(
+                model.inversion.network.years(),
+                model.baselines.as_deref(),
+            ),
             pairs: model.pairs().to_vec(),
             simd: resources.simd,
         });
-        let of_dates = dates.iter().flat_map(|date| date.groups.files().iter().chain([&date.linked]));
-        let inputs = [self.pairs.inputs(), of_dates.cloned().collect(), vec![self.dispersion.clone()]].concat();
+        let of_dates =
+            dates.iter().flat_map(|date| date.groups.files().iter().chain([&date.linked]));
+        let inputs =
+            [self.pairs.inputs(), of_dates.cloned().collect(), vec![self.dispersion.clone()]]
+                .concat();
         let dispersion = RealRaster::open(&self.dispersion, "an amplitude dispersion")?;
-        let (classes, pairs) = (RealRaster::open(&self.classes, "classes")?, Arc::clone(&self.pairs));
-        let readers = (resources.workers, resources.memory.saturating_sub(footprint.total(resources)) / 2);
+        let (classes, pairs) =
+            (RealRaster::open(&self.classes, "classes")?, Arc::clone(&self.pairs));
+        let readers =
+            (resources.workers, resources.memory.saturating_sub(footprint.total(resources)) / 2);
         Ok(Step {
-            manifest: manifest("points", &json!({ "baselines": model.baselines }), options, &inputs),
+            manifest: manifest(
+                "points",
+                &json!({ "baselines": model.baselines }),
+                options,
+                &inputs,
+            ),
             tiles: on.blocks(),
             outputs: vec![Output {
                 destination: Destination::Folder(self.output.clone()),
@@ -105,34 +125,58 @@ impl Job for PointsJob<'_> {
             work: Box::new(move |run| {
                 let sink = run.open(0, &on.blocks())?;
                 let window = Window::new(&sink.blocks, &sink.blocks, spare, |rect| rect);
-                let finished = run.dataflow("joining points", footprint.cache, move |scope, status| {
-                    let (flow, simd) = (Flow::new(&sink.blocks, status), on.simd);
-                    let (dates, dispersion) = (Arc::clone(&dates), dispersion.clone());
-                    let mut reader = PairReader::new(&pairs, readers.0, readers.1);
-                    let (tiles, joins) = read_tiles(scope, &sink.blocks, &flow, status, move |rect| read_stack(simd, &dates, &dispersion, rect))
-                        .solve_points(&on, status, move |rect, take| {
-                            reader.read(rect, |_, pair| {
-                                pair.components.inspect(|all| take(pair.phase.view(), all.plane_view(0)));
+                let finished =
+                    run.dataflow("joining points", footprint.cache, move |scope, status| {
+                        let (flow, simd) = (Flow::new(&sink.blocks, status), on.simd);
+                        let (dates, dispersion) = (Arc::clone(&dates), dispersion.clone());
+                        let mut reader = PairReader::new(&pairs, readers.0, readers.1);
+                        let (tiles, joins) =
+                            read_tiles(scope, &sink.blocks, &flow, status, move |rect| {
+                                read_stack(simd, &dates, &dispersion, rect)
                             })
+                            .solve_points(
+                                &on,
+                                status,
+                                move |rect, take| {
+                                    reader.read(rect, |_, pair| {
+                                        pair.components.inspect(|all| {
+                                            take(pair.phase.view(), all.plane_view(0))
+                                        });
+                                    })
+                                },
+                            );
+                        let (rasters, classes, mut encoder) =
+                            (Arc::clone(&sink.rasters), classes.clone(), Encoder::default());
+                        let blocks = tiles.work("Encode", status, move |tile| {
+                            encode(&mut encoder, &rasters, &tile, &classes)
                         });
-                    let (rasters, classes, mut encoder) = (Arc::clone(&sink.rasters), classes.clone(), Encoder::default());
-                    let blocks = tiles.work("Encode", status, move |tile| encode(&mut encoder, &rasters, &tile, &classes));
-                    let stored = sink.store(blocks.flat_map(|blocks| blocks), status).report(&flow, &window, sink.layers());
-                    joins.concat(stored.flat_map(|_| None))
-                })?;
+                        let stored = sink.store(blocks.flat_map(|blocks| blocks), status).report(
+                            &flow,
+                            &window,
+                            sink.layers(),
+                        );
+                        joins.concat(stored.flat_map(|_| None))
+                    })?;
                 let joins = gather_records(run, finished.records)?;
                 run.attach(PointFiles::JOINS, |path| {
                     let bytes = bincode::serialize(&joins).expect("joins are plain data");
-                    std::fs::write(path, bytes).context(|| format!("cannot write {}", PointFiles::JOINS))
+                    std::fs::write(path, bytes)
+                        .context(|| format!("cannot write {}", PointFiles::JOINS))
                 })
             }),
         })
     }
 }
 
-fn read_stack(simd: InstructionSet, dates: &[DateFiles], dispersion: &RealRaster, rect: Rect) -> Result<BlockStack> {
+fn read_stack(
+    simd: InstructionSet,
+    dates: &[DateFiles],
+    dispersion: &RealRaster,
+    rect: Rect,
+) -> Result<BlockStack> {
     let mut stack = BlockStack::new(simd, rect, dates.len(), dispersion.reader()?.read(rect)?);
-    for ministack in dates.chunk_by(|one, other| one.temporal_coherence == other.temporal_coherence) {
+    for ministack in dates.chunk_by(|one, other| one.temporal_coherence == other.temporal_coherence)
+    {
         let coherence = read_real(&ministack[0].temporal_coherence, rect)?;
         for date in ministack {
             let Values::Complex(linked) = Plane::open(&date.linked)?.read(rect)? else {
@@ -148,15 +192,30 @@ fn read_real(path: &Path, rect: Rect) -> Result<ndarray::Array2<f32>> {
     RealRaster::open(path, "a temporal coherence")?.reader()?.read(rect)
 }
 
-fn encode(encoder: &mut Encoder, rasters: &Rasters, tile: &PointsTile, classes: &RealRaster) -> Result<Vec<Block>> {
+fn encode(
+    encoder: &mut Encoder,
+    rasters: &Rasters,
+    tile: &PointsTile,
+    classes: &RealRaster,
+) -> Result<Vec<Block>> {
     let (pairs, rect, mut blocks) = (rasters.layers.len() - 3, tile.rect, Vec::new());
     for pair in 0..pairs {
         let points = Tile::new(rect, tile.pair(pair).view().map(|point| point.0));
         blocks.extend(encoder.encode(rasters, 0, pair, &points)?);
     }
     let classes = tile.layers.classes(&classes.reader()?.read(rect)?.mapv(|class| class as u8));
-    blocks.extend(encoder.encode(rasters, 0, pairs, &Tile::from_plane(rect, tile.layers.roles.clone()))?);
-    blocks.extend(encoder.encode(rasters, 0, pairs + 1, &Tile::from_plane(rect, tile.layers.temporal_coherence.clone()))?);
+    blocks.extend(encoder.encode(
+        rasters,
+        0,
+        pairs,
+        &Tile::from_plane(rect, tile.layers.roles.clone()),
+    )?);
+    blocks.extend(encoder.encode(
+        rasters,
+        0,
+        pairs + 1,
+        &Tile::from_plane(rect, tile.layers.temporal_coherence.clone()),
+    )?);
     blocks.extend(encoder.encode(rasters, 0, pairs + 2, &Tile::from_plane(rect, classes))?);
     Ok(blocks)
 }

@@ -22,7 +22,9 @@ use super::{DisplacementJob, gaps};
 use crate::jobs::executor::Earlier;
 use crate::jobs::invert::{Inputs, Model, PointFiles, Solving};
 use crate::jobs::memberships::MembershipFile;
-use crate::jobs::neighbourhoods::{LOOKS, LinkMinistack, TEMPORAL_COHERENCE, ministack_looks_name, ministack_name, slc_name};
+use crate::jobs::neighbourhoods::{
+    LOOKS, LinkMinistack, TEMPORAL_COHERENCE, ministack_looks_name, ministack_name, slc_name,
+};
 use crate::jobs::stack::OpenStack;
 use crate::jobs::unwrap::PairMask;
 use crate::jobs::{
@@ -72,11 +74,14 @@ impl Stages {
         options: &Options,
     ) -> Self {
         let (dates, options) = (bursts[0].input.stack.dates.len(), options.with_crop(None));
-        let cut = |size: usize| Vec::from_iter((0..dates).step_by(size).map(|first| first..dates.min(first + size)));
+        let cut = |size: usize| {
+            Vec::from_iter((0..dates).step_by(size).map(|first| first..dates.min(first + size)))
+        };
         let ministacks = cut(job.link.linking.ministack.clamp(2, dates));
         let parts = if job.keep { cut(dates) } else { ministacks.clone() };
         // What is hidden needs none of the user's choices of format.
-        let hidden_options = Options { format: Format::GeoTiff, creation_options: Vec::new(), ..options.clone() };
+        let hidden_options =
+            Options { format: Format::GeoTiff, creation_options: Vec::new(), ..options.clone() };
         let options = if job.keep { options } else { hidden_options.clone() };
         Self { job, bursts, frame, reach, window, options, hidden_options, parts, ministacks }
     }
@@ -152,7 +157,9 @@ impl Stages {
             ));
             steps.push(step);
             for ministack in self.ministacks.len().saturating_sub(2)..self.ministacks.len() {
-                memory = memory.max(self.group_job(ministack, burst).plan(&self.hidden_options, resources)?.memory);
+                memory = memory.max(
+                    self.group_job(ministack, burst).plan(&self.hidden_options, resources)?.memory,
+                );
             }
         }
         Ok(Step { memory, warnings, ..steps.swap_remove(0) })
@@ -167,12 +174,16 @@ impl Stages {
         // A kept stack of one ministack has no files by ministack.
         let quality = match self.job.keep && self.ministacks.len() == 1 {
             true => [LOOKS, TEMPORAL_COHERENCE].map(str::to_owned),
-            false => [ministack_looks_name, ministack_name].map(|name| name(self.dates()[own.start])),
+            false => {
+                [ministack_looks_name, ministack_name].map(|name| name(self.dates()[own.start]))
+            }
         };
         GroupMinistack {
             stack,
             linked: grouping.seen().map(|date| self.slc(date, burst)).collect(),
-            earlier: (grouping.seen().start..own.start).map(|date| self.groups(date, burst)).collect(),
+            earlier: (grouping.seen().start..own.start)
+                .map(|date| self.groups(date, burst))
+                .collect(),
             quality: quality.map(|name| self.file(own.start, burst, &name)),
             output: self.grouped(ministack, burst),
             grouping,
@@ -180,20 +191,36 @@ impl Stages {
     }
 
     /// Joins the bursts' files of these `names`, which `file` finds, into `output`.
-    fn mosaic_job(&self, names: Vec<String>, file: impl Fn(&Burst, &str) -> PathBuf, output: PathBuf) -> Mosaic<'_> {
+    fn mosaic_job(
+        &self,
+        names: Vec<String>,
+        file: impl Fn(&Burst, &str) -> PathBuf,
+        output: PathBuf,
+    ) -> Mosaic<'_> {
         let of_burst = |burst: &Burst| BurstFiles {
             name: burst.name.clone().unwrap_or_default(),
             place: burst.place,
             files: names.iter().map(|name| file(burst, name)).collect(),
         };
-        Mosaic { bursts: self.bursts.iter().map(of_burst).collect(), frame: &self.frame, names, reach: self.reach, output }
+        Mosaic {
+            bursts: self.bursts.iter().map(of_burst).collect(),
+            frame: &self.frame,
+            names,
+            reach: self.reach,
+            output,
+        }
     }
 
     fn linked_mosaic(&self, part: usize) -> Mosaic<'_> {
         let dates = self.parts[part].clone();
-        let of_all = [TEMPORAL_COHERENCE].into_iter().chain(QUALITY.into_iter().rev()).map(str::to_owned);
+        let of_all =
+            [TEMPORAL_COHERENCE].into_iter().chain(QUALITY.into_iter().rev()).map(str::to_owned);
         let names = self.dates()[dates.clone()].iter().copied().map(slc_name).chain(of_all);
-        self.mosaic_job(names.collect(), |burst, name| self.file(dates.start, Some(burst), name), self.linked(part, None))
+        self.mosaic_job(
+            names.collect(),
+            |burst, name| self.file(dates.start, Some(burst), name),
+            self.linked(part, None),
+        )
     }
 
     fn grouped_mosaic(&self, ministack: usize) -> Mosaic<'_> {
@@ -218,13 +245,22 @@ impl Stages {
         let are_finished =
             made(&self.linked(0, self.bursts.first())) <= made(&self.job.link.on.output);
         let first = if is_again && are_finished { 0 } else { self.ministacks.len() };
-        let stale = (first..).map(|ministack| self.hidden(ministack)).take_while(|folder| vsi::is_folder(folder));
-        let points = Some(self.hidden(POINTS)).filter(|folder| first == 0 && vsi::is_folder(folder));
+        let stale = (first..)
+            .map(|ministack| self.hidden(ministack))
+            .take_while(|folder| vsi::is_folder(folder));
+        let points =
+            Some(self.hidden(POINTS)).filter(|folder| first == 0 && vsi::is_folder(folder));
         Vec::from_iter(stale.chain(points)).iter().rev().for_each(|folder| remove_hidden(folder));
     }
 
     /// Runs all stages and the inversion. With `crosses_gaps`, pairs are added to the `model`'s where gaps call for them.
-    pub fn run(&self, run: &mut Run, model: &Model, crosses_gaps: bool, solving: Solving) -> Result<()> {
+    pub fn run(
+        &self,
+        run: &mut Run,
+        model: &Model,
+        crosses_gaps: bool,
+        solving: Solving,
+    ) -> Result<()> {
         run.check_shared(0)?;
         run.cluster.share(|| {
             self.tidy(&run.summary.parameters);
@@ -232,14 +268,18 @@ impl Stages {
         })?;
         vsi::forget(&self.job.link.on.output);
         self.link(run)?;
-        let groups = (0..self.dates().len()).map(|date| MembershipFile::open(&self.groups(date, None)));
+        let groups =
+            (0..self.dates().len()).map(|date| MembershipFile::open(&self.groups(date, None)));
         let groups = groups.collect::<Result<Vec<_>>>()?;
-        let added = crosses_gaps.then(|| gaps::find(run, &groups, model.size, solving.resources)).transpose()?;
+        let added = crosses_gaps
+            .then(|| gaps::find(run, &groups, model.size, solving.resources))
+            .transpose()?;
         let model = Arc::new(model.with_gap_pairs(added.unwrap_or_default()));
         run.fact("pairs", model.pairs().len());
         let pairs = Arc::new(self.unwrap(run, &model, &groups)?);
 
-        let (last, folder) = (|name: &str| self.file(self.dates().len() - 1, None, name), self.hidden(POINTS));
+        let (last, folder) =
+            (|name: &str| self.file(self.dates().len() - 1, None, name), self.hidden(POINTS));
         let of_date = |(date, groups)| DateFiles {
             linked: self.slc(date, None),
             groups,
@@ -256,10 +296,14 @@ impl Stages {
         run.stage(&points, &self.hidden_options, Earlier::Replace)?;
         let inputs = Inputs {
             pairs,
-            quality: Some(RealRaster::open(&folder.join(TEMPORAL_COHERENCE), "a temporal coherence")?),
+            quality: Some(RealRaster::open(
+                &folder.join(TEMPORAL_COHERENCE),
+                "a temporal coherence",
+            )?),
             points: Some(Arc::new(PointFiles::open(&folder, model.pair_names())?)),
         };
-        let quality = QUALITY.map(|name| (name, if name == CLASSES { folder.join(name) } else { last(name) }));
+        let quality = QUALITY
+            .map(|name| (name, if name == CLASSES { folder.join(name) } else { last(name) }));
         solving.for_model(&model, inputs.pairs.extent)?.run(run, inputs, &quality)?;
         quality.iter().try_for_each(|(name, path)| run.attach_raster(name, path))
     }
@@ -283,7 +327,11 @@ impl Stages {
         }
         for ministack in 0..self.ministacks.len() {
             for burst in &self.bursts {
-                run.stage(&self.group_job(ministack, burst), &self.hidden_options, Earlier::Replace)?;
+                run.stage(
+                    &self.group_job(ministack, burst),
+                    &self.hidden_options,
+                    Earlier::Replace,
+                )?;
             }
             if has_bursts {
                 run.stage(&self.grouped_mosaic(ministack), &self.hidden_options, Earlier::Replace)?;
@@ -293,18 +341,35 @@ impl Stages {
     }
 
     /// Unwraps each pair in the part of its later date, where the dates' `groups` say that it is data.
-    fn unwrap(&self, run: &mut Run, model: &Model, groups: &[MembershipFile]) -> Result<UnwrappedPairs> {
+    fn unwrap(
+        &self,
+        run: &mut Run,
+        model: &Model,
+        groups: &[MembershipFile],
+    ) -> Result<UnwrappedPairs> {
         if self.job.keep {
             run.stage(&self.interfere_job(model), &self.options, self.earlier())?;
         }
         let mut phases = Vec::new();
         for (part, dates) in self.parts.iter().enumerate() {
-            let own = model.pairs().iter().zip(model.pair_names()).filter(|(it, _)| dates.contains(&it.1));
+            let own = model
+                .pairs()
+                .iter()
+                .zip(model.pair_names())
+                .filter(|(it, _)| dates.contains(&it.1));
             let (pairs, names): (Vec<_>, Vec<String>) = own.unzip();
             let output = self.folder(part).join("unwrap");
-            phases.extend(names.iter().map(|name| output.join(self.options.format.rename(&format!("{name}.unw.tif")))));
+            phases.extend(
+                names.iter().map(|name| {
+                    output.join(self.options.format.rename(&format!("{name}.unw.tif")))
+                }),
+            );
             if !pairs.is_empty() {
-                run.stage(&UnwrapLinked { stages: self, pairs, groups, output }, &self.options, self.earlier())?;
+                run.stage(
+                    &UnwrapLinked { stages: self, pairs, groups, output },
+                    &self.options,
+                    self.earlier(),
+                )?;
             }
         }
         UnwrappedPairs::open(&phases, &[], &[], None)
@@ -333,7 +398,8 @@ impl Stages {
     }
 
     fn groups(&self, date: usize, burst: Option<&Burst>) -> PathBuf {
-        self.grouped(date / self.ministacks[0].len(), burst).join(MembershipFile::name(self.dates()[date]))
+        self.grouped(date / self.ministacks[0].len(), burst)
+            .join(MembershipFile::name(self.dates()[date]))
     }
 
     /// That of the ministack of `date`, so that no later date changes a pair.
@@ -355,9 +421,12 @@ impl Job for UnwrapLinked<'_> {
         let stages = self.stages;
         let slc = |date: usize| DatedSlc::new(stages.dates()[date], &stages.slc(date, None));
         let pair = |&(first, second): &(usize, usize)| {
-            Wrapped::of_pair(&[slc(first), slc(second)], &stages.temporal_coherence(second)).map(Arc::new)
+            Wrapped::of_pair(&[slc(first), slc(second)], &stages.temporal_coherence(second))
+                .map(Arc::new)
         };
-        let mask = |&(first, second): &(usize, usize)| PairMask([first, second].map(|date| self.groups[date].clone()));
+        let mask = |&(first, second): &(usize, usize)| {
+            PairMask([first, second].map(|date| self.groups[date].clone()))
+        };
         let unwrap = UnwrapJob {
             output: self.output.clone(),
             method: stages.job.unwrap_method,
@@ -365,6 +434,12 @@ impl Job for UnwrapLinked<'_> {
             ..UnwrapJob::default()
         };
         let (inputs, masks) = (self.pairs.iter().map(pair), self.pairs.iter().map(mask));
-        unwrap.plan_for(inputs.collect::<Result<_>>()?, masks.collect(), &unwrap, options, resources)
+        unwrap.plan_for(
+            inputs.collect::<Result<_>>()?,
+            masks.collect(),
+            &unwrap,
+            options,
+            resources,
+        )
     }
 }

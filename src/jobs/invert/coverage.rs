@@ -26,12 +26,14 @@ impl Coverage {
     pub fn count(run: &Run, model: &Model) -> Result<Self> {
         run.cluster.share(|| {
             let open = |layer| RealRaster::open(&run.sealed(0, layer)?, "a result")?.reader();
-            let (outcomes, dates, mut all) = (open(Model::STATUS)?, open(Model::DATES_USED)?, Self::default());
+            let (outcomes, dates, mut all) =
+                (open(Model::STATUS)?, open(Model::DATES_USED)?, Self::default());
             for rect in Grid::new(model.size, Shape::new(128, 2048)).rects() {
                 for (&outcome, &dates) in outcomes.read(rect)?.iter().zip(&dates.read(rect)?) {
                     all.by_outcome[outcome as usize] += 1;
                     all.full_series += u64::from(dates as usize == model.dates.len());
-                    all.lacking_first_date += u64::from(outcome as u8 == Outcome::Solved as u8 && dates as usize == 0);
+                    all.lacking_first_date +=
+                        u64::from(outcome as u8 == Outcome::Solved as u8 && dates as usize == 0);
                 }
             }
             Ok(all)
@@ -53,17 +55,24 @@ impl Coverage {
 
     /// Lists each reason for having no velocity that occurs, with its share.
     pub fn reasons(&self) -> impl Iterator<Item = (Outcome, f64)> {
-        Outcome::WITH_DATA[1..].iter().map(|&reason| (reason, self.share(reason))).filter(|it| it.1 > 0.0)
+        Outcome::WITH_DATA[1..]
+            .iter()
+            .map(|&reason| (reason, self.share(reason)))
+            .filter(|it| it.1 > 0.0)
     }
 
     /// Adds the shares to the summary, and warns of what the user can regain.
     pub fn report(&self, run: &mut Run, model: &Model) {
         run.fact("share_with_velocity", self.share(Outcome::Solved));
         run.fact("share_with_full_series", self.share_with_full_series());
-        let reasons = self.reasons().map(|(reason, share)| (reason.name().replace(' ', "_"), Value::from(share)));
+        let reasons = self
+            .reasons()
+            .map(|(reason, share)| (reason.name().replace(' ', "_"), Value::from(share)));
         run.fact("shares_without_velocity", Map::from_iter(reasons));
         let notable = |share: f64| (share > NOTABLE).then_some((100.0 * share).round());
-        if let Some(share) = notable(self.share(Outcome::Unconnected)).filter(|_| !model.options.bridge) {
+        if let Some(share) =
+            notable(self.share(Outcome::Unconnected)).filter(|_| !model.options.bridge)
+        {
             let connection = run.name_of("connection.tif");
             run.warn(format!("unwrapping could not tie {share}% of the ground to the reference pixel, so it has no velocity; see {connection} and --bridge"));
         }

@@ -45,15 +45,25 @@ impl Model {
         let (quality, pairs) = (series.agreement.clone(), series.pairs.clone());
         series.refuse(|pixel| match marks.connection[pixel] {
             connection if connection == Connection::NoData as u8 => Some(Outcome::NoData),
-            _ if !marks.has_pairs[pixel] || quality[pixel] < self.least_coherence => Some(Outcome::Incoherent),
-            connection if connection == Connection::Untied as u8 || pairs[pixel] == 0 => Some(Outcome::Unconnected),
+            _ if !marks.has_pairs[pixel] || quality[pixel] < self.least_coherence => {
+                Some(Outcome::Incoherent)
+            }
+            connection if connection == Connection::Untied as u8 || pairs[pixel] == 0 => {
+                Some(Outcome::Unconnected)
+            }
             _ => None,
         });
         series
     }
 
     /// Applies what needs the pixels around `core`, which counts from the corner of `motion`.
-    fn refine(&self, simd: InstructionSet, mut motion: Motion, core: Rect, reference: &AtReference) -> Motion {
+    fn refine(
+        &self,
+        simd: InstructionSet,
+        mut motion: Motion,
+        core: Rect,
+        reference: &AtReference,
+    ) -> Motion {
         if let Some(slips) = &self.slips {
             motion.drop_slips(simd, slips);
         }
@@ -101,10 +111,14 @@ pub fn encode<'scope>(
     });
     let (real, rest) = solved.fork(move |(rect, series, marks, [up, height_scale])| {
         let series = own.masked(series, &marks);
-        let heights = own.options.dem_error.then(|| height_scale.iter().fold(series.dem_error.clone(), |error, scale| error * scale));
-        let derived = Vec::from_iter(heights.into_iter().chain(up.map(|up| &series.velocity / &up)));
+        let heights = own.options.dem_error.then(|| {
+            height_scale.iter().fold(series.dem_error.clone(), |error, scale| error * scale)
+        });
+        let derived =
+            Vec::from_iter(heights.into_iter().chain(up.map(|up| &series.velocity / &up)));
         let motion = Motion::new(&series, &derived, |pixel| marks.is_point(pixel));
-        let counts = (Tile::from_plane(rect, marks.connection), Tile::from_plane(rect, series.pairs));
+        let counts =
+            (Tile::from_plane(rect, marks.connection), Tile::from_plane(rect, series.pairs));
         (
             numbered(Model::TEMPORAL_COHERENCE, rect, [series.agreement, series.closure]),
             Some((Tile::new(rect, motion.into_planes()), counts)),
@@ -116,11 +130,20 @@ pub fn encode<'scope>(
     });
     if model.halo() != Shape::default() {
         let own = Arc::clone(model);
-        motion = motion.exchange_halo(&sink.blocks, model.halo(), status).work("Refine", status, move |partition| {
-            let around = Motion::from_planes(partition.assemble().view().to_owned(), dates);
-            let refined = own.refine(simd, around, partition.core.relative_to(&partition.window), &reference);
-            Ok(Tile::new(partition.core, refined.into_planes()))
-        });
+        motion = motion.exchange_halo(&sink.blocks, model.halo(), status).work(
+            "Refine",
+            status,
+            move |partition| {
+                let around = Motion::from_planes(partition.assemble().view().to_owned(), dates);
+                let refined = own.refine(
+                    simd,
+                    around,
+                    partition.core.relative_to(&partition.window),
+                    &reference,
+                );
+                Ok(Tile::new(partition.core, refined.into_planes()))
+            },
+        );
     }
     let (motion, counts) = motion.fork(move |tile| {
         let (rect, (outcomes, used)) = (tile.rect(), Motion::counts(tile.view(), dates));
@@ -132,7 +155,9 @@ pub fn encode<'scope>(
         let layers = planes(0, tile).filter_map(move |(plane, tile)| Some((layer(plane)?, tile)));
         (layers, Some((Tile::from_plane(rect, outcomes), Tile::from_plane(rect, used))))
     });
-    let (outcomes, used) = counts.fork(|(outcomes, used)| (Some((Model::STATUS, outcomes)), Some((Model::DATES_USED, used))));
+    let (outcomes, used) = counts.fork(|(outcomes, used)| {
+        (Some((Model::STATUS, outcomes)), Some((Model::DATES_USED, used)))
+    });
     sink.encode(real.concat(kept).concat(motion), status)
         .concat(sink.encode(places, status))
         .concat(sink.encode(connection.concat(classes).concat(outcomes), status))

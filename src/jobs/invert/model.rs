@@ -131,7 +131,8 @@ impl Model {
 
     /// Adds `gap_pairs`, which each pixel uses only where the others leave a gap.
     pub fn with_gap_pairs(&self, gap_pairs: Vec<(usize, usize)>) -> Self {
-        let mut turns = BTreeMap::from_iter(gap_pairs.into_iter().map(|pair| (pair, GapPairs::turn_of(pair))));
+        let mut turns =
+            BTreeMap::from_iter(gap_pairs.into_iter().map(|pair| (pair, GapPairs::turn_of(pair))));
         turns.extend(self.pairs().iter().map(|&pair| (pair, 0)));
         let (pairs, turns) = turns.into_iter().unzip();
         let network = Network::new(self.inversion.network.years().to_vec(), pairs);
@@ -195,8 +196,10 @@ impl Model {
                 .tag("CLASSES", Connection::LEGEND),
             Layer::new::<u16>("pairs_used.tif", "number of pairs in the solution"),
             Layer::new::<u16>("dates_used.tif", "number of dates in the series"),
-            Layer::new::<u8>("velocity_status.tif", "whether there is a velocity, or why not")
-                .tag("CLASSES", Outcome::WITH_DATA.map(|it| format!("{} {}", it as u8, it.name())).join(", ")),
+            Layer::new::<u8>("velocity_status.tif", "whether there is a velocity, or why not").tag(
+                "CLASSES",
+                Outcome::WITH_DATA.map(|it| format!("{} {}", it as u8, it.name())).join(", "),
+            ),
         ];
         for (at, date) in self.dates.iter().enumerate() {
             let layer = Layer::new::<f32>(

@@ -26,7 +26,10 @@ impl PointFiles {
 
     /// Opens those in `folder`, for the pairs of these names.
     pub fn open(folder: &Path, pairs: impl Iterator<Item = String>) -> Result<Self> {
-        let (open, joins) = (|name: &str| Labels::open(&folder.join(name), None).map(Arc::new), folder.join(Self::JOINS));
+        let (open, joins) = (
+            |name: &str| Labels::open(&folder.join(name), None).map(Arc::new),
+            folder.join(Self::JOINS),
+        );
         Ok(Self {
             roles: open(Self::ROLES)?,
             points: pairs.map(|pair| open(&Self::name(&pair))).collect::<Result<_>>()?,
@@ -45,9 +48,16 @@ impl PointFiles {
         let Some(components) = &mut window.components else { return Ok(()) };
         let (rect, mut joined) = (components.rect(), components.plane_view(0).to_owned());
         let has_points = roles.iter().any(|&role| role == Role::Point as u8);
-        let points = has_points.then(|| LabelReader::new(&self.points[pair]).read(rect)).transpose()?;
+        let points =
+            has_points.then(|| LabelReader::new(&self.points[pair]).read(rect)).transpose()?;
         let points = points.map(|all| all.plane_view(0).mapv(PointPhase));
-        self.joins[pair].apply(rect, roles.view(), points.as_ref().map(|it| it.view()), window.phase.view_mut(), joined.view_mut());
+        self.joins[pair].apply(
+            rect,
+            roles.view(),
+            points.as_ref().map(|it| it.view()),
+            window.phase.view_mut(),
+            joined.view_mut(),
+        );
         *components = Tile::from_plane(rect, joined);
         Ok(())
     }

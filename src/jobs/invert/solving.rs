@@ -12,7 +12,9 @@ use swathflow_tiles::{Context, Error, Flow, FlowControl, Grid, Rect, Result, Sha
 
 use super::layers::{AtReference, encode};
 use super::ties::{Reader, Ties};
-use super::{Coverage, Model, NETWORK, PointFiles, REFERENCE_LONLAT, REPORT, mapping, reference, surveys};
+use super::{
+    Coverage, Model, NETWORK, PointFiles, REFERENCE_LONLAT, REPORT, mapping, reference, surveys,
+};
 use crate::jobs::budget::{Footprint, cache_for, first_that_fits, slack};
 use crate::jobs::estimates::Estimates;
 use crate::jobs::geocode::{Geocoding, REFERENCE_PIXEL};
@@ -69,7 +71,10 @@ impl Solving {
                         in_flight: held * result_bytes * 3 / 2
                             + (spare + 1).min(windows.ids().len()) * area * pair_bytes,
                         working: model.inversion.workspace_bytes()
-                            + (usize::from(halo.area() > 0) + 3 * usize::from(model.atmosphere.is_some())) * padded * result_bytes
+                            + (usize::from(halo.area() > 0)
+                                + 3 * usize::from(model.atmosphere.is_some()))
+                                * padded
+                                * result_bytes
                             + pairs * 2000
                             + model.ground.bytes().1,
                         cache: cache_for(&extent, &windows, 8, resources),

@@ -165,8 +165,12 @@ impl Solving {
                     connection: Array2::from_shape_fn((1, places.len()), |(_, at)| {
                         marks.connection[own(at)]
                     }),
-                    has_pairs: Array2::from_shape_fn((1, places.len()), |(_, at)| marks.has_pairs[own(at)]),
-                    roles: marks.roles.map(|all| Array2::from_shape_fn((1, places.len()), |(_, at)| all[own(at)])),
+                    has_pairs: Array2::from_shape_fn((1, places.len()), |(_, at)| {
+                        marks.has_pairs[own(at)]
+                    }),
+                    roles: marks.roles.map(|all| {
+                        Array2::from_shape_fn((1, places.len()), |(_, at)| all[own(at)])
+                    }),
                     quality: marks.quality.map(|all| {
                         Array2::from_shape_fn((1, places.len()), |(_, at)| all[own(at)])
                     }),

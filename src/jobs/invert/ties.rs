@@ -55,23 +55,36 @@ impl Ties {
         let mut lacking = vec![Vec::new(); good.len()];
         reader.read(rect, |pair, window| {
             for (pixel, lacking) in good.iter().zip(&mut lacking) {
-                lacking.extend((window.phase[own(pixel)].is_nan() || label(&window, pixel) == 0).then_some(pair));
+                lacking.extend(
+                    (window.phase[own(pixel)].is_nan() || label(&window, pixel) == 0)
+                        .then_some(pair),
+                );
             }
         })?;
         // `displacement` takes each pixel's bad dates out itself, so there the reference may have some.
         let most = if inputs.points.is_some() { model.pairs().len() / 2 } else { 0 };
-        let fewest = lacking.iter().min_by_key(|pairs| pairs.len()).filter(|pairs| pairs.len() <= most);
+        let fewest =
+            lacking.iter().min_by_key(|pairs| pairs.len()).filter(|pairs| pairs.len() <= most);
         let left_out = fewest.cloned().unwrap_or_default();
         let is_as_good = |pairs: &Vec<usize>| pairs.iter().all(|pair| left_out.contains(pair));
-        let mut good = Vec::from_iter(good.into_iter().zip(&lacking).filter(|it| is_as_good(it.1)).map(|it| it.0));
-        let mut ties = Self::at(inputs, model, *good.first().unwrap_or(&pixels[0]), &left_out, named)?;
+        let mut good = Vec::from_iter(
+            good.into_iter().zip(&lacking).filter(|it| is_as_good(it.1)).map(|it| it.0),
+        );
+        let mut ties =
+            Self::at(inputs, model, *good.first().unwrap_or(&pixels[0]), &left_out, named)?;
         if good.len() > 1 {
             reader.read(rect, |pair, window| {
-                good.retain(|pixel| left_out.contains(&pair) || label(&window, pixel) == ties.components[pair])
+                good.retain(|pixel| {
+                    left_out.contains(&pair) || label(&window, pixel) == ties.components[pair]
+                })
             })?;
             reader.read(rect, |pair, window| {
                 let sum: f64 = good.iter().map(|it| f64::from(window.phase[own(it)])).sum();
-                ties.phases[pair] = if left_out.contains(&pair) { f32::NAN } else { (sum / good.len() as f64) as f32 };
+                ties.phases[pair] = if left_out.contains(&pair) {
+                    f32::NAN
+                } else {
+                    (sum / good.len() as f64) as f32
+                };
             })?;
         }
         Ok(Some(ties))
@@ -127,7 +140,11 @@ impl Ties {
     pub fn warning(&self, model: &Model) -> Option<String> {
         let is_out = |pair: usize| self.phases[pair].is_nan();
         let out = Vec::from_iter(
-            model.pair_names().enumerate().filter(|(pair, _)| is_out(*pair) && !model.is_gap_pair(*pair)).map(|(_, name)| name),
+            model
+                .pair_names()
+                .enumerate()
+                .filter(|(pair, _)| is_out(*pair) && !model.is_gap_pair(*pair))
+                .map(|(_, name)| name),
         );
         let has_pair = |date: &usize| {
             model
@@ -203,7 +220,9 @@ impl Reader {
         );
         let (roles, mut amended) = (self.roles(rect)?, Ok(()));
         self.pairs.read(rect, |pair, mut window| {
-            if let Some((points, roles)) = self.inputs.points.as_ref().zip(roles.as_ref()).filter(|_| amended.is_ok()) {
+            if let Some((points, roles)) =
+                self.inputs.points.as_ref().zip(roles.as_ref()).filter(|_| amended.is_ok())
+            {
                 amended = points.amend(pair, roles, &mut window);
             }
             let (first, second) = self.inputs.pairs.pairs[pair];
@@ -228,7 +247,9 @@ impl Reader {
         let Some(points) = &self.inputs.points else { return Ok(None) };
         let mut roles = points.roles(rect)?;
         if let Some(hidden) = self.ground.hidden(&mut self.geometry, rect)? {
-            roles.zip_mut_with(&hidden, |role, &hidden| *role = if hidden { Role::NoData as u8 } else { *role });
+            roles.zip_mut_with(&hidden, |role, &hidden| {
+                *role = if hidden { Role::NoData as u8 } else { *role }
+            });
         }
         Ok(Some(roles))
     }
@@ -303,7 +324,9 @@ impl Reader {
             });
         let roles = self.roles(rect)?;
         // Noise has no pair, though it has data.
-        for ((connection, role), known) in connection.iter_mut().zip(roles.iter().flatten()).zip(&known) {
+        for ((connection, role), known) in
+            connection.iter_mut().zip(roles.iter().flatten()).zip(&known)
+        {
             if *known == 0 && *role != Role::NoData as u8 {
                 *connection = Connection::Untied;
             }

@@ -32,11 +32,11 @@ pub struct LinkOptions {
     pub ministack: usize,
     /// Use the whole --window everywhere, and not only the part that moves as its centre does
     #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub fixed_window: bool,
 }
 
 // These defaults are no parameters, so that a folder made without the options can be brought up to date.
-// `fixed_window` always is one, since a folder without it had fixed windows.
 fn is_every_pixel(stride: &Shape) -> bool {
     stride.area() == 1
 }

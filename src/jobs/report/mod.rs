@@ -48,11 +48,13 @@ pub(super) fn page(
     let mut quality = vec![
         (
             "Why there is no velocity",
-            small(Model::STATUS, 1.0)?.figure(&Scale::Classes(&Outcome::WITH_DATA.map(Outcome::name)), &[])?,
+            small(Model::STATUS, 1.0)?
+                .figure(&Scale::Classes(&Outcome::WITH_DATA.map(Outcome::name)), &[])?,
         ),
         (
             "Dates in the series",
-            small(Model::DATES_USED, 1.0)?.figure(&Scale::Rising(model.dates.len() as f32, ""), &[])?,
+            small(Model::DATES_USED, 1.0)?
+                .figure(&Scale::Rising(model.dates.len() as f32, ""), &[])?,
         ),
         (
             "Standard error",
@@ -110,7 +112,9 @@ pub(super) fn page(
     let (dates, summary) = (&model.dates, &run.summary);
     let sign = if model.wavelength.is_some() { "toward" } else { "away from" };
     let percent = |share: f64| format!("{:.1}%", 100.0 * share);
-    let reasons = Vec::from_iter(coverage.reasons().map(|(why, share)| format!("{} {}", why.name(), percent(share))));
+    let reasons = Vec::from_iter(
+        coverage.reasons().map(|(why, share)| format!("{} {}", why.name(), percent(share))),
+    );
     let page = html! {
         (DOCTYPE)
         html lang="en" {

@@ -16,7 +16,6 @@ use swathflow_raster::output::{Block, Destination, Encoder, Layer, Rasters};
 use swathflow_raster::source::{Extent, Wrapped, WrappedReader, list_wrapped};
 use swathflow_tiles::{Error, Grid, Rect, Result, Shape, Status, Tile, bail};
 
-use super::budget::Footprint;
 use super::device::Offload;
 use super::step::{as_flag, manifest, wavelength_tag};
 use super::{Contents, ImageSink, Job, Options, Output, Resources, Step};
@@ -237,7 +236,8 @@ impl UnwrapJob {
             Split::Tiled(_) => resources.workers,
         };
         let mut offload = self.method.offload(size, options);
-        let (split, footprint) = offload.first_that_fits(splits.into_iter(), threads, resources, &work)?;
+        let (split, footprint) =
+            offload.first_that_fits(splits.into_iter(), threads, resources, &work)?;
         let (job, simd) = (self.clone(), resources.simd);
         Ok(Step {
             manifest: offload.entered_in(manifest(

@@ -56,7 +56,8 @@ impl Window {
     /// Measures it by the correlation of adjacent pixels' noise, which oversampling gives.
     fn pixels_per_look(&self) -> f32 {
         // A cell of four columns has three pairs of adjacent ones.
-        let along = |sum: f32| 1.0 + 2.0 * (sum / (0.75 * self.totals[SCATTER] + 1e-6)).clamp(0.0, 0.75);
+        let along =
+            |sum: f32| 1.0 + 2.0 * (sum / (0.75 * self.totals[SCATTER] + 1e-6)).clamp(0.0, 0.75);
         along(self.totals[SCATTER_ACROSS]) * along(self.totals[SCATTER_DOWN])
     }
 }
@@ -173,7 +174,8 @@ impl<'a> Agreement<'a> {
         let mut by_pixel: Vec<Lanes> = Vec::new();
         for (col, sums) in self.cells.cols().zip(sums.chunks_exact_mut(dates * vectors + 1)) {
             let cell = Rect::pixel(row, col).times(self.cell).intersect(&strip);
-            let cell = cell.expect("it touches the part").relative_to(&self.part.rect).times(self.stride);
+            let cell =
+                cell.expect("it touches the part").relative_to(&self.part.rect).times(self.stride);
             let (cell_totals, matrix) = sums.split_last_mut().expect("the totals are last");
             by_pixel.clear();
             for (row, col) in cell.positions() {
@@ -181,14 +183,17 @@ impl<'a> Agreement<'a> {
                 if totals[PIXELS][at] == 0.0 {
                     continue;
                 }
-                let is_inner = [true, true, true, true, col + 1 < cell.right, row + 1 < cell.bottom];
+                let is_inner =
+                    [true, true, true, true, col + 1 < cell.right, row + 1 < cell.bottom];
                 for ((sum, plane), is_inner) in cell_totals.iter_mut().zip(&totals).zip(is_inner) {
                     *sum += if is_inner { plane[at] } else { 0.0 };
                 }
                 let start = by_pixel.len();
                 by_pixel.resize(start + 2 * vectors, [0.0; LANES]);
                 let (re, im) = by_pixel[start..].as_flattened_mut().split_at_mut(vectors * LANES);
-                for ((re, im), planes) in re.iter_mut().zip(im).zip(self.strip.chunks_exact(2 * area)) {
+                for ((re, im), planes) in
+                    re.iter_mut().zip(im).zip(self.strip.chunks_exact(2 * area))
+                {
                     (*re, *im) = (planes[at], planes[area + at]);
                 }
             }
@@ -215,11 +220,15 @@ impl<'a> Agreement<'a> {
         let (input, stride) = (rect.times(self.stride), self.stride);
         let (area, cols) = (input.area(), input.shape().cols);
         self.strip.resize(2 * self.dates * area, 0.0);
-        let is_linked = |(row, col)| f32::from(self.part.looks((row / stride.rows, col / stride.cols)) > 1.0);
+        let is_linked =
+            |(row, col)| f32::from(self.part.looks((row / stride.rows, col / stride.cols)) > 1.0);
         let weights = Vec::from_iter(input.positions().map(is_linked));
         for (date, planes) in self.strip.chunks_exact_mut(2 * area).enumerate() {
             let (re, im) = planes.split_at_mut(area);
-            let lines = re.chunks_exact_mut(cols).zip(im.chunks_exact_mut(cols)).zip(weights.chunks_exact(cols));
+            let lines = re
+                .chunks_exact_mut(cols)
+                .zip(im.chunks_exact_mut(cols))
+                .zip(weights.chunks_exact(cols));
             for (row, ((re, im), weights)) in input.rows().zip(lines) {
                 let line = self.part.planes.slice(s![date, row, input.cols()]);
                 let line = line.to_slice().expect("rows are contiguous");
@@ -245,14 +254,17 @@ impl<'a> Agreement<'a> {
             total_re.iter_mut().zip(re).for_each(|(total, re)| *total += re);
             total_im.iter_mut().zip(im).for_each(|(total, im)| *total += im);
             for earlier in date.saturating_sub(2)..date {
-                let ((other_re, other_im), short) = (planes(earlier), &mut totals[SHORT_PAIRS][..area]);
+                let ((other_re, other_im), short) =
+                    (planes(earlier), &mut totals[SHORT_PAIRS][..area]);
                 for (at, scatter) in scatter[..area].iter_mut().enumerate() {
                     short[at] += re[at] * other_re[at] + im[at] * other_im[at];
                     *scatter = im[at] * other_re[at] - re[at] * other_im[at];
                 }
             }
             for (total, shift) in [(SCATTER, 0), (SCATTER_ACROSS, 1), (SCATTER_DOWN, cols)] {
-                for ((sum, own), next) in totals[total].iter_mut().zip(&scatter).zip(&scatter[shift..]) {
+                for ((sum, own), next) in
+                    totals[total].iter_mut().zip(&scatter).zip(&scatter[shift..])
+                {
                     *sum += own * next;
                 }
             }
@@ -273,5 +285,8 @@ impl<'a> Agreement<'a> {
 
 #[inline(always)]
 fn accumulate(sums: &mut [Lanes], more: &[Lanes]) {
-    sums.as_flattened_mut().iter_mut().zip(more.as_flattened()).for_each(|(sum, more)| *sum += more);
+    sums.as_flattened_mut()
+        .iter_mut()
+        .zip(more.as_flattened())
+        .for_each(|(sum, more)| *sum += more);
 }

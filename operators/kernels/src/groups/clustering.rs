@@ -38,7 +38,8 @@ impl Group {
 
     /// Returns the coherence of `date` with the group's other dates, or with the nearest of them.
     fn coherence_with(&self, window: &Window, date: usize) -> f32 {
-        let (own, mut sum, mut power) = (window.between(date, date), toward(window, date, &self.dates), self.power);
+        let (own, mut sum, mut power) =
+            (window.between(date, date), toward(window, date, &self.dates), self.power);
         let (before, mut after) = self.dates.split_at(self.dates.partition_point(|&it| it < date));
         if after.first() == Some(&date) {
             (sum, power, after) = (sum - own, power - 2.0 * sum + own, &after[1..]);
@@ -116,11 +117,13 @@ impl Clustering {
     /// Returns them with the oldest first.
     fn earlier_groups(&self, window: &Window) -> Vec<Group> {
         let mut groups: Vec<Group> = Vec::new();
-        for (date, &label) in self.labels.iter().enumerate().filter(|it| *it.1 != Membership::NONE) {
-            let at = groups.binary_search_by_key(&label, |group| group.label).unwrap_or_else(|at| {
-                groups.insert(at, Group { label, dates: Vec::new(), power: 0.0 });
-                at
-            });
+        for (date, &label) in self.labels.iter().enumerate().filter(|it| *it.1 != Membership::NONE)
+        {
+            let at =
+                groups.binary_search_by_key(&label, |group| group.label).unwrap_or_else(|at| {
+                    groups.insert(at, Group { label, dates: Vec::new(), power: 0.0 });
+                    at
+                });
             groups[at].add(window, date);
         }
         groups
@@ -132,9 +135,11 @@ impl Clustering {
             let fits = groups.iter().enumerate().filter_map(|(at, group)| {
                 let is_young = group.dates.len() < ESTABLISHED && group.dates[0] >= self.known;
                 let coherence = group.coherence_with(window, date);
-                (coherence > if is_young { 0.5 * to_join } else { to_join }).then_some((at, coherence))
+                (coherence > if is_young { 0.5 * to_join } else { to_join })
+                    .then_some((at, coherence))
             });
-            let at = fits.max_by(|one, other| one.1.total_cmp(&other.1)).map_or(groups.len(), |it| it.0);
+            let at =
+                fits.max_by(|one, other| one.1.total_cmp(&other.1)).map_or(groups.len(), |it| it.0);
             if at == groups.len() {
                 let label = (self.seen.start + date + 1) as u16;
                 groups.push(Group { label, dates: Vec::new(), power: 0.0 });
@@ -156,7 +161,8 @@ impl Clustering {
                 }
                 _ => {
                     let before = group.dates.partition_point(|&date| date < own[0]);
-                    let near = &group.dates[before.saturating_sub(3)..group.dates.len().min(before.max(3))];
+                    let near = &group.dates
+                        [before.saturating_sub(3)..group.dates.len().min(before.max(3))];
                     coherence_between(window, &own[..own.len().min(3)], near) > to_join
                         || coherence_between(window, own, &group.dates) > to_join
                 }

@@ -51,7 +51,8 @@ impl GapPairs {
         let mut uses = vec![0; self.pairs.len()];
         let mut has_own_phase = memberships.index_axis(Axis(0), 0).map(|_| false);
         for plane in memberships.outer_iter() {
-            has_own_phase.zip_mut_with(&plane, |has, own| *has |= own.group() == Membership::VANISHED);
+            has_own_phase
+                .zip_mut_with(&plane, |has, own| *has |= own.group() == Membership::VANISHED);
         }
         for ((row, col), &has_own_phase) in has_own_phase.indexed_iter() {
             if !has_own_phase && ((rect.top + row) % CELL, (rect.left + col) % CELL) != (0, 0) {
@@ -61,7 +62,9 @@ impl GapPairs {
             if groups.iter().all(|&group| group == groups[0]) {
                 continue;
             }
-            for ((&(first, second), &least), uses) in self.pairs.iter().zip(&self.least_runs).zip(&mut uses) {
+            for ((&(first, second), &least), uses) in
+                self.pairs.iter().zip(&self.least_runs).zip(&mut uses)
+            {
                 let group = groups[first];
                 if is_usable(group) && group == groups[second] {
                     let mut runs = groups[first..second].split(|&other| other == group);

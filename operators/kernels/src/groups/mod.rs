@@ -34,7 +34,7 @@ const MEMORY: usize = 32;
 const CELL: usize = 4;
 
 /// Linking fits this much temporal coherence to pairs of noise.
-const COHERENCE_OF_NOISE: f32 = 0.15;
+const COHERENCE_OF_NOISE: f32 = 0.25;
 
 /// One pixel on one date: its group, and how far its own phase lies from the linked one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
@@ -118,14 +118,16 @@ impl DateGrouping {
     /// Returns how many cells to each side are summed: about the window of linking.
     fn reach(&self) -> Shape {
         let cell = self.cell().times(self.stride);
-        let along = |window: usize, least: usize, cell: usize| (window.max(least) / 2 / cell).max(1);
+        let along =
+            |window: usize, least: usize, cell: usize| (window.max(least) / 2 / cell).max(1);
         Shape::new(along(self.window.rows, 15, cell.rows), along(self.window.cols, 21, cell.cols))
     }
 
     /// Returns how far the pixels that a result depends on reach, in input pixels.
     pub fn halo(&self) -> Shape {
         let (cell, reach) = (self.cell(), self.reach());
-        Shape::new((reach.rows + 1) * cell.rows - 1, (reach.cols + 1) * cell.cols - 1).times(self.stride)
+        Shape::new((reach.rows + 1) * cell.rows - 1, (reach.cols + 1) * cell.cols - 1)
+            .times(self.stride)
     }
 
     /// Returns the planes of packed [`Residuals`].
@@ -148,7 +150,13 @@ impl DateGrouping {
     /// # Panics
     ///
     /// If `residuals` has another shape, or rows that are not contiguous.
-    pub fn group(&self, simd: InstructionSet, residuals: ArrayView3<u32>, rect: Rect, core: Rect) -> DateGroups {
+    pub fn group(
+        &self,
+        simd: InstructionSet,
+        residuals: ArrayView3<u32>,
+        rect: Rect,
+        core: Rect,
+    ) -> DateGroups {
         assert_eq!(residuals.dim(), (self.planes(), rect.shape().rows, rect.shape().cols));
         let part = Packed { planes: residuals, stride: self.stride, rect: rect.over(self.stride) };
         let (seen, core) = (self.seen(), core.over(self.stride));
@@ -195,16 +203,25 @@ fn group_of_cell(part: &Packed, date: usize, cell: Rect) -> u16 {
     groups.find(|&group| is_distributed(group)).unwrap_or(Membership::NONE)
 }
 
-/// Returns the share of all pairs of dates that lie within one group.
+/// Returns the share of all pairs of dates that lie within one group. Where no group has a third of the dates,
+/// the ground has not lost a few of them but is poor throughout, and all pairs count.
 fn share_joined(groups: &[u16]) -> f32 {
-    let joined = |(later, group): (usize, &u16)| {
+    let earlier = |(later, group): (usize, &u16)| {
         groups[..later].iter().filter(|&other| other == group && is_usable(*group)).count()
     };
-    let pairs = groups.len() * (groups.len() - 1) / 2;
-    groups.iter().enumerate().map(joined).sum::<usize>() as f32 / pairs.max(1) as f32
+    let (joined, most) = groups
+        .iter()
+        .enumerate()
+        .map(earlier)
+        .fold((0, 0), |(sum, most), own| (sum + own, own.max(most)));
+    if 3 * (most + 1) < groups.len() {
+        1.0
+    } else {
+        (2 * joined) as f32 / (groups.len() * (groups.len() - 1)) as f32
+    }
 }
 
 /// Takes the pairs of noise out of a temporal coherence, of whose pairs only `share` are data.
 fn over_joined_pairs(coherence: f32, share: f32) -> f32 {
-    ((coherence - COHERENCE_OF_NOISE * (1.0 - share)) / share.max(0.2)).min(1.0).max(coherence)
+    ((coherence - COHERENCE_OF_NOISE * (1.0 - share)) / share.max(0.15)).min(1.0).max(coherence)
 }

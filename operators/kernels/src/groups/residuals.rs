@@ -78,7 +78,9 @@ impl Residuals {
         assert_eq!(slc.dim(), self.misfits.dim(), "the SLC has a stride for each linked pixel");
         let (stride, mut plane) = (self.stride, self.planes.index_axis_mut(Axis(0), self.taken));
         let (mut phases, mut groups) = (Vec::new(), vec![Membership::default(); slc.ncols()]);
-        for (row, (line, misfits)) in plane.outer_iter_mut().zip(self.misfits.outer_iter_mut()).enumerate() {
+        for (row, (line, misfits)) in
+            plane.outer_iter_mut().zip(self.misfits.outer_iter_mut()).enumerate()
+        {
             if row % stride.rows == 0 {
                 repeat(linked, row / stride.rows, stride.cols, &mut phases);
                 earlier.inspect(|all| repeat(*all, row / stride.rows, stride.cols, &mut groups));
@@ -87,7 +89,9 @@ impl Residuals {
             let results = line.into_slice().zip(misfits.into_slice()).expect("standard layout");
             dispatch!(self.simd.level, _ => subtract(samples, &phases, &groups, results));
         }
-        self.own_phase.iter_mut().for_each(|(pixel, powers)| powers.push(linked[*pixel].norm_sqr()));
+        self.own_phase
+            .iter_mut()
+            .for_each(|(pixel, powers)| powers.push(linked[*pixel].norm_sqr()));
         self.taken += 1;
     }
 
@@ -95,9 +99,11 @@ impl Residuals {
     pub fn finish(mut self) -> Array3<u32> {
         for ((row, col), powers) in &self.own_phase {
             let mut sorted = powers.clone();
-            let least = VANISHED * *sorted.select_nth_unstable_by(powers.len() / 2, f32::total_cmp).1;
+            let least =
+                VANISHED * *sorted.select_nth_unstable_by(powers.len() / 2, f32::total_cmp).1;
             for (date, &power) in powers.iter().enumerate().skip(self.known) {
-                let group = if power < least { Membership::VANISHED } else { Membership::OWN_PHASE };
+                let group =
+                    if power < least { Membership::VANISHED } else { Membership::OWN_PHASE };
                 let own = &mut self.planes[(date, row * self.stride.rows, col * self.stride.cols)];
                 *own = Membership::new(group, Membership(*own).residual()).0;
             }
@@ -119,8 +125,15 @@ fn repeat<T: Copy>(plane: ArrayView2<T>, row: usize, times: usize, line: &mut Ve
 }
 
 #[inline(always)]
-fn subtract(samples: &[Complex32], linked: &[Complex32], groups: &[Membership], (line, misfits): (&mut [u32], &mut [f32])) {
-    for (((own, misfit), group), (sample, linked)) in line.iter_mut().zip(misfits).zip(groups).zip(samples.iter().zip(linked)) {
+fn subtract(
+    samples: &[Complex32],
+    linked: &[Complex32],
+    groups: &[Membership],
+    (line, misfits): (&mut [u32], &mut [f32]),
+) {
+    for (((own, misfit), group), (sample, linked)) in
+        line.iter_mut().zip(misfits).zip(groups).zip(samples.iter().zip(linked))
+    {
         let residual = sample * linked.conj();
         *own = Membership::new(group.group(), phase_byte(residual.re, residual.im)).0;
         *misfit += (sample.norm_sqr() - linked.norm_sqr()).abs();
@@ -166,6 +179,10 @@ impl Packed<'_> {
     pub fn chosen(&self, (row, col): (usize, usize)) -> (usize, usize) {
         // No data is not a number, whose bits sort last.
         let misfit = |&(row, col): &(usize, usize)| self.planes[(self.dates() + MISFIT, row, col)];
-        Rect::pixel(row, col).times(self.stride).positions().min_by_key(misfit).expect("a stride has a pixel")
+        Rect::pixel(row, col)
+            .times(self.stride)
+            .positions()
+            .min_by_key(misfit)
+            .expect("a stride has a pixel")
     }
 }

@@ -26,6 +26,15 @@ const TRACK_MEMORY: f32 = 0.6;
 /// Noise reaches an arc's coherence at most once in so many arcs.
 const RARITY: f64 = 3000.0;
 
+/// The track replaces the line only if it has so much more coherence, since it can follow noise around a cycle.
+const TRACK_ADVANTAGE: f32 = 0.05;
+
+/// A scatterer that slowly changes also draws a smooth track, but seldom with this coherence.
+const STEADY_TRACK: f32 = 0.93;
+
+/// A jump counts only beyond so many deviations of the arc's noise.
+const JUMP_OVER_NOISE: f32 = 2.2;
+
 /// A jump in an arc of so many radians is an event, and of so many could as well be the other way round.
 const JUMPS: [f32; 2] = [1.0, 2.2];
 
@@ -79,19 +88,29 @@ impl Acquisitions {
         let usual = intervals[intervals.len() / 2].max(f64::MIN_POSITIVE);
         let times = Vec::from_iter(centred(times).iter().map(|time| (time / usual) as f32));
         let baselines = baselines.map(centred).unwrap_or_default();
-        let deviation = (baselines.iter().map(|it| it * it).sum::<f64>() / times.len() as f64).sqrt();
-        let baselines =
-            Vec::from_iter(baselines.iter().filter(|_| deviation > 1e-9).map(|it| (it / deviation) as f32));
-        let turns = |axis: &[f32], count: usize, step: f32, longest: usize| {
-            let turn = |at, (first, second): (usize, usize)| phasor(outward(at) * step * (axis[first] - axis[second]));
-            Vec::from_iter((0..count).map(|at| short_pairs(axis.len(), longest).map(|pair| turn(at, pair)).collect()))
-        };
+        let deviation =
+            (baselines.iter().map(|it| it * it).sum::<f64>() / times.len() as f64).sqrt();
+        let baselines = Vec::from_iter(
+            baselines.iter().filter(|_| deviation > 1e-9).map(|it| (it / deviation) as f32),
+        );
+        let turns =
+            |axis: &[f32], count: usize, step: f32, longest: usize| {
+                let turn = |at, (first, second): (usize, usize)| {
+                    phasor(outward(at) * step * (axis[first] - axis[second]))
+                };
+                Vec::from_iter((0..count).map(|at| {
+                    short_pairs(axis.len(), longest).map(|pair| turn(at, pair)).collect()
+                }))
+            };
         let heights = if baselines.is_empty() { 0 } else { HEIGHTS };
         let limits = |dates: usize| {
             // Adjacent heights are too alike to count as separate tries.
             let (dates, odds) = (dates as f64, RARITY * (heights / 3).max(1) as f64);
             let unknowns = 2.0 + f64::from(heights > 0);
-            [noise_limit(dates - unknowns, odds * 2.0 * dates), noise_limit(0.5 * (dates - unknowns), odds * 4.0)]
+            [
+                noise_limit(dates - unknowns, odds * 2.0 * dates),
+                noise_limit(0.5 * (dates - unknowns), odds * 4.0),
+            ]
         };
         Self {
             rate_turns: turns(&times, RATES, TAU / RATES as f32, 3),
@@ -174,7 +193,12 @@ fn turned_sum(values: &[Phasors], turns: &[[f32; 2]]) -> Phasors {
     for (value, &[cos, sin]) in values.iter().zip(turns) {
         sum = sum.plus(&Phasors::of(
             #[inline(always)]
-            |lane| [value.re[lane] * cos - value.im[lane] * sin, value.re[lane] * sin + value.im[lane] * cos],
+            |lane| {
+                [
+                    value.re[lane] * cos - value.im[lane] * sin,
+                    value.re[lane] * sin + value.im[lane] * cos,
+                ]
+            },
         ));
     }
     sum
@@ -191,6 +215,8 @@ struct Trend {
 pub(super) struct UnwrappedArc<'a> {
     /// The mean cosine of its residuals, or 0 if noise could have given as much.
     pub coherence: f32,
+    /// The same about a straight line, or about a track that is beyond doubt. Only this vouches for a point.
+    pub steadiness: f32,
     solver: &'a ArcSolver<'a>,
     lane: usize,
 }
@@ -208,10 +234,12 @@ pub(super) struct ArcDate {
 impl UnwrappedArc<'_> {
     pub fn dates(&self) -> impl Iterator<Item = ArcDate> {
         let (ArcSolver { cycles, fits, jumps, weights, .. }, lane) = (self.solver, self.lane);
+        // For small noise, its variance is twice what the coherence lacks.
+        let noise = JUMP_OVER_NOISE * (2.0 * (1.0 - self.coherence)).sqrt();
         (0..cycles.len()).map(move |date| ArcDate {
             cycles: cycles[date][lane] as i32 as i8,
             fit: (weights[date][lane] > 0.0).then_some(fits[date][lane]),
-            jump: JUMPS.iter().filter(|&&limit| jumps[date][lane] > limit).count() as u8,
+            jump: JUMPS.iter().filter(|&&limit| jumps[date][lane] > limit.max(noise)).count() as u8,
         })
     }
 }
@@ -237,10 +265,23 @@ pub(super) struct ArcSolver<'a> {
 impl<'a> ArcSolver<'a> {
     pub fn new(simd: InstructionSet, acquisitions: &'a Acquisitions) -> Self {
         let dates = acquisitions.dates();
-        let [differences, weights, cycles, fits, jumps] = [(); 5].map(|()| vec![[0.0; LANES]; dates]);
+        let [differences, weights, cycles, fits, jumps] =
+            [(); 5].map(|()| vec![[0.0; LANES]; dates]);
         let [residuals, before, after] = [0, 1, 1].map(|more| vec![Phasors::ZERO; dates + more]);
         let products = Vec::new();
-        Self { simd, acquisitions, differences, weights, residuals, products, before, after, cycles, fits, jumps }
+        Self {
+            simd,
+            acquisitions,
+            differences,
+            weights,
+            residuals,
+            products,
+            before,
+            after,
+            cycles,
+            fits,
+            jumps,
+        }
     }
 
     /// Unwraps each of `arcs`, whose nodes' samples `series` gives, and passes it to `each`.
@@ -257,15 +298,23 @@ impl<'a> ArcSolver<'a> {
                     self.weights[date][lane] = f32::from(one | other < BAD_DATE);
                 }
             }
-            let coherence = dispatch!(self.simd.level, _ => self.solve());
+            let [coherence, steadiness] = dispatch!(self.simd.level, _ => self.solve());
             for (lane, arc) in arcs.iter().enumerate() {
-                each(arc, UnwrappedArc { coherence: coherence[lane], solver: self, lane });
+                each(
+                    arc,
+                    UnwrappedArc {
+                        coherence: coherence[lane],
+                        steadiness: steadiness[lane],
+                        solver: self,
+                        lane,
+                    },
+                );
             }
         }
     }
 
     #[inline(always)]
-    fn solve(&mut self) -> Lanes {
+    fn solve(&mut self) -> [Lanes; 2] {
         let mut dates = [0.0; LANES];
         self.weights.iter().for_each(|weight| dates = each(|lane| dates[lane] + weight[lane]));
         let rough = self.search();
@@ -278,25 +327,37 @@ impl<'a> ArcSolver<'a> {
             about_track = each(|lane| about_track[lane] + fit[lane] / dates[lane].max(1.0));
         }
 
-        let is_straight = |lane: usize| about_line[lane] >= about_track[lane];
-        let pick = |straight: &Lanes, other: &Lanes| each(|lane| if is_straight(lane) { straight[lane] } else { other[lane] });
-        let trend = Trend { rate: pick(&line.rate, &rough.rate), height: pick(&line.height, &rough.height) };
+        let is_straight = |lane: usize| about_line[lane] + TRACK_ADVANTAGE >= about_track[lane];
+        let pick = |straight: &Lanes, other: &Lanes| {
+            each(|lane| if is_straight(lane) { straight[lane] } else { other[lane] })
+        };
+        let trend = Trend {
+            rate: pick(&line.rate, &rough.rate),
+            height: pick(&line.height, &rough.height),
+        };
         let total = self.detrend(&trend);
         self.track();
         let (offset, mut level) = (total.angles(), self.after[0].angles());
         for date in 0..self.weights.len() {
             let here = self.before[date].plus(&self.after[date]).angles();
-            level = each(|lane| here[lane] + TAU * nearest((level[lane] - here[lane]) / TAU) as f32);
+            level =
+                each(|lane| here[lane] + TAU * nearest((level[lane] - here[lane]) / TAU) as f32);
             let (about, model) = (pick(&offset, &level), self.model(&trend, date));
-            self.cycles[date] = each(|lane| nearest((model[lane] + about[lane] - self.differences[date][lane]) / TAU) as f32);
+            self.cycles[date] = each(|lane| {
+                nearest((model[lane] + about[lane] - self.differences[date][lane]) / TAU) as f32
+            });
             let others = self.before[date].plus(&self.after[date + 1]);
             self.fits[date] = pick(&self.fit_to(date, &total), &self.fit_to(date, &others));
-            self.jumps[date] = self.after[date].times_conjugate(&self.before[date]).angles().map(f32::abs);
+            self.jumps[date] =
+                self.after[date].times_conjugate(&self.before[date]).angles().map(f32::abs);
         }
-        each(|lane| {
-            let [line_limit, track_limit] = self.acquisitions.noise_limits[dates[lane] as usize];
-            let is_signal = about_line[lane] >= line_limit || about_track[lane] >= track_limit;
-            if is_signal { about_line[lane].max(about_track[lane]).min(1.0) } else { 0.0 }
+        let above_noise = |coherence: Lanes, model: usize| {
+            let limit = |lane: usize| self.acquisitions.noise_limits[dates[lane] as usize][model];
+            each(|lane| if coherence[lane] >= limit(lane) { coherence[lane].min(1.0) } else { 0.0 })
+        };
+        let (line, track) = (above_noise(about_line, 0), above_noise(about_track, 1));
+        [0.0, STEADY_TRACK].map(|least| {
+            each(|lane| line[lane].max(if track[lane] >= least { track[lane] } else { 0.0 }))
         })
     }
 
@@ -315,7 +376,8 @@ impl<'a> ArcSolver<'a> {
     fn detrend(&mut self, trend: &Trend) -> Phasors {
         let mut sum = Phasors::ZERO;
         for date in 0..self.residuals.len() {
-            let (model, difference, weight) = (self.model(trend, date), self.differences[date], self.weights[date]);
+            let (model, difference, weight) =
+                (self.model(trend, date), self.differences[date], self.weights[date]);
             self.residuals[date] = Phasors::of(
                 #[inline(always)]
                 |lane| {
@@ -349,8 +411,14 @@ impl<'a> ArcSolver<'a> {
             for (at, turns) in self.acquisitions.height_turns.iter().enumerate() {
                 // A rate turns all pairs of one length alike, and so leaves their sum's modulus.
                 let one = turned_sum(&self.products[..single_steps], turns).moduli();
-                let two = turned_sum(&self.products[single_steps..], &turns[single_steps..]).moduli();
-                keep_best(each(|lane| one[lane] + two[lane]), outward(at) * HEIGHT_STEP, &mut best, &mut trend.height);
+                let two =
+                    turned_sum(&self.products[single_steps..], &turns[single_steps..]).moduli();
+                keep_best(
+                    each(|lane| one[lane] + two[lane]),
+                    outward(at) * HEIGHT_STEP,
+                    &mut best,
+                    &mut trend.height,
+                );
             }
         }
         self.detrend(&trend);
@@ -374,7 +442,8 @@ impl<'a> ArcSolver<'a> {
             span += (times[later] - times[later - steps]) / (times.len() - steps) as f32;
         }
         let turn = sum.angles();
-        trend.rate = each(|lane| trend.rate[lane] + (turn[lane] / span.max(1.0)).clamp(-most, most));
+        trend.rate =
+            each(|lane| trend.rate[lane] + (turn[lane] / span.max(1.0)).clamp(-most, most));
     }
 
     /// Fits a straight line from `trend` on, by ever longer pairs and then by Newton's method. Also returns
@@ -399,7 +468,8 @@ impl<'a> ArcSolver<'a> {
                 slope = each(|lane| slope[lane] + turned.im[lane] * place);
                 curvature = each(|lane| curvature[lane] + weight[lane] * place * place);
             }
-            let (sum, value) = (total.moduli(), if round % 2 == 0 { &mut trend.height } else { &mut trend.rate });
+            let (sum, value) =
+                (total.moduli(), if round % 2 == 0 { &mut trend.height } else { &mut trend.rate });
             *value = each(|lane| {
                 let coherence = (sum[lane] / dates[lane].max(1.0)).max(0.5);
                 value[lane] + slope[lane] / (sum[lane] * coherence * curvature[lane] + 1e-6)
@@ -415,8 +485,10 @@ impl<'a> ArcSolver<'a> {
         let dates = self.residuals.len();
         for count in 0..dates {
             let back = dates - 1 - count;
-            self.before[count + 1] = faded(&self.before[count], &self.weights[count]).plus(&self.residuals[count]);
-            self.after[back] = faded(&self.after[back + 1], &self.weights[back]).plus(&self.residuals[back]);
+            self.before[count + 1] =
+                faded(&self.before[count], &self.weights[count]).plus(&self.residuals[count]);
+            self.after[back] =
+                faded(&self.after[back + 1], &self.weights[back]).plus(&self.residuals[back]);
         }
     }
 

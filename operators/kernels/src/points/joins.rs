@@ -7,14 +7,11 @@ use ndarray::{ArrayView2, ArrayViewMut2, Zip};
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::Rect;
 
-use super::network::Role;
-use super::pair::{MERGING, PointPhase};
 use super::BLOCK;
+use super::network::Role;
+use super::pair::{DOUBT, MERGING, PointPhase};
 use crate::angle::{STEP, STEPS};
 use crate::unwrap::votes::{Regions, Vote};
-
-/// Votes against a border's winner count so many times. Across a rupture the majority may be wrong.
-const DISSENT: f32 = 4.0;
 
 /// Sets of points alone are numbered from here, above all components of unwrapping.
 const FIRST_OF_POINTS: u32 = 1 << 31;
@@ -54,19 +51,34 @@ impl Joins {
             starts.push(of_regions.len() as u32);
             of_regions.extend(&block.components);
         }
-        let mut regions = Regions::new(vec![1; of_regions.len()]);
+        let mut regions = Regions::new(vec![1; of_regions.len()]).doubting(DOUBT);
         let mut members = BTreeMap::new();
         for (to, &component) in (0..).zip(&of_regions).filter(|it| *it.1 > 0) {
-            regions.join(Vote { from: *members.entry(component).or_insert(to), to, cycles: 0, weight: 0.0 });
+            regions.join(Vote {
+                from: *members.entry(component).or_insert(to),
+                to,
+                cycles: 0,
+                weight: 0.0,
+            });
         }
         let mut votes = Vec::new();
         for (at, block) in blocks.iter().enumerate() {
-            let lists = [(at, &block.within), (at + 1, &block.beyond[0]), (at + blocks_across, &block.beyond[1])];
+            let lists = [
+                (at, &block.within),
+                (at + 1, &block.beyond[0]),
+                (at + blocks_across, &block.beyond[1]),
+            ];
             for (next, list) in lists {
-                votes.extend(list.iter().map(|vote| regions.lift(Vote { from: starts[at] + vote.from, to: starts[next] + vote.to, ..*vote })));
+                votes.extend(list.iter().map(|vote| {
+                    regions.lift(Vote {
+                        from: starts[at] + vote.from,
+                        to: starts[next] + vote.to,
+                        ..*vote
+                    })
+                }));
             }
         }
-        regions.merge(&mut with_dissent(votes), MERGING);
+        regions.merge(&mut votes, MERGING);
 
         // A set takes the number and the cycles of its largest component, which has the lowest number.
         let mut leaders = BTreeMap::new();
@@ -76,7 +88,8 @@ impl Joins {
         }
         let mut target = |member: u32| {
             let (root, rise) = regions.find(member);
-            let (component, level) = leaders.get(&root).copied().unwrap_or((FIRST_OF_POINTS + root, 0));
+            let (component, level) =
+                leaders.get(&root).copied().unwrap_or((FIRST_OF_POINTS + root, 0));
             (component, rise - level)
         };
         let moved = members.iter().map(|(&component, &member)| (component, target(member)));
@@ -111,34 +124,17 @@ impl Joins {
         }
         for (row, roles) in roles.outer_iter().enumerate() {
             for (col, _) in roles.iter().enumerate().filter(|it| *it.1 > Role::Dense as u8) {
-                let block = (rect.top + row) / BLOCK.rows * self.blocks_across + (rect.left + col) / BLOCK.cols;
-                let placed = points.and_then(|points| points[(row, col)].unpack()).and_then(|(region, steps)| {
-                    let (component, cycles) = self.regions.get(*self.starts.get(block)? as usize + region)?;
-                    Some(((steps + STEPS * cycles) as f32 * STEP, *component))
-                });
+                let block = (rect.top + row) / BLOCK.rows * self.blocks_across
+                    + (rect.left + col) / BLOCK.cols;
+                let placed = points.and_then(|points| points[(row, col)].unpack()).and_then(
+                    |(region, steps)| {
+                        let (component, cycles) =
+                            self.regions.get(*self.starts.get(block)? as usize + region)?;
+                        Some(((steps + STEPS * cycles) as f32 * STEP, *component))
+                    },
+                );
                 (phase[(row, col)], components[(row, col)]) = placed.unwrap_or((f32::NAN, 0));
             }
         }
     }
-}
-
-/// Adds up `votes` by border and offset, and gives those against each border's winner more weight.
-fn with_dissent(votes: Vec<Vote>) -> Vec<Vote> {
-    let mut borders = BTreeMap::<_, BTreeMap<i32, f32>>::new();
-    for Vote { from, to, cycles, weight } in votes.into_iter().filter(|vote| vote.from != vote.to) {
-        let offsets = borders.entry((from.min(to), from.max(to))).or_default();
-        *offsets.entry(if from < to { cycles } else { -cycles }).or_default() += weight;
-    }
-    let mut counted = Vec::new();
-    for ((from, to), offsets) in borders {
-        let mut offsets = Vec::from_iter(offsets);
-        offsets.sort_by(|one, other| other.1.total_cmp(&one.1));
-        let most = offsets[0].1;
-        // Capped, so that the loser does not win.
-        let weights = offsets.iter().enumerate().map(|(rank, &(cycles, weight))| {
-            Vote { from, to, cycles, weight: if rank == 0 { weight } else { (DISSENT * weight).min(most) } }
-        });
-        counted.extend(weights);
-    }
-    counted
 }

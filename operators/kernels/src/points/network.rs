@@ -11,11 +11,11 @@ use super::{BAD_DATE, LONGEST_ARC, Sample};
 use crate::stack::Class;
 
 /// An arc with less coherence has no vote.
-pub(super) const ARC_COHERENCE: f32 = 0.6;
+pub(super) const ARC_COHERENCE: f32 = 0.55;
 
 /// A point loses a date on which its arcs' mean cosine is under the first of these, or that of it and its
 /// neighbours is under the second, as under snow.
-const LEAST_OWN_FIT: f32 = -0.4;
+const LEAST_OWN_FIT: f32 = -0.6;
 const LEAST_LOCAL_FIT: f32 = 0.25;
 
 /// From so many dates on, arcs find every steady point, and other pixels' own phases are noise.
@@ -47,7 +47,9 @@ pub struct PixelLayers {
 impl PixelLayers {
     /// Returns the `classes` of linking, with every point as a persistent scatterer.
     pub fn classes(&self, classes: &Array2<u8>) -> Array2<u8> {
-        let class = |&role: &u8, &class: &u8| if role == Role::Point as u8 { Class::Persistent as u8 } else { class };
+        let class = |&role: &u8, &class: &u8| {
+            if role == Role::Point as u8 { Class::Persistent as u8 } else { class }
+        };
         Zip::from(&self.roles).and(classes).map_collect(class)
     }
 }
@@ -62,7 +64,8 @@ pub(super) struct Arc {
 
 /// Returns the weight of an arc's votes. Short arcs count most, since a long one may alias and still look coherent.
 pub(super) fn weight_of(coherence: f32, ends: [Pixel; 2]) -> f32 {
-    let (square, length) = (coherence * coherence, (squared_distance(ends[0], ends[1]).max(1) as f32).sqrt());
+    let (square, length) =
+        (coherence * coherence, (squared_distance(ends[0], ends[1]).max(1) as f32).sqrt());
     ((square / (1.01 - square) / 4.0).min(1.0) / (length * length.sqrt())).max(0.005)
 }
 
@@ -97,14 +100,20 @@ impl BlockNetwork {
             jumps: vec![Vec::new(); dates],
         };
         let mut fits = Fits::new(series.nodes.len(), dates);
-        ArcSolver::new(stack.simd, acquisitions).unwrap(&tried, |ends| ends.map(|end| series.of(end)), |&ends, arc| {
-            if arc.coherence >= ARC_COHERENCE {
-                fits.add(ends, &arc);
-                network.add(ends, &arc);
-            }
-        });
+        ArcSolver::new(stack.simd, acquisitions).unwrap(
+            &tried,
+            |ends| ends.map(|end| series.of(end)),
+            |&ends, arc| {
+                if arc.coherence >= ARC_COHERENCE {
+                    fits.add(ends, &arc);
+                    network.add(ends, &arc);
+                }
+            },
+        );
         network.arcs.sort_by_key(|arc| std::cmp::Reverse(arc.weight.to_bits()));
-        network.samples = Array2::from_shape_fn((dates, series.nodes.len()), |(date, node)| series.of(node as u32)[date]);
+        network.samples = Array2::from_shape_fn((dates, series.nodes.len()), |(date, node)| {
+            series.of(node as u32)[date]
+        });
         drop(series);
         network.drop_bad_dates(&fits);
         let layers = network.assign_roles(&selection, &fits);
@@ -119,7 +128,8 @@ impl BlockNetwork {
     fn add(&mut self, ends: [u32; 2], arc: &UnwrappedArc) {
         let weight = weight_of(arc.coherence, ends.map(|end| self.nodes[end as usize].pixel));
         self.arcs.push(Arc { ends, weight, place: self.arcs.len() as u32 });
-        for ((cycles, jumps), date) in self.cycles.iter_mut().zip(&mut self.jumps).zip(arc.dates()) {
+        for ((cycles, jumps), date) in self.cycles.iter_mut().zip(&mut self.jumps).zip(arc.dates())
+        {
             cycles.push(date.cycles);
             jumps.push(date.jump);
         }
@@ -134,8 +144,12 @@ impl BlockNetwork {
                     local[to] = [local[to][0] + own[from][0], local[to][1] + own[from][1]];
                 }
             }
-            let is_under = |[sum, count]: [i32; 2], least: f32| sum as f32 <= least * Fits::SCALE * count as f32;
-            for (node, sample) in samples.iter_mut().enumerate().filter(|it| self.nodes[it.0].is_point) {
+            let is_under = |[sum, count]: [i32; 2], least: f32| {
+                sum as f32 <= least * Fits::SCALE * count as f32
+            };
+            for (node, sample) in
+                samples.iter_mut().enumerate().filter(|it| self.nodes[it.0].is_point)
+            {
                 // Every series counts from the first date, so a point keeps that unless its neighbours lose it too.
                 let least_own = if date == 0 { -1.0 } else { LEAST_OWN_FIT };
                 if is_under(own[node], least_own) || is_under(local[node], LEAST_LOCAL_FIT) {
@@ -160,9 +174,11 @@ impl BlockNetwork {
         for (number, node) in self.nodes.iter().enumerate().filter(|it| it.1.is_point) {
             let mut samples = self.samples.column_mut(number);
             let own = samples.iter().filter(|&&sample| sample != BAD_DATE).count();
-            let linked = if selection.is_dense(node.pixel) { selection.ground[node.pixel].dates } else { 0 };
+            let linked =
+                if selection.is_dense(node.pixel) { selection.ground[node.pixel].dates } else { 0 };
             if fits.best[number] >= POINT_COHERENCE && own > linked + dates / 40 {
-                (roles[node.pixel], temporal_coherence[node.pixel]) = (Role::Point as u8, fits.best[number]);
+                (roles[node.pixel], temporal_coherence[node.pixel]) =
+                    (Role::Point as u8, fits.best[number]);
             } else {
                 samples.fill(BAD_DATE);
             }
@@ -179,12 +195,15 @@ fn list_arcs(selection: &Selection, points: &[Pixel], series: &mut NodeSeries) -
     let sites = Sites::new(selection.stack.rect.shape(), points.iter().copied());
     let search = Search { count: 8, nearest: 1, furthest: LONGEST_ARC };
     let mut arcs = Vec::new();
-    for (is_point, pixels, sites) in [(true, points, &sites), (false, &selection.anchors, &selection.anchor_sites)] {
+    for (is_point, pixels, sites) in
+        [(true, points, &sites), (false, &selection.anchors, &selection.anchor_sites)]
+    {
         for &pixel in pixels {
             let mut number = |node| series.number(node, selection.stack, &selection.ground);
             let own = number(Node { is_point, pixel });
             let anchors = if is_point { selection.anchors_for(pixel, 4) } else { Vec::new() };
-            let others = sites.around(pixel, search).map(|pixel| Node { is_point, pixel }).chain(anchors);
+            let others =
+                sites.around(pixel, search).map(|pixel| Node { is_point, pixel }).chain(anchors);
             arcs.extend(others.map(number).map(|other| [own.min(other), own.max(other)]));
         }
     }
@@ -210,10 +229,11 @@ impl Fits {
 
     fn add(&mut self, ends: [u32; 2], arc: &UnwrappedArc) {
         for node in ends.map(|end| end as usize) {
-            self.best[node] = self.best[node].max(arc.coherence);
+            self.best[node] = self.best[node].max(arc.steadiness);
             for ([sum, count], date) in self.sums.row_mut(node).into_iter().zip(arc.dates()) {
                 if let Some(fit) = date.fit {
-                    (*sum, *count) = (sum.saturating_add((fit * Self::SCALE) as i16), count.saturating_add(1));
+                    (*sum, *count) =
+                        (sum.saturating_add((fit * Self::SCALE) as i16), count.saturating_add(1));
                 }
             }
         }

@@ -13,7 +13,11 @@ use crate::angle::{STEP, STEPS, nearest};
 use crate::unwrap::votes::{Regions, Rounds, Vote};
 
 /// How regions of the network merge. The lightest arc alone has enough of a lead.
-pub(super) const MERGING: Rounds = Rounds { first: f32::INFINITY, shrink: 0.3, least_lead: 0.002, anchor_at: u64::MAX };
+pub(super) const MERGING: Rounds =
+    Rounds { first: f32::INFINITY, shrink: 0.3, least_lead: 0.002, anchor_at: u64::MAX };
+
+/// Votes against a border's winner count so many times. Where arcs alias, a bare majority may be wrong.
+pub(super) const DOUBT: f32 = 5.0;
 
 /// The weight of a component among the nodes, which keeps two of them apart until all blocks have voted.
 const COMPONENT: u64 = 1 << 32;
@@ -31,7 +35,11 @@ impl PointPhase {
     /// Packs a `region` from 1, and a phase in 256ths of a cycle. One beyond 2,048 cycles is no data.
     fn new(region: u16, steps: i32) -> Self {
         let fits = region > 0 && steps.abs() < Self::ZERO_PHASE;
-        Self(if fits { u32::from(region) << Self::PHASE_BITS | (steps + Self::ZERO_PHASE) as u32 } else { 0 })
+        Self(if fits {
+            u32::from(region) << Self::PHASE_BITS | (steps + Self::ZERO_PHASE) as u32
+        } else {
+            0
+        })
     }
 
     /// Returns the region, counted from 0, and the phase in 256ths of a cycle.
@@ -74,8 +82,11 @@ impl BlockNetwork {
         components: ArrayView2<u32>,
         summary: &mut BlockSummary,
     ) -> Vec<PointPhase> {
-        let (count, [firsts, seconds]) = (self.nodes.len(), [first, second].map(|date| self.samples.row(date)));
-        let own = Vec::from_iter(firsts.iter().zip(seconds).map(|(&first, &second)| wrapped(first, second)));
+        let (count, [firsts, seconds]) =
+            (self.nodes.len(), [first, second].map(|date| self.samples.row(date)));
+        let own = Vec::from_iter(
+            firsts.iter().zip(seconds).map(|(&first, &second)| wrapped(first, second)),
+        );
         let component_of = Vec::from_iter(self.nodes.iter().zip(&own).map(|(node, own)| {
             let is_anchor = !node.is_point && own.is_some() && !phase[node.pixel].is_nan();
             if is_anchor { components[node.pixel] } else { 0 }
@@ -87,11 +98,17 @@ impl BlockNetwork {
 
         // The members are the nodes, and then the components.
         let with_anchors = || {
-            let mut regions = Regions::new([vec![1; count], vec![COMPONENT; present.len()]].concat());
+            let mut regions =
+                Regions::new([vec![1; count], vec![COMPONENT; present.len()]].concat());
             for (node, component) in component_of.iter().enumerate().filter(|it| *it.1 > 0) {
                 let from = (count + present.partition_point(|other| other < component)) as u32;
                 let lacking = phase[self.nodes[node].pixel] / STEP - own[node].unwrap_or(0) as f32;
-                regions.join(Vote { from, to: node as u32, cycles: nearest(lacking / STEPS as f32), weight: 0.0 });
+                regions.join(Vote {
+                    from,
+                    to: node as u32,
+                    cycles: nearest(lacking / STEPS as f32),
+                    weight: 0.0,
+                });
             }
             regions
         };
@@ -100,14 +117,19 @@ impl BlockNetwork {
             own[one].is_some() && own[other].is_some() && !is_settled
         });
         let is_suspect = misclosed_nodes(with_anchors(), &arcs);
-        let (mut regions, mut votes) = (with_anchors(), Vec::new());
+        let (mut regions, mut votes) = (with_anchors().doubting(DOUBT), Vec::new());
         regions.anchor(COMPONENT);
         for &(vote, jump) in &arcs {
             let [one, other] = [vote.from, vote.to].map(|end| end as usize);
             if jump > 0 || is_suspect[one] || is_suspect[other] || regions.join(vote).is_none() {
                 let lifted = regions.lift(vote);
                 if lifted.from != lifted.to {
-                    cast(lifted, jump, !self.nodes[one].is_point && !self.nodes[other].is_point, &mut votes);
+                    cast(
+                        lifted,
+                        jump,
+                        !self.nodes[one].is_point && !self.nodes[other].is_point,
+                        &mut votes,
+                    );
                 }
             }
         }
@@ -116,14 +138,22 @@ impl BlockNetwork {
         // A component outweighs all nodes, so it is its region's root, and keeps its cycles.
         let (mut labels, mut of_regions) = (vec![0; regions.len()], Vec::new());
         for root in 0..regions.len() as u32 {
-            if regions.find(root).0 == root && regions.pixels(root) > 1 && of_regions.len() < PointPhase::MOST_REGIONS {
+            if regions.find(root).0 == root
+                && regions.pixels(root) > 1
+                && of_regions.len() < PointPhase::MOST_REGIONS
+            {
                 of_regions.push((root as usize).checked_sub(count).map_or(0, |at| present[at]));
                 labels[root as usize] = of_regions.len() as u16;
             }
         }
-        let places = Vec::from_iter((0..count as u32).map(|node| regions.find(node)).map(|(root, cycles)| (labels[root as usize], cycles)));
+        let places = Vec::from_iter(
+            (0..count as u32)
+                .map(|node| regions.find(node))
+                .map(|(root, cycles)| (labels[root as usize], cycles)),
+        );
         let labelled = votes.into_iter().filter_map(|vote| {
-            let [from, to] = [vote.from, vote.to].map(|root| u32::from(labels[root as usize]).checked_sub(1));
+            let [from, to] =
+                [vote.from, vote.to].map(|root| u32::from(labels[root as usize]).checked_sub(1));
             Some(Vote { from: from?, to: to?, ..vote })
         });
         summary.push((first, second), of_regions, labelled.collect(), &places);
@@ -136,7 +166,11 @@ impl BlockNetwork {
     }
 
     /// Returns the vote of each arc whose ends are `wanted`, the heaviest first, with its largest jump within the pair.
-    fn votes_on(&self, (first, second): (usize, usize), wanted: impl Fn([usize; 2]) -> bool) -> Vec<(Vote, u8)> {
+    fn votes_on(
+        &self,
+        (first, second): (usize, usize),
+        wanted: impl Fn([usize; 2]) -> bool,
+    ) -> Vec<(Vote, u8)> {
         let mut jumps = vec![0; self.arcs.len()];
         for date in &self.jumps[first + 1..=second] {
             jumps.iter_mut().zip(date).for_each(|(most, &jump)| *most = jump.max(*most));

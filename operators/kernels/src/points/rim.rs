@@ -49,8 +49,11 @@ impl BlockSummary {
     /// Starts the summary of `network`, which [`BlockNetwork::solve_pair`] fills.
     pub fn new(network: &BlockNetwork) -> Self {
         let (rect, shape) = (network.rect, network.rect.shape());
-        let good_dates = |node: usize| network.samples.column(node).iter().filter(|&&it| it != BAD_DATE).count();
-        let lacking = Vec::from_iter((0..network.nodes.len()).map(|node| network.samples.nrows() - good_dates(node)));
+        let good_dates =
+            |node: usize| network.samples.column(node).iter().filter(|&&it| it != BAD_DATE).count();
+        let lacking = Vec::from_iter(
+            (0..network.nodes.len()).map(|node| network.samples.nrows() - good_dates(node)),
+        );
         let side = |along_and_depth: &dyn Fn(Pixel) -> (usize, usize)| {
             let mut best = BTreeMap::new();
             for (number, node) in network.nodes.iter().enumerate() {
@@ -58,12 +61,17 @@ impl BlockSummary {
                 if depth < LONGEST_ARC && 2 * lacking[number] <= network.samples.nrows() {
                     // A date counts as much as a pixel, so that a short arc does not win by losing pairs.
                     let own = (depth + lacking[number], number);
-                    best.entry(along / SPACING).and_modify(|known| *known = own.min(*known)).or_insert(own);
+                    best.entry(along / SPACING)
+                        .and_modify(|known| *known = own.min(*known))
+                        .or_insert(own);
                 }
             }
             let numbers = Vec::from_iter(best.into_values().map(|(_, number)| number));
             let rim_node = |&number: &usize| RimNode {
-                pixel: (rect.top + network.nodes[number].pixel.0, rect.left + network.nodes[number].pixel.1),
+                pixel: (
+                    rect.top + network.nodes[number].pixel.0,
+                    rect.left + network.nodes[number].pixel.1,
+                ),
                 is_point: network.nodes[number].is_point,
                 samples: network.samples.column(number).to_vec(),
                 places: Vec::new(),
@@ -81,15 +89,30 @@ impl BlockSummary {
 
     /// Returns the most memory that it takes for so many `dates` and `pairs`.
     pub fn bytes(dates: usize, pairs: usize) -> usize {
-        4 * super::BLOCK.rows / SPACING * (2 * dates + size_of::<Place>() * pairs + 100) + 200 * pairs
+        4 * super::BLOCK.rows / SPACING * (2 * dates + size_of::<Place>() * pairs + 100)
+            + 200 * pairs
     }
 
-    pub(super) fn push(&mut self, pair: (usize, usize), components: Vec<u32>, within: Vec<Vote>, places: &[Place]) {
+    pub(super) fn push(
+        &mut self,
+        pair: (usize, usize),
+        components: Vec<u32>,
+        within: Vec<Vote>,
+        places: &[Place],
+    ) {
         for (rim, numbers) in &mut self.sides {
-            rim.nodes.iter_mut().zip(numbers).for_each(|(node, number)| node.places.push(places[*number]));
+            rim.nodes
+                .iter_mut()
+                .zip(numbers)
+                .for_each(|(node, number)| node.places.push(places[*number]));
         }
         self.pairs.push(pair);
-        self.votes.push(BlockVotes { rect: self.rect, components, within, beyond: Default::default() });
+        self.votes.push(BlockVotes {
+            rect: self.rect,
+            components,
+            within,
+            beyond: Default::default(),
+        });
     }
 
     /// Returns the rim that faces `other`, if that block is the next on the left or above. Else it is empty.
@@ -102,35 +125,64 @@ impl BlockSummary {
     }
 
     /// Unwraps the arcs to the `rims` that the next blocks gave it, and returns the block's votes on each pair.
-    pub fn into_votes(mut self, simd: InstructionSet, acquisitions: &Acquisitions, rims: &[Rim]) -> Vec<BlockVotes> {
+    pub fn into_votes(
+        mut self,
+        simd: InstructionSet,
+        acquisitions: &Acquisitions,
+        rims: &[Rim],
+    ) -> Vec<BlockVotes> {
         let mut solver = ArcSolver::new(simd, acquisitions);
         for theirs in rims.iter().map(|rim| &rim.nodes).filter(|nodes| !nodes.is_empty()) {
             let axis = usize::from(theirs[0].pixel.0 >= self.rect.bottom);
             let mut arcs = Vec::new();
             for ours in &self.sides[axis].0.nodes {
                 let distance = |other: &&RimNode| squared_distance(ours.pixel, other.pixel);
-                let mut near = Vec::from_iter(theirs.iter().filter(|it| distance(it) <= LONGEST_ARC * LONGEST_ARC));
+                let mut near = Vec::from_iter(
+                    theirs.iter().filter(|it| distance(it) <= LONGEST_ARC * LONGEST_ARC),
+                );
                 near.sort_by_key(distance);
                 arcs.extend(near.into_iter().take(ARCS).map(|other| [ours, other]));
             }
             let mut cast_votes = Vec::new();
-            solver.unwrap(&arcs, |ends| ends.map(|end| &end.samples[..]), |&[ours, other], arc| {
-                if arc.coherence < ARC_COHERENCE {
-                    return;
-                }
-                let (dates, weight) = (Vec::from_iter(arc.dates()), weight_of(arc.coherence, [ours.pixel, other.pixel]));
-                for (pair, &(first, second)) in self.pairs.iter().enumerate() {
-                    let ((from, from_cycles), (to, to_cycles)) = (ours.places[pair], other.places[pair]);
-                    if from == 0 || to == 0 {
-                        continue;
+            solver.unwrap(
+                &arcs,
+                |ends| ends.map(|end| &end.samples[..]),
+                |&[ours, other], arc| {
+                    if arc.coherence < ARC_COHERENCE {
+                        return;
                     }
-                    let cycles = i32::from(dates[second].cycles.wrapping_sub(dates[first].cycles)) + from_cycles - to_cycles;
-                    let vote = Vote { from: u32::from(from) - 1, to: u32::from(to) - 1, cycles, weight };
-                    let jump = dates[first + 1..=second].iter().map(|date| date.jump).max().unwrap_or(0);
-                    cast(vote, jump, !ours.is_point && !other.is_point, &mut cast_votes);
-                    cast_votes.drain(..).for_each(|vote| tally(vote, &mut self.votes[pair].beyond[axis]));
-                }
-            });
+                    let (dates, weight) = (
+                        Vec::from_iter(arc.dates()),
+                        weight_of(arc.coherence, [ours.pixel, other.pixel]),
+                    );
+                    for (pair, &(first, second)) in self.pairs.iter().enumerate() {
+                        let ((from, from_cycles), (to, to_cycles)) =
+                            (ours.places[pair], other.places[pair]);
+                        if from == 0 || to == 0 {
+                            continue;
+                        }
+                        let cycles =
+                            i32::from(dates[second].cycles.wrapping_sub(dates[first].cycles))
+                                + from_cycles
+                                - to_cycles;
+                        let vote = Vote {
+                            from: u32::from(from) - 1,
+                            to: u32::from(to) - 1,
+                            cycles,
+                            weight,
+                        };
+                        let jump = dates[first + 1..=second]
+                            .iter()
+                            .map(|date| date.jump)
+                            .max()
+                            .unwrap_or(0);
+                        cast(vote, jump, !ours.is_point && !other.is_point, &mut cast_votes);
+                        cast_votes
+                            .drain(..)
+                            .for_each(|vote| tally(vote, &mut self.votes[pair].beyond[axis]));
+                    }
+                },
+            );
         }
         self.votes
     }
@@ -138,7 +190,10 @@ impl BlockSummary {
 
 /// Adds `vote` to the one that says the same, if there is one.
 fn tally(vote: Vote, votes: &mut Vec<Vote>) {
-    match votes.iter_mut().find(|known| (known.from, known.to, known.cycles) == (vote.from, vote.to, vote.cycles)) {
+    match votes
+        .iter_mut()
+        .find(|known| (known.from, known.to, known.cycles) == (vote.from, vote.to, vote.cycles))
+    {
         Some(known) => known.weight += vote.weight,
         None => votes.push(vote),
     }

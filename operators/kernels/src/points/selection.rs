@@ -17,7 +17,7 @@ use crate::lanes::phasor;
 const MAX_DISPERSION: f32 = 0.4;
 
 /// A point has an arc of at least this coherence.
-pub(super) const POINT_COHERENCE: f32 = 0.7;
+pub(super) const POINT_COHERENCE: f32 = 0.62;
 
 /// Distributed ground has this temporal coherence, and half of the dates in one group.
 const DENSE_COHERENCE: f32 = 0.5;
@@ -59,7 +59,9 @@ impl NodeSeries {
         if *number == 0 {
             match node.is_point {
                 true => self.samples.extend(stack.own_series(node.pixel)),
-                false => self.samples.extend(stack.linked_series(node.pixel, ground[node.pixel].group)),
+                false => {
+                    self.samples.extend(stack.linked_series(node.pixel, ground[node.pixel].group))
+                }
             }
             self.nodes.push(node);
             *number = self.nodes.len() as u32;
@@ -86,9 +88,13 @@ impl<'a> Selection<'a> {
         let best_in = |(row, col)| {
             let square = Rect::pixel(row, col).times(Shape::square(ANCHOR_SPACING)).clip(shape);
             let dense = square.positions().filter(|&pixel| is_dense(stack, &ground, pixel));
-            dense.max_by_key(|&pixel| (ground[pixel].dates, ground[pixel].temporal_coherence.to_bits()))
+            dense.max_by_key(|&pixel| {
+                (ground[pixel].dates, ground[pixel].temporal_coherence.to_bits())
+            })
         };
-        let anchors = Vec::from_iter(Rect::whole(shape).cells(ANCHOR_SPACING).positions().filter_map(best_in));
+        let anchors = Vec::from_iter(
+            Rect::whole(shape).cells(ANCHOR_SPACING).positions().filter_map(best_in),
+        );
         Self { stack, anchor_sites: Sites::new(shape, anchors.iter().copied()), anchors, ground }
     }
 
@@ -98,9 +104,16 @@ impl<'a> Selection<'a> {
 
     /// Returns up to `count` anchors for `pixel`: the distributed pixels that touch it, or else the nearest.
     pub fn anchors_for(&self, (row, col): Pixel, count: usize) -> Vec<Node> {
-        let sides = [(row.wrapping_sub(1), col), (row + 1, col), (row, col.wrapping_sub(1)), (row, col + 1)];
+        let sides = [
+            (row.wrapping_sub(1), col),
+            (row + 1, col),
+            (row, col.wrapping_sub(1)),
+            (row, col + 1),
+        ];
         let whole = Rect::whole(self.stack.rect.shape());
-        let mut pixels = Vec::from_iter(sides.into_iter().filter(|&it| whole.contains(it.0, it.1) && self.is_dense(it)));
+        let mut pixels = Vec::from_iter(
+            sides.into_iter().filter(|&it| whole.contains(it.0, it.1) && self.is_dense(it)),
+        );
         if pixels.is_empty() && !self.anchors.is_empty() {
             let search = Search { count, nearest: 1, furthest: LONGEST_ARC / 2 };
             pixels.extend(self.anchor_sites.around((row, col), search));
@@ -112,7 +125,8 @@ impl<'a> Selection<'a> {
     fn is_candidate(&self, pixel: Pixel) -> bool {
         let (ground, dispersion) = (&self.ground[pixel], self.stack.dispersion[pixel]);
         let is_served = self.is_dense(pixel) && 20 * ground.dates >= 19 * self.stack.dates();
-        !dispersion.is_nan() && (ground.keeps_own_phase || dispersion < MAX_DISPERSION && !is_served)
+        !dispersion.is_nan()
+            && (ground.keeps_own_phase || dispersion < MAX_DISPERSION && !is_served)
     }
 
     /// Tells whether a candidate a little way off has the same phase on every date, but for a constant.
@@ -121,7 +135,10 @@ impl<'a> Selection<'a> {
         [(row + APART, col), (row, col + APART)].into_iter().any(|other| {
             is_candidate.get(other) == Some(&true) && {
                 let theirs = self.stack.own.slice(s![.., other.0, other.1]);
-                let turns = own.iter().zip(theirs).map(|(own, theirs)| phasor(f32::from(own.wrapping_sub(*theirs)) * STEP));
+                let turns = own
+                    .iter()
+                    .zip(theirs)
+                    .map(|(own, theirs)| phasor(f32::from(own.wrapping_sub(*theirs)) * STEP));
                 let [re, im] = turns.fold([0.0; 2], |[re, im], [cos, sin]| [re + cos, im + sin]);
                 (re * re + im * im).sqrt() >= least * own.len() as f32
             }
@@ -130,43 +147,65 @@ impl<'a> Selection<'a> {
 
     /// Returns the points, row by row.
     pub fn points(&self, acquisitions: &Acquisitions) -> Vec<Pixel> {
-        let (shape, least) = (self.stack.rect.shape(), acquisitions.noise_limit().max(POINT_COHERENCE));
+        let (shape, least) =
+            (self.stack.rect.shape(), acquisitions.noise_limit().max(POINT_COHERENCE));
         if least > 1.0 {
             return Vec::new();
         }
-        let is_candidate = Array2::from_shape_fn(self.ground.dim(), |pixel| self.is_candidate(pixel));
-        let mut waiting = Vec::from_iter(Rect::whole(shape).positions().filter(|&pixel| is_candidate[pixel]));
+        let is_candidate =
+            Array2::from_shape_fn(self.ground.dim(), |pixel| self.is_candidate(pixel));
+        let mut waiting =
+            Vec::from_iter(Rect::whole(shape).positions().filter(|&pixel| is_candidate[pixel]));
         let is_seed = |&pixel: &Pixel| {
             self.ground[pixel].keeps_own_phase && self.stack.dispersion[pixel] < MAX_DISPERSION
                 || self.has_twin(pixel, &is_candidate, least)
         };
         let mut trying = Vec::from_iter(waiting.iter().copied().filter(is_seed));
         let mut partners = Sites::new(shape, trying.iter().copied());
-        let (mut series, mut solver) = (NodeSeries::new(self.stack), ArcSolver::new(self.stack.simd, acquisitions));
+        let (mut series, mut solver) =
+            (NodeSeries::new(self.stack), ArcSolver::new(self.stack.simd, acquisitions));
         let mut is_point = Array2::from_elem(self.ground.dim(), false);
         let mut tried = Array2::from_elem(self.ground.dim(), [u32::MAX; 3]);
         let mut points = Vec::new();
         for round in 0..=ROUNDS {
             // Most seeds may be noise, so each gets more tries than a candidate among known points.
-            let search = Search { count: if round == 0 { 8 } else { 3 }, nearest: APART, furthest: LONGEST_ARC };
+            let search = Search {
+                count: if round == 0 { 8 } else { 3 },
+                nearest: APART,
+                furthest: LONGEST_ARC,
+            };
             let mut arcs = Vec::new();
             for &pixel in &trying {
                 let mut number = |node| series.number(node, self.stack, &self.ground);
-                let others = partners.around(pixel, search).map(|pixel| Node { is_point: true, pixel });
+                let others =
+                    partners.around(pixel, search).map(|pixel| Node { is_point: true, pixel });
                 let others = Vec::from_iter(others.map(&mut number));
                 let new = others.iter().copied().filter(|other| !tried[pixel].contains(other));
-                let anchors = if tried[pixel] == [u32::MAX; 3] { self.anchors_for(pixel, 1) } else { Vec::new() };
+                let anchors = if tried[pixel] == [u32::MAX; 3] {
+                    self.anchors_for(pixel, 1)
+                } else {
+                    Vec::new()
+                };
                 let ends = Vec::from_iter(new.chain(anchors.into_iter().map(&mut number)));
-                arcs.extend(ends.into_iter().map(|other| [number(Node { is_point: true, pixel }), other]));
-                tried[pixel] = std::array::from_fn(|at| others.get(at).copied().unwrap_or(u32::MAX - 1));
+                arcs.extend(
+                    ends.into_iter().map(|other| [number(Node { is_point: true, pixel }), other]),
+                );
+                tried[pixel] =
+                    std::array::from_fn(|at| others.get(at).copied().unwrap_or(u32::MAX - 1));
             }
             let known = points.len();
-            solver.unwrap(&arcs, |ends| ends.map(|end| series.of(end)), |ends, arc| {
-                let pixel = series.nodes[ends[0] as usize].pixel;
-                if arc.coherence >= POINT_COHERENCE && !std::mem::replace(&mut is_point[pixel], true) {
-                    points.push(pixel);
-                }
-            });
+            solver.unwrap(
+                &arcs,
+                |ends| ends.map(|end| series.of(end)),
+                |ends, arc| {
+                    let pixel = series.nodes[ends[0] as usize].pixel;
+                    if arc.steadiness >= POINT_COHERENCE
+                        && !std::mem::replace(&mut is_point[pixel], true)
+                    {
+                        points.push(pixel);
+                    }
+                },
+            );
             if round > 0 && points.len() == known {
                 break;
             }
@@ -181,5 +220,7 @@ impl<'a> Selection<'a> {
 
 fn is_dense(stack: &BlockStack, ground: &Array2<Ground>, pixel: Pixel) -> bool {
     let Ground { dates, temporal_coherence, .. } = ground[pixel];
-    temporal_coherence >= DENSE_COHERENCE && 2 * dates >= stack.dates() && !stack.dispersion[pixel].is_nan()
+    temporal_coherence >= DENSE_COHERENCE
+        && 2 * dates >= stack.dates()
+        && !stack.dispersion[pixel].is_nan()
 }

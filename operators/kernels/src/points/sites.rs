@@ -40,7 +40,8 @@ impl Sites {
             if best.iter().filter(|found| found.0 <= offset * offset).count() >= search.count {
                 break;
             }
-            let rows = [centre.0.checked_sub(offset), Some(centre.0 + offset).filter(|_| offset > 0)];
+            let rows =
+                [centre.0.checked_sub(offset), Some(centre.0 + offset).filter(|_| offset > 0)];
             for row in rows.into_iter().flatten().filter(|&row| row < self.rows.len()) {
                 let cols = &self.rows[row];
                 let middle = cols.partition_point(|&col| col < centre.1);
@@ -54,7 +55,10 @@ impl Sites {
             }
         }
         best.sort_unstable();
-        best.into_iter().take(search.count).filter(|found| found.0 < usize::MAX).map(|found| found.1)
+        best.into_iter()
+            .take(search.count)
+            .filter(|found| found.0 < usize::MAX)
+            .map(|found| found.1)
     }
 }
 

@@ -70,9 +70,10 @@ impl BlockStack {
             let lines = phases.as_slice_mut().zip(linked.to_slice()).expect("rows are contiguous");
             dispatch!(self.simd.level, _ => round_phases(lines.1, lines.0));
         }
-        Zip::from(&mut own).and(&phases).and(memberships).for_each(|own, phase, membership| {
-            *own = phase.wrapping_add(membership.residual())
-        });
+        Zip::from(&mut own)
+            .and(&phases)
+            .and(memberships)
+            .for_each(|own, phase, membership| *own = phase.wrapping_add(membership.residual()));
         self.groups.slice_mut(date).zip_mut_with(&memberships, |group, own| *group = own.group());
         Zip::from(&mut self.coherence_sums).and(memberships).and(temporal_coherence).for_each(
             |[sum, weights], membership, coherence| {
@@ -127,7 +128,11 @@ impl BlockStack {
     }
 
     /// Returns the pixel's linked phases on the dates of `group`.
-    pub(super) fn linked_series(&self, (row, col): Pixel, group: u16) -> impl Iterator<Item = Sample> {
+    pub(super) fn linked_series(
+        &self,
+        (row, col): Pixel,
+        group: u16,
+    ) -> impl Iterator<Item = Sample> {
         (0..self.dates()).map(move |date| match self.groups[(date, row, col)] == group {
             true => self.linked[(date, row, col)].into(),
             false => BAD_DATE,

@@ -75,13 +75,16 @@ impl<'a> Fitter<'a> {
         self.sizes.fill(0);
         samples.iter().for_each(|sample| self.sizes[sample.group] += 1);
         let (sizes, years) = (&self.sizes, self.years);
-        let first = (0..sizes.len()).rev().max_by_key(|&group| sizes[group]).expect("there are dates");
+        let first =
+            (0..sizes.len()).rev().max_by_key(|&group| sizes[group]).expect("there are dates");
         let last = samples.iter().rposition(|sample| sample.group == first).unwrap_or(first);
         let beyond = samples[..first].iter().chain(&samples[last + 1..]);
-        if BEYOND_A_BREAK * beyond.filter(|sample| sizes[sample.group] > 1).count() > samples.len() {
+        if BEYOND_A_BREAK * beyond.filter(|sample| sizes[sample.group] > 1).count() > samples.len()
+        {
             return Err(Outcome::Broken);
         }
-        let spans_enough = years[last] - years[first] >= LEAST_SPAN * (years[years.len() - 1] - years[0]);
+        let spans_enough =
+            years[last] - years[first] >= LEAST_SPAN * (years[years.len() - 1] - years[0]);
         match 2 * sizes[first] >= samples.len() && spans_enough {
             true => Ok(first),
             false => Err(Outcome::TooFewDates),
@@ -95,7 +98,8 @@ impl<'a> Fitter<'a> {
         };
         centred.clear();
         centred.extend(samples.iter().enumerate().filter(|it| it.1.group == group).map(row));
-        let sums = centred.iter().fold([0.0; 3], |sums, row| std::array::from_fn(|at| sums[at] + row[at]));
+        let sums =
+            centred.iter().fold([0.0; 3], |sums, row| std::array::from_fn(|at| sums[at] + row[at]));
         let means = sums.map(|sum| sum / centred.len() as f64);
         centred.iter_mut().for_each(|row| *row = std::array::from_fn(|at| row[at] - means[at]));
     }

@@ -89,7 +89,14 @@ impl Series {
 impl Inversion {
     /// Robust, in radians, and with no corrections.
     pub fn new(network: Network) -> Self {
-        Self { network, robust: true, scale: 1.0, height_factors: None, ramps: Vec::new(), turns: Vec::new() }
+        Self {
+            network,
+            robust: true,
+            scale: 1.0,
+            height_factors: None,
+            ramps: Vec::new(),
+            turns: Vec::new(),
+        }
     }
 
     /// What [`invert`](Self::invert) needs beside its arguments and results.

@@ -25,13 +25,21 @@ impl Motion {
     pub const FIRST_DATE: usize = 4;
 
     /// Packs `series` with the planes that are `derived` from it.
-    pub fn new(series: &Series, derived: &[Array2<f32>], is_point: impl Fn((usize, usize)) -> bool) -> Self {
+    pub fn new(
+        series: &Series,
+        derived: &[Array2<f32>],
+        is_point: impl Fn((usize, usize)) -> bool,
+    ) -> Self {
         let outcomes = series.outcomes.mapv(f32::from);
         let points = Array2::from_shape_fn(outcomes.dim(), |pixel| f32::from(is_point(pixel)));
-        let first = [&outcomes, &points, &series.velocity, &series.velocity_std].map(|it| it.view().insert_axis(Axis(0)));
+        let first = [&outcomes, &points, &series.velocity, &series.velocity_std]
+            .map(|it| it.view().insert_axis(Axis(0)));
         let last = derived.iter().map(|plane| plane.view().insert_axis(Axis(0)));
         let all = Vec::from_iter(first.into_iter().chain([series.dates.view()]).chain(last));
-        Self::from_planes(concatenate(Axis(0), &all).expect("they have one shape"), series.dates.len_of(Axis(0)))
+        Self::from_planes(
+            concatenate(Axis(0), &all).expect("they have one shape"),
+            series.dates.len_of(Axis(0)),
+        )
     }
 
     /// Takes what [`into_planes`](Self::into_planes) gave for so many `dates`, or any part of it.
@@ -80,7 +88,9 @@ impl Motion {
     /// point, and around the reference. A step that a window has smeared leaves half as much unevenness as
     /// error; the reference is chosen away from steps.
     pub fn widen_std(&mut self, unevenness: &Array2<f32>, at_reference: f32) {
-        let (points, std) = self.planes.multi_slice_mut((s![Self::IS_POINT, .., ..], s![Self::VELOCITY_STD, .., ..]));
+        let (points, std) = self
+            .planes
+            .multi_slice_mut((s![Self::IS_POINT, .., ..], s![Self::VELOCITY_STD, .., ..]));
         Zip::from(std).and(points).and(unevenness).for_each(|std, is_point, &own| {
             let own = if *is_point == 0.0 { own } else { 0.0 };
             *std = (*std * *std + 4.0 * own * own + at_reference * at_reference).sqrt();
@@ -89,7 +99,8 @@ impl Motion {
 
     /// Takes `delay`, by (date, row, column), out of the series.
     pub fn subtract(&mut self, delay: &Array3<f32>) {
-        let mut dates = self.planes.slice_mut(s![Self::FIRST_DATE..Self::FIRST_DATE + self.dates, .., ..]);
+        let mut dates =
+            self.planes.slice_mut(s![Self::FIRST_DATE..Self::FIRST_DATE + self.dates, .., ..]);
         dates -= delay;
     }
 }

@@ -30,10 +30,13 @@ impl Slips {
         let mut padded = Array2::from_elem((rows + 2 * halo.rows, cols + 2 * halo.cols), f32::NAN);
         let mut slipped = Array2::from_elem((rows, cols), false);
         for plane in series.outer_iter() {
-            padded.slice_mut(s![halo.rows..halo.rows + rows, halo.cols..halo.cols + cols]).assign(&plane);
+            padded
+                .slice_mut(s![halo.rows..halo.rows + rows, halo.cols..halo.cols + cols])
+                .assign(&plane);
             let values = padded.as_slice().expect("standard layout");
             for (row, marks) in slipped.outer_iter_mut().enumerate() {
-                let (lines, marks) = (&values[row * padded.ncols()..], marks.into_slice().expect("standard layout"));
+                let (lines, marks) =
+                    (&values[row * padded.ncols()..], marks.into_slice().expect("standard layout"));
                 dispatch!(simd.level, _ => self.mark_row(lines, padded.ncols(), marks));
             }
         }
@@ -59,7 +62,8 @@ impl Slips {
         }
         for at in 0..cols {
             let neighbours = known[at] - 1.0;
-            marks[at] |= (neighbours >= LEAST_NEIGHBOURS) & (above[at].max(below[at]) >= SHARE * neighbours);
+            marks[at] |=
+                (neighbours >= LEAST_NEIGHBOURS) & (above[at].max(below[at]) >= SHARE * neighbours);
         }
     }
 }

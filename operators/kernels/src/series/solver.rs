@@ -5,9 +5,9 @@ use std::f32::consts::{PI, TAU};
 use ndarray::ArrayView2;
 
 use super::Network;
-use crate::lanes::{LANES, Lanes, add, each, lanes_of, phasor};
 use super::laplacian::Laplacian;
 use crate::angle::nearest;
+use crate::lanes::{LANES, Lanes, add, each, lanes_of, phasor};
 
 /// A residual of this many radians may be what least squares leaves of a cycle.
 const SUSPECT: f32 = 1.0;
@@ -138,13 +138,24 @@ impl<'a> Solver<'a> {
         for turn in 1..=turns.iter().copied().max().unwrap_or(0) {
             // Three sweeps find nearly every path, and a pair that is kept needlessly does little harm.
             let all = 0..turns.len();
-            for pair in all.clone().chain(all.clone().rev()).chain(all.clone()).filter(|&it| turns[it] < turn) {
+            for pair in all
+                .clone()
+                .chain(all.clone().rev())
+                .chain(all.clone())
+                .filter(|&it| turns[it] < turn)
+            {
                 let ((first, second), weight) = (network.pairs()[pair], &weights[pair]);
                 let both = [joined[first], joined[second]];
                 for (date, own) in [first, second].into_iter().zip(both) {
                     joined[date] = each(
                         #[inline(always)]
-                        |lane| if weight[lane] > 0.0 { both[0][lane].min(both[1][lane]) } else { own[lane] },
+                        |lane| {
+                            if weight[lane] > 0.0 {
+                                both[0][lane].min(both[1][lane])
+                            } else {
+                                own[lane]
+                            }
+                        },
                     );
                 }
             }
@@ -153,7 +164,8 @@ impl<'a> Solver<'a> {
                 for lane in 0..LANES {
                     let kept = f32::from(joined[first][lane] != joined[second][lane]);
                     count[lane] -= (1.0 - kept) * f32::from(weights[pair][lane] > 0.0);
-                    (phases[pair][lane], weights[pair][lane]) = (phases[pair][lane] * kept, weights[pair][lane] * kept);
+                    (phases[pair][lane], weights[pair][lane]) =
+                        (phases[pair][lane] * kept, weights[pair][lane] * kept);
                 }
             }
         }

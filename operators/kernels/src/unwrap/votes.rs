@@ -62,12 +62,18 @@ pub(crate) struct Regions {
     /// These two are up to date for roots.
     pixels: Vec<u64>,
     anchored: Vec<bool>,
+    doubt: f32,
 }
 
 impl Regions {
     pub fn new(pixels: Vec<u64>) -> Self {
         let links = (0..pixels.len() as u32).map(|member| (member, 0)).collect();
-        Self { links, anchored: vec![false; pixels.len()], pixels }
+        Self { links, anchored: vec![false; pixels.len()], pixels, doubt: DOUBT }
+    }
+
+    /// Counts the votes against a border's winner `doubt` times, in place of [`DOUBT`].
+    pub fn doubting(self, doubt: f32) -> Self {
+        Self { doubt, ..self }
     }
 
     pub fn len(&self) -> usize {
@@ -156,7 +162,7 @@ impl Regions {
                 }
                 !is_settled & (vote.from != vote.to)
             });
-            let leads = tally.count(votes);
+            let leads = tally.count(votes, self.doubt);
             let clearest = leads.iter().fold(0.0, |most: f32, lead| most.max(lead.weight));
             if leads.is_empty() || clearest < rounds.least_lead {
                 break;
@@ -181,7 +187,7 @@ impl Regions {
             threshold *= if is_done { rounds.shrink } else { rounds.shrink.sqrt() };
         }
         votes.extend(settled.into_iter().map(|vote| self.lift(vote)));
-        tally.count(votes);
+        tally.count(votes, self.doubt);
     }
 }
 
@@ -199,7 +205,7 @@ struct Tally {
 
 impl Tally {
     /// Leaves one of `votes` for each border and offset. Gives each border's winner, weighted by its lead.
-    fn count(&mut self, votes: &mut Vec<Vote>) -> &[Vote] {
+    fn count(&mut self, votes: &mut Vec<Vote>, doubt: f32) -> &[Vote] {
         let Self { slots, earlier, borders, leads } = self;
         let length = (2 * votes.len()).next_power_of_two().max(2);
         slots.resize(slots.len().max(length), 0);
@@ -244,7 +250,7 @@ impl Tally {
             }
             // A contested border keeps a trace, and so merges last.
             Vote {
-                weight: (winner.weight - DOUBT * (total - winner.weight)).max(winner.weight * 1e-5),
+                weight: (winner.weight - doubt * (total - winner.weight)).max(winner.weight * 1e-5),
                 ..winner
             }
         }));
