@@ -188,6 +188,9 @@ impl Manifest {
                     format!("with --{key} {was}")
                 }
                 [Some(_), None] => format!("with --{key}"),
+                [None, None] if !ours.contains_key(key) => {
+                    format!("by a version that had no --{key}")
+                }
                 [None, _] => format!("without --{key}"),
             });
         }

@@ -20,12 +20,16 @@ use crate::stack::lanes::{Complex, MAX_LANES, Real, splat, transpose};
 
 /// The chi-squares that a pool must reach: of the quarters' sums, which noise fails, and then of their
 /// departure from zero phase, over the whole region or quarter by quarter.
-pub const LEAST_COHERENT: f32 = 55.0;
-pub const LEAST_WHOLE: f32 = 24.0;
-pub const LEAST_QUARTERS: f32 = 38.0;
+pub const LEAST_COHERENT: f32 = 48.0;
+pub const LEAST_WHOLE: f32 = 23.0;
+pub const LEAST_QUARTERS: f32 = 33.0;
 
 /// A region needs this many products with data.
 pub const LEAST_PRODUCTS: usize = 24;
+
+/// The noise is taken to have this many fewer degrees of freedom than the products have parts: 16 for the
+/// quarters' means, and the rest because few products can understate it.
+pub const LOST_FREEDOM: usize = 36;
 
 /// At least this share of the products' power is scatter, so that rounding never stands in for noise.
 pub const LEAST_SCATTER: f32 = 1e-4;
@@ -221,7 +225,7 @@ fn steepest<'a, S: Simd>(
     let (mut found, mut steepest) = (None, 0.0);
     for (first, pools) in (0..).step_by(lanes).zip(pools.chunks(lanes)) {
         let (mut sums, mut totals) = ([[zero; 4]; 2], [zero; 2]);
-        let [mut power, mut coherent, mut of_quarters, mut of_whole] = [zero.re; 4];
+        let [mut power, mut coherent, mut of_whole] = [zero.re; 3];
         for axis in 0..2 {
             for (at, quarter) in quarters[axis].iter().enumerate() {
                 let mut sum = zero;
@@ -232,15 +236,20 @@ fn steepest<'a, S: Simd>(
                         (sum, power) = (sum.add(product), power + product.norm_sqr());
                     }
                 }
-                let share = (counts[axis][at].max(1) as f32).recip();
-                coherent += sum.norm_sqr() * share;
-                of_quarters += departure(sum) * share;
+                coherent += sum.norm_sqr() / counts[axis][at].max(1) as f32;
                 (sums[axis][at], totals[axis]) = (sum, totals[axis].add(sum));
             }
             of_whole += departure(totals[axis]) / counts[axis].iter().sum::<usize>().max(1) as f32;
         }
         // The scatter within the eight quarters is the noise.
-        let variance = (power - coherent).max(power * LEAST_SCATTER) / (2 * (products - 8)) as f32;
+        let scatter = (power - coherent).max(power * LEAST_SCATTER);
+        let (variance, mut of_quarters) = (scatter / (2 * products - LOST_FREEDOM) as f32, zero.re);
+        for (sum, &count) in sums.as_flattened().iter().zip(counts.as_flattened()) {
+            // Noise alone puts half of all sums behind zero, so that counts from one deviation on.
+            let count = count.max(1) as f32;
+            of_quarters +=
+                departure(Complex::<S> { re: sum.re + (variance * count).sqrt(), ..*sum }) / count;
+        }
         let significance = (of_whole / LEAST_WHOLE).max(of_quarters / LEAST_QUARTERS) / variance;
         let passes =
             coherent.simd_gt(variance * LEAST_COHERENT) & significance.simd_gt(splat(simd, 1.0));

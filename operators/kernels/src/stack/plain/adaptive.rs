@@ -11,7 +11,7 @@ use crate::stack::adaptive::edges::{
 };
 use crate::stack::adaptive::fringes::{
     CONTRARY_PHASE, ISOTROPIC_SHARE, LEAST_AREA, LEAST_COHERENT, LEAST_PRODUCTS, LEAST_QUARTERS,
-    LEAST_SCATTER, LEAST_WHOLE, RIM_PHASE, SUSPECT_PHASE, quarters,
+    LEAST_SCATTER, LEAST_WHOLE, LOST_FREEDOM, RIM_PHASE, SUSPECT_PHASE, quarters,
 };
 use crate::stack::adaptive::pairs::{PilotPairs, Pool};
 use crate::stack::adaptive::pilots::{COHERENT_SHARE, PILOT};
@@ -180,20 +180,24 @@ impl<'a, 's> Region<'a, 's> {
             })
         });
         let (quarters, axes) = (products.as_flattened(), products.each_ref().map(|it| it.concat()));
-        let total = |sets: &[Vec<Complex64>], measure: fn(Complex64) -> f64| -> f64 {
-            sets.iter().map(|set| measure(set.iter().sum()) / set.len().max(1) as f64).sum()
+        let total = |sets: &[Vec<Complex64>], measure: &dyn Fn(Complex64) -> f64| -> f64 {
+            sets.iter()
+                .map(|set| {
+                    measure(set.iter().sum::<Complex64>() / (set.len().max(1) as f64).sqrt())
+                })
+                .sum()
         };
         let all = axes.concat();
         if all.len() < LEAST_PRODUCTS {
             return None;
         }
         let power: f64 = all.iter().map(Complex64::norm_sqr).sum();
-        let coherent = total(quarters, |sum| sum.norm_sqr());
+        let coherent = total(quarters, &|sum| sum.norm_sqr());
         let scatter = (power - coherent).max(power * f64::from(LEAST_SCATTER));
-        let variance = scatter / (2 * (all.len() - quarters.len())) as f64;
-        let significance = (total(&axes, departure) / f64::from(LEAST_WHOLE))
-            .max(total(quarters, departure) / f64::from(LEAST_QUARTERS))
-            / variance;
+        let variance = scatter / (2 * all.len() - LOST_FREEDOM) as f64;
+        let significance = (total(&axes, &departure) / f64::from(LEAST_WHOLE)).max(
+            total(quarters, &|sum| departure(sum + variance.sqrt())) / f64::from(LEAST_QUARTERS),
+        ) / variance;
         let phases = [0, 1].map(|axis| {
             let whole: Complex64 = axes[axis].iter().sum();
             products[axis].each_ref().map(|quarter| {
