@@ -48,8 +48,10 @@ fn houston_gives_the_same_bits_kept_spread_and_resumed() {
     );
     let report = std::fs::read_to_string(folder.at("kept/report.html")).unwrap();
     assert!(
-        report.contains("33 dates and 93 pairs")
-            && report.contains("mm/yr")
+        report.contains(&format!(
+            "33 dates and {} pairs",
+            folder.rasters_in("kept/unwrap").len() / 2
+        )) && report.contains("mm/yr")
             && !report.contains("http")
     );
 
@@ -112,8 +114,9 @@ fn a_date_of_noise_is_named_and_a_gap_without_coherence_is_not_bridged() {
     let truth = folder.read::<f32>("stack/truth/velocity.tif");
     let error =
         folder.read::<f32>("out/velocity.tif") - &truth + truth[reference_of(&folder, "out")];
-    let (deviation, known) = rms(error.slice(s![.., ..55]));
-    assert!(deviation < 0.008 && known > 4000, "{deviation} on {known} pixels");
+    let (deviation, known) = rms(error.slice(s![.., 85..]));
+    assert!(deviation < 0.008 && known > 6000, "{deviation} on {known} pixels");
+    assert!(rms(error.slice(s![.., ..55])).1 < 250);
     assert!(rms(folder.read::<f32>("out/timeseries/20200816.tif").slice(s![.., ..55])).1 < 250);
 }
 

@@ -14,6 +14,7 @@ mod features;
 mod flatten;
 mod formats;
 mod ground;
+mod hard_ground;
 mod hosts;
 mod inputs;
 mod interfere;

@@ -10,7 +10,7 @@ use rand_distr::{Distribution, StandardNormal};
 use rand_pcg::Pcg64Mcg;
 use swathflow_geometry::{Rect, Shape};
 use swathflow_kernels::InstructionSet;
-use swathflow_kernels::series::{AtmosphereFilter, Inversion, Network, Series};
+use swathflow_kernels::series::{AtmosphereFilter, Inversion, Network, Outcome, Series, Slips};
 
 fn years(dates: usize) -> Vec<f64> {
     (0..dates).map(|date| date as f64 * 12.0 / 365.25).collect()
@@ -146,14 +146,14 @@ fn two_standard_errors_hold_the_truth_with_or_without_persistent_noise() {
 }
 
 #[test]
-fn a_gap_in_one_pixel_leaves_its_velocity_and_a_dem_error_is_told_from_motion() {
+fn a_lost_date_leaves_the_velocity_and_a_dem_error_is_told_from_motion() {
     let (network, mut random) = (nearest(20, 1), Pcg64Mcg::seed_from_u64(3));
     let factors = Vec::from_iter((0..20).map(|_| 0.1 * f64::from(normal(&mut random))));
     let truth = Array2::from_shape_fn((20, 3), |(date, _)| {
         (-7.0 * network.years()[date] + 12.0 * factors[date]) as f32
     });
     let mut phases = pairs_of(&network, &truth);
-    phases[(9, 0, 1)] = f32::NAN;
+    phases[(18, 0, 1)] = f32::NAN;
     phases.slice_mut(s![4.., 0, 2]).fill(f32::NAN);
     let inversion = Inversion { height_factors: Some(factors), ..Inversion::new(network.clone()) };
     let series = invert(&inversion, &phases);
@@ -164,11 +164,51 @@ fn a_gap_in_one_pixel_leaves_its_velocity_and_a_dem_error_is_told_from_motion() 
         );
     }
     assert!((series.dates[(9, 0, 1)] + 7.0 * network.years()[9] as f32).abs() < 1e-4);
-    assert!(series.dates[(10, 0, 1)].is_nan() && series.velocity[(0, 2)].is_nan());
+    assert!(series.dates[(19, 0, 1)].is_nan() && series.velocity[(0, 2)].is_nan());
     assert!(
         inversion.can_fit()
             && !Inversion { height_factors: Some(years(20)), ..inversion }.can_fit()
     );
+}
+
+#[test]
+fn a_long_pair_crosses_a_gap_and_without_one_a_break_has_no_velocity() {
+    let mut pairs = nearest(20, 1).pairs().to_vec();
+    pairs.push((6, 13));
+    let network = Network::new(years(20), pairs);
+    let truth = Array2::from_shape_fn((20, 3), |(date, _)| if date < 10 { 0.0 } else { 30.0 });
+    let mut phases = pairs_of(&network, &truth);
+    // The long pair is a cycle off where it is needless, crosses a gap in the next pixel, and is absent in the last.
+    phases[(19, 0, 0)] += TAU;
+    phases.slice_mut(s![8..11, 0, 1..]).fill(f32::NAN);
+    phases[(19, 0, 2)] = f32::NAN;
+    let turns = Vec::from_iter((0..20).map(|pair| u8::from(pair == 19)));
+    let series = invert(&Inversion { turns, ..Inversion::new(network) }, &phases);
+    assert!((0..2).all(|pixel| (series.dates[(19, 0, pixel)] - 30.0).abs() < 1e-4));
+    assert_eq!(series.pairs.flatten().to_vec(), [19, 17, 16]);
+    assert_eq!(
+        series.outcomes.flatten().to_vec(),
+        [Outcome::Solved, Outcome::Solved, Outcome::Broken].map(|it| it as u8)
+    );
+    assert!(
+        series.velocity[(0, 2)].is_nan()
+            && series.dates[(8, 0, 2)] == 0.0
+            && series.dates[(11, 0, 2)].is_nan()
+    );
+}
+
+#[test]
+fn a_lone_slip_is_found_and_steep_fringes_and_an_edge_are_not() {
+    let mut series = Array3::from_shape_fn((3, 12, 30), |(date, _, col)| match col {
+        ..10 => 0.0,
+        10..20 => 10.0 * date as f32,
+        _ => 10.0 * date as f32 + 5.0 * (col - 20) as f32,
+    });
+    series[(2, 5, 4)] += TAU;
+    series[(1, 3, 15)] = f32::NAN;
+    let slipped = Slips { cycle: TAU }.find(Default::default(), series.view());
+    let inner = slipped.indexed_iter().filter(|(at, slipped)| **slipped && at.1 < 29);
+    assert_eq!(Vec::from_iter(inner.map(|(at, _)| at)), [(5, 4)]);
 }
 
 #[test]
