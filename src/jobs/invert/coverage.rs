@@ -77,8 +77,8 @@ impl Coverage {
             run.warn(format!("unwrapping could not tie {share}% of the ground to the reference pixel, so it has no velocity; see {connection} and --bridge"));
         }
         if let Some(share) = notable(self.share(Outcome::Broken)) {
-            let dates = run.name_of("dates_used.tif");
-            run.warn(format!("{share}% of the ground has a break in time that no pair crosses, so it has no velocity; its series end there, as {dates} shows"));
+            let status = run.name_of("velocity_status.tif");
+            run.warn(format!("{share}% of the ground has a break in time that no pair crosses, so it has no velocity; see {status}"));
         }
         if let Some(share) = notable(self.of_data(self.lacking_first_date)) {
             let first = model.dates[0];

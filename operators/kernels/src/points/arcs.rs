@@ -26,11 +26,16 @@ const TRACK_MEMORY: f32 = 0.6;
 /// Noise reaches an arc's coherence at most once in so many arcs.
 const RARITY: f64 = 3000.0;
 
-/// The track replaces the line only if it has so much more coherence, since it can follow noise around a cycle.
-const TRACK_ADVANTAGE: f32 = 0.05;
+/// An arc with less coherence has no vote.
+pub(super) const ARC_COHERENCE: f32 = 0.55;
 
-/// A scatterer that slowly changes also draws a smooth track, but seldom with this coherence.
-const STEADY_TRACK: f32 = 0.93;
+/// A track can follow noise, or a scatterer that slowly changes, around a cycle. So it needs the first of
+/// these coherences where no line fits, and the second to overrule a line or to vouch for a point.
+const USABLE_TRACK: f32 = 0.8;
+const STEADY_TRACK: f32 = 0.92;
+
+/// A steep line also fits a wandering phase, so one that drifts by half a cycle vouches with so much less.
+const DRIFT_PENALTY: f32 = 0.12;
 
 /// A jump counts only beyond so many deviations of the arc's noise.
 const JUMP_OVER_NOISE: f32 = 2.2;
@@ -327,7 +332,11 @@ impl<'a> ArcSolver<'a> {
             about_track = each(|lane| about_track[lane] + fit[lane] / dates[lane].max(1.0));
         }
 
-        let is_straight = |lane: usize| about_line[lane] + TRACK_ADVANTAGE >= about_track[lane];
+        let (about_line, about_track) =
+            (self.above_noise(about_line, dates, 0), self.above_noise(about_track, dates, 1));
+        let least_track =
+            each(|lane| if about_line[lane] < ARC_COHERENCE { USABLE_TRACK } else { STEADY_TRACK });
+        let is_straight = |lane: usize| about_track[lane] < least_track[lane].max(about_line[lane]);
         let pick = |straight: &Lanes, other: &Lanes| {
             each(|lane| if is_straight(lane) { straight[lane] } else { other[lane] })
         };
@@ -351,14 +360,20 @@ impl<'a> ArcSolver<'a> {
             self.jumps[date] =
                 self.after[date].times_conjugate(&self.before[date]).angles().map(f32::abs);
         }
-        let above_noise = |coherence: Lanes, model: usize| {
-            let limit = |lane: usize| self.acquisitions.noise_limits[dates[lane] as usize][model];
-            each(|lane| if coherence[lane] >= limit(lane) { coherence[lane].min(1.0) } else { 0.0 })
-        };
-        let (line, track) = (above_noise(about_line, 0), above_noise(about_track, 1));
-        [0.0, STEADY_TRACK].map(|least| {
-            each(|lane| line[lane].max(if track[lane] >= least { track[lane] } else { 0.0 }))
-        })
+        let span = self.acquisitions.times[self.weights.len() - 1] - self.acquisitions.times[0];
+        let steadiness = each(|lane| {
+            let of_line =
+                about_line[lane] - DRIFT_PENALTY * (line.rate[lane].abs() * span / PI).min(1.0);
+            if about_track[lane] >= STEADY_TRACK { of_line.max(about_track[lane]) } else { of_line }
+        });
+        [pick(&about_line, &about_track), steadiness]
+    }
+
+    /// Returns 0 for each `coherence` that noise could give on so many `dates`, about the line or the track.
+    #[inline(always)]
+    fn above_noise(&self, coherence: Lanes, dates: Lanes, model: usize) -> Lanes {
+        let limit = |lane: usize| self.acquisitions.noise_limits[dates[lane] as usize][model];
+        each(|lane| if coherence[lane] >= limit(lane) { coherence[lane].min(1.0) } else { 0.0 })
     }
 
     #[inline(always)]

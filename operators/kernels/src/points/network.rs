@@ -3,15 +3,12 @@
 use ndarray::{Array2, Zip};
 use swathflow_geometry::Rect;
 
-use super::arcs::{Acquisitions, ArcSolver, UnwrappedArc};
+use super::arcs::{ARC_COHERENCE, Acquisitions, ArcSolver, UnwrappedArc};
 use super::selection::{Node, NodeSeries, POINT_COHERENCE, Selection};
 use super::sites::{Pixel, Search, Sites, squared_distance};
 use super::stack::BlockStack;
 use super::{BAD_DATE, LONGEST_ARC, Sample};
 use crate::stack::Class;
-
-/// An arc with less coherence has no vote.
-pub(super) const ARC_COHERENCE: f32 = 0.55;
 
 /// A point loses a date on which its arcs' mean cosine is under the first of these, or that of it and its
 /// neighbours is under the second, as under snow.
@@ -176,9 +173,10 @@ impl BlockNetwork {
             let own = samples.iter().filter(|&&sample| sample != BAD_DATE).count();
             let linked =
                 if selection.is_dense(node.pixel) { selection.ground[node.pixel].dates } else { 0 };
-            if fits.best[number] >= POINT_COHERENCE && own > linked + dates / 40 {
+            let [steadiness, coherence] = fits.best[number];
+            if steadiness >= POINT_COHERENCE && own > linked + dates / 40 {
                 (roles[node.pixel], temporal_coherence[node.pixel]) =
-                    (Role::Point as u8, fits.best[number]);
+                    (Role::Point as u8, coherence);
             } else {
                 samples.fill(BAD_DATE);
             }
@@ -214,8 +212,8 @@ fn list_arcs(selection: &Selection, points: &[Pixel], series: &mut NodeSeries) -
 
 /// How well each node's arcs fit.
 struct Fits {
-    /// The coherence of its best arc.
-    best: Vec<f32>,
+    /// The greatest steadiness and coherence of its arcs.
+    best: Vec<[f32; 2]>,
     /// By node and then date: the sum of the cosines times [`Fits::SCALE`], and their number.
     sums: Array2<[i16; 2]>,
 }
@@ -224,12 +222,13 @@ impl Fits {
     const SCALE: f32 = 64.0;
 
     fn new(nodes: usize, dates: usize) -> Self {
-        Self { best: vec![0.0; nodes], sums: Array2::from_elem((nodes, dates), [0; 2]) }
+        Self { best: vec![[0.0; 2]; nodes], sums: Array2::from_elem((nodes, dates), [0; 2]) }
     }
 
     fn add(&mut self, ends: [u32; 2], arc: &UnwrappedArc) {
         for node in ends.map(|end| end as usize) {
-            self.best[node] = self.best[node].max(arc.steadiness);
+            let [steadiness, coherence] = self.best[node];
+            self.best[node] = [steadiness.max(arc.steadiness), coherence.max(arc.coherence)];
             for ([sum, count], date) in self.sums.row_mut(node).into_iter().zip(arc.dates()) {
                 if let Some(fit) = date.fit {
                     (*sum, *count) =

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::Rect;
 
-use super::arcs::{Acquisitions, ArcSolver};
+use super::arcs::{ARC_COHERENCE, Acquisitions, ArcSolver};
 use super::joins::BlockVotes;
-use super::network::{ARC_COHERENCE, BlockNetwork, weight_of};
+use super::network::{BlockNetwork, weight_of};
 use super::pair::{Place, cast};
 use super::sites::{Pixel, squared_distance};
 use super::{BAD_DATE, LONGEST_ARC, Sample};

@@ -8,6 +8,9 @@ const LEAST_SPAN: f64 = 0.7;
 /// A break costs the velocity if more than one in so many dates lie beyond it, in groups of their own.
 const BEYOND_A_BREAK: usize = 10;
 
+/// Ground whose largest group is smaller than this, and than a third of the dates, is not broken but poor throughout.
+const LEAST_PART: usize = 16;
+
 /// One date of one pixel.
 #[derive(Clone, Copy)]
 pub(super) struct Sample {
@@ -79,7 +82,10 @@ impl<'a> Fitter<'a> {
             (0..sizes.len()).rev().max_by_key(|&group| sizes[group]).expect("there are dates");
         let last = samples.iter().rposition(|sample| sample.group == first).unwrap_or(first);
         let beyond = samples[..first].iter().chain(&samples[last + 1..]);
-        if BEYOND_A_BREAK * beyond.filter(|sample| sizes[sample.group] > 1).count() > samples.len()
+        let is_whole_in_parts = sizes[first] >= LEAST_PART.min(samples.len() / 3);
+        if is_whole_in_parts
+            && BEYOND_A_BREAK * beyond.filter(|sample| sizes[sample.group] > 1).count()
+                > samples.len()
         {
             return Err(Outcome::Broken);
         }

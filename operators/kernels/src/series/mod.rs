@@ -176,7 +176,9 @@ impl Inversion {
                         }
                     }
                 }
-                if samples[1..].iter().any(|sample| sample.group == 0) {
+                // A few early dates beside a velocity from the later ones, or in noise, would only mislead.
+                let with_first = samples.iter().filter(|sample| sample.group == 0).count();
+                if with_first > 1 && 4 * with_first >= dates {
                     for (date, sample) in
                         samples.iter().enumerate().filter(|(_, sample)| sample.group == 0)
                     {
