@@ -31,6 +31,18 @@ fn a_new_date_leaves_complete_ministacks_as_they_are() {
 }
 
 #[test]
+fn a_fixed_window_is_another_result_with_the_same_shps() {
+    let folder = Folder::with_stack("96x128", 32);
+    folder.run("link stack -o adaptive");
+    folder.run("link stack -o fixed --fixed-window");
+    failed(folder.start("link stack -o fixed"), 1, &["with --fixed-window"]);
+    let [adaptive, fixed] = ["adaptive", "fixed"].map(|name| folder.bits(name));
+    assert!(adaptive["shp_count.tif"] == fixed["shp_count.tif"]);
+    assert!(adaptive["scatterer_class.tif"] == fixed["scatterer_class.tif"]);
+    assert!(adaptive["looks.tif"] != fixed["looks.tif"]);
+}
+
+#[test]
 fn ministacks_cost_little_accuracy() {
     let folder = Folder::with_stack("64x96", 64);
     let truth: Vec<_> =

@@ -191,7 +191,7 @@ impl Folder {
     /// The complex files of `folder`, by name.
     pub fn read_stack(&self, folder: &str) -> Array3<Complex32> {
         let is_complex = |name: &&String| {
-            !["coherence", "count", "dispersion", "class", ".cor.", ".amp."]
+            !["coherence", "count", "dispersion", "class", "looks", ".cor.", ".amp."]
                 .iter()
                 .any(|real| name.contains(real))
         };
