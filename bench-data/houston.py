@@ -26,7 +26,9 @@ def placed_copy(source: Path, folder: Path) -> list[Path]:
     return sorted(folder.glob("*.tif"))
 
 
-def dolphin(slcs: list[Path], folder: Path) -> float:
+def dolphin(
+    slcs: list[Path], folder: Path, *more: object, window: tuple[int, int] = (15, 21)
+) -> float:
     """The CPU seconds of `dolphin run`, with the compiled code of any run before it."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
@@ -36,8 +38,9 @@ def dolphin(slcs: list[Path], folder: Path) -> float:
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
     }
     options = ["--input-options.wavelength", WAVELENGTH]
-    options += ["--phase-linking.half-window.x", 10, "--phase-linking.half-window.y", 7]
-    options += ["--interferogram-network.max-bandwidth", 3]
+    options += ["--phase-linking.half-window.y", window[0] // 2]
+    options += ["--phase-linking.half-window.x", window[1] // 2]
+    options += ["--interferogram-network.max-bandwidth", 3, *more]
     for command in (["config", "--slc-files", *slcs, *options], ["run", "dolphin_config.yaml"]):
         before = sum(os.times()[2:4])
         arguments = list(map(str, [program, *command]))
