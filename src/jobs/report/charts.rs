@@ -86,13 +86,12 @@ impl<'a> Axes<'a> {
     }
 }
 
-/// One pixel's dates, and the line of its `velocity` through them.
+/// Draws one pixel's dates, the line of its `velocity` through them, and a cross under each date that it lacks.
 pub fn series(model: &Model, values: &[f32], velocity: f32, unit: &str) -> Markup {
-    let (axes, years, last) = (
-        Axes::around(model, values, 500.0, 200.0),
-        model.inversion.network.years(),
-        values.len() - 1,
-    );
+    let (axes, years) =
+        (Axes::around(model, values, 500.0, 200.0), model.inversion.network.years());
+    let (known, missing): (Vec<_>, Vec<_>) =
+        (0..values.len()).partition(|&date| values[date].is_finite());
     let levels = Vec::from_iter(
         values
             .iter()
@@ -104,7 +103,10 @@ pub fn series(model: &Model, values: &[f32], velocity: f32, unit: &str) -> Marku
         axes.y(levels.iter().sum::<f32>() / levels.len() as f32 + velocity * years[date] as f32)
     };
     axes.draw(Some(unit), html! {
-        @if !levels.is_empty() { line x1=(axes.x(0)) y1=(on_line(0)) x2=(axes.x(last)) y2=(on_line(last)) stroke="#d1495b" stroke-width="1.5" {} }
+        @if let [first, .., last] = known[..] { line x1=(axes.x(first)) y1=(on_line(first)) x2=(axes.x(last)) y2=(on_line(last)) stroke="#d1495b" stroke-width="1.5" {} }
+        @for date in missing {
+            text x=(axes.x(date)) y=(axes.height - 26.0) text-anchor="middle" fill="#8a919c" { "×" title { (model.dates[date].day) ": no data" } }
+        }
         (axes.dots(values))
     })
 }

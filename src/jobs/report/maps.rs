@@ -9,6 +9,7 @@ use swathflow_raster::source::RealRaster;
 use swathflow_tiles::{Context, Grid, Result, Shape};
 
 use super::charts::{number, ticks};
+use super::examples::{Example, Layers};
 use crate::picture::{self, Colour, NO_DATA, colour};
 
 const CLASS_COLOURS: [Colour; 3] = [[76, 149, 108, 255], [209, 73, 91, 255], [237, 174, 73, 255]];
@@ -99,6 +100,16 @@ impl Map {
         }));
         ranked.sort_unstable_by(|one, other| one.0.total_cmp(&other.0).then(one.1.cmp(&other.1)));
         ranked
+    }
+
+    /// Chooses the pixels whose series are shown, from a velocity and two more maps that were read alike.
+    pub fn examples(&self, std: &Self, coherence: &Self) -> Vec<Example> {
+        let [velocity, std, coherence] = [self, std, coherence].map(|map| map.values.view());
+        let mut examples = Layers { velocity, std, coherence }.examples();
+        for Example { pixel, .. } in &mut examples {
+            *pixel = (pixel.0 * self.step, pixel.1 * self.step);
+        }
+        examples
     }
 
     /// How far its values reach from 0, but for the few that are furthest.

@@ -1,6 +1,7 @@
 //! `report.html`: one page, with its pictures inside it, that shows a time-series result.
 
 mod charts;
+mod examples;
 mod maps;
 
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ use swathflow_tiles::{Rect, Result};
 use super::Run;
 use super::geocode::Geocoding;
 use super::invert::{MAP, Model};
+use examples::Example;
 pub(super) use maps::Map;
 use maps::Scale;
 
@@ -19,9 +21,6 @@ use maps::Scale;
 pub(super) const BYTES: usize = 32 << 20;
 
 const STYLE: &str = include_str!("style.css");
-
-/// The pixels whose series are shown, by their rank in velocity.
-const SHOWN: [(&str, f64); 4] = [("A", 0.002), ("B", 0.1), ("C", 0.5), ("D", 0.998)];
 
 /// From the staged layers of `run`, and `more` files by their names. Only process 0 can call it.
 pub(super) fn page(
@@ -35,10 +34,10 @@ pub(super) fn page(
     let velocity = Map::read(&run.sealed(0, Model::VELOCITY)?, 1000, factor)?;
     let small = |layer: usize, factor: f32| Map::read(&run.sealed(0, layer)?, 480, factor);
     let (std, ranked) = (small(Model::VELOCITY_STD, factor)?, velocity.ranked());
-    let at_rank = |rank: f64| ranked.get((rank * ranked.len() as f64) as usize).copied();
-    let shown = Vec::from_iter(SHOWN.iter().filter_map(|&(label, rank)| {
-        at_rank(rank).map(|(_, (row, col))| (label, (row as usize, col as usize)))
-    }));
+    let large = |layer: usize, factor: f32| Map::read(&run.sealed(0, layer)?, 1000, factor);
+    let examples = velocity
+        .examples(&large(Model::VELOCITY_STD, factor)?, &large(Model::TEMPORAL_COHERENCE, 1.0)?);
+    let shown = Vec::from_iter(examples.iter().map(|example| (example.label, example.pixel)));
     let limit = velocity.reach();
     let marks = Vec::from_iter(shown.iter().copied().chain([("reference", reference)]));
     let yearly = format!("{unit}/yr");
@@ -122,9 +121,9 @@ pub(super) fn page(
                 figure.wide { (main) }
                 h2 { "Time series" }
                 div.panels {
-                    @for ((label, (row, col)), (values, [velocity, std])) in shown.iter().zip(&series) {
+                    @for (Example { label, ground, pixel: (row, col) }, (values, [velocity, std])) in examples.iter().zip(&series) {
                         figure {
-                            figcaption { b { (label) } (format!(" at {row},{col}: {velocity:.1} ± {std:.1} {yearly}")) }
+                            figcaption { b { (label) } (format!(" at {row},{col}, {ground}: {velocity:.1} ± {std:.1} {yearly}")) }
                             (charts::series(model, values, *velocity, unit))
                         }
                     }
