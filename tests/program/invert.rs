@@ -94,6 +94,16 @@ fn mexico_city_matches_mintpy_and_survives_patches_of_wrong_cycles() {
 }
 
 #[test]
+fn the_automatic_reference_of_mexico_city_is_on_the_rock_west_of_the_lake_bed() {
+    let Some(folder) = Folder::with_real_data() else { return };
+    let summary = folder.json(&format!("invert {MEXICO}/geotiffs -o out"));
+    let [row, col] = [0, 1].map(|axis| summary["reference_pixel"][axis].as_u64().unwrap() as usize);
+    let known = folder.read::<f32>(&format!("{MEXICO}/reference/velocity_mintpy_unweighted.tif"));
+    // The median pixel sinks by 93 mm/yr.
+    assert!(known[(row, col)].abs() < 0.01, "{row},{col} moves by {} m/yr", known[(row, col)]);
+}
+
+#[test]
 fn sydney_with_its_holes_follows_pyrate() {
     let Some(folder) = Folder::with_real_data() else { return };
     let summary = folder.json("invert data/radar/sydney_envisat/geotiff -o out");

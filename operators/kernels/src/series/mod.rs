@@ -8,6 +8,7 @@ mod lanes;
 mod laplacian;
 mod line;
 mod network;
+mod reference;
 mod smoothing;
 mod solver;
 mod tilt;
@@ -18,6 +19,7 @@ use swathflow_geometry::Rect;
 
 pub use atmosphere::AtmosphereFilter;
 pub use network::Network;
+pub use reference::{ReferenceCandidates, ReferenceChoice, ReferenceSearch, choose_reference};
 pub use smoothing::Blur;
 pub use tilt::Tilt;
 
