@@ -151,7 +151,7 @@ impl Traces {
     fn add(&mut self, points: &[TracePoint], links: &[Vec<usize>], members: &[usize]) {
         let place = |at: usize| vector(points[at].place);
         let is_large = |&at: &usize| {
-            let excess = |at: usize| points[at].step - RUPTURE_STEP - 0.6 * points[at].noise;
+            let excess = |at: usize| points[at].step - RUPTURE_STEP - 0.8 * points[at].noise;
             links[at].len() >= LEAST_POINTS
                 && links[at].iter().fold(excess(at), |sum, &other| sum + excess(other)) > 0.0
         };
@@ -190,7 +190,8 @@ impl Traces {
             places,
             swaths,
             extent: length(last - first),
-            is_rupture: members.iter().any(is_large),
+            // Along a long edge with a smaller step, noise lifts a few points over the limit.
+            is_rupture: 6 * members.iter().filter(|at| is_large(at)).count() >= members.len(),
         });
     }
 
