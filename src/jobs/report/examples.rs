@@ -10,6 +10,8 @@ use swathflow_tiles::{Rect, Shape};
 const EDGES: [usize; 5] = [5, 10, 20, 40, 80];
 /// The fewest pixels with a velocity that make a patch.
 const LEAST_PIXELS: usize = 9;
+/// The temporal coherence under which a patch is shown only for want of better ones.
+const COHERENT: f32 = 0.7;
 
 /// A pixel whose series is shown.
 pub struct Example {
@@ -31,8 +33,8 @@ pub struct Layers<'a> {
 #[derive(Clone, Copy)]
 struct Patch {
     velocity: f32,
-    /// How far its pixels depart from that velocity, with their standard errors.
-    doubt: f32,
+    /// The median departure of its pixels from that velocity.
+    spread: f32,
     pixel: (usize, usize),
 }
 
@@ -51,14 +53,15 @@ impl Layers<'_> {
 
     fn patch(&self, pixels: &[(usize, usize)]) -> Patch {
         let velocity = median(pixels.iter().map(|&at| self.velocity[at]));
-        // A series that slips a cycle has a large standard error, even where its slope is right.
-        let doubt =
-            |at: (usize, usize)| (self.velocity[at] - velocity).abs() + self.std[at].max(0.0);
+        let departure = |at: (usize, usize)| (self.velocity[at] - velocity).abs();
+        // A series that slips a cycle has a large standard error, even where its slope is right. The
+        // reference has none, and shows nothing.
+        let doubt = |at| departure(at) + if self.std[at] > 0.0 { self.std[at] } else { f32::MAX };
         let best =
             self.most_coherent(pixels).min_by(|&one, &other| doubt(one).total_cmp(&doubt(other)));
         Patch {
             velocity,
-            doubt: median(pixels.iter().map(|&at| doubt(at))),
+            spread: median(pixels.iter().map(|&at| departure(at))),
             pixel: best.unwrap_or(pixels[0]),
         }
     }
@@ -94,14 +97,18 @@ impl Layers<'_> {
     /// Chooses up to four different pixels of these maps, from the lowest velocity to the highest.
     pub fn examples(&self) -> Vec<Example> {
         let mut patches = self.patches();
+        let is_coherent = |patch: &Patch| self.coherence[patch.pixel] >= COHERENT;
+        if patches.iter().filter(|patch| is_coherent(patch)).count() >= 3 {
+            patches.retain(is_coherent);
+        }
         patches.sort_by(|one, other| one.velocity.total_cmp(&other.velocity));
         // A patch of noise is extreme only by chance, so each is taken at the least that it surely moves.
         let surely = |sign: f32| {
-            let least = |patch: &&Patch| sign * patch.velocity - 2.0 * patch.doubt;
+            let least = |patch: &&Patch| sign * patch.velocity - 3.0 * patch.spread;
             patches.iter().max_by(|one, other| least(one).total_cmp(&least(other))).copied()
         };
         let nearest = |velocity: f32| {
-            let distance = |patch: &&Patch| (patch.velocity - velocity).abs() + patch.doubt;
+            let distance = |patch: &&Patch| (patch.velocity - velocity).abs() + patch.spread;
             patches.iter().min_by(|one, other| distance(one).total_cmp(&distance(other))).copied()
         };
         let (Some(low), Some(high)) = (surely(-1.0), surely(1.0)) else { return Vec::new() };
