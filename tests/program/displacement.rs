@@ -68,12 +68,12 @@ fn houston_gives_the_same_bits_kept_spread_and_resumed() {
 
 #[test]
 fn noise_and_the_ground_beyond_it_have_no_velocity() {
-    let folder = Folder::with_stack("100x240", 24);
+    let folder = Folder::with_stack("100x270", 24);
     let (mut stack, names) = (folder.read_stack("stack"), folder.rasters_in("stack"));
-    // Water: each date has another place's speckle.
+    // Water, wider than any arc: each date has another place's speckle.
     let ground = stack.clone();
-    for ((date, row, col), sample) in stack.slice_mut(s![.., .., 140..190]).indexed_iter_mut() {
-        let other = ground[(date, (row + 31 * date) % 100, (col + 53 * date) % 240)];
+    for ((date, row, col), sample) in stack.slice_mut(s![.., .., 140..220]).indexed_iter_mut() {
+        let other = ground[(date, (row + 31 * date) % 100, (col + 53 * date) % 270)];
         *sample = other / other.norm() * ground[(0, (row + 7 * date) % 20, date)].norm() / 10.0;
     }
     names
@@ -85,12 +85,12 @@ fn noise_and_the_ground_beyond_it_have_no_velocity() {
         rms(folder.read::<f32>(&format!("{out}/velocity.tif")).slice(s![.., cols])).1
     };
     assert!(
-        known("out", 0..130) > 11_000 && known("out", 150..180) < 30 && known("out", 190..240) == 0
+        known("out", 0..130) > 11_000 && known("out", 150..210) < 30 && known("out", 220..270) == 0
     );
     folder.run("displacement coast -o bridged --wavelength 0.05546576 --bridge");
-    assert!(known("bridged", 200..240) > 3000);
+    assert!(known("bridged", 230..270) > 3000);
     let connection: Array2<u8> = folder.read("bridged/connection.tif");
-    assert!(connection.slice(s![.., 200..]).iter().all(|&class| class != 1));
+    assert!(connection.slice(s![.., 230..]).iter().all(|&class| class != 1));
 }
 
 #[test]

@@ -105,11 +105,12 @@ fn a_new_late_or_removed_date_redoes_its_ministack_and_the_later_ones() {
                 .iter()
                 .filter(|(name, time)| before.get(*name) != Some(time))
                 .map(|it| it.0.clone());
-            let expected =
-                redone.chars().flat_map(|part| [format!("{part}/link"), format!("{part}/unwrap")]);
+            let expected = redone.chars().flat_map(|part| {
+                ["groups", "link", "unwrap"].map(|stage| format!("{part}/{stage}"))
+            });
             assert_eq!(
                 (Vec::from_iter(changed), after.len()),
-                (expected.collect(), 2 * all),
+                (expected.chain(["points".to_owned()]).collect(), 3 * all + 1),
                 "date {at}"
             );
         }

@@ -23,8 +23,12 @@ const HEIGHT_STEP: f32 = 0.35;
 /// The share of the track that one date passes on to the next.
 const TRACK_MEMORY: f32 = 0.6;
 
-/// Noise reaches an arc's coherence at most once in so many arcs.
-const RARITY: f64 = 3000.0;
+/// Noise reaches the coherence that a still and level arc needs at most once in so many arcs.
+const RARITY: f64 = 20_000.0;
+
+/// How often the rate or the height of an arc can double, from about half a cycle over the stack. Noise peaks
+/// anywhere and real arcs near 0, so each doubling asks for three times the rarity.
+const DOUBLINGS: usize = 12;
 
 /// An arc with less coherence has no vote.
 pub(super) const ARC_COHERENCE: f32 = 0.55;
@@ -54,8 +58,8 @@ pub struct Acquisitions {
     rate_turns: Vec<Vec<[f32; 2]>>,
     /// The same for each height and each pair of up to two steps.
     height_turns: Vec<Vec<[f32; 2]>>,
-    /// For each number of dates, the coherence that noise seldom reaches about a line, and about a track.
-    noise_limits: Vec<[f32; 2]>,
+    /// For each number of dates and of doublings, the coherence that noise seldom reaches about a line, and about a track.
+    noise_limits: Vec<[[f32; 2]; DOUBLINGS]>,
 }
 
 /// The pairs of up to `longest` steps, by their steps and then their first date.
@@ -77,8 +81,9 @@ fn centred(values: &[f64]) -> Vec<f64> {
 fn noise_limit(samples: f64, odds: f64) -> f32 {
     // The rate at which that chance falls with the samples, within a tenth.
     let rate = |length: f64| 0.5 * (length * length - (1.0 - length * length).ln());
-    let hundredths = (1..100).find(|&it| samples * rate(f64::from(it) / 100.0) >= odds.ln());
-    hundredths.map_or(f32::INFINITY, |it| it as f32 / 100.0)
+    let hundredths: [f64; 99] = std::array::from_fn(|at| (at + 1) as f64 / 100.0);
+    let least = hundredths.partition_point(|&length| samples * rate(length) < odds.ln());
+    hundredths.get(least).map_or(f32::INFINITY, |&length| length as f32)
 }
 
 impl Acquisitions {
@@ -109,13 +114,12 @@ impl Acquisitions {
             };
         let heights = if baselines.is_empty() { 0 } else { HEIGHTS };
         let limits = |dates: usize| {
-            // Adjacent heights are too alike to count as separate tries.
-            let (dates, odds) = (dates as f64, RARITY * (heights / 3).max(1) as f64);
-            let unknowns = 2.0 + f64::from(heights > 0);
-            [
-                noise_limit(dates - unknowns, odds * 2.0 * dates),
-                noise_limit(0.5 * (dates - unknowns), odds * 4.0),
-            ]
+            let freedom = dates as f64 - 2.0 - f64::from(heights > 0);
+            // A track spends half of the dates on following them.
+            let odds = |doublings| RARITY * 3f64.powi(doublings as i32);
+            std::array::from_fn(|doublings| {
+                [1.0, 0.5].map(|share| noise_limit(share * freedom, odds(doublings)))
+            })
         };
         Self {
             rate_turns: turns(&times, RATES, TAU / RATES as f32, 3),
@@ -131,9 +135,9 @@ impl Acquisitions {
         self.times.len()
     }
 
-    /// Returns the coherence about a straight line that noise seldom reaches on all dates.
+    /// Returns the coherence that noise seldom reaches on a still arc with all dates.
     pub(super) fn noise_limit(&self) -> f32 {
-        self.noise_limits[self.dates()][0]
+        self.noise_limits[self.dates()][0][0]
     }
 }
 
@@ -332,8 +336,10 @@ impl<'a> ArcSolver<'a> {
             about_track = each(|lane| about_track[lane] + fit[lane] / dates[lane].max(1.0));
         }
 
-        let (about_line, about_track) =
-            (self.above_noise(about_line, dates, 0), self.above_noise(about_track, dates, 1));
+        let (about_line, about_track) = (
+            self.above_noise(about_line, &line, dates, 0),
+            self.above_noise(about_track, &rough, dates, 1),
+        );
         let least_track =
             each(|lane| if about_line[lane] < ARC_COHERENCE { USABLE_TRACK } else { STEADY_TRACK });
         let is_straight = |lane: usize| about_track[lane] < least_track[lane].max(about_line[lane]);
@@ -371,8 +377,14 @@ impl<'a> ArcSolver<'a> {
 
     /// Returns 0 for each `coherence` that noise could give on so many `dates`, about the line or the track.
     #[inline(always)]
-    fn above_noise(&self, coherence: Lanes, dates: Lanes, model: usize) -> Lanes {
-        let limit = |lane: usize| self.acquisitions.noise_limits[dates[lane] as usize][model];
+    fn above_noise(&self, coherence: Lanes, trend: &Trend, dates: Lanes, model: usize) -> Lanes {
+        let limit = |lane: usize| {
+            let sizes = [trend.rate[lane] * dates[lane] / PI, trend.height[lane]];
+            let doublings: u32 =
+                sizes.iter().map(|size| (1 + size.abs().min(1e3) as u32).ilog2()).sum();
+            self.acquisitions.noise_limits[dates[lane] as usize]
+                [(doublings as usize).min(DOUBLINGS - 1)][model]
+        };
         each(|lane| if coherence[lane] >= limit(lane) { coherence[lane].min(1.0) } else { 0.0 })
     }
 

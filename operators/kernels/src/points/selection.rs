@@ -125,8 +125,12 @@ impl<'a> Selection<'a> {
     fn is_candidate(&self, pixel: Pixel) -> bool {
         let (ground, dispersion) = (&self.ground[pixel], self.stack.dispersion[pixel]);
         let is_served = self.is_dense(pixel) && 20 * ground.dates >= 19 * self.stack.dates();
+        // Where all scatterers were replaced, some pixels keep their phase by chance, and would hide the break.
+        let (dates, broken_off) = (self.stack.dates(), ground.grouped_dates - ground.dates);
+        let is_rebuilt =
+            ground.groups <= 3 && 10 * broken_off > dates && 4 * ground.grouped_dates >= 3 * dates;
         !dispersion.is_nan()
-            && (ground.keeps_own_phase || dispersion < MAX_DISPERSION && !is_served)
+            && (ground.keeps_own_phase || dispersion < MAX_DISPERSION && !is_served && !is_rebuilt)
     }
 
     /// Tells whether a candidate a little way off has the same phase on every date, but for a constant.

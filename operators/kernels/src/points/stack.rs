@@ -32,6 +32,9 @@ pub(super) struct Ground {
     /// Its largest group as a distributed scatterer, and that group's dates.
     pub group: u16,
     pub dates: usize,
+    /// The dates of all such groups, and the number of those groups.
+    pub grouped_dates: usize,
+    pub groups: usize,
     /// Whether any ministack left it its own phase.
     pub keeps_own_phase: bool,
     pub temporal_coherence: f32,
@@ -101,15 +104,20 @@ impl BlockStack {
             ..Ground::default()
         });
         // Boyer and Moore's vote finds any group that has most of the grouped dates.
-        let mut leads = Array2::<u16>::zeros(all.dim());
+        let mut leads = Array2::from_elem(all.dim(), (0u16, 0u16));
         for plane in self.groups.outer_iter() {
-            Zip::from(&mut all).and(&mut leads).and(plane).for_each(|ground, lead, &group| {
-                ground.keeps_own_phase |= group >= Membership::VANISHED;
-                if is_distributed(group) {
-                    ground.group = if *lead == 0 { group } else { ground.group };
-                    *lead = if ground.group == group { *lead + 1 } else { *lead - 1 };
-                }
-            });
+            Zip::from(&mut all).and(&mut leads).and(plane).for_each(
+                |ground, (lead, youngest), &group| {
+                    ground.keeps_own_phase |= group >= Membership::VANISHED;
+                    if is_distributed(group) {
+                        ground.grouped_dates += 1;
+                        ground.groups += usize::from(group > *youngest);
+                        *youngest = group.max(*youngest);
+                        ground.group = if *lead == 0 { group } else { ground.group };
+                        *lead = if ground.group == group { *lead + 1 } else { *lead - 1 };
+                    }
+                },
+            );
         }
         for plane in self.groups.outer_iter() {
             all.zip_mut_with(&plane, |ground, &group| {
