@@ -35,7 +35,7 @@ pub(super) fn page(
     let (factor, unit) = if model.wavelength.is_some() { (1000.0, "mm") } else { (1.0, "rad") };
     let velocity = Map::read(&run.sealed(0, Model::VELOCITY)?, 1000, factor)?;
     let small = |layer: usize, factor: f32| Map::read(&run.sealed(0, layer)?, 480, factor);
-    let (std, ranked) = (small(Model::VELOCITY_STD, factor)?, velocity.ranked());
+    let std = small(Model::VELOCITY_STD, factor)?;
     let large = |layer: usize, factor: f32| Map::read(&run.sealed(0, layer)?, 1000, factor);
     let examples = velocity
         .examples(&large(Model::VELOCITY_STD, factor)?, &large(Model::TEMPORAL_COHERENCE, 1.0)?);

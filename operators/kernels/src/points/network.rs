@@ -60,16 +60,18 @@ pub(super) struct Arc {
 }
 
 /// Returns the weight of an arc's votes. Short arcs count most, since a long one may alias and still look coherent.
-pub(super) fn weight_of(coherence: f32, ends: [Pixel; 2]) -> f32 {
+pub(super) fn weight_of(coherence: f32, ends: [Pixel; 2], reliability: f32) -> f32 {
     let (square, length) =
         (coherence * coherence, (squared_distance(ends[0], ends[1]).max(1) as f32).sqrt());
-    ((square / (1.01 - square) / 4.0).min(1.0) / (length * length.sqrt())).max(0.005)
+    (reliability * (square / (1.01 - square) / 4.0).min(1.0) / (length * length.sqrt())).max(0.005)
 }
 
 /// The nodes and arcs of one block, ready to [solve its pairs](Self::solve_pair).
 pub struct BlockNetwork {
     pub(super) rect: Rect,
     pub(super) nodes: Vec<Node>,
+    /// For each node, from 0 to 1. An anchor in poor ground may itself have slipped, and must not take points along.
+    pub(super) reliabilities: Vec<f32>,
     /// By date and then node.
     pub(super) samples: Array2<Sample>,
     /// The heaviest first.
@@ -88,9 +90,18 @@ impl BlockNetwork {
             true => list_arcs(&selection, &selection.points(acquisitions), &mut series),
             false => Vec::new(),
         };
+        let reliability = |node: &Node| {
+            let ground = selection.ground[node.pixel];
+            if node.is_point {
+                1.0
+            } else {
+                (ground.temporal_coherence * ground.dates as f32 / dates as f32).powi(4)
+            }
+        };
         let mut network = Self {
             rect: stack.rect,
             nodes: series.nodes.clone(),
+            reliabilities: series.nodes.iter().map(reliability).collect(),
             samples: Array2::zeros((0, 0)),
             arcs: Vec::new(),
             cycles: vec![Vec::new(); dates],
@@ -123,7 +134,11 @@ impl BlockNetwork {
     }
 
     fn add(&mut self, ends: [u32; 2], arc: &UnwrappedArc) {
-        let weight = weight_of(arc.coherence, ends.map(|end| self.nodes[end as usize].pixel));
+        let weight = weight_of(
+            arc.coherence,
+            ends.map(|end| self.nodes[end as usize].pixel),
+            self.reliabilities[ends[0] as usize] * self.reliabilities[ends[1] as usize],
+        );
         self.arcs.push(Arc { ends, weight, place: self.arcs.len() as u32 });
         for ((cycles, jumps), date) in self.cycles.iter_mut().zip(&mut self.jumps).zip(arc.dates())
         {

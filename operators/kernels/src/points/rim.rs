@@ -25,6 +25,7 @@ struct RimNode {
     /// In the image.
     pixel: Pixel,
     is_point: bool,
+    reliability: f32,
     samples: Vec<Sample>,
     /// For each pair.
     places: Vec<Place>,
@@ -73,6 +74,7 @@ impl BlockSummary {
                     rect.left + network.nodes[number].pixel.1,
                 ),
                 is_point: network.nodes[number].is_point,
+                reliability: network.reliabilities[number],
                 samples: network.samples.column(number).to_vec(),
                 places: Vec::new(),
             };
@@ -153,7 +155,11 @@ impl BlockSummary {
                     }
                     let (dates, weight) = (
                         Vec::from_iter(arc.dates()),
-                        weight_of(arc.coherence, [ours.pixel, other.pixel]),
+                        weight_of(
+                            arc.coherence,
+                            [ours.pixel, other.pixel],
+                            ours.reliability * other.reliability,
+                        ),
                     );
                     for (pair, &(first, second)) in self.pairs.iter().enumerate() {
                         let ((from, from_cycles), (to, to_cycles)) =
