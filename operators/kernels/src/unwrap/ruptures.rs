@@ -152,6 +152,15 @@ impl Cuts {
             weights[vote.from as usize] += 0.5 * vote.weight;
             weights[vote.to as usize] += 0.5 * vote.weight;
         }
+        // A jump that leaves a rupture through a spanning region shows only beyond it.
+        for vote in firm_votes {
+            for (own, other) in [(vote.from, vote.to), (vote.to, vote.from)] {
+                if self.spans(own) && !self.spans(other) {
+                    weights[own as usize] =
+                        f32::max(weights[own as usize], weights[other as usize]);
+                }
+            }
+        }
         weights
     }
 }
