@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -16,6 +17,7 @@ from common import Bench, Row
 
 # None of these was used to choose the method's constants.
 SEEDS = range(2000, 2010)
+Maker = Callable[[np.random.Generator], Any]
 
 
 @dataclass(frozen=True)
@@ -66,11 +68,11 @@ def load_cases(bench: Bench) -> ModuleType:
     return importlib.import_module("ground_cases")
 
 
-def simulate(bench: Bench, cases: ModuleType, case: str, seed: int) -> Scene:
+def simulate(bench: Bench, cases: ModuleType, case: str, seed: int, make: Maker) -> Scene:
     """Write the scene that `ground_cases.py CASE --seed SEED` runs on."""
     folder, rng = bench.scratch.resolve() / "ground", np.random.default_rng([seed, *case.encode()])
     shutil.rmtree(folder, ignore_errors=True)
-    ground = cases.CASES[case](rng)
+    ground = make(rng)
     return Scene(cases, folder, ground, *cases.simulate(ground, rng, folder))
 
 
@@ -82,13 +84,21 @@ def ours(bench: Bench, scene: Scene) -> Score:
     return Score() if done.returncode else scene.score(output)
 
 
-def measure(bench: Bench) -> list[Row]:
-    cases, rows = load_cases(bench), []
-    for case in cases.CASES:
+def score_cases(
+    bench: Bench, cases: ModuleType, makers: dict[str, Maker], seeds: range
+) -> list[Row]:
+    """Give a row for each of `makers`, whose ground is simulated and scored by `cases`."""
+    rows = []
+    for case, make in makers.items():
         scores = []
-        for seed in SEEDS:
-            scene = simulate(bench, cases, case, seed)
+        for seed in seeds:
+            scene = simulate(bench, cases, case, seed, make)
             scores.append(ours(bench, scene))
         held = f"{sum(score.holds for score in scores)} of {len(scores)}"
         rows.append({"case": f"`{case}`", "seeds that hold": held} | scene.columns(scores))
     return rows
+
+
+def measure(bench: Bench) -> list[Row]:
+    cases = load_cases(bench)
+    return score_cases(bench, cases, cases.CASES, SEEDS)

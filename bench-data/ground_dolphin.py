@@ -59,7 +59,8 @@ def shortfall(scene: Scene, score: Score) -> float:
 
 
 def measure_case(bench: Bench, case: str, seed: int) -> Row:
-    scene = simulate(bench, load_cases(bench), case, seed)
+    cases = load_cases(bench)
+    scene = simulate(bench, cases, case, seed, cases.CASES[case])
     for path in scene.folder.glob("slc/*.tif"):
         write(path, np.pad(read(path)[0], MARGIN))
     slcs = placed_copy(scene.folder / "slc", scene.folder / "placed")

@@ -1,4 +1,4 @@
-"""Ground that is harder than the scoreboard's, or hard in other ways, in the form of its cases."""
+"""`displacement` with its defaults on more kinds of hard ground: the worst of five seeds."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,8 +6,12 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from common import Bench, Row
+from ground import load_cases, score_cases
 
 Rng = np.random.Generator
+# None of these was used to choose the method's constants.
+SEEDS = range(3000, 3005)
 
 
 def cases(board: ModuleType) -> dict[str, Callable[[Rng], Any]]:
@@ -86,8 +90,27 @@ def cases(board: ModuleType) -> dict[str, Callable[[Rng], Any]]:
         """Coherence starts at 0.35, and fades to 0.15."""
         return replace(board.calm(rng), fresh=0.35, lasting=0.15, most_rms=2, least_covered=0.95)
 
+    def fast_landslide(rng: Rng) -> Any:
+        """30 x 22 pixels at 150 mm/yr, with sharp edges."""
+        radius = board.distance(rng, 15, 11)
+        motion = -0.15 * (radius < 1) * board.years(30)
+        return board.Ground(motion, radius < 0.75, 2.5, 0.9, atmosphere=0.002)
+
+    def rupture(rng: Rng) -> Any:
+        """A fault breaks the surface, with a throw of 90 mm that tapers within the scene."""
+        along, across = (rows - 64) / 35, cols - 90 + 0.3 * (rows - 64)
+        throw = 0.045 * np.sign(across) * np.exp(-abs(across) / 30 - along**4)
+        step = (np.arange(30) >= rng.integers(10, 20))[:, None, None]
+        return board.Ground(throw * step, abs(across) > 8, 2.5, 0.9)
+
     all_cases = [
+        *(fast_landslide, rupture),
         *(quake_under_snow, long_winters, ragged_patches, snowy_mine),
         *(seasonal_forest, forest_quake, forest_towers, faint_forest, island, weak_ground),
     ]
     return {case.__name__: case for case in all_cases}
+
+
+def measure(bench: Bench) -> list[Row]:
+    board = load_cases(bench)
+    return score_cases(bench, board, cases(board), SEEDS)

@@ -4,7 +4,7 @@ use ndarray::{Array2, Zip};
 use swathflow_geometry::Rect;
 
 use super::arcs::{ARC_COHERENCE, Acquisitions, ArcSolver, UnwrappedArc};
-use super::selection::{Node, NodeSeries, POINT_COHERENCE, Selection};
+use super::selection::{LEAST_GAIN, Node, NodeSeries, POINT_COHERENCE, Selection};
 use super::sites::{Pixel, Search, Sites, squared_distance};
 use super::stack::BlockStack;
 use super::{BAD_DATE, LONGEST_ARC, Sample};
@@ -185,11 +185,20 @@ impl BlockNetwork {
         });
         for (number, node) in self.nodes.iter().enumerate().filter(|it| it.1.is_point) {
             let mut samples = self.samples.column_mut(number);
-            let own = samples.iter().filter(|&&sample| sample != BAD_DATE).count();
-            let linked =
-                if selection.is_dense(node.pixel) { selection.ground[node.pixel].dates } else { 0 };
-            let [steadiness, coherence] = fits.best[number];
-            if steadiness >= POINT_COHERENCE && own > linked + dates / 40 {
+            let ([steadiness, coherence], ground) =
+                (fits.best[number], selection.ground[node.pixel]);
+            // Under snow, some pixels' own phases fit by chance.
+            let gains_dates = || {
+                let linked = selection.stack.linked_series(node.pixel, ground.group);
+                let lacking = linked.zip(fits.sums.row(number)).filter(|it| it.0 == BAD_DATE);
+                let fit: f32 = lacking
+                    .map(|(_, &[sum, count])| f32::from(sum) / f32::from(count.max(1)))
+                    .sum();
+                fit / Fits::SCALE > LEAST_GAIN * ((dates - ground.dates) as f32).sqrt()
+            };
+            let is_needed =
+                ground.keeps_own_phase || !selection.is_dense(node.pixel) || gains_dates();
+            if steadiness >= POINT_COHERENCE && is_needed {
                 (roles[node.pixel], temporal_coherence[node.pixel]) =
                     (Role::Point as u8, coherence);
             } else {

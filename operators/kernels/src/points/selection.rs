@@ -19,6 +19,10 @@ const MAX_DISPERSION: f32 = 0.4;
 /// A point has an arc of at least this coherence.
 pub(super) const POINT_COHERENCE: f32 = 0.62;
 
+/// A point replaces linked phases if its arcs' cosines, on the dates that those lack, add up to this times
+/// the root of their number: three deviations of noise.
+pub(super) const LEAST_GAIN: f32 = 2.1;
+
 /// Distributed ground has this temporal coherence, and half of the dates in one group.
 const DENSE_COHERENCE: f32 = 0.5;
 
@@ -124,7 +128,9 @@ impl<'a> Selection<'a> {
     /// Tells whether the pixel's own phase could give it a series, or a fuller one than linking has.
     fn is_candidate(&self, pixel: Pixel) -> bool {
         let (ground, dispersion) = (&self.ground[pixel], self.stack.dispersion[pixel]);
-        let is_served = self.is_dense(pixel) && 20 * ground.dates >= 19 * self.stack.dates();
+        let lacking = self.stack.dates() - ground.dates;
+        let is_served = self.is_dense(pixel)
+            && (lacking as f32 <= LEAST_GAIN * LEAST_GAIN || 20 * lacking <= self.stack.dates());
         // Where all scatterers were replaced, some pixels keep their phase by chance, and would hide the break.
         let (dates, broken_off) = (self.stack.dates(), ground.grouped_dates - ground.dates);
         let is_rebuilt =
