@@ -65,8 +65,7 @@ pub(super) fn cast(vote: Vote, jump: u8, is_between_anchors: bool, votes: &mut V
     match jump {
         0 => votes.push(vote),
         _ if is_between_anchors => votes.extend([vote, Vote { cycles: vote.cycles + 1, ..vote }]),
-        1 => votes.push(Vote { weight: 0.5 * vote.weight, ..vote }),
-        _ => {}
+        _ => votes.push(Vote { weight: vote.weight / f32::from(2 * jump), ..vote }),
     }
 }
 
@@ -187,7 +186,7 @@ impl BlockNetwork {
 /// Joins `regions` along the heaviest arcs, and marks the ends of the others that then disagree.
 fn misclosed_nodes(mut regions: Regions, arcs: &[(Vote, u8)]) -> Vec<bool> {
     let mut is_suspect = vec![false; regions.len()];
-    for jump in [0, 1] {
+    for jump in [0, 1, 2] {
         for &(vote, _) in arcs.iter().filter(|arc| arc.1 == jump) {
             let lifted = regions.lift(vote);
             if lifted.from != lifted.to {

@@ -10,6 +10,7 @@ use swathflow_geometry::{Rect, Shape};
 use super::basins::Basins;
 use super::edges::Edges;
 use super::filter::Filtered;
+use super::jumps::distrust_jumps;
 use super::plane::Step;
 use super::ruptures::RegionMap;
 use super::steps::Steps;
@@ -314,6 +315,8 @@ impl MergedBlock {
         {
             components[(row - self.rect.top, col - self.rect.left)] = 0;
         }
-        Unwrapped { phase: Array2::from_shape_vec(dim, phase).expect("sized to fit"), components }
+        let phase = Array2::from_shape_vec(dim, phase).expect("sized to fit");
+        distrust_jumps(&phase, &mut components);
+        Unwrapped { phase, components }
     }
 }

@@ -15,6 +15,7 @@ mod bridge;
 mod edges;
 mod filter;
 pub mod growth;
+mod jumps;
 mod place;
 mod plane;
 mod ruptures;
