@@ -13,7 +13,7 @@ use swathflow_tiles::{
 };
 use timely::dataflow::StreamVec;
 
-use crate::InstructionSet;
+use crate::{GapPairs, InstructionSet};
 
 /// What all blocks of a network of points share.
 #[derive(Clone, Debug)]
@@ -42,6 +42,8 @@ pub struct PointsTile {
     pub rect: Rect,
     /// Each pixel's role and temporal coherence.
     pub layers: PixelLayers,
+    /// For each of the [`GapPairs`], the points whose bad dates it would cross.
+    pub gap_uses: Vec<u64>,
     pixels: Vec<(usize, usize)>,
     /// By pair, and then by those pixels.
     phases: Vec<Vec<PointPhase>>,
@@ -164,7 +166,8 @@ fn solve_block(
     if phases.len() < on.pairs.len() {
         bail!("the block {rect} has {} of its {} pairs", phases.len(), on.pairs.len());
     }
-    Ok((PointsTile { rect, layers, pixels: network.points(), phases }, summary))
+    let gap_uses = network.count_uses(&GapPairs::new(dates));
+    Ok((PointsTile { rect, layers, gap_uses, pixels: network.points(), phases }, summary))
 }
 
 /// The votes that have come for one worker's pairs.

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use serde_json::json;
 use swathflow_insar::{
-    Acquisitions, BlockStack, InstructionSet, PointNetwork, PointsTile, SolvePoints,
+    Acquisitions, BlockStack, GapPairs, InstructionSet, PointNetwork, PointsTile, SolvePoints,
 };
 use swathflow_kernels::points::{BLOCK, BlockSummary, block_bytes};
 use swathflow_raster::output::{Block, Destination, Encoder, Layer, Rasters};
 use swathflow_raster::source::{PairReader, Plane, RealRaster, UnwrappedPairs, Values, read_tiles};
+use swathflow_raster::vsi;
 use swathflow_tiles::{
     Context, Flow, FlowControl, Grid, Rect, Result, Shape, Tile, Window, Work, bail,
 };
@@ -25,6 +26,9 @@ use crate::jobs::step::manifest;
 use crate::jobs::{Contents, Job, Options, Output, Resources, Step};
 
 pub const CLASSES: &str = "scatterer_class.tif";
+
+/// The longer pairs that the points' own bad dates call for.
+const GAP_PAIRS: &str = "gap-pairs.json";
 
 /// What the votes and joins of one block take in one pair, while all blocks' are held.
 const VOTE_BYTES: usize = 200;
@@ -116,14 +120,18 @@ impl Job for PointsJob<'_> {
             tiles: on.blocks(),
             outputs: vec![Output {
                 destination: Destination::Folder(self.output.clone()),
-                contents: Contents::Annotated(rasters, vec![PointFiles::JOINS.to_owned()]),
+                contents: Contents::Annotated(
+                    rasters,
+                    [PointFiles::JOINS, GAP_PAIRS].map(str::to_owned).into(),
+                ),
             }],
             memory: footprint.total(resources),
             resumable: false,
             facts: Default::default(),
             warnings: Vec::new(),
             work: Box::new(move |run| {
-                let sink = run.open(0, &on.blocks())?;
+                let (sink, size, gap_pairs) =
+                    (run.open(0, &on.blocks())?, on.size, GapPairs::new(dates.len()));
                 let window = Window::new(&sink.blocks, &sink.blocks, spare, |rect| rect);
                 let finished =
                     run.dataflow("joining points", footprint.cache, move |scope, status| {
@@ -147,7 +155,10 @@ impl Job for PointsJob<'_> {
                             );
                         let (rasters, classes, mut encoder) =
                             (Arc::clone(&sink.rasters), classes.clone(), Encoder::default());
-                        let blocks = tiles.work("Encode", status, move |tile| {
+                        let totals = status.clone();
+                        let blocks = tiles.work("Encode", status, move |tile: PointsTile| {
+                            let used = tile.gap_uses.iter().enumerate().filter(|it| *it.1 > 0);
+                            used.for_each(|(pair, &uses)| totals.count(&uses_of(pair), uses));
                             encode(&mut encoder, &rasters, &tile, &classes)
                         });
                         let stored = sink.store(blocks.flat_map(|blocks| blocks), status).report(
@@ -157,6 +168,12 @@ impl Job for PointsJob<'_> {
                         );
                         joins.concat(stored.flat_map(|_| None))
                     })?;
+                let uses = (0..gap_pairs.candidates().len())
+                    .map(|pair| finished.totals.get(&uses_of(pair)).copied().unwrap_or(0));
+                run.attach_text(
+                    GAP_PAIRS,
+                    &json!(gap_pairs.choose(&Vec::from_iter(uses), size)).to_string(),
+                )?;
                 let joins = gather_records(run, finished.records)?;
                 run.attach(PointFiles::JOINS, |path| {
                     let bytes = bincode::serialize(&joins).expect("joins are plain data");
@@ -166,6 +183,17 @@ impl Job for PointsJob<'_> {
             }),
         })
     }
+}
+
+fn uses_of(gap_pair: usize) -> String {
+    format!("points that need gap pair {gap_pair}")
+}
+
+/// Returns the longer pairs that the points of the finished stage in `folder` call for.
+pub fn wanted_pairs(folder: &Path) -> Result<Vec<(usize, usize)>> {
+    let path = folder.join(GAP_PAIRS);
+    serde_json::from_slice(&vsi::read(&path, u64::MAX)?)
+        .context(|| format!("{} is damaged; delete its folder", path.display()))
 }
 
 fn read_stack(

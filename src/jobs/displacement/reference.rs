@@ -56,7 +56,7 @@ fn fault(stack: &Stack, cell: Rect) -> Result<Option<String>> {
     }
     let is_point_target = own.view().lanes(Axis(0)).into_iter().any(|dates| {
         let amplitudes = dates.mapv(Complex32::norm);
-        dates.len() > 8 && 3.0 * amplitudes.std(0.0) < amplitudes.mean().unwrap_or(0.0)
+        dates.len() > 6 && 3.0 * amplitudes.std(0.0) < amplitudes.mean().unwrap_or(0.0)
     });
     let middle =
         Rect::at((cell.top + cell.bottom) / 2, (cell.left + cell.right) / 2, Shape::default());

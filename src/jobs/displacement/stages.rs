@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -17,7 +17,7 @@ use swathflow_tiles::{Rect, Result, Shape};
 use super::bursts::Burst;
 use super::groups::GroupMinistack;
 use super::mosaic::{BurstFiles, Mosaic};
-use super::points::{CLASSES, DateFiles, PointsJob};
+use super::points::{CLASSES, DateFiles, PointsJob, wanted_pairs};
 use super::{DisplacementJob, gaps};
 use crate::jobs::executor::Earlier;
 use crate::jobs::invert::{Inputs, Model, PointFiles, Solving};
@@ -36,7 +36,8 @@ use crate::jobs::{
 pub const QUALITY: [&str; 3] = [SHP_COUNT, DISPERSION, CLASSES];
 const SHP_COUNT: &str = "shp_count.tif";
 const DISPERSION: &str = "amplitude_dispersion.tif";
-const POINTS: &str = "points";
+/// The stages that depend on all dates.
+const FINAL_STAGES: [&str; 3] = ["points", "late-pairs", "points-again"];
 /// Linked noise has about the coherence of noise at so many looks.
 const LOOKS_OF_LINKED_NOISE: f32 = 5.0;
 
@@ -248,8 +249,10 @@ impl Stages {
         let stale = (first..)
             .map(|ministack| self.hidden(ministack))
             .take_while(|folder| vsi::is_folder(folder));
-        let points =
-            Some(self.hidden(POINTS)).filter(|folder| first == 0 && vsi::is_folder(folder));
+        let points = FINAL_STAGES
+            .map(|stage| self.hidden(stage))
+            .into_iter()
+            .filter(|folder| first == 0 && vsi::is_folder(folder));
         Vec::from_iter(stale.chain(points)).iter().rev().for_each(|folder| remove_hidden(folder));
     }
 
@@ -274,26 +277,26 @@ impl Stages {
         let added = crosses_gaps
             .then(|| gaps::find(run, &groups, model.size, solving.resources))
             .transpose()?;
-        let model = Arc::new(model.with_gap_pairs(added.unwrap_or_default()));
-        run.fact("pairs", model.pairs().len());
-        let pairs = Arc::new(self.unwrap(run, &model, &groups)?);
+        let mut model = model.with_gap_pairs(added.unwrap_or_default());
+        let mut phases = self.unwrap(run, &model, &groups)?;
+        let [mut folder, late_pairs, again] = FINAL_STAGES.map(|stage| self.hidden(stage));
+        let mut pairs = self.solve_points(run, &model, &groups, &phases, &folder)?;
 
-        let (last, folder) =
-            (|name: &str| self.file(self.dates().len() - 1, None, name), self.hidden(POINTS));
-        let of_date = |(date, groups)| DateFiles {
-            linked: self.slc(date, None),
-            groups,
-            temporal_coherence: self.temporal_coherence(date),
-        };
-        let points = PointsJob {
-            model: &model,
-            dates: groups.into_iter().enumerate().map(of_date).collect(),
-            pairs: Arc::clone(&pairs),
-            dispersion: last(DISPERSION),
-            classes: last(CLASSES),
-            output: folder.clone(),
-        };
-        run.stage(&points, &self.hidden_options, Earlier::Replace)?;
+        // Only the network shows the dates on which a point stays bright and loses its phase.
+        let mut late = if crosses_gaps { wanted_pairs(&folder)? } else { Vec::new() };
+        late.retain(|pair| !model.pairs().contains(pair));
+        if !late.is_empty() {
+            phases.extend(late.iter().map(|&pair| late_pairs.join(self.unwrapped_name(pair))));
+            model = model.with_gap_pairs(late.clone());
+            let unwrap =
+                UnwrapLinked { stages: self, pairs: late, groups: &groups, output: late_pairs };
+            run.stage(&unwrap, &self.hidden_options, Earlier::Replace)?;
+            pairs = self.solve_points(run, &model, &groups, &phases, &again)?;
+            folder = again;
+        }
+        run.fact("pairs", model.pairs().len());
+
+        let model = Arc::new(model);
         let inputs = Inputs {
             pairs,
             quality: Some(RealRaster::open(
@@ -302,10 +305,36 @@ impl Stages {
             )?),
             points: Some(Arc::new(PointFiles::open(&folder, model.pair_names())?)),
         };
-        let quality = QUALITY
-            .map(|name| (name, if name == CLASSES { folder.join(name) } else { last(name) }));
+        let quality = QUALITY.map(|name| {
+            (name, if name == CLASSES { folder.join(name) } else { self.of_all_dates(name) })
+        });
         solving.for_model(&model, inputs.pairs.extent)?.run(run, inputs, &quality)?;
         quality.iter().try_for_each(|(name, path)| run.attach_raster(name, path))
+    }
+
+    /// Solves the network of points into `output`, and returns the pairs of `phases`, which it amends.
+    fn solve_points(
+        &self,
+        run: &mut Run,
+        model: &Model,
+        groups: &[MembershipFile],
+        phases: &[PathBuf],
+        output: &Path,
+    ) -> Result<Arc<UnwrappedPairs>> {
+        let of_date = |(date, groups)| DateFiles {
+            linked: self.slc(date, None),
+            groups,
+            temporal_coherence: self.temporal_coherence(date),
+        };
+        let points = PointsJob {
+            model,
+            dates: groups.iter().cloned().enumerate().map(of_date).collect(),
+            pairs: Arc::new(UnwrappedPairs::open(phases, &[], &[], None)?),
+            dispersion: self.of_all_dates(DISPERSION),
+            classes: self.of_all_dates(CLASSES),
+            output: output.to_owned(),
+        };
+        run.stage(&points, &self.hidden_options, Earlier::Replace).map(|()| points.pairs)
     }
 
     /// What is kept may be the user's own work from those commands.
@@ -340,28 +369,25 @@ impl Stages {
         Ok(())
     }
 
-    /// Unwraps each pair in the part of its later date, where the dates' `groups` say that it is data.
+    /// Unwraps each pair in the part of its later date, where the dates' `groups` say that it is data. Returns their files.
     fn unwrap(
         &self,
         run: &mut Run,
         model: &Model,
         groups: &[MembershipFile],
-    ) -> Result<UnwrappedPairs> {
+    ) -> Result<Vec<PathBuf>> {
         if self.job.keep {
             run.stage(&self.interfere_job(model), &self.options, self.earlier())?;
         }
         let mut phases = Vec::new();
         for (part, dates) in self.parts.iter().enumerate() {
-            let own = model
-                .pairs()
-                .iter()
-                .zip(model.pair_names())
-                .filter(|(it, _)| dates.contains(&it.1));
-            let (pairs, names): (Vec<_>, Vec<String>) = own.unzip();
+            let pairs = Vec::from_iter(
+                model.pairs().iter().copied().filter(|pair| dates.contains(&pair.1)),
+            );
             let output = self.folder(part).join("unwrap");
             phases.extend(
-                names.iter().map(|name| {
-                    output.join(self.options.format.rename(&format!("{name}.unw.tif")))
+                pairs.iter().map(|&pair| {
+                    output.join(self.options.format.rename(&self.unwrapped_name(pair)))
                 }),
             );
             if !pairs.is_empty() {
@@ -372,7 +398,11 @@ impl Stages {
                 )?;
             }
         }
-        UnwrappedPairs::open(&phases, &[], &[], None)
+        Ok(phases)
+    }
+
+    fn unwrapped_name(&self, (first, second): (usize, usize)) -> String {
+        format!("{}_{}.unw.tif", self.dates()[first], self.dates()[second])
     }
 
     fn interfere_job(&self, model: &Model) -> InterfereJob {
@@ -391,6 +421,11 @@ impl Stages {
     /// The linked file `name` of the part that has `date`.
     fn file(&self, date: usize, burst: Option<&Burst>, name: &str) -> PathBuf {
         self.linked(date / self.parts[0].len(), burst).join(self.options.format.rename(name))
+    }
+
+    /// The linked file `name` that is of all dates.
+    fn of_all_dates(&self, name: &str) -> PathBuf {
+        self.file(self.dates().len() - 1, None, name)
     }
 
     fn slc(&self, date: usize, burst: Option<&Burst>) -> PathBuf {

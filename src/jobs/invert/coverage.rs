@@ -82,7 +82,7 @@ impl Coverage {
         }
         if let Some(share) = notable(self.of_data(self.lacking_first_date)) {
             let first = model.dates[0];
-            run.warn(format!("{share}% of the ground has a velocity and no series, since it lacks the first date; consider --exclude {first}"));
+            run.warn(format!("{share}% of the ground has a velocity and no series, since it lacks the first date; consider --exclude {first}, with any bad dates right after it"));
         }
     }
 }

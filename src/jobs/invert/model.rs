@@ -133,7 +133,8 @@ impl Model {
     pub fn with_gap_pairs(&self, gap_pairs: Vec<(usize, usize)>) -> Self {
         let mut turns =
             BTreeMap::from_iter(gap_pairs.into_iter().map(|pair| (pair, GapPairs::turn_of(pair))));
-        turns.extend(self.pairs().iter().map(|&pair| (pair, 0)));
+        let known = self.inversion.turns.iter().copied().chain(std::iter::repeat(0));
+        turns.extend(self.pairs().iter().copied().zip(known));
         let (pairs, turns) = turns.into_iter().unzip();
         let network = Network::new(self.inversion.network.years().to_vec(), pairs);
         Self { inversion: Inversion { network, turns, ..self.inversion.clone() }, ..self.clone() }

@@ -62,7 +62,7 @@ impl Ties {
             }
         })?;
         // `displacement` takes each pixel's bad dates out itself, so there the reference may have some.
-        let most = if inputs.points.is_some() { model.pairs().len() / 2 } else { 0 };
+        let most = if inputs.points.is_some() { model.pairs().len() * 7 / 8 } else { 0 };
         let fewest =
             lacking.iter().min_by_key(|pairs| pairs.len()).filter(|pairs| pairs.len() <= most);
         let left_out = fewest.cloned().unwrap_or_default();

@@ -149,7 +149,7 @@ impl Map {
                     @let x = bar_left + bar_width * (value - low) / (high - low);
                     line x1=(x) x2=(x) y1=(height + 22.0) y2=(height + 27.0) stroke="#1c2330" {}
                     // Many names have no room side by side, and every second one goes lower.
-                    @let lower = if is_crowded && value as usize % 2 == 0 { 16.0 } else { 0.0 };
+                    @let lower = if is_crowded && (value as usize).is_multiple_of(2) { 16.0 } else { 0.0 };
                     text x=(x) y=(height + 42.0 + lower) text-anchor="middle" { (label) }
                 }
                 @if let Scale::Diverging(_, unit, _) | Scale::Rising(_, unit) = scale {

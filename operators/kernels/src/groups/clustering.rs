@@ -16,6 +16,9 @@ const TO_STAY: f32 = 1.7;
 /// The same to join a group. A wrong join would hide a break, and costs more than one date.
 const TO_JOIN: f32 = 2.2;
 
+/// Good ground has no more, so a window of a few pixels asks only for this.
+const MOST_ASKED: f32 = 0.55;
+
 /// A group of fewer dates takes one more on half the evidence, or weak ground could never start one.
 const ESTABLISHED: usize = 3;
 
@@ -99,8 +102,9 @@ impl Clustering {
         if window.looks() < 1.0 {
             return &self.labels;
         }
-        let [to_stay, to_join] = [TO_STAY, TO_JOIN]
-            .map(|margin| FITTED * window.linking_noise() + margin / window.looks().sqrt());
+        let [to_stay, to_join] = [TO_STAY, TO_JOIN].map(|margin| {
+            (FITTED * window.linking_noise() + margin / window.looks().sqrt()).min(MOST_ASKED)
+        });
         let mut groups = self.earlier_groups(window);
         self.grow(window, &mut groups, to_join);
         self.merge(window, &mut groups, [to_stay, to_join]);

@@ -59,20 +59,24 @@ impl GapPairs {
                 continue;
             }
             let groups = memberships.slice(s![.., row, col]).map(|it| it.group()).to_vec();
-            if groups.iter().all(|&group| group == groups[0]) {
-                continue;
-            }
-            for ((&(first, second), &least), uses) in
-                self.pairs.iter().zip(&self.least_runs).zip(&mut uses)
-            {
-                let group = groups[first];
-                if is_usable(group) && group == groups[second] {
-                    let mut runs = groups[first..second].split(|&other| other == group);
-                    *uses += u64::from(runs.any(|run| run.len() >= least));
-                }
-            }
+            self.add_uses(&groups, &mut uses);
         }
         uses
+    }
+
+    /// Adds 1 to the `uses` of each candidate that crosses a gap in one pixel, whose dates have `groups`.
+    pub(crate) fn add_uses(&self, groups: &[u16], uses: &mut [u64]) {
+        if groups.iter().all(|&group| group == groups[0]) {
+            return;
+        }
+        for ((&(first, second), &least), uses) in self.pairs.iter().zip(&self.least_runs).zip(uses)
+        {
+            let group = groups[first];
+            if is_usable(group) && group == groups[second] {
+                let mut runs = groups[first..second].split(|&other| other == group);
+                *uses += u64::from(runs.any(|run| run.len() >= least));
+            }
+        }
     }
 
     /// Chooses the candidates with enough `uses` in an image of `size` to be worth unwrapping.

@@ -8,30 +8,23 @@ use std::f32::consts::{PI, TAU};
 
 use fearless_simd::dispatch;
 
+use super::acquisitions::{Acquisitions, HOLE, Model, RATE_STEP, TO_VOUCH};
+use super::phasors::{Phasors, turned_sum};
 use super::{BAD_DATE, Sample};
 use crate::InstructionSet;
-use crate::angle::{STEP, angle, nearest};
+use crate::angle::{STEP, nearest};
 use crate::lanes::{LANES, Lanes, each, phasor};
-
-/// The rates that are tried, up to half a cycle in the usual interval either way.
-const RATES: usize = 32;
-
-/// The heights that are tried, and their step in radians for a baseline of one standard deviation.
-const HEIGHTS: usize = 63;
-const HEIGHT_STEP: f32 = 0.35;
 
 /// The share of the track that one date passes on to the next.
 const TRACK_MEMORY: f32 = 0.6;
 
-/// Noise reaches the coherence that a still and level arc needs at most once in so many arcs.
-const RARITY: f64 = 20_000.0;
+/// An arc with less coherence has no vote. With the second it is still a witness: a jump may be what spoils it,
+/// and the arcs that remain would then be just those that alias.
+const ARC_COHERENCE: f32 = 0.55;
+const WITNESS_COHERENCE: f32 = 0.5;
 
-/// How often the rate or the height of an arc can double, from about half a cycle over the stack. Noise peaks
-/// anywhere and real arcs near 0, so each doubling asks for three times the rarity.
-const DOUBLINGS: usize = 12;
-
-/// An arc with less coherence has no vote.
-pub(super) const ARC_COHERENCE: f32 = 0.55;
+/// Among a line's rates, a steep one loses up to this share. A hole in the stack makes several fit alike.
+const STEEPNESS_COST: f32 = 0.08;
 
 /// A track can follow noise, or a scatterer that slowly changes, around a cycle. So it needs the first of
 /// these coherences where no line fits, and the second to overrule a line or to vouch for a point.
@@ -41,177 +34,12 @@ const STEADY_TRACK: f32 = 0.92;
 /// A steep line also fits a wandering phase, so one that drifts by half a cycle vouches with so much less.
 const DRIFT_PENALTY: f32 = 0.12;
 
-/// A jump counts only beyond so many deviations of the arc's noise.
-const JUMP_OVER_NOISE: f32 = 2.2;
+/// A jump counts only beyond so many deviations of the arc's noise: on a point's arc, and between anchors, where
+/// one jump that the weather feigns parts all the ground behind it.
+const JUMP_OVER_NOISE: [f32; 2] = [2.0, 2.6];
 
 /// A jump in an arc of so many radians is an event, and of so many could as well be the other way round.
 const JUMPS: [f32; 2] = [1.0, 2.2];
-
-/// When the dates of a stack were taken, and from where.
-#[derive(Clone, Debug)]
-pub struct Acquisitions {
-    /// In usual intervals between dates, from the mean.
-    times: Vec<f32>,
-    /// In standard deviations from the mean. It is empty if they are not known, or all alike.
-    baselines: Vec<f32>,
-    /// For each rate and each pair of up to three steps, the phasor that takes the rate out.
-    rate_turns: Vec<Vec<[f32; 2]>>,
-    /// The same for each height and each pair of up to two steps.
-    height_turns: Vec<Vec<[f32; 2]>>,
-    /// For each number of dates and of doublings, the coherence that noise seldom reaches about a line, and about a track.
-    noise_limits: Vec<[[f32; 2]; DOUBLINGS]>,
-}
-
-/// The pairs of up to `longest` steps, by their steps and then their first date.
-fn short_pairs(dates: usize, longest: usize) -> impl Iterator<Item = (usize, usize)> {
-    (1..=longest).flat_map(move |steps| (steps..dates).map(move |later| (later - steps, later)))
-}
-
-/// Counts 0, -1, 1, -2 and so on, so that the smallest of equally good values is found first.
-fn outward(count: usize) -> f32 {
-    count.div_ceil(2) as f32 * if count % 2 == 0 { 1.0 } else { -1.0 }
-}
-
-fn centred(values: &[f64]) -> Vec<f64> {
-    let mean = values.iter().sum::<f64>() / values.len() as f64;
-    values.iter().map(|value| value - mean).collect()
-}
-
-/// Returns the mean resultant length that `samples` random phases exceed once in `odds` times.
-fn noise_limit(samples: f64, odds: f64) -> f32 {
-    // The rate at which that chance falls with the samples, within a tenth.
-    let rate = |length: f64| 0.5 * (length * length - (1.0 - length * length).ln());
-    let hundredths: [f64; 99] = std::array::from_fn(|at| (at + 1) as f64 / 100.0);
-    let least = hundredths.partition_point(|&length| samples * rate(length) < odds.ln());
-    hundredths.get(least).map_or(f32::INFINITY, |&length| length as f32)
-}
-
-impl Acquisitions {
-    /// Takes each date's time and any perpendicular baselines, in any units. With baselines, heights are estimated.
-    ///
-    /// # Panics
-    ///
-    /// With under two dates.
-    pub fn new(times: &[f64], baselines: Option<&[f64]>) -> Self {
-        let mut intervals = Vec::from_iter(times.windows(2).map(|two| two[1] - two[0]));
-        intervals.sort_by(f64::total_cmp);
-        let usual = intervals[intervals.len() / 2].max(f64::MIN_POSITIVE);
-        let times = Vec::from_iter(centred(times).iter().map(|time| (time / usual) as f32));
-        let baselines = baselines.map(centred).unwrap_or_default();
-        let deviation =
-            (baselines.iter().map(|it| it * it).sum::<f64>() / times.len() as f64).sqrt();
-        let baselines = Vec::from_iter(
-            baselines.iter().filter(|_| deviation > 1e-9).map(|it| (it / deviation) as f32),
-        );
-        let turns =
-            |axis: &[f32], count: usize, step: f32, longest: usize| {
-                let turn = |at, (first, second): (usize, usize)| {
-                    phasor(outward(at) * step * (axis[first] - axis[second]))
-                };
-                Vec::from_iter((0..count).map(|at| {
-                    short_pairs(axis.len(), longest).map(|pair| turn(at, pair)).collect()
-                }))
-            };
-        let heights = if baselines.is_empty() { 0 } else { HEIGHTS };
-        let limits = |dates: usize| {
-            let freedom = dates as f64 - 2.0 - f64::from(heights > 0);
-            // A track spends half of the dates on following them.
-            let odds = |doublings| RARITY * 3f64.powi(doublings as i32);
-            std::array::from_fn(|doublings| {
-                [1.0, 0.5].map(|share| noise_limit(share * freedom, odds(doublings)))
-            })
-        };
-        Self {
-            rate_turns: turns(&times, RATES, TAU / RATES as f32, 3),
-            height_turns: turns(&baselines, heights, HEIGHT_STEP, 2),
-            noise_limits: (0..=times.len()).map(limits).collect(),
-            times,
-            baselines,
-        }
-    }
-
-    /// Returns the number of dates.
-    pub fn dates(&self) -> usize {
-        self.times.len()
-    }
-
-    /// Returns the coherence that noise seldom reaches on a still arc with all dates.
-    pub(super) fn noise_limit(&self) -> f32 {
-        self.noise_limits[self.dates()][0][0]
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Phasors {
-    re: Lanes,
-    im: Lanes,
-}
-
-impl Phasors {
-    const ZERO: Self = Self { re: [0.0; LANES], im: [0.0; LANES] };
-
-    #[inline(always)]
-    fn of(value: impl Fn(usize) -> [f32; 2]) -> Self {
-        let mut all = Self::ZERO;
-        for lane in 0..LANES {
-            [all.re[lane], all.im[lane]] = value(lane);
-        }
-        all
-    }
-
-    #[inline(always)]
-    fn plus(&self, other: &Self) -> Self {
-        Self::of(
-            #[inline(always)]
-            |lane| [self.re[lane] + other.re[lane], self.im[lane] + other.im[lane]],
-        )
-    }
-
-    #[inline(always)]
-    fn times_conjugate(&self, other: &Self) -> Self {
-        Self::of(
-            #[inline(always)]
-            |lane| {
-                let (a, b, c, d) = (self.re[lane], self.im[lane], other.re[lane], other.im[lane]);
-                [a * c + b * d, b * c - a * d]
-            },
-        )
-    }
-
-    #[inline(always)]
-    fn angles(&self) -> Lanes {
-        each(
-            #[inline(always)]
-            |lane| angle(self.re[lane], self.im[lane]),
-        )
-    }
-
-    #[inline(always)]
-    fn moduli(&self) -> Lanes {
-        each(
-            #[inline(always)]
-            |lane| (self.re[lane] * self.re[lane] + self.im[lane] * self.im[lane]).sqrt(),
-        )
-    }
-}
-
-/// Returns the sum of `values`, each turned by its phasor in `turns`.
-#[inline(always)]
-fn turned_sum(values: &[Phasors], turns: &[[f32; 2]]) -> Phasors {
-    let mut sum = Phasors::ZERO;
-    for (value, &[cos, sin]) in values.iter().zip(turns) {
-        sum = sum.plus(&Phasors::of(
-            #[inline(always)]
-            |lane| {
-                [
-                    value.re[lane] * cos - value.im[lane] * sin,
-                    value.re[lane] * sin + value.im[lane] * cos,
-                ]
-            },
-        ));
-    }
-    sum
-}
 
 /// A rate in radians an interval, and a height in radians a standard baseline.
 #[derive(Clone, Copy, Default)]
@@ -222,9 +50,11 @@ struct Trend {
 
 /// One arc, unwrapped.
 pub(super) struct UnwrappedArc<'a> {
-    /// The mean cosine of its residuals, or 0 if noise could have given as much.
+    /// The mean cosine of its residuals.
     pub coherence: f32,
-    /// The same about a straight line, or about a track that is beyond doubt. Only this vouches for a point.
+    /// Whether it may join its nodes.
+    pub has_vote: bool,
+    /// The coherence about a straight line, or about a track that is beyond doubt. Only this vouches for a point.
     pub steadiness: f32,
     solver: &'a ArcSolver<'a>,
     lane: usize,
@@ -241,10 +71,16 @@ pub(super) struct ArcDate {
 }
 
 impl UnwrappedArc<'_> {
-    pub fn dates(&self) -> impl Iterator<Item = ArcDate> {
+    /// Tells whether it says anything of its nodes, if only against other arcs.
+    pub fn is_witness(&self) -> bool {
+        self.has_vote || self.coherence >= WITNESS_COHERENCE
+    }
+
+    pub fn dates(&self, is_between_anchors: bool) -> impl Iterator<Item = ArcDate> {
         let (ArcSolver { cycles, fits, jumps, weights, .. }, lane) = (self.solver, self.lane);
         // For small noise, its variance is twice what the coherence lacks.
-        let noise = JUMP_OVER_NOISE * (2.0 * (1.0 - self.coherence)).sqrt();
+        let noise = JUMP_OVER_NOISE[usize::from(is_between_anchors)]
+            * (2.0 * (1.0 - self.coherence)).sqrt();
         (0..cycles.len()).map(move |date| ArcDate {
             cycles: cycles[date][lane] as i32 as i8,
             fit: (weights[date][lane] > 0.0).then_some(fits[date][lane]),
@@ -307,12 +143,13 @@ impl<'a> ArcSolver<'a> {
                     self.weights[date][lane] = f32::from(one | other < BAD_DATE);
                 }
             }
-            let [coherence, steadiness] = dispatch!(self.simd.level, _ => self.solve());
+            let [coherence, votes, steadiness] = dispatch!(self.simd.level, _ => self.solve());
             for (lane, arc) in arcs.iter().enumerate() {
                 each(
                     arc,
                     UnwrappedArc {
                         coherence: coherence[lane],
+                        has_vote: votes[lane] > 0.0,
                         steadiness: steadiness[lane],
                         solver: self,
                         lane,
@@ -322,13 +159,25 @@ impl<'a> ArcSolver<'a> {
         }
     }
 
+    /// Returns each arc's coherence, 1 if it has a vote, and its steadiness.
     #[inline(always)]
-    fn solve(&mut self) -> [Lanes; 2] {
+    fn solve(&mut self) -> [Lanes; 3] {
         let mut dates = [0.0; LANES];
         self.weights.iter().for_each(|weight| dates = each(|lane| dates[lane] + weight[lane]));
         let rough = self.search();
         let (line, about_line) = self.fit_line(rough, dates);
-        self.detrend(&rough);
+        let line_votes = self
+            .above_noise(about_line, &line, dates, Model::Line, 0)
+            .map(|it| f32::from(it >= ARC_COHERENCE));
+        // A line that fits has the better rate, which matters across a gap.
+        let better = |of_line: Lanes, rough: Lanes| {
+            each(|lane| if line_votes[lane] > 0.0 { of_line[lane] } else { rough[lane] })
+        };
+        let trend = Trend {
+            rate: better(line.rate, rough.rate),
+            height: better(line.height, rough.height),
+        };
+        let total = self.detrend(&trend);
         self.track();
         let mut about_track = [0.0; LANES];
         for date in 0..self.weights.len() {
@@ -336,22 +185,12 @@ impl<'a> ArcSolver<'a> {
             about_track = each(|lane| about_track[lane] + fit[lane] / dates[lane].max(1.0));
         }
 
-        let (about_line, about_track) = (
-            self.above_noise(about_line, &line, dates, 0),
-            self.above_noise(about_track, &rough, dates, 1),
-        );
-        let least_track =
-            each(|lane| if about_line[lane] < ARC_COHERENCE { USABLE_TRACK } else { STEADY_TRACK });
-        let is_straight = |lane: usize| about_track[lane] < least_track[lane].max(about_line[lane]);
+        let is_straight = |lane: usize| {
+            line_votes[lane] > 0.0 && about_track[lane] < STEADY_TRACK.max(about_line[lane])
+        };
         let pick = |straight: &Lanes, other: &Lanes| {
             each(|lane| if is_straight(lane) { straight[lane] } else { other[lane] })
         };
-        let trend = Trend {
-            rate: pick(&line.rate, &rough.rate),
-            height: pick(&line.height, &rough.height),
-        };
-        let total = self.detrend(&trend);
-        self.track();
         let (offset, mut level) = (total.angles(), self.after[0].angles());
         for date in 0..self.weights.len() {
             let here = self.before[date].plus(&self.after[date]).angles();
@@ -365,27 +204,50 @@ impl<'a> ArcSolver<'a> {
             self.fits[date] = pick(&self.fit_to(date, &total), &self.fit_to(date, &others));
             self.jumps[date] =
                 self.after[date].times_conjugate(&self.before[date]).angles().map(f32::abs);
+            let times = &self.acquisitions.times;
+            if date > 0 && times[date] - times[date - 1] > HOLE {
+                // Without a line, nothing says what happened in the hole.
+                self.jumps[date] =
+                    each(|lane| if line_votes[lane] > 0.0 { self.jumps[date][lane] } else { PI });
+            }
         }
-        let span = self.acquisitions.times[self.weights.len() - 1] - self.acquisitions.times[0];
+        let track_votes = self
+            .above_noise(about_track, &trend, dates, Model::Track, 0)
+            .map(|it| f32::from(it >= USABLE_TRACK));
+        let steady_line = self.above_noise(about_line, &line, dates, Model::Line, TO_VOUCH);
+        let steady_track = self.above_noise(about_track, &trend, dates, Model::Track, TO_VOUCH);
         let steadiness = each(|lane| {
-            let of_line =
-                about_line[lane] - DRIFT_PENALTY * (line.rate[lane].abs() * span / PI).min(1.0);
-            if about_track[lane] >= STEADY_TRACK { of_line.max(about_track[lane]) } else { of_line }
+            let of_line = steady_line[lane]
+                - DRIFT_PENALTY * self.acquisitions.drift(line.rate[lane]).min(1.0);
+            if steady_track[lane] >= STEADY_TRACK {
+                of_line.max(steady_track[lane])
+            } else {
+                of_line
+            }
         });
-        [pick(&about_line, &about_track), steadiness]
+        let coherence =
+            each(|lane| about_track[lane].max(about_line[lane] * line_votes[lane]).min(1.0));
+        [coherence, each(|lane| line_votes[lane].max(track_votes[lane])), steadiness]
     }
 
-    /// Returns 0 for each `coherence` that noise could give on so many `dates`, about the line or the track.
+    /// Returns 0 for each `coherence` that noise could give on so many `dates`.
+    ///
+    /// Noise peaks at any rate and height, and real arcs near 0. So each doubling of either raises the `level`.
     #[inline(always)]
-    fn above_noise(&self, coherence: Lanes, trend: &Trend, dates: Lanes, model: usize) -> Lanes {
+    fn above_noise(
+        &self,
+        coherence: Lanes,
+        trend: &Trend,
+        dates: Lanes,
+        model: Model,
+        level: usize,
+    ) -> Lanes {
         let limit = |lane: usize| {
-            let sizes = [trend.rate[lane] * dates[lane] / PI, trend.height[lane]];
-            let doublings: u32 =
-                sizes.iter().map(|size| (1 + size.abs().min(1e3) as u32).ilog2()).sum();
-            self.acquisitions.noise_limits[dates[lane] as usize]
-                [(doublings as usize).min(DOUBLINGS - 1)][model]
+            let sizes = [self.acquisitions.drift(trend.rate[lane]), trend.height[lane].abs()];
+            let doublings: u32 = sizes.iter().map(|size| (1 + size.min(1e3) as u32).ilog2()).sum();
+            self.acquisitions.noise_limit(dates[lane] as usize, level + doublings as usize, model)
         };
-        each(|lane| if coherence[lane] >= limit(lane) { coherence[lane].min(1.0) } else { 0.0 })
+        each(|lane| if coherence[lane] >= limit(lane) { coherence[lane] } else { 0.0 })
     }
 
     #[inline(always)]
@@ -431,18 +293,18 @@ impl<'a> ArcSolver<'a> {
     #[inline(always)]
     fn search(&mut self) -> Trend {
         let (mut trend, single_steps) = (Trend::default(), self.residuals.len() - 1);
-        if !self.acquisitions.height_turns.is_empty() {
+        if !self.acquisitions.heights.is_empty() {
             self.detrend(&trend);
             self.multiply_short_pairs(2);
             let mut best = [0.0; LANES];
-            for (at, turns) in self.acquisitions.height_turns.iter().enumerate() {
+            for (height, turns) in &self.acquisitions.heights {
                 // A rate turns all pairs of one length alike, and so leaves their sum's modulus.
                 let one = turned_sum(&self.products[..single_steps], turns).moduli();
                 let two =
                     turned_sum(&self.products[single_steps..], &turns[single_steps..]).moduli();
                 keep_best(
                     each(|lane| one[lane] + two[lane]),
-                    outward(at) * HEIGHT_STEP,
+                    *height,
                     &mut best,
                     &mut trend.height,
                 );
@@ -451,38 +313,48 @@ impl<'a> ArcSolver<'a> {
         self.detrend(&trend);
         self.multiply_short_pairs(3);
         let mut best = [f32::MIN; LANES];
-        for (at, turns) in self.acquisitions.rate_turns.iter().enumerate() {
-            let rate = outward(at) * TAU / RATES as f32;
-            keep_best(turned_sum(&self.products, turns).re, rate, &mut best, &mut trend.rate);
+        for (rate, turns) in &self.acquisitions.rates {
+            keep_best(turned_sum(&self.products, turns).re, *rate, &mut best, &mut trend.rate);
         }
-        self.refine_rate(&mut trend, 3, PI / RATES as f32);
+        self.refine_rate(&mut trend);
         trend
     }
 
-    /// Corrects the rate, by at most `most`, from the mean phase of the pairs of so many `steps`.
+    /// Moves the rate between the periodogram's steps, by the mean phase of the pairs of three steps.
     #[inline(always)]
-    fn refine_rate(&mut self, trend: &mut Trend, steps: usize, most: f32) {
+    fn refine_rate(&mut self, trend: &mut Trend) {
         self.detrend(trend);
-        let (times, mut sum, mut span) = (&self.acquisitions.times, Phasors::ZERO, 0.0);
-        for later in steps..times.len() {
-            sum = sum.plus(&self.residuals[later].times_conjugate(&self.residuals[later - steps]));
-            span += (times[later] - times[later - steps]) / (times.len() - steps) as f32;
+        let (times, mut sum, mut spans, mut count) =
+            (&self.acquisitions.times, Phasors::ZERO, 0.0, 0.0);
+        for later in (3..times.len()).filter(|&later| times[later] - times[later - 3] <= HOLE) {
+            sum = sum.plus(&self.residuals[later].times_conjugate(&self.residuals[later - 3]));
+            (spans, count) = (spans + times[later] - times[later - 3], count + 1.0);
         }
-        let turn = sum.angles();
-        trend.rate =
-            each(|lane| trend.rate[lane] + (turn[lane] / span.max(1.0)).clamp(-most, most));
+        let (turn, most) = (sum.angles(), 0.5 * RATE_STEP);
+        trend.rate = each(|lane| {
+            trend.rate[lane] + (turn[lane] * count / f32::max(spans, 1.0)).clamp(-most, most)
+        });
     }
 
-    /// Fits a straight line from `trend` on, by ever longer pairs and then by Newton's method. Also returns
+    /// Fits a straight line near `trend`, by a periodogram of the dates and then by Newton's method. Also returns
     /// the coherence about it.
     #[inline(always)]
     fn fit_line(&mut self, mut trend: Trend, dates: Lanes) -> (Trend, Lanes) {
-        let Acquisitions { times, baselines, .. } = self.acquisitions;
-        let mut steps = 7;
-        while 3 * steps < 2 * times.len() {
-            self.refine_rate(&mut trend, steps, PI);
-            steps *= 2;
+        let Acquisitions { times, baselines, line_rates, .. } = self.acquisitions;
+        self.detrend(&trend);
+        let (mut best, mut chosen) = ([0.0; LANES], [0.0; LANES]);
+        for (change, turns) in line_rates {
+            let sum = turned_sum(&self.residuals, turns).moduli();
+            let score = each(
+                #[inline(always)]
+                |lane| {
+                    let drift = self.acquisitions.drift(trend.rate[lane] + change);
+                    sum[lane] * (1.0 - STEEPNESS_COST * drift / (drift + 2.0))
+                },
+            );
+            keep_best(score, *change, &mut best, &mut chosen);
         }
+        trend.rate = each(|lane| trend.rate[lane] + chosen[lane]);
         for round in 0..4 {
             let axis = if round % 2 == 0 { baselines } else { times };
             if axis.is_empty() {

@@ -51,7 +51,7 @@ impl Joins {
             starts.push(of_regions.len() as u32);
             of_regions.extend(&block.components);
         }
-        let mut regions = Regions::new(vec![1; of_regions.len()]).doubting(DOUBT);
+        let mut regions = Regions::new(vec![1; of_regions.len()]).strict(DOUBT);
         let mut members = BTreeMap::new();
         for (to, &component) in (0..).zip(&of_regions).filter(|it| *it.1 > 0) {
             regions.join(Vote {

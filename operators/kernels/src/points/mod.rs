@@ -12,10 +12,13 @@
 //! 3. Adjacent blocks compare their [`Rim`]s, which gives the [`BlockVotes`] of each pair.
 //! 4. [`Joins`] settles the votes of all blocks on one pair.
 
+mod acquisitions;
 mod arcs;
+mod ballot;
 mod joins;
 mod network;
 mod pair;
+mod phasors;
 mod rim;
 mod selection;
 mod sites;
@@ -23,7 +26,7 @@ mod stack;
 
 use swathflow_geometry::Shape;
 
-pub use arcs::Acquisitions;
+pub use acquisitions::Acquisitions;
 pub use joins::{BlockVotes, Joins};
 pub use network::{BlockNetwork, PixelLayers, Role};
 pub use pair::PointPhase;

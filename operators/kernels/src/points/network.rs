@@ -3,11 +3,13 @@
 use ndarray::{Array2, Zip};
 use swathflow_geometry::Rect;
 
-use super::arcs::{ARC_COHERENCE, Acquisitions, ArcSolver, UnwrappedArc};
+use super::acquisitions::Acquisitions;
+use super::arcs::{ArcSolver, UnwrappedArc};
 use super::selection::{LEAST_GAIN, Node, NodeSeries, POINT_COHERENCE, Selection};
 use super::sites::{Pixel, Search, Sites, squared_distance};
 use super::stack::BlockStack;
 use super::{BAD_DATE, LONGEST_ARC, Sample};
+use crate::groups::GapPairs;
 use crate::stack::Class;
 
 /// A point loses a date on which its arcs' mean cosine is under the first of these, or that of it and its
@@ -55,6 +57,7 @@ impl PixelLayers {
 pub(super) struct Arc {
     pub ends: [u32; 2],
     pub weight: f32,
+    pub has_vote: bool,
     /// Its place in the lists by date.
     pub place: u32,
 }
@@ -86,7 +89,7 @@ impl BlockNetwork {
     pub fn new(stack: &BlockStack, acquisitions: &Acquisitions) -> (Self, PixelLayers) {
         let (selection, dates) = (Selection::new(stack), stack.dates());
         let mut series = NodeSeries::new(stack);
-        let tried = match acquisitions.noise_limit() <= 1.0 {
+        let mut tried = match acquisitions.least_to_vouch() <= 1.0 {
             true => list_arcs(&selection, &selection.points(acquisitions), &mut series),
             false => Vec::new(),
         };
@@ -107,30 +110,59 @@ impl BlockNetwork {
             cycles: vec![Vec::new(); dates],
             jumps: vec![Vec::new(); dates],
         };
-        let mut fits = Fits::new(series.nodes.len(), dates);
-        ArcSolver::new(stack.simd, acquisitions).unwrap(
+        let (mut fits, mut solver) =
+            (Fits::new(series.nodes.len(), dates), ArcSolver::new(stack.simd, acquisitions));
+        solver.unwrap(
             &tried,
             |ends| ends.map(|end| series.of(end)),
             |&ends, arc| {
-                if arc.coherence >= ARC_COHERENCE {
+                if arc.has_vote {
                     fits.add(ends, &arc);
+                }
+            },
+        );
+        network.samples = Array2::from_shape_fn((dates, series.nodes.len()), |(date, node)| {
+            series.of(node as u32)[date]
+        });
+        network.drop_bad_dates(&tried, &fits);
+        let layers = network.assign_roles(&selection, &fits);
+
+        // Bad dates would pass for jumps, so the arcs that count are unwrapped without them.
+        series.samples.iter_mut().zip(network.samples.t()).for_each(|(own, &kept)| *own = kept);
+        tried
+            .retain(|ends| ends.iter().all(|&end| series.of(end).iter().any(|&it| it != BAD_DATE)));
+        solver.unwrap(
+            &tried,
+            |ends| ends.map(|end| series.of(end)),
+            |&ends, arc| {
+                if arc.is_witness() {
                     network.add(ends, &arc);
                 }
             },
         );
         network.arcs.sort_by_key(|arc| std::cmp::Reverse(arc.weight.to_bits()));
-        network.samples = Array2::from_shape_fn((dates, series.nodes.len()), |(date, node)| {
-            series.of(node as u32)[date]
-        });
-        drop(series);
-        network.drop_bad_dates(&fits);
-        let layers = network.assign_roles(&selection, &fits);
         (network, layers)
+    }
+
+    /// Counts, for each of the `gap_pairs`, the points whose bad dates it would cross.
+    pub fn count_uses(&self, gap_pairs: &GapPairs) -> Vec<u64> {
+        let mut uses = vec![0; gap_pairs.candidates().len()];
+        for (_, samples) in self.nodes.iter().zip(self.samples.columns()).filter(|it| it.0.is_point)
+        {
+            let groups =
+                Vec::from_iter(samples.iter().map(|&sample| u16::from(sample != BAD_DATE)));
+            gap_pairs.add_uses(&groups, &mut uses);
+        }
+        uses
     }
 
     /// Returns the row and column in the block of each pixel that has been tried as a point.
     pub fn points(&self) -> Vec<(usize, usize)> {
         self.nodes.iter().filter(|node| node.is_point).map(|node| node.pixel).collect()
+    }
+
+    pub(super) fn are_anchors(&self, ends: [u32; 2]) -> bool {
+        ends.iter().all(|&end| !self.nodes[end as usize].is_point)
     }
 
     fn add(&mut self, ends: [u32; 2], arc: &UnwrappedArc) {
@@ -139,19 +171,19 @@ impl BlockNetwork {
             ends.map(|end| self.nodes[end as usize].pixel),
             self.reliabilities[ends[0] as usize] * self.reliabilities[ends[1] as usize],
         );
-        self.arcs.push(Arc { ends, weight, place: self.arcs.len() as u32 });
-        for ((cycles, jumps), date) in self.cycles.iter_mut().zip(&mut self.jumps).zip(arc.dates())
-        {
+        self.arcs.push(Arc { ends, weight, has_vote: arc.has_vote, place: self.arcs.len() as u32 });
+        let dates = arc.dates(self.are_anchors(ends));
+        for ((cycles, jumps), date) in self.cycles.iter_mut().zip(&mut self.jumps).zip(dates) {
             cycles.push(date.cycles);
             jumps.push(date.jump);
         }
     }
 
-    fn drop_bad_dates(&mut self, fits: &Fits) {
+    fn drop_bad_dates(&mut self, arcs: &[[u32; 2]], fits: &Fits) {
         for (date, mut samples) in self.samples.outer_iter_mut().enumerate() {
             let own = Vec::from_iter(fits.sums.column(date).iter().map(|it| it.map(i32::from)));
             let mut local = own.clone();
-            for &Arc { ends: [one, other], .. } in &self.arcs {
+            for &[one, other] in arcs {
                 for (to, from) in [(one as usize, other as usize), (other as usize, one as usize)] {
                     local[to] = [local[to][0] + own[from][0], local[to][1] + own[from][1]];
                 }
@@ -253,7 +285,7 @@ impl Fits {
         for node in ends.map(|end| end as usize) {
             let [steadiness, coherence] = self.best[node];
             self.best[node] = [steadiness.max(arc.steadiness), coherence.max(arc.coherence)];
-            for ([sum, count], date) in self.sums.row_mut(node).into_iter().zip(arc.dates()) {
+            for ([sum, count], date) in self.sums.row_mut(node).into_iter().zip(arc.dates(false)) {
                 if let Some(fit) = date.fit {
                     (*sum, *count) =
                         (sum.saturating_add((fit * Self::SCALE) as i16), count.saturating_add(1));

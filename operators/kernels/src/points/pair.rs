@@ -6,8 +6,10 @@
 use bytemuck::{Pod, Zeroable};
 use ndarray::ArrayView2;
 
+use super::ballot::{Ballot, Closure, closures, defies_slopes, slope_at};
 use super::network::{Arc, BlockNetwork};
 use super::rim::BlockSummary;
+use super::sites::squared_distance;
 use super::{BAD_DATE, Sample};
 use crate::angle::{STEP, STEPS, nearest};
 use crate::unwrap::votes::{Regions, Rounds, Vote};
@@ -57,18 +59,6 @@ pub(super) fn wrapped(first: Sample, second: Sample) -> Option<i32> {
     (first | second < BAD_DATE).then(|| i32::from(first) - i32::from(second))
 }
 
-/// Adds the votes of an arc whose largest `jump` within the pair is as given.
-///
-/// A jump between two stretches of distributed ground may be a rupture of any number of cycles, so there
-/// the arc contests its own vote.
-pub(super) fn cast(vote: Vote, jump: u8, is_between_anchors: bool, votes: &mut Vec<Vote>) {
-    match jump {
-        0 => votes.push(vote),
-        _ if is_between_anchors => votes.extend([vote, Vote { cycles: vote.cycles + 1, ..vote }]),
-        _ => votes.push(Vote { weight: vote.weight / f32::from(2 * jump), ..vote }),
-    }
-}
-
 impl BlockNetwork {
     /// Unwraps the [points](Self::points) in the pair of dates `(first, second)`, and adds the pair to `summary`.
     ///
@@ -111,25 +101,37 @@ impl BlockNetwork {
             }
             regions
         };
-        let arcs = self.votes_on((first, second), |[one, other]| {
+        let mut ballots = self.ballots_on((first, second), |[one, other]| {
             let is_settled = component_of[one] > 0 && component_of[one] == component_of[other];
             own[one].is_some() && own[other].is_some() && !is_settled
         });
-        let is_suspect = misclosed_nodes(with_anchors(), &arcs);
-        let (mut regions, mut votes) = (with_anchors().doubting(DOUBT), Vec::new());
+        let slope = |node: usize| slope_at(phase, components, self.nodes[node].pixel);
+        for ballot in ballots.iter_mut().filter(|ballot| ballot.is_between_anchors) {
+            let ends @ [from, to] = [ballot.vote.from, ballot.vote.to].map(|end| end as usize);
+            let rise = own[to].unwrap_or(0) - own[from].unwrap_or(0) + STEPS * ballot.vote.cycles;
+            let defies = defies_slopes(
+                ends.map(|end| (self.nodes[end].pixel, slope(end))),
+                rise as f32 * STEP,
+            );
+            ballot.jump = ballot.jump.max(defies.into());
+        }
+        let closures = closures(with_anchors(), &ballots);
+        let (mut regions, mut votes) = (with_anchors().strict(DOUBT), Vec::new());
         regions.anchor(COMPONENT);
-        for &(vote, jump) in &arcs {
-            let [one, other] = [vote.from, vote.to].map(|end| end as usize);
-            if jump > 0 || is_suspect[one] || is_suspect[other] || regions.join(vote).is_none() {
-                let lifted = regions.lift(vote);
-                if lifted.from != lifted.to {
-                    cast(
-                        lifted,
-                        jump,
-                        !self.nodes[one].is_point && !self.nodes[other].is_point,
-                        &mut votes,
-                    );
-                }
+        for &ballot in &ballots {
+            let ends = [ballot.vote.from, ballot.vote.to].map(|end| end as usize);
+            let [one, other] = ends.map(|end| self.nodes[end].pixel);
+            let closures = ends.map(|end| closures[end]);
+            // Adjacent pixels do not alias, and between anchors the arc is needed to contest the join.
+            if closures.contains(&Closure::Aliased)
+                && squared_distance(one, other) > 1
+                && !(ballot.is_between_anchors && ballot.jump > 0)
+            {
+                continue;
+            }
+            let is_sure = ballot.has_vote && ballot.jump == 0 && closures == [Closure::Closed; 2];
+            if !is_sure || regions.join(ballot.vote).is_none() {
+                votes.extend(Ballot { vote: regions.lift(ballot.vote), ..ballot }.votes());
             }
         }
         regions.merge(&mut votes, MERGING);
@@ -155,7 +157,9 @@ impl BlockNetwork {
                 [vote.from, vote.to].map(|root| u32::from(labels[root as usize]).checked_sub(1));
             Some(Vote { from: from?, to: to?, ..vote })
         });
-        summary.push((first, second), of_regions, labelled.collect(), &places);
+        summary.push((first, second), of_regions, labelled.collect(), |node| {
+            (places[node], slope(node))
+        });
 
         let points = self.nodes.iter().zip(own).zip(places).filter(|((node, _), _)| node.is_point);
         let packed = |((_, own), (region, cycles)): ((_, Option<i32>), Place)| {
@@ -164,37 +168,31 @@ impl BlockNetwork {
         points.map(packed).collect()
     }
 
-    /// Returns the vote of each arc whose ends are `wanted`, the heaviest first, with its largest jump within the pair.
-    fn votes_on(
+    /// Returns the ballot of each arc whose ends are `wanted`, the heaviest first.
+    fn ballots_on(
         &self,
         (first, second): (usize, usize),
         wanted: impl Fn([usize; 2]) -> bool,
-    ) -> Vec<(Vote, u8)> {
+    ) -> Vec<Ballot> {
         let mut jumps = vec![0; self.arcs.len()];
         for date in &self.jumps[first + 1..=second] {
             jumps.iter_mut().zip(date).for_each(|(most, &jump)| *most = jump.max(*most));
         }
-        let vote = |&Arc { ends: [from, to], weight, place }: &Arc| {
+        let ballot = |&Arc { ends: [from, to], weight, has_vote, place }: &Arc| {
             let place = place as usize;
             let cycles = self.cycles[second][place].wrapping_sub(self.cycles[first][place]).into();
-            (Vote { from, to, cycles, weight }, jumps[place])
-        };
-        self.arcs.iter().filter(|arc| wanted(arc.ends.map(|end| end as usize))).map(vote).collect()
-    }
-}
-
-/// Joins `regions` along the heaviest arcs, and marks the ends of the others that then disagree.
-fn misclosed_nodes(mut regions: Regions, arcs: &[(Vote, u8)]) -> Vec<bool> {
-    let mut is_suspect = vec![false; regions.len()];
-    for jump in [0, 1, 2] {
-        for &(vote, _) in arcs.iter().filter(|arc| arc.1 == jump) {
-            let lifted = regions.lift(vote);
-            if lifted.from != lifted.to {
-                regions.join(lifted);
-            } else if lifted.cycles != 0 {
-                (is_suspect[vote.from as usize], is_suspect[vote.to as usize]) = (true, true);
+            let is_between_anchors = self.are_anchors([from, to]);
+            Ballot {
+                vote: Vote { from, to, cycles, weight },
+                jump: jumps[place],
+                has_vote,
+                is_between_anchors,
             }
-        }
+        };
+        self.arcs
+            .iter()
+            .filter(|arc| wanted(arc.ends.map(|end| end as usize)))
+            .map(ballot)
+            .collect()
     }
-    is_suspect
 }

@@ -5,13 +5,16 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::Rect;
 
-use super::arcs::{ARC_COHERENCE, Acquisitions, ArcSolver};
+use super::acquisitions::Acquisitions;
+use super::arcs::{ArcSolver, UnwrappedArc};
+use super::ballot::{Ballot, defies_slopes};
 use super::joins::BlockVotes;
 use super::network::{BlockNetwork, weight_of};
-use super::pair::{Place, cast};
+use super::pair::{Place, wrapped};
 use super::sites::{Pixel, squared_distance};
 use super::{BAD_DATE, LONGEST_ARC, Sample};
 use crate::InstructionSet;
+use crate::angle::{STEP, STEPS};
 use crate::unwrap::votes::Vote;
 
 /// A rim has at most one node for each stretch of so many pixels.
@@ -27,8 +30,8 @@ struct RimNode {
     is_point: bool,
     reliability: f32,
     samples: Vec<Sample>,
-    /// For each pair.
-    places: Vec<Place>,
+    /// For each pair, with the slope of the unwrapped ground.
+    places: Vec<(Place, [f32; 2])>,
 }
 
 /// The nodes along one side of a block, as the next block needs them.
@@ -91,7 +94,7 @@ impl BlockSummary {
 
     /// Returns the most memory that it takes for so many `dates` and `pairs`.
     pub fn bytes(dates: usize, pairs: usize) -> usize {
-        4 * super::BLOCK.rows / SPACING * (2 * dates + size_of::<Place>() * pairs + 100)
+        4 * super::BLOCK.rows / SPACING * (2 * dates + size_of::<(Place, [f32; 2])>() * pairs + 100)
             + 200 * pairs
     }
 
@@ -100,13 +103,13 @@ impl BlockSummary {
         pair: (usize, usize),
         components: Vec<u32>,
         within: Vec<Vote>,
-        places: &[Place],
+        place_of: impl Fn(usize) -> (Place, [f32; 2]),
     ) {
         for (rim, numbers) in &mut self.sides {
             rim.nodes
                 .iter_mut()
                 .zip(numbers)
-                .for_each(|(node, number)| node.places.push(places[*number]));
+                .for_each(|(node, number)| node.places.push(place_of(*number)));
         }
         self.pairs.push(pair);
         self.votes.push(BlockVotes {
@@ -145,53 +148,51 @@ impl BlockSummary {
                 near.sort_by_key(distance);
                 arcs.extend(near.into_iter().take(ARCS).map(|other| [ours, other]));
             }
-            let mut cast_votes = Vec::new();
             solver.unwrap(
                 &arcs,
                 |ends| ends.map(|end| &end.samples[..]),
-                |&[ours, other], arc| {
-                    if arc.coherence < ARC_COHERENCE {
-                        return;
-                    }
-                    let (dates, weight) = (
-                        Vec::from_iter(arc.dates()),
-                        weight_of(
-                            arc.coherence,
-                            [ours.pixel, other.pixel],
-                            ours.reliability * other.reliability,
-                        ),
-                    );
-                    for (pair, &(first, second)) in self.pairs.iter().enumerate() {
-                        let ((from, from_cycles), (to, to_cycles)) =
-                            (ours.places[pair], other.places[pair]);
-                        if from == 0 || to == 0 {
-                            continue;
+                |&ends, arc| {
+                    if arc.is_witness() {
+                        for (votes, ballot) in
+                            self.votes.iter_mut().zip(ballots(&self.pairs, ends, &arc))
+                        {
+                            ballot
+                                .into_iter()
+                                .flat_map(Ballot::votes)
+                                .for_each(|vote| tally(vote, &mut votes.beyond[axis]));
                         }
-                        let cycles =
-                            i32::from(dates[second].cycles.wrapping_sub(dates[first].cycles))
-                                + from_cycles
-                                - to_cycles;
-                        let vote = Vote {
-                            from: u32::from(from) - 1,
-                            to: u32::from(to) - 1,
-                            cycles,
-                            weight,
-                        };
-                        let jump = dates[first + 1..=second]
-                            .iter()
-                            .map(|date| date.jump)
-                            .max()
-                            .unwrap_or(0);
-                        cast(vote, jump, !ours.is_point && !other.is_point, &mut cast_votes);
-                        cast_votes
-                            .drain(..)
-                            .for_each(|vote| tally(vote, &mut self.votes[pair].beyond[axis]));
                     }
                 },
             );
         }
         self.votes
     }
+}
+
+/// Returns what an arc says of the regions of its ends in each of `pairs`, if both have one.
+fn ballots(
+    pairs: &[(usize, usize)],
+    [ours, other]: [&RimNode; 2],
+    arc: &UnwrappedArc,
+) -> impl Iterator<Item = Option<Ballot>> {
+    let is_between_anchors = !ours.is_point && !other.is_point;
+    let (dates, has_vote) = (Vec::from_iter(arc.dates(is_between_anchors)), arc.has_vote);
+    let weight =
+        weight_of(arc.coherence, [ours.pixel, other.pixel], ours.reliability * other.reliability);
+    pairs.iter().enumerate().map(move |(pair, &(first, second))| {
+        let (((from, from_cycles), our_slope), ((to, to_cycles), other_slope)) =
+            (ours.places[pair], other.places[pair]);
+        let cycles = i32::from(dates[second].cycles.wrapping_sub(dates[first].cycles));
+        let phase = |node: &RimNode| wrapped(node.samples[first], node.samples[second]);
+        let rise = (phase(other)? - phase(ours)? + STEPS * cycles) as f32 * STEP;
+        let defies = is_between_anchors
+            && defies_slopes([(ours.pixel, our_slope), (other.pixel, other_slope)], rise);
+        let jump =
+            dates[first + 1..=second].iter().fold(defies.into(), |most, date| date.jump.max(most));
+        let [from, to] = [from, to].map(|region| u32::from(region).checked_sub(1));
+        let vote = Vote { from: from?, to: to?, cycles: cycles + from_cycles - to_cycles, weight };
+        Some(Ballot { vote, jump, has_vote, is_between_anchors })
+    })
 }
 
 /// Adds `vote` to the one that says the same, if there is one.

@@ -6,7 +6,8 @@
 use ndarray::{Array2, s};
 use swathflow_geometry::{Rect, Shape};
 
-use super::arcs::{Acquisitions, ArcSolver};
+use super::acquisitions::Acquisitions;
+use super::arcs::ArcSolver;
 use super::sites::{Pixel, Search, Sites};
 use super::stack::{BlockStack, Ground};
 use super::{LONGEST_ARC, Sample};
@@ -158,7 +159,7 @@ impl<'a> Selection<'a> {
     /// Returns the points, row by row.
     pub fn points(&self, acquisitions: &Acquisitions) -> Vec<Pixel> {
         let (shape, least) =
-            (self.stack.rect.shape(), acquisitions.noise_limit().max(POINT_COHERENCE));
+            (self.stack.rect.shape(), acquisitions.least_to_vouch().max(POINT_COHERENCE));
         if least > 1.0 {
             return Vec::new();
         }

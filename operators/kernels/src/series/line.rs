@@ -8,7 +8,7 @@ const LEAST_SPAN: f64 = 0.7;
 /// A break costs the velocity if more than one in so many dates lie beyond it, in groups of their own.
 const BEYOND_A_BREAK: usize = 10;
 
-/// Ground whose largest group is smaller than this, and than a third of the dates, is not broken but poor throughout.
+/// So many dates make a series of their own, such as the summers between long winters.
 const LEAST_PART: usize = 16;
 
 /// One date of one pixel.
@@ -82,6 +82,7 @@ impl<'a> Fitter<'a> {
             (0..sizes.len()).rev().max_by_key(|&group| sizes[group]).expect("there are dates");
         let last = samples.iter().rposition(|sample| sample.group == first).unwrap_or(first);
         let beyond = samples[..first].iter().chain(&samples[last + 1..]);
+        // Ground with only small groups is not broken, but poor throughout.
         let is_whole_in_parts = sizes[first] >= LEAST_PART.min(samples.len() / 3);
         if is_whole_in_parts
             && BEYOND_A_BREAK * beyond.filter(|sample| sizes[sample.group] > 1).count()
@@ -91,7 +92,8 @@ impl<'a> Fitter<'a> {
         }
         let spans_enough =
             years[last] - years[first] >= LEAST_SPAN * (years[years.len() - 1] - years[0]);
-        match 2 * sizes[first] >= samples.len() && spans_enough {
+        let least_dates = samples.len().div_ceil(2).min(LEAST_PART).max(samples.len().div_ceil(4));
+        match sizes[first] >= least_dates && spans_enough {
             true => Ok(first),
             false => Err(Outcome::TooFewDates),
         }

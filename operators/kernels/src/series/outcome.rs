@@ -12,7 +12,7 @@ pub enum Outcome {
     Unconnected = 3,
     /// Its dates fall into groups that no pair joins, so what happened between them is not known.
     Broken = 4,
-    /// It has under half of the dates, or they span too little of the stack.
+    /// It has few of the dates, or they span too little of the stack.
     TooFewDates = 5,
     /// Its pairs contradict each other.
     Inconsistent = 6,

@@ -172,7 +172,7 @@ impl ReferenceSearch {
         History { components: phases.iter().zip(&self.runs).map(component).collect(), phases }
     }
 
-    /// Gives up to `most` candidates. Each has half of the pairs, and `least` temporal coherence if that is known.
+    /// Gives up to `most` candidates. Each has half of the pairs that any pixel has, and `least` temporal coherence if that is known.
     pub fn finish(
         self,
         temporal_coherence: Option<ArrayView2<f32>>,
@@ -190,10 +190,13 @@ impl ReferenceSearch {
         let is_blank = |&(row, col): &(usize, usize)| {
             self.phases.slice(s![.., row, col]).iter().all(|phase| phase.is_nan() || *phase == 0.0)
         };
+        // A date of snow empties its pairs for all pixels.
+        let with_ground = self.sizes.iter().filter(|sizes| !sizes.is_empty()).count();
+        let least_pairs = with_ground.div_ceil(2).max(self.spans.len().div_ceil(8));
         let best_in = |(row, col): (usize, usize)| {
             let cell = Rect::at(row * SAMPLE_CELL, col * SAMPLE_CELL, Shape::square(SAMPLE_CELL));
             let is_fit = |&at: &(usize, usize)| {
-                2 * self.pairs[at] as usize >= self.spans.len() && linked(at) >= least
+                self.pairs[at] as usize >= least_pairs && linked(at) >= least
             };
             cell.clip(self.rect.shape()).positions().filter(is_fit).max_by(by_merit)
         };

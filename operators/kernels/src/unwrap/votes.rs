@@ -63,17 +63,18 @@ pub(crate) struct Regions {
     pixels: Vec<u64>,
     anchored: Vec<bool>,
     doubt: f32,
+    small: u64,
 }
 
 impl Regions {
     pub fn new(pixels: Vec<u64>) -> Self {
         let links = (0..pixels.len() as u32).map(|member| (member, 0)).collect();
-        Self { links, anchored: vec![false; pixels.len()], pixels, doubt: DOUBT }
+        Self { links, anchored: vec![false; pixels.len()], pixels, doubt: DOUBT, small: SMALL }
     }
 
-    /// Counts the votes against a border's winner `doubt` times, in place of [`DOUBT`].
-    pub fn doubting(self, doubt: f32) -> Self {
-        Self { doubt, ..self }
+    /// Counts the votes against a border's winner `doubt` times, and counts again whenever a region has doubled.
+    pub fn strict(self, doubt: f32) -> Self {
+        Self { doubt, small: 0, ..self }
     }
 
     pub fn len(&self) -> usize {
@@ -178,7 +179,7 @@ impl Regions {
             for (lead, pixels) in clear {
                 // Two regions that have grown have more of a border than was counted, and it may disagree.
                 let lead = self.lift(lead);
-                if smaller(self, &lead) > (2 * pixels).max(SMALL) && lead.from != lead.to {
+                if smaller(self, &lead) > (2 * pixels).max(self.small) && lead.from != lead.to {
                     is_done = false;
                 } else if let Some(root) = self.join(lead) {
                     self.anchored[root as usize] |= self.pixels(root) >= rounds.anchor_at;
