@@ -12,10 +12,11 @@ use super::{BAD_DATE, LONGEST_ARC, Sample};
 use crate::groups::GapPairs;
 use crate::stack::Class;
 
-/// A point loses a date on which its arcs' mean cosine is under the first of these, or that of it and its
-/// neighbours is under the second, as under snow.
+/// A point loses a date on which the mean cosine of its arcs is under the first of these. Under snow it is near 0
+/// for its neighbours' arcs and theirs too, where even a stormy date leaves more.
 const LEAST_OWN_FIT: f32 = -0.6;
-const LEAST_LOCAL_FIT: f32 = 0.25;
+const LEAST_NEAR_FIT: f32 = 0.08;
+const LEAST_WIDE_FIT: f32 = 0.18;
 
 /// From so many dates on, arcs find every steady point, and other pixels' own phases are noise.
 const DATES_TO_REJECT: usize = 20;
@@ -181,14 +182,19 @@ impl BlockNetwork {
 
     fn drop_bad_dates(&mut self, arcs: &[[u32; 2]], fits: &Fits) {
         for (date, mut samples) in self.samples.outer_iter_mut().enumerate() {
-            let own = Vec::from_iter(fits.sums.column(date).iter().map(|it| it.map(i32::from)));
-            let mut local = own.clone();
-            for &[one, other] in arcs {
-                for (to, from) in [(one as usize, other as usize), (other as usize, one as usize)] {
-                    local[to] = [local[to][0] + own[from][0], local[to][1] + own[from][1]];
+            let own = Vec::from_iter(fits.sums.column(date).iter().map(|it| it.map(i64::from)));
+            let spread = |sums: &[[i64; 2]]| {
+                let mut around = sums.to_vec();
+                for (to, from) in arcs.iter().flat_map(|&[one, other]| [(one, other), (other, one)])
+                {
+                    let (to, from) = (&mut around[to as usize], sums[from as usize]);
+                    *to = [to[0] + from[0], to[1] + from[1]];
                 }
-            }
-            let is_under = |[sum, count]: [i32; 2], least: f32| {
+                around
+            };
+            let near = spread(&own);
+            let wide = spread(&near);
+            let is_under = |[sum, count]: [i64; 2], least: f32| {
                 sum as f32 <= least * Fits::SCALE * count as f32
             };
             for (node, sample) in
@@ -196,7 +202,10 @@ impl BlockNetwork {
             {
                 // Every series counts from the first date, so a point keeps that unless its neighbours lose it too.
                 let least_own = if date == 0 { -1.0 } else { LEAST_OWN_FIT };
-                if is_under(own[node], least_own) || is_under(local[node], LEAST_LOCAL_FIT) {
+                if is_under(own[node], least_own)
+                    || is_under(near[node], LEAST_NEAR_FIT)
+                    || is_under(wide[node], LEAST_WIDE_FIT)
+                {
                     *sample = BAD_DATE;
                 }
             }
