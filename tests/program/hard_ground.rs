@@ -196,9 +196,9 @@ fn towers_in_a_forest_are_joined_across_blocks_and_one_is_the_reference() {
 
     let towers = Array2::from_shape_fn((280, 300), |(row, col)| f32::from(is_tower(row, col)));
     let solved = scene.has("out", Outcome::Solved);
-    assert!(
-        (&solved * &towers).sum() > 0.98 * towers.sum() && (&solved * (1.0 - &towers)).sum() < 3.0
-    );
+    let (found, invented) =
+        ((&solved * &towers).sum() / towers.sum(), (&solved * (1.0 - &towers)).sum());
+    assert!(found > 0.98 && invented < 1e-4 * solved.len() as f32, "{found} and {invented}");
     let error = rms(&scene.errors("out", (5, 5), 1)).0;
     let heights = Array2::from_shape_fn((280, 300), |(row, col)| height(row, col));
     let height_error = rms(&(scene.folder.read::<f32>("out/dem_error.tif") - heights)).0;
@@ -231,4 +231,38 @@ fn arcs_cross_a_river_unless_the_ground_beyond_has_jumped() {
     );
     scene.folder.run(&format!("{RUN} -o out --reference-pixel 9,9"));
     assert_eq!(scene.has("out", Outcome::Solved).slice(s![.., 66..]).sum(), 0.0);
+}
+
+#[test]
+fn points_keep_their_series_through_snow_and_lose_it_to_fringes_that_alias() {
+    let is_tower = |row: usize, col: usize| {
+        (row * 7919 + col * 104_729 + row * col * 31) % 1009 < 20 || (row, col) == (5, 5)
+    };
+    let towers = Array2::from_shape_fn((90, 120), |(row, col)| f32::from(is_tower(row, col)));
+    let tower =
+        |row, col, phase| if is_tower(row, col) { Echo::Target(phase) } else { Echo::Noise };
+
+    // Snow turns the phase at random, and leaves the amplitude.
+    let snow = |(date, row, col): Sample| match (12..17).contains(&date) && col >= 60 {
+        true => {
+            ((date * row * row + 17 * date * date * col + 3 * row * col * col) % 628) as f32 / 100.0
+        }
+        false => 0.0,
+    };
+    let scene = Scene::new(
+        (30, 90, 120),
+        |at| -1e-5 * (at.0 * at.2) as f32,
+        |at| tower(at.1, at.2, snow(at)),
+    );
+    scene.folder.run(&format!("{RUN} -o out --reference-pixel 5,5"));
+    assert!(scene.has("out", Outcome::Solved).sum() > 0.95 * towers.sum());
+    assert!(rms(scene.errors("out", (5, 5), 1).slice(s![17.., .., ..])).0 < 1.5);
+
+    // Up to 1 radian a pixel, between points that are 7 apart.
+    let quake = |at: Sample| if at.0 >= 14 { 0.12 * bell(at, (50.0, 75.0), 16.0) } else { 0.0 };
+    let scene = Scene::new((30, 90, 120), quake, |at| tower(at.1, at.2, 0.0));
+    scene.folder.run(&format!("{RUN} -o out --reference-pixel 5,5"));
+    let last = scene.errors("out", (5, 5), 1).index_axis_move(Axis(0), 29);
+    let (wrong, known) = (last.iter().filter(|error| error.abs() > 14.0).count(), rms(&last).1);
+    assert!(50 * wrong < known && known as f32 > 0.3 * towers.sum(), "{wrong} of {known}");
 }

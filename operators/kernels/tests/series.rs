@@ -198,6 +198,24 @@ fn a_long_pair_crosses_a_gap_and_without_one_a_break_has_no_velocity() {
 }
 
 #[test]
+fn one_pair_does_not_carry_a_pixel_across_an_interval_that_five_refuse() {
+    let inversion = Inversion::new(nearest(12, 3));
+    let pairs = inversion.network.pairs();
+    // The first pixel is apart across one interval but for one pair, and the second on one date.
+    let apart =
+        Array3::from_shape_fn((pairs.len(), 1, 2), |(pair, _, pixel)| match (pairs[pair], pixel) {
+            ((first, second), 0) => first < 6 && second >= 6 && (first, second) != (4, 7),
+            ((first, second), _) => first == 6 || second == 6,
+        });
+    let mut phases = apart.mapv(|is_apart| if is_apart { f32::NAN } else { 0.0 });
+    inversion.follow_refusals(apart.view(), phases.view_mut());
+    assert_eq!(
+        invert(&inversion, &phases).outcomes.flatten().to_vec(),
+        [Outcome::Broken as u8, Outcome::Solved as u8]
+    );
+}
+
+#[test]
 fn a_lone_slip_is_found_and_steep_fringes_and_an_edge_are_not() {
     let mut series = Array3::from_shape_fn((3, 12, 30), |(date, _, col)| match col {
         ..10 => 0.0,

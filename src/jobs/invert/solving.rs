@@ -54,7 +54,8 @@ impl Solving {
     ) -> Result<Self> {
         let (pairs, rasters, halo) = (model.pairs().len(), model.rasters(), model.halo());
         let pair_bytes = pairs
-            * (4 + 4 * usize::from(has_coherence) + usize::from(model.options.bridge))
+            * (4 + 4 * usize::from(has_coherence)
+                + usize::from(model.options.bridge || model.slips.is_some()))
             + 64
             + model.ground.bytes().0;
         let result_bytes = rasters.bytes_per_pixel();

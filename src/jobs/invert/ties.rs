@@ -5,7 +5,7 @@ use std::f32::consts::TAU;
 use std::sync::Arc;
 
 use ndarray::{Array2, Array3, Axis, Zip};
-use swathflow_insar::{PairsTile, Role};
+use swathflow_insar::{Inversion, PairsTile, Role};
 use swathflow_raster::source::{GeometryReader, PairReader, PairWindow, RealReader};
 use swathflow_tiles::{Rect, Result, Shape, Tile, bail};
 
@@ -191,6 +191,7 @@ impl Marks {
 pub struct Reader {
     pairs: PairReader,
     ground: Arc<Ground>,
+    inversion: Inversion,
     pub geometry: GeometryReader,
     inputs: Inputs,
     quality: Option<RealReader>,
@@ -207,6 +208,7 @@ impl Reader {
             pairs: PairReader::new(&inputs.pairs, readers, bytes),
             inputs: inputs.clone(),
             ground: Arc::clone(&model.ground),
+            inversion: model.inversion.clone(),
             geometry: model.ground.geometry.reader(),
             quality,
         })
@@ -270,6 +272,9 @@ impl Reader {
             .is_some()
             .then(|| Array3::zeros((count, rows, cols)));
         let mut is_bridged = Array3::from_elem((ties.bridges.len(), rows, cols), false);
+        // The network of points joins components pair by pair. `--bridge` asks for a guess in any case.
+        let is_checked = self.inputs.points.is_some() && ties.bridges.is_empty();
+        let mut is_apart = Array3::from_elem((count * usize::from(is_checked), rows, cols), false);
         let [mut known, mut tied, mut bridged] =
             [(); 3].map(|()| Array2::<u32>::zeros((rows, cols)));
         self.read(rect, |pair, window| {
@@ -292,6 +297,12 @@ impl Reader {
                     (*known, *tied) =
                         (*known + u32::from(!own.is_nan()), *tied + u32::from(!phase.is_nan()));
                 });
+            if is_checked {
+                let mut is_apart = is_apart.index_axis_mut(Axis(0), pair);
+                is_apart.zip_mut_with(&labels, |is_apart, &label| {
+                    *is_apart = (label != home) & (label > 0)
+                });
+            }
             if let Some(bridges) = ties.bridges.get(pair) {
                 let flags = is_bridged.index_axis_mut(Axis(0), pair);
                 Zip::from(&mut phase)
@@ -313,6 +324,7 @@ impl Reader {
                 all.index_axis_mut(Axis(0), pair).assign(&own);
             }
         })?;
+        self.inversion.follow_refusals(is_apart.view(), phases.view_mut());
         let mut connection =
             Zip::from(&known).and(&tied).and(&bridged).map_collect(|&known, &tied, &bridged| {
                 match known {

@@ -23,7 +23,7 @@ pub(super) const HOLE: f32 = 8.0;
 const RARITY: f64 = 80.0;
 
 /// Each level asks for three times the rarity of the one before.
-const LEVELS: usize = 17;
+const LEVELS: usize = 20;
 
 /// The levels that an arc needs more to vouch for a point, since all candidates are tried and most are noise.
 pub(super) const TO_VOUCH: usize = 5;

@@ -232,7 +232,8 @@ impl<'a> ArcSolver<'a> {
 
     /// Returns 0 for each `coherence` that noise could give on so many `dates`.
     ///
-    /// Noise peaks at any rate and height, and real arcs near 0. So each doubling of either raises the `level`.
+    /// Noise peaks at any rate and height, and real arcs near 0. So each doubling of either raises the `level`,
+    /// and twice as fast to vouch for a point, since noise with a wild velocity would stand out on a map.
     #[inline(always)]
     fn above_noise(
         &self,
@@ -242,10 +243,15 @@ impl<'a> ArcSolver<'a> {
         model: Model,
         level: usize,
     ) -> Lanes {
+        let each_doubling = if level == TO_VOUCH { 2 } else { 1 };
         let limit = |lane: usize| {
             let sizes = [self.acquisitions.drift(trend.rate[lane]), trend.height[lane].abs()];
             let doublings: u32 = sizes.iter().map(|size| (1 + size.min(1e3) as u32).ilog2()).sum();
-            self.acquisitions.noise_limit(dates[lane] as usize, level + doublings as usize, model)
+            self.acquisitions.noise_limit(
+                dates[lane] as usize,
+                level + each_doubling * doublings as usize,
+                model,
+            )
         };
         each(|lane| if coherence[lane] >= limit(lane) { coherence[lane] } else { 0.0 })
     }

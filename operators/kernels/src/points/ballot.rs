@@ -14,8 +14,8 @@ const MISCLOSED: f32 = 0.06;
 /// The weight of a contested vote, either way. About one such arc in six then stops a join.
 const CONTESTED: f32 = 1.25;
 
-/// The slope of unwrapped ground is measured over so many pixels to each side.
-const SLOPE_REACH: usize = 6;
+/// The slope of unwrapped ground is measured between pixels so far apart, up to three times to each side.
+const SLOPE_STEP: isize = 6;
 
 #[derive(Clone, Copy)]
 pub(super) struct Ballot {
@@ -48,19 +48,25 @@ pub(super) fn slope_at(
     components: ArrayView2<u32>,
     pixel: Pixel,
 ) -> [f32; 2] {
-    [(SLOPE_REACH, 0), (0, SLOPE_REACH)].map(|(rows, cols)| {
-        let ends = [
-            (pixel.0.wrapping_sub(rows), pixel.1.wrapping_sub(cols)),
-            (pixel.0 + rows, pixel.1 + cols),
-        ];
-        let is_known =
-            |end: &Pixel| components[pixel] > 0 && components.get(*end) == Some(&components[pixel]);
-        let [before, after] = ends.map(|end| Some(end).filter(is_known));
-        let span = (before.iter().chain(&after).count() * SLOPE_REACH) as f32;
-        if span == 0.0 {
+    [(SLOPE_STEP, 0), (0, SLOPE_STEP)].map(|(rows, cols)| {
+        let at = |steps: isize| {
+            (pixel.0.wrapping_add_signed(steps * rows), pixel.1.wrapping_add_signed(steps * cols))
+        };
+        let is_known = |steps: &isize| {
+            components[pixel] > 0 && components.get(at(*steps)) == Some(&components[pixel])
+        };
+        let [mut first, mut last] = [-1, 1]
+            .map(|way| (1..=3).map(|steps| way * steps).take_while(is_known).last().unwrap_or(0));
+        // Windows lean inland at a shore, which flattens the phase there.
+        match (first, last) {
+            (0, 2..) => first = 1,
+            (..=-2, 0) => last = -1,
+            _ => {}
+        }
+        if first == last {
             0.0
         } else {
-            (phase[after.unwrap_or(pixel)] - phase[before.unwrap_or(pixel)]) / span
+            (phase[at(last)] - phase[at(first)]) / ((last - first) * SLOPE_STEP) as f32
         }
     })
 }

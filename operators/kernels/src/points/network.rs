@@ -15,7 +15,7 @@ use crate::stack::Class;
 /// A point loses a date on which the mean cosine of its arcs is under the first of these. Under snow it is near 0
 /// for its neighbours' arcs and theirs too, where even a stormy date leaves more.
 const LEAST_OWN_FIT: f32 = -0.6;
-const LEAST_NEAR_FIT: f32 = 0.08;
+const LEAST_NEAR_FIT: f32 = 0.16;
 const LEAST_WIDE_FIT: f32 = 0.18;
 
 /// From so many dates on, arcs find every steady point, and other pixels' own phases are noise.

@@ -10,6 +10,7 @@ mod motion;
 mod network;
 mod outcome;
 mod reference;
+mod refusals;
 mod slips;
 pub(crate) mod smoothing;
 mod solver;

@@ -1,0 +1,42 @@
+//! Keeps one pair from carrying a pixel across an event that the other pairs could not.
+
+use ndarray::{ArrayView3, ArrayViewMut3, Axis, s};
+
+use super::Inversion;
+
+/// One stormy date spoils three of the six nearest pairs across an interval, and is no event.
+const LEAST_REFUSALS: usize = 5;
+
+impl Inversion {
+    /// Takes out all of a pixel's `phases` across each interval in which most pairs have it `apart` from the
+    /// reference: trusted, but in another component. The few that connect it are then the likeliest to be wrong.
+    ///
+    /// Both arrays have the axes (pair, row, column). Only pairs of the first turn are counted.
+    pub fn follow_refusals(&self, apart: ArrayView3<bool>, mut phases: ArrayViewMut3<f32>) {
+        let (pairs, dates) = (self.network.pairs(), self.network.years().len());
+        let refusals =
+            apart.fold_axis(Axis(0), 0, |count, &is_apart| count + usize::from(is_apart));
+        for ((row, col), _) in refusals.indexed_iter().filter(|it| *it.1 >= LEAST_REFUSALS) {
+            // For the interval after each date: the pairs that connect the pixel, and those that refuse to.
+            let (mut own, mut votes) = (phases.slice_mut(s![.., row, col]), vec![(0, 0); dates]);
+            for (pair, &(first, second)) in pairs
+                .iter()
+                .enumerate()
+                .filter(|it| self.turns.get(it.0).is_none_or(|&turn| turn == 0))
+            {
+                for (connecting, refusing) in &mut votes[first..second] {
+                    *connecting += usize::from(!own[pair].is_nan());
+                    *refusing += usize::from(apart[(pair, row, col)]);
+                }
+            }
+            let is_refused = |&(connecting, refusing): &(usize, usize)| {
+                refusing >= LEAST_REFUSALS && refusing > connecting
+            };
+            for (phase, &(first, second)) in own.iter_mut().zip(pairs) {
+                if votes[first..second].iter().any(is_refused) {
+                    *phase = f32::NAN;
+                }
+            }
+        }
+    }
+}
