@@ -13,7 +13,7 @@ BENCHMARKS = [
     *("segment", "scenes", "strategies", "large"),
     *("coregister", "unwrap", "whirlwind_2048", "transfer", "chain"),
     *("link", "accuracy", "alpha", "invert", "velocity", "houston", "houston_points"),
-    *("ground", "ground_dolphin", "hard_ground", "geocode", "watch", "memory"),
+    *("ground", "ground_dolphin", "hard_ground", "points", "geocode", "watch", "memory"),
     *("speedup", "load", "projection", "selection", "wire", "peak", "trials", "resume"),
 ]
 MANUAL = Path(__file__).resolve().parent.parent / "docs" / "performance.md"

@@ -58,14 +58,15 @@ pub fn split(
     pairs: usize,
     resources: &Resources,
 ) -> Result<(usize, Footprint)> {
-    let (blocks, each) = (Grid::new(size, BLOCK).shape(), block_bytes(size, dates, pairs));
+    let (blocks, (solving, held)) =
+        (Grid::new(size, BLOCK).shape(), block_bytes(size, dates, pairs));
     let waiting = (blocks.cols + 2).min(blocks.area()) * BlockSummary::bytes(dates, pairs)
         + blocks.area() * pairs * VOTE_BYTES;
     let splits =
         [2 * resources.peers()].into_iter().chain((0..resources.peers()).rev()).map(|spare| {
-            // Each worker reads its next block while it has one in work.
-            let at_once = (spare + 1).min(2 * resources.workers).min(blocks.area());
-            let (fixed, cache) = (at_once * each + waiting, (8 + 4 * resources.workers) << 20);
+            let admitted = (spare + 1).min(blocks.area());
+            let fixed = admitted.min(resources.workers) * solving + admitted * held + waiting;
+            let cache = (8 + 4 * resources.workers) << 20;
             (spare, Footprint { fixed, cache, ..Footprint::default() })
         });
     first_that_fits(splits, resources, &format!("the points of {dates} dates and {pairs} pairs"))

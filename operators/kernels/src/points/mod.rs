@@ -43,7 +43,9 @@ const LONGEST_ARC: usize = 64;
 type Sample = u16;
 const BAD_DATE: Sample = 256;
 
-/// Returns the most memory that one block of an image of `size` takes, with so many `dates` and `pairs`.
-pub fn block_bytes(size: Shape, dates: usize, pairs: usize) -> usize {
-    BLOCK.within(size).area() * ((14 * dates).max(8 * dates + 4 * pairs) + 300)
+/// Returns the most memory that one block of an image of `size` takes with so many `dates` and `pairs`: while it
+/// is solved, and while it waits before or after that. Both hold where every pixel is a point.
+pub fn block_bytes(size: Shape, dates: usize, pairs: usize) -> (usize, usize) {
+    let area = BLOCK.within(size).area();
+    (area * (14 * dates + 900), area * (4 * dates.max(pairs) + 40))
 }

@@ -128,10 +128,14 @@ impl BlockNetwork {
         network.drop_bad_dates(&tried, &fits);
         let layers = network.assign_roles(&selection, &fits);
 
+        drop(fits);
+
         // Bad dates would pass for jumps, so the arcs that count are unwrapped without them.
         series.samples.iter_mut().zip(network.samples.t()).for_each(|(own, &kept)| *own = kept);
         tried
             .retain(|ends| ends.iter().all(|&end| series.of(end).iter().any(|&it| it != BAD_DATE)));
+        network.cycles.iter_mut().for_each(|cycles| cycles.reserve_exact(tried.len()));
+        network.jumps.iter_mut().for_each(|jumps| jumps.reserve_exact(tried.len()));
         solver.unwrap(
             &tried,
             |ends| ends.map(|end| series.of(end)),

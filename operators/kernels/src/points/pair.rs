@@ -157,15 +157,18 @@ impl BlockNetwork {
                 [vote.from, vote.to].map(|root| u32::from(labels[root as usize]).checked_sub(1));
             Some(Vote { from: from?, to: to?, ..vote })
         });
-        summary.push((first, second), of_regions, labelled.collect(), |node| {
-            (places[node], slope(node))
-        });
+        // These wait for the whole image, and have had room for all the arcs.
+        let mut labelled = Vec::from_iter(labelled);
+        labelled.shrink_to_fit();
+        summary.push((first, second), of_regions, labelled, |node| (places[node], slope(node)));
 
         let points = self.nodes.iter().zip(own).zip(places).filter(|((node, _), _)| node.is_point);
         let packed = |((_, own), (region, cycles)): ((_, Option<i32>), Place)| {
             own.map_or(PointPhase::default(), |own| PointPhase::new(region, own + STEPS * cycles))
         };
-        points.map(packed).collect()
+        let mut phases = Vec::from_iter(points.map(packed));
+        phases.shrink_to_fit();
+        phases
     }
 
     /// Returns the ballot of each arc whose ends are `wanted`, the heaviest first.
