@@ -56,13 +56,18 @@ fn fault(stack: &Stack, cell: Rect) -> Result<Option<String>> {
     }
     let is_point_target = own.view().lanes(Axis(0)).into_iter().any(|dates| {
         let amplitudes = dates.mapv(Complex32::norm);
-        dates.len() > 6 && 3.0 * amplitudes.std(0.0) < amplitudes.mean().unwrap_or(0.0)
+        amplitudes.std(0.0) < most_dispersion(dates.len()) * amplitudes.mean().unwrap_or(0.0)
     });
     let middle =
         Rect::at((cell.top + cell.bottom) / 2, (cell.left + cell.right) / 2, Shape::default());
     let is_good =
         is_point_target || stays_coherent(&mut reader, middle.grow(Shape::square(BOX)).clip(size))?;
     Ok((!is_good).then(|| "keeps no coherence from one date to the next, as on water".to_owned()))
+}
+
+/// Speckle has an amplitude dispersion of 0.52, and on few `dates` comes far under that by chance.
+fn most_dispersion(dates: usize) -> f32 {
+    (0.52 - 0.95 / (dates as f32).sqrt()).min(1.0 / 3.0)
 }
 
 /// By the power of the summed phases of successive dates, in boxes. Each sum takes every second pixel,
