@@ -1,4 +1,4 @@
-"""`displacement` with its defaults on eleven kinds of hard ground: the worst of ten seeds."""
+"""`displacement` with its defaults on eleven kinds of hard ground: the worst of twenty seeds."""
 
 import importlib
 import re
@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from common import Bench, Row
 
-# None of these was used to choose the method's constants.
-SEEDS = range(2000, 2010)
+# Only `forest` on 2002 had a part in choosing the method's constants.
+SEEDS = range(2000, 2020)
 Maker = Callable[[np.random.Generator], Any]
 
 

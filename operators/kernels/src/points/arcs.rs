@@ -38,6 +38,9 @@ const DRIFT_PENALTY: f32 = 0.12;
 /// one jump that the weather feigns parts all the ground behind it.
 const JUMP_OVER_NOISE: [f32; 2] = [2.0, 2.6];
 
+/// A jump after the first date is measured from that date alone, and so has this many times the noise.
+const FIRST_JUMP_NOISE: f32 = 1.6;
+
 /// A jump in an arc of so many radians is an event, and of so many could as well be the other way round.
 const JUMPS: [f32; 2] = [1.0, 2.2];
 
@@ -81,10 +84,12 @@ impl UnwrappedArc<'_> {
         // For small noise, its variance is twice what the coherence lacks.
         let noise = JUMP_OVER_NOISE[usize::from(is_between_anchors)]
             * (2.0 * (1.0 - self.coherence)).sqrt();
+        let noise = move |date| if date == 1 { FIRST_JUMP_NOISE * noise } else { noise };
         (0..cycles.len()).map(move |date| ArcDate {
             cycles: cycles[date][lane] as i32 as i8,
             fit: (weights[date][lane] > 0.0).then_some(fits[date][lane]),
-            jump: JUMPS.iter().filter(|&&limit| jumps[date][lane] > limit.max(noise)).count() as u8,
+            jump: JUMPS.iter().filter(|&&limit| jumps[date][lane] > limit.max(noise(date))).count()
+                as u8,
         })
     }
 }
