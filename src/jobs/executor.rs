@@ -12,6 +12,7 @@ use swathflow_tiles::{Error, Result};
 use super::budget::{common_to_all, within_budget};
 use super::device::CPU;
 use super::format::in_format;
+use super::trimming::Trimmer;
 use super::{Contents, Event, Job, Options, Output, Resources, Run, Step, Summary};
 
 /// The step for `job`, or its error. One for too little memory names a budget that is enough.
@@ -60,6 +61,7 @@ pub(crate) fn execute_over(
         .device
         .check(cluster.process())
         .inspect_err(|error| cluster.status().fail(error.clone()))?;
+    let _trimmer = Trimmer::start(resources.memory);
     let resources = common_to_all(resources, cluster)?;
     let mut summary = Executor { options, resources, cluster, observer }.execute(job, earlier)?;
     if options.device.is_idle_in(&summary) {

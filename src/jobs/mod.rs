@@ -38,6 +38,7 @@ mod simulate;
 mod sink;
 mod stack;
 mod step;
+mod trimming;
 mod unwrap;
 
 pub use budget::default_memory;

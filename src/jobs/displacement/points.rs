@@ -62,9 +62,7 @@ pub fn split(
         (Grid::new(size, BLOCK).shape(), block_bytes(size, dates, pairs));
     let waiting = (blocks.cols + 2).min(blocks.area()) * BlockSummary::bytes(dates, pairs)
         + blocks.area() * pairs * VOTE_BYTES;
-    // The allocator keeps what a block has freed for a while, and longest where workers only take turns.
-    let (solving, least_spare) = (solving * 5 / 4, usize::from(resources.workers > 1));
-    let spares = [2 * resources.peers()].into_iter().chain((least_spare..resources.peers()).rev());
+    let spares = [2 * resources.peers()].into_iter().chain((0..resources.peers()).rev());
     let splits = spares.map(|spare| {
         let admitted = (spare + 1).min(blocks.area());
         let fixed = admitted.min(resources.workers) * solving + admitted * held + waiting;
