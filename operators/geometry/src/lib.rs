@@ -188,11 +188,16 @@ impl Rect {
 
     /// The cells that it touches, on a grid of square cells of `step` pixels.
     pub const fn cells(&self, step: usize) -> Self {
+        self.touched_cells(Shape::square(step))
+    }
+
+    /// Returns the cells that it touches, on a grid of cells of size `cell`.
+    pub const fn touched_cells(&self, cell: Shape) -> Self {
         Self {
-            top: self.top / step,
-            left: self.left / step,
-            bottom: self.bottom.div_ceil(step),
-            right: self.right.div_ceil(step),
+            top: self.top / cell.rows,
+            left: self.left / cell.cols,
+            bottom: self.bottom.div_ceil(cell.rows),
+            right: self.right.div_ceil(cell.cols),
         }
     }
 }

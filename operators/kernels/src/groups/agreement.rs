@@ -86,12 +86,7 @@ pub(super) struct Agreement<'a> {
 impl<'a> Agreement<'a> {
     pub fn new(grouping: &DateGrouping, part: Packed<'a>, core: Rect) -> Self {
         let (cell, reach, dates) = (grouping.cell(), grouping.reach(), part.dates());
-        let touched = |rect: Rect| Rect {
-            bottom: rect.bottom.div_ceil(cell.rows),
-            right: rect.right.div_ceil(cell.cols),
-            ..rect.over(cell)
-        };
-        let cells = touched(core).grow(reach).intersect(&touched(part.rect));
+        let cells = core.touched_cells(cell).grow(reach).intersect(&part.rect.touched_cells(cell));
         Self {
             part,
             stride: grouping.stride,

@@ -168,9 +168,10 @@ impl DateGrouping {
         let mut agreement = Agreement::new(self, part, core);
         let (mut clustering, cell) = (Clustering::new(seen.clone(), known), self.cell());
         let linked_together = Ministack::new(self.own.clone()).uncompressed().len().min(seen.len());
-        for cell_row in core.top / cell.rows..core.bottom.div_ceil(cell.rows) {
+        let cells = core.touched_cells(cell);
+        for cell_row in cells.rows() {
             dispatch!(simd.level, _ => agreement.advance_to(cell_row));
-            for cell_col in core.left / cell.cols..core.right.div_ceil(cell.cols) {
+            for cell_col in cells.cols() {
                 let pixels = Rect::pixel(cell_row, cell_col).times(cell).intersect(&part.rect);
                 let pixels = pixels.expect("it touches the core");
                 let window = dispatch!(simd.level, _ => agreement.window(cell_col));

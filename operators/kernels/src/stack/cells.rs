@@ -25,12 +25,7 @@ impl Cells {
 
     /// Lists the places of the cells whose pixels lie in `pixels`.
     pub fn within(&self, pixels: Rect) -> impl Iterator<Item = usize> {
-        let Shape { rows, cols } = self.stride;
-        let touched = Rect {
-            bottom: pixels.bottom.div_ceil(rows),
-            right: pixels.right.div_ceil(cols),
-            ..Rect::pixel(pixels.top / rows, pixels.left / cols)
-        };
+        let touched = pixels.touched_cells(self.stride);
         (touched.intersect(&self.rect).into_iter().flat_map(|cells| cells.positions()))
             .map(|(row, col)| self.rect.index_of(row, col))
             .filter(move |&place| pixels.contains(self.centres[place].0, self.centres[place].1))
