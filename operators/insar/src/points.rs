@@ -118,8 +118,11 @@ impl<'scope, T: ImageTime> SolvePoints<'scope, T> for StreamVec<'scope, T, Block
     ) -> (StreamVec<'scope, T, PointsTile>, StreamVec<'scope, T, (usize, Joins)>) {
         let (blocks, peers) = (on.blocks(), self.scope().peers());
         let (for_blocks, for_rims, grid) = (Arc::clone(on), Arc::clone(on), blocks.clone());
+        let gap_pairs = GapPairs::new(on.acquisitions.dates());
         let (tiles, summaries) = self
-            .work("Points", status, move |stack| solve_block(&for_blocks, stack, &mut read_pairs))
+            .work("Points", status, move |stack| {
+                solve_block(&for_blocks, &gap_pairs, stack, &mut read_pairs)
+            })
             .fork(move |(tile, summary): (PointsTile, BlockSummary)| {
                 let id = grid.tile_at(tile.rect.top, tile.rect.left);
                 (Some(tile), Some((id, summary)))
@@ -146,6 +149,7 @@ impl<'scope, T: ImageTime> SolvePoints<'scope, T> for StreamVec<'scope, T, Block
 
 fn solve_block(
     on: &PointNetwork,
+    gap_pairs: &GapPairs,
     stack: BlockStack,
     read_pairs: &mut impl FnMut(Rect, TakePair) -> Result<()>,
 ) -> Result<(PointsTile, BlockSummary)> {
@@ -166,7 +170,7 @@ fn solve_block(
     if phases.len() < on.pairs.len() {
         bail!("the block {rect} has {} of its {} pairs", phases.len(), on.pairs.len());
     }
-    let gap_uses = network.count_uses(&GapPairs::new(dates));
+    let gap_uses = network.count_uses(gap_pairs);
     Ok((PointsTile { rect, layers, gap_uses, pixels: network.points(), phases }, summary))
 }
 
