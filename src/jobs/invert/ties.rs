@@ -215,12 +215,21 @@ impl Reader {
     }
 
     /// Gives `each` pair's place and window in turn, less any delays and without what the radar cannot see.
-    pub fn read(&mut self, rect: Rect, mut each: impl FnMut(usize, PairWindow)) -> Result<()> {
+    pub fn read(&mut self, rect: Rect, each: impl FnMut(usize, PairWindow)) -> Result<()> {
+        self.read_with_roles(rect, each).map(drop)
+    }
+
+    /// Does as [`read`](Self::read), and returns each pixel's [`Role`] if there is a network of points.
+    fn read_with_roles(
+        &mut self,
+        rect: Rect,
+        mut each: impl FnMut(usize, PairWindow),
+    ) -> Result<Option<Array2<u8>>> {
         let (hidden, delays) = (
             self.ground.hidden(&mut self.geometry, rect)?,
             self.ground.delays(&mut self.geometry, rect)?,
         );
-        let (roles, mut amended) = (self.roles(rect)?, Ok(()));
+        let (roles, mut amended) = (self.roles(rect, hidden.as_ref())?, Ok(()));
         self.pairs.read(rect, |pair, mut window| {
             if let Some((points, roles)) =
                 self.inputs.points.as_ref().zip(roles.as_ref()).filter(|_| amended.is_ok())
@@ -241,15 +250,15 @@ impl Reader {
             }
             each(pair, window)
         })?;
-        amended
+        amended.map(|()| roles)
     }
 
-    /// Reads each pixel's [`Role`], if there is a network of points. What the radar cannot see has no data.
-    fn roles(&mut self, rect: Rect) -> Result<Option<Array2<u8>>> {
+    /// Reads each pixel's [`Role`], if there is a network of points. The `hidden` pixels have no data.
+    fn roles(&self, rect: Rect, hidden: Option<&Array2<bool>>) -> Result<Option<Array2<u8>>> {
         let Some(points) = &self.inputs.points else { return Ok(None) };
         let mut roles = points.roles(rect)?;
-        if let Some(hidden) = self.ground.hidden(&mut self.geometry, rect)? {
-            roles.zip_mut_with(&hidden, |role, &hidden| {
+        if let Some(hidden) = hidden {
+            roles.zip_mut_with(hidden, |role, &hidden| {
                 *role = if hidden { Role::NoData as u8 } else { *role }
             });
         }
@@ -277,7 +286,7 @@ impl Reader {
         let mut is_apart = Array3::from_elem((count * usize::from(is_checked), rows, cols), false);
         let [mut known, mut tied, mut bridged] =
             [(); 3].map(|()| Array2::<u32>::zeros((rows, cols)));
-        self.read(rect, |pair, window| {
+        let roles = self.read_with_roles(rect, |pair, window| {
             let (mut phase, reference, home) =
                 (phases.index_axis_mut(Axis(0), pair), ties.phases[pair], ties.components[pair]);
             if reference.is_nan() {
@@ -334,7 +343,6 @@ impl Reader {
                     _ => Connection::Untied,
                 }
             });
-        let roles = self.roles(rect)?;
         // Noise has no pair, though it has data.
         for ((connection, role), known) in
             connection.iter_mut().zip(roles.iter().flatten()).zip(&known)
