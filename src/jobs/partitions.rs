@@ -53,30 +53,35 @@ pub(super) struct Local {
 
 /// The grids of one run, all in input pixels, and its two gates: one before reading, and one before
 /// computing, since results can be far larger than the pixels that they come from.
-struct Split {
-    windows: Grid,
-    tiles: Grid,
-    reading: Window,
-    computing: Window,
+pub(super) struct Split {
+    pub windows: Grid,
+    pub tiles: Grid,
+    pub reading: Window,
+    pub computing: Window,
 }
 
-/// The same before it is known which rows are still wanted.
-struct Grids {
-    windows: Grid,
-    tiles: Grid,
-    blocks: Grid,
-    halo: Shape,
+/// The grids of a whole image, before it is known which rows are still wanted.
+pub(super) struct Grids {
+    pub windows: Grid,
+    pub tiles: Grid,
+    pub blocks: Grid,
+    pub halo: Shape,
     /// How many more tiles are in work than the first that is unfinished.
-    spare: usize,
+    pub spare: usize,
 }
 
 impl Grids {
-    fn split_from(&self, row: usize) -> Split {
+    /// Returns the most input pixels that wait between reading and storing, with the halos kept for the next row.
+    pub fn pixels_held(&self) -> usize {
+        let size = self.tiles.size();
+        self.split_from(0).reading.pixels_held() + (2 * self.halo.rows).min(size.rows) * size.cols
+    }
+
+    /// Returns the split of a run that starts at input `row`.
+    pub fn split_from(&self, row: usize) -> Split {
         let (tiles, blocks) = (self.tiles.clone().from_row(row), self.blocks.clone().from_row(row));
-        let (windows, slack) = (
-            self.windows.clone().from_row(row.saturating_sub(self.halo.rows)),
-            slack(&blocks, &tiles, self.spare),
-        );
+        let windows = self.windows.clone().from_row(row.saturating_sub(self.halo.rows));
+        let slack = slack(&blocks, &tiles, self.spare);
         let reading =
             Window::new(&windows, &blocks, slack, |rect| tiles.cover(rect).grow(self.halo));
         let computing = Window::new(&tiles, &blocks, slack, |rect| rect);
@@ -227,7 +232,6 @@ impl Local {
             (dates * size_of::<Complex32>(), rasters.bytes_per_pixel().div_ceil(self.looks.area()));
         // Each piece of a small tile costs as much as many samples.
         let piece_bytes = (padded.rows + 2 * rasters.layers.len()) * 200 / tile.area();
-        let slivers = (2 * halo.rows).min(size.rows) * size.cols;
         let peers = resources.peers();
         let splits =
             [(1, 4 * peers), (1, 2 * peers), (1, peers - 1), (1, 0), (2, 0), (4, 0), (16, 0)]
@@ -242,9 +246,8 @@ impl Local {
                         halo,
                         spare,
                     };
-                    let Split { reading, computing, .. } = grids.split_from(0);
-                    let in_flight = (reading.pixels_held() + slivers)
-                        * (sample_bytes + piece_bytes)
+                    let computing = grids.split_from(0).computing;
+                    let in_flight = grids.pixels_held() * (sample_bytes + piece_bytes)
                         + computing.pixels_held() * result_bytes * 3 / 2;
                     let working = self.workspace.0
                         + padded.area() * (sample_bytes + self.workspace.1)

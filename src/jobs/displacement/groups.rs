@@ -7,16 +7,14 @@ use serde_json::json;
 use swathflow_insar::{Complex32, DateGrouping, GroupDates, InstructionSet, Residuals};
 use swathflow_raster::output::{Destination, Layer, Rasters};
 use swathflow_raster::source::{RealRaster, RealReader, Stack, StackReader, read_tiles};
-use swathflow_tiles::{
-    ExchangeHalo, Flow, FlowControl, Fork, Grid, Rect, Result, Shape, Tile, Window,
-};
+use swathflow_tiles::{ExchangeHalo, Flow, FlowControl, Fork, Grid, Rect, Result, Shape, Tile};
 use timely::dataflow::operators::Concat;
 use timely::dataflow::operators::vec::Map;
 
-use crate::jobs::budget::{Footprint, cache_for, first_that_fits, slack};
+use crate::jobs::budget::{Footprint, cache_for, first_that_fits};
 use crate::jobs::memberships::MembershipFile;
 use crate::jobs::neighbourhoods::TEMPORAL_COHERENCE;
-use crate::jobs::partitions::storage_block;
+use crate::jobs::partitions::{Grids, Split, storage_block};
 use crate::jobs::sink::{discard, planes};
 use crate::jobs::step::manifest;
 use crate::jobs::{Contents, Job, Options, Output, Resources, Step};
@@ -57,8 +55,8 @@ impl GroupMinistack {
         }
     }
 
-    /// Returns the read windows and the spare tiles that fit the budget. Windows hold whole blocks of the linked files.
-    fn split(&self, tiles: &Grid, resources: &Resources) -> Result<((Grid, usize), Footprint)> {
+    /// Returns the grids that fit the budget. Windows hold whole blocks of the linked files.
+    fn split(&self, tiles: &Grid, resources: &Resources) -> Result<(Grids, Footprint)> {
         let (extent, tile, halo) = (self.stack.extent, tiles.tile(), self.grouping.halo());
         let (size, peers) = (tiles.size(), resources.peers());
         let (down, across) =
@@ -73,17 +71,16 @@ impl GroupMinistack {
             (4 * self.grouping.planes(), 2 * size_of::<Complex32>() * self.linked.len());
         let splits = choices.map(|(down, across, spare)| {
             let windows = Grid::new(size, tile.times(Shape::new(down, across))).placed_like(tiles);
-            let held =
-                flow_window(&windows, tiles, halo, spare).pixels_held() + 2 * halo.rows * size.cols;
+            let grids = Grids { windows, tiles: tiles.clone(), blocks: tiles.clone(), halo, spare };
             let padded = Rect::at(halo.rows, halo.cols, tile.within(size)).grow(halo).shape();
             let grouping = 2 * packed * padded.area() + self.grouping.workspace_bytes(padded.cols);
             let footprint = Footprint {
-                in_flight: held.min(size.area()) * packed,
-                working: grouping.max(read * windows.tile().within(size).area()),
-                cache: cache_for(&extent, &windows, size_of::<Complex32>(), resources),
+                in_flight: grids.pixels_held().min(size.area()) * packed,
+                working: grouping.max(read * grids.windows.tile().within(size).area()),
+                cache: cache_for(&extent, &grids.windows, size_of::<Complex32>(), resources),
                 fixed: 0,
             };
-            ((windows, spare), footprint)
+            (grids, footprint)
         });
         first_that_fits(
             splits,
@@ -93,16 +90,12 @@ impl GroupMinistack {
     }
 }
 
-fn flow_window(windows: &Grid, tiles: &Grid, halo: Shape, spare: usize) -> Window {
-    Window::new(windows, tiles, slack(tiles, tiles, spare), |rect| rect.grow(halo))
-}
-
 impl Job for GroupMinistack {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let (rasters, DateGrouping { own, stride, window }) =
             (self.rasters(), self.grouping.clone());
         let tiles = Grid::new(self.stack.extent.size(), rasters.block.times(stride));
-        let ((windows, spare), footprint) = self.split(&tiles, resources)?;
+        let (grids, footprint) = self.split(&tiles, resources)?;
         // A change to the SLCs or to the options shows in the linked files.
         let inputs = [&self.linked[..], &self.earlier, &self.quality].concat();
         let parameters = json!({ "dates": [own.start, own.end], "window": window.to_string() });
@@ -121,11 +114,7 @@ impl Job for GroupMinistack {
             work: Box::new(move |run| {
                 let (sink, halo) = (run.open(0, &rasters.blocks())?, job.grouping.halo());
                 let first_row = sink.blocks.extent().top * stride.rows;
-                let (tiles, windows) = (
-                    tiles.from_row(first_row),
-                    windows.from_row(first_row.saturating_sub(halo.rows)),
-                );
-                let window = flow_window(&windows, &tiles, halo, spare);
+                let Split { windows, tiles, reading, .. } = grids.split_from(first_row);
                 let finished =
                     run.dataflow("grouping dates", footprint.cache, move |scope, status| {
                         let (flow, mut reader) =
@@ -146,7 +135,7 @@ impl Job for GroupMinistack {
                         let blocks =
                             sink.encode(groups, status).concat(sink.encode(coherence, status));
                         let stored = sink.store(blocks, status).map(move |rect| rect.times(stride));
-                        discard(stored.report(&flow, &window, sink.layers()))
+                        discard(stored.report(&flow, &reading, sink.layers()))
                     });
                 finished.map(drop)
             }),
