@@ -91,7 +91,7 @@ impl Offload {
     /// All processes must split the work alike, so it does not matter which of them have a GPU.
     pub fn first_that_fits<S>(
         &mut self,
-        splits: impl Iterator<Item = (S, Footprint)> + Clone,
+        splits: impl IntoIterator<Item = (S, Footprint), IntoIter: Clone>,
         threads_of: impl Fn(&S) -> usize,
         resources: &Resources,
         work: &str,
@@ -101,6 +101,7 @@ impl Offload {
         };
         let padded =
             Shape::new(self.size.rows + 2 * self.halo.rows, self.size.cols + 2 * self.halo.cols);
+        let splits = splits.into_iter();
         let with_gpu = splits.clone().map(|(split, own)| {
             let threads = threads_of(&split);
             let fixed = own.fixed + gpu::bytes(kernel, padded, threads);

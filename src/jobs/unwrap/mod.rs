@@ -187,7 +187,7 @@ impl UnwrapJob {
         let work = format!("unwrapping pairs of {size} pixels");
         method
             .offload(size, options)
-            .first_that_fits([((), least)].into_iter(), |()| 1, resources, &work)
+            .first_that_fits([((), least)], |()| 1, resources, &work)
             .map(drop)
     }
 
@@ -236,8 +236,7 @@ impl UnwrapJob {
             Split::Tiled(_) => resources.workers,
         };
         let mut offload = self.method.offload(size, options);
-        let (split, footprint) =
-            offload.first_that_fits(splits.into_iter(), threads, resources, &work)?;
+        let (split, footprint) = offload.first_that_fits(splits, threads, resources, &work)?;
         let (job, simd) = (self.clone(), resources.simd);
         Ok(Step {
             manifest: offload.entered_in(manifest(
