@@ -126,7 +126,7 @@ impl Job for DisplacementJob {
             geometry.frame().clone(),
             [window, halo],
             options,
-        );
+        )?;
         let linking = stages.plan_linking(resources)?;
         let facts = Facts {
             dates: first.stack.dates.clone(),
