@@ -155,6 +155,13 @@ fn adaptive_windows_keep_to_a_landslide() {
 }
 
 #[test]
+fn adaptive_windows_shrink_in_rough_weather() {
+    let phase = |date, row, col| 0.7 * twins::weather(date, row, col);
+    let [adaptive, fixed] = errors(30, phase, Rect::at(8, 10, Shape::new(32, 40)));
+    assert!(adaptive < 0.93 * fixed, "{adaptive} and {fixed} rad");
+}
+
+#[test]
 fn still_ground_and_noise_keep_the_largest_window() {
     let still = twins::moving((30, 60, 90), 2, |date, _, _| (date * date) as f32);
     let noise = twins::moving((1, 1800, 90), 3, |_, _, _| 0.0);

@@ -39,12 +39,20 @@ pub fn moving(
     stack
 }
 
-/// Simulates a sudden step with ever denser fringes, a sliding block, a point target and no data.
+/// Returns a delay in radians whose waves, some 40 pixels long, turn and shift from date to date.
+pub fn weather(date: usize, row: f32, col: f32) -> f32 {
+    let turn = (date * date) as f32;
+    (0.15 * (row * turn.cos() + col * turn.sin()) + 2.0 * date as f32).sin() * f32::from(date > 0)
+}
+
+/// Simulates a sudden step with ever denser fringes, a sliding block, weather, a point target and no data.
 pub fn restless(dates: usize) -> Array3<Complex32> {
     let mut stack = moving((dates, 26, 70), dates as u64, |date, row, col| {
         let step = (col - 28.0).max(0.0).powi(2) / 50.0 + row * col / 200.0;
         let slides = (7.0..17.0).contains(&row) && (5.0..18.0).contains(&col);
-        step * f32::from(date >= dates / 2) + 0.5 * date as f32 * f32::from(slides)
+        step * f32::from(date >= dates / 2)
+            + 0.5 * date as f32 * f32::from(slides)
+            + 0.8 * weather(date, row, col)
     });
     put_target(&mut stack, (9, 17), 30.0);
     stack.slice_mut(s![dates - 1, 17.., 30..41]).fill(Complex32::new(f32::NAN, 0.0));

@@ -48,6 +48,8 @@ pub struct Edges<'a> {
     region: Shape,
     /// The pilots of a region, in whole vectors.
     width: usize,
+    /// Those with data.
+    count: usize,
     /// By channel, then real or imaginary part, then pilot. The pairs come first, and then the lags.
     channels: Vec<f32>,
     /// For each pair, what turns it back by its common phase.
@@ -74,6 +76,7 @@ impl<'a> Edges<'a> {
             window,
             region,
             width,
+            count: 0,
             channels: vec![0.0; 2 * channels * width + MAX_LANES],
             turns: vec![Complex32::ZERO; pairs.pairs.len()],
             scatters: vec![(0.0, 0.0); channels],
@@ -94,10 +97,8 @@ impl<'a> Edges<'a> {
         region: Rect,
         pixels_per_look: f32,
     ) -> bool {
-        let count = region.positions().filter(|&(row, col)| pilots.has_data(row, col)).count();
-        if count < LEAST_PILOTS {
-            return false;
-        }
+        self.count = region.positions().filter(|&(row, col)| pilots.has_data(row, col)).count();
+        let Some(count) = self.pilots_with_data() else { return false };
         measure(simd, pilots, region, count as f32, self);
         // The shortest pairs tell the noise, but for the one that may hold a step.
         let shortest = self.scatters[self.pairs.lags[0].clone()].iter().map(|it| it.0);
@@ -118,6 +119,17 @@ impl<'a> Edges<'a> {
         }
         self.limit = weights + CUT * (2.0 * squares).sqrt();
         excesses > LEAST_EXCESS
+    }
+
+    /// Counts the region's pilots with data, if they are enough.
+    pub fn pilots_with_data(&self) -> Option<usize> {
+        Some(self.count).filter(|&count| count >= LEAST_PILOTS)
+    }
+
+    /// Returns the real and imaginary parts of the region's pilots of `pair`, turned back by their common phase.
+    #[inline(always)]
+    pub fn turned(&self, pair: usize) -> [&[f32]; 2] {
+        [0, 1].map(|part| &self.channels[(2 * pair + part) * self.width..][..self.width])
     }
 
     /// Makes the pilots that are centred on the pixels of `patch`, whose region has edges.

@@ -48,18 +48,21 @@ pub const ISOTROPIC_SHARE: f32 = 0.05;
 pub const SUSPECT_PHASE: f32 = 1.0;
 pub const CONTRARY_PHASE: f32 = 0.5;
 
+/// The mean outer product of gradients in radians a pixel: `down^2`, `down across` and `across^2`.
+pub type Tensor = [f32; 3];
+
 /// The offsets `(down, across)` with `tensor . (down^2, 2 down across, across^2) <= limit`.
 #[derive(Clone, Copy)]
 pub struct Ellipse {
-    tensor: [f32; 3],
+    tensor: Tensor,
     limit: f32,
 }
 
 impl Ellipse {
-    pub const EVERYTHING: Self = Self { tensor: [0.0; 3], limit: 0.0 };
-
-    /// Fits the mean outer product of gradients in radians a pixel.
-    fn new([down, both, across]: [f32; 3]) -> Self {
+    /// Fits the sum of `tensors`. With none it holds everything.
+    pub fn new(tensors: impl Iterator<Item = Tensor>) -> Self {
+        let [down, both, across] =
+            tensors.fold([0.0; 3], |sum, it| std::array::from_fn(|at| sum[at] + it[at]));
         let isotropic = ISOTROPIC_SHARE * (down + across);
         let tensor = [down + isotropic, both, across + isotropic];
         let determinant = (tensor[0] * tensor[2] - both * both).max(0.0);
@@ -120,7 +123,7 @@ impl Gradients {
         ((row * self.cols + col) * 2 + axis) * 2 * self.width
     }
 
-    /// Finds the ellipse of the steepest pool that has significant fringes in `region`, if any has.
+    /// Finds the gradients of the steepest pool that has significant fringes in `region`, if any has.
     #[inline(always)]
     pub fn fringes<S: Simd>(
         &self,
@@ -128,7 +131,7 @@ impl Gradients {
         source: &Source,
         pilots: &Pilots,
         region: Rect,
-    ) -> Option<Ellipse> {
+    ) -> Option<Tensor> {
         let (pool, mut phases) = steepest(simd, self, pilots, &source.pairs.pools, region)?;
         if phases.iter().any(|axis| mean(*axis).abs() > SUSPECT_PHASE) && pool.scale == 1.0 {
             let between_pixels = pixel_gradient(source, pool, pilots, region);
@@ -139,7 +142,7 @@ impl Gradients {
                 }
             }
         }
-        Some(Ellipse::new(tensor(phases, pool.scale)))
+        Some(tensor(phases, pool.scale))
     }
 }
 
@@ -152,7 +155,7 @@ fn mean([a, b, c, d]: [f32; 4]) -> f32 {
 }
 
 #[inline(always)]
-fn tensor([down, across]: Phases, scale: f32) -> [f32; 3] {
+fn tensor([down, across]: Phases, scale: f32) -> Tensor {
     let factor = (scale / PILOT as f32).powi(2);
     [(down, down), (down, across), (across, across)]
         .map(|(one, other)| factor * mean(std::array::from_fn(|at| one[at] * other[at])))

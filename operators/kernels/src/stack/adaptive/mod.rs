@@ -2,13 +2,14 @@
 //!
 //! Amplitudes cannot show motion, so this is judged on pilots: a few interferograms, short and long,
 //! multilooked over 3x3 pixels. Each patch of 6x6 pixels looks at the pilots that its windows cover.
-//! Significant [`fringes`] narrow its windows to an ellipse along them, and significant [`edges`] cut off
-//! the pilots that disagree with a pixel's own. Pilots and patches are fixed on the image.
+//! Significant [`fringes`] and [`turbulence`] narrow its windows to an ellipse, and significant [`edges`] cut
+//! off the pilots that disagree with a pixel's own. Pilots and patches are fixed on the image.
 
 pub(super) mod edges;
 pub(super) mod fringes;
 pub(super) mod pairs;
 pub(super) mod pilots;
+pub(super) mod turbulence;
 
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
@@ -18,6 +19,7 @@ use self::edges::Edges;
 use self::fringes::{Ellipse, Gradients};
 use self::pairs::PilotPairs;
 use self::pilots::{PILOT, Pilots, Source};
+use self::turbulence::Turbulence;
 use super::cells::Cells;
 use super::ministacks::Ministack;
 use super::scatterers::Scatterers;
@@ -89,7 +91,8 @@ pub(super) fn choose_windows<S: Simd>(
     let pilots = Pilots::new(simd, &source, patches, window);
     let gradients = Gradients::new(simd, &pilots, &pairs);
     let (mut edges, mut ellipse) = (Edges::new(&pairs, window), vec![0; window.rows]);
-    let mut members = Vec::new();
+    let (mut turbulence, mut members) =
+        (Turbulence::new(&pairs, region(window).area()), Vec::new());
     for (row, col) in patches.positions() {
         let patch = Rect::pixel(row, col).times(Shape::square(PATCH));
         members.clear();
@@ -104,10 +107,11 @@ pub(super) fn choose_windows<S: Simd>(
             (patch.left + PILOT).min(stack.rect.right - 1),
         );
         let has_edges = edges.detect(simd, &pilots, region, scatterers.pixels_per_look(middle));
-        if fringes.is_none() && !has_edges {
+        let gradients = [fringes, turbulence.measure(simd, &pilots, region, &edges)];
+        if gradients == [None; 2] && !has_edges {
             continue;
         }
-        fringes.unwrap_or(Ellipse::EVERYTHING).draw(window, &mut ellipse);
+        Ellipse::new(gradients.into_iter().flatten()).draw(window, &mut ellipse);
         if has_edges {
             edges.load_own_pilots(simd, &source, patch);
         }

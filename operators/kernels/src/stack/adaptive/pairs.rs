@@ -10,7 +10,8 @@ use crate::stack::ministacks::Ministack;
 /// Lags in dates, each with the dates from one of its pairs to the next.
 const LAGS: [(usize, usize); 4] = [(1, 1), (2, 1), (4, 4), (8, 4)];
 
-/// Pairs up to this lag are pooled by the steps that they span. Longer ones stand alone.
+/// Pairs up to this lag are pooled by the steps that they span. Longer ones are pooled with those across
+/// the whole stack.
 const SHORT_LAG: usize = 4;
 
 /// From this many dates on there are also pairs across all of them.
@@ -73,7 +74,13 @@ impl PilotPairs {
                 start <= from && to <= start + SEASON && to - from == 2
             });
         }
-        for &pair in pairs.iter().filter(|(from, to)| to - from > SHORT_LAG) {
+        // A step during a gap in coherence shows only in the long pairs, and faintly in each.
+        let (of_lags, across_all) = pairs.split_at(lags[short_lags - 1].end);
+        for &(start, end) in of_lags.iter().filter(|(from, to)| to - from > SHORT_LAG) {
+            let (before, after) = (start + SHORT_LAG / 2, end - SHORT_LAG / 2);
+            add_pool(1.0, &|from, to| from <= before && after <= to && to - from > SHORT_LAG);
+        }
+        for &pair in across_all {
             add_pool(1.0, &|from, to| (from, to) == pair);
         }
 
@@ -87,5 +94,10 @@ impl PilotPairs {
             lags,
             pools,
         }
+    }
+
+    /// Returns the pairs of the longest of the fixed lags.
+    pub fn longest_lag(&self) -> Range<usize> {
+        self.lags[self.lags.len().min(LAGS.len()) - 1].clone()
     }
 }

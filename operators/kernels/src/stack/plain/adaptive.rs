@@ -15,6 +15,7 @@ use crate::stack::adaptive::fringes::{
 };
 use crate::stack::adaptive::pairs::{PilotPairs, Pool};
 use crate::stack::adaptive::pilots::{COHERENT_SHARE, PILOT};
+use crate::stack::adaptive::turbulence::{BALANCE, LEAST_PAIRS, LEAST_SHARE, SIGNIFICANT};
 use crate::stack::adaptive::{NEAR, NEAR_AREA, PATCH, margin, region};
 use crate::stack::ministacks::Ministack;
 
@@ -49,7 +50,9 @@ pub(super) fn adapted(
     let centre = (pixel.0 as isize, pixel.1 as isize);
     let alike = region.alike(centre, seen.pixels_per_look(middle));
 
-    let [down, both, across] = region.steepest().unwrap_or_default();
+    let (fringes, turbulence) = (region.steepest(), region.turbulence());
+    let [down, both, across] =
+        [0, 1, 2].map(|at| fringes.iter().chain(&turbulence).map(|it| it[at]).sum::<f64>());
     let isotropic = f64::from(ISOTROPIC_SHARE) * (down + across);
     let (down, across) = (down + isotropic, across + isotropic);
     let limit = (f64::from(LEAST_AREA) / PI * (down * across - both * both).sqrt())
@@ -76,6 +79,10 @@ pub(super) fn adapted(
 
 fn departure(value: Complex64) -> f64 {
     value.im.powi(2) + value.re.min(0.0).powi(2)
+}
+
+fn dot(one: &[f64], other: &[f64]) -> f64 {
+    one.iter().zip(other).map(|(one, other)| one * other).sum()
 }
 
 fn mean(values: [f64; 4]) -> f64 {
@@ -218,6 +225,53 @@ impl<'a, 's> Region<'a, 's> {
             Some(pool.pairs.iter().map(|&pair| own[pair] * before[pair].conj()).sum::<Complex64>())
         });
         products.sum::<Complex64>().arg()
+    }
+
+    /// Fits a plane to the phases of `pair`: the mean pilot, the slopes, and the variance about the plane.
+    fn plane(&self, pair: usize, ramps: &[Vec<f64>; 2]) -> (f64, [f64; 2], f64) {
+        let pilots = Vec::from_iter(self.pilots.iter().flatten().map(|it| it[pair]));
+        let (sum, count) = (pilots.iter().sum::<Complex64>(), pilots.len() as f64);
+        let phases = Vec::from_iter(pilots.iter().map(|it| (it * Complex64::cis(-sum.arg())).im));
+        let slopes = ramps.each_ref().map(|ramp| dot(ramp, &phases) / dot(ramp, ramp).sqrt());
+        let left = dot(&phases, &phases) - dot(&slopes, &slopes);
+        (sum.norm() / count, slopes, left.max(0.0) / (count - 3.0))
+    }
+
+    /// Finds the structure tensor that stands for a significantly rough atmosphere.
+    fn turbulence(&self) -> Option<[f64; 3]> {
+        let present = self.rect.positions().zip(&self.pilots).filter(|it| it.1.is_some());
+        let places = Vec::from_iter(present.map(|((row, col), _)| [row as f64, col as f64]));
+        if places.len() < LEAST_PILOTS || self.pairs.lags[0].len() < LEAST_PAIRS {
+            return None;
+        }
+        let ramps = [0, 1].map(|axis| {
+            let middle = places.iter().map(|it| it[axis]).sum::<f64>() / places.len() as f64;
+            Vec::from_iter(places.iter().map(|it| it[axis] - middle))
+        });
+        let [short, long] = [self.pairs.lags[0].clone(), self.pairs.longest_lag()]
+            .map(|lag| Vec::from_iter(lag.map(|pair| self.plane(pair, &ramps))));
+        let [signals, long_signals] =
+            [&short, &long].map(|of| Vec::from_iter(of.iter().map(|it| it.0)));
+        let [noise, long_noise] = [&short, &long].map(|of| of.iter().map(|it| it.2).sum::<f64>());
+        let (power, freedom) = (dot(&signals, &signals), short.len() as f64 - 2.0);
+        let [down, across] = [0, 1].map(|axis| {
+            let slopes = Vec::from_iter(short.iter().map(|it| it.1[axis]));
+            let steady = dot(&slopes, &signals) / power;
+            let mut squares = Vec::from_iter(
+                slopes.iter().zip(&signals).map(|(it, by)| (it - steady * by).powi(2)),
+            );
+            squares.sort_by(f64::total_cmp);
+            squares.pop();
+            let expected = freedom + f64::from(SIGNIFICANT) * (2.0 * freedom).sqrt();
+            let excess = squares.iter().sum::<f64>() - expected * noise / short.len() as f64;
+            excess / power / dot(&ramps[axis], &ramps[axis])
+        });
+        let floor = f64::from(LEAST_SHARE) * down.max(across);
+        let (down, across) = (down.max(floor), across.max(floor));
+        let noise = long_noise / dot(&long_signals, &long_signals);
+        let rim = f64::from(BALANCE) * (noise * (down * across).sqrt()).sqrt();
+        let factor = (f64::from(RIM_PHASE) / PILOT as f64).powi(2) / rim;
+        (floor > 0.0 && factor.is_normal()).then_some([factor * down, 0.0, factor * across])
     }
 
     /// Says of each pilot whether it is like the one that is centred on `centre`.
