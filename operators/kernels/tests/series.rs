@@ -2,7 +2,7 @@
 
 use std::f32::consts::TAU;
 
-use ndarray::{Array2, Array3, Axis, s};
+use ndarray::{Array1, Array2, Array3, Axis, s};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rand::{RngExt, SeedableRng};
@@ -10,7 +10,10 @@ use rand_distr::{Distribution, StandardNormal};
 use rand_pcg::Pcg64Mcg;
 use swathflow_geometry::{Rect, Shape};
 use swathflow_kernels::InstructionSet;
-use swathflow_kernels::series::{AtmosphereFilter, Inversion, Network, Outcome, Series, Slips};
+use swathflow_kernels::series::{
+    AtmosphereFilter, HeightFilter, Inversion, Motion, MotionLayout, Network, Outcome, Series,
+    Slips,
+};
 
 fn years(dates: usize) -> Vec<f64> {
     (0..dates).map(|date| date as f64 * 12.0 / 365.25).collect()
@@ -250,4 +253,43 @@ fn the_atmosphere_filter_takes_what_is_wide_and_brief_and_leaves_motion() {
     );
     let part = filter.delay(series.slice(s![.., ..14, 2..]), Rect::at(0, 4, Shape::new(10, 9)));
     assert_eq!(part, delay.slice(s![.., ..10, 6..15]));
+}
+
+#[test]
+fn weather_is_no_error_of_the_dem_and_towers_and_a_plateau_are() {
+    let (network, mut random) = (nearest(30, 3), Pcg64Mcg::seed_from_u64(5));
+    let factors =
+        Vec::from_iter((0..30).map(|date| f64::from(normal(&mut random)) + 0.03 * date as f64));
+    // The weather grows away from the reference, and follows the baselines by about one standard error.
+    let (baselines, chance) = (Array1::from_iter(factors.iter().map(|&it| it as f32)), 0.2);
+    let noise = Array1::from_shape_simple_fn(30, || normal(&mut random));
+    let weather =
+        &noise + &baselines * (chance - noise.dot(&baselines) / baselines.dot(&baselines));
+    let height = |col: usize| f32::from(col == 40) * 9.0 + f32::from(col >= 70) * 30.0;
+    let delay = |date: usize, col: usize| (weather[date] - weather[0]) * col as f32 / 10.0;
+    let dates = Array2::from_shape_fn((30, 100), |(date, col)| {
+        delay(date, col) + height(col) * (factors[date] - factors[0]) as f32
+    });
+    let filter = HeightFilter::new(network.years(), &factors);
+    let phases = pairs_of(&network, &dates);
+    let inversion = Inversion { height_factors: Some(factors), ..Inversion::new(network) };
+    let series = invert(&inversion, &phases);
+    let layout = MotionLayout { dates: 30, dem_error: true, vertical: false };
+    let mut motion = Motion::new(&series, layout, [None, None], |_| false);
+    let at_reference = HeightFilter::smooth(motion.dem_error(), Rect::pixel(0, 0))[(0, 0)];
+    let spurious = filter.spurious(motion.dem_error(), motion.velocity_std(), at_reference);
+    motion.restore_heights(&filter, &spurious);
+
+    let errors = |col| {
+        [series.dem_error.view(), motion.dem_error()].map(|it| (it[(0, col)] - height(col)).abs())
+    };
+    let ([before, after], [_, of_tower], [fitted, of_plateau]) =
+        (errors(55), errors(40), errors(90));
+    assert!(after < 0.4 * before && of_tower < 1.0, "{before} to {after} m, and {of_tower} m");
+    assert!((fitted - of_plateau).abs() < 0.1 && motion.velocity()[(0, 0)] == 0.0);
+    let without = invert(
+        &Inversion::new(nearest(30, 3)),
+        &pairs_of(&inversion.network, &motion.dates().index_axis(Axis(1), 0).to_owned()),
+    );
+    assert!((&without.velocity - &motion.velocity()).iter().all(|it| it.abs() < 1e-3));
 }

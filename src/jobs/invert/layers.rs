@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use ndarray::{Array2, Array3, Zip};
 use swathflow_insar::{InstructionSet, Outcome, Series};
-use swathflow_kernels::series::{AtmosphereFilter, Blur, Motion, Slips};
+use swathflow_kernels::series::{
+    AtmosphereFilter, Blur, HeightFilter, Motion, MotionLayout, Slips,
+};
 use swathflow_raster::output::Block;
 use swathflow_tiles::{ExchangeHalo, Fork, Rect, Sample, Shape, Status, Tile, Work};
 use timely::dataflow::StreamVec;
@@ -12,7 +14,7 @@ use timely::dataflow::operators::Concat;
 
 use super::ground::Sight;
 use super::ties::Marks;
-use super::{Connection, Model};
+use super::{Connection, InvertOptions, Model};
 use crate::jobs::Sink;
 use crate::jobs::sink::planes;
 
@@ -21,17 +23,57 @@ use crate::jobs::sink::planes;
 pub struct AtReference {
     pub delay: Array3<f32>,
     pub unevenness: f32,
+    pub smooth_height: f32,
 }
 
 impl Model {
     pub(super) fn halo(&self) -> Shape {
+        let heights = self.heights.as_ref().map(|_| HeightFilter::HALO).unwrap_or_default();
+        let slips = self.slips.map(|_| Slips::HALO).unwrap_or_default();
+        let wide = self.reach_of_filters();
+        Shape::new(wide.rows + heights.rows + slips.rows, wide.cols + heights.cols + slips.cols)
+    }
+
+    fn reach_of_filters(&self) -> Shape {
         let [one, other] = [
             self.atmosphere.as_ref().map(AtmosphereFilter::halo),
             self.blur.as_ref().map(Blur::halo),
         ]
         .map(Option::unwrap_or_default);
-        let slips = self.slips.map(|_| Slips::HALO).unwrap_or_default();
-        Shape::new(one.rows.max(other.rows) + slips.rows, one.cols.max(other.cols) + slips.cols)
+        Shape::new(one.rows.max(other.rows), one.cols.max(other.cols))
+    }
+
+    pub(super) fn layout(&self) -> MotionLayout {
+        let InvertOptions { dem_error, vertical, .. } = self.options;
+        MotionLayout { dates: self.dates.len(), dem_error, vertical }
+    }
+
+    /// Measures what the windows give at the reference, which is the pixel `core` of `motion`.
+    pub(super) fn at_reference(
+        &self,
+        simd: InstructionSet,
+        mut motion: Motion,
+        core: Rect,
+        is_point: bool,
+    ) -> AtReference {
+        self.slips.iter().for_each(|slips| motion.drop_slips(simd, slips));
+        let smooth = |_| HeightFilter::smooth(motion.dem_error(), core)[(0, 0)];
+        let smooth_height = self.heights.as_ref().map_or(0.0, smooth);
+        self.restore_heights(&mut motion, smooth_height);
+        let delay = self.atmosphere.as_ref().map(|filter| filter.delay(motion.dates(), core));
+        let blur = self.blur.filter(|_| !is_point);
+        AtReference {
+            delay: delay.unwrap_or_default(),
+            unevenness: blur.map_or(0.0, |blur| blur.unevenness(motion.velocity(), core)[(0, 0)]),
+            smooth_height,
+        }
+    }
+
+    fn restore_heights(&self, motion: &mut Motion, at_reference: f32) {
+        if let Some(filter) = &self.heights {
+            let spurious = filter.spurious(motion.dem_error(), motion.velocity_std(), at_reference);
+            motion.restore_heights(filter, &spurious);
+        }
     }
 
     /// Takes the motion from pixels that are not tied or not coherent. Their quality stays.
@@ -64,9 +106,8 @@ impl Model {
         core: Rect,
         reference: &AtReference,
     ) -> Motion {
-        if let Some(slips) = &self.slips {
-            motion.drop_slips(simd, slips);
-        }
+        self.slips.iter().for_each(|slips| motion.drop_slips(simd, slips));
+        self.restore_heights(&mut motion, reference.smooth_height);
         let mut own = motion.crop(core);
         if let Some(blur) = &self.blur {
             own.widen_std(&blur.unevenness(motion.velocity(), core), reference.unevenness);
@@ -95,7 +136,7 @@ pub fn encode<'scope>(
     sink: &Sink,
     status: &Status,
 ) -> StreamVec<'scope, u64, Block> {
-    let (own, dates) = (Arc::clone(model), model.dates.len());
+    let (own, layout) = (Arc::clone(model), model.layout());
     let first = sink.layers() - model.ground.layers().len();
     let (solved, kept) = solved.fork(move |(rect, series, (marks, sight))| {
         let Sight { up, height_scale, places, reals, classes } = sight;
@@ -109,14 +150,9 @@ pub fn encode<'scope>(
         let next = first + reals.len();
         (numbered(first, rect, reals), numbered(next, rect, classes))
     });
-    let (real, rest) = solved.fork(move |(rect, series, marks, [up, height_scale])| {
+    let (real, rest) = solved.fork(move |(rect, series, marks, sight)| {
         let series = own.masked(series, &marks);
-        let heights = own.options.dem_error.then(|| {
-            height_scale.iter().fold(series.dem_error.clone(), |error, scale| error * scale)
-        });
-        let derived =
-            Vec::from_iter(heights.into_iter().chain(up.map(|up| &series.velocity / &up)));
-        let motion = Motion::new(&series, &derived, |pixel| marks.is_point(pixel));
+        let motion = Motion::new(&series, layout, sight, |pixel| marks.is_point(pixel));
         let counts =
             (Tile::from_plane(rect, marks.connection), Tile::from_plane(rect, series.pairs));
         (
@@ -134,7 +170,7 @@ pub fn encode<'scope>(
             "Refine",
             status,
             move |partition| {
-                let around = Motion::from_planes(partition.assemble().view().to_owned(), dates);
+                let around = Motion::from_planes(partition.assemble().view().to_owned(), layout);
                 let refined = own.refine(
                     simd,
                     around,
@@ -146,13 +182,16 @@ pub fn encode<'scope>(
         );
     }
     let (motion, counts) = motion.fork(move |tile| {
-        let (rect, (outcomes, used)) = (tile.rect(), Motion::counts(tile.view(), dates));
+        let (rect, (outcomes, used)) = (tile.rect(), Motion::counts(tile.view(), layout.dates));
+        let derived = Motion::derived(tile.view(), layout);
         let layer = |plane| match plane {
             Motion::VELOCITY => Some(Model::VELOCITY),
             Motion::VELOCITY_STD => Some(Model::VELOCITY_STD),
             _ => plane.checked_sub(Motion::FIRST_DATE).map(|date| Model::FIRST_DATE + date),
         };
-        let layers = planes(0, tile).filter_map(move |(plane, tile)| Some((layer(plane)?, tile)));
+        let layers = (planes(0, tile).take(Motion::FIRST_DATE + layout.dates))
+            .filter_map(move |(plane, tile)| Some((layer(plane)?, tile)))
+            .chain(numbered(Model::FIRST_DATE + layout.dates, rect, derived));
         (layers, Some((Tile::from_plane(rect, outcomes), Tile::from_plane(rect, used))))
     });
     let (outcomes, used) = counts.fork(|(outcomes, used)| {

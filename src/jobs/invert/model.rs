@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use swathflow_insar::{GapPairs, Inversion, Network, Outcome};
-use swathflow_kernels::series::{AtmosphereFilter, Blur, Slips};
+use swathflow_kernels::series::{AtmosphereFilter, Blur, HeightFilter, Slips};
 
 use swathflow_raster::output::{Layer, Rasters};
 use swathflow_raster::source::{Date, Geometry};
@@ -61,6 +61,8 @@ pub struct Model {
     pub blur: Option<Blur>,
     /// For pixels that are means over windows.
     pub slips: Option<Slips>,
+    /// For their error of the DEM.
+    pub heights: Option<HeightFilter>,
     pub least_coherence: f32,
     pub options: InvertOptions,
 }
@@ -109,7 +111,9 @@ impl Model {
         }
         let least_coherence =
             options.min_temporal_coherence.or(facts.is_linked.then_some(LEAST_LINKED_COHERENCE));
+        let factors = inversion.height_factors.as_ref().filter(|_| facts.blur.is_some());
         Ok(Self {
+            heights: factors.map(|factors| HeightFilter::new(&years, factors)),
             atmosphere: options.atmosphere_filter.then_some(AtmosphereFilter {
                 years,
                 duration: options.atmosphere_days / 365.25,

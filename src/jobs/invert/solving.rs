@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use swathflow_insar::{Inversion, InvertNetwork};
+use swathflow_kernels::series::Motion;
 use swathflow_raster::output::{Layer, Rasters};
 use swathflow_raster::source::{Extent, RealRaster, UnwrappedPairs, read_tiles};
 use swathflow_tiles::{Context, Error, Flow, FlowControl, Grid, Rect, Result, Shape, Window};
@@ -234,21 +235,15 @@ impl Solving {
         let (model, pixel) = (&self.model, Rect::pixel(ties.pixel.0, ties.pixel.1));
         let around = pixel.grow(model.halo()).clip(model.size);
         let (tile, marks) = Reader::new(inputs, model, Reader::BRIEF)?.tied(ties, around)?;
-        let (series, core) = (
-            model.masked(tile.invert(inversion, self.resources.simd)?, &marks),
-            pixel.relative_to(&around),
-        );
-        Ok(AtReference {
-            delay: model
-                .atmosphere
-                .as_ref()
-                .map(|filter| filter.delay(series.dates.view(), core))
-                .unwrap_or_default(),
-            unevenness: model
-                .blur
-                .filter(|_| !marks.is_point((core.top, core.left)))
-                .map_or(0.0, |blur| blur.unevenness(series.velocity.view(), core)[(0, 0)]),
-        })
+        let series = model.masked(tile.invert(inversion, self.resources.simd)?, &marks);
+        let motion = Motion::new(&series, model.layout(), [None, None], |_| false);
+        let core = pixel.relative_to(&around);
+        Ok(model.at_reference(
+            self.resources.simd,
+            motion,
+            core,
+            marks.is_point((core.top, core.left)),
+        ))
     }
 }
 

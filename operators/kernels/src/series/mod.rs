@@ -4,6 +4,7 @@
 //! column), and NaN is no data. A pixel's results depend on that pixel alone.
 
 mod atmosphere;
+mod heights;
 mod laplacian;
 mod line;
 mod motion;
@@ -12,7 +13,7 @@ mod outcome;
 mod reference;
 mod refusals;
 mod slips;
-pub(crate) mod smoothing;
+mod smoothing;
 mod solver;
 mod tilt;
 
@@ -21,7 +22,8 @@ use ndarray::{Array2, Array3, ArrayView3, s};
 use swathflow_geometry::Rect;
 
 pub use atmosphere::AtmosphereFilter;
-pub use motion::Motion;
+pub use heights::HeightFilter;
+pub use motion::{Motion, MotionLayout};
 pub use network::Network;
 pub use outcome::Outcome;
 pub use reference::{ReferenceCandidates, ReferenceChoice, ReferenceSearch, choose_reference};

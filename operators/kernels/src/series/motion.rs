@@ -3,14 +3,26 @@
 use ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis, Zip, concatenate, s};
 use swathflow_geometry::Rect;
 
-use super::{Outcome, Series, Slips};
+use super::{HeightFilter, Outcome, Series, Slips};
 use crate::InstructionSet;
 
-/// A part of a result, by (plane, row, column). After the dates come any planes that are derived from the fit.
+/// Which planes a [`Motion`] has.
+#[derive(Clone, Copy, Debug)]
+pub struct MotionLayout {
+    /// The number of dates.
+    pub dates: usize,
+    /// Whether it has an error of the DEM.
+    pub dem_error: bool,
+    /// Whether it has a vertical velocity.
+    pub vertical: bool,
+}
+
+/// A part of a result, by (plane, row, column). After the dates come any error of the DEM, cosine of the
+/// incidence, and scale of that error.
 #[derive(Clone, Debug)]
 pub struct Motion {
     planes: Array3<f32>,
-    dates: usize,
+    layout: MotionLayout,
 }
 
 impl Motion {
@@ -24,27 +36,45 @@ impl Motion {
     /// The plane of the first date.
     pub const FIRST_DATE: usize = 4;
 
-    /// Packs `series` with the planes that are `derived` from it.
+    /// Packs `series`. `up` is the cosine of the incidence, and `height_scale` the metres in each one of
+    /// the fitted error of the DEM. Without them they are 1.
     pub fn new(
         series: &Series,
-        derived: &[Array2<f32>],
+        layout: MotionLayout,
+        [up, height_scale]: [Option<Array2<f32>>; 2],
         is_point: impl Fn((usize, usize)) -> bool,
     ) -> Self {
         let outcomes = series.outcomes.mapv(f32::from);
         let points = Array2::from_shape_fn(outcomes.dim(), |pixel| f32::from(is_point(pixel)));
-        let first = [&outcomes, &points, &series.velocity, &series.velocity_std]
-            .map(|it| it.view().insert_axis(Axis(0)));
-        let last = derived.iter().map(|plane| plane.view().insert_axis(Axis(0)));
-        let all = Vec::from_iter(first.into_iter().chain([series.dates.view()]).chain(last));
-        Self::from_planes(
-            concatenate(Axis(0), &all).expect("they have one shape"),
-            series.dates.len_of(Axis(0)),
-        )
+        let or_ones = |plane: Option<_>| plane.unwrap_or_else(|| Array2::ones(outcomes.dim()));
+        let up = layout.vertical.then(|| or_ones(up));
+        let height_scale = layout.dem_error.then(|| or_ones(height_scale));
+        let first = [&outcomes, &points, &series.velocity, &series.velocity_std];
+        let last = layout.dem_error.then_some(&series.dem_error).into_iter();
+        let last = last.chain(&up).chain(&height_scale);
+        let mut all = Vec::from_iter(
+            first.into_iter().chain(last).map(|plane| plane.view().insert_axis(Axis(0))),
+        );
+        all.insert(Self::FIRST_DATE, series.dates.view());
+        Self::from_planes(concatenate(Axis(0), &all).expect("they have one shape"), layout)
     }
 
-    /// Takes what [`into_planes`](Self::into_planes) gave for so many `dates`, or any part of it.
-    pub fn from_planes(planes: Array3<f32>, dates: usize) -> Self {
-        Self { planes, dates }
+    /// Takes what [`into_planes`](Self::into_planes) gave, or any part of it.
+    pub fn from_planes(planes: Array3<f32>, layout: MotionLayout) -> Self {
+        Self { planes, layout }
+    }
+
+    /// Returns any error of the DEM in metres, and then any vertical velocity, from all `planes`.
+    pub fn derived(planes: ArrayView3<f32>, layout: MotionLayout) -> Vec<Array2<f32>> {
+        let (plane, first) = (|at| planes.index_axis(Axis(0), at), Self::FIRST_DATE + layout.dates);
+        let (up, scale) = (first + usize::from(layout.dem_error), planes.len_of(Axis(0)) - 1);
+        let heights = layout.dem_error.then(|| &plane(first) * &plane(scale));
+        let vertical = layout.vertical.then(|| &plane(Self::VELOCITY) / &plane(up));
+        heights.into_iter().chain(vertical).collect()
+    }
+
+    fn after_dates(&self) -> usize {
+        Self::FIRST_DATE + self.layout.dates
     }
 
     /// Returns all planes.
@@ -69,9 +99,20 @@ impl Motion {
         self.planes.index_axis(Axis(0), Self::VELOCITY)
     }
 
+    /// Returns its standard error.
+    pub fn velocity_std(&self) -> ArrayView2<'_, f32> {
+        self.planes.index_axis(Axis(0), Self::VELOCITY_STD)
+    }
+
+    /// Returns the fitted error of the DEM, which the layout must have.
+    pub fn dem_error(&self) -> ArrayView2<'_, f32> {
+        assert!(self.layout.dem_error, "no error of the DEM was fitted");
+        self.planes.index_axis(Axis(0), self.after_dates())
+    }
+
     /// Returns the series, by (date, row, column).
     pub fn dates(&self) -> ArrayView3<'_, f32> {
-        self.planes.slice(s![Self::FIRST_DATE..Self::FIRST_DATE + self.dates, .., ..])
+        self.planes.slice(s![Self::FIRST_DATE..Self::FIRST_DATE + self.layout.dates, .., ..])
     }
 
     /// Takes the motion from lone pixels that have slipped a cycle. Points may move by themselves, and are kept.
@@ -97,10 +138,23 @@ impl Motion {
         });
     }
 
+    /// Takes the [`spurious`](HeightFilter::spurious) metres out of the DEM's error, and gives the dates and
+    /// the velocity back what they lost to those.
+    pub fn restore_heights(&mut self, filter: &HeightFilter, spurious: &Array2<f32>) {
+        let dates = (Self::FIRST_DATE..).zip(filter.per_date.iter().copied());
+        let fitted = [(Self::VELOCITY, filter.per_year), (self.after_dates(), -1.0)];
+        for (plane, factor) in dates.chain(fitted) {
+            self.planes.index_axis_mut(Axis(0), plane).scaled_add(factor, spurious);
+        }
+    }
+
     /// Takes `delay`, by (date, row, column), out of the series.
     pub fn subtract(&mut self, delay: &Array3<f32>) {
-        let mut dates =
-            self.planes.slice_mut(s![Self::FIRST_DATE..Self::FIRST_DATE + self.dates, .., ..]);
+        let mut dates = self.planes.slice_mut(s![
+            Self::FIRST_DATE..Self::FIRST_DATE + self.layout.dates,
+            ..,
+            ..
+        ]);
         dates -= delay;
     }
 }

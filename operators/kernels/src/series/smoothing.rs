@@ -4,7 +4,7 @@ use ndarray::{Array2, ArrayView2, s};
 use swathflow_geometry::{Rect, Shape};
 
 /// The sums around each pixel of `core`, out to `halo`. `weight` takes a distance and its axis' reach.
-pub(crate) fn window_sums(
+pub(super) fn window_sums(
     values: Array2<f32>,
     core: Rect,
     halo: Shape,
@@ -28,7 +28,8 @@ pub(crate) fn window_sums(
     both
 }
 
-fn box_mean(values: ArrayView2<f32>, core: Rect, halo: Shape) -> Array2<f32> {
+/// The means around each pixel of `core`, of the values that are not NaN.
+pub(super) fn box_mean(values: ArrayView2<f32>, core: Rect, halo: Shape) -> Array2<f32> {
     let sums = |of: fn(f32) -> f32| {
         window_sums(
             values.mapv(|value| if value.is_nan() { 0.0 } else { of(value) }),
