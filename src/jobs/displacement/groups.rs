@@ -19,6 +19,9 @@ use crate::jobs::sink::{discard, planes};
 use crate::jobs::step::manifest;
 use crate::jobs::{Contents, Job, Options, Output, Resources, Step};
 
+/// The decoders and buffers that GDAL keeps for one date's open SLC and linked SLC.
+const OPEN_DATE_BYTES: usize = 512 << 10;
+
 /// None of its files need exist before it runs.
 #[derive(Clone)]
 pub struct GroupMinistack {
@@ -78,7 +81,7 @@ impl GroupMinistack {
                 in_flight: grids.pixels_held().min(size.area()) * packed,
                 working: grouping.max(read * grids.windows.tile().within(size).area()),
                 cache: cache_for(&extent, &grids.windows, size_of::<Complex32>(), resources),
-                fixed: 0,
+                fixed: resources.workers * self.linked.len() * OPEN_DATE_BYTES,
             };
             (grids, footprint)
         });
