@@ -7,7 +7,7 @@ import numpy as np
 from common import Bench, Row, read, write
 
 DATES = 16
-EDGES = [768, 2048]
+EDGES = [768, 2048, 4608]
 WAVELENGTH = 0.05546576
 NOISE = 0.25
 
