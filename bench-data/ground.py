@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from common import Bench, Row
 
-# Only `forest` on 2002 had a part in choosing the method's constants.
-SEEDS = range(2000, 2020)
+# None of these was used to choose the method's constants.
+SEEDS = range(4000, 4020)
 Maker = Callable[[np.random.Generator], Any]
 
 

@@ -2,7 +2,7 @@
 //! `swathflow` program makes of them.
 //!
 //! To put operators in a dataflow of your own, start from [`prelude`] and `examples/custom_dataflow.rs`.
-//! Each module but `console`, [`jobs`], [`workflow`] and [`picture`] is also a crate of its own, and only [`raster`] links GDAL.
+//! Each module but `console`, [`jobs`], [`workflow`] and [`picture`] is also a crate of its own, and only [`raster`] and [`formats`] link GDAL.
 
 #[cfg(feature = "console")]
 pub mod console;
@@ -13,8 +13,8 @@ pub mod workflow;
 #[cfg(feature = "gpu")]
 pub use swathflow_gpu as gpu;
 pub use {differential_dataflow, ndarray, timely};
+pub use {swathflow_formats as formats, swathflow_raster as raster, swathflow_runner as runner};
 pub use {swathflow_insar as insar, swathflow_kernels as kernels, swathflow_pairs as pairs};
-pub use {swathflow_raster as raster, swathflow_runner as runner};
 pub use {swathflow_slic as slic, swathflow_tiles as tiles};
 
 /// The operators, and the types that they take.

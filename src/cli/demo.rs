@@ -1,13 +1,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use swathflow::formats::list_stack;
 use swathflow::insar::Complex32;
 use swathflow::jobs::{self, *};
 use swathflow::ndarray::{Array2, Axis};
 use swathflow::raster::output::{MANIFEST, Manifest};
-use swathflow::raster::source::{
-    Date, Scene, SceneReader, Selection, Stack, StackReader, list_stack,
-};
+use swathflow::raster::source::{Date, Scene, SceneReader, Selection, Stack, StackReader};
 use swathflow::tiles::{Rect, Result, Shape, bail};
 
 use super::pictures::{self, Picture};

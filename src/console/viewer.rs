@@ -10,6 +10,7 @@ use axum::response::IntoResponse;
 use ndarray::{Array2, s};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use swathflow_formats::{geometry_in, image_at};
 use swathflow_raster::output::Format;
 use swathflow_raster::source::{Date, Geometry, LonLat, Preview};
 use swathflow_raster::vsi;
@@ -49,7 +50,7 @@ async fn with_raster<T: Send + 'static>(
 ) -> Reply<T> {
     let _turn = console.painters.acquire().await;
     blocking(Arc::clone(&console), move |console| {
-        let raster = Preview::open(&console.existing(&view.path)?.0)?;
+        let raster = Preview::open(image_at(&console.existing(&view.path)?.0))?;
         let style = view.style.unwrap_or_else(|| Style::all_for(&raster)[0]);
         let band = view.band.map_or(raster.usual_band(), usize::from);
         if !(1..=raster.file.bands).contains(&band) {
@@ -123,7 +124,8 @@ pub(super) async fn labels(
         let suits = |it: Preview| {
             Style::all_for(&it)[0] == Style::Labels && it.frame().check_same_grid(&frame).is_ok()
         };
-        let found = files.iter().take(MOST_FILES).filter(|it| Preview::open(it).is_ok_and(suits));
+        let found =
+            files.iter().take(MOST_FILES).filter(|it| Preview::open(image_at(it)).is_ok_and(suits));
         Ok(Json(found.map(|it| own.relative(&it.to_string_lossy())).collect()))
     })
     .await
@@ -172,7 +174,7 @@ pub(super) async fn pixel(State(console): Shared, Query(view): Query<View>) -> R
                 .or(name.strip_suffix(".img"))
                 .and_then(|it| it.parse::<Date>().ok());
             let Some(Date { day, time }) = date else { continue };
-            let dated = Preview::open(&path)?;
+            let dated = Preview::open(image_at(&path))?;
             if dated.file.size == raster.file.size {
                 let time = format!("{}Z", day.to_datetime(time.unwrap_or_default()));
                 series.push(json!({ "time": time, "value": value(&dated, Style::Rising, 1)? }));
@@ -181,7 +183,7 @@ pub(super) async fn pixel(State(console): Shared, Query(view): Query<View>) -> R
         }
         let bands = (1..=raster.file.bands.min(MOST_BANDS)).map(|band| value(raster, style, band)).collect::<Result<Vec<_>, _>>()?;
         let (frame, result) = (raster.frame(), folder.with_file_name("geometry"));
-        let geometry = Geometry::open(&result, &frame).unwrap_or(Geometry::of(&frame));
+        let geometry = geometry_in(&result, &frame).unwrap_or(Geometry::of(&frame));
         let place = geometry.place_of((pixel.top, pixel.left)).ok().flatten().map(|LonLat(lon, lat)| [lon, lat]);
         Ok(Json(json!({ "value": value(raster, style, band)?, "bands": bands, "place": place, "series": series, "units": units })))
     })

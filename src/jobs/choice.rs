@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
-use swathflow_raster::source::{Date, Listing, Parts, Wanted, list_stack};
+use swathflow_formats::{Listing, Wanted, list_stack};
+use swathflow_raster::source::{Date, Parts};
 use swathflow_tiles::Result;
 
 use super::lists::read_dates;

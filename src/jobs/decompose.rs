@@ -45,7 +45,7 @@ pub struct DecomposeJob {
     /// Each track's incidence, for results without geometry
     #[arg(long, value_name = "DEGREES,DEGREES", value_parser = two_angles, requires = "heading")]
     pub incidence: Option<[f64; 2]>,
-    /// Each track's direction of flight, clockwise from north, for a radar that looks to the right
+    /// Each track's direction of flight, clockwise from north. The radar looks to the right, unless a result's tag LOOK_SIDE is `left`
     #[arg(long, value_name = "DEGREES,DEGREES", value_parser = two_angles, requires = "incidence", allow_hyphen_values = true)]
     pub heading: Option<[f64; 2]>,
 }
@@ -135,7 +135,8 @@ impl DecomposeJob {
     fn view(&self, at: usize, track: &Track, ground: &Geometry) -> Result<View> {
         let sight = self.incidence.zip(self.heading).map(|(incidence, heading)| {
             let (across, up) = check_incidence(incidence[at])?.to_radians().sin_cos();
-            Ok::<_, Error>([-across * heading[at].to_radians().cos(), up])
+            let side = if track.layers[0].file().looks_left { 1.0 } else { -1.0 };
+            Ok::<_, Error>([side * across * heading[at].to_radians().cos(), up])
         });
         if sight.is_none() && !track.geometry.has(Quantity::Up) {
             bail!(

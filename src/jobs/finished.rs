@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use swathflow_formats::geometry_in;
 use swathflow_raster::output::{Format, MANIFEST, Manifest};
 use swathflow_raster::source::{Date, Frame, Geometry, RealRaster};
 use swathflow_tiles::{Result, bail};
@@ -57,7 +58,7 @@ impl Finished {
     pub fn geometry(&self, frame: &Frame, options: &Options) -> Result<Geometry> {
         let has_own = self.made.files.keys().any(|name| Path::new(name).starts_with(GEOMETRY));
         match has_own && options.geometry.is_none() && !options.no_geometry {
-            true => Geometry::open(&self.folder.join(GEOMETRY), frame),
+            true => geometry_in(&self.folder.join(GEOMETRY), frame),
             false => options.geometry_of(frame),
         }
     }

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
+use swathflow_formats::find_slc;
 use swathflow_insar::{Boxes, Complex32, Interfere, Ramps, phases};
 use swathflow_kernels::ramp;
 use swathflow_raster::output::{Destination, Layer};
-use swathflow_raster::source::{Stack, find_slc};
+use swathflow_raster::source::Stack;
 use swathflow_tiles::{Error, Fork, Result, Shape, Tile, Work};
 use timely::dataflow::operators::{Concat, ToStream};
 

@@ -20,7 +20,7 @@ use super::budget::{Footprint, cache_for, slack};
 use super::device::Offload;
 use super::sink::discard;
 use super::stack::OpenStack;
-use super::step::{manifest, wavelength_tag};
+use super::step::{manifest, radar_tags};
 use super::{Contents, Options, Output, Resources, Run, Sink, Step};
 
 /// The input pixels of a storage block. It is also the default tile, so that no result waits for
@@ -137,7 +137,7 @@ impl Local {
                 .georeferencing
                 .cropped(crop)
                 .scaled(looks.rows as f64, looks.cols as f64),
-            tags: (wavelength.map(wavelength_tag).into_iter())
+            tags: (radar_tags(wavelength, stack.files[0].looks_left).into_iter())
                 .chain(
                     stack.flattening.map(|known| (Flattening::TAG.to_owned(), known.to_string())),
                 )

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use swathflow_formats::{geometry_beside, geometry_in};
 use swathflow_raster::source::{Bbox, Extent, Frame, Geometry, Labels};
 use swathflow_tiles::{Context, Error, Rect, Result, bail};
 
@@ -12,8 +13,8 @@ impl Options {
     pub fn geometry_of(&self, frame: &Frame) -> Result<Geometry> {
         match &self.geometry {
             _ if self.no_geometry => Ok(Geometry::of(frame)),
-            Some(folder) => Geometry::open(folder, frame),
-            None => Geometry::beside(frame).context(|| "the geometry beside the input cannot be used; mend it, or give --geometry DIR or --no-geometry"),
+            Some(folder) => geometry_in(folder, frame),
+            None => geometry_beside(frame).context(|| "the geometry beside the input cannot be used; mend it, or give --geometry DIR or --no-geometry"),
         }
     }
 

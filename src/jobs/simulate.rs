@@ -18,7 +18,7 @@ use timely::dataflow::operators::Concat;
 
 use super::budget::{Footprint, first_that_fits};
 use super::sink::{discard, planes};
-use super::step::{as_text, manifest, raster_name, wavelength_tag};
+use super::step::{as_text, manifest, radar_tags, raster_name};
 use super::{Contents, Job, Options, Output, Resources, Sink, Step};
 
 const FIRST_DATE: jiff::civil::Date = jiff::civil::date(2020, 1, 1);
@@ -145,7 +145,7 @@ impl Job for SimulateStack {
             .tag("SIGN", "positive toward the sensor");
         let mut rasters =
             rasters(self.size, 128, slcs.chain(phases).chain([velocity]).collect(), options)?;
-        rasters.tags.push(wavelength_tag(simulate::Stack::WAVELENGTH));
+        rasters.tags.extend(radar_tags(Some(simulate::Stack::WAVELENGTH), false));
         let output = (
             manifest("simulate stack", self, options, &[]),
             Destination::Folder(self.output.clone()),

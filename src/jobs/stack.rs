@@ -3,14 +3,15 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::Value;
+use swathflow_formats::Listing;
 use swathflow_raster::output::resolved;
 use swathflow_raster::source::{
-    DatedSlc, Fact, Flattening, LEAST_COVERAGE, Listing, Mask, SimulatedPhase, Stack,
+    DatedSlc, Fact, Flattening, LEAST_COVERAGE, Mask, SimulatedPhase, Stack,
 };
 use swathflow_raster::vsi;
 use swathflow_tiles::{Result, bail};
 
-use super::step::{positive, share};
+use super::step::{share, wavelength};
 use super::{Options, StackChoice};
 
 /// Which stack, and what is known of it.
@@ -29,7 +30,7 @@ pub struct StackOptions {
     #[serde(skip)]
     pub min_coverage: Option<f64>,
     /// The radar's wavelength, for the outputs' metadata [default: from the files]
-    #[arg(long, value_name = "METRES", value_parser = positive, help_heading = "Stack")]
+    #[arg(long, value_name = "METRES", value_parser = wavelength, help_heading = "Stack")]
     pub wavelength: Option<f64>,
     /// A list with a date and its perpendicular baseline in metres on each line [default: any that the processor wrote, for --max-baseline]
     #[arg(long, value_name = "FILE", help_heading = "Stack")]

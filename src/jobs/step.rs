@@ -6,6 +6,7 @@ use serde_json::Value;
 use swathflow_kernels::InstructionSet;
 use swathflow_raster::output::{Destination, Format, Manifest, Rasters};
 use swathflow_raster::source::Bbox;
+use swathflow_raster::source::LOOK_SIDE;
 use swathflow_tiles::{Error, Grid, Rect, Result};
 
 use super::{DeviceChoice, Run};
@@ -275,7 +276,26 @@ pub(super) fn raster_name(output: &Path) -> Result<&str> {
     file_name(output, if is_envi { "img" } else { "tif" })
 }
 
-/// The tag that gives an output's wavelength.
-pub(super) fn wavelength_tag(metres: f64) -> (String, String) {
-    ("WAVELENGTH_METRES".to_owned(), metres.to_string())
+/// The tags that give what is known of an output's radar.
+pub(super) fn radar_tags(wavelength: Option<f64>, looks_left: bool) -> Vec<(String, String)> {
+    let wavelength = wavelength.map(|metres| ("WAVELENGTH_METRES".to_owned(), metres.to_string()));
+    wavelength
+        .into_iter()
+        .chain(looks_left.then(|| (LOOK_SIDE.to_owned(), "left".to_owned())))
+        .collect()
+}
+
+/// Fails unless a radar can have a wavelength of so many `metres`. Centimetres are the likely slip.
+pub(super) fn check_wavelength(metres: f64) -> Result<f64, String> {
+    match (0.003..=1.0).contains(&metres) {
+        true => Ok(metres),
+        false => {
+            Err(format!("a wavelength is in metres, and no imaging radar has one of {metres}"))
+        }
+    }
+}
+
+/// Parses `--wavelength`.
+pub(super) fn wavelength(text: &str) -> Result<f64, String> {
+    check_wavelength(positive(text)?)
 }

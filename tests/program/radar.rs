@@ -1,7 +1,7 @@
+use swathflow::formats::list_stack;
 use swathflow::insar::plain::{LinkedPixel, Neighbourhood};
 use swathflow::ndarray::{Array2, s};
 use swathflow::prelude::*;
-use swathflow::raster::source::list_stack;
 
 use crate::support::{Folder, HOUSTON, python, succeeded};
 

@@ -23,7 +23,8 @@ use crate::vsi;
 pub struct SampleType(pub(crate) GDALDataType::Type);
 
 impl SampleType {
-    pub(crate) const COMPLEX_I16: Self = Self(GDALDataType::GDT_CInt16);
+    /// Two signed 16-bit integers.
+    pub const COMPLEX_I16: Self = Self(GDALDataType::GDT_CInt16);
 
     pub(crate) fn of_band(dataset: &Dataset, band: usize) -> Self {
         // SAFETY: the dataset is open, and GDAL checks both the band's number and its handle.
@@ -243,7 +244,7 @@ pub(crate) fn envi_key(key: &str) -> String {
 }
 
 /// The tag `key` of `dataset`, also of an ENVI output that has lost its `.aux.xml`.
-pub(crate) fn tag(dataset: &Dataset, key: &str) -> Option<String> {
+pub fn tag(dataset: &Dataset, key: &str) -> Option<String> {
     dataset.metadata_item(key, "").or_else(|| dataset.metadata_item(&envi_key(key), "ENVI"))
 }
 

@@ -63,7 +63,7 @@ impl Georeferencing {
     }
 
     /// A map grid, if `transform` makes one. An `epsg` code that is not known is left out.
-    pub(crate) fn on_map(transform: GeoTransform, epsg: Option<u32>) -> Option<Self> {
+    pub fn on_map(transform: GeoTransform, epsg: Option<u32>) -> Option<Self> {
         let crs = epsg.and_then(|code| strictly(|| Ok(SpatialRef::from_epsg(code)?)).ok());
         let is_grid =
             transform.iter().all(|it| it.is_finite()) && transform[1] * transform[5] != 0.0;

@@ -14,11 +14,13 @@ use crate::gdal_calls::{open_with, strictly};
 const LONGEST_LIST: u64 = 1 << 20;
 
 /// An open HDF5 file. Arrays go by their full names, such as `/data/VV`.
-pub(crate) struct Container(Dataset);
+pub struct Container(Dataset);
 
 impl Container {
+    /// Opens `path`, as netCDF if it is named so.
     pub fn open(path: &Path) -> Result<Self> {
-        open_with(path, path, GdalOpenFlags::GDAL_OF_MULTIDIM_RASTER, Some(&["HDF5"])).map(Self)
+        let driver = if path.extension().is_some_and(|it| it == "nc") { "netCDF" } else { "HDF5" };
+        open_with(path, path, GdalOpenFlags::GDAL_OF_MULTIDIM_RASTER, Some(&[driver])).map(Self)
     }
 
     fn with_array<T>(&self, name: &str, look: impl FnOnce(&MDArray) -> Option<T>) -> Option<T> {
@@ -40,6 +42,7 @@ impl Container {
         })
     }
 
+    /// All its values, unless they are an image.
     pub fn numbers(&self, name: &str) -> Option<Vec<f64>> {
         let shape = self.shape(name)?;
         self.with_array(name, |array| {
@@ -48,16 +51,27 @@ impl Container {
         })
     }
 
+    /// The first of those.
     pub fn number(&self, name: &str) -> Option<f64> {
         self.numbers(name)?.first().copied()
     }
 
+    /// The middle row of the plane `index` of an array of three axes.
+    pub fn middle_row(&self, name: &str, index: usize) -> Option<Vec<f64>> {
+        let [_, rows, cols] = self.shape(name)?[..] else { return None };
+        let start = vec![index as u64, rows as u64 / 2, 0];
+        let count = vec![1, 1, cols.min(LONGEST_LIST as usize)];
+        self.with_array(name, |array| array.read_as(start, count).ok())
+    }
+
+    /// All its strings.
     pub fn texts(&self, name: &str) -> Option<Vec<String>> {
         self.with_array(name, |array| {
             (array.num_elements() <= LONGEST_LIST).then(|| array.read_as_string_array().ok())?
         })
     }
 
+    /// The first of those.
     pub fn text(&self, name: &str) -> Option<String> {
         self.texts(name)?.into_iter().next()
     }
@@ -72,19 +86,25 @@ impl Container {
         strictly(|| Ok(self.0.root_group()?.attribute(key)?.read_as_string())).ok()
     }
 
-    /// The array `name` with its rows along `axis` and its columns along the next. Any other axis gives bands.
-    pub fn raster(&self, name: &str, axis: usize) -> Result<Dataset> {
+    /// The array `name` or one `plane` of it, with its rows along `axis` and its columns along the next. Any other
+    /// axis gives bands.
+    pub(crate) fn raster(&self, name: &str, plane: Option<usize>, axis: usize) -> Result<Dataset> {
         let viewed = strictly(|| {
             let name = CString::new(name)?;
+            let slice = plane.map(|index| CString::new(format!("[{index},...]"))).transpose()?;
             // SAFETY: GDAL checks each handle for null, and releases take null. The view shares the
             // ownership of the array and its file, and is ours to close.
             unsafe {
                 let root = gdal_sys::GDALDatasetGetRootGroup(self.0.c_dataset());
-                let array = gdal_sys::GDALGroupOpenMDArrayFromFullname(
+                let mut array = gdal_sys::GDALGroupOpenMDArrayFromFullname(
                     root,
                     name.as_ptr(),
                     std::ptr::null_mut(),
                 );
+                if let Some(slice) = &slice {
+                    let part = gdal_sys::GDALMDArrayGetView(array, slice.as_ptr());
+                    gdal_sys::GDALMDArrayRelease(std::mem::replace(&mut array, part));
+                }
                 let view = gdal_sys::GDALMDArrayAsClassicDataset(array, axis + 1, axis);
                 gdal_sys::GDALMDArrayRelease(array);
                 gdal_sys::GDALGroupRelease(root);

@@ -12,8 +12,9 @@ mod source_window;
 pub mod vsi;
 
 pub use confinement::{check_inside, confine};
-pub use gdal_calls::{SampleType, Stored, set_cache_bytes, silence_gdal};
+pub use gdal_calls::{SampleType, Stored, set_cache_bytes, silence_gdal, tag};
 pub use georeferencing::Georeferencing;
+pub use hdf5::Container;
 
 /// A thread that panics must not keep the others from cleaning up.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

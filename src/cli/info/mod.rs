@@ -5,9 +5,10 @@ mod facts;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
+use swathflow::formats::{Listing, has_pairs, open_pairs};
 use swathflow::jobs::StackChoice;
 use swathflow::raster::source::{
-    Date, DatedSlc, Fact, Flattening, LEAST_COVERAGE, Listing, RasterFile, Scene, Selection, Stack,
+    Date, DatedSlc, Fact, Flattening, LEAST_COVERAGE, RasterFile, Scene, Selection, Stack,
     UnwrappedPairs,
 };
 use swathflow::raster::{Georeferencing, vsi};
@@ -40,7 +41,7 @@ impl Info {
             listing.bursts.iter().map(|slcs| of_stack(slcs, &listing)).collect::<Result<Vec<_>>>()
         });
         let Err(no_stack) = stack else { return stack };
-        let pairs = UnwrappedPairs::open(&self.inputs, &[], &self.choice.exclude, None);
+        let pairs = open_pairs(&self.inputs, &[], &self.choice.exclude, None);
         // The error to show is that of what the input most looks like.
         match (RasterFile::describe(first), pairs) {
             (Ok((file, _)), _)
@@ -53,9 +54,7 @@ impl Info {
             }
             (Ok(_), _) => self.inputs.iter().map(|path| of_image(path)).collect(),
             (Err(_), Ok(pairs)) => Ok(vec![of_pairs(&pairs)]),
-            (Err(_), Err(no_pairs)) if vsi::is_folder(first) && UnwrappedPairs::are_in(first) => {
-                Err(no_pairs)
-            }
+            (Err(_), Err(no_pairs)) if vsi::is_folder(first) && has_pairs(first) => Err(no_pairs),
             _ => Err(no_stack),
         }
     }
@@ -142,6 +141,12 @@ fn of_pairs(network: &UnwrappedPairs) -> Facts {
     facts.add("coherence", coherence, "its name");
     let components = first.components.as_ref().and_then(|it| it.files().first());
     facts.add("components", components.map(|path| path.to_string_lossy()), "its name");
+    if let Some(baseline) = &first.baseline {
+        let known = network.baselines();
+        let source = format!("{}, and the like", baseline.source);
+        facts.add("baselines", format!("of {} dates", known.iter().flatten().count()), &source);
+        facts.add_list("baselines", known);
+    }
     facts.add_all("warnings", network.warnings.clone());
     add_dates(&mut facts, &network.dates, &format!("{}, and the like", first.dated_by));
     let name =

@@ -15,7 +15,7 @@ use swathflow_tiles::{Error, Grid, Rect, Result, Shape, bail};
 
 use super::estimates::{Estimates, slc};
 use super::stack::OpenStack;
-use super::step::{manifest, wavelength_tag};
+use super::step::{manifest, radar_tags};
 use super::{Contents, Job, Options, Output, Resources, Run, StackOptions, Step};
 use resampling::Resampler;
 
@@ -74,7 +74,7 @@ impl Job for CoregisterJob {
             size,
             block: BLOCK,
             georeferencing: grid.frame.georeferencing.cropped(area),
-            tags: Vec::from_iter(wavelength.map(wavelength_tag)),
+            tags: radar_tags(wavelength, grid.files[0].looks_left),
             layers: dates.iter().map(layer).collect(),
         };
         let tiles = Grid::new(

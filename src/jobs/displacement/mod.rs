@@ -137,6 +137,7 @@ impl Job for DisplacementJob {
                 .to_vec(),
             geometry,
             wavelength: first.wavelength,
+            looks_left: first.stack.files[0].looks_left,
             baselines: given.baselines.as_deref(),
             own_baselines: first.baselines.clone(),
             tagged_in: &first.stack.files[0].path,

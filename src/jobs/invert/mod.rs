@@ -16,14 +16,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Serialize;
+use swathflow_formats::open_pairs;
 use swathflow_kernels::series::Blur;
 use swathflow_raster::output::Destination;
-use swathflow_raster::source::{Date, LEAST_COVERAGE, Mask, RealRaster, UnwrappedPairs};
+use swathflow_raster::source::{Date, LEAST_COVERAGE, Mask, RealRaster};
 use swathflow_tiles::{Result, Shape};
 
 use super::choice::as_set;
 use super::stack::overriding;
-use super::step::{as_flag, manifest, positive, share};
+use super::step::{as_flag, manifest, share, wavelength};
 use super::{Contents, Job, Options, Output, Resources, Step};
 pub(super) use coverage::Coverage;
 pub(super) use mapping::MAP;
@@ -80,7 +81,7 @@ pub struct InvertJob {
     #[serde(skip)]
     pub min_coverage: Option<f64>,
     /// The radar's wavelength [default: from the files; without one, results are in radians]
-    #[arg(long, value_name = "METRES", value_parser = positive)]
+    #[arg(long, value_name = "METRES", value_parser = wavelength)]
     pub wavelength: Option<f64>,
     /// A list with a date and its perpendicular baseline in metres on each line
     #[arg(long, value_name = "FILE")]
@@ -98,8 +99,7 @@ pub struct InvertJob {
 
 impl Job for InvertJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let mut pairs =
-            UnwrappedPairs::open(&self.inputs, &self.coherence, &self.exclude, options.crop)?;
+        let mut pairs = open_pairs(&self.inputs, &self.coherence, &self.exclude, options.crop)?;
         options.narrow(&mut pairs.extent, &pairs.frame)?;
         pairs.mask =
             self.mask.as_ref().map(|mask| Mask::open(mask, &[], &pairs.frame)).transpose()?;
@@ -117,6 +117,7 @@ impl Job for InvertJob {
                 .on(&pairs.frame.part(pairs.extent.crop, Shape::square(1)))?,
             own_baselines: pairs.baselines(),
             wavelength: self.wavelength.or(pairs.wavelength().map(|it| it.value)),
+            looks_left: pairs.files[0].looks_left,
             baselines: self.baselines.as_deref(),
             tagged_in: &pairs.files[0].phase.file().path,
             is_linked: quality.is_some(),

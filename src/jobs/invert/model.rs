@@ -16,7 +16,7 @@ use swathflow_tiles::{Error, Rect, Result, Shape, bail};
 use super::ground::Ground;
 use super::{Connection, InvertMethod, InvertOptions};
 use crate::jobs::lists::read_baselines;
-use crate::jobs::step::wavelength_tag;
+use crate::jobs::step::{check_wavelength, radar_tags};
 
 pub const NETWORK: &str = "pairs.txt";
 pub const REFERENCE_LONLAT: &str = "REFERENCE_LONLAT";
@@ -32,6 +32,7 @@ pub struct Facts<'a> {
     /// On the grid of the result.
     pub geometry: Geometry,
     pub wavelength: Option<f64>,
+    pub looks_left: bool,
     pub baselines: Option<&'a Path>,
     /// Those that the processor wrote.
     pub own_baselines: Vec<Option<f64>>,
@@ -54,6 +55,7 @@ pub struct Model {
     pub dates: Vec<Date>,
     pub size: Shape,
     pub wavelength: Option<f64>,
+    pub looks_left: bool,
     /// If every date has one.
     pub baselines: Option<Vec<f64>>,
     pub inversion: Inversion,
@@ -80,6 +82,9 @@ impl Model {
     pub const FIRST_DATE: usize = 8;
 
     pub fn new(facts: Facts, method: InvertMethod, options: &InvertOptions) -> Result<Self> {
+        if let Some(Err(why)) = facts.wavelength.map(check_wavelength) {
+            bail!("{} cannot be right: {why}; give --wavelength", facts.tagged_in.display());
+        }
         let years =
             Vec::from_iter(facts.dates.iter().map(|date| date.years_since(&facts.dates[0])));
         let network = Network::new(years.clone(), facts.pairs.clone());
@@ -128,6 +133,7 @@ impl Model {
             dates: facts.dates,
             size: facts.geometry.frame().size,
             wavelength: facts.wavelength,
+            looks_left: facts.looks_left,
             inversion,
             options: options.clone(),
         })
@@ -236,7 +242,7 @@ impl Model {
         }));
         layers.extend(self.ground.layers());
         let georeferencing = self.ground.geometry.frame().georeferencing.clone();
-        let tags = Vec::from_iter(self.wavelength.map(wavelength_tag));
+        let tags = radar_tags(self.wavelength, self.looks_left);
         Rasters { size: self.size, block: Shape::square(128), georeferencing, tags, layers }
     }
 }

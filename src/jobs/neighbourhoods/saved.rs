@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use serde_json::json;
+use swathflow_formats::list_interferograms;
 use swathflow_insar::{FilterWithMasks, MASKED_BYTES_PER_PIXEL, Shp};
-use swathflow_raster::source::{Flattening, ShpMasks, Stack, list_interferograms};
+use swathflow_raster::source::{Flattening, ShpMasks, Stack};
 use swathflow_tiles::{Context, Result, bail};
 
 use super::filter::{FILTERED, encode};

@@ -10,14 +10,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Serialize;
+use swathflow_formats::{list_wrapped, open_wrapped};
 use swathflow_insar::{Fringe, UnwrappedTile, Unwrapping, is_data};
 use swathflow_kernels::device::Kernel;
 use swathflow_raster::output::{Block, Destination, Encoder, Layer, Rasters};
-use swathflow_raster::source::{Extent, Wrapped, WrappedReader, list_wrapped};
+use swathflow_raster::source::{Extent, Wrapped, WrappedReader};
 use swathflow_tiles::{Error, Grid, Rect, Result, Shape, Status, Tile, bail};
 
 use super::device::Offload;
-use super::step::{as_flag, manifest, wavelength_tag};
+use super::step::{as_flag, manifest, radar_tags};
 use super::{Contents, ImageSink, Job, Options, Output, Resources, Step};
 pub(super) use pair_mask::PairMask;
 use tiled::Tiled;
@@ -102,7 +103,7 @@ impl UnwrapJob {
         let mut coherence = self.coherence.iter().cycle().map(PathBuf::as_path);
         let open = |path: &PathBuf| {
             let mut wrapped =
-                Wrapped::open(path, coherence.next(), self.mask.as_deref(), options.crop)?;
+                open_wrapped(path, coherence.next(), self.mask.as_deref(), options.crop)?;
             options.narrow(&mut wrapped.extent, &wrapped.frame)?;
             if self.height_of_ambiguity.is_some()
                 && wrapped.tags.get("FLATTENED").is_some_and(|state| state == "NO")
@@ -130,12 +131,12 @@ impl UnwrapJob {
             Layer::new::<f32>(name("height"), "height, relative within each component")
                 .tag("UNITS", "m")
         }));
-        let wavelength = input.file.metres().map(wavelength_tag);
+        let radar = radar_tags(input.file.metres(), input.file.looks_left);
         Rasters {
             size: input.extent.size(),
             block: STORAGE_BLOCK,
             georeferencing: input.frame.georeferencing.cropped(input.extent.crop),
-            tags: input.tags.clone().into_iter().chain(wavelength).collect(),
+            tags: input.tags.clone().into_iter().chain(radar).collect(),
             layers,
         }
     }

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
+use swathflow_formats::SAME_DATE;
 use swathflow_raster::output::{InputFile, MANIFEST, Manifest, Verdict, resolved};
-use swathflow_raster::source::{DatedSlc, RasterFile, SAME_DATE};
+use swathflow_raster::source::{DatedSlc, RasterFile};
 use swathflow_raster::vsi;
 use swathflow_runner::Cluster;
 use swathflow_tiles::{Error, Result, bail};

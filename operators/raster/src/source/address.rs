@@ -17,36 +17,47 @@ pub struct Address {
     pub path: PathBuf,
     /// The one band that is meant, from 1, if the file has several.
     pub band: Option<usize>,
-    pub(super) access: Access,
+    /// How it is decoded.
+    pub access: Access,
     /// The other files that were read to understand it.
-    pub(super) headers: Vec<PathBuf>,
-    pub(super) georeferencing: Option<Georeferencing>,
+    pub headers: Vec<PathBuf>,
+    /// Where it lies, if GDAL cannot tell.
+    pub georeferencing: Option<Georeferencing>,
     /// What marks no data in its format, without a tag.
-    pub(super) fill: Option<f64>,
+    pub fill: Option<f64>,
     /// The same for the factor from stored to physical values.
-    pub(super) scale: Option<f64>,
+    pub scale: Option<f64>,
+    /// For a layer of geometry: from the processor's values to those that we define.
+    pub convert: Option<fn(f64) -> f64>,
 }
 
+/// How a file is decoded.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Access {
+pub enum Access {
+    /// By the driver that GDAL finds for it.
     ByDriver,
+    /// As samples without a header.
     Raw(RawLayout),
     /// An array of an HDF5 file, and the axis of its rows.
     Array(String, usize),
+    /// One plane of an array of three axes, from 0.
+    Plane(String, usize),
 }
 
 /// One band in a file that has no header that GDAL can use.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct RawLayout {
+pub struct RawLayout {
+    /// In pixels.
     pub size: Shape,
-    pub sample_type: SampleType,
-    pub is_big_endian: bool,
+    pub(super) sample_type: SampleType,
+    pub(super) is_big_endian: bool,
     /// The bytes before the first line, and at the start of each.
-    pub file_header: u32,
-    pub line_header: u16,
+    pub(super) file_header: u32,
+    pub(super) line_header: u16,
 }
 
 impl RawLayout {
+    /// With nothing but samples.
     pub fn new(size: Shape, sample_type: SampleType, is_big_endian: bool) -> Self {
         Self { size, sample_type, is_big_endian, file_header: 0, line_header: 0 }
     }
@@ -55,6 +66,7 @@ impl RawLayout {
         usize::from(self.line_header) + self.size.cols * self.sample_type.bytes()
     }
 
+    /// The length of such a file.
     pub fn file_bytes(&self) -> u64 {
         u64::from(self.file_header) + (self.size.rows * self.line_bytes()) as u64
     }
@@ -77,7 +89,7 @@ impl RawLayout {
 }
 
 /// The size that `header` gives, if it is within the limit.
-pub(super) fn checked_size(rows: i64, cols: i64, header: &Path) -> Result<Shape> {
+pub fn checked_size(rows: i64, cols: i64, header: &Path) -> Result<Shape> {
     if ![rows, cols].iter().all(|edge| (1..=MAX_EDGE as i64).contains(edge)) {
         bail!(
             "{} claims {rows}x{cols} pixels, and the limit is {MAX_EDGE} a side",
@@ -97,20 +109,34 @@ impl<P: AsRef<Path> + ?Sized> From<&P> for Address {
             georeferencing: None,
             fill: None,
             scale: None,
+            convert: None,
         }
     }
 }
 
 impl Address {
-    pub(super) fn raw(path: &Path, layout: RawLayout, header: &Path) -> Self {
+    /// A raw file, whose `layout` was read from `header`.
+    pub fn raw(path: &Path, layout: RawLayout, header: &Path) -> Self {
         Self { access: Access::Raw(layout), headers: vec![header.to_owned()], ..path.into() }
     }
 
-    pub(super) fn array(path: &Path, name: &str, row_axis: usize) -> Self {
+    /// The plane `index`, from 0, of the array `name` of an HDF5 or netCDF file.
+    pub fn plane(path: &Path, name: &str, index: usize) -> Self {
+        Self { access: Access::Plane(name.to_owned(), index), ..path.into() }
+    }
+
+    /// The whole array, with its rows along `row_axis`.
+    pub fn array(path: &Path, name: &str, row_axis: usize) -> Self {
         Self { access: Access::Array(name.to_owned(), row_axis), ..path.into() }
     }
 
-    pub(super) fn at_band(&self, band: usize) -> Self {
+    /// The same, where 0 is no data.
+    pub fn without_zeros(self) -> Self {
+        Self { fill: Some(0.0), ..self }
+    }
+
+    /// The same with one `band` meant, from 1.
+    pub fn at_band(&self, band: usize) -> Self {
         Self { band: Some(band), ..self.clone() }
     }
 
@@ -134,7 +160,10 @@ impl Address {
                 opened
             }
             Access::Array(name, axis) => {
-                Container::open(&self.path)?.raster(name, *axis).context(unopened)
+                Container::open(&self.path)?.raster(name, None, *axis).context(unopened)
+            }
+            Access::Plane(name, index) => {
+                Container::open(&self.path)?.raster(name, Some(*index), 0).context(unopened)
             }
         }
     }
@@ -143,8 +172,10 @@ impl Address {
 impl std::fmt::Display for Address {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}", self.path.display())?;
-        if let Access::Array(name, _) = &self.access {
-            write!(f, ":{name}")?;
+        match &self.access {
+            Access::Array(name, _) => write!(f, ":{name}")?,
+            Access::Plane(name, index) => write!(f, ":{name}[{index}]")?,
+            _ => {}
         }
         self.band.map_or(Ok(()), |band| write!(f, " (band {band})"))
     }

@@ -51,12 +51,12 @@ impl Date {
     }
 
     /// The first date in `name`, unless that is a pair's.
-    pub(super) fn in_name(name: &str) -> Option<Self> {
+    pub fn in_name(name: &str) -> Option<Self> {
         Self::find_all(name).next().map(|(date, _)| date).filter(|_| !Self::is_pair(name))
     }
 
     /// A pair's name has two days side by side. Within a name, two times are the ends of one acquisition.
-    pub(super) fn is_pair(name: &str) -> bool {
+    pub fn is_pair(name: &str) -> bool {
         let mut dates = Self::find_all(name);
         dates.next().zip(dates.next()).is_some_and(|((first, place), (second, next))| {
             next.start == place.end + 1
@@ -65,7 +65,7 @@ impl Date {
     }
 
     /// The two dates of `name`, in its order. They may be ROI_PAC's, as in `060619-061002`.
-    pub(super) fn pair_in(name: &str) -> Option<[Self; 2]> {
+    pub fn pair_in(name: &str) -> Option<[Self; 2]> {
         let short = || {
             let found = SHORT_PAIR.captures(name)?;
             let date =
@@ -81,7 +81,7 @@ impl Date {
     }
 
     /// A time as headers write it, such as `01-Mar-2018 17:19:09.165`. Parts of a second are dropped.
-    pub(super) fn from_stamp(text: &str) -> Option<Self> {
+    pub fn from_stamp(text: &str) -> Option<Self> {
         let whole = text.trim().trim_end_matches('Z').split('.').next()?;
         let read = |day: &str| {
             let both = civil::DateTime::strptime(format!("{day} %H:%M:%S"), whole).ok()?;
@@ -106,7 +106,7 @@ impl Date {
     }
 
     /// Whether the two can be one pass of the radar, whose start two processors may give differently.
-    pub(super) fn is_same_pass(&self, other: &Self) -> bool {
+    pub fn is_same_pass(&self, other: &Self) -> bool {
         let is_near =
             |(one, other): (civil::Time, _)| one.duration_since(other).as_secs().abs() < 60;
         self.day == other.day && self.time.zip(other.time).is_none_or(is_near)

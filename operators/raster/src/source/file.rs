@@ -6,9 +6,9 @@ use num_complex::{Complex32, Complex64};
 use swathflow_tiles::{Context, Result, Shape, bail};
 
 use super::address::{Access, checked_size};
-use super::formats::{envi, gamma};
 use super::gaps;
-use super::{Address, Date, Flattening, completeness};
+use super::headers::{envi, par, rsc};
+use super::{Address, Date, Flattening, Keys, completeness};
 use crate::gdal_calls::{file_list, open, strictly, tag};
 use crate::{Georeferencing, SampleType, vsi};
 
@@ -16,6 +16,9 @@ use crate::{Georeferencing, SampleType, vsi};
 pub const MAX_EDGE: usize = 1 << 20;
 /// The most bands in a file.
 pub const MAX_FILE_BANDS: usize = 4096;
+
+/// The tag that is `left` for a radar that looks to the left.
+pub const LOOK_SIDE: &str = "LOOK_SIDE";
 
 /// Something that is known, and how.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,18 +30,20 @@ pub struct Fact<T> {
 }
 
 impl<T> Fact<T> {
-    pub(super) fn new(value: T, key: &str, file: &Path) -> Self {
+    /// The `value` of `key` in `file`.
+    pub fn new(value: T, key: &str, file: &Path) -> Self {
         Self { value, source: format!("{key} of {}", file.display()) }
     }
 }
 
 impl Fact<f64> {
-    /// Only if a radar could have it.
-    pub(super) fn wavelength(metres: f64, key: &str, file: &Path) -> Option<Self> {
-        (0.001..10.0).contains(&metres).then(|| Self::new(metres, key, file))
+    /// A wavelength, unless `metres` only says that none is known.
+    pub fn wavelength(metres: f64, key: &str, file: &Path) -> Option<Self> {
+        (metres.is_normal() && metres > 0.0).then(|| Self::new(metres, key, file))
     }
 
-    pub(super) fn wavelength_at(hertz: f64, key: &str, file: &Path) -> Option<Self> {
+    /// The same from a frequency.
+    pub fn wavelength_at(hertz: f64, key: &str, file: &Path) -> Option<Self> {
         const LIGHT_SPEED: f64 = 299_792_458.0;
         Self::wavelength(LIGHT_SPEED / hertz, key, file)
     }
@@ -63,11 +68,16 @@ pub struct RasterFile {
     pub files: Vec<PathBuf>,
     /// The radar's wavelength in metres.
     pub wavelength: Option<Fact<f64>>,
+    /// Whether the radar is known to look to the left.
+    pub looks_left: bool,
+    /// The unit of the band that is meant, if the file states one.
+    pub unit: Option<String>,
     /// What is known of its flat-earth and topographic phase.
     pub flattening: Option<Flattening>,
     /// The date that its tags say it is aligned with.
     pub(super) reference_date: Option<Date>,
-    pub(super) block: Shape,
+    /// The unit in which it is decoded.
+    pub block: Shape,
     pub(super) address: Address,
 }
 
@@ -79,7 +89,8 @@ impl RasterFile {
         Ok((file, georeferencing))
     }
 
-    pub(crate) fn open(address: impl Into<Address>) -> Result<(Self, Dataset)> {
+    /// The same for any `address`, with the open dataset.
+    pub fn open(address: impl Into<Address>) -> Result<(Self, Dataset)> {
         let address = address.into();
         Self::open_among(&address, &mut BTreeSet::from_iter(address.path.canonicalize()))
     }
@@ -110,7 +121,7 @@ impl RasterFile {
         let (driver, files) = match address.access {
             Access::ByDriver => (dataset.driver().short_name(), file_list(&dataset)),
             Access::Raw(_) => ("raw".to_owned(), vec![path.clone()]),
-            Access::Array(..) => ("HDF5".to_owned(), vec![path.clone()]),
+            Access::Array(..) | Access::Plane(..) => ("HDF5".to_owned(), vec![path.clone()]),
         };
         let described = Self {
             path: path.clone(),
@@ -122,6 +133,8 @@ impl RasterFile {
                 let metres = tag(&dataset, key)?.trim().parse().ok()?;
                 Fact::wavelength(metres, &format!("the tag {key}"), path)
             }),
+            looks_left: tag(&dataset, LOOK_SIDE).is_some_and(|it| it.eq_ignore_ascii_case("left")),
+            unit: None,
             flattening: Flattening::of(&dataset),
             reference_date: tag(&dataset, "REFERENCE_DATE").and_then(|date| date.parse().ok()),
             block: Shape::new(block_rows, block_cols),
@@ -140,6 +153,10 @@ impl RasterFile {
         let band = strictly(|| Ok(dataset.rasterband(self.band())?)).context(|| &self.address)?;
         self.sample_type = SampleType::of_band(dataset, self.band());
         self.nodata = band.no_data_value().or(self.address.fill);
+        let stated = ["UNITS", "UNIT", "DATA_UNITS"].into_iter();
+        let stated =
+            stated.filter_map(|key| band.metadata_item(key, "").or_else(|| tag(dataset, key)));
+        self.unit = [band.unit()].into_iter().chain(stated).find(|unit| !unit.trim().is_empty());
         Ok(self)
     }
 
@@ -180,6 +197,18 @@ impl RasterFile {
         Some(self.wavelength.as_ref()?.value)
     }
 
+    /// Fails if it states another unit than radians. It is to hold `what`.
+    pub(super) fn check_radians(&self, what: &str) -> Result<()> {
+        let is_plain = |unit: &str| ["1", "none", "unitless", "dimensionless"].contains(&unit);
+        match self.unit.as_ref().map(|unit| (unit, unit.trim().to_lowercase())) {
+            Some((unit, lower)) if !lower.starts_with("rad") && !is_plain(&lower) => bail!(
+                "{} is tagged as being in {unit}, and {what} is in radians",
+                self.path.display()
+            ),
+            _ => Ok(()),
+        }
+    }
+
     /// The start of an error in reading its pixels.
     pub(super) fn cannot_read(&self) -> String {
         format!("cannot read {}, which may be damaged or cut short", self.path.display())
@@ -204,12 +233,21 @@ impl RasterFile {
         }));
         if let Some(grid) = found.transform.filter(|_| self.driver == "ROI_PAC" && !found.has_crs())
         {
-            let rsc = self.files.iter().find(|it| it.extension().is_some_and(|end| end == "rsc"));
-            let code = rsc.and_then(|rsc| super::formats::roi_pac::epsg(rsc, grid));
+            let own = self.files.iter().find(|it| it.extension().is_some_and(|end| end == "rsc"));
+            let keys = own.and_then(|path| Keys::read(path).ok());
+            let code = keys.and_then(|keys| rsc::epsg(|key| keys.value(key), grid));
             found = Georeferencing::on_map(grid, code).unwrap_or(found);
         }
-        // This driver takes the counts of pixels or looks in radar geometry for degrees.
-        let is_invented = self.driver == "ISCE" && found.transform.is_some_and(|t| t[1] >= 1.0);
+        // ISCE2's headers give the counts of pixels or looks in radar geometry as if they were degrees.
+        let are_looks = |[left, width, _, top, _, height]: gdal::GeoTransform| {
+            let is_whole = [width, height].iter().all(|it| *it >= 1.0 && it.fract() == 0.0);
+            is_whole && (0.0..=width).contains(&left) && (0.0..=height).contains(&top)
+        };
+        let is_invented = found.transform.is_some_and(|grid| match &*self.driver {
+            "ISCE" => grid[1] >= 1.0,
+            "VRT" => are_looks(grid),
+            _ => false,
+        });
         if is_invented { Georeferencing::default() } else { found }.with_window_of(dataset)
     }
 }
@@ -222,7 +260,7 @@ fn decode(address: &Address) -> Result<(Address, Dataset)> {
         (Access::ByDriver, Err(_)) if vsi::is_folder(&address.path) => {
             bail!("{} is a folder, not a raster", address.path.display())
         }
-        (Access::ByDriver, Err(_)) => gamma::described_beside(&address.path)?,
+        (Access::ByDriver, Err(_)) => par::described_beside(&address.path)?,
         _ => None,
     };
     match better {

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use swathflow_tiles::Result;
 
+use super::Date;
 use crate::vsi;
 
 const RASTERS: [&str; 9] = ["tif", "tiff", "gtiff", "cslc", "slc", "rslc", "img", "bsq", "vrt"];
@@ -16,21 +17,22 @@ const SIDECARS: [&str; 20] = [
 ];
 
 /// A file's own name.
-pub(super) fn name(path: &Path) -> String {
+pub fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-pub(super) fn lower_name(path: &Path) -> String {
+/// The same in lower case.
+pub fn lower_name(path: &Path) -> String {
     name(path).to_lowercase()
 }
 
 /// In lower case.
-pub(super) fn extension(path: &Path) -> String {
+pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 /// The folder that `path` lies in, also if that is not part of it.
-pub(super) fn parent(path: &Path) -> PathBuf {
+pub fn parent(path: &Path) -> PathBuf {
     match (path.file_name(), path.parent()) {
         (Some(_), Some(parent)) => parent.to_owned(),
         _ => path.join(".."),
@@ -38,7 +40,7 @@ pub(super) fn parent(path: &Path) -> PathBuf {
 }
 
 /// The name of that folder.
-pub(super) fn parent_name(path: &Path) -> String {
+pub fn parent_name(path: &Path) -> String {
     let folder = parent(path);
     match folder.file_name() {
         Some(_) => name(&folder),
@@ -47,13 +49,18 @@ pub(super) fn parent_name(path: &Path) -> String {
 }
 
 /// That folder, and those above it.
-pub(super) fn ancestors(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub fn ancestors(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::iter::successors(Some(parent(path)), |folder| Some(parent(folder)))
 }
 
 /// Whether its name is that of a header, a picture or the like.
-pub(super) fn is_sidecar(path: &Path) -> bool {
+pub fn is_sidecar(path: &Path) -> bool {
     SIDECARS.contains(&&*extension(path))
+}
+
+/// Whether a folder's whole name is a pair of dates.
+pub fn names_a_pair(name: &str) -> Option<[Date; 2]> {
+    Date::pair_in(name).filter(|_| name.chars().all(|it| it.is_ascii_digit() || "_-T".contains(it)))
 }
 
 struct Entries {
@@ -63,7 +70,7 @@ struct Entries {
 
 /// Lists each folder once.
 #[derive(Default)]
-pub(super) struct Folders {
+pub struct Folders {
     listed: RefCell<HashMap<PathBuf, Result<Rc<Entries>>>>,
     hidden: BTreeSet<PathBuf>,
 }

@@ -23,7 +23,8 @@ pub struct Frame {
     /// What messages call it.
     pub name: String,
     /// The file that it comes from.
-    pub(super) file: PathBuf,
+    /// The file that it is the grid of.
+    pub file: PathBuf,
 }
 
 impl Frame {

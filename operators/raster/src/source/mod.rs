@@ -7,27 +7,23 @@ mod coverage;
 mod dates;
 mod file;
 mod flattening;
-mod folders;
-mod formats;
+pub mod folders;
 mod frame;
 pub(crate) mod gaps;
 mod ground;
+pub mod headers;
 mod image;
 mod labels;
-mod listing;
 mod mask;
 mod overlap;
 mod overlay;
-mod pair_files;
-mod pair_formats;
-mod pair_listing;
+mod pair_layer;
 mod pair_reader;
 mod plane;
 mod preview;
 mod real;
 mod sampling;
 mod scene;
-mod search;
 mod shp_masks;
 mod simulated_phase;
 mod slc;
@@ -36,20 +32,21 @@ mod stack_reader;
 mod text;
 mod unwrapped;
 mod wrapped;
-mod wrapped_listing;
 
-pub use address::Address;
+pub use address::{Access, Address, RawLayout, checked_size};
 pub use calibration::Calibration;
 pub use coverage::LEAST_COVERAGE;
 pub use dates::Date;
-pub use file::{Fact, MAX_EDGE, MAX_FILE_BANDS, RasterFile, number_tagged, tagged};
+pub use file::{Fact, LOOK_SIDE, MAX_EDGE, MAX_FILE_BANDS, RasterFile, number_tagged, tagged};
 pub use flattening::Flattening;
 pub use frame::Frame;
-pub use ground::{Bbox, Delays, Draped, Geometry, GeometryReader, LonLat, Lookup, Quantity};
+pub use ground::{
+    Bbox, Delays, Draped, Geometry, GeometryFiles, GeometryKind, GeometryReader, LonLat, Lookup,
+    Quantity,
+};
 pub use labels::{LabelReader, Labels};
-pub use listing::{Listing, SAME_DATE, Wanted, find_slc, list_stack};
 pub use mask::Mask;
-pub use pair_files::list_interferograms;
+pub use pair_layer::{PairLayer, Role, dated_baselines};
 pub use pair_reader::{PairReader, PairWindow};
 pub use plane::{Plane, Values};
 pub use preview::Preview;
@@ -58,13 +55,12 @@ pub use sampling::{Between, Position, centres};
 pub use scene::{MAX_BANDS, Scene, SceneBand, SceneReader, Selection};
 pub use shp_masks::ShpMasks;
 pub use simulated_phase::SimulatedPhase;
-pub use slc::{DatedSlc, Parts, Slc};
+pub use slc::{Alignment, DatedSlc, Doubt, Parts, Slc};
 pub use stack::{MAX_DATES, Stack};
 pub use stack_reader::StackReader;
-pub use text::read_text;
+pub use text::{Keys, read_text};
 pub use unwrapped::{MAX_PAIRS, PairFiles, UnwrappedPairs};
 pub use wrapped::{Wrapped, WrappedReader};
-pub use wrapped_listing::list_wrapped;
 
 use swathflow_tiles::{
     Flow, FlowControl, Grid, ImageTime, Rect, Result, Shape, Status, Work, bail,

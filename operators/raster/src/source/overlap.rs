@@ -18,8 +18,9 @@ pub(super) struct Overlap {
 
 impl Overlap {
     /// Files may differ in extent if all are on a map, or have `corners` in one image. Otherwise the odd
-    /// one out is named, against the size that most have.
-    pub fn of(frames: &[Frame], corners: Option<Vec<[i64; 2]>>) -> Result<Self> {
+    /// one out is named, against the size that most have. Headers that a processor is known to have written
+    /// `are_trusted`.
+    pub fn of(frames: &[Frame], corners: Option<Vec<[i64; 2]>>, are_trusted: bool) -> Result<Self> {
         let mut sizes = std::collections::BTreeMap::<_, usize>::new();
         frames.iter().for_each(|it| *sizes.entry((it.size.rows, it.size.cols)).or_default() += 1);
         let usual = frames.iter().rev().max_by_key(|it| sizes[&(it.size.rows, it.size.cols)]);
@@ -30,7 +31,9 @@ impl Overlap {
             None if frames.iter().all(Frame::is_on_map) => {
                 let corners =
                     frames.iter().map(|it| it.corner_in(usual)).collect::<Result<Vec<_>>>()?;
-                refuse_slip(frames, &corners)?;
+                if !are_trusted {
+                    refuse_slip(frames, &corners)?;
+                }
                 corners
             }
             None => frames

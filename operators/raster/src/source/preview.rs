@@ -1,17 +1,13 @@
 //! Any part of a raster at any scale, for looking at, without reading much more than is shown.
 
-use std::path::Path;
-
 use gdal::Dataset;
 use gdal::raster::ColorInterpretation;
 use ndarray::{Array2, s};
 use num_complex::Complex64;
 use swathflow_tiles::{Context, Grid, Rect, Result, Shape};
 
-use super::folders::{extension, lower_name};
-use super::formats::Search;
 use super::gaps::read_with_gaps;
-use super::{Frame, RasterFile};
+use super::{Address, Frame, RasterFile};
 use crate::gdal_calls::{strictly, tag};
 
 /// The most pixels that are decoded for one picture.
@@ -25,12 +21,9 @@ pub struct Preview {
 }
 
 impl Preview {
-    /// Opens `path` or, if that is a product in HDF5, its first image.
-    pub fn open(path: &Path) -> Result<Self> {
-        let search = Search { folders: Default::default(), band_dates: None, parts: None };
-        let slcs = (extension(path) == "h5").then(|| search.claim(path, true)).transpose()?;
-        let first = slcs.into_iter().flatten().flatten().next().map(|slc| slc.address);
-        RasterFile::open(first.unwrap_or(path.into())).map(|(file, dataset)| Self { file, dataset })
+    /// Opens `address`.
+    pub fn open(address: Address) -> Result<Self> {
+        RasterFile::open(address).map(|(file, dataset)| Self { file, dataset })
     }
 
     /// Its grid.
@@ -38,12 +31,9 @@ impl Preview {
         Frame::of(&self.file, &self.dataset)
     }
 
-    /// From 1. ROI_PAC and ISCE2 put an amplitude before a pair's phase or coherence.
+    /// The band that is meant, from 1.
     pub fn usual_band(&self) -> usize {
-        let name = lower_name(&self.file.path);
-        1 + usize::from(
-            self.file.bands == 2 && name.split('.').any(|it| ["unw", "cor"].contains(&it)),
-        )
+        self.file.band()
     }
 
     /// Its tag `key`.
@@ -101,7 +91,9 @@ impl Preview {
         );
         let sampled = strictly(|| {
             let stored = self.dataset.rasterband(band)?;
-            let (scale, offset) = (stored.scale().unwrap_or(1.0), stored.offset().unwrap_or(0.0));
+            let Address { fill, scale, .. } = self.file.address;
+            let (scale, offset) =
+                (scale.or(stored.scale()).unwrap_or(1.0), stored.offset().unwrap_or(0.0));
             for part in parts.rects() {
                 let row =
                     window.top + (part.top + part.bottom) * window.shape().rows / (2 * size.rows);
@@ -112,9 +104,13 @@ impl Preview {
                     block.times(self.file.block).intersect(&window).filter(|_| cells.area() > 1);
                 let own =
                     read_with_gaps(&self.dataset, band, source.unwrap_or(window), part.shape())?;
-                values
-                    .slice_mut(s![part.rows(), part.cols()])
-                    .assign(&own.mapv(|it| it * scale + offset));
+                values.slice_mut(s![part.rows(), part.cols()]).assign(&own.mapv(|it| {
+                    if fill.is_some_and(|fill| it == fill.into()) {
+                        f64::NAN.into()
+                    } else {
+                        it * scale + offset
+                    }
+                }));
             }
             Ok(values)
         });

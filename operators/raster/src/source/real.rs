@@ -22,7 +22,8 @@ impl RealRaster {
         Self::at(path.into(), what)
     }
 
-    pub(super) fn at(address: Address, what: &str) -> Result<Self> {
+    /// The same for any `address`.
+    pub fn at(address: Address, what: &str) -> Result<Self> {
         let (file, dataset) = RasterFile::open(address)?;
         if !file.is_one_band() || file.sample_type.is_complex() {
             let (name, bands, stored) = (file.path.display(), file.bands, file.sample_type.name());
@@ -91,7 +92,9 @@ impl RealReader {
     pub(super) fn read_f64(&self, window: Rect) -> Result<Array2<f64>> {
         let stored = self.image.read(&self.dataset, window, window)?.band(0).to_f64();
         let Calibration { scale, offset, .. } = self.image.bands[0].calibration;
-        let physical = |it: f64| if it.is_finite() { it * scale + offset } else { f64::NAN };
+        let convert = self.image.file.address.convert.unwrap_or(|same| same);
+        let physical =
+            |it: f64| if it.is_finite() { convert(it * scale + offset) } else { f64::NAN };
         Ok(stored.index_axis_move(Axis(0), 0).mapv_into(physical))
     }
 

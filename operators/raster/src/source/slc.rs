@@ -19,20 +19,27 @@ pub enum Parts {
 
 /// What is known of whether an image is on the grid of its stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Alignment {
+pub enum Alignment {
+    /// Nothing.
     Unsaid,
+    /// It was resampled to that grid.
     Resampled,
     /// It was not resampled, and so is on that grid only if it is the reference.
     Original,
+    /// It is on another grid.
     Unaligned,
+    /// It is a Sentinel-1 TOPS product that no processor has aligned.
     RawTops,
 }
 
 /// Why a file may be no date of the stack. Its neighbours decide.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Doubt {
+pub enum Doubt {
+    /// It is not complex.
     Real,
+    /// It cannot be opened.
     Unreadable(Error),
+    /// It is a band without a date.
     UndatedBand,
 }
 
@@ -47,8 +54,10 @@ pub struct Slc {
     pub taken: Option<Fact<Date>>,
     /// In metres, if its format gives it other than by a tag.
     pub wavelength: Option<Fact<f64>>,
-    /// The perpendicular baseline in metres, with the processor's own sign and reference.
+    /// The perpendicular baseline in metres, positive above the line of sight of the processor's reference.
     pub baseline: Option<Fact<f64>>,
+    /// Whether the radar is known to look to the left.
+    pub looks_left: bool,
     /// What its format implies.
     pub flattening: Option<Flattening>,
     /// As in `VV`.
@@ -58,20 +67,23 @@ pub struct Slc {
     /// Its burst, swath or frame, where a date may have several.
     pub burst: Option<String>,
     /// The second part of its samples.
-    pub(super) second: Option<(Address, Parts)>,
-    pub(super) alignment: Alignment,
+    pub second: Option<(Address, Parts)>,
+    /// Whether it is on the grid of its stack.
+    pub alignment: Alignment,
     /// The row and column of its first pixel in the image that all were resampled to.
-    pub(super) corner: Option<[i64; 2]>,
+    pub corner: Option<[i64; 2]>,
     /// In metres, for an image that may not have been resampled. Those on one grid have the same.
-    pub(super) near_range: Option<f64>,
+    pub near_range: Option<f64>,
     /// When the processor says that it made it.
-    pub(super) produced: Option<Date>,
+    pub produced: Option<Date>,
     /// Whether it is a band of a file that holds a whole stack.
-    pub(super) is_one_of_many: bool,
+    pub is_one_of_many: bool,
     /// The files that it is only a view of.
-    pub(super) views: Vec<PathBuf>,
-    pub(super) doubt: Option<Doubt>,
-    pub(super) warning: Option<String>,
+    pub views: Vec<PathBuf>,
+    /// Why it may be no date of the stack.
+    pub doubt: Option<Doubt>,
+    /// What the user should know of it.
+    pub warning: Option<String>,
 }
 
 impl Slc {
@@ -87,6 +99,7 @@ impl Slc {
             address,
             wavelength: None,
             baseline: None,
+            looks_left: false,
             flattening: None,
             track: None,
             burst: None,
@@ -102,7 +115,8 @@ impl Slc {
         }
     }
 
-    pub(super) fn in_two_bands(self, parts: Parts) -> Self {
+    /// The same with its `parts` in the first two bands.
+    pub fn in_two_bands(self, parts: Parts) -> Self {
         Self {
             second: Some((self.address.at_band(2), parts)),
             address: self.address.at_band(1),
@@ -111,7 +125,7 @@ impl Slc {
     }
 
     /// A header knows better than a name, but the user should hear if they differ.
-    pub(super) fn take_own_date(&mut self, own: Fact<Date>) {
+    pub fn take_own_date(&mut self, own: Fact<Date>) {
         if let Some(named) = self.taken.as_ref().filter(|named| named.value.day != own.value.day) {
             self.warning = Some(format!(
                 "{} is taken to be of {}, by {}, although its name has {}",

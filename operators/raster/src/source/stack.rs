@@ -134,11 +134,12 @@ impl Stack {
             files.push(RasterFile {
                 wavelength: file.wavelength.clone().or(slc.wavelength.clone()),
                 flattening: file.flattening.or(slc.flattening),
+                looks_left: file.looks_left || slc.looks_left,
                 ..file.clone()
             });
             last = Some((file, dataset));
         }
-        let overlap = Overlap::of(&frames, slcs.iter().map(|slc| slc.corner).collect())
+        let overlap = Overlap::of(&frames, slcs.iter().map(|slc| slc.corner).collect(), false)
             .context(|| "a stack must be coregistered to one grid")?;
         check_one_wavelength(&files)?;
         // One date that is not flat spoils the stack, even if nothing is known of the rest.

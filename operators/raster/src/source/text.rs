@@ -16,22 +16,26 @@ pub fn read_text(path: &Path) -> Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// Lines of `key: value units` or `KEY value`.
+/// Lines of `key: value units`, `key = value` or `KEY value`.
 #[derive(Clone, Debug)]
-pub(super) struct Keys {
+pub struct Keys {
+    /// The file.
     pub path: PathBuf,
     entries: Vec<(String, String)>,
 }
 
 impl Keys {
+    /// Reads the file at `path`.
     pub fn read(path: &Path) -> Result<Self> {
         Ok(Self::parse(&read_text(path)?, path))
     }
 
+    /// The same for its `text`.
     pub fn parse(text: &str, path: &Path) -> Self {
         let entry = |line: &str| {
-            let (key, value) =
-                line.split_once(':').or_else(|| line.trim().split_once(char::is_whitespace))?;
+            let (key, value) = line
+                .split_once([':', '='])
+                .or_else(|| line.trim().split_once(char::is_whitespace))?;
             Some((key.trim().to_owned(), value.trim().to_owned()))
         };
         Self { path: path.to_owned(), entries: text.lines().filter_map(entry).collect() }
@@ -48,8 +52,14 @@ impl Keys {
         self.entries.iter().filter(move |(own, _)| is_wanted(own)).map(|(_, value)| &value[..])
     }
 
+    /// The first value of `key`.
     pub fn text(&self, key: &str) -> Option<&str> {
         self.values(key).next()
+    }
+
+    /// The same as a string of its own.
+    pub fn value(&self, key: &str) -> Option<String> {
+        self.text(key).map(str::to_owned)
     }
 
     /// The first word of each value.
@@ -57,10 +67,12 @@ impl Keys {
         self.values(key).filter_map(|value| value.split_whitespace().next()?.parse().ok())
     }
 
+    /// The first of those.
     pub fn number<T: FromStr>(&self, key: &str) -> Option<T> {
         self.numbers(key).next()
     }
 
+    /// The same, or an error that names the file.
     pub fn required<T: FromStr>(&self, key: &str) -> Result<T> {
         match (self.number(key), self.text(key)) {
             (Some(number), _) => Ok(number),

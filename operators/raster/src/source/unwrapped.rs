@@ -6,16 +6,12 @@ use std::sync::Arc;
 
 use swathflow_tiles::{Context, Rect, Result, bail};
 
-use super::folders::parent;
-use super::formats::isce;
 use super::overlap::Overlap;
-use super::pair_formats::{PairFormats, PairLayer};
-use super::pair_listing::{
-    Companions, Kind, dates_in_name, list_unwrapped, rasters_in, rasters_under,
-};
 use super::stack::check_one_wavelength;
-use super::{Date, Extent, Fact, Flattening, Frame, Labels, MAX_DATES, Mask, RealRaster};
-use crate::vsi;
+use super::{
+    Date, Extent, Fact, Flattening, Frame, Labels, MAX_DATES, Mask, PairLayer, RealRaster,
+    dated_baselines,
+};
 
 /// The most pairs in a network. Their number at a pixel is stored in 16 bits.
 pub const MAX_PAIRS: usize = 65_535;
@@ -35,6 +31,10 @@ pub struct PairFiles {
     pub format: &'static str,
     /// Where its dates came from.
     pub dated_by: String,
+    /// How far the later date's orbit lies above the earlier one's line of sight, in metres.
+    pub baseline: Option<Fact<f64>>,
+    /// Whether the radar is known to look to the left.
+    pub looks_left: bool,
 }
 
 /// Unwrapped pairs on one grid.
@@ -57,8 +57,8 @@ pub struct UnwrappedPairs {
     pub(super) overlap: Overlap,
 }
 
-/// A pair's dates in its file's order, the file as it was listed, and what that holds.
-type Dated = ([Date; 2], PathBuf, PairLayer);
+/// A pair's dates in its file's order, and its phase.
+type Dated = ([Date; 2], PairLayer);
 
 /// Leaves a time only where two acquisitions share a day.
 fn drop_needless_times(dated: &mut [Dated]) -> Result<()> {
@@ -68,14 +68,14 @@ fn drop_needless_times(dated: &mut [Dated]) -> Result<()> {
     // Each product stamps a pass with its own first line.
     let mut passes = Vec::from_iter(timed);
     passes.dedup_by(|later, earlier| later.is_same_pass(earlier));
-    for (dates, path, _) in dated {
+    for (dates, layer) in dated {
         for date in dates {
             let own = Vec::from_iter(passes.iter().filter(|other| other.day == date.day));
             match (&own[..], date.time) {
                 ([] | [_], _) => date.time = None,
                 (_, None) => bail!(
                     "{} does not say which acquisition of {date} it has; add the time",
-                    path.display()
+                    layer.address
                 ),
                 (own, _) => *date = *own[own.partition_point(|pass| **pass <= *date) - 1],
             }
@@ -85,48 +85,21 @@ fn drop_needless_times(dated: &mut [Dated]) -> Result<()> {
 }
 
 impl UnwrappedPairs {
-    /// Opens the pairs that `inputs` name, less those with a date in `exclude`. Their components are
-    /// looked for beside them, and so is their coherence unless `coherence` names files or folders.
-    pub fn open(
-        inputs: &[PathBuf],
-        coherence: &[PathBuf],
-        exclude: &[Date],
-        crop: Option<Rect>,
-    ) -> Result<Self> {
-        let mut formats = PairFormats::default();
-        let [paths, empty] = list_unwrapped(inputs, &formats.folders)?;
-        if paths.len() > MAX_PAIRS {
-            bail!("there are {} pairs, and the limit is {MAX_PAIRS}", paths.len());
-        }
-        let mut excluded = BTreeSet::new();
-        let mut is_excluded = |dates: [Date; 2]| {
-            let own = exclude.iter().filter(|date| dates.iter().any(|own| own.matches(date)));
-            own.inspect(|date| _ = excluded.insert(**date)).count() > 0
+    /// Opens `layers` of unwrapped phase, or the part `crop` of the ground that they share.
+    pub fn open(layers: Vec<PairLayer>, crop: Option<Rect>) -> Result<Self> {
+        let with_dates = |layer: PairLayer| match &layer.dates {
+            Some(dates) => Ok((dates.value, layer)),
+            None => bail!(
+                "{} has no pair of dates in its name, such as 20180106_20180118, nor the tags FIRST_DATE and SECOND_DATE",
+                layer.address
+            ),
         };
-        let mut dated = Vec::new();
-        for path in paths {
-            // Excluding is the way round a file that cannot be opened.
-            if dates_in_name(&path).is_some_and(&mut is_excluded) {
-                continue;
-            }
-            let layer = formats.describe(&path)?;
-            match layer.dates.as_ref().map(|dates| dates.value) {
-                Some(dates) if is_excluded(dates) => {}
-                Some(dates) => dated.push((dates, path, layer)),
-                None => bail!(
-                    "{} has no pair of dates in its name, such as 20180106_20180118, nor the tags FIRST_DATE and SECOND_DATE",
-                    path.display()
-                ),
-            }
-        }
-        if let Some(absent) = exclude.iter().find(|date| !excluded.contains(date)) {
-            bail!("--exclude names {absent}, which is not a date of any pair");
-        }
+        let mut dated = layers.into_iter().map(with_dates).collect::<Result<Vec<_>>>()?;
         drop_needless_times(&mut dated)?;
         let dates =
             Vec::from_iter(BTreeSet::from_iter(dated.iter().flat_map(|(dates, ..)| *dates)));
-        if let Some(([date, _], path, _)) = dated.iter().find(|([one, other], ..)| one == other) {
-            bail!("{} pairs {date} with itself", path.display());
+        if let Some(([date, _], layer)) = dated.iter().find(|([one, other], ..)| one == other) {
+            bail!("{} pairs {date} with itself", layer.address);
         }
         if !(2..=MAX_DATES).contains(&dates.len()) {
             bail!("the pairs have {} dates, and must have from 2 to {MAX_DATES}", dates.len());
@@ -141,21 +114,16 @@ impl UnwrappedPairs {
         {
             bail!(
                 "{} and {} are the same pair of dates; list the files to use",
-                one.1.display(),
-                other.1.display()
+                one.1.address,
+                other.1.address
             );
         }
-        let (files, mut warnings) = open_files(&dated, coherence, &mut formats)?;
+        let (files, mut warnings) = open_files(&dated)?;
         let frames = Vec::from_iter(files.iter().map(|files| files.phase.frame().clone()));
-        let overlap = Overlap::of(&frames, None).context(|| "the pairs must be on one grid")?;
+        let are_products = dated.iter().all(|(_, layer)| layer.role.is_some());
+        let overlap =
+            Overlap::of(&frames, None, are_products).context(|| "the pairs must be on one grid")?;
         warnings.extend(overlap.warning.clone());
-        warnings.extend(empty.first().map(|first| {
-            format!(
-                "{} file(s) or folder(s), such as {}, are of pairs that have no unwrapped phase",
-                empty.len(),
-                first.display()
-            )
-        }));
         Ok(Self {
             pairs: dated.iter().map(|(pair, ..)| places(pair)).collect(),
             extent: Extent::new(&overlap.frame, files[0].phase.file().block, crop)?,
@@ -168,23 +136,18 @@ impl UnwrappedPairs {
         })
     }
 
-    /// Whether `folder` has files that are named as unwrapped pairs, sound or not.
-    pub fn are_in(folder: &std::path::Path) -> bool {
-        list_unwrapped(&[folder.to_owned()], &Default::default()).is_ok()
-    }
-
     /// In metres, if a file gives it.
     pub fn wavelength(&self) -> Option<&Fact<f64>> {
         self.files.iter().find_map(|files| files.phase.file().wavelength.as_ref())
     }
 
-    /// Each date's perpendicular baseline, where ISCE2 wrote it into the project.
+    /// Each date's perpendicular baseline from the first, as far as the processor wrote them.
     pub fn baselines(&self) -> Vec<Option<f64>> {
-        let (first, folders) = (&self.files[0], Default::default());
-        let of = |&date: &Date| {
-            isce::baseline(&first.phase.file().path, date, &folders).map(|it| it.value)
-        };
-        self.dates.iter().map(|date| of(date).filter(|_| first.format == "ISCE2")).collect()
+        let known = (self.pairs.iter().zip(&self.files))
+            .filter_map(|(&pair, files)| Some((pair.into(), files.baseline.as_ref()?.value)));
+        let dated = dated_baselines(0, &Vec::from_iter(known));
+        let of = |date| dated.get(&date).copied().filter(|_| dated.len() > 1);
+        (0..self.dates.len()).map(of).collect()
     }
 
     /// Every file that it depends on.
@@ -206,49 +169,23 @@ impl UnwrappedPairs {
     }
 }
 
-fn open_files(
-    dated: &[Dated],
-    given: &[PathBuf],
-    formats: &mut PairFormats,
-) -> Result<(Vec<PairFiles>, Vec<String>)> {
-    let folders = BTreeSet::from_iter(dated.iter().map(|(_, path, _)| parent(path)));
-    // What GDAL alone can open lies in no folder that we can list.
-    let beside =
-        Vec::from_iter(folders.iter().flat_map(|it| rasters_in(it, &formats.folders)).flatten());
-    let (mut components, mut coherences) = (Companions::default(), Companions::default());
-    components.add(&beside, Some(Kind::Components));
-    coherences.add(beside.iter().filter(|_| given.is_empty()), Some(Kind::Coherence));
-    for path in given {
-        match vsi::is_folder(path) {
-            true => coherences.add(&rasters_under(path, &formats.folders)?, Some(Kind::Coherence)),
-            false => coherences.add([path], None),
-        }
-    }
-    let open_pair = |(dates, path, layer): &Dated| {
-        let mut companion = |among: &Companions| {
-            among.of(path)?.map(|path| formats.describe(path).map(|it| it.address)).transpose()
-        };
+fn open_files(dated: &[Dated]) -> Result<(Vec<PairFiles>, Vec<String>)> {
+    let open_pair = |(dates, layer): &Dated| {
+        let (path, is_reversed) = (&layer.address.path, dates[0] > dates[1]);
         let phase = RealRaster::at(layer.address.clone(), "an unwrapped phase")?;
+        phase.file().check_radians("an unwrapped phase")?;
+        let (coherence, components) = (layer.coherence.clone(), layer.components.clone());
+        let sign = if is_reversed { -1.0 } else { 1.0 };
         let files = PairFiles {
+            looks_left: layer.looks_left || phase.file().looks_left,
             phase: phase.or_with_wavelength(layer.wavelength.clone()),
-            coherence: companion(&coherences)?
-                .map(|it| RealRaster::at(it, "a coherence"))
-                .transpose()?,
-            components: companion(&components)?
-                .map(|it| Labels::at(it, None).map(Arc::new))
-                .transpose()?,
-            is_reversed: dates[0] > dates[1],
+            coherence: coherence.map(|it| RealRaster::at(it, "a coherence")).transpose()?,
+            components: components.map(|it| Labels::at(it, None).map(Arc::new)).transpose()?,
+            is_reversed,
             format: layer.format,
             dated_by: layer.dates.iter().map(|dates| dates.source.clone()).collect(),
+            baseline: layer.baseline.clone().map(|it| Fact { value: sign * it.value, ..it }),
         };
-        if let Some(unit) =
-            layer.unit.as_ref().filter(|unit| !unit.to_lowercase().starts_with("rad"))
-        {
-            bail!(
-                "{} is tagged as being in {unit}, and an unwrapped phase is in radians",
-                path.display()
-            );
-        }
         if files.phase.file().flattening == Some(Flattening::No) {
             bail!(
                 "{} is tagged as not flattened, and its flat-earth and topographic phase would pass for motion; make it with `interfere --flatten`",
@@ -269,15 +206,14 @@ fn open_files(
     let first = |is_one: fn(&PairFiles) -> bool| {
         files.iter().find(|files| is_one(files)).map(|files| files.phase.file().path.display())
     };
-    let mut warnings = Vec::from_iter(first(|files| files.is_reversed).map(|name| {
+    // A processor's product has the sign that its order of dates implies.
+    let reversed = dated.iter().find(|([one, other], layer)| one > other && layer.role.is_none());
+    let mut warnings = Vec::from_iter(reversed.map(|(_, PairLayer { address, .. })| {
         format!(
-            "pairs with the later date first, such as {name}, are taken to have the opposite sign"
+            "pairs with the later date first, such as {address}, are taken to have the opposite sign"
         )
     }));
     if let Some(name) = first(|files| files.coherence.is_none()) {
-        if !given.is_empty() {
-            bail!("--coherence has no file with the dates of {name} in its name");
-        }
         warnings.extend(
             first(|files| files.coherence.is_some())
                 .map(|_| format!("{name} has no coherence beside it, so no pair is weighted")),

@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use num_complex::Complex32;
-use swathflow_tiles::{Rect, Result, Sample, Tile, bail};
+use swathflow_tiles::{Rect, Result, Sample, Tile};
 
-use super::folders::Folders;
 use super::mask::MaskReader;
-use super::wrapped_listing::{coherence_beside, name_and_kind, output_name};
 use super::{
-    Date, DatedSlc, Extent, Frame, Mask, RasterFile, RealRaster, RealReader, Stack, StackReader,
+    DatedSlc, Extent, Frame, Mask, PairLayer, RasterFile, RealRaster, RealReader, Slc, Stack,
+    StackReader,
 };
 
 /// What an interferogram's tags say of its unwrapped phase too.
@@ -46,37 +45,32 @@ pub struct Wrapped {
 }
 
 impl Wrapped {
-    /// Describes `path`. Without a `coherence` file, one beside it is looked for.
+    /// Describes `layer`, whose results are to have `name`.
     pub fn open(
-        path: &Path,
-        coherence: Option<&Path>,
+        layer: PairLayer,
+        name: String,
         mask: Option<&Path>,
         crop: Option<Rect>,
     ) -> Result<Self> {
-        let ((file, dataset), (name, kind), shown) =
-            (RasterFile::open(path)?, name_and_kind(path), path.display());
+        let (mut file, dataset) = RasterFile::open(layer.address.clone())?;
         let tag = |key: &str| crate::gdal_calls::tag(&dataset, key);
-        let has_one_date = Date::find_all(&name).count() == 1 || tag("DATE").is_some();
-        let is_pair = kind == "int" || tag("SECOND_DATE").is_some();
-        if kind.ends_with("slc") || file.sample_type.is_complex() && has_one_date && !is_pair {
-            bail!(
-                "{shown} is an SLC, by its name or tags; run `interfere` first or, if it is an interferogram, name it NAME.int.tif"
-            );
-        }
-        if !["", "int"].contains(&&*kind) {
-            bail!("{shown} is a .{kind} file, and not a wrapped phase");
-        }
         let phase = match file.sample_type.is_complex() && file.bands == 1 {
-            true => Phase::Complex(Arc::new(Stack::of_undated([path], None)?)),
-            false => Phase::Radians(RealRaster::open(path, "an interferogram or a wrapped phase")?),
+            true => Phase::Complex(Arc::new(Stack::of_one(&Slc::named("", layer.address), None)?)),
+            false => {
+                file.check_radians("a wrapped phase")?;
+                Phase::Radians(RealRaster::at(
+                    layer.address,
+                    "an interferogram or a wrapped phase",
+                )?)
+            }
         };
+        file.wavelength = file.wavelength.or(layer.wavelength);
+        file.looks_left |= layer.looks_left;
         let frame = Frame::of(&file, &dataset);
-        let coherence =
-            coherence.map(Path::to_owned).or_else(|| coherence_beside(path, &Folders::default()));
-        let coherence = coherence.map(|path| RealRaster::open(&path, "a coherence")).transpose()?;
+        let coherence = layer.coherence.map(|it| RealRaster::at(it, "a coherence")).transpose()?;
         coherence.iter().try_for_each(|coherence| coherence.frame().check_same_grid(&frame))?;
         Ok(Self {
-            name: output_name(path),
+            name,
             extent: Extent::new(&frame, file.block, crop)?,
             tags: INHERITED.iter().filter_map(|&key| Some((key.to_owned(), tag(key)?))).collect(),
             mask: mask.map(|mask| Mask::open(mask, &[], &frame)).transpose()?,

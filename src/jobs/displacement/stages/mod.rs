@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
+use swathflow_formats::open_pairs;
 use swathflow_raster::output::{Format, MANIFEST, Manifest, remove_hidden};
 use swathflow_raster::source::{Date, Frame, RealRaster, UnwrappedPairs};
 use swathflow_raster::vsi;
@@ -193,7 +194,7 @@ impl Stages {
         let points = PointsJob {
             model,
             dates: groups.iter().cloned().enumerate().map(of_date).collect(),
-            pairs: Arc::new(UnwrappedPairs::open(phases, &[], &[], None)?),
+            pairs: Arc::new(open_pairs(phases, &[], &[], None)?),
             dispersion: self.of_all_dates(DISPERSION),
             classes: self.of_all_dates(CLASSES),
             output: output.to_owned(),

@@ -9,7 +9,7 @@ mod places;
 mod reader;
 mod rim;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use swathflow_tiles::{Result, bail};
@@ -17,6 +17,7 @@ use swathflow_tiles::{Result, bail};
 use super::{Frame, RealRaster};
 pub use delays::Delays;
 pub use draped::Draped;
+pub use files::{GeometryFiles, Kind as GeometryKind};
 use files::{Kind, Piece};
 pub use geocoding::Lookup;
 use outline::Outline;
@@ -44,18 +45,19 @@ impl Geometry {
         Self::new(frame, Vec::new())
     }
 
-    /// With the files in `folder`.
-    pub fn open(folder: &Path, frame: &Frame) -> Result<Self> {
-        let geometry = Self::new(frame, files::open(&files::in_folder(folder, frame)?, frame)?);
-        if !geometry.is_placed() && geometry.layers().any(|it| it.affine.is_none()) {
-            bail!("the geometry in {} is on a map, and {} is not", folder.display(), frame.name);
+    /// With a processor's `files`.
+    pub fn open(files: &[GeometryFiles], frame: &Frame) -> Result<Self> {
+        let geometry = Self::new(frame, files::open(files, frame)?);
+        if let Some(layer) =
+            geometry.layers().find(|it| it.affine.is_none() && !geometry.is_placed())
+        {
+            bail!(
+                "the geometry {} is on a map, and {} is not",
+                layer.raster.frame().name,
+                frame.name
+            );
         }
         Ok(geometry)
-    }
-
-    /// With any files that the processor put beside the image of `frame`.
-    pub fn beside(frame: &Frame) -> Result<Self> {
-        Ok(Self::new(frame, files::open(&files::beside(frame), frame)?))
     }
 
     /// The same ground for another `frame`: a part of its own with any looks, or a map.

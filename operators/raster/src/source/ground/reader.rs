@@ -55,7 +55,9 @@ impl Quantity {
 impl Geometry {
     /// Whether its files give `quantity`.
     pub fn has(&self, quantity: Quantity) -> bool {
-        self.has_layer(quantity.kind()) || quantity.is_of_sight() && self.has_layer(Kind::Incidence)
+        let has_angles = self.has_layer(Kind::Incidence)
+            && (quantity == Quantity::Up || self.has_layer(Kind::Azimuth));
+        self.has_layer(quantity.kind()) || quantity.is_of_sight() && has_angles
     }
 
     /// Each worker needs its own.
@@ -229,17 +231,19 @@ impl GeometryReader {
             piece.layers.get(&kind).map(|it| self.sample(it, rect, between)).transpose()
         };
         if quantity.is_of_sight() && !piece.layers.contains_key(&Kind::East) {
+            if quantity == Quantity::Up {
+                return Ok(layer(Kind::Incidence)?.map(|all| all.mapv(|it| it.to_radians().cos())));
+            }
             let Some((incidence, azimuth)) = layer(Kind::Incidence)?.zip(layer(Kind::Azimuth)?)
             else {
                 return Ok(None);
             };
             return Ok(Some(Zip::from(&incidence).and(&azimuth).map_collect(
                 |incidence, azimuth| {
-                    let (across, up) = incidence.to_radians().sin_cos();
+                    let across = incidence.to_radians().sin();
                     match quantity {
                         Quantity::East => -across * azimuth.to_radians().sin(),
-                        Quantity::North => across * azimuth.to_radians().cos(),
-                        _ => up,
+                        _ => across * azimuth.to_radians().cos(),
                     }
                 },
             )));

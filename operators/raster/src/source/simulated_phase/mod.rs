@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use swathflow_tiles::{Result, bail};
 
-use super::folders::{Folders, name};
-use super::pair_listing::names_a_pair;
+use super::folders::{Folders, name, names_a_pair};
 use super::{Date, Stack};
 pub(super) use raster::PhaseRaster;
 

@@ -1,14 +1,18 @@
 //! OPERA CSLC, and COMPASS's own output: one burst of one date, on a map grid and flattened.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
+use swathflow_raster::Container;
+use swathflow_raster::source::folders::{ancestors, name};
+use swathflow_raster::source::{Address, Date, Fact, Flattening, Frame, GeometryFiles, Slc};
+use swathflow_tiles::Result;
 
-use super::hdf5::{POLARISATIONS, add_start, map_grid};
-use crate::hdf5::Container;
-use crate::source::folders::name;
-use crate::source::{Address, Date, Fact, Flattening, Slc};
+use super::{Claim, Processor};
+use crate::geometry::{below, by_name, is_of_track};
+use crate::hdf5::{POLARISATIONS, add_start, image, map_grid};
+use crate::search::Search;
 
 const START: &str = "/identification/zero_doppler_start_time";
 const WAVELENGTH: &str = "/metadata/processing_information/input_burst_metadata/wavelength";
@@ -17,24 +21,56 @@ static BURST: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)t(\d{3})[-_](\d{6})[-_]iw(\d)").expect("the pattern is valid")
 });
 
+pub(super) struct Opera;
+
+impl Processor for Opera {
+    fn slcs(&self, path: &Path, _: &Search) -> Claim<Slc> {
+        Ok(is_no_date(&name(path)).then(Vec::new))
+    }
+
+    fn slcs_in_hdf5(&self, path: &Path, container: &Container, _: &Search) -> Claim<Slc> {
+        Ok(Some(slcs(path, container)).filter(|all| !all.is_empty()))
+    }
+
+    fn geometry_beside(
+        &self,
+        image: &Path,
+        frame: &Frame,
+        search: &Search,
+    ) -> Result<Vec<GeometryFiles>> {
+        if burst_in(&name(image)).is_none() {
+            return Ok(Vec::new());
+        }
+        let in_reach = |folder: PathBuf| {
+            let homes = search
+                .folders
+                .matching(&folder, |name| name.contains("static") || name == "geometry");
+            let inner = homes.iter().flat_map(|home| below(home, 2, &search.folders));
+            Vec::from_iter(inner.filter(|path| is_static(&name(path)) && is_of_track(path, frame)))
+        };
+        let files = ancestors(image).take(4).map(in_reach).find(|it| !it.is_empty());
+        by_name(&files.unwrap_or_default(), search)
+    }
+}
+
 /// Whether a file is named as a burst's geometry or a compressed stack, which have dates too.
-pub(super) fn is_no_date(name: &str) -> bool {
+fn is_no_date(name: &str) -> bool {
     let name = name.to_lowercase();
     BURST.is_match(&name) && (name.contains("static") || name.contains("compressed"))
 }
 
 /// The same for the geometry alone.
-pub(in crate::source) fn is_static(name: &str) -> bool {
+pub(crate) fn is_static(name: &str) -> bool {
     BURST.is_match(name) && name.to_lowercase().contains("static")
 }
 
 /// The burst that `text` names, as in `T087-185683-IW2`.
-pub(in crate::source) fn burst_in(text: &str) -> Option<String> {
+pub(crate) fn burst_in(text: &str) -> Option<String> {
     BURST.captures(text).map(|id| format!("T{}-{}-IW{}", &id[1], &id[2], &id[3]))
 }
 
 /// With the track and the burst that `text` names, if it does.
-pub(super) fn with_burst(slc: Slc, text: &str) -> Slc {
+pub(crate) fn with_burst(slc: Slc, text: &str) -> Slc {
     let Some(burst) = burst_in(text) else { return slc };
     Slc {
         track: burst[1..4].parse::<u32>().ok().map(|track| track.to_string()),
@@ -44,17 +80,13 @@ pub(super) fn with_burst(slc: Slc, text: &str) -> Slc {
 }
 
 /// The image `name` of a product, if it has one.
-pub(in crate::source) fn layer(path: &Path, container: &Container, name: &str) -> Option<Address> {
-    let array = format!("/data/{name}");
-    container.shape(&array).filter(|shape| shape.len() == 2)?;
+pub(crate) fn layer(path: &Path, container: &Container, name: &str) -> Option<Address> {
     let axes = [["x_coordinates", "x_spacing"], ["y_coordinates", "y_spacing"]];
-    Some(Address {
-        georeferencing: map_grid(container, "/data", axes),
-        ..Address::array(path, &array, 0)
-    })
+    let found = image(path, container, &format!("/data/{name}"), &None)?;
+    Some(Address { georeferencing: map_grid(container, "/data", axes, None), ..found })
 }
 
-pub(super) fn slcs(path: &Path, container: &Container) -> Vec<Slc> {
+fn slcs(path: &Path, container: &Container) -> Vec<Slc> {
     let slc = |polarisation: &str| {
         let address = layer(path, container, polarisation)?;
         let mut slc = Slc {

@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
+use swathflow_raster::source::folders::{name, parent_name};
+use swathflow_raster::source::{Alignment, Date, Doubt, Fact, RasterFile, Slc};
+use swathflow_raster::tag;
 use swathflow_tiles::Result;
 
-use super::{Search, envi, multiband, tops};
-use crate::gdal_calls::tag;
-use crate::source::folders::{name, parent_name};
-use crate::source::slc::{Alignment, Doubt};
-use crate::source::{Date, Fact, RasterFile, Slc};
+use super::{multiband, sarscape, tops};
+use crate::search::Search;
 
-pub(super) fn slcs(path: &Path, search: &Search) -> Result<Vec<Slc>> {
+pub(crate) fn slcs(path: &Path, search: &Search) -> Result<Vec<Slc>> {
     let mut slc = Slc::named("GDAL", path.into());
     let (file, dataset) = match RasterFile::open(path) {
         Ok(opened) => opened,
@@ -18,7 +18,7 @@ pub(super) fn slcs(path: &Path, search: &Search) -> Result<Vec<Slc>> {
         Err(error) => {
             slc.taken = slc.taken.or_else(|| date_of_folder(path));
             if !Date::is_pair(&name(path)) {
-                envi::add_facts(&mut slc, &search.folders);
+                sarscape::add_facts(&mut slc, &search.folders);
             }
             return Ok(vec![Slc { doubt: Some(Doubt::Unreadable(error)), ..slc }]);
         }
@@ -48,7 +48,7 @@ pub(super) fn slcs(path: &Path, search: &Search) -> Result<Vec<Slc>> {
         slc.alignment = Alignment::RawTops;
     }
     if slc.format == "ENVI" && !is_pair {
-        envi::add_facts(&mut slc, &search.folders);
+        sarscape::add_facts(&mut slc, &search.folders);
     }
     slc.views =
         if file.driver == "VRT" { file.files.into_iter().skip(1).collect() } else { Vec::new() };

@@ -1,10 +1,12 @@
+//! Interferograms that are to be averaged over saved SHPs.
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use swathflow_tiles::{Result, bail};
 
-use super::folders::{Folders, extension, name};
-use super::{Date, RasterFile};
+use swathflow_raster::source::folders::{Folders, extension, name};
+use swathflow_raster::source::{Date, RasterFile};
 
 /// The complex GeoTIFF and ENVI files of `folder` that have two dates in their name, by those dates.
 pub fn list_interferograms(folder: &Path) -> Result<BTreeMap<[Date; 2], PathBuf>> {

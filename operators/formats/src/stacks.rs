@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use swathflow_raster::output::InputFile;
+use swathflow_raster::source::folders::{Folders, name};
+use swathflow_raster::source::{Alignment, Date, DatedSlc, Doubt, Fact, Parts, Slc};
+use swathflow_raster::vsi;
 use swathflow_tiles::{Error, Result, bail};
 
-use super::folders::{Folders, name};
-use super::formats::{Search, tops};
-use super::search::Found;
-use super::slc::{Alignment, Doubt};
-use super::{Date, DatedSlc, Parts, Slc};
-use crate::output::InputFile;
-use crate::vsi;
+use crate::processors::tops;
+use crate::search::Search;
+use crate::slc_search::Found;
 
 /// The words by which a refusal says that two files are at fault, and not only the first.
 pub const SAME_DATE: &str = "have the same date";
@@ -157,8 +157,8 @@ pub fn list_stack(inputs: &[PathBuf], wanted: &Wanted) -> Result<Listing> {
 
 /// The one SLC at `path`, which needs no date.
 pub fn find_slc(path: &Path, wanted: &Wanted) -> Result<Slc> {
-    let search = Search { folders: Folders::default(), band_dates: None, parts: wanted.parts };
-    let found = search.claim(path, true)?.unwrap_or_default().into_iter().map(|slc| (slc, true));
+    let search = Search::new(Folders::default(), None, wanted.parts);
+    let found = search.slcs(path, true)?.unwrap_or_default().into_iter().map(|slc| (slc, true));
     let mut slcs = chosen(found.collect(), wanted, &mut Vec::new())?;
     match slcs.len() {
         1 => Ok(slcs.remove(0).0),
@@ -169,7 +169,7 @@ pub fn find_slc(path: &Path, wanted: &Wanted) -> Result<Slc> {
 fn find(inputs: &[PathBuf], wanted: &Wanted) -> Result<Found> {
     let band_dates = wanted.band_dates.as_deref();
     let folders = Folders::without(wanted.set_aside.clone().unwrap_or_default());
-    Search { folders, band_dates, parts: wanted.parts }.find(inputs, &wanted.exclude)
+    Search::new(folders, band_dates, wanted.parts).find(inputs, &wanted.exclude)
 }
 
 /// With a date that is not among `days`, or eight digits that are a slip for one.
@@ -294,11 +294,7 @@ fn one_for_each_date(burst: &[DatedSlc], newest: bool) -> Result<Vec<DatedSlc>> 
         Vec::from_iter(slcs.iter_mut().filter(|it| it.slc.alignment == Alignment::Original));
     if let [reference] = &mut originals[..] {
         let slc = &mut reference.slc;
-        slc.baseline.get_or_insert(super::Fact::new(
-            0.0,
-            "the choice as reference",
-            &slc.address.path,
-        ));
+        slc.baseline.get_or_insert(Fact::new(0.0, "the choice as reference", &slc.address.path));
     } else {
         originals.into_iter().for_each(|dated| dated.slc.alignment = Alignment::Unaligned);
     }

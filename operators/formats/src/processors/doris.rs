@@ -2,33 +2,39 @@
 
 use std::path::{Path, PathBuf};
 
+use swathflow_raster::source::folders::{Folders, extension, lower_name, name, parent};
+use swathflow_raster::source::{
+    Address, Alignment, Date, Fact, Flattening, Keys, RawLayout, Slc, checked_size, read_text,
+};
+use swathflow_raster::{SampleType, Stored, vsi};
 use swathflow_tiles::{Result, bail};
 
-use super::{Claim, Search};
-use crate::source::address::{RawLayout, checked_size};
-use crate::source::folders::{Folders, extension, lower_name, name, parent};
-use crate::source::slc::Alignment;
-use crate::source::text::Keys;
-use crate::source::{Address, Date, Fact, Flattening, Slc, read_text};
-use crate::{SampleType, Stored, vsi};
+use super::{Claim, Processor};
+use crate::search::Search;
 
 /// Version 5 keeps a copy without the ramp of TOPS beside it.
 const RERAMPED: &str = "slave_rsmp_reramped.raw";
 
-pub(super) fn claim(path: &Path, Search { folders, .. }: &Search) -> Claim {
-    match &*extension(path) {
-        "res" => Ok(Some(Vec::from_iter(described_by(path, folders)?))),
-        "raw" => {
-            let results = results_beside(path, folders);
-            let all =
-                results.iter().map(|res| described_by(res, folders)).collect::<Result<Vec<_>>>()?;
-            let own = all
-                .into_iter()
-                .flatten()
-                .filter(|slc| slc.address.path == parent(path).join(name(path)));
-            Ok((!results.is_empty()).then(|| own.collect()))
+pub(super) struct Doris;
+
+impl Processor for Doris {
+    fn slcs(&self, path: &Path, Search { folders, .. }: &Search) -> Claim<Slc> {
+        match &*extension(path) {
+            "res" => Ok(Some(Vec::from_iter(described_by(path, folders)?))),
+            "raw" => {
+                let results = results_beside(path, folders);
+                let all = results
+                    .iter()
+                    .map(|res| described_by(res, folders))
+                    .collect::<Result<Vec<_>>>()?;
+                let own = all
+                    .into_iter()
+                    .flatten()
+                    .filter(|slc| slc.address.path == parent(path).join(name(path)));
+                Ok((!results.is_empty()).then(|| own.collect()))
+            }
+            _ => Ok(None),
         }
-        _ => Ok(None),
     }
 }
 

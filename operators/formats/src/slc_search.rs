@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use swathflow_raster::source::folders::{extension, is_sidecar, name, parent_name};
+use swathflow_raster::source::{Date, Doubt, Fact, RasterFile, Slc};
+use swathflow_raster::vsi;
 use swathflow_tiles::{Context, Error, Result, bail};
 
-use super::folders::{extension, is_sidecar, name};
-use super::formats::{Search, tops};
-use super::slc::Doubt;
-use super::{Date, Slc};
-use crate::vsi;
+use crate::hdf5;
+use crate::processors::{Claim, ask, opera, plain, tops};
+use crate::search::Search;
 
 /// Where processors put a stack within a project, the aligned images first.
 const USUAL: [&str; 10] =
@@ -18,7 +19,7 @@ const USUAL: [&str; 10] =
 const DEPTH: usize = 3;
 
 #[derive(Default)]
-pub(super) struct Found {
+pub(crate) struct Found {
     /// Each with whether the user named its file.
     pub slcs: Vec<(Slc, bool)>,
     /// What is no SLC.
@@ -47,13 +48,26 @@ impl Found {
 }
 
 impl Search<'_> {
+    /// Asks each processor in turn. A file that the user `named` is a raster, whatever its name.
+    pub(crate) fn slcs(&self, path: &Path, named: bool) -> Claim<Slc> {
+        let mut found = ask(|processor| processor.slcs(path, self))?;
+        if found.is_none() && hdf5::is_hdf5(path) {
+            found = hdf5::slcs(path, self)?;
+        }
+        if found.is_some() || !named && !self.folders.is_raster(path) {
+            return Ok(found);
+        }
+        let slcs = plain::slcs(path, self)?.into_iter();
+        Ok(Some(slcs.map(|slc| opera::with_burst(slc, &name(path))).collect()))
+    }
+
     /// What `inputs` hold. A fault in the files of a date in `exclude` is none.
-    pub(super) fn find(&self, inputs: &[PathBuf], exclude: &[Date]) -> Result<Found> {
+    pub(crate) fn find(&self, inputs: &[PathBuf], exclude: &[Date]) -> Result<Found> {
         let mut found = Found::default();
         for input in inputs {
             tops::refuse_by_name(input)?;
             let is_folder = vsi::is_folder(input);
-            if !is_folder && !vsi::is_file(input) && crate::gdal_calls::open(input).is_err() {
+            if !is_folder && !vsi::is_file(input) && RasterFile::open(input).is_err() {
                 input.metadata().context(|| format!("cannot open {}", input.display()))?;
             }
             // A pattern such as `*` names the headers too.
@@ -84,14 +98,12 @@ impl Search<'_> {
         named: bool,
         exclude: &[Date],
     ) -> Result<Option<Vec<Slc>>> {
-        self.claim(path, named).or_else(|error: Error| {
-            let dates =
-                [name(path), super::folders::parent_name(path)].map(|it| Date::in_name(&it));
+        self.slcs(path, named).or_else(|error: Error| {
+            let dates = [name(path), parent_name(path)].map(|it| Date::in_name(&it));
             match dates.iter().flatten().any(|own| exclude.iter().any(|date| date.matches(own))) {
                 true => {
                     let mut slc = Slc::named("", path.into());
-                    slc.taken =
-                        dates[0].or(dates[1]).map(|date| super::Fact::new(date, "the name", path));
+                    slc.taken = dates[0].or(dates[1]).map(|date| Fact::new(date, "the name", path));
                     Ok(Some(vec![Slc { doubt: Some(Doubt::Unreadable(error)), ..slc }]))
                 }
                 false => Err(error),

@@ -1,16 +1,101 @@
-//! SNAP's BEAM-DIMAP: `NAME.dim`, and in `NAME.data/` two real ENVI files for each date.
+//! SNAP's BEAM-DIMAP: `NAME.dim`, and in `NAME.data/` an ENVI file for each band. A date has two.
 
 use std::path::{Path, PathBuf};
 
 use roxmltree::{Document, Node};
+use swathflow_raster::source::folders::{
+    Folders, extension, lower_name, name, parent, parent_name,
+};
+use swathflow_raster::source::{
+    Address, Alignment, Date, Doubt, Fact, Flattening, PairLayer, Parts, Role, Slc, read_text,
+};
 use swathflow_tiles::{Context, Error, Result, bail};
 
-use super::{Claim, Search};
-use crate::source::folders::{Folders, extension, lower_name, name, parent, parent_name};
-use crate::source::slc::{Alignment, Doubt};
-use crate::source::{Date, Fact, Flattening, Parts, Slc, read_text};
+use super::{Claim, Processor};
+use crate::search::Search;
 
-pub(super) fn claim(path: &Path, Search { folders, .. }: &Search) -> Claim {
+/// How the names of a pair's bands start.
+const PAIR_BANDS: [(&str, Role); 3] =
+    [("unw_phase", Role::Unwrapped), ("phase_ifg", Role::Wrapped), ("coh_", Role::Coherence)];
+
+pub(super) struct Snap;
+
+impl Processor for Snap {
+    fn slcs(&self, path: &Path, search: &Search) -> Claim<Slc> {
+        slcs(path, &search.folders)
+    }
+
+    fn products_in(&self, folder: &Path, role: Role, search: &Search) -> Result<Vec<PathBuf>> {
+        let products = search.below(
+            folder,
+            |name| Date::pair_in(name).is_some(),
+            |name| name.ends_with(".data"),
+        );
+        let all = products.iter().flat_map(|data| bands_of(data, role, &search.folders));
+        // Terrain correction makes a second product of the same pair.
+        let (on_map, others): (Vec<_>, Vec<_>) = all.partition(|path| is_terrain_corrected(path));
+        Ok(if on_map.len() >= others.len() { on_map } else { others })
+    }
+
+    fn product(&self, path: &Path, search: &Search) -> Claim<PairLayer> {
+        let folders = &search.folders;
+        let bands = match &*extension(path) {
+            "dim" => Vec::from_iter(
+                folders
+                    .sidecar(path, "data")
+                    .iter()
+                    .flat_map(|it| bands_of(it, Role::Unwrapped, folders)),
+            ),
+            "img" if parent_name(path).to_lowercase().ends_with(".data") => vec![path.to_owned()],
+            _ => return Ok(None),
+        };
+        bands.iter().map(|band| pair_layer(band, folders)).collect::<Result<_>>().map(Some)
+    }
+}
+
+fn role_of(lower_name: &str) -> Role {
+    let found =
+        PAIR_BANDS.iter().find(|it| lower_name.starts_with(it.0) && lower_name.ends_with(".img"));
+    found.map_or(Role::Other, |it| it.1)
+}
+
+fn bands_of(data: &Path, role: Role, folders: &Folders) -> Vec<PathBuf> {
+    folders.matching(data, |name| role_of(name) == role)
+}
+
+fn is_terrain_corrected(band: &Path) -> bool {
+    parent_name(band).to_lowercase().contains("_tc")
+}
+
+/// Its coherence may be a band of another product beside its own.
+fn pair_layer(band: &Path, folders: &Folders) -> Result<PairLayer> {
+    let (data, dates) = (parent(band), Date::pair_in(&name(band)));
+    let product = Product::describing(&data, folders)?;
+    let homes = [data.clone()]
+        .into_iter()
+        .chain(folders.matching(&parent(&data), |name| name.ends_with(".data")));
+    let coherence = homes.flat_map(|it| bands_of(&it, Role::Coherence, folders)).find(|it| {
+        Date::pair_in(&name(it)) == dates && is_terrain_corrected(it) == is_terrain_corrected(band)
+    });
+    let baseline = dates.and_then(|[first, second]| {
+        let own = product.baseline(second)?;
+        Some(Fact { value: own.value - product.baseline(first).map_or(0.0, |it| it.value), ..own })
+    });
+    Ok(PairLayer {
+        role: Some(role_of(&lower_name(band))),
+        dates: dates.map(|dates| Fact::new(dates, "the name", band)),
+        coherence: coherence.map(|it| (&it).into()),
+        wavelength: product.wavelength,
+        baseline,
+        looks_left: product.looks_left,
+        ..PairLayer::new(
+            "SNAP",
+            Address { headers: Vec::from_iter(product.dim), ..Address::from(band).without_zeros() },
+        )
+    })
+}
+
+fn slcs(path: &Path, folders: &Folders) -> Claim<Slc> {
     let (data, only) = match &*extension(path) {
         "dim" | "data" => match folders.sidecar(path, "data") {
             Some(data) => (data, None),
@@ -52,6 +137,7 @@ struct Product {
     taken: Option<Fact<Date>>,
     /// From the first reference.
     baselines: Vec<(Date, Fact<f64>)>,
+    looks_left: bool,
     is_stack: Option<bool>,
     has_bursts: bool,
 }
@@ -98,11 +184,16 @@ impl Product {
                 Some(Fact::new(Date::from_stamp(stamp)?, "first_line_time", &dim))
             }),
             baselines: reference.iter().flat_map(Node::children).filter_map(baseline).collect(),
+            looks_left: value(own, "antenna_pointing") == Some("left"),
             is_stack: value(own, "coregistered_stack").map(|flag| flag != "0"),
             has_bursts: operators.contains(&"Back-Geocoding")
                 && !operators.contains(&"TOPSAR-Deburst"),
             dim: Some(dim),
         })
+    }
+
+    fn baseline(&self, date: Date) -> Option<Fact<f64>> {
+        self.baselines.iter().find(|(own, _)| own.day == date.day).map(|(_, it)| it.clone())
     }
 
     fn slc(&self, data: &Path, band: &str, folders: &Folders) -> Slc {
@@ -129,6 +220,7 @@ impl Product {
             doubt,
             second: Some(((&imaginary).into(), Parts::Iq)),
             wavelength: self.wavelength.clone(),
+            looks_left: self.looks_left,
             flattening: Some(Flattening::No),
             burst: word(|word| word.starts_with("iw") || word.starts_with("ew")).map(str::to_uppercase),
             alignment: match (is_reference, is_secondary, self.is_stack) {
@@ -146,9 +238,7 @@ impl Product {
             ..Slc::named("SNAP", (&real).into())
         };
         slc.taken = slc.taken.or(self.taken.clone());
-        let is_own = |date: &Date| slc.taken.as_ref().is_some_and(|own| own.value.day == date.day);
-        slc.baseline =
-            self.baselines.iter().find(|(date, _)| is_own(date)).map(|(_, it)| it.clone());
+        slc.baseline = slc.taken.as_ref().and_then(|taken| self.baseline(taken.value));
         slc.address.headers.extend(self.dim.clone());
         slc
     }

@@ -3,12 +3,10 @@
 use std::path::Path;
 
 use gdal::{Dataset, Metadata};
+use swathflow_raster::source::{Address, Date, Doubt, Fact, MAX_DATES, RasterFile, Slc};
 use swathflow_tiles::{Result, bail};
 
-use super::{Claim, Search};
-use crate::hdf5::Container;
-use crate::source::slc::Doubt;
-use crate::source::{Address, Date, Fact, MAX_DATES, RasterFile, Slc};
+use crate::search::Search;
 
 pub(super) fn of_raster(file: &RasterFile, dataset: &Dataset, search: &Search) -> Result<Vec<Slc>> {
     let describe = |band: gdal::raster::RasterBand| {
@@ -28,45 +26,27 @@ pub(super) fn of_raster(file: &RasterFile, dataset: &Dataset, search: &Search) -
     };
     slcs(
         "multi-band",
-        &file.address,
+        file.address(),
         dataset.rasterbands().flatten().map(describe).collect(),
         search,
     )
 }
 
-pub(super) fn of_miaplpy(path: &Path, container: &Container, search: &Search) -> Claim {
-    let Some(&[count, _, _]) = container.shape("/slc").as_deref() else { return Ok(None) };
-    check_count(path, count)?;
-    let dates = container.texts("/date").filter(|dates| dates.len() == count);
-    let baselines = container.numbers("/bperp").filter(|all| all.len() == count);
-    let wavelength = container.attribute("WAVELENGTH").and_then(|metres| {
-        Fact::wavelength(metres.trim().parse().ok()?, "the attribute WAVELENGTH", path)
-    });
-    let describe = |at: usize| Band {
-        taken: dates
-            .as_ref()
-            .and_then(|dates| Some(Fact::new(dates[at].parse().ok()?, "/date", path))),
-        wavelength: wavelength.clone(),
-        baseline: baselines.as_ref().map(|all| Fact::new(all[at], "/bperp", path)),
-    };
-    slcs("MiaplPy", &Address::array(path, "/slc", 1), (0..count).map(describe).collect(), search)
-        .map(Some)
+/// What is known of one band.
+pub(super) struct Band {
+    pub taken: Option<Fact<Date>>,
+    pub wavelength: Option<Fact<f64>>,
+    pub baseline: Option<Fact<f64>>,
 }
 
-struct Band {
-    taken: Option<Fact<Date>>,
-    wavelength: Option<Fact<f64>>,
-    baseline: Option<Fact<f64>>,
-}
-
-fn check_count(path: &Path, bands: usize) -> Result<()> {
+pub(super) fn check_count(path: &Path, bands: usize) -> Result<()> {
     if bands > MAX_DATES {
         bail!("{} claims {bands} bands, and the limit is {MAX_DATES} dates", path.display());
     }
     Ok(())
 }
 
-fn slcs(
+pub(super) fn slcs(
     format: &'static str,
     file: &Address,
     bands: Vec<Band>,

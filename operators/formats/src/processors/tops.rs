@@ -7,9 +7,9 @@ use gdal::{Dataset, Metadata};
 use regex_lite::Regex;
 use swathflow_tiles::{Result, bail};
 
-use crate::source::RasterFile;
-use crate::source::folders::name;
-use crate::vsi;
+use swathflow_raster::source::RasterFile;
+use swathflow_raster::source::folders::name;
+use swathflow_raster::vsi;
 
 /// A product's folder or archive, and one of its measurement files.
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -18,7 +18,7 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Fails if `path` is, by its name or its measurement files' names, a raw TOPS product.
-pub(in crate::source) fn refuse_by_name(path: &Path) -> Result<()> {
+pub(crate) fn refuse_by_name(path: &Path) -> Result<()> {
     let is_named = |path: &Path| NAME.is_match(&name(path));
     let measurements = match vsi::is_folder(path) {
         true => vsi::list(&path.join("measurement")).unwrap_or_default(),
@@ -30,7 +30,7 @@ pub(in crate::source) fn refuse_by_name(path: &Path) -> Result<()> {
     }
 }
 
-pub(in crate::source) fn refuse(path: &Path) -> Result<()> {
+pub(crate) fn refuse(path: &Path) -> Result<()> {
     bail!(
         "{} is a raw Sentinel-1 TOPS product, whose bursts correlation alone cannot align; coregister it with ISCE2 topsStack, COMPASS (OPERA CSLC), GAMMA or SNAP, and give the folder of their SLCs",
         path.display()

@@ -1,0 +1,70 @@
+//! What one file of a pair holds, whoever wrote it.
+
+use std::path::Path;
+
+use swathflow_raster::source::folders::extension;
+use swathflow_raster::source::{Address, Date, Fact, PairLayer, RasterFile};
+use swathflow_raster::{tag, vsi};
+use swathflow_tiles::{Result, bail};
+
+use crate::names::dates_in_name;
+use crate::processors::{Claim, ask, gamma};
+use crate::search::Search;
+
+impl Search<'_> {
+    /// Describes the layers of `path`, if it is part of a processor's product.
+    pub(crate) fn product(&self, path: &Path) -> Claim<PairLayer> {
+        ask(|processor| processor.product(path, self))
+    }
+
+    /// Returns how to read `path`, which is one layer of a pair.
+    pub(crate) fn address_of(&self, path: &Path) -> Result<Address> {
+        match self.product(path)?.into_iter().flatten().next() {
+            Some(layer) => Ok(layer.address),
+            None => self.layer(path).map(|layer| layer.address),
+        }
+    }
+
+    /// Describes a file that is no product, by its header, tags and name.
+    pub(crate) fn layer(&self, path: &Path) -> Result<PairLayer> {
+        let raw = ask(|processor| processor.raw_layer(path, self))?;
+        let has_amplitude = raw.is_some();
+        let mut layer = raw.unwrap_or_else(|| PairLayer::new("GDAL", path.into()));
+        let (file, dataset) = RasterFile::open(layer.address.clone())?;
+        match (layer.format, &*file.driver) {
+            ("GDAL", "GTiff") => layer.format = "GeoTIFF",
+            ("GDAL", "ENVI") => layer.format = "ENVI",
+            _ => {}
+        }
+        if has_amplitude && file.bands == 2 {
+            layer.address.band = Some(2);
+        }
+        let date = |key: &str| tag(&dataset, key)?.parse::<Date>().ok();
+        let tagged = date("FIRST_DATE").zip(date("SECOND_DATE"));
+        let tagged = tagged.map(|it| Fact::new(it.into(), "FIRST_DATE and SECOND_DATE", path));
+        let (own, named) = (layer.dates.take().or(tagged), dates_in_name(path));
+        if let Some((Fact { value: [first, second], source }, [one, other])) =
+            own.as_ref().zip(named)
+            && !(first.matches(&one) && second.matches(&other))
+        {
+            bail!(
+                "{} is tagged with other dates than its name has: {first} and {second}, by {source}",
+                path.display()
+            );
+        }
+        layer.dates = named.map(|dates| Fact::new(dates, "the name", path)).or(own);
+        // PyRate's GeoTIFFs keep GAMMA's files beside them.
+        if tag(&dataset, "INSAR_PROCESSOR").is_some_and(|it| it == "GAMMA") {
+            layer.baseline = named.and_then(|dates| gamma::pair_baseline(path, dates, self));
+        }
+        Ok(layer)
+    }
+}
+
+/// Returns the image that stands for `path`: a product's first, or the phase beside an amplitude.
+pub fn image_at(path: &Path) -> Address {
+    let search = Search::default();
+    let slc = || search.slcs(path, true).ok()??.into_iter().next().map(|slc| slc.address);
+    let of_pair = || search.address_of(path).ok().filter(|_| vsi::is_file(path));
+    (extension(path) == "h5").then(slc).flatten().or_else(of_pair).unwrap_or(path.into())
+}

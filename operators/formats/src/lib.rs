@@ -1,0 +1,31 @@
+//! What the folders and files of radar processors hold: their SLCs, pairs and geometry, and the facts
+//! that go with those. The results are described in `swathflow-raster`'s terms, which reads them.
+//!
+//! Each processor has one module under `processors`, and one line in that module's list.
+
+#![forbid(unsafe_code)]
+
+mod complex_pairs;
+mod geometry;
+mod hdf5;
+mod interferograms;
+mod layer;
+mod names;
+mod networks;
+mod processors;
+mod search;
+mod slc_search;
+mod stacks;
+
+pub use complex_pairs::list_interferograms;
+pub use geometry::{geometry_beside, geometry_in};
+pub use interferograms::{list_wrapped, open_wrapped};
+pub use layer::image_at;
+pub use networks::{has_pairs, open_pairs};
+pub use stacks::{Listing, SAME_DATE, Wanted, find_slc, list_stack};
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -1,0 +1,128 @@
+//! What the names of a pair's files say, where no processor is known by them.
+
+use std::path::{Path, PathBuf};
+
+use swathflow_raster::source::folders::{
+    Folders, extension, lower_name, name, names_a_pair, parent_name,
+};
+use swathflow_raster::source::{Date, Role};
+use swathflow_raster::vsi;
+use swathflow_tiles::{Result, bail};
+
+/// The last word that says anything decides, as in `D1_D2.int.unw.conncomp.tif`.
+pub(crate) fn role_by_name(path: &Path) -> Option<Role> {
+    let said = |word: &str| match word {
+        "unw" | "unwrapped" => Some(Role::Unwrapped),
+        "cor" | "corr" | "cc" | "coh" | "coherence" => Some(Role::Coherence),
+        "conncomp" => Some(Role::Components),
+        "int" | "pha" | "diff" | "wrapped" => Some(Role::Wrapped),
+        "slc" | "height" | "disp" => Some(Role::Other),
+        _ => None,
+    };
+    lower_name(path).rsplit(|letter: char| !letter.is_ascii_alphabetic()).find_map(said)
+}
+
+/// The two dates in a file's name or else in its folder's, as they stand there.
+pub(crate) fn dates_in_name(path: &Path) -> Option<[Date; 2]> {
+    Date::pair_in(&name(path)).or_else(|| names_a_pair(&parent_name(path)))
+}
+
+pub(crate) fn days([one, other]: [Date; 2]) -> [jiff::civil::Date; 2] {
+    [one.day.min(other.day), one.day.max(other.day)]
+}
+
+/// ISCE2's geocoded copy of a file, as in `filt_fine.unw.geo`.
+fn is_geocoded_copy(path: &Path) -> bool {
+    lower_name(path).trim_end_matches(".vrt").ends_with(".geo")
+}
+
+/// Returns the binary of `path` or of the VRT at `path`, if that is named as a raw file of a pair.
+pub(crate) fn raw_binary(path: &Path) -> Option<PathBuf> {
+    let binary = if extension(path) == "vrt" { path.with_extension("") } else { path.to_owned() };
+    let is_raw =
+        ["unw", "cor", "cc", "conncomp", "geo", "int", "diff"].contains(&&*extension(&binary));
+    is_raw.then_some(binary)
+}
+
+/// The rasters of a folder, by name.
+pub(crate) fn rasters_in(folder: &Path, folders: &Folders) -> Result<Vec<PathBuf>> {
+    const RASTERS: [&str; 10] =
+        ["tif", "tiff", "img", "bsq", "vrt", "unw", "cor", "cc", "conncomp", "geo"];
+    let mut paths = folders.list(folder)?;
+    paths.retain(|path| RASTERS.contains(&&*extension(path)) && !folders.is_vrt_header(path));
+    Ok(paths)
+}
+
+/// The same with those in the folders of its pairs.
+pub(crate) fn rasters_under(folder: &Path, folders: &Folders) -> Result<Vec<PathBuf>> {
+    let mut paths = rasters_in(folder, folders)?;
+    for inner in folders.list(folder)? {
+        if let Some(pair) = Date::pair_in(&name(&inner)).filter(|_| vsi::is_folder(&inner)) {
+            let own = rasters_in(&inner, folders)?.into_iter();
+            paths.extend(
+                own.filter(|path| dates_in_name(path).is_some_and(|it| days(it) == days(pair))),
+            );
+        }
+    }
+    Ok(paths)
+}
+
+/// Those with `unw` in their name, or else those named after two dates and nothing else that we know.
+pub(crate) fn unwrapped_under(folder: &Path, folders: &Folders) -> Result<Vec<PathBuf>> {
+    let all = rasters_under(folder, folders)?;
+    let tests: [fn(&Path) -> bool; 3] = [
+        |path| role_by_name(path) == Some(Role::Unwrapped) && !is_geocoded_copy(path),
+        |path| role_by_name(path) == Some(Role::Unwrapped),
+        |path| role_by_name(path).is_none() && Date::pair_in(&name(path)).is_some(),
+    ];
+    let mut found =
+        tests.into_iter().map(|test| Vec::from_iter(all.iter().filter(|it| test(it)).cloned()));
+    Ok(found.find(|found| !found.is_empty()).unwrap_or_default())
+}
+
+/// The files of one kind that may go with the phases, by what each must share with its phase.
+#[derive(Default)]
+pub(crate) struct Companions(std::collections::HashMap<(String, bool), Vec<PathBuf>>);
+
+/// The dates in the name or, without any, the name up to its first dot.
+fn key(path: &Path, dates: Option<[Date; 2]>) -> (String, bool) {
+    let name = match dates_in_name(path).or(dates) {
+        Some([one, other]) => format!("{}_{}", one.min(other), one.max(other)),
+        None => lower_name(path).split('.').next().unwrap_or_default().to_owned(),
+    };
+    (name, is_geocoded_copy(path))
+}
+
+impl Companions {
+    /// Adds those of `paths` that are of the `wanted` kind, or all.
+    pub fn add<'a>(&mut self, paths: impl IntoIterator<Item = &'a PathBuf>, wanted: Option<Role>) {
+        for path in
+            paths.into_iter().filter(|path| wanted.is_none_or(|it| role_by_name(path) == Some(it)))
+        {
+            self.0.entry(key(path, None)).or_default().push(path.clone());
+        }
+    }
+
+    /// Of several, the one whose path starts most like that of `phase`. Its name may lack its `dates`.
+    pub fn of(&self, phase: &Path, dates: Option<[Date; 2]>) -> Result<Option<&Path>> {
+        let likeness = |path: &Path| {
+            let [one, other] = [path, phase].map(|path| path.as_os_str().as_encoded_bytes());
+            one.iter().zip(other).take_while(|(one, other)| one == other).count()
+        };
+        let mut found = Vec::from_iter(
+            self.0.get(&key(phase, dates)).into_iter().flatten().map(PathBuf::as_path),
+        );
+        found.sort_by_key(|path| std::cmp::Reverse(likeness(path)));
+        match found[..] {
+            [one, other, ..] if likeness(one) == likeness(other) => {
+                bail!(
+                    "{} and {} could both go with {}; move one of them",
+                    one.display(),
+                    other.display(),
+                    phase.display()
+                )
+            }
+            _ => Ok(found.first().copied()),
+        }
+    }
+}

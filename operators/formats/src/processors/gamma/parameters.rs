@@ -1,0 +1,67 @@
+//! The `.par` files in and above a folder of interferograms, which name none of them.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use swathflow_raster::source::folders::{ancestors, parent};
+use swathflow_raster::source::headers::par;
+use swathflow_raster::source::{Address, Date, Keys, RawLayout};
+use swathflow_raster::{SampleType, vsi};
+use swathflow_tiles::{Result, bail};
+
+use crate::search::Search;
+
+pub(super) struct Parameters(Vec<Keys>);
+
+impl Parameters {
+    /// For the files that lie beside `path`.
+    pub fn near(path: &Path, search: &Search) -> Rc<Self> {
+        search.once(&parent(path), || {
+            let is_par =
+                |name: &str| [".par", "_par", ".off"].iter().any(|end| name.ends_with(end));
+            let homes =
+                ancestors(path).take(3).chain(search.folders.beside(&parent(path), "headers"));
+            let paths = homes.flat_map(|folder| search.folders.matching(&folder, is_par));
+            Self(paths.filter_map(|path| Keys::read(&path).ok()).collect())
+        })
+    }
+
+    /// Returns `path` as samples that are `stored` so, by the size that fits its length. 0 is no data.
+    pub fn raster(&self, path: &Path, stored: SampleType) -> Result<Option<Address>> {
+        let sized =
+            Vec::from_iter(self.0.iter().filter_map(|keys| Some((par::size(keys).ok()?, keys))));
+        let (name, Some(bytes)) = (path.display(), vsi::stat(path).map(|found| found.bytes)) else {
+            return Ok(None);
+        };
+        let mut fitting = Vec::from_iter(
+            sized.iter().filter(|(size, _)| (stored.bytes() * size.area()) as u64 == bytes),
+        );
+        fitting.sort_by_key(|(_, keys)| keys.text("DEM_projection").is_none());
+        let Some((size, keys)) = fitting.first() else {
+            let nearest = sized
+                .iter()
+                .min_by_key(|(size, _)| bytes.abs_diff((stored.bytes() * size.area()) as u64));
+            let Some((size, keys)) = nearest else { return Ok(None) };
+            bail!(
+                "{name} is cut short, or no .par near it has its size: it has {bytes} bytes, and {} describes {size} floats",
+                keys.path.display()
+            );
+        };
+        if let Some((other, its)) = fitting.iter().find(|(other, _)| other != size) {
+            bail!(
+                "{name} could have the {size} pixels of {} or the {other} of {}; move one of those",
+                keys.path.display(),
+                its.path.display()
+            );
+        }
+        let raw = Address::raw(path, RawLayout::new(*size, stored, true), &keys.path);
+        Ok(Some(Address { georeferencing: par::map_grid(keys), fill: Some(0.0), ..raw }))
+    }
+
+    /// Returns what `read` finds for the acquisition on `day` or, if nothing, for any.
+    pub fn of<T>(&self, day: Date, read: impl Fn(&Keys) -> Option<T>) -> Option<T> {
+        let own =
+            self.0.iter().filter(|keys| super::date(keys).is_some_and(|date| date.day == day.day));
+        own.chain(&self.0).find_map(read)
+    }
+}

@@ -1,0 +1,159 @@
+//! GMTSAR: netCDF grids in a folder for each pair, which is named after the years and days of its dates.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use jiff::{ToSpan, civil};
+use swathflow_raster::Georeferencing;
+use swathflow_raster::source::folders::{ancestors, extension, lower_name, parent_name};
+use swathflow_raster::source::{
+    Address, Date, Fact, Frame, GeometryFiles, GeometryKind, Keys, PairLayer, RasterFile, Role,
+    read_text,
+};
+use swathflow_tiles::Result;
+
+use super::{Claim, Processor};
+use crate::names::dates_in_name;
+use crate::search::Search;
+
+/// Within a role, the first that a project has is used. `_ll` is on a map.
+const GRIDS: [(&str, Role); 11] = [
+    ("unwrap_ll", Role::Unwrapped),
+    ("unwrap_mask_ll", Role::Unwrapped),
+    ("unwrap", Role::Unwrapped),
+    ("unwrap_mask", Role::Unwrapped),
+    ("phasefilt", Role::Wrapped),
+    ("phasefilt_ll", Role::Wrapped),
+    ("phase", Role::Wrapped),
+    ("corr", Role::Coherence),
+    ("corr_ll", Role::Coherence),
+    ("conncomp", Role::Components),
+    ("conncomp_ll", Role::Components),
+];
+/// Where a project keeps what its pairs share.
+const HOMES: [&str; 5] = ["raw", "topo", "F1/raw", "F2/raw", "F3/raw"];
+/// A project's folder is at most this far above a grid.
+const DEPTH: usize = 3;
+
+pub(super) struct Gmtsar;
+
+impl Processor for Gmtsar {
+    fn pair_folders(&self) -> &'static [&'static str] {
+        &["merge", "intf_all", "intf"]
+    }
+
+    fn products_in(&self, folder: &Path, role: Role, search: &Search) -> Result<Vec<PathBuf>> {
+        let is_pair = |name: &str| clocks(name).is_some() || Date::is_pair(name);
+        let all = search.below(folder, is_pair, |name| name.ends_with(".grd"));
+        let named = |grid: &str| {
+            Vec::from_iter(all.iter().filter(|it| lower_name(it) == format!("{grid}.grd")).cloned())
+        };
+        // A grid that only some pairs have is work that was begun.
+        let each = GRIDS.iter().rev().filter(|it| it.1 == role).map(|it| named(it.0));
+        Ok(each.max_by_key(Vec::len).unwrap_or_default())
+    }
+
+    fn product(&self, path: &Path, search: &Search) -> Claim<PairLayer> {
+        let own = lower_name(path);
+        let Some((_, role)) = GRIDS.into_iter().find(|it| own.strip_suffix(".grd") == Some(it.0))
+        else {
+            return Ok(None);
+        };
+        let (address, size) = grid(path)?;
+        // Each grid is put on the map by itself, so their extents may differ.
+        let sibling = |name: &str| {
+            let suffix = if own.ends_with("_ll.grd") { "_ll" } else { "" };
+            let found = search.folders.beside(path, &format!("{name}{suffix}.grd"));
+            Ok(found.map(|it| grid(&it)).transpose()?.filter(|it| it.1 == size).map(|it| it.0))
+        };
+        let [coherence, components]: [Result<_>; 2] = ["corr", "conncomp"].map(sibling);
+        let parameters = near(path, |name| name.ends_with(".prm"), search);
+        let keys = parameters.first().and_then(|it| Keys::read(it).ok());
+        let clocks = clocks(&parent_name(path));
+        let dates = clocks
+            .and_then(|[one, other]| Some([day(one, keys.as_ref())?, day(other, keys.as_ref())?]));
+        let table = near(path, |name| name == "baseline_table.dat", search).pop();
+        let baseline = table.zip(clocks).and_then(|(table, [one, other])| {
+            let all = search.once(&table, || Baselines::read(&table));
+            Some(Fact::new(all.0.get(&other)? - all.0.get(&one)?, "the dates' lines", &table))
+        });
+        Ok(Some(vec![PairLayer {
+            role: Some(role),
+            dates: dates
+                .or_else(|| dates_in_name(path))
+                .map(|it| Fact::new(it, "the folder", path)),
+            coherence: coherence?,
+            components: components?,
+            wavelength: keys.as_ref().and_then(|it| {
+                Fact::wavelength(it.number("radar_wavelength")?, "radar_wavelength", &it.path)
+            }),
+            baseline,
+            looks_left: keys.is_some_and(|it| it.text("lookdir") == Some("L")),
+            ..PairLayer::new("GMTSAR", address)
+        }]))
+    }
+
+    fn geometry_beside(
+        &self,
+        image: &Path,
+        frame: &Frame,
+        search: &Search,
+    ) -> Result<Vec<GeometryFiles>> {
+        if extension(image) != "grd" || !frame.is_on_map() {
+            return Ok(Vec::new());
+        }
+        let dem = near(image, |name| name == "dem.grd", search).pop();
+        let heights = dem.map(|it| grid(&it)).transpose()?.map(|it| it.0);
+        Ok(crate::geometry::of_one_piece([(GeometryKind::Height, heights)]))
+    }
+}
+
+/// Opens a grid, and returns its pixels too. One in degrees names no coordinate system.
+fn grid(path: &Path) -> Result<(Address, (swathflow_tiles::Shape, Option<gdal::GeoTransform>))> {
+    let (file, found) = RasterFile::describe(path)?;
+    let is_on_map = ["_ll.grd", "dem.grd"].iter().any(|end| lower_name(path).ends_with(end));
+    let on_map =
+        found.transform.filter(|_| is_on_map).and_then(|it| Georeferencing::on_map(it, Some(4326)));
+    Ok((Address { georeferencing: on_map, ..path.into() }, (file.size, found.transform)))
+}
+
+/// Lists the `wanted` files of the nearest folder of the project that has any.
+fn near(path: &Path, wanted: impl Fn(&str) -> bool, search: &Search) -> Vec<PathBuf> {
+    let homes = ancestors(path).take(DEPTH).flat_map(|folder| {
+        let inner = HOMES.map(|steps| search.folders.find(&folder, steps));
+        [folder].into_iter().chain(inner.into_iter().flatten())
+    });
+    homes
+        .map(|it| search.folders.matching(&it, &wanted))
+        .find(|it| !it.is_empty())
+        .unwrap_or_default()
+}
+
+/// Parses `YYYYDDD_YYYYDDD`.
+fn clocks(name: &str) -> Option<[i32; 2]> {
+    let (one, other) = name.split_once(['_', '-'])?;
+    let [one, other] =
+        [one, other].map(|it| it.parse().ok().filter(|it| (1_950_000..2_200_000).contains(it)));
+    Some([one?, other?])
+}
+
+/// Days count from 0, except for ALOS.
+fn day(clock: i32, parameters: Option<&Keys>) -> Option<Date> {
+    const ALOS: u8 = 5;
+    let first = i32::from(parameters.and_then(|it| it.number("SC_identity")) == Some(ALOS));
+    let new_year = civil::Date::new((clock / 1000) as i16, 1, 1).ok()?;
+    Some(Date { day: new_year.checked_add((clock % 1000 - first).days()).ok()?, time: None })
+}
+
+/// From lines of a name, the year and day, days, and the parallel and the perpendicular baseline.
+struct Baselines(BTreeMap<i32, f64>);
+
+impl Baselines {
+    fn read(path: &Path) -> Self {
+        let entry = |line: &str| {
+            let fields = Vec::from_iter(line.split_whitespace());
+            Some((fields.get(1)?.split('.').next()?.parse().ok()?, fields.get(4)?.parse().ok()?))
+        };
+        Self(read_text(path).unwrap_or_default().lines().filter_map(entry).collect())
+    }
+}

@@ -1,0 +1,138 @@
+//! ASF's HyP3: a folder of GeoTIFFs for each pair, made with GAMMA or, for bursts, with ISCE2.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+use swathflow_raster::source::folders::name;
+use swathflow_raster::source::{
+    Address, Fact, Frame, GeometryFiles, GeometryKind, Keys, PairLayer, Role,
+};
+use swathflow_tiles::Result;
+
+use super::{C_BAND, Claim, Processor};
+use crate::names::dates_in_name;
+use crate::search::Search;
+
+/// The product, the layer, and the mark of a copy that a user has cut to the ground that all pairs share.
+static FILE: LazyLock<Regex> = LazyLock::new(|| {
+    let layers = "unw_phase|wrapped_phase|corr|conncomp|amp|dem|water_mask|lv_theta|lv_phi|inc_map(?:_ell)?|(?:los|vert)_disp";
+    Regex::new(&format!(r"(?i)^(.+?)_({layers})(_clip(?:ped)?)?\.tif$"))
+        .expect("the pattern is valid")
+});
+
+pub(super) struct Hyp3;
+
+/// The name of one file of a product.
+struct Named {
+    product: String,
+    layer: String,
+    copy: String,
+}
+
+impl Named {
+    /// A product that has been renamed is known only by its phase.
+    fn parse(file: &str) -> Option<Self> {
+        let parts = FILE.captures(file)?;
+        let [product, layer, copy] =
+            [1, 2, 3].map(|at| parts.get(at).map_or("", |it| it.as_str()).to_owned());
+        let named = Self { product, layer: layer.to_lowercase(), copy };
+        (named.is_sentinel_1() || named.layer.ends_with("_phase")).then_some(named)
+    }
+
+    fn is_sentinel_1(&self) -> bool {
+        let upper = self.product.to_uppercase();
+        upper.starts_with("S1") && upper.contains("_INT")
+    }
+
+    fn role(&self) -> Role {
+        match &*self.layer {
+            "unw_phase" => Role::Unwrapped,
+            "wrapped_phase" => Role::Wrapped,
+            "corr" => Role::Coherence,
+            "conncomp" => Role::Components,
+            _ => Role::Other,
+        }
+    }
+
+    /// Finds another `layer` of the same copy beside `path`.
+    fn sibling(&self, path: &Path, layer: &str, copy: &str, search: &Search) -> Option<Address> {
+        let found = search.folders.beside(path, &format!("{}_{layer}{copy}.tif", self.product))?;
+        Some((&found).into())
+    }
+
+    /// ISCE2 counts a baseline from below the line of sight, and GAMMA from above.
+    fn baseline(&self, path: &Path, search: &Search) -> Option<Fact<f64>> {
+        let file = search.folders.beside(path, &format!("{}.txt", self.product))?;
+        let sign = if self.product.to_uppercase().starts_with("S1_") { -1.0 } else { 1.0 };
+        Some(Fact::new(
+            sign * Keys::read(&file).ok()?.number::<f64>("Baseline")?,
+            "Baseline",
+            &file,
+        ))
+    }
+}
+
+impl Processor for Hyp3 {
+    fn pair_folders(&self) -> &'static [&'static str] {
+        &["hyp3"]
+    }
+
+    fn products_in(&self, folder: &Path, role: Role, search: &Search) -> Result<Vec<PathBuf>> {
+        let has_role = |file: &str| {
+            file.ends_with(".tif") && Named::parse(file).is_some_and(|it| it.role() == role)
+        };
+        let all =
+            search.below(folder, |name| name.starts_with("s1") || name.starts_with("20"), has_role);
+        let (clipped, whole): (Vec<_>, Vec<_>) = all
+            .into_iter()
+            .partition(|path| Named::parse(&name(path)).is_some_and(|it| !it.copy.is_empty()));
+        Ok(if clipped.len() >= whole.len() { clipped } else { whole })
+    }
+
+    fn product(&self, path: &Path, search: &Search) -> Claim<PairLayer> {
+        let Some(named) = Named::parse(&name(path)) else { return Ok(None) };
+        let sibling = |layer| named.sibling(path, layer, &named.copy, search);
+        let dates = dates_in_name(path)
+            .or_else(|| dates_in_name(named.product.rsplit_once('_')?.0.as_ref()));
+        let own: Address = path.into();
+        Ok(Some(vec![PairLayer {
+            role: Some(named.role()),
+            dates: dates.map(|dates| Fact::new(dates, "the name", path)),
+            coherence: sibling("corr"),
+            components: sibling("conncomp"),
+            wavelength: named
+                .is_sentinel_1()
+                .then(|| Fact::new(C_BAND, "the satellite in the name", path)),
+            baseline: named.baseline(path, search),
+            ..PairLayer::new(
+                "HyP3",
+                if named.layer.ends_with("_phase") { own.without_zeros() } else { own },
+            )
+        }]))
+    }
+
+    fn geometry_beside(
+        &self,
+        image: &Path,
+        _: &Frame,
+        search: &Search,
+    ) -> Result<Vec<GeometryFiles>> {
+        let Some(named) = Named::parse(&name(image)) else { return Ok(Vec::new()) };
+        let layer = |layer| {
+            named
+                .sibling(image, layer, &named.copy, search)
+                .or_else(|| named.sibling(image, layer, "", search))
+        };
+        // The look vector's angles are in radians: up from the horizon, and anticlockwise from the east.
+        let angle = |name, convert: fn(f64) -> f64| {
+            layer(name).map(|it| Address { convert: Some(convert), ..it.without_zeros() })
+        };
+        Ok(crate::geometry::of_one_piece([
+            (GeometryKind::Incidence, angle("lv_theta", |it| 90.0 - it.to_degrees())),
+            (GeometryKind::Azimuth, angle("lv_phi", |it| it.to_degrees() - 90.0)),
+            (GeometryKind::Height, layer("dem")),
+            (GeometryKind::Land, layer("water_mask")),
+        ]))
+    }
+}

@@ -1,0 +1,128 @@
+//! COMET's LiCSAR: GeoTIFFs in a folder for each pair, as its portal has them or as LiCSBAS downloads them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use swathflow_raster::Stored;
+use swathflow_raster::source::folders::{ancestors, lower_name, name, names_a_pair};
+use swathflow_raster::source::{
+    Address, Date, Fact, Frame, GeometryFiles, GeometryKind, Keys, PairLayer, RasterFile, Role,
+    read_text,
+};
+use swathflow_tiles::Result;
+
+use super::{C_BAND, Claim, Processor};
+use crate::names::dates_in_name;
+use crate::search::Search;
+
+const ENDINGS: [(&str, Role); 3] = [
+    (".geo.unw.tif", Role::Unwrapped),
+    (".geo.diff_pha.tif", Role::Wrapped),
+    (".geo.cc.tif", Role::Coherence),
+];
+
+pub(super) struct Licsar;
+
+/// The baseline of each date from the frame's reference.
+pub(super) struct Baselines(PathBuf, BTreeMap<Date, f64>);
+
+impl Baselines {
+    /// Lines are `reference date metres days`, or end in the metres of both dates of a pair.
+    pub fn read(path: &Path) -> Self {
+        let mut dated = BTreeMap::new();
+        for line in read_text(path).unwrap_or_default().lines() {
+            let entries = match Vec::from_iter(line.split_whitespace())[..] {
+                [reference, date, metres, _] => [(reference, "0"), (date, metres)],
+                [_, first, second, .., one, other] => [(first, one), (second, other)],
+                _ => continue,
+            };
+            dated.extend(
+                entries
+                    .iter()
+                    .filter_map(|it| it.0.parse::<Date>().ok().zip(it.1.parse::<f64>().ok())),
+            );
+        }
+        // Where LiCSBAS has no baselines, it makes up some of under a metre.
+        if dated.values().all(|metres: &f64| metres.abs() <= 1.0) {
+            dated.clear();
+        }
+        Self(path.to_owned(), dated)
+    }
+
+    pub fn of(&self, [first, second]: [Date; 2]) -> Option<Fact<f64>> {
+        Some(Fact::new(self.1.get(&second)? - self.1.get(&first)?, "the dates' lines", &self.0))
+    }
+}
+
+/// Finds the frame's file whose name has `ending`, for the file of a pair at `path`.
+fn of_frame(path: &Path, ending: &str, search: &Search) -> Option<PathBuf> {
+    let homes = ancestors(path).take(2);
+    let on_portal = ancestors(path).nth(2).and_then(|it| search.folders.find(&it, "metadata"));
+    homes
+        .chain(on_portal)
+        .find_map(|it| search.folders.matching(&it, |name| name.ends_with(ending)).pop())
+}
+
+/// Coherence comes as floats, or as bytes up to 255.
+fn coherence(path: &Path) -> Address {
+    let is_bytes = RasterFile::open(path).is_ok_and(|(file, _)| file.sample_type == u8::TYPE);
+    Address { scale: is_bytes.then_some(1.0 / 255.0), ..path.into() }
+}
+
+impl Processor for Licsar {
+    fn pair_folders(&self) -> &'static [&'static str] {
+        &["GEOC"]
+    }
+
+    fn products_in(&self, folder: &Path, role: Role, search: &Search) -> Result<Vec<PathBuf>> {
+        let has_role = |file: &str| ENDINGS.iter().any(|it| it.1 == role && file.ends_with(it.0));
+        Ok(search.below(folder, |name| names_a_pair(name).is_some(), has_role))
+    }
+
+    fn product(&self, path: &Path, search: &Search) -> Claim<PairLayer> {
+        let lower = lower_name(path);
+        let Some((ending, role)) = ENDINGS.into_iter().find(|it| lower.ends_with(it.0)) else {
+            return Ok(None);
+        };
+        let (pair, dates) = (&name(path)[..name(path).len() - ending.len()], dates_in_name(path));
+        let stated = of_frame(path, "metadata.txt", search).and_then(|file| {
+            Fact::wavelength_at(Keys::read(&file).ok()?.number("radar_freq")?, "radar_freq", &file)
+        });
+        let baselines =
+            of_frame(path, "baselines", search).map(|it| search.once(&it, || Baselines::read(&it)));
+        let address = if role == Role::Coherence {
+            coherence(path)
+        } else {
+            Address::from(path).without_zeros()
+        };
+        Ok(Some(vec![PairLayer {
+            role: Some(role),
+            dates: dates.map(|dates| Fact::new(dates, "the name", path)),
+            coherence: search
+                .folders
+                .beside(path, &format!("{pair}.geo.cc.tif"))
+                .map(|it| coherence(&it)),
+            wavelength: stated.or(Some(Fact::new(C_BAND, "Sentinel-1, by LiCSAR's name", path))),
+            baseline: baselines.zip(dates).and_then(|(all, dates)| all.of(dates)),
+            ..PairLayer::new("LiCSAR", address)
+        }]))
+    }
+
+    fn geometry_beside(
+        &self,
+        image: &Path,
+        _: &Frame,
+        search: &Search,
+    ) -> Result<Vec<GeometryFiles>> {
+        if !ENDINGS.iter().any(|it| lower_name(image).ends_with(it.0)) {
+            return Ok(Vec::new());
+        }
+        let layer =
+            |ending| of_frame(image, ending, search).map(|it| Address::from(&it).without_zeros());
+        Ok(crate::geometry::of_one_piece([
+            (GeometryKind::East, layer(".geo.e.tif")),
+            (GeometryKind::North, layer(".geo.n.tif")),
+            (GeometryKind::Height, layer(".geo.hgt.tif")),
+        ]))
+    }
+}

@@ -1,0 +1,123 @@
+//! LiCSBAS's `GEOCml` folders: LiCSAR's pairs as little-endian files, with two `.par` files that look like GAMMA's.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use swathflow_raster::source::folders::{ancestors, extension, name, names_a_pair};
+use swathflow_raster::source::headers::par;
+use swathflow_raster::source::{
+    Address, Fact, Frame, GeometryFiles, GeometryKind, Keys, PairLayer, RawLayout, Role,
+};
+use swathflow_raster::{Georeferencing, Stored, vsi};
+use swathflow_tiles::{Result, Shape, bail};
+
+use super::licsar::Baselines;
+use super::{Claim, Processor};
+use crate::names::dates_in_name;
+use crate::search::Search;
+
+pub(super) struct Licsbas;
+
+struct Project {
+    folder: PathBuf,
+    par: PathBuf,
+    size: Shape,
+    grid: Option<Georeferencing>,
+    wavelength: Option<Fact<f64>>,
+    baselines: Baselines,
+}
+
+impl Project {
+    fn at(folder: &Path, search: &Search) -> Rc<Option<Self>> {
+        search.once(folder, || {
+            let [image, map] = ["slc.mli.par", "EQA.dem_par"]
+                .map(|name| Keys::read(&search.folders.find(folder, name)?).ok());
+            // GAMMA's own has a date.
+            let (image, map) = (image.filter(|it| it.text("date").is_none())?, map?);
+            // Its corner is the centre of the first pixel.
+            let grid = par::map_grid(&map).and_then(|it| it.transform).and_then(|mut grid| {
+                (grid[0], grid[3]) = (grid[0] - grid[1] / 2.0, grid[3] - grid[5] / 2.0);
+                Georeferencing::on_map(grid, Some(4326))
+            });
+            let hertz = image.number("radar_frequency");
+            Some(Self {
+                folder: folder.to_owned(),
+                size: par::size(&map).ok()?,
+                grid,
+                wavelength: hertz
+                    .and_then(|it| Fact::wavelength_at(it, "radar_frequency", &image.path)),
+                baselines: Baselines::read(&folder.join("baselines")),
+                par: map.path,
+            })
+        })
+    }
+
+    /// Returns the project that a pair's file belongs to.
+    fn of(path: &Path, search: &Search) -> Rc<Option<Self>> {
+        match ancestors(path).nth(1).filter(|_| ["unw", "cc"].contains(&&*extension(path))) {
+            Some(folder) => Self::at(&folder, search),
+            None => Rc::new(None),
+        }
+    }
+
+    /// Coherence is bytes up to 255, or in older projects floats.
+    fn raster(&self, path: &Path) -> Address {
+        let is_bytes = extension(path) == "cc"
+            && vsi::stat(path).is_some_and(|it| it.bytes <= self.size.area() as u64);
+        let layout = RawLayout::new(self.size, if is_bytes { u8::TYPE } else { f32::TYPE }, false);
+        Address {
+            georeferencing: self.grid.clone(),
+            scale: is_bytes.then_some(1.0 / 255.0),
+            ..Address::raw(path, layout, &self.par).without_zeros()
+        }
+    }
+}
+
+impl Processor for Licsbas {
+    fn products_in(&self, folder: &Path, role: Role, search: &Search) -> Result<Vec<PathBuf>> {
+        let mut projects = search.folders.matching(folder, |name| name.starts_with("geocml"));
+        // LiCSAR's own files come first.
+        projects.retain(|_| search.folders.find(folder, "GEOC").is_none());
+        projects.push(folder.to_owned());
+        projects.retain(|it| role == Role::Unwrapped && Project::at(it, search).is_some());
+        match &projects[..] {
+            [] => Ok(Vec::new()),
+            [only] => Ok(search.below(
+                only,
+                |name| names_a_pair(name).is_some(),
+                |name| name.ends_with(".unw"),
+            )),
+            [one, other, ..] => {
+                bail!("{} and {} both hold pairs; give one of them", one.display(), other.display())
+            }
+        }
+    }
+
+    fn product(&self, path: &Path, search: &Search) -> Claim<PairLayer> {
+        let Some(project) = &*Project::of(path, search) else { return Ok(None) };
+        let (dates, coherence) = (dates_in_name(path), name(&path.with_extension("cc")));
+        Ok(Some(vec![PairLayer {
+            role: Some(if extension(path) == "cc" { Role::Coherence } else { Role::Unwrapped }),
+            dates: dates.map(|dates| Fact::new(dates, "the name", path)),
+            coherence: search.folders.beside(path, &coherence).map(|it| project.raster(&it)),
+            wavelength: project.wavelength.clone(),
+            baseline: dates.and_then(|dates| project.baselines.of(dates)),
+            ..PairLayer::new("LiCSBAS", project.raster(path))
+        }]))
+    }
+
+    fn geometry_beside(
+        &self,
+        image: &Path,
+        _: &Frame,
+        search: &Search,
+    ) -> Result<Vec<GeometryFiles>> {
+        let Some(project) = &*Project::of(image, search) else { return Ok(Vec::new()) };
+        let layer = |name| search.folders.find(&project.folder, name).map(|it| project.raster(&it));
+        Ok(crate::geometry::of_one_piece([
+            (GeometryKind::East, layer("E.geo")),
+            (GeometryKind::North, layer("N.geo")),
+            (GeometryKind::Height, layer("hgt")),
+        ]))
+    }
+}

@@ -1,0 +1,143 @@
+//! MintPy's `ifgramStack.h5` and geometry, and MiaplPy's `slcStack.h5`.
+
+use std::path::{Path, PathBuf};
+
+use swathflow_raster::Container;
+use swathflow_raster::source::folders::lower_name;
+use swathflow_raster::source::headers::rsc;
+use swathflow_raster::source::{
+    Address, Fact, Frame, GeometryFiles, GeometryKind, MAX_PAIRS, PairLayer, Role, Slc,
+};
+use swathflow_tiles::{Result, bail};
+
+use super::multiband::{self, Band};
+use super::{Claim, Processor};
+use crate::hdf5::{self, is_hdf5};
+use crate::search::Search;
+
+const PHASE: &str = "/unwrapPhase";
+
+pub(super) struct Mintpy;
+
+impl Processor for Mintpy {
+    fn slcs_in_hdf5(&self, path: &Path, container: &Container, search: &Search) -> Claim<Slc> {
+        let Some(&[count, _, _]) = container.shape("/slc").as_deref() else { return Ok(None) };
+        multiband::check_count(path, count)?;
+        let dates = container.texts("/date").filter(|dates| dates.len() == count);
+        let (baselines, wavelength) = (baselines(container, count), wavelength(path, container));
+        let describe = |at: usize| Band {
+            taken: dates
+                .as_ref()
+                .and_then(|dates| Some(Fact::new(dates[at].parse().ok()?, "/date", path))),
+            wavelength: wavelength.clone(),
+            baseline: baselines.as_ref().map(|all| Fact::new(all[at], "/bperp", path)),
+        };
+        let (all, bands) = (Address::array(path, "/slc", 1), (0..count).map(describe).collect());
+        let slcs = multiband::slcs("MiaplPy", &all, bands, search)?.into_iter();
+        Ok(Some(slcs.map(|slc| Slc { looks_left: looks_left(container), ..slc }).collect()))
+    }
+
+    fn pair_folders(&self) -> &'static [&'static str] {
+        &["inputs", "mintpy/inputs"]
+    }
+
+    fn products_in(&self, folder: &Path, role: Role, search: &Search) -> Result<Vec<PathBuf>> {
+        Ok(Vec::from_iter(
+            search.folders.find(folder, "ifgramStack.h5").filter(|_| role == Role::Unwrapped),
+        ))
+    }
+
+    fn product(&self, path: &Path, _: &Search) -> Claim<PairLayer> {
+        let Some(container) = is_hdf5(path).then(|| Container::open(path)).transpose()? else {
+            return Ok(None);
+        };
+        let Some(&[count, _, _]) = container.shape(PHASE).as_deref() else { return Ok(None) };
+        let dates =
+            container.texts("/date").filter(|all| all.len() == 2 * count && count <= MAX_PAIRS);
+        let Some(dates) = dates else {
+            bail!(
+                "{} has {count} pairs, and needs up to {MAX_PAIRS}, with two dates for each in /date",
+                path.display()
+            );
+        };
+        // Despite its name, this is true for the pairs that are kept.
+        let kept = container.shape("/dropIfgram").map(|_| container.numbers("/dropIfgram"));
+        let Some(kept) = kept.unwrap_or(Some(vec![1.0; count])).filter(|all| all.len() == count)
+        else {
+            bail!("{} does not say of each pair in /dropIfgram whether it is kept", path.display());
+        };
+        let (grid, baselines) =
+            (rsc::map_grid(|key| container.attribute(key)), baselines(&container, count));
+        let [has_coherence, has_components] =
+            ["/coherence", "/connectComponent"].map(|it| container.shape(it).is_some());
+        let plane = |name, at| Address {
+            georeferencing: Some(grid.clone().unwrap_or_default()),
+            ..Address::plane(path, name, at)
+        };
+        let pair = |at: usize| PairLayer {
+            role: Some(Role::Unwrapped),
+            dates: (dates[2 * at].parse().ok().zip(dates[2 * at + 1].parse().ok()))
+                .map(|both| Fact::new(both.into(), "/date", path)),
+            coherence: has_coherence.then(|| plane("/coherence", at)),
+            components: has_components.then(|| plane("/connectComponent", at)),
+            wavelength: wavelength(path, &container),
+            baseline: baselines.as_ref().map(|all| Fact::new(all[at], "/bperp", path)),
+            looks_left: looks_left(&container),
+            ..PairLayer::new("MintPy", plane(PHASE, at).without_zeros())
+        };
+        Ok(Some((0..count).filter(|&at| kept[at] != 0.0).map(pair).collect()))
+    }
+
+    fn geometry_beside(
+        &self,
+        image: &Path,
+        frame: &Frame,
+        search: &Search,
+    ) -> Result<Vec<GeometryFiles>> {
+        let wanted = if frame.is_on_map() { "geometryGeo.h5" } else { "geometryRadar.h5" };
+        let own = lower_name(image).starts_with("geometry").then(|| image.to_owned());
+        let Some(path) =
+            own.or_else(|| search.folders.beside(image, wanted)).filter(|_| is_hdf5(image))
+        else {
+            return Ok(Vec::new());
+        };
+        let container = Container::open(&path)?;
+        let grid = Some(rsc::map_grid(|key| container.attribute(key)).unwrap_or_default());
+        let layer = |name| hdf5::image(&path, &container, name, &grid);
+        let filled = |name| layer(name).map(Address::without_zeros);
+        Ok(crate::geometry::of_one_piece([
+            (GeometryKind::Longitude, filled("/longitude")),
+            (GeometryKind::Latitude, filled("/latitude")),
+            (GeometryKind::Height, layer("/height")),
+            (GeometryKind::Incidence, filled("/incidenceAngle")),
+            (GeometryKind::Azimuth, filled("/azimuthAngle")),
+            (GeometryKind::SlantRange, filled("/slantRangeDistance")),
+            (GeometryKind::LayoverShadow, layer("/shadowMask")),
+            (GeometryKind::Land, layer("/waterMask")),
+        ]))
+    }
+}
+
+fn wavelength(path: &Path, container: &Container) -> Option<Fact<f64>> {
+    let metres = container.attribute("WAVELENGTH")?.trim().parse().ok()?;
+    Fact::wavelength(metres, "the attribute WAVELENGTH", path)
+}
+
+fn looks_left(container: &Container) -> bool {
+    container.attribute("ANTENNA_SIDE").is_some_and(|side| side.trim() == "1")
+}
+
+/// MintPy keeps each processor's own sign. That of ISCE2's TOPS and of ISCE3 follows the direction of flight.
+fn baselines(container: &Container, count: usize) -> Option<Vec<f64>> {
+    let has = |key, start| {
+        container.attribute(key).is_some_and(|it| it.to_lowercase().starts_with(start))
+    };
+    let follows_flight = has("PROCESSOR", "isce") && has("PLATFORM", "sen")
+        || has("PROCESSOR", "hyp3") && has("unwrap_method", "snaphu")
+        || has("PLATFORM", "nisar");
+    let sign = if follows_flight && !looks_left(container) { -1.0 } else { 1.0 };
+    let all = container
+        .numbers("/bperp")
+        .filter(|all| all.len() == count && all.iter().any(|&it| it != 0.0))?;
+    Some(all.into_iter().map(|metres| sign * metres).collect())
+}

@@ -1,0 +1,107 @@
+//! What each processor's files mean.
+
+mod aria;
+mod cosmo;
+mod doris;
+pub(crate) mod gamma;
+mod gmtsar;
+mod hyp3;
+pub(crate) mod isce;
+mod licsar;
+mod licsbas;
+mod mintpy;
+mod multiband;
+mod nisar;
+pub(crate) mod opera;
+pub(crate) mod plain;
+mod roi_pac;
+mod sarscape;
+mod snap;
+pub(crate) mod tops;
+
+use std::path::{Path, PathBuf};
+
+use swathflow_raster::Container;
+use swathflow_raster::source::{Frame, GeometryFiles, PairLayer, Role, Slc};
+use swathflow_tiles::Result;
+
+use crate::search::Search;
+
+/// They are asked in this order, and the first that knows a file has it.
+pub(crate) const PROCESSORS: &[&dyn Processor] = &[
+    &aria::Aria,
+    &cosmo::Cosmo,
+    &doris::Doris,
+    &gmtsar::Gmtsar,
+    &hyp3::Hyp3,
+    &licsar::Licsar,
+    &licsbas::Licsbas,
+    &mintpy::Mintpy,
+    &nisar::Nisar,
+    &opera::Opera,
+    &snap::Snap,
+    // These put headers beside raw files, and MintPy adds ROI_PAC's to anybody's.
+    &gamma::Gamma,
+    &isce::Isce,
+    &roi_pac::RoiPac,
+];
+
+/// What a file holds, which may be nothing, or `None` if it is not the processor's.
+pub(crate) type Claim<T> = Result<Option<Vec<T>>>;
+
+/// A program that writes radar images. Each method finds nothing unless it is given a meaning.
+pub(crate) trait Processor: Sync {
+    /// Describes the SLCs of a file.
+    fn slcs(&self, _path: &Path, _search: &Search) -> Claim<Slc> {
+        Ok(None)
+    }
+
+    /// The same for an HDF5 file, which is open.
+    fn slcs_in_hdf5(&self, _path: &Path, _container: &Container, _search: &Search) -> Claim<Slc> {
+        Ok(None)
+    }
+
+    /// Names the folders of a project that hold its pairs.
+    fn pair_folders(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Lists the files of its products in `folder` that have a layer of `role`.
+    fn products_in(&self, _folder: &Path, _role: Role, _search: &Search) -> Result<Vec<PathBuf>> {
+        Ok(Vec::new())
+    }
+
+    /// Describes the layers of a product's file, each with its role and all that goes with it.
+    fn product(&self, _path: &Path, _search: &Search) -> Claim<PairLayer> {
+        Ok(None)
+    }
+
+    /// Describes a raw file of a pair, whose role and companions only the names tell.
+    fn raw_layer(&self, _path: &Path, _search: &Search) -> Result<Option<PairLayer>> {
+        Ok(None)
+    }
+
+    /// Finds the geometry that it put beside the image of `frame`, which is at `image`.
+    fn geometry_beside(
+        &self,
+        _image: &Path,
+        _frame: &Frame,
+        _search: &Search,
+    ) -> Result<Vec<GeometryFiles>> {
+        Ok(Vec::new())
+    }
+}
+
+/// Returns the first processor's answer that is not `None`.
+pub(crate) fn ask<T>(question: impl Fn(&dyn Processor) -> Result<Option<T>>) -> Result<Option<T>> {
+    PROCESSORS.iter().find_map(|&processor| question(processor).transpose()).transpose()
+}
+
+/// Returns the first processor's list that is not empty.
+pub(crate) fn gather<T>(question: impl Fn(&dyn Processor) -> Result<Vec<T>>) -> Result<Vec<T>> {
+    let found = ask(|processor| Ok(Some(question(processor)?).filter(|all| !all.is_empty())))?;
+    Ok(found.unwrap_or_default())
+}
+
+/// That of Sentinel-1, in metres.
+const C_BAND: f64 = 0.055_465_76;

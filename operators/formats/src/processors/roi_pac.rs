@@ -1,0 +1,44 @@
+//! ROI_PAC: raw files that GDAL opens by their `.rsc` file, which has their dates and wavelength too.
+
+use std::path::Path;
+
+use swathflow_raster::source::{Address, Date, Fact, Keys, PairLayer};
+use swathflow_tiles::Result;
+
+use super::Processor;
+use crate::names::raw_binary;
+use crate::search::Search;
+
+pub(super) struct RoiPac;
+
+impl Processor for RoiPac {
+    fn raw_layer(&self, path: &Path, search: &Search) -> Result<Option<PairLayer>> {
+        let keys = keys_beside(path, search);
+        Ok(keys.map(|keys| described("ROI_PAC", Address::from(path).without_zeros(), &keys)))
+    }
+}
+
+/// Reads the `.rsc` file of a pair's raw file.
+pub(super) fn keys_beside(path: &Path, search: &Search) -> Option<Keys> {
+    Keys::read(&search.folders.appended(&raw_binary(path)?, "rsc")?).ok()
+}
+
+/// Returns the layer at `address`, with what the `keys` of its `.rsc` file say of the pair.
+pub(super) fn described(format: &'static str, address: Address, keys: &Keys) -> PairLayer {
+    let [top, bottom] =
+        ["P_BASELINE_TOP_HDR", "P_BASELINE_BOTTOM_HDR"].map(|key| keys.number::<f64>(key));
+    PairLayer {
+        dates: keys
+            .text("DATE12")
+            .and_then(Date::pair_in)
+            .map(|it| Fact::new(it, "DATE12", &keys.path)),
+        wavelength: keys
+            .number("WAVELENGTH")
+            .and_then(|it| Fact::wavelength(it, "WAVELENGTH", &keys.path)),
+        baseline: top
+            .zip(bottom)
+            .map(|(top, bottom)| Fact::new((top + bottom) / 2.0, "P_BASELINE", &keys.path)),
+        looks_left: keys.number("ANTENNA_SIDE") == Some(1),
+        ..PairLayer::new(format, address)
+    }
+}

@@ -1,0 +1,78 @@
+//! One layer of a pair of dates, described in the same way whatever its format.
+
+use std::collections::BTreeMap;
+
+use super::{Address, Date, Fact};
+
+/// What a layer holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Unwrapped phase.
+    Unwrapped,
+    /// An interferogram, or its phase.
+    Wrapped,
+    /// Coherence.
+    Coherence,
+    /// Connected components.
+    Components,
+    /// Anything else, such as an SLC, a height or a displacement.
+    Other,
+}
+
+/// A layer, and what is known of its pair.
+#[derive(Clone, Debug)]
+pub struct PairLayer {
+    /// The processor or the kind of file.
+    pub format: &'static str,
+    /// Its pixels. A phase is that of `first x conj(second)`.
+    pub address: Address,
+    /// What it holds, if it is part of a processor's product.
+    pub role: Option<Role>,
+    /// The first and the second date.
+    pub dates: Option<Fact<[Date; 2]>>,
+    /// The coherence that goes with a phase.
+    pub coherence: Option<Address>,
+    /// The components that go with an unwrapped phase.
+    pub components: Option<Address>,
+    /// In metres, if its format gives it other than by a tag.
+    pub wavelength: Option<Fact<f64>>,
+    /// How far the second date's orbit lies above the first's line of sight, in metres.
+    pub baseline: Option<Fact<f64>>,
+    /// Whether the radar is known to look to the left.
+    pub looks_left: bool,
+}
+
+impl PairLayer {
+    /// With nothing known yet.
+    pub fn new(format: &'static str, address: Address) -> Self {
+        Self {
+            format,
+            address,
+            role: None,
+            dates: None,
+            coherence: None,
+            components: None,
+            wavelength: None,
+            baseline: None,
+            looks_left: false,
+        }
+    }
+}
+
+/// Returns the baseline of each date that `pairs` join to `origin`. Each pair has its second date's less its first's.
+pub fn dated_baselines<D: Copy + Ord>(origin: D, pairs: &[([D; 2], f64)]) -> BTreeMap<D, f64> {
+    let mut neighbours = BTreeMap::<D, Vec<_>>::new();
+    for &([first, second], metres) in pairs {
+        neighbours.entry(first).or_default().push((second, metres));
+        neighbours.entry(second).or_default().push((first, -metres));
+    }
+    // Breadth first, so that each date adds up the rounding of the fewest pairs.
+    let mut known = BTreeMap::new();
+    let mut queue = std::collections::VecDeque::from([(origin, 0.0)]);
+    while let Some((date, own)) = queue.pop_front() {
+        known.entry(date).or_insert(own);
+        let next = neighbours.remove(&date).into_iter().flatten();
+        queue.extend(next.map(|(other, metres)| (other, own + metres)));
+    }
+    known
+}
