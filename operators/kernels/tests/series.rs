@@ -219,6 +219,31 @@ fn one_pair_does_not_carry_a_pixel_across_an_interval_that_five_refuse() {
 }
 
 #[test]
+fn dates_on_which_a_pixel_is_cut_off_are_no_break() {
+    let inversion = Inversion::new(nearest(12, 3));
+    let pairs = inversion.network.pairs();
+    let apart = Array3::from_shape_fn((pairs.len(), 1, 1), |(pair, ..)| {
+        [pairs[pair].0, pairs[pair].1].iter().any(|date| (5..7).contains(date))
+    });
+    let mut phases = apart.mapv(|is_apart| if is_apart { f32::NAN } else { 0.0 });
+    inversion.follow_refusals(apart.view(), phases.view_mut());
+    assert_eq!(invert(&inversion, &phases).dates[(11, 0, 0)], 0.0);
+}
+
+#[test]
+fn pairs_that_are_split_over_a_date_leave_no_step() {
+    let inversion = Inversion::new(nearest(20, 3));
+    let pairs = inversion.network.pairs();
+    // Date 7 is half a cycle from its neighbours, and the pairs that end on it take the other cycle.
+    let phases = Array3::from_shape_fn((pairs.len(), 1, 1), |(pair, ..)| {
+        if pairs[pair].0 == 7 || pairs[pair].1 == 7 { -TAU / 2.0 } else { 0.0 }
+    });
+    let dates = invert(&inversion, &phases).dates;
+    let is_right = |(date, value): (usize, &f32)| date == 7 || value.abs() < 0.1;
+    assert!(dates.iter().enumerate().all(is_right), "{dates}");
+}
+
+#[test]
 fn a_lone_slip_is_found_and_steep_fringes_and_an_edge_are_not() {
     let mut series = Array3::from_shape_fn((3, 12, 30), |(date, _, col)| match col {
         ..10 => 0.0,

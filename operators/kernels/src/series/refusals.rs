@@ -19,11 +19,17 @@ impl Inversion {
         for ((row, col), _) in refusals.indexed_iter().filter(|it| *it.1 >= LEAST_REFUSALS) {
             // For the interval after each date: the pairs that connect the pixel, and those that refuse to.
             let (mut own, mut votes) = (phases.slice_mut(s![.., row, col]), vec![(0, 0); dates]);
-            for (pair, &(first, second)) in pairs
-                .iter()
-                .enumerate()
-                .filter(|it| self.turns.get(it.0).is_none_or(|&turn| turn == 0))
-            {
+            let mut is_connected = vec![false; dates];
+            for (_, &(first, second)) in own.iter().zip(pairs).filter(|it| !it.0.is_nan()) {
+                (is_connected[first], is_connected[second]) = (true, true);
+            }
+            // A date that no pair connects explains its own refusals.
+            let counts = |&(pair, &(first, second)): &(usize, &(usize, usize))| {
+                self.turns.get(pair).is_none_or(|&turn| turn == 0)
+                    && is_connected[first]
+                    && is_connected[second]
+            };
+            for (pair, &(first, second)) in pairs.iter().enumerate().filter(counts) {
                 for (connecting, refusing) in &mut votes[first..second] {
                     *connecting += usize::from(!own[pair].is_nan());
                     *refusing += usize::from(apart[(pair, row, col)]);

@@ -13,6 +13,8 @@ use crate::lanes::{LANES, Lanes, add, each, lanes_of, phasor};
 const SUSPECT: f32 = 1.0;
 /// A pair that is left with so many radians has lost half of its weight, or a cycle.
 const OVERRULED: f32 = 1.5;
+/// A date is dropped if so many more of its pairs are left with that than are not.
+const UNDECIDED: f32 = 2.0;
 /// The residual below which each round of reweighting treats all pairs alike.
 const TOLERANCES: [f32; 7] = [1.0, 0.5, 0.25, 0.12, 0.1, 0.1, 0.1];
 
@@ -31,6 +33,8 @@ pub(super) struct Solver<'a> {
     turns: &'a [u8],
     /// For each date, the earliest that it is known to be joined with.
     joined: Vec<Lanes>,
+    /// For each date, how far its pairs that lie between two cycles outnumber the others.
+    undecided: Vec<Lanes>,
     /// The years of each pair.
     spans: Vec<f32>,
     /// For each pair. Without data, all three are 0.
@@ -42,7 +46,7 @@ pub(super) struct Solver<'a> {
 impl<'a> Solver<'a> {
     pub fn bytes(network: &Network) -> usize {
         let links: usize = network.earlier.iter().map(Vec::len).sum();
-        (3 * network.pairs().len() + links + 3 * network.years().len()) * size_of::<Lanes>()
+        (3 * network.pairs().len() + links + 4 * network.years().len()) * size_of::<Lanes>()
     }
 
     pub fn new(network: &'a Network, turns: &'a [u8]) -> Self {
@@ -54,7 +58,17 @@ impl<'a> Solver<'a> {
         let (laplacian, spans) =
             (Laplacian::new(network), network.pairs().iter().map(span).collect());
         let joined = vec![[0.0; LANES]; network.years().len()];
-        Self { network, laplacian, turns, joined, spans, phases, weights, reweighted }
+        Self {
+            network,
+            laplacian,
+            turns,
+            undecided: joined.clone(),
+            joined,
+            spans,
+            phases,
+            weights,
+            reweighted,
+        }
     }
 
     /// Takes (pair, lane), and gives nothing if no lane has data.
@@ -272,7 +286,8 @@ impl<'a> Solver<'a> {
             }
             self.least_squares();
         }
-        for pair in 0..self.phases.len() {
+        self.undecided.fill([0.0; LANES]);
+        for (pair, &(first, second)) in self.network.pairs().iter().enumerate() {
             let (residual, weight) = (self.residual(pair), &self.weights[pair]);
             let residual = each(
                 #[inline(always)]
@@ -299,9 +314,33 @@ impl<'a> Solver<'a> {
                     weight[lane] / (1.0 + left * left * left * left)
                 },
             );
+            for date in [first, second] {
+                add(
+                    &mut self.undecided[date],
+                    #[inline(always)]
+                    |lane| match (residual[lane] - cycles[lane]).abs() > OVERRULED {
+                        true => 1.0,
+                        false => -f32::from(weight[lane] > 0.0),
+                    },
+                );
+            }
         }
+        self.drop_undecided_dates();
         self.least_squares();
         overruled
+    }
+
+    /// Takes out each date whose pairs are split over its cycle. Their compromise would leave a step in the series.
+    #[inline(always)]
+    fn drop_undecided_dates(&mut self) {
+        for (pair, &(first, second)) in self.network.pairs().iter().enumerate() {
+            let kept = each(|lane| {
+                f32::from(self.undecided[first][lane].max(self.undecided[second][lane]) < UNDECIDED)
+            });
+            for values in [&mut self.phases, &mut self.weights, &mut self.reweighted] {
+                values[pair] = each(|lane| values[pair][lane] * kept[lane]);
+            }
+        }
     }
 
     #[inline(always)]
