@@ -61,7 +61,7 @@ def lines(separator, **entries):
     return "".join(f"{key}{separator}{value}\n" for key, value in entries.items())
 
 
-def raw_vrt(path, *bands, grid=None, shift=0):
+def raw_vrt(path, *bands, grid=None, shift=0, nodata=None):
     """Writes `bands`, interleaved by line, and returns their VRT."""
     put(path, np.stack(bands, 1))
     size, kind = bands[0].itemsize, {"f": "Float32", "u": "Byte", "i": "Int16"}[bands[0].dtype.kind]
@@ -70,10 +70,11 @@ def raw_vrt(path, *bands, grid=None, shift=0):
         left, top, step, epsg = grid
         transform = f"{left + shift * step}, {step}, 0, {top}, 0, {-step}"
         text += f"<SRS>EPSG:{epsg}</SRS><GeoTransform>{transform}</GeoTransform>"
+    fill = "" if nodata is None else f"<NoDataValue>{nodata}</NoDataValue>"
     for at in range(len(bands)):
         text += (
             f'<VRTRasterBand dataType="{kind}" band="{at + 1}" subClass="VRTRawRasterBand">'
-            f'<SourceFilename relativeToVRT="1">{path.name}</SourceFilename>'
+            f'{fill}<SourceFilename relativeToVRT="1">{path.name}</SourceFilename>'
             f"<ImageOffset>{at * COLS * size}</ImageOffset><PixelOffset>{size}</PixelOffset>"
             f"<LineOffset>{len(bands) * COLS * size}</LineOffset></VRTRasterBand>"
         )
@@ -83,6 +84,7 @@ def raw_vrt(path, *bands, grid=None, shift=0):
 def translated(path, values, grid, driver="GTiff", shift=0):
     source = raw_vrt(path.with_name("source"), values, grid=grid, shift=shift)
     command = ["gdal_translate", "-q", "--config", "GDAL_PAM_ENABLED", "NO", "-of", driver]
+    command += ["-a_nodata", "nan"] if driver == "netCDF" else []
     subprocess.run([*command, source, path], check=True)
     source.unlink()
     source.with_suffix("").unlink()
@@ -185,7 +187,7 @@ def aria_tools(folder):
         }
         items = "".join(f'<MDI key="{key}">{value}</MDI>' for key, value in facts.items())
         for layer, values in zip(stacks, layers, strict=True):
-            raw_vrt(folder / layer / pair, values, grid=DEGREES)
+            raw_vrt(folder / layer / pair, values, grid=DEGREES, nodata=-(values.itemsize == 2))
             source = f'<SourceFilename relativeToVRT="1">../{layer}/{pair}.vrt</SourceFilename>'
             texts[layer] += (
                 f'<VRTRasterBand dataType="Float32" band="{at}"><SimpleSource>{source}'
@@ -264,6 +266,7 @@ def nisar_gunw(folder):
             pair = product.create_group("grids/frequencyA/unwrappedInterferogram")
             pair["mask"] = np.where(LAND, 11, 111).astype("u1")
             pair["HH/unwrappedPhase"] = phase(first, second)
+            pair["HH/ionospherePhaseScreen"] = 0 * ONES
             pair["HH/coherenceMagnitude"] = 0.8 * ONES
             pair["HH/connectedComponents"] = ONES.astype("u2")
             pair["HH/xCoordinates"], pair["HH/yCoordinates"] = centres(UTM)
@@ -493,7 +496,9 @@ def mintpy(folder):
         ("geometryGeo", "geometry", geometry),
     ]:
         path = str(folder / f"inputs/{name}.h5")
-        writefile.write(arrays, path, facts | {"FILE_TYPE": kind}, print_msg=False)
+        writefile.write(
+            arrays, path, facts | {"FILE_TYPE": kind}, compression="lzf", print_msg=False
+        )
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ pub struct Container(Dataset);
 impl Container {
     /// Opens `path`, as netCDF if it is named so.
     pub fn open(path: &Path) -> Result<Self> {
+        crate::hdf5_library::register_lzf();
         let driver = if path.extension().is_some_and(|it| it == "nc") { "netCDF" } else { "HDF5" };
         open_with(path, path, GdalOpenFlags::GDAL_OF_MULTIDIM_RASTER, Some(&[driver])).map(Self)
     }

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::path::Path;
 use std::ptr::null_mut;
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
 use gdal::Metadata;
 
@@ -49,6 +49,75 @@ pub(crate) fn silence() {
         function::<extern "C" fn(Id, *const c_void, *const c_void) -> c_int>(c"H5Eset_auto2")
             .map(|set| set(DEFAULT, null_mut(), null_mut()))
     };
+}
+
+/// Teaches HDF5 to read LZF, which h5py brings along and MintPy uses by default.
+pub(crate) fn register_lzf() {
+    type Decode = unsafe extern "C" fn(
+        c_uint,
+        usize,
+        *const c_uint,
+        usize,
+        *mut usize,
+        *mut *mut c_void,
+    ) -> usize;
+    /// `H5Z_class2_t`.
+    #[repr(C)]
+    struct Filter {
+        version: c_int,
+        id: c_int,
+        encodes: c_uint,
+        decodes: c_uint,
+        name: *const c_char,
+        hooks: [*const c_void; 2],
+        decode: Decode,
+    }
+    static REGISTERED: Once = Once::new();
+    REGISTERED.call_once(|| {
+        let (name, hooks) = (c"lzf".as_ptr(), [std::ptr::null(); 2]);
+        let filter = Filter {
+            version: 1,
+            id: 32_000,
+            encodes: 0,
+            decodes: 1,
+            name,
+            hooks,
+            decode: decode_lzf,
+        };
+        // SAFETY: that is its signature, and HDF5 copies the description.
+        unsafe {
+            function::<extern "C" fn(*const Filter) -> c_int>(c"H5Zregister")
+                .map(|register| register(&filter))
+        };
+    });
+}
+
+/// Replaces the `length` bytes of a chunk by what they stand for, and returns their number, or 0 for a failure.
+///
+/// # Safety
+/// The arguments are those that HDF5 gives a filter. The third of the `settings` is the size of a chunk.
+unsafe extern "C" fn decode_lzf(
+    _flags: c_uint,
+    count: usize,
+    settings: *const c_uint,
+    length: usize,
+    capacity: *mut usize,
+    buffer: *mut *mut c_void,
+) -> usize {
+    // SAFETY: HDF5 vouches for the lengths, and its own functions manage the buffers.
+    let decoded = || unsafe {
+        let size = *std::slice::from_raw_parts(settings, count).get(2)? as usize;
+        let packed = std::slice::from_raw_parts((*buffer).cast::<u8>(), length);
+        let plain = lzf_rust::decompress_into_vec(packed, size).ok()?;
+        let free = function::<extern "C" fn(*mut c_void) -> c_int>(c"H5free_memory")?;
+        let allocate = function::<extern "C" fn(usize, bool) -> *mut c_void>(c"H5allocate_memory")?;
+        let room = Some(allocate(size, false)).filter(|room| !room.is_null())?;
+        room.cast::<u8>().copy_from_nonoverlapping(plain.as_ptr(), size);
+        free(buffer.replace(room));
+        *capacity = size;
+        Some(size)
+    };
+    (count > 2).then(decoded).flatten().unwrap_or(0)
 }
 
 /// Whether the file on a disk at `path` is known to hold all its arrays itself. HDF5 would follow a link to

@@ -31,6 +31,8 @@ fn a_file_that_is_cut_short_or_gone_is_named_in_each_format() {
         "20200105.TIF",
         "merged/SLC/20200105/20200105.slc.full",
         "coreg_secondarys/20200105/IW2/burst_20.slc",
+        "merged/SLC/20200105/20200105.slc.full",
+        "rslc/20200105.rslc",
         "merged/SLC/20200105/20200105.slc",
         "r20200105_VV.rslc",
         "Stack.data/q_IW1_VV_slv2_05Jan2020.img",

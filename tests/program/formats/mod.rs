@@ -3,5 +3,6 @@
 mod faults;
 mod networks;
 pub mod processors;
+mod products;
 mod samples;
 mod stacks;

@@ -189,7 +189,8 @@ fn products_named_by_hyp3_and_licsar_are_read_as_they_mean() {
     for input in ["hyp3", "lics"] {
         folder.run(&format!("invert {input} -o {input}-out --reference-pixel 0,0"));
         let last = folder.read::<f32>(&format!("{input}-out/timeseries/20200125.tif"));
-        assert!((last[(10, 5)] - 2.0).abs() < 1e-4 && last[(10, 25)].is_nan(), "{input}");
+        let radians = last[(10, 5)] * -4.0 * std::f32::consts::PI / 0.055_465_76;
+        assert!((radians - 2.0).abs() < 1e-4 && last[(10, 25)].is_nan(), "{input}");
     }
     folder.write_text("plain/20200113_20200206.unw.rsc", "");
     let warnings = folder.json("invert plain -o out")["warnings"].to_string();

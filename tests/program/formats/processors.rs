@@ -19,10 +19,12 @@ pub struct Samples {
 pub type Format = (&'static str, &'static str, fn(&Samples, &Folder, &str));
 
 /// Those that need no HDF5.
-pub const RAW_FORMATS: [Format; 13] = [
+pub const RAW_FORMATS: [Format; 15] = [
     ("geotiff", "", Samples::geotiff),
     ("tops", "", Samples::tops),
     ("virtual", "", Samples::virtual_tops),
+    ("tidied", "", Samples::tidied_tops),
+    ("stamps", "--flattened", Samples::stamps),
     ("stripmap", "", Samples::stripmap),
     ("gamma", "--flattened", Samples::gamma),
     ("snap", "--flattened", Samples::snap),
@@ -134,7 +136,7 @@ impl Samples {
         for (at, day, plane) in self.each().skip(1) {
             let pair = format!("20191212_{day}");
             let swaths = format!(
-                "swath: IW1\nBperp (average): {}\nBpar (average): 3\nswath: IW2\nBperp (average): {}\n",
+                "swath: IW1\nBperp (average): -{}\nBpar (average): 3\nswath: IW2\nBperp (average): -{}\n",
                 10 * at - 1,
                 10 * at + 1
             );
@@ -185,6 +187,36 @@ impl Samples {
                     sources.concat()
                 ),
             );
+        }
+    }
+
+    /// The merges have their binaries, and their VRTs point at bursts that are gone. Every second has lost its XML too.
+    pub fn tidied_tops(&self, folder: &Folder, root: &str) {
+        self.virtual_tops(folder, root);
+        std::fs::remove_dir_all(folder.at(&format!("{root}/coreg_secondarys"))).unwrap();
+        for (at, day, plane) in self.each() {
+            let name = format!("{root}/merged/SLC/{day}/{day}.slc.full");
+            put(folder, &name, bytes(plane, f32::to_le_bytes));
+            if at % 2 == 1 {
+                std::fs::remove_file(folder.at(&format!("{name}.xml"))).unwrap();
+            }
+        }
+    }
+
+    /// SNAP's export for StaMPS, in which every `.par` has the date of the reference.
+    pub fn stamps(&self, folder: &Folder, root: &str) {
+        let ((rows, cols), reference) = (self.size(), self.dates[2]);
+        for (at, own, plane) in self.each() {
+            put(folder, &format!("{root}/rslc/{own}.rslc"), bytes(plane, f32::to_be_bytes));
+            let par = format!(
+                "date: {}\nrange_samples: {cols}\nazimuth_lines: {rows}\nimage_format: FCOMPLEX\nradar_frequency: 5.405000454E9 Hz\nincidence_angle: 90\nearth_radius_below_sensor: 3\nsar_to_earth_center: 5\n",
+                reference.strftime("%Y %m %d")
+            );
+            put(folder, &format!("{root}/rslc/{own}.rslc.par"), par);
+            // The sine of the look angle is 0.6.
+            let above = 10 * at as i32 - 20;
+            let vector = format!("initial_baseline(TCN): 1 {} {} m m m", 2 * above, above);
+            put(folder, &format!("{root}/diff0/{}_{own}.base", day(&reference)), vector);
         }
     }
 

@@ -34,7 +34,10 @@ fn the_same_pixels_link_to_the_same_bits_from_each_format_and_any_path() {
             has_wavelength,
             "{format}"
         );
-        if ["tops", "virtual", "stripmap", "snap", "doris"].contains(&format) {
+        if format == "stamps" {
+            assert!((info["baselines"][5].as_f64().unwrap() - 30.0).abs() < 1e-6, "{info}");
+        }
+        if ["tops", "virtual", "tidied", "stripmap", "snap", "doris"].contains(&format) {
             assert_eq!(info["baselines"], json!([0.0, 10.0, 20.0, 30.0, 40.0, 50.0]), "{format}");
             assert_eq!(
                 folder.run(&format!("pairs --max-baseline 15 './{root}'")).lines().count(),

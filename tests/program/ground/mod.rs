@@ -279,7 +279,8 @@ fn wrong_geometry_a_box_outside_and_a_reference_on_water_are_refused_before_any_
         None,
     );
     folder.refuses("displacement isce -o out --geometry half", &["lon.rdr.full has 75x203"]);
-    folder.refuses("displacement isce -o out --geometry mapped", &["mapped is on a map"]);
+    folder
+        .refuses("displacement isce -o out --geometry mapped", &["mapped/height.tif is on a map"]);
     valley.save_geometry(&folder, "isce", (70, 50));
     folder.refuses(
         "displacement isce -o out",

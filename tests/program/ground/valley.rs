@@ -118,7 +118,7 @@ impl Valley {
                 put(
                     folder,
                     &format!("{root}/baselines/{pair}/{pair}.txt"),
-                    format!("swath: IW1\nBperp (average): {}\n", BASELINES[at]),
+                    format!("swath: IW1\nBperp (average): {}\n", -BASELINES[at]),
                 )
             });
         }
