@@ -2,7 +2,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Serialize;
-use swathflow_raster::source::{Calibration, LabelReader, Scene, Selection, read_tiles};
+use swathflow_raster::source::{
+    Calibration, FillSearch, LabelReader, Nodata, Scene, Selection, read_tiles,
+};
 use swathflow_slic::regions::{Census, Completion, TakeCensus};
 use swathflow_tiles::{Error, Flow, Result, bail};
 
@@ -18,7 +20,7 @@ const CENSUS_SHARE: usize = 4;
 #[derive(Clone, Debug, clap::Args, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct FeaturesJob {
-    /// A raster of whole numbers, with 0 for no data
+    /// A raster of whole numbers, with 0 for no data unless it names another value
     #[serde(skip)]
     pub labels: PathBuf,
     /// Rasters on any grid; they are resampled to that of the labels
@@ -37,9 +39,9 @@ pub struct FeaturesJob {
     #[arg(long, value_name = "FILE.csv")]
     #[serde(skip)]
     pub adjacency: Option<PathBuf>,
-    /// A value that is no data in the rasters, beside any that they name
-    #[arg(long, value_name = "V", allow_hyphen_values = true)]
-    pub nodata: Option<f64>,
+    /// A value that is no data, beside any that the files name; or none, to take untagged fills for data
+    #[arg(long, value_name = "V|none", allow_hyphen_values = true)]
+    pub nodata: Option<Nodata>,
     /// For indices, add this to the stored values in place of the files' own scale and offset, as -1000
     /// for Sentinel-2 since 2022
     #[arg(long, value_name = "V", allow_hyphen_values = true, requires = "index")]
@@ -69,7 +71,7 @@ impl FeaturesJob {
                     Ok((at, Calibration { scale: 1.0, offset, is_doubtful: false }))
                 }
                 (None, found) if found.is_doubtful => bail!(
-                    "the offset of band {name} is unknown: keep the product's MTD_MSIL2A.xml or MTL.txt with its bands, or give --add-offset"
+                    "the offset of band {name} is unknown: put Sentinel-2's MTD_MSIL2A.xml or MTD_MSIL1C.xml beside it, keep Landsat's bands and MTL.txt together under their own names, or give --add-offset: -1000 for Sentinel-2 since 2022, 0 before, and -7273 for Landsat's surface reflectance"
                 ),
                 (None, found) => Ok((at, found)),
             }
@@ -97,11 +99,13 @@ impl Job for FeaturesJob {
         }
         let labels = Arc::new(open_labels(&self.labels, options)?);
         let selection = Selection {
-            nodata: self.nodata,
+            fills: FillSearch::new(self.nodata),
             crop: Some(labels.extent.crop),
             ..Selection::default()
         };
-        let scene = Arc::new(Scene::over(labels.frame(), &self.rasters, &selection)?);
+        let mut scene = Scene::over(labels.frame(), &self.rasters, &selection)?;
+        scene.readers = resources.workers;
+        let scene = Arc::new(scene);
         let census_bytes = (resources.memory / CENSUS_SHARE)
             .min(2 * labels.extent.size().area() * Census::BYTES_PER_LABEL + (1 << 20));
         let mut outputs = Vec::new();
@@ -142,6 +146,7 @@ impl Job for FeaturesJob {
                 run.fact("segments", segments);
                 Ok(())
             }),
-        })
+        }
+        .reporting_fills(selection.fills))
     }
 }

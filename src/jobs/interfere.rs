@@ -7,7 +7,7 @@ use serde::Serialize;
 use swathflow_insar::{Boxes, Complex32, Interfere, Ramps, phases};
 use swathflow_kernels::ramp;
 use swathflow_raster::output::{Destination, Layer};
-use swathflow_raster::source::{Stack, find_slc};
+use swathflow_raster::source::{FillSearch, Nodata, Stack, find_slc};
 use swathflow_tiles::{Error, Fork, Result, Shape, Tile, Work};
 use timely::dataflow::operators::{Concat, ToStream};
 
@@ -136,6 +136,9 @@ pub struct PhaseJob {
     #[command(flatten)]
     #[serde(flatten)]
     pub choice: ImageChoice,
+    /// A value that is no data, beside any that the files name; or none, to take untagged fills for data
+    #[arg(long, value_name = "V|none", allow_hyphen_values = true)]
+    pub nodata: Option<Nodata>,
 }
 
 impl Job for PhaseJob {
@@ -155,6 +158,7 @@ impl Job for PhaseJob {
             &find_slc(&self.slc, &self.choice.wanted())?,
             options.crop,
         )?);
+        input.stack.fills = FillSearch::new(self.nodata);
         options.narrow(&mut input.stack.extent, &input.stack.frame)?;
         let simd = resources.simd;
         local.into_step(input, self, options, resources, move |partitions, _, _, sink, status| {

@@ -16,6 +16,7 @@ mod events;
 mod executor;
 mod export;
 mod features;
+mod fills;
 mod finished;
 mod format;
 mod geocode;

@@ -162,6 +162,7 @@ impl Local {
         }
         set_cache_bytes(footprint.cache);
         warnings.extend(stack.check_coverage(least_coverage, workers)?);
+        let fills = stack.fills.clone();
         let stack = Arc::new(stack);
         Ok(Step {
             manifest: offload.entered_in(manifest(self.command, parameters, options, &inputs)),
@@ -210,7 +211,8 @@ impl Local {
                     Ok(())
                 }
             }),
-        })
+        }
+        .reporting_fills(fills))
     }
 
     /// The fastest split with tiles of `tile` output pixels that fits the budget.

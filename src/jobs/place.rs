@@ -82,7 +82,7 @@ pub(super) fn metres(text: &str) -> Result<f64, &'static str> {
 
 /// The part of the labels at `path` that `options` ask for.
 pub(super) fn open_labels(path: &Path, options: &Options) -> Result<Labels> {
-    let mut labels = Labels::open(path, options.crop)?;
+    let mut labels = Labels::open(path, options.crop)?.with_zero_as_segment();
     let frame = labels.frame().clone();
     options.narrow(&mut labels.extent, &frame).map(|()| labels)
 }

@@ -34,7 +34,8 @@ impl ScoreJob {
             &Options { crop: self.crop, bbox: self.bbox, ..Options::default() },
         )?;
         let reference =
-            Labels::open(&self.reference, self.crop.or(self.bbox.map(|_| labels.extent.crop)))?;
+            Labels::open(&self.reference, self.crop.or(self.bbox.map(|_| labels.extent.crop)))?
+                .with_zero_as_segment();
         labels.frame().check_same_grid(reference.frame())?;
         Ok([labels, reference].map(Arc::new))
     }

@@ -5,7 +5,8 @@ use serde::Serialize;
 use serde_json::Value;
 use swathflow_raster::output::resolved;
 use swathflow_raster::source::{
-    DatedSlc, Fact, Flattening, LEAST_COVERAGE, Listing, Mask, SimulatedPhase, Stack,
+    DatedSlc, Fact, FillSearch, Flattening, LEAST_COVERAGE, Listing, Mask, Nodata, SimulatedPhase,
+    Stack,
 };
 use swathflow_raster::vsi;
 use swathflow_tiles::{Result, bail};
@@ -39,6 +40,9 @@ pub struct StackOptions {
     #[arg(long, value_name = "FILE", help_heading = "Stack")]
     #[serde(serialize_with = "super::step::as_flag")]
     pub mask: Option<PathBuf>,
+    /// A value that is no data, beside any that the files name; or none, to take untagged fills for data
+    #[arg(long, value_name = "V|none", allow_hyphen_values = true, help_heading = "Stack")]
+    pub nodata: Option<Nodata>,
     /// Subtract the simulated flat-earth and topographic phase in this folder: a raster for each date
     #[arg(long, value_name = "DIR", help_heading = "Stack")]
     #[serde(serialize_with = "super::step::as_flag")]
@@ -122,6 +126,7 @@ impl StackOptions {
         let mut stack = Stack::open(slcs, options.crop)?;
         options.narrow(&mut stack.extent, &stack.frame)?;
         stack.mask = self.mask_on(&stack)?;
+        stack.fills = FillSearch::new(self.nodata);
         if let Some(folder) = &self.flatten {
             if let Some(flat) =
                 stack.files.iter().find(|file| file.flattening == Some(Flattening::Yes))

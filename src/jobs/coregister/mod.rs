@@ -10,7 +10,7 @@ use serde::Serialize;
 use swathflow_insar::{Complex32, FindOffsets, Warp};
 use swathflow_kernels::coregister::WORKSPACE_BYTES;
 use swathflow_raster::output::{Destination, Layer, Rasters};
-use swathflow_raster::source::{Date, Flattening, Stack};
+use swathflow_raster::source::{Date, FillSearch, Flattening, Stack};
 use swathflow_tiles::{Error, Grid, Rect, Result, Shape, bail};
 
 use super::estimates::{Estimates, slc};
@@ -49,12 +49,15 @@ impl Job for CoregisterJob {
         }
         let (slcs, warnings) = self.stack.list_for("coregister", &self.output)?;
         let mut images = Stack::open_apart(&slcs)?;
+        let fills = FillSearch::new(self.stack.nodata);
+        images.iter_mut().for_each(|image| image.fills = fills.clone());
         let least = self.stack.min_coverage.unwrap_or(swathflow_raster::source::LEAST_COVERAGE);
         Stack::check_coverage_apart(&images, least, resources.workers)?;
         let dates = Vec::from_iter(slcs.iter().map(|slc| slc.date));
         let reference = self.reference_among(&dates)?;
         let mut grid = Stack::open(&slcs[reference..=reference], options.crop)?;
         options.narrow(&mut grid.extent, &grid.frame)?;
+        grid.fills = fills.clone();
         grid.mask = self.stack.mask_on(&grid)?;
         images[reference].mask = grid.mask.clone();
 
@@ -102,7 +105,8 @@ impl Job for CoregisterJob {
                 let warps = find_warps(run, finding, &images, reference, area, resources)?;
                 resampler.run(run, warps)
             }),
-        })
+        }
+        .reporting_fills(fills))
     }
 }
 

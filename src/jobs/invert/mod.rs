@@ -18,7 +18,9 @@ use std::sync::Arc;
 use serde::Serialize;
 use swathflow_kernels::series::Blur;
 use swathflow_raster::output::Destination;
-use swathflow_raster::source::{Date, LEAST_COVERAGE, Mask, RealRaster, UnwrappedPairs};
+use swathflow_raster::source::{
+    ANY_COVERAGE, Date, FillSearch, Mask, Nodata, RealRaster, UnwrappedPairs,
+};
 use swathflow_tiles::{Result, Shape};
 
 use super::choice::as_set;
@@ -75,7 +77,7 @@ pub struct InvertJob {
     #[arg(long, value_name = "D,...", value_delimiter = ',')]
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_set")]
     pub exclude: Vec<Date>,
-    /// Refuse a date whose pairs have data on less than this share of the others' ground; 0 skips the check [default: 0.7]
+    /// Refuse a date whose pairs have data on less than this share of the others' ground; 0 skips the check [default: only a date with none]
     #[arg(long, value_name = "SHARE", value_parser = share)]
     #[serde(skip)]
     pub min_coverage: Option<f64>,
@@ -90,6 +92,9 @@ pub struct InvertJob {
     #[arg(long, value_name = "FILE")]
     #[serde(serialize_with = "as_flag")]
     pub mask: Option<PathBuf>,
+    /// A value that is no data, beside any that the files name; or none, to take untagged fills for data
+    #[arg(long, value_name = "V|none", allow_hyphen_values = true)]
+    pub nodata: Option<Nodata>,
     /// The reference and the corrections.
     #[command(flatten)]
     #[serde(flatten)]
@@ -98,8 +103,10 @@ pub struct InvertJob {
 
 impl Job for InvertJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let mut pairs =
-            UnwrappedPairs::open(&self.inputs, &self.coherence, &self.exclude, options.crop)?;
+        let mut pairs = UnwrappedPairs::open(&self.inputs, &self.coherence, &self.exclude, None)?;
+        pairs.choose_extent(options.crop)?;
+        let fills = FillSearch::new(self.nodata);
+        pairs.survey(&fills, resources.workers)?;
         options.narrow(&mut pairs.extent, &pairs.frame)?;
         pairs.mask =
             self.mask.as_ref().map(|mask| Mask::open(mask, &[], &pairs.frame)).transpose()?;
@@ -126,7 +133,7 @@ impl Job for InvertJob {
         let mut solving =
             Solving::plan(&model, pairs.extent, pairs.files[0].coherence.is_some(), resources)?;
         let of_sample =
-            pairs.check_coverage(self.min_coverage.unwrap_or(LEAST_COVERAGE), resources.workers)?;
+            pairs.check_coverage(self.min_coverage.unwrap_or(ANY_COVERAGE), resources.workers)?;
         let mut files = [pairs.inputs(), model.ground.files()].concat();
         files.extend(
             self.baselines
@@ -152,6 +159,7 @@ impl Job for InvertJob {
             facts: solving.facts(),
             warnings,
             work: Box::new(move |run| solving.run(run, inputs, &[])),
-        })
+        }
+        .reporting_fills(fills))
     }
 }

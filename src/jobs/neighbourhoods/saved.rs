@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 use swathflow_insar::{FilterWithMasks, MASKED_BYTES_PER_PIXEL, Shp};
-use swathflow_raster::source::{Flattening, ShpMasks, Stack, list_interferograms};
+use swathflow_raster::source::{FillSearch, Flattening, ShpMasks, Stack, list_interferograms};
 use swathflow_tiles::{Context, Result, bail};
 
 use super::filter::{FILTERED, encode};
@@ -38,6 +38,7 @@ pub(super) fn plan(
         );
     }
     stack.flattening = job.stack.flattened.then_some(Flattening::Yes).or(stack.flattening);
+    stack.fills = FillSearch::new(job.stack.nodata);
     stack.mask = job.stack.mask_on(&stack)?;
     let (extent, mut input) = (stack.extent, OpenStack::new(stack));
     input.inputs.extend_from_slice(masks.files());

@@ -121,7 +121,7 @@ impl RegionPass {
                 + if has_writers { WRITER_BYTES.min(size.area() * 8) } else { 0 },
         };
         let reading = Reading::plan(scene, labels, &demand, "describing the segments", resources)?;
-        let format = Format { columns, places, multi: products.step.is_none() };
+        let format = Format { columns, places, multi: products.step.is_none(), label_shift: 0 };
         Ok(Self {
             scene: Arc::clone(scene),
             format,
@@ -171,7 +171,8 @@ impl RegionPass {
         extent: usize,
     ) -> Result<u64> {
         const DESCRIBED: &str = "regions described";
-        let Self { scene, format, places, preview, reading, simd, peers } = self;
+        let Self { scene, mut format, places, preview, reading, simd, peers } = self;
+        format.label_shift = labels.shift();
         let writers = Arc::new(Mutex::new(Some(Writers::create(run, &format, &scene)?)));
         let means =
             places.mean.map(|output| run.open(output, &reading.tiles)).transpose()?.map(|sink| {

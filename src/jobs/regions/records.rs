@@ -37,6 +37,8 @@ pub(super) struct Format {
     pub places: Places,
     /// Whether a label may be in several places, so that geometries are multipolygons.
     pub multi: bool,
+    /// How much higher labels were read than they are stored.
+    pub label_shift: u32,
 }
 
 impl Format {
@@ -46,13 +48,14 @@ impl Format {
             (Records { tile: described.tile, ..Records::default() }, &self.columns.ground);
         for (region, _) in &mut described.regions {
             let (label, pixels, values) =
-                (region.label, region.pixels, self.columns.values(region));
+                (region.label - self.label_shift, region.pixels, self.columns.values(region));
             if self.places.table.is_some() {
                 write_row(&mut records.table, (label, pixels, &values));
             }
             for &(neighbour, edges) in
-                region.neighbours.iter().filter(|(neighbour, _)| *neighbour > label)
+                region.neighbours.iter().filter(|(neighbour, _)| *neighbour > region.label)
             {
+                let neighbour = neighbour - self.label_shift;
                 write_row(&mut records.adjacency, (label, neighbour, ground.length(region, edges)));
             }
             if self.places.polygons.is_some() {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use swathflow_raster::output::{Layer, Rasters};
-use swathflow_raster::source::{Extent, Labels, Mask, Scene, Selection};
+use swathflow_raster::source::{Extent, FillSearch, Labels, Mask, Nodata, Scene, Selection};
 use swathflow_slic::largest_extent;
 use swathflow_slic::regions::Completion;
 use swathflow_tiles::{Error, Result, Shape, bail};
@@ -76,10 +76,10 @@ pub struct SceneOptions {
     #[arg(long, value_name = "B,...", value_delimiter = ',')]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub bands: Vec<String>,
-    /// A value that is no data, beside any that the files name
-    #[arg(long, value_name = "V", allow_hyphen_values = true)]
-    pub nodata: Option<f64>,
-    /// Keep only the pixels where this raster is not 0
+    /// A value that is no data, beside any that the files name; or none, to take untagged fills for data
+    #[arg(long, value_name = "V|none", allow_hyphen_values = true)]
+    pub nodata: Option<Nodata>,
+    /// Keep only the pixels where this raster is not 0, or that Landsat's QA_PIXEL or Sentinel-2's SCL finds clear
     #[arg(long, value_name = "FILE")]
     #[serde(serialize_with = "super::step::as_flag")]
     pub mask: Option<PathBuf>,
@@ -157,16 +157,17 @@ impl SegmentJob {
         }
     }
 
-    fn open_scene(&self, options: &Options) -> Result<Scene> {
-        let SceneOptions { bands, nodata, mask, mask_values, resolution, lab, .. } = &self.input;
+    fn open_scene(&self, fills: &FillSearch, options: &Options) -> Result<Scene> {
+        let SceneOptions { bands, mask, mask_values, resolution, lab, .. } = &self.input;
         let selection = Selection {
             bands: bands.clone(),
-            nodata: *nodata,
+            fills: fills.clone(),
             resolution: *resolution,
             crop: options.crop,
         };
         let mut scene = Scene::open(&self.images, &selection)?;
         options.narrow(&mut scene.extent, &scene.frame)?;
+        scene.refuse_tiles()?;
         scene.mask =
             mask.as_ref().map(|mask| Mask::open(mask, mask_values, &scene.frame)).transpose()?;
         if *lab && scene.bands.len() != 3 {
@@ -187,7 +188,10 @@ impl Job for SegmentJob {
                     .to_owned(),
             ));
         }
-        let scene = Arc::new(self.open_scene(options)?);
+        let fills = FillSearch::new(self.input.nodata);
+        let mut scene = self.open_scene(&fills, options)?;
+        scene.readers = resources.workers;
+        let scene = Arc::new(scene);
         let labelling = Labelling::plan(self, &scene, options, resources)?;
         let (size, step) = (scene.extent.size(), self.step as usize);
         let rasters = Rasters {
@@ -261,6 +265,7 @@ impl Job for SegmentJob {
                     pass.run(run, read_back(run, LABELS)?, Completion::Connected, extent).map(drop)
                 })
             }),
-        })
+        }
+        .reporting_fills(fills))
     }
 }

@@ -13,7 +13,7 @@ use serde::Serialize;
 use swathflow_insar::{Fringe, UnwrappedTile, Unwrapping, is_data};
 use swathflow_kernels::device::Kernel;
 use swathflow_raster::output::{Block, Destination, Encoder, Layer, Rasters};
-use swathflow_raster::source::{Extent, Wrapped, WrappedReader, list_wrapped};
+use swathflow_raster::source::{Extent, FillSearch, Nodata, Wrapped, WrappedReader, list_wrapped};
 use swathflow_tiles::{Error, Grid, Rect, Result, Shape, Status, Tile, bail};
 
 use super::device::Offload;
@@ -52,6 +52,9 @@ pub struct UnwrapJob {
     #[arg(long, value_name = "FILE")]
     #[serde(serialize_with = "as_flag")]
     pub mask: Option<PathBuf>,
+    /// A value that is no data, beside any that the files name; or none, to take untagged fills for data
+    #[arg(long, value_name = "V|none", allow_hyphen_values = true)]
+    pub nodata: Option<Nodata>,
     /// Also write NAME.height.tif, at this many metres a cycle; negative if phase falls with height
     #[arg(long, value_name = "METRES", value_parser = not_zero, allow_negative_numbers = true)]
     pub height_of_ambiguity: Option<f32>,
@@ -90,7 +93,7 @@ fn not_zero(text: &str) -> Result<f32, &'static str> {
 }
 
 impl UnwrapJob {
-    fn open(&self, options: &Options) -> Result<Vec<Arc<Wrapped>>> {
+    fn open(&self, fills: &FillSearch, options: &Options) -> Result<Vec<Arc<Wrapped>>> {
         let paths = list_wrapped(&self.inputs)?;
         if ![0, 1, paths.len()].contains(&self.coherence.len()) {
             return Err(Error::Usage(format!(
@@ -103,6 +106,7 @@ impl UnwrapJob {
         let open = |path: &PathBuf| {
             let mut wrapped =
                 Wrapped::open(path, coherence.next(), self.mask.as_deref(), options.crop)?;
+            wrapped.search_fills(fills);
             options.narrow(&mut wrapped.extent, &wrapped.frame)?;
             if self.height_of_ambiguity.is_some()
                 && wrapped.tags.get("FLATTENED").is_some_and(|state| state == "NO")
@@ -164,7 +168,10 @@ enum Split {
 
 impl Job for UnwrapJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        self.plan_for(self.open(options)?, Vec::new(), self, options, resources)
+        let fills = FillSearch::new(self.nodata);
+        let step =
+            self.plan_for(self.open(&fills, options)?, Vec::new(), self, options, resources)?;
+        Ok(step.reporting_fills(fills))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use gdal::raster::RasterBand;
+use gdal::raster::{GdalDataType, RasterBand};
 use gdal::{Dataset, Metadata};
 use regex_lite::Regex;
 
@@ -32,6 +32,10 @@ static BAND_IN_NAME: LazyLock<Regex> =
 static PRODUCT_NAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"T\d\d[A-Z]{3}_\d{8}T|^L[COTE]0\d_L"));
 
+/// Only Sentinel-2 has `B04` or `B8A` in 16 unsigned bits, and only Landsat has `SR_B4`.
+static RENAMED_BAND: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)(?:^|[_.-])(B0[1-9]|B1[0-2]|B8A|SR_B\d)(?:[_.-]|$)"));
+
 const SENTINEL_BANDS: [&str; 13] =
     ["1", "2", "3", "4", "5", "6", "7", "8", "8A", "9", "10", "11", "12"];
 const SENTINEL_QUANTIFICATION: f64 = 10_000.0;
@@ -44,7 +48,8 @@ pub(super) fn calibrate(
     band: &RasterBand,
 ) -> (Option<String>, Calibration, Option<f64>) {
     let sources = sources_of(file, band);
-    let in_name = band_in_name(&sources[0]).filter(|_| file.bands == 1 || sources[0] != file.path);
+    let is_one_band = file.bands == 1 || sources[0] != file.path;
+    let in_name = band_in_name(&sources[0]).filter(|_| is_one_band);
     let described = band
         .metadata_item("BANDNAME", "")
         .or(band.description().ok())
@@ -66,8 +71,10 @@ pub(super) fn calibrate(
         );
         (scale, offset * scale)
     });
-    let products: Vec<_> =
-        sources.iter().map(|source| product_of(source, in_name.as_ref()?)).collect();
+    let renamed = band_in_capitals(&sources[0])
+        .filter(|_| is_one_band && band.band_type() == GdalDataType::UInt16);
+    let of_product = in_name.as_ref().or(renamed.as_ref());
+    let products: Vec<_> = sources.iter().map(|source| product_of(source, of_product?)).collect();
     let factors = |product: &Option<Product>| product.as_ref().map(|product| product.1);
     let product = products[0]
         .clone()
@@ -79,7 +86,8 @@ pub(super) fn calibrate(
         .or(product.as_ref().map(|product| product.1))
         .or(own.filter(|own| own.0 != 1.0));
     let (scale, offset) = found.unwrap_or((1.0, 0.0));
-    let is_named_so = in_name.is_some() && PRODUCT_NAME.is_match(&stem(&sources[0]));
+    let is_named_so =
+        renamed.is_some() || in_name.is_some() && PRODUCT_NAME.is_match(&stem(&sources[0]));
     let calibration = Calibration { scale, offset, is_doubtful: found.is_none() && is_named_so };
     let fill = (is_named_so || tagged.is_some() || product.is_some()).then_some(0.0);
     file.files.extend(product.map(|product| product.0));
@@ -97,12 +105,20 @@ fn band_in_name(path: &Path) -> Option<String> {
     BAND_IN_NAME.captures_iter(&stem(path)).last().map(|found| found[1].to_owned())
 }
 
+/// Finds the name that a product's band keeps when its file is renamed, in any case.
+fn band_in_capitals(path: &Path) -> Option<String> {
+    let stem = stem(path).to_uppercase();
+    Some(RENAMED_BAND.captures_iter(&stem).last()?[1].trim_start_matches("SR_").to_owned())
+}
+
 /// The product's files that a VRT's band shows, or else the file itself.
 fn sources_of(file: &RasterFile, band: &RasterBand) -> Vec<PathBuf> {
     let listed = band.metadata_domain("vrt_sources").unwrap_or_default().concat();
     let is_shown = |source: &&PathBuf| {
         let name = source.file_name().unwrap_or_default().to_string_lossy();
-        PRODUCT_NAME.is_match(&name) && listed.contains(&format!("{name}<"))
+        let is_listed =
+            ['>', '/'].iter().any(|before| listed.contains(&format!("{before}{name}<")));
+        is_listed && (PRODUCT_NAME.is_match(&name) || RENAMED_BAND.is_match(&name))
     };
     let sources: Vec<_> = file.files.iter().filter(is_shown).cloned().collect();
     if sources.is_empty() { vec![file.path.clone()] } else { sources }

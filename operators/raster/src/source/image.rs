@@ -1,14 +1,17 @@
 use std::path::Path;
+use std::sync::Arc;
 
 use gdal::raster::{ColorInterpretation, RasterBand};
 use gdal::{Dataset, Metadata};
-use ndarray::{Array2, Array3};
+use ndarray::{Array2, Array3, Axis};
 use swathflow_tiles::{Context, ImageTile, Rect, Result, Samples, Tile, bail, with_samples};
 
+use super::band_sample::BandSample;
 use super::calibration::{Calibration, calibrate};
+use super::fills::{Content, FillFinder};
 use super::gaps::fills;
-use super::{Frame, RasterFile};
-use crate::gdal_calls::{read, read_mask};
+use super::{FillSearch, Frame, RasterFile};
+use crate::gdal_calls::{read, read_mask, tag};
 use crate::{SampleType, Stored};
 
 /// The narrowest of our types that holds every value of the file's.
@@ -25,6 +28,19 @@ pub(super) enum Decoding {
     Palette(Vec<[u8; 4]>),
 }
 
+impl Decoding {
+    /// Returns the largest value of an integer type, and infinity for floats.
+    pub fn largest(&self) -> f64 {
+        match self {
+            Self::U8 | Self::Palette(_) => u8::MAX.into(),
+            Self::SignedBytes => i8::MAX.into(),
+            Self::U16 => u16::MAX.into(),
+            Self::I16 => i16::MAX.into(),
+            Self::F32 | Self::F64 => f64::INFINITY,
+        }
+    }
+}
+
 /// One band of an image.
 #[derive(Clone, Debug)]
 pub struct Band {
@@ -37,6 +53,8 @@ pub struct Band {
     pub(super) is_alpha: bool,
     /// The values that mark no data.
     pub(super) nodata: Vec<f64>,
+    /// The one of them that the file is tagged with. The others follow from its product or format.
+    pub(super) tagged: Option<f64>,
     /// The band whose mask, stored apart, holds for this one.
     pub(super) masked_by: Option<usize>,
 }
@@ -44,7 +62,7 @@ pub struct Band {
 /// One file of real values, and the bands that are read from it.
 ///
 /// A band is no data where it has its no-data value or is not finite, and where an alpha band or the
-/// file's mask is 0.
+/// file's mask is 0. After [`search_fills`](Self::search_fills), so are its untagged fills.
 #[derive(Clone, Debug)]
 pub(super) struct Image {
     pub file: RasterFile,
@@ -52,7 +70,12 @@ pub(super) struct Image {
     pub decoding: Decoding,
     /// At first all of them, alpha included.
     pub bands: Vec<Band>,
+    /// Whether this program wrote it.
+    pub is_own: bool,
+    /// Whether its patches of zeros are left in [`Planes::zeros`], for other files to confirm.
+    pub defers_zeros: bool,
     alpha_bands: Vec<usize>,
+    fills: Option<Arc<FillFinder>>,
 }
 
 impl Image {
@@ -95,6 +118,7 @@ impl Image {
                     .chain(fill)
                     .chain(fill_of_format)
                     .collect(),
+                tagged: band.no_data_value(),
                 masked_by: stored_apart.then_some(if flags.is_per_dataset() { 1 } else { number }),
             });
         }
@@ -108,9 +132,75 @@ impl Image {
             };
             bands = (1..).zip(["red", "green", "blue"]).map(colour).collect();
         }
-        let alpha_bands =
-            bands.iter().filter(|band| band.is_alpha).map(|band| band.number).collect();
-        Ok(Self { frame: Frame::of(&file, dataset), file, decoding, bands, alpha_bands })
+        let mut image = Self {
+            frame: Frame::of(&file, dataset),
+            is_own: tag(dataset, "SWATHFLOW_FORMAT").is_some(),
+            defers_zeros: false,
+            alpha_bands: Vec::new(),
+            fills: None,
+            file,
+            decoding,
+            bands,
+        };
+        for at in 0..image.bands.len() {
+            let Band { number, is_alpha, .. } = image.bands[at];
+            image.bands[at].is_alpha = is_alpha && !image.holds_imagery(dataset, number)?;
+            image.alpha_bands.extend(image.bands[at].is_alpha.then_some(number));
+        }
+        Ok(image)
+    }
+
+    /// GDAL tags any fourth band of bytes as alpha. A true one is opaque on most of what it shows.
+    fn holds_imagery(&self, dataset: &Dataset, band: usize) -> Result<bool> {
+        let sample = self.sample(dataset, band)?.without(|value| value == 0.0);
+        let opaque = match self.decoding {
+            Decoding::U8 => self.decoding.largest(),
+            _ => sample.values().fold(0.0, f64::max),
+        };
+        let opaque_pixels = sample.values().filter(|&value| value == opaque).count();
+        Ok(sample.has_more_levels_than(1) && 2 * opaque_pixels < sample.values().count())
+    }
+
+    /// Has its untagged fills read as no data, as far as `search` allows. Call it before choosing bands.
+    pub fn search_fills(&mut self, content: Content, search: &FillSearch) {
+        for band in &mut self.bands {
+            band.nodata.retain(|&value| search.is_on() || Some(value) == band.tagged);
+            band.nodata.extend(search.given());
+        }
+        let is_searched = search.is_on() && !matches!(self.decoding, Decoding::Palette(_));
+        self.fills = is_searched.then(|| Arc::new(FillFinder::new(self, content, search)));
+    }
+
+    /// Returns whether it has a no-data value, a mask or an alpha band.
+    pub fn marks_no_data(&self) -> bool {
+        let marks = |band: &Band| !band.nodata.is_empty() || band.masked_by.is_some();
+        !self.alpha_bands.is_empty() || self.bands.iter().any(marks)
+    }
+
+    /// Reads the fixed sample of the file's `band`, without its no-data value.
+    pub fn sample(&self, dataset: &Dataset, band: usize) -> Result<BandSample> {
+        let read = |rect| Ok(self.read_stored(dataset, &[band], rect)?.index_axis_move(Axis(0), 0));
+        let windows = BandSample::windows(self.file.size).into_iter().map(read);
+        let tagged = dataset.rasterband(band).context(|| self.file.cannot_read())?.no_data_value();
+        let given = self.fills.as_ref().and_then(|finder| finder.search.given());
+        let is_f32 = self.decoding == Decoding::F32;
+        let nodata =
+            Vec::from_iter(tagged.into_iter().chain(given).flat_map(|it| fills(it, is_f32)));
+        Ok(BandSample(windows.collect::<Result<_>>()?).without(|value| nodata.contains(&value)))
+    }
+
+    /// Reads `window` of the file's `bands` as they are stored, with nothing masked.
+    pub fn read_stored(
+        &self,
+        dataset: &Dataset,
+        bands: &[usize],
+        window: Rect,
+    ) -> Result<Array3<f64>> {
+        let stored = read::<f64>(dataset, bands, window).context(|| self.file.cannot_read())?;
+        Ok(match self.decoding {
+            Decoding::SignedBytes => stored.mapv_into(|byte| (byte as u8 as i8).into()),
+            _ => stored,
+        })
     }
 
     /// Keeps only `bands`. An alpha band among them is data, and masks nothing.
@@ -131,7 +221,23 @@ impl Image {
 
     /// Reads `window` of the file, as a tile at `rect`.
     pub fn read(&self, dataset: &Dataset, window: Rect, rect: Rect) -> Result<Planes> {
-        self.decode(dataset, window, rect).context(|| self.file.cannot_read())
+        let mut planes = self.decode(dataset, window, rect).context(|| self.file.cannot_read())?;
+        if let Some(finder) = &self.fills {
+            planes.zeros = finder.apply((self, dataset), window, &mut planes)?;
+        }
+        if !self.defers_zeros {
+            self.drop_zeros(&mut planes);
+        }
+        Ok(planes)
+    }
+
+    /// Masks [`Planes::zeros`].
+    pub fn drop_zeros(&self, planes: &mut Planes) {
+        if let Some((zeros, finder)) = planes.zeros.take().zip(self.fills.as_ref())
+            && planes.drop_in_all_bands(&zeros)
+        {
+            finder.search.record(0.0, &self.file.path);
+        }
     }
 
     fn decode(&self, dataset: &Dataset, window: Rect, rect: Rect) -> Result<Planes, String> {
@@ -188,7 +294,7 @@ impl Image {
             }
             masks.push(mask.valid);
         }
-        Ok(Planes { samples, masks })
+        Ok(Planes { samples, masks, zeros: None })
     }
 }
 
@@ -225,11 +331,35 @@ fn decoding(first: &RasterBand, types: &[SampleType], colours: bool) -> Decoding
 pub(super) struct Planes {
     pub samples: Samples,
     pub masks: Vec<Option<Tile<u8>>>,
+    /// The patches of zeros that are not masked yet.
+    pub zeros: Option<Array2<bool>>,
 }
 
 impl Planes {
     pub fn band(&self, band: usize) -> ImageTile {
         ImageTile { samples: self.samples.plane(band), mask: self.masks[band].clone() }
+    }
+
+    /// Masks the `dropped` pixels of `band`, and returns whether there are any.
+    pub fn drop_pixels(&mut self, band: usize, dropped: &Array2<bool>) -> bool {
+        self.drop_in(band..band + 1, dropped)
+    }
+
+    /// Masks the `dropped` pixels of every band, and returns whether there are any.
+    pub fn drop_in_all_bands(&mut self, dropped: &Array2<bool>) -> bool {
+        self.drop_in(0..self.masks.len(), dropped)
+    }
+
+    fn drop_in(&mut self, bands: std::ops::Range<usize>, dropped: &Array2<bool>) -> bool {
+        let has_any = dropped.iter().any(|&it| it);
+        if has_any {
+            let rect = with_samples!(&self.samples, tile => tile.rect());
+            let kept = Tile::from_plane(rect, dropped.mapv(|it| u8::from(!it)));
+            for mask in &mut self.masks[bands] {
+                *mask = all_valid([mask.take(), Some(kept.clone())]);
+            }
+        }
+        has_any
     }
 }
 

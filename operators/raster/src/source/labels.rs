@@ -15,6 +15,8 @@ pub struct Labels {
     /// The part that is read.
     pub extent: Extent,
     image: Image,
+    /// What is added to each label as it is read: 1 if 0 is a segment.
+    shift: u32,
 }
 
 impl Labels {
@@ -33,7 +35,18 @@ impl Labels {
                 image.bands.len()
             );
         }
-        Ok(Self { extent: Extent::new(&image.frame, image.file.block, crop)?, image })
+        Ok(Self { extent: Extent::new(&image.frame, image.file.block, crop)?, image, shift: 0 })
+    }
+
+    /// Counts 0 as a segment if the file names another no-data value. Labels are then read one higher.
+    pub fn with_zero_as_segment(self) -> Self {
+        let shift = u32::from(self.image.bands[0].tagged.is_some_and(|nodata| nodata != 0.0));
+        Self { shift, ..self }
+    }
+
+    /// Returns how much higher a label is read than it is stored.
+    pub fn shift(&self) -> u32 {
+        self.shift
     }
 
     /// Its grid, before any crop.
@@ -73,15 +86,17 @@ impl LabelReader {
             ));
         }
         let values = image.read(dataset, window, rect)?.band(0).to_f64();
-        if let Some(odd) =
-            values.iter().find(|&&value| !value.is_nan() && f64::from(value as u32) != value)
-        {
+        let (shift, largest) = (self.labels.shift, u32::MAX - self.labels.shift);
+        let is_label = |value: f64| f64::from((value as u32).min(largest)) == value;
+        if let Some(odd) = values.iter().find(|&&value| !value.is_nan() && !is_label(value)) {
             bail!(
-                "{} holds {odd}, and labels are whole numbers from 0 to {}; tag it as no data if it is",
-                image.frame.name,
-                u32::MAX
+                "{} holds {odd}, and labels are whole numbers from 0 to {largest}; tag it as no data if it is",
+                image.frame.name
             );
         }
-        Ok(Tile::new(rect, values.mapv(|value| value as u32)))
+        Ok(Tile::new(
+            rect,
+            values.mapv(|value| if value.is_nan() { 0 } else { value as u32 + shift }),
+        ))
     }
 }

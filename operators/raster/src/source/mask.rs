@@ -4,32 +4,45 @@ use std::sync::Arc;
 use ndarray::Zip;
 use swathflow_tiles::{Rect, Result, Tile, bail};
 
-use super::Frame;
 use super::image::{Image, all_valid};
+use super::mask_codes::Dropped;
 use super::overlay::{Overlay, OverlayReader};
+use super::{Frame, RasterFile};
 
 /// A raster that says which pixels of another to keep. It is resampled by nearest neighbour, and where
 /// it has no data, or does not reach, nothing is kept.
 #[derive(Clone, Debug)]
 pub struct Mask {
     overlay: Arc<Overlay>,
-    dropped: Vec<f64>,
+    dropped: Dropped,
 }
 
 impl Mask {
     /// Lays `path` over `frame`. It drops the pixels with one of `classes` or, with none, those with 0.
+    /// Landsat's `QA_PIXEL` and Sentinel-2's `SCL` then drop their fill, clouds and shadows.
     pub fn open(path: &Path, classes: &[f64], frame: &Frame) -> Result<Self> {
-        let mut image = Image::open(path, false)?;
+        let (file, dataset) = RasterFile::open(path)?;
+        let mut image = Image::of(file, &dataset, false)?;
         image.select(image.bands.iter().filter(|band| !band.is_alpha).cloned().collect());
         if image.bands.len() != 1 {
             bail!("{} has {} bands, and a mask must have one", path.display(), image.bands.len());
         }
+        let dropped = match classes {
+            [] => Dropped::by_default(&image, &dataset)?,
+            _ => Dropped::Classes(classes.to_vec()),
+        };
+        Self::laid(image, dropped, frame)
+    }
+
+    /// Lays it over another `frame`.
+    pub(super) fn over(self, frame: &Frame) -> Result<Self> {
+        Self::laid(self.overlay.image.clone(), self.dropped, frame)
+    }
+
+    fn laid(image: Image, dropped: Dropped, frame: &Frame) -> Result<Self> {
         let overlay =
             Overlay { mapping: frame.mapping_to(&image.frame, true)?, image, averages: false };
-        Ok(Self {
-            overlay: Arc::new(overlay),
-            dropped: if classes.is_empty() { vec![0.0] } else { classes.to_vec() },
-        })
+        Ok(Self { overlay: Arc::new(overlay), dropped })
     }
 
     /// Every file that it depends on.
@@ -44,7 +57,7 @@ impl Mask {
 
 pub(super) struct MaskReader {
     reader: OverlayReader,
-    dropped: Vec<f64>,
+    dropped: Dropped,
 }
 
 impl MaskReader {
@@ -52,7 +65,7 @@ impl MaskReader {
     pub fn read(&mut self, window: Rect, rect: Rect) -> Result<Tile<u8>> {
         let classes = self.reader.read(window, rect)?.band(0);
         let kept = Zip::from(&classes.samples.to_f64())
-            .map_collect(|class| u8::from(class.is_finite() && !self.dropped.contains(class)));
+            .map_collect(|class| u8::from(class.is_finite() && !self.dropped.contains(*class)));
         Ok(all_valid([Some(Tile::new(rect, kept)), classes.mask]).expect("there is a mask"))
     }
 }

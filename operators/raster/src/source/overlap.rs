@@ -12,6 +12,8 @@ pub(super) struct Overlap {
     pub places: Vec<Rect>,
     /// The share of the usual extent that each file has.
     pub shares: Vec<f64>,
+    /// The rows above it and the columns to its left that are read too, where a file has them.
+    pub margin: Shape,
     /// If anything is left out or assumed.
     pub warning: Option<String>,
 }
@@ -80,6 +82,7 @@ impl Overlap {
             frame: Frame { size, georeferencing, ..frames[0].clone() },
             places,
             shares,
+            margin: Shape::default(),
             warning,
         })
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gdal::Dataset;
-use ndarray::{Array3, ArrayViewMut3, s};
+use ndarray::{Array2, Array3, ArrayViewMut2, ArrayViewMut3, s};
 use swathflow_tiles::{ImageTile, Rect, Result, Samples, Shape, Tile, with_samples};
 
 use super::frame::{Locator, Mapping, bounds};
@@ -52,6 +52,11 @@ impl OverlayReader {
         Self { overlay: Arc::clone(overlay), opened: None }
     }
 
+    /// Closes the file until the next read.
+    pub fn close(&mut self) {
+        self.opened = None;
+    }
+
     /// The target's pixels `window`, as a tile at `rect`. Resampled values are floats, with NaN for no data.
     pub fn read(&mut self, window: Rect, rect: Rect) -> Result<Planes> {
         let Overlay { image, mapping, .. } = &*self.overlay;
@@ -68,21 +73,25 @@ impl OverlayReader {
         }
         let mut values =
             Array3::from_elem((image.bands.len(), rect.shape().rows, rect.shape().cols), f64::NAN);
-        resample(&self.overlay, dataset, locator, window, values.view_mut())?;
+        let mut zeros = Array2::from_elem((rect.shape().rows, rect.shape().cols), false);
+        resample(&self.overlay, dataset, locator, window, values.view_mut(), zeros.view_mut())?;
+        let zeros = zeros.iter().any(|&it| it).then_some(zeros);
         let samples = match image.decoding {
             Decoding::F64 => Samples::F64(Tile::new(rect, values)),
             _ => Samples::F32(Tile::new(rect, values.mapv(|value| value as f32))),
         };
-        Ok(Planes { samples, masks: vec![None; image.bands.len()] })
+        Ok(Planes { samples, masks: vec![None; image.bands.len()], zeros })
     }
 }
 
+/// Sets `values`, and `zeros` where they are 0 from a patch that is yet to be confirmed as a fill.
 fn resample(
     overlay: &Overlay,
     dataset: &Dataset,
     locator: &Locator,
     window: Rect,
     mut values: ArrayViewMut3<f64>,
+    mut zeros: ArrayViewMut2<bool>,
 ) -> Result<()> {
     let (image, centres, reach) = (&overlay.image, locator.centres(window), overlay.reach());
     let Some(source) = bounds(&centres, image.file.size) else { return Ok(()) };
@@ -115,6 +124,7 @@ fn resample(
                 locator,
                 part,
                 values.slice_mut(s![.., place.rows(), place.cols()]),
+                zeros.slice_mut(s![place.rows(), place.cols()]),
             )
         });
     }
@@ -135,7 +145,11 @@ fn resample(
         let (at, is_inside) = ((centre + NUDGE) as usize, centre + NUDGE >= 0.0);
         (is_inside && within.contains(&at)).then(|| at - within.start)
     };
-    let planes = image.read(dataset, source, source)?;
+    let mut planes = image.read(dataset, source, source)?;
+    let patches = planes.zeros.take();
+    if let Some(patches) = &patches {
+        planes.drop_in_all_bands(patches);
+    }
     for (band, mut values) in values.outer_iter_mut().enumerate() {
         let tile: ImageTile = planes.band(band);
         let mask = tile.mask_view();
@@ -161,6 +175,13 @@ fn resample(
                 *value = sum / count;
             }
         });
+        let Some(patches) = &patches else { continue };
+        for ((value, zero), centre) in values.iter_mut().zip(&mut zeros).zip(&centres) {
+            let at = nearest(centre[0], 0).zip(nearest(centre[1], 1));
+            if value.is_nan() && at.is_some_and(|at| patches[at]) {
+                (*value, *zero) = (0.0, true);
+            }
+        }
     }
     Ok(())
 }

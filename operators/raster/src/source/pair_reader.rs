@@ -1,13 +1,13 @@
 use std::sync::Arc;
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView2, s};
 use swathflow_tiles::{Rect, Result, Tile};
 
 use super::mask::MaskReader;
 use super::{LabelReader, Mask, RealRaster, RealReader, UnwrappedPairs};
 use crate::gdal_calls::open_file_allowance;
 
-/// Kilometres of motion. Bytes in the wrong order, or an untagged fill, give far more.
+/// Kilometres of motion. Bytes in the wrong order give far more.
 const MOST_RADIANS: f32 = 1e7;
 
 /// A window of one pair.
@@ -24,6 +24,35 @@ struct OpenPair {
     phase: RealReader,
     coherence: Option<RealReader>,
     components: Option<LabelReader>,
+}
+
+impl OpenPair {
+    fn read(&mut self, window: Rect) -> Result<PairWindow> {
+        let rule = "no unwrapped phase is so large; check its byte order or, if that is a fill, name it with --nodata";
+        Ok(PairWindow {
+            phase: self.phase.read_within(window, -MOST_RADIANS, MOST_RADIANS, rule)?,
+            coherence: self.coherence.as_ref().map(|it| it.read_coherence(window)).transpose()?,
+            components: self.components.as_mut().map(|it| it.read(window)).transpose()?,
+        })
+    }
+}
+
+impl PairWindow {
+    /// Puts its first pixels at `place` within `window`, whose other pixels have no data.
+    fn padded(self, window: Rect, place: Rect) -> Self {
+        fn pad<P: Copy>(own: ArrayView2<P>, window: Rect, place: Rect, blank: P) -> Array2<P> {
+            let mut all = Array2::from_elem((window.shape().rows, window.shape().cols), blank);
+            let own = own.slice(s![..place.shape().rows, ..place.shape().cols]);
+            all.slice_mut(s![place.rows(), place.cols()]).assign(&own);
+            all
+        }
+        Self {
+            phase: pad(self.phase.view(), window, place, f32::NAN),
+            coherence: self.coherence.map(|own| pad(own.view(), window, place, 0.0)),
+            components: (self.components)
+                .map(|own| Tile::from_plane(window, pad(own.plane_view(0), window, place, 0))),
+        }
+    }
 }
 
 /// Reads windows of [`UnwrappedPairs`]. Each worker needs its own.
@@ -69,22 +98,21 @@ impl PairReader {
             }
             let place = pair.min(self.open.len() - 1);
             let open = &mut self.open[place];
-            let window = self.network.overlap.in_file(pair, window);
-            let rule = "no unwrapped phase is so large; check its byte order and its no-data value";
-            let mut phase = open.phase.read_within(window, -MOST_RADIANS, MOST_RADIANS, rule)?;
+            let mut read = match self.network.part_of_pair(pair, window) {
+                Some((in_file, _)) if in_file.shape() == window.shape() => open.read(in_file)?,
+                Some((in_file, place)) => open.read(in_file)?.padded(window, place),
+                None => open.read(Rect::pixel(0, 0))?.padded(window, Rect::default()),
+            };
+            let phase = &mut read.phase;
             if files.is_reversed {
-                phase *= -1.0;
+                *phase *= -1.0;
             }
             if let Some(kept) = &kept {
                 phase.zip_mut_with(&kept.plane_view(0), |phase, &kept| {
                     *phase = if kept == 0 { f32::NAN } else { *phase }
                 });
             }
-            let coherence =
-                open.coherence.as_ref().map(|reader| reader.read_coherence(window)).transpose()?;
-            let components =
-                open.components.as_mut().map(|reader| reader.read(window)).transpose()?;
-            each(pair, PairWindow { phase, coherence, components });
+            each(pair, read);
             self.open.truncate(self.max_open);
         }
         Ok(())

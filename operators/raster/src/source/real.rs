@@ -1,3 +1,4 @@
+use std::cell::OnceCell;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -5,12 +6,16 @@ use gdal::Dataset;
 use ndarray::{Array2, Axis};
 use swathflow_tiles::{Rect, Result, Samples, bail};
 
+use super::fills::{Content, is_sentinel};
 use super::image::Image;
-use super::{Address, Calibration, Extent, Fact, Frame, RasterFile};
+use super::{Address, Calibration, Extent, Fact, FillSearch, Frame, RasterFile};
 use crate::Stored;
 
 /// How far rounding may carry a value past its range.
 const ROUNDING: f32 = 1e-3;
+
+/// Estimators and resampling carry coherence a little past 1.
+const MOST_COHERENCE: f32 = 1.2;
 
 /// One band of physical values, such as phase or coherence. Clones are cheap.
 #[derive(Clone, Debug)]
@@ -38,6 +43,11 @@ impl RealRaster {
         Self(Arc::new(image))
     }
 
+    /// Has its untagged fills read as no data, as far as `search` allows.
+    pub(super) fn search_fills(&mut self, content: Content, search: &FillSearch) {
+        Arc::make_mut(&mut self.0).search_fills(content, search);
+    }
+
     /// Whether its values have no scale or offset.
     pub(super) fn is_as_stored(&self) -> bool {
         let calibration = self.0.bands[0].calibration;
@@ -61,7 +71,11 @@ impl RealRaster {
 
     /// Each worker needs its own.
     pub fn reader(&self) -> Result<RealReader> {
-        Ok(RealReader { dataset: self.file().dataset()?, image: Arc::clone(&self.0) })
+        Ok(RealReader {
+            dataset: self.file().dataset()?,
+            image: Arc::clone(&self.0),
+            full_coherence: OnceCell::new(),
+        })
     }
 }
 
@@ -69,6 +83,8 @@ impl RealRaster {
 pub struct RealReader {
     image: Arc<Image>,
     dataset: Dataset,
+    /// The value that stands for a coherence of 1.
+    full_coherence: OnceCell<Result<f32>>,
 }
 
 impl RealReader {
@@ -103,7 +119,16 @@ impl RealReader {
         high: f32,
         rule: &str,
     ) -> Result<Array2<f32>> {
-        let values = self.read(window)?;
+        self.check_within(self.read(window)?, window, [low, high], rule)
+    }
+
+    fn check_within(
+        &self,
+        values: Array2<f32>,
+        window: Rect,
+        [low, high]: [f32; 2],
+        rule: &str,
+    ) -> Result<Array2<f32>> {
         let is_outside = |value: f32| (value < low - ROUNDING) | (value > high + ROUNDING);
         // The first test vectorises, and the second finds the place.
         if values.fold(false, |found, &value| found | is_outside(value))
@@ -117,13 +142,25 @@ impl RealReader {
         Ok(values)
     }
 
-    /// From 0 to 1, and 0 for no data.
+    /// Reads coherence from 0 to 1, with 0 for no data. Bytes without a scale count up to 255.
     pub fn read_coherence(&self, window: Rect) -> Result<Array2<f32>> {
-        let rule = match self.image.file.sample_type == u8::TYPE {
-            true => "coherence lies between 0 and 1; give the band a scale",
-            false => "coherence lies between 0 and 1",
-        };
-        let values = self.read_within(window, 0.0, 1.0, rule)?;
+        let full = self.full_coherence.get_or_init(|| self.find_full_coherence()).clone()?;
+        let scaled = |value: f32| if is_sentinel(value.into()) { 0.0 } else { value / full };
+        let values = self.read(window)?.mapv_into(scaled);
+        let rule = "coherence lies between 0 and 1";
+        let values = self.check_within(values, window, [0.0, MOST_COHERENCE], rule)?;
         Ok(values.mapv_into(|value| if value > 0.0 { value.min(1.0) } else { 0.0 }))
+    }
+
+    fn find_full_coherence(&self) -> Result<f32> {
+        let (file, band) = (&self.image.file, &self.image.bands[0]);
+        if file.sample_type != u8::TYPE
+            || file.address.scale.unwrap_or(band.calibration.scale) != 1.0
+        {
+            return Ok(1.0);
+        }
+        // A mask of 0 and 1 can stand in for coherence.
+        let highest = self.image.sample(&self.dataset, band.number)?.values().fold(0.0, f64::max);
+        Ok(if highest == 1.0 { 1.0 } else { u8::MAX.into() })
     }
 }

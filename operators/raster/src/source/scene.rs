@@ -3,11 +3,14 @@ use std::sync::Arc;
 
 use swathflow_tiles::{Error, ImageTile, Rect, Result, Samples, Shape, bail};
 
+use super::fills::Content;
 use super::frame::Mapping;
-use super::image::{Band, Decoding, Image, all_valid};
+use super::image::{Band, Image, Planes, all_valid};
 use super::mask::MaskReader;
 use super::overlay::{MAX_WINDOW, Overlay, OverlayReader};
-use super::{Calibration, Extent, Frame, Mask};
+use super::scene_tiles::{how_to_join, overlap_of_tiles};
+use super::{Calibration, Extent, FillSearch, Frame, Mask};
+use crate::gdal_calls::open_file_allowance;
 
 /// The most bands in a scene.
 pub const MAX_BANDS: usize = 1024;
@@ -17,8 +20,8 @@ pub const MAX_BANDS: usize = 1024;
 pub struct Selection {
     /// Names, or numbers from 1 through all files in turn. With none, all but alpha bands.
     pub bands: Vec<String>,
-    /// A value that is no data in every band, beside those that the files name.
-    pub nodata: Option<f64>,
+    /// The search for untagged fills, with any value that the user named.
+    pub fills: FillSearch,
     /// The size of a pixel, in the files' units. The default is the finest file's.
     pub resolution: Option<f64>,
     /// The part, in pixels of that size.
@@ -50,6 +53,8 @@ pub struct Scene {
     pub bands: Vec<SceneBand>,
     /// Which pixels are kept.
     pub mask: Option<Mask>,
+    /// How many readers in this process share its limit on open files.
+    pub readers: usize,
     overlays: Vec<Arc<Overlay>>,
 }
 
@@ -70,7 +75,31 @@ impl Scene {
         let frame = selection
             .resolution
             .map_or(Ok(finest.clone()), |resolution| finest.at_resolution(resolution))?;
+        for image in images.iter().filter(|it| it.frame.is_on_map() && frame.is_on_map()) {
+            frame.mapping_to(&image.frame, false).map_err(|error| {
+                Error::Failed(format!("{error}; {}", how_to_join(&frame, &image.frame)))
+            })?;
+        }
         Self::assemble(images, bands, frame, selection.crop)
+    }
+
+    /// Fails if a file lies beside the grid, as a tile of the same scene does, and not over the part that is read.
+    pub fn refuse_tiles(&self) -> Result<()> {
+        for overlay in &self.overlays {
+            let other = &overlay.image.frame;
+            if let Some(share) =
+                overlap_of_tiles(&self.frame, self.extent.crop, (other, &overlay.mapping))?
+            {
+                bail!(
+                    "{} overlaps only {:.0}% of {}; {}; if they are bands, choose their overlap with --crop or --bbox",
+                    other.name,
+                    100.0 * share,
+                    self.frame.name,
+                    how_to_join(&self.frame, other)
+                );
+            }
+        }
+        Ok(())
     }
 
     /// On the grid `frame`.
@@ -103,7 +132,14 @@ impl Scene {
             }
             _ => Shape::square(512),
         };
-        Ok(Self { extent: Extent::new(&frame, block, crop)?, frame, bands, mask: None, overlays })
+        Ok(Self {
+            extent: Extent::new(&frame, block, crop)?,
+            frame,
+            bands,
+            mask: None,
+            readers: 1,
+            overlays,
+        })
     }
 
     /// Every file that it depends on.
@@ -137,13 +173,8 @@ impl Scene {
 
     /// Full brightness in the first band: the largest value of an integer type, and 1 in floats.
     pub fn white(&self) -> f64 {
-        match self.overlays[self.bands[0].source.0].image.decoding {
-            Decoding::U8 | Decoding::Palette(_) => u8::MAX.into(),
-            Decoding::SignedBytes => i8::MAX.into(),
-            Decoding::U16 => u16::MAX.into(),
-            Decoding::I16 => i16::MAX.into(),
-            Decoding::F32 | Decoding::F64 => 1.0,
-        }
+        let largest = self.overlays[self.bands[0].source.0].image.decoding.largest();
+        if largest.is_finite() { largest } else { 1.0 }
     }
 
     /// The place of the band that a user means by `name`.
@@ -204,7 +235,14 @@ fn choose_bands(
     selection: &Selection,
     by_file: bool,
 ) -> Result<(Vec<Image>, Vec<SceneBand>)> {
-    let images = paths.iter().map(|path| Image::open(path, true)).collect::<Result<Vec<_>>>()?;
+    let mut images =
+        paths.iter().map(|path| Image::open(path, true)).collect::<Result<Vec<_>>>()?;
+    for image in &mut images {
+        image.search_fills(Content::Imagery, &selection.fills);
+        // Water can be 0 in one band of a product that has a file for each.
+        image.defers_zeros =
+            paths.len() > 1 && image.bands.len() == 1 && image.decoding.largest().is_finite();
+    }
     let all: Vec<_> = (images.iter().enumerate())
         .flat_map(|(file, image)| {
             image.bands.iter().map(move |band| (file, &*image.file.path, band))
@@ -234,10 +272,7 @@ fn choose_bands(
             calibration: band.calibration,
             source: (overlay, used[overlay].1.len()),
         });
-        used[overlay].1.push(Band {
-            nodata: band.nodata.iter().copied().chain(selection.nodata).collect(),
-            ..band.clone()
-        });
+        used[overlay].1.push(band.clone());
     }
     let with_bands = |(file, bands): (usize, _)| {
         let mut image = images[file].clone();
@@ -247,31 +282,63 @@ fn choose_bands(
     Ok((used.into_iter().map(with_bands).collect(), bands))
 }
 
+/// Masks the patches of zeros in files of one band, where no file of the same type has other data.
+fn drop_shared_zeros(overlays: &[Arc<Overlay>], files: &mut [Planes]) {
+    while let Some(first) = files.iter().position(|planes| planes.zeros.is_some()) {
+        let decoding = &overlays[first].image.decoding;
+        let alike = (0..files.len()).filter(|&at| overlays[at].image.decoding == *decoding);
+        let mut is_blank = files[first].zeros.as_ref().expect("it has some").mapv(|_| true);
+        for at in alike.clone() {
+            let values = files[at].band(0).to_f64().index_axis_move(ndarray::Axis(0), 0);
+            is_blank
+                .zip_mut_with(&values, |blank, &value| *blank &= value == 0.0 || value.is_nan());
+        }
+        for at in alike {
+            files[at].zeros.iter_mut().for_each(|zeros| *zeros &= &is_blank);
+            overlays[at].image.drop_zeros(&mut files[at]);
+        }
+    }
+}
+
 /// Reads windows of a [`Scene`], which count from the crop's corner. Each worker needs its own.
 pub struct SceneReader {
     scene: Arc<Scene>,
     overlays: Vec<OverlayReader>,
+    /// So many files stay open. The rest are opened for each read.
+    max_open: usize,
     mask: Option<MaskReader>,
 }
 
 impl SceneReader {
     /// The files are opened at the first read.
     pub fn new(scene: &Arc<Scene>) -> Self {
+        // GDAL keeps headers open too.
+        let for_each =
+            scene.overlays.iter().map(|it| it.image.file.files.len()).fold(1, usize::max);
         Self {
             scene: Arc::clone(scene),
+            max_open: (open_file_allowance(scene.readers) / for_each).max(1),
             overlays: scene.overlays.iter().map(OverlayReader::new).collect(),
             mask: scene.mask.as_ref().map(Mask::reader),
         }
     }
 
+    fn read_files(&mut self, window: Rect, rect: Rect) -> Result<Vec<Planes>> {
+        let mut files = Vec::new();
+        for (at, overlay) in self.overlays.iter_mut().enumerate() {
+            files.push(overlay.read(window, rect)?);
+            if at >= self.max_open {
+                overlay.close();
+            }
+        }
+        drop_shared_zeros(&self.scene.overlays, &mut files);
+        Ok(files)
+    }
+
     /// All bands in one tile, in which a pixel is no data if it is so in any band.
     pub fn read(&mut self, rect: Rect) -> Result<ImageTile> {
         let window = self.scene.extent.in_file(rect);
-        let mut files = self
-            .overlays
-            .iter_mut()
-            .map(|overlay| overlay.read(window, rect))
-            .collect::<Result<Vec<_>>>()?;
+        let mut files = self.read_files(window, rect)?;
         let kept = self.mask.as_mut().map(|mask| mask.read(window, rect)).transpose()?;
         let mask = all_valid(
             files.iter_mut().flat_map(|planes| std::mem::take(&mut planes.masks)).chain([kept]),
@@ -291,11 +358,7 @@ impl SceneReader {
     /// Each band by itself, with its own no data.
     pub fn read_bands(&mut self, rect: Rect) -> Result<Vec<ImageTile>> {
         let window = self.scene.extent.in_file(rect);
-        let files = self
-            .overlays
-            .iter_mut()
-            .map(|overlay| overlay.read(window, rect))
-            .collect::<Result<Vec<_>>>()?;
+        let files = self.read_files(window, rect)?;
         let kept = self.mask.as_mut().map(|mask| mask.read(window, rect)).transpose()?;
         let band = |band: &SceneBand| {
             let ImageTile { samples, mask } = files[band.source.0].band(band.source.1);

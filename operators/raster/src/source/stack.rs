@@ -8,7 +8,8 @@ use swathflow_tiles::{Context, Rect, Result, bail};
 use super::overlap::Overlap;
 use super::slc::Doubt;
 use super::{
-    Date, DatedSlc, Extent, Fact, Flattening, Frame, Mask, Parts, RasterFile, SimulatedPhase, Slc,
+    Date, DatedSlc, Extent, Fact, FillSearch, Flattening, Frame, Mask, Parts, RasterFile,
+    SimulatedPhase, Slc,
 };
 
 /// The most dates in a stack.
@@ -27,6 +28,8 @@ pub struct Stack {
     pub frame: Frame,
     /// Which pixels are kept.
     pub mask: Option<Mask>,
+    /// The search for untagged fills as it is read.
+    pub fills: FillSearch,
     /// What is taken out of each date as it is read.
     pub simulated_phase: Option<SimulatedPhase>,
     /// What is known of the flat-earth and topographic phase in what is read.
@@ -86,6 +89,7 @@ impl Stack {
             files: self.files[dates.clone()].to_vec(),
             frame: self.frame.clone(),
             mask: self.mask.clone(),
+            fills: self.fills.clone(),
             simulated_phase: (self.simulated_phase.as_ref())
                 .map(|all| SimulatedPhase { rasters: all.rasters[dates.clone()].to_vec(), ..*all }),
             flattening: self.flattening,
@@ -93,6 +97,7 @@ impl Stack {
                 frame: self.frame.clone(),
                 places: self.overlap.places[dates.clone()].to_vec(),
                 shares: self.overlap.shares[dates.clone()].to_vec(),
+                margin: self.overlap.margin,
                 warning: None,
             },
             storage: self.storage[dates].to_vec(),
@@ -150,6 +155,7 @@ impl Stack {
             dates,
             files,
             mask: None,
+            fills: FillSearch::default(),
             simulated_phase: None,
             flattening,
             overlap,

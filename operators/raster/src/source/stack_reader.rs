@@ -3,11 +3,13 @@ use std::sync::Arc;
 
 use gdal::Dataset;
 use ndarray::Array3;
-use num_complex::Complex32;
+use num_complex::{Complex32, Complex64};
 use swathflow_tiles::{Context, Rect, Result, Tile};
 
+use super::fills::is_sentinel;
+use super::gaps;
 use super::mask::MaskReader;
-use super::{Mask, Parts, RasterFile, Stack};
+use super::{FillSearch, Mask, Parts, RasterFile, Stack};
 use crate::gdal_calls::{open_file_allowance, read_into, read_mask};
 
 /// The datasets of one date. They are opened when they are needed.
@@ -53,7 +55,7 @@ impl StackReader {
     }
 
     /// The samples of `rect`, which counts from the crop's corner, with a plane for each date. What a
-    /// file marks as no data becomes 0.
+    /// file marks as no data becomes 0, and so does an untagged fill.
     pub fn read(&mut self, rect: Rect) -> Result<Tile<Complex32>> {
         let (stack, window, area) = (&self.stack, self.stack.extent.in_file(rect), rect.area());
         let mut samples = bytemuck::zeroed_vec::<Complex32>(stack.files.len() * area);
@@ -112,10 +114,9 @@ impl Datasets {
             read_into(other, &[file.band()], window, &mut values).context(|| file.cannot_read())?;
             for (sample, value) in planes.iter_mut().zip(values) {
                 let pair = Complex32::new(sample.re, value);
+                let is_fill = files[0].is_fill(pair) || untagged_fill(pair, &stack.fills).is_some();
                 *sample = match parts {
-                    Parts::AmplitudePhase if !files[0].is_fill(pair) => {
-                        Complex32::from_polar(pair.re, pair.im)
-                    }
+                    Parts::AmplitudePhase if !is_fill => Complex32::from_polar(pair.re, pair.im),
                     _ => pair,
                 };
             }
@@ -133,8 +134,36 @@ impl Datasets {
                     .filter(|it| file.is_fill(**it))
                     .for_each(|it| *it = Complex32::ZERO);
             }
+            drop_untagged_fills(plane, file, &stack.fills);
         }
         Ok(())
+    }
+}
+
+/// Returns the fill that `sample` is: the value that the user named, or a sentinel. It is in the real
+/// part alone or in both, which no echo is by chance, so it needs no patch.
+fn untagged_fill(sample: Complex32, search: &FillSearch) -> Option<f64> {
+    let wide = Complex64::new(sample.re.into(), sample.im.into());
+    let is_given = search.given().is_some_and(|given| given as f32 == sample.re);
+    // Among billions of samples of 16 bits, some are -999+0i.
+    let is_rare = sample.im != 0.0 || sample.re != -999.0;
+    let is_fill = is_given || search.is_on() && is_rare && is_sentinel(wide.re);
+    (is_fill && gaps::is_fill(wide, wide.re)).then_some(wide.re)
+}
+
+fn drop_untagged_fills(plane: &mut [Complex32], file: &RasterFile, search: &FillSearch) {
+    let is_suspect = |it: &Complex32| (it.re != 0.0) & ((it.im == 0.0) | (it.im == it.re));
+    // The first test vectorises, and most windows of floats end there.
+    if !plane.iter().fold(false, |found, it| found | is_suspect(it)) {
+        return;
+    }
+    let mut recorded = search.given();
+    for sample in plane.iter_mut().filter(|it| is_suspect(it)) {
+        let Some(fill) = untagged_fill(*sample, search) else { continue };
+        *sample = Complex32::ZERO;
+        if recorded.replace(fill).is_none_or(|last| last as f32 != fill as f32) {
+            search.record(fill, &file.path);
+        }
     }
 }
 

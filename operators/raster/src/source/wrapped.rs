@@ -130,6 +130,18 @@ impl Wrapped {
     }
 }
 
+impl Wrapped {
+    /// Has its untagged fills read as no data, as far as `search` allows.
+    pub fn search_fills(&mut self, search: &super::FillSearch) {
+        match &mut self.phase {
+            Phase::Complex(stack) | Phase::OfPair(stack) => {
+                Arc::make_mut(stack).fills = search.clone()
+            }
+            Phase::Radians(raster) => raster.search_fills(super::fills::Content::Phase, search),
+        }
+    }
+}
+
 enum PhaseReader {
     Complex(Box<StackReader>),
     Radians(RealReader),

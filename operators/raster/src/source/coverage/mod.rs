@@ -10,6 +10,9 @@ use super::{Date, Extent};
 /// The share of the others' ground that a date must usually have.
 pub const LEAST_COVERAGE: f64 = 0.7;
 
+/// The share that is asked where a date costs only the ground that it lacks: any at all.
+pub const ANY_COVERAGE: f64 = f64::MIN_POSITIVE;
+
 /// So much of the ground may be missing on some date without a word.
 const UNREMARKED_LOSS: f64 = 0.05;
 
@@ -35,7 +38,7 @@ fn points<T>(row: impl ExactSizeIterator<Item = T>) -> impl Iterator<Item = T> {
 }
 
 /// What `sample` gives for each number below `count`, in order.
-fn on_threads<R: Send>(
+pub(super) fn on_threads<R: Send>(
     count: usize,
     threads: usize,
     sample: impl Fn(usize) -> Result<R> + Sync,
@@ -111,7 +114,7 @@ fn refuse_short(dates: &[Covered], shares: &[f64], least: f64) -> Result<()> {
         bail!("{name} has no data where the other dates have; {way_out}");
     }
     bail!(
-        "{name} has data on only {:.0}% of the ground that the other dates have, and the rest would be lost; {way_out}, or a lower --min-coverage",
+        "{name} has data on only {:.0}% of the ground that the other dates have; {way_out}, or a lower --min-coverage",
         100.0 * share
     )
 }

@@ -1,0 +1,242 @@
+//! Finds the fills in each window that is read of one file.
+
+use std::sync::OnceLock;
+
+use gdal::Dataset;
+use ndarray::{Array2, Axis, s};
+use swathflow_tiles::{Grid, Rect, Result, Shape, with_samples};
+
+use super::FillSearch;
+use super::patches::{LARGEST_CORE, find_patches};
+use super::sentinels::{LEAST_SENTINEL, is_sentinel};
+use super::verdict::{Content, Verdict};
+use crate::source::image::{Decoding, Image, Planes};
+
+/// The most samples that are read at once around a window.
+const MAX_CONTEXT: usize = 1 << 19;
+/// The pixels of each edge of an image that are tested for a collar.
+const EDGE_POINTS: usize = 12;
+
+/// The rule for one file's fills. The file is sampled only once a value that may be one is met.
+#[derive(Debug)]
+pub struct FillFinder {
+    pub search: FillSearch,
+    content: Content,
+    /// All of the file's bands of data, whichever are read.
+    bands: Vec<usize>,
+    /// Whether the file has another way to mark no data, so that its black and white are data.
+    is_trusted: bool,
+    verdict: OnceLock<Result<Verdict>>,
+    has_white_edge: OnceLock<Result<bool>>,
+}
+
+/// One window of a file, as it was read.
+struct Window<'a> {
+    image: &'a Image,
+    dataset: &'a Dataset,
+    in_file: Rect,
+}
+
+impl FillFinder {
+    /// Makes the rule for `image`, from which no bands have been chosen yet.
+    pub fn new(image: &Image, content: Content, search: &FillSearch) -> Self {
+        let data = image.bands.iter().filter(|band| !band.is_alpha);
+        Self {
+            search: search.clone(),
+            content,
+            bands: data.map(|band| band.number).collect(),
+            is_trusted: match content {
+                Content::Imagery => image.marks_no_data(),
+                // Processors tag one value, and their unwrappers write another.
+                Content::Phase | Content::NoisyPhase => {
+                    image.is_own || image.bands[0].nodata.contains(&0.0)
+                }
+            },
+            verdict: OnceLock::new(),
+            has_white_edge: OnceLock::new(),
+        }
+    }
+
+    /// Masks the fills in `planes`, which hold `in_file` of `image`, and returns its patches of zeros
+    /// for the caller to mask.
+    pub fn apply(
+        &self,
+        (image, dataset): (&Image, &Dataset),
+        in_file: Rect,
+        planes: &mut Planes,
+    ) -> Result<Option<Array2<bool>>> {
+        let window = Window { image, dataset, in_file };
+        let (first, white) = (image.bands[0].number, image.decoding.largest());
+        if !self.bands.contains(&first) {
+            return Ok(None);
+        }
+        for (plane, band) in image.bands.iter().enumerate() {
+            for value in sentinels_in(planes, plane, &image.decoding) {
+                let Some(core) = self.core_of_sentinel(&window, value)? else { continue };
+                let matches = matching(planes, plane, value);
+                let fill = match core {
+                    1 => matches,
+                    _ => window.patches(&matches, value, &[band.number], core)?,
+                };
+                if planes.drop_pixels(plane, &fill) {
+                    self.search.record(value, &image.file.path);
+                }
+            }
+        }
+        if self.is_trusted {
+            return Ok(None);
+        }
+        if white.is_finite()
+            && holds(planes, white)
+            && self.verdict(&window)?.has_abrupt_white
+            && self.has_white_edge(&window)?
+        {
+            let collar = self.patches_in_all_bands(&window, planes, white, LARGEST_CORE)?;
+            if planes.drop_in_all_bands(&collar) {
+                self.search.record(white, &image.file.path);
+            }
+        }
+        let core = if holds(planes, 0.0) { self.verdict(&window)?.zero_core } else { None };
+        core.map(|core| self.patches_in_all_bands(&window, planes, 0.0, core)).transpose()
+    }
+
+    /// Returns the core that a patch of `value` needs, or `None` if it is data.
+    fn core_of_sentinel(&self, window: &Window, value: f64) -> Result<Option<usize>> {
+        let is_float = !window.image.decoding.largest().is_finite();
+        Ok(match self.verdict(window)?.is_far_from(value) {
+            true if is_float || value <= -9999.0 => Some(1),
+            // A sensor saturates at the top of its range, but no measurement rests at the bottom.
+            false if value > 0.0 => None,
+            _ => Some(LARGEST_CORE),
+        })
+    }
+
+    fn patches_in_all_bands(
+        &self,
+        window: &Window,
+        planes: &Planes,
+        value: f64,
+        core: usize,
+    ) -> Result<Array2<bool>> {
+        let mut matches = matching(planes, 0, value);
+        let read = &window.image.bands;
+        for &band in self.bands.iter().filter(|&&band| band != read[0].number) {
+            if !matches.iter().any(|&it| it) {
+                return Ok(matches);
+            }
+            matches &= &match read.iter().position(|it| it.number == band) {
+                Some(plane) => matching(planes, plane, value),
+                None => window.read_matches(window.in_file, value, &[band])?,
+            };
+        }
+        window.patches(&matches, value, &self.bands, core)
+    }
+
+    fn verdict(&self, Window { image, dataset, .. }: &Window) -> Result<Verdict> {
+        let judge = || {
+            let white = image.decoding.largest();
+            let mut bands = [0, self.bands.len() / 2, self.bands.len() - 1].to_vec();
+            bands.dedup();
+            let sample = |at: usize| {
+                let sample = image.sample(dataset, self.bands[at])?;
+                Ok(sample.without(|value| value != white && is_sentinel(value)))
+            };
+            let samples = bands.into_iter().map(sample).collect::<Result<Vec<_>>>()?;
+            Ok(Verdict::of(&samples, self.content, white))
+        };
+        self.verdict.get_or_init(judge).clone()
+    }
+
+    /// Returns whether nearly all of one edge of the image is white, as under a collar.
+    fn has_white_edge(&self, window: &Window) -> Result<bool> {
+        let judge = || {
+            let (size, white) = (window.image.file.size, window.image.decoding.largest());
+            let mut counts = [0; 4];
+            for at in 0..EDGE_POINTS {
+                let [row, col] =
+                    [size.rows, size.cols].map(|it| (2 * at + 1) * it / (2 * EDGE_POINTS));
+                let points = [(0, col), (size.rows - 1, col), (row, 0), (row, size.cols - 1)];
+                for (count, (row, col)) in counts.iter_mut().zip(points) {
+                    let is_white =
+                        window.read_matches(Rect::pixel(row, col), white, &self.bands)?;
+                    *count += usize::from(is_white[(0, 0)]);
+                }
+            }
+            Ok(counts.iter().any(|&count| count + 2 >= EDGE_POINTS))
+        };
+        self.has_white_edge.get_or_init(judge).clone()
+    }
+}
+
+impl Window<'_> {
+    fn patches(
+        &self,
+        matches: &Array2<bool>,
+        value: f64,
+        bands: &[usize],
+        core: usize,
+    ) -> Result<Array2<bool>> {
+        let read = |rect| self.read_matches(rect, value, bands);
+        find_patches(matches, (self.in_file, self.image.file.size), core, read)
+    }
+
+    /// Reads which pixels of `rect` of the file hold `value` in all of `bands`.
+    fn read_matches(&self, rect: Rect, value: f64, bands: &[usize]) -> Result<Array2<bool>> {
+        let Shape { rows, cols } = rect.shape();
+        let mut matches = Array2::from_elem((rows, cols), false);
+        let strip = Shape::new((MAX_CONTEXT / (cols * bands.len())).max(1), cols);
+        for part in Grid::new(rect.shape(), strip).rects() {
+            let in_file = Rect::at(rect.top + part.top, rect.left, part.shape());
+            let stored = self.image.read_stored(self.dataset, bands, in_file)?;
+            let in_all = stored.fold_axis(Axis(0), true, |&all, &own| all & (own == value));
+            matches.slice_mut(s![part.rows(), ..]).assign(&in_all);
+        }
+        Ok(matches)
+    }
+}
+
+fn widened(value: impl Into<f64>) -> f64 {
+    value.into()
+}
+
+fn matching(planes: &Planes, plane: usize, value: f64) -> Array2<bool> {
+    with_samples!(&planes.samples, tile => tile.plane_view(plane).mapv(|it| widened(it) == value))
+}
+
+/// Returns whether the first plane has `value`.
+fn holds(planes: &Planes, value: f64) -> bool {
+    with_samples!(&planes.samples, tile => {
+        tile.plane_view(0).fold(false, |found, &it| found | (widened(it) == value))
+    })
+}
+
+/// Lists the sentinels among the valid pixels of `plane`.
+fn sentinels_in(planes: &Planes, plane: usize, decoding: &Decoding) -> Vec<f64> {
+    const LEAST_BYTE: f64 = i8::MIN as f64;
+    // In 16 bits, 9999 is an ordinary reflectance.
+    let (low, high) = match decoding {
+        Decoding::U8 | Decoding::Palette(_) => return Vec::new(),
+        Decoding::SignedBytes => (LEAST_BYTE, f64::INFINITY),
+        Decoding::U16 | Decoding::I16 => (-LEAST_SENTINEL, decoding.largest()),
+        Decoding::F32 | Decoding::F64 => (-LEAST_SENTINEL, LEAST_SENTINEL),
+    };
+    let is_far = |value: f64| (value <= low) | (value >= high);
+    let valid = planes.masks[plane].as_ref().map(|mask| mask.plane_view(0));
+    let mut found = Vec::new();
+    with_samples!(&planes.samples, tile => {
+        let values = tile.plane_view(plane);
+        // The first test vectorises, and most windows end there.
+        if values.fold(false, |any, &it| any | is_far(widened(it))) {
+            for (at, &value) in values.indexed_iter().filter(|(_, it)| is_far(widened(**it))) {
+                let value = widened(value);
+                if !found.contains(&value)
+                    && valid.is_none_or(|valid| valid[at] != 0)
+                    && (is_sentinel(value) || value == LEAST_BYTE)
+                {
+                    found.push(value);
+                }
+            }
+        }
+    });
+    found
+}

@@ -1,0 +1,28 @@
+//! The values other than 0 that programs write for no data.
+
+const NINES: [f64; 7] = [-999.0, -9999.0, -99_999.0, -999_999.0, -9_999_999.0, 9999.0, 99_999.0];
+/// The ends of the integer types from 16 bits on, also as an `f32` rounds them.
+const EXTREMES: [f64; 10] = [
+    -32_768.0,
+    -32_767.0,
+    32_767.0,
+    65_535.0,
+    -2_147_483_648.0,
+    -2_147_483_647.0,
+    2_147_483_647.0,
+    2_147_483_648.0,
+    4_294_967_295.0,
+    4_294_967_296.0,
+];
+/// From here on lie 1e20, netCDF's 9.97e36, and the ends of the floats however they were rounded.
+const HUGE: f64 = 9.99e19;
+
+/// No sentinel is nearer to 0.
+pub(super) const LEAST_SENTINEL: f64 = 999.0;
+
+/// Returns whether `value` is one that programs write for no data.
+pub fn is_sentinel(value: f64) -> bool {
+    value.abs() >= LEAST_SENTINEL
+        && value.is_finite()
+        && (value.abs() >= HUGE || NINES.contains(&value) || EXTREMES.contains(&value))
+}

@@ -1,0 +1,107 @@
+//! Recognises wrapped phase: it spans one cycle, and jumps by one where it is otherwise smooth.
+
+use std::f64::consts::TAU;
+
+use super::band_sample::BandSample;
+
+/// One cycle, in each unit that wrapped phase is stored in. Radians come first.
+const CYCLES: [(f64, &str); 6] = [
+    (TAU, "radians"),
+    (1.0, "cycles"),
+    (2.0, "half cycles"),
+    (256.0, "256ths of a cycle"),
+    (360.0, "degrees"),
+    (65_536.0, "65,536ths of a cycle"),
+];
+const ROUNDING: f64 = 1.001;
+
+/// Counts of the steps between adjacent pixels, for one length of a cycle.
+#[derive(Clone, Copy, Default)]
+struct Steps {
+    all: usize,
+    /// Those of over half a cycle.
+    jumps: usize,
+    /// The jumps with smooth phase on both sides.
+    isolated: usize,
+    /// The isolated jumps that taking a cycle away makes as smooth.
+    wraps: usize,
+}
+
+impl Steps {
+    fn add(&mut self, run: [f64; 6], cycle: f64) {
+        self.all += 1;
+        if (run[3] - run[2]).abs() > cycle / 2.0 {
+            let step = |at: usize| {
+                let size = (run[at + 1] - run[at]).abs();
+                size.min((cycle - size).abs())
+            };
+            let (around, smooth) =
+                ([0, 1, 3, 4].map(step).into_iter().fold(0.0, f64::max), cycle / 8.0);
+            let is_isolated = around > 0.0 && around < smooth;
+            self.jumps += 1;
+            self.isolated += usize::from(is_isolated);
+            self.wraps += usize::from(is_isolated && step(2) <= smooth.min(2.0 * around));
+        }
+    }
+
+    /// A fault leaves isolated jumps that are no wraps, and noise makes a few wraps by chance.
+    fn show_wraps(&self) -> bool {
+        self.wraps >= 3 && 3 * self.wraps >= self.isolated && 200 * self.wraps >= self.jumps
+    }
+}
+
+/// What has been seen of one pair.
+#[derive(Clone)]
+pub(super) struct WrapEvidence {
+    range: [f64; 2],
+    steps: [Steps; CYCLES.len()],
+}
+
+impl WrapEvidence {
+    pub fn new() -> Self {
+        Self { range: [f64::INFINITY, f64::NEG_INFINITY], steps: Default::default() }
+    }
+
+    /// Adds phases that are free of fills.
+    pub fn add(&mut self, phases: &BandSample) {
+        self.range =
+            phases.values().fold(self.range, |[low, high], it| [low.min(it), high.max(it)]);
+        for (unit, (cycle, _)) in CYCLES.into_iter().enumerate() {
+            // Within half a cycle nothing jumps.
+            if self.fits(unit) && self.span() > cycle / 2.0 {
+                phases.for_each_run(|run| self.steps[unit].add(run, cycle));
+            }
+        }
+    }
+
+    fn span(&self) -> f64 {
+        self.range[1] - self.range[0]
+    }
+
+    fn fits(&self, unit: usize) -> bool {
+        self.span() <= ROUNDING * CYCLES[unit].0
+    }
+
+    /// Returns whether all that was seen lies within 2 pi.
+    pub fn is_within_a_cycle(&self) -> bool {
+        self.fits(0)
+    }
+
+    /// Finds a pair that is wrapped, and names its unit. One such pair in radians is enough, since no
+    /// unwrapper leaves any; in another unit, all must lie within a cycle.
+    pub fn find_wrapped(pairs: &[Self]) -> Option<(usize, &'static str)> {
+        CYCLES.into_iter().enumerate().find_map(|(unit, (cycle, name))| {
+            let all_fit = pairs.iter().all(|pair| pair.fits(unit));
+            let has_wraps = |pair: &Self| pair.fits(unit) && pair.steps[unit].show_wraps();
+            // Dense fringes and strong noise leave nothing smooth.
+            let is_rough = |pair: &Self| {
+                pair.span() > 0.8 * cycle && 10 * pair.steps[unit].jumps > pair.steps[unit].all
+            };
+            let are_rough =
+                all_fit && 2 * pairs.iter().filter(|it| is_rough(it)).count() > pairs.len();
+            let smooth = pairs.iter().position(has_wraps).filter(|_| all_fit || unit == 0);
+            let rough = pairs.iter().position(is_rough).filter(|_| are_rough);
+            smooth.or(rough).map(|pair| (pair, name))
+        })
+    }
+}
