@@ -74,6 +74,7 @@ impl Job for InterfereJob {
             )));
         }
         let mut input = self.stack.open("interfere", &self.output, options)?;
+        self.stack.spare_dates_from(0, &mut input.stack);
         let (table, layers) = self.network.pair_layers(&self.stack, &mut input, "interferogram")?;
         let count = table.pairs().len();
         // What the allocator keeps of the pass that finds ramps, and the date that is turned by one.

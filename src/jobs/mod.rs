@@ -38,6 +38,7 @@ mod segment;
 mod simulate;
 mod sink;
 mod stack;
+mod stand_ins;
 mod step;
 mod trimming;
 mod unwrap;

@@ -20,6 +20,7 @@ use super::budget::{Footprint, cache_for, slack};
 use super::device::Offload;
 use super::sink::discard;
 use super::stack::OpenStack;
+use super::stand_ins::add_stand_ins;
 use super::step::{manifest, wavelength_tag};
 use super::{Contents, Options, Output, Resources, Run, Sink, Step};
 
@@ -117,6 +118,7 @@ impl Local {
             facts,
             least_coverage,
             may_be_blank,
+            ministack,
             ..
         } = input;
         let (looks, workers, crop) = (self.looks, resources.workers, stack.extent.crop);
@@ -186,7 +188,9 @@ impl Local {
                         let (mut reader, totals) =
                             (StackReader::new(&source, workers), status.clone());
                         let read = move |rect| {
-                            reader.read(rect).inspect(|tile| count_dates_with_data(tile, &totals))
+                            let tile = reader.read(rect)?;
+                            count_dates_with_data(&tile, &totals);
+                            Ok(ministack.into_iter().fold(tile, add_stand_ins))
                         };
                         let partitions = read_tiles(scope, &windows, &read_gate, status, read)
                             .exchange_halo(&tiles, grids.halo, status);

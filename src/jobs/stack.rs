@@ -25,7 +25,7 @@ pub struct StackOptions {
     #[command(flatten)]
     #[serde(flatten)]
     pub choice: StackChoice,
-    /// Refuse a date with data on less than this share of the others' ground; 0 skips the check [default: 0.7]
+    /// Refuse a date with data on less than this share of the others' ground; 0 skips the check [default: 0.7, for a date whose gaps cost the others too]
     #[arg(long, value_name = "SHARE", value_parser = share, help_heading = "Stack")]
     #[serde(skip)]
     pub min_coverage: Option<f64>,
@@ -100,6 +100,13 @@ impl StackOptions {
             );
         }
         Ok(())
+    }
+
+    /// Lets the dates of `stack` from `first` on lack ground, unless `--min-coverage` is given.
+    pub(super) fn spare_dates_from(&self, first: usize, stack: &mut Stack) {
+        if self.min_coverage.is_none() {
+            stack.needed_dates = first;
+        }
     }
 
     pub(super) fn mask_on(&self, stack: &Stack) -> Result<Option<Mask>> {
@@ -186,6 +193,8 @@ pub(super) struct OpenStack {
     pub least_coverage: f64,
     /// Whether its crop may have no data.
     pub may_be_blank: bool,
+    /// For linking, the dates in a ministack. Missing samples then get stand-ins.
+    pub ministack: Option<usize>,
     pub warnings: Vec<String>,
     pub facts: BTreeMap<String, Value>,
 }
@@ -198,6 +207,7 @@ impl OpenStack {
             baselines: Vec::new(),
             least_coverage: LEAST_COVERAGE,
             may_be_blank: false,
+            ministack: None,
             warnings: Vec::from_iter(stack.warning()),
             facts: BTreeMap::new(),
             stack,

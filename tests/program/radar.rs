@@ -132,13 +132,14 @@ fn no_data_stays_no_data_whatever_fill_marks_it() {
         folder.bits("out")
     });
     assert!(results[0] == results[1] && results[0] == results[2]);
-    let expected = Array2::from_shape_fn((30, 50), |(row, col)| col >= 7 && (row, col) != (20, 30));
+    // Column `col` has the dates up to `col`, and a pixel needs over half of them.
+    let expected = Array2::from_shape_fn((30, 50), |(_, col)| col >= 4);
     assert_eq!(folder.read::<u16>("out/shp_count.tif").mapv(|count| count > 0), expected);
     assert_eq!(folder.read::<f32>("out/temporal_coherence.tif").mapv(f32::is_finite), expected);
-    assert_eq!(
-        folder.read_complex("out/20210101.slc.tif").mapv(|value| value != Complex32::ZERO),
-        expected
-    );
+    for (at @ (date, row, col), &value) in folder.read_stack("out").indexed_iter() {
+        let is_data = expected[(row, col)] && col >= date && at != (3, 20, 30);
+        assert_eq!(value != Complex32::ZERO, is_data, "{at:?}");
+    }
 }
 
 #[test]

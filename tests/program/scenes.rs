@@ -68,13 +68,13 @@ fn a_mask_drops_zeros_or_classes_by_nearest_neighbour() {
     let classes =
         Array3::from_shape_fn((1, 75, 105), |(_, row, col)| ((row / 20 + col / 30) % 5) as u8);
     place(folder.write("scene.tif", &scene(3), ""), north_up(10.0), None);
-    place(folder.write("scl.tif", &classes, ""), north_up(20.0), None);
+    place(folder.write("classes.tif", &classes, ""), north_up(20.0), None);
     let kept = |keeps: fn(u8) -> bool| enlarged(&classes).index_axis_move(Axis(0), 0).mapv(keeps);
     assert_eq!(
-        folder.labels("scene.tif --mask scl.tif").mapv(|label| label > 0),
+        folder.labels("scene.tif --mask classes.tif").mapv(|label| label > 0),
         kept(|class| class != 0)
     );
-    let labels = folder.labels("scene.tif --mask scl.tif --mask-values 1,3");
+    let labels = folder.labels("scene.tif --mask classes.tif --mask-values 1,3");
     assert_eq!(labels.mapv(|label| label > 0), kept(|class| class != 1 && class != 3));
 
     let mut filled = scene(3).mapv(i16::from);
@@ -116,12 +116,13 @@ fn lab_is_the_same_for_each_type_and_leaves_the_table_in_the_input_s_units() {
 }
 
 #[test]
-fn a_band_that_is_tagged_as_alpha_is_data_when_it_is_chosen() {
+fn imagery_that_is_tagged_as_alpha_is_a_band() {
     let folder = Folder::new();
     folder.write("tagged.tif", &scene(4), "PHOTOMETRIC=RGB ALPHA=YES");
     folder.write("plain.tif", &scene(4), "PHOTOMETRIC=MINISBLACK");
     assert!(folder.labels("tagged.tif --bands 1,2,3,4") == folder.labels("plain.tif"));
-    assert!(folder.labels("tagged.tif") == folder.labels("plain.tif --bands 1,2,3"));
+    assert!(folder.labels("tagged.tif") == folder.labels("plain.tif"));
+    assert!(folder.labels("tagged.tif --bands 1,2,3") == folder.labels("plain.tif --bands 1,2,3"));
 }
 
 #[test]

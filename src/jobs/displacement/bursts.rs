@@ -54,6 +54,7 @@ pub fn open(
         let (top, left) = (own.top.div_ceil(stride.rows), own.left.div_ceil(stride.cols));
         let cells =
             Rect { top, left, bottom: own.bottom / stride.rows, right: own.right / stride.cols };
+        given.spare_dates_from(1, &mut input.stack);
         let label = slcs[0].slc.burst.clone();
         if is_mosaic && (cells.bottom <= top || cells.right <= left) {
             continue;

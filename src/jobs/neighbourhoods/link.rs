@@ -11,6 +11,7 @@ use super::{ShpJob, on_grid, test_warning, window_warning};
 use crate::jobs::partitions::Local;
 use crate::jobs::sink::planes;
 use crate::jobs::stack::OpenStack;
+use crate::jobs::stand_ins::drop_stand_ins;
 use crate::jobs::step::as_text;
 use crate::jobs::{Job, Options, Resources, Sink, Step};
 
@@ -150,6 +151,8 @@ impl LinkJob {
         let fewest = dates.len().min(linking.ministack);
         input.warnings.extend(window_warning(&shp).into_iter().chain(test_warning(&shp, fewest)));
         input.facts.insert("ministacks".to_owned(), linking.ministacks().len().into());
+        input.ministack = Some(linking.ministack);
+        self.on.stack.spare_dates_from(1, &mut input.stack);
         Ok((shp, linking))
     }
 
@@ -235,7 +238,7 @@ pub(super) fn encode<'scope>(
     let (slcs, rest) = linked.fork(move |tile| {
         let own = tile.slcs.planes();
         let estimates = tile.estimates.into_iter().flat_map(|estimates| planes(own, estimates));
-        let complex = Vec::from_iter(planes(0, tile.slcs).chain(estimates));
+        let complex = Vec::from_iter(planes(0, drop_stand_ins(tile.slcs)).chain(estimates));
         let looks = quality - tile.looks.planes();
         let reals = planes(complex.len(), tile.ministack_coherence)
             .take(looks - complex.len())

@@ -95,13 +95,13 @@ fn a_date_that_lacks_much_ground_is_named_with_the_way_out() {
     folder.refuses("coregister blank -o out --dry-run", &["20200105.TIF", "--exclude 20200105"]);
     folder.refuses("link blank -o out --min-coverage 0", &["20200105.TIF", "--exclude 20200105"]);
     for name in ["north", "east"] {
-        all_refuse(
-            &folder,
-            name,
-            &["20200105.TIF", "% of the ground", "--exclude 20200105", "--min-coverage"],
-        );
+        let words = ["20200105.TIF", "% of the ground", "--exclude 20200105", "--min-coverage"];
+        all_refuse(&folder, &format!("{name} --min-coverage 0.7"), &words);
+        for command in ["shp", "filter"] {
+            folder.refuses(&format!("{command} {name} -o out"), &words);
+        }
     }
-    for input in ["strip", "east --min-coverage 0.3"] {
+    for input in ["strip", "north", "east --min-coverage 0.3"] {
         let warnings =
             folder.json(&format!("link {input} -o out --overwrite"))["warnings"].to_string();
         assert!(warnings.contains("20200105.TIF lacks the most"), "{warnings}");

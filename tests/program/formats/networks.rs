@@ -194,7 +194,7 @@ fn products_named_by_hyp3_and_licsar_are_read_as_they_mean() {
     folder.write_text("plain/20200113_20200206.unw.rsc", "");
     let warnings = folder.json("invert plain -o out")["warnings"].to_string();
     assert!(
-        warnings.contains("is exactly 0") && warnings.contains("20200113_20200206"),
+        warnings.contains("0 is an untagged fill") && warnings.contains("20200113_20200206"),
         "{warnings}"
     );
     folder.refuses("invert blank -o new --dry-run", &["no data", "--exclude 20200125"]);

@@ -28,6 +28,8 @@ pub struct Stack {
     pub frame: Frame,
     /// Which pixels are kept.
     pub mask: Option<Mask>,
+    /// How many dates, from the first, a pixel needs to have any result.
+    pub needed_dates: usize,
     /// The search for untagged fills as it is read.
     pub fills: FillSearch,
     /// What is taken out of each date as it is read.
@@ -89,6 +91,7 @@ impl Stack {
             files: self.files[dates.clone()].to_vec(),
             frame: self.frame.clone(),
             mask: self.mask.clone(),
+            needed_dates: self.needed_dates.saturating_sub(dates.start),
             fills: self.fills.clone(),
             simulated_phase: (self.simulated_phase.as_ref())
                 .map(|all| SimulatedPhase { rasters: all.rasters[dates.clone()].to_vec(), ..*all }),
@@ -155,6 +158,7 @@ impl Stack {
             dates,
             files,
             mask: None,
+            needed_dates: MAX_DATES,
             fills: FillSearch::default(),
             simulated_phase: None,
             flattening,

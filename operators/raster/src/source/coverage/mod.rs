@@ -66,6 +66,8 @@ struct Covered {
     valid: Vec<bool>,
     /// The share of the ground that it had before the sample was taken.
     extent: f64,
+    /// Whether the ground that it lacks within that extent is lost to it alone.
+    is_spared: bool,
 }
 
 impl Covered {
@@ -84,7 +86,8 @@ fn judge(dates: &[Covered], least: f64) -> Result<Option<String>> {
             |(own, all): &(&bool, &usize)| 2 * (**all - usize::from(**own)) >= dates.len() - 1;
         let ground = Vec::from_iter(date.valid.iter().zip(&dates_at).filter(is_ground));
         let sampled = ground.iter().filter(|(own, _)| **own).count() as f64 / ground.len() as f64;
-        date.extent * if ground.is_empty() { 1.0 } else { sampled }
+        date.extent
+            * if ground.is_empty() || date.is_spared && sampled > 0.0 { 1.0 } else { sampled }
     };
     refuse_short(dates, &Vec::from_iter(dates.iter().map(share)), least)?;
     let points_with = |count: usize| dates_at.iter().filter(|&&all| all >= count).count() as f64;

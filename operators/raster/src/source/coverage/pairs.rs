@@ -40,6 +40,7 @@ impl UnwrappedPairs {
                     .map(|at| with_data.iter().any(|it| !it.values[at].is_nan()))
                     .collect(),
                 extent: 1.0,
+                is_spared: false,
             }
         };
         judge(&Vec::from_iter((0..self.dates.len()).map(covered)), least)

@@ -8,8 +8,8 @@ use super::{Covered, judge, on_threads, points, probes, refuse_short};
 use crate::source::{Stack, StackReader};
 
 impl Stack {
-    /// Fails if a date has less than the share `least` of the ground that most others have. Otherwise it
-    /// warns if much ground lacks a date.
+    /// Fails if a date has less than the share `least` of the ground that most others have, and is one of
+    /// the [`needed_dates`](Self::needed_dates) or crops the stack. Otherwise it warns if much ground lacks a date.
     pub fn check_coverage(&self, least: f64, threads: usize) -> Result<Option<String>> {
         let count = self.files.len();
         if count < 2 || least == 0.0 {
@@ -72,6 +72,7 @@ impl Stack {
                 date: self.dates.get(date).copied(),
                 valid: samples.iter().map(is_data).collect(),
                 extent,
+                is_spared: date >= self.needed_dates,
             })
         };
         dates.enumerate().map(covered).collect()
