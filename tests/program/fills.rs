@@ -140,7 +140,7 @@ fn a_strait_of_fill_parts_the_shores_of_a_wrapped_phase() {
         assert!(components[(30, 10)] != components[(30, 70)]);
         assert_eq!(
             folder.read::<f32>("out/phase.unw.tif").mapv(f32::is_nan),
-            phase.mapv(|it| it == fill)
+            Array2::from_shape_fn(DIM, |(_, col)| (30..45).contains(&col))
         );
     }
     folder.write_plane(
@@ -220,6 +220,11 @@ fn cloud_classes_and_lone_zeros_stay_data() {
     cloudy.slice_mut(s![.., 50..;7, ..;9]).fill(0);
     folder.write("cloudy.tif", &cloudy, "");
     folder.write("deep.tif", &cloudy.mapv(|value| u16::from(value) * 257), "");
+    folder.write(
+        "T33UUP_B04.tif",
+        &imagery(1).mapv(|it| if it > 110 { u16::MAX } else { it.into() }),
+        "",
+    );
     let classes = |count| {
         Array2::from_shape_fn((150, 210), |(row, col)| ((row / 20 * 7 + col / 30) % count) as u8)
     };
@@ -229,7 +234,7 @@ fn cloud_classes_and_lone_zeros_stay_data() {
     let tagged = folder.write("tagged.tif", &filled(imagery(3), &footprint(), 0), "");
     tagged.rasterband(1).unwrap().set_no_data_value(Some(1.0)).unwrap();
     drop(tagged);
-    for name in ["cloudy", "deep", "binary", "classes", "rain", "tagged"] {
+    for name in ["cloudy", "deep", "T33UUP_B04", "binary", "classes", "rain", "tagged"] {
         assert!(has_label(&folder, &format!("{name}.tif")).iter().all(|&it| it), "{name}");
     }
 }

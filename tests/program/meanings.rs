@@ -6,7 +6,6 @@ use std::process::Command;
 use swathflow::ndarray::{Array2, Array3, Axis, array, concatenate, s};
 
 use crate::fills::{DIM, bowl, measured, noise, pairs};
-use crate::products::check_polygons;
 use crate::segment::scene;
 use crate::support::{Folder, assert_close, north_up, place, read_table, succeeded};
 
@@ -153,10 +152,9 @@ fn label_0_is_a_segment_where_another_value_is_no_data() {
     folder.write_plane("one.tif", &Array2::<u8>::ones((2, 4)));
     assert_eq!(folder.json("score one.tif labels.tif")["precision"], 0.5);
 
-    let untagged = labels.mapv(|label| label.max(0) as u32);
-    place(folder.write_plane("untagged.tif", &untagged), north_up(1.0), None);
-    folder.run("features untagged.tif -o g.gpkg");
-    assert_eq!(check_polygons(&folder, "g.gpkg", &untagged, north_up(1.0)), 2);
+    folder.write_plane("untagged.tif", &labels.mapv(|label| label.max(0)));
+    folder.run("features untagged.tif -o g.csv");
+    assert_eq!(read_table(&folder.at("g.csv"))["label"], [1.0, 2.0]);
 }
 
 #[test]

@@ -179,7 +179,12 @@ fn every_command_gives_the_same_whichever_fill_marks_no_data() {
     let phase = folder.read::<f32>("interfere/phase.tif");
     assert!(phase[(2, 0)].is_nan() && (phase[(2, 3)] - std::f32::consts::FRAC_PI_2).abs() < 1e-5);
     let velocity = folder.read::<f32>("displacement/velocity.tif");
-    assert!(velocity[(9, 3)].is_nan() && velocity[(20, 22)].is_nan());
+    // One lacks most dates, and the other the first.
+    assert!(velocity[(9, 1)].is_nan() && velocity[(20, 20)].is_nan());
+    for (date, pixel) in [(4, (9, 3)), (2, (20, 22))] {
+        let name = &folder.rasters_in("displacement/timeseries")[date];
+        assert!(folder.read::<f32>(&format!("displacement/timeseries/{name}"))[pixel].is_nan());
+    }
 }
 
 #[test]

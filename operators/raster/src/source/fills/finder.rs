@@ -102,7 +102,11 @@ impl FillFinder {
 
     /// Returns the core that a patch of `value` needs, or `None` if it is data.
     fn core_of_sentinel(&self, window: &Window, value: f64) -> Result<Option<usize>> {
-        let is_float = !window.image.decoding.largest().is_finite();
+        let largest = window.image.decoding.largest();
+        if self.is_trusted && value == largest {
+            return Ok(None);
+        }
+        let is_float = !largest.is_finite();
         Ok(match self.verdict(window)?.is_far_from(value) {
             true if is_float || value <= -9999.0 => Some(1),
             // A sensor saturates at the top of its range, but no measurement rests at the bottom.
