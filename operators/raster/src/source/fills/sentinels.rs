@@ -14,15 +14,21 @@ const EXTREMES: [f64; 10] = [
     4_294_967_295.0,
     4_294_967_296.0,
 ];
-/// From here on lie 1e20, netCDF's 9.97e36, and the ends of the floats however they were rounded.
-const HUGE: f64 = 9.99e19;
+const NETCDF_FILL: f64 = 9.969_21e36;
 
 /// No sentinel is nearer to 0.
 pub(super) const LEAST_SENTINEL: f64 = 999.0;
 
 /// Returns whether `value` is one that programs write for no data.
 pub fn is_sentinel(value: f64) -> bool {
-    value.abs() >= LEAST_SENTINEL
-        && value.is_finite()
-        && (value.abs() >= HUGE || NINES.contains(&value) || EXTREMES.contains(&value))
+    match value.abs() {
+        ..LEAST_SENTINEL => false,
+        ..1e19 => NINES.contains(&value) || EXTREMES.contains(&value),
+        // The ends of the floats, however they were rounded.
+        3.39e38..=3.41e38 | 1.79e308..=f64::MAX => true,
+        huge => {
+            let power_of_ten = 10_f64.powf(huge.log10().round());
+            [power_of_ten, NETCDF_FILL].iter().any(|fill| (huge / fill - 1.0).abs() < 1e-5)
+        }
+    }
 }
