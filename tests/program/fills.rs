@@ -99,6 +99,17 @@ fn a_hole_in_one_pair_is_no_data_whatever_fills_it() {
 }
 
 #[test]
+fn a_hole_shows_by_its_step_in_phase_without_noise() {
+    let folder = Folder::new();
+    for (first, _, name) in pairs(1) {
+        let mut phase = bowl() + 3.0;
+        phase.slice_mut(s![50.., ..16]).mapv_inplace(|it| if first == 2 { 0.0 } else { it });
+        folder.write_plane(&format!("pairs/{name}.unw.tif"), &phase);
+    }
+    assert!(last_date(&folder, "").0[(55, 5)].is_nan());
+}
+
+#[test]
 fn true_zeros_in_pairs_stay_data() {
     let folder = Folder::new();
     let block = Array2::from_shape_fn(DIM, |(_, col)| f32::from(col > 20));

@@ -25,6 +25,8 @@ pub struct BurstFiles {
     pub place: Rect,
     /// One for each of the mosaic's.
     pub files: Vec<PathBuf>,
+    /// The linked SLCs that show which dates its pixels have.
+    pub slcs: Vec<PathBuf>,
 }
 
 pub struct Mosaic<'a> {
@@ -40,13 +42,16 @@ pub struct Mosaic<'a> {
 struct Linked {
     place: Rect,
     planes: Vec<Plane>,
+    slcs: Vec<Plane>,
 }
 
 impl Job for Mosaic<'_> {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let open = |burst: &BurstFiles| {
-            let planes = burst.files.iter().map(|file| Plane::open(file));
-            Ok(Linked { place: burst.place, planes: planes.collect::<Result<_>>()? })
+            let open = |files: &[PathBuf]| {
+                files.iter().map(|file| Plane::open(file)).collect::<Result<_>>()
+            };
+            Ok(Linked { place: burst.place, planes: open(&burst.files)?, slcs: open(&burst.slcs)? })
         };
         let (bursts, reach) =
             (self.bursts.iter().map(open).collect::<Result<Arc<[_]>>>()?, self.reach);
@@ -106,6 +111,19 @@ impl Linked {
         self.planes[layer].read(part.relative_to(&self.place))
     }
 
+    /// Counts the dates that each pixel of `part` has.
+    fn count_dates(&self, part: Rect) -> Result<Array2<u32>> {
+        let mut counts = Array2::zeros((part.shape().rows, part.shape().cols));
+        for slc in &self.slcs {
+            if let Values::Complex(samples) = slc.read(part.relative_to(&self.place))? {
+                counts.zip_mut_with(&samples, |count, &it| {
+                    *count += u32::from(it != Complex32::ZERO)
+                });
+            }
+        }
+        Ok(counts)
+    }
+
     /// For each pixel of `part` that it has, how much of the window around it has data too.
     fn fullness(&self, part: Rect, reach: Shape) -> Result<Array2<u32>> {
         let around = part.grow(reach).intersect(&self.place).expect("the part is of it");
@@ -131,17 +149,25 @@ impl Linked {
     }
 }
 
-/// A pixel comes from the first burst in which its window is fullest, so none comes from a burst's rim
-/// where another has it whole.
+/// Of the bursts that have most of its dates, a pixel comes from the first in which its window is fullest.
+/// So none comes from a burst's rim where another has it whole.
 fn join(bursts: &[Linked], turns: &[Vec<f32>], reach: Shape, rect: Rect, put: Put) -> Result<()> {
     let dim = (rect.shape().rows, rect.shape().cols);
-    let (mut best, mut parts) = (Array2::from_elem(dim, (0, usize::MAX)), Vec::new());
+    let (mut best, mut parts) = (Array2::from_elem(dim, ((0, 0), usize::MAX)), Vec::new());
     let within = |part: Rect| s![part.relative_to(&rect).rows(), part.relative_to(&rect).cols()];
+    let is_shared = bursts.iter().filter(|it| rect.intersect(&it.place).is_some()).count() > 1;
     for (at, burst) in bursts.iter().enumerate() {
         let Some(part) = rect.intersect(&burst.place) else { continue };
-        best.slice_mut(within(part)).zip_mut_with(&burst.fullness(part, reach)?, |best, &own| {
-            *best = if own > best.0 { (own, at) } else { *best }
-        });
+        let fullness = burst.fullness(part, reach)?;
+        let dates =
+            if is_shared { burst.count_dates(part)? } else { Array2::zeros(fullness.dim()) };
+        Zip::from(best.slice_mut(within(part))).and(&dates).and(&fullness).for_each(
+            |best, &dates, &fullness| {
+                if fullness > 0 && (dates, fullness) > best.0 {
+                    *best = ((dates, fullness), at);
+                }
+            },
+        );
         parts.push((at, part));
     }
     parts.retain(|(at, _)| best.iter().any(|it| it.1 == *at));

@@ -111,6 +111,17 @@ fn two_bursts_give_what_one_gives_and_no_step_at_the_seam() {
 }
 
 #[test]
+fn a_date_that_one_burst_lacks_in_the_overlap_comes_from_the_other() {
+    let (folder, mut west) = (Folder::new(), burst(0, 165, 0).slice_move(s![.., ..30, ..]));
+    west.slice_mut(s![2, .., 110..]).fill(Complex32::ZERO);
+    save(&folder, "in", WEST, 0, &west);
+    save(&folder, "in", EAST, 97, &burst(97, 260, 0).slice_move(s![.., ..30, ..]));
+    folder.run(&format!("displacement in -o out {}", options()));
+    let series = folder.read::<f32>(&format!("out/timeseries/{}.tif", DATES[2]));
+    assert_eq!(rms(&series).1, series.len());
+}
+
+#[test]
 fn a_watch_takes_a_pass_once_all_its_bursts_have_come() {
     let folder = Folder::new();
     for (id, from, to) in [(WEST, 0, 165), (EAST, 97, 260)] {

@@ -15,6 +15,7 @@ impl Stages {
             [TEMPORAL_COHERENCE].into_iter().chain(QUALITY.into_iter().rev()).map(str::to_owned);
         let names = self.dates()[dates.clone()].iter().copied().map(slc_name).chain(of_all);
         self.mosaic_job(
+            part,
             names.collect(),
             |burst, name| self.file(dates.start, Some(burst), name),
             self.linked(part, None),
@@ -30,12 +31,18 @@ impl Stages {
             _ => self.grouped(ministack, Some(burst)).join(name),
         };
         let names = names.chain([TEMPORAL_COHERENCE, SHP_COUNT].map(str::to_owned));
-        self.mosaic_job(names.collect(), file, self.grouped(ministack, None))
+        self.mosaic_job(
+            dates.start / self.parts[0].len(),
+            names.collect(),
+            file,
+            self.grouped(ministack, None),
+        )
     }
 
-    /// Joins the bursts' files of these `names`, which `file` finds, into `output`.
+    /// Joins the bursts' files of these `names` for the dates of `part`, which `file` finds, into `output`.
     fn mosaic_job(
         &self,
+        part: usize,
         names: Vec<String>,
         file: impl Fn(&Burst, &str) -> PathBuf,
         output: PathBuf,
@@ -44,6 +51,7 @@ impl Stages {
             name: burst.name.clone().unwrap_or_default(),
             place: burst.place,
             files: names.iter().map(|name| file(burst, name)).collect(),
+            slcs: self.parts[part].clone().map(|date| self.slc(date, Some(burst))).collect(),
         };
         Mosaic {
             bursts: self.bursts.iter().map(of_burst).collect(),

@@ -79,7 +79,10 @@ fn zero_is_a_level(sample: &BandSample) -> bool {
     let at_rim = median(sample.rims(0.0).into_iter().map(|[next, _]| next.abs()));
     let fades =
         at_rim.zip(median(magnitudes(sample))).is_some_and(|(rim, usual)| rim <= usual / 4.0);
-    !sample.has_more_levels_than(FEW_LEVELS) || 5 * equal >= 4 * all || fades
+    let [low, high] = magnitudes(sample)
+        .fold([f64::INFINITY, 0.0], |[low, high], it| [low.min(it), high.max(it)]);
+    let are_codes = !sample.has_more_levels_than(FEW_LEVELS) && 2.0 * low <= high;
+    are_codes || 5 * equal >= 4 * all || fades
 }
 
 /// In phase without noise, zeros are still ground if motion fades into them, if blocks move as a whole,
@@ -101,8 +104,9 @@ fn zero_core_of_phase(sample: &BandSample) -> Option<usize> {
     let at_one_step = magnitudes(sample).filter(|&it| it == step).count();
     let zeros = sample.values().filter(|&it| it == 0.0).count();
     let is_common = 50 * at_one_step >= sample.values().count() && 4 * at_one_step >= zeros;
-    match at_one_step {
-        ..16 => Some(PHASE_CORE),
-        _ => (!is_common).then_some(LARGEST_CORE),
+    let is_multiple = |value: f64| (value / step - (value / step).round()).abs() < 0.01;
+    match at_one_step >= 16 && magnitudes(sample).all(is_multiple) {
+        true => (!is_common).then_some(LARGEST_CORE),
+        false => Some(PHASE_CORE),
     }
 }
