@@ -113,10 +113,13 @@ fn a_hole_shows_by_its_step_in_phase_without_noise() {
 fn true_zeros_in_pairs_stay_data() {
     let folder = Folder::new();
     let block = Array2::from_shape_fn(DIM, |(_, col)| f32::from(col > 20));
+    let fault = &block * &Array2::from_shape_fn(DIM, |(_, col)| (-0.03 * col as f32).exp());
     let ramp = Array2::from_shape_fn(DIM, |(row, _)| 0.1 * (row as f32 - 2.0));
     let referenced = |first, second| measured(first, second) - measured(first, second)[(2, 2)];
     let rounded = |first, second| referenced(first, second).mapv(|it| (it * 50.0).round() / 50.0);
-    let cases: [(&dyn Fn(usize, usize) -> Array2<f32>, Array2<f32>); 6] = [
+    type PhaseOfPair<'a> = &'a dyn Fn(usize, usize) -> Array2<f32>;
+    let cases: [(PhaseOfPair, Array2<f32>); 7] = [
+        (&|_, _| fault.clone(), &fault * 5.0),
         (&|_, _| bowl(), bowl() * 5.0),
         (&|_, _| block.clone(), &block * 5.0),
         (&|_, _| ramp.clone(), &ramp * 5.0),

@@ -181,7 +181,8 @@ fn products_named_by_hyp3_and_licsar_are_read_as_they_mean() {
         folder.write_plane(&format!("lics/GEOC/{pair}/{pair}.geo.unw.tif"), &phase);
         folder.write_plane(&format!("lics/GEOC/{pair}/{pair}.geo.cc.tif"), &phase.mapv(|_| 204_u8));
         folder.write_plane(&format!("wrapped/{pair}.geo.diff_pha.tif"), &phase);
-        folder.write_plane(&format!("plain/{pair}.tif"), &phase);
+        let measured = &phase * (crate::fills::noise((20, 30), at) * 0.01 + 1.0);
+        folder.write_plane(&format!("plain/{pair}.tif"), &measured);
         folder.write_plane(&format!("blank/{pair}.tif"), &(&phase * f32::from(at == 0)));
         let mut tagged = folder.write_plane(&format!("metres/{pair}.tif"), &phase);
         gdal::Metadata::set_metadata_item(&mut tagged, "DATA_UNITS", "MILLIMETRES", "").unwrap();

@@ -2,18 +2,46 @@
 
 use std::cmp::Reverse;
 
-use swathflow_tiles::{Grid, Result, Shape, bail};
+use swathflow_tiles::{Grid, Rect, Result, Shape, bail};
 
 use super::band_sample::BandSample;
 use super::coverage::on_threads;
 use super::fills::{Content, is_sentinel};
 use super::folders::lower_name;
 use super::wrapping::WrapEvidence;
-use super::{FillSearch, UnwrappedPairs};
+use super::{FillSearch, RealRaster, UnwrappedPairs};
 
 /// If no sample leaves one cycle, so many of the longest pairs are read whole.
 const MOST_READ_WHOLE: usize = 4;
 const WINDOW: Shape = Shape::square(512);
+
+/// What some windows of one pair show.
+struct Survey {
+    wrapping: WrapEvidence,
+    is_noisy: bool,
+    /// Whether it has more zeros than the one at a reference pixel.
+    has_zeros: bool,
+}
+
+impl Survey {
+    fn of(
+        phase: &RealRaster,
+        windows: impl Iterator<Item = Rect>,
+        nodata: Option<f64>,
+    ) -> Result<Self> {
+        let (reader, mut wrapping) = (phase.reader()?, WrapEvidence::new());
+        let (mut zeros, mut noisy, mut with_data) = (0, 0, 0);
+        for window in windows {
+            let all = BandSample(vec![reader.read_f64(window)?]);
+            zeros += all.values().filter(|&value| value == 0.0).count();
+            let phases = all.without(|it| it == 0.0 || is_sentinel(it) || Some(it) == nodata);
+            wrapping.add(&phases);
+            noisy += usize::from(phases.is_noisy());
+            with_data += usize::from(phases.values().next().is_some());
+        }
+        Ok(Self { wrapping, is_noisy: 2 * noisy > with_data, has_zeros: zeros > 1 })
+    }
+}
 
 impl UnwrappedPairs {
     /// Has the pairs read with their untagged fills as no data, which `search` then collects.
@@ -21,26 +49,23 @@ impl UnwrappedPairs {
     /// # Errors
     /// Fails if a pair is wrapped.
     pub fn survey(&mut self, search: &FillSearch, threads: usize) -> Result<()> {
-        let is_fill =
-            |value: f64| value == 0.0 || is_sentinel(value) || Some(value) == search.given();
-        let sample = |pair: usize, windows: &mut dyn Iterator<Item = _>| {
-            let reader = self.files[pair].phase.reader()?;
-            let (mut evidence, mut noisy, mut all) = (WrapEvidence::new(), 0, 0);
-            for window in windows {
-                let phases = BandSample(vec![reader.read_f64(window)?]).without(is_fill);
-                evidence.add(&phases);
-                noisy += usize::from(phases.is_noisy());
-                all += usize::from(phases.values().next().is_some());
-            }
-            Ok((evidence, 2 * noisy > all))
+        let sample = |pair: usize, windows: &mut dyn Iterator<Item = Rect>| {
+            Survey::of(&self.files[pair].phase, windows, search.given())
         };
         let size = |pair: usize| self.files[pair].phase.file().size;
-        let sampled = on_threads(self.pairs.len(), threads, |pair| {
+        let mut surveys = on_threads(self.pairs.len(), threads, |pair| {
             sample(pair, &mut BandSample::windows(size(pair)).into_iter())
         })?;
-        let (mut evidence, noisy): (Vec<_>, Vec<_>) = sampled.into_iter().unzip();
-        self.refuse_wrapped(&evidence)?;
-        if evidence.iter().all(WrapEvidence::is_within_a_cycle) {
+        let most = |is_so: fn(&Survey) -> bool| {
+            2 * surveys.iter().filter(|it| is_so(it)).count() > surveys.len()
+        };
+        let content = match (most(|it| it.is_noisy), most(|it| it.has_zeros)) {
+            (true, _) => Content::NoisyPhase,
+            (false, true) => Content::SimulatedPhase,
+            (false, false) => Content::Phase,
+        };
+        self.refuse_wrapped(&surveys)?;
+        if surveys.iter().all(|it| it.wrapping.is_within_a_cycle()) {
             // The sample may have missed the one place that moves.
             let mut longest = Vec::from_iter(0..self.pairs.len());
             longest.sort_by_key(|&pair| Reverse(self.pairs[pair].1 - self.pairs[pair].0));
@@ -48,17 +73,16 @@ impl UnwrappedPairs {
             let whole = on_threads(longest.len(), threads, |at| {
                 sample(longest[at], &mut Grid::new(size(longest[at]), WINDOW).rects())
             })?;
-            longest.into_iter().zip(whole).for_each(|(pair, whole)| evidence[pair] = whole.0);
-            self.refuse_wrapped(&evidence)?;
+            longest.into_iter().zip(whole).for_each(|(pair, whole)| surveys[pair] = whole);
+            self.refuse_wrapped(&surveys)?;
         }
-        let is_noisy = 2 * noisy.iter().filter(|&&it| it).count() > noisy.len();
-        let content = if is_noisy { Content::NoisyPhase } else { Content::Phase };
         self.files.iter_mut().for_each(|files| files.phase.search_fills(content, search));
         Ok(())
     }
 
-    fn refuse_wrapped(&self, evidence: &[WrapEvidence]) -> Result<()> {
-        let Some((pair, unit)) = WrapEvidence::find_wrapped(evidence) else { return Ok(()) };
+    fn refuse_wrapped(&self, surveys: &[Survey]) -> Result<()> {
+        let evidence = Vec::from_iter(surveys.iter().map(|it| it.wrapping.clone()));
+        let Some((pair, unit)) = WrapEvidence::find_wrapped(&evidence) else { return Ok(()) };
         let path = &self.files[pair].phase.file().path;
         let renamed =
             if lower_name(path).contains(".unw") { " and named without .unw" } else { "" };

@@ -48,9 +48,7 @@ impl FillFinder {
             is_trusted: match content {
                 Content::Imagery => image.marks_no_data(),
                 // Processors tag one value, and their unwrappers write another.
-                Content::Phase | Content::NoisyPhase => {
-                    image.is_own || image.bands[0].nodata.contains(&0.0)
-                }
+                _ => image.is_own || image.bands[0].nodata.contains(&0.0),
             },
             verdict: OnceLock::new(),
             has_white_edge: OnceLock::new(),

@@ -17,6 +17,8 @@ pub enum Content {
     Phase,
     /// A pair of a network whose phase is known to have noise.
     NoisyPhase,
+    /// A pair of a network without noise, most of whose pairs have zeros. Those are still ground.
+    SimulatedPhase,
 }
 
 /// What the sample of one file shows.
@@ -41,6 +43,7 @@ impl Verdict {
         let zero_core = match content {
             Content::Imagery if is_one_band && zero_is_a_level(first) => None,
             Content::Imagery => Some(LARGEST_CORE),
+            Content::SimulatedPhase => None,
             Content::Phase if !first.is_noisy() && zero_is_still_ground(first) => None,
             Content::Phase | Content::NoisyPhase => zero_core_of_phase(first),
         };
