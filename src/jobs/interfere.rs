@@ -8,7 +8,7 @@ use swathflow_formats::find_slc;
 use swathflow_insar::{Boxes, Complex32, Interfere, Ramps, phases};
 use swathflow_kernels::ramp;
 use swathflow_raster::output::{Destination, Layer};
-use swathflow_raster::source::Stack;
+use swathflow_raster::source::{FillSearch, Nodata, Stack};
 use swathflow_tiles::{Error, Fork, Result, Shape, Tile, Work};
 use timely::dataflow::operators::{Concat, ToStream};
 
@@ -75,6 +75,7 @@ impl Job for InterfereJob {
             )));
         }
         let mut input = self.stack.open("interfere", &self.output, options)?;
+        self.stack.spare_dates_from(0, &mut input.stack);
         let (table, layers) = self.network.pair_layers(&self.stack, &mut input, "interferogram")?;
         let count = table.pairs().len();
         // What the allocator keeps of the pass that finds ramps, and the date that is turned by one.
@@ -137,6 +138,9 @@ pub struct PhaseJob {
     #[command(flatten)]
     #[serde(flatten)]
     pub choice: ImageChoice,
+    /// A value that is no data, beside any that the files name; or none, to take untagged fills for data
+    #[arg(long, value_name = "V|none", allow_hyphen_values = true)]
+    pub nodata: Option<Nodata>,
 }
 
 impl Job for PhaseJob {
@@ -156,6 +160,7 @@ impl Job for PhaseJob {
             &find_slc(&self.slc, &self.choice.wanted())?,
             options.crop,
         )?);
+        input.stack.fills = FillSearch::new(self.nodata);
         options.narrow(&mut input.stack.extent, &input.stack.frame)?;
         let simd = resources.simd;
         local.into_step(input, self, options, resources, move |partitions, _, _, sink, status| {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use swathflow_formats::Listing;
 use swathflow_raster::output::resolved;
 use swathflow_raster::source::{
-    DatedSlc, Fact, Flattening, LEAST_COVERAGE, Mask, SimulatedPhase, Stack,
+    DatedSlc, Fact, FillSearch, Flattening, LEAST_COVERAGE, Mask, Nodata, SimulatedPhase, Stack,
 };
 use swathflow_raster::vsi;
 use swathflow_tiles::{Result, bail};
@@ -25,7 +25,7 @@ pub struct StackOptions {
     #[command(flatten)]
     #[serde(flatten)]
     pub choice: StackChoice,
-    /// Refuse a date with data on less than this share of the others' ground; 0 skips the check [default: 0.7]
+    /// Refuse a date with data on less than this share of the others' ground; 0 skips the check [default: 0.7, for a date whose gaps cost the others too]
     #[arg(long, value_name = "SHARE", value_parser = share, help_heading = "Stack")]
     #[serde(skip)]
     pub min_coverage: Option<f64>,
@@ -40,6 +40,9 @@ pub struct StackOptions {
     #[arg(long, value_name = "FILE", help_heading = "Stack")]
     #[serde(serialize_with = "super::step::as_flag")]
     pub mask: Option<PathBuf>,
+    /// A value that is no data, beside any that the files name; or none, to take untagged fills for data
+    #[arg(long, value_name = "V|none", allow_hyphen_values = true, help_heading = "Stack")]
+    pub nodata: Option<Nodata>,
     /// Subtract the simulated flat-earth and topographic phase in this folder: a raster for each date
     #[arg(long, value_name = "DIR", help_heading = "Stack")]
     #[serde(serialize_with = "super::step::as_flag")]
@@ -99,6 +102,13 @@ impl StackOptions {
         Ok(())
     }
 
+    /// Lets the dates of `stack` from `first` on lack ground, unless `--min-coverage` is given.
+    pub(super) fn spare_dates_from(&self, first: usize, stack: &mut Stack) {
+        if self.min_coverage.is_none() {
+            stack.needed_dates = first;
+        }
+    }
+
     pub(super) fn mask_on(&self, stack: &Stack) -> Result<Option<Mask>> {
         self.mask.as_ref().map(|mask| Mask::open(mask, &[], &stack.frame)).transpose()
     }
@@ -123,6 +133,7 @@ impl StackOptions {
         let mut stack = Stack::open(slcs, options.crop)?;
         options.narrow(&mut stack.extent, &stack.frame)?;
         stack.mask = self.mask_on(&stack)?;
+        stack.fills = FillSearch::new(self.nodata);
         if let Some(folder) = &self.flatten {
             if let Some(flat) =
                 stack.files.iter().find(|file| file.flattening == Some(Flattening::Yes))
@@ -182,6 +193,8 @@ pub(super) struct OpenStack {
     pub least_coverage: f64,
     /// Whether its crop may have no data.
     pub may_be_blank: bool,
+    /// For linking, the dates in a ministack. Missing samples then get stand-ins.
+    pub ministack: Option<usize>,
     pub warnings: Vec<String>,
     pub facts: BTreeMap<String, Value>,
 }
@@ -194,6 +207,7 @@ impl OpenStack {
             baselines: Vec::new(),
             least_coverage: LEAST_COVERAGE,
             may_be_blank: false,
+            ministack: None,
             warnings: Vec::from_iter(stack.warning()),
             facts: BTreeMap::new(),
             stack,

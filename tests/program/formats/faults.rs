@@ -97,13 +97,13 @@ fn a_date_that_lacks_much_ground_is_named_with_the_way_out() {
     folder.refuses("coregister blank -o out --dry-run", &["20200105.TIF", "--exclude 20200105"]);
     folder.refuses("link blank -o out --min-coverage 0", &["20200105.TIF", "--exclude 20200105"]);
     for name in ["north", "east"] {
-        all_refuse(
-            &folder,
-            name,
-            &["20200105.TIF", "% of the ground", "--exclude 20200105", "--min-coverage"],
-        );
+        let words = ["20200105.TIF", "% of the ground", "--exclude 20200105", "--min-coverage"];
+        all_refuse(&folder, &format!("{name} --min-coverage 0.7"), &words);
+        for command in ["shp", "filter"] {
+            folder.refuses(&format!("{command} {name} -o out"), &words);
+        }
     }
-    for input in ["strip", "east --min-coverage 0.3"] {
+    for input in ["strip", "north", "east --min-coverage 0.3"] {
         let warnings =
             folder.json(&format!("link {input} -o out --overwrite"))["warnings"].to_string();
         assert!(warnings.contains("20200105.TIF lacks the most"), "{warnings}");
@@ -181,7 +181,12 @@ fn every_command_gives_the_same_whichever_fill_marks_no_data() {
     let phase = folder.read::<f32>("interfere/phase.tif");
     assert!(phase[(2, 0)].is_nan() && (phase[(2, 3)] - std::f32::consts::FRAC_PI_2).abs() < 1e-5);
     let velocity = folder.read::<f32>("displacement/velocity.tif");
-    assert!(velocity[(9, 3)].is_nan() && velocity[(20, 22)].is_nan());
+    // One lacks most dates, and the other the first.
+    assert!(velocity[(9, 1)].is_nan() && velocity[(20, 20)].is_nan());
+    for (date, pixel) in [(4, (9, 3)), (2, (20, 22))] {
+        let name = &folder.rasters_in("displacement/timeseries")[date];
+        assert!(folder.read::<f32>(&format!("displacement/timeseries/{name}"))[pixel].is_nan());
+    }
 }
 
 #[test]

@@ -181,7 +181,8 @@ fn products_named_by_hyp3_and_licsar_are_read_as_they_mean() {
         folder.write_plane(&format!("lics/GEOC/{pair}/{pair}.geo.unw.tif"), &phase);
         folder.write_plane(&format!("lics/GEOC/{pair}/{pair}.geo.cc.tif"), &phase.mapv(|_| 204_u8));
         folder.write_plane(&format!("wrapped/{pair}.geo.diff_pha.tif"), &phase);
-        folder.write_plane(&format!("plain/{pair}.tif"), &phase);
+        let measured = &phase * (crate::fills::noise((20, 30), at) * 0.01 + 1.0);
+        folder.write_plane(&format!("plain/{pair}.tif"), &measured);
         folder.write_plane(&format!("blank/{pair}.tif"), &(&phase * f32::from(at == 0)));
         let mut tagged = folder.write_plane(&format!("metres/{pair}.tif"), &phase);
         gdal::Metadata::set_metadata_item(&mut tagged, "DATA_UNITS", "MILLIMETRES", "").unwrap();
@@ -195,7 +196,7 @@ fn products_named_by_hyp3_and_licsar_are_read_as_they_mean() {
     folder.write_text("plain/20200113_20200206.unw.rsc", "");
     let warnings = folder.json("invert plain -o out")["warnings"].to_string();
     assert!(
-        warnings.contains("is exactly 0") && warnings.contains("20200113_20200206"),
+        warnings.contains("0 is an untagged fill") && warnings.contains("20200113_20200206"),
         "{warnings}"
     );
     folder.refuses("invert blank -o new --dry-run", &["no data", "--exclude 20200125"]);

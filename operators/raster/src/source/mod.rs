@@ -1,11 +1,13 @@
 //! Scenes, labels and radar stacks, described once and then read in windows by each worker.
 
 mod address;
+mod band_sample;
 mod calibration;
 mod completeness;
 mod coverage;
 mod dates;
 mod file;
+mod fills;
 mod flattening;
 pub mod folders;
 mod frame;
@@ -15,15 +17,19 @@ pub mod headers;
 mod image;
 mod labels;
 mod mask;
+mod mask_codes;
 mod overlap;
 mod overlay;
+mod pair_extents;
 mod pair_layer;
 mod pair_reader;
+mod pair_survey;
 mod plane;
 mod preview;
 mod real;
 mod sampling;
 mod scene;
+mod scene_tiles;
 mod shp_masks;
 mod simulated_phase;
 mod slc;
@@ -32,12 +38,14 @@ mod stack_reader;
 mod text;
 mod unwrapped;
 mod wrapped;
+mod wrapping;
 
 pub use address::{Access, Address, RawLayout, checked_size};
 pub use calibration::Calibration;
-pub use coverage::LEAST_COVERAGE;
+pub use coverage::{ANY_COVERAGE, LEAST_COVERAGE};
 pub use dates::Date;
 pub use file::{Fact, LOOK_SIDE, MAX_EDGE, MAX_FILE_BANDS, RasterFile, number_tagged, tagged};
+pub use fills::{FillSearch, FillsFound, Nodata};
 pub use flattening::Flattening;
 pub use frame::Frame;
 pub use ground::{

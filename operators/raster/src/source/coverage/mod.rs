@@ -10,6 +10,9 @@ use super::{Date, Extent};
 /// The share of the others' ground that a date must usually have.
 pub const LEAST_COVERAGE: f64 = 0.7;
 
+/// The share that is asked where a date costs only the ground that it lacks: any at all.
+pub const ANY_COVERAGE: f64 = f64::MIN_POSITIVE;
+
 /// So much of the ground may be missing on some date without a word.
 const UNREMARKED_LOSS: f64 = 0.05;
 
@@ -35,7 +38,7 @@ fn points<T>(row: impl ExactSizeIterator<Item = T>) -> impl Iterator<Item = T> {
 }
 
 /// What `sample` gives for each number below `count`, in order.
-fn on_threads<R: Send>(
+pub(super) fn on_threads<R: Send>(
     count: usize,
     threads: usize,
     sample: impl Fn(usize) -> Result<R> + Sync,
@@ -63,6 +66,8 @@ struct Covered {
     valid: Vec<bool>,
     /// The share of the ground that it had before the sample was taken.
     extent: f64,
+    /// Whether the ground that it lacks within that extent is lost to it alone.
+    is_spared: bool,
 }
 
 impl Covered {
@@ -81,7 +86,8 @@ fn judge(dates: &[Covered], least: f64) -> Result<Option<String>> {
             |(own, all): &(&bool, &usize)| 2 * (**all - usize::from(**own)) >= dates.len() - 1;
         let ground = Vec::from_iter(date.valid.iter().zip(&dates_at).filter(is_ground));
         let sampled = ground.iter().filter(|(own, _)| **own).count() as f64 / ground.len() as f64;
-        date.extent * if ground.is_empty() { 1.0 } else { sampled }
+        date.extent
+            * if ground.is_empty() || date.is_spared && sampled > 0.0 { 1.0 } else { sampled }
     };
     refuse_short(dates, &Vec::from_iter(dates.iter().map(share)), least)?;
     let points_with = |count: usize| dates_at.iter().filter(|&&all| all >= count).count() as f64;
@@ -111,7 +117,7 @@ fn refuse_short(dates: &[Covered], shares: &[f64], least: f64) -> Result<()> {
         bail!("{name} has no data where the other dates have; {way_out}");
     }
     bail!(
-        "{name} has data on only {:.0}% of the ground that the other dates have, and the rest would be lost; {way_out}, or a lower --min-coverage",
+        "{name} has data on only {:.0}% of the ground that the other dates have; {way_out}, or a lower --min-coverage",
         100.0 * share
     )
 }

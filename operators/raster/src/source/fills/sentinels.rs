@@ -1,0 +1,34 @@
+//! The values other than 0 that programs write for no data.
+
+const NINES: [f64; 7] = [-999.0, -9999.0, -99_999.0, -999_999.0, -9_999_999.0, 9999.0, 99_999.0];
+/// The ends of the integer types from 16 bits on, also as an `f32` rounds them.
+const EXTREMES: [f64; 10] = [
+    -32_768.0,
+    -32_767.0,
+    32_767.0,
+    65_535.0,
+    -2_147_483_648.0,
+    -2_147_483_647.0,
+    2_147_483_647.0,
+    2_147_483_648.0,
+    4_294_967_295.0,
+    4_294_967_296.0,
+];
+const NETCDF_FILL: f64 = 9.969_21e36;
+
+/// No sentinel is nearer to 0.
+pub(super) const LEAST_SENTINEL: f64 = 999.0;
+
+/// Returns whether `value` is one that programs write for no data.
+pub fn is_sentinel(value: f64) -> bool {
+    match value.abs() {
+        ..LEAST_SENTINEL => false,
+        ..1e19 => NINES.contains(&value) || EXTREMES.contains(&value),
+        // The ends of the floats, however they were rounded.
+        3.39e38..=3.41e38 | 1.79e308..=f64::MAX => true,
+        huge => {
+            let power_of_ten = 10_f64.powf(huge.log10().round());
+            [power_of_ten, NETCDF_FILL].iter().any(|fill| (huge / fill - 1.0).abs() < 1e-5)
+        }
+    }
+}
