@@ -16,7 +16,7 @@ import numpy as np
 from common import Bench, Row
 
 # None of these was used to choose the method's constants.
-SEEDS = range(4000, 4020)
+SEEDS = range(5000, 5020)
 Maker = Callable[[np.random.Generator], Any]
 
 
