@@ -155,8 +155,12 @@ fn run(cli: Cli) -> Result<()> {
     let reporter = Reporter::new(cli.json, cli.quiet);
     match cli.command {
         Command::Demo(demo) => demo.run(&reporter),
-        Command::Simulate(Simulate::Scene(command)) => command.run(&reporter),
-        Command::Simulate(Simulate::Stack(command)) => command.run(&reporter),
+        Command::Simulate(Simulate::Scene(command)) => {
+            command.run(&reporter).map_err(with_remedy("a smaller --size"))
+        }
+        Command::Simulate(Simulate::Stack(command)) => {
+            command.run(&reporter).map_err(with_remedy("a smaller --size, fewer --dates"))
+        }
         Command::Info(info) => print(&info.describe(cli.json)?),
         Command::Bench(bench) => bench.run(cli.json),
         Command::Segment(command) => command.run(&reporter),
@@ -192,8 +196,21 @@ fn run(cli: Cli) -> Result<()> {
         Command::Completions(command) => command.run(),
         Command::ManPages(command) => command.run(),
         Command::Features(command) => command.run(&reporter),
-        Command::Score { job, processes } => score(&job, &processes, cli.json),
+        Command::Score { job, processes } => {
+            score(&job, &processes, cli.json).map_err(with_remedy("a narrower --crop"))
+        }
         Command::Pairs { job, processes } => pairs(&job, &processes, cli.json),
+    }
+}
+
+/// Rewords a refusal of `--memory` for a command that lacks the usual ways to need less.
+fn with_remedy(remedy: &'static str) -> impl Fn(Error) -> Error {
+    move |error| match error {
+        Error::OverBudget { work, needed } => Error::Failed(format!(
+            "--memory is too little for {work}: give at least {}M, or use {remedy} or fewer workers",
+            needed.div_ceil(1 << 20)
+        )),
+        other => other,
     }
 }
 

@@ -1,11 +1,12 @@
 //! `decompose`: motion to the east and up, from the velocities that two tracks see.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ndarray::{Array2, Zip};
 use serde::Serialize;
-use swathflow_raster::output::{Destination, Layer, MANIFEST};
+use swathflow_raster::output::{Destination, InputFile, Layer, MANIFEST};
 use swathflow_raster::source::{
     Between, Draped, Geometry, GeometryReader, LonLat, Lookup, Quantity, RealRaster, Values, tagged,
 };
@@ -16,7 +17,7 @@ use super::blockwise::{Blockwise, Put};
 use super::finished::{Finished, GEO};
 use super::geocode::{REFERENCE_PIXEL, for_a_gis, styles};
 use super::invert::REFERENCE_LONLAT;
-use super::place::{check_incidence, metres};
+use super::place::{check_incidence, metres, row_and_col};
 use super::step::{as_optional_text, manifest};
 use super::{Job, Options, Output, Resources, Step};
 
@@ -69,7 +70,7 @@ impl Track {
         if !result.layer("velocity.tif")?.frame().is_on_map() {
             if !vsi::is_file(&folder.join(GEO).join(MANIFEST)) {
                 bail!(
-                    "{} is on no map; make it with --geometry DIR, or `geocode` it",
+                    "{0} is on no map; give --geometry DIR to `displacement` or `invert`, or run `geocode {0} --geometry DIR -o {0}/{GEO}`",
                     folder.display()
                 );
             }
@@ -84,6 +85,37 @@ impl Track {
             layers,
             result,
         })
+    }
+
+    /// Lists the files that it was made from, through any `geocode`.
+    fn inputs(&self) -> Vec<InputFile> {
+        let made = &self.result.made;
+        let geocoded = made.inputs.iter().filter(|_| made.command == "geocode").find_map(|input| {
+            let layer = vsi::path_of(input.path.as_ref()).ok()?;
+            Finished::of_motion(layer.parent()?).ok()
+        });
+        geocoded.map_or(made.inputs.clone(), |source| source.made.inputs)
+    }
+
+    /// Tells whether the two were made from mostly the same files, or from copies of all. Two tracks may
+    /// share a mask or a DEM.
+    fn has_inputs_of(&self, other: &Self) -> bool {
+        let both = [self, other].map(Self::inputs);
+        let [ours, theirs] = both
+            .each_ref()
+            .map(|all| BTreeSet::from_iter(all.iter().map(|it| (&it.path, &it.sample))));
+        let [our_contents, their_contents] = both
+            .each_ref()
+            .map(|all| all.iter().map(|it| it.sample.as_ref()).collect::<Option<BTreeSet<_>>>());
+        2 * ours.intersection(&theirs).count() > ours.len().min(theirs.len())
+            || our_contents.is_some() && our_contents == their_contents
+    }
+
+    /// Finds where its reference lies. One that was made without geometry has only its pixel.
+    fn reference(&self) -> Option<LonLat> {
+        let tag = |key| tagged(&self.layers[0].file().path, key);
+        let of_pixel = || self.geometry.place_of(row_and_col(&tag(REFERENCE_PIXEL)?).ok()?).ok()?;
+        tag(REFERENCE_LONLAT).and_then(|it| it.parse().ok()).or_else(of_pixel)
     }
 
     /// The first and the last day of its series.
@@ -139,7 +171,7 @@ impl DecomposeJob {
         });
         if sight.is_none() && !track.geometry.has(Quantity::Up) {
             bail!(
-                "{} has no look angles; make it with --geometry DIR, or give --incidence and --heading",
+                "{} has no look angles; give --geometry DIR to `displacement` or `invert`, or give --incidence and --heading",
                 self.folders[at].display()
             );
         }
@@ -183,15 +215,21 @@ impl Job for DecomposeJob {
             format!("{} and {}", first.display(), second.display()),
         );
         let whole = &tracks[0].geometry;
-        let shared = whole.within(&tracks[1].geometry.bounds()?)?;
+        if tracks[0].has_inputs_of(&tracks[1]) {
+            bail!(
+                "{names} are one track, made from the same files and seen from the same side; give an ascending and a descending track"
+            );
+        }
+        let shared = match whole.frame().shared_with(tracks[1].geometry.frame()) {
+            Ok(on_one_lattice) => on_one_lattice,
+            Err(_) => whole.within(&tracks[1].geometry.bounds()?)?,
+        };
         let Some(part) = options.part_of(whole).map(|asked| shared?.intersect(&asked))? else {
             bail!("{names} have no ground in common")
         };
         let ground = Geometry::of(&whole.frame().part(part, Shape::square(1)));
         let views = [self.view(0, &tracks[0], &ground)?, self.view(1, &tracks[1], &ground)?];
-        let own = tracks
-            .iter()
-            .filter_map(|it| tagged(&it.layers[0].file().path, REFERENCE_LONLAT)?.parse().ok());
+        let own = tracks.iter().filter_map(Track::reference);
         let mut found = None;
         for place in self.reference_lonlat.map_or_else(|| Vec::from_iter(own), |given| vec![given])
         {

@@ -5,7 +5,7 @@ use std::time::Instant;
 use swathflow_raster::output::{
     Format, MANIFEST, Manifest, Staging, Verdict, check_creation_options, check_envi, resolved,
 };
-use swathflow_raster::vsi;
+use swathflow_raster::vsi::{self, Stamps};
 use swathflow_runner::Cluster;
 use swathflow_tiles::{Error, Result};
 
@@ -17,10 +17,8 @@ use super::{Contents, Event, Job, Options, Output, Resources, Run, Step, Summary
 
 /// The step for `job`, or its error. One for too little memory names a budget that is enough.
 pub fn plan(job: &dyn Job, options: &Options, resources: &Resources) -> Result<Step> {
-    in_format(
-        vsi::vouched(within_budget(resources, |resources| job.plan(options, resources)))?,
-        options,
-    )
+    let planned = || within_budget(resources, |resources| job.plan(options, resources));
+    in_format(vsi::vouched(Stamps::from_first_sight(planned))?, options)
 }
 
 /// What [`execute`] would do with `job`, or the error that it would stop at. Writes nothing.
@@ -189,7 +187,13 @@ impl Executor<'_> {
             run.tag("SWATHFLOW_VERSION", &manifest.version);
             run.tag("SWATHFLOW_COMMAND", &manifest.command);
             run.tag("SWATHFLOW_PARAMETERS", serde_json::json!(manifest.parameters));
-            vsi::vouched(work(&mut run))?;
+            let worked = vsi::vouched(work(&mut run));
+            // A change is the cause of any failure to read, and may have spoilt what was stored.
+            if let Ok(()) | Err(Error::Failed(_)) = worked {
+                manifest.stamps.check().inspect_err(|_| run.forget_progress())?;
+            }
+            // Each host may have its own copy of the inputs, so all check before any is published.
+            worked.and_then(|()| cluster.gather(()))?;
             summary = run.summary;
             manifest.warnings = summary.warnings[foreseen..].to_vec();
             cluster.share(|| {

@@ -22,6 +22,7 @@ mod geocode;
 mod interfere;
 mod invert;
 mod lists;
+mod lookahead;
 mod memberships;
 mod neighbourhoods;
 mod network;

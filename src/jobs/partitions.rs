@@ -18,6 +18,7 @@ use timely::dataflow::operators::vec::Map;
 
 use super::budget::{Footprint, cache_for, slack};
 use super::device::Offload;
+use super::lookahead::Lookahead;
 use super::sink::discard;
 use super::stack::OpenStack;
 use super::step::{manifest, wavelength_tag};
@@ -74,18 +75,29 @@ impl Grids {
     /// Returns the most input pixels that wait between reading and storing, with the halos kept for the next row.
     pub fn pixels_held(&self) -> usize {
         let size = self.tiles.size();
-        self.split_from(0).reading.pixels_held() + (2 * self.halo.rows).min(size.rows) * size.cols
+        self.reading().pixels_held() + (2 * self.halo.rows).min(size.rows) * size.cols
+    }
+
+    fn slack(&self) -> usize {
+        slack(&self.blocks, &self.tiles, self.spare)
+    }
+
+    fn reading(&self) -> Lookahead<'_, impl Fn(Rect) -> Rect> {
+        let needs = |rect| self.tiles.cover(rect).grow(self.halo);
+        Lookahead::new(&self.windows, &self.blocks, self.slack(), needs)
+    }
+
+    fn computing(&self) -> Lookahead<'_, impl Fn(Rect) -> Rect> {
+        Lookahead::new(&self.tiles, &self.blocks, self.slack(), |rect| rect)
     }
 
     /// Returns the split of a run that starts at input `row`.
     pub fn split_from(&self, row: usize) -> Split {
         let (tiles, blocks) = (self.tiles.clone().from_row(row), self.blocks.clone().from_row(row));
         let windows = self.windows.clone().from_row(row.saturating_sub(self.halo.rows));
-        let slack = slack(&blocks, &tiles, self.spare);
-        let reading =
-            Window::new(&windows, &blocks, slack, |rect| tiles.cover(rect).grow(self.halo));
-        let computing = Window::new(&tiles, &blocks, slack, |rect| rect);
-        Split { windows, tiles, reading, computing }
+        let rest = Self { windows, tiles, blocks, ..*self };
+        let (reading, computing) = (rest.reading().window(), rest.computing().window());
+        Split { windows: rest.windows, tiles: rest.tiles, reading, computing }
     }
 }
 
@@ -246,9 +258,8 @@ impl Local {
                         halo,
                         spare,
                     };
-                    let computing = grids.split_from(0).computing;
                     let in_flight = grids.pixels_held() * (sample_bytes + piece_bytes)
-                        + computing.pixels_held() * result_bytes * 3 / 2;
+                        + grids.computing().pixels_held() * result_bytes * 3 / 2;
                     let working = self.workspace.0
                         + padded.area() * (sample_bytes + self.workspace.1)
                         + tile.area() * result_bytes / 2;

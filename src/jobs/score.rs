@@ -2,6 +2,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use swathflow_raster::source::{Extent, LabelReader, Labels, read_tiles};
+use swathflow_raster::vsi::Stamps;
 use swathflow_runner::Cluster;
 use swathflow_slic::regions::{Agreement, ScoreLabels};
 use swathflow_tiles::{Flow, Rect, Result, Shape, bail};
@@ -24,6 +25,9 @@ pub struct ScoreJob {
     /// The same in degrees
     #[arg(long, value_name = "W,S,E,N", conflicts_with = "crop", allow_hyphen_values = true)]
     pub bbox: Option<swathflow_raster::source::Bbox>,
+    /// The labels' latitudes and longitudes, for --bbox, if they are on no map
+    #[arg(long, value_name = "DIR", requires = "bbox")]
+    pub geometry: Option<PathBuf>,
 }
 
 impl ScoreJob {
@@ -31,7 +35,12 @@ impl ScoreJob {
     pub fn open(&self) -> Result<[Arc<Labels>; 2]> {
         let labels = open_labels(
             &self.labels,
-            &Options { crop: self.crop, bbox: self.bbox, ..Options::default() },
+            &Options {
+                crop: self.crop,
+                bbox: self.bbox,
+                geometry: self.geometry.clone(),
+                ..Options::default()
+            },
         )?;
         let reference =
             Labels::open(&self.reference, self.crop.or(self.bbox.map(|_| labels.extent.crop)))?;
@@ -47,6 +56,7 @@ impl ScoreJob {
         cluster: &Cluster,
     ) -> Result<Agreement> {
         let resources = &common_to_all(resources, cluster)?;
+        let stamps = Stamps::of(&[both[0].files(), both[1].files()].concat());
         let [ours, theirs] = both.each_ref().map(|labels| labels.extent);
         let block = Shape::new(
             ours.block.rows.max(theirs.block.rows),
@@ -79,6 +89,7 @@ impl ScoreJob {
             },
             || Ok(()),
         )?;
+        stamps.check().and_then(|()| cluster.gather(()))?;
         cluster.share(|| match scored.records.first() {
             Some(&agreement) => Ok(agreement),
             None => bail!(

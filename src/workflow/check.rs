@@ -1,5 +1,6 @@
 //! The check of a workflow's steps, before anything runs.
 
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::Path;
 
@@ -9,43 +10,37 @@ use toml::Spanned;
 
 use super::commands::{COMMANDS, Fault, Given};
 use super::file::{Step, fault, find_program, plain};
+use super::order::Writers;
 use super::tasks::path_of;
 use super::template::{fill, placeholders};
 
 const MOST_RETRIES: u32 = 10;
 
-/// In the file's order, as far as their needs allow.
-pub(super) fn in_order(mut waiting: Vec<Step>) -> Result<Vec<Step>, Fault> {
-    let mut ordered = Vec::new();
-    let awaited = |step: &Step, waiting: &[Step]| {
-        step.needs()
-            .find_map(|(name, span)| Some((waiting.iter().position(|it| it.name() == name)?, span)))
-    };
-    while let Some(ready) = waiting.iter().position(|step| awaited(step, &waiting).is_none()) {
-        ordered.push(waiting.remove(ready));
+/// Names and outputs must differ, and what a step needs must be there.
+pub(super) fn check_steps(steps: &[Step], folder: &Path) -> Result<(), Fault> {
+    let named: HashMap<_, _> = steps.iter().rev().map(|step| (step.name(), step)).collect();
+    let (mut outputs, mut checked) = (HashMap::new(), Checked::default());
+    for step in steps {
+        step.check_among(&named, outputs.insert(plain(step.output.get_ref()), step))?;
+        step.check_work(folder, &mut checked)
+            .map_err(|Fault(message, span)| Fault(message, span.or(Some(step.name.span()))))?;
     }
-    let mut path = Vec::from_iter((!waiting.is_empty()).then_some(0));
-    while let Some((next, span)) = path.last().and_then(|&at| awaited(&waiting[at], &waiting)) {
-        if let Some(start) = path.iter().position(|&at| at == next) {
-            let names =
-                Vec::from_iter(path[start..].iter().chain([&next]).map(|&at| waiting[at].name()));
-            return fault(span, format!("the steps form a cycle: {}", names.join(" after ")));
-        }
-        path.push(next);
-    }
-    Ok(ordered)
+    Ok(())
+}
+
+/// What earlier steps have shown to be sound, and is slow to check.
+#[derive(Default)]
+struct Checked {
+    programs: HashSet<String>,
+    /// Each with its number of inputs and its options.
+    commands: HashSet<String>,
 }
 
 /// No step may read what a later one, or it itself, writes.
-pub(super) fn check_reads(steps: &[Step]) -> Result<(), Fault> {
+pub(super) fn check_reads(steps: &[Step], writers: &Writers) -> Result<(), Fault> {
     for (at, step) in steps.iter().enumerate() {
-        let each = step.for_each.iter().flat_map(|it| {
-            it.get_ref().file.iter().chain(&it.get_ref().pair).map(|path| (path, it.span()))
-        });
-        for (path, span) in
-            step.inputs.iter().flatten().map(|it| (it.get_ref(), it.span())).chain(each)
-        {
-            if let Some(later) = steps[at + 1..].iter().find(|later| later.writes(path)) {
+        for (path, span) in step.reads() {
+            if let Some(later) = writers.first(path, at + 1).map(|later| &steps[later]) {
                 return fault(
                     span,
                     format!("{0} writes this later; add after = [\"{0}\"]", later.name()),
@@ -67,7 +62,8 @@ pub(super) fn check_reads(steps: &[Step]) -> Result<(), Fault> {
 }
 
 impl Step {
-    pub(super) fn check_among(&self, earlier: &[Self], all: &[Self]) -> Result<(), Fault> {
+    /// `rival` is an earlier step with the same output.
+    fn check_among(&self, all: &HashMap<&str, &Self>, rival: Option<&Self>) -> Result<(), Fault> {
         let (name, is_plain) =
             (self.name(), |it: char| it.is_ascii_alphanumeric() || "-_".contains(it));
         if name.is_empty() || name.len() > 100 || !name.chars().all(is_plain) {
@@ -76,15 +72,13 @@ impl Step {
                 "a step's name has up to 100 ASCII letters, digits, `-` and `_`",
             );
         }
-        if earlier.iter().any(|other| other.name() == name) {
+        if !std::ptr::eq(all[name], self) {
             return fault(self.name.span(), format!("there is a step {name} already"));
         }
-        if let Some(other) =
-            earlier.iter().find(|it| plain(it.output.get_ref()) == plain(self.output.get_ref()))
-        {
+        if let Some(other) = rival {
             return fault(self.output.span(), format!("{} has the same output", other.name()));
         }
-        let named = |name: &str| all.iter().find(|step| step.name() == name);
+        let named = |name: &str| all.get(name).copied();
         if let Some((name, span)) = self.needs().find(|(name, _)| named(name).is_none()) {
             return fault(span, format!("there is no step {name}"));
         }
@@ -151,7 +145,7 @@ impl Step {
         }
     }
 
-    pub(super) fn check_work(&self, folder: &Path) -> Result<(), Fault> {
+    fn check_work(&self, folder: &Path, checked: &mut Checked) -> Result<(), Fault> {
         let own = self.check_each()?;
         if let Some(nodata) = self
             .output_nodata
@@ -185,7 +179,7 @@ impl Step {
         }
         let count = self.inputs.as_ref().map_or(own.len().saturating_sub(1), Vec::len);
         match (&self.command, &self.program) {
-            (Some(command), None) => self.check_command(command, own, count),
+            (Some(command), None) => self.check_command(command, own, count, checked),
             (None, Some(program)) => {
                 let numbered = Vec::from_iter((1..=count).map(|at| format!("input{at}")));
                 let of_inputs =
@@ -202,7 +196,7 @@ impl Step {
                     .iter()
                     .skip(1)
                     .try_for_each(|it| check(it.get_ref(), it.span(), &known))?;
-                self.check_program(program, count, folder)
+                self.check_program(program, count, folder, checked)
             }
             _ => fault(self.name.span(), "a step needs either a `command` or a `program`"),
         }
@@ -213,6 +207,7 @@ impl Step {
         command: &Spanned<String>,
         own: &[&str],
         inputs: usize,
+        checked: &mut Checked,
     ) -> Result<(), Fault> {
         let spans = [
             self.stage.as_ref().map(Spanned::span),
@@ -231,6 +226,13 @@ impl Step {
                 format!("unknown command `{command}`, expected one of {known}"),
             );
         };
+        let options =
+            Vec::from_iter(self.options.iter().map(|(key, value)| (key.get_ref(), value)));
+        let has_output = !self.output.get_ref().is_empty();
+        if !checked.commands.insert(format!("{command} {inputs} {has_output} {own:?} {options:?}"))
+        {
+            return Ok(());
+        }
         // A date passes for a name too.
         let values = Vec::from_iter(own.iter().map(|key| (key.to_string(), "20200101".to_owned())));
         let (inputs, output) =
@@ -249,15 +251,17 @@ impl Step {
         program: &Spanned<Vec<Spanned<String>>>,
         inputs: usize,
         folder: &Path,
+        checked: &mut Checked,
     ) -> Result<(), Fault> {
         let (arguments, is_staged) = (program.get_ref(), self.staged_as().is_some());
         let Some(name) = arguments.first() else {
             return fault(program.span(), "the program is empty");
         };
-        if let Some(why) = super::confinement::objection(name.get_ref(), folder) {
+        let is_new = checked.programs.insert(name.get_ref().clone());
+        if is_new && let Some(why) = super::confinement::objection(name.get_ref(), folder) {
             return fault(name.span(), why);
         }
-        if find_program(name.get_ref(), folder).is_none() {
+        if is_new && find_program(name.get_ref(), folder).is_none() {
             return fault(
                 name.span(),
                 format!(

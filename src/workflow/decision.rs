@@ -11,6 +11,7 @@ use super::Workflow;
 use super::commands::{COMMANDS, Given};
 use super::file::Step;
 use super::history::home_of;
+use super::order::Written;
 use super::records::{Reason, Record, Records};
 use super::staging::Program;
 use super::tasks::{Task, path_of};
@@ -83,7 +84,8 @@ impl Workflow {
                 examine(
                     &planned,
                     &Options { overwrite: options.overwrite || reason.is_ours, ..options },
-                )?;
+                )
+                .map_err(|error| with_way_to_overwrite(error, step))?;
             }
             return Ok(decision);
         }
@@ -103,15 +105,15 @@ impl Workflow {
     /// later step would take them for current. Those for a user's own files stay, since the user may move those.
     pub(super) fn stale(&self, step: &Step, tasks: &[Task]) -> Result<Vec<Record>> {
         let each = step.each();
-        if each.pair.is_none()
-            && !each.file.is_some_and(|it| self.steps.iter().any(|other| other.writes(&it)))
-        {
+        if each.pair.is_none() && each.file.and_then(|it| self.writers.first(&it, 0)).is_none() {
             return Ok(Vec::new());
         }
         let (mut records, current) =
             (self.records().all()?, BTreeSet::from_iter(tasks.iter().map(|it| &it.output)));
         records.retain(|it| {
-            it.step == step.name() && step.writes(&it.output) && !current.contains(&it.output)
+            it.step == step.name()
+                && Written::by(step).includes(&it.output)
+                && !current.contains(&it.output)
         });
         Ok(records)
     }
@@ -125,8 +127,12 @@ impl Workflow {
                 Vec::from_iter(step.command.iter().chain(words).map(|it| it.get_ref().as_str()))
                     .join(" ");
             lines.push(format!("{name}: {work} -> {}", step.output));
+            let writers = step.reads().filter_map(|(path, _)| self.writers.first(path, 0));
+            let earlier =
+                step.needs().map(|it| it.0).chain(writers.map(|at| self.steps[at].name()));
+            let mut listed = BTreeSet::new();
             let awaited =
-                Vec::from_iter(step.needs().map(|it| it.0).filter(|it| unsettled.contains(it)));
+                Vec::from_iter(earlier.filter(|it| unsettled.contains(it) && listed.insert(*it)));
             let objection = if awaited.is_empty() { self.objection(step)? } else { None };
             if !awaited.is_empty() || objection.is_some() {
                 let after = || format!("depends on what comes of {}", awaited.join(", "));
@@ -162,6 +168,18 @@ impl Workflow {
             self.steps.iter().find(|it| it.name() == condition.step).expect("the file was checked");
         let record = self.records().read(&earlier.tasks()?[0].output)?;
         condition.objection(&record.map(|it| it.summary).unwrap_or_default())
+    }
+}
+
+/// Rewords the advice to give `--overwrite`, which `run` does not take.
+fn with_way_to_overwrite(error: Error, step: &Step) -> Error {
+    let way = match step.command {
+        Some(_) => "move it, or give the step `options = { overwrite = true }`",
+        None => "move it",
+    };
+    match error {
+        Error::Failed(why) => Error::Failed(why.replace("use --overwrite to replace it", way)),
+        other => other,
     }
 }
 

@@ -9,10 +9,10 @@ use swathflow_raster::source::read_text;
 use swathflow_tiles::{Error, Result};
 use toml::Spanned;
 
-use super::check::{check_reads, in_order};
+use super::check::{check_reads, check_steps};
 use super::commands::{Fault, Given, Table, parse};
 use super::condition::Condition;
-use super::template::placeholders;
+use super::order::{Writers, in_order};
 use super::trigger::{Seconds, Trigger};
 use crate::jobs::PairsJob;
 
@@ -92,6 +92,7 @@ pub struct Workflow {
     pub(super) trigger: Option<Trigger>,
     /// Each comes after those that it needs.
     pub(super) steps: Vec<Step>,
+    pub(super) writers: Writers,
 }
 
 pub(super) fn fault<T>(span: Range<usize>, message: impl ToString) -> Result<T, Fault> {
@@ -145,14 +146,11 @@ impl Workflow {
             return Err(Fault("it has no [[step]]".to_owned(), None));
         }
         let path = std::path::absolute(path).map_err(|cause| Fault(cause.to_string(), None))?;
-        for (at, step) in steps.iter().enumerate() {
-            step.check_among(&steps[..at], &steps)?;
-            step.check_work(path.parent().unwrap_or(&path))
-                .map_err(|Fault(message, span)| Fault(message, span.or(Some(step.name.span()))))?;
-        }
+        check_steps(&steps, path.parent().unwrap_or(&path))?;
         let steps = in_order(steps)?;
-        check_reads(&steps)?;
-        Ok(Self { path, trigger: trigger.map(Spanned::into_inner), steps })
+        let writers = Writers::of(&steps);
+        check_reads(&steps, &writers)?;
+        Ok(Self { path, trigger: trigger.map(Spanned::into_inner), steps, writers })
     }
 }
 
@@ -182,20 +180,6 @@ impl Step {
         self.for_each.as_ref().map(|it| it.get_ref().clone()).unwrap_or_default()
     }
 
-    /// Whether `path` is its output or lies within it or, if it has many, is their folder or lies in that.
-    pub fn writes(&self, path: &str) -> bool {
-        let own = plain(self.output.get_ref());
-        let fixed = own.ancestors().find(|it| placeholders(&it.to_string_lossy()).next().is_none());
-        let ending = own.to_string_lossy().rsplit('}').next().unwrap_or_default().to_owned();
-        match fixed.filter(|it| !it.as_os_str().is_empty()) {
-            Some(fixed) if fixed == own => plain(path).starts_with(fixed),
-            Some(fixed) => {
-                plain(path) == fixed || plain(path).starts_with(fixed) && path.ends_with(&ending)
-            }
-            None => false,
-        }
-    }
-
     /// A tile is always staged.
     pub fn staged_as(&self) -> Option<Format> {
         match self.stage.as_ref().map(Spanned::get_ref) {
@@ -209,6 +193,14 @@ impl Step {
     pub fn needs(&self) -> impl Iterator<Item = (&str, Range<usize>)> {
         let named = self.after.iter().map(|name| (name.get_ref().as_str(), name.span()));
         named.chain(self.when.iter().map(|it| (it.get_ref().step.as_str(), it.span())))
+    }
+
+    /// Lists the paths that it reads, each with where the file says so.
+    pub fn reads(&self) -> impl Iterator<Item = (&String, Range<usize>)> {
+        let each = self.for_each.iter().flat_map(|it| {
+            it.get_ref().file.iter().chain(&it.get_ref().pair).map(|path| (path, it.span()))
+        });
+        self.inputs.iter().flatten().map(|it| (it.get_ref(), it.span())).chain(each)
     }
 
     pub fn pairs_job(&self) -> Result<Option<PairsJob>, Fault> {

@@ -8,6 +8,7 @@ mod confinement;
 mod decision;
 mod file;
 mod history;
+mod order;
 mod past;
 mod program;
 mod records;

@@ -313,7 +313,10 @@ impl Run<'_> {
                 let (meter, process) = (status.meter(own.len()), scope.index() / resources.workers);
                 own.to_stream(scope).work("Program", status, move |at| {
                     let ((task, reason), started) = (&tasks[at], Instant::now());
-                    let outcome = program.run(task, None, &task.name, &watched).and_then(|made| {
+                    let outcome = program.input_files(task).and_then(|inputs| {
+                        let stamps = vsi::Stamps::of(&inputs);
+                        let made = program.run(task, None, &task.name, &watched)?;
+                        stamps.check()?;
                         let (files, seconds) = (program.deliver(task, &made, &reason.own_files)?, started.elapsed().as_secs_f64());
                         Ok((files, json!({ "output": task.output, "attempts": made.attempts, "seconds": seconds, "process": process, "worker": worker })))
                     });

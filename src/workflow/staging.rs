@@ -1,6 +1,8 @@
 //! One task of a program's step: its inputs are staged, it is run and tried again, and its result is taken.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -39,6 +41,20 @@ pub(super) struct Made {
     folder: tempfile::TempDir,
 }
 
+/// Tells whether an argument names a script or its settings, and not a file that the program may write.
+fn is_script(path: &Path) -> bool {
+    const EXTENSIONS: &str =
+        "py sh bash csh awk sed r pl rb js m jl lua sql conf cfg ini toml yaml yml";
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    let has_interpreter = || {
+        let mut start = [0; 2];
+        File::open(path).and_then(|mut it| it.read_exact(&mut start)).is_ok() && start == *b"#!"
+    };
+    path.is_file()
+        && swathflow_raster::check_inside(path).is_ok()
+        && (EXTENSIONS.split(' ').any(|known| extension == known) || has_interpreter())
+}
+
 impl Program {
     pub fn of(step: &Step, run: &Path) -> Result<Self> {
         let mut words =
@@ -60,9 +76,8 @@ impl Program {
         SampleType::named(&format!("{:?}", self.step.output_type.as_ref()?.get_ref()))
     }
 
-    /// The program's own file counts among the inputs, and so do a raster's headers and sources, and all
-    /// that a folder holds.
-    pub fn manifest(&self, task: &Task) -> Result<Manifest> {
+    /// Lists the files of the inputs: a raster's headers and sources too, and all that a folder holds.
+    pub fn input_files(&self, task: &Task) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
         if let Some(slcs) = &task.slcs {
             files.extend(Stack::open_apart(slcs)?.iter().flat_map(Stack::inputs));
@@ -84,7 +99,16 @@ impl Program {
                 },
             }
         }
+        Ok(files)
+    }
+
+    /// Describes `task`. The program's own file counts among the inputs, and so does any script that it is given.
+    pub fn manifest(&self, task: &Task) -> Result<Manifest> {
+        let mut files = self.input_files(task)?;
         files.push(self.file.clone());
+        let named = self.arguments.iter().map(|it| it.rsplit('=').next().unwrap_or(it).into());
+        let is_new_script = |path: &PathBuf| is_script(path) && !files.contains(path);
+        files.extend(Vec::from_iter(named.filter(is_new_script)));
         let (each, arguments) =
             (self.step.each(), self.arguments.iter().map(|it| fill(it, &task.values)));
         let mut parameters = BTreeMap::from([

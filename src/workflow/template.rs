@@ -10,7 +10,9 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub(super) fn placeholders(text: &str) -> impl Iterator<Item = &str> {
-    PLACEHOLDER.captures_iter(text).filter_map(|found| Some(found.get(2)?.as_str()))
+    // Most texts have none, and the pattern is slow to find that out.
+    let start = text.find('{').unwrap_or(text.len());
+    PLACEHOLDER.captures_iter(&text[start..]).filter_map(|found| Some(found.get(2)?.as_str()))
 }
 
 /// In one pass, so that a value is never read for placeholders of its own.

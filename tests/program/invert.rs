@@ -168,12 +168,9 @@ fn an_island_has_no_velocity_until_it_is_bridged() {
     let (deviation, known) =
         error(&folder, "bridged/timeseries/20200801.tif", &(&truth * years(7)));
     assert!(deviation < 1e-6 && known == 150 * 285 - 25 && classes("bridged") == [1, 0, 3, 2]);
-    for (pixel, words) in [
-        ("2,2", "not trusted"),
-        ("50,210", "no data"),
-        ("90,120", "20200301_20200401"),
-        ("150,0", "outside"),
-    ] {
+    let lacking = folder.json("invert pairs -o lacking --reference-pixel 90,120");
+    assert!(lacking["warnings"].to_string().contains("20200301_20200401"));
+    for (pixel, words) in [("2,2", "not trusted"), ("50,210", "no data"), ("150,0", "outside")] {
         folder.refuses(&format!("invert pairs -o new --reference-pixel {pixel}"), &[pixel, words]);
     }
 }

@@ -1,10 +1,12 @@
 //! The program, driven as a user drives it.
 
+mod advice;
 mod bench;
 mod cluster;
 #[cfg(feature = "console")]
 mod console;
 mod coregister;
+mod damage;
 mod device;
 mod displacement;
 mod envi;
@@ -20,8 +22,10 @@ mod inputs;
 mod interfere;
 mod invert;
 mod linking;
+mod longitudes;
 mod looking;
 mod manual;
+mod needless_stops;
 mod neighbours;
 mod outputs;
 mod pairs;

@@ -148,7 +148,7 @@ unsafe extern "C" fn record(class: CPLErr::Type, _: c_int, message: *const c_cha
     // SAFETY: GDAL passes a C string.
     let message = unsafe { text(message) };
     // libjpeg only warns of damage, and makes up the pixels.
-    let damaged = ["Corrupt JPEG data: premature", "Corrupt JPEG data: bad", "Premature end"]
+    let damaged = ["Corrupt JPEG data", "Premature end", "Inconsistent progression sequence"]
         .iter()
         .any(|sign| message.contains(sign));
     if class >= CPLErr::CE_Failure || damaged {
@@ -205,6 +205,7 @@ pub(crate) fn open_with(
     static FIRST: Once = Once::new();
     FIRST.call_once(limit_pool_of_sources);
     crate::hdf5_library::silence();
+    let path = vsi::unchecked(path);
     crate::confinement::check_raster(path)?;
     let open_flags = flags | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR;
     let options = DatasetOptions { open_flags, allowed_drivers, ..Default::default() };
@@ -264,6 +265,22 @@ pub(crate) unsafe fn take_list(list: *mut *mut c_char) -> Vec<PathBuf> {
 pub(crate) fn file_list(dataset: &Dataset) -> Vec<PathBuf> {
     // SAFETY: the dataset is open, and the list is ours.
     unsafe { take_list(gdal_sys::GDALGetFileList(dataset.c_dataset())) }
+}
+
+/// Returns the XML that describes `band` if it is a VRT's, and else nothing. GDAL 3.6 aborts when a band of
+/// a VRT without a file is asked for its own `vrt_sources`.
+pub(crate) fn band_xml(band: &RasterBand) -> String {
+    // SAFETY: the band is open, and so is its dataset. That owns the list, whose one string is copied at once.
+    let (number, xml) = unsafe {
+        let band = band.c_rasterband();
+        let dataset = gdal_sys::GDALGetBandDataset(band);
+        let list = gdal_sys::GDALGetMetadata(dataset, c"xml:VRT".as_ptr());
+        (gdal_sys::GDALGetBandNumber(band), list.as_ref().map_or(String::new(), |it| text(*it)))
+    };
+    let Ok(document) = roxmltree::Document::parse(&xml) else { return String::new() };
+    let mut bands =
+        document.root_element().children().filter(|it| it.has_tag_name("VRTRasterBand"));
+    bands.nth(number as usize - 1).map_or(String::new(), |band| xml[band.range()].to_owned())
 }
 
 /// Reads `rect` of `bands`, which count from 1, into `planes`.

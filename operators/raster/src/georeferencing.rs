@@ -159,6 +159,13 @@ impl Georeferencing {
         Some([crs.semi_major().ok()?, crs.semi_minor().ok()?])
     }
 
+    /// If its coordinates are longitude and latitude, returns a whole turn in their unit: mostly 360.
+    pub(crate) fn whole_turn(&self) -> Option<f64> {
+        let crs =
+            self.has_crs().then(|| self.spatial_ref().ok())?.filter(SpatialRef::is_geographic)?;
+        Some((std::f64::consts::TAU / crs.angular_units()).round())
+    }
+
     pub(crate) fn apply(&self, dataset: &mut Dataset) -> Result<(), Box<dyn std::error::Error>> {
         if let Some(transform) = &self.transform {
             dataset.set_geo_transform(transform)?;

@@ -9,7 +9,7 @@ use swathflow_insar::{Inversion, InvertNetwork};
 use swathflow_kernels::series::Motion;
 use swathflow_raster::output::{Layer, Rasters};
 use swathflow_raster::source::{Extent, RealRaster, UnwrappedPairs, read_tiles};
-use swathflow_tiles::{Context, Error, Flow, FlowControl, Grid, Rect, Result, Shape, Window};
+use swathflow_tiles::{Context, Error, Flow, FlowControl, Grid, Rect, Result, Shape};
 
 use super::layers::{AtReference, encode};
 use super::ties::{Reader, Ties};
@@ -19,6 +19,7 @@ use super::{
 use crate::jobs::budget::{Footprint, cache_for, first_that_fits, slack};
 use crate::jobs::estimates::Estimates;
 use crate::jobs::geocode::{Geocoding, REFERENCE_PIXEL};
+use crate::jobs::lookahead::Lookahead;
 use crate::jobs::sink::discard;
 use crate::jobs::{Output, Resources, Run, report};
 
@@ -66,7 +67,7 @@ impl Solving {
                 .map(|(parts, spare)| {
                     let windows = extent.windows(READ_WINDOW, parts);
                     let area = windows.tile().within(model.size).area();
-                    let held = flow_window(&windows, &rasters.blocks(), halo, spare).pixels_held()
+                    let held = lookahead(&windows, &rasters.blocks(), halo, spare).pixels_held()
                         + 2 * halo.rows * model.size.cols;
                     let padded = Rect::at(halo.rows, halo.cols, rasters.block).grow(halo).area();
                     let footprint = Footprint {
@@ -190,7 +191,7 @@ impl Solving {
             .clone()
             .from_row(sink.blocks.extent().top.saturating_sub(model.halo().rows));
         let (window, Resources { simd, .. }) =
-            (flow_window(&windows, &sink.blocks, model.halo(), self.spare), self.resources);
+            (lookahead(&windows, &sink.blocks, model.halo(), self.spare).window(), self.resources);
         let readers = self.readers();
         run.dataflow("inverting", self.footprint.cache, move |scope, status| {
             let (flow, mut reader, ties) = (
@@ -247,8 +248,13 @@ impl Solving {
     }
 }
 
-fn flow_window(windows: &Grid, blocks: &Grid, halo: Shape, spare: usize) -> Window {
+fn lookahead<'a>(
+    windows: &'a Grid,
+    blocks: &'a Grid,
+    halo: Shape,
+    spare: usize,
+) -> Lookahead<'a, impl Fn(Rect) -> Rect> {
     // The rest of a tall window's blocks come after a whole row of others, and must not hold the next up.
     let thin = Grid::new(windows.size(), Shape::new(blocks.tile().rows, windows.tile().cols));
-    Window::new(windows, blocks, slack(blocks, &thin, spare), |rect| rect.grow(halo))
+    Lookahead::new(windows, blocks, slack(blocks, &thin, spare), move |rect| rect.grow(halo))
 }

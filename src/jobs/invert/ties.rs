@@ -1,6 +1,6 @@
 //! Reads the pairs relative to the reference pixel, leaving out what unwrapping did not tie to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::f32::consts::TAU;
 use std::sync::Arc;
 
@@ -35,6 +35,24 @@ pub struct Ties {
     pub bridges: Vec<BTreeMap<u32, i32>>,
 }
 
+/// Tells whether the `pairs` that are not `left_out` make one network. No velocity spans two.
+fn stays_connected(pairs: &[(usize, usize)], left_out: &[usize]) -> bool {
+    let kept = pairs.iter().enumerate().filter(|(at, _)| left_out.binary_search(at).is_err());
+    let mut apart = Vec::from_iter(kept.map(|(_, &(first, second))| [first, second]));
+    let mut reached = BTreeSet::from_iter(apart.first().map(|dates| dates[0]));
+    loop {
+        let before = apart.len();
+        apart.retain(|dates| {
+            let is_reached = dates.iter().any(|date| reached.contains(date));
+            reached.extend(dates.iter().filter(|_| is_reached));
+            !is_reached
+        });
+        if apart.len() == before {
+            return apart.is_empty();
+        }
+    }
+}
+
 impl Ties {
     /// Those of the reference that the user gave, if there is one: the mean over those of its pixels that are
     /// good in the most pairs, and tied to the nearest such.
@@ -61,10 +79,12 @@ impl Ties {
                 );
             }
         })?;
-        // `displacement` takes each pixel's bad dates out itself, so there the reference may have some.
-        let most = if inputs.points.is_some() { model.pairs().len() * 7 / 8 } else { 0 };
-        let fewest =
-            lacking.iter().min_by_key(|pairs| pairs.len()).filter(|pairs| pairs.len() <= most);
+        let can_spare = |pairs: &&Vec<usize>| match inputs.points {
+            // `displacement` takes each pixel's bad dates out itself, so there the reference may have many.
+            Some(_) => pairs.len() <= model.pairs().len() * 7 / 8,
+            None => 2 * pairs.len() <= model.pairs().len() && stays_connected(model.pairs(), pairs),
+        };
+        let fewest = lacking.iter().min_by_key(|pairs| pairs.len()).filter(can_spare);
         let left_out = fewest.cloned().unwrap_or_default();
         let is_as_good = |pairs: &Vec<usize>| pairs.iter().all(|pair| left_out.contains(pair));
         let mut good = Vec::from_iter(

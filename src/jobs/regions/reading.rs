@@ -11,6 +11,7 @@ use timely::dataflow::{Scope, StreamVec};
 
 use crate::jobs::Resources;
 use crate::jobs::budget::{Footprint, cache_for, first_that_fits};
+use crate::jobs::lookahead::Lookahead;
 
 const LABEL_WINDOW: Shape = Shape::new(256, 1024);
 
@@ -43,8 +44,8 @@ pub(in crate::jobs) struct Reading {
     pub memory: usize,
     pub cache: usize,
     halo: Shape,
-    reading: Window,
-    describing: Window,
+    /// How many more tiles are in work than the first that is unfinished.
+    spare: usize,
 }
 
 /// The gates before the labels are read and before the scene is.
@@ -91,8 +92,8 @@ impl Reading {
                     labels.windows(LABEL_WINDOW, 1).placed_like(&tiles),
                     tiles.tile().within(size),
                 );
-                let reading = Window::new(&windows, &tiles, spare, |rect| rect.grow(halo));
-                let describing = Window::new(&tiles, &tiles, spare, |rect| rect);
+                let reading = Lookahead::new(&windows, &tiles, spare, |rect| rect.grow(halo));
+                let describing = Lookahead::new(&tiles, &tiles, spare, |rect| rect);
                 let held =
                     demand.held.0 * (2 * tile.rows + demand.held.1).min(size.rows) * size.cols;
                 // The segments that are open along the row of tiles.
@@ -120,8 +121,7 @@ impl Reading {
                         memory: footprint.total(resources),
                         cache: footprint.cache,
                         halo,
-                        reading,
-                        describing,
+                        spare,
                     },
                     footprint,
                 )
@@ -158,8 +158,14 @@ impl Reading {
         (
             tiles,
             Gates {
-                reading: (reading, self.reading.clone()),
-                describing: (describing, self.describing.clone()),
+                reading: (
+                    reading,
+                    Window::new(&self.windows, &self.tiles, self.spare, |it| it.grow(self.halo)),
+                ),
+                describing: (
+                    describing,
+                    Window::new(&self.tiles, &self.tiles, self.spare, |it| it),
+                ),
             },
         )
     }

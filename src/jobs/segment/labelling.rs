@@ -11,12 +11,13 @@ use swathflow_slic::{
     Connect, Metric, SegmentCounts, Slic, SlicCheckerboard, SlicIndependent, SlicRecompute,
     SlicSeamless, Survey, SurveyImage, needs, strips, to_lab,
 };
-use swathflow_tiles::{Flow, FlowControl, Grid, ImageTile, Rect, Result, Shape, Window, Work};
+use swathflow_tiles::{Flow, FlowControl, Grid, ImageTile, Rect, Result, Shape, Work};
 use timely::dataflow::operators::Exchange;
 use timely::dataflow::operators::vec::Filter;
 
 use super::{BLOCK, SegmentJob, Strategy};
 use crate::jobs::budget::{Footprint, cache_for, first_that_fits, slack};
+use crate::jobs::lookahead::Lookahead;
 use crate::jobs::sink::discard;
 use crate::jobs::{Options, Resources, Run};
 
@@ -60,7 +61,7 @@ impl Colours {
     }
 }
 
-/// The windows that are read, and how far reading may run ahead.
+/// The windows that are read, and what they are read for.
 #[derive(Clone)]
 struct Split {
     windows: Grid,
@@ -68,30 +69,48 @@ struct Split {
     units: Grid,
     /// How many more of those are in work than must be.
     spare: usize,
-    /// Ahead of the strips that have chosen their centres, for `seamless`.
-    clustered: Option<Window>,
-    /// Ahead of the labels, where the first of them are not stored.
-    labelled: Option<Window>,
-    stored: Window,
 }
 
 impl Split {
-    /// For the rows that `tiles` cover, of which `blocks` are to be stored.
-    fn new(job: &SegmentJob, windows: &Grid, tiles: &Grid, blocks: &Grid, spare: usize) -> Self {
-        let (windows, iterations) =
-            (windows.clone().from_row(tiles.extent().top), job.iterations as usize);
+    /// For the rows that `tiles` cover.
+    fn new(job: &SegmentJob, windows: &Grid, tiles: &Grid, spare: usize) -> Self {
         let is_seamless = job.strategy == Strategy::Seamless;
         let units = if is_seamless { strips(tiles, job.step as usize) } else { tiles.clone() };
-        let to_cluster = |rect| needs::cluster(&units, iterations, rect);
-        let needs = |rect| match is_seamless {
-            true => to_cluster(needs::connect(&units, rect)),
-            false => needs::tile_bound(&units, job.rounds(), rect),
-        };
-        let clustered = is_seamless.then(|| Window::new(&windows, &units, spare, to_cluster));
-        let labelled =
-            (blocks.extent().top > 0).then(|| Window::new(&windows, &units, spare, needs));
-        let stored = Window::new(&windows, blocks, slack(blocks, &units, spare), needs);
-        Self { windows, units, spare, clustered, labelled, stored }
+        Self { windows: windows.clone().from_row(tiles.extent().top), units, spare }
+    }
+
+    /// Returns the pixels that the labels of `rect` depend on.
+    fn needs(&self, job: &SegmentJob, rect: Rect) -> Rect {
+        let units = &self.units;
+        match job.strategy {
+            Strategy::Seamless => {
+                needs::cluster(units, job.iterations as usize, needs::connect(units, rect))
+            }
+            _ => needs::tile_bound(units, job.rounds(), rect),
+        }
+    }
+
+    /// Returns how far reading may run ahead of the strips that have chosen their centres, for `seamless`.
+    fn clustered(&self, job: &SegmentJob) -> Option<Lookahead<'_, impl Fn(Rect) -> Rect>> {
+        let iterations = job.iterations as usize;
+        let needs = move |rect| needs::cluster(&self.units, iterations, rect);
+        (job.strategy == Strategy::Seamless)
+            .then(|| Lookahead::new(&self.windows, &self.units, self.spare, needs))
+    }
+
+    /// Returns how far it may run ahead of the labels.
+    fn labelled(&self, job: &SegmentJob) -> Lookahead<'_, impl Fn(Rect) -> Rect> {
+        Lookahead::new(&self.windows, &self.units, self.spare, move |rect| self.needs(job, rect))
+    }
+
+    /// Returns how far it may run ahead of the `blocks` that are stored.
+    fn stored<'a>(
+        &'a self,
+        job: &SegmentJob,
+        blocks: &'a Grid,
+    ) -> Lookahead<'a, impl Fn(Rect) -> Rect> {
+        let slack = slack(blocks, &self.units, self.spare);
+        Lookahead::new(&self.windows, blocks, slack, move |rect| self.needs(job, rect))
     }
 }
 
@@ -193,7 +212,11 @@ impl Labelling {
             split.units.tile().rows,
             job.rounds(),
         ));
-        let split = Split::new(&job, &split.windows, &tiles, &sink.blocks, split.spare);
+        let split = Split::new(&job, &split.windows, &tiles, split.spare);
+        let clustered = split.clustered(&job).map(|it| it.window());
+        // A resumed run has labels above its first block, which are not stored.
+        let labelled = (sink.blocks.extent().top > 0).then(|| split.labelled(&job).window());
+        let storing = split.stored(&job, &sink.blocks).window();
         let counted = counts.clone();
         let note = move || {
             let progress = Progress { metric: metric.clone(), counts: counted.to_vec() };
@@ -209,7 +232,7 @@ impl Labelling {
                     .and_then(|decoded| decoded.lock().expect("no worker panicked").remove(&rect));
                 kept.map_or_else(|| read(rect), Ok)
             });
-            let labels = match (&split.clustered, job.strategy) {
+            let labels = match (&clustered, job.strategy) {
                 (Some(window), _) => pixels
                     .cluster(&tiles, &slic, status)
                     .report(&flow, window, 1)
@@ -218,12 +241,10 @@ impl Labelling {
                 (None, Strategy::Recompute) => pixels.slic_recompute(&tiles, &slic, status),
                 (None, _) => pixels.slic_independent(&tiles, &slic, status),
             };
-            let labels = split
-                .labelled
-                .iter()
-                .fold(labels, |labels, window| labels.report(&flow, window, 1));
+            let labels =
+                labelled.iter().fold(labels, |labels, window| labels.report(&flow, window, 1));
             let (stored, note) =
-                (sink.write(labels, status).report(&flow, &split.stored, 1), note.clone());
+                (sink.write(labels, status).report(&flow, &storing, 1), note.clone());
             let rows_begun = stored.filter(|block| block.left == 0).exchange(|_| 0);
             discard(rows_begun.work("Note", status, move |_| note()))
         })?;
@@ -278,8 +299,8 @@ fn split(
     // A window of many bands need not be wide to be worth reading.
     let wanted = Shape::new(READ_WINDOW.rows, READ_WINDOW.cols / bands.div_ceil(16));
     let windows = scene.extent.windows(wanted, parts).placed_like(tiles);
-    let split = Split::new(job, &windows, tiles, &Grid::new(size, BLOCK), spare);
-    let Split { units, clustered, stored, .. } = &split;
+    let split = Split::new(job, &windows, tiles, spare);
+    let (units, stored) = (&split.units, split.stored(job, &Grid::new(size, BLOCK)).pixels_ahead());
 
     let (cell, unit, window) = (
         Shape::square(step).within(size),
@@ -292,8 +313,8 @@ fn split(
     // A compactness that the user chose may be low, and shatter the centres' pixels into more runs.
     let run_bytes =
         RUN_BYTES * if job.compactness.is_some() { 1.5 } else { 1.0 } + 400.0 / cell.area() as f64;
-    let as_pixels = clustered.as_ref().unwrap_or(stored).pixels_ahead();
-    let as_runs = stored.pixels_ahead().saturating_sub(as_pixels);
+    let as_pixels = split.clustered(job).map_or(stored, |it| it.pixels_ahead());
+    let as_runs = stored.saturating_sub(as_pixels);
     let as_labels = (2 * unit.rows + BLOCK.rows).min(size.rows) * size.cols;
     let footprint = Footprint {
         in_flight: (as_pixels as f64 * pixel_bytes + as_runs as f64 * run_bytes) as usize

@@ -19,6 +19,7 @@ use timely::dataflow::{Scope, StreamVec};
 
 use super::{Image, VALID};
 use crate::jobs::budget::{Footprint, cache_for};
+use crate::jobs::lookahead::Lookahead;
 use crate::jobs::sink::discard;
 use crate::jobs::{Resources, Run};
 
@@ -77,12 +78,23 @@ impl Tiled {
         })
     }
 
-    /// The windows that are read, and how far reading may run ahead of the blocks.
-    fn reading(&self, extent: &Extent) -> (Grid, Window) {
+    /// Returns the windows that are read, and the blocks that they make.
+    fn grids(&self, extent: &Extent) -> [Grid; 2] {
         let blocks = Unwrapping::new(extent.size()).blocks();
-        let windows = extent.windows(READ_WINDOW, self.parts).placed_like(&blocks);
-        let window = Window::new(&windows, &blocks, self.spare, |rect| rect.grow(Unwrapping::HALO));
-        (windows, window)
+        [extent.windows(READ_WINDOW, self.parts).placed_like(&blocks), blocks]
+    }
+
+    /// Returns how far reading may run ahead of the blocks.
+    fn lookahead<'a>(
+        &self,
+        [windows, blocks]: &'a [Grid; 2],
+    ) -> Lookahead<'a, impl Fn(Rect) -> Rect + use<>> {
+        Lookahead::new(windows, blocks, self.spare, |rect| rect.grow(Unwrapping::HALO))
+    }
+
+    fn reading(&self, extent: &Extent) -> (Grid, Window) {
+        let grids = self.grids(extent);
+        (grids[0].clone(), self.lookahead(&grids).window())
     }
 
     /// The smallest split of an image that is stored like `extent`.
@@ -91,18 +103,17 @@ impl Tiled {
     }
 
     fn footprint(&self, extent: &Extent, resources: &Resources) -> Footprint {
-        let (size, (windows, window)) = (extent.size(), self.reading(extent));
-        let (blocks, slivers) =
-            (Unwrapping::new(size).blocks(), 2 * Unwrapping::HALO.rows * size.cols);
+        let (size, grids) = (extent.size(), self.grids(extent));
+        let ([windows, blocks], slivers) = (&grids, 2 * Unwrapping::HALO.rows * size.cols);
         let (block, fringe) = (blocks.tile().within(size).area(), size_of::<Fringe>());
         let kept = if self.keeps_blocks { size.area() * MergedBlock::PIXEL_BYTES } else { 0 };
         Footprint {
-            in_flight: (window.pixels_held() + slivers) * fringe
+            in_flight: (self.lookahead(&grids).pixels_held() + slivers) * fringe
                 + (self.spare + 1) * block * RESULT_BYTES
                 + kept,
             working: Merger::bytes(size)
                 + (2 * block + 2 * windows.tile().within(size).area()) * fringe,
-            cache: cache_for(extent, &windows, fringe, resources),
+            cache: cache_for(extent, windows, fringe, resources),
             fixed: blocks.ids().len() * OUTLINE_BYTES + (size.area() * 64).min(FREED_BYTES),
         }
     }

@@ -1,6 +1,7 @@
 //! `watch`: turns the changes of a folder into plans for the executor.
 
 mod network;
+mod strays;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -299,14 +300,8 @@ impl Watch {
     ) -> Result<(DisplacementJob, Vec<DatedSlc>, Step)> {
         let inputs = &self.job.link.on.stack.inputs;
         loop {
-            let job = without(&self.job, self.moving(stable).chain(aside.keys()).cloned());
-            let planned =
-                job.link.on.stack.list().and_then(|listing| match &listing.passes()?[0][..] {
-                    [only] => Err(Error::Failed(format!("there is only the date {}", only.date))),
-                    slcs => Ok((slcs.to_vec(), plan(&job, &self.options, &self.resources)?)),
-                });
-            let why = match planned {
-                Ok((slcs, step)) => return Ok((job, slcs, step)),
+            let why = match self.plan_without(stable, aside.keys()) {
+                Ok(planned) => return Ok(planned),
                 Err(Error::Failed(why)) => vsi::shown(&why),
                 Err(error) => return Err(error),
             };
@@ -314,14 +309,40 @@ impl Watch {
                 stable.0.keys().filter(|it| !aside.contains_key(*it) && is_within(it, inputs));
             match blamed(&why, suspects) {
                 Some(file) => {
-                    // Neither of two files of one date is the better.
                     let twin = blamed(&why, stable.0.keys().filter(|it| *it != file))
                         .filter(|_| why.contains(SAME_DATE));
-                    aside.extend([file].into_iter().chain(twin).map(|it| (it.clone(), why.clone())))
+                    let mut faulty = Vec::from_iter([file].into_iter().chain(twin));
+                    // Of two files of one date neither is the better, unless only one fits the stack.
+                    if let Some(twin) = twin {
+                        let can_go =
+                            |file| self.plan_without(stable, aside.keys().chain([file])).is_ok();
+                        match [file, twin].map(can_go) {
+                            [true, false] => faulty = vec![file],
+                            [false, true] => faulty = vec![twin],
+                            _ => {}
+                        }
+                    }
+                    aside.extend(faulty.into_iter().map(|it| (it.clone(), why.clone())))
                 }
                 None => return Err(Error::Failed(why)),
             }
         }
+    }
+
+    /// Plans `displacement` on the `stable` files, less those that are `aside`.
+    fn plan_without<'a>(
+        &'a self,
+        stable: &'a Snapshot,
+        aside: impl Iterator<Item = &'a PathBuf>,
+    ) -> Result<(DisplacementJob, Vec<DatedSlc>, Step)> {
+        let job = without(&self.job, self.moving(stable).chain(aside).cloned());
+        let listing = job.link.on.stack.list()?;
+        strays::refuse_stray_burst(&listing)?;
+        let slcs = listing.passes()?.swap_remove(0);
+        if let [only] = &slcs[..] {
+            bail!("there is only the date {}", only.date);
+        }
+        plan(&job, &self.options, &self.resources).map(|step| (job, slcs, step))
     }
 
     /// Takes the outcome of the last update. If it failed for no file's fault, returns how long it is until the

@@ -3,7 +3,7 @@
 mod faults;
 mod hdfs;
 mod hosts;
-mod relay;
+pub mod relay;
 mod seaweed;
 
 use seaweed::{FETCHER, KEY, READER, SECRET, Store};

@@ -75,6 +75,12 @@ impl Destination {
         }
         [self.path(), &self.hidden_folder()].into_iter().try_for_each(crate::check_inside)?;
         let (finished, ours) = self.earlier_work()?;
+        let manifest = folder.join(MANIFEST);
+        if let (Self::Folder(_), None, false) = (self, &finished, overwrite)
+            && let Found::File(_) = find(&manifest)?
+        {
+            bail!("{} is empty or cut short; use --overwrite to replace it", manifest.display());
+        }
         let inputs = BTreeSet::from_iter(
             wanted.inputs.iter().map(InputFile::location).filter_map(|input| identity(&input)),
         );

@@ -80,7 +80,8 @@ fn replace_gaps(path: &Path, marked: &Dataset, window: Rect, value: f64) -> Fall
 /// Copies `window` of the raster `from`, or all of it, to the local `to`. With a `fill`, that takes the place
 /// of no data.
 pub fn stage(from: &Path, window: Option<Rect>, to: &Path, fill: Option<f64>) -> Result<()> {
-    let (file, dataset) = RasterFile::open(from)?;
+    let (file, _) = RasterFile::open(from)?;
+    let dataset = file.dataset()?;
     let window = window.unwrap_or(Rect::whole(file.size));
     let Shape { rows, cols } = window.shape();
     let staged = strictly(|| {

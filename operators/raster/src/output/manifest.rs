@@ -9,7 +9,7 @@ use serde_json::Value;
 use swathflow_tiles::{Context, Result, bail};
 
 use super::place::{Found, find};
-use crate::vsi;
+use crate::vsi::{self, Connection, Stamps};
 
 /// The name of the file that an output folder gets last.
 pub const MANIFEST: &str = "manifest.json";
@@ -37,6 +37,9 @@ pub struct Manifest {
     pub warnings: Vec<String>,
     /// The length of each file written, by its path within the folder.
     pub files: BTreeMap<String, u64>,
+    /// The inputs as this process found them.
+    #[serde(skip)]
+    pub stamps: Stamps,
 }
 
 /// Enough of an input to notice that it has changed.
@@ -56,6 +59,13 @@ pub struct InputFile {
 impl InputFile {
     /// The file at `path` as it is now.
     pub fn of(path: &Path) -> Self {
+        if let Some(connection) = Connection::parse(path, Path::new("")) {
+            let name = connection.with_file(&resolved(&connection.file));
+            return Self {
+                path: vsi::shown(&name.to_string_lossy()),
+                ..Self::of(&connection.file)
+            };
+        }
         let shown = vsi::shown(&resolved(path).to_string_lossy());
         // A VRT names its sources as GDAL does.
         if let Some(path) =
@@ -113,6 +123,12 @@ fn sample(path: &Path, length: u64) -> Option<String> {
     Some(hasher.finalize().to_hex()[..16].to_owned())
 }
 
+/// Tells whether `bytes` are what a crash or a full disk leaves of a manifest.
+fn is_cut_short(bytes: &[u8]) -> bool {
+    let written = bytes.iter().filter(|byte| **byte != 0 && !byte.is_ascii_whitespace());
+    written.zip(br#"{"swathflow_manifest""#).all(|(byte, expected)| byte == expected)
+}
+
 impl Manifest {
     /// For work that is still to be done.
     pub fn new(command: &str, parameters: BTreeMap<String, Value>, inputs: &[PathBuf]) -> Self {
@@ -125,6 +141,7 @@ impl Manifest {
             dates: Vec::new(),
             warnings: Vec::new(),
             files: BTreeMap::new(),
+            stamps: Stamps::of(inputs),
         }
     }
 
@@ -148,7 +165,7 @@ impl Manifest {
         Ok(())
     }
 
-    /// The manifest at `path`, if there is a file.
+    /// The manifest at `path`, if there is one. A file that is empty, or only the start of one, is none.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         if matches!(find(path)?, Found::Nothing | Found::BrokenLink) {
             return Ok(None);
@@ -156,7 +173,10 @@ impl Manifest {
         let bytes = vsi::read(path, MAX_BYTES)?;
         let foreign =
             || format!("{} is not swathflow's; move it, or choose another folder", path.display());
-        let value: Value = serde_json::from_slice(&bytes).context(foreign)?;
+        let value: Value = match serde_json::from_slice(&bytes) {
+            Err(_) if is_cut_short(&bytes) => return Ok(None),
+            parsed => parsed.context(foreign)?,
+        };
         if value["swathflow_manifest"].as_u64().is_some_and(|format| format > FORMAT.into()) {
             bail!("{} was written by a later version of swathflow", path.display());
         }

@@ -99,7 +99,7 @@ fn band_in_name(path: &Path) -> Option<String> {
 
 /// The product's files that a VRT's band shows, or else the file itself.
 fn sources_of(file: &RasterFile, band: &RasterBand) -> Vec<PathBuf> {
-    let listed = band.metadata_domain("vrt_sources").unwrap_or_default().concat();
+    let listed = std::cell::LazyCell::new(|| crate::gdal_calls::band_xml(band));
     let is_shown = |source: &&PathBuf| {
         let name = source.file_name().unwrap_or_default().to_string_lossy();
         PRODUCT_NAME.is_match(&name) && listed.contains(&format!("{name}<"))

@@ -9,8 +9,13 @@ use swathflow_tiles::{Context, Result, Shape, bail};
 
 use super::RasterFile;
 use super::address::Access;
+use super::folders::extension;
+use super::netcdf_length::promised_length;
 use crate::gdal_calls::{open, strictly};
-use crate::vsi;
+use crate::vsi::{self, Connection, Stamps};
+
+/// A VRT's own blocks say nothing of its sources', which these usually match.
+const USUAL_BLOCK: Shape = Shape::new(512, 2048);
 
 /// Checks `file`. A VRT gets its sources' files and the shape of their blocks. `seen` has the files that
 /// are checked already.
@@ -19,6 +24,36 @@ pub(super) fn check(
     dataset: &Dataset,
     seen: &mut BTreeSet<PathBuf>,
 ) -> Result<()> {
+    let name = file.path.clone();
+    if let Some(connection) = Connection::parse(&name, Path::new("")) {
+        let known = std::mem::take(&mut file.files);
+        let parts = check_part(&connection.file, seen)?.map(|part| part.files).unwrap_or_default();
+        // The name itself tells one view of the file from another.
+        let more = parts.into_iter().chain([connection.file, name.clone()]);
+        let mut listed = BTreeSet::new();
+        file.files = known.into_iter().chain(more).filter(|it| listed.insert(it.clone())).collect();
+    }
+    check_own(file, dataset, seen)?;
+    Stamps::note(&file.files);
+    Ok(())
+}
+
+/// Checks a file that another raster reads, and describes it if it has bands of its own.
+fn check_part(path: &Path, seen: &mut BTreeSet<PathBuf>) -> Result<Option<RasterFile>> {
+    check_netcdf(path)?;
+    // A container is slow to open, and has no other files.
+    let is_raster = !["nc", "nc4", "h5", "hdf5", "he5", "hdf"].contains(&&*extension(path))
+        && seen.insert(path.canonicalize().unwrap_or(path.to_owned()))
+        && open(path).is_ok_and(|it| it.raster_count() > 0);
+    let part = is_raster.then(|| RasterFile::open_among(&path.into(), seen)).transpose()?;
+    Ok(part.map(|(part, _)| part))
+}
+
+fn check_netcdf(path: &Path) -> Result<()> {
+    promised_length(path).map_or(Ok(()), |expected| check_length(path, expected, None))
+}
+
+fn check_own(file: &mut RasterFile, dataset: &Dataset, seen: &mut BTreeSet<PathBuf>) -> Result<()> {
     let envi_number = |key| {
         let value = dataset.metadata_item(key, "ENVI");
         value.and_then(|value| value.trim().parse::<u32>().ok()).map_or(0, u64::from)
@@ -38,6 +73,7 @@ pub(super) fn check(
             check_length(&file.path, expected, (file.driver != "EHdr").then_some(line))
         }
         (_, "GTiff") => check_length(&file.path, end_of_last_block(file, dataset)?, None),
+        (_, "netCDF" | "GMT") => check_netcdf(&file.path),
         (_, "VRT") => check_sources(file, dataset, seen),
         _ => Ok(()),
     }
@@ -78,18 +114,25 @@ fn check_sources(
     dataset: &Dataset,
     seen: &mut BTreeSet<PathBuf>,
 ) -> Result<()> {
+    if Connection::parse(&file.path, Path::new("")).is_some() {
+        file.block = USUAL_BLOCK;
+        return Ok(());
+    }
     let xml = dataset.metadata_domain("xml:VRT").unwrap_or_default().concat();
     let document = Document::parse(&xml).context(|| file.path.display())?;
     // Relative names count from where a link leads.
     let own = if file.path.is_symlink() { file.path.canonicalize().ok() } else { None };
     let folder = own.as_ref().unwrap_or(&file.path).parent().unwrap_or(Path::new("")).to_owned();
     let mut block = None;
-    for node in document.descendants().filter(|node| node.has_tag_name("SourceFilename")) {
+    let is_source =
+        |node: &Node| ["SourceFilename", "SourceDataset"].contains(&node.tag_name().name());
+    let within = format!("in {}", file.path.display());
+    for node in document.descendants().filter(is_source) {
         let (name, owner) = (node.text().unwrap_or_default(), node.parent().unwrap_or(node));
-        let is_relative = node.attribute("relativeToVRT").is_some_and(|flag| flag != "0");
-        let source = if is_relative { folder.join(name) } else { name.into() };
+        let base = if vsi::is_relative_to_vrt(node) { &folder } else { Path::new("") };
+        let source = Connection::parse(name.as_ref(), base).map_or(base.join(name), |it| it.file);
         if vsi::stat(&source).is_none() {
-            // What is not a path, such as a subdataset, fails when it is read.
+            // What is not a path, such as a URL, fails when it is read.
             if !name.contains([':', '\u{fffd}']) && !owner.has_tag_name("Overview") {
                 bail!(
                     "{} is made from {}, which is missing",
@@ -98,26 +141,27 @@ fn check_sources(
                 );
             }
         } else if owner.attribute("subClass") == Some("VRTRawRasterBand") {
-            check_length(&source, raw_band_end(owner, file), None)
-                .context(|| format!("in {}", file.path.display()))?;
+            check_length(&source, raw_band_end(owner, file), None).context(|| &within)?;
             block = Some(Shape::new(1, file.size.cols));
-        } else if seen.insert(source.canonicalize().unwrap_or(source.clone())) {
-            let extension = source.extension().unwrap_or_default().to_ascii_lowercase();
+        } else {
             // A mosaic may have thousands of these, and they fail when they are read.
-            let stands_alone = ["tif", "tiff", "jp2"].iter().any(|known| extension == *known);
+            let stands_alone = ["tif", "tiff", "jp2"].contains(&&*extension(&source));
             let is_complex = file.sample_type.is_complex();
-            if (is_complex || !stands_alone) && open(&source).is_ok_and(|it| it.raster_count() > 0)
-            {
-                let (part, _) = RasterFile::open_among(&(&source).into(), seen)
-                    .context(|| format!("in {}", file.path.display()))?;
+            if stands_alone && !is_complex {
+                continue;
+            }
+            if let Some(part) = check_part(&source, seen).context(|| &within)? {
                 let cols = if part.is_striped() { file.size.cols } else { part.block.cols };
                 block = block.or(is_complex.then_some(Shape::new(part.block.rows, cols)));
                 file.files.extend(part.files.into_iter().skip(1));
             }
+            // GDAL does not list the file of a subdataset.
+            if name.contains(':') && !file.files.contains(&source) {
+                file.files.push(source);
+            }
         }
     }
-    // A VRT's own blocks say nothing of its sources', which these usually match.
-    file.block = block.unwrap_or(Shape::new(512, 2048));
+    file.block = block.unwrap_or(USUAL_BLOCK);
     Ok(())
 }
 

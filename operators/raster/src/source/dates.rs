@@ -16,7 +16,7 @@ pub struct Date {
 
 /// Whole runs of digits are captured, so that a longer number is not taken for a date.
 static STAMP: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i:\d\d(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\d{4,})|(\d{4}-\d\d-\d{2,}|\d+)(?:[Tt](\d\d:\d\d:\d\d|\d{6}))?")
+    Regex::new(r"(?i:\d\d(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\d{4,})|(\d{4}[-._]\d\d[-._]\d{2,}|\d+)(?:[Tt](\d\d:\d\d:\d\d|\d{6}))?")
         .expect("the pattern is valid")
 });
 
@@ -27,22 +27,33 @@ static SHORT_PAIR: LazyLock<Regex> = LazyLock::new(|| {
 impl Date {
     /// Each date in `text`, with where it stands.
     pub fn find_all(text: &str) -> impl Iterator<Item = (Self, std::ops::Range<usize>)> {
-        STAMP.captures_iter(text).filter_map(|found| {
-            let range = found.get(0)?.range();
-            if found.get(1).is_none() {
-                return Some((
-                    Self::on(civil::Date::strptime("%d%b%Y", &found[0]).ok()?, None)?,
-                    range,
-                ));
+        let mut start = 0;
+        std::iter::from_fn(move || {
+            loop {
+                let found = STAMP.captures_at(text, start)?;
+                let (range, date) = (found.get(0)?.range(), Self::of_stamp(&found));
+                // A date may begin within numbers that only look like a year and a month.
+                let skipped = found[0].find(['-', '.', '_']).filter(|_| date.is_none());
+                start = skipped.map_or(range.end, |length| range.start + length);
+                if let Some(date) = date {
+                    return Some((date, range));
+                }
             }
-            let digits: String = found[0].chars().filter(char::is_ascii_digit).collect();
-            let time = match (digits.len(), found.get(2)) {
-                (8, None) => None,
-                (14, _) => Some(civil::Time::strptime("%H%M%S", &digits[8..]).ok()?),
-                _ => return None,
-            };
-            Some((Self::on(civil::Date::strptime("%Y%m%d", &digits[..8]).ok()?, time)?, range))
         })
+    }
+
+    fn of_stamp(found: &regex_lite::Captures) -> Option<Self> {
+        let Some(day) = found.get(1) else {
+            return Self::on(civil::Date::strptime("%d%b%Y", &found[0]).ok()?, None);
+        };
+        let digits: String = found[0].chars().filter(char::is_ascii_digit).collect();
+        let time = match (digits.len(), found.get(2)) {
+            (8, None) => None,
+            _ if day.len() > 10 && day.as_str().contains(['.', '_']) => return None,
+            (14, _) => Some(civil::Time::strptime("%H%M%S", &digits[8..]).ok()?),
+            _ => return None,
+        };
+        Self::on(civil::Date::strptime("%Y%m%d", &digits[..8]).ok()?, time)
     }
 
     /// Only in a year that an image could be of.
@@ -129,9 +140,8 @@ impl FromStr for Date {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let whole = Self::find_all(text.trim())
-            .next()
-            .filter(|(_, place)| place.len() == text.trim().len());
+        let whole = |text: &str| Self::find_all(text).next().filter(|it| it.1.len() == text.len());
+        let whole = whole(text.trim()).or_else(|| whole(&Self::respell(text.trim())));
         whole
             .map(|(date, _)| date)
             .ok_or_else(|| format!("`{text}` is not a date such as 20180106 or 2018-01-06"))
@@ -162,7 +172,7 @@ mod tests {
         #[test]
         fn finds_a_day_however_a_name_spells_it(
             moment in moment(), before in "([^0-9]*_)?", after in "([._][^0-9]*)?",
-            spelling in prop::sample::select(&["%Y%m%d", "%Y-%m-%d", "%d%b%Y", "%Y%m%dT%H%M%SZ", "%Y%m%d%H%M%S"]),
+            spelling in prop::sample::select(&["%Y%m%d", "%Y-%m-%d", "%Y_%m_%d", "%Y.%m.%d", "%d%b%Y", "%Y%m%dT%H%M%SZ", "%Y%m%d%H%M%S"]),
         ) {
             let found = Date::in_name(&format!("{before}{}{after}", moment.strftime(spelling)));
             let time = spelling.contains("%H").then_some(moment.time());
@@ -188,7 +198,7 @@ mod tests {
 
     #[test]
     fn finds_dates_and_nothing_else() {
-        let cases: [(&str, &[&str]); 8] = [
+        let cases: [(&str, &[&str]); 9] = [
             ("20180106.slc.tif", &["20180106"]),
             ("r2018-01-06_VV", &["20180106"]),
             (
@@ -197,6 +207,7 @@ mod tests {
             ),
             ("CSKS1_20091113111415", &["20091113T111415"]),
             ("t087_00185683_20221228", &["20221228"]),
+            ("2019_01_20200113", &["20200113"]),
             ("20180230", &[]),
             ("120180106", &[]),
             ("2018-01-061", &[]),

@@ -162,9 +162,10 @@ impl RasterFile {
         self.block.cols >= self.size.cols
     }
 
-    /// Opens it again, for another thread.
-    pub(super) fn dataset(&self) -> Result<Dataset> {
-        self.address.open()
+    /// Opens it again to read its pixels, so that a failed read is an error.
+    pub(crate) fn dataset(&self) -> Result<Dataset> {
+        let path = vsi::checked(&self.address.path, &self.driver);
+        Address { path, ..self.address.clone() }.open()
     }
 
     /// The same, unless `slot` has it already.

@@ -6,6 +6,7 @@ use gdal::spatial_ref::CoordTransform;
 use gdal::{Dataset, GeoTransform, GeoTransformEx};
 use swathflow_tiles::{Context, Error, Rect, Result, Shape, bail};
 
+use super::longitudes::Wrapping;
 use super::{MAX_EDGE, RasterFile};
 use crate::Georeferencing;
 use crate::gdal_calls::strictly;
@@ -83,6 +84,15 @@ impl Frame {
         Ok((all, places))
     }
 
+    /// Returns its pixels that `other` has too, or `Err` if the two are not on one lattice.
+    pub fn shared_with(&self, other: &Self) -> Result<Option<Rect>> {
+        let [top, left] = other.corner_in(self)?;
+        let [top, left, bottom, right] =
+            [top, left, top + other.size.rows as i64, left + other.size.cols as i64]
+                .map(|edge| edge.max(0) as usize);
+        Ok(Rect { top, left, bottom, right }.intersect(&Rect::whole(self.size)))
+    }
+
     /// The width and height of a pixel on the ground, if they are known.
     pub fn pixel_size(&self) -> Option<[f64; 2]> {
         self.georeferencing.transform.map(|t| [t[1].hypot(t[4]), t[2].hypot(t[5])])
@@ -136,7 +146,10 @@ impl Frame {
         else {
             return Ok([0, 0]);
         };
-        let affine = followed_by(&ours, &other.inverse(theirs)?);
+        let mut affine = followed_by(&ours, &other.inverse(theirs)?);
+        if let Some(wrapping) = Wrapping::of(other, self) {
+            affine = wrapping.nearest(affine, self.size);
+        }
         match self.whole_shift(&affine) {
             Some(corner) => Ok(corner),
             None if self
@@ -205,23 +218,23 @@ impl Frame {
             };
         };
         let back = source.inverse(theirs)?;
+        let wrapping = Wrapping::of(source, self);
         let mapping = if self.georeferencing.has_crs_of(&source.georeferencing) {
             let affine = followed_by(&ours, &back);
+            let affine = wrapping.map_or(affine, |it| it.nearest(affine, self.size));
             let is_within = |&[top, left]: &[i64; 2]| {
                 top.min(left) >= 0
                     && top as usize + self.size.rows <= source.size.rows
                     && left as usize + self.size.cols <= source.size.cols
             };
-            match self.whole_shift(&affine).filter(is_within) {
-                Some([top, left]) => Mapping::Shifted(top as usize, left as usize),
-                None => Mapping::Affine(affine),
+            match (self.whole_shift(&affine).filter(is_within), wrapping) {
+                (Some([top, left]), _) => Mapping::Shifted(top as usize, left as usize),
+                (None, Some(wrapping)) => Mapping::Wrapped(affine, wrapping),
+                (None, None) => Mapping::Affine(affine),
             }
         } else {
-            Mapping::Projected(Box::new((
-                self.georeferencing.clone(),
-                source.georeferencing.clone(),
-                back,
-            )))
+            let parts = (self.georeferencing.clone(), source.georeferencing.clone(), back);
+            Mapping::Projected(Box::new(parts), wrapping)
         };
         let extent = Locator::new(&mapping)?.bounds(Rect::whole(self.size), source.size);
         extent
@@ -249,24 +262,32 @@ pub(super) enum Mapping {
     Shifted(usize, usize),
     /// From (column, row) to (column, row), as in a geotransform.
     Affine(GeoTransform),
+    /// As `Affine`, to a source in degrees.
+    Wrapped(GeoTransform, Wrapping),
     /// The target, the source, and the inverse of the source's geotransform.
-    Projected(Box<(Georeferencing, Georeferencing, GeoTransform)>),
+    Projected(Box<(Georeferencing, Georeferencing, GeoTransform)>, Option<Wrapping>),
 }
 
 /// A [`Mapping`] at work, on one thread. A position depends on the pixel alone, and not on its tile.
 pub(super) struct Locator {
     first: GeoTransform,
     then: Option<(CoordTransform, GeoTransform)>,
+    wrapping: Option<Wrapping>,
 }
 
 impl Locator {
     pub fn new(mapping: &Mapping) -> Result<Self> {
         Ok(match mapping {
-            &Mapping::Shifted(row, col) => {
-                Self { first: [col as f64, 1.0, 0.0, row as f64, 0.0, 1.0], then: None }
+            &Mapping::Shifted(row, col) => Self {
+                first: [col as f64, 1.0, 0.0, row as f64, 0.0, 1.0],
+                then: None,
+                wrapping: None,
+            },
+            &Mapping::Affine(first) => Self { first, then: None, wrapping: None },
+            &Mapping::Wrapped(first, wrapping) => {
+                Self { first, then: None, wrapping: Some(wrapping) }
             }
-            &Mapping::Affine(first) => Self { first, then: None },
-            Mapping::Projected(parts) => {
+            Mapping::Projected(parts, wrapping) => {
                 let (target, source, back) = &**parts;
                 let projection = strictly(|| {
                     Ok(CoordTransform::new(&target.spatial_ref()?, &source.spatial_ref()?)?)
@@ -276,6 +297,7 @@ impl Locator {
                 Self {
                     first: target.transform.expect("it has a mapping"),
                     then: Some((projection, *back)),
+                    wrapping: *wrapping,
                 }
             }
         })
@@ -296,7 +318,12 @@ impl Locator {
         ys.into_iter()
             .zip(xs)
             .map(|(row, col)| if (row + col).is_finite() { [row, col] } else { [f64::NAN; 2] })
+            .map(|position| self.on_source(position))
             .collect()
+    }
+
+    fn on_source(&self, position: [f64; 2]) -> [f64; 2] {
+        self.wrapping.map_or(position, |it| it.on_raster(position))
     }
 
     /// The same for the centre of each pixel of `rect`.
@@ -311,6 +338,7 @@ impl Locator {
             nodes.positions().map(|(row, col)| ((row * LATTICE) as f64, (col * LATTICE) as f64)),
         );
         let between = |one: [f64; 2], other: [f64; 2], at: usize| {
+            let other = self.wrapping.map_or(other, |it| it.beside(other, one));
             [0, 1].map(|axis| {
                 one[axis]
                     + (other[axis] - one[axis]) * ((at % LATTICE) as f64 + 0.5) / LATTICE as f64
@@ -324,7 +352,7 @@ impl Locator {
                     col,
                 )
             };
-            between(along(row / LATTICE), along(row / LATTICE + 1), row)
+            self.on_source(between(along(row / LATTICE), along(row / LATTICE + 1), row))
         };
         rect.positions().map(interpolate).collect()
     }

@@ -71,7 +71,7 @@ impl Image {
             (1..=all.len()).map(|band| SampleType::of_band(dataset, band)).collect();
         if types.iter().any(|sample_type| sample_type.is_complex()) {
             bail!(
-                "{} holds complex values ({}); for a radar image, use its amplitude",
+                "{} holds complex values ({}); for a radar image, use its amplitude, as DERIVED_SUBDATASET:AMPLITUDE:{0}",
                 path.display(),
                 file.sample_type.name()
             );

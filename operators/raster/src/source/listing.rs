@@ -211,7 +211,10 @@ fn chosen(
         let complex = slcs.iter().filter(|(slc, _)| slc.doubt != Some(Doubt::Real));
         let options = BTreeSet::from_iter(complex.filter_map(|(slc, _)| label(slc)));
         match given {
-            None if options.len() > 1 && what != "burst" => return Err(choose(what, options)),
+            None if options.len() > 1 && what != "burst" => {
+                let Some(stray) = stray(&slcs, label) else { return Err(choose(what, options)) };
+                bail!("{stray} has another {what} than most, so {}", choose(what, options))
+            }
             None => {}
             Some(given) if options.iter().any(|option| plain(option) == plain(given)) => {
                 let dropped = Vec::from_iter(slcs.extract_if(.., |(slc, _)| {
@@ -234,6 +237,16 @@ fn chosen(
         }
     }
     Ok(slcs)
+}
+
+/// Finds a file whose `label` is at most half as common as another.
+fn stray(slcs: &[(Slc, bool)], label: fn(&Slc) -> Option<&String>) -> Option<String> {
+    let complex = || slcs.iter().map(|(slc, _)| slc).filter(|slc| slc.doubt != Some(Doubt::Real));
+    let mut counts = std::collections::BTreeMap::<_, usize>::new();
+    complex().filter_map(label).for_each(|own| *counts.entry(own).or_default() += 1);
+    let most = *counts.values().max()?;
+    let rare = complex().find(|slc| label(slc).is_some_and(|own| 2 * counts[own] <= most))?;
+    Some(rare.address.path.display().to_string())
 }
 
 /// Leaves out what only goes with an SLC. A real raster that is named like the SLCs stays, to be refused.

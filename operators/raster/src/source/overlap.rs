@@ -23,7 +23,7 @@ impl Overlap {
         let mut sizes = std::collections::BTreeMap::<_, usize>::new();
         frames.iter().for_each(|it| *sizes.entry((it.size.rows, it.size.cols)).or_default() += 1);
         let usual = frames.iter().rev().max_by_key(|it| sizes[&(it.size.rows, it.size.cols)]);
-        let usual = usual.expect("there are files");
+        let usual = commonest_grid(frames).unwrap_or(usual.expect("there are files"));
 
         let corners = match corners {
             Some(corners) => corners,
@@ -113,6 +113,16 @@ fn refuse_slip(frames: &[Frame], corners: &[[i64; 2]]) -> Result<()> {
         ),
         _ => Ok(()),
     }
+}
+
+/// Finds the grid that more than half of `frames` have, so that a stray file is never the measure of the rest.
+fn commonest_grid(frames: &[Frame]) -> Option<&Frame> {
+    let grid =
+        |it: &Frame| (it.size, it.georeferencing.transform, it.georeferencing.crs_name.clone());
+    let grids = Vec::from_iter(frames.iter().map(grid));
+    // Strays are few, and a network may have tens of thousands of files.
+    let is_common = |own: &_| 2 * grids.iter().filter(|it| *it == own).count() > grids.len();
+    grids.iter().take(64).position(is_common).map(|at| &frames[at])
 }
 
 /// Top, left, bottom and right, each the innermost but for `skipped`.

@@ -157,12 +157,16 @@ pub(super) fn probe(path: &Path) -> Result<Option<Object>, Fault> {
         let fault = Fault::of_last_error();
         return forget_in_gdal(path).and(fault.map_or(Ok(None), Err));
     };
-    let tag = headers.iter().find_map(|header| {
+    let stat = quietly(|| super::stat_by_gdal(&name)).ok_or_else(Fault::no_answer)?;
+    Ok(Some(Object { stat, tag: entity_tag(&headers) }))
+}
+
+/// Finds the ETag among HTTP `headers`, which GDAL lists as `KEY=VALUE`.
+pub(super) fn entity_tag(headers: &[PathBuf]) -> Option<String> {
+    headers.iter().find_map(|header| {
         let (key, value) = header.to_str()?.split_once('=')?;
         key.eq_ignore_ascii_case("ETag").then(|| value.trim_matches('"').to_owned())
-    });
-    let stat = quietly(|| super::stat_by_gdal(&name)).ok_or_else(Fault::no_answer)?;
-    Ok(Some(Object { stat, tag }))
+    })
 }
 
 /// GDAL keeps failed and cut answers as it does good ones.

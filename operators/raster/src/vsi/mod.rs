@@ -4,16 +4,24 @@
 //! that [`path_of`] gives lead through a layer of ours, which repeats such requests or fails.
 
 mod catalogue;
+mod checked;
+mod connection;
+mod handle;
 mod names;
 mod plugin;
 mod reader;
 mod retry;
+mod stamps;
 pub mod store;
 
 pub use catalogue::forget;
+pub(crate) use checked::{checked, unchecked};
+pub(crate) use connection::Connection;
+pub(crate) use handle::Handle;
 pub use names::{is_on_s3, is_on_store, path_of, shown, store_bytes};
 pub(crate) use names::{tidied, translated};
 pub use retry::vouched;
+pub use stamps::Stamps;
 
 use std::ffi::{CStr, CString, c_int};
 use std::io::Write;
@@ -22,6 +30,7 @@ use std::path::{Path, PathBuf};
 use swathflow_tiles::{Context, Result, Status, bail};
 
 use crate::gdal_calls::{c_path, strictly, take_list};
+use plugin::Contents;
 
 /// What is known of a file or folder without opening it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +72,19 @@ fn stat_by_gdal(name: &CStr) -> Option<Stat> {
 
 /// As [`std::path::absolute`], which would spoil a URL.
 pub(crate) fn absolute(path: &Path) -> std::io::Result<PathBuf> {
-    if is_on_store(path) { Ok(tidied(path)) } else { std::path::absolute(path) }
+    match path.as_os_str().as_encoded_bytes().starts_with(b"/vsi") {
+        true if is_on_store(path) => Ok(tidied(path)),
+        true => Ok(path.to_owned()),
+        false => std::path::absolute(path),
+    }
+}
+
+/// Tells whether a VRT's `source` counts from the VRT's folder. GDAL reads the attribute in any case.
+pub(crate) fn is_relative_to_vrt(source: roxmltree::Node) -> bool {
+    let flag = source.attributes().find(|it| it.name().eq_ignore_ascii_case("relativeToVRT"));
+    let is_raw =
+        source.parent().and_then(|it| it.attribute("subClass")) == Some("VRTRawRasterBand");
+    flag.map_or(is_raw, |flag| flag.value() != "0")
 }
 
 /// The same for all paths that lead to one file or folder.
@@ -112,6 +133,7 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     if let Some(found) = stat(path).filter(|found| found.bytes > limit) {
         bail!("{shown} has {} bytes, and the limit for its kind is {limit}", found.bytes);
     }
+    Stamps::note(&[path.to_owned()]);
     let ingest = |name: CString| {
         let (mut bytes, mut length) = (std::ptr::null_mut(), 0);
         // SAFETY: on success GDAL gives a buffer of `length` bytes that is ours to free.

@@ -66,7 +66,8 @@ pub fn shown(text: &str) -> String {
         Regex::new(r#"(https?:/[^\s?"]+|/vsicurl)\?[^\s"']*"#).expect("the pattern is valid")
     });
     let text = PASSWORD.replace_all(text, "$1");
-    QUERY.replace_all(&text, "$1").replace(S3, "s3://").replace(PREFIX, "/vsi")
+    let text = QUERY.replace_all(&text, "$1").replace(&format!("{}/", super::checked::PREFIX), "/");
+    text.replace(S3, "s3://").replace(PREFIX, "/vsi")
 }
 
 /// Whether `path` is one that [`path_of`] gives for a store.
@@ -104,6 +105,9 @@ pub(crate) fn tidied(path: &Path) -> PathBuf {
 
 /// What GDAL's own handler calls `path`.
 pub(super) fn native(path: &Path) -> Result<CString, Fault> {
+    if !is_on_store(path) {
+        return c_path(path).map_err(Fault::Lasting);
+    }
     let name = tidied(path).to_string_lossy().replacen(PREFIX, "/vsi", 1);
     c_path(Path::new(&name)).map_err(Fault::Lasting)
 }

@@ -1,4 +1,4 @@
-//! A read-only file system for GDAL's drivers, which puts our catalogue and reader between them and its own.
+//! Read-only file systems for GDAL's drivers, which put our catalogue and readers between them and its own.
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -9,33 +9,46 @@ use std::sync::Once;
 use gdal::config::{get_config_option, set_config_option};
 
 use super::catalogue::{look_up, searchable};
+use super::checked;
 use super::names::PREFIX;
 use super::reader::Reader;
 use super::retry::Fault;
 
-/// Makes [`PREFIX`] known to GDAL, and gives its requests the settings that the user has not.
+/// Makes our prefixes known to GDAL, and gives its requests the settings that the user has not.
 pub(super) fn install() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         configure();
-        let prefix = CString::new(PREFIX).expect("it has no zero byte").into_raw();
-        // SAFETY: GDAL gives a zeroed struct and copies it. It keeps the prefix, which is never freed.
-        unsafe {
-            let calls = gdal_sys::VSIAllocFilesystemPluginCallbacksStruct();
-            (*calls).stat = Some(stat);
-            (*calls).read_dir = Some(read_dir);
-            (*calls).open = Some(open);
-            (*calls).tell = Some(tell);
-            (*calls).seek = Some(seek);
-            (*calls).read = Some(read);
-            (*calls).read_multi_range = Some(read_multi_range);
-            (*calls).eof = Some(eof);
-            (*calls).flush = Some(flush);
-            (*calls).close = Some(close);
-            gdal_sys::VSIInstallPluginHandler(prefix, calls);
-            gdal_sys::VSIFreeFilesystemPluginCallbacksStruct(calls);
-        }
+        add_handler(PREFIX, |calls| {
+            calls.stat = Some(stat);
+            calls.read_dir = Some(read_dir);
+            calls.open = Some(open);
+            calls.read_multi_range = Some(read_multi_range);
+        });
+        add_handler(&format!("{}/", checked::PREFIX), |calls| {
+            calls.stat = Some(checked::stat);
+            calls.read_dir = Some(checked::read_dir);
+            calls.open = Some(checked::open);
+        });
     });
+}
+
+/// Plugs in a file system whose own `open`, which `complete` sets, goes through [`open_to_read`].
+fn add_handler(prefix: &str, complete: fn(&mut gdal_sys::VSIFilesystemPluginCallbacksStruct)) {
+    let prefix = CString::new(prefix).expect("it has no zero byte").into_raw();
+    // SAFETY: GDAL gives a zeroed struct and copies it. It keeps the prefix, which is never freed.
+    unsafe {
+        let calls = gdal_sys::VSIAllocFilesystemPluginCallbacksStruct();
+        (*calls).tell = Some(tell);
+        (*calls).seek = Some(seek);
+        (*calls).read = Some(read);
+        (*calls).eof = Some(eof);
+        (*calls).flush = Some(flush);
+        (*calls).close = Some(close);
+        complete(&mut *calls);
+        gdal_sys::VSIInstallPluginHandler(prefix, calls);
+        gdal_sys::VSIFreeFilesystemPluginCallbacksStruct(calls);
+    }
 }
 
 fn configure() {
@@ -66,8 +79,23 @@ fn configure() {
     }
 }
 
+/// The bytes of an open file.
+pub(super) trait Contents {
+    fn path(&self) -> &Path;
+
+    fn length(&self) -> u64;
+
+    /// Fills `bytes`, which must not reach past the end.
+    fn read_at(&mut self, offset: u64, bytes: &mut [u8]) -> Result<(), Fault>;
+
+    /// Fills each of `parts` from its offset.
+    fn read_each(&mut self, offsets: &[u64], parts: &mut [&mut [u8]]) -> Result<(), Fault> {
+        offsets.iter().zip(parts).try_for_each(|(&offset, part)| self.read_at(offset, part))
+    }
+}
+
 struct File {
-    reader: Reader,
+    reader: Box<dyn Contents>,
     position: u64,
     is_at_end: bool,
 }
@@ -139,11 +167,24 @@ unsafe extern "C" fn read_dir(_: *mut c_void, name: *const c_char, _: c_int) -> 
 
 unsafe extern "C" fn open(_: *mut c_void, name: *const c_char, mode: *const c_char) -> *mut c_void {
     // SAFETY: GDAL passes C strings.
-    let (path, mode) = unsafe { (path(name), CStr::from_ptr(mode).to_bytes()) };
-    let writes = mode.iter().any(|letter| b"wa+".contains(letter));
-    let reader = found(&path, if writes { Err(Fault::Denied) } else { Reader::open(&path) });
+    unsafe { open_to_read(&path(name), mode, Reader::open) }
+}
+
+/// Returns GDAL's handle for what `open` finds at `path`, or null.
+///
+/// # Safety
+/// `mode` is a C string.
+pub(super) unsafe fn open_to_read<C: Contents + 'static>(
+    path: &Path,
+    mode: *const c_char,
+    open: fn(&Path) -> Result<Option<C>, Fault>,
+) -> *mut c_void {
+    // SAFETY: the caller's promise.
+    let writes = unsafe { CStr::from_ptr(mode) }.to_bytes().iter().any(|it| b"wa+".contains(it));
+    let reader = found(path, if writes { Err(Fault::Denied) } else { open(path) });
     reader.map_or(null_mut(), |reader| {
-        Box::into_raw(Box::new(File { reader, position: 0, is_at_end: false })).cast()
+        let file = File { reader: Box::new(reader), position: 0, is_at_end: false };
+        Box::into_raw(Box::new(file)).cast()
     })
 }
 
@@ -181,7 +222,7 @@ unsafe extern "C" fn read(
     // SAFETY: the buffer has room for `wanted` bytes.
     let bytes = unsafe { std::slice::from_raw_parts_mut(to.cast(), length) };
     if let Err(fault) = file.reader.read_at(file.position, bytes) {
-        report(&file.reader.path, &fault);
+        report(file.reader.path(), &fault);
         file.is_at_end = true;
         return 0;
     }
@@ -208,7 +249,7 @@ unsafe extern "C" fn read_multi_range(
     let is_read = !is_cut_short
         && reader
             .read_each(offsets, &mut parts)
-            .map_err(|fault| report(&reader.path, &fault))
+            .map_err(|fault| report(reader.path(), &fault))
             .is_ok();
     if is_read { 0 } else { -1 }
 }

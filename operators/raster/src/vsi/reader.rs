@@ -6,22 +6,15 @@ use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 
 use super::catalogue::{Object, look_up, probe};
+use super::handle::Handle;
 use super::names::native;
+use super::plugin::Contents;
 use super::retry::{Fault, persist_reading, quietly};
 
 pub(super) struct Reader {
-    pub path: PathBuf,
+    path: PathBuf,
     object: Object,
     open: Option<Handle>,
-}
-
-struct Handle(NonNull<gdal_sys::VSILFILE>);
-
-impl Drop for Handle {
-    fn drop(&mut self) {
-        // SAFETY: the handle is open, and ours.
-        unsafe { gdal_sys::VSIFCloseL(self.0.as_ptr()) };
-    }
 }
 
 impl Reader {
@@ -29,50 +22,6 @@ impl Reader {
     pub fn open(path: &Path) -> Result<Option<Self>, Fault> {
         let object = look_up(path)?.filter(|object| !object.stat.is_folder);
         Ok(object.map(|object| Self { path: path.to_owned(), object, open: None }))
-    }
-
-    pub fn length(&self) -> u64 {
-        self.object.stat.bytes
-    }
-
-    /// Fills `bytes`, which must not reach past the end.
-    pub fn read_at(&mut self, offset: u64, bytes: &mut [u8]) -> Result<(), Fault> {
-        let path = self.path.clone();
-        persist_reading(&path, || {
-            let is_whole = self.handle()?.is_some_and(|file| {
-                // SAFETY: the handle is open, and the buffer has that length.
-                quietly(|| unsafe {
-                    gdal_sys::VSIFSeekL(file, offset, libc::SEEK_SET) == 0
-                        && gdal_sys::VSIFReadL(bytes.as_mut_ptr().cast(), 1, bytes.len(), file)
-                            == bytes.len()
-                })
-            });
-            if is_whole { Ok(()) } else { Err(self.start_again()) }
-        })
-    }
-
-    /// Fills each of `parts` from its offset: by requests side by side and, should one fail, in turn.
-    pub fn read_each(&mut self, offsets: &[u64], parts: &mut [&mut [u8]]) -> Result<(), Fault> {
-        let lengths = Vec::from_iter(parts.iter().map(|part| part.len()));
-        let mut starts =
-            Vec::from_iter(parts.iter_mut().map(|part| part.as_mut_ptr().cast::<c_void>()));
-        // GDAL never ends if it is asked for an empty part.
-        if let Some(file) = self.handle()?.filter(|_| !lengths.contains(&0)) {
-            // SAFETY: the handle is open, the three lists are equally long, and each buffer has its length.
-            let status = quietly(|| unsafe {
-                gdal_sys::VSIFReadMultiRangeL(
-                    parts.len() as c_int,
-                    starts.as_mut_ptr(),
-                    offsets.as_ptr(),
-                    lengths.as_ptr(),
-                    file,
-                )
-            });
-            if status == 0 {
-                return Ok(());
-            }
-        }
-        offsets.iter().zip(parts).try_for_each(|(&offset, part)| self.read_at(offset, part))
     }
 
     fn handle(&mut self) -> Result<Option<*mut gdal_sys::VSILFILE>, Fault> {
@@ -104,5 +53,48 @@ impl Reader {
             Err(denied @ Fault::Denied) => Fault::Lasting(denied.to_string()),
             Err(fault) => fault,
         }
+    }
+}
+
+impl Contents for Reader {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn length(&self) -> u64 {
+        self.object.stat.bytes
+    }
+
+    fn read_at(&mut self, offset: u64, bytes: &mut [u8]) -> Result<(), Fault> {
+        let path = self.path.clone();
+        persist_reading(&path, || {
+            self.handle()?;
+            let read = self.open.as_mut().map(|file| quietly(|| file.read_at(offset, bytes)));
+            if read == Some(bytes.len()) { Ok(()) } else { Err(self.start_again()) }
+        })
+    }
+
+    /// Makes the requests side by side and, should one fail, in turn.
+    fn read_each(&mut self, offsets: &[u64], parts: &mut [&mut [u8]]) -> Result<(), Fault> {
+        let lengths = Vec::from_iter(parts.iter().map(|part| part.len()));
+        let mut starts =
+            Vec::from_iter(parts.iter_mut().map(|part| part.as_mut_ptr().cast::<c_void>()));
+        // GDAL never ends if it is asked for an empty part.
+        if let Some(file) = self.handle()?.filter(|_| !lengths.contains(&0)) {
+            // SAFETY: the handle is open, the three lists are equally long, and each buffer has its length.
+            let status = quietly(|| unsafe {
+                gdal_sys::VSIFReadMultiRangeL(
+                    parts.len() as c_int,
+                    starts.as_mut_ptr(),
+                    offsets.as_ptr(),
+                    lengths.as_ptr(),
+                    file,
+                )
+            });
+            if status == 0 {
+                return Ok(());
+            }
+        }
+        offsets.iter().zip(parts).try_for_each(|(&offset, part)| self.read_at(offset, part))
     }
 }

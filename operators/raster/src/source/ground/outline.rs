@@ -126,7 +126,13 @@ impl Geometry {
                 [all().fold(f64::INFINITY, f64::min), all().fold(f64::NEG_INFINITY, f64::max)]
                     .map(|it| it.round() as usize)
             };
-            let ([top, bottom], [left, right]) = (span(0), span(1));
+            let ([top, bottom], [mut left, mut right]) = (span(0), span(1));
+            // A box across the seam of a map of the whole globe holds both of its ends.
+            let ends = [0.0, frame.size.cols as f64].map(|col| [(top + bottom) as f64 / 2.0, col]);
+            let is_in_degrees = frame.georeferencing.whole_turn().is_some();
+            if is_in_degrees && reader.places_at(&ends)?.into_iter().all(|end| part.contains(end)) {
+                (left, right) = (0, frame.size.cols);
+            }
             let is_on = bounds(&positions, frame.size).is_some();
             return Ok(Rect { top, left, bottom, right }
                 .intersect(&Rect::whole(frame.size))

@@ -109,7 +109,13 @@ impl Bbox {
 
     pub(super) fn intersect(&self, other: &Self) -> Option<Self> {
         let turns = ((self.west + self.east - other.west - other.east) / 720.0).round() * 360.0;
-        let (west, east) = (self.west.max(other.west + turns), self.east.min(other.east + turns));
+        let widths = [self, other].map(|it| it.east - it.west);
+        let (west, east) = match widths[0] + widths[1] > 360.0 {
+            // They may meet at both ends, and the narrower holds both parts.
+            true if widths[0] < widths[1] => (self.west, self.east),
+            true => (other.west, other.east),
+            false => (self.west.max(other.west + turns), self.east.min(other.east + turns)),
+        };
         let (south, north) = (self.south.max(other.south), self.north.min(other.north));
         (west <= east && south <= north).then_some(Self { west, south, east, north })
     }
@@ -130,8 +136,10 @@ impl FromStr for Bbox {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let [west, south, east, north] = degrees(text).ok_or("expected W,S,E,N in degrees")?;
-        let east = if east < west { east + 360.0 } else { east };
-        match (south < north, west < east && (east <= 180.0 || east - west < 180.0)) {
+        // The two may count longitudes differently. A wide box that needs a turn is more likely a slip.
+        let is_plain = (0.0..=360.0).contains(&(east - west));
+        let east = if is_plain { east } else { east - 360.0 * ((east - west) / 360.0).floor() };
+        match (south < north, west < east && (is_plain || east - west < 180.0)) {
             (true, true) => Ok(Self { west, south, east, north }),
             _ => Err(
                 "expected W,S,E,N, with S below N, and W below E unless the box lies across the antimeridian",

@@ -1,23 +1,31 @@
 //! Lists of dates, pairs and baselines, as people and spreadsheets save them.
 
+mod baselines;
+
 use std::path::Path;
 
 use swathflow_raster::source::{Date, read_text};
 use swathflow_tiles::{Context, Result, bail};
 
+use baselines::parse_baselines;
+
 /// The dates of each pair in the list at `path`, with the number of its line.
 pub(super) fn read_pairs(path: &Path) -> Result<Vec<(usize, [Date; 2])>> {
-    parse_pairs(&read_text(path)?).context(|| path.display())
+    parse_pairs(&read_list(path)?).context(|| path.display())
 }
 
 /// Each date in the list at `path`, with its baseline.
 pub(super) fn read_baselines(path: &Path) -> Result<Vec<(Date, f64)>> {
-    parse_baselines(&read_text(path)?).context(|| path.display())
+    parse_baselines(&read_list(path)?).context(|| path.display())
 }
 
 /// The dates in the list at `path`, in its order.
 pub(super) fn read_dates(path: &Path) -> Result<Vec<Date>> {
-    parse_dates(&read_text(path)?).context(|| path.display())
+    parse_dates(&read_list(path)?).context(|| path.display())
+}
+
+fn read_list(path: &Path) -> Result<String> {
+    Ok(Date::respell(&read_text(path)?.replace('\u{a0}', " ")))
 }
 
 /// The lines that hold more than separators and comments, with their numbers.
@@ -33,7 +41,11 @@ fn without_comment(line: &str) -> &str {
             .iter()
             .any(|error| rest.starts_with(error))
     };
-    line.split_once('#').filter(|(_, rest)| !is_error(rest)).map_or(line, |(content, _)| content)
+    let is_quoted = |at: usize| {
+        line[..at].matches('"').count() % 2 == 1 && line[..at].contains(char::is_alphanumeric)
+    };
+    let start = line.match_indices('#').map(|(at, _)| at).find(|&at| !is_quoted(at));
+    start.filter(|&at| !is_error(&line[at + 1..])).map_or(line, |at| &line[..at])
 }
 
 /// A title or a header: it comes before the data, and does not start with a digit.
@@ -75,7 +87,14 @@ fn parse_dates(text: &str) -> Result<Vec<Date>> {
 fn parse_pairs(text: &str) -> Result<Vec<(usize, [Date; 2])>> {
     let mut pairs = Vec::new();
     for (number, line) in content_lines(text) {
-        match Date::find_all(line).map(|(date, _)| date).collect::<Vec<_>>()[..] {
+        let mut dates = Vec::from_iter(Date::find_all(line).map(|(date, _)| date));
+        if dates.is_empty() {
+            dates.extend(
+                line.split(|it: char| !it.is_ascii_digit() && it != '.')
+                    .filter_map(|it| short_date(it.split('.').next()?)),
+            );
+        }
+        match dates[..] {
             [one, other] => pairs.push((number, [one, other])),
             [] if pairs.is_empty() && is_heading(line) => {}
             _ => bail!(
@@ -87,102 +106,30 @@ fn parse_pairs(text: &str) -> Result<Vec<(usize, [Date; 2])>> {
     Ok(pairs)
 }
 
-/// Semicolons and tabs come before commas, which may then be decimal.
-fn fields(line: &str) -> Vec<&str> {
-    let parts: Vec<_> =
-        match [';', '\t', ','].into_iter().find(|&separator| line.contains(separator)) {
-            Some(separator) => line.split(separator).collect(),
-            None => line.split_whitespace().collect(),
-        };
-    parts.into_iter().map(|field| field.trim().trim_matches('"').trim()).collect()
+/// Parses a date as ROI_PAC and MintPy write it, such as `200113`.
+fn short_date(text: &str) -> Option<Date> {
+    let day = jiff::civil::Date::strptime("%y%m%d", text).ok().filter(|_| text.len() == 6)?;
+    Some(Date { day, time: None })
 }
 
-/// The place of the perpendicular baseline in `header`, and the number of its columns.
-fn baseline_column(header: &str) -> Option<(usize, usize)> {
-    let mut names = Vec::from_iter(fields(header).iter().map(|name| name.to_lowercase()));
-    // Spaces part the words of one name too, as in `Perp baseline (m)`.
-    if !header.contains([';', '\t', ',']) {
-        names.dedup_by(|word, name| {
-            word.starts_with(['(', '[']) || word == "baseline" && !name.contains("date")
-        });
-    }
-    Some((names.iter().position(|name| name.contains("perp"))?, names.len()))
+/// Semicolons and tabs come before commas, which may then be decimal. What is quoted separates nothing.
+fn separator(line: &str) -> Option<u8> {
+    let unquoted = String::from_iter(line.split('"').step_by(2));
+    b";\t|,".iter().copied().find(|&separator| unquoted.contains(char::from(separator)))
 }
 
-fn parse_baselines(text: &str) -> Result<Vec<(Date, f64)>> {
-    let mut baselines = Vec::<(Date, f64)>::new();
-    // numpy writes its header as a comment.
-    let comments = text.lines().map_while(|line| line.trim().strip_prefix('#'));
-    let mut column =
-        comments.last().filter(|it| it.to_lowercase().contains("date")).and_then(baseline_column);
-    for (number, line) in content_lines(text) {
-        let fields = fields(line);
-        let dates: Vec<_> = fields
-            .iter()
-            .enumerate()
-            .filter_map(|(at, field)| Some((at, field.parse::<Date>().ok()?)))
-            .collect();
-        if baselines.is_empty()
-            && is_heading(line)
-            && !matches!(
-                (&dates[..], fields.iter().any(|field| metres(field).is_some())),
-                ([_, ..], true)
-            )
-        {
-            column = baseline_column(line);
-            let is_other = |field: &&&str| {
-                ["temp", "days", "par", "doppler"]
-                    .iter()
-                    .any(|it| field.to_lowercase().contains(it))
-            };
-            if let (None, 2, Some(other)) =
-                (column, fields.len(), fields.iter().skip(1).find(is_other))
-            {
-                bail!(
-                    "line {number} names `{other}`, and not a perpendicular baseline such as `bperp`"
-                );
-            }
-            continue;
-        }
-        let [(date_at, date)] = dates[..] else {
-            bail!(
-                "line {number} must hold one date, such as 20180106 or 2018-01-06, and its baseline, but is `{}`",
-                line.trim()
-            );
-        };
-        let others: Vec<_> = fields
-            .iter()
-            .enumerate()
-            .filter(|&(at, field)| at != date_at && !field.is_empty())
-            .map(|(_, field)| *field)
-            .collect();
-        let field = match (column, &others[..]) {
-            (_, [only]) if column.is_none_or(|(_, width)| width <= 2) => only,
-            (Some((at, width)), _) if width == fields.len() && at != date_at => fields[at],
-            _ => bail!(
-                "line {number} does not show which value is the baseline: give only a date and a number, or name the column `bperp`"
-            ),
-        };
-        let grouped = field.split_once(',').is_some_and(|(_, decimals)| decimals.len() == 3)
-            && !line.contains(';');
-        let Some(baseline) = metres(field).filter(|_| !grouped) else {
-            bail!("line {number} has `{field}` for a baseline; write metres, as in -1234.5");
-        };
-        if baselines.iter().any(|&(other, earlier)| other == date && earlier != baseline) {
-            bail!("line {number} gives {date} a second baseline");
-        }
-        baselines.push((date, baseline));
-    }
-    Ok(baselines)
-}
-
-fn metres(field: &str) -> Option<f64> {
-    field
-        .replace(',', ".")
-        .replace('\u{2212}', "-")
-        .parse()
-        .ok()
-        .filter(|value: &f64| value.is_finite())
+fn fields(line: &str) -> Vec<String> {
+    let separator = separator(line);
+    // The reader sees a quote only at the very start of a field.
+    let between = separator.map_or(" ".to_owned(), |it| char::from(it).to_string());
+    let line =
+        Vec::from_iter(line.split(&between).map(|it| it.trim_start_matches(' '))).join(&between);
+    let mut reader = csv::ReaderBuilder::new();
+    let mut reader =
+        reader.has_headers(false).delimiter(separator.unwrap_or(b' ')).from_reader(line.as_bytes());
+    let record = reader.records().next().and_then(|record| record.ok()).unwrap_or_default();
+    let all = record.iter().map(|field| field.trim().trim_matches(['"', '\'']).trim().to_owned());
+    all.filter(|field| separator.is_some() || !field.is_empty()).collect()
 }
 
 #[cfg(test)]
@@ -323,6 +270,34 @@ mod tests {
         assert!(
             parse_dates("2,20180106\n1,20180118").unwrap_err().to_string().starts_with("line 2")
         );
+    }
+
+    #[test]
+    fn reads_the_baseline_among_other_columns_and_dates() {
+        for text in [
+            "date,bperp_std,bperp\n20180106,1,0\n20180118,1,-1045.5",
+            "date sigma_bperp bperp_top bperp\n20180106 1 2 0\n20180118 1 2 -1045.5",
+            "\"Scene, #\", date, \"B, perp\"\n\"a; #1\", 20180106, 0\n\"b, c\", 20180118, \"-1,045.5\"",
+            "20180106,0\n20180118,\"-1045,5\"",
+            "180106 0\n180118 -1045.5",
+            "20180106 20180118 -1045.5 12",
+            "20180106 20180106 0.01 0\n20180106 20180118 -1045.5 12",
+            "1 20180106 20180118 -1045.5 12.0 0 12 0 -1045.5",
+            "reference,date,days,bperp\n20180106,20180118,12,-1045.5",
+        ] {
+            let expected = vec![(date("20180106"), 0.0), (date("20180118"), -1045.5)];
+            assert_eq!(parse_baselines(text), Ok(expected), "{text}");
+        }
+        for (text, line) in [
+            ("date,bperp_std\n20180106,1", 1),
+            ("date,bperp_km\n20180106,1", 1),
+            ("date,bperp_top,bperp_bottom\n20180106,1,2", 1),
+            ("20180106 20180118 12 -45.5", 1),
+            ("20180106 20180118 -45.5 12\n20180118 20180130 3 12", 2),
+        ] {
+            let error = parse_baselines(text).unwrap_err().to_string();
+            assert!(error.starts_with(&format!("line {line}")), "{text}: {error}");
+        }
     }
 
     #[test]

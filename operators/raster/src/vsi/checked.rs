@@ -1,0 +1,182 @@
+//! A file system for GDAL in which a short read is an error.
+//!
+//! GDAL's raw formats take a failed read, or half an HTTP body, for the end of the file, and fill the rest
+//! with zeros. So their pixels are read under [`PREFIX`], which passes each call on to GDAL's own handler.
+
+use std::ffi::{CStr, OsStr, OsString, c_char, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::ptr::null_mut;
+
+use roxmltree::{Document, Node};
+
+use super::connection::Connection;
+use super::handle::Handle;
+use super::plugin::{self, Contents};
+use super::retry::Fault;
+use crate::gdal_calls::c_path;
+
+/// Goes before an absolute path.
+pub(super) const PREFIX: &str = "/vsichecked";
+
+/// The drivers of these files notice a short read themselves, and some need a real path.
+const SELF_CHECKING: [&str; 15] = [
+    "tif", "tiff", "jp2", "png", "jpg", "jpeg", "gpkg", "nc", "nc4", "cdf", "grd", "h5", "hdf5",
+    "he5", "hdf",
+];
+
+/// Returns the name under which to read the pixels of `name`, which GDAL opens with `driver`.
+pub(crate) fn checked(name: &Path, driver: &str) -> PathBuf {
+    let is_self_checking =
+        ["GTiff", "netCDF", "HDF", "JP2"].iter().any(|it| driver.starts_with(it));
+    match Connection::parse(name, Path::new("")) {
+        _ if is_self_checking => name.to_owned(),
+        Some(connection) => connection.with_file(&checked_file(&connection.file)),
+        None if super::is_file(name) => checked_file(name),
+        None => name.to_owned(),
+    }
+}
+
+/// Returns `name` without a leading [`PREFIX`].
+pub(crate) fn unchecked(name: &Path) -> &Path {
+    let rest = name.as_os_str().as_bytes().strip_prefix(PREFIX.as_bytes());
+    rest.filter(|rest| rest.starts_with(b"/")).map_or(name, |it| OsStr::from_bytes(it).as_ref())
+}
+
+fn checked_file(file: &Path) -> PathBuf {
+    let file = super::translated(file.as_os_str()).unwrap_or(file.to_owned());
+    let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+    if SELF_CHECKING.iter().any(|known| extension == *known) {
+        return file;
+    }
+    // A VRT's relative names count from where a link leads, and GDAL follows links only on a disk.
+    let is_linked_vrt = extension == "vrt" && file.is_symlink();
+    match if is_linked_vrt { file.canonicalize() } else { super::absolute(&file) } {
+        Ok(absolute) => OsString::from_iter([PREFIX.as_ref(), absolute.as_os_str()]).into(),
+        Err(_) => file,
+    }
+}
+
+/// Rewrites the text of a VRT in `folder`, so that its sources are read with the same checks.
+fn with_checked_sources(text: &str, folder: &Path) -> Option<String> {
+    let document = Document::parse(text).ok()?;
+    let is_source =
+        |node: &Node| ["SourceFilename", "SourceDataset"].contains(&node.tag_name().name());
+    let (mut rewritten, mut copied) = (String::new(), 0);
+    for node in document.descendants().filter(is_source) {
+        let name = Path::new(node.text().unwrap_or_default().trim());
+        let is_relative = super::is_relative_to_vrt(node);
+        let base = if is_relative { folder } else { Path::new("") };
+        let is_raw = node.parent()?.attribute("subClass") == Some("VRTRawRasterBand");
+        let source = match Connection::parse(name, base) {
+            // It gets the VRT's own prefix, and GDAL 3.12 refuses an absolute name here.
+            _ if is_raw && is_relative && name.is_relative() => continue,
+            Some(connection) => connection.with_file(&checked_file(&connection.file)),
+            None if name.to_str()?.contains(':') && !super::is_file(&base.join(name)) => continue,
+            None => checked_file(&base.join(name)),
+        };
+        let source = source.to_str()?.replace('&', "&amp;").replace('<', "&lt;");
+        let tag = node.tag_name().name();
+        let shared = node.attribute("shared").map(|it| format!(r#" shared="{it}""#));
+        rewritten += &text[copied..node.range().start];
+        rewritten +=
+            &format!(r#"<{tag} relativeToVRT="0"{}>{source}</{tag}>"#, shared.unwrap_or_default());
+        copied = node.range().end;
+    }
+    Some(rewritten + &text[copied..])
+}
+
+struct CheckedFile {
+    path: PathBuf,
+    handle: Handle,
+    length: u64,
+    /// What is served in place of a VRT's own text.
+    rewritten: Option<String>,
+}
+
+impl CheckedFile {
+    /// Returns `None` if there is no such file.
+    fn open(path: &Path) -> Result<Option<Self>, Fault> {
+        const IDENTIFYING_BYTES: u64 = 1024;
+        // GDAL opens a folder too, to see what it is.
+        let Some(mut handle) = Handle::open(path).filter(|_| !path.is_dir()) else {
+            return Ok(None);
+        };
+        let length = handle.length();
+        let mut file = Self { path: path.to_owned(), handle, length, rewritten: None };
+        if file.text(length.min(IDENTIFYING_BYTES))?.contains("<VRTDataset") {
+            let folder = path.parent().unwrap_or(path);
+            file.rewritten = with_checked_sources(&file.text(length)?, folder);
+        }
+        Ok(Some(file))
+    }
+
+    /// Reads its first `length` bytes, as far as they are UTF-8.
+    fn text(&mut self, length: u64) -> Result<String, Fault> {
+        let mut bytes = vec![0; length as usize];
+        self.read_at(0, &mut bytes)?;
+        Ok(bytes.utf8_chunks().next().map(|start| start.valid().to_owned()).unwrap_or_default())
+    }
+}
+
+impl Contents for CheckedFile {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn length(&self) -> u64 {
+        self.rewritten.as_ref().map_or(self.length, |text| text.len() as u64)
+    }
+
+    fn read_at(&mut self, offset: u64, bytes: &mut [u8]) -> Result<(), Fault> {
+        if let Some(text) = &self.rewritten {
+            bytes.copy_from_slice(&text.as_bytes()[offset as usize..][..bytes.len()]);
+            return Ok(());
+        }
+        match self.handle.read_at(offset, bytes) {
+            read if read == bytes.len() => Ok(()),
+            read => Err(Fault::Lasting(format!(
+                "reading stopped at byte {} of {}",
+                offset + read as u64,
+                self.length
+            ))),
+        }
+    }
+}
+
+/// # Safety
+/// `name` is a C string.
+unsafe fn path(name: *const c_char) -> PathBuf {
+    // SAFETY: the caller's promise.
+    Path::new("/").join(OsStr::from_bytes(unsafe { CStr::from_ptr(name) }.to_bytes()))
+}
+
+pub(super) unsafe extern "C" fn stat(
+    _: *mut c_void,
+    name: *const c_char,
+    to: *mut gdal_sys::VSIStatBufL,
+    flags: c_int,
+) -> c_int {
+    // SAFETY: GDAL passes a C string, and a buffer that it can fill itself.
+    unsafe { c_path(&path(name)).map_or(-1, |it| gdal_sys::VSIStatExL(it.as_ptr(), to, flags)) }
+}
+
+pub(super) unsafe extern "C" fn read_dir(
+    _: *mut c_void,
+    name: *const c_char,
+    limit: c_int,
+) -> *mut *mut c_char {
+    // SAFETY: GDAL passes a C string, and frees the list.
+    unsafe {
+        c_path(&path(name)).map_or(null_mut(), |it| gdal_sys::VSIReadDirEx(it.as_ptr(), limit))
+    }
+}
+
+pub(super) unsafe extern "C" fn open(
+    _: *mut c_void,
+    name: *const c_char,
+    mode: *const c_char,
+) -> *mut c_void {
+    // SAFETY: GDAL passes C strings.
+    unsafe { plugin::open_to_read(&path(name), mode, CheckedFile::open) }
+}

@@ -1,0 +1,43 @@
+//! A file that is open for reading through GDAL's own handlers.
+
+use std::path::Path;
+use std::ptr::NonNull;
+
+use crate::gdal_calls::c_path;
+
+pub(crate) struct Handle(pub(super) NonNull<gdal_sys::VSILFILE>);
+
+impl Handle {
+    pub fn open(path: &Path) -> Option<Self> {
+        let name = c_path(path).ok()?;
+        // SAFETY: takes C strings.
+        NonNull::new(unsafe { gdal_sys::VSIFOpenL(name.as_ptr(), c"rb".as_ptr()) }).map(Self)
+    }
+
+    pub fn length(&mut self) -> u64 {
+        // SAFETY: the handle is open.
+        unsafe {
+            gdal_sys::VSIFSeekL(self.0.as_ptr(), 0, libc::SEEK_END);
+            gdal_sys::VSIFTellL(self.0.as_ptr())
+        }
+    }
+
+    /// Reads into `bytes` from `offset`, and returns how many came.
+    pub fn read_at(&mut self, offset: u64, bytes: &mut [u8]) -> usize {
+        let file = self.0.as_ptr();
+        // SAFETY: the handle is open, and the buffer has that length.
+        unsafe {
+            match gdal_sys::VSIFSeekL(file, offset, libc::SEEK_SET) {
+                0 => gdal_sys::VSIFReadL(bytes.as_mut_ptr().cast(), 1, bytes.len(), file),
+                _ => 0,
+            }
+        }
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        // SAFETY: the handle is open, and ours.
+        unsafe { gdal_sys::VSIFCloseL(self.0.as_ptr()) };
+    }
+}
