@@ -17,6 +17,7 @@ mod executor;
 mod export;
 mod features;
 mod finished;
+mod flattening;
 mod format;
 mod geocode;
 mod interfere;

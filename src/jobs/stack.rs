@@ -4,9 +4,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 use swathflow_raster::output::resolved;
-use swathflow_raster::source::{
-    DatedSlc, Fact, Flattening, LEAST_COVERAGE, Listing, Mask, SimulatedPhase, Stack,
-};
+use swathflow_raster::source::{DatedSlc, Fact, Flattening, LEAST_COVERAGE, Listing, Mask, Stack};
 use swathflow_raster::vsi;
 use swathflow_tiles::{Result, bail};
 
@@ -123,22 +121,7 @@ impl StackOptions {
         options.narrow(&mut stack.extent, &stack.frame)?;
         stack.mask = self.mask_on(&stack)?;
         if let Some(folder) = &self.flatten {
-            if let Some(flat) =
-                stack.files.iter().find(|file| file.flattening == Some(Flattening::Yes))
-            {
-                bail!(
-                    "{} is flattened already, by its tags or its format; leave out --flatten",
-                    flat.path.display()
-                );
-            }
-            let phase = SimulatedPhase::open(folder, &stack)?;
-            warnings.extend(phase.assumed_reference.map(|date| {
-                format!(
-                    "{} has no simulated phase for {date}, which is taken to be its reference date",
-                    folder.display()
-                )
-            }));
-            stack.simulated_phase = Some(phase);
+            warnings.extend(super::flattening::flatten(&mut stack, folder)?);
         }
         if self.flatten.is_some() || self.flattened {
             stack.flattening = Some(Flattening::Yes);

@@ -11,7 +11,7 @@ use gdal::{Dataset, DriverManager};
 use swathflow::ndarray::{Array2, Array3};
 
 use crate::storage::relay::{reply, serve};
-use crate::support::{Folder, failed, north_up, place};
+use crate::support::{Folder, failed, north_up, place, skip};
 
 const EDGE: usize = 300;
 /// Past what GDAL fetches to open a file.
@@ -185,6 +185,22 @@ fn a_netcdf_file_that_is_cut_short_is_refused() {
             folder.refuses(&format!("segment '{input}' -o new.tif"), &["scene.nc"]);
         }
         fs::remove_file(folder.at("scene.nc")).unwrap();
+    }
+}
+
+#[test]
+fn half_an_answer_for_a_netcdf_file_ends_the_run() {
+    let folder = with_scene();
+    copy(&folder, "scene.tif", "netCDF", "scene.nc", "");
+    let whole = format!("{}/scene.nc", over_http(&folder, |_| true));
+    if Dataset::open(&whole).is_err() {
+        return skip("GDAL cannot read netCDF over HTTP on this host");
+    }
+    assert_eq!(mean_of(&folder, &whole), mean_of(&folder, "scene.tif"));
+    let halved = format!("{}/scene.nc", over_http(&folder, |_| false));
+    for input in [format!("NETCDF:\"{halved}\":Band1"), halved] {
+        folder
+            .refuses(&format!("features zones.tif '{input}' -o new.csv"), &["scene.nc", "stopped"]);
     }
 }
 

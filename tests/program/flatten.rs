@@ -182,3 +182,15 @@ fn a_ramp_is_removed_to_a_small_part_of_a_cycle() {
     assert!(summary["warnings"][0].as_str().unwrap().contains("no ramp was removed"));
     assert_eq!(tag(&folder, "out/20200101_20200113.int.tif", "FLATTENED"), None);
 }
+
+#[test]
+fn a_date_without_simulated_phase_is_no_reference_if_it_keeps_its_fringes() {
+    let folder = with_fringes();
+    for at in [0, 1] {
+        let against_another_orbit = radians(at) + radians(4);
+        write_phase(&folder, &format!("phase/{}.tif", DATES[at]), against_another_orbit);
+    }
+    let line = "interfere stack -o out --flatten phase";
+    folder.refuses(line, &["20200125.slc", "fringes", "--exclude 20200125"]);
+    folder.run(&format!("{line} --exclude 20200125"));
+}

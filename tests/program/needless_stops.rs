@@ -63,8 +63,7 @@ fn a_reference_may_lack_pairs_that_the_network_can_spare() {
         let name = format!("pairs/2020010{first}_2020010{second}.unw.tif");
         folder.write_plane(&name, &Array2::from_shape_fn((20, 20), phase));
     };
-    [(1, 2, false), (2, 3, true), (3, 4, false)]
-        .map(|(first, second, hole)| write(first, second, hole));
+    (1..4).for_each(|first| write(first, first + 1, first == 2));
     folder.refuses(
         "invert pairs -o out --reference-pixel 0,0",
         &["20200102_20200103", "choose another"],

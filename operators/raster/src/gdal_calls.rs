@@ -151,7 +151,10 @@ unsafe extern "C" fn record(class: CPLErr::Type, _: c_int, message: *const c_cha
     let damaged = ["Corrupt JPEG data", "Premature end", "Inconsistent progression sequence"]
         .iter()
         .any(|sign| message.contains(sign));
-    if class >= CPLErr::CE_Failure || damaged {
+    // GDAL takes a sidecar for absent when its server fails, and only warns.
+    let is_unserved = message.starts_with("HTTP response code on")
+        && message.rsplit(' ').next().is_some_and(|code| code.starts_with('5') || code == "429");
+    if class >= CPLErr::CE_Failure || damaged || is_unserved {
         FIRST_FAILURE
             .with_borrow_mut(|first| *first = first.take().or(Some(message.replace('\n', " "))));
     }
@@ -233,7 +236,7 @@ pub(crate) fn open_with(
             cause => cause.to_owned(),
         }
     };
-    strictly(|| Ok(Dataset::open_ex(name, options)?))
+    strictly(|| Ok(Dataset::open_ex(vsi::safe_to_open(name), options)?))
         .map_err(explain)
         .context(|| format!("cannot open {shown}"))
 }
@@ -264,7 +267,8 @@ pub(crate) unsafe fn take_list(list: *mut *mut c_char) -> Vec<PathBuf> {
 /// The files that make up `dataset`: its data, headers and sidecars, and a VRT's sources.
 pub(crate) fn file_list(dataset: &Dataset) -> Vec<PathBuf> {
     // SAFETY: the dataset is open, and the list is ours.
-    unsafe { take_list(gdal_sys::GDALGetFileList(dataset.c_dataset())) }
+    let files = unsafe { take_list(gdal_sys::GDALGetFileList(dataset.c_dataset())) };
+    files.iter().map(|file| vsi::unchecked(file).to_owned()).collect()
 }
 
 /// Returns the XML that describes `band` if it is a VRT's, and else nothing. GDAL 3.6 aborts when a band of

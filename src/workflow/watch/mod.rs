@@ -299,9 +299,10 @@ impl Watch {
         aside: &mut BTreeMap<PathBuf, String>,
     ) -> Result<(DisplacementJob, Vec<DatedSlc>, Step)> {
         let inputs = &self.job.link.on.stack.inputs;
-        loop {
+        let mut twins = Vec::new();
+        let mut planned = loop {
             let why = match self.plan_without(stable, aside.keys()) {
-                Ok(planned) => return Ok(planned),
+                Ok(planned) => break planned,
                 Err(Error::Failed(why)) => vsi::shown(&why),
                 Err(error) => return Err(error),
             };
@@ -311,22 +312,23 @@ impl Watch {
                 Some(file) => {
                     let twin = blamed(&why, stable.0.keys().filter(|it| *it != file))
                         .filter(|_| why.contains(SAME_DATE));
-                    let mut faulty = Vec::from_iter([file].into_iter().chain(twin));
-                    // Of two files of one date neither is the better, unless only one fits the stack.
-                    if let Some(twin) = twin {
-                        let can_go =
-                            |file| self.plan_without(stable, aside.keys().chain([file])).is_ok();
-                        match [file, twin].map(can_go) {
-                            [true, false] => faulty = vec![file],
-                            [false, true] => faulty = vec![twin],
-                            _ => {}
-                        }
-                    }
-                    aside.extend(faulty.into_iter().map(|it| (it.clone(), why.clone())))
+                    twins.extend(twin.map(|twin| [file, twin]));
+                    aside.extend([file].into_iter().chain(twin).map(|it| (it.clone(), why.clone())))
                 }
                 None => return Err(Error::Failed(why)),
             }
+        };
+        // Of two files of one date neither is the better, unless only one fits the stack.
+        for both in twins {
+            let with = |file| {
+                Some((file, self.plan_without(stable, aside.keys().filter(|it| *it != file)).ok()?))
+            };
+            if let [Some((file, better)), None] | [None, Some((file, better))] = both.map(with) {
+                aside.remove(file);
+                planned = better;
+            }
         }
+        Ok(planned)
     }
 
     /// Plans `displacement` on the `stable` files, less those that are `aside`.

@@ -147,7 +147,9 @@ impl Frame {
             return Ok([0, 0]);
         };
         let mut affine = followed_by(&ours, &other.inverse(theirs)?);
-        if let Some(wrapping) = Wrapping::of(other, self) {
+        if ours != theirs
+            && let Some(wrapping) = Wrapping::of(other, self)
+        {
             affine = wrapping.nearest(affine, self.size);
         }
         match self.whole_shift(&affine) {

@@ -18,7 +18,7 @@ fn pattern(text: &str) -> Regex {
 static SPELLINGS: LazyLock<[(Regex, [usize; 3]); 4]> = LazyLock::new(|| {
     [
         (pattern(&format!(r"{YEAR}[-/.](\d+)[-/.](\d+)")), [1, 2, 3]),
-        (pattern(&format!(r"{YEAR}[-/ ]{MONTH}[-/ ](\d+)")), [1, 2, 3]),
+        (pattern(&format!(r"{YEAR}[-/]{MONTH}[-/](\d+)")), [1, 2, 3]),
         (pattern(&format!(r"(\d+)(?:st|nd|rd|th|\.)?[-/ ]{MONTH}\.?[-/ ]{YEAR}")), [3, 2, 1]),
         (pattern(&format!(r"{MONTH}\.? (\d+)(?:st|nd|rd|th)?,? {YEAR}")), [3, 1, 2]),
     ]

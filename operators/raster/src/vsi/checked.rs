@@ -13,7 +13,7 @@ use roxmltree::{Document, Node};
 use super::connection::Connection;
 use super::handle::Handle;
 use super::plugin::{self, Contents};
-use super::retry::Fault;
+use super::retry::{Fault, end_job};
 use crate::gdal_calls::c_path;
 
 /// Goes before an absolute path.
@@ -37,6 +37,26 @@ pub(crate) fn checked(name: &Path, driver: &str) -> PathBuf {
     }
 }
 
+/// Returns the name under which to open `name` for any purpose: a checked one for [remote netCDF](is_mapped).
+pub(crate) fn safe_to_open(name: &Path) -> PathBuf {
+    match Connection::parse(name, Path::new("")) {
+        Some(connection) if is_mapped(&connection.file) => {
+            connection.with_file(&checked_file(&connection.file))
+        }
+        None if is_mapped(name) => checked_file(name),
+        _ => name.to_owned(),
+    }
+}
+
+/// Tells whether `file` is netCDF that is not on a disk. GDAL maps that into memory, and after a failed read
+/// its reader waits for the page for ever.
+fn is_mapped(file: &Path) -> bool {
+    let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+    file.as_os_str().as_bytes().starts_with(b"/vsi")
+        && unchecked(file) == file
+        && ["nc", "nc4", "cdf", "grd"].iter().any(|known| extension == *known)
+}
+
 /// Returns `name` without a leading [`PREFIX`].
 pub(crate) fn unchecked(name: &Path) -> &Path {
     let rest = name.as_os_str().as_bytes().strip_prefix(PREFIX.as_bytes());
@@ -46,7 +66,7 @@ pub(crate) fn unchecked(name: &Path) -> &Path {
 fn checked_file(file: &Path) -> PathBuf {
     let file = super::translated(file.as_os_str()).unwrap_or(file.to_owned());
     let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
-    if SELF_CHECKING.iter().any(|known| extension == *known) {
+    if SELF_CHECKING.iter().any(|known| extension == *known) && !is_mapped(&file) {
         return file;
     }
     // A VRT's relative names count from where a link leads, and GDAL follows links only on a disk.
@@ -92,6 +112,8 @@ struct CheckedFile {
     length: u64,
     /// What is served in place of a VRT's own text.
     rewritten: Option<String>,
+    /// The byte at which a read failed. A driver goes on to the next line, and each request would be waited for.
+    stopped_at: Option<u64>,
 }
 
 impl CheckedFile {
@@ -103,7 +125,8 @@ impl CheckedFile {
             return Ok(None);
         };
         let length = handle.length();
-        let mut file = Self { path: path.to_owned(), handle, length, rewritten: None };
+        let mut file =
+            Self { path: path.to_owned(), handle, length, rewritten: None, stopped_at: None };
         if file.text(length.min(IDENTIFYING_BYTES))?.contains("<VRTDataset") {
             let folder = path.parent().unwrap_or(path);
             file.rewritten = with_checked_sources(&file.text(length)?, folder);
@@ -133,14 +156,19 @@ impl Contents for CheckedFile {
             bytes.copy_from_slice(&text.as_bytes()[offset as usize..][..bytes.len()]);
             return Ok(());
         }
-        match self.handle.read_at(offset, bytes) {
-            read if read == bytes.len() => Ok(()),
-            read => Err(Fault::Lasting(format!(
-                "reading stopped at byte {} of {}",
-                offset + read as u64,
-                self.length
-            ))),
+        if self.stopped_at.is_none() {
+            let read = self.handle.read_at(offset, bytes);
+            self.stopped_at = (read < bytes.len()).then_some(offset + read as u64);
         }
+        let Some(byte) = self.stopped_at else { return Ok(()) };
+        let fault = Fault::Lasting(format!("reading stopped at byte {byte} of {}", self.length));
+        if !is_mapped(&self.path) {
+            return Err(fault);
+        }
+        // The page must be given, and nothing that is made of it will count.
+        end_job(&self.path, &fault);
+        bytes.fill(0);
+        Ok(())
     }
 }
 

@@ -15,7 +15,7 @@ mod stamps;
 pub mod store;
 
 pub use catalogue::forget;
-pub(crate) use checked::{checked, unchecked};
+pub(crate) use checked::{checked, safe_to_open, unchecked};
 pub(crate) use connection::Connection;
 pub(crate) use handle::Handle;
 pub use names::{is_on_s3, is_on_store, path_of, shown, store_bytes};

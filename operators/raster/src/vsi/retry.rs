@@ -181,6 +181,14 @@ pub fn vouched<T>(outcome: Result<T>) -> Result<T> {
     })
 }
 
+/// Fails the job for a read of `path` whose failure cannot be returned.
+pub(super) fn end_job(path: &Path, fault: &Fault) {
+    let failure = Error::Failed(format!("cannot read {}: {fault}", path.display()));
+    let (status, failure) =
+        with_job(|job| (job.status.clone(), job.failure.get_or_insert(failure).clone()));
+    status.fail(failure);
+}
+
 /// Repeats `attempt` with growing pauses while its faults may pass, and the job goes on.
 pub(super) fn persist<T>(mut attempt: impl FnMut() -> Result<T, Fault>) -> Result<T, Fault> {
     let (mut pause, mut first_failure) = (FIRST_PAUSE, None);
