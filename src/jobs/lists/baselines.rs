@@ -88,7 +88,9 @@ fn baseline_field<'a>(
 
 /// Finds the dates among `fields`. Without any, the first field may be one with a short year.
 fn dates_among(fields: &[String]) -> Vec<(usize, Date)> {
-    let dated = fields.iter().enumerate().filter_map(|(at, it)| Some((at, it.parse().ok()?)));
+    // The whole list is respelt already, and one field alone must not settle the order of day and month.
+    let whole = |field: &str| Date::find_all(field).next().filter(|it| it.1.len() == field.len());
+    let dated = fields.iter().enumerate().filter_map(|(at, it)| Some((at, whole(it)?.0)));
     match Vec::from_iter(dated) {
         none if none.is_empty() => {
             Vec::from_iter(fields.first().and_then(|it| short_date(it)).map(|it| (0, it)))
