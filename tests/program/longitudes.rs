@@ -46,6 +46,23 @@ fn features_and_masks_are_found_on_either_side_of_any_seam() {
 }
 
 #[test]
+fn a_mercator_map_of_the_world_is_read_across_its_seam() {
+    const HALF: f64 = 20_037_508.342_789_244;
+    let folder = Folder::new();
+    let world = Array2::from_shape_fn((4, 360), |(_, col)| col as f32);
+    let grid = [-HALF, HALF / 180.0, 0.0, 200_000.0, 0.0, -100_000.0];
+    place(folder.write_plane("world.tif", &world), grid, Some(3857));
+    let halves = Array2::from_shape_fn((40, 40), |(_, col)| 1 + (col / 20) as u8);
+    place(
+        folder.write_plane("zones.tif", &halves),
+        [179.8, 0.01, 0.0, 0.5, 0.0, -0.01],
+        Some(4326),
+    );
+    folder.run("features zones.tif world.tif -o table.csv");
+    assert_eq!(read_table(&folder.at("table.csv"))["mean_world"], [359.0, 0.0]);
+}
+
+#[test]
 fn a_box_takes_the_same_pixels_however_it_counts() {
     let folder = Folder::new();
     write_belt(&folder, "belt.tif", -180.0);
@@ -92,6 +109,10 @@ fn pairs_and_tracks_that_count_differently_keep_their_one_grid() {
     let up = folder.read::<f32>("both/velocity_up.tif");
     assert!(up.dim() == (30, 40) && up.iter().all(|it| it.is_finite()));
     assert!(up.slice(s![.., 30]).iter().all(|it| it.abs() < 1e-6));
+
+    folder.run("geocode asc -o mercator --crs EPSG:3857 --spacing 111");
+    let mapped = folder.read::<f32>("mercator/velocity.tif");
+    assert!(mapped.ncols() < 45 && mapped.iter().filter(|it| it.is_finite()).count() > 1150);
 
     folder.run("invert mixed -o again --method l2");
     folder.run("geocode asc -o mapped --spacing 200");

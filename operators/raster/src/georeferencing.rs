@@ -1,6 +1,6 @@
 use std::ffi::{CString, c_int};
 
-use gdal::spatial_ref::{AxisMappingStrategy, SpatialRef};
+use gdal::spatial_ref::{AxisMappingStrategy, CoordTransform, SpatialRef};
 use gdal::{Dataset, Gcp, GeoTransform, Metadata};
 use swathflow_tiles::Rect;
 
@@ -159,11 +159,22 @@ impl Georeferencing {
         Some([crs.semi_major().ok()?, crs.semi_minor().ok()?])
     }
 
-    /// If its coordinates are longitude and latitude, returns a whole turn in their unit: mostly 360.
+    /// If its x follows the longitude alone, as in degrees or Web Mercator, returns the x of a whole turn.
     pub(crate) fn whole_turn(&self) -> Option<f64> {
-        let crs =
-            self.has_crs().then(|| self.spatial_ref().ok())?.filter(SpatialRef::is_geographic)?;
-        Some((std::f64::consts::TAU / crs.angular_units()).round())
+        let crs = self.has_crs().then(|| self.spatial_ref().ok())??;
+        if crs.is_geographic() {
+            return Some((std::f64::consts::TAU / crs.angular_units()).round());
+        }
+        let methods = ["Pseudo Mercator", "\"Mercator (", "Cylindrical"];
+        methods.iter().find(|method| self.crs.contains(*method))?;
+        let [mut xs, mut ys] = [[1.0, 2.0], [0.0; 2]];
+        let one_degree = strictly(|| {
+            let mut degrees = crs.geog_cs()?;
+            degrees.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
+            CoordTransform::new(&degrees, &crs)?.transform_coords(&mut xs, &mut ys, &mut [])?;
+            Ok(xs[1] - xs[0])
+        });
+        one_degree.ok().filter(|step| *step > 0.0).map(|step| 360.0 * step)
     }
 
     pub(crate) fn apply(&self, dataset: &mut Dataset) -> Result<(), Box<dyn std::error::Error>> {

@@ -264,7 +264,7 @@ pub(super) enum Mapping {
     Shifted(usize, usize),
     /// From (column, row) to (column, row), as in a geotransform.
     Affine(GeoTransform),
-    /// As `Affine`, to a source in degrees.
+    /// As `Affine`, to a source whose x follows the longitude.
     Wrapped(GeoTransform, Wrapping),
     /// The target, the source, and the inverse of the source's geotransform.
     Projected(Box<(Georeferencing, Georeferencing, GeoTransform)>, Option<Wrapping>),

@@ -1,4 +1,4 @@
-//! Longitudes that differ by whole turns, in the pixels of a raster in degrees.
+//! Longitudes that differ by whole turns, in the pixels of a raster in degrees or on a cylinder.
 
 use gdal::{GeoTransform, GeoTransformEx};
 use swathflow_tiles::Shape;
@@ -16,7 +16,7 @@ pub(super) struct Wrapping {
 }
 
 impl Wrapping {
-    /// Returns that of `raster`, if it is in degrees. One without a coordinate system has that of `other`.
+    /// Returns that of `raster`, if its x follows the longitude. One without a coordinate system has that of `other`.
     pub fn of(raster: &Frame, other: &Frame) -> Option<Self> {
         let named = if raster.georeferencing.has_crs() { raster } else { other };
         let (transform, turn) =

@@ -80,7 +80,11 @@ impl Geometry {
             ..frame.clone()
         };
         // Its middle decides which way round longitudes count.
-        let origin = if crs.is_geographic() { (centre.0 / width).round() * width } else { 0.0 };
+        let at_zero = grid(0.0, 0.0, Shape::square(1));
+        let origin = match at_zero.georeferencing.whole_turn() {
+            Some(_) => self.reader().positions_on(&at_zero, &[centre])?[0][1].round() * width,
+            None => 0.0,
+        };
         let nodes = Vec::from_iter(outline.nodes.iter().copied().filter(|it| it.is_known()));
         let positions = self.reader().positions_on(&grid(origin, 0.0, Shape::square(1)), &nodes)?;
         let margin =

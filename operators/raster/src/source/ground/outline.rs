@@ -129,8 +129,8 @@ impl Geometry {
             let ([top, bottom], [mut left, mut right]) = (span(0), span(1));
             // A box across the seam of a map of the whole globe holds both of its ends.
             let ends = [0.0, frame.size.cols as f64].map(|col| [(top + bottom) as f64 / 2.0, col]);
-            let is_in_degrees = frame.georeferencing.whole_turn().is_some();
-            if is_in_degrees && reader.places_at(&ends)?.into_iter().all(|end| part.contains(end)) {
+            let has_seam = frame.georeferencing.whole_turn().is_some();
+            if has_seam && reader.places_at(&ends)?.into_iter().all(|end| part.contains(end)) {
                 (left, right) = (0, frame.size.cols);
             }
             let is_on = bounds(&positions, frame.size).is_some();

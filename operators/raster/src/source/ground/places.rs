@@ -162,8 +162,8 @@ pub(super) struct Projection {
     transforms: [GeoTransform; 2],
     to_degrees: CoordTransform,
     from_degrees: CoordTransform,
-    /// The longitude of its middle, if its own coordinates are degrees.
-    middle: Option<f64>,
+    /// The x of its middle and of a whole turn, if its x follows the longitude alone.
+    middle: Option<(f64, f64)>,
 }
 
 impl Projection {
@@ -179,7 +179,7 @@ impl Projection {
                 transforms: [transform, transform.invert()?],
                 to_degrees: CoordTransform::new(&own, &degrees)?,
                 from_degrees: CoordTransform::new(&degrees, &own)?,
-                middle: own.is_geographic().then_some(middle),
+                middle: map.georeferencing.whole_turn().map(|turn| (middle, turn)),
             })
         });
         made.context(|| format!("cannot tell the longitudes and latitudes of {}", map.name))
@@ -192,7 +192,9 @@ impl Projection {
 
     pub fn positions(&self, places: &[LonLat]) -> Vec<Position> {
         let position = |(x, y): (f64, f64)| {
-            let x = self.middle.map_or(x, |middle| middle + wrapped(x - middle));
+            let x = self
+                .middle
+                .map_or(x, |(middle, turn)| x - turn * ((x - middle) / turn + 0.5).floor());
             let (col, row) = self.transforms[1].apply(x, y);
             [row, col]
         };
