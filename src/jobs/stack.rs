@@ -6,7 +6,7 @@ use serde_json::Value;
 use swathflow_formats::Listing;
 use swathflow_raster::output::resolved;
 use swathflow_raster::source::{
-    DatedSlc, Fact, FillSearch, Flattening, LEAST_COVERAGE, Mask, Nodata, SimulatedPhase, Stack,
+    DatedSlc, Fact, FillSearch, Flattening, LEAST_COVERAGE, Mask, Nodata, Stack,
 };
 use swathflow_raster::vsi;
 use swathflow_tiles::{Result, bail};
@@ -135,22 +135,7 @@ impl StackOptions {
         stack.mask = self.mask_on(&stack)?;
         stack.fills = FillSearch::new(self.nodata);
         if let Some(folder) = &self.flatten {
-            if let Some(flat) =
-                stack.files.iter().find(|file| file.flattening == Some(Flattening::Yes))
-            {
-                bail!(
-                    "{} is flattened already, by its tags or its format; leave out --flatten",
-                    flat.path.display()
-                );
-            }
-            let phase = SimulatedPhase::open(folder, &stack)?;
-            warnings.extend(phase.assumed_reference.map(|date| {
-                format!(
-                    "{} has no simulated phase for {date}, which is taken to be its reference date",
-                    folder.display()
-                )
-            }));
-            stack.simulated_phase = Some(phase);
+            warnings.extend(super::flattening::flatten(&mut stack, folder)?);
         }
         if self.flatten.is_some() || self.flattened {
             stack.flattening = Some(Flattening::Yes);

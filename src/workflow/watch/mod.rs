@@ -1,6 +1,7 @@
 //! `watch`: turns the changes of a folder into plans for the executor.
 
 mod network;
+mod strays;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -299,15 +300,10 @@ impl Watch {
         aside: &mut BTreeMap<PathBuf, String>,
     ) -> Result<(DisplacementJob, Vec<DatedSlc>, Step)> {
         let inputs = &self.job.link.on.stack.inputs;
-        loop {
-            let job = without(&self.job, self.moving(stable).chain(aside.keys()).cloned());
-            let planned =
-                job.link.on.stack.list().and_then(|listing| match &listing.passes()?[0][..] {
-                    [only] => Err(Error::Failed(format!("there is only the date {}", only.date))),
-                    slcs => Ok((slcs.to_vec(), plan(&job, &self.options, &self.resources)?)),
-                });
-            let why = match planned {
-                Ok((slcs, step)) => return Ok((job, slcs, step)),
+        let mut twins = Vec::new();
+        let mut planned = loop {
+            let why = match self.plan_without(stable, aside.keys()) {
+                Ok(planned) => break planned,
                 Err(Error::Failed(why)) => vsi::shown(&why),
                 Err(error) => return Err(error),
             };
@@ -315,14 +311,41 @@ impl Watch {
                 stable.0.keys().filter(|it| !aside.contains_key(*it) && is_within(it, inputs));
             match blamed(&why, suspects) {
                 Some(file) => {
-                    // Neither of two files of one date is the better.
                     let twin = blamed(&why, stable.0.keys().filter(|it| *it != file))
                         .filter(|_| why.contains(SAME_DATE));
+                    twins.extend(twin.map(|twin| [file, twin]));
                     aside.extend([file].into_iter().chain(twin).map(|it| (it.clone(), why.clone())))
                 }
                 None => return Err(Error::Failed(why)),
             }
+        };
+        // Of two files of one date neither is the better, unless only one fits the stack.
+        for both in twins {
+            let with = |file| {
+                Some((file, self.plan_without(stable, aside.keys().filter(|it| *it != file)).ok()?))
+            };
+            if let [Some((file, better)), None] | [None, Some((file, better))] = both.map(with) {
+                aside.remove(file);
+                planned = better;
+            }
         }
+        Ok(planned)
+    }
+
+    /// Plans `displacement` on the `stable` files, less those that are `aside`.
+    fn plan_without<'a>(
+        &'a self,
+        stable: &'a Snapshot,
+        aside: impl Iterator<Item = &'a PathBuf>,
+    ) -> Result<(DisplacementJob, Vec<DatedSlc>, Step)> {
+        let job = without(&self.job, self.moving(stable).chain(aside).cloned());
+        let listing = job.link.on.stack.list()?;
+        strays::refuse_stray_burst(&listing)?;
+        let slcs = listing.passes()?.swap_remove(0);
+        if let [only] = &slcs[..] {
+            bail!("there is only the date {}", only.date);
+        }
+        plan(&job, &self.options, &self.resources).map(|step| (job, slcs, step))
     }
 
     /// Takes the outcome of the last update. If it failed for no file's fault, returns how long it is until the
