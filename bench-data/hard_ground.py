@@ -11,7 +11,7 @@ from ground import load_cases, score_cases
 
 Rng = np.random.Generator
 # None of these was used to choose the method's constants.
-SEEDS = range(3000, 3005)
+SEEDS = range(6000, 6005)
 
 
 def cases(board: ModuleType) -> dict[str, Callable[[Rng], Any]]:

@@ -99,7 +99,7 @@ def centres(grid, cols=COLS, rows=ROWS, every=1):
 
 
 def hyp3(folder, is_burst=False):
-    """One product lies a pixel further east than the rest, so the first column is not shared."""
+    """Only the fifth product has geometry. Of bursts, one lies a pixel east of the rest."""
     for at, (first, second) in enumerate(PAIRS):
         name = (
             f"S1_136231_IW2_{named(first, second)}_VV_INT80_1CC{at:X}"
@@ -108,7 +108,7 @@ def hyp3(folder, is_burst=False):
         )
         layers = {"unw_phase": phase(first, second), "corr": 0.8 * ONES}
         layers["wrapped_phase"] = np.angle(np.exp(1j * layers["unw_phase"])).astype("f4")
-        if at == 0:
+        if at == 4:
             layers |= {
                 "dem": 50 * ONES,
                 "water_mask": LAND.astype("u1"),
@@ -334,6 +334,8 @@ def gamma(folder, has_tables=True):
                 "azimuth_angle": 90,
                 "incidence_angle": INCIDENCE,
                 "radar_frequency": FREQUENCY,
+                "near_range_slc": 800000,
+                "range_pixel_spacing": 9.3,
                 "sar_to_earth_center": ORBIT,
                 "earth_radius_below_sensor": EARTH,
             }
@@ -467,7 +469,7 @@ def snap(folder):
 
 
 def mintpy(folder):
-    """Written by MintPy itself, from topsStack's pairs. The third pair is wrong, and dropped."""
+    """Written by MintPy itself, from topsStack's pairs. Its cycles were corrected, and a pair dropped."""
     from mintpy.utils import writefile
 
     left, top, step, _ = DEGREES
@@ -477,7 +479,8 @@ def mintpy(folder):
     phases = np.stack([phase(*pair) for pair in PAIRS])
     phases[2] = X
     stack = {
-        "unwrapPhase": phases,
+        "unwrapPhase": phases + 2 * np.pi * (X > 20).astype("f4"),
+        "unwrapPhase_phaseClosure": phases,
         "coherence": np.stack([0.8 * ONES] * len(PAIRS)),
         "connectComponent": np.ones(phases.shape, "i2"),
         "date": np.array([named(*pair).split("_") for pair in PAIRS], "S8"),

@@ -71,7 +71,7 @@ fn footprint() -> Array2<bool> {
 #[test]
 fn a_hole_in_one_pair_is_no_data_whatever_fills_it() {
     let folder = Folder::new();
-    for fill in [0.0, -9999.0, -32_768.0, f32::MIN, 9.96921e36] {
+    for fill in [0.0, -9999.0, -9999.9, -32_768.0, f32::MIN, 9.96921e36] {
         for (first, second, name) in pairs(1) {
             let mut phase = measured(first, second);
             if first == 2 {

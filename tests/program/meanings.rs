@@ -33,6 +33,32 @@ fn wrapped_pairs_are_refused_in_any_range() {
 }
 
 #[test]
+fn wrapped_pairs_are_refused_after_interpolation_and_cycles_are_not_unwrapped_as_radians() {
+    let (folder, cycle) = (Folder::new(), std::f32::consts::TAU);
+    let cycles = |rate: f32| {
+        Array2::from_shape_fn((30, 81), |(row, col)| (rate * (col + row / 2) as f32).fract() - 0.5)
+    };
+    for (first, second, name) in crate::fills::pairs(2) {
+        let wrapped = cycles(0.013 * (second - first) as f32 + 0.02) * cycle;
+        let [left, right] = [0, 1].map(|at| wrapped.slice(swathflow::ndarray::s![.., at..80 + at]));
+        folder.write_plane(&format!("in/{name}.tif"), &(&left * 0.6 + &right * 0.4));
+    }
+    folder.refuses("invert in -o out", &["is wrapped phase"]);
+    folder.write_plane("a.tif", &cycles(0.037));
+    folder.refuses("unwrap a.tif -o out", &["wrapped in cycles", "scale of 6.283185"]);
+    let scaled = folder.write_plane("a.tif", &cycles(0.037));
+    scaled.rasterband(1).unwrap().set_scale(cycle.into()).unwrap();
+    drop(scaled);
+    folder.run("unwrap a.tif -o out");
+    let unwrapped = folder.read::<f32>("out/a.unw.tif");
+    assert!(
+        (unwrapped[(0, 80)] - unwrapped[(0, 0)] - 80.0 * 0.037 * cycle).abs() < 1e-3,
+        "{}",
+        unwrapped.row(0)
+    );
+}
+
+#[test]
 fn one_wrapped_pair_is_named_and_unwrapping_it_mends_the_network() {
     let folder = Folder::new();
     for (first, second, name) in pairs(1) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use swathflow_raster::source::folders::{Folders, extension, lower_name, name};
+use swathflow_raster::source::folders::{Folders, extension, lower_name, name, parent};
 use swathflow_raster::source::{
     Address, Frame, Geometry, GeometryFiles, GeometryKind as Kind, Role,
 };
@@ -50,10 +50,15 @@ pub fn geometry_in(path: &Path, frame: &Frame) -> Result<Geometry> {
         if is_file { vec![path.to_owned()] } else { named_in(path, frame, &search.folders)? };
     let mut found = by_name(&files, &search)?;
     if found.iter().all(|it| it.layers.is_empty()) {
-        let of_project =
-            || Ok(search.pair_files(path, Role::Unwrapped, |_| Ok(Vec::new()))?.map(|it| it.0));
-        let images: Result<_> = if is_file { Ok(Some(files)) } else { of_project() };
-        let first = images?.into_iter().flatten().next();
+        // A processor may keep its geometry in a folder beside that of its pairs.
+        let is_beside_pairs = lower_name(path) == "metadata";
+        let project = if is_beside_pairs { parent(path) } else { path.to_owned() };
+        let first = match is_file {
+            true => Some(project),
+            false => search
+                .pair_files(&project, Role::Unwrapped, |_| Ok(Vec::new()))?
+                .map(|it| it.0[0].clone()),
+        };
         found = first.map(|it| search.geometry_beside(&it, frame)).transpose()?.unwrap_or_default();
     }
     if found.iter().all(|it| it.layers.is_empty()) {

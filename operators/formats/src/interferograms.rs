@@ -54,7 +54,12 @@ fn output_name(path: &Path) -> String {
 fn wrapped_in(folder: &Path, folders: &Folders) -> Result<Vec<PathBuf>> {
     let mut found = folders.list(folder)?;
     found.retain(|path| name_and_kind(path).1 == "int" && !folders.is_vrt_header(path));
-    Ok(found)
+    // GAMMA's differential interferograms.
+    Ok(if found.is_empty() {
+        folders.matching(folder, |name| name.ends_with(".diff"))
+    } else {
+        found
+    })
 }
 
 /// Lists those of `folder` or else of its pairs' folders.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use swathflow_raster::source::folders::extension;
-use swathflow_raster::source::{Address, Date, Fact, PairLayer, RasterFile};
+use swathflow_raster::source::{Address, BASELINE, Date, Fact, PairLayer, RasterFile};
 use swathflow_raster::{tag, vsi};
 use swathflow_tiles::{Result, bail};
 
@@ -53,6 +53,8 @@ impl Search<'_> {
             );
         }
         layer.dates = named.map(|dates| Fact::new(dates, "the name", path)).or(own);
+        let metres = tag(&dataset, BASELINE).and_then(|it| it.parse().ok());
+        layer.baseline = layer.baseline.or(metres.map(|it| Fact::new(it, BASELINE, path)));
         // PyRate's GeoTIFFs keep GAMMA's files beside them.
         if tag(&dataset, "INSAR_PROCESSOR").is_some_and(|it| it == "GAMMA") {
             layer.baseline = named.and_then(|dates| gamma::pair_baseline(path, dates, self));

@@ -34,6 +34,7 @@ pub fn open_pairs(
             inputs[0].display()
         );
     }
+    check_one_track(&phases)?;
     search.add_companions(&mut phases, coherence)?;
     let mut pairs = UnwrappedPairs::open(phases.into_iter().map(|it| it.1).collect(), crop)?;
     pairs.warnings.extend(empty.first().map(|first| {
@@ -178,6 +179,24 @@ impl Search<'_> {
             }
         }
         Ok(())
+    }
+}
+
+/// The satellites that have products pass over a place at one time of day on each track.
+fn check_one_track(phases: &[Listed]) -> Result<()> {
+    const MOST_MINUTES: i64 = 5;
+    let mut times = phases.iter().filter_map(|(path, layer)| {
+        Some((path, layer.role.and(layer.dates.as_ref())?.value[0].time?))
+    });
+    let Some((first, usual)) = times.next() else { return Ok(()) };
+    let minutes = |time: jiff::civil::Time| time.duration_since(usual).as_mins().abs();
+    match times.find(|it| (MOST_MINUTES..24 * 60 - MOST_MINUTES).contains(&minutes(it.1))) {
+        Some((other, _)) => bail!(
+            "{} and {} are of different tracks, by their times of day; list the files of one",
+            first.display(),
+            other.display()
+        ),
+        None => Ok(()),
     }
 }
 

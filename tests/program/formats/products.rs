@@ -84,8 +84,12 @@ fn products_are_also_read_as_lists_of_files_and_by_unwrap() {
     }
     folder.run("unwrap hyp3 -o unwrapped");
     folder.run("invert unwrapped -o again --reference-pixel 30,5 --geometry hyp3 --vertical");
+    assert_eq!(folder.json("info unwrapped")["baselines"][3], 130.0);
     let up = folder.read::<f32>("again/velocity_up.tif")[(20, 30)];
     assert!((up * 39f32.to_radians().cos() - truth[0]).abs() < 3e-4, "{up}");
+    let other = "S1AA_20210107T015002_20210131T015003_VVP024_INT80_G_ueF_0000_unw_phase.tif";
+    folder.write_plane(&format!("hyp3/{other}"), &Array2::<f32>::ones((40, 50)));
+    folder.refuses("invert hyp3 -o mixed", &[other, "different tracks"]);
     folder.refuses("unwrap hyp3/*1CC0/*_unw_phase.tif -o wrong", &["HyP3", "not a wrapped phase"]);
 }
 
@@ -125,6 +129,13 @@ fn another_unit_or_an_impossible_wavelength_is_refused_wherever_it_is_stated() {
     folder.refuses(invert, &["mm", "radians"]);
     write().set_metadata_item("UNIT", "cycles", "").unwrap();
     folder.refuses(invert, &["cycles", "radians"]);
+    put(&folder, "envi/20200101_20200113.unw.img", bytemuck::cast_slice(phase.as_slice().unwrap()));
+    let header = "ENVI\nsamples = 30\nlines = 9\nbands = 1\ndata type = 4\ndata units = mm\n";
+    put(&folder, "envi/20200101_20200113.unw.hdr", header);
+    folder.refuses("invert envi -o out", &["mm", "radians"]);
+    put(&folder, "roi/200101-200113.unw", vec![0; 9 * 30 * 8]);
+    put(&folder, "roi/200101-200113.unw.rsc", "WIDTH 30\nFILE_LENGTH 9\nUNIT cm\n");
+    folder.refuses("invert roi -o out", &["cm", "radians"]);
     write().set_metadata_item("WAVELENGTH", "55.5", "").unwrap();
     folder.refuses(invert, &["20200101_20200113.unw.tif", "55.5", "--wavelength"]);
     let refusal = folder.start(&format!("{invert} --wavelength 5.55")).wait_with_output().unwrap();

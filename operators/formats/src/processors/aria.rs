@@ -12,9 +12,9 @@ use swathflow_raster::source::folders::{
     ancestors, extension, lower_name, name, names_a_pair, parent_name,
 };
 use swathflow_raster::source::{
-    Address, Date, Fact, Frame, GeometryFiles, GeometryKind, PairLayer, RasterFile, Role,
+    Address, Date, Fact, Frame, GeometryFiles, GeometryKind, PairLayer, Preview, RasterFile, Role,
 };
-use swathflow_tiles::{Result, bail};
+use swathflow_tiles::{Rect, Result, Shape, bail};
 
 use super::{C_BAND, Claim, Processor};
 use crate::geometry::of_one_piece;
@@ -189,6 +189,16 @@ fn pair_layer(project: &Path, path: &Path, role: Role, search: &Search) -> PairL
     let file = search.folders.find(project, &format!("stack/{STACK}")).unwrap_or_default();
     let stack = search.once(&file, || Stack::read(&file));
     let [wavelength, baseline] = stack.0.get(&pair).copied().unwrap_or_default();
+    let baseline = baseline.map(|metres| Fact::new(-metres, "perpendicularBaseline", &file));
+    let of_raster = || {
+        let raster = extracted(project, "bPerpendicular", &pair, search)?.without_zeros();
+        let preview = Preview::open(raster.clone()).ok()?;
+        let size = preview.file.size;
+        let sample = preview.sample(1, Rect::whole(size), size.within(Shape::square(9))).ok()?;
+        let known = Vec::from_iter(sample.iter().map(|it| it.re).filter(|it| it.is_finite()));
+        let mean = known.iter().sum::<f64>() / known.len() as f64;
+        mean.is_finite().then(|| Fact::new(-mean, "the mean", &raster.path))
+    };
     let own = phase.filter(|_| role == Role::Unwrapped).map_or(path.into(), Address::without_zeros);
     PairLayer {
         role: Some(role),
@@ -196,7 +206,7 @@ fn pair_layer(project: &Path, path: &Path, role: Role, search: &Search) -> PairL
         coherence,
         components: components.map(without_minus_one),
         wavelength: wavelength.and_then(|it| Fact::wavelength(it, "Wavelength (m)", &file)),
-        baseline: baseline.map(|metres| Fact::new(-metres, "perpendicularBaseline", &file)),
+        baseline: baseline.or_else(of_raster),
         ..PairLayer::new("ARIA-tools", own)
     }
 }

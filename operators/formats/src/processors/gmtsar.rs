@@ -31,7 +31,7 @@ const GRIDS: [(&str, Role); 11] = [
     ("conncomp_ll", Role::Components),
 ];
 /// Where a project keeps what its pairs share.
-const HOMES: [&str; 5] = ["raw", "topo", "F1/raw", "F2/raw", "F3/raw"];
+const HOMES: [&str; 8] = ["raw", "topo", "F1", "F2", "F3", "F1/raw", "F2/raw", "F3/raw"];
 /// A project's folder is at most this far above a grid.
 const DEPTH: usize = 3;
 
@@ -48,9 +48,10 @@ impl Processor for Gmtsar {
         let named = |grid: &str| {
             Vec::from_iter(all.iter().filter(|it| lower_name(it) == format!("{grid}.grd")).cloned())
         };
-        // A grid that only some pairs have is work that was begun.
-        let each = GRIDS.iter().rev().filter(|it| it.1 == role).map(|it| named(it.0));
-        Ok(each.max_by_key(Vec::len).unwrap_or_default())
+        let each = Vec::from_iter(GRIDS.iter().filter(|it| it.1 == role).map(|it| named(it.0)));
+        // A grid that few pairs have is work that was only begun.
+        let most = each.iter().map(Vec::len).max().unwrap_or(0);
+        Ok(each.into_iter().find(|grids| 2 * grids.len() > most).unwrap_or_default())
     }
 
     fn product(&self, path: &Path, search: &Search) -> Claim<PairLayer> {

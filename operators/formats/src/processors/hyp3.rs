@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
-use swathflow_raster::source::folders::name;
+use swathflow_raster::source::folders::{ancestors, name, parent_name};
 use swathflow_raster::source::{
     Address, Fact, Frame, GeometryFiles, GeometryKind, Keys, PairLayer, Role,
 };
@@ -20,6 +20,9 @@ static FILE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)^(.+?)_({layers})(_clip(?:ped)?)?\.tif$"))
         .expect("the pattern is valid")
 });
+
+/// The geometry comes from so many products, each of which fills what those before it lack.
+const PIECES: usize = 3;
 
 pub(super) struct Hyp3;
 
@@ -45,6 +48,12 @@ impl Named {
         upper.starts_with("S1") && upper.contains("_INT")
     }
 
+    /// Returns what the products of one ground share: the burst, or the hour and the tens of minutes of the pass.
+    fn track(&self) -> &str {
+        let (start, rest) = self.product.split_once("_20").unwrap_or_default();
+        rest.get(6..10).filter(|time| time.starts_with('T')).unwrap_or(start)
+    }
+
     fn role(&self) -> Role {
         match &*self.layer {
             "unw_phase" => Role::Unwrapped,
@@ -64,7 +73,7 @@ impl Named {
     /// ISCE2 counts a baseline from below the line of sight, and GAMMA from above.
     fn baseline(&self, path: &Path, search: &Search) -> Option<Fact<f64>> {
         let file = search.folders.beside(path, &format!("{}.txt", self.product))?;
-        let sign = if self.product.to_uppercase().starts_with("S1_") { -1.0 } else { 1.0 };
+        let sign = if self.product.to_uppercase().contains("_G_") { 1.0 } else { -1.0 };
         Some(Fact::new(
             sign * Keys::read(&file).ok()?.number::<f64>("Baseline")?,
             "Baseline",
@@ -112,27 +121,52 @@ impl Processor for Hyp3 {
         }]))
     }
 
+    /// Layers of geometry are ordered with some products only, and end where those do.
     fn geometry_beside(
         &self,
         image: &Path,
         _: &Frame,
         search: &Search,
     ) -> Result<Vec<GeometryFiles>> {
-        let Some(named) = Named::parse(&name(image)) else { return Ok(Vec::new()) };
-        let layer = |layer| {
-            named
-                .sibling(image, layer, &named.copy, search)
-                .or_else(|| named.sibling(image, layer, "", search))
+        let Some(own) = Named::parse(&name(image)) else { return Ok(Vec::new()) };
+        let has_folder = parent_name(image).eq_ignore_ascii_case(&own.product);
+        let project = ancestors(image).nth(usize::from(has_folder)).unwrap_or_default();
+        let mut products = self.products_in(&project, own.role(), search)?;
+        products
+            .retain(|path| Named::parse(&name(path)).is_some_and(|it| it.track() == own.track()));
+        let each = |layer: &str| {
+            let of = |path: &PathBuf| {
+                let named = Named::parse(&name(path))?;
+                named
+                    .sibling(path, layer, &own.copy, search)
+                    .or_else(|| named.sibling(path, layer, "", search))
+            };
+            Vec::from_iter(
+                [image.to_owned()]
+                    .iter()
+                    .chain(products.iter().filter(|it| *it != image))
+                    .filter_map(of),
+            )
         };
-        // The look vector's angles are in radians: up from the horizon, and anticlockwise from the east.
-        let angle = |name, convert: fn(f64) -> f64| {
-            layer(name).map(|it| Address { convert: Some(convert), ..it.without_zeros() })
+        let [elevations, incidences, orientations, heights, masks] =
+            ["lv_theta", "inc_map_ell", "lv_phi", "dem", "water_mask"].map(each);
+        let piece = |at: usize| {
+            let pick = |all: &[Address]| all.get(at * all.len().div_ceil(PIECES)).cloned();
+            // The angles are in radians. The look vector's go up from the horizon, and anticlockwise from the east.
+            let angle = |all, convert: fn(f64) -> f64| {
+                pick(all).map(|it| Address { convert: Some(convert), ..it.without_zeros() })
+            };
+            let incidence = match elevations.is_empty() {
+                true => angle(&incidences, f64::to_degrees),
+                false => angle(&elevations, |it| 90.0 - it.to_degrees()),
+            };
+            crate::geometry::of_one_piece([
+                (GeometryKind::Incidence, incidence),
+                (GeometryKind::Azimuth, angle(&orientations, |it| it.to_degrees() - 90.0)),
+                (GeometryKind::Height, pick(&heights)),
+                (GeometryKind::Land, pick(&masks)),
+            ])
         };
-        Ok(crate::geometry::of_one_piece([
-            (GeometryKind::Incidence, angle("lv_theta", |it| 90.0 - it.to_degrees())),
-            (GeometryKind::Azimuth, angle("lv_phi", |it| it.to_degrees() - 90.0)),
-            (GeometryKind::Height, layer("dem")),
-            (GeometryKind::Land, layer("water_mask")),
-        ]))
+        Ok((0..PIECES).flat_map(piece).collect())
     }
 }

@@ -217,7 +217,8 @@ fn baseline(path: &Path, date: Date, folders: &Folders) -> Option<Fact<f64>> {
     let keys = Keys::read(&file).ok()?;
     let of_stripmap =
         ["PERP_BASELINE_BOTTOM", "PERP_BASELINE_TOP"].map(|key| keys.numbers::<f64>(key));
-    let of_tops = keys.numbers::<f64>("Bperp").map(|metres| -metres);
+    // A swath without common bursts has NaN.
+    let of_tops = keys.numbers::<f64>("Bperp").filter(|it| it.is_finite()).map(|metres| -metres);
     let all = Vec::from_iter(of_tops.chain(of_stripmap.into_iter().flatten()));
     let mean = all.iter().sum::<f64>() / all.len() as f64;
     mean.is_finite().then(|| Fact::new(mean, "the mean", &file))

@@ -15,7 +15,13 @@ use super::{Claim, Processor};
 use crate::hdf5::{self, is_hdf5};
 use crate::search::Search;
 
-const PHASE: &str = "/unwrapPhase";
+/// The first that a stack has is used. All but the last are what MintPy's corrections of whole cycles add.
+const PHASES: [&str; 4] = [
+    "/unwrapPhase_bridging_phaseClosure",
+    "/unwrapPhase_bridging",
+    "/unwrapPhase_phaseClosure",
+    "/unwrapPhase",
+];
 
 pub(super) struct Mintpy;
 
@@ -51,7 +57,8 @@ impl Processor for Mintpy {
         let Some(container) = is_hdf5(path).then(|| Container::open(path)).transpose()? else {
             return Ok(None);
         };
-        let Some(&[count, _, _]) = container.shape(PHASE).as_deref() else { return Ok(None) };
+        let phase = PHASES.into_iter().find(|it| container.shape(it).is_some()).unwrap_or_default();
+        let Some(&[count, _, _]) = container.shape(phase).as_deref() else { return Ok(None) };
         let dates =
             container.texts("/date").filter(|all| all.len() == 2 * count && count <= MAX_PAIRS);
         let Some(dates) = dates else {
@@ -79,11 +86,15 @@ impl Processor for Mintpy {
             dates: (dates[2 * at].parse().ok().zip(dates[2 * at + 1].parse().ok()))
                 .map(|both| Fact::new(both.into(), "/date", path)),
             coherence: has_coherence.then(|| plane("/coherence", at)),
-            components: has_components.then(|| plane("/connectComponent", at)),
+            components: (has_components && !phase.contains("bridging"))
+                .then(|| plane("/connectComponent", at)),
             wavelength: wavelength(path, &container),
             baseline: baselines.as_ref().map(|all| Fact::new(all[at], "/bperp", path)),
             looks_left: looks_left(&container),
-            ..PairLayer::new("MintPy", plane(PHASE, at).without_zeros())
+            ..PairLayer::new(
+                "MintPy",
+                Address { unit: container.attribute("UNIT"), ..plane(phase, at).without_zeros() },
+            )
         };
         Ok(Some((0..count).filter(|&at| kept[at] != 0.0).map(pair).collect()))
     }

@@ -39,6 +39,6 @@ pub(super) fn described(format: &'static str, address: Address, keys: &Keys) -> 
             .zip(bottom)
             .map(|(top, bottom)| Fact::new((top + bottom) / 2.0, "P_BASELINE", &keys.path)),
         looks_left: keys.number("ANTENNA_SIDE") == Some(1),
-        ..PairLayer::new(format, address)
+        ..PairLayer::new(format, Address { unit: keys.value("UNIT"), ..address })
     }
 }

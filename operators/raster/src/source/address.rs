@@ -27,6 +27,8 @@ pub struct Address {
     pub fill: Option<f64>,
     /// The same for the factor from stored to physical values.
     pub scale: Option<f64>,
+    /// The unit that a header states, if GDAL does not pass it on.
+    pub unit: Option<String>,
     /// For a layer of geometry: from the processor's values to those that we define.
     pub convert: Option<fn(f64) -> f64>,
 }
@@ -109,6 +111,7 @@ impl<P: AsRef<Path> + ?Sized> From<&P> for Address {
             georeferencing: None,
             fill: None,
             scale: None,
+            unit: None,
             convert: None,
         }
     }

@@ -156,7 +156,12 @@ impl RasterFile {
         let stated = ["UNITS", "UNIT", "DATA_UNITS"].into_iter();
         let stated =
             stated.filter_map(|key| band.metadata_item(key, "").or_else(|| tag(dataset, key)));
-        self.unit = [band.unit()].into_iter().chain(stated).find(|unit| !unit.trim().is_empty());
+        let of_header = dataset.metadata_item("data_units", "ENVI").or(self.address.unit.clone());
+        self.unit = [band.unit()]
+            .into_iter()
+            .chain(stated)
+            .chain(of_header)
+            .find(|unit| !unit.trim().is_empty());
         Ok(self)
     }
 

@@ -57,7 +57,7 @@ pub use ground::{
 };
 pub use labels::{LabelReader, Labels};
 pub use mask::Mask;
-pub use pair_layer::{PairLayer, Role, dated_baselines};
+pub use pair_layer::{BASELINE, PairLayer, Role, dated_baselines};
 pub use pair_reader::{PairReader, PairWindow};
 pub use plane::{Plane, Values};
 pub use preview::Preview;

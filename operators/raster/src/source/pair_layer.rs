@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use super::{Address, Date, Fact};
 
+/// The tag that holds a pair's [`baseline`](PairLayer::baseline).
+pub const BASELINE: &str = "BASELINE_METRES";
+
 /// What a layer holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {

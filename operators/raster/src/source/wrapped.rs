@@ -9,6 +9,7 @@ use num_complex::Complex32;
 use swathflow_tiles::{Rect, Result, Sample, Tile};
 
 use super::mask::MaskReader;
+use super::pair_layer::BASELINE;
 use super::{
     DatedSlc, Extent, Frame, Mask, PairLayer, RasterFile, RealRaster, RealReader, Slc, Stack,
     StackReader,
@@ -58,10 +59,9 @@ impl Wrapped {
             true => Phase::Complex(Arc::new(Stack::of_one(&Slc::named("", layer.address), None)?)),
             false => {
                 file.check_radians("a wrapped phase")?;
-                Phase::Radians(RealRaster::at(
-                    layer.address,
-                    "an interferogram or a wrapped phase",
-                )?)
+                let raster = RealRaster::at(layer.address, "an interferogram or a wrapped phase")?;
+                super::wrapping::check_cycle_is_two_pi(&raster)?;
+                Phase::Radians(raster)
             }
         };
         file.wavelength = file.wavelength.or(layer.wavelength);
@@ -69,10 +69,13 @@ impl Wrapped {
         let frame = Frame::of(&file, &dataset);
         let coherence = layer.coherence.map(|it| RealRaster::at(it, "a coherence")).transpose()?;
         coherence.iter().try_for_each(|coherence| coherence.frame().check_same_grid(&frame))?;
+        let inherited = INHERITED.iter().filter_map(|&key| Some((key.to_owned(), tag(key)?)));
         Ok(Self {
             name,
             extent: Extent::new(&frame, file.block, crop)?,
-            tags: INHERITED.iter().filter_map(|&key| Some((key.to_owned(), tag(key)?))).collect(),
+            tags: inherited
+                .chain(layer.baseline.map(|it| (BASELINE.to_owned(), it.value.to_string())))
+                .collect(),
             mask: mask.map(|mask| Mask::open(mask, &[], &frame)).transpose()?,
             file,
             frame,

@@ -2,15 +2,23 @@
 
 use std::f64::consts::TAU;
 
+use swathflow_tiles::{Result, bail};
+
+use super::RealRaster;
 use super::band_sample::BandSample;
+use super::fills::is_sentinel;
 
 /// One cycle, in each unit that wrapped phase is stored in. Radians come first.
-const CYCLES: [(f64, &str); 6] = [
+const CYCLES: [(f64, &str); 10] = [
     (TAU, "radians"),
     (1.0, "cycles"),
     (2.0, "half cycles"),
+    (27.733, "millimetres at C band"),
     (256.0, "256ths of a cycle"),
     (360.0, "degrees"),
+    (100.0 * TAU, "hundredths of a radian"),
+    (1e3 * TAU, "milliradians"),
+    (1e4 * TAU, "10,000ths of a radian"),
     (65_536.0, "65,536ths of a cycle"),
 ];
 const ROUNDING: f64 = 1.001;
@@ -25,6 +33,8 @@ struct Steps {
     isolated: usize,
     /// The isolated jumps that taking a cycle away makes as smooth.
     wraps: usize,
+    /// The jumps that make up a cycle with a step beside them, as interpolation leaves a wrap.
+    spread: usize,
 }
 
 impl Steps {
@@ -38,6 +48,10 @@ impl Steps {
             let (around, smooth) =
                 ([0, 1, 3, 4].map(step).into_iter().fold(0.0, f64::max), cycle / 8.0);
             let is_isolated = around > 0.0 && around < smooth;
+            let (jump, with_sides) = ((run[3] - run[2]).abs(), (run[4] - run[1]).abs());
+            let is_spread =
+                with_sides > (0.75 * cycle).max(jump + smooth) && step(0).max(step(4)) < smooth;
+            self.spread += usize::from(is_spread);
             self.jumps += 1;
             self.isolated += usize::from(is_isolated);
             self.wraps += usize::from(is_isolated && step(2) <= smooth.min(2.0 * around));
@@ -47,6 +61,25 @@ impl Steps {
     /// A fault leaves isolated jumps that are no wraps, and noise makes a few wraps by chance.
     fn show_wraps(&self) -> bool {
         self.wraps >= 3 && 3 * self.wraps >= self.isolated && 200 * self.wraps >= self.jumps
+    }
+}
+
+/// Fails if a sample of `phase` shows that it is wrapped in another unit than radians.
+pub(super) fn check_cycle_is_two_pi(phase: &RealRaster) -> Result<()> {
+    let (reader, mut evidence) = (phase.reader()?, WrapEvidence::new());
+    let windows = BandSample::windows(phase.file().size).into_iter().map(|it| reader.read_f64(it));
+    evidence.add(
+        &BandSample(windows.collect::<Result<_>>()?).without(|it| it == 0.0 || is_sentinel(it)),
+    );
+    // Noise alone could span any range, so only clear wraps count.
+    match (1..CYCLES.len()).find(|&unit| evidence.fits(unit) && evidence.steps[unit].show_wraps()) {
+        Some(unit) => bail!(
+            "{} is wrapped in {}, and must be in radians; give the band a scale of {}",
+            phase.file().path.display(),
+            CYCLES[unit].1,
+            (TAU / CYCLES[unit].0) as f32
+        ),
+        None => Ok(()),
     }
 }
 
@@ -99,9 +132,17 @@ impl WrapEvidence {
             };
             let are_rough =
                 all_fit && 2 * pairs.iter().filter(|it| is_rough(it)).count() > pairs.len();
+            // An interpolated fault looks the same, but is not in pair after pair.
+            let is_resampled = |pair: &Self| {
+                let Steps { spread, jumps, .. } = pair.steps[unit];
+                all_fit && pair.span() > 0.9 * cycle && spread >= 3.max(jumps / 10)
+            };
+            let are_resampled =
+                pairs.iter().filter(|it| is_resampled(it)).count() >= 3.max(pairs.len() / 2);
+            let resampled = pairs.iter().position(is_resampled).filter(|_| are_resampled);
             let smooth = pairs.iter().position(has_wraps).filter(|_| all_fit || unit == 0);
             let rough = pairs.iter().position(is_rough).filter(|_| are_rough);
-            smooth.or(rough).map(|pair| (pair, name))
+            smooth.or(rough).or(resampled).map(|pair| (pair, name))
         })
     }
 }

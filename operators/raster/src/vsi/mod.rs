@@ -130,6 +130,9 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     if path.metadata().is_ok_and(|it| std::os::unix::fs::FileTypeExt::is_fifo(&it.file_type())) {
         bail!("{shown} is a pipe, and it is read more than once; save it as a file");
     }
+    if path.is_dir() {
+        bail!("{shown} is a folder, and not a file of text");
+    }
     if let Some(found) = stat(path).filter(|found| found.bytes > limit) {
         bail!("{shown} has {} bytes, and the limit for its kind is {limit}", found.bytes);
     }

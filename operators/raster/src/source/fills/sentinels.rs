@@ -1,6 +1,8 @@
 //! The values other than 0 that programs write for no data.
 
 const NINES: [f64; 7] = [-999.0, -9999.0, -99_999.0, -999_999.0, -9_999_999.0, 9999.0, 99_999.0];
+/// Rarer ones, which an `f32` may have rounded.
+const KIN: [f32; 7] = [-999.9, -999.99, -7777.0, -8888.0, -9999.9, -9999.99, -99_999.9];
 /// The ends of the integer types from 16 bits on, also as an `f32` rounds them.
 const EXTREMES: [f64; 10] = [
     -32_768.0,
@@ -23,7 +25,9 @@ pub(super) const LEAST_SENTINEL: f64 = 999.0;
 pub fn is_sentinel(value: f64) -> bool {
     match value.abs() {
         ..LEAST_SENTINEL => false,
-        ..1e19 => NINES.contains(&value) || EXTREMES.contains(&value),
+        ..1e19 => {
+            NINES.contains(&value) || KIN.contains(&(value as f32)) || EXTREMES.contains(&value)
+        }
         // The ends of the floats, however they were rounded.
         3.39e38..=3.41e38 | 1.79e308..=f64::MAX => true,
         huge => {

@@ -215,6 +215,9 @@ impl GeometryReader {
                 own += &(self.sample(east, rect, Between::Nearest)? * 0.0);
             }
             all.zip_mut_with(&own, |all, &own| *all = if all.is_nan() { own } else { *all });
+            if !all.iter().any(|it| it.is_nan()) {
+                break;
+            }
         }
         Ok(all)
     }
