@@ -99,6 +99,16 @@ fn short_dates_of_slcs_leave_the_velocity_and_the_other_dates() {
 }
 
 #[test]
+fn a_reference_that_lacks_a_date_of_slcs_costs_only_that_date() {
+    let folder = Folder::with_stack("60x90", 14);
+    let names = shorten(&folder, &[5], 30);
+    folder.run("displacement stack -o out --reference-pixel 10,10");
+    let with_data = |name: &str| rms(&folder.read::<f32>(&format!("out/{name}.tif"))).1;
+    let [lost, next] = [5, 6].map(|date| with_data(&format!("timeseries/{}", &names[date][..8])));
+    assert!(lost == 0 && next.min(with_data("velocity")) > 60 * 90 * 9 / 10, "{lost} and {next}");
+}
+
+#[test]
 fn a_short_first_date_costs_only_its_pairs_but_cannot_be_linked() {
     let folder = Folder::with_stack("30x60", 5);
     shorten(&folder, &[0], 30);

@@ -46,8 +46,11 @@ pub fn check(model: &Model, bursts: &[Burst], stride: Shape) -> Result<()> {
 fn fault(stack: &Stack, cell: Rect) -> Result<Option<String>> {
     let (mut reader, size) = (StackReader::new(&Arc::new(stack.clone()), 1), stack.extent.size());
     let own = reader.read(cell.clip(size))?;
-    if let Some(date) =
-        (0..own.planes()).find(|&date| !own.plane_view(date).iter().any(|&it| is_data(it)))
+    let is_lacking = |&date: &usize| !own.plane_view(date).iter().any(|&it| is_data(it));
+    let lacking = Vec::from_iter((0..own.planes()).filter(is_lacking));
+    // Linking needs the first date and most others.
+    if let Some(&date) =
+        lacking.first().filter(|&&date| date == 0 || 2 * lacking.len() >= own.planes())
     {
         return Ok(Some(format!(
             "is masked or has no data in {}",
