@@ -13,6 +13,10 @@ use super::{FillSearch, RealRaster, UnwrappedPairs};
 
 /// If no sample leaves one cycle, so many of the longest pairs are read whole.
 const MOST_READ_WHOLE: usize = 4;
+/// So many pairs are sampled in full, to find wraps in other units. The rest need only leave 2 pi.
+const THOROUGH: usize = 6;
+/// After so many noisy windows of a pair, no more are judged.
+const ENOUGH_NOISY: usize = 2;
 const WINDOW: Shape = Shape::square(512);
 
 /// What some windows of one pair show.
@@ -28,6 +32,7 @@ impl Survey {
         phase: &RealRaster,
         windows: impl Iterator<Item = Rect>,
         nodata: Option<f64>,
+        is_thorough: bool,
     ) -> Result<Self> {
         let (reader, mut wrapping) = (phase.reader()?, WrapEvidence::new());
         let (mut zeros, mut noisy, mut with_data) = (0, 0, 0);
@@ -36,8 +41,13 @@ impl Survey {
             zeros += all.values().filter(|&value| value == 0.0).count();
             let phases = all.without(|it| it == 0.0 || is_sentinel(it) || Some(it) == nodata);
             wrapping.add(&phases);
-            noisy += usize::from(phases.is_noisy());
-            with_data += usize::from(phases.values().next().is_some());
+            if noisy < ENOUGH_NOISY {
+                noisy += usize::from(phases.is_noisy());
+                with_data += usize::from(phases.values().next().is_some());
+            }
+            if !is_thorough && noisy > 0 && !wrapping.is_within_a_cycle() {
+                break;
+            }
         }
         Ok(Self { wrapping, is_noisy: 2 * noisy > with_data, has_zeros: zeros > 1 })
     }
@@ -50,7 +60,8 @@ impl UnwrappedPairs {
     /// Fails if a pair is wrapped.
     pub fn survey(&mut self, search: &FillSearch, threads: usize) -> Result<()> {
         let sample = |pair: usize, windows: &mut dyn Iterator<Item = Rect>| {
-            Survey::of(&self.files[pair].phase, windows, search.given())
+            let is_thorough = pair.is_multiple_of(self.pairs.len().div_ceil(THOROUGH));
+            Survey::of(&self.files[pair].phase, windows, search.given(), is_thorough)
         };
         let size = |pair: usize| self.files[pair].phase.file().size;
         let mut surveys = on_threads(self.pairs.len(), threads, |pair| {
