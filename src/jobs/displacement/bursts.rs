@@ -34,6 +34,13 @@ pub fn open(
         (&job.link.on.stack, &job.link.on.output, job.link.linking.stride);
     let listing = given.list()?;
     let passes = listing.passes()?;
+    let stacked = passes.iter().flatten().find(|dated| dated.slc.has_stacked_bursts);
+    if let Some(dated) = stacked.filter(|_| options.crop.is_none()) {
+        bail!(
+            "{} has not been through TOPSAR-Deburst, and phase cannot be unwrapped across its bursts; deburst it, or --crop one burst",
+            dated.path().display()
+        );
+    }
     let open = |slcs: &Vec<_>| {
         given.check_listed(slcs, "displacement", output)?;
         given.open_listed(slcs, listing.warnings(), &options.with_crop(None))

@@ -287,3 +287,15 @@ fn a_header_past_the_limits_is_refused_with_them() {
         }
     }
 }
+
+#[test]
+fn bursts_that_snap_has_not_joined_are_unwrapped_only_one_at_a_time() {
+    let (folder, samples) = (Folder::new(), Samples::new("40x30", 4));
+    samples.snap(&folder, "snap");
+    let dim = std::fs::read_to_string(folder.at("snap/Stack.dim")).unwrap();
+    let history = r#"<MDATTR name="operator">Back-Geocoding</MDATTR></Dimap_Document>"#;
+    folder.write_text("snap/Stack.dim", &dim.replace("</Dimap_Document>", history));
+    let line = "displacement snap --flattened -o out --dry-run";
+    folder.refuses(line, &["TOPSAR-Deburst", "--crop"]);
+    folder.run(&format!("{line} --crop 0,0,20,30"));
+}

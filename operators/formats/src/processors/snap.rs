@@ -221,6 +221,7 @@ impl Product {
             second: Some(((&imaginary).into(), Parts::Iq)),
             wavelength: self.wavelength.clone(),
             looks_left: self.looks_left,
+            has_stacked_bursts: self.has_bursts,
             flattening: Some(Flattening::No),
             burst: word(|word| word.starts_with("iw") || word.starts_with("ew")).map(str::to_uppercase),
             alignment: match (is_reference, is_secondary, self.is_stack) {

@@ -58,6 +58,8 @@ pub struct Slc {
     pub baseline: Option<Fact<f64>>,
     /// Whether the radar is known to look to the left.
     pub looks_left: bool,
+    /// Whether it is a TOPS swath whose bursts lie one below the other, with their shared ground twice.
+    pub has_stacked_bursts: bool,
     /// What its format implies.
     pub flattening: Option<Flattening>,
     /// As in `VV`.
@@ -100,6 +102,7 @@ impl Slc {
             wavelength: None,
             baseline: None,
             looks_left: false,
+            has_stacked_bursts: false,
             flattening: None,
             track: None,
             burst: None,
