@@ -71,7 +71,7 @@ fn footprint() -> Array2<bool> {
 #[test]
 fn a_hole_in_one_pair_is_no_data_whatever_fills_it() {
     let folder = Folder::new();
-    for fill in [0.0, -9999.0, -9999.9, -32_768.0, f32::MIN, 9.96921e36] {
+    for fill in [0.0, -99.0, 999.0, -9999.0, -9999.9, -32_768.0, f32::MIN, 9.96921e36] {
         for (first, second, name) in pairs(1) {
             let mut phase = measured(first, second);
             if first == 2 {
@@ -181,6 +181,18 @@ fn a_fill_in_an_slc_is_no_data() {
         folder.run("phase slc.tif -o phase.tif --overwrite --nodata none");
         assert!(folder.read::<f32>("phase.tif").iter().all(|it| it.is_finite()));
     }
+}
+
+#[test]
+fn small_sentinels_in_an_slc_are_echoes() {
+    let folder = Folder::new();
+    let echoes = [(-99.0, 0.0), (-99.0, -99.0), (999.0, 0.0), (999.0, 999.0)];
+    let samples = Array3::from_shape_fn((1, 8, 4), |(.., col)| {
+        swathflow::prelude::Complex32::new(echoes[col].0, echoes[col].1)
+    });
+    folder.write_complex("20200101.slc.tif", &samples, "");
+    folder.run("phase 20200101.slc.tif -o phase.tif");
+    assert!(folder.read::<f32>("phase.tif").iter().all(|it| it.is_finite()));
 }
 
 #[test]

@@ -145,8 +145,8 @@ impl Datasets {
 fn untagged_fill(sample: Complex32, search: &FillSearch) -> Option<f64> {
     let wide = Complex64::new(sample.re.into(), sample.im.into());
     let is_given = search.given().is_some_and(|given| given as f32 == sample.re);
-    // Among billions of samples of 16 bits, some are -999+0i.
-    let is_rare = sample.im != 0.0 || sample.re != -999.0;
+    // Among billions of samples of 16 bits, some are -999+0i, and many are smaller sentinels.
+    let is_rare = sample.re.abs() > 999.0 || sample.re == -999.0 && sample.im != 0.0;
     let is_fill = is_given || search.is_on() && is_rare && is_sentinel(wide.re);
     (is_fill && gaps::is_fill(wide, wide.re)).then_some(wide.re)
 }

@@ -107,8 +107,8 @@ impl FillFinder {
         let is_float = !largest.is_finite();
         Ok(match self.verdict(window)?.is_far_from(value) {
             true if is_float || value <= -9999.0 => Some(1),
-            // A sensor saturates at the top of its range, but no measurement rests at the bottom.
-            false if value > 0.0 => None,
+            // A sensor saturates at the top of its range, but no measurement rests at the bottom. -99 is no bottom.
+            false if value >= -LEAST_SENTINEL => None,
             _ => Some(LARGEST_CORE),
         })
     }

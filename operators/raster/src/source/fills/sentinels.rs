@@ -1,6 +1,7 @@
 //! The values other than 0 that programs write for no data.
 
-const NINES: [f64; 7] = [-999.0, -9999.0, -99_999.0, -999_999.0, -9_999_999.0, 9999.0, 99_999.0];
+const NINES: [f64; 9] =
+    [-99.0, 999.0, -999.0, -9999.0, -99_999.0, -999_999.0, -9_999_999.0, 9999.0, 99_999.0];
 /// Rarer ones, which an `f32` may have rounded.
 const KIN: [f32; 7] = [-999.9, -999.99, -7777.0, -8888.0, -9999.9, -9999.99, -99_999.9];
 /// The ends of the integer types from 16 bits on, also as an `f32` rounds them.
@@ -19,7 +20,7 @@ const EXTREMES: [f64; 10] = [
 const NETCDF_FILL: f64 = 9.969_21e36;
 
 /// No sentinel is nearer to 0.
-pub(super) const LEAST_SENTINEL: f64 = 999.0;
+pub(super) const LEAST_SENTINEL: f64 = 99.0;
 
 /// Returns whether `value` is one that programs write for no data.
 pub fn is_sentinel(value: f64) -> bool {
