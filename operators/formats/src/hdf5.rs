@@ -5,6 +5,7 @@ use std::path::Path;
 use swathflow_raster::source::folders::{extension, name};
 use swathflow_raster::source::{Address, Date, Doubt, Fact, Slc};
 use swathflow_raster::{Container, Georeferencing};
+use swathflow_tiles::Result;
 
 use crate::processors::{Claim, ask, opera};
 use crate::search::Search;
@@ -13,6 +14,11 @@ pub(crate) const POLARISATIONS: [&str; 6] = ["VV", "VH", "HH", "HV", "RH", "RV"]
 
 pub(crate) fn is_hdf5(path: &Path) -> bool {
     ["h5", "hdf5", "he5"].contains(&&*extension(path))
+}
+
+/// Opens `path` if it is named as an HDF5 file.
+pub(crate) fn open(path: &Path) -> Result<Option<Container>> {
+    is_hdf5(path).then(|| Container::open(path)).transpose()
 }
 
 /// Opens the HDF5 file at `path` once, for all processors to look at.

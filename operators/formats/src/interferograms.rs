@@ -87,7 +87,7 @@ pub fn open_wrapped(
     crop: Option<Rect>,
 ) -> Result<Wrapped> {
     let search = Search::default();
-    let (mut layer, name) = match search.product(path)?.into_iter().flatten().next() {
+    let (mut layer, name) = match search.product_layer(path)? {
         Some(layer) if layer.role != Some(Role::Wrapped) => {
             bail!("{} is a layer of {}'s that is not a wrapped phase", path.display(), layer.format)
         }
@@ -156,7 +156,7 @@ pub fn list_wrapped(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
     paths.retain(|path| !coherences.contains(path));
     let mut names = BTreeMap::new();
     for path in &paths {
-        let product = search.product(path)?.into_iter().flatten().next();
+        let product = search.product_layer(path)?;
         let own = product.map_or_else(|| output_name(path), |layer| dated_name(path, &layer));
         if let Some(other) = names.insert(own, path) {
             bail!(

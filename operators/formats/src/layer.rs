@@ -17,9 +17,14 @@ impl Search<'_> {
         ask(|processor| processor.product(path, self))
     }
 
+    /// The same for a file that stands for one layer.
+    pub(crate) fn product_layer(&self, path: &Path) -> Result<Option<PairLayer>> {
+        Ok(self.product(path)?.into_iter().flatten().next())
+    }
+
     /// Returns how to read `path`, which is one layer of a pair.
     pub(crate) fn address_of(&self, path: &Path) -> Result<Address> {
-        match self.product(path)?.into_iter().flatten().next() {
+        match self.product_layer(path)? {
             Some(layer) => Ok(layer.address),
             None => self.layer(path).map(|layer| layer.address),
         }

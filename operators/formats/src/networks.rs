@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use swathflow_raster::source::folders::{is_sidecar, parent};
 use swathflow_raster::source::{Date, MAX_PAIRS, PairLayer, Role, UnwrappedPairs};
 use swathflow_raster::vsi;
-use swathflow_tiles::{Rect, Result, bail};
+use swathflow_tiles::{Result, bail};
 
 use crate::names::{
     Companions, dates_in_name, days, rasters_in, rasters_under, role_by_name, unwrapped_under,
@@ -23,7 +23,6 @@ pub fn open_pairs(
     inputs: &[PathBuf],
     coherence: &[PathBuf],
     exclude: &[Date],
-    crop: Option<Rect>,
 ) -> Result<UnwrappedPairs> {
     let search = Search::default();
     let [paths, empty] = search.list_unwrapped(inputs)?;
@@ -36,7 +35,7 @@ pub fn open_pairs(
     }
     check_one_track(&phases)?;
     search.add_companions(&mut phases, coherence)?;
-    let mut pairs = UnwrappedPairs::open(phases.into_iter().map(|it| it.1).collect(), crop)?;
+    let mut pairs = UnwrappedPairs::open(phases.into_iter().map(|it| it.1).collect())?;
     pairs.warnings.extend(empty.first().map(|first| {
         format!(
             "{} file(s) or folder(s), such as {}, are of pairs that have no unwrapped phase",

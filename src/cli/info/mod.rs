@@ -41,7 +41,7 @@ impl Info {
             listing.bursts.iter().map(|slcs| of_stack(slcs, &listing)).collect::<Result<Vec<_>>>()
         });
         let Err(no_stack) = stack else { return stack };
-        let pairs = open_pairs(&self.inputs, &[], &self.choice.exclude, None);
+        let pairs = open_pairs(&self.inputs, &[], &self.choice.exclude);
         // The error to show is that of what the input most looks like.
         match (RasterFile::describe(first), pairs) {
             (Ok((file, _)), _)

@@ -102,7 +102,7 @@ pub struct InvertJob {
 
 impl Job for InvertJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let mut pairs = open_pairs(&self.inputs, &self.coherence, &self.exclude, None)?;
+        let mut pairs = open_pairs(&self.inputs, &self.coherence, &self.exclude)?;
         pairs.choose_extent(options.crop)?;
         let fills = FillSearch::new(self.nodata);
         pairs.survey(&fills, resources.workers)?;

@@ -40,7 +40,8 @@ impl Processor for Mintpy {
         };
         let (all, bands) = (Address::array(path, "/slc", 1), (0..count).map(describe).collect());
         let slcs = multiband::slcs("MiaplPy", &all, bands, search)?.into_iter();
-        Ok(Some(slcs.map(|slc| Slc { looks_left: looks_left(container), ..slc }).collect()))
+        let looks_left = looks_left(container);
+        Ok(Some(slcs.map(|slc| Slc { looks_left, ..slc }).collect()))
     }
 
     fn pair_folders(&self) -> &'static [&'static str] {
@@ -54,7 +55,7 @@ impl Processor for Mintpy {
     }
 
     fn product(&self, path: &Path, _: &Search) -> Claim<PairLayer> {
-        let Some(container) = is_hdf5(path).then(|| Container::open(path)).transpose()? else {
+        let Some(container) = hdf5::open(path)? else {
             return Ok(None);
         };
         let phase = PHASES.into_iter().find(|it| container.shape(it).is_some()).unwrap_or_default();
@@ -77,6 +78,8 @@ impl Processor for Mintpy {
             (rsc::map_grid(|key| container.attribute(key)), baselines(&container, count));
         let [has_coherence, has_components] =
             ["/coherence", "/connectComponent"].map(|it| container.shape(it).is_some());
+        let (wavelength, looks_left, unit) =
+            (wavelength(path, &container), looks_left(&container), container.attribute("UNIT"));
         let plane = |name, at| Address {
             georeferencing: Some(grid.clone().unwrap_or_default()),
             ..Address::plane(path, name, at)
@@ -88,12 +91,12 @@ impl Processor for Mintpy {
             coherence: has_coherence.then(|| plane("/coherence", at)),
             components: (has_components && !phase.contains("bridging"))
                 .then(|| plane("/connectComponent", at)),
-            wavelength: wavelength(path, &container),
+            wavelength: wavelength.clone(),
             baseline: baselines.as_ref().map(|all| Fact::new(all[at], "/bperp", path)),
-            looks_left: looks_left(&container),
+            looks_left,
             ..PairLayer::new(
                 "MintPy",
-                Address { unit: container.attribute("UNIT"), ..plane(phase, at).without_zeros() },
+                Address { unit: unit.clone(), ..plane(phase, at).without_zeros() },
             )
         };
         Ok(Some((0..count).filter(|&at| kept[at] != 0.0).map(pair).collect()))

@@ -11,7 +11,7 @@ use swathflow_raster::source::{
 use swathflow_tiles::Result;
 
 use super::{Claim, Processor};
-use crate::hdf5::{Cubes, POLARISATIONS, add_start, image, is_hdf5, map_grid};
+use crate::hdf5::{self, Cubes, POLARISATIONS, add_start, image, is_hdf5, map_grid};
 use crate::search::Search;
 
 const AXES: [[&str; 2]; 2] =
@@ -34,12 +34,11 @@ impl Processor for Nisar {
     }
 
     fn product(&self, path: &Path, _: &Search) -> Claim<PairLayer> {
-        let container = is_hdf5(path).then(|| Container::open(path)).transpose()?;
-        Ok(container.and_then(|it| gunw(path, &it)).map(|layer| vec![layer]))
+        Ok(hdf5::open(path)?.and_then(|it| gunw(path, &it)).map(|layer| vec![layer]))
     }
 
     fn geometry_beside(&self, image: &Path, _: &Frame, _: &Search) -> Result<Vec<GeometryFiles>> {
-        let Some(container) = is_hdf5(image).then(|| Container::open(image)).transpose()? else {
+        let Some(container) = hdf5::open(image)? else {
             return Ok(Vec::new());
         };
         let groups = [RADAR_GRID, "/science/LSAR/GSLC/metadata/radarGrid"];

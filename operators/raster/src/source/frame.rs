@@ -23,7 +23,6 @@ pub struct Frame {
     pub georeferencing: Georeferencing,
     /// What messages call it.
     pub name: String,
-    /// The file that it comes from.
     /// The file that it is the grid of.
     pub file: PathBuf,
 }

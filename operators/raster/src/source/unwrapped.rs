@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use swathflow_tiles::{Context, Rect, Result, bail};
+use swathflow_tiles::{Context, Result, bail};
 
 use super::overlap::Overlap;
 use super::stack::check_one_wavelength;
@@ -85,8 +85,8 @@ fn drop_needless_times(dated: &mut [Dated]) -> Result<()> {
 }
 
 impl UnwrappedPairs {
-    /// Opens `layers` of unwrapped phase, or the part `crop` of the ground that they share.
-    pub fn open(layers: Vec<PairLayer>, crop: Option<Rect>) -> Result<Self> {
+    /// Opens `layers` of unwrapped phase, over the ground that they share.
+    pub fn open(layers: Vec<PairLayer>) -> Result<Self> {
         let with_dates = |layer: PairLayer| match &layer.dates {
             Some(dates) => Ok((dates.value, layer)),
             None => bail!(
@@ -126,7 +126,7 @@ impl UnwrappedPairs {
         warnings.extend(overlap.warning.clone());
         Ok(Self {
             pairs: dated.iter().map(|(pair, ..)| places(pair)).collect(),
-            extent: Extent::new(&overlap.frame, files[0].phase.file().block, crop)?,
+            extent: Extent::new(&overlap.frame, files[0].phase.file().block, None)?,
             frame: overlap.frame.clone(),
             mask: None,
             dates,

@@ -194,7 +194,7 @@ impl Stages {
         let points = PointsJob {
             model,
             dates: groups.iter().cloned().enumerate().map(of_date).collect(),
-            pairs: Arc::new(open_pairs(phases, &[], &[], None)?),
+            pairs: Arc::new(open_pairs(phases, &[], &[])?),
             dispersion: self.of_all_dates(DISPERSION),
             classes: self.of_all_dates(CLASSES),
             output: output.to_owned(),
