@@ -4,10 +4,10 @@ import globals from "globals";
 const markup = ["innerHTML", "outerHTML", "insertAdjacentHTML"];
 
 export default [
-  { ignores: ["target/", "src/console/web/vendor/"] },
+  { ignores: ["target/", "operators/console/src/web/vendor/"] },
   js.configs.recommended,
   {
-    files: ["src/console/web/*.js"],
+    files: ["operators/console/src/web/*.js"],
     languageOptions: { globals: { ...globals.browser, L: "readonly", uPlot: "readonly" } },
     rules: {
       "no-restricted-properties": [

@@ -5,24 +5,22 @@
 //! Each module but `console`, [`jobs`], [`workflow`] and [`picture`] is also a crate of its own, and only [`raster`] and [`formats`] link GDAL.
 
 #[cfg(feature = "console")]
-pub mod console;
-pub mod jobs;
-pub mod picture;
-pub mod workflow;
-
+pub use swathflow_console as console;
 #[cfg(feature = "gpu")]
 pub use swathflow_gpu as gpu;
+pub use swathflow_report::picture;
 pub use {differential_dataflow, ndarray, timely};
 pub use {swathflow_formats as formats, swathflow_raster as raster, swathflow_runner as runner};
 pub use {swathflow_insar as insar, swathflow_kernels as kernels, swathflow_pairs as pairs};
+pub use {swathflow_jobs as jobs, swathflow_report as report, swathflow_workflow as workflow};
 pub use {swathflow_slic as slic, swathflow_tiles as tiles};
 
 /// The operators, and the types that they take.
 pub mod prelude {
     pub use crate::insar::{
-        Boxes, Complex32, CountShp, FilterInterferograms, FilterWithMasks, FindOffsets, FindRamps,
-        Fringe, Interfere, InvertNetwork, LinkPhases, Linking, Method, Neighbourhoods, Resample,
-        Shp, UnwrapPhase, Unwrapping,
+        Complex32, CountShp, FilterInterferograms, FilterWithMasks, FindOffsets, FindRamps,
+        IfgSample, Interfere, InvertNetwork, LinkPhases, Linking, Method, Multilook,
+        Neighbourhoods, Resample, Shp, UnwrapPhase, Unwrapping,
     };
     pub use crate::pairs::{CartesianPairs, Indexed, PairNetwork, PairTable, SelectPairs};
     pub use crate::slic::{

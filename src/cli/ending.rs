@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use swathflow::raster::vsi;
 use swathflow::runner::Lifeline;
-use swathflow::tiles::{Context, Error, Result, Status};
+use swathflow::tiles::{Context, Error, ErrorKind, Result, Status};
 
 /// How long a process gets to tidy up. It may be in a call that does not return, such as a read from a
 /// file server that is gone.
@@ -25,11 +25,11 @@ pub fn stop_at_interrupt() -> Result<Status> {
     let mut is_second = false;
     let interrupt = move || {
         if std::mem::replace(&mut is_second, true) {
-            leave(Error::Interrupted)
+            leave(Error::interrupted())
         }
-        leave_soon(Error::Interrupted);
+        leave_soon(Error::interrupted());
         // Telling a frozen process could hold this thread up.
-        std::thread::spawn(|| STATUS.fail(Error::Interrupted));
+        std::thread::spawn(|| STATUS.fail(Error::interrupted()));
     };
     // `ctrlc` takes SIGHUP too, which would undo `nohup`.
     // SAFETY: ignoring a signal runs no code.
@@ -43,7 +43,9 @@ pub fn stop_at_interrupt() -> Result<Status> {
 /// Once the run is interrupted or has lost a process, ends this one whatever it is doing.
 pub fn leave_soon_after_a_fault() {
     STATUS.on_failure(|| {
-        if let Err(error @ (Error::Interrupted | Error::Lost(_))) = STATUS.check() {
+        if let Err(error) = STATUS.check()
+            && matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Lost)
+        {
             leave_soon(error);
         }
     });
@@ -61,10 +63,10 @@ pub fn announce(outcome: &Result<()>) -> u8 {
             }
             (None, Ok(())) => {}
         }
-        match outcome {
+        match outcome.as_ref().map_err(Error::kind) {
             Ok(()) => 0,
-            Err(Error::Usage(_)) => 2,
-            Err(Error::Interrupted) => 130,
+            Err(ErrorKind::Usage) => 2,
+            Err(ErrorKind::Interrupted) => 130,
             Err(_) => 1,
         }
     })

@@ -155,12 +155,8 @@ fn run(cli: Cli) -> Result<()> {
     let reporter = Reporter::new(cli.json, cli.quiet);
     match cli.command {
         Command::Demo(demo) => demo.run(&reporter),
-        Command::Simulate(Simulate::Scene(command)) => {
-            command.run(&reporter).map_err(with_remedy("a smaller --size"))
-        }
-        Command::Simulate(Simulate::Stack(command)) => {
-            command.run(&reporter).map_err(with_remedy("a smaller --size, fewer --dates"))
-        }
+        Command::Simulate(Simulate::Scene(command)) => command.run(&reporter),
+        Command::Simulate(Simulate::Stack(command)) => command.run(&reporter),
         Command::Info(info) => print(&info.describe(cli.json)?),
         Command::Bench(bench) => bench.run(cli.json),
         Command::Segment(command) => command.run(&reporter),
@@ -196,21 +192,8 @@ fn run(cli: Cli) -> Result<()> {
         Command::Completions(command) => command.run(),
         Command::ManPages(command) => command.run(),
         Command::Features(command) => command.run(&reporter),
-        Command::Score { job, processes } => {
-            score(&job, &processes, cli.json).map_err(with_remedy("a narrower --crop"))
-        }
+        Command::Score { job, processes } => score(&job, &processes, cli.json),
         Command::Pairs { job, processes } => pairs(&job, &processes, cli.json),
-    }
-}
-
-/// Rewords a refusal of `--memory` for a command that lacks the usual ways to need less.
-fn with_remedy(remedy: &'static str) -> impl Fn(Error) -> Error {
-    move |error| match error {
-        Error::OverBudget { work, needed } => Error::Failed(format!(
-            "--memory is too little for {work}: give at least {}M, or use {remedy} or fewer workers",
-            needed.div_ceil(1 << 20)
-        )),
-        other => other,
     }
 }
 
@@ -252,7 +235,7 @@ fn score(job: &ScoreJob, processes: &Processes, as_json: bool) -> Result<()> {
 
 /// A reader that has seen enough, as `head` does, is no error.
 fn print(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(vsi::shown(vsi::vouched(Ok(text))?).as_bytes()) {
+    match std::io::stdout().write_all(vsi::shown(vsi::check_io_errors(Ok(text))?).as_bytes()) {
         Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome.context(|| "cannot print"),
     }
@@ -291,9 +274,9 @@ pub fn main() -> ExitCode {
     // SAFETY: ignoring a signal runs no code. A limit on file size then fails the write, like a full disk.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     let outcome =
-        catch_unwind(AssertUnwindSafe(|| vsi::vouched(run(Cli::parse_from(arguments()?)))));
+        catch_unwind(AssertUnwindSafe(|| vsi::check_io_errors(run(Cli::parse_from(arguments()?)))));
     let outcome = outcome.unwrap_or_else(|payload| {
-        Err(Error::Failed(format!("panicked: {}", panic_text(&*payload))))
+        Err(Error::failed(format!("panicked: {}", panic_text(&*payload))))
     });
     ExitCode::from(ending::announce(&outcome))
 }

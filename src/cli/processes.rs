@@ -61,7 +61,7 @@ impl Processes {
         let simd = match std::env::var(SIMD_VARIABLE) {
             Ok(name) => name
                 .parse()
-                .map_err(|cause| Error::Usage(format!("{SIMD_VARIABLE} is {name}, but {cause}")))?,
+                .map_err(|cause| Error::usage(format!("{SIMD_VARIABLE} is {name}, but {cause}")))?,
             Err(_) => InstructionSet::default(),
         };
         Ok(Resources {
@@ -114,7 +114,7 @@ impl Processes {
             (None, Ok(text)) if self.hostfile.is_some() => {
                 let number = text.parse().ok().filter(|&number| number <= MAX_PROCESSES);
                 number.map(Some).ok_or_else(|| {
-                    Error::Usage(format!(
+                    Error::usage(format!(
                         "{variable} is `{text}`, and must be a number up to {MAX_PROCESSES}"
                     ))
                 })
@@ -124,11 +124,10 @@ impl Processes {
         let process = or_slurm(self.process, "SLURM_PROCID")?;
         let processes = or_slurm(self.processes, "SLURM_NTASKS")?.unwrap_or(1);
         match process {
-            None if self.hostfile.is_some() => Err(Error::Usage(
-                "--hostfile needs -p to say which process this is, unless srun starts it"
-                    .to_owned(),
+            None if self.hostfile.is_some() => Err(Error::usage(
+                "--hostfile needs -p to say which process this is, unless srun starts it",
             )),
-            Some(process) if process >= processes => Err(Error::Usage(format!(
+            Some(process) if process >= processes => Err(Error::usage(format!(
                 "-p counts from 0, so it must be below -n, which is {processes}"
             ))),
             _ => Ok((process.map(|process| process as usize), processes as usize)),

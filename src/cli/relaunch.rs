@@ -61,9 +61,9 @@ pub fn carry_out(order: &impl Serialize, status: &Status) -> Result<Result<()>> 
     status.check()?;
     Ok(match (ending.code(), error) {
         (Some(0), _) => Ok(()),
-        (Some(2), Some(message)) => Err(Error::Usage(message)),
-        (_, Some(message)) => Err(Error::Failed(message)),
-        _ => Err(Error::Failed(format!(
+        (Some(2), Some(message)) => Err(Error::usage(message)),
+        (_, Some(message)) => Err(Error::failed(message)),
+        _ => Err(Error::failed(format!(
             "its process ended by signal {}",
             ending.signal().unwrap_or(0)
         ))),

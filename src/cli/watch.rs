@@ -3,7 +3,7 @@ use std::time::Duration;
 use serde_json::json;
 use swathflow::jobs::{DisplacementJob, positive};
 use swathflow::raster::vsi;
-use swathflow::tiles::{Error, Result};
+use swathflow::tiles::{ErrorKind, Result};
 use swathflow::workflow::{Changes, Notice, Update, Watch};
 
 use super::report::{Reporter, warn};
@@ -55,7 +55,7 @@ impl WatchCommand {
                 false => format!("watch: {}\n", describe(&changes)),
             })?;
             match relaunch::carry_out(&update, &status)? {
-                Err(error @ Error::Usage(_)) => return Err(error),
+                Err(error) if *error.kind() == ErrorKind::Usage => return Err(error),
                 outcome => {
                     if let (Some(delay), Err(error)) = (watch.report(&outcome), outcome) {
                         warn(&[format!("{error}; trying again in {} s", delay.as_secs())]);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use swathflow_raster::source::folders::{Folders, extension, lower_name, name, parent};
 use swathflow_raster::source::{
-    Address, Frame, Geometry, GeometryFiles, GeometryKind as Kind, Role,
+    Address, GeoGrid, Geometry, GeometryFiles, GeometryKind as Kind, Role,
 };
 use swathflow_raster::{Container, vsi};
 use swathflow_tiles::{Result, bail};
@@ -36,7 +36,7 @@ const EXTENSIONS: [&str; 6] = ["rdr", "full", "vrt", "tif", "tiff", "img"];
 ///
 /// # Errors
 /// If there is some that cannot be read, or does not fit `frame`.
-pub fn geometry_beside(frame: &Frame) -> Result<Geometry> {
+pub fn geometry_beside(frame: &GeoGrid) -> Result<Geometry> {
     Geometry::open(&Search::default().geometry_beside(&frame.file, frame)?, frame)
 }
 
@@ -44,7 +44,7 @@ pub fn geometry_beside(frame: &Frame) -> Result<Geometry> {
 ///
 /// # Errors
 /// If there is none, or it cannot be read, or does not fit `frame`.
-pub fn geometry_in(path: &Path, frame: &Frame) -> Result<Geometry> {
+pub fn geometry_in(path: &Path, frame: &GeoGrid) -> Result<Geometry> {
     let (search, is_file) = (Search::default(), vsi::is_file(path));
     let files =
         if is_file { vec![path.to_owned()] } else { named_in(path, frame, &search.folders)? };
@@ -72,7 +72,7 @@ pub fn geometry_in(path: &Path, frame: &Frame) -> Result<Geometry> {
 }
 
 impl Search<'_> {
-    fn geometry_beside(&self, image: &Path, frame: &Frame) -> Result<Vec<GeometryFiles>> {
+    fn geometry_beside(&self, image: &Path, frame: &GeoGrid) -> Result<Vec<GeometryFiles>> {
         gather(|processor| processor.geometry_beside(image, frame, self))
     }
 }
@@ -87,7 +87,7 @@ pub(crate) fn of_one_piece<const N: usize>(
 }
 
 /// Lists the files in `folder`, or in its usual folders, that are named as geometry.
-fn named_in(folder: &Path, frame: &Frame, folders: &Folders) -> Result<Vec<PathBuf>> {
+fn named_in(folder: &Path, frame: &GeoGrid, folders: &Folders) -> Result<Vec<PathBuf>> {
     folders.list(folder)?;
     let usual =
         ["merged/geom_reference", "geom_reference", "geometry"].map(|it| folders.find(folder, it));
@@ -122,7 +122,7 @@ pub(crate) fn below(path: &Path, depth: usize, folders: &Folders) -> Vec<PathBuf
     }
 }
 
-pub(crate) fn is_of_track(path: &Path, frame: &Frame) -> bool {
+pub(crate) fn is_of_track(path: &Path, frame: &GeoGrid) -> bool {
     let [own, wanted] = [path, &frame.file].map(|it| opera::burst_in(&name(it)));
     own.zip(wanted).is_none_or(|(own, wanted)| own[..4] == wanted[..4])
 }

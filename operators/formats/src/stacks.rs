@@ -132,9 +132,7 @@ pub fn list_stack(inputs: &[PathBuf], wanted: &Wanted) -> Result<Listing> {
         stack.push(DatedSlc { date, slc });
     }
     if wanted.band_dates.is_some() && !stack.iter().any(|dated| dated.slc.is_one_of_many) {
-        return Err(Error::Usage(
-            "--dates is for one file with a complex band for each date".to_owned(),
-        ));
+        return Err(Error::usage("--dates is for one file with a complex band for each date"));
     }
     exclude(&mut stack, wanted)?;
     for dated in &stack {
@@ -183,7 +181,7 @@ fn looks_like_another_date(name: &str, days: &BTreeSet<jiff::civil::Date>) -> bo
 
 fn choose(what: &str, options: BTreeSet<&String>) -> Error {
     let options = Vec::from_iter(options.into_iter().cloned()).join(", ");
-    Error::Failed(format!("the input has more than one {what}: {options}; choose with --{what}"))
+    Error::failed(format!("the input has more than one {what}: {options}; choose with --{what}"))
 }
 
 /// Those of the wanted track, burst and polarisation. Only bursts may be several. A date that

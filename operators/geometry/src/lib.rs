@@ -16,6 +16,11 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// Returns `(rows, cols)`, as `ndarray` takes a shape.
+    pub const fn dim(self) -> (usize, usize) {
+        (self.rows, self.cols)
+    }
+
     /// `rows` by `cols`.
     pub const fn new(rows: usize, cols: usize) -> Self {
         Self { rows, cols }

@@ -29,8 +29,8 @@ use ndarray::{Array2, Array3, ArrayView2};
 use num_complex::Complex32;
 use swathflow_geometry::Shape;
 use swathflow_kernels::device::{Device, Kernel};
-use swathflow_kernels::stack::{Earlier, Filtered, Linked, Linking, Padded, Shp};
-use swathflow_kernels::unwrap::{Fringe, Merger, Unwrapped};
+use swathflow_kernels::stack::{Filtered, Linked, Linking, Padded, PriorMinistacks, Shp};
+use swathflow_kernels::unwrap::{IfgSample, Merger, Unwrapped};
 
 pub use adapter::Gpu;
 pub use stack::MAX_MINISTACK;
@@ -91,14 +91,14 @@ impl Device for Gpu {
         stack: &Padded,
         shp: &Shp,
         linking: &Linking,
-        earlier: Option<Earlier>,
+        earlier: Option<PriorMinistacks>,
     ) -> Result<Linked, String> {
         stack::check_ministack(linking)?;
         let is_complete = linking.days.len().is_multiple_of(linking.ministack);
         self.attempt(|| stack::link(self, stack, shp, linking, earlier, is_complete))
     }
 
-    fn grow(&self, merger: &mut Merger, input: ArrayView2<Fringe>) -> Result<Unwrapped, String> {
+    fn grow(&self, merger: &mut Merger, input: ArrayView2<IfgSample>) -> Result<Unwrapped, String> {
         grow::check_size(self, Shape::new(input.nrows(), input.ncols()))?;
         self.attempt(|| grow::grow(self, merger, input))
     }

@@ -13,8 +13,8 @@ use swathflow_geometry::{Rect, Shape};
 use swathflow_gpu::{Gpu, MAX_MINISTACK};
 use swathflow_kernels::InstructionSet;
 use swathflow_kernels::device::{Device, Kernel, Trial};
-use swathflow_kernels::stack::{Earlier, Linked, Linking, Method, Padded, Shp};
-use swathflow_kernels::unwrap::{Fringe, Merger};
+use swathflow_kernels::stack::{Linked, Linking, Method, Padded, PriorMinistacks, Shp};
+use swathflow_kernels::unwrap::{IfgSample, Merger};
 use twins::{link_on, linking, put_target, settings, simulated, stacks};
 
 static GPU: LazyLock<Gpu> = LazyLock::new(|| Gpu::open(0).expect("install mesa-vulkan-drivers"));
@@ -76,7 +76,7 @@ proptest! {
             let [one, other] = [0, 1].map(|date| speckle[[date, row, col]].arg());
             let phase = (row * row) as f32 / 150.0 + col as f32 + noise * one / 3.0;
             let coherence = (5.0 * other).sin().abs();
-            Fringe { value: Complex32::cis(phase) * f32::from(coherence > holes), coherence }
+            IfgSample { value: Complex32::cis(phase) * f32::from(coherence > holes), coherence }
         });
         let [ours, theirs] = [&*GPU as &dyn Device, &*CPU].map(|device| device.grow(&mut Merger::default(), input.view()).unwrap());
         prop_assert_eq!(ours.components, theirs.components);
@@ -155,7 +155,7 @@ fn ministacks_one_at_a_time_have_the_bits_of_all_at_once() {
     for own in up_to(70).ministacks() {
         let (linking, part) = (up_to(own.end), Padded::whole(stack.slice(s![..own.end, .., ..])));
         let recalled = estimates.select(Axis(0), &linking.recalled());
-        let earlier = (before.as_ref()).map(|before| Earlier {
+        let earlier = (before.as_ref()).map(|before| PriorMinistacks {
             estimates: recalled.view(),
             temporal_coherence: before.view(),
         });

@@ -88,7 +88,7 @@ impl<'scope, T: ImageTime> FilterInterferograms<'scope, T>
             if let Some(pair) = pairs.iter().find(|(first, second)| first.max(second) >= &dates) {
                 bail!("the pair {pair:?} is not within a stack of {dates} dates");
             }
-            let filtered = device.filter(stack, shp, &pairs, amplitudes).map_err(Error::Failed)?;
+            let filtered = device.filter(stack, shp, &pairs, amplitudes).map_err(Error::failed)?;
             Ok(FilteredTile::new(stack.core, filtered))
         })
     }

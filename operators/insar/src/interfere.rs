@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use swathflow_kernels::interferogram::{Boxes, interfere};
+use swathflow_kernels::interferogram::{Multilook, interfere};
 use swathflow_pairs::{Indexed, SelectPairs};
 use swathflow_tiles::{Error, Grid, ImageTime, Partition, Rect, Status, Tile, Work, bail};
 use timely::dataflow::StreamVec;
@@ -25,19 +25,19 @@ pub struct InterferogramTile {
 /// Interferograms and their coherence.
 pub trait Interfere<'scope, T: ImageTime>: Sized {
     /// For each pair of dates in `table`, as [`select_pairs`](SelectPairs::select_pairs) takes it. The
-    /// edges of `grid` are multiples of the looks, and the partitions have [`Boxes::halo`].
+    /// edges of `grid` are multiples of the looks, and the partitions have [`Multilook::halo`].
     ///
     /// Each date of a partition goes once to each worker that makes a pair with it, and is freed with its
     /// last pair there. A pixel without data on one date is left out of that date's pairs only.
     ///
     /// ```
-    /// use swathflow_insar::{Boxes, Complex32, Interfere};
+    /// use swathflow_insar::{Multilook, Complex32, Interfere};
     /// use swathflow_tiles::timely::dataflow::operators::ToStream;
     /// use swathflow_tiles::{ExchangeHalo, Grid, Shape, Tile, run_locally};
     ///
     /// let stack = Tile::whole(ndarray::Array3::from_shape_fn((3, 4, 8), |(date, ..)| Complex32::cis(date as f32)));
     /// let grid = Grid::new(Shape::new(4, 8), Shape::square(4));
-    /// let boxes = Boxes { looks: Shape::square(2), window: Shape::square(3) };
+    /// let boxes = Multilook { looks: Shape::square(2), window: Shape::square(3) };
     /// let tiles = run_locally(2, move |scope, status| {
     ///     (grid.split(&stack, scope.index(), scope.peers()).to_stream(scope))
     ///         .exchange_halo(&grid, boxes.halo(), status)
@@ -51,7 +51,7 @@ pub trait Interfere<'scope, T: ImageTime>: Sized {
         self,
         table: StreamVec<'scope, T, (usize, usize)>,
         grid: &Grid,
-        boxes: Boxes,
+        boxes: Multilook,
         simd: InstructionSet,
         status: &Status,
     ) -> StreamVec<'scope, T, InterferogramTile> {
@@ -64,7 +64,7 @@ pub trait Interfere<'scope, T: ImageTime>: Sized {
         table: StreamVec<'scope, T, (usize, usize)>,
         ramps: Ramps,
         grid: &Grid,
-        boxes: Boxes,
+        boxes: Multilook,
         simd: InstructionSet,
         status: &Status,
     ) -> StreamVec<'scope, T, InterferogramTile>;
@@ -76,12 +76,12 @@ impl<'scope, T: ImageTime> Interfere<'scope, T> for StreamVec<'scope, T, Partiti
         table: StreamVec<'scope, T, (usize, usize)>,
         ramps: Ramps,
         grid: &Grid,
-        boxes: Boxes,
+        boxes: Multilook,
         simd: InstructionSet,
         status: &Status,
     ) -> StreamVec<'scope, T, InterferogramTile> {
         let (grid, looks) = (grid.clone(), boxes.looks);
-        status.accept(boxes.validate().map_err(Error::Usage));
+        status.accept(boxes.validate().map_err(Error::usage));
         let dates =
             self.work("Assemble", status, |partition| Ok((partition.id, partition.assemble())));
         let dates = dates.flat_map(|(part, tile)| {

@@ -26,7 +26,7 @@ pub use filter::{FilterInterferograms, FilteredTile};
 pub use groups::{GroupDates, GroupsTile};
 pub use interfere::{Interfere, InterferogramTile, Ramps};
 pub use invert::{InvertNetwork, PairsTile};
-pub use link::{EarlierTile, LinkPhases, LinkedTile};
+pub use link::{LinkPhases, LinkedTile, PriorMinistacksTile};
 pub use masked::FilterWithMasks;
 pub use num_complex::Complex32;
 pub use offsets::FindOffsets;
@@ -34,9 +34,9 @@ pub use points::{PointNetwork, PointsTile, SolvePoints, TakePair};
 pub use ramps::FindRamps;
 pub use resample::{Resample, Resampling};
 pub use shp::CountShp;
-pub use swathflow_kernels::coregister::{Alignment, Centre, Offsets, Warp};
+pub use swathflow_kernels::coregister::{Alignment, DopplerCentroid, Offsets, Warp};
 pub use swathflow_kernels::groups::{DateGrouping, GapPairs, Membership, Residuals};
-pub use swathflow_kernels::interferogram::{Boxes, phases};
+pub use swathflow_kernels::interferogram::{Multilook, phases};
 pub use swathflow_kernels::points::{Acquisitions, BlockStack, Joins, PointPhase, Role};
 pub use swathflow_kernels::ramp::Ramp;
 pub use swathflow_kernels::series::{Inversion, Network, Outcome, Series};
@@ -44,7 +44,7 @@ pub use swathflow_kernels::stack::{
     Class, Linking, MASKED_BYTES_PER_PIXEL, MAX_WINDOW, Method, Shp, Statistic, is_data, plain,
     workspace_bytes,
 };
-pub use swathflow_kernels::unwrap::Fringe;
+pub use swathflow_kernels::unwrap::IfgSample;
 pub use swathflow_kernels::{Device, InstructionSet, Slc};
 pub use unwrap::{PlaceRegions, UnwrapPhase, UnwrappedTile, Unwrapping};
 
@@ -84,7 +84,7 @@ impl Neighbourhoods {
     ) -> StreamVec<'scope, T, R> {
         let Self { grid, shp, simd, device } = self.clone();
         let device = device.unwrap_or_else(|| Arc::new(simd));
-        status.accept(shp.validate().map_err(Error::Usage));
+        status.accept(shp.validate().map_err(Error::usage));
         partitions.work(name, status, move |partition| {
             let (core, tile) = (partition.core, partition.assemble());
             drop(partition);

@@ -1,4 +1,4 @@
-use swathflow_kernels::stack::{Earlier, Linked, Padded};
+use swathflow_kernels::stack::{Linked, Padded, PriorMinistacks};
 use swathflow_tiles::{Error, ImageTime, Partition, Rect, Result, Status, Tile, bail};
 use timely::dataflow::StreamVec;
 
@@ -31,7 +31,7 @@ pub struct LinkedTile {
 }
 
 /// What the ministacks before the last have found for one tile.
-pub struct EarlierTile {
+pub struct PriorMinistacksTile {
     /// The [`LinkedTile::estimates`] of the dates in [`Linking::recalled`].
     pub estimates: Tile<Complex32>,
     /// The [`LinkedTile::temporal_coherence`] of the one before.
@@ -76,7 +76,7 @@ pub trait LinkPhases<'scope, T: ImageTime> {
         on: &Neighbourhoods,
         linking: &Linking,
         status: &Status,
-        earlier: impl FnMut(Rect) -> Result<EarlierTile> + 'static,
+        earlier: impl FnMut(Rect) -> Result<PriorMinistacksTile> + 'static,
     ) -> StreamVec<'scope, T, LinkedTile>;
 }
 
@@ -88,10 +88,10 @@ impl<'scope, T: ImageTime> LinkPhases<'scope, T> for StreamVec<'scope, T, Partit
         status: &Status,
     ) -> StreamVec<'scope, T, LinkedTile> {
         let linking = linking.clone();
-        status.accept(linking.validate().map_err(Error::Usage));
+        status.accept(linking.validate().map_err(Error::usage));
         on.map("Link", self, Linking::halo(&on.shp), status, move |device, stack, shp| {
             let cells = cells_of(stack, &linking)?;
-            Ok(LinkedTile::new(cells, device.link(stack, shp, &linking).map_err(Error::Failed)?))
+            Ok(LinkedTile::new(cells, device.link(stack, shp, &linking).map_err(Error::failed)?))
         })
     }
 
@@ -100,25 +100,25 @@ impl<'scope, T: ImageTime> LinkPhases<'scope, T> for StreamVec<'scope, T, Partit
         on: &Neighbourhoods,
         linking: &Linking,
         status: &Status,
-        mut earlier: impl FnMut(Rect) -> Result<EarlierTile> + 'static,
+        mut earlier: impl FnMut(Rect) -> Result<PriorMinistacksTile> + 'static,
     ) -> StreamVec<'scope, T, LinkedTile> {
         let linking = linking.clone();
-        status.accept(linking.validate().map_err(Error::Usage));
+        status.accept(linking.validate().map_err(Error::usage));
         on.map("Link", self, Linking::halo(&on.shp), status, move |device, stack, shp| {
             let (cells, recalled) = (cells_of(stack, &linking)?, linking.recalled().len());
             let found = (recalled > 0).then(|| earlier(cells)).transpose()?;
-            let fits = |found: &EarlierTile| {
+            let fits = |found: &PriorMinistacksTile| {
                 (found.estimates.rect(), found.estimates.planes(), found.temporal_coherence.rect())
                     == (cells, recalled, cells)
             };
             if !found.iter().all(fits) {
                 bail!("the earlier results are not those of {recalled} dates on {cells}");
             }
-            let earlier = found.as_ref().map(|found| Earlier {
+            let earlier = found.as_ref().map(|found| PriorMinistacks {
                 estimates: found.estimates.view(),
                 temporal_coherence: found.temporal_coherence.plane_view(0),
             });
-            let linked = device.link_last(stack, shp, &linking, earlier).map_err(Error::Failed)?;
+            let linked = device.link_last(stack, shp, &linking, earlier).map_err(Error::failed)?;
             Ok(LinkedTile::new(cells, linked))
         })
     }

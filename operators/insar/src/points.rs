@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView2};
 use swathflow_kernels::points::{
-    Acquisitions, BLOCK, BlockNetwork, BlockStack, BlockSummary, BlockVotes, Joins, PixelLayers,
-    PointPhase,
+    Acquisitions, BLOCK, BlockNetwork, BlockStack, BlockVotes, Joins, PixelLayers,
+    PointBlockSummary, PointPhase,
 };
 use swathflow_tiles::{
     Fork, Gathering, Grid, ImageTime, Rect, Result, Shape, ShareWithNeighbours, Status, Tile, Work,
@@ -123,7 +123,7 @@ impl<'scope, T: ImageTime> SolvePoints<'scope, T> for StreamVec<'scope, T, Block
             .work("Points", status, move |stack| {
                 solve_block(&for_blocks, &gap_pairs, stack, &mut read_pairs)
             })
-            .fork(move |(tile, summary): (PointsTile, BlockSummary)| {
+            .fork(move |(tile, summary): (PointsTile, PointBlockSummary)| {
                 let id = grid.tile_at(tile.rect.top, tile.rect.left);
                 (Some(tile), Some((id, summary)))
             });
@@ -152,7 +152,7 @@ fn solve_block(
     gap_pairs: &GapPairs,
     stack: BlockStack,
     read_pairs: &mut impl FnMut(Rect, TakePair) -> Result<()>,
-) -> Result<(PointsTile, BlockSummary)> {
+) -> Result<(PointsTile, PointBlockSummary)> {
     let (rect, blocks, dates) = (stack.rect(), on.blocks(), on.acquisitions.dates());
     if blocks.cover(rect) != rect || blocks.overlapping(rect).count() != 1 || stack.dates() != dates
     {
@@ -161,7 +161,7 @@ fn solve_block(
     let (network, layers) = BlockNetwork::new(&stack, &on.acquisitions);
     drop(stack);
     let (mut summary, mut phases, mut pairs) =
-        (BlockSummary::new(&network), Vec::new(), on.pairs.iter());
+        (PointBlockSummary::new(&network), Vec::new(), on.pairs.iter());
     read_pairs(rect, &mut |phase, components| {
         phases.extend(
             pairs.next().map(|&pair| network.solve_pair(pair, phase, components, &mut summary)),

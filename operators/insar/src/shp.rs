@@ -36,13 +36,13 @@ pub trait CountShp<'scope, T: ImageTime> {
 impl<'scope, T: ImageTime> CountShp<'scope, T> for StreamVec<'scope, T, Partition<Complex32>> {
     fn count_shp(self, on: &Neighbourhoods, status: &Status) -> StreamVec<'scope, T, Tile<u16>> {
         on.map("CountShp", self, on.shp.halo(), status, |device, stack, shp| {
-            Ok(Tile::from_plane(stack.core, device.count_shp(stack, shp).map_err(Error::Failed)?))
+            Ok(Tile::from_plane(stack.core, device.count_shp(stack, shp).map_err(Error::failed)?))
         })
     }
 
     fn mask_shp(self, on: &Neighbourhoods, status: &Status) -> StreamVec<'scope, T, Tile<u8>> {
         on.map("MaskShp", self, on.shp.halo(), status, |device, stack, shp| {
-            Ok(Tile::new(stack.core, device.mask_shp(stack, shp).map_err(Error::Failed)?))
+            Ok(Tile::new(stack.core, device.mask_shp(stack, shp).map_err(Error::failed)?))
         })
     }
 }

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 
 use swathflow_kernels::unwrap::{
-    BLOCK, Fringe, HALO, MergedBlock, Merger, Outline, Placement, Unwrapped, place,
+    BLOCK, BlockSummary, HALO, IfgSample, MergedBlock, Merger, Placement, Unwrapped, place,
 };
 use swathflow_tiles::{
     Fork, Gathering, Grid, ImageTime, Partition, Rect, Result, Shape, Status, Tile, Work, bail,
@@ -66,11 +66,11 @@ pub trait UnwrapPhase<'scope, T: ImageTime> {
     /// only its outline goes to worker 0.
     ///
     /// ```
-    /// use swathflow_insar::{Complex32, Fringe, UnwrapPhase, Unwrapping};
+    /// use swathflow_insar::{Complex32, IfgSample, UnwrapPhase, Unwrapping};
     /// use swathflow_tiles::timely::dataflow::operators::{ToStream, vec::Map};
     /// use swathflow_tiles::{CollectImage, ExchangeHalo, Shape, Tile, run_locally};
     ///
-    /// let ramp = |(_, _, col)| Fringe { value: Complex32::cis(col as f32), coherence: 0.9 };
+    /// let ramp = |(_, _, col)| IfgSample { value: Complex32::cis(col as f32), coherence: 0.9 };
     /// let image = Tile::whole(ndarray::Array3::from_shape_fn((1, 20, 1200), ramp));
     /// let on = Unwrapping::new(Shape::new(20, 1200));
     /// let images = run_locally(2, move |scope, status| {
@@ -91,17 +91,19 @@ pub trait UnwrapPhase<'scope, T: ImageTime> {
         self,
         on: Unwrapping,
         status: &Status,
-    ) -> StreamVec<'scope, T, (MergedBlock, Outline)>;
+    ) -> StreamVec<'scope, T, (MergedBlock, BlockSummary)>;
 }
 
-impl<'scope, T: ImageTime> UnwrapPhase<'scope, T> for StreamVec<'scope, T, Partition<Fringe>> {
+impl<'scope, T: ImageTime> UnwrapPhase<'scope, T> for StreamVec<'scope, T, Partition<IfgSample>> {
     fn unwrap_phase(self, on: Unwrapping, status: &Status) -> StreamVec<'scope, T, UnwrappedTile> {
         let (blocks, outlines) =
             self.merge_blocks(on, status).fork(|(block, outline)| (Some(block), Some(outline)));
         gather("Await", blocks, outlines.place_regions(on, status), status, Waiting::default).work(
             "Raise",
             status,
-            |(block, placement)| Ok(UnwrappedTile::new(block.rect, block.raise(&placement))),
+            |(block, placement)| {
+                Ok(UnwrappedTile::new(block.rect, block.apply_cycle_offsets(&placement)))
+            },
         )
     }
 
@@ -109,7 +111,7 @@ impl<'scope, T: ImageTime> UnwrapPhase<'scope, T> for StreamVec<'scope, T, Parti
         self,
         on: Unwrapping,
         status: &Status,
-    ) -> StreamVec<'scope, T, (MergedBlock, Outline)> {
+    ) -> StreamVec<'scope, T, (MergedBlock, BlockSummary)> {
         let (mut merger, blocks) = (Merger::new(on.simd, on.looks), on.blocks());
         self.work("Merge", status, move |partition| {
             let (core, tile) = (partition.core, partition.assemble());
@@ -135,7 +137,7 @@ pub trait PlaceRegions<'scope, T: ImageTime> {
     ) -> StreamVec<'scope, T, (usize, Placement)>;
 }
 
-impl<'scope, T: ImageTime> PlaceRegions<'scope, T> for StreamVec<'scope, T, Outline> {
+impl<'scope, T: ImageTime> PlaceRegions<'scope, T> for StreamVec<'scope, T, BlockSummary> {
     fn place_regions(
         self,
         on: Unwrapping,
@@ -162,19 +164,19 @@ impl<'scope, T: ImageTime> PlaceRegions<'scope, T> for StreamVec<'scope, T, Outl
 
 struct Outlines {
     expected: usize,
-    come: Vec<Outline>,
+    come: Vec<BlockSummary>,
 }
 
 impl Gathering for Outlines {
     type Local = Infallible;
-    type Message = Outline;
-    type Output = Vec<Outline>;
+    type Message = BlockSummary;
+    type Output = Vec<BlockSummary>;
 
     fn keep(&mut self, local: Infallible, _: &mut Vec<Self::Output>) -> Result<()> {
         match local {}
     }
 
-    fn receive(&mut self, outline: Outline, ready: &mut Vec<Self::Output>) -> Result<()> {
+    fn receive(&mut self, outline: BlockSummary, ready: &mut Vec<Self::Output>) -> Result<()> {
         self.come.push(outline);
         if self.come.len() == self.expected {
             ready.push(std::mem::take(&mut self.come));

@@ -10,7 +10,7 @@ use fearless_simd::{Level, Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::s;
 use swathflow_geometry::{Rect, Shape};
-use swathflow_kernels::interferogram::{Boxes, interfere};
+use swathflow_kernels::interferogram::{Multilook, interfere};
 use swathflow_kernels::slic::{CellPixels, Clustering, Survey};
 use swathflow_kernels::stack::{Linking, Padded, Shp, count_shp, definition, filter, link};
 use swathflow_kernels::{InstructionSet, simulate};
@@ -83,7 +83,7 @@ fn radar(simd: InstructionSet) -> [Figures; 4] {
     let pairs = Vec::from_iter((0..DATES).flat_map(|to| (0..to).map(move |from| (from, to))));
     let slcs = [0, 1].map(|date| samples.slice(s![date, ..134, ..134]));
     let inner = Rect::at(3, 3, core.shape());
-    let boxes = Boxes { looks: Shape::square(1), window: Shape::square(7) };
+    let boxes = Multilook { looks: Shape::square(1), window: Shape::square(7) };
 
     let gap = definition::largest_gap(DATES, shp.alpha.expect("the default has a test"));
     let tests = shp.window.area() * (DATES - gap) * 4;

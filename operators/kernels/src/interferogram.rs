@@ -11,14 +11,14 @@ use crate::stack::is_data;
 
 /// The boxes that are averaged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Boxes {
+pub struct Multilook {
     /// The input pixels in one output pixel.
     pub looks: Shape,
     /// The window of output pixels that coherence is measured over. Both edges are odd.
     pub window: Shape,
 }
 
-impl Boxes {
+impl Multilook {
     /// How many input pixels a window reaches beyond its centre's.
     pub fn halo(&self) -> Shape {
         Shape::new(self.window.rows / 2, self.window.cols / 2).times(self.looks)
@@ -42,7 +42,7 @@ pub fn interfere(
     simd: InstructionSet,
     slcs: [ArrayView2<Complex32>; 2],
     core: Rect,
-    boxes: &Boxes,
+    boxes: &Multilook,
 ) -> (Array2<Complex32>, Array2<f32>) {
     dispatch!(simd.level, _ => interfere_boxes(slcs, core, boxes))
 }
@@ -60,9 +60,9 @@ const PIECE: usize = 32;
 fn interfere_boxes(
     slcs: [ArrayView2<Complex32>; 2],
     core: Rect,
-    boxes: &Boxes,
+    boxes: &Multilook,
 ) -> (Array2<Complex32>, Array2<f32>) {
-    let Boxes { looks, window } = *boxes;
+    let Multilook { looks, window } = *boxes;
     let (size, shape) = (Shape::new(slcs[0].nrows(), slcs[0].ncols()).over(looks), core.shape());
     // Padded with zeros, which leave a sum's bits alone, so that every window is whole.
     let pitch = size.cols + window.cols - 1;

@@ -5,7 +5,7 @@ use num_complex::Complex32;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use swathflow_geometry::{Rect, Shape};
-use swathflow_kernels::coregister::{Centre, Offsets, Warp, plain, resample};
+use swathflow_kernels::coregister::{DopplerCentroid, Offsets, Warp, plain, resample};
 use swathflow_kernels::{InstructionSet, simulate};
 
 const SIZE: Shape = Shape::new(50, 90);
@@ -17,7 +17,7 @@ fn warps() -> impl Strategy<Value = Warp> {
             std::array::from_fn(|term| if term < count { terms[term] * scales[term] } else { 0.0 })
         });
     let centre = prop::option::of(prop::array::uniform3(-1.0..1.0)).prop_map(|centre| {
-        centre.map_or(Centre::default(), |[first, last, cols]| Centre {
+        centre.map_or(DopplerCentroid::default(), |[first, last, cols]| DopplerCentroid {
             rows: vec![[5.0, first], [40.0, last]],
             cols,
         })

@@ -6,8 +6,8 @@ use ndarray::{Array2, Array3, ArrayView2};
 use swathflow_geometry::Shape;
 use swathflow_kernels::InstructionSet;
 use swathflow_kernels::device::{Device, Kernel, Trial};
-use swathflow_kernels::stack::{Earlier, Filtered, Linked, Linking, Padded, Shp};
-use swathflow_kernels::unwrap::{Fringe, Merger, Unwrapped};
+use swathflow_kernels::stack::{Filtered, Linked, Linking, Padded, PriorMinistacks, Shp};
+use swathflow_kernels::unwrap::{IfgSample, Merger, Unwrapped};
 
 /// It can only link. It waits first, and then turns each phase by `turn`.
 #[derive(Debug, Default)]
@@ -51,12 +51,12 @@ impl Device for Flawed {
         _: &Padded,
         _: &Shp,
         _: &Linking,
-        _: Option<Earlier>,
+        _: Option<PriorMinistacks>,
     ) -> Result<Linked, String> {
         lost()
     }
 
-    fn grow(&self, _: &mut Merger, _: ArrayView2<Fringe>) -> Result<Unwrapped, String> {
+    fn grow(&self, _: &mut Merger, _: ArrayView2<IfgSample>) -> Result<Unwrapped, String> {
         lost()
     }
 }

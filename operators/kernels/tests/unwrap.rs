@@ -11,7 +11,7 @@ use rand::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
 use rand_pcg::Pcg64Mcg;
 use swathflow_kernels::InstructionSet;
-use swathflow_kernels::unwrap::{Fringe, Merger, Unwrapped, grow};
+use swathflow_kernels::unwrap::{IfgSample, Merger, Unwrapped, grow};
 
 /// An interferogram of `looks` looks, and its sample coherence.
 fn observe(
@@ -19,7 +19,7 @@ fn observe(
     coherence: &Array2<f32>,
     looks: usize,
     seed: u64,
-) -> Array2<Fringe> {
+) -> Array2<IfgSample> {
     let mut random = Pcg64Mcg::seed_from_u64(seed);
     let mut speckle =
         || Complex32::new(StandardNormal.sample(&mut random), StandardNormal.sample(&mut random));
@@ -32,11 +32,11 @@ fn observe(
             powers = [powers[0] + first.norm_sqr(), powers[1] + second.norm_sqr()];
         }
         let coherence = (cross.norm() / (powers[0] * powers[1]).sqrt()).min(1.0);
-        Fringe { value: cross * Complex32::cis(phase), coherence }
+        IfgSample { value: cross * Complex32::cis(phase), coherence }
     })
 }
 
-fn merge(input: &Array2<Fringe>) -> Unwrapped {
+fn merge(input: &Array2<IfgSample>) -> Unwrapped {
     Merger::default().unwrap(input.view())
 }
 
@@ -68,7 +68,7 @@ proptest! {
     ) {
         let ramp = Array2::from_shape_fn(dim, |(row, col)| slopes.0 * row as f32 + slopes.1 * col as f32);
         let truth = ramp + bowl(dim, (20.0, 30.0), 15.0, 0.5);
-        let result = merge(&truth.mapv(|phase| Fringe { value: Complex32::from_polar(2f32.powi(scale), phase), coherence }));
+        let result = merge(&truth.mapv(|phase| IfgSample { value: Complex32::from_polar(2f32.powi(scale), phase), coherence }));
         prop_assert_eq!(right(&result, &truth, |_| true), 1.0);
     }
 
@@ -147,7 +147,7 @@ fn ground_beyond_noise_or_no_data_is_another_component_and_noise_is_in_none() {
     let (truth, mut coherence) = (bowl(dim, (0.0, 0.0), 300.0, 0.4), Array2::from_elem(dim, 0.7));
     coherence.slice_mut(s![.., 300..380]).fill(0.0);
     let mut input = observe(&truth, &coherence, 5, 2);
-    input.slice_mut(s![.., 510..514]).fill(Fringe::default());
+    input.slice_mut(s![.., 510..514]).fill(IfgSample::default());
     for method in [Merger::unwrap, grow] {
         let components = method(&mut Merger::default(), input.view()).components;
         for (cols, component) in [(0..295, 1), (385..508, 2), (516..620, 3), (310..370, 0)] {
@@ -161,7 +161,7 @@ fn ground_beyond_noise_or_no_data_is_another_component_and_noise_is_in_none() {
 #[test]
 fn smooth_phase_with_no_more_coherence_than_noise_gives_is_not_trusted() {
     let input = bowl((80, 80), (40.0, 40.0), 20.0, 0.5)
-        .mapv(|phase| Fringe { value: Complex32::cis(phase), coherence: 0.2 });
+        .mapv(|phase| IfgSample { value: Complex32::cis(phase), coherence: 0.2 });
     let trusted = |looks| {
         Merger::new(Default::default(), Some(looks)).unwrap(input.view()).components[(40, 40)]
     };
@@ -202,10 +202,10 @@ fn rupture(
 }
 
 /// Single looks without a coherence, and few and many looks with one, all of evenly coherent ground.
-fn observations(truth: &Array2<f32>) -> [Array2<Fringe>; 3] {
+fn observations(truth: &Array2<f32>) -> [Array2<IfgSample>; 3] {
     [(1, 0.9), (4, 0.75), (20, 0.95)].map(|(looks, coherence)| {
         let input = observe(truth, &Array2::from_elem(truth.dim(), coherence), looks, 7);
-        input.mapv(|own| if looks == 1 { Fringe { coherence: f32::NAN, ..own } } else { own })
+        input.mapv(|own| if looks == 1 { IfgSample { coherence: f32::NAN, ..own } } else { own })
     })
 }
 
@@ -273,7 +273,7 @@ fn steep_fringes_and_edges_of_under_a_radian_are_no_ruptures() {
             assert!(share_of(&result, 1) > 0.98 && share_of(&result, 2) == 0.0);
         }
         let clean =
-            merge(&truth.mapv(|phase| Fringe { value: Complex32::cis(phase), coherence: 0.9 }));
+            merge(&truth.mapv(|phase| IfgSample { value: Complex32::cis(phase), coherence: 0.9 }));
         assert_eq!(share_of(&clean, 1), 1.0);
     }
 }

@@ -8,7 +8,7 @@ use gdal::{Dataset, DriverManager, Metadata};
 use roxmltree::{Document, Node};
 use swathflow_tiles::{Context, Result, bail};
 
-use crate::gdal_calls::strictly;
+use crate::gdal_calls::catch_gdal_errors;
 use crate::source::read_text;
 use crate::vsi;
 
@@ -119,8 +119,10 @@ pub(crate) fn check_raster(path: &Path) -> Result<()> {
                 sources_of(&file)
                     .context(|| format!("{} is a VRT that is not served", file.display()))?,
             );
-        } else if strictly(|| Ok(Dataset::open(&file)?.metadata_item("OVERVIEW_FILE", "OVERVIEWS")))
-            .is_ok_and(|it| it.is_some())
+        } else if catch_gdal_errors(|| {
+            Ok(Dataset::open(&file)?.metadata_item("OVERVIEW_FILE", "OVERVIEWS"))
+        })
+        .is_ok_and(|it| it.is_some())
         {
             bail!("{} names a file of overviews, and is not served", file.display());
         }

@@ -163,7 +163,7 @@ unsafe extern "C" fn record(class: CPLErr::Type, _: c_int, message: *const c_cha
 
 /// Runs `calls` with GDAL silent, and fails with the first failure that it logs, whatever they
 /// return: it logs a VRT's missing source, or before 3.7 a failed write, and reports success.
-pub(crate) fn strictly<T>(
+pub(crate) fn catch_gdal_errors<T>(
     calls: impl FnOnce() -> Result<T, Box<dyn std::error::Error>>,
 ) -> Result<T, String> {
     let outer = FIRST_FAILURE.take();
@@ -237,7 +237,7 @@ pub(crate) fn open_with(
             cause => cause.to_owned(),
         }
     };
-    strictly(|| Ok(Dataset::open_ex(vsi::safe_to_open(name), options)?))
+    catch_gdal_errors(|| Ok(Dataset::open_ex(vsi::safe_to_open(name), options)?))
         .map_err(explain)
         .context(|| format!("cannot open {shown}"))
 }
@@ -299,7 +299,7 @@ pub(crate) fn read_into<P: Stored>(
     let mut bands: Vec<_> = bands.iter().map(|&band| band as c_int).collect();
     let [left, top, cols, rows] =
         [rect.left, rect.top, rect.shape().cols, rect.shape().rows].map(|n| n as c_int);
-    strictly(|| {
+    catch_gdal_errors(|| {
         // SAFETY: `planes` holds `rows` by `cols` samples of `P::TYPE` for each band, packed.
         succeeded(unsafe {
             gdal_sys::GDALDatasetRasterIOEx(
@@ -340,7 +340,7 @@ pub(crate) fn read<P: Stored>(
 pub(crate) fn read_mask(dataset: &Dataset, band: usize, rect: Rect) -> Result<Vec<u8>, String> {
     let (origin, size) =
         ((rect.left as isize, rect.top as isize), (rect.shape().cols, rect.shape().rows));
-    strictly(|| {
+    catch_gdal_errors(|| {
         Ok(dataset
             .rasterband(band)?
             .open_mask_band()?

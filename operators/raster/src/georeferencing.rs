@@ -4,7 +4,7 @@ use gdal::spatial_ref::{AxisMappingStrategy, CoordTransform, SpatialRef};
 use gdal::{Dataset, Gcp, GeoTransform, Metadata};
 use swathflow_tiles::Rect;
 
-use crate::gdal_calls::{shape_of, strictly, succeeded, tag, text};
+use crate::gdal_calls::{catch_gdal_errors, shape_of, succeeded, tag, text};
 use crate::source_window::SourceWindow;
 
 /// Where a raster lies on the ground, as far as its file says. Nothing is invented for one that
@@ -64,7 +64,7 @@ impl Georeferencing {
 
     /// A map grid, if `transform` makes one. An `epsg` code that is not known is left out.
     pub fn on_map(transform: GeoTransform, epsg: Option<u32>) -> Option<Self> {
-        let crs = epsg.and_then(|code| strictly(|| Ok(SpatialRef::from_epsg(code)?)).ok());
+        let crs = epsg.and_then(|code| catch_gdal_errors(|| Ok(SpatialRef::from_epsg(code)?)).ok());
         let is_grid =
             transform.iter().all(|it| it.is_finite()) && transform[1] * transform[5] != 0.0;
         is_grid.then(|| Self::in_crs(transform, crs.as_ref()))
@@ -147,8 +147,9 @@ impl Georeferencing {
 
     /// Whether the two can be in one coordinate system: they are, or one does not say.
     pub(crate) fn has_crs_of(&self, other: &Self) -> bool {
-        let equivalent =
-            || strictly(|| Ok(self.spatial_ref()? == other.spatial_ref()?)).unwrap_or(false);
+        let equivalent = || {
+            catch_gdal_errors(|| Ok(self.spatial_ref()? == other.spatial_ref()?)).unwrap_or(false)
+        };
         !self.has_crs() || !other.has_crs() || self.crs == other.crs || equivalent()
     }
 
@@ -168,7 +169,7 @@ impl Georeferencing {
         let methods = ["Pseudo Mercator", "\"Mercator (", "Cylindrical"];
         methods.iter().find(|method| self.crs.contains(*method))?;
         let [mut xs, mut ys] = [[1.0, 2.0], [0.0; 2]];
-        let one_degree = strictly(|| {
+        let one_degree = catch_gdal_errors(|| {
             let mut degrees = crs.geog_cs()?;
             degrees.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
             CoordTransform::new(&degrees, &crs)?.transform_coords(&mut xs, &mut ys, &mut [])?;

@@ -8,7 +8,7 @@ use gdal::raster::MDArray;
 use gdal::{Dataset, GdalOpenFlags};
 use swathflow_tiles::{Context, Result};
 
-use crate::gdal_calls::{open_with, strictly};
+use crate::gdal_calls::{catch_gdal_errors, open_with};
 
 /// Longer lists are pixels, and not facts.
 const LONGEST_LIST: u64 = 1 << 20;
@@ -25,7 +25,7 @@ impl Container {
     }
 
     fn with_array<T>(&self, name: &str, look: impl FnOnce(&MDArray) -> Option<T>) -> Option<T> {
-        let found = strictly(|| {
+        let found = catch_gdal_errors(|| {
             let (groups, name) = name.rsplit_once('/').unwrap_or_default();
             let mut group = self.0.root_group()?;
             for step in groups.split_terminator('/').skip(1) {
@@ -84,13 +84,13 @@ impl Container {
 
     /// An attribute of the file.
     pub fn attribute(&self, key: &str) -> Option<String> {
-        strictly(|| Ok(self.0.root_group()?.attribute(key)?.read_as_string())).ok()
+        catch_gdal_errors(|| Ok(self.0.root_group()?.attribute(key)?.read_as_string())).ok()
     }
 
     /// The array `name` or one `plane` of it, with its rows along `axis` and its columns along the next. Any other
     /// axis gives bands.
     pub(crate) fn raster(&self, name: &str, plane: Option<usize>, axis: usize) -> Result<Dataset> {
-        let viewed = strictly(|| {
+        let viewed = catch_gdal_errors(|| {
             let name = CString::new(name)?;
             let slice = plane.map(|index| CString::new(format!("[{index},...]"))).transpose()?;
             // SAFETY: GDAL checks each handle for null, and releases take null. The view shares the

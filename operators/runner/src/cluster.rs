@@ -5,7 +5,7 @@ use std::sync::mpsc::channel;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use swathflow_tiles::{Context, Result, Status, bail};
+use swathflow_tiles::{Context, DataflowOutput, Result, Status, bail};
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Operator;
 use timely::dataflow::{Scope, StreamVec};
@@ -42,15 +42,6 @@ pub struct Cluster {
     endpoint: Option<Endpoint>,
     timeouts: Timeouts,
     usage: RefCell<Usage>,
-}
-
-/// What came of a dataflow that succeeded everywhere.
-#[derive(Debug)]
-pub struct Finished<R> {
-    /// What came out on this process's workers.
-    pub records: Vec<R>,
-    /// The [`Status`] totals, over all processes.
-    pub totals: BTreeMap<String, u64>,
 }
 
 impl Cluster {
@@ -149,7 +140,7 @@ impl Cluster {
         + Sync
         + 'static,
         tick: impl FnMut() -> Result<()>,
-    ) -> Result<Finished<R>> {
+    ) -> Result<DataflowOutput<R>> {
         let ((sender, records), status) = (channel(), self.status.clone());
         let build = move |worker: &mut Worker| {
             let sender = sender.clone();
@@ -170,7 +161,7 @@ impl Cluster {
         for (name, amount) in counted.into_iter().flatten() {
             *totals.entry(name).or_default() += amount;
         }
-        Ok(Finished { records: records.try_iter().flatten().collect(), totals })
+        Ok(DataflowOutput { records: records.try_iter().flatten().collect(), totals })
     }
 
     /// Fresh connections for one dataflow: each process calls those before it. A caller may be long in

@@ -1,4 +1,4 @@
-use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use swathflow_tiles::{Context, Error, Result, Status};
+use swathflow_tiles::{Context, Error, ErrorKind, Result, Status};
 
 use crate::link::Link;
 use crate::{json_line, lock};
@@ -42,7 +42,7 @@ impl Control {
         std::thread::spawn(move || {
             let _reading = reading;
             let ended = BufReader::new(link.clone()).lines().try_for_each(|line| {
-                match serde_json::from_str(&line?).map_err(|_| ErrorKind::InvalidData)? {
+                match serde_json::from_str(&line?).map_err(|_| io::ErrorKind::InvalidData)? {
                     Message::Value(value) => drop(sender.send(Ok(value))),
                     Message::Failed(error) => status.fail(heard_from(peer, error)),
                 }
@@ -51,7 +51,7 @@ impl Control {
             match ended {
                 Ok(()) => {
                     drop(link.end());
-                    status.fail(Error::Failed(format!("{} left the run early", link.peer())));
+                    status.fail(Error::failed(format!("{} left the run early", link.peer())));
                 }
                 Err(cause) => {
                     link.sever();
@@ -90,12 +90,14 @@ impl Control {
 }
 
 fn heard_from(peer: usize, error: Error) -> Error {
-    match error {
+    match error.kind() {
         // What process 0 passes on already says where it came from.
         _ if peer == 0 => error,
-        Error::Interrupted => error,
-        Error::Lost(_) => Error::Lost(format!("process {peer}: {error}")),
-        _ => Error::Failed(format!("process {peer}: {error}")),
+        ErrorKind::Interrupted => error,
+        ErrorKind::Usage | ErrorKind::OverBudget { .. } => {
+            Error::failed(format!("process {peer}: {error}"))
+        }
+        _ => error.within(format!("process {peer}")),
     }
 }
 

@@ -16,7 +16,7 @@ mod supervisor;
 mod usage;
 mod workers;
 
-pub use cluster::{Cluster, Finished};
+pub use cluster::Cluster;
 pub use lifeline::Lifeline;
 pub use supervisor::{Supervisor, die_with_this_thread};
 pub use usage::Usage;

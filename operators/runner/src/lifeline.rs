@@ -50,7 +50,7 @@ impl Lifeline {
             for introduction in lines.flat_map(|line| serde_json::from_str(&line)) {
                 drop(sender.send(introduction));
             }
-            status.fail(Error::Interrupted);
+            status.fail(Error::interrupted());
         });
         let (writer, introduction) = (Arc::new(socket.into()), Arc::new(introduction.into()));
         let lifeline = Self { process, writer, introduction };
@@ -68,7 +68,7 @@ impl Lifeline {
     /// Gives this process's address, and waits for everyone's.
     pub(crate) fn introduce(&self, address: String) -> Result<Introduction> {
         self.send(&Report::Listening(address));
-        lock(&self.introduction).recv().map_err(|_| Error::Interrupted)
+        lock(&self.introduction).recv().map_err(|_| Error::interrupted())
     }
 
     fn send(&self, report: &Report) -> bool {

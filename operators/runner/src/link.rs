@@ -97,7 +97,7 @@ impl Link {
     /// What it means for the run that reading or writing failed with `cause`.
     pub fn lost(&self, cause: &io::Error) -> Error {
         let peer = self.peer();
-        Error::Lost(match cause.kind() {
+        Error::lost(match cause.kind() {
             ErrorKind::TimedOut => format!("{peer} is frozen or out of reach: {cause}"),
             ErrorKind::InvalidData => format!("what {peer} sent was changed on the way"),
             _ => format!("{peer} stopped unexpectedly: it was killed, or its connection broke"),

@@ -54,7 +54,7 @@ pub(crate) fn listen(
         candidates.iter_mut().for_each(|own| own.set_ip(Ipv4Addr::UNSPECIFIED.into()));
     }
     if !has_secret && !candidates.iter().all(|own| own.ip().is_loopback()) {
-        return Err(Error::Usage(format!(
+        return Err(Error::usage(format!(
             "other hosts can reach {address}: set {SECRET_VARIABLE} to the same long random text for every process"
         )));
     }
@@ -137,7 +137,7 @@ impl Endpoint {
                 }
                 Err(cause) if Instant::now() > deadline => {
                     let name = place.name(process);
-                    return Err(Error::Lost(format!(
+                    return Err(Error::lost(format!(
                         "{name} did not answer within {patience:?}: {cause}"
                     )));
                 }
@@ -165,7 +165,7 @@ impl Endpoint {
                 Ok(Ok((process, link))) => {
                     let earlier = links.insert(process, adopt(process, link));
                     if earlier.is_some() || !processes.contains(&process) {
-                        return fail(Error::Failed(format!(
+                        return fail(Error::failed(format!(
                             "process {process} joined twice or is not one of {}: check -p and -n",
                             processes.end
                         )));
@@ -179,7 +179,7 @@ impl Endpoint {
             if let Some(patience) = patience.filter(|&patience| started.elapsed() > patience) {
                 let missing = processes.filter(|process| !links.contains_key(process));
                 let names = Vec::from_iter(missing.map(|process| self.place.name(process)));
-                return fail(Error::Lost(format!(
+                return fail(Error::lost(format!(
                     "{} did not join within {patience:?}{refused}",
                     names.join(", ")
                 )));

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::net::Shutdown;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
@@ -11,7 +11,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
-use swathflow_tiles::{Context, Error, Result, Status};
+use swathflow_tiles::{Context, Error, ErrorKind, Result, Status};
 
 use crate::heartbeat::{BEAT, Listening};
 use crate::lifeline::{Introduction, Report, SUPERVISED_VARIABLE};
@@ -36,7 +36,7 @@ pub struct Supervisor {
     pub arguments: Vec<OsString>,
     /// The numbers of the processes to start. The first has the standard output.
     pub processes: Range<usize>,
-    /// How many times to start again after an [`Error::Lost`]. Any other error would only come again.
+    /// How many times to start again after an [`Error::lost`]. Any other error would only come again.
     pub restarts: u32,
     /// How long a process may miss its heartbeat.
     pub silence: Duration,
@@ -48,7 +48,7 @@ impl Supervisor {
         let mut pause = Duration::from_secs(1);
         for restart in 1..=self.restarts {
             match Attempt::start(self)?.watch(status) {
-                Err(Error::Lost(cause)) => {
+                Err(cause) if *cause.kind() == ErrorKind::Lost => {
                     warn(format!("{cause}; restart {restart} of {} in {pause:?}", self.restarts))
                 }
                 outcome => return outcome,
@@ -137,10 +137,13 @@ impl Attempt {
             }
             News::Gone(end) => {
                 // This says more than the others can of a process that they have lost.
-                if !process.has_reported && matches!(self.outcome, None | Some(Err(Error::Lost(_))))
+                if !process.has_reported
+                    && self.outcome.as_ref().is_none_or(|outcome| {
+                        outcome.as_ref().is_err_and(|error| *error.kind() == ErrorKind::Lost)
+                    })
                 {
                     let cause = match end {
-                        Err(cause) if cause.kind() == ErrorKind::TimedOut => {
+                        Err(cause) if cause.kind() == io::ErrorKind::TimedOut => {
                             format!("is frozen: {cause}")
                         }
                         _ => {
@@ -151,7 +154,7 @@ impl Attempt {
                             format!("stopped unexpectedly ({end})")
                         }
                     };
-                    self.outcome = Some(Err(Error::Lost(format!("process {number} {cause}"))));
+                    self.outcome = Some(Err(Error::lost(format!("process {number} {cause}"))));
                 }
                 self.running.remove(&number);
             }
@@ -194,7 +197,7 @@ fn spawn(
     std::thread::spawn(move || {
         let end = BufReader::new(reader).lines().try_for_each(|line| {
             let report = serde_json::from_str(&line?)?;
-            news.send((number, News::Report(report))).map_err(|_| ErrorKind::BrokenPipe.into())
+            news.send((number, News::Report(report))).map_err(|_| io::ErrorKind::BrokenPipe.into())
         });
         drop(news.send((number, News::Gone(end))));
     });

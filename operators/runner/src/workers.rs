@@ -145,5 +145,5 @@ fn catching(status: &Status, work: impl FnOnce()) {
     {
         status.check_for(GRACE).unwrap_or_default();
     }
-    status.fail(Error::Failed(format!("a worker panicked: {text}")));
+    status.fail(Error::failed(format!("a worker panicked: {text}")));
 }

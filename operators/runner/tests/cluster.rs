@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use swathflow_runner::{Cluster, Config, Start, Timeouts};
 use swathflow_tiles::timely::dataflow::operators::{Exchange, ToStream};
-use swathflow_tiles::{Error, Flow, FlowControl, Grid, Result, Shape, Status, Window, Work, bail};
+use swathflow_tiles::{
+    ErrorKind, Flow, FlowControl, Grid, Result, Shape, Status, Window, Work, bail,
+};
 
 fn configs(processes: usize) -> Vec<Config> {
     let listeners: Vec<_> =
@@ -193,6 +195,6 @@ fn listening_beyond_loopback_needs_a_secret() {
     let outcomes =
         play(&[Config { workers: 1, start, timeouts: Timeouts::DEFAULT }], 1, |_| Ok(()));
     assert!(
-        matches!(&outcomes[0], Err(Error::Usage(message)) if message.contains("SWATHFLOW_SECRET"))
+        matches!(&outcomes[0], Err(error) if *error.kind() == ErrorKind::Usage && error.to_string().contains("SWATHFLOW_SECRET"))
     );
 }

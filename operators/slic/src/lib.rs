@@ -9,7 +9,6 @@
 mod checkerboard;
 mod connect;
 mod counts;
-mod fold;
 mod independent;
 mod number;
 mod one_tile;

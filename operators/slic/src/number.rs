@@ -141,9 +141,7 @@ impl<S: Unlabelled> Numbering<S> {
                         + place as u64,
                 )
                 .map_err(|_| {
-                    Error::Failed(
-                        "there are too many segments for 32-bit labels; raise the step".to_owned(),
-                    )
+                    Error::failed("there are too many segments for 32-bit labels; raise the step")
                 })
             };
             let labels = segments.keys().iter().map(label).collect::<Result<_>>()?;

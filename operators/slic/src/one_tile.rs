@@ -44,7 +44,7 @@ pub(crate) fn levels_in_tiles<'scope, T: ImageTime>(
         .map(|id| tiles.rect(id))
         .all(|rect| rect.top % step == 0 && rect.left % step == 0)
     {
-        status.fail(Error::Usage(format!(
+        status.fail(Error::usage(format!(
             "tiles of {} are not whole cells of step {step}",
             tiles.tile()
         )));

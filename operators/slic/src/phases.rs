@@ -113,7 +113,7 @@ fn at_own_times<'scope, T: ImageTime, D: 'static>(
                     if to_come.entry(image.clone()).or_insert_with(|| own.clone()).remove(&id) {
                         output.session(&held.delayed(&(image.clone(), id))).give((id, tile));
                     } else {
-                        status.fail(Error::Failed(format!(
+                        status.fail(Error::failed(format!(
                             "tile {id} came twice, or not to its owner"
                         )));
                     }
@@ -125,7 +125,7 @@ fn at_own_times<'scope, T: ImageTime, D: 'static>(
                 .filter(|past| current.as_ref().is_none_or(|image| past.key() < image))
             {
                 if let Some(id) = past.remove().first() {
-                    status.fail(Error::Failed(format!("an image ended without its tile {id}")));
+                    status.fail(Error::failed(format!("an image ended without its tile {id}")));
                 }
             }
             held = held.take().zip(current).map(|(held, image)| {

@@ -3,7 +3,7 @@ use swathflow_tiles::{ImageTile, ImageTime, Placed, Status, bail, with_samples};
 use timely::dataflow::StreamVec;
 use timely::dataflow::channels::pact::{Exchange, Pipeline};
 
-use crate::fold::fold;
+use swathflow_tiles::fold;
 
 /// The first pass over an image.
 pub trait SurveyImage<'scope, T: ImageTime> {

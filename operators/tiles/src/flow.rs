@@ -96,7 +96,8 @@ pub trait FlowControl<T: ImageTime> {
     fn admit(self, flow: &Flow<T>) -> Self;
 
     /// Passes the records on, and tells the gates of all workers that they got this far. Each is a
-    /// tile of the window's later grid, which is finished when it has come `layers` times.
+    /// tile of the window's later grid, which is finished when it has come `layers` times. With 0
+    /// layers the window holds nothing back.
     ///
     /// An error travels the same way, to every process, so that no gate waits for a lost tile.
     fn report(self, flow: &Flow<T>, window: &Window, layers: usize) -> Self;
@@ -136,6 +137,9 @@ impl<T: ImageTime, D: Placed + 'static> FlowControl<T> for StreamVec<'_, T, D> {
 
     fn report(self, flow: &Flow<T>, window: &Window, layers: usize) -> Self {
         assert_eq!(window.source, flow.source, "the window was made for another gate");
+        if layers == 0 {
+            return self;
+        }
         let (flow, finished) = (flow.clone(), window.finished.clone());
         let meter = flow.status.meter(finished.ids().len());
         let index = flow.shared.borrow().checkpoints.len();

@@ -64,7 +64,7 @@ pub fn gather<'scope, T: ImageTime, G: Gathering>(
             images.retain(|image, gathering| {
                 let open = local_frontier.less_equal(image) || message_frontier.less_equal(image);
                 if let Some(what) = (!open).then(|| gathering.waiting()).flatten() {
-                    status.fail(Error::Failed(format!(
+                    status.fail(Error::failed(format!(
                         "the image at time {image:?} ended with {what} incomplete"
                     )));
                 }

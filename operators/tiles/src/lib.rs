@@ -8,33 +8,68 @@
 //! An operator that fails records why in a [`Status`] and drops its work. The dataflow then drains
 //! as if it had finished, so **check the status before trusting a result**.
 
+mod budget;
 mod collect;
+mod error;
+mod executor;
+mod extent;
 mod flow;
+mod fold;
 mod fork;
 mod gather;
 mod grid;
 mod image;
+mod layers;
+mod lookahead;
 mod neighbours;
+mod passes;
 mod regroup;
+mod sink;
+mod source;
 mod status;
+pub mod text;
 mod tile;
 mod window;
 mod work;
 
+pub use budget::{Budget, Footprint};
 pub use collect::{CollectImage, run_locally};
+pub use error::{Context, Error, ErrorKind, Result};
+pub use executor::{DataflowOutput, Executor, Totals, discard};
+pub use extent::Extent;
 pub use flow::{Flow, FlowControl, Placed};
+pub use fold::{collect_records, fold};
 pub use fork::Fork;
 pub use gather::{Gathering, gather};
 pub use grid::{Grid, TileId};
 pub use image::{ImageTile, Samples};
+pub use layers::{AnyTile, LayerId, LayerSample, Layers};
+pub use lookahead::{Lookahead, slack};
 pub use neighbours::ShareWithNeighbours;
+pub use passes::{Blockwise, Partitions, Stencil, Tasks};
 pub use regroup::{ExchangeHalo, Partition, Regroup};
-pub use status::{BYTES_BETWEEN_TILES, Context, Error, Meter, Result, Status, TIME_IN};
+pub use sink::{MemorySink, Sink, StoredBlock};
+pub use source::{Reader, Source, read_tiles};
+pub use status::{BYTES_BETWEEN_TILES, Meter, Status, TIME_IN};
 pub use swathflow_geometry::{Rect, Shape};
 pub use tile::{Sample, Tile};
-pub use timely;
 pub use window::Window;
 pub use work::Work;
+pub use {ndarray, timely};
+
+/// The operators, the types that they take, and what every dataflow needs of `timely` and `ndarray`.
+pub mod prelude {
+    pub use timely::dataflow::operators::vec::{Filter, Map};
+    pub use timely::dataflow::operators::{Concat, Inspect, ToStream};
+    pub use timely::dataflow::{Scope, StreamVec};
+
+    pub use crate::{
+        Blockwise, Budget, CollectImage, Context, Error, ExchangeHalo, Executor, Extent, Flow,
+        FlowControl, Footprint, Fork, Grid, ImageTile, ImageTime, LayerId, Layers, MemorySink,
+        Partition, Rect, Regroup, Result, Shape, Sink, Source, Status, Stencil, Tasks, Tile,
+        Window, Work, bail, discard, ndarray, read_tiles, run_locally, timely,
+    };
+}
 
 /// A timestamp under which images follow one another.
 pub trait ImageTime: timely::progress::Timestamp + timely::order::TotalOrder {}

@@ -108,7 +108,7 @@ impl<'scope, T: ImageTime, P: Sample> Regroup<'scope, T, P>
         let (nothing, pieces) = self.fork(move |(layer, tile)| {
             let (rect, size) = (tile.rect(), targets.size());
             if rect.bottom > size.rows || rect.right > size.cols {
-                errors.fail(Error::Failed(format!(
+                errors.fail(Error::failed(format!(
                     "a tile of {rect} lies outside the image of {size}"
                 )));
             }

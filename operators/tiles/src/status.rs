@@ -1,56 +1,11 @@
 use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-/// Why work stopped. It is plain text, so that it can cross to other processes.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
-pub enum Error {
-    /// Bad input, or a fault on the way.
-    #[error("{0}")]
-    Failed(String),
-    /// Parameters that make no sense for any input.
-    #[error("{0}")]
-    Usage(String),
-    /// A plan that does not fit in memory.
-    #[error("--memory is too little for {work}: give at least {}M, or use a narrower --crop, a smaller --tile or fewer workers", .needed.div_ceil(1 << 20))]
-    OverBudget {
-        /// What was to be done.
-        work: String,
-        /// The bytes that it takes.
-        needed: usize,
-    },
-    /// Another process died, froze or could not be reached, so a second try may succeed.
-    #[error("{0}")]
-    Lost(String),
-    /// Someone asked for it.
-    #[error("interrupted")]
-    Interrupted,
-}
-
-/// A result with our [`Error`].
-pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// Returns early with an [`Error::Failed`], formatted as by `format!`.
-#[macro_export]
-macro_rules! bail {
-    ($($format:tt)*) => { return Err($crate::Error::Failed(format!($($format)*))) };
-}
-
-/// Turns any error into ours.
-pub trait Context<T> {
-    /// The error becomes `what: cause`.
-    fn context<W: Display>(self, what: impl FnOnce() -> W) -> Result<T>;
-}
-
-impl<T, E: Display> Context<T> for Result<T, E> {
-    fn context<W: Display>(self, what: impl FnOnce() -> W) -> Result<T> {
-        self.map_err(|cause| Error::Failed(format!("{}: {cause}", what())))
-    }
-}
+use crate::{Error, Result};
 
 /// The total of what tiles have told their neighbours, in bytes.
 pub const BYTES_BETWEEN_TILES: &str = "bytes between tiles";
@@ -86,7 +41,7 @@ impl Meter {
 }
 
 /// A worker that panics must still be able to say so.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

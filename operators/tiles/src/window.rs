@@ -58,7 +58,7 @@ impl Window {
 }
 
 /// The pixels of the image that come before tile `id`, which may be one past the last.
-fn pixels_before(grid: &Grid, id: TileId) -> usize {
+pub(crate) fn pixels_before(grid: &Grid, id: TileId) -> usize {
     if id == grid.ids().end {
         return grid.size().area();
     }

@@ -67,7 +67,7 @@ fn an_error_opens_the_gates_without_a_runner() {
             )
             .report(&flow, &Window::new(&grid, &grid, 1, |rect| rect), 1)
     });
-    assert_eq!(outcome, Err(Error::Failed("lost".to_owned())));
+    assert_eq!(outcome, Err(Error::failed("lost")));
 }
 
 #[test]

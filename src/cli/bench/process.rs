@@ -50,7 +50,7 @@ pub fn measure(folder: &Path, line: &str) -> Result<Measured> {
     let seconds = started.elapsed().as_secs_f64();
     match (waited > 0 && libc::WIFEXITED(status)).then(|| libc::WEXITSTATUS(status)) {
         Some(0) => {}
-        Some(130) => return Err(Error::Interrupted),
+        Some(130) => return Err(Error::interrupted()),
         _ => bail!("`swathflow {line}` failed"),
     }
     let in_seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;

@@ -12,7 +12,7 @@ use swathflow_raster::source::folders::{
     ancestors, extension, lower_name, name, names_a_pair, parent_name,
 };
 use swathflow_raster::source::{
-    Address, Date, Fact, Frame, GeometryFiles, GeometryKind, PairLayer, Preview, RasterFile, Role,
+    Address, Date, Fact, GeoGrid, GeometryFiles, GeometryKind, PairLayer, Preview, RasterFile, Role,
 };
 use swathflow_tiles::{Rect, Result, Shape, bail};
 
@@ -69,7 +69,7 @@ impl Processor for Aria {
     fn geometry_beside(
         &self,
         image: &Path,
-        _: &Frame,
+        _: &GeoGrid,
         search: &Search,
     ) -> Result<Vec<GeometryFiles>> {
         let from_north = |it: Address| Address { convert: Some(|degrees| degrees - 90.0), ..it };

@@ -7,7 +7,7 @@ use jiff::{ToSpan, civil};
 use swathflow_raster::Georeferencing;
 use swathflow_raster::source::folders::{ancestors, extension, lower_name, parent_name};
 use swathflow_raster::source::{
-    Address, Date, Fact, Frame, GeometryFiles, GeometryKind, Keys, PairLayer, RasterFile, Role,
+    Address, Date, Fact, GeoGrid, GeometryFiles, GeometryKind, Keys, PairLayer, RasterFile, Role,
     read_text,
 };
 use swathflow_tiles::Result;
@@ -97,7 +97,7 @@ impl Processor for Gmtsar {
     fn geometry_beside(
         &self,
         image: &Path,
-        frame: &Frame,
+        frame: &GeoGrid,
         search: &Search,
     ) -> Result<Vec<GeometryFiles>> {
         if extension(image) != "grd" || !frame.is_on_map() {

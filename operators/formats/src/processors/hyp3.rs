@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use swathflow_raster::source::folders::{ancestors, name, parent_name};
 use swathflow_raster::source::{
-    Address, Fact, Frame, GeometryFiles, GeometryKind, Keys, PairLayer, Role,
+    Address, Fact, GeoGrid, GeometryFiles, GeometryKind, Keys, PairLayer, Role,
 };
 use swathflow_tiles::Result;
 
@@ -125,7 +125,7 @@ impl Processor for Hyp3 {
     fn geometry_beside(
         &self,
         image: &Path,
-        _: &Frame,
+        _: &GeoGrid,
         search: &Search,
     ) -> Result<Vec<GeometryFiles>> {
         let Some(own) = Named::parse(&name(image)) else { return Ok(Vec::new()) };

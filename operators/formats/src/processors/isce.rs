@@ -7,7 +7,7 @@ use swathflow_raster::source::folders::{
     Folders, ancestors, extension, lower_name, name, parent, parent_name,
 };
 use swathflow_raster::source::{
-    Address, Alignment, Date, Fact, Flattening, Frame, GeometryFiles, Keys, PairLayer, Preview,
+    Address, Alignment, Date, Fact, Flattening, GeoGrid, GeometryFiles, Keys, PairLayer, Preview,
     RawLayout, Slc, checked_size, read_text,
 };
 use swathflow_raster::{SampleType, vsi};
@@ -62,7 +62,7 @@ impl Processor for Isce {
     fn geometry_beside(
         &self,
         image: &Path,
-        frame: &Frame,
+        frame: &GeoGrid,
         search: &Search,
     ) -> Result<Vec<GeometryFiles>> {
         let own = parent_name(image);

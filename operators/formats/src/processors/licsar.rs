@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use swathflow_raster::Stored;
 use swathflow_raster::source::folders::{ancestors, lower_name, name, names_a_pair};
 use swathflow_raster::source::{
-    Address, Date, Fact, Frame, GeometryFiles, GeometryKind, Keys, PairLayer, RasterFile, Role,
+    Address, Date, Fact, GeoGrid, GeometryFiles, GeometryKind, Keys, PairLayer, RasterFile, Role,
     read_text,
 };
 use swathflow_tiles::Result;
@@ -111,7 +111,7 @@ impl Processor for Licsar {
     fn geometry_beside(
         &self,
         image: &Path,
-        _: &Frame,
+        _: &GeoGrid,
         search: &Search,
     ) -> Result<Vec<GeometryFiles>> {
         if !ENDINGS.iter().any(|it| lower_name(image).ends_with(it.0)) {

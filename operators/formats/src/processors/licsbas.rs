@@ -6,7 +6,7 @@ use std::rc::Rc;
 use swathflow_raster::source::folders::{ancestors, extension, name, names_a_pair};
 use swathflow_raster::source::headers::par;
 use swathflow_raster::source::{
-    Address, Fact, Frame, GeometryFiles, GeometryKind, Keys, PairLayer, RawLayout, Role,
+    Address, Fact, GeoGrid, GeometryFiles, GeometryKind, Keys, PairLayer, RawLayout, Role,
 };
 use swathflow_raster::{Georeferencing, Stored, vsi};
 use swathflow_tiles::{Result, Shape, bail};
@@ -109,7 +109,7 @@ impl Processor for Licsbas {
     fn geometry_beside(
         &self,
         image: &Path,
-        _: &Frame,
+        _: &GeoGrid,
         search: &Search,
     ) -> Result<Vec<GeometryFiles>> {
         let Some(project) = &*Project::of(image, search) else { return Ok(Vec::new()) };

@@ -6,7 +6,7 @@ use swathflow_raster::Container;
 use swathflow_raster::source::folders::lower_name;
 use swathflow_raster::source::headers::rsc;
 use swathflow_raster::source::{
-    Address, Fact, Frame, GeometryFiles, GeometryKind, MAX_PAIRS, PairLayer, Role, Slc,
+    Address, Fact, GeoGrid, GeometryFiles, GeometryKind, MAX_PAIRS, PairLayer, Role, Slc,
 };
 use swathflow_tiles::{Result, bail};
 
@@ -105,7 +105,7 @@ impl Processor for Mintpy {
     fn geometry_beside(
         &self,
         image: &Path,
-        frame: &Frame,
+        frame: &GeoGrid,
         search: &Search,
     ) -> Result<Vec<GeometryFiles>> {
         let wanted = if frame.is_on_map() { "geometryGeo.h5" } else { "geometryRadar.h5" };

@@ -22,7 +22,7 @@ pub(crate) mod tops;
 use std::path::{Path, PathBuf};
 
 use swathflow_raster::Container;
-use swathflow_raster::source::{Frame, GeometryFiles, PairLayer, Role, Slc};
+use swathflow_raster::source::{GeoGrid, GeometryFiles, PairLayer, Role, Slc};
 use swathflow_tiles::Result;
 
 use crate::search::Search;
@@ -85,7 +85,7 @@ pub(crate) trait Processor: Sync {
     fn geometry_beside(
         &self,
         _image: &Path,
-        _frame: &Frame,
+        _frame: &GeoGrid,
         _search: &Search,
     ) -> Result<Vec<GeometryFiles>> {
         Ok(Vec::new())

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use swathflow_raster::Container;
 use swathflow_raster::source::folders::{lower_name, name};
 use swathflow_raster::source::{
-    Address, Alignment, Date, Fact, Flattening, Frame, GeometryFiles, GeometryKind, PairLayer,
+    Address, Alignment, Date, Fact, Flattening, GeoGrid, GeometryFiles, GeometryKind, PairLayer,
     Role, Slc,
 };
 use swathflow_tiles::Result;
@@ -37,7 +37,7 @@ impl Processor for Nisar {
         Ok(hdf5::open(path)?.and_then(|it| gunw(path, &it)).map(|layer| vec![layer]))
     }
 
-    fn geometry_beside(&self, image: &Path, _: &Frame, _: &Search) -> Result<Vec<GeometryFiles>> {
+    fn geometry_beside(&self, image: &Path, _: &GeoGrid, _: &Search) -> Result<Vec<GeometryFiles>> {
         let Some(container) = hdf5::open(image)? else {
             return Ok(Vec::new());
         };

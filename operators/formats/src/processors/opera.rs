@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use swathflow_raster::Container;
 use swathflow_raster::source::folders::{ancestors, name};
-use swathflow_raster::source::{Address, Date, Fact, Flattening, Frame, GeometryFiles, Slc};
+use swathflow_raster::source::{Address, Date, Fact, Flattening, GeoGrid, GeometryFiles, Slc};
 use swathflow_tiles::Result;
 
 use super::{Claim, Processor};
@@ -35,7 +35,7 @@ impl Processor for Opera {
     fn geometry_beside(
         &self,
         image: &Path,
-        frame: &Frame,
+        frame: &GeoGrid,
         search: &Search,
     ) -> Result<Vec<GeometryFiles>> {
         if burst_in(&name(image)).is_none() {

@@ -209,7 +209,7 @@ impl Product {
             }
             _ => Some(format!("{} lacks {}, which its .dim lists", data.display(), names[0])),
         };
-        let doubt = doubt.map(|why| Doubt::Unreadable(Error::Failed(why)));
+        let doubt = doubt.map(|why| Doubt::Unreadable(Error::failed(why)));
         let (real, imaginary) =
             (real.unwrap_or(data.join(&names[0])), imaginary.unwrap_or(data.join(&names[1])));
         let word = |is_it: fn(&str) -> bool| band.split('_').find(|word| is_it(word));

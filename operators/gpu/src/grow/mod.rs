@@ -4,7 +4,7 @@
 use ndarray::ArrayView2;
 use swathflow_geometry::Shape;
 use swathflow_kernels::unwrap::growth::{Growth, Merged, Shared, THRESHOLDS};
-use swathflow_kernels::unwrap::{Fringe, Merger, Unwrapped};
+use swathflow_kernels::unwrap::{IfgSample, Merger, Unwrapped};
 use wgpu::Buffer;
 
 use crate::Gpu;
@@ -41,7 +41,7 @@ pub(crate) fn check_size(gpu: &Gpu, size: Shape) -> Result<(), String> {
 pub(crate) fn grow(
     gpu: &Gpu,
     merger: &mut Merger,
-    input: ArrayView2<Fringe>,
+    input: ArrayView2<IfgSample>,
 ) -> Result<Unwrapped, String> {
     let mut growth = Growth::new(merger, input);
     let mut batch = Batch::new(gpu);

@@ -5,7 +5,7 @@ use num_complex::Complex32;
 use swathflow_geometry::Shape;
 use swathflow_kernels::InstructionSet;
 use swathflow_kernels::stack::definition::{Ministack, adaptive_windows, pools};
-use swathflow_kernels::stack::{Class, Earlier, Linked, Linking, Method, Padded, Shp};
+use swathflow_kernels::stack::{Class, Linked, Linking, Method, Padded, PriorMinistacks, Shp};
 use wgpu::Buffer;
 
 use super::neighbours::{Cell, Neighbours, words, write_counts};
@@ -38,7 +38,7 @@ struct Plan<'a> {
     ministacks: Vec<(Ministack, Buffer)>,
     /// The dates that have a plane of estimates: those that are given, and then those that are found.
     remembered: Vec<usize>,
-    earlier: Option<Earlier<'a>>,
+    earlier: Option<PriorMinistacks<'a>>,
 }
 
 /// The buffers that linking adds to those of the SHPs.
@@ -57,11 +57,11 @@ pub(crate) fn link(
     stack: &Padded,
     shp: &Shp,
     linking: &Linking,
-    earlier: Option<Earlier>,
+    earlier: Option<PriorMinistacks>,
     gives_estimates: bool,
 ) -> Result<Linked, String> {
     assert_eq!(stack.samples.len_of(Axis(0)), linking.days.len(), "each date needs its day");
-    let earlier = earlier.as_ref().map(|earlier| Earlier {
+    let earlier = earlier.as_ref().map(|earlier| PriorMinistacks {
         estimates: earlier.estimates.view(),
         temporal_coherence: earlier.temporal_coherence.view(),
     });
@@ -94,7 +94,7 @@ impl<'a> Plan<'a> {
         gpu: &'a Gpu,
         shp: &'a Shp,
         linking: &'a Linking,
-        earlier: Option<Earlier<'a>>,
+        earlier: Option<PriorMinistacks<'a>>,
         gives_estimates: bool,
     ) -> Self {
         let skipped = earlier.map_or(0, |_| linking.ministacks().len() - 1);

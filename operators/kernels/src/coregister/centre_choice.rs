@@ -10,7 +10,7 @@ use super::fit::fit;
 use super::patches::Patch;
 use super::sinc::{MAX_TAPS, taps_for};
 use super::spectrum::powers;
-use super::{Centre, Offsets};
+use super::{DopplerCentroid, Offsets};
 
 /// How many patches judge between centres.
 const JUDGES: usize = 12;
@@ -25,7 +25,7 @@ struct Contest<'a, 'b> {
     judges: Vec<&'a Patch>,
     area: Rect,
     offsets: Offsets,
-    best: Centre,
+    best: DopplerCentroid,
     score: f64,
 }
 
@@ -34,12 +34,12 @@ pub(super) fn best_centre(
     patches: &[Patch],
     area: Rect,
     offsets: Offsets,
-    measured: Centre,
-) -> Centre {
+    measured: DopplerCentroid,
+) -> DopplerCentroid {
     // A stride that shares no factor with the grid's spreads the judges over it.
     let spread = (0..patches.len()).map(|at| &patches[at * 37 % patches.len()]);
     // Half a cycle from the right centre, half a pixel's offset leaves no coherence at all.
-    let centres = [&measured, &Centre::default()];
+    let centres = [&measured, &DopplerCentroid::default()];
     let coherent = spread.filter_map(|patch| {
         let peak = |centre| matcher.peak(patch, &offsets, centre, Purpose::Qualify);
         Some((
@@ -59,7 +59,7 @@ pub(super) fn best_centre(
     let is_full = contest.full_bands();
     let is_doubtful = [is_full[0] || measured.sweeps(), is_full[1]];
     let margins = is_doubtful.map(|is_doubtful| if is_doubtful { 0.0 } else { 2.0 * CLEARLY });
-    contest.enter(Centre::default(), margins[0].max(margins[1]));
+    contest.enter(DopplerCentroid::default(), margins[0].max(margins[1]));
     for (axis, margin) in margins.into_iter().enumerate() {
         // One axis may have lost only by the other's fault.
         contest.enter(contest.best.with_axis_of(&measured, axis), CLEARLY / 4.0);
@@ -91,7 +91,7 @@ pub(super) fn best_centre(
 
 impl Contest<'_, '_> {
     /// Keeps `centre` if it beats the best so far by the share `margin`, and says whether it did.
-    fn enter(&mut self, centre: Centre, margin: f64) -> bool {
+    fn enter(&mut self, centre: DopplerCentroid, margin: f64) -> bool {
         if centre == self.best {
             return false;
         }
@@ -109,7 +109,7 @@ impl Contest<'_, '_> {
             .map(|power| taps_for(&power) == MAX_TAPS)
     }
 
-    fn score_of(&mut self, centre: &Centre) -> f64 {
+    fn score_of(&mut self, centre: &DopplerCentroid) -> f64 {
         let peaks = self
             .judges
             .iter()

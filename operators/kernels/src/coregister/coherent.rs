@@ -10,7 +10,7 @@ use super::patches::Patch;
 use super::resample::resample_by;
 use super::sinc::{SEARCH_TAPS, STEPS, Sinc};
 use super::spectrum::powers;
-use super::{Centre, Offsets, Warp};
+use super::{DopplerCentroid, Offsets, Warp};
 use crate::InstructionSet;
 use crate::fourier::{Fourier, strongest, vertex};
 use crate::ramp::{Ramp, phase_difference};
@@ -53,7 +53,7 @@ impl<'a> Matcher<'a> {
     pub fn new(
         simd: InstructionSet,
         patches: &[Patch],
-        centre: &Centre,
+        centre: &DopplerCentroid,
         fourier: &'a mut Fourier,
     ) -> Self {
         let narrowness = |power: &Vec<f64>| {
@@ -69,7 +69,7 @@ impl<'a> Matcher<'a> {
         &mut self,
         patch: &Patch,
         offsets: &Offsets,
-        centre: &Centre,
+        centre: &DopplerCentroid,
         purpose: Purpose,
     ) -> Option<Peak> {
         let (simd, expected) = (self.simd, offsets.at(patch.place()));

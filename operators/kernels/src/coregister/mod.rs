@@ -21,7 +21,7 @@ mod spectrum;
 
 pub use offsets::{Offsets, TERMS};
 pub use resample::{Warp, resample};
-pub use spectrum::Centre;
+pub use spectrum::DopplerCentroid;
 
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::Rect;
@@ -111,7 +111,7 @@ fn align<E>(
             break;
         }
     }
-    let measured = Centre::measure(&patches);
+    let measured = DopplerCentroid::measure(&patches);
     let mut matcher = Matcher::new(simd, &patches, &measured, fourier);
     let (mut centre, mut by_phase, mut start) = (measured.clone(), None, offsets);
     // Centres are judged fairly only from offsets that are nearly right.
@@ -147,7 +147,7 @@ fn settle(
     patches: &[Patch],
     area: Rect,
     mut offsets: Offsets,
-    centre: &Centre,
+    centre: &DopplerCentroid,
 ) -> Option<Fitted> {
     let mut last = None;
     for _ in 0..MAX_ROUNDS {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use swathflow_geometry::{Rect, Shape};
 
 use super::sinc::{STEPS, Sinc};
-use super::{Centre, Offsets};
+use super::{DopplerCentroid, Offsets};
 use crate::InstructionSet;
 use crate::fourier::phasor;
 use crate::slc::or_zero;
@@ -25,7 +25,7 @@ pub struct Warp {
     /// Where each pixel comes from. They must change by much less than a pixel from one pixel to the next.
     pub offsets: Offsets,
     /// The centre of the image's spectrum.
-    pub centre: Centre,
+    pub centre: DopplerCentroid,
     /// The kernel's length down the columns and along the rows, rounded up to 8, 12, 16, 24, 32 or 48.
     pub taps: [usize; 2],
 }

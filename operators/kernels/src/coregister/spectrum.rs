@@ -18,7 +18,7 @@ const BINS: usize = 64;
 
 /// The centre of an image's spectrum, in cycles for each pixel. The default is 0 in both directions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Centre {
+pub struct DopplerCentroid {
     /// Down the columns, in azimuth: `[row, centre]` at rising rows, with straight lines between them and
     /// no change beyond. It is not wrapped. Empty for 0.
     pub rows: Vec<[f64; 2]>,
@@ -26,7 +26,7 @@ pub struct Centre {
     pub cols: f64,
 }
 
-impl Centre {
+impl DopplerCentroid {
     pub(super) fn is_zero(&self) -> bool {
         self.rows.is_empty() && self.cols == 0.0
     }
@@ -168,7 +168,11 @@ fn rate_of_change(lags: &[Vec<Lag>]) -> f64 {
 }
 
 /// For each axis, the share of the secondary's power at each frequency from `centre`.
-pub(super) fn powers(patches: &[Patch], centre: &Centre, fourier: &mut Fourier) -> [Vec<f64>; 2] {
+pub(super) fn powers(
+    patches: &[Patch],
+    centre: &DopplerCentroid,
+    fourier: &mut Fourier,
+) -> [Vec<f64>; 2] {
     [0, 1].map(|axis| {
         let mut total = vec![0.0; BINS];
         for patch in patches {

@@ -4,8 +4,8 @@ use ndarray::{Array2, Array3, ArrayView2};
 
 use super::Device;
 use crate::InstructionSet;
-use crate::stack::{Earlier, Filtered, Linked, Linking, Padded, Shp};
-use crate::unwrap::{Fringe, Merger, Unwrapped};
+use crate::stack::{Filtered, Linked, Linking, Padded, PriorMinistacks, Shp};
+use crate::unwrap::{IfgSample, Merger, Unwrapped};
 
 /// A device until it fails, and the CPU for that call and all later ones.
 #[derive(Debug)]
@@ -68,12 +68,12 @@ impl Device for Fallback {
         stack: &Padded,
         shp: &Shp,
         linking: &Linking,
-        earlier: Option<Earlier>,
+        earlier: Option<PriorMinistacks>,
     ) -> Result<Linked, String> {
         self.run(|device| device.link_last(stack, shp, linking, earlier))
     }
 
-    fn grow(&self, merger: &mut Merger, input: ArrayView2<Fringe>) -> Result<Unwrapped, String> {
+    fn grow(&self, merger: &mut Merger, input: ArrayView2<IfgSample>) -> Result<Unwrapped, String> {
         self.run(|device| device.grow(merger, input))
     }
 }

@@ -8,8 +8,8 @@ use std::fmt::Debug;
 use ndarray::{Array2, Array3, ArrayView2};
 
 use crate::InstructionSet;
-use crate::stack::{self, Earlier, Filtered, Linked, Linking, Padded, Shp};
-use crate::unwrap::{self, Fringe, Merger, Unwrapped};
+use crate::stack::{self, Filtered, Linked, Linking, Padded, PriorMinistacks, Shp};
+use crate::unwrap::{self, IfgSample, Merger, Unwrapped};
 
 pub use fallback::Fallback;
 pub use trial::{Kernel, Trial};
@@ -42,11 +42,11 @@ pub trait Device: Debug + Send + Sync {
         stack: &Padded,
         shp: &Shp,
         linking: &Linking,
-        earlier: Option<Earlier>,
+        earlier: Option<PriorMinistacks>,
     ) -> Result<Linked, String>;
 
     /// As [`unwrap::grow`].
-    fn grow(&self, merger: &mut Merger, input: ArrayView2<Fringe>) -> Result<Unwrapped, String>;
+    fn grow(&self, merger: &mut Merger, input: ArrayView2<IfgSample>) -> Result<Unwrapped, String>;
 }
 
 impl Device for InstructionSet {
@@ -77,12 +77,12 @@ impl Device for InstructionSet {
         stack: &Padded,
         shp: &Shp,
         linking: &Linking,
-        earlier: Option<Earlier>,
+        earlier: Option<PriorMinistacks>,
     ) -> Result<Linked, String> {
         Ok(stack::link_last(*self, stack, shp, linking, earlier))
     }
 
-    fn grow(&self, merger: &mut Merger, input: ArrayView2<Fringe>) -> Result<Unwrapped, String> {
+    fn grow(&self, merger: &mut Merger, input: ArrayView2<IfgSample>) -> Result<Unwrapped, String> {
         Ok(unwrap::grow(merger, input))
     }
 }

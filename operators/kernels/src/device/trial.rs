@@ -8,7 +8,7 @@ use swathflow_geometry::{Rect, Shape};
 
 use super::Device;
 use crate::stack::{Linking, Padded, Shp};
-use crate::unwrap::{Fringe, Merger};
+use crate::unwrap::{IfgSample, Merger};
 use crate::{scramble, simulate};
 
 /// Rounding can tip a test, and so change a few pixels by any amount.
@@ -180,11 +180,11 @@ fn on_stack(
 }
 
 /// Hills, under patches of noise that are slow to cross.
-fn fringe((row, col): (usize, usize)) -> Fringe {
+fn fringe((row, col): (usize, usize)) -> IfgSample {
     let (down, across) = (row as f32, col as f32);
     let random = scramble((row as u64) << 32 | col as u64);
     let [speckle, noise] = [random, random >> 32].map(|bits| bits as i32 as f32 / i32::MAX as f32);
     let ground = 0.6 + 0.3 * (down / 41.0).sin() * (across / 59.0).cos();
     let phase = 50.0 * (down / 90.0).cos() * (across / 70.0).sin() + 2.0 * (1.0 - ground) * noise;
-    Fringe { value: Complex32::cis(phase), coherence: ground + 0.1 * speckle }
+    IfgSample { value: Complex32::cis(phase), coherence: ground + 0.1 * speckle }
 }

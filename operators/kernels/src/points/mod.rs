@@ -8,7 +8,7 @@
 //! An image is cut into fixed [`BLOCK`]s, so no result depends on a split:
 //!
 //! 1. A [`BlockStack`] takes one block's dates, and becomes its [`BlockNetwork`].
-//! 2. That solves each pair in turn, and leaves a [`BlockSummary`].
+//! 2. That solves each pair in turn, and leaves a [`PointBlockSummary`].
 //! 3. Adjacent blocks compare their [`Rim`]s, which gives the [`BlockVotes`] of each pair.
 //! 4. [`Joins`] settles the votes of all blocks on one pair.
 
@@ -30,7 +30,7 @@ pub use acquisitions::Acquisitions;
 pub use joins::{BlockVotes, Joins};
 pub use network::{BlockNetwork, PixelLayers, Role};
 pub use pair::PointPhase;
-pub use rim::{BlockSummary, Rim};
+pub use rim::{PointBlockSummary, Rim};
 pub use stack::BlockStack;
 
 /// The blocks that a network is solved in. They are part of the method.

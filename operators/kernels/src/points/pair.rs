@@ -8,7 +8,7 @@ use ndarray::ArrayView2;
 
 use super::ballot::{Ballot, Closure, closures, defies_slopes, slope_at};
 use super::network::{Arc, BlockNetwork};
-use super::rim::BlockSummary;
+use super::rim::PointBlockSummary;
 use super::sites::squared_distance;
 use super::{BAD_DATE, Sample};
 use crate::angle::{STEP, STEPS, nearest};
@@ -69,7 +69,7 @@ impl BlockNetwork {
         (first, second): (usize, usize),
         phase: ArrayView2<f32>,
         components: ArrayView2<u32>,
-        summary: &mut BlockSummary,
+        summary: &mut PointBlockSummary,
     ) -> Vec<PointPhase> {
         let (count, [firsts, seconds]) =
             (self.nodes.len(), [first, second].map(|date| self.samples.row(date)));

@@ -41,7 +41,7 @@ pub struct Rim {
 }
 
 /// What the rest of the image needs to know of one block's network.
-pub struct BlockSummary {
+pub struct PointBlockSummary {
     rect: Rect,
     /// The right, bottom, left and top side, each with its nodes' numbers in the network.
     sides: [(Rim, Vec<usize>); 4],
@@ -49,7 +49,7 @@ pub struct BlockSummary {
     votes: Vec<BlockVotes>,
 }
 
-impl BlockSummary {
+impl PointBlockSummary {
     /// Starts the summary of `network`, which [`BlockNetwork::solve_pair`] fills.
     pub fn new(network: &BlockNetwork) -> Self {
         let (rect, shape) = (network.rect, network.rect.shape());

@@ -1,6 +1,6 @@
 //! What the pixels with one label add up to: statistics, shape, neighbours and outline.
 //!
-//! A [`Tally`] finds the parts of regions in one tile, and parts [merge](Region::merge) in any order to
+//! A [`RegionAccumulator`] finds the parts of regions in one tile, and parts [merge](Region::merge) in any order to
 //! the same result.
 
 mod merging;
@@ -11,7 +11,7 @@ mod tally;
 pub use merging::{Mergeable, Merges};
 pub use outline::{Polygon, Run, outline};
 pub use statistics::Statistics;
-pub use tally::{Tally, Wanted};
+pub use tally::{RegionAccumulator, Wanted};
 
 use serde::{Deserialize, Serialize};
 

@@ -19,7 +19,7 @@ pub struct Wanted {
 }
 
 /// The parts of regions within one tile.
-pub struct Tally {
+pub struct RegionAccumulator {
     simd: InstructionSet,
     core: Rect,
     /// In the order of their first pixels.
@@ -28,7 +28,7 @@ pub struct Tally {
     runs: Vec<(Run, u32)>,
 }
 
-impl Tally {
+impl RegionAccumulator {
     /// Finds the regions of `core` in `labels`, which cover `window`. For a shape or neighbours, that
     /// must be one pixel wider on each side that is not the image's edge. Label 0 is no data.
     pub fn new(
@@ -164,7 +164,7 @@ impl Tally {
 #[simd]
 fn float_totals<S: Simd, P: Copy + Into<f64>>(
     _simd: S,
-    tally: &Tally,
+    tally: &RegionAccumulator,
     band: ArrayView2<P>,
     mask: Option<ArrayView2<u8>>,
 ) -> Vec<Statistics> {

@@ -10,12 +10,12 @@ mod line;
 mod motion;
 mod network;
 mod outcome;
+mod planar_ramp;
 mod reference;
 mod refusals;
 mod slips;
 mod smoothing;
 mod solver;
-mod tilt;
 
 use fearless_simd::dispatch;
 use ndarray::{Array2, Array3, ArrayView3, s};
@@ -26,10 +26,10 @@ pub use heights::HeightFilter;
 pub use motion::{Motion, MotionLayout};
 pub use network::Network;
 pub use outcome::Outcome;
+pub use planar_ramp::PlanarRamp;
 pub use reference::{ReferenceCandidates, ReferenceChoice, ReferenceSearch, choose_reference};
 pub use slips::Slips;
 pub use smoothing::Blur;
-pub use tilt::Tilt;
 
 use crate::InstructionSet;
 use crate::lanes::LANES;
@@ -48,7 +48,7 @@ pub struct Inversion {
     /// To estimate an error of the DEM too: what one metre of it adds to each date, in the results' unit.
     pub height_factors: Option<Vec<f64>>,
     /// What to take out of each date, or nothing.
-    pub ramps: Vec<Tilt>,
+    pub ramps: Vec<PlanarRamp>,
     /// For each pair or for none, its turn. A pixel uses a pair of a later turn than 0 only if its pairs of
     /// earlier turns do not join the two dates. So long pairs cross gaps, and cannot outvote short ones.
     pub turns: Vec<u8>,
@@ -69,7 +69,7 @@ pub struct Series {
     /// The share of the triangles of pairs that miss by a cycle, before any repair.
     pub closure: Array2<f32>,
     /// The modulus of the mean phasor of the pairs' residuals.
-    pub agreement: Array2<f32>,
+    pub temporal_coherence: Array2<f32>,
     /// The pairs with data.
     pub pairs: Array2<u16>,
     /// The [`Outcome`], which says why a pixel has no velocity.
@@ -128,7 +128,7 @@ impl Inversion {
             velocity_std: blank(),
             dem_error: blank(),
             closure: blank(),
-            agreement: blank(),
+            temporal_coherence: blank(),
             pairs: Array2::zeros((rows, cols)),
             outcomes: Array2::from_elem((rows, cols), Outcome::NoData as u8),
         };
@@ -158,8 +158,8 @@ impl Inversion {
                         Sample { value: f64::from(phase) * self.scale - ramp, group }
                     },
                 ));
-                (series.closure[at], series.agreement[at]) =
-                    (checks.closure[lane], checks.agreement[lane]);
+                (series.closure[at], series.temporal_coherence[at]) =
+                    (checks.closure[lane], checks.temporal_coherence[lane]);
                 series.pairs[at] = checks.pairs[lane] as u16;
                 // So many are not slips of unwrapping, and the majority may be the ones that are wrong.
                 if 4.0 * checks.overruled[lane] > checks.pairs[lane] {

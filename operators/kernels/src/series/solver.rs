@@ -22,7 +22,7 @@ const TOLERANCES: [f32; 7] = [1.0, 0.5, 0.25, 0.12, 0.1, 0.1, 0.1];
 pub(super) struct Checks {
     pub pairs: Lanes,
     pub closure: Lanes,
-    pub agreement: Lanes,
+    pub temporal_coherence: Lanes,
     /// The pairs that a robust solution had to overrule.
     pub overruled: Lanes,
 }
@@ -103,10 +103,10 @@ impl<'a> Solver<'a> {
                 |lane| phasor(residual[lane])[1],
             );
         }
-        let agreement = each(|lane| {
+        let temporal_coherence = each(|lane| {
             ((re[lane] * re[lane] + im[lane] * im[lane]).sqrt() / pairs[lane]).min(1.0)
         });
-        Some(Checks { pairs, closure, agreement, overruled })
+        Some(Checks { pairs, closure, temporal_coherence, overruled })
     }
 
     /// A pair's weight is the inverse of its phase's variance, within limits.

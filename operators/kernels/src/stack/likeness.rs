@@ -21,7 +21,7 @@ enum Values {
     Power(f32),
 }
 
-pub(super) struct Likeness {
+pub(super) struct HomogeneityTest {
     kind: Values,
     ranks: usize,
     gap: usize,
@@ -31,7 +31,7 @@ pub(super) struct Likeness {
     own: Vec<[f32; MAX_LANES]>,
 }
 
-impl Likeness {
+impl HomogeneityTest {
     pub fn new(statistic: Statistic, dates: usize, alpha: f64) -> Self {
         let (kind, ranks, gap) = match statistic {
             Statistic::Ks => {

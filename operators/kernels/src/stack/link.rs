@@ -148,7 +148,7 @@ pub struct Linked {
 
 /// What the ministacks before the last have found.
 #[derive(Clone, Copy)]
-pub struct Earlier<'a> {
+pub struct PriorMinistacks<'a> {
     /// The [`Linked::estimates`] of the dates in [`Linking::recalled`].
     pub estimates: ArrayView3<'a, Complex32>,
     /// The [`Linked::temporal_coherence`] of the one before.
@@ -167,7 +167,7 @@ pub fn link_last(
     stack: &Padded,
     shp: &Shp,
     linking: &Linking,
-    earlier: Option<Earlier>,
+    earlier: Option<PriorMinistacks>,
 ) -> Linked {
     assert_eq!(
         earlier.is_some(),
@@ -189,7 +189,7 @@ fn link_from(
     stack: &Padded,
     shp: &Shp,
     linking: &Linking,
-    earlier: Option<Earlier>,
+    earlier: Option<PriorMinistacks>,
     gives_estimates: bool,
 ) -> Linked {
     if let Err(fault) = linking.validate() {

@@ -40,7 +40,7 @@ use swathflow_geometry::{Rect, Shape};
 pub use block::workspace_bytes;
 pub use count::{count_shp, mask_shp};
 pub use filter::{Filtered, filter};
-pub use link::{Earlier, Linked, Linking, Method, link, link_last};
+pub use link::{Linked, Linking, Method, PriorMinistacks, link, link_last};
 pub use masked::{MASKED_BYTES_PER_PIXEL, filter_masked};
 pub use scatterers::Class;
 

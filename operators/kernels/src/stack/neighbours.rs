@@ -5,7 +5,7 @@ use super::Shp;
 use super::adaptive::{LEAST_SHPS, NEAR, around_centre};
 use super::block::{Block, Walk};
 use super::lanes::{MAX_LANES, Real, load};
-use super::likeness::Likeness;
+use super::likeness::HomogeneityTest;
 use super::scatterers::OTHER_GROUND;
 
 /// One row of the windows of sixteen pixels, one bit for each neighbour from the left.
@@ -14,7 +14,7 @@ pub(super) type MaskRow = [u64; MAX_LANES];
 /// The SHPs of each cell of a block. The lists are padded to whole vectors.
 pub(super) struct Neighbours<'a> {
     shp: Shp,
-    test: Option<Likeness>,
+    test: Option<HomogeneityTest>,
     /// Linking tells point targets apart, so it lets other pixels that are cut off use SHPs that are
     /// not connected. It does not sum SHPs on other ground, if enough are left. And it leaves a pixel
     /// that is alone out of its own window, to judge it by the rest.
@@ -33,7 +33,9 @@ impl<'a> Neighbours<'a> {
         let shp = *walk.shp;
         Self {
             shp,
-            test: shp.alpha.map(|alpha| Likeness::new(shp.statistic, walk.dates.len(), alpha)),
+            test: shp
+                .alpha
+                .map(|alpha| HomogeneityTest::new(shp.statistic, walk.dates.len(), alpha)),
             is_linking: walk.scatterers.is_some(),
             windows: walk.windows,
             masks: Vec::new(),

@@ -18,7 +18,7 @@ use super::swath::HALF_WIDTH;
 use super::traces::{TracePoint, Traces};
 use super::votes::{Regions, Rounds, Vote};
 use super::{
-    BLOCK, Fringe, HALO, Placement, TRUSTED_LEAD, Unwrapped, least_component, place, raised,
+    BLOCK, HALO, IfgSample, Placement, TRUSTED_LEAD, Unwrapped, least_component, place, raised,
 };
 use crate::InstructionSet;
 use crate::angle::nearest;
@@ -34,6 +34,8 @@ const ALIASED: f32 = -0.88;
 /// A block whose regions are unwrapped, and wait for their [`Placement`].
 #[derive(Clone, Debug)]
 pub struct MergedBlock {
+    /// The caller's number for the image, 0 unless the caller sets it.
+    pub image: usize,
     /// Its pixels.
     pub rect: Rect,
     wrapped: Vec<f32>,
@@ -42,7 +44,9 @@ pub struct MergedBlock {
 
 /// What the rest of the image needs to know of a block.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Outline {
+pub struct BlockSummary {
+    /// The caller's number for the image, 0 unless the caller sets it.
+    pub image: usize,
     /// The block's pixels.
     pub rect: Rect,
     /// For each region, its trusted pixels and the sum of their cycles.
@@ -121,7 +125,7 @@ impl Merger {
     }
 
     /// A whole image.
-    pub fn unwrap(&mut self, input: ArrayView2<Fringe>) -> Unwrapped {
+    pub fn unwrap(&mut self, input: ArrayView2<IfgSample>) -> Unwrapped {
         let merge = |(rect, window): (Rect, Rect)| {
             self.merge_block(input.slice(s![window.rows(), window.cols()]), window, rect)
         };
@@ -130,8 +134,10 @@ impl Merger {
         let mut whole =
             Unwrapped { phase: Array2::zeros(input.dim()), components: Array2::zeros(input.dim()) };
         for (block, placement) in merged.into_iter().zip(place(outlines)) {
-            let (part, raised) =
-                (s![placement.rect.rows(), placement.rect.cols()], block.raise(&placement));
+            let (part, raised) = (
+                s![placement.rect.rows(), placement.rect.cols()],
+                block.apply_cycle_offsets(&placement),
+            );
             whole.phase.slice_mut(part).assign(&raised.phase);
             whole.components.slice_mut(part).assign(&raised.components);
         }
@@ -139,7 +145,7 @@ impl Merger {
     }
 
     /// How well each pixel's surroundings follow one fringe, from 0 to 1: a stand-in for coherence.
-    pub(super) fn consistency(&mut self, input: ArrayView2<Fringe>) -> Array2<f32> {
+    pub(super) fn consistency(&mut self, input: ArrayView2<IfgSample>) -> Array2<f32> {
         let mut all = Array2::zeros(input.dim());
         for (rect, window) in blocks(Shape::new(input.nrows(), input.ncols())) {
             dispatch!(self.simd.level, _ => self.filtered.of(input.slice(s![window.rows(), window.cols()]), None));
@@ -153,20 +159,20 @@ impl Merger {
     /// Takes the pixels of `window`, which is the block `rect` with its [`HALO`].
     pub fn merge_block(
         &mut self,
-        input: ArrayView2<Fringe>,
+        input: ArrayView2<IfgSample>,
         window: Rect,
         rect: Rect,
-    ) -> (MergedBlock, Outline) {
+    ) -> (MergedBlock, BlockSummary) {
         dispatch!(self.simd.level, _ => self.merge_with_simd(input, window, rect))
     }
 
     #[inline(always)]
     fn merge_with_simd(
         &mut self,
-        input: ArrayView2<Fringe>,
+        input: ArrayView2<IfgSample>,
         window: Rect,
         rect: Rect,
-    ) -> (MergedBlock, Outline) {
+    ) -> (MergedBlock, BlockSummary) {
         self.filtered.of(input, self.looks);
         self.edges.of(&self.filtered);
         let mut trace_points = self.steps.find(&self.filtered, &self.edges.cycles, window);
@@ -199,7 +205,8 @@ impl Merger {
                 .map(|(row, col)| self.edges.weights[axis].shifted(row, Step::BOTH[axis], -1)[col]);
             self.pixels(&basins, line).into_iter().zip(weights).collect()
         };
-        let outline = Outline {
+        let outline = BlockSummary {
+            image: 0,
             rect,
             regions: sums,
             firm_votes,
@@ -216,7 +223,7 @@ impl Merger {
         let wrapped =
             Vec::from_iter(core.rows().map(|row| &self.filtered.wrapped.row(row)[core.cols()]))
                 .concat();
-        (MergedBlock { rect, wrapped, pixels }, outline)
+        (MergedBlock { image: 0, rect, wrapped, pixels }, outline)
     }
 
     /// For `part` of the window: the input takes the cycle nearest the filtered phase.
@@ -301,7 +308,7 @@ impl MergedBlock {
     pub const PIXEL_BYTES: usize = size_of::<f32>() + size_of::<Pixel>();
 
     /// Raises each region to its place in the image.
-    pub fn raise(self, placement: &Placement) -> Unwrapped {
+    pub fn apply_cycle_offsets(self, placement: &Placement) -> Unwrapped {
         let (mut phase, dim) = (self.wrapped, (self.rect.shape().rows, self.rect.shape().cols));
         let components = self.pixels.into_iter().zip(&mut phase).map(|(pixel, phase)| {
             let (rise, component) = placement.regions[pixel.region() as usize];

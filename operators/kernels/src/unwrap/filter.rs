@@ -6,7 +6,7 @@ use ndarray::ArrayView2;
 use num_complex::Complex32;
 use swathflow_geometry::Shape;
 
-use super::Fringe;
+use super::IfgSample;
 use super::plane::{Field, NARROW, Plane, Step, WIDE, clamp, fill, ramp};
 use crate::angle::angle;
 use crate::stack::is_data;
@@ -47,13 +47,13 @@ fn weight_of(coherence: f32) -> f32 {
 }
 
 #[inline(always)]
-fn coherence_of(fringe: Fringe) -> f32 {
+fn coherence_of(fringe: IfgSample) -> f32 {
     if fringe.coherence.is_nan() { MIDDLING } else { clamp(fringe.coherence, 0.0, 1.0) }
 }
 
 impl Filtered {
     #[inline(always)]
-    pub fn of(&mut self, input: ArrayView2<Fringe>, looks: Option<f32>) {
+    pub fn of(&mut self, input: ArrayView2<IfgSample>, looks: Option<f32>) {
         let shape = Shape::new(input.nrows(), input.ncols());
         for plane in
             [&mut self.wrapped, &mut self.smooth, &mut self.quality, &mut self.mean_coherence]
@@ -75,7 +75,7 @@ impl Filtered {
 
     /// The signal is the phase, weighted by coherence and by brightness against the pixel's neighbours.
     #[inline(always)]
-    fn weigh(&mut self, input: ArrayView2<Fringe>) {
+    fn weigh(&mut self, input: ArrayView2<IfgSample>) {
         let cols = input.ncols();
         let lines = || {
             input

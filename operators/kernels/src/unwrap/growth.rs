@@ -7,7 +7,7 @@ use ndarray::{Array2, ArrayView2};
 use swathflow_geometry::{Rect, Shape};
 
 use super::votes::{Regions, Rounds, Vote};
-use super::{Fringe, Merger, Unwrapped, component_numbers, least_component, raised};
+use super::{IfgSample, Merger, Unwrapped, component_numbers, least_component, raised};
 use crate::angle::{angle, nearest};
 use crate::stack::is_data;
 
@@ -35,7 +35,7 @@ const NO_DATA: u32 = u32::MAX;
 ///
 /// Pixels that no region accepts take the cycle nearest their neighbours, in component 0. Regions that
 /// do not merge are levelled against each other, and stay different components.
-pub fn grow(merger: &mut Merger, input: ArrayView2<Fringe>) -> Unwrapped {
+pub fn grow(merger: &mut Merger, input: ArrayView2<IfgSample>) -> Unwrapped {
     let mut growth = Growth::new(merger, input);
     for threshold in THRESHOLDS {
         growth.plant(threshold);
@@ -88,7 +88,7 @@ pub struct Merged {
 
 impl Growth {
     /// Before any seed is planted. `merger` estimates the coherence, if the input has none.
-    pub fn new(merger: &mut Merger, input: ArrayView2<Fringe>) -> Self {
+    pub fn new(merger: &mut Merger, input: ArrayView2<IfgSample>) -> Self {
         let size = Shape::new(input.nrows(), input.ncols());
         let (pitch, length) = ((size.cols + RIM) as isize, Self::length(size));
         let mut growth = Self {
@@ -301,7 +301,7 @@ impl Growth {
     }
 
     /// Unwraps what is left of the `input` after the last threshold.
-    pub fn finish(mut self, input: ArrayView2<Fringe>) -> Unwrapped {
+    pub fn finish(mut self, input: ArrayView2<IfgSample>) -> Unwrapped {
         let mut sizes = vec![0; self.seeds.len()];
         self.labels
             .iter()

@@ -7,7 +7,7 @@
 //! No vote counts across a rupture: a line along which the phase steps, and the stretches of it that do not show.
 //!
 //! An image is cut into fixed [`BLOCK`]s. Within one, only small regions merge, and on a
-//! doubtful lead only the smallest. The rest is left to [`place`], which sees their whole border in the blocks' [`Outline`]s.
+//! doubtful lead only the smallest. The rest is left to [`place`], which sees their whole border in the blocks' [`BlockSummary`]s.
 
 mod basins;
 mod block;
@@ -29,7 +29,7 @@ use ndarray::Array2;
 use num_complex::Complex32;
 use swathflow_geometry::Shape;
 
-pub use block::{MergedBlock, Merger, Outline};
+pub use block::{BlockSummary, MergedBlock, Merger};
 pub use bridge::{Post, bridge};
 pub use growth::{GROW_BYTES, grow};
 pub use place::{Placement, place};
@@ -46,7 +46,7 @@ const TRUSTED_LEAD: f32 = 0.025;
 /// One pixel to unwrap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
-pub struct Fringe {
+pub struct IfgSample {
     /// The interferogram, at any scale. Zero, or what is not finite, is no data.
     pub value: Complex32,
     /// From 0 to 1, or NaN throughout an image that has none.

@@ -6,7 +6,7 @@ use swathflow_geometry::{Rect, Shape};
 use super::ruptures::Cuts;
 use super::swath::Swath;
 use super::votes::{Regions, Rounds, Vote};
-use super::{Outline, TRUSTED_LEAD, component_numbers, least_component};
+use super::{BlockSummary, TRUSTED_LEAD, component_numbers, least_component};
 
 /// A piece of fewer pixels needs [`PATCH_LEAD`] to join a component. Noise and steep ground leave many such pieces, so some lead by chance.
 const PATCH: u64 = 4096;
@@ -15,6 +15,8 @@ const PATCH_LEAD: f32 = 0.3;
 /// Where the regions of one block lie in the whole image's phase.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Placement {
+    /// The [`BlockSummary::image`] of its block.
+    pub image: usize,
     /// The block's pixels.
     pub rect: Rect,
     /// Each region's rise in cycles, and its component.
@@ -27,7 +29,7 @@ pub struct Placement {
 ///
 /// Regions that trusted ground joins, by a clear lead, are one component. The rest are joined by the best
 /// guess. Over the trusted pixels, the cycles that are added average about 0.
-pub fn place(mut outlines: Vec<Outline>) -> Vec<Placement> {
+pub fn place(mut outlines: Vec<BlockSummary>) -> Vec<Placement> {
     outlines.sort_by_key(|outline| outline.rect);
     let mut starts = vec![0];
     for outline in &outlines {
@@ -64,7 +66,8 @@ pub fn place(mut outlines: Vec<Outline>) -> Vec<Placement> {
     let placed = |region: u32| {
         (rises[region as usize] - level, components[pieces[region as usize].0 as usize])
     };
-    let placement = |((outline, span), swaths): ((&Outline, &[u32]), _)| Placement {
+    let placement = |((outline, span), swaths): ((&BlockSummary, &[u32]), _)| Placement {
+        image: outline.image,
         rect: outline.rect,
         regions: (span[0]..span[1]).map(placed).collect(),
         swaths,
@@ -74,7 +77,7 @@ pub fn place(mut outlines: Vec<Outline>) -> Vec<Placement> {
 
 /// The firm votes and all votes, with each block's regions numbered from its place in `starts`. Two
 /// blocks vote through the pixels that both have unwrapped.
-fn image_votes(outlines: &mut [Outline], starts: &[u32]) -> (Vec<Vote>, Vec<Vote>) {
+fn image_votes(outlines: &mut [BlockSummary], starts: &[u32]) -> (Vec<Vote>, Vec<Vote>) {
     let across = outlines.iter().take_while(|outline| outline.rect.top == 0).count();
     let (mut firm_votes, mut votes) = (Vec::new(), Vec::new());
     for at in 0..outlines.len() {

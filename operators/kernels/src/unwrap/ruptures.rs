@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::{Rect, Shape};
 
-use super::Outline;
+use super::BlockSummary;
 use super::swath::{HALF_WIDTH, Swath};
 use super::traces::Traces;
 use super::votes::{Regions, Rounds, Vote};
@@ -73,7 +73,7 @@ impl Cuts {
     /// Finds them in an image of `size`. Each block's regions are numbered from its place in `starts`,
     /// and have so many `pixels`.
     pub fn find(
-        outlines: &[Outline],
+        outlines: &[BlockSummary],
         starts: &[u32],
         size: Shape,
         pixels: &[u64],

@@ -74,13 +74,14 @@ impl Encoder {
         layer: usize,
         tile: &Tile<P>,
     ) -> Result<Vec<Block>> {
-        let blocks = rasters.blocks();
-        assert_eq!(blocks.cover(tile.rect()), tile.rect(), "the tile holds part of a block");
-        let block = |rect| {
+        assert!(rasters.is_whole_blocks(tile.rect()), "the tile holds part of a block");
+        let blocks = Grid::of_crop(tile.rect(), rasters.block);
+        let mut block = |rect| {
             let bytes = self.compress(rasters, layer, rect, tile.crop(rect).as_slice())?;
             Ok(Block { layer: first_layer + layer, rect, bytes })
         };
-        blocks.overlapping(tile.rect()).map(|id| blocks.rect(id)).map(block).collect()
+        let Rect { top, left, .. } = tile.rect();
+        blocks.rects().map(|it| block(Rect::at(top + it.top, left + it.left, it.shape()))).collect()
     }
 
     /// The same for `values` at `rect`, in the type of their layer and with its mark for no data.

@@ -8,7 +8,7 @@ use swathflow_tiles::{Error, Result, Shape};
 use super::header::{Fallible, create_copy, in_memory, options, sample_of};
 use super::{Format, Rasters};
 use crate::Georeferencing;
-use crate::gdal_calls::{envi_key, open, strictly};
+use crate::gdal_calls::{catch_gdal_errors, envi_key, open};
 
 fn copy(from: &Dataset, to: &Path) -> Fallible<()> {
     let driver = DriverManager::get_driver_by_name("ENVI")?;
@@ -35,7 +35,7 @@ pub(super) fn copy_as_envi(
     let paths = Vec::from_iter(staged.iter().map(|file| to.with_file_name(file)));
     // GDAL would try to open what a cut copy left, and keep its tags.
     paths.iter().for_each(|path| drop(std::fs::remove_file(path)));
-    strictly(|| {
+    catch_gdal_errors(|| {
         // A setting in the environment must not drop the control points.
         gdal::config::set_thread_local_config_option("GDAL_PAM_ENABLED", "YES")?;
         let copied = copy(&open(from)?, to);
@@ -52,7 +52,7 @@ pub fn check_envi(rasters: &Rasters) -> Result<()> {
         return Ok(());
     };
     let (from, folder) = (in_memory(), in_memory().with_extension(""));
-    let found = strictly(|| {
+    let found = catch_gdal_errors(|| {
         let to = folder.join("copy.img");
         copy(&sample_of(&from, rasters, layer)?, &to)?;
         Ok(Georeferencing::of(&Dataset::open(to)?).transform)
@@ -72,5 +72,5 @@ pub fn check_envi(rasters: &Rasters) -> Result<()> {
         Ok(_) => "its header cannot describe this turned or sheared grid".to_owned(),
         Err(cause) => cause,
     };
-    Err(Error::Usage(format!("--format ENVI does not suit {}: {cause}", layer.name)))
+    Err(Error::usage(format!("--format ENVI does not suit {}: {cause}", layer.name)))
 }

@@ -13,7 +13,7 @@ use swathflow_tiles::{Context, Grid, Rect, Result, Shape, Tile, bail};
 
 use super::Format;
 use super::header::Fallible;
-use crate::gdal_calls::{c_path, open, read, shape_of, strictly, tag, transfer_wide};
+use crate::gdal_calls::{c_path, catch_gdal_errors, open, read, shape_of, tag, transfer_wide};
 use crate::source::gaps::read_with_gaps;
 use crate::source::{Flattening, RasterFile, Stack, StackReader};
 use crate::{SampleType, Stored};
@@ -84,7 +84,7 @@ pub fn stage(from: &Path, window: Option<Rect>, to: &Path, fill: Option<f64>) ->
     let dataset = file.dataset()?;
     let window = window.unwrap_or(Rect::whole(file.size));
     let Shape { rows, cols } = window.shape();
-    let staged = strictly(|| {
+    let staged = catch_gdal_errors(|| {
         translate(&dataset, to, &format!("-srcwin {} {} {cols} {rows}", window.left, window.top))?;
         fill.map_or(Ok(()), |fill| Ok(replace_gaps(to, &dataset, window, fill)?.close()?))
     });
@@ -95,7 +95,7 @@ pub fn stage(from: &Path, window: Option<Rect>, to: &Path, fill: Option<f64>) ->
 pub fn stage_slc(stack: Stack, to: &Path) -> Result<()> {
     let (size, stack) = (stack.extent.size(), Arc::new(stack));
     let mut reader = StackReader::new(&stack, 1);
-    let staged = strictly(|| {
+    let staged = catch_gdal_errors(|| {
         let (driver, name) = (DriverManager::get_driver_by_name(driver_for(to))?, c_path(to)?);
         let [cols, rows] = [size.cols, size.rows].map(|it| it as c_int);
         // SAFETY: takes a driver and a C string, and returns null or a dataset that is ours.
@@ -192,7 +192,7 @@ pub fn restore_gaps(
     let Some(nodata) = nodata.or(result.nodata).or(usual_nodata(result.sample_type, &file)) else {
         bail!("it has no value for no data; give the step an `output-nodata`");
     };
-    let restored = strictly(|| {
+    let restored = catch_gdal_errors(|| {
         let dataset = replace_gaps(made, &marked, window, nodata)?;
         dataset.rasterbands().try_for_each(|band| band?.set_no_data_value(Some(nodata)))?;
         Ok(dataset.close()?)
@@ -222,7 +222,8 @@ pub fn read_core<P: Stored>(
     match (file.nodata.filter(|own| !own.is_nan()), nodata) {
         (Some(own), None) => bail!("it has {own} for no data; give the step an `output-nodata`"),
         (Some(own), Some(value)) if own != value => {
-            let replaced = strictly(|| replace_gaps(made, &dataset, Rect::whole(file.size), value));
+            let replaced =
+                catch_gdal_errors(|| replace_gaps(made, &dataset, Rect::whole(file.size), value));
             dataset = replaced.context(|| "cannot mark its no data")?;
         }
         _ => {}
@@ -243,7 +244,7 @@ pub fn complete(
 ) -> Result<()> {
     let ((result, dataset), input) =
         (RasterFile::open(made)?, input.map(RasterFile::open).transpose()?);
-    let copied = strictly(|| {
+    let copied = catch_gdal_errors(|| {
         let mut view = dataset.create_copy(
             &DriverManager::get_driver_by_name("VRT")?,
             "",

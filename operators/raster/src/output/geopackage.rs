@@ -9,7 +9,7 @@ use gdal::{Dataset, DriverManager, Metadata};
 use swathflow_tiles::{Context, Result};
 
 use crate::Georeferencing;
-use crate::gdal_calls::strictly;
+use crate::gdal_calls::catch_gdal_errors;
 
 /// The version of what the layers' columns mean.
 const FORMAT: u32 = 1;
@@ -76,7 +76,7 @@ impl FeatureWriter {
         features: &Features,
     ) -> Result<Self> {
         let cannot_write = format!("cannot write {}", shown.display());
-        let made = strictly(|| {
+        let made = catch_gdal_errors(|| {
             // The file is staged, and synced whole. From GDAL 3.8 the index is built in memory up to a limit.
             let settings = [
                 ("OGR_SQLITE_JOURNAL", "OFF"),
@@ -119,7 +119,7 @@ impl FeatureWriter {
 
     /// Adds `record`.
     pub fn append(&mut self, record: &FeatureRecord) -> Result<()> {
-        let appended = strictly(|| {
+        let appended = catch_gdal_errors(|| {
             let layer = self.dataset.layer(0)?;
             let mut feature = Feature::new(layer.defn())?;
             for (field, &count) in record.counts.iter().enumerate() {
@@ -139,7 +139,7 @@ impl FeatureWriter {
     /// Completes the file and its spatial index.
     pub fn finish(self) -> Result<()> {
         let Self { dataset, cannot_write } = self;
-        let finished = strictly(|| {
+        let finished = catch_gdal_errors(|| {
             // SAFETY: the dataset is open.
             checked(unsafe { gdal_sys::GDALDatasetCommitTransaction(dataset.c_dataset()) })?;
             Ok(dataset.close()?)

@@ -11,7 +11,7 @@ use swathflow_tiles::{Error, Result, Shape};
 
 use super::{Layer, RASTER_FORMAT, Rasters};
 use crate::Stored;
-use crate::gdal_calls::{c_path, strictly};
+use crate::gdal_calls::{c_path, catch_gdal_errors};
 
 pub(crate) type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
 
@@ -104,7 +104,7 @@ fn describe(dataset: &mut Dataset, rasters: &Rasters, layer: &Layer) -> Fallible
 
 pub(super) fn header(rasters: &Rasters, layer: &Layer) -> Result<Header, String> {
     let path = in_memory();
-    let tiff = strictly(|| {
+    let tiff = catch_gdal_errors(|| {
         let mut dataset = create(&path, rasters, layer)?;
         describe(&mut dataset, rasters, layer)?;
         dataset.close()?;
@@ -171,7 +171,7 @@ pub(super) fn copy_with(
     block: Shape,
     asked: &[(String, String)],
 ) -> Result<(), String> {
-    strictly(|| copy(&Dataset::open(from)?, to, block, asked))
+    catch_gdal_errors(|| copy(&Dataset::open(from)?, to, block, asked))
 }
 
 /// A file like `layer` but for its size, to try a copy on.
@@ -192,7 +192,7 @@ pub fn check_creation_options(rasters: &Rasters, asked: &[(String, String)]) -> 
         if !tried.contains(&layer.sample_type) {
             tried.push(layer.sample_type);
             let (from, folder) = (in_memory(), in_memory().with_extension(""));
-            let outcome = strictly(|| {
+            let outcome = catch_gdal_errors(|| {
                 copy(
                     &sample_of(&from, rasters, layer)?,
                     &folder.join("copy.tif"),
@@ -213,7 +213,7 @@ pub fn check_creation_options(rasters: &Rasters, asked: &[(String, String)]) -> 
             });
             drop(vsi::unlink_mem_file(&from));
             outcome.map_err(|cause| {
-                Error::Usage(format!("--co does not suit {}: {cause}", layer.name))
+                Error::usage(format!("--co does not suit {}: {cause}", layer.name))
             })?;
         }
     }

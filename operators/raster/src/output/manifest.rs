@@ -157,7 +157,7 @@ impl Manifest {
         let stored = Vec::from_iter(located.filter(|(_, path)| vsi::is_on_store(path)));
         stored.iter().for_each(|(_, path)| vsi::forget(path));
         for (was, path) in stored {
-            let now = vsi::vouched(Ok(InputFile::of(&path)))?;
+            let now = vsi::check_io_errors(Ok(InputFile::of(&path)))?;
             if now != *was && (now.sample.is_none() || now.sample != was.sample) {
                 bail!("{} changed while it was being read; give the command again", was.path);
             }

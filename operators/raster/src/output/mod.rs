@@ -19,6 +19,7 @@ mod manifest;
 mod overviews;
 mod place;
 mod polygons;
+mod sink;
 mod staging;
 mod table;
 mod tiff;
@@ -37,10 +38,11 @@ pub(crate) use header::{Fallible, in_memory, options};
 pub use manifest::{InputFile, MANIFEST, Manifest, resolved};
 pub use place::{move_in, remove, remove_hidden};
 pub use polygons::to_wkb;
+pub use sink::FileSink;
 pub use staging::{Finished, Staging};
 pub use table::{TableWriter, write_row};
 
-use swathflow_tiles::{Grid, Shape};
+use swathflow_tiles::{Grid, LayerId, Rect, Shape};
 
 use crate::{Georeferencing, SampleType, Stored};
 
@@ -50,6 +52,8 @@ pub const RASTER_FORMAT: u32 = 1;
 /// One output file.
 #[derive(Clone, Debug)]
 pub struct Layer {
+    /// The result of a stage that it holds.
+    pub id: LayerId,
     /// Its path within the destination.
     pub name: String,
     /// The type of its samples.
@@ -71,6 +75,7 @@ impl Layer {
     pub fn new<P: Stored>(name: impl Into<String>, description: &str) -> Self {
         let nodata = Some(if [f32::TYPE, f64::TYPE].contains(&P::TYPE) { f64::NAN } else { 0.0 });
         Self {
+            id: LayerId::new("unnamed"),
             name: name.into(),
             sample_type: P::TYPE,
             bands: 1,
@@ -80,6 +85,11 @@ impl Layer {
             has_overviews: false,
         }
         .tag("DESCRIPTION", description)
+    }
+
+    /// Makes it the file of the result `id`, so that a [`FileSink`] writes that to it.
+    pub fn holding(self, id: LayerId) -> Self {
+        Self { id, ..self }
     }
 
     /// With one more item of metadata.
@@ -125,6 +135,15 @@ impl Rasters {
     /// The storage blocks.
     pub fn blocks(&self) -> Grid {
         Grid::new(self.size, self.block)
+    }
+
+    /// Tells whether `rect` is made of whole storage blocks.
+    pub fn is_whole_blocks(&self, rect: Rect) -> bool {
+        let spans = |start: usize, end: usize, block: usize, size: usize| {
+            start.is_multiple_of(block) && (end.is_multiple_of(block) || end == size)
+        };
+        spans(rect.top, rect.bottom, self.block.rows, self.size.rows)
+            && spans(rect.left, rect.right, self.block.cols, self.size.cols)
     }
 
     /// The size of a pixel, over all files.

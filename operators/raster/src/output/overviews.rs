@@ -5,14 +5,14 @@ use std::path::Path;
 use gdal::{Dataset, DatasetOptions, GdalOpenFlags};
 
 use super::Layer;
-use crate::gdal_calls::strictly;
+use crate::gdal_calls::catch_gdal_errors;
 
 /// The smallest overview is at most this many pixels a side.
 const SMALLEST: usize = 256;
 
 /// Adds overviews and statistics within the GeoTIFF of `layer` at `path`.
 pub(super) fn add(path: &Path, layer: &Layer) -> Result<(), String> {
-    strictly(|| {
+    catch_gdal_errors(|| {
         // A file does not record its level, and GDAL's default is slow.
         gdal::config::set_thread_local_config_option("ZSTD_LEVEL_OVERVIEW", "1")?;
         let open_flags = GdalOpenFlags::GDAL_OF_UPDATE | GdalOpenFlags::GDAL_OF_RASTER;
@@ -27,7 +27,7 @@ pub(super) fn add(path: &Path, layer: &Layer) -> Result<(), String> {
             &[],
         )?;
         // A layer without data has none.
-        drop(strictly(|| Ok(dataset.rasterband(1)?.get_statistics(true, false)?)));
+        drop(catch_gdal_errors(|| Ok(dataset.rasterband(1)?.get_statistics(true, false)?)));
         Ok(dataset.close()?)
     })
 }

@@ -11,7 +11,7 @@ use super::RasterFile;
 use super::address::Access;
 use super::folders::extension;
 use super::netcdf_length::promised_length;
-use crate::gdal_calls::{open, strictly};
+use crate::gdal_calls::{catch_gdal_errors, open};
 use crate::vsi::{self, Connection, Stamps};
 
 /// A VRT's own blocks say nothing of its sources', which these usually match.
@@ -98,7 +98,7 @@ fn check_length(path: &Path, expected: u64, line: Option<u64>) -> Result<()> {
 fn end_of_last_block(file: &RasterFile, dataset: &Dataset) -> Result<u64> {
     let (across, down) =
         ((file.size.cols - 1) / file.block.cols, (file.size.rows - 1) / file.block.rows);
-    let end = strictly(|| {
+    let end = catch_gdal_errors(|| {
         let band = dataset.rasterband(file.bands)?;
         let number = |key: &str| {
             band.metadata_item(&format!("BLOCK_{key}_{across}_{down}"), "TIFF")?.parse::<u64>().ok()

@@ -9,7 +9,7 @@ use super::address::{Access, checked_size};
 use super::gaps;
 use super::headers::{envi, par, rsc};
 use super::{Address, Date, Flattening, Keys, completeness};
-use crate::gdal_calls::{file_list, open, strictly, tag};
+use crate::gdal_calls::{catch_gdal_errors, file_list, open, tag};
 use crate::{Georeferencing, SampleType, vsi};
 
 /// The longest edge of a raster, in pixels.
@@ -150,7 +150,8 @@ impl RasterFile {
     /// The same file, with another band meant.
     pub(super) fn at_band(mut self, number: Option<usize>, dataset: &Dataset) -> Result<Self> {
         self.address.band = number;
-        let band = strictly(|| Ok(dataset.rasterband(self.band())?)).context(|| &self.address)?;
+        let band =
+            catch_gdal_errors(|| Ok(dataset.rasterband(self.band())?)).context(|| &self.address)?;
         self.sample_type = SampleType::of_band(dataset, self.band());
         self.nodata = band.no_data_value().or(self.address.fill);
         let stated = ["UNITS", "UNIT", "DATA_UNITS"].into_iter();
@@ -233,7 +234,7 @@ impl RasterFile {
             return known.clone().with_window_of(dataset);
         }
         let mut found = Georeferencing::default();
-        drop(strictly(|| {
+        drop(catch_gdal_errors(|| {
             found = Georeferencing::of(dataset);
             Ok(())
         }));

@@ -9,14 +9,14 @@ use swathflow_tiles::{Context, Error, Rect, Result, Shape, bail};
 use super::longitudes::Wrapping;
 use super::{MAX_EDGE, RasterFile};
 use crate::Georeferencing;
-use crate::gdal_calls::strictly;
+use crate::gdal_calls::catch_gdal_errors;
 
 /// Between two coordinate systems, positions are transformed this many pixels apart, and interpolated.
 const LATTICE: usize = 16;
 
 /// A grid of pixels.
 #[derive(Clone, Debug)]
-pub struct Frame {
+pub struct GeoGrid {
     /// In pixels.
     pub size: Shape,
     /// Where it lies.
@@ -27,7 +27,21 @@ pub struct Frame {
     pub file: PathBuf,
 }
 
-impl Frame {
+impl GeoGrid {
+    /// Returns the extent of the part `crop`, or of all, for a file that is stored in `block`s.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `crop` reaches beyond the grid.
+    pub fn extent(&self, block: Shape, crop: Option<Rect>) -> Result<super::Extent> {
+        let whole = Rect::whole(self.size);
+        let crop = crop.unwrap_or(whole);
+        if crop.intersect(&whole) != Some(crop) {
+            bail!("--crop asks for {crop}, but {} has only {} pixels", self.name, self.size);
+        }
+        Ok(super::Extent { crop, ..super::Extent::stored(self.size, block) })
+    }
+
     /// That of the raster at `path`.
     pub fn open(path: &Path) -> Result<Self> {
         RasterFile::open(path).map(|(file, dataset)| Self::of(&file, &dataset))
@@ -108,7 +122,7 @@ impl Frame {
             |pixels: usize, factor: f64| (pixels as f64 / factor - 1e-6).ceil().max(1.0) as usize;
         let size = Shape::new(count(self.size.rows, down), count(self.size.cols, across));
         if size.rows.max(size.cols) > MAX_EDGE {
-            return Err(Error::Usage(format!(
+            return Err(Error::usage(format!(
                 "--resolution {resolution} gives {size} pixels, and the limit is {MAX_EDGE} a side"
             )));
         }
@@ -241,7 +255,7 @@ impl Frame {
         let extent = Locator::new(&mapping)?.bounds(Rect::whole(self.size), source.size);
         extent
             .map(|_| mapping)
-            .ok_or_else(|| Error::Failed(format!("{name} does not overlap {own}")))
+            .ok_or_else(|| Error::failed(format!("{name} does not overlap {own}")))
     }
 }
 
@@ -291,7 +305,7 @@ impl Locator {
             }
             Mapping::Projected(parts, wrapping) => {
                 let (target, source, back) = &**parts;
-                let projection = strictly(|| {
+                let projection = catch_gdal_errors(|| {
                     Ok(CoordTransform::new(&target.spatial_ref()?, &source.spatial_ref()?)?)
                 });
                 let projection = projection
@@ -314,7 +328,9 @@ impl Locator {
             points.map(|(row, col)| apply(&self.first, col, row)).unzip();
         if let Some((projection, back)) = &self.then {
             // Points outside the source's projection come back infinite, which is no error here.
-            drop(strictly(|| Ok(projection.transform_coords(&mut xs, &mut ys, &mut [])?)));
+            drop(catch_gdal_errors(|| {
+                Ok(projection.transform_coords(&mut xs, &mut ys, &mut [])?)
+            }));
             xs.iter_mut().zip(&mut ys).for_each(|(x, y)| (*x, *y) = apply(back, *x, *y));
         }
         ys.into_iter()

@@ -10,7 +10,7 @@ use super::band_sample::BandSample;
 use super::calibration::{Calibration, calibrate};
 use super::fills::{Content, FillFinder};
 use super::gaps::fills;
-use super::{FillSearch, Frame, RasterFile};
+use super::{FillSearch, GeoGrid, RasterFile};
 use crate::gdal_calls::{read, read_mask, tag};
 use crate::{SampleType, Stored};
 
@@ -66,7 +66,7 @@ pub struct Band {
 #[derive(Clone, Debug)]
 pub(super) struct Image {
     pub file: RasterFile,
-    pub frame: Frame,
+    pub frame: GeoGrid,
     pub decoding: Decoding,
     /// At first all of them, alpha included.
     pub bands: Vec<Band>,
@@ -133,7 +133,7 @@ impl Image {
             bands = (1..).zip(["red", "green", "blue"]).map(colour).collect();
         }
         let mut image = Self {
-            frame: Frame::of(&file, dataset),
+            frame: GeoGrid::of(&file, dataset),
             is_own: tag(dataset, "SWATHFLOW_FORMAT").is_some(),
             defers_zeros: false,
             alpha_bands: Vec::new(),

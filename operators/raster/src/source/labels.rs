@@ -5,7 +5,7 @@ use gdal::Dataset;
 use swathflow_tiles::{Context, Rect, Result, Tile, bail};
 
 use super::image::Image;
-use super::{Address, Extent, Frame, RasterFile};
+use super::{Address, Extent, GeoGrid, RasterFile};
 use crate::Stored;
 use crate::gdal_calls::read;
 
@@ -35,7 +35,7 @@ impl Labels {
                 image.bands.len()
             );
         }
-        Ok(Self { extent: Extent::new(&image.frame, image.file.block, crop)?, image, shift: 0 })
+        Ok(Self { extent: image.frame.extent(image.file.block, crop)?, image, shift: 0 })
     }
 
     /// Counts 0 as a segment if the file names another no-data value. Labels are then read one higher.
@@ -50,7 +50,7 @@ impl Labels {
     }
 
     /// Its grid, before any crop.
-    pub fn frame(&self) -> &Frame {
+    pub fn frame(&self) -> &GeoGrid {
         &self.image.frame
     }
 

@@ -3,7 +3,7 @@
 use gdal::{GeoTransform, GeoTransformEx};
 use swathflow_tiles::Shape;
 
-use super::{Frame, Position};
+use super::{GeoGrid, Position};
 
 /// Moves positions by whole turns, so that a raster is found however its file counts longitudes.
 #[derive(Clone, Copy, Debug)]
@@ -17,7 +17,7 @@ pub(super) struct Wrapping {
 
 impl Wrapping {
     /// Returns that of `raster`, if its x follows the longitude. One without a coordinate system has that of `other`.
-    pub fn of(raster: &Frame, other: &Frame) -> Option<Self> {
+    pub fn of(raster: &GeoGrid, other: &GeoGrid) -> Option<Self> {
         let named = if raster.georeferencing.has_crs() { raster } else { other };
         let (transform, turn) =
             (raster.georeferencing.transform?, named.georeferencing.whole_turn()?);

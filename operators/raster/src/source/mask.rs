@@ -7,7 +7,7 @@ use swathflow_tiles::{Rect, Result, Tile, bail};
 use super::image::{Image, all_valid};
 use super::mask_codes::Dropped;
 use super::overlay::{Overlay, OverlayReader};
-use super::{Frame, RasterFile};
+use super::{GeoGrid, RasterFile};
 
 /// A raster that says which pixels of another to keep. It is resampled by nearest neighbour, and where
 /// it has no data, or does not reach, nothing is kept.
@@ -20,7 +20,7 @@ pub struct Mask {
 impl Mask {
     /// Lays `path` over `frame`. It drops the pixels with one of `classes` or, with none, those with 0.
     /// Landsat's `QA_PIXEL` and Sentinel-2's `SCL` then drop their fill, clouds and shadows.
-    pub fn open(path: &Path, classes: &[f64], frame: &Frame) -> Result<Self> {
+    pub fn open(path: &Path, classes: &[f64], frame: &GeoGrid) -> Result<Self> {
         let (file, dataset) = RasterFile::open(path)?;
         let mut image = Image::of(file, &dataset, false)?;
         image.select(image.bands.iter().filter(|band| !band.is_alpha).cloned().collect());
@@ -35,11 +35,11 @@ impl Mask {
     }
 
     /// Lays it over another `frame`.
-    pub(super) fn over(self, frame: &Frame) -> Result<Self> {
+    pub(super) fn over(self, frame: &GeoGrid) -> Result<Self> {
         Self::laid(self.overlay.image.clone(), self.dropped, frame)
     }
 
-    fn laid(image: Image, dropped: Dropped, frame: &Frame) -> Result<Self> {
+    fn laid(image: Image, dropped: Dropped, frame: &GeoGrid) -> Result<Self> {
         let overlay =
             Overlay { mapping: frame.mapping_to(&image.frame, true)?, image, averages: false };
         Ok(Self { overlay: Arc::new(overlay), dropped })

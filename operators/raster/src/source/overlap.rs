@@ -2,12 +2,12 @@
 
 use swathflow_tiles::{Rect, Result, Shape, bail};
 
-use super::Frame;
+use super::GeoGrid;
 
 /// Where files on one lattice overlap.
 #[derive(Clone, Debug)]
 pub(super) struct Overlap {
-    pub frame: Frame,
+    pub frame: GeoGrid,
     /// The same in each file's own pixels.
     pub places: Vec<Rect>,
     /// The share of the usual extent that each file has.
@@ -22,7 +22,11 @@ impl Overlap {
     /// Files may differ in extent if all are on a map, or have `corners` in one image. Otherwise the odd
     /// one out is named, against the size that most have. Headers that a processor is known to have written
     /// `are_trusted`.
-    pub fn of(frames: &[Frame], corners: Option<Vec<[i64; 2]>>, are_trusted: bool) -> Result<Self> {
+    pub fn of(
+        frames: &[GeoGrid],
+        corners: Option<Vec<[i64; 2]>>,
+        are_trusted: bool,
+    ) -> Result<Self> {
         let mut sizes = std::collections::BTreeMap::<_, usize>::new();
         frames.iter().for_each(|it| *sizes.entry((it.size.rows, it.size.cols)).or_default() += 1);
         let usual = frames.iter().rev().max_by_key(|it| sizes[&(it.size.rows, it.size.cols)]);
@@ -30,7 +34,7 @@ impl Overlap {
 
         let corners = match corners {
             Some(corners) => corners,
-            None if frames.iter().all(Frame::is_on_map) => {
+            None if frames.iter().all(GeoGrid::is_on_map) => {
                 let corners =
                     frames.iter().map(|it| it.corner_in(usual)).collect::<Result<Vec<_>>>()?;
                 if !are_trusted {
@@ -82,7 +86,7 @@ impl Overlap {
         let (placed, warning) = (with_grid(true).unwrap_or(0), warning.or(unplaced));
         let georeferencing = frames[placed].georeferencing.cropped(places[placed]);
         Ok(Self {
-            frame: Frame { size, georeferencing, ..frames[0].clone() },
+            frame: GeoGrid { size, georeferencing, ..frames[0].clone() },
             places,
             shares,
             margin: Shape::default(),
@@ -101,7 +105,7 @@ impl Overlap {
 }
 
 /// Files of one size that lie a pixel apart are more likely to have a wrong header than another extent.
-fn refuse_slip(frames: &[Frame], corners: &[[i64; 2]]) -> Result<()> {
+fn refuse_slip(frames: &[GeoGrid], corners: &[[i64; 2]]) -> Result<()> {
     let mut sorted = corners.to_vec();
     sorted.sort();
     let middle = sorted[(sorted.len() - 1) / 2];
@@ -122,9 +126,9 @@ fn refuse_slip(frames: &[Frame], corners: &[[i64; 2]]) -> Result<()> {
 }
 
 /// Finds the grid that more than half of `frames` have, so that a stray file is never the measure of the rest.
-fn commonest_grid(frames: &[Frame]) -> Option<&Frame> {
+fn commonest_grid(frames: &[GeoGrid]) -> Option<&GeoGrid> {
     let grid =
-        |it: &Frame| (it.size, it.georeferencing.transform, it.georeferencing.crs_name.clone());
+        |it: &GeoGrid| (it.size, it.georeferencing.transform, it.georeferencing.crs_name.clone());
     let grids = Vec::from_iter(frames.iter().map(grid));
     // Strays are few, and a network may have tens of thousands of files.
     let is_common = |own: &_| 2 * grids.iter().filter(|it| *it == own).count() > grids.len();

@@ -2,7 +2,7 @@
 
 use swathflow_tiles::{Rect, Result, Shape};
 
-use super::{Extent, Frame, UnwrappedPairs};
+use super::{GeoGrid, UnwrappedPairs};
 
 /// A file, or all of a date's files together, may lack so much of the usual extent and still crop the rest.
 const MOST_LACKED_BY_A_FILE: f64 = 0.1;
@@ -14,14 +14,14 @@ impl UnwrappedPairs {
     pub fn choose_extent(&mut self, crop: Option<Rect>) -> Result<()> {
         let frames = Vec::from_iter(self.files.iter().map(|files| files.phase.frame()));
         if frames.iter().any(|frame| frame.size != self.frame.size) {
-            let (all, places) = Frame::around(&frames)?;
+            let (all, places) = GeoGrid::around(&frames)?;
             if let Some(usual) = self.usual_extent(&places) {
                 let common = self.overlap.places[0];
                 self.overlap.margin = Shape::new(
                     places[0].top + common.top - usual.top,
                     places[0].left + common.left - usual.left,
                 );
-                self.frame = Frame {
+                self.frame = GeoGrid {
                     size: usual.shape(),
                     georeferencing: all.georeferencing.cropped(usual),
                     ..self.frame.clone()
@@ -35,7 +35,7 @@ impl UnwrappedPairs {
                 ));
             }
         }
-        self.extent = Extent::new(&self.frame, self.extent.block, crop)?;
+        self.extent = self.frame.extent(self.extent.block, crop)?;
         Ok(())
     }
 

@@ -5,10 +5,10 @@ use std::path::Path;
 use gdal::Metadata;
 use ndarray::{Array2, Axis};
 use num_complex::Complex32;
-use swathflow_tiles::{Context, Rect, Result, Shape, bail};
+use swathflow_tiles::{AnyTile, Context, LayerSample, Rect, Result, Shape, Tile, bail};
 
 use super::sampling::{Between, Position, nearest, sample};
-use super::{Frame, RasterFile, RealRaster};
+use super::{GeoGrid, RasterFile, RealRaster};
 use crate::Stored;
 use crate::gdal_calls::read;
 use crate::output::Layer;
@@ -22,13 +22,34 @@ pub enum Values {
     Complex(Array2<Complex32>),
 }
 
+impl Values {
+    /// Converts the values at `rect` to the type of `layer`, with its mark for no data.
+    pub fn into_tile_of(self, layer: &Layer, rect: Rect) -> AnyTile {
+        let values = match self {
+            Self::Complex(values) => return AnyTile::C32(Tile::from_plane(rect, values)),
+            Self::Real(values) => {
+                values.mapv_into(|it| layer.nodata.filter(|_| it.is_nan()).unwrap_or(it))
+            }
+        };
+        macro_rules! narrowed {
+            ($($stored:ty),*) => {$(
+                if layer.sample_type == <$stored>::TYPE {
+                    return <$stored>::erase(Tile::from_plane(rect, values.mapv(|it| it as $stored)));
+                }
+            )*};
+        }
+        narrowed!(u8, u16, i16, u32, f32);
+        AnyTile::F64(Tile::from_plane(rect, values))
+    }
+}
+
 /// A raster of one band. It is opened for each read, since a result can have thousands.
 #[derive(Clone, Debug)]
 pub struct Plane {
     /// What it says of itself.
     pub file: RasterFile,
     /// Its grid.
-    pub frame: Frame,
+    pub frame: GeoGrid,
     real: Option<RealRaster>,
     tags: Vec<(String, String)>,
 }
@@ -53,7 +74,7 @@ impl Plane {
             real: (!file.sample_type.is_complex())
                 .then(|| RealRaster::open(path, "a layer"))
                 .transpose()?,
-            frame: Frame::of(&file, &dataset),
+            frame: GeoGrid::of(&file, &dataset),
             file,
         })
     }

@@ -7,8 +7,8 @@ use num_complex::Complex64;
 use swathflow_tiles::{Context, Grid, Rect, Result, Shape};
 
 use super::gaps::read_with_gaps;
-use super::{Address, Frame, RasterFile};
-use crate::gdal_calls::{strictly, tag};
+use super::{Address, GeoGrid, RasterFile};
+use crate::gdal_calls::{catch_gdal_errors, tag};
 
 /// The most pixels that are decoded for one picture.
 const BUDGET: usize = 16 << 20;
@@ -27,8 +27,8 @@ impl Preview {
     }
 
     /// Its grid.
-    pub fn frame(&self) -> Frame {
-        Frame::of(&self.file, &self.dataset)
+    pub fn frame(&self) -> GeoGrid {
+        GeoGrid::of(&self.file, &self.dataset)
     }
 
     /// The band that is meant, from 1.
@@ -89,7 +89,7 @@ impl Preview {
             size,
             Shape::new(size.rows.div_ceil(cells.rows), size.cols.div_ceil(cells.cols)),
         );
-        let sampled = strictly(|| {
+        let sampled = catch_gdal_errors(|| {
             let stored = self.dataset.rasterband(band)?;
             let Address { fill, scale, .. } = self.file.address;
             let (scale, offset) =

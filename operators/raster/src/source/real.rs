@@ -8,7 +8,7 @@ use swathflow_tiles::{Rect, Result, Samples, bail};
 
 use super::fills::{Content, is_sentinel};
 use super::image::Image;
-use super::{Address, Calibration, Extent, Fact, FillSearch, Frame, RasterFile};
+use super::{Address, Calibration, Extent, Fact, FillSearch, GeoGrid, RasterFile};
 use crate::Stored;
 
 /// How far rounding may carry a value past its range.
@@ -61,13 +61,13 @@ impl RealRaster {
     }
 
     /// Its grid.
-    pub fn frame(&self) -> &Frame {
+    pub fn frame(&self) -> &GeoGrid {
         &self.0.frame
     }
 
     /// The part `crop` of it, or all.
     pub fn extent(&self, crop: Option<Rect>) -> Result<Extent> {
-        Extent::new(self.frame(), self.file().block, crop)
+        self.frame().extent(self.file().block, crop)
     }
 
     /// Each worker needs its own.

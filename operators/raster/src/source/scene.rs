@@ -9,7 +9,7 @@ use super::image::{Band, Image, Planes, all_valid};
 use super::mask::MaskReader;
 use super::overlay::{MAX_WINDOW, Overlay, OverlayReader};
 use super::scene_tiles::{how_to_join, overlap_of_tiles};
-use super::{Calibration, Extent, FillSearch, Frame, Mask};
+use super::{Calibration, Extent, FillSearch, GeoGrid, Mask};
 use crate::gdal_calls::open_file_allowance;
 
 /// The most bands in a scene.
@@ -46,7 +46,7 @@ pub struct SceneBand {
 #[derive(Clone, Debug)]
 pub struct Scene {
     /// The grid, before any crop.
-    pub frame: Frame,
+    pub frame: GeoGrid,
     /// The part that is read.
     pub extent: Extent,
     /// The bands.
@@ -77,7 +77,7 @@ impl Scene {
             .map_or(Ok(finest.clone()), |resolution| finest.at_resolution(resolution))?;
         for image in images.iter().filter(|it| it.frame.is_on_map() && frame.is_on_map()) {
             frame.mapping_to(&image.frame, false).map_err(|error| {
-                Error::Failed(format!("{error}; {}", how_to_join(&frame, &image.frame)))
+                Error::failed(format!("{error}; {}", how_to_join(&frame, &image.frame)))
             })?;
         }
         Self::assemble(images, bands, frame, selection.crop)
@@ -103,7 +103,7 @@ impl Scene {
     }
 
     /// On the grid `frame`.
-    pub fn over(frame: &Frame, paths: &[PathBuf], selection: &Selection) -> Result<Self> {
+    pub fn over(frame: &GeoGrid, paths: &[PathBuf], selection: &Selection) -> Result<Self> {
         let (images, bands) = choose_bands(paths, selection, true)?;
         Self::assemble(images, bands, frame.clone(), selection.crop)
     }
@@ -111,7 +111,7 @@ impl Scene {
     fn assemble(
         images: Vec<Image>,
         bands: Vec<SceneBand>,
-        frame: Frame,
+        frame: GeoGrid,
         crop: Option<Rect>,
     ) -> Result<Self> {
         let overlay = |image: Image| {
@@ -133,7 +133,7 @@ impl Scene {
             _ => Shape::square(512),
         };
         Ok(Self {
-            extent: Extent::new(&frame, block, crop)?,
+            extent: frame.extent(block, crop)?,
             frame,
             bands,
             mask: None,
@@ -194,7 +194,7 @@ fn find_band(names: &[String], wanted: &str) -> Result<usize> {
         .position(|name| name == wanted)
         .or_else(|| names.iter().position(|name| plain(name) == plain(wanted)));
     found.or_else(by_number).ok_or_else(|| {
-        Error::Failed(format!(
+        Error::failed(format!(
             "there is no band `{wanted}`; the {} band(s) are {}",
             names.len(),
             names.join(", ")
@@ -257,7 +257,7 @@ fn choose_bands(
         wanted => wanted.iter().map(|name| find_band(&names, name)).collect::<Result<_>>()?,
     };
     if let Some(at) = (0..chosen.len()).find(|&at| chosen[..at].contains(&chosen[at])) {
-        return Err(Error::Usage(format!("--bands names band {} twice", names[chosen[at]])));
+        return Err(Error::usage(format!("--bands names band {} twice", names[chosen[at]])));
     }
     if chosen.is_empty() && !paths.is_empty() {
         bail!("{} has only alpha bands; choose among them with --bands", paths[0].display());

@@ -2,7 +2,7 @@
 
 use swathflow_tiles::{Rect, Result, Shape};
 
-use super::Frame;
+use super::GeoGrid;
 use super::frame::{Locator, Mapping};
 
 /// Of two bands, one covers at least this share of the other.
@@ -11,9 +11,9 @@ const POINTS: usize = 32;
 
 /// Returns the share of `part` of `frame` that `other` covers, if the two lie side by side.
 pub(super) fn overlap_of_tiles(
-    frame: &Frame,
+    frame: &GeoGrid,
     part: Rect,
-    (other, mapping): (&Frame, &Mapping),
+    (other, mapping): (&GeoGrid, &Mapping),
 ) -> Result<Option<f64>> {
     let share = covered(part, mapping, other.size)?;
     let holds_other = || match other.mapping_to(frame, false) {
@@ -24,7 +24,7 @@ pub(super) fn overlap_of_tiles(
 }
 
 /// Says how to make one raster of tiles such as `one` and `other`.
-pub(super) fn how_to_join(one: &Frame, other: &Frame) -> String {
+pub(super) fn how_to_join(one: &GeoGrid, other: &GeoGrid) -> String {
     let (command, joined) = match one.georeferencing.has_crs_of(&other.georeferencing) {
         true => ("gdalbuildvrt scene.vrt TILE...", "scene.vrt"),
         false => ("gdalwarp TILE... scene.tif", "scene.tif"),

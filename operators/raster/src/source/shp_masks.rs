@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use swathflow_tiles::{Context, Rect, Result, Shape, Tile, bail};
 
-use super::{Extent, Frame, RasterFile};
+use super::{Extent, GeoGrid, RasterFile};
 use crate::Stored;
 use crate::gdal_calls::{read, tag};
 use crate::output::Layer;
@@ -19,7 +19,7 @@ pub struct ShpMasks {
     /// The window that they cover.
     pub window: Shape,
     /// Their grid.
-    pub frame: Frame,
+    pub frame: GeoGrid,
     file: RasterFile,
 }
 
@@ -60,7 +60,7 @@ impl ShpMasks {
                 file.sample_type.name()
             )
         };
-        Ok(Self { window, frame: Frame::of(&file, &dataset), file })
+        Ok(Self { window, frame: GeoGrid::of(&file, &dataset), file })
     }
 
     /// Every file that they depend on.

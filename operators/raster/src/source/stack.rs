@@ -8,7 +8,7 @@ use swathflow_tiles::{Context, Rect, Result, bail};
 use super::overlap::Overlap;
 use super::slc::Doubt;
 use super::{
-    Date, DatedSlc, Extent, Fact, FillSearch, Flattening, Frame, Mask, Parts, RasterFile,
+    Date, DatedSlc, Extent, Fact, FillSearch, Flattening, GeoGrid, Mask, Parts, RasterFile,
     SimulatedPhase, Slc,
 };
 
@@ -25,7 +25,7 @@ pub struct Stack {
     /// The part that is read.
     pub extent: Extent,
     /// The grid that all dates have, before any crop.
-    pub frame: Frame,
+    pub frame: GeoGrid,
     /// Which pixels are kept.
     pub mask: Option<Mask>,
     /// How many dates, from the first, a pixel needs to have any result.
@@ -138,7 +138,7 @@ impl Stack {
             let flags = dataset.rasterband(file.band()).and_then(|band| band.mask_flags());
             let flags = flags.context(|| file.path.display())?;
             storage.push(Storage { has_mask: !flags.is_all_valid() && !flags.is_nodata(), second });
-            frames.push(Frame::of(&file, &dataset));
+            frames.push(GeoGrid::of(&file, &dataset));
             files.push(RasterFile {
                 wavelength: file.wavelength.clone().or(slc.wavelength.clone()),
                 flattening: file.flattening.or(slc.flattening),
@@ -154,7 +154,7 @@ impl Stack {
         let tags = || files.iter().map(|file| file.flattening);
         let flattening = tags().find(|&tag| tag == Some(Flattening::No)).or(tags().min()).flatten();
         Ok(Self {
-            extent: Extent::new(&overlap.frame, files[0].block, crop)?,
+            extent: overlap.frame.extent(files[0].block, crop)?,
             frame: overlap.frame.clone(),
             dates,
             files,

@@ -9,7 +9,7 @@ use swathflow_tiles::{Context, Result, bail};
 use super::overlap::Overlap;
 use super::stack::check_one_wavelength;
 use super::{
-    Date, Extent, Fact, Flattening, Frame, Labels, MAX_DATES, Mask, PairLayer, RealRaster,
+    Date, Extent, Fact, Flattening, GeoGrid, Labels, MAX_DATES, Mask, PairLayer, RealRaster,
     dated_baselines,
 };
 
@@ -47,7 +47,7 @@ pub struct UnwrappedPairs {
     /// Each pair's files. Either all have a coherence, or none.
     pub files: Vec<PairFiles>,
     /// The grid that all have, before any crop.
-    pub frame: Frame,
+    pub frame: GeoGrid,
     /// The part that is read.
     pub extent: Extent,
     /// Which pixels are kept.
@@ -126,7 +126,7 @@ impl UnwrappedPairs {
         warnings.extend(overlap.warning.clone());
         Ok(Self {
             pairs: dated.iter().map(|(pair, ..)| places(pair)).collect(),
-            extent: Extent::new(&overlap.frame, files[0].phase.file().block, None)?,
+            extent: overlap.frame.extent(files[0].phase.file().block, None)?,
             frame: overlap.frame.clone(),
             mask: None,
             dates,

@@ -11,7 +11,7 @@ use swathflow_tiles::{Rect, Result, Sample, Tile};
 use super::mask::MaskReader;
 use super::pair_layer::BASELINE;
 use super::{
-    DatedSlc, Extent, Frame, Mask, PairLayer, RasterFile, RealRaster, RealReader, Slc, Stack,
+    DatedSlc, Extent, GeoGrid, Mask, PairLayer, RasterFile, RealRaster, RealReader, Slc, Stack,
     StackReader,
 };
 
@@ -34,7 +34,7 @@ pub struct Wrapped {
     /// What the file says of itself.
     pub file: RasterFile,
     /// Its grid, before any crop.
-    pub frame: Frame,
+    pub frame: GeoGrid,
     /// The part that is read.
     pub extent: Extent,
     /// Its dates, sign and flattening, as far as it has them.
@@ -66,13 +66,13 @@ impl Wrapped {
         };
         file.wavelength = file.wavelength.or(layer.wavelength);
         file.looks_left |= layer.looks_left;
-        let frame = Frame::of(&file, &dataset);
+        let frame = GeoGrid::of(&file, &dataset);
         let coherence = layer.coherence.map(|it| RealRaster::at(it, "a coherence")).transpose()?;
         coherence.iter().try_for_each(|coherence| coherence.frame().check_same_grid(&frame))?;
         let inherited = INHERITED.iter().filter_map(|&key| Some((key.to_owned(), tag(key)?)));
         Ok(Self {
             name,
-            extent: Extent::new(&frame, file.block, crop)?,
+            extent: frame.extent(file.block, crop)?,
             tags: inherited
                 .chain(layer.baseline.map(|it| (BASELINE.to_owned(), it.value.to_string())))
                 .collect(),

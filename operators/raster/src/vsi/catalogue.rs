@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use super::Stat;
 use super::names::{depth, is_on_s3, native, tidied};
-use super::retry::{Fault, is_stopping, overhearing, persist_reading, quietly};
+use super::retry::{Fault, capture_debug_log, is_stopping, quietly, retry_reading};
 use crate::gdal_calls::{take_list, text};
 use crate::lock;
 
@@ -56,7 +56,7 @@ pub(super) fn look_up(path: &Path) -> Result<Option<Object>, Fault> {
         return known.clone();
     }
     // A folder on S3 is only what its files' names start with.
-    let found = persist_reading(&path, || match probe(&path) {
+    let found = retry_reading(&path, || match probe(&path) {
         no_file @ (Ok(None) | Err(Fault::Denied)) if is_on_s3(&path) => {
             if entries(&path, 1)?.is_empty() { no_file } else { Ok(Some(Object::FOLDER)) }
         }
@@ -75,7 +75,7 @@ pub(super) fn searchable(folder: &Path) -> Result<Option<Arc<Listing>>, Fault> {
     if let Some(known) = lock(&LISTED).get(&folder) {
         return Ok(known.clone());
     }
-    let listing = persist_reading(&folder, || match entries(&folder, LONGEST_SEARCHED) {
+    let listing = retry_reading(&folder, || match entries(&folder, LONGEST_SEARCHED) {
         Err(Fault::Denied) => Ok(None),
         listing => Ok(Some(listing?).filter(|listing| listing.len() < LONGEST_SEARCHED)),
     })?;
@@ -87,7 +87,7 @@ pub(super) fn listing(folder: &Path) -> Result<Arc<Listing>, Fault> {
     match searchable(folder)? {
         Some(listing) => Ok(listing),
         None if !look_up(folder)?.is_some_and(|found| found.stat.is_folder) => Ok(Arc::default()),
-        None => persist_reading(folder, || entries(folder, usize::MAX)).map(Arc::new),
+        None => retry_reading(folder, || entries(folder, usize::MAX)).map(Arc::new),
     }
 }
 
@@ -95,7 +95,7 @@ pub(super) fn listing(folder: &Path) -> Result<Arc<Listing>, Fault> {
 pub(super) fn entries(folder: &Path, limit: usize) -> Result<Listing, Fault> {
     let name = native(folder)?;
     // SAFETY: takes a C string. Each entry is read before the next is asked for, and the handle is closed once.
-    let (listing, fault) = overhearing(|| unsafe {
+    let (listing, fault) = capture_debug_log(|| unsafe {
         // On HDFS the next call takes a failure for an empty folder. This one gives at least `.`.
         if !is_on_s3(folder) && take_list(gdal_sys::VSIReadDir(name.as_ptr())).is_empty() {
             return None;
@@ -123,7 +123,7 @@ pub(super) fn entries(folder: &Path, limit: usize) -> Result<Listing, Fault> {
         _ if is_stopping() => Err(Fault::no_answer()),
         // A request for a file says more.
         _ => match forget_in_gdal(folder).and_then(|()| probe(&folder.join(".swathflow"))) {
-            Err(fault @ (Fault::Passing(_) | Fault::Lasting(_))) => Err(fault),
+            Err(fault @ (Fault::Transient(_) | Fault::Lasting(_))) => Err(fault),
             _ => Err(Fault::no_answer()),
         },
     }

@@ -20,7 +20,7 @@ pub(crate) use connection::Connection;
 pub(crate) use handle::Handle;
 pub use names::{is_on_s3, is_on_store, path_of, shown, store_bytes};
 pub(crate) use names::{tidied, translated};
-pub use retry::vouched;
+pub use retry::check_io_errors;
 pub use stamps::Stamps;
 
 use std::ffi::{CStr, CString, c_int};
@@ -29,7 +29,7 @@ use std::path::{Path, PathBuf};
 
 use swathflow_tiles::{Context, Result, Status, bail};
 
-use crate::gdal_calls::{c_path, strictly, take_list};
+use crate::gdal_calls::{c_path, catch_gdal_errors, take_list};
 use plugin::Contents;
 
 /// What is known of a file or folder without opening it.
@@ -109,7 +109,8 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let here = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
     let name = c_path(here).context(unreadable)?;
     // SAFETY: takes a C string, and returns a list that is ours.
-    let by_gdal = || strictly(|| Ok(unsafe { take_list(gdal_sys::VSIReadDir(name.as_ptr())) }));
+    let by_gdal =
+        || catch_gdal_errors(|| Ok(unsafe { take_list(gdal_sys::VSIReadDir(name.as_ptr())) }));
     let mut names = match is_on_store(folder) {
         true => catalogue::listing(folder).context(unreadable)?.keys().map(PathBuf::from).collect(),
         false => by_gdal().context(unreadable)?,
@@ -154,7 +155,7 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
             copy.ok_or_else(std::io::Error::last_os_error)
         }
     };
-    strictly(|| Ok(ingest(c_path(path)?)?)).context(|| format!("cannot read {shown}"))
+    catch_gdal_errors(|| Ok(ingest(c_path(path)?)?)).context(|| format!("cannot read {shown}"))
 }
 
 /// Copies the file `from` to the local `to`.

@@ -44,15 +44,13 @@ pub(crate) fn translated(given: &OsStr) -> Result<PathBuf> {
     });
     let Some(((before, rest), ours)) = found else { return Ok(given.into()) };
     if ours != S3 && !rest.contains("/webhdfs/v1") {
-        return Err(Error::Usage(
-            "a path on HDFS is /vsiwebhdfs/http://HOST:PORT/webhdfs/v1/PATH".to_owned(),
-        ));
+        return Err(Error::usage("a path on HDFS is /vsiwebhdfs/http://HOST:PORT/webhdfs/v1/PATH"));
     }
     let bucket = rest.split('/').next().unwrap_or_default();
     if ours == S3 && (bucket.is_empty() || bucket.contains([':', '@', '?'])) {
         // It may hold a secret, so it is not repeated.
-        return Err(Error::Usage(
-            "an object is named s3://BUCKET/KEY; keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and the host in AWS_ENDPOINT_URL".to_owned(),
+        return Err(Error::usage(
+            "an object is named s3://BUCKET/KEY; keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and the host in AWS_ENDPOINT_URL",
         ));
     }
     Ok(format!("{before}{ours}{rest}").into())

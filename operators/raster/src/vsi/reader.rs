@@ -9,7 +9,7 @@ use super::catalogue::{Object, look_up, probe};
 use super::handle::Handle;
 use super::names::native;
 use super::plugin::Contents;
-use super::retry::{Fault, persist_reading, quietly};
+use super::retry::{Fault, quietly, retry_reading};
 
 pub(super) struct Reader {
     path: PathBuf,
@@ -67,7 +67,7 @@ impl Contents for Reader {
 
     fn read_at(&mut self, offset: u64, bytes: &mut [u8]) -> Result<(), Fault> {
         let path = self.path.clone();
-        persist_reading(&path, || {
+        retry_reading(&path, || {
             self.handle()?;
             let read = self.open.as_mut().map(|file| quietly(|| file.read_at(offset, bytes)));
             if read == Some(bytes.len()) { Ok(()) } else { Err(self.start_again()) }

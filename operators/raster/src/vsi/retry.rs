@@ -21,7 +21,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Fault {
     /// Another attempt may succeed.
-    Passing(String),
+    Transient(String),
     Lasting(String),
     /// Also what a store says of an absent file, to those who may not list its folder.
     Denied,
@@ -30,7 +30,7 @@ pub(super) enum Fault {
 impl std::fmt::Display for Fault {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
-            Self::Passing(cause) | Self::Lasting(cause) => cause,
+            Self::Transient(cause) | Self::Lasting(cause) => cause,
             Self::Denied => "the store denies access; check the keys and what they may do",
         })
     }
@@ -40,7 +40,7 @@ impl std::error::Error for Fault {}
 
 impl Fault {
     pub fn no_answer() -> Self {
-        Self::Passing("the store gives no proper answer".to_owned())
+        Self::Transient("the store gives no proper answer".to_owned())
     }
 
     /// From S3's error document. Only its code is kept, since the rest can repeat our keys.
@@ -51,7 +51,7 @@ impl Fault {
             "AccessDenied" => Self::Denied,
             "InternalError" | "ServiceUnavailable" | "SlowDown" | "RequestTimeout"
             | "OperationAborted" | "BadDigest" | "IncompleteBody" | "NoSuchUpload" => {
-                Self::Passing(said)
+                Self::Transient(said)
             }
             // GDAL understands a whole answer with this code, so this one was cut.
             "NoSuchKey" => Self::no_answer(),
@@ -77,14 +77,14 @@ impl Fault {
             2 if has_status("404") => None,
             2 if has_status("401") || has_status("403") => Some(Self::Denied),
             2 if message.contains("certificate") => lasting(&message),
-            2 => Some(Self::Passing(message)),
+            2 => Some(Self::Transient(message)),
             6 => Some(Self::Denied),
             7 => lasting("the store answers NoSuchBucket"),
             9 => lasting(
                 "there are no keys; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_NO_SIGN_REQUEST=YES for public data",
             ),
             10 => lasting("the store answers SignatureDoesNotMatch"),
-            5 if !message.contains(['<', ':']) => Some(Self::Passing(message)),
+            5 if !message.contains(['<', ':']) => Some(Self::Transient(message)),
             _ => Some(Self::of_answer(&message).unwrap_or_else(Self::no_answer)),
         }
     }
@@ -126,7 +126,7 @@ pub(super) fn quietly<T>(calls: impl FnOnce() -> T) -> T {
 
 /// The same, with the fault that they met. GDAL tells of a failed listing, and of why a write failed,
 /// only in its debugging messages.
-pub(super) fn overhearing<T>(calls: impl FnOnce() -> T) -> (T, Option<Fault>) {
+pub(super) fn capture_debug_log<T>(calls: impl FnOnce() -> T) -> (T, Option<Fault>) {
     drop(set_thread_local_config_option("CPL_DEBUG", "S3"));
     let outcome = quietly(calls);
     drop(clear_thread_local_config_option("CPL_DEBUG"));
@@ -169,13 +169,16 @@ pub(super) fn is_stopping() -> bool {
 
 /// `outcome`, unless a store could not be read on the way to it. A file that could not be reached looks
 /// absent, to GDAL and to [`stat`](super::stat), so no outcome counts until it has passed here.
-pub fn vouched<T>(outcome: Result<T>) -> Result<T> {
+pub fn check_io_errors<T>(outcome: Result<T>) -> Result<T> {
     with_job(|job| match (outcome, &job.failure, &job.denial) {
         (_, Some(failure), _) => Err(failure.clone()),
         // Requests were cut short by the error that is the one to report.
         (Err(error), ..) if job.gave_way => job.status.check().and(Err(error)),
-        (Err(Error::Failed(cause)), _, Some(denied)) if !cause.contains("denies access") => {
-            Err(Error::Failed(format!("{cause}; the store denies access to {denied}")))
+        (Err(error), _, Some(denied))
+            if error.is_about_files() && !error.to_string().contains("denies access") =>
+        {
+            let message = format!("{error}; the store denies access to {denied}");
+            Err(error.reworded(message))
         }
         (outcome, ..) => outcome,
     })
@@ -183,21 +186,21 @@ pub fn vouched<T>(outcome: Result<T>) -> Result<T> {
 
 /// Fails the job for a read of `path` whose failure cannot be returned.
 pub(super) fn end_job(path: &Path, fault: &Fault) {
-    let failure = Error::Failed(format!("cannot read {}: {fault}", path.display()));
+    let failure = Error::failed(format!("cannot read {}: {fault}", path.display()));
     let (status, failure) =
         with_job(|job| (job.status.clone(), job.failure.get_or_insert(failure).clone()));
     status.fail(failure);
 }
 
 /// Repeats `attempt` with growing pauses while its faults may pass, and the job goes on.
-pub(super) fn persist<T>(mut attempt: impl FnMut() -> Result<T, Fault>) -> Result<T, Fault> {
+pub(super) fn retry<T>(mut attempt: impl FnMut() -> Result<T, Fault>) -> Result<T, Fault> {
     let (mut pause, mut first_failure) = (FIRST_PAUSE, None);
     loop {
         let outcome = attempt();
         // GDAL would give it as the reason why a driver does not know the file.
         VSIErrorReset();
         let cause = match outcome {
-            Err(Fault::Passing(cause)) => cause,
+            Err(Fault::Transient(cause)) => cause,
             outcome => return outcome,
         };
         let seconds =
@@ -208,12 +211,12 @@ pub(super) fn persist<T>(mut attempt: impl FnMut() -> Result<T, Fault>) -> Resul
             ))
         })?;
         if first_failure.get_or_insert_with(Instant::now).elapsed().as_secs() >= seconds {
-            return Err(Fault::Passing(format!("{cause} (tried for {seconds} s)")));
+            return Err(Fault::Transient(format!("{cause} (tried for {seconds} s)")));
         }
         let until = Instant::now() + pause;
         while Instant::now() < until {
             if is_stopping() {
-                return Err(Fault::Passing(cause));
+                return Err(Fault::Transient(cause));
             }
             std::thread::sleep(FIRST_PAUSE);
         }
@@ -221,8 +224,8 @@ pub(super) fn persist<T>(mut attempt: impl FnMut() -> Result<T, Fault>) -> Resul
     }
 }
 
-/// The same for reading `path`. Its failure is kept for [`vouched`].
-pub(super) fn persist_reading<T>(
+/// The same for reading `path`. Its failure is kept for [`check_io_errors`].
+pub(super) fn retry_reading<T>(
     path: &Path,
     attempt: impl FnMut() -> Result<T, Fault>,
 ) -> Result<T, Fault> {
@@ -230,13 +233,13 @@ pub(super) fn persist_reading<T>(
     if let Some(failure) = with_job(|job| job.failure.clone()) {
         return Err(Fault::Lasting(failure.to_string()));
     }
-    persist(attempt).inspect_err(|fault| {
+    retry(attempt).inspect_err(|fault| {
         with_job(|job| match fault {
             Fault::Denied => drop(job.denial.get_or_insert(path.display().to_string())),
             // It was cut short by another error, which is the one to report.
             _ if job.status.has_failed() => {}
             _ => {
-                let failure = Error::Failed(format!("cannot read {}: {fault}", path.display()));
+                let failure = Error::failed(format!("cannot read {}: {fault}", path.display()));
                 job.failure.get_or_insert(failure);
             }
         })

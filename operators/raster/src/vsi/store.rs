@@ -11,7 +11,7 @@ use swathflow_tiles::{Context, Result};
 use super::Stat;
 use super::catalogue::{self, Object, entries, probe};
 use super::names::native;
-use super::retry::{Fault, is_stopping, overhearing, persist};
+use super::retry::{Fault, capture_debug_log, is_stopping, retry};
 
 /// GDAL holds one part of an upload in memory, and S3 takes up to 10,000.
 const SMALLEST_PART_MIB: u64 = 8;
@@ -28,7 +28,7 @@ pub(crate) fn look_up(path: &Path) -> Result<Option<Object>> {
 
 /// What `folder` holds at this moment.
 pub fn list_now(folder: &Path) -> Result<Vec<(PathBuf, Stat)>> {
-    let listing = persist(|| entries(folder, usize::MAX)).context(|| cannot("list", folder))?;
+    let listing = retry(|| entries(folder, usize::MAX)).context(|| cannot("list", folder))?;
     Ok(listing.into_iter().map(|(name, object)| (folder.join(name), object.stat)).collect())
 }
 
@@ -38,12 +38,12 @@ pub fn upload(from: &Path, to: &Path) -> Result<()> {
         let file = File::open(from).map_err(unreadable)?;
         send(&file, file.metadata().map_err(unreadable)?.len(), to)
     };
-    persist(attempt).context(|| cannot("write", to))
+    retry(attempt).context(|| cannot("write", to))
 }
 
 /// Makes an empty file, or renews its time.
 pub fn touch(path: &Path) -> Result<()> {
-    persist(|| send(io::empty(), 0, path)).context(|| cannot("write", path))
+    retry(|| send(io::empty(), 0, path)).context(|| cannot("write", path))
 }
 
 fn unreadable(cause: io::Error) -> Fault {
@@ -54,7 +54,7 @@ fn send(mut from: impl Read, length: u64, to: &Path) -> Result<(), Fault> {
     let (name, part_mib) =
         (native(to)?, (length >> 20).div_ceil(MOST_PARTS).max(SMALLEST_PART_MIB));
     drop(set_thread_local_config_option("VSIS3_CHUNK_SIZE", &part_mib.to_string()));
-    let (is_sent, fault) = overhearing(|| {
+    let (is_sent, fault) = capture_debug_log(|| {
         // SAFETY: takes C strings.
         let file = unsafe { gdal_sys::VSIFOpenL(name.as_ptr(), c"wb".as_ptr()) };
         if file.is_null() {
@@ -79,7 +79,7 @@ fn send(mut from: impl Read, length: u64, to: &Path) -> Result<(), Fault> {
     });
     drop(clear_thread_local_config_option("VSIS3_CHUNK_SIZE"));
     // S3 can report the failure to join the parts in an answer whose status is success.
-    let is_joined = || Ok(persist(|| probe(to))?.is_some_and(|now| now.stat.bytes == length));
+    let is_joined = || Ok(retry(|| probe(to))?.is_some_and(|now| now.stat.bytes == length));
     match is_sent? && (length >> 20 < part_mib || is_joined()?) {
         true => Ok(()),
         false => Err(fault.unwrap_or_else(Fault::no_answer)),
@@ -88,7 +88,7 @@ fn send(mut from: impl Read, length: u64, to: &Path) -> Result<(), Fault> {
 
 /// Repeats `change` until the file `path` is gone.
 fn until_gone(path: &Path, change: impl Fn() -> i32) -> Result<(), Fault> {
-    persist(|| match probe(path)?.map(|_| overhearing(&change)) {
+    retry(|| match probe(path)?.map(|_| capture_debug_log(&change)) {
         None | Some((0, _)) => Ok(()),
         Some((_, fault)) => Err(fault.unwrap_or_else(Fault::no_answer)),
     })

@@ -5,13 +5,13 @@ use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::vec::Map;
 
 use super::home_of;
-use crate::fold::fold;
+use swathflow_tiles::fold;
 
 /// The number of pixels of each label, for the labels of one or more workers.
 #[derive(Clone, Debug, Default)]
-pub struct Census(FxHashMap<u32, u64>);
+pub struct LabelCounts(FxHashMap<u32, u64>);
 
-impl Census {
+impl LabelCounts {
     /// The most memory that a label takes, while the table grows.
     pub const BYTES_PER_LABEL: usize = 60;
 
@@ -37,11 +37,11 @@ pub trait TakeCensus<'scope, T: ImageTime> {
     /// assert_eq!([7, 2, 0].map(|label| shares[0].pixels(label)), [Some(3), Some(2), None]);
     /// # Ok::<(), swathflow_tiles::Error>(())
     /// ```
-    fn take_census(self, max_labels: usize, status: &Status) -> StreamVec<'scope, T, Census>;
+    fn take_census(self, max_labels: usize, status: &Status) -> StreamVec<'scope, T, LabelCounts>;
 }
 
 impl<'scope, T: ImageTime> TakeCensus<'scope, T> for StreamVec<'scope, T, Tile<u32>> {
-    fn take_census(self, max_labels: usize, status: &Status) -> StreamVec<'scope, T, Census> {
+    fn take_census(self, max_labels: usize, status: &Status) -> StreamVec<'scope, T, LabelCounts> {
         let peers = self.scope().peers();
         let counts = self.flat_map(|labels| {
             let mut counts = FxHashMap::<u32, u64>::default();
@@ -53,7 +53,7 @@ impl<'scope, T: ImageTime> TakeCensus<'scope, T> for StreamVec<'scope, T, Tile<u
             counts
         });
         let to_home = Exchange::new(move |(label, _): &(u32, u64)| home_of(*label, peers) as u64);
-        fold(counts, to_home, Census::default(), status, move |census, (label, pixels)| {
+        fold(counts, to_home, LabelCounts::default(), status, move |census, (label, pixels)| {
             *census.0.entry(label).or_default() += pixels;
             if census.0.len() > max_labels {
                 bail!(

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use swathflow_kernels::regions::Tally;
+use swathflow_kernels::regions::RegionAccumulator;
 use swathflow_tiles::{
     Fork, Gathering, Grid, ImageTile, ImageTime, Partition, Placed, Rect, Result, Samples, Shape,
     Status, TileId, Work, bail, gather,
 };
 use timely::dataflow::StreamVec;
 
-use super::{Census, Region, Wanted, home_of};
+use super::{LabelCounts, Region, Wanted, home_of};
 use crate::InstructionSet;
 
 /// A tile of labels with a halo of at least one pixel, and rasters over its core. Each raster has its own mask.
@@ -24,7 +24,7 @@ pub enum Completion {
     /// been heard from. Memory follows the image's width.
     Connected,
     /// Labels may be anything, and these shares count those of this process's workers.
-    Counted(Arc<Vec<Census>>),
+    Counted(Arc<Vec<LabelCounts>>),
 }
 
 /// The settings of [`DescribeRegions`].
@@ -99,7 +99,7 @@ impl<'scope, T: ImageTime> DescribeRegions<'scope, T> for StreamVec<'scope, T, L
     ) -> StreamVec<'scope, T, Described> {
         let (peers, tallied, settings) = (self.scope().peers(), settings.clone(), settings.clone());
         let (nothing, parts) = self
-            .work("Tally", status, move |tile| Ok((tile.0.id, parts(&tallied, &tile)?)))
+            .work("RegionAccumulator", status, move |tile| Ok((tile.0.id, parts(&tallied, &tile)?)))
             .fork(move |(id, parts)| {
                 let mut by_worker: Vec<_> =
                     (0..peers).map(|worker| (worker, (id, Vec::new()))).collect();
@@ -122,7 +122,7 @@ fn parts(settings: &Description, (partition, rasters): &LabelledTile) -> Result<
         bail!("the labels of {core} need a halo of at least one pixel, and their rasters none");
     }
     let labels = labels.plane_view(0);
-    let mut tally = Tally::new(settings.simd, core, window, labels, settings.wanted);
+    let mut tally = RegionAccumulator::new(settings.simd, core, window, labels, settings.wanted);
     for (raster, band) in
         rasters.iter().flat_map(|raster| (0..raster.bands()).map(move |band| (raster, band)))
     {

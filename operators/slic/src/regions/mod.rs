@@ -8,7 +8,7 @@ mod describe;
 mod means;
 mod score;
 
-pub use census::{Census, TakeCensus};
+pub use census::{LabelCounts, TakeCensus};
 pub use describe::{Completion, DescribeRegions, Described, Description, LabelledTile};
 pub use means::PaintMeans;
 pub use score::{Agreement, ScoreLabels};

@@ -6,7 +6,7 @@ use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::vec::Map;
 
 use super::home_of;
-use crate::fold::fold;
+use swathflow_tiles::fold;
 
 /// How well two segmentations agree, over the pixels that have a label in both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

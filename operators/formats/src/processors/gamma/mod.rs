@@ -9,7 +9,7 @@ use jiff::{SignedDuration, civil};
 use swathflow_raster::source::folders::{extension, is_sidecar, lower_name, name, parent};
 use swathflow_raster::source::headers::{par, rsc};
 use swathflow_raster::source::{
-    Address, Alignment, Date, Fact, Flattening, Frame, GeometryFiles, GeometryKind, Keys,
+    Address, Alignment, Date, Fact, Flattening, GeoGrid, GeometryFiles, GeometryKind, Keys,
     PairLayer, RasterFile, RawLayout, Slc, checked_size,
 };
 use swathflow_raster::{SampleType, Stored, vsi};
@@ -57,7 +57,7 @@ impl Processor for Gamma {
     fn geometry_beside(
         &self,
         image: &Path,
-        frame: &Frame,
+        frame: &GeoGrid,
         search: &Search,
     ) -> Result<Vec<GeometryFiles>> {
         let par = par::par_of(image, &search.folders).filter(|_| extension(image) == "rslc");

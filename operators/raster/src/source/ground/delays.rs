@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use swathflow_tiles::{Result, bail};
 
-use super::{Draped, Geometry};
+use super::{Geometry, ResampledRaster};
 use crate::source::address::{RawLayout, checked_size};
 use crate::source::folders::{Folders, extension, lower_name, name};
 use crate::source::sampling::{Between, is_on};
@@ -19,7 +19,7 @@ const MOST_METRES: f64 = 30.0;
 #[derive(Clone, Debug)]
 pub struct Delays {
     /// In the order of the dates.
-    pub rasters: Vec<Draped>,
+    pub rasters: Vec<ResampledRaster>,
     /// Whether all are named as GACOS names its zenith delays.
     pub are_gacos: bool,
     /// If they lack some of the ground.

@@ -5,20 +5,20 @@ use swathflow_tiles::{Result, bail};
 
 use crate::source::folders::lower_name;
 use crate::source::frame::followed_by;
-use crate::source::{Frame, RealRaster};
+use crate::source::{GeoGrid, RealRaster};
 use crate::source_window::SourceWindow;
 
 /// A raster, and the way to it from the pixels of one frame.
 #[derive(Clone, Debug)]
-pub struct Draped {
+pub struct ResampledRaster {
     /// The raster.
     pub raster: RealRaster,
     /// Without one, the way leads through longitude and latitude.
     pub(super) affine: Option<GeoTransform>,
 }
 
-impl Draped {
-    pub(super) fn new(raster: RealRaster, frame: &Frame) -> Result<Self> {
+impl ResampledRaster {
+    pub(super) fn new(raster: RealRaster, frame: &GeoGrid) -> Result<Self> {
         let own = raster.frame();
         if let Some(theirs) = own.georeferencing.transform.filter(|_| own.is_on_map()) {
             // Longitudes may count another way round the globe.
@@ -59,7 +59,7 @@ impl Draped {
         if self.raster.frame().is_on_map() { 0.0 } else { 1.0 }
     }
 
-    pub(super) fn may_reach(&self, frame: &Frame) -> bool {
+    pub(super) fn may_reach(&self, frame: &GeoGrid) -> bool {
         let own = self.raster.frame();
         self.affine.is_none() || !own.is_on_map() || frame.mapping_to(own, false).is_ok()
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use swathflow_tiles::{Result, bail};
 
-use super::Draped;
-use crate::source::{Address, Frame, RealRaster};
+use super::ResampledRaster;
+use crate::source::{Address, GeoGrid, RealRaster};
 
 /// What a raster of geometry holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,11 +45,11 @@ pub struct GeometryFiles {
 #[derive(Clone, Debug)]
 pub(super) struct Piece {
     pub burst: Option<String>,
-    pub layers: BTreeMap<Kind, Draped>,
+    pub layers: BTreeMap<Kind, ResampledRaster>,
 }
 
 /// Opens those of `files` that reach `frame`.
-pub(super) fn open(files: &[GeometryFiles], frame: &Frame) -> Result<Vec<Piece>> {
+pub(super) fn open(files: &[GeometryFiles], frame: &GeoGrid) -> Result<Vec<Piece>> {
     let pieces = files.iter().filter(|it| !it.layers.is_empty()).map(|it| piece(it, frame));
     let is_wanted = |piece: &Result<Piece>| {
         piece.as_ref().map_or(true, |it| it.layers.values().any(|it| it.may_reach(frame)))
@@ -63,10 +63,10 @@ pub(super) fn open(files: &[GeometryFiles], frame: &Frame) -> Result<Vec<Piece>>
     }
 }
 
-fn piece(files: &GeometryFiles, frame: &Frame) -> Result<Piece> {
+fn piece(files: &GeometryFiles, frame: &GeoGrid) -> Result<Piece> {
     let mut tried = Vec::from_iter(files.layers.iter().map(|(kind, address)| {
         let raster = RealRaster::at(address.clone(), "a layer of geometry");
-        (*kind, raster.and_then(|raster| Draped::new(raster, frame)))
+        (*kind, raster.and_then(|raster| ResampledRaster::new(raster, frame)))
     }));
     // One that has the image's own pixels is best, and then the finest.
     tried.sort_by_key(|(kind, draped)| {

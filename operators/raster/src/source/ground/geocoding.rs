@@ -12,10 +12,10 @@ use swathflow_tiles::{Context, Error, Grid, Rect, Result, Shape, bail};
 use super::reader::as_window;
 use super::{Geometry, GeometryReader, LonLat};
 use crate::Georeferencing;
-use crate::gdal_calls::strictly;
+use crate::gdal_calls::catch_gdal_errors;
 use crate::output::{Fallible, in_memory, options};
 use crate::source::sampling::{MAX_WINDOW, Position, centres};
-use crate::source::{Frame, MAX_EDGE};
+use crate::source::{GeoGrid, MAX_EDGE};
 
 /// A map may have so many times the pixels of its image.
 const MOST_GROWTH: f64 = 400.0;
@@ -23,7 +23,7 @@ const NOWHERE: Position = [f64::NAN; 2];
 
 /// GDAL's own reading of any text would also open files and addresses.
 fn named_crs(text: &str) -> Result<SpatialRef> {
-    let parsed = strictly(|| {
+    let parsed = catch_gdal_errors(|| {
         Ok(match text.to_uppercase().trim_start_matches("EPSG:").parse() {
             Ok(code) => SpatialRef::from_epsg(code)?,
             Err(_) if text.starts_with("+proj=") => SpatialRef::from_proj4(text)?,
@@ -31,7 +31,7 @@ fn named_crs(text: &str) -> Result<SpatialRef> {
         })
     });
     parsed.ok().filter(|crs| crs.is_projected() || crs.is_geographic()).ok_or_else(|| {
-        Error::Usage(format!(
+        Error::usage(format!(
             "--crs {text} is no map's coordinate system; give EPSG:CODE, a +proj= text or WKT"
         ))
     })
@@ -49,7 +49,7 @@ fn usual_crs(LonLat(lon, lat): LonLat) -> u32 {
 impl Geometry {
     /// A north-up grid that covers it, in `crs` and with pixels of `spacing` metres. By default a map stays as
     /// it is, and radar coordinates get their UTM zone and about as many pixels as they have.
-    pub fn map(&self, crs: Option<&str>, spacing: Option<f64>) -> Result<Frame> {
+    pub fn map(&self, crs: Option<&str>, spacing: Option<f64>) -> Result<GeoGrid> {
         let (frame, outline) = (self.frame(), self.outline()?);
         let is_upright = frame.georeferencing.transform.is_some_and(|t| t[2] == 0.0 && t[4] == 0.0);
         if frame.is_on_map() && is_upright && crs.is_none() && spacing.is_none() {
@@ -71,7 +71,7 @@ impl Geometry {
             true => centre.metres_per_degree().map(|each| metres / each),
             false => [metres / crs.linear_units(); 2],
         };
-        let grid = |left: f64, top: f64, size| Frame {
+        let grid = |left: f64, top: f64, size| GeoGrid {
             size,
             georeferencing: Georeferencing::in_crs(
                 [left, width, 0.0, top, 0.0, -height],
@@ -115,7 +115,7 @@ impl Geometry {
 /// Finds the pixels of a map in the frame of a [`Geometry`]. Each worker needs its own.
 pub struct Lookup {
     reader: GeometryReader,
-    map: Frame,
+    map: GeoGrid,
     /// In radar coordinates: the cells of the outline, each with the corners of its box on the map.
     cells: Vec<(Rect, [Position; 2])>,
     /// A pixel of the frame is at most about so many of the map's across.
@@ -127,7 +127,7 @@ impl Lookup {
     pub const BYTES: usize = 96 * MAX_WINDOW;
 
     /// For the pixels of `map`.
-    pub fn new(geometry: &Geometry, map: &Frame) -> Result<Self> {
+    pub fn new(geometry: &Geometry, map: &GeoGrid) -> Result<Self> {
         let (outline, mut reader) = (geometry.outline()?, geometry.reader());
         let nodes = reader.positions_on(map, &Vec::from_iter(outline.nodes.iter().copied()))?;
         let nodes = Array2::from_shape_vec(outline.nodes.dim(), nodes).expect("they fill it");
@@ -202,8 +202,9 @@ impl Lookup {
                 continue;
             }
             let (part, path) = (wanted.relative_to(&window), in_memory());
-            let inverse =
-                strictly(|| invert(on_map.slice(s![part.rows(), part.cols()]), rect, &path));
+            let inverse = catch_gdal_errors(|| {
+                invert(on_map.slice(s![part.rows(), part.cols()]), rect, &path)
+            });
             drop(gdal::vsi::unlink_mem_file(&path));
             let inverse = inverse.context(|| format!("cannot geocode {}", self.map.name))?;
             let moved = inverse

@@ -14,9 +14,9 @@ use std::sync::{Arc, OnceLock};
 
 use swathflow_tiles::{Result, bail};
 
-use super::{Frame, RealRaster};
+use super::{GeoGrid, RealRaster};
 pub use delays::Delays;
-pub use draped::Draped;
+pub use draped::ResampledRaster;
 pub use files::{GeometryFiles, Kind as GeometryKind};
 use files::{Kind, Piece};
 pub use geocoding::Lookup;
@@ -30,23 +30,23 @@ pub struct Geometry(Arc<Known>);
 
 #[derive(Debug)]
 struct Known {
-    frame: Frame,
+    frame: GeoGrid,
     pieces: Vec<Piece>,
     outline: OnceLock<Result<Outline>>,
 }
 
 impl Geometry {
-    fn new(frame: &Frame, pieces: Vec<Piece>) -> Self {
+    fn new(frame: &GeoGrid, pieces: Vec<Piece>) -> Self {
         Self(Arc::new(Known { frame: frame.clone(), pieces, outline: OnceLock::new() }))
     }
 
     /// With no files: only what `frame` says itself.
-    pub fn of(frame: &Frame) -> Self {
+    pub fn of(frame: &GeoGrid) -> Self {
         Self::new(frame, Vec::new())
     }
 
     /// With a processor's `files`.
-    pub fn open(files: &[GeometryFiles], frame: &Frame) -> Result<Self> {
+    pub fn open(files: &[GeometryFiles], frame: &GeoGrid) -> Result<Self> {
         let geometry = Self::new(frame, files::open(files, frame)?);
         if let Some(layer) =
             geometry.layers().find(|it| it.affine.is_none() && !geometry.is_placed())
@@ -61,23 +61,23 @@ impl Geometry {
     }
 
     /// The same ground for another `frame`: a part of its own with any looks, or a map.
-    pub fn on(&self, frame: &Frame) -> Result<Self> {
+    pub fn on(&self, frame: &GeoGrid) -> Result<Self> {
         let moved = |piece: &Piece| {
             let layers = piece
                 .layers
                 .iter()
-                .map(|(kind, it)| Ok((*kind, Draped::new(it.raster.clone(), frame)?)));
+                .map(|(kind, it)| Ok((*kind, ResampledRaster::new(it.raster.clone(), frame)?)));
             Ok(Piece { burst: piece.burst.clone(), layers: layers.collect::<Result<_>>()? })
         };
         Ok(Self::new(frame, self.0.pieces.iter().map(moved).collect::<Result<_>>()?))
     }
 
     /// Its pixels.
-    pub fn frame(&self) -> &Frame {
+    pub fn frame(&self) -> &GeoGrid {
         &self.0.frame
     }
 
-    fn layers(&self) -> impl Iterator<Item = &Draped> {
+    fn layers(&self) -> impl Iterator<Item = &ResampledRaster> {
         self.0.pieces.iter().flat_map(|piece| piece.layers.values())
     }
 
@@ -126,8 +126,8 @@ impl Geometry {
     }
 
     /// Lays `raster` over its frame.
-    pub fn drape(&self, raster: RealRaster) -> Result<Draped> {
-        let draped = Draped::new(raster, self.frame())?;
+    pub fn drape(&self, raster: RealRaster) -> Result<ResampledRaster> {
+        let draped = ResampledRaster::new(raster, self.frame())?;
         if draped.affine.is_none() {
             self.check_placed(&draped.raster.frame().name)?;
         }

@@ -172,7 +172,7 @@ impl Geometry {
         };
         if rect.area() > 2 * MAX_WINDOW {
             let most = 2 * MAX_WINDOW;
-            return Err(Error::Usage(format!(
+            return Err(Error::usage(format!(
                 "a radius of {radius} m spans {} pixels, and the limit is {most} in all",
                 rect.shape()
             )));

@@ -7,8 +7,8 @@ use gdal::spatial_ref::{AxisMappingStrategy, CoordTransform, SpatialRef};
 use gdal::{GeoTransform, GeoTransformEx};
 use swathflow_tiles::{Context, Result};
 
-use crate::gdal_calls::strictly;
-use crate::source::Frame;
+use crate::gdal_calls::catch_gdal_errors;
+use crate::source::GeoGrid;
 use crate::source::sampling::{Position, wrapped};
 
 /// A point on WGS 84, in degrees. NaN is nowhere.
@@ -167,8 +167,8 @@ pub(super) struct Projection {
 }
 
 impl Projection {
-    pub fn of(map: &Frame) -> Result<Self> {
-        let made = strictly(|| {
+    pub fn of(map: &GeoGrid) -> Result<Self> {
+        let made = catch_gdal_errors(|| {
             let (own, mut degrees) =
                 (map.georeferencing.spatial_ref()?, SpatialRef::from_epsg(4326)?);
             degrees.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
@@ -208,7 +208,7 @@ fn through<I: Iterator<Item = (f64, f64)>>(
 ) -> impl Iterator<Item = (f64, f64)> + use<I> {
     let (mut xs, mut ys): (Vec<_>, Vec<_>) = points.unzip();
     // A point that has no place comes back infinite, which is no error here.
-    drop(strictly(|| Ok(transform.transform_coords(&mut xs, &mut ys, &mut [])?)));
+    drop(catch_gdal_errors(|| Ok(transform.transform_coords(&mut xs, &mut ys, &mut [])?)));
     xs.into_iter()
         .zip(ys)
         .map(|(x, y)| if (x + y).is_finite() { (x, y) } else { (f64::NAN, f64::NAN) })

@@ -9,9 +9,9 @@ use swathflow_tiles::{Rect, Result, bail};
 use super::files::{Kind, Piece};
 use super::places::Projection;
 use super::rim::read_without_strays;
-use super::{Draped, Geometry, LonLat};
+use super::{Geometry, LonLat, ResampledRaster};
 use crate::source::sampling::{Between, Position, centres, sample, wrapped};
-use crate::source::{Frame, RealReader};
+use crate::source::{GeoGrid, RealReader};
 
 /// So many files stay open. The rest are opened for each read.
 const MOST_OPEN: usize = 12;
@@ -75,7 +75,7 @@ impl Geometry {
 pub struct GeometryReader {
     pub(super) geometry: Geometry,
     open: HashMap<String, RealReader>,
-    maps: Vec<(Frame, Projection)>,
+    maps: Vec<(GeoGrid, Projection)>,
     /// The positions of a window on one of those maps, which the next raster mostly shares.
     last: Option<((Rect, usize), Vec<Position>)>,
 }
@@ -85,8 +85,8 @@ pub(super) fn as_window<T>(values: Vec<T>, rect: Rect) -> Array2<T> {
 }
 
 impl GeometryReader {
-    fn map(&mut self, frame: &Frame) -> Result<usize> {
-        let is_it = |(known, _): &(Frame, _)| {
+    fn map(&mut self, frame: &GeoGrid) -> Result<usize> {
+        let is_it = |(known, _): &(GeoGrid, _)| {
             (known.size, known.georeferencing.transform)
                 == (frame.size, frame.georeferencing.transform)
                 && known.georeferencing.has_crs_of(&frame.georeferencing)
@@ -102,11 +102,15 @@ impl GeometryReader {
     }
 
     /// Where `places` lie on `map`.
-    pub fn positions_on(&mut self, map: &Frame, places: &[LonLat]) -> Result<Vec<Position>> {
+    pub fn positions_on(&mut self, map: &GeoGrid, places: &[LonLat]) -> Result<Vec<Position>> {
         self.map(map).map(|at| self.maps[at].1.positions(places))
     }
 
-    pub(super) fn places_on(&mut self, map: &Frame, positions: &[Position]) -> Result<Vec<LonLat>> {
+    pub(super) fn places_on(
+        &mut self,
+        map: &GeoGrid,
+        positions: &[Position],
+    ) -> Result<Vec<LonLat>> {
         self.map(map).map(|at| self.maps[at].1.places(positions))
     }
 
@@ -141,7 +145,7 @@ impl GeometryReader {
 
     pub(super) fn positions_in(
         &mut self,
-        draped: &Draped,
+        draped: &ResampledRaster,
         positions: &[Position],
     ) -> Result<Vec<Position>> {
         match draped.affine {
@@ -158,7 +162,7 @@ impl GeometryReader {
 
     pub(super) fn at(
         &mut self,
-        draped: &Draped,
+        draped: &ResampledRaster,
         positions: &[Position],
         between: Between,
     ) -> Result<Vec<f64>> {
@@ -168,7 +172,7 @@ impl GeometryReader {
 
     fn at_own(
         &mut self,
-        draped: &Draped,
+        draped: &ResampledRaster,
         positions: &[Position],
         between: Between,
     ) -> Result<Vec<f64>> {
@@ -190,7 +194,12 @@ impl GeometryReader {
     }
 
     /// The values of `draped` at the pixels of `rect`.
-    pub fn sample(&mut self, draped: &Draped, rect: Rect, between: Between) -> Result<Array2<f64>> {
+    pub fn sample(
+        &mut self,
+        draped: &ResampledRaster,
+        rect: Rect,
+        between: Between,
+    ) -> Result<Array2<f64>> {
         if draped.affine.is_some() {
             return Ok(as_window(self.at(draped, &centres(rect), between)?, rect));
         }

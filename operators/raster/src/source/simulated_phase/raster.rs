@@ -9,7 +9,7 @@ use crate::gdal_calls::{open, read_into};
 use crate::output::resolved;
 use crate::source::address::{Access, RawLayout};
 use crate::source::folders::extension;
-use crate::source::{Address, Frame, RasterFile, Stack};
+use crate::source::{Address, GeoGrid, RasterFile, Stack};
 use crate::{Stored, vsi};
 
 /// One date's simulated phase.
@@ -49,7 +49,7 @@ impl PhaseRaster {
         if file.bands != 1 {
             bail!("{name} has {} bands, and simulated phase must have one", file.bands);
         }
-        Frame::of(&file, &dataset)
+        GeoGrid::of(&file, &dataset)
             .check_same_grid(&stack.frame)
             .context(|| "simulated phase must be on the SLCs' grid")?;
         Ok(Self { file, sign })

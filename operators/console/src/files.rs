@@ -1,0 +1,247 @@
+//! The file manager.
+
+use std::fs::File;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::{Arc, PoisonError};
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{Query, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::IntoResponse;
+use futures_util::StreamExt;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use swathflow_raster::source::read_text;
+use swathflow_raster::{check_inside, output, vsi};
+use swathflow_tiles::Context;
+use tokio::io::AsyncWriteExt;
+
+use super::{At, Console, Refusal, Reply, Shared, blocking};
+use swathflow_workflow::check_programs;
+
+pub(super) async fn list(
+    State(console): Shared,
+    Query(At { path }): Query<At>,
+) -> Reply<Json<Value>> {
+    blocking(console, move |console| {
+        let entry = |path: &Path| {
+            let (name, found) = (path.file_name()?.to_str()?, vsi::stat(path).filter(|_| check_inside(path).is_ok())?);
+            Some(json!({ "name": name, "folder": found.is_folder, "bytes": found.bytes, "modified": found.modified }))
+        };
+        let paths = vsi::list(&console.existing(&path)?.0)?;
+        Ok(Json(paths.iter().filter_map(|path| entry(path)).collect()))
+    })
+    .await
+}
+
+/// What `swathflow info` finds, or why it finds nothing.
+pub(super) async fn info(
+    State(console): Shared,
+    Query(At { path }): Query<At>,
+) -> Reply<Json<Value>> {
+    blocking(console, move |console| {
+        let mut command = console.command()?;
+        let ended = command.args(["info", "--json"]).arg(console.existing(&path)?.0).output();
+        let ended = ended.context(|| "cannot run `info`")?;
+        let [found, said] =
+            [ended.stdout, ended.stderr].map(|it| console.relative(&String::from_utf8_lossy(&it)));
+        let found = Vec::<Value>::from_iter(found.lines().flat_map(serde_json::from_str));
+        Ok(Json(json!({ "found": found, "reason": said.trim().strip_prefix("error: ") })))
+    })
+    .await
+}
+
+pub(super) async fn download(
+    State(console): Shared,
+    Query(At { path }): Query<At>,
+) -> Reply<impl IntoResponse> {
+    let (file, bytes) = blocking(console, move |console| {
+        let ((place, found), failed) = (console.existing(&path)?, || format!("cannot read {path}"));
+        if found.is_folder {
+            return Err(Refusal(StatusCode::BAD_REQUEST, format!("`{path}` is a folder")));
+        }
+        if !vsi::is_on_store(&place) {
+            return Ok((File::open(place).context(failed)?, found.bytes));
+        }
+        let copy = tempfile::NamedTempFile::new_in(&console.scratch).context(failed)?;
+        vsi::copy_to_disk(&place, copy.path()).context(failed)?;
+        Ok((copy.reopen().context(failed)?, found.bytes))
+    })
+    .await?;
+    // Never as a page, which would run with the console's rights.
+    let headers = [
+        (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
+        (header::CONTENT_DISPOSITION, "attachment".to_owned()),
+        (header::CONTENT_LENGTH, bytes.to_string()),
+    ];
+    Ok((
+        headers,
+        Body::from_stream(tokio_util::io::ReaderStream::with_capacity(
+            tokio::fs::File::from_std(file),
+            1 << 18,
+        )),
+    ))
+}
+
+#[derive(Deserialize)]
+pub(super) struct Upload {
+    path: String,
+    #[serde(default)]
+    replace: bool,
+}
+
+impl Console {
+    fn check_free(&self, path: &str, may_replace: bool) -> Reply<std::path::PathBuf> {
+        match self.existing(path) {
+            Ok((place, found)) if may_replace && !found.is_folder => Ok(place),
+            Ok(_) => Err(Refusal(StatusCode::CONFLICT, format!("`{path}` exists"))),
+            Err(_) => self.resolve(path),
+        }
+    }
+
+    /// Moves `from` to `path`. A workflow must have only the programs that are allowed.
+    fn place(
+        &self,
+        from: &Path,
+        text: impl FnOnce() -> Option<String>,
+        path: &str,
+        may_replace: bool,
+    ) -> Reply<()> {
+        let _alone = self.placing.lock().unwrap_or_else(PoisonError::into_inner);
+        let to = self.check_free(path, may_replace)?;
+        if let Some(text) = path.to_lowercase().ends_with(".toml").then(text).flatten() {
+            check_programs(&text, &to)
+                .map_err(|error| Refusal(StatusCode::FORBIDDEN, error.to_string()))?;
+        }
+        Ok(output::move_in(from, &to)?)
+    }
+}
+
+/// The body streams to a hidden file, which gets its name once it is whole.
+pub(super) async fn upload(
+    State(console): Shared,
+    Query(Upload { path, replace }): Query<Upload>,
+    headers: HeaderMap,
+    body: Body,
+) -> Reply<()> {
+    let check_size = |bytes: u64| match bytes > console.max_upload {
+        true => Err(Refusal(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!(
+                "`{path}` is larger than --max-upload, which is {}",
+                bytesize::ByteSize(console.max_upload)
+            ),
+        )),
+        false => Ok(()),
+    };
+    check_size(
+        headers
+            .get(header::CONTENT_LENGTH)
+            .and_then(|it| it.to_str().ok()?.parse().ok())
+            .unwrap_or(0),
+    )?;
+    let (wanted, failed) = (path.clone(), || format!("cannot write {path}"));
+    let partial = blocking(Arc::clone(&console), move |console| {
+        let place = console.check_free(&wanted, replace)?;
+        let folder =
+            place.ancestors().skip(1).find(|it| it.is_dir()).filter(|_| !vsi::is_on_store(&place));
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".swathflow-").permissions(PermissionsExt::from_mode(0o666));
+        Ok(builder
+            .tempfile_in(folder.unwrap_or(console.scratch.path()))
+            .context(|| format!("cannot write {wanted}"))?)
+    })
+    .await?;
+    let mut file = tokio::fs::File::from_std(partial.reopen().context(failed)?);
+    let (mut pieces, mut bytes) = (body.into_data_stream(), 0);
+    while let Some(piece) = pieces.next().await {
+        let piece = piece.context(failed)?;
+        bytes += piece.len() as u64;
+        check_size(bytes)?;
+        file.write_all(&piece).await.context(failed)?;
+    }
+    file.flush().await.and(file.sync_all().await).context(failed)?;
+    blocking(Arc::clone(&console), move |console| {
+        let text = || {
+            read_text(partial.path()).ok().or_else(|| std::fs::read_to_string(partial.path()).ok())
+        };
+        console.place(partial.path(), text, &path, replace)
+    })
+    .await
+}
+
+pub(super) async fn make_folder(
+    State(console): Shared,
+    Query(At { path }): Query<At>,
+) -> Reply<()> {
+    blocking(console, move |console| {
+        let place = console.check_free(&path, false)?;
+        match vsi::is_on_store(&place) {
+            // A store has a folder once it has a file in it.
+            true => Ok(vsi::store::touch(&place.join(".keep"))?),
+            false => Ok(std::fs::create_dir_all(place).context(|| format!("cannot make {path}"))?),
+        }
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+pub(super) struct Rename {
+    path: String,
+    to: String,
+}
+
+fn not_the_root(path: &str) -> Reply<&str> {
+    let refusal = || Refusal(StatusCode::FORBIDDEN, "the folder that is served stays".to_owned());
+    Some(path).filter(|path| !path.is_empty()).ok_or_else(refusal)
+}
+
+pub(super) async fn rename(
+    State(console): Shared,
+    Query(Rename { path, to }): Query<Rename>,
+) -> Reply<()> {
+    blocking(console, move |console| {
+        let (from, found) = console.existing(not_the_root(&path)?)?;
+        console.check_idle(&from)?;
+        if found.is_folder && vsi::is_on_store(&from) {
+            return Err(Refusal(
+                StatusCode::BAD_REQUEST,
+                "a store cannot rename a folder".to_owned(),
+            ));
+        }
+        console.place(&from, || read_text(&from).ok(), &to, false)
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+pub(super) struct Delete {
+    path: String,
+    #[serde(default)]
+    recursive: bool,
+}
+
+pub(super) async fn delete(
+    State(console): Shared,
+    Query(Delete { path, recursive }): Query<Delete>,
+) -> Reply<()> {
+    blocking(console, move |console| {
+        match console
+            .existing(not_the_root(&path)?)
+            .and_then(|it| console.check_idle(&it.0).map(|()| it))?
+        {
+            (place, found) if !found.is_folder => Ok(output::remove(&place)?),
+            _ if !recursive => Err(Refusal(
+                StatusCode::CONFLICT,
+                format!("`{path}` is a folder, and needs recursive=true"),
+            )),
+            (place, _) if vsi::is_on_store(&place) => Ok(vsi::store::remove_all(&place)?),
+            (place, _) => {
+                Ok(std::fs::remove_dir_all(place).context(|| format!("cannot delete {path}"))?)
+            }
+        }
+    })
+    .await
+}

@@ -1,0 +1,191 @@
+//! The viewer: what a raster is, its tiles, and one pixel through time.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Query, State};
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use ndarray::{Array2, s};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use swathflow_formats::{geometry_in, image_at};
+use swathflow_raster::output::Format;
+use swathflow_raster::source::{Date, Geometry, LonLat, Preview};
+use swathflow_raster::vsi;
+use swathflow_tiles::{Context, Rect, Shape};
+
+use super::pictures::Style;
+use super::{Console, Refusal, Reply, Shared, blocking};
+use swathflow_report::picture::{self, NO_DATA};
+
+const TILE: usize = 256;
+/// A pixel has the values of so many bands, and labels are looked for among so many files.
+const MOST_BANDS: usize = 64;
+const MOST_FILES: usize = 300;
+
+#[derive(Deserialize)]
+pub(super) struct View {
+    path: String,
+    style: Option<Style>,
+    band: Option<u16>,
+    /// A tile shows every `2^level`th pixel.
+    #[serde(default)]
+    level: u8,
+    /// A tile's, or a pixel's.
+    #[serde(default)]
+    row: u32,
+    #[serde(default)]
+    col: u32,
+    low: Option<f64>,
+    high: Option<f64>,
+}
+
+/// Does `work` with the raster, its style and its band.
+async fn with_raster<T: Send + 'static>(
+    console: Arc<Console>,
+    view: View,
+    work: impl FnOnce(&View, &Preview, Style, usize) -> Reply<T> + Send + 'static,
+) -> Reply<T> {
+    let _turn = console.painters.acquire().await;
+    blocking(Arc::clone(&console), move |console| {
+        let raster = Preview::open(image_at(&console.existing(&view.path)?.0))?;
+        let style = view.style.unwrap_or_else(|| Style::all_for(&raster)[0]);
+        let band = view.band.map_or(raster.usual_band(), usize::from);
+        if !(1..=raster.file.bands).contains(&band) {
+            return Err(Refusal(
+                StatusCode::BAD_REQUEST,
+                format!("{} has no band {band}", view.path),
+            ));
+        }
+        work(&view, &raster, style, band)
+    })
+    .await
+}
+
+fn outside(view: &View) -> Refusal {
+    Refusal(
+        StatusCode::BAD_REQUEST,
+        format!("row {}, column {} is outside {}", view.row, view.col, view.path),
+    )
+}
+
+pub(super) async fn describe(
+    State(console): Shared,
+    Query(view): Query<View>,
+) -> Reply<Json<Value>> {
+    let own = Arc::clone(&console);
+    with_raster(console, view, move |view, raster, style, band| {
+        let path = Path::new(&view.path);
+        let mapped = path.ancestors().skip(1).take(2).filter_map(|folder| Some(folder.join("geo").join(path.strip_prefix(folder).ok()?)));
+        let mapped = mapped.filter(|_| !raster.frame().is_on_map()).find(|it| own.existing(&it.to_string_lossy()).is_ok());
+        let (file, stops) = (&raster.file, (0..=16).filter_map(|stop| style.at(f64::from(stop) / 16.0)));
+        Ok(Json(json!({
+            "rows": file.size.rows,
+            "cols": file.size.cols,
+            "bands": file.bands,
+            "band": band,
+            "crs": raster.frame().georeferencing.crs_name,
+            "mapped": mapped,
+            "type": file.sample_type.name(),
+            "description": raster.tag("DESCRIPTION"),
+            "sign": raster.tag("SIGN"),
+            "units": if style == Style::Phase { Some("radians".to_owned()) } else { raster.tag("UNITS") },
+            "reference": raster.tag("REFERENCE_PIXEL"),
+            "styles": Style::all_for(raster),
+            "style": style,
+            "range": style.range(raster, band)?,
+            "colours": Vec::from_iter(stops),
+            "coarse": raster.is_coarse(file.size, Shape::square(TILE)),
+        })))
+    })
+    .await
+}
+
+/// The rasters of labels on its grid: in its folder, in those within that, and in those beside it.
+pub(super) async fn labels(
+    State(console): Shared,
+    Query(view): Query<View>,
+) -> Reply<Json<Vec<String>>> {
+    let own = Arc::clone(&console);
+    with_raster(console, view, move |_, raster, _, _| {
+        let (path, frame) = (&raster.file.path, raster.frame());
+        let around = path.ancestors().skip(1).take(2).filter(|it| it.starts_with(&own.root));
+        let entries = Vec::from_iter(around.flat_map(vsi::list).flatten());
+        let inner = entries
+            .iter()
+            .filter(|it| !path.starts_with(it) && vsi::is_folder(it))
+            .flat_map(|it| vsi::list(it))
+            .flatten();
+        let is_raster = |it: &std::path::PathBuf| it != path && Format::is_raster(it);
+        let mut files = Vec::from_iter(entries.iter().cloned().chain(inner).filter(is_raster));
+        files.sort_by_key(|it| it.file_name() != path.file_name());
+        let suits = |it: Preview| {
+            Style::all_for(&it)[0] == Style::Labels && it.frame().check_same_grid(&frame).is_ok()
+        };
+        let found =
+            files.iter().take(MOST_FILES).filter(|it| Preview::open(image_at(it)).is_ok_and(suits));
+        Ok(Json(found.map(|it| own.relative(&it.to_string_lossy())).collect()))
+    })
+    .await
+}
+
+pub(super) async fn tile(
+    State(console): Shared,
+    Query(view): Query<View>,
+) -> Reply<impl IntoResponse> {
+    let png = with_raster(console, view, |view, raster, style, band| {
+        let step = 1_usize << view.level.min(20);
+        let whole =
+            Rect::pixel(view.row as usize, view.col as usize).times(Shape::square(TILE * step));
+        let window =
+            whole.intersect(&Rect::whole(raster.file.size)).ok_or_else(|| outside(view))?;
+        let size =
+            Shape::new(window.shape().rows.div_ceil(step), window.shape().cols.div_ceil(step));
+        let range = view
+            .low
+            .zip(view.high)
+            .map_or_else(|| style.range(raster, band), |it| Ok(it.into()))?;
+        let mut pixels = Array2::from_elem((TILE, TILE), NO_DATA);
+        pixels
+            .slice_mut(s![..size.rows, ..size.cols])
+            .assign(&style.paint(raster, band, window, size, range)?);
+        Ok(picture::encode(pixels.view()).context(|| "cannot make a picture")?)
+    });
+    Ok(([(header::CONTENT_TYPE, "image/png")], png.await?))
+}
+
+/// With its time series, if a `timeseries` folder lies beside the raster or holds it.
+pub(super) async fn pixel(State(console): Shared, Query(view): Query<View>) -> Reply<Json<Value>> {
+    with_raster(console, view, |view, raster, style, band| {
+        let pixel = Rect::pixel(view.row as usize, view.col as usize);
+        pixel.intersect(&Rect::whole(raster.file.size)).ok_or_else(|| outside(view))?;
+        let value = |raster: &Preview, style: Style, band| {
+            style.values(raster, band, pixel, pixel.shape()).map(|it| it[(0, 0)])
+        };
+        let own = raster.file.path.with_file_name("");
+        let folder = if own.ends_with("timeseries") { own } else { own.join("timeseries") };
+        let (mut series, mut units) = (Vec::new(), None);
+        for path in vsi::list(&folder).unwrap_or_default() {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let date = name
+                .strip_suffix(".tif")
+                .or(name.strip_suffix(".img"))
+                .and_then(|it| it.parse::<Date>().ok());
+            let Some(Date { day, time }) = date else { continue };
+            let dated = Preview::open(image_at(&path))?;
+            if dated.file.size == raster.file.size {
+                let time = format!("{}Z", day.to_datetime(time.unwrap_or_default()));
+                series.push(json!({ "time": time, "value": value(&dated, Style::Rising, 1)? }));
+                units = dated.tag("UNITS");
+            }
+        }
+        let bands = (1..=raster.file.bands.min(MOST_BANDS)).map(|band| value(raster, style, band)).collect::<Result<Vec<_>, _>>()?;
+        let (frame, result) = (raster.frame(), folder.with_file_name("geometry"));
+        let geometry = geometry_in(&result, &frame).unwrap_or(Geometry::of(&frame));
+        let place = geometry.place_of((pixel.top, pixel.left)).ok().flatten().map(|LonLat(lon, lat)| [lon, lat]);
+        Ok(Json(json!({ "value": value(raster, style, band)?, "bands": bands, "place": place, "series": series, "units": units })))
+    })
+    .await
+}

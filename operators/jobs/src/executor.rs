@@ -1,0 +1,229 @@
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use swathflow_raster::output::{
+    Format, MANIFEST, Manifest, Staging, Verdict, check_creation_options, check_envi, resolved,
+};
+use swathflow_raster::vsi::{self, Stamps};
+use swathflow_runner::Cluster;
+use swathflow_tiles::{Error, Result};
+
+use super::budget::{advise, common_to_all, within_budget};
+use super::device::CPU;
+use super::format::in_format;
+use super::trimming::Trimmer;
+use super::{Contents, Event, Job, Options, Output, Resources, Run, Step, Summary};
+
+/// The step for `job`, or its error. One for too little memory names a budget that is enough.
+pub fn plan(job: &dyn Job, options: &Options, resources: &Resources) -> Result<Step> {
+    let planned = || {
+        within_budget(resources, |resources| job.plan(options, resources))
+            .map_err(|error| advise(error, job.memory_remedy()))
+    };
+    in_format(vsi::check_io_errors(Stamps::from_first_sight(planned))?, options)
+}
+
+/// What [`execute`] would do with `job`, or the error that it would stop at. Writes nothing.
+pub fn preview(job: &dyn Job, options: &Options, resources: &Resources) -> Result<Summary> {
+    let step = plan(job, options, resources)?;
+    options.device.check(0)?;
+    Ok(Summary::of(&step, resources, examine(&step, options)?))
+}
+
+/// Skips, resumes or runs each of `jobs` in turn. Every process of `cluster` calls this, and
+/// process 0 hears the events.
+pub fn execute(
+    jobs: &[&dyn Job],
+    options: &Options,
+    resources: &Resources,
+    cluster: &Cluster,
+    observer: &dyn Fn(Event),
+) -> Result<()> {
+    for job in jobs {
+        let summary = execute_over(Existing::Refuse, *job, options, resources, cluster, observer)?;
+        (cluster.process() == 0).then(|| observer(Event::Finished(Box::new(summary))));
+    }
+    Ok(())
+}
+
+/// The same for one job, whose summary is returned and is no event.
+pub fn execute_over(
+    earlier: Existing,
+    job: &dyn Job,
+    options: &Options,
+    resources: &Resources,
+    cluster: &Cluster,
+    observer: &dyn Fn(Event),
+) -> Result<Summary> {
+    let observer = if cluster.process() == 0 { observer } else { &drop };
+    vsi::begin(cluster.status());
+    options
+        .device
+        .check(cluster.process())
+        .inspect_err(|error| cluster.status().fail(error.clone()))?;
+    let _trimmer = Trimmer::start(resources.memory);
+    let resources = common_to_all(resources, cluster)?;
+    let mut summary = Executor { options, resources, cluster, observer }.execute(job, earlier)?;
+    if options.device.is_idle_in(&summary) {
+        summary.device_notes.push(format!(
+            "{} ran on {CPU}; only SHPs, filtering, linking and --method grow use a GPU",
+            summary.command
+        ));
+    }
+    Ok(summary)
+}
+
+/// Whether `step` is to be written, or why it must not be.
+pub fn examine(step: &Step, options: &Options) -> Result<Verdict> {
+    let (mut verdict, mut taken) = (Verdict::UpToDate, BTreeSet::new());
+    for output in
+        step.outputs.iter().filter(|output| !matches!(output.contents, Contents::Scratch(_)))
+    {
+        if let Some(rasters) = output.rasters().first() {
+            check_creation_options(rasters, &options.creation_options)?;
+        }
+        if options.format == Format::Envi {
+            output.rasters().iter().try_for_each(check_envi)?;
+        }
+        let names = output.names();
+        let own = BTreeSet::from_iter(output.paths().chain([output.destination.path().to_owned()]));
+        if let Some(path) = own.iter().find(|path| !taken.insert(resolved(path))) {
+            return Err(Error::usage(format!("two outputs are both {}", path.display())));
+        }
+        if output.destination.examine(&step.manifest, &names, options.overwrite)? == Verdict::Write
+        {
+            verdict = Verdict::Write;
+        }
+    }
+    Ok(verdict)
+}
+
+/// What a process knows of a store does not follow what others write there.
+fn forget(outputs: &[Output]) {
+    outputs.iter().for_each(|output| vsi::forget(output.destination.folder()));
+}
+
+/// What becomes of other work that lies where a step is to write.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Existing {
+    /// It is refused, unless the options say to overwrite.
+    Refuse,
+    /// It is the step's own, and is replaced unless it is up to date.
+    Replace,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Executor<'a> {
+    pub options: &'a Options,
+    pub resources: Resources,
+    pub cluster: &'a Cluster,
+    pub observer: &'a dyn Fn(Event),
+}
+
+impl Executor<'_> {
+    pub fn execute(&self, job: &dyn Job, earlier: Existing) -> Result<Summary> {
+        let (started, mut claimed) = (Instant::now(), Vec::new());
+        let before = self.cluster.usage();
+        // An error stops the workers first, so that none writes to what is being removed.
+        let outcome = self
+            .run(job, earlier, &mut claimed)
+            .inspect_err(|error| self.cluster.status().fail(error.clone()));
+        claimed.iter().rev().for_each(|staging| staging.tidy());
+        let usage = self.cluster.usage().since(&before);
+        Ok(Summary { seconds: Some(started.elapsed().as_secs_f64()), usage, ..outcome? })
+    }
+
+    /// On process 0, `claimed` gets a staging folder for each output.
+    fn run(
+        &self,
+        job: &dyn Job,
+        earlier: Existing,
+        claimed: &mut Vec<Arc<Staging>>,
+    ) -> Result<Summary> {
+        let Self { options, resources, cluster, .. } = *self;
+        let step = plan(job, options, &resources)?;
+        cluster.agree("the job", &step.outline())?;
+        let examine = || match earlier {
+            Existing::Refuse => examine(&step, options),
+            Existing::Replace => {
+                let with = |overwrite| examine(&step, &Options { overwrite, ..options.clone() });
+                with(false).or_else(|_| with(true))
+            }
+        };
+        let verdict = cluster.share(|| {
+            if examine()? == Verdict::UpToDate {
+                return Ok(Verdict::UpToDate);
+            }
+            for output in &step.outputs {
+                claimed.push(Arc::new(Staging::claim(&output.destination)?));
+            }
+            // Another run may have finished before the locks were ours.
+            forget(&step.outputs);
+            examine()
+        })?;
+        let mut summary = Summary::of(&step, &resources, verdict);
+        if verdict == Verdict::UpToDate {
+            let folder = step.outputs[0].destination.folder();
+            let made = cluster.share(|| Manifest::read(&folder.join(MANIFEST)))?;
+            summary.warnings.extend(made.into_iter().flat_map(|manifest| manifest.warnings));
+        } else {
+            let foreseen = summary.warnings.len();
+            let fingerprint =
+                (step.resumable && step.manifest.can_tell_changes()).then(|| step.fingerprint());
+            // The dataflow's memory is not given back before the copy.
+            let copy_cache = (resources.memory.saturating_sub(step.memory) / 2)
+                .min(resources.memory / 4)
+                .max(8 << 20);
+            let Step { mut manifest, outputs, work, .. } = step;
+            let mut run = Run {
+                cluster,
+                executor: *self,
+                outputs: &outputs,
+                stagings: claimed,
+                fingerprint,
+                devices: BTreeSet::new(),
+                tags: Vec::new(),
+                layer_tags: Vec::new(),
+                summary,
+            };
+            run.tag("SWATHFLOW_VERSION", &manifest.version);
+            run.tag("SWATHFLOW_COMMAND", &manifest.command);
+            run.tag("SWATHFLOW_PARAMETERS", serde_json::json!(manifest.parameters));
+            let worked = vsi::check_io_errors(work(&mut run))
+                .map_err(|error| advise(error, job.memory_remedy()));
+            // A change is the cause of any failure to read, and may have spoilt what was stored.
+            if worked.as_ref().err().is_none_or(Error::is_about_files) {
+                manifest.stamps.check().inspect_err(|_| run.forget_progress())?;
+            }
+            // Each host may have its own copy of the inputs, so all check before any is published.
+            worked.and_then(|()| cluster.gather(()))?;
+            summary = run.summary;
+            manifest.warnings = summary.warnings[foreseen..].to_vec();
+            cluster.share(|| {
+                // A copy reads whole rows, and decodes a block many times unless the cache holds them.
+                swathflow_raster::set_cache_bytes(copy_cache);
+                // All are complete before any is published.
+                let wanted = outputs
+                    .iter()
+                    .zip(&*claimed)
+                    .filter(|(output, _)| !matches!(output.contents, Contents::Scratch(_)));
+                let finished = wanted
+                    .map(|(_, staging)| {
+                        Ok((&**staging, staging.finish(&options.creation_options)?))
+                    })
+                    .collect::<Result<Vec<_>>>()?;
+                manifest.check_inputs_stayed()?;
+                cluster.status().check()?;
+                Staging::publish(&finished, &manifest)?;
+                // Once the other processes have left, no failed request is repeated.
+                claimed.iter().for_each(|staging| staging.leave_store());
+                Ok(())
+            })?;
+            forget(&outputs);
+            // What was never to be published has served its turn too.
+            claimed.iter().for_each(|staging| staging.forget_progress());
+        }
+        Ok(summary)
+    }
+}

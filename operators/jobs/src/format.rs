@@ -1,0 +1,56 @@
+//! `--format`. Jobs plan GeoTIFFs, and this gives their outputs the names of the format that was asked for.
+
+use std::path::Path;
+
+use swathflow_raster::output::{Destination, Format, Rasters};
+use swathflow_tiles::{Error, Result};
+
+use super::step::file_name;
+use super::{Contents, Options, Output, Step};
+
+pub(super) fn in_format(mut step: Step, options: &Options) -> Result<Step> {
+    if options.format == Format::Envi {
+        if !options.creation_options.is_empty() {
+            return Err(Error::usage("--co is for GeoTIFFs, and --format is ENVI"));
+        }
+        if step.outputs.iter().all(|output| output.rasters().is_empty()) {
+            let command = &step.manifest.command;
+            return Err(Error::usage(format!(
+                "`{command}` writes no raster for --format to apply to"
+            )));
+        }
+    }
+    step.outputs.iter_mut().try_for_each(|output| rename(output, options.format))?;
+    Ok(step)
+}
+
+fn rename(output: &mut Output, format: Format) -> Result<()> {
+    let (images, attached): (&mut [Rasters], &mut [String]) = match &mut output.contents {
+        Contents::Rasters(rasters) => (std::slice::from_mut(rasters), &mut []),
+        Contents::Annotated(rasters, names) => (std::slice::from_mut(rasters), names),
+        Contents::Images(images) => (images, &mut []),
+        Contents::Attached(_) | Contents::Scratch(_) | Contents::Other => return Ok(()),
+    };
+    if let Destination::File(path) = &output.destination {
+        check_extension(path, format)?;
+    }
+    let layers = images.iter_mut().flat_map(|image| &mut image.layers);
+    for name in layers.map(|layer| &mut layer.name).chain(attached) {
+        *name = format.rename(name);
+    }
+    Ok(())
+}
+
+fn check_extension(path: &Path, format: Format) -> Result<()> {
+    let shown = path.display();
+    match (format, Format::of(&path.to_string_lossy())) {
+        (Format::GeoTiff, Format::GeoTiff) => file_name(path, "tif").map(drop),
+        (Format::Envi, Format::Envi) => Ok(()),
+        (Format::GeoTiff, Format::Envi) => {
+            Err(Error::usage(format!("{shown} must end in .tif, or have --format ENVI")))
+        }
+        (Format::Envi, Format::GeoTiff) => {
+            Err(Error::usage(format!("with --format ENVI, {shown} must end in .img")))
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The commands as steps, and the executor that skips, resumes or runs them.
+//!
+//! A [`Job`] is one typed set of parameters. Planning opens its inputs and gives a [`Step`]: what will
+//! be written, from what, and in how much memory. A plan is a list of jobs, each planned once those
+//! before it have run, so that it can read their outputs.
+
+mod blockwise;
+mod budget;
+mod choice;
+mod coregister;
+mod decompose;
+mod device;
+mod displacement;
+mod estimates;
+mod events;
+mod executor;
+mod export;
+mod features;
+mod fills;
+mod finished;
+mod flattening;
+mod format;
+mod geocode;
+mod interfere;
+mod invert;
+mod lists;
+mod memberships;
+mod neighbourhoods;
+mod network;
+mod notes;
+mod partitions;
+mod place;
+mod ramps;
+mod regions;
+mod report;
+mod run;
+mod score;
+mod segment;
+mod simulate;
+mod sink;
+mod stack;
+mod stand_ins;
+mod step;
+mod trimming;
+mod unwrap;
+
+/// What the modules of every job use.
+#[allow(unused_imports)]
+mod prelude {
+    pub use std::path::{Path, PathBuf};
+    pub use std::sync::Arc;
+
+    pub use serde::Serialize;
+    pub use swathflow_raster::output::{Destination, Layer, Rasters};
+    pub use swathflow_tiles::prelude::*;
+
+    pub(crate) use crate::step::manifest;
+    pub use crate::{Contents, Job, Options, Output, Resources, Run, Step};
+}
+
+pub use budget::default_memory;
+pub use choice::{Duplicates, ImageChoice, StackChoice};
+pub use coregister::CoregisterJob;
+pub use decompose::DecomposeJob;
+pub use device::DeviceChoice;
+pub use displacement::DisplacementJob;
+pub use events::{Event, Summary};
+pub use executor::{Existing, examine, execute_over};
+pub use executor::{execute, plan, preview};
+pub use export::{ExportFormat, ExportJob};
+pub use features::FeaturesJob;
+pub use geocode::{GeocodeJob, MapOptions};
+pub use interfere::{InterfereJob, PhaseJob};
+pub use invert::{CorrectionKind, CorrectionSign, InvertJob, InvertMethod, InvertOptions};
+pub use lists::content_lines;
+pub use neighbourhoods::{
+    Connectivity, FilterJob, LinkJob, LinkMethod, LinkOptions, NeighboursJob, ShpJob, ShpOptions,
+    Test, Window,
+};
+pub use network::{NetworkOptions, PairsJob};
+pub use run::Run;
+pub use score::ScoreJob;
+pub use segment::{Extras, SceneOptions, SegmentJob, Strategy};
+pub use simulate::{SimulateScene, SimulateStack};
+pub use sink::{ImageSink, Sink};
+pub use stack::StackOptions;
+pub use stack::own_baselines;
+pub use step::{Contents, Job, Options, Output, Resources, Step, positive};
+pub use swathflow_raster::source::read_text;
+pub use unwrap::{UnwrapJob, UnwrapMethod};

@@ -1,0 +1,245 @@
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use swathflow_insar::Complex32;
+use swathflow_pairs::{Acquisition, Indexed, Network, PairTable, SelectPairs};
+use swathflow_raster::output::Layer;
+use swathflow_raster::source::Date;
+use swathflow_raster::source::DatedSlc;
+use swathflow_runner::Cluster;
+use swathflow_tiles::{Error, Result, bail};
+use timely::dataflow::operators::vec::Map;
+use timely::dataflow::operators::{Exchange, ToStream};
+
+use super::StackOptions;
+use super::lists::{read_baselines, read_pairs};
+use super::stack::{OpenStack, own_baselines};
+
+const DEFAULT_NEAREST: u32 = 3;
+
+/// Which pairs of dates. A pair must be within every limit that is given.
+#[derive(Clone, Debug, Default, clap::Args, Serialize)]
+#[command(next_help_heading = "Network")]
+#[serde(rename_all = "kebab-case")]
+pub struct NetworkOptions {
+    /// Pair each date with the K that follow it [default: 3, if no other network option is given]
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..))]
+    pub nearest: Option<u32>,
+    /// Only pairs at most this many days apart
+    #[arg(long, value_name = "N")]
+    pub max_days: Option<u32>,
+    /// Only pairs whose baselines differ by at most this
+    #[arg(long, value_name = "METRES", value_parser = super::step::positive)]
+    pub max_baseline: Option<f64>,
+    /// Every pair
+    #[arg(long, conflicts_with_all = ["nearest", "pairs"])]
+    #[serde(skip)]
+    pub all: bool,
+    /// The pairs in this list, one D1_D2 a line
+    #[arg(long, value_name = "FILE", conflicts_with = "nearest")]
+    #[serde(serialize_with = "super::step::as_flag")]
+    pub pairs: Option<PathBuf>,
+    /// What these options have been found to choose, for a later stage on the same dates.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub chosen: Option<PairTable>,
+    /// The dates that it was chosen among, if the stack may have changed since.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub chosen_among: Option<Vec<String>>,
+}
+
+impl NetworkOptions {
+    /// Tells whether the user has left the network to us.
+    pub(super) fn is_default(&self) -> bool {
+        let resolved = self.resolved();
+        let is_limited = self.max_days.is_some() || self.max_baseline.is_some();
+        resolved.nearest == Some(DEFAULT_NEAREST) && !is_limited
+    }
+
+    /// With the default filled in, so that equal networks have equal parameters.
+    pub(super) fn resolved(&self) -> Self {
+        let chosen = self.all
+            || self.pairs.is_some()
+            || self.max_days.is_some()
+            || self.max_baseline.is_some();
+        Self { nearest: self.nearest.or((!chosen).then_some(DEFAULT_NEAREST)), ..self.clone() }
+    }
+
+    /// The pairs of `input`, and their files: each interferogram, as `described`, and then each coherence.
+    pub(super) fn pair_layers(
+        &self,
+        stack: &StackOptions,
+        input: &mut OpenStack,
+        described: &str,
+    ) -> Result<(PairTable, Vec<Layer>)> {
+        let (dates, table) =
+            (&input.stack.dates, self.table(stack, &input.stack.dates, &input.baselines)?);
+        if table.pairs().is_empty() {
+            bail!(
+                "the network options leave no pair of dates; loosen them, and see what `swathflow pairs` lists"
+            );
+        }
+        let pairs = table.pairs().iter().map(|&(first, second)| [dates[first], dates[second]]);
+        let layers = layers_of_pairs(pairs, described, "coherence, from 0 to 1");
+        input.inputs.extend(self.pairs.iter().chain(&stack.baselines).cloned());
+        input.facts.insert("pairs".to_owned(), table.pairs().len().into());
+        Ok((table, layers))
+    }
+
+    /// All but any list of pairs.
+    pub fn limits(&self) -> Network {
+        let nearest = self.resolved().nearest.map(|nearest| nearest as usize);
+        Network { nearest, max_days: self.max_days, max_baseline: self.max_baseline }
+    }
+
+    /// What those limits need to know of each of `dates`.
+    pub fn acquisitions(
+        &self,
+        stack: &StackOptions,
+        dates: &[Date],
+        own: &[Option<f64>],
+    ) -> Result<Vec<Acquisition>> {
+        let baselines = stack.baselines.as_deref().map(read_baselines).transpose()?;
+        let acquisition = |(at, date): (usize, &Date)| {
+            let baseline = match &baselines {
+                Some(all) => all.iter().find(|(listed, _)| listed.matches(date)).map(|it| it.1),
+                None => own.get(at).copied().flatten(),
+            };
+            match (baseline, self.max_baseline, &stack.baselines) {
+                (None, Some(_), Some(list)) => {
+                    bail!("{} has no baseline for {date}", list.display())
+                }
+                (None, Some(_), None) => Err(Error::usage(format!(
+                    "--max-baseline needs --baselines, since the stack gives none for {date}"
+                ))),
+                _ => Ok(Acquisition { day: date.day_number(), baseline }),
+            }
+        };
+        dates.iter().enumerate().map(acquisition).collect()
+    }
+
+    /// The pairs among `dates`, which are those of `stack`. Without a list of baselines, their `own` count.
+    pub fn table(
+        &self,
+        stack: &StackOptions,
+        dates: &[Date],
+        own: &[Option<f64>],
+    ) -> Result<PairTable> {
+        if self
+            .chosen_among
+            .as_ref()
+            .is_some_and(|them| !dates.iter().map(Date::to_string).eq(them.iter().cloned()))
+        {
+            bail!("the stack has changed since its pairs were chosen");
+        }
+        if let Some(table) = &self.chosen {
+            return Ok(table.clone());
+        }
+        let mut table = self.limits().table(&self.acquisitions(stack, dates, own)?);
+        if let Some(list) = &self.pairs {
+            table = listed_pairs(list, dates, &stack.choice.exclude)?
+                .into_iter()
+                .filter(|pair| table.contains(pair.0, pair.1))
+                .collect();
+        }
+        Ok(table)
+    }
+}
+
+/// The files of `pairs`: each interferogram and then each coherence, with these descriptions.
+pub(super) fn layers_of_pairs(
+    pairs: impl Iterator<Item = [Date; 2]>,
+    interferogram: &str,
+    coherence: &str,
+) -> Vec<Layer> {
+    let (mut layers, mut coherences) = (Vec::new(), Vec::new());
+    for [first, second] in pairs {
+        let dated = |layer: Layer| layer.tag("FIRST_DATE", first).tag("SECOND_DATE", second);
+        let complex = Layer::new::<Complex32>(format!("{first}_{second}.int.tif"), interferogram);
+        layers.push(dated(complex).tag("SIGN", "first date x conj(second date)"));
+        coherences.push(dated(Layer::new::<f32>(format!("{first}_{second}.cor.tif"), coherence)));
+    }
+    [layers, coherences].concat()
+}
+
+fn listed_pairs(list: &Path, dates: &[Date], excluded: &[Date]) -> Result<Vec<(usize, usize)>> {
+    let mut pairs = Vec::new();
+    for (line, pair) in read_pairs(list)? {
+        if pair.iter().any(|date| {
+            excluded.iter().any(|other| other.matches(date))
+                && !dates.iter().any(|other| other.matches(date))
+        }) {
+            continue;
+        }
+        let place = format!("{}: line {line}", list.display());
+        let index = |date: Date| match (0..dates.len())
+            .filter(|&at| dates[at].matches(&date))
+            .collect::<Vec<_>>()[..]
+        {
+            [at] => Ok(at),
+            [] => bail!("{place} names {date}, which is not in the stack"),
+            [at, ..] => bail!(
+                "{place} names {date}, which has several acquisitions; add the time, as in {}",
+                dates[at]
+            ),
+        };
+        match (index(pair[0])?, index(pair[1])?) {
+            (one, other) if one == other => bail!("{place} pairs {} with itself", pair[0]),
+            (one, other) => pairs.push((one.min(other), one.max(other))),
+        }
+    }
+    Ok(pairs)
+}
+
+/// List the pairs of dates that the network options choose
+#[derive(Clone, Debug, clap::Args)]
+pub struct PairsJob {
+    /// The stack, whose pixels are not read.
+    #[command(flatten)]
+    pub stack: StackOptions,
+    /// The network.
+    #[command(flatten)]
+    pub network: NetworkOptions,
+}
+
+impl PairsJob {
+    /// The stack's dates, the pairs among them, and what the user should know of those.
+    pub fn plan(&self) -> Result<(Vec<Date>, PairTable, Vec<String>)> {
+        let listing = self.stack.list()?;
+        let slcs = &listing.passes()?[0];
+        let dates = Vec::from_iter(slcs.iter().map(|slc| slc.date));
+        let table = self.among(slcs)?;
+        let empty = table
+            .pairs()
+            .is_empty()
+            .then(|| "the network options leave no pair of dates".to_owned());
+        Ok((dates, table, listing.warnings().into_iter().chain(empty).collect()))
+    }
+
+    /// The pairs among the images of one burst.
+    pub fn among(&self, slcs: &[DatedSlc]) -> Result<PairTable> {
+        let dates = Vec::from_iter(slcs.iter().map(|slc| slc.date));
+        self.network.table(&self.stack, &dates, &own_baselines(slcs))
+    }
+
+    /// The pairs' names, sorted, on process 0.
+    pub fn run(dates: Vec<Date>, table: PairTable, cluster: &Cluster) -> Result<Vec<String>> {
+        let finished = cluster.run(
+            move |scope, _| {
+                let own = (0..dates.len()).skip(scope.index()).step_by(scope.peers());
+                let items: Vec<_> = own
+                    .map(|index| Indexed { index, part: 0, value: dates[index].to_string() })
+                    .collect();
+                let pairs = if scope.index() == 0 { table.pairs().to_vec() } else { Vec::new() };
+                (items.to_stream(scope).select_pairs(pairs.to_stream(scope)))
+                    .map(|(first, second)| format!("{}_{}", first.value, second.value))
+                    .exchange(|_| 0)
+            },
+            || Ok(()),
+        );
+        let mut names = finished?.records;
+        names.sort();
+        Ok(names)
+    }
+}

@@ -1,0 +1,299 @@
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use swathflow_raster::output::{FileSink, Rasters, Staging};
+use swathflow_raster::vsi;
+use swathflow_runner::Cluster;
+use swathflow_tiles::{
+    BYTES_BETWEEN_TILES, Budget, Context, DataflowOutput, Grid, Result, Status, TIME_IN,
+};
+use timely::dataflow::{Scope, StreamVec};
+
+use super::executor::{Executor, Existing};
+use super::{Event, ImageSink, Job, Options, Output, Sink, Summary};
+
+const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(500);
+const DEVICE_TAG: &str = "SWATHFLOW_DEVICE";
+const DEVICE_SEPARATOR: &str = "; ";
+
+/// What a running step has from the executor. An output is known by its place among the step's.
+pub struct Run<'a> {
+    /// The processes.
+    pub cluster: &'a Cluster,
+    pub(super) executor: Executor<'a>,
+    pub(super) outputs: &'a [Output],
+    /// One for each output on process 0, and none elsewhere.
+    pub(super) stagings: &'a [Arc<Staging>],
+    pub(super) fingerprint: Option<String>,
+    /// What it and its stages have chosen, unless the CPU was asked for.
+    pub(super) devices: BTreeSet<String>,
+    pub(super) tags: Vec<(String, String)>,
+    pub(super) layer_tags: Vec<(usize, (String, String))>,
+    pub(super) summary: Summary,
+}
+
+impl Run<'_> {
+    /// Adds to the metadata of the files that are opened from now on.
+    pub fn tag(&mut self, key: &str, value: impl ToString) {
+        self.tags.push((key.to_owned(), value.to_string()));
+    }
+
+    /// The same for one of those files, by its place among the layers.
+    pub fn tag_layer(&mut self, layer: usize, key: &str, value: impl ToString) {
+        self.layer_tags.push((layer, (key.to_owned(), value.to_string())));
+    }
+
+    /// Has process 0 `write` the file that is to be `name`, beside any rasters of the main output.
+    pub fn attach(&self, name: &str, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        self.cluster.share(|| write(&self.stagings[0].attach(name)?))
+    }
+
+    /// The same for a text.
+    pub fn attach_text(&self, name: &str, text: &str) -> Result<()> {
+        let shown = self.outputs[0].destination.folder().join(name);
+        self.attach(name, |path| {
+            std::fs::write(path, text).context(|| format!("cannot write {}", shown.display()))
+        })
+    }
+
+    /// The same for a copy of the raster `from`. The GeoTIFF's `name` is given, whatever the format.
+    pub fn attach_raster(&self, name: &str, from: &Path) -> Result<()> {
+        self.cluster.share(|| self.stagings[0].attach_raster(&self.name_of(name), from))
+    }
+
+    /// What the GeoTIFF `name` is called in this step's format.
+    pub fn name_of(&self, name: &str) -> String {
+        self.executor.options.format.rename(name)
+    }
+
+    /// Adds to the summary.
+    pub fn fact(&mut self, key: &str, value: impl Into<Value>) {
+        self.summary.facts.insert(key.to_owned(), value.into());
+    }
+
+    /// Adds to what the user should know of the result.
+    pub fn warn(&mut self, message: String) {
+        self.summary.warnings.push(vsi::shown(&message));
+    }
+
+    /// Adds to the devices that the summary names, and the files that are opened from now on.
+    pub(super) fn add_devices(&mut self, names: impl IntoIterator<Item = String>) {
+        self.devices.extend(names);
+        self.summary.device = Vec::from_iter(self.devices.iter().cloned()).join(DEVICE_SEPARATOR);
+        self.tags.retain(|(key, _)| key != DEVICE_TAG);
+        self.tag(DEVICE_TAG, self.summary.device.clone());
+    }
+
+    pub(super) fn add_device_note(&mut self, note: String) {
+        if !self.summary.device_notes.contains(&note) {
+            self.summary.device_notes.push(note);
+        }
+    }
+
+    /// Starts or continues the rasters of `output`. Blocks are compressed on the workers that have `tiles`.
+    pub fn open(&mut self, output: usize, tiles: &Grid) -> Result<Sink> {
+        let mut rasters = self.tagged(&self.outputs[output].rasters()[0]);
+        self.layer_tags.drain(..).for_each(|(layer, tag)| rasters.layers[layer].tags.push(tag));
+        let rasters = Arc::new(rasters);
+        let first_row = self
+            .cluster
+            .share(|| self.stagings[output].begin(&rasters, self.fingerprint.as_deref()))?;
+        self.summary.resumed_rows = self.summary.resumed_rows.max(first_row);
+        let blocks = rasters.blocks().placed_like(tiles).from_row(first_row);
+        Ok(Sink {
+            blocks,
+            rasters,
+            staging: self.stagings.get(output).cloned(),
+            writers: self.executor.resources.workers,
+        })
+    }
+
+    /// Starts or continues the rasters of `output`. Blocks are compressed on the workers that have `tiles`.
+    pub fn sink(&mut self, output: usize, tiles: &Grid) -> Result<Arc<dyn swathflow_tiles::Sink>> {
+        let Sink { blocks, rasters, staging, writers } = self.open(output, tiles)?;
+        Ok(Arc::new(FileSink::new(vec![rasters], blocks, staging, writers)))
+    }
+
+    /// Starts or continues the images of `output`. Returns their sink, and the numbers of those still wanted.
+    pub fn image_sink(
+        &mut self,
+        output: usize,
+    ) -> Result<(Arc<dyn swathflow_tiles::Sink>, Vec<usize>)> {
+        let wanted = self.open_images(output)?.into_iter().map(|(at, _)| at).collect();
+        let images = Vec::from_iter(self.outputs[output].rasters().iter().cloned().map(Arc::new));
+        let (blocks, staging) = (images[0].blocks(), self.stagings.get(output).cloned());
+        Ok((
+            Arc::new(FileSink::new(images, blocks, staging, self.executor.resources.workers)),
+            wanted,
+        ))
+    }
+
+    /// Starts or continues the images of `output`, and gives a sink for each that is still wanted, with
+    /// its place among them.
+    pub fn open_images(&mut self, output: usize) -> Result<Vec<(usize, ImageSink)>> {
+        let images = Vec::from_iter(
+            self.outputs[output].rasters().iter().map(|rasters| Arc::new(self.tagged(rasters))),
+        );
+        let finished = self
+            .cluster
+            .share(|| self.stagings[output].begin_images(&images, self.fingerprint.as_deref()))?;
+        self.summary.resumed_images = finished.iter().filter(|&&finished| finished).count();
+        let (mut sinks, mut first_layer) = (Vec::new(), 0);
+        for (at, rasters) in images.into_iter().enumerate() {
+            let layers = rasters.layers.len();
+            sinks.extend((!finished[at]).then(|| {
+                (
+                    at,
+                    ImageSink {
+                        rasters,
+                        first_layer,
+                        staging: self.stagings.get(output).cloned(),
+                        writers: self.executor.resources.workers,
+                    },
+                )
+            }));
+            first_layer += layers;
+        }
+        Ok(sinks)
+    }
+
+    fn tagged(&self, rasters: &Rasters) -> Rasters {
+        Rasters { tags: [&self.tags[..], &rasters.tags].concat(), ..rasters.clone() }
+    }
+
+    /// On process 0, what `create(path, name for messages)` makes of an `output` that is no raster.
+    pub fn create<W>(
+        &self,
+        output: Option<usize>,
+        create: impl FnOnce(&Path, &Path) -> Result<W>,
+    ) -> Result<Option<W>> {
+        let created = output.and_then(|output| {
+            Some((self.stagings.get(output)?, self.outputs[output].destination.path()))
+        });
+        created.map(|(staging, shown)| create(&staging.other_file()?, shown)).transpose()
+    }
+
+    /// Fails unless every process sees the folder where `output` is staged, as it must to
+    /// [read it back](Self::read_back).
+    pub fn check_shared(&self, output: usize) -> Result<()> {
+        if self.outputs[output].destination.is_on_store() {
+            return Ok(());
+        }
+        let mark = self.cluster.share(|| self.stagings[output].mark())?;
+        let shown = self.outputs[output].destination.path().display();
+        mark.metadata().context(|| {
+            format!("these options need the folder of {shown} at the same path on every host, or an output at s3://")
+        })?;
+        self.cluster.gather(()).map(drop)
+    }
+
+    /// Completes `layer` of `output`, and gives every process the path to read it from.
+    pub fn read_back(&self, output: usize, layer: usize) -> Result<PathBuf> {
+        if self.executor.resources.processes == 1 {
+            return self.stagings[output].seal(layer);
+        }
+        self.cluster.share(|| self.stagings[output].share(layer)).inspect(|path| vsi::forget(path))
+    }
+
+    /// The same for process 0 alone.
+    pub(super) fn sealed(&self, output: usize, layer: usize) -> Result<PathBuf> {
+        self.stagings[output].seal(layer)
+    }
+
+    /// Leaves nothing for a later run to continue from.
+    pub(super) fn forget_progress(&self) {
+        self.stagings.iter().for_each(|staging| staging.forget_progress());
+    }
+
+    /// Skips, resumes or runs `job` as a part of this step, which takes over its warnings and times.
+    pub(super) fn stage(
+        &mut self,
+        job: &dyn Job,
+        options: &Options,
+        earlier: Existing,
+    ) -> Result<()> {
+        let summary = Executor { options, ..self.executor }.execute(job, earlier)?;
+        for note in summary.device_notes {
+            self.add_devices(summary.device.split(DEVICE_SEPARATOR).map(str::to_owned));
+            self.add_device_note(note);
+        }
+        let known = &mut self.summary.warnings;
+        known.extend(Vec::from_iter(
+            summary.warnings.into_iter().filter(|warning| !known.contains(warning)),
+        ));
+        for (operator, seconds) in summary.seconds_in {
+            *self.summary.seconds_in.entry(operator).or_default() += seconds;
+        }
+        Ok(())
+    }
+
+    /// Runs one dataflow with GDAL's `cache` of so many bytes, reporting its progress and journalling
+    /// what it stores.
+    pub fn dataflow<R: Send + 'static>(
+        &mut self,
+        stage: &'static str,
+        cache: usize,
+        build: impl for<'scope> Fn(Scope<'scope, u64>, &Status) -> StreamVec<'scope, u64, R>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Result<DataflowOutput<R>> {
+        swathflow_raster::set_cache_bytes(cache);
+        (self.executor.observer)(Event::Stage { command: self.summary.command.clone(), stage });
+        let mut checkpointed = Instant::now();
+        let finished = self.cluster.run(build, || {
+            if let Some(share) = self.cluster.status().progress() {
+                (self.executor.observer)(Event::Progress { share });
+            }
+            if checkpointed.elapsed() >= CHECKPOINT_INTERVAL {
+                self.stagings.iter().try_for_each(|staging| staging.checkpoint())?;
+                checkpointed = Instant::now();
+            }
+            Ok(())
+        })?;
+        for (name, &amount) in &finished.totals {
+            if let Some(operator) = name.strip_prefix(TIME_IN) {
+                *self.summary.seconds_in.entry(operator.to_owned()).or_default() +=
+                    amount as f64 / 1e9;
+            }
+        }
+        self.summary.bytes_between_tiles += finished.totals.get(BYTES_BETWEEN_TILES).unwrap_or(&0);
+        Ok(finished)
+    }
+}
+
+impl swathflow_tiles::Executor for Run<'_> {
+    fn budget(&self) -> Budget {
+        self.executor.resources.budget()
+    }
+
+    fn dataflow_to_end<R: Send + 'static>(
+        &mut self,
+        stage: &'static str,
+        cache: usize,
+        build: impl for<'scope> Fn(Scope<'scope, u64>, &Status) -> StreamVec<'scope, u64, R>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Result<DataflowOutput<R>> {
+        self.dataflow(stage, cache, build)
+    }
+
+    fn gather<V: Serialize + DeserializeOwned>(&mut self, value: V) -> Result<Vec<V>> {
+        // Control messages are JSON, which is bulky and has no NaN.
+        let packed = bincode::serialize(&value).context(|| "cannot send a value")?;
+        drop(value);
+        let unreadable = || "another process runs another job";
+        let unpack = |text: String| {
+            bincode::deserialize(&BASE64_STANDARD.decode(text).context(unreadable)?)
+                .context(unreadable)
+        };
+        self.cluster.gather(BASE64_STANDARD.encode(packed))?.into_iter().map(unpack).collect()
+    }
+}

@@ -1,0 +1,214 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::Value;
+use swathflow_formats::Listing;
+use swathflow_raster::output::resolved;
+use swathflow_raster::source::{
+    DatedSlc, Fact, FillSearch, Flattening, LEAST_COVERAGE, Mask, Nodata, Stack,
+};
+use swathflow_raster::vsi;
+use swathflow_tiles::{Result, bail};
+
+use super::step::{share, wavelength};
+use super::{Options, StackChoice};
+
+/// Which stack, and what is known of it.
+#[derive(Clone, Debug, Default, clap::Args, Serialize)]
+pub struct StackOptions {
+    /// The folder that a processor wrote, a list of SLCs, or one file with a band for each date
+    #[arg(value_name = "STACK", required = true)]
+    #[serde(skip)]
+    pub inputs: Vec<PathBuf>,
+    /// Which of its images.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub choice: StackChoice,
+    /// Refuse a date with data on less than this share of the others' ground; 0 skips the check [default: 0.7, for a date whose gaps cost the others too]
+    #[arg(long, value_name = "SHARE", value_parser = share, help_heading = "Stack")]
+    #[serde(skip)]
+    pub min_coverage: Option<f64>,
+    /// The radar's wavelength, for the outputs' metadata [default: from the files]
+    #[arg(long, value_name = "METRES", value_parser = wavelength, help_heading = "Stack")]
+    pub wavelength: Option<f64>,
+    /// A list with a date and its perpendicular baseline in metres on each line [default: any that the processor wrote, for --max-baseline]
+    #[arg(long, value_name = "FILE", help_heading = "Stack")]
+    #[serde(skip)]
+    pub baselines: Option<PathBuf>,
+    /// Keep only the pixels where this raster is not 0
+    #[arg(long, value_name = "FILE", help_heading = "Stack")]
+    #[serde(serialize_with = "super::step::as_flag")]
+    pub mask: Option<PathBuf>,
+    /// A value that is no data, beside any that the files name; or none, to take untagged fills for data
+    #[arg(long, value_name = "V|none", allow_hyphen_values = true, help_heading = "Stack")]
+    pub nodata: Option<Nodata>,
+    /// Subtract the simulated flat-earth and topographic phase in this folder: a raster for each date
+    #[arg(long, value_name = "DIR", help_heading = "Stack")]
+    #[serde(serialize_with = "super::step::as_flag")]
+    pub flatten: Option<PathBuf>,
+    /// The stack holds no flat-earth or topographic phase, whatever its tags say
+    #[arg(long, conflicts_with = "flatten", help_heading = "Stack")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub flattened: bool,
+}
+
+impl StackOptions {
+    /// What the inputs hold.
+    pub fn list(&self) -> Result<Listing> {
+        self.choice.list(&self.inputs)
+    }
+
+    /// Its images in order of time, and what the user should know of them, for a `command` that pairs the
+    /// dates and writes the folder `output`.
+    pub(super) fn list_for(
+        &self,
+        command: &str,
+        output: &Path,
+    ) -> Result<(Vec<DatedSlc>, Vec<String>)> {
+        let listing = self.list()?;
+        let slcs = listing.slcs()?;
+        self.check_listed(slcs, command, output).map(|()| (slcs.to_vec(), listing.warnings()))
+    }
+
+    pub(super) fn check_listed(
+        &self,
+        slcs: &[DatedSlc],
+        command: &str,
+        output: &Path,
+    ) -> Result<()> {
+        if let [only] = slcs {
+            // What is no SLC at all should not be said to lack a second date.
+            Stack::open(slcs, None)?;
+            bail!(
+                "`{command}` needs at least two dates, and the stack has only {}",
+                only.path().display()
+            );
+        }
+        // Dated results beside the inputs would be taken for part of the stack next time.
+        let holds_stack = |output: PathBuf| {
+            slcs.iter().any(|slc| resolved(slc.path()).parent() == Some(&output))
+                || self
+                    .inputs
+                    .iter()
+                    .any(|input| vsi::canonical(input).is_ok_and(|it| it == output))
+        };
+        if vsi::canonical(output).is_ok_and(holds_stack) {
+            bail!(
+                "{} holds the stack itself; write the results to another folder",
+                output.display()
+            );
+        }
+        Ok(())
+    }
+
+    /// Lets the dates of `stack` from `first` on lack ground, unless `--min-coverage` is given.
+    pub(super) fn spare_dates_from(&self, first: usize, stack: &mut Stack) {
+        if self.min_coverage.is_none() {
+            stack.needed_dates = first;
+        }
+    }
+
+    pub(super) fn mask_on(&self, stack: &Stack) -> Result<Option<Mask>> {
+        self.mask.as_ref().map(|mask| Mask::open(mask, &[], &stack.frame)).transpose()
+    }
+
+    /// Opens the stack that [`list_for`](Self::list_for) finds.
+    pub(super) fn open(
+        &self,
+        command: &str,
+        output: &Path,
+        options: &Options,
+    ) -> Result<OpenStack> {
+        let (slcs, warnings) = self.list_for(command, output)?;
+        self.open_listed(&slcs, warnings, options)
+    }
+
+    pub(super) fn open_listed(
+        &self,
+        slcs: &[DatedSlc],
+        mut warnings: Vec<String>,
+        options: &Options,
+    ) -> Result<OpenStack> {
+        let mut stack = Stack::open(slcs, options.crop)?;
+        options.narrow(&mut stack.extent, &stack.frame)?;
+        stack.mask = self.mask_on(&stack)?;
+        stack.fills = FillSearch::new(self.nodata);
+        if let Some(folder) = &self.flatten {
+            warnings.extend(super::flattening::flatten(&mut stack, folder)?);
+        }
+        if self.flatten.is_some() || self.flattened {
+            stack.flattening = Some(Flattening::Yes);
+        }
+        warnings.extend(overriding(self.wavelength, stack.wavelength()));
+        let opened = OpenStack::new(stack);
+        Ok(OpenStack {
+            wavelength: self.wavelength.or(opened.wavelength),
+            warnings: [warnings, opened.warnings].concat(),
+            facts: [("dates".to_owned(), slcs.len().into())].into(),
+            inputs: [opened.inputs, Vec::from_iter(self.choice.dates.clone())].concat(),
+            baselines: own_baselines(slcs),
+            least_coverage: self.min_coverage.unwrap_or(LEAST_COVERAGE),
+            ..opened
+        })
+    }
+}
+
+/// Those that the processor wrote.
+pub fn own_baselines(slcs: &[DatedSlc]) -> Vec<Option<f64>> {
+    slcs.iter().map(|dated| Some(dated.slc.baseline.as_ref()?.value)).collect()
+}
+
+/// A warning if the wavelength that was `given` is not the files' `own`.
+pub(super) fn overriding(given: Option<f64>, own: Option<&Fact<f64>>) -> Option<String> {
+    let (given, Fact { value, source }) = given.zip(own)?;
+    ((given / value - 1.0).abs() > 0.01)
+        .then(|| format!("--wavelength {given} is used, although {source} gives {value} m"))
+}
+
+/// A stack that is open for one command.
+#[derive(Clone)]
+pub(super) struct OpenStack {
+    pub stack: Stack,
+    /// Every file that the result depends on.
+    pub inputs: Vec<PathBuf>,
+    pub wavelength: Option<f64>,
+    /// Those that the processor wrote.
+    pub baselines: Vec<Option<f64>>,
+    pub least_coverage: f64,
+    /// Whether its crop may have no data.
+    pub may_be_blank: bool,
+    /// For linking, the dates in a ministack. Missing samples then get stand-ins.
+    pub ministack: Option<usize>,
+    pub warnings: Vec<String>,
+    pub facts: BTreeMap<String, Value>,
+}
+
+impl OpenStack {
+    pub fn new(stack: Stack) -> Self {
+        Self {
+            inputs: stack.inputs(),
+            wavelength: stack.wavelength().map(|it| it.value),
+            baselines: Vec::new(),
+            least_coverage: LEAST_COVERAGE,
+            may_be_blank: false,
+            ministack: None,
+            warnings: Vec::from_iter(stack.warning()),
+            facts: BTreeMap::new(),
+            stack,
+        }
+    }
+
+    /// Fails if the stack is known to hold fringes, which the windows of `command` would average away.
+    pub fn check_flattened(&self, command: &str) -> Result<()> {
+        let unflattened =
+            self.stack.files.iter().find(|file| file.flattening == Some(Flattening::No));
+        match unflattened.filter(|_| self.stack.flattening == Some(Flattening::No)) {
+            Some(file) => bail!(
+                "{} is not flattened, by its tags or its format, and `{command}` would average across its flat-earth and topographic fringes; give --flatten DIR, or --flattened if it has none",
+                file.path.display()
+            ),
+            None => Ok(()),
+        }
+    }
+}

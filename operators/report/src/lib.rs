@@ -1,0 +1,3 @@
+//! Pictures, charts and pages that show swathflow's results.
+
+pub mod picture;

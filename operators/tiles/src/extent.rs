@@ -1,0 +1,57 @@
+use swathflow_geometry::{Rect, Shape};
+
+use crate::Grid;
+
+/// The part of a stored raster that is worked on, and the blocks in which the raster is stored.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    /// The part, in the file's pixels. Tiles count from its corner.
+    pub crop: Rect,
+    /// The unit in which the file is decoded.
+    pub block: Shape,
+    /// Whether a block is as wide as the file.
+    pub striped: bool,
+}
+
+impl Extent {
+    /// Creates the extent of a whole raster of `size` that is stored in `block`s.
+    pub fn stored(size: Shape, block: Shape) -> Self {
+        Self { crop: Rect::whole(size), block, striped: block.cols >= size.cols }
+    }
+
+    /// Returns the size of the part.
+    pub fn size(&self) -> Shape {
+        self.crop.shape()
+    }
+
+    /// Cuts the part into windows of about `wanted` that follow the blocks, so that each is decoded once.
+    ///
+    /// With `parts` above 1, a block's rows are read in that many parts, which saves memory and costs time.
+    pub fn windows(&self, wanted: Shape, parts: usize) -> Grid {
+        let blocks = |length: usize, block: usize| (length / block).max(1) * block;
+        let window = match self.striped {
+            true => Shape::new(
+                blocks(wanted.area() / self.size().cols, self.block.rows),
+                self.crop.right,
+            ),
+            false => Shape::new(
+                blocks(wanted.rows, self.block.rows),
+                blocks(wanted.cols, self.block.cols),
+            ),
+        };
+        Grid::of_crop(self.crop, Shape::new(window.rows.div_ceil(parts), window.cols))
+    }
+
+    /// Converts `rect` from the part's pixels to the file's.
+    pub fn in_file(&self, rect: Rect) -> Rect {
+        Rect::at(self.crop.top + rect.top, self.crop.left + rect.left, rect.shape())
+    }
+
+    /// Returns the bytes of the blocks that one of `windows` touches, for each of `readers`.
+    pub fn cache_bytes(&self, windows: &Grid, pixel_bytes: usize, readers: usize) -> usize {
+        let window = windows.tile().within(self.size());
+        let pixels = window.rows.next_multiple_of(self.block.rows)
+            * window.cols.next_multiple_of(self.block.cols);
+        (4 << 20) + readers * pixels * pixel_bytes * 3 / 2
+    }
+}

@@ -1,0 +1,137 @@
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use swathflow_geometry::{Rect, Shape};
+use timely::dataflow::StreamVec;
+use timely::dataflow::operators::vec::{Broadcast, Map};
+
+use crate::status::lock;
+use crate::{
+    AnyTile, Error, Grid, LayerId, LayerSample, Layers, Placed, Result, Source, Status, Tile, Work,
+    bail,
+};
+
+/// The destination of a stage's layers: files, memory, or a store of your own.
+pub trait Sink: Send + Sync {
+    /// Returns the blocks in which pixels are stored. A sink that continues earlier work leaves out the
+    /// finished rows, and the stage then starts below them.
+    fn blocks(&self) -> Grid;
+
+    /// Returns how many layers [`write`](Self::write) reports for each block, or 0 to do without backpressure.
+    fn layer_count(&self) -> usize;
+
+    /// Stores the layers that it wants, and drops the others. Tiles may have any shapes that cover each
+    /// layer once. Gives each block of each layer once that has left the dataflow.
+    fn write<'scope>(
+        &self,
+        layers: StreamVec<'scope, u64, Layers>,
+        status: &Status,
+    ) -> StreamVec<'scope, u64, StoredBlock>;
+}
+
+/// The notice from a [`Sink`] that it has stored one block of one layer.
+#[derive(Clone, Copy, Debug)]
+pub struct StoredBlock {
+    /// The layer.
+    pub layer: LayerId,
+    /// The block's pixels.
+    pub rect: Rect,
+}
+
+impl Placed for StoredBlock {
+    fn rect(&self) -> Rect {
+        self.rect
+    }
+}
+
+type TilesByLayer = BTreeMap<(String, usize), BTreeMap<Rect, AnyTile>>;
+
+/// A [`Sink`] that keeps all layers in memory, on every worker. Clones share them.
+///
+/// The workers of one process share the pixels, and each process has a copy.
+///
+/// ```
+/// use swathflow_tiles::prelude::*;
+///
+/// let (grid, ones) = (Grid::new(Shape::new(4, 6), Shape::square(2)), LayerId::new("ones"));
+/// let image = Tile::whole(ndarray::Array3::<u8>::ones((1, 4, 6)));
+/// let (sink, expected) = (MemorySink::new(grid.size()), image.clone());
+/// let writer = sink.clone();
+/// run_locally(2, move |scope, status| {
+///     let tiles = grid.split(&image, scope.index(), scope.peers()).to_stream(scope);
+///     writer.write(tiles.map(move |tile| Layers::of(ones, tile)), status)
+/// })?;
+/// assert_eq!(sink.image::<u8>(ones)?, expected);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone)]
+pub struct MemorySink {
+    size: Shape,
+    tiles: Arc<Mutex<TilesByLayer>>,
+}
+
+impl MemorySink {
+    const BLOCK: Shape = Shape::square(128);
+
+    /// Creates an empty sink for layers of `size`. A tile that is written again replaces the earlier one.
+    pub fn new(size: Shape) -> Self {
+        Self { size, tiles: Arc::default() }
+    }
+
+    /// Returns a source that reads the layer `id`, as it is at the time of each read.
+    pub fn source<P: LayerSample>(&self, id: LayerId) -> Source<Tile<P>> {
+        let sink = self.clone();
+        Source::from_fn(move |rect| sink.read(id, rect))
+    }
+
+    /// Returns all of the layer `id`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if some of the layer has not been written, or if its samples are not of the type `P`.
+    pub fn image<P: LayerSample>(&self, id: LayerId) -> Result<Tile<P>> {
+        self.read(id, Rect::whole(self.size))
+    }
+
+    fn read<P: LayerSample>(&self, id: LayerId, rect: Rect) -> Result<Tile<P>> {
+        let all = lock(&self.tiles);
+        let tiles = all.get(&(id.name.to_owned(), id.index)).into_iter().flatten();
+        let pieces = tiles.filter(|(own, _)| own.intersect(&rect).is_some()).map(|(_, tile)| {
+            let piece = P::restore(tile.clone()).and_then(|tile| tile.crop(rect));
+            piece.ok_or_else(|| Error::usage(format!("the layer {id} has another type")))
+        });
+        let pieces = pieces.collect::<Result<Vec<_>>>()?;
+        drop(all);
+        if pieces.iter().map(|piece| piece.rect().area()).sum::<usize>() != rect.area() {
+            bail!("the layer {id} has not been written once over {rect}");
+        }
+        Ok(Tile::mosaic(rect, &pieces))
+    }
+}
+
+impl Sink for MemorySink {
+    fn blocks(&self) -> Grid {
+        Grid::new(self.size, Self::BLOCK)
+    }
+
+    fn layer_count(&self) -> usize {
+        0
+    }
+
+    fn write<'scope>(
+        &self,
+        layers: StreamVec<'scope, u64, Layers>,
+        status: &Status,
+    ) -> StreamVec<'scope, u64, StoredBlock> {
+        let all = Arc::clone(&self.tiles);
+        layers
+            .work("Store", status, |layers| layers.collect::<Result<Vec<_>>>())
+            .flat_map(|layers| layers)
+            .map(|(id, tile)| ((id.name.to_owned(), id.index), tile))
+            .broadcast()
+            .flat_map(move |(id, tile)| {
+                lock(&all).entry(id).or_default().insert(tile.rect(), tile);
+                None
+            })
+    }
+}

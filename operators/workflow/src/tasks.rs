@@ -1,0 +1,105 @@
+//! The runs of one step: one, or one for each file or pair that is there now.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use swathflow_raster::source::DatedSlc;
+use swathflow_raster::vsi;
+use swathflow_tiles::{Context, Error, Result, bail};
+
+use super::file::Step;
+use super::template::fill;
+
+#[derive(Clone, Debug)]
+pub(super) struct Task {
+    /// That of its file or pair, or of its step.
+    pub name: String,
+    pub inputs: Vec<String>,
+    /// If its inputs are a pair's own two images, in whatever format.
+    pub slcs: Option<[DatedSlc; 2]>,
+    pub output: String,
+    /// For placeholders.
+    pub values: Vec<(String, String)>,
+}
+
+pub(super) fn path_of(text: &str) -> Result<PathBuf> {
+    vsi::path_of(text.as_ref())
+}
+
+fn text_of(path: &Path) -> Result<String> {
+    let text = path.to_str().ok_or("its name is not UTF-8").context(|| path.display())?;
+    Ok(vsi::shown(text))
+}
+
+impl Step {
+    pub fn tasks(&self) -> Result<Vec<Task>> {
+        let task = |name: &str, more: &[(&str, String)], own_inputs: Vec<String>| {
+            let named = self.for_each.as_ref().map(|_| ("name", name.to_owned()));
+            let values = Vec::from_iter(
+                more.iter().cloned().chain(named).map(|(key, it)| (key.to_owned(), it)),
+            );
+            let given = self
+                .inputs
+                .as_ref()
+                .map(|all| all.iter().map(|it| fill(it.get_ref(), &values)).collect());
+            let output = fill(self.output.get_ref(), &values);
+            Task {
+                name: name.to_owned(),
+                inputs: given.unwrap_or(own_inputs),
+                slcs: None,
+                output,
+                values,
+            }
+        };
+        let mut tasks = Vec::new();
+        if let Some(pattern) = self.each().file {
+            for file in matching(&pattern)? {
+                let (file, own) =
+                    (text_of(&file)?, file.file_name().unwrap_or_default().to_string_lossy());
+                let name = name_of(&own, pattern.rsplit('/').next().unwrap_or_default());
+                tasks.push(task(name, &[("file", file.clone())], vec![file]));
+            }
+        } else if let Some(job) = self.pairs_job().map_err(|fault| Error::usage(fault.0))? {
+            let listing = job.stack.list()?;
+            let all = listing.slcs()?;
+            for &(one, other) in job.among(all)?.pairs() {
+                let slcs = [one, other].map(|at| all[at].clone());
+                let [first, second] = slcs.each_ref().map(|slc| slc.date.to_string());
+                let files = slcs.iter().map(|slc| text_of(slc.path())).collect::<Result<_>>()?;
+                let own = task(
+                    &format!("{first}_{second}"),
+                    &[("first", first), ("second", second)],
+                    files,
+                );
+                tasks.push(Task { slcs: self.inputs.is_none().then_some(slcs), ..own });
+            }
+        } else {
+            tasks.push(task(self.name(), &[], Vec::new()));
+        }
+        let mut outputs = BTreeMap::new();
+        for task in &tasks {
+            if let Some(other) = outputs.insert(&task.output, &task.name) {
+                bail!("{other} and {} would both write {}", task.name, task.output);
+            }
+        }
+        Ok(tasks)
+    }
+}
+
+/// A file's name less the ending that the pattern spells out, or else less its extension.
+fn name_of<'a>(file: &'a str, pattern: &str) -> &'a str {
+    let ending = pattern
+        .rsplit(['*', '?', ']'])
+        .next()
+        .filter(|it| it.len() < pattern.len() && !it.is_empty());
+    let cut = ending.and_then(|ending| file.strip_suffix(ending)).filter(|name| !name.is_empty());
+    cut.or(file.rsplit_once('.').map(|(stem, _)| stem)).unwrap_or(file)
+}
+
+fn matching(pattern: &str) -> Result<Vec<PathBuf>> {
+    let (folder, names) = pattern.split_at(pattern.rfind('/').map_or(0, |at| at + 1));
+    let names = glob::Pattern::new(names).context(|| pattern)?;
+    let mut files = vsi::list(&path_of(folder)?)?;
+    files.retain(|file| names.matches(&file.file_name().unwrap_or_default().to_string_lossy()));
+    Ok(files)
+}
