@@ -41,6 +41,18 @@ impl Shape {
         Self::new(self.rows * unit.rows, self.cols * unit.cols)
     }
 
+    /// Returns how far a window of this size, with odd edges, reaches from its centre.
+    pub const fn halo(self) -> Self {
+        Self::new(self.rows / 2, self.cols / 2)
+    }
+
+    /// Splits an image of this size into squares of `edge` pixels, row by row. The last ones may be smaller.
+    pub fn squares(self, edge: usize) -> impl Iterator<Item = Rect> {
+        let square =
+            move |(row, col)| Rect::at(row * edge, col * edge, Self::square(edge)).clip(self);
+        Rect::whole(self).cells(edge).positions().map(square)
+    }
+
     /// How many whole units of size `unit` it holds.
     pub const fn over(self, unit: Self) -> Self {
         Self::new(self.rows / unit.rows, self.cols / unit.cols)
@@ -49,6 +61,13 @@ impl Shape {
     /// This size, cut to fit within `limit`.
     pub fn within(self, limit: Self) -> Self {
         Self::new(self.rows.min(limit.rows), self.cols.min(limit.cols))
+    }
+}
+
+/// Converts `(rows, cols)`, as `ndarray` gives a shape.
+impl From<(usize, usize)> for Shape {
+    fn from((rows, cols): (usize, usize)) -> Self {
+        Self { rows, cols }
     }
 }
 

@@ -2,7 +2,8 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 
 use swathflow_kernels::unwrap::{
-    BLOCK, BlockSummary, HALO, IfgSample, MergedBlock, Merger, Placement, Unwrapped, place,
+    BLOCK, BlockSummary, CycleOffsets, HALO, IfgSample, MergedBlock, Merger, Unwrapped,
+    solve_cycle_offsets,
 };
 use swathflow_tiles::{
     Fork, Gathering, Grid, ImageTime, Partition, Rect, Result, Shape, Status, Tile, Work, bail,
@@ -134,7 +135,7 @@ pub trait PlaceRegions<'scope, T: ImageTime> {
         self,
         on: Unwrapping,
         status: &Status,
-    ) -> StreamVec<'scope, T, (usize, Placement)>;
+    ) -> StreamVec<'scope, T, (usize, CycleOffsets)>;
 }
 
 impl<'scope, T: ImageTime> PlaceRegions<'scope, T> for StreamVec<'scope, T, BlockSummary> {
@@ -142,7 +143,7 @@ impl<'scope, T: ImageTime> PlaceRegions<'scope, T> for StreamVec<'scope, T, Bloc
         self,
         on: Unwrapping,
         status: &Status,
-    ) -> StreamVec<'scope, T, (usize, Placement)> {
+    ) -> StreamVec<'scope, T, (usize, CycleOffsets)> {
         let (blocks, peers) = (on.blocks(), self.scope().peers());
         let (nothing, outlines) = self.fork(|outline| (None, Some((0, outline))));
         let expected = blocks.ids().len();
@@ -150,7 +151,7 @@ impl<'scope, T: ImageTime> PlaceRegions<'scope, T> for StreamVec<'scope, T, Bloc
             expected,
             come: Vec::new(),
         })
-        .work("Place", status, |outlines| Ok(place(outlines)))
+        .work("Place", status, |outlines| Ok(solve_cycle_offsets(outlines)))
         .flat_map(move |placements| {
             Vec::from_iter(
                 placements
@@ -194,13 +195,13 @@ impl Gathering for Outlines {
 #[derive(Default)]
 struct Waiting {
     blocks: HashMap<Rect, MergedBlock>,
-    placements: HashMap<Rect, Placement>,
+    placements: HashMap<Rect, CycleOffsets>,
 }
 
 impl Gathering for Waiting {
     type Local = MergedBlock;
-    type Message = Placement;
-    type Output = (MergedBlock, Placement);
+    type Message = CycleOffsets;
+    type Output = (MergedBlock, CycleOffsets);
 
     fn keep(&mut self, block: MergedBlock, ready: &mut Vec<Self::Output>) -> Result<()> {
         match self.placements.remove(&block.rect) {
@@ -210,7 +211,7 @@ impl Gathering for Waiting {
         Ok(())
     }
 
-    fn receive(&mut self, placement: Placement, ready: &mut Vec<Self::Output>) -> Result<()> {
+    fn receive(&mut self, placement: CycleOffsets, ready: &mut Vec<Self::Output>) -> Result<()> {
         match self.blocks.remove(&placement.rect) {
             Some(block) => ready.push((block, placement)),
             None => self.placements.extend([(placement.rect, placement)]),

@@ -49,7 +49,7 @@ fn stable_ground_is_found_whichever_way_most_of_the_scene_moves() {
         for sign in [-1.0, 1.0] {
             let choice = choose(&(&velocity * sign), |_, _, _| ()).unwrap();
             assert!(velocity[choice.pixel] < 5.0, "scene {scene}: {choice:?}");
-            assert!(choice.is_complete && choice.lacking.is_empty());
+            assert!(choice.is_complete && choice.missing_pairs.is_empty());
         }
     }
 }
@@ -90,7 +90,7 @@ fn a_pair_of_noise_is_left_out_and_an_unmarked_fill_value_is_passed_over() {
             components.slice_mut(s![.., ..120]).fill(0);
         }
     });
-    let ReferenceChoice { pixel, lacking, is_complete } = choice.unwrap();
-    assert!(matches!(pixel, (..64, ..28)) && lacking == [3] && is_complete, "{pixel:?}");
+    let ReferenceChoice { pixel, missing_pairs, is_complete } = choice.unwrap();
+    assert!(matches!(pixel, (..64, ..28)) && missing_pairs == [3] && is_complete, "{pixel:?}");
     assert_eq!(choose(&basin(), |_, _, components| components.fill(0)), None);
 }

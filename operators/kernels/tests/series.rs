@@ -11,8 +11,8 @@ use rand_pcg::Pcg64Mcg;
 use swathflow_geometry::{Rect, Shape};
 use swathflow_kernels::InstructionSet;
 use swathflow_kernels::series::{
-    AtmosphereFilter, HeightFilter, Inversion, Motion, MotionLayout, Network, Outcome, Series,
-    Slips,
+    AtmosphereFilter, CycleSlipTest, HeightFilter, Inversion, Motion, MotionLayout, Network,
+    Outcome, Series,
 };
 
 fn years(dates: usize) -> Vec<f64> {
@@ -185,8 +185,8 @@ fn a_long_pair_crosses_a_gap_and_without_one_a_break_has_no_velocity() {
     phases[(19, 0, 0)] += TAU;
     phases.slice_mut(s![8..11, 0, 1..]).fill(f32::NAN);
     phases[(19, 0, 2)] = f32::NAN;
-    let turns = Vec::from_iter((0..20).map(|pair| u8::from(pair == 19)));
-    let series = invert(&Inversion { turns, ..Inversion::new(network) }, &phases);
+    let pair_tiers = Vec::from_iter((0..20).map(|pair| u8::from(pair == 19)));
+    let series = invert(&Inversion { pair_tiers, ..Inversion::new(network) }, &phases);
     assert!((0..2).all(|pixel| (series.dates[(19, 0, pixel)] - 30.0).abs() < 1e-4));
     assert_eq!(series.pairs.flatten().to_vec(), [19, 17, 16]);
     assert_eq!(
@@ -211,7 +211,7 @@ fn one_pair_does_not_carry_a_pixel_across_an_interval_that_five_refuse() {
             ((first, second), _) => first == 6 || second == 6,
         });
     let mut phases = apart.mapv(|is_apart| if is_apart { f32::NAN } else { 0.0 });
-    inversion.follow_refusals(apart.view(), phases.view_mut());
+    inversion.drop_disconnected_intervals(apart.view(), phases.view_mut());
     assert_eq!(
         invert(&inversion, &phases).outcomes.flatten().to_vec(),
         [Outcome::Broken as u8, Outcome::Solved as u8]
@@ -226,7 +226,7 @@ fn dates_on_which_a_pixel_is_cut_off_are_no_break() {
         [pairs[pair].0, pairs[pair].1].iter().any(|date| (5..7).contains(date))
     });
     let mut phases = apart.mapv(|is_apart| if is_apart { f32::NAN } else { 0.0 });
-    inversion.follow_refusals(apart.view(), phases.view_mut());
+    inversion.drop_disconnected_intervals(apart.view(), phases.view_mut());
     assert_eq!(invert(&inversion, &phases).dates[(11, 0, 0)], 0.0);
 }
 
@@ -252,7 +252,7 @@ fn a_lone_slip_is_found_and_steep_fringes_and_an_edge_are_not() {
     });
     series[(2, 5, 4)] += TAU;
     series[(1, 3, 15)] = f32::NAN;
-    let slipped = Slips { cycle: TAU }.find(Default::default(), series.view());
+    let slipped = CycleSlipTest { cycle: TAU }.find(Default::default(), series.view());
     let inner = slipped.indexed_iter().filter(|(at, slipped)| **slipped && at.1 < 29);
     assert_eq!(Vec::from_iter(inner.map(|(at, _)| at)), [(5, 4)]);
 }

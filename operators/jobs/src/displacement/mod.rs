@@ -15,7 +15,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 use serde::Serialize;
 
 use swathflow_insar::{GapPairs, Linking, Shp};
-use swathflow_kernels::series::Blur;
+use swathflow_kernels::series::SmoothingBias;
 use swathflow_raster::output::{Destination, Rasters};
 use swathflow_raster::source::{Date, Extent};
 use swathflow_tiles::{Error, Result, Shape};
@@ -142,7 +142,7 @@ impl Job for DisplacementJob {
             own_baselines: first.baselines.clone(),
             tagged_in: &first.stack.files[0].path,
             is_linked: true,
-            blur: Some(Blur { reach }),
+            blur: Some(SmoothingBias { reach }),
         };
         let model = Arc::new(Model::new(facts, job.invert_method, &self.series)?);
         reference::check(&model, &bursts, stride)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ndarray::{Array2, Array3, Zip};
 use swathflow_insar::{InstructionSet, Outcome, Series};
 use swathflow_kernels::series::{
-    AtmosphereFilter, Blur, HeightFilter, Motion, MotionLayout, Slips,
+    AtmosphereFilter, CycleSlipTest, HeightFilter, Motion, MotionLayout, SmoothingBias,
 };
 use swathflow_raster::output::Block;
 use swathflow_tiles::{ExchangeHalo, Fork, Rect, Sample, Shape, Status, Tile, Work};
@@ -29,7 +29,7 @@ pub struct AtReference {
 impl Model {
     pub(super) fn halo(&self) -> Shape {
         let heights = self.heights.as_ref().map(|_| HeightFilter::HALO).unwrap_or_default();
-        let slips = self.slips.map(|_| Slips::HALO).unwrap_or_default();
+        let slips = self.slips.map(|_| CycleSlipTest::HALO).unwrap_or_default();
         let wide = self.reach_of_filters();
         Shape::new(wide.rows + heights.rows + slips.rows, wide.cols + heights.cols + slips.cols)
     }
@@ -37,7 +37,7 @@ impl Model {
     fn reach_of_filters(&self) -> Shape {
         let [one, other] = [
             self.atmosphere.as_ref().map(AtmosphereFilter::halo),
-            self.blur.as_ref().map(Blur::halo),
+            self.blur.as_ref().map(SmoothingBias::halo),
         ]
         .map(Option::unwrap_or_default);
         Shape::new(one.rows.max(other.rows), one.cols.max(other.cols))
@@ -64,7 +64,7 @@ impl Model {
         let blur = self.blur.filter(|_| !is_point);
         AtReference {
             delay: delay.unwrap_or_default(),
-            unevenness: blur.map_or(0.0, |blur| blur.unevenness(motion.velocity(), core)[(0, 0)]),
+            unevenness: blur.map_or(0.0, |blur| blur.roughness(motion.velocity(), core)[(0, 0)]),
             smooth_height,
         }
     }
@@ -85,7 +85,7 @@ impl Model {
             });
         }
         let (quality, pairs) = (series.temporal_coherence.clone(), series.pairs.clone());
-        series.refuse(|pixel| match marks.connection[pixel] {
+        series.reject(|pixel| match marks.connection[pixel] {
             connection if connection == Connection::NoData as u8 => Some(Outcome::NoData),
             _ if !marks.has_pairs[pixel] || quality[pixel] < self.least_coherence => {
                 Some(Outcome::Incoherent)
@@ -110,7 +110,7 @@ impl Model {
         self.restore_heights(&mut motion, reference.smooth_height);
         let mut own = motion.crop(core);
         if let Some(blur) = &self.blur {
-            own.widen_std(&blur.unevenness(motion.velocity(), core), reference.unevenness);
+            own.widen_std(&blur.roughness(motion.velocity(), core), reference.unevenness);
         }
         if let Some(filter) = &self.atmosphere {
             own.subtract(&(filter.delay(motion.dates(), core) - &reference.delay));

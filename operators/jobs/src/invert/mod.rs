@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use swathflow_formats::open_pairs;
-use swathflow_kernels::series::Blur;
+use swathflow_kernels::series::SmoothingBias;
 use swathflow_raster::output::Destination;
 use swathflow_raster::source::{ANY_COVERAGE, Date, FillSearch, Mask, Nodata, RealRaster};
 use swathflow_tiles::{Result, Shape};
@@ -127,7 +127,9 @@ impl Job for InvertJob {
             baselines: self.baselines.as_deref(),
             tagged_in: &pairs.files[0].phase.file().path,
             is_linked: quality.is_some(),
-            blur: self.averaged_over.map(|window| Blur { reach: window.over(Shape::square(2)) }),
+            blur: self
+                .averaged_over
+                .map(|window| SmoothingBias { reach: window.over(Shape::square(2)) }),
         };
         let model = Arc::new(Model::new(facts, self.method, &self.series)?);
         let mut solving =

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use swathflow_insar::{GapPairs, Inversion, Network, Outcome};
-use swathflow_kernels::series::{AtmosphereFilter, Blur, HeightFilter, Slips};
+use swathflow_kernels::series::{AtmosphereFilter, CycleSlipTest, HeightFilter, SmoothingBias};
 
 use swathflow_raster::output::{Layer, Rasters};
 use swathflow_raster::source::{Date, Geometry};
@@ -41,7 +41,7 @@ pub struct Facts<'a> {
     /// Whether their temporal coherence comes from linking.
     pub is_linked: bool,
     /// If their pixels are means over windows that overlap.
-    pub blur: Option<Blur>,
+    pub blur: Option<SmoothingBias>,
 }
 
 /// Pixels, the nearest first, and what messages call them.
@@ -60,9 +60,9 @@ pub struct Model {
     pub baselines: Option<Vec<f64>>,
     pub inversion: Inversion,
     pub atmosphere: Option<AtmosphereFilter>,
-    pub blur: Option<Blur>,
+    pub blur: Option<SmoothingBias>,
     /// For pixels that are means over windows.
-    pub slips: Option<Slips>,
+    pub slips: Option<CycleSlipTest>,
     /// For their error of the DEM.
     pub heights: Option<HeightFilter>,
     pub least_coherence: f32,
@@ -129,7 +129,9 @@ impl Model {
             reference,
             ground,
             blur: facts.blur,
-            slips: facts.blur.map(|_| Slips { cycle: (2.0 * PI * inversion.scale.abs()) as f32 }),
+            slips: facts
+                .blur
+                .map(|_| CycleSlipTest { cycle: (2.0 * PI * inversion.scale.abs()) as f32 }),
             dates: facts.dates,
             size: facts.geometry.frame().size,
             wavelength: facts.wavelength,
@@ -143,15 +145,18 @@ impl Model {
     pub fn with_gap_pairs(&self, gap_pairs: Vec<(usize, usize)>) -> Self {
         let mut turns =
             BTreeMap::from_iter(gap_pairs.into_iter().map(|pair| (pair, GapPairs::turn_of(pair))));
-        let known = self.inversion.turns.iter().copied().chain(std::iter::repeat(0));
+        let known = self.inversion.pair_tiers.iter().copied().chain(std::iter::repeat(0));
         turns.extend(self.pairs().iter().copied().zip(known));
         let (pairs, turns) = turns.into_iter().unzip();
         let network = Network::new(self.inversion.network.years().to_vec(), pairs);
-        Self { inversion: Inversion { network, turns, ..self.inversion.clone() }, ..self.clone() }
+        Self {
+            inversion: Inversion { network, pair_tiers: turns, ..self.inversion.clone() },
+            ..self.clone()
+        }
     }
 
     pub fn is_gap_pair(&self, pair: usize) -> bool {
-        self.inversion.turns.get(pair).is_some_and(|&turn| turn > 0)
+        self.inversion.pair_tiers.get(pair).is_some_and(|&turn| turn > 0)
     }
 
     pub fn pairs(&self) -> &[(usize, usize)] {

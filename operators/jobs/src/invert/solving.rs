@@ -163,7 +163,7 @@ impl Solving {
             Some(given) => given,
             None => {
                 let choice = self.find_reference(run, &inputs)?;
-                Ties::at(&inputs, &model, choice.pixel, &choice.lacking, "the reference")?
+                Ties::at(&inputs, &model, choice.pixel, &choice.missing_pairs, "the reference")?
             }
         };
         model.ground.geometry.source().into_iter().for_each(|source| run.fact("geometry", source));

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use swathflow_insar::PairsTile;
 use swathflow_kernels::series::PlanarRamp;
-use swathflow_kernels::unwrap::{Post, bridge};
+use swathflow_kernels::unwrap::{ComponentSample, bridge};
 use swathflow_tiles::{Error, Grid, Rect, Result, Shape, Tile, Work, bail};
 
 use super::reference::Choice;
@@ -122,10 +122,8 @@ impl Solving {
             let mut posts = Vec::from_iter(found.iter().flat_map(|pairs| &pairs[pair]));
             posts.sort_by_key(|&&(key, (row, col, _))| (key, row, col));
             posts.dedup_by_key(|(key, _)| *key);
-            let posts = posts.into_iter().map(|&((cell, component), (.., phase))| Post {
-                cell,
-                component,
-                phase,
+            let posts = posts.into_iter().map(|&((cell, component), (.., phase))| {
+                ComponentSample { cell, component, phase }
             });
             bridge(&Vec::from_iter(posts), cells.shape(), home)
         };

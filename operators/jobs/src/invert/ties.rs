@@ -353,7 +353,7 @@ impl Reader {
                 all.index_axis_mut(Axis(0), pair).assign(&own);
             }
         })?;
-        self.inversion.follow_refusals(is_apart.view(), phases.view_mut());
+        self.inversion.drop_disconnected_intervals(is_apart.view(), phases.view_mut());
         let mut connection =
             Zip::from(&known).and(&tied).and(&bridged).map_collect(|&known, &tied, &bridged| {
                 match known {

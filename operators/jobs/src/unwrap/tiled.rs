@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
 use swathflow_insar::{IfgSample, PlaceRegions, UnwrapPhase, UnwrappedTile, Unwrapping};
-use swathflow_kernels::unwrap::{BlockSummary, MergedBlock, Merger, Placement};
+use swathflow_kernels::unwrap::{BlockSummary, CycleOffsets, MergedBlock, Merger};
 use swathflow_raster::output::Encoder;
 use swathflow_raster::source::{Extent, Wrapped, WrappedReader, read_tiles};
 use swathflow_tiles::{
@@ -168,7 +168,7 @@ impl Tiled {
         self,
         scope: Scope<'scope, u64>,
         image: &Image,
-        (blocks, placements): (Shelf<MergedBlock>, Shelf<Placement>),
+        (blocks, placements): (Shelf<MergedBlock>, Shelf<CycleOffsets>),
         status: &Status,
     ) -> StreamVec<'scope, u64, ()> {
         let (merged, flow, window) = self.merge(scope, image, status);
@@ -188,7 +188,7 @@ impl Tiled {
         self,
         scope: Scope<'scope, u64>,
         image: &Image,
-        (blocks, placements): (Shelf<MergedBlock>, Shelf<Placement>),
+        (blocks, placements): (Shelf<MergedBlock>, Shelf<CycleOffsets>),
         status: &Status,
     ) -> StreamVec<'scope, u64, ()> {
         let grid = image.on.blocks();

@@ -28,8 +28,8 @@ pub use network::Network;
 pub use outcome::Outcome;
 pub use planar_ramp::PlanarRamp;
 pub use reference::{ReferenceCandidates, ReferenceChoice, ReferenceSearch, choose_reference};
-pub use slips::Slips;
-pub use smoothing::Blur;
+pub use slips::CycleSlipTest;
+pub use smoothing::SmoothingBias;
 
 use crate::InstructionSet;
 use crate::lanes::LANES;
@@ -51,7 +51,7 @@ pub struct Inversion {
     pub ramps: Vec<PlanarRamp>,
     /// For each pair or for none, its turn. A pixel uses a pair of a later turn than 0 only if its pairs of
     /// earlier turns do not join the two dates. So long pairs cross gaps, and cannot outvote short ones.
-    pub turns: Vec<u8>,
+    pub pair_tiers: Vec<u8>,
 }
 
 /// The results for a part of an image.
@@ -78,7 +78,7 @@ pub struct Series {
 
 impl Series {
     /// Takes the motion from each pixel for which `refusal` gives a reason, and notes that as its outcome.
-    pub fn refuse(&mut self, refusal: impl Fn((usize, usize)) -> Option<Outcome>) {
+    pub fn reject(&mut self, refusal: impl Fn((usize, usize)) -> Option<Outcome>) {
         for ((row, col), outcome) in self.outcomes.indexed_iter_mut() {
             if let Some(reason) = refusal((row, col)) {
                 *outcome = reason as u8;
@@ -100,7 +100,7 @@ impl Inversion {
             scale: 1.0,
             height_factors: None,
             ramps: Vec::new(),
-            turns: Vec::new(),
+            pair_tiers: Vec::new(),
         }
     }
 
@@ -132,7 +132,7 @@ impl Inversion {
             pairs: Array2::zeros((rows, cols)),
             outcomes: Array2::from_elem((rows, cols), Outcome::NoData as u8),
         };
-        let (mut solver, mut samples) = (Solver::new(&self.network, &self.turns), Vec::new());
+        let (mut solver, mut samples) = (Solver::new(&self.network, &self.pair_tiers), Vec::new());
         let mut fitter = Fitter::new(self.network.years(), self.height_factors.as_deref());
         for (row, left) in
             (0..rows).flat_map(|row| (0..cols).step_by(LANES).map(move |left| (row, left)))

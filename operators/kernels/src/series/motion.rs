@@ -3,7 +3,7 @@
 use ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis, Zip, concatenate, s};
 use swathflow_geometry::Rect;
 
-use super::{HeightFilter, Outcome, Series, Slips};
+use super::{CycleSlipTest, HeightFilter, Outcome, Series};
 use crate::InstructionSet;
 
 /// Which planes a [`Motion`] has.
@@ -116,7 +116,7 @@ impl Motion {
     }
 
     /// Takes the motion from lone pixels that have slipped a cycle. Points may move by themselves, and are kept.
-    pub fn drop_slips(&mut self, simd: InstructionSet, slips: &Slips) {
+    pub fn drop_slips(&mut self, simd: InstructionSet, slips: &CycleSlipTest) {
         for ((row, col), _) in slips.find(simd, self.dates()).indexed_iter().filter(|it| *it.1) {
             if self.planes[(Self::IS_POINT, row, col)] == 0.0 {
                 self.planes[(Self::OUTCOME, row, col)] = f32::from(Outcome::Slipped as u8);
@@ -125,7 +125,7 @@ impl Motion {
         }
     }
 
-    /// Widens the standard error by the [`unevenness`](super::Blur::unevenness) around each pixel that is no
+    /// Widens the standard error by the [`unevenness`](super::SmoothingBias::roughness) around each pixel that is no
     /// point, and around the reference. A step that a window has smeared leaves half as much unevenness as
     /// error; the reference is chosen away from steps.
     pub fn widen_std(&mut self, unevenness: &Array2<f32>, at_reference: f32) {

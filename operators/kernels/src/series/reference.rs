@@ -270,7 +270,7 @@ pub struct ReferenceChoice {
     /// Its row and column in the image.
     pub pixel: (usize, usize),
     /// The pairs that it is not trusted in, or that hardly any pixel is.
-    pub lacking: Vec<usize>,
+    pub missing_pairs: Vec<usize>,
     /// Whether it lacks only pairs of the second kind, so that no other pixel can do better.
     pub is_complete: bool,
 }
@@ -319,7 +319,7 @@ pub fn choose_reference(
     let chosen = most_stable(candidates, &spans);
     Some(ReferenceChoice {
         pixel: chosen.pixel,
-        lacking: chosen.history.lacking().collect(),
+        missing_pairs: chosen.history.lacking().collect(),
         is_complete: fewest == noise.len(),
     })
 }

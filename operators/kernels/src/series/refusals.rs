@@ -12,7 +12,11 @@ impl Inversion {
     /// reference: trusted, but in another component. The few that connect it are then the likeliest to be wrong.
     ///
     /// Both arrays have the axes (pair, row, column). Only pairs of the first turn are counted.
-    pub fn follow_refusals(&self, apart: ArrayView3<bool>, mut phases: ArrayViewMut3<f32>) {
+    pub fn drop_disconnected_intervals(
+        &self,
+        apart: ArrayView3<bool>,
+        mut phases: ArrayViewMut3<f32>,
+    ) {
         let (pairs, dates) = (self.network.pairs(), self.network.years().len());
         let refusals =
             apart.fold_axis(Axis(0), 0, |count, &is_apart| count + usize::from(is_apart));
@@ -25,7 +29,7 @@ impl Inversion {
             }
             // A date that no pair connects explains its own refusals.
             let counts = |&(pair, &(first, second)): &(usize, &(usize, usize))| {
-                self.turns.get(pair).is_none_or(|&turn| turn == 0)
+                self.pair_tiers.get(pair).is_none_or(|&turn| turn == 0)
                     && is_connected[first]
                     && is_connected[second]
             };

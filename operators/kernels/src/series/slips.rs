@@ -15,12 +15,12 @@ const SHARE: f32 = 0.7;
 
 /// The test for slips. It suits only pixels that are means over windows, which cannot move by themselves.
 #[derive(Clone, Copy, Debug)]
-pub struct Slips {
+pub struct CycleSlipTest {
     /// One cycle, in the unit of the series.
     pub cycle: f32,
 }
 
-impl Slips {
+impl CycleSlipTest {
     /// How far the neighbours reach.
     pub const HALO: Shape = Shape::square(2);
 

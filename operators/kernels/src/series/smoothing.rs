@@ -46,19 +46,19 @@ pub(super) fn box_mean(values: ArrayView2<f32>, core: Rect, halo: Shape) -> Arra
 /// No series shows that error, since it grows steadily. But it arises where the velocity bends or steps
 /// within a window, and there the map departs from its own mean.
 #[derive(Clone, Copy, Debug)]
-pub struct Blur {
+pub struct SmoothingBias {
     /// How far the window reaches from its centre.
     pub reach: Shape,
 }
 
-impl Blur {
+impl SmoothingBias {
     /// What a part of the map needs around it.
     pub fn halo(&self) -> Shape {
         self.reach.times(Shape::square(2))
     }
 
     /// The mean departure of `velocity` from its means, around each pixel of `core`.
-    pub fn unevenness(&self, velocity: ArrayView2<f32>, core: Rect) -> Array2<f32> {
+    pub fn roughness(&self, velocity: ArrayView2<f32>, core: Rect) -> Array2<f32> {
         let whole = Rect::whole(Shape::new(velocity.nrows(), velocity.ncols()));
         box_mean((&velocity - box_mean(velocity, whole, self.reach)).abs().view(), core, self.reach)
     }

@@ -18,7 +18,8 @@ use super::swath::HALF_WIDTH;
 use super::traces::{TracePoint, Traces};
 use super::votes::{Regions, Rounds, Vote};
 use super::{
-    BLOCK, HALO, IfgSample, Placement, TRUSTED_LEAD, Unwrapped, least_component, place, raised,
+    BLOCK, CycleOffsets, HALO, IfgSample, TRUSTED_LEAD, Unwrapped, least_component, raised,
+    solve_cycle_offsets,
 };
 use crate::InstructionSet;
 use crate::angle::nearest;
@@ -31,7 +32,7 @@ const LEAST_MARGIN: f32 = 0.04;
 /// The cosine of a fringe of 2.65 radians a pixel. A steeper one may be the alias of one that is steeper still.
 const ALIASED: f32 = -0.88;
 
-/// A block whose regions are unwrapped, and wait for their [`Placement`].
+/// A block whose regions are unwrapped, and wait for their [`CycleOffsets`].
 #[derive(Clone, Debug)]
 pub struct MergedBlock {
     /// The caller's number for the image, 0 unless the caller sets it.
@@ -133,7 +134,7 @@ impl Merger {
             blocks(Shape::new(input.nrows(), input.ncols())).map(merge).unzip();
         let mut whole =
             Unwrapped { phase: Array2::zeros(input.dim()), components: Array2::zeros(input.dim()) };
-        for (block, placement) in merged.into_iter().zip(place(outlines)) {
+        for (block, placement) in merged.into_iter().zip(solve_cycle_offsets(outlines)) {
             let (part, raised) = (
                 s![placement.rect.rows(), placement.rect.cols()],
                 block.apply_cycle_offsets(&placement),
@@ -279,7 +280,7 @@ fn merge_basins(mut regions: Regions, mut votes: Vec<Vote>, large: u64) -> Merge
         (0..regions.len() as u32).map(|basin| regions.is_anchored(basin)).collect();
     let mut firm_votes = votes.clone();
     firm_votes.retain(|vote| is_firm[vote.from as usize] && is_firm[vote.to as usize]);
-    // Wide stretches of noise are left to `place` too, or each block would put a step at its edge.
+    // Wide stretches of noise are left to `solve_cycle_offsets` too, or each block would put a step at its edge.
     regions.merge(
         &mut votes,
         Rounds { first: TRUSTED_LEAD / 2.0, shrink: 0.25, least_lead: 0.0, anchor_at: 16 * large },
@@ -308,7 +309,7 @@ impl MergedBlock {
     pub const PIXEL_BYTES: usize = size_of::<f32>() + size_of::<Pixel>();
 
     /// Raises each region to its place in the image.
-    pub fn apply_cycle_offsets(self, placement: &Placement) -> Unwrapped {
+    pub fn apply_cycle_offsets(self, placement: &CycleOffsets) -> Unwrapped {
         let (mut phase, dim) = (self.wrapped, (self.rect.shape().rows, self.rect.shape().cols));
         let components = self.pixels.into_iter().zip(&mut phase).map(|(pixel, phase)| {
             let (rise, component) = placement.regions[pixel.region() as usize];

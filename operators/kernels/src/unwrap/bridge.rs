@@ -10,7 +10,7 @@ use super::votes::{Regions, Rounds, Vote};
 
 /// One pixel that stands for a component within one cell of a coarse grid.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Post {
+pub struct ComponentSample {
     /// The cell's place, row by row.
     pub cell: u32,
     /// The component.
@@ -21,13 +21,13 @@ pub struct Post {
 
 /// The cycles that each component of `posts` must rise by to continue the component `home`, the
 /// narrowest gaps counting most. `cells` is the grid's size.
-pub fn bridge(posts: &[Post], cells: Shape, home: u32) -> BTreeMap<u32, i32> {
+pub fn bridge(posts: &[ComponentSample], cells: Shape, home: u32) -> BTreeMap<u32, i32> {
     let mut numbers = BTreeMap::from([(home, 0)]);
     for post in posts {
         let next = numbers.len() as u32;
         numbers.entry(post.component).or_insert(next);
     }
-    let vote = |one: &Post, other: &Post, gap: u32| Vote {
+    let vote = |one: &ComponentSample, other: &ComponentSample, gap: u32| Vote {
         from: numbers[&one.component],
         to: numbers[&other.component],
         cycles: ((one.phase - other.phase) / TAU).round() as i32,

@@ -7,7 +7,7 @@
 //! No vote counts across a rupture: a line along which the phase steps, and the stretches of it that do not show.
 //!
 //! An image is cut into fixed [`BLOCK`]s. Within one, only small regions merge, and on a
-//! doubtful lead only the smallest. The rest is left to [`place`], which sees their whole border in the blocks' [`BlockSummary`]s.
+//! doubtful lead only the smallest. The rest is left to [`solve_cycle_offsets`], which sees their whole border in the blocks' [`BlockSummary`]s.
 
 mod basins;
 mod block;
@@ -30,9 +30,9 @@ use num_complex::Complex32;
 use swathflow_geometry::Shape;
 
 pub use block::{BlockSummary, MergedBlock, Merger};
-pub use bridge::{Post, bridge};
+pub use bridge::{ComponentSample, bridge};
 pub use growth::{GROW_BYTES, grow};
-pub use place::{Placement, place};
+pub use place::{CycleOffsets, solve_cycle_offsets};
 
 /// The blocks that an image is merged in. They are part of the method, so no result depends on a split.
 pub const BLOCK: Shape = Shape::square(512);

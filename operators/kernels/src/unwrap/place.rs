@@ -14,7 +14,7 @@ const PATCH_LEAD: f32 = 0.3;
 
 /// Where the regions of one block lie in the whole image's phase.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Placement {
+pub struct CycleOffsets {
     /// The [`BlockSummary::image`] of its block.
     pub image: usize,
     /// The block's pixels.
@@ -29,7 +29,7 @@ pub struct Placement {
 ///
 /// Regions that trusted ground joins, by a clear lead, are one component. The rest are joined by the best
 /// guess. Over the trusted pixels, the cycles that are added average about 0.
-pub fn place(mut outlines: Vec<BlockSummary>) -> Vec<Placement> {
+pub fn solve_cycle_offsets(mut outlines: Vec<BlockSummary>) -> Vec<CycleOffsets> {
     outlines.sort_by_key(|outline| outline.rect);
     let mut starts = vec![0];
     for outline in &outlines {
@@ -66,7 +66,7 @@ pub fn place(mut outlines: Vec<BlockSummary>) -> Vec<Placement> {
     let placed = |region: u32| {
         (rises[region as usize] - level, components[pieces[region as usize].0 as usize])
     };
-    let placement = |((outline, span), swaths): ((&BlockSummary, &[u32]), _)| Placement {
+    let placement = |((outline, span), swaths): ((&BlockSummary, &[u32]), _)| CycleOffsets {
         image: outline.image,
         rect: outline.rect,
         regions: (span[0]..span[1]).map(placed).collect(),
