@@ -16,7 +16,7 @@ mod events;
 mod executor;
 mod export;
 mod features;
-mod fills;
+
 mod finished;
 mod flattening;
 mod format;
@@ -24,6 +24,7 @@ mod geocode;
 mod interfere;
 mod invert;
 mod lists;
+mod masking;
 mod memberships;
 mod neighbourhoods;
 mod network;
@@ -73,6 +74,7 @@ pub use geocode::{GeocodeJob, MapOptions};
 pub use interfere::{InterfereJob, PhaseJob};
 pub use invert::{CorrectionKind, CorrectionSign, InvertJob, InvertMethod, InvertOptions};
 pub use lists::content_lines;
+pub use masking::{MaskOptions, NodataOption};
 pub use neighbourhoods::{
     Connectivity, FilterJob, LinkJob, LinkMethod, LinkOptions, NeighboursJob, ShpJob, ShpOptions,
     Test, Window,

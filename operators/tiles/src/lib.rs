@@ -49,7 +49,7 @@ pub use neighbours::ShareWithNeighbours;
 pub use passes::{Blockwise, Partitions, Stencil, Tasks};
 pub use regroup::{ExchangeHalo, Partition, Regroup};
 pub use sink::{MemorySink, Sink, StoredBlock};
-pub use source::{Reader, Source, read_tiles};
+pub use source::{LayerStore, Reader, Source, read_tiles};
 pub use status::{BYTES_BETWEEN_TILES, Meter, Status, TIME_IN};
 pub use swathflow_geometry::{Rect, Shape};
 pub use tile::{Sample, Tile};
@@ -65,9 +65,9 @@ pub mod prelude {
 
     pub use crate::{
         Blockwise, Budget, CollectImage, Context, Error, ExchangeHalo, Executor, Extent, Flow,
-        FlowControl, Footprint, Fork, Grid, ImageTile, ImageTime, LayerId, Layers, MemorySink,
-        Partition, Rect, Regroup, Result, Shape, Sink, Source, Status, Stencil, Tasks, Tile,
-        Window, Work, bail, discard, ndarray, read_tiles, run_locally, timely,
+        FlowControl, Footprint, Fork, Grid, ImageTile, ImageTime, LayerId, LayerStore, Layers,
+        MemorySink, Partition, Rect, Regroup, Result, Shape, Sink, Source, Status, Stencil, Tasks,
+        Tile, Window, Work, bail, discard, ndarray, read_tiles, run_locally, timely,
     };
 }
 

@@ -7,8 +7,8 @@ use timely::dataflow::operators::vec::{Broadcast, Map};
 
 use crate::status::lock;
 use crate::{
-    AnyTile, Error, Grid, LayerId, LayerSample, Layers, Placed, Result, Source, Status, Tile, Work,
-    bail,
+    AnyTile, Error, Grid, LayerId, LayerSample, LayerStore, Layers, Placed, Result, Source, Status,
+    Tile, Work, bail,
 };
 
 /// The destination of a stage's layers: files, memory, or a store of your own.
@@ -78,12 +78,6 @@ impl MemorySink {
         Self { size, tiles: Arc::default() }
     }
 
-    /// Returns a source that reads the layer `id`, as it is at the time of each read.
-    pub fn source<P: LayerSample>(&self, id: LayerId) -> Source<Tile<P>> {
-        let sink = self.clone();
-        Source::from_fn(move |rect| sink.read(id, rect))
-    }
-
     /// Returns all of the layer `id`.
     ///
     /// # Errors
@@ -106,6 +100,13 @@ impl MemorySink {
             bail!("the layer {id} has not been written once over {rect}");
         }
         Ok(Tile::mosaic(rect, &pieces))
+    }
+}
+
+impl LayerStore for MemorySink {
+    fn source<P: LayerSample>(&self, id: LayerId) -> Source<Tile<P>> {
+        let sink = self.clone();
+        Source::from_fn(move |rect| sink.read(id, rect))
     }
 }
 

@@ -1,10 +1,14 @@
 use std::sync::Arc;
 
+use ndarray::Array2;
 use swathflow_geometry::Rect;
 use timely::dataflow::operators::ToStream;
 use timely::dataflow::{Scope, StreamVec};
 
-use crate::{Error, Flow, FlowControl, Grid, ImageTime, Result, Sample, Status, Tile, Work};
+use crate::{
+    Error, Flow, FlowControl, Grid, ImageTime, LayerId, LayerSample, Result, Sample, Status, Tile,
+    Work,
+};
 
 /// One worker's handle on a [`Source`], which reads any rectangle and may keep files open.
 pub type Reader<D> = Box<dyn FnMut(Rect) -> Result<D>>;
@@ -83,6 +87,17 @@ impl<P: Sample> From<Tile<P>> for Source<Tile<P>> {
             let outside = || Error::failed(format!("{rect} is not within {}", image.rect()));
             image.crop(rect).filter(|part| part.rect() == rect).ok_or_else(outside)
         })
+    }
+}
+
+/// Named layers that earlier stages have written, for later stages to read.
+pub trait LayerStore {
+    /// Returns the source of the layer `id`, which need not exist before its first read.
+    fn source<P: LayerSample>(&self, id: LayerId) -> Source<Tile<P>>;
+
+    /// Returns the source of a layer of one band, as arrays by (row, column).
+    fn plane<P: LayerSample>(&self, id: LayerId) -> Source<Array2<P>> {
+        self.source(id).map(Tile::into_plane)
     }
 }
 

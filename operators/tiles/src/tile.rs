@@ -67,7 +67,17 @@ impl<P: Sample> Tile<P> {
 
     /// One plane as a tile.
     pub fn plane(&self, plane: usize) -> Self {
-        Self { rect: self.rect, pixels: self.pixels.clone().slice_move(s![plane..=plane, .., ..]) }
+        self.select_planes(plane..plane + 1)
+    }
+
+    /// Returns the planes in `range` as a tile that shares their pixels.
+    pub fn select_planes(&self, range: std::ops::Range<usize>) -> Self {
+        Self { rect: self.rect, pixels: self.pixels.clone().slice_move(s![range, .., ..]) }
+    }
+
+    /// Returns the first plane's pixels, without a copy unless they are shared.
+    pub fn into_plane(self) -> Array2<P> {
+        self.pixels.index_axis_move(Axis(0), 0).into_owned()
     }
 
     /// The part within `rect`, if there is one.
