@@ -21,6 +21,7 @@ pub fn lifeline() -> Option<&'static Lifeline> {
 }
 
 /// The process's status, which Ctrl-C and SIGTERM now interrupt. A second one ends it at once.
+#[expect(unsafe_code, reason = "the standard library cannot ignore a signal")]
 pub fn stop_at_interrupt() -> Result<Status> {
     let mut is_second = false;
     let interrupt = move || {
@@ -55,13 +56,15 @@ pub fn leave_soon_after_a_fault() {
 pub fn announce(outcome: &Result<()>) -> u8 {
     static ANNOUNCED: OnceLock<u8> = OnceLock::new();
     *ANNOUNCED.get_or_init(|| {
-        match (lifeline(), outcome) {
+        let as_shown = |error: &Error| {
+            error.clone().reworded(vsi::shown(&error.to_string()).replace('\n', " "))
+        };
+        match (lifeline(), outcome.as_ref().map_err(as_shown)) {
             (Some(lifeline), _) => lifeline.report(outcome),
-            (None, Err(error)) => {
-                let message = vsi::shown(&error.to_string()).replace('\n', " ");
-                drop(writeln!(std::io::stderr(), "error: {message}"))
+            (None, Err(error)) if super::relaunch::report_to_parent(&error).is_none() => {
+                drop(writeln!(std::io::stderr(), "error: {error}"))
             }
-            (None, Ok(())) => {}
+            (None, _) => {}
         }
         match outcome.as_ref().map_err(Error::kind) {
             Ok(()) => 0,
@@ -79,6 +82,7 @@ fn leave_soon(error: Error) {
     });
 }
 
+#[expect(unsafe_code, reason = "`std::process::exit` runs destructors")]
 fn leave(error: Error) -> ! {
     let status = announce(&Err(error));
     // SAFETY: `_exit` runs nothing more, whereas GDAL's destructors would race with the workers.

@@ -5,6 +5,7 @@ mod demo;
 mod ending;
 mod info;
 mod manual;
+mod memory;
 mod pictures;
 mod processes;
 mod relaunch;
@@ -256,6 +257,7 @@ fn arguments() -> Result<Vec<OsString>> {
 }
 
 /// Without a desktop, Mesa's layer that orders GPUs by their displays prints errors that mean nothing.
+#[expect(unsafe_code, reason = "Mesa is configured only through the environment")]
 fn quieten_mesa() {
     if ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT"].map(std::env::var_os) == [None, None] {
         // SAFETY: no other thread has started.
@@ -263,6 +265,7 @@ fn quieten_mesa() {
     }
 }
 
+#[expect(unsafe_code, reason = "the standard library cannot ignore a signal")]
 pub fn main() -> ExitCode {
     quieten_mesa();
     ending::lifeline();

@@ -2,12 +2,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use swathflow::jobs::{Resources, default_memory};
+use swathflow::jobs::Resources;
 use swathflow::kernels::InstructionSet;
 use swathflow::runner::{Cluster, Config, SECRET_VARIABLE, Start, Supervisor, Timeouts};
-use swathflow::tiles::{Context, Error, Result, Status, bail};
+use swathflow::tiles::{Error, Result, Status, bail};
 
-use super::{ending, report};
+use super::{ending, memory, report};
 
 const SIMD_VARIABLE: &str = "SWATHFLOW_SIMD";
 
@@ -67,7 +67,7 @@ impl Processes {
         Ok(Resources {
             workers: self.workers.map_or((cores / here).max(1), |workers| workers as usize),
             processes,
-            memory: self.memory.map_or_else(default_memory, |bytes| Ok(bytes as usize))?,
+            memory: self.memory.map_or_else(memory::default_budget, |bytes| Ok(bytes as usize))?,
             simd,
         })
     }
@@ -77,7 +77,8 @@ impl Processes {
     ///
     /// A command that supervises starts its processes here, and exits here if they succeed.
     pub fn join(&self, check: impl FnOnce() -> Result<()>) -> Result<Cluster> {
-        let ((process, processes), workers) = (self.place()?, self.resources()?.workers);
+        let (process, processes) = self.place()?;
+        let resources = self.resources()?;
         let (lifeline, status) = (ending::lifeline(), ending::stop_at_interrupt()?);
         let starts_others = process.is_none() && processes > 1;
         let restarts = self.restarts.unwrap_or(if starts_others { LOCAL_RESTARTS } else { 0 });
@@ -88,12 +89,13 @@ impl Processes {
             std::process::exit(0);
         }
         ending::leave_soon_after_a_fault();
+        memory::trim_heap_near(resources.memory);
         let start = match (process, lifeline) {
             (Some(process), _) => self.by_hand(process, processes)?,
             (None, Some(lifeline)) if starts_others => Start::Local(lifeline.clone()),
             (None, _) => Start::Alone,
         };
-        let mut config = Config { workers, start, timeouts: self.timeouts() };
+        let mut config = Config { workers: resources.workers, start, timeouts: self.timeouts() };
         if let Some(Err(error)) = (process.is_some() && processes > 1).then(check) {
             config.timeouts.join = PATIENCE_IN_ERROR;
             let unshared = Status::default();
@@ -152,9 +154,7 @@ impl Processes {
     }
 
     fn supervise(&self, processes: Range<usize>, restarts: u32, status: &Status) -> Result<()> {
-        let program = std::env::current_exe().context(|| "cannot find this program's file")?;
-        let (arguments, silence) = (std::env::args_os().skip(1).collect(), self.timeouts().silence);
-        Supervisor { program, arguments, processes, restarts, silence }
+        Supervisor { processes, restarts, silence: self.timeouts().silence }
             .run(status, |warning| report::warn(&[warning]))
     }
 }

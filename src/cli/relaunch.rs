@@ -1,15 +1,12 @@
 //! A command that waits for work does each piece in a fresh copy of itself. A fault then ends only that
 //! piece, and its memory goes back whole.
 
-use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use swathflow::runner::{Cluster, die_with_this_thread};
+use swathflow::runner::{Cluster, terminate, this_program};
 use swathflow::tiles::{Context, Error, Result, Status};
 
 use super::report::warn;
@@ -30,43 +27,30 @@ pub fn order<O: Serialize + DeserializeOwned>(cluster: &Cluster) -> Result<O> {
     })
 }
 
+/// In a copy, leaves `error` in the order's file, so that its kind and file reach the parent.
+pub fn report_to_parent(error: &Error) -> Option<()> {
+    std::fs::write(std::env::var_os(ORDER_VARIABLE)?, serde_json::to_vec(error).ok()?).ok()
+}
+
 /// Has a copy carry `order` out, and gives its outcome. The outer error is this process's own.
 pub fn carry_out(order: &impl Serialize, status: &Status) -> Result<Result<()>> {
     let failed = || "cannot start a copy of this program";
-    let mut file = tempfile::NamedTempFile::with_prefix("swathflow-").context(failed)?;
-    file.write_all(&serde_json::to_vec(order).context(failed)?).context(failed)?;
-    let mut command = Command::new(std::env::current_exe().context(failed)?);
+    let file = tempfile::NamedTempFile::with_prefix("swathflow-").context(failed)?;
+    std::fs::write(&file, serde_json::to_vec(order).context(failed)?).context(failed)?;
+    let mut command = this_program()?;
     command.args(std::env::args_os().skip(1)).env(ORDER_VARIABLE, file.path());
-    die_with_this_thread(command.stdin(Stdio::null()).stderr(Stdio::piped()));
     let mut copy = command.spawn().context(failed)?;
-    let lines = BufReader::new(copy.stderr.take().expect("it is piped")).lines();
-    let listener = std::thread::spawn(|| {
-        let mut error = None;
-        for line in lines.map_while(Result::ok) {
-            match line.strip_prefix("error: ") {
-                Some(message) => error = Some(message.to_owned()),
-                None => drop(std::io::stderr().write_all(format!("{line}\n").as_bytes())),
-            }
-        }
-        error
-    });
-    while copy.try_wait().context(failed)?.is_none() {
-        if status.check_for(Duration::from_millis(20)).is_err() {
-            // The number is still the copy's, which is not waited for.
-            _ = kill_process(Pid::from_child(&copy), Signal::TERM);
-            break;
-        }
-    }
-    let (ending, error) = (copy.wait().context(failed)?, listener.join().ok().flatten());
+    while copy.try_wait().context(failed)?.is_none()
+        && status.check_for(Duration::from_millis(20)).is_ok()
+    {}
+    let exit = terminate(copy).context(failed)?;
     status.check()?;
-    Ok(match (ending.code(), error) {
-        (Some(0), _) => Ok(()),
-        (Some(2), Some(message)) => Err(Error::usage(message)),
-        (_, Some(message)) => Err(Error::failed(message)),
-        _ => Err(Error::failed(format!(
-            "its process ended by signal {}",
-            ending.signal().unwrap_or(0)
-        ))),
+    let reported = serde_json::from_slice(&std::fs::read(&file).unwrap_or_default());
+    Ok(match (reported, exit.signal()) {
+        _ if exit.success() => Ok(()),
+        (Ok(error), _) => Err(error),
+        (_, Some(signal)) => Err(Error::failed(format!("its process ended by signal {signal}"))),
+        _ => Err(Error::failed(format!("its process ended with {exit}"))),
     })
 }
 

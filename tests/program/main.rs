@@ -1,5 +1,7 @@
 //! The program, driven as a user drives it.
 
+#![expect(unsafe_code, reason = "the tests send signals and call GDAL")]
+
 mod advice;
 mod bench;
 mod cluster;

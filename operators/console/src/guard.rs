@@ -4,18 +4,11 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use swathflow_tiles::{Context, Result};
 
 use super::{Console, Refusal, Shared};
 
 /// No script, style or frame from anywhere else, and none from the files that are served.
 const POLICY: &str = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'";
-
-pub(super) fn new_token() -> Result<String> {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).context(|| "cannot get random numbers")?;
-    Ok(blake3::hash(&bytes).to_hex()[..48].to_owned())
-}
 
 impl Console {
     /// Hashes are compared in constant time.

@@ -10,7 +10,7 @@ mod viewer;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 use serde_json::json;
 use swathflow_raster::{check_inside, vsi};
-use swathflow_runner::die_with_this_thread;
+use swathflow_runner::{random_token, this_program};
 use swathflow_tiles::{Context, Error, Result, Status, bail};
 
 use swathflow_workflow::Confinement;
@@ -123,13 +123,11 @@ impl Console {
 
     /// This program, confined as the console is. It ends with the thread that starts it.
     fn command(&self) -> Result<Command> {
-        let mut command =
-            Command::new(std::env::current_exe().context(|| "cannot find this program's file")?);
+        let mut command = this_program()?;
         let folders = [self.root.clone(), self.scratch.path().to_owned()].into();
         let (key, value) = Confinement { folders, ..self.confinement.clone() }.as_variable();
-        die_with_this_thread(
-            command.env(key, value).env("TMPDIR", self.scratch.path()).stdin(Stdio::null()),
-        );
+        // The console takes a child's standard error for its message, so the child must not log there.
+        command.env(key, value).env("TMPDIR", self.scratch.path()).env_remove("RUST_LOG");
         Ok(command)
     }
 }
@@ -190,7 +188,7 @@ pub fn serve(
     let unheard = || format!("cannot listen on port {}; choose another with --port", settings.port);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, settings.port)).context(unheard)?;
     let console = Arc::new(Console {
-        token: guard::new_token()?,
+        token: random_token()?,
         port: listener.local_addr().context(unheard)?.port(),
         max_upload: settings.max_upload,
         allowed: settings.allow.clone(),

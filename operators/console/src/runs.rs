@@ -11,11 +11,11 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
-use rustix::process::{Pid, Signal, kill_process};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use swathflow_raster::source::read_text;
 use swathflow_raster::{check_inside, vsi};
+use swathflow_runner::terminate;
 use swathflow_tiles::{Context, Result, bail};
 
 use super::{At, Console, Refusal, Reply, Shared, blocking};
@@ -34,15 +34,10 @@ pub(super) struct Launched {
     schedules: BTreeMap<String, Child>,
 }
 
-fn stop(mut child: Child) {
-    // The number is the child's until it is waited for.
-    _ = kill_process(Pid::from_child(&child), Signal::TERM);
-    drop(child.wait());
-}
-
 impl Launched {
     pub fn stop_all(&mut self) {
-        self.runs.drain(..).chain(std::mem::take(&mut self.schedules).into_values()).for_each(stop);
+        let schedules = std::mem::take(&mut self.schedules).into_values();
+        self.runs.drain(..).chain(schedules).for_each(|child| drop(terminate(child)));
     }
 }
 
@@ -203,7 +198,7 @@ pub(super) async fn unschedule(State(console): Shared, Query(At { path }): Query
 }
 
 async fn stop_aside(console: Arc<Console>, child: Option<Child>) -> Reply<()> {
-    blocking(console, |_| Ok(child.map(stop))).await.map(drop)
+    blocking(console, |_| Ok(child.map(terminate))).await.map(drop)
 }
 
 fn outline(console: &Console, workflow: &Path, run: &PastRun) -> Value {

@@ -52,6 +52,7 @@ impl Shader {
             ..wgpu::ShaderRuntimeChecks::checked()
         };
         // SAFETY: every loop of our shaders ends, whatever the data. Indices are still checked.
+        #[expect(unsafe_code, reason = "bounds checks in shaders are turned off")]
         let module = unsafe { device.create_shader_module_trusted(source, checks) };
         let entry = |binding: usize| wgpu::BindGroupLayoutEntry {
             binding: binding as u32,

@@ -4,8 +4,7 @@ use swathflow_raster::set_cache_bytes;
 use swathflow_raster::source::{Extent, Scene};
 use swathflow_raster::vsi::store_bytes;
 use swathflow_runner::Cluster;
-use swathflow_tiles::{Context, Error, ErrorKind, Grid, Result, Shape};
-use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
+use swathflow_tiles::{Error, ErrorKind, Grid, Result, Shape};
 
 use super::Resources;
 
@@ -13,26 +12,6 @@ use super::Resources;
 const PROGRAM: usize = 72 << 20;
 const EACH_WORKER: usize = 6 << 20;
 const EACH_PEER: usize = 4 << 20;
-
-/// A quarter of what the host, or its cgroup, allows.
-pub fn default_memory() -> Result<usize> {
-    let mut system =
-        System::new().context(|| "cannot tell how much memory there is; give --memory")?;
-    let own = Pid::from_u32(std::process::id());
-    system.refresh_memory();
-    system.refresh_processes_specifics(
-        ProcessesToUpdate::Some(&[own]),
-        false,
-        ProcessRefreshKind::nothing(),
-    );
-    let cgroups = [system.cgroup_limits(), system.process(own).and_then(Process::cgroup_limits)];
-    let allowed = cgroups
-        .iter()
-        .flatten()
-        .map(|limits| limits.total_memory)
-        .fold(system.total_memory(), u64::min);
-    Ok((allowed / 4) as usize)
-}
 
 /// The memory that one split of a step takes.
 #[derive(Clone, Copy, Debug, Default)]

@@ -87,6 +87,17 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Logs the split of the work and its memory, and whether the step is skipped.
+    pub(super) fn log_plan(&self, planning: std::time::Duration) {
+        let Self { command, output, tiles, tile, workers, processes, .. } = self;
+        let action = if self.action == Verdict::UpToDate { "skipping" } else { "writing" };
+        let [planned, budget] = [self.memory_planned, self.memory_budget].map(|bytes| bytes >> 20);
+        tracing::info!(
+            "{command}: planned in {planning:.2?}; {action} {output}: {tiles} tile(s) of {tile} on \
+             {processes} process(es) of {workers} worker(s), in {planned} MiB of {budget}"
+        );
+    }
+
     pub(super) fn of(step: &Step, resources: &Resources, action: Verdict) -> Self {
         let text = |path: PathBuf| shown(&path.to_string_lossy());
         let size = step.tiles.size();

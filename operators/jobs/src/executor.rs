@@ -12,7 +12,6 @@ use swathflow_tiles::{Error, Result};
 use super::budget::{advise, common_to_all, within_budget};
 use super::device::CPU;
 use super::format::in_format;
-use super::trimming::Trimmer;
 use super::{Contents, Event, Job, Options, Output, Resources, Run, Step, Summary};
 
 /// The step for `job`, or its error. One for too little memory names a budget that is enough.
@@ -62,7 +61,6 @@ pub fn execute_over(
         .device
         .check(cluster.process())
         .inspect_err(|error| cluster.status().fail(error.clone()))?;
-    let _trimmer = Trimmer::start(resources.memory);
     let resources = common_to_all(resources, cluster)?;
     let mut summary = Executor { options, resources, cluster, observer }.execute(job, earlier)?;
     if options.device.is_idle_in(&summary) {
@@ -142,7 +140,9 @@ impl Executor<'_> {
         claimed: &mut Vec<Arc<Staging>>,
     ) -> Result<Summary> {
         let Self { options, resources, cluster, .. } = *self;
+        let started = Instant::now();
         let step = plan(job, options, &resources)?;
+        let planning = started.elapsed();
         cluster.agree("the job", &step.outline())?;
         let examine = || match earlier {
             Existing::Refuse => examine(&step, options),
@@ -163,6 +163,7 @@ impl Executor<'_> {
             examine()
         })?;
         let mut summary = Summary::of(&step, &resources, verdict);
+        summary.log_plan(planning);
         if verdict == Verdict::UpToDate {
             let folder = step.outputs[0].destination.folder();
             let made = cluster.share(|| Manifest::read(&folder.join(MANIFEST)))?;
@@ -199,6 +200,7 @@ impl Executor<'_> {
             // Each host may have its own copy of the inputs, so all check before any is published.
             worked.and_then(|()| cluster.gather(()))?;
             summary = run.summary;
+            let committing = Instant::now();
             manifest.warnings = summary.warnings[foreseen..].to_vec();
             cluster.share(|| {
                 // A copy reads whole rows, and decodes a block many times unless the cache holds them.
@@ -220,10 +222,12 @@ impl Executor<'_> {
                 claimed.iter().for_each(|staging| staging.leave_store());
                 Ok(())
             })?;
+            tracing::info!("{}: committed in {:.2?}", summary.command, committing.elapsed());
             forget(&outputs);
             // What was never to be published has served its turn too.
             claimed.iter().for_each(|staging| staging.forget_progress());
         }
+        tracing::info!("{}: ended after {:.2?}", summary.command, started.elapsed());
         Ok(summary)
     }
 }

@@ -7,6 +7,7 @@
 mod blockwise;
 mod budget;
 mod choice;
+mod command;
 mod coregister;
 mod decompose;
 mod device;
@@ -42,7 +43,6 @@ mod sink;
 mod stack;
 mod stand_ins;
 mod step;
-mod trimming;
 mod unwrap;
 
 /// What the modules of every job use.
@@ -59,8 +59,8 @@ mod prelude {
     pub use crate::{Contents, Job, Options, Output, Resources, Run, Step};
 }
 
-pub use budget::default_memory;
 pub use choice::{Duplicates, ImageChoice, StackChoice};
+pub use command::Command;
 pub use coregister::CoregisterJob;
 pub use decompose::DecomposeJob;
 pub use device::DeviceChoice;
@@ -90,3 +90,28 @@ pub use stack::own_baselines;
 pub use step::{Contents, Job, Options, Output, Resources, Step, positive};
 pub use swathflow_raster::source::read_text;
 pub use unwrap::{UnwrapJob, UnwrapMethod};
+
+/// The commands that run a [`Job`], in the order of `--help`. The command line, its man pages and completions,
+/// workflows and the console's forms all read this table.
+pub const COMMANDS: &[Command] = &[
+    Command::of::<SegmentJob>("segment"),
+    Command::of::<FeaturesJob>("features"),
+    Command::of::<PhaseJob>("phase"),
+    Command::of::<CoregisterJob>("coregister"),
+    Command::of::<InterfereJob>("interfere"),
+    Command::of::<NeighboursJob>("shp"),
+    Command::of::<FilterJob>("filter"),
+    Command::of::<LinkJob>("link"),
+    Command::of::<UnwrapJob>("unwrap"),
+    Command::of::<InvertJob>("invert"),
+    Command::of::<DisplacementJob>("displacement"),
+    Command::of::<GeocodeJob>("geocode"),
+    Command::of::<DecomposeJob>("decompose"),
+    Command::of::<ExportJob>("export"),
+    Command::of::<SimulateScene>("simulate scene"),
+    Command::of::<SimulateStack>("simulate stack"),
+];
+
+/// The first word of each command of two words in [`COMMANDS`], with its help line.
+pub const COMMAND_GROUPS: &[(&str, &str)] =
+    &[("simulate", "Make seeded inputs of any size, with their truth")];

@@ -105,6 +105,9 @@ impl Run<'_> {
             .cluster
             .share(|| self.stagings[output].begin(&rasters, self.fingerprint.as_deref()))?;
         self.summary.resumed_rows = self.summary.resumed_rows.max(first_row);
+        if first_row > 0 {
+            tracing::info!("{}: resuming from row {first_row}", self.summary.command);
+        }
         let blocks = rasters.blocks().placed_like(tiles).from_row(first_row);
         Ok(Sink {
             blocks,
@@ -144,6 +147,9 @@ impl Run<'_> {
             .cluster
             .share(|| self.stagings[output].begin_images(&images, self.fingerprint.as_deref()))?;
         self.summary.resumed_images = finished.iter().filter(|&&finished| finished).count();
+        if let kept @ 1.. = self.summary.resumed_images {
+            tracing::info!("{}: resuming, with {kept} images finished", self.summary.command);
+        }
         let (mut sinks, mut first_layer) = (Vec::new(), 0);
         for (at, rasters) in images.into_iter().enumerate() {
             let layers = rasters.layers.len();
@@ -246,6 +252,8 @@ impl Run<'_> {
     ) -> Result<DataflowOutput<R>> {
         swathflow_raster::set_cache_bytes(cache);
         (self.executor.observer)(Event::Stage { command: self.summary.command.clone(), stage });
+        let _stage =
+            tracing::info_span!("stage", command = %self.summary.command, name = %stage).entered();
         let mut checkpointed = Instant::now();
         let finished = self.cluster.run(build, || {
             if let Some(share) = self.cluster.status().progress() {

@@ -9,6 +9,7 @@ mod cluster;
 mod control;
 mod handshake;
 mod heartbeat;
+mod launch;
 mod lifeline;
 mod link;
 mod network;
@@ -17,8 +18,9 @@ mod usage;
 mod workers;
 
 pub use cluster::Cluster;
+pub use launch::{terminate, this_program};
 pub use lifeline::Lifeline;
-pub use supervisor::{Supervisor, die_with_this_thread};
+pub use supervisor::Supervisor;
 pub use usage::Usage;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -92,4 +94,13 @@ fn random_bytes<const N: usize>() -> swathflow_tiles::Result<[u8; N]> {
     use swathflow_tiles::Context;
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).context(|| "cannot get random numbers").map(|()| bytes)
+}
+
+/// Returns 192 random bits as hexadecimal text, for use as a secret.
+///
+/// # Errors
+///
+/// Fails if the system gives no random numbers.
+pub fn random_token() -> swathflow_tiles::Result<String> {
+    Ok(random_bytes::<24>()?.map(|byte| format!("{byte:02x}")).concat())
 }

@@ -1,12 +1,9 @@
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::Shutdown;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
@@ -15,7 +12,7 @@ use swathflow_tiles::{Context, Error, ErrorKind, Result, Status};
 
 use crate::heartbeat::{BEAT, Listening};
 use crate::lifeline::{Introduction, Report, SUPERVISED_VARIABLE};
-use crate::{json_line, random_bytes};
+use crate::{json_line, random_token, this_program};
 
 /// How long processes get to end by themselves.
 const GRACE: Duration = Duration::from_secs(4);
@@ -30,10 +27,6 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(16);
 /// The program must take up its [`Lifeline`](crate::Lifeline), and report on it.
 #[derive(Clone, Debug)]
 pub struct Supervisor {
-    /// What to start.
-    pub program: PathBuf,
-    /// Its arguments.
-    pub arguments: Vec<OsString>,
     /// The numbers of the processes to start. The first has the standard output.
     pub processes: Range<usize>,
     /// How many times to start again after an [`Error::lost`]. Any other error would only come again.
@@ -92,7 +85,7 @@ impl Attempt {
     fn start(supervisor: &Supervisor) -> Result<Self> {
         let ((sender, news), mut running) = (channel(), BTreeMap::new());
         for number in supervisor.processes.clone() {
-            let process = spawn(supervisor, number, sender.clone());
+            let process = spawn(this_program()?, supervisor, number, sender.clone());
             running.insert(number, process.context(|| format!("cannot start process {number}"))?);
         }
         let first = supervisor.processes.start;
@@ -165,7 +158,7 @@ impl Attempt {
     fn introduce(&self) -> Result<()> {
         let line = json_line(&Introduction {
             addresses: self.addresses.values().cloned().collect(),
-            secret: blake3::Hash::from(random_bytes()?).to_string(),
+            secret: random_token()?,
         });
         // One that cannot hear it is about to be gone.
         self.running.values().for_each(|to| drop((&to.lifeline).write_all(line.as_bytes())));
@@ -174,6 +167,7 @@ impl Attempt {
 }
 
 fn spawn(
+    mut command: Command,
     supervisor: &Supervisor,
     number: usize,
     news: Sender<(usize, News)>,
@@ -181,19 +175,11 @@ fn spawn(
     let (lifeline, theirs) = UnixStream::pair()?;
     lifeline.set_read_timeout(Some(BEAT))?;
     let reader = Listening { socket: lifeline.try_clone()?, silence: supervisor.silence };
-    let mut command = Command::new(&supervisor.program);
-    command
-        .args(&supervisor.arguments)
-        .env(SUPERVISED_VARIABLE, number.to_string())
-        .stdin(OwnedFd::from(theirs))
-        .stdout(if number == supervisor.processes.start {
-            Stdio::inherit()
-        } else {
-            Stdio::null()
-        });
-    // A process that is frozen would not notice the end of its lifeline.
-    die_with_this_thread(&mut command);
-    let child = command.spawn()?;
+    if number != supervisor.processes.start {
+        command.stdout(Stdio::null());
+    }
+    command.args(std::env::args_os().skip(1)).env(SUPERVISED_VARIABLE, number.to_string());
+    let child = command.stdin(OwnedFd::from(theirs)).spawn()?;
     std::thread::spawn(move || {
         let end = BufReader::new(reader).lines().try_for_each(|line| {
             let report = serde_json::from_str(&line?)?;
@@ -202,15 +188,4 @@ fn spawn(
         drop(news.send((number, News::Gone(end))));
     });
     Ok(Process { child, lifeline, has_reported: false })
-}
-
-/// On Linux, has the process that `command` starts killed when the thread that started it ends.
-pub fn die_with_this_thread(command: &mut Command) {
-    let ask_kernel = || {
-        #[cfg(target_os = "linux")]
-        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
-        Ok(())
-    };
-    // SAFETY: that is one system call, which may be made between fork and exec.
-    unsafe { command.pre_exec(ask_kernel) };
 }

@@ -1,6 +1,8 @@
 //! The time to turn a tile of 1 MiB into bytes and back into pixels that the receiver owns.
 //! It prints a line for each format: its name, the milliseconds and the bytes, between tabs.
 
+#![expect(unsafe_code, reason = "abomonation's interface is unsafe")]
+
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 

@@ -19,7 +19,7 @@ use super::file::Step;
 use super::history::{Entry, History, home_of};
 use super::records::Reason;
 use super::staging::Program;
-use super::tasks::Task;
+use super::tasks::{Task, assigned};
 use swathflow_jobs::{Event, Existing, Options, Resources, execute_over};
 
 /// What has started a run.
@@ -41,16 +41,6 @@ pub struct Observers<'a> {
     pub entries: &'a dyn Fn(&Entry),
     /// The executor's progress.
     pub events: &'a dyn Fn(Event),
-}
-
-/// Those of `count` tasks that are a worker's. They go round the processes first, so that few use all hosts.
-pub(super) fn dealt(
-    count: usize,
-    worker: usize,
-    resources: &Resources,
-) -> impl Iterator<Item = usize> + use<> {
-    let (process, within) = (worker / resources.workers, worker % resources.workers);
-    (within * resources.processes + process..count).step_by(resources.peers())
 }
 
 impl Workflow {
@@ -94,6 +84,7 @@ impl Workflow {
     }
 }
 
+#[expect(unsafe_code, reason = "rustix has no `getrusage`")]
 fn peak_bytes() -> u64 {
     // SAFETY: the call fills a value of this type, for which zeros are valid.
     unsafe {
@@ -307,7 +298,7 @@ impl Run<'_> {
         self.observe(step, Event::Stage { command: step.name().to_owned(), stage: "running" });
         let finished = self.cluster.run(
             move |scope, status| {
-                let own = Vec::from_iter(dealt(shared.len(), scope.index(), &resources));
+                let own = Vec::from_iter(assigned(shared.len(), scope.index(), &resources.budget()));
                 let (tasks, program, watched) = (Arc::clone(&shared), program.clone(), status.clone());
                 let worker = scope.index();
                 let (meter, process) = (status.meter(own.len()), scope.index() / resources.workers);

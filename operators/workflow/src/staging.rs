@@ -244,7 +244,7 @@ impl Program {
         window: Option<Rect>,
         folder: &Path,
     ) -> Result<(Vec<PathBuf>, Option<Shape>)> {
-        let inputs = task.inputs.iter().map(|input| path_of(input)).collect::<Result<Vec<_>>>()?;
+        let inputs = task.input_paths()?;
         let Some(format) = self.step.staged_as() else { return Ok((inputs, None)) };
         let staged = Vec::from_iter(
             (1..=inputs.len()).map(|at| folder.join(format!("input{at}.{}", format.extension()))),

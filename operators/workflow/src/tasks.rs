@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use swathflow_raster::source::DatedSlc;
 use swathflow_raster::vsi;
-use swathflow_tiles::{Context, Error, Result, bail};
+use swathflow_tiles::{Budget, Context, Error, Result, bail};
 
 use super::file::Step;
 use super::template::fill;
@@ -20,6 +20,23 @@ pub(super) struct Task {
     pub output: String,
     /// For placeholders.
     pub values: Vec<(String, String)>,
+}
+
+impl Task {
+    pub fn input_paths(&self) -> Result<Vec<PathBuf>> {
+        self.inputs.iter().map(|input| path_of(input)).collect()
+    }
+}
+
+/// Lists which of `count` tasks are assigned to `worker`. They go round the processes first, so that a few
+/// tasks use all hosts.
+pub(super) fn assigned(
+    count: usize,
+    worker: usize,
+    budget: &Budget,
+) -> impl Iterator<Item = usize> + use<> {
+    let Budget { workers, processes, .. } = *budget;
+    (worker % workers * processes + worker / workers..count).step_by(workers * processes)
 }
 
 pub(super) fn path_of(text: &str) -> Result<PathBuf> {

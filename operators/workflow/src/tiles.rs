@@ -3,20 +3,19 @@
 use std::sync::Arc;
 
 use swathflow_insar::Complex32;
+use swathflow_jobs::{Contents, Job, Options, Output, Resources, Run, Step};
 use swathflow_raster::Stored;
-use swathflow_raster::output::{Block, Destination, Encoder, Layer, Rasters, exchange};
+use swathflow_raster::output::{Layer, Rasters, exchange};
 use swathflow_raster::source::{GeoGrid, RasterFile, tagged};
-use swathflow_tiles::{Context, Grid, Rect, Result, Shape, Status, Work};
-use timely::dataflow::operators::ToStream;
-use timely::dataflow::operators::vec::Map;
+use swathflow_tiles::LayerSample;
+use swathflow_tiles::prelude::*;
 
 use super::file::OutputType;
-use super::run::dealt;
 use super::staging::Program;
-use super::tasks::{Task, path_of};
-use swathflow_jobs::{Contents, ImageSink, Job, Options, Output, Resources, Step};
+use super::tasks::{Task, assigned, path_of};
 
 const CACHE: usize = 64 << 20;
+const RESULT: LayerId = LayerId::new("result");
 
 #[derive(Clone)]
 pub(super) struct TileJob {
@@ -38,89 +37,71 @@ impl Job for TileJob {
     }
 }
 
-type Compute = fn(&TileJob, &ImageSink, Rect, &Status) -> Result<Vec<Block>>;
-
 impl TileJob {
-    fn plan_as<P: Stored>(&self, resources: &Resources) -> Result<Step> {
+    fn plan_as<P: Stored + LayerSample>(&self, resources: &Resources) -> Result<Step> {
         let output = path_of(&self.task.output)?;
-        let layer = Layer::new::<P>(
-            output.file_name().unwrap_or_default().to_string_lossy(),
-            "a program's result",
-        );
-        let first = RasterFile::describe(&path_of(&self.task.inputs[0])?)?.0;
-        let nodata = self.program.output_nodata().or(exchange::usual_nodata(P::TYPE, &first));
-        self.step(Layer { nodata, ..layer }, Self::compute::<P>, *resources)
-    }
+        let inputs = self.task.input_paths()?;
+        let usual_nodata = exchange::usual_nodata(P::TYPE, &RasterFile::describe(&inputs[0])?.0);
+        let nodata = self.program.output_nodata().or(usual_nodata);
+        let name = output.file_name().unwrap_or_default().to_string_lossy();
+        let layer = Layer { nodata, ..Layer::new::<P>(name, "a program's result") };
+        let grid = GeoGrid::open(&inputs[0])?;
+        inputs[1..].iter().try_for_each(|other| GeoGrid::open(other)?.check_same_grid(&grid))?;
 
-    fn compute<P: Stored>(
-        &self,
-        sink: &ImageSink,
-        core: Rect,
-        status: &Status,
-    ) -> Result<Vec<Block>> {
-        let halo = Shape::square(self.program.step.each().halo.unwrap_or(0));
-        let (window, name) =
-            (core.grow(halo).clip(sink.rasters.size), format!("{}_{}", core.top, core.left));
-        let made = self
-            .program
-            .run(&self.task, Some(window), &name, status)
-            .context(|| format!("on {core}"))?;
-        let tile =
-            exchange::read_core::<P>(&made.path, window, core, sink.rasters.layers[0].nodata)
-                .context(|| format!("the program's result for {core}"))?;
-        sink.encode(&mut Encoder::default(), 0, &tile)
-    }
-
-    fn step(&self, layer: Layer, compute: Compute, resources: Resources) -> Result<Step> {
-        let inputs =
-            self.task.inputs.iter().map(|input| path_of(input)).collect::<Result<Vec<_>>>()?;
-        let first = GeoGrid::open(&inputs[0])?;
-        inputs[1..].iter().try_for_each(|other| GeoGrid::open(other)?.check_same_grid(&first))?;
         let edge = self.program.step.each().tile.expect("it is a step for each tile");
-        let tags = exchange::INHERITED
-            .iter()
-            .filter_map(|key| Some((key.to_string(), tagged(&inputs[0], key)?)));
-        let (tiles, block) =
-            (Grid::new(first.size, Shape::square(edge)), 1 << edge.trailing_zeros().min(8));
-        let result_bytes = 3
-            * resources.workers
-            * tiles.tile().within(first.size).area()
-            * layer.bytes_per_pixel();
+        let tiles = Grid::new(grid.size, Shape::square(edge));
+        let tile_bytes = tiles.tile().within(grid.size).area() * layer.bytes_per_pixel();
+        let inherited = |key: &&str| Some((key.to_string(), tagged(&inputs[0], key)?));
         let rasters = Rasters {
-            size: first.size,
-            block: Shape::square(block),
-            georeferencing: first.georeferencing,
-            tags: tags.collect(),
-            layers: vec![layer],
+            size: grid.size,
+            block: Shape::square(1 << edge.trailing_zeros().min(8)),
+            georeferencing: grid.georeferencing,
+            tags: exchange::INHERITED.iter().filter_map(inherited).collect(),
+            layers: vec![layer.holding(RESULT)],
         };
-        let job = Arc::new(self.clone());
-        Ok(Step {
-            manifest: self.program.manifest(&self.task)?,
-            outputs: vec![Output {
-                destination: Destination::File(path_of(&self.task.output)?),
-                contents: Contents::Images(vec![rasters]),
-            }],
-            tiles: tiles.clone(),
-            memory: CACHE + result_bytes,
-            resumable: false,
-            facts: Default::default(),
-            warnings: Vec::new(),
-            work: Box::new(move |run| {
-                let (_, sink) = run.open_images(0)?.remove(0);
-                let finished = run.dataflow("running", CACHE, move |scope, status| {
-                    let own = Vec::from_iter(
-                        dealt(tiles.ids().len(), scope.index(), &resources)
-                            .map(|id| tiles.rect(id)),
-                    );
-                    let (job, encoder, watched, meter) =
-                        (Arc::clone(&job), sink.clone(), status.clone(), status.meter(own.len()));
-                    let blocks = own.to_stream(scope).work("Program", status, move |core| {
-                        compute(&job, &encoder, core, &watched).inspect(|_| meter.tick())
-                    });
-                    sink.store(blocks.flat_map(|blocks| blocks), status).flat_map(|_| None::<()>)
-                });
-                finished.map(drop)
-            }),
-        })
+        let job = TileDataflow { job: self.clone(), tiles: tiles.clone(), nodata };
+        let step = Step::new(
+            self.program.manifest(&self.task)?,
+            Output::file(&output, Contents::Images(vec![rasters])),
+            CACHE + 3 * resources.workers * tile_bytes,
+            move |run| Arc::new(job).run::<P>(run),
+        );
+        Ok(Step { tiles, resumable: false, ..step })
+    }
+}
+
+struct TileDataflow {
+    job: TileJob,
+    tiles: Grid,
+    nodata: Option<f64>,
+}
+
+impl TileDataflow {
+    fn run<P: Stored + LayerSample>(self: Arc<Self>, run: &mut Run) -> Result<()> {
+        let (sink, _) = run.image_sink(0)?;
+        let budget = run.budget();
+        let output = run.dataflow_to_end("running", CACHE, move |scope, status| {
+            let ids = assigned(self.tiles.ids().len(), scope.index(), &budget);
+            let cores = Vec::from_iter(ids.map(|id| self.tiles.rect(id)));
+            let meter = status.meter(cores.len());
+            let (this, own_status) = (Arc::clone(&self), status.clone());
+            let layers = cores.to_stream(scope).work("Program", status, move |core| {
+                this.compute::<P>(core, &own_status).inspect(|_| meter.tick())
+            });
+            discard::<_, ()>(sink.write(layers, status))
+        });
+        output.map(drop)
+    }
+
+    /// Runs the program on `core` and its halo, and returns the result without the halo.
+    fn compute<P: Stored + LayerSample>(&self, core: Rect, status: &Status) -> Result<Layers> {
+        let TileJob { program, task } = &self.job;
+        let halo = Shape::square(program.step.each().halo.unwrap_or(0));
+        let window = core.grow(halo).clip(self.tiles.size());
+        let log = format!("{}_{}", core.top, core.left);
+        let made =
+            program.run(task, Some(window), &log, status).context(|| format!("on {core}"))?;
+        let tile = exchange::read_core::<P>(&made.path, window, core, self.nodata);
+        Ok(Layers::of(RESULT, tile.context(|| format!("the program's result for {core}"))?))
     }
 }

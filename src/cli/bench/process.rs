@@ -2,11 +2,11 @@
 
 use std::io::Read;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
-use swathflow::runner::{Usage, die_with_this_thread};
+use swathflow::runner::{Usage, this_program};
 use swathflow::tiles::{Context, Error, Result, bail};
 
 /// What a command says of itself.
@@ -33,11 +33,12 @@ pub struct Measured {
 }
 
 /// `line` has the arguments, which name files in `folder`.
+#[expect(unsafe_code, reason = "only `wait4` gives the resources that one child used")]
 pub fn measure(folder: &Path, line: &str) -> Result<Measured> {
     let failed = || format!("cannot run `swathflow {line}`");
-    let mut command = Command::new(std::env::current_exe().context(failed)?);
+    let mut command = this_program()?;
     command.args(line.split_whitespace()).args(["--json", "--quiet"]).current_dir(folder);
-    die_with_this_thread(command.stdout(Stdio::piped()));
+    command.stdout(Stdio::piped());
 
     let (started, mut printed) = (Instant::now(), String::new());
     let mut child = command.spawn().context(failed)?;
