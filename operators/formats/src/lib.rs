@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod complex_pairs;
+mod finished;
 mod geometry;
 mod hdf5;
 mod interferograms;
@@ -16,8 +17,10 @@ mod processors;
 mod search;
 mod slc_search;
 mod stacks;
+pub mod tags;
 
 pub use complex_pairs::list_interferograms;
+pub use finished::{FinishedResult, GEO, GEOMETRY};
 pub use geometry::{geometry_beside, geometry_in};
 pub use interferograms::{list_wrapped, open_wrapped};
 pub use layer::image_at;

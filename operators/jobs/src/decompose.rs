@@ -15,12 +15,12 @@ use swathflow_raster::vsi;
 use swathflow_tiles::{Error, Rect, Result, Shape, bail};
 
 use super::blockwise::{Blockwise, Put};
-use super::finished::{Finished, GEO};
-use super::geocode::{REFERENCE_PIXEL, for_a_gis, styles};
-use super::invert::REFERENCE_LONLAT;
+use super::geocode::{for_a_gis, styles};
 use super::place::{check_incidence, metres, row_and_col};
 use super::step::{as_optional_text, manifest};
 use super::{Job, Options, Output, Resources, Step};
+use swathflow_formats::tags::{REFERENCE_LONLAT, REFERENCE_PIXEL};
+use swathflow_formats::{FinishedResult, GEO};
 
 /// The sine of the angle between two lines of sight, seen from the south. Under it, noise grows fivefold.
 const LEAST_SPREAD: f64 = 0.2;
@@ -60,14 +60,14 @@ fn two_angles(text: &str) -> Result<[f64; 2], &'static str> {
 
 /// One result on a map.
 struct Track {
-    result: Finished,
+    result: FinishedResult,
     layers: [RealRaster; 2],
     geometry: Geometry,
 }
 
 impl Track {
     fn open(folder: &Path) -> Result<Self> {
-        let mut result = Finished::of_motion(folder)?;
+        let mut result = FinishedResult::open_time_series(folder)?;
         if !result.layer("velocity.tif")?.frame().is_on_map() {
             if !vsi::is_file(&folder.join(GEO).join(MANIFEST)) {
                 bail!(
@@ -75,14 +75,14 @@ impl Track {
                     folder.display()
                 );
             }
-            result = Finished::of_motion(&folder.join(GEO))?;
+            result = FinishedResult::open_time_series(&folder.join(GEO))?;
         }
         let layers = [result.layer("velocity.tif")?, result.layer("velocity_std.tif")?];
         if tagged(&layers[0].file().path, "UNITS").as_deref() != Some("m/yr") {
             bail!("{} is not in metres; make it with --wavelength", folder.display());
         }
         Ok(Self {
-            geometry: result.geometry(layers[0].frame(), &Options::default())?,
+            geometry: Options::default().geometry_of_result(&result, layers[0].frame())?,
             layers,
             result,
         })
@@ -90,12 +90,12 @@ impl Track {
 
     /// Lists the files that it was made from, through any `geocode`.
     fn inputs(&self) -> Vec<InputFile> {
-        let made = &self.result.made;
+        let made = &self.result.manifest;
         let geocoded = made.inputs.iter().filter(|_| made.command == "geocode").find_map(|input| {
             let layer = vsi::path_of(input.path.as_ref()).ok()?;
-            Finished::of_motion(layer.parent()?).ok()
+            FinishedResult::open_time_series(layer.parent()?).ok()
         });
-        geocoded.map_or(made.inputs.clone(), |source| source.made.inputs)
+        geocoded.map_or(made.inputs.clone(), |source| source.manifest.inputs)
     }
 
     /// Tells whether the two were made from mostly the same files, or from copies of all. Two tracks may

@@ -17,8 +17,6 @@ mod events;
 mod executor;
 mod export;
 mod features;
-
-mod finished;
 mod flattening;
 mod format;
 mod geocode;
@@ -34,7 +32,6 @@ mod partitions;
 mod place;
 mod ramps;
 mod regions;
-mod report;
 mod run;
 mod score;
 mod segment;

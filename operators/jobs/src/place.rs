@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use swathflow_formats::{geometry_beside, geometry_in};
+use swathflow_formats::{FinishedResult, geometry_beside, geometry_in, tags};
 use swathflow_raster::source::{Bbox, Extent, GeoGrid, Geometry, Labels};
 use swathflow_tiles::{Context, Error, Rect, Result, bail};
 
@@ -16,6 +16,17 @@ impl Options {
             Some(folder) => geometry_in(folder, frame),
             None => geometry_beside(frame).context(|| "the geometry beside the input cannot be used; mend it, or give --geometry DIR or --no-geometry"),
         }
+    }
+
+    /// Opens the geometry that `result` has for its `frame`, unless the options give another.
+    pub(super) fn geometry_of_result(
+        &self,
+        result: &FinishedResult,
+        frame: &GeoGrid,
+    ) -> Result<Geometry> {
+        let is_overridden = self.geometry.is_some() || self.no_geometry;
+        let own = if is_overridden { None } else { result.geometry(frame)? };
+        own.map_or_else(|| self.geometry_of(frame), Ok)
     }
 
     /// Enough of that to place its pixels. A map needs no files.
@@ -70,10 +81,7 @@ pub(super) fn check_incidence(degrees: f64) -> Result<f64> {
 
 /// Parses a pixel, as an option or a tag gives it.
 pub(super) fn row_and_col(text: &str) -> Result<(usize, usize), &'static str> {
-    let both = text
-        .split_once(',')
-        .and_then(|(row, col)| row.trim().parse::<u32>().ok().zip(col.trim().parse::<u32>().ok()));
-    both.map(|(row, col)| (row as usize, col as usize)).ok_or("expected ROW,COL, counted from 0")
+    tags::parse_pixel(text).ok_or("expected ROW,COL, counted from 0")
 }
 
 /// Parses a distance, with or without its unit.

@@ -1,3 +1,11 @@
-//! Pictures, charts and pages that show swathflow's results.
+//! Pictures, charts and pages that show swathflow's results. Nothing here needs GDAL.
 
+mod charts;
+mod examples;
+mod maps;
+mod page;
 pub mod picture;
+pub mod qgis;
+
+pub use maps::Band;
+pub use page::{GeocodedVelocity, Report};

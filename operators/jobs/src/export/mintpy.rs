@@ -11,8 +11,8 @@ use swathflow_tiles::{Context, Rect, Result, Shape, bail};
 
 use super::{Motion, PIXEL_GRID, WINDOW};
 use crate::Run;
-use crate::geocode::REFERENCE_PIXEL;
 use crate::place::row_and_col;
+use swathflow_formats::tags::REFERENCE_PIXEL;
 
 const TEMPLATE: &str = "swathflow.cfg";
 /// MintPy loads nothing without a DEM. This one is 0, which it takes for no data.

@@ -11,9 +11,9 @@ use swathflow_raster::source::{Date, Geometry, RealRaster};
 use swathflow_tiles::{Error, Grid, Rect, Result, Shape};
 
 use super::budget::{Footprint, first_that_fits};
-use super::finished::Finished;
 use super::step::{file_name, manifest};
 use super::{Contents, Job, Options, Output, Resources, Step};
+use swathflow_formats::FinishedResult;
 
 /// What is read at once: the height of a storage block, and several of them.
 const WINDOW: Shape = Shape::new(128, 256);
@@ -59,7 +59,7 @@ struct Motion {
 
 impl Motion {
     fn open(folder: &Path, options: &Options) -> Result<Self> {
-        let result = Finished::of_motion(folder)?;
+        let result = FinishedResult::open_time_series(folder)?;
         let layer = |name: &str| result.layer(name);
         let dates = result
             .dates()
@@ -67,7 +67,7 @@ impl Motion {
             .map(|(date, name)| Ok((date, layer(name)?)))
             .collect::<Result<_>>()?;
         let velocity = layer("velocity.tif")?;
-        let geometry = result.geometry(velocity.frame(), options)?;
+        let geometry = options.geometry_of_result(&result, velocity.frame())?;
         let motion = Self {
             folder: folder.to_owned(),
             crop: options.part_of(&geometry)?,

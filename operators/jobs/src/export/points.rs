@@ -9,8 +9,8 @@ use swathflow_tiles::{Result, Shape, bail};
 
 use super::{Motion, PIXEL_GRID, WINDOW};
 use crate::Run;
-use crate::geocode::REFERENCE_PIXEL;
-use crate::invert::REFERENCE_LONLAT;
+use swathflow_formats::tags::REFERENCE_LONLAT;
+use swathflow_formats::tags::REFERENCE_PIXEL;
 
 const PLACE: [&str; 2] = ["longitude", "latitude"];
 const MEASURES: [&str; 3] = ["velocity", "velocity_std", "temporal_coherence"];

@@ -11,11 +11,13 @@ use swathflow_raster::source::Plane;
 use swathflow_raster::vsi;
 use swathflow_tiles::{Result, Shape, bail};
 
-use super::finished::{Finished, GEOMETRY};
 use super::place::{metres, row_and_col};
 use super::step::manifest;
 use super::{Job, Options, Resources, Step};
-pub(super) use pass::{Geocoding, REFERENCE_PIXEL, for_a_gis};
+pub(super) use pass::{Geocoding, for_a_gis};
+pub(super) use styles::open_band;
+use swathflow_formats::tags::REFERENCE_PIXEL;
+use swathflow_formats::{FinishedResult, GEOMETRY};
 
 /// The grid of a map.
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
@@ -55,9 +57,9 @@ pub(super) fn is_mapped(name: &str) -> bool {
 
 impl GeocodeJob {
     /// Its rasters, by their paths within it.
-    fn names(&self, finished: Option<&Finished>) -> Result<Vec<String>> {
+    fn names(&self, finished: Option<&FinishedResult>) -> Result<Vec<String>> {
         let all = match finished {
-            Some(it) => Vec::from_iter(it.made.files.keys().cloned()),
+            Some(it) => Vec::from_iter(it.manifest.files.keys().cloned()),
             None if vsi::is_file(&self.folder) => {
                 bail!("{} is a file; give its folder", self.folder.display())
             }
@@ -85,7 +87,7 @@ impl Job for GeocodeJob {
                 self.output.display()
             );
         }
-        let finished = Finished::open(&self.folder)?;
+        let finished = FinishedResult::open(&self.folder)?;
         let names = self.names(finished.as_ref())?;
         let planes = names
             .iter()
@@ -93,9 +95,10 @@ impl Job for GeocodeJob {
             .collect::<Result<Vec<_>>>()?;
         let frame = &planes[0].frame;
         planes.iter().try_for_each(|plane| plane.frame.check_same_grid(frame))?;
-        let geometry = finished
-            .as_ref()
-            .map_or_else(|| options.geometry_of(frame), |it| it.geometry(frame, options))?;
+        let geometry = finished.as_ref().map_or_else(
+            || options.geometry_of(frame),
+            |it| options.geometry_of_result(it, frame),
+        )?;
         geometry.check_placed("`geocode`")?;
         let part = geometry.on(&frame.part(options.part_of(&geometry)?, Shape::square(1)))?;
         let map = part.map(self.map.crs.as_deref(), self.map.spacing)?;
@@ -118,7 +121,7 @@ impl Job for GeocodeJob {
             resources,
         )?;
         let mut manifest = manifest("geocode", self, options, &inputs);
-        manifest.dates = finished.map(|it| it.made.dates).unwrap_or_default();
+        manifest.dates = finished.map(|it| it.manifest.dates).unwrap_or_default();
         Ok(Step {
             manifest,
             tiles: output.rasters()[0].blocks(),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
+use swathflow_formats::tags::REFERENCE_PIXEL;
 use swathflow_raster::output::{Destination, Layer, Rasters};
 use swathflow_raster::source::{Between, GeoGrid, Geometry, Lookup, Plane};
 use swathflow_tiles::{Rect, Result, Shape};
@@ -11,8 +12,6 @@ use swathflow_tiles::{Rect, Result, Shape};
 use super::styles;
 use crate::blockwise::{Blockwise, Put};
 use crate::{Contents, Output, Resources, Run};
-
-pub const REFERENCE_PIXEL: &str = "REFERENCE_PIXEL";
 
 pub struct Geocoding {
     geometry: Geometry,

@@ -11,8 +11,8 @@ use swathflow_raster::source::{
 use swathflow_tiles::{Error, Rect, Result, bail};
 
 use super::{CorrectionKind, CorrectionSign, Facts, InvertOptions};
-use crate::finished::GEOMETRY;
 use crate::place::check_incidence;
+use swathflow_formats::GEOMETRY;
 
 const EARTH_RADIUS: f64 = 6_371_000.0;
 /// Its altitude is within 3% of this everywhere.

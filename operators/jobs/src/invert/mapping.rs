@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use swathflow_formats::GEO;
 use swathflow_raster::output::{Destination, Layer, Rasters};
 use swathflow_raster::source::Plane;
 use swathflow_tiles::Result;
 
 use super::Model;
-use crate::finished::GEO;
 use crate::geocode::{Geocoding, is_mapped};
 use crate::{Output, Resources, Run};
 

@@ -19,7 +19,6 @@ use crate::lists::read_baselines;
 use crate::step::{check_wavelength, radar_tags};
 
 pub const NETWORK: &str = "pairs.txt";
-pub const REFERENCE_LONLAT: &str = "REFERENCE_LONLAT";
 pub const REPORT: &str = "report.html";
 
 /// Linking gives noise less than this, unless there are few dates.
@@ -74,7 +73,6 @@ impl Model {
     pub const VELOCITY: usize = 0;
     pub const VELOCITY_STD: usize = 1;
     pub const TEMPORAL_COHERENCE: usize = 2;
-    pub const CLOSURE: usize = 3;
     pub const CONNECTION: usize = 4;
     pub const PAIRS_USED: usize = 5;
     pub const DATES_USED: usize = 6;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
+use swathflow_formats::tags::{REFERENCE_LONLAT, REFERENCE_PIXEL};
 use swathflow_insar::{Inversion, InvertNetwork};
 use swathflow_kernels::series::Motion;
 use swathflow_raster::output::{Layer, Rasters};
@@ -13,14 +14,12 @@ use swathflow_tiles::{Context, Error, Flow, FlowControl, Grid, Rect, Result, Sha
 
 use super::layers::{AtReference, encode};
 use super::ties::{Reader, Ties};
-use super::{
-    Coverage, Model, NETWORK, PointFiles, REFERENCE_LONLAT, REPORT, mapping, reference, surveys,
-};
+use super::{Coverage, Model, NETWORK, PointFiles, REPORT, mapping, reference, report, surveys};
 use crate::budget::{Footprint, cache_for, first_that_fits, slack};
 use crate::estimates::Estimates;
-use crate::geocode::{Geocoding, REFERENCE_PIXEL};
+use crate::geocode::Geocoding;
 use crate::sink::discard;
-use crate::{Output, Resources, Run, report};
+use crate::{Output, Resources, Run};
 use swathflow_tiles::Lookahead;
 
 const READ_WINDOW: Shape = Shape::new(128, 256);
@@ -81,7 +80,7 @@ impl Solving {
                             + pairs * 2000
                             + model.ground.bytes().1,
                         cache: cache_for(&extent, &windows, 8, resources),
-                        fixed: gathered + report::BYTES,
+                        fixed: gathered + swathflow_report::Report::BYTES,
                     };
                     ((windows, spare), footprint)
                 });

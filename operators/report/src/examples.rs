@@ -17,14 +17,14 @@ const COHERENT: f32 = 0.7;
 pub struct Example {
     /// Its mark on the map.
     pub label: &'static str,
-    /// What its ground is an example of.
-    pub ground: &'static str,
+    /// The kind of ground that it stands for.
+    pub description: &'static str,
     pub pixel: (usize, usize),
 }
 
 /// Maps of one size.
 #[derive(Clone, Copy)]
-pub struct Layers<'a> {
+pub struct VelocityMaps<'a> {
     pub velocity: ArrayView2<'a, f32>,
     pub std: ArrayView2<'a, f32>,
     pub coherence: ArrayView2<'a, f32>,
@@ -44,7 +44,7 @@ fn median(values: impl Iterator<Item = f32>) -> f32 {
     *values.select_nth_unstable_by(middle, f32::total_cmp).1
 }
 
-impl Layers<'_> {
+impl VelocityMaps<'_> {
     /// Keeps the more coherent half of `pixels`, of which there is at least one.
     fn most_coherent(&self, pixels: &[(usize, usize)]) -> impl Iterator<Item = (usize, usize)> {
         let least = median(pixels.iter().map(|&at| self.coherence[at]));
@@ -121,17 +121,17 @@ impl Layers<'_> {
             (nearest((middle + far.velocity) / 2.0), "in between"),
         ];
         let mut chosen: Vec<(Patch, _)> = Vec::new();
-        for (patch, ground) in
-            wanted.into_iter().filter_map(|(patch, ground)| Some((patch?, ground)))
+        for (patch, description) in
+            wanted.into_iter().filter_map(|(patch, description)| Some((patch?, description)))
         {
             if chosen.iter().all(|(other, _)| other.pixel != patch.pixel) {
-                chosen.push((patch, ground));
+                chosen.push((patch, description));
             }
         }
         chosen.sort_by(|one, other| one.0.velocity.total_cmp(&other.0.velocity));
         let labelled = ["A", "B", "C", "D"].into_iter().zip(chosen);
         labelled
-            .map(|(label, (patch, ground))| Example { label, ground, pixel: patch.pixel })
+            .map(|(label, (patch, description))| Example { label, description, pixel: patch.pixel })
             .collect()
     }
 }
@@ -152,8 +152,11 @@ mod tests {
         let coherence =
             Array2::from_shape_fn(velocity.dim(), |at| if is_wild(at) { 0.6 } else { 0.9 });
         let std = Array2::ones(velocity.dim());
-        let layers =
-            Layers { velocity: velocity.view(), std: std.view(), coherence: coherence.view() };
+        let layers = VelocityMaps {
+            velocity: velocity.view(),
+            std: std.view(),
+            coherence: coherence.view(),
+        };
         layers.examples().iter().map(|example| velocity[example.pixel]).collect()
     }
 

@@ -2,8 +2,6 @@
 
 use maud::{Markup, html};
 
-use crate::invert::Model;
-
 const INK: &str = "#1f5fa8";
 
 /// Round numbers within a range.
@@ -23,25 +21,33 @@ pub fn number(value: f32) -> String {
     format!("{value:.4}").trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
+/// The dates of a time series.
+#[derive(Clone, Copy)]
+pub struct TimeAxis<'a> {
+    pub dates: &'a [String],
+    /// The time of each since the first.
+    pub years: &'a [f64],
+}
+
 /// Dates across, and values up.
 struct Axes<'a> {
-    model: &'a Model,
+    time: TimeAxis<'a>,
     width: f32,
     height: f32,
     range: (f32, f32),
 }
 
 impl<'a> Axes<'a> {
-    fn around(model: &'a Model, values: &[f32], width: f32, height: f32) -> Self {
+    fn around(time: TimeAxis<'a>, values: &[f32], width: f32, height: f32) -> Self {
         let (low, high) = values
             .iter()
             .fold((0.0, 0.0), |(low, high): (f32, f32), &value| (low.min(value), high.max(value)));
         let margin = (0.08 * (high - low)).max(0.01);
-        Self { model, width, height, range: (low - margin, high + margin) }
+        Self { time, width, height, range: (low - margin, high + margin) }
     }
 
     fn x(&self, date: usize) -> f32 {
-        let years = self.model.inversion.network.years();
+        let years = self.time.years;
         70.0 + (self.width - 115.0) * (years[date] / years[years.len() - 1]) as f32
     }
 
@@ -51,7 +57,7 @@ impl<'a> Axes<'a> {
 
     /// With a vertical scale if there is a `label` for it.
     fn draw(&self, label: Option<&str>, contents: Markup) -> Markup {
-        let (dates, mut free_from) = (&self.model.dates, 0.0);
+        let (dates, mut free_from) = (self.time.dates, 0.0);
         let mut named = Vec::from_iter(0..dates.len());
         named.retain(|&date| {
             self.x(date) >= free_from && {
@@ -70,7 +76,7 @@ impl<'a> Axes<'a> {
                 }
                 @for date in named {
                     line x1=(self.x(date)) x2=(self.x(date)) y1=(self.height - 25.0) y2=(self.height - 19.0) stroke="#1c2330" {}
-                    text x=(self.x(date)) y=(self.height - 5.0) text-anchor="middle" { (dates[date].day) }
+                    text x=(self.x(date)) y=(self.height - 5.0) text-anchor="middle" { (dates[date]) }
                 }
                 (contents)
             }
@@ -80,23 +86,22 @@ impl<'a> Axes<'a> {
     fn dots(&self, values: &[f32]) -> Markup {
         html! {
             @for (date, value) in values.iter().enumerate().filter(|(_, value)| value.is_finite()) {
-                circle cx=(self.x(date)) cy=(self.y(*value)) r="3" fill=(INK) { title { (self.model.dates[date].day) } }
+                circle cx=(self.x(date)) cy=(self.y(*value)) r="3" fill=(INK) { title { (self.time.dates[date]) } }
             }
         }
     }
 }
 
 /// Draws one pixel's dates, the line of its `velocity` through them, and a cross under each date that it lacks.
-pub fn series(model: &Model, values: &[f32], velocity: f32, unit: &str) -> Markup {
-    let (axes, years) =
-        (Axes::around(model, values, 500.0, 200.0), model.inversion.network.years());
+pub fn series(time: TimeAxis, values: &[f32], velocity: f32, unit: &str) -> Markup {
+    let (axes, years) = (Axes::around(time, values, 500.0, 200.0), time.years);
     let (known, missing): (Vec<_>, Vec<_>) =
         (0..values.len()).partition(|&date| values[date].is_finite());
     let levels = Vec::from_iter(
         values
             .iter()
             .zip(years)
-            .map(|(value, &time)| value - velocity * time as f32)
+            .map(|(value, &year)| value - velocity * year as f32)
             .filter(|level| level.is_finite()),
     );
     let on_line = |date: usize| {
@@ -105,41 +110,38 @@ pub fn series(model: &Model, values: &[f32], velocity: f32, unit: &str) -> Marku
     axes.draw(Some(unit), html! {
         @if let [first, .., last] = known[..] { line x1=(axes.x(first)) y1=(on_line(first)) x2=(axes.x(last)) y2=(on_line(last)) stroke="#d1495b" stroke-width="1.5" {} }
         @for date in missing {
-            text x=(axes.x(date)) y=(axes.height - 26.0) text-anchor="middle" fill="#8a919c" { "×" title { (model.dates[date].day) ": no data" } }
+            text x=(axes.x(date)) y=(axes.height - 26.0) text-anchor="middle" fill="#8a919c" { "×" title { (time.dates[date]) ": no data" } }
         }
         (axes.dots(values))
     })
 }
 
 /// Baselines against time or, without baselines, an arc for each pair.
-pub fn network(model: &Model) -> Markup {
-    let heights = match &model.baselines {
+pub fn network(time: TimeAxis, pairs: &[(usize, usize)], baselines: Option<&[f64]>) -> Markup {
+    let heights = match baselines {
         Some(all) => all.iter().map(|baseline| (baseline - all[0]) as f32).collect(),
-        None => vec![0.0; model.dates.len()],
+        None => vec![0.0; time.dates.len()],
     };
-    let axes = match model.baselines {
-        Some(_) => Axes::around(model, &heights, 1000.0, 300.0),
-        None => Axes { model, width: 1000.0, height: 140.0, range: (-0.05, 1.0) },
+    let axes = match baselines {
+        Some(_) => Axes::around(time, &heights, 1000.0, 300.0),
+        None => Axes { time, width: 1000.0, height: 140.0, range: (-0.05, 1.0) },
     };
-    let longest = model
-        .pairs()
-        .iter()
-        .map(|&(first, second)| axes.x(second) - axes.x(first))
-        .fold(0.0, f32::max);
+    let longest =
+        pairs.iter().map(|&(first, second)| axes.x(second) - axes.x(first)).fold(0.0, f32::max);
     let path = |&(first, second): &(usize, usize)| {
         let ([x1, x2], [y1, y2]) = (
             [first, second].map(|date| axes.x(date)),
             [first, second].map(|date| axes.y(heights[date])),
         );
-        let rise = if model.baselines.is_some() { 0.0 } else { 200.0 * (x2 - x1) / longest };
+        let rise = if baselines.is_some() { 0.0 } else { 200.0 * (x2 - x1) / longest };
         format!(
             "M{x1:.1} {y1:.1}Q{:.1} {:.1} {x2:.1} {y2:.1}",
             (x1 + x2) / 2.0,
             (y1 + y2) / 2.0 - rise
         )
     };
-    axes.draw(model.baselines.as_ref().map(|_| "perpendicular baseline, m"), html! {
-        path d=(String::from_iter(model.pairs().iter().map(path))) fill="none" stroke=(INK) stroke-opacity="0.45" {}
+    axes.draw(baselines.map(|_| "perpendicular baseline, m"), html! {
+        path d=(String::from_iter(pairs.iter().map(path))) fill="none" stroke=(INK) stroke-opacity="0.45" {}
         (axes.dots(&heights))
     })
 }

@@ -1,0 +1,82 @@
+//! A folder that an earlier command wrote, as the input of another.
+
+use std::path::{Path, PathBuf};
+
+use swathflow_raster::output::{Format, MANIFEST, Manifest};
+use swathflow_raster::source::{Date, GeoGrid, Geometry, RealRaster};
+use swathflow_tiles::{Result, bail};
+
+use crate::geometry_in;
+
+/// The subfolder in which a result keeps the geometry of its own pixels.
+pub const GEOMETRY: &str = "geometry";
+
+/// The subfolder in which a result keeps its geocoded layers.
+pub const GEO: &str = "geo";
+
+/// A folder that one of swathflow's commands has finished writing.
+pub struct FinishedResult {
+    /// The folder.
+    pub folder: PathBuf,
+    /// The record of its command, inputs and files.
+    pub manifest: Manifest,
+    format: Format,
+}
+
+impl FinishedResult {
+    /// Opens `folder`, or returns `None` if it has no manifest.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the manifest cannot be read.
+    pub fn open(folder: &Path) -> Result<Option<Self>> {
+        Ok(Manifest::read(&folder.join(MANIFEST))?.map(|manifest| {
+            let format = manifest.parameters.get("format").and_then(|it| it.as_str()?.parse().ok());
+            Self { folder: folder.to_owned(), format: format.unwrap_or_default(), manifest }
+        }))
+    }
+
+    /// Opens a `folder` of time series and their velocity.
+    ///
+    /// # Errors
+    ///
+    /// Fails if it is no finished result, or has no velocity.
+    pub fn open_time_series(folder: &Path) -> Result<Self> {
+        let has_velocity =
+            |it: &Self| it.manifest.files.contains_key(&it.format.rename("velocity.tif"));
+        match Self::open(folder)?.filter(has_velocity) {
+            Some(result) => Ok(result),
+            None => {
+                bail!("{} is not a finished result of `displacement` or `invert`", folder.display())
+            }
+        }
+    }
+
+    /// Lists the dates of the time series in order, each with the name of its file.
+    pub fn dates(&self) -> Vec<(Date, &str)> {
+        let date_of = |name: &str| {
+            let (date, extension) = name.strip_prefix("timeseries/")?.split_once('.')?;
+            date.parse::<Date>().ok().filter(|_| extension == self.format.extension())
+        };
+        self.manifest.files.keys().filter_map(|name| Some((date_of(name)?, &name[..]))).collect()
+    }
+
+    /// Opens a layer by the `name` that it has as a GeoTIFF, whatever the result's format.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be opened, or is not one real band.
+    pub fn layer(&self, name: &str) -> Result<RealRaster> {
+        RealRaster::open(&self.folder.join(self.format.rename(name)), "a result")
+    }
+
+    /// Opens the geometry that was written with the layers on `grid`, if there is any.
+    ///
+    /// # Errors
+    ///
+    /// Fails if its files cannot be opened, or do not suit `grid`.
+    pub fn geometry(&self, grid: &GeoGrid) -> Result<Option<Geometry>> {
+        let has_own = self.manifest.files.keys().any(|name| Path::new(name).starts_with(GEOMETRY));
+        has_own.then(|| geometry_in(&self.folder.join(GEOMETRY), grid)).transpose()
+    }
+}

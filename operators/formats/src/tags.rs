@@ -1,0 +1,14 @@
+//! The names of the metadata items that results carry, and that later commands read back.
+
+/// The row and column of the pixel that all motion is relative to, as `ROW,COL`.
+pub const REFERENCE_PIXEL: &str = "REFERENCE_PIXEL";
+
+/// The longitude and latitude of that pixel in degrees, as `LON,LAT`.
+pub const REFERENCE_LONLAT: &str = "REFERENCE_LONLAT";
+
+/// Parses a pixel that is written as `ROW,COL`, as in [`REFERENCE_PIXEL`].
+pub fn parse_pixel(text: &str) -> Option<(usize, usize)> {
+    let index = |text: &str| Some(text.trim().parse::<u32>().ok()? as usize);
+    let (row, col) = text.split_once(',')?;
+    index(row).zip(index(col))
+}
