@@ -160,17 +160,13 @@ impl Rect {
     /// The least that holds both.
     pub fn join(self, other: Self) -> Self {
         let (top, left) = (self.top.min(other.top), self.left.min(other.left));
-        Self {
-            top,
-            left,
-            bottom: self.bottom.max(other.bottom),
-            right: self.right.max(other.right),
-        }
+        let (bottom, right) = (self.bottom.max(other.bottom), self.right.max(other.right));
+        Self { top, left, bottom, right }
     }
 
     /// The least that holds all `pixels`, if there are any.
     pub fn around(pixels: impl IntoIterator<Item = (usize, usize)>) -> Option<Self> {
-        pixels.into_iter().map(|(row, col)| Self::at(row, col, Shape::square(1))).reduce(Self::join)
+        pixels.into_iter().map(|(row, col)| Self::pixel(row, col)).reduce(Self::join)
     }
 
     /// The pixels in both, if there are any.

@@ -19,6 +19,15 @@ impl DisjointSets {
         member
     }
 
+    /// Returns the members of each set, in ascending order, with the sets ordered by their least member.
+    pub fn groups(mut self) -> Vec<Vec<usize>> {
+        let mut groups = std::collections::BTreeMap::<_, Vec<_>>::new();
+        for member in 0..self.parents.len() {
+            groups.entry(self.root(member as u32)).or_default().push(member);
+        }
+        groups.into_values().collect()
+    }
+
     #[inline]
     pub fn join(&mut self, one: u32, other: u32) {
         let (one, other) = (self.root(one), self.root(other));

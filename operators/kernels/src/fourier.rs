@@ -40,50 +40,53 @@ impl Fourier {
             let (rows, cols) = samples.dim();
             let lines = samples.as_slice_mut().expect("it is in standard layout");
             self.lines(lines, cols, way);
-            let mut turned = vec![Complex32::ZERO; lines.len()];
+            let mut transposed = vec![Complex32::ZERO; lines.len()];
             // A few rows at a time, so that both sides stay in the cache.
             for (band, lines) in lines.chunks(8 * cols).enumerate() {
-                for (col, turned) in turned.chunks_exact_mut(rows).enumerate() {
+                for (col, transposed) in transposed.chunks_exact_mut(rows).enumerate() {
                     let column = lines[col..].iter().step_by(cols);
-                    turned[8 * band..].iter_mut().zip(column).for_each(|(to, from)| *to = *from);
+                    transposed[8 * band..]
+                        .iter_mut()
+                        .zip(column)
+                        .for_each(|(to, from)| *to = *from);
                 }
             }
-            Array2::from_shape_vec((cols, rows), turned).expect("sized to fit")
+            Array2::from_shape_vec((cols, rows), transposed).expect("sized to fit")
         })
     }
 }
 
-/// `exp(2 pi i turns)`.
-pub(crate) fn phasor(turns: f64) -> Complex32 {
-    let (sin, cos) = (TAU * (turns - turns.round())).sin_cos();
+/// `exp(2 pi i cycles)`.
+pub(crate) fn phasor(cycles: f64) -> Complex32 {
+    let (sin, cos) = (TAU * (cycles - cycles.round())).sin_cos();
     Complex32::new(cos as f32, sin as f32)
 }
 
 /// Where the parabola through three values a step apart is highest, in steps from the middle one. Without
 /// such a place within `limit`, it is that far uphill.
-pub(crate) fn vertex([before, middle, after]: [f64; 3], limit: f64) -> f64 {
+pub(crate) fn parabola_peak([before, middle, after]: [f64; 3], limit: f64) -> f64 {
     let bend = (2.0 * middle - before - after).max(f64::MIN_POSITIVE);
     ((after - before) / (2.0 * bend)).clamp(-limit, limit)
 }
 
 /// The place of the highest value.
-pub(crate) fn highest(surface: ArrayView2<f32>) -> (usize, usize) {
+pub(crate) fn argmax(surface: ArrayView2<f32>) -> (usize, usize) {
     let higher = |best: (_, f32), (at, &value)| if value > best.1 { (at, value) } else { best };
     surface.indexed_iter().fold(((0, 0), f32::MIN), higher).0
 }
 
 /// The peak at `(row, col)` of a surface that wraps around, between its samples.
-pub(crate) fn between_samples(surface: ArrayView2<f32>, (row, col): (usize, usize)) -> [f64; 2] {
+pub(crate) fn subsample_peak(surface: ArrayView2<f32>, (row, col): (usize, usize)) -> [f64; 2] {
     let (rows, cols) = surface.dim();
     let down = [rows - 1, 0, 1].map(|step| surface[((row + step) % rows, col)].into());
     let across = [cols - 1, 0, 1].map(|step| surface[(row, (col + step) % cols)].into());
-    [row as f64 + vertex(down, 0.5), col as f64 + vertex(across, 0.5)]
+    [row as f64 + parabola_peak(down, 0.5), col as f64 + parabola_peak(across, 0.5)]
 }
 
 /// The frequency of a power spectrum's peak, in cycles for each row and column, and the power there.
-pub(crate) fn strongest(power: &Array2<f32>) -> ([f64; 2], f32) {
-    let peak = highest(power.view());
-    let [row, col] = between_samples(power.mapv(f32::sqrt).view(), peak);
+pub(crate) fn peak_frequency(power: &Array2<f32>) -> ([f64; 2], f32) {
+    let peak = argmax(power.view());
+    let [row, col] = subsample_peak(power.mapv(f32::sqrt).view(), peak);
     let cycles = [row / power.nrows() as f64, col / power.ncols() as f64];
     (cycles.map(|cycles| cycles - cycles.round()), power[peak])
 }

@@ -21,7 +21,7 @@ pub struct Multilook {
 impl Multilook {
     /// How many input pixels a window reaches beyond its centre's.
     pub fn halo(&self) -> Shape {
-        Shape::new(self.window.rows / 2, self.window.cols / 2).times(self.looks)
+        self.window.halo().times(self.looks)
     }
 
     /// Says what is wrong with these settings, if anything.
@@ -42,9 +42,9 @@ pub fn interfere(
     simd: InstructionSet,
     slcs: [ArrayView2<Complex32>; 2],
     core: Rect,
-    boxes: &Multilook,
+    multilook: &Multilook,
 ) -> (Array2<Complex32>, Array2<f32>) {
-    dispatch!(simd.level, _ => interfere_boxes(slcs, core, boxes))
+    dispatch!(simd.level, _ => interfere_with_simd(slcs, core, multilook))
 }
 
 /// The planes of sums, in order.
@@ -54,20 +54,20 @@ const POWERS: [usize; 2] = [2, 3];
 const COUNT: usize = 4;
 
 /// The columns whose sums stay in registers. A row's last piece reads past its end.
-const PIECE: usize = 32;
+const CHUNK: usize = 32;
 
 #[inline(always)]
-fn interfere_boxes(
+fn interfere_with_simd(
     slcs: [ArrayView2<Complex32>; 2],
     core: Rect,
-    boxes: &Multilook,
+    multilook: &Multilook,
 ) -> (Array2<Complex32>, Array2<f32>) {
-    let Multilook { looks, window } = *boxes;
-    let (size, shape) = (Shape::new(slcs[0].nrows(), slcs[0].ncols()).over(looks), core.shape());
+    let Multilook { looks, window } = *multilook;
+    let (size, shape) = (Shape::from(slcs[0].dim()).over(looks), core.shape());
     // Padded with zeros, which leave a sum's bits alone, so that every window is whole.
     let pitch = size.cols + window.cols - 1;
     let mut sums: [Vec<f32>; 5] =
-        std::array::from_fn(|_| vec![0.0; (size.rows + window.rows - 1) * pitch + 2 * PIECE]);
+        std::array::from_fn(|_| vec![0.0; (size.rows + window.rows - 1) * pitch + 2 * CHUNK]);
     let mut products: [Vec<f32>; 5] = std::array::from_fn(|_| vec![0.0; slcs[0].ncols()]);
     for (row, (first, second)) in slcs[0].rows().into_iter().zip(slcs[1].rows()).enumerate() {
         multiply(
@@ -88,10 +88,10 @@ fn interfere_boxes(
         }
     }
 
-    let dim = (shape.rows, shape.cols);
+    let dim = shape.dim();
     let (mut means, mut coherence) = (Array2::zeros(dim), Array2::zeros(dim));
-    let wide = shape.cols.next_multiple_of(PIECE);
-    let mut columns = vec![0.0; (wide + window.cols - 1).next_multiple_of(PIECE)];
+    let wide = shape.cols.next_multiple_of(CHUNK);
+    let mut columns = vec![0.0; (wide + window.cols - 1).next_multiple_of(CHUNK)];
     let mut boxed: [Vec<f32>; 4] = std::array::from_fn(|_| vec![0.0; wide]);
     for ((row, means), coherence) in core.rows().zip(means.rows_mut()).zip(coherence.rows_mut()) {
         for (boxed, sums) in boxed.iter_mut().zip(&sums) {
@@ -121,10 +121,10 @@ fn interfere_boxes(
 /// Sets the whole pieces of `sums` to the sum of `count` runs of `values`, which start `step` apart.
 #[inline(always)]
 fn add_shifted(sums: &mut [f32], values: &[f32], count: usize, step: usize) {
-    for (start, sums) in (0..).step_by(PIECE).zip(sums.as_chunks_mut::<PIECE>().0) {
-        let mut totals = [0.0; PIECE];
+    for (start, sums) in (0..).step_by(CHUNK).zip(sums.as_chunks_mut::<CHUNK>().0) {
+        let mut totals = [0.0; CHUNK];
         for run in 0..count {
-            add(&mut totals, &values[start + run * step..][..PIECE]);
+            add(&mut totals, &values[start + run * step..][..CHUNK]);
         }
         *sums = totals;
     }

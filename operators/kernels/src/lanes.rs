@@ -18,13 +18,33 @@ pub(crate) fn each(value: impl Fn(usize) -> f32) -> Lanes {
     lanes
 }
 
+/// Calls [`each`] with a closure that is always inlined, and so is compiled for the caller's instruction set.
+macro_rules! lanes {
+    (|$lane:ident| $value:expr) => {
+        $crate::lanes::each(
+            #[inline(always)]
+            |$lane| $value,
+        )
+    };
+}
+
+/// Calls [`add`] with a closure that is always inlined.
+macro_rules! accumulate {
+    ($sum:expr, |$lane:ident| $more:expr) => {
+        $crate::lanes::add(
+            $sum,
+            #[inline(always)]
+            |$lane| $more,
+        )
+    };
+}
+
+pub(crate) use {accumulate, lanes};
+
 #[inline(always)]
 pub(crate) fn add(sum: &mut Lanes, more: impl Fn(usize) -> f32) {
     let before = *sum;
-    *sum = each(
-        #[inline(always)]
-        |lane| before[lane] + more(lane),
-    );
+    *sum = lanes!(|lane| before[lane] + more(lane));
 }
 
 /// `[cos, sin]` within 2e-4, which is enough for a measure of quality.

@@ -7,7 +7,7 @@ use num_complex::Complex32;
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::{Rect, Shape};
 
-use crate::fourier::{Fourier, phasor, strongest, vertex};
+use crate::fourier::{Fourier, parabola_peak, peak_frequency, phasor};
 use crate::slc::unit;
 use crate::{Slc, scramble};
 
@@ -34,13 +34,13 @@ impl Ramp {
     /// `samples`, which lie at `rect`, with this phase added.
     pub fn added_to(&self, samples: ArrayView2<Complex32>, rect: Rect) -> Array2<Complex32> {
         let across = Vec::from_iter(rect.cols().map(|col| phasor(col as f64 * self.cycles[1])));
-        let mut turned = samples.as_standard_layout().into_owned();
-        for (row, mut line) in rect.rows().zip(turned.rows_mut()) {
+        let mut rotated = samples.as_standard_layout().into_owned();
+        for (row, mut line) in rect.rows().zip(rotated.rows_mut()) {
             let down = phasor(row as f64 * self.cycles[0]);
             let line = line.as_slice_mut().expect("rows are contiguous");
             line.iter_mut().zip(&across).for_each(|(sample, across)| *sample *= down * across);
         }
-        turned
+        rotated
     }
 
     pub(crate) fn opposite(&self) -> Self {
@@ -50,7 +50,8 @@ impl Ramp {
 
 /// The ramp of `first x conj(second)`, or `None` if no frequency stands out from noise.
 pub fn find_ramp<E>([first, second]: &mut [Slc<E>; 2]) -> Result<Option<Ramp>, E> {
-    let (size, mut fourier) = (first.size(), Fourier::new());
+    let size = first.size();
+    let mut fourier = Fourier::new();
     let mut power = Array2::zeros((2 * PATCH, 2 * PATCH));
     let mut patches = Vec::new();
     for rect in layout(size) {
@@ -58,14 +59,12 @@ pub fn find_ramp<E>([first, second]: &mut [Slc<E>; 2]) -> Result<Option<Ramp>, E
         power += &fourier.power(fringes.view(), power.dim());
         patches.push((rect, fringes));
     }
-    let rough = Ramp { cycles: strongest(&power).0 };
+    let rough = Ramp { cycles: peak_frequency(&power).0 };
     let (mut cells, mut pixels) = (Vec::new(), 0);
     for (rect, fringes) in patches {
         pixels += fringes.iter().filter(|&&sample| sample != Complex32::ZERO).count();
         let flat = rough.opposite().added_to(fringes.view(), rect);
-        let grid = Rect::whole(rect.shape());
-        for (row, col) in grid.cells(CELL).positions() {
-            let cell = Rect::at(row * CELL, col * CELL, Shape::square(CELL)).clip(rect.shape());
+        for cell in rect.shape().squares(CELL) {
             let place = [
                 rect.top as f64 + (cell.top + cell.bottom - 1) as f64 / 2.0,
                 rect.left as f64 + (cell.left + cell.right - 1) as f64 / 2.0,
@@ -117,11 +116,12 @@ fn fine_search(
     for (place, sum) in cells {
         binned[[0, 1].map(|axis| place[axis] as usize / bin[axis])] += sum;
     }
-    let peak = strongest(&fourier.power(binned.view(), (2 * dim[0], 2 * dim[1]))).0;
+    let peak = peak_frequency(&fourier.power(binned.view(), (2 * dim[0], 2 * dim[1]))).0;
     let mut cycles = [0, 1].map(|axis| peak[axis] / bin[axis] as f64);
     let height = |[down, across]: [f64; 2]| {
-        let turned = cells.iter().map(|([row, col], sum)| sum * phasor(-row * down - col * across));
-        f64::from(turned.sum::<Complex32>().norm_sqr().sqrt())
+        let rotated =
+            cells.iter().map(|([row, col], sum)| sum * phasor(-row * down - col * across));
+        f64::from(rotated.sum::<Complex32>().norm_sqr().sqrt())
     };
     for axis in [0, 1, 0, 1] {
         let step = 0.2 / lengths[axis] as f64;
@@ -130,7 +130,7 @@ fn fine_search(
             tried[axis] += change;
             height(tried)
         });
-        cycles[axis] += step * vertex(heights, 2.0);
+        cycles[axis] += step * parabola_peak(heights, 2.0);
     }
     (cycles, height(cycles))
 }

@@ -24,7 +24,7 @@ impl<E> Slc<E> {
     /// An image in memory.
     pub fn of(samples: impl Into<ArcArray2<Complex32>>) -> Self {
         let samples = samples.into();
-        Self::new(Shape::new(samples.nrows(), samples.ncols()), move |rect| {
+        Self::new(Shape::from(samples.dim()), move |rect| {
             Ok(samples.slice(s![rect.rows(), rect.cols()]).as_standard_layout().into_owned())
         })
     }

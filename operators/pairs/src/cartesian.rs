@@ -8,7 +8,7 @@ use timely::dataflow::operators::vec::Broadcast;
 use timely::order::TotalOrder;
 use timely::progress::Timestamp;
 
-use crate::select::with_table;
+use crate::with_table::with_table;
 use crate::{Indexed, Pair};
 
 /// Pair selection by a cartesian product and a filter.

@@ -7,31 +7,28 @@
 //! and [`PairNetwork`] keeps it current as they come and go.
 
 mod cartesian;
+mod indexed;
 mod live;
 mod network;
 mod select;
 mod table;
+mod with_table;
 
 pub use cartesian::CartesianPairs;
-pub use differential_dataflow;
+pub use indexed::{Indexed, Pair};
 pub use live::PairNetwork;
 pub use network::{Acquisition, Network};
 pub use select::SelectPairs;
 pub use table::PairTable;
+pub use {differential_dataflow, timely};
 
-use serde::{Deserialize, Serialize};
+/// The operators, the types that they take, and the parts of `timely` that feed them.
+pub mod prelude {
+    pub use timely::dataflow::operators::ToStream;
+    pub use timely::dataflow::operators::vec::Map;
 
-/// One part of one item. Parts, such as tiles, pair only with the same part of other items, so no
-/// item need fit in memory. An item that is not split has the one part 0.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Indexed<V> {
-    /// Which item.
-    pub index: usize,
-    /// Which part of it.
-    pub part: usize,
-    /// Cloned once for each pair, so put anything large in an `Arc`.
-    pub value: V,
+    pub use crate::{
+        Acquisition, CartesianPairs, Indexed, Network, Pair, PairNetwork, PairTable, SelectPairs,
+        differential_dataflow, timely,
+    };
 }
-
-/// The same part of two items.
-pub type Pair<V> = (Indexed<V>, Indexed<V>);

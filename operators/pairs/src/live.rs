@@ -52,7 +52,7 @@ where
     ) -> VecCollection<'scope, T, (K, (D, D))> {
         self.reduce(move |_, items, pairs| {
             let present =
-                Vec::from_iter(items.iter().filter(|(_, count)| *count > 0).map(|it| it.0));
+                Vec::from_iter(items.iter().filter(|(_, count)| *count > 0).map(|&(item, _)| item));
             let table = network.table(&Vec::from_iter(present.iter().map(|item| describe(item))));
             let pair = |&(one, other): &(usize, usize)| {
                 ((present[one].clone(), present[other].clone()), 1)

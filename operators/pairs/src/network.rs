@@ -37,16 +37,13 @@ impl Network {
                 // Baselines are decimal fractions, whose differences are not exact.
                 self.max_baseline.is_none_or(|limit| gap.is_some_and(|gap| gap <= limit + 1e-9))
             };
-            (acquisitions
-                .iter()
-                .enumerate()
-                .skip(first + 1)
-                .take(self.nearest.unwrap_or(usize::MAX)))
-            .take_while(move |(_, other)| {
+            let is_soon = move |other: &Acquisition| {
                 self.max_days.is_none_or(|limit| other.day - one.day <= limit.into())
-            })
-            .filter(move |(_, other)| near(other))
-            .map(move |(second, _)| (first, second))
+            };
+            let later = (first + 1..acquisitions.len()).take(self.nearest.unwrap_or(usize::MAX));
+            let soon = later.take_while(move |&second| is_soon(&acquisitions[second]));
+            soon.filter(move |&second| near(&acquisitions[second]))
+                .map(move |second| (first, second))
         };
         acquisitions.iter().copied().enumerate().flat_map(starting_at).collect()
     }

@@ -1,15 +1,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
 
 use timely::ExchangeData;
 use timely::dataflow::StreamVec;
-use timely::dataflow::channels::pact::{Exchange, Pipeline};
-use timely::dataflow::operators::vec::Broadcast;
-use timely::dataflow::operators::{Capability, Operator};
+use timely::dataflow::channels::pact::Exchange;
+use timely::dataflow::operators::Operator;
 use timely::order::TotalOrder;
 use timely::progress::Timestamp;
 
-use crate::{Indexed, Pair, PairTable};
+use crate::with_table::with_table;
+use crate::{Indexed, Pair};
 
 /// Pair selection by a broadcast table and a join.
 pub trait SelectPairs<'scope, T: Timestamp, V> {
@@ -55,12 +54,9 @@ where
         let routed = with_table(self, table, move |item: Indexed<V>, table| {
             let mut by_worker = BTreeMap::<usize, Vec<_>>::new();
             for pair in table.involving(item.index) {
-                by_worker.entry(table.maker(pair.1, item.part, peers)).or_default().push(pair);
+                by_worker.entry(table.owner(pair.1, item.part, peers)).or_default().push(pair);
             }
-            by_worker
-                .into_iter()
-                .map(move |(worker, pairs)| (worker, item.clone(), pairs))
-                .collect()
+            by_worker.into_iter().map(|(worker, pairs)| (worker, item.clone(), pairs)).collect()
         });
         join(routed)
     }
@@ -69,90 +65,36 @@ where
 fn join<T: Timestamp + TotalOrder, V: ExchangeData + Clone>(
     routed: StreamVec<'_, T, Routed<V>>,
 ) -> StreamVec<'_, T, Pair<V>> {
-    routed.unary_frontier(
-        Exchange::new(|routed: &Routed<V>| routed.0 as u64),
-        "JoinPairs",
-        |_, _| {
-            // For each time, by index and part: an item, and how many of its pairs are still to make.
-            let mut times = BTreeMap::<T, HashMap<(usize, usize), (Indexed<V>, usize)>>::new();
-            move |(input, frontier), output| {
-                input.for_each(|time, records| {
-                    let Some(least) = time.least() else { return };
-                    let (held, mut session) =
-                        (times.entry(least.clone()).or_default(), output.session(&time));
-                    for (_, item, pairs) in records.drain(..) {
-                        let part = item.part;
-                        held.insert((item.index, part), (item, pairs.len()));
-                        for (first, second) in pairs {
-                            let (Some(one), Some(other)) =
-                                (held.get(&(first, part)), held.get(&(second, part)))
-                            else {
-                                continue;
-                            };
-                            session.give((one.0.clone(), other.0.clone()));
-                            for index in BTreeSet::from([first, second]) {
-                                let (_, left) = held.get_mut(&(index, part)).expect("found above");
-                                *left -= 1;
-                                if *left == 0 {
-                                    held.remove(&(index, part));
-                                }
+    let to_worker = Exchange::new(|routed: &Routed<V>| routed.0 as u64);
+    routed.unary_frontier(to_worker, "JoinPairs", |_, _| {
+        // For each time, by index and part: an item, and how many of its pairs are still to make.
+        let mut times = BTreeMap::<T, HashMap<(usize, usize), (Indexed<V>, usize)>>::new();
+        move |(input, frontier), output| {
+            input.for_each(|time, records| {
+                let Some(least) = time.least() else { return };
+                let (held, mut session) =
+                    (times.entry(least.clone()).or_default(), output.session(&time));
+                for (_, item, pairs) in records.drain(..) {
+                    let part = item.part;
+                    held.insert((item.index, part), (item, pairs.len()));
+                    for (first, second) in pairs {
+                        let (Some(one), Some(other)) =
+                            (held.get(&(first, part)), held.get(&(second, part)))
+                        else {
+                            continue;
+                        };
+                        session.give((one.0.clone(), other.0.clone()));
+                        for index in BTreeSet::from([first, second]) {
+                            let (_, left) = held.get_mut(&(index, part)).expect("found above");
+                            *left -= 1;
+                            if *left == 0 {
+                                held.remove(&(index, part));
                             }
                         }
                     }
-                });
-                times.retain(|time, _| frontier.less_equal(time));
-            }
-        },
-    )
-}
-
-/// The whole table of each time, at every worker. It is sorted once, and a process's workers share it.
-fn everywhere<T: Timestamp + TotalOrder>(
-    table: StreamVec<'_, T, (usize, usize)>,
-) -> StreamVec<'_, T, Arc<PairTable>> {
-    let whole = table.unary_frontier(Exchange::new(|_| 0), "SortTable", |_, _| {
-        let mut rows = BTreeMap::<T, (Capability<T>, Vec<(usize, usize)>)>::new();
-        move |(input, frontier), output| {
-            input.for_each(|time, pairs| {
-                if let Some(time) = time.retain_least(0) {
-                    rows.entry(time.time().clone()).or_insert((time, Vec::new())).1.append(pairs);
                 }
             });
-            while let Some(complete) =
-                rows.first_entry().filter(|first| !frontier.less_equal(first.key()))
-            {
-                let (time, pairs) = complete.remove();
-                output.session(&time).give(Arc::new(PairTable::from_iter(pairs)));
-            }
-        }
-    });
-    whole.broadcast()
-}
-
-/// Maps each record with the table of its time once that is complete.
-pub(crate) fn with_table<'scope, T: Timestamp + TotalOrder, D: 'static, R: 'static>(
-    records: StreamVec<'scope, T, D>,
-    table: StreamVec<'scope, T, (usize, usize)>,
-    logic: impl Fn(D, &PairTable) -> Vec<R> + 'static,
-) -> StreamVec<'scope, T, R> {
-    records.binary_frontier(everywhere(table), Pipeline, Pipeline, "WithTable", |_, _| {
-        let mut tables = BTreeMap::<T, Arc<PairTable>>::new();
-        let mut waiting = Vec::<(Capability<T>, Vec<D>)>::new();
-        move |(records, record_frontier), (table, table_frontier), output| {
-            table.for_each(|time, whole| tables.extend(time.least().cloned().zip(whole.pop())));
-            records.for_each(|time, batch| {
-                waiting.extend(time.retain_least(0).map(|time| (time, std::mem::take(batch))))
-            });
-            let is_settled =
-                |time: &T| tables.contains_key(time) || !table_frontier.less_equal(time);
-            for (time, batch) in waiting.extract_if(.., |(time, _)| is_settled(time.time())) {
-                if let Some(table) = tables.get(time.time()) {
-                    output
-                        .session(&time)
-                        .give_iterator(batch.into_iter().flat_map(|record| logic(record, table)));
-                }
-            }
-            tables.retain(|time, _| record_frontier.less_equal(time));
+            times.retain(|time, _| frontier.less_equal(time));
         }
     })
 }

@@ -39,7 +39,7 @@ impl PairTable {
 
     /// The worker that makes the pairs with this `second`. Runs of adjacent indices, with about equal
     /// numbers of pairs, share a worker, so an item paired with near ones seldom goes to two.
-    pub(crate) fn maker(&self, second: usize, part: usize, peers: usize) -> usize {
+    pub(crate) fn owner(&self, second: usize, part: usize, peers: usize) -> usize {
         let before = self.reversed.partition_point(|&(other, _)| other < second);
         (before * peers / self.pairs.len() + part % peers) % peers
     }

@@ -117,10 +117,8 @@ impl<T: ImageTime, D: Placed + 'static> FlowControl<T> for StreamVec<'_, T, D> {
                         .or_insert((time, BTreeMap::<_, Vec<D>>::new()));
                     for record in records.drain(..) {
                         let rect = record.rect();
-                        waiting
-                            .entry(flow.source.tile_at(rect.top, rect.left))
-                            .or_default()
-                            .push(record);
+                        let id = flow.source.tile_at(rect.top, rect.left);
+                        waiting.entry(id).or_default().push(record);
                     }
                 });
                 images.retain(|image, (time, waiting)| {
@@ -143,10 +141,8 @@ impl<T: ImageTime, D: Placed + 'static> FlowControl<T> for StreamVec<'_, T, D> {
         let (flow, finished) = (flow.clone(), window.finished.clone());
         let meter = flow.status.meter(finished.ids().len());
         let index = flow.shared.borrow().checkpoints.len();
-        flow.shared
-            .borrow_mut()
-            .checkpoints
-            .push(Checkpoint { window: window.clone(), images: BTreeMap::new() });
+        let checkpoint = Checkpoint { window: window.clone(), images: BTreeMap::new() };
+        flow.shared.borrow_mut().checkpoints.push(checkpoint);
         let (records, reports) = self.fork(move |record| {
             let rect = record.rect();
             (Some(record), Some(finished.tile_at(rect.top, rect.left)))

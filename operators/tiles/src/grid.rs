@@ -33,12 +33,8 @@ impl Grid {
         );
         let edges = |span: Range<usize>, edge: usize| {
             let inner = ((span.start + 1).next_multiple_of(edge)..span.end).step_by(edge);
-            [span.start]
-                .into_iter()
-                .chain(inner)
-                .chain([span.end])
-                .map(|at| at - span.start)
-                .collect()
+            let all = [span.start].into_iter().chain(inner).chain([span.end]);
+            all.map(|at| at - span.start).collect()
         };
         let (row_edges, col_edges) = (edges(crop.rows(), tile.rows), edges(crop.cols(), tile.cols));
         Self { size: crop.shape(), tile, placement: tile, row_edges, col_edges }
@@ -47,10 +43,8 @@ impl Grid {
     /// Leaves out the pixels above `row`, which are no longer wanted.
     pub fn from_row(mut self, row: usize) -> Self {
         assert!(row < self.size.rows, "no pixels would be left");
-        self.row_edges = [row]
-            .into_iter()
-            .chain(self.row_edges.iter().copied().filter(|&edge| edge > row))
-            .collect();
+        let below = self.row_edges.iter().copied().filter(|&edge| edge > row);
+        self.row_edges = [row].into_iter().chain(below).collect();
         self
     }
 
@@ -130,12 +124,9 @@ impl Grid {
 
     /// The smallest rectangle of whole tiles that holds the part of `rect` within the grid.
     pub fn cover(&self, rect: Rect) -> Rect {
+        let first = self.rect(self.tile_at(rect.top, rect.left));
         let last = self.rect(self.tile_at(rect.bottom - 1, rect.right - 1));
-        Rect {
-            bottom: last.bottom,
-            right: last.right,
-            ..self.rect(self.tile_at(rect.top, rect.left))
-        }
+        Rect { bottom: last.bottom, right: last.right, ..first }
     }
 
     /// The up to eight tiles around `id`, in order.

@@ -50,10 +50,8 @@ impl Samples {
                 with_samples!(part, tile => tile.lines().for_each(|line| values.extend(line.iter().map(|&value| convert(widen(value))))));
             }
             let dim = (values.len() / rect.area(), rect.shape().rows, rect.shape().cols);
-            Tile::new(
-                rect,
-                Array3::from_shape_vec(dim, values).expect("the parts cover one rectangle"),
-            )
+            let pixels = Array3::from_shape_vec(dim, values);
+            Tile::new(rect, pixels.expect("the parts cover one rectangle"))
         }
         if parts.iter().all(|part| matches!(part, Self::U8(_))) {
             Self::U8(stack_as(parts, |value| value as u8))

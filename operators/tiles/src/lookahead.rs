@@ -88,7 +88,7 @@ fn a_sample_of_the_tiles_gives_the_peak_of_all() {
         for (slack, halo) in [(0, 0), (8, 5), (300, 40)] {
             let source = Grid::new(size, tile);
             let lookahead =
-                Lookahead::new(&source, &finished, slack, |it| it.grow(Shape::square(halo)));
+                Lookahead::new(&source, &finished, slack, |rect| rect.grow(Shape::square(halo)));
             let window = lookahead.window();
             for (sampled, exact) in [
                 (lookahead.pixels_held(), window.pixels_held()),

@@ -7,7 +7,7 @@ use crate::{Fork, Gathering, Grid, ImageTime, Result, Status, TileId, gather};
 
 /// One round of messages between adjacent tiles.
 pub trait ShareWithNeighbours<'scope, T: ImageTime, S> {
-    /// Each tile's state sends `tell(state, neighbour)` to each of the eight tiles around it, and
+    /// Each tile's state sends `message_for(state, neighbour)` to each of the eight tiles around it, and
     /// goes on with their messages, in the order of their numbers.
     ///
     /// States must be on their tile's owner, and stay there. Each waits only for its own neighbours,
@@ -18,19 +18,19 @@ pub trait ShareWithNeighbours<'scope, T: ImageTime, S> {
     /// use swathflow_tiles::{Grid, Shape, ShareWithNeighbours, run_locally};
     ///
     /// let grid = Grid::new(Shape::new(1, 3), Shape::new(1, 1));
-    /// let mut heard = run_locally(2, move |scope, status| {
+    /// let mut received = run_locally(2, move |scope, status| {
     ///     let states = grid.owned_by(scope.index(), scope.peers()).map(|id| (id, 10 * id));
     ///     states.to_stream(scope).share_with_neighbours(&grid, status, |state, _| *state)
     /// })?;
-    /// heard.sort();
-    /// assert_eq!(heard, [(0, 0, vec![10]), (1, 10, vec![0, 20]), (2, 20, vec![10])]);
+    /// received.sort();
+    /// assert_eq!(received, [(0, 0, vec![10]), (1, 10, vec![0, 20]), (2, 20, vec![10])]);
     /// # Ok::<(), swathflow_tiles::Error>(())
     /// ```
     fn share_with_neighbours<M: ExchangeData>(
         self,
         grid: &Grid,
         status: &Status,
-        tell: impl Fn(&S, TileId) -> M + 'static,
+        message_for: impl Fn(&S, TileId) -> M + 'static,
     ) -> StreamVec<'scope, T, (TileId, S, Vec<M>)>;
 }
 
@@ -41,12 +41,13 @@ impl<'scope, T: ImageTime, S: 'static> ShareWithNeighbours<'scope, T, S>
         self,
         grid: &Grid,
         status: &Status,
-        tell: impl Fn(&S, TileId) -> M + 'static,
+        message_for: impl Fn(&S, TileId) -> M + 'static,
     ) -> StreamVec<'scope, T, (TileId, S, Vec<M>)> {
-        let (peers, senders, grid) = (self.scope().peers(), grid.clone(), grid.clone());
+        let peers = self.scope().peers();
+        let (senders, grid) = (grid.clone(), grid.clone());
         let totals = status.clone();
         let (states, messages) = self.fork(move |(id, state)| {
-            let message = |to| (senders.owner(to, peers), (to, id, tell(&state, to)));
+            let message = |to| (senders.owner(to, peers), (to, id, message_for(&state, to)));
             let messages: Vec<_> = senders.neighbours(id).map(message).collect();
             totals.count_message(&messages);
             (Some((id, state)), messages)

@@ -104,7 +104,8 @@ impl<'scope, T: ImageTime, P: Sample> Regroup<'scope, T, P>
         halo: Shape,
         status: &Status,
     ) -> StreamVec<'scope, T, Partition<P>> {
-        let (peers, targets, errors) = (self.scope().peers(), grid.clone(), status.clone());
+        let peers = self.scope().peers();
+        let (targets, errors) = (grid.clone(), status.clone());
         let (nothing, pieces) = self.fork(move |(layer, tile)| {
             let (rect, size) = (tile.rect(), targets.size());
             if rect.bottom > size.rows || rect.right > size.cols {
@@ -150,7 +151,7 @@ impl<P: Sample> Gathering for Assembly<P> {
         (layer, id, piece): Self::Message,
         ready: &mut Vec<Self::Output>,
     ) -> Result<()> {
-        let (partition, lacking) = self.open.entry((layer, id)).or_insert_with(|| {
+        let (partition, missing) = self.open.entry((layer, id)).or_insert_with(|| {
             let core = self.grid.rect(id);
             let window = core.grow(self.halo).clip(self.grid.size());
             (Partition { layer, id, core, window, pieces: Vec::new() }, window.area())
@@ -163,9 +164,9 @@ impl<P: Sample> Gathering for Assembly<P> {
                 bail!("tiles of one image have {} and {} planes", earlier.planes(), piece.planes());
             }
         }
-        *lacking -= piece.rect().area();
+        *missing -= piece.rect().area();
         partition.pieces.push(piece);
-        if *lacking == 0 {
+        if *missing == 0 {
             ready.extend(self.open.remove(&(layer, id)).map(|(partition, _)| partition));
         }
         Ok(())

@@ -84,10 +84,8 @@ impl<P: Sample> Tile<P> {
     pub fn crop(&self, rect: Rect) -> Option<Self> {
         let rect = self.rect.intersect(&rect)?;
         let part = rect.relative_to(&self.rect);
-        Some(Self {
-            rect,
-            pixels: self.pixels.clone().slice_move(s![.., part.rows(), part.cols()]),
-        })
+        let pixels = self.pixels.clone().slice_move(s![.., part.rows(), part.cols()]);
+        Some(Self { rect, pixels })
     }
 
     /// A copy that does not keep a larger tile's pixels alive.
@@ -100,20 +98,14 @@ impl<P: Sample> Tile<P> {
         let (planes, shape) = (pieces.first().map_or(0, Self::planes), rect.shape());
         let mut pixels = bytemuck::zeroed_vec(planes * shape.area());
         for piece in pieces {
-            let start = |plane| {
-                piece
-                    .rect
-                    .rows()
-                    .map(move |row| plane * shape.area() + rect.index_of(row, piece.rect.left))
-            };
+            let starts = piece.rect.rows().map(|row| rect.index_of(row, piece.rect.left));
+            let start = |plane| starts.clone().map(move |start| plane * shape.area() + start);
             for (start, line) in (0..planes).flat_map(start).zip(piece.lines()) {
                 pixels[start..][..line.len()].copy_from_slice(line);
             }
         }
-        Self::new(
-            rect,
-            Array3::from_shape_vec((planes, shape.rows, shape.cols), pixels).expect("sized to fit"),
-        )
+        let pixels = Array3::from_shape_vec((planes, shape.rows, shape.cols), pixels);
+        Self::new(rect, pixels.expect("sized to fit"))
     }
 }
 

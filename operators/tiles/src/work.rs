@@ -10,7 +10,7 @@ use timely::progress::Timestamp;
 use crate::{Result, Status, TIME_IN};
 
 /// How long an operator keeps its worker, if its records are small enough to allow it.
-const TURN: Duration = Duration::from_millis(1);
+const TIME_SLICE: Duration = Duration::from_millis(1);
 
 /// Costly work that can fail.
 pub trait Work<'scope, T: Timestamp, D> {
@@ -43,7 +43,8 @@ impl<'scope, T: Timestamp, D: 'static> Work<'scope, T, D> for StreamVec<'scope, 
         status: &Status,
         mut logic: impl FnMut(D) -> Result<R> + 'static,
     ) -> StreamVec<'scope, T, R> {
-        let (scope, status, total) = (self.scope(), status.clone(), format!("{TIME_IN}{name}"));
+        let (scope, status) = (self.scope(), status.clone());
+        let total = format!("{TIME_IN}{name}");
         self.unary(Pipeline, name, move |_, info| {
             let activator = scope.activator_for(info.address);
             let mut queue = VecDeque::new();
@@ -59,7 +60,7 @@ impl<'scope, T: Timestamp, D: 'static> Work<'scope, T, D> for StreamVec<'scope, 
                     } else if let Some(result) = status.accept(logic(record)) {
                         output.session(&*time).give(result);
                     }
-                    if started.elapsed() > TURN && !queue.is_empty() {
+                    if started.elapsed() > TIME_SLICE && !queue.is_empty() {
                         activator.activate();
                         break;
                     }

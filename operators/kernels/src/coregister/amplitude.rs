@@ -7,7 +7,7 @@ use super::fit::Measurement;
 use super::offsets::centre_of;
 use super::patches::Patch;
 use super::resample::padded;
-use crate::fourier::{Fourier, between_samples, highest};
+use crate::fourier::{Fourier, argmax, subsample_peak};
 
 /// How far from where it is expected a patch is sought, in pixels.
 const SEARCH: usize = 16;
@@ -102,13 +102,13 @@ pub(super) fn measure(patch: &Patch, fourier: &mut Fourier) -> Option<Measuremen
         [patch.reference.view(), window].map(|samples| texture(&oversampled(samples, fourier), 10));
     let surface = correlate([&first, &second], second.dim(), fourier);
     let sought = surface.slice(s![..=4 * SEARCH, ..=4 * SEARCH]);
-    let peak @ (row, col) = highest(sought);
+    let peak @ (row, col) = argmax(sought);
     let height = f64::from(surface[peak]) / root_mean_square(sought);
     let matched = second.slice(s![row..row + first.nrows(), col..col + first.ncols()]);
     let powers = Zip::from(&first).and(matched).fold([0.0; 2], |[one, other], first, second| {
         [one + first * first, other + second * second]
     });
-    let lag = between_samples(surface.view(), peak);
+    let lag = subsample_peak(surface.view(), peak);
     let is_inside = [row, col].iter().all(|lag| (1..4 * SEARCH).contains(lag));
     (height > SIGNIFICANT && is_inside).then(|| Measurement {
         place: centre_of(patch.rect),

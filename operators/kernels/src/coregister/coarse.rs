@@ -5,7 +5,7 @@ use swathflow_geometry::{Rect, Shape};
 
 use super::amplitude::{correlate, oversampled, root_mean_square, texture};
 use crate::Slc;
-use crate::fourier::{Fourier, between_samples};
+use crate::fourier::{Fourier, subsample_peak};
 
 /// The edges of the windows that are tried in turn, in pixels. Most pairs need only the first.
 const EDGES: [usize; 3] = [768, 3072, 12288];
@@ -46,7 +46,7 @@ fn distinct(mut peaks: Vec<Candidate>) -> Vec<Candidate> {
 }
 
 /// The edges of the windows to try, up to the first that holds both images.
-pub(super) fn reaches(area: Rect, secondary: Shape) -> impl Iterator<Item = usize> {
+pub(super) fn window_edges(area: Rect, secondary: Shape) -> impl Iterator<Item = usize> {
     let holds_all =
         |edge| windows(area, secondary, edge) == [Some(area), Some(Rect::whole(secondary))];
     let last = EDGES.into_iter().position(holds_all).unwrap_or(EDGES.len() - 1);
@@ -160,13 +160,10 @@ fn peaks_between(
     let noise = root_mean_square(&surface);
     let high = surface.indexed_iter().filter(|(_, sum)| f64::from(**sum) > PROMISING * noise);
     let peaks = high.map(|(at @ (row, col), &sum)| {
-        let place = between_samples(surface.view(), at);
+        let place = subsample_peak(surface.view(), at);
         let shift = [0, 1].map(|axis| signed(axis, place[axis]) * spacing);
-        Candidate {
-            shift,
-            overlap: (down[row] * across[col]).powi(2),
-            height: f64::from(sum) / noise,
-        }
+        let overlap = (down[row] * across[col]).powi(2);
+        Candidate { shift, overlap, height: f64::from(sum) / noise }
     });
     distinct(peaks.collect())
 }

@@ -12,7 +12,7 @@ use super::sinc::{SEARCH_TAPS, STEPS, Sinc};
 use super::spectrum::powers;
 use super::{DopplerCentroid, Offsets, Warp};
 use crate::InstructionSet;
-use crate::fourier::{Fourier, strongest, vertex};
+use crate::fourier::{Fourier, parabola_peak, peak_frequency};
 use crate::ramp::{Ramp, phase_difference};
 
 /// The phase need be even only within blocks of this edge, so fringes may curve.
@@ -74,7 +74,7 @@ impl<'a> Matcher<'a> {
     ) -> Option<Peak> {
         let (simd, expected) = (self.simd, offsets.at(patch.place()));
         let usual = Sinc::new(SEARCH_TAPS);
-        let searching = if purpose == Purpose::Fit { Sinc::even() } else { usual };
+        let searching = if purpose == Purpose::Fit { Sinc::unbiased() } else { usual };
         let warped = |offset: [f64; 2], sinc| {
             let offsets = offsets.shifted([offset[0] - expected[0], offset[1] - expected[1]]);
             let warp = Warp { offsets, centre: centre.clone(), taps: [SEARCH_TAPS; 2] };
@@ -82,7 +82,7 @@ impl<'a> Matcher<'a> {
         };
         let fringes = phase_difference(patch.core_samples(), warped(expected, usual).view());
         let pixels = fringes.iter().filter(|&&sample| sample != Complex32::ZERO).count();
-        let (cycles, power) = strongest(&self.fourier.power(fringes.view(), (96, 96)));
+        let (cycles, power) = peak_frequency(&self.fourier.power(fringes.view(), (96, 96)));
         let is_coherent = power > SIGNIFICANT * self.oversampling as f32 * pixels as f32;
         if 4 * pixels < patch.core.area() || purpose != Purpose::Compare && !is_coherent {
             return None;
@@ -122,7 +122,7 @@ fn climb(mut offset: [f64; 2], height: impl Fn([f64; 2]) -> f64) -> ([f64; 2], f
                 tried[axis] += change;
                 height(tried)
             });
-            PROBE * vertex([before, middle, after], 1.5)
+            PROBE * parabola_peak([before, middle, after], 1.5)
         });
         offset = [offset[0] + steps[0], offset[1] + steps[1]];
         if steps.iter().all(|step| step.abs() < 0.04) {
@@ -143,10 +143,8 @@ fn coherence(first: ArrayView2<Complex32>, second: &Array2<Complex32>) -> f64 {
         let [re, im, one, other] = sums.each_mut().map(|sums| &mut sums[..cols]);
         for (first, second) in first.chunks_exact(cols).zip(second.chunks_exact(cols)) {
             for col in 0..cols {
-                let (product, own) = (
-                    first[col] * second[col].conj(),
-                    [first[col], second[col]].map(|s| s.norm_sqr()),
-                );
+                let product = first[col] * second[col].conj();
+                let own = [first[col], second[col]].map(|sample| sample.norm_sqr());
                 re[col] += product.re;
                 im[col] += product.im;
                 one[col] += if own[1] > 0.0 { own[0] } else { 0.0 };

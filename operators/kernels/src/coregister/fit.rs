@@ -18,7 +18,7 @@ const MODELS: [&[usize]; 8] = [
     &[0, 1, 2, 3, 4, 5],
 ];
 /// By how much each term must lower chi-squared. Curves cost more, since they stray where no patch is.
-const PRICES: [f64; 6] = [0.0, 7.0, 7.0, 20.0, 20.0, 20.0];
+const PENALTIES: [f64; 6] = [0.0, 7.0, 7.0, 20.0, 20.0, 20.0];
 /// A curve that explains less than this of each patch, in pixels, may be only the interpolator's bias.
 const LEAST_CURVE: f64 = 0.02;
 /// A patch this many standard deviations from the fit is left out.
@@ -50,13 +50,13 @@ struct Point<'a>(&'a Measurement, [f64; 6]);
 
 impl Point<'_> {
     /// In units of its error.
-    fn miss(&self, axis: usize, coefficients: &[f64; 6]) -> f64 {
+    fn residual(&self, axis: usize, coefficients: &[f64; 6]) -> f64 {
         let fitted: f64 = self.1.iter().zip(coefficients).map(|(term, c)| term * c).sum();
         (self.0.offset[axis] - fitted) / self.0.error
     }
 
     fn distance(&self, both: &[[f64; 6]; 2]) -> f64 {
-        self.miss(0, &both[0]).abs().max(self.miss(1, &both[1]).abs())
+        self.residual(0, &both[0]).abs().max(self.residual(1, &both[1]).abs())
     }
 }
 
@@ -65,10 +65,8 @@ pub(super) fn fit(measurements: &[Measurement], area: Rect) -> Option<Fitted> {
     let edges = [area.shape().rows, area.shape().cols].map(|edge| edge as f64);
     let terms = |[y, x]: [f64; 2]| [1.0, y, x, y * y, y * x, x * x];
     let points = Vec::from_iter(measurements.iter().map(|found| {
-        Point(
-            found,
-            terms([0, 1].map(|axis| (found.place[axis] - offsets.origin[axis]) / edges[axis])),
-        )
+        let place = [0, 1].map(|axis| (found.place[axis] - offsets.origin[axis]) / edges[axis]);
+        Point(found, terms(place))
     }));
     let (mut both, mut kept) = (consensus(&points)?, Vec::new());
     for _ in 0..5 {
@@ -81,7 +79,7 @@ pub(super) fn fit(measurements: &[Measurement], area: Rect) -> Option<Fitted> {
     offsets.coefficients = both.map(|axis| std::array::from_fn(|term| axis[term] / scales[term]));
     let mean = |of: &dyn Fn(&Point) -> f64| kept.iter().map(of).sum::<f64>() / kept.len() as f64;
     let squared = |point: &Point| {
-        (0..2).map(|axis| (point.miss(axis, &both[axis]) * point.0.error).powi(2)).sum()
+        (0..2).map(|axis| (point.residual(axis, &both[axis]) * point.0.error).powi(2)).sum()
     };
     let longest = edges[0].max(edges[1]);
     let is_plausible =
@@ -118,17 +116,18 @@ fn simplest(points: &[Point], axis: usize) -> Option<[f64; 6]> {
     let is_supported = |model: &&&[usize]| points.len() >= [1, 3, 4, 10, 12, 14][model.len() - 1];
     let fits = Vec::from_iter(MODELS.iter().filter(is_supported).filter_map(|model| {
         let coefficients = solve(points, axis, model)?;
-        let squares: f64 = points.iter().map(|point| point.miss(axis, &coefficients).powi(2)).sum();
+        let squares: f64 =
+            points.iter().map(|point| point.residual(axis, &coefficients).powi(2)).sum();
         Some((model, coefficients, squares))
     }));
     // Patches that scatter more than their errors say are believed that much less.
     let scatters =
         fits.iter().map(|(model, _, squares)| squares / (points.len() - model.len()).max(1) as f64);
     let scatter = scatters.fold(f64::INFINITY, f64::min).max(1.0);
-    let curve_price: f64 = points.iter().map(|point| (LEAST_CURVE / point.0.error).powi(2)).sum();
+    let curve_penalty: f64 = points.iter().map(|point| (LEAST_CURVE / point.0.error).powi(2)).sum();
     let costs = fits.into_iter().map(|(model, coefficients, squares)| {
-        let squares = squares + if model.len() > 3 { curve_price } else { 0.0 };
-        (squares / scatter + model.iter().map(|&term| PRICES[term]).sum::<f64>(), coefficients)
+        let squares = squares + if model.len() > 3 { curve_penalty } else { 0.0 };
+        (squares / scatter + model.iter().map(|&term| PENALTIES[term]).sum::<f64>(), coefficients)
     });
     costs.min_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, coefficients)| coefficients)
 }

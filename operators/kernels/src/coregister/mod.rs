@@ -7,8 +7,9 @@
 //!
 //! [`resample`] then interpolates with a windowed sinc around the spectrum's centre.
 
+mod alignment;
 mod amplitude;
-mod centre_choice;
+mod centroid_choice;
 mod coarse;
 mod coherent;
 mod fit;
@@ -19,156 +20,7 @@ mod resample;
 mod sinc;
 mod spectrum;
 
+pub use alignment::{Alignment, WORKSPACE_BYTES, find_offsets};
 pub use offsets::{Offsets, TERMS};
 pub use resample::{Warp, resample};
 pub use spectrum::DopplerCentroid;
-
-use serde::{Deserialize, Serialize};
-use swathflow_geometry::Rect;
-
-use crate::fourier::Fourier;
-use crate::{InstructionSet, Slc};
-use centre_choice::best_centre;
-use coarse::Candidate;
-use coherent::{Matcher, Purpose};
-use fit::{Fitted, fit};
-use patches::Patch;
-
-/// The most memory that [`find_offsets`] takes.
-pub const WORKSPACE_BYTES: usize = 40 << 20;
-
-/// Patches that scatter more than this about their fit, in pixels, do not describe one image.
-const MAX_RESIDUAL: f64 = 0.5;
-/// Amplitudes match by chance more easily than phases, so alone they must do better.
-const MAX_AMPLITUDE_RESIDUAL: f64 = 0.2;
-const MIN_AMPLITUDE_PATCHES: usize = 8;
-/// A match with more overlap than this is not that of a repeat.
-const REPEATED: f32 = 0.55;
-const MAX_ROUNDS: usize = 6;
-
-/// How an image lies on the reference, and how well that is known.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Alignment {
-    /// How to resample it.
-    pub warp: Warp,
-    /// The patches that have data in both images.
-    pub patches: usize,
-    /// Those that matched, and agree with the fit.
-    pub patches_used: usize,
-    /// Their root mean square distance from the fit, in pixels.
-    pub residual: f64,
-    /// Their mean coherence or, unless `coherent`, the mean correlation of their amplitudes.
-    pub correlation: f64,
-    /// Whether the phases matched, and not only the amplitudes.
-    pub coherent: bool,
-}
-
-/// How `secondary` lies on the part `area` of `reference`, or `None` if they do not match.
-///
-/// The images may differ in size. The result has the same bits on every instruction set.
-pub fn find_offsets<E>(
-    simd: InstructionSet,
-    images: &mut [Slc<E>; 2],
-    area: Rect,
-) -> Result<Option<Alignment>, E> {
-    let mut fourier = Fourier::new();
-    for reach in coarse::reaches(area, images[1].size()) {
-        let mut best: Option<(Candidate, Alignment)> = None;
-        for candidate in coarse::search(images, area, reach, &mut fourier)? {
-            // An image that repeats matches in several places, and the one with most overlap is meant.
-            if best.as_ref().is_none_or(|(best, _)| best.overlap < candidate.overlap.min(REPEATED))
-                && let Some(found) = align(simd, images, area, candidate.shift, &mut fourier)?
-            {
-                best = Some((candidate, found));
-            }
-        }
-        if let Some((_, found)) = best {
-            return Ok(Some(found));
-        }
-    }
-    Ok(None)
-}
-
-/// The alignment near the coarse offset `shift`, if the patches bear it out.
-fn align<E>(
-    simd: InstructionSet,
-    images: &mut [Slc<E>; 2],
-    area: Rect,
-    shift: [f64; 2],
-    fourier: &mut Fourier,
-) -> Result<Option<Alignment>, E> {
-    let mut offsets = Offsets::constant(area, shift);
-    let (mut patches, mut by_amplitude) = (Vec::new(), None);
-    // Where the offsets drift out of the patches' windows, these are read again around the fit.
-    for _ in 0..MAX_ROUNDS {
-        patches.clear();
-        patches = patches::read(images, area, &offsets)?;
-        let found = patches.iter().filter_map(|patch| amplitude::measure(patch, fourier));
-        by_amplitude = fit(&Vec::from_iter(found), area).filter(|fitted| fitted.residual < 1.0);
-        let Some(fitted) = &by_amplitude else { break };
-        offsets = fitted.offsets;
-        if patches.iter().all(|patch| patch.suits(&offsets)) {
-            break;
-        }
-    }
-    let measured = DopplerCentroid::measure(&patches);
-    let mut matcher = Matcher::new(simd, &patches, &measured, fourier);
-    let (mut centre, mut by_phase, mut start) = (measured.clone(), None, offsets);
-    // Centres are judged fairly only from offsets that are nearly right.
-    for _ in 0..3 {
-        centre = best_centre(&mut matcher, &patches, area, start, measured.clone());
-        by_phase = settle(&mut matcher, &patches, area, start, &centre);
-        match &by_phase {
-            Some(fitted) if change(&patches, start, fitted.offsets) > 0.3 => start = fitted.offsets,
-            _ => break,
-        }
-    }
-    let coherent = by_phase.is_some();
-    let by_amplitude = by_amplitude.filter(|fitted| {
-        fitted.used >= MIN_AMPLITUDE_PATCHES && fitted.residual <= MAX_AMPLITUDE_RESIDUAL
-    });
-    Ok(by_phase.or(by_amplitude).map(|Fitted { offsets, used, residual, correlation }| {
-        let taps = spectrum::powers(&patches, &centre, fourier).map(|power| sinc::taps_for(&power));
-        let warp = Warp { offsets, centre, taps };
-        Alignment {
-            warp,
-            patches: patches.len(),
-            patches_used: used,
-            residual,
-            correlation,
-            coherent,
-        }
-    }))
-}
-
-/// Measures the patches through `offsets` and fits them, until that changes nothing.
-fn settle(
-    matcher: &mut Matcher,
-    patches: &[Patch],
-    area: Rect,
-    mut offsets: Offsets,
-    centre: &DopplerCentroid,
-) -> Option<Fitted> {
-    let mut last = None;
-    for _ in 0..MAX_ROUNDS {
-        let peaks =
-            patches.iter().filter_map(|patch| matcher.peak(patch, &offsets, centre, Purpose::Fit));
-        let found = peaks.map(|peak| peak.measurement);
-        let fitted = fit(&Vec::from_iter(found), area)?;
-        let settled = change(patches, offsets, fitted.offsets) < 0.05;
-        (offsets, last) = (fitted.offsets, Some(fitted));
-        if settled {
-            break;
-        }
-    }
-    last.filter(|fitted| fitted.used >= patches.len().min(3) && fitted.residual <= MAX_RESIDUAL)
-}
-
-/// The most that two fits differ at any patch, in pixels.
-fn change(patches: &[Patch], before: Offsets, after: Offsets) -> f64 {
-    let at = |patch: &Patch| {
-        let [before, after] = [before, after].map(|offsets| offsets.at(patch.place()));
-        (before[0] - after[0]).hypot(before[1] - after[1])
-    };
-    patches.iter().map(at).fold(0.0, f64::max)
-}

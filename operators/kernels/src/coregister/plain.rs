@@ -16,7 +16,7 @@ pub fn resample(warp: &Warp, source: ArrayView2<Complex32>, rect: Rect) -> Array
         true => source.get((row as usize, col as usize)).copied().map_or(Complex32::ZERO, or_zero),
         false => Complex32::ZERO,
     };
-    Array2::from_shape_fn((rect.shape().rows, rect.shape().cols), |(row, col)| {
+    Array2::from_shape_fn(rect.shape().dim(), |(row, col)| {
         let place = [(rect.top + row) as f64, (rect.left + col) as f64];
         let (offset, steps) = (warp.offsets.at(place), STEPS as f64);
         let place =

@@ -99,15 +99,14 @@ pub(super) fn resample_by(
     source_rect: Rect,
     rect: Rect,
 ) -> Array2<Complex32> {
-    shaped(
-        dispatch!(simd.level, simd => both_passes(simd, warp, kernels, source, source_rect, rect)),
-        rect,
-    )
+    let samples =
+        dispatch!(simd.level, simd => both_passes(simd, warp, kernels, source, source_rect, rect));
+    shaped(samples, rect)
 }
 
 fn shaped(mut samples: Vec<Complex32>, rect: Rect) -> Array2<Complex32> {
     samples.truncate(rect.area());
-    Array2::from_shape_vec((rect.shape().rows, rect.shape().cols), samples).expect("sized to fit")
+    Array2::from_shape_vec(rect.shape().dim(), samples).expect("sized to fit")
 }
 
 /// The `spans` of rows and columns of `source` and then some slack, with 0 wherever there is no data.

@@ -40,7 +40,7 @@ impl Sinc {
 
     /// A kernel that stops short of the band's edge. It loses the same at every step, where the others lose
     /// more between samples and so draw a search toward whole pixels.
-    pub fn even() -> Self {
+    pub fn unbiased() -> Self {
         static TABLE: OnceLock<Vec<f32>> = OnceLock::new();
         let taps = SEARCH_TAPS;
         Self { taps, keeps_samples: false, table: TABLE.get_or_init(|| table(taps, 2.5, 0.945)) }

@@ -41,17 +41,17 @@ impl DopplerCentroid {
     /// The carrier at `row`: its phase is the integral of the centre.
     pub(super) fn down(&self, row: f64) -> Complex32 {
         let Some(&[mut from, mut centre]) = self.rows.first() else { return Complex32::ONE };
-        let mut turns = 0.0;
+        let mut cycles = 0.0;
         for &[next, then] in &self.rows[1..] {
             let end = row.clamp(from, next);
             let reached = centre + (then - centre) * (end - from) / (next - from);
-            turns += (end - from) * (centre + reached) / 2.0;
+            cycles += (end - from) * (centre + reached) / 2.0;
             (from, centre) = (end, reached);
             if end < next {
                 break;
             }
         }
-        phasor(turns + (row - from) * centre)
+        phasor(cycles + (row - from) * centre)
     }
 
     pub(super) fn across(&self, col: f64) -> Complex32 {
@@ -144,11 +144,11 @@ impl Lag {
     /// Unless noise could have made it.
     fn centre(self) -> Option<f64> {
         let count = self.1 as f32;
-        (self.0.norm() > (6.0 * count.sqrt()).max(0.02 * count)).then(|| turns(self.0))
+        (self.0.norm() > (6.0 * count.sqrt()).max(0.02 * count)).then(|| phase_in_cycles(self.0))
     }
 }
 
-fn turns(sample: Complex32) -> f64 {
+fn phase_in_cycles(sample: Complex32) -> f64 {
     f64::from(sample.im).atan2(sample.re.into()) / TAU
 }
 
@@ -163,7 +163,7 @@ fn rate_of_change(lags: &[Vec<Lag>]) -> f64 {
         });
         let rest = sum * phasor(-rate * apart as f64);
         let is_clear = (rest - rest.norm()).norm_sqr() > 25.0 * power;
-        if is_clear || rate != 0.0 { rate + turns(rest) / apart as f64 } else { 0.0 }
+        if is_clear || rate != 0.0 { rate + phase_in_cycles(rest) / apart as f64 } else { 0.0 }
     })
 }
 

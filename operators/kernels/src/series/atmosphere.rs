@@ -19,7 +19,7 @@ pub struct AtmosphereFilter {
 impl AtmosphereFilter {
     /// How far the window reaches from its centre.
     pub fn halo(&self) -> Shape {
-        Shape::new(self.window.rows / 2, self.window.cols / 2)
+        self.window.halo()
     }
 
     /// The delay of each date, less the first's, for the part `core` of `series`. It has no slope in
@@ -38,10 +38,9 @@ impl AtmosphereFilter {
         let smoothed: Vec<_> = series.outer_iter().map(smooth).collect();
         let mut delay = Array3::zeros((self.years.len(), core.shape().rows, core.shape().cols));
         for (mut delay, factors) in delay.outer_iter_mut().zip(self.high_pass().rows()) {
-            smoothed
-                .iter()
-                .zip(factors)
-                .for_each(|(date, &factor)| delay.scaled_add(factor as f32, date));
+            for (date, &factor) in smoothed.iter().zip(factors) {
+                delay.scaled_add(factor as f32, date);
+            }
         }
         delay
     }
@@ -54,16 +53,11 @@ impl AtmosphereFilter {
         let without_line = |mut matrix: Array2<f64>| {
             for mut column in matrix.columns_mut() {
                 let level = column.iter().sum::<f64>() / count as f64;
-                let slope = column
-                    .iter()
-                    .zip(years)
-                    .map(|(value, time)| value * (time - mean))
-                    .sum::<f64>()
-                    / spread;
-                column
-                    .iter_mut()
-                    .zip(years)
-                    .for_each(|(value, time)| *value -= level + slope * (time - mean));
+                let products = column.iter().zip(years).map(|(value, time)| value * (time - mean));
+                let slope = products.sum::<f64>() / spread;
+                for (value, time) in column.iter_mut().zip(years) {
+                    *value -= level + slope * (time - mean);
+                }
             }
             matrix
         };

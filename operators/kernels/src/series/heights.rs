@@ -54,7 +54,7 @@ impl HeightFilter {
         velocity_std: ArrayView2<f32>,
         at_reference: f32,
     ) -> Array2<f32> {
-        let core = Rect::whole(Shape::new(heights.nrows(), heights.ncols()));
+        let core = Rect::whole(Shape::from(heights.dim()));
         let variances = box_mean(velocity_std.pow2().view(), core, Self::HALO);
         Zip::from(&Self::smooth(heights, core)).and(&variances).map_collect(|height, variance| {
             let (height, doubt) = (height - at_reference, HALF_KEPT * self.std_ratio);

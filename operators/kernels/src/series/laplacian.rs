@@ -4,7 +4,7 @@
 //! between its neighbours. Nothing is subtracted, and a date that has no earlier link shows as an exact 0.
 
 use super::Network;
-use crate::lanes::{LANES, Lanes, add, each};
+use crate::lanes::{LANES, Lanes, accumulate, lanes};
 
 pub(super) struct Laplacian<'a> {
     network: &'a Network,
@@ -22,17 +22,16 @@ pub(super) struct Laplacian<'a> {
 impl<'a> Laplacian<'a> {
     pub fn new(network: &'a Network) -> Self {
         let mut starts = vec![0];
-        network
-            .earlier
-            .iter()
-            .for_each(|earlier| starts.push(starts[starts.len() - 1] + earlier.len()));
+        for earlier in &network.earlier {
+            starts.push(starts[starts.len() - 1] + earlier.len());
+        }
         let link = |&(first, second): &(usize, usize)| {
             starts[second] + network.earlier[second].partition_point(|&date| date < first)
         };
         let dates = network.years().len();
         let [solution, inverse_pivots, groups] = [(); 3].map(|()| vec![[0.0; LANES]; dates]);
-        let (link_of_pair, links) =
-            (network.pairs().iter().map(link).collect(), vec![[0.0; LANES]; starts[dates]]);
+        let link_of_pair = network.pairs().iter().map(link).collect();
+        let links = vec![[0.0; LANES]; starts[dates]];
         Self { network, starts, link_of_pair, links, solution, inverse_pivots, groups }
     }
 
@@ -53,53 +52,28 @@ impl<'a> Laplacian<'a> {
         for (pair, &(first, second)) in network.pairs().iter().enumerate() {
             let (weight, phase) = (&weights[pair], &phases[pair]);
             links[self.link_of_pair[pair]] = *weight;
-            add(
-                &mut solution[first],
-                #[inline(always)]
-                |lane| -weight[lane] * phase[lane],
-            );
-            add(
-                &mut solution[second],
-                #[inline(always)]
-                |lane| weight[lane] * phase[lane],
-            );
+            accumulate!(&mut solution[first], |lane| -weight[lane] * phase[lane]);
+            accumulate!(&mut solution[second], |lane| weight[lane] * phase[lane]);
         }
         for (date, earlier) in network.earlier.iter().enumerate().rev() {
             let (others, own) = links[..starts[date + 1]].split_at_mut(starts[date]);
             let (mut pivot, pull) = ([0.0; LANES], solution[date]);
             for link in &*own {
-                add(
-                    &mut pivot,
-                    #[inline(always)]
-                    |lane| link[lane],
-                );
+                accumulate!(&mut pivot, |lane| link[lane]);
             }
-            let inverse = each(
-                #[inline(always)]
-                |lane| if pivot[lane] > 0.0 { 1.0 / pivot[lane] } else { 0.0 },
-            );
+            let inverse = lanes!(|lane| if pivot[lane] > 0.0 { 1.0 / pivot[lane] } else { 0.0 });
             inverse_pivots[date] = inverse;
             for (place, &neighbour) in earlier.iter().enumerate() {
-                let share = each(
-                    #[inline(always)]
-                    |lane| own[place][lane] * inverse[lane],
-                );
-                add(
-                    &mut solution[neighbour],
-                    #[inline(always)]
-                    |lane| share[lane] * pull[lane],
-                );
+                let share = lanes!(|lane| own[place][lane] * inverse[lane]);
+                accumulate!(&mut solution[neighbour], |lane| share[lane] * pull[lane]);
                 // The neighbour's links include those before it here, in the same order.
                 let (theirs, mut at) = (&network.earlier[neighbour], 0);
                 for (link, &other) in own.iter().zip(&earlier[..place]) {
                     while theirs[at] != other {
                         at += 1;
                     }
-                    add(
-                        &mut others[starts[neighbour] + at],
-                        #[inline(always)]
-                        |lane| share[lane] * link[lane],
-                    );
+                    accumulate!(&mut others[starts[neighbour] + at], |lane| share[lane]
+                        * link[lane]);
                 }
             }
         }
@@ -107,17 +81,10 @@ impl<'a> Laplacian<'a> {
             let mut sum = solution[date];
             for (link, &neighbour) in links[starts[date]..].iter().zip(earlier) {
                 let known = &solution[neighbour];
-                add(
-                    &mut sum,
-                    #[inline(always)]
-                    |lane| link[lane] * known[lane],
-                );
+                accumulate!(&mut sum, |lane| link[lane] * known[lane]);
             }
             let inverse = &inverse_pivots[date];
-            solution[date] = each(
-                #[inline(always)]
-                |lane| sum[lane] * inverse[lane],
-            );
+            solution[date] = lanes!(|lane| sum[lane] * inverse[lane]);
         }
     }
 
@@ -128,10 +95,7 @@ impl<'a> Laplacian<'a> {
             let mut group = [date as f32; LANES];
             for (link, &neighbour) in self.links[self.starts[date]..].iter().zip(earlier) {
                 let theirs = &self.groups[neighbour];
-                group = each(
-                    #[inline(always)]
-                    |lane| if link[lane] > 0.0 { theirs[lane] } else { group[lane] },
-                );
+                group = lanes!(|lane| if link[lane] > 0.0 { theirs[lane] } else { group[lane] });
             }
             self.groups[date] = group;
         }

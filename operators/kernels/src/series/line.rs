@@ -69,7 +69,8 @@ impl<'a> Fitter<'a> {
                 (squares + residual * residual, lagged + residual * last, residual);
         }
         let unknowns = 2 + usize::from(self.height_factors.is_some());
-        let variance = variance_of_one(squares, lagged, self.centred.len() as f64, unknowns as f64);
+        let variance =
+            effective_variance(squares, lagged, self.centred.len() as f64, unknowns as f64);
         Ok(Line { velocity, velocity_std: (variance / spread).sqrt(), dem_error })
     }
 
@@ -105,7 +106,9 @@ impl<'a> Fitter<'a> {
             [years[date], height_factors.map_or(0.0, |all| all[date]), sample.value]
         };
         centred.clear();
-        centred.extend(samples.iter().enumerate().filter(|it| it.1.group == group).map(row));
+        centred.extend(
+            samples.iter().enumerate().filter(|(_, sample)| sample.group == group).map(row),
+        );
         let sums =
             centred.iter().fold([0.0; 3], |sums, row| std::array::from_fn(|at| sums[at] + row[at]));
         let means = sums.map(|sum| sum / centred.len() as f64);
@@ -117,7 +120,7 @@ impl<'a> Fitter<'a> {
 ///
 /// Errors that persist from date to date leave fewer independent dates, and few dates leave the variance
 /// itself uncertain. Both widen it, so that two standard errors hold about 95% of the true ones.
-fn variance_of_one(squares: f64, lagged: f64, dates: f64, unknowns: f64) -> f64 {
+fn effective_variance(squares: f64, lagged: f64, dates: f64, unknowns: f64) -> f64 {
     if dates <= unknowns {
         return f64::NAN;
     }

@@ -5,201 +5,28 @@
 
 mod atmosphere;
 mod heights;
+mod intervals;
+mod inversion;
 mod laplacian;
 mod line;
 mod motion;
 mod network;
 mod outcome;
 mod planar_ramp;
-mod reference;
-mod refusals;
+mod reference_choice;
+mod reference_search;
 mod slips;
 mod smoothing;
 mod solver;
 
-use fearless_simd::dispatch;
-use ndarray::{Array2, Array3, ArrayView3, s};
-use swathflow_geometry::Rect;
-
 pub use atmosphere::AtmosphereFilter;
 pub use heights::HeightFilter;
+pub use inversion::{Inversion, Series};
 pub use motion::{Motion, MotionLayout};
 pub use network::Network;
 pub use outcome::Outcome;
 pub use planar_ramp::PlanarRamp;
-pub use reference::{ReferenceCandidates, ReferenceChoice, ReferenceSearch, choose_reference};
+pub use reference_choice::{ReferenceChoice, choose_reference};
+pub use reference_search::{ReferenceCandidates, ReferenceSearch};
 pub use slips::CycleSlipTest;
 pub use smoothing::SmoothingBias;
-
-use crate::InstructionSet;
-use crate::lanes::LANES;
-use line::{Fitter, Sample};
-use solver::Solver;
-
-/// How pairs become time series.
-#[derive(Clone, Debug)]
-pub struct Inversion {
-    /// The dates and pairs.
-    pub network: Network,
-    /// Whether to weight the pairs and repair their whole cycles, or to solve by plain least squares.
-    pub robust: bool,
-    /// The results' unit, in one radian.
-    pub scale: f64,
-    /// To estimate an error of the DEM too: what one metre of it adds to each date, in the results' unit.
-    pub height_factors: Option<Vec<f64>>,
-    /// What to take out of each date, or nothing.
-    pub ramps: Vec<PlanarRamp>,
-    /// For each pair or for none, its turn. A pixel uses a pair of a later turn than 0 only if its pairs of
-    /// earlier turns do not join the two dates. So long pairs cross gaps, and cannot outvote short ones.
-    pub pair_tiers: Vec<u8>,
-}
-
-/// The results for a part of an image.
-#[derive(Clone, Debug)]
-pub struct Series {
-    /// For each date, relative to the first. NaN where the pixel's pairs do not lead back to that.
-    pub dates: Array3<f32>,
-    /// The slope of a straight line through the largest group of dates that the pixel's pairs join, for a
-    /// year of 365.25 days. It is NaN unless the outcome is [`Outcome::Solved`].
-    pub velocity: Array2<f32>,
-    /// Its standard error, from the scatter about the line and that scatter's correlation in time.
-    pub velocity_std: Array2<f32>,
-    /// In metres, if it was asked for. It is taken out of the dates.
-    pub dem_error: Array2<f32>,
-    /// The share of the triangles of pairs that miss by a cycle, before any repair.
-    pub closure: Array2<f32>,
-    /// The modulus of the mean phasor of the pairs' residuals.
-    pub temporal_coherence: Array2<f32>,
-    /// The pairs with data.
-    pub pairs: Array2<u16>,
-    /// The [`Outcome`], which says why a pixel has no velocity.
-    pub outcomes: Array2<u8>,
-}
-
-impl Series {
-    /// Takes the motion from each pixel for which `refusal` gives a reason, and notes that as its outcome.
-    pub fn reject(&mut self, refusal: impl Fn((usize, usize)) -> Option<Outcome>) {
-        for ((row, col), outcome) in self.outcomes.indexed_iter_mut() {
-            if let Some(reason) = refusal((row, col)) {
-                *outcome = reason as u8;
-                self.dates.slice_mut(s![.., row, col]).fill(f32::NAN);
-                for plane in [&mut self.velocity, &mut self.velocity_std, &mut self.dem_error] {
-                    plane[(row, col)] = f32::NAN;
-                }
-            }
-        }
-    }
-}
-
-impl Inversion {
-    /// Robust, in radians, and with no corrections.
-    pub fn new(network: Network) -> Self {
-        Self {
-            network,
-            robust: true,
-            scale: 1.0,
-            height_factors: None,
-            ramps: Vec::new(),
-            pair_tiers: Vec::new(),
-        }
-    }
-
-    /// What [`invert`](Self::invert) needs beside its arguments and results.
-    pub fn workspace_bytes(&self) -> usize {
-        Solver::bytes(&self.network)
-    }
-
-    /// For the pixels of `rect`, with `phases` in radians from a common reference. A robust inversion
-    /// weights them by their `coherence`, if there is one.
-    pub fn invert(
-        &self,
-        simd: InstructionSet,
-        rect: Rect,
-        phases: ArrayView3<f32>,
-        coherence: Option<ArrayView3<f32>>,
-    ) -> Series {
-        let (count, rows, cols) = phases.dim();
-        assert_eq!(count, self.network.pairs().len(), "there is one plane for each pair");
-        let (dates, blank) =
-            (self.network.years().len(), || Array2::from_elem((rows, cols), f32::NAN));
-        let mut series = Series {
-            dates: Array3::from_elem((dates, rows, cols), f32::NAN),
-            velocity: blank(),
-            velocity_std: blank(),
-            dem_error: blank(),
-            closure: blank(),
-            temporal_coherence: blank(),
-            pairs: Array2::zeros((rows, cols)),
-            outcomes: Array2::from_elem((rows, cols), Outcome::NoData as u8),
-        };
-        let (mut solver, mut samples) = (Solver::new(&self.network, &self.pair_tiers), Vec::new());
-        let mut fitter = Fitter::new(self.network.years(), self.height_factors.as_deref());
-        for (row, left) in
-            (0..rows).flat_map(|row| (0..cols).step_by(LANES).map(move |left| (row, left)))
-        {
-            let part = s![.., row, left..cols.min(left + LANES)];
-            let coherence =
-                coherence.as_ref().filter(|_| self.robust).map(|coherence| coherence.slice(part));
-            let Some(checks) = dispatch!(simd.level, _ => solver.solve(phases.slice(part), coherence, self.robust))
-            else {
-                continue;
-            };
-            for (lane, col) in
-                (left..cols).take(LANES).enumerate().filter(|(lane, _)| checks.pairs[*lane] > 0.0)
-            {
-                let at = (row, col);
-                samples.clear();
-                samples.extend(solver.laplacian.dates(lane).enumerate().map(
-                    |(date, (phase, group))| {
-                        let ramp = self
-                            .ramps
-                            .get(date)
-                            .map_or(0.0, |ramp| ramp.at(rect.top + row, rect.left + col));
-                        Sample { value: f64::from(phase) * self.scale - ramp, group }
-                    },
-                ));
-                (series.closure[at], series.temporal_coherence[at]) =
-                    (checks.closure[lane], checks.temporal_coherence[lane]);
-                series.pairs[at] = checks.pairs[lane] as u16;
-                // So many are not slips of unwrapping, and the majority may be the ones that are wrong.
-                if 4.0 * checks.overruled[lane] > checks.pairs[lane] {
-                    series.outcomes[at] = Outcome::Inconsistent as u8;
-                    continue;
-                }
-                match fitter.fit(&mut samples) {
-                    Ok(line) => {
-                        (series.velocity[at], series.velocity_std[at]) =
-                            (line.velocity as f32, line.velocity_std as f32);
-                        series.dem_error[at] = line.dem_error as f32;
-                        series.outcomes[at] = Outcome::Solved as u8;
-                    }
-                    Err(outcome) => {
-                        series.outcomes[at] = outcome as u8;
-                        // The dates before a break are right, unless the DEM's error is still in them.
-                        if outcome != Outcome::Broken || self.height_factors.is_some() {
-                            continue;
-                        }
-                    }
-                }
-                // A few early dates beside a velocity from the later ones, or in noise, would only mislead.
-                let with_first = samples.iter().filter(|sample| sample.group == 0).count();
-                if with_first > 1 && 4 * with_first >= dates {
-                    for (date, sample) in
-                        samples.iter().enumerate().filter(|(_, sample)| sample.group == 0)
-                    {
-                        // Adding 0 turns the negative zero of a negative scale into a plain one.
-                        series.dates[(date, row, col)] = sample.value as f32 + 0.0;
-                    }
-                }
-            }
-        }
-        series
-    }
-
-    /// Whether time and the height factors differ enough to be told apart.
-    pub fn can_fit(&self) -> bool {
-        let years = self.network.years();
-        let mut samples = vec![Sample { value: 0.0, group: 0 }; years.len()];
-        Fitter::new(years, self.height_factors.as_deref()).fit(&mut samples).is_ok()
-    }
-}

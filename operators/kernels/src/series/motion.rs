@@ -112,12 +112,14 @@ impl Motion {
 
     /// Returns the series, by (date, row, column).
     pub fn dates(&self) -> ArrayView3<'_, f32> {
-        self.planes.slice(s![Self::FIRST_DATE..Self::FIRST_DATE + self.layout.dates, .., ..])
+        self.planes.slice(s![Self::FIRST_DATE..self.after_dates(), .., ..])
     }
 
     /// Takes the motion from lone pixels that have slipped a cycle. Points may move by themselves, and are kept.
     pub fn drop_slips(&mut self, simd: InstructionSet, slips: &CycleSlipTest) {
-        for ((row, col), _) in slips.find(simd, self.dates()).indexed_iter().filter(|it| *it.1) {
+        for ((row, col), _) in
+            slips.find(simd, self.dates()).indexed_iter().filter(|(_, slipped)| **slipped)
+        {
             if self.planes[(Self::IS_POINT, row, col)] == 0.0 {
                 self.planes[(Self::OUTCOME, row, col)] = f32::from(Outcome::Slipped as u8);
                 self.planes.slice_mut(s![Self::VELOCITY.., row, col]).fill(f32::NAN);
@@ -125,14 +127,14 @@ impl Motion {
         }
     }
 
-    /// Widens the standard error by the [`unevenness`](super::SmoothingBias::roughness) around each pixel that is no
-    /// point, and around the reference. A step that a window has smeared leaves half as much unevenness as
+    /// Widens the standard error by the [`roughness`](super::SmoothingBias::roughness) around each pixel that is no
+    /// point, and around the reference. A step that a window has smeared leaves half as much roughness as
     /// error; the reference is chosen away from steps.
-    pub fn widen_std(&mut self, unevenness: &Array2<f32>, at_reference: f32) {
+    pub fn widen_std(&mut self, roughness: &Array2<f32>, at_reference: f32) {
         let (points, std) = self
             .planes
             .multi_slice_mut((s![Self::IS_POINT, .., ..], s![Self::VELOCITY_STD, .., ..]));
-        Zip::from(std).and(points).and(unevenness).for_each(|std, is_point, &own| {
+        Zip::from(std).and(points).and(roughness).for_each(|std, is_point, &own| {
             let own = if *is_point == 0.0 { own } else { 0.0 };
             *std = (*std * *std + 4.0 * own * own + at_reference * at_reference).sqrt();
         });
@@ -150,11 +152,8 @@ impl Motion {
 
     /// Takes `delay`, by (date, row, column), out of the series.
     pub fn subtract(&mut self, delay: &Array3<f32>) {
-        let mut dates = self.planes.slice_mut(s![
-            Self::FIRST_DATE..Self::FIRST_DATE + self.layout.dates,
-            ..,
-            ..
-        ]);
+        let end = self.after_dates();
+        let mut dates = self.planes.slice_mut(s![Self::FIRST_DATE..end, .., ..]);
         dates -= delay;
     }
 }

@@ -52,9 +52,6 @@ impl Network {
     pub fn groups(&self) -> Vec<Vec<usize>> {
         let mut sets = DisjointSets::new(self.years.len());
         self.pairs.iter().for_each(|&(first, second)| sets.join(first as u32, second as u32));
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
-        (0..self.years.len())
-            .for_each(|date| groups.entry(sets.root(date as u32)).or_default().push(date));
-        groups.into_values().collect()
+        sets.groups()
     }
 }

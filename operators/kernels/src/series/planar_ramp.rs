@@ -21,19 +21,16 @@ impl PlanarRamp {
         let means = [0, 1, 2]
             .map(|axis| points.iter().map(|point| point[axis]).sum::<f64>() / points.len() as f64);
         let moment = |one: usize, other: usize| {
-            points
-                .iter()
-                .map(|point| (point[one] - means[one]) * (point[other] - means[other]))
-                .sum::<f64>()
+            let product =
+                |point: &[f64; 3]| (point[one] - means[one]) * (point[other] - means[other]);
+            points.iter().map(product).sum::<f64>()
         };
         let ridge = 1e-12 * (moment(0, 0) + moment(1, 1)) + 1e-12;
         let (rr, rc, cc, rv, cv) =
             (moment(0, 0) + ridge, moment(0, 1), moment(1, 1) + ridge, moment(0, 2), moment(1, 2));
         let determinant = rr * cc - rc * rc;
-        Self {
-            origin,
-            slopes: [(cc * rv - rc * cv) / determinant, (rr * cv - rc * rv) / determinant],
-        }
+        let slopes = [(cc * rv - rc * cv) / determinant, (rr * cv - rc * rv) / determinant];
+        Self { origin, slopes }
     }
 
     /// Its value at a pixel.

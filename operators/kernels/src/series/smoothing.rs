@@ -20,10 +20,8 @@ pub(super) fn window_sums(
     }
     let mut both = Array2::zeros((shape.rows, shape.cols));
     for tap in 0..=2 * halo.cols {
-        both.scaled_add(
-            weight(tap.abs_diff(halo.cols), halo.cols),
-            &down.slice(s![.., tap..tap + shape.cols]),
-        );
+        let part = s![.., tap..tap + shape.cols];
+        both.scaled_add(weight(tap.abs_diff(halo.cols), halo.cols), &down.slice(part));
     }
     both
 }
@@ -31,12 +29,8 @@ pub(super) fn window_sums(
 /// The means around each pixel of `core`, of the values that are not NaN.
 pub(super) fn box_mean(values: ArrayView2<f32>, core: Rect, halo: Shape) -> Array2<f32> {
     let sums = |of: fn(f32) -> f32| {
-        window_sums(
-            values.mapv(|value| if value.is_nan() { 0.0 } else { of(value) }),
-            core,
-            halo,
-            |_, _| 1.0,
-        )
+        let terms = values.mapv(|value| if value.is_nan() { 0.0 } else { of(value) });
+        window_sums(terms, core, halo, |_, _| 1.0)
     };
     sums(|value| value) / sums(|_| 1.0)
 }
@@ -59,7 +53,7 @@ impl SmoothingBias {
 
     /// The mean departure of `velocity` from its means, around each pixel of `core`.
     pub fn roughness(&self, velocity: ArrayView2<f32>, core: Rect) -> Array2<f32> {
-        let whole = Rect::whole(Shape::new(velocity.nrows(), velocity.ncols()));
+        let whole = Rect::whole(Shape::from(velocity.dim()));
         box_mean((&velocity - box_mean(velocity, whole, self.reach)).abs().view(), core, self.reach)
     }
 }

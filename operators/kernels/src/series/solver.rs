@@ -7,7 +7,7 @@ use ndarray::ArrayView2;
 use super::Network;
 use super::laplacian::Laplacian;
 use crate::angle::nearest;
-use crate::lanes::{LANES, Lanes, add, each, lanes_of, phasor};
+use crate::lanes::{LANES, Lanes, accumulate, each, lanes, lanes_of, phasor};
 
 /// A residual of this many radians may be what least squares leaves of a cycle.
 const SUSPECT: f32 = 1.0;
@@ -30,7 +30,7 @@ pub(super) struct Checks {
 pub(super) struct Solver<'a> {
     network: &'a Network,
     pub laplacian: Laplacian<'a>,
-    turns: &'a [u8],
+    tiers: &'a [u8],
     /// For each date, the earliest that it is known to be joined with.
     joined: Vec<Lanes>,
     /// For each date, how far its pairs that lie between two cycles outnumber the others.
@@ -49,26 +49,16 @@ impl<'a> Solver<'a> {
         (3 * network.pairs().len() + links + 4 * network.years().len()) * size_of::<Lanes>()
     }
 
-    pub fn new(network: &'a Network, turns: &'a [u8]) -> Self {
+    pub fn new(network: &'a Network, tiers: &'a [u8]) -> Self {
         let span = |&(first, second): &(usize, usize)| {
             (network.years()[second] - network.years()[first]) as f32
         };
         let [phases, weights, reweighted] =
             [(); 3].map(|()| vec![[0.0; LANES]; network.pairs().len()]);
-        let (laplacian, spans) =
-            (Laplacian::new(network), network.pairs().iter().map(span).collect());
-        let joined = vec![[0.0; LANES]; network.years().len()];
-        Self {
-            network,
-            laplacian,
-            turns,
-            undecided: joined.clone(),
-            joined,
-            spans,
-            phases,
-            weights,
-            reweighted,
-        }
+        let [joined, undecided] = [(); 2].map(|()| vec![[0.0; LANES]; network.years().len()]);
+        let laplacian = Laplacian::new(network);
+        let spans = network.pairs().iter().map(span).collect();
+        Self { network, laplacian, tiers, undecided, joined, spans, phases, weights, reweighted }
     }
 
     /// Takes (pair, lane), and gives nothing if no lane has data.
@@ -92,16 +82,12 @@ impl<'a> Solver<'a> {
         let [mut re, mut im] = [[0.0; LANES]; 2];
         for (pair, weight) in self.weights.iter().enumerate() {
             let residual = self.residual(pair);
-            add(
-                &mut re,
-                #[inline(always)]
-                |lane| if weight[lane] > 0.0 { phasor(residual[lane])[0] } else { 0.0 },
-            );
-            add(
-                &mut im,
-                #[inline(always)]
-                |lane| phasor(residual[lane])[1],
-            );
+            accumulate!(&mut re, |lane| if weight[lane] > 0.0 {
+                phasor(residual[lane])[0]
+            } else {
+                0.0
+            });
+            accumulate!(&mut im, |lane| phasor(residual[lane])[1]);
         }
         let temporal_coherence = each(|lane| {
             ((re[lane] * re[lane] + im[lane] * im[lane]).sqrt() / pairs[lane]).min(1.0)
@@ -119,61 +105,42 @@ impl<'a> Solver<'a> {
                 Some(coherence) => lanes_of(coherence, pair),
                 None => [0.5; LANES],
             };
-            self.phases[pair] = each(
-                #[inline(always)]
-                |lane| if phase[lane].is_finite() { phase[lane] } else { 0.0 },
-            );
-            self.weights[pair] = each(
-                #[inline(always)]
-                |lane| {
-                    let square = coherence[lane] * coherence[lane];
-                    let square = if square > 0.01 {
-                        if square < 0.95 { square } else { 0.95 }
-                    } else {
-                        0.01
-                    };
-                    if phase[lane].is_finite() { square / (1.0 - square) } else { 0.0 }
-                },
-            );
-            add(
-                &mut count,
-                #[inline(always)]
-                |lane| f32::from(phase[lane].is_finite()),
-            );
+            self.phases[pair] =
+                lanes!(|lane| if phase[lane].is_finite() { phase[lane] } else { 0.0 });
+            self.weights[pair] = lanes!(|lane| {
+                let square = coherence[lane] * coherence[lane];
+                let square =
+                    if square > 0.01 { if square < 0.95 { square } else { 0.95 } } else { 0.01 };
+                if phase[lane].is_finite() { square / (1.0 - square) } else { 0.0 }
+            });
+            accumulate!(&mut count, |lane| f32::from(phase[lane].is_finite()));
         }
         count
     }
 
-    /// Takes out each pair whose dates the pairs of earlier turns join, and lowers the `count` by it.
+    /// Takes out each pair whose dates the pairs of earlier tiers join, and lowers the `count` by it.
     #[inline(always)]
     fn drop_needless_pairs(&mut self, count: &mut Lanes) {
-        let Self { network, turns, joined, phases, weights, .. } = self;
+        let Self { network, tiers, joined, phases, weights, .. } = self;
         joined.iter_mut().enumerate().for_each(|(date, joined)| *joined = [date as f32; LANES]);
-        for turn in 1..=turns.iter().copied().max().unwrap_or(0) {
+        for tier in 1..=tiers.iter().copied().max().unwrap_or(0) {
             // Three sweeps find nearly every path, and a pair that is kept needlessly does little harm.
-            let all = 0..turns.len();
-            for pair in all
-                .clone()
-                .chain(all.clone().rev())
-                .chain(all.clone())
-                .filter(|&it| turns[it] < turn)
-            {
+            let all = 0..tiers.len();
+            let sweeps = all.clone().chain(all.clone().rev()).chain(all.clone());
+            for pair in sweeps.filter(|&pair| tiers[pair] < tier) {
                 let ((first, second), weight) = (network.pairs()[pair], &weights[pair]);
                 let both = [joined[first], joined[second]];
                 for (date, own) in [first, second].into_iter().zip(both) {
-                    joined[date] = each(
-                        #[inline(always)]
-                        |lane| {
-                            if weight[lane] > 0.0 {
-                                both[0][lane].min(both[1][lane])
-                            } else {
-                                own[lane]
-                            }
-                        },
-                    );
+                    joined[date] = lanes!(|lane| {
+                        if weight[lane] > 0.0 {
+                            both[0][lane].min(both[1][lane])
+                        } else {
+                            own[lane]
+                        }
+                    });
                 }
             }
-            for pair in all.filter(|&it| turns[it] == turn) {
+            for pair in all.filter(|&pair| tiers[pair] == tier) {
                 let (first, second) = network.pairs()[pair];
                 for lane in 0..LANES {
                     let kept = f32::from(joined[first][lane] != joined[second][lane]);
@@ -192,20 +159,13 @@ impl<'a> Solver<'a> {
             let (first, second, both) = (first as usize, second as usize, both as usize);
             let (u, v, w) = (&self.weights[first], &self.weights[second], &self.weights[both]);
             let (a, b, c) = (&self.phases[first], &self.phases[second], &self.phases[both]);
-            let is_whole = each(
-                #[inline(always)]
-                |lane| f32::from(u[lane] * v[lane] * w[lane] > 0.0),
-            );
-            add(
-                &mut whole,
-                #[inline(always)]
-                |lane| is_whole[lane],
-            );
-            add(
-                &mut missing,
-                #[inline(always)]
-                |lane| if (a[lane] + b[lane] - c[lane]).abs() > PI { is_whole[lane] } else { 0.0 },
-            );
+            let is_whole = lanes!(|lane| f32::from(u[lane] * v[lane] * w[lane] > 0.0));
+            accumulate!(&mut whole, |lane| is_whole[lane]);
+            accumulate!(&mut missing, |lane| if (a[lane] + b[lane] - c[lane]).abs() > PI {
+                is_whole[lane]
+            } else {
+                0.0
+            });
         }
         each(|lane| missing[lane] / whole[lane])
     }
@@ -216,12 +176,9 @@ impl<'a> Solver<'a> {
         let (first, second) = self.network.pairs()[pair];
         let (phase, weight) = (&self.phases[pair], &self.weights[pair]);
         let (first, second) = (&self.laplacian.solution[first], &self.laplacian.solution[second]);
-        each(
-            #[inline(always)]
-            |lane| {
-                if weight[lane] > 0.0 { phase[lane] - (second[lane] - first[lane]) } else { 0.0 }
-            },
-        )
+        lanes!(|lane| {
+            if weight[lane] > 0.0 { phase[lane] - (second[lane] - first[lane]) } else { 0.0 }
+        })
     }
 
     /// The steady motion nearest to the solution, in radians a year.
@@ -231,21 +188,10 @@ impl<'a> Solver<'a> {
         for (pair, &years) in self.spans.iter().enumerate() {
             let (residual, weight, phase) =
                 (self.residual(pair), &self.weights[pair], &self.phases[pair]);
-            add(
-                &mut moved,
-                #[inline(always)]
-                |lane| (phase[lane] - residual[lane]) * years,
-            );
-            add(
-                &mut time,
-                #[inline(always)]
-                |lane| if weight[lane] > 0.0 { years * years } else { 0.0 },
-            );
+            accumulate!(&mut moved, |lane| (phase[lane] - residual[lane]) * years);
+            accumulate!(&mut time, |lane| if weight[lane] > 0.0 { years * years } else { 0.0 });
         }
-        each(
-            #[inline(always)]
-            |lane| moved[lane] / (time[lane] + f32::MIN_POSITIVE),
-        )
+        lanes!(|lane| moved[lane] / (time[lane] + f32::MIN_POSITIVE))
     }
 
     /// Reweights toward least absolute residuals, which leave a wrong pair all of its error. Its whole
@@ -256,11 +202,7 @@ impl<'a> Solver<'a> {
         let [mut suspects, mut overruled] = [[0.0; LANES]; 2];
         for pair in 0..self.phases.len() {
             let residual = self.residual(pair);
-            add(
-                &mut suspects,
-                #[inline(always)]
-                |lane| f32::from(residual[lane].abs() > SUSPECT),
-            );
+            accumulate!(&mut suspects, |lane| f32::from(residual[lane].abs() > SUSPECT));
         }
         if suspects == [0.0; LANES] {
             return overruled;
@@ -270,58 +212,36 @@ impl<'a> Solver<'a> {
             for (pair, &years) in self.spans.iter().enumerate() {
                 let (residual, weight, phase) =
                     (self.residual(pair), &self.weights[pair], &self.phases[pair]);
-                self.reweighted[pair] = each(
-                    #[inline(always)]
-                    |lane| {
-                        // Of two pairs that contradict each other, the one nearer to steady motion wins. It never
-                        // outweighs two, and a cycle is nearly as likely to be wrong in a good pair as in a fair one.
-                        let departure = (phase[lane] - rate[lane] * years) * (1.0 / PI);
-                        let credit =
-                            1.2 + 1.0 / (1.0 + departure * departure * departure * departure);
-                        let size = residual[lane].abs();
-                        credit * weight[lane].sqrt().sqrt().sqrt()
-                            / if size > tolerance { size } else { tolerance }
-                    },
-                );
+                self.reweighted[pair] = lanes!(|lane| {
+                    // Of two pairs that contradict each other, the one nearer to steady motion wins. It never
+                    // outweighs two, and a cycle is nearly as likely to be wrong in a good pair as in a fair one.
+                    let departure = (phase[lane] - rate[lane] * years) * (1.0 / PI);
+                    let credit = 1.2 + 1.0 / (1.0 + departure * departure * departure * departure);
+                    let size = residual[lane].abs();
+                    credit * weight[lane].sqrt().sqrt().sqrt()
+                        / if size > tolerance { size } else { tolerance }
+                });
             }
             self.least_squares();
         }
         self.undecided.fill([0.0; LANES]);
         for (pair, &(first, second)) in self.network.pairs().iter().enumerate() {
             let (residual, weight) = (self.residual(pair), &self.weights[pair]);
-            let residual = each(
-                #[inline(always)]
-                |lane| if suspects[lane] > 0.0 { residual[lane] } else { 0.0 },
-            );
-            add(
-                &mut overruled,
-                #[inline(always)]
-                |lane| f32::from(residual[lane].abs() > OVERRULED),
-            );
-            let cycles = each(
-                #[inline(always)]
-                |lane| TAU * nearest(residual[lane] * (1.0 / TAU)) as f32,
-            );
-            add(
-                &mut self.phases[pair],
-                #[inline(always)]
-                |lane| -cycles[lane],
-            );
-            self.reweighted[pair] = each(
-                #[inline(always)]
-                |lane| {
-                    let left = (residual[lane] - cycles[lane]) * (1.0 / OVERRULED);
-                    weight[lane] / (1.0 + left * left * left * left)
-                },
-            );
+            let residual = lanes!(|lane| if suspects[lane] > 0.0 { residual[lane] } else { 0.0 });
+            accumulate!(&mut overruled, |lane| f32::from(residual[lane].abs() > OVERRULED));
+            let cycles = lanes!(|lane| TAU * nearest(residual[lane] * (1.0 / TAU)) as f32);
+            accumulate!(&mut self.phases[pair], |lane| -cycles[lane]);
+            self.reweighted[pair] = lanes!(|lane| {
+                let left = (residual[lane] - cycles[lane]) * (1.0 / OVERRULED);
+                weight[lane] / (1.0 + left * left * left * left)
+            });
             for date in [first, second] {
-                add(
+                accumulate!(
                     &mut self.undecided[date],
-                    #[inline(always)]
                     |lane| match (residual[lane] - cycles[lane]).abs() > OVERRULED {
                         true => 1.0,
                         false => -f32::from(weight[lane] > 0.0),
-                    },
+                    }
                 );
             }
         }

@@ -1,7 +1,7 @@
 use ndarray::Array2;
 use swathflow_geometry::Rect;
 
-use super::{Purpose, generator, normal};
+use super::random::{Purpose, generator, normal};
 
 /// The spacing of each octave in pixels, and its share of the deviation, as in turbulence.
 const OCTAVES: [(usize, f32); 3] = [(256, 0.84), (128, 0.47), (64, 0.27)];
@@ -18,7 +18,7 @@ pub struct Atmosphere {
 impl Atmosphere {
     /// The delay of each pixel of `rect`, in the deviation's unit.
     pub fn delay(&self, date: usize, rect: Rect) -> Array2<f32> {
-        let mut delay = Array2::zeros((rect.shape().rows, rect.shape().cols));
+        let mut delay = Array2::zeros(rect.shape().dim());
         for (octave, (spacing, share)) in OCTAVES.into_iter().enumerate() {
             let cells = rect.cells(spacing);
             let nodes = Rect { bottom: cells.bottom + 1, right: cells.right + 1, ..cells };

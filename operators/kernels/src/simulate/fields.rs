@@ -2,7 +2,7 @@ use ndarray::Array2;
 use rand::RngExt;
 use swathflow_geometry::{Rect, Shape};
 
-use super::{Purpose, generator};
+use super::random::{Purpose, generator};
 
 /// The mean width of a field, in pixels.
 pub(super) const SPACING: usize = 64;
@@ -18,7 +18,7 @@ pub(super) fn fields(seed: u64, rect: Rect) -> Array2<(usize, usize)> {
             .map(|at| at * SPACING + random.random_range(8..SPACING as u32 - 8) as usize)
     };
     let sites: Vec<_> = squares.positions().map(site).collect();
-    Array2::from_shape_fn((rect.shape().rows, rect.shape().cols), |(row, col)| {
+    Array2::from_shape_fn(rect.shape().dim(), |(row, col)| {
         let pixel = Rect::pixel(rect.top + row, rect.left + col);
         let distance = |&(row, col): &(usize, usize)| {
             let site = sites[squares.index_of(row, col)];

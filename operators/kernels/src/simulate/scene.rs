@@ -3,7 +3,7 @@ use rand::RngExt;
 use swathflow_geometry::{Rect, Shape};
 
 use super::fields::{SPACING, fields};
-use super::{Purpose, generator, normal};
+use super::random::{Purpose, generator, normal};
 
 /// An 8-bit image of fields with sharp edges, each of one colour under Gaussian noise.
 #[derive(Clone, Copy, Debug)]

@@ -6,7 +6,7 @@ use rand::RngExt;
 use swathflow_geometry::{Rect, Shape};
 
 use super::fields::fields;
-use super::{Purpose, generator, normal};
+use super::random::{Purpose, generator, normal};
 
 /// Coherence between dates d days apart is `(0.7 - g) exp(-d / 48) + g`, with g set for each field.
 const SHORT_TERM_COHERENCE: f32 = 0.7;

@@ -3,7 +3,7 @@
 use swathflow_geometry::Shape;
 
 use super::edges::Edges;
-use super::plane::{Plane, Step, clamp, fill};
+use super::plane::{Direction, Plane, clamp, fill, select_columns};
 use super::votes::{Regions, Vote};
 use crate::angle::nearest;
 
@@ -21,7 +21,7 @@ pub(super) struct Basins {
     /// The cycles that unwrap each pixel's filtered phase within its basin.
     pub cycles: Vec<i32>,
     /// The weight from which each pixel joins along an edge.
-    enough: Plane,
+    thresholds: Plane,
     /// The columns that are of interest in one row.
     chosen: Vec<u8>,
 }
@@ -33,27 +33,6 @@ fn joins(weight: f32, one: f32, other: f32) -> bool {
     if weight < VOID { (one < VOID) & (other < VOID) } else { (weight >= one) | (weight >= other) }
 }
 
-/// The columns up to `cols` that `is_wanted`, found without a branch that would be hard to predict.
-#[inline(always)]
-pub(super) fn choose(
-    flags: &mut Vec<u8>,
-    cols: usize,
-    is_wanted: impl Fn(usize) -> bool,
-) -> impl Iterator<Item = usize> {
-    flags.resize(cols.next_multiple_of(64), 0);
-    flags[cols..].fill(0);
-    for (col, flag) in flags[..cols].iter_mut().enumerate() {
-        *flag = u8::from(is_wanted(col));
-    }
-    // The product gathers the low bits of eight bytes in its top one.
-    let pack =
-        |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    flags.as_chunks::<64>().0.iter().enumerate().flat_map(move |(at, flags)| {
-        let word = flags.as_chunks().0.iter().rev().fold(0, |word, bytes| word << 8 | pack(bytes));
-        crate::set_bits(word).map(move |place| 64 * at + place)
-    })
-}
-
 impl Basins {
     /// Gives the basins as regions, and the votes on their borders.
     #[inline(always)]
@@ -61,56 +40,48 @@ impl Basins {
         let shape = edges.weights[0].shape;
         self.labels.resize(shape.area(), 0);
         self.cycles.resize(shape.area(), 0);
-        self.find_enough(edges);
+        self.find_thresholds(edges);
         let mut runs = Regions::new(self.find_runs(edges));
         self.join_runs(edges, &mut runs);
         let (basins, roots) = runs.number();
         for (label, cycles) in self.labels.iter_mut().zip(&mut self.cycles) {
-            let (basin, rise) = basins[*label as usize];
-            (*label, *cycles) = (basin, *cycles + rise);
+            let (basin, offset) = basins[*label as usize];
+            (*label, *cycles) = (basin, *cycles + offset);
         }
-        (
-            Regions::new(roots.iter().map(|&root| runs.pixels(root)).collect()),
-            self.border_votes(edges),
-        )
+        let sizes = roots.iter().map(|&root| runs.pixels(root)).collect();
+        (Regions::new(sizes), self.border_votes(edges))
     }
 
     #[inline(always)]
-    fn find_enough(&mut self, edges: &Edges) {
+    fn find_thresholds(&mut self, edges: &Edges) {
         let ([across, along], shape) = (&edges.weights, edges.weights[0].shape);
-        self.enough.reshape(shape);
+        self.thresholds.reshape(shape);
         for row in 0..shape.rows {
-            let (left, right) = (across.shifted(row, Step::RIGHT, -1), across.row(row));
-            let (up, down) = (along.shifted(row, Step::DOWN, -1), along.row(row));
+            let (left, right) = (across.shifted(row, Direction::RIGHT, -1), across.row(row));
+            let (up, down) = (along.shifted(row, Direction::DOWN, -1), along.row(row));
             let greater = |one: f32, other: f32| if one > other { one } else { other };
-            fill(
-                shape.cols,
-                [self.enough.row_mut(row)],
-                #[inline(always)]
-                |col| {
-                    [clamp(
-                        greater(greater(left[col], right[col]), greater(up[col], down[col])),
-                        0.0,
-                        edges.certain,
-                    )]
-                },
-            );
+            fill!(shape.cols, [self.thresholds.row_mut(row)], |col| {
+                [clamp(
+                    greater(greater(left[col], right[col]), greater(up[col], down[col])),
+                    0.0,
+                    edges.certain,
+                )]
+            });
         }
     }
 
     /// Labels and unwraps the runs of joined pixels along each row, and gives their lengths.
     #[inline(always)]
     fn find_runs(&mut self, edges: &Edges) -> Vec<u64> {
-        let (cols, mut lengths) = (self.enough.shape.cols, Vec::new());
+        let cols = self.thresholds.shape.cols;
+        let mut lengths = Vec::new();
         let mut ends = vec![0u32; cols];
         for (row, (labels, cycles)) in
             self.labels.chunks_exact_mut(cols).zip(self.cycles.chunks_exact_mut(cols)).enumerate()
         {
-            let (weights, here, next) = (
-                edges.weights[0].row(row),
-                self.enough.row(row),
-                self.enough.shifted(row, Step::RIGHT, 1),
-            );
+            let weights = edges.weights[0].row(row);
+            let here = self.thresholds.row(row);
+            let next = self.thresholds.shifted(row, Direction::RIGHT, 1);
             for (col, end) in ends[..cols].iter_mut().enumerate() {
                 *end = u32::from(!joins(weights[col], here[col], next[col]));
             }
@@ -124,7 +95,7 @@ impl Basins {
                 (run, sum) = (run + end, sum + nearest(step));
             }
             let (ends, mut start) = (&ends[..cols], 0);
-            let lasts = choose(&mut self.chosen, cols, |col| ends[col] == 1);
+            let lasts = select_columns(&mut self.chosen, cols, |col| ends[col] == 1);
             lengths.extend(
                 lasts.map(|last| (last + 1 - std::mem::replace(&mut start, last + 1)) as u64),
             );
@@ -134,12 +105,12 @@ impl Basins {
 
     #[inline(always)]
     fn join_runs(&mut self, edges: &Edges, runs: &mut Regions) {
-        let Shape { rows, cols } = self.enough.shape;
+        let Shape { rows, cols } = self.thresholds.shape;
         // Each edge's two runs if it joins them, after a place for the edge before the first.
         let mut joined = vec![u64::MAX; cols + 1];
         for row in (0..rows - 1).filter(|row| (row + 1) % cell(edges) != 0) {
             let (weights, here, next) =
-                (edges.weights[1].row(row), self.enough.row(row), self.enough.row(row + 1));
+                (edges.weights[1].row(row), self.thresholds.row(row), self.thresholds.row(row + 1));
             let (upper, lower) =
                 (&self.labels[row * cols..][..cols], &self.labels[(row + 1) * cols..][..cols]);
             for (col, pair) in joined[1..][..cols].iter_mut().enumerate() {
@@ -147,7 +118,7 @@ impl Basins {
                 *pair = if joins(weights[col], here[col], next[col]) { both } else { u64::MAX };
             }
             let (before, own) = (&joined[..cols], &joined[1..][..cols]);
-            choose(&mut self.chosen, cols, |col| {
+            select_columns(&mut self.chosen, cols, |col| {
                 (own[col] != u64::MAX) & (own[col] != before[col])
             })
             .for_each(|col| {
@@ -160,24 +131,27 @@ impl Basins {
 
     #[inline(always)]
     fn border_votes(&mut self, edges: &Edges) -> Vec<Vote> {
-        let (Shape { rows, cols }, mut votes) = (self.enough.shape, Vec::new());
+        let Shape { rows, cols } = self.thresholds.shape;
+        let mut votes = Vec::new();
         for row in 0..rows {
             for (axis, step) in
-                Step::BOTH.into_iter().enumerate().filter(|(_, step)| row + step.rows < rows)
+                Direction::BOTH.into_iter().enumerate().filter(|(_, step)| row + step.rows < rows)
             {
                 let (at, next, count) =
                     (row * cols, (row + step.rows) * cols + step.cols, cols - step.cols);
                 let (near, far) = (&self.labels[at..][..count], &self.labels[next..][..count]);
                 let (steps, weights) = (edges.cycles[axis].row(row), edges.weights[axis].row(row));
-                votes.extend(choose(&mut self.chosen, count, |col| near[col] != far[col]).map(
-                    |col| Vote {
-                        from: near[col],
-                        to: far[col],
-                        cycles: self.cycles[at + col] + nearest(steps[col])
-                            - self.cycles[next + col],
-                        weight: weights[col],
-                    },
-                ));
+                votes.extend(
+                    select_columns(&mut self.chosen, count, |col| near[col] != far[col]).map(
+                        |col| Vote {
+                            from: near[col],
+                            to: far[col],
+                            cycles: self.cycles[at + col] + nearest(steps[col])
+                                - self.cycles[next + col],
+                            weight: weights[col],
+                        },
+                    ),
+                );
             }
         }
         votes

@@ -19,13 +19,13 @@ pub struct ComponentSample {
     pub phase: f32,
 }
 
-/// The cycles that each component of `posts` must rise by to continue the component `home`, the
+/// The cycles that each component of `samples` must rise by to continue the component `reference`, the
 /// narrowest gaps counting most. `cells` is the grid's size.
-pub fn bridge(posts: &[ComponentSample], cells: Shape, home: u32) -> BTreeMap<u32, i32> {
-    let mut numbers = BTreeMap::from([(home, 0)]);
-    for post in posts {
+pub fn bridge(samples: &[ComponentSample], cells: Shape, reference: u32) -> BTreeMap<u32, i32> {
+    let mut numbers = BTreeMap::from([(reference, 0)]);
+    for sample in samples {
         let next = numbers.len() as u32;
-        numbers.entry(post.component).or_insert(next);
+        numbers.entry(sample.component).or_insert(next);
     }
     let vote = |one: &ComponentSample, other: &ComponentSample, gap: u32| Vote {
         from: numbers[&one.component],
@@ -33,29 +33,30 @@ pub fn bridge(posts: &[ComponentSample], cells: Shape, home: u32) -> BTreeMap<u3
         cycles: ((one.phase - other.phase) / TAU).round() as i32,
         weight: 1.0 / (1.0 + gap as f32).powi(3),
     };
-    // Every cell learns its nearest post, and votes are cast where two posts' ground meets.
-    let (mut nearest, mut queue, mut votes) =
-        (vec![None; cells.area()], VecDeque::new(), Vec::new());
-    for post in posts {
-        match nearest[post.cell as usize] {
-            Some((first, _)) => votes.push(vote(first, post, 0)),
+    // Every cell learns its nearest sample, and votes are cast where two samples' ground meets.
+    let mut nearest = vec![None; cells.area()];
+    let mut queue = VecDeque::new();
+    let mut votes = Vec::new();
+    for sample in samples {
+        match nearest[sample.cell as usize] {
+            Some((first, _)) => votes.push(vote(first, sample, 0)),
             None => {
-                nearest[post.cell as usize] = Some((post, 0));
-                queue.push_back((post.cell as usize, post, 0));
+                nearest[sample.cell as usize] = Some((sample, 0));
+                queue.push_back((sample.cell as usize, sample, 0));
             }
         }
     }
-    while let Some((cell, post, distance)) = queue.pop_front() {
+    while let Some((cell, sample, distance)) = queue.pop_front() {
         let around = Rect::pixel(cell / cells.cols, cell % cells.cols).grow(Shape::square(1));
         for next in around.clip(cells).positions().map(|(row, col)| row * cells.cols + col) {
             match nearest[next] {
-                Some((other, beyond)) if other.component != post.component => {
-                    votes.push(vote(post, other, distance + beyond + 1))
+                Some((other, beyond)) if other.component != sample.component => {
+                    votes.push(vote(sample, other, distance + beyond + 1))
                 }
                 Some(_) => {}
                 None => {
-                    nearest[next] = Some((post, distance + 1));
-                    queue.push_back((next, post, distance + 1));
+                    nearest[next] = Some((sample, distance + 1));
+                    queue.push_back((next, sample, distance + 1));
                 }
             }
         }
@@ -66,6 +67,6 @@ pub fn bridge(posts: &[ComponentSample], cells: Shape, home: u32) -> BTreeMap<u3
     let places = numbers.into_iter().map(|(component, number)| (component, regions.find(number)));
     places
         .filter(|(_, place)| place.0 == root)
-        .map(|(component, (_, rise))| (component, rise - level))
+        .map(|(component, (_, offset))| (component, offset - level))
         .collect()
 }

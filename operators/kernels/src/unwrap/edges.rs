@@ -9,8 +9,8 @@ use std::f32::consts::TAU;
 use swathflow_geometry::{Rect, Shape};
 
 use super::filter::Filtered;
-use super::plane::{Plane, Step, WIDE, clamp, fill, ramp};
-use super::swath::{HALF_WIDTH, Swath};
+use super::plane::{Direction, Plane, WIDE, clamp, fill, linear_step};
+use super::strip::{HALF_WIDTH, Strip};
 use super::votes::Vote;
 use crate::angle::{angle, nearest};
 
@@ -26,19 +26,15 @@ pub(super) struct Edges {
     pub is_cut: Vec<bool>,
     /// The mean quality around each pixel.
     around: Plane,
-    firmness: Plane,
+    reliability: Plane,
 }
 
 impl Edges {
     #[inline(always)]
-    pub fn of(&mut self, filtered: &Filtered) {
+    pub fn compute(&mut self, filtered: &Filtered) {
         let shape = filtered.quality.shape;
-        for plane in self
-            .cycles
-            .iter_mut()
-            .chain(&mut self.weights)
-            .chain([&mut self.around, &mut self.firmness])
-        {
+        let scratch = [&mut self.around, &mut self.reliability];
+        for plane in self.cycles.iter_mut().chain(&mut self.weights).chain(scratch) {
             plane.reshape(shape);
         }
         self.discount_thin_lines(&filtered.quality);
@@ -46,16 +42,16 @@ impl Edges {
         self.certain = if self.has_crack(&filtered.quality) { f32::INFINITY } else { 0.4 };
     }
 
-    /// Leaves the edges of the pixels in `swaths` only enough weight for a last guess.
-    pub fn cut(&mut self, swaths: impl Iterator<Item = Swath>, window: Rect) {
+    /// Leaves the edges of the pixels in `strips` only enough weight for a last guess.
+    pub fn cut(&mut self, strips: impl Iterator<Item = Strip>, window: Rect) {
         self.is_cut.clear();
         self.is_cut.resize(window.area(), false);
-        for (row, col) in swaths.flat_map(|swath| swath.pixels(HALF_WIDTH, window, 1)) {
+        for (row, col) in strips.flat_map(|strip| strip.pixels(HALF_WIDTH, window, 1)) {
             let (at, row, col) = (window.index_of(row, col), row - window.top, col - window.left);
             if std::mem::replace(&mut self.is_cut[at], true) {
                 continue;
             }
-            for (weights, step) in self.weights.iter_mut().zip(Step::BOTH) {
+            for (weights, step) in self.weights.iter_mut().zip(Direction::BOTH) {
                 let stride = step.rows * window.shape().cols + step.cols;
                 let before = row.checked_sub(step.rows).zip(col.checked_sub(step.cols));
                 // An edge between two such pixels is discounted once.
@@ -75,51 +71,41 @@ impl Edges {
         let Shape { rows, cols } = quality.shape;
         (0..rows).for_each(|row| self.around.row_mut(row).copy_from_slice(quality.row(row)));
         for _ in 0..2 {
-            self.around.blur(WIDE, &mut self.firmness);
+            self.around.blur(WIDE, &mut self.reliability);
         }
         for row in 0..rows {
             let (own, around) = (quality.row(row), self.around.row(row));
-            fill(
-                cols,
-                [self.firmness.row_mut(row)],
-                #[inline(always)]
-                |col| {
-                    // In good ground even a shallow dip stands out from the noise.
-                    let start = 0.4 + 0.38 * ramp(around[col], 0.35, 0.55);
-                    [own[col]
-                        * clamp(ramp(own[col] / (around[col] + 1e-12), start, 0.94), 0.15, 1.0)]
-                },
-            );
+            fill!(cols, [self.reliability.row_mut(row)], |col| {
+                // In good ground even a shallow dip stands out from the noise.
+                let start = 0.4 + 0.38 * linear_step(around[col], 0.35, 0.55);
+                [own[col]
+                    * clamp(linear_step(own[col] / (around[col] + 1e-12), start, 0.94), 0.15, 1.0)]
+            });
         }
     }
 
     #[inline(always)]
     fn vote(&mut self, filtered: &Filtered) {
         let Shape { rows, cols } = filtered.quality.shape;
-        for (axis, step) in Step::BOTH.into_iter().enumerate() {
+        for (axis, step) in Direction::BOTH.into_iter().enumerate() {
             for row in 0..rows {
                 let (here, next) =
                     (filtered.smooth.row(row), filtered.smooth.shifted(row, step, 1));
-                let (firm, next_firm) =
-                    (self.firmness.row(row), self.firmness.shifted(row, step, 1));
-                let turn = filtered.turns[axis].row(row);
+                let (near, far) =
+                    (self.reliability.row(row), self.reliability.shifted(row, step, 1));
+                let fringe = filtered.fringes[axis].row(row);
                 let results = [self.cycles[axis].row_mut(row), self.weights[axis].row_mut(row)];
-                fill(
-                    cols,
-                    results,
-                    #[inline(always)]
-                    |col| {
-                        let frequency = angle(turn.at(col).re, turn.at(col).im) * (1.0 / TAU);
-                        let lacking = here[col] + frequency - next[col];
-                        let cycles = nearest(lacking) as f32;
-                        let firm = clamp(firm[col], 0.0, next_firm[col]);
-                        // Steep, so that a long border through noise counts for less than a short good one.
-                        let ground = 2.0 * firm * firm * (clamp(firm - 0.1, 0.0, 1.0) + 0.01);
-                        let fit = clamp(1.0 - 2.0 * (lacking - cycles).abs(), 0.01, 1.0);
-                        let unaliased = clamp(4.0 * (0.5 - frequency.abs()), 0.01, 1.0);
-                        [cycles, ground * fit * unaliased + Vote::LIGHTEST]
-                    },
-                );
+                fill!(cols, results, |col| {
+                    let frequency = angle(fringe.at(col).re, fringe.at(col).im) * (1.0 / TAU);
+                    let gap = here[col] + frequency - next[col];
+                    let cycles = nearest(gap) as f32;
+                    let least = clamp(near[col], 0.0, far[col]);
+                    // Steep, so that a long border through noise counts for less than a short good one.
+                    let ground = 2.0 * least * least * (clamp(least - 0.1, 0.0, 1.0) + 0.01);
+                    let fit = clamp(1.0 - 2.0 * (gap - cycles).abs(), 0.01, 1.0);
+                    let unaliased = clamp(4.0 * (0.5 - frequency.abs()), 0.01, 1.0);
+                    [cycles, ground * fit * unaliased + Vote::LIGHTEST]
+                });
             }
         }
     }
@@ -132,7 +118,7 @@ impl Edges {
         for row in 0..rows - 1 {
             let (own, around) = (quality.row(row), self.around.row(row));
             let (top, bottom) = (across.row(row), across.row(row + 1));
-            let (left, right) = (along.row(row), along.shifted(row, Step::RIGHT, 1));
+            let (left, right) = (along.row(row), along.shifted(row, Direction::RIGHT, 1));
             for col in 0..cols - 1 {
                 has_crack |= (own[col] < 0.5 * around[col]) & (around[col] > 0.55);
                 has_crack |=

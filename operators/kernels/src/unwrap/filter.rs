@@ -6,14 +6,14 @@ use ndarray::ArrayView2;
 use num_complex::Complex32;
 use swathflow_geometry::Shape;
 
-use super::IfgSample;
-use super::plane::{Field, NARROW, Plane, Step, WIDE, clamp, fill, ramp};
+use super::image::IfgSample;
+use super::plane::{ComplexPlane, Direction, NARROW, Plane, WIDE, clamp, fill, linear_step};
 use crate::angle::angle;
 use crate::stack::is_data;
 
 const TINY: f32 = 1e-12;
 /// Stands in for an unknown coherence. The phase's own consistency then decides.
-const MIDDLING: f32 = 0.6;
+const DEFAULT_COHERENCE: f32 = 0.6;
 
 #[derive(Default)]
 pub(super) struct Filtered {
@@ -21,13 +21,13 @@ pub(super) struct Filtered {
     pub wrapped: Plane,
     /// The filtered phase, in cycles. It reaches a little way into the no-data.
     pub smooth: Plane,
-    /// About the root of the coherence times how well the phase follows one fringe: from 0 to 1.
+    /// About the root of the coherence times how well the phase follows one sample: from 0 to 1.
     pub quality: Plane,
     /// The fringe from each pixel to the next on the right and below, as a unit phasor.
-    pub turns: [Field; 2],
+    pub fringes: [ComplexPlane; 2],
     mean_coherence: Plane,
-    signal: Field,
-    spare: [Field; 2],
+    signal: ComplexPlane,
+    spare: [ComplexPlane; 2],
 }
 
 #[inline(always)]
@@ -47,20 +47,20 @@ fn weight_of(coherence: f32) -> f32 {
 }
 
 #[inline(always)]
-fn coherence_of(fringe: IfgSample) -> f32 {
-    if fringe.coherence.is_nan() { MIDDLING } else { clamp(fringe.coherence, 0.0, 1.0) }
+fn coherence_of(sample: IfgSample) -> f32 {
+    if sample.coherence.is_nan() { DEFAULT_COHERENCE } else { clamp(sample.coherence, 0.0, 1.0) }
 }
 
 impl Filtered {
     #[inline(always)]
-    pub fn of(&mut self, input: ArrayView2<IfgSample>, looks: Option<f32>) {
-        let shape = Shape::new(input.nrows(), input.ncols());
+    pub fn compute(&mut self, input: ArrayView2<IfgSample>, looks: Option<f32>) {
+        let shape = Shape::from(input.dim());
         for plane in
             [&mut self.wrapped, &mut self.smooth, &mut self.quality, &mut self.mean_coherence]
         {
             plane.reshape(shape);
         }
-        for field in self.turns.iter_mut().chain(&mut self.spare).chain([&mut self.signal]) {
+        for field in self.fringes.iter_mut().chain(&mut self.spare).chain([&mut self.signal]) {
             field.reshape(shape);
         }
         self.weigh(input);
@@ -70,7 +70,7 @@ impl Filtered {
 
     /// From 0 to 1, for an input without coherence.
     pub fn consistency(&self, row: usize, col: usize) -> f32 {
-        (self.quality.row(row)[col] / weight_of(MIDDLING).sqrt()).min(1.0)
+        (self.quality.row(row)[col] / weight_of(DEFAULT_COHERENCE).sqrt()).min(1.0)
     }
 
     /// The signal is the phase, weighted by coherence and by brightness against the pixel's neighbours.
@@ -84,7 +84,7 @@ impl Filtered {
                 .map(|line| &line.to_slice().expect("rows are contiguous")[..cols])
                 .enumerate()
         };
-        let [Field { re: amplitude, im: coherence }, Field { re: valid, im: spare }] =
+        let [ComplexPlane { re: amplitude, im: coherence }, ComplexPlane { re: valid, im: spare }] =
             &mut self.spare;
         for (row, line) in lines() {
             let results = [
@@ -93,17 +93,11 @@ impl Filtered {
                 coherence.row_mut(row),
                 valid.row_mut(row),
             ];
-            fill(
-                cols,
-                results,
-                #[inline(always)]
-                |col| {
-                    let value = line[col].value;
-                    let own =
-                        [angle(value.re, value.im), modulus(value), coherence_of(line[col]), 1.0];
-                    if is_data(value) { own } else { [f32::NAN, 0.0, 0.0, 0.0] }
-                },
-            );
+            fill!(cols, results, |col| {
+                let value = line[col].value;
+                let own = [angle(value.re, value.im), modulus(value), coherence_of(line[col]), 1.0];
+                if is_data(value) { own } else { [f32::NAN, 0.0, 0.0, 0.0] }
+            });
         }
         for plane in [&mut *amplitude, coherence, valid] {
             plane.blur(NARROW, spare);
@@ -112,19 +106,14 @@ impl Filtered {
             let (amplitude, coherence, valid) =
                 (amplitude.row(row), coherence.row(row), valid.row(row));
             let [re, im] = self.signal.row_mut(row);
-            fill(
-                cols,
-                [re, im, self.mean_coherence.row_mut(row)],
-                #[inline(always)]
-                |col| {
-                    let (value, own) = (line[col].value, modulus(line[col].value));
-                    let brightness = clamp(own * valid[col] / amplitude[col], 0.25, 2.0);
-                    let weighted =
-                        value * ((brightness * weight_of(coherence_of(line[col]))).sqrt() / own);
-                    let weighted = if is_data(value) { weighted } else { Complex32::ZERO };
-                    [weighted.re, weighted.im, coherence[col] / (valid[col] + TINY)]
-                },
-            );
+            fill!(cols, [re, im, self.mean_coherence.row_mut(row)], |col| {
+                let (value, own) = (line[col].value, modulus(line[col].value));
+                let brightness = clamp(own * valid[col] / amplitude[col], 0.25, 2.0);
+                let weighted =
+                    value * ((brightness * weight_of(coherence_of(line[col]))).sqrt() / own);
+                let weighted = if is_data(value) { weighted } else { Complex32::ZERO };
+                [weighted.re, weighted.im, coherence[col] / (valid[col] + TINY)]
+            });
         }
     }
 
@@ -135,63 +124,48 @@ impl Filtered {
         let (power, spare) = (&mut self.quality, &mut self.smooth);
         for row in 0..rows {
             let here = self.signal.row(row);
-            fill(
-                cols,
-                [power.row_mut(row)],
-                #[inline(always)]
-                |col| [here.at(col).norm_sqr()],
-            );
+            fill!(cols, [power.row_mut(row)], |col| [here.at(col).norm_sqr()]);
         }
         power.blur(WIDE, spare);
-        for (sums, step) in self.spare.iter_mut().zip(Step::BOTH) {
+        for (sums, step) in self.spare.iter_mut().zip(Direction::BOTH) {
             for row in 0..rows {
                 let (here, next) = (self.signal.row(row), self.signal.shifted(row, step, 1));
-                fill(
-                    cols,
-                    sums.row_mut(row),
-                    #[inline(always)]
-                    |col| parts(next.at(col) * here.at(col).conj()),
-                );
+                fill!(cols, sums.row_mut(row), |col| parts(next.at(col) * here.at(col).conj()));
             }
             sums.re.blur(WIDE, spare);
             sums.im.blur(WIDE, spare);
         }
-        let [turns_right, turns_down] = &mut self.turns;
+        let [fringes_right, fringes_down] = &mut self.fringes;
         for row in 0..rows {
             let (right, down, power) =
                 (self.spare[0].row(row), self.spare[1].row(row), power.row(row));
-            let ([a, b], [c, d]) = (turns_right.row_mut(row), turns_down.row_mut(row));
-            fill(
-                cols,
-                [a, b, c, d],
-                #[inline(always)]
-                |col| {
-                    let scale = 1.0 / (power[col] + TINY);
-                    let (right, down) = (right.at(col) * scale, down.at(col) * scale);
-                    let clarity =
-                        ramp((0.5 * (right.norm_sqr() + down.norm_sqr())).sqrt(), 0.07, 0.27);
-                    let flat = (1.0 - clarity) * 0.13 + 1e-6;
-                    let (right, down) = (right * clarity + flat, down * clarity + flat);
-                    let (right, down) = (
-                        right * (1.0 / (modulus(right) + TINY)),
-                        down * (1.0 / (modulus(down) + TINY)),
-                    );
-                    [right.re, right.im, down.re, down.im]
-                },
-            );
+            let ([a, b], [c, d]) = (fringes_right.row_mut(row), fringes_down.row_mut(row));
+            fill!(cols, [a, b, c, d], |col| {
+                let scale = 1.0 / (power[col] + TINY);
+                let (right, down) = (right.at(col) * scale, down.at(col) * scale);
+                let clarity =
+                    linear_step((0.5 * (right.norm_sqr() + down.norm_sqr())).sqrt(), 0.07, 0.27);
+                let flat = (1.0 - clarity) * 0.13 + 1e-6;
+                let (right, down) = (right * clarity + flat, down * clarity + flat);
+                let (right, down) = (
+                    right * (1.0 / (modulus(right) + TINY)),
+                    down * (1.0 / (modulus(down) + TINY)),
+                );
+                [right.re, right.im, down.re, down.im]
+            });
         }
     }
 
     /// One pass where the signal is strong, to keep its detail, and three where it is weak.
     #[inline(always)]
     fn filter(&mut self, looks: Option<f32>) {
-        let (Shape { rows, cols }, [right, down]) = (self.wrapped.shape, &self.turns);
+        let (Shape { rows, cols }, [right, down]) = (self.wrapped.shape, &self.fringes);
         let (coarse, [fine, between]) = (&mut self.signal, &mut self.spare);
-        steer(coarse, right, Step::RIGHT, between);
-        steer(between, down, Step::DOWN, fine);
+        steer(coarse, right, Direction::RIGHT, between);
+        steer(between, down, Direction::DOWN, fine);
         for pass in 1..3 {
-            steer(if pass == 1 { fine } else { coarse }, right, Step::RIGHT, between);
-            steer(between, down, Step::DOWN, coarse);
+            steer(if pass == 1 { fine } else { coarse }, right, Direction::RIGHT, between);
+            steer(between, down, Direction::DOWN, coarse);
         }
         // What noise alone gives. With unknown looks, phase far smoother than its coherence allows was
         // averaged over overlapping windows, which makes noise smooth too.
@@ -200,49 +174,38 @@ impl Filtered {
         for row in 0..rows {
             let (fine, coarse, coherence) =
                 (fine.row(row), coarse.row(row), self.mean_coherence.row(row));
-            fill(
-                cols,
-                [self.smooth.row_mut(row), self.quality.row_mut(row)],
-                #[inline(always)]
-                |col| {
-                    let (fine, coarse) = (fine.at(col), coarse.at(col));
-                    let share = ramp(modulus(fine), 0.3, 0.7);
-                    let blend = fine * share + coarse * (1.0 - share);
-                    let quality = clamp(
-                        (fine * blend.conj()).re / (modulus(blend) + TINY),
-                        0.0,
-                        modulus(blend),
-                    );
-                    let noise = clamp(
-                        if_smooth * coarse.norm_sqr() / weight_of(coherence[col]),
-                        noise,
-                        1.0,
-                    );
-                    let above_noise = clamp(1.5 * coherence[col] / noise - 0.75, 0.1, 1.0);
-                    [angle(blend.re, blend.im) * (1.0 / TAU), quality * above_noise]
-                },
-            );
+            fill!(cols, [self.smooth.row_mut(row), self.quality.row_mut(row)], |col| {
+                let (fine, coarse) = (fine.at(col), coarse.at(col));
+                let share = linear_step(modulus(fine), 0.3, 0.7);
+                let blend = fine * share + coarse * (1.0 - share);
+                let quality =
+                    clamp((fine * blend.conj()).re / (modulus(blend) + TINY), 0.0, modulus(blend));
+                let noise =
+                    clamp(if_smooth * coarse.norm_sqr() / weight_of(coherence[col]), noise, 1.0);
+                let above_noise = clamp(1.5 * coherence[col] / noise - 0.75, 0.1, 1.0);
+                [angle(blend.re, blend.im) * (1.0 / TAU), quality * above_noise]
+            });
         }
     }
 }
 
 /// 1-2-1 along `step`, with each neighbour turned by the fringe between it and the pixel.
 #[inline(always)]
-fn steer(signal: &Field, turns: &Field, step: Step, result: &mut Field) {
+fn steer(
+    signal: &ComplexPlane,
+    fringes: &ComplexPlane,
+    step: Direction,
+    result: &mut ComplexPlane,
+) {
     let Shape { rows, cols } = signal.re.shape;
     for row in 0..rows {
         let (before, here, after) =
             (signal.shifted(row, step, -1), signal.row(row), signal.shifted(row, step, 1));
-        let (from_before, to_after) = (turns.shifted(row, step, -1), turns.row(row));
-        fill(
-            cols,
-            result.row_mut(row),
-            #[inline(always)]
-            |col| {
-                let sides =
-                    before.at(col) * from_before.at(col) + after.at(col) * to_after.at(col).conj();
-                parts(here.at(col) * 0.5 + sides * 0.25)
-            },
-        );
+        let (from_before, to_after) = (fringes.shifted(row, step, -1), fringes.row(row));
+        fill!(cols, result.row_mut(row), |col| {
+            let sides =
+                before.at(col) * from_before.at(col) + after.at(col) * to_after.at(col).conj();
+            parts(here.at(col) * 0.5 + sides * 0.25)
+        });
     }
 }

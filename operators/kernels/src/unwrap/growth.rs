@@ -6,8 +6,9 @@ use std::f32::consts::{FRAC_PI_2, TAU};
 use ndarray::{Array2, ArrayView2};
 use swathflow_geometry::{Rect, Shape};
 
+use super::image::{IfgSample, Unwrapped, add_cycles, component_numbers, min_component_size};
+use super::merger::Merger;
 use super::votes::{Regions, Rounds, Vote};
-use super::{IfgSample, Merger, Unwrapped, component_numbers, least_component, raised};
 use crate::angle::{angle, nearest};
 use crate::stack::is_data;
 
@@ -42,7 +43,7 @@ pub fn grow(merger: &mut Merger, input: ArrayView2<IfgSample>) -> Unwrapped {
         growth.grow_rings(threshold);
         let merged = growth.merge(&growth.shared_pixels());
         merged.dropped.iter().for_each(|&at| growth.labels[at] = DROPPED);
-        growth.raise(&merged.roots);
+        growth.apply_cycle_offsets(&merged.roots);
     }
     growth.finish(input)
 }
@@ -82,14 +83,14 @@ pub struct Shared {
 pub struct Merged {
     /// The shared pixels that disagree, which become [`DROPPED`].
     pub dropped: Vec<usize>,
-    /// For each region, the one that it is now part of, and the cycles that it rises by.
+    /// For each region, the one that it is now part of, and the cycles that it region_offsets by.
     pub roots: Vec<(u32, i32)>,
 }
 
 impl Growth {
     /// Before any seed is planted. `merger` estimates the coherence, if the input has none.
     pub fn new(merger: &mut Merger, input: ArrayView2<IfgSample>) -> Self {
-        let size = Shape::new(input.nrows(), input.ncols());
+        let size = Shape::from(input.dim());
         let (pitch, length) = ((size.cols + RIM) as isize, Self::length(size));
         let mut growth = Self {
             size,
@@ -102,14 +103,14 @@ impl Growth {
             regions: Regions::new(Vec::new()),
         };
         let estimated =
-            input.iter().any(|fringe| fringe.coherence.is_nan()).then(|| merger.consistency(input));
-        for ((row, col), fringe) in input.indexed_iter().filter(|(_, fringe)| is_data(fringe.value))
+            input.iter().any(|sample| sample.coherence.is_nan()).then(|| merger.consistency(input));
+        for ((row, col), sample) in input.indexed_iter().filter(|(_, sample)| is_data(sample.value))
         {
             let at = growth.index(row, col);
             growth.labels[at] = WRAPPED;
-            growth.phase[at] = angle(fringe.value.re, fringe.value.im);
+            growth.phase[at] = angle(sample.value.re, sample.value.im);
             growth.coherence[at] =
-                estimated.as_ref().map_or(fringe.coherence, |all| all[(row, col)]);
+                estimated.as_ref().map_or(sample.coherence, |all| all[(row, col)]);
         }
         growth.seeds = growth.find_seeds();
         growth.regions = Regions::new(vec![0; growth.seeds.len()]);
@@ -142,16 +143,10 @@ impl Growth {
     fn find_seeds(&self) -> Vec<usize> {
         let by_coherence =
             |one: &usize, other: &usize| self.coherence[*other].total_cmp(&self.coherence[*one]);
-        let best = |(row, col): (usize, usize)| {
-            let cell =
-                Rect::at(row * SEED_SPACING, col * SEED_SPACING, Shape::square(SEED_SPACING));
-            cell.clip(self.size)
-                .positions()
-                .map(|(row, col)| self.index(row, col))
-                .min_by(by_coherence)
+        let best = |cell: Rect| {
+            cell.positions().map(|(row, col)| self.index(row, col)).min_by(by_coherence)
         };
-        let mut seeds: Vec<_> =
-            Rect::whole(self.size).cells(SEED_SPACING).positions().filter_map(best).collect();
+        let mut seeds: Vec<_> = self.size.squares(SEED_SPACING).filter_map(best).collect();
         seeds.sort_by(by_coherence);
         seeds
     }
@@ -242,7 +237,8 @@ impl Growth {
 
     /// Decides which regions merge, from all `shared` pixels in any order. It changes no plane.
     pub fn merge(&mut self, shared: &[Shared]) -> Merged {
-        let (regions, mut dropped) = (&mut self.regions, Vec::new());
+        let regions = &mut self.regions;
+        let mut dropped = Vec::new();
         let mut borders = BTreeMap::<(u32, u32), Vec<(i32, usize)>>::new();
         for &Shared { at, own, other, cycles } in shared {
             let (pair, cycles) =
@@ -272,12 +268,12 @@ impl Growth {
         Merged { dropped, roots: roots(regions) }
     }
 
-    fn raise(&mut self, roots: &[(u32, i32)]) {
+    fn apply_cycle_offsets(&mut self, roots: &[(u32, i32)]) {
         for (label, phase) in
             self.labels.iter_mut().zip(&mut self.phase).filter(|(label, _)| **label < WRAPPED)
         {
-            let (root, rise) = roots[*label as usize];
-            (*label, *phase) = (root, *phase + TAU * rise as f32);
+            let (root, offset) = roots[*label as usize];
+            (*label, *phase) = (root, *phase + TAU * offset as f32);
         }
     }
 
@@ -303,21 +299,20 @@ impl Growth {
     /// Unwraps what is left of the `input` after the last threshold.
     pub fn finish(mut self, input: ArrayView2<IfgSample>) -> Unwrapped {
         let mut sizes = vec![0; self.seeds.len()];
-        self.labels
-            .iter()
-            .filter(|&&label| label < WRAPPED)
-            .for_each(|&label| sizes[label as usize] += 1);
-        let numbers = component_numbers(&sizes, least_component(self.size));
+        for &label in self.labels.iter().filter(|&&label| label < WRAPPED) {
+            sizes[label as usize] += 1;
+        }
+        let numbers = component_numbers(&sizes, min_component_size(self.size));
         let component = |label: u32| numbers.get(label as usize).copied().unwrap_or(0);
         let components = Array2::from_shape_fn(input.dim(), |(row, col)| {
             component(self.labels[self.index(row, col)])
         });
 
         let is_open = |growth: &Self, at: usize| matches!(growth.labels[at], WRAPPED | DROPPED);
-        let fringe = self.pixels().filter(|&at| {
+        let border = self.pixels().filter(|&at| {
             self.labels[at] < WRAPPED && self.neighbours(at).any(|next| is_open(&self, next))
         });
-        self.flood(fringe.collect());
+        self.flood(border.collect());
         // Islands that had no seed never meet another region, so any number serves them.
         for at in self.pixels() {
             if is_open(&self, at) {
@@ -338,13 +333,13 @@ impl Growth {
         }
         let mut regions = Regions::new(sizes);
         regions.merge(&mut votes, Rounds::TO_THE_END);
-        self.raise(&roots(&mut regions));
+        self.apply_cycle_offsets(&roots(&mut regions));
 
         let phase = Array2::from_shape_fn(input.dim(), |(row, col)| {
             let (value, at) = (input[(row, col)].value, self.index(row, col));
             let wrapped =
                 if self.labels[at] == NO_DATA { f32::NAN } else { angle(value.re, value.im) };
-            raised(wrapped, nearest((self.phase[at] - wrapped) / TAU))
+            add_cycles(wrapped, nearest((self.phase[at] - wrapped) / TAU))
         });
         Unwrapped { phase, components }
     }

@@ -33,16 +33,14 @@ pub(super) fn distrust_jumps(phase: &Array2<f32>, components: &mut Array2<u32>) 
     for (at, &(row, col)) in places.iter().enumerate() {
         let later =
             [(row, col + 1), (row + 1, col.wrapping_sub(1)), (row + 1, col), (row + 1, col + 1)];
-        later
-            .iter()
-            .flat_map(|next| places.binary_search(next))
-            .for_each(|next| sets.join(at as u32, next as u32));
+        for next in later.iter().flat_map(|next| places.binary_search(next)) {
+            sets.join(at as u32, next as u32);
+        }
     }
-    let mut jumps = BTreeMap::<_, Vec<Point>>::new();
-    for (at, edges) in (0..).zip(squares.into_values()) {
-        jumps.entry(sets.root(at)).or_default().extend(edges);
-    }
-    for mut edges in jumps.into_values().filter(|edges| edges.len() >= LEAST_EDGES) {
+    let edges_of =
+        |jump: Vec<usize>| jump.into_iter().flat_map(|at| &squares[&places[at]]).copied();
+    let jumps = sets.groups().into_iter().map(edges_of).map(Vec::from_iter);
+    for mut edges in jumps.filter(|edges| edges.len() >= LEAST_EDGES) {
         edges.sort_unstable();
         let (left, right) = (hull_side(&edges, 1), hull_side(&edges, -1));
         for row in edges[0].0..=edges[edges.len() - 1].0 {
@@ -111,11 +109,11 @@ mod tests {
     #[test]
     fn the_ground_between_a_bent_jump_and_its_chord_is_not_trusted() {
         // The jump runs from (10, 20) by (25, 35) to (40, 20). No data takes the rest of the way around.
-        let is_raised =
+        let is_offset =
             |row: usize, col: usize| (10..=40).contains(&row) && col <= 35 - row.abs_diff(25);
         let phase = Array2::from_shape_fn((50, 50), |(row, col)| match row {
             9 | 41 if col <= 20 => f32::NAN,
-            _ => TAU * f32::from(is_raised(row, col)),
+            _ => TAU * f32::from(is_offset(row, col)),
         });
         let mut components = phase.mapv(|phase| u32::from(!phase.is_nan()));
         distrust_jumps(&phase, &mut components);

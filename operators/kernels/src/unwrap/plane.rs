@@ -2,6 +2,20 @@
 
 use swathflow_geometry::Shape;
 
+/// Calls [`fill_rows`] with a closure that is always inlined, and so is compiled for the caller's instruction set.
+macro_rules! fill {
+    ($cols:expr, $rows:expr, |$col:ident| $value:expr) => {
+        $crate::unwrap::plane::fill_rows(
+            $cols,
+            $rows,
+            #[inline(always)]
+            |$col| $value,
+        )
+    };
+}
+
+pub(super) use fill;
+
 /// The largest shift.
 const RIM: usize = 8;
 
@@ -18,7 +32,7 @@ pub(super) fn clamp(value: f32, low: f32, high: f32) -> f32 {
 
 /// Rises from 0 at `start` to 1 at `end`.
 #[inline(always)]
-pub(super) fn ramp(value: f32, start: f32, end: f32) -> f32 {
+pub(super) fn linear_step(value: f32, start: f32, end: f32) -> f32 {
     clamp((value - start) * (1.0 / (end - start)), 0.0, 1.0)
 }
 
@@ -50,12 +64,12 @@ impl Plane {
 
     #[inline(always)]
     pub fn row(&self, row: usize) -> &[f32] {
-        self.shifted(row, Step::RIGHT, 0)
+        self.shifted(row, Direction::RIGHT, 0)
     }
 
     /// For each pixel of `row`, the value so many `steps` away.
     #[inline(always)]
-    pub fn shifted(&self, row: usize, step: Step, steps: isize) -> &[f32] {
+    pub fn shifted(&self, row: usize, step: Direction, steps: isize) -> &[f32] {
         let stride = step.rows * self.pitch() + step.cols;
         &self.values[self.start(row).wrapping_add_signed(steps * stride as isize)..]
             [..self.shape.cols]
@@ -93,42 +107,37 @@ impl Plane {
     /// Convolves both axes with the symmetric kernel whose centre and right half are `taps`.
     #[inline(always)]
     pub fn blur<const N: usize>(&mut self, taps: [f32; N], spare: &mut Self) {
-        self.convolve_into(spare, Step::RIGHT, taps);
-        spare.convolve_into(self, Step::DOWN, taps);
+        self.convolve_into(spare, Direction::RIGHT, taps);
+        spare.convolve_into(self, Direction::DOWN, taps);
     }
 
     #[inline(always)]
-    fn convolve_into<const N: usize>(&self, result: &mut Self, step: Step, taps: [f32; N]) {
+    fn convolve_into<const N: usize>(&self, result: &mut Self, step: Direction, taps: [f32; N]) {
         for row in 0..self.shape.rows {
             let (mut before, mut after) = ([self.row(row); N], [self.row(row); N]);
             for tap in 1..N {
                 before[tap] = self.shifted(row, step, -(tap as isize));
                 after[tap] = self.shifted(row, step, tap as isize);
             }
-            fill(
-                self.shape.cols,
-                [result.row_mut(row)],
-                #[inline(always)]
-                |col| {
-                    let mut sum = taps[0] * before[0][col];
-                    for tap in 1..N {
-                        sum += taps[tap] * (before[tap][col] + after[tap][col]);
-                    }
-                    [sum]
-                },
-            );
+            fill!(self.shape.cols, [result.row_mut(row)], |col| {
+                let mut sum = taps[0] * before[0][col];
+                for tap in 1..N {
+                    sum += taps[tap] * (before[tap][col] + after[tap][col]);
+                }
+                [sum]
+            });
         }
     }
 }
 
 /// From a pixel to its next neighbour along one axis.
 #[derive(Clone, Copy)]
-pub(super) struct Step {
+pub(super) struct Direction {
     pub rows: usize,
     pub cols: usize,
 }
 
-impl Step {
+impl Direction {
     pub const RIGHT: Self = Self { rows: 0, cols: 1 };
     pub const DOWN: Self = Self { rows: 1, cols: 0 };
     pub const BOTH: [Self; 2] = [Self::RIGHT, Self::DOWN];
@@ -136,7 +145,7 @@ impl Step {
 
 /// Sets the first `cols` of each of `rows` to its part of `value(col)`.
 #[inline(always)]
-pub(super) fn fill<const N: usize>(
+pub(super) fn fill_rows<const N: usize>(
     cols: usize,
     rows: [&mut [f32]; N],
     value: impl Fn(usize) -> [f32; N],
@@ -152,39 +161,60 @@ pub(super) fn fill<const N: usize>(
     }
 }
 
+/// The columns up to `cols` that `is_wanted`, found without a branch that would be hard to predict.
+#[inline(always)]
+pub(super) fn select_columns(
+    flags: &mut Vec<u8>,
+    cols: usize,
+    is_wanted: impl Fn(usize) -> bool,
+) -> impl Iterator<Item = usize> {
+    flags.resize(cols.next_multiple_of(64), 0);
+    flags[cols..].fill(0);
+    for (col, flag) in flags[..cols].iter_mut().enumerate() {
+        *flag = u8::from(is_wanted(col));
+    }
+    // The product gathers the low bits of eight bytes in its top one.
+    let pack =
+        |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks::<64>().0.iter().enumerate().flat_map(move |(at, flags)| {
+        let word = flags.as_chunks().0.iter().rev().fold(0, |word, bytes| word << 8 | pack(bytes));
+        crate::set_bits(word).map(move |place| 64 * at + place)
+    })
+}
+
 /// The real and imaginary parts of a complex image.
 #[derive(Default)]
-pub(super) struct Field {
+pub(super) struct ComplexPlane {
     pub re: Plane,
     pub im: Plane,
 }
 
-/// One row of a [`Field`].
+/// One row of a [`ComplexPlane`].
 #[derive(Clone, Copy)]
-pub(super) struct Line<'a>(&'a [f32], &'a [f32]);
+pub(super) struct ComplexRow<'a>(&'a [f32], &'a [f32]);
 
-impl Line<'_> {
+impl ComplexRow<'_> {
     #[inline(always)]
     pub fn at(self, col: usize) -> num_complex::Complex32 {
         num_complex::Complex32::new(self.0[col], self.1[col])
     }
 }
 
-impl Field {
+impl ComplexPlane {
     pub fn reshape(&mut self, shape: Shape) {
         self.re.reshape(shape);
         self.im.reshape(shape);
     }
 
     #[inline(always)]
-    pub fn row(&self, row: usize) -> Line<'_> {
-        self.shifted(row, Step::RIGHT, 0)
+    pub fn row(&self, row: usize) -> ComplexRow<'_> {
+        self.shifted(row, Direction::RIGHT, 0)
     }
 
     #[inline(always)]
-    pub fn shifted(&self, row: usize, step: Step, steps: isize) -> Line<'_> {
+    pub fn shifted(&self, row: usize, step: Direction, steps: isize) -> ComplexRow<'_> {
         let cols = self.re.shape.cols;
-        Line(self.re.shifted(row, step, steps), &self.im.shifted(row, step, steps)[..cols])
+        ComplexRow(self.re.shifted(row, step, steps), &self.im.shifted(row, step, steps)[..cols])
     }
 
     #[inline(always)]

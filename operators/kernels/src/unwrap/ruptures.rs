@@ -6,54 +6,17 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
 use swathflow_geometry::{Rect, Shape};
 
-use super::BlockSummary;
-use super::swath::{HALF_WIDTH, Swath};
+use super::strip::{HALF_WIDTH, Strip};
+use super::summary::{BlockSummary, RegionMap, STRIDE};
 use super::traces::Traces;
 use super::votes::{Regions, Rounds, Vote};
 
-/// A [`RegionMap`] has every so many rows and columns of the image.
-const STRIDE: usize = 4;
 /// The weight of overruled votes beside a rupture that shows it to go on unseen: a few edges of good ground.
 const CONTRADICTION: f32 = 1.5;
 /// A region is beside a rupture if it comes within so many pixels of it.
 const BESIDE: usize = 12;
-
-/// A coarse map of where a block's regions have firm ground, in all of its window.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct RegionMap {
-    window: Rect,
-    /// Row by row, each run's first sample and its region.
-    runs: Vec<(u16, u16)>,
-}
-
-impl RegionMap {
-    const NONE: u16 = u16::MAX;
-
-    /// Samples `region_at`, which takes a row and a column of the `window`.
-    pub fn new(window: Rect, region_at: impl Fn(usize, usize) -> Option<u32>) -> Self {
-        let mut runs: Vec<(u16, u16)> = Vec::new();
-        for (at, (row, col)) in Rect::whole(window.shape()).cells(STRIDE).positions().enumerate() {
-            let region =
-                region_at(row * STRIDE, col * STRIDE).map_or(Self::NONE, |region| region as u16);
-            if runs.last().is_none_or(|last| last.1 != region) {
-                runs.push((at as u16, region));
-            }
-        }
-        runs.shrink_to_fit();
-        Self { window, runs }
-    }
-
-    /// Gives the region at a pixel of the image that lies in the window.
-    fn region_at(&self, (row, col): (usize, usize)) -> Option<u32> {
-        let Rect { top, left, right, .. } = self.window;
-        let at = (row - top) / STRIDE * (right - left).div_ceil(STRIDE) + (col - left) / STRIDE;
-        let (_, region) = self.runs[self.runs.partition_point(|run| usize::from(run.0) <= at) - 1];
-        (region != Self::NONE).then_some(region.into())
-    }
-}
 
 /// What the ruptures of an image mean for its regions.
 #[derive(Default)]
@@ -62,8 +25,8 @@ pub(super) struct Cuts {
     spanning: BTreeSet<u32>,
     /// The pairs of regions that meet across a rupture, the lower number first.
     facing: BTreeSet<(u32, u32)>,
-    /// For each block, the swaths that it did not cut by itself.
-    pub swaths: Vec<Vec<Swath>>,
+    /// For each block, the strips that it did not cut by itself.
+    pub strips: Vec<Vec<Strip>>,
 }
 
 /// The blocks' maps, each with the number of its first region in the image.
@@ -73,26 +36,27 @@ impl Cuts {
     /// Finds them in an image of `size`. Each block's regions are numbered from its place in `starts`,
     /// and have so many `pixels`.
     pub fn find(
-        outlines: &[BlockSummary],
+        summaries: &[BlockSummary],
         starts: &[u32],
         size: Shape,
         pixels: &[u64],
-        firm_votes: &[Vote],
+        trusted_votes: &[Vote],
     ) -> Self {
-        let maps =
-            Vec::from_iter(outlines.iter().map(|outline| &outline.map).zip(starts.iter().copied()));
+        let maps = Vec::from_iter(
+            summaries.iter().map(|summary| &summary.map).zip(starts.iter().copied()),
+        );
         let points =
-            Vec::from_iter(outlines.iter().flat_map(|outline| &outline.trace_points).copied());
+            Vec::from_iter(summaries.iter().flat_map(|summary| &summary.trace_points).copied());
         let mut traces = Traces::follow(&points);
         traces.continue_to_near_edges(size);
         loop {
-            let mut cuts = Self { swaths: vec![Vec::new(); maps.len()], ..Self::default() };
+            let mut cuts = Self { strips: vec![Vec::new(); maps.len()], ..Self::default() };
             if !traces.has_rupture() {
                 return cuts;
             }
-            traces.swaths().for_each(|swath| cuts.add(swath, &maps));
+            traces.strips().for_each(|strip| cuts.add(strip, &maps));
             // The throw that a trace has gained must end somewhere. If good ground takes it, the trace goes on.
-            let overruled = cuts.overruled_weights(pixels, firm_votes);
+            let overruled = cuts.overruled_weights(pixels, trusted_votes);
             let goes_on = |points: &[(usize, usize)]| {
                 let weights = regions_beside(points, &maps)
                     .into_iter()
@@ -105,21 +69,21 @@ impl Cuts {
         }
     }
 
-    fn add(&mut self, swath: Swath, maps: &Maps) {
+    fn add(&mut self, strip: Strip, maps: &Maps) {
         let (mut covered, mut sides) = (BTreeSet::new(), [BTreeSet::new(), BTreeSet::new()]);
-        for (&(map, start), swaths) in maps.iter().zip(&mut self.swaths) {
+        for (&(map, start), strips) in maps.iter().zip(&mut self.strips) {
             let before = covered.len();
-            for pixel in swath.pixels(BESIDE as f32, map.window, STRIDE) {
+            for pixel in strip.pixels(BESIDE as f32, map.window, STRIDE) {
                 let Some(region) = map.region_at(pixel) else { continue };
                 // Narrower than a block's own cut, so that the regions beside that are left alone.
-                if swath.covers(pixel, HALF_WIDTH - 0.5) {
+                if strip.covers(pixel, HALF_WIDTH - 0.5) {
                     covered.insert(start + region);
-                } else if let Some(side) = swath.side(pixel) {
+                } else if let Some(side) = strip.side(pixel) {
                     sides[side].insert(start + region);
                 }
             }
             if covered.len() > before {
-                swaths.push(swath);
+                strips.push(strip);
             }
         }
         // Beside the end of a rupture, a region reaches both sides without covering it.
@@ -144,8 +108,8 @@ impl Cuts {
     }
 
     /// Merges the regions without crossing a rupture, and gives the weight of each one's votes that lost.
-    fn overruled_weights(&self, pixels: &[u64], firm_votes: &[Vote]) -> Vec<f32> {
-        let votes = || firm_votes.iter().filter(|vote| !self.crosses(vote));
+    fn overruled_weights(&self, pixels: &[u64], trusted_votes: &[Vote]) -> Vec<f32> {
+        let votes = || trusted_votes.iter().filter(|vote| !self.crosses(vote));
         let (mut regions, mut weights) = (Regions::new(pixels.to_vec()), vec![0.0; pixels.len()]);
         regions.merge(&mut votes().copied().collect(), Rounds::TO_THE_END);
         for vote in votes().filter(|&&vote| regions.lift(vote).cycles != 0) {
@@ -153,7 +117,7 @@ impl Cuts {
             weights[vote.to as usize] += 0.5 * vote.weight;
         }
         // A jump that leaves a rupture through a spanning region shows only beyond it.
-        for vote in firm_votes {
+        for vote in trusted_votes {
             for (own, other) in [(vote.from, vote.to), (vote.to, vote.from)] {
                 if self.spans(own) && !self.spans(other) {
                     weights[own as usize] =

@@ -8,9 +8,8 @@ use std::f32::consts::TAU;
 
 use swathflow_geometry::{Rect, Shape};
 
-use super::basins::choose;
 use super::filter::Filtered;
-use super::plane::{Plane, Step, clamp, fill};
+use super::plane::{Direction, Plane, clamp, fill, select_columns};
 use super::traces::TracePoint;
 use crate::angle::nearest;
 
@@ -31,7 +30,7 @@ const LEAST_QUALITY: f32 = 0.3;
 
 /// Workspace for the search of one window.
 #[derive(Default)]
-pub(super) struct Steps {
+pub(super) struct StepDetector {
     /// The rise of the filtered phase over each edge, in cycles.
     gradient: Plane,
     /// The size of the step at each edge, in radians.
@@ -57,7 +56,7 @@ fn drift(quarters: isize, rows: isize) -> isize {
     (quarters * rows + 2).div_euclid(4)
 }
 
-impl Steps {
+impl StepDetector {
     /// Finds the steps in the `window` that was `filtered`, whose edges voted for `cycles`.
     #[inline(always)]
     pub fn find(
@@ -68,7 +67,7 @@ impl Steps {
     ) -> Vec<TracePoint> {
         let mut points = Vec::new();
         for (axis, cycles) in cycles.iter().enumerate() {
-            self.measure(filtered, cycles, Step::BOTH[axis]);
+            self.measure(filtered, cycles, Direction::BOTH[axis]);
             if axis == 1 {
                 self.sizes.transpose_into(&mut self.transposed);
             }
@@ -88,37 +87,27 @@ impl Steps {
     /// Sets each edge's size: how far the rise over three edges departs from the rises on both sides.
     /// A ridge or a valley departs from one side only, or from the two in opposite ways, and gets a negative size.
     #[inline(always)]
-    fn measure(&mut self, filtered: &Filtered, cycles: &Plane, step: Step) {
+    fn measure(&mut self, filtered: &Filtered, cycles: &Plane, step: Direction) {
         let shape @ Shape { rows, cols } = cycles.shape;
         self.gradient.reshape(shape);
         self.sizes.reshape(shape);
         for row in 0..rows {
             let (here, next) = (filtered.smooth.row(row), filtered.smooth.shifted(row, step, 1));
             let cycles = cycles.row(row);
-            fill(
-                cols,
-                [self.gradient.row_mut(row)],
-                #[inline(always)]
-                |col| [next[col] + cycles[col] - here[col]],
-            );
+            fill!(cols, [self.gradient.row_mut(row)], |col| [next[col] + cycles[col] - here[col]]);
         }
         for row in 0..rows {
             let mut near = [self.gradient.row(row); 9];
             for (shift, line) in (-4..).zip(&mut near) {
                 *line = self.gradient.shifted(row, step, shift);
             }
-            fill(
-                cols,
-                [self.sizes.row_mut(row)],
-                #[inline(always)]
-                |col| {
-                    let own = near[3][col] + near[4][col] + near[5][col];
-                    let before = own - (near[0][col] + near[1][col] + near[2][col]);
-                    let after = own - (near[6][col] + near[7][col] + near[8][col]);
-                    let least = clamp(before.abs(), 0.0, clamp(after.abs(), 0.0, 0.5));
-                    [if before * after > 0.0 { TAU * least } else { -TAU * least }]
-                },
-            );
+            fill!(cols, [self.sizes.row_mut(row)], |col| {
+                let own = near[3][col] + near[4][col] + near[5][col];
+                let before = own - (near[0][col] + near[1][col] + near[2][col]);
+                let after = own - (near[6][col] + near[7][col] + near[8][col]);
+                let least = clamp(before.abs(), 0.0, clamp(after.abs(), 0.0, 0.5));
+                [if before * after > 0.0 { TAU * least } else { -TAU * least }]
+            });
         }
     }
 }
@@ -161,18 +150,13 @@ fn sum_rows<const N: usize>(mut rows: [&[f32]; N], sums: &mut [f32], term: impl 
     for row in &mut rows {
         *row = &row[..sums.len()];
     }
-    fill(
-        sums.len(),
-        [sums],
-        #[inline(always)]
-        |col| {
-            let mut sum = 0.0;
-            for row in rows {
-                sum += term(row[col]);
-            }
-            [sum]
-        },
-    );
+    fill!(sums.len(), [sums], |col| {
+        let mut sum = 0.0;
+        for row in rows {
+            sum += term(row[col]);
+        }
+        [sum]
+    });
 }
 
 impl LineSums {
@@ -187,10 +171,8 @@ impl LineSums {
             sums.resize(length, 0.0);
         }
         let inside = |col: usize| {
-            FLANKS
-                .iter()
-                .filter(|&&flank| col.checked_add_signed(flank).is_some_and(|at| at < cols))
-                .count()
+            let flanks = FLANKS.iter().filter_map(|&flank| col.checked_add_signed(flank));
+            flanks.filter(|&at| at < cols).count()
         };
         self.flank_shares = (0..cols).map(|col| 1.0 / inside(col) as f32).collect();
     }
@@ -219,7 +201,7 @@ impl LineSums {
     fn standing_out(&self, flags: &mut Vec<u8>) -> impl Iterator<Item = usize> {
         let (noise, terms) = (&self.noise[..], self.terms);
         let [before, own, after] = [0, 1, 2].map(|shift| &self.largest[shift..][..noise.len()]);
-        choose(flags, noise.len(), move |col| {
+        select_columns(flags, noise.len(), move |col| {
             let is_peak = (own[col] > before[col]) & (own[col] >= after[col]);
             is_peak
                 & (own[col] >= LEAST_STEP * terms)

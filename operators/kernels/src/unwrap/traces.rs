@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::Shape;
 
-use super::swath::{Swath, Vector, length, vector};
+use super::strip::{Strip, Vector, length, vector};
 use crate::disjoint_sets::DisjointSets;
 
 /// A smaller step, in radians, is taken at its word, unless it continues a rupture.
@@ -44,25 +44,25 @@ struct End {
 }
 
 impl End {
-    fn ray(&self, length: f32) -> Swath {
-        Swath::ray(self.place, self.direction, length)
+    fn ray(&self, length: f32) -> Strip {
+        Strip::ray(self.place, self.direction, length)
     }
 
-    /// Gives the swath to `other`, if the two face each other.
-    fn swath_to(&self, other: &Self) -> Option<Swath> {
+    /// Gives the strip to `other`, if the two face each other.
+    fn strip_to(&self, other: &Self) -> Option<Strip> {
         let gap = other.place - self.place;
         let bends = [gap * self.direction.conj(), -gap * other.direction.conj()];
         let is_ahead = |bend: &Vector| bend.re > 0.0 && bend.im.abs() <= 3.0 + 0.5 * bend.re;
         // An arc that leaves its chord at an angle strays from it by half as much.
         let flare = 0.06 + 0.5 * bends[0].im.abs().max(bends[1].im.abs()) / length(gap);
-        bends.iter().all(is_ahead).then(|| Swath::between(self.place, other.place, flare))
+        bends.iter().all(is_ahead).then(|| Strip::between(self.place, other.place, flare))
     }
 }
 
 /// A line of points without a gap.
 struct Trace {
     places: Vec<Vector>,
-    swaths: Vec<Swath>,
+    strips: Vec<Strip>,
     /// The distance between its ends.
     extent: f32,
     is_rupture: bool,
@@ -75,7 +75,7 @@ pub(super) struct Traces {
     /// The traces that continue each other.
     ruptures: DisjointSets,
     /// The stretches that do not show.
-    hidden: Vec<Swath>,
+    hidden: Vec<Strip>,
 }
 
 /// Lists for each point the others on its trace within [`LINK`].
@@ -119,30 +119,24 @@ fn link(points: &[TracePoint]) -> Vec<Vec<usize>> {
 impl Traces {
     /// Links `points` into traces, and continues ruptures across gaps of up to three times what shows.
     pub fn follow(points: &[TracePoint]) -> Self {
-        let (links, mut sets) = (link(points), DisjointSets::new(points.len()));
+        let links = link(points);
+        let mut sets = DisjointSets::new(points.len());
         for (at, others) in links.iter().enumerate() {
             others.iter().for_each(|&other| sets.join(at as u32, other as u32));
         }
-        let mut members = BTreeMap::<_, Vec<usize>>::new();
-        for at in 0..points.len() {
-            members.entry(sets.root(at as u32)).or_default().push(at);
-        }
-        members.retain(|_, members| members.len() >= LEAST_POINTS);
+        let mut members = sets.groups();
+        members.retain(|members| members.len() >= LEAST_POINTS);
         let mut found = Self {
             traces: Vec::new(),
             ends: Vec::new(),
             ruptures: DisjointSets::new(members.len()),
             hidden: Vec::new(),
         };
-        members.values().for_each(|members| found.add(points, &links, members));
+        members.iter().for_each(|members| found.add(points, &links, members));
         let is_short = |one: &Trace, other: &Trace, gap: f32| {
             // A trace of small steps may be noise, and is reached from less far.
-            gap <= 3.0
-                * if other.is_rupture {
-                    one.extent + other.extent
-                } else {
-                    one.extent.min(other.extent)
-                }
+            let (sum, least) = (one.extent + other.extent, one.extent.min(other.extent));
+            gap <= 3.0 * if other.is_rupture { sum } else { least }
         };
         while found.continue_ends(|_| true, is_short) {}
         found
@@ -155,19 +149,17 @@ impl Traces {
             links[at].len() >= LEAST_POINTS
                 && links[at].iter().fold(excess(at), |sum, &other| sum + excess(other)) > 0.0
         };
-        let mut swaths = Vec::new();
+        let mut strips = Vec::new();
         for &at in members {
             let later = links[at].iter().filter(|&&other| other > at);
-            swaths.extend(later.map(|&other| Swath::between(place(at), place(other), 0.0)));
+            strips.extend(later.map(|&other| Strip::between(place(at), place(other), 0.0)));
         }
         let places = Vec::from_iter(members.iter().map(|&at| place(at)));
         let farthest = |from: Vector| {
             let distance = |place: &Vector| (place - from).norm_sqr();
-            places
-                .iter()
-                .copied()
-                .max_by(|one, other| distance(one).total_cmp(&distance(other)))
-                .unwrap_or(from)
+            let by_distance =
+                |one: &Vector, other: &Vector| distance(one).total_cmp(&distance(other));
+            places.iter().copied().max_by(by_distance).unwrap_or(from)
         };
         let first = farthest(places[0]);
         let last = farthest(first);
@@ -188,7 +180,7 @@ impl Traces {
         }
         self.traces.push(Trace {
             places,
-            swaths,
+            strips,
             extent: length(last - first),
             // Along a long edge with a smaller step, noise lifts a few points over the limit.
             is_rupture: 6 * members.iter().filter(|at| is_large(at)).count() >= members.len(),
@@ -209,17 +201,17 @@ impl Traces {
                 continue;
             }
             let others = self.ends.iter().enumerate().filter(|(_, other)| other.trace != end.trace);
-            let swaths = others.filter_map(|(to, other)| {
-                let swath = end.swath_to(other)?;
-                is_allowed(own, &self.traces[other.trace], swath.length).then_some((to, swath))
+            let strips = others.filter_map(|(to, other)| {
+                let strip = end.strip_to(other)?;
+                is_allowed(own, &self.traces[other.trace], strip.length).then_some((to, strip))
             });
-            if let Some((to, swath)) =
-                swaths.min_by(|one, other| one.1.length.total_cmp(&other.1.length))
+            if let Some((to, strip)) =
+                strips.min_by(|one, other| one.1.length.total_cmp(&other.1.length))
             {
                 (self.ends[at].is_continued, self.ends[to].is_continued) = (true, true);
                 self.traces[self.ends[to].trace].is_rupture = true;
                 self.ruptures.join(end.trace as u32, self.ends[to].trace as u32);
-                self.hidden.push(swath);
+                self.hidden.push(strip);
             }
         }
         self.hidden.len() > before
@@ -231,13 +223,13 @@ impl Traces {
     }
 
     /// Gives the ground along the ruptures, whether they show there or not.
-    pub fn swaths(&self) -> impl Iterator<Item = Swath> {
+    pub fn strips(&self) -> impl Iterator<Item = Strip> {
         let ruptures = self.traces.iter().filter(|trace| trace.is_rupture);
-        ruptures.flat_map(|trace| &trace.swaths).chain(&self.hidden).copied()
+        ruptures.flat_map(|trace| &trace.strips).chain(&self.hidden).copied()
     }
 
     /// Gives the ground just beyond each end of a rupture, where its step fades.
-    pub fn tips(&self) -> impl Iterator<Item = Swath> {
+    pub fn tips(&self) -> impl Iterator<Item = Strip> {
         let ends = self.ends.iter().filter(|end| self.traces[end.trace].is_rupture);
         ends.map(|end| end.ray((0.1 * self.traces[end.trace].extent).clamp(LINK, 4.0 * LINK)))
     }

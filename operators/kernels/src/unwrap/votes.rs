@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Ground that grows on smaller leads is not trusted. One edge through perfect ground weighs about 2.
+pub(super) const TRUSTED_LEAD: f32 = 0.025;
 /// A border's lead is its winning offset's weight, less this many times that of the others.
 const DOUBT: f32 = 1.5;
 /// A region of so few pixels may merge on a lead from before it last grew.
@@ -114,8 +116,8 @@ impl Regions {
     /// The same vote between the roots.
     #[inline(always)]
     pub fn lift(&mut self, vote: Vote) -> Vote {
-        let ((from, from_rise), (to, to_rise)) = (self.find(vote.from), self.find(vote.to));
-        Vote { from, to, cycles: vote.cycles + from_rise - to_rise, weight: vote.weight }
+        let ((from, from_offset), (to, to_offset)) = (self.find(vote.from), self.find(vote.to));
+        Vote { from, to, cycles: vote.cycles + from_offset - to_offset, weight: vote.weight }
     }
 
     /// Does what `vote` says and gives the root, unless its regions are already one or both anchored.
@@ -144,15 +146,17 @@ impl Regions {
         let mut numbers = vec![0; self.len()];
         (0..).zip(&roots).for_each(|(number, &root)| numbers[root as usize] = number);
         let place = |member| {
-            let (root, rise) = self.find(member);
-            (numbers[root as usize], rise)
+            let (root, offset) = self.find(member);
+            (numbers[root as usize], offset)
         };
         (members.map(place).collect(), roots)
     }
 
     /// Merges regions, the clearest lead first. Leaves the `votes` between those that remain.
     pub fn merge(&mut self, votes: &mut Vec<Vote>, rounds: Rounds) {
-        let (mut threshold, mut tally, mut settled) = (rounds.first, Tally::default(), Vec::new());
+        let mut threshold = rounds.first;
+        let mut counter = BorderCounter::default();
+        let mut settled = Vec::new();
         loop {
             votes.retain_mut(|vote| {
                 *vote = self.lift(*vote);
@@ -163,7 +167,7 @@ impl Regions {
                 }
                 !is_settled & (vote.from != vote.to)
             });
-            let leads = tally.count(votes, self.doubt);
+            let leads = counter.count(votes, self.doubt);
             let clearest = leads.iter().fold(0.0, |most: f32, lead| most.max(lead.weight));
             if leads.is_empty() || clearest < rounds.least_lead {
                 break;
@@ -188,13 +192,13 @@ impl Regions {
             threshold *= if is_done { rounds.shrink } else { rounds.shrink.sqrt() };
         }
         votes.extend(settled.into_iter().map(|vote| self.lift(vote)));
-        tally.count(votes, self.doubt);
+        counter.count(votes, self.doubt);
     }
 }
 
 /// Adds up votes by border and offset.
 #[derive(Default)]
-struct Tally {
+struct BorderCounter {
     /// A hash table of borders: one more than the place of the border's latest offset among the votes.
     slots: Vec<u32>,
     /// For each vote, the same for its border's offset before it.
@@ -204,7 +208,7 @@ struct Tally {
     leads: Vec<Vote>,
 }
 
-impl Tally {
+impl BorderCounter {
     /// Leaves one of `votes` for each border and offset. Gives each border's winner, weighted by its lead.
     fn count(&mut self, votes: &mut Vec<Vote>, doubt: f32) -> &[Vote] {
         let Self { slots, earlier, borders, leads } = self;

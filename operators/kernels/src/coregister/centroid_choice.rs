@@ -13,85 +13,92 @@ use super::spectrum::powers;
 use super::{DopplerCentroid, Offsets};
 
 /// How many patches judge between centres.
-const JUDGES: usize = 12;
+const TEST_PATCHES: usize = 12;
 /// The least change in a centre that is tried, in cycles for each pixel.
 const FINEST: f64 = 1.0 / 64.0;
 /// By what share a centre that nothing else suggests must raise the coherence.
-const CLEARLY: f64 = 0.004;
+const CLEAR_GAIN: f64 = 0.004;
 
-struct Contest<'a, 'b> {
+struct Search<'a, 'b> {
     matcher: &'a mut Matcher<'b>,
     patches: &'a [Patch],
-    judges: Vec<&'a Patch>,
+    test_patches: Vec<&'a Patch>,
     area: Rect,
     offsets: Offsets,
     best: DopplerCentroid,
     score: f64,
 }
 
-pub(super) fn best_centre(
+pub(super) fn best_centroid(
     matcher: &mut Matcher,
     patches: &[Patch],
     area: Rect,
     offsets: Offsets,
     measured: DopplerCentroid,
 ) -> DopplerCentroid {
-    // A stride that shares no factor with the grid's spreads the judges over it.
+    // A stride that shares no factor with the grid's spreads the test_patches over it.
     let spread = (0..patches.len()).map(|at| &patches[at * 37 % patches.len()]);
     // Half a cycle from the right centre, half a pixel's offset leaves no coherence at all.
     let centres = [&measured, &DopplerCentroid::default()];
     let coherent = spread.filter_map(|patch| {
         let peak = |centre| matcher.peak(patch, &offsets, centre, Purpose::Qualify);
-        Some((
-            patch,
-            centres.into_iter().take(1 + usize::from(!measured.is_zero())).find_map(peak)?,
-        ))
+        let distinct = 1 + usize::from(!measured.is_zero());
+        Some((patch, centres.into_iter().take(distinct).find_map(peak)?))
     });
-    let (judges, peaks): (Vec<_>, Vec<_>) = coherent.take(JUDGES).unzip();
-    if judges.is_empty() {
+    let (test_patches, peaks): (Vec<_>, Vec<_>) = coherent.take(TEST_PATCHES).unzip();
+    if test_patches.is_empty() {
         return measured;
     }
-    let mut contest =
-        Contest { matcher, patches, judges, area, offsets, best: measured.clone(), score: 0.0 };
-    contest.score = contest.score_of(&measured);
+    let mut search = Search {
+        matcher,
+        patches,
+        test_patches,
+        area,
+        offsets,
+        best: measured.clone(),
+        score: 0.0,
+    };
+    search.score = search.score_of(&measured);
     // A centre that sweeps, as in TOPS, or that has no gap opposite it, is no likelier than 0 to be the one that
     // the image was made with.
-    let is_full = contest.full_bands();
+    let is_full = search.full_bands();
     let is_doubtful = [is_full[0] || measured.sweeps(), is_full[1]];
-    let margins = is_doubtful.map(|is_doubtful| if is_doubtful { 0.0 } else { 2.0 * CLEARLY });
-    contest.enter(DopplerCentroid::default(), margins[0].max(margins[1]));
+    let margins = is_doubtful.map(|is_doubtful| if is_doubtful { 0.0 } else { 2.0 * CLEAR_GAIN });
+    search.consider(DopplerCentroid::default(), margins[0].max(margins[1]));
     for (axis, margin) in margins.into_iter().enumerate() {
         // One axis may have lost only by the other's fault.
-        contest.enter(contest.best.with_axis_of(&measured, axis), CLEARLY / 4.0);
-        contest.enter(contest.best.zeroed(axis), margin);
+        search.consider(search.best.with_axis_of(&measured, axis), CLEAR_GAIN / 4.0);
+        search.consider(search.best.zeroed(axis), margin);
         // Fringes that were put on the image moved its band with them.
         let mut fringes = Vec::from_iter(peaks.iter().map(|peak| peak.fringe[axis]));
         let fringe = *fringes.select_nth_unstable_by(peaks.len() / 2, f64::total_cmp).1;
         if fringe.abs() > FINEST / 4.0 {
-            contest
-                .enter(contest.best.zeroed(axis).moved(axis, -fringe), margin.max(CLEARLY / 4.0));
+            search.consider(
+                search.best.zeroed(axis).moved(axis, -fringe),
+                margin.max(CLEAR_GAIN / 4.0),
+            );
         }
     }
-    let is_full = contest.full_bands();
+    let is_full = search.full_bands();
     for axis in (0..2).filter(|&axis| is_full[axis]) {
-        let around = contest.best.clone();
+        let around = search.best.clone();
         for cycles in [0.25, -0.25, 0.5] {
-            contest.enter(around.moved(axis, cycles), 4.0 * CLEARLY);
+            search.consider(around.moved(axis, cycles), 4.0 * CLEAR_GAIN);
         }
         let mut step = FINEST;
         while step >= FINEST {
             let mut steps = [step, -step].into_iter();
             let has_moved =
-                steps.any(|step| contest.enter(contest.best.moved(axis, step), CLEARLY));
+                steps.any(|step| search.consider(search.best.moved(axis, step), CLEAR_GAIN));
             step = if has_moved { (2.0 * step).min(0.25) } else { step / 2.0 };
         }
     }
-    contest.best
+    search.best
 }
 
-impl Contest<'_, '_> {
+impl Search<'_, '_> {
     /// Keeps `centre` if it beats the best so far by the share `margin`, and says whether it did.
-    fn enter(&mut self, centre: DopplerCentroid, margin: f64) -> bool {
+    fn consider(&mut self, centre: DopplerCentroid, margin: f64) -> bool {
         if centre == self.best {
             return false;
         }
@@ -111,7 +118,7 @@ impl Contest<'_, '_> {
 
     fn score_of(&mut self, centre: &DopplerCentroid) -> f64 {
         let peaks = self
-            .judges
+            .test_patches
             .iter()
             .filter_map(|patch| self.matcher.peak(patch, &self.offsets, centre, Purpose::Compare));
         score(&Vec::from_iter(peaks), self.area)

@@ -5,45 +5,48 @@ use ndarray::{ArrayView3, ArrayViewMut3, Axis, s};
 use super::Inversion;
 
 /// One stormy date spoils three of the six nearest pairs across an interval, and is no event.
-const LEAST_REFUSALS: usize = 5;
+const LEAST_DISCONNECTED: usize = 5;
 
 impl Inversion {
     /// Takes out all of a pixel's `phases` across each interval in which most pairs have it `apart` from the
     /// reference: trusted, but in another component. The few that connect it are then the likeliest to be wrong.
     ///
-    /// Both arrays have the axes (pair, row, column). Only pairs of the first turn are counted.
+    /// Both arrays have the axes (pair, row, column). Only pairs of the first tier are counted.
     pub fn drop_disconnected_intervals(
         &self,
         apart: ArrayView3<bool>,
         mut phases: ArrayViewMut3<f32>,
     ) {
         let (pairs, dates) = (self.network.pairs(), self.network.years().len());
-        let refusals =
+        let disconnected =
             apart.fold_axis(Axis(0), 0, |count, &is_apart| count + usize::from(is_apart));
-        for ((row, col), _) in refusals.indexed_iter().filter(|it| *it.1 >= LEAST_REFUSALS) {
+        for ((row, col), _) in
+            disconnected.indexed_iter().filter(|(_, count)| **count >= LEAST_DISCONNECTED)
+        {
             // For the interval after each date: the pairs that connect the pixel, and those that refuse to.
             let (mut own, mut votes) = (phases.slice_mut(s![.., row, col]), vec![(0, 0); dates]);
             let mut is_connected = vec![false; dates];
-            for (_, &(first, second)) in own.iter().zip(pairs).filter(|it| !it.0.is_nan()) {
+            for (_, &(first, second)) in own.iter().zip(pairs).filter(|(phase, _)| !phase.is_nan())
+            {
                 (is_connected[first], is_connected[second]) = (true, true);
             }
-            // A date that no pair connects explains its own refusals.
+            // A date that no pair connects explains its own disconnected.
             let counts = |&(pair, &(first, second)): &(usize, &(usize, usize))| {
-                self.pair_tiers.get(pair).is_none_or(|&turn| turn == 0)
+                self.pair_tiers.get(pair).is_none_or(|&tier| tier == 0)
                     && is_connected[first]
                     && is_connected[second]
             };
             for (pair, &(first, second)) in pairs.iter().enumerate().filter(counts) {
-                for (connecting, refusing) in &mut votes[first..second] {
+                for (connecting, separating) in &mut votes[first..second] {
                     *connecting += usize::from(!own[pair].is_nan());
-                    *refusing += usize::from(apart[(pair, row, col)]);
+                    *separating += usize::from(apart[(pair, row, col)]);
                 }
             }
-            let is_refused = |&(connecting, refusing): &(usize, usize)| {
-                refusing >= LEAST_REFUSALS && refusing > connecting
+            let is_break = |&(connecting, separating): &(usize, usize)| {
+                separating >= LEAST_DISCONNECTED && separating > connecting
             };
             for (phase, &(first, second)) in own.iter_mut().zip(pairs) {
-                if votes[first..second].iter().any(is_refused) {
+                if votes[first..second].iter().any(is_break) {
                     *phase = f32::NAN;
                 }
             }

@@ -12,13 +12,11 @@ use serde::{Deserialize, Serialize};
 use swathflow_geometry::{Rect, Shape};
 
 /// The best pixel of each cell of this edge is a sample of the velocity.
-const SAMPLE_CELL: usize = 8;
+pub(super) const SAMPLE_CELL: usize = 8;
 /// The best sample of each cell of this edge is a candidate.
 const CANDIDATE_CELL: usize = 16;
 /// The outer radii, in pixels, of the rings in which a candidate is compared with the samples.
 const RINGS: [usize; 4] = [12, 24, 48, 96];
-/// The most candidates whose velocities are compared, which costs their square.
-const MOST_COMPARED: usize = 4096;
 /// A squared step, in radians, that stands in for the one to a neighbour without data.
 const UNKNOWN_STEP: f32 = 0.25;
 /// Stands in for a difference in velocity that nothing measures.
@@ -26,15 +24,15 @@ const UNKNOWN_RATE: f32 = 1e15;
 
 /// One pixel's unwrapped phase and component in each pair. The component is 0 where it has no trusted phase.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct History {
-    phases: Vec<f32>,
-    components: Vec<u32>,
+pub(super) struct History {
+    pub phases: Vec<f32>,
+    pub components: Vec<u32>,
 }
 
 impl History {
     /// Estimates the velocity relative to `other`, in radians a year, from the pairs that tie the two. That
     /// needs half of its own pairs. `spans` are the pairs' lengths in years.
-    fn rate_from(&self, other: &Self, spans: &[f32]) -> Option<f32> {
+    pub fn rate_from(&self, other: &Self, spans: &[f32]) -> Option<f32> {
         let (mut product, mut squares, mut shared) = (0.0, 0.0, 0);
         for (pair, &span) in spans.iter().enumerate() {
             if self.components[pair] > 0 && self.components[pair] == other.components[pair] {
@@ -43,35 +41,35 @@ impl History {
                 shared += 1;
             }
         }
-        (squares > 0.0 && 2 * shared >= spans.len() - self.lacking().count())
+        (squares > 0.0 && 2 * shared >= spans.len() - self.missing_pairs().count())
             .then(|| product / squares)
     }
 
     /// Lists the pairs in which it has no trusted phase.
-    fn lacking(&self) -> impl Iterator<Item = usize> {
+    pub fn missing_pairs(&self) -> impl Iterator<Item = usize> {
         (0..self.components.len()).filter(|&pair| self.components[pair] == 0)
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Candidate {
-    pixel: (usize, usize),
-    history: History,
-    quality: f32,
+pub(super) struct Candidate {
+    pub pixel: (usize, usize),
+    pub history: History,
+    pub quality: f32,
     /// A geometric mean, over the [`RINGS`], of the differences in velocity. The near rings count most.
-    unevenness: f32,
+    pub unevenness: f32,
     /// The mean difference in the nearest ring, which grows near an edge that a window would blur.
-    scatter: f32,
+    pub scatter: f32,
 }
 
 /// The candidates for the reference in one window of an image.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReferenceCandidates {
-    candidates: Vec<Candidate>,
+    pub(super) candidates: Vec<Candidate>,
     /// For each pair, the trusted pixels of each component.
-    sizes: Vec<BTreeMap<u32, u64>>,
+    pub(super) sizes: Vec<BTreeMap<u32, u64>>,
     /// Each pair's length in years.
-    spans: Vec<f32>,
+    pub(super) spans: Vec<f32>,
 }
 
 /// Searches one window of an image for [`ReferenceCandidates`], in 4 bytes a pixel for each pair.
@@ -163,8 +161,8 @@ impl ReferenceSearch {
     }
 
     fn history(&self, (row, col): (usize, usize)) -> History {
-        let (phases, at) =
-            (self.phases.slice(s![.., row, col]).to_vec(), row * self.rect.shape().cols + col);
+        let phases = self.phases.slice(s![.., row, col]).to_vec();
+        let at = row * self.rect.shape().cols + col;
         let component = |(phase, runs): (&f32, &Vec<(u32, u32)>)| match phase.is_nan() {
             true => 0,
             false => runs[runs.partition_point(|run| run.0 as usize <= at) - 1].1,
@@ -193,16 +191,13 @@ impl ReferenceSearch {
         // A date of snow empties its pairs for all pixels.
         let with_ground = self.sizes.iter().filter(|sizes| !sizes.is_empty()).count();
         let least_pairs = with_ground.div_ceil(2).max(self.spans.len().div_ceil(8));
-        let best_in = |(row, col): (usize, usize)| {
-            let cell = Rect::at(row * SAMPLE_CELL, col * SAMPLE_CELL, Shape::square(SAMPLE_CELL));
+        let best_in = |cell: Rect| {
             let is_fit = |&at: &(usize, usize)| {
                 self.pairs[at] as usize >= least_pairs && linked(at) >= least
             };
-            cell.clip(self.rect.shape()).positions().filter(is_fit).max_by(by_merit)
+            cell.positions().filter(is_fit).max_by(by_merit)
         };
-        let mut pixels = Vec::from_iter(
-            Rect::whole(self.rect.shape()).cells(SAMPLE_CELL).positions().filter_map(best_in),
-        );
+        let mut pixels = Vec::from_iter(self.rect.shape().squares(SAMPLE_CELL).filter_map(best_in));
         if !pixels.iter().all(is_blank) {
             pixels.retain(|pixel| !is_blank(pixel));
         }
@@ -216,17 +211,14 @@ impl ReferenceSearch {
         let mut candidates = Vec::from_iter(firsts.map(|sample @ (at, history)| {
             let (unevenness, scatter) = surroundings(sample, &samples, &self.spans);
             let pixel = (self.rect.top + at.0, self.rect.left + at.1);
-            Candidate {
-                pixel,
-                history: history.clone(),
-                quality: quality(*at),
-                unevenness,
-                scatter,
-            }
+            let history = history.clone();
+            Candidate { pixel, history, quality: quality(*at), unevenness, scatter }
         }));
-        let lacking = |candidate: &Candidate| candidate.history.lacking().count();
+        let missing_pairs = |candidate: &Candidate| candidate.history.missing_pairs().count();
         candidates.sort_by(|one, other| {
-            lacking(one).cmp(&lacking(other)).then(one.unevenness.total_cmp(&other.unevenness))
+            missing_pairs(one)
+                .cmp(&missing_pairs(other))
+                .then(one.unevenness.total_cmp(&other.unevenness))
         });
         candidates.truncate(most);
         ReferenceCandidates { candidates, sizes: self.sizes, spans: self.spans }
@@ -262,114 +254,4 @@ fn surroundings((pixel, history): &Sample, samples: &[Sample], spans: &[f32]) ->
     let far: f64 = rings[2..].iter().map(|ring| f64::from(ring[ring.len() / 2])).product();
     let product = near * (near * far).sqrt();
     (product.sqrt().sqrt() as f32, rings[0].iter().sum::<f32>() / rings[0].len() as f32)
-}
-
-/// The reference pixel that [`choose_reference`] found.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ReferenceChoice {
-    /// Its row and column in the image.
-    pub pixel: (usize, usize),
-    /// The pairs that it is not trusted in, or that hardly any pixel is.
-    pub missing_pairs: Vec<usize>,
-    /// Whether it lacks only pairs of the second kind, so that no other pixel can do better.
-    pub is_complete: bool,
-}
-
-/// Lists the pairs of noise, in which unwrapping trusts only a few patches that happen to look smooth.
-fn pairs_of_noise(sizes: &[BTreeMap<u32, u64>]) -> Vec<usize> {
-    let counts = Vec::from_iter(sizes.iter().map(|sizes| sizes.values().sum::<u64>()));
-    let mut sorted = counts.clone();
-    sorted.sort_unstable();
-    (0..counts.len()).filter(|&pair| 5 * counts[pair] < sorted[sorted.len() / 2]).collect()
-}
-
-/// Chooses among the candidates of some `windows` of the same pairs.
-///
-/// The choice is tied to the most ground, and lacks the fewest pairs. Among those pixels it is on flat
-/// ground, at the commonest velocity of such ground, and coherent.
-pub fn choose_reference(
-    windows: Vec<ReferenceCandidates>,
-    has_components: bool,
-) -> Option<ReferenceChoice> {
-    let spans = windows.first()?.spans.clone();
-    let mut sizes = vec![BTreeMap::<u32, u64>::new(); spans.len()];
-    for (pair, own) in windows.iter().flat_map(|window| window.sizes.iter().enumerate()) {
-        own.iter()
-            .for_each(|(&component, count)| *sizes[pair].entry(component).or_default() += count);
-    }
-    let noise = if has_components { pairs_of_noise(&sizes) } else { Vec::new() };
-    let mut candidates = Vec::from_iter(windows.into_iter().flat_map(|window| window.candidates));
-    for candidate in &mut candidates {
-        noise.iter().for_each(|&pair| candidate.history.components[pair] = 0);
-    }
-    let is_blank = |candidate: &Candidate| {
-        candidate.history.phases.iter().all(|phase| phase.is_nan() || *phase == 0.0)
-    };
-    if !candidates.iter().all(is_blank) {
-        candidates.retain(|candidate| !is_blank(candidate));
-    }
-    let reach = |candidate: &Candidate| {
-        let components = candidate.history.components.iter().zip(&sizes);
-        components.filter_map(|(component, sizes)| sizes.get(component)).sum::<u64>()
-    };
-    let widest = candidates.iter().map(reach).max()?;
-    candidates.retain(|candidate| reach(candidate) >= widest - widest / 200);
-    let fewest = candidates.iter().map(|candidate| candidate.history.lacking().count()).min()?;
-    candidates.retain(|candidate| candidate.history.lacking().count() == fewest);
-    let chosen = most_stable(candidates, &spans);
-    Some(ReferenceChoice {
-        pixel: chosen.pixel,
-        missing_pairs: chosen.history.lacking().collect(),
-        is_complete: fewest == noise.len(),
-    })
-}
-
-/// Measures how widely `candidates` lie: their RMS distance from their centre, plus a cell, in pixels.
-fn extent(candidates: &[(f32, Candidate)]) -> f32 {
-    let count = candidates.len() as f64;
-    let variance = |of: fn(&Candidate) -> usize| {
-        let places = || candidates.iter().map(|(_, candidate)| of(candidate) as f64);
-        let mean = places().sum::<f64>() / count;
-        places().map(|place| (place - mean) * (place - mean)).sum::<f64>() / count
-    };
-    (variance(|own| own.pixel.0) + variance(|own| own.pixel.1)).sqrt() as f32 + SAMPLE_CELL as f32
-}
-
-/// Picks one of `candidates`, of which there is at least one.
-fn most_stable(mut candidates: Vec<Candidate>, spans: &[f32]) -> Candidate {
-    candidates.sort_by(|one, other| one.unevenness.total_cmp(&other.unevenness));
-    candidates.truncate(MOST_COMPARED);
-    let flattest = candidates[0].clone();
-    let with_rate = |own: Candidate| Some((own.history.rate_from(&flattest.history, spans)?, own));
-    let mut rated = Vec::from_iter(candidates.into_iter().filter_map(with_rate));
-    rated.sort_by(|one, other| one.0.total_cmp(&other.0));
-
-    // The bottom of a wide bowl is flat too, but its velocity is found nowhere else.
-    let alike = rated.len() / 8 + 1;
-    let scores = Vec::from_iter((0..rated.len()).map(|at| {
-        let first = at.saturating_sub(alike / 2).min(rated.len() - alike);
-        rated[at].1.unevenness / extent(&rated[first..][..alike])
-    }));
-    let mut sorted = scores.clone();
-    sorted.sort_by(f32::total_cmp);
-    let Some(among_best) = sorted.get(sorted.len() / 10) else { return flattest };
-    let mut scores = scores.into_iter();
-    rated.retain(|_| scores.next().is_some_and(|score| score <= 1.25 * among_best));
-
-    // A block that moves as one is seldom most of the flat ground.
-    let spread = |part: &&[(f32, Candidate)]| part[part.len() - 1].0 - part[0].0;
-    let densest = rated
-        .windows(rated.len() / 3 + 1)
-        .min_by(|one, other| spread(one).total_cmp(&spread(other)));
-    let typical = densest.map_or(0.0, |part| part[part.len() / 2].0);
-
-    rated.sort_by(|one, other| other.1.quality.total_cmp(&one.1.quality));
-    rated.truncate(rated.len().div_ceil(2));
-    let doubt = |(rate, own): &(f32, Candidate)| {
-        (rate - typical).abs() + own.unevenness + 3.0 * own.scatter
-    };
-    rated
-        .into_iter()
-        .min_by(|one, other| doubt(one).total_cmp(&doubt(other)))
-        .map_or(flattest, |best| best.1)
 }

@@ -21,7 +21,7 @@ pub(super) fn length(vector: Vector) -> f32 {
 
 /// A strip of an image, which is wider where the trace's course is less sure.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Swath {
+pub(super) struct Strip {
     start: [f32; 2],
     direction: [f32; 2],
     pub length: f32,
@@ -30,7 +30,7 @@ pub(super) struct Swath {
     is_end_seen: bool,
 }
 
-impl Swath {
+impl Strip {
     /// Joins two places where the trace was seen.
     pub fn between(start: Vector, end: Vector, flare: f32) -> Self {
         let length = length(end - start);
@@ -48,7 +48,7 @@ impl Swath {
         (Vector::new(row as f32, col as f32) - vector(self.start)) * vector(self.direction).conj()
     }
 
-    /// Says whether the swath covers `pixel` when it has a `half_width` where the trace was seen.
+    /// Says whether the strip covers `pixel` when it has a `half_width` where the trace was seen.
     pub fn covers(&self, pixel: (usize, usize), half_width: f32) -> bool {
         let own = self.along_and_across(pixel);
         let along = own.re.clamp(0.0, self.length);
