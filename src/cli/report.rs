@@ -4,7 +4,7 @@ use bytesize::ByteSize;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
 use swathflow::jobs::{Event, Summary};
-use swathflow::raster::output::Verdict;
+use swathflow::raster::output::WriteDecision;
 use swathflow::tiles::Result;
 
 use super::print;
@@ -137,7 +137,7 @@ fn coverage(summary: &Summary) -> Option<String> {
 
 fn outcome(summary: &Summary) -> String {
     let Summary { command, output, resumed_rows, resumed_images, .. } = summary;
-    if summary.action == Verdict::UpToDate {
+    if summary.action == WriteDecision::UpToDate {
         return format!("{command}: {output} is up to date");
     }
     let resumed = if *resumed_rows > 0 {
@@ -159,7 +159,7 @@ fn outcome(summary: &Summary) -> String {
 fn plan(summary: &Summary) -> String {
     let Summary { command, output, files, tile, tiles, workers, processes, simd, .. } = summary;
     let action =
-        if summary.action == Verdict::UpToDate { "nothing to do for" } else { "would write" };
+        if summary.action == WriteDecision::UpToDate { "nothing to do for" } else { "would write" };
     let parameters: Vec<_> = summary
         .parameters
         .iter()

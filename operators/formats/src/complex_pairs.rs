@@ -1,12 +1,8 @@
 //! Interferograms that are to be averaged over saved SHPs.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
-use swathflow_tiles::{Result, bail};
-
-use swathflow_raster::source::folders::{Folders, extension, name};
-use swathflow_raster::source::{Date, RasterFile};
+use crate::prelude::*;
 
 /// The complex GeoTIFF and ENVI files of `folder` that have two dates in their name, by those dates.
 pub fn list_interferograms(folder: &Path) -> Result<BTreeMap<[Date; 2], PathBuf>> {
@@ -23,14 +19,20 @@ pub fn list_interferograms(folder: &Path) -> Result<BTreeMap<[Date; 2], PathBuf>
             continue;
         }
         if first >= second {
-            bail!("{} must have the earlier date first in its name", path.display());
+            bail!(in path, "{} must have the earlier date first in its name", path.display());
         }
         if let Some(other) = found.insert([first, second], path.clone()) {
-            bail!("{} and {} are the same pair; move one", other.display(), path.display());
+            bail!(
+                in other,
+                "{} and {} are the same pair; move one",
+                other.display(),
+                path.display()
+            );
         }
     }
     if found.is_empty() {
         bail!(
+            in folder,
             "{} holds no complex GeoTIFF or ENVI file with two dates in its name, such as 20180106_20180118.int.tif",
             folder.display()
         );

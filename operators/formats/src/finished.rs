@@ -1,12 +1,9 @@
 //! A folder that an earlier command wrote, as the input of another.
 
-use std::path::{Path, PathBuf};
-
 use swathflow_raster::output::{Format, MANIFEST, Manifest};
-use swathflow_raster::source::{Date, GeoGrid, Geometry, RealRaster};
-use swathflow_tiles::{Result, bail};
 
 use crate::geometry_in;
+use crate::prelude::*;
 
 /// The subfolder in which a result keeps the geometry of its own pixels.
 pub const GEOMETRY: &str = "geometry";
@@ -47,7 +44,11 @@ impl FinishedResult {
         match Self::open(folder)?.filter(has_velocity) {
             Some(result) => Ok(result),
             None => {
-                bail!("{} is not a finished result of `displacement` or `invert`", folder.display())
+                bail!(
+                    in folder,
+                    "{} is not a finished result of `displacement` or `invert`",
+                    folder.display()
+                )
             }
         }
     }

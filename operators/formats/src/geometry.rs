@@ -1,36 +1,28 @@
 //! The files of geometry that go with an image.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-
-use swathflow_raster::source::folders::{Folders, extension, lower_name, name, parent};
-use swathflow_raster::source::{
-    Address, GeoGrid, Geometry, GeometryFiles, GeometryKind as Kind, Role,
-};
-use swathflow_raster::{Container, vsi};
-use swathflow_tiles::{Result, bail};
 
 use crate::hdf5::is_hdf5;
-use crate::processors::{gather, isce, opera};
-use crate::search::Search;
+use crate::names::{files_below, has_geometry_extension, is_geometry_named};
+use crate::prelude::*;
+use crate::processors::{Geometries, gather, isce, opera};
 
 /// A kind's names, any band, and what marks no data without a tag. OPERA's name comes first.
-type Stored = (Kind, &'static [&'static str], Option<usize>, Option<f64>);
+type NamedLayer = (GeometryKind, &'static [&'static str], Option<usize>, Option<f64>);
 
 /// The names that our own results share with ISCE2 and OPERA.
-const LAYERS: [Stored; 10] = [
-    (Kind::Longitude, &["longitude", "lon"], None, Some(0.0)),
-    (Kind::Latitude, &["latitude", "lat"], None, Some(0.0)),
-    (Kind::Height, &["z", "height", "hgt"], None, None),
-    (Kind::East, &["los_east"], None, Some(0.0)),
-    (Kind::North, &["los_north"], None, None),
-    (Kind::Incidence, &["los"], Some(1), Some(0.0)),
-    (Kind::Azimuth, &["los"], Some(2), None),
-    (Kind::SlantRange, &["slant_range_distance"], None, Some(0.0)),
-    (Kind::LayoverShadow, &["layover_shadow_mask", "shadowmask"], None, Some(127.0)),
-    (Kind::Land, &["watermask", "waterbody"], None, None),
+const LAYERS: [NamedLayer; 10] = [
+    (GeometryKind::Longitude, &["longitude", "lon"], None, Some(0.0)),
+    (GeometryKind::Latitude, &["latitude", "lat"], None, Some(0.0)),
+    (GeometryKind::Height, &["z", "height", "hgt"], None, None),
+    (GeometryKind::East, &["los_east"], None, Some(0.0)),
+    (GeometryKind::North, &["los_north"], None, None),
+    (GeometryKind::Incidence, &["los"], Some(1), Some(0.0)),
+    (GeometryKind::Azimuth, &["los"], Some(2), None),
+    (GeometryKind::SlantRange, &["slant_range_distance"], None, Some(0.0)),
+    (GeometryKind::LayoverShadow, &["layover_shadow_mask", "shadowmask"], None, Some(127.0)),
+    (GeometryKind::Land, &["watermask", "waterbody"], None, None),
 ];
-const EXTENSIONS: [&str; 6] = ["rdr", "full", "vrt", "tif", "tiff", "img"];
 
 /// Opens the geometry that a processor put beside the image of `frame`, if any did.
 ///
@@ -63,6 +55,7 @@ pub fn geometry_in(path: &Path, frame: &GeoGrid) -> Result<Geometry> {
     }
     if found.iter().all(|it| it.layers.is_empty()) {
         bail!(
+            in path,
             "{} holds no geometry for {}: no lat, lon or los of ISCE2, no CSLC-S1-STATIC file of its track, and no product with look angles",
             path.display(),
             frame.name
@@ -72,18 +65,12 @@ pub fn geometry_in(path: &Path, frame: &GeoGrid) -> Result<Geometry> {
 }
 
 impl Search<'_> {
-    fn geometry_beside(&self, image: &Path, frame: &GeoGrid) -> Result<Vec<GeometryFiles>> {
-        gather(|processor| processor.geometry_beside(image, frame, self))
+    fn geometry_beside(&self, image: &Path, frame: &GeoGrid) -> Geometries {
+        gather(|processor| match &processor.named_geometry(image, frame, self)[..] {
+            [] => processor.geometry_beside(image, frame, self),
+            files => by_name(files, self),
+        })
     }
-}
-
-/// Gathers those of `layers` that were found, for all the ground.
-pub(crate) fn of_one_piece<const N: usize>(
-    layers: [(Kind, Option<Address>); N],
-) -> Vec<GeometryFiles> {
-    let layers =
-        Vec::from_iter(layers.into_iter().filter_map(|(kind, address)| Some((kind, address?))));
-    Vec::from_iter((!layers.is_empty()).then_some(GeometryFiles { burst: None, layers }))
 }
 
 /// Lists the files in `folder`, or in its usual folders, that are named as geometry.
@@ -93,12 +80,12 @@ fn named_in(folder: &Path, frame: &GeoGrid, folders: &Folders) -> Result<Vec<Pat
         ["merged/geom_reference", "geom_reference", "geometry"].map(|it| folders.find(folder, it));
     let is_geometry = |path: &PathBuf| {
         (opera::is_static(&name(path)) || LAYERS.iter().any(|layer| is_named(path, layer.1)))
-            && is_of_track(path, frame)
+            && opera::is_of_track(path, frame)
     };
     let homes =
         [(folder.to_owned(), 1)].into_iter().chain(usual.into_iter().flatten().map(|it| (it, 1)));
     let files = |(home, depth): (PathBuf, _)| {
-        Vec::from_iter(below(&home, depth, folders).into_iter().filter(is_geometry))
+        Vec::from_iter(files_below(&home, depth, folders).into_iter().filter(is_geometry))
     };
     let statics = || {
         Vec::from_iter(
@@ -108,52 +95,33 @@ fn named_in(folder: &Path, frame: &GeoGrid, folders: &Folders) -> Result<Vec<Pat
     Ok(homes.map(files).find(|it| !it.is_empty()).unwrap_or_else(statics))
 }
 
-/// `path` itself, or the files down to `depth` within it.
-pub(crate) fn below(path: &Path, depth: usize, folders: &Folders) -> Vec<PathBuf> {
-    match (vsi::is_folder(path), depth) {
-        (false, _) => vec![path.to_owned()],
-        (true, 0) => Vec::new(),
-        _ => folders
-            .list(path)
-            .iter()
-            .flatten()
-            .flat_map(|it| below(it, depth - 1, folders))
-            .collect(),
-    }
-}
-
-pub(crate) fn is_of_track(path: &Path, frame: &GeoGrid) -> bool {
-    let [own, wanted] = [path, &frame.file].map(|it| opera::burst_in(&name(it)));
-    own.zip(wanted).is_none_or(|(own, wanted)| own[..4] == wanted[..4])
-}
-
-/// As in `lat.rdr.full.vrt`, or in a burst's name that ends in `_los_east.tif`.
-pub(crate) fn is_named(path: &Path, names: &[&str]) -> bool {
+/// Also knows the names of OPERA's layers, which end in `_los_east.tif` and the like.
+fn is_named(path: &Path, names: &[&str]) -> bool {
     let own = lower_name(path);
+    if !opera::is_static(&own) {
+        return is_geometry_named(path, names);
+    }
     let stem = own.rsplit_once('.').unwrap_or_default().0;
-    let is_it = |name: &&str| match opera::is_static(&own) {
-        true => stem.strip_suffix(name).is_some_and(|start| start.ends_with(['_', '.'])),
-        false => own.split('.').next() == Some(name),
-    };
-    EXTENSIONS.contains(&&*extension(path)) && names.iter().any(is_it)
+    let ends_in = |name: &&str| stem.strip_suffix(name).is_some_and(|it| it.ends_with(['_', '.']));
+    has_geometry_extension(path) && names.iter().any(ends_in)
 }
 
 /// Describes those of `files` that are named as geometry, and OPERA's products among them.
-pub(crate) fn by_name(files: &[PathBuf], search: &Search) -> Result<Vec<GeometryFiles>> {
+fn by_name(files: &[PathBuf], search: &Search) -> Geometries {
     let mut bursts = BTreeMap::<_, Vec<_>>::new();
     files
         .iter()
         .for_each(|path| bursts.entry(opera::burst_in(&name(path))).or_default().push(path));
     let piece = |(burst, files): (Option<String>, Vec<&PathBuf>)| {
         let product = files.iter().rfind(|path| is_hdf5(path));
-        let product = product.map(|path| Container::open(path).map(|it| (path, it))).transpose()?;
+        let product = product.map(|path| Hdf5File::open(path).map(|it| (path, it))).transpose()?;
         let mut layers = Vec::new();
         for (kind, names, band, fill) in LAYERS {
             let own = files
                 .iter()
                 .filter(|path| is_named(path, names) && !search.folders.is_vrt_header(path));
             let own = own.map(|path| isce::best_opened(path, &search.folders));
-            let own = own.map(|it| if kind == Kind::Land { isce::as_land(it) } else { it });
+            let own = own.map(|it| if kind == GeometryKind::Land { isce::as_land(it) } else { it });
             let stored = product.iter().flat_map(|(path, it)| opera::layer(path, it, names[0]));
             layers
                 .extend(stored.chain(own).map(|address| (kind, Address { band, fill, ..address })));

@@ -1,14 +1,6 @@
 //! What the products in HDF5 and netCDF files share.
 
-use std::path::Path;
-
-use swathflow_raster::source::folders::{extension, name};
-use swathflow_raster::source::{Address, Date, Doubt, Fact, Slc};
-use swathflow_raster::{Container, Georeferencing};
-use swathflow_tiles::Result;
-
-use crate::processors::{Claim, ask, opera};
-use crate::search::Search;
+use crate::prelude::*;
 
 pub(crate) const POLARISATIONS: [&str; 6] = ["VV", "VH", "HH", "HV", "RH", "RV"];
 
@@ -17,30 +9,18 @@ pub(crate) fn is_hdf5(path: &Path) -> bool {
 }
 
 /// Opens `path` if it is named as an HDF5 file.
-pub(crate) fn open(path: &Path) -> Result<Option<Container>> {
-    is_hdf5(path).then(|| Container::open(path)).transpose()
-}
-
-/// Opens the HDF5 file at `path` once, for all processors to look at.
-pub(crate) fn slcs(path: &Path, search: &Search) -> Claim<Slc> {
-    match Container::open(path) {
-        Ok(container) => ask(|processor| processor.slcs_in_hdf5(path, &container, search)),
-        Err(error) => {
-            let slc =
-                Slc { doubt: Some(Doubt::Unreadable(error)), ..Slc::named("HDF5", path.into()) };
-            Ok(Some(vec![opera::with_burst(slc, &name(path))]))
-        }
-    }
+pub(crate) fn open(path: &Path) -> Result<Option<Hdf5File>> {
+    is_hdf5(path).then(|| Hdf5File::open(path)).transpose()
 }
 
 /// Returns the image `array` on `grid`, if the file has it.
 pub(crate) fn image(
     path: &Path,
-    container: &Container,
+    file: &Hdf5File,
     array: &str,
     grid: &Option<Georeferencing>,
 ) -> Option<Address> {
-    container.shape(array).filter(|shape| shape.len() == 2)?;
+    file.shape(array).filter(|shape| shape.len() == 2)?;
     Some(Address { georeferencing: grid.clone(), ..Address::array(path, array, 0) })
 }
 
@@ -48,24 +28,21 @@ pub(crate) fn image(
 pub(crate) fn add_start(slc: &mut Slc, stored: Option<String>, key: &str) {
     let Some(start) = stored.and_then(|stamp| Date::from_stamp(&stamp)) else { return };
     if slc.taken.as_ref().is_none_or(|it| it.value.time.is_none() && it.value.day == start.day) {
-        slc.taken = Some(Fact::new(start, key, &slc.address.path));
+        slc.taken = Some(Sourced::new(start, key, &slc.address.path));
     }
 }
 
 /// From the arrays of `group` that hold the pixels' centres, their spacing and, unless it is known, the `epsg` code.
 pub(crate) fn map_grid(
-    container: &Container,
+    file: &Hdf5File,
     group: &str,
     [x, y]: [[&str; 2]; 2],
     epsg: Option<u32>,
 ) -> Option<Georeferencing> {
-    let axis = |[centres, spacing]: [&str; 2]| match container
-        .numbers(&format!("{group}/{centres}"))?[..]
+    let axis = |[centres, spacing]: [&str; 2]| match file.numbers(&format!("{group}/{centres}"))?[..]
     {
         [] => None,
-        [only] => {
-            container.number(&format!("{group}/{spacing}")).map(|step| (only - step / 2.0, step))
-        }
+        [only] => file.number(&format!("{group}/{spacing}")).map(|step| (only - step / 2.0, step)),
         ref all @ [first, .., last] => {
             let step = (last - first) / (all.len() - 1) as f64;
             Some((first - step / 2.0, step))
@@ -73,15 +50,15 @@ pub(crate) fn map_grid(
     };
     let ((left, width), (top, height), projection) =
         (axis(x)?, axis(y)?, format!("{group}/projection"));
-    let coded = container.attribute_of(&projection, "epsg_code").and_then(|code| code.parse().ok());
-    let epsg = epsg.or(coded).or_else(|| Some(container.number(&projection)? as u32));
-    Georeferencing::on_map([left, width, 0.0, top, 0.0, height], epsg)
+    let coded = file.attribute_of(&projection, "epsg_code").and_then(|code| code.parse().ok());
+    let epsg = epsg.or(coded).or_else(|| Some(file.number(&projection)? as u32));
+    Georeferencing::on_map(GeoTransform::axis_aligned(left, width, top, height), epsg)
 }
 
 /// Coarse grids of geometry, with a plane for each of some heights.
 pub(crate) struct Cubes<'a> {
     path: &'a Path,
-    container: &'a Container,
+    file: &'a Hdf5File,
     group: &'a str,
     grid: Georeferencing,
     heights: Vec<f64>,
@@ -91,26 +68,20 @@ impl<'a> Cubes<'a> {
     /// Takes the arrays of `group`, with the names of their axes.
     pub fn open(
         path: &'a Path,
-        container: &'a Container,
+        file: &'a Hdf5File,
         group: &'a str,
         [x, y, height]: [&str; 3],
         epsg: Option<u32>,
     ) -> Option<Self> {
-        let grid = map_grid(container, group, [[x, ""], [y, ""]], epsg)?;
-        Some(Self {
-            path,
-            container,
-            group,
-            grid,
-            heights: container.numbers(&format!("{group}/{height}"))?,
-        })
+        let grid = map_grid(file, group, [[x, ""], [y, ""]], epsg)?;
+        Some(Self { path, file, group, grid, heights: file.numbers(&format!("{group}/{height}"))? })
     }
 
     /// Returns an array's full name and its plane nearest sea level. Look angles change by under 0.1 degrees
     /// for each kilometre above that.
     fn lowest(&self, name: &str) -> Option<(String, usize)> {
         let array = format!("{}/{name}", self.group);
-        let [planes, _, _] = self.container.shape(&array)?[..] else { return None };
+        let [planes, _, _] = self.file.shape(&array)?[..] else { return None };
         let nearest = self
             .heights
             .iter()
@@ -130,7 +101,7 @@ impl<'a> Cubes<'a> {
     /// Returns the mean along the middle row of that plane.
     pub fn typical(&self, name: &str) -> Option<f64> {
         let (array, plane) = self.lowest(name)?;
-        let mut row = self.container.middle_row(&array, plane)?;
+        let mut row = self.file.middle_row(&array, plane)?;
         row.retain(|it| it.is_normal());
         (!row.is_empty()).then(|| row.iter().sum::<f64>() / row.len() as f64)
     }

@@ -1,15 +1,10 @@
 //! Which files are interferograms to unwrap, and the coherence of each.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-use swathflow_raster::source::folders::{Folders, name, names_a_pair, parent_name};
-use swathflow_raster::source::{Date, Fact, PairLayer, RasterFile, Role, Wrapped};
-use swathflow_raster::{tag, vsi};
-use swathflow_tiles::{Rect, Result, bail};
-
-use crate::processors::ask;
-use crate::search::Search;
+use crate::prelude::*;
+use crate::processors::{ask, gather};
 
 /// A file's name without its format's extension, split before the last dot: `a.int.tif` is `a` and `int`.
 fn name_and_kind(path: &Path) -> (String, String) {
@@ -51,24 +46,24 @@ fn output_name(path: &Path) -> String {
     }
 }
 
-fn wrapped_in(folder: &Path, folders: &Folders) -> Result<Vec<PathBuf>> {
-    let mut found = folders.list(folder)?;
-    found.retain(|path| name_and_kind(path).1 == "int" && !folders.is_vrt_header(path));
-    // GAMMA's differential interferograms.
-    Ok(if found.is_empty() {
-        folders.matching(folder, |name| name.ends_with(".diff"))
+fn wrapped_in(folder: &Path, search: &Search) -> Result<Vec<PathBuf>> {
+    let mut found = search.folders.list(folder)?;
+    found.retain(|path| name_and_kind(path).1 == "int" && !search.folders.is_vrt_header(path));
+    if found.is_empty() {
+        gather(|it| Ok(it.other_interferograms(folder, search)))
     } else {
-        found
-    })
+        Ok(found)
+    }
 }
 
 /// Lists those of `folder` or else of its pairs' folders.
-fn wrapped_under(folder: &Path, folders: &Folders) -> Result<Vec<PathBuf>> {
-    let mut found = wrapped_in(folder, folders)?;
+fn wrapped_under(folder: &Path, search: &Search) -> Result<Vec<PathBuf>> {
+    let mut found = wrapped_in(folder, search)?;
     let is_pair = |name: &str| found.is_empty() && names_a_pair(&name.to_uppercase()).is_some();
-    for pair in folders.matching(folder, is_pair).into_iter().filter(|it| vsi::is_folder(it)) {
+    for pair in search.folders.matching(folder, is_pair).into_iter().filter(|it| vsi::is_folder(it))
+    {
         // ISCE2 keeps each pair before and after its filter.
-        let all = wrapped_in(&pair, folders)?;
+        let all = wrapped_in(&pair, search)?;
         let filtered =
             Vec::from_iter(all.iter().filter(|it| name(it).starts_with("filt_")).cloned());
         found.extend(if filtered.is_empty() { all } else { filtered });
@@ -76,33 +71,48 @@ fn wrapped_under(folder: &Path, folders: &Folders) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// Opens the interferogram or wrapped phase at `path`. Without a `coherence` file, one beside it is looked for.
-///
-/// # Errors
-/// If it is another layer, or cannot be read.
-pub fn open_wrapped(
-    path: &Path,
-    coherence: Option<&Path>,
-    mask: Option<&Path>,
-    crop: Option<Rect>,
-) -> Result<Wrapped> {
-    let search = Search::default();
-    let (mut layer, name) = match search.product_layer(path)? {
-        Some(layer) if layer.role != Some(Role::Wrapped) => {
-            bail!("{} is a layer of {}'s that is not a wrapped phase", path.display(), layer.format)
-        }
-        Some(layer) => (layer.clone(), dated_name(path, &layer)),
-        None => (loose_layer(path, coherence.is_none(), &search)?, output_name(path)),
-    };
-    layer.coherence = coherence.map(|it| search.address_of(it)).transpose()?.or(layer.coherence);
-    Wrapped::open(layer, name, mask, crop)
+/// An interferogram or a wrapped phase that [`list_wrapped`] found.
+pub struct WrappedFile {
+    /// The file.
+    pub path: PathBuf,
+    /// The name that its results get.
+    name: String,
+    /// Its description, if it is part of a processor's product.
+    product: Option<PairLayer>,
+    search: Rc<Search<'static>>,
+}
+
+impl WrappedFile {
+    /// Opens the file, or the part `crop` of it. Without a `coherence` file, one beside it is looked for.
+    ///
+    /// # Errors
+    ///
+    /// Fails if it is another kind of layer, if a file cannot be read, or if their grids differ.
+    pub fn open(
+        &self,
+        coherence: Option<&Path>,
+        mask: Option<&Path>,
+        crop: Option<Rect>,
+    ) -> Result<Wrapped> {
+        let Self { path, search, .. } = self;
+        let mut layer = match self.product.clone() {
+            Some(PairLayer { role, format, .. }) if role != Some(Role::Wrapped) => {
+                bail!(in path, "{} is a layer of {format}'s that is not a wrapped phase", path.display())
+            }
+            Some(layer) => layer,
+            None => loose_layer(path, coherence.is_none(), search)?,
+        };
+        layer.coherence =
+            coherence.map(|it| search.address_of(it)).transpose()?.or(layer.coherence);
+        Wrapped::open(layer, self.name.clone(), mask, crop)
+    }
 }
 
 /// The same as [`output_name`], with a product's dates if that lacks them.
 fn dated_name(path: &Path, layer: &PairLayer) -> String {
     let own = output_name(path);
     match layer.dates.as_ref().filter(|_| Date::pair_in(&own).is_none()) {
-        Some(Fact { value: [first, second], .. }) => {
+        Some(Sourced { value: [first, second], .. }) => {
             format!("{first}_{second}_{}", name_and_kind(path).0)
         }
         None => own,
@@ -118,28 +128,30 @@ fn loose_layer(path: &Path, needs_coherence: bool, search: &Search) -> Result<Pa
     let is_pair = kind == "int" || tag(&dataset, "SECOND_DATE").is_some();
     if kind.ends_with("slc") || file.sample_type.is_complex() && has_one_date && !is_pair {
         bail!(
+            in path,
             "{shown} is an SLC, by its name or tags; run `interfere` first or, if it is an interferogram, name it NAME.int.tif"
         );
     }
     if !["", "int"].contains(&&*kind) {
-        bail!("{shown} is a .{kind} file, and not a wrapped phase");
+        bail!(in path, "{shown} is a .{kind} file, and not a wrapped phase");
     }
     let beside = coherence_beside(path, &search.folders).filter(|_| needs_coherence);
     Ok(PairLayer { coherence: beside.map(|it| search.address_of(&it)).transpose()?, ..layer })
 }
 
 /// The interferograms that `inputs` name. A folder gives its `NAME.int.tif` and `NAME.int`, by name.
-pub fn list_wrapped(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let search = Search::default();
+pub fn list_wrapped(inputs: &[PathBuf]) -> Result<Vec<WrappedFile>> {
+    let search = Rc::new(Search::default());
     let (folders, mut paths) = (&search.folders, Vec::new());
     for input in inputs {
         if !vsi::is_folder(input) {
             paths.push(input.clone());
             continue;
         }
-        let by_name = |folder: &Path| wrapped_under(folder, folders);
+        let by_name = |folder: &Path| wrapped_under(folder, &search);
         let Some((found, _)) = search.pair_files(input, Role::Wrapped, by_name)? else {
             bail!(
+                in input,
                 "{} holds no NAME.int.tif; list the files or, if they are SLCs, run `interfere` first",
                 input.display()
             );
@@ -154,17 +166,19 @@ pub fn list_wrapped(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
             .filter_map(|path| coherence_beside(path, folders)),
     );
     paths.retain(|path| !coherences.contains(path));
-    let mut names = BTreeMap::new();
+    let (mut names, mut files) = (BTreeMap::new(), Vec::new());
     for path in &paths {
         let product = search.product_layer(path)?;
-        let own = product.map_or_else(|| output_name(path), |layer| dated_name(path, &layer));
-        if let Some(other) = names.insert(own, path) {
+        let name = product.as_ref().map_or_else(|| output_name(path), |it| dated_name(path, it));
+        if let Some(other) = names.insert(name.clone(), path) {
             bail!(
+                in other,
                 "{} and {} would give outputs of the same name; unwrap them into two folders",
                 other.display(),
                 path.display()
             );
         }
+        files.push(WrappedFile { path: path.clone(), name, product, search: Rc::clone(&search) });
     }
-    Ok(paths)
+    Ok(files)
 }

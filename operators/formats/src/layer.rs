@@ -1,15 +1,8 @@
 //! What one file of a pair holds, whoever wrote it.
 
-use std::path::Path;
-
-use swathflow_raster::source::folders::extension;
-use swathflow_raster::source::{Address, BASELINE, Date, Fact, PairLayer, RasterFile};
-use swathflow_raster::{tag, vsi};
-use swathflow_tiles::{Result, bail};
-
 use crate::names::dates_in_name;
-use crate::processors::{Claim, ask, gamma};
-use crate::search::Search;
+use crate::prelude::*;
+use crate::processors::{Claim, PROCESSORS, ask};
 
 impl Search<'_> {
     /// Describes the layers of `path`, if it is part of a processor's product.
@@ -46,24 +39,22 @@ impl Search<'_> {
         }
         let date = |key: &str| tag(&dataset, key)?.parse::<Date>().ok();
         let tagged = date("FIRST_DATE").zip(date("SECOND_DATE"));
-        let tagged = tagged.map(|it| Fact::new(it.into(), "FIRST_DATE and SECOND_DATE", path));
+        let tagged = tagged.map(|it| Sourced::new(it.into(), "FIRST_DATE and SECOND_DATE", path));
         let (own, named) = (layer.dates.take().or(tagged), dates_in_name(path));
-        if let Some((Fact { value: [first, second], source }, [one, other])) =
+        if let Some((Sourced { value: [first, second], source }, [one, other])) =
             own.as_ref().zip(named)
             && !(first.matches(&one) && second.matches(&other))
         {
             bail!(
+                in path,
                 "{} is tagged with other dates than its name has: {first} and {second}, by {source}",
                 path.display()
             );
         }
-        layer.dates = named.map(|dates| Fact::new(dates, "the name", path)).or(own);
+        layer.dates = named.map(|dates| Sourced::new(dates, "the name", path)).or(own);
         let metres = tag(&dataset, BASELINE).and_then(|it| it.parse().ok());
-        layer.baseline = layer.baseline.or(metres.map(|it| Fact::new(it, BASELINE, path)));
-        // PyRate's GeoTIFFs keep GAMMA's files beside them.
-        if tag(&dataset, "INSAR_PROCESSOR").is_some_and(|it| it == "GAMMA") {
-            layer.baseline = named.and_then(|dates| gamma::pair_baseline(path, dates, self));
-        }
+        layer.baseline = layer.baseline.or(metres.map(|it| Sourced::new(it, BASELINE, path)));
+        PROCESSORS.iter().for_each(|it| it.add_to_converted(&mut layer, &dataset, self));
         Ok(layer)
     }
 }

@@ -11,8 +11,10 @@ mod geometry;
 mod hdf5;
 mod interferograms;
 mod layer;
+pub mod lists;
 mod names;
 mod networks;
+mod prelude;
 mod processors;
 mod search;
 mod slc_search;
@@ -22,10 +24,10 @@ pub mod tags;
 pub use complex_pairs::list_interferograms;
 pub use finished::{FinishedResult, GEO, GEOMETRY};
 pub use geometry::{geometry_beside, geometry_in};
-pub use interferograms::{list_wrapped, open_wrapped};
+pub use interferograms::{WrappedFile, list_wrapped};
 pub use layer::image_at;
 pub use networks::{has_pairs, open_pairs};
-pub use stacks::{Listing, SAME_DATE, Wanted, find_slc, list_stack};
+pub use stacks::{Listing, StackSelection, find_slc, list_stack};
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

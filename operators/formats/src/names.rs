@@ -1,13 +1,6 @@
 //! What the names of a pair's files say, where no processor is known by them.
 
-use std::path::{Path, PathBuf};
-
-use swathflow_raster::source::folders::{
-    Folders, extension, lower_name, name, names_a_pair, parent_name,
-};
-use swathflow_raster::source::{Date, Role};
-use swathflow_raster::vsi;
-use swathflow_tiles::{Result, bail};
+use crate::prelude::*;
 
 /// The last word that says anything decides, as in `D1_D2.int.unw.conncomp.tif`.
 pub(crate) fn role_by_name(path: &Path) -> Option<Role> {
@@ -116,6 +109,7 @@ impl Companions {
         match found[..] {
             [one, other, ..] if likeness(one) == likeness(other) => {
                 bail!(
+                    in one,
                     "{} and {} could both go with {}; move one of them",
                     one.display(),
                     other.display(),
@@ -125,4 +119,28 @@ impl Companions {
             _ => Ok(found.first().copied()),
         }
     }
+}
+
+/// `path` itself, or the files down to `depth` within it.
+pub(crate) fn files_below(path: &Path, depth: usize, folders: &Folders) -> Vec<PathBuf> {
+    match (vsi::is_folder(path), depth) {
+        (false, _) => vec![path.to_owned()],
+        (true, 0) => Vec::new(),
+        _ => folders
+            .list(path)
+            .iter()
+            .flatten()
+            .flat_map(|it| files_below(it, depth - 1, folders))
+            .collect(),
+    }
+}
+
+/// Tells whether `path` is a raster of geometry that has one of `names`, as `lat.rdr.full.vrt` has `lat`.
+pub(crate) fn is_geometry_named(path: &Path, names: &[&str]) -> bool {
+    has_geometry_extension(path)
+        && names.contains(&lower_name(path).split('.').next().unwrap_or_default())
+}
+
+pub(crate) fn has_geometry_extension(path: &Path) -> bool {
+    ["rdr", "full", "vrt", "tif", "tiff", "img"].contains(&&*extension(path))
 }

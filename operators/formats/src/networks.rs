@@ -1,18 +1,12 @@
 //! Which files make a network of unwrapped pairs, and what goes with each.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-
-use swathflow_raster::source::folders::{is_sidecar, parent};
-use swathflow_raster::source::{Date, MAX_PAIRS, PairLayer, Role, UnwrappedPairs};
-use swathflow_raster::vsi;
-use swathflow_tiles::{Result, bail};
 
 use crate::names::{
     Companions, dates_in_name, days, rasters_in, rasters_under, role_by_name, unwrapped_under,
 };
+use crate::prelude::*;
 use crate::processors::{PROCESSORS, gather};
-use crate::search::Search;
 
 /// Opens the pairs that `inputs` name, less those with a date in `exclude`. Their components are
 /// looked for beside them, and so is their coherence unless `coherence` names files or folders.
@@ -29,6 +23,7 @@ pub fn open_pairs(
     let mut phases = search.phases(&paths, exclude)?;
     if phases.is_empty() && exclude.is_empty() {
         bail!(
+            in inputs[0],
             "{} and the other inputs are coherence, components or headers, by their names, and not unwrapped phase",
             inputs[0].display()
         );
@@ -94,6 +89,7 @@ impl Search<'_> {
             let by_name = |folder: &Path| unwrapped_under(folder, folders);
             let Some((found, folder)) = self.pair_files(input, Role::Unwrapped, by_name)? else {
                 bail!(
+                    in input,
                     "{} holds no unwrapped pair, such as 20180106_20180118.unw.tif; `unwrap` makes them",
                     input.display()
                 );
@@ -129,6 +125,7 @@ impl Search<'_> {
                 (_, Some(Role::Coherence | Role::Components)) => continue,
                 (_, Some(Role::Wrapped | Role::Other)) => {
                     bail!(
+                        in path,
                         "{} is not an unwrapped phase, by its name; `unwrap` makes those",
                         path.display()
                     )
@@ -174,7 +171,11 @@ impl Search<'_> {
                 layer.coherence = find(&coherences)?;
             }
             if layer.coherence.is_none() && !given.is_empty() {
-                bail!("--coherence has no file with the dates of {} in its name", layer.address);
+                bail!(
+                    in layer.address.path,
+                    "--coherence has no file with the dates of {} in its name",
+                    layer.address
+                );
             }
         }
         Ok(())
@@ -191,6 +192,7 @@ fn check_one_track(phases: &[Listed]) -> Result<()> {
     let minutes = |time: jiff::civil::Time| time.duration_since(usual).as_mins().abs();
     match times.find(|it| (MOST_MINUTES..24 * 60 - MOST_MINUTES).contains(&minutes(it.1))) {
         Some((other, _)) => bail!(
+            in first,
             "{} and {} are of different tracks, by their times of day; list the files of one",
             first.display(),
             other.display()

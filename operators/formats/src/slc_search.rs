@@ -1,16 +1,10 @@
 //! Finds the SLCs that files and folders hold, wherever their processor put them.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-
-use swathflow_raster::source::folders::{extension, is_sidecar, name, parent_name};
-use swathflow_raster::source::{Date, Doubt, Fact, RasterFile, Slc};
-use swathflow_raster::vsi;
-use swathflow_tiles::{Context, Error, Result, bail};
 
 use crate::hdf5;
+use crate::prelude::*;
 use crate::processors::{Claim, ask, opera, plain, tops};
-use crate::search::Search;
 
 /// Where processors put a stack within a project, the aligned images first.
 const USUAL: [&str; 10] =
@@ -19,7 +13,7 @@ const USUAL: [&str; 10] =
 const DEPTH: usize = 3;
 
 #[derive(Default)]
-pub(crate) struct Found {
+pub(crate) struct FoundSlcs {
     /// Each with whether the user named its file.
     pub slcs: Vec<(Slc, bool)>,
     /// What is no SLC.
@@ -28,7 +22,7 @@ pub(crate) struct Found {
     pub undated: Vec<Slc>,
 }
 
-impl Found {
+impl FoundSlcs {
     fn extend(&mut self, more: Self) {
         self.slcs.extend(more.slcs);
         self.others.extend(more.others);
@@ -36,7 +30,7 @@ impl Found {
     }
 
     fn complex(&self) -> impl Iterator<Item = &Slc> {
-        self.slcs.iter().map(|(slc, _)| slc).filter(|slc| slc.doubt != Some(Doubt::Real))
+        self.slcs.iter().map(|(slc, _)| slc).filter(|slc| slc.defect != Some(SlcDefect::Real))
     }
 
     /// Several files may lead to one image, as a header and its data do.
@@ -52,7 +46,7 @@ impl Search<'_> {
     pub(crate) fn slcs(&self, path: &Path, named: bool) -> Claim<Slc> {
         let mut found = ask(|processor| processor.slcs(path, self))?;
         if found.is_none() && hdf5::is_hdf5(path) {
-            found = hdf5::slcs(path, self)?;
+            found = slcs_in_hdf5(path, self)?;
         }
         if found.is_some() || !named && !self.folders.is_raster(path) {
             return Ok(found);
@@ -62,13 +56,15 @@ impl Search<'_> {
     }
 
     /// What `inputs` hold. A fault in the files of a date in `exclude` is none.
-    pub(crate) fn find(&self, inputs: &[PathBuf], exclude: &[Date]) -> Result<Found> {
-        let mut found = Found::default();
+    pub(crate) fn find(&self, inputs: &[PathBuf], exclude: &[Date]) -> Result<FoundSlcs> {
+        let mut found = FoundSlcs::default();
         for input in inputs {
             tops::refuse_by_name(input)?;
             let is_folder = vsi::is_folder(input);
             if !is_folder && !vsi::is_file(input) && RasterFile::open(input).is_err() {
-                input.metadata().context(|| format!("cannot open {}", input.display()))?;
+                input
+                    .metadata()
+                    .context_in(input, || format!("cannot open {}", input.display()))?;
             }
             // A pattern such as `*` names the headers too.
             let is_data = !is_folder && !is_sidecar(input);
@@ -80,6 +76,7 @@ impl Search<'_> {
         }
         if found.slcs.is_empty() {
             bail!(
+                in inputs[0],
                 "{} is no SLC{}; give the file of its pixels, or its folder",
                 inputs[0].display(),
                 if is_sidecar(&inputs[0]) {
@@ -103,26 +100,28 @@ impl Search<'_> {
             match dates.iter().flatten().any(|own| exclude.iter().any(|date| date.matches(own))) {
                 true => {
                     let mut slc = Slc::named("", path.into());
-                    slc.taken = dates[0].or(dates[1]).map(|date| Fact::new(date, "the name", path));
-                    Ok(Some(vec![Slc { doubt: Some(Doubt::Unreadable(error)), ..slc }]))
+                    slc.taken =
+                        dates[0].or(dates[1]).map(|date| Sourced::new(date, "the name", path));
+                    Ok(Some(vec![Slc { defect: Some(SlcDefect::Unreadable(error)), ..slc }]))
                 }
                 false => Err(error),
             }
         })
     }
 
-    fn in_input_folder(&self, folder: &Path, exclude: &[Date]) -> Result<Found> {
+    fn in_input_folder(&self, folder: &Path, exclude: &[Date]) -> Result<FoundSlcs> {
         let found = self.in_folder(folder, DEPTH, exclude)?;
         if found.complex().next().is_none() {
             self.folders.list(folder)?.iter().try_for_each(|path| tops::refuse_by_name(path))?;
         }
         if found.slcs.is_empty() {
-            if let Some(Doubt::Unreadable(error)) =
-                found.undated.iter().find_map(|it| it.doubt.clone())
+            if let Some(SlcDefect::Unreadable(error)) =
+                found.undated.iter().find_map(|it| it.defect.clone())
             {
                 return Err(error);
             }
             bail!(
+                in folder,
                 "{} holds no SLC: no complex file with one date in its name, such as 20180106.tif, and no product of a processor that the manual lists",
                 folder.display()
             );
@@ -130,8 +129,8 @@ impl Search<'_> {
         Ok(found)
     }
 
-    fn in_folder(&self, folder: &Path, depth: usize, exclude: &[Date]) -> Result<Found> {
-        let (mut found, mut parts) = (Found::default(), Vec::new());
+    fn in_folder(&self, folder: &Path, depth: usize, exclude: &[Date]) -> Result<FoundSlcs> {
+        let (mut found, mut parts) = (FoundSlcs::default(), Vec::new());
         for path in self.folders.list(folder)? {
             let is_part = names_a_burst(&name(&path)) || Date::in_name(&name(&path)).is_some();
             if is_part && extension(&path) != "data" && vsi::is_folder(&path) {
@@ -149,7 +148,7 @@ impl Search<'_> {
             for slc in slcs {
                 match slc.taken.is_some() || slc.is_one_of_many {
                     true => found.slcs.push((slc, false)),
-                    false if slc.doubt == Some(Doubt::Real) || Date::is_pair(&name(&path)) => {
+                    false if slc.defect == Some(SlcDefect::Real) || Date::is_pair(&name(&path)) => {
                         found.others.push(slc.address.path)
                     }
                     false => found.undated.push(slc),
@@ -193,6 +192,20 @@ impl Search<'_> {
             }
         }
         Ok(found)
+    }
+}
+
+/// Opens the HDF5 file at `path` once, for all processors to look at.
+fn slcs_in_hdf5(path: &Path, search: &Search) -> Claim<Slc> {
+    match Hdf5File::open(path) {
+        Ok(container) => ask(|processor| processor.slcs_in_hdf5(path, &container, search)),
+        Err(error) => {
+            let slc = Slc {
+                defect: Some(SlcDefect::Unreadable(error)),
+                ..Slc::named("HDF5", path.into())
+            };
+            Ok(Some(vec![opera::with_burst(slc, &name(path))]))
+        }
     }
 }
 

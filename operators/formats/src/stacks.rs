@@ -1,24 +1,16 @@
 //! Which of the SLCs that were found make the stack, and their dates.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
 use swathflow_raster::output::InputFile;
-use swathflow_raster::source::folders::{Folders, name};
-use swathflow_raster::source::{Alignment, Date, DatedSlc, Doubt, Fact, Parts, Slc};
-use swathflow_raster::vsi;
-use swathflow_tiles::{Error, Result, bail};
 
-use crate::processors::tops;
-use crate::search::Search;
-use crate::slc_search::Found;
-
-/// The words by which a refusal says that two files are at fault, and not only the first.
-pub const SAME_DATE: &str = "have the same date";
+use crate::prelude::*;
+use crate::processors::{PROCESSORS, tops};
+use crate::slc_search::FoundSlcs;
 
 /// What the user says of a stack. The default says nothing.
 #[derive(Clone, Debug, Default)]
-pub struct Wanted {
+pub struct StackSelection {
     /// The dates to leave out.
     pub exclude: Vec<Date>,
     /// Where there are several.
@@ -73,6 +65,7 @@ impl Listing {
                 || burst.get(other.len()).filter(|_| other.iter().all(|it| is_in(it, burst)));
             if let Some(alone) = burst.iter().find(|it| !is_in(it, other)).or_else(extra) {
                 bail!(
+                    in alone.path(),
                     "{} has a date that {} lacks; add that, or use --exclude {} or --burst",
                     alone.path().display(),
                     label(other),
@@ -106,8 +99,8 @@ impl Listing {
 }
 
 /// The stack that `inputs` hold: folders that a processor wrote, or files.
-pub fn list_stack(inputs: &[PathBuf], wanted: &Wanted) -> Result<Listing> {
-    let Found { slcs, mut others, undated } = find(inputs, wanted)?;
+pub fn list_stack(inputs: &[PathBuf], wanted: &StackSelection) -> Result<Listing> {
+    let FoundSlcs { slcs, mut others, undated } = find(inputs, wanted)?;
     let named = |path: &Path| Date::in_name(&name(path));
     let own = slcs
         .iter()
@@ -118,14 +111,16 @@ pub fn list_stack(inputs: &[PathBuf], wanted: &Wanted) -> Result<Listing> {
     let mut stack = Vec::new();
     for slc in without_sidecars(chosen(slcs, wanted, &mut others)?, &mut others) {
         let path = slc.address.path.display();
-        let date = match (&slc.taken, &slc.doubt) {
+        let date = match (&slc.taken, &slc.defect) {
             (Some(taken), _) => taken.value,
-            (_, Some(Doubt::UndatedBand)) => bail!(
+            (_, Some(SlcDefect::UndatedBand)) => bail!(
+                in slc.address.path,
                 "{} has no date in its metadata or description; list the date of each band with --dates FILE",
                 slc.address
             ),
-            (_, Some(Doubt::Unreadable(error))) => return Err(error.clone()),
+            (_, Some(SlcDefect::Unreadable(error))) => return Err(error.clone()),
             _ => bail!(
+                in slc.address.path,
                 "{path} does not have one date in its name, such as 20180106, nor in its header"
             ),
         };
@@ -154,17 +149,17 @@ pub fn list_stack(inputs: &[PathBuf], wanted: &Wanted) -> Result<Listing> {
 }
 
 /// The one SLC at `path`, which needs no date.
-pub fn find_slc(path: &Path, wanted: &Wanted) -> Result<Slc> {
+pub fn find_slc(path: &Path, wanted: &StackSelection) -> Result<Slc> {
     let search = Search::new(Folders::default(), None, wanted.parts);
     let found = search.slcs(path, true)?.unwrap_or_default().into_iter().map(|slc| (slc, true));
     let mut slcs = chosen(found.collect(), wanted, &mut Vec::new())?;
     match slcs.len() {
         1 => Ok(slcs.remove(0).0),
-        count => bail!("{} holds {count} SLCs, and not one", path.display()),
+        count => bail!(in path, "{} holds {count} SLCs, and not one", path.display()),
     }
 }
 
-fn find(inputs: &[PathBuf], wanted: &Wanted) -> Result<Found> {
+fn find(inputs: &[PathBuf], wanted: &StackSelection) -> Result<FoundSlcs> {
     let band_dates = wanted.band_dates.as_deref();
     let folders = Folders::without(wanted.set_aside.clone().unwrap_or_default());
     Search::new(folders, band_dates, wanted.parts).find(inputs, &wanted.exclude)
@@ -188,7 +183,7 @@ fn choose(what: &str, options: BTreeSet<&String>) -> Error {
 /// lacks the polarisation is passed over.
 fn chosen(
     mut slcs: Vec<(Slc, bool)>,
-    wanted: &Wanted,
+    wanted: &StackSelection,
     passed_over: &mut Vec<PathBuf>,
 ) -> Result<Vec<(Slc, bool)>> {
     type Label = fn(&Slc) -> Option<&String>;
@@ -201,17 +196,19 @@ fn chosen(
     let plain = |label: &str| {
         label.to_uppercase().replace('_', "-").trim_start_matches(['T', '0']).to_owned()
     };
-    // GAMMA's mosaic lies beside the swaths that it is made of.
-    if slcs.iter().any(|(slc, _)| slc.format == "GAMMA" && slc.burst.is_none()) {
-        slcs.retain(|(slc, _)| slc.burst.is_some() == wanted.burst.is_some());
-    }
+    PROCESSORS.iter().for_each(|it| it.drop_repeats(&mut slcs, wanted.burst.as_deref()));
     for (what, given, label) in choices {
-        let complex = slcs.iter().filter(|(slc, _)| slc.doubt != Some(Doubt::Real));
+        let complex = slcs.iter().filter(|(slc, _)| slc.defect != Some(SlcDefect::Real));
         let options = BTreeSet::from_iter(complex.filter_map(|(slc, _)| label(slc)));
         match given {
             None if options.len() > 1 && what != "burst" => {
                 let Some(stray) = stray(&slcs, label) else { return Err(choose(what, options)) };
-                bail!("{stray} has another {what} than most, so {}", choose(what, options))
+                bail!(
+                    in stray,
+                    "{} has another {what} than most, so {}",
+                    stray.display(),
+                    choose(what, options)
+                )
             }
             None => {}
             Some(given) if options.iter().any(|option| plain(option) == plain(given)) => {
@@ -238,13 +235,14 @@ fn chosen(
 }
 
 /// Finds a file whose `label` is at most half as common as another.
-fn stray(slcs: &[(Slc, bool)], label: fn(&Slc) -> Option<&String>) -> Option<String> {
-    let complex = || slcs.iter().map(|(slc, _)| slc).filter(|slc| slc.doubt != Some(Doubt::Real));
+fn stray(slcs: &[(Slc, bool)], label: fn(&Slc) -> Option<&String>) -> Option<&Path> {
+    let complex =
+        || slcs.iter().map(|(slc, _)| slc).filter(|slc| slc.defect != Some(SlcDefect::Real));
     let mut counts = std::collections::BTreeMap::<_, usize>::new();
     complex().filter_map(label).for_each(|own| *counts.entry(own).or_default() += 1);
     let most = *counts.values().max()?;
     let rare = complex().find(|slc| label(slc).is_some_and(|own| 2 * counts[own] <= most))?;
-    Some(rare.address.path.display().to_string())
+    Some(&rare.address.path)
 }
 
 /// Leaves out what only goes with an SLC. A real raster that is named like the SLCs stays, to be refused.
@@ -253,7 +251,7 @@ fn without_sidecars(mut slcs: Vec<(Slc, bool)>, passed_over: &mut Vec<PathBuf>) 
         name(&slc.address.path).to_lowercase().replace(|it: char| it.is_ascii_digit(), "0")
     };
     let day = |slc: &Slc| slc.taken.as_ref().map(|taken| (taken.value.day, slc.burst.clone()));
-    let sound = Vec::from_iter(slcs.iter().map(|(slc, _)| slc).filter(|slc| slc.doubt.is_none()));
+    let sound = Vec::from_iter(slcs.iter().map(|(slc, _)| slc).filter(|slc| slc.defect.is_none()));
     let (shapes, days, files) = (
         BTreeSet::from_iter(sound.iter().map(|slc| shape(slc))),
         BTreeSet::from_iter(sound.iter().filter_map(|slc| day(slc))),
@@ -261,10 +259,10 @@ fn without_sidecars(mut slcs: Vec<(Slc, bool)>, passed_over: &mut Vec<PathBuf>) 
     );
     slcs.retain(|(slc, is_named)| {
         let is_alike = shapes.is_empty() || shapes.contains(&shape(slc));
-        match (&slc.doubt, day(slc).is_some_and(|day| days.contains(&day))) {
+        match (&slc.defect, day(slc).is_some_and(|day| days.contains(&day))) {
             (None, _) => slc.is_one_of_many || !slc.views.iter().any(|file| files.contains(file)),
             (Some(_), true) => is_alike,
-            (Some(Doubt::Real), false) if !is_alike && !is_named => {
+            (Some(SlcDefect::Real), false) if !is_alike && !is_named => {
                 passed_over.push(slc.address.path.clone());
                 false
             }
@@ -274,7 +272,7 @@ fn without_sidecars(mut slcs: Vec<(Slc, bool)>, passed_over: &mut Vec<PathBuf>) 
     slcs.into_iter().map(|(slc, _)| slc).collect()
 }
 
-fn exclude(stack: &mut Vec<DatedSlc>, wanted: &Wanted) -> Result<()> {
+fn exclude(stack: &mut Vec<DatedSlc>, wanted: &StackSelection) -> Result<()> {
     let dates = &wanted.exclude;
     let absent = dates.iter().find(|date| !stack.iter().any(|it| it.date.matches(date)));
     if let Some(absent) = absent.filter(|_| wanted.set_aside.is_none()) {
@@ -305,7 +303,7 @@ fn one_for_each_date(burst: &[DatedSlc], newest: bool) -> Result<Vec<DatedSlc>> 
         Vec::from_iter(slcs.iter_mut().filter(|it| it.slc.alignment == Alignment::Original));
     if let [reference] = &mut originals[..] {
         let slc = &mut reference.slc;
-        slc.baseline.get_or_insert(Fact::new(0.0, "the choice as reference", &slc.address.path));
+        slc.baseline.get_or_insert(Sourced::new(0.0, "the choice as reference", &slc.address.path));
     } else {
         originals.into_iter().for_each(|dated| dated.slc.alignment = Alignment::Unaligned);
     }
@@ -325,6 +323,7 @@ fn best_version(all: &[DatedSlc], newest: bool) -> Result<&DatedSlc> {
     match rivals[..] {
         [] => match all[1..].iter().find(|copy| contents(copy) != contents(&all[0])) {
             Some(other) => bail!(
+                in other.path(),
                 "{} and {} are the reference, {}, of stacks that differ; give one of those",
                 other.slc.address,
                 all[0].slc.address,
@@ -332,17 +331,16 @@ fn best_version(all: &[DatedSlc], newest: bool) -> Result<&DatedSlc> {
             ),
             None => Ok(&all[0]),
         },
-        [one, other, ..] if !newest || made(one) == made(other) => bail!(
-            "{} and {} {SAME_DATE}, {}; {}",
-            one.slc.address,
-            other.slc.address,
-            one.date,
-            if newest {
+        [one, other, ..] if !newest || made(one) == made(other) => {
+            let remedy = if newest {
                 "neither is newer, so move one"
             } else {
                 "move one, or give --duplicates newest"
-            }
-        ),
+            };
+            let (first, second, date) = (&one.slc.address, &other.slc.address, one.date);
+            let message = format!("{first} and {second} have the same date, {date}; {remedy}");
+            Err(Error::failed(message).in_file(one.path()).in_conflict_with(other.path()))
+        }
         [best, ..] => Ok(best),
     }
 }

@@ -1,10 +1,14 @@
 //! Sizes and rectangles on a pixel grid. Rows come first, and positions count from 0.
 
+mod geotransform;
+
 use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+
+pub use geotransform::GeoTransform;
 
 /// A size, written `ROWSxCOLS`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

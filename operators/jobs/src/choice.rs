@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
-use swathflow_formats::{Listing, Wanted, list_stack};
+use swathflow_formats::{Listing, StackSelection, list_stack};
 use swathflow_raster::source::{Date, Parts};
 use swathflow_tiles::Result;
 
-use super::lists::read_dates;
+use swathflow_formats::lists::read_dates;
 
 /// Which image of a file is meant.
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
@@ -33,11 +33,11 @@ fn parts() -> impl TypedValueParser<Value = Parts> {
 }
 
 impl ImageChoice {
-    pub(super) fn wanted(&self) -> Wanted {
-        Wanted {
+    pub(super) fn wanted(&self) -> StackSelection {
+        StackSelection {
             polarisation: self.polarisation.clone(),
             parts: self.two_bands,
-            ..Wanted::default()
+            ..StackSelection::default()
         }
     }
 }
@@ -95,7 +95,7 @@ pub(super) fn as_set<S: serde::Serializer>(
 impl StackChoice {
     /// The stack that `inputs` hold.
     pub fn list(&self, inputs: &[PathBuf]) -> Result<Listing> {
-        let wanted = Wanted {
+        let wanted = StackSelection {
             exclude: self.exclude.clone(),
             track: self.track.clone(),
             burst: self.burst.clone(),

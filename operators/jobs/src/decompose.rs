@@ -8,7 +8,7 @@ use ndarray::{Array2, Zip};
 use serde::Serialize;
 use swathflow_raster::output::{Destination, InputFile, Layer, MANIFEST};
 use swathflow_raster::source::{
-    Between, Geometry, GeometryReader, LonLat, Lookup, Quantity, RealRaster, ResampledRaster,
+    Geometry, GeometryReader, Interpolation, LonLat, Lookup, Quantity, RealRaster, ResampledRaster,
     Values, tagged,
 };
 use swathflow_raster::vsi;
@@ -154,7 +154,7 @@ fn at_reference(views: &[View; 2], place: LonLat, radius: f64) -> Result<Option<
     let Some(rect) = Rect::around(pixels.iter().copied()) else { return Ok(None) };
     let [one, other] = views
         .each_ref()
-        .map(|it| it.geometry.reader().sample(&it.velocity, rect, Between::Bilinear));
+        .map(|it| it.geometry.reader().sample(&it.velocity, rect, Interpolation::Bilinear));
     let (one, other, own) =
         (one?, other?, |&(row, col): &(usize, usize)| (row - rect.top, col - rect.left));
     let shared =
@@ -177,7 +177,7 @@ impl DecomposeJob {
                 self.folders[at].display()
             );
         }
-        let [velocity, std] = track.layers.clone().map(|it| ground.drape(it));
+        let [velocity, std] = track.layers.clone().map(|it| ground.resample(it));
         Ok(View {
             geometry: track.geometry.on(ground.frame())?,
             velocity: velocity?,
@@ -315,10 +315,10 @@ fn solve(
 ) -> Result<()> {
     let mut read = |at: usize| {
         let (view, reader) = (&views[at], &mut readers[at]);
-        let velocity = reader.sample(&view.velocity, rect, Between::Bilinear)? - offsets[at];
+        let velocity = reader.sample(&view.velocity, rect, Interpolation::Bilinear)? - offsets[at];
         Ok::<_, Error>((
             velocity,
-            reader.sample(&view.std, rect, Between::Bilinear)?,
+            reader.sample(&view.std, rect, Interpolation::Bilinear)?,
             view.sight(reader, rect)?,
         ))
     };

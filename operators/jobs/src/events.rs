@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 use serde_json::Value;
-use swathflow_raster::output::Verdict;
+use swathflow_raster::output::WriteDecision;
 use swathflow_raster::vsi::shown;
 use swathflow_runner::Usage;
 
@@ -40,7 +40,7 @@ pub struct Summary {
     /// Its main file or folder.
     pub output: String,
     /// Whether that was up to date already.
-    pub action: Verdict,
+    pub action: WriteDecision,
     /// Its files.
     pub files: Vec<String>,
     /// The height of its rasters.
@@ -90,7 +90,7 @@ impl Summary {
     /// Logs the split of the work and its memory, and whether the step is skipped.
     pub(super) fn log_plan(&self, planning: std::time::Duration) {
         let Self { command, output, tiles, tile, workers, processes, .. } = self;
-        let action = if self.action == Verdict::UpToDate { "skipping" } else { "writing" };
+        let action = if self.action == WriteDecision::UpToDate { "skipping" } else { "writing" };
         let [planned, budget] = [self.memory_planned, self.memory_budget].map(|bytes| bytes >> 20);
         tracing::info!(
             "{command}: planned in {planning:.2?}; {action} {output}: {tiles} tile(s) of {tile} on \
@@ -98,7 +98,7 @@ impl Summary {
         );
     }
 
-    pub(super) fn of(step: &Step, resources: &Resources, action: Verdict) -> Self {
+    pub(super) fn of(step: &Step, resources: &Resources, action: WriteDecision) -> Self {
         let text = |path: PathBuf| shown(&path.to_string_lossy());
         let size = step.tiles.size();
         Self {

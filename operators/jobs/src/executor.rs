@@ -2,9 +2,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use swathflow_raster::output::{
-    Format, MANIFEST, Manifest, Staging, Verdict, check_creation_options, check_envi, resolved,
-};
+use swathflow_raster::output::{MANIFEST, Manifest, Staging, WriteDecision, resolved};
 use swathflow_raster::vsi::{self, Stamps};
 use swathflow_runner::Cluster;
 use swathflow_tiles::{Error, Result};
@@ -73,25 +71,21 @@ pub fn execute_over(
 }
 
 /// Whether `step` is to be written, or why it must not be.
-pub fn examine(step: &Step, options: &Options) -> Result<Verdict> {
-    let (mut verdict, mut taken) = (Verdict::UpToDate, BTreeSet::new());
+pub fn examine(step: &Step, options: &Options) -> Result<WriteDecision> {
+    let (mut verdict, mut taken) = (WriteDecision::UpToDate, BTreeSet::new());
     for output in
         step.outputs.iter().filter(|output| !matches!(output.contents, Contents::Scratch(_)))
     {
-        if let Some(rasters) = output.rasters().first() {
-            check_creation_options(rasters, &options.creation_options)?;
-        }
-        if options.format == Format::Envi {
-            output.rasters().iter().try_for_each(check_envi)?;
-        }
+        options.format.check(output.rasters(), &options.creation_options)?;
         let names = output.names();
         let own = BTreeSet::from_iter(output.paths().chain([output.destination.path().to_owned()]));
         if let Some(path) = own.iter().find(|path| !taken.insert(resolved(path))) {
             return Err(Error::usage(format!("two outputs are both {}", path.display())));
         }
-        if output.destination.examine(&step.manifest, &names, options.overwrite)? == Verdict::Write
+        if output.destination.examine(&step.manifest, &names, options.overwrite)?
+            == WriteDecision::Write
         {
-            verdict = Verdict::Write;
+            verdict = WriteDecision::Write;
         }
     }
     Ok(verdict)
@@ -152,8 +146,8 @@ impl Executor<'_> {
             }
         };
         let verdict = cluster.share(|| {
-            if examine()? == Verdict::UpToDate {
-                return Ok(Verdict::UpToDate);
+            if examine()? == WriteDecision::UpToDate {
+                return Ok(WriteDecision::UpToDate);
             }
             for output in &step.outputs {
                 claimed.push(Arc::new(Staging::claim(&output.destination)?));
@@ -164,7 +158,7 @@ impl Executor<'_> {
         })?;
         let mut summary = Summary::of(&step, &resources, verdict);
         summary.log_plan(planning);
-        if verdict == Verdict::UpToDate {
+        if verdict == WriteDecision::UpToDate {
             let folder = step.outputs[0].destination.folder();
             let made = cluster.share(|| Manifest::read(&folder.join(MANIFEST)))?;
             summary.warnings.extend(made.into_iter().flat_map(|manifest| manifest.warnings));
@@ -212,7 +206,7 @@ impl Executor<'_> {
                     .filter(|(output, _)| !matches!(output.contents, Contents::Scratch(_)));
                 let finished = wanted
                     .map(|(_, staging)| {
-                        Ok((&**staging, staging.finish(&options.creation_options)?))
+                        Ok((&**staging, staging.finish(options.format, &options.creation_options)?))
                     })
                     .collect::<Result<Vec<_>>>()?;
                 manifest.check_inputs_stayed()?;

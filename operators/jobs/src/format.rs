@@ -1,17 +1,17 @@
 //! `--format`. Jobs plan GeoTIFFs, and this gives their outputs the names of the format that was asked for.
 
-use std::path::Path;
-
 use swathflow_raster::output::{Destination, Format, Rasters};
 use swathflow_tiles::{Error, Result};
 
 use super::step::file_name;
 use super::{Contents, Options, Output, Step};
 
+/// Renames the rasters of `step` for the format in `options`, or fails if that does not suit it.
 pub(super) fn in_format(mut step: Step, options: &Options) -> Result<Step> {
-    if options.format == Format::Envi {
+    if options.format != Format::GeoTiff {
         if !options.creation_options.is_empty() {
-            return Err(Error::usage("--co is for GeoTIFFs, and --format is ENVI"));
+            let name = options.format.name();
+            return Err(Error::usage(format!("--co is for GeoTIFFs, and --format is {name}")));
         }
         if step.outputs.iter().all(|output| output.rasters().is_empty()) {
             let command = &step.manifest.command;
@@ -32,25 +32,12 @@ fn rename(output: &mut Output, format: Format) -> Result<()> {
         Contents::Attached(_) | Contents::Scratch(_) | Contents::Other => return Ok(()),
     };
     if let Destination::File(path) = &output.destination {
-        check_extension(path, format)?;
+        format.check_extension(path)?;
+        file_name(path, format.extension())?;
     }
     let layers = images.iter_mut().flat_map(|image| &mut image.layers);
     for name in layers.map(|layer| &mut layer.name).chain(attached) {
         *name = format.rename(name);
     }
     Ok(())
-}
-
-fn check_extension(path: &Path, format: Format) -> Result<()> {
-    let shown = path.display();
-    match (format, Format::of(&path.to_string_lossy())) {
-        (Format::GeoTiff, Format::GeoTiff) => file_name(path, "tif").map(drop),
-        (Format::Envi, Format::Envi) => Ok(()),
-        (Format::GeoTiff, Format::Envi) => {
-            Err(Error::usage(format!("{shown} must end in .tif, or have --format ENVI")))
-        }
-        (Format::Envi, Format::GeoTiff) => {
-            Err(Error::usage(format!("with --format ENVI, {shown} must end in .img")))
-        }
-    }
 }

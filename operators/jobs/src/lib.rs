@@ -22,7 +22,6 @@ mod format;
 mod geocode;
 mod interfere;
 mod invert;
-mod lists;
 mod masking;
 mod memberships;
 mod neighbourhoods;
@@ -70,7 +69,6 @@ pub use features::FeaturesJob;
 pub use geocode::{GeocodeJob, MapOptions};
 pub use interfere::{InterfereJob, PhaseJob};
 pub use invert::{CorrectionKind, CorrectionSign, InvertJob, InvertMethod, InvertOptions};
-pub use lists::content_lines;
 pub use masking::{MaskOptions, NodataOption};
 pub use neighbourhoods::{
     Connectivity, FilterJob, LinkJob, LinkMethod, LinkOptions, NeighboursJob, ShpJob, ShpOptions,
@@ -85,6 +83,7 @@ pub use sink::{ImageSink, Sink};
 pub use stack::StackOptions;
 pub use stack::own_baselines;
 pub use step::{Contents, Job, Options, Output, Resources, Step, positive};
+pub use swathflow_formats::lists::content_lines;
 pub use swathflow_raster::source::read_text;
 pub use unwrap::{UnwrapJob, UnwrapMethod};
 

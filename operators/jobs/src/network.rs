@@ -12,8 +12,8 @@ use timely::dataflow::operators::vec::Map;
 use timely::dataflow::operators::{Exchange, ToStream};
 
 use super::StackOptions;
-use super::lists::{read_baselines, read_pairs};
 use super::stack::{OpenStack, own_baselines};
+use swathflow_formats::lists::{read_baselines, read_pairs};
 
 const DEFAULT_NEAREST: u32 = 3;
 

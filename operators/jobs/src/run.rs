@@ -64,7 +64,8 @@ impl Run<'_> {
 
     /// The same for a copy of the raster `from`. The GeoTIFF's `name` is given, whatever the format.
     pub fn attach_raster(&self, name: &str, from: &Path) -> Result<()> {
-        self.cluster.share(|| self.stagings[0].attach_raster(&self.name_of(name), from))
+        let format = self.executor.options.format;
+        self.cluster.share(|| self.stagings[0].attach_raster(format, &self.name_of(name), from))
     }
 
     /// What the GeoTIFF `name` is called in this step's format.
@@ -255,16 +256,23 @@ impl Run<'_> {
         let _stage =
             tracing::info_span!("stage", command = %self.summary.command, name = %stage).entered();
         let mut checkpointed = Instant::now();
-        let finished = self.cluster.run(build, || {
-            if let Some(share) = self.cluster.status().progress() {
-                (self.executor.observer)(Event::Progress { share });
-            }
-            if checkpointed.elapsed() >= CHECKPOINT_INTERVAL {
-                self.stagings.iter().try_for_each(|staging| staging.checkpoint())?;
-                checkpointed = Instant::now();
-            }
-            Ok(())
-        })?;
+        let io = vsi::JobIo::current();
+        let finished = self.cluster.run(
+            move |scope, status| {
+                io.enter();
+                build(scope, status)
+            },
+            || {
+                if let Some(share) = self.cluster.status().progress() {
+                    (self.executor.observer)(Event::Progress { share });
+                }
+                if checkpointed.elapsed() >= CHECKPOINT_INTERVAL {
+                    self.stagings.iter().try_for_each(|staging| staging.checkpoint())?;
+                    checkpointed = Instant::now();
+                }
+                Ok(())
+            },
+        )?;
         for (name, &amount) in &finished.totals {
             if let Some(operator) = name.strip_prefix(TIME_IN) {
                 *self.summary.seconds_in.entry(operator.to_owned()).or_default() +=

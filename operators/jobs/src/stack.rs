@@ -6,7 +6,7 @@ use serde_json::Value;
 use swathflow_formats::Listing;
 use swathflow_raster::output::resolved;
 use swathflow_raster::source::{
-    DatedSlc, Fact, FillSearch, Flattening, LEAST_COVERAGE, Mask, Nodata, Stack,
+    DatedSlc, FillSearch, Flattening, LEAST_COVERAGE, Mask, Nodata, Sourced, Stack,
 };
 use swathflow_raster::vsi;
 use swathflow_tiles::{Result, bail};
@@ -160,8 +160,8 @@ pub fn own_baselines(slcs: &[DatedSlc]) -> Vec<Option<f64>> {
 }
 
 /// A warning if the wavelength that was `given` is not the files' `own`.
-pub(super) fn overriding(given: Option<f64>, own: Option<&Fact<f64>>) -> Option<String> {
-    let (given, Fact { value, source }) = given.zip(own)?;
+pub(super) fn overriding(given: Option<f64>, own: Option<&Sourced<f64>>) -> Option<String> {
+    let (given, Sourced { value, source }) = given.zip(own)?;
     ((given / value - 1.0).abs() > 0.01)
         .then(|| format!("--wavelength {given} is used, although {source} gives {value} m"))
 }

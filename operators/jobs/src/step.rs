@@ -41,8 +41,8 @@ pub struct Options {
     /// Look for no geometry beside the input
     #[arg(long, conflicts_with = "geometry")]
     pub no_geometry: bool,
-    /// The format of rasters: GTiff, or ENVI for band-sequential NAME.img with NAME.hdr
-    #[arg(long, value_name = "FORMAT", default_value = "GTiff")]
+    /// The format of rasters
+    #[arg(long, value_name = "FORMAT", default_value = "GTiff", help = Format::help())]
     pub format: Format,
     /// GDAL creation option; may be repeated [default: tiled GeoTIFF with ZSTD]
     #[arg(long = "co", value_name = "KEY=VALUE", value_parser = key_and_value)]
@@ -252,8 +252,8 @@ pub(super) fn manifest(
         );
     }
     all.extend(options.bbox.map(|bbox| ("bbox".to_owned(), bbox.to_string().into())));
-    if options.format == Format::Envi {
-        all.insert("format".to_owned(), "ENVI".into());
+    if options.format != Format::default() {
+        all.insert("format".to_owned(), options.format.name().into());
     }
     if !options.creation_options.is_empty() {
         all.insert(
@@ -321,8 +321,7 @@ pub(super) fn file_name<'a>(output: &'a Path, extension: &str) -> Result<&'a str
 
 /// The same for a raster, whose extension the executor checks against `--format`.
 pub(super) fn raster_name(output: &Path) -> Result<&str> {
-    let is_envi = Format::of(&output.to_string_lossy()) == Format::Envi;
-    file_name(output, if is_envi { "img" } else { "tif" })
+    file_name(output, Format::of(&output.to_string_lossy()).extension())
 }
 
 /// The tags that give what is known of an output's radar.

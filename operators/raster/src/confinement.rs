@@ -1,18 +1,15 @@
 //! Keeps a process that works for a web page within some folders, whatever its files refer to.
 
 use std::collections::BTreeSet;
-use std::path::{Component, Path, PathBuf};
-use std::sync::OnceLock;
+use std::path::{Path, PathBuf};
 
 use gdal::{Dataset, DriverManager, Metadata};
 use roxmltree::{Document, Node};
 use swathflow_tiles::{Context, Result, bail};
 
 use crate::gdal_calls::catch_gdal_errors;
-use crate::source::read_text;
-use crate::vsi;
-
-static FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
+use crate::vsi::confined::{FOLDERS, check_inside, real_place};
+use crate::vsi::{self, read_text};
 
 /// Many other formats are a list of files or of servers.
 const DRIVERS: [&str; 14] = [
@@ -55,32 +52,6 @@ pub fn confine(folders: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
-/// Where `path` leads, also if its last parts do not exist yet.
-fn real_place(path: &Path) -> Option<PathBuf> {
-    if vsi::is_on_store(path) {
-        return Some(vsi::tidied(path));
-    }
-    let absolute = std::path::absolute(Path::new(".").join(path)).ok()?;
-    let known = absolute.ancestors().find(|part| part.symlink_metadata().is_ok())?;
-    let rest = absolute
-        .strip_prefix(known)
-        .ok()
-        .filter(|it| it.components().all(|it| matches!(it, Component::Normal(_))))?;
-    Some(known.canonicalize().ok()?.join(rest))
-}
-
-/// Fails if the process is confined and `path` leads elsewhere, or is a name that GDAL would not take for a path.
-pub fn check_inside(path: &Path) -> Result<()> {
-    let Some(folders) = FOLDERS.get() else { return Ok(()) };
-    let text = path.to_string_lossy();
-    let is_special = text.to_lowercase().contains("<vrtdataset")
-        || text.split('/').next().is_some_and(|first| first.contains(':'));
-    match real_place(path).filter(|_| !is_special) {
-        Some(place) if folders.iter().any(|folder| place.starts_with(folder)) => Ok(()),
-        _ => bail!("{} leads out of the folder that is served", path.display()),
-    }
-}
-
 /// The same for all that GDAL would open to read the raster at `path`.
 pub(crate) fn check_raster(path: &Path) -> Result<()> {
     let is_our_own = path.parent().is_some_and(|it| it.to_string_lossy().starts_with("/vsimem"))
@@ -91,7 +62,7 @@ pub(crate) fn check_raster(path: &Path) -> Result<()> {
     let (mut pending, mut seen) = (vec![path.to_owned()], BTreeSet::new());
     while let Some(file) = pending.pop() {
         check_inside(&file).context(|| path.display())?;
-        if !seen.insert(vsi::absolute(&file).ok().map(|it| crate::output::resolved(&it)))
+        if !seen.insert(vsi::absolute(&file).ok().map(|it| vsi::resolved(&it)))
             || !vsi::is_file(&file)
         {
             continue;
@@ -110,7 +81,8 @@ pub(crate) fn check_raster(path: &Path) -> Result<()> {
         }
         if has_format(&file, c"HDF5") && !crate::hdf5_library::is_self_contained(&file) {
             bail!(
-                "{} is not served: it is damaged, not on a disk, or has arrays in other files",
+                in file,
+                "{} is not served: it is damaged, not on a disk, or has arrays in other files, or HDF5 was built without thread safety",
                 file.display()
             );
         }
@@ -124,7 +96,7 @@ pub(crate) fn check_raster(path: &Path) -> Result<()> {
         })
         .is_ok_and(|it| it.is_some())
         {
-            bail!("{} names a file of overviews, and is not served", file.display());
+            bail!(in file, "{} names a file of overviews, and is not served", file.display());
         }
     }
     Ok(())

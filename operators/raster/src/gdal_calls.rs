@@ -5,18 +5,19 @@ use std::ffi::{CStr, CString, OsStr, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
-use std::sync::Once;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use gdal::config::{clear_thread_local_config_option, set_thread_local_config_option};
+use gdal::cpl::CslStringList;
 use gdal::raster::RasterBand;
-use gdal::{Dataset, DatasetOptions, GdalOpenFlags, Metadata};
+use gdal::{Dataset, DriverManager, Metadata};
 use gdal_sys::{CPLErr, GDALDataType, GDALRWFlag};
 use ndarray::{Array2, Array3};
 use num_complex::{Complex32, Complex64};
-use rustix::process::{Resource, getrlimit};
-use swathflow_tiles::{Context, Rect, Result, Sample, Shape};
+use swathflow_tiles::{Rect, Sample, Shape};
 
-use crate::source::{MAX_EDGE, MAX_FILE_BANDS};
-use crate::vsi;
+/// The result of calls into GDAL, which [`catch_gdal_errors`] turns into a message.
+pub(crate) type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// A GDAL data type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,12 +29,10 @@ impl SampleType {
 
     pub(crate) fn of_band(dataset: &Dataset, band: usize) -> Self {
         // SAFETY: the dataset is open, and GDAL checks both the band's number and its handle.
-        Self(unsafe {
-            gdal_sys::GDALGetRasterDataType(gdal_sys::GDALGetRasterBand(
-                dataset.c_dataset(),
-                band as c_int,
-            ))
-        })
+        unsafe {
+            let band = gdal_sys::GDALGetRasterBand(dataset.c_dataset(), band as c_int);
+            Self(gdal_sys::GDALGetRasterDataType(band))
+        }
     }
 
     /// The one that GDAL calls `name`, such as `Float32`.
@@ -63,14 +62,22 @@ impl SampleType {
     }
 }
 
+mod sealed {
+    pub trait Sealed {}
+}
+
 /// A Rust type with the layout of a GDAL data type.
-pub trait Stored: Sample {
-    /// That type.
+///
+/// The trait is sealed, because GDAL writes into buffers of these types by the size that `TYPE` has.
+pub trait Stored: Sample + sealed::Sealed {
+    /// The GDAL data type with the same layout.
     const TYPE: SampleType;
 }
 
 macro_rules! stored {
     ($($sample:ty => $name:ident),*) => {$(
+        impl sealed::Sealed for $sample {}
+
         impl Stored for $sample {
             const TYPE: SampleType = SampleType(GDALDataType::$name);
         }
@@ -79,6 +86,77 @@ macro_rules! stored {
 
 stored!(u8 => GDT_Byte, u16 => GDT_UInt16, i16 => GDT_Int16, u32 => GDT_UInt32);
 stored!(f32 => GDT_Float32, f64 => GDT_Float64, Complex32 => GDT_CFloat32);
+
+/// Returns an unused name in GDAL's memory file system, which the whole process shares.
+pub(crate) fn in_memory() -> PathBuf {
+    static MADE: AtomicU64 = AtomicU64::new(0);
+    format!("/vsimem/swathflow-{}.tif", MADE.fetch_add(1, Ordering::Relaxed)).into()
+}
+
+pub(crate) fn options<'a>(
+    pairs: impl IntoIterator<Item = (&'a str, impl AsRef<str>)>,
+) -> Fallible<CslStringList> {
+    let mut list = CslStringList::new();
+    pairs.into_iter().try_for_each(|(key, value)| list.set_name_value(key, value.as_ref()))?;
+    Ok(list)
+}
+
+/// Runs `calls` with GDAL's setting `key` at `value` on this thread.
+pub(crate) fn with_setting<T>(key: &str, value: &str, calls: impl FnOnce() -> T) -> T {
+    set_thread_local_config_option(key, value).expect("a setting has no zero byte");
+    let outcome = calls();
+    drop(clear_thread_local_config_option(key));
+    outcome
+}
+
+/// Takes ownership of a dataset that GDAL made, or fails with `failure` if it made none.
+///
+/// # Safety
+/// `handle` is null, or an open dataset that nothing else owns.
+pub(crate) unsafe fn adopt(handle: gdal_sys::GDALDatasetH, failure: &str) -> Fallible<Dataset> {
+    // SAFETY: the caller's promise.
+    Ok((!handle.is_null()).then(|| unsafe { Dataset::from_c_dataset(handle) }).ok_or(failure)?)
+}
+
+/// Creates an empty raster. The `gdal` crate's own call cannot make complex bands.
+pub(crate) fn create_dataset(
+    driver: &str,
+    path: &Path,
+    size: Shape,
+    bands: usize,
+    SampleType(stored): SampleType,
+    options: &CslStringList,
+) -> Fallible<Dataset> {
+    let (driver, name) = (DriverManager::get_driver_by_name(driver)?, c_path(path)?);
+    let [cols, rows, bands] = [size.cols, size.rows, bands].map(|count| count as c_int);
+    // SAFETY: the name and the options outlive the call, and the result is ours.
+    unsafe {
+        let (driver, options) = (driver.c_driver(), options.as_ptr());
+        let made = gdal_sys::GDALCreate(driver, name.as_ptr(), cols, rows, bands, stored, options);
+        adopt(made, "GDAL made no file")
+    }
+}
+
+/// Copies a raster. GDAL alone would only warn of an unknown option, or of a type that it must change.
+pub(crate) fn create_copy(
+    driver: &str,
+    from: &Dataset,
+    to: &Path,
+    options: &CslStringList,
+) -> Fallible<Dataset> {
+    let (driver, name) = (DriverManager::get_driver_by_name(driver)?, c_path(to)?);
+    // SAFETY: the handles are open, the name and the options outlive the calls, the last message is a C
+    // string that GDAL owns, and the copy is ours.
+    unsafe {
+        let (driver, from, options) = (driver.c_driver(), from.c_dataset(), options.as_ptr());
+        if gdal_sys::GDALValidateCreationOptions(driver, options) == 0 {
+            return Err(text(gdal_sys::CPLGetLastErrorMsg()).into());
+        }
+        let made =
+            gdal_sys::GDALCreateCopy(driver, name.as_ptr(), from, 1, options, None, null_mut());
+        adopt(made, "GDAL made no copy")
+    }
+}
 
 pub(crate) fn shape_of(dataset: &Dataset) -> Shape {
     Shape::new(dataset.raster_size().1, dataset.raster_size().0)
@@ -90,7 +168,7 @@ pub(crate) fn transfer_wide(
     window: Rect,
     way: GDALRWFlag::Type,
     values: &mut Array2<Complex64>,
-) -> Result<(), Box<dyn std::error::Error>> {
+) -> Fallible<()> {
     let (shape, (rows, cols)) = (window.shape(), values.dim());
     let [left, top, width, height, cols, rows] =
         [window.left, window.top, shape.cols, shape.rows, cols, rows].map(|it| it as c_int);
@@ -163,9 +241,7 @@ unsafe extern "C" fn record(class: CPLErr::Type, _: c_int, message: *const c_cha
 
 /// Runs `calls` with GDAL silent, and fails with the first failure that it logs, whatever they
 /// return: it logs a VRT's missing source, or before 3.7 a failed write, and reports success.
-pub(crate) fn catch_gdal_errors<T>(
-    calls: impl FnOnce() -> Result<T, Box<dyn std::error::Error>>,
-) -> Result<T, String> {
+pub(crate) fn catch_gdal_errors<T>(calls: impl FnOnce() -> Fallible<T>) -> Result<T, String> {
     let outer = FIRST_FAILURE.take();
     // SAFETY: the handler is a plain function, and the stack of handlers is this thread's own.
     unsafe { gdal_sys::CPLPushErrorHandler(Some(record)) };
@@ -175,71 +251,8 @@ pub(crate) fn catch_gdal_errors<T>(
     FIRST_FAILURE.replace(outer).map_or(outcome.map_err(|cause| cause.to_string()), Err)
 }
 
-pub(crate) fn succeeded(status: CPLErr::Type) -> Result<(), Box<dyn std::error::Error>> {
+pub(crate) fn succeeded(status: CPLErr::Type) -> Fallible<()> {
     if status == CPLErr::CE_None { Ok(()) } else { Err("GDAL failed without saying why".into()) }
-}
-
-/// The files that each of `readers` in this process may keep open.
-pub(crate) fn open_file_allowance(readers: usize) -> usize {
-    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1 << 20) as usize / 3 / readers
-}
-
-/// GDAL keeps up to a hundred sources of VRTs open, whatever the limit on open files.
-fn limit_pool_of_sources() {
-    const SIZE: &str = "GDAL_MAX_DATASET_POOL_SIZE";
-    if gdal::config::get_config_option(SIZE, "").is_ok_and(|size| size.is_empty()) {
-        drop(gdal::config::set_config_option(
-            SIZE,
-            &(open_file_allowance(1) / 2).clamp(2, 100).to_string(),
-        ));
-    }
-}
-
-pub(crate) fn open(path: &Path) -> Result<Dataset> {
-    open_with(path, path, GdalOpenFlags::GDAL_OF_RASTER, None)
-}
-
-/// Opens what GDAL knows by `name`, and the user by `path`.
-pub(crate) fn open_with(
-    name: &Path,
-    path: &Path,
-    flags: GdalOpenFlags,
-    allowed_drivers: Option<&[&str]>,
-) -> Result<Dataset> {
-    static FIRST: Once = Once::new();
-    FIRST.call_once(limit_pool_of_sources);
-    crate::hdf5_library::silence();
-    let path = vsi::unchecked(path);
-    crate::confinement::check_raster(path)?;
-    let open_flags = flags | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR;
-    let options = DatasetOptions { open_flags, allowed_drivers, ..Default::default() };
-    let shown = path.display();
-    let explain = |cause: String| {
-        let is_about_size = [
-            "dimension",
-            "band count",
-            "too small",
-            "overflow",
-            "too large",
-            "too big",
-            "limitation",
-        ]
-        .iter()
-        .any(|sign| cause.to_lowercase().contains(sign));
-        match cause.trim_start_matches(&format!("{shown}: ")).trim_end_matches('.') {
-            _ if cause.contains("not recognized") && vsi::is_file(path) => match allowed_drivers {
-                Some([driver]) => format!("it is not {driver}, or is damaged or cut short"),
-                _ => "it is not recognized as a raster; a raw file needs its header beside it, such as a .hdr, .par, .rsc or .vrt".to_owned(),
-            },
-            cause if is_about_size => format!(
-                "{cause}; it is cut short or its header is wrong, and the limit is {MAX_EDGE} pixels a side and {MAX_FILE_BANDS} bands"
-            ),
-            cause => cause.to_owned(),
-        }
-    };
-    catch_gdal_errors(|| Ok(Dataset::open_ex(vsi::safe_to_open(name), options)?))
-        .map_err(explain)
-        .context(|| format!("cannot open {shown}"))
 }
 
 /// What our ENVI headers call the tag `key`.
@@ -263,13 +276,6 @@ pub(crate) unsafe fn take_list(list: *mut *mut c_char) -> Vec<PathBuf> {
         gdal_sys::CSLDestroy(list);
         entries
     }
-}
-
-/// The files that make up `dataset`: its data, headers and sidecars, and a VRT's sources.
-pub(crate) fn file_list(dataset: &Dataset) -> Vec<PathBuf> {
-    // SAFETY: the dataset is open, and the list is ours.
-    let files = unsafe { take_list(gdal_sys::GDALGetFileList(dataset.c_dataset())) };
-    files.iter().map(|file| vsi::unchecked(file).to_owned()).collect()
 }
 
 /// Returns the XML that describes `band` if it is a VRT's, and else nothing. GDAL 3.6 aborts when a band of
@@ -336,16 +342,17 @@ pub(crate) fn read<P: Stored>(
         .expect("sized to fit"))
 }
 
-/// Reads `rect` of the mask that GDAL has for `band`.
-pub(crate) fn read_mask(dataset: &Dataset, band: usize, rect: Rect) -> Result<Vec<u8>, String> {
-    let (origin, size) =
-        ((rect.left as isize, rect.top as isize), (rect.shape().cols, rect.shape().rows));
+/// Reads `rect` of the mask that GDAL has for `band`, sampled to `size`. 0 is no data.
+pub(crate) fn read_mask(
+    dataset: &Dataset,
+    band: usize,
+    rect: Rect,
+    size: Shape,
+) -> Result<Vec<u8>, String> {
+    let corner = (rect.left as isize, rect.top as isize);
+    let [window, size] = [rect.shape(), size].map(|shape| (shape.cols, shape.rows));
     catch_gdal_errors(|| {
-        Ok(dataset
-            .rasterband(band)?
-            .open_mask_band()?
-            .read_as(origin, size, size, None)?
-            .into_shape_and_vec()
-            .1)
+        let band = dataset.rasterband(band)?;
+        Ok(band.open_mask_band()?.read_as(corner, window, size, None)?.into_shape_and_vec().1)
     })
 }

@@ -1,10 +1,10 @@
 use std::ffi::{CString, c_int};
 
 use gdal::spatial_ref::{AxisMappingStrategy, CoordTransform, SpatialRef};
-use gdal::{Dataset, Gcp, GeoTransform, Metadata};
-use swathflow_tiles::Rect;
+use gdal::{Dataset, Gcp, GeoTransformEx, Metadata};
+use swathflow_tiles::{GeoTransform, Rect};
 
-use crate::gdal_calls::{catch_gdal_errors, shape_of, succeeded, tag, text};
+use crate::gdal_calls::{Fallible, catch_gdal_errors, shape_of, succeeded, tag, text};
 use crate::source_window::SourceWindow;
 
 /// Where a raster lies on the ground, as far as its file says. Nothing is invented for one that
@@ -81,16 +81,15 @@ impl Georeferencing {
 
     /// For coordinates that are longitude and latitude on WGS 84.
     pub fn in_degrees() -> Self {
-        Self::on_map([0.0, 1.0, 0.0, 0.0, 0.0, -1.0], Some(4326)).expect("it is a grid")
+        Self::on_map(GeoTransform::axis_aligned(0.0, 1.0, 0.0, -1.0), Some(4326))
+            .expect("it is a grid")
     }
 
     /// For the part `crop` of the raster.
     pub fn cropped(&self, crop: Rect) -> Self {
         let (row, col) = (crop.top as f64, crop.left as f64);
         let mut moved = Self { window: self.window.map(|it| it.cropped(crop)), ..self.clone() };
-        if let Some(t) = &mut moved.transform {
-            (t[0], t[3]) = (t[0] + col * t[1] + row * t[2], t[3] + col * t[4] + row * t[5]);
-        }
+        moved.transform = self.transform.map(|it| it.starting_at(col, row));
         moved
             .gcps
             .iter_mut()
@@ -116,9 +115,7 @@ impl Georeferencing {
         let mut scaled =
             Self { window: self.window.map(|it| it.scaled(down, across)), ..self.clone() };
         if (down, across) != (1.0, 1.0) {
-            scaled.transform = self
-                .transform
-                .map(|t| [t[0], t[1] * across, t[2] * down, t[3], t[4] * across, t[5] * down]);
+            scaled.transform = self.transform.map(|it| it.scaled(down, across));
             scaled.gcps.iter_mut().for_each(|point| {
                 (point.line, point.pixel) = (point.line / down, point.pixel / across)
             });
@@ -178,7 +175,7 @@ impl Georeferencing {
         one_degree.ok().filter(|step| *step > 0.0).map(|step| 360.0 * step)
     }
 
-    pub(crate) fn apply(&self, dataset: &mut Dataset) -> Result<(), Box<dyn std::error::Error>> {
+    pub(crate) fn apply(&self, dataset: &mut Dataset) -> Fallible<()> {
         if let Some(transform) = &self.transform {
             dataset.set_geo_transform(transform)?;
             if !self.crs.is_empty() {
@@ -219,7 +216,12 @@ impl Georeferencing {
 
 /// Some drivers give the identity where there is no transform.
 fn transform_of(dataset: &Dataset) -> Option<GeoTransform> {
-    dataset.geo_transform().ok().filter(|transform| *transform != [0.0, 1.0, 0.0, 0.0, 0.0, 1.0])
+    dataset.geo_transform().ok().map(GeoTransform).filter(|it| *it != GeoTransform::IDENTITY)
+}
+
+/// Inverts `transform` with GDAL's own arithmetic, so that positions agree with its tools'.
+pub(crate) fn invert(transform: GeoTransform) -> gdal::errors::Result<GeoTransform> {
+    transform.0.invert().map(GeoTransform)
 }
 
 /// WKT 1, which the `gdal` crate writes, cannot hold every coordinate system.
@@ -251,12 +253,12 @@ mod tests {
             z: 0.0,
         };
         let placed = Georeferencing {
-            transform: Some([5.0, 8.0, 6.0, 9.0, 6.0, -8.0]),
+            transform: Some(GeoTransform([5.0, 8.0, 6.0, 9.0, 6.0, -8.0])),
             gcps: vec![point],
             ..Default::default()
         };
         let scaled = placed.scaled(2.0, 10.0);
-        assert_eq!(scaled.transform, Some([5.0, 80.0, 12.0, 9.0, 60.0, -16.0]));
+        assert_eq!(scaled.transform, Some(GeoTransform([5.0, 80.0, 12.0, 9.0, 60.0, -16.0])));
         assert_eq!((scaled.gcps[0].line, scaled.gcps[0].pixel, scaled.gcps[0].x), (4.0, 3.0, 1.0));
     }
 }

@@ -8,18 +8,18 @@ use gdal::raster::MDArray;
 use gdal::{Dataset, GdalOpenFlags};
 use swathflow_tiles::{Context, Result};
 
-use crate::gdal_calls::{catch_gdal_errors, open_with};
+use crate::gdal_calls::{adopt, catch_gdal_errors};
+use crate::opening::open_with;
 
 /// Longer lists are pixels, and not facts.
 const LONGEST_LIST: u64 = 1 << 20;
 
 /// An open HDF5 file. Arrays go by their full names, such as `/data/VV`.
-pub struct Container(Dataset);
+pub struct Hdf5File(Dataset);
 
-impl Container {
+impl Hdf5File {
     /// Opens `path`, as netCDF if it is named so.
     pub fn open(path: &Path) -> Result<Self> {
-        crate::hdf5_library::register_lzf();
         let driver = if path.extension().is_some_and(|it| it == "nc") { "netCDF" } else { "HDF5" };
         open_with(path, path, GdalOpenFlags::GDAL_OF_MULTIDIM_RASTER, Some(&[driver])).map(Self)
     }
@@ -109,9 +109,7 @@ impl Container {
                 let view = gdal_sys::GDALMDArrayAsClassicDataset(array, axis + 1, axis);
                 gdal_sys::GDALMDArrayRelease(array);
                 gdal_sys::GDALGroupRelease(root);
-                Ok((!view.is_null())
-                    .then(|| Dataset::from_c_dataset(view))
-                    .ok_or("it is no raster")?)
+                adopt(view, "it is no raster")
             }
         });
         viewed.context(|| name)

@@ -1,11 +1,14 @@
 //! The calls to the HDF5 library itself, for what GDAL does not pass on. It is the copy that GDAL has loaded.
+//!
+//! HDF5 locks its own calls only in a thread-safe build. For other builds GDAL 3.6.3 and later take a lock
+//! that they do not export, so there we call HDF5 only once, before any file is opened.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::path::Path;
 use std::ptr::null_mut;
-use std::sync::{Once, OnceLock};
+use std::sync::{LazyLock, OnceLock};
 
-use gdal::Metadata;
+use gdal::{Dataset, Metadata};
 
 use crate::gdal_calls::c_path;
 
@@ -41,9 +44,42 @@ unsafe fn function<F>(name: &CStr) -> Option<F> {
     }
 }
 
+/// Whether HDF5 may be called from several threads at once. The first use sets the library up, while
+/// every other thread that is about to open a file waits.
+static IS_THREAD_SAFE: LazyLock<bool> = LazyLock::new(|| {
+    silence();
+    register_lzf();
+    // The flag is a `bool` or, in old builds, an `unsigned`.
+    let mut flag: c_uint = 0;
+    // SAFETY: that is its signature, and the flag has room for either.
+    let ask =
+        unsafe { function::<extern "C" fn(*mut c_uint) -> c_int>(c"H5is_library_threadsafe") };
+    ask.is_none_or(|ask| ask(&raw mut flag) >= 0 && flag != 0)
+});
+
+/// Readies HDF5 for a file that this thread is about to open.
+pub(crate) fn prepare() {
+    // Other builds have one setting for all threads.
+    if *IS_THREAD_SAFE {
+        silence();
+    }
+}
+
+/// Fails for an HDF5 `dataset` if neither HDF5 nor GDAL would keep the workers' calls apart.
+pub(crate) fn check_threads(dataset: &Dataset) -> Result<(), String> {
+    let gdal_locks =
+        || gdal::version::version_info("VERSION_NUM").parse().unwrap_or(0) >= 3_060_300;
+    match *IS_THREAD_SAFE || gdal_locks() || !dataset.driver().short_name().starts_with("HDF5") {
+        true => Ok(()),
+        false => {
+            Err("HDF5 was built without thread safety, which needs GDAL 3.6.3 or later".to_owned())
+        }
+    }
+}
+
 /// netCDF turns off HDF5's printing only for the first thread that uses it, and on the others its
 /// harmless probes fill the screen.
-pub(crate) fn silence() {
+fn silence() {
     // SAFETY: that is its signature, and these arguments mean no printing.
     unsafe {
         function::<extern "C" fn(Id, *const c_void, *const c_void) -> c_int>(c"H5Eset_auto2")
@@ -52,7 +88,7 @@ pub(crate) fn silence() {
 }
 
 /// Teaches HDF5 to read LZF, which h5py brings along and MintPy uses by default.
-pub(crate) fn register_lzf() {
+fn register_lzf() {
     type Decode = unsafe extern "C" fn(
         c_uint,
         usize,
@@ -72,24 +108,14 @@ pub(crate) fn register_lzf() {
         hooks: [*const c_void; 2],
         decode: Decode,
     }
-    static REGISTERED: Once = Once::new();
-    REGISTERED.call_once(|| {
-        let (name, hooks) = (c"lzf".as_ptr(), [std::ptr::null(); 2]);
-        let filter = Filter {
-            version: 1,
-            id: 32_000,
-            encodes: 0,
-            decodes: 1,
-            name,
-            hooks,
-            decode: decode_lzf,
-        };
-        // SAFETY: that is its signature, and HDF5 copies the description.
-        unsafe {
-            function::<extern "C" fn(*const Filter) -> c_int>(c"H5Zregister")
-                .map(|register| register(&filter))
-        };
-    });
+    let (name, hooks) = (c"lzf".as_ptr(), [std::ptr::null(); 2]);
+    let filter =
+        Filter { version: 1, id: 32_000, encodes: 0, decodes: 1, name, hooks, decode: decode_lzf };
+    // SAFETY: that is its signature, and HDF5 copies the description.
+    unsafe {
+        function::<extern "C" fn(*const Filter) -> c_int>(c"H5Zregister")
+            .map(|register| register(&filter))
+    };
 }
 
 /// Replaces the `length` bytes of a chunk by what they stand for, and returns their number, or 0 for a failure.
@@ -108,7 +134,8 @@ unsafe extern "C" fn decode_lzf(
     let decoded = || unsafe {
         let size = *std::slice::from_raw_parts(settings, count).get(2)? as usize;
         let packed = std::slice::from_raw_parts((*buffer).cast::<u8>(), length);
-        let plain = lzf_rust::decompress_into_vec(packed, size).ok()?;
+        let plain =
+            lzf_rust::decompress_into_vec(packed, size).ok().filter(|it| it.len() == size)?;
         let free = function::<extern "C" fn(*mut c_void) -> c_int>(c"H5free_memory")?;
         let allocate = function::<extern "C" fn(usize, bool) -> *mut c_void>(c"H5allocate_memory")?;
         let room = Some(allocate(size, false)).filter(|room| !room.is_null())?;
@@ -121,7 +148,7 @@ unsafe extern "C" fn decode_lzf(
 }
 
 /// Whether the file on a disk at `path` is known to hold all its arrays itself. HDF5 would follow a link to
-/// another file, and read an array from any raw one.
+/// another file, and read an array from any raw one. Without a thread-safe build, no file is known to.
 pub(crate) fn is_self_contained(path: &Path) -> bool {
     unsafe extern "C" fn leads_out(
         group: Id,
@@ -148,8 +175,7 @@ pub(crate) fn is_self_contained(path: &Path) -> bool {
         close(file);
         Some(outcome)
     };
-    silence();
-    visited() == Some(0)
+    *IS_THREAD_SAFE && visited() == Some(0)
 }
 
 /// # Safety

@@ -8,15 +8,18 @@ mod gdal_calls;
 mod georeferencing;
 mod hdf5;
 mod hdf5_library;
+mod layer;
+mod opening;
 pub mod output;
 pub mod source;
 mod source_window;
 pub mod vsi;
 
-pub use confinement::{check_inside, confine};
+pub use confinement::confine;
 pub use gdal_calls::{SampleType, Stored, set_cache_bytes, silence_gdal, tag};
 pub use georeferencing::Georeferencing;
-pub use hdf5::Container;
+pub use hdf5::Hdf5File;
+pub use vsi::confined::check_inside;
 
 /// A thread that panics must not keep the others from cleaning up.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

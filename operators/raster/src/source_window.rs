@@ -1,7 +1,6 @@
 //! Where a raster that is on no map lies in the image that it was cut and looked from.
 
-use gdal::GeoTransform;
-use swathflow_tiles::{Rect, Shape};
+use swathflow_tiles::{GeoTransform, Rect, Shape};
 
 /// It lets a result find its place in geometry that was made for the SLCs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,7 +67,7 @@ impl SourceWindow {
             )
         };
         let ([top, down], [left, across]) = (along(0)?, along(1)?);
-        Some([left, across, 0.0, top, 0.0, down])
+        Some(GeoTransform::axis_aligned(left, across, top, down))
     }
 }
 
@@ -90,10 +89,13 @@ mod tests {
         let size = Shape::new(30, 10);
         assert_eq!(SourceWindow::from_tag(&ours.as_tag(size).unwrap(), size), Some(ours));
         assert_eq!(SourceWindow::from_tag(&ours.as_tag(size).unwrap(), Shape::square(9)), None);
-        assert_eq!(ours.transform_to(&whole(50, 50)), Some([5.0, 1.5, 0.0, 5.0, 0.0, 1.0]));
+        assert_eq!(
+            ours.transform_to(&whole(50, 50)),
+            Some(GeoTransform([5.0, 1.5, 0.0, 5.0, 0.0, 1.0]))
+        );
         assert_eq!(
             whole(50, 50).transform_to(&whole(100, 203)),
-            Some([0.0, 4.0, 0.0, 0.0, 0.0, 2.0])
+            Some(GeoTransform([0.0, 4.0, 0.0, 0.0, 0.0, 2.0]))
         );
         for wrong in [whole(99, 203), whole(100, 150), whole(200, 101), whole(4, 203)] {
             assert_eq!(ours.transform_to(&wrong), None);

@@ -13,6 +13,7 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     file: Option<String>,
+    conflicting_file: Option<String>,
 }
 
 /// The class of an [`Error`], for callers that react to some and pass others on.
@@ -46,7 +47,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     /// Creates an error of any kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), file: None }
+        Self { kind, message: message.into(), file: None, conflicting_file: None }
     }
 
     /// Creates an error of the kind [`ErrorKind::Failed`].
@@ -83,6 +84,11 @@ impl Error {
         Self { file: Some(self.file.unwrap_or_else(named)), ..self }
     }
 
+    /// Records `file` as a second one that is as much at fault as the first, such as a duplicate of it.
+    pub fn in_conflict_with(self, file: &Path) -> Self {
+        Self { conflicting_file: Some(file.to_string_lossy().into_owned()), ..self }
+    }
+
     /// Replaces the message, and keeps the kind and the file.
     pub fn reworded(self, message: impl Into<String>) -> Self {
         Self { message: message.into(), ..self }
@@ -103,6 +109,11 @@ impl Error {
         self.file.as_deref().map(Path::new)
     }
 
+    /// Returns the second file of a conflict, which removing either file would end.
+    pub fn conflicting_file(&self) -> Option<&Path> {
+        self.conflicting_file.as_deref().map(Path::new)
+    }
+
     /// Tells whether the cause lies in the files, so that the same call may succeed once they change.
     pub fn is_about_files(&self) -> bool {
         matches!(self.kind, ErrorKind::Failed | ErrorKind::Io | ErrorKind::OutputExists)
@@ -115,19 +126,28 @@ impl Error {
 #[macro_export]
 macro_rules! bail {
     (in $file:expr, $($format:tt)*) => {
-        return Err($crate::Error::failed(format!($($format)*)).in_file($file))
+        return Err($crate::Error::failed(format!($($format)*)).in_file(&$file))
     };
     ($($format:tt)*) => { return Err($crate::Error::failed(format!($($format)*))) };
 }
 
 /// Conversion of any error into an [`Error`] that says what was being done.
-pub trait Context<T> {
+pub trait Context<T>: Sized {
     /// Gives an error the message `what: cause`. An [`Error`] keeps its kind and its file.
     ///
     /// # Errors
     ///
     /// Fails if `self` is an error.
     fn context<W: Display>(self, what: impl FnOnce() -> W) -> Result<T>;
+
+    /// Adds [`context`](Self::context), and records `file` as the one at fault unless the error has one.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `self` is an error.
+    fn context_in<W: Display>(self, file: &Path, what: impl FnOnce() -> W) -> Result<T> {
+        self.context(what).map_err(|error| error.in_file(file))
+    }
 }
 
 impl<T, E: Display + 'static> Context<T> for Result<T, E> {

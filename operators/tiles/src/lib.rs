@@ -53,7 +53,7 @@ pub use regroup::{ExchangeHalo, Partition, Regroup};
 pub use sink::{MemorySink, Sink, StoredBlock};
 pub use source::{LayerStore, Reader, Source, read_tiles};
 pub use status::{BYTES_BETWEEN_TILES, Meter, Status, TIME_IN};
-pub use swathflow_geometry::{Rect, Shape};
+pub use swathflow_geometry::{GeoTransform, Rect, Shape};
 pub use tile::{Sample, Tile};
 pub use window::Window;
 pub use work::Work;

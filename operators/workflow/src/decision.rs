@@ -177,8 +177,12 @@ fn with_way_to_overwrite(error: Error, step: &Step) -> Error {
         Some(_) => "move it, or give the step `options = { overwrite = true }`",
         None => "move it",
     };
-    let message = error.to_string().replace("use --overwrite to replace it", way);
-    error.reworded(message)
+    match (error.kind(), error.to_string().rsplit_once("; ")) {
+        (ErrorKind::OutputExists, Some((refusal, _))) => {
+            error.reworded(format!("{refusal}; {way}"))
+        }
+        _ => error,
+    }
 }
 
 /// Says which step or task a failure is of.

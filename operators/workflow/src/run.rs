@@ -296,8 +296,10 @@ impl Run<'_> {
         let tasks = Arc::<[(Task, Reason)]>::from(tasks);
         let shared = Arc::clone(&tasks);
         self.observe(step, Event::Stage { command: step.name().to_owned(), stage: "running" });
+        let io = vsi::JobIo::current();
         let finished = self.cluster.run(
             move |scope, status| {
+                io.enter();
                 let own = Vec::from_iter(assigned(shared.len(), scope.index(), &resources.budget()));
                 let (tasks, program, watched) = (Arc::clone(&shared), program.clone(), status.clone());
                 let worker = scope.index();

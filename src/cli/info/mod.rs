@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use swathflow::formats::{Listing, has_pairs, open_pairs};
 use swathflow::jobs::StackChoice;
 use swathflow::raster::source::{
-    Date, DatedSlc, Fact, Flattening, LEAST_COVERAGE, RasterFile, Scene, Selection, Stack,
+    Date, DatedSlc, Flattening, LEAST_COVERAGE, RasterFile, Scene, Selection, Sourced, Stack,
     UnwrappedPairs,
 };
 use swathflow::raster::{Georeferencing, vsi};
@@ -173,7 +173,7 @@ fn add_dates(facts: &mut Facts, dates: &[Date], source: &str) {
     facts.add_list("dates", dates.iter().map(Date::to_string));
 }
 
-fn add_wavelength(facts: &mut Facts, wavelength: Option<&Fact<f64>>) {
+fn add_wavelength(facts: &mut Facts, wavelength: Option<&Sourced<f64>>) {
     facts.add("wavelength", wavelength.map(|it| it.value), wavelength.map_or("", |it| &it.source));
 }
 

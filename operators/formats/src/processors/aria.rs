@@ -4,22 +4,10 @@
 //! azimuths count from the east.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
-use gdal::Metadata;
-use swathflow_raster::Container;
-use swathflow_raster::source::folders::{
-    ancestors, extension, lower_name, name, names_a_pair, parent_name,
-};
-use swathflow_raster::source::{
-    Address, Date, Fact, GeoGrid, GeometryFiles, GeometryKind, PairLayer, Preview, RasterFile, Role,
-};
-use swathflow_tiles::{Rect, Result, Shape, bail};
-
-use super::{C_BAND, Claim, Processor};
-use crate::geometry::of_one_piece;
+use super::{C_BAND, Claim, Geometries, Processor, of_one_piece};
 use crate::hdf5::{Cubes, map_grid};
-use crate::search::Search;
+use crate::prelude::*;
 
 const DATA: &str = "/science/grids/data";
 const WAVELENGTH: &str = "/science/radarMetaData/wavelength";
@@ -58,7 +46,11 @@ impl Processor for Aria {
             let of_band = |pair: &String| match extracted(&project, FOLDERS[0].0, pair, search) {
                 Some(phase) => Ok(pair_layer(&project, &phase.path, Role::Unwrapped, search)),
                 None => {
-                    bail!("{} has the pair {pair}, and unwrappedPhase has none", path.display())
+                    bail!(
+                        in path,
+                        "{} has the pair {pair}, and unwrappedPhase has none",
+                        path.display()
+                    )
                 }
             };
             return Stack::read(path).0.keys().map(of_band).collect::<Result<_>>().map(Some);
@@ -66,15 +58,10 @@ impl Processor for Aria {
         Ok(role_of(path).map(|role| vec![pair_layer(&project, path, role, search)]))
     }
 
-    fn geometry_beside(
-        &self,
-        image: &Path,
-        _: &GeoGrid,
-        search: &Search,
-    ) -> Result<Vec<GeometryFiles>> {
+    fn geometry_beside(&self, image: &Path, _: &GeoGrid, search: &Search) -> Geometries {
         let from_north = |it: Address| Address { convert: Some(|degrees| degrees - 90.0), ..it };
         if is_gunw(&lower_name(image)) {
-            let container = Container::open(image)?;
+            let container = Hdf5File::open(image)?;
             let cube = |name| cubes(image, &container)?.at_sea_level(name);
             let azimuth = cube("azimuthAngle").map(from_north);
             return Ok(of_one_piece([
@@ -112,34 +99,35 @@ fn is_gunw(lower_name: &str) -> bool {
     lower_name.contains("-gunw-") && lower_name.ends_with(".nc")
 }
 
-fn cubes<'a>(path: &'a Path, container: &'a Container) -> Option<Cubes<'a>> {
+fn cubes<'a>(path: &'a Path, container: &'a Hdf5File) -> Option<Cubes<'a>> {
     let (group, axes) =
         ("/science/grids/imagingGeometry", ["longitudeMeta", "latitudeMeta", "heightsMeta"]);
     Cubes::open(path, container, group, axes, Some(4326))
 }
 
 fn gunw(path: &Path) -> Result<PairLayer> {
-    let container = Container::open(path)?;
+    let container = Hdf5File::open(path)?;
     let grid = map_grid(&container, DATA, [["longitude", ""], ["latitude", ""]], Some(4326));
     let layer = |name: &str| crate::hdf5::image(path, &container, &format!("{DATA}/{name}"), &grid);
     let Some(phase) = layer("unwrappedPhase") else {
-        bail!("{} has no {DATA}/unwrappedPhase, which a GUNW has", path.display());
+        bail!(in path, "{} has no {DATA}/unwrappedPhase, which a GUNW has", path.display());
     };
-    let stated = container.number(WAVELENGTH).and_then(|it| Fact::wavelength(it, WAVELENGTH, path));
+    let stated =
+        container.number(WAVELENGTH).and_then(|it| Sourced::wavelength(it, WAVELENGTH, path));
     let by_name = lower_name(path)
         .starts_with("s1")
-        .then(|| Fact::new(C_BAND, "the satellite in the name", path));
+        .then(|| Sourced::new(C_BAND, "the satellite in the name", path));
     let baseline = cubes(path, &container).and_then(|it| it.typical("perpendicularBaseline"));
     Ok(PairLayer {
         role: Some(Role::Unwrapped),
         dates: name(path)
             .split('-')
             .find_map(names_a_pair)
-            .map(|it| Fact::new(it, "the name", path)),
+            .map(|it| Sourced::new(it, "the name", path)),
         coherence: layer("coherence"),
         components: layer("connectedComponents").map(without_minus_one),
         wavelength: stated.or(by_name),
-        baseline: baseline.map(|metres| Fact::new(-metres, "perpendicularBaseline", path)),
+        baseline: baseline.map(|metres| Sourced::new(-metres, "perpendicularBaseline", path)),
         ..PairLayer::new("ARIA GUNW", phase.without_zeros())
     })
 }
@@ -189,7 +177,7 @@ fn pair_layer(project: &Path, path: &Path, role: Role, search: &Search) -> PairL
     let file = search.folders.find(project, &format!("stack/{STACK}")).unwrap_or_default();
     let stack = search.once(&file, || Stack::read(&file));
     let [wavelength, baseline] = stack.0.get(&pair).copied().unwrap_or_default();
-    let baseline = baseline.map(|metres| Fact::new(-metres, "perpendicularBaseline", &file));
+    let baseline = baseline.map(|metres| Sourced::new(-metres, "perpendicularBaseline", &file));
     let of_raster = || {
         let raster = extracted(project, "bPerpendicular", &pair, search)?.without_zeros();
         let preview = Preview::open(raster.clone()).ok()?;
@@ -197,15 +185,15 @@ fn pair_layer(project: &Path, path: &Path, role: Role, search: &Search) -> PairL
         let sample = preview.sample(1, Rect::whole(size), size.within(Shape::square(9))).ok()?;
         let known = Vec::from_iter(sample.iter().map(|it| it.re).filter(|it| it.is_finite()));
         let mean = known.iter().sum::<f64>() / known.len() as f64;
-        mean.is_finite().then(|| Fact::new(-mean, "the mean", &raster.path))
+        mean.is_finite().then(|| Sourced::new(-mean, "the mean", &raster.path))
     };
     let own = phase.filter(|_| role == Role::Unwrapped).map_or(path.into(), Address::without_zeros);
     PairLayer {
         role: Some(role),
-        dates: pair_of(&pair).map(|dates| Fact::new(dates, "the name", path)),
+        dates: pair_of(&pair).map(|dates| Sourced::new(dates, "the name", path)),
         coherence,
         components: components.map(without_minus_one),
-        wavelength: wavelength.and_then(|it| Fact::wavelength(it, "Wavelength (m)", &file)),
+        wavelength: wavelength.and_then(|it| Sourced::wavelength(it, "Wavelength (m)", &file)),
         baseline: baseline.or_else(of_raster),
         ..PairLayer::new("ARIA-tools", own)
     }

@@ -1,16 +1,7 @@
 //! Doris: a folder for each date, with raw files and a `.res` file that has a section for each step.
 
-use std::path::{Path, PathBuf};
-
-use swathflow_raster::source::folders::{Folders, extension, lower_name, name, parent};
-use swathflow_raster::source::{
-    Address, Alignment, Date, Fact, Flattening, Keys, RawLayout, Slc, checked_size, read_text,
-};
-use swathflow_raster::{SampleType, Stored, vsi};
-use swathflow_tiles::{Result, bail};
-
 use super::{Claim, Processor};
-use crate::search::Search;
+use crate::prelude::*;
 
 /// Version 5 keeps a copy without the ramp of TOPS beside it.
 const RERAMPED: &str = "slave_rsmp_reramped.raw";
@@ -43,9 +34,9 @@ fn results_beside(path: &Path, folders: &Folders) -> Vec<PathBuf> {
 }
 
 /// The same keys stand in several sections. A step that was run again has its section again.
-fn section(text: &str, step: &str, path: &Path) -> Option<Keys> {
+fn section(text: &str, step: &str, path: &Path) -> Option<KeyValues> {
     let start = text.rsplit_once(&format!("*_Start_{step}"))?.1;
-    Some(Keys::parse(start.split("* End_").next()?, path))
+    Some(KeyValues::parse(start.split("* End_").next()?, path))
 }
 
 fn date(text: &str, path: &Path) -> Option<Date> {
@@ -68,7 +59,7 @@ fn described_by(res: &Path, folders: &Folders) -> Result<Option<Slc>> {
         let wanted = if needs_ramp { RERAMPED } else { &written };
         match folders.beside(res, RERAMPED).or_else(|| folders.beside(res, wanted)) {
             Some(path) => path,
-            None => bail!("{} describes {wanted}, which is missing", res.display()),
+            None => bail!(in res, "{} describes {wanted}, which is missing", res.display()),
         }
     } else {
         // Each folder has a copy of the reference's file, and its own date's crop may have the same name.
@@ -94,7 +85,7 @@ fn described_by(res: &Path, folders: &Folders) -> Result<Option<Slc>> {
         folders.beside(res, "master.res").and_then(|it| date(&read_text(&it).ok()?, &it));
     let mut slc = Slc {
         wavelength: (product.number("Radar_wavelength"))
-            .and_then(|metres| Fact::wavelength(metres, "Radar_wavelength", res)),
+            .and_then(|metres| Sourced::wavelength(metres, "Radar_wavelength", res)),
         baseline: resampled.as_ref().and_then(|_| baseline(res, folders)),
         polarisation: product.text("polarisation").map(str::to_uppercase),
         flattening: Some(Flattening::No),
@@ -106,12 +97,12 @@ fn described_by(res: &Path, folders: &Folders) -> Result<Option<Slc>> {
         corner: Some(corner),
         ..Slc::named("Doris", Address::raw(&path, layout, res))
     };
-    slc.taken = taken.map(|date| Fact::new(date, "First_pixel_azimuth_time", res));
+    slc.taken = taken.map(|date| Sourced::new(date, "First_pixel_azimuth_time", res));
     Ok(Some(slc))
 }
 
 /// Its first line and pixel in the reference's image, and its layout.
-fn window(keys: &Keys) -> Result<([i64; 2], RawLayout)> {
+fn window(keys: &KeyValues) -> Result<([i64; 2], RawLayout)> {
     let span = |unit: &str| -> Result<(i64, i64)> {
         let first: i64 = keys.required(&format!("First_{unit}"))?;
         let last: i64 = keys.required(&format!("Last_{unit}"))?;
@@ -122,6 +113,7 @@ fn window(keys: &Keys) -> Result<([i64; 2], RawLayout)> {
         Some("complex_real4") => num_complex::Complex32::TYPE,
         Some("complex_short") => SampleType::COMPLEX_I16,
         other => bail!(
+            in keys.path,
             "{} has `{}` for Data_output_format, and not complex_real4 or complex_short",
             keys.path.display(),
             other.unwrap_or_default()
@@ -131,10 +123,10 @@ fn window(keys: &Keys) -> Result<([i64; 2], RawLayout)> {
 }
 
 /// From the pair's file beside `res`.
-fn baseline(res: &Path, folders: &Folders) -> Option<Fact<f64>> {
+fn baseline(res: &Path, folders: &Folders) -> Option<Sourced<f64>> {
     results_beside(res, folders).iter().find_map(|pair| {
         let metres = section(&read_text(pair).ok()?, "coarse_orbits", pair)?.number("Bperp")?;
-        Some(Fact::new(metres, "Bperp", pair))
+        Some(Sourced::new(metres, "Bperp", pair))
     })
 }
 

@@ -1,20 +1,12 @@
 //! GMTSAR: netCDF grids in a folder for each pair, which is named after the years and days of its dates.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
 use jiff::{ToSpan, civil};
-use swathflow_raster::Georeferencing;
-use swathflow_raster::source::folders::{ancestors, extension, lower_name, parent_name};
-use swathflow_raster::source::{
-    Address, Date, Fact, GeoGrid, GeometryFiles, GeometryKind, Keys, PairLayer, RasterFile, Role,
-    read_text,
-};
-use swathflow_tiles::Result;
 
-use super::{Claim, Processor};
+use super::{Claim, Geometries, Processor, of_one_piece};
 use crate::names::dates_in_name;
-use crate::search::Search;
+use crate::prelude::*;
 
 /// Within a role, the first that a project has is used. `_ll` is on a map.
 const GRIDS: [(&str, Role); 11] = [
@@ -69,24 +61,24 @@ impl Processor for Gmtsar {
         };
         let [coherence, components]: [Result<_>; 2] = ["corr", "conncomp"].map(sibling);
         let parameters = near(path, |name| name.ends_with(".prm"), search);
-        let keys = parameters.first().and_then(|it| Keys::read(it).ok());
+        let keys = parameters.first().and_then(|it| KeyValues::read(it).ok());
         let clocks = clocks(&parent_name(path));
         let dates = clocks
             .and_then(|[one, other]| Some([day(one, keys.as_ref())?, day(other, keys.as_ref())?]));
         let table = near(path, |name| name == "baseline_table.dat", search).pop();
         let baseline = table.zip(clocks).and_then(|(table, [one, other])| {
             let all = search.once(&table, || Baselines::read(&table));
-            Some(Fact::new(all.0.get(&other)? - all.0.get(&one)?, "the dates' lines", &table))
+            Some(Sourced::new(all.0.get(&other)? - all.0.get(&one)?, "the dates' lines", &table))
         });
         Ok(Some(vec![PairLayer {
             role: Some(role),
             dates: dates
                 .or_else(|| dates_in_name(path))
-                .map(|it| Fact::new(it, "the folder", path)),
+                .map(|it| Sourced::new(it, "the folder", path)),
             coherence: coherence?,
             components: components?,
             wavelength: keys.as_ref().and_then(|it| {
-                Fact::wavelength(it.number("radar_wavelength")?, "radar_wavelength", &it.path)
+                Sourced::wavelength(it.number("radar_wavelength")?, "radar_wavelength", &it.path)
             }),
             baseline,
             looks_left: keys.is_some_and(|it| it.text("lookdir") == Some("L")),
@@ -94,23 +86,18 @@ impl Processor for Gmtsar {
         }]))
     }
 
-    fn geometry_beside(
-        &self,
-        image: &Path,
-        frame: &GeoGrid,
-        search: &Search,
-    ) -> Result<Vec<GeometryFiles>> {
+    fn geometry_beside(&self, image: &Path, frame: &GeoGrid, search: &Search) -> Geometries {
         if extension(image) != "grd" || !frame.is_on_map() {
             return Ok(Vec::new());
         }
         let dem = near(image, |name| name == "dem.grd", search).pop();
         let heights = dem.map(|it| grid(&it)).transpose()?.map(|it| it.0);
-        Ok(crate::geometry::of_one_piece([(GeometryKind::Height, heights)]))
+        Ok(of_one_piece([(GeometryKind::Height, heights)]))
     }
 }
 
 /// Opens a grid, and returns its pixels too. One in degrees names no coordinate system.
-fn grid(path: &Path) -> Result<(Address, (swathflow_tiles::Shape, Option<gdal::GeoTransform>))> {
+fn grid(path: &Path) -> Result<(Address, (Shape, Option<GeoTransform>))> {
     let (file, found) = RasterFile::describe(path)?;
     let is_on_map = ["_ll.grd", "dem.grd"].iter().any(|end| lower_name(path).ends_with(end));
     let on_map =
@@ -139,7 +126,7 @@ fn clocks(name: &str) -> Option<[i32; 2]> {
 }
 
 /// Days count from 0, except for ALOS.
-fn day(clock: i32, parameters: Option<&Keys>) -> Option<Date> {
+fn day(clock: i32, parameters: Option<&KeyValues>) -> Option<Date> {
     const ALOS: u8 = 5;
     let first = i32::from(parameters.and_then(|it| it.number("SC_identity")) == Some(ALOS));
     let new_year = civil::Date::new((clock / 1000) as i16, 1, 1).ok()?;

@@ -1,18 +1,12 @@
 //! ASF's HyP3: a folder of GeoTIFFs for each pair, made with GAMMA or, for bursts, with ISCE2.
 
-use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
-use swathflow_raster::source::folders::{ancestors, name, parent_name};
-use swathflow_raster::source::{
-    Address, Fact, GeoGrid, GeometryFiles, GeometryKind, Keys, PairLayer, Role,
-};
-use swathflow_tiles::Result;
 
-use super::{C_BAND, Claim, Processor};
+use super::{C_BAND, Claim, Geometries, Processor, of_one_piece};
 use crate::names::dates_in_name;
-use crate::search::Search;
+use crate::prelude::*;
 
 /// The product, the layer, and the mark of a copy that a user has cut to the ground that all pairs share.
 static FILE: LazyLock<Regex> = LazyLock::new(|| {
@@ -71,11 +65,11 @@ impl Named {
     }
 
     /// ISCE2 counts a baseline from below the line of sight, and GAMMA from above.
-    fn baseline(&self, path: &Path, search: &Search) -> Option<Fact<f64>> {
+    fn baseline(&self, path: &Path, search: &Search) -> Option<Sourced<f64>> {
         let file = search.folders.beside(path, &format!("{}.txt", self.product))?;
         let sign = if self.product.to_uppercase().contains("_G_") { 1.0 } else { -1.0 };
-        Some(Fact::new(
-            sign * Keys::read(&file).ok()?.number::<f64>("Baseline")?,
+        Some(Sourced::new(
+            sign * KeyValues::read(&file).ok()?.number::<f64>("Baseline")?,
             "Baseline",
             &file,
         ))
@@ -107,12 +101,12 @@ impl Processor for Hyp3 {
         let own: Address = path.into();
         Ok(Some(vec![PairLayer {
             role: Some(named.role()),
-            dates: dates.map(|dates| Fact::new(dates, "the name", path)),
+            dates: dates.map(|dates| Sourced::new(dates, "the name", path)),
             coherence: sibling("corr"),
             components: sibling("conncomp"),
             wavelength: named
                 .is_sentinel_1()
-                .then(|| Fact::new(C_BAND, "the satellite in the name", path)),
+                .then(|| Sourced::new(C_BAND, "the satellite in the name", path)),
             baseline: named.baseline(path, search),
             ..PairLayer::new(
                 "HyP3",
@@ -122,12 +116,7 @@ impl Processor for Hyp3 {
     }
 
     /// Layers of geometry are ordered with some products only, and end where those do.
-    fn geometry_beside(
-        &self,
-        image: &Path,
-        _: &GeoGrid,
-        search: &Search,
-    ) -> Result<Vec<GeometryFiles>> {
+    fn geometry_beside(&self, image: &Path, _: &GeoGrid, search: &Search) -> Geometries {
         let Some(own) = Named::parse(&name(image)) else { return Ok(Vec::new()) };
         let has_folder = parent_name(image).eq_ignore_ascii_case(&own.product);
         let project = ancestors(image).nth(usize::from(has_folder)).unwrap_or_default();
@@ -160,7 +149,7 @@ impl Processor for Hyp3 {
                 true => angle(&incidences, f64::to_degrees),
                 false => angle(&elevations, |it| 90.0 - it.to_degrees()),
             };
-            crate::geometry::of_one_piece([
+            of_one_piece([
                 (GeometryKind::Incidence, incidence),
                 (GeometryKind::Azimuth, angle(&orientations, |it| it.to_degrees() - 90.0)),
                 (GeometryKind::Height, pick(&heights)),

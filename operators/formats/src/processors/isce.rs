@@ -1,22 +1,10 @@
 //! ISCE2's topsStack and stripmapStack: raw files that a VRT or an XML file describes, or VRTs alone.
 
-use std::path::{Path, PathBuf};
-
 use roxmltree::Document;
-use swathflow_raster::source::folders::{
-    Folders, ancestors, extension, lower_name, name, parent, parent_name,
-};
-use swathflow_raster::source::{
-    Address, Alignment, Date, Fact, Flattening, GeoGrid, GeometryFiles, Keys, PairLayer, Preview,
-    RawLayout, Slc, checked_size, read_text,
-};
-use swathflow_raster::{SampleType, vsi};
-use swathflow_tiles::{Rect, Result, Shape};
 
 use super::{Claim, Processor, roi_pac};
-use crate::geometry::{by_name, is_named};
-use crate::names::{dates_in_name, raw_binary};
-use crate::search::Search;
+use crate::names::{dates_in_name, is_geometry_named, raw_binary};
+use crate::prelude::*;
 
 /// A project's folder is this far above `merged/SLC/D/D.slc` and `merged/interferograms/D1_D2/x.unw`.
 const DEPTH: usize = 4;
@@ -25,7 +13,38 @@ pub(super) struct Isce;
 
 impl Processor for Isce {
     fn slcs(&self, path: &Path, search: &Search) -> Claim<Slc> {
-        slcs(path, search)
+        let folders = &search.folders;
+        let binary =
+            if extension(path) == "vrt" { path.with_extension("") } else { path.to_owned() };
+        let is_full = lower_name(&binary).ends_with(".slc.full");
+        let in_own_folder = parent_name(path).parse::<Date>().is_ok();
+        let has = |suffix: &str| folders.appended(&binary, suffix).is_some();
+        if !is_full && !(extension(&binary) == "slc" && (has("vrt") || has("xml"))) {
+            return Ok(None);
+        }
+        if !is_full && (has("full") || has("full.vrt")) {
+            // This one has looks.
+            return Ok(Some(Vec::new()));
+        }
+        let mut slc = Slc::named("ISCE2", best_opened(&binary, folders));
+        slc.taken = slc
+            .taken
+            .or_else(|| Some(Sourced::new(parent_name(path).parse().ok()?, "the folder", path)));
+        Radar { wavelength: slc.wavelength, looks_left: slc.looks_left } = radar(path, search);
+        if let Some(taken) = slc.taken.as_ref().filter(|_| in_own_folder) {
+            slc.baseline = baseline(path, taken.value, folders);
+            // stripmapStack keeps the images that it started from in `SLC`, each with its shelve.
+            let own = vsi::canonical(&Path::new(".").join(parent(path))).unwrap_or(parent(path));
+            let (stack, is_shelve) =
+                (parent(&own), |name: &str| ["data", "data.dat", "data.db"].contains(&name));
+            let is_first = folders.beside(&stack, "merged/SLC").is_some()
+                || !folders.matching(&own, is_shelve).is_empty();
+            match lower_name(&stack) == "slc" && parent_name(&stack) != "merged" && is_first {
+                true => slc.alignment = Alignment::Unaligned,
+                false => slc.flattening = Some(Flattening::Yes),
+            }
+        }
+        Ok(Some(vec![slc]))
     }
 
     fn pair_folders(&self) -> &'static [&'static str] {
@@ -47,27 +66,22 @@ impl Processor for Isce {
             let [first, second] = dates.map(|date| baseline(path, date, folders));
             first
                 .zip(second)
-                .map(|(first, second)| Fact { value: second.value - first.value, ..second })
+                .map(|(first, second)| Sourced { value: second.value - first.value, ..second })
         });
         // MintPy copies the baselines of TOPS with their own sign.
         let is_tops = name(&binary).contains("fine");
         let copied = layer
             .baseline
-            .map(|it| Fact { value: if is_tops { -it.value } else { it.value }, ..it });
+            .map(|it| Sourced { value: if is_tops { -it.value } else { it.value }, ..it });
         (layer.baseline, layer.looks_left) = (own.or(copied), layer.looks_left || radar.looks_left);
         layer.wavelength = layer.wavelength.or(radar.wavelength);
         Ok(Some(layer))
     }
 
-    fn geometry_beside(
-        &self,
-        image: &Path,
-        frame: &GeoGrid,
-        search: &Search,
-    ) -> Result<Vec<GeometryFiles>> {
+    fn named_geometry(&self, image: &Path, frame: &GeoGrid, search: &Search) -> Vec<PathBuf> {
         let own = parent_name(image);
         if frame.is_on_map() || own.parse::<Date>().is_err() && !Date::is_pair(&own) {
-            return Ok(Vec::new());
+            return Vec::new();
         }
         let names = ["geom_reference", "geom_master", "merged/geom_reference"];
         let homes = ancestors(image)
@@ -75,42 +89,9 @@ impl Processor for Isce {
             .take(2)
             .flat_map(|it| names.map(|name| search.folders.find(&it, name)));
         let mut each = homes.flatten().flat_map(|home| search.folders.list(&home));
-        let files = each.find(|files| files.iter().any(|path| is_named(path, &["lat"])));
-        by_name(&files.unwrap_or_default(), search)
+        let files = each.find(|files| files.iter().any(|path| is_geometry_named(path, &["lat"])));
+        files.unwrap_or_default()
     }
-}
-
-fn slcs(path: &Path, search: &Search) -> Claim<Slc> {
-    let folders = &search.folders;
-    let binary = if extension(path) == "vrt" { path.with_extension("") } else { path.to_owned() };
-    let is_full = lower_name(&binary).ends_with(".slc.full");
-    let in_own_folder = parent_name(path).parse::<Date>().is_ok();
-    let has = |suffix: &str| folders.appended(&binary, suffix).is_some();
-    if !is_full && !(extension(&binary) == "slc" && (has("vrt") || has("xml"))) {
-        return Ok(None);
-    }
-    if !is_full && (has("full") || has("full.vrt")) {
-        // This one has looks.
-        return Ok(Some(Vec::new()));
-    }
-    let mut slc = Slc::named("ISCE2", best_opened(&binary, folders));
-    slc.taken =
-        slc.taken.or_else(|| Some(Fact::new(parent_name(path).parse().ok()?, "the folder", path)));
-    Radar { wavelength: slc.wavelength, looks_left: slc.looks_left } = radar(path, search);
-    if let Some(taken) = slc.taken.as_ref().filter(|_| in_own_folder) {
-        slc.baseline = baseline(path, taken.value, folders);
-        // stripmapStack keeps the images that it started from in `SLC`, each with its shelve.
-        let own = vsi::canonical(&Path::new(".").join(parent(path))).unwrap_or(parent(path));
-        let (stack, is_shelve) =
-            (parent(&own), |name: &str| ["data", "data.dat", "data.db"].contains(&name));
-        let is_first = folders.beside(&stack, "merged/SLC").is_some()
-            || !folders.matching(&own, is_shelve).is_empty();
-        match lower_name(&stack) == "slc" && parent_name(&stack) != "merged" && is_first {
-            true => slc.alignment = Alignment::Unaligned,
-            false => slc.flattening = Some(Flattening::Yes),
-        }
-    }
-    Ok(Some(vec![slc]))
 }
 
 /// Returns how to read `binary`. stripmapStack writes no other header than a VRT, and a merge may be only that. But
@@ -162,7 +143,7 @@ pub(crate) fn as_land(mask: Address) -> Address {
 
 #[derive(Clone, Default)]
 struct Radar {
-    wavelength: Option<Fact<f64>>,
+    wavelength: Option<Sourced<f64>>,
     looks_left: bool,
 }
 
@@ -183,10 +164,10 @@ fn radar_in(project: &Path, folders: &Folders) -> Option<Radar> {
         })?;
         let value =
             property.children().find(|child| child.has_tag_name("value")).unwrap_or(property);
-        Fact::wavelength(value.text()?.trim().parse().ok()?, "radarWavelength", xml)
+        Sourced::wavelength(value.text()?.trim().parse().ok()?, "radarWavelength", xml)
     };
     let of_shelve = |rsc: PathBuf| {
-        let facts = roi_pac::described("", (&rsc).into(), &Keys::read(&rsc).ok()?);
+        let facts = roi_pac::described("", (&rsc).into(), &KeyValues::read(&rsc).ok()?);
         Some(Radar { wavelength: Some(facts.wavelength?), looks_left: facts.looks_left })
     };
     let is_swath = |name: &str| name.starts_with("iw") && name.ends_with(".xml");
@@ -200,7 +181,7 @@ fn radar_in(project: &Path, folders: &Folders) -> Option<Radar> {
 
 /// From `baselines/A_B/A_B.txt` or `baselines/A_B.txt`, where A is the reference. topsStack's `Bperp` counts from below
 /// the line of sight.
-fn baseline(path: &Path, date: Date, folders: &Folders) -> Option<Fact<f64>> {
+fn baseline(path: &Path, date: Date, folders: &Folders) -> Option<Sourced<f64>> {
     // `merged/baselines` holds rasters.
     let projects = ancestors(path).take(DEPTH).skip(2).filter(|it| name(it) != "merged");
     let folder = projects.filter_map(|it| folders.find(&it, "baselines")).last()?;
@@ -208,18 +189,18 @@ fn baseline(path: &Path, date: Date, folders: &Folders) -> Option<Fact<f64>> {
     let Some(pair) = folders.matching(&folder, |name| name.contains(&format!("_{day}"))).pop()
     else {
         let first = folders.matching(&folder, |name| name.starts_with(&format!("{day}_"))).pop()?;
-        return Some(Fact::new(0.0, "being the reference", &first));
+        return Some(Sourced::new(0.0, "being the reference", &first));
     };
     let file = match extension(&pair) == "txt" {
         true => pair,
         false => folders.find(&pair, &format!("{}.txt", name(&pair)))?,
     };
-    let keys = Keys::read(&file).ok()?;
+    let keys = KeyValues::read(&file).ok()?;
     let of_stripmap =
         ["PERP_BASELINE_BOTTOM", "PERP_BASELINE_TOP"].map(|key| keys.numbers::<f64>(key));
     // A swath without common bursts has NaN.
     let of_tops = keys.numbers::<f64>("Bperp").filter(|it| it.is_finite()).map(|metres| -metres);
     let all = Vec::from_iter(of_tops.chain(of_stripmap.into_iter().flatten()));
     let mean = all.iter().sum::<f64>() / all.len() as f64;
-    mean.is_finite().then(|| Fact::new(mean, "the mean", &file))
+    mean.is_finite().then(|| Sourced::new(mean, "the mean", &file))
 }

@@ -1,19 +1,11 @@
 //! COMET's LiCSAR: GeoTIFFs in a folder for each pair, as its portal has them or as LiCSBAS downloads them.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
-use swathflow_raster::Stored;
-use swathflow_raster::source::folders::{ancestors, lower_name, name, names_a_pair};
-use swathflow_raster::source::{
-    Address, Date, Fact, GeoGrid, GeometryFiles, GeometryKind, Keys, PairLayer, RasterFile, Role,
-    read_text,
-};
-use swathflow_tiles::Result;
-
-use super::{C_BAND, Claim, Processor};
+use super::{C_BAND, Claim, Geometries, Processor, of_one_piece};
+use crate::lists::parse_baselines;
 use crate::names::dates_in_name;
-use crate::search::Search;
+use crate::prelude::*;
 
 const ENDINGS: [(&str, Role); 3] = [
     (".geo.unw.tif", Role::Unwrapped),
@@ -31,16 +23,17 @@ impl Baselines {
     pub fn read(path: &Path) -> Self {
         let mut dated = BTreeMap::new();
         for line in read_text(path).unwrap_or_default().lines() {
-            let entries = match Vec::from_iter(line.split_whitespace())[..] {
-                [reference, date, metres, _] => [(reference, "0"), (date, metres)],
-                [_, first, second, .., one, other] => [(first, one), (second, other)],
-                _ => continue,
-            };
-            dated.extend(
-                entries
-                    .iter()
-                    .filter_map(|it| it.0.parse::<Date>().ok().zip(it.1.parse::<f64>().ok())),
-            );
+            match Vec::from_iter(line.split_whitespace())[..] {
+                [reference, date, metres, _] => dated.extend(
+                    parse_baselines(&[reference, date, metres].join(" ")).unwrap_or_default(),
+                ),
+                [_, first, second, .., one, other] => {
+                    for (date, metres) in [(first, one), (second, other)] {
+                        dated.extend(date.parse::<Date>().ok().zip(metres.parse::<f64>().ok()));
+                    }
+                }
+                _ => {}
+            }
         }
         // Where LiCSBAS has no baselines, it makes up some of under a metre.
         if dated.values().all(|metres: &f64| metres.abs() <= 1.0) {
@@ -49,8 +42,8 @@ impl Baselines {
         Self(path.to_owned(), dated)
     }
 
-    pub fn of(&self, [first, second]: [Date; 2]) -> Option<Fact<f64>> {
-        Some(Fact::new(self.1.get(&second)? - self.1.get(&first)?, "the dates' lines", &self.0))
+    pub fn of(&self, [first, second]: [Date; 2]) -> Option<Sourced<f64>> {
+        Some(Sourced::new(self.1.get(&second)? - self.1.get(&first)?, "the dates' lines", &self.0))
     }
 }
 
@@ -86,7 +79,11 @@ impl Processor for Licsar {
         };
         let (pair, dates) = (&name(path)[..name(path).len() - ending.len()], dates_in_name(path));
         let stated = of_frame(path, "metadata.txt", search).and_then(|file| {
-            Fact::wavelength_at(Keys::read(&file).ok()?.number("radar_freq")?, "radar_freq", &file)
+            Sourced::wavelength_at(
+                KeyValues::read(&file).ok()?.number("radar_freq")?,
+                "radar_freq",
+                &file,
+            )
         });
         let baselines =
             of_frame(path, "baselines", search).map(|it| search.once(&it, || Baselines::read(&it)));
@@ -97,29 +94,24 @@ impl Processor for Licsar {
         };
         Ok(Some(vec![PairLayer {
             role: Some(role),
-            dates: dates.map(|dates| Fact::new(dates, "the name", path)),
+            dates: dates.map(|dates| Sourced::new(dates, "the name", path)),
             coherence: search
                 .folders
                 .beside(path, &format!("{pair}.geo.cc.tif"))
                 .map(|it| coherence(&it)),
-            wavelength: stated.or(Some(Fact::new(C_BAND, "Sentinel-1, by LiCSAR's name", path))),
+            wavelength: stated.or(Some(Sourced::new(C_BAND, "Sentinel-1, by LiCSAR's name", path))),
             baseline: baselines.zip(dates).and_then(|(all, dates)| all.of(dates)),
             ..PairLayer::new("LiCSAR", address)
         }]))
     }
 
-    fn geometry_beside(
-        &self,
-        image: &Path,
-        _: &GeoGrid,
-        search: &Search,
-    ) -> Result<Vec<GeometryFiles>> {
+    fn geometry_beside(&self, image: &Path, _: &GeoGrid, search: &Search) -> Geometries {
         if !ENDINGS.iter().any(|it| lower_name(image).ends_with(it.0)) {
             return Ok(Vec::new());
         }
         let layer =
             |ending| of_frame(image, ending, search).map(|it| Address::from(&it).without_zeros());
-        Ok(crate::geometry::of_one_piece([
+        Ok(of_one_piece([
             (GeometryKind::East, layer(".geo.e.tif")),
             (GeometryKind::North, layer(".geo.n.tif")),
             (GeometryKind::Height, layer(".geo.hgt.tif")),

@@ -1,20 +1,13 @@
 //! LiCSBAS's `GEOCml` folders: LiCSAR's pairs as little-endian files, with two `.par` files that look like GAMMA's.
 
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use swathflow_raster::source::folders::{ancestors, extension, name, names_a_pair};
 use swathflow_raster::source::headers::par;
-use swathflow_raster::source::{
-    Address, Fact, GeoGrid, GeometryFiles, GeometryKind, Keys, PairLayer, RawLayout, Role,
-};
-use swathflow_raster::{Georeferencing, Stored, vsi};
-use swathflow_tiles::{Result, Shape, bail};
 
 use super::licsar::Baselines;
-use super::{Claim, Processor};
+use super::{Claim, Geometries, Processor, of_one_piece};
 use crate::names::dates_in_name;
-use crate::search::Search;
+use crate::prelude::*;
 
 pub(super) struct Licsbas;
 
@@ -23,7 +16,7 @@ struct Project {
     par: PathBuf,
     size: Shape,
     grid: Option<Georeferencing>,
-    wavelength: Option<Fact<f64>>,
+    wavelength: Option<Sourced<f64>>,
     baselines: Baselines,
 }
 
@@ -31,21 +24,20 @@ impl Project {
     fn at(folder: &Path, search: &Search) -> Rc<Option<Self>> {
         search.once(folder, || {
             let [image, map] = ["slc.mli.par", "EQA.dem_par"]
-                .map(|name| Keys::read(&search.folders.find(folder, name)?).ok());
+                .map(|name| KeyValues::read(&search.folders.find(folder, name)?).ok());
             // GAMMA's own has a date.
             let (image, map) = (image.filter(|it| it.text("date").is_none())?, map?);
             // Its corner is the centre of the first pixel.
-            let grid = par::map_grid(&map).and_then(|it| it.transform).and_then(|mut grid| {
-                (grid[0], grid[3]) = (grid[0] - grid[1] / 2.0, grid[3] - grid[5] / 2.0);
-                Georeferencing::on_map(grid, Some(4326))
-            });
+            let centred = par::map_grid(&map).and_then(|it| it.transform);
+            let grid = centred
+                .and_then(|it| Georeferencing::on_map(it.starting_at(-0.5, -0.5), Some(4326)));
             let hertz = image.number("radar_frequency");
             Some(Self {
                 folder: folder.to_owned(),
                 size: par::size(&map).ok()?,
                 grid,
                 wavelength: hertz
-                    .and_then(|it| Fact::wavelength_at(it, "radar_frequency", &image.path)),
+                    .and_then(|it| Sourced::wavelength_at(it, "radar_frequency", &image.path)),
                 baselines: Baselines::read(&folder.join("baselines")),
                 par: map.path,
             })
@@ -88,7 +80,12 @@ impl Processor for Licsbas {
                 |name| name.ends_with(".unw"),
             )),
             [one, other, ..] => {
-                bail!("{} and {} both hold pairs; give one of them", one.display(), other.display())
+                bail!(
+                    in one,
+                    "{} and {} both hold pairs; give one of them",
+                    one.display(),
+                    other.display()
+                )
             }
         }
     }
@@ -98,7 +95,7 @@ impl Processor for Licsbas {
         let (dates, coherence) = (dates_in_name(path), name(&path.with_extension("cc")));
         Ok(Some(vec![PairLayer {
             role: Some(if extension(path) == "cc" { Role::Coherence } else { Role::Unwrapped }),
-            dates: dates.map(|dates| Fact::new(dates, "the name", path)),
+            dates: dates.map(|dates| Sourced::new(dates, "the name", path)),
             coherence: search.folders.beside(path, &coherence).map(|it| project.raster(&it)),
             wavelength: project.wavelength.clone(),
             baseline: dates.and_then(|dates| project.baselines.of(dates)),
@@ -106,15 +103,10 @@ impl Processor for Licsbas {
         }]))
     }
 
-    fn geometry_beside(
-        &self,
-        image: &Path,
-        _: &GeoGrid,
-        search: &Search,
-    ) -> Result<Vec<GeometryFiles>> {
+    fn geometry_beside(&self, image: &Path, _: &GeoGrid, search: &Search) -> Geometries {
         let Some(project) = &*Project::of(image, search) else { return Ok(Vec::new()) };
         let layer = |name| search.folders.find(&project.folder, name).map(|it| project.raster(&it));
-        Ok(crate::geometry::of_one_piece([
+        Ok(of_one_piece([
             (GeometryKind::East, layer("E.geo")),
             (GeometryKind::North, layer("N.geo")),
             (GeometryKind::Height, layer("hgt")),

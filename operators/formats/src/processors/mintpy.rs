@@ -1,19 +1,11 @@
 //! MintPy's `ifgramStack.h5` and geometry, and MiaplPy's `slcStack.h5`.
 
-use std::path::{Path, PathBuf};
-
-use swathflow_raster::Container;
-use swathflow_raster::source::folders::lower_name;
 use swathflow_raster::source::headers::rsc;
-use swathflow_raster::source::{
-    Address, Fact, GeoGrid, GeometryFiles, GeometryKind, MAX_PAIRS, PairLayer, Role, Slc,
-};
-use swathflow_tiles::{Result, bail};
 
 use super::multiband::{self, Band};
-use super::{Claim, Processor};
+use super::{Claim, Geometries, Processor, of_one_piece};
 use crate::hdf5::{self, is_hdf5};
-use crate::search::Search;
+use crate::prelude::*;
 
 /// The first that a stack has is used. All but the last are what MintPy's corrections of whole cycles add.
 const PHASES: [&str; 4] = [
@@ -26,21 +18,21 @@ const PHASES: [&str; 4] = [
 pub(super) struct Mintpy;
 
 impl Processor for Mintpy {
-    fn slcs_in_hdf5(&self, path: &Path, container: &Container, search: &Search) -> Claim<Slc> {
-        let Some(&[count, _, _]) = container.shape("/slc").as_deref() else { return Ok(None) };
+    fn slcs_in_hdf5(&self, path: &Path, file: &Hdf5File, search: &Search) -> Claim<Slc> {
+        let Some(&[count, _, _]) = file.shape("/slc").as_deref() else { return Ok(None) };
         multiband::check_count(path, count)?;
-        let dates = container.texts("/date").filter(|dates| dates.len() == count);
-        let (baselines, wavelength) = (baselines(container, count), wavelength(path, container));
+        let dates = file.texts("/date").filter(|dates| dates.len() == count);
+        let (baselines, wavelength) = (baselines(file, count), wavelength(path, file));
         let describe = |at: usize| Band {
             taken: dates
                 .as_ref()
-                .and_then(|dates| Some(Fact::new(dates[at].parse().ok()?, "/date", path))),
+                .and_then(|dates| Some(Sourced::new(dates[at].parse().ok()?, "/date", path))),
             wavelength: wavelength.clone(),
-            baseline: baselines.as_ref().map(|all| Fact::new(all[at], "/bperp", path)),
+            baseline: baselines.as_ref().map(|all| Sourced::new(all[at], "/bperp", path)),
         };
         let (all, bands) = (Address::array(path, "/slc", 1), (0..count).map(describe).collect());
         let slcs = multiband::slcs("MiaplPy", &all, bands, search)?.into_iter();
-        let looks_left = looks_left(container);
+        let looks_left = looks_left(file);
         Ok(Some(slcs.map(|slc| Slc { looks_left, ..slc }).collect()))
     }
 
@@ -55,31 +47,34 @@ impl Processor for Mintpy {
     }
 
     fn product(&self, path: &Path, _: &Search) -> Claim<PairLayer> {
-        let Some(container) = hdf5::open(path)? else {
+        let Some(file) = hdf5::open(path)? else {
             return Ok(None);
         };
-        let phase = PHASES.into_iter().find(|it| container.shape(it).is_some()).unwrap_or_default();
-        let Some(&[count, _, _]) = container.shape(phase).as_deref() else { return Ok(None) };
-        let dates =
-            container.texts("/date").filter(|all| all.len() == 2 * count && count <= MAX_PAIRS);
+        let phase = PHASES.into_iter().find(|it| file.shape(it).is_some()).unwrap_or_default();
+        let Some(&[count, _, _]) = file.shape(phase).as_deref() else { return Ok(None) };
+        let dates = file.texts("/date").filter(|all| all.len() == 2 * count && count <= MAX_PAIRS);
         let Some(dates) = dates else {
             bail!(
+                in path,
                 "{} has {count} pairs, and needs up to {MAX_PAIRS}, with two dates for each in /date",
                 path.display()
             );
         };
         // Despite its name, this is true for the pairs that are kept.
-        let kept = container.shape("/dropIfgram").map(|_| container.numbers("/dropIfgram"));
+        let kept = file.shape("/dropIfgram").map(|_| file.numbers("/dropIfgram"));
         let Some(kept) = kept.unwrap_or(Some(vec![1.0; count])).filter(|all| all.len() == count)
         else {
-            bail!("{} does not say of each pair in /dropIfgram whether it is kept", path.display());
+            bail!(
+                in path,
+                "{} does not say of each pair in /dropIfgram whether it is kept",
+                path.display()
+            );
         };
-        let (grid, baselines) =
-            (rsc::map_grid(|key| container.attribute(key)), baselines(&container, count));
+        let (grid, baselines) = (rsc::map_grid(|key| file.attribute(key)), baselines(&file, count));
         let [has_coherence, has_components] =
-            ["/coherence", "/connectComponent"].map(|it| container.shape(it).is_some());
+            ["/coherence", "/connectComponent"].map(|it| file.shape(it).is_some());
         let (wavelength, looks_left, unit) =
-            (wavelength(path, &container), looks_left(&container), container.attribute("UNIT"));
+            (wavelength(path, &file), looks_left(&file), file.attribute("UNIT"));
         let plane = |name, at| Address {
             georeferencing: Some(grid.clone().unwrap_or_default()),
             ..Address::plane(path, name, at)
@@ -87,12 +82,12 @@ impl Processor for Mintpy {
         let pair = |at: usize| PairLayer {
             role: Some(Role::Unwrapped),
             dates: (dates[2 * at].parse().ok().zip(dates[2 * at + 1].parse().ok()))
-                .map(|both| Fact::new(both.into(), "/date", path)),
+                .map(|both| Sourced::new(both.into(), "/date", path)),
             coherence: has_coherence.then(|| plane("/coherence", at)),
             components: (has_components && !phase.contains("bridging"))
                 .then(|| plane("/connectComponent", at)),
             wavelength: wavelength.clone(),
-            baseline: baselines.as_ref().map(|all| Fact::new(all[at], "/bperp", path)),
+            baseline: baselines.as_ref().map(|all| Sourced::new(all[at], "/bperp", path)),
             looks_left,
             ..PairLayer::new(
                 "MintPy",
@@ -102,12 +97,7 @@ impl Processor for Mintpy {
         Ok(Some((0..count).filter(|&at| kept[at] != 0.0).map(pair).collect()))
     }
 
-    fn geometry_beside(
-        &self,
-        image: &Path,
-        frame: &GeoGrid,
-        search: &Search,
-    ) -> Result<Vec<GeometryFiles>> {
+    fn geometry_beside(&self, image: &Path, frame: &GeoGrid, search: &Search) -> Geometries {
         let wanted = if frame.is_on_map() { "geometryGeo.h5" } else { "geometryRadar.h5" };
         let own = lower_name(image).starts_with("geometry").then(|| image.to_owned());
         let Some(path) =
@@ -115,11 +105,11 @@ impl Processor for Mintpy {
         else {
             return Ok(Vec::new());
         };
-        let container = Container::open(&path)?;
-        let grid = Some(rsc::map_grid(|key| container.attribute(key)).unwrap_or_default());
-        let layer = |name| hdf5::image(&path, &container, name, &grid);
+        let file = Hdf5File::open(&path)?;
+        let grid = Some(rsc::map_grid(|key| file.attribute(key)).unwrap_or_default());
+        let layer = |name| hdf5::image(&path, &file, name, &grid);
         let filled = |name| layer(name).map(Address::without_zeros);
-        Ok(crate::geometry::of_one_piece([
+        Ok(of_one_piece([
             (GeometryKind::Longitude, filled("/longitude")),
             (GeometryKind::Latitude, filled("/latitude")),
             (GeometryKind::Height, layer("/height")),
@@ -132,25 +122,24 @@ impl Processor for Mintpy {
     }
 }
 
-fn wavelength(path: &Path, container: &Container) -> Option<Fact<f64>> {
-    let metres = container.attribute("WAVELENGTH")?.trim().parse().ok()?;
-    Fact::wavelength(metres, "the attribute WAVELENGTH", path)
+fn wavelength(path: &Path, file: &Hdf5File) -> Option<Sourced<f64>> {
+    let metres = file.attribute("WAVELENGTH")?.trim().parse().ok()?;
+    Sourced::wavelength(metres, "the attribute WAVELENGTH", path)
 }
 
-fn looks_left(container: &Container) -> bool {
-    container.attribute("ANTENNA_SIDE").is_some_and(|side| side.trim() == "1")
+fn looks_left(file: &Hdf5File) -> bool {
+    file.attribute("ANTENNA_SIDE").is_some_and(|side| side.trim() == "1")
 }
 
 /// MintPy keeps each processor's own sign. That of ISCE2's TOPS and of ISCE3 follows the direction of flight.
-fn baselines(container: &Container, count: usize) -> Option<Vec<f64>> {
-    let has = |key, start| {
-        container.attribute(key).is_some_and(|it| it.to_lowercase().starts_with(start))
-    };
+fn baselines(file: &Hdf5File, count: usize) -> Option<Vec<f64>> {
+    let has =
+        |key, start| file.attribute(key).is_some_and(|it| it.to_lowercase().starts_with(start));
     let follows_flight = has("PROCESSOR", "isce") && has("PLATFORM", "sen")
         || has("PROCESSOR", "hyp3") && has("unwrap_method", "snaphu")
         || has("PLATFORM", "nisar");
-    let sign = if follows_flight && !looks_left(container) { -1.0 } else { 1.0 };
-    let all = container
+    let sign = if follows_flight && !looks_left(file) { -1.0 } else { 1.0 };
+    let all = file
         .numbers("/bperp")
         .filter(|all| all.len() == count && all.iter().any(|&it| it != 0.0))?;
     Some(all.into_iter().map(|metres| sign * metres).collect())

@@ -1,9 +1,11 @@
 //! What each processor's files mean.
 
+use crate::prelude::*;
+
 mod aria;
 mod cosmo;
 mod doris;
-pub(crate) mod gamma;
+mod gamma;
 mod gmtsar;
 mod hyp3;
 pub(crate) mod isce;
@@ -18,14 +20,6 @@ mod roi_pac;
 mod sarscape;
 mod snap;
 pub(crate) mod tops;
-
-use std::path::{Path, PathBuf};
-
-use swathflow_raster::Container;
-use swathflow_raster::source::{GeoGrid, GeometryFiles, PairLayer, Role, Slc};
-use swathflow_tiles::Result;
-
-use crate::search::Search;
 
 /// They are asked in this order, and the first that knows a file has it.
 pub(crate) const PROCESSORS: &[&dyn Processor] = &[
@@ -57,9 +51,12 @@ pub(crate) trait Processor: Sync {
     }
 
     /// The same for an HDF5 file, which is open.
-    fn slcs_in_hdf5(&self, _path: &Path, _container: &Container, _search: &Search) -> Claim<Slc> {
+    fn slcs_in_hdf5(&self, _path: &Path, _container: &Hdf5File, _search: &Search) -> Claim<Slc> {
         Ok(None)
     }
+
+    /// Drops those of a stack's `slcs` that only repeat others, given the `burst` that the user chose.
+    fn drop_repeats(&self, _slcs: &mut Vec<(Slc, bool)>, _burst: Option<&str>) {}
 
     /// Names the folders of a project that hold its pairs.
     fn pair_folders(&self) -> &'static [&'static str] {
@@ -81,13 +78,21 @@ pub(crate) trait Processor: Sync {
         Ok(None)
     }
 
+    /// Adds what the processor's files say of a raster that another program converted from its output.
+    fn add_to_converted(&self, _layer: &mut PairLayer, _dataset: &Dataset, _search: &Search) {}
+
+    /// Lists the interferograms in `folder`, which has none that is named `NAME.int`.
+    fn other_interferograms(&self, _folder: &Path, _search: &Search) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Lists the geometry files beside `image` that have the usual names, such as `lat` or `los_east`.
+    fn named_geometry(&self, _image: &Path, _grid: &GeoGrid, _search: &Search) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// Finds the geometry that it put beside the image of `frame`, which is at `image`.
-    fn geometry_beside(
-        &self,
-        _image: &Path,
-        _frame: &GeoGrid,
-        _search: &Search,
-    ) -> Result<Vec<GeometryFiles>> {
+    fn geometry_beside(&self, _image: &Path, _frame: &GeoGrid, _search: &Search) -> Geometries {
         Ok(Vec::new())
     }
 }
@@ -101,6 +106,18 @@ pub(crate) fn ask<T>(question: impl Fn(&dyn Processor) -> Result<Option<T>>) -> 
 pub(crate) fn gather<T>(question: impl Fn(&dyn Processor) -> Result<Vec<T>>) -> Result<Vec<T>> {
     let found = ask(|processor| Ok(Some(question(processor)?).filter(|all| !all.is_empty())))?;
     Ok(found.unwrap_or_default())
+}
+
+/// The geometry that was found: one entry for each burst, or one for all the ground.
+pub(crate) type Geometries = Result<Vec<GeometryFiles>>;
+
+/// Gathers those of `layers` that were found, for all the ground.
+fn of_one_piece<const N: usize>(
+    layers: [(GeometryKind, Option<Address>); N],
+) -> Vec<GeometryFiles> {
+    let layers =
+        Vec::from_iter(layers.into_iter().filter_map(|(kind, address)| Some((kind, address?))));
+    Vec::from_iter((!layers.is_empty()).then_some(GeometryFiles { burst: None, layers }))
 }
 
 /// That of Sentinel-1, in metres.

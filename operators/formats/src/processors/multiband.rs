@@ -1,12 +1,6 @@
 //! One file with a complex band for each date, as FRInGE and MiaplPy write.
 
-use std::path::Path;
-
-use gdal::{Dataset, Metadata};
-use swathflow_raster::source::{Address, Date, Doubt, Fact, MAX_DATES, RasterFile, Slc};
-use swathflow_tiles::{Result, bail};
-
-use crate::search::Search;
+use crate::prelude::*;
 
 pub(super) fn of_raster(file: &RasterFile, dataset: &Dataset, search: &Search) -> Result<Vec<Slc>> {
     let describe = |band: gdal::raster::RasterBand| {
@@ -16,10 +10,12 @@ pub(super) fn of_raster(file: &RasterFile, dataset: &Dataset, search: &Search) -
         let tagged = timed.filter(|timed| day.is_none_or(|day| day.day == timed.day)).or(day);
         let described = || Date::in_name(&band.description().ok()?);
         Band {
-            taken: (tagged.map(|date| Fact::new(date, "the bands' metadata", &file.path)))
-                .or_else(|| Some(Fact::new(described()?, "the bands' descriptions", &file.path))),
+            taken: (tagged.map(|date| Sourced::new(date, "the bands' metadata", &file.path)))
+                .or_else(|| {
+                    Some(Sourced::new(described()?, "the bands' descriptions", &file.path))
+                }),
             wavelength: item("Wavelength").and_then(|metres| {
-                Fact::wavelength(metres.trim().parse().ok()?, "the bands' metadata", &file.path)
+                Sourced::wavelength(metres.trim().parse().ok()?, "the bands' metadata", &file.path)
             }),
             baseline: None,
         }
@@ -34,14 +30,18 @@ pub(super) fn of_raster(file: &RasterFile, dataset: &Dataset, search: &Search) -
 
 /// What is known of one band.
 pub(super) struct Band {
-    pub taken: Option<Fact<Date>>,
-    pub wavelength: Option<Fact<f64>>,
-    pub baseline: Option<Fact<f64>>,
+    pub taken: Option<Sourced<Date>>,
+    pub wavelength: Option<Sourced<f64>>,
+    pub baseline: Option<Sourced<f64>>,
 }
 
 pub(super) fn check_count(path: &Path, bands: usize) -> Result<()> {
     if bands > MAX_DATES {
-        bail!("{} claims {bands} bands, and the limit is {MAX_DATES} dates", path.display());
+        bail!(
+            in path,
+            "{} claims {bands} bands, and the limit is {MAX_DATES} dates",
+            path.display()
+        );
     }
     Ok(())
 }
@@ -55,18 +55,18 @@ pub(super) fn slcs(
     let (name, count) = (file.path.display(), bands.len());
     check_count(&file.path, count)?;
     if let Some(listed) = search.band_dates.filter(|listed| listed.len() != count) {
-        bail!("--dates lists {} dates, and {name} has {count} bands", listed.len());
+        bail!(in file.path, "--dates lists {} dates, and {name} has {count} bands", listed.len());
     }
     let slc = |(at, band): (usize, Band)| {
         let listed =
-            search.band_dates.map(|all| Fact { value: all[at], source: "--dates".to_owned() });
+            search.band_dates.map(|all| Sourced { value: all[at], source: "--dates".to_owned() });
         let differs =
             listed.iter().zip(&band.taken).any(|(one, own)| !one.value.matches(&own.value));
         let taken = listed.or(band.taken);
         Slc {
             warning: differs
                 .then(|| format!("--dates is used, although the bands of {name} have other dates")),
-            doubt: taken.is_none().then_some(Doubt::UndatedBand),
+            defect: taken.is_none().then_some(SlcDefect::UndatedBand),
             wavelength: band.wavelength,
             baseline: band.baseline,
             is_one_of_many: true,

@@ -1,18 +1,13 @@
 //! OPERA CSLC, and COMPASS's own output: one burst of one date, on a map grid and flattened.
 
-use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
-use swathflow_raster::Container;
-use swathflow_raster::source::folders::{ancestors, name};
-use swathflow_raster::source::{Address, Date, Fact, Flattening, GeoGrid, GeometryFiles, Slc};
-use swathflow_tiles::Result;
 
 use super::{Claim, Processor};
-use crate::geometry::{below, by_name, is_of_track};
 use crate::hdf5::{POLARISATIONS, add_start, image, map_grid};
-use crate::search::Search;
+use crate::names::files_below;
+use crate::prelude::*;
 
 const START: &str = "/identification/zero_doppler_start_time";
 const WAVELENGTH: &str = "/metadata/processing_information/input_burst_metadata/wavelength";
@@ -28,28 +23,23 @@ impl Processor for Opera {
         Ok(is_no_date(&name(path)).then(Vec::new))
     }
 
-    fn slcs_in_hdf5(&self, path: &Path, container: &Container, _: &Search) -> Claim<Slc> {
-        Ok(Some(slcs(path, container)).filter(|all| !all.is_empty()))
+    fn slcs_in_hdf5(&self, path: &Path, file: &Hdf5File, _: &Search) -> Claim<Slc> {
+        Ok(Some(slcs(path, file)).filter(|all| !all.is_empty()))
     }
 
-    fn geometry_beside(
-        &self,
-        image: &Path,
-        frame: &GeoGrid,
-        search: &Search,
-    ) -> Result<Vec<GeometryFiles>> {
+    fn named_geometry(&self, image: &Path, frame: &GeoGrid, search: &Search) -> Vec<PathBuf> {
         if burst_in(&name(image)).is_none() {
-            return Ok(Vec::new());
+            return Vec::new();
         }
         let in_reach = |folder: PathBuf| {
             let homes = search
                 .folders
                 .matching(&folder, |name| name.contains("static") || name == "geometry");
-            let inner = homes.iter().flat_map(|home| below(home, 2, &search.folders));
+            let inner = homes.iter().flat_map(|home| files_below(home, 2, &search.folders));
             Vec::from_iter(inner.filter(|path| is_static(&name(path)) && is_of_track(path, frame)))
         };
         let files = ancestors(image).take(4).map(in_reach).find(|it| !it.is_empty());
-        by_name(&files.unwrap_or_default(), search)
+        files.unwrap_or_default()
     }
 }
 
@@ -80,27 +70,33 @@ pub(crate) fn with_burst(slc: Slc, text: &str) -> Slc {
 }
 
 /// The image `name` of a product, if it has one.
-pub(crate) fn layer(path: &Path, container: &Container, name: &str) -> Option<Address> {
+pub(crate) fn layer(path: &Path, file: &Hdf5File, name: &str) -> Option<Address> {
     let axes = [["x_coordinates", "x_spacing"], ["y_coordinates", "y_spacing"]];
-    let found = image(path, container, &format!("/data/{name}"), &None)?;
-    Some(Address { georeferencing: map_grid(container, "/data", axes, None), ..found })
+    let found = image(path, file, &format!("/data/{name}"), &None)?;
+    Some(Address { georeferencing: map_grid(file, "/data", axes, None), ..found })
 }
 
-fn slcs(path: &Path, container: &Container) -> Vec<Slc> {
+fn slcs(path: &Path, file: &Hdf5File) -> Vec<Slc> {
     let slc = |polarisation: &str| {
-        let address = layer(path, container, polarisation)?;
+        let address = layer(path, file, polarisation)?;
         let mut slc = Slc {
-            wavelength: container
+            wavelength: file
                 .number(WAVELENGTH)
-                .and_then(|it| Fact::wavelength(it, WAVELENGTH, path)),
+                .and_then(|it| Sourced::wavelength(it, WAVELENGTH, path)),
             polarisation: Some(polarisation.to_owned()),
             flattening: Some(Flattening::Yes),
             produced: Date::find_all(&name(path)).nth(1).map(|(date, _)| date),
             ..Slc::named("OPERA CSLC", address)
         };
-        add_start(&mut slc, container.text(START), START);
-        let stored = container.text("/identification/burst_id").unwrap_or_default();
+        add_start(&mut slc, file.text(START), START);
+        let stored = file.text("/identification/burst_id").unwrap_or_default();
         Some(with_burst(with_burst(slc, &stored), &name(path)))
     };
     POLARISATIONS.into_iter().filter_map(slc).collect()
+}
+
+/// Tells whether `path` can be of the track of `frame`, by the bursts in their names.
+pub(crate) fn is_of_track(path: &Path, frame: &GeoGrid) -> bool {
+    let [own, wanted] = [path, &frame.file].map(|it| burst_in(&name(it)));
+    own.zip(wanted).is_none_or(|(own, wanted)| own[..4] == wanted[..4])
 }

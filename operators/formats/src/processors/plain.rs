@@ -1,14 +1,7 @@
 //! Any raster that GDAL opens, such as a GeoTIFF with a date in its name.
 
-use std::path::Path;
-
-use swathflow_raster::source::folders::{name, parent_name};
-use swathflow_raster::source::{Alignment, Date, Doubt, Fact, RasterFile, Slc};
-use swathflow_raster::tag;
-use swathflow_tiles::Result;
-
 use super::{multiband, sarscape, tops};
-use crate::search::Search;
+use crate::prelude::*;
 
 pub(crate) fn slcs(path: &Path, search: &Search) -> Result<Vec<Slc>> {
     let mut slc = Slc::named("GDAL", path.into());
@@ -20,14 +13,14 @@ pub(crate) fn slcs(path: &Path, search: &Search) -> Result<Vec<Slc>> {
             if !Date::is_pair(&name(path)) {
                 sarscape::add_facts(&mut slc, &search.folders);
             }
-            return Ok(vec![Slc { doubt: Some(Doubt::Unreadable(error)), ..slc }]);
+            return Ok(vec![Slc { defect: Some(SlcDefect::Unreadable(error)), ..slc }]);
         }
     };
     if file.bands > 1 && file.sample_type.is_complex() {
         return multiband::of_raster(&file, &dataset, search);
     }
     let is_pair = tag(&dataset, "SECOND_DATE").is_some() || Date::is_pair(&name(path));
-    let tagged = || Some(Fact::new(tag(&dataset, "DATE")?.parse().ok()?, "the tag DATE", path));
+    let tagged = || Some(Sourced::new(tag(&dataset, "DATE")?.parse().ok()?, "the tag DATE", path));
     // The name of a subdataset ends in its array's.
     let of_file = || Slc::named("", file.files.first()?.into()).taken;
     if slc.taken.is_none() && !is_pair {
@@ -42,7 +35,7 @@ pub(crate) fn slcs(path: &Path, search: &Search) -> Result<Vec<Slc>> {
     match (file.sample_type.is_complex(), file.bands, search.parts) {
         (true, ..) => {}
         (_, 2, Some(parts)) => slc = slc.in_two_bands(parts),
-        _ => slc.doubt = Some(Doubt::Real),
+        _ => slc.defect = Some(SlcDefect::Real),
     }
     if tops::is_measurement(&file, &dataset) {
         slc.alignment = Alignment::RawTops;
@@ -55,7 +48,7 @@ pub(crate) fn slcs(path: &Path, search: &Search) -> Result<Vec<Slc>> {
     Ok(vec![slc])
 }
 
-fn date_of_folder(path: &Path) -> Option<Fact<Date>> {
+fn date_of_folder(path: &Path) -> Option<Sourced<Date>> {
     let date = parent_name(path).parse().ok().filter(|_| !Date::is_pair(&name(path)))?;
-    Some(Fact::new(date, "the folder", path))
+    Some(Sourced::new(date, "the folder", path))
 }

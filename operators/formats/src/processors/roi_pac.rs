@@ -1,13 +1,8 @@
 //! ROI_PAC: raw files that GDAL opens by their `.rsc` file, which has their dates and wavelength too.
 
-use std::path::Path;
-
-use swathflow_raster::source::{Address, Date, Fact, Keys, PairLayer};
-use swathflow_tiles::Result;
-
 use super::Processor;
 use crate::names::raw_binary;
-use crate::search::Search;
+use crate::prelude::*;
 
 pub(super) struct RoiPac;
 
@@ -19,25 +14,25 @@ impl Processor for RoiPac {
 }
 
 /// Reads the `.rsc` file of a pair's raw file.
-pub(super) fn keys_beside(path: &Path, search: &Search) -> Option<Keys> {
-    Keys::read(&search.folders.appended(&raw_binary(path)?, "rsc")?).ok()
+pub(super) fn keys_beside(path: &Path, search: &Search) -> Option<KeyValues> {
+    KeyValues::read(&search.folders.appended(&raw_binary(path)?, "rsc")?).ok()
 }
 
 /// Returns the layer at `address`, with what the `keys` of its `.rsc` file say of the pair.
-pub(super) fn described(format: &'static str, address: Address, keys: &Keys) -> PairLayer {
+pub(super) fn described(format: &'static str, address: Address, keys: &KeyValues) -> PairLayer {
     let [top, bottom] =
         ["P_BASELINE_TOP_HDR", "P_BASELINE_BOTTOM_HDR"].map(|key| keys.number::<f64>(key));
     PairLayer {
         dates: keys
             .text("DATE12")
             .and_then(Date::pair_in)
-            .map(|it| Fact::new(it, "DATE12", &keys.path)),
+            .map(|it| Sourced::new(it, "DATE12", &keys.path)),
         wavelength: keys
             .number("WAVELENGTH")
-            .and_then(|it| Fact::wavelength(it, "WAVELENGTH", &keys.path)),
+            .and_then(|it| Sourced::wavelength(it, "WAVELENGTH", &keys.path)),
         baseline: top
             .zip(bottom)
-            .map(|(top, bottom)| Fact::new((top + bottom) / 2.0, "P_BASELINE", &keys.path)),
+            .map(|(top, bottom)| Sourced::new((top + bottom) / 2.0, "P_BASELINE", &keys.path)),
         looks_left: keys.number("ANTENNA_SIDE") == Some(1),
         ..PairLayer::new(format, Address { unit: keys.value("UNIT"), ..address })
     }

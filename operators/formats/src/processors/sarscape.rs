@@ -1,7 +1,6 @@
 //! SARscape: ENVI files, with facts in their header and in an `.sml` file.
 
-use swathflow_raster::source::folders::{Folders, lower_name, parent};
-use swathflow_raster::source::{Alignment, Date, Fact, Slc, read_text};
+use crate::prelude::*;
 
 /// Adds what SARscape's header and `.sml` file say.
 pub(super) fn add_facts(slc: &mut Slc, folders: &Folders) {
@@ -13,7 +12,7 @@ pub(super) fn add_facts(slc: &mut Slc, folders: &Folders) {
         Date::find_all(stamp).next().filter(|(_, place)| place.start == 0)
     });
     if let Some((date, _)) = acquired {
-        slc.take_own_date(Fact::new(date, "ACQUISITION TIME in the header", &path));
+        slc.set_header_date(Sourced::new(date, "ACQUISITION TIME in the header", &path));
         slc.format = "SARscape";
     }
     if let Some(sml) = folders.sidecar(&path, "sml") {
@@ -23,7 +22,7 @@ pub(super) fn add_facts(slc: &mut Slc, folders: &Folders) {
                 |node: &roxmltree::Node| node.tag_name().name().eq_ignore_ascii_case("wavelength");
             document.descendants().find(is_it)?.text()?.trim().parse().ok()
         });
-        slc.wavelength = metres.and_then(|metres| Fact::wavelength(metres, "Wavelength", &sml));
+        slc.wavelength = metres.and_then(|metres| Sourced::wavelength(metres, "Wavelength", &sml));
         slc.address.headers.push(sml);
         slc.format = "SARscape";
     }

@@ -1,18 +1,9 @@
 //! SNAP's BEAM-DIMAP: `NAME.dim`, and in `NAME.data/` an ENVI file for each band. A date has two.
 
-use std::path::{Path, PathBuf};
-
 use roxmltree::{Document, Node};
-use swathflow_raster::source::folders::{
-    Folders, extension, lower_name, name, parent, parent_name,
-};
-use swathflow_raster::source::{
-    Address, Alignment, Date, Doubt, Fact, Flattening, PairLayer, Parts, Role, Slc, read_text,
-};
-use swathflow_tiles::{Context, Error, Result, bail};
 
 use super::{Claim, Processor};
-use crate::search::Search;
+use crate::prelude::*;
 
 /// How the names of a pair's bands start.
 const PAIR_BANDS: [(&str, Role); 3] =
@@ -21,8 +12,34 @@ const PAIR_BANDS: [(&str, Role); 3] =
 pub(super) struct Snap;
 
 impl Processor for Snap {
-    fn slcs(&self, path: &Path, search: &Search) -> Claim<Slc> {
-        slcs(path, &search.folders)
+    fn slcs(&self, path: &Path, Search { folders, .. }: &Search) -> Claim<Slc> {
+        let (data, only) = match &*extension(path) {
+            "dim" | "data" => match folders.sidecar(path, "data") {
+                Some(data) => (data, None),
+                None => bail!(in path, "{} has no .data folder beside it", path.display()),
+            },
+            "img" if band_of(path).is_some() => (parent(path), band_of(path)),
+            // Their names have the date, and they are not its SLC.
+            "img" if parent_name(path).to_lowercase().ends_with(".data") => {
+                return Ok(Some(Vec::new()));
+            }
+            "znap" => bail!(
+                in path,
+                "{} is in SNAP's ZNAP format; write it as BEAM-DIMAP",
+                path.display()
+            ),
+            _ => return Ok(None),
+        };
+        let product = Product::describing(&data, folders)?;
+        let files = match &product.files[..] {
+            [] => folders.matching(&data, |name| name.ends_with(".img")),
+            listed => listed.to_vec(),
+        };
+        let mut bands = Vec::from_iter(files.iter().filter_map(|it| band_of(it)));
+        bands.sort();
+        bands.dedup();
+        bands.retain(|band| !Date::is_pair(band) && only.as_ref().is_none_or(|only| only == band));
+        Ok(Some(bands.iter().map(|band| product.slc(&data, band, folders)).collect()))
     }
 
     fn products_in(&self, folder: &Path, role: Role, search: &Search) -> Result<Vec<PathBuf>> {
@@ -79,11 +96,14 @@ fn pair_layer(band: &Path, folders: &Folders) -> Result<PairLayer> {
     });
     let baseline = dates.and_then(|[first, second]| {
         let own = product.baseline(second)?;
-        Some(Fact { value: own.value - product.baseline(first).map_or(0.0, |it| it.value), ..own })
+        Some(Sourced {
+            value: own.value - product.baseline(first).map_or(0.0, |it| it.value),
+            ..own
+        })
     });
     Ok(PairLayer {
         role: Some(role_of(&lower_name(band))),
-        dates: dates.map(|dates| Fact::new(dates, "the name", band)),
+        dates: dates.map(|dates| Sourced::new(dates, "the name", band)),
         coherence: coherence.map(|it| (&it).into()),
         wavelength: product.wavelength,
         baseline,
@@ -93,32 +113,6 @@ fn pair_layer(band: &Path, folders: &Folders) -> Result<PairLayer> {
             Address { headers: Vec::from_iter(product.dim), ..Address::from(band).without_zeros() },
         )
     })
-}
-
-fn slcs(path: &Path, folders: &Folders) -> Claim<Slc> {
-    let (data, only) = match &*extension(path) {
-        "dim" | "data" => match folders.sidecar(path, "data") {
-            Some(data) => (data, None),
-            None => bail!("{} has no .data folder beside it", path.display()),
-        },
-        "img" if band_of(path).is_some() => (parent(path), band_of(path)),
-        // Their names have the date, and they are not its SLC.
-        "img" if parent_name(path).to_lowercase().ends_with(".data") => {
-            return Ok(Some(Vec::new()));
-        }
-        "znap" => bail!("{} is in SNAP's ZNAP format; write it as BEAM-DIMAP", path.display()),
-        _ => return Ok(None),
-    };
-    let product = Product::describing(&data, folders)?;
-    let files = match &product.files[..] {
-        [] => folders.matching(&data, |name| name.ends_with(".img")),
-        listed => listed.to_vec(),
-    };
-    let mut bands = Vec::from_iter(files.iter().filter_map(|it| band_of(it)));
-    bands.sort();
-    bands.dedup();
-    bands.retain(|band| !Date::is_pair(band) && only.as_ref().is_none_or(|only| only == band));
-    Ok(Some(bands.iter().map(|band| product.slc(&data, band, folders)).collect()))
 }
 
 /// What follows `i` or `q` in the name of a part's file.
@@ -133,10 +127,10 @@ struct Product {
     dim: Option<PathBuf>,
     /// The names of its bands' files.
     files: Vec<PathBuf>,
-    wavelength: Option<Fact<f64>>,
-    taken: Option<Fact<Date>>,
+    wavelength: Option<Sourced<f64>>,
+    taken: Option<Sourced<Date>>,
     /// From the first reference.
-    baselines: Vec<(Date, Fact<f64>)>,
+    baselines: Vec<(Date, Sourced<f64>)>,
     looks_left: bool,
     is_stack: Option<bool>,
     has_bursts: bool,
@@ -155,7 +149,7 @@ impl Product {
 
     fn parse(text: &str, dim: &Path) -> Result<Self> {
         let document =
-            Document::parse(text).context(|| format!("cannot read {}", dim.display()))?;
+            Document::parse(text).context_in(dim, || format!("cannot read {}", dim.display()))?;
         let (all, dim) = (document.root(), dim.to_owned());
         let own = named(all, "Abstracted_Metadata").unwrap_or(all);
         let value = |under, key: &str| Some(named(under, key)?.text()?.trim());
@@ -163,7 +157,7 @@ impl Product {
             let metres = named(secondary, "Perp Baseline")?.text()?.trim().parse().ok()?;
             Some((
                 Date::in_name(secondary.attribute("name")?)?,
-                Fact::new(metres, "Perp Baseline", &dim),
+                Sourced::new(metres, "Perp Baseline", &dim),
             ))
         };
         let reference = named(all, "Baselines").and_then(|all| all.first_element_child());
@@ -178,10 +172,14 @@ impl Product {
                 .filter_map(|it| Some(Path::new(it.attribute("href")?).with_extension("img")))
                 .collect(),
             wavelength: value(own, "radar_frequency").and_then(|megahertz| {
-                Fact::wavelength_at(megahertz.parse::<f64>().ok()? * 1e6, "radar_frequency", &dim)
+                Sourced::wavelength_at(
+                    megahertz.parse::<f64>().ok()? * 1e6,
+                    "radar_frequency",
+                    &dim,
+                )
             }),
             taken: value(own, "first_line_time").and_then(|stamp| {
-                Some(Fact::new(Date::from_stamp(stamp)?, "first_line_time", &dim))
+                Some(Sourced::new(Date::from_stamp(stamp)?, "first_line_time", &dim))
             }),
             baselines: reference.iter().flat_map(Node::children).filter_map(baseline).collect(),
             looks_left: value(own, "antenna_pointing") == Some("left"),
@@ -192,14 +190,14 @@ impl Product {
         })
     }
 
-    fn baseline(&self, date: Date) -> Option<Fact<f64>> {
+    fn baseline(&self, date: Date) -> Option<Sourced<f64>> {
         self.baselines.iter().find(|(own, _)| own.day == date.day).map(|(_, it)| it.clone())
     }
 
     fn slc(&self, data: &Path, band: &str, folders: &Folders) -> Slc {
         let names = ["i", "q"].map(|part| format!("{part}{band}.img"));
         let [real, imaginary] = names.each_ref().map(|name| folders.find(data, name));
-        let doubt = match (&real, &imaginary) {
+        let defect = match (&real, &imaginary) {
             (Some(_), Some(_)) => None,
             (Some(lone), _) => {
                 Some(format!("{} has no q{} beside it", lone.display(), &name(lone)[1..]))
@@ -209,7 +207,8 @@ impl Product {
             }
             _ => Some(format!("{} lacks {}, which its .dim lists", data.display(), names[0])),
         };
-        let doubt = doubt.map(|why| Doubt::Unreadable(Error::failed(why)));
+        let at_fault = real.as_deref().or(imaginary.as_deref()).unwrap_or(data);
+        let defect = defect.map(|why| SlcDefect::Unreadable(Error::failed(why).in_file(at_fault)));
         let (real, imaginary) =
             (real.unwrap_or(data.join(&names[0])), imaginary.unwrap_or(data.join(&names[1])));
         let word = |is_it: fn(&str) -> bool| band.split('_').find(|word| is_it(word));
@@ -217,7 +216,7 @@ impl Product {
         let is_secondary =
             word(|word| word.starts_with("slv") || word.starts_with("sec")).is_some();
         let mut slc = Slc {
-            doubt,
+            defect,
             second: Some(((&imaginary).into(), Parts::Iq)),
             wavelength: self.wavelength.clone(),
             looks_left: self.looks_left,
@@ -228,7 +227,7 @@ impl Product {
                 (true, ..) => Alignment::Original,
                 (_, true, _) => Alignment::Resampled,
                 (.., Some(false)) => Alignment::Unaligned,
-                _ => Alignment::Unsaid,
+                _ => Alignment::Unknown,
             },
             warning: self.dim.as_ref().filter(|_| self.has_bursts).map(|dim| {
                 format!(

@@ -1,15 +1,10 @@
 //! Recognises Sentinel-1 TOPS products that no processor has aligned.
 
-use std::path::Path;
 use std::sync::LazyLock;
 
-use gdal::{Dataset, Metadata};
 use regex_lite::Regex;
-use swathflow_tiles::{Result, bail};
 
-use swathflow_raster::source::RasterFile;
-use swathflow_raster::source::folders::name;
-use swathflow_raster::vsi;
+use crate::prelude::*;
 
 /// A product's folder or archive, and one of its measurement files.
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -32,6 +27,7 @@ pub(crate) fn refuse_by_name(path: &Path) -> Result<()> {
 
 pub(crate) fn refuse(path: &Path) -> Result<()> {
     bail!(
+        in path,
         "{} is a raw Sentinel-1 TOPS product, whose bursts correlation alone cannot align; coregister it with ISCE2 topsStack, COMPASS (OPERA CSLC), GAMMA or SNAP, and give the folder of their SLCs",
         path.display()
     )

@@ -147,7 +147,7 @@ impl Plan {
             self.motion.crop.shape(),
         );
         let upright = placed.transform.filter(|t| t[2] == 0.0 && t[4] == 0.0);
-        let [x_first, x_step, _, y_first, _, y_step] = upright.unwrap_or(PIXEL_GRID);
+        let [x_first, x_step, _, y_first, _, y_step] = upright.map_or(PIXEL_GRID, |it| it.0);
         let unit = if upright.and(placed.ellipsoid()).is_some() { "degrees" } else { "meters" };
         let mut lines = format!(
             "WIDTH {cols}\nFILE_LENGTH {rows}\nX_FIRST {x_first}\nY_FIRST {y_first}\nX_STEP {x_step}\nY_STEP {y_step}\nX_UNIT {unit}\nY_UNIT {unit}\nWAVELENGTH {}\nPLATFORM unknown\nALOOKS 1\nRLOOKS 1\n",

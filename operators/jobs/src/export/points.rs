@@ -2,7 +2,7 @@
 
 use swathflow_raster::Georeferencing;
 use swathflow_raster::output::{
-    FeatureRecord, FeatureWriter, Features, MAX_FEATURE_COLUMNS, Shapes, point_to_wkb,
+    FeatureRecord, FeatureWriter, Features, GeometryType, MAX_FEATURE_COLUMNS, point_to_wkb,
 };
 use swathflow_raster::source::{LonLat, tagged};
 use swathflow_tiles::{Result, Shape, bail};
@@ -49,7 +49,7 @@ pub fn write(run: &mut Run, motion: &Motion) -> Result<()> {
         .map(|key| Some((key.to_owned(), tagged(velocity, key)?)));
     let features = Features {
         layer: "points",
-        shapes: Shapes::Points,
+        shapes: GeometryType::Points,
         counts: &["row", "col", "connection"],
         columns: &Vec::from_iter(names.chain(MEASURES).map(str::to_owned).chain(dates)),
         tags: &Vec::from_iter(run.tags.iter().cloned().chain(inherited.into_iter().flatten())),
@@ -76,7 +76,7 @@ pub fn write(run: &mut Run, motion: &Motion) -> Result<()> {
                     .chain(&planes[MEASURES.len() + 1..])
                     .map(|plane| f64::from(plane[at]));
                 let (LonLat(lon, lat), transform) =
-                    (places[at], placed.transform.unwrap_or(PIXEL_GRID));
+                    (places[at], placed.transform.map_or(PIXEL_GRID, |it| it.0));
                 let values = [lon, lat].into_iter().filter(|_| is_placed).chain(values);
                 count += 1;
                 writer.append(&FeatureRecord {

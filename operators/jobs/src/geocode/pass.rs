@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use swathflow_formats::tags::REFERENCE_PIXEL;
 use swathflow_raster::output::{Destination, Layer, Rasters};
-use swathflow_raster::source::{Between, GeoGrid, Geometry, Lookup, Plane};
+use swathflow_raster::source::{GeoGrid, Geometry, Interpolation, Lookup, Plane};
 use swathflow_tiles::{Rect, Result, Shape};
 
 use super::styles;
@@ -66,7 +66,7 @@ impl Geocoding {
             run.tag(REFERENCE_PIXEL, format!("{row},{col}"));
         }
         let between = |layer: &Layer| {
-            if layer.is_continuous() { Between::Bilinear } else { Between::Nearest }
+            if layer.is_continuous() { Interpolation::Bilinear } else { Interpolation::Nearest }
         };
         let planes = Arc::<[_]>::from_iter(
             planes.into_iter().zip(run.outputs[output].rasters()[0].layers.iter().map(between)),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use ndarray::{Array2, Zip};
 use swathflow_raster::output::Layer;
 use swathflow_raster::source::{
-    Between, Delays, Geometry, GeometryReader, Quantity, number_tagged,
+    Delays, Geometry, GeometryReader, Interpolation, Quantity, number_tagged,
 };
 use swathflow_tiles::{Error, Rect, Result, bail};
 
@@ -227,10 +227,10 @@ impl Ground {
         };
         // Metres of delay that all dates share would take the digits of the millimetres.
         let shared = reader
-            .sample(&delays.rasters[0], rect, Between::Bilinear)?
+            .sample(&delays.rasters[0], rect, Interpolation::Bilinear)?
             .mapv(|it| if it.is_nan() { 0.0 } else { it });
         let phase = |raster| {
-            Ok(((reader.sample(raster, rect, Between::Bilinear)? - &shared) * &factor)
+            Ok(((reader.sample(raster, rect, Interpolation::Bilinear)? - &shared) * &factor)
                 .mapv(|it| it as f32))
         };
         delays.rasters.iter().map(phase).collect()

@@ -15,8 +15,8 @@ use swathflow_tiles::{Error, Rect, Result, Shape, bail};
 
 use super::ground::Ground;
 use super::{Connection, InvertMethod, InvertOptions};
-use crate::lists::read_baselines;
 use crate::step::{check_wavelength, radar_tags};
+use swathflow_formats::lists::read_baselines;
 
 pub const NETWORK: &str = "pairs.txt";
 pub const REPORT: &str = "report.html";

@@ -12,7 +12,7 @@ const STATISTICS: [&str; 4] = ["mean", "std", "min", "max"];
 /// From pixels to the ground. Without a geotransform, x is the column and y the row.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Ground {
-    pub transform: [f64; 6],
+    pub transform: swathflow_tiles::GeoTransform,
     /// For longitude and latitude, the semi-axes that turn lengths into metres.
     ellipsoid: Option<[f64; 2]>,
 }
@@ -20,7 +20,7 @@ pub(super) struct Ground {
 impl Ground {
     pub fn of(placed: &Georeferencing) -> Self {
         Self {
-            transform: placed.transform.unwrap_or([0.0, 1.0, 0.0, 0.0, 0.0, 1.0]),
+            transform: placed.transform.unwrap_or(swathflow_tiles::GeoTransform::IDENTITY),
             ellipsoid: placed.transform.and(placed.ellipsoid()),
         }
     }

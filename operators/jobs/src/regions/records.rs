@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use swathflow_raster::output::{
-    FeatureRecord, FeatureWriter, Features, Shapes, TableWriter, to_wkb, write_row,
+    FeatureRecord, FeatureWriter, Features, GeometryType, TableWriter, to_wkb, write_row,
 };
 use swathflow_raster::source::Scene;
 use swathflow_slic::regions::{Described, outline};
@@ -90,7 +90,8 @@ impl Writers {
             table: table(format.places.table, &["label", "pixels"], &names)?,
             adjacency: table(format.places.adjacency, &["label", "neighbour", "length"], &[])?,
             polygons: run.create(format.places.polygons, |path, shown| {
-                let shapes = if format.multi { Shapes::MultiPolygons } else { Shapes::Polygons };
+                let shapes =
+                    if format.multi { GeometryType::MultiPolygons } else { GeometryType::Polygons };
                 let features = Features {
                     layer: "segments",
                     shapes,

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Serialize;
-use swathflow_formats::{list_wrapped, open_wrapped};
+use swathflow_formats::{WrappedFile, list_wrapped};
 use swathflow_insar::{IfgSample, UnwrappedTile, Unwrapping, is_data};
 use swathflow_kernels::device::Kernel;
 use swathflow_raster::output::{Block, Destination, Encoder, Layer, Rasters};
@@ -104,9 +104,8 @@ impl UnwrapJob {
             )));
         }
         let mut coherence = self.coherence.iter().cycle().map(PathBuf::as_path);
-        let open = |path: &PathBuf| {
-            let mut wrapped =
-                open_wrapped(path, coherence.next(), self.mask.as_deref(), options.crop)?;
+        let open = |file: &WrappedFile| {
+            let mut wrapped = file.open(coherence.next(), self.mask.as_deref(), options.crop)?;
             wrapped.search_fills(fills);
             options.narrow(&mut wrapped.extent, &wrapped.frame)?;
             if self.height_of_ambiguity.is_some()
@@ -114,7 +113,7 @@ impl UnwrapJob {
             {
                 bail!(
                     "{} still holds flat-earth phase, which is not height; make it with `interfere --remove-ramp`, or drop --height-of-ambiguity",
-                    path.display()
+                    file.path.display()
                 );
             }
             Ok(Arc::new(wrapped))

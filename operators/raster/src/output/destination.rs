@@ -3,10 +3,10 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use swathflow_tiles::{Context, Result, bail};
+use swathflow_tiles::{Context, Error, ErrorKind, Result, bail};
 
 use super::header::with_suffix;
-use super::place::{Found, find, identity, move_in, remove, sync_folder};
+use super::place::{PathKind, find, identity, move_in, remove, sync_folder};
 use super::{Format, InputFile, MANIFEST, Manifest};
 use crate::vsi;
 
@@ -27,7 +27,7 @@ pub enum Destination {
 /// What is to be done about a destination.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum WriteDecision {
     /// It already holds this result.
     UpToDate,
     /// It is to be written.
@@ -65,21 +65,26 @@ impl Destination {
     }
 
     /// Whether to write the files `names` for `wanted`, or why that must not be done.
-    pub fn examine(&self, wanted: &Manifest, names: &[String], overwrite: bool) -> Result<Verdict> {
+    pub fn examine(
+        &self,
+        wanted: &Manifest,
+        names: &[String],
+        overwrite: bool,
+    ) -> Result<WriteDecision> {
         let (folder, shown) = (self.folder(), self.path().to_string_lossy());
         if (shown.starts_with("/vsi") || shown.contains("://")) && !vsi::is_on_s3(self.path()) {
             bail!("cannot write {shown}: outputs go to a disk or to s3://");
         }
-        if matches!(find(folder)?, Found::File(_) | Found::Stream) {
+        if matches!(find(folder)?, PathKind::File(_) | PathKind::Stream) {
             bail!("{} is a file, and the output needs a folder there", folder.display());
         }
         [self.path(), &self.hidden_folder()].into_iter().try_for_each(crate::check_inside)?;
         let (finished, ours) = self.earlier_work()?;
         let manifest = folder.join(MANIFEST);
         if let (Self::Folder(_), None, false) = (self, &finished, overwrite)
-            && let Found::File(_) = find(&manifest)?
+            && let PathKind::File(_) = find(&manifest)?
         {
-            bail!("{} is empty or cut short; use --overwrite to replace it", manifest.display());
+            return Err(output_exists(&manifest, "is empty or cut short"));
         }
         let inputs = BTreeSet::from_iter(
             wanted.inputs.iter().map(InputFile::location).filter_map(|input| identity(&input)),
@@ -87,28 +92,36 @@ impl Destination {
         for name in names.iter().chain(&ours) {
             let path = folder.join(name);
             let refusal = match find(&path)? {
-                Found::Nothing => continue,
+                PathKind::Nothing => continue,
                 _ if identity(&path).is_some_and(|file| inputs.contains(&file)) => {
                     "is an input, and is never written over; choose another output"
                 }
-                Found::Folder => "is a folder, and the output needs a file there",
-                Found::Stream => "is not a regular file, and an output cannot be streamed",
-                _ if !ours.contains(name) && !overwrite => "exists; use --overwrite to replace it",
+                PathKind::Folder => "is a folder, and the output needs a file there",
+                PathKind::Stream => "is not a regular file, and an output cannot be streamed",
+                _ if !ours.contains(name) && !overwrite => {
+                    return Err(output_exists(&path, "exists"));
+                }
                 _ => continue,
             };
-            bail!("{} {refusal}", path.display());
+            bail!(in path, "{} {refusal}", path.display());
         }
-        let Some(finished) = finished.filter(|_| !overwrite) else { return Ok(Verdict::Write) };
+        let Some(finished) = finished.filter(|_| !overwrite) else {
+            return Ok(WriteDecision::Write);
+        };
         if let Some(difference) = finished.difference(wanted) {
-            bail!("{} was made {difference}; use --overwrite to replace it", folder.display());
+            return Err(output_exists(folder, &format!("was made {difference}")));
         }
         let intact = |name: &String| {
             (finished.files.get(name))
-                .is_some_and(|&bytes| matches!(find(&folder.join(name)), Ok(Found::File(own)) if own == bytes || is_style(name)))
+                .is_some_and(|&bytes| matches!(find(&folder.join(name)), Ok(PathKind::File(own)) if own == bytes || is_style(name)))
         };
         let same = (&finished.version, &finished.inputs) == (&wanted.version, &wanted.inputs)
             && wanted.can_tell_changes();
-        Ok(if same && names.iter().all(intact) { Verdict::UpToDate } else { Verdict::Write })
+        Ok(if same && names.iter().all(intact) {
+            WriteDecision::UpToDate
+        } else {
+            WriteDecision::Write
+        })
     }
 
     /// Removes what `command` wrote into the folder, if it did.
@@ -190,7 +203,7 @@ impl Destination {
             for (name, &bytes) in
                 finished.iter().flat_map(|it| &it.files).filter(|it| is_style(it.0))
             {
-                if find(&folder.join(name))? != Found::File(bytes) {
+                if find(&folder.join(name))? != PathKind::File(bytes) {
                     set_aside(&folder.join(name), &[""])?;
                 }
             }
@@ -216,6 +229,12 @@ impl Destination {
     }
 }
 
+/// Refuses to replace `path`. The remedy follows the last semicolon, where a caller may put its own.
+fn output_exists(path: &Path, state: &str) -> Error {
+    let message = format!("{} {state}; use --overwrite to replace it", path.display());
+    Error::new(ErrorKind::OutputExists, message).in_file(path)
+}
+
 /// QGIS saves the user's own choice of colours over ours.
 fn is_style(name: &str) -> bool {
     name.ends_with(".qml")
@@ -227,7 +246,7 @@ fn make_way(folder: &Path, name: &str) -> Result<()> {
     let Some(header) = Format::header_of(name).map(|header| folder.join(header)) else {
         return set_aside(&path, &[".ovr", ".msk", ".aux.xml", "-wal", "-shm"]);
     };
-    if find(&header)? != Found::Nothing {
+    if find(&header)? != PathKind::Nothing {
         remove(&header)?;
     }
     set_aside(&path, &[".ovr", ".msk", ".hdr"])
@@ -237,10 +256,10 @@ fn make_way(folder: &Path, name: &str) -> Result<()> {
 /// work, so they are renamed and not deleted.
 pub(super) fn set_aside(path: &Path, suffixes: &[&str]) -> Result<()> {
     for sidecar in suffixes.iter().map(|suffix| with_suffix(path, suffix)) {
-        if let Found::File(_) = find(&sidecar)? {
+        if let PathKind::File(_) = find(&sidecar)? {
             let aside = |number: usize| with_suffix(&sidecar, &format!(".old{number}"));
             let mut number = 1;
-            while find(&aside(number))? != Found::Nothing {
+            while find(&aside(number))? != PathKind::Nothing {
                 number += 1;
             }
             move_in(&sidecar, &aside(number))?;

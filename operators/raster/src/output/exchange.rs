@@ -1,19 +1,20 @@
 //! Rasters on their way to and from other people's programs. A file's format follows its name.
 
-use std::ffi::c_int;
 use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
 use gdal::cpl::CslStringList;
 use gdal::{Dataset, DatasetOptions, DriverManager, GdalOpenFlags, Metadata};
-use gdal_sys::{GDALDataType, GDALRWFlag};
+use gdal_sys::GDALRWFlag;
 use num_complex::{Complex32, Complex64};
 use swathflow_tiles::{Context, Grid, Rect, Result, Shape, Tile, bail};
 
 use super::Format;
-use super::header::Fallible;
-use crate::gdal_calls::{c_path, catch_gdal_errors, open, read, shape_of, tag, transfer_wide};
+use crate::gdal_calls::{
+    Fallible, adopt, c_path, catch_gdal_errors, create_dataset, read, shape_of, tag, transfer_wide,
+};
+use crate::opening::open;
 use crate::source::gaps::read_with_gaps;
 use crate::source::{Flattening, RasterFile, Stack, StackReader};
 use crate::{SampleType, Stored};
@@ -22,18 +23,15 @@ use crate::{SampleType, Stored};
 pub const INHERITED: [&str; 5] =
     ["WAVELENGTH_METRES", "DATE", "FIRST_DATE", "SECOND_DATE", Flattening::TAG];
 
-fn driver_for(path: &Path) -> &'static str {
-    match Format::of(&path.to_string_lossy()) {
-        Format::GeoTiff => "GTiff",
-        Format::Envi => "ENVI",
-    }
+fn format_of(path: &Path) -> Format {
+    Format::of(&path.to_string_lossy())
 }
 
 fn translate(from: &Dataset, to: &Path, arguments: &str) -> Fallible<()> {
-    let mut list = CslStringList::new();
-    let layout =
-        if driver_for(to) == "ENVI" { "-co INTERLEAVE=BSQ" } else { "-co BIGTIFF=IF_SAFER" };
-    let all = format!("-of {} {layout} {arguments}", driver_for(to));
+    let (mut list, format) = (CslStringList::new(), format_of(to));
+    let layout = format.definition().creation_options.iter();
+    let layout = String::from_iter(layout.map(|(key, value)| format!("-co {key}={value} ")));
+    let all = format!("-of {} {layout} {arguments}", format.name());
     all.split_whitespace().try_for_each(|argument| list.add_string(argument))?;
     // SAFETY: the list ends in null, the options are freed after their last use, and the copy is ours.
     let copy = unsafe {
@@ -41,9 +39,9 @@ fn translate(from: &Dataset, to: &Path, arguments: &str) -> Fallible<()> {
         let copy =
             gdal_sys::GDALTranslate(c_path(to)?.as_ptr(), from.c_dataset(), options, null_mut());
         gdal_sys::GDALTranslateOptionsFree(options);
-        (!copy.is_null()).then(|| Dataset::from_c_dataset(copy))
+        adopt(copy, "GDAL made no copy")
     };
-    Ok(copy.ok_or("GDAL made no copy")?.close()?)
+    Ok(copy?.close()?)
 }
 
 fn strips(size: Shape) -> Vec<Rect> {
@@ -55,7 +53,8 @@ fn strips(size: Shape) -> Vec<Rect> {
 fn replace_gaps(path: &Path, marked: &Dataset, window: Rect, value: f64) -> Fallible<Dataset> {
     let open_flags = GdalOpenFlags::GDAL_OF_RASTER | GdalOpenFlags::GDAL_OF_UPDATE;
     // From GDAL 3.12 another driver claims every .img file, and cannot update it.
-    let allowed_drivers = Some(&["GTiff", "ENVI"][..]);
+    let drivers = Format::drivers();
+    let allowed_drivers = Some(&drivers[..]);
     let dataset = Dataset::open_ex(
         path,
         DatasetOptions { open_flags, allowed_drivers, ..Default::default() },
@@ -96,22 +95,8 @@ pub fn stage_slc(stack: Stack, to: &Path) -> Result<()> {
     let (size, stack) = (stack.extent.size(), Arc::new(stack));
     let mut reader = StackReader::new(&stack, 1);
     let staged = catch_gdal_errors(|| {
-        let (driver, name) = (DriverManager::get_driver_by_name(driver_for(to))?, c_path(to)?);
-        let [cols, rows] = [size.cols, size.rows].map(|it| it as c_int);
-        // SAFETY: takes a driver and a C string, and returns null or a dataset that is ours.
-        let made = unsafe {
-            let made = gdal_sys::GDALCreate(
-                driver.c_driver(),
-                name.as_ptr(),
-                cols,
-                rows,
-                1,
-                GDALDataType::GDT_CFloat32,
-                null_mut(),
-            );
-            (!made.is_null()).then(|| Dataset::from_c_dataset(made))
-        };
-        let mut dataset = made.ok_or("GDAL made no file")?;
+        let (driver, options) = (format_of(to).name(), CslStringList::new());
+        let mut dataset = create_dataset(driver, to, size, 1, Complex32::TYPE, &options)?;
         stack.frame.georeferencing.apply(&mut dataset)?;
         let known = [
             stack.wavelength().map(|it| it.value.to_string()),
@@ -262,15 +247,8 @@ pub fn complete(
             }
         }
         tags.iter().try_for_each(|(key, value)| view.set_metadata_item(key, value, ""))?;
-        translate(
-            &view,
-            to,
-            if driver_for(to) == "GTiff" {
-                "-co TILED=YES -co COMPRESS=ZSTD -co ZSTD_LEVEL=1"
-            } else {
-                ""
-            },
-        )
+        let compressed = "-co TILED=YES -co COMPRESS=ZSTD -co ZSTD_LEVEL=1";
+        translate(&view, to, if format_of(to) == Format::GeoTiff { compressed } else { "" })
     });
     copied.context(|| "cannot copy it")
 }

@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex};
 
 use swathflow_tiles::{Context, Grid, Result, TileId, bail};
 
-use super::envi::copy_as_envi;
-use super::header::{copy_with, header, with_suffix};
+use super::format::geotiff::copy_with;
+use super::header::{header, with_suffix};
 use super::journal::Entry;
 use super::tiff::{Span, write_block_index};
 use super::{Destination, Format, Rasters, overviews};
+use crate::gdal_calls::catch_gdal_errors;
 use crate::lock;
 
 /// One GeoTIFF in the making: GDAL's header, then blocks in any order, then their index.
@@ -97,11 +98,16 @@ impl StagedFile {
     }
 
     /// The same, with any copy that is needed. Returns the files, each with its name in the destination.
-    pub fn finish(&self, creation_options: &[(String, String)]) -> Result<Vec<(PathBuf, String)>> {
+    pub fn finish(
+        &self,
+        format: Format,
+        creation_options: &[(String, String)],
+    ) -> Result<Vec<(PathBuf, String)>> {
         let (mut path, name) = (self.seal()?.to_owned(), &self.rasters.layers[self.layer].name);
-        if Format::of(name) == Format::Envi {
-            return copy_as_envi(&path, &path.with_extension("img"), name)
-                .context(|| &self.cannot_write);
+        let format = format.for_file(name);
+        if format != Format::GeoTiff {
+            let copy = path.with_extension(format!("copy.{}", format.extension()));
+            return format.convert(&path, &copy, name).context(|| &self.cannot_write);
         }
         let mut finished = Vec::new();
         if lock(&self.contents).sidecar.is_some() {
@@ -109,8 +115,11 @@ impl StagedFile {
         }
         if !creation_options.is_empty() {
             path.set_extension("copy.tif");
-            copy_with(&self.path, &path, self.rasters.block, creation_options)
-                .context(|| &self.cannot_write)?;
+            let (from, block) = (&self.path, self.rasters.block);
+            catch_gdal_errors(|| {
+                copy_with(&gdal::Dataset::open(from)?, &path, block, creation_options)
+            })
+            .context(|| &self.cannot_write)?;
         }
         let layer = &self.rasters.layers[self.layer];
         if layer.has_overviews {

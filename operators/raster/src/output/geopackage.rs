@@ -9,7 +9,7 @@ use gdal::{Dataset, DriverManager, Metadata};
 use swathflow_tiles::{Context, Result};
 
 use crate::Georeferencing;
-use crate::gdal_calls::catch_gdal_errors;
+use crate::gdal_calls::{Fallible, catch_gdal_errors};
 
 /// The version of what the layers' columns mean.
 const FORMAT: u32 = 1;
@@ -22,7 +22,7 @@ pub(super) const LITTLE_ENDIAN: u8 = 1;
 /// The type of a layer's geometry.
 #[derive(Clone, Copy, Debug)]
 #[expect(missing_docs, reason = "each variant is named after its type")]
-pub enum Shapes {
+pub enum GeometryType {
     Points,
     Polygons,
     MultiPolygons,
@@ -33,7 +33,7 @@ pub struct Features<'a> {
     /// Its name.
     pub layer: &'a str,
     /// Its geometry.
-    pub shapes: Shapes,
+    pub shapes: GeometryType,
     /// The names of its whole numbers, which come first.
     pub counts: &'a [&'a str],
     /// The names of its other values.
@@ -92,9 +92,9 @@ impl FeatureWriter {
                 false => SpatialRef::from_wkt(r#"LOCAL_CS["Undefined Cartesian SRS"]"#)?,
             };
             let ty = match features.shapes {
-                Shapes::Points => OGRwkbGeometryType::wkbPoint,
-                Shapes::Polygons => OGRwkbGeometryType::wkbPolygon,
-                Shapes::MultiPolygons => OGRwkbGeometryType::wkbMultiPolygon,
+                GeometryType::Points => OGRwkbGeometryType::wkbPoint,
+                GeometryType::Polygons => OGRwkbGeometryType::wkbPolygon,
+                GeometryType::MultiPolygons => OGRwkbGeometryType::wkbMultiPolygon,
             };
             let mut layer = dataset.create_layer(LayerOptions {
                 name: features.layer,
@@ -148,7 +148,7 @@ impl FeatureWriter {
     }
 }
 
-fn checked(status: gdal_sys::OGRErr::Type) -> Result<(), Box<dyn std::error::Error>> {
+fn checked(status: gdal_sys::OGRErr::Type) -> Fallible<()> {
     if status == gdal_sys::OGRErr::OGRERR_NONE {
         Ok(())
     } else {

@@ -37,7 +37,9 @@ impl Lease {
         store::touch(&lease.own)?;
         lease.displace_others().inspect_err(|_| drop(store::remove(&lease.own)))?;
         let ((stop, stopped), own) = (mpsc::channel(), lease.own.clone());
+        let job = crate::vsi::JobIo::current();
         let renewing = std::thread::spawn(move || {
+            job.enter();
             while stopped.recv_timeout(RENEWAL) == Err(RecvTimeoutError::Timeout) {
                 // A store that stays out of reach fails the run where it is next needed.
                 if is_held(&own) == Ok(true) {

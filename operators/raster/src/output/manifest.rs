@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use swathflow_tiles::{Context, Result, bail};
 
-use super::place::{Found, find};
-use crate::vsi::{self, Connection, Stamps};
+use super::place::{PathKind, find};
+use crate::vsi::{self, Connection, Stamps, resolved};
 
 /// The name of the file that an output folder gets last.
 pub const MANIFEST: &str = "manifest.json";
@@ -101,16 +101,6 @@ impl InputFile {
     }
 }
 
-/// `path` with the links of its folder resolved. Its own name stays, even that of a link: it may hold a date.
-pub fn resolved(path: &Path) -> PathBuf {
-    if vsi::is_on_store(path) {
-        return vsi::tidied(path);
-    }
-    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let folder = absolute.parent().and_then(|folder| folder.canonicalize().ok());
-    folder.zip(path.file_name()).map_or(absolute.clone(), |(folder, name)| folder.join(name))
-}
-
 fn sample(path: &Path, length: u64) -> Option<String> {
     const STRETCHES: u64 = 8;
     let (file, mut hasher) = (File::open(path).ok()?, blake3::Hasher::new());
@@ -159,7 +149,11 @@ impl Manifest {
         for (was, path) in stored {
             let now = vsi::check_io_errors(Ok(InputFile::of(&path)))?;
             if now != *was && (now.sample.is_none() || now.sample != was.sample) {
-                bail!("{} changed while it was being read; give the command again", was.path);
+                bail!(
+                    in path,
+                    "{} changed while it was being read; give the command again",
+                    was.path
+                );
             }
         }
         Ok(())
@@ -167,7 +161,7 @@ impl Manifest {
 
     /// The manifest at `path`, if there is one. A file that is empty, or only the start of one, is none.
     pub fn read(path: &Path) -> Result<Option<Self>> {
-        if matches!(find(path)?, Found::Nothing | Found::BrokenLink) {
+        if matches!(find(path)?, PathKind::Nothing | PathKind::BrokenLink) {
             return Ok(None);
         }
         let bytes = vsi::read(path, MAX_BYTES)?;
@@ -178,7 +172,7 @@ impl Manifest {
             parsed => parsed.context(foreign)?,
         };
         if value["swathflow_manifest"].as_u64().is_some_and(|format| format > FORMAT.into()) {
-            bail!("{} was written by a later version of swathflow", path.display());
+            bail!(in path, "{} was written by a later version of swathflow", path.display());
         }
         let manifest: Self = serde_json::from_value(value).context(foreign)?;
         // Its files may be deleted, so none may lie elsewhere.
@@ -186,7 +180,7 @@ impl Manifest {
             !Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
         };
         if let Some(name) = manifest.files.keys().find(outside) {
-            bail!("{} lists {name}, which is outside its folder", path.display());
+            bail!(in path, "{} lists {name}, which is outside its folder", path.display());
         }
         Ok(Some(manifest))
     }

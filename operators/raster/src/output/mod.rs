@@ -7,7 +7,6 @@
 mod blocks;
 mod delivery;
 mod destination;
-mod envi;
 pub mod exchange;
 mod files;
 mod format;
@@ -27,94 +26,26 @@ mod workspace;
 
 pub use blocks::{Block, EncodeBlocks, Encoder, store_blocks};
 pub use delivery::deliver;
-pub use destination::{Destination, Verdict};
-pub use envi::check_envi;
+pub use destination::{Destination, WriteDecision};
 pub use format::Format;
 pub use geopackage::{
-    FeatureRecord, FeatureWriter, Features, MAX_FEATURE_COLUMNS, Shapes, point_to_wkb,
+    FeatureRecord, FeatureWriter, Features, GeometryType, MAX_FEATURE_COLUMNS, point_to_wkb,
 };
-pub use header::check_creation_options;
-pub(crate) use header::{Fallible, in_memory, options};
-pub use manifest::{InputFile, MANIFEST, Manifest, resolved};
+pub use manifest::{InputFile, MANIFEST, Manifest};
 pub use place::{move_in, remove, remove_hidden};
 pub use polygons::to_wkb;
 pub use sink::FileSink;
-pub use staging::{Finished, Staging};
+pub use staging::{CompletedFiles, Staging};
 pub use table::{TableWriter, write_row};
 
-use swathflow_tiles::{Grid, LayerId, Rect, Shape};
+use swathflow_tiles::{Grid, Rect, Shape};
 
-use crate::{Georeferencing, SampleType, Stored};
+use crate::Georeferencing;
+pub use crate::layer::Layer;
+pub use crate::vsi::resolved;
 
 /// The version of what an output raster's pixels and tags mean.
 pub const RASTER_FORMAT: u32 = 1;
-
-/// One output file.
-#[derive(Clone, Debug)]
-pub struct Layer {
-    /// The result of a stage that it holds.
-    pub id: LayerId,
-    /// Its path within the destination.
-    pub name: String,
-    /// The type of its samples.
-    pub sample_type: SampleType,
-    /// The number of bands.
-    pub bands: usize,
-    /// Their names, if they have any.
-    pub band_names: Vec<String>,
-    /// The value that marks no data.
-    pub nodata: Option<f64>,
-    /// Its own metadata.
-    pub tags: Vec<(String, String)>,
-    /// Whether a GeoTIFF of it gets overviews and statistics.
-    pub has_overviews: bool,
-}
-
-impl Layer {
-    /// One band of `P`, described by `description`. No data is NaN for floats, and else 0.
-    pub fn new<P: Stored>(name: impl Into<String>, description: &str) -> Self {
-        let nodata = Some(if [f32::TYPE, f64::TYPE].contains(&P::TYPE) { f64::NAN } else { 0.0 });
-        Self {
-            id: LayerId::new("unnamed"),
-            name: name.into(),
-            sample_type: P::TYPE,
-            bands: 1,
-            band_names: Vec::new(),
-            nodata,
-            tags: Vec::new(),
-            has_overviews: false,
-        }
-        .tag("DESCRIPTION", description)
-    }
-
-    /// Makes it the file of the result `id`, so that a [`FileSink`] writes that to it.
-    pub fn holding(self, id: LayerId) -> Self {
-        Self { id, ..self }
-    }
-
-    /// With one more item of metadata.
-    pub fn tag(mut self, key: &str, value: impl ToString) -> Self {
-        self.tags.push((key.to_owned(), value.to_string()));
-        self
-    }
-
-    /// The value of its tag `key`.
-    pub fn tagged(&self, key: &str) -> Option<&str> {
-        self.tags.iter().rfind(|it| it.0 == key).map(|it| &it.1[..])
-    }
-
-    /// Whether the mean of two of its values means anything.
-    pub fn is_continuous(&self) -> bool {
-        [f32::TYPE, f64::TYPE].contains(&self.sample_type)
-            && self.tagged("CLASSES").is_none()
-            && self.tagged("DESCRIPTION") != Some("wrapped phase")
-    }
-
-    /// The size of a pixel.
-    pub fn bytes_per_pixel(&self) -> usize {
-        self.bands * self.sample_type.bytes()
-    }
-}
 
 /// The files that one step writes. They share a grid.
 #[derive(Clone, Debug)]

@@ -11,7 +11,7 @@ use crate::vsi::{is_on_store, store, tidied};
 
 /// What lies at a path.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Found {
+pub(super) enum PathKind {
     Nothing,
     /// With its length.
     File(u64),
@@ -21,19 +21,19 @@ pub(super) enum Found {
     Stream,
 }
 
-pub(super) fn find(path: &Path) -> Result<Found> {
+pub(super) fn find(path: &Path) -> Result<PathKind> {
     if is_on_store(path) {
         let stat = store::look_up(path)?.map(|object| object.stat);
-        return Ok(stat.map_or(Found::Nothing, |stat| {
-            if stat.is_folder { Found::Folder } else { Found::File(stat.bytes) }
+        return Ok(stat.map_or(PathKind::Nothing, |stat| {
+            if stat.is_folder { PathKind::Folder } else { PathKind::File(stat.bytes) }
         }));
     }
     Ok(match path.metadata() {
-        Ok(found) if found.is_file() => Found::File(found.len()),
-        Ok(found) if found.is_dir() => Found::Folder,
-        Ok(_) => Found::Stream,
-        Err(_) if path.is_symlink() => Found::BrokenLink,
-        Err(_) => Found::Nothing,
+        Ok(found) if found.is_file() => PathKind::File(found.len()),
+        Ok(found) if found.is_dir() => PathKind::Folder,
+        Ok(_) => PathKind::Stream,
+        Err(_) if path.is_symlink() => PathKind::BrokenLink,
+        Err(_) => PathKind::Nothing,
     })
 }
 

@@ -1,16 +1,17 @@
-use gdal::GeoTransform;
 use gdal::vector::OGRwkbGeometryType;
+use swathflow_tiles::GeoTransform;
 
 use super::geopackage::LITTLE_ENDIAN;
 
 /// `polygons`, whose rings are corners (row, column) with shells anticlockwise as an image is shown, as
 /// well-known binary on the ground. It is a multipolygon if `multi`, and else the first polygon.
-pub fn to_wkb(polygons: &[Vec<Vec<[u32; 2]>>], t: &GeoTransform, multi: bool) -> Vec<u8> {
+pub fn to_wkb(polygons: &[Vec<Vec<[u32; 2]>>], transform: &GeoTransform, multi: bool) -> Vec<u8> {
     let begin = |bytes: &mut Vec<u8>, kind: u32, count: usize| {
         bytes.push(LITTLE_ENDIAN);
         bytes.extend([kind, count as u32].map(u32::to_le_bytes).as_flattened());
     };
-    let (is_turned, is_mirrored) = (t[2] != 0.0 || t[4] != 0.0, t[1] * t[5] > t[2] * t[4]);
+    let is_turned = !transform.is_axis_aligned();
+    let is_mirrored = transform.determinant() > 0.0;
     let mut bytes = Vec::with_capacity(
         64 + 16 * polygons.iter().flatten().map(|ring| ring.len() + 2).sum::<usize>(),
     );
@@ -35,11 +36,8 @@ pub fn to_wkb(polygons: &[Vec<Vec<[u32; 2]>>], t: &GeoTransform, multi: bool) ->
             }
             bytes.extend((points.len() as u32).to_le_bytes());
             for [row, col] in points.into_iter().map(|point| point.map(f64::from)) {
-                bytes.extend(
-                    [t[0] + col * t[1] + row * t[2], t[3] + col * t[4] + row * t[5]]
-                        .map(f64::to_le_bytes)
-                        .as_flattened(),
-                );
+                let (x, y) = transform.apply(col, row);
+                bytes.extend([x, y].map(f64::to_le_bytes).as_flattened());
             }
         }
     }

@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use swathflow_tiles::{Context, Result, Shape};
 
-use super::envi::copy_as_envi;
 use super::files::StagedFile;
 use super::header::with_suffix;
 use super::journal::{Entry, Journal};
@@ -19,7 +18,7 @@ const ATTACHED: &str = "attached";
 const OTHER: &str = "other";
 
 /// Files that are complete and synced, each with its name in the destination.
-pub struct Finished(Vec<(PathBuf, String)>);
+pub struct CompletedFiles(Vec<(PathBuf, String)>);
 
 /// The unfinished files of one step, in a hidden folder beside where they will go or, if that is
 /// a store, on this host.
@@ -229,13 +228,13 @@ impl Staging {
     }
 
     /// Attaches a copy of the raster `from`. A GeoTIFF must be copied from one.
-    pub fn attach_raster(&self, name: &str, from: &Path) -> Result<()> {
+    pub fn attach_raster(&self, format: Format, name: &str, from: &Path) -> Result<()> {
         let cannot_copy = || format!("cannot copy {}", from.display());
-        match Format::of(name) {
+        match format.for_file(name) {
             Format::GeoTiff => vsi::copy_to_disk(from, &self.attach(name)?).context(cannot_copy)?,
-            Format::Envi => {
+            other => {
                 let files =
-                    copy_as_envi(from, &self.place_for(name)?, name).context(cannot_copy)?;
+                    other.convert(from, &self.place_for(name)?, name).context(cannot_copy)?;
                 lock(&self.attached).extend(files);
             }
         }
@@ -253,13 +252,17 @@ impl Staging {
     }
 
     /// Completes the files, and copies them if their format or `creation_options` need it. Nothing is published yet.
-    pub fn finish(&self, creation_options: &[(String, String)]) -> Result<Finished> {
+    pub fn finish(
+        &self,
+        format: Format,
+        creation_options: &[(String, String)],
+    ) -> Result<CompletedFiles> {
         let attached = lock(&self.attached);
         let mut files = match self.begun.get() {
             Some(begun) => begun
                 .files
                 .iter()
-                .map(|file| file.finish(creation_options))
+                .map(|file| file.finish(format, creation_options))
                 .collect::<Result<Vec<_>>>()?
                 .concat(),
             None if !attached.is_empty() => Vec::new(),
@@ -271,7 +274,7 @@ impl Staging {
         for (path, _) in &files {
             File::open(path).and_then(|file| file.sync_all()).context(|| self.cannot_write())?;
         }
-        Ok(Finished(files))
+        Ok(CompletedFiles(files))
     }
 
     /// A file that exists for as long as this does, by which other processes can tell if they see it.
@@ -298,12 +301,12 @@ impl Staging {
     }
 
     /// Moves the files of all of a step's `outputs` to their destinations.
-    pub fn publish(outputs: &[(&Self, Finished)], manifest: &Manifest) -> Result<()> {
-        for (staging, Finished(files)) in outputs {
+    pub fn publish(outputs: &[(&Self, CompletedFiles)], manifest: &Manifest) -> Result<()> {
+        for (staging, CompletedFiles(files)) in outputs {
             staging.lease.as_ref().map_or(Ok(()), Lease::check)?;
             staging.destination.announce(&staging.workspace.folder, files, manifest)?;
         }
-        for (staging, Finished(files)) in outputs {
+        for (staging, CompletedFiles(files)) in outputs {
             staging.destination.publish(&staging.workspace.folder, files)?;
         }
         outputs.iter().try_for_each(|(staging, _)| staging.destination.conclude())?;

@@ -6,12 +6,13 @@ use gdal::{Dataset, GdalOpenFlags};
 use swathflow_tiles::{Context, Result, Shape, bail};
 
 use super::MAX_EDGE;
-use crate::gdal_calls::{open, open_with};
-use crate::hdf5::Container;
+use crate::gdal_calls::with_setting;
+use crate::hdf5::Hdf5File;
+use crate::opening::{open, open_with};
 use crate::{Georeferencing, SampleType, vsi};
 
 /// A file, how GDAL is to decode it, and what its format says that GDAL does not.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Address {
     /// The file that holds the pixels, or a name that only GDAL knows.
     pub path: PathBuf,
@@ -34,9 +35,10 @@ pub struct Address {
 }
 
 /// How a file is decoded.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Access {
     /// By the driver that GDAL finds for it.
+    #[default]
     ByDriver,
     /// As samples without a header.
     Raw(RawLayout),
@@ -94,6 +96,7 @@ impl RawLayout {
 pub fn checked_size(rows: i64, cols: i64, header: &Path) -> Result<Shape> {
     if ![rows, cols].iter().all(|edge| (1..=MAX_EDGE as i64).contains(edge)) {
         bail!(
+            in header,
             "{} claims {rows}x{cols} pixels, and the limit is {MAX_EDGE} a side",
             header.display()
         );
@@ -103,17 +106,7 @@ pub fn checked_size(rows: i64, cols: i64, header: &Path) -> Result<Shape> {
 
 impl<P: AsRef<Path> + ?Sized> From<&P> for Address {
     fn from(path: &P) -> Self {
-        Self {
-            path: path.as_ref().to_owned(),
-            band: None,
-            access: Access::ByDriver,
-            headers: Vec::new(),
-            georeferencing: None,
-            fill: None,
-            scale: None,
-            unit: None,
-            convert: None,
-        }
+        Self { path: path.as_ref().to_owned(), ..Self::default() }
     }
 }
 
@@ -156,17 +149,14 @@ impl Address {
                 // From 3.12, GDAL lets a raw band read only what lies beside its VRT, and this has no place.
                 const SOURCES: &str = "GDAL_VRT_RAWRASTERBAND_ALLOWED_SOURCE";
                 let vrt = layout.as_vrt(&self.path).context(unopened)?;
-                gdal::config::set_thread_local_config_option(SOURCES, "ALL").context(unopened)?;
-                let opened =
-                    open_with(vrt.as_ref(), &self.path, GdalOpenFlags::GDAL_OF_RASTER, None);
-                gdal::config::clear_thread_local_config_option(SOURCES).context(unopened)?;
-                opened
+                let flags = GdalOpenFlags::GDAL_OF_RASTER;
+                with_setting(SOURCES, "ALL", || open_with(vrt.as_ref(), &self.path, flags, None))
             }
             Access::Array(name, axis) => {
-                Container::open(&self.path)?.raster(name, None, *axis).context(unopened)
+                Hdf5File::open(&self.path)?.raster(name, None, *axis).context(unopened)
             }
             Access::Plane(name, index) => {
-                Container::open(&self.path)?.raster(name, Some(*index), 0).context(unopened)
+                Hdf5File::open(&self.path)?.raster(name, Some(*index), 0).context(unopened)
             }
         }
     }

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 
 use gdal::{Dataset, Metadata};
 use roxmltree::{Document, Node};
-use swathflow_tiles::{Context, Result, Shape, bail};
+use swathflow_tiles::{Context, Error, Result, Shape, bail};
 
 use super::RasterFile;
 use super::address::Access;
 use super::folders::extension;
 use super::netcdf_length::promised_length;
-use crate::gdal_calls::{catch_gdal_errors, open};
-use crate::vsi::{self, Connection, Stamps};
+use crate::gdal_calls::catch_gdal_errors;
+use crate::opening::open;
+use crate::vsi::{self, Connection, Stamps, VrtSource, vrt_sources};
 
 /// A VRT's own blocks say nothing of its sources', which these usually match.
 const USUAL_BLOCK: Shape = Shape::new(512, 2048);
@@ -85,10 +86,14 @@ fn check_length(path: &Path, expected: u64, line: Option<u64>) -> Result<()> {
         return Ok(());
     };
     if bytes < expected {
-        bail!("{name} is cut short: it has {bytes} bytes, and its header describes {expected}");
+        bail!(
+            in path,
+            "{name} is cut short: it has {bytes} bytes, and its header describes {expected}"
+        );
     }
     if line.is_some_and(|line| bytes - expected >= line) {
         bail!(
+            in path,
             "{name} has {bytes} bytes, and its header describes only {expected}; check the header's size and type"
         );
     }
@@ -105,7 +110,7 @@ fn end_of_last_block(file: &RasterFile, dataset: &Dataset) -> Result<u64> {
         };
         Ok(number("OFFSET").zip(number("SIZE")).map_or(0, |(at, bytes)| at.saturating_add(bytes)))
     });
-    end.context(|| file.cannot_read())
+    end.map_err(|cause| file.cannot_read(cause))
 }
 
 /// GDAL lists those of a VRT's sources that exist, but not what they are made of, and checks none.
@@ -124,24 +129,25 @@ fn check_sources(
     let own = if file.path.is_symlink() { file.path.canonicalize().ok() } else { None };
     let folder = own.as_ref().unwrap_or(&file.path).parent().unwrap_or(Path::new("")).to_owned();
     let mut block = None;
-    let is_source =
-        |node: &Node| ["SourceFilename", "SourceDataset"].contains(&node.tag_name().name());
-    let within = format!("in {}", file.path.display());
-    for node in document.descendants().filter(is_source) {
-        let (name, owner) = (node.text().unwrap_or_default(), node.parent().unwrap_or(node));
-        let base = if vsi::is_relative_to_vrt(node) { &folder } else { Path::new("") };
+    // The fault of a source is the VRT's, which is the file that was given.
+    let path = file.path.clone();
+    let blame = |error: Error| {
+        Error::new(error.kind().clone(), format!("in {}: {error}", path.display())).in_file(&path)
+    };
+    for VrtSource { owner, name, base, is_raw, .. } in vrt_sources(&document, &folder) {
         let source = Connection::parse(name.as_ref(), base).map_or(base.join(name), |it| it.file);
         if vsi::stat(&source).is_none() {
             // What is not a path, such as a URL, fails when it is read.
             if !name.contains([':', '\u{fffd}']) && !owner.has_tag_name("Overview") {
                 bail!(
+                    in file.path,
                     "{} is made from {}, which is missing",
                     file.path.display(),
                     source.display()
                 );
             }
-        } else if owner.attribute("subClass") == Some("VRTRawRasterBand") {
-            check_length(&source, raw_band_end(owner, file), None).context(|| &within)?;
+        } else if is_raw {
+            check_length(&source, raw_band_end(owner, file), None).map_err(blame)?;
             block = Some(Shape::new(1, file.size.cols));
         } else {
             // A mosaic may have thousands of these, and they fail when they are read.
@@ -150,7 +156,7 @@ fn check_sources(
             if stands_alone && !is_complex {
                 continue;
             }
-            if let Some(part) = check_part(&source, seen).context(|| &within)? {
+            if let Some(part) = check_part(&source, seen).map_err(blame)? {
                 let cols = if part.is_striped() { file.size.cols } else { part.block.cols };
                 block = block.or(is_complex.then_some(Shape::new(part.block.rows, cols)));
                 file.files.extend(part.files.into_iter().skip(1));

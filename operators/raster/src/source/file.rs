@@ -3,40 +3,36 @@ use std::path::{Path, PathBuf};
 
 use gdal::{Dataset, Metadata};
 use num_complex::{Complex32, Complex64};
-use swathflow_tiles::{Context, Result, Shape, bail};
+use swathflow_tiles::{Context, Error, GeoTransform, Result, Shape, bail};
 
 use super::address::{Access, checked_size};
 use super::gaps;
 use super::headers::{envi, par, rsc};
-use super::{Address, Date, Flattening, Keys, completeness};
-use crate::gdal_calls::{catch_gdal_errors, file_list, open, tag};
+use super::{Address, Date, Flattening, KeyValues, completeness};
+use crate::gdal_calls::{catch_gdal_errors, tag};
+use crate::opening::{MAX_FILE_BANDS, file_list, open};
 use crate::{Georeferencing, SampleType, vsi};
-
-/// The longest edge of a raster, in pixels.
-pub const MAX_EDGE: usize = 1 << 20;
-/// The most bands in a file.
-pub const MAX_FILE_BANDS: usize = 4096;
 
 /// The tag that is `left` for a radar that looks to the left.
 pub const LOOK_SIDE: &str = "LOOK_SIDE";
 
 /// Something that is known, and how.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Fact<T> {
+pub struct Sourced<T> {
     /// What.
     pub value: T,
     /// Where it came from, in words.
     pub source: String,
 }
 
-impl<T> Fact<T> {
+impl<T> Sourced<T> {
     /// The `value` of `key` in `file`.
     pub fn new(value: T, key: &str, file: &Path) -> Self {
         Self { value, source: format!("{key} of {}", file.display()) }
     }
 }
 
-impl Fact<f64> {
+impl Sourced<f64> {
     /// A wavelength, unless `metres` only says that none is known.
     pub fn wavelength(metres: f64, key: &str, file: &Path) -> Option<Self> {
         (metres.is_normal() && metres > 0.0).then(|| Self::new(metres, key, file))
@@ -67,7 +63,7 @@ pub struct RasterFile {
     /// Every file that its pixels depend on.
     pub files: Vec<PathBuf>,
     /// The radar's wavelength in metres.
-    pub wavelength: Option<Fact<f64>>,
+    pub wavelength: Option<Sourced<f64>>,
     /// Whether the radar is known to look to the left.
     pub looks_left: bool,
     /// The unit of the band that is meant, if the file states one.
@@ -93,6 +89,7 @@ impl RasterFile {
     pub fn open(address: impl Into<Address>) -> Result<(Self, Dataset)> {
         let address = address.into();
         Self::open_among(&address, &mut BTreeSet::from_iter(address.path.canonicalize()))
+            .map_err(|error| error.in_file(&address.path))
     }
 
     /// The same, where the files in `seen` need no checking.
@@ -131,7 +128,7 @@ impl RasterFile {
             files: [files, address.headers.clone()].concat(),
             wavelength: ["WAVELENGTH_METRES", "WAVELENGTH"].into_iter().find_map(|key| {
                 let metres = tag(&dataset, key)?.trim().parse().ok()?;
-                Fact::wavelength(metres, &format!("the tag {key}"), path)
+                Sourced::wavelength(metres, &format!("the tag {key}"), path)
             }),
             looks_left: tag(&dataset, LOOK_SIDE).is_some_and(|it| it.eq_ignore_ascii_case("left")),
             unit: None,
@@ -150,8 +147,8 @@ impl RasterFile {
     /// The same file, with another band meant.
     pub(super) fn at_band(mut self, number: Option<usize>, dataset: &Dataset) -> Result<Self> {
         self.address.band = number;
-        let band =
-            catch_gdal_errors(|| Ok(dataset.rasterband(self.band())?)).context(|| &self.address)?;
+        let band = catch_gdal_errors(|| Ok(dataset.rasterband(self.band())?))
+            .context_in(&self.path, || &self.address)?;
         self.sample_type = SampleType::of_band(dataset, self.band());
         self.nodata = band.no_data_value().or(self.address.fill);
         let stated = ["UNITS", "UNIT", "DATA_UNITS"].into_iter();
@@ -188,7 +185,7 @@ impl RasterFile {
     /// Opens it again to read its pixels, so that a failed read is an error.
     pub(crate) fn dataset(&self) -> Result<Dataset> {
         let path = vsi::checked(&self.address.path, &self.driver);
-        Address { path, ..self.address.clone() }.open()
+        Address { path, ..self.address.clone() }.open().map_err(|error| error.in_file(&self.path))
     }
 
     /// The same, unless `slot` has it already.
@@ -209,6 +206,7 @@ impl RasterFile {
         let is_plain = |unit: &str| ["1", "none", "unitless", "dimensionless"].contains(&unit);
         match self.unit.as_ref().map(|unit| (unit, unit.trim().to_lowercase())) {
             Some((unit, lower)) if !lower.starts_with("rad") && !is_plain(&lower) => bail!(
+                in self.path,
                 "{} is tagged as being in {unit}, and {what} is in radians",
                 self.path.display()
             ),
@@ -216,9 +214,11 @@ impl RasterFile {
         }
     }
 
-    /// The start of an error in reading its pixels.
-    pub(super) fn cannot_read(&self) -> String {
-        format!("cannot read {}, which may be damaged or cut short", self.path.display())
+    /// Returns the error for a read of the pixels that failed for `cause`.
+    pub(super) fn cannot_read(&self, cause: impl std::fmt::Display) -> Error {
+        let name = self.path.display();
+        Error::failed(format!("cannot read {name}, which may be damaged or cut short: {cause}"))
+            .in_file(&self.path)
     }
 
     /// Whether a complex sample is its no-data value.
@@ -241,12 +241,12 @@ impl RasterFile {
         if let Some(grid) = found.transform.filter(|_| self.driver == "ROI_PAC" && !found.has_crs())
         {
             let own = self.files.iter().find(|it| it.extension().is_some_and(|end| end == "rsc"));
-            let keys = own.and_then(|path| Keys::read(path).ok());
+            let keys = own.and_then(|path| KeyValues::read(path).ok());
             let code = keys.and_then(|keys| rsc::epsg(|key| keys.value(key), grid));
             found = Georeferencing::on_map(grid, code).unwrap_or(found);
         }
         // ISCE2's headers give the counts of pixels or looks in radar geometry as if they were degrees.
-        let are_looks = |[left, width, _, top, _, height]: gdal::GeoTransform| {
+        let are_looks = |GeoTransform([left, width, _, top, _, height])| {
             let is_whole = [width, height].iter().all(|it| *it >= 1.0 && it.fract() == 0.0);
             is_whole && (0.0..=width).contains(&left) && (0.0..=height).contains(&top)
         };

@@ -6,8 +6,7 @@ use ndarray::Array2;
 use num_complex::Complex64;
 use swathflow_tiles::{Rect, Shape};
 
-use crate::gdal_calls::transfer_wide;
-use crate::output::Fallible;
+use crate::gdal_calls::{Fallible, read_mask, transfer_wide};
 use crate::{SampleType, Stored};
 
 /// What the pixels may hold for `nodata`. It is decimal text, which is often rounded from the largest `f32`.
@@ -30,26 +29,19 @@ pub(crate) fn read_with_gaps(
     size: Shape,
 ) -> Fallible<Array2<Complex64>> {
     let (band, stored) = (dataset.rasterband(number)?, SampleType::of_band(dataset, number));
-    let mut values = Array2::zeros((size.rows, size.cols));
+    let mut values = Array2::zeros(size.dim());
     transfer_wide(&band, window, GDALRWFlag::GF_Read, &mut values)?;
     let flags = band.mask_flags()?;
-    let mask = (!flags.is_all_valid() && !flags.is_nodata()).then(|| {
-        let (corner, whole) = ((window.left as isize, window.top as isize), window.shape());
-        band.open_mask_band()?.read_as::<u8>(
-            corner,
-            (whole.cols, whole.rows),
-            (size.cols, size.rows),
-            None,
-        )
-    });
+    let has_mask = !flags.is_all_valid() && !flags.is_nodata();
+    let mask = has_mask.then(|| read_mask(dataset, number, window, size)).transpose()?;
     let is_f32 = [f32::TYPE, num_complex::Complex32::TYPE].contains(&stored);
     let fills = Vec::from_iter(band.no_data_value().into_iter().flat_map(|it| fills(it, is_f32)));
-    let (mask, is_complex) = (mask.transpose()?, stored.is_complex());
+    let is_complex = stored.is_complex();
     for (at, value) in values.iter_mut().enumerate() {
         if !value.is_finite()
             || is_complex && *value == Complex64::ZERO
             || fills.iter().any(|&fill| is_fill(*value, fill))
-            || mask.as_ref().is_some_and(|mask| mask.data()[at] == 0)
+            || mask.as_ref().is_some_and(|mask| mask[at] == 0)
         {
             *value = f64::NAN.into();
         }

@@ -88,12 +88,15 @@ impl Image {
     /// The same for a file that is open. If its address means one band, it has only that.
     pub fn of(mut file: RasterFile, dataset: &Dataset, colours: bool) -> Result<Self> {
         let (path, fill_of_format) = (file.path.clone(), file.address.fill);
-        let all =
-            dataset.rasterbands().collect::<Result<Vec<_>, _>>().context(|| path.display())?;
+        let all = dataset
+            .rasterbands()
+            .collect::<Result<Vec<_>, _>>()
+            .context_in(&path, || path.display())?;
         let types: Vec<_> =
             (1..=all.len()).map(|band| SampleType::of_band(dataset, band)).collect();
         if types.iter().any(|sample_type| sample_type.is_complex()) {
             bail!(
+                in path,
                 "{} holds complex values ({}); for a radar image, use its amplitude, as DERIVED_SUBDATASET:AMPLITUDE:{0}",
                 path.display(),
                 file.sample_type.name()
@@ -101,7 +104,7 @@ impl Image {
         }
         let mut bands = Vec::new();
         for (number, band) in (1..).zip(&all) {
-            let flags = band.mask_flags().context(|| path.display())?;
+            let flags = band.mask_flags().context_in(&path, || path.display())?;
             let stored_apart = !(flags.is_all_valid()
                 || flags.is_alpha()
                 || flags.is_nodata() && !flags.is_per_dataset());
@@ -181,7 +184,8 @@ impl Image {
     pub fn sample(&self, dataset: &Dataset, band: usize) -> Result<BandSample> {
         let read = |rect| Ok(self.read_stored(dataset, &[band], rect)?.index_axis_move(Axis(0), 0));
         let windows = BandSample::windows(self.file.size).into_iter().map(read);
-        let tagged = dataset.rasterband(band).context(|| self.file.cannot_read())?.no_data_value();
+        let tagged =
+            dataset.rasterband(band).map_err(|cause| self.file.cannot_read(cause))?.no_data_value();
         let given = self.fills.as_ref().and_then(|finder| finder.search.given());
         let is_f32 = self.decoding == Decoding::F32;
         let nodata =
@@ -196,7 +200,8 @@ impl Image {
         bands: &[usize],
         window: Rect,
     ) -> Result<Array3<f64>> {
-        let stored = read::<f64>(dataset, bands, window).context(|| self.file.cannot_read())?;
+        let stored =
+            read::<f64>(dataset, bands, window).map_err(|cause| self.file.cannot_read(cause))?;
         Ok(match self.decoding {
             Decoding::SignedBytes => stored.mapv_into(|byte| (byte as u8 as i8).into()),
             _ => stored,
@@ -221,7 +226,8 @@ impl Image {
 
     /// Reads `window` of the file, as a tile at `rect`.
     pub fn read(&self, dataset: &Dataset, window: Rect, rect: Rect) -> Result<Planes> {
-        let mut planes = self.decode(dataset, window, rect).context(|| self.file.cannot_read())?;
+        let mut planes =
+            self.decode(dataset, window, rect).map_err(|cause| self.file.cannot_read(cause))?;
         if let Some(finder) = &self.fills {
             planes.zeros = finder.apply((self, dataset), window, &mut planes)?;
         }
@@ -283,7 +289,7 @@ impl Image {
             if stored.0 != band.masked_by {
                 stored = (band.masked_by, shared.clone());
                 if let Some(number) = band.masked_by {
-                    stored.1.drop_value(&read_mask(dataset, number, window)?, 0.0);
+                    stored.1.drop_value(&read_mask(dataset, number, window, window.shape())?, 0.0);
                 }
             }
             let mut mask = stored.1.clone();
@@ -376,8 +382,7 @@ impl Mask {
         {
             let valid = plane.iter().map(|&value| u8::from(value.into() != nodata)).collect();
             let valid =
-                Array2::from_shape_vec((self.rect.shape().rows, self.rect.shape().cols), valid)
-                    .expect("one for each pixel");
+                Array2::from_shape_vec(self.rect.shape().dim(), valid).expect("one for each pixel");
             self.valid = all_valid([self.valid.take(), Some(Tile::from_plane(self.rect, valid))]);
         }
     }

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use gdal::Dataset;
-use swathflow_tiles::{Context, Rect, Result, Tile, bail};
+use swathflow_tiles::{Rect, Result, Tile, bail};
 
 use super::image::Image;
 use super::{Address, Extent, GeoGrid, RasterFile};
@@ -30,6 +30,7 @@ impl Labels {
         let image = Image::of(file, &dataset, false)?;
         if image.bands.len() != 1 {
             bail!(
+                in image.file.path,
                 "{} has {} bands, and labels have one",
                 image.file.path.display(),
                 image.bands.len()
@@ -82,7 +83,7 @@ impl LabelReader {
         {
             return Ok(Tile::new(
                 rect,
-                read(dataset, &[1], window).context(|| image.file.cannot_read())?,
+                read(dataset, &[1], window).map_err(|cause| image.file.cannot_read(cause))?,
             ));
         }
         let values = image.read(dataset, window, rect)?.band(0).to_f64();
@@ -90,6 +91,7 @@ impl LabelReader {
         let is_label = |value: f64| f64::from((value as u32).min(largest)) == value;
         if let Some(odd) = values.iter().find(|&&value| !value.is_nan() && !is_label(value)) {
             bail!(
+                in image.file.path,
                 "{} holds {odd}, and labels are whole numbers from 0 to {largest}; tag it as no data if it is",
                 image.frame.name
             );

@@ -1,13 +1,12 @@
 //! Longitudes that differ by whole turns, in the pixels of a raster in degrees or on a cylinder.
 
-use gdal::{GeoTransform, GeoTransformEx};
-use swathflow_tiles::Shape;
+use swathflow_tiles::{GeoTransform, Shape};
 
 use super::{GeoGrid, Position};
 
 /// Moves positions by whole turns, so that a raster is found however its file counts longitudes.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Wrapping {
+pub(super) struct LongitudeWrap {
     middle: Position,
     /// The rows and columns in one turn to the east.
     turn: [f64; 2],
@@ -15,13 +14,13 @@ pub(super) struct Wrapping {
     turns_per_pixel: [f64; 2],
 }
 
-impl Wrapping {
+impl LongitudeWrap {
     /// Returns that of `raster`, if its x follows the longitude. One without a coordinate system has that of `other`.
     pub fn of(raster: &GeoGrid, other: &GeoGrid) -> Option<Self> {
         let named = if raster.georeferencing.has_crs() { raster } else { other };
         let (transform, turn) =
             (raster.georeferencing.transform?, named.georeferencing.whole_turn()?);
-        let back = transform.invert().ok()?;
+        let back = crate::georeferencing::invert(transform).ok()?;
         Some(Self {
             middle: [raster.size.rows, raster.size.cols].map(|length| length as f64 / 2.0),
             turn: [back[4] * turn, back[1] * turn],
@@ -45,8 +44,8 @@ impl Wrapping {
     pub fn nearest(&self, mut affine: GeoTransform, size: Shape) -> GeoTransform {
         let (col, row) = affine.apply(size.cols as f64 / 2.0, size.rows as f64 / 2.0);
         let moved = self.on_raster([row, col]);
-        affine[0] += moved[1] - col;
-        affine[3] += moved[0] - row;
+        affine.0[0] += moved[1] - col;
+        affine.0[3] += moved[0] - row;
         affine
     }
 }

@@ -5,7 +5,7 @@ use ndarray::Zip;
 use swathflow_tiles::{Rect, Result, Tile, bail};
 
 use super::image::{Image, all_valid};
-use super::mask_codes::Dropped;
+use super::mask_codes::MaskRule;
 use super::overlay::{Overlay, OverlayReader};
 use super::{GeoGrid, RasterFile};
 
@@ -14,7 +14,7 @@ use super::{GeoGrid, RasterFile};
 #[derive(Clone, Debug)]
 pub struct Mask {
     overlay: Arc<Overlay>,
-    dropped: Dropped,
+    dropped: MaskRule,
 }
 
 impl Mask {
@@ -25,11 +25,16 @@ impl Mask {
         let mut image = Image::of(file, &dataset, false)?;
         image.select(image.bands.iter().filter(|band| !band.is_alpha).cloned().collect());
         if image.bands.len() != 1 {
-            bail!("{} has {} bands, and a mask must have one", path.display(), image.bands.len());
+            bail!(
+                in path,
+                "{} has {} bands, and a mask must have one",
+                path.display(),
+                image.bands.len()
+            );
         }
         let dropped = match classes {
-            [] => Dropped::by_default(&image, &dataset)?,
-            _ => Dropped::Classes(classes.to_vec()),
+            [] => MaskRule::by_default(&image, &dataset)?,
+            _ => MaskRule::Classes(classes.to_vec()),
         };
         Self::laid(image, dropped, frame)
     }
@@ -39,7 +44,7 @@ impl Mask {
         Self::laid(self.overlay.image.clone(), self.dropped, frame)
     }
 
-    fn laid(image: Image, dropped: Dropped, frame: &GeoGrid) -> Result<Self> {
+    fn laid(image: Image, dropped: MaskRule, frame: &GeoGrid) -> Result<Self> {
         let overlay =
             Overlay { mapping: frame.mapping_to(&image.frame, true)?, image, averages: false };
         Ok(Self { overlay: Arc::new(overlay), dropped })
@@ -57,7 +62,7 @@ impl Mask {
 
 pub(super) struct MaskReader {
     reader: OverlayReader,
-    dropped: Dropped,
+    dropped: MaskRule,
 }
 
 impl MaskReader {

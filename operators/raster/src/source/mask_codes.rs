@@ -13,13 +13,13 @@ const LAST_SENTINEL_CLASS: f64 = 11.0;
 
 /// The values that a mask drops.
 #[derive(Clone, Debug)]
-pub(super) enum Dropped {
+pub(super) enum MaskRule {
     Classes(Vec<f64>),
     /// Those with any of these bits.
     Bits(u16),
 }
 
-impl Dropped {
+impl MaskRule {
     /// Recognises a product's quality layer by its name and its values. Any other mask drops 0.
     pub fn by_default(image: &Image, dataset: &Dataset) -> Result<Self> {
         let stem = image.file.path.file_stem().unwrap_or_default().to_string_lossy();

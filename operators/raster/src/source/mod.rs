@@ -10,8 +10,8 @@ mod file;
 mod fills;
 mod flattening;
 pub mod folders;
-mod frame;
 pub(crate) mod gaps;
+mod geo_grid;
 mod ground;
 pub mod headers;
 mod image;
@@ -47,10 +47,10 @@ pub use address::{Access, Address, RawLayout, checked_size};
 pub use calibration::Calibration;
 pub use coverage::{ANY_COVERAGE, LEAST_COVERAGE};
 pub use dates::Date;
-pub use file::{Fact, LOOK_SIDE, MAX_EDGE, MAX_FILE_BANDS, RasterFile, number_tagged, tagged};
+pub use file::{LOOK_SIDE, RasterFile, Sourced, number_tagged, tagged};
 pub use fills::{FillSearch, FillsFound, Nodata};
 pub use flattening::Flattening;
-pub use frame::GeoGrid;
+pub use geo_grid::GeoGrid;
 pub use ground::{
     Bbox, Delays, Geometry, GeometryFiles, GeometryKind, GeometryReader, LonLat, Lookup, Quantity,
     ResampledRaster,
@@ -62,15 +62,17 @@ pub use pair_reader::{PairReader, PairWindow};
 pub use plane::{Plane, Values};
 pub use preview::Preview;
 pub use real::{RealRaster, RealReader};
-pub use sampling::{Between, Position, centres};
+pub use sampling::{Interpolation, Position, centres};
 pub use scene::{MAX_BANDS, Scene, SceneBand, SceneReader, Selection};
 pub use shp_masks::ShpMasks;
 pub use simulated_phase::SimulatedPhase;
-pub use slc::{Alignment, DatedSlc, Doubt, Parts, Slc};
+pub use slc::{Alignment, DatedSlc, Parts, Slc, SlcDefect};
 pub use stack::{MAX_DATES, Stack};
 pub use stack_reader::StackReader;
-pub use text::{Keys, read_text};
+pub use text::KeyValues;
 pub use unwrapped::{MAX_PAIRS, PairFiles, UnwrappedPairs};
 pub use wrapped::{Wrapped, WrappedReader};
 
+pub use crate::opening::{MAX_EDGE, MAX_FILE_BANDS};
+pub use crate::vsi::read_text;
 pub use swathflow_tiles::{Extent, read_tiles};

@@ -58,9 +58,9 @@ impl Overlap {
                 .map(|&own| area(inner_edges(&[own, typical], 0)) / area(typical).max(1.0)),
         );
         let least = (0..frames.len()).min_by(|&one, &other| shares[one].total_cmp(&shares[other]));
-        let least = &frames[least.expect("there are files")].name;
+        let least = &frames[least.expect("there are files")];
         if area(common) == 0.0 {
-            bail!("{least} does not overlap the other files");
+            bail!(in least.file, "{} does not overlap the other files", least.name);
         }
         let size = Shape::new((common[2] - common[0]) as usize, (common[3] - common[1]) as usize);
         let place = |&[top, left]: &[i64; 2]| {
@@ -115,6 +115,7 @@ fn refuse_slip(frames: &[GeoGrid], corners: &[[i64; 2]]) -> Result<()> {
     let place = |is_moved: bool| (0..frames.len()).find(|&at| (corners[at] != middle) == is_moved);
     match (place(true), place(false)) {
         (Some(odd), Some(usual)) if (0..frames.len()).all(is_near) => bail!(
+            in frames[odd].file,
             "{} has the size of {}, but its geotransform is shifted by {} row(s) and {} column(s)",
             frames[odd].name,
             frames[usual].name,

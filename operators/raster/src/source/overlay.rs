@@ -6,7 +6,7 @@ use gdal::Dataset;
 use ndarray::{Array2, Array3, ArrayViewMut2, ArrayViewMut3, s};
 use swathflow_tiles::{ImageTile, Rect, Result, Samples, Shape, Tile, with_samples};
 
-use super::frame::{Locator, Mapping, bounds};
+use super::geo_grid::{Locator, Mapping, bounds};
 use super::image::{Decoding, Image, Planes};
 
 /// The most source samples that are read at once for resampling.
@@ -36,7 +36,7 @@ impl Overlay {
     /// Half a target pixel's height and width in source pixels, if they are to be averaged.
     fn reach(&self) -> Option<[f64; 2]> {
         let (Mapping::Affine(t) | Mapping::Wrapped(t, _)) = self.mapping else { return None };
-        (self.averages && t[2] == 0.0 && t[4] == 0.0 && t[1].abs().min(t[5].abs()) > 1.01)
+        (self.averages && t.is_axis_aligned() && t[1].abs().min(t[5].abs()) > 1.01)
             .then(|| [t[5].abs() / 2.0, t[1].abs() / 2.0])
     }
 }
@@ -73,7 +73,7 @@ impl OverlayReader {
         }
         let mut values =
             Array3::from_elem((image.bands.len(), rect.shape().rows, rect.shape().cols), f64::NAN);
-        let mut zeros = Array2::from_elem((rect.shape().rows, rect.shape().cols), false);
+        let mut zeros = Array2::from_elem(rect.shape().dim(), false);
         resample(&self.overlay, dataset, locator, window, values.view_mut(), zeros.view_mut())?;
         let zeros = zeros.iter().any(|&it| it).then_some(zeros);
         let samples = match image.decoding {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Address, Date, Fact};
+use super::{Address, Date, Sourced};
 
 /// The tag that holds a pair's [`baseline`](PairLayer::baseline).
 pub const BASELINE: &str = "BASELINE_METRES";
@@ -23,7 +23,7 @@ pub enum Role {
 }
 
 /// A layer, and what is known of its pair.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct PairLayer {
     /// The processor or the kind of file.
     pub format: &'static str,
@@ -32,15 +32,15 @@ pub struct PairLayer {
     /// What it holds, if it is part of a processor's product.
     pub role: Option<Role>,
     /// The first and the second date.
-    pub dates: Option<Fact<[Date; 2]>>,
+    pub dates: Option<Sourced<[Date; 2]>>,
     /// The coherence that goes with a phase.
     pub coherence: Option<Address>,
     /// The components that go with an unwrapped phase.
     pub components: Option<Address>,
     /// In metres, if its format gives it other than by a tag.
-    pub wavelength: Option<Fact<f64>>,
+    pub wavelength: Option<Sourced<f64>>,
     /// How far the second date's orbit lies above the first's line of sight, in metres.
-    pub baseline: Option<Fact<f64>>,
+    pub baseline: Option<Sourced<f64>>,
     /// Whether the radar is known to look to the left.
     pub looks_left: bool,
 }
@@ -48,17 +48,7 @@ pub struct PairLayer {
 impl PairLayer {
     /// With nothing known yet.
     pub fn new(format: &'static str, address: Address) -> Self {
-        Self {
-            format,
-            address,
-            role: None,
-            dates: None,
-            coherence: None,
-            components: None,
-            wavelength: None,
-            baseline: None,
-            looks_left: false,
-        }
+        Self { format, address, ..Self::default() }
     }
 }
 

@@ -5,7 +5,7 @@ use swathflow_tiles::{Rect, Result, Tile};
 
 use super::mask::MaskReader;
 use super::{LabelReader, Mask, RealRaster, RealReader, UnwrappedPairs};
-use crate::gdal_calls::open_file_allowance;
+use crate::opening::open_file_allowance;
 
 /// Kilometres of motion. Bytes in the wrong order give far more.
 const MOST_RADIANS: f32 = 1e7;
@@ -41,7 +41,7 @@ impl PairWindow {
     /// Puts its first pixels at `place` within `window`, whose other pixels have no data.
     fn padded(self, window: Rect, place: Rect) -> Self {
         fn pad<P: Copy>(own: ArrayView2<P>, window: Rect, place: Rect, blank: P) -> Array2<P> {
-            let mut all = Array2::from_elem((window.shape().rows, window.shape().cols), blank);
+            let mut all = Array2::from_elem(window.shape().dim(), blank);
             let own = own.slice(s![..place.shape().rows, ..place.shape().cols]);
             all.slice_mut(s![place.rows(), place.cols()]).assign(&own);
             all

@@ -98,6 +98,7 @@ impl UnwrappedPairs {
         let renamed =
             if lower_name(path).contains(".unw") { " and named without .unw" } else { "" };
         bail!(
+            in path,
             "{} is wrapped phase, in {unit}: it stays within one cycle, and jumps by one; run `unwrap` first, on phase in radians within one cycle of 0{renamed}",
             path.display()
         )

@@ -5,13 +5,13 @@ use std::path::Path;
 use gdal::Metadata;
 use ndarray::{Array2, Axis};
 use num_complex::Complex32;
-use swathflow_tiles::{AnyTile, Context, LayerSample, Rect, Result, Shape, Tile, bail};
+use swathflow_tiles::{AnyTile, LayerSample, Rect, Result, Shape, Tile, bail};
 
-use super::sampling::{Between, Position, nearest, sample};
+use super::sampling::{Interpolation, Position, nearest, sample};
 use super::{GeoGrid, RasterFile, RealRaster};
 use crate::Stored;
 use crate::gdal_calls::read;
-use crate::output::Layer;
+use crate::layer::Layer;
 use crate::source_window::SourceWindow;
 
 /// Pixels in a type that holds any file's.
@@ -59,7 +59,12 @@ impl Plane {
     pub fn open(path: &Path) -> Result<Self> {
         let (file, dataset) = RasterFile::open(path)?;
         if !file.is_one_band() {
-            bail!("{} has {} bands, and a layer of a result has one", path.display(), file.bands);
+            bail!(
+                in path,
+                "{} has {} bands, and a layer of a result has one",
+                path.display(),
+                file.bands
+            );
         }
         let is_of_the_file = |key: &str| {
             key.starts_with("SWATHFLOW_")
@@ -108,7 +113,7 @@ impl Plane {
 
     fn read_complex(&self, window: Rect) -> Result<Array2<Complex32>> {
         let samples = read::<Complex32>(&self.file.dataset()?, &[1], window)
-            .context(|| self.file.cannot_read())?;
+            .map_err(|cause| self.file.cannot_read(cause))?;
         let cleaned = |it: Complex32| {
             if it.is_finite() && !self.file.is_fill(it) { it } else { Complex32::ZERO }
         };
@@ -116,7 +121,12 @@ impl Plane {
     }
 
     /// Its values at `positions`, which fill `shape`. Of complex ones the nearest is taken.
-    pub fn at(&self, positions: &[Position], shape: Shape, between: Between) -> Result<Values> {
+    pub fn at(
+        &self,
+        positions: &[Position],
+        shape: Shape,
+        method: Interpolation,
+    ) -> Result<Values> {
         let (image, dim) = ((self.file.size, 0.0), (shape.rows, shape.cols));
         let Some(real) = &self.real else {
             let mut values = vec![Complex32::ZERO; shape.area()];
@@ -125,7 +135,7 @@ impl Plane {
         };
         let (mut values, read) =
             (vec![f64::NAN; shape.area()], |window| real.reader()?.read_f64(window));
-        sample(image, positions, &mut values, &read, &|pixels, at| between.pick(pixels, at))?;
+        sample(image, positions, &mut values, &read, &|pixels, at| method.pick(pixels, at))?;
         Ok(Values::Real(Array2::from_shape_vec(dim, values).expect("they fill it")))
     }
 }

@@ -4,7 +4,7 @@ use gdal::Dataset;
 use gdal::raster::ColorInterpretation;
 use ndarray::{Array2, s};
 use num_complex::Complex64;
-use swathflow_tiles::{Context, Grid, Rect, Result, Shape};
+use swathflow_tiles::{Grid, Rect, Result, Shape};
 
 use super::gaps::read_with_gaps;
 use super::{Address, GeoGrid, RasterFile};
@@ -83,8 +83,7 @@ impl Preview {
 
     /// Physical values of `band`, from 1, for `window` in `size` pixels. No data is NaN.
     pub fn sample(&self, band: usize, window: Rect, size: Shape) -> Result<Array2<Complex64>> {
-        let (cells, mut values) =
-            (self.cells(window.shape(), size), Array2::zeros((size.rows, size.cols)));
+        let (cells, mut values) = (self.cells(window.shape(), size), Array2::zeros(size.dim()));
         let parts = Grid::new(
             size,
             Shape::new(size.rows.div_ceil(cells.rows), size.cols.div_ceil(cells.cols)),
@@ -114,6 +113,6 @@ impl Preview {
             }
             Ok(values)
         });
-        sampled.context(|| self.file.cannot_read())
+        sampled.map_err(|cause| self.file.cannot_read(cause))
     }
 }

@@ -8,7 +8,7 @@ use swathflow_tiles::{Rect, Result, Samples, bail};
 
 use super::fills::{Content, is_sentinel};
 use super::image::Image;
-use super::{Address, Calibration, Extent, Fact, FillSearch, GeoGrid, RasterFile};
+use super::{Address, Calibration, Extent, FillSearch, GeoGrid, RasterFile, Sourced};
 use crate::Stored;
 
 /// How far rounding may carry a value past its range.
@@ -32,13 +32,16 @@ impl RealRaster {
         let (file, dataset) = RasterFile::open(address)?;
         if !file.is_one_band() || file.sample_type.is_complex() {
             let (name, bands, stored) = (file.path.display(), file.bands, file.sample_type.name());
-            bail!("{name} is not {what}: it has {bands} band(s) of {stored}, not one real band");
+            bail!(
+                in file.path,
+                "{name} is not {what}: it has {bands} band(s) of {stored}, not one real band"
+            );
         }
         Ok(Self(Arc::new(Image::of(file, &dataset, false)?)))
     }
 
     /// With the `wavelength` that its format gives, if no tag does.
-    pub(super) fn or_with_wavelength(self, wavelength: Option<Fact<f64>>) -> Self {
+    pub(super) fn or_with_wavelength(self, wavelength: Option<Sourced<f64>>) -> Self {
         let mut image = Arc::unwrap_or_clone(self.0);
         image.file.wavelength = image.file.wavelength.or(wavelength);
         Self(Arc::new(image))
@@ -140,7 +143,10 @@ impl RealReader {
         {
             let (name, row, col) =
                 (self.image.file.path.display(), window.top + row, window.left + col);
-            bail!("{name} holds {value} at row {row}, column {col}, but {rule}");
+            bail!(
+                in self.image.file.path,
+                "{name} holds {value} at row {row}, column {col}, but {rule}"
+            );
         }
         Ok(values)
     }

@@ -3,7 +3,7 @@
 use ndarray::Array2;
 use swathflow_tiles::{Rect, Result, Shape};
 
-use super::frame::bounds;
+use super::geo_grid::bounds;
 
 /// A row and a column, from a raster's corner: the first pixel's centre is at 0.5, 0.5. NaN is nowhere.
 pub type Position = [f64; 2];
@@ -13,7 +13,7 @@ pub(super) const MAX_WINDOW: usize = 1 << 19;
 
 /// How a value is found between the centres of pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Between {
+pub enum Interpolation {
     /// That of the pixel that it lies in.
     Nearest,
     /// From those of the four nearest that have data. There is none where the nearest has none.
@@ -80,7 +80,7 @@ pub(super) fn nearest<T: Copy>(pixels: &Array2<T>, [row, col]: Position) -> T {
     pixels[((row as usize).min(pixels.nrows() - 1), (col as usize).min(pixels.ncols() - 1))]
 }
 
-impl Between {
+impl Interpolation {
     #[inline]
     pub(super) fn pick(self, pixels: &Array2<f64>, position: Position) -> f64 {
         let own = nearest(pixels, position);
@@ -128,11 +128,11 @@ mod tests {
     #[test]
     fn no_data_neither_grows_nor_shrinks_and_degrees_wrap() {
         let pixels = array![[1.0, 3.0, f64::NAN], [1.0, 3.0, f64::NAN]];
-        let at = |col| Between::Bilinear.pick(&pixels, [0.7, col]);
+        let at = |col| Interpolation::Bilinear.pick(&pixels, [0.7, col]);
         assert_eq!([at(0.1), at(1.0), at(1.99)], [1.0, 2.0, 3.0]);
         assert!(at(2.01).is_nan());
         let pixels = array![[179.5, -179.5, f64::NAN]];
-        let at = |col| Between::Coordinates.pick(&pixels, [0.5, col]);
+        let at = |col| Interpolation::Coordinates.pick(&pixels, [0.5, col]);
         assert_eq!([at(0.0), at(0.75), at(1.5)], [179.0, 179.75, -179.5]);
         assert!(at(1.6).is_nan());
     }

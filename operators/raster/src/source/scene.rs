@@ -4,13 +4,13 @@ use std::sync::Arc;
 use swathflow_tiles::{Error, ImageTile, Rect, Result, Samples, Shape, bail};
 
 use super::fills::Content;
-use super::frame::Mapping;
+use super::geo_grid::Mapping;
 use super::image::{Band, Image, Planes, all_valid};
 use super::mask::MaskReader;
 use super::overlay::{MAX_WINDOW, Overlay, OverlayReader};
 use super::scene_tiles::{how_to_join, overlap_of_tiles};
 use super::{Calibration, Extent, FillSearch, GeoGrid, Mask};
-use crate::gdal_calls::open_file_allowance;
+use crate::opening::open_file_allowance;
 
 /// The most bands in a scene.
 pub const MAX_BANDS: usize = 1024;
@@ -77,7 +77,8 @@ impl Scene {
             .map_or(Ok(finest.clone()), |resolution| finest.at_resolution(resolution))?;
         for image in images.iter().filter(|it| it.frame.is_on_map() && frame.is_on_map()) {
             frame.mapping_to(&image.frame, false).map_err(|error| {
-                Error::failed(format!("{error}; {}", how_to_join(&frame, &image.frame)))
+                let message = format!("{error}; {}", how_to_join(&frame, &image.frame));
+                error.reworded(message)
             })?;
         }
         Self::assemble(images, bands, frame, selection.crop)
@@ -91,6 +92,7 @@ impl Scene {
                 overlap_of_tiles(&self.frame, self.extent.crop, (other, &overlay.mapping))?
             {
                 bail!(
+                    in other.file,
                     "{} overlaps only {:.0}% of {}; {}; if they are bands, choose their overlap with --crop or --bbox",
                     other.name,
                     100.0 * share,
@@ -260,7 +262,11 @@ fn choose_bands(
         return Err(Error::usage(format!("--bands names band {} twice", names[chosen[at]])));
     }
     if chosen.is_empty() && !paths.is_empty() {
-        bail!("{} has only alpha bands; choose among them with --bands", paths[0].display());
+        bail!(
+            in paths[0],
+            "{} has only alpha bands; choose among them with --bands",
+            paths[0].display()
+        );
     }
     let (mut used, mut bands) = (Vec::<(usize, Vec<Band>)>::new(), Vec::new());
     for at in chosen {

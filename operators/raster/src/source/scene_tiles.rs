@@ -3,7 +3,7 @@
 use swathflow_tiles::{Rect, Result, Shape};
 
 use super::GeoGrid;
-use super::frame::{Locator, Mapping};
+use super::geo_grid::{Locator, Mapping};
 
 /// Of two bands, one covers at least this share of the other.
 const LEAST_OVERLAP: f64 = 0.8;

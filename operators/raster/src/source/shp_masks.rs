@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use swathflow_tiles::{Context, Rect, Result, Shape, Tile, bail};
+use swathflow_tiles::{Rect, Result, Shape, Tile, bail};
 
 use super::{Extent, GeoGrid, RasterFile};
 use crate::Stored;
 use crate::gdal_calls::{read, tag};
-use crate::output::Layer;
+use crate::layer::Layer;
 
 const FORMAT: u32 = 1;
 const FORMAT_TAG: &str = "SHP_MASK_FORMAT";
@@ -40,10 +40,12 @@ impl ShpMasks {
         let ((file, dataset), name) = (RasterFile::open(path)?, path.display());
         match tag(&dataset, FORMAT_TAG) {
             None => bail!(
+                in path,
                 "{name} holds no SHP masks; write them with `swathflow shp --neighbours FILE`"
             ),
             Some(format) if format != FORMAT.to_string() => {
                 bail!(
+                    in path,
                     "{name} has SHP masks of format {format}, and this swathflow reads format {FORMAT}"
                 )
             }
@@ -55,6 +57,7 @@ impl ShpMasks {
         };
         let Some(window) = window.filter(fits) else {
             bail!(
+                in path,
                 "{name} has {} band(s) of {}, which do not suit its tag {WINDOW_TAG}",
                 file.bands,
                 file.sample_type.name()
@@ -76,7 +79,8 @@ impl ShpMasks {
             let dataset = file.opened(&mut opened)?;
             Ok(Tile::new(
                 rect,
-                read(dataset, &bands, extent.in_file(rect)).context(|| file.cannot_read())?,
+                read(dataset, &bands, extent.in_file(rect))
+                    .map_err(|cause| file.cannot_read(cause))?,
             ))
         }
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use swathflow_tiles::Error;
 
 use super::folders::name;
-use super::{Address, Date, Fact, Flattening};
+use super::{Address, Date, Flattening, Sourced};
 
 /// What two real bands hold of a complex image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -18,10 +18,11 @@ pub enum Parts {
 }
 
 /// What is known of whether an image is on the grid of its stack.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Alignment {
     /// Nothing.
-    Unsaid,
+    #[default]
+    Unknown,
     /// It was resampled to that grid.
     Resampled,
     /// It was not resampled, and so is on that grid only if it is the reference.
@@ -34,7 +35,7 @@ pub enum Alignment {
 
 /// Why a file may be no date of the stack. Its neighbours decide.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Doubt {
+pub enum SlcDefect {
     /// It is not complex.
     Real,
     /// It cannot be opened.
@@ -44,18 +45,18 @@ pub enum Doubt {
 }
 
 /// One polarisation of one burst of one acquisition.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Slc {
     /// The processor or the kind of file.
     pub format: &'static str,
     /// Its samples, or the first of their two parts.
     pub address: Address,
     /// When it was taken.
-    pub taken: Option<Fact<Date>>,
+    pub taken: Option<Sourced<Date>>,
     /// In metres, if its format gives it other than by a tag.
-    pub wavelength: Option<Fact<f64>>,
+    pub wavelength: Option<Sourced<f64>>,
     /// The perpendicular baseline in metres, positive above the line of sight of the processor's reference.
-    pub baseline: Option<Fact<f64>>,
+    pub baseline: Option<Sourced<f64>>,
     /// Whether the radar is known to look to the left.
     pub looks_left: bool,
     /// Whether it is a TOPS swath whose bursts lie one below the other, with their shared ground twice.
@@ -83,7 +84,7 @@ pub struct Slc {
     /// The files that it is only a view of.
     pub views: Vec<PathBuf>,
     /// Why it may be no date of the stack.
-    pub doubt: Option<Doubt>,
+    pub defect: Option<SlcDefect>,
     /// What the user should know of it.
     pub warning: Option<String>,
 }
@@ -95,26 +96,11 @@ impl Slc {
         let mut words =
             name.split(|letter: char| !letter.is_ascii_alphanumeric()).map(str::to_uppercase);
         Self {
-            taken: Date::in_name(&name).map(|date| Fact::new(date, "the name", &address.path)),
+            taken: Date::in_name(&name).map(|date| Sourced::new(date, "the name", &address.path)),
             polarisation: words.find(|word| ["VV", "VH", "HH", "HV"].contains(&&**word)),
             format,
             address,
-            wavelength: None,
-            baseline: None,
-            looks_left: false,
-            has_stacked_bursts: false,
-            flattening: None,
-            track: None,
-            burst: None,
-            second: None,
-            alignment: Alignment::Unsaid,
-            corner: None,
-            near_range: None,
-            produced: None,
-            is_one_of_many: false,
-            views: Vec::new(),
-            doubt: None,
-            warning: None,
+            ..Self::default()
         }
     }
 
@@ -128,7 +114,7 @@ impl Slc {
     }
 
     /// A header knows better than a name, but the user should hear if they differ.
-    pub fn take_own_date(&mut self, own: Fact<Date>) {
+    pub fn set_header_date(&mut self, own: Sourced<Date>) {
         if let Some(named) = self.taken.as_ref().filter(|named| named.value.day != own.value.day) {
             self.warning = Some(format!(
                 "{} is taken to be of {}, by {}, although its name has {}",

@@ -6,10 +6,10 @@ use gdal::Dataset;
 use swathflow_tiles::{Context, Rect, Result, bail};
 
 use super::overlap::Overlap;
-use super::slc::Doubt;
+use super::slc::SlcDefect;
 use super::{
-    Date, DatedSlc, Extent, Fact, FillSearch, Flattening, GeoGrid, Mask, Parts, RasterFile,
-    SimulatedPhase, Slc,
+    Date, DatedSlc, Extent, FillSearch, Flattening, GeoGrid, Mask, Parts, RasterFile,
+    SimulatedPhase, Slc, Sourced,
 };
 
 /// The most dates in a stack.
@@ -59,6 +59,7 @@ impl Stack {
                 false => String::new(),
             };
             bail!(
+                in last.path(),
                 "{} is not coregistered, as its format ({}) shows; run `coregister` first, or give the resampled images{which}",
                 last.path().display(),
                 last.slc.format
@@ -125,7 +126,7 @@ impl Stack {
         let (mut files, mut storage, mut frames) = (Vec::new(), Vec::new(), Vec::new());
         let mut last: Option<(RasterFile, Dataset)> = None;
         for (at, slc) in slcs.iter().enumerate() {
-            if let Some(Doubt::Unreadable(error)) = &slc.doubt {
+            if let Some(SlcDefect::Unreadable(error)) = &slc.defect {
                 return Err(error.clone());
             }
             let (file, dataset) = match last.take() {
@@ -136,7 +137,7 @@ impl Stack {
             };
             let second = second_part(slc, &file, dates.get(at))?;
             let flags = dataset.rasterband(file.band()).and_then(|band| band.mask_flags());
-            let flags = flags.context(|| file.path.display())?;
+            let flags = flags.context_in(&file.path, || file.path.display())?;
             storage.push(Storage { has_mask: !flags.is_all_valid() && !flags.is_nodata(), second });
             frames.push(GeoGrid::of(&file, &dataset));
             files.push(RasterFile {
@@ -169,7 +170,7 @@ impl Stack {
     }
 
     /// That of the first date that gives it.
-    pub fn wavelength(&self) -> Option<&Fact<f64>> {
+    pub fn wavelength(&self) -> Option<&Sourced<f64>> {
         self.files.iter().find_map(|file| file.wavelength.as_ref())
     }
 
@@ -215,6 +216,7 @@ fn second_part(
             None => String::new(),
         };
         bail!(
+            in file.path,
             "{name} is not an SLC: it has {bands} band(s) of {stored}, not one complex band{advice}"
         );
     };
@@ -222,10 +224,20 @@ fn second_part(
     if let Some(odd) =
         [file, &second].iter().find(|it| it.sample_type.is_complex() || !it.is_one_band())
     {
-        bail!("{} is one part of an SLC, and must have one real band", odd.path.display());
+        bail!(
+            in odd.path,
+            "{} is one part of an SLC, and must have one real band",
+            odd.path.display()
+        );
     }
     if second.size != file.size {
-        bail!("{} has {} pixels, but {name} has {}", second.path.display(), second.size, file.size);
+        bail!(
+            in second.path,
+            "{} has {} pixels, but {name} has {}",
+            second.path.display(),
+            second.size,
+            file.size
+        );
     }
     Ok(Some((second, *parts)))
 }
@@ -240,13 +252,19 @@ fn check_count(listed: &[DatedSlc]) -> Result<()> {
 pub(super) fn check_one_wavelength<'a>(
     files: impl IntoIterator<Item = &'a RasterFile>,
 ) -> Result<()> {
-    let known =
-        Vec::from_iter(files.into_iter().filter_map(|it| Some((it.path.display(), it.metres()?))));
+    let known = Vec::from_iter(files.into_iter().filter_map(|it| Some((&it.path, it.metres()?))));
     let mut sorted = Vec::from_iter(&known);
     sorted.sort_by(|one, other| one.1.total_cmp(&other.1));
     let Some((usual, metres)) = sorted.get(sorted.len() / 2) else { return Ok(()) };
     match known.iter().find(|(_, own)| (own / metres - 1.0).abs() > 0.01) {
-        Some((odd, own)) => bail!("{odd} has a wavelength of {own} m, but {usual} has {metres} m"),
+        Some((odd, own)) => {
+            let usual = usual.display();
+            bail!(
+                in odd,
+                "{} has a wavelength of {own} m, but {usual} has {metres} m",
+                odd.display()
+            )
+        }
         None => Ok(()),
     }
 }

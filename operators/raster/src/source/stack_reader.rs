@@ -4,13 +4,14 @@ use std::sync::Arc;
 use gdal::Dataset;
 use ndarray::Array3;
 use num_complex::{Complex32, Complex64};
-use swathflow_tiles::{Context, Rect, Result, Tile};
+use swathflow_tiles::{Rect, Result, Tile};
 
 use super::fills::is_sentinel;
 use super::gaps;
 use super::mask::MaskReader;
 use super::{FillSearch, Mask, Parts, RasterFile, Stack};
-use crate::gdal_calls::{open_file_allowance, read_into, read_mask};
+use crate::gdal_calls::{read_into, read_mask};
+use crate::opening::open_file_allowance;
 
 /// The datasets of one date. They are opened when they are needed.
 #[derive(Default)]
@@ -102,16 +103,17 @@ impl Datasets {
     ) -> Result<()> {
         let (files, window) =
             (&stack.files[dates.clone()], stack.overlap.in_file(dates.start, window));
-        let (dataset, unreadable) =
-            (files[0].opened(&mut self.samples)?, || files[0].cannot_read());
+        let dataset = files[0].opened(&mut self.samples)?;
+        let unreadable = |cause| files[0].cannot_read(cause);
         let bands = Vec::from_iter(files.iter().map(RasterFile::band));
         // A real band gives the real part.
-        read_into(dataset, &bands, window, planes).context(unreadable)?;
+        read_into(dataset, &bands, window, planes).map_err(unreadable)?;
         if let Some((file, parts)) = &stack.storage[dates.start].second {
             let is_apart = !file.address.shares_dataset(&files[0].address);
             let other = if is_apart { file.opened(&mut self.second)? } else { dataset };
             let mut values = vec![0.0; window.area()];
-            read_into(other, &[file.band()], window, &mut values).context(|| file.cannot_read())?;
+            read_into(other, &[file.band()], window, &mut values)
+                .map_err(|cause| file.cannot_read(cause))?;
             for (sample, value) in planes.iter_mut().zip(values) {
                 let pair = Complex32::new(sample.re, value);
                 let is_fill = files[0].is_fill(pair) || untagged_fill(pair, &stack.fills).is_some();
@@ -123,10 +125,8 @@ impl Datasets {
         }
         for ((date, file), plane) in dates.zip(files).zip(planes.chunks_exact_mut(window.area())) {
             if stack.storage[date].has_mask {
-                keep_valid(
-                    &mut *plane,
-                    &read_mask(dataset, file.band(), window).context(unreadable)?,
-                );
+                let mask = read_mask(dataset, file.band(), window, window.shape());
+                keep_valid(&mut *plane, &mask.map_err(unreadable)?);
             }
             if file.nodata.is_some_and(|fill| (fill as f32).is_normal()) {
                 plane

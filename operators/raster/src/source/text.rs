@@ -5,26 +5,17 @@ use std::str::FromStr;
 
 use swathflow_tiles::{Result, bail};
 
-use crate::vsi;
-
-/// SNAP describes a deep stack in tens of megabytes.
-const MAX_BYTES: u64 = 256 << 20;
-
-/// The text of a file that a person or a program wrote, with plain line ends.
-pub fn read_text(path: &Path) -> Result<String> {
-    let bytes = vsi::read(path, MAX_BYTES)?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
-}
+use crate::vsi::read_text;
 
 /// Lines of `key: value units`, `key = value` or `KEY value`.
 #[derive(Clone, Debug)]
-pub struct Keys {
+pub struct KeyValues {
     /// The file.
     pub path: PathBuf,
     entries: Vec<(String, String)>,
 }
 
-impl Keys {
+impl KeyValues {
     /// Reads the file at `path`.
     pub fn read(path: &Path) -> Result<Self> {
         Ok(Self::parse(&read_text(path)?, path))
@@ -76,8 +67,12 @@ impl Keys {
     pub fn required<T: FromStr>(&self, key: &str) -> Result<T> {
         match (self.number(key), self.text(key)) {
             (Some(number), _) => Ok(number),
-            (_, Some(text)) => bail!("{} has `{text}` for {key}", self.path.display()),
-            _ => bail!("{} does not give {key}", self.path.display()),
+            (_, Some(text)) => bail!(
+                in self.path,
+                "{} has `{text}` for {key}",
+                self.path.display()
+            ),
+            _ => bail!(in self.path, "{} does not give {key}", self.path.display()),
         }
     }
 }
@@ -97,7 +92,7 @@ mod tests {
             before in "([^k\n]*\n){0,4}", after in "\\PC*", number: i64,
             key in "(key|KEY)( \\(m\\):|:| )[ \t]*", unit in "( +m)?",
         ) {
-            let keys = Keys::parse(&format!("{before}keys: 1\n{key}{number}{unit}\n{after}"), "x".as_ref());
+            let keys = KeyValues::parse(&format!("{before}keys: 1\n{key}{number}{unit}\n{after}"), "x".as_ref());
             prop_assert_eq!(keys.required("key"), Ok(number));
         }
     }

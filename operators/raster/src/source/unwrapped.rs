@@ -9,7 +9,7 @@ use swathflow_tiles::{Context, Result, bail};
 use super::overlap::Overlap;
 use super::stack::check_one_wavelength;
 use super::{
-    Date, Extent, Fact, Flattening, GeoGrid, Labels, MAX_DATES, Mask, PairLayer, RealRaster,
+    Date, Extent, Flattening, GeoGrid, Labels, MAX_DATES, Mask, PairLayer, RealRaster, Sourced,
     dated_baselines,
 };
 
@@ -32,7 +32,7 @@ pub struct PairFiles {
     /// Where its dates came from.
     pub dated_by: String,
     /// How far the later date's orbit lies above the earlier one's line of sight, in metres.
-    pub baseline: Option<Fact<f64>>,
+    pub baseline: Option<Sourced<f64>>,
     /// Whether the radar is known to look to the left.
     pub looks_left: bool,
 }
@@ -74,6 +74,7 @@ fn drop_needless_times(dated: &mut [Dated]) -> Result<()> {
             match (&own[..], date.time) {
                 ([] | [_], _) => date.time = None,
                 (_, None) => bail!(
+                    in layer.address.path,
                     "{} does not say which acquisition of {date} it has; add the time",
                     layer.address
                 ),
@@ -90,6 +91,7 @@ impl UnwrappedPairs {
         let with_dates = |layer: PairLayer| match &layer.dates {
             Some(dates) => Ok((dates.value, layer)),
             None => bail!(
+                in layer.address.path,
                 "{} has no pair of dates in its name, such as 20180106_20180118, nor the tags FIRST_DATE and SECOND_DATE",
                 layer.address
             ),
@@ -99,7 +101,7 @@ impl UnwrappedPairs {
         let dates =
             Vec::from_iter(BTreeSet::from_iter(dated.iter().flat_map(|(dates, ..)| *dates)));
         if let Some(([date, _], layer)) = dated.iter().find(|([one, other], ..)| one == other) {
-            bail!("{} pairs {date} with itself", layer.address);
+            bail!(in layer.address.path, "{} pairs {date} with itself", layer.address);
         }
         if !(2..=MAX_DATES).contains(&dates.len()) {
             bail!("the pairs have {} dates, and must have from 2 to {MAX_DATES}", dates.len());
@@ -113,6 +115,7 @@ impl UnwrappedPairs {
             dated.windows(2).find(|two| places(&two[0].0) == places(&two[1].0))
         {
             bail!(
+                in one.1.address.path,
                 "{} and {} are the same pair of dates; list the files to use",
                 one.1.address,
                 other.1.address
@@ -137,7 +140,7 @@ impl UnwrappedPairs {
     }
 
     /// In metres, if a file gives it.
-    pub fn wavelength(&self) -> Option<&Fact<f64>> {
+    pub fn wavelength(&self) -> Option<&Sourced<f64>> {
         self.files.iter().find_map(|files| files.phase.file().wavelength.as_ref())
     }
 
@@ -184,10 +187,11 @@ fn open_files(dated: &[Dated]) -> Result<(Vec<PairFiles>, Vec<String>)> {
             is_reversed,
             format: layer.format,
             dated_by: layer.dates.iter().map(|dates| dates.source.clone()).collect(),
-            baseline: layer.baseline.clone().map(|it| Fact { value: sign * it.value, ..it }),
+            baseline: layer.baseline.clone().map(|it| Sourced { value: sign * it.value, ..it }),
         };
         if files.phase.file().flattening == Some(Flattening::No) {
             bail!(
+                in path,
                 "{} is tagged as not flattened, and its flat-earth and topographic phase would pass for motion; make it with `interfere --flatten`",
                 path.display()
             );

@@ -74,6 +74,7 @@ pub(super) fn check_cycle_is_two_pi(phase: &RealRaster) -> Result<()> {
     // Noise alone could span any range, so only clear wraps count.
     match (1..CYCLES.len()).find(|&unit| evidence.fits(unit) && evidence.steps[unit].show_wraps()) {
         Some(unit) => bail!(
+            in phase.file().path,
             "{} is wrapped in {}, and must be in radians; give the band a scale of {}",
             phase.file().path.display(),
             CYCLES[unit].1,

@@ -1,44 +1,19 @@
 //! What a store holds. "Absent" is only ever the store's own answer, where GDAL would also say so of a
 //! request that failed.
 
-use std::collections::BTreeMap;
-use std::ffi::{CStr, OsStr, OsString, c_int};
+use std::ffi::{CStr, OsStr, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::Stat;
+use super::fault::{Fault, capture_debug_log, quietly};
+use super::job::{is_stopping, retry_reading, with_job};
 use super::names::{depth, is_on_s3, native, tidied};
-use super::retry::{Fault, capture_debug_log, is_stopping, quietly, retry_reading};
+use super::{Listing, Object, Stat};
 use crate::gdal_calls::{take_list, text};
-use crate::lock;
 
 /// In a longer folder, files are asked for one by one.
 const LONGEST_SEARCHED: usize = 5000;
-
-/// A file or folder on a store.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Object {
-    pub stat: Stat,
-    /// S3's ETag, which changes with the contents.
-    pub tag: Option<String>,
-}
-
-impl Object {
-    const FOLDER: Self = Self { stat: Stat { bytes: 0, modified: 0, is_folder: true }, tag: None };
-
-    pub(super) fn has_contents_of(&self, other: &Self) -> bool {
-        let tags = self.tag.as_ref().zip(other.tag.as_ref());
-        self.stat.bytes == other.stat.bytes && tags.is_none_or(|(one, other)| one == other)
-    }
-}
-
-pub(super) type Listing = BTreeMap<OsString, Object>;
-
-/// `None` for a folder that is too long, or that we may not list.
-static LISTED: Mutex<BTreeMap<PathBuf, Option<Arc<Listing>>>> = Mutex::new(BTreeMap::new());
-static PROBED: Mutex<BTreeMap<PathBuf, Result<Option<Object>, Fault>>> =
-    Mutex::new(BTreeMap::new());
 
 /// What is at `path`, as of the last [`forget`].
 pub(super) fn look_up(path: &Path) -> Result<Option<Object>, Fault> {
@@ -52,8 +27,8 @@ pub(super) fn look_up(path: &Path) -> Result<Option<Object>, Fault> {
     if let Some(listing) = searchable(folder)? {
         return Ok(listing.get(name).cloned());
     }
-    if let Some(known) = lock(&PROBED).get(&path) {
-        return known.clone();
+    if let Some(known) = with_job(|job| job.probed.get(&path).cloned()) {
+        return known;
     }
     // A folder on S3 is only what its files' names start with.
     let found = retry_reading(&path, || match probe(&path) {
@@ -62,7 +37,7 @@ pub(super) fn look_up(path: &Path) -> Result<Option<Object>, Fault> {
         }
         found => found,
     });
-    lock(&PROBED).insert(path, found.clone());
+    with_job(|job| job.probed.insert(path, found.clone()));
     found
 }
 
@@ -72,14 +47,14 @@ pub(super) fn searchable(folder: &Path) -> Result<Option<Arc<Listing>>, Fault> {
     if !is_on_s3(&folder) || depth(&folder).is_none() {
         return Ok(None);
     }
-    if let Some(known) = lock(&LISTED).get(&folder) {
-        return Ok(known.clone());
+    if let Some(known) = with_job(|job| job.listed.get(&folder).cloned()) {
+        return Ok(known);
     }
     let listing = retry_reading(&folder, || match entries(&folder, LONGEST_SEARCHED) {
         Err(Fault::Denied) => Ok(None),
         listing => Ok(Some(listing?).filter(|listing| listing.len() < LONGEST_SEARCHED)),
     })?;
-    Ok(lock(&LISTED).entry(folder).or_insert(listing.map(Arc::new)).clone())
+    Ok(with_job(|job| job.listed.entry(folder).or_insert(listing.map(Arc::new)).clone()))
 }
 
 /// All that `folder` holds, as of the last [`forget`].
@@ -123,7 +98,7 @@ pub(super) fn entries(folder: &Path, limit: usize) -> Result<Listing, Fault> {
         _ if is_stopping() => Err(Fault::no_answer()),
         // A request for a file says more.
         _ => match forget_in_gdal(folder).and_then(|()| probe(&folder.join(".swathflow"))) {
-            Err(fault @ (Fault::Transient(_) | Fault::Lasting(_))) => Err(fault),
+            Err(fault @ (Fault::Transient(_) | Fault::Permanent(_))) => Err(fault),
             _ => Err(Fault::no_answer()),
         },
     }
@@ -182,15 +157,8 @@ pub fn forget(path: &Path) {
     if super::is_on_store(path) {
         let path = tidied(path);
         let is_apart = |known: &Path| !known.starts_with(&path) && !path.starts_with(known);
-        lock(&LISTED).retain(|known, _| is_apart(known));
-        lock(&PROBED).retain(|known, _| is_apart(known));
+        with_job(|job| job.listed.retain(|known, _| is_apart(known)));
+        with_job(|job| job.probed.retain(|known, _| is_apart(known)));
         drop(forget_in_gdal(&path));
     }
-}
-
-pub(super) fn forget_all() {
-    lock(&LISTED).clear();
-    lock(&PROBED).clear();
-    // SAFETY: takes nothing.
-    unsafe { gdal_sys::VSICurlClearCache() }
 }

@@ -8,12 +8,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
-use roxmltree::{Document, Node};
+use roxmltree::Document;
 
 use super::connection::Connection;
+use super::fault::Fault;
 use super::handle::Handle;
+use super::job::end_job;
 use super::plugin::{self, Contents};
-use super::retry::{Fault, end_job};
+use super::vrt::{VrtSource, vrt_sources};
 use crate::gdal_calls::c_path;
 
 /// Goes before an absolute path.
@@ -80,17 +82,14 @@ fn checked_file(file: &Path) -> PathBuf {
 /// Rewrites the text of a VRT in `folder`, so that its sources are read with the same checks.
 fn with_checked_sources(text: &str, folder: &Path) -> Option<String> {
     let document = Document::parse(text).ok()?;
-    let is_source =
-        |node: &Node| ["SourceFilename", "SourceDataset"].contains(&node.tag_name().name());
     let (mut rewritten, mut copied) = (String::new(), 0);
-    for node in document.descendants().filter(is_source) {
-        let name = Path::new(node.text().unwrap_or_default().trim());
-        let is_relative = super::is_relative_to_vrt(node);
-        let base = if is_relative { folder } else { Path::new("") };
-        let is_raw = node.parent()?.attribute("subClass") == Some("VRTRawRasterBand");
+    for VrtSource { node, name, base, is_relative_to_vrt, is_raw, .. } in
+        vrt_sources(&document, folder)
+    {
+        let name = Path::new(name.trim());
         let source = match Connection::parse(name, base) {
             // It gets the VRT's own prefix, and GDAL 3.12 refuses an absolute name here.
-            _ if is_raw && is_relative && name.is_relative() => continue,
+            _ if is_raw && is_relative_to_vrt && name.is_relative() => continue,
             Some(connection) => connection.with_file(&checked_file(&connection.file)),
             None if name.to_str()?.contains(':') && !super::is_file(&base.join(name)) => continue,
             None => checked_file(&base.join(name)),
@@ -161,7 +160,7 @@ impl Contents for CheckedFile {
             self.stopped_at = (read < bytes.len()).then_some(offset + read as u64);
         }
         let Some(byte) = self.stopped_at else { return Ok(()) };
-        let fault = Fault::Lasting(format!("reading stopped at byte {byte} of {}", self.length));
+        let fault = Fault::Permanent(format!("reading stopped at byte {byte} of {}", self.length));
         if !is_mapped(&self.path) {
             return Err(fault);
         }

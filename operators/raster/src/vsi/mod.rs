@@ -5,29 +5,34 @@
 
 mod catalogue;
 mod checked;
+pub(crate) mod confined;
 mod connection;
+mod fault;
 mod handle;
+mod job;
 mod names;
 mod plugin;
 mod reader;
-mod retry;
 mod stamps;
 pub mod store;
+mod vrt;
 
 pub use catalogue::forget;
 pub(crate) use checked::{checked, safe_to_open, unchecked};
 pub(crate) use connection::Connection;
 pub(crate) use handle::Handle;
+pub use job::{JobIo, begin, check_io_errors};
 pub use names::{is_on_s3, is_on_store, path_of, shown, store_bytes};
 pub(crate) use names::{tidied, translated};
-pub use retry::check_io_errors;
 pub use stamps::Stamps;
+pub(crate) use vrt::{VrtSource, vrt_sources};
 
-use std::ffi::{CStr, CString, c_int};
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString, OsString, c_int};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use swathflow_tiles::{Context, Result, Status, bail};
+use swathflow_tiles::{Context, Result, bail};
 
 use crate::gdal_calls::{c_path, catch_gdal_errors, take_list};
 use plugin::Contents;
@@ -43,11 +48,24 @@ pub struct Stat {
     pub is_folder: bool,
 }
 
-/// Starts a job: forgets all that is known of stores, and repeats no request once `status` has failed.
-pub fn begin(status: &Status) {
-    retry::begin(status);
-    catalogue::forget_all();
+/// A file or folder on a store.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Object {
+    pub stat: Stat,
+    /// S3's ETag, which changes with the contents.
+    pub tag: Option<String>,
 }
+
+impl Object {
+    const FOLDER: Self = Self { stat: Stat { bytes: 0, modified: 0, is_folder: true }, tag: None };
+
+    fn has_contents_of(&self, other: &Self) -> bool {
+        let tags = self.tag.as_ref().zip(other.tag.as_ref());
+        self.stat.bytes == other.stat.bytes && tags.is_none_or(|(one, other)| one == other)
+    }
+}
+
+type Listing = BTreeMap<OsString, Object>;
 
 /// `None` if there is nothing at `path`. Links are followed.
 pub fn stat(path: &Path) -> Option<Stat> {
@@ -56,6 +74,9 @@ pub fn stat(path: &Path) -> Option<Stat> {
         false => stat_by_gdal(&c_path(path).ok()?),
     }
 }
+
+// GDAL's `stat` always has 64-bit offsets, and would overrun a smaller one.
+const _: () = assert!(size_of::<libc::off_t>() == 8);
 
 fn stat_by_gdal(name: &CStr) -> Option<Stat> {
     // SAFETY: GDAL's type is the system's `stat` with 64-bit offsets, which it fills in.
@@ -79,14 +100,6 @@ pub(crate) fn absolute(path: &Path) -> std::io::Result<PathBuf> {
     }
 }
 
-/// Tells whether a VRT's `source` counts from the VRT's folder. GDAL reads the attribute in any case.
-pub(crate) fn is_relative_to_vrt(source: roxmltree::Node) -> bool {
-    let flag = source.attributes().find(|it| it.name().eq_ignore_ascii_case("relativeToVRT"));
-    let is_raw =
-        source.parent().and_then(|it| it.attribute("subClass")) == Some("VRTRawRasterBand");
-    flag.map_or(is_raw, |flag| flag.value() != "0")
-}
-
 /// The same for all paths that lead to one file or folder.
 pub fn canonical(path: &Path) -> std::io::Result<PathBuf> {
     if is_on_store(path) { Ok(tidied(path)) } else { path.canonicalize() }
@@ -104,20 +117,24 @@ pub fn is_file(path: &Path) -> bool {
 
 /// What `folder` holds, by name, less what is hidden.
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
-    crate::check_inside(folder)?;
+    confined::check_inside(folder)?;
     let unreadable = || format!("cannot list {}", folder.display());
     let here = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
-    let name = c_path(here).context(unreadable)?;
+    let name = c_path(here).context_in(folder, unreadable)?;
     // SAFETY: takes a C string, and returns a list that is ours.
     let by_gdal =
         || catch_gdal_errors(|| Ok(unsafe { take_list(gdal_sys::VSIReadDir(name.as_ptr())) }));
     let mut names = match is_on_store(folder) {
-        true => catalogue::listing(folder).context(unreadable)?.keys().map(PathBuf::from).collect(),
-        false => by_gdal().context(unreadable)?,
+        true => catalogue::listing(folder)
+            .context_in(folder, unreadable)?
+            .keys()
+            .map(PathBuf::from)
+            .collect(),
+        false => by_gdal().context_in(folder, unreadable)?,
     };
     // GDAL gives no cause. On disk even an empty folder has `.` and `..`.
     if names.is_empty() && !folder.to_string_lossy().starts_with("/vsi") {
-        here.read_dir().context(unreadable)?;
+        here.read_dir().context_in(folder, unreadable)?;
     }
     names.retain(|name| !name.as_os_str().as_encoded_bytes().starts_with(b"."));
     names.sort();
@@ -126,16 +143,16 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// The bytes of a file of at most `limit`.
 pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    crate::check_inside(path)?;
+    confined::check_inside(path)?;
     let shown = path.display();
     if path.metadata().is_ok_and(|it| std::os::unix::fs::FileTypeExt::is_fifo(&it.file_type())) {
-        bail!("{shown} is a pipe, and it is read more than once; save it as a file");
+        bail!(in path, "{shown} is a pipe, and it is read more than once; save it as a file");
     }
     if path.is_dir() {
-        bail!("{shown} is a folder, and not a file of text");
+        bail!(in path, "{shown} is a folder, and not a file of text");
     }
     if let Some(found) = stat(path).filter(|found| found.bytes > limit) {
-        bail!("{shown} has {} bytes, and the limit for its kind is {limit}", found.bytes);
+        bail!(in path, "{shown} has {} bytes, and the limit for its kind is {limit}", found.bytes);
     }
     Stamps::note(&[path.to_owned()]);
     let ingest = |name: CString| {
@@ -155,7 +172,29 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
             copy.ok_or_else(std::io::Error::last_os_error)
         }
     };
-    catch_gdal_errors(|| Ok(ingest(c_path(path)?)?)).context(|| format!("cannot read {shown}"))
+    catch_gdal_errors(|| Ok(ingest(c_path(path)?)?))
+        .context_in(path, || format!("cannot read {shown}"))
+}
+
+/// Reads a text file as UTF-8, without a byte order mark and with `\n` for every line end.
+///
+/// # Errors
+///
+/// Fails as [`read`] does, with a limit of 256 MiB.
+pub fn read_text(path: &Path) -> Result<String> {
+    // SNAP describes a deep stack in tens of megabytes.
+    let bytes = read(path, 256 << 20)?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// `path` with the links of its folder resolved. Its own name stays, even that of a link: it may hold a date.
+pub fn resolved(path: &Path) -> PathBuf {
+    if is_on_store(path) {
+        return tidied(path);
+    }
+    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let folder = absolute.parent().and_then(|folder| folder.canonicalize().ok());
+    folder.zip(path.file_name()).map_or(absolute.clone(), |(folder, name)| folder.join(name))
 }
 
 /// Copies the file `from` to the local `to`.

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use regex_lite::Regex;
 use swathflow_tiles::{Error, Result};
 
-use super::retry::Fault;
+use super::fault::Fault;
 use crate::gdal_calls::c_path;
 
 /// With this in place of `/vsi`, GDAL reads through [`plugin`](super::plugin).
@@ -104,10 +104,10 @@ pub(crate) fn tidied(path: &Path) -> PathBuf {
 /// What GDAL's own handler calls `path`.
 pub(super) fn native(path: &Path) -> Result<CString, Fault> {
     if !is_on_store(path) {
-        return c_path(path).map_err(Fault::Lasting);
+        return c_path(path).map_err(Fault::Permanent);
     }
     let name = tidied(path).to_string_lossy().replacen(PREFIX, "/vsi", 1);
-    c_path(Path::new(&name)).map_err(Fault::Lasting)
+    c_path(Path::new(&name)).map_err(Fault::Permanent)
 }
 
 #[cfg(test)]

@@ -10,9 +10,9 @@ use gdal::config::{get_config_option, set_config_option};
 
 use super::catalogue::{look_up, searchable};
 use super::checked;
+use super::fault::Fault;
 use super::names::PREFIX;
 use super::reader::Reader;
-use super::retry::Fault;
 
 /// Makes our prefixes known to GDAL, and gives its requests the settings that the user has not.
 pub(super) fn install() {
@@ -112,6 +112,20 @@ unsafe fn path(name: *const c_char) -> PathBuf {
 unsafe fn file<'a>(handle: *mut c_void) -> &'a mut File {
     // SAFETY: the caller's promise.
     unsafe { &mut *handle.cast() }
+}
+
+/// Turns a buffer of GDAL's into a slice. It is zeroed first, as a slice must not be uninitialised.
+///
+/// # Safety
+/// `start` has room for `length` bytes, which nothing else uses meanwhile.
+unsafe fn zeroed<'a>(start: *mut c_void, length: usize) -> &'a mut [u8] {
+    // An empty buffer may be null.
+    let start = if length == 0 { std::ptr::dangling_mut() } else { start.cast::<u8>() };
+    // SAFETY: the caller's promise.
+    unsafe {
+        start.write_bytes(0, length);
+        std::slice::from_raw_parts_mut(start, length)
+    }
 }
 
 /// Logs a failure, which our calls into GDAL return whatever a driver makes of it.
@@ -220,7 +234,7 @@ unsafe extern "C" fn read(
         return 0;
     }
     // SAFETY: the buffer has room for `wanted` bytes.
-    let bytes = unsafe { std::slice::from_raw_parts_mut(to.cast(), length) };
+    let bytes = unsafe { zeroed(to, length) };
     if let Err(fault) = file.reader.read_at(file.position, bytes) {
         report(file.reader.path(), &fault);
         file.is_at_end = true;
@@ -237,10 +251,12 @@ unsafe extern "C" fn read_multi_range(
     offsets: *const u64,
     lengths: *const usize,
 ) -> c_int {
+    if count <= 0 {
+        return 0;
+    }
     // SAFETY: GDAL passes what `open` gave, and `count` offsets, lengths and separate buffers of those lengths.
     let (reader, offsets, mut parts) = unsafe {
-        let part =
-            |at| std::slice::from_raw_parts_mut((*to.add(at)).cast::<u8>(), *lengths.add(at));
+        let part = |at| zeroed(*to.add(at), *lengths.add(at));
         let offsets = std::slice::from_raw_parts(offsets, count as usize);
         (&mut file(handle).reader, offsets, Vec::from_iter((0..offsets.len()).map(part)))
     };

@@ -5,11 +5,13 @@ use std::ffi::{c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 
-use super::catalogue::{Object, look_up, probe};
+use super::Object;
+use super::catalogue::{look_up, probe};
+use super::fault::{Fault, quietly};
 use super::handle::Handle;
+use super::job::retry_reading;
 use super::names::native;
 use super::plugin::Contents;
-use super::retry::{Fault, quietly, retry_reading};
 
 pub(super) struct Reader {
     path: PathBuf,
@@ -47,10 +49,10 @@ impl Reader {
         match probe(&self.path) {
             Ok(Some(now)) if now.has_contents_of(&self.object) => Fault::no_answer(),
             Ok(_) => {
-                Fault::Lasting("it was replaced or removed while it was being read".to_owned())
+                Fault::Permanent("it was replaced or removed while it was being read".to_owned())
             }
             // It is known to be there, so this must not pass for its absence.
-            Err(denied @ Fault::Denied) => Fault::Lasting(denied.to_string()),
+            Err(denied @ Fault::Denied) => Fault::Permanent(denied.to_string()),
             Err(fault) => fault,
         }
     }

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use swathflow_tiles::{Result, bail};
 
-use super::catalogue::{Object, entity_tag, forget_in_gdal};
-use super::retry::quietly;
+use super::Object;
+use super::catalogue::{entity_tag, forget_in_gdal};
+use super::fault::quietly;
 use crate::gdal_calls::{c_path, take_list};
 
 /// The state of one file, as far as it can be told without reading it.
@@ -123,6 +124,7 @@ impl Stamps {
     pub fn check(&self) -> Result<()> {
         match self.0.iter().find(|(path, stamp)| !stamp.holds_for(path)) {
             Some((path, _)) => bail!(
+                in path,
                 "{} changed while it was being read; give the command again once it is complete",
                 path.display()
             ),

@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use gdal::config::{clear_thread_local_config_option, set_thread_local_config_option};
 use swathflow_tiles::{Context, Result};
 
-use super::Stat;
-use super::catalogue::{self, Object, entries, probe};
+use super::catalogue::{self, entries, probe};
+use super::fault::{Fault, capture_debug_log};
+use super::job::{is_stopping, retry};
 use super::names::native;
-use super::retry::{Fault, capture_debug_log, is_stopping, retry};
+use super::{Object, Stat};
 
 /// GDAL holds one part of an upload in memory, and S3 takes up to 10,000.
 const SMALLEST_PART_MIB: u64 = 8;
@@ -23,7 +24,7 @@ fn cannot(verb: &str, path: &Path) -> String {
 
 /// What is at `path`, on any store.
 pub(crate) fn look_up(path: &Path) -> Result<Option<Object>> {
-    catalogue::look_up(path).context(|| cannot("read", path))
+    catalogue::look_up(path).context_in(path, || cannot("read", path))
 }
 
 /// What `folder` holds at this moment.
@@ -47,7 +48,7 @@ pub fn touch(path: &Path) -> Result<()> {
 }
 
 fn unreadable(cause: io::Error) -> Fault {
-    Fault::Lasting(format!("its staged copy cannot be read: {cause}"))
+    Fault::Permanent(format!("its staged copy cannot be read: {cause}"))
 }
 
 fn send(mut from: impl Read, length: u64, to: &Path) -> Result<(), Fault> {
@@ -66,7 +67,7 @@ fn send(mut from: impl Read, length: u64, to: &Path) -> Result<(), Fault> {
         while left > 0 && is_written {
             let piece = &mut piece[..left.min(1 << 20) as usize];
             if is_stopping() {
-                return Err(Fault::Lasting("the run was stopped".to_owned()));
+                return Err(Fault::Permanent("the run was stopped".to_owned()));
             }
             from.read_exact(piece).map_err(unreadable)?;
             left -= piece.len() as u64;

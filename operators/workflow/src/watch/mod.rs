@@ -8,12 +8,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use swathflow_formats::SAME_DATE;
-use swathflow_raster::output::{InputFile, MANIFEST, Manifest, Verdict, resolved};
+use swathflow_raster::output::{InputFile, MANIFEST, Manifest, WriteDecision, resolved};
 use swathflow_raster::source::{DatedSlc, RasterFile};
 use swathflow_raster::vsi;
 use swathflow_runner::Cluster;
-use swathflow_tiles::{Error, Result, bail};
+use swathflow_tiles::{Result, bail};
 
 use super::snapshot::{IRREGULAR, Snapshot, Version};
 pub use network::Changes;
@@ -95,20 +94,13 @@ fn without(job: &DisplacementJob, files: impl IntoIterator<Item = PathBuf>) -> D
     job
 }
 
-/// The first of `files` that `message` names. An error starts with the file that is at fault.
-fn blamed<'a>(message: &str, files: impl Iterator<Item = &'a PathBuf>) -> Option<&'a PathBuf> {
-    let place = |file: &'a PathBuf| {
-        let name = vsi::shown(&file.to_string_lossy());
-        let ends_there = |(at, _): &(usize, &str)| {
-            message[at + name.len()..].chars().next().is_none_or(|next| " ,:;".contains(next))
-        };
-        Some((
-            message.match_indices(&name).find(ends_there)?.0,
-            std::cmp::Reverse(name.len()),
-            file,
-        ))
-    };
-    files.filter_map(place).min().map(|(.., file)| file)
+/// Finds the file that an error `blames` among `files`, however either path is written.
+fn find_blamed<'a>(
+    blames: Option<&Path>,
+    mut files: impl Iterator<Item = &'a PathBuf>,
+) -> Option<&'a PathBuf> {
+    let blames = blames?;
+    files.find(|file| file.file_name() == blames.file_name() && resolved(file) == resolved(blames))
 }
 
 impl Watch {
@@ -268,7 +260,7 @@ impl Watch {
             .flat_map(|it| vsi::path_of(it.path.as_ref()))
             .filter(|it| !polled.contains(it))
             .collect();
-        if self.current.is_none() && examine(&step, &self.options)? == Verdict::UpToDate {
+        if self.current.is_none() && examine(&step, &self.options)? == WriteDecision::UpToDate {
             notices.insert(Notice::UpToDate);
             self.report(&Ok(()));
         }
@@ -302,22 +294,21 @@ impl Watch {
         let inputs = &self.job.link.on.stack.inputs;
         let mut twins = Vec::new();
         let mut planned = loop {
-            let why = match self.plan_without(stable, aside.keys()) {
+            let error = match self.plan_without(stable, aside.keys()) {
                 Ok(planned) => break planned,
-                Err(error) if error.is_about_files() => vsi::shown(&error.to_string()),
+                Err(error) if error.is_about_files() => error,
                 Err(error) => return Err(error),
             };
+            let why = vsi::shown(&error.to_string());
             let suspects =
                 stable.0.keys().filter(|it| !aside.contains_key(*it) && is_within(it, inputs));
-            match blamed(&why, suspects) {
-                Some(file) => {
-                    let twin = blamed(&why, stable.0.keys().filter(|it| *it != file))
-                        .filter(|_| why.contains(SAME_DATE));
-                    twins.extend(twin.map(|twin| [file, twin]));
-                    aside.extend([file].into_iter().chain(twin).map(|it| (it.clone(), why.clone())))
-                }
-                None => return Err(Error::failed(why)),
-            }
+            let Some(file) = find_blamed(error.file(), suspects) else {
+                return Err(error.reworded(why));
+            };
+            let twin =
+                find_blamed(error.conflicting_file(), stable.0.keys().filter(|it| *it != file));
+            twins.extend(twin.map(|twin| [file, twin]));
+            aside.extend([file].into_iter().chain(twin).map(|it| (it.clone(), why.clone())));
         };
         // Of two files of one date neither is the better, unless only one fits the stack.
         for both in twins {
@@ -365,7 +356,7 @@ impl Watch {
             .0
             .keys()
             .filter(|it| !self.unreadable.contains_key(*it) && is_within(it, inputs));
-        match blamed(&why, suspects).cloned() {
+        match find_blamed(error.file(), suspects).cloned() {
             Some(file) => {
                 self.unreadable.insert(file.clone(), (stable.0[&file], why));
                 self.considered = None;

@@ -9,6 +9,7 @@ pub(super) fn refuse_stray_burst(listing: &Listing) -> Result<()> {
     let most = listing.bursts.iter().map(Vec::len).max().unwrap_or(0);
     match listing.bursts.iter().find(|burst| 3 * burst.len() <= most) {
         Some(few) => bail!(
+            in few[0].path(),
             "{} is of a burst with {} date(s), where another has {most}",
             few[0].path().display(),
             few.len()

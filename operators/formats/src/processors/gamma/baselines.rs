@@ -1,22 +1,19 @@
 //! GAMMA's files of baselines: a vector along, across and down from the track, or the table that `base_perp` makes of it.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use jiff::civil;
-use swathflow_raster::source::folders::{name, parent};
-use swathflow_raster::source::{Date, Fact, Keys, dated_baselines, read_text};
 
 use super::parameters::Parameters;
-use crate::search::Search;
+use crate::prelude::*;
 
 /// Tables come last, and so replace the vectors of their pairs.
 const ENDINGS: [&str; 6] = ["base.par", ".base", ".baseline", "bperp.par", ".bperp", ".base_perp"];
 const HOMES: [&str; 4] = ["baselines", "base", "geometry", "diff0"];
 
 /// Each pair's baseline, with its dates in their file's order.
-struct Pairs(BTreeMap<[civil::Date; 2], Fact<f64>>);
+struct Pairs(BTreeMap<[civil::Date; 2], Sourced<f64>>);
 
 impl Pairs {
     /// Reads those in the folder of `path`, and in the usual folders beside that.
@@ -35,10 +32,10 @@ impl Pairs {
                 let of_vector = || {
                     let angles = Parameters::near(path, search)
                         .of(dates[0], |it| look_angle(it).zip(Some(super::looks_left(it))))?;
-                    perpendicular(&Keys::parse(&text, &file), angles)
+                    perpendicular(&KeyValues::parse(&text, &file), angles)
                 };
                 let metres = tabulated(&text).or_else(of_vector)?;
-                Some((dates.map(|date| date.day), Fact::new(metres, "the baseline", &file)))
+                Some((dates.map(|date| date.day), Sourced::new(metres, "the baseline", &file)))
             };
             Self(files.filter_map(read).collect())
         })
@@ -46,12 +43,16 @@ impl Pairs {
 }
 
 /// Returns the baseline of the pair of `dates` whose file is at `path`.
-pub(crate) fn pair_baseline(path: &Path, dates: [Date; 2], search: &Search) -> Option<Fact<f64>> {
+pub(super) fn pair_baseline(
+    path: &Path,
+    dates: [Date; 2],
+    search: &Search,
+) -> Option<Sourced<f64>> {
     Pairs::near(path, search).0.get(&dates.map(|date| date.day)).cloned()
 }
 
 /// Returns the baseline of the SLC at `path`, from the first pair's first date.
-pub(super) fn of_date(path: &Path, date: Date, search: &Search) -> Option<Fact<f64>> {
+pub(super) fn of_date(path: &Path, date: Date, search: &Search) -> Option<Sourced<f64>> {
     let pairs = Pairs::near(path, search);
     let ([origin, _], first) = pairs.0.first_key_value()?;
     let dated = search.once(&parent(path), || {
@@ -60,7 +61,7 @@ pub(super) fn of_date(path: &Path, date: Date, search: &Search) -> Option<Fact<f
             &Vec::from_iter(pairs.0.iter().map(|(&pair, it)| (pair, it.value))),
         )
     });
-    Some(Fact { value: *dated.get(&date.day)?, source: first.source.clone() })
+    Some(Sourced { value: *dated.get(&date.day)?, source: first.source.clone() })
 }
 
 /// Returns the mean of the eighth of nine columns.
@@ -75,7 +76,7 @@ fn tabulated(text: &str) -> Option<f64> {
 }
 
 /// Returns the angle from the nadir at the sensor, in radians, for the middle of the image.
-fn look_angle(keys: &Keys) -> Option<f64> {
+fn look_angle(keys: &KeyValues) -> Option<f64> {
     let [incidence, ground, orbit] =
         ["incidence_angle", "earth_radius_below_sensor", "sar_to_earth_center"]
             .map(|key| keys.number::<f64>(key));
@@ -83,7 +84,7 @@ fn look_angle(keys: &Keys) -> Option<f64> {
 }
 
 /// The vector points forward, to the right and down. A precise one is all zeros until it has been refined.
-fn perpendicular(keys: &Keys, (look_angle, looks_left): (f64, Option<bool>)) -> Option<f64> {
+fn perpendicular(keys: &KeyValues, (look_angle, looks_left): (f64, Option<bool>)) -> Option<f64> {
     let vector = |key| {
         let parts = Vec::from_iter(
             keys.text(key)?.split_whitespace().map_while(|it| it.parse::<f64>().ok()),

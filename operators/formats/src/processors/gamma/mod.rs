@@ -3,29 +3,76 @@
 mod baselines;
 mod parameters;
 
-use std::path::Path;
-
 use jiff::{SignedDuration, civil};
-use swathflow_raster::source::folders::{extension, is_sidecar, lower_name, name, parent};
 use swathflow_raster::source::headers::{par, rsc};
-use swathflow_raster::source::{
-    Address, Alignment, Date, Fact, Flattening, GeoGrid, GeometryFiles, GeometryKind, Keys,
-    PairLayer, RasterFile, RawLayout, Slc, checked_size,
-};
-use swathflow_raster::{SampleType, Stored, vsi};
-use swathflow_tiles::Result;
 
-use super::{Claim, Processor, roi_pac};
+use super::{Claim, Geometries, Processor, of_one_piece, roi_pac};
 use crate::names::{dates_in_name, raw_binary};
-use crate::search::Search;
-pub(crate) use baselines::pair_baseline;
+use crate::prelude::*;
+use baselines::pair_baseline;
 use parameters::Parameters;
 
 pub(super) struct Gamma;
 
 impl Processor for Gamma {
     fn slcs(&self, path: &Path, search: &Search) -> Claim<Slc> {
-        slcs(path, search)
+        let kind = extension(path);
+        let is_named = ["slc", "rslc"].contains(&&*kind);
+        let Some(par) = par::par_of(path, &search.folders).filter(|_| !is_sidecar(path)) else {
+            return Ok(None);
+        };
+        let keys = KeyValues::read(&par)?;
+        let is_complex =
+            keys.text("image_format").is_some_and(|stored| stored.ends_with("COMPLEX"));
+        if !is_named && !is_complex || kind.starts_with("tif") {
+            return Ok(None);
+        }
+        let has_resampled =
+            || !search.folders.matching(&parent(path), |it| it.ends_with(".rslc")).is_empty();
+        let mut slc = Slc {
+            wavelength: wavelength(&keys),
+            looks_left: looks_left(&keys).unwrap_or(false),
+            flattening: Some(Flattening::No),
+            alignment: match &*kind {
+                "rslc" => Alignment::Resampled,
+                _ if has_resampled() => Alignment::Original,
+                _ if search.folders.appended(path, "TOPS_par").is_some() => Alignment::RawTops,
+                _ => Alignment::Unknown,
+            },
+            near_range: keys.number("near_range_slc").filter(|_| kind != "rslc"),
+            burst: (lower_name(path).split(['.', '_']))
+                .find(|word| ["iw1", "iw2", "iw3"].contains(word))
+                .map(str::to_uppercase),
+            ..Slc::named("GAMMA", par::described(path, &keys)?)
+        };
+        let own = date(&keys).filter(|_| is_named || !Date::is_pair(&name(path)));
+        if let Some(date) =
+            own.filter(|date| slc.taken.is_none() || !is_of_reference(date, path, search))
+        {
+            slc.set_header_date(Sourced::new(date, "date and start_time", &par));
+        }
+        slc.baseline =
+            slc.taken.as_ref().and_then(|taken| baselines::of_date(path, taken.value, search));
+        Ok(Some(vec![slc]))
+    }
+
+    /// A mosaic lies beside the swaths that it is made of.
+    fn drop_repeats(&self, slcs: &mut Vec<(Slc, bool)>, burst: Option<&str>) {
+        if slcs.iter().any(|(slc, _)| slc.format == "GAMMA" && slc.burst.is_none()) {
+            slcs.retain(|(slc, _)| slc.burst.is_some() == burst.is_some());
+        }
+    }
+
+    /// PyRate's GeoTIFFs keep GAMMA's files beside them.
+    fn add_to_converted(&self, layer: &mut PairLayer, dataset: &Dataset, search: &Search) {
+        if tag(dataset, "INSAR_PROCESSOR").is_some_and(|it| it == "GAMMA") {
+            let path = &layer.address.path;
+            layer.baseline = dates_in_name(path).and_then(|it| pair_baseline(path, it, search));
+        }
+    }
+
+    fn other_interferograms(&self, folder: &Path, search: &Search) -> Vec<PathBuf> {
+        search.folders.matching(folder, |name| name.ends_with(".diff"))
     }
 
     fn raw_layer(&self, path: &Path, search: &Search) -> Result<Option<PairLayer>> {
@@ -54,12 +101,7 @@ impl Processor for Gamma {
     }
 
     /// StaMPS's `geo` folder has floats of the SLCs' size.
-    fn geometry_beside(
-        &self,
-        image: &Path,
-        frame: &GeoGrid,
-        search: &Search,
-    ) -> Result<Vec<GeometryFiles>> {
+    fn geometry_beside(&self, image: &Path, frame: &GeoGrid, search: &Search) -> Geometries {
         let par = par::par_of(image, &search.folders).filter(|_| extension(image) == "rslc");
         let Some((par, home)) = par.zip(search.folders.beside(&parent(image), "geo")) else {
             return Ok(Vec::new());
@@ -71,7 +113,7 @@ impl Processor for Gamma {
                 all.find(|it| vsi::stat(it).is_some_and(|it| it.bytes == layout.file_bytes()))?;
             Some(Address::raw(&found, layout, &par))
         };
-        Ok(crate::geometry::of_one_piece([
+        Ok(of_one_piece([
             (GeometryKind::Longitude, layer(".lon").map(Address::without_zeros)),
             (GeometryKind::Latitude, layer(".lat").map(Address::without_zeros)),
             (GeometryKind::Height, layer("dem.rdc")),
@@ -80,7 +122,7 @@ impl Processor for Gamma {
 }
 
 /// MintPy leaves an `.rsc` file beside each file that it has loaded, which stays as GAMMA wrote it.
-fn loaded(path: &Path, stored: SampleType, keys: &Keys) -> Result<PairLayer> {
+fn loaded(path: &Path, stored: SampleType, keys: &KeyValues) -> Result<PairLayer> {
     let rows = keys.number("LENGTH").map_or_else(|| keys.required("FILE_LENGTH"), Ok)?;
     let size = checked_size(rows, keys.required("WIDTH")?, &keys.path)?;
     let is_big_endian = !keys.text("BYTE_ORDER").is_some_and(|it| it.starts_with("little"));
@@ -90,46 +132,6 @@ fn loaded(path: &Path, stored: SampleType, keys: &Keys) -> Result<PairLayer> {
     Ok(roi_pac::described("GAMMA", address, keys))
 }
 
-fn slcs(path: &Path, search: &Search) -> Claim<Slc> {
-    let kind = extension(path);
-    let is_named = ["slc", "rslc"].contains(&&*kind);
-    let Some(par) = par::par_of(path, &search.folders).filter(|_| !is_sidecar(path)) else {
-        return Ok(None);
-    };
-    let keys = Keys::read(&par)?;
-    let is_complex = keys.text("image_format").is_some_and(|stored| stored.ends_with("COMPLEX"));
-    if !is_named && !is_complex || kind.starts_with("tif") {
-        return Ok(None);
-    }
-    let has_resampled =
-        || !search.folders.matching(&parent(path), |it| it.ends_with(".rslc")).is_empty();
-    let mut slc = Slc {
-        wavelength: wavelength(&keys),
-        looks_left: looks_left(&keys).unwrap_or(false),
-        flattening: Some(Flattening::No),
-        alignment: match &*kind {
-            "rslc" => Alignment::Resampled,
-            _ if has_resampled() => Alignment::Original,
-            _ if search.folders.appended(path, "TOPS_par").is_some() => Alignment::RawTops,
-            _ => Alignment::Unsaid,
-        },
-        near_range: keys.number("near_range_slc").filter(|_| kind != "rslc"),
-        burst: (lower_name(path).split(['.', '_']))
-            .find(|word| ["iw1", "iw2", "iw3"].contains(word))
-            .map(str::to_uppercase),
-        ..Slc::named("GAMMA", par::described(path, &keys)?)
-    };
-    let own = date(&keys).filter(|_| is_named || !Date::is_pair(&name(path)));
-    if let Some(date) =
-        own.filter(|date| slc.taken.is_none() || !is_of_reference(date, path, search))
-    {
-        slc.take_own_date(Fact::new(date, "date and start_time", &par));
-    }
-    slc.baseline =
-        slc.taken.as_ref().and_then(|taken| baselines::of_date(path, taken.value, search));
-    Ok(Some(vec![slc]))
-}
-
 /// Whether the `.par` files of all dates have `own` for their date, as SNAP gives each that of the reference.
 fn is_of_reference(own: &Date, path: &Path, search: &Search) -> bool {
     struct SharedDay(Option<civil::Date>);
@@ -137,23 +139,23 @@ fn is_of_reference(own: &Date, path: &Path, search: &Search) -> bool {
         let pars = search.folders.matching(&parent(path), |name| name.ends_with(".rslc.par"));
         let named =
             std::collections::BTreeSet::from_iter(pars.iter().map(|it| Date::in_name(&name(it))));
-        let mut days = pars.iter().map(|it| Some(date(&Keys::read(it).ok()?)?.day));
+        let mut days = pars.iter().map(|it| Some(date(&KeyValues::read(it).ok()?)?.day));
         let first = days.next().flatten();
         SharedDay(first.filter(|_| named.len() > 1 && days.all(|day| day == first)))
     };
     search.once(&parent(path), read).0 == Some(own.day)
 }
 
-fn looks_left(keys: &Keys) -> Option<bool> {
+fn looks_left(keys: &KeyValues) -> Option<bool> {
     keys.number::<f64>("azimuth_angle").map(|degrees| degrees < 0.0)
 }
 
-fn wavelength(keys: &Keys) -> Option<Fact<f64>> {
-    Fact::wavelength_at(keys.number("radar_frequency")?, "radar_frequency", &keys.path)
+fn wavelength(keys: &KeyValues) -> Option<Sourced<f64>> {
+    Sourced::wavelength_at(keys.number("radar_frequency")?, "radar_frequency", &keys.path)
 }
 
 /// Any time that follows the day is not always that of the image.
-fn date(keys: &Keys) -> Option<Date> {
+fn date(keys: &KeyValues) -> Option<Date> {
     let mut fields = keys.text("date")?.split_whitespace();
     let (year, month, day) = (fields.next()?, fields.next()?, fields.next()?);
     let day = format!("{year}{month:0>2}{day:0>2}").parse::<Date>().ok()?.day;
@@ -180,7 +182,7 @@ mod tests {
             let text = format!("date: {year} {month:0width$}  {day:0width$}{rest}\nstart_time: {second}.7 s");
             let (hour, minute, second) = (second / 3600, second / 60 % 60, second % 60);
             prop_assert_eq!(
-                date(&Keys::parse(&text, "x".as_ref())).unwrap().to_string(),
+                date(&KeyValues::parse(&text, "x".as_ref())).unwrap().to_string(),
                 format!("{year}{month:02}{day:02}T{hour:02}{minute:02}{second:02}")
             );
         }

@@ -1,17 +1,12 @@
 //! The `.par` files in and above a folder of interferograms, which name none of them.
 
-use std::path::Path;
 use std::rc::Rc;
 
-use swathflow_raster::source::folders::{ancestors, parent};
 use swathflow_raster::source::headers::par;
-use swathflow_raster::source::{Address, Date, Keys, RawLayout};
-use swathflow_raster::{SampleType, vsi};
-use swathflow_tiles::{Result, bail};
 
-use crate::search::Search;
+use crate::prelude::*;
 
-pub(super) struct Parameters(Vec<Keys>);
+pub(super) struct Parameters(Vec<KeyValues>);
 
 impl Parameters {
     /// For the files that lie beside `path`.
@@ -22,7 +17,7 @@ impl Parameters {
             let homes =
                 ancestors(path).take(3).chain(search.folders.beside(&parent(path), "headers"));
             let paths = homes.flat_map(|folder| search.folders.matching(&folder, is_par));
-            Self(paths.filter_map(|path| Keys::read(&path).ok()).collect())
+            Self(paths.filter_map(|path| KeyValues::read(&path).ok()).collect())
         })
     }
 
@@ -43,12 +38,14 @@ impl Parameters {
                 .min_by_key(|(size, _)| bytes.abs_diff((stored.bytes() * size.area()) as u64));
             let Some((size, keys)) = nearest else { return Ok(None) };
             bail!(
+                in path,
                 "{name} is cut short, or no .par near it has its size: it has {bytes} bytes, and {} describes {size} floats",
                 keys.path.display()
             );
         };
         if let Some((other, its)) = fitting.iter().find(|(other, _)| other != size) {
             bail!(
+                in path,
                 "{name} could have the {size} pixels of {} or the {other} of {}; move one of those",
                 keys.path.display(),
                 its.path.display()
@@ -59,7 +56,7 @@ impl Parameters {
     }
 
     /// Returns what `read` finds for the acquisition on `day` or, if nothing, for any.
-    pub fn of<T>(&self, day: Date, read: impl Fn(&Keys) -> Option<T>) -> Option<T> {
+    pub fn of<T>(&self, day: Date, read: impl Fn(&KeyValues) -> Option<T>) -> Option<T> {
         let own =
             self.0.iter().filter(|keys| super::date(keys).is_some_and(|date| date.day == day.day));
         own.chain(&self.0).find_map(read)

@@ -3,6 +3,8 @@
 mod pairs;
 mod stack;
 
+use std::path::PathBuf;
+
 use swathflow_tiles::{Rect, Result, Shape, bail};
 
 use super::{Date, Extent};
@@ -43,10 +45,14 @@ pub(super) fn on_threads<R: Send>(
     threads: usize,
     sample: impl Fn(usize) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    let (share, sample) = (count.div_ceil(threads), &sample);
+    let share = count.div_ceil(threads);
+    let (sample, job) = (&sample, &crate::vsi::JobIo::current());
     let parts: Vec<Vec<_>> = std::thread::scope(|scope| {
         let start = |first: usize| {
-            scope.spawn(move || (first..count.min(first + share)).map(sample).collect())
+            scope.spawn(move || {
+                job.enter();
+                (first..count.min(first + share)).map(sample).collect()
+            })
         };
         let running = Vec::from_iter((0..count).step_by(share).map(start));
         running
@@ -58,9 +64,10 @@ pub(super) fn on_threads<R: Send>(
 }
 
 /// One date's part of the sample.
-struct Covered {
+struct DateCoverage {
     /// Its file, or what else it is to be called.
     name: String,
+    file: PathBuf,
     date: Option<Date>,
     /// Whether it has data at each point.
     valid: Vec<bool>,
@@ -70,7 +77,7 @@ struct Covered {
     is_spared: bool,
 }
 
-impl Covered {
+impl DateCoverage {
     fn count(&self) -> usize {
         self.valid.iter().filter(|it| **it).count()
     }
@@ -78,10 +85,10 @@ impl Covered {
 
 /// Fails if a date has less than the share `least` of the ground that most others have. Otherwise it warns if
 /// much ground lacks a date.
-fn judge(dates: &[Covered], least: f64) -> Result<Option<String>> {
+fn judge(dates: &[DateCoverage], least: f64) -> Result<Option<String>> {
     let with_data = |at: usize| dates.iter().filter(|date| date.valid[at]).count();
     let dates_at = Vec::from_iter((0..dates[0].valid.len()).map(with_data));
-    let share = |date: &Covered| {
+    let share = |date: &DateCoverage| {
         let is_ground =
             |(own, all): &(&bool, &usize)| 2 * (**all - usize::from(**own)) >= dates.len() - 1;
         let ground = Vec::from_iter(date.valid.iter().zip(&dates_at).filter(is_ground));
@@ -101,9 +108,9 @@ fn judge(dates: &[Covered], least: f64) -> Result<Option<String>> {
     }))
 }
 
-fn refuse_short(dates: &[Covered], shares: &[f64], least: f64) -> Result<()> {
+fn refuse_short(dates: &[DateCoverage], shares: &[f64], least: f64) -> Result<()> {
     let short = Vec::from_iter(dates.iter().zip(shares).filter(|(_, share)| **share < least));
-    let Some(&(Covered { name, .. }, &share)) =
+    let Some(&(DateCoverage { name, file, .. }, &share)) =
         short.iter().min_by(|one, other| one.1.total_cmp(other.1))
     else {
         return Ok(());
@@ -114,9 +121,10 @@ fn refuse_short(dates: &[Covered], shares: &[f64], least: f64) -> Result<()> {
             dates => format!("use --exclude {}", dates.join(",")),
         };
     if share == 0.0 {
-        bail!("{name} has no data where the other dates have; {way_out}");
+        bail!(in file, "{name} has no data where the other dates have; {way_out}");
     }
     bail!(
+        in file,
         "{name} has data on only {:.0}% of the ground that the other dates have; {way_out}, or a lower --min-coverage",
         100.0 * share
     )

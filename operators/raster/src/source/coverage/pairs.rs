@@ -1,18 +1,7 @@
 use swathflow_tiles::Result;
 
-use super::{Covered, judge, on_threads, points, probes};
+use super::{DateCoverage, judge, on_threads, points, probes};
 use crate::source::UnwrappedPairs;
-
-/// One pair's part of the sample.
-struct Sampled {
-    values: Vec<f32>,
-}
-
-impl Sampled {
-    fn zeros(&self) -> usize {
-        self.values.iter().filter(|it| **it == 0.0).count()
-    }
-}
 
 impl UnwrappedPairs {
     /// Fails if a date's pairs together have less than the share `least` of the ground that most other dates
@@ -22,7 +11,6 @@ impl UnwrappedPairs {
             return Ok(None);
         }
         let pairs = on_threads(self.pairs.len(), threads, |pair| self.sample(pair))?;
-        let name = |pair: usize| self.files[pair].phase.file().path.display();
         let covered = |date: usize| {
             let own = Vec::from_iter(
                 (0..pairs.len()).filter(|&at| self.pairs[at].0 == date || self.pairs[at].1 == date),
@@ -31,13 +19,15 @@ impl UnwrappedPairs {
             let with_data = Vec::from_iter(
                 own.iter()
                     .map(|&at| &pairs[at])
-                    .filter(|it| own.len() == 1 || it.zeros() < it.values.len()),
+                    .filter(|it| own.len() == 1 || it.iter().any(|&value| value != 0.0)),
             );
-            Covered {
-                name: format!("the date {} of {}", self.dates[date], name(own[0])),
+            let file = self.files[own[0]].phase.file().path.clone();
+            DateCoverage {
+                name: format!("the date {} of {}", self.dates[date], file.display()),
+                file,
                 date: Some(self.dates[date]),
-                valid: (0..pairs[0].values.len())
-                    .map(|at| with_data.iter().any(|it| !it.values[at].is_nan()))
+                valid: (0..pairs[0].len())
+                    .map(|at| with_data.iter().any(|it| !it[at].is_nan()))
                     .collect(),
                 extent: 1.0,
                 is_spared: false,
@@ -46,7 +36,7 @@ impl UnwrappedPairs {
         judge(&Vec::from_iter((0..self.dates.len()).map(covered)), least)
     }
 
-    fn sample(&self, pair: usize) -> Result<Sampled> {
+    fn sample(&self, pair: usize) -> Result<Vec<f32>> {
         let (reader, mut values) = (self.files[pair].phase.reader()?, Vec::new());
         for probe in probes(&self.extent) {
             let mut row = vec![f32::NAN; probe.area()];
@@ -55,6 +45,6 @@ impl UnwrappedPairs {
             }
             values.extend(points(row.into_iter()));
         }
-        Ok(Sampled { values })
+        Ok(values)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use num_complex::Complex32;
 use swathflow_tiles::{Result, bail};
 
-use super::{Covered, judge, on_threads, points, probes, refuse_short};
+use super::{DateCoverage, judge, on_threads, points, probes, refuse_short};
 use crate::source::{Stack, StackReader};
 
 impl Stack {
@@ -46,7 +46,7 @@ impl Stack {
         )
     }
 
-    fn sample(&self, dates: Range<usize>, readers: usize) -> Result<Vec<Covered>> {
+    fn sample(&self, dates: Range<usize>, readers: usize) -> Result<Vec<DateCoverage>> {
         let mut reader = StackReader::new(&Arc::new(self.part(dates.clone())), readers);
         let tiles = probes(&self.extent)
             .into_iter()
@@ -62,13 +62,17 @@ impl Stack {
                 |it: &&Complex32| it.im != 0.0 && it.im != it.re && !it.norm_sqr().is_normal();
             let data = Vec::from_iter(samples.iter().filter(|it| is_data(it)));
             if 5 * data.iter().copied().filter(is_absurd).count() > data.len() {
-                bail!("{name} holds values that no SLC has; check its byte order and its type");
+                bail!(
+                    in self.files[date].path,
+                    "{name} holds values that no SLC has; check its byte order and its type"
+                );
             }
             // With a crop, no ground that was asked for is lost to the files' extents.
             let extent =
                 if self.extent.size() == self.frame.size { self.overlap.shares[date] } else { 1.0 };
-            Ok(Covered {
+            Ok(DateCoverage {
                 name,
+                file: self.files[date].path.clone(),
                 date: self.dates.get(date).copied(),
                 valid: samples.iter().map(is_data).collect(),
                 extent,

@@ -7,9 +7,9 @@ use ndarray::{Array2, Axis, s};
 use swathflow_tiles::{Grid, Rect, Result, Shape, with_samples};
 
 use super::FillSearch;
+use super::criteria::{Content, FillCriteria};
 use super::patches::{LARGEST_CORE, find_patches};
 use super::sentinels::{LEAST_SENTINEL, is_sentinel};
-use super::verdict::{Content, Verdict};
 use crate::source::image::{Decoding, Image, Planes};
 
 /// The most samples that are read at once around a window.
@@ -26,7 +26,7 @@ pub struct FillFinder {
     bands: Vec<usize>,
     /// Whether the file has another way to mark no data, so that its black and white are data.
     is_trusted: bool,
-    verdict: OnceLock<Result<Verdict>>,
+    criteria: OnceLock<Result<FillCriteria>>,
     has_white_edge: OnceLock<Result<bool>>,
 }
 
@@ -50,7 +50,7 @@ impl FillFinder {
                 // Processors tag one value, and their unwrappers write another.
                 _ => image.is_own || image.bands[0].nodata.contains(&0.0),
             },
-            verdict: OnceLock::new(),
+            criteria: OnceLock::new(),
             has_white_edge: OnceLock::new(),
         }
     }
@@ -86,7 +86,7 @@ impl FillFinder {
         }
         if white.is_finite()
             && holds(planes, white)
-            && self.verdict(&window)?.has_abrupt_white
+            && self.criteria(&window)?.has_abrupt_white
             && self.has_white_edge(&window)?
         {
             let collar = self.patches_in_all_bands(&window, planes, white, LARGEST_CORE)?;
@@ -94,7 +94,7 @@ impl FillFinder {
                 self.search.record(white, &image.file.path);
             }
         }
-        let core = if holds(planes, 0.0) { self.verdict(&window)?.zero_core } else { None };
+        let core = if holds(planes, 0.0) { self.criteria(&window)?.zero_core } else { None };
         core.map(|core| self.patches_in_all_bands(&window, planes, 0.0, core)).transpose()
     }
 
@@ -105,7 +105,7 @@ impl FillFinder {
             return Ok(None);
         }
         let is_float = !largest.is_finite();
-        Ok(match self.verdict(window)?.is_far_from(value) {
+        Ok(match self.criteria(window)?.is_far_from(value) {
             true if is_float || value <= -9999.0 => Some(1),
             // A sensor saturates at the top of its range, but no measurement rests at the bottom. -99 is no bottom.
             false if value >= -LEAST_SENTINEL => None,
@@ -134,7 +134,7 @@ impl FillFinder {
         window.patches(&matches, value, &self.bands, core)
     }
 
-    fn verdict(&self, Window { image, dataset, .. }: &Window) -> Result<Verdict> {
+    fn criteria(&self, Window { image, dataset, .. }: &Window) -> Result<FillCriteria> {
         let judge = || {
             let white = image.decoding.largest();
             let mut bands = [0, self.bands.len() / 2, self.bands.len() - 1].to_vec();
@@ -144,9 +144,9 @@ impl FillFinder {
                 Ok(sample.without(|value| value != white && is_sentinel(value)))
             };
             let samples = bands.into_iter().map(sample).collect::<Result<Vec<_>>>()?;
-            Ok(Verdict::of(&samples, self.content, white))
+            Ok(FillCriteria::of(&samples, self.content, white))
         };
-        self.verdict.get_or_init(judge).clone()
+        self.criteria.get_or_init(judge).clone()
     }
 
     /// Returns whether nearly all of one edge of the image is white, as under a collar.

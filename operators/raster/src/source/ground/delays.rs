@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use swathflow_tiles::{Result, bail};
+use swathflow_tiles::{GeoTransform, Result, bail};
 
 use super::{Geometry, ResampledRaster};
 use crate::source::address::{RawLayout, checked_size};
 use crate::source::folders::{Folders, extension, lower_name, name};
-use crate::source::sampling::{Between, is_on};
-use crate::source::text::Keys;
+use crate::source::sampling::{Interpolation, is_on};
+use crate::source::text::KeyValues;
 use crate::source::{Address, Date, RealRaster};
 use crate::{Georeferencing, Stored};
 
@@ -33,14 +33,16 @@ fn is_gacos(path: &Path) -> bool {
 /// Little-endian floats, on the grid in degrees that an `.rsc` file gives.
 fn raw_gacos(path: &Path, folders: &Folders) -> Result<Address> {
     let Some(rsc) = folders.appended(path, "rsc") else {
-        bail!("{} has no .rsc file beside it", path.display())
+        bail!(in path, "{} has no .rsc file beside it", path.display())
     };
-    let keys = Keys::read(&rsc)?;
+    let keys = KeyValues::read(&rsc)?;
     let size = checked_size(keys.required("FILE_LENGTH")?, keys.required("WIDTH")?, &rsc)?;
     let [left, width, top, height] =
         ["X_FIRST", "X_STEP", "Y_FIRST", "Y_STEP"].map(|key| keys.required(key));
-    let georeferencing =
-        Georeferencing::on_map([left?, width?, 0.0, top?, 0.0, height?], Some(4326));
+    let georeferencing = Georeferencing::on_map(
+        GeoTransform::axis_aligned(left?, width?, top?, height?),
+        Some(4326),
+    );
     Ok(Address {
         georeferencing,
         ..Address::raw(path, RawLayout::new(size, f32::TYPE, false), &rsc)
@@ -67,6 +69,7 @@ impl Delays {
             Vec::from_iter(dates.iter().filter(|date| of(date).is_empty()).map(Date::to_string));
         if !missing.is_empty() {
             bail!(
+                in folder,
                 "{} has no correction for {1}; add a raster named after each date, or use --exclude {1}",
                 folder.display(),
                 missing.join(",")
@@ -85,6 +88,7 @@ impl Delays {
         for date in dates {
             let path = match of(date)[..] {
                 [one, other, ..] => bail!(
+                    in one,
                     "{} and {} are both corrections for {date}; move one",
                     one.display(),
                     other.display()
@@ -97,14 +101,16 @@ impl Delays {
                 Address::from(path)
             };
             let address = Address { fill: is_gacos(path).then_some(0.0), ..address };
-            let (draped, shown) =
-                (geometry.drape(RealRaster::at(address, "a correction")?)?, path.display());
-            let (size, values) =
-                (draped.raster.file().size, reader.at(&draped, &probes, Between::Nearest)?);
+            let (resampled, shown) =
+                (geometry.resample(RealRaster::at(address, "a correction")?)?, path.display());
+            let (size, values) = (
+                resampled.raster.file().size,
+                reader.at(&resampled, &probes, Interpolation::Nearest)?,
+            );
             let outside = reader
-                .positions_in(&draped, &probes)?
+                .positions_in(&resampled, &probes)?
                 .into_iter()
-                .filter(|it| !is_on(*it, size, draped.beyond()))
+                .filter(|it| !is_on(*it, size, resampled.beyond()))
                 .count();
             let (blank, percent) =
                 (values.iter().filter(|it| it.is_nan()).count(), |count: usize| {
@@ -112,12 +118,14 @@ impl Delays {
                 });
             if outside > 0 || 2 * blank > probes.len() {
                 bail!(
+                    in path,
                     "{shown} lacks about {}% of the scene; give a wider correction, or work on a part with --bbox",
                     percent(blank)
                 );
             }
             if let Some(huge) = values.iter().find(|it| it.abs() > MOST_METRES) {
                 bail!(
+                    in path,
                     "{shown} holds {huge}, and a correction is in metres; check its unit and its no-data value"
                 );
             }
@@ -127,7 +135,7 @@ impl Delays {
                     percent(blank)
                 ));
             }
-            delays.rasters.push(draped);
+            delays.rasters.push(resampled);
         }
         Ok(delays)
     }

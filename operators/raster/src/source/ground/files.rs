@@ -43,38 +43,43 @@ pub struct GeometryFiles {
 
 /// The same on a frame.
 #[derive(Clone, Debug)]
-pub(super) struct Piece {
+pub(super) struct BurstLayers {
     pub burst: Option<String>,
     pub layers: BTreeMap<Kind, ResampledRaster>,
 }
 
 /// Opens those of `files` that reach `frame`.
-pub(super) fn open(files: &[GeometryFiles], frame: &GeoGrid) -> Result<Vec<Piece>> {
+pub(super) fn open(files: &[GeometryFiles], frame: &GeoGrid) -> Result<Vec<BurstLayers>> {
     let pieces = files.iter().filter(|it| !it.layers.is_empty()).map(|it| piece(it, frame));
-    let is_wanted = |piece: &Result<Piece>| {
+    let is_wanted = |piece: &Result<BurstLayers>| {
         piece.as_ref().map_or(true, |it| it.layers.values().any(|it| it.may_reach(frame)))
     };
     let pieces: Vec<_> = pieces.filter(is_wanted).collect::<Result<_>>()?;
     match files.iter().flat_map(|it| &it.layers).next().filter(|_| pieces.is_empty()) {
         Some((_, first)) => {
-            bail!("the geometry {} does not overlap {}", first.path.display(), frame.name)
+            bail!(
+                in first.path,
+                "the geometry {} does not overlap {}",
+                first.path.display(),
+                frame.name
+            )
         }
         None => Ok(pieces),
     }
 }
 
-fn piece(files: &GeometryFiles, frame: &GeoGrid) -> Result<Piece> {
+fn piece(files: &GeometryFiles, frame: &GeoGrid) -> Result<BurstLayers> {
     let mut tried = Vec::from_iter(files.layers.iter().map(|(kind, address)| {
         let raster = RealRaster::at(address.clone(), "a layer of geometry");
         (*kind, raster.and_then(|raster| ResampledRaster::new(raster, frame)))
     }));
     // One that has the image's own pixels is best, and then the finest.
-    tried.sort_by_key(|(kind, draped)| {
-        let size = draped.as_ref().ok().map(|it| it.raster.frame().size);
+    tried.sort_by_key(|(kind, resampled)| {
+        let size = resampled.as_ref().ok().map(|it| it.raster.frame().size);
         (*kind, std::cmp::Reverse(size.map(|size| (size == frame.source_size(), size.area()))))
     });
     tried.dedup_by_key(|(kind, _)| *kind);
-    let layers = tried.into_iter().map(|(kind, draped)| Ok((kind, draped?)));
+    let layers = tried.into_iter().map(|(kind, resampled)| Ok((kind, resampled?)));
     let layers = layers.collect::<Result<BTreeMap<_, _>>>()?;
     for (has, lacks, name) in [
         (Kind::Longitude, Kind::Latitude, "lat"),
@@ -83,8 +88,12 @@ fn piece(files: &GeometryFiles, frame: &GeoGrid) -> Result<Piece> {
         (Kind::North, Kind::East, "los_east"),
     ] {
         if let Some(alone) = layers.get(&has).filter(|_| !layers.contains_key(&lacks)) {
-            bail!("{} has no {name} beside it", alone.raster.frame().name);
+            bail!(
+                in alone.raster.file().path,
+                "{} has no {name} beside it",
+                alone.raster.frame().name
+            );
         }
     }
-    Ok(Piece { burst: files.burst.clone(), layers })
+    Ok(BurstLayers { burst: files.burst.clone(), layers })
 }

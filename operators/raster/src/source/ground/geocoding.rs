@@ -7,13 +7,12 @@ use gdal::DriverManager;
 use gdal::raster::Buffer;
 use gdal::spatial_ref::SpatialRef;
 use ndarray::{Array2, ArrayView2, s};
-use swathflow_tiles::{Context, Error, Grid, Rect, Result, Shape, bail};
+use swathflow_tiles::{Context, Error, GeoTransform, Grid, Rect, Result, Shape, bail};
 
 use super::reader::as_window;
 use super::{Geometry, GeometryReader, LonLat};
 use crate::Georeferencing;
-use crate::gdal_calls::catch_gdal_errors;
-use crate::output::{Fallible, in_memory, options};
+use crate::gdal_calls::{Fallible, catch_gdal_errors, in_memory, options};
 use crate::source::sampling::{MAX_WINDOW, Position, centres};
 use crate::source::{GeoGrid, MAX_EDGE};
 
@@ -50,12 +49,12 @@ impl Geometry {
     /// A north-up grid that covers it, in `crs` and with pixels of `spacing` metres. By default a map stays as
     /// it is, and radar coordinates get their UTM zone and about as many pixels as they have.
     pub fn map(&self, crs: Option<&str>, spacing: Option<f64>) -> Result<GeoGrid> {
-        let (frame, outline) = (self.frame(), self.outline()?);
-        let is_upright = frame.georeferencing.transform.is_some_and(|t| t[2] == 0.0 && t[4] == 0.0);
+        let (frame, lattice) = (self.frame(), self.lattice()?);
+        let is_upright = frame.georeferencing.transform.is_some_and(GeoTransform::is_axis_aligned);
         if frame.is_on_map() && is_upright && crs.is_none() && spacing.is_none() {
             return Ok(frame.clone());
         }
-        let centre = outline.bounds.centre();
+        let centre = lattice.bounds.centre();
         let crs = match crs {
             Some(text) => named_crs(text)?,
             None if frame.is_on_map() => {
@@ -63,7 +62,7 @@ impl Geometry {
             }
             None => named_crs(&usual_crs(centre).to_string())?,
         };
-        let [down, across] = outline.spacing;
+        let [down, across] = lattice.spacing;
         let metres = spacing.unwrap_or_else(|| {
             format!("{:.1e}", (down * across).sqrt()).parse().expect("it is a number")
         });
@@ -74,7 +73,7 @@ impl Geometry {
         let grid = |left: f64, top: f64, size| GeoGrid {
             size,
             georeferencing: Georeferencing::in_crs(
-                [left, width, 0.0, top, 0.0, -height],
+                GeoTransform::axis_aligned(left, width, top, -height),
                 Some(&crs),
             ),
             ..frame.clone()
@@ -85,10 +84,10 @@ impl Geometry {
             Some(_) => self.reader().positions_on(&at_zero, &[centre])?[0][1].round() * width,
             None => 0.0,
         };
-        let nodes = Vec::from_iter(outline.nodes.iter().copied().filter(|it| it.is_known()));
+        let nodes = Vec::from_iter(lattice.nodes.iter().copied().filter(|it| it.is_known()));
         let positions = self.reader().positions_on(&grid(origin, 0.0, Shape::square(1)), &nodes)?;
         let margin =
-            if frame.is_on_map() { down.hypot(across) / 2.0 } else { outline.leeway() } / metres;
+            if frame.is_on_map() { down.hypot(across) / 2.0 } else { lattice.leeway() } / metres;
         let [[top, bottom], [left, right]] = [0, 1].map(|axis| {
             let all = || positions.iter().map(move |it| it[axis]);
             [
@@ -98,7 +97,11 @@ impl Geometry {
         });
         let (rows, cols) = (bottom - top, right - left);
         if positions.iter().flatten().any(|it| it.is_nan()) {
-            bail!("{} lies at {centre}, where the map of --crs does not reach", frame.name);
+            bail!(
+                in frame.file,
+                "{} lies at {centre}, where the map of --crs does not reach",
+                frame.name
+            );
         }
         if rows.max(cols) > MAX_EDGE as f64 || rows * cols > MOST_GROWTH * frame.size.area() as f64
         {
@@ -116,7 +119,7 @@ impl Geometry {
 pub struct Lookup {
     reader: GeometryReader,
     map: GeoGrid,
-    /// In radar coordinates: the cells of the outline, each with the corners of its box on the map.
+    /// In radar coordinates: the cells of the lattice, each with the corners of its box on the map.
     cells: Vec<(Rect, [Position; 2])>,
     /// A pixel of the frame is at most about so many of the map's across.
     pixel: f64,
@@ -128,14 +131,14 @@ impl Lookup {
 
     /// For the pixels of `map`.
     pub fn new(geometry: &Geometry, map: &GeoGrid) -> Result<Self> {
-        let (outline, mut reader) = (geometry.outline()?, geometry.reader());
-        let nodes = reader.positions_on(map, &Vec::from_iter(outline.nodes.iter().copied()))?;
-        let nodes = Array2::from_shape_vec(outline.nodes.dim(), nodes).expect("they fill it");
+        let (lattice, mut reader) = (geometry.lattice()?, geometry.reader());
+        let nodes = reader.positions_on(map, &Vec::from_iter(lattice.nodes.iter().copied()))?;
+        let nodes = Array2::from_shape_vec(lattice.nodes.dim(), nodes).expect("they fill it");
         let metres = Geometry::of(map).spacing()?.into_iter().fold(f64::INFINITY, f64::min);
         let boxed = |(cell, corners): (Rect, [(usize, usize); 4])| {
             let corners = corners.map(|at| nodes[at]);
             let margin = if corners.iter().any(|it| it[0].is_nan()) {
-                outline.leeway() / metres
+                lattice.leeway() / metres
             } else {
                 0.0
             };
@@ -144,8 +147,8 @@ impl Lookup {
             };
             (cell, [end(f64::min, -margin), end(f64::max, margin)])
         };
-        let pixel = outline.spacing[0].hypot(outline.spacing[1]) / metres;
-        Ok(Self { cells: outline.cells().map(boxed).collect(), reader, map: map.clone(), pixel })
+        let pixel = lattice.spacing[0].hypot(lattice.spacing[1]) / metres;
+        Ok(Self { cells: lattice.cells().map(boxed).collect(), reader, map: map.clone(), pixel })
     }
 
     /// For each pixel of the map's `rect`, row by row. It depends on `rect`, and on nothing that was asked before.
@@ -226,7 +229,7 @@ fn invert(on_map: ArrayView2<Position>, rect: Rect, path: &Path) -> Fallible<Vec
         cols,
         rows,
         2,
-        &options([("INTERLEAVE", "BAND".into())])?,
+        &options([("INTERLEAVE", "BAND")])?,
     )?;
     for (band, axis) in arrays.rasterbands().zip([1, 0]) {
         let (mut band, values) =
@@ -247,7 +250,7 @@ fn invert(on_map: ArrayView2<Position>, rect: Rect, path: &Path) -> Fallible<Vec
         ("LINE_STEP", "1"),
         ("GEOREFERENCING_CONVENTION", "PIXEL_CENTER"),
     ];
-    let keys = options(keys.map(|(key, value)| (key, value.to_owned())))?;
+    let keys = options(keys)?;
     let (mut ys, mut xs): (Vec<f64>, Vec<f64>) =
         centres(rect).into_iter().map(|[row, col]| (row, col)).unzip();
     let (mut heights, mut found) = (vec![0.0; rect.area()], vec![0; rect.area()]);

@@ -1,12 +1,12 @@
 //! Where a frame's pixels lie on the ground, and how the radar looked at them.
 
 mod delays;
-mod draped;
 mod files;
 mod geocoding;
-mod outline;
+mod lattice;
 mod places;
 mod reader;
+mod resampled;
 mod rim;
 
 use std::path::PathBuf;
@@ -16,28 +16,28 @@ use swathflow_tiles::{Result, bail};
 
 use super::{GeoGrid, RealRaster};
 pub use delays::Delays;
-pub use draped::ResampledRaster;
+use files::{BurstLayers, Kind};
 pub use files::{GeometryFiles, Kind as GeometryKind};
-use files::{Kind, Piece};
 pub use geocoding::Lookup;
-use outline::Outline;
+use lattice::Lattice;
 pub use places::{Bbox, LonLat};
 pub use reader::{GeometryReader, Quantity};
+pub use resampled::ResampledRaster;
 
 /// All that is known of the ground of one frame, from its map or from files. Clones are cheap.
 #[derive(Clone, Debug)]
-pub struct Geometry(Arc<Known>);
+pub struct Geometry(Arc<GeometryState>);
 
 #[derive(Debug)]
-struct Known {
+struct GeometryState {
     frame: GeoGrid,
-    pieces: Vec<Piece>,
-    outline: OnceLock<Result<Outline>>,
+    pieces: Vec<BurstLayers>,
+    lattice: OnceLock<Result<Lattice>>,
 }
 
 impl Geometry {
-    fn new(frame: &GeoGrid, pieces: Vec<Piece>) -> Self {
-        Self(Arc::new(Known { frame: frame.clone(), pieces, outline: OnceLock::new() }))
+    fn new(frame: &GeoGrid, pieces: Vec<BurstLayers>) -> Self {
+        Self(Arc::new(GeometryState { frame: frame.clone(), pieces, lattice: OnceLock::new() }))
     }
 
     /// With no files: only what `frame` says itself.
@@ -52,6 +52,7 @@ impl Geometry {
             geometry.layers().find(|it| it.affine.is_none() && !geometry.is_placed())
         {
             bail!(
+                in layer.raster.file().path,
                 "the geometry {} is on a map, and {} is not",
                 layer.raster.frame().name,
                 frame.name
@@ -62,12 +63,12 @@ impl Geometry {
 
     /// The same ground for another `frame`: a part of its own with any looks, or a map.
     pub fn on(&self, frame: &GeoGrid) -> Result<Self> {
-        let moved = |piece: &Piece| {
+        let moved = |piece: &BurstLayers| {
             let layers = piece
                 .layers
                 .iter()
                 .map(|(kind, it)| Ok((*kind, ResampledRaster::new(it.raster.clone(), frame)?)));
-            Ok(Piece { burst: piece.burst.clone(), layers: layers.collect::<Result<_>>()? })
+            Ok(BurstLayers { burst: piece.burst.clone(), layers: layers.collect::<Result<_>>()? })
         };
         Ok(Self::new(frame, self.0.pieces.iter().map(moved).collect::<Result<_>>()?))
     }
@@ -101,7 +102,7 @@ impl Geometry {
 
     /// Whether it has files for some bursts, and none for this one.
     pub fn lacks_burst(&self, burst: &str) -> bool {
-        let is_another = |piece: &Piece| piece.burst.as_ref().is_some_and(|own| own != burst);
+        let is_another = |piece: &BurstLayers| piece.burst.as_ref().is_some_and(|own| own != burst);
         !self.0.pieces.is_empty() && self.0.pieces.iter().all(is_another)
     }
 
@@ -122,19 +123,19 @@ impl Geometry {
                 self.frame().name
             );
         }
-        self.outline().map(drop)
+        self.lattice().map(drop)
     }
 
     /// Lays `raster` over its frame.
-    pub fn drape(&self, raster: RealRaster) -> Result<ResampledRaster> {
-        let draped = ResampledRaster::new(raster, self.frame())?;
-        if draped.affine.is_none() {
-            self.check_placed(&draped.raster.frame().name)?;
+    pub fn resample(&self, raster: RealRaster) -> Result<ResampledRaster> {
+        let resampled = ResampledRaster::new(raster, self.frame())?;
+        if resampled.affine.is_none() {
+            self.check_placed(&resampled.raster.frame().name)?;
         }
-        Ok(draped)
+        Ok(resampled)
     }
 
-    fn outline(&self) -> Result<&Outline> {
-        self.0.outline.get_or_init(|| Outline::of(self)).as_ref().map_err(Clone::clone)
+    fn lattice(&self) -> Result<&Lattice> {
+        self.0.lattice.get_or_init(|| Lattice::of(self)).as_ref().map_err(Clone::clone)
     }
 }

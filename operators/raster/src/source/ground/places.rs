@@ -4,8 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use gdal::spatial_ref::{AxisMappingStrategy, CoordTransform, SpatialRef};
-use gdal::{GeoTransform, GeoTransformEx};
-use swathflow_tiles::{Context, Result};
+use swathflow_tiles::{Context, GeoTransform, Result};
 
 use crate::gdal_calls::catch_gdal_errors;
 use crate::source::GeoGrid;
@@ -176,13 +175,15 @@ impl Projection {
             let (middle, _) =
                 transform.apply(map.size.cols as f64 / 2.0, map.size.rows as f64 / 2.0);
             Ok(Self {
-                transforms: [transform, transform.invert()?],
+                transforms: [transform, crate::georeferencing::invert(transform)?],
                 to_degrees: CoordTransform::new(&own, &degrees)?,
                 from_degrees: CoordTransform::new(&degrees, &own)?,
                 middle: map.georeferencing.whole_turn().map(|turn| (middle, turn)),
             })
         });
-        made.context(|| format!("cannot tell the longitudes and latitudes of {}", map.name))
+        made.context_in(&map.file, || {
+            format!("cannot tell the longitudes and latitudes of {}", map.name)
+        })
     }
 
     pub fn places(&self, positions: &[Position]) -> Vec<LonLat> {

@@ -2,15 +2,14 @@
 
 use std::collections::HashMap;
 
-use gdal::GeoTransformEx;
 use ndarray::{Array2, Zip};
 use swathflow_tiles::{Rect, Result, bail};
 
-use super::files::{Kind, Piece};
+use super::files::{BurstLayers, Kind};
 use super::places::Projection;
 use super::rim::read_without_strays;
 use super::{Geometry, LonLat, ResampledRaster};
-use crate::source::sampling::{Between, Position, centres, sample, wrapped};
+use crate::source::sampling::{Interpolation, Position, centres, sample, wrapped};
 use crate::source::{GeoGrid, RealReader};
 
 /// So many files stay open. The rest are opened for each read.
@@ -47,7 +46,7 @@ impl Quantity {
         }
     }
 
-    fn is_of_sight(self) -> bool {
+    fn is_line_of_sight(self) -> bool {
         matches!(self, Self::East | Self::North | Self::Up)
     }
 }
@@ -57,7 +56,7 @@ impl Geometry {
     pub fn has(&self, quantity: Quantity) -> bool {
         let has_angles = self.has_layer(Kind::Incidence)
             && (quantity == Quantity::Up || self.has_layer(Kind::Azimuth));
-        self.has_layer(quantity.kind()) || quantity.is_of_sight() && has_angles
+        self.has_layer(quantity.kind()) || quantity.is_line_of_sight() && has_angles
     }
 
     /// Each worker needs its own.
@@ -81,7 +80,7 @@ pub struct GeometryReader {
 }
 
 pub(super) fn as_window<T>(values: Vec<T>, rect: Rect) -> Array2<T> {
-    Array2::from_shape_vec((rect.shape().rows, rect.shape().cols), values).expect("they fill it")
+    Array2::from_shape_vec(rect.shape().dim(), values).expect("they fill it")
 }
 
 impl GeometryReader {
@@ -121,14 +120,15 @@ impl GeometryReader {
             return self.places_on(geometry.frame(), positions);
         }
         let pieces = geometry.0.pieces.iter();
-        let Some(Piece { layers, .. }) =
+        let Some(BurstLayers { layers, .. }) =
             pieces.into_iter().find(|it| it.layers.contains_key(&Kind::Longitude))
         else {
             return Ok(vec![LonLat(f64::NAN, f64::NAN); positions.len()]);
         };
         let mut read = |kind: Kind| match layers[&kind].affine {
-            Some(_) => self.at(&layers[&kind], positions, Between::Coordinates),
+            Some(_) => self.at(&layers[&kind], positions, Interpolation::Coordinates),
             None => bail!(
+                in layers[&kind].raster.file().path,
                 "{} is on a map, and {} is not",
                 layers[&kind].raster.frame().name,
                 geometry.frame().name
@@ -145,10 +145,10 @@ impl GeometryReader {
 
     pub(super) fn positions_in(
         &mut self,
-        draped: &ResampledRaster,
+        resampled: &ResampledRaster,
         positions: &[Position],
     ) -> Result<Vec<Position>> {
-        match draped.affine {
+        match resampled.affine {
             Some(affine) => Ok(positions
                 .iter()
                 .map(|&[row, col]| affine.apply(col, row))
@@ -156,60 +156,60 @@ impl GeometryReader {
                 .collect()),
             None => self
                 .places_at(positions)
-                .and_then(|it| self.positions_on(draped.raster.frame(), &it)),
+                .and_then(|it| self.positions_on(resampled.raster.frame(), &it)),
         }
     }
 
     pub(super) fn at(
         &mut self,
-        draped: &ResampledRaster,
+        resampled: &ResampledRaster,
         positions: &[Position],
-        between: Between,
+        method: Interpolation,
     ) -> Result<Vec<f64>> {
-        let own = self.positions_in(draped, positions)?;
-        self.at_own(draped, &own, between)
+        let own = self.positions_in(resampled, positions)?;
+        self.at_own(resampled, &own, method)
     }
 
     fn at_own(
         &mut self,
-        draped: &ResampledRaster,
+        resampled: &ResampledRaster,
         positions: &[Position],
-        between: Between,
+        method: Interpolation,
     ) -> Result<Vec<f64>> {
-        let (file, mut values) = (draped.raster.file(), vec![f64::NAN; positions.len()]);
-        let (image, key) = ((file.size, draped.beyond()), file.address().to_string());
+        let (file, mut values) = (resampled.raster.file(), vec![f64::NAN; positions.len()]);
+        let (image, key) = ((file.size, resampled.beyond()), file.address().to_string());
         if !positions.iter().any(|it| crate::source::sampling::is_on(*it, image.0, image.1)) {
             return Ok(values);
         }
-        let reader = self.open.remove(&key).map_or_else(|| draped.raster.reader(), Ok)?;
-        let read = |window| match between {
-            Between::Coordinates => read_without_strays(&reader, window, file.size),
+        let reader = self.open.remove(&key).map_or_else(|| resampled.raster.reader(), Ok)?;
+        let read = |window| match method {
+            Interpolation::Coordinates => read_without_strays(&reader, window, file.size),
             _ => reader.read_f64(window),
         };
-        sample(image, positions, &mut values, &read, &|pixels, at| between.pick(pixels, at))?;
+        sample(image, positions, &mut values, &read, &|pixels, at| method.pick(pixels, at))?;
         if self.open.len() < MOST_OPEN {
             self.open.insert(key, reader);
         }
         Ok(values)
     }
 
-    /// The values of `draped` at the pixels of `rect`.
+    /// The values of `resampled` at the pixels of `rect`.
     pub fn sample(
         &mut self,
-        draped: &ResampledRaster,
+        resampled: &ResampledRaster,
         rect: Rect,
-        between: Between,
+        method: Interpolation,
     ) -> Result<Array2<f64>> {
-        if draped.affine.is_some() {
-            return Ok(as_window(self.at(draped, &centres(rect), between)?, rect));
+        if resampled.affine.is_some() {
+            return Ok(as_window(self.at(resampled, &centres(rect), method)?, rect));
         }
-        let key = (rect, self.map(draped.raster.frame())?);
+        let key = (rect, self.map(resampled.raster.frame())?);
         let positions = match self.last.take().filter(|last| last.0 == key) {
             Some((_, known)) => known,
-            None => self.positions_in(draped, &centres(rect))?,
+            None => self.positions_in(resampled, &centres(rect))?,
         };
-        let values = self.at_own(draped, &positions, between)?;
-        self.last = Some(((rect, self.map(draped.raster.frame())?), positions));
+        let values = self.at_own(resampled, &positions, method)?;
+        self.last = Some(((rect, self.map(resampled.raster.frame())?), positions));
         Ok(as_window(values, rect))
     }
 
@@ -221,7 +221,7 @@ impl GeometryReader {
             let Some(mut own) = self.of_piece(piece, quantity, rect)? else { continue };
             // A burst's layers are filled out to a rectangle, and only this one says where.
             if let Some(east) = piece.layers.get(&Kind::East) {
-                own += &(self.sample(east, rect, Between::Nearest)? * 0.0);
+                own += &(self.sample(east, rect, Interpolation::Nearest)? * 0.0);
             }
             all.zip_mut_with(&own, |all, &own| *all = if all.is_nan() { own } else { *all });
             if !all.iter().any(|it| it.is_nan()) {
@@ -233,16 +233,16 @@ impl GeometryReader {
 
     fn of_piece(
         &mut self,
-        piece: &Piece,
+        piece: &BurstLayers,
         quantity: Quantity,
         rect: Rect,
     ) -> Result<Option<Array2<f64>>> {
         let mut layer = |kind: Kind| {
             let is_smooth = matches!(kind, Kind::Height | Kind::Incidence | Kind::SlantRange);
-            let between = if is_smooth { Between::Bilinear } else { Between::Nearest };
-            piece.layers.get(&kind).map(|it| self.sample(it, rect, between)).transpose()
+            let method = if is_smooth { Interpolation::Bilinear } else { Interpolation::Nearest };
+            piece.layers.get(&kind).map(|it| self.sample(it, rect, method)).transpose()
         };
-        if quantity.is_of_sight() && !piece.layers.contains_key(&Kind::East) {
+        if quantity.is_line_of_sight() && !piece.layers.contains_key(&Kind::East) {
             if quantity == Quantity::Up {
                 return Ok(layer(Kind::Incidence)?.map(|all| all.mapv(|it| it.to_radians().cos())));
             }

@@ -4,7 +4,7 @@ use gdal::{Dataset, Metadata};
 use swathflow_tiles::{Result, bail};
 
 use crate::SampleType;
-use crate::gdal_calls::file_list;
+use crate::opening::file_list;
 use crate::source::Address;
 use crate::source::address::{Access, RawLayout, checked_size};
 

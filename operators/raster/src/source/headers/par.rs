@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use swathflow_tiles::{Result, Shape, bail};
+use swathflow_tiles::{GeoTransform, Result, Shape, bail};
 
 use crate::source::folders::{Folders, extension, name};
-use crate::source::{Address, Keys, RawLayout, checked_size};
+use crate::source::{Address, KeyValues, RawLayout, checked_size};
 use crate::{Georeferencing, SampleType, Stored, vsi};
 
 /// The keys of the rows and the columns in each kind of `.par`: of an image, a map, an interferogram and a
@@ -28,11 +28,11 @@ pub fn par_of(path: &Path, folders: &Folders) -> Option<PathBuf> {
 /// `path` as the `.par` beside it describes it, if there is one.
 pub(in crate::source) fn described_beside(path: &Path) -> Result<Option<Address>> {
     let par = par_of(path, &Folders::default()).filter(|_| vsi::is_file(path));
-    par.map(|par| described(path, &Keys::read(&par)?)).transpose()
+    par.map(|par| described(path, &KeyValues::read(&par)?)).transpose()
 }
 
 /// Returns `path` as `keys` describe it.
-pub fn described(path: &Path, keys: &Keys) -> Result<Address> {
+pub fn described(path: &Path, keys: &KeyValues) -> Result<Address> {
     let stored = match keys.text("image_format").or(keys.text("data_format")) {
         Some("FCOMPLEX") => num_complex::Complex32::TYPE,
         Some("SCOMPLEX") => SampleType::COMPLEX_I16,
@@ -40,6 +40,7 @@ pub fn described(path: &Path, keys: &Keys) -> Result<Address> {
         Some("SHORT" | "INTEGER*2") => i16::TYPE,
         Some("BYTE") => u8::TYPE,
         other => bail!(
+            in keys.path,
             "{} has `{}` for image_format, and not FCOMPLEX, SCOMPLEX, FLOAT, SHORT or BYTE",
             keys.path.display(),
             other.unwrap_or_default()
@@ -53,15 +54,20 @@ pub fn described(path: &Path, keys: &Keys) -> Result<Address> {
     Ok(Address { georeferencing: map_grid(keys), ..Address::raw(path, layout, &keys.path) })
 }
 
+/// Tells whether `path` is named as simulated phase, which is big-endian floats without a `.par` file.
+pub(in crate::source) fn is_simulated_phase(path: &Path) -> bool {
+    ["sim_unw", "sim_orb"].contains(&&*extension(path))
+}
+
 /// Returns the rows and columns that `keys` give.
-pub fn size(keys: &Keys) -> Result<Shape> {
+pub fn size(keys: &KeyValues) -> Result<Shape> {
     let (rows, cols) =
         SIZES.into_iter().find(|(_, cols)| keys.text(cols).is_some()).unwrap_or(SIZES[0]);
     checked_size(keys.required(rows)?, keys.required(cols)?, &keys.path)
 }
 
 /// Returns any map grid. Its corner is taken for that of the first pixel, as MintPy and PyRate take it.
-pub fn map_grid(keys: &Keys) -> Option<Georeferencing> {
+pub fn map_grid(keys: &KeyValues) -> Option<Georeferencing> {
     let (x, y, epsg) = match keys.text("DEM_projection")? {
         "EQA" => ("lon", "lat", Some(4326)),
         "UTM" => {
@@ -74,17 +80,9 @@ pub fn map_grid(keys: &Keys) -> Option<Georeferencing> {
     let number = |key: &str, axis: &str| keys.number(&format!("{key}_{axis}"));
     let is_wgs84 =
         keys.text("datum_name").is_some_and(|it| it.starts_with("WGS") && it.ends_with("84"));
-    Georeferencing::on_map(
-        [
-            number("corner", x)?,
-            number("post", x)?,
-            0.0,
-            number("corner", y)?,
-            0.0,
-            number("post", y)?,
-        ],
-        epsg.filter(|_| is_wgs84),
-    )
+    let [left, top] = [number("corner", x)?, number("corner", y)?];
+    let transform = GeoTransform::axis_aligned(left, number("post", x)?, top, number("post", y)?);
+    Georeferencing::on_map(transform, epsg.filter(|_| is_wgs84))
 }
 
 #[cfg(test)]
@@ -101,7 +99,7 @@ mod tests {
         fn accepts_only_a_size_within_the_limit(rows in "-?[0-9]{1,22}", cols in "[0-9]{1,7}") {
             let text = format!("range_samples: {cols}\nazimuth_lines: {rows}\nimage_format: FCOMPLEX");
             let fits = |edge: &str| edge.parse().is_ok_and(|edge: u32| (1..=1 << 20).contains(&edge));
-            let found = described("x".as_ref(), &Keys::parse(&text, "x.par".as_ref()));
+            let found = described("x".as_ref(), &KeyValues::parse(&text, "x.par".as_ref()));
             prop_assert_eq!(found.is_ok(), fits(&rows) && fits(&cols));
         }
     }

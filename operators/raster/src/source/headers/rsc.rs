@@ -1,6 +1,6 @@
 //! The attributes of ROI_PAC's `.rsc` files, which MintPy has too. `value` looks one up.
 
-use gdal::GeoTransform;
+use swathflow_tiles::GeoTransform;
 
 use crate::Georeferencing;
 
@@ -8,14 +8,14 @@ use crate::Georeferencing;
 pub fn map_grid(value: impl Fn(&str) -> Option<String>) -> Option<Georeferencing> {
     let [left, width, top, height] = ["X_FIRST", "X_STEP", "Y_FIRST", "Y_STEP"]
         .map(|key| value(key)?.trim().parse::<f64>().ok());
-    let grid = [left?, width?, 0.0, top?, 0.0, height?];
+    let grid = GeoTransform::axis_aligned(left?, width?, top?, height?);
     Georeferencing::on_map(grid, epsg(value, grid))
 }
 
 /// Returns the EPSG code of `grid`. ROI_PAC's own grids are in degrees, and MintPy adds a code or a zone.
 pub(in crate::source) fn epsg(
     value: impl Fn(&str) -> Option<String>,
-    [_, width, _, top, ..]: GeoTransform,
+    GeoTransform([_, width, _, top, ..]): GeoTransform,
 ) -> Option<u32> {
     let in_degrees = value("X_UNIT").is_none_or(|unit| unit.to_lowercase().starts_with("deg"))
         && value("PROJECTION").is_none()

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use swathflow_tiles::{Result, bail};
 
 use super::folders::{Folders, name, names_a_pair};
+use super::headers::par;
 use super::{Date, Stack};
 pub(super) use raster::PhaseRaster;
 
@@ -32,6 +33,7 @@ impl SimulatedPhase {
         if singles.is_empty() {
             let Some((first, _)) = pairs.first() else {
                 bail!(
+                    in folder,
                     "{shown} holds no raster of simulated phase with a date in its name, such as 20180106.tif"
                 )
             };
@@ -40,6 +42,7 @@ impl SimulatedPhase {
             };
             let Some(&shared) = first.iter().find(in_all) else {
                 bail!(
+                    in folder,
                     "the pairs in {shown} do not share one date; keep only those of one reference date"
                 )
             };
@@ -57,7 +60,12 @@ impl SimulatedPhase {
             [] => Ok(None),
             [&(_, path, sign)] => PhaseRaster::open(path, sign, stack).map(Some),
             [one, other, ..] => {
-                bail!("{} and {} are both for {date}; keep one", one.1.display(), other.1.display())
+                bail!(
+                    in one.1,
+                    "{} and {} are both for {date}; keep one",
+                    one.1.display(),
+                    other.1.display()
+                )
             }
         };
         let rasters = stack.dates.iter().map(open).collect::<Result<Vec<_>>>()?;
@@ -79,6 +87,7 @@ impl SimulatedPhase {
         let missing = Vec::from_iter(missing.map(Date::to_string));
         if !missing.is_empty() {
             bail!(
+                in folder,
                 "{shown} has no simulated phase for {}; only the reference date may have none",
                 missing.join(", ")
             );
@@ -112,8 +121,8 @@ fn list(folder: &Path) -> Result<Vec<(Vec<Date>, PathBuf)>> {
         dates.dedup_by_key(|date| date.day);
         let is_own_pair = dates.len() == 1
             && Date::find_all(&name).filter(|(date, _)| *date == dates[0]).count() > 1;
-        let is_phase =
-            folders.is_raster(&path) && !folders.is_vrt_header(&path) || raster::is_gamma(&path);
+        let is_phase = folders.is_raster(&path) && !folders.is_vrt_header(&path)
+            || par::is_simulated_phase(&path);
         if is_phase && !dates.is_empty() && !is_own_pair {
             named.push((dates, path));
         }

@@ -5,11 +5,12 @@ use gdal::Dataset;
 use num_complex::Complex32;
 use swathflow_tiles::{Context, Rect, Result, Shape, bail};
 
-use crate::gdal_calls::{open, read_into};
-use crate::output::resolved;
+use crate::gdal_calls::read_into;
+use crate::opening::open;
 use crate::source::address::{Access, RawLayout};
-use crate::source::folders::extension;
+use crate::source::headers::par;
 use crate::source::{Address, GeoGrid, RasterFile, Stack};
+use crate::vsi::resolved;
 use crate::{Stored, vsi};
 
 /// One date's simulated phase.
@@ -20,10 +21,6 @@ pub struct PhaseRaster {
     sign: f32,
 }
 
-pub(super) fn is_gamma(path: &Path) -> bool {
-    ["sim_unw", "sim_orb"].contains(&&*extension(path))
-}
-
 impl PhaseRaster {
     pub(super) fn open(path: &Path, sign: f32, stack: &Stack) -> Result<Self> {
         let (name, size) = (path.display(), stack.frame.size);
@@ -31,14 +28,16 @@ impl PhaseRaster {
             slc.path.file_name() == path.file_name() && resolved(&slc.path) == resolved(path)
         }) {
             bail!(
+                in path,
                 "{name} is an SLC of the stack; --flatten needs a folder of simulated phase alone"
             );
         }
         let mut address = Address::from(path);
-        if is_gamma(path) && open(path).is_err() {
+        if par::is_simulated_phase(path) && open(path).is_err() {
             let layout = RawLayout::new(size, f32::TYPE, true);
             if let Some(found) = vsi::stat(path).filter(|it| it.bytes != layout.file_bytes()) {
                 bail!(
+                    in path,
                     "{name} has {} bytes, not a float for each of the SLCs' {size} pixels; simulate the phase without looks",
                     found.bytes
                 );
@@ -47,7 +46,7 @@ impl PhaseRaster {
         }
         let (file, dataset) = RasterFile::open(address)?;
         if file.bands != 1 {
-            bail!("{name} has {} bands, and simulated phase must have one", file.bands);
+            bail!(in path, "{name} has {} bands, and simulated phase must have one", file.bands);
         }
         GeoGrid::of(&file, &dataset)
             .check_same_grid(&stack.frame)
@@ -94,7 +93,8 @@ impl PhaseRaster {
         let (file, dataset) = (&self.file, self.file.opened(dataset)?);
         if file.sample_type.is_complex() {
             let mut values = vec![Complex32::ZERO; window.area()];
-            read_into(dataset, &[1], window, &mut values).context(|| file.cannot_read())?;
+            read_into(dataset, &[1], window, &mut values)
+                .map_err(|cause| file.cannot_read(cause))?;
             let unit = |value: Complex32| match value.norm_sqr() {
                 power if power.is_normal() && !file.is_fill(value) => value / power.sqrt(),
                 _ => Complex32::ZERO,
@@ -102,7 +102,7 @@ impl PhaseRaster {
             return Ok(values.into_iter().map(unit).collect());
         }
         let mut values = vec![0.0_f64; window.area()];
-        read_into(dataset, &[1], window, &mut values).context(|| file.cannot_read())?;
+        read_into(dataset, &[1], window, &mut values).map_err(|cause| file.cannot_read(cause))?;
         let is_fill = |radians: f64| file.nodata.is_some_and(|fill| fill as f32 == radians as f32);
         Ok(values
             .into_iter()

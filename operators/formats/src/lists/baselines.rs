@@ -99,7 +99,7 @@ fn dates_among(fields: &[String]) -> Vec<(usize, Date)> {
     }
 }
 
-pub(super) fn parse_baselines(text: &str) -> Result<Vec<(Date, f64)>> {
+pub(crate) fn parse_baselines(text: &str) -> Result<Vec<(Date, f64)>> {
     let (mut baselines, mut reference) = (Vec::<(Date, f64)>::new(), None);
     // numpy writes its header as a comment.
     let comments =

@@ -1,10 +1,8 @@
 //! A raster that is laid over a frame: by their maps or, in radar coordinates, by their looks.
 
-use gdal::GeoTransform;
-use swathflow_tiles::{Result, bail};
+use swathflow_tiles::{GeoTransform, Result, bail};
 
 use crate::source::folders::lower_name;
-use crate::source::frame::followed_by;
 use crate::source::{GeoGrid, RealRaster};
 use crate::source_window::SourceWindow;
 
@@ -26,11 +24,8 @@ impl ResampledRaster {
                 && own.georeferencing.has_crs_of(&frame.georeferencing)
                 && own.georeferencing.ellipsoid().is_none();
             let back = own.inverse(theirs)?;
-            let affine = frame
-                .georeferencing
-                .transform
-                .filter(|_| is_alike)
-                .map(|it| followed_by(&it, &back));
+            let affine =
+                frame.georeferencing.transform.filter(|_| is_alike).map(|it| it.followed_by(back));
             return Ok(Self { raster, affine });
         }
         let [from, to] =
@@ -39,11 +34,19 @@ impl ResampledRaster {
         if [frame, own].iter().all(|it| lower_name(&it.file).contains(".full"))
             && from.source != to.source
         {
-            bail!("{} has {} pixels, but {} has {}", own.name, to.source, frame.name, from.source);
+            bail!(
+                in own.file,
+                "{} has {} pixels, but {} has {}",
+                own.name,
+                to.source,
+                frame.name,
+                from.source
+            );
         }
-        let same = (own.size == frame.size).then_some([0.0, 1.0, 0.0, 0.0, 0.0, 1.0]);
+        let same = (own.size == frame.size).then_some(GeoTransform::IDENTITY);
         match from.transform_to(&to).or(same) {
             None => bail!(
+                in own.file,
                 "{} has {} pixels, which are not the {} of {} with any number of looks",
                 own.name,
                 to.source,

@@ -7,28 +7,41 @@ use std::path::Path;
 use swathflow_raster::source::{Date, read_text};
 use swathflow_tiles::{Context, Result, bail};
 
-use baselines::parse_baselines;
+pub(crate) use baselines::parse_baselines;
 
-/// The dates of each pair in the list at `path`, with the number of its line.
-pub(super) fn read_pairs(path: &Path) -> Result<Vec<(usize, [Date; 2])>> {
-    parse_pairs(&read_list(path)?).context(|| path.display())
+/// Reads a list of pairs, and returns the line number (from 1) and the two dates of each.
+///
+/// # Errors
+///
+/// Fails if the file cannot be read, or if a line does not hold two dates.
+pub fn read_pairs(path: &Path) -> Result<Vec<(usize, [Date; 2])>> {
+    read_list(path, parse_pairs)
 }
 
-/// Each date in the list at `path`, with its baseline.
-pub(super) fn read_baselines(path: &Path) -> Result<Vec<(Date, f64)>> {
-    parse_baselines(&read_list(path)?).context(|| path.display())
+/// Reads a list of perpendicular baselines, and returns each date with its baseline in metres.
+///
+/// # Errors
+///
+/// Fails if the file cannot be read, or if it is unclear which value of a line is the baseline.
+pub fn read_baselines(path: &Path) -> Result<Vec<(Date, f64)>> {
+    read_list(path, parse_baselines)
 }
 
-/// The dates in the list at `path`, in its order.
-pub(super) fn read_dates(path: &Path) -> Result<Vec<Date>> {
-    parse_dates(&read_list(path)?).context(|| path.display())
+/// Reads a list of dates, in the file's order.
+///
+/// # Errors
+///
+/// Fails if the file cannot be read, or if a line does not hold one date.
+pub fn read_dates(path: &Path) -> Result<Vec<Date>> {
+    read_list(path, parse_dates)
 }
 
-fn read_list(path: &Path) -> Result<String> {
-    Ok(Date::respell(&read_text(path)?.replace('\u{a0}', " ")))
+fn read_list<T>(path: &Path, parse: fn(&str) -> Result<T>) -> Result<T> {
+    let text = Date::respell(&read_text(path)?.replace('\u{a0}', " "));
+    parse(&text).context_in(path, || path.display())
 }
 
-/// The lines that hold more than separators and comments, with their numbers.
+/// Returns the lines that hold more than separators and comments, with their numbers from 1.
 pub fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let content = text.lines().map(without_comment);
     (1..).zip(content).filter(|(_, line)| line.contains(char::is_alphanumeric))

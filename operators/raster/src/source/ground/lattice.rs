@@ -4,11 +4,11 @@ use ndarray::Array2;
 use swathflow_tiles::{Error, Rect, Result, Shape, bail};
 
 use super::{Bbox, Geometry, LonLat, Quantity};
-use crate::source::frame::bounds;
+use crate::source::geo_grid::bounds;
 use crate::source::sampling::{MAX_WINDOW, Position, centres};
 
 #[derive(Debug)]
-pub(super) struct Outline {
+pub(super) struct Lattice {
     /// The rows and the columns that have nodes.
     lines: [Vec<usize>; 2],
     pub nodes: Array2<LonLat>,
@@ -17,11 +17,16 @@ pub(super) struct Outline {
     pub spacing: [f64; 2],
 }
 
-impl Outline {
+impl Lattice {
     pub fn of(geometry: &Geometry) -> Result<Self> {
         let (frame, mut reader, mut nodes) = (geometry.frame(), geometry.reader(), Vec::new());
         if frame.size.rows.min(frame.size.cols) < 2 {
-            bail!("{} pixels of {} are too few to place on a map", frame.size, frame.name);
+            bail!(
+                in frame.file,
+                "{} pixels of {} are too few to place on a map",
+                frame.size,
+                frame.name
+            );
         }
         let lines = [frame.size.rows, frame.size.cols].map(|length| {
             let step = length.div_ceil(if frame.is_on_map() { 32 } else { 256 }).max(8);
@@ -78,12 +83,12 @@ impl Outline {
 impl Geometry {
     /// From a pixel to the next one down and across, in metres.
     pub fn spacing(&self) -> Result<[f64; 2]> {
-        Ok(self.outline()?.spacing)
+        Ok(self.lattice()?.spacing)
     }
 
     /// About the least box that holds it.
     pub fn bounds(&self) -> Result<Bbox> {
-        Ok(self.outline()?.bounds)
+        Ok(self.lattice()?.bounds)
     }
 
     /// Where one pixel lies, if that is known.
@@ -114,8 +119,8 @@ impl Geometry {
 
     /// The least rectangle with all its pixels in `bbox`, if there are any.
     pub fn within(&self, bbox: &Bbox) -> Result<Option<Rect>> {
-        let (outline, mut reader, frame) = (self.outline()?, self.reader(), self.frame());
-        let Some(part) = outline.bounds.grown(outline.leeway()).intersect(bbox) else {
+        let (lattice, mut reader, frame) = (self.lattice()?, self.reader(), self.frame());
+        let Some(part) = lattice.bounds.grown(lattice.leeway()).intersect(bbox) else {
             return Ok(None);
         };
         if frame.is_on_map() {
@@ -138,13 +143,13 @@ impl Geometry {
                 .intersect(&Rect::whole(frame.size))
                 .filter(|_| is_on));
         }
-        let inside = outline.nodes.indexed_iter().filter(|(_, node)| bbox.contains(**node));
+        let inside = lattice.nodes.indexed_iter().filter(|(_, node)| bbox.contains(**node));
         let mut found = Rect::around(
-            inside.map(|((row, col), _)| (outline.lines[0][row], outline.lines[1][col])),
+            inside.map(|((row, col), _)| (lattice.lines[0][row], lattice.lines[1][col])),
         );
-        for (cell, corners) in outline.cells() {
-            let reach = Bbox::around(corners.map(|at| outline.nodes[at]))
-                .map(|it| it.grown(outline.leeway()));
+        for (cell, corners) in lattice.cells() {
+            let reach = Bbox::around(corners.map(|at| lattice.nodes[at]))
+                .map(|it| it.grown(lattice.leeway()));
             if reach.is_some_and(|it| it.intersect(bbox).is_some())
                 && found.is_none_or(|it| it.intersect(&cell) != Some(cell))
             {

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use gdal::Dataset;
 use gdal::spatial_ref::CoordTransform;
-use gdal::{Dataset, GeoTransform, GeoTransformEx};
-use swathflow_tiles::{Context, Error, Rect, Result, Shape, bail};
+use swathflow_tiles::{Context, Error, GeoTransform, Rect, Result, Shape, bail};
 
-use super::longitudes::Wrapping;
+use super::longitudes::LongitudeWrap;
 use super::{MAX_EDGE, RasterFile};
-use crate::Georeferencing;
 use crate::gdal_calls::catch_gdal_errors;
+use crate::georeferencing::{Georeferencing, invert};
 
 /// Between two coordinate systems, positions are transformed this many pixels apart, and interpolated.
 const LATTICE: usize = 16;
@@ -37,7 +37,12 @@ impl GeoGrid {
         let whole = Rect::whole(self.size);
         let crop = crop.unwrap_or(whole);
         if crop.intersect(&whole) != Some(crop) {
-            bail!("--crop asks for {crop}, but {} has only {} pixels", self.name, self.size);
+            bail!(
+                in self.file,
+                "--crop asks for {crop}, but {} has only {} pixels",
+                self.name,
+                self.size
+            );
         }
         Ok(super::Extent { crop, ..super::Extent::stored(self.size, block) })
     }
@@ -88,12 +93,13 @@ impl GeoGrid {
         let mut all = Self { size, ..frames[0].clone() };
         if size.rows.max(size.cols) > MAX_EDGE {
             bail!(
+                in all.file,
                 "{} and the others span {size} pixels, and the limit is {MAX_EDGE} a side",
                 all.name
             );
         }
-        if let Some(t) = &mut all.georeferencing.transform {
-            (t[0], t[3]) = t.apply(left as f64, top as f64);
+        if let Some(transform) = &mut all.georeferencing.transform {
+            *transform = transform.starting_at(left as f64, top as f64);
         }
         Ok((all, places))
     }
@@ -109,13 +115,13 @@ impl GeoGrid {
 
     /// The width and height of a pixel on the ground, if they are known.
     pub fn pixel_size(&self) -> Option<[f64; 2]> {
-        self.georeferencing.transform.map(|t| [t[1].hypot(t[4]), t[2].hypot(t[5])])
+        self.georeferencing.transform.map(GeoTransform::pixel_size)
     }
 
     /// The same ground in square pixels of `resolution`.
     pub(super) fn at_resolution(&self, resolution: f64) -> Result<Self> {
         let Some([width, height]) = self.pixel_size() else {
-            bail!("--resolution needs a geotransform, and {} has none", self.name)
+            bail!(in self.file, "--resolution needs a geotransform, and {} has none", self.name)
         };
         let (across, down) = (resolution / width, resolution / height);
         let count =
@@ -138,11 +144,17 @@ impl GeoGrid {
     pub fn check_same_grid(&self, other: &Self) -> Result<()> {
         let (name, other_name) = (&self.name, &other.name);
         if self.size != other.size {
-            bail!("{name} has {} pixels, but {other_name} has {}", self.size, other.size);
+            bail!(
+                in self.file,
+                "{name} has {} pixels, but {other_name} has {}",
+                self.size,
+                other.size
+            );
         }
         match self.corner_in(other)? {
             [0, 0] => Ok(()),
             [rows, cols] => bail!(
+                in self.file,
                 "{name} and {other_name} have different geotransforms, {rows} row(s) and {cols} column(s) apart"
             ),
         }
@@ -153,16 +165,16 @@ impl GeoGrid {
     pub(super) fn corner_in(&self, other: &Self) -> Result<[i64; 2]> {
         let (name, other_name) = (&self.name, &other.name);
         if !self.georeferencing.has_crs_of(&other.georeferencing) {
-            bail!("{name} and {other_name} have different coordinate systems");
+            bail!(in self.file, "{name} and {other_name} have different coordinate systems");
         }
         let Some((ours, theirs)) =
             self.georeferencing.transform.zip(other.georeferencing.transform)
         else {
             return Ok([0, 0]);
         };
-        let mut affine = followed_by(&ours, &other.inverse(theirs)?);
+        let mut affine = ours.followed_by(other.inverse(theirs)?);
         if ours != theirs
-            && let Some(wrapping) = Wrapping::of(other, self)
+            && let Some(wrapping) = LongitudeWrap::of(other, self)
         {
             affine = wrapping.nearest(affine, self.size);
         }
@@ -173,25 +185,27 @@ impl GeoGrid {
                 .is_some() =>
             {
                 bail!(
+                    in self.file,
                     "{name} and {other_name} have different geotransforms, {:.2} row(s) and {:.2} column(s) apart",
                     affine[3],
                     affine[0]
                 )
             }
             None => bail!(
+                in self.file,
                 "{name} and {other_name} have different geotransforms, with pixels of another size or direction"
             ),
         }
     }
 
     pub(super) fn inverse(&self, transform: GeoTransform) -> Result<GeoTransform> {
-        transform
-            .invert()
-            .context(|| format!("{} has a geotransform that cannot be used", self.name))
+        invert(transform).context_in(&self.file, || {
+            format!("{} has a geotransform that cannot be used", self.name)
+        })
     }
 
     /// The rows and columns that `affine` moves every pixel by, if they are the same and whole.
-    fn whole_shift(&self, affine: &GeoTransform) -> Option<[i64; 2]> {
+    fn whole_shift(&self, affine: &[f64; 6]) -> Option<[i64; 2]> {
         let (rows, cols, [x, y]) =
             (self.size.rows as f64, self.size.cols as f64, [affine[0], affine[3]]);
         let strays = [
@@ -225,8 +239,9 @@ impl GeoGrid {
                         as f64;
             return match (source.size == self.size, stretch && one_shape) {
                 (true, _) => Ok(Mapping::Shifted(0, 0)),
-                (_, true) => Ok(Mapping::Affine([0.0, across, 0.0, 0.0, 0.0, down])),
+                (_, true) => Ok(Mapping::Affine(GeoTransform::IDENTITY.scaled(down, across))),
                 _ => bail!(
+                    in source.file,
                     "{name} has {} pixels and {own} has {}, and they have no geotransforms to line them up by",
                     source.size,
                     self.size
@@ -234,9 +249,9 @@ impl GeoGrid {
             };
         };
         let back = source.inverse(theirs)?;
-        let wrapping = Wrapping::of(source, self);
+        let wrapping = LongitudeWrap::of(source, self);
         let mapping = if self.georeferencing.has_crs_of(&source.georeferencing) {
-            let affine = followed_by(&ours, &back);
+            let affine = ours.followed_by(back);
             let affine = wrapping.map_or(affine, |it| it.nearest(affine, self.size));
             let is_within = |&[top, left]: &[i64; 2]| {
                 top.min(left) >= 0
@@ -253,22 +268,10 @@ impl GeoGrid {
             Mapping::Projected(Box::new(parts), wrapping)
         };
         let extent = Locator::new(&mapping)?.bounds(Rect::whole(self.size), source.size);
-        extent
-            .map(|_| mapping)
-            .ok_or_else(|| Error::failed(format!("{name} does not overlap {own}")))
+        extent.map(|_| mapping).ok_or_else(|| {
+            Error::failed(format!("{name} does not overlap {own}")).in_file(&source.file)
+        })
     }
-}
-
-pub(super) fn followed_by(first: &GeoTransform, then: &GeoTransform) -> GeoTransform {
-    let (x, y) = then.apply(first[0], first[3]);
-    [
-        x,
-        then[1] * first[1] + then[2] * first[4],
-        then[1] * first[2] + then[2] * first[5],
-        y,
-        then[4] * first[1] + then[5] * first[4],
-        then[4] * first[2] + then[5] * first[5],
-    ]
 }
 
 /// From a target's pixels to a source's.
@@ -279,30 +282,27 @@ pub(super) enum Mapping {
     /// From (column, row) to (column, row), as in a geotransform.
     Affine(GeoTransform),
     /// As `Affine`, to a source whose x follows the longitude.
-    Wrapped(GeoTransform, Wrapping),
+    Wrapped(GeoTransform, LongitudeWrap),
     /// The target, the source, and the inverse of the source's geotransform.
-    Projected(Box<(Georeferencing, Georeferencing, GeoTransform)>, Option<Wrapping>),
+    Projected(Box<(Georeferencing, Georeferencing, GeoTransform)>, Option<LongitudeWrap>),
 }
 
 /// A [`Mapping`] at work, on one thread. A position depends on the pixel alone, and not on its tile.
 pub(super) struct Locator {
     first: GeoTransform,
     then: Option<(CoordTransform, GeoTransform)>,
-    wrapping: Option<Wrapping>,
+    wrapping: Option<LongitudeWrap>,
 }
 
 impl Locator {
     pub fn new(mapping: &Mapping) -> Result<Self> {
+        let affine = |first, wrapping| Self { first, then: None, wrapping };
         Ok(match mapping {
-            &Mapping::Shifted(row, col) => Self {
-                first: [col as f64, 1.0, 0.0, row as f64, 0.0, 1.0],
-                then: None,
-                wrapping: None,
-            },
-            &Mapping::Affine(first) => Self { first, then: None, wrapping: None },
-            &Mapping::Wrapped(first, wrapping) => {
-                Self { first, then: None, wrapping: Some(wrapping) }
+            &Mapping::Shifted(row, col) => {
+                affine(GeoTransform::IDENTITY.starting_at(col as f64, row as f64), None)
             }
+            &Mapping::Affine(first) => affine(first, None),
+            &Mapping::Wrapped(first, wrapping) => affine(first, Some(wrapping)),
             Mapping::Projected(parts, wrapping) => {
                 let (target, source, back) = &**parts;
                 let projection = catch_gdal_errors(|| {
@@ -321,17 +321,14 @@ impl Locator {
 
     /// The source's [row, column] of each target (row, column), or NaN where there is none.
     pub fn exact(&self, points: impl Iterator<Item = (f64, f64)>) -> Vec<[f64; 2]> {
-        let apply = |t: &GeoTransform, x: f64, y: f64| {
-            (t[0] + x * t[1] + y * t[2], t[3] + x * t[4] + y * t[5])
-        };
         let (mut xs, mut ys): (Vec<_>, Vec<_>) =
-            points.map(|(row, col)| apply(&self.first, col, row)).unzip();
+            points.map(|(row, col)| self.first.apply(col, row)).unzip();
         if let Some((projection, back)) = &self.then {
             // Points outside the source's projection come back infinite, which is no error here.
             drop(catch_gdal_errors(|| {
                 Ok(projection.transform_coords(&mut xs, &mut ys, &mut [])?)
             }));
-            xs.iter_mut().zip(&mut ys).for_each(|(x, y)| (*x, *y) = apply(back, *x, *y));
+            xs.iter_mut().zip(&mut ys).for_each(|(x, y)| (*x, *y) = back.apply(*x, *y));
         }
         ys.into_iter()
             .zip(xs)

@@ -23,7 +23,7 @@ pub enum Content {
 
 /// What the sample of one file shows.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Verdict {
+pub(super) struct FillCriteria {
     /// The core of a patch of zeros, or `None` if zeros are data.
     pub zero_core: Option<usize>,
     /// The least and the greatest value, sentinels aside. They include 0.
@@ -32,7 +32,7 @@ pub(super) struct Verdict {
     pub has_abrupt_white: bool,
 }
 
-impl Verdict {
+impl FillCriteria {
     /// Judges `samples` of some of a file's bands. They have no sentinels other than `white`, which is the
     /// largest value of their type.
     pub fn of(samples: &[BandSample], content: Content, white: f64) -> Self {

@@ -1,0 +1,37 @@
+//! The folders that a confined process may use.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
+
+use swathflow_tiles::{Result, bail};
+
+use crate::vsi;
+
+/// The folders, which are set once for the whole process: no job may lift the confinement.
+pub(crate) static FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
+
+/// Where `path` leads, also if its last parts do not exist yet.
+pub(crate) fn real_place(path: &Path) -> Option<PathBuf> {
+    if vsi::is_on_store(path) {
+        return Some(vsi::tidied(path));
+    }
+    let absolute = std::path::absolute(Path::new(".").join(path)).ok()?;
+    let known = absolute.ancestors().find(|part| part.symlink_metadata().is_ok())?;
+    let rest = absolute
+        .strip_prefix(known)
+        .ok()
+        .filter(|it| it.components().all(|it| matches!(it, Component::Normal(_))))?;
+    Some(known.canonicalize().ok()?.join(rest))
+}
+
+/// Fails if the process is confined and `path` leads elsewhere, or is a name that GDAL would not take for a path.
+pub fn check_inside(path: &Path) -> Result<()> {
+    let Some(folders) = FOLDERS.get() else { return Ok(()) };
+    let text = path.to_string_lossy();
+    let is_special = text.to_lowercase().contains("<vrtdataset")
+        || text.split('/').next().is_some_and(|first| first.contains(':'));
+    match real_place(path).filter(|_| !is_special) {
+        Some(place) if folders.iter().any(|folder| place.starts_with(folder)) => Ok(()),
+        _ => bail!(in path, "{} leads out of the folder that is served", path.display()),
+    }
+}

@@ -1,0 +1,207 @@
+//! The state that the reads of one job share: its failures, and what it has listed of object stores.
+//!
+//! GDAL calls our file systems on the thread that reads, so each thread knows the job that it works for.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
+use std::time::{Duration, Instant};
+
+use swathflow_tiles::{Error, Result, Status};
+
+use super::fault::{Fault, VSIErrorReset};
+use super::{Listing, Object};
+use crate::lock;
+
+const RETRY_TIMEOUT_VARIABLE: &str = "SWATHFLOW_STORE_PATIENCE";
+const RETRY_TIMEOUT_SECONDS: u64 = 60;
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+
+/// A handle to the read failures and directory listings of one job, which no other job sees.
+///
+/// [`begin`] makes one for the calling thread. Pass it on to each thread that reads for the same job.
+///
+/// Threads that belong to no job share one handle for the whole process. GDAL starts such a thread to
+/// read remote netCDF. Nothing tells which job a failure there belongs to, so it fails them all.
+#[derive(Clone)]
+pub struct JobIo(Arc<Mutex<JobState>>);
+
+#[derive(Default)]
+pub(super) struct JobState {
+    status: Status,
+    /// The first read that failed for good. Many callers take that for an absent file.
+    failure: Option<Error>,
+    /// The same, while it is a reason to make no more requests.
+    outage: Option<Error>,
+    denial: Option<String>,
+    /// Whether a request was given up because the job was stopping.
+    gave_way: bool,
+    /// `None` for a folder that is too long, or that we may not list.
+    pub listed: BTreeMap<PathBuf, Option<Arc<Listing>>>,
+    pub probed: BTreeMap<PathBuf, Result<Option<Object>, Fault>>,
+}
+
+/// The state of the threads that belong to no job, and the jobs that their failures go to.
+static NO_JOB: LazyLock<JobIo> = LazyLock::new(|| JobIo(Arc::default()));
+static JOBS: Mutex<Vec<Weak<Mutex<JobState>>>> = Mutex::new(Vec::new());
+
+thread_local! {
+    static CURRENT: RefCell<JobIo> = RefCell::new(NO_JOB.clone());
+}
+
+impl JobIo {
+    /// Returns the handle of the job that this thread works for.
+    pub fn current() -> Self {
+        CURRENT.with_borrow(Self::clone)
+    }
+
+    /// Makes this thread work for the job from now on.
+    pub fn enter(&self) {
+        CURRENT.set(self.clone());
+    }
+}
+
+/// Starts a job on this thread, with no failures and no listings. Once `status` fails, no request is retried.
+///
+/// It also empties GDAL's cache of downloads. The whole process shares that, so other jobs download again.
+pub fn begin(status: &Status) {
+    let job =
+        JobIo(Arc::new(Mutex::new(JobState { status: status.clone(), ..JobState::default() })));
+    job.enter();
+    let mut jobs = lock(&JOBS);
+    jobs.retain(|other| other.strong_count() > 0);
+    jobs.push(Arc::downgrade(&job.0));
+    // The threads of no job start afresh too, but one of them may be yet to hear of its failure.
+    let mut rest = lock(&NO_JOB.0);
+    *rest = JobState { failure: rest.failure.take(), ..JobState::default() };
+    // SAFETY: takes nothing.
+    unsafe { gdal_sys::VSICurlClearCache() }
+}
+
+pub(super) fn with_job<T>(action: impl FnOnce(&mut JobState) -> T) -> T {
+    action(&mut lock(&JobIo::current().0))
+}
+
+pub(super) fn is_stopping() -> bool {
+    with_job(|job| {
+        job.gave_way |= job.status.has_failed();
+        job.gave_way || job.outage.is_some()
+    })
+}
+
+/// Returns `outcome`, unless a read of this thread's job has failed.
+///
+/// A file that could not be reached looks absent, to GDAL and to [`stat`](super::stat), so no outcome
+/// counts until it has passed here.
+///
+/// # Errors
+///
+/// Fails with the job's first failed read, or else with the error of `outcome`.
+pub fn check_io_errors<T>(outcome: Result<T>) -> Result<T> {
+    with_job(|job| match (outcome, &job.failure, &job.denial) {
+        (_, Some(failure), _) => Err(failure.clone()),
+        // Requests were cut short by the error that is the one to report.
+        (Err(error), ..) if job.gave_way => job.status.check().and(Err(error)),
+        (Err(error), _, Some(denied))
+            if error.is_about_files() && !error.to_string().contains("denies access") =>
+        {
+            let message = format!("{error}; the store denies access to {denied}");
+            Err(error.reworded(message))
+        }
+        (outcome, ..) => outcome,
+    })
+}
+
+/// Records a failed read of `path`, and returns the status and the first failure of each job that it fails.
+fn record_failure(path: &Path, fault: &Fault) -> Vec<(Status, Error)> {
+    let error = Error::failed(format!("cannot read {}: {fault}", path.display())).in_file(path);
+    let mut failed = vec![JobIo::current().0];
+    if Arc::ptr_eq(&failed[0], &NO_JOB.0) {
+        failed.extend(lock(&JOBS).iter().filter_map(Weak::upgrade));
+    }
+    let record = |job: &Arc<Mutex<JobState>>| {
+        let mut job = lock(job);
+        job.outage.get_or_insert(error.clone());
+        (job.status.clone(), job.failure.get_or_insert(error.clone()).clone())
+    };
+    failed.iter().map(record).collect()
+}
+
+/// Stops the job for a read of `path` whose failure cannot be returned.
+pub(super) fn end_job(path: &Path, fault: &Fault) {
+    record_failure(path, fault).into_iter().for_each(|(status, failure)| status.fail(failure));
+}
+
+/// Repeats `attempt` with growing pauses while its faults may pass, and the job goes on.
+pub(super) fn retry<T>(mut attempt: impl FnMut() -> Result<T, Fault>) -> Result<T, Fault> {
+    let (mut pause, mut first_failure) = (FIRST_PAUSE, None);
+    loop {
+        let outcome = attempt();
+        // GDAL would give it as the reason why a driver does not know the file.
+        VSIErrorReset();
+        let cause = match outcome {
+            Err(Fault::Transient(cause)) => cause,
+            outcome => return outcome,
+        };
+        let seconds = std::env::var(RETRY_TIMEOUT_VARIABLE)
+            .map_or(Ok(RETRY_TIMEOUT_SECONDS), |text| text.parse());
+        let seconds = seconds.map_err(|_| {
+            Fault::Permanent(format!(
+                "{cause}, and {RETRY_TIMEOUT_VARIABLE} is not a whole number of seconds"
+            ))
+        })?;
+        if first_failure.get_or_insert_with(Instant::now).elapsed().as_secs() >= seconds {
+            return Err(Fault::Transient(format!("{cause} (tried for {seconds} s)")));
+        }
+        let until = Instant::now() + pause;
+        while Instant::now() < until {
+            if is_stopping() {
+                return Err(Fault::Transient(cause));
+            }
+            std::thread::sleep(FIRST_PAUSE);
+        }
+        pause = (2 * pause).min(LONGEST_PAUSE);
+    }
+}
+
+/// Retries a read of `path`, and keeps its failure for [`check_io_errors`].
+pub(super) fn retry_reading<T>(
+    path: &Path,
+    attempt: impl FnMut() -> Result<T, Fault>,
+) -> Result<T, Fault> {
+    // Each further request to a store that has gone silent would wait for its time-out.
+    if let Some(failure) = with_job(|job| job.outage.clone()) {
+        return Err(Fault::Permanent(failure.to_string()));
+    }
+    retry(attempt).inspect_err(|fault| match fault {
+        Fault::Denied => with_job(|job| _ = job.denial.get_or_insert(path.display().to_string())),
+        // It was cut short by another error, which is the one to report.
+        _ if with_job(|job| job.status.has_failed()) => {}
+        _ => drop(record_failure(path, fault)),
+    })
+}
+
+#[test]
+fn a_failed_read_reaches_its_own_job_or_else_every_job() {
+    let fail = || end_job("a.nc".as_ref(), &Fault::no_answer());
+    let on_thread = |work: &(dyn Fn() + Sync)| std::thread::scope(|all| drop(all.spawn(work)));
+    let status = Status::default();
+    begin(&status);
+    on_thread(&|| {
+        begin(&Status::default());
+        let job = JobIo::current();
+        on_thread(&|| {
+            job.enter();
+            fail();
+        });
+        on_thread(&|| begin(&Status::default()));
+        assert_eq!(check_io_errors(Ok(())).unwrap_err().file(), Some("a.nc".as_ref()));
+    });
+    assert_eq!(check_io_errors(Ok(())), Ok(()));
+    on_thread(&fail);
+    assert!(status.has_failed() && check_io_errors(Ok(())).is_err());
+    on_thread(&|| begin(&Status::default()));
+    on_thread(&|| assert!(check_io_errors(Ok(())).is_err()));
+}
