@@ -20,6 +20,7 @@ mod search;
 mod slc_search;
 mod stacks;
 pub mod tags;
+mod tracks;
 
 pub use complex_pairs::list_interferograms;
 pub use finished::{FinishedResult, GEO, GEOMETRY};
@@ -28,6 +29,7 @@ pub use interferograms::{WrappedFile, list_wrapped};
 pub use layer::image_at;
 pub use networks::{has_pairs, open_pairs};
 pub use stacks::{Listing, StackSelection, find_slc, list_stack};
+pub use tracks::{ResampledTrack, Track};
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

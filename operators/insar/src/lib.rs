@@ -9,7 +9,10 @@
 //! Those on SHPs need [`Shp::halo`], or [`Linking::halo`] to link. They work on each partition where it
 //! is, and hold nothing. For them a pixel is no data if on any date it is zero or not finite.
 
+mod bursts;
+mod decompose;
 mod filter;
+mod geocode;
 mod groups;
 mod interfere;
 mod invert;
@@ -22,7 +25,10 @@ mod resample;
 mod shp;
 mod unwrap;
 
+pub use bursts::{Burst, BurstMosaic, BurstPhaseOffsets, JoinBursts};
+pub use decompose::{DecomposeMotion, EastUpTile, TracksTile};
 pub use filter::{FilterInterferograms, FilteredTile};
+pub use geocode::{Geocode, LookupTile};
 pub use groups::{GroupDates, GroupsTile};
 pub use interfere::{Interfere, InterferogramTile, Ramps};
 pub use invert::{InvertNetwork, PairsTile};
@@ -35,10 +41,12 @@ pub use ramps::FindRamps;
 pub use resample::{Resample, Resampling};
 pub use shp::CountShp;
 pub use swathflow_kernels::coregister::{Alignment, DopplerCentroid, Offsets, Warp};
+pub use swathflow_kernels::decompose::LosVelocity;
 pub use swathflow_kernels::groups::{DateGrouping, GapPairs, Membership, Residuals};
 pub use swathflow_kernels::interferogram::{Multilook, phases};
 pub use swathflow_kernels::points::{Acquisitions, BlockStack, Joins, PointPhase, Role};
 pub use swathflow_kernels::ramp::Ramp;
+pub use swathflow_kernels::sampling::Interpolation;
 pub use swathflow_kernels::series::{Inversion, Network, Outcome, Series};
 pub use swathflow_kernels::stack::{
     Class, Linking, MASKED_BYTES_PER_PIXEL, MAX_WINDOW, Method, Shp, Statistic, is_data, plain,

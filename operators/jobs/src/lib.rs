@@ -4,7 +4,6 @@
 //! be written, from what, and in how much memory. A plan is a list of jobs, each planned once those
 //! before it have run, so that it can read their outputs.
 
-mod blockwise;
 mod budget;
 mod choice;
 mod command;

@@ -6,7 +6,9 @@
 //! no instruction is approximate, so every instruction set gives the same bits.
 
 mod angle;
+pub mod bursts;
 pub mod coregister;
+pub mod decompose;
 pub mod device;
 mod disjoint_sets;
 mod fourier;
@@ -17,6 +19,7 @@ mod lanes;
 pub mod points;
 pub mod ramp;
 pub mod regions;
+pub mod sampling;
 pub mod series;
 pub mod simulate;
 mod slc;

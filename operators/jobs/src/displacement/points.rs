@@ -9,11 +9,9 @@ use swathflow_insar::{
 };
 use swathflow_kernels::points::{BLOCK, PointBlockSummary, block_bytes};
 use swathflow_raster::output::{Block, Destination, Encoder, Layer, Rasters};
-use swathflow_raster::source::{PairReader, Plane, RealRaster, UnwrappedPairs, Values, read_tiles};
+use swathflow_raster::source::{PairReader, Plane, RealRaster, UnwrappedPairs, read_tiles};
 use swathflow_raster::vsi;
-use swathflow_tiles::{
-    Context, Flow, FlowControl, Grid, Rect, Result, Shape, Tile, Window, Work, bail,
-};
+use swathflow_tiles::{Context, Flow, FlowControl, Grid, Rect, Result, Shape, Tile, Window, Work};
 use timely::dataflow::operators::Concat;
 use timely::dataflow::operators::vec::Map;
 
@@ -208,9 +206,7 @@ fn read_stack(
     {
         let coherence = read_real(&ministack[0].temporal_coherence, rect)?;
         for date in ministack {
-            let Values::Complex(linked) = Plane::open(&date.linked)?.read(rect)? else {
-                bail!("{} is not a linked SLC", date.linked.display());
-            };
+            let linked = Plane::open(&date.linked)?.read_complex(rect)?;
             stack.push(linked.view(), date.groups.read(rect)?.view(), coherence.view());
         }
     }

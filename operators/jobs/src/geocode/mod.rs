@@ -3,21 +3,16 @@
 mod pass;
 pub(super) mod styles;
 
-use std::path::{Path, PathBuf};
-
-use serde::Serialize;
-use swathflow_raster::output::{Destination, Format, resolved};
+use swathflow_formats::tags::{REFERENCE_PIXEL, parse_pixel};
+use swathflow_formats::{FinishedResult, GEOMETRY};
+use swathflow_raster::output::{Format, resolved};
 use swathflow_raster::source::Plane;
 use swathflow_raster::vsi;
-use swathflow_tiles::{Result, Shape, bail};
 
-use super::place::{metres, row_and_col};
-use super::step::manifest;
-use super::{Job, Options, Resources, Step};
-pub(super) use pass::{Geocoding, for_a_gis};
+use crate::place::metres;
+use crate::prelude::*;
+pub(super) use pass::{Geocoding, plan_map};
 pub(super) use styles::open_band;
-use swathflow_formats::tags::REFERENCE_PIXEL;
-use swathflow_formats::{FinishedResult, GEOMETRY};
 
 /// The grid of a map.
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
@@ -48,34 +43,27 @@ pub struct GeocodeJob {
     pub map: MapOptions,
 }
 
-/// Whether the layer `name` says anything on a map.
+/// Tells whether the layer `name` is worth geocoding, as all but the coordinates are.
 pub(super) fn is_mapped(name: &str) -> bool {
-    !["longitude", "latitude"]
-        .iter()
-        .any(|own| Path::new(name).with_extension("") == Path::new(GEOMETRY).join(own))
+    let stem = Path::new(name).with_extension("");
+    !["longitude", "latitude"].iter().any(|own| stem == Path::new(GEOMETRY).join(own))
 }
 
 impl GeocodeJob {
-    /// Its rasters, by their paths within it.
+    /// Lists the rasters to geocode, by their paths within the folder.
     fn names(&self, finished: Option<&FinishedResult>) -> Result<Vec<String>> {
-        let all = match finished {
-            Some(it) => Vec::from_iter(it.manifest.files.keys().cloned()),
-            None if vsi::is_file(&self.folder) => {
-                bail!("{} is a file; give its folder", self.folder.display())
-            }
-            None => vsi::list(&self.folder)?
-                .iter()
-                .flat_map(|it| Some(it.file_name()?.to_str()?.to_owned()))
-                .collect(),
+        let shown = self.folder.display();
+        let file_name = |path: &PathBuf| Some(path.file_name()?.to_str()?.to_owned());
+        let mut names = match finished {
+            Some(result) => Vec::from_iter(result.manifest.files.keys().cloned()),
+            None if vsi::is_file(&self.folder) => bail!("{shown} is a file; give its folder"),
+            None => vsi::list(&self.folder)?.iter().filter_map(file_name).collect(),
         };
-        match Vec::from_iter(
-            all.into_iter().filter(|name| Format::is_raster(name) && is_mapped(name)),
-        ) {
-            none if none.is_empty() => {
-                bail!("{} holds no raster to geocode", self.folder.display())
-            }
-            names => Ok(names),
+        names.retain(|name| Format::is_raster(name) && is_mapped(name));
+        if names.is_empty() {
+            bail!("{shown} holds no raster to geocode");
         }
+        Ok(names)
     }
 }
 
@@ -89,16 +77,14 @@ impl Job for GeocodeJob {
         }
         let finished = FinishedResult::open(&self.folder)?;
         let names = self.names(finished.as_ref())?;
-        let planes = names
-            .iter()
-            .map(|name| Plane::open(&self.folder.join(name)))
-            .collect::<Result<Vec<_>>>()?;
+        let planes = names.iter().map(|name| Plane::open(&self.folder.join(name)));
+        let planes = planes.collect::<Result<Vec<_>>>()?;
         let frame = &planes[0].frame;
         planes.iter().try_for_each(|plane| plane.frame.check_same_grid(frame))?;
-        let geometry = finished.as_ref().map_or_else(
-            || options.geometry_of(frame),
-            |it| options.geometry_of_result(it, frame),
-        )?;
+        let geometry = match &finished {
+            Some(result) => options.geometry_of_result(result, frame)?,
+            None => options.geometry_of(frame)?,
+        };
         geometry.check_placed("`geocode`")?;
         let part = geometry.on(&frame.part(options.part_of(&geometry)?, Shape::square(1)))?;
         let map = part.map(self.map.crs.as_deref(), self.map.spacing)?;
@@ -107,30 +93,18 @@ impl Job for GeocodeJob {
             plane.as_layer(&Path::new(name).with_extension("tif").to_string_lossy())
         };
         let mut layers = Vec::from_iter(planes.iter().zip(&names).map(layer));
-        let reference = layers.iter().find_map(|it| row_and_col(it.tagged(REFERENCE_PIXEL)?).ok());
-        layers.iter_mut().for_each(|layer| layer.tags.retain(|it| it.0 != REFERENCE_PIXEL));
-        let mut inputs = Vec::from_iter(planes.iter().flat_map(|it| &it.file.files).cloned());
-        inputs
-            .extend(Vec::from_iter(geometry.files().into_iter().filter(|it| !inputs.contains(it))));
-        let (geocoding, output) = Geocoding::plan(
-            geometry,
-            map,
-            layers,
-            Vec::new(),
-            Destination::Folder(self.output.clone()),
-            resources,
-        )?;
+        let reference = layers.iter().find_map(|layer| parse_pixel(layer.tagged(REFERENCE_PIXEL)?));
+        layers.iter_mut().for_each(|layer| layer.tags.retain(|(key, _)| key != REFERENCE_PIXEL));
+        let mut inputs = Vec::from_iter(planes.iter().flat_map(|plane| &plane.file.files).cloned());
+        let more = Vec::from_iter(geometry.files().into_iter().filter(|it| !inputs.contains(it)));
+        inputs.extend(more);
         let mut manifest = manifest("geocode", self, options, &inputs);
-        manifest.dates = finished.map(|it| it.manifest.dates).unwrap_or_default();
-        Ok(Step {
-            manifest,
-            tiles: output.rasters()[0].blocks(),
-            outputs: vec![output],
-            memory: geocoding.memory(resources),
-            resumable: true,
-            facts: geocoding.facts(),
-            warnings: Vec::new(),
-            work: Box::new(move |run| geocoding.run(run, 0, planes, reference)),
-        })
+        manifest.dates = finished.map(|result| result.manifest.dates).unwrap_or_default();
+        let folder = Destination::Folder(self.output.clone());
+        let (geocoding, output) =
+            Geocoding::plan(geometry, map, layers, Vec::new(), folder, resources)?;
+        let (facts, memory) = (geocoding.facts(), geocoding.memory(resources));
+        let work = move |run: &mut Run| geocoding.run(run, 0, planes, reference);
+        Ok(Step { facts, ..Step::new(manifest, output, memory, work) })
     }
 }

@@ -1,26 +1,24 @@
-//! The pass that resamples layers to a map. Each block is looked up once, for all of them.
+//! The pass that resamples layers to a map.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use serde_json::Value;
 use swathflow_formats::tags::REFERENCE_PIXEL;
-use swathflow_raster::output::{Destination, Layer, Rasters};
+use swathflow_raster::output::LayerPass;
 use swathflow_raster::source::{GeoGrid, Geometry, Interpolation, Lookup, Plane};
-use swathflow_tiles::{Rect, Result, Shape};
 
 use super::styles;
-use crate::blockwise::{Blockwise, Put};
-use crate::{Contents, Output, Resources, Run};
+use crate::prelude::*;
 
+/// The plan for resampling layers from one grid to a map.
 pub struct Geocoding {
     geometry: Geometry,
     pub map: GeoGrid,
-    pass: Blockwise,
+    pass: LayerPass,
 }
 
 impl Geocoding {
-    /// For `layers` on the frame of `geometry`, which all get `tags`.
+    /// Plans the output with `layers`, which lie on the grid of `geometry` and all get `tags`.
     pub fn plan(
         geometry: Geometry,
         map: GeoGrid,
@@ -29,28 +27,21 @@ impl Geocoding {
         destination: Destination,
         resources: &Resources,
     ) -> Result<(Self, Output)> {
-        let contents = for_a_gis(&map, layers, tags);
-        let output = Output { destination, contents };
-        let pass = Blockwise::plan(&output.rasters()[0], Lookup::BYTES, resources)?;
-        Ok((Self { geometry, map, pass }, output))
+        let (pass, contents) = plan_map(&map, layers, tags, resources)?;
+        Ok((Self { geometry, map, pass }, Output { destination, contents }))
     }
 
-    pub fn memory(&self, resources: &Resources) -> usize {
-        self.pass.footprint.total(resources)
+    pub fn memory(&self, _: &Resources) -> usize {
+        self.pass.memory
     }
 
     pub fn facts(&self) -> BTreeMap<String, Value> {
         [("crs".to_owned(), self.map.georeferencing.crs_name.clone().into())].into()
     }
 
-    /// The map's pixel at one of the image's.
+    /// Finds the map's pixel at one of the layers' pixels.
     pub fn on_map(&self, pixel: (usize, usize)) -> Result<Option<(usize, usize)>> {
-        let places = Vec::from_iter(self.geometry.place_of(pixel)?);
-        let found = self.geometry.reader().positions_on(&self.map, &places)?.pop();
-        let found = found
-            .filter(|it| it[0].min(it[1]) >= 0.0)
-            .map(|[row, col]| (row as usize, col as usize));
-        Ok(found.filter(|&(row, col)| Rect::whole(self.map.size).contains(row, col)))
+        self.geometry.pixel_on(&self.map, pixel)
     }
 
     /// Fills `output` from a plane for each of its layers, whose motion is relative to any `reference` pixel.
@@ -61,37 +52,32 @@ impl Geocoding {
         planes: Vec<Plane>,
         reference: Option<(usize, usize)>,
     ) -> Result<()> {
-        run.tags.retain(|it| it.0 != REFERENCE_PIXEL);
-        if let Some((row, col)) = reference.map(|it| self.on_map(it)).transpose()?.flatten() {
+        run.tags.retain(|(key, _)| key != REFERENCE_PIXEL);
+        if let Some((row, col)) = reference.map(|pixel| self.on_map(pixel)).transpose()?.flatten() {
             run.tag(REFERENCE_PIXEL, format!("{row},{col}"));
         }
-        let between = |layer: &Layer| {
+        let methods = run.outputs[output].rasters()[0].layers.iter().map(|layer| {
             if layer.is_continuous() { Interpolation::Bilinear } else { Interpolation::Nearest }
-        };
-        let planes = Arc::<[_]>::from_iter(
-            planes.into_iter().zip(run.outputs[output].rasters()[0].layers.iter().map(between)),
-        );
-        let (geometry, map) = (self.geometry.clone(), self.map.clone());
-        self.pass.run(run, output, "geocoding", move || {
-            let (mut lookup, planes) = (Lookup::new(&geometry, &map)?, Arc::clone(&planes));
-            Ok(move |rect: Rect, put: Put| {
-                let (positions, mut each) = (lookup.positions(rect)?, planes.iter().enumerate());
-                each.try_for_each(|(layer, (plane, between))| {
-                    put(layer, plane.at(&positions, rect.shape(), *between)?)
-                })
-            })
-        })?;
+        });
+        let source = self.geometry.geocoded(&self.map, planes.into_iter().zip(methods).collect());
+        let sink = run.sink(output, &self.pass.blocks)?;
+        self.pass.run(run, "geocoding", source, sink)?;
         styles::attach(run, output)
     }
 }
 
-/// `layers` on `map`, with overviews, statistics and the names of their [styles].
-pub fn for_a_gis(map: &GeoGrid, mut layers: Vec<Layer>, tags: Vec<(String, String)>) -> Contents {
+/// Describes `layers` on `map`, with overviews, statistics and [styles], and plans the pass that fills them.
+pub fn plan_map(
+    map: &GeoGrid,
+    mut layers: Vec<Layer>,
+    tags: Vec<(String, String)>,
+    resources: &Resources,
+) -> Result<(LayerPass, Contents)> {
     layers.iter_mut().for_each(|layer| layer.has_overviews = !layer.sample_type.is_complex());
     let styles = layers.iter().filter_map(styles::name_for).collect();
     let georeferencing = map.georeferencing.clone();
-    Contents::Annotated(
-        Rasters { size: map.size, block: Shape::square(256), georeferencing, tags, layers },
-        styles,
-    )
+    let mut rasters =
+        Rasters { size: map.size, block: Shape::square(256), georeferencing, tags, layers };
+    let pass = LayerPass::plan(&mut rasters, Lookup::BYTES, &resources.budget())?;
+    Ok((pass, Contents::Annotated(rasters, styles)))
 }

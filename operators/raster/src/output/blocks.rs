@@ -9,7 +9,6 @@ use timely::dataflow::operators::Exchange;
 
 use super::{Layer, Rasters, Staging};
 use crate::Stored;
-use crate::source::Values;
 
 /// One compressed storage block of one file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,34 +81,6 @@ impl Encoder {
         };
         let Rect { top, left, .. } = tile.rect();
         blocks.rects().map(|it| block(Rect::at(top + it.top, left + it.left, it.shape()))).collect()
-    }
-
-    /// The same for `values` at `rect`, in the type of their layer and with its mark for no data.
-    pub fn encode_values(
-        &mut self,
-        rasters: &Rasters,
-        layer: usize,
-        rect: Rect,
-        values: Values,
-    ) -> Result<Vec<Block>> {
-        let Layer { sample_type, nodata, .. } = rasters.layers[layer];
-        let values = match values {
-            Values::Complex(values) => {
-                return self.encode(rasters, 0, layer, &Tile::from_plane(rect, values));
-            }
-            Values::Real(values) => {
-                values.mapv_into(|it| nodata.filter(|_| it.is_nan()).unwrap_or(it))
-            }
-        };
-        macro_rules! narrowed {
-            ($($stored:ty),*) => {$(
-                if sample_type == <$stored>::TYPE {
-                    return self.encode(rasters, 0, layer, &Tile::from_plane(rect, values.mapv(|it| it as $stored)));
-                }
-            )*};
-        }
-        narrowed!(u8, u16, i16, u32, f32);
-        self.encode(rasters, 0, layer, &Tile::from_plane(rect, values))
     }
 
     fn compress<P: Stored>(

@@ -13,6 +13,7 @@ mod format;
 mod geopackage;
 mod header;
 mod journal;
+mod layer_pass;
 mod lease;
 mod manifest;
 mod overviews;
@@ -31,6 +32,7 @@ pub use format::Format;
 pub use geopackage::{
     FeatureRecord, FeatureWriter, Features, GeometryType, MAX_FEATURE_COLUMNS, point_to_wkb,
 };
+pub use layer_pass::LayerPass;
 pub use manifest::{InputFile, MANIFEST, Manifest};
 pub use place::{move_in, remove, remove_hidden};
 pub use polygons::to_wkb;

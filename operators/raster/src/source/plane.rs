@@ -5,43 +5,15 @@ use std::path::Path;
 use gdal::Metadata;
 use ndarray::{Array2, Axis};
 use num_complex::Complex32;
-use swathflow_tiles::{AnyTile, LayerSample, Rect, Result, Shape, Tile, bail};
+use swathflow_tiles::{AnyTile, Rect, Result, Source, Tile, bail};
 
+use super::ground::as_window;
 use super::sampling::{Interpolation, Position, nearest, sample};
 use super::{GeoGrid, RasterFile, RealRaster};
 use crate::Stored;
 use crate::gdal_calls::read;
 use crate::layer::Layer;
 use crate::source_window::SourceWindow;
-
-/// Pixels in a type that holds any file's.
-pub enum Values {
-    /// NaN is no data.
-    Real(Array2<f64>),
-    /// 0 is no data.
-    Complex(Array2<Complex32>),
-}
-
-impl Values {
-    /// Converts the values at `rect` to the type of `layer`, with its mark for no data.
-    pub fn into_tile_of(self, layer: &Layer, rect: Rect) -> AnyTile {
-        let values = match self {
-            Self::Complex(values) => return AnyTile::C32(Tile::from_plane(rect, values)),
-            Self::Real(values) => {
-                values.mapv_into(|it| layer.nodata.filter(|_| it.is_nan()).unwrap_or(it))
-            }
-        };
-        macro_rules! narrowed {
-            ($($stored:ty),*) => {$(
-                if layer.sample_type == <$stored>::TYPE {
-                    return <$stored>::erase(Tile::from_plane(rect, values.mapv(|it| it as $stored)));
-                }
-            )*};
-        }
-        narrowed!(u8, u16, i16, u32, f32);
-        AnyTile::F64(Tile::from_plane(rect, values))
-    }
-}
 
 /// A raster of one band. It is opened for each read, since a result can have thousands.
 #[derive(Clone, Debug)]
@@ -103,15 +75,36 @@ impl Plane {
         }
     }
 
-    /// Its pixels `window`.
-    pub fn read(&self, window: Rect) -> Result<Values> {
-        match &self.real {
-            Some(real) => real.reader()?.read_f64(window).map(Values::Real),
-            None => self.read_complex(window).map(Values::Complex),
-        }
+    /// Tells whether its samples are complex.
+    pub fn is_complex(&self) -> bool {
+        self.real.is_none()
     }
 
-    fn read_complex(&self, window: Rect) -> Result<Array2<Complex32>> {
+    /// Returns the source of its real values, with NaN for no data. Reads fail if it is complex.
+    pub fn real_source(&self) -> Source<Tile<f64>> {
+        let plane = self.clone();
+        Source::from_fn(move |rect| Ok(Tile::from_plane(rect, plane.read_real(rect)?)))
+    }
+
+    /// Returns the source of its samples as complex numbers, with 0 for no data.
+    pub fn complex_source(&self) -> Source<Tile<Complex32>> {
+        let plane = self.clone();
+        Source::from_fn(move |rect| Ok(Tile::from_plane(rect, plane.read_complex(rect)?)))
+    }
+
+    fn read_real(&self, window: Rect) -> Result<Array2<f64>> {
+        let Some(real) = &self.real else {
+            bail!(in &self.file.path, "{} is complex", self.file.path.display())
+        };
+        real.reader()?.read_f64(window)
+    }
+
+    /// Reads the samples of `window` as complex numbers, with 0 for no data.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read.
+    pub fn read_complex(&self, window: Rect) -> Result<Array2<Complex32>> {
         let samples = read::<Complex32>(&self.file.dataset()?, &[1], window)
             .map_err(|cause| self.file.cannot_read(cause))?;
         let cleaned = |it: Complex32| {
@@ -120,22 +113,23 @@ impl Plane {
         Ok(samples.index_axis_move(Axis(0), 0).mapv_into(cleaned))
     }
 
-    /// Its values at `positions`, which fill `shape`. Of complex ones the nearest is taken.
-    pub fn at(
+    /// Interpolates the tile at `rect` from the values at `positions`. Of complex samples the nearest is taken.
+    pub(super) fn at(
         &self,
         positions: &[Position],
-        shape: Shape,
+        rect: Rect,
         method: Interpolation,
-    ) -> Result<Values> {
-        let (image, dim) = ((self.file.size, 0.0), (shape.rows, shape.cols));
-        let Some(real) = &self.real else {
-            let mut values = vec![Complex32::ZERO; shape.area()];
-            sample(image, positions, &mut values, &|window| self.read_complex(window), &nearest)?;
-            return Ok(Values::Complex(Array2::from_shape_vec(dim, values).expect("they fill it")));
-        };
-        let (mut values, read) =
-            (vec![f64::NAN; shape.area()], |window| real.reader()?.read_f64(window));
-        sample(image, positions, &mut values, &read, &|pixels, at| method.pick(pixels, at))?;
-        Ok(Values::Real(Array2::from_shape_vec(dim, values).expect("they fill it")))
+    ) -> Result<AnyTile> {
+        let image = (self.file.size, 0.0);
+        Ok(if self.is_complex() {
+            let mut read = |window| self.read_complex(window);
+            let values = sample(image, positions, Complex32::ZERO, &mut read, nearest)?;
+            AnyTile::C32(Tile::from_plane(rect, as_window(values, rect)))
+        } else {
+            let pick = |pixels: &_, position| method.pick(pixels, position);
+            let values =
+                sample(image, positions, f64::NAN, &mut |window| self.read_real(window), pick)?;
+            AnyTile::F64(Tile::from_plane(rect, as_window(values, rect)))
+        })
     }
 }

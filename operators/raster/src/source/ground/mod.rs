@@ -2,6 +2,7 @@
 
 mod delays;
 mod files;
+mod geocoded;
 mod geocoding;
 mod lattice;
 mod places;
@@ -21,6 +22,7 @@ pub use files::{GeometryFiles, Kind as GeometryKind};
 pub use geocoding::Lookup;
 use lattice::Lattice;
 pub use places::{Bbox, LonLat};
+pub(super) use reader::as_window;
 pub use reader::{GeometryReader, Quantity};
 pub use resampled::ResampledRaster;
 

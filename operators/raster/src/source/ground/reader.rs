@@ -79,7 +79,7 @@ pub struct GeometryReader {
     last: Option<((Rect, usize), Vec<Position>)>,
 }
 
-pub(super) fn as_window<T>(values: Vec<T>, rect: Rect) -> Array2<T> {
+pub(in crate::source) fn as_window<T>(values: Vec<T>, rect: Rect) -> Array2<T> {
     Array2::from_shape_vec(rect.shape().dim(), values).expect("they fill it")
 }
 
@@ -176,17 +176,18 @@ impl GeometryReader {
         positions: &[Position],
         method: Interpolation,
     ) -> Result<Vec<f64>> {
-        let (file, mut values) = (resampled.raster.file(), vec![f64::NAN; positions.len()]);
+        let file = resampled.raster.file();
         let (image, key) = ((file.size, resampled.beyond()), file.address().to_string());
         if !positions.iter().any(|it| crate::source::sampling::is_on(*it, image.0, image.1)) {
-            return Ok(values);
+            return Ok(vec![f64::NAN; positions.len()]);
         }
         let reader = self.open.remove(&key).map_or_else(|| resampled.raster.reader(), Ok)?;
-        let read = |window| match method {
+        let mut read = |window| match method {
             Interpolation::Coordinates => read_without_strays(&reader, window, file.size),
             _ => reader.read_f64(window),
         };
-        sample(image, positions, &mut values, &read, &|pixels, at| method.pick(pixels, at))?;
+        let values =
+            sample(image, positions, f64::NAN, &mut read, |pixels, at| method.pick(pixels, at))?;
         if self.open.len() < MOST_OPEN {
             self.open.insert(key, reader);
         }
