@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use geotransform::GeoTransform;
 
-/// A size, written `ROWSxCOLS`.
+/// A size in rows and columns, written `ROWSxCOLS`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Shape {
     /// The height.
@@ -25,22 +25,22 @@ impl Shape {
         (self.rows, self.cols)
     }
 
-    /// `rows` by `cols`.
+    /// Returns the size of `rows` by `cols`.
     pub const fn new(rows: usize, cols: usize) -> Self {
         Self { rows, cols }
     }
 
-    /// `edge` by `edge`.
+    /// Returns the size of `edge` by `edge`.
     pub const fn square(edge: usize) -> Self {
         Self::new(edge, edge)
     }
 
-    /// The number of pixels.
+    /// Returns the number of pixels.
     pub const fn area(self) -> usize {
         self.rows * self.cols
     }
 
-    /// The pixels in this many units of size `unit`.
+    /// Multiplies by `unit` on each axis, which converts a count of cells of that size to pixels.
     pub const fn times(self, unit: Self) -> Self {
         Self::new(self.rows * unit.rows, self.cols * unit.cols)
     }
@@ -57,12 +57,12 @@ impl Shape {
         Rect::whole(self).cells(edge).positions().map(square)
     }
 
-    /// How many whole units of size `unit` it holds.
+    /// Divides by `unit` on each axis, rounding down, which converts pixels to whole cells of that size.
     pub const fn over(self, unit: Self) -> Self {
         Self::new(self.rows / unit.rows, self.cols / unit.cols)
     }
 
-    /// This size, cut to fit within `limit`.
+    /// Returns the smaller of this size and `limit` on each axis.
     pub fn within(self, limit: Self) -> Self {
         Self::new(self.rows.min(limit.rows), self.cols.min(limit.cols))
     }
@@ -108,79 +108,79 @@ pub struct Rect {
 }
 
 impl Rect {
-    /// The rectangle of `shape` whose first pixel is (`top`, `left`).
+    /// Returns the rectangle of `shape` whose first pixel is (`top`, `left`).
     pub const fn at(top: usize, left: usize, shape: Shape) -> Self {
         Self { top, left, bottom: top + shape.rows, right: left + shape.cols }
     }
 
-    /// One pixel.
+    /// Returns the rectangle of one pixel.
     pub const fn pixel(row: usize, col: usize) -> Self {
         Self::at(row, col, Shape { rows: 1, cols: 1 })
     }
 
-    /// All of an image of `shape`.
+    /// Returns the rectangle that covers an image of `shape`.
     pub const fn whole(shape: Shape) -> Self {
         Self::at(0, 0, shape)
     }
 
-    /// Its size.
+    /// Returns the size.
     pub const fn shape(&self) -> Shape {
         Shape::new(self.bottom - self.top, self.right - self.left)
     }
 
-    /// The number of pixels.
+    /// Returns the number of pixels.
     pub const fn area(&self) -> usize {
         self.shape().area()
     }
 
-    /// Its rows.
+    /// Returns the range of rows.
     pub const fn rows(&self) -> Range<usize> {
         self.top..self.bottom
     }
 
-    /// Its columns.
+    /// Returns the range of columns.
     pub const fn cols(&self) -> Range<usize> {
         self.left..self.right
     }
 
-    /// Every (row, column), row by row.
+    /// Lists every (row, column), row by row.
     pub fn positions(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
         let cols = self.cols();
         self.rows().flat_map(move |row| cols.clone().map(move |col| (row, col)))
     }
 
-    /// Where (`row`, `col`) comes in [`positions`](Self::positions).
+    /// Returns the index of (`row`, `col`) in [`positions`](Self::positions). The pixel must lie inside.
     #[inline]
     pub const fn index_of(&self, row: usize, col: usize) -> usize {
         (row - self.top) * (self.right - self.left) + col - self.left
     }
 
-    /// Whether it holds the pixel.
+    /// Tells whether the pixel lies inside.
     #[inline]
     pub fn contains(&self, row: usize, col: usize) -> bool {
         self.rows().contains(&row) && self.cols().contains(&col)
     }
 
-    /// The least that holds both.
+    /// Returns the bounding box of both rectangles.
     pub fn join(self, other: Self) -> Self {
         let (top, left) = (self.top.min(other.top), self.left.min(other.left));
         let (bottom, right) = (self.bottom.max(other.bottom), self.right.max(other.right));
         Self { top, left, bottom, right }
     }
 
-    /// The least that holds all `pixels`, if there are any.
+    /// Returns the bounding box of the (row, column) `pixels`, or `None` if there are none.
     pub fn around(pixels: impl IntoIterator<Item = (usize, usize)>) -> Option<Self> {
         pixels.into_iter().map(|(row, col)| Self::pixel(row, col)).reduce(Self::join)
     }
 
-    /// The pixels in both, if there are any.
+    /// Returns the pixels in both rectangles, or `None` if there are none.
     pub fn intersect(&self, other: &Self) -> Option<Self> {
         let (top, left) = (self.top.max(other.top), self.left.max(other.left));
         let (bottom, right) = (self.bottom.min(other.bottom), self.right.min(other.right));
         (top < bottom && left < right).then_some(Self { top, left, bottom, right })
     }
 
-    /// Wider by `margin` on every side, stopping at row and column 0.
+    /// Adds `margin` on every side, stopping at row and column 0.
     pub const fn grow(&self, margin: Shape) -> Self {
         Self {
             top: self.top.saturating_sub(margin.rows),
@@ -190,32 +190,32 @@ impl Rect {
         }
     }
 
-    /// Cut to an image of `size`, in which it must start.
+    /// Clips to an image of `size`, in which the rectangle must start.
     pub fn clip(&self, size: Shape) -> Self {
         Self { bottom: self.bottom.min(size.rows), right: self.right.min(size.cols), ..*self }
     }
 
-    /// The same pixels, counted from the first pixel of `outer`.
+    /// Returns the rectangle with its position counted from the first pixel of `outer`, which must not start after it.
     pub const fn relative_to(&self, outer: &Self) -> Self {
         Self::at(self.top - outer.top, self.left - outer.left, self.shape())
     }
 
-    /// The pixels of this rectangle of units of size `unit`.
+    /// Converts a rectangle of cells of size `unit` to pixels.
     pub const fn times(&self, unit: Shape) -> Self {
         Self::at(self.top * unit.rows, self.left * unit.cols, self.shape().times(unit))
     }
 
-    /// The inverse of [`times`](Self::times), rounding down.
+    /// Converts pixels to cells of size `unit`, rounding the position and the size down.
     pub const fn over(&self, unit: Shape) -> Self {
         Self::at(self.top / unit.rows, self.left / unit.cols, self.shape().over(unit))
     }
 
-    /// The cells that it touches, on a grid of square cells of `step` pixels.
+    /// Returns the cells that the rectangle touches, on a grid of squares of `step` pixels.
     pub const fn cells(&self, step: usize) -> Self {
         self.touched_cells(Shape::square(step))
     }
 
-    /// Returns the cells that it touches, on a grid of cells of size `cell`.
+    /// Returns the cells that the rectangle touches, on a grid of cells of size `cell`.
     pub const fn touched_cells(&self, cell: Shape) -> Self {
         Self {
             top: self.top / cell.rows,

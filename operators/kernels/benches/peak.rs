@@ -32,7 +32,7 @@ fn least_nanoseconds<R>(mut work: impl FnMut() -> R) -> f64 {
     (0..TRIES).map(time).fold(f64::INFINITY, f64::min)
 }
 
-/// Multiply-adds in registers, in enough chains that none waits. Returns their number.
+/// Runs multiply-adds in registers, in enough chains that none waits, and returns their number.
 #[simd]
 fn multiply_and_add<S: Simd>(simd: S) -> usize {
     const STEPS: usize = 4_000_000;
@@ -111,7 +111,7 @@ fn radar(simd: InstructionSet) -> [Figures; 4] {
 }
 
 fn main() {
-    for simd in InstructionSet::available().into_iter().filter(|it| it.name() != "baseline") {
+    for simd in InstructionSet::available().into_iter().filter(|set| set.name() != "baseline") {
         let (set, peak) = (simd.name(), peak(simd.level));
         for (name, operations, time) in [slic(simd)].into_iter().chain(radar(simd)) {
             println!("{name}\t{set}\t{operations}\t{time}\t{peak}");

@@ -2,24 +2,24 @@
 
 use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, PI, SQRT_2};
 
-/// `atan2(im, re)`, within 3e-7 radians. It is 0 for 0.
+/// Returns `atan2(im, re)` within 3e-7 radians, and 0 for 0.
 #[inline(always)]
 pub(crate) fn angle(re: f32, im: f32) -> f32 {
     let steep = im.abs() > re.abs();
     let (short, long) = if steep { (re.abs(), im.abs()) } else { (im.abs(), re.abs()) };
-    // Turned by an eighth where that leaves a smaller angle, so that a short series is enough.
-    let turned = short > (SQRT_2 - 1.0) * long;
-    let (rise, run) = if turned { (short - long, short + long) } else { (short, long) };
+    // Rotated by pi / 4 where that leaves a smaller angle, so that a short series is enough.
+    let rotated = short > (SQRT_2 - 1.0) * long;
+    let (rise, run) = if rotated { (short - long, short + long) } else { (short, long) };
     let tangent = if run > 0.0 { rise / run } else { 0.0 };
     let square = tangent * tangent;
     let series = ((0.080_537_446 * square - 0.138_776_85) * square + 0.199_777_11) * square;
     let octant = (series - 0.333_329_5) * square * tangent + tangent;
-    let octant = if turned { octant + FRAC_PI_4 } else { octant };
+    let octant = if rotated { octant + FRAC_PI_4 } else { octant };
     let quadrant = if steep { FRAC_PI_2 - octant } else { octant };
     (if re < 0.0 { PI - quadrant } else { quadrant }).copysign(im)
 }
 
-/// The nearest whole number, for a magnitude under four million. Plain x86-64 has no instruction for it.
+/// Rounds to the nearest integer, for a magnitude under four million. Baseline x86-64 has no instruction for it.
 #[inline(always)]
 pub(crate) fn nearest(value: f32) -> i32 {
     const SHIFT: f32 = 12_582_912.0;
@@ -29,7 +29,7 @@ pub(crate) fn nearest(value: f32) -> i32 {
 /// The steps in one cycle of a phase that is stored in a byte.
 pub(crate) const STEPS: i32 = 256;
 
-/// The size of one of those steps, in radians.
+/// The resolution of a phase that is stored in a byte, in radians.
 pub(crate) const STEP: f32 = 2.0 * PI / STEPS as f32;
 
 /// Rounds the phase of `re + i im` to a byte, so that sums and differences wrap by themselves.

@@ -1,6 +1,6 @@
 /// Union-find in which a set's root is its least member.
 pub(crate) struct DisjointSets {
-    /// Each is less than its member, unless that is a root.
+    /// Each member's parent, which is less than the member unless that is a root.
     pub parents: Vec<u32>,
 }
 

@@ -6,7 +6,7 @@ use ndarray::{Array2, ArrayView2, s};
 use num_complex::Complex32;
 use rustfft::{FftDirection, FftPlannerScalar};
 
-/// Plans transforms once. They are scalar, since rustfft's vector paths round differently on each processor.
+/// A cache of FFT plans. They are scalar, since rustfft's vector paths round differently on each processor.
 pub(crate) struct Fourier(FftPlannerScalar<f32>);
 
 impl Fourier {
@@ -18,7 +18,7 @@ impl Fourier {
         self.both_axes(samples, FftDirection::Forward)
     }
 
-    /// Not divided by the number of samples.
+    /// Returns the inverse transform, not divided by the number of samples.
     pub fn inverse(&mut self, spectrum: Array2<Complex32>) -> Array2<Complex32> {
         self.both_axes(spectrum, FftDirection::Inverse)
     }
@@ -28,7 +28,7 @@ impl Fourier {
         self.0.plan_fft(length, direction).process(samples);
     }
 
-    /// The power spectrum of `samples`, padded with zeros to `dim`.
+    /// Returns the power spectrum of `samples`, zero-padded to `dim`.
     pub fn power(&mut self, samples: ArrayView2<Complex32>, dim: (usize, usize)) -> Array2<f32> {
         let mut padded = Array2::zeros(dim);
         padded.slice_mut(s![..samples.nrows(), ..samples.ncols()]).assign(&samples);
@@ -56,26 +56,26 @@ impl Fourier {
     }
 }
 
-/// `exp(2 pi i cycles)`.
+/// Returns `exp(2 pi i cycles)`.
 pub(crate) fn phasor(cycles: f64) -> Complex32 {
     let (sin, cos) = (TAU * (cycles - cycles.round())).sin_cos();
     Complex32::new(cos as f32, sin as f32)
 }
 
-/// Where the parabola through three values a step apart is highest, in steps from the middle one. Without
-/// such a place within `limit`, it is that far uphill.
+/// Returns the peak of the parabola through three equally spaced values, in steps from the middle one. If there is none
+/// within `limit`, it returns that limit on the uphill side.
 pub(crate) fn parabola_peak([before, middle, after]: [f64; 3], limit: f64) -> f64 {
     let bend = (2.0 * middle - before - after).max(f64::MIN_POSITIVE);
     ((after - before) / (2.0 * bend)).clamp(-limit, limit)
 }
 
-/// The place of the highest value.
+/// Returns the (row, column) of the highest value.
 pub(crate) fn argmax(surface: ArrayView2<f32>) -> (usize, usize) {
     let higher = |best: (_, f32), (at, &value)| if value > best.1 { (at, value) } else { best };
     surface.indexed_iter().fold(((0, 0), f32::MIN), higher).0
 }
 
-/// The peak at `(row, col)` of a surface that wraps around, between its samples.
+/// Refines the peak at `(row, col)` of a periodic surface to a fraction of a sample.
 pub(crate) fn subsample_peak(surface: ArrayView2<f32>, (row, col): (usize, usize)) -> [f64; 2] {
     let (rows, cols) = surface.dim();
     let down = [rows - 1, 0, 1].map(|step| surface[((row + step) % rows, col)].into());
@@ -83,7 +83,7 @@ pub(crate) fn subsample_peak(surface: ArrayView2<f32>, (row, col): (usize, usize
     [row as f64 + parabola_peak(down, 0.5), col as f64 + parabola_peak(across, 0.5)]
 }
 
-/// The frequency of a power spectrum's peak, in cycles for each row and column, and the power there.
+/// Returns the frequency of a power spectrum's peak, in cycles per row and per column, and the power there.
 pub(crate) fn peak_frequency(power: &Array2<f32>) -> ([f64; 2], f32) {
     let peak = argmax(power.view());
     let [row, col] = subsample_peak(power.mapv(f32::sqrt).view(), peak);

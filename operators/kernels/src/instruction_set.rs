@@ -4,12 +4,12 @@ use fearless_simd::Level;
 #[derive(Clone, Copy, Debug)]
 pub struct InstructionSet {
     name: &'static str,
-    /// For `fearless_simd::dispatch!`.
+    /// The token that `fearless_simd::dispatch!` takes.
     pub level: Level,
 }
 
 impl InstructionSet {
-    /// Every set that the kernels can use here, fastest first. The last is `baseline`, which every
+    /// Lists every set that the kernels can use on this processor, fastest first. The last is `baseline`, which every
     /// processor of this architecture has: SSE2 on x86-64, NEON on AArch64.
     pub fn available() -> Vec<Self> {
         let mut sets = Vec::new();
@@ -24,13 +24,13 @@ impl InstructionSet {
         sets
     }
 
-    /// `avx512`, `avx2` or `baseline`.
+    /// Returns `avx512`, `avx2` or `baseline`.
     pub fn name(self) -> &'static str {
         self.name
     }
 }
 
-/// The fastest available.
+/// Chooses the fastest available set.
 impl Default for InstructionSet {
     fn default() -> Self {
         Self::available()[0]

@@ -1,4 +1,4 @@
-//! The interferogram of two SLCs and its coherence, over boxes of pixels.
+//! The multilooked interferogram of two SLCs, and its boxcar coherence.
 
 use fearless_simd::dispatch;
 use ndarray::{Array2, ArrayView2};
@@ -9,7 +9,7 @@ use crate::InstructionSet;
 use crate::angle::angle;
 use crate::stack::is_data;
 
-/// The boxes that are averaged.
+/// The looks of an interferogram, and the window of its coherence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Multilook {
     /// The input pixels in one output pixel.
@@ -19,12 +19,16 @@ pub struct Multilook {
 }
 
 impl Multilook {
-    /// How many input pixels a window reaches beyond its centre's.
+    /// Returns the input pixels that the coherence window needs on each side of an output pixel.
     pub fn halo(&self) -> Shape {
         self.window.halo().times(self.looks)
     }
 
-    /// Says what is wrong with these settings, if anything.
+    /// Checks the settings.
+    ///
+    /// # Errors
+    ///
+    /// Returns a message if an edge of the window is even, or there are no looks.
     pub fn validate(&self) -> Result<(), String> {
         match self.window.area() % 2 == 1 && self.looks.area() > 0 {
             true => Ok(()),
@@ -33,11 +37,15 @@ impl Multilook {
     }
 }
 
-/// The mean of `first x conj(second)` in each output pixel of `core`, and the coherence around it.
+/// Returns the mean of `first x conj(second)` in each output pixel of `core`, and the coherence around it.
 ///
-/// The SLCs hold whole output pixels, and `core` counts those from their corner. Windows are cut at the
-/// SLCs' edge. An input pixel is no data if it is so in either, and an output pixel, which is then 0
-/// and NaN, if all of its inputs are.
+/// All arrays have the axes (row, column). The SLCs hold whole output pixels, and `core` counts those from their
+/// corner. Windows are clipped at the SLCs' edge. An input pixel is no data if it is so in either SLC. An output pixel
+/// whose inputs are all no data is 0, with a coherence of NaN.
+///
+/// # Panics
+///
+/// Panics if the SLCs' rows are not contiguous.
 pub fn interfere(
     simd: InstructionSet,
     slcs: [ArrayView2<Complex32>; 2],
@@ -53,7 +61,7 @@ const IM: usize = 1;
 const POWERS: [usize; 2] = [2, 3];
 const COUNT: usize = 4;
 
-/// The columns whose sums stay in registers. A row's last piece reads past its end.
+/// The number of columns whose sums stay in registers. A row's last chunk reads past its end.
 const CHUNK: usize = 32;
 
 #[inline(always)]
@@ -118,7 +126,7 @@ fn interfere_with_simd(
     (means, coherence)
 }
 
-/// Sets the whole pieces of `sums` to the sum of `count` runs of `values`, which start `step` apart.
+/// Sets the whole chunks of `sums` to the sum of `count` runs of `values`, which start `step` apart.
 #[inline(always)]
 fn add_shifted(sums: &mut [f32], values: &[f32], count: usize, step: usize) {
     for (start, sums) in (0..).step_by(CHUNK).zip(sums.as_chunks_mut::<CHUNK>().0) {
@@ -150,7 +158,8 @@ fn add(sums: &mut [f32], more: &[f32]) {
     sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
 }
 
-/// The phase of each sample in radians, from -pi to pi, or NaN without data.
+/// Returns the phase of each sample in radians, from -pi to pi, or NaN without data.
+#[expect(clippy::missing_panics_doc, reason = "both arrays are in standard layout")]
 pub fn phases(simd: InstructionSet, samples: ArrayView2<Complex32>) -> Array2<f32> {
     let (samples, mut phases) = (samples.as_standard_layout(), Array2::zeros(samples.dim()));
     let (from, to) = samples.as_slice().zip(phases.as_slice_mut()).expect("standard layout");

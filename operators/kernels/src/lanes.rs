@@ -9,6 +9,7 @@ use crate::angle::nearest;
 pub(crate) const LANES: usize = 16;
 pub(crate) type Lanes = [f32; LANES];
 
+/// Returns `value(lane)` for each lane.
 #[inline(always)]
 pub(crate) fn each(value: impl Fn(usize) -> f32) -> Lanes {
     let mut lanes = [0.0; LANES];
@@ -41,13 +42,14 @@ macro_rules! accumulate {
 
 pub(crate) use {accumulate, lanes};
 
+/// Adds `more(lane)` to each lane of `sum`.
 #[inline(always)]
 pub(crate) fn add(sum: &mut Lanes, more: impl Fn(usize) -> f32) {
     let before = *sum;
     *sum = lanes!(|lane| before[lane] + more(lane));
 }
 
-/// `[cos, sin]` within 2e-4, which is enough for a measure of quality.
+/// Returns `[cos, sin]` within 2e-4, which is enough for a measure of quality.
 #[inline(always)]
 pub(crate) fn phasor(radians: f32) -> [f32; 2] {
     let half = 0.5 * (radians - TAU * nearest(radians * (1.0 / TAU)) as f32);
@@ -57,7 +59,7 @@ pub(crate) fn phasor(radians: f32) -> [f32; 2] {
     [1.0 - 2.0 * sin * sin, 2.0 * sin * cos]
 }
 
-/// One row of `values`, filled up with NaN.
+/// Returns one row of `values`, padded with NaN.
 #[inline(always)]
 pub(crate) fn lanes_of(values: &ArrayView2<f32>, row: usize) -> Lanes {
     let row = values.row(row).to_slice().expect("rows are contiguous");

@@ -1,9 +1,9 @@
-//! swathflow's mathematics, on `ndarray` views. It knows neither timely nor files.
+//! swathflow's pixel arithmetic, on `ndarray` views. It depends on neither timely nor files.
 //!
-//! The fast kernels are written once, over portable vectors, and the instruction set is chosen at
-//! run time. Most have a twin in a `plain` module, which states the definition and is the tests'
-//! oracle; the rest are tested against known truth. No sum's order follows the width of the vectors, and
-//! no instruction is approximate, so every instruction set gives the same bits.
+//! The fast kernels are written once, over portable SIMD vectors, and the [`InstructionSet`] is chosen at run time.
+//! Most have a scalar reference in a `plain` module, which states the definition and which the tests compare them with;
+//! the rest are tested against known truth. No sum's order depends on the vector width, and no instruction is
+//! approximate, so every instruction set gives the same bits.
 
 mod angle;
 pub mod bursts;
@@ -31,13 +31,13 @@ pub use device::Device;
 pub use instruction_set::InstructionSet;
 pub use slc::Slc;
 
-/// Scrambles `value`: a stand-in for a random number that depends on nothing else.
+/// Hashes `value` to a pseudo-random number that depends on nothing else.
 fn scramble(value: u64) -> u64 {
     use rand::{Rng, SeedableRng};
     rand_pcg::Pcg64Mcg::seed_from_u64(value).next_u64()
 }
 
-/// The places of the set bits of `word`, lowest first.
+/// Lists the positions of the set bits of `word`, lowest first.
 #[inline(always)]
 fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {

@@ -20,18 +20,19 @@ const MAX_BINS: usize = 256;
 /// The least power of a peak, in units of that of white noise.
 const SIGNIFICANT: f64 = 60.0;
 
-/// The most memory that [`find_ramp`] takes.
+/// The most memory that [`find_ramp`] takes, in bytes.
 pub const WORKSPACE_BYTES: usize = 14 << 20;
 
-/// The phase `2 pi (row x cycles[0] + column x cycles[1])`.
+/// A linear phase ramp: `2 pi (row x cycles[0] + column x cycles[1])` radians.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ramp {
-    /// For each row, and for each column.
+    /// The fringe frequency, in cycles per row and per column.
     pub cycles: [f64; 2],
 }
 
 impl Ramp {
-    /// `samples`, which lie at `rect`, with this phase added.
+    /// Returns `samples`, which lie at `rect` of the image, with the ramp added to their phase.
+    #[expect(clippy::missing_panics_doc, reason = "the copy is in standard layout")]
     pub fn added_to(&self, samples: ArrayView2<Complex32>, rect: Rect) -> Array2<Complex32> {
         let across = Vec::from_iter(rect.cols().map(|col| phasor(col as f64 * self.cycles[1])));
         let mut rotated = samples.as_standard_layout().into_owned();
@@ -48,7 +49,12 @@ impl Ramp {
     }
 }
 
-/// The ramp of `first x conj(second)`, or `None` if no frequency stands out from noise.
+/// Estimates the ramp of `first x conj(second)` from the peak of its periodogram (Rife and Boorstyn 1974). Returns
+/// `None` if no frequency stands out from noise.
+///
+/// # Errors
+///
+/// Returns the first error from reading either image.
 pub fn find_ramp<E>([first, second]: &mut [Slc<E>; 2]) -> Result<Option<Ramp>, E> {
     let size = first.size();
     let mut fourier = Fourier::new();
@@ -77,7 +83,7 @@ pub fn find_ramp<E>([first, second]: &mut [Slc<E>; 2]) -> Result<Option<Ramp>, E
     Ok((height * height > SIGNIFICANT * pixels as f64).then_some(Ramp { cycles }))
 }
 
-/// `first x conj(second)`, at modulus 1.
+/// Returns `first x conj(second)` at modulus 1, or 0 without data.
 pub(crate) fn phase_difference(
     first: ArrayView2<Complex32>,
     second: ArrayView2<Complex32>,
@@ -85,8 +91,8 @@ pub(crate) fn phase_difference(
     Zip::from(first).and(second).map_collect(|&first, &second| unit(first) * unit(second).conj())
 }
 
-/// Patches that cover a small scene. In a large one they are unevenly spaced, or frequencies that differ
-/// by a cycle from patch to patch would look alike. Those of one row share the rows of a striped file.
+/// Lists the patches to read. They cover a small scene. In a large one they are unevenly spaced, or frequencies that
+/// differ by a cycle from patch to patch would alias. Patches of one row share the rows of a striped file.
 fn layout(size: Shape) -> impl Iterator<Item = Rect> {
     let spans = |length: usize, seed: usize| {
         let count = length.div_ceil(PATCH).min(MAX_PATCHES);
@@ -103,7 +109,7 @@ fn layout(size: Shape) -> impl Iterator<Item = Rect> {
     })
 }
 
-/// The frequency at which `cells` add up best, and the modulus of that sum.
+/// Returns the frequency at which `cells` add up most coherently, and the modulus of that sum.
 fn fine_search(
     cells: &[([f64; 2], Complex32)],
     size: Shape,

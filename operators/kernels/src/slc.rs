@@ -6,14 +6,15 @@ use crate::stack::is_data;
 
 type Read<E> = Box<dyn FnMut(Rect) -> Result<Array2<Complex32>, E>>;
 
-/// A complex image of which an estimator reads only the windows that it wants.
+/// A single-look complex image that is read on demand, so that an estimator loads only the windows that it needs. `E`
+/// is the error of a read.
 pub struct Slc<E> {
     size: Shape,
     read: Read<E>,
 }
 
 impl<E> Slc<E> {
-    /// An image of `size`. `read` gives the samples of any rectangle within it.
+    /// Creates an image of `size`. `read` returns the samples of any rectangle within it, by (row, column).
     pub fn new(
         size: Shape,
         read: impl FnMut(Rect) -> Result<Array2<Complex32>, E> + 'static,
@@ -21,7 +22,7 @@ impl<E> Slc<E> {
         Self { size, read: Box::new(read) }
     }
 
-    /// An image in memory.
+    /// Wraps an image in memory, by (row, column).
     pub fn of(samples: impl Into<ArcArray2<Complex32>>) -> Self {
         let samples = samples.into();
         Self::new(Shape::from(samples.dim()), move |rect| {
@@ -29,23 +30,24 @@ impl<E> Slc<E> {
         })
     }
 
-    /// In pixels.
+    /// Returns the size in pixels.
     pub fn size(&self) -> Shape {
         self.size
     }
 
-    /// With 0 for all that is no data.
+    /// Reads `rect`, with 0 for no data.
     pub(crate) fn read(&mut self, rect: Rect) -> Result<Array2<Complex32>, E> {
         Ok((self.read)(rect)?.mapv_into(or_zero))
     }
 }
 
+/// Returns `sample`, or 0 if it is no data.
 #[inline(always)]
 pub(crate) fn or_zero(sample: Complex32) -> Complex32 {
     if is_data(sample) { sample } else { Complex32::ZERO }
 }
 
-/// The phase alone, so that no bright target outweighs the rest. No data stays 0.
+/// Scales `sample` to modulus 1, so that no bright target outweighs the rest. No data stays 0.
 #[inline(always)]
 pub(crate) fn unit(sample: Complex32) -> Complex32 {
     sample * sample.norm_sqr().max(f32::MIN_POSITIVE).sqrt().recip()

@@ -1,4 +1,4 @@
-//! The vectorised resampler against its plain twin, on every instruction set.
+//! The vectorised resampler against its scalar reference, on every instruction set.
 
 use ndarray::{Axis, s};
 use num_complex::Complex32;
@@ -35,7 +35,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn resampling_is_its_twin_in_any_window(mut warp in warps(), seed: u64, top in 0..40usize, left in 0..80usize) {
+    fn resampling_matches_the_scalar_reference_in_any_window(mut warp in warps(), seed: u64, top in 0..40usize, left in 0..80usize) {
         let whole = Rect::whole(SIZE);
         let mut image = simulate::Stack { size: SIZE, dates: 1, seed }.samples(whole).index_axis_move(Axis(0), 0);
         image.slice_mut(s![20..24, 10..50]).fill(Complex32::new(f32::NAN, 0.0));

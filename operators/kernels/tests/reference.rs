@@ -32,7 +32,7 @@ fn field(velocity: impl Fn(f32, f32) -> f32) -> Array2<f32> {
     Array2::from_shape_fn(DIM, |(row, col)| velocity(row as f32, col as f32))
 }
 
-/// Still in its first 24 columns, and uneven beyond.
+/// Returns a velocity that is 0 in the first 24 columns, and uneven beyond.
 fn basin() -> Array2<f32> {
     field(|row, col| {
         ((col - 24.0) / 30.0).clamp(0.0, 1.0)
@@ -71,7 +71,7 @@ fn an_isolated_point_can_be_the_reference() {
 }
 
 #[test]
-fn ground_with_every_pair_and_tied_to_the_most_is_preferred() {
+fn ground_with_every_pair_and_connected_to_the_most_is_preferred() {
     let snowy = choose(&basin(), |pair, phase, _| {
         if pair % 4 == 0 {
             phase.slice_mut(s![..90, ..]).fill(f32::NAN);

@@ -29,7 +29,7 @@ fn normal(random: &mut Pcg64Mcg) -> f32 {
     StandardNormal.sample(random)
 }
 
-/// The pairs of one row of pixels, whose dates are (date, pixel).
+/// Forms the pairs of one row of pixels, from `dates` by (date, pixel).
 fn pairs_of(network: &Network, dates: &Array2<f32>) -> Array3<f32> {
     Array3::from_shape_fn((network.pairs().len(), 1, dates.ncols()), |(pair, _, pixel)| {
         let (first, second) = network.pairs()[pair];
@@ -54,7 +54,7 @@ fn rms(values: impl ExactSizeIterator<Item = f32>) -> f32 {
 proptest! {
     #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Default::default() })]
 
-    /// At the least squares, the residuals of each date's pairs add up to 0.
+    /// At the least-squares solution, the residuals of each date's pairs add up to 0.
     #[test]
     fn any_network_is_solved_by_least_squares_whatever_shares_a_vector(dates in 2usize..14, density in 0.2f64..1.0, seed: u64) {
         let mut random = Pcg64Mcg::seed_from_u64(seed);
@@ -201,7 +201,7 @@ fn a_long_pair_crosses_a_gap_and_without_one_a_break_has_no_velocity() {
 }
 
 #[test]
-fn one_pair_does_not_carry_a_pixel_across_an_interval_that_five_refuse() {
+fn one_pair_does_not_carry_a_pixel_across_an_interval_where_five_disconnect_it() {
     let inversion = Inversion::new(nearest(12, 3));
     let pairs = inversion.network.pairs();
     // The first pixel is apart across one interval but for one pair, and the second on one date.

@@ -13,7 +13,7 @@ use rand_pcg::Pcg64Mcg;
 use swathflow_kernels::InstructionSet;
 use swathflow_kernels::unwrap::{IfgSample, Merger, Unwrapped, grow};
 
-/// An interferogram of `looks` looks, and its sample coherence.
+/// Simulates an interferogram of `looks` looks, and its sample coherence.
 fn observe(
     truth: &Array2<f32>,
     coherence: &Array2<f32>,
@@ -40,7 +40,7 @@ fn merge(input: &Array2<IfgSample>) -> Unwrapped {
     Merger::default().unwrap(input.view())
 }
 
-/// The share of the pixels that `counts` that are on the commonest cycle.
+/// Returns the share of the pixels that `counts` that are on the commonest cycle.
 fn right(result: &Unwrapped, truth: &Array2<f32>, counts: impl Fn((usize, usize)) -> bool) -> f64 {
     let mut cycles = BTreeMap::<i32, u32>::new();
     for (at, truth) in truth.indexed_iter().filter(|(at, _)| counts(*at)) {
@@ -168,7 +168,7 @@ fn smooth_phase_with_no_more_coherence_than_noise_gives_is_not_trusted() {
     assert_eq!((trusted(200.0), trusted(5.0)), (1, 0));
 }
 
-/// The share of all pixels that are in a component, but off its commonest cycle.
+/// Returns the share of all pixels that are in a component, but off its commonest cycle.
 fn wrong_and_unmarked(result: &Unwrapped, truth: &Array2<f32>) -> f64 {
     let mut counts = BTreeMap::<u32, BTreeMap<i32, u32>>::new();
     for (at, &component) in result.components.indexed_iter().filter(|(_, found)| **found > 0) {
@@ -180,13 +180,13 @@ fn wrong_and_unmarked(result: &Unwrapped, truth: &Array2<f32>) -> f64 {
     f64::from(counts.values().map(off).sum::<u32>()) / truth.len() as f64
 }
 
-/// The share of all pixels that are in `component`.
+/// Returns the share of all pixels that are in `component`.
 fn share_of(result: &Unwrapped, component: u32) -> f64 {
     let members = result.components.iter().filter(|&&found| found == component);
     members.count() as f64 / result.components.len() as f64
 }
 
-/// A winding rupture through `centre`, at an angle of `strike`, whose `throw` in cycles varies along it.
+/// Simulates a winding rupture through `centre`, at an angle of `strike`, whose `throw` in cycles varies along it.
 fn rupture(
     dim: (usize, usize),
     centre: (f32, f32),
@@ -201,7 +201,7 @@ fn rupture(
     })
 }
 
-/// Single looks without a coherence, and few and many looks with one, all of evenly coherent ground.
+/// Simulates evenly coherent ground: a single look without a coherence, and few and many looks with one.
 fn observations(truth: &Array2<f32>) -> [Array2<IfgSample>; 3] {
     [(1, 0.9), (4, 0.75), (20, 0.95)].map(|(looks, coherence)| {
         let input = observe(truth, &Array2::from_elem(truth.dim(), coherence), looks, 7);

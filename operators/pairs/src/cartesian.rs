@@ -13,15 +13,17 @@ use crate::{Indexed, Pair};
 
 /// Pair selection by a cartesian product and a filter.
 pub trait CartesianPairs<'scope, T: Timestamp, V> {
-    /// The same pairs as [`select_pairs`](crate::SelectPairs::select_pairs).
+    /// Produces the pairs of [`select_pairs`](crate::SelectPairs::select_pairs), by forming all N² pairs and keeping
+    /// those in `table`.
     ///
-    /// Every item goes to every worker and is held until the frontier passes, and all N² pairs are
-    /// formed before the table is asked.
+    /// Every item is broadcast to every worker, and held until the frontier passes its timestamp. Pairs wait for the
+    /// whole table.
+    ///
+    /// # Examples
     ///
     /// ```
-    /// use swathflow_pairs::{CartesianPairs, Indexed};
+    /// use swathflow_pairs::prelude::*;
     /// use timely::dataflow::operators::capture::{Capture, Extract};
-    /// use timely::dataflow::operators::{ToStream, vec::Map};
     ///
     /// let sums = timely::example(|scope| {
     ///     let items = (0..4).map(|index| Indexed { index, part: 0, value: 10 * index });

@@ -4,13 +4,13 @@ use serde::{Deserialize, Serialize};
 /// item need fit in memory. An item that is not split has the one part 0.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Indexed<V> {
-    /// Which item.
+    /// The item's index, as the table of pairs names it.
     pub index: usize,
-    /// Which part of it.
+    /// The number of this part of the item.
     pub part: usize,
-    /// Cloned once for each pair, so put anything large in an `Arc`.
+    /// The payload. It is cloned once for each pair, so put anything large in an `Arc`.
     pub value: V,
 }
 
-/// The same part of two items.
+/// The matching parts of two items, as (first, second).
 pub type Pair<V> = (Indexed<V>, Indexed<V>);

@@ -1,10 +1,12 @@
 //! Pairs of indexed items in timely dataflow: dates of a radar stack, frames of a film, anything.
 //!
-//! A cartesian product followed by a filter does N² work for however few pairs, and gets slower with
-//! more workers. [`SelectPairs`] broadcasts a table of the wanted pairs and joins on it instead,
-//! after the Saalfeld lab's note "Good practices for selecting pairs of images by index in Spark".
-//! [`CartesianPairs`] is its oracle and baseline. A [`Network`] makes the table for dated items,
-//! and [`PairNetwork`] keeps it current as they come and go.
+//! A cartesian product followed by a filter does N² work for however few pairs, and gets slower with more workers.
+//! [`SelectPairs`] broadcasts a table of the wanted pairs and joins on it instead, after the Saalfeld lab's note "Good
+//! practices for selecting pairs of images by index in Spark". [`CartesianPairs`] is the baseline that it is tested and
+//! timed against. A [`Network`] makes the table for dated items, and [`PairNetwork`] keeps it current as they come and
+//! go.
+//!
+//! `use swathflow_pairs::prelude::*` imports all of these.
 
 mod cartesian;
 mod indexed;

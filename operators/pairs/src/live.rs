@@ -4,17 +4,21 @@ use timely::progress::Timestamp;
 
 use crate::{Acquisition, Network};
 
-/// The pairs of stacks whose acquisitions come and go.
+/// An incrementally maintained network of pairs, for stacks whose acquisitions come and go.
 pub trait PairNetwork<'scope, T: Timestamp + Lattice, K, D> {
-    /// From (stack, item) to (stack, (earlier, later)). A change adds and retracts only the pairs that it
-    /// touches. The items' own order must be that of time, and `describe` gives each one's day and baseline.
+    /// Maps a collection of (stack, item) to one of (stack, (earlier, later)), with the pairs that `network` allows.
     ///
-    /// Each stack is one worker's, which holds its items and pairs. A change costs a pass over those.
+    /// Items must sort in order of time, and `describe` returns each one's day and baseline. A change adds and retracts
+    /// only the pairs that it affects, once its timestamp is complete.
+    ///
+    /// Each stack is routed to one worker, which holds its items and pairs. A change costs one pass over those.
+    ///
+    /// # Examples
     ///
     /// ```
     /// use std::sync::mpsc::channel;
-    /// use swathflow_pairs::differential_dataflow::input::Input;
-    /// use swathflow_pairs::{Acquisition, Network, PairNetwork};
+    /// use differential_dataflow::input::Input;
+    /// use swathflow_pairs::prelude::*;
     ///
     /// let (sender, changes) = channel();
     /// timely::execute_directly(move |worker| {

@@ -1,18 +1,18 @@
 use crate::PairTable;
 
-/// When and from where an image was taken.
+/// The date and the orbit position of one image.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Acquisition {
-    /// Its day, counted from any origin.
+    /// The day, counted from any origin.
     pub day: i64,
-    /// Its perpendicular baseline in metres, from any one orbit.
+    /// The perpendicular baseline in metres, relative to any one orbit, if known.
     pub baseline: Option<f64>,
 }
 
 /// Limits on the pairs of a stack. A pair is wanted if it is within all that are set.
 ///
 /// ```
-/// use swathflow_pairs::{Acquisition, Network};
+/// use swathflow_pairs::prelude::*;
 ///
 /// let dates = [0, 12, 24, 60].map(|day| Acquisition { day, baseline: None });
 /// let network = Network { nearest: Some(2), max_days: Some(40), ..Network::default() };
@@ -20,16 +20,16 @@ pub struct Acquisition {
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Network {
-    /// Pair each acquisition with at most this many of those that follow it directly.
+    /// The number of following acquisitions that each is paired with, at most.
     pub nearest: Option<usize>,
-    /// The most days between the two.
+    /// The longest temporal baseline, in days.
     pub max_days: Option<u32>,
-    /// The largest difference of baselines. A pair with an unknown baseline is then left out.
+    /// The largest difference of perpendicular baselines, in metres. If set, pairs with an unknown one are left out.
     pub max_baseline: Option<f64>,
 }
 
 impl Network {
-    /// The pairs (earlier, later) among `acquisitions`, which are in order of time.
+    /// Returns the wanted pairs of indices (earlier, later) among `acquisitions`, which must be in order of time.
     pub fn table(&self, acquisitions: &[Acquisition]) -> PairTable {
         let starting_at = |(first, one): (usize, Acquisition)| {
             let near = move |other: &Acquisition| {

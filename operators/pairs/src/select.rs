@@ -12,17 +12,19 @@ use crate::{Indexed, Pair};
 
 /// Pair selection by a broadcast table and a join.
 pub trait SelectPairs<'scope, T: Timestamp, V> {
-    /// For each (first, second) in `table`, and each part that both items have, that pair. The table
-    /// may come from any workers, and holds for the items of its own timestamp.
+    /// Pairs the items named by each (first, second) in `table`, once for each part that both have.
     ///
-    /// Items wait for the whole table, and not for all items. Each is sent once to every worker that
-    /// needs it, and is freed there with its last pair or, if a partner never comes, when the
-    /// frontier passes. Each part of an item must come at most once.
+    /// The table may come from any workers, and applies to the items of its own timestamp. Each part of an item must
+    /// come at most once.
+    ///
+    /// Items wait for the whole table, but not for all items. Each is sent once to every worker that needs it, and is
+    /// freed there with its last pair or, if a partner never comes, when the frontier passes.
+    ///
+    /// # Examples
     ///
     /// ```
-    /// use swathflow_pairs::{Indexed, SelectPairs};
+    /// use swathflow_pairs::prelude::*;
     /// use timely::dataflow::operators::capture::{Capture, Extract};
-    /// use timely::dataflow::operators::{ToStream, vec::Map};
     ///
     /// let words = timely::example(|scope| {
     ///     let items = "abcd".char_indices().map(|(index, value)| Indexed { index, part: 0, value });
@@ -62,6 +64,7 @@ where
     }
 }
 
+/// Sends each item to its worker, which emits each pair as soon as it has both items.
 fn join<T: Timestamp + TotalOrder, V: ExchangeData + Clone>(
     routed: StreamVec<'_, T, Routed<V>>,
 ) -> StreamVec<'_, T, Pair<V>> {

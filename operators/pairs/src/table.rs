@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PairTable {
     pairs: Vec<(usize, usize)>,
-    /// The same as (second, first).
+    /// The pairs as (second, first), sorted.
     reversed: Vec<(usize, usize)>,
 }
 
@@ -20,25 +20,25 @@ impl FromIterator<(usize, usize)> for PairTable {
 }
 
 impl PairTable {
-    /// The pairs.
+    /// Returns the pairs, sorted.
     pub fn pairs(&self) -> &[(usize, usize)] {
         &self.pairs
     }
 
-    /// Whether the pair is wanted.
+    /// Tells whether the pair is in the table.
     pub fn contains(&self, first: usize, second: usize) -> bool {
         self.pairs.binary_search(&(first, second)).is_ok()
     }
 
-    /// The wanted pairs that `index` is in.
+    /// Lists the pairs that have `index` as their first or second item.
     pub fn involving(&self, index: usize) -> impl Iterator<Item = (usize, usize)> + '_ {
         let as_second =
             starting_with(&self.reversed, index).filter(move |&(_, first)| first != index);
         starting_with(&self.pairs, index).chain(as_second.map(|(second, first)| (first, second)))
     }
 
-    /// The worker that makes the pairs with this `second`. Runs of adjacent indices, with about equal
-    /// numbers of pairs, share a worker, so an item paired with near ones seldom goes to two.
+    /// Returns the worker that forms the pairs with this `second`. Runs of adjacent indices, with about equal numbers
+    /// of pairs, share a worker, so an item paired with near ones seldom goes to two.
     pub(crate) fn owner(&self, second: usize, part: usize, peers: usize) -> usize {
         let before = self.reversed.partition_point(|&(other, _)| other < second);
         (before * peers / self.pairs.len() + part % peers) % peers

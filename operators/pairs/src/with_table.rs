@@ -1,3 +1,5 @@
+//! Makes the table of pairs available to every worker.
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -10,7 +12,7 @@ use timely::progress::Timestamp;
 
 use crate::PairTable;
 
-/// The whole table of each time, at every worker. It is sorted once, and a process's workers share it.
+/// Collects and sorts each timestamp's table on worker 0, and broadcasts it. A process's workers share one copy.
 fn broadcast_table<T: Timestamp + TotalOrder>(
     table: StreamVec<'_, T, (usize, usize)>,
 ) -> StreamVec<'_, T, Arc<PairTable>> {

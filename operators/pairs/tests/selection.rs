@@ -1,4 +1,4 @@
-//! The join against the cartesian twin and a plain loop.
+//! The join against the cartesian product and a plain loop.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

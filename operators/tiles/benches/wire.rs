@@ -16,7 +16,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const SHAPE: (usize, usize, usize) = (8, 128, 128);
 const TRIES: usize = 2000;
 
-/// `cross` gets an empty buffer for the bytes.
+/// Times `cross`, which serialises `value` into an empty buffer and reads it back.
 fn measure<V: PartialEq>(name: &str, value: &V, cross: impl Fn(&V, &mut Vec<u8>) -> V) {
     let (mut bytes, mut best) = (Vec::new(), Duration::MAX);
     for _ in 0..TRIES {

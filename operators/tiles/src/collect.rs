@@ -7,12 +7,16 @@ use crate::{ExchangeHalo, Grid, ImageTime, Sample, Status, Tile};
 
 /// The sink for images that fit in memory. [`Grid::split`] is the source.
 pub trait CollectImage<'scope, T: ImageTime, P> {
-    /// Each image of `size` as one array (plane, row, column), on worker 0, once all of it has come.
+    /// Assembles each image of `size` into one array, by (plane, row, column).
+    ///
+    /// All tiles go to worker 0, which holds them until the image is complete. Missing or overlapping tiles are errors
+    /// in `status`.
+    ///
+    /// # Examples
     ///
     /// ```
     /// use ndarray::Array3;
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
-    /// use swathflow_tiles::{CollectImage, Grid, Shape, Tile, run_locally};
+    /// use swathflow_tiles::prelude::*;
     ///
     /// let pixels = Array3::from_shape_fn((2, 5, 7), |(band, row, col)| (band + row * col) as f32);
     /// let (image, grid) = (Tile::whole(pixels.clone()), Grid::new(Shape::new(5, 7), Shape::square(3)));

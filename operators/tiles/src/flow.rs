@@ -13,9 +13,9 @@ use timely::scheduling::Activator;
 
 use crate::{Error, Fork, Grid, ImageTime, Sample, Status, Tile, TileId, Window};
 
-/// Something that stands for a rectangle of an image.
+/// A record that belongs to a rectangle of an image.
 pub trait Placed {
-    /// That rectangle.
+    /// Returns the rectangle, in the image's pixels.
     fn rect(&self) -> Rect;
 }
 
@@ -31,11 +31,13 @@ impl<P: Sample> Placed for Tile<P> {
     }
 }
 
-/// Ties a gate, where tiles wait, to the later points in the dataflow that report back to it.
+/// The flow-control state that connects a gate ([`admit`](FlowControl::admit)), where tiles wait, to the later points
+/// in the dataflow that [`report`](FlowControl::report) back to it.
+///
+/// # Examples
 ///
 /// ```
-/// use swathflow_tiles::timely::dataflow::operators::ToStream;
-/// use swathflow_tiles::{Flow, FlowControl, Grid, Shape, Window, Work, run_locally};
+/// use swathflow_tiles::prelude::*;
 ///
 /// let grid = Grid::new(Shape::new(1000, 10), Shape::square(10));
 /// let window = Window::new(&grid, &grid, 3, |rect| rect);
@@ -48,7 +50,7 @@ impl<P: Sample> Placed for Tile<P> {
 ///         .report(&flow, &window, 1)
 /// })?;
 /// assert_eq!(done.len(), 100);
-/// # Ok::<(), swathflow_tiles::Error>(())
+/// # Ok::<(), Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Flow<T> {
@@ -70,12 +72,12 @@ struct Checkpoint<T> {
 #[derive(Default)]
 struct Progress {
     first_unfinished: TileId,
-    /// How many layers have reported each later tile.
+    /// The number of layers that have reported each later tile.
     reports: BTreeMap<TileId, usize>,
 }
 
 impl<T: ImageTime> Flow<T> {
-    /// For a gate in front of the tiles of `source`. Each worker makes its own.
+    /// Creates the state for a gate in front of the tiles of `source`. Each worker creates its own.
     pub fn new(source: &Grid, status: &Status) -> Self {
         let shared = Rc::new(RefCell::new(Shared { gate: None, checkpoints: Vec::new() }));
         Self { source: source.clone(), status: status.clone(), shared }
@@ -90,16 +92,21 @@ impl<T: ImageTime> Flow<T> {
     }
 }
 
-/// Flow control, which timely lacks: memory follows a [`Window`], and not the image.
+/// Backpressure, which timely lacks: it bounds the pixels in flight by a [`Window`], whatever the image's size.
 pub trait FlowControl<T: ImageTime> {
-    /// Holds each record, on its worker, until every window that reports to `flow` admits its tile.
+    /// Holds each record, on its worker, until every window that reports to `flow` admits its tile. After an error,
+    /// waiting records are dropped. [`Flow`] has an example.
     fn admit(self, flow: &Flow<T>) -> Self;
 
-    /// Passes the records on, and tells the gates of all workers that they got this far. Each is a
-    /// tile of the window's later grid, which is finished when it has come `layers` times. With 0
-    /// layers the window holds nothing back.
+    /// Passes the records on unchanged, and broadcasts to all workers' gates that they got this far.
     ///
-    /// An error travels the same way, to every process, so that no gate waits for a lost tile.
+    /// Each record is a tile of the window's `finished` grid, which counts as finished once it has come `layers` times.
+    /// With 0 layers the window holds nothing back. The first error is broadcast too, to every process, so that no gate
+    /// waits for a lost tile. [`Flow`] has an example.
+    ///
+    /// # Panics
+    ///
+    /// Panics if `window` and `flow` have different source grids.
     fn report(self, flow: &Flow<T>, window: &Window, layers: usize) -> Self;
 }
 
@@ -173,7 +180,7 @@ impl<T: ImageTime, D: Placed + 'static> FlowControl<T> for StreamVec<'_, T, D> {
     }
 }
 
-/// The stream, with this process's first error added as soon as there is one.
+/// Adds this process's first error to the stream, as soon as there is one.
 fn with_first_error<'scope, T: ImageTime>(
     ids: StreamVec<'scope, T, TileId>,
     status: &Status,

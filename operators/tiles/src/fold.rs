@@ -7,8 +7,24 @@ use timely::dataflow::operators::Operator;
 
 use crate::{ImageTime, Result, Status};
 
-/// Folds each image's records on the worker that `pact` sends them to, and gives the result when the
-/// image is complete. A worker that gets no record gives nothing.
+/// Folds each image's records into a clone of `empty`, on the worker that `pact` routes them to.
+///
+/// Each worker holds one state for each open image, and emits it once the frontier has passed the image's timestamp. A
+/// worker that gets no record emits nothing. An error from `add` goes to `status`.
+///
+/// # Examples
+///
+/// ```
+/// use swathflow_tiles::fold;
+/// use swathflow_tiles::prelude::*;
+/// use timely::dataflow::channels::pact::Pipeline;
+///
+/// let sums = run_locally(2, |scope, status| {
+///     fold((1..=4).to_stream(scope), Pipeline, 0, status, |sum, value| Ok(*sum += value))
+/// })?;
+/// assert_eq!(sums, [10, 10]);
+/// # Ok::<(), Error>(())
+/// ```
 pub fn fold<'scope, T: ImageTime, D: 'static, S: Clone + 'static>(
     records: StreamVec<'scope, T, D>,
     pact: impl ParallelizationContract<T, Vec<D>>,

@@ -5,14 +5,17 @@ use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::progress::Timestamp;
 use timely::progress::operate::FrontierInterest;
 
-/// Two streams from one, without cloning its records.
+/// Splitting one stream into two, without cloning its records.
 pub trait Fork<'scope, T: Timestamp, D> {
-    /// Turns each record into some records of each of two streams, typically a tile's state, which
-    /// stays, and messages about it, which travel. Holds nothing.
+    /// Turns each record into any number of records on each of two streams: typically a tile's state, which stays, and
+    /// messages about it, which travel.
+    ///
+    /// Records stay on their worker, and none is held.
+    ///
+    /// # Examples
     ///
     /// ```
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
-    /// use swathflow_tiles::{Fork, run_locally};
+    /// use swathflow_tiles::prelude::*;
     ///
     /// let letters = run_locally(1, |scope, _| {
     ///     let (_words, letters) = ["ab", "c"].to_stream(scope).fork(|word| (Some(word), word.chars()));

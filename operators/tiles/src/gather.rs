@@ -7,30 +7,81 @@ use timely::dataflow::operators::Operator;
 
 use crate::{Error, ImageTime, Result, Status};
 
-/// What one worker collects for one image, and passes on piece by piece as it becomes complete.
+/// The state that one worker keeps for one image in [`gather`]. It emits each output as soon as that is complete.
 pub trait Gathering: 'static {
-    /// What the worker had itself.
+    /// A record that stays on its worker.
     type Local: 'static;
-    /// What workers send each other.
+    /// A record that is sent between workers.
     type Message: ExchangeData;
-    /// What is passed on.
+    /// A completed result.
     type Output: 'static;
 
     /// Takes a local record, and adds to `ready` whatever that completes.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the record is invalid. [`gather`] records the error in its status.
     fn keep(&mut self, local: Self::Local, ready: &mut Vec<Self::Output>) -> Result<()>;
 
     /// Takes a message, and adds to `ready` whatever that completes.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the message is invalid. [`gather`] records the error in its status.
     fn receive(&mut self, message: Self::Message, ready: &mut Vec<Self::Output>) -> Result<()>;
 
-    /// Describes something that is still waiting, if anything is.
+    /// Describes an output that is still incomplete, if there is one, for the error at the end of the image.
     fn waiting(&self) -> Option<String>;
 }
 
-/// The operator behind every exchange between tiles. Each of `messages` goes to the worker that it
-/// is paired with, and there joins `locals` in a [`Gathering`] that `begin` makes for each image.
+/// Joins local records with messages from other workers. Every exchange between tiles is built on it.
 ///
-/// Nothing that waits holds a capability: it goes on under that of the record that completes it. So
-/// an image with a tile missing ends in an error in `status`, and not in a dataflow that never ends.
+/// Each `(worker, message)` goes to that worker, where it meets `locals` in a [`Gathering`] that `begin` creates for
+/// each image. The state is freed when the frontier passes the image's timestamp.
+///
+/// Waiting state holds no capability: an output is emitted under that of the record that completes it. So an image with
+/// a missing tile ends in an error in `status`, and not in a dataflow that never ends.
+///
+/// # Examples
+///
+/// ```
+/// use swathflow_tiles::prelude::*;
+/// use swathflow_tiles::{Gathering, gather};
+///
+/// /// Adds a worker's own number to the one that it is sent.
+/// struct Sum(Option<usize>);
+///
+/// impl Gathering for Sum {
+///     type Local = usize;
+///     type Message = usize;
+///     type Output = usize;
+///
+///     fn keep(&mut self, number: usize, ready: &mut Vec<usize>) -> Result<()> {
+///         match self.0.take() {
+///             Some(first) => ready.push(first + number),
+///             None => self.0 = Some(number),
+///         }
+///         Ok(())
+///     }
+///
+///     fn receive(&mut self, number: usize, ready: &mut Vec<usize>) -> Result<()> {
+///         self.keep(number, ready)
+///     }
+///
+///     fn waiting(&self) -> Option<String> {
+///         self.0.map(|_| "a sum".to_owned())
+///     }
+/// }
+///
+/// let mut sums = run_locally(3, |scope, status| {
+///     let own = scope.index();
+///     let to_next = [((own + 1) % 3, 10 * own)].to_stream(scope);
+///     gather("Sum", [own].to_stream(scope), to_next, status, || Sum(None))
+/// })?;
+/// sums.sort();
+/// assert_eq!(sums, [1, 12, 20]);
+/// # Ok::<(), Error>(())
+/// ```
 pub fn gather<'scope, T: ImageTime, G: Gathering>(
     name: &str,
     locals: StreamVec<'scope, T, G::Local>,

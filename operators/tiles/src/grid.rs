@@ -8,7 +8,7 @@ use crate::{Sample, Tile};
 /// A tile's number in its grid, counting row by row.
 pub type TileId = usize;
 
-/// An image cut into tiles, and which worker each belongs to. Clones are cheap.
+/// A division of an image into tiles, and their assignment to workers. Clones are cheap.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Grid {
     size: Shape,
@@ -21,11 +21,19 @@ pub struct Grid {
 
 impl Grid {
     /// Cuts an image of `size` into tiles of `tile`. The last row and column of tiles may be smaller.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the image or the tile is empty.
     pub fn new(size: Shape, tile: Shape) -> Self {
         Self::of_crop(Rect::whole(size), tile)
     }
 
-    /// For an image that is the part `crop` of a larger one, whose tiles these are to match.
+    /// Cuts the part `crop` of a larger image along that image's tile edges. Positions count from the crop's corner.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the crop or the tile is empty.
     pub fn of_crop(crop: Rect, tile: Shape) -> Self {
         assert!(
             crop.area() > 0 && tile.rows > 0 && tile.cols > 0,
@@ -40,7 +48,11 @@ impl Grid {
         Self { size: crop.shape(), tile, placement: tile, row_edges, col_edges }
     }
 
-    /// Leaves out the pixels above `row`, which are no longer wanted.
+    /// Leaves out the pixels above `row`, as when a run resumes.
+    ///
+    /// # Panics
+    ///
+    /// Panics if `row` is not a row of the image.
     pub fn from_row(mut self, row: usize) -> Self {
         assert!(row < self.size.rows, "no pixels would be left");
         let below = self.row_edges.iter().copied().filter(|&edge| edge > row);
@@ -48,8 +60,8 @@ impl Grid {
         self
     }
 
-    /// Gives each tile to the worker that has the same place in `other`, so that pixels stay with
-    /// their worker from one grid to the next. Tiles larger than those of `other` are still spread.
+    /// Assigns each tile to the worker that owns the same place in `other`, so that pixels stay on their worker from
+    /// one grid to the next. Tiles larger than those of `other` are still spread over all workers.
     pub fn placed_like(mut self, other: &Self) -> Self {
         self.placement = Shape::new(
             other.placement.rows.max(self.tile.rows),
@@ -58,42 +70,46 @@ impl Grid {
         self
     }
 
-    /// The image's size.
+    /// Returns the image's size, in pixels.
     pub fn size(&self) -> Shape {
         self.size
     }
 
-    /// The size of a full tile.
+    /// Returns the size of a full tile, in pixels.
     pub fn tile(&self) -> Shape {
         self.tile
     }
 
-    /// The pixels that the tiles cover.
+    /// Returns the pixels that the tiles cover.
     pub fn extent(&self) -> Rect {
         Rect { top: self.row_edges[0], ..Rect::whole(self.size) }
     }
 
-    /// The number of tiles down and across.
+    /// Returns the number of tiles down and across.
     pub fn shape(&self) -> Shape {
         Shape::new(self.row_edges.len() - 1, self.col_edges.len() - 1)
     }
 
-    /// Every tile.
+    /// Returns the numbers of all tiles.
     pub fn ids(&self) -> Range<TileId> {
         0..self.shape().area()
     }
 
-    /// The pixels of every tile.
+    /// Lists the pixels of every tile, in order.
     pub fn rects(&self) -> impl Iterator<Item = Rect> + '_ {
         self.ids().map(|id| self.rect(id))
     }
 
-    /// A tile's row and column among the tiles.
+    /// Returns a tile's row and column among the tiles.
     pub fn position(&self, id: TileId) -> (usize, usize) {
         (id / self.shape().cols, id % self.shape().cols)
     }
 
-    /// A tile's pixels.
+    /// Returns a tile's pixels.
+    ///
+    /// # Panics
+    ///
+    /// Panics if there is no such tile.
     pub fn rect(&self, id: TileId) -> Rect {
         let (row, col) = self.position(id);
         Rect {
@@ -104,14 +120,14 @@ impl Grid {
         }
     }
 
-    /// The tile that holds a pixel, or else the nearest.
+    /// Returns the tile that holds a pixel, or else the nearest.
     pub fn tile_at(&self, row: usize, col: usize) -> TileId {
         let index =
             |edges: &[usize], at| edges[1..edges.len() - 1].partition_point(|&edge| edge <= at);
         index(&self.row_edges, row) * self.shape().cols + index(&self.col_edges, col)
     }
 
-    /// The tiles that overlap `rect`, in order.
+    /// Lists the tiles that overlap `rect`, in order.
     pub fn overlapping(&self, rect: Rect) -> impl Iterator<Item = TileId> + use<> {
         let tiles = rect.intersect(&self.extent()).map_or(Rect::default(), |rect| {
             let (top, left) = self.position(self.tile_at(rect.top, rect.left));
@@ -122,20 +138,22 @@ impl Grid {
         tiles.positions().map(move |(row, col)| row * across + col)
     }
 
-    /// The smallest rectangle of whole tiles that holds the part of `rect` within the grid.
+    /// Returns the smallest rectangle of whole tiles that holds the part of `rect` within the grid.
     pub fn cover(&self, rect: Rect) -> Rect {
         let first = self.rect(self.tile_at(rect.top, rect.left));
         let last = self.rect(self.tile_at(rect.bottom - 1, rect.right - 1));
         Rect { bottom: last.bottom, right: last.right, ..first }
     }
 
-    /// The up to eight tiles around `id`, in order.
+    /// Lists the up to eight tiles around `id`, in order.
     pub fn neighbours(&self, id: TileId) -> impl Iterator<Item = TileId> + use<> {
         self.overlapping(self.rect(id).grow(Shape::square(1))).filter(move |&other| other != id)
     }
 
-    /// Which of `peers` workers has the tile. Tiles are dealt in rounds, one to each worker, and each
-    /// round starts elsewhere. So no worker is tied to some columns, which may be all sea.
+    /// Returns the index of the worker, among `peers`, that owns the tile.
+    ///
+    /// Tiles are assigned round-robin, and each round starts at another worker. So no worker gets only certain columns,
+    /// which may be all sea.
     pub fn owner(&self, id: TileId, peers: usize) -> usize {
         /// 2^32 over the golden ratio, whose multiples spread most evenly.
         const GOLDEN: u32 = 0x9e37_79b9;
@@ -156,13 +174,13 @@ impl Grid {
         (place + shift as usize) % peers
     }
 
-    /// The tiles of worker `index` of `peers`.
+    /// Lists the tiles that worker `index` of `peers` owns.
     pub fn owned_by(&self, index: usize, peers: usize) -> impl Iterator<Item = TileId> + use<> {
         let grid = self.clone();
         self.ids().filter(move |&id| grid.owner(id, peers) == index)
     }
 
-    /// The share of `image` that worker `index` of `peers` feeds to a dataflow. Nothing is copied.
+    /// Returns the tiles of `image` that worker `index` of `peers` owns, to feed to a dataflow. No pixel is copied.
     pub fn split<P: Sample>(&self, image: &Tile<P>, index: usize, peers: usize) -> Vec<Tile<P>> {
         self.owned_by(index, peers).filter_map(|id| image.crop(self.rect(id))).collect()
     }

@@ -29,17 +29,21 @@ macro_rules! with_samples {
 }
 
 impl Samples {
-    /// One plane.
+    /// Returns one plane, sharing its pixels.
     pub fn plane(&self, plane: usize) -> Self {
         with_samples!(self, tile => ImageTile::from(tile.plane(plane)).samples)
     }
 
-    /// The values, as (plane, row, column).
+    /// Converts the values to `f64`, by (plane, row, column).
     pub fn to_f64(&self) -> Array3<f64> {
         with_samples!(self, tile => tile.view().mapv(Into::into))
     }
 
-    /// The planes of all `parts`, which cover one rectangle, in a type that holds them all.
+    /// Concatenates the planes of `parts`, in a type that holds all their values.
+    ///
+    /// # Panics
+    ///
+    /// Panics if `parts` is empty. All must cover the same rectangle.
     pub fn stack(parts: &[Self]) -> Self {
         fn widen(value: impl Into<f64>) -> f64 {
             value.into()
@@ -70,19 +74,19 @@ impl Samples {
 /// A pixel is no data where the mask is 0, and where any band is not finite.
 #[derive(Clone, Debug)]
 pub struct ImageTile {
-    /// One plane for each band.
+    /// The values, with one plane for each band.
     pub samples: Samples,
-    /// One plane over the same rectangle.
+    /// The mask, if there is one: a single plane over the same rectangle, 0 for no data.
     pub mask: Option<Tile<u8>>,
 }
 
 impl ImageTile {
-    /// The number of bands.
+    /// Returns the number of bands.
     pub fn bands(&self) -> usize {
         with_samples!(&self.samples, tile => tile.planes())
     }
 
-    /// The values, as (band, row, column), with NaN where the mask is 0.
+    /// Converts the values to `f64`, by (band, row, column), with NaN where the mask is 0.
     pub fn to_f64(&self) -> Array3<f64> {
         let mut values = self.samples.to_f64();
         if let Some(mask) = self.mask_view() {
@@ -93,7 +97,7 @@ impl ImageTile {
         values
     }
 
-    /// The mask's pixels.
+    /// Returns the mask, by (row, column), if there is one.
     pub fn mask_view(&self) -> Option<ArrayView2<'_, u8>> {
         self.mask.as_ref().map(|mask| mask.plane_view(0))
     }

@@ -68,8 +68,9 @@ pub mod prelude {
     pub use crate::{
         Blockwise, Budget, CollectImage, Context, Error, ExchangeHalo, Executor, Extent, Flow,
         FlowControl, Footprint, Fork, Grid, ImageTile, ImageTime, LayerId, LayerStore, Layers,
-        MemorySink, Partition, Rect, Regroup, Result, Shape, Sink, Source, Status, Stencil, Tasks,
-        Tile, Window, Work, bail, discard, ndarray, read_tiles, run_locally, timely,
+        MemorySink, Partition, Rect, Regroup, Result, Shape, ShareWithNeighbours, Sink, Source,
+        Status, Stencil, Tasks, Tile, Window, Work, bail, discard, ndarray, read_tiles,
+        run_locally, timely,
     };
 }
 

@@ -7,8 +7,13 @@ use timely::dataflow::{Scope, StreamVec};
 use crate::status::lock;
 use crate::{Context, Result, Status};
 
-/// Runs the dataflow that `build` makes on `workers` threads, and returns all that comes out of it,
-/// in no fixed order, or the first error. For tests and small programs.
+/// Runs the dataflow that `build` makes on `workers` threads, and returns its output records in no fixed order. It is
+/// meant for tests and small programs.
+///
+/// # Errors
+///
+/// Returns the first error that an operator recorded in the status, or an error if a worker panicked or could not
+/// start.
 pub fn run_locally<R: Send + 'static>(
     workers: usize,
     build: impl for<'scope> Fn(Scope<'scope, u64>, &Status) -> StreamVec<'scope, u64, R>

@@ -1,9 +1,9 @@
 use crate::window::pixels_before;
 use crate::{Grid, Rect, Shape, TileId, Window};
 
-/// A [`Window`] has an entry for each tile, so with more than this a plan only samples them.
+/// The most tiles for which a [`Window`] is built exactly. It has an entry for each, so larger grids are sampled.
 const MOST_TILES: usize = 1 << 15;
-/// The first rows of tiles, since the rest repeat them, and the columns that are sampled in each.
+/// The rows of tiles that are sampled from the top, since the rest repeat them, and the columns sampled in each.
 const SAMPLED: Shape = Shape::new(64, 32);
 
 /// A [`Window`] that is not built yet, for a plan that compares the memory of several splits cheaply.
@@ -15,7 +15,7 @@ pub struct Lookahead<'a, F> {
 }
 
 impl<'a, F: Fn(Rect) -> Rect> Lookahead<'a, F> {
-    /// Takes the arguments of [`Window::new`].
+    /// Records the arguments of [`Window::new`], without building the window.
     pub fn new(source: &'a Grid, finished: &'a Grid, slack: usize, needs: F) -> Self {
         Self { source, finished, slack, needs }
     }
@@ -25,7 +25,7 @@ impl<'a, F: Fn(Rect) -> Rect> Lookahead<'a, F> {
         Window::new(self.source, self.finished, self.slack, &self.needs)
     }
 
-    /// Returns [`Window::pixels_ahead`], or for a large grid about that.
+    /// Returns [`Window::pixels_ahead`], or an estimate of it for a large grid.
     pub fn pixels_ahead(&self) -> usize {
         match self.finished.ids().len() > MOST_TILES {
             true => self.sampled_peak(|id| pixels_before(self.finished, id)),
@@ -33,7 +33,7 @@ impl<'a, F: Fn(Rect) -> Rect> Lookahead<'a, F> {
         }
     }
 
-    /// Returns [`Window::pixels_held`], or for a large grid about that.
+    /// Returns [`Window::pixels_held`], or an estimate of it for a large grid.
     pub fn pixels_held(&self) -> usize {
         if self.finished.ids().len() <= MOST_TILES {
             return self.window().pixels_held();
@@ -69,7 +69,8 @@ impl<'a, F: Fn(Rect) -> Rect> Lookahead<'a, F> {
     }
 }
 
-/// Returns the slack of a [`Window`], in `blocks`, that keeps `spare` more `tiles` in work than it must.
+/// Returns the slack of a [`Window`] on the grid `blocks` that keeps `spare` more of `tiles` in flight than the
+/// minimum.
 pub fn slack(blocks: &Grid, tiles: &Grid, spare: usize) -> usize {
     let tile = tiles.tile().within(tiles.size());
     let down = tile.rows.div_ceil(blocks.tile().rows);

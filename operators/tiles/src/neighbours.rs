@@ -7,15 +7,16 @@ use crate::{Fork, Gathering, Grid, ImageTime, Result, Status, TileId, gather};
 
 /// One round of messages between adjacent tiles.
 pub trait ShareWithNeighbours<'scope, T: ImageTime, S> {
-    /// Each tile's state sends `message_for(state, neighbour)` to each of the eight tiles around it, and
-    /// goes on with their messages, in the order of their numbers.
+    /// Sends `message_for(state, neighbour)` from each tile to each of the up to eight tiles around it. Emits each
+    /// (tile, state) with the messages that it received, ordered by the sender's number.
     ///
-    /// States must be on their tile's owner, and stay there. Each waits only for its own neighbours,
-    /// so a chain of rounds runs down the image as a wavefront.
+    /// States must be on their tile's owner, and stay there. Each is held only until its own neighbours' messages have
+    /// come, so a chain of rounds runs down the image as a wavefront.
+    ///
+    /// # Examples
     ///
     /// ```
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
-    /// use swathflow_tiles::{Grid, Shape, ShareWithNeighbours, run_locally};
+    /// use swathflow_tiles::prelude::*;
     ///
     /// let grid = Grid::new(Shape::new(1, 3), Shape::new(1, 1));
     /// let mut received = run_locally(2, move |scope, status| {
@@ -24,7 +25,7 @@ pub trait ShareWithNeighbours<'scope, T: ImageTime, S> {
     /// })?;
     /// received.sort();
     /// assert_eq!(received, [(0, 0, vec![10]), (1, 10, vec![0, 20]), (2, 20, vec![10])]);
-    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// # Ok::<(), Error>(())
     /// ```
     fn share_with_neighbours<M: ExchangeData>(
         self,

@@ -13,20 +13,20 @@ use crate::{
 /// One tile of a grid with its halo, still in the pieces that it arrived in.
 #[derive(Clone, Debug)]
 pub struct Partition<P> {
-    /// Which of several rasters it belongs to.
+    /// The layer, as given to [`Regroup::regroup`]. It is 0 after [`ExchangeHalo::exchange_halo`].
     pub layer: usize,
     /// The tile's number.
     pub id: TileId,
     /// The tile's own pixels.
     pub core: Rect,
-    /// Those and the halo, cut to the image.
+    /// The core and its halo, clipped to the image.
     pub window: Rect,
-    /// Together they cover `window`, in any order.
+    /// The pieces that together cover `window`, in any order.
     pub pieces: Vec<Tile<P>>,
 }
 
 impl<P: Sample> Partition<P> {
-    /// The pieces as one tile.
+    /// Joins the pieces into one tile that covers `window`. A single piece is not copied.
     pub fn assemble(&self) -> Tile<P> {
         match &self.pieces[..] {
             [only] => only.clone(),
@@ -41,7 +41,7 @@ impl<P> Placed for Partition<P> {
     }
 }
 
-/// Gives tiles the pixels around them.
+/// Halo exchange: gives each tile the pixels around it.
 pub trait ExchangeHalo<'scope, T: ImageTime, P> {
     /// Cuts an image, which may arrive in any tiles that cover it once, into the tiles of `grid`
     /// with `halo` more pixels on each side.
@@ -51,8 +51,7 @@ pub trait ExchangeHalo<'scope, T: ImageTime, P> {
     ///
     /// ```
     /// use ndarray::Array3;
-    /// use swathflow_tiles::timely::dataflow::operators::{ToStream, vec::Map};
-    /// use swathflow_tiles::{ExchangeHalo, Grid, Shape, Tile, run_locally};
+    /// use swathflow_tiles::prelude::*;
     ///
     /// let image = Tile::whole(Array3::from_shape_fn((1, 1, 6), |(_, _, col)| col as u8));
     /// let grid = Grid::new(Shape::new(1, 6), Shape::new(1, 2));
@@ -63,7 +62,7 @@ pub trait ExchangeHalo<'scope, T: ImageTime, P> {
     /// })?;
     /// windows.sort();
     /// assert_eq!(windows, [&[0, 1, 2][..], &[1, 2, 3, 4], &[3, 4, 5]]);
-    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// # Ok::<(), Error>(())
     /// ```
     fn exchange_halo(
         self,
@@ -86,7 +85,28 @@ impl<'scope, T: ImageTime, P: Sample> ExchangeHalo<'scope, T, P> for StreamVec<'
 
 /// [`ExchangeHalo`] for several rasters at once.
 pub trait Regroup<'scope, T: ImageTime, P> {
-    /// Takes (layer, tile), and regroups each layer by itself.
+    /// Cuts each layer of a stream of (layer, tile) into the tiles of `grid`, with `halo` more pixels on each side.
+    ///
+    /// Each piece goes to its tile's owner, which holds it until that tile of that layer is complete. Layers do not
+    /// wait for each other. Missing, overlapping and stray tiles are errors in `status`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use ndarray::Array3;
+    /// use swathflow_tiles::prelude::*;
+    ///
+    /// let pixel = |col| Tile::new(Rect::pixel(0, col), Array3::from_elem((1, 1, 1), col as u8));
+    /// let grid = Grid::new(Shape::new(1, 2), Shape::new(1, 2));
+    /// let mut rows = run_locally(1, move |scope, status| {
+    ///     ([(0, pixel(0)), (1, pixel(1)), (1, pixel(0)), (0, pixel(1))].to_stream(scope))
+    ///         .regroup(&grid, Shape::default(), status)
+    ///         .map(|partition| (partition.layer, partition.assemble().view().flatten().to_vec()))
+    /// })?;
+    /// rows.sort();
+    /// assert_eq!(rows, [(0, vec![0, 1]), (1, vec![0, 1])]);
+    /// # Ok::<(), Error>(())
+    /// ```
     fn regroup(
         self,
         grid: &Grid,
@@ -133,7 +153,7 @@ impl<'scope, T: ImageTime, P: Sample> Regroup<'scope, T, P>
 struct Assembly<P> {
     grid: Grid,
     halo: Shape,
-    /// By layer and tile: the partition, and how many pixels it lacks.
+    /// The incomplete partitions by layer and tile, each with its number of missing pixels.
     open: HashMap<(usize, TileId), (Partition<P>, usize)>,
 }
 

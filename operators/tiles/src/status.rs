@@ -7,10 +7,10 @@ use serde::Serialize;
 
 use crate::{Error, Result};
 
-/// The total of what tiles have told their neighbours, in bytes.
+/// The name of the total of the messages between tiles, in bytes.
 pub const BYTES_BETWEEN_TILES: &str = "bytes between tiles";
 
-/// Before the name of a [`work`](crate::Work::work) operator: the total of its time, in nanoseconds.
+/// The prefix that, with a [`work`](crate::Work::work) operator's name, names its total time in nanoseconds.
 pub const TIME_IN: &str = "time in ";
 
 /// The first error, the progress and the running totals of the operators in one process. Clones share them.
@@ -21,13 +21,13 @@ pub struct Status(Arc<Shared>);
 struct Shared {
     error: OnceLock<Error>,
     watchers: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
-    /// Goes with the lock on the watchers.
+    /// Signals the first error, under the lock on `watchers`.
     failure: Condvar,
     totals: Mutex<BTreeMap<String, u64>>,
     progress: Mutex<Vec<Arc<Meter>>>,
 }
 
-/// How far one point in a dataflow has come.
+/// A count of the tiles that have passed one point in a dataflow.
 pub struct Meter {
     done: AtomicUsize,
     total: usize,
@@ -40,7 +40,7 @@ impl Meter {
     }
 }
 
-/// A worker that panics must still be able to say so.
+/// Locks `mutex` even if it is poisoned, since a worker that panics must still be able to report that.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -55,29 +55,37 @@ impl Status {
         }
     }
 
-    /// The value of `result`, or `None` with its error recorded.
+    /// Returns the value of `result`, or records its error and returns `None`.
     pub fn accept<T>(&self, result: Result<T>) -> Option<T> {
         result.map_err(|error| self.fail(error)).ok()
     }
 
-    /// The first error, if there has been one.
+    /// Checks that no operator has failed.
+    ///
+    /// # Errors
+    ///
+    /// Returns the first error that was recorded.
     pub fn check(&self) -> Result<()> {
         self.0.error.get().cloned().map_or(Ok(()), Err)
     }
 
-    /// The same, after waiting up to `time` for one.
+    /// Waits up to `time` for an operator to fail.
+    ///
+    /// # Errors
+    ///
+    /// Returns the first error that was recorded, as soon as there is one.
     pub fn check_for(&self, time: Duration) -> Result<()> {
         let is_sound = |_: &mut _| !self.has_failed();
         drop(self.0.failure.wait_timeout_while(lock(&self.0.watchers), time, is_sound));
         self.check()
     }
 
-    /// Whether there has been an error.
+    /// Tells whether an error has been recorded.
     pub fn has_failed(&self) -> bool {
         self.0.error.get().is_some()
     }
 
-    /// Calls `watcher` at the first error, or now if that has been.
+    /// Calls `watcher` at the first error, or at once if there has been one.
     pub fn on_failure(&self, watcher: impl FnOnce() + Send + 'static) {
         let mut watchers = lock(&self.0.watchers);
         if self.has_failed() {
@@ -97,25 +105,25 @@ impl Status {
         }
     }
 
-    /// Adds what `message` would take on the wire to [`BYTES_BETWEEN_TILES`], wherever it goes.
+    /// Adds the serialised size of `message` to [`BYTES_BETWEEN_TILES`], whether or not it leaves the worker.
     pub fn count_message(&self, message: &impl Serialize) {
         self.count(BYTES_BETWEEN_TILES, bincode::serialized_size(message).unwrap_or_default());
     }
 
-    /// A meter for a point in the dataflow that `total` tiles will pass.
+    /// Adds a progress meter for a point in the dataflow that `total` tiles will pass.
     pub fn meter(&self, total: usize) -> Arc<Meter> {
         let meter = Arc::new(Meter { done: AtomicUsize::new(0), total });
         lock(&self.0.progress).push(Arc::clone(&meter));
         meter
     }
 
-    /// The share done, from 0 to 1, at the meter that is furthest behind.
+    /// Returns the share done, from 0 to 1, at the meter that is furthest behind, or `None` without a meter.
     pub fn progress(&self) -> Option<f64> {
         let share = |meter: &Arc<Meter>| meter.done.load(Relaxed) as f64 / meter.total as f64;
         lock(&self.0.progress).iter().map(share).reduce(f64::min)
     }
 
-    /// Returns the totals, and starts them and the progress again from nothing.
+    /// Returns the totals by name, and resets them and the progress.
     pub fn take_totals(&self) -> BTreeMap<String, u64> {
         lock(&self.0.progress).clear();
         std::mem::take(&mut lock(&self.0.totals))

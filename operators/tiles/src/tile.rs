@@ -20,7 +20,11 @@ pub struct Tile<P> {
 }
 
 impl<P: Sample> Tile<P> {
-    /// The tile at `rect` with `pixels` (plane, row, column), which must have its shape.
+    /// Creates the tile at `rect` of an image, from `pixels` by (plane, row, column).
+    ///
+    /// # Panics
+    ///
+    /// Panics if the planes do not have the shape of `rect`.
     pub fn new(rect: Rect, pixels: Array3<P>) -> Self {
         let (_, rows, cols) = pixels.dim();
         assert_eq!(Shape::new(rows, cols), rect.shape(), "the pixels do not fill {rect}");
@@ -30,42 +34,55 @@ impl<P: Sample> Tile<P> {
         Self { rect, pixels: pixels.into_shared() }
     }
 
-    /// A tile of one plane.
+    /// Creates a tile of one plane, from `pixels` by (row, column).
+    ///
+    /// # Panics
+    ///
+    /// Panics if `pixels` does not have the shape of `rect`.
     pub fn from_plane(rect: Rect, pixels: Array2<P>) -> Self {
         Self::new(rect, pixels.insert_axis(Axis(0)))
     }
 
-    /// A whole image as one tile.
+    /// Wraps a whole image, by (plane, row, column), as one tile.
     pub fn whole(pixels: Array3<P>) -> Self {
         Self::new(Rect::whole(Shape::new(pixels.dim().1, pixels.dim().2)), pixels)
     }
 
-    /// Where it lies in the image.
+    /// Returns the tile's position and size in the image.
     pub fn rect(&self) -> Rect {
         self.rect
     }
 
-    /// The number of planes.
+    /// Returns the number of planes.
     pub fn planes(&self) -> usize {
         self.pixels.dim().0
     }
 
-    /// The pixels, as (plane, row, column). Each row is contiguous.
+    /// Returns the pixels, by (plane, row, column). Each row is contiguous.
     pub fn view(&self) -> ArrayView3<'_, P> {
         self.pixels.view()
     }
 
-    /// One plane's pixels.
+    /// Returns one plane's pixels, by (row, column).
+    ///
+    /// # Panics
+    ///
+    /// Panics if there is no such plane.
     pub fn plane_view(&self, plane: usize) -> ArrayView2<'_, P> {
         self.pixels.index_axis(Axis(0), plane)
     }
 
-    /// Each row of each plane in turn.
+    /// Lists each row of each plane in turn.
+    #[expect(clippy::missing_panics_doc, reason = "`new` makes the rows contiguous")]
     pub fn lines(&self) -> impl Iterator<Item = &[P]> {
         self.pixels.rows().into_iter().map(|line| line.to_slice().expect("rows are contiguous"))
     }
 
-    /// One plane as a tile.
+    /// Returns one plane as a tile, sharing its pixels.
+    ///
+    /// # Panics
+    ///
+    /// Panics if there is no such plane.
     pub fn plane(&self, plane: usize) -> Self {
         self.select_planes(plane..plane + 1)
     }
@@ -80,7 +97,7 @@ impl<P: Sample> Tile<P> {
         self.pixels.index_axis_move(Axis(0), 0).into_owned()
     }
 
-    /// The part within `rect`, if there is one.
+    /// Returns the part within `rect` of the image, sharing its pixels, or `None` if there is none.
     pub fn crop(&self, rect: Rect) -> Option<Self> {
         let rect = self.rect.intersect(&rect)?;
         let part = rect.relative_to(&self.rect);
@@ -88,12 +105,16 @@ impl<P: Sample> Tile<P> {
         Some(Self { rect, pixels })
     }
 
-    /// A copy that does not keep a larger tile's pixels alive.
+    /// Copies the pixels, so that a crop does not keep a larger tile alive.
     pub fn detach(&self) -> Self {
         Self::mosaic(self.rect, std::slice::from_ref(self))
     }
 
-    /// The tile at `rect` made of `pieces`, which lie within it. What they leave out is zero.
+    /// Copies `pieces` into one tile at `rect`. Pixels that they do not cover are zero.
+    ///
+    /// # Panics
+    ///
+    /// May panic unless the pieces lie within `rect` and have the same number of planes.
     pub fn mosaic(rect: Rect, pieces: &[Self]) -> Self {
         let (planes, shape) = (pieces.first().map_or(0, Self::planes), rect.shape());
         let mut pixels = bytemuck::zeroed_vec(planes * shape.area());

@@ -4,22 +4,24 @@ use swathflow_geometry::Rect;
 
 use crate::{Grid, TileId};
 
-/// How far a source may run ahead of a later point in a dataflow.
+/// A flow-control window: the limit on how far a source may run ahead of a later point in a dataflow.
 ///
-/// It always admits what the first unfinished tile depends on, so it cannot deadlock. And it knows
-/// before the run how many pixels that puts in flight.
+/// It always admits the source tiles that the first unfinished tile depends on, so it cannot deadlock. The pixels that
+/// this puts in flight are known before the run. [`Flow`](crate::Flow) has an example.
 #[derive(Clone, Debug)]
 pub struct Window {
     pub(crate) source: Grid,
     pub(crate) finished: Grid,
-    /// For each tile of `finished`, how many source tiles are admitted while it is the first unfinished.
+    /// The number of source tiles that are admitted while each tile of `finished` is the first unfinished one.
     pub(crate) limits: Arc<[usize]>,
 }
 
 impl Window {
-    /// Admits enough tiles of `source` for the first unfinished tile of `finished` and `slack` more,
-    /// which keep other workers busy. `needs` gives the source pixels that some finished pixels
-    /// depend on; only its bottom and right edges matter.
+    /// Creates a window that admits enough tiles of `source` for the first unfinished tile of `finished`, and for
+    /// `slack` more to keep other workers busy.
+    ///
+    /// `needs` maps a rectangle of `finished` to the source pixels that it depends on. Only the bottom and right edges
+    /// of its result matter.
     pub fn new(source: &Grid, finished: &Grid, slack: usize, needs: impl Fn(Rect) -> Rect) -> Self {
         let mut limit = 0;
         let mut limits: Vec<_> = (finished.ids())
@@ -33,12 +35,12 @@ impl Window {
         Self { source: source.clone(), finished: finished.clone(), limits: limits[slack..].into() }
     }
 
-    /// The most pixels that are admitted and not finished at any one time.
+    /// Returns the most pixels that are admitted and not finished at any one time.
     pub fn pixels_ahead(&self) -> usize {
         self.peak(|id| pixels_before(&self.finished, id))
     }
 
-    /// The same, counting all of a source tile for as long as any of it is unfinished.
+    /// Returns the most pixels in memory at any one time, if a whole source tile is held until all of it is finished.
     pub fn pixels_held(&self) -> usize {
         self.peak(|id| {
             let rect = self.finished.rect(id);
@@ -57,7 +59,7 @@ impl Window {
     }
 }
 
-/// The pixels of the image that come before tile `id`, which may be one past the last.
+/// Returns the number of pixels that come before tile `id`, which may be one past the last.
 pub(crate) fn pixels_before(grid: &Grid, id: TileId) -> usize {
     if id == grid.ids().end {
         return grid.size().area();

@@ -9,19 +9,21 @@ use timely::progress::Timestamp;
 
 use crate::{Result, Status, TIME_IN};
 
-/// How long an operator keeps its worker, if its records are small enough to allow it.
+/// The time after which the operator yields its worker, at the end of a record.
 const TIME_SLICE: Duration = Duration::from_millis(1);
 
-/// Costly work that can fail.
+/// A `map` for costly work that can fail.
 pub trait Work<'scope, T: Timestamp, D> {
-    /// Like `map`, but yields between records, so that the worker's messages and other operators
-    /// keep moving. An error goes to `status`, after which records are dropped.
+    /// Maps each record with `logic`, and yields between records so that the worker's messages and other operators keep
+    /// moving.
     ///
-    /// Records stay on their worker, and are held only until their turn.
+    /// Records stay on their worker, and are queued until they are processed. An error goes to `status`, after which
+    /// records are dropped. The time spent is added to the status under `name`.
+    ///
+    /// # Examples
     ///
     /// ```
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
-    /// use swathflow_tiles::{Context, Work, run_locally};
+    /// use swathflow_tiles::prelude::*;
     ///
     /// let outcome = run_locally(1, |scope, status| {
     ///     ["1", "two"].to_stream(scope).work("Parse", status, |text| text.parse::<u8>().context(|| text))

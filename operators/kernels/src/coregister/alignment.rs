@@ -1,3 +1,5 @@
+//! Estimates the offsets of a secondary image from the reference.
+
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::Rect;
 
@@ -10,7 +12,7 @@ use super::{DopplerCentroid, Offsets, Warp, amplitude, sinc, spectrum};
 use crate::fourier::Fourier;
 use crate::{InstructionSet, Slc};
 
-/// The most memory that [`find_offsets`] takes.
+/// The most memory that [`find_offsets`] takes, in bytes.
 pub const WORKSPACE_BYTES: usize = 40 << 20;
 
 /// Patches that scatter more than this about their fit, in pixels, do not describe one image.
@@ -18,30 +20,36 @@ const MAX_RESIDUAL: f64 = 0.5;
 /// Amplitudes match by chance more easily than phases, so alone they must do better.
 const MAX_AMPLITUDE_RESIDUAL: f64 = 0.2;
 const MIN_AMPLITUDE_PATCHES: usize = 8;
-/// A match with more overlap than this is not that of a repeat.
+/// A match with more than this share of overlap is not a false one in a periodic scene.
 const REPEATED: f32 = 0.55;
 const MAX_ROUNDS: usize = 6;
 
-/// How an image lies on the reference, and how well that is known.
+/// The offsets of a secondary image from the reference, and the quality of their fit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alignment {
-    /// How to resample it.
+    /// The parameters that resample the secondary onto the reference's grid.
     pub warp: Warp,
-    /// The patches that have data in both images.
+    /// The number of patches with data in both images.
     pub patches: usize,
-    /// Those that matched, and agree with the fit.
+    /// The number of patches that matched and agree with the fit.
     pub patches_used: usize,
-    /// Their root mean square distance from the fit, in pixels.
+    /// The used patches' root mean square distance from the fit, in pixels.
     pub residual: f64,
-    /// Their mean coherence or, unless `coherent`, the mean correlation of their amplitudes.
+    /// The used patches' mean coherence or, unless `coherent`, the mean correlation of their amplitudes.
     pub correlation: f64,
-    /// Whether the phases matched, and not only the amplitudes.
+    /// True if the phases matched, and not only the amplitudes.
     pub coherent: bool,
 }
 
-/// How `secondary` lies on the part `area` of `reference`, or `None` if they do not match.
+/// Estimates the offsets of the secondary from the pixels `area` of the reference, or returns `None` if they do not
+/// match.
 ///
-/// The images may differ in size. The result has the same bits on every instruction set.
+/// `images` is `[reference, secondary]`, which may differ in size. The result has the same bits on every instruction
+/// set.
+///
+/// # Errors
+///
+/// Returns the first error from reading either image.
 pub fn find_offsets<E>(
     simd: InstructionSet,
     images: &mut [Slc<E>; 2],
@@ -65,7 +73,7 @@ pub fn find_offsets<E>(
     Ok(None)
 }
 
-/// The alignment near the coarse offset `shift`, if the patches bear it out.
+/// Returns the alignment near the coarse offset `shift`, if the patches confirm it.
 fn align<E>(
     simd: InstructionSet,
     images: &mut [Slc<E>; 2],
@@ -90,7 +98,7 @@ fn align<E>(
     let measured = DopplerCentroid::measure(&patches);
     let mut matcher = Matcher::new(simd, &patches, &measured, fourier);
     let (mut centre, mut by_phase, mut start) = (measured.clone(), None, offsets);
-    // Centres are judged fairly only from offsets that are nearly right.
+    // Doppler centroids compare fairly only at offsets that are nearly right.
     for _ in 0..3 {
         centre = best_centroid(&mut matcher, &patches, area, start, measured.clone());
         by_phase = refine(&mut matcher, &patches, area, start, &centre);
@@ -111,7 +119,7 @@ fn align<E>(
     }))
 }
 
-/// Measures the patches through `offsets` and fits them, until that changes nothing.
+/// Measures the patches around `offsets` and fits them, until the fit converges.
 fn refine(
     matcher: &mut Matcher,
     patches: &[Patch],
@@ -134,7 +142,7 @@ fn refine(
     last.filter(|fitted| fitted.used >= patches.len().min(3) && fitted.residual <= MAX_RESIDUAL)
 }
 
-/// The most that two fits differ at any patch, in pixels.
+/// Returns the largest difference between two fits at any patch, in pixels.
 fn change(patches: &[Patch], before: Offsets, after: Offsets) -> f64 {
     let at = |patch: &Patch| {
         let [before, after] = [before, after].map(|offsets| offsets.at(patch.place()));

@@ -1,4 +1,4 @@
-//! Correlation of brightness, which no fringe disturbs.
+//! Amplitude cross-correlation, which fringes do not disturb.
 
 use ndarray::{Array2, ArrayView2, Zip, s};
 use num_complex::Complex32;
@@ -9,12 +9,12 @@ use super::patches::Patch;
 use super::resample::padded;
 use crate::fourier::{Fourier, argmax, subsample_peak};
 
-/// How far from where it is expected a patch is sought, in pixels.
+/// The search radius around a patch's expected offset, in pixels.
 const SEARCH: usize = 16;
 /// The least height of a patch's peak, in standard deviations of its surface.
 const SIGNIFICANT: f64 = 5.0;
 
-/// Amplitudes at half-pixel spacing. Detection doubles the bandwidth, and would otherwise alias.
+/// Returns the amplitudes at half-pixel spacing. Detection doubles the bandwidth, and would otherwise alias.
 pub(super) fn oversampled(samples: ArrayView2<Complex32>, fourier: &mut Fourier) -> Array2<f32> {
     let (rows, cols) = samples.dim();
     let peak = samples.iter().map(|sample| sample.l1_norm()).fold(f32::MIN_POSITIVE, f32::max);
@@ -32,8 +32,8 @@ pub(super) fn oversampled(samples: ArrayView2<Complex32>, fourier: &mut Fourier)
     amplitudes
 }
 
-/// How much each amplitude differs from the mean of those within `radius`, limited so that no target
-/// decides alone. No data is 0, before and after, so its outline correlates with nothing.
+/// Returns each amplitude's relative departure from the mean within `radius`, limited so that no bright target decides
+/// alone. No data is 0 in both arrays, so its outline correlates with nothing.
 pub(super) fn texture(amplitudes: &Array2<f32>, radius: usize) -> Array2<f32> {
     let (rows, cols) = amplitudes.dim();
     let mut sums = vec![[0.0; 2]; (rows + 1) * (cols + 1)];
@@ -58,7 +58,7 @@ pub(super) fn texture(amplitudes: &Array2<f32>, radius: usize) -> Array2<f32> {
     })
 }
 
-/// The sum of `first(x) second(x + lag)` at each lag, on a surface of `dim` that wraps around.
+/// Returns the circular cross-correlation, the sum of `first(x) second(x + lag)`, on a surface of `rows` by `cols`.
 pub(super) fn correlate(
     [first, second]: [&Array2<f32>; 2],
     (rows, cols): (usize, usize),
@@ -81,6 +81,7 @@ pub(super) fn correlate(
     fourier.inverse(product).mapv(|sum| sum.re)
 }
 
+/// Returns the root mean square of the non-zero `values`.
 pub(super) fn root_mean_square<'a>(values: impl IntoIterator<Item = &'a f32>) -> f64 {
     let add =
         |(sum, count), &value| (sum + f64::from(value * value), count + f64::from(value != 0.0));
@@ -88,7 +89,7 @@ pub(super) fn root_mean_square<'a>(values: impl IntoIterator<Item = &'a f32>) ->
     (sum / count).sqrt()
 }
 
-/// The patch's offset, to about a tenth of a pixel, if it has a clear one.
+/// Measures the patch's offset to about a tenth of a pixel, if its correlation has a clear peak.
 pub(super) fn measure(patch: &Patch, fourier: &mut Fourier) -> Option<Measurement> {
     let spans = [(patch.rect.rows(), patch.shift[0]), (patch.rect.cols(), patch.shift[1])].map(
         |(span, shift)| {

@@ -1,7 +1,7 @@
-//! Which centre of the spectrum to interpolate around: the one that leaves the pair most coherent.
+//! Chooses the Doppler centroid to interpolate around: the one that leaves the pair most coherent.
 //!
-//! That is usually where the power lies. But an image that was once interpolated around 0 must be so again,
-//! and a full band shows its edge only by the coherence that is lost when it is cut elsewhere.
+//! That is usually where the power lies. But an image that was once interpolated around 0 must be so again, and a full
+//! band shows its edge only by the coherence that is lost when it is cut elsewhere.
 
 use swathflow_geometry::Rect;
 
@@ -12,13 +12,14 @@ use super::sinc::{MAX_TAPS, taps_for};
 use super::spectrum::powers;
 use super::{DopplerCentroid, Offsets};
 
-/// How many patches judge between centres.
+/// The number of patches on which centroids are compared.
 const TEST_PATCHES: usize = 12;
-/// The least change in a centre that is tried, in cycles for each pixel.
+/// The smallest change of a centroid that is tried, in cycles per pixel.
 const FINEST: f64 = 1.0 / 64.0;
-/// By what share a centre that nothing else suggests must raise the coherence.
+/// The relative gain in coherence needed by a centroid that nothing else suggests.
 const CLEAR_GAIN: f64 = 0.004;
 
+/// The best centroid so far, and the patches that score others against it.
 struct Search<'a, 'b> {
     matcher: &'a mut Matcher<'b>,
     patches: &'a [Patch],
@@ -29,6 +30,7 @@ struct Search<'a, 'b> {
     score: f64,
 }
 
+/// Returns the centroid that leaves the patches most coherent, starting from the `measured` one.
 pub(super) fn best_centroid(
     matcher: &mut Matcher,
     patches: &[Patch],
@@ -36,7 +38,7 @@ pub(super) fn best_centroid(
     offsets: Offsets,
     measured: DopplerCentroid,
 ) -> DopplerCentroid {
-    // A stride that shares no factor with the grid's spreads the test_patches over it.
+    // A stride that shares no factor with the grid's spreads the test patches over it.
     let spread = (0..patches.len()).map(|at| &patches[at * 37 % patches.len()]);
     // Half a cycle from the right centre, half a pixel's offset leaves no coherence at all.
     let centres = [&measured, &DopplerCentroid::default()];
@@ -97,7 +99,7 @@ pub(super) fn best_centroid(
 }
 
 impl Search<'_, '_> {
-    /// Keeps `centre` if it beats the best so far by the share `margin`, and says whether it did.
+    /// Keeps `centre` if it beats the best so far by the share `margin`, and tells whether it did.
     fn consider(&mut self, centre: DopplerCentroid, margin: f64) -> bool {
         if centre == self.best {
             return false;
@@ -110,7 +112,7 @@ impl Search<'_, '_> {
         wins
     }
 
-    /// For each axis, whether there is power right up to where the best centre cuts the band.
+    /// Tells, for each axis, whether there is power right up to where the best centroid cuts the band.
     fn full_bands(&mut self) -> [bool; 2] {
         powers(self.patches, &self.best, self.matcher.fourier)
             .map(|power| taps_for(&power) == MAX_TAPS)
@@ -125,7 +127,7 @@ impl Search<'_, '_> {
     }
 }
 
-/// The sum of the coherences that one fit would leave. Around a wrong centre a patch can still peak high, but
+/// Returns the sum of the coherences that one fit would leave. Around a wrong centroid a patch can still peak high, but
 /// at an offset of its own.
 fn score(peaks: &[Peak], area: Rect) -> f64 {
     let found = Vec::from_iter(peaks.iter().map(|peak| peak.measurement));

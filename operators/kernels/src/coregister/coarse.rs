@@ -1,4 +1,4 @@
-//! The offset of a whole window, from its brightness at several resolutions.
+//! The coarse offset of a whole window, from amplitude cross-correlation at several resolutions.
 
 use ndarray::Array2;
 use swathflow_geometry::{Rect, Shape};
@@ -21,17 +21,17 @@ const MAX_CANDIDATES: usize = 4;
 /// Peaks closer than this, in pixels, lead the patches to the same fit.
 const APART: f64 = 16.0;
 
-/// An offset that the patches may bear out.
+/// A coarse offset that the patches have yet to confirm.
 #[derive(Clone, Copy)]
 pub(super) struct Candidate {
     pub shift: [f64; 2],
     /// The share of the smaller window that overlaps the other.
     pub overlap: f32,
-    /// Its peak's, in standard deviations.
+    /// The height of the correlation peak, in standard deviations of its surface.
     height: f64,
 }
 
-/// The highest of `peaks` that lie apart, highest first.
+/// Returns the highest of `peaks` that lie apart, highest first.
 fn distinct(mut peaks: Vec<Candidate>) -> Vec<Candidate> {
     peaks.sort_by(|one, other| other.height.total_cmp(&one.height));
     peaks.into_iter().fold(Vec::new(), |mut kept: Vec<Candidate>, peak| {
@@ -45,7 +45,7 @@ fn distinct(mut peaks: Vec<Candidate>) -> Vec<Candidate> {
     })
 }
 
-/// The edges of the windows to try, up to the first that holds both images.
+/// Lists the edges of the windows to try, up to the first that holds both images.
 pub(super) fn window_edges(area: Rect, secondary: Shape) -> impl Iterator<Item = usize> {
     let holds_all =
         |edge| windows(area, secondary, edge) == [Some(area), Some(Rect::whole(secondary))];
@@ -55,7 +55,7 @@ pub(super) fn window_edges(area: Rect, secondary: Shape) -> impl Iterator<Item =
     EDGES.into_iter().take(last + 1).chain(small)
 }
 
-/// The pixels of each image around the middle of those that both have.
+/// Returns each image's part of a square of `edge` pixels around the middle of their overlap.
 fn windows(area: Rect, secondary: Shape, edge: usize) -> [Option<Rect>; 2] {
     let whole = Rect::whole(secondary);
     let both = area.intersect(&whole).unwrap_or(area);
@@ -65,7 +65,7 @@ fn windows(area: Rect, secondary: Shape, edge: usize) -> [Option<Rect>; 2] {
     [area, whole].map(|image| image.intersect(&square))
 }
 
-/// The offsets that stand out between windows of `edge` pixels, the likeliest first.
+/// Returns the offsets that stand out between windows of `edge` pixels, the likeliest first.
 pub(super) fn search<E>(
     images: &mut [Slc<E>; 2],
     area: Rect,
@@ -99,7 +99,7 @@ pub(super) fn search<E>(
     Ok(distinct(peaks).into_iter().map(placed).collect())
 }
 
-/// The mean power in each cell of `looks` pixels a side, or 0 if half of it is no data.
+/// Returns the mean power in each cell of `looks` pixels a side, or 0 if half of the cell is no data.
 fn multilook<E>(image: &mut Slc<E>, rect: Rect, looks: usize) -> Result<Array2<f32>, E> {
     let size = rect.shape().over(Shape::square(looks));
     let mut sums = Array2::from_elem((size.rows, size.cols), (0.0, 0));
@@ -126,7 +126,7 @@ fn halved(power: &Array2<f32>) -> Array2<f32> {
     })
 }
 
-/// For textures whose cells are `spacing` pixels apart.
+/// Returns the correlation peaks of two textures whose cells are `spacing` pixels apart.
 fn peaks_between(
     [first, second]: &[Array2<f32>; 2],
     spacing: f64,

@@ -15,36 +15,36 @@ use crate::InstructionSet;
 use crate::fourier::{Fourier, parabola_peak, peak_frequency};
 use crate::ramp::{Ramp, phase_difference};
 
-/// The phase need be even only within blocks of this edge, so fringes may curve.
+/// The edge, in pixels, of the blocks within which the phase must be constant. Fringes may curve between them.
 const BLOCK: usize = 16;
-/// How far to each side the coherence is tried, in pixels.
+/// The distance to each side at which the coherence is tried, in pixels.
 const PROBE: f64 = 0.25;
-/// Where a full band's correlation has its first side lobes.
+/// The distance, in pixels, of the first side lobes of a full band's correlation.
 const SIDE_LOBE: f64 = 1.4;
 /// The least power of a patch's fringe, in units of that of noise.
 const SIGNIFICANT: f32 = 18.0;
 
-/// What a peak is wanted for.
+/// The use that a peak is measured for.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
-    /// The fit: only of a coherent patch, and without bias.
+    /// Fitting the offsets: the patch must be coherent, and the kernel is unbiased.
     Fit,
-    /// To judge between centres of the spectrum: only of a coherent patch, and over the whole band.
+    /// Choosing the patches that compare centroids: the patch must be coherent, and the kernel passes the whole band.
     Qualify,
-    /// The same around another centre, coherent or not.
+    /// Comparing centroids: the patch need not be coherent, and the kernel passes the whole band.
     Compare,
 }
 
-/// Where a patch is most coherent.
+/// The offset at which a patch is most coherent.
 pub(super) struct Peak {
     pub measurement: Measurement,
-    /// Of `reference x conj(secondary)`, in cycles for each row and column.
+    /// The fringe frequency of `reference x conj(secondary)`, in cycles per row and per column.
     pub fringe: [f64; 2],
 }
 
 pub(super) struct Matcher<'a> {
     simd: InstructionSet,
-    /// The pixels for each independent sample.
+    /// The number of pixels for each independent sample.
     oversampling: f64,
     pub fourier: &'a mut Fourier,
 }
@@ -63,8 +63,8 @@ impl<'a> Matcher<'a> {
         Self { simd, oversampling, fourier }
     }
 
-    /// The peak nearest to `offsets`, unless the patch has too little data there. It is coherent if its
-    /// fringe stands out from noise.
+    /// Returns the coherence peak nearest to `offsets`, or `None` if the patch has too little data or, where `purpose`
+    /// needs one, no fringe that stands out from noise.
     pub fn peak(
         &mut self,
         patch: &Patch,
@@ -110,7 +110,7 @@ impl<'a> Matcher<'a> {
     }
 }
 
-/// The top of the hill that `offset` is on, and its height.
+/// Climbs from `offset` to the nearest maximum of `height`, and returns its place and value.
 fn climb(mut offset: [f64; 2], height: impl Fn([f64; 2]) -> f64) -> ([f64; 2], f64) {
     for _ in 0..4 {
         // The resampler rounds likewise.
@@ -132,7 +132,7 @@ fn climb(mut offset: [f64; 2], height: impl Fn([f64; 2]) -> f64) -> ([f64; 2], f
     (offset, height(offset))
 }
 
-/// Over the pixels with data in both, with each block's phase left free.
+/// Returns the coherence over the pixels with data in both images, with each block's phase left free.
 fn coherence(first: ArrayView2<Complex32>, second: &Array2<Complex32>) -> f64 {
     let (rows, cols) = first.dim();
     let [down, across] = [rows, cols].map(|length| length.div_ceil(length.div_ceil(BLOCK)));

@@ -17,9 +17,9 @@ const MODELS: [&[usize]; 8] = [
     &[0, 1, 2, 5],
     &[0, 1, 2, 3, 4, 5],
 ];
-/// By how much each term must lower chi-squared. Curves cost more, since they stray where no patch is.
+/// The drop in chi-squared that each term must earn. Quadratic terms need more, since they extrapolate badly.
 const PENALTIES: [f64; 6] = [0.0, 7.0, 7.0, 20.0, 20.0, 20.0];
-/// A curve that explains less than this of each patch, in pixels, may be only the interpolator's bias.
+/// A curvature that explains less than this at each patch, in pixels, may be only the interpolator's bias.
 const LEAST_CURVE: f64 = 0.02;
 /// A patch this many standard deviations from the fit is left out.
 const OUTLIER: f64 = 4.0;
@@ -49,7 +49,7 @@ pub(super) struct Fitted {
 struct Point<'a>(&'a Measurement, [f64; 6]);
 
 impl Point<'_> {
-    /// In units of its error.
+    /// Returns the distance from the polynomial along `axis`, in units of the measurement's error.
     fn residual(&self, axis: usize, coefficients: &[f64; 6]) -> f64 {
         let fitted: f64 = self.1.iter().zip(coefficients).map(|(term, c)| term * c).sum();
         (self.0.offset[axis] - fitted) / self.0.error
@@ -60,6 +60,7 @@ impl Point<'_> {
     }
 }
 
+/// Fits polynomials over `area` to the measurements, or returns `None` if no plausible fit exists.
 pub(super) fn fit(measurements: &[Measurement], area: Rect) -> Option<Fitted> {
     let mut offsets = Offsets::constant(area, [0.0; 2]);
     let edges = [area.shape().rows, area.shape().cols].map(|edge| edge as f64);
@@ -99,7 +100,7 @@ fn median_distance(points: &[Point], both: &[[f64; 6]; 2]) -> f64 {
     *distances.select_nth_unstable_by(middle, f64::total_cmp).1
 }
 
-/// The constant, line or plane through a few of the points that is closest to most of them.
+/// Returns the constant, line or plane through a few of the points that is closest to most of them.
 fn consensus(points: &[Point]) -> Option<[[f64; 6]; 2]> {
     let trials = (0..TRIALS).filter(|_| !points.is_empty()).filter_map(|trial| {
         let model = MODELS[(trial as usize % 8).min(3)];
@@ -111,7 +112,7 @@ fn consensus(points: &[Point]) -> Option<[[f64; 6]; 2]> {
     trials.min_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, both)| both)
 }
 
-/// The polynomial for `axis` whose terms are all worth their price.
+/// Returns the polynomial for `axis` with the least penalised chi-squared.
 fn simplest(points: &[Point], axis: usize) -> Option<[f64; 6]> {
     let is_supported = |model: &&&[usize]| points.len() >= [1, 3, 4, 10, 12, 14][model.len() - 1];
     let fits = Vec::from_iter(MODELS.iter().filter(is_supported).filter_map(|model| {
@@ -132,7 +133,7 @@ fn simplest(points: &[Point], axis: usize) -> Option<[f64; 6]> {
     costs.min_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, coefficients)| coefficients)
 }
 
-/// Weighted least squares, or `None` if the points' places leave a term of `model` undetermined.
+/// Solves by weighted least squares, or returns `None` if the points leave a term of `model` undetermined.
 fn solve(points: &[Point], axis: usize, model: &[usize]) -> Option<[f64; 6]> {
     let mut rows = [[0.0; 7]; 6];
     for Point(found, terms) in points {

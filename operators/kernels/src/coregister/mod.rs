@@ -1,11 +1,14 @@
-//! Aligns one SLC with another, from their pixels alone.
+//! Coregistration of one SLC to another, from their pixels alone.
 //!
-//! 1. Correlating the brightness of ever larger windows gives a coarse offset.
-//! 2. On a bounded grid of patches, oversampled amplitudes give offsets whatever the phase.
-//! 3. Each is refined to where the patch's coherence, less its fringe, is highest (Bamler and Eineder 2005).
-//! 4. A robust fit gives polynomials, and 3 and 4 are repeated through them until they settle.
+//! [`find_offsets`] estimates the offsets in four steps:
 //!
-//! [`resample`] then interpolates with a windowed sinc around the spectrum's centre.
+//! 1. Amplitude cross-correlation of ever larger windows gives a coarse offset.
+//! 2. On a bounded grid of patches, oversampled amplitudes give offsets that do not depend on the phase.
+//! 3. Each is refined to where the patch is most coherent once its fringe is removed (Bamler and Eineder 2005).
+//! 4. A robust fit gives polynomials, and steps 3 and 4 are repeated until they converge.
+//!
+//! [`resample`] then interpolates with a windowed sinc around the Doppler centroid. Arrays have the axes (row, column),
+//! which are azimuth and range, and offsets are in pixels.
 
 mod alignment;
 mod amplitude;

@@ -4,7 +4,7 @@ use swathflow_geometry::Rect;
 /// A polynomial's terms, in order. `y` and `x` count rows and columns from [`Offsets::origin`].
 pub const TERMS: [&str; 6] = ["1", "y", "x", "yy", "yx", "xx"];
 
-/// Where the reference's pixels lie in another image: `(row, column)` is at `(row, column) + offset`.
+/// Polynomial offsets, in pixels: the reference's `(row, column)` lies at `(row, column) + offset` in the secondary.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Offsets {
     /// The row and column of the reference from which the polynomials count.
@@ -14,18 +14,18 @@ pub struct Offsets {
 }
 
 impl Offsets {
-    /// The same `shift` everywhere, counted from the centre of `area`.
+    /// Returns offsets of `shift` rows and columns everywhere, with their origin at the centre of `area`.
     pub fn constant(area: Rect, shift: [f64; 2]) -> Self {
         let coefficients = shift.map(|shift| [shift, 0.0, 0.0, 0.0, 0.0, 0.0]);
         Self { origin: centre_of(area), coefficients }
     }
 
-    /// The offset in rows and columns at a row and column of the reference.
+    /// Returns the offset in rows and columns at a row and column of the reference.
     pub fn at(&self, [row, col]: [f64; 2]) -> [f64; 2] {
         [0, 1].map(|axis| self.along(axis, row, col))
     }
 
-    /// The higher of the two polynomials' degrees.
+    /// Returns the higher of the two polynomials' degrees: 0, 1 or 2.
     pub fn degree(&self) -> usize {
         let is_used = |term: &usize| self.coefficients.iter().any(|axis| axis[*term] != 0.0);
         (0..TERMS.len()).rfind(is_used).map_or(0, |term| [0, 1, 1, 2, 2, 2][term])
@@ -42,7 +42,7 @@ impl Offsets {
         self
     }
 
-    /// For each axis, bounds on the offset within `margin` of `rect`.
+    /// Returns, for each axis, a lower and an upper bound on the offset within `margin` pixels of `rect`.
     pub(super) fn bounds(&self, rect: Rect, margin: f64) -> [[f64; 2]; 2] {
         let [row, col] = centre_of(rect);
         let (y, x) = (row - self.origin[0], col - self.origin[1]);

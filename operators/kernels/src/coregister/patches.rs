@@ -11,23 +11,25 @@ use super::offsets::centre_of;
 use crate::Slc;
 
 const MAX_EDGE: usize = 64;
-/// The least edge of what amplitudes are correlated over, and of an overlap that is worth a patch.
+/// The least edge, in pixels, of the area over which amplitudes are correlated.
 const AMPLITUDE_EDGE: usize = 48;
+/// The least edge of an overlap that is worth a patch.
 const MIN_EDGE: usize = 16;
-/// Along each axis.
+/// The most patches along each axis.
 const MAX_PATCHES: usize = 10;
 /// The secondary's pixels on each side of where a patch is expected.
 const MARGIN: usize = 24;
 
 /// A part of the reference, and the part of the secondary in which it should be. No data is 0.
 pub(super) struct Patch {
-    /// The pixels that are this patch's alone.
+    /// The reference's pixels that belong to this patch alone.
     pub core: Rect,
-    /// Those and, in a small image, some of its neighbours'.
+    /// The pixels of `reference`: the core and, in a small image, some of its neighbours'.
     pub rect: Rect,
     pub reference: Array2<Complex32>,
-    /// The offset that was expected.
+    /// The expected offset, in whole rows and columns.
     pub shift: [isize; 2],
+    /// The pixels of `secondary`.
     pub window: Rect,
     pub secondary: Array2<Complex32>,
 }
@@ -42,14 +44,14 @@ impl Patch {
         self.reference.slice(s![core.rows(), core.cols()])
     }
 
-    /// Whether its window has room for a kernel at `offsets`.
+    /// Tells whether the secondary's window has room for a kernel at `offsets`.
     pub fn suits(&self, offsets: &Offsets) -> bool {
         let mut pairs = offsets.at(self.place()).into_iter().zip(self.shift);
         pairs.all(|(offset, shift)| (offset - shift as f64).abs() <= (MARGIN / 3) as f64)
     }
 }
 
-/// The patches with data, row by row, over the part of `area` that the secondary covers at `offsets`.
+/// Reads the patches with data, row by row, over the part of `area` that the secondary covers at `offsets`.
 pub(super) fn read<E>(
     [reference, secondary]: &mut [Slc<E>; 2],
     area: Rect,
@@ -79,7 +81,7 @@ fn has_data(samples: &Array2<Complex32>) -> bool {
     4 * samples.iter().filter(|&&sample| sample != Complex32::ZERO).count() >= samples.len()
 }
 
-/// `rect` moved by `shift` and grown by `margin`, stopping at row and column 0.
+/// Moves `rect` and grows it by `margin`, stopping at row and column 0.
 fn moved(rect: Rect, [down, across]: [isize; 2], margin: usize) -> Rect {
     let margin = margin as isize;
     Rect {
@@ -90,7 +92,7 @@ fn moved(rect: Rect, [down, across]: [isize; 2], margin: usize) -> Rect {
     }
 }
 
-/// Evenly spread over `span`, and smaller where few would fit.
+/// Spreads the patches evenly over `span` of one axis, and makes them smaller where few would fit.
 fn spans(span: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     let length = span.len();
     let count = (length / MAX_EDGE).max((length / 32).min(6)).max((length / MIN_EDGE).min(3));

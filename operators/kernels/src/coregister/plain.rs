@@ -1,4 +1,4 @@
-//! Resampling as it is defined: the tests' oracle.
+//! The scalar reference for resampling, which the tests compare the vectorised kernel with.
 
 use ndarray::{Array2, ArrayView2};
 use num_complex::Complex32;
@@ -8,8 +8,10 @@ use super::Warp;
 use super::sinc::{STEPS, Sinc};
 use crate::slc::or_zero;
 
-/// The twin of [`resample`](super::resample()), on a whole `source` and in one pass. The two differ by rounding
-/// if the offset in columns does not change from row to row, and else by under a step of the kernel's table.
+/// Computes [`resample`](super::resample()) by its definition, from a whole `source` and in one pass.
+///
+/// The two differ only by rounding if the offset in columns is the same in every row, and otherwise by under a step of
+/// the kernel's table.
 pub fn resample(warp: &Warp, source: ArrayView2<Complex32>, rect: Rect) -> Array2<Complex32> {
     let carrier = |row: f64, col: f64| warp.centre.down(row) * warp.centre.across(col);
     let sample = |row: f64, col: f64| match row >= 0.0 && col >= 0.0 {

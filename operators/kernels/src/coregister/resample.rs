@@ -19,20 +19,20 @@ use crate::slc::or_zero;
 /// Vectors run past the end of their pixels by at most this many samples.
 const SLACK: usize = 32;
 
-/// How to put an image on the reference's grid. The default copies it.
+/// The parameters that resample a secondary image onto the reference's grid. The default copies it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Warp {
-    /// Where each pixel comes from. They must change by much less than a pixel from one pixel to the next.
+    /// The offsets, which must change by much less than a pixel from one pixel to the next.
     pub offsets: Offsets,
-    /// The centre of the image's spectrum.
+    /// The Doppler centroid of the secondary.
     pub centre: DopplerCentroid,
     /// The kernel's length down the columns and along the rows, rounded up to 8, 12, 16, 24, 32 or 48.
     pub taps: [usize; 2],
 }
 
 impl Warp {
-    /// The pixels of an image of `size` that `rect` of the result depends on. Where that lies off the
-    /// image, they are its nearest.
+    /// Returns the pixels of a secondary of `size` that `rect` of the result depends on. If those lie off the image, it
+    /// returns the nearest.
     pub fn source_of(&self, rect: Rect, size: Shape) -> Rect {
         let [rows, cols] = self.spans(rect);
         let within = |span: Range<isize>, length: usize| {
@@ -43,7 +43,7 @@ impl Warp {
         Rect { top, left, bottom, right }
     }
 
-    /// How far beyond itself any part of `rect` reaches for its source.
+    /// Returns how many rows and columns any part of `rect` reaches beyond itself for its source.
     pub fn reach(&self, rect: Rect) -> Shape {
         let [rows, cols] =
             self.offsets_reached(rect).map(|span| span.start.abs().max(span.end.abs()));
@@ -73,10 +73,14 @@ impl Warp {
     }
 }
 
-/// The pixels `rect` of the warped image, from `source`, which lies at `source_rect` and has contiguous rows.
+/// Resamples the pixels `rect` of the reference's grid from `source`, which holds `source_rect` of the secondary.
 ///
-/// A pixel is no data, and 0, if the source's nearest is. No data adds nothing to its neighbours. The bits do
-/// not depend on `rect`, if the source holds all of [`Warp::source_of`].
+/// A pixel is 0, for no data, if the nearest source pixel is no data. No data counts as 0 in its neighbours' kernels.
+/// The bits do not depend on `rect`, provided that `source` holds all of [`Warp::source_of`].
+///
+/// # Panics
+///
+/// Panics if the rows of `source` are not contiguous.
 pub fn resample(
     simd: InstructionSet,
     warp: &Warp,
@@ -90,7 +94,7 @@ pub fn resample(
     }
 }
 
-/// The same with other `kernels` of the warp's lengths.
+/// Resamples like [`resample`], with the given `kernels` of the warp's lengths.
 pub(super) fn resample_by(
     simd: InstructionSet,
     warp: &Warp,
@@ -109,7 +113,7 @@ fn shaped(mut samples: Vec<Complex32>, rect: Rect) -> Array2<Complex32> {
     Array2::from_shape_vec(rect.shape().dim(), samples).expect("sized to fit")
 }
 
-/// The `spans` of rows and columns of `source` and then some slack, with 0 wherever there is no data.
+/// Copies the given rows and columns of `source`, row by row and followed by [`SLACK`], with 0 for no data.
 #[inline(always)]
 pub(super) fn padded(
     source: ArrayView2<Complex32>,
@@ -210,13 +214,13 @@ fn both_passes<S: Simd>(
     result
 }
 
-/// Rounds by an addition, which every instruction set can do in vectors.
+/// Rounds `offset` to whole [`STEPS`] by an addition, which every instruction set can vectorise.
 #[inline(always)]
 fn in_steps(offset: f64) -> i32 {
     (offset * STEPS as f64 + (3_u64 << 51) as f64).to_bits() as i32
 }
 
-/// Whole pixels, and the steps left over.
+/// Splits `steps` into whole pixels and the remainder.
 #[inline(always)]
 fn split(steps: i32) -> (isize, usize) {
     (steps.div_euclid(STEPS as i32) as isize, steps.rem_euclid(STEPS as i32) as usize)

@@ -11,7 +11,7 @@ pub(super) const STEPS: usize = 128;
 const KERNELS: [(usize, f64); 6] =
     [(8, 3.5), (12, 3.5), (16, 3.5), (24, 3.0), (32, 2.0), (48, 1.0)];
 pub(super) const MAX_TAPS: usize = 48;
-/// For trying offsets on patches.
+/// The length of the kernel that tries offsets on patches.
 pub(super) const SEARCH_TAPS: usize = 32;
 
 /// The share of the power that interpolation may get wrong, if any kernel is that good.
@@ -20,13 +20,13 @@ const TOLERANCE: f64 = 3e-4;
 #[derive(Clone, Copy)]
 pub(super) struct Sinc {
     pub taps: usize,
-    /// Whether step 0 is a copy.
+    /// True if step 0 is an exact copy.
     pub keeps_samples: bool,
     table: &'static [f32],
 }
 
 impl Sinc {
-    /// The shortest kernel with at least `taps`, or the longest.
+    /// Returns the shortest kernel with at least `taps`, or else the longest.
     pub fn new(taps: usize) -> Self {
         static TABLES: [OnceLock<Vec<f32>>; KERNELS.len()] = [const { OnceLock::new() }; _];
         let index = KERNELS.partition_point(|kernel| kernel.0 < taps.min(MAX_TAPS));
@@ -38,33 +38,33 @@ impl Sinc {
         }
     }
 
-    /// A kernel that stops short of the band's edge. It loses the same at every step, where the others lose
-    /// more between samples and so draw a search toward whole pixels.
+    /// Returns a kernel that stops short of the band's edge. It loses the same power at every step, whereas the others
+    /// lose more between samples and so bias a search toward whole pixels.
     pub fn unbiased() -> Self {
         static TABLE: OnceLock<Vec<f32>> = OnceLock::new();
         let taps = SEARCH_TAPS;
         Self { taps, keeps_samples: false, table: TABLE.get_or_init(|| table(taps, 2.5, 0.945)) }
     }
 
-    /// How many samples before a position's own have a weight.
+    /// Returns the number of weighted samples before a position's own.
     pub fn before(&self) -> usize {
         self.taps / 2 - 1
     }
 
-    /// For a position `step` steps past a sample.
+    /// Returns the weights for a position `step` steps past a sample.
     #[inline(always)]
     pub fn weights(&self, step: usize) -> &'static [f32] {
         &self.table[step * self.taps..][..self.taps]
     }
 
-    /// Its gain halfway between samples, where it is worst.
+    /// Returns the gain at a frequency of `cycles` per sample, halfway between samples, where it is worst.
     fn gain(&self, cycles: f64) -> f64 {
         let wave = |tap: usize| (TAU * cycles * (tap as f64 - self.before() as f64 - 0.5)).cos();
         self.weights(STEPS / 2).iter().enumerate().map(|(tap, &w)| f64::from(w) * wave(tap)).sum()
     }
 }
 
-/// The weights at each step, of a kernel that passes the share `band` of all frequencies.
+/// Tabulates the weights at each step of a kernel that passes the share `band` of all frequencies.
 fn table(taps: usize, beta: f64, band: f64) -> Vec<f32> {
     let weight = |at: usize| {
         let distance =
@@ -77,12 +77,12 @@ fn table(taps: usize, beta: f64, band: f64) -> Vec<f32> {
     (0..STEPS * taps).map(weight).collect()
 }
 
-/// The modified Bessel function of order 0.
+/// Evaluates the modified Bessel function of order 0.
 fn bessel(x: f64) -> f64 {
     (1..16).rev().fold(1.0, |sum, k| 1.0 + sum * (x / f64::from(2 * k)).powi(2))
 }
 
-/// The taps that a signal needs, given the share of its `power` in each bin of a transform.
+/// Returns the taps that a signal needs, given the share of its `power` in each frequency bin.
 pub(super) fn taps_for(power: &[f64]) -> usize {
     let is_enough = |&taps: &usize| {
         let error = |(bin, share): (usize, &f64)| {

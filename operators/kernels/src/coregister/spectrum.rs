@@ -1,4 +1,5 @@
-//! Where an image's spectrum lies, from the phase between adjacent samples (Madsen 1989), and how wide it is.
+//! Estimates the Doppler centroid from the phase between adjacent samples (Madsen 1989), and the power spectrum around
+//! it.
 
 use std::f64::consts::{PI, TAU};
 
@@ -16,13 +17,13 @@ const NEGLIGIBLE: f64 = 0.015;
 /// The bins of a power spectrum.
 const BINS: usize = 64;
 
-/// The centre of an image's spectrum, in cycles for each pixel. The default is 0 in both directions.
+/// The centre of an image's spectrum, in cycles per pixel. The default is 0 in both directions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct DopplerCentroid {
-    /// Down the columns, in azimuth: `[row, centre]` at rising rows, with straight lines between them and
-    /// no change beyond. It is not wrapped. Empty for 0.
+    /// The azimuth centroid, as `[row, centroid]` at ascending rows: linear between them, constant beyond, and not
+    /// wrapped. Empty for 0.
     pub rows: Vec<[f64; 2]>,
-    /// Along the rows, in range.
+    /// The centre of the range spectrum.
     pub cols: f64,
 }
 
@@ -31,6 +32,7 @@ impl DopplerCentroid {
         self.rows.is_empty() && self.cols == 0.0
     }
 
+    /// Tells whether the azimuth centroid changes by over a cycle, as in TOPS.
     pub(super) fn sweeps(&self) -> bool {
         self.rows
             .first()
@@ -38,7 +40,7 @@ impl DopplerCentroid {
             .is_some_and(|(first, last)| (first[1] - last[1]).abs() > 1.0)
     }
 
-    /// The carrier at `row`: its phase is the integral of the centre.
+    /// Returns the azimuth carrier at `row`, whose phase is the integral of the centroid.
     pub(super) fn down(&self, row: f64) -> Complex32 {
         let Some(&[mut from, mut centre]) = self.rows.first() else { return Complex32::ONE };
         let mut cycles = 0.0;
@@ -54,6 +56,7 @@ impl DopplerCentroid {
         phasor(cycles + (row - from) * centre)
     }
 
+    /// Returns the range carrier at `col`.
     pub(super) fn across(&self, col: f64) -> Complex32 {
         if self.cols == 0.0 { Complex32::ONE } else { phasor(self.cols * col) }
     }
@@ -67,7 +70,7 @@ impl DopplerCentroid {
         self.with_axis_of(&Self::default(), axis)
     }
 
-    /// Whole cycles cannot be measured, so the middle of the image is taken to have none.
+    /// Removes the whole cycles at the middle of the image, since those cannot be measured.
     fn wrapped(mut self) -> Self {
         let cycles = self.rows.get(self.rows.len() / 2).map_or(0.0, |[_, centre]| centre.round());
         self.rows.iter_mut().for_each(|[_, centre]| *centre -= cycles);
@@ -84,7 +87,7 @@ impl DopplerCentroid {
         moved.wrapped()
     }
 
-    /// That of the patches' secondary image. It is 0 where the band is too full to show one.
+    /// Estimates the centroid of the patches' secondary image. It is 0 where the band is too full to show one.
     pub(super) fn measure(patches: &[Patch]) -> Self {
         let (mut across, mut lags) = (Lag::default(), Vec::new());
         for patch in patches {
@@ -141,7 +144,7 @@ impl Lag {
         *self = Self(self.0 + other.0 * turn, self.1 + other.1);
     }
 
-    /// Unless noise could have made it.
+    /// Returns the mean phase step in cycles, unless noise could have made it.
     fn centre(self) -> Option<f64> {
         let count = self.1 as f32;
         (self.0.norm() > (6.0 * count.sqrt()).max(0.02 * count)).then(|| phase_in_cycles(self.0))
@@ -152,8 +155,8 @@ fn phase_in_cycles(sample: Complex32) -> f64 {
     f64::from(sample.im).atan2(sample.re.into()) / TAU
 }
 
-/// How fast the centre changes from row to row within patches, or 0 unless it clearly does. It says how
-/// many cycles pass between one row of patches and the next.
+/// Returns the centroid's change from row to row within patches, or 0 unless it is significant. This resolves the whole
+/// cycles between one row of patches and the next.
 fn rate_of_change(lags: &[Vec<Lag>]) -> f64 {
     [4, 32].into_iter().fold(0.0, |rate, apart: usize| {
         let pairs = lags.iter().flat_map(|lags| lags.iter().zip(lags.iter().skip(apart)));
@@ -167,7 +170,7 @@ fn rate_of_change(lags: &[Vec<Lag>]) -> f64 {
     })
 }
 
-/// For each axis, the share of the secondary's power at each frequency from `centre`.
+/// Returns, for each axis, the share of the secondary's power at each frequency relative to `centre`.
 pub(super) fn powers(
     patches: &[Patch],
     centre: &DopplerCentroid,

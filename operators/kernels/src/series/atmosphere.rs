@@ -1,29 +1,31 @@
-//! The atmosphere's delay, as what is smooth in space and not in time (Ferretti et al. 2001).
+//! Estimates the atmospheric delay as the signal that is smooth in space but not in time (Ferretti et al. 2001).
 
 use ndarray::{Array2, Array3, ArrayView3, Axis, Zip};
 use swathflow_geometry::{Rect, Shape};
 
 use super::smoothing::window_sums;
 
-/// A low pass in space of a high pass in time.
+/// An estimator of the atmospheric phase screen: a low-pass filter in space and a high-pass filter in time.
 #[derive(Clone, Debug)]
 pub struct AtmosphereFilter {
-    /// Each date's time.
+    /// Each date's time, in years.
     pub years: Vec<f64>,
-    /// The deviation of the Gaussian that keeps slow motion out of the delay, in years.
+    /// The standard deviation, in years, of the Gaussian that keeps slow motion out of the delay.
     pub duration: f64,
-    /// The triangular window. Both edges are odd.
+    /// The size of the triangular spatial window, in pixels. Both edges are odd.
     pub window: Shape,
 }
 
 impl AtmosphereFilter {
-    /// How far the window reaches from its centre.
+    /// Returns the pixels that the window reaches on each side of its centre.
     pub fn halo(&self) -> Shape {
         self.window.halo()
     }
 
-    /// The delay of each date, less the first's, for the part `core` of `series`. It has no slope in
-    /// time, so it changes no velocity. Only pixels that have every date are evidence of it.
+    /// Estimates each date's delay relative to the first, for the pixels `core` of `series`.
+    ///
+    /// Both arrays have the axes (date, row, column) and the same unit. Only pixels that have every date contribute;
+    /// with none in the window, the delay is 0. The delay has no linear trend, so removing it changes no velocity.
     pub fn delay(&self, series: ArrayView3<f32>, core: Rect) -> Array3<f32> {
         let whole = series.map_axis(Axis(0), |dates| dates.iter().all(|value| value.is_finite()));
         let weights = self.smooth(whole.mapv(f32::from), core);
@@ -45,7 +47,7 @@ impl AtmosphereFilter {
         delay
     }
 
-    /// The matrix that takes out the line, the slow part and any line that is left, and then the first date.
+    /// Returns the matrix that removes from a series its trend, its slow part, any remaining trend, and its first date.
     fn high_pass(&self) -> Array2<f64> {
         let (years, count) = (&self.years, self.years.len());
         let mean = years.iter().sum::<f64>() / count as f64;

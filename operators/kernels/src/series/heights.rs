@@ -12,22 +12,23 @@ use super::smoothing::box_mean;
 /// A smooth height of this many standard errors is half kept.
 const HALF_KEPT: f32 = 2.0;
 
-/// Finds what a fit of heights owes to the atmosphere, and what that took from the dates and the velocity.
+/// A filter that separates the atmosphere's share from a fitted DEM error.
 #[derive(Clone, Debug)]
 pub struct HeightFilter {
-    /// What one metre adds to each date, less what it adds to the first.
+    /// The effect of one metre of DEM error on each date, relative to the first.
     pub(super) per_date: Vec<f32>,
-    /// The slope of that in time.
+    /// The effect of one metre of DEM error on the velocity.
     pub(super) per_year: f32,
-    /// The standard error of a height, for that of a velocity.
+    /// The ratio of a height's standard error to the velocity's.
     std_ratio: f32,
 }
 
 impl HeightFilter {
-    /// How far the pixels that a smooth height is the mean of reach.
+    /// The reach, in pixels, of the box over which heights are smoothed.
     pub const HALO: Shape = Shape::square(6);
 
-    /// Takes the dates' `years`, and their [`height_factors`](super::Inversion::height_factors).
+    /// Creates the filter from each date's time in `years` and its
+    /// [`height_factors`](super::Inversion::height_factors).
     pub fn new(years: &[f64], factors: &[f64]) -> Self {
         let covariance = |one: &[f64], other: &[f64]| {
             let mean = one.iter().sum::<f64>() / one.len() as f64;
@@ -41,13 +42,15 @@ impl HeightFilter {
         }
     }
 
-    /// Returns the smooth part of `heights` at each pixel of `core`.
+    /// Returns the box mean of `heights` around each pixel of `core`, ignoring NaN.
     pub fn smooth(heights: ArrayView2<f32>, core: Rect) -> Array2<f32> {
         box_mean(heights, core, Self::HALO)
     }
 
-    /// Returns the metres that are taken for atmosphere at each pixel. `at_reference` is the
-    /// [`smooth`](Self::smooth) height of the reference pixel.
+    /// Estimates the part of `heights`, in metres, that is due to the atmosphere. It is 0 where it cannot be estimated.
+    ///
+    /// The arrays have the axes (row, column). `at_reference` is the [`smooth`](Self::smooth) height at the reference
+    /// pixel.
     pub fn spurious(
         &self,
         heights: ArrayView2<f32>,

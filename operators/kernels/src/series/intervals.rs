@@ -1,17 +1,19 @@
-//! Keeps one pair from carrying a pixel across an event that the other pairs could not.
+//! Keeps a lone pair from carrying a pixel across an event that the other pairs could not unwrap.
 
 use ndarray::{ArrayView3, ArrayViewMut3, Axis, s};
 
 use super::Inversion;
 
-/// One stormy date spoils three of the six nearest pairs across an interval, and is no event.
+/// The fewest disconnected pairs that make a break. One turbulent date spoils three of the six nearest pairs across an
+/// interval, and is no event.
 const LEAST_DISCONNECTED: usize = 5;
 
 impl Inversion {
-    /// Takes out all of a pixel's `phases` across each interval in which most pairs have it `apart` from the
-    /// reference: trusted, but in another component. The few that connect it are then the likeliest to be wrong.
+    /// Sets a pixel's `phases` to NaN across each interval between dates in which most pairs disconnect it from the
+    /// reference. The few pairs that connect it there are the likeliest to be wrong.
     ///
-    /// Both arrays have the axes (pair, row, column). Only pairs of the first tier are counted.
+    /// `apart` is true where a pixel is trusted, but in another component than the reference. Both arrays have the axes
+    /// (pair, row, column). Only pairs of [tier](Self::pair_tiers) 0 are counted.
     pub fn drop_disconnected_intervals(
         &self,
         apart: ArrayView3<bool>,
@@ -23,14 +25,14 @@ impl Inversion {
         for ((row, col), _) in
             disconnected.indexed_iter().filter(|(_, count)| **count >= LEAST_DISCONNECTED)
         {
-            // For the interval after each date: the pairs that connect the pixel, and those that refuse to.
+            // For the interval after each date: the pairs that connect the pixel, and those that do not.
             let (mut own, mut votes) = (phases.slice_mut(s![.., row, col]), vec![(0, 0); dates]);
             let mut is_connected = vec![false; dates];
             for (_, &(first, second)) in own.iter().zip(pairs).filter(|(phase, _)| !phase.is_nan())
             {
                 (is_connected[first], is_connected[second]) = (true, true);
             }
-            // A date that no pair connects explains its own disconnected.
+            // A date that no pair connects is itself the fault, so its pairs do not count.
             let counts = |&(pair, &(first, second)): &(usize, &(usize, usize))| {
                 self.pair_tiers.get(pair).is_none_or(|&tier| tier == 0)
                     && is_connected[first]

@@ -1,3 +1,5 @@
+//! The inversion of a network of pairs, pixel by pixel.
+
 use fearless_simd::dispatch;
 use ndarray::{Array2, Array3, ArrayView3, s};
 use swathflow_geometry::Rect;
@@ -8,48 +10,50 @@ use super::{Network, Outcome, PlanarRamp};
 use crate::InstructionSet;
 use crate::lanes::LANES;
 
-/// How pairs become time series.
+/// The parameters for inverting a network of unwrapped pairs into time series and velocities.
 #[derive(Clone, Debug)]
 pub struct Inversion {
     /// The dates and pairs.
     pub network: Network,
-    /// Whether to weight the pairs and repair their whole cycles, or to solve by plain least squares.
+    /// True to weight the pairs by coherence and repair unwrapping errors, false for unweighted least squares.
     pub robust: bool,
-    /// The results' unit, in one radian.
+    /// The factor from radians to the unit of the results.
     pub scale: f64,
-    /// To estimate an error of the DEM too: what one metre of it adds to each date, in the results' unit.
+    /// The effect of one metre of DEM error on each date, in the unit of the results. If given, the DEM error is
+    /// estimated with the velocity.
     pub height_factors: Option<Vec<f64>>,
-    /// What to take out of each date, or nothing.
+    /// The plane to subtract from each date, in the unit of the results. Empty for none.
     pub ramps: Vec<PlanarRamp>,
-    /// For each pair or for none, its turn. A pixel uses a pair of a later turn than 0 only if its pairs of
-    /// earlier turns do not join the two dates. So long pairs cross gaps, and cannot outvote short ones.
+    /// Each pair's tier, or empty if all are of tier 0. A pixel uses a pair of a higher tier only if its pairs of lower
+    /// tiers do not connect the two dates. So long pairs bridge gaps, but cannot outvote short ones.
     pub pair_tiers: Vec<u8>,
 }
 
-/// The results for a part of an image.
+/// The time series, velocity and quality of a rectangle of pixels. Planes have the axes (row, column).
 #[derive(Clone, Debug)]
 pub struct Series {
-    /// For each date, relative to the first. NaN where the pixel's pairs do not lead back to that.
+    /// The displacement since the first date, by (date, row, column). NaN where no pairs connect a date to the first.
     pub dates: Array3<f32>,
-    /// The slope of a straight line through the largest group of dates that the pixel's pairs join, for a
-    /// year of 365.25 days. It is NaN unless the outcome is [`Outcome::Solved`].
+    /// The displacement in a year of 365.25 days: the slope of a line through the pixel's largest connected group of
+    /// dates. NaN unless the outcome is [`Outcome::Solved`].
     pub velocity: Array2<f32>,
-    /// Its standard error, from the scatter about the line and that scatter's correlation in time.
+    /// The velocity's standard error, from the scatter about the line and that scatter's correlation in time.
     pub velocity_std: Array2<f32>,
-    /// In metres, if it was asked for. It is taken out of the dates.
+    /// The DEM error in metres, already removed from `dates`. It is 0 at solved pixels if it was not estimated.
     pub dem_error: Array2<f32>,
-    /// The share of the triangles of pairs that miss by a cycle, before any repair.
+    /// The share of triplets of pairs whose closure phase is off by a cycle, before any repair. NaN without a triplet.
     pub closure: Array2<f32>,
-    /// The modulus of the mean phasor of the pairs' residuals.
+    /// The temporal coherence, from 0 to 1: the modulus of the mean phasor of the pairs' residuals.
     pub temporal_coherence: Array2<f32>,
-    /// The pairs with data.
+    /// The number of pairs used at each pixel.
     pub pairs: Array2<u16>,
-    /// The [`Outcome`], which says why a pixel has no velocity.
+    /// Each pixel's [`Outcome`], as its number.
     pub outcomes: Array2<u8>,
 }
 
 impl Series {
-    /// Takes the motion from each pixel for which `rejection` gives a reason, and notes that as its outcome.
+    /// Blanks the series, velocity and DEM error of each (row, column) for which `rejection` returns an outcome, and
+    /// records that outcome.
     pub fn reject(&mut self, rejection: impl Fn((usize, usize)) -> Option<Outcome>) {
         for ((row, col), outcome) in self.outcomes.indexed_iter_mut() {
             if let Some(reason) = rejection((row, col)) {
@@ -64,7 +68,7 @@ impl Series {
 }
 
 impl Inversion {
-    /// Robust, in radians, and with no corrections.
+    /// Creates a robust inversion with results in radians and no corrections.
     pub fn new(network: Network) -> Self {
         Self {
             network,
@@ -76,13 +80,20 @@ impl Inversion {
         }
     }
 
-    /// What [`invert`](Self::invert) needs beside its arguments and results.
+    /// Returns the bytes that [`invert`](Self::invert) needs beside its arguments and results.
     pub fn workspace_bytes(&self) -> usize {
         Solver::bytes(&self.network)
     }
 
-    /// For the pixels of `rect`, with `phases` in radians from a common reference. A robust inversion
-    /// weights them by their `coherence`, if there is one.
+    /// Inverts the pixels `rect` of the image.
+    ///
+    /// `phases` are unwrapped, in radians, relative to one reference pixel, and NaN without data. A robust inversion
+    /// weights them by `coherence`, if that is given. Both have the axes (pair, row, column). A pixel's results depend
+    /// on no other pixel.
+    ///
+    /// # Panics
+    ///
+    /// Panics unless there is one plane for each pair of the network, with contiguous rows.
     pub fn invert(
         &self,
         simd: InstructionSet,
@@ -130,7 +141,7 @@ impl Inversion {
                 series.closure[at] = checks.closure[lane];
                 series.temporal_coherence[at] = checks.temporal_coherence[lane];
                 series.pairs[at] = checks.pairs[lane] as u16;
-                // So many are not slips of unwrapping, and the majority may be the ones that are wrong.
+                // This many are not isolated unwrapping errors, and the majority may be the wrong ones.
                 if 4.0 * checks.overruled[lane] > checks.pairs[lane] {
                     series.outcomes[at] = Outcome::Inconsistent as u8;
                     continue;
@@ -165,7 +176,7 @@ impl Inversion {
         series
     }
 
-    /// Whether time and the height factors differ enough to be told apart.
+    /// Tells whether a pixel with all dates can be fitted. It cannot if the height factors are nearly linear in time.
     pub fn can_fit(&self) -> bool {
         let years = self.network.years();
         let mut samples = vec![Sample { value: 0.0, group: 0 }; years.len()];

@@ -6,16 +6,17 @@
 use super::Network;
 use crate::lanes::{LANES, Lanes, accumulate, lanes};
 
+/// The normal equations of a network, and their solution by sparse elimination.
 pub(super) struct Laplacian<'a> {
     network: &'a Network,
-    /// Where each date's links start, and the link of each pair.
+    /// The index in `links` of each date's first link to an earlier date.
     starts: Vec<usize>,
     link_of_pair: Vec<usize>,
     links: Vec<Lanes>,
-    /// For each date.
+    /// Each date's phase.
     pub solution: Vec<Lanes>,
     inverse_pivots: Vec<Lanes>,
-    /// The first date that each is connected with.
+    /// The first date of each date's connected group.
     groups: Vec<Lanes>,
 }
 
@@ -35,7 +36,7 @@ impl<'a> Laplacian<'a> {
         Self { network, starts, link_of_pair, links, solution, inverse_pivots, groups }
     }
 
-    /// Each date's phase, from the first date of its group, and that date.
+    /// Lists each date's phase relative to the first date of its connected group, and that first date.
     pub fn dates(&self, lane: usize) -> impl Iterator<Item = (f32, usize)> {
         self.solution
             .iter()
@@ -43,7 +44,7 @@ impl<'a> Laplacian<'a> {
             .map(move |(phase, group)| (phase[lane], group[lane] as usize))
     }
 
-    /// Takes each pair's phase and weight, which are 0 without data.
+    /// Solves for the dates, given each pair's phase and weight. Both are 0 without data.
     #[inline(always)]
     pub fn solve(&mut self, phases: &[Lanes], weights: &[Lanes]) {
         let Self { network, starts, links, solution, inverse_pivots, .. } = self;
@@ -88,7 +89,7 @@ impl<'a> Laplacian<'a> {
         }
     }
 
-    /// After the last solution.
+    /// Finds the connected groups of dates in the last system that was solved.
     #[inline(always)]
     pub fn find_groups(&mut self) {
         for (date, earlier) in self.network.earlier.iter().enumerate() {

@@ -1,14 +1,14 @@
-//! A straight line through one pixel's dates, with an error of the DEM if that is wanted.
+//! Fits a straight line, and optionally a DEM error, to one pixel's time series.
 
 use super::Outcome;
 
 /// A velocity stands for the whole stack, so its dates must span this share of the stack's time.
 const LEAST_SPAN: f64 = 0.7;
 
-/// A break costs the velocity if more than one in so many dates lie beyond it, in groups of their own.
+/// A pixel gets no velocity if more than one date in this many lies beyond a break, in a group of its own.
 const BEYOND_A_BREAK: usize = 10;
 
-/// So many dates make a series of their own, such as the summers between long winters.
+/// The fewest dates that make a series of their own, such as the summers between long winters.
 const LEAST_PART: usize = 16;
 
 /// One date of one pixel.
@@ -28,7 +28,7 @@ pub(super) struct Line {
 pub(super) struct Fitter<'a> {
     years: &'a [f64],
     height_factors: Option<&'a [f64]>,
-    /// For each group, its number of dates.
+    /// The number of dates in each connected group.
     sizes: Vec<usize>,
     /// The time, height factor and value of each date of the largest group, about their means.
     centred: Vec<[f64; 3]>,
@@ -39,8 +39,8 @@ impl<'a> Fitter<'a> {
         Self { years, height_factors, sizes: vec![0; years.len()], centred: Vec::new() }
     }
 
-    /// Fits the largest group, and takes the DEM's error out of `samples`. Other groups have no known offset
-    /// from it, and an offset of their own would hide whatever happened between them.
+    /// Fits the largest connected group, and removes the DEM error from `samples`. Other groups have no known offset
+    /// from it, and fitting one would hide whatever happened between them.
     pub fn fit(&mut self, samples: &mut [Sample]) -> Result<Line, Outcome> {
         let group = self.largest_group(samples)?;
         self.centre(samples, group);
@@ -74,7 +74,7 @@ impl<'a> Fitter<'a> {
         Ok(Line { velocity, velocity_std: (variance / spread).sqrt(), dem_error })
     }
 
-    /// Returns its first date, if it can stand for the whole stack.
+    /// Returns the first date of the largest connected group, if that group can represent the whole stack.
     fn largest_group(&mut self, samples: &[Sample]) -> Result<usize, Outcome> {
         self.sizes.fill(0);
         samples.iter().for_each(|sample| self.sizes[sample.group] += 1);
@@ -116,10 +116,10 @@ impl<'a> Fitter<'a> {
     }
 }
 
-/// The variance of independent dates that would give a slope as uncertain as these residuals do.
+/// Returns the variance of independent dates that would make a slope as uncertain as these residuals do.
 ///
-/// Errors that persist from date to date leave fewer independent dates, and few dates leave the variance
-/// itself uncertain. Both widen it, so that two standard errors hold about 95% of the true ones.
+/// Autocorrelated errors leave fewer independent dates, and few dates leave the variance itself uncertain. Both widen
+/// it, so that two standard errors cover the truth about 95% of the time.
 fn effective_variance(squares: f64, lagged: f64, dates: f64, unknowns: f64) -> f64 {
     if dates <= unknowns {
         return f64::NAN;

@@ -1,7 +1,7 @@
-//! From a network of unwrapped pairs to each pixel's time series and velocity.
+//! Small-baseline time series: from a network of unwrapped pairs to each pixel's displacement and velocity.
 //!
-//! A pair holds its second date's value less its first's. Arrays have the axes (pair or date, row,
-//! column), and NaN is no data. A pixel's results depend on that pixel alone.
+//! A pair holds its second date's value minus its first's. Arrays have the axes (pair or date, row, column), and NaN is
+//! no data. [`Inversion`] solves each pixel by itself; the filters that follow it each declare the halo that they need.
 
 mod atmosphere;
 mod heights;

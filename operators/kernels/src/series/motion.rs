@@ -1,4 +1,4 @@
-//! The results that the pixels around them still change, as one array that can travel as a tile.
+//! The results that spatial filters still change, packed into one array that can travel as a tile.
 
 use ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis, Zip, concatenate, s};
 use swathflow_geometry::Rect;
@@ -6,19 +6,21 @@ use swathflow_geometry::Rect;
 use super::{CycleSlipTest, HeightFilter, Outcome, Series};
 use crate::InstructionSet;
 
-/// Which planes a [`Motion`] has.
+/// The set of planes in a [`Motion`].
 #[derive(Clone, Copy, Debug)]
 pub struct MotionLayout {
     /// The number of dates.
     pub dates: usize,
-    /// Whether it has an error of the DEM.
+    /// True if it has a DEM error.
     pub dem_error: bool,
-    /// Whether it has a vertical velocity.
+    /// True if it has what is needed for a vertical velocity.
     pub vertical: bool,
 }
 
-/// A part of a result, by (plane, row, column). After the dates come any error of the DEM, cosine of the
-/// incidence, and scale of that error.
+/// The outcome, velocity and time series of a rectangle of pixels, by (plane, row, column). NaN is no data.
+///
+/// The planes after the dates are the DEM error, the cosine of the incidence angle and the DEM error's scale, as far as
+/// the [`MotionLayout`] has them.
 #[derive(Clone, Debug)]
 pub struct Motion {
     planes: Array3<f32>,
@@ -27,17 +29,21 @@ pub struct Motion {
 
 impl Motion {
     const OUTCOME: usize = 0;
-    /// 1 for a point, which is no mean over a window.
+    /// The plane that is 1 at point scatterers, whose phase is their own and not a mean over a window.
     const IS_POINT: usize = 1;
     /// The plane of the velocity.
     pub const VELOCITY: usize = 2;
-    /// The plane of its standard error.
+    /// The plane of the velocity's standard error.
     pub const VELOCITY_STD: usize = 3;
     /// The plane of the first date.
     pub const FIRST_DATE: usize = 4;
 
-    /// Packs `series`. `up` is the cosine of the incidence, and `height_scale` the metres in each one of
-    /// the fitted error of the DEM. Without them they are 1.
+    /// Packs `series`. `up` is the cosine of the incidence angle, and `height_scale` the factor from the fitted DEM
+    /// error to metres; both default to 1. `is_point` tells which (row, column) are point scatterers.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the planes differ in shape.
     pub fn new(
         series: &Series,
         layout: MotionLayout,
@@ -59,12 +65,12 @@ impl Motion {
         Self::from_planes(concatenate(Axis(0), &all).expect("they have one shape"), layout)
     }
 
-    /// Takes what [`into_planes`](Self::into_planes) gave, or any part of it.
+    /// Wraps the array that [`into_planes`](Self::into_planes) returned, or any rectangle of it.
     pub fn from_planes(planes: Array3<f32>, layout: MotionLayout) -> Self {
         Self { planes, layout }
     }
 
-    /// Returns any error of the DEM in metres, and then any vertical velocity, from all `planes`.
+    /// Computes the DEM error in metres and then the vertical velocity, as far as `layout` has them, from all `planes`.
     pub fn derived(planes: ArrayView3<f32>, layout: MotionLayout) -> Vec<Array2<f32>> {
         let (plane, first) = (|at| planes.index_axis(Axis(0), at), Self::FIRST_DATE + layout.dates);
         let (up, scale) = (first + usize::from(layout.dem_error), planes.len_of(Axis(0)) - 1);
@@ -82,7 +88,7 @@ impl Motion {
         self.planes
     }
 
-    /// Returns each pixel's [`Outcome`] and the dates in its series, from the `planes` of so many `dates`.
+    /// Returns each pixel's [`Outcome`] and the number of dates in its series, from the `planes` of a stack of `dates`.
     pub fn counts(planes: ArrayView3<f32>, dates: usize) -> (Array2<u8>, Array2<u16>) {
         let series = planes.slice(s![Self::FIRST_DATE..Self::FIRST_DATE + dates, .., ..]);
         let used = series.fold_axis(Axis(0), 0, |count, value| count + u16::from(!value.is_nan()));
@@ -99,12 +105,16 @@ impl Motion {
         self.planes.index_axis(Axis(0), Self::VELOCITY)
     }
 
-    /// Returns its standard error.
+    /// Returns the velocity's standard error.
     pub fn velocity_std(&self) -> ArrayView2<'_, f32> {
         self.planes.index_axis(Axis(0), Self::VELOCITY_STD)
     }
 
-    /// Returns the fitted error of the DEM, which the layout must have.
+    /// Returns the fitted DEM error, before its scale is applied.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the layout has no DEM error.
     pub fn dem_error(&self) -> ArrayView2<'_, f32> {
         assert!(self.layout.dem_error, "no error of the DEM was fitted");
         self.planes.index_axis(Axis(0), self.after_dates())
@@ -115,7 +125,7 @@ impl Motion {
         self.planes.slice(s![Self::FIRST_DATE..self.after_dates(), .., ..])
     }
 
-    /// Takes the motion from lone pixels that have slipped a cycle. Points may move by themselves, and are kept.
+    /// Blanks isolated pixels that have slipped a cycle. Point scatterers may move by themselves, and are kept.
     pub fn drop_slips(&mut self, simd: InstructionSet, slips: &CycleSlipTest) {
         for ((row, col), _) in
             slips.find(simd, self.dates()).indexed_iter().filter(|(_, slipped)| **slipped)
@@ -127,9 +137,10 @@ impl Motion {
         }
     }
 
-    /// Widens the standard error by the [`roughness`](super::SmoothingBias::roughness) around each pixel that is no
-    /// point, and around the reference. A step that a window has smeared leaves half as much roughness as
-    /// error; the reference is chosen away from steps.
+    /// Adds the [`roughness`](super::SmoothingBias::roughness) of the velocity to its standard error, in quadrature.
+    ///
+    /// A pixel's own counts twice, since a step that a window has smeared leaves half as much roughness as error, and
+    /// not at all at point scatterers. The reference's counts once, since it is chosen away from steps.
     pub fn widen_std(&mut self, roughness: &Array2<f32>, at_reference: f32) {
         let (points, std) = self
             .planes
@@ -140,8 +151,8 @@ impl Motion {
         });
     }
 
-    /// Takes the [`spurious`](HeightFilter::spurious) metres out of the DEM's error, and gives the dates and
-    /// the velocity back what they lost to those.
+    /// Subtracts the [`spurious`](HeightFilter::spurious) metres from the DEM error, and adds their effect back to the
+    /// series and the velocity.
     pub fn restore_heights(&mut self, filter: &HeightFilter, spurious: &Array2<f32>) {
         let dates = (Self::FIRST_DATE..).zip(filter.per_date.iter().copied());
         let fitted = [(Self::VELOCITY, filter.per_year), (self.after_dates(), -1.0)];
@@ -150,7 +161,7 @@ impl Motion {
         }
     }
 
-    /// Takes `delay`, by (date, row, column), out of the series.
+    /// Subtracts `delay`, by (date, row, column), from the series.
     pub fn subtract(&mut self, delay: &Array3<f32>) {
         let end = self.after_dates();
         let mut dates = self.planes.slice_mut(s![Self::FIRST_DATE..end, .., ..]);

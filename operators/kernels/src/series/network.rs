@@ -2,20 +2,24 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::disjoint_sets::DisjointSets;
 
-/// Dates, and the pairs between them.
+/// The dates of a stack, and the pairs between them.
 #[derive(Clone, Debug)]
 pub struct Network {
     years: Vec<f64>,
     pairs: Vec<(usize, usize)>,
-    /// The pairs (a, b), (b, c) and (a, c).
+    /// The indices of each triplet of pairs (a, b), (b, c) and (a, c).
     pub(super) triangles: Vec<[u32; 3]>,
-    /// Dates are eliminated from the last, which links those that each was linked with. These are the
-    /// earlier dates that each then has.
+    /// The earlier dates that each date is linked with when it is eliminated. Elimination runs from the last date, and
+    /// links each one's neighbours with each other.
     pub(super) earlier: Vec<Vec<usize>>,
 }
 
 impl Network {
-    /// `years` has each date's time, rising. `pairs` are distinct, and have the earlier date first.
+    /// Creates a network from each date's time in `years`, ascending, and distinct `pairs` of date indices.
+    ///
+    /// # Panics
+    ///
+    /// Panics unless each pair has the earlier date first and both dates exist.
     pub fn new(years: Vec<f64>, pairs: Vec<(usize, usize)>) -> Self {
         assert!(pairs.iter().all(|&(first, second)| first < second && second < years.len()));
         let places: BTreeMap<_, u32> = pairs.iter().copied().zip(0..).collect();
@@ -38,17 +42,17 @@ impl Network {
         Self { years, pairs, triangles, earlier: earlier.into_iter().map(Vec::from_iter).collect() }
     }
 
-    /// Each date's time.
+    /// Returns each date's time, in years.
     pub fn years(&self) -> &[f64] {
         &self.years
     }
 
-    /// The dates of each pair.
+    /// Returns each pair's date indices, the earlier first.
     pub fn pairs(&self) -> &[(usize, usize)] {
         &self.pairs
     }
 
-    /// The sets of dates that pairs lead between, in order of time.
+    /// Returns the connected groups of dates, in order of time. A connected network has one.
     pub fn groups(&self) -> Vec<Vec<usize>> {
         let mut sets = DisjointSets::new(self.years.len());
         self.pairs.iter().for_each(|&(first, second)| sets.join(first as u32, second as u32));

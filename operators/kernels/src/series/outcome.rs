@@ -1,27 +1,27 @@
-/// Whether a pixel has a velocity, and if not, why.
+/// The status of a pixel after inversion: solved, or the reason why it has no velocity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Outcome {
     /// The pixel has no data, or is masked.
     NoData = 0,
-    /// It has a velocity.
+    /// The pixel has a velocity.
     Solved = 1,
-    /// Its phase is noise.
+    /// The pixel's phase is noise.
     Incoherent = 2,
-    /// Nothing connects it to the reference.
+    /// The pixel is not connected to the reference.
     Unconnected = 3,
-    /// Its dates fall into groups that no pair joins, so what happened between them is not known.
+    /// The pixel's dates fall into groups that no pair connects, so the motion between them is unknown.
     Broken = 4,
-    /// It has few of the dates, or they span too little of the stack.
+    /// The pixel has too few dates, or they span too little of the stack.
     TooFewDates = 5,
-    /// Its pairs contradict each other.
+    /// The pixel's pairs contradict each other.
     Inconsistent = 6,
-    /// Its series lies a cycle from its neighbours'.
+    /// The pixel's series lies a cycle from its neighbours'.
     Slipped = 7,
 }
 
 impl Outcome {
-    /// Lists those of pixels with data, by their number from 1.
+    /// The outcomes of pixels with data, in the order of their numbers from 1.
     pub const WITH_DATA: [Self; 7] = [
         Self::Solved,
         Self::Incoherent,

@@ -2,13 +2,14 @@
 #[derive(Clone, Copy, Debug)]
 pub struct PlanarRamp {
     origin: (usize, usize),
-    /// For one row, and for one column.
+    /// The change for each row, and for each column.
     slopes: [f64; 2],
 }
 
 impl PlanarRamp {
-    /// With the slopes of the plane nearest to `values` at `places`, by least squares. Along a direction
-    /// in which they do not spread, it is level.
+    /// Fits a plane to `values` at the (row, column) `places` by least squares, and shifts it to be 0 at `origin`.
+    ///
+    /// Non-finite values are ignored. The plane is level along a direction in which the places do not spread.
     pub fn fit(
         places: &[(usize, usize)],
         values: impl Iterator<Item = f32>,
@@ -33,7 +34,7 @@ impl PlanarRamp {
         Self { origin, slopes }
     }
 
-    /// Its value at a pixel.
+    /// Returns the plane's value at a pixel.
     pub fn at(&self, row: usize, col: usize) -> f64 {
         self.slopes[0] * (row as f64 - self.origin.0 as f64)
             + self.slopes[1] * (col as f64 - self.origin.1 as f64)

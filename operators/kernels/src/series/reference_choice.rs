@@ -1,18 +1,24 @@
+//! Chooses a reference pixel on stable ground.
+//!
+//! Interferograms show only relative motion, and most of a scene may be moving. But ground that deforms has a velocity
+//! that varies from place to place, while stable ground has the same one near and far. So the reference is taken where
+//! the velocity is flat at every scale, whatever its sign, and is shared by ground far apart.
+
 use std::collections::BTreeMap;
 
 use super::reference_search::{Candidate, ReferenceCandidates, SAMPLE_CELL};
 
-/// The most candidates whose velocities are compared, which costs their square.
+/// The most candidates whose velocities are compared. The cost grows with the square of their number.
 const MOST_COMPARED: usize = 4096;
 
 /// The reference pixel that [`choose_reference`] found.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ReferenceChoice {
-    /// Its row and column in the image.
+    /// The row and column in the image.
     pub pixel: (usize, usize),
-    /// The pairs that it is not trusted in, or that hardly any pixel is.
+    /// The indices of the pairs in which this pixel, or nearly every pixel, is not trusted.
     pub missing_pairs: Vec<usize>,
-    /// Whether it lacks only pairs of the second kind, so that no other pixel can do better.
+    /// True if it misses only pairs that nearly every pixel misses, so that no other pixel can do better.
     pub is_complete: bool,
 }
 
@@ -24,10 +30,12 @@ fn pairs_of_noise(sizes: &[BTreeMap<u32, u64>]) -> Vec<usize> {
     (0..counts.len()).filter(|&pair| 5 * counts[pair] < sorted[sorted.len() / 2]).collect()
 }
 
-/// Chooses among the candidates of some `windows` of the same pairs.
+/// Chooses the reference pixel among the candidates of `windows` of the same pairs, or returns `None` if they have
+/// none.
 ///
-/// The choice is tied to the most ground, and lacks the fewest pairs. Among those pixels it is on flat
-/// ground, at the commonest velocity of such ground, and coherent.
+/// The choice is connected to the most pixels, and misses the fewest pairs. Among those candidates it is coherent,
+/// where the velocity is flat, and at the commonest velocity of such ground. `has_components` tells whether the
+/// searches were given components, in which case pairs of pure noise are left out.
 pub fn choose_reference(
     windows: Vec<ReferenceCandidates>,
     has_components: bool,

@@ -1,9 +1,5 @@
-//! Chooses a reference pixel on stable ground.
-//!
-//! Interferograms show only relative motion, and most of a scene may be moving. But ground that deforms has
-//! a velocity that varies from place to place, while stable ground has the same one near and far. So the
-//! reference is taken where the velocity is flat at every scale, whatever its sign, and is shared by ground
-//! far apart.
+//! Finds candidates for the reference pixel in one window of an image, and measures how flat the velocity is around
+//! each.
 
 use std::collections::BTreeMap;
 
@@ -11,15 +7,15 @@ use ndarray::{Array2, Array3, ArrayView2, Axis, Zip, s};
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::{Rect, Shape};
 
-/// The best pixel of each cell of this edge is a sample of the velocity.
+/// The edge, in pixels, of the cells whose best pixel is a sample of the velocity.
 pub(super) const SAMPLE_CELL: usize = 8;
-/// The best sample of each cell of this edge is a candidate.
+/// The edge, in pixels, of the cells whose best sample is a candidate.
 const CANDIDATE_CELL: usize = 16;
 /// The outer radii, in pixels, of the rings in which a candidate is compared with the samples.
 const RINGS: [usize; 4] = [12, 24, 48, 96];
-/// A squared step, in radians, that stands in for the one to a neighbour without data.
+/// The squared phase step, in radians squared, assumed toward a neighbour without data.
 const UNKNOWN_STEP: f32 = 0.25;
-/// Stands in for a difference in velocity that nothing measures.
+/// The difference in velocity assumed where none can be measured.
 const UNKNOWN_RATE: f32 = 1e15;
 
 /// One pixel's unwrapped phase and component in each pair. The component is 0 where it has no trusted phase.
@@ -30,8 +26,8 @@ pub(super) struct History {
 }
 
 impl History {
-    /// Estimates the velocity relative to `other`, in radians a year, from the pairs that tie the two. That
-    /// needs half of its own pairs. `spans` are the pairs' lengths in years.
+    /// Estimates the velocity relative to `other`, in radians a year, from the pairs in which both share a component.
+    /// Returns `None` if those are under half of this pixel's pairs. `spans` are the pairs' lengths in years.
     pub fn rate_from(&self, other: &Self, spans: &[f32]) -> Option<f32> {
         let (mut product, mut squares, mut shared) = (0.0, 0.0, 0);
         for (pair, &span) in spans.iter().enumerate() {
@@ -45,7 +41,7 @@ impl History {
             .then(|| product / squares)
     }
 
-    /// Lists the pairs in which it has no trusted phase.
+    /// Lists the pairs in which the pixel has no trusted phase.
     pub fn missing_pairs(&self) -> impl Iterator<Item = usize> {
         (0..self.components.len()).filter(|&pair| self.components[pair] == 0)
     }
@@ -66,29 +62,29 @@ pub(super) struct Candidate {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReferenceCandidates {
     pub(super) candidates: Vec<Candidate>,
-    /// For each pair, the trusted pixels of each component.
+    /// The number of trusted pixels in each component of each pair.
     pub(super) sizes: Vec<BTreeMap<u32, u64>>,
     /// Each pair's length in years.
     pub(super) spans: Vec<f32>,
 }
 
-/// Searches one window of an image for [`ReferenceCandidates`], in 4 bytes a pixel for each pair.
+/// A search of one window of an image for [`ReferenceCandidates`]. It holds 4 bytes a pixel for each pair.
 pub struct ReferenceSearch {
     rect: Rect,
     spans: Vec<f32>,
-    /// NaN where a pair is not trusted.
+    /// The unwrapped phases, by (pair, row, column). NaN where a pair is not trusted.
     phases: Array3<f32>,
-    /// For each pair, the first pixel and the component of each run of trusted pixels, row by row.
+    /// The first pixel and the component of each run of trusted pixels in each pair, row by row.
     runs: Vec<Vec<(u32, u32)>>,
     sizes: Vec<BTreeMap<u32, u64>>,
-    /// These three are sums over the pairs that a pixel has.
+    /// The number of pairs that each pixel has. The next two are sums over those pairs.
     pairs: Array2<u32>,
     coherence: Array2<f32>,
     roughness: Array2<f32>,
 }
 
 impl ReferenceSearch {
-    /// Starts a search of `rect`, for pairs that span so many years each.
+    /// Starts a search of `rect`. `spans` has each pair's length in years.
     pub fn new(rect: Rect, spans: Vec<f32>) -> Self {
         let Shape { rows, cols } = rect.shape();
         Self {
@@ -103,8 +99,13 @@ impl ReferenceSearch {
         }
     }
 
-    /// Adds a `pair`'s unwrapped `phase` in radians, which is NaN without data and may have any offset.
-    /// Without `components`, all of its ground counts as tied.
+    /// Adds the unwrapped `phase` of the pair with index `pair`: in radians, with any offset, and NaN without data.
+    ///
+    /// The arrays have the axes (row, column). Without `components`, all pixels with data count as connected.
+    ///
+    /// # Panics
+    ///
+    /// Panics if `pair` is out of range, or an array does not have the window's shape.
     pub fn add(
         &mut self,
         pair: usize,
@@ -170,7 +171,8 @@ impl ReferenceSearch {
         History { components: phases.iter().zip(&self.runs).map(component).collect(), phases }
     }
 
-    /// Gives up to `most` candidates. Each has half of the pairs that any pixel has, and `least` temporal coherence if that is known.
+    /// Returns up to `most` candidates. Each is trusted in half of the pairs that have any data, and has a
+    /// `temporal_coherence` of at least `least` if that is given.
     pub fn finish(
         self,
         temporal_coherence: Option<ArrayView2<f32>>,

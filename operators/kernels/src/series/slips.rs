@@ -1,4 +1,4 @@
-//! Finds lone pixels whose series has slipped a cycle against the ground around them.
+//! Finds isolated pixels whose series has slipped a cycle against their neighbours'.
 
 use fearless_simd::dispatch;
 use ndarray::{Array2, ArrayView3, s};
@@ -6,14 +6,15 @@ use swathflow_geometry::{Rect, Shape};
 
 use crate::InstructionSet;
 
-/// With fewer neighbours, nothing says which of them is right.
+/// The fewest neighbours that can outvote a pixel.
 const LEAST_NEIGHBOURS: f32 = 3.0;
 
 /// A pixel has slipped if this share of its neighbours lie over half a cycle to one side of it. Steep fringes
 /// leave half on each side, and the corner of a landslide two thirds on one.
 const SHARE: f32 = 0.7;
 
-/// The test for slips. It suits only pixels that are means over windows, which cannot move by themselves.
+/// A test for isolated unwrapping errors in a time series. It suits only pixels that are means over windows, which
+/// cannot move by themselves.
 #[derive(Clone, Copy, Debug)]
 pub struct CycleSlipTest {
     /// One cycle, in the unit of the series.
@@ -21,10 +22,11 @@ pub struct CycleSlipTest {
 }
 
 impl CycleSlipTest {
-    /// How far the neighbours reach.
+    /// The reach, in pixels, of the neighbourhood that a pixel is compared with.
     pub const HALO: Shape = Shape::square(2);
 
     /// Marks the pixels of `series`, by (date, row, column), that have slipped on any date. NaN is no data.
+    #[expect(clippy::missing_panics_doc, reason = "both arrays are in standard layout")]
     pub fn find(&self, simd: InstructionSet, series: ArrayView3<f32>) -> Array2<bool> {
         let ((_, rows, cols), halo) = (series.dim(), Self::HALO);
         let mut padded = Array2::from_elem((rows + 2 * halo.rows, cols + 2 * halo.cols), f32::NAN);
@@ -43,7 +45,7 @@ impl CycleSlipTest {
         slipped
     }
 
-    /// `lines` starts at the corner of the first pixel's neighbours.
+    /// Marks the slips in one row. `lines` starts at the top left neighbour of its first pixel, with rows of `pitch`.
     #[inline(always)]
     fn mark_row(&self, lines: &[f32], pitch: usize, marks: &mut [bool]) {
         let (cols, half, halo) = (marks.len(), 0.5 * self.cycle, Self::HALO);

@@ -3,7 +3,8 @@
 use ndarray::{Array2, ArrayView2, s};
 use swathflow_geometry::{Rect, Shape};
 
-/// The sums around each pixel of `core`, out to `halo`. `weight` takes a distance and its axis' reach.
+/// Returns the separable weighted sums within `halo` of each pixel of `core`. `weight` takes a distance along one axis,
+/// and the halo on that axis.
 pub(super) fn window_sums(
     values: Array2<f32>,
     core: Rect,
@@ -26,7 +27,7 @@ pub(super) fn window_sums(
     both
 }
 
-/// The means around each pixel of `core`, of the values that are not NaN.
+/// Returns the mean within `halo` of each pixel of `core`, ignoring NaN.
 pub(super) fn box_mean(values: ArrayView2<f32>, core: Rect, halo: Shape) -> Array2<f32> {
     let sums = |of: fn(f32) -> f32| {
         let terms = values.mapv(|value| if value.is_nan() { 0.0 } else { of(value) });
@@ -35,23 +36,24 @@ pub(super) fn box_mean(values: ArrayView2<f32>, core: Rect, halo: Shape) -> Arra
     sums(|value| value) / sums(|_| 1.0)
 }
 
-/// How far a velocity that is a mean over a window lies from its own pixel's.
+/// An estimator of the error that averaging over a window causes in a pixel's velocity.
 ///
-/// No series shows that error, since it grows steadily. But it arises where the velocity bends or steps
-/// within a window, and there the map departs from its own mean.
+/// The error grows linearly with time, so the series' residuals do not show it. But it arises where the velocity bends
+/// or steps within a window, and there the velocity map departs from its own local mean.
 #[derive(Clone, Copy, Debug)]
 pub struct SmoothingBias {
-    /// How far the window reaches from its centre.
+    /// The pixels that the averaging window reaches on each side of its centre.
     pub reach: Shape,
 }
 
 impl SmoothingBias {
-    /// What a part of the map needs around it.
+    /// Returns the halo that [`roughness`](Self::roughness) needs around its `core`.
     pub fn halo(&self) -> Shape {
         self.reach.times(Shape::square(2))
     }
 
-    /// The mean departure of `velocity` from its means, around each pixel of `core`.
+    /// Returns the mean absolute departure of `velocity` from its local mean, around each pixel of `core`. The arrays
+    /// have the axes (row, column), and NaN is ignored.
     pub fn roughness(&self, velocity: ArrayView2<f32>, core: Rect) -> Array2<f32> {
         let whole = Rect::whole(Shape::from(velocity.dim()));
         box_mean((&velocity - box_mean(velocity, whole, self.reach)).abs().view(), core, self.reach)

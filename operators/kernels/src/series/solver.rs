@@ -1,4 +1,4 @@
-//! Checks, weights and repairs the pairs of as many pixels as there are lanes.
+//! Checks, weights and repairs the pairs of several pixels at once, with one pixel in each SIMD lane.
 
 use std::f32::consts::{PI, TAU};
 
@@ -9,21 +9,21 @@ use super::laplacian::Laplacian;
 use crate::angle::nearest;
 use crate::lanes::{LANES, Lanes, accumulate, each, lanes, lanes_of, phasor};
 
-/// A residual of this many radians may be what least squares leaves of a cycle.
+/// The residual, in radians, above which least squares may have spread out an error of a whole cycle.
 const SUSPECT: f32 = 1.0;
-/// A pair that is left with so many radians has lost half of its weight, or a cycle.
+/// The residual, in radians, above which a pair is overruled: it loses half of its weight, or a cycle.
 const OVERRULED: f32 = 1.5;
-/// A date is dropped if so many more of its pairs are left with that than are not.
+/// A date is dropped if its pairs that still disagree after the repair outnumber the others by this many.
 const UNDECIDED: f32 = 2.0;
 /// The residual below which each round of reweighting treats all pairs alike.
 const TOLERANCES: [f32; 7] = [1.0, 0.5, 0.25, 0.12, 0.1, 0.1, 0.1];
 
-/// What each lane's pairs say of themselves.
+/// The number of pairs and the quality measures of each lane's pixel.
 pub(super) struct Checks {
     pub pairs: Lanes,
     pub closure: Lanes,
     pub temporal_coherence: Lanes,
-    /// The pairs that a robust solution had to overrule.
+    /// The number of pairs that the robust solution overruled.
     pub overruled: Lanes,
 }
 
@@ -31,13 +31,13 @@ pub(super) struct Solver<'a> {
     network: &'a Network,
     pub laplacian: Laplacian<'a>,
     tiers: &'a [u8],
-    /// For each date, the earliest that it is known to be joined with.
+    /// The earliest date that each date is known to be connected with.
     joined: Vec<Lanes>,
-    /// For each date, how far its pairs that lie between two cycles outnumber the others.
+    /// The margin by which each date's pairs that lie between two cycles outnumber its others.
     undecided: Vec<Lanes>,
-    /// The years of each pair.
+    /// Each pair's length in years.
     spans: Vec<f32>,
-    /// For each pair. Without data, all three are 0.
+    /// Each pair's phase. Like both weights, it is 0 without data.
     phases: Vec<Lanes>,
     weights: Vec<Lanes>,
     reweighted: Vec<Lanes>,
@@ -61,7 +61,7 @@ impl<'a> Solver<'a> {
         Self { network, laplacian, tiers, undecided, joined, spans, phases, weights, reweighted }
     }
 
-    /// Takes (pair, lane), and gives nothing if no lane has data.
+    /// Solves arrays with the axes (pair, lane). Returns `None` if no lane has data.
     #[inline(always)]
     pub fn solve(
         &mut self,
@@ -95,7 +95,7 @@ impl<'a> Solver<'a> {
         Some(Checks { pairs, closure, temporal_coherence, overruled })
     }
 
-    /// A pair's weight is the inverse of its phase's variance, within limits.
+    /// Loads the pairs, each weighted by the inverse of its phase variance within limits, and returns their number.
     #[inline(always)]
     fn load(&mut self, phases: ArrayView2<f32>, coherence: Option<ArrayView2<f32>>) -> Lanes {
         let mut count = [0.0; LANES];
@@ -118,7 +118,7 @@ impl<'a> Solver<'a> {
         count
     }
 
-    /// Takes out each pair whose dates the pairs of earlier tiers join, and lowers the `count` by it.
+    /// Drops each pair whose dates are connected by pairs of lower tiers, and lowers `count` to match.
     #[inline(always)]
     fn drop_needless_pairs(&mut self, count: &mut Lanes) {
         let Self { network, tiers, joined, phases, weights, .. } = self;
@@ -152,6 +152,7 @@ impl<'a> Solver<'a> {
         }
     }
 
+    /// Returns the share of complete triplets whose closure phase exceeds half a cycle.
     #[inline(always)]
     fn closure(&self) -> Lanes {
         let [mut whole, mut missing] = [[0.0; LANES]; 2];
@@ -170,7 +171,7 @@ impl<'a> Solver<'a> {
         each(|lane| missing[lane] / whole[lane])
     }
 
-    /// 0 without data.
+    /// Returns a pair's residual in radians, or 0 without data.
     #[inline(always)]
     fn residual(&self, pair: usize) -> Lanes {
         let (first, second) = self.network.pairs()[pair];
@@ -181,7 +182,7 @@ impl<'a> Solver<'a> {
         })
     }
 
-    /// The steady motion nearest to the solution, in radians a year.
+    /// Returns the constant rate nearest to the solution, in radians a year.
     #[inline(always)]
     fn steady_rate(&self) -> Lanes {
         let [mut moved, mut time] = [[0.0; LANES]; 2];
@@ -194,9 +195,11 @@ impl<'a> Solver<'a> {
         lanes!(|lane| moved[lane] / (time[lane] + f32::MIN_POSITIVE))
     }
 
-    /// Reweights toward least absolute residuals, which leave a wrong pair all of its error. Its whole
-    /// cycles are then taken out, and a pair that still disagrees gets little weight. A lane with no
-    /// suspect pair ends as it began, so none depends on another. Gives the pairs overruled.
+    /// Repairs unwrapping errors, and returns the number of pairs overruled.
+    ///
+    /// Iterative reweighting approaches least absolute residuals, which leave a wrong pair all of its error. Its whole
+    /// cycles are then removed, and a pair that still disagrees gets little weight. A lane with no suspect pair ends as
+    /// it began, so no lane depends on another.
     #[inline(always)]
     fn repair(&mut self) -> Lanes {
         let [mut suspects, mut overruled] = [[0.0; LANES]; 2];

@@ -6,17 +6,17 @@ use super::random::{Purpose, generator, normal};
 /// The spacing of each octave in pixels, and its share of the deviation, as in turbulence.
 const OCTAVES: [(usize, f32); 3] = [(256, 0.84), (128, 0.47), (64, 0.27)];
 
-/// A delay that is smooth in space, and new on each date.
+/// A simulated atmospheric delay that is smooth in space, and independent between dates.
 #[derive(Clone, Copy, Debug)]
 pub struct Atmosphere {
-    /// Its standard deviation.
+    /// The delay's standard deviation, in any unit.
     pub deviation: f32,
-    /// Another seed gives other weather.
+    /// The random seed.
     pub seed: u64,
 }
 
 impl Atmosphere {
-    /// The delay of each pixel of `rect`, in the deviation's unit.
+    /// Returns the delay on the date with index `date` at the pixels `rect`, by (row, column), in the deviation's unit.
     pub fn delay(&self, date: usize, rect: Rect) -> Array2<f32> {
         let mut delay = Array2::zeros(rect.shape().dim());
         for (octave, (spacing, share)) in OCTAVES.into_iter().enumerate() {

@@ -7,8 +7,8 @@ use super::random::{Purpose, generator};
 /// The mean width of a field, in pixels.
 pub(super) const SPACING: usize = 64;
 
-/// The field of each pixel of `rect`. Fields are the Voronoi cells of one site in each square of a
-/// grid, and are named by that square.
+/// Returns the field of each pixel of `rect`. Fields are the Voronoi cells of one site in each square of a grid, and
+/// are identified by that square's row and column.
 pub(super) fn fields(seed: u64, rect: Rect) -> Array2<(usize, usize)> {
     let squares = rect.cells(SPACING).grow(Shape::square(1));
     let site = |square: (usize, usize)| {

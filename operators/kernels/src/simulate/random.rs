@@ -1,10 +1,12 @@
+//! Random numbers that depend only on a seed, a purpose and a position.
+
 use rand::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
 use rand_pcg::Pcg64Mcg;
 
 use crate::scramble;
 
-/// What a generator is for, so that no two uses of one seed and position share numbers.
+/// The use of a generator, so that no two uses of one seed and position share numbers.
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {
     Site,

@@ -12,12 +12,12 @@ pub struct Scene {
     pub size: Shape,
     /// The number of bands.
     pub bands: usize,
-    /// Another seed gives other fields and noise.
+    /// The random seed of the fields and the noise.
     pub seed: u64,
 }
 
 impl Scene {
-    /// The pixels of `rect`, as (band, row, column).
+    /// Returns the pixels `rect`, by (band, row, column).
     pub fn pixels(&self, rect: Rect) -> Array3<u8> {
         let mut pixels = Array3::zeros((self.bands, rect.shape().rows, rect.shape().cols));
         for ((row, col), &field) in fields(self.seed, rect).indexed_iter() {
@@ -32,7 +32,7 @@ impl Scene {
         pixels
     }
 
-    /// The truth: a number above 0 for the field of each pixel of `rect`.
+    /// Returns the true segmentation of `rect`, by (row, column): a label above 0 for each field.
     pub fn fields(&self, rect: Rect) -> Array2<u32> {
         let across = self.size.cols.div_ceil(SPACING) + 1;
         fields(self.seed, rect).mapv(|(row, col)| (1 + row * across + col) as u32)

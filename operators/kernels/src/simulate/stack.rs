@@ -21,7 +21,7 @@ pub struct Stack {
     pub size: Shape,
     /// The number of dates.
     pub dates: usize,
-    /// Another seed gives other fields and speckle.
+    /// The random seed of the fields and the speckle.
     pub seed: u64,
 }
 
@@ -32,10 +32,10 @@ struct Cover {
 }
 
 impl Stack {
-    /// The time between two dates.
+    /// The days between consecutive dates.
     pub const REPEAT_DAYS: u32 = 12;
 
-    /// C band, in metres.
+    /// The radar wavelength in metres: Sentinel-1's C band.
     pub const WAVELENGTH: f64 = 0.05546576;
 
     fn cover(&self, field: (usize, usize)) -> Cover {
@@ -47,7 +47,8 @@ impl Stack {
         }
     }
 
-    /// The truth: the velocity of each pixel of `rect` in metres a year, positive toward the sensor.
+    /// Returns the true velocity of the pixels `rect`, by (row, column), in metres a year and positive toward the
+    /// sensor.
     pub fn velocity(&self, rect: Rect) -> Array2<f32> {
         let Shape { rows, cols } = self.size;
         let width = (rows.min(cols) as f32 / 5.0).max(40.0);
@@ -60,13 +61,13 @@ impl Stack {
         })
     }
 
-    /// The true phase of `date x conj(first date)` for a pixel with `velocity`.
+    /// Returns the true unwrapped phase of `date x conj(first date)`, in radians, for a `velocity` in metres a year.
     pub fn phase(velocity: f32, date: usize) -> f32 {
         let years = (date as u32 * Self::REPEAT_DAYS) as f32 / 365.25;
         4.0 * PI / Self::WAVELENGTH as f32 * velocity * years
     }
 
-    /// The samples of `rect`, as (date, row, column).
+    /// Returns the complex samples of the pixels `rect`, by (date, row, column).
     pub fn samples(&self, rect: Rect) -> Array3<Complex32> {
         let mut samples = Array3::zeros((self.dates, rect.shape().rows, rect.shape().cols));
         let velocity = self.velocity(rect);

@@ -1,4 +1,4 @@
-//! The first regions: each pixel joins along its best edge, and along every edge that is beyond doubt.
+//! The initial regions, or *basins*: each pixel joins along its heaviest edge, and along every edge that is certain.
 
 use swathflow_geometry::Shape;
 
@@ -7,26 +7,28 @@ use super::plane::{Direction, Plane, clamp, fill, select_columns};
 use super::votes::{Regions, Vote};
 use crate::angle::nearest;
 
-/// Gives the edge of a grid whose lines no basin crosses. Without it, certain edges would join a whole
-/// window, and none of it could be kept if a rupture turned out to run through it unseen.
+/// Returns the spacing, in pixels, of a grid whose lines no basin crosses. Without it, certain edges would join a whole
+/// window, and none of it could be kept if a hidden rupture turned out to run through it.
 #[inline(always)]
 fn cell(edges: &Edges) -> usize {
     if edges.certain.is_finite() { 48 } else { usize::MAX }
 }
 
+/// The basins of one window, with the workspace that finds them.
 #[derive(Default)]
 pub(super) struct Basins {
-    /// Each pixel's basin.
+    /// Each pixel's basin, row by row.
     pub labels: Vec<u32>,
     /// The cycles that unwrap each pixel's filtered phase within its basin.
     pub cycles: Vec<i32>,
-    /// The weight from which each pixel joins along an edge.
+    /// The least weight of an edge along which each pixel joins its neighbour.
     thresholds: Plane,
-    /// The columns that are of interest in one row.
+    /// Scratch space for [`select_columns`].
     chosen: Vec<u8>,
 }
 
-/// Pixels deep in the no-data join each other, and nothing else.
+/// Tells whether an edge of `weight` joins two pixels with these thresholds. Pixels deep in the no-data join only each
+/// other.
 #[inline(always)]
 fn joins(weight: f32, one: f32, other: f32) -> bool {
     const VOID: f32 = 2.0 * Vote::LIGHTEST;
@@ -34,7 +36,7 @@ fn joins(weight: f32, one: f32, other: f32) -> bool {
 }
 
 impl Basins {
-    /// Gives the basins as regions, and the votes on their borders.
+    /// Returns the basins as regions, and the votes on their borders.
     #[inline(always)]
     pub fn find(&mut self, edges: &Edges) -> (Regions, Vec<Vote>) {
         let shape = edges.weights[0].shape;
@@ -70,7 +72,7 @@ impl Basins {
         }
     }
 
-    /// Labels and unwraps the runs of joined pixels along each row, and gives their lengths.
+    /// Labels and unwraps the runs of joined pixels along each row, and returns their lengths.
     #[inline(always)]
     fn find_runs(&mut self, edges: &Edges) -> Vec<u64> {
         let cols = self.thresholds.shape.cols;
@@ -103,10 +105,11 @@ impl Basins {
         lengths
     }
 
+    /// Joins the runs of adjacent rows.
     #[inline(always)]
     fn join_runs(&mut self, edges: &Edges, runs: &mut Regions) {
         let Shape { rows, cols } = self.thresholds.shape;
-        // Each edge's two runs if it joins them, after a place for the edge before the first.
+        // The two runs that each edge joins, or `u64::MAX`. Entry 0 is padding.
         let mut joined = vec![u64::MAX; cols + 1];
         for row in (0..rows - 1).filter(|row| (row + 1) % cell(edges) != 0) {
             let (weights, here, next) =

@@ -1,4 +1,4 @@
-//! Guesses the offsets between components, from the phase on either side of the gaps between them.
+//! Bridging: estimates the cycle offsets between connected components from the phase on both sides of their gaps.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::f32::consts::TAU;
@@ -8,19 +8,25 @@ use swathflow_geometry::{Rect, Shape};
 
 use super::votes::{Regions, Rounds, Vote};
 
-/// One pixel that stands for a component within one cell of a coarse grid.
+/// The pixel that represents one connected component within one cell of a coarse grid.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct ComponentSample {
-    /// The cell's place, row by row.
+    /// The cell's index, counting row by row.
     pub cell: u32,
-    /// The component.
+    /// The pixel's connected component.
     pub component: u32,
-    /// The unwrapped phase.
+    /// The pixel's unwrapped phase, in radians.
     pub phase: f32,
 }
 
-/// The cycles that each component of `samples` must rise by to continue the component `reference`, the
-/// narrowest gaps counting most. `cells` is the grid's size.
+/// Returns the whole cycles to add to each component so that its phase continues that of the component `reference`.
+///
+/// `cells` is the size of the coarse grid. The narrowest gaps count most. The result is wrong wherever the true phase
+/// changes by over half a cycle across a gap.
+///
+/// # Panics
+///
+/// Panics if a sample's cell lies outside `cells`.
 pub fn bridge(samples: &[ComponentSample], cells: Shape, reference: u32) -> BTreeMap<u32, i32> {
     let mut numbers = BTreeMap::from([(reference, 0)]);
     for sample in samples {
@@ -33,7 +39,7 @@ pub fn bridge(samples: &[ComponentSample], cells: Shape, reference: u32) -> BTre
         cycles: ((one.phase - other.phase) / TAU).round() as i32,
         weight: 1.0 / (1.0 + gap as f32).powi(3),
     };
-    // Every cell learns its nearest sample, and votes are cast where two samples' ground meets.
+    // A breadth-first search gives each cell its nearest sample. Votes are cast where two components' cells meet.
     let mut nearest = vec![None; cells.area()];
     let mut queue = VecDeque::new();
     let mut votes = Vec::new();

@@ -1,4 +1,4 @@
-//! Merges the regions of all blocks of an image.
+//! Merges the regions of all blocks of an image, which gives each region its cycle offset and component.
 
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::{Rect, Shape};
@@ -9,27 +9,32 @@ use super::strip::Strip;
 use super::summary::BlockSummary;
 use super::votes::{Regions, Rounds, TRUSTED_LEAD, Vote};
 
-/// A piece of fewer pixels needs [`PATCH_LEAD`] to join a component. Noise and steep ground leave many such pieces, so some lead by chance.
+/// A region of fewer pixels needs [`PATCH_LEAD`] to join a component. Noise and steep ground leave many small regions,
+/// so some have a lead by chance.
 const PATCH: u64 = 4096;
 const PATCH_LEAD: f32 = 0.3;
 
-/// Where the regions of one block lie in the whole image's phase.
+/// The cycle offset and the connected component of each region of one block, consistent across the whole image.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CycleOffsets {
-    /// The [`BlockSummary::image`] of its block.
+    /// The [`BlockSummary::image`] of the block.
     pub image: usize,
     /// The block's pixels.
     pub rect: Rect,
-    /// Each region's rise in cycles, and its component.
+    /// Each region's offset in cycles, and its component.
     pub(super) regions: Vec<(i32, u32)>,
-    /// The ground along ruptures that only the whole image shows.
+    /// The strips along ruptures that show only in the whole image.
     pub(super) strips: Vec<Strip>,
 }
 
-/// A offsets for each of an image's `summaries`, row by row. They may come in any order.
+/// Solves for the cycle offsets of all blocks of one image, and returns them in the blocks' row-major order.
 ///
-/// Regions that trusted ground joins, by a clear lead, are one component. The rest are joined by the best
-/// guess. Over the trusted pixels, the cycles that are added average about 0.
+/// The `summaries` may come in any order. Regions whose trusted pixels join them by a clear lead form one component;
+/// the rest are joined by the best guess. The cycles that are added average about 0 over the trusted pixels.
+///
+/// # Panics
+///
+/// May panic unless there is exactly one summary for each block of the image.
 pub fn solve_cycle_offsets(mut summaries: Vec<BlockSummary>) -> Vec<CycleOffsets> {
     summaries.sort_by_key(|summary| summary.rect);
     let mut starts = vec![0];
@@ -77,7 +82,7 @@ pub fn solve_cycle_offsets(mut summaries: Vec<BlockSummary>) -> Vec<CycleOffsets
     summaries.iter().zip(starts.windows(2)).zip(cuts.strips).map(of_block).collect()
 }
 
-/// The firm votes and all votes, with each block's regions numbered from its place in `starts`. Two
+/// Returns the trusted votes and all votes, with each block's regions numbered from its entry in `starts`. Adjacent
 /// blocks vote through the pixels that both have unwrapped.
 fn image_votes(summaries: &mut [BlockSummary], starts: &[u32]) -> (Vec<Vote>, Vec<Vote>) {
     let across = summaries.iter().take_while(|summary| summary.rect.top == 0).count();

@@ -1,8 +1,8 @@
-//! The vote of each edge between two pixels.
+//! The vote of each edge between two adjacent pixels.
 //!
-//! A thin line of poor phase through good ground is how a rupture looks, and wherever its throw is near
-//! whole cycles it does not show at all. So such a line counts for less than wide ground of its quality,
-//! and no single edge near it is believed. The way around a rupture is then taken first.
+//! A rupture looks like a thin line of poor phase through good ground, and does not show at all where its throw is near
+//! whole cycles. So such a line weighs less than a wide area of the same quality, and no single edge near it is
+//! certain. Regions then merge around a rupture before they merge across it.
 
 use std::f32::consts::TAU;
 
@@ -14,18 +14,20 @@ use super::strip::{HALF_WIDTH, Strip};
 use super::votes::Vote;
 use crate::angle::{angle, nearest};
 
+/// The votes of a window's edges. Index 0 has the edges to the right, and index 1 those downward.
 #[derive(Default)]
 pub(super) struct Edges {
-    /// To the right and down: what the far pixel's filtered phase must rise by.
+    /// The whole cycles to add to the filtered phase of each edge's second pixel.
     pub cycles: [Plane; 2],
-    /// The weights of those votes.
+    /// The weight of each edge's vote.
     pub weights: [Plane; 2],
-    /// The weight from which an edge needs no other's support. In a window with a crack there is none.
+    /// The weight from which an edge joins its pixels by itself. It is infinite if the window may hold a rupture.
     pub certain: f32,
-    /// Row by row, whether each pixel lies on the trace of a rupture.
+    /// A flag for each pixel on the trace of a rupture, row by row.
     pub is_cut: Vec<bool>,
     /// The mean quality around each pixel.
     around: Plane,
+    /// Each pixel's quality, lowered on thin lines.
     reliability: Plane,
 }
 
@@ -42,7 +44,7 @@ impl Edges {
         self.certain = if self.has_crack(&filtered.quality) { f32::INFINITY } else { 0.4 };
     }
 
-    /// Leaves the edges of the pixels in `strips` only enough weight for a last guess.
+    /// Marks the pixels in `strips`, and leaves their edges only enough weight for a last guess.
     pub fn cut(&mut self, strips: impl Iterator<Item = Strip>, window: Rect) {
         self.is_cut.clear();
         self.is_cut.resize(window.area(), false);
@@ -110,7 +112,7 @@ impl Edges {
         }
     }
 
-    /// Whether good ground has a hole in its quality, or four votes around a point that disagree.
+    /// Tells whether good ground has a dip in its quality, or a residue: four votes around a point that do not close.
     #[inline(always)]
     fn has_crack(&self, quality: &Plane) -> bool {
         let (Shape { rows, cols }, [across, along]) = (quality.shape, &self.cycles);

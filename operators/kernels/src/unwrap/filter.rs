@@ -1,4 +1,4 @@
-//! Filters an interferogram along its own fringes, and says how far the result can be relied on.
+//! Filters an interferogram along its local fringes, and estimates the quality of the result.
 
 use std::f32::consts::TAU;
 
@@ -12,18 +12,19 @@ use crate::angle::angle;
 use crate::stack::is_data;
 
 const TINY: f32 = 1e-12;
-/// Stands in for an unknown coherence. The phase's own consistency then decides.
+/// The coherence assumed where none is given. The consistency of the phase then decides the quality.
 const DEFAULT_COHERENCE: f32 = 0.6;
 
+/// The filtered phase of one window, with the workspace that computes it.
 #[derive(Default)]
 pub(super) struct Filtered {
     /// The input's phase in radians, or NaN.
     pub wrapped: Plane,
-    /// The filtered phase, in cycles. It reaches a little way into the no-data.
+    /// The filtered phase, in cycles. It extends a few pixels into the no-data.
     pub smooth: Plane,
-    /// About the root of the coherence times how well the phase follows one sample: from 0 to 1.
+    /// The quality from 0 to 1: about the root of the coherence, times how well the phase follows one fringe.
     pub quality: Plane,
-    /// The fringe from each pixel to the next on the right and below, as a unit phasor.
+    /// The local fringe, as the unit phasor from each pixel to the next on the right and below.
     pub fringes: [ComplexPlane; 2],
     mean_coherence: Plane,
     signal: ComplexPlane,
@@ -40,7 +41,7 @@ fn modulus(value: Complex32) -> f32 {
     value.norm_sqr().sqrt()
 }
 
-/// Never 0: a window that steep fringes run through has no coherence, though their phase is good.
+/// Returns a pixel's weight. It is never 0, since steep fringes lower the measured coherence of good phase.
 #[inline(always)]
 fn weight_of(coherence: f32) -> f32 {
     0.1 + 0.9 * coherence
@@ -52,6 +53,7 @@ fn coherence_of(sample: IfgSample) -> f32 {
 }
 
 impl Filtered {
+    /// Filters `input`, whose coherence was estimated from `looks` independent looks if that is known.
     #[inline(always)]
     pub fn compute(&mut self, input: ArrayView2<IfgSample>, looks: Option<f32>) {
         let shape = Shape::from(input.dim());
@@ -68,12 +70,12 @@ impl Filtered {
         self.filter(looks);
     }
 
-    /// From 0 to 1, for an input without coherence.
+    /// Returns a substitute for a pixel's coherence, from 0 to 1, for an input that has none.
     pub fn consistency(&self, row: usize, col: usize) -> f32 {
         (self.quality.row(row)[col] / weight_of(DEFAULT_COHERENCE).sqrt()).min(1.0)
     }
 
-    /// The signal is the phase, weighted by coherence and by brightness against the pixel's neighbours.
+    /// Sets the signal to the phasors, weighted by coherence and by amplitude relative to the neighbours'.
     #[inline(always)]
     fn weigh(&mut self, input: ArrayView2<IfgSample>) {
         let cols = input.ncols();
@@ -117,7 +119,7 @@ impl Filtered {
         }
     }
 
-    /// The mean turn from pixel to pixel. Where that is no clearer than noise, the ground is taken to be flat.
+    /// Estimates the mean phase difference between adjacent pixels. Where it is no clearer than noise, it is set to 0.
     #[inline(always)]
     fn find_fringes(&mut self) {
         let Shape { rows, cols } = self.wrapped.shape;
@@ -156,7 +158,8 @@ impl Filtered {
         }
     }
 
-    /// One pass where the signal is strong, to keep its detail, and three where it is weak.
+    /// Smooths along the fringes: in one pass where the signal is strong, to keep its detail, and in three where it is
+    /// weak.
     #[inline(always)]
     fn filter(&mut self, looks: Option<f32>) {
         let (Shape { rows, cols }, [right, down]) = (self.wrapped.shape, &self.fringes);
@@ -167,8 +170,8 @@ impl Filtered {
             steer(if pass == 1 { fine } else { coarse }, right, Direction::RIGHT, between);
             steer(between, down, Direction::DOWN, coarse);
         }
-        // What noise alone gives. With unknown looks, phase far smoother than its coherence allows was
-        // averaged over overlapping windows, which makes noise smooth too.
+        // The coherence of pure noise. If the looks are unknown, phase far smoother than its coherence allows
+        // must have been averaged over overlapping windows, which smooths noise too.
         let (noise, if_smooth) =
             looks.map_or((0.05, 0.2), |looks| ((0.886 / looks.sqrt()).min(0.4), 0.0));
         for row in 0..rows {
@@ -189,7 +192,7 @@ impl Filtered {
     }
 }
 
-/// 1-2-1 along `step`, with each neighbour turned by the fringe between it and the pixel.
+/// Applies a 1-2-1 filter along `step`, with each neighbour rotated by the fringe between it and the pixel.
 #[inline(always)]
 fn steer(
     signal: &ComplexPlane,

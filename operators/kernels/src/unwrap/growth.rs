@@ -12,30 +12,33 @@ use super::votes::{Regions, Rounds, Vote};
 use crate::angle::{angle, nearest};
 use crate::stack::is_data;
 
-/// Each square of this edge has one seed: its most coherent pixel.
+/// The edge, in pixels, of the squares that each have one seed: their most coherent pixel.
 const SEED_SPACING: usize = 64;
-/// The coherence that a pixel must be above, in each step of the growth.
+/// The coherence that a pixel must exceed in each stage of the growth.
 pub const THRESHOLDS: [f32; 8] = [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2];
-/// How far predictions may lie from each other, and from the pixel.
+/// The limit, in radians, on the scatter of a pixel's predictions and on their mean's distance from its phase.
 pub const TOLERANCE: f32 = FRAC_PI_2;
+/// The fewest pixels that two regions must share to merge.
 const LEAST_SHARED: usize = 3;
+/// The share of those pixels that must agree on the cycle offset.
 const LEAST_AGREEMENT: f32 = 0.75;
-/// A prediction reaches two pixels, and a rim of that width spares it any test for the image's edge.
+/// The padding around the image. A prediction reaches two pixels, and so needs no bounds test.
 const RIM: usize = 2;
 
-/// What [`grow`] needs for each pixel, its result included.
+/// The memory that [`grow`] needs for each pixel, in bytes, its result included.
 pub const GROW_BYTES: usize = 40;
 
-/// In place of a region's number, for a pixel that waits for one.
+/// The label of a pixel that no region has accepted yet.
 pub const WRAPPED: u32 = u32::MAX - 2;
-/// The same for a pixel that no region may take any more.
+/// The label of a pixel on which regions disagreed, and which none may accept again.
 pub const DROPPED: u32 = u32::MAX - 1;
 const NO_DATA: u32 = u32::MAX;
 
-/// Unwraps a whole image. `merger` estimates the coherence, if the input has none.
+/// Unwraps a whole image by region growing (Xu and Cumming 1999; Potapov and Popov 2016).
 ///
-/// Pixels that no region accepts take the cycle nearest their neighbours, in component 0. Regions that
-/// do not merge are levelled against each other, and stay different components.
+/// `input` has the axes (row, column). If it has no coherence, `merger` estimates one. Pixels that no region accepts
+/// take the cycle nearest their neighbours, in component 0. Regions that do not merge get the likeliest offset from
+/// each other, and stay separate components.
 pub fn grow(merger: &mut Merger, input: ArrayView2<IfgSample>) -> Unwrapped {
     let mut growth = Growth::new(merger, input);
     for threshold in THRESHOLDS {
@@ -48,47 +51,49 @@ pub fn grow(merger: &mut Merger, input: ArrayView2<IfgSample>) -> Unwrapped {
     growth.finish(input)
 }
 
-/// An image whose regions grow. Another [`Device`](crate::Device) can grow the rings, and leave it the
-/// rest. Its planes have rows of [`pitch`](Self::pitch) pixels, and a rim of two without data.
+/// The state of region growing on one image.
+///
+/// It is public so that another [`Device`](crate::Device) can grow the rings and leave the rest to it. Its planes are
+/// row-major, with rows of [`pitch`](Self::pitch) pixels and two pixels of no-data padding around the image.
 pub struct Growth {
     size: Shape,
-    /// From a pixel to each of its eight neighbours.
+    /// The index offsets from a pixel to its eight neighbours.
     directions: [isize; 8],
-    /// Unwrapped where a pixel has a region.
+    /// The phase in radians: unwrapped where a pixel has a region, and wrapped elsewhere.
     pub phase: Vec<f32>,
-    /// From 0 to 1.
+    /// The coherence, from 0 to 1.
     pub coherence: Vec<f32>,
-    /// Each pixel's region, or [`WRAPPED`] and above.
+    /// Each pixel's region. Values from [`WRAPPED`] up mean that it has none.
     pub labels: Vec<u32>,
-    /// Where each region starts, unless another has taken that pixel by then.
+    /// The index of each region's first pixel. A region never starts if another has taken that pixel.
     pub seeds: Vec<usize>,
     is_seed: Vec<bool>,
     regions: Regions,
 }
 
-/// A pixel of one region that another would accept.
+/// A pixel of one region that an adjacent region would also accept.
 #[derive(Clone, Copy, Debug)]
 pub struct Shared {
-    /// Its place in the planes.
+    /// The pixel's index in the planes of the [`Growth`].
     pub at: usize,
-    /// The region that has it.
+    /// The region that has the pixel.
     pub own: u32,
-    /// The region that would accept it.
+    /// The region that would accept the pixel.
     pub other: u32,
-    /// What that region would add to it.
+    /// The whole cycles that `other` would add to the pixel's phase.
     pub cycles: i32,
 }
 
-/// What becomes of the regions that have met.
+/// The outcome of [`Growth::merge`], which the caller applies to the planes.
 pub struct Merged {
-    /// The shared pixels that disagree, which become [`DROPPED`].
+    /// The indices of the shared pixels that disagree, and must be labelled [`DROPPED`].
     pub dropped: Vec<usize>,
-    /// For each region, the one that it is now part of, and the cycles that it region_offsets by.
+    /// Each region's new label, and the whole cycles to add to its phase.
     pub roots: Vec<(u32, i32)>,
 }
 
 impl Growth {
-    /// Before any seed is planted. `merger` estimates the coherence, if the input has none.
+    /// Prepares `input` for growth and chooses the seeds. If it has no coherence, `merger` estimates one.
     pub fn new(merger: &mut Merger, input: ArrayView2<IfgSample>) -> Self {
         let size = Shape::from(input.dim());
         let (pitch, length) = ((size.cols + RIM) as isize, Self::length(size));
@@ -117,12 +122,12 @@ impl Growth {
         growth
     }
 
-    /// The length of a plane for an image of `size`.
+    /// Returns the length of a padded plane for an image of `size`.
     pub fn length(size: Shape) -> usize {
         (size.rows + 2 * RIM + 1) * (size.cols + RIM)
     }
 
-    /// From a pixel to the one below.
+    /// Returns the index offset from a pixel to the one below.
     pub fn pitch(&self) -> usize {
         self.size.cols + RIM
     }
@@ -139,7 +144,7 @@ impl Growth {
         self.index(0, 0)..self.index(self.size.rows - 1, self.size.cols)
     }
 
-    /// By falling coherence.
+    /// Returns the seeds, by decreasing coherence.
     fn find_seeds(&self) -> Vec<usize> {
         let by_coherence =
             |one: &usize, other: &usize| self.coherence[*other].total_cmp(&self.coherence[*one]);
@@ -159,7 +164,7 @@ impl Growth {
         }
     }
 
-    /// The cycles that `region` would add to the pixel, if its prediction passes the tests.
+    /// Returns the cycles that `region` would add to the pixel `at`, if its predictions pass the tests.
     fn predict(&self, at: usize, region: u32) -> Option<i32> {
         let (mut predictions, mut count, mut is_by_seed) = ([(0.0, 0.0); 8], 0, false);
         for direction in self.directions {
@@ -188,7 +193,7 @@ impl Growth {
         (deviation < TOLERANCE && distance < TOLERANCE).then_some(cycles)
     }
 
-    /// Each region next to the pixel but its own, the lowest first, that accepts it.
+    /// Lists the other adjacent regions that accept the pixel `at`, lowest first, each with the cycles it would add.
     fn claims(&self, at: usize) -> impl Iterator<Item = (u32, i32)> {
         let next_from = move |least: u32| {
             let labels = self.neighbours(at).map(|next| self.labels[next]);
@@ -200,7 +205,8 @@ impl Growth {
             .filter_map(move |region| Some((region, self.predict(at, region)?)))
     }
 
-    /// A ring is judged by what was unwrapped before it, so the order of its pixels does not matter.
+    /// Grows all regions ring by ring. A ring depends only on earlier rings, so the order of its pixels does not
+    /// matter.
     fn grow_rings(&mut self, threshold: f32) {
         let is_wanted = |growth: &Self, at: usize| {
             growth.labels[at] == WRAPPED && growth.coherence[at] > threshold
@@ -235,7 +241,8 @@ impl Growth {
         shared
     }
 
-    /// Decides which regions merge, from all `shared` pixels in any order. It changes no plane.
+    /// Decides which regions merge, from all `shared` pixels in any order. The planes are left unchanged.
+    #[expect(clippy::missing_panics_doc, reason = "no border is empty")]
     pub fn merge(&mut self, shared: &[Shared]) -> Merged {
         let regions = &mut self.regions;
         let mut dropped = Vec::new();
@@ -277,7 +284,7 @@ impl Growth {
         }
     }
 
-    /// Gives each pixel without a region that of a neighbour, outward from `queue`.
+    /// Extends the regions over the pixels that have none, breadth first from `queue`.
     fn flood(&mut self, mut queue: VecDeque<usize>) {
         while let Some(at) = queue.pop_front() {
             let region = self.labels[at];
@@ -296,7 +303,8 @@ impl Growth {
         }
     }
 
-    /// Unwraps what is left of the `input` after the last threshold.
+    /// Unwraps the pixels left after the last threshold, and returns the result. `input` is the one given to
+    /// [`new`](Self::new).
     pub fn finish(mut self, input: ArrayView2<IfgSample>) -> Unwrapped {
         let mut sizes = vec![0; self.seeds.len()];
         for &label in self.labels.iter().filter(|&&label| label < WRAPPED) {

@@ -11,18 +11,18 @@ use ndarray::{Array2, s};
 use crate::angle::nearest;
 use crate::disjoint_sets::DisjointSets;
 
-/// A step within so many radians of whole cycles shows nothing in the wrapped phase.
+/// A step within this many radians of whole cycles is invisible in the wrapped phase.
 const UNSEEN: f32 = 1.0;
 
-/// Edges belong to one jump if they lie in adjacent squares of this size.
+/// Edges belong to one jump if they lie in adjacent squares of this many pixels a side.
 const LINKED: usize = 6;
 
-/// Fewer edges are the noise of a few pixels.
+/// The fewest edges in a jump. Fewer are the noise of a few pixels.
 const LEAST_EDGES: usize = 12;
 
 type Point = (i64, i64);
 
-/// Sets `components` to 0 within the hull of each such jump in the unwrapped `phase`.
+/// Sets `components` to 0 within the convex hull of each jump of whole cycles in the unwrapped `phase`.
 pub(super) fn distrust_jumps(phase: &Array2<f32>, components: &mut Array2<u32>) {
     let mut squares = BTreeMap::<_, Vec<Point>>::new();
     for (row, col) in unseen_jumps(phase, components) {
@@ -52,7 +52,7 @@ pub(super) fn distrust_jumps(phase: &Array2<f32>, components: &mut Array2<u32>) 
     }
 }
 
-/// Lists the first pixel of each edge between trusted pixels that steps by about whole cycles, and not by none.
+/// Lists the first pixel of each edge between trusted pixels whose step is near a non-zero number of cycles.
 fn unseen_jumps(phase: &Array2<f32>, components: &Array2<u32>) -> Vec<(usize, usize)> {
     let (cols, mut found) = (phase.ncols(), Vec::new());
     let (phase, components) = phase.as_slice().zip(components.as_slice()).expect("standard layout");

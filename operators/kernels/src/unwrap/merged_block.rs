@@ -1,3 +1,5 @@
+//! A block between the two halves of region merging.
+
 use ndarray::Array2;
 use swathflow_geometry::Rect;
 
@@ -7,22 +9,26 @@ use super::jumps::distrust_jumps;
 use super::strip::HALF_WIDTH;
 use super::summary::Pixel;
 
-/// A block whose regions are unwrapped, and wait for their [`CycleOffsets`].
+/// A block that is unwrapped within each of its regions, and still needs their [`CycleOffsets`].
 #[derive(Clone, Debug)]
 pub struct MergedBlock {
     /// The caller's number for the image, 0 unless the caller sets it.
     pub image: usize,
-    /// Its pixels.
+    /// The block's pixels in the image.
     pub rect: Rect,
     pub(super) wrapped: Vec<f32>,
     pub(super) pixels: Vec<Pixel>,
 }
 
 impl MergedBlock {
-    /// The memory that each of its pixels takes.
+    /// The memory that a block holds for each pixel, in bytes.
     pub const PIXEL_BYTES: usize = size_of::<f32>() + size_of::<Pixel>();
 
-    /// Raises each region to its place in the image.
+    /// Adds each region's cycle offset, and returns the block's unwrapped phase and components.
+    ///
+    /// # Panics
+    ///
+    /// May panic if `offsets` belongs to another block.
     pub fn apply_cycle_offsets(self, offsets: &CycleOffsets) -> Unwrapped {
         let mut phase = self.wrapped;
         let dim = self.rect.shape().dim();

@@ -1,4 +1,4 @@
-//! Unwraps one block as far as it can be by itself.
+//! Region merging within one block, and over all blocks of an image in memory.
 
 use std::f32::consts::TAU;
 
@@ -20,13 +20,14 @@ use super::votes::{Regions, Rounds, TRUSTED_LEAD, Vote};
 use crate::InstructionSet;
 use crate::angle::nearest;
 
-/// The blocks that an image is merged in. They are part of the method, so no result depends on a split.
+/// The size of the blocks that an image is merged in. It is part of the method, so results do not depend on how work is
+/// split.
 pub const BLOCK: Shape = Shape::square(512);
 
-/// How far a block looks beyond itself.
+/// The pixels that a block needs on each side of itself.
 pub const HALO: Shape = Shape::square(24);
 
-/// Noise seldom reaches this.
+/// The least quality of a trusted pixel. Noise seldom reaches it.
 const TRUSTED_QUALITY: f32 = 0.2;
 /// The least product of a trusted pixel's quality and its margin, in cycles, from taking another cycle.
 /// Half a cycle from the filtered phase, that phase's own noise decides.
@@ -34,7 +35,7 @@ const LEAST_MARGIN: f32 = 0.04;
 /// The cosine of a fringe of 2.65 radians a pixel. A steeper one may be the alias of one that is steeper still.
 const ALIASED: f32 = -0.88;
 
-/// Unwraps blocks or images, one after another in the same memory.
+/// The region-merging unwrapper. It keeps its workspace from one block or image to the next.
 #[derive(Default)]
 pub struct Merger {
     simd: InstructionSet,
@@ -45,24 +46,29 @@ pub struct Merger {
     basins: Basins,
 }
 
-/// Each block of an image of `size`, with its window.
+/// Lists each block of an image of `size`, with its window: the block and its halo, clipped to the image.
 fn blocks(size: Shape) -> impl Iterator<Item = (Rect, Rect)> {
     size.squares(BLOCK.rows).map(move |rect| (rect, rect.grow(HALO).clip(size)))
 }
 
 impl Merger {
-    /// For coherence from so many independent `looks`, if that is known.
+    /// Creates an unwrapper. `looks` is the number of independent looks behind the coherence, if known; ground that is
+    /// no more coherent than noise at those looks is not trusted.
     pub fn new(simd: InstructionSet, looks: Option<f32>) -> Self {
         Self { simd, looks, ..Self::default() }
     }
 
-    /// The most memory that it takes for the blocks of an image of `size`.
+    /// Returns the largest workspace, in bytes, for the blocks of an image of `size`.
     pub fn bytes(size: Shape) -> usize {
         let window = Rect::whole(BLOCK).grow(HALO).grow(HALO).shape().within(size);
         (window.rows + 20) * (window.cols + 24) * 280
     }
 
-    /// A whole image.
+    /// Unwraps a whole image, by (row, column). The bits equal those of merging its blocks separately.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the rows of `input` are not contiguous.
     pub fn unwrap(&mut self, input: ArrayView2<IfgSample>) -> Unwrapped {
         let merge = |(rect, window): (Rect, Rect)| {
             self.merge_block(input.slice(s![window.rows(), window.cols()]), window, rect)
@@ -79,7 +85,7 @@ impl Merger {
         whole
     }
 
-    /// How well each pixel's surroundings follow one fringe, from 0 to 1: a stand-in for coherence.
+    /// Estimates how well each pixel's surroundings follow one fringe, from 0 to 1: a substitute for coherence.
     pub(super) fn consistency(&mut self, input: ArrayView2<IfgSample>) -> Array2<f32> {
         let mut all = Array2::zeros(input.dim());
         for (rect, window) in blocks(Shape::from(input.dim())) {
@@ -91,7 +97,13 @@ impl Merger {
         all
     }
 
-    /// Takes the pixels of `window`, which is the block `rect` with its [`HALO`].
+    /// Merges the regions of the block `rect`, and returns it with its summary for [`solve_cycle_offsets`].
+    ///
+    /// `input` holds the pixels of `window`, which is `rect` grown by [`HALO`] and clipped to the image.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the rows of `input` are not contiguous, or if it does not fill `window`.
     pub fn merge_block(
         &mut self,
         input: ArrayView2<IfgSample>,
@@ -161,7 +173,7 @@ impl Merger {
         (MergedBlock { image: 0, rect, wrapped, pixels }, summary)
     }
 
-    /// For `part` of the window: the input takes the cycle nearest the filtered phase.
+    /// Unwraps `part` of the window within its regions: each pixel takes the cycle nearest the filtered phase.
     #[inline(always)]
     fn pixels(&self, basins: &[Pixel], part: Rect) -> Vec<Pixel> {
         let Self { filtered, basins: found, .. } = self;
@@ -195,15 +207,15 @@ impl Merger {
 }
 
 struct MergedBasins {
-    /// Each basin's region, its rise there, and whether it is trusted ground.
+    /// Each basin's region, its cycle offset there, and whether it is trusted.
     basins: Vec<Pixel>,
     regions: usize,
     trusted_votes: Vec<Vote>,
     votes: Vec<Vote>,
 }
 
-/// The smaller a lead, the smaller the regions that may merge on it here, with part of their border unseen.
-/// Those that reach `large` pixels on trusted leads are the trusted ground.
+/// Merges the basins of one window. The smaller a lead, the smaller the regions that may merge on it, since part of
+/// their border lies outside the window. Regions that reach `large` pixels on trusted leads are trusted.
 fn merge_basins(mut regions: Regions, mut votes: Vec<Vote>, large: u64) -> MergedBasins {
     let stages = [(1.7, 0.7, 32 * large), (0.3, 0.12, 4 * large), (0.05, TRUSTED_LEAD, large)];
     for (first, least_lead, anchor_at) in stages {
@@ -228,7 +240,7 @@ fn merge_basins(mut regions: Regions, mut votes: Vec<Vote>, large: u64) -> Merge
             ..lifted
         };
     }
-    // These wait for the whole image, and have had room for all the basins' votes.
+    // These are held until the whole image is solved, and were allocated for all the basins' votes.
     votes.shrink_to_fit();
     trusted_votes.shrink_to_fit();
     let basins = places

@@ -1,13 +1,19 @@
-//! Phase unwrapping: by regions that merge by vote, and by region growing.
+//! Two-dimensional phase unwrapping, by region merging ([`Merger`]) or by region growing ([`grow`]).
 //!
-//! The phase is first filtered along its own fringes. Each edge between two pixels then votes for the
-//! cycles that bring its step nearest the local fringe frequency, and regions merge where the votes on
-//! their border give one offset a clear lead.
+//! Region merging works in four steps:
 //!
-//! No vote counts across a rupture: a line along which the phase steps, and the stretches of it that do not show.
+//! 1. The phase is filtered along its local fringes.
+//! 2. Each *edge* between two adjacent pixels casts a weighted *vote* for the whole cycles that bring its phase
+//!    difference nearest the local fringe frequency.
+//! 3. Ruptures (lines along which the phase steps) are traced, and votes across them are discounted.
+//! 4. Regions merge where the votes along their border give one cycle offset a clear *lead* over the others.
 //!
-//! An image is cut into fixed [`BLOCK`]s. Within one, only small regions merge, and on a
-//! doubtful lead only the smallest. The rest is left to [`solve_cycle_offsets`], which sees their whole border in the blocks' [`BlockSummary`]s.
+//! An image is cut into fixed [`BLOCK`]s. [`Merger::merge_block`] merges only small regions, since it sees only part of
+//! a large one's border. [`solve_cycle_offsets`] merges the rest from the blocks' [`BlockSummary`]s, and
+//! [`MergedBlock::apply_cycle_offsets`] then finishes each block.
+//!
+//! Arrays have the axes (row, column). A pixel is *trusted* if its cycle is known well enough for it to belong to a
+//! connected component.
 
 mod basins;
 mod bridge;

@@ -1,4 +1,4 @@
-//! Images of floats with a rim of zeros, so that a row can be read at any small shift.
+//! Zero-padded images of floats, whose rows can be read at any small shift without a bounds test.
 
 use swathflow_geometry::Shape;
 
@@ -16,26 +16,27 @@ macro_rules! fill {
 
 pub(super) use fill;
 
-/// The largest shift.
+/// The padding, in pixels, and so the largest shift.
 const RIM: usize = 8;
 
-/// Kernels for [`Plane::blur`], with deviations of about 1.3 and 3 pixels.
+/// Gaussian kernels for [`Plane::blur`], with standard deviations of about 1.3 and 3 pixels.
 pub(super) const NARROW: [f32; 3] = [0.25, 0.22, 0.155];
 pub(super) const WIDE: [f32; 7] = [0.1371, 0.1296, 0.1097, 0.0831, 0.0563, 0.0342, 0.0186];
 
-/// Unlike `f32::clamp` this is two instructions, and turns NaN into `low`.
+/// Limits `value` to `low..=high`. Unlike `f32::clamp`, it takes two instructions and turns NaN into `low`.
 #[inline(always)]
 pub(super) fn clamp(value: f32, low: f32, high: f32) -> f32 {
     let value = if value > low { value } else { low };
     if value < high { value } else { high }
 }
 
-/// Rises from 0 at `start` to 1 at `end`.
+/// Rises linearly from 0 at `start` to 1 at `end`.
 #[inline(always)]
 pub(super) fn linear_step(value: f32, start: f32, end: f32) -> f32 {
     clamp((value - start) * (1.0 / (end - start)), 0.0, 1.0)
 }
 
+/// A zero-padded image of floats.
 #[derive(Default)]
 pub(super) struct Plane {
     pub shape: Shape,
@@ -43,7 +44,7 @@ pub(super) struct Plane {
 }
 
 impl Plane {
-    /// Keeps its memory and, if the shape is the same, its stale values.
+    /// Sets the shape, reusing the memory. If the shape is unchanged, the old values stay.
     pub fn reshape(&mut self, shape: Shape) {
         if self.shape != shape {
             self.shape = shape;
@@ -67,7 +68,7 @@ impl Plane {
         self.shifted(row, Direction::RIGHT, 0)
     }
 
-    /// For each pixel of `row`, the value so many `steps` away.
+    /// Returns, for each pixel of `row`, the value `steps` pixels away in the direction `step`.
     #[inline(always)]
     pub fn shifted(&self, row: usize, step: Direction, steps: isize) -> &[f32] {
         let stride = step.rows * self.pitch() + step.cols;
@@ -75,7 +76,7 @@ impl Plane {
             [..self.shape.cols]
     }
 
-    /// Gives, for each pixel of `row`, the value so many pixels `down` and to the `right`.
+    /// Returns, for each pixel of `row`, the value `down` rows below and `right` columns to the right.
     #[inline(always)]
     pub fn displaced(&self, row: usize, down: isize, right: isize) -> &[f32] {
         let shift = down * self.pitch() as isize + right;
@@ -88,7 +89,7 @@ impl Plane {
         &mut self.values[start..][..self.shape.cols]
     }
 
-    /// Writes its rows as the columns of `result`.
+    /// Writes the transposed image to `result`.
     #[inline(always)]
     pub fn transpose_into(&self, result: &mut Self) {
         const BAND: usize = 8;
@@ -130,7 +131,7 @@ impl Plane {
     }
 }
 
-/// From a pixel to its next neighbour along one axis.
+/// The offset from a pixel to its next neighbour along one axis.
 #[derive(Clone, Copy)]
 pub(super) struct Direction {
     pub rows: usize,
@@ -143,7 +144,7 @@ impl Direction {
     pub const BOTH: [Self; 2] = [Self::RIGHT, Self::DOWN];
 }
 
-/// Sets the first `cols` of each of `rows` to its part of `value(col)`.
+/// Sets `rows[n][col]` to `value(col)[n]`, for each column below `cols`.
 #[inline(always)]
 pub(super) fn fill_rows<const N: usize>(
     cols: usize,
@@ -161,7 +162,7 @@ pub(super) fn fill_rows<const N: usize>(
     }
 }
 
-/// The columns up to `cols` that `is_wanted`, found without a branch that would be hard to predict.
+/// Lists the columns below `cols` for which `is_wanted` holds, without a branch that would be hard to predict.
 #[inline(always)]
 pub(super) fn select_columns(
     flags: &mut Vec<u8>,

@@ -13,19 +13,19 @@ use super::summary::{BlockSummary, RegionMap, STRIDE};
 use super::traces::Traces;
 use super::votes::{Regions, Rounds, Vote};
 
-/// The weight of overruled votes beside a rupture that shows it to go on unseen: a few edges of good ground.
+/// The weight of overruled votes beside a rupture that shows it to continue unseen: a few edges of good ground.
 const CONTRADICTION: f32 = 1.5;
-/// A region is beside a rupture if it comes within so many pixels of it.
+/// A region is beside a rupture if it comes within this many pixels of it.
 const BESIDE: usize = 12;
 
-/// What the ruptures of an image mean for its regions.
+/// The regions and borders of an image that its ruptures cut.
 #[derive(Default)]
 pub(super) struct Cuts {
     /// The regions that have ground on both sides of a rupture, or none beside it.
     spanning: BTreeSet<u32>,
     /// The pairs of regions that meet across a rupture, the lower number first.
     facing: BTreeSet<(u32, u32)>,
-    /// For each block, the strips that it did not cut by itself.
+    /// The strips of each block that it did not cut by itself.
     pub strips: Vec<Vec<Strip>>,
 }
 
@@ -33,8 +33,8 @@ pub(super) struct Cuts {
 type Maps<'a> = [(&'a RegionMap, u32)];
 
 impl Cuts {
-    /// Finds them in an image of `size`. Each block's regions are numbered from its place in `starts`,
-    /// and have so many `pixels`.
+    /// Finds the cuts in an image of `size`. Each block's regions are numbered from its entry in `starts`, and `pixels`
+    /// has their sizes.
     pub fn find(
         summaries: &[BlockSummary],
         starts: &[u32],
@@ -97,17 +97,17 @@ impl Cuts {
         }
     }
 
-    /// Says whether `region` lies across a rupture, and so is not trusted.
+    /// Tells whether `region` lies across a rupture, and so is not trusted.
     pub fn spans(&self, region: u32) -> bool {
         self.spanning.contains(&region)
     }
 
-    /// Says whether `vote` may have been cast across a rupture.
+    /// Tells whether `vote` may have been cast across a rupture.
     pub fn crosses(&self, &Vote { from, to, .. }: &Vote) -> bool {
         self.spans(from) || self.spans(to) || self.facing.contains(&(from.min(to), from.max(to)))
     }
 
-    /// Merges the regions without crossing a rupture, and gives the weight of each one's votes that lost.
+    /// Merges the regions without crossing a rupture, and returns the weight of each one's overruled votes.
     fn overruled_weights(&self, pixels: &[u64], trusted_votes: &[Vote]) -> Vec<f32> {
         let votes = || trusted_votes.iter().filter(|vote| !self.crosses(vote));
         let (mut regions, mut weights) = (Regions::new(pixels.to_vec()), vec![0.0; pixels.len()]);

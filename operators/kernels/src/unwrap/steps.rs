@@ -13,11 +13,11 @@ use super::plane::{Direction, Plane, clamp, fill, select_columns};
 use super::traces::TracePoint;
 use crate::angle::nearest;
 
-/// A line reaches so many pixels each way from its centre.
+/// The pixels that a line reaches each way from its centre.
 const REACH: isize = 8;
-/// The lines' centres lie on every so many rows, or columns.
+/// The rows, or columns, between the centres of lines.
 const SPACING: usize = 4;
-/// The lines slope by up to so many quarters either way. The other axis has the steeper ones.
+/// The steepest slope of a line, in quarters of a pixel for each row. The other axis has the steeper ones.
 const QUARTERS: isize = 4;
 const SLOPES: usize = 2 * QUARTERS as usize + 1;
 /// The distances to the lines on each side that give the level of noise.
@@ -28,16 +28,16 @@ const LEAST_STEP: f32 = 0.35;
 /// Ground of a lower quality has too much noise to show a step.
 const LEAST_QUALITY: f32 = 0.3;
 
-/// Workspace for the search of one window.
+/// The workspace for finding phase steps in one window.
 #[derive(Default)]
 pub(super) struct StepDetector {
-    /// The rise of the filtered phase over each edge, in cycles.
+    /// The difference of the filtered phase over each edge, in cycles.
     gradient: Plane,
     /// The size of the step at each edge, in radians.
     sizes: Plane,
     transposed: Plane,
     lines: LineSums,
-    /// The columns that are of interest in one row.
+    /// Scratch space for [`select_columns`].
     chosen: Vec<u8>,
 }
 
@@ -50,14 +50,14 @@ struct Line {
     quarters: isize,
 }
 
-/// Gives the columns by which a line of so many `quarters` has moved after so many `rows`.
+/// Returns the columns that a line with a slope of `quarters` moves over `rows`.
 #[inline(always)]
 fn drift(quarters: isize, rows: isize) -> isize {
     (quarters * rows + 2).div_euclid(4)
 }
 
 impl StepDetector {
-    /// Finds the steps in the `window` that was `filtered`, whose edges voted for `cycles`.
+    /// Finds the steps in the `filtered` phase of `window`, whose edges voted for `cycles`.
     #[inline(always)]
     pub fn find(
         &mut self,
@@ -84,8 +84,8 @@ impl StepDetector {
         points
     }
 
-    /// Sets each edge's size: how far the rise over three edges departs from the rises on both sides.
-    /// A ridge or a valley departs from one side only, or from the two in opposite ways, and gets a negative size.
+    /// Sets each edge's size: how far the phase difference over three edges departs from those on both sides. A ridge
+    /// or a valley departs from one side only, or from the two in opposite ways, and gets a negative size.
     #[inline(always)]
     fn measure(&mut self, filtered: &Filtered, cycles: &Plane, step: Direction) {
         let shape @ Shape { rows, cols } = cycles.shape;
@@ -115,12 +115,12 @@ impl StepDetector {
 /// The sums of the steps' sizes along the lines through each pixel of one row.
 #[derive(Default)]
 struct LineSums {
-    /// The terms of each sum that lie in the window.
+    /// The number of terms of each sum that lie in the window.
     terms: f32,
     by_slope: [Vec<f32>; SLOPES],
-    /// The largest of those, with a column of padding on each side.
+    /// The largest sum over the slopes, with a column of padding on each side.
     largest: Vec<f32>,
-    /// The sums of magnitudes down each column, so with ridges and valleys, padded by [`FARTHEST`].
+    /// The sums of absolute sizes down each column, which include ridges and valleys. Padded by [`FARTHEST`].
     roughness: Vec<f32>,
     /// The share of each column's mean that one of its [`FLANKS`] has.
     flank_shares: Vec<f32>,
@@ -128,7 +128,7 @@ struct LineSums {
     noise: Vec<f32>,
 }
 
-/// Sums `term` of the sizes along the lines of so many `quarters` through `row`.
+/// Sums `term` of the sizes along the lines through `row` with a slope of `quarters`.
 #[inline(always)]
 fn sum_along(
     sizes: &Plane,
@@ -196,7 +196,7 @@ impl LineSums {
         }
     }
 
-    /// Lists the columns whose best line has more than its neighbours', and far more than noise.
+    /// Lists the columns whose best line is a local maximum, and far above the noise.
     #[inline(always)]
     fn standing_out(&self, flags: &mut Vec<u8>) -> impl Iterator<Item = usize> {
         let (noise, terms) = (&self.noise[..], self.terms);
@@ -209,20 +209,20 @@ impl LineSums {
         })
     }
 
-    /// Gives the slope of the best line through `col`.
+    /// Returns the slope of the best line through `col`.
     fn quarters(&self, col: usize) -> isize {
         let slope = self.by_slope.iter().position(|sums| sums[col] == self.largest[col + 1]);
         slope.map_or(0, |slope| slope as isize - QUARTERS)
     }
 
-    /// Gives the mean size of the steps along that line, and beside it.
+    /// Returns the mean size of the steps along the best line through `col`, and beside it.
     fn means(&self, col: usize) -> (f32, f32) {
         (self.largest[col + 1] / self.terms, self.noise[col] / self.terms)
     }
 }
 
 impl Line {
-    /// Reads `plane` so many rows `down` the line and pixels `across` it.
+    /// Reads `plane` at `down` rows along the line and `across` pixels to its side.
     fn read(self, plane: &Plane, down: isize, across: isize) -> Option<f32> {
         let row = self.row.checked_add_signed(down)?;
         let col = self.col.checked_add_signed(drift(self.quarters, down) + across)?;
@@ -246,7 +246,7 @@ impl Line {
         Some(TAU * wrap(phase(4)? - phase(-3)? - fringes * (7.0 / 8.0)))
     }
 
-    /// Makes a point of a line with a mean step of `size`, if its sides are offset.
+    /// Returns the trace point of a line with a mean step of `size`, if its two sides are offset.
     fn confirm(
         self,
         filtered: &Filtered,

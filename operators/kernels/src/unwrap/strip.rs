@@ -1,4 +1,4 @@
-//! The ground along a straight piece of a rupture's trace.
+//! The strip of pixels along a straight piece of a rupture's trace.
 
 use num_complex::Complex32;
 use serde::{Deserialize, Serialize};
@@ -7,7 +7,7 @@ use swathflow_geometry::Rect;
 /// Half the width, in pixels, of the ground that is not trusted where a trace shows.
 pub(super) const HALF_WIDTH: f32 = 2.5;
 
-/// A row and a column as one number. Its product with a direction's conjugate is (along, across).
+/// A (row, column) as a complex number. Its product with a direction's conjugate is (along, across).
 pub(super) type Vector = Complex32;
 
 pub(super) fn vector([row, col]: [f32; 2]) -> Vector {
@@ -25,20 +25,20 @@ pub(super) struct Strip {
     start: [f32; 2],
     direction: [f32; 2],
     pub length: f32,
-    /// What the half-width gains with each pixel from the nearest end that was seen.
+    /// The gain in half-width for each pixel of distance from the nearest visible end.
     flare: f32,
     is_end_seen: bool,
 }
 
 impl Strip {
-    /// Joins two places where the trace was seen.
+    /// Returns the strip between two places where the trace is visible.
     pub fn between(start: Vector, end: Vector, flare: f32) -> Self {
         let length = length(end - start);
         let direction = if length > 0.0 { (end - start) / length } else { Vector::ONE };
         Self { flare, is_end_seen: true, ..Self::ray(start, direction, length) }
     }
 
-    /// Leads on from the last place where the trace was seen, in a `direction` of unit length.
+    /// Returns the strip that leads on from the trace's last visible place, in a `direction` of unit length.
     pub fn ray(start: Vector, direction: Vector, length: f32) -> Self {
         let [start, direction] = [start, direction].map(|vector| [vector.re, vector.im]);
         Self { start, direction, length, flare: 0.15, is_end_seen: false }
@@ -48,7 +48,7 @@ impl Strip {
         (Vector::new(row as f32, col as f32) - vector(self.start)) * vector(self.direction).conj()
     }
 
-    /// Says whether the strip covers `pixel` when it has a `half_width` where the trace was seen.
+    /// Tells whether the strip covers `pixel`, given its `half_width` where the trace is visible.
     pub fn covers(&self, pixel: (usize, usize), half_width: f32) -> bool {
         let own = self.along_and_across(pixel);
         let along = own.re.clamp(0.0, self.length);
@@ -56,7 +56,7 @@ impl Strip {
         length(own - along) <= half_width + self.flare * unseen
     }
 
-    /// Gives 0 or 1 for the side that `pixel` is on, unless it lies beyond an end.
+    /// Returns 0 or 1 for the side that `pixel` is on, or `None` if it lies beyond an end.
     pub fn side(&self, pixel: (usize, usize)) -> Option<usize> {
         let own = self.along_and_across(pixel);
         (0.0..=self.length).contains(&own.re).then_some(usize::from(own.im > 0.0))

@@ -1,36 +1,39 @@
+//! The summary that each block contributes to the solution of the whole image.
+
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::Rect;
 
 use super::traces::TracePoint;
 use super::votes::Vote;
 
-/// A [`RegionMap`] has every so many rows and columns of the image.
+/// The rows and columns between the samples of a [`RegionMap`].
 pub(super) const STRIDE: usize = 4;
 
-/// What the rest of the image needs to know of a block.
+/// One block's regions, votes, border pixels and rupture points: the input of
+/// [`solve_cycle_offsets`](super::solve_cycle_offsets). It is typically a few kilobytes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BlockSummary {
     /// The caller's number for the image, 0 unless the caller sets it.
     pub image: usize,
     /// The block's pixels.
     pub rect: Rect,
-    /// For each region, its trusted pixels and the sum of their cycles.
+    /// Each region's number of trusted pixels, and the sum of their cycles.
     pub(super) regions: Vec<(u64, i64)>,
-    /// Between the regions' trusted ground.
+    /// The votes between trusted parts of regions.
     pub(super) trusted_votes: Vec<Vote>,
-    /// Between all of their ground.
+    /// All votes between regions.
     pub(super) votes: Vec<Vote>,
-    /// Its first column and its first row.
+    /// The block's first column and first row.
     pub(super) first: [Vec<Pixel>; 2],
-    /// The next blocks' first column and row as this one has them, each pixel with its weight.
+    /// The next blocks' first column and row as this block unwrapped them, each pixel with its edge's weight.
     pub(super) beyond: [Vec<(Pixel, f32)>; 2],
     /// The steps of the phase that may lie on a rupture.
     pub(super) trace_points: Vec<TracePoint>,
-    /// Where its regions lie.
+    /// A coarse map of the regions.
     pub(super) map: RegionMap,
 }
 
-/// From the top: 18 bits of cycles, 13 of region, and one for trust. No region is smaller than a
+/// A pixel's cycles (the top 18 bits), region (13 bits) and trust (the lowest bit). No region is smaller than a
 /// component, so a block has under 5,000.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Pixel(i32);
@@ -41,7 +44,7 @@ impl Pixel {
         Self(cycles << 14 | (region as i32) << 1 | i32::from(is_trusted))
     }
 
-    /// What unwraps the input within the region.
+    /// Returns the whole cycles that unwrap the input within its region.
     #[inline(always)]
     pub fn cycles(self) -> i32 {
         self.0 >> 14
@@ -58,7 +61,7 @@ impl Pixel {
     }
 }
 
-/// A coarse map of where a block's regions have firm ground, in all of its window.
+/// A coarse, run-length encoded map of the trusted parts of a block's regions, over all of its window.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct RegionMap {
     pub window: Rect,
@@ -83,7 +86,7 @@ impl RegionMap {
         Self { window, runs }
     }
 
-    /// Gives the region at a pixel of the image that lies in the window.
+    /// Returns the region at a pixel of the image that lies in the window.
     pub fn region_at(&self, (row, col): (usize, usize)) -> Option<u32> {
         let Rect { top, left, right, .. } = self.window;
         let at = (row - top) / STRIDE * (right - left).div_ceil(STRIDE) + (col - left) / STRIDE;

@@ -1,7 +1,7 @@
-//! Follows the traces of ruptures, and says which ground must not join their sides.
+//! Follows the traces of ruptures, and finds the strips across which regions must not merge.
 //!
-//! A step shows a rupture's throw only up to whole cycles, so no vote across it counts. Where the throw
-//! is near whole cycles the trace does not show at all, and is continued between the ends that face each other.
+//! A step shows a rupture's throw (the offset across it) only modulo whole cycles, so no vote across it counts. Where
+//! the throw is near whole cycles the trace is invisible, and is continued between the ends that face each other.
 
 use std::collections::BTreeMap;
 
@@ -11,9 +11,9 @@ use swathflow_geometry::Shape;
 use super::strip::{Strip, Vector, length, vector};
 use crate::disjoint_sets::DisjointSets;
 
-/// A smaller step, in radians, is taken at its word, unless it continues a rupture.
+/// The least step of a rupture, in radians. A smaller one is unwrapped as it is, unless it continues a rupture.
 const RUPTURE_STEP: f32 = 1.15;
-/// Points so near each other, in pixels, are on one trace if they lie along each other's strike.
+/// Points within this many pixels are on one trace if they lie along each other's strike.
 const LINK: f32 = 13.0;
 /// The fewest points that show a trace.
 const LEAST_POINTS: usize = 3;
@@ -33,11 +33,11 @@ pub(super) struct TracePoint {
     pub noise: f32,
 }
 
-/// Where a trace stops showing.
+/// An end of the visible part of a trace.
 #[derive(Clone, Copy)]
 struct End {
     place: Vector,
-    /// Points away from the trace.
+    /// The unit vector that points away from the trace.
     direction: Vector,
     trace: usize,
     is_continued: bool,
@@ -48,7 +48,7 @@ impl End {
         Strip::ray(self.place, self.direction, length)
     }
 
-    /// Gives the strip to `other`, if the two face each other.
+    /// Returns the strip to `other`, if the two face each other.
     fn strip_to(&self, other: &Self) -> Option<Strip> {
         let gap = other.place - self.place;
         let bends = [gap * self.direction.conj(), -gap * other.direction.conj()];
@@ -78,7 +78,7 @@ pub(super) struct Traces {
     hidden: Vec<Strip>,
 }
 
-/// Lists for each point the others on its trace within [`LINK`].
+/// Lists, for each point, the others on its trace within [`LINK`].
 fn link(points: &[TracePoint]) -> Vec<Vec<usize>> {
     let cell = |point: &TracePoint| point.place.map(|at| (at / LINK) as i32);
     let mut cells = BTreeMap::<_, Vec<usize>>::new();
@@ -188,7 +188,7 @@ impl Traces {
     }
 
     /// Continues each free end of the `chosen` ruptures to the nearest end that faces it and `is_allowed`,
-    /// whose trace becomes a rupture too. Says whether any was continued.
+    /// whose trace becomes a rupture too. Tells whether any was continued.
     fn continue_ends(
         &mut self,
         chosen: impl Fn(usize) -> bool,
@@ -217,24 +217,24 @@ impl Traces {
         self.hidden.len() > before
     }
 
-    /// Says whether any trace is a rupture's.
+    /// Tells whether any trace is a rupture's.
     pub fn has_rupture(&self) -> bool {
         self.traces.iter().any(|trace| trace.is_rupture)
     }
 
-    /// Gives the ground along the ruptures, whether they show there or not.
+    /// Returns the ground along the ruptures, whether they show there or not.
     pub fn strips(&self) -> impl Iterator<Item = Strip> {
         let ruptures = self.traces.iter().filter(|trace| trace.is_rupture);
         ruptures.flat_map(|trace| &trace.strips).chain(&self.hidden).copied()
     }
 
-    /// Gives the ground just beyond each end of a rupture, where its step fades.
+    /// Returns the ground just beyond each end of a rupture, where its step fades.
     pub fn tips(&self) -> impl Iterator<Item = Strip> {
         let ends = self.ends.iter().filter(|end| self.traces[end.trace].is_rupture);
         ends.map(|end| end.ray((0.1 * self.traces[end.trace].extent).clamp(LINK, 4.0 * LINK)))
     }
 
-    /// Gives each trace's rupture, as the number of its first trace.
+    /// Returns each trace's rupture, as the number of its first trace.
     fn roots(&mut self) -> Vec<usize> {
         (0..self.traces.len() as u32).map(|trace| self.ruptures.root(trace) as usize).collect()
     }
@@ -269,7 +269,7 @@ impl Traces {
     }
 
     /// Continues the ruptures for which `goes_on` holds, given their points as rows and columns: to another
-    /// rupture at any distance or, if none faces one, to the edge of an image of `size`. Says whether any was continued.
+    /// rupture at any distance or, if none faces one, to the edge of an image of `size`. Tells whether any was continued.
     pub fn continue_further(
         &mut self,
         size: Shape,

@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Ground that grows on smaller leads is not trusted. One edge through perfect ground weighs about 2.
+/// The least lead on which a trusted region grows. One edge through perfect ground weighs about 2.
 pub(super) const TRUSTED_LEAD: f32 = 0.025;
 /// A border's lead is its winning offset's weight, less this many times that of the others.
 const DOUBT: f32 = 1.5;
-/// A region of so few pixels may merge on a lead from before it last grew.
+/// A region of up to this many pixels may merge on a lead that was counted before it last grew.
 const SMALL: u64 = 128;
 
-/// Evidence that region `to` must rise by `cycles` to fit region `from`.
+/// Weighted evidence that `cycles` must be added to region `to` for it to fit region `from`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Vote {
     pub from: u32,
@@ -19,13 +19,13 @@ pub(crate) struct Vote {
 }
 
 impl Vote {
-    /// Even an edge without data has this weight, so that all regions merge at last.
+    /// The least weight. Even an edge without data has it, so that all regions merge in the end.
     pub const LIGHTEST: f32 = 1e-12;
 
-    /// Scales a weight so that no border of such votes is trusted, however long.
+    /// A factor that makes weights so small that no border is trusted, however long.
     pub const GUESS: f32 = 1e-6;
 
-    /// Adds to the last of `votes`, if that says the same.
+    /// Appends the vote to `votes`, or adds its weight to the last one if that is for the same border and offset.
     #[inline]
     pub fn add_to(self, votes: &mut Vec<Self>) {
         match votes.last_mut() {
@@ -39,29 +39,30 @@ impl Vote {
     }
 }
 
-/// How regions merge: in rounds, with a falling threshold on the lead.
+/// A schedule for merging regions in rounds, with a falling threshold on the lead.
 #[derive(Clone, Copy)]
 pub(crate) struct Rounds {
-    /// The first threshold, and what it is multiplied by in each round.
+    /// The threshold of the first round.
     pub first: f32,
+    /// The factor that lowers the threshold in each round.
     pub shrink: f32,
-    /// No border with a smaller lead merges.
+    /// The least lead on which a border merges.
     pub least_lead: f32,
-    /// A region that reaches so many pixels becomes anchored.
+    /// The size, in pixels, at which a region becomes anchored. Two anchored regions do not merge.
     pub anchor_at: u64,
 }
 
 impl Rounds {
-    /// Nearly one at a time, which only few regions can afford.
+    /// Merges all regions, nearly one at a time. It is affordable only for few regions.
     pub const TO_THE_END: Self =
         Self { first: f32::INFINITY, shrink: 0.7, least_lead: 0.0, anchor_at: u64::MAX };
 }
 
 /// Union-find that carries each member's offset in cycles. Two anchored sets do not merge.
 pub(crate) struct Regions {
-    /// A member's parent, and what the member must rise by to fit it.
+    /// Each member's parent, and the cycles to add to the member for it to fit the parent.
     links: Vec<(u32, i32)>,
-    /// These two are up to date for roots.
+    /// The size of each set. Like `anchored`, it is valid only for roots.
     pixels: Vec<u64>,
     anchored: Vec<bool>,
     doubt: f32,
@@ -87,7 +88,7 @@ impl Regions {
         self.pixels[root as usize]
     }
 
-    /// Anchors those with `least` pixels.
+    /// Anchors the regions of at least `least` pixels, and no others.
     pub fn anchor(&mut self, least: u64) {
         self.anchored = self.pixels.iter().map(|&pixels| pixels >= least).collect();
     }
@@ -97,7 +98,7 @@ impl Regions {
         self.anchored[root as usize]
     }
 
-    /// The root, and what `member` must rise by to fit it.
+    /// Returns the root of `member`, and the cycles to add to `member` for it to fit that root.
     #[inline(always)]
     pub fn find(&mut self, mut member: u32) -> (u32, i32) {
         let mut total = 0;
@@ -113,14 +114,14 @@ impl Regions {
         }
     }
 
-    /// The same vote between the roots.
+    /// Restates `vote` as one between the roots of its regions.
     #[inline(always)]
     pub fn lift(&mut self, vote: Vote) -> Vote {
         let ((from, from_offset), (to, to_offset)) = (self.find(vote.from), self.find(vote.to));
         Vote { from, to, cycles: vote.cycles + from_offset - to_offset, weight: vote.weight }
     }
 
-    /// Does what `vote` says and gives the root, unless its regions are already one or both anchored.
+    /// Merges two regions at the offset of `vote` and returns the root, unless they are already one or both anchored.
     #[inline(always)]
     pub fn join(&mut self, vote: Vote) -> Option<u32> {
         let Vote { from, to, cycles, .. } = self.lift(vote);
@@ -139,7 +140,7 @@ impl Regions {
         Some(root as u32)
     }
 
-    /// Numbers the sets from 0. Gives each member's number and rise, and each set's root.
+    /// Numbers the sets from 0. Returns each member's set and cycle offset, and each set's root.
     pub fn number(&mut self) -> (Vec<(u32, i32)>, Vec<u32>) {
         let members = 0..self.len() as u32;
         let roots = Vec::from_iter(members.clone().filter(|&at| self.links[at as usize].0 == at));
@@ -199,9 +200,9 @@ impl Regions {
 /// Adds up votes by border and offset.
 #[derive(Default)]
 struct BorderCounter {
-    /// A hash table of borders: one more than the place of the border's latest offset among the votes.
+    /// A hash table of borders. Each entry is 0, or 1 plus the index of the border's latest vote.
     slots: Vec<u32>,
-    /// For each vote, the same for its border's offset before it.
+    /// The chain of each border's votes: for each vote, 0 or 1 plus the index of the one before it.
     earlier: Vec<u32>,
     /// The slots in use.
     borders: Vec<u32>,
@@ -209,7 +210,7 @@ struct BorderCounter {
 }
 
 impl BorderCounter {
-    /// Leaves one of `votes` for each border and offset. Gives each border's winner, weighted by its lead.
+    /// Leaves one of `votes` for each border and offset. Returns each border's winner, weighted by its lead.
     fn count(&mut self, votes: &mut Vec<Vote>, doubt: f32) -> &[Vote] {
         let Self { slots, earlier, borders, leads } = self;
         let length = (2 * votes.len()).next_power_of_two().max(2);
@@ -253,7 +254,7 @@ impl BorderCounter {
                     if votes[next - 1].weight > winner.weight { votes[next - 1] } else { winner };
                 next = earlier[next - 1] as usize;
             }
-            // A contested border keeps a trace, and so merges last.
+            // A contested border keeps a tiny lead, and so merges last.
             Vote {
                 weight: (winner.weight - doubt * (total - winner.weight)).max(winner.weight * 1e-5),
                 ..winner
