@@ -2,7 +2,8 @@
 //! `swathflow` program makes of them.
 //!
 //! To put operators in a dataflow of your own, start from [`prelude`] and `examples/custom_dataflow.rs`.
-//! Each module but `console`, [`jobs`], [`workflow`] and [`picture`] is also a crate of its own, and only [`raster`] and [`formats`] link GDAL.
+//! Each module but [`picture`] is also a crate of its own. [`kernels`], [`tiles`], [`slic`], [`pairs`], [`insar`] and
+//! [`runner`] build without GDAL.
 
 #[cfg(feature = "console")]
 pub use swathflow_console as console;

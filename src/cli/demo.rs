@@ -1,3 +1,5 @@
+//! `demo`: both chains on simulated inputs, with pictures of their results.
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,7 +12,8 @@ use swathflow::raster::source::{Date, Scene, SceneReader, Selection, Stack, Stac
 use swathflow::tiles::{Rect, Result, Shape, bail};
 
 use super::pictures::{self, Picture};
-use super::{Processes, Reporter, print};
+use super::processes::Processes;
+use super::report::{Reporter, print};
 
 const SEED: u64 = 2026;
 
@@ -43,16 +46,8 @@ impl Demo {
         let at = |name: &str| self.folder.join(name);
         let options =
             Options { overwrite: self.overwrite || self.is_earlier_demo()?, ..Options::default() };
-        let files = [
-            "scene.tif",
-            "scene.truth.tif",
-            "labels.tif",
-            "segments.csv",
-            "segments.gpkg",
-            SEGMENTS,
-        ]
-        .into_iter()
-        .chain(PICTURES.map(|(name, _)| name));
+        let files = ["scene.tif", "scene.truth.tif", "labels.tif", "segments.csv", "segments.gpkg"];
+        let files = files.into_iter().chain([SEGMENTS]).chain(PICTURES.map(|(name, _)| name));
         let cluster = self.processes.join(|| Ok(()))?;
         cluster.share(|| match files.map(at).find(|path| !options.overwrite && path.exists()) {
             Some(taken) => bail!("{} exists; use --overwrite, or another folder", taken.display()),
@@ -90,9 +85,8 @@ impl Demo {
                 })
             },
         ];
-        jobs::execute(&plan, &options, &self.processes.resources()?, &cluster, &|event| {
-            reporter.show(event)
-        })?;
+        let resources = self.processes.resources()?;
+        jobs::execute(&plan, &options, &resources, &cluster, &|event| reporter.show(event))?;
         if cluster.process() == 0 {
             for ((name, _), panels) in PICTURES.into_iter().zip(self.draw()?) {
                 pictures::write(&at(name), &panels)?;
@@ -109,7 +103,7 @@ impl Demo {
         Ok(())
     }
 
-    /// The stack is written first, and its seed marks the folder.
+    /// Tells whether a demo has filled the folder before. The stack is written first, and its seed marks it.
     fn is_earlier_demo(&self) -> Result<bool> {
         let manifest = Manifest::read(&self.folder.join("stack").join(MANIFEST))?;
         Ok(manifest.is_some_and(|manifest| manifest.parameters.get("seed") == Some(&SEED.into())))
@@ -127,6 +121,7 @@ impl Demo {
         };
         let truth = plane(&format!("stack/truth/{last}.phase.tif"))?
             .mapv(|phase| Complex32::cis(phase as f32));
+        let window = swathflow::insar::Shp::default().window.area() as f64;
         Ok([
             vec![
                 pictures::phase(interferogram(first, soon)?.view()),
@@ -139,10 +134,7 @@ impl Demo {
                 pictures::phase(truth.view()),
             ],
             vec![
-                pictures::scale(
-                    plane("motion/link/shp_count.tif")?.view(),
-                    swathflow::insar::Shp::default().window.area() as f64,
-                ),
+                pictures::scale(plane("motion/link/shp_count.tif")?.view(), window),
                 pictures::scale(plane("motion/link/temporal_coherence.tif")?.view(), 1.0),
             ],
         ])
@@ -151,10 +143,8 @@ impl Demo {
 
 fn read_real(path: &Path) -> Result<Array2<f64>> {
     let scene = Arc::new(Scene::open(&[path.to_owned()], &Selection::default())?);
-    Ok(SceneReader::new(&scene)
-        .read(Rect::whole(scene.extent.size()))?
-        .to_f64()
-        .index_axis_move(Axis(0), 0))
+    let tile = SceneReader::new(&scene).read(Rect::whole(scene.extent.size()))?;
+    Ok(tile.to_f64().index_axis_move(Axis(0), 0))
 }
 
 fn read_complex(path: &Path) -> Result<Array2<Complex32>> {

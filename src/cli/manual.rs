@@ -1,11 +1,11 @@
-//! What a shell and `man` know of the program. Both come from the types that parse its arguments.
+//! Shell completions and man pages. Both come from the types that parse the arguments.
 
 use std::path::PathBuf;
 
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use swathflow::tiles::{Context, Result};
 
-use super::{Cli, print};
+use super::report::print;
 
 const NOTES: &str = "The exit status is 0 when done, 1 after a failure, 2 for bad usage and 130 when interrupted. \
     The manual, with a tutorial, is docs/ in the source, or /usr/share/doc/swathflow/docs.";
@@ -17,9 +17,9 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(&self) -> Result<()> {
+    pub fn print(&self, mut program: Command) -> Result<()> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "swathflow", &mut script);
+        clap_complete::generate(self.shell, &mut program, "swathflow", &mut script);
         print(&String::from_utf8_lossy(&script))
     }
 }
@@ -32,19 +32,22 @@ pub struct ManPages {
 }
 
 impl ManPages {
-    pub fn run(&self) -> Result<()> {
-        let mut program = Cli::command().disable_help_subcommand(true);
+    pub fn write(&self, program: Command) -> Result<()> {
+        let mut program = program.disable_help_subcommand(true);
         program.build();
         std::fs::create_dir_all(&self.folder)
-            .and_then(|()| self.write(&program))
+            .and_then(|()| self.write_page(&program))
             .context(|| format!("cannot write {}", self.folder.display()))
     }
 
-    fn write(&self, command: &clap::Command) -> std::io::Result<()> {
+    fn write_page(&self, command: &Command) -> std::io::Result<()> {
         let source = concat!("swathflow ", env!("CARGO_PKG_VERSION"));
         clap_mangen::Man::new(command.clone().after_long_help(NOTES))
             .source(source)
             .generate_to(&self.folder)?;
-        command.get_subcommands().filter(|it| !it.is_hide_set()).try_for_each(|it| self.write(it))
+        command
+            .get_subcommands()
+            .filter(|it| !it.is_hide_set())
+            .try_for_each(|it| self.write_page(it))
     }
 }

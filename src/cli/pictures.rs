@@ -10,18 +10,15 @@ use swathflow::tiles::{Context, Result};
 
 pub type Picture = Array2<Colour>;
 
-/// Phase, in colours that repeat each cycle.
+/// Paints phase in colours that repeat each cycle. Zero is no data.
 pub fn phase(values: ArrayView2<Complex32>) -> Picture {
-    values.mapv(|value| {
-        if value == Complex32::ZERO {
-            NO_DATA
-        } else {
-            colour(colorous::SINEBOW, (value.arg() / TAU + 0.5).into())
-        }
+    values.mapv(|value| match value {
+        Complex32::ZERO => NO_DATA,
+        _ => colour(colorous::SINEBOW, (value.arg() / TAU + 0.5).into()),
     })
 }
 
-/// Values from 0, dark, to `top`, bright.
+/// Paints values from 0, dark, to `top`, bright.
 pub fn scale(values: ArrayView2<f64>, top: f64) -> Picture {
     values.mapv(|value| colour(colorous::VIRIDIS, value / top))
 }

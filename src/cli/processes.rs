@@ -1,4 +1,3 @@
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -7,21 +6,22 @@ use swathflow::kernels::InstructionSet;
 use swathflow::runner::{Cluster, Config, SECRET_VARIABLE, Start, Supervisor, Timeouts};
 use swathflow::tiles::{Error, Result, Status, bail};
 
-use super::{ending, memory, report};
+use super::{logging, memory, report, shutdown};
 
 const SIMD_VARIABLE: &str = "SWATHFLOW_SIMD";
 
-/// Without a host file, process I listens on this port plus I, as in timely.
+/// The port of process 0 without a host file. Process I listens on this plus I, as in timely.
 const FIRST_PORT: usize = 2101;
 
 const MAX_PROCESSES: u32 = 1024;
 
-/// How long to wait for the other processes, only to tell them of an error.
-const PATIENCE_IN_ERROR: Duration = Duration::from_secs(3);
+/// The longest wait for the other processes, only to tell them of an error.
+const JOIN_TIMEOUT_AFTER_ERROR: Duration = Duration::from_secs(3);
 
-/// The restarts of the processes that one command starts.
+/// The default number of restarts when one command starts all processes.
 const LOCAL_RESTARTS: u32 = 2;
 
+// A doc comment would replace the help line of each command.
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Workers")]
 pub struct Processes {
@@ -56,7 +56,7 @@ pub struct Processes {
 impl Processes {
     pub fn resources(&self) -> Result<Resources> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let (process, processes) = self.place()?;
+        let (process, processes) = self.rank()?;
         let here = if process.is_none() { processes } else { 1 };
         let simd = match std::env::var(SIMD_VARIABLE) {
             Ok(name) => name
@@ -77,27 +77,33 @@ impl Processes {
     ///
     /// A command that supervises starts its processes here, and exits here if they succeed.
     pub fn join(&self, check: impl FnOnce() -> Result<()>) -> Result<Cluster> {
-        let (process, processes) = self.place()?;
+        let (process, processes) = self.rank()?;
         let resources = self.resources()?;
-        let (lifeline, status) = (ending::lifeline(), ending::stop_at_interrupt()?);
+        let supervisor = shutdown::supervisor();
+        let status = shutdown::stop_at_interrupt()?;
         let starts_others = process.is_none() && processes > 1;
         let restarts = self.restarts.unwrap_or(if starts_others { LOCAL_RESTARTS } else { 0 });
-        if lifeline.is_none() && (starts_others || restarts > 0) {
+        if supervisor.is_none() && (starts_others || restarts > 0) {
+            logging::name_process("supervisor".to_owned());
             // A process that is started by hand checks for itself, since it has others to tell.
             process.map_or_else(check, |_| Ok(()))?;
-            self.supervise(process.map_or(0..processes, |own| own..own + 1), restarts, &status)?;
+            let processes = process.map_or(0..processes, |own| own..own + 1);
+            Supervisor { processes, restarts, silence: self.timeouts().silence }
+                .run(&status, |warning| report::warn(&[warning]))?;
             std::process::exit(0);
         }
-        ending::leave_soon_after_a_fault();
+        let number = process.or(supervisor.map(|channel| channel.process())).unwrap_or(0);
+        logging::name_process(format!("process {number}"));
+        shutdown::exit_if_stuck_after_failure();
         memory::trim_heap_near(resources.memory);
-        let start = match (process, lifeline) {
+        let start = match (process, supervisor) {
             (Some(process), _) => self.by_hand(process, processes)?,
-            (None, Some(lifeline)) if starts_others => Start::Local(lifeline.clone()),
+            (None, Some(supervisor)) if starts_others => Start::Local(supervisor.clone()),
             (None, _) => Start::Alone,
         };
         let mut config = Config { workers: resources.workers, start, timeouts: self.timeouts() };
         if let Some(Err(error)) = (process.is_some() && processes > 1).then(check) {
-            config.timeouts.join = PATIENCE_IN_ERROR;
+            config.timeouts.join = JOIN_TIMEOUT_AFTER_ERROR;
             let unshared = Status::default();
             drop(Cluster::join(&config, &unshared).map(|_joined| unshared.fail(error.clone())));
             return Err(error);
@@ -105,21 +111,19 @@ impl Processes {
         Cluster::join(&config, &status)
     }
 
-    /// Whether it is started by hand or by Slurm, and is not process 0.
+    /// Tells whether this process was started by hand or by Slurm, and is not process 0.
     pub fn is_follower(&self) -> Result<bool> {
-        Ok(self.place()?.0.is_some_and(|process| process > 0))
+        Ok(self.rank()?.0.is_some_and(|process| process > 0))
     }
 
-    /// This process's number, if it is started by hand or by Slurm, and the number of them all.
-    fn place(&self) -> Result<(Option<usize>, usize)> {
+    /// Returns this process's number, if it was started by hand or by Slurm, and the number of processes.
+    fn rank(&self) -> Result<(Option<usize>, usize)> {
         let or_slurm = |given: Option<u32>, variable: &str| match (given, std::env::var(variable)) {
             (None, Ok(text)) if self.hostfile.is_some() => {
                 let number = text.parse().ok().filter(|&number| number <= MAX_PROCESSES);
-                number.map(Some).ok_or_else(|| {
-                    Error::usage(format!(
-                        "{variable} is `{text}`, and must be a number up to {MAX_PROCESSES}"
-                    ))
-                })
+                let message =
+                    format!("{variable} is `{text}`, and must be a number up to {MAX_PROCESSES}");
+                number.map(Some).ok_or(Error::usage(message))
             }
             _ => Ok(given),
         };
@@ -145,17 +149,10 @@ impl Processes {
     fn by_hand(&self, process: usize, processes: usize) -> Result<Start> {
         let addresses = match &self.hostfile {
             Some(path) => read_hosts(path, processes)?,
-            None => (0..processes)
-                .map(|process| format!("127.0.0.1:{}", FIRST_PORT + process))
-                .collect(),
+            None => (0..processes).map(|at| format!("127.0.0.1:{}", FIRST_PORT + at)).collect(),
         };
         let secret = std::env::var(SECRET_VARIABLE).ok().filter(|secret| !secret.is_empty());
         Ok(Start::ByHand { process, addresses, secret })
-    }
-
-    fn supervise(&self, processes: Range<usize>, restarts: u32, status: &Status) -> Result<()> {
-        Supervisor { processes, restarts, silence: self.timeouts().silence }
-            .run(status, |warning| report::warn(&[warning]))
     }
 }
 

@@ -1,5 +1,5 @@
-//! A command that waits for work does each piece in a fresh copy of itself. A fault then ends only that
-//! piece, and its memory goes back whole.
+//! `watch` and a triggered `run` do each task in a fresh copy of this process. A failure then ends only that
+//! task, and all its memory goes back to the system.
 
 use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
@@ -11,35 +11,38 @@ use swathflow::tiles::{Context, Error, Result, Status};
 
 use super::report::warn;
 
-/// Names the file that says what a copy is to do.
-const ORDER_VARIABLE: &str = "SWATHFLOW_ORDER";
+/// The variable that names the file with a copy's task.
+const TASK_VARIABLE: &str = "SWATHFLOW_TASK";
 
+/// Tells whether this process is such a copy.
 pub fn is_copy() -> bool {
-    std::env::var_os(ORDER_VARIABLE).is_some()
+    std::env::var_os(TASK_VARIABLE).is_some()
 }
 
-/// In a copy, what process 0 was told to do.
-pub fn order<O: Serialize + DeserializeOwned>(cluster: &Cluster) -> Result<O> {
+/// Returns the task that the copy on process 0 was given.
+pub fn task<T: Serialize + DeserializeOwned>(cluster: &Cluster) -> Result<T> {
     cluster.share(|| {
-        let unreadable = || format!("cannot read the file that {ORDER_VARIABLE} names");
-        let bytes = std::fs::read(std::env::var_os(ORDER_VARIABLE).unwrap_or_default());
+        let unreadable = || format!("cannot read the file that {TASK_VARIABLE} names");
+        let bytes = std::fs::read(std::env::var_os(TASK_VARIABLE).unwrap_or_default());
         serde_json::from_slice(&bytes.context(unreadable)?).context(unreadable)
     })
 }
 
-/// In a copy, leaves `error` in the order's file, so that its kind and file reach the parent.
+/// Leaves `error` in the task's file, so that its kind and file reach the parent. Returns `None` outside a
+/// copy.
 pub fn report_to_parent(error: &Error) -> Option<()> {
-    std::fs::write(std::env::var_os(ORDER_VARIABLE)?, serde_json::to_vec(error).ok()?).ok()
+    std::fs::write(std::env::var_os(TASK_VARIABLE)?, serde_json::to_vec(error).ok()?).ok()
 }
 
-/// Has a copy carry `order` out, and gives its outcome. The outer error is this process's own.
-pub fn carry_out(order: &impl Serialize, status: &Status) -> Result<Result<()>> {
+/// Runs `task` in a copy, and returns its outcome. The outer error is this process's own.
+pub fn run_in_copy(task: &impl Serialize, status: &Status) -> Result<Result<()>> {
     let failed = || "cannot start a copy of this program";
     let file = tempfile::NamedTempFile::with_prefix("swathflow-").context(failed)?;
-    std::fs::write(&file, serde_json::to_vec(order).context(failed)?).context(failed)?;
+    std::fs::write(&file, serde_json::to_vec(task).context(failed)?).context(failed)?;
     let mut command = this_program()?;
-    command.args(std::env::args_os().skip(1)).env(ORDER_VARIABLE, file.path());
+    command.args(std::env::args_os().skip(1)).env(TASK_VARIABLE, file.path());
     let mut copy = command.spawn().context(failed)?;
+    tracing::info!("started a copy, with pid {}", copy.id());
     while copy.try_wait().context(failed)?.is_none()
         && status.check_for(Duration::from_millis(20)).is_ok()
     {}
@@ -54,11 +57,11 @@ pub fn carry_out(order: &impl Serialize, status: &Status) -> Result<Result<()>> 
     })
 }
 
-/// On a host other than the first: always has a copy ready for process 0's next order.
+/// Keeps a copy ready for process 0's next task, on any other host.
 pub fn follow(status: &Status) -> Result<()> {
     let mut last = Ok(());
     loop {
-        let outcome = carry_out(&(), status)?;
+        let outcome = run_in_copy(&(), status)?;
         if let (Err(error), true) = (&outcome, outcome != last) {
             warn(&[format!("{error}; waiting for process 0 to have work")]);
         }

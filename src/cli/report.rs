@@ -1,23 +1,33 @@
+//! Printing: results on standard output, and warnings and progress on standard error.
+
 use std::io::Write;
 
 use bytesize::ByteSize;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use serde_json::Value;
+use serde_json::{Value, json};
 use swathflow::jobs::{Event, Summary};
 use swathflow::raster::output::WriteDecision;
-use swathflow::tiles::Result;
+use swathflow::raster::vsi;
+use swathflow::tiles::{Context, Result};
 
-use super::print;
+const BAR_LENGTH: u64 = 1000;
 
-const STEPS: u64 = 1000;
-
-pub fn warn(warnings: &[String]) {
-    for message in warnings {
-        drop(writeln!(std::io::stderr(), "warning: {}", swathflow::raster::vsi::shown(message)));
+/// Prints `text` without its secrets, unless a read has failed. A reader that has seen enough, as `head`
+/// does, is no error.
+pub fn print(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(vsi::shown(vsi::check_io_errors(Ok(text))?).as_bytes()) {
+        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context(|| "cannot print"),
     }
 }
 
-/// Shows events: progress on stderr, if that is a terminal, and results on stdout.
+pub fn warn(warnings: &[String]) {
+    for message in warnings {
+        drop(writeln!(std::io::stderr(), "warning: {}", vsi::shown(message)));
+    }
+}
+
+/// A printer of events: progress on stderr, if that is a terminal, and results on stdout.
 pub struct Reporter {
     pub json: bool,
     bar: ProgressBar,
@@ -25,11 +35,13 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(json: bool, quiet: bool) -> Self {
-        let bar = if quiet { ProgressBar::hidden() } else { ProgressBar::new(STEPS) };
-        bar.set_style(
-            ProgressStyle::with_template("{msg} {wide_bar} {percent}% {elapsed}, {eta} left")
-                .expect("the template is valid"),
-        );
+        // Other processes log to the same terminal, and could not redraw the bar around their lines.
+        let is_hidden =
+            quiet || tracing::level_filters::LevelFilter::current() >= tracing::Level::INFO;
+        let bar = if is_hidden { ProgressBar::hidden() } else { ProgressBar::new(BAR_LENGTH) };
+        let style =
+            ProgressStyle::with_template("{msg} {wide_bar} {percent}% {elapsed}, {eta} left");
+        bar.set_style(style.expect("the template is valid"));
         Self { json, bar: bar.with_finish(ProgressFinish::AndClear) }
     }
 
@@ -39,11 +51,12 @@ impl Reporter {
                 self.bar.reset();
                 self.bar.set_message(format!("{command}: {stage}"));
             }
-            Event::Progress { share } => self.bar.set_position((share * STEPS as f64) as u64),
+            Event::Progress { share } => self.bar.set_position((share * BAR_LENGTH as f64) as u64),
             Event::Finished(summary) => {
                 self.clear();
                 // The result is in place, so a summary that cannot be printed fails nothing.
-                drop(self.print(&summary, outcome));
+                warn(&summary.warnings);
+                drop(self.print(json!(summary), &outcome(&summary)));
             }
         }
     }
@@ -54,15 +67,14 @@ impl Reporter {
     }
 
     pub fn plan(&self, summary: &Summary) -> Result<()> {
-        self.print(summary, plan)
+        warn(&summary.warnings);
+        self.print(json!(summary), &plan(summary))
     }
 
-    fn print(&self, summary: &Summary, as_text: fn(&Summary) -> String) -> Result<()> {
-        warn(&summary.warnings);
-        print(
-            &(if self.json { serde_json::json!(summary).to_string() } else { as_text(summary) }
-                + "\n"),
-        )
+    /// Prints `json` with `--json`, and otherwise the lines of `text`, if it has any.
+    pub fn print(&self, json: Value, text: &str) -> Result<()> {
+        let lines = if self.json { &json.to_string() } else { text };
+        if lines.is_empty() { Ok(()) } else { print(&format!("{lines}\n")) }
     }
 }
 
@@ -76,20 +88,14 @@ fn facts(summary: &Summary) -> String {
             number => format!(", {name} {number:.2e}"),
         },
     };
-    format!(
-        "{}x{} pixels{}",
-        summary.rows,
-        summary.cols,
-        summary
-            .facts
-            .iter()
-            .filter(|(name, value)| value.is_number() && !name.starts_with("share_"))
-            .map(fact)
-            .collect::<String>()
-    )
+    let numbers = summary
+        .facts
+        .iter()
+        .filter(|(name, value)| value.is_number() && !name.starts_with("share_"));
+    format!("{}x{} pixels{}", summary.rows, summary.cols, String::from_iter(numbers.map(fact)))
 }
 
-/// A line for each date's offsets, and for each pair's ramp.
+/// Returns a line for each date's offsets and each pair's ramp, and lines on the reference and the geometry.
 fn estimates(summary: &Summary) -> String {
     let list = |name: &str| summary.facts.get(name).and_then(Value::as_array).into_iter().flatten();
     let number = |of: &Value, key: &str| of[key].as_f64().unwrap_or_default();
@@ -109,19 +115,19 @@ fn estimates(summary: &Summary) -> String {
             text(ramp, "pair")
         )
     });
-    let said = |key: &str, start: &str| {
+    let phrase = |key: &str, start: &str| {
         summary.facts.get(key).and_then(Value::as_str).map(|it| format!("{start}{it}"))
     };
     let reference = (summary.facts.get("reference_pixel"))
         .map(|pixel| format!("\n  relative to the pixel at {},{}", pixel[0], pixel[1]))
         .into_iter()
-        .chain(said("reference_lonlat", ", which lies at "))
-        .chain(said("geometry", "\n  geometry from "))
-        .chain(said("crs", "\n  mapped in "));
+        .chain(phrase("reference_lonlat", ", which lies at "))
+        .chain(phrase("geometry", "\n  geometry from "))
+        .chain(phrase("crs", "\n  mapped in "));
     offsets.chain(ramps).chain(reference).chain(coverage(summary)).collect()
 }
 
-/// A line on how much ground has a velocity, and why the rest has none.
+/// Returns a line on how much ground has a velocity, and why the rest has none.
 fn coverage(summary: &Summary) -> Option<String> {
     let percent = |share: &Value| format!("{:.1}%", 100.0 * share.as_f64().unwrap_or_default());
     let share = |key: &str| summary.facts.get(key).map(percent);
@@ -129,10 +135,8 @@ fn coverage(summary: &Summary) -> Option<String> {
     let reasons =
         reasons.map(|(reason, share)| format!("; {} {}", reason.replace('_', " "), percent(share)));
     let (velocity, series) = (share("share_with_velocity")?, share("share_with_full_series")?);
-    Some(format!(
-        "\n  {velocity} has a velocity, and {series} a full series{}",
-        String::from_iter(reasons)
-    ))
+    let reasons = String::from_iter(reasons);
+    Some(format!("\n  {velocity} has a velocity, and {series} a full series{reasons}"))
 }
 
 fn outcome(summary: &Summary) -> String {
@@ -160,13 +164,12 @@ fn plan(summary: &Summary) -> String {
     let Summary { command, output, files, tile, tiles, workers, processes, simd, .. } = summary;
     let action =
         if summary.action == WriteDecision::UpToDate { "nothing to do for" } else { "would write" };
-    let parameters: Vec<_> = summary
-        .parameters
-        .iter()
-        .map(|(name, value)| format!("{name} {}", value.to_string().trim_matches('"')))
-        .collect();
-    let (planned, budget) =
-        (ByteSize(summary.memory_planned as u64), ByteSize(summary.memory_budget as u64));
+    let parameter = |(name, value): (&String, &Value)| {
+        format!("{name} {}", value.to_string().trim_matches('"'))
+    };
+    let parameters = Vec::from_iter(summary.parameters.iter().map(parameter));
+    let [planned, budget] =
+        [summary.memory_planned, summary.memory_budget].map(|bytes| ByteSize(bytes as u64));
     [
         format!("{command}: {action} {output} ({})", facts(summary)),
         format!("  parameters  {}", parameters.join(", ")),

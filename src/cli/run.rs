@@ -1,12 +1,14 @@
+//! `run`: a workflow, once or at each of its scheduler.
+
 use std::path::PathBuf;
 
 use serde_json::json;
 use swathflow::tiles::{Context, Result};
-use swathflow::workflow::{Cause, Entry, Observers, Triggers, Workflow};
+use swathflow::workflow::{Confinement, Observers, RunCause, RunEvent, Scheduler, Workflow};
 
 use super::processes::Processes;
-use super::report::{Reporter, warn};
-use super::{ending, print, relaunch};
+use super::report::{Reporter, print, warn};
+use super::{relaunch, shutdown};
 
 #[derive(clap::Args)]
 pub struct RunCommand {
@@ -24,89 +26,84 @@ pub struct RunCommand {
 }
 
 impl RunCommand {
-    pub fn run(&self, reporter: &Reporter) -> Result<()> {
-        let (workflow, resources) = (Workflow::read(&self.workflow)?, self.processes.resources()?);
+    pub fn run(&self, confinement: Option<Confinement>, reporter: &Reporter) -> Result<()> {
+        let workflow = Workflow::read(&self.workflow, confinement.as_ref())?;
+        let resources = self.processes.resources()?;
         let enter = || {
             std::env::set_current_dir(workflow.folder())
                 .context(|| format!("cannot enter {}", workflow.folder().display()))
         };
         let is_waiting = !self.now && !relaunch::is_copy();
         if is_waiting && workflow.has_trigger() && !self.dry_run && self.processes.is_follower()? {
-            return relaunch::follow(&ending::stop_at_interrupt()?);
+            return relaunch::follow(&shutdown::stop_at_interrupt()?);
         }
-        let triggers = if is_waiting { Triggers::of(&workflow)? } else { None };
+        let scheduler = if is_waiting { Scheduler::of(&workflow)? } else { None };
         if self.dry_run {
             enter()?;
             let waits =
-                triggers.map(|triggers| format!("it would wait for {}", triggers.describe()));
+                scheduler.map(|scheduler| format!("it would wait for {}", scheduler.describe()));
             let lines = Vec::from_iter(waits.into_iter().chain(workflow.preview(&resources)?));
-            return print(
-                &(if reporter.json {
-                    json!({ "plan": lines }).to_string()
-                } else {
-                    lines.join("\n")
-                } + "\n"),
-            );
+            return reporter.print(json!({ "plan": lines }), &lines.join("\n"));
         }
-        if let Some(triggers) = triggers {
-            return keep_running(triggers, reporter);
+        if let Some(scheduler) = scheduler {
+            return keep_running(scheduler, reporter);
         }
         let cluster = self.processes.join(|| Ok(()))?;
-        let cause = if relaunch::is_copy() { relaunch::order(&cluster)? } else { Cause::Now };
+        let cause = if relaunch::is_copy() { relaunch::task(&cluster)? } else { RunCause::Now };
         enter()?;
         let observers = Observers {
-            entries: &|entry| show(entry, reporter),
-            events: &|event| reporter.show(event),
+            run: &|event| show(event, reporter),
+            executor: &|event| reporter.show(event),
         };
         workflow.run(cause, &resources, &cluster, observers)
     }
 }
 
-fn keep_running(mut triggers: Triggers, reporter: &Reporter) -> Result<()> {
-    let status = ending::stop_at_interrupt()?;
+fn keep_running(mut scheduler: Scheduler, reporter: &Reporter) -> Result<()> {
+    let status = shutdown::stop_at_interrupt()?;
     loop {
         if !reporter.json {
-            print(&format!("run: waiting for {}\n", triggers.describe()))?;
+            print(&format!("run: waiting for {}\n", scheduler.describe()))?;
         }
-        if let Err(error) = relaunch::carry_out(&triggers.wait(&status)?, &status)? {
+        if let Err(error) = relaunch::run_in_copy(&scheduler.wait(&status)?, &status)? {
             warn(&[format!("the run failed: {error}")]);
-            triggers.repeat_once_edited();
+            scheduler.repeat_once_edited();
         }
     }
 }
 
-fn show(entry: &Entry, reporter: &Reporter) {
+fn show(event: &RunEvent, reporter: &Reporter) {
     let name = |step: &str, task: &str| {
         if step == task { step.to_owned() } else { format!("{step}, for {task}") }
     };
-    if !matches!(entry, Entry::Progress { .. }) {
+    if !matches!(event, RunEvent::Progress { .. }) {
         reporter.clear();
     }
-    if let Entry::TaskFinished { summary, .. } = entry {
+    if let RunEvent::TaskFinished { summary, .. } = event {
         let warnings = summary["warnings"].as_array().into_iter().flatten();
         warn(&Vec::from_iter(warnings.filter_map(|it| Some(it.as_str()?.to_owned()))));
     }
-    let line = match entry {
-        _ if reporter.json => json!(entry).to_string(),
-        Entry::RunStarted { log, .. } => format!("run: its log is {log}"),
-        Entry::TaskStarted { step, task, reason } => {
+    let line = match event {
+        RunEvent::RunStarted { log, .. } => format!("run: its log is {log}"),
+        RunEvent::TaskStarted { step, task, reason } => {
             format!("{}: running, since {reason}", name(step, task))
         }
-        Entry::TaskSkipped { step, task } => format!("{}: up to date", name(step, task)),
-        Entry::TaskFinished { step, task, summary } => format!(
-            "{}: wrote {} in {:.2} s",
-            name(step, task),
-            summary["output"].as_str().unwrap_or_default(),
-            summary["seconds"].as_f64().unwrap_or_default()
-        ),
-        Entry::TaskFailed { step, task, .. } => format!("{}: failed", name(step, task)),
-        Entry::StepHeld { step, reason } => format!("{step}: held, since {reason}"),
-        Entry::OutputRemoved { step, output } => {
+        RunEvent::TaskSkipped { step, task } => format!("{}: up to date", name(step, task)),
+        RunEvent::TaskFinished { step, task, summary } => {
+            let output = summary["output"].as_str().unwrap_or_default();
+            let seconds = summary["seconds"].as_f64().unwrap_or_default();
+            format!("{}: wrote {output} in {seconds:.2} s", name(step, task))
+        }
+        RunEvent::TaskFailed { step, task, .. } => format!("{}: failed", name(step, task)),
+        RunEvent::StepHeld { step, reason } => format!("{step}: held, since {reason}"),
+        RunEvent::OutputRemoved { step, output } => {
             format!("{step}: removed {output}, whose input is gone")
         }
-        Entry::StepEmpty { step } => format!("{step}: there is no file or pair to work on"),
-        Entry::Progress { .. } | Entry::Usage { .. } | Entry::RunEnded { .. } => return,
+        RunEvent::StepEmpty { step } => format!("{step}: there is no file or pair to work on"),
+        RunEvent::Progress { .. } | RunEvent::Usage { .. } | RunEvent::RunEnded { .. } => {
+            String::new()
+        }
     };
     // The log has it, so a line that cannot be printed fails nothing.
-    drop(print(&(line + "\n")));
+    drop(reporter.print(json!(event), &line));
 }

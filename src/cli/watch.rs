@@ -1,39 +1,46 @@
+//! `watch`: the result of `displacement`, kept current as a folder changes.
+
 use std::time::Duration;
 
 use serde_json::json;
-use swathflow::jobs::{DisplacementJob, positive};
+use swathflow::jobs::{DisplacementJob, Options, positive};
 use swathflow::raster::vsi;
 use swathflow::tiles::{ErrorKind, Result};
-use swathflow::workflow::{Changes, Notice, Update, Watch};
+use swathflow::workflow::{Changes, Update, Watch, WatchEvent};
 
+use super::job::Execution;
 use super::report::{Reporter, warn};
-use super::{Computing, ending, print, relaunch};
+use super::{relaunch, shutdown};
 
 #[derive(clap::Args)]
 #[command(mut_arg("inputs", |inputs| inputs.value_name("FOLDER").help("The folder that acquisitions arrive in")))]
 pub struct WatchCommand {
-    /// The time between looks at the folder. A file counts once two looks find it the same
+    /// The time between polls of the folder. A file counts once two polls find it the same
     #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = positive)]
     interval: f64,
     #[command(flatten)]
-    displacement: Computing<DisplacementJob>,
+    job: DisplacementJob,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    execution: Execution,
 }
 
 impl WatchCommand {
     pub fn run(&self, reporter: &Reporter) -> Result<()> {
-        let Computing { job, options, processes, dry_run } = &self.displacement;
+        let Self { job, options, execution: Execution { processes, dry_run }, .. } = self;
         if *dry_run {
-            return self.displacement.run(reporter);
+            return self.execution.run(job, options, reporter);
         }
         let resources = processes.resources()?;
         if relaunch::is_copy() {
             let cluster = processes.join(|| Ok(()))?;
-            let update: Update = relaunch::order(&cluster)?;
+            let update: Update = relaunch::task(&cluster)?;
             let outcome =
-                update.execute(job, options, &resources, &cluster, &|it| reporter.show(it));
+                update.execute(job, options, &resources, &cluster, &|event| reporter.show(event));
             return outcome.inspect_err(|error| cluster.status().fail(error.clone()));
         }
-        let status = ending::stop_at_interrupt()?;
+        let status = shutdown::stop_at_interrupt()?;
         if processes.is_follower()? {
             return relaunch::follow(&status);
         }
@@ -41,20 +48,15 @@ impl WatchCommand {
         let mut watch = Watch::new(job.clone(), options.clone(), resources)?;
         loop {
             // What is there at the start need not wait for long.
-            status.check_for(if watch.is_new() {
-                interval.min(Duration::from_secs(1))
-            } else {
-                interval
-            })?;
+            let longest = if watch.is_new() { Duration::from_secs(1) } else { Duration::MAX };
+            status.check_for(interval.min(longest))?;
             vsi::begin(&status);
-            let Some((update, changes)) = watch.poll(&|notice| self.tell(notice, reporter))? else {
+            let Some((update, changes)) = watch.poll(&|event| self.show(event, reporter))? else {
                 continue;
             };
-            print(&match reporter.json {
-                true => format!("{}\n", json!({ "command": "watch", "changes": changes })),
-                false => format!("watch: {}\n", describe(&changes)),
-            })?;
-            match relaunch::carry_out(&update, &status)? {
+            let json = json!({ "command": "watch", "changes": changes });
+            reporter.print(json, &format!("watch: {}", describe(&changes)))?;
+            match relaunch::run_in_copy(&update, &status)? {
                 Err(error) if *error.kind() == ErrorKind::Usage => return Err(error),
                 outcome => {
                     if let (Some(delay), Err(error)) = (watch.report(&outcome), outcome) {
@@ -65,20 +67,19 @@ impl WatchCommand {
         }
     }
 
-    fn tell(&self, notice: &Notice, reporter: &Reporter) {
-        let output = self.displacement.job.link.on.output.display();
-        match notice {
-            Notice::SetAside(file, why) => warn(&[vsi::shown(&format!(
-                "set aside {} until it changes: {why}",
-                file.display()
-            ))]),
-            Notice::Waiting(why) => {
-                warn(&[vsi::shown(&format!("waiting, and {output} stays as it is: {why}"))])
+    fn show(&self, event: &WatchEvent, reporter: &Reporter) {
+        let output = self.job.link.on.output.display();
+        match event {
+            WatchEvent::SetAside(file, why) => {
+                warn(&[format!("set aside {} until it changes: {why}", file.display())])
             }
-            Notice::UpToDate if reporter.json => {
-                drop(print(&format!("{}\n", json!({ "command": "watch", "action": "up_to_date" }))))
+            WatchEvent::Waiting(why) => {
+                warn(&[format!("waiting, and {output} stays as it is: {why}")])
             }
-            Notice::UpToDate => drop(print(&format!("watch: {output} is up to date\n"))),
+            WatchEvent::UpToDate => {
+                let json = json!({ "command": "watch", "action": "up_to_date" });
+                drop(reporter.print(json, &format!("watch: {output} is up to date")))
+            }
         }
     }
 }

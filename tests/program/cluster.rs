@@ -221,3 +221,45 @@ fn slurm_gives_each_process_its_place_only_with_a_host_file() {
         folder.command("unset SLURM_PROCID", "link stack -o out -n 2 -h hosts").spawn();
     failed(outside_slurm.unwrap(), 2, &["--hostfile needs -p"]);
 }
+
+#[test]
+fn the_log_names_each_process_and_the_one_that_is_waited_for() {
+    let folder = short_stack();
+    let line = "link stack -o out -w 1 -n 2 -v --json";
+    let supervisor = folder.command(SLOWLY, line).spawn().unwrap();
+    wait_for_blocks(&folder, 0);
+    let second = children_of(&supervisor)[1];
+    signal(second, SIGSTOP);
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    signal(second, SIGCONT);
+    let output = supervisor.wait_with_output().unwrap();
+    let log = String::from_utf8(output.stderr).unwrap();
+    assert!(serde_json::from_slice::<serde_json::Value>(&output.stdout).is_ok(), "{log}");
+    for pattern in [
+        r"\[supervisor\].* started process 1",
+        r"\[process 1\].* all 2 processes joined",
+        r"\[process 0\].* for process 1 to|\[process 0\].* worker 0: .* parked [0-9.]+s",
+        r"\[process 1\].* worker 1: busy .* CPU",
+        r"\[process 1\].* process 0 at .* sent [1-9]",
+        r"\[process 1\].* in the operator ",
+        r"\[process 0\].* link: committed in ",
+    ] {
+        assert!(regex_lite::Regex::new(pattern).unwrap().is_match(&log), "{pattern}: {log}");
+    }
+}
+
+#[test]
+fn the_log_is_off_until_it_is_asked_for_and_hides_secrets() {
+    // A local folder, whose path only looks like an address with a password.
+    let (folder, file) = (Folder::new(), "site:/user:hush@work/flow.toml");
+    std::fs::create_dir_all(folder.at(file).parent().unwrap()).unwrap();
+    let log = |setup, output: &str| {
+        folder
+            .write_text(file, &format!("[[step]]\nname='a'\nprogram=['true']\noutput='{output}'"));
+        warnings(folder.command(setup, &format!("run ./{file}")).spawn().unwrap())
+    };
+    assert_eq!(log("", "first.txt"), "");
+    let log = log("export RUST_LOG=swathflow_workflow=debug", "second.txt");
+    assert!(log.contains("site:/work/") && !log.contains("hush"), "{log}");
+    assert!(!log.contains("swathflow_runner"), "{log}");
+}

@@ -108,6 +108,7 @@ impl Folder {
         command
             .current_dir(self.0.path())
             .env_remove("RUST_BACKTRACE")
+            .env_remove("RUST_LOG")
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         command

@@ -1,9 +1,9 @@
 //! The page's files, which are part of the program.
 
-use axum::http::{StatusCode, Uri, header};
+use axum::http::{Uri, header};
 use axum::response::IntoResponse;
 
-use super::{Refusal, Reply};
+use crate::state::{Reply, refuse};
 
 macro_rules! embedded {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("web/", $name)))),*] };
@@ -32,7 +32,7 @@ pub(super) async fn serve(uri: Uri) -> Reply<impl IntoResponse> {
     let wanted =
         uri.path().strip_prefix('/').filter(|name| !name.is_empty()).unwrap_or("index.html");
     let Some(&(name, text)) = FILES.iter().find(|(name, _)| *name == wanted) else {
-        return Err(Refusal(StatusCode::NOT_FOUND, format!("there is no {}", uri.path())));
+        refuse!(NOT_FOUND, "there is no {}", uri.path());
     };
     let kind = match name.rsplit('.').next() {
         Some("js") => "javascript",

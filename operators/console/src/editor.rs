@@ -4,16 +4,17 @@ use axum::Json;
 use axum::extract::State;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use swathflow_jobs::{COMMANDS, Command};
 use swathflow_raster::vsi;
 use swathflow_tiles::{Context, Result, bail};
+use swathflow_workflow::{Diagnostic, Workflow};
 use toml_edit::{Array, ArrayOfTables, Document, DocumentMut, InlineTable, Item, Table, TableLike};
 
-use super::{Reply, Shared, blocking};
-use swathflow_workflow::{Fault, Workflow, commands};
+use crate::state::{Reply, Shared, blocking};
 
+/// Returns the console's settings, and the arguments of each command.
 pub(super) async fn settings(State(console): Shared) -> Json<Value> {
     let argument = |it: &clap::Arg| {
-        let text = |all: &mut dyn Iterator<Item = String>| Vec::from_iter(all);
         json!({
             "name": it.get_long(),
             "help": it.get_help().map(ToString::to_string),
@@ -21,17 +22,21 @@ pub(super) async fn settings(State(console): Shared) -> Json<Value> {
             "flag": !it.get_action().takes_values(),
             "list": matches!(it.get_action(), clap::ArgAction::Append),
             "form": it.get_value_names().and_then(|names| names.first()).map(ToString::to_string),
-            "choices": text(&mut it.get_possible_values().iter().map(|it| it.get_name().to_owned())),
+            "choices": Vec::from_iter(it.get_possible_values().iter().map(|it| it.get_name().to_owned())),
             "default": it.get_default_values().first().map(|it| it.to_string_lossy()),
         })
     };
-    let command = |(name, command): (&str, clap::Command)| json!({ "name": name, "arguments": Vec::from_iter(command.get_arguments().filter(|it| !it.is_hide_set()).map(argument)) });
+    let command = |command: &Command| {
+        let all = command.arguments();
+        let shown = all.get_arguments().filter(|argument| !argument.is_hide_set());
+        json!({ "name": command.name, "arguments": Vec::from_iter(shown.map(argument)) })
+    };
     Json(json!({
         "version": env!("CARGO_PKG_VERSION"),
         "folder": vsi::shown(&console.root.to_string_lossy()),
         "max_upload": console.max_upload,
         "programs": console.allowed,
-        "commands": Vec::from_iter(commands().map(command)),
+        "commands": Vec::from_iter(COMMANDS.iter().map(command)),
     }))
 }
 
@@ -43,7 +48,8 @@ pub(super) struct Draft {
     edits: Vec<Edit>,
 }
 
-/// Sets a key of the file, or of the step with this place. Null removes it, or the step if there are no keys.
+/// A new value for a key of the file, or of the step with this index. Null removes the key, or the step if
+/// there are no keys.
 #[derive(Deserialize)]
 struct Edit {
     step: Option<usize>,
@@ -51,7 +57,7 @@ struct Edit {
     value: Value,
 }
 
-/// The text after the edits, what it says, and its first fault.
+/// Applies the edits, and returns the text, its contents as JSON, and its first mistake.
 pub(super) async fn check(
     State(console): Shared,
     Json(Draft { path, mut text, edits }): Json<Draft>,
@@ -62,12 +68,14 @@ pub(super) async fn check(
             edits.iter().try_for_each(|edit| edit.apply(&mut document))?;
             text = document.to_string();
         }
-        let fault = Workflow::parse(&text, &console.resolve(&path)?).err().map(|fault| {
-            let (step, keys) = place_of(&fault, &text).unzip();
-            json!({ "message": console.relative(&fault.0), "line": fault.line_in(&text), "step": step, "keys": keys })
+        let parsed = Workflow::parse(&text, &console.resolve(&path)?, Some(&console.confinement));
+        let mistake = parsed.err().map(|mistake| {
+            let (step, keys) = place_of(&mistake, &text).unzip();
+            let message = console.relative(&mistake.message);
+            json!({ "message": message, "line": mistake.line_in(&text), "step": step, "keys": keys })
         });
         let document = toml::from_str::<toml::Value>(&text).ok().map(as_json);
-        Ok(Json(json!({ "text": text, "document": document, "fault": fault })))
+        Ok(Json(json!({ "text": text, "document": document, "fault": mistake })))
     })
     .await
 }
@@ -83,8 +91,8 @@ fn as_json(value: toml::Value) -> Value {
     }
 }
 
-/// The step, and the keys within it, that `fault` is about.
-fn place_of(fault: &Fault, text: &str) -> Option<(Option<usize>, Vec<String>)> {
+/// Returns the index of the step, and the keys within it, that `mistake` is about.
+fn place_of(mistake: &Diagnostic, text: &str) -> Option<(Option<usize>, Vec<String>)> {
     fn keys_at(table: &dyn TableLike, at: usize) -> Option<Vec<String>> {
         table.iter().find_map(|(name, item)| {
             let spans = [table.key(name)?.span(), item.span()];
@@ -93,7 +101,8 @@ fn place_of(fault: &Fault, text: &str) -> Option<(Option<usize>, Vec<String>)> {
                 .then(|| [vec![name.to_owned()], inner.unwrap_or_default()].concat())
         })
     }
-    let (at, document) = (fault.1.as_ref()?.start, Document::parse(text).ok()?);
+    let at = mistake.span.as_ref()?.start;
+    let document = Document::parse(text).ok()?;
     let steps = document.get("step").and_then(Item::as_array_of_tables).into_iter().flatten();
     let in_step = |(place, step): (usize, &Table)| {
         let keys = keys_at(step, at)
@@ -120,16 +129,13 @@ impl Edit {
             steps.remove(place);
             return Ok(());
         }
-        set(
-            steps.get_mut(place).expect("it is there"),
-            &self.keys,
-            &self.value,
-            InlineTable::new().into(),
-        )
+        let step = steps.get_mut(place).expect("it is there");
+        set(step, &self.keys, &self.value, InlineTable::new().into())
     }
 }
 
-/// A table on the way that is missing starts as `empty`, and one that is left empty goes.
+/// Sets the value at `keys`. A table on the way that is missing starts as `empty`, and one that is left empty
+/// is removed.
 fn set(table: &mut dyn TableLike, keys: &[String], value: &Value, empty: Item) -> Result<()> {
     let Some((key, inner_keys)) = keys.split_first() else { bail!("an edit needs a key") };
     if !inner_keys.is_empty() {
@@ -159,18 +165,14 @@ fn set(table: &mut dyn TableLike, keys: &[String], value: &Value, empty: Item) -
     Ok(())
 }
 
-/// The comments within `old` stay.
+/// Replaces the values of `old` by those of `new`, and keeps its comments.
 fn refill(old: &mut Array, new: Array) {
     while old.len() > new.len() {
         let gone = old.remove(old.len() - 1);
-        if let Some(comment) =
-            gone.decor().prefix().and_then(|it| it.as_str()).filter(|it| it.contains('#'))
-        {
-            old.set_trailing(format!(
-                "{}{}",
-                comment.trim_end(),
-                old.trailing().as_str().filter(|it| !it.is_empty()).unwrap_or("\n")
-            ));
+        let prefix = gone.decor().prefix().and_then(|prefix| prefix.as_str());
+        if let Some(comment) = prefix.filter(|prefix| prefix.contains('#')) {
+            let trailing = old.trailing().as_str().filter(|it| !it.is_empty()).unwrap_or("\n");
+            old.set_trailing(format!("{}{trailing}", comment.trim_end()));
         }
     }
     for (at, value) in new.into_iter().enumerate() {

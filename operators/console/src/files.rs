@@ -2,13 +2,13 @@
 
 use std::fs::File;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError};
 
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Query, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, header};
 use axum::response::IntoResponse;
 use futures_util::StreamExt;
 use serde::Deserialize;
@@ -17,17 +17,18 @@ use swathflow_raster::source::read_text;
 use swathflow_raster::{check_inside, output, vsi};
 use swathflow_tiles::Context;
 use tokio::io::AsyncWriteExt;
+use tokio_util::io::ReaderStream;
 
-use super::{At, Console, Refusal, Reply, Shared, blocking};
-use swathflow_workflow::check_programs;
+use crate::state::{Console, PathQuery, Reply, Shared, blocking, refuse};
 
 pub(super) async fn list(
     State(console): Shared,
-    Query(At { path }): Query<At>,
+    Query(PathQuery { path }): Query<PathQuery>,
 ) -> Reply<Json<Value>> {
     blocking(console, move |console| {
         let entry = |path: &Path| {
-            let (name, found) = (path.file_name()?.to_str()?, vsi::stat(path).filter(|_| check_inside(path).is_ok())?);
+            let name = path.file_name()?.to_str()?;
+            let found = vsi::stat(path).filter(|_| check_inside(path).is_ok())?;
             Some(json!({ "name": name, "folder": found.is_folder, "bytes": found.bytes, "modified": found.modified }))
         };
         let paths = vsi::list(&console.existing(&path)?.0)?;
@@ -36,10 +37,10 @@ pub(super) async fn list(
     .await
 }
 
-/// What `swathflow info` finds, or why it finds nothing.
+/// Returns what `swathflow info` finds, or why it finds nothing.
 pub(super) async fn info(
     State(console): Shared,
-    Query(At { path }): Query<At>,
+    Query(PathQuery { path }): Query<PathQuery>,
 ) -> Reply<Json<Value>> {
     blocking(console, move |console| {
         let mut command = console.command()?;
@@ -55,12 +56,13 @@ pub(super) async fn info(
 
 pub(super) async fn download(
     State(console): Shared,
-    Query(At { path }): Query<At>,
+    Query(PathQuery { path }): Query<PathQuery>,
 ) -> Reply<impl IntoResponse> {
     let (file, bytes) = blocking(console, move |console| {
-        let ((place, found), failed) = (console.existing(&path)?, || format!("cannot read {path}"));
+        let (place, found) = console.existing(&path)?;
+        let failed = || format!("cannot read {path}");
         if found.is_folder {
-            return Err(Refusal(StatusCode::BAD_REQUEST, format!("`{path}` is a folder")));
+            refuse!(BAD_REQUEST, "`{path}` is a folder");
         }
         if !vsi::is_on_store(&place) {
             return Ok((File::open(place).context(failed)?, found.bytes));
@@ -76,13 +78,8 @@ pub(super) async fn download(
         (header::CONTENT_DISPOSITION, "attachment".to_owned()),
         (header::CONTENT_LENGTH, bytes.to_string()),
     ];
-    Ok((
-        headers,
-        Body::from_stream(tokio_util::io::ReaderStream::with_capacity(
-            tokio::fs::File::from_std(file),
-            1 << 18,
-        )),
-    ))
+    let pieces = ReaderStream::with_capacity(tokio::fs::File::from_std(file), 1 << 18);
+    Ok((headers, Body::from_stream(pieces)))
 }
 
 #[derive(Deserialize)]
@@ -93,10 +90,10 @@ pub(super) struct Upload {
 }
 
 impl Console {
-    fn check_free(&self, path: &str, may_replace: bool) -> Reply<std::path::PathBuf> {
+    fn check_free(&self, path: &str, may_replace: bool) -> Reply<PathBuf> {
         match self.existing(path) {
             Ok((place, found)) if may_replace && !found.is_folder => Ok(place),
-            Ok(_) => Err(Refusal(StatusCode::CONFLICT, format!("`{path}` exists"))),
+            Ok(_) => refuse!(CONFLICT, "`{path}` exists"),
             Err(_) => self.resolve(path),
         }
     }
@@ -111,51 +108,47 @@ impl Console {
     ) -> Reply<()> {
         let _alone = self.placing.lock().unwrap_or_else(PoisonError::into_inner);
         let to = self.check_free(path, may_replace)?;
-        if let Some(text) = path.to_lowercase().ends_with(".toml").then(text).flatten() {
-            check_programs(&text, &to)
-                .map_err(|error| Refusal(StatusCode::FORBIDDEN, error.to_string()))?;
+        if let Some(text) = path.to_lowercase().ends_with(".toml").then(text).flatten()
+            && let Err(error) = self.confinement.check_programs(&text, &to)
+        {
+            refuse!(FORBIDDEN, "{error}");
         }
         Ok(output::move_in(from, &to)?)
     }
 }
 
-/// The body streams to a hidden file, which gets its name once it is whole.
+/// Streams the body to a hidden file, which gets its name once it is whole.
 pub(super) async fn upload(
     State(console): Shared,
     Query(Upload { path, replace }): Query<Upload>,
     headers: HeaderMap,
     body: Body,
 ) -> Reply<()> {
+    let limit = bytesize::ByteSize(console.max_upload);
     let check_size = |bytes: u64| match bytes > console.max_upload {
-        true => Err(Refusal(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!(
-                "`{path}` is larger than --max-upload, which is {}",
-                bytesize::ByteSize(console.max_upload)
-            ),
-        )),
+        true => {
+            refuse!(PAYLOAD_TOO_LARGE, "`{path}` is larger than --max-upload, which is {limit}")
+        }
         false => Ok(()),
     };
-    check_size(
-        headers
-            .get(header::CONTENT_LENGTH)
-            .and_then(|it| it.to_str().ok()?.parse().ok())
-            .unwrap_or(0),
-    )?;
-    let (wanted, failed) = (path.clone(), || format!("cannot write {path}"));
+    let declared =
+        headers.get(header::CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse().ok());
+    check_size(declared.unwrap_or(0))?;
+    let wanted = path.clone();
+    let failed = || format!("cannot write {path}");
     let partial = blocking(Arc::clone(&console), move |console| {
         let place = console.check_free(&wanted, replace)?;
         let folder =
             place.ancestors().skip(1).find(|it| it.is_dir()).filter(|_| !vsi::is_on_store(&place));
         let mut builder = tempfile::Builder::new();
         builder.prefix(".swathflow-").permissions(PermissionsExt::from_mode(0o666));
-        Ok(builder
-            .tempfile_in(folder.unwrap_or(console.scratch.path()))
-            .context(|| format!("cannot write {wanted}"))?)
+        let partial = builder.tempfile_in(folder.unwrap_or(console.scratch.path()));
+        Ok(partial.context(|| format!("cannot write {wanted}"))?)
     })
     .await?;
     let mut file = tokio::fs::File::from_std(partial.reopen().context(failed)?);
-    let (mut pieces, mut bytes) = (body.into_data_stream(), 0);
+    let mut pieces = body.into_data_stream();
+    let mut bytes = 0;
     while let Some(piece) = pieces.next().await {
         let piece = piece.context(failed)?;
         bytes += piece.len() as u64;
@@ -174,12 +167,12 @@ pub(super) async fn upload(
 
 pub(super) async fn make_folder(
     State(console): Shared,
-    Query(At { path }): Query<At>,
+    Query(PathQuery { path }): Query<PathQuery>,
 ) -> Reply<()> {
     blocking(console, move |console| {
         let place = console.check_free(&path, false)?;
         match vsi::is_on_store(&place) {
-            // A store has a folder once it has a file in it.
+            // An object store has a folder once it has a file in it.
             true => Ok(vsi::store::touch(&place.join(".keep"))?),
             false => Ok(std::fs::create_dir_all(place).context(|| format!("cannot make {path}"))?),
         }
@@ -194,8 +187,7 @@ pub(super) struct Rename {
 }
 
 fn not_the_root(path: &str) -> Reply<&str> {
-    let refusal = || Refusal(StatusCode::FORBIDDEN, "the folder that is served stays".to_owned());
-    Some(path).filter(|path| !path.is_empty()).ok_or_else(refusal)
+    if path.is_empty() { refuse!(FORBIDDEN, "the folder that is served stays") } else { Ok(path) }
 }
 
 pub(super) async fn rename(
@@ -206,10 +198,7 @@ pub(super) async fn rename(
         let (from, found) = console.existing(not_the_root(&path)?)?;
         console.check_idle(&from)?;
         if found.is_folder && vsi::is_on_store(&from) {
-            return Err(Refusal(
-                StatusCode::BAD_REQUEST,
-                "a store cannot rename a folder".to_owned(),
-            ));
+            refuse!(BAD_REQUEST, "an object store cannot rename a folder");
         }
         console.place(&from, || read_text(&from).ok(), &to, false)
     })
@@ -228,20 +217,15 @@ pub(super) async fn delete(
     Query(Delete { path, recursive }): Query<Delete>,
 ) -> Reply<()> {
     blocking(console, move |console| {
-        match console
-            .existing(not_the_root(&path)?)
-            .and_then(|it| console.check_idle(&it.0).map(|()| it))?
-        {
-            (place, found) if !found.is_folder => Ok(output::remove(&place)?),
-            _ if !recursive => Err(Refusal(
-                StatusCode::CONFLICT,
-                format!("`{path}` is a folder, and needs recursive=true"),
-            )),
-            (place, _) if vsi::is_on_store(&place) => Ok(vsi::store::remove_all(&place)?),
-            (place, _) => {
-                Ok(std::fs::remove_dir_all(place).context(|| format!("cannot delete {path}"))?)
-            }
+        let (place, found) = console.existing(not_the_root(&path)?)?;
+        console.check_idle(&place)?;
+        match (found.is_folder, recursive) {
+            (false, _) => output::remove(&place)?,
+            (_, false) => refuse!(CONFLICT, "`{path}` is a folder, and needs recursive=true"),
+            _ if vsi::is_on_store(&place) => vsi::store::remove_all(&place)?,
+            _ => std::fs::remove_dir_all(place).context(|| format!("cannot delete {path}"))?,
         }
+        Ok(())
     })
     .await
 }

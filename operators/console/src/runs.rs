@@ -1,66 +1,45 @@
 //! Starting workflows, and the monitor. It knows runs by their event logs alone, whoever started them.
 
-use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
-use std::sync::{Arc, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
 use axum::extract::{Query, State};
-use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use swathflow_raster::source::read_text;
 use swathflow_raster::{check_inside, vsi};
 use swathflow_runner::terminate;
 use swathflow_tiles::{Context, Result, bail};
+use swathflow_workflow::{PastRun, Workflow, log_tail};
 
-use super::{At, Console, Refusal, Reply, Shared, blocking};
-use swathflow_workflow::{PastRun, Workflow};
+use crate::state::{Children, Console, PathQuery, Reply, Shared, blocking, refuse};
 
-/// How deep in the folder workflows are looked for.
+/// The deepest level of folders that is searched for workflows.
 const DEPTH: usize = 3;
-/// The list has so many of the latest runs, and a log so many of its last bytes.
-const MOST_RUNS: usize = 200;
+/// The number of the latest runs that are listed.
+const MAX_RUNS: usize = 200;
+/// The length of the end of a log that is shown.
 const LOG_BYTES: u64 = 64 << 10;
 
-/// The processes that the console has started.
-#[derive(Default)]
-pub(super) struct Launched {
-    runs: Vec<Child>,
-    schedules: BTreeMap<String, Child>,
-}
-
-impl Launched {
-    pub fn stop_all(&mut self) {
-        let schedules = std::mem::take(&mut self.schedules).into_values();
-        self.runs.drain(..).chain(schedules).for_each(|child| drop(terminate(child)));
-    }
-}
-
 impl Console {
-    /// Those that have not ended.
-    pub(super) fn launched(&self) -> MutexGuard<'_, Launched> {
-        let mut launched = self.launched.lock().unwrap_or_else(PoisonError::into_inner);
-        launched.runs.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
-        launched.schedules.retain(|_, child| matches!(child.try_wait(), Ok(None)));
-        launched
+    /// Ends every run and schedule that the console has started.
+    pub(super) fn stop_children(&self) {
+        let Children { runs, schedules } = std::mem::take(&mut *self.children());
+        runs.into_iter().chain(schedules.into_values()).for_each(|child| drop(terminate(child)));
     }
 
-    /// The folders that may hold workflows. A store has none, since a run needs a folder to work in.
+    /// Lists the folders that may hold workflows. An object store has none, since a run needs a folder to work
+    /// in.
     fn folders(&self) -> Vec<PathBuf> {
-        let (mut all, mut level) = (
-            Vec::new(),
-            Vec::from_iter((!vsi::is_on_store(&self.root)).then(|| self.root.clone())),
-        );
+        let mut all = Vec::new();
+        let mut level = Vec::from_iter((!vsi::is_on_store(&self.root)).then(|| self.root.clone()));
         for _ in 0..=DEPTH {
             let entries = level.iter().flat_map(|folder| vsi::list(folder)).flatten();
-            let next = Vec::from_iter(
-                entries.filter(|it| it.symlink_metadata().is_ok_and(|it| it.is_dir())),
-            );
+            let is_folder = |entry: &PathBuf| entry.symlink_metadata().is_ok_and(|it| it.is_dir());
+            let next = Vec::from_iter(entries.filter(is_folder));
             all.append(&mut level);
             level = next;
         }
@@ -70,15 +49,14 @@ impl Console {
     /// Fails if a workflow at or under `place` runs or is scheduled, which could not be stopped without its file.
     pub(super) fn check_idle(&self, place: &Path) -> Reply<()> {
         let scheduled =
-            Vec::from_iter(self.launched().schedules.keys().map(|it| self.root.join(it)));
+            Vec::from_iter(self.children().schedules.keys().map(|it| self.root.join(it)));
         let runs = self.folders().into_iter().flat_map(|folder| PastRun::all_in(&folder));
         let running =
             runs.filter(|(workflow, run)| workflow.starts_with(place) && run.is_running());
         match scheduled.into_iter().chain(running.map(|it| it.0)).find(|it| it.starts_with(place)) {
-            Some(busy) => Err(Refusal(
-                StatusCode::CONFLICT,
-                format!("{} is running or scheduled; stop it first", self.name_of(&busy)),
-            )),
+            Some(busy) => {
+                refuse!(CONFLICT, "{} is running or scheduled; stop it first", self.name_of(&busy))
+            }
             None => Ok(()),
         }
     }
@@ -87,11 +65,12 @@ impl Console {
         self.relative(&path.to_string_lossy())
     }
 
-    fn run(&self, Run { path, id, .. }: &Run) -> Reply<PastRun> {
+    fn run(&self, RunQuery { path, id, .. }: &RunQuery) -> Reply<PastRun> {
         let all = PastRun::all_of(&self.resolve(path)?);
-        let found =
-            all.into_iter().find(|run| run.id() == *id && check_inside(&run.folder).is_ok());
-        found.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, format!("{path} has no run {id}")))
+        match all.into_iter().find(|run| run.id() == *id && check_inside(&run.folder).is_ok()) {
+            Some(run) => Ok(run),
+            None => refuse!(NOT_FOUND, "{path} has no run {id}"),
+        }
     }
 
     /// Starts `swathflow run`, and waits until it `has_begun`, or has had time to say why it cannot.
@@ -102,33 +81,24 @@ impl Console {
         has_begun: impl Fn(usize) -> bool,
     ) -> Result<Option<Child>> {
         if vsi::is_on_store(workflow) {
-            bail!("a workflow runs from a disk, and this folder is on a store");
+            bail!("a workflow runs from a disk, and this folder is on an object store");
         }
         let failed = || "cannot start the workflow";
-        let said = tempfile::NamedTempFile::new_in(&self.scratch).context(failed)?;
+        let stderr = tempfile::NamedTempFile::new_in(&self.scratch).context(failed)?;
         let mut command = self.command()?;
-        command
-            .arg("run")
-            .args(flags)
-            .arg(workflow)
-            .stdout(Stdio::null())
-            .stderr(said.reopen().context(failed)?);
+        command.arg("run").args(flags).arg(workflow);
+        command.stdout(Stdio::null()).stderr(stderr.reopen().context(failed)?);
         let mut child = command.spawn().context(failed)?;
         for tick in 0..500 {
-            let ending = child.try_wait().context(failed)?;
-            match (has_begun(tick), ending) {
-                (true, ending) => return Ok(ending.is_none().then_some(child)),
-                (_, Some(_)) => bail!(
-                    "{}",
-                    self.relative(
-                        std::fs::read_to_string(&said)
-                            .unwrap_or_default()
-                            .trim()
-                            .trim_start_matches("error: ")
-                    )
-                ),
-                _ => tokio::time::sleep(Duration::from_millis(20)).await,
+            let has_ended = child.try_wait().context(failed)?.is_some();
+            if has_begun(tick) {
+                return Ok((!has_ended).then_some(child));
             }
+            if has_ended {
+                let message = std::fs::read_to_string(&stderr).unwrap_or_default();
+                bail!("{}", self.relative(message.trim().trim_start_matches("error: ")));
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
         }
         Ok(Some(child))
     }
@@ -143,32 +113,25 @@ pub(super) async fn workflows(State(console): Shared) -> Reply<Json<Value>> {
                     .is_ok_and(|text| text.contains("[[step]]") || text.contains("version = "))
         };
         let describe = |path: PathBuf| {
-            let (name, read) = (console.name_of(&path), Workflow::read(&path));
+            let name = console.name_of(&path);
+            let read = Workflow::read(&path, Some(&console.confinement));
             json!({
-                "scheduled": console.launched().schedules.contains_key(&name),
+                "scheduled": console.children().schedules.contains_key(&name),
                 "trigger": read.as_ref().is_ok_and(Workflow::has_trigger),
                 "fault": read.err().map(|error| console.relative(&error.to_string())),
-                "last": PastRun::all_of(&path).last().map(|run| outline(console, &path, run)),
+                "last": PastRun::all_of(&path).last().map(|run| summarise(console, &path, run)),
                 "path": name,
             })
         };
-        Ok(Json(
-            console
-                .folders()
-                .iter()
-                .flat_map(|it| vsi::list(it))
-                .flatten()
-                .filter(is_workflow)
-                .map(describe)
-                .collect(),
-        ))
+        let files = console.folders().into_iter().flat_map(|folder| vsi::list(&folder)).flatten();
+        Ok(Json(files.filter(is_workflow).map(describe).collect()))
     })
     .await
 }
 
 pub(super) async fn start(
     State(console): Shared,
-    Query(At { path }): Query<At>,
+    Query(PathQuery { path }): Query<PathQuery>,
 ) -> Reply<Json<Value>> {
     let workflow = console.existing(&path)?.0;
     let latest = || {
@@ -177,36 +140,42 @@ pub(super) async fn start(
     let before = latest();
     let child =
         console.launch(&workflow, &["--now"], |_| latest().is_some() && latest() != before).await?;
-    console.launched().runs.extend(child);
+    console.children().runs.extend(child);
     Ok(Json(json!({ "id": latest() })))
 }
 
-pub(super) async fn schedule(State(console): Shared, Query(At { path }): Query<At>) -> Reply<()> {
+pub(super) async fn schedule(
+    State(console): Shared,
+    Query(PathQuery { path }): Query<PathQuery>,
+) -> Reply<()> {
     let workflow = console.existing(&path)?.0;
-    if !Workflow::read(&workflow)?.has_trigger() {
-        return Err(Refusal(StatusCode::BAD_REQUEST, format!("{path} has no trigger")));
+    if !Workflow::read(&workflow, Some(&console.confinement))?.has_trigger() {
+        refuse!(BAD_REQUEST, "{path} has no trigger");
     }
     let child = console.launch(&workflow, &[], |tick| tick >= 50).await?;
     // One that was waiting already has the trigger as it was then.
-    let earlier = child.and_then(|child| console.launched().schedules.insert(path, child));
-    stop_aside(console, earlier).await
+    let earlier = child.and_then(|child| console.children().schedules.insert(path, child));
+    stop_child(console, earlier).await
 }
 
-pub(super) async fn unschedule(State(console): Shared, Query(At { path }): Query<At>) -> Reply<()> {
-    let child = console.launched().schedules.remove(&path);
-    stop_aside(console, child).await
+pub(super) async fn unschedule(
+    State(console): Shared,
+    Query(PathQuery { path }): Query<PathQuery>,
+) -> Reply<()> {
+    let child = console.children().schedules.remove(&path);
+    stop_child(console, child).await
 }
 
-async fn stop_aside(console: Arc<Console>, child: Option<Child>) -> Reply<()> {
+async fn stop_child(console: Arc<Console>, child: Option<Child>) -> Reply<()> {
     blocking(console, |_| Ok(child.map(terminate))).await.map(drop)
 }
 
-fn outline(console: &Console, workflow: &Path, run: &PastRun) -> Value {
+fn summarise(console: &Console, workflow: &Path, run: &PastRun) -> Value {
     // In this order, so that one which ends meanwhile is not taken for killed.
     let (is_running, events) = (run.is_running(), run.events());
-    let ending = events.last().filter(|event| event["event"] == "run_ended");
-    let error = ending.and_then(|event| event["error"].as_str());
-    let state = match (ending, error) {
+    let last = events.last().filter(|event| event["event"] == "run_ended");
+    let error = last.and_then(|event| event["error"].as_str());
+    let state = match (last, error) {
         (None, _) if is_running => "running",
         (None, _) => "killed",
         (_, None) => "done",
@@ -230,18 +199,14 @@ pub(super) async fn list(State(console): Shared) -> Reply<Json<Value>> {
             Vec::from_iter(console.folders().iter().flat_map(|folder| PastRun::all_in(folder)));
         all.retain(|(_, run)| check_inside(&run.folder).is_ok());
         all.sort_by_cached_key(|(_, run)| std::cmp::Reverse(run.id()));
-        Ok(Json(
-            all.iter()
-                .take(MOST_RUNS)
-                .map(|(workflow, run)| outline(console, workflow, run))
-                .collect(),
-        ))
+        let latest = all.iter().take(MAX_RUNS);
+        Ok(Json(latest.map(|(workflow, run)| summarise(console, workflow, run)).collect()))
     })
     .await
 }
 
 #[derive(Deserialize)]
-pub(super) struct Run {
+pub(super) struct RunQuery {
     path: String,
     id: String,
     log: Option<String>,
@@ -249,37 +214,36 @@ pub(super) struct Run {
 
 pub(super) async fn events(
     State(console): Shared,
-    Query(wanted): Query<Run>,
+    Query(wanted): Query<RunQuery>,
 ) -> Reply<Json<Value>> {
     blocking(console, move |console| {
         let run = console.run(&wanted)?;
-        let mut all = outline(console, &console.resolve(&wanted.path)?, &run);
+        let mut all = summarise(console, &console.resolve(&wanted.path)?, &run);
         let events = console.relative(&json!(run.events()).to_string());
-        (all["events"], all["logs"]) =
-            (serde_json::from_str(&events).unwrap_or_default(), run.logs().into());
+        all["events"] = serde_json::from_str(&events).unwrap_or_default();
+        all["logs"] = run.logs().into();
         Ok(Json(all))
     })
     .await
 }
 
-pub(super) async fn log(State(console): Shared, Query(wanted): Query<Run>) -> Reply<Json<Value>> {
+pub(super) async fn log(
+    State(console): Shared,
+    Query(wanted): Query<RunQuery>,
+) -> Reply<Json<Value>> {
     blocking(console, move |console| {
         let run = console.run(&wanted)?;
         let Some(name) = wanted.log.filter(|name| run.logs().contains(name)) else {
-            return Err(Refusal(StatusCode::NOT_FOUND, "the run has no such log".to_owned()));
+            refuse!(NOT_FOUND, "the run has no such log");
         };
-        let (path, mut end) = (run.folder.join(&name), Vec::new());
+        let path = run.folder.join(&name);
         check_inside(&path)?;
-        let read = File::open(path).and_then(|mut file| {
-            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LOG_BYTES)))?;
-            file.take(LOG_BYTES).read_to_end(&mut end)
-        });
-        read.context(|| format!("cannot read {name}"))?;
-        Ok(Json(json!({ "text": String::from_utf8_lossy(&end) })))
+        let text = log_tail(&path, LOG_BYTES).context(|| format!("cannot read {name}"))?;
+        Ok(Json(json!({ "text": text })))
     })
     .await
 }
 
-pub(super) async fn cancel(State(console): Shared, Query(wanted): Query<Run>) -> Reply<()> {
+pub(super) async fn cancel(State(console): Shared, Query(wanted): Query<RunQuery>) -> Reply<()> {
     blocking(console, move |console| Ok(console.run(&wanted)?.cancel()?)).await
 }

@@ -1,4 +1,4 @@
-//! The viewer: what a raster is, its tiles, and one pixel through time.
+//! The viewer: a raster's description, its tiles, and one pixel through time.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -14,26 +14,27 @@ use swathflow_formats::{geometry_in, image_at};
 use swathflow_raster::output::Format;
 use swathflow_raster::source::{Date, Geometry, LonLat, Preview};
 use swathflow_raster::vsi;
+use swathflow_report::picture::{self, NO_DATA};
 use swathflow_tiles::{Context, Rect, Shape};
 
-use super::pictures::Style;
-use super::{Console, Refusal, Reply, Shared, blocking};
-use swathflow_report::picture::{self, NO_DATA};
+use crate::state::{ApiError, Console, Reply, Shared, blocking, refuse};
+use crate::style::Style;
 
 const TILE: usize = 256;
-/// A pixel has the values of so many bands, and labels are looked for among so many files.
-const MOST_BANDS: usize = 64;
-const MOST_FILES: usize = 300;
+/// The most bands whose values are given for a pixel.
+const MAX_BANDS: usize = 64;
+/// The most files that are searched for labels.
+const MAX_FILES: usize = 300;
 
 #[derive(Deserialize)]
 pub(super) struct View {
     path: String,
     style: Option<Style>,
     band: Option<u16>,
-    /// A tile shows every `2^level`th pixel.
+    /// The zoom level. A tile shows every `2^level`th pixel.
     #[serde(default)]
     level: u8,
-    /// A tile's, or a pixel's.
+    /// The row of a tile, or of a pixel.
     #[serde(default)]
     row: u32,
     #[serde(default)]
@@ -48,27 +49,21 @@ async fn with_raster<T: Send + 'static>(
     view: View,
     work: impl FnOnce(&View, &Preview, Style, usize) -> Reply<T> + Send + 'static,
 ) -> Reply<T> {
-    let _turn = console.painters.acquire().await;
+    let _turn = console.render_slots.acquire().await;
     blocking(Arc::clone(&console), move |console| {
         let raster = Preview::open(image_at(&console.existing(&view.path)?.0))?;
         let style = view.style.unwrap_or_else(|| Style::all_for(&raster)[0]);
         let band = view.band.map_or(raster.usual_band(), usize::from);
         if !(1..=raster.file.bands).contains(&band) {
-            return Err(Refusal(
-                StatusCode::BAD_REQUEST,
-                format!("{} has no band {band}", view.path),
-            ));
+            refuse!(BAD_REQUEST, "{} has no band {band}", view.path);
         }
         work(&view, &raster, style, band)
     })
     .await
 }
 
-fn outside(view: &View) -> Refusal {
-    Refusal(
-        StatusCode::BAD_REQUEST,
-        format!("row {}, column {} is outside {}", view.row, view.col, view.path),
-    )
+fn outside(View { path, row, col, .. }: &View) -> ApiError {
+    ApiError(StatusCode::BAD_REQUEST, format!("row {row}, column {col} is outside {path}"))
 }
 
 pub(super) async fn describe(
@@ -103,7 +98,7 @@ pub(super) async fn describe(
     .await
 }
 
-/// The rasters of labels on its grid: in its folder, in those within that, and in those beside it.
+/// Lists the label rasters on a raster's grid: in its folder, in those within that, and in those beside it.
 pub(super) async fn labels(
     State(console): Shared,
     Query(view): Query<View>,
@@ -113,11 +108,8 @@ pub(super) async fn labels(
         let (path, frame) = (&raster.file.path, raster.frame());
         let around = path.ancestors().skip(1).take(2).filter(|it| it.starts_with(&own.root));
         let entries = Vec::from_iter(around.flat_map(vsi::list).flatten());
-        let inner = entries
-            .iter()
-            .filter(|it| !path.starts_with(it) && vsi::is_folder(it))
-            .flat_map(|it| vsi::list(it))
-            .flatten();
+        let folders = entries.iter().filter(|it| !path.starts_with(it) && vsi::is_folder(it));
+        let inner = folders.flat_map(|folder| vsi::list(folder)).flatten();
         let is_raster = |it: &std::path::PathBuf| it != path && Format::is_raster(it);
         let mut files = Vec::from_iter(entries.iter().cloned().chain(inner).filter(is_raster));
         files.sort_by_key(|it| it.file_name() != path.file_name());
@@ -125,7 +117,7 @@ pub(super) async fn labels(
             Style::all_for(&it)[0] == Style::Labels && it.frame().check_same_grid(&frame).is_ok()
         };
         let found =
-            files.iter().take(MOST_FILES).filter(|it| Preview::open(image_at(it)).is_ok_and(suits));
+            files.iter().take(MAX_FILES).filter(|it| Preview::open(image_at(it)).is_ok_and(suits));
         Ok(Json(found.map(|it| own.relative(&it.to_string_lossy())).collect()))
     })
     .await
@@ -143,10 +135,8 @@ pub(super) async fn tile(
             whole.intersect(&Rect::whole(raster.file.size)).ok_or_else(|| outside(view))?;
         let size =
             Shape::new(window.shape().rows.div_ceil(step), window.shape().cols.div_ceil(step));
-        let range = view
-            .low
-            .zip(view.high)
-            .map_or_else(|| style.range(raster, band), |it| Ok(it.into()))?;
+        let given = view.low.zip(view.high);
+        let range = given.map_or_else(|| style.range(raster, band), |ends| Ok(ends.into()))?;
         let mut pixels = Array2::from_elem((TILE, TILE), NO_DATA);
         pixels
             .slice_mut(s![..size.rows, ..size.cols])
@@ -156,7 +146,8 @@ pub(super) async fn tile(
     Ok(([(header::CONTENT_TYPE, "image/png")], png.await?))
 }
 
-/// With its time series, if a `timeseries` folder lies beside the raster or holds it.
+/// Returns a pixel's values and place, with its time series if a `timeseries` folder lies beside the raster or
+/// holds it.
 pub(super) async fn pixel(State(console): Shared, Query(view): Query<View>) -> Reply<Json<Value>> {
     with_raster(console, view, |view, raster, style, band| {
         let pixel = Rect::pixel(view.row as usize, view.col as usize);
@@ -169,10 +160,8 @@ pub(super) async fn pixel(State(console): Shared, Query(view): Query<View>) -> R
         let (mut series, mut units) = (Vec::new(), None);
         for path in vsi::list(&folder).unwrap_or_default() {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let date = name
-                .strip_suffix(".tif")
-                .or(name.strip_suffix(".img"))
-                .and_then(|it| it.parse::<Date>().ok());
+            let stem = name.strip_suffix(".tif").or(name.strip_suffix(".img"));
+            let date = stem.and_then(|stem| stem.parse::<Date>().ok());
             let Some(Date { day, time }) = date else { continue };
             let dated = Preview::open(image_at(&path))?;
             if dated.file.size == raster.file.size {
@@ -181,7 +170,7 @@ pub(super) async fn pixel(State(console): Shared, Query(view): Query<View>) -> R
                 units = dated.tag("UNITS");
             }
         }
-        let bands = (1..=raster.file.bands.min(MOST_BANDS)).map(|band| value(raster, style, band)).collect::<Result<Vec<_>, _>>()?;
+        let bands = (1..=raster.file.bands.min(MAX_BANDS)).map(|band| value(raster, style, band)).collect::<Result<Vec<_>, _>>()?;
         let (frame, result) = (raster.frame(), folder.with_file_name("geometry"));
         let geometry = geometry_in(&result, &frame).unwrap_or(Geometry::of(&frame));
         let place = geometry.place_of((pixel.top, pixel.left)).ok().flatten().map(|LonLat(lon, lat)| [lon, lat]);

@@ -1,23 +1,27 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::net::TcpListener;
-use std::sync::mpsc::channel;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use swathflow_tiles::{Context, DataflowOutput, Result, Status, bail};
+use swathflow_tiles::{Context, DataflowOutput, Result, Status, TIME_IN, bail};
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Operator;
 use timely::dataflow::{Scope, StreamVec};
 use timely::worker::Worker;
+use tracing::info;
 
+use crate::config::{Config, Start, Timeouts};
+use crate::connection::Connection;
 use crate::control::Control;
 use crate::handshake::Secret;
-use crate::lifeline::Introduction;
-use crate::link::Link;
-use crate::network::{Endpoint, Place, listen};
+use crate::network::{Endpoint, Membership, listen};
+use crate::supervisor_channel::Roster;
+use crate::usage::Usage;
+use crate::util::random_bytes;
 use crate::workers::run_workers;
-use crate::{Config, Start, Timeouts, Usage, random_bytes};
 
 /// This process's part in a run. All processes must make the same calls in the same order.
 ///
@@ -28,17 +32,17 @@ use crate::{Config, Start, Timeouts, Usage, random_bytes};
 ///
 /// let config = Config { workers: 3, start: Start::Alone, timeouts: Timeouts::DEFAULT };
 /// let cluster = Cluster::join(&config, &Status::default())?;
-/// let finished = cluster.run(|scope, _| [scope.index()].to_stream(scope), || Ok(()))?;
-/// assert_eq!(finished.records.iter().sum::<usize>(), 0 + 1 + 2);
+/// let output = cluster.run(|scope, _| [scope.index()].to_stream(scope), || Ok(()))?;
+/// assert_eq!(output.records.iter().sum::<usize>(), 0 + 1 + 2);
 /// # Ok::<(), swathflow_tiles::Error>(())
 /// ```
 pub struct Cluster {
     workers: usize,
     process: usize,
     status: Status,
-    /// Process 0 has one to each other process, and those have one to it.
+    /// The control connections: on process 0 one to each other process, and elsewhere one to process 0.
     controls: Vec<Control>,
-    /// With more than one process.
+    /// The listener, if there is more than one process.
     endpoint: Option<Endpoint>,
     timeouts: Timeouts,
     usage: RefCell<Usage>,
@@ -46,56 +50,65 @@ pub struct Cluster {
 
 impl Cluster {
     /// Finds the other processes. From now on an error in `status` stops them all.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a process does not join in time, or has another secret, version, or number of processes or
+    /// workers.
     pub fn join(config: &Config, status: &Status) -> Result<Self> {
-        let Config { workers, timeouts, .. } = *config;
-        let (controls, endpoint, usage) = Default::default();
         let mut cluster = Self {
-            workers,
+            workers: config.workers,
             process: 0,
             status: status.clone(),
-            controls,
-            endpoint,
-            timeouts,
-            usage,
+            controls: Vec::new(),
+            endpoint: None,
+            timeouts: config.timeouts,
+            usage: RefCell::default(),
         };
         cluster.connect(&config.start).inspect_err(|error| status.fail(error.clone()))?;
         Ok(cluster)
     }
 
     fn connect(&mut self, start: &Start) -> Result<()> {
-        let Some((listener, place)) = take_place(start, self.timeouts)? else { return Ok(()) };
-        self.process = place.process;
-        let (endpoint, patience) =
-            (Endpoint::new(listener, place, &self.status)?, self.timeouts.join);
-        let control = |peer, link| Control::new(link, peer, &self.status);
+        let Some((listener, membership)) = bind(start, self.timeouts)? else { return Ok(()) };
+        info!("joining as {}", membership.name(membership.process));
+        self.process = membership.process;
+        let endpoint = Endpoint::new(listener, membership, &self.status)?;
+        let started = Instant::now();
+        let control = |peer, connection| Control::new(connection, peer, &self.status);
         self.controls = match self.process {
-            0 => endpoint.accept(1..endpoint.processes(), Some(patience), control)?,
-            _ => vec![control(0, endpoint.call(0, patience)?)],
+            0 => endpoint.accept(1..endpoint.processes(), Some(self.timeouts.join), control)?,
+            _ => vec![control(0, endpoint.dial(0, self.timeouts.join)?)],
         };
         self.agree("version", env!("CARGO_PKG_VERSION"))?;
-        endpoint.close_ranks(self.share(|| Ok(u64::from_le_bytes(random_bytes()?) | 1))?);
+        endpoint.admit_only(self.share(|| Ok(u64::from_le_bytes(random_bytes()?) | 1))?);
         self.agree("-n", &endpoint.processes().to_string())?;
         self.agree("-w", &self.workers.to_string())?;
+        info!("all {} processes joined after {:.2?}", endpoint.processes(), started.elapsed());
         self.endpoint = Some(endpoint);
         Ok(())
     }
 
-    /// This process's number. Process 0 writes the output.
+    /// Returns this process's number, from 0. Process 0 writes the output.
     pub fn process(&self) -> usize {
         self.process
     }
 
-    /// The first error and the totals.
+    /// Returns this process's status, which holds the run's first error.
     pub fn status(&self) -> &Status {
         &self.status
     }
 
-    /// What the dataflows so far have cost.
+    /// Returns the CPU time and the traffic of all dataflows so far.
     pub fn usage(&self) -> Usage {
         self.usage.borrow().clone()
     }
 
-    /// What `make` returns on process 0, which alone calls it.
+    /// Calls `make` on process 0 only, and returns its value on every process.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `make` does, or if the run fails meanwhile.
     pub fn share<V: Serialize + DeserializeOwned>(
         &self,
         make: impl FnOnce() -> Result<V>,
@@ -108,7 +121,11 @@ impl Cluster {
         Ok(value)
     }
 
-    /// Every process's `value`, in order. It waits for them all.
+    /// Waits for all processes, and returns each one's `value` in the order of their numbers.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the run fails meanwhile.
     pub fn gather<V: Serialize + DeserializeOwned>(&self, value: V) -> Result<Vec<V>> {
         if self.process > 0 {
             Control::send_all(&self.controls, &value);
@@ -118,7 +135,11 @@ impl Cluster {
         })
     }
 
-    /// Fails, naming `what`, unless all processes have the same `value`.
+    /// Checks that all processes have the same `value`.
+    ///
+    /// # Errors
+    ///
+    /// Fails, naming `what`, if one has another, or if the run fails meanwhile.
     pub fn agree(&self, what: &str, value: &str) -> Result<()> {
         let values = self.gather(value.to_owned())?;
         match values.iter().position(|other| *other != values[0]) {
@@ -131,8 +152,12 @@ impl Cluster {
         }
     }
 
-    /// Runs one finite dataflow on every worker of every process. Meanwhile the calling thread runs
-    /// `tick` about ten times a second. An error or a panic anywhere ends the run everywhere.
+    /// Runs one finite dataflow on every worker of every process. Meanwhile the calling thread runs `tick`
+    /// about ten times a second.
+    ///
+    /// # Errors
+    ///
+    /// Fails on every process after an error or a panic on any, or when a process is lost.
     pub fn run<R: Send + 'static>(
         &self,
         build: impl for<'scope> Fn(Scope<'scope, u64>, &Status) -> StreamVec<'scope, u64, R>
@@ -141,7 +166,8 @@ impl Cluster {
         + 'static,
         tick: impl FnMut() -> Result<()>,
     ) -> Result<DataflowOutput<R>> {
-        let ((sender, records), status) = (channel(), self.status.clone());
+        let (sender, records) = mpsc::channel();
+        let status = self.status.clone();
         let build = move |worker: &mut Worker| {
             let sender = sender.clone();
             worker.dataflow(|scope| {
@@ -150,12 +176,22 @@ impl Cluster {
                 });
             });
         };
-        let usage = (self.links())
-            .and_then(|links| run_workers(self.workers, &links, &self.status, build, tick))
+        info!("starting a dataflow");
+        let started = Instant::now();
+        let usage = (self.connections())
+            .and_then(|connections| {
+                run_workers(self.workers, &connections, &self.status, build, tick)
+            })
             .inspect_err(|error| self.status.fail(error.clone()));
         self.status.check()?;
-        let (counted, shares): (Vec<_>, Vec<_>) =
-            self.gather((self.status.take_totals(), usage?))?.into_iter().unzip();
+        let own = self.status.take_totals();
+        let times =
+            own.iter().filter_map(|(name, total)| Some((name.strip_prefix(TIME_IN)?, total)));
+        for (operator, &nanoseconds) in times {
+            info!("spent {:.2?} in the operator {operator}", Duration::from_nanos(nanoseconds));
+        }
+        let (counted, shares): (Vec<_>, Vec<_>) = self.gather((own, usage?))?.into_iter().unzip();
+        info!("the dataflow ended after {:.2?}", started.elapsed());
         self.usage.borrow_mut().add(&shares);
         let mut totals = BTreeMap::new();
         for (name, amount) in counted.into_iter().flatten() {
@@ -164,19 +200,17 @@ impl Cluster {
         Ok(DataflowOutput { records: records.try_iter().flatten().collect(), totals })
     }
 
-    /// Fresh connections for one dataflow: each process calls those before it. A caller may be long in
-    /// coming, and if it is lost the heartbeat says so.
-    fn links(&self) -> Result<Vec<Option<Link>>> {
+    /// Makes fresh connections for one dataflow: each process dials those before it. A later one may take any
+    /// time to come, since its heartbeat tells whether it is lost.
+    fn connections(&self) -> Result<Vec<Option<Connection>>> {
         let Some(endpoint) = &self.endpoint else { return Ok(vec![None]) };
-        let call = |peer| endpoint.call(peer, self.timeouts.silence).map(Some);
-        let mut links = (0..self.process).map(call).collect::<Result<Vec<_>>>()?;
-        links.push(None);
-        links.extend(endpoint.accept(
-            self.process + 1..endpoint.processes(),
-            None,
-            |_, link| Some(link),
-        )?);
-        Ok(links)
+        let dial = |peer| endpoint.dial(peer, self.timeouts.silence).map(Some);
+        let mut connections = (0..self.process).map(dial).collect::<Result<Vec<_>>>()?;
+        connections.push(None);
+        let later = self.process + 1..endpoint.processes();
+        connections.extend(endpoint.accept(later, None, |_, connection| Some(connection))?);
+
+        Ok(connections)
     }
 }
 
@@ -187,24 +221,24 @@ impl Drop for Cluster {
 }
 
 /// Starts to listen, unless the process is alone.
-fn take_place(start: &Start, timeouts: Timeouts) -> Result<Option<(TcpListener, Place)>> {
+fn bind(start: &Start, timeouts: Timeouts) -> Result<Option<(TcpListener, Membership)>> {
     let silence = timeouts.silence;
     Ok(match start {
-        Start::Local(lifeline) => {
+        Start::Local(channel) => {
             let failed = || "cannot listen on loopback";
             let listener = TcpListener::bind("127.0.0.1:0").context(failed)?;
-            let Introduction { addresses, secret } =
-                lifeline.introduce(listener.local_addr().context(failed)?.to_string())?;
-            let (process, secret) = (lifeline.process, Secret::new(&secret));
-            Some((listener, Place { process, addresses, secret, encrypts: false, silence }))
+            let address = listener.local_addr().context(failed)?.to_string();
+            let Roster { addresses, secret } = channel.exchange_addresses(address)?;
+            let process = channel.process();
+            let secret = Secret::new(&secret);
+            Some((listener, Membership { process, addresses, secret, encrypts: false, silence }))
         }
-        Start::ByHand { process, addresses, secret } if addresses.len() > 1 => {
-            let (process, addresses, encrypts) = (*process, addresses.clone(), secret.is_some());
-            let (listener, secret) = (
-                listen(process, &addresses, encrypts)?,
-                Secret::new(secret.as_deref().unwrap_or_default()),
-            );
-            Some((listener, Place { process, addresses, secret, encrypts, silence }))
+        &Start::ByHand { process, ref addresses, ref secret } if addresses.len() > 1 => {
+            let encrypts = secret.is_some();
+            let listener = listen(process, addresses, encrypts)?;
+            let addresses = addresses.clone();
+            let secret = Secret::new(secret.as_deref().unwrap_or_default());
+            Some((listener, Membership { process, addresses, secret, encrypts, silence }))
         }
         Start::Alone | Start::ByHand { .. } => None,
     })

@@ -1,5 +1,5 @@
 use std::io::{self, BufRead, BufReader, Write};
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -8,18 +8,20 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use swathflow_tiles::{Context, Error, ErrorKind, Result, Status};
 
-use crate::link::Link;
-use crate::{json_line, lock};
+use crate::connection::Connection;
+use crate::usage::log_wait;
+use crate::util::{json_line, lock};
 
-/// How long a process that fails stays, so that the others hear why.
+/// The time for which a process that fails stays, so that the others hear why.
 const LINGER: Duration = Duration::from_secs(1);
 
 /// A connection between process 0 and another, with one JSON message a line. The first error of
 /// either end crosses it at once, and its loss is an error.
 pub(crate) struct Control {
-    writer: Arc<Mutex<Link>>,
+    peer: usize,
+    writer: Arc<Mutex<Connection>>,
     received: Receiver<Result<Value>>,
-    /// Hangs up when the other end has left, or is lost.
+    /// A channel that disconnects when the other end has left, or is lost.
     open: Receiver<()>,
 }
 
@@ -30,36 +32,38 @@ enum Message {
 }
 
 impl Control {
-    pub fn new(link: Link, peer: usize, status: &Status) -> Self {
-        let (writer, (sender, received)) = (Arc::new(Mutex::new(link.clone())), channel());
+    pub fn new(connection: Connection, peer: usize, status: &Status) -> Self {
+        let writer = Arc::new(Mutex::new(connection.clone()));
+        let (sender, received) = mpsc::channel();
         let (to_peer, to_self, failed) = (Arc::clone(&writer), sender.clone(), status.clone());
         status.on_failure(move || {
             let error = failed.check().expect_err("called on failure");
             write(&mut lock(&to_peer), &json_line(&Message::Failed(error.clone())));
             drop(to_self.send(Err(error)));
         });
-        let (status, (reading, open)) = (status.clone(), channel());
+        let status = status.clone();
+        let (reading, open) = mpsc::channel();
         std::thread::spawn(move || {
             let _reading = reading;
-            let ended = BufReader::new(link.clone()).lines().try_for_each(|line| {
+            let ended = BufReader::new(connection.clone()).lines().try_for_each(|line| {
                 match serde_json::from_str(&line?).map_err(|_| io::ErrorKind::InvalidData)? {
                     Message::Value(value) => drop(sender.send(Ok(value))),
-                    Message::Failed(error) => status.fail(heard_from(peer, error)),
+                    Message::Failed(error) => status.fail(attributed_to(peer, error)),
                 }
                 Ok(())
             });
             match ended {
                 Ok(()) => {
-                    drop(link.end());
-                    status.fail(Error::failed(format!("{} left the run early", link.peer())));
+                    drop(connection.end());
+                    status.fail(Error::failed(format!("{} left the run early", connection.peer())));
                 }
                 Err(cause) => {
-                    link.sever();
-                    status.fail(link.lost(&cause));
+                    connection.shutdown();
+                    status.fail(connection.lost(&cause));
                 }
             }
         });
-        Self { writer, received, open }
+        Self { peer, writer, received, open }
     }
 
     /// Sends `value` on each of `controls`, with no error in between: a process may end as soon as it
@@ -71,9 +75,11 @@ impl Control {
         writers.iter_mut().for_each(|writer| write(writer, &line));
     }
 
-    /// The next value, unless an error came first.
+    /// Waits for the next value, unless an error comes first.
     pub fn receive<V: DeserializeOwned>(&self) -> Result<V> {
+        let started = Instant::now();
         let value = self.received.recv().context(|| "the run has stopped")??;
+        log_wait(started, self.peer, "to send a shared value");
         serde_json::from_value(value).context(|| "another process runs another job")
     }
 
@@ -89,7 +95,7 @@ impl Control {
     }
 }
 
-fn heard_from(peer: usize, error: Error) -> Error {
+fn attributed_to(peer: usize, error: Error) -> Error {
     match error.kind() {
         // What process 0 passes on already says where it came from.
         _ if peer == 0 => error,
@@ -101,7 +107,7 @@ fn heard_from(peer: usize, error: Error) -> Error {
     }
 }
 
-/// A broken connection is the reader's to report.
-fn write(writer: &mut Link, line: &str) {
+/// Writes `line`. The reading thread reports a broken connection.
+fn write(writer: &mut Connection, line: &str) {
     drop(writer.write_all(line.as_bytes()));
 }

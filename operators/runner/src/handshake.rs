@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use snow::{Builder, StatelessTransportState};
 
-use crate::SECRET_VARIABLE;
-use crate::heartbeat::{BEAT, Listening};
+use crate::config::SECRET_VARIABLE;
+use crate::heartbeat::{HEARTBEAT, HeartbeatReader};
 
 const PATTERN: &str = "Noise_NNpsk0_25519_AESGCM_SHA256";
 const PROGRAM: &[u8] = b"swathflow ";
@@ -20,10 +20,10 @@ const PUBLIC_KEY: usize = 32;
 const HELLO: usize = 3 * size_of::<u64>();
 const WELCOME: u8 = 0;
 
-/// What encryption adds to a message.
+/// The bytes that encryption adds to a message.
 pub(crate) const TAG: usize = 16;
 
-/// The messages that each side has sealed by the end of the handshake, at most.
+/// The first nonce that the handshake has not used.
 pub(crate) const FIRST_NONCE: u64 = 1;
 
 pub(crate) type Keys = StatelessTransportState;
@@ -44,16 +44,16 @@ impl Secret {
     }
 }
 
-/// Who calls whom.
+/// The numbers of the two processes of a connection, and their run.
 #[derive(Clone, Copy)]
 pub(crate) struct Hello {
     pub from: usize,
     pub to: usize,
-    /// Tells a run from an earlier try at the same addresses. It is 0 until all have joined.
+    /// The id that tells a run from an earlier attempt at the same addresses. It is 0 until all have joined.
     pub run: u64,
 }
 
-/// Why a listener turns a caller away.
+/// The reason why a listener refuses a connection.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Refusal {
     Version = 1,
@@ -65,7 +65,7 @@ pub(crate) enum Refusal {
 impl Refusal {
     const ALL: [Self; 4] = [Self::Version, Self::Secret, Self::Process, Self::Run];
 
-    /// What either side can say of the other.
+    /// Describes the refusal in words that hold from either side.
     pub fn reason(self) -> String {
         match self {
             Self::Version => "it is another version of swathflow".to_owned(),
@@ -76,10 +76,10 @@ impl Refusal {
     }
 }
 
-fn prepare(socket: &TcpStream, silence: Duration) -> io::Result<Listening<&TcpStream>> {
+fn prepare(socket: &TcpStream, silence: Duration) -> io::Result<HeartbeatReader<&TcpStream>> {
     socket.set_nodelay(true)?;
-    socket.set_read_timeout(Some(BEAT))?;
-    Ok(Listening { socket, silence })
+    socket.set_read_timeout(Some(HEARTBEAT))?;
+    Ok(HeartbeatReader { socket, silence })
 }
 
 fn read<const N: usize>(reader: &mut impl Read) -> io::Result<[u8; N]> {
@@ -91,6 +91,7 @@ pub(crate) fn invalid(cause: snow::Error) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, cause.to_string())
 }
 
+/// Performs the caller's half of the handshake.
 pub(crate) fn greet(
     mut socket: &TcpStream,
     secret: &Secret,
@@ -110,12 +111,14 @@ pub(crate) fn greet(
         return known.map(Err).ok_or_else(|| io::Error::other("another program listens there"));
     }
     noise.read_message(&read::<{ PUBLIC_KEY + TAG }>(&mut reader)?, &mut []).map_err(invalid)?;
-    let (keys, mut proof) = (noise.into_stateless_transport_mode().map_err(invalid)?, [0; TAG]);
+    let keys = noise.into_stateless_transport_mode().map_err(invalid)?;
+    let mut proof = [0; TAG];
     keys.write_message(0, &[], &mut proof).map_err(invalid)?;
     socket.write_all(&proof).map(|()| Ok(keys))
 }
 
-/// Gives the caller's number. A client that is not swathflow gets no answer.
+/// Performs the listener's half, and returns the caller's number. A client that is not swathflow gets no
+/// answer.
 pub(crate) fn answer(
     mut socket: &TcpStream,
     secret: &Secret,
@@ -129,7 +132,8 @@ pub(crate) fn answer(
         other if other.starts_with(PROGRAM) => return refuse(Refusal::Version),
         _ => return Err(ErrorKind::InvalidData.into()),
     }
-    let (mut noise, mut hello) = (secret.noise().build_responder().map_err(invalid)?, [[0; 8]; 3]);
+    let mut noise = secret.noise().build_responder().map_err(invalid)?;
+    let mut hello = [[0; 8]; 3];
     let first = read::<{ PUBLIC_KEY + HELLO + TAG }>(&mut reader)?;
     if noise.read_message(&first, hello.as_flattened_mut()).is_err() {
         return refuse(Refusal::Secret);

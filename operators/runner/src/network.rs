@@ -1,4 +1,4 @@
-//! Listening and calling. Only a caller that passes the handshake gets as far as timely.
+//! Listening and dialling. Only a peer that passes the handshake gets as far as timely.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -6,20 +6,21 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, TcpStream, ToSocketAdd
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use swathflow_tiles::{Context, Error, Result, Status, bail};
 
-use crate::SECRET_VARIABLE;
+use crate::config::SECRET_VARIABLE;
+use crate::connection::Connection;
 use crate::handshake::{Hello, Keys, Refusal, Secret, answer, greet};
-use crate::link::Link;
+use crate::usage::log_wait;
 
 const CONNECT_TIME: Duration = Duration::from_secs(2);
 const RETRY_TIME: Duration = Duration::from_millis(20);
 
-/// One process's place among the others.
-pub(crate) struct Place {
+/// One process's number, and the addresses and secret of its cluster.
+pub(crate) struct Membership {
     pub process: usize,
     pub addresses: Vec<String>,
     pub secret: Secret,
@@ -27,16 +28,16 @@ pub(crate) struct Place {
     pub silence: Duration,
 }
 
-impl Place {
-    fn name(&self, process: usize) -> String {
+impl Membership {
+    pub fn name(&self, process: usize) -> String {
         match self.addresses.get(process) {
             Some(address) => format!("process {process} at {address}"),
             None => format!("process {process}"),
         }
     }
 
-    fn link(&self, socket: TcpStream, keys: Keys, peer: usize) -> io::Result<Link> {
-        Link::new(socket, self.encrypts.then_some(keys), self.name(peer), self.silence)
+    fn wrap(&self, socket: TcpStream, keys: Keys, peer: usize) -> io::Result<Connection> {
+        Connection::new(socket, self.encrypts.then_some(keys), self.name(peer), self.silence)
     }
 }
 
@@ -61,7 +62,8 @@ pub(crate) fn listen(
     TcpListener::bind(&candidates[..]).context(failed)
 }
 
-/// Debian and Ubuntu resolve a host's own name to 127.0.1.1, where no other host could reach it.
+/// Tells whether other hosts could not reach `address`. Debian and Ubuntu resolve a host's own name to
+/// 127.0.1.1.
 fn is_hidden_from(
     address: &str,
     resolved: &[SocketAddr],
@@ -74,12 +76,12 @@ fn is_hidden_from(
         && everyone.any(|other| !other.ip().is_loopback())
 }
 
-/// A process that has called, or what was wrong with one.
-type Caller = Result<(usize, Link), String>;
+/// An incoming connection with its process's number, or the reason why it was refused.
+type Caller = Result<(usize, Connection), String>;
 
-/// One process's listener, and its way to call the others.
+/// One process's listener, and its way to dial the others.
 pub(crate) struct Endpoint {
-    place: Arc<Place>,
+    membership: Arc<Membership>,
     status: Status,
     run: Arc<AtomicU64>,
     listening_at: SocketAddr,
@@ -88,41 +90,44 @@ pub(crate) struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn new(listener: TcpListener, place: Place, status: &Status) -> Result<Self> {
+    pub fn new(listener: TcpListener, membership: Membership, status: &Status) -> Result<Self> {
         let listening_at = listener.local_addr().context(|| "cannot listen")?;
-        let (place, (sender, callers)) = (Arc::new(place), channel());
+        let membership = Arc::new(membership);
+        let (sender, callers) = mpsc::channel();
         let (run, closed) = (Arc::new(AtomicU64::new(0)), Arc::new(AtomicBool::new(false)));
-        let shared = (Arc::clone(&place), Arc::clone(&run), Arc::clone(&closed));
+        let shared = (Arc::clone(&membership), Arc::clone(&run), Arc::clone(&closed));
         std::thread::spawn(move || {
-            let (place, run, closed) = shared;
+            let (membership, run, closed) = shared;
             for socket in listener.incoming().take_while(|_| !closed.load(SeqCst)).flatten() {
-                let (place, run, sender) = (Arc::clone(&place), run.load(SeqCst), sender.clone());
+                let (membership, run, sender) =
+                    (Arc::clone(&membership), run.load(SeqCst), sender.clone());
                 // On its own thread, so that a silent client holds up nobody.
                 drop(std::thread::Builder::new().spawn(move || {
-                    drop(receive(socket, &place, run).map(|caller| sender.send(caller)))
+                    drop(receive(socket, &membership, run).map(|caller| sender.send(caller)))
                 }));
             }
         });
-        Ok(Self { place, status: status.clone(), run, listening_at, callers, closed })
+        Ok(Self { membership, status: status.clone(), run, listening_at, callers, closed })
     }
 
     pub fn processes(&self) -> usize {
-        self.place.addresses.len()
+        self.membership.addresses.len()
     }
 
-    /// From now on only processes of the same `run` are let in.
-    pub fn close_ranks(&self, run: u64) {
+    /// Refuses the processes of any other `run` from now on.
+    pub fn admit_only(&self, run: u64) {
         self.run.store(run, SeqCst);
     }
 
     /// Connects to `process`, which may not be listening yet.
-    pub fn call(&self, process: usize, patience: Duration) -> Result<Link> {
-        let (place, deadline) = (&self.place, Instant::now() + patience);
-        let hello = Hello { from: place.process, to: process, run: self.run.load(SeqCst) };
+    pub fn dial(&self, process: usize, timeout: Duration) -> Result<Connection> {
+        let membership = &self.membership;
+        let started = Instant::now();
+        let hello = Hello { from: membership.process, to: process, run: self.run.load(SeqCst) };
         let attempt = || {
-            let socket = connect(&place.addresses[process])?;
-            match greet(&socket, &place.secret, hello, place.silence)? {
-                Ok(keys) => place.link(socket, keys, process).map(Ok),
+            let socket = connect(&membership.addresses[process])?;
+            match greet(&socket, &membership.secret, hello, membership.silence)? {
+                Ok(keys) => membership.wrap(socket, keys, process).map(Ok),
                 // An earlier try may still be ending there.
                 Err(Refusal::Run) => Err(io::Error::other(Refusal::Run.reason())),
                 Err(refusal) => Ok(Err(refusal)),
@@ -131,39 +136,46 @@ impl Endpoint {
         loop {
             self.status.check()?;
             match attempt() {
-                Ok(Ok(link)) => return Ok(link),
-                Ok(Err(refusal)) => {
-                    bail!("cannot join {}: {}", place.name(process), refusal.reason())
+                Ok(Ok(connection)) => {
+                    log_wait(started, process, "to answer");
+                    return Ok(connection);
                 }
-                Err(cause) if Instant::now() > deadline => {
-                    let name = place.name(process);
-                    return Err(Error::lost(format!(
-                        "{name} did not answer within {patience:?}: {cause}"
-                    )));
+                Ok(Err(refusal)) => {
+                    bail!("cannot join {}: {}", membership.name(process), refusal.reason())
+                }
+                Err(cause) if started.elapsed() > timeout => {
+                    let message = format!(
+                        "{} did not answer within {timeout:?}: {cause}",
+                        membership.name(process)
+                    );
+                    return Err(Error::lost(message));
                 }
                 Err(_) => std::thread::sleep(RETRY_TIME),
             }
         }
     }
 
-    /// Waits for a call from each of `processes`, and gives what `adopt` makes of each as it comes.
-    /// Without `patience` it waits until there is an error.
+    /// Waits for a connection from each of `processes`, and returns what `adopt` makes of each as it comes.
+    /// Without a `timeout` it waits until there is an error.
     pub fn accept<L>(
         &self,
         processes: Range<usize>,
-        patience: Option<Duration>,
-        mut adopt: impl FnMut(usize, Link) -> L,
+        timeout: Option<Duration>,
+        mut adopt: impl FnMut(usize, Connection) -> L,
     ) -> Result<Vec<L>> {
-        let (started, mut links, mut refused) = (Instant::now(), BTreeMap::new(), String::new());
-        // The others hear of an error while their links are open.
+        let started = Instant::now();
+        let mut connections = BTreeMap::new();
+        let mut refused = String::new();
+        // The others hear of an error while their connections are open.
         let fail = |error: Error| {
             self.status.fail(error.clone());
             Err(error)
         };
-        while links.len() < processes.len() {
+        while connections.len() < processes.len() {
             match self.callers.recv_timeout(RETRY_TIME) {
-                Ok(Ok((process, link))) => {
-                    let earlier = links.insert(process, adopt(process, link));
+                Ok(Ok((process, connection))) => {
+                    log_wait(started, process, "to connect");
+                    let earlier = connections.insert(process, adopt(process, connection));
                     if earlier.is_some() || !processes.contains(&process) {
                         return fail(Error::failed(format!(
                             "process {process} joined twice or is not one of {}: check -p and -n",
@@ -176,22 +188,22 @@ impl Endpoint {
                 Err(_) => {}
             }
             self.status.check()?;
-            if let Some(patience) = patience.filter(|&patience| started.elapsed() > patience) {
-                let missing = processes.filter(|process| !links.contains_key(process));
-                let names = Vec::from_iter(missing.map(|process| self.place.name(process)));
+            if let Some(timeout) = timeout.filter(|&timeout| started.elapsed() > timeout) {
+                let missing = processes.filter(|process| !connections.contains_key(process));
+                let names =
+                    Vec::from_iter(missing.map(|process| self.membership.name(process))).join(", ");
                 return fail(Error::lost(format!(
-                    "{} did not join within {patience:?}{refused}",
-                    names.join(", ")
+                    "{names} did not join within {timeout:?}{refused}"
                 )));
             }
         }
-        Ok(links.into_values().collect())
+        Ok(connections.into_values().collect())
     }
 }
 
 impl Drop for Endpoint {
     fn drop(&mut self) {
-        // The call wakes the listening thread, which then lets go of the port.
+        // The connection wakes the listening thread, which then lets go of the port.
         self.closed.store(true, SeqCst);
         drop(TcpStream::connect_timeout(&self.listening_at, RETRY_TIME));
     }
@@ -205,10 +217,10 @@ fn connect(address: &str) -> io::Result<TcpStream> {
     first.or_else(|cause| attempts.find(Result::is_ok).unwrap_or(Err(cause)))
 }
 
-fn receive(socket: TcpStream, place: &Place, run: u64) -> io::Result<Caller> {
+fn receive(socket: TcpStream, membership: &Membership, run: u64) -> io::Result<Caller> {
     let from = socket.peer_addr()?.ip();
-    Ok(match answer(&socket, &place.secret, (place.process, run), place.silence)? {
-        Ok((process, keys)) => Ok((process, place.link(socket, keys, process)?)),
+    Ok(match answer(&socket, &membership.secret, (membership.process, run), membership.silence)? {
+        Ok((process, keys)) => Ok((process, membership.wrap(socket, keys, process)?)),
         Err(refusal) => Err(format!("a caller from {from} was refused: {}", refusal.reason())),
     })
 }

@@ -5,42 +5,47 @@ use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use swathflow_tiles::{Context, Error, ErrorKind, Result, Status};
 
-use crate::heartbeat::{BEAT, Listening};
-use crate::lifeline::{Introduction, Report, SUPERVISED_VARIABLE};
-use crate::{json_line, random_token, this_program};
+use crate::heartbeat::{HEARTBEAT, HeartbeatReader};
+use crate::launch::this_program;
+use crate::supervisor_channel::{ChildMessage, Roster, SUPERVISED_VARIABLE};
+use crate::util::{json_line, random_token};
 
-/// How long processes get to end by themselves.
+/// The time that processes get to end by themselves.
 const GRACE: Duration = Duration::from_secs(4);
 
 /// The pause before a restart doubles from one second up to this, which leaves the supervisors of other
 /// hosts time to join.
 const LONGEST_PAUSE: Duration = Duration::from_secs(16);
 
-/// Starts processes on this host, and starts them all again when the run has lost one. It does no work
-/// itself, so it outlasts a process that runs out of memory. None of them outlives it.
+/// A parent that starts copies of this program with its own arguments, and starts them all again when the run
+/// has lost one. It does no work itself, so it outlasts a process that runs out of memory. No copy outlives it.
 ///
-/// The program must take up its [`Lifeline`](crate::Lifeline), and report on it.
+/// The program must open its [`SupervisorChannel`](crate::SupervisorChannel), and report on it.
 #[derive(Clone, Debug)]
 pub struct Supervisor {
     /// The numbers of the processes to start. The first has the standard output.
     pub processes: Range<usize>,
-    /// How many times to start again after an [`Error::lost`]. Any other error would only come again.
+    /// The most restarts after an [`Error::lost`]. Any other error would only come again.
     pub restarts: u32,
-    /// How long a process may miss its heartbeat.
+    /// The longest time for which a process may miss its heartbeat.
     pub silence: Duration,
 }
 
 impl Supervisor {
-    /// How the last try ended. An error in `status` stops the processes. `warn` hears of each restart.
+    /// Runs the processes until they end, or until `status` fails. `warn` is told of each restart.
+    ///
+    /// # Errors
+    ///
+    /// Fails with the error of the last attempt.
     pub fn run(&self, status: &Status, warn: impl Fn(String)) -> Result<()> {
         let mut pause = Duration::from_secs(1);
         for restart in 1..=self.restarts {
-            match Attempt::start(self)?.watch(status) {
+            match Attempt::start(self)?.wait(status) {
                 Err(cause) if *cause.kind() == ErrorKind::Lost => {
                     warn(format!("{cause}; restart {restart} of {} in {pause:?}", self.restarts))
                 }
@@ -49,19 +54,19 @@ impl Supervisor {
             status.check_for(pause)?;
             pause = LONGEST_PAUSE.min(2 * pause);
         }
-        Attempt::start(self)?.watch(status)
+        Attempt::start(self)?.wait(status)
     }
 }
 
-enum News {
-    Report(Report),
-    /// The lifeline has ended, or fallen silent.
-    Gone(io::Result<()>),
+enum ChildEvent {
+    Message(ChildMessage),
+    /// The channel has ended, or fallen silent.
+    Closed(io::Result<()>),
 }
 
 struct Process {
     child: Child,
-    lifeline: UnixStream,
+    channel: UnixStream,
     has_reported: bool,
 }
 
@@ -72,82 +77,79 @@ impl Drop for Process {
     }
 }
 
-/// One try at the run.
+/// One attempt at the run.
 struct Attempt {
     first: usize,
     running: BTreeMap<usize, Process>,
-    news: Receiver<(usize, News)>,
+    events: Receiver<(usize, ChildEvent)>,
     addresses: BTreeMap<usize, String>,
     outcome: Option<Result<()>>,
 }
 
 impl Attempt {
     fn start(supervisor: &Supervisor) -> Result<Self> {
-        let ((sender, news), mut running) = (channel(), BTreeMap::new());
+        let (sender, events) = mpsc::channel();
+        let mut running = BTreeMap::new();
         for number in supervisor.processes.clone() {
             let process = spawn(this_program()?, supervisor, number, sender.clone());
             running.insert(number, process.context(|| format!("cannot start process {number}"))?);
         }
         let first = supervisor.processes.start;
-        Ok(Self { first, running, news, addresses: BTreeMap::new(), outcome: None })
+        Ok(Self { first, running, events, addresses: BTreeMap::new(), outcome: None })
     }
 
-    fn watch(mut self, status: &Status) -> Result<()> {
+    fn wait(mut self, status: &Status) -> Result<()> {
         let mut stopping: Option<Instant> = None;
         while !self.running.is_empty() && stopping.is_none_or(|since| since.elapsed() < GRACE) {
-            if let Ok((number, news)) = self.news.recv_timeout(BEAT / 5) {
-                self.hear(number, news)?;
+            if let Ok((number, event)) = self.events.recv_timeout(HEARTBEAT / 5) {
+                self.handle(number, event)?;
             }
             if stopping.is_none() && (self.outcome.is_some() || status.has_failed()) {
                 stopping = Some(Instant::now());
                 for process in self.running.values() {
-                    drop(process.lifeline.shutdown(Shutdown::Write));
+                    drop(process.channel.shutdown(Shutdown::Write));
                 }
             }
         }
         match self.outcome {
             Some(Ok(())) => Ok(()),
-            outcome => status.check().and_then(|()| outcome.expect("something ended the watch")),
+            outcome => status.check().and_then(|()| outcome.expect("something ended the wait")),
         }
     }
 
-    fn hear(&mut self, number: usize, news: News) -> Result<()> {
-        let process = self.running.get_mut(&number).expect("being gone is its last news");
-        match news {
-            News::Report(Report::Beat) => {}
-            News::Report(Report::Listening(address)) => {
+    fn handle(&mut self, number: usize, event: ChildEvent) -> Result<()> {
+        let process = self.running.get_mut(&number).expect("its channel closes last");
+        match event {
+            ChildEvent::Message(ChildMessage::Heartbeat) => {}
+            ChildEvent::Message(ChildMessage::Listening(address)) => {
                 self.addresses.insert(number, address);
                 if self.outcome.is_none() && self.addresses.keys().eq(self.running.keys()) {
-                    self.introduce()?;
+                    self.send_roster()?;
                 }
             }
-            News::Report(Report::Ended(outcome)) => {
+            ChildEvent::Message(ChildMessage::Ended(outcome)) => {
                 process.has_reported = true;
-                // The first process succeeds only once the output is in place, whatever else befell.
+                // The first process succeeds only once the output is in place, whatever else has happened.
                 if outcome.as_ref().map_or(self.outcome.is_none(), |()| number == self.first) {
                     self.outcome = Some(outcome);
                 }
             }
-            News::Gone(end) => {
+            ChildEvent::Closed(end) => {
                 // This says more than the others can of a process that they have lost.
-                if !process.has_reported
-                    && self.outcome.as_ref().is_none_or(|outcome| {
-                        outcome.as_ref().is_err_and(|error| *error.kind() == ErrorKind::Lost)
-                    })
-                {
-                    let cause = match end {
-                        Err(cause) if cause.kind() == io::ErrorKind::TimedOut => {
-                            format!("is frozen: {cause}")
-                        }
-                        _ => {
-                            let end = process
-                                .child
-                                .wait()
-                                .context(|| format!("lost process {number}"))?;
-                            format!("stopped unexpectedly ({end})")
-                        }
-                    };
-                    self.outcome = Some(Err(Error::lost(format!("process {number} {cause}"))));
+                let is_loss = |outcome: &Result<()>| matches!(outcome, Err(error) if *error.kind() == ErrorKind::Lost);
+                if !process.has_reported && self.outcome.as_ref().is_none_or(is_loss) {
+                    let how =
+                        match end.err().filter(|cause| cause.kind() == io::ErrorKind::TimedOut) {
+                            Some(cause) => format!("is frozen: {cause}"),
+                            None => {
+                                let exit = process
+                                    .child
+                                    .wait()
+                                    .context(|| format!("lost process {number}"))?;
+                                format!("stopped unexpectedly ({exit})")
+                            }
+                        };
+                    self.outcome = Some(Err(Error::lost(format!("process {number} {how}"))));
                 }
                 self.running.remove(&number);
             }
@@ -155,13 +157,13 @@ impl Attempt {
         Ok(())
     }
 
-    fn introduce(&self) -> Result<()> {
-        let line = json_line(&Introduction {
+    fn send_roster(&self) -> Result<()> {
+        let line = json_line(&Roster {
             addresses: self.addresses.values().cloned().collect(),
             secret: random_token()?,
         });
         // One that cannot hear it is about to be gone.
-        self.running.values().for_each(|to| drop((&to.lifeline).write_all(line.as_bytes())));
+        self.running.values().for_each(|to| drop((&to.channel).write_all(line.as_bytes())));
         Ok(())
     }
 }
@@ -170,22 +172,25 @@ fn spawn(
     mut command: Command,
     supervisor: &Supervisor,
     number: usize,
-    news: Sender<(usize, News)>,
+    events: Sender<(usize, ChildEvent)>,
 ) -> io::Result<Process> {
-    let (lifeline, theirs) = UnixStream::pair()?;
-    lifeline.set_read_timeout(Some(BEAT))?;
-    let reader = Listening { socket: lifeline.try_clone()?, silence: supervisor.silence };
+    let (channel, theirs) = UnixStream::pair()?;
+    channel.set_read_timeout(Some(HEARTBEAT))?;
+    let reader = HeartbeatReader { socket: channel.try_clone()?, silence: supervisor.silence };
     if number != supervisor.processes.start {
         command.stdout(Stdio::null());
     }
     command.args(std::env::args_os().skip(1)).env(SUPERVISED_VARIABLE, number.to_string());
     let child = command.stdin(OwnedFd::from(theirs)).spawn()?;
+    tracing::info!("started process {number}, with pid {}", child.id());
     std::thread::spawn(move || {
         let end = BufReader::new(reader).lines().try_for_each(|line| {
             let report = serde_json::from_str(&line?)?;
-            news.send((number, News::Report(report))).map_err(|_| io::ErrorKind::BrokenPipe.into())
+            events
+                .send((number, ChildEvent::Message(report)))
+                .map_err(|_| io::ErrorKind::BrokenPipe.into())
         });
-        drop(news.send((number, News::Gone(end))));
+        drop(events.send((number, ChildEvent::Closed(end))));
     });
-    Ok(Process { child, lifeline, has_reported: false })
+    Ok(Process { child, channel, has_reported: false })
 }

@@ -1,27 +1,22 @@
-use std::time::Duration;
+use std::iter::zip;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-/// What dataflows have cost, over all processes.
+/// The CPU time and the traffic of dataflows, over all processes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
-    /// The CPU time of each worker.
+    /// The CPU time of each worker, in seconds.
     pub worker_seconds: Vec<f64>,
-    /// What each process was sent by the others.
+    /// The bytes that each process received from the others.
     pub bytes_received: Vec<u64>,
 }
 
 impl Usage {
-    /// What has been added since it was `earlier`.
+    /// Returns the usage that was added after `earlier`.
     pub fn since(mut self, earlier: &Self) -> Self {
-        self.worker_seconds
-            .iter_mut()
-            .zip(&earlier.worker_seconds)
-            .for_each(|(now, then)| *now -= then);
-        self.bytes_received
-            .iter_mut()
-            .zip(&earlier.bytes_received)
-            .for_each(|(now, then)| *now -= then);
+        zip(&mut self.worker_seconds, &earlier.worker_seconds).for_each(|(now, then)| *now -= then);
+        zip(&mut self.bytes_received, &earlier.bytes_received).for_each(|(now, then)| *now -= then);
         self
     }
 
@@ -36,8 +31,17 @@ impl Usage {
     }
 }
 
-/// The CPU time of the calling thread.
+/// Returns the CPU time of the calling thread.
 pub(crate) fn thread_time() -> Duration {
     let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// Logs that this process has waited since `started` for `peer`. A short wait shows only at the debug level.
+pub(crate) fn log_wait(started: Instant, peer: usize, purpose: &str) {
+    let waited = started.elapsed();
+    match waited.as_millis() {
+        100.. => tracing::info!("waited {waited:.2?} for process {peer} {purpose}"),
+        _ => tracing::debug!("waited {waited:.2?} for process {peer} {purpose}"),
+    }
 }

@@ -1,56 +1,69 @@
 use std::any::Any;
+use std::cell::Cell;
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::time::Duration;
+use std::rc::Rc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
 
 use swathflow_tiles::{Context, Error, Result, Status};
 use timely::communication::allocator::ProcessBuilder;
 use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
 use timely::communication::allocator::zero_copy::stream::Stream;
 use timely::communication::{AllocatorBuilder, Hooks};
+use timely::logging::{ParkEvent, TimelyEvent, TimelyEventBuilder};
 use timely::worker::Worker;
 
-use crate::link::Link;
-use crate::usage::thread_time;
-use crate::{Usage, panic_text};
+use crate::connection::Connection;
+use crate::usage::{Usage, thread_time};
+use crate::util::panic_text;
 
-/// How often the caller's `tick` runs.
+/// The time between calls of the caller's `tick`.
 const TICK: Duration = Duration::from_millis(100);
 
-/// After an error, how long workers get to finish the tile that they are on.
+/// The time that workers get after an error, to finish the tile that they are on.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// Runs the dataflows that `build` makes on `count` threads until they end or `status` fails.
-/// `links` lead to the other processes, with `None` in this one's place. Returns this one's usage.
+/// `connections` lead to the other processes, with `None` in this one's place. Returns this one's usage.
 pub(crate) fn run_workers(
     count: usize,
-    links: &[Option<Link>],
+    connections: &[Option<Connection>],
     status: &Status,
     build: impl Fn(&mut Worker) + Send + Sync + 'static,
     mut tick: impl FnMut() -> Result<()>,
 ) -> Result<Usage> {
-    let watched = |link: &Link| Watched { link: link.clone(), status: status.clone() };
-    let sockets = links.iter().map(|link| link.as_ref().map(watched)).collect();
+    let socket = |connection: &Connection| TimelySocket {
+        connection: connection.clone(),
+        status: status.clone(),
+    };
+    let sockets = connections.iter().map(|connection| connection.as_ref().map(socket)).collect();
     let (allocators, network) = allocators(count, sockets)?;
-    let (shared, config) = (status.clone(), timely::WorkerConfig::default());
+    let shared = status.clone();
+    let config = timely::WorkerConfig::default();
+    let stage = tracing::Span::current();
     let threads = timely::execute::execute_from(allocators, network, config, move |worker| {
+        let started = Instant::now();
+        let parked = measure_parking(worker);
         let thread = std::thread::current();
         shared.on_failure(move || thread.unpark());
         catching(&shared, || {
             build(worker);
             while !shared.has_failed() && worker.step_or_park(None) {}
         });
-        worker
-            .installed_dataflows()
-            .into_iter()
-            .for_each(|dataflow| worker.drop_dataflow(dataflow));
-        thread_time().as_secs_f64()
+        for dataflow in worker.installed_dataflows() {
+            worker.drop_dataflow(dataflow);
+        }
+        let (index, parked, cpu) = (worker.index(), parked.get(), thread_time());
+        let busy = started.elapsed().saturating_sub(parked);
+        tracing::info!(parent: &stage, "worker {index}: busy {busy:.2?}, parked {parked:.2?}, CPU {cpu:.2?}");
+        cpu.as_secs_f64()
     });
     let threads = threads.context(|| "cannot start the workers")?;
 
-    let ((wake, woken), (joining, joined)) = (channel(), channel());
+    let (wake, woken) = mpsc::channel();
+    let (joining, joined) = mpsc::channel();
     let (on_failure, shared) = (wake.clone(), status.clone());
     status.on_failure(move || on_failure.send(()).unwrap_or_default());
     std::thread::spawn(move || {
@@ -61,39 +74,65 @@ pub(crate) fn run_workers(
         drop(joining);
         wake.send(())
     });
+    let mut ticks = 0;
     while woken.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
         status.accept(tick());
+        ticks += 1;
+        if let Some(share) = status.progress().filter(|_| ticks % 10 == 0) {
+            tracing::debug!("{:.0}% done", 100.0 * share);
+        }
     }
     let worker_seconds = joined.recv_timeout(GRACE).unwrap_or_default();
-    let bytes_received = vec![links.iter().flatten().map(Link::received).sum()];
+    connections.iter().flatten().for_each(Connection::log_traffic);
+    let bytes_received = vec![connections.iter().flatten().map(Connection::received).sum()];
     status.check().map(|()| Usage { worker_seconds, bytes_received })
 }
 
-/// A link as timely's socket. timely can only panic at a fault, so this names it first.
+/// Returns a running total of the time for which `worker` is parked. It stays 0 unless it would be logged.
+fn measure_parking(worker: &Worker) -> Rc<Cell<Duration>> {
+    let total = Rc::<Cell<Duration>>::default();
+    let (sum, mut since) = (Rc::clone(&total), Duration::ZERO);
+    if let Some(mut loggers) =
+        worker.log_register().filter(|_| tracing::enabled!(tracing::Level::INFO))
+    {
+        loggers.insert::<TimelyEventBuilder, _>("timely", move |_, events| {
+            for (time, event) in events.iter().flatten() {
+                match event {
+                    TimelyEvent::Park(ParkEvent::Park(_)) => since = *time,
+                    TimelyEvent::Park(ParkEvent::Unpark) => sum.set(sum.get() + (*time - since)),
+                    _ => {}
+                }
+            }
+        });
+    }
+    total
+}
+
+/// A connection as timely's socket. timely can only panic when one breaks, so this records the cause first.
 #[derive(Clone)]
-struct Watched {
-    link: Link,
+struct TimelySocket {
+    connection: Connection,
     status: Status,
 }
 
-impl Watched {
+impl TimelySocket {
     fn report(&self, cause: &io::Error) {
         // A process that stops for a reason is about to say so on its control connection.
         self.status.check_for(GRACE).unwrap_or_default();
-        self.status.fail(self.link.lost(cause));
-        self.link.sever();
+        self.status.fail(self.connection.lost(cause));
+        self.connection.shutdown();
     }
 }
 
-impl Read for Watched {
+impl Read for TimelySocket {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-        self.link.read(bytes).inspect_err(|cause| self.report(cause))
+        self.connection.read(bytes).inspect_err(|cause| self.report(cause))
     }
 }
 
-impl Write for Watched {
+impl Write for TimelySocket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.link.write(bytes).inspect_err(|cause| self.report(cause))
+        self.connection.write(bytes).inspect_err(|cause| self.report(cause))
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -101,7 +140,7 @@ impl Write for Watched {
     }
 }
 
-impl Stream for Watched {
+impl Stream for TimelySocket {
     fn try_clone(&self) -> io::Result<Self> {
         Ok(self.clone())
     }
@@ -111,23 +150,21 @@ impl Stream for Watched {
     }
 
     fn shutdown(&self, _: Shutdown) -> io::Result<()> {
-        self.link.end().inspect_err(|cause| self.report(cause))
+        self.connection.end().inspect_err(|cause| self.report(cause))
     }
 }
 
 fn allocators(
     count: usize,
-    sockets: Vec<Option<Watched>>,
+    sockets: Vec<Option<TimelySocket>>,
 ) -> Result<(Vec<AllocatorBuilder>, Box<dyn Any + Send>)> {
     if sockets.len() == 1 {
         let config =
             if count == 1 { timely::Config::thread() } else { timely::Config::process(count) };
         return config.communication.try_build().context(|| "cannot start the workers");
     }
-    let (hooks, process) = (
-        Hooks::default(),
-        sockets.iter().position(Option::is_none).expect("this process has a place"),
-    );
+    let hooks = Hooks::default();
+    let process = sockets.iter().position(Option::is_none).expect("this process has no socket");
     let local = ProcessBuilder::new_typed_vector(count, hooks.refill.clone(), hooks.spill.clone());
     let (builders, guard) =
         initialize_networking_from_sockets(local, sockets, process, count, hooks)
@@ -139,10 +176,8 @@ fn catching(status: &Status, work: impl FnOnce()) {
     let Err(payload) = catch_unwind(AssertUnwindSafe(work)) else { return };
     let text = panic_text(&*payload);
     // timely panics like this when it loses a peer. The control connection is about to say which.
-    if ["poisoned", "thread panic", "MergeQueue", "failed to stop"]
-        .iter()
-        .any(|sign| text.contains(sign))
-    {
+    let signs = ["poisoned", "thread panic", "MergeQueue", "failed to stop"];
+    if signs.iter().any(|sign| text.contains(sign)) {
         status.check_for(GRACE).unwrap_or_default();
     }
     status.fail(Error::failed(format!("a worker panicked: {text}")));

@@ -8,291 +8,253 @@ use swathflow_raster::check_inside;
 use swathflow_raster::output::Format;
 use toml::Spanned;
 
-use super::commands::{COMMANDS, Fault, Given};
-use super::file::{Step, fault, find_program, plain};
-use super::order::Writers;
-use super::tasks::path_of;
-use super::template::{fill, placeholders};
+use crate::commands::StepArguments;
+use crate::confinement::Confinement;
+use crate::diagnostic::{Diagnostic, reject};
+use crate::order::Writers;
+use crate::step::{StepSpec, normalized};
+use crate::subprocess::find_program;
+use crate::tasks::path_of;
+use crate::template::{fill, placeholders};
 
-const MOST_RETRIES: u32 = 10;
+const MAX_RETRIES: u32 = 10;
 
-/// Names and outputs must differ, and what a step needs must be there.
-pub(super) fn check_steps(steps: &[Step], folder: &Path) -> Result<(), Fault> {
+type Checked<T = ()> = Result<T, Diagnostic>;
+
+/// Checks that names and outputs differ, and that all that a step needs is there.
+pub(super) fn check_steps(
+    steps: &[StepSpec],
+    folder: &Path,
+    confinement: Option<&Confinement>,
+) -> Checked {
     let named: HashMap<_, _> = steps.iter().rev().map(|step| (step.name(), step)).collect();
-    let (mut outputs, mut checked) = (HashMap::new(), Checked::default());
+    let mut outputs = HashMap::new();
+    let mut checker =
+        Checker { folder, confinement, programs: HashSet::new(), commands: HashSet::new() };
     for step in steps {
-        step.check_among(&named, outputs.insert(plain(step.output.get_ref()), step))?;
-        step.check_work(folder, &mut checked)
-            .map_err(|Fault(message, span)| Fault(message, span.or(Some(step.name.span()))))?;
+        check_among(step, &named, outputs.insert(normalized(step.output.get_ref()), step))?;
+        checker
+            .check(step)
+            .map_err(|it| Diagnostic::new(it.span.unwrap_or(step.name.span()), it.message))?;
     }
     Ok(())
 }
 
-/// What earlier steps have shown to be sound, and is slow to check.
-#[derive(Default)]
-struct Checked {
+/// Checks that no step reads what it or a later one writes.
+pub(super) fn check_reads(steps: &[StepSpec], writers: &Writers) -> Checked {
+    for (at, step) in steps.iter().enumerate() {
+        for (path, span) in step.reads() {
+            if let Some(later) = writers.first(path, at + 1).map(|later| steps[later].name()) {
+                reject!(span, "{later} writes this later; add after = [\"{later}\"]");
+            }
+        }
+        let Some(files) = step.for_each().file else { continue };
+        let pattern = glob::Pattern::new(&normalized(&files).to_string_lossy());
+        let options =
+            glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+        if pattern.is_ok_and(|it| it.matches_path_with(&normalized(step.output.get_ref()), options))
+        {
+            reject!(
+                step.output.span(),
+                "the step would take this for one of its files; write it elsewhere"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Checks `step` against `all` steps. `rival` is an earlier step with the same output.
+fn check_among(
+    step: &StepSpec,
+    all: &HashMap<&str, &StepSpec>,
+    rival: Option<&StepSpec>,
+) -> Checked {
+    let (name, span) = (step.name(), step.name.span());
+    let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_".contains(letter);
+    if name.is_empty() || name.len() > 100 || !name.chars().all(is_allowed) {
+        reject!(span, "a step's name has up to 100 ASCII letters, digits, `-` and `_`");
+    }
+    if !std::ptr::eq(all[name], step) {
+        reject!(span, "there is a step {name} already");
+    }
+    if let Some(other) = rival {
+        reject!(step.output.span(), "{} has the same output", other.name());
+    }
+    if let Some((name, span)) = step.needs().find(|(name, _)| !all.contains_key(name)) {
+        reject!(span, "there is no step {name}");
+    }
+    let has_summary = |step: &StepSpec| step.command.is_some() && step.for_each.is_none();
+    match step.when.as_ref().filter(|when| !has_summary(all[&*when.get_ref().step])) {
+        Some(when) => reject!(when.span(), "only a command that runs once has a summary"),
+        None => Ok(()),
+    }
+}
+
+/// Checks the `for-each` of `step`, and returns the placeholders that it gives.
+fn check_for_each(step: &StepSpec) -> Checked<&'static [&'static str]> {
+    let Some(span) = step.for_each.as_ref().map(Spanned::span) else { return Ok(&[]) };
+    let each = step.for_each();
+    if each.halo.is_some() && each.tile.is_none() || !each.options.is_empty() && each.pair.is_none()
+    {
+        reject!(span, "`halo` goes with `tile`, and `options` with `pair`");
+    }
+    let names: &[&str] = match (&each.file, &each.pair, each.tile) {
+        (Some(pattern), None, None) => {
+            let (folder, name) = pattern.rsplit_once('/').unwrap_or(("", pattern));
+            if folder.contains(['*', '?']) || glob::Pattern::new(name).is_err() {
+                reject!(span, "`file` is a folder and a pattern of names, such as \"in/*.tif\"");
+            }
+            &["file", "name"]
+        }
+        (None, Some(_), None) => step.pairs_job().map(|_| &["name", "first", "second"])?,
+        (None, None, Some(edge)) => {
+            if step.command.is_some() {
+                reject!(
+                    span,
+                    "commands work in tiles by themselves; give `tile` among the options"
+                );
+            }
+            if edge == 0 || edge > 16_384 || !edge.is_multiple_of(16) || each.halo > Some(16_384) {
+                reject!(span, "`tile` is a multiple of 16, and it and `halo` are at most 16384");
+            }
+            if step.output_type.is_none() || step.inputs.as_ref().is_none_or(Vec::is_empty) {
+                reject!(span, "a step for each tile needs `inputs` and an `output-type`");
+            }
+            return Ok(&[]);
+        }
+        _ => reject!(span, "`for-each` needs one of `file`, `pair` and `tile`"),
+    };
+    let span = step.output.span();
+    match placeholders(step.output.get_ref()).next() {
+        None => reject!(span, "each file or pair needs an output of its own; put {{name}} in it"),
+        Some(_) => Ok(names),
+    }
+}
+
+/// Checks that `text` has only the `known` placeholders.
+fn check_placeholders(text: &str, span: Range<usize>, known: &[&str]) -> Checked {
+    let Some(key) = placeholders(text).find(|key| !known.contains(key)) else { return Ok(()) };
+    if known.is_empty() {
+        reject!(span, "{{{key}}} needs a `for-each` of files or pairs");
+    }
+    let advice = "as text, write it in double braces";
+    reject!(span, "unknown placeholder {{{key}}}, expected one of {}; {advice}", known.join(", "))
+}
+
+/// The check of what each step runs. It remembers what has passed, since some checks are slow.
+struct Checker<'a> {
+    folder: &'a Path,
+    confinement: Option<&'a Confinement>,
     programs: HashSet<String>,
-    /// Each with its number of inputs and its options.
+    /// Each command, with its number of inputs and its options.
     commands: HashSet<String>,
 }
 
-/// No step may read what a later one, or it itself, writes.
-pub(super) fn check_reads(steps: &[Step], writers: &Writers) -> Result<(), Fault> {
-    for (at, step) in steps.iter().enumerate() {
-        for (path, span) in step.reads() {
-            if let Some(later) = writers.first(path, at + 1).map(|later| &steps[later]) {
-                return fault(
-                    span,
-                    format!("{0} writes this later; add after = [\"{0}\"]", later.name()),
-                );
-            }
+impl Checker<'_> {
+    fn check(&mut self, step: &StepSpec) -> Checked {
+        let keys = check_for_each(step)?;
+        let may_have_nodata = step.for_each().tile.is_some() || step.fill.is_some();
+        if let Some(nodata) = step.output_nodata.as_ref().filter(|_| !may_have_nodata) {
+            reject!(nodata.span(), "this key goes with `fill`, or with a step for each tile");
         }
-        let pattern =
-            step.each().file.and_then(|it| glob::Pattern::new(&plain(&it).to_string_lossy()).ok());
-        let options =
-            glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
-        if pattern.is_some_and(|it| it.matches_path_with(&plain(step.output.get_ref()), options)) {
-            return fault(
-                step.output.span(),
-                "the step would take this for one of its files; write it elsewhere",
-            );
+        for text in step.inputs.iter().flatten().chain([&step.output]) {
+            check_placeholders(text.get_ref(), text.span(), keys)?;
+            let inside =
+                path_of(text.get_ref()).and_then(|path| check_inside(&self.folder.join(path)));
+            inside.map_err(|error| Diagnostic::new(text.span(), error))?;
         }
-    }
-    Ok(())
-}
-
-impl Step {
-    /// `rival` is an earlier step with the same output.
-    fn check_among(&self, all: &HashMap<&str, &Self>, rival: Option<&Self>) -> Result<(), Fault> {
-        let (name, is_plain) =
-            (self.name(), |it: char| it.is_ascii_alphanumeric() || "-_".contains(it));
-        if name.is_empty() || name.len() > 100 || !name.chars().all(is_plain) {
-            return fault(
-                self.name.span(),
-                "a step's name has up to 100 ASCII letters, digits, `-` and `_`",
-            );
+        for (key, value) in &step.options {
+            check_placeholders(value.as_str().unwrap_or_default(), key.span(), keys)?;
         }
-        if !std::ptr::eq(all[name], self) {
-            return fault(self.name.span(), format!("there is a step {name} already"));
-        }
-        if let Some(other) = rival {
-            return fault(self.output.span(), format!("{} has the same output", other.name()));
-        }
-        let named = |name: &str| all.get(name).copied();
-        if let Some((name, span)) = self.needs().find(|(name, _)| named(name).is_none()) {
-            return fault(span, format!("there is no step {name}"));
-        }
-        let has_summary = |step: &Self| step.command.is_some() && step.for_each.is_none();
-        match self.when.as_ref().filter(|it| !named(&it.get_ref().step).is_some_and(has_summary)) {
-            Some(when) => fault(when.span(), "only a command that runs once has a summary"),
-            None => Ok(()),
-        }
-    }
-
-    /// The placeholders that its `for-each` gives.
-    fn check_each(&self) -> Result<&'static [&'static str], Fault> {
-        let (Some(span), each) = (self.for_each.as_ref().map(Spanned::span), self.each()) else {
-            return Ok(&[]);
-        };
-        if each.halo.is_some() && each.tile.is_none()
-            || !each.options.is_empty() && each.pair.is_none()
-        {
-            return fault(span, "`halo` goes with `tile`, and `options` with `pair`");
-        }
-        let names: &[&str] = match (&each.file, &each.pair, each.tile) {
-            (Some(pattern), None, None) => {
-                let (folder, name) = pattern.rsplit_once('/').unwrap_or(("", pattern));
-                if folder.contains(['*', '?']) || glob::Pattern::new(name).is_err() {
-                    return fault(
-                        span,
-                        "`file` is a folder and a pattern of names, such as \"in/*.tif\"",
-                    );
-                }
-                &["file", "name"]
-            }
-            (None, Some(_), None) => self.pairs_job().map(|_| &["name", "first", "second"])?,
-            (None, None, Some(_)) if self.command.is_some() => {
-                return fault(
-                    span,
-                    "our commands work in tiles by themselves; give `tile` among the options",
-                );
-            }
-            (None, None, Some(edge))
-                if edge == 0
-                    || edge > 16_384
-                    || !edge.is_multiple_of(16)
-                    || each.halo > Some(16_384) =>
-            {
-                return fault(
-                    span,
-                    "`tile` is a multiple of 16, and it and `halo` are at most 16384",
-                );
-            }
-            (None, None, Some(_))
-                if self.output_type.is_none() || self.inputs.as_ref().is_none_or(Vec::is_empty) =>
-            {
-                return fault(span, "a step for each tile needs `inputs` and an `output-type`");
-            }
-            (None, None, Some(_)) => return Ok(&[]),
-            _ => return fault(span, "`for-each` needs one of `file`, `pair` and `tile`"),
-        };
-        match placeholders(self.output.get_ref()).next() {
-            None => fault(
-                self.output.span(),
-                "each file or pair needs an output of its own; put {name} in it",
-            ),
-            Some(_) => Ok(names),
-        }
-    }
-
-    fn check_work(&self, folder: &Path, checked: &mut Checked) -> Result<(), Fault> {
-        let own = self.check_each()?;
-        if let Some(nodata) = self
-            .output_nodata
-            .as_ref()
-            .filter(|_| self.each().tile.is_none() && self.fill.is_none())
-        {
-            return fault(nodata.span(), "this key goes with `fill`, or with a step for each tile");
-        }
-        let check = |text: &str, span: Range<usize>, known: &[&str]| match placeholders(text)
-            .find(|it| !known.contains(it))
-        {
-            Some(unknown) if known.is_empty() => {
-                fault(span, format!("{{{unknown}}} needs a `for-each` of files or pairs"))
-            }
-            Some(unknown) => fault(
-                span,
-                format!(
-                    "unknown placeholder {{{unknown}}}, expected one of {}; as text, write it in double braces",
-                    known.join(", ")
-                ),
-            ),
-            None => Ok(()),
-        };
-        for text in self.inputs.iter().flatten().chain([&self.output]) {
-            check(text.get_ref(), text.span(), own)?;
-            let inside = path_of(text.get_ref()).and_then(|path| check_inside(&folder.join(path)));
-            inside.or_else(|error| fault(text.span(), error))?;
-        }
-        for (key, value) in &self.options {
-            check(value.as_str().unwrap_or_default(), key.span(), own)?;
-        }
-        let count = self.inputs.as_ref().map_or(own.len().saturating_sub(1), Vec::len);
-        match (&self.command, &self.program) {
-            (Some(command), None) => self.check_command(command, own, count, checked),
-            (None, Some(program)) => {
-                let numbered = Vec::from_iter((1..=count).map(|at| format!("input{at}")));
-                let of_inputs =
-                    ["input", "inputs"].into_iter().chain(numbered.iter().map(String::as_str));
-                let sizes = ["rows", "cols"].into_iter().filter(|_| self.staged_as().is_some());
-                let known = Vec::from_iter(
-                    own.iter()
-                        .copied()
-                        .chain(["output"])
-                        .chain(of_inputs.chain(sizes).filter(|_| count > 0)),
-                );
-                program
-                    .get_ref()
-                    .iter()
-                    .skip(1)
-                    .try_for_each(|it| check(it.get_ref(), it.span(), &known))?;
-                self.check_program(program, count, folder, checked)
-            }
-            _ => fault(self.name.span(), "a step needs either a `command` or a `program`"),
+        let inputs = step.inputs.as_ref().map_or(keys.len().saturating_sub(1), Vec::len);
+        match (&step.command, &step.program) {
+            (Some(command), None) => self.check_command(step, command, keys, inputs),
+            (None, Some(program)) => self.check_program(step, program, keys, inputs),
+            _ => reject!(step.name.span(), "a step needs either a `command` or a `program`"),
         }
     }
 
     fn check_command(
-        &self,
-        command: &Spanned<String>,
-        own: &[&str],
+        &mut self,
+        step: &StepSpec,
+        name: &Spanned<String>,
+        keys: &[&str],
         inputs: usize,
-        checked: &mut Checked,
-    ) -> Result<(), Fault> {
+    ) -> Checked {
         let spans = [
-            self.stage.as_ref().map(Spanned::span),
-            self.output_type.as_ref().map(Spanned::span),
-            self.fill.as_ref().map(Spanned::span),
-            self.timeout.as_ref().map(Spanned::span),
-            self.retries.as_ref().map(Spanned::span),
+            step.stage.as_ref().map(Spanned::span),
+            step.output_type.as_ref().map(Spanned::span),
+            step.fill.as_ref().map(Spanned::span),
+            step.timeout.as_ref().map(Spanned::span),
+            step.retries.as_ref().map(Spanned::span),
         ];
         if let Some(span) = spans.into_iter().flatten().next() {
-            return fault(span, "this key is for a `program`");
+            reject!(span, "this key is for a `program`");
         }
-        let Some((_, kind)) = COMMANDS.iter().find(|(name, _)| name == command.get_ref()) else {
-            let known = COMMANDS.map(|(name, _)| name).join(", ");
-            return fault(
-                command.span(),
-                format!("unknown command `{command}`, expected one of {known}"),
-            );
-        };
         let options =
-            Vec::from_iter(self.options.iter().map(|(key, value)| (key.get_ref(), value)));
-        let has_output = !self.output.get_ref().is_empty();
-        if !checked.commands.insert(format!("{command} {inputs} {has_output} {own:?} {options:?}"))
-        {
+            Vec::from_iter(step.options.iter().map(|(key, value)| (key.get_ref(), value)));
+        let has_output = !step.output.get_ref().is_empty();
+        if !self.commands.insert(format!("{name} {inputs} {has_output} {keys:?} {options:?}")) {
             return Ok(());
         }
         // A date passes for a name too.
-        let values = Vec::from_iter(own.iter().map(|key| (key.to_string(), "20200101".to_owned())));
-        let (inputs, output) =
-            (vec!["input".to_owned(); inputs], fill(self.output.get_ref(), &values));
-        (kind.parse)(&Given {
-            inputs: &inputs,
-            output: Some(&output),
-            options: &self.options,
-            values: &values,
-        })
-        .map(drop)
+        let values = &Vec::from_iter(keys.iter().map(|key| (key.to_string(), "20200101".into())));
+        let inputs = &vec!["input".to_owned(); inputs];
+        let output = Some(&*fill(step.output.get_ref(), values));
+        StepArguments { inputs, output, options: &step.options, values }.job(name).map(drop)
     }
 
     fn check_program(
-        &self,
+        &mut self,
+        step: &StepSpec,
         program: &Spanned<Vec<Spanned<String>>>,
+        keys: &[&str],
         inputs: usize,
-        folder: &Path,
-        checked: &mut Checked,
-    ) -> Result<(), Fault> {
-        let (arguments, is_staged) = (program.get_ref(), self.staged_as().is_some());
-        let Some(name) = arguments.first() else {
-            return fault(program.span(), "the program is empty");
+    ) -> Checked {
+        let is_staged = step.staged_as().is_some();
+        let Some((name, arguments)) = program.get_ref().split_first() else {
+            reject!(program.span(), "the program is empty");
         };
-        let is_new = checked.programs.insert(name.get_ref().clone());
-        if is_new && let Some(why) = super::confinement::objection(name.get_ref(), folder) {
-            return fault(name.span(), why);
+        let numbered = Vec::from_iter((1..=inputs).map(|at| format!("input{at}")));
+        let mut known = [keys, &["output"]].concat();
+        if inputs > 0 {
+            known
+                .extend(["input", "inputs"].into_iter().chain(numbered.iter().map(String::as_str)));
+            known.extend(["rows", "cols"].into_iter().filter(|_| is_staged));
         }
-        if is_new && find_program(name.get_ref(), folder).is_none() {
-            return fault(
-                name.span(),
-                format!(
-                    "there is no program `{name}` that can be run, on the PATH or from the workflow's folder"
-                ),
-            );
+        for argument in arguments {
+            let text = argument.get_ref();
+            check_placeholders(text, argument.span(), &known)?;
+            if text != "{inputs}" && placeholders(text).any(|key| key == "inputs") {
+                reject!(argument.span(), "{{inputs}} must be an argument of its own");
+            }
         }
-        let has =
-            |text: &Spanned<String>, key: &str| placeholders(text.get_ref()).any(|it| it == key);
-        if let Some(joined) =
-            arguments.iter().find(|it| has(it, "inputs") && it.get_ref() != "{inputs}")
-        {
-            return fault(joined.span(), "{inputs} must be an argument of its own");
+        if self.programs.insert(name.get_ref().clone()) {
+            if let Some(Err(error)) =
+                self.confinement.map(|it| it.check_program(name.get_ref(), self.folder))
+            {
+                reject!(name.span(), "{error}");
+            }
+            if find_program(name.get_ref(), self.folder).is_none() {
+                let places = "on the PATH or from the workflow's folder";
+                reject!(name.span(), "there is no program `{name}` that can be run, {places}");
+            }
         }
-        if let Some(key) = self.options.keys().next() {
-            return fault(key.span(), "`options` are for a `command`; a program has its arguments");
+        if let Some(key) = step.options.keys().next() {
+            reject!(key.span(), "`options` are for a `command`; a program has its arguments");
         }
-        if let Some(retries) = self.retries.as_ref().filter(|it| *it.get_ref() > MOST_RETRIES) {
-            return fault(retries.span(), format!("`retries` may be at most {MOST_RETRIES}"));
+        if let Some(retries) = step.retries.as_ref().filter(|it| *it.get_ref() > MAX_RETRIES) {
+            reject!(retries.span(), "`retries` may be at most {MAX_RETRIES}");
         }
         let of_rasters =
-            self.fill.as_ref().map(Spanned::span).or(self.output_type.as_ref().map(Spanned::span));
+            step.fill.as_ref().map(Spanned::span).or(step.output_type.as_ref().map(Spanned::span));
         if let Some(span) = of_rasters.filter(|_| !is_staged || inputs == 0) {
-            return fault(span, "this key needs `stage` and an input");
+            reject!(span, "this key needs `stage` and an input");
         }
-        match is_staged && !Format::is_raster(self.output.get_ref()) {
-            true => fault(
-                self.output.span(),
-                "the output of a staged program is a raster, and ends in .tif or .img",
-            ),
-            false => Ok(()),
+        if is_staged && !Format::is_raster(step.output.get_ref()) {
+            let span = step.output.span();
+            reject!(span, "the output of a staged program is a raster, and ends in .tif or .img");
         }
+        Ok(())
     }
 }

@@ -1,159 +1,105 @@
-//! Our commands as steps. Their options are parsed by the types that parse the command line.
+//! swathflow's commands as steps. Their options are parsed by the types that parse the command line.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use clap::error::{ContextKind, ErrorKind};
-use clap::{Args, Command, FromArgMatches};
+use clap::{Arg, ArgMatches, Command};
+use swathflow_jobs::{COMMANDS, Job, Options};
 use swathflow_raster::vsi;
 use toml::{Spanned, Value};
 
-use super::template::fill;
-use swathflow_jobs::{
-    CoregisterJob, DecomposeJob, DisplacementJob, ExportJob, FeaturesJob, FilterJob, GeocodeJob,
-    InterfereJob, InvertJob, Job, LinkJob, NeighboursJob, Options, PhaseJob, SegmentJob,
-    SimulateScene, SimulateStack, UnwrapJob,
-};
+use crate::diagnostic::{Diagnostic, reject};
+use crate::template::fill;
 
 pub(super) type Table = BTreeMap<Spanned<String>, Value>;
 
-/// What is wrong with a workflow file, and with which of its bytes.
-#[derive(Debug)]
-pub struct Fault(pub String, pub Option<std::ops::Range<usize>>);
-
-impl Fault {
-    /// From 1, in the file's `text`.
-    pub fn line_in(&self, text: &str) -> Option<usize> {
-        self.1
-            .as_ref()
-            .map(|span| 1 + text.bytes().take(span.start).filter(|&it| it == b'\n').count())
-    }
-}
-
-/// What a command is given.
-pub(super) struct Given<'a> {
+/// The inputs, output and options that a step gives its command.
+pub(super) struct StepArguments<'a> {
     pub inputs: &'a [String],
     pub output: Option<&'a str>,
     pub options: &'a Table,
-    /// For the placeholders in the options.
+    /// The values of the placeholders in the options.
     pub values: &'a [(String, String)],
 }
 
-#[derive(Args)]
-struct WithOptions<J: Args> {
-    #[command(flatten)]
-    job: J,
-    #[command(flatten)]
-    options: Options,
-}
-
-type Parser = fn(&Given) -> Result<(Box<dyn Job>, Options), Fault>;
-
-pub(super) struct Kind {
-    pub parse: Parser,
-    describe: fn(Command) -> Command,
-}
-
-const fn kind<J: Args + Job + 'static>() -> Kind {
-    Kind { parse: job::<J>, describe: WithOptions::<J>::augment_args }
-}
-
-/// The commands that can be steps, each with its arguments.
-pub fn commands() -> impl Iterator<Item = (&'static str, Command)> {
-    COMMANDS.iter().map(|(name, kind)| (*name, (kind.describe)(Command::new(name))))
-}
-
-pub(super) const COMMANDS: [(&str, Kind); 16] = [
-    ("segment", kind::<SegmentJob>()),
-    ("features", kind::<FeaturesJob>()),
-    ("phase", kind::<PhaseJob>()),
-    ("coregister", kind::<CoregisterJob>()),
-    ("interfere", kind::<InterfereJob>()),
-    ("shp", kind::<NeighboursJob>()),
-    ("filter", kind::<FilterJob>()),
-    ("link", kind::<LinkJob>()),
-    ("unwrap", kind::<UnwrapJob>()),
-    ("invert", kind::<InvertJob>()),
-    ("displacement", kind::<DisplacementJob>()),
-    ("geocode", kind::<GeocodeJob>()),
-    ("decompose", kind::<DecomposeJob>()),
-    ("export", kind::<ExportJob>()),
-    ("simulate scene", kind::<SimulateScene>()),
-    ("simulate stack", kind::<SimulateStack>()),
-];
-
-fn job<J: Args + Job + 'static>(given: &Given) -> Result<(Box<dyn Job>, Options), Fault> {
-    parse::<WithOptions<J>>(given).map(|both| (Box::new(both.job) as Box<dyn Job>, both.options))
-}
-
-/// `true` is a flag, and a list is the option given once for each of its values.
-pub(super) fn parse<A: Args + FromArgMatches>(given: &Given) -> Result<A, Fault> {
-    let command =
-        A::augment_args(Command::new("step").no_binary_name(true).disable_help_flag(true));
-    let path = |text: &str| {
-        vsi::path_of(text.as_ref())
-            .map(OsString::from)
-            .map_err(|error| Fault(error.to_string(), None))
-    };
-    let mut arguments = Vec::new();
-    for (key, value) in given.options {
-        let fault = |message: String| Fault(message, Some(key.span()));
-        let is_it = |it: &&clap::Arg| {
-            it.get_long()
-                .into_iter()
-                .chain(it.get_all_aliases().unwrap_or_default())
-                .any(|it| it == key.get_ref())
+impl StepArguments<'_> {
+    /// Returns the job of the command `name` with these arguments.
+    pub fn job(&self, name: &Spanned<String>) -> Result<(Box<dyn Job>, Options), Diagnostic> {
+        let Some(command) = COMMANDS.iter().find(|command| command.name == name.get_ref()) else {
+            let known = Vec::from_iter(COMMANDS.iter().map(|command| command.name)).join(", ");
+            reject!(name.span(), "unknown command `{name}`, expected one of {known}");
         };
-        let Some(option) = command.get_arguments().find(is_it).filter(|it| it.get_id() != "output")
-        else {
-            let known =
-                command.get_arguments().filter(|it| !it.is_hide_set() && it.get_id() != "output");
-            let known = Vec::from_iter(known.filter_map(|it| it.get_long())).join(", ");
-            return Err(fault(format!("unknown option `{key}`, expected one of {known}")));
+        self.parse(command.arguments(), |matches| command.parse(matches))
+    }
+
+    /// Matches the arguments against `command`, and returns what `read` makes of them.
+    pub fn parse<A>(
+        &self,
+        command: Command,
+        read: impl FnOnce(&ArgMatches) -> Result<A, clap::Error>,
+    ) -> Result<A, Diagnostic> {
+        let words = self.words(&command)?;
+        let matches =
+            command.no_binary_name(true).disable_help_flag(true).try_get_matches_from(words);
+        matches.and_then(|matches| read(&matches)).map_err(|error| self.locate(&error))
+    }
+
+    /// Writes the arguments as a command line. `true` is a flag, and a list repeats its option for each value.
+    fn words(&self, command: &Command) -> Result<Vec<OsString>, Diagnostic> {
+        let word = |prefix: &str, text: &str| match vsi::path_of(text.as_ref()) {
+            Ok(path) => Ok(OsString::from_iter([prefix.as_ref(), path.as_os_str()])),
+            Err(error) => Err(Diagnostic::new(None, error)),
         };
-        for value in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
-            let text = match (value, option.get_action().takes_values()) {
-                (Value::Boolean(is_set), false) => {
-                    arguments.extend(is_set.then(|| OsString::from(format!("--{key}"))));
-                    continue;
-                }
-                (_, false) => return Err(fault(format!("`{key}` must be true or false"))),
-                (Value::String(text), _) => fill(text, given.values),
-                (Value::Integer(number), _) => number.to_string(),
-                (Value::Float(number), _) => number.to_string(),
-                (Value::Datetime(date), _) => date.to_string(),
-                _ => {
-                    return Err(fault(format!(
-                        "`{key}` must be a text, a number, a date or a list of those"
-                    )));
-                }
+        let options = || command.get_arguments().filter(|option| option.get_id() != "output");
+        let mut words = Vec::new();
+        for (key, value) in self.options {
+            let has_key = |option: &&Arg| {
+                let aliases = option.get_all_aliases().unwrap_or_default();
+                option.get_long().into_iter().chain(aliases).any(|name| name == key.get_ref())
             };
-            arguments.push([format!("--{key}=").into(), path(&text)?].into_iter().collect());
+            let Some(option) = options().find(has_key) else {
+                let known =
+                    options().filter(|option| !option.is_hide_set()).filter_map(Arg::get_long);
+                let known = Vec::from_iter(known).join(", ");
+                reject!(key.span(), "unknown option `{key}`, expected one of {known}");
+            };
+            for value in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+                let text = match (value, option.get_action().takes_values()) {
+                    (Value::Boolean(is_set), false) => {
+                        words.extend(is_set.then(|| OsString::from(format!("--{key}"))));
+                        continue;
+                    }
+                    (_, false) => reject!(key.span(), "`{key}` must be true or false"),
+                    (Value::String(text), _) => fill(text, self.values),
+                    (Value::Integer(number), _) => number.to_string(),
+                    (Value::Float(number), _) => number.to_string(),
+                    (Value::Datetime(date), _) => date.to_string(),
+                    _ => reject!(
+                        key.span(),
+                        "`{key}` must be a text, a number, a date or a list of those"
+                    ),
+                };
+                words.push(word(&format!("--{key}="), &text)?);
+            }
         }
+        words.extend(self.output.map(|output| word("--output=", output)).transpose()?);
+        words.push("--".into());
+        words.into_iter().map(Ok).chain(self.inputs.iter().map(|input| word("", input))).collect()
     }
-    if let Some(output) = given.output {
-        arguments.push(["--output=".into(), path(output)?].into_iter().collect());
-    }
-    arguments.push("--".into());
-    arguments.extend(given.inputs.iter().map(|input| path(input)).collect::<Result<Vec<_>, _>>()?);
-    let matches = command.try_get_matches_from(arguments);
-    matches.and_then(|matches| A::from_arg_matches(&matches)).map_err(|error| {
+
+    /// Shortens clap's `error` to one line, and points it at the key that it is about.
+    fn locate(&self, error: &clap::Error) -> Diagnostic {
         let named = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+        let is_missing = error.kind() == ErrorKind::MissingRequiredArgument;
+        if is_missing && self.inputs.is_empty() && named.starts_with('<') {
+            return Diagnostic::new(None, "the step needs `inputs`");
+        }
         let is_named =
             |key: &&Spanned<String>| named.split(' ').next() == Some(&format!("--{key}"));
-        let key = given
-            .options
-            .keys()
-            .find(is_named)
-            .filter(|_| error.kind() != ErrorKind::MissingRequiredArgument);
-        if error.kind() == ErrorKind::MissingRequiredArgument
-            && given.inputs.is_empty()
-            && named.starts_with('<')
-        {
-            return Fault("the step needs `inputs`".to_owned(), None);
-        }
+        let span = self.options.keys().find(is_named).filter(|_| !is_missing).map(Spanned::span);
         let text = error.to_string();
         let first = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-        Fault(Vec::from_iter(first.split_whitespace()).join(" "), key.map(Spanned::span))
-    })
+        Diagnostic::new(span, Vec::from_iter(first.split_whitespace()).join(" "))
+    }
 }

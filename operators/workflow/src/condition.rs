@@ -7,7 +7,7 @@ use regex_lite::Regex;
 use serde_json::Value;
 use swathflow_raster::source::RealRaster;
 use swathflow_raster::vsi;
-use swathflow_tiles::{Rect, Result, Shape, bail};
+use swathflow_tiles::{Result, Shape, bail};
 
 const MEAN_COHERENCE: &str = "mean_coherence";
 
@@ -28,12 +28,8 @@ impl TryFrom<String> for Condition {
             .expect("it is valid");
         let parsed = form.captures(&text).and_then(|found| {
             let limit = f64::from_str(&found[4]).ok().filter(|limit| limit.is_finite())?;
-            Some(Self {
-                step: found[1].into(),
-                key: found[2].into(),
-                relation: found[3].into(),
-                limit,
-            })
+            let [step, key, relation] = [1, 2, 3].map(|group| found[group].to_owned());
+            Some(Self { step, key, relation, limit })
         });
         parsed.ok_or_else(|| {
             format!("`{text}` is not a condition such as `pairs.{MEAN_COHERENCE} > 0.3`")
@@ -42,8 +38,8 @@ impl TryFrom<String> for Condition {
 }
 
 impl Condition {
-    /// Why it does not hold for that step's `summary`, if it does not.
-    pub fn objection(&self, summary: &Value) -> Result<Option<String>> {
+    /// Returns why the condition does not hold for its step's `summary`, or `None` if it holds.
+    pub fn why_unmet(&self, summary: &Value) -> Result<Option<String>> {
         let Self { step, key, relation, limit } = self;
         let found =
             if key == MEAN_COHERENCE { mean_coherence(summary)? } else { summary[key].as_f64() };
@@ -65,7 +61,7 @@ impl Condition {
     }
 }
 
-/// Over the pixels with data of the step's pairs, or of its temporal coherence.
+/// Returns the mean over the pixels with data of the step's pairs' coherence, or of its temporal coherence.
 fn mean_coherence(summary: &Value) -> Result<Option<f64>> {
     let files = summary["files"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let is_coherence = |file: &&str| {
@@ -81,9 +77,8 @@ fn mean_coherence(summary: &Value) -> Result<Option<f64>> {
     let (mut sum, mut count) = (0.0, 0_u64);
     for file in all.iter().filter(|file| !is_copy(file)) {
         let raster = RealRaster::open(&vsi::path_of(file.as_ref())?, "a coherence")?;
-        let (reader, windows) =
-            (raster.reader()?, raster.extent(None)?.windows(Shape::square(1024), 1));
-        for window in Vec::<Rect>::from_iter(windows.rects()) {
+        let reader = raster.reader()?;
+        for window in raster.extent(None)?.windows(Shape::square(1024), 1).rects() {
             for value in reader.read(window)?.into_iter().filter(|it| !it.is_nan()) {
                 (sum, count) = (sum + f64::from(value), count + 1);
             }

@@ -1,4 +1,5 @@
-//! What a workflow keeps beside its file: a lock, and for each run an event log and its programs' logs.
+//! The state that a workflow keeps beside its file: a lock, and for each run an event log and its programs'
+//! logs.
 
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
@@ -11,7 +12,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use swathflow_tiles::{Context, Error, Result, Status, bail};
 
-use super::Cause;
+use crate::trigger::RunCause;
 
 const FORMAT: u32 = 1;
 
@@ -19,56 +20,57 @@ const FORMAT: u32 = 1;
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 #[allow(missing_docs, reason = "the fields are the log's keys, which the manual lists")]
-pub enum Entry {
-    /// The first line.
-    RunStarted { workflow: String, cause: Cause, steps: Vec<String>, log: String },
-    /// A task is to run, for this reason.
+pub enum RunEvent {
+    /// The start of the run, which is the first line.
+    RunStarted { workflow: String, cause: RunCause, steps: Vec<String>, log: String },
+    /// The start of a task, with the reason why it runs.
     TaskStarted { step: String, task: String, reason: String },
-    /// Its inputs, parameters and output are unchanged.
+    /// A task whose inputs, parameters and output are unchanged.
     TaskSkipped { step: String, task: String },
-    /// With a command's summary, or a program's attempts, seconds and process.
+    /// A task's success, with a command's summary, or a program's attempts, seconds and process.
     TaskFinished { step: String, task: String, summary: Value },
-    /// After its last attempt.
+    /// A task's failure, after its last attempt.
     TaskFailed { step: String, task: String, error: String, attempts: u32 },
-    /// The pair or the file that it was for is gone.
+    /// The removal of an output whose pair or input file is gone.
     OutputRemoved { step: String, output: String },
-    /// Its condition does not hold, or it comes after such a step.
+    /// A step that does not run, since its condition does not hold or it comes after such a step.
     StepHeld { step: String, reason: String },
-    /// A step for each file or pair has found none.
+    /// A step for each file or pair that has found none.
     StepEmpty { step: String },
-    /// How far the running task's stage has come, from 0 to 1. At most one a second.
+    /// The share of the running task's stage that is done, from 0 to 1. There is at most one a second.
     Progress { step: String, share: f64 },
-    /// After each step: each worker's CPU seconds so far, and each process's peak memory.
+    /// Each worker's CPU seconds so far, and each process's peak memory in bytes, after each step.
     Usage { worker_seconds: Vec<f64>, peak_bytes: Vec<u64> },
-    /// The last line, unless the run was killed.
+    /// The end of the run, which is the last line unless the run was killed.
     RunEnded { error: Option<String> },
 }
 
-/// Where the workflow at `path` keeps its state.
-pub(super) fn home_of(path: &Path) -> PathBuf {
+/// Returns the folder in which the workflow at `path` keeps its state.
+pub(super) fn state_folder(path: &Path) -> PathBuf {
     path.with_file_name(".swathflow").join("workflows").join(path.file_name().unwrap_or_default())
 }
 
-/// One run's hold on its workflow.
-pub(super) struct History {
+/// One run's event log, with the lock on its workflow.
+pub(super) struct RunLog {
     pub folder: PathBuf,
     events: File,
     _lock: File,
-    /// The thread that looks for a cancellation ends with this.
+    /// A channel whose drop ends the thread that looks for a cancellation.
     _listening: Sender<()>,
 }
 
-impl History {
-    /// A run that a trigger has started waits for any other. One that a user has started is refused.
-    pub fn begin(workflow: &Path, cause: Cause, status: &Status) -> Result<Self> {
-        let home = home_of(workflow);
+impl RunLog {
+    /// Locks `workflow`, and starts a log. If it is running already, a triggered run waits and a user's is
+    /// refused.
+    pub fn begin(workflow: &Path, cause: RunCause, status: &Status) -> Result<Self> {
+        let home = state_folder(workflow);
         let failed = || format!("cannot write in {}", home.display());
         fs::create_dir_all(home.join("runs")).context(failed)?;
         let lock = File::create(home.join("lock")).context(failed)?;
         while let Err(refusal) = lock.try_lock() {
             match refusal {
                 TryLockError::Error(cause) => return Err(cause).context(failed),
-                _ if cause == Cause::Now => bail!("{} is running already", workflow.display()),
+                _ if cause == RunCause::Now => bail!("{} is running already", workflow.display()),
                 _ => status.check_for(Duration::from_millis(200))?,
             }
         }
@@ -77,8 +79,9 @@ impl History {
         fs::create_dir(&folder).context(failed)?;
         let events = File::create_new(folder.join(Self::EVENTS)).context(failed)?;
         events.lock().context(failed)?;
-        let ((listening, ended), cancel, status) =
-            (channel(), folder.join(Self::CANCEL), status.clone());
+        let (listening, ended) = channel();
+        let cancel = folder.join(Self::CANCEL);
+        let status = status.clone();
         std::thread::spawn(move || {
             while ended.recv_timeout(Duration::from_millis(250)) == Err(RecvTimeoutError::Timeout) {
                 cancel.exists().then(|| status.fail(Error::interrupted()));
@@ -88,14 +91,14 @@ impl History {
     }
 
     pub const EVENTS: &str = "events.jsonl";
-    /// A file of this name in a run's folder stops it.
+    /// The name of the file that stops a run when it appears in the run's folder.
     pub const CANCEL: &str = "cancel";
 
-    /// Adds an [`Entry`], or an event of the executor's.
+    /// Adds a [`RunEvent`], or an event of the executor's.
     pub fn log(&self, event: &impl Serialize) -> Result<()> {
         let mut line = json!(event);
-        (line["swathflow_events"], line["time"]) =
-            (FORMAT.into(), Timestamp::now().to_string().into());
+        line["swathflow_events"] = FORMAT.into();
+        line["time"] = Timestamp::now().to_string().into();
         let failed = || format!("cannot write in {}", self.folder.display());
         (&self.events).write_all(format!("{line}\n").as_bytes()).context(failed)
     }

@@ -1,11 +1,12 @@
-//! Work that goes on: a [`Watch`] of a folder, and a [`Workflow`] of commands and other people's programs.
-//! Both make plans, and the executor of [`swathflow_jobs`] carries them out.
+//! Long-running work: a [`Watch`] of a folder, and a [`Workflow`] of commands and external programs. Both make
+//! plans, and the executor of [`swathflow_jobs`] carries them out.
 
 mod check;
 mod commands;
 mod condition;
 mod confinement;
 mod decision;
+mod diagnostic;
 mod file;
 mod history;
 mod order;
@@ -13,19 +14,23 @@ mod past;
 mod program;
 mod records;
 mod run;
+mod scheduler;
 mod snapshot;
-mod staging;
+mod step;
+mod subprocess;
 mod tasks;
 mod template;
 mod tiles;
 mod trigger;
 mod watch;
 
-pub use commands::{Fault, commands};
-pub use confinement::{Confinement, check_programs};
+pub use confinement::Confinement;
+pub use diagnostic::Diagnostic;
 pub use file::Workflow;
-pub use history::Entry;
+pub use history::RunEvent;
 pub use past::PastRun;
-pub use run::{Cause, Observers};
-pub use trigger::Triggers;
-pub use watch::{Changes, Notice, Update, Watch};
+pub use run::Observers;
+pub use scheduler::Scheduler;
+pub use subprocess::log_tail;
+pub use trigger::RunCause;
+pub use watch::{Changes, Update, Watch, WatchEvent};

@@ -3,18 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use super::commands::Fault;
-use super::file::{Step, fault, plain};
-use super::template::placeholders;
+use crate::diagnostic::{Diagnostic, reject};
+use crate::step::{StepSpec, normalized};
+use crate::template::placeholders;
 
 /// Sorts `steps` so that each comes after those that it needs, and otherwise as in the file.
-pub(super) fn in_order(steps: Vec<Step>) -> Result<Vec<Step>, Fault> {
-    let places: HashMap<_, _> = steps.iter().map(Step::name).zip(0..).collect();
+pub(super) fn in_order(steps: Vec<StepSpec>) -> Result<Vec<StepSpec>, Diagnostic> {
+    let indices: HashMap<_, _> = steps.iter().map(StepSpec::name).zip(0..).collect();
     let (mut unmet, mut followers) = (vec![0; steps.len()], vec![Vec::new(); steps.len()]);
     for (at, step) in steps.iter().enumerate() {
         for (name, _) in step.needs() {
             unmet[at] += 1;
-            followers[places[name]].push(at);
+            followers[indices[name]].push(at);
         }
     }
     let mut ready = BTreeSet::from_iter((0..steps.len()).filter(|&at| unmet[at] == 0));
@@ -28,7 +28,7 @@ pub(super) fn in_order(steps: Vec<Step>) -> Result<Vec<Step>, Fault> {
         }
     }
     let awaited = |at: usize| {
-        steps[at].needs().map(|(name, span)| (places[name], span)).find(|it| unmet[it.0] > 0)
+        steps[at].needs().map(|(name, span)| (indices[name], span)).find(|it| unmet[it.0] > 0)
     };
     let mut path = Vec::from_iter(unmet.iter().position(|&count| count > 0));
     let mut visited = BTreeSet::from_iter(path.clone());
@@ -40,29 +40,29 @@ pub(super) fn in_order(steps: Vec<Step>) -> Result<Vec<Step>, Fault> {
             if names.len() > 12 {
                 names.splice(5..names.len() - 5, ["..."]);
             }
-            return fault(span, format!("the steps form a cycle: {}", names.join(" after ")));
+            reject!(span, "the steps form a cycle: {}", names.join(" after "));
         }
     }
     Ok(BTreeMap::from_iter(ranks.into_iter().zip(steps)).into_values().collect())
 }
 
-/// The steps' places, by the part of their output that has no placeholder.
+/// The steps' indices, by the part of their output that has no placeholder.
 #[derive(Clone, Debug)]
-pub(super) struct Writers(HashMap<PathBuf, Vec<(usize, Written)>>);
+pub(super) struct Writers(HashMap<PathBuf, Vec<(usize, OutputPattern)>>);
 
 impl Writers {
-    pub fn of(steps: &[Step]) -> Self {
+    pub fn of(steps: &[StepSpec]) -> Self {
         let mut writers = HashMap::<_, Vec<_>>::new();
-        for (at, written) in steps.iter().map(Written::by).enumerate() {
+        for (at, written) in steps.iter().map(OutputPattern::of).enumerate() {
             writers.entry(written.fixed.clone()).or_default().push((at, written));
         }
         Self(writers)
     }
 
-    /// Returns the place of the first step, from `start` on, that writes `path`.
+    /// Returns the index of the first step, from `start` on, that writes `path`.
     pub fn first(&self, path: &str, start: usize) -> Option<usize> {
-        let tidy = plain(path);
-        let first_of = |all: &Vec<(usize, Written)>| {
+        let tidy = normalized(path);
+        let first_of = |all: &Vec<(usize, OutputPattern)>| {
             let later = &all[all.partition_point(|(at, _)| *at < start)..];
             let is_folder = all[0].1.fixed == tidy;
             later.iter().find(|(_, it)| is_folder || it.has_ending_of(path)).map(|(at, _)| *at)
@@ -72,16 +72,17 @@ impl Writers {
     }
 }
 
-/// What a step writes: all within a path or, if it has many outputs, the files there with one ending.
+/// The paths that a step writes: all within one path or, if it has many outputs, the files there with one
+/// ending.
 #[derive(Clone, Debug)]
-pub(super) struct Written {
+pub(super) struct OutputPattern {
     fixed: PathBuf,
     ending: String,
 }
 
-impl Written {
-    pub fn by(step: &Step) -> Self {
-        let own = plain(step.output.get_ref());
+impl OutputPattern {
+    pub fn of(step: &StepSpec) -> Self {
+        let own = normalized(step.output.get_ref());
         let is_fixed =
             |part: &&std::path::Path| placeholders(&part.to_string_lossy()).next().is_none();
         let fixed = own.ancestors().find(is_fixed).unwrap_or("".as_ref()).to_owned();
@@ -95,7 +96,7 @@ impl Written {
     }
 
     pub fn includes(&self, path: &str) -> bool {
-        let is_within = plain(path).starts_with(&self.fixed) && self.has_ending_of(path);
-        !self.fixed.as_os_str().is_empty() && (plain(path) == self.fixed || is_within)
+        let is_within = normalized(path).starts_with(&self.fixed) && self.has_ending_of(path);
+        !self.fixed.as_os_str().is_empty() && (normalized(path) == self.fixed || is_within)
     }
 }

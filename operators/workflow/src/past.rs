@@ -1,4 +1,4 @@
-//! Runs as others find them on disk.
+//! The runs of workflows, as other processes find them on disk.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -8,52 +8,50 @@ use swathflow_raster::source::read_text;
 use swathflow_raster::vsi;
 use swathflow_tiles::{Context, Result};
 
-use super::history::{History, home_of};
+use crate::history::{RunLog, state_folder};
 
 /// One run, which may still be going.
 pub struct PastRun {
-    /// Its event log and its programs' logs.
+    /// The folder with the run's event log and its programs' logs.
     pub folder: PathBuf,
 }
 
 impl PastRun {
-    /// Those of the workflow at `path`, in order of time.
+    /// Lists the runs of the workflow at `path`, in order of time.
     pub fn all_of(path: &Path) -> Vec<Self> {
-        let folders = vsi::list(&home_of(path).join("runs")).unwrap_or_default();
+        let folders = vsi::list(&state_folder(path).join("runs")).unwrap_or_default();
         folders.into_iter().map(|folder| Self { folder }).collect()
     }
 
-    /// Those of every workflow that is or was in `folder`, each with its file.
+    /// Lists the runs of every workflow that is or was in `folder`, each with the workflow's file.
     pub fn all_in(folder: &Path) -> Vec<(PathBuf, Self)> {
-        let homes = vsi::list(&home_of(&folder.join("any")).with_file_name("")).unwrap_or_default();
+        let homes =
+            vsi::list(&state_folder(&folder.join("any")).with_file_name("")).unwrap_or_default();
         let files = homes.iter().filter_map(|home| Some(folder.join(home.file_name()?)));
         files
             .flat_map(|file| Self::all_of(&file).into_iter().map(move |run| (file.clone(), run)))
             .collect()
     }
 
-    /// The time of its start.
+    /// Returns the run's name, which is the time of its start.
     pub fn id(&self) -> String {
         self.folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    /// A run holds a lock on its log.
+    /// Tells whether the run is still going, by the lock that it holds on its log.
     pub fn is_running(&self) -> bool {
-        File::open(self.folder.join(History::EVENTS)).is_ok_and(|log| {
+        File::open(self.folder.join(RunLog::EVENTS)).is_ok_and(|log| {
             matches!(log.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock))
         })
     }
 
-    /// Less a line that is still being written.
+    /// Returns the lines of the event log, less one that is still being written.
     pub fn events(&self) -> Vec<Value> {
-        read_text(&self.folder.join(History::EVENTS))
-            .unwrap_or_default()
-            .lines()
-            .flat_map(serde_json::from_str)
-            .collect()
+        let text = read_text(&self.folder.join(RunLog::EVENTS)).unwrap_or_default();
+        text.lines().flat_map(serde_json::from_str).collect()
     }
 
-    /// Its programs' logs, as `STEP/NAME.log`.
+    /// Lists the logs of the run's programs, as `STEP/NAME.log`.
     pub fn logs(&self) -> Vec<String> {
         let steps =
             vsi::list(&self.folder).unwrap_or_default().into_iter().filter(|it| it.is_dir());
@@ -61,10 +59,12 @@ impl PastRun {
         steps.flat_map(|step| vsi::list(&step)).flatten().filter_map(name).collect()
     }
 
-    /// Asks it to stop, as Ctrl-C would.
+    /// Asks the run to stop, as Ctrl-C would.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the run's folder cannot be written.
     pub fn cancel(&self) -> Result<()> {
-        File::create(self.folder.join(History::CANCEL))
-            .map(drop)
-            .context(|| "cannot cancel the run")
+        std::fs::write(self.folder.join(RunLog::CANCEL), "").context(|| "cannot cancel the run")
     }
 }

@@ -1,4 +1,8 @@
-//! What each output was last made from, so that unchanged work is skipped and a change can be named.
+//! The record of what each output was last made from, so that unchanged work is skipped and a change can be
+//! named.
+//!
+//! A folder's own manifest would not do: a program's output has none, and only a record tells that this
+//! workflow wrote a file, and so may replace it.
 
 use std::path::{Path, PathBuf};
 
@@ -17,25 +21,25 @@ pub(super) struct Record {
     pub output: String,
     manifest: Manifest,
     is_finished: bool,
-    /// Those that it wrote or, until it has finished, that were its own before.
+    /// The files that the task wrote or, until it has finished, that were its own before.
     pub files: Vec<InputFile>,
     pub summary: Value,
 }
 
-/// Why a task runs.
+/// The reason why a task is not skipped.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Reason {
+pub(super) struct RunReason {
     pub text: String,
-    /// Whether this workflow has begun its output before, and so may replace it.
+    /// True if this workflow has begun the output before, and so may replace it.
     pub is_ours: bool,
-    /// Whether that is all that changed.
+    /// True if only the output has changed.
     pub is_output_changed: bool,
-    /// What the workflow has written for it before.
+    /// The files that the workflow has written for the task before.
     pub own_files: Vec<String>,
 }
 
 impl Record {
-    /// Of work that begins, in place of any `earlier`.
+    /// Creates the record of work that begins, in place of any `earlier`.
     pub fn begun(step: &str, output: &str, manifest: Manifest, earlier: Option<&Self>) -> Self {
         let (step, output) = (step.to_owned(), output.to_owned());
         let files = earlier.map(|it| it.files.clone()).unwrap_or_default();
@@ -51,34 +55,29 @@ impl Record {
     }
 
     pub fn finished(self, files: &[PathBuf], summary: Value) -> Self {
-        Self {
-            is_finished: true,
-            files: files.iter().map(|it| InputFile::of(it)).collect(),
-            summary,
-            ..self
-        }
+        let files = files.iter().map(|file| InputFile::of(file)).collect();
+        Self { is_finished: true, files, summary, ..self }
     }
 
-    /// Why its work is to be done after `earlier`, or `None` if that is current.
-    pub fn reason(&self, earlier: Option<&Self>) -> Option<Reason> {
+    /// Returns why the work is to be done after `earlier`, or `None` if that is up to date.
+    pub fn reason(&self, earlier: Option<&Self>) -> Option<RunReason> {
         let of_work = match earlier {
             Some(earlier) if !earlier.is_finished => Some("it did not finish".to_owned()),
             Some(earlier) => difference(&earlier.manifest, &self.manifest),
             None => Some("it has not run before".to_owned()),
         };
-        let (is_output_changed, own_files) =
-            (of_work.is_none(), self.files.iter().map(|it| it.path.clone()).collect());
+        let is_output_changed = of_work.is_none();
+        let own_files = self.files.iter().map(|file| file.path.clone()).collect();
         let text = of_work.or_else(|| self.files.iter().find_map(changed_output))?;
-        Some(Reason { text, is_ours: earlier.is_some(), is_output_changed, own_files })
+        Some(RunReason { text, is_ours: earlier.is_some(), is_output_changed, own_files })
     }
 
-    /// Removes its files, unless someone has changed one.
+    /// Removes the task's files unless someone has changed one, and tells whether it did.
     pub fn remove_files(&self) -> Result<bool> {
         let is_intact = self.files.iter().all(|was| changed_output(was).is_none());
-        self.files
-            .iter()
-            .filter(|_| is_intact)
-            .try_for_each(|file| remove(&vsi::path_of(file.path.as_ref())?))?;
+        for file in self.files.iter().filter(|_| is_intact) {
+            remove(&vsi::path_of(file.path.as_ref())?)?;
+        }
         Ok(is_intact)
     }
 }
@@ -96,14 +95,11 @@ impl Records {
     }
 
     pub fn all(&self) -> Result<Vec<Record>> {
-        vsi::list(&self.0)
-            .unwrap_or_default()
-            .iter()
-            .filter_map(|path| read(path).transpose())
-            .collect()
+        let paths = vsi::list(&self.0).unwrap_or_default();
+        paths.iter().filter_map(|path| read(path).transpose()).collect()
     }
 
-    /// With `None`, the output has no record.
+    /// Replaces the record of `output` atomically, or removes it if `record` is `None`.
     pub fn write(&self, output: &str, record: Option<&Record>) -> Result<()> {
         let Some(record) = record else { return remove(&self.path(output)) };
         let written = || -> std::io::Result<()> {
@@ -144,12 +140,8 @@ fn difference(was: &Manifest, now: &Manifest) -> Option<String> {
     let value = |of: &Manifest, key: &str| {
         of.parameters.get(key).map_or("unset".to_owned(), Value::to_string)
     };
-    if let Some(key) = was
-        .parameters
-        .keys()
-        .chain(now.parameters.keys())
-        .find(|key| value(was, key) != value(now, key))
-    {
+    let mut keys = was.parameters.keys().chain(now.parameters.keys());
+    if let Some(key) = keys.find(|key| value(was, key) != value(now, key)) {
         return Some(format!("{key} was {}, and is {}", value(was, key), value(now, key)));
     }
     let lacking = |one: &Manifest, other: &Manifest| {

@@ -1,86 +1,78 @@
 //! One run of a workflow: each step in turn, on all workers. Paths count from the current folder.
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use swathflow_jobs::{Event, Existing, Options, Resources, execute_over};
 use swathflow_raster::vsi;
 use swathflow_runner::Cluster;
-use swathflow_tiles::{Error, Result, Work};
+use swathflow_tiles::{Budget, Error, Result, Status, Work};
 use timely::dataflow::operators::ToStream;
 
-use super::Workflow;
-use super::decision::{Decision, job_of, within};
-use super::file::Step;
-use super::history::{Entry, History, home_of};
-use super::records::Reason;
-use super::staging::Program;
-use super::tasks::{Task, assigned};
-use swathflow_jobs::{Event, Existing, Options, Resources, execute_over};
+use crate::decision::{Decision, job_of, within};
+use crate::file::Workflow;
+use crate::history::{RunEvent, RunLog, state_folder};
+use crate::program::Program;
+use crate::records::RunReason;
+use crate::step::StepSpec;
+use crate::tasks::{Task, assigned};
+use crate::trigger::RunCause;
 
-/// What has started a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Cause {
-    /// A user.
-    Now,
-    /// A change in the trigger's folder.
-    Files,
-    /// The trigger's schedule.
-    Schedule,
-}
-
-/// Who hears of a run, on process 0.
+/// The callbacks that follow a run, on process 0.
 #[derive(Clone, Copy)]
 pub struct Observers<'a> {
-    /// What the event log gets.
-    pub entries: &'a dyn Fn(&Entry),
-    /// The executor's progress.
-    pub events: &'a dyn Fn(Event),
+    /// The callback for each line of the event log.
+    pub run: &'a dyn Fn(&RunEvent),
+    /// The callback for the executor's stages and progress.
+    pub executor: &'a dyn Fn(Event),
 }
 
 impl Workflow {
-    /// Runs it once, and stops at the first step that fails. Every process of `cluster` calls this.
+    /// Runs the workflow once. Every process of `cluster` calls this.
+    ///
+    /// # Errors
+    ///
+    /// Fails at the first step that fails, or if a user starts a workflow that is running already.
     pub fn run(
         &self,
-        cause: Cause,
+        cause: RunCause,
         resources: &Resources,
         cluster: &Cluster,
         observers: Observers,
     ) -> Result<()> {
-        let mut history = None;
+        let mut run_log = None;
         let folder = cluster.share(|| {
-            Ok(history.insert(History::begin(&self.path, cause, cluster.status())?).folder.clone())
+            Ok(run_log.insert(RunLog::begin(&self.path, cause, cluster.status())?).folder.clone())
         })?;
         // Each host keeps its programs' logs beside its own copy of the file.
-        let folder = home_of(&self.path).join("runs").join(folder.file_name().unwrap_or_default());
-        let run = Run {
+        let folder =
+            state_folder(&self.path).join("runs").join(folder.file_name().unwrap_or_default());
+        let progress_logged = Instant::now().into();
+        let run = ActiveRun {
             workflow: self,
             resources,
             cluster,
-            history,
+            run_log,
             folder,
             observers,
-            progress_logged: Instant::now().into(),
+            progress_logged,
         };
-        run.log(Entry::RunStarted {
+        run.log(RunEvent::RunStarted {
             workflow: self.path.to_string_lossy().into_owned(),
             steps: self.steps.iter().map(|step| step.name().to_owned()).collect(),
-            log: run.folder.join(History::EVENTS).to_string_lossy().into_owned(),
+            log: run.folder.join(RunLog::EVENTS).to_string_lossy().into_owned(),
             cause,
         })?;
         let outcome = run.all_steps().inspect_err(|error| cluster.status().fail(error.clone()));
         if outcome.is_err() {
             drop(run.log_own_usage());
         }
-        let ended = run.log(Entry::RunEnded {
-            error: outcome.as_ref().err().map(|it| vsi::shown(&it.to_string())),
-        });
-        outcome.and(ended)
+        let error = outcome.as_ref().err().map(|error| vsi::shown(&error.to_string()));
+        outcome.and(run.log(RunEvent::RunEnded { error }))
     }
 }
 
@@ -94,55 +86,56 @@ fn peak_bytes() -> u64 {
     }
 }
 
-struct Run<'a> {
+struct ActiveRun<'a> {
     workflow: &'a Workflow,
     resources: &'a Resources,
     cluster: &'a Cluster,
-    /// On process 0.
-    history: Option<History>,
+    /// The event log, on process 0.
+    run_log: Option<RunLog>,
     folder: PathBuf,
     observers: Observers<'a>,
     progress_logged: Cell<Instant>,
 }
 
-/// What came of a program's task, with its place among those that ran.
-type Outcome = (usize, Result<(Vec<PathBuf>, Value)>);
+/// The files that a task wrote, and its summary.
+type Outcome = Result<(Vec<PathBuf>, Value)>;
 
-impl Run<'_> {
-    fn log(&self, entry: Entry) -> Result<()> {
-        let Some(history) = &self.history else { return Ok(()) };
-        (self.observers.entries)(&entry);
-        history.log(&entry)
+impl ActiveRun<'_> {
+    fn log(&self, event: RunEvent) -> Result<()> {
+        let Some(run_log) = &self.run_log else { return Ok(()) };
+        (self.observers.run)(&event);
+        run_log.log(&event)
     }
 
-    /// A log that cannot be written fails the run at its next entry.
-    fn observe(&self, step: &Step, event: Event) {
-        match (&event, &self.history) {
-            (Event::Stage { .. }, Some(history)) => {
-                drop(history.log(&event).and(self.log_own_usage()))
+    /// Logs and passes on an event of the executor. A log that cannot be written fails the run at its next
+    /// line.
+    fn observe(&self, step: &StepSpec, event: Event) {
+        match (&event, &self.run_log) {
+            (Event::Stage { .. }, Some(run_log)) => {
+                drop(run_log.log(&event).and(self.log_own_usage()))
             }
             (&Event::Progress { share }, _)
                 if self.progress_logged.get().elapsed().as_secs() >= 1 =>
             {
                 self.progress_logged.set(Instant::now());
-                drop(self.log(Entry::Progress { step: step.name().to_owned(), share }));
+                drop(self.log(RunEvent::Progress { step: step.name().to_owned(), share }));
             }
             _ => {}
         }
-        (self.observers.events)(event)
+        (self.observers.executor)(event)
     }
 
-    /// Within a step or after a failure, the other processes cannot be asked.
+    /// Logs the usage with only this process's memory: within a step or after a failure, the others cannot be
+    /// asked.
     fn log_own_usage(&self) -> Result<()> {
-        self.log(Entry::Usage {
-            worker_seconds: self.cluster.usage().worker_seconds,
-            peak_bytes: vec![peak_bytes()],
-        })
+        self.log_usage(vec![peak_bytes()])
     }
 
-    fn log_usage(&self) -> Result<()> {
-        let peak_bytes = self.cluster.gather(peak_bytes())?;
-        self.log(Entry::Usage { worker_seconds: self.cluster.usage().worker_seconds, peak_bytes })
+    fn log_usage(&self, peak_bytes: Vec<u64>) -> Result<()> {
+        self.log(RunEvent::Usage {
+            worker_seconds: self.cluster.usage().worker_seconds,
+            peak_bytes,
+        })
     }
 
     fn all_steps(&self) -> Result<()> {
@@ -150,37 +143,36 @@ impl Run<'_> {
         for step in &self.workflow.steps {
             vsi::begin(self.cluster.status());
             let name = step.name();
-            let objection = match step.needs().find(|(earlier, _)| held.contains(earlier)) {
+            let hold_reason =
+                || self.workflow.hold_reason(step).map_err(|error| within(name, error));
+            let reason = match step.needs().find(|(earlier, _)| held.contains(earlier)) {
                 Some((earlier, _)) => Some(format!("it comes after {earlier}, which is held")),
-                None => self
-                    .cluster
-                    .share(|| self.workflow.objection(step).map_err(|error| within(name, error)))?,
+                None => self.cluster.share(hold_reason)?,
             };
-            match objection {
-                Some(reason) => {
-                    held.insert(name);
-                    self.log(Entry::StepHeld { step: name.to_owned(), reason })?
-                }
-                None => self.step(step).and_then(|()| self.log_usage())?,
+            if let Some(reason) = reason {
+                held.insert(name);
+                self.log(RunEvent::StepHeld { step: name.to_owned(), reason })?;
+                continue;
             }
+            let _step = tracing::info_span!("step", name = %name).entered();
+            self.step(step)?;
+            self.log_usage(self.cluster.gather(peak_bytes())?)?;
         }
         Ok(())
     }
 
-    fn step(&self, step: &Step) -> Result<()> {
+    fn step(&self, step: &StepSpec) -> Result<()> {
         let tasks = step.tasks().map_err(|error| within(step.name(), error))?;
         let outputs = Vec::from_iter(tasks.iter().map(|task| task.output.as_str())).join("\n");
-        let outline = format!(
-            "{} task(s), with checksum {}",
-            tasks.len(),
-            &blake3::hash(outputs.as_bytes()).to_hex()[..8]
-        );
+        let checksum = &blake3::hash(outputs.as_bytes()).to_hex()[..8];
+        let outline = format!("{} task(s), with checksum {checksum}", tasks.len());
         self.cluster.agree(&format!("the step {}", step.name()), &outline)?;
         self.cluster.share(|| self.remove_stale(step, &tasks))?;
         if tasks.is_empty() {
-            return self.log(Entry::StepEmpty { step: step.name().to_owned() });
+            return self.log(RunEvent::StepEmpty { step: step.name().to_owned() });
         }
-        let (mut programs, mut refusal) = (Vec::new(), Ok(()));
+        let mut programs = Vec::new();
+        let mut refusal = Ok(());
         for task in tasks {
             let (reason, decision) = self.begin(step, &task)?;
             let Ok(Some(reason)) = reason else {
@@ -203,25 +195,24 @@ impl Run<'_> {
         if programs.is_empty() { refusal } else { self.programs(step, programs).and(refusal) }
     }
 
-    fn remove_stale(&self, step: &Step, tasks: &[Task]) -> Result<()> {
+    fn remove_stale(&self, step: &StepSpec, tasks: &[Task]) -> Result<()> {
         for record in self.workflow.stale(step, tasks)? {
             if record.remove_files()? {
-                self.log(Entry::OutputRemoved {
-                    step: record.step,
-                    output: record.output.clone(),
-                })?;
+                let output = record.output.clone();
+                self.log(RunEvent::OutputRemoved { step: record.step, output })?;
             }
             self.workflow.records().write(&record.output, None)?;
         }
         Ok(())
     }
 
-    /// Every process gets the reason to run `task` or why it cannot, and process 0 the whole decision.
+    /// Decides on `task`. Every process gets the reason to run it or why it cannot run, and process 0 the whole
+    /// decision.
     fn begin(
         &self,
-        step: &Step,
+        step: &StepSpec,
         task: &Task,
-    ) -> Result<(Result<Option<Reason>>, Option<Decision>)> {
+    ) -> Result<(Result<Option<RunReason>>, Option<Decision>)> {
         let mut decision = None;
         let reason = self.cluster.share(|| {
             let Decision { record, reason, .. } =
@@ -233,38 +224,36 @@ impl Run<'_> {
             match reason {
                 Some(reason) => {
                     self.workflow.records().write(&task.output, Some(record))?;
-                    self.log(Entry::TaskStarted { step, task: name, reason: reason.text.clone() })?
+                    self.log(RunEvent::TaskStarted {
+                        step,
+                        task: name,
+                        reason: reason.text.clone(),
+                    })?
                 }
-                None => self.log(Entry::TaskSkipped { step, task: name })?,
+                None => self.log(RunEvent::TaskSkipped { step, task: name })?,
             }
             Ok(Ok(reason.clone()))
         })?;
         Ok((reason, decision))
     }
 
-    fn failed<T>(&self, step: &Step, task: &Task, error: Error) -> Result<T> {
-        let (name, text) = (step.name().to_owned(), vsi::shown(&error.to_string()));
-        let retries = step.retries.as_ref().map_or(0, |it| *it.get_ref());
-        let attempts =
-            if text.contains(&Program::after_attempts(retries + 1)) { retries + 1 } else { 1 };
-        self.log(Entry::TaskFailed {
-            step: name.clone(),
-            task: task.name.clone(),
-            error: text,
-            attempts,
-        })?;
-        Err(within(
-            &if task.name == name { name } else { format!("{name}, for {}", task.name) },
-            error,
-        ))
+    /// Logs that `task` has failed, and returns the run's error.
+    fn failed<T>(&self, step: &StepSpec, task: &Task, error: Error) -> Result<T> {
+        let text = vsi::shown(&error.to_string());
+        let most = step.retries() + 1;
+        let attempts = if text.contains(&Program::after_attempts(most)) { most } else { 1 };
+        let (step, task) = (step.name().to_owned(), task.name.clone());
+        let name = if step == task { step.clone() } else { format!("{step}, for {task}") };
+        self.log(RunEvent::TaskFailed { step, task, error: text, attempts })?;
+        Err(within(&name, error))
     }
 
     fn end(
         &self,
-        step: &Step,
+        step: &StepSpec,
         task: &Task,
         decision: Option<Decision>,
-        outcome: Result<(Vec<PathBuf>, Value)>,
+        outcome: Outcome,
     ) -> Result<()> {
         let Some(Decision { record, earlier, .. }) = decision else {
             return outcome.map(drop).or_else(|error| self.failed(step, task, error));
@@ -275,62 +264,75 @@ impl Run<'_> {
             self.failed(step, task, error)
         })?;
         files.iter().for_each(|file| vsi::forget(file));
-        self.workflow
-            .records()
-            .write(&task.output, Some(&record.finished(&files, summary.clone())))?;
-        self.log(Entry::TaskFinished {
-            step: step.name().to_owned(),
-            task: task.name.clone(),
-            summary,
-        })
+        let record = record.finished(&files, summary.clone());
+        self.workflow.records().write(&task.output, Some(&record))?;
+        let (step, task) = (step.name().to_owned(), task.name.clone());
+        self.log(RunEvent::TaskFinished { step, task, summary })
     }
 
-    /// One that fails stops no other, so the next run has only the failed ones to do.
+    /// Runs a program for each task, on all workers. One that fails stops no other, so the next run has only
+    /// the failed ones to do.
     fn programs(
         &self,
-        step: &Step,
-        pending: Vec<((Task, Reason), Option<Decision>)>,
+        step: &StepSpec,
+        pending: Vec<((Task, RunReason), Option<Decision>)>,
     ) -> Result<()> {
         let (tasks, decisions): (Vec<_>, Vec<_>) = pending.into_iter().unzip();
-        let (program, resources) = (Program::of(step, &self.folder)?, *self.resources);
-        let tasks = Arc::<[(Task, Reason)]>::from(tasks);
+        let tasks = Arc::<[(Task, RunReason)]>::from(tasks);
         let shared = Arc::clone(&tasks);
+        let program = Program::of(step, &self.folder)?;
+        let budget = self.resources.budget();
         self.observe(step, Event::Stage { command: step.name().to_owned(), stage: "running" });
+        let tick = || {
+            let progress = self.cluster.status().progress();
+            progress.into_iter().for_each(|share| self.observe(step, Event::Progress { share }));
+            Ok(())
+        };
         let io = vsi::JobIo::current();
-        let finished = self.cluster.run(
+        let output = self.cluster.run(
             move |scope, status| {
                 io.enter();
-                let own = Vec::from_iter(assigned(shared.len(), scope.index(), &resources.budget()));
-                let (tasks, program, watched) = (Arc::clone(&shared), program.clone(), status.clone());
                 let worker = scope.index();
-                let (meter, process) = (status.meter(own.len()), scope.index() / resources.workers);
+                let own = Vec::from_iter(assigned(shared.len(), worker, &budget));
+                let meter = status.meter(own.len());
+                let (tasks, program, own_status) =
+                    (shared.clone(), program.clone(), status.clone());
                 own.to_stream(scope).work("Program", status, move |at| {
-                    let ((task, reason), started) = (&tasks[at], Instant::now());
-                    let outcome = program.input_files(task).and_then(|inputs| {
-                        let stamps = vsi::Stamps::of(&inputs);
-                        let made = program.run(task, None, &task.name, &watched)?;
-                        stamps.check()?;
-                        let (files, seconds) = (program.deliver(task, &made, &reason.own_files)?, started.elapsed().as_secs_f64());
-                        Ok((files, json!({ "output": task.output, "attempts": made.attempts, "seconds": seconds, "process": process, "worker": worker })))
-                    });
+                    let outcome = run_task(&program, &tasks[at], worker, &budget, &own_status);
                     meter.tick();
                     Ok((at, outcome))
                 })
             },
-            || {
-                self.cluster.status().progress().into_iter().for_each(|share| self.observe(step, Event::Progress { share }));
-                Ok(())
-            },
+            tick,
         )?;
-        let mut outcomes: Vec<Outcome> =
-            self.cluster.gather(finished.records)?.into_iter().flatten().collect();
-        outcomes.sort_by_key(|(at, _)| *at);
-        let ended = outcomes
-            .into_iter()
-            .zip(decisions)
-            .map(|((at, outcome), decision)| self.end(step, &tasks[at].0, decision, outcome));
+        let outcomes =
+            BTreeMap::from_iter(self.cluster.gather(output.records)?.into_iter().flatten());
+        let end = |((at, outcome), decision): ((usize, _), _)| {
+            self.end(step, &tasks[at].0, decision, outcome)
+        };
+        let ended = outcomes.into_iter().zip(decisions).map(end);
         // The others fail only when process 0 has its records written.
         let first_failure = Vec::from_iter(ended).into_iter().collect::<Result<()>>();
         self.cluster.share(|| first_failure)
     }
+}
+
+/// Runs `program` for one task, and publishes its result unless an input has changed meanwhile.
+fn run_task(
+    program: &Program,
+    (task, reason): &(Task, RunReason),
+    worker: usize,
+    budget: &Budget,
+    status: &Status,
+) -> Outcome {
+    let started = Instant::now();
+    let stamps = vsi::Stamps::of(&program.input_files(task)?);
+    let made = program.run(task, None, &task.name, status)?;
+    stamps.check()?;
+    let files = program.publish(task, &made, &reason.own_files)?;
+    let summary = json!({
+        "output": task.output, "attempts": made.attempts, "seconds": started.elapsed().as_secs_f64(),
+        "process": worker / budget.workers, "worker": worker,
+    });
+    Ok((files, summary))
 }

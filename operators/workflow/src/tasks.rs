@@ -1,4 +1,4 @@
-//! The runs of one step: one, or one for each file or pair that is there now.
+//! The tasks of one step: one, or one for each file or pair that is there now.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -6,19 +6,20 @@ use std::path::{Path, PathBuf};
 use swathflow_raster::source::DatedSlc;
 use swathflow_raster::vsi;
 use swathflow_tiles::{Budget, Context, Error, Result, bail};
+use toml::Spanned;
 
-use super::file::Step;
-use super::template::fill;
+use crate::step::StepSpec;
+use crate::template::fill;
 
 #[derive(Clone, Debug)]
 pub(super) struct Task {
-    /// That of its file or pair, or of its step.
+    /// The name of its file or pair, or of its step.
     pub name: String,
     pub inputs: Vec<String>,
-    /// If its inputs are a pair's own two images, in whatever format.
+    /// The two SLCs of its pair, if they are its inputs.
     pub slcs: Option<[DatedSlc; 2]>,
     pub output: String,
-    /// For placeholders.
+    /// The values of its placeholders.
     pub values: Vec<(String, String)>,
 }
 
@@ -48,46 +49,34 @@ fn text_of(path: &Path) -> Result<String> {
     Ok(vsi::shown(text))
 }
 
-impl Step {
+impl StepSpec {
     pub fn tasks(&self) -> Result<Vec<Task>> {
         let task = |name: &str, more: &[(&str, String)], own_inputs: Vec<String>| {
             let named = self.for_each.as_ref().map(|_| ("name", name.to_owned()));
-            let values = Vec::from_iter(
-                more.iter().cloned().chain(named).map(|(key, it)| (key.to_owned(), it)),
-            );
-            let given = self
-                .inputs
-                .as_ref()
-                .map(|all| all.iter().map(|it| fill(it.get_ref(), &values)).collect());
-            let output = fill(self.output.get_ref(), &values);
-            Task {
-                name: name.to_owned(),
-                inputs: given.unwrap_or(own_inputs),
-                slcs: None,
-                output,
-                values,
-            }
+            let values = more.iter().cloned().chain(named);
+            let values = Vec::from_iter(values.map(|(key, value)| (key.to_owned(), value)));
+            let filled = |text: &Spanned<String>| fill(text.get_ref(), &values);
+            let given = self.inputs.as_ref().map(|inputs| inputs.iter().map(filled).collect());
+            let (inputs, output) = (given.unwrap_or(own_inputs), filled(&self.output));
+            Task { name: name.to_owned(), inputs, slcs: None, output, values }
         };
         let mut tasks = Vec::new();
-        if let Some(pattern) = self.each().file {
+        if let Some(pattern) = self.for_each().file {
             for file in matching(&pattern)? {
-                let (file, own) =
-                    (text_of(&file)?, file.file_name().unwrap_or_default().to_string_lossy());
+                let own = file.file_name().unwrap_or_default().to_string_lossy();
+                let file = text_of(&file)?;
                 let name = name_of(&own, pattern.rsplit('/').next().unwrap_or_default());
                 tasks.push(task(name, &[("file", file.clone())], vec![file]));
             }
-        } else if let Some(job) = self.pairs_job().map_err(|fault| Error::usage(fault.0))? {
+        } else if let Some(job) = self.pairs_job().map_err(|it| Error::usage(it.message))? {
             let listing = job.stack.list()?;
             let all = listing.slcs()?;
             for &(one, other) in job.among(all)?.pairs() {
                 let slcs = [one, other].map(|at| all[at].clone());
                 let [first, second] = slcs.each_ref().map(|slc| slc.date.to_string());
                 let files = slcs.iter().map(|slc| text_of(slc.path())).collect::<Result<_>>()?;
-                let own = task(
-                    &format!("{first}_{second}"),
-                    &[("first", first), ("second", second)],
-                    files,
-                );
+                let name = format!("{first}_{second}");
+                let own = task(&name, &[("first", first), ("second", second)], files);
                 tasks.push(Task { slcs: self.inputs.is_none().then_some(slcs), ..own });
             }
         } else {
@@ -103,12 +92,10 @@ impl Step {
     }
 }
 
-/// A file's name less the ending that the pattern spells out, or else less its extension.
+/// Returns a file's name less the ending that `pattern` spells out, or else less its extension.
 fn name_of<'a>(file: &'a str, pattern: &str) -> &'a str {
-    let ending = pattern
-        .rsplit(['*', '?', ']'])
-        .next()
-        .filter(|it| it.len() < pattern.len() && !it.is_empty());
+    let ending = pattern.rsplit(['*', '?', ']']).next();
+    let ending = ending.filter(|ending| ending.len() < pattern.len() && !ending.is_empty());
     let cut = ending.and_then(|ending| file.strip_suffix(ending)).filter(|name| !name.is_empty());
     cut.or(file.rsplit_once('.').map(|(stem, _)| stem)).unwrap_or(file)
 }

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex_lite::{Captures, Regex};
 
-/// Other braces are text, as a program in awk has them. `{{name}}` stands for `{name}`.
+/// The pattern of a placeholder. Other braces are text, as in an awk program, and `{{name}}` stands for
+/// `{name}`.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\{(\{[a-z]+\d*\})\}|\{([a-z]+\d*)\}").expect("the pattern is valid")
 });
@@ -15,7 +16,8 @@ pub(super) fn placeholders(text: &str) -> impl Iterator<Item = &str> {
     PLACEHOLDER.captures_iter(&text[start..]).filter_map(|found| Some(found.get(2)?.as_str()))
 }
 
-/// In one pass, so that a value is never read for placeholders of its own.
+/// Replaces placeholders by their `values`, in one pass, so that a value is never read for placeholders of its
+/// own.
 pub(super) fn fill(text: &str, values: &[(String, String)]) -> String {
     let value = |found: &Captures| {
         let named = found.get(2).and_then(|key| values.iter().find(|(own, _)| own == key.as_str()));

@@ -1,4 +1,5 @@
-//! A program as an operator on tiles: each gets its halo, and the cores of the results make one raster.
+//! An external program as an operator on tiles. Each tile gets its halo, and the results less their halos make
+//! one raster.
 
 use std::sync::Arc;
 
@@ -10,9 +11,9 @@ use swathflow_raster::source::{GeoGrid, RasterFile, tagged};
 use swathflow_tiles::LayerSample;
 use swathflow_tiles::prelude::*;
 
-use super::file::OutputType;
-use super::staging::Program;
-use super::tasks::{Task, assigned, path_of};
+use crate::program::Program;
+use crate::step::OutputType;
+use crate::tasks::{Task, assigned, path_of};
 
 const CACHE: usize = 64 << 20;
 const RESULT: LayerId = LayerId::new("result");
@@ -48,7 +49,7 @@ impl TileJob {
         let grid = GeoGrid::open(&inputs[0])?;
         inputs[1..].iter().try_for_each(|other| GeoGrid::open(other)?.check_same_grid(&grid))?;
 
-        let edge = self.program.step.each().tile.expect("it is a step for each tile");
+        let edge = self.program.step.for_each().tile.expect("it is a step for each tile");
         let tiles = Grid::new(grid.size, Shape::square(edge));
         let tile_bytes = tiles.tile().within(grid.size).area() * layer.bytes_per_pixel();
         let inherited = |key: &&str| Some((key.to_string(), tagged(&inputs[0], key)?));
@@ -96,7 +97,7 @@ impl TileDataflow {
     /// Runs the program on `core` and its halo, and returns the result without the halo.
     fn compute<P: Stored + LayerSample>(&self, core: Rect, status: &Status) -> Result<Layers> {
         let TileJob { program, task } = &self.job;
-        let halo = Shape::square(program.step.each().halo.unwrap_or(0));
+        let halo = Shape::square(program.step.for_each().halo.unwrap_or(0));
         let window = core.grow(halo).clip(self.tiles.size());
         let log = format!("{}_{}", core.top, core.left);
         let made =

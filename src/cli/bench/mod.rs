@@ -1,8 +1,8 @@
 //! `bench`: how the commands scale on this host.
 
+mod measure;
 mod pairs;
 mod plot;
-mod process;
 mod results;
 mod scaling;
 mod workloads;

@@ -2,15 +2,16 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::process::Measured;
+use super::measure::Measured;
 use super::workloads::Workload;
 
 pub const HEADING: &str = "job         items  processes  workers  tiles  seconds  speed-up  efficiency  CPU seconds  busiest  peak MiB  exchanged MB";
 
+/// The numbers of processes, workers and tiles of one run.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Split {
     pub processes: u32,
-    /// In each process.
+    /// The worker threads in each process.
     pub workers: u32,
     pub tiles_asked: Option<u32>,
 }
@@ -32,16 +33,17 @@ pub struct Row {
     efficiency: f64,
     /// The CPU time of the busiest worker, over the mean.
     busiest: f64,
-    /// Between processes.
+    /// The bytes that crossed between processes.
     bytes_exchanged: u64,
     #[serde(flatten)]
     pub measured: Measured,
 }
 
 impl Row {
-    /// One worker takes `alone` seconds.
+    /// Creates the row for a run whose work takes one worker `alone` seconds.
     pub fn new(workload: &Workload, split: Split, measured: Measured, alone: f64) -> Self {
-        let (speed_up, usage) = (alone / measured.seconds, &measured.summary.usage);
+        let speed_up = alone / measured.seconds;
+        let usage = &measured.summary.usage;
         let most = usage.worker_seconds.iter().copied().fold(0.0, f64::max);
         Self {
             job: workload.name,
@@ -58,14 +60,8 @@ impl Row {
 
 impl fmt::Display for Row {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Self {
-            job,
-            speed_up,
-            efficiency,
-            busiest,
-            split: Split { processes, workers, .. },
-            ..
-        } = self;
+        let Self { job, speed_up, efficiency, busiest, .. } = self;
+        let Split { processes, workers, .. } = self.split;
         let Measured { seconds, cpu_seconds, peak_memory, summary } = &self.measured;
         let [items, tiles] = [self.items.map(|items| items as usize), summary.tiles]
             .map(|count| count.map_or("-".to_owned(), |count| count.to_string()));

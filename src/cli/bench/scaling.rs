@@ -7,11 +7,12 @@ use swathflow::jobs::positive;
 use swathflow::kernels::InstructionSet;
 use swathflow::tiles::{Context, Result, Status, bail};
 
+use super::measure::{Measured, measure};
 use super::plot::plot;
-use super::process::{Measured, measure};
 use super::results::{HEADING, Row, Split};
 use super::workloads::{Inputs, Job, Workload};
-use crate::cli::{ending, print};
+use crate::cli::report::print;
+use crate::cli::shutdown;
 
 const FILES: [&str; 2] = ["scaling.json", "scaling.svg"];
 
@@ -29,7 +30,7 @@ pub struct Scaling {
     /// Cut each raster into about this many tiles [default: as each job would]
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = value_parser!(u32).range(1..))]
     tiles: Vec<u32>,
-    /// The sizes at which pair selection meets its cartesian twin, whose memory is 64 bytes times N squared
+    /// The sizes at which pair selection is compared with a cartesian product, whose memory is 64 bytes times N squared
     #[arg(long, value_name = "N,...", value_delimiter = ',', default_value = "500,1000,2000,4000", value_parser = value_parser!(u32).range(2..=20_000))]
     items: Vec<u32>,
     /// Multiply the area of the inputs by this
@@ -56,7 +57,7 @@ fn cores() -> u32 {
 impl Scaling {
     pub fn run(&self, as_json: bool) -> Result<()> {
         let paths = self.output.as_ref().map(|folder| self.claim(folder)).transpose()?;
-        let status = ending::stop_at_interrupt()?;
+        let status = shutdown::stop_at_interrupt()?;
         let scratch = tempfile::TempDir::with_prefix("swathflow-bench-")
             .context(|| "cannot make a temporary folder; set TMPDIR")?;
         let inputs =
@@ -90,7 +91,8 @@ impl Scaling {
         if as_json { print(&format!("{json}\n")) } else { Ok(()) }
     }
 
-    /// Before minutes of measuring, and not after.
+    /// Checks that the results can be written to `folder`, before minutes of measuring, and returns their
+    /// paths.
     fn claim(&self, folder: &Path) -> Result<[PathBuf; 2]> {
         let paths = FILES.map(|name| folder.join(name));
         if let Some(taken) = paths.iter().find(|path| path.exists() && !self.overwrite) {
@@ -100,7 +102,8 @@ impl Scaling {
         Ok(paths)
     }
 
-    /// The splits for each count of tiles. Each series starts with one worker, which the rest are held to.
+    /// Returns the splits for each count of tiles. Each series starts with one worker, the baseline of the
+    /// rest.
     fn series(&self, workload: &Workload) -> Vec<BTreeSet<Split>> {
         let doubling = (0..=cores().ilog2()).map(|power| 1 << power).chain([cores()]);
         let workers =
@@ -109,16 +112,10 @@ impl Scaling {
             true => vec![None],
             false => self.tiles.iter().copied().map(Some).collect(),
         };
-        let counts = self
-            .processes
-            .iter()
-            .flat_map(|&processes| workers.iter().map(move |&workers| (processes, workers)));
         let splits = |tiles_asked| {
-            counts
-                .clone()
-                .chain([(1, 1)])
-                .map(|(processes, workers)| Split { processes, workers, tiles_asked })
-                .collect()
+            let split = move |processes, workers| Split { processes, workers, tiles_asked };
+            let of = |&processes| workers.iter().map(move |&workers| split(processes, workers));
+            self.processes.iter().flat_map(of).chain([split(1, 1)]).collect()
         };
         tiles.into_iter().map(splits).collect()
     }
@@ -142,9 +139,7 @@ impl Scaling {
             status.check().and(measured)
         };
         let runs = (0..self.repeat).map(once).collect::<Result<Vec<_>>>()?;
-        Ok(runs
-            .into_iter()
-            .min_by(|one, other| one.seconds.total_cmp(&other.seconds))
-            .expect("there is a run"))
+        let fastest = runs.into_iter().min_by(|one, other| one.seconds.total_cmp(&other.seconds));
+        Ok(fastest.expect("there is a run"))
     }
 }

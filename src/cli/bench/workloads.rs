@@ -4,9 +4,9 @@ use std::path::Path;
 
 use swathflow::tiles::{Context, Result};
 
-use super::process::measure;
+use super::measure::measure;
 
-/// At a scale of 1.
+// The sizes at a scale of 1.
 const SCENE_EDGE: f64 = 8192.0;
 const STACK_EDGE: f64 = 1024.0;
 const ITEMS: f64 = 200_000.0;
@@ -19,51 +19,53 @@ pub enum Job {
     Segment,
     /// Pair selection among 200,000 items of 1 KiB
     Pairs,
-    /// The same beside a cartesian product, for each of --items
+    /// Pair selection beside a cartesian product, for each of --items
     Cartesian,
     /// 42 interferograms of 16 dates of 1024 x 1024
     Interfere,
-    /// The same, averaged over homogeneous pixels
+    /// Those interferograms, averaged over homogeneous pixels
     Filter,
     /// Phase linking of that stack
     Link,
-    /// Eight of its pairs
+    /// Unwrapping of eight pairs of such a stack
     Unwrap,
 }
 
-/// A command, but for its split. It writes to `out`, if anywhere.
+/// A command line without its split. The command writes to `out`, if anywhere.
 pub struct Workload {
     pub name: &'static str,
     pub line: String,
     /// The edge of its rasters, if it has tiles.
     pub edge: Option<usize>,
-    /// For one of a series that grows.
+    /// The number of items, for one of a series that grows.
     pub items: Option<u32>,
 }
 
+/// The simulated inputs of all workloads.
 pub struct Inputs<'a> {
     pub folder: &'a Path,
-    /// Multiplies their area.
+    /// The factor on their area.
     pub scale: f64,
-    /// Whether their left half is masked.
+    /// True if their left half is masked.
     pub sea: bool,
     pub items: &'a [u32],
 }
 
 impl Inputs<'_> {
-    /// Makes what `job` needs and is not there yet.
+    /// Simulates the inputs of `job` that are not there yet, and returns its workloads.
     pub fn prepare(&self, job: Job) -> Result<Vec<Workload>> {
         let [scene, stack] =
             [SCENE_EDGE, STACK_EDGE].map(|edge| (edge * self.scale.sqrt()).ceil() as usize);
-        let simulate_stack = || {
-            self.make("stack", &format!("simulate stack --size {stack}x{stack} --dates {DATES}"))
+        let simulate_stack = |name, dates| {
+            self.make(name, &format!("simulate stack --size {stack}x{stack} --dates {dates}"))
         };
         let on_rasters = |name, input: &str, output: &str, edge| {
             let line = format!("{name} {input} -o {output} {}", self.mask()?);
             Ok(vec![Workload { name, line, edge: Some(edge), items: None }])
         };
-        let on_stack =
-            |name| simulate_stack().and_then(|()| on_rasters(name, "stack", "out", stack));
+        let on_stack = |name| {
+            simulate_stack("stack", DATES).and_then(|()| on_rasters(name, "stack", "out", stack))
+        };
         let on_items = |name, count: u32, option: &str| Workload {
             name,
             line: format!("bench pairs --items {count} {option}"),
@@ -83,11 +85,7 @@ impl Inputs<'_> {
             Job::Filter => on_stack("filter"),
             Job::Link => on_stack("link"),
             Job::Unwrap => {
-                let dates = UNWRAPPED_PAIRS + 1;
-                self.make(
-                    "short",
-                    &format!("simulate stack --size {stack}x{stack} --dates {dates}"),
-                )?;
+                simulate_stack("short", UNWRAPPED_PAIRS + 1)?;
                 self.make("wrapped", "interfere short --nearest 1")?;
                 on_rasters("unwrap", "wrapped", "out", stack)
             }
@@ -101,7 +99,7 @@ impl Inputs<'_> {
         }
     }
 
-    /// The option that makes half of a raster sea, if it is to be.
+    /// Returns the option that masks half of a raster, or nothing without `--sea`.
     fn mask(&self) -> Result<&'static str> {
         if !self.sea {
             return Ok("");

@@ -1,23 +1,23 @@
-//! What `info` has found, as text and as JSON.
+//! The findings of `info`, as text and as JSON.
 
 use serde_json::{Map, Value};
 
-/// Each fact's name, its value and where it came from, and then a row for each file.
+/// The description of one input: each fact's name, value and source, and then a row for each file.
 #[derive(Default)]
 pub struct Facts {
     facts: Vec<(&'static str, Value, String)>,
     rows: Vec<String>,
-    /// What JSON has in place of the rows.
+    /// The lists that JSON has in place of the rows.
     lists: Map<String, Value>,
 }
 
 impl Facts {
-    /// A `value` of null is one that is not given.
+    /// Adds a fact. A `value` of null is one that the input does not give.
     pub fn add(&mut self, name: &'static str, value: impl Into<Value>, source: &str) {
         self.facts.push((name, value.into(), source.to_owned()));
     }
 
-    /// Only if there are any.
+    /// Adds a fact that is a list, unless that is empty.
     pub fn add_all(&mut self, name: &'static str, values: impl IntoIterator<Item = String>) {
         let values = Vec::from_iter(values);
         if !values.is_empty() {
@@ -29,7 +29,7 @@ impl Facts {
         self.rows.push(row);
     }
 
-    /// For JSON alone. It takes the place of any fact of its name.
+    /// Adds a list to the JSON only, where it replaces any fact of its name.
     pub fn add_list(&mut self, name: &str, values: impl IntoIterator<Item: Into<Value>>) {
         self.lists.insert(name.to_owned(), values.into_iter().collect());
     }
@@ -61,10 +61,7 @@ impl Facts {
             true => format!("  {name:<15} {}\n", plain(value)),
             false => format!("  {name:<15} {}  (from {source})\n", plain(value)),
         };
-        self.facts
-            .iter()
-            .map(line)
-            .chain(self.rows.iter().map(|row| format!("    {row}\n")))
-            .collect()
+        let rows = self.rows.iter().map(|row| format!("    {row}\n"));
+        self.facts.iter().map(line).chain(rows).collect()
     }
 }

@@ -28,7 +28,7 @@ pub struct Info {
 }
 
 impl Info {
-    /// One description for each burst of a stack, or for each image.
+    /// Returns one description for each burst of a stack, or for each image.
     pub fn describe(&self, as_json: bool) -> Result<String> {
         let all = self.find()?;
         let show = |facts: &Facts| if as_json { facts.to_json() } else { facts.to_text() };
@@ -61,7 +61,8 @@ impl Info {
 }
 
 fn of_image(path: &Path) -> Result<Facts> {
-    let ((file, georeferencing), mut facts) = (RasterFile::describe(path)?, Facts::default());
+    let (file, georeferencing) = RasterFile::describe(path)?;
+    let mut facts = Facts::default();
     facts.add("file", path.to_string_lossy(), "");
     facts.add("kind", "image", "");
     facts.add("bands", file.bands, HEADER);
@@ -79,7 +80,8 @@ fn of_image(path: &Path) -> Result<Facts> {
 }
 
 fn of_stack(slcs: &[DatedSlc], listing: &Listing) -> Result<Facts> {
-    let (first, mut facts) = (&slcs[0].slc, Facts::default());
+    let first = &slcs[0].slc;
+    let mut facts = Facts::default();
     let is_unaligned = slcs.iter().any(|dated| dated.slc.is_unaligned());
     let stack =
         if is_unaligned { Stack::open_apart(slcs)?.remove(0) } else { Stack::open(slcs, None)? };
@@ -96,28 +98,20 @@ fn of_stack(slcs: &[DatedSlc], listing: &Listing) -> Result<Facts> {
         facts.add("coregistered", false, "the format");
     }
     let flattened = stack.flattening.map(|known| known.to_string().to_lowercase());
-    let by_format = stack.flattening == first.flattening;
-    facts.add(
-        "flattened",
-        flattened,
-        &if by_format { "the format".to_owned() } else { format!("the tag {}", Flattening::TAG) },
-    );
+    let tag = format!("the tag {}", Flattening::TAG);
+    let source = if stack.flattening == first.flattening { "the format" } else { &tag };
+    facts.add("flattened", flattened, source);
     let sample = if is_unaligned { Ok(None) } else { stack.check_coverage(LEAST_COVERAGE, 1) };
     let of_coverage = sample.unwrap_or_else(|refusal| Some(refusal.to_string()));
-    facts.add_all(
-        "warnings",
-        listing.warnings().into_iter().chain(stack.warning()).chain(of_coverage),
-    );
+    let warnings = listing.warnings().into_iter().chain(stack.warning()).chain(of_coverage);
+    facts.add_all("warnings", warnings);
     facts.add_all("passed_over", listing.passed_over.iter().map(|path| path.display().to_string()));
 
     let baselines = Vec::from_iter(slcs.iter().map(|dated| dated.slc.baseline.as_ref()));
     let known = Vec::from_iter(baselines.iter().flatten());
     if let Some(last) = known.last() {
-        facts.add(
-            "baselines",
-            format!("of {} dates", known.len()),
-            &format!("{}, and the like", last.source),
-        );
+        let source = format!("{}, and the like", last.source);
+        facts.add("baselines", format!("of {} dates", known.len()), &source);
         facts.add_list("baselines", baselines.iter().map(|it| it.map(|it| it.value)));
     }
     let dated_by =
@@ -132,7 +126,8 @@ fn of_stack(slcs: &[DatedSlc], listing: &Listing) -> Result<Facts> {
 }
 
 fn of_pairs(network: &UnwrappedPairs) -> Facts {
-    let (first, mut facts) = (&network.files[0], Facts::default());
+    let first = &network.files[0];
+    let mut facts = Facts::default();
     facts.add("kind", "unwrapped pairs", "");
     facts.add("format", first.format, "the files and their headers");
     add_grid(&mut facts, first.phase.file(), network.frame.size, &network.frame.georeferencing);
@@ -154,22 +149,17 @@ fn of_pairs(network: &UnwrappedPairs) -> Facts {
     let paths =
         Vec::from_iter(network.files.iter().map(|it| it.phase.file().path.to_string_lossy()));
     facts.add("pairs", network.pairs.len(), "");
-    network
-        .pairs
-        .iter()
-        .zip(&paths)
-        .for_each(|(pair, path)| facts.add_row(format!("{}  {path}", name(pair))));
+    for (pair, path) in network.pairs.iter().zip(&paths) {
+        facts.add_row(format!("{}  {path}", name(pair)));
+    }
     facts.add_list("pairs", network.pairs.iter().map(name));
     facts.add_list("files", paths);
     facts
 }
 
 fn add_dates(facts: &mut Facts, dates: &[Date], source: &str) {
-    facts.add(
-        "dates",
-        format!("{}, {} to {}", dates.len(), dates[0], dates[dates.len() - 1]),
-        source,
-    );
+    let span = format!("{}, {} to {}", dates.len(), dates[0], dates[dates.len() - 1]);
+    facts.add("dates", span, source);
     facts.add_list("dates", dates.iter().map(Date::to_string));
 }
 
@@ -179,14 +169,10 @@ fn add_wavelength(facts: &mut Facts, wavelength: Option<&Sourced<f64>>) {
 
 fn add_grid(facts: &mut Facts, file: &RasterFile, size: Shape, placed: &Georeferencing) {
     let place = match (placed.transform, placed.gcps.len()) {
-        (Some(t), _) => {
-            json!(format!(
-                "origin {}, {}; pixel {} by {}",
-                t[0],
-                t[3],
-                t[1].hypot(t[4]),
-                t[2].hypot(t[5])
-            ))
+        (Some(transform), _) => {
+            let [x, x_by_col, x_by_row, y, y_by_col, y_by_row] = *transform;
+            let (width, height) = (x_by_col.hypot(y_by_col), x_by_row.hypot(y_by_row));
+            json!(format!("origin {x}, {y}; pixel {width} by {height}"))
         }
         (None, 0) => Value::Null,
         (None, count) => json!(format!("{count} ground control points")),

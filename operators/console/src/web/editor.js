@@ -34,7 +34,7 @@ export async function workflows(page) {
       cell(
         "tight",
         fault
-          ? h("span", { className: "state failed" }, "has a fault")
+          ? h("span", { className: "state failed" }, "has an error")
           : scheduled
             ? h("span", { className: "state running" }, "scheduled")
             : trigger

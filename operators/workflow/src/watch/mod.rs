@@ -8,43 +8,43 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
+use swathflow_jobs::{
+    DisplacementJob, Event, Existing, Options, Resources, Step, examine, execute_over,
+    own_baselines, plan,
+};
 use swathflow_raster::output::{InputFile, MANIFEST, Manifest, WriteDecision, resolved};
 use swathflow_raster::source::{DatedSlc, RasterFile};
 use swathflow_raster::vsi;
 use swathflow_runner::Cluster;
 use swathflow_tiles::{Result, bail};
 
-use super::snapshot::{IRREGULAR, Snapshot, Version};
+use crate::snapshot::{FileVersion, IRREGULAR, Snapshot};
 pub use network::Changes;
 use network::{Arrival, LiveNetwork};
-use swathflow_jobs::{
-    DisplacementJob, Event, Existing, Options, Resources, Step, examine, execute_over,
-    own_baselines, plan,
-};
 
-/// An update that failed for no file's fault is tried again after this, and then twice as long each time.
+/// The wait after an update has failed with no file to blame. Each later wait is twice as long.
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(3600);
 
-/// What a watch has to tell. None is repeated while it holds.
+/// A state of a watch that the user should know of. None is reported again while it lasts.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Notice {
-    /// A file is left out until it changes, for this reason.
+pub enum WatchEvent {
+    /// A file that is left out until it changes, with the reason.
     SetAside(PathBuf, String),
-    /// No result can be made of the folder as it is, for this reason.
+    /// The reason why no result can be made of the folder as it is.
     Waiting(String),
-    /// The result was current when the watch began.
+    /// A result that was up to date when the watch began.
     UpToDate,
 }
 
-/// One plan: `displacement` on the files that count. It can be carried out by other processes.
+/// One run of `displacement` on the usable files. It is plain data, so other processes can carry it out.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Update {
     files: BTreeSet<String>,
     dates: Vec<String>,
-    /// Unless a list gives them.
+    /// The selected pairs, unless a list gives them.
     pairs: Option<Vec<(usize, usize)>>,
-    /// Whether the output is yet to be made this watch's own.
+    /// True until the watch has made the output its own.
     is_first: bool,
 }
 
@@ -56,7 +56,7 @@ pub struct Watch {
     network: LiveNetwork,
     polled: Snapshot,
     /// The last plan's inputs that are found by way of others, such as a VRT's sources.
-    outside: Vec<PathBuf>,
+    indirect_inputs: Vec<PathBuf>,
     /// The lengths of the output's files, by its manifest, when it was last current.
     result: BTreeMap<PathBuf, u64>,
     /// The stable files that the last plan was made for.
@@ -65,26 +65,19 @@ pub struct Watch {
     planned: Vec<InputFile>,
     current: Option<Vec<InputFile>>,
     /// The files that an update could not read.
-    unreadable: BTreeMap<PathBuf, (Version, String)>,
-    /// The VRTs among those set aside that cannot be opened.
-    sourceless: Vec<PathBuf>,
-    told: BTreeSet<Notice>,
+    unreadable: BTreeMap<PathBuf, (FileVersion, String)>,
+    /// The VRTs among the files set aside that cannot be opened.
+    broken_vrts: Vec<PathBuf>,
+    reported: BTreeSet<WatchEvent>,
     retry: Option<(Instant, Duration)>,
 }
 
-/// The folder, the files that options name, and any `more`.
-fn look(job: &DisplacementJob, more: &[PathBuf]) -> Result<Snapshot> {
+/// Lists the watched folder, the files that options name, and any `more`.
+fn snapshot_of(job: &DisplacementJob, more: &[PathBuf]) -> Result<Snapshot> {
     let stack = &job.link.on.stack;
-    let named = [
-        &stack.mask,
-        &stack.flatten,
-        &stack.baselines,
-        &stack.choice.dates,
-        &job.network.pairs,
-        &job.series.correction,
-    ];
-    let roots =
-        Vec::from_iter(stack.inputs.iter().chain(named.into_iter().flatten()).chain(more).cloned());
+    let of_stack = [&stack.mask, &stack.flatten, &stack.baselines, &stack.choice.dates];
+    let named = of_stack.into_iter().chain([&job.network.pairs, &job.series.correction]).flatten();
+    let roots = Vec::from_iter(stack.inputs.iter().chain(named).chain(more).cloned());
     Snapshot::take(&roots, Some(&job.link.on.output))
 }
 
@@ -104,7 +97,11 @@ fn find_blamed<'a>(
 }
 
 impl Watch {
-    /// Fails unless the inputs of `job` are folders, or prefixes on a store.
+    /// Starts to watch the inputs of `job`.
+    ///
+    /// # Errors
+    ///
+    /// Fails unless the inputs are folders, or prefixes on an object store, other than the output.
     pub fn new(job: DisplacementJob, options: Options, resources: Resources) -> Result<Self> {
         for input in &job.link.on.stack.inputs {
             if !vsi::is_on_store(input) && !vsi::is_folder(input) {
@@ -116,15 +113,15 @@ impl Watch {
         }
         Ok(Self {
             network: LiveNetwork::new(job.network.limits()),
-            polled: look(&job, &[])?,
-            outside: Vec::new(),
+            polled: snapshot_of(&job, &[])?,
+            indirect_inputs: Vec::new(),
             result: BTreeMap::new(),
             considered: None,
             planned: Vec::new(),
             current: None,
             unreadable: BTreeMap::new(),
-            sourceless: Vec::new(),
-            told: BTreeSet::new(),
+            broken_vrts: Vec::new(),
+            reported: BTreeSet::new(),
             retry: None,
             job,
             options,
@@ -132,42 +129,46 @@ impl Watch {
         })
     }
 
-    /// Looks at the folder. A file counts once it is the same as at the last poll. The outcome of an update
-    /// is to be [`report`](Self::report)ed. An error is one that no change of the folder would mend.
-    pub fn poll(&mut self, tell: &dyn Fn(&Notice)) -> Result<Option<(Update, Changes)>> {
-        let mut notices = BTreeSet::new();
-        let outcome = match look(&self.job, &self.outside) {
+    /// Lists the folder, and returns an update if one is due. A file counts once it is the same as at the last
+    /// poll. Pass the update's outcome to [`report`](Self::report).
+    ///
+    /// # Errors
+    ///
+    /// Fails only for a cause that no change of the folder would mend.
+    pub fn poll(&mut self, observer: &dyn Fn(&WatchEvent)) -> Result<Option<(Update, Changes)>> {
+        let mut events = BTreeSet::new();
+        let outcome = match snapshot_of(&self.job, &self.indirect_inputs) {
             Ok(now) => {
                 let stable = now.unchanged_since(&self.polled);
                 self.polled = now;
                 let is_due = self.retry.is_some_and(|(at, _)| at <= Instant::now())
                     || self.is_damaged()
-                    || self.has_a_source_come();
+                    || self.has_new_vrt_source();
                 if self.considered.as_ref() == Some(&stable) && !is_due
-                    || self.any_moving(&self.planned, &stable)
+                    || self.is_any_changing(&self.planned, &stable)
                 {
                     return Ok(None);
                 }
                 self.considered = Some(stable.clone());
-                self.consider(&stable, &mut notices)
+                self.consider(&stable, &mut events)
             }
             Err(error) => {
                 self.considered = None;
-                notices.insert(Notice::Waiting(error.to_string()));
+                events.insert(WatchEvent::Waiting(error.to_string()));
                 Ok(None)
             }
         };
-        notices.difference(&self.told).for_each(tell);
-        self.told = notices;
+        events.difference(&self.reported).for_each(observer);
+        self.reported = events;
         outcome
     }
 
-    /// Whether it is yet to be polled.
+    /// Tells whether the watch has yet to be polled.
     pub fn is_new(&self) -> bool {
-        self.considered.is_none() && self.planned.is_empty() && self.told.is_empty()
+        self.considered.is_none() && self.planned.is_empty() && self.reported.is_empty()
     }
 
-    fn promised(&self) -> Option<BTreeMap<PathBuf, u64>> {
+    fn published_files(&self) -> Option<BTreeMap<PathBuf, u64>> {
         let output = &self.job.link.on.output;
         let manifest = output.join(MANIFEST);
         let files = Manifest::read(&manifest).ok()??.files.into_iter();
@@ -175,7 +176,7 @@ impl Watch {
         Some(files.map(|(name, bytes)| (output.join(name), bytes)).chain([own]).collect())
     }
 
-    /// Whether someone has removed or cut a file of the result, which then is not current any more.
+    /// Tells whether someone has removed or truncated a file of the result, which then counts as out of date.
     fn is_damaged(&mut self) -> bool {
         let Ok(now) = Snapshot::take(std::slice::from_ref(&self.job.link.on.output), None) else {
             return false;
@@ -189,57 +190,53 @@ impl Watch {
         is_damaged
     }
 
-    /// Whether a VRT that was set aside for its sources can be opened now.
-    fn has_a_source_come(&mut self) -> bool {
-        let before = self.sourceless.len();
-        self.sourceless.retain(|vrt| RasterFile::describe(vrt).is_err());
-        self.sourceless.len() < before
+    /// Tells whether a VRT that was set aside for its sources can be opened now.
+    fn has_new_vrt_source(&mut self) -> bool {
+        let before = self.broken_vrts.len();
+        self.broken_vrts.retain(|vrt| RasterFile::describe(vrt).is_err());
+        self.broken_vrts.len() < before
     }
 
-    fn moving<'a>(&'a self, stable: &'a Snapshot) -> impl Iterator<Item = &'a PathBuf> {
+    fn changing<'a>(&'a self, stable: &'a Snapshot) -> impl Iterator<Item = &'a PathBuf> {
         self.polled.0.keys().filter(|path| !stable.0.contains_key(*path))
     }
 
-    fn any_moving(&self, inputs: &[InputFile], stable: &Snapshot) -> bool {
+    fn is_any_changing(&self, inputs: &[InputFile], stable: &Snapshot) -> bool {
         let mut names =
-            self.moving(stable).map(|path| vsi::shown(&resolved(path).to_string_lossy()));
+            self.changing(stable).map(|path| vsi::shown(&resolved(path).to_string_lossy()));
         names.any(|name| inputs.iter().any(|input| input.path == name))
     }
 
     fn consider(
         &mut self,
         stable: &Snapshot,
-        notices: &mut BTreeSet<Notice>,
+        events: &mut BTreeSet<WatchEvent>,
     ) -> Result<Option<(Update, Changes)>> {
         self.unreadable.retain(|path, (version, _)| stable.0.get(path) == Some(version));
-        let mut aside = BTreeMap::from_iter(
-            self.unreadable.iter().map(|(path, it)| (path.clone(), it.1.clone())),
+        let unreadable = self.unreadable.iter().map(|(path, (_, why))| (path.clone(), why.clone()));
+        let mut aside = BTreeMap::from_iter(unreadable);
+        for (path, _) in stable.0.iter().filter(|(_, version)| **version == IRREGULAR) {
+            aside.insert(path.clone(), "it is not a regular file".to_owned());
+        }
+        let sorted = self.plan_with_usable_files(stable, &mut aside);
+        events.extend(
+            aside.iter().map(|(path, why)| WatchEvent::SetAside(path.clone(), why.clone())),
         );
-        let irregular = stable.0.iter().filter(|(_, version)| **version == IRREGULAR);
-        aside.extend(
-            irregular.map(|(path, _)| (path.clone(), "it is not a regular file".to_owned())),
-        );
-        let sorted = self.sort_out(stable, &mut aside);
-        notices.extend(aside.iter().map(|(path, why)| Notice::SetAside(path.clone(), why.clone())));
         let is_vrt = |path: &&PathBuf| {
             path.extension().is_some_and(|it| it.eq_ignore_ascii_case("vrt")) && path.is_file()
         };
-        self.sourceless = aside
-            .keys()
-            .filter(is_vrt)
-            .filter(|it| RasterFile::describe(it).is_err())
-            .cloned()
-            .collect();
+        let broken = aside.keys().filter(is_vrt).filter(|vrt| RasterFile::describe(vrt).is_err());
+        self.broken_vrts = broken.cloned().collect();
         let (job, slcs, step) = match sorted {
             Ok(sorted) => sorted,
             Err(error) if error.is_about_files() => {
-                notices.insert(Notice::Waiting(error.to_string()));
+                events.insert(WatchEvent::Waiting(error.to_string()));
                 return Ok(None);
             }
             Err(error) => return Err(error),
         };
         // GDAL reads a header whether it counts or not.
-        if self.any_moving(&step.manifest.inputs, stable) {
+        if self.is_any_changing(&step.manifest.inputs, stable) {
             self.considered = None;
             return Ok(None);
         }
@@ -251,32 +248,23 @@ impl Watch {
         };
         let changes = self.network.advance(slcs.iter().zip(acquisitions).map(arrival).collect());
         self.planned = step.manifest.inputs.clone();
-        let polled = BTreeSet::from_iter(
-            stable.0.keys().filter(|it| !self.outside.contains(it)).map(|it| resolved(it)),
-        );
-        self.outside = self
-            .planned
-            .iter()
-            .flat_map(|it| vsi::path_of(it.path.as_ref()))
-            .filter(|it| !polled.contains(it))
-            .collect();
+        let direct = stable.0.keys().filter(|path| !self.indirect_inputs.contains(path));
+        let direct = BTreeSet::from_iter(direct.map(|path| resolved(path)));
+        let inputs = self.planned.iter().flat_map(|input| vsi::path_of(input.path.as_ref()));
+        self.indirect_inputs = inputs.filter(|path| !direct.contains(path)).collect();
         if self.current.is_none() && examine(&step, &self.options)? == WriteDecision::UpToDate {
-            notices.insert(Notice::UpToDate);
+            events.insert(WatchEvent::UpToDate);
             self.report(&Ok(()));
         }
         if self.current.as_ref() == Some(&self.planned)
-            && (changes == Changes::default() || notices.contains(&Notice::UpToDate))
+            && (changes == Changes::default() || events.contains(&WatchEvent::UpToDate))
         {
             self.retry = None;
             return Ok(None);
         }
+        let usable = stable.0.keys().filter(|path| !aside.contains_key(*path));
         let update = Update {
-            files: stable
-                .0
-                .keys()
-                .filter(|it| !aside.contains_key(*it))
-                .map(|it| name(it))
-                .collect(),
+            files: usable.map(|path| name(path)).collect(),
             dates: dates.iter().map(ToString::to_string).collect(),
             pairs: job.network.pairs.is_none().then(|| self.network.table().pairs().to_vec()),
             is_first: self.current.is_none(),
@@ -286,13 +274,13 @@ impl Watch {
 
     /// Sets `aside` what `displacement` refuses, until it has a plan. That depends on the files alone, and
     /// not on the order in which they came.
-    fn sort_out(
+    fn plan_with_usable_files(
         &self,
         stable: &Snapshot,
         aside: &mut BTreeMap<PathBuf, String>,
     ) -> Result<(DisplacementJob, Vec<DatedSlc>, Step)> {
         let inputs = &self.job.link.on.stack.inputs;
-        let mut twins = Vec::new();
+        let mut duplicates = Vec::new();
         let mut planned = loop {
             let error = match self.plan_without(stable, aside.keys()) {
                 Ok(planned) => break planned,
@@ -305,13 +293,13 @@ impl Watch {
             let Some(file) = find_blamed(error.file(), suspects) else {
                 return Err(error.reworded(why));
             };
-            let twin =
+            let duplicate =
                 find_blamed(error.conflicting_file(), stable.0.keys().filter(|it| *it != file));
-            twins.extend(twin.map(|twin| [file, twin]));
-            aside.extend([file].into_iter().chain(twin).map(|it| (it.clone(), why.clone())));
+            duplicates.extend(duplicate.map(|duplicate| [file, duplicate]));
+            aside.extend([file].into_iter().chain(duplicate).map(|it| (it.clone(), why.clone())));
         };
         // Of two files of one date neither is the better, unless only one fits the stack.
-        for both in twins {
+        for both in duplicates {
             let with = |file| {
                 Some((file, self.plan_without(stable, aside.keys().filter(|it| *it != file)).ok()?))
             };
@@ -329,7 +317,7 @@ impl Watch {
         stable: &'a Snapshot,
         aside: impl Iterator<Item = &'a PathBuf>,
     ) -> Result<(DisplacementJob, Vec<DatedSlc>, Step)> {
-        let job = without(&self.job, self.moving(stable).chain(aside).cloned());
+        let job = without(&self.job, self.changing(stable).chain(aside).cloned());
         let listing = job.link.on.stack.list()?;
         strays::refuse_stray_burst(&listing)?;
         let slcs = listing.passes()?.swap_remove(0);
@@ -339,18 +327,18 @@ impl Watch {
         plan(&job, &self.options, &self.resources).map(|step| (job, slcs, step))
     }
 
-    /// Takes the outcome of the last update. If it failed for no file's fault, returns how long it is until the
-    /// next try.
+    /// Records the outcome of the last update. If that failed with no file to blame, returns the time until the
+    /// next attempt.
     pub fn report(&mut self, outcome: &Result<()>) -> Option<Duration> {
         let delay = self.retry.take().map_or(FIRST_RETRY, |(_, last)| LONGEST_RETRY.min(2 * last));
         let Err(error) = outcome else {
-            (self.current, self.result) =
-                (Some(self.planned.clone()), self.promised().unwrap_or_default());
+            self.current = Some(self.planned.clone());
+            self.result = self.published_files().unwrap_or_default();
             return None;
         };
         // The result may be anything now.
         self.current.iter_mut().for_each(Vec::clear);
-        let (why, inputs) = (error.to_string(), &self.job.link.on.stack.inputs);
+        let inputs = &self.job.link.on.stack.inputs;
         let stable = self.considered.as_ref()?;
         let suspects = stable
             .0
@@ -358,7 +346,7 @@ impl Watch {
             .filter(|it| !self.unreadable.contains_key(*it) && is_within(it, inputs));
         match find_blamed(error.file(), suspects).cloned() {
             Some(file) => {
-                self.unreadable.insert(file.clone(), (stable.0[&file], why));
+                self.unreadable.insert(file.clone(), (stable.0[&file], error.to_string()));
                 self.considered = None;
                 None
             }
@@ -376,7 +364,11 @@ fn name(path: &Path) -> String {
 }
 
 impl Update {
-    /// Carries it out for the watch of `job`. Every process of `cluster` calls this.
+    /// Runs the update for the watch of `job`. Every process of `cluster` calls this.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `displacement` does.
     pub fn execute(
         &self,
         job: &DisplacementJob,
@@ -385,10 +377,8 @@ impl Update {
         cluster: &Cluster,
         observer: &dyn Fn(Event),
     ) -> Result<()> {
-        let mut job = without(
-            job,
-            look(job, &[])?.0.into_keys().filter(|it| !self.files.contains(&name(it))),
-        );
+        let files = snapshot_of(job, &[])?.0.into_keys();
+        let mut job = without(job, files.filter(|file| !self.files.contains(&name(file))));
         job.network.chosen_among = Some(self.dates.clone());
         job.network.chosen = self.pairs.clone().map(FromIterator::from_iter);
         let options = Options { overwrite: options.overwrite && self.is_first, ..options.clone() };

@@ -12,13 +12,13 @@ use timely::communication::Allocator;
 use timely::dataflow::ProbeHandle;
 use timely::worker::Worker;
 
-use crate::snapshot::Version;
+use crate::snapshot::FileVersion;
 
 /// One version of one date. They sort in order of time.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Arrival {
     pub date: String,
-    version: Option<Version>,
+    version: Option<FileVersion>,
     day: i64,
     baseline_bits: Option<u64>,
 }
@@ -26,28 +26,30 @@ pub struct Arrival {
 impl Arrival {
     pub fn new(
         date: String,
-        version: Option<Version>,
+        version: Option<FileVersion>,
         Acquisition { day, baseline }: Acquisition,
     ) -> Self {
         Self { date, version, day, baseline_bits: baseline.map(f64::to_bits) }
     }
 }
 
-/// What one timestamp did. A replaced date, and each of its pairs, is both removed and added.
+/// The changes to the network at one timestamp. A replaced date, and each of its pairs, is both removed and
+/// added.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Changes {
-    /// The dates that came.
+    /// The dates that were added.
     pub added: Vec<String>,
-    /// The dates that went.
+    /// The dates that were removed.
     pub removed: Vec<String>,
-    /// The number of pairs that came with them.
+    /// The number of pairs that were added.
     pub pairs_added: usize,
-    /// The number that went.
+    /// The number of pairs that were removed.
     pub pairs_removed: usize,
 }
 
 type Pair = (Arrival, Arrival);
 
+/// The pairs among a changing set of dates, kept by a differential dataflow on the calling thread.
 pub struct LiveNetwork {
     worker: Worker,
     input: InputSession<u64, ((), Arrival), isize>,
@@ -61,9 +63,11 @@ impl LiveNetwork {
     pub fn new(limits: Network) -> Self {
         let mut worker =
             Worker::new(WorkerConfig::default(), Allocator::Thread(Default::default()), None);
-        let (probe, updates) = (ProbeHandle::new(), Rc::<RefCell<Vec<_>>>::default());
+        let probe = ProbeHandle::new();
+        let updates = Rc::<RefCell<Vec<_>>>::default();
         let input = worker.dataflow(|scope| {
-            let ((input, dates), updates) = (scope.new_collection(), Rc::clone(&updates));
+            let (input, dates) = scope.new_collection();
+            let updates = Rc::clone(&updates);
             let describe = |it: &Arrival| Acquisition {
                 day: it.day,
                 baseline: it.baseline_bits.map(f64::from_bits),
@@ -78,17 +82,14 @@ impl LiveNetwork {
         Self { worker, input, probe, updates, dates: BTreeSet::new(), pairs: BTreeSet::new() }
     }
 
-    /// Makes `dates` the stack.
+    /// Makes `dates` the stack, and returns what that changes.
     pub fn advance(&mut self, dates: BTreeSet<Arrival>) -> Changes {
         let mut changes = Changes::default();
         for date in self.dates.symmetric_difference(&dates) {
-            let (names, change) = if dates.contains(date) {
-                (&mut changes.added, 1)
-            } else {
-                (&mut changes.removed, -1)
-            };
+            let is_added = dates.contains(date);
+            let names = if is_added { &mut changes.added } else { &mut changes.removed };
             names.push(date.date.clone());
-            self.input.update(((), date.clone()), change);
+            self.input.update(((), date.clone()), if is_added { 1 } else { -1 });
         }
         self.dates = dates;
         self.input.advance_to(self.input.time() + 1);
@@ -105,11 +106,11 @@ impl LiveNetwork {
         changes
     }
 
-    /// The pairs that the changes so far add up to, by their dates' places.
+    /// Returns the pairs that the changes so far add up to, by the indices of their dates.
     pub fn table(&self) -> PairTable {
         let dates = Vec::from_iter(&self.dates);
-        let place = |date: &Arrival| dates.partition_point(|earlier| *earlier < date);
-        self.pairs.iter().map(|(first, second)| (place(first), place(second))).collect()
+        let index = |date: &Arrival| dates.partition_point(|earlier| *earlier < date);
+        self.pairs.iter().map(|(first, second)| (index(first), index(second))).collect()
     }
 }
 

@@ -1,34 +1,38 @@
-//! How this process ends: by itself, at Ctrl-C, or at its supervisor's word.
+//! How this process ends: by itself, at Ctrl-C, or when its supervisor hangs up.
 
 use std::io::Write;
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
 use swathflow::raster::vsi;
-use swathflow::runner::Lifeline;
+use swathflow::runner::SupervisorChannel;
 use swathflow::tiles::{Context, Error, ErrorKind, Result, Status};
 
-/// How long a process gets to tidy up. It may be in a call that does not return, such as a read from a
+use super::relaunch::report_to_parent;
+
+/// The time that a process gets to tidy up. It may be in a call that does not return, such as a read from a
 /// file server that is gone.
 const GRACE: Duration = Duration::from_secs(3);
 
 static STATUS: LazyLock<Status> = LazyLock::new(Status::default);
-static LIFELINE: LazyLock<Option<Lifeline>> = LazyLock::new(|| Lifeline::from_environment(&STATUS));
+static SUPERVISOR: LazyLock<Option<SupervisorChannel>> =
+    LazyLock::new(|| SupervisorChannel::from_environment(&STATUS));
 
-/// The way to this process's supervisor, if it has one. The first call starts its heartbeat.
-pub fn lifeline() -> Option<&'static Lifeline> {
-    LIFELINE.as_ref()
+/// Returns the channel to this process's supervisor, if it has one. The first call starts its heartbeat.
+pub fn supervisor() -> Option<&'static SupervisorChannel> {
+    SUPERVISOR.as_ref()
 }
 
-/// The process's status, which Ctrl-C and SIGTERM now interrupt. A second one ends it at once.
+/// Returns the process's status, which Ctrl-C and SIGTERM now interrupt. A second signal ends the process at
+/// once.
 #[expect(unsafe_code, reason = "the standard library cannot ignore a signal")]
 pub fn stop_at_interrupt() -> Result<Status> {
     let mut is_second = false;
     let interrupt = move || {
         if std::mem::replace(&mut is_second, true) {
-            leave(Error::interrupted())
+            exit_now(Error::interrupted())
         }
-        leave_soon(Error::interrupted());
+        exit_soon(Error::interrupted());
         // Telling a frozen process could hold this thread up.
         std::thread::spawn(|| STATUS.fail(Error::interrupted()));
     };
@@ -41,27 +45,27 @@ pub fn stop_at_interrupt() -> Result<Status> {
     Ok(STATUS.clone())
 }
 
-/// Once the run is interrupted or has lost a process, ends this one whatever it is doing.
-pub fn leave_soon_after_a_fault() {
+/// Makes the process exit, whatever it is doing, soon after the run is interrupted or has lost a process.
+pub fn exit_if_stuck_after_failure() {
     STATUS.on_failure(|| {
         if let Err(error) = STATUS.check()
             && matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Lost)
         {
-            leave_soon(error);
+            exit_soon(error);
         }
     });
 }
 
-/// Says how the process ended, once, and gives its exit status. A supervisor speaks for its processes.
+/// Reports how the process ended, once, and returns its exit status. A child leaves the printing to its parent.
 pub fn announce(outcome: &Result<()>) -> u8 {
     static ANNOUNCED: OnceLock<u8> = OnceLock::new();
     *ANNOUNCED.get_or_init(|| {
         let as_shown = |error: &Error| {
             error.clone().reworded(vsi::shown(&error.to_string()).replace('\n', " "))
         };
-        match (lifeline(), outcome.as_ref().map_err(as_shown)) {
-            (Some(lifeline), _) => lifeline.report(outcome),
-            (None, Err(error)) if super::relaunch::report_to_parent(&error).is_none() => {
+        match (supervisor(), outcome.as_ref().map_err(as_shown)) {
+            (Some(supervisor), _) => supervisor.report(outcome),
+            (None, Err(error)) if report_to_parent(&error).is_none() => {
                 drop(writeln!(std::io::stderr(), "error: {error}"))
             }
             (None, _) => {}
@@ -75,15 +79,15 @@ pub fn announce(outcome: &Result<()>) -> u8 {
     })
 }
 
-fn leave_soon(error: Error) {
+fn exit_soon(error: Error) {
     std::thread::spawn(|| {
         std::thread::sleep(GRACE);
-        leave(error)
+        exit_now(error)
     });
 }
 
 #[expect(unsafe_code, reason = "`std::process::exit` runs destructors")]
-fn leave(error: Error) -> ! {
+fn exit_now(error: Error) -> ! {
     let status = announce(&Err(error));
     // SAFETY: `_exit` runs nothing more, whereas GDAL's destructors would race with the workers.
     unsafe { libc::_exit(status.into()) }

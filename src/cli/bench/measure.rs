@@ -9,30 +9,31 @@ use serde::{Deserialize, Serialize};
 use swathflow::runner::{Usage, this_program};
 use swathflow::tiles::{Context, Error, Result, bail};
 
-/// What a command says of itself.
+/// The part of a command's `--json` summary that the benchmark keeps.
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Summary {
     pub tiles: Option<usize>,
     #[serde(flatten)]
     pub usage: Usage,
-    /// Of the result, for a command that writes none.
+    /// The checksum of the result, for a command that writes no file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checksum: Option<u64>,
 }
 
+/// The cost of one run.
 #[derive(Clone, Serialize)]
 pub struct Measured {
-    /// From start to exit.
+    /// The time from start to exit.
     pub seconds: f64,
-    /// Of all its processes.
+    /// The CPU time of all its processes.
     pub cpu_seconds: f64,
-    /// Of the largest of them, in bytes.
+    /// The peak resident memory of the largest process, in bytes.
     pub peak_memory: u64,
     #[serde(flatten)]
     pub summary: Summary,
 }
 
-/// `line` has the arguments, which name files in `folder`.
+/// Runs this program in `folder` with the arguments in `line`, and returns its cost.
 #[expect(unsafe_code, reason = "only `wait4` gives the resources that one child used")]
 pub fn measure(folder: &Path, line: &str) -> Result<Measured> {
     let failed = || format!("cannot run `swathflow {line}`");
@@ -40,7 +41,8 @@ pub fn measure(folder: &Path, line: &str) -> Result<Measured> {
     command.args(line.split_whitespace()).args(["--json", "--quiet"]).current_dir(folder);
     command.stdout(Stdio::piped());
 
-    let (started, mut printed) = (Instant::now(), String::new());
+    let started = Instant::now();
+    let mut printed = String::new();
     let mut child = command.spawn().context(failed)?;
     child.stdout.take().expect("it is piped").read_to_string(&mut printed).context(failed)?;
     let (mut status, mut used) = (0, std::mem::MaybeUninit::zeroed());

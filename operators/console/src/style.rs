@@ -1,13 +1,12 @@
-//! How a raster's values become colours.
+//! The ways in which a raster's values become colours.
 
 use std::f64::consts::PI;
 
 use ndarray::{Array2, Zip, s};
 use serde::{Deserialize, Serialize};
 use swathflow_raster::source::Preview;
-use swathflow_tiles::{Rect, Result, Shape};
-
 use swathflow_report::picture::{BORDER, Colour, NO_DATA, colour};
+use swathflow_tiles::{Rect, Result, Shape};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -16,7 +15,7 @@ pub(super) enum Style {
     Colour,
     Phase,
     Amplitude,
-    /// Around 0. Ground that moves away is red.
+    /// A scale that is centred on 0. Ground that moves away is red.
     Diverging,
     Rising,
     Labels,
@@ -24,9 +23,10 @@ pub(super) enum Style {
 }
 
 impl Style {
-    /// Those that suit `raster`, the best first.
+    /// Lists the styles that suit `raster`, the best first.
     pub fn all_for(raster: &Preview) -> Vec<Self> {
-        let (tag, stored) = (|key| raster.tag(key).unwrap_or_default(), raster.file.sample_type);
+        let tag = |key| raster.tag(key).unwrap_or_default();
+        let stored = raster.file.sample_type;
         if stored.is_complex() {
             vec![Self::Phase, Self::Amplitude]
         } else if raster.colour_bands().is_some() {
@@ -49,7 +49,7 @@ impl Style {
         }
     }
 
-    /// The colour at `position`, from 0 to 1, if it has a scale.
+    /// Returns the colour at `position`, from 0 to 1, if the style has a scale.
     pub fn at(self, position: f64) -> Option<Colour> {
         let gradient = match self {
             Self::Phase => colorous::SINEBOW,
@@ -61,7 +61,7 @@ impl Style {
         Some(colour(gradient, position))
     }
 
-    /// The numbers that it shows of `band`.
+    /// Returns the numbers that the style shows of `band` in `window`, sampled to `size`. No data is NaN.
     pub fn values(
         self,
         raster: &Preview,
@@ -78,15 +78,15 @@ impl Style {
         }))
     }
 
-    /// The values at the ends of its scale, which leave out the few that are furthest.
+    /// Returns the values at the ends of the scale: the 1st and 99th percentiles of a sample.
     pub fn range(self, raster: &Preview, band: usize) -> Result<[f64; 2]> {
-        let (size, mut known) = (raster.file.size, Vec::new());
+        let size = raster.file.size;
+        let mut known = Vec::new();
         if matches!(self, Self::Phase | Self::Labels) {
             return Ok([-PI, PI]);
         }
-        for band in
-            raster.colour_bands().filter(|_| self == Self::Colour).map_or(vec![band], Vec::from)
-        {
+        let colour_bands = raster.colour_bands().filter(|_| self == Self::Colour);
+        for band in colour_bands.map_or(vec![band], Vec::from) {
             let values =
                 self.values(raster, band, Rect::whole(size), size.within(Shape::square(256)))?;
             known.extend(values.into_iter().filter(|value| !value.is_nan()));
@@ -102,7 +102,7 @@ impl Style {
         })
     }
 
-    /// `window` in `size` pixels.
+    /// Paints `window` in `size` pixels.
     pub fn paint(
         self,
         raster: &Preview,
@@ -111,10 +111,8 @@ impl Style {
         size: Shape,
         [low, high]: [f64; 2],
     ) -> Result<Array2<Colour>> {
-        let (values, position) = (
-            |band| self.values(raster, band, window, size),
-            |value: f64| (value - low) / (high - low),
-        );
+        let values = |band| self.values(raster, band, window, size);
+        let position = |value: f64| (value - low) / (high - low);
         Ok(match (self, raster.colour_bands()) {
             (Self::Colour, Some([red, green, blue])) => Zip::from(&values(red)?)
                 .and(&values(green)?)

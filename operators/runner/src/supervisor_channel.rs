@@ -1,0 +1,83 @@
+use std::io::{BufRead, BufReader, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
+use swathflow_tiles::{Error, Result, Status};
+
+use crate::heartbeat::keep_beating;
+use crate::util::{json_line, lock};
+
+/// The variable that gives a process its number, and says that its standard input leads to its supervisor.
+pub(crate) const SUPERVISED_VARIABLE: &str = "SWATHFLOW_SUPERVISED";
+
+/// One line from a process to its supervisor.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum ChildMessage {
+    Heartbeat,
+    Listening(String),
+    Ended(Result<()>),
+}
+
+/// The supervisor's answer, once all its processes are listening.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Roster {
+    pub addresses: Vec<String>,
+    pub secret: String,
+}
+
+/// A process's socket to the [`Supervisor`](crate::Supervisor) that started it, for heartbeats, addresses and
+/// its outcome.
+#[derive(Clone)]
+pub struct SupervisorChannel {
+    process: usize,
+    writer: Arc<Mutex<UnixStream>>,
+    roster: Arc<Mutex<Receiver<Roster>>>,
+}
+
+impl SupervisorChannel {
+    /// Opens this process's channel, if it has a supervisor. Call it once, and early: it starts the heartbeat.
+    /// When the supervisor hangs up or dies, `status` is interrupted.
+    pub fn from_environment(status: &Status) -> Option<Self> {
+        let process = std::env::var(SUPERVISED_VARIABLE).ok()?.parse().ok()?;
+        let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned().ok()?);
+        let reader = BufReader::new(socket.try_clone().ok()?);
+        let (sender, roster) = mpsc::channel();
+        let status = status.clone();
+        std::thread::spawn(move || {
+            let lines = reader.lines().map_while(Result::ok);
+            for roster in lines.flat_map(|line| serde_json::from_str(&line)) {
+                drop(sender.send(roster));
+            }
+            status.fail(Error::interrupted());
+        });
+        let channel =
+            Self { process, writer: Arc::new(socket.into()), roster: Arc::new(roster.into()) };
+        let beating = channel.clone();
+        keep_beating(move || beating.send(&ChildMessage::Heartbeat));
+        Some(channel)
+    }
+
+    /// Returns the number that the supervisor has given this process.
+    pub fn process(&self) -> usize {
+        self.process
+    }
+
+    /// Tells the supervisor how this process ends. The supervisor prints any error, and counts a process that
+    /// ends without this call as lost.
+    pub fn report(&self, outcome: &Result<()>) {
+        self.send(&ChildMessage::Ended(outcome.clone()));
+    }
+
+    /// Sends this process's address, and waits for those of all.
+    pub(crate) fn exchange_addresses(&self, address: String) -> Result<Roster> {
+        self.send(&ChildMessage::Listening(address));
+        lock(&self.roster).recv().map_err(|_| Error::interrupted())
+    }
+
+    fn send(&self, report: &ChildMessage) -> bool {
+        lock(&self.writer).write_all(json_line(report).as_bytes()).is_ok()
+    }
+}
