@@ -7,7 +7,7 @@
 //! 3. Each is refined to where the patch is most coherent once its fringe is removed (Bamler and Eineder 2005).
 //! 4. A robust fit gives polynomials, and steps 3 and 4 are repeated until they converge.
 //!
-//! [`resample`] then interpolates with a windowed sinc around the Doppler centroid. Arrays have the axes (row, column),
+//! [`resample()`] then interpolates with a windowed sinc around the Doppler centroid. Arrays have the axes (row, column),
 //! which are azimuth and range, and offsets are in pixels.
 
 mod alignment;

@@ -40,7 +40,7 @@ impl GapPairs {
         &self.pairs
     }
 
-    /// Returns the turn of `pair` in [`Inversion::turns`](crate::series::Inversion::turns): the shortest kind first.
+    /// Returns the turn of `pair` in [`Inversion::pair_tiers`](crate::series::Inversion::turns): the shortest kind first.
     pub fn turn_of((first, second): (usize, usize)) -> u8 {
         1 + KINDS.iter().filter(|kind| kind.0 < second - first).count() as u8
     }
