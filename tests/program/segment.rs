@@ -21,6 +21,39 @@ impl Folder {
 }
 
 #[test]
+fn a_plan_and_an_operator_give_the_labels_of_the_program() {
+    use swathflow::slic::prelude::*;
+
+    let (folder, image) = (Folder::new(), Tile::whole(scene(3)));
+    folder.write("scene.tif", &scene(3), "");
+    let usual = Parameters::default();
+    let fine = Parameters { step: 6, min_size: Some(30), lab: true, ..usual };
+    let tiled = Parameters { strategy: Strategy::Recompute, standardize: true, ..fine };
+    let fine_options = "--step 6 --min-size 30 --lab";
+    let tiled_options = &format!("{fine_options} --strategy recompute --standardize --tile 60");
+    for (parameters, options) in [(usual, ""), (fine, fine_options), (tiled, tiled_options)] {
+        let (expected, image) = (folder.labels(&format!("scene.tif {options}")), image.clone());
+        let workers = timely::execute(timely::Config::process(3), move |worker| {
+            let plan =
+                Segmentation::plan(image.clone().into(), &parameters, Some(60), &worker.budget())?;
+            let (grid, image) = (plan.tiles().clone(), image.clone());
+            let sink = MemorySink::new(grid.size());
+            plan.run(worker, Arc::new(sink.clone()))?;
+            let streamed = worker.dataflow_to_end("segmenting", 0, move |scope, status| {
+                let tiles = grid.split(&image, scope.index(), scope.peers()).to_stream(scope);
+                tiles
+                    .segment_image(&grid, 3, &parameters, status)
+                    .collect_image(grid.size(), status)
+            })?;
+            assert_eq!(streamed.records.len(), usize::from(worker.index() == 0));
+            assert!(streamed.records.iter().all(|labels| labels.iter().eq(&expected)));
+            sink.image::<u32>(LABELS).map(|labels| labels.plane_view(0) == expected)
+        });
+        assert_eq!(workers.unwrap().join(), vec![Ok(Ok(true)); 3], "{options}");
+    }
+}
+
+#[test]
 fn congo_has_the_same_labels_for_any_tiles_workers_and_processes() {
     let Some(folder) = Folder::with_real_data() else { return };
     let expected = folder.labels(&format!("data/{CONGO} --tile 6400 -w 1"));

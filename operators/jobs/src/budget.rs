@@ -1,10 +1,10 @@
 //! From `--memory` to a split of the work that fits in it.
 
 use swathflow_raster::set_cache_bytes;
-use swathflow_raster::source::{Extent, Scene};
+use swathflow_raster::source::Extent;
 use swathflow_raster::vsi::store_bytes;
 use swathflow_runner::Cluster;
-use swathflow_tiles::{Error, ErrorKind, Grid, Result, Shape};
+use swathflow_tiles::{Error, ErrorKind, Grid, Result};
 
 use super::Resources;
 
@@ -34,16 +34,6 @@ impl Footprint {
         let threads = resources.workers * (EACH_WORKER + self.working)
             + (resources.processes - 1) * EACH_PEER;
         PROGRAM + store_bytes() + self.cache + self.fixed + (share + threads) * 9 / 8
-    }
-
-    /// Where windows cannot suit the blocks of all of a scene's files, lets GDAL keep more of them.
-    pub fn widen_cache_for(&mut self, scene: &Scene, resources: &Resources) {
-        if scene.is_mixed() {
-            let rows_of_blocks = scene.extent.size().within(Shape::new(2048, usize::MAX)).area()
-                * scene.bytes_per_pixel();
-            self.cache += (resources.memory.saturating_sub(self.total(resources)) / 2)
-                .min(rows_of_blocks * resources.workers);
-        }
     }
 }
 

@@ -1,20 +1,15 @@
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
-use serde::Serialize;
-use swathflow_raster::source::{
-    Calibration, FillSearch, LabelReader, Nodata, Scene, Selection, read_tiles,
-};
-use swathflow_slic::regions::{Completion, LabelCounts, TakeCensus};
-use swathflow_tiles::{Error, Flow, Result, bail};
+use swathflow_raster::source::{Scene, Selection};
+use swathflow_slic::regions::{Attributes, LabelCounts, NormalizedDifference};
 
-use super::place::open_labels;
-use super::regions::{Columns, Products, RegionPass};
-use super::step::manifest;
-use super::{Job, Options, Resources, Step};
+use crate::masking::NodataOption;
+use crate::place::open_labels;
+use crate::prelude::*;
+use crate::regions::{Extras, RegionFiles, band_attributes};
 
-/// The share of the budget that the count of each label's pixels may take.
-const CENSUS_SHARE: usize = 4;
+/// The divisor of the budget that gives the room for counting each label's pixels.
+const COUNTS_SHARE: usize = 4;
 
 /// Describe existing segments by their shape and by any rasters over them
 #[derive(Clone, Debug, clap::Args, Serialize)]
@@ -39,9 +34,10 @@ pub struct FeaturesJob {
     #[arg(long, value_name = "FILE.csv")]
     #[serde(skip)]
     pub adjacency: Option<PathBuf>,
-    /// A value that is no data, beside any that the files name; or none, to take untagged fills for data
-    #[arg(long, value_name = "V|none", allow_hyphen_values = true)]
-    pub nodata: Option<Nodata>,
+    /// The value that is no data.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub fills: NodataOption,
     /// For indices, add this to the stored values in place of the files' own scale and offset, as -1000
     /// for Sentinel-2 since 2022
     #[arg(long, value_name = "V", allow_hyphen_values = true, requires = "index")]
@@ -49,104 +45,82 @@ pub struct FeaturesJob {
 }
 
 fn parse_index(text: &str) -> Result<[String; 3], &'static str> {
-    let is_word = |name: &str| {
-        name.starts_with(char::is_alphabetic)
-            && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
-    };
-    let parts = text
-        .split_once('=')
-        .filter(|(name, _)| is_word(name))
-        .and_then(|(name, bands)| Some((name, bands.split_once(',')?)));
-    parts
-        .map(|(name, (one, other))| [name, one, other].map(str::to_owned))
-        .ok_or("expected a word and two bands, as in ndvi=B08,B04")
+    const EXPECTED: &str = "expected a word and two bands, as in ndvi=B08,B04";
+    let (name, bands) = text.split_once('=').ok_or(EXPECTED)?;
+    let (a, b) = bands.split_once(',').ok_or(EXPECTED)?;
+    let is_word = name.starts_with(char::is_alphabetic)
+        && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+    is_word.then(|| [name, a, b].map(str::to_owned)).ok_or(EXPECTED)
 }
 
 impl FeaturesJob {
-    fn columns(&self, scene: &Scene) -> Result<Columns> {
+    fn attributes(&self, scene: &Scene) -> Result<Attributes> {
         let band = |name: &str| {
             let at = scene.band_called(name)?;
             match (self.add_offset, scene.bands[at].calibration) {
-                (Some(offset), _) => {
-                    Ok((at, Calibration { scale: 1.0, offset, is_doubtful: false }))
-                }
+                (Some(offset), _) => Ok((at, (1.0, offset))),
                 (None, found) if found.is_doubtful => bail!(
                     "the offset of band {name} is unknown: put Sentinel-2's MTD_MSIL2A.xml or MTD_MSIL1C.xml beside it, keep Landsat's bands and MTL.txt together under their own names, or give --add-offset: -1000 for Sentinel-2 since 2022, 0 before, and -7273 for Landsat's surface reflectance"
                 ),
-                (None, found) => Ok((at, found)),
+                (None, found) => Ok((at, (found.scale, found.offset))),
             }
         };
-        let mut columns = Columns::of_bands(scene).with_shape();
-        self.index.iter().try_for_each(|[name, one, other]| {
-            columns.add_index(name, [band(one)?, band(other)?])
-        })?;
-        Ok(columns)
+        let mut attributes = Attributes { has_shape: true, ..band_attributes(scene) };
+        for [name, a, b] in &self.index {
+            let (a, b) = (band(a)?, band(b)?);
+            let (bands, calibrations) = ([a.0, b.0], [a.1, b.1]);
+            attributes.indices.push(NormalizedDifference {
+                name: name.clone(),
+                bands,
+                calibrations,
+            });
+            let mut taken = BTreeSet::from(["label", "pixels", "fid", "geom"].map(String::from));
+            if !attributes.names().iter().all(|column| taken.insert(column.to_lowercase())) {
+                let clash = "has the name of a band, a column or another index";
+                return Err(Error::usage(format!("--index {name} {clash}")));
+            }
+        }
+        Ok(attributes)
     }
 }
 
 impl Job for FeaturesJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let mut products = Products { adjacency: self.adjacency.clone(), ..Products::default() };
-        match self.output.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("csv") => products.table = Some(self.output.clone()),
-            Some("gpkg") => products.polygons = Some(self.output.clone()),
-            _ => {
-                return Err(Error::usage(format!(
-                    "{} must end in .csv or .gpkg",
-                    self.output.display()
-                )));
-            }
-        }
-        let labels = Arc::new(open_labels(&self.labels, options)?);
-        let selection = Selection {
-            fills: FillSearch::new(self.nodata),
-            crop: Some(labels.extent.crop),
-            ..Selection::default()
+        let (output, shown) = (Some(self.output.clone()), self.output.display());
+        let extras = match self.output.extension().unwrap_or_default().to_ascii_lowercase().to_str()
+        {
+            Some("csv") => Extras { table: output, ..Extras::default() },
+            Some("gpkg") => Extras { polygons: output, ..Extras::default() },
+            _ => return Err(Error::usage(format!("{shown} must end in .csv or .gpkg"))),
         };
+        let labels = open_labels(&self.labels, options)?;
+        let crop = Some(labels.extent.crop);
+        let selection = Selection { fills: self.fills.search(), crop, ..Selection::default() };
         let mut scene = Scene::over(labels.frame(), &self.rasters, &selection)?;
         scene.readers = resources.workers;
-        let scene = Arc::new(scene);
-        let census_bytes = (resources.memory / CENSUS_SHARE)
+        let manifest =
+            manifest("features", self, options, &[labels.files(), &scene.files()].concat());
+        let facts = [("bands".to_owned(), scene.bands.len().into())].into();
+        let counts_bytes = (resources.memory / COUNTS_SHARE)
             .min(2 * labels.extent.size().area() * LabelCounts::BYTES_PER_LABEL + (1 << 20));
+        let max_labels = counts_bytes / LabelCounts::BYTES_PER_LABEL / resources.workers;
+        let (attributes, adjacency) = (self.attributes(&scene)?, self.adjacency.clone());
+        let files = RegionFiles { extras, adjacency, scene: scene.into(), attributes, step: None };
         let mut outputs = Vec::new();
-        let pass = RegionPass::plan(
-            &products,
-            self.columns(&scene)?,
-            &scene,
-            &labels.extent,
-            census_bytes,
-            resources,
-            &mut outputs,
-        )?;
-        let max_labels = census_bytes / LabelCounts::BYTES_PER_LABEL / resources.workers;
-        Ok(Step {
-            manifest: manifest(
-                "features",
-                self,
-                options,
-                &[labels.files(), &scene.files()].concat(),
-            ),
+        let mut plan = files.plan(&labels.extent, counts_bytes, resources, &mut outputs)?;
+        let step = Step {
+            manifest,
             outputs,
-            tiles: pass.reading().tiles.clone(),
-            memory: pass.memory(),
+            tiles: plan.pass.settings.grid.clone(),
+            memory: resources.budget().needed(&plan.pass.footprint),
             resumable: false,
-            facts: [("bands".to_owned(), scene.bands.len().into())].into(),
-            warnings: pass.warnings(),
+            facts,
+            warnings: plan.warnings.clone(),
             work: Box::new(move |run| {
-                let (counted, windows) = (Arc::clone(&labels), pass.reading().windows.clone());
-                let census =
-                    run.dataflow("counting", pass.reading().cache, move |scope, status| {
-                        let (flow, mut reader) =
-                            (Flow::new(&windows, status), LabelReader::new(&counted));
-                        read_tiles(scope, &windows, &flow, status, move |rect| reader.read(rect))
-                            .take_census(max_labels, status)
-                    })?;
-                let segments =
-                    pass.run(run, labels, Completion::Counted(Arc::new(census.records)), 0)?;
-                run.fact("segments", segments);
-                Ok(())
+                plan.pass.take_census(run, labels.source(), max_labels)?;
+                plan.write(run, &labels, 0).map(|segments| run.fact("segments", segments))
             }),
-        }
-        .reporting_fills(selection.fills))
+        };
+        Ok(step.reporting_fills(selection.fills))
     }
 }

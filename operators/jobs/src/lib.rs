@@ -74,9 +74,10 @@ pub use neighbourhoods::{
     Test, Window,
 };
 pub use network::{NetworkOptions, PairsJob};
+pub use regions::Extras;
 pub use run::Run;
 pub use score::ScoreJob;
-pub use segment::{Extras, SceneOptions, SegmentJob, Strategy};
+pub use segment::{SceneOptions, SegmentJob};
 pub use simulate::{SimulateScene, SimulateStack};
 pub use sink::{ImageSink, Sink};
 pub use stack::StackOptions;

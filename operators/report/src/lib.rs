@@ -6,6 +6,8 @@ mod maps;
 mod page;
 pub mod picture;
 pub mod qgis;
+mod segments;
 
 pub use maps::Band;
 pub use page::{GeocodedVelocity, Report};
+pub use segments::SegmentPreview;

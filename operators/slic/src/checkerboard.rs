@@ -1,16 +1,17 @@
 use ndarray::Array2;
 use swathflow_kernels::slic::{Centres, NO_CENTRE, Segments, code_of};
-use swathflow_tiles::{Grid, ImageTile, ImageTime, Partition, Rect, Shape, Status, Tile, TileId};
-use timely::dataflow::StreamVec;
+use swathflow_tiles::TileId;
+use swathflow_tiles::prelude::*;
 
+use crate::levels::{LabelTiles, Levels, levels};
 use crate::number::number;
-use crate::one_tile::{Border, levels_in_tiles, paint_numbers, segment_alone, segment_beside};
+use crate::one_tile::{Border, paint_numbers, segment_alone, segment_beside};
 use crate::{InTwoPhases, Slic};
 
-/// SLIC in two phases over a checkerboard of tiles.
+/// The operator for SLIC in two phases over a checkerboard of tiles.
 pub trait SlicCheckerboard<'scope, T: ImageTime> {
-    /// Labels in the tiles of `tiles`, whose edges must be multiples of the step. They depend on the
-    /// size of those tiles and on nothing else about the split.
+    /// Labels each of `tiles` on its owner. Their edges must be multiples of the step. The labels depend
+    /// on the size of those tiles and on nothing else about the split.
     ///
     /// Even tiles are segmented by themselves, and are final. They send each odd neighbour the centres
     /// of the segments on their border and the pixels along it. Odd tiles run with those centres
@@ -18,9 +19,7 @@ pub trait SlicCheckerboard<'scope, T: ImageTime> {
     ///
     /// ```
     /// use swathflow_kernels::simulate::Scene;
-    /// use swathflow_slic::{Slic, SlicCheckerboard};
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
-    /// use swathflow_tiles::{CollectImage, Grid, Rect, Shape, Tile, run_locally};
+    /// use swathflow_slic::prelude::*;
     ///
     /// let size = Shape::new(60, 120);
     /// let image = Tile::whole(Scene { size, bands: 3, seed: 1 }.pixels(Rect::whole(size)));
@@ -33,7 +32,7 @@ pub trait SlicCheckerboard<'scope, T: ImageTime> {
     /// })?;
     /// let crosses_the_border = |row| labels[0][[0, row, 59]] == labels[0][[0, row, 60]];
     /// assert!((0..60).any(crosses_the_border));
-    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// # Ok::<(), Error>(())
     /// ```
     fn slic_checkerboard(
         self,
@@ -51,23 +50,32 @@ impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicCheckerboard<'scope
         tiles: &Grid,
         slic: &Slic,
         status: &Status,
-    ) -> StreamVec<'scope, T, Tile<u32>> {
-        let step = slic.metric.step();
-        let (even, odd) = ((slic.clone(), tiles.clone()), (slic.clone(), tiles.size()));
-        let segments = levels_in_tiles(self, tiles, slic, status).in_two_phases(
-            tiles,
-            status,
-            move |id, tile| {
-                let (segments, centres) = segment_alone(&even.0, tile.core, &tile.pieces, 0);
-                let borders = borders(&even.1, step, &tile, &segments, &centres);
-                Ok(((id, segments), borders))
-            },
-            move |id, tile, borders| Ok((id, segment_beside(&odd.0, odd.1, &tile, &borders))),
-        );
-        number(segments, tiles, slic, status)
+    ) -> LabelTiles<'scope, T> {
+        label(levels(self, tiles, slic, status), tiles, slic, status)
     }
 }
 
+pub(crate) fn label<'scope, T: ImageTime>(
+    levels: Levels<'scope, T>,
+    tiles: &Grid,
+    slic: &Slic,
+    status: &Status,
+) -> LabelTiles<'scope, T> {
+    let (grid, size) = (tiles.clone(), tiles.size());
+    let segments = levels.map(|(slic, tile)| (tile.id, (slic, tile))).in_two_phases(
+        tiles,
+        status,
+        move |id, (slic, tile)| {
+            let (segments, centres) = segment_alone(&slic, tile.core, &tile.pieces, 0);
+            let borders = borders(&grid, slic.metric.step(), &tile, &segments, &centres);
+            Ok(((id, segments), borders))
+        },
+        move |id, (slic, tile), borders| Ok((id, segment_beside(&slic, size, &tile, &borders))),
+    );
+    number(segments, tiles, slic, status)
+}
+
+/// Returns the message from a finished even tile to each odd tile beside it.
 fn borders(
     grid: &Grid,
     step: usize,
@@ -96,17 +104,10 @@ fn borders(
             })
         };
         let codes = line.positions().map(code).map(|code| code.unwrap_or(NO_CENTRE)).collect();
-        let codes = Array2::from_shape_vec((line.shape().rows, line.shape().cols), codes)
-            .expect("one for each pixel");
+        let codes = Array2::from_shape_vec(line.shape().dim(), codes).expect("one for each pixel");
         let pieces: Vec<_> = tile.pieces.iter().filter_map(|piece| piece.crop(strip)).collect();
-        (
-            other,
-            Border {
-                strip: Tile::mosaic(strip, &pieces),
-                centres: frozen,
-                line: Tile::from_plane(line, codes),
-            },
-        )
+        let line = Tile::from_plane(line, codes);
+        (other, Border { strip: Tile::mosaic(strip, &pieces), centres: frozen, line })
     };
     grid.neighbours(tile.id).filter(beside).map(border).collect()
 }

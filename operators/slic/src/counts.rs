@@ -1,6 +1,6 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
-/// For each row of tiles of one image so far, the number of segments up to its end. Clones share it.
+/// The running count of one image's segments, at the end of each row of tiles so far. Clones share it.
 ///
 /// Labels depend on the pixels near them, and on this number for all that lies above. So with the counts
 /// of a run that stopped, another can begin at [`first_row`](Self::first_row), on a
@@ -15,13 +15,14 @@ impl From<Vec<u64>> for SegmentCounts {
 }
 
 impl SegmentCounts {
-    /// A copy, to keep for a later run.
+    /// Returns a copy, to keep for a later run.
     pub fn to_vec(&self) -> Vec<u64> {
         self.lock().clone()
     }
 
-    /// The row of pixels to begin at, so that labels are right from `wanted` on. Those above it are not.
-    /// The labels come in tiles of `height`, after so many [`rounds`](crate::needs) of messages.
+    /// Returns the row of pixels to begin at, so that labels are right from the row `wanted` on. The
+    /// labels above that are not. They come in tiles of `height` rows, after
+    /// [`rounds`](crate::Strategy::rounds) of messages.
     pub fn first_row(&self, wanted: usize, height: usize, rounds: usize) -> usize {
         // A segment may belong to the tile above, and each round carries the false edge one tile down.
         let exact_from = (wanted / height).saturating_sub(1).min(self.lock().len());
@@ -29,7 +30,7 @@ impl SegmentCounts {
         exact_from.saturating_sub(rounds.max(1)) / 2 * 2 * height
     }
 
-    /// The count up to the end of `row`: what is known already, or else `counted`.
+    /// Returns the count up to the end of `row`: the one that is known already, or else `counted`.
     pub(crate) fn settle(&self, row: usize, counted: u64) -> u64 {
         let mut counts = self.lock();
         if counts.len() == row {

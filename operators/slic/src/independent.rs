@@ -1,21 +1,19 @@
-use swathflow_tiles::{Grid, ImageTile, ImageTime, Status, Tile, Work};
-use timely::dataflow::StreamVec;
+use swathflow_tiles::prelude::*;
 
 use crate::Slic;
+use crate::levels::{LabelTiles, Levels, levels};
 use crate::number::number;
-use crate::one_tile::{levels_in_tiles, segment_alone};
+use crate::one_tile::segment_alone;
 
-/// SLIC on each tile by itself.
+/// The operator for SLIC on each tile by itself.
 pub trait SlicIndependent<'scope, T: ImageTime> {
-    /// Labels in the tiles of `tiles`, whose edges must be multiples of the step. Every border of a tile
-    /// is a border of segments. Tiles exchange only what it takes to number them, and wait only for the
-    /// next row of tiles.
+    /// Labels each of `tiles` on its owner. Their edges must be multiples of the step, and every border
+    /// of a tile is a border of segments. Tiles exchange only what it takes to number the segments, and
+    /// are held only until the next row of tiles is done.
     ///
     /// ```
     /// use swathflow_kernels::simulate::Scene;
-    /// use swathflow_slic::{Slic, SlicIndependent};
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
-    /// use swathflow_tiles::{CollectImage, Grid, Rect, Shape, Tile, run_locally};
+    /// use swathflow_slic::prelude::*;
     ///
     /// let size = Shape::new(60, 120);
     /// let image = Tile::whole(Scene { size, bands: 3, seed: 1 }.pixels(Rect::whole(size)));
@@ -25,7 +23,7 @@ pub trait SlicIndependent<'scope, T: ImageTime> {
     ///     tiles.slic_independent(&grid, &slic, status).collect_image(size, status)
     /// })?;
     /// assert!((0..60).all(|row| labels[0][[0, row, 59]] != labels[0][[0, row, 60]]));
-    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// # Ok::<(), Error>(())
     /// ```
     fn slic_independent(
         self,
@@ -38,17 +36,19 @@ pub trait SlicIndependent<'scope, T: ImageTime> {
 impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicIndependent<'scope, T>
     for StreamVec<'scope, T, D>
 {
-    fn slic_independent(
-        self,
-        tiles: &Grid,
-        slic: &Slic,
-        status: &Status,
-    ) -> StreamVec<'scope, T, Tile<u32>> {
-        let settings = slic.clone();
-        let segments =
-            levels_in_tiles(self, tiles, slic, status).work("Tile", status, move |(id, tile)| {
-                Ok((id, segment_alone(&settings, tile.core, &tile.pieces, 0).0))
-            });
-        number(segments, tiles, slic, status)
+    fn slic_independent(self, tiles: &Grid, slic: &Slic, status: &Status) -> LabelTiles<'scope, T> {
+        label(levels(self, tiles, slic, status), tiles, slic, status)
     }
+}
+
+pub(crate) fn label<'scope, T: ImageTime>(
+    levels: Levels<'scope, T>,
+    tiles: &Grid,
+    slic: &Slic,
+    status: &Status,
+) -> LabelTiles<'scope, T> {
+    let segments = levels.work("Tile", status, |(slic, tile)| {
+        Ok((tile.id, segment_alone(&slic, tile.core, &tile.pieces, 0).0))
+    });
+    number(segments, tiles, slic, status)
 }

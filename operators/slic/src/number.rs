@@ -7,11 +7,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use ndarray::Array2;
 use swathflow_kernels::slic::{SegmentKey, Segments};
-use swathflow_tiles::{
-    Error, Fork, Gathering, Grid, ImageTime, Result, ShareWithNeighbours, Status, Tile, TileId,
-    Work, gather,
-};
-use timely::dataflow::StreamVec;
+use swathflow_tiles::prelude::*;
+use swathflow_tiles::{Gathering, ShareWithNeighbours, TileId, gather};
 
 use crate::{SegmentCounts, Slic};
 
@@ -46,7 +43,8 @@ pub(crate) fn number<'scope, T: ImageTime, S: Unlabelled>(
     status: &Status,
 ) -> StreamVec<'scope, T, Tile<u32>> {
     let (step, known) = (slic.metric.step(), slic.counts.clone());
-    let (peers, counted, totals) = (tiles.scope().peers(), grid.clone(), status.clone());
+    let peers = tiles.scope().peers();
+    let (counted, totals) = (grid.clone(), status.clone());
     let (tiles, counts) = tiles.fork(move |(id, segments)| {
         let cells = counted.rect(id).cells(step);
         let mut counts = vec![0u64; cells.shape().rows];
@@ -56,45 +54,36 @@ pub(crate) fn number<'scope, T: ImageTime, S: Unlabelled>(
     });
     let tiles = tiles.share_with_neighbours(grid, status, |segments, _| segments.owned().to_vec());
     let (numbered, painted) = (grid.clone(), grid.clone());
-    let begin = move || Numbering::new(&numbered, step, known.clone());
-    gather("Number", tiles, counts, status, begin).work(
-        "Paint",
-        status,
-        move |(id, segments, labels)| {
-            Ok(Tile::from_plane(painted.rect(id), segments.paint(&labels)))
-        },
-    )
+    let labelled = gather("Number", tiles, counts, status, move || Numbering {
+        grid: numbered.clone(),
+        step,
+        counts: HashMap::new(),
+        complete_rows: 0,
+        total: 0,
+        known: known.clone(),
+        offsets: Vec::new(),
+        waiting: BTreeMap::new(),
+    });
+    labelled.work("Paint", status, move |(id, segments, labels)| {
+        Ok(Tile::from_plane(painted.rect(id), segments.paint(&labels)))
+    })
 }
 
 struct Numbering<S> {
     grid: Grid,
     step: usize,
-    /// For the tiles in rows that are not complete, their segments in each row of cells.
+    /// The number of segments in each row of cells, for each tile whose row of tiles is not complete.
     counts: HashMap<TileId, Vec<u64>>,
     complete_rows: usize,
     total: u64,
     known: Option<SegmentCounts>,
-    /// By row of cells and column of tiles: a segment's label less its place among those that its
-    /// tile owns.
+    /// A segment's label less its index among those that its tile owns, by row of cells and column of
+    /// tiles.
     offsets: Vec<u64>,
     waiting: BTreeMap<TileId, (S, Vec<Vec<SegmentKey>>)>,
 }
 
 impl<S: Unlabelled> Numbering<S> {
-    fn new(grid: &Grid, step: usize, known: Option<SegmentCounts>) -> Self {
-        let (counts, offsets, waiting) = Default::default();
-        Self {
-            grid: grid.clone(),
-            step,
-            counts,
-            complete_rows: 0,
-            total: 0,
-            known,
-            offsets,
-            waiting,
-        }
-    }
-
     fn place_complete_rows(&mut self) {
         let across = self.grid.shape().cols;
         loop {
@@ -135,12 +124,9 @@ impl<S: Unlabelled> Numbering<S> {
                     .find(|(id, _)| *id == owner)
                     .expect("segments reach only into neighbours");
                 let place = keys.binary_search(key).expect("its owner knows every segment");
-                u32::try_from(
-                    self.offsets[(key.cell.0 - first_cell_row) * grid.shape().cols
-                        + grid.position(owner).1]
-                        + place as u64,
-                )
-                .map_err(|_| {
+                let cell =
+                    (key.cell.0 - first_cell_row) * grid.shape().cols + grid.position(owner).1;
+                u32::try_from(self.offsets[cell] + place as u64).map_err(|_| {
                     Error::failed("there are too many segments for 32-bit labels; raise the step")
                 })
             };
@@ -156,11 +142,8 @@ impl<S: Unlabelled> Gathering for Numbering<S> {
     type Message = (TileId, Vec<u64>);
     type Output = (TileId, S, Vec<u32>);
 
-    fn keep(
-        &mut self,
-        (id, segments, around): Self::Local,
-        ready: &mut Vec<Self::Output>,
-    ) -> Result<()> {
+    fn keep(&mut self, local: Self::Local, ready: &mut Vec<Self::Output>) -> Result<()> {
+        let (id, segments, around) = local;
         self.waiting.insert(id, (segments, around));
         self.release(ready)
     }

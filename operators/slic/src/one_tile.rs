@@ -3,22 +3,17 @@
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 use swathflow_kernels::slic::{
-    ADOPTION_ROUNDS, Adoption, Centres, Clustering, Fragments, NO_CENTRE, Segments,
+    Centres, Clustering, Fragments, MERGE_ROUNDS, NO_CENTRE, OrphanMerger, Segments,
 };
-use swathflow_tiles::{
-    Error, ExchangeHalo, Grid, ImageTile, ImageTime, Partition, Rect, Shape, Status, Tile, TileId,
-    Work,
-};
-use timely::dataflow::StreamVec;
-use timely::dataflow::operators::vec::Map;
+use swathflow_tiles::prelude::*;
 
 use crate::Slic;
 
-/// What a finished tile sends to one beside it that is to extend its segments.
+/// The message from a finished tile to one beside it that is to extend its segments.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Border {
-    /// One cell deep. The border segments may go deeper, but no pixel there can choose a centre of
-    /// the other tile.
+    /// The levels along the border, one cell deep. The border segments may go deeper, but no pixel there
+    /// can choose a centre of the other tile.
     pub strip: Tile<u16>,
     /// The centres of the segments on the border.
     pub centres: Centres,
@@ -26,31 +21,9 @@ pub(crate) struct Border {
     pub line: Tile<u8>,
 }
 
-/// The tile's pixels, with `i + 1` for the segment `keys()[i]` and 0 for no data.
+/// Returns the tile's pixels, with `i + 1` for the segment `keys()[i]` and 0 for no data.
 pub(crate) fn paint_numbers(segments: &Segments) -> Array2<u32> {
     segments.paint(&Vec::from_iter(1..=segments.keys().len() as u32))
-}
-
-/// The levels of each of `tiles`, on its owner.
-pub(crate) fn levels_in_tiles<'scope, T: ImageTime>(
-    image: StreamVec<'scope, T, impl Into<ImageTile> + 'static>,
-    tiles: &Grid,
-    slic: &Slic,
-    status: &Status,
-) -> StreamVec<'scope, T, (TileId, Partition<u16>)> {
-    let (step, slic) = (slic.metric.step(), slic.clone());
-    if !tiles
-        .ids()
-        .map(|id| tiles.rect(id))
-        .all(|rect| rect.top % step == 0 && rect.left % step == 0)
-    {
-        status.fail(Error::usage(format!(
-            "tiles of {} are not whole cells of step {step}",
-            tiles.tile()
-        )));
-    }
-    let levels = image.work("Quantise", status, move |tile| slic.quantise(&tile.into()));
-    levels.exchange_halo(tiles, Shape::default(), status).map(|tile| (tile.id, tile))
 }
 
 /// Segments `pieces` as if they were all of an image at `rect`. A cell with fewer than `min_seed`
@@ -64,7 +37,7 @@ pub(crate) fn segment_alone(
     let mut clustering = Clustering::new(slic.simd, slic.cell_pixels(rect, pieces));
     iterate(slic, &mut clustering, rect, min_seed);
     let codes = Tile::from_plane(rect, clustering.codes());
-    (connect(slic, rect, &codes, &clustering.centres), clustering.centres)
+    (enforce_connectivity(slic, rect, &codes, &clustering.centres), clustering.centres)
 }
 
 /// Segments one tile of an image of `size`, beside the finished `borders`.
@@ -81,11 +54,11 @@ pub(crate) fn segment_beside(
     borders.iter().for_each(|border| clustering.centres.paste(&border.centres));
     iterate(slic, &mut clustering, tile.core, 0);
 
-    let nothing = Array2::from_elem((window.shape().rows, window.shape().cols), NO_CENTRE);
+    let nothing = Array2::from_elem(window.shape().dim(), NO_CENTRE);
     let mut layers = vec![Tile::from_plane(window, nothing)];
     layers.extend(Tile::from_plane(rect, clustering.codes()).crop(tile.core));
     layers.extend(borders.iter().map(|border| border.line.clone()));
-    connect(slic, tile.core, &Tile::mosaic(window, &layers), &clustering.centres)
+    enforce_connectivity(slic, tile.core, &Tile::mosaic(window, &layers), &clustering.centres)
 }
 
 /// Moves the centres of the cells of `own`, and leaves the others frozen.
@@ -103,13 +76,13 @@ fn iterate(slic: &Slic, clustering: &mut Clustering, own: Rect, min_seed: usize)
     }
 }
 
-fn connect(slic: &Slic, tile: Rect, codes: &Tile<u8>, centres: &Centres) -> Segments {
+fn enforce_connectivity(slic: &Slic, tile: Rect, codes: &Tile<u8>, centres: &Centres) -> Segments {
     let fragments =
         Fragments::find(slic.simd, slic.metric.step(), tile, codes.rect(), codes.plane_view(0));
-    let mut adoption = Adoption::alone(fragments, centres);
-    for _ in 0..ADOPTION_ROUNDS {
-        adoption.offers();
-        adoption.settle([]);
+    let mut merger = OrphanMerger::isolated(fragments, centres);
+    for _ in 0..MERGE_ROUNDS {
+        merger.propose();
+        merger.merge([]);
     }
-    adoption.finish()
+    merger.finish()
 }

@@ -1,14 +1,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use swathflow_tiles::{Error, Fork, Grid, ImageTime, Result, Status, TileId, Work};
+use swathflow_tiles::TileId;
+use swathflow_tiles::prelude::*;
 use timely::ExchangeData;
-use timely::dataflow::StreamVec;
 use timely::dataflow::channels::pact::{Exchange, Pipeline};
 use timely::dataflow::operators::generic::OutputBuilder;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
-use timely::dataflow::operators::{Concat, Enter, Leave, Operator};
+use timely::dataflow::operators::{Enter, Leave, Operator};
 
-/// The checkerboard's schedule, for any work on tiles.
+/// The operator that schedules any work on tiles as the two colours of a checkerboard.
 pub trait InTwoPhases<'scope, T: ImageTime, D> {
     /// Runs `even` on each tile whose row and column add up to an even number. It returns a result,
     /// and messages for some of the four odd tiles beside it. Then `odd` runs on each other tile,
@@ -19,9 +19,7 @@ pub trait InTwoPhases<'scope, T: ImageTime, D> {
     /// neighbour, so it waits neither for later tiles nor for the whole image.
     ///
     /// ```
-    /// use swathflow_slic::InTwoPhases;
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
-    /// use swathflow_tiles::{Grid, Shape, run_locally};
+    /// use swathflow_slic::prelude::*;
     ///
     /// let grid = Grid::new(Shape::new(1, 3), Shape::new(1, 1));
     /// let mut words = run_locally(2, move |scope, status| {
@@ -30,12 +28,12 @@ pub trait InTwoPhases<'scope, T: ImageTime, D> {
     ///         &grid,
     ///         status,
     ///         |_, letter| Ok((letter.to_owned(), vec![(1, letter.to_uppercase())])),
-    ///         |_, letter, heard| Ok(heard.join(letter)),
+    ///         |_, letter, messages| Ok(messages.join(letter)),
     ///     )
     /// })?;
     /// words.sort();
     /// assert_eq!(words, ["AbC", "a", "c"]);
-    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// # Ok::<(), Error>(())
     /// ```
     fn in_two_phases<M: ExchangeData, R: 'static>(
         self,
@@ -64,7 +62,8 @@ impl<'scope, T: ImageTime, D: 'static> InTwoPhases<'scope, T, D>
         mut even: impl FnMut(TileId, D) -> Result<(R, Vec<(TileId, M)>)> + 'static,
         mut odd: impl FnMut(TileId, D, Vec<M>) -> Result<R> + 'static,
     ) -> StreamVec<'scope, T, R> {
-        let (outer, colours, totals) = (self.scope(), grid.clone(), status.clone());
+        let outer = self.scope();
+        let (colours, totals) = (grid.clone(), status.clone());
         let (evens, odds) = self.fork(move |tile| {
             if is_even(&colours, tile.0) { (Some(tile), None) } else { (None, Some(tile)) }
         });
@@ -73,10 +72,8 @@ impl<'scope, T: ImageTime, D: 'static> InTwoPhases<'scope, T, D>
                 .work("EvenTile", status, move |(id, tile)| Ok((id, even(id, tile)?)))
                 .fork(move |(from, (result, messages))| {
                     totals.count_message(&messages);
-                    (
-                        Some(result),
-                        messages.into_iter().map(move |(to, message)| (to, from, message)),
-                    )
+                    let sent = messages.into_iter().map(move |(to, message)| (to, from, message));
+                    (Some(result), sent)
                 });
             after_neighbours(odds.enter(inner), messages, grid)
                 .work("OddTile", status, move |(id, tile, messages)| odd(id, tile, messages))
@@ -144,7 +141,8 @@ fn after_neighbours<'scope, T: ImageTime, D: 'static, M: ExchangeData>(
     messages: StreamVec<'scope, TileTime<T>, (TileId, TileId, M)>,
     grid: &Grid,
 ) -> StreamVec<'scope, TileTime<T>, (TileId, D, Vec<M>)> {
-    let (peers, owners, grid) = (tiles.scope().peers(), grid.clone(), grid.clone());
+    let peers = tiles.scope().peers();
+    let (owners, grid) = (grid.clone(), grid.clone());
     let to_owner =
         Exchange::new(move |(to, ..): &(TileId, TileId, M)| owners.owner(*to, peers) as u64);
     tiles.binary_frontier(messages, Pipeline, to_owner, "AfterNeighbours", move |_, _| {
@@ -174,8 +172,8 @@ fn after_neighbours<'scope, T: ImageTime, D: 'static, M: ExchangeData>(
                 waiting.first_entry().filter(|next| !frontier.less_equal(&next.key().0))
             {
                 let (((image, _), id), (due, tile)) = next.remove_entry();
-                let heard = inboxes.remove(&(image, id)).unwrap_or_default();
-                output.session(&due).give((id, tile, heard.into_values().collect()));
+                let messages = inboxes.remove(&(image, id)).unwrap_or_default();
+                output.session(&due).give((id, tile, messages.into_values().collect()));
             }
         }
     })

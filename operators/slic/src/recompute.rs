@@ -1,21 +1,19 @@
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use ndarray::{Array2, Axis, Zip, s};
 use serde::{Deserialize, Serialize};
 use swathflow_kernels::slic::{NO_DATA, SegmentKey};
-use swathflow_tiles::{
-    Grid, ImageTile, ImageTime, Partition, Rect, Shape, ShareWithNeighbours, Status, Tile, TileId,
-    Work,
-};
-use timely::dataflow::StreamVec;
+use swathflow_tiles::prelude::*;
+use swathflow_tiles::{ShareWithNeighbours, TileId};
 
 use crate::Slic;
+use crate::levels::{LabelTiles, Levels, levels};
 use crate::number::{Unlabelled, number};
-use crate::one_tile::{levels_in_tiles, paint_numbers, segment_alone};
+use crate::one_tile::{paint_numbers, segment_alone};
 
-/// SLIC on each tile, and again along their borders.
+/// The operator for SLIC on each tile, and again along their borders.
 pub trait SlicRecompute<'scope, T: ImageTime> {
-    /// Labels in the tiles of `tiles`, whose edges must be multiples of the step.
+    /// Labels each of `tiles` on its owner. Their edges must be multiples of the step.
     ///
     /// Each tile is segmented by itself. The segments that touch another tile are then given up, and
     /// their pixels go to the buffer of the nearest corner of tiles, which the tile above and left of
@@ -23,9 +21,7 @@ pub trait SlicRecompute<'scope, T: ImageTime> {
     ///
     /// ```
     /// use swathflow_kernels::simulate::Scene;
-    /// use swathflow_slic::{Slic, SlicRecompute};
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
-    /// use swathflow_tiles::{CollectImage, Grid, Rect, Shape, Tile, run_locally};
+    /// use swathflow_slic::prelude::*;
     ///
     /// let size = Shape::new(60, 120);
     /// let image = Tile::whole(Scene { size, bands: 3, seed: 1 }.pixels(Rect::whole(size)));
@@ -35,7 +31,7 @@ pub trait SlicRecompute<'scope, T: ImageTime> {
     ///     tiles.slic_recompute(&grid, &slic, status).collect_image(size, status)
     /// })?;
     /// assert!((0..60).any(|row| labels[0][[0, row, 59]] == labels[0][[0, row, 60]]));
-    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// # Ok::<(), Error>(())
     /// ```
     fn slic_recompute(
         self,
@@ -48,40 +44,43 @@ pub trait SlicRecompute<'scope, T: ImageTime> {
 impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicRecompute<'scope, T>
     for StreamVec<'scope, T, D>
 {
-    fn slic_recompute(
-        self,
-        tiles: &Grid,
-        slic: &Slic,
-        status: &Status,
-    ) -> StreamVec<'scope, T, Tile<u32>> {
-        let (step, first, again, grid) =
-            (slic.metric.step(), slic.clone(), slic.clone(), tiles.clone());
-        let segments = levels_in_tiles(self, tiles, slic, status)
-            .work("Tile", status, move |(id, tile)| Ok((id, first_pass(&first, &grid, &tile))))
-            .share_with_neighbours(tiles, status, |(_, given_up), to| {
-                given_up.get(&to).cloned().unwrap_or_default()
-            })
-            .work("Buffer", status, move |(id, (kept, mut given_up), others)| {
-                let pieces: Vec<_> =
-                    given_up.remove(&id).into_iter().chain(others).flatten().collect();
-                Ok((id, (kept, second_pass(&again, &pieces))))
-            });
-        let grid = tiles.clone();
-        let segments = segments
-            .share_with_neighbours(tiles, status, move |(_, patch), to| patch.within(grid.rect(to)))
-            .work("Patch", status, move |(id, (mut kept, own), others)| {
-                [own.within(kept.rect)]
-                    .into_iter()
-                    .chain(others)
-                    .for_each(|patch| kept.add(patch, step));
-                kept.owned.sort_unstable();
-                Ok((id, kept))
-            });
-        number(segments, tiles, slic, status)
+    fn slic_recompute(self, tiles: &Grid, slic: &Slic, status: &Status) -> LabelTiles<'scope, T> {
+        label(levels(self, tiles, slic, status), tiles, slic, status)
     }
 }
 
-/// A tile's segments, as 1 + their place in `keys` for each pixel.
+pub(crate) fn label<'scope, T: ImageTime>(
+    levels: Levels<'scope, T>,
+    tiles: &Grid,
+    slic: &Slic,
+    status: &Status,
+) -> LabelTiles<'scope, T> {
+    let grid = tiles.clone();
+    let patches = levels
+        .work("Tile", status, move |(slic, tile)| {
+            Ok((tile.id, (first_pass(&slic, &grid, &tile), slic)))
+        })
+        .share_with_neighbours(tiles, status, |((_, given_up), _), to| {
+            given_up.get(&to).cloned().unwrap_or_default()
+        })
+        .work("Buffer", status, |(id, ((kept, mut given_up), slic), others)| {
+            let pieces = Vec::from_iter(given_up.remove(&id).into_iter().chain(others).flatten());
+            Ok((id, (kept, second_pass(&slic, &pieces))))
+        });
+    let (grid, step) = (tiles.clone(), slic.metric.step());
+    let segments = patches
+        .share_with_neighbours(tiles, status, move |(_, patch), to| patch.within(grid.rect(to)))
+        .work("Patch", status, move |(id, (mut kept, own), others)| {
+            for patch in [own.within(kept.rect)].into_iter().chain(others) {
+                kept.add(patch, step);
+            }
+            kept.owned.sort_unstable();
+            Ok((id, kept))
+        });
+    number(segments, tiles, slic, status)
+}
+
+/// A tile's segments, in which each pixel has its segment's index in `keys` plus 1.
 struct Patchwork {
     rect: Rect,
     numbers: Array2<u32>,
@@ -89,14 +88,15 @@ struct Patchwork {
     owned: Vec<SegmentKey>,
 }
 
-/// Some cells of a buffer's segments, numbered likewise.
+/// Some cells of a buffer's segments, with the key of each number.
 #[derive(Default, Serialize, Deserialize)]
 struct Patch {
     cells: Vec<Tile<u32>>,
     keys: BTreeMap<u32, SegmentKey>,
 }
 
-/// The segments that are kept, and by buffer the cells of levels that are given up.
+/// Segments one tile. Returns the segments that are kept, and for each buffer the cells of levels that
+/// are given up to it.
 fn first_pass(
     slic: &Slic,
     grid: &Grid,
@@ -123,7 +123,8 @@ fn first_pass(
         }
     }
 
-    let (levels, mut given_up) = (tile.assemble(), HashMap::<_, Vec<_>>::new());
+    let levels = tile.assemble();
+    let mut given_up = HashMap::<_, Vec<_>>::new();
     for (row, col) in rect.cells(step).positions() {
         let cell = levels
             .crop(Rect::at(row * step, col * step, Shape::square(step)))
@@ -133,7 +134,7 @@ fn first_pass(
             numbers.slice(s![place.rows(), place.cols()]).mapv(|number| buffer_of[number as usize]);
         let mut found: Vec<_> = buffers.iter().flatten().copied().collect();
         found.dedup();
-        for buffer in std::collections::BTreeSet::from_iter(found) {
+        for buffer in BTreeSet::from_iter(found) {
             let mut pixels = cell.view().to_owned();
             Zip::from(pixels.index_axis_mut(Axis(0), 0))
                 .and(&buffers)
@@ -153,6 +154,7 @@ fn first_pass(
     (Patchwork { rect, numbers, owned: keys.clone(), keys }, given_up)
 }
 
+/// Segments the cells that tiles have given up to one buffer, from fresh seeds.
 fn second_pass(slic: &Slic, cells: &[Tile<u16>]) -> Patch {
     let span = |one: Rect, other: Rect| Rect {
         top: one.top.min(other.top),
@@ -175,10 +177,8 @@ fn second_pass(slic: &Slic, cells: &[Tile<u16>]) -> Patch {
         }
     }
     let numbers = Tile::from_plane(rect, numbers);
-    Patch {
-        cells: cells.iter().filter_map(|cell| Some(numbers.crop(cell.rect())?.detach())).collect(),
-        keys,
-    }
+    let cells = cells.iter().filter_map(|cell| Some(numbers.crop(cell.rect())?.detach()));
+    Patch { cells: cells.collect(), keys }
 }
 
 impl Patch {
@@ -197,9 +197,8 @@ impl Patchwork {
             vec![0; patch.keys.last_key_value().map_or(0, |(&number, _)| number as usize) + 1];
         for (number, key) in patch.keys {
             self.keys.push(key);
-            self.owned.extend(
-                Some(key).filter(|key| self.rect.cells(step).contains(key.cell.0, key.cell.1)),
-            );
+            self.owned
+                .extend(self.rect.cells(step).contains(key.cell.0, key.cell.1).then_some(key));
             renumbered[number as usize] = self.keys.len() as u32;
         }
         for cell in patch.cells {

@@ -1,24 +1,22 @@
 use swathflow_kernels::slic::{Clustering, Sums};
-use swathflow_tiles::{
-    ExchangeHalo, Grid, ImageTile, ImageTime, Shape, ShareWithNeighbours, Status, Tile, Work,
-};
-use timely::dataflow::StreamVec;
+use swathflow_tiles::ShareWithNeighbours;
+use swathflow_tiles::prelude::*;
 
-use crate::{Clustered, Connect, Slic, strips};
+use crate::levels::{LabelTiles, Levels, levels};
+use crate::{Clustered, EnforceConnectivity, Slic, strips};
 
-/// SLIC without seams.
+/// The operator for SLIC whose labels do not depend on the tiles.
 pub trait SlicSeamless<'scope, T: ImageTime> {
-    /// The labels of [`Slic::reference`], bit for bit, in the [`strips`] of `tiles`. The image may
-    /// arrive in any tiles, on any workers.
+    /// Gives the labels of [`Slic::reference`], bit for bit, in the [`strips`] of `tiles` and on their
+    /// owners. The image may arrive in any tiles, on any workers.
     ///
-    /// In every iteration adjacent strips exchange what their pixels add to each centre. That runs
-    /// down the image as a wavefront, and does not wait for the whole image: see [`needs`](crate::needs).
+    /// In every iteration adjacent strips exchange their contributions to each centre. That runs down
+    /// the image as a wavefront, which holds one row of strips for each round and does not wait for the
+    /// whole image: see [`needs`](crate::needs).
     ///
     /// ```
     /// use swathflow_kernels::simulate::Scene;
-    /// use swathflow_slic::{Slic, SlicSeamless};
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
-    /// use swathflow_tiles::{CollectImage, Grid, Rect, Shape, Tile, run_locally};
+    /// use swathflow_slic::prelude::*;
     ///
     /// let size = Shape::new(90, 120);
     /// let image = Tile::whole(Scene { size, bands: 3, seed: 1 }.pixels(Rect::whole(size)));
@@ -31,7 +29,7 @@ pub trait SlicSeamless<'scope, T: ImageTime> {
     ///         .collect_image(size, status)
     /// })?;
     /// assert_eq!(labels[0].index_axis(ndarray::Axis(0), 0), expected);
-    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// # Ok::<(), Error>(())
     /// ```
     fn slic_seamless(
         self,
@@ -40,8 +38,9 @@ pub trait SlicSeamless<'scope, T: ImageTime> {
         status: &Status,
     ) -> StreamVec<'scope, T, Tile<u32>>;
 
-    /// The first half of [`slic_seamless`](Self::slic_seamless), after which the pixels are freed.
-    /// [`Connect::connect`] is the second.
+    /// Assigns every pixel to a centre, and frees the pixels. This is the first half of
+    /// [`slic_seamless`](Self::slic_seamless); [`EnforceConnectivity`] is the second, and has the
+    /// example.
     fn cluster(self, tiles: &Grid, slic: &Slic, status: &Status)
     -> StreamVec<'scope, T, Clustered>;
 }
@@ -49,51 +48,49 @@ pub trait SlicSeamless<'scope, T: ImageTime> {
 impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicSeamless<'scope, T>
     for StreamVec<'scope, T, D>
 {
-    fn slic_seamless(
-        self,
-        tiles: &Grid,
-        slic: &Slic,
-        status: &Status,
-    ) -> StreamVec<'scope, T, Tile<u32>> {
-        self.cluster(tiles, slic, status).connect(tiles, slic, status)
+    fn slic_seamless(self, tiles: &Grid, slic: &Slic, status: &Status) -> LabelTiles<'scope, T> {
+        self.cluster(tiles, slic, status).enforce_connectivity(tiles, slic, status)
     }
 
-    fn cluster(
-        self,
-        tiles: &Grid,
-        slic: &Slic,
-        status: &Status,
-    ) -> StreamVec<'scope, T, Clustered> {
-        let step = slic.metric.step();
-        let (grid, quantiser, seeder) = (strips(tiles, step), slic.clone(), slic.clone());
-        let share = |states: StreamVec<'scope, T, (usize, (Clustering, Sums))>| {
-            let strips = grid.clone();
-            states.share_with_neighbours(&grid, status, move |(_, sums), to| {
-                sums.part(strips.rect(to).cells(step).grow(Shape::square(1)))
-            })
-        };
-        let seeded = (self.work("Quantise", status, move |tile| quantiser.quantise(&tile.into())))
-            .exchange_halo(&grid, Shape::default(), status)
-            .work("Seed", status, move |strip| {
-                let clustering =
-                    Clustering::new(seeder.simd, seeder.cell_pixels(strip.core, &strip.pieces));
-                let sums = clustering.sums(0);
-                Ok((strip.id, (clustering, sums)))
-            });
-        let mut shared = share(seeded);
-        for round in 1..slic.iterations {
-            shared = share(shared.work("Iterate", status, move |(id, state, others)| {
-                let clustering = moved(state, others);
-                let sums = clustering.sums(round);
-                Ok((id, (clustering, sums)))
-            }));
-        }
-        shared.work("Assign", status, move |(id, state, others)| {
-            let clustering = moved(state, others);
-            let codes = Tile::from_plane(grid.rect(id), clustering.codes());
-            Ok(Clustered { id, codes, centres: clustering.centres })
-        })
+    fn cluster(self, tiles: &Grid, slic: &Slic, status: &Status) -> Strips<'scope, T> {
+        cluster(levels(self, &strips(tiles, slic.metric.step()), slic, status), tiles, slic, status)
     }
+}
+
+type Strips<'scope, T> = StreamVec<'scope, T, Clustered>;
+
+pub(crate) fn cluster<'scope, T: ImageTime>(
+    levels: Levels<'scope, T>,
+    tiles: &Grid,
+    slic: &Slic,
+    status: &Status,
+) -> Strips<'scope, T> {
+    let step = slic.metric.step();
+    let grid = strips(tiles, step);
+    let share = |states: StreamVec<'scope, T, (usize, (Clustering, Sums))>| {
+        let strips = grid.clone();
+        states.share_with_neighbours(&grid, status, move |(_, sums), to| {
+            sums.part(strips.rect(to).cells(step).grow(Shape::square(1)))
+        })
+    };
+    let seeded = levels.work("Seed", status, |(slic, strip)| {
+        let clustering = Clustering::new(slic.simd, slic.cell_pixels(strip.core, &strip.pieces));
+        let sums = clustering.sums(0);
+        Ok((strip.id, (clustering, sums)))
+    });
+    let mut shared = share(seeded);
+    for round in 1..slic.iterations {
+        shared = share(shared.work("Iterate", status, move |(id, state, others)| {
+            let clustering = moved(state, others);
+            let sums = clustering.sums(round);
+            Ok((id, (clustering, sums)))
+        }));
+    }
+    shared.work("Assign", status, move |(id, state, others)| {
+        let clustering = moved(state, others);
+        let codes = Tile::from_plane(grid.rect(id), clustering.codes());
+        Ok(Clustered { id, codes, centres: clustering.centres })
+    })
 }
 
 /// Every strip that sees a centre has the same sums for it, and so moves it to the same place.

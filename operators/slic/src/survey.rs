@@ -1,22 +1,18 @@
 use swathflow_kernels::slic::Survey;
-use swathflow_tiles::{ImageTile, ImageTime, Placed, Status, bail, with_samples};
-use timely::dataflow::StreamVec;
+use swathflow_tiles::prelude::*;
+use swathflow_tiles::{Placed, fold, with_samples};
 use timely::dataflow::channels::pact::{Exchange, Pipeline};
 
-use swathflow_tiles::fold;
-
-/// The first pass over an image.
+/// The operator that samples an image, for the estimate of its metric.
 pub trait SurveyImage<'scope, T: ImageTime> {
-    /// A sample of each image of `bands` bands, on worker 0, from which [`Survey::metric`] estimates
-    /// the range of values and the compactness.
+    /// Samples each image of `bands` bands, and gives the sample on worker 0. From it [`Survey::metric`]
+    /// estimates the range of values and the compactness.
     ///
     /// It waits for the whole image, and holds no tile: each worker keeps a sample of bounded size.
     ///
     /// ```
     /// use swathflow_kernels::simulate::Scene;
-    /// use swathflow_slic::{Slic, SurveyImage};
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
-    /// use swathflow_tiles::{Grid, Rect, Shape, Tile, run_locally};
+    /// use swathflow_slic::prelude::*;
     ///
     /// let size = Shape::new(90, 120);
     /// let image = Tile::whole(Scene { size, bands: 3, seed: 1 }.pixels(Rect::whole(size)));
@@ -26,7 +22,7 @@ pub trait SurveyImage<'scope, T: ImageTime> {
     ///     tiles.to_stream(scope).survey_image(10, 3, status)
     /// })?;
     /// assert_eq!(surveys[0].metric(None), whole);
-    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// # Ok::<(), Error>(())
     /// ```
     fn survey_image(
         self,

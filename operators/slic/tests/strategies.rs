@@ -3,43 +3,13 @@
 use std::collections::BTreeSet;
 
 use ndarray::{Array2, Array3, Axis, s};
-use proptest::prelude::*;
+use proptest::prelude::{Strategy, *};
 use proptest::test_runner::RngSeed;
 use swathflow_kernels::simulate::Scene;
-use swathflow_slic::{
-    InstructionSet, SegmentCounts, Slic, SlicCheckerboard, SlicIndependent, SlicRecompute,
-    SlicSeamless, Survey, needs, strips, survey_tile,
-};
-use swathflow_tiles::timely::dataflow::StreamVec;
-use swathflow_tiles::timely::dataflow::operators::ToStream;
-use swathflow_tiles::{CollectImage, Grid, Rect, Shape, Status, Tile, run_locally};
+use swathflow_slic::prelude::*;
+use swathflow_slic::{InstructionSet, SegmentCounts, Strategy as Kind, Survey, survey_tile};
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Seamless,
-    Checkerboard,
-    Independent,
-    Recompute,
-}
-
-const TILE_BOUND: [Kind; 3] = [Kind::Checkerboard, Kind::Independent, Kind::Recompute];
-
-impl Kind {
-    fn apply<'scope>(
-        self,
-        tiles: StreamVec<'scope, u64, Tile<f32>>,
-        grid: &Grid,
-        slic: &Slic,
-        status: &Status,
-    ) -> StreamVec<'scope, u64, Tile<u32>> {
-        match self {
-            Self::Seamless => tiles.slic_seamless(grid, slic, status),
-            Self::Checkerboard => tiles.slic_checkerboard(grid, slic, status),
-            Self::Independent => tiles.slic_independent(grid, slic, status),
-            Self::Recompute => tiles.slic_recompute(grid, slic, status),
-        }
-    }
-}
+const ALL: [Kind; 4] = [Kind::Seamless, Kind::Checkerboard, Kind::Independent, Kind::Recompute];
 
 #[derive(Clone, Debug)]
 struct Case {
@@ -142,7 +112,7 @@ proptest! {
         let tile = Shape::square(cells * case.step);
         let first = image.crop(Rect::whole(tile)).unwrap();
         let alone = slic.reference(&first.clone().into()).unwrap();
-        for strategy in TILE_BOUND {
+        for &strategy in &ALL[1..] {
             let labels = run(&image, &slic, tile, 1, strategy);
             assert_valid(&image, &labels);
             prop_assert!(run(&image, &slic, tile, workers, strategy) == labels);
@@ -165,9 +135,8 @@ proptest! {
     ) {
         (case.scene.size, case.step) = (Shape::new(1400, case.scene.size.cols.min(50)), step);
         let ((image, slic), tiles) = (case.build(), Grid::new(case.scene.size, Shape::square(cells * step)));
-        let seamless = (Kind::Seamless, strips(&tiles, step).tile(), needs::seamless_rounds(case.iterations));
-        let tile_bound = TILE_BOUND.into_iter().zip([1, 0, 2]).map(|(kind, rounds)| (kind, tiles.tile(), rounds));
-        for (strategy, unit, rounds) in tile_bound.chain([seamless]) {
+        for strategy in ALL {
+            let (unit, rounds) = (strategy.units(&tiles, step).tile(), strategy.rounds(case.iterations));
             let all = SegmentCounts::default();
             let whole = run(&image, &Slic { counts: Some(all.clone()), ..slic.clone() }, tiles.tile(), 1, strategy);
             let all = all.to_vec();
@@ -192,7 +161,7 @@ fn a_missing_tile_is_an_error_and_not_a_hang() {
     let size = Shape::square(120);
     let image =
         Tile::whole(Scene { size, bands: 1, seed: 0 }.pixels(Rect::whole(size)).mapv(f32::from));
-    for strategy in [Kind::Seamless].into_iter().chain(TILE_BOUND) {
+    for strategy in ALL {
         let (image, slic) = (image.clone(), Slic::for_image(&image.clone().into(), 10));
         let outcome = run_locally(2, move |scope, status| {
             let grid = Grid::new(size, Shape::square(40));

@@ -1,23 +1,24 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use ndarray::{Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
 
 use super::Region;
 
-/// What merging needs to know of a region.
+/// The size, mean colour and neighbours of a region, from which [`Merges`] are found.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Mergeable {
+pub struct RegionSummary {
     label: u32,
     pixels: u64,
     rows: (u32, u32),
     colour: Box<[f32]>,
-    /// Only for a region that is too small.
+    /// The adjacent labels, kept only for a region that is too small.
     neighbours: Vec<u32>,
 }
 
-impl Mergeable {
-    /// From a whole region with its neighbours, whose bands are its colour.
+impl RegionSummary {
+    /// Summarises a whole region, measured with its neighbours, whose bands are its colour.
     pub fn new(region: &Region, min_size: u64) -> Self {
         let neighbours = region
             .neighbours
@@ -32,20 +33,25 @@ impl Mergeable {
 }
 
 /// New labels for a segmentation in which small regions have joined others.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Merges {
-    /// In order, the labels that are gone, and for each the old label of what it is now part of.
-    gone: Vec<u32>,
+    /// The labels that were merged away, in order.
+    removed: Vec<u32>,
+    /// The old label of the region that each of those is now part of.
     into: Vec<u32>,
     /// The most rows that a region now spans.
     pub largest_extent: usize,
 }
 
 impl Merges {
-    /// Smallest first, joins each region under `min_size` to the neighbour nearest in mean colour, until
-    /// only islands are left that small. `regions` have the labels from 1 to their number.
-    pub fn find(mut regions: Vec<Mergeable>, min_size: u64) -> Self {
-        regions.push(Mergeable::default());
+    /// Merges each region under `min_size` pixels, smallest first, into the neighbour nearest in mean
+    /// colour, until only islands are left that small.
+    ///
+    /// # Panics
+    ///
+    /// Panics unless `regions` have the labels from 1 to their number.
+    pub fn find(mut regions: Vec<RegionSummary>, min_size: u64) -> Self {
+        regions.push(RegionSummary::default());
         regions.sort_unstable_by_key(|region| region.label);
         let mut joined: Vec<_> = (0..regions.len() as u32).collect();
         let resolve = |joined: &[u32], mut label: u32| {
@@ -54,7 +60,7 @@ impl Merges {
             }
             label
         };
-        let too_small = |region: &Mergeable| {
+        let too_small = |region: &RegionSummary| {
             (region.pixels < min_size).then_some(Reverse((region.pixels, region.label)))
         };
         let mut queue: BinaryHeap<_> = regions.iter().filter_map(too_small).collect();
@@ -78,8 +84,8 @@ impl Merges {
             else {
                 continue;
             };
-            let (small, large) =
-                (std::mem::take(&mut regions[label as usize]), &mut regions[into as usize]);
+            let small = std::mem::take(&mut regions[label as usize]);
+            let large = &mut regions[into as usize];
             joined[label as usize] = into;
             large.pixels += small.pixels;
             large.rows = (large.rows.0.min(small.rows.0), large.rows.1.max(small.rows.1));
@@ -94,28 +100,33 @@ impl Merges {
                 queue.push(entry);
             }
         }
-        let gone: Vec<_> =
+        let removed: Vec<_> =
             (0..joined.len() as u32).filter(|&label| joined[label as usize] != label).collect();
         let largest_extent = regions
             .iter()
             .map(|region| (region.rows.1 - region.rows.0) as usize)
             .max()
             .unwrap_or(0);
-        Self {
-            into: gone.iter().map(|&label| resolve(&joined, label)).collect(),
-            gone,
-            largest_extent,
-        }
+        let into = removed.iter().map(|&label| resolve(&joined, label)).collect();
+        Self { removed, into, largest_extent }
     }
 
-    /// How many regions have joined others.
+    /// Returns the number of regions that have joined others.
     pub fn count(&self) -> usize {
-        self.gone.len()
+        self.removed.len()
     }
 
-    /// The new label for `label`. The new ones keep their order, and have no gaps.
-    pub fn relabel(&self, label: u32) -> u32 {
-        let kept = self.gone.binary_search(&label).map_or(label, |at| self.into[at]);
-        kept - self.gone.partition_point(|&gone| gone < kept) as u32
+    /// Returns `labels` after the merges. The new labels keep their order, have no gaps, and 0 stays 0.
+    pub fn relabel(&self, labels: ArrayView2<u32>) -> Array2<u32> {
+        let (mut old, mut new) = (0, 0);
+        labels.mapv(|label| {
+            // Labels come in runs, so most need no search.
+            if label != old {
+                let kept = self.removed.binary_search(&label).map_or(label, |at| self.into[at]);
+                old = label;
+                new = kept - self.removed.partition_point(|&removed| removed < kept) as u32;
+            }
+            new
+        })
     }
 }

@@ -1,43 +1,47 @@
-//! What the pixels with one label add up to: statistics, shape, neighbours and outline.
+//! Measurements of the regions of a label image: statistics, shape, neighbours and outline.
 //!
-//! A [`RegionAccumulator`] finds the parts of regions in one tile, and parts [merge](Region::merge) in any order to
-//! the same result.
+//! A [`RegionAccumulator`] finds the parts of regions in one tile, and parts [merge](Region::merge) in
+//! any order to the same result. [`Attributes`] turns whole regions into the rows of a table.
 
+mod accumulator;
+mod attributes;
+mod labels;
 mod merging;
 mod outline;
 mod statistics;
-mod tally;
 
-pub use merging::{Mergeable, Merges};
-pub use outline::{Polygon, Run, outline};
+pub use accumulator::{RegionAccumulator, RegionProperties};
+pub use attributes::{Attributes, NormalizedDifference, PixelGeometry};
+pub use labels::{count_labels, count_overlaps, paint_labels};
+pub use merging::{Merges, RegionSummary};
+pub use outline::{PixelRun, Polygon, outline};
 pub use statistics::Statistics;
-pub use tally::{RegionAccumulator, Wanted};
 
 use serde::{Deserialize, Serialize};
 
-/// The pixels with one label, or those of them within some tiles.
+/// The measurements of the pixels with one label, or of those of them within some tiles.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Region {
-    /// Above 0.
+    /// The label, which is above 0.
     pub label: u32,
     /// The number of pixels.
     pub pixels: u64,
     /// The first row, and one past the last.
     pub rows: (u32, u32),
-    /// For each band.
+    /// The statistics of each band.
     pub bands: Vec<Statistics>,
-    /// The edges of pixels on its boundary, with [`Wanted::shape`].
-    pub perimeter: Edges,
-    /// The sums of row, column, row², row x column and column², with [`Wanted::shape`].
+    /// The pixel edges on the boundary, with [`RegionProperties::shape`].
+    pub perimeter: EdgeCounts,
+    /// The sums of row, column, row², row x column and column², with [`RegionProperties::shape`].
     pub moments: [u128; 5],
-    /// Each adjacent label, in order, with the edges that they share, with [`Wanted::neighbours`].
-    pub neighbours: Vec<(u32, Edges)>,
-    /// Its pixels, in any order, with [`Wanted::outline`].
-    pub runs: Vec<Run>,
+    /// Each adjacent label, in order, with the edges that they share, with [`RegionProperties::neighbours`].
+    pub neighbours: Vec<(u32, EdgeCounts)>,
+    /// The runs of pixels, in any order, with [`RegionProperties::outline`].
+    pub runs: Vec<PixelRun>,
 }
 
 /// A count of pixel edges: those that run along a row, and those that run along a column.
-pub type Edges = [u64; 2];
+pub type EdgeCounts = [u64; 2];
 
 impl Region {
     /// Adds another part with the same label.
@@ -47,11 +51,11 @@ impl Region {
         self.bands.iter_mut().zip(&other.bands).for_each(|(ours, theirs)| ours.merge(theirs));
         self.perimeter = [0, 1].map(|way| self.perimeter[way] + other.perimeter[way]);
         self.moments = std::array::from_fn(|at| self.moments[at] + other.moments[at]);
-        other.neighbours.into_iter().for_each(|(label, edges)| self.touch(label, edges));
+        other.neighbours.into_iter().for_each(|(label, edges)| self.add_neighbour(label, edges));
         self.runs.extend(other.runs);
     }
 
-    fn touch(&mut self, label: u32, edges: Edges) {
+    fn add_neighbour(&mut self, label: u32, edges: EdgeCounts) {
         match self.neighbours.binary_search_by_key(&label, |(label, _)| *label) {
             Ok(at) => {
                 self.neighbours[at].1 = [0, 1].map(|way| self.neighbours[at].1[way] + edges[way])
@@ -60,14 +64,14 @@ impl Region {
         }
     }
 
-    /// Its (row, column), where the first pixel's centre is at (0.5, 0.5).
+    /// Returns the mean (row, column), where the first pixel's centre is at (0.5, 0.5).
     pub fn centroid(&self) -> [f64; 2] {
         [0, 1].map(|axis| self.moments[axis] as f64 / self.pixels as f64 + 0.5)
     }
 
-    /// The variance of row, the covariance, and the variance of column, over its whole area: a pixel
-    /// counts as a square, not a point.
-    pub fn spread(&self) -> [f64; 3] {
+    /// Returns the variance of row, the covariance, and the variance of column, in pixels squared. A
+    /// pixel counts as a square, not a point.
+    pub fn covariance(&self) -> [f64; 3] {
         let ([rows, cols, row_squares, products, col_squares], count) =
             (self.moments.map(|sum| sum as i128), i128::from(self.pixels));
         let about_mean = |sum: i128, one: i128, other: i128| {

@@ -9,12 +9,12 @@ use crate::disjoint_sets::DisjointSets;
 
 /// The pixels `start..end` of a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Run {
+pub struct PixelRun {
     /// The row.
     pub row: u32,
     /// The first column.
     pub start: u32,
-    /// One past the last.
+    /// One past the last column.
     pub end: u32,
 }
 
@@ -23,8 +23,8 @@ pub struct Run {
 /// itself, and touches another only at corners.
 pub type Polygon = Vec<Vec<[u32; 2]>>;
 
-/// One polygon for each 4-connected part of `runs`, which do not overlap.
-pub fn outline(mut runs: Vec<Run>) -> Vec<Polygon> {
+/// Traces one polygon for each 4-connected part of `runs`, which must not overlap.
+pub fn outline(mut runs: Vec<PixelRun>) -> Vec<Polygon> {
     runs.sort_unstable();
     runs.dedup_by(|next, run| {
         let joined = (next.row, next.start) == (run.row, run.end);
@@ -57,15 +57,15 @@ pub fn outline(mut runs: Vec<Run>) -> Vec<Polygon> {
     polygons
 }
 
-/// Edge `2 n` is the left one of run `n`, and `2 n + 1` the right.
-fn column(runs: &[Run], edge: u32) -> u32 {
+/// Returns the column of an edge. Edge `2 n` is the left one of run `n`, and `2 n + 1` the right.
+fn column(runs: &[PixelRun], edge: u32) -> u32 {
     let run = runs[edge as usize / 2];
     if edge.is_multiple_of(2) { run.start } else { run.end }
 }
 
-/// Each edge's successor, keeping pixels that share only a corner apart; and at each such corner, the
-/// two edges that end there.
-fn link_edges(runs: &[Run]) -> (Vec<u32>, Vec<[u32; 2]>) {
+/// Returns each edge's successor, keeping pixels that share only a corner apart; and at each such
+/// corner, the two edges that end there.
+fn link_edges(runs: &[PixelRun]) -> (Vec<u32>, Vec<[u32; 2]>) {
     let (mut next, mut pinches) = (vec![0; 2 * runs.len()], Vec::new());
     let mut link_line = |mut above: std::ops::Range<u32>, mut below: std::ops::Range<u32>| {
         // A right edge comes before a left one in the same column.
@@ -104,8 +104,8 @@ fn link_edges(runs: &[Run]) -> (Vec<u32>, Vec<[u32; 2]>) {
     (next, pinches)
 }
 
-/// The corners of the ring through `first`, unless it has been taken already.
-fn take_ring(runs: &[Run], next: &mut [u32], first: u32) -> Vec<[u32; 2]> {
+/// Returns the corners of the ring through `first`, unless it has been taken already.
+fn take_ring(runs: &[PixelRun], next: &mut [u32], first: u32) -> Vec<[u32; 2]> {
     const TAKEN: u32 = u32::MAX;
     let (mut ring, mut edge) = (Vec::new(), first);
     while next[edge as usize] != TAKEN {

@@ -3,9 +3,9 @@ use serde::{Deserialize, Serialize};
 /// A sum in two floats, with about 106 bits. That is exact for integers and for all but the wildest
 /// `f32` data, so the order of the terms does not show, and a variance does not cancel away.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Wide(f64, f64);
+struct DoubleDouble(f64, f64);
 
-impl Wide {
+impl DoubleDouble {
     #[inline]
     fn sum(one: f64, other: f64) -> Self {
         let sum = one + other;
@@ -30,25 +30,20 @@ impl Wide {
     }
 }
 
-/// Of one band's values in one region. Each is `None` where there is no value.
+/// The statistics of one band's values in one region.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Statistics {
     count: u64,
-    sum: Wide,
-    squares: Wide,
-    least: f64,
-    greatest: f64,
+    sum: DoubleDouble,
+    squares: DoubleDouble,
+    min: f64,
+    max: f64,
 }
 
 impl Default for Statistics {
     fn default() -> Self {
-        Self {
-            count: 0,
-            sum: Wide::default(),
-            squares: Wide::default(),
-            least: f64::INFINITY,
-            greatest: f64::NEG_INFINITY,
-        }
+        let zero = DoubleDouble::default();
+        Self { count: 0, sum: zero, squares: zero, min: f64::INFINITY, max: f64::NEG_INFINITY }
     }
 }
 
@@ -57,51 +52,42 @@ impl Statistics {
     pub(super) fn add(&mut self, value: f64) {
         // Adding 0 turns -0 into 0, which would otherwise win or lose by the order of the pixels.
         let value = value + 0.0;
+        let squares = DoubleDouble::product(value, value);
         self.merge(&Self {
             count: 1,
-            sum: Wide(value, 0.0),
-            squares: Wide::product(value, value),
-            least: value,
-            greatest: value,
+            sum: DoubleDouble(value, 0.0),
+            squares,
+            min: value,
+            max: value,
         });
     }
 
-    pub(super) fn of_integers(
-        count: u64,
-        sum: i64,
-        squares: i64,
-        least: i32,
-        greatest: i32,
-    ) -> Self {
-        let wide = |total: i64| Wide::sum((total >> 32 << 32) as f64, (total & 0xffff_ffff) as f64);
-        Self {
-            count,
-            sum: wide(sum),
-            squares: wide(squares),
-            least: least.into(),
-            greatest: greatest.into(),
-        }
+    pub(super) fn of_integers(count: u64, sum: i64, squares: i64, min: i32, max: i32) -> Self {
+        let wide = |total: i64| {
+            DoubleDouble::sum((total >> 32 << 32) as f64, (total & 0xffff_ffff) as f64)
+        };
+        Self { count, sum: wide(sum), squares: wide(squares), min: min.into(), max: max.into() }
     }
 
     #[inline(always)]
     pub(super) fn merge(&mut self, other: &Self) {
         self.count += other.count;
-        (self.sum, self.squares) = (self.sum.add(other.sum), self.squares.add(other.squares));
-        (self.least, self.greatest) =
-            (self.least.min(other.least), self.greatest.max(other.greatest));
+        self.sum = self.sum.add(other.sum);
+        self.squares = self.squares.add(other.squares);
+        (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
     }
 
-    fn measured(&self, value: f64) -> Option<f64> {
+    fn if_defined(&self, value: f64) -> Option<f64> {
         (self.count > 0 && value.is_finite()).then_some(value)
     }
 
-    /// The mean.
+    /// Returns the mean, or `None` if there is no value.
     pub fn mean(&self) -> Option<f64> {
-        self.measured(self.sum.0 / self.count as f64)
+        self.if_defined(self.sum.0 / self.count as f64)
     }
 
-    /// The standard deviation of the values themselves, with no correction for sampling.
-    pub fn deviation(&self) -> Option<f64> {
+    /// Returns the population standard deviation, or `None` if there is no value.
+    pub fn std_dev(&self) -> Option<f64> {
         let count = self.count as f64;
         let scaled = self
             .squares
@@ -109,19 +95,18 @@ impl Statistics {
             .add(self.sum.times(-self.sum.0))
             .add(self.sum.times(-self.sum.1))
             .0;
-        self.measured(scaled).map(|scaled| {
-            if self.least == self.greatest { 0.0 } else { scaled.max(0.0).sqrt() / count }
-        })
+        self.if_defined(scaled)
+            .map(|scaled| if self.min == self.max { 0.0 } else { scaled.max(0.0).sqrt() / count })
     }
 
-    /// The minimum.
-    pub fn least(&self) -> Option<f64> {
-        self.measured(self.least)
+    /// Returns the minimum, or `None` if there is no value.
+    pub fn min(&self) -> Option<f64> {
+        self.if_defined(self.min)
     }
 
-    /// The maximum.
-    pub fn greatest(&self) -> Option<f64> {
-        self.measured(self.greatest)
+    /// Returns the maximum, or `None` if there is no value.
+    pub fn max(&self) -> Option<f64> {
+        self.if_defined(self.max)
     }
 }
 
@@ -132,11 +117,8 @@ mod tests {
     #[test]
     fn a_small_spread_survives_a_large_mean() {
         let mut statistics = Statistics::default();
-        assert_eq!(
-            (statistics.mean(), statistics.deviation(), statistics.least()),
-            (None, None, None)
-        );
+        assert_eq!((statistics.mean(), statistics.std_dev(), statistics.min()), (None, None, None));
         (0..1000).for_each(|at| statistics.add(4e9 + f64::from(at % 2)));
-        assert_eq!((statistics.mean(), statistics.deviation()), (Some(4e9 + 0.5), Some(0.5)));
+        assert_eq!((statistics.mean(), statistics.std_dev()), (Some(4e9 + 0.5), Some(0.5)));
     }
 }

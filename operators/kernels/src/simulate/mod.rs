@@ -4,6 +4,7 @@
 
 mod atmosphere;
 mod fields;
+mod observation;
 mod random;
 mod scene;
 mod stack;

@@ -6,12 +6,12 @@ use super::Cell;
 use super::cell_pixels::{LANES, Words, word};
 use super::cell_table::{COL, COLOUR, COUNT, Centres, ROW};
 
-/// A pixel's choice is one of the nine centres around it, row by row, or this.
+/// The choice of a pixel without data. Any other's is one of the nine centres around it, row by row.
 pub(super) const NO_CHOICE: i32 = 15;
 pub(super) const OWN_CELL: usize = 4;
 
-/// The cell of choice `choice` of the pixels in `cell`. Beyond the first row or column it wraps to
-/// a cell that no table holds.
+/// Returns the cell of choice `choice` of the pixels in `cell`. Beyond the first row or column it wraps
+/// to a cell that no table holds.
 #[inline(always)]
 pub(super) fn chosen_cell(cell: Cell, choice: usize) -> Cell {
     ((cell.0 + choice / 3).wrapping_sub(1), (cell.1 + choice % 3).wrapping_sub(1))
@@ -21,10 +21,11 @@ pub(super) fn chosen_cell(cell: Cell, choice: usize) -> Cell {
 /// centre `c` to a pixel `p` is the one with the least `|c|^2 - 2 c.p`. The own cell's score is taken
 /// from all, which leaves eight to compute.
 pub(super) struct Candidates {
-    /// Shifted, with the choice in the low bits, so that one minimum also breaks ties toward the first.
+    /// Each `|c|^2`, shifted and with the choice in the low bits, so that one minimum also breaks ties
+    /// toward the first.
     norms: [i32; 9],
     positions: [i32; 9],
-    /// For each pair of bands.
+    /// The weights of each pair of bands.
     colours: Vec<[i32; 9]>,
 }
 
@@ -71,7 +72,7 @@ impl Candidates {
         }
     }
 
-    /// Each pixel's nearest centre.
+    /// Finds each pixel's nearest centre.
     #[inline(always)]
     pub fn choose<S: Simd>(
         &self,
@@ -129,7 +130,7 @@ pub(super) fn choose_own<S: Simd>(simd: S, colours: &[Words], choices: &mut [Wor
     }
 }
 
-/// The choices that occur, one bit each.
+/// Returns the choices that occur, one bit each.
 #[inline(always)]
 pub(super) fn choices_made<S: Simd>(simd: S, choices: &[Words]) -> u64 {
     let mut seen = i32x16::splat(simd, 0);
@@ -170,7 +171,7 @@ pub(super) fn add_chosen<S: Simd>(
     }
 }
 
-/// How many pixels made `choice`, and the sums of both halves of their words in each of `planes`.
+/// Counts the pixels that made `choice`, and sums both halves of their words in each of `planes`.
 #[inline(always)]
 fn sum_chosen<S: Simd, const N: usize>(
     simd: S,
@@ -219,7 +220,7 @@ fn dot<S: Simd>(simd: S, words: &Words, weights: i32) -> i32x16<S> {
     load(simd, words).bitcast::<i16x32<S>>().pairwise_dot_product(weights)
 }
 
-/// All ones in the lanes whose first band is no data.
+/// Returns all ones in the lanes whose first band is no data.
 #[inline(always)]
 fn no_data<S: Simd>(simd: S, first_pair: &Words) -> i32x16<S> {
     (load(simd, first_pair) << 16) >> 31

@@ -24,7 +24,7 @@ pub(super) fn word(low: u16, high: u16) -> i32 {
 pub(super) struct RowSet {
     /// The positions of a cell's pixels, row by row.
     pub positions: Vec<Words>,
-    /// Indexed by cell, then pair of bands, then as `positions`.
+    /// The levels, indexed by cell, then pair of bands, then as `positions`.
     pub colours: Vec<Words>,
 }
 
@@ -33,15 +33,19 @@ pub(super) struct RowSet {
 pub struct CellPixels {
     pub(super) metric: Metric,
     pub(super) rect: Rect,
-    /// Less than a step only where the whole tile is.
+    /// The shape of a cell, which is less than a step only where the whole tile is.
     pub(super) cell: Shape,
     pub(super) row_sets: Vec<RowSet>,
-    /// Which cells have been given any pixels.
+    /// Whether each cell has been given any pixels.
     pub(super) filled: Vec<bool>,
 }
 
 impl CellPixels {
-    /// Room for the pixels of `rect`, which starts on a cell's corner. They begin as no data.
+    /// Allocates the pixels of `rect`, all as no data.
+    ///
+    /// # Panics
+    ///
+    /// Panics if `rect` does not start on a cell's corner.
     pub fn new(metric: &Metric, rect: Rect) -> Self {
         let step = metric.step();
         assert!(rect.top.is_multiple_of(step) && rect.left.is_multiple_of(step));
@@ -68,7 +72,7 @@ impl CellPixels {
         }
     }
 
-    /// The memory for one `cell`, which is smaller than a step only where the image is.
+    /// Returns the bytes of one `cell`, which is smaller than a step only where the image is.
     pub fn bytes_per_cell(step: usize, cell: Shape, bands: usize) -> usize {
         let sets = row_stride(step);
         let vectors = |first: usize| {
@@ -78,6 +82,10 @@ impl CellPixels {
     }
 
     /// Copies in `levels` (band, row, column), whose first pixel is at (`top`, `left`) in the image.
+    ///
+    /// # Panics
+    ///
+    /// Panics if they do not lie within the tile, or if their rows are not contiguous in memory.
     pub fn paste(&mut self, top: usize, left: usize, levels: ArrayView3<u16>) {
         let (bands, rows, cols) = levels.dim();
         let (step, pairs, sets) = (self.metric.step(), bands.div_ceil(2), self.row_sets.len());

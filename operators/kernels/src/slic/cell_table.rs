@@ -3,8 +3,8 @@ use swathflow_geometry::Rect;
 
 use super::Cell;
 
-/// Where things are in a record of [`Sums`] or [`Centres`]. Positions count from the corner of the
-/// cell above and to the left of the centre's own, so they are never negative.
+/// The fields of a record of [`Sums`] or [`Centres`]. Positions count from the corner of the cell above
+/// and to the left of the centre's own, so they are never negative.
 pub(super) const COUNT: usize = 0;
 pub(super) const ROW: usize = 1;
 pub(super) const COL: usize = 2;
@@ -18,32 +18,32 @@ pub struct CellTable<V> {
     values: Vec<V>,
 }
 
-/// For each centre, the number of its pixels and the sums of their levels.
+/// A table of each centre's number of pixels and the sums of their levels.
 pub type Sums = CellTable<u64>;
 
-/// For each centre, whether it exists and the mean levels of its pixels.
+/// A table of whether each centre exists, and of the mean levels of its pixels.
 pub type Centres = CellTable<u16>;
 
 impl<V: Copy + Default> CellTable<V> {
-    /// All zeros: no pixels, or no centres.
+    /// Creates a table of zeros, which means no pixels or no centres.
     pub fn new(cells: Rect, bands: usize) -> Self {
         let width = COLOUR + bands;
         Self { cells, width, values: vec![V::default(); cells.area() * width] }
     }
 
-    /// The cells that it covers.
+    /// Returns the cells that the table covers.
     pub fn cells(&self) -> Rect {
         self.cells
     }
 
-    /// A table over `cells`, with this one's records where the two overlap and zeros elsewhere.
+    /// Returns a table over `cells`, with this one's records where the two overlap and zeros elsewhere.
     pub fn over(&self, cells: Rect) -> Self {
         let mut table = Self::new(cells, self.width - COLOUR);
         table.paste(self);
         table
     }
 
-    /// The part of this table within `cells`.
+    /// Returns the part of this table within `cells`.
     pub fn part(&self, cells: Rect) -> Self {
         self.over(self.cells.intersect(&cells).unwrap_or_default())
     }
@@ -92,7 +92,7 @@ impl Sums {
 }
 
 impl Centres {
-    /// The Euclidean norm, in levels, of how far all centres have moved since `earlier`.
+    /// Returns the Euclidean norm, in levels, of how far all centres have moved since `earlier`.
     pub fn movement_since(&self, earlier: &Self) -> f64 {
         let squares = self
             .values
@@ -117,7 +117,7 @@ impl Centres {
         });
     }
 
-    /// The record of the centre of `cell`, if there is one.
+    /// Returns the record of the centre of `cell`, if there is one.
     #[inline]
     pub(super) fn centre(&self, cell: Cell) -> Option<&[u16]> {
         self.cells

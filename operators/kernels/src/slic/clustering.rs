@@ -22,14 +22,14 @@ pub struct Clustering {
 }
 
 impl Clustering {
-    /// Starts without any centre.
+    /// Creates the state before the first iteration, without any centre.
     pub fn new(simd: InstructionSet, pixels: CellPixels) -> Self {
         let reach = pixels.rect.cells(pixels.metric.step()).grow(Shape::square(1));
         Self { simd, centres: Centres::new(reach, pixels.metric.bands()), pixels }
     }
 
-    /// What this tile's pixels add to each centre in `round`. In round 0 they seed their own cell's
-    /// centre; in each later round some of the rows choose their nearest.
+    /// Returns this tile's contribution to each centre in iteration `round`. In round 0 the pixels seed
+    /// their own cell's centre; in each later round some of the rows are assigned to their nearest.
     pub fn sums(&self, round: usize) -> Sums {
         let mut sums = Sums::new(self.centres.cells(), self.pixels.metric.bands());
         let sets = &self.pixels.row_sets;
@@ -40,7 +40,8 @@ impl Clustering {
         sums
     }
 
-    /// The [code](code_of) of every pixel's nearest centre.
+    /// Assigns every pixel (row, column) to its nearest centre, and returns that centre's
+    /// [code](code_of).
     pub fn codes(&self) -> Array2<u8> {
         let Shape { rows, cols } = self.pixels.rect.shape();
         let mut codes = vec![NO_CENTRE; rows * cols];

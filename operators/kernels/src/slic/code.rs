@@ -8,12 +8,13 @@ use super::Cell;
 /// The code of a pixel without data.
 pub const NO_CENTRE: u8 = u8::MAX;
 
-/// The code for the centre of `cell`. It is meaningful only in that cell and the eight around it.
+/// Returns the code for the centre of `cell`. It is meaningful only in that cell and the eight around
+/// it.
 pub fn code_of((row, col): Cell) -> u8 {
     (row % 4 * 4 + col % 4) as u8
 }
 
-/// The centre that `code` names, for a pixel in `cell`.
+/// Returns the centre that `code` names, for a pixel in `cell`.
 #[inline]
 pub(super) fn centre_of(code: u8, cell: Cell) -> Cell {
     let nearby = |residue: u8, own: usize| own + (usize::from(residue) + 5 - own % 4) % 4 - 1;

@@ -10,7 +10,7 @@ use super::runs::{Overlaps, Runs, find_runs};
 use crate::InstructionSet;
 use crate::disjoint_sets::DisjointSets;
 
-/// A pixel's position in one number, which sorts row by row.
+/// Packs a pixel's position into one number, which sorts row by row.
 pub(super) fn pixel_id(row: usize, col: usize) -> u64 {
     (row as u64) << 32 | col as u64
 }
@@ -20,7 +20,7 @@ pub(super) fn pixel_at(id: u64) -> (usize, usize) {
 }
 
 /// The fragment that stands for all pixels without data.
-pub(super) const VOID: u32 = 0;
+pub(super) const NO_DATA_FRAGMENT: u32 = 0;
 
 /// Connected pixels of one centre, as far as a window shows them.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -52,8 +52,12 @@ pub struct Fragments {
 }
 
 impl Fragments {
-    /// Finds the fragments in `codes`, which cover `window`: `tile` and at most one more line of
-    /// pixels on each side. Only pixels of `tile` count toward a fragment's size.
+    /// Finds the fragments in `codes` (row, column), which cover `window`: `tile` and at most one more
+    /// line of pixels on each side. Only pixels of `tile` count toward a fragment's size.
+    ///
+    /// # Panics
+    ///
+    /// Panics if `codes` does not have the window's shape.
     pub fn find(
         simd: InstructionSet,
         step: usize,
@@ -110,7 +114,7 @@ fn label_runs<S: Simd>(_simd: S, found: &mut Fragments, codes: &[u8], joins: &[[
                 trees += usize::from(parent == run);
             },
         );
-        of_run[runs.ends(row).1 + 1] = VOID;
+        of_run[runs.ends(row).1 + 1] = NO_DATA_FRAGMENT;
     }
     let mut sets = DisjointSets::new(trees);
     for &[one, other] in joins {
@@ -127,7 +131,7 @@ fn label_runs<S: Simd>(_simd: S, found: &mut Fragments, codes: &[u8], joins: &[[
         of_tree[tree] = if parent != tree {
             of_tree[parent]
         } else if code == NO_CENTRE {
-            VOID
+            NO_DATA_FRAGMENT
         } else {
             let centre = centre_of(code, (cell_rows[row], cell_cols[col] as usize));
             let first = pixel_id(window.top + row, window.left + col);

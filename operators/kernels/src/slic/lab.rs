@@ -1,14 +1,18 @@
 use ndarray::{Array3, ArrayView3, Axis, Zip};
 
-/// From linear sRGB to XYZ, with each row divided by the D65 white's.
+/// The matrix from linear sRGB to XYZ, with each row divided by the D65 white's.
 const TO_XYZ: [[f32; 3]; 3] = [
     [0.433_953, 0.376_219, 0.189_828],
     [0.212_671, 0.715_160, 0.072_169],
     [0.017_758, 0.109_477, 0.872_765],
 ];
 
-/// CIELAB under D65, from sRGB `pixels` (band, row, column) in which `white` is full brightness. The
-/// curves go on beyond black and white, and what is not finite stays so.
+/// Converts sRGB `pixels` (band, row, column), in which `white` is full brightness, to CIELAB under D65.
+/// The curves are extrapolated beyond black and white, and a value that is not finite stays so.
+///
+/// # Panics
+///
+/// Panics if there are fewer than three bands.
 pub fn to_lab<P: Copy + Into<f64>>(pixels: ArrayView3<P>, white: f64) -> Array3<f32> {
     let linear = |value: P| match (value.into() / white) as f32 {
         dark if dark <= 0.04045 => dark / 12.92,

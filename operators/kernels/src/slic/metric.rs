@@ -18,21 +18,22 @@ const MAX_LEVEL: f64 = 4095.0;
 /// The levels cover this many times the usual range of values. Only what lies beyond is clipped.
 pub(super) const HEADROOM: f64 = 4.0;
 
-/// Turns colours and positions into integer levels, between which SLIC's distance is Euclidean.
+/// The quantisation of colours and positions to integer levels, between which SLIC's distance is
+/// Euclidean.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Metric {
     step: usize,
     compactness: f64,
     /// Levels for each unit of weighted colour.
     gain: f64,
-    /// For each band, the value that gets the middle level.
+    /// The value in each band that gets the middle level.
     middles: Vec<f64>,
     weights: Vec<f64>,
 }
 
 impl Metric {
-    /// The metric for bands whose usual values, times their `weights`, lie within `range / 2` of those
-    /// of their `middles`.
+    /// Creates the metric for bands whose usual values, times their `weights`, lie within `range / 2` of
+    /// those of their `middles`.
     pub(super) fn new(
         step: usize,
         compactness: f64,
@@ -45,39 +46,43 @@ impl Metric {
         Self { step, compactness, gain, middles, weights }
     }
 
-    /// The edge of a cell, in pixels.
+    /// Returns the edge of a cell, in pixels.
     pub fn step(&self) -> usize {
         self.step
     }
 
-    /// The difference in colour, in the input's units or, if standardised, in standard
-    /// deviations, that counts as much as one step of distance.
+    /// Returns the difference in colour that counts as much as one step of distance. It is in the
+    /// input's units or, if the bands are standardised, in standard deviations.
     pub fn compactness(&self) -> f64 {
         self.compactness
     }
 
-    /// The number of bands.
+    /// Returns the number of bands.
     pub fn bands(&self) -> usize {
         self.middles.len()
     }
 
-    /// A distance in levels, in the units of [`compactness`](Self::compactness).
+    /// Converts a distance in levels to the units of [`compactness`](Self::compactness).
     pub fn distance_of(&self, levels: f64) -> f64 {
         levels / self.gain
     }
 
-    /// The edge of a cell, in levels.
+    /// Returns the edge of a cell, in levels.
     pub(super) fn span(&self) -> i32 {
         (self.compactness * self.gain).round().max(1.0) as i32
     }
 
-    /// The level of the position `offset` pixels into a cell.
+    /// Returns the level of the position `offset` pixels into a cell.
     pub(super) fn position(&self, offset: usize) -> i32 {
         ((2 * offset + 1) * self.span() as usize / (2 * self.step)) as i32
     }
 
-    /// The levels of `pixels` (band, row, column). A pixel is [`NO_DATA`] where `mask` is 0 or any
+    /// Quantises `pixels` (band, row, column) to levels. A pixel is [`NO_DATA`] where `mask` is 0 or any
     /// band is not finite.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the metric was made for another number of bands.
     pub fn quantise<P: Copy + Into<f64>>(
         &self,
         simd: InstructionSet,
@@ -132,7 +137,7 @@ fn top_level(bands: usize) -> f64 {
     (COLOUR_BUDGET / bands as f64).sqrt().floor().min(MAX_LEVEL)
 }
 
-/// All assignments but the last visit one row in this many, in turn.
+/// Returns the stride of the rows that an iteration visits. Only the last assignment visits them all.
 pub(super) fn row_stride(step: usize) -> usize {
     if step >= 12 { 3 } else { 1 }
 }

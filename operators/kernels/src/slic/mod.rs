@@ -1,13 +1,14 @@
 //! SLIC superpixels (Achanta et al. 2012), defined in integers so that no result depends on the
 //! order of the work. [`plain::segment`] is the definition.
 //!
-//! The image is cut into square *cells* of `step` pixels, each with one *centre*. A [`Survey`] fixes
-//! the [`Metric`], which turns colours and positions into integer *levels*. A [`Clustering`] gives
-//! each pixel the nearest of the nine centres around it. The pixels of one centre fall into
-//! connected *pieces*, which a tile sees as [`Fragments`]. Each centre keeps its largest piece, and
-//! in an [`Adoption`] the other pieces, the *orphans*, join adjacent segments.
+//! The image is cut into square *cells* of `step` pixels, each with one *centre*. A [`Survey`] fixes the
+//! [`Metric`], which quantises colours and positions to integer *levels*. A [`Clustering`] assigns each
+//! pixel to the nearest of the nine centres around it.
+//!
+//! Connectivity is then enforced. The pixels of one centre fall into 4-connected *pieces*, of which a
+//! tile sees [`Fragments`]. Each centre keeps its largest piece, and an [`OrphanMerger`] merges the
+//! other pieces, the *orphans*, into adjacent segments.
 
-mod adoption;
 mod assign;
 mod cell_pixels;
 mod cell_table;
@@ -16,13 +17,13 @@ mod code;
 mod fragments;
 mod lab;
 mod metric;
+mod orphans;
 mod pieces;
 pub mod plain;
 mod runs;
 mod segments;
 mod survey;
 
-pub use adoption::{ADOPTION_REACH, ADOPTION_ROUNDS, Adoption, Offer};
 pub use cell_pixels::CellPixels;
 pub use cell_table::{CellTable, Centres, Sums};
 pub use clustering::Clustering;
@@ -30,14 +31,15 @@ pub use code::{NO_CENTRE, code_of};
 pub use fragments::Fragments;
 pub use lab::to_lab;
 pub use metric::{Metric, NO_DATA};
-pub use pieces::{Border, Pieces};
+pub use orphans::{MERGE_REACH, MERGE_ROUNDS, MergeCandidate, OrphanMerger};
+pub use pieces::{Pieces, RimFragments};
 pub use segments::{SegmentKey, Segments};
 pub use survey::Survey;
 
 /// A cell's (row, column) on the grid of cells. It also names the cell's centre.
 pub type Cell = (usize, usize);
 
-/// The cells within `reach` rows and columns of `cell`, itself included.
+/// Returns the cells within `reach` rows and columns of `cell`, itself included.
 fn around(cell: Cell, reach: usize) -> swathflow_geometry::Rect {
     use swathflow_geometry::{Rect, Shape};
     Rect::pixel(cell.0, cell.1).grow(Shape::square(reach))

@@ -2,7 +2,7 @@
 //!
 //! Tiles' windows overlap by a line of pixels, and fragments that share a pixel are one piece. A
 //! centre's pixels span three cells, so where tiles are at least that large, all tiles that see a
-//! centre are neighbours and one exchange of [`Border`]s tells each of them all its pieces.
+//! centre are neighbours and one exchange of [`RimFragments`]s tells each of them all its pieces.
 
 use std::cmp::Reverse;
 
@@ -10,20 +10,20 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::{Rect, Shape};
 
-use super::fragments::{Fragment, Fragments, VOID, pixel_id};
+use super::fragments::{Fragment, Fragments, NO_DATA_FRAGMENT, pixel_id};
 use crate::disjoint_sets::DisjointSets;
 
-/// What a neighbouring tile must know of a tile's fragments.
+/// The fragments of a tile that its neighbours need to find their centres' largest pieces.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Border {
-    /// Those on the window's rim, and each centre's largest other one.
+pub struct RimFragments {
+    /// The fragments on the window's rim, and each centre's largest other one.
     fragments: Vec<Fragment>,
-    /// Pixels on the rim, each with its place in `fragments`.
-    ports: Vec<(u64, u32)>,
+    /// Pixels on the rim, each with its index in `fragments`.
+    rim_pixels: Vec<(u64, u32)>,
 }
 
-impl Border {
-    /// The part that matters to the tile with `window`.
+impl RimFragments {
+    /// Returns the part that the tile with `window` needs.
     pub fn toward(&self, window: Rect, step: usize) -> Self {
         let seen = centres_seen(window, step);
         let mut part = Self::default();
@@ -34,34 +34,34 @@ impl Border {
                 part.fragments.push(*fragment);
             }
         }
-        part.ports.extend(
-            self.ports.iter().filter_map(|&(pixel, at)| Some((pixel, places[at as usize]?))),
+        part.rim_pixels.extend(
+            self.rim_pixels.iter().filter_map(|&(pixel, at)| Some((pixel, places[at as usize]?))),
         );
         part
     }
 }
 
-/// The centres that pixels in `window` can have.
+/// Returns the centres that pixels in `window` can have.
 pub(super) fn centres_seen(window: Rect, step: usize) -> Rect {
     window.cells(step).grow(Shape::square(1))
 }
 
-/// Of a centre's pieces, the one with the greatest rank is kept.
+/// Ranks a centre's pieces. The greatest is kept.
 fn rank(fragment: &Fragment) -> (u32, Reverse<u64>) {
     (fragment.size, Reverse(fragment.first))
 }
 
-/// A tile's fragments, on their way to knowing which piece each belongs to.
+/// A tile's fragments, before they are joined with those of its neighbours into whole pieces.
 pub struct Pieces {
     pub(super) fragments: Fragments,
-    border: Border,
-    /// The tile's own number for each fragment of `border`.
+    rim: RimFragments,
+    /// The tile's own number for each fragment of `rim`.
     listed: Vec<u32>,
-    /// How many of these, from the first, lie on the rim.
+    /// The number of listed fragments, from the first, that lie on the rim.
     on_rim: usize,
 }
 
-/// What the neighbours' borders add to a tile's fragments.
+/// The result of joining a tile's fragments with its neighbours'.
 pub(super) struct Joined {
     /// The fragments that belong to their centre's largest piece.
     pub kept: Vec<u32>,
@@ -72,22 +72,22 @@ pub(super) struct Joined {
 }
 
 impl Pieces {
-    /// Picks out the fragments that neighbours must hear of.
+    /// Selects the fragments that neighbouring tiles need.
     pub fn new(fragments: Fragments) -> Self {
         const UNLISTED: u32 = u32::MAX;
-        let (mut listed, mut ports) = (Vec::new(), Vec::new());
+        let (mut listed, mut rim_pixels) = (Vec::new(), Vec::new());
         let mut places = vec![UNLISTED; fragments.list.len()];
         fragments.for_each_on_rim(|fragment, row, col, length| {
-            if fragment != VOID {
+            if fragment != NO_DATA_FRAGMENT {
                 let place = &mut places[fragment as usize];
                 if *place == UNLISTED {
                     *place = listed.len() as u32;
                     listed.push(fragment);
                 }
-                ports.push((pixel_id(row, col), *place));
+                rim_pixels.push((pixel_id(row, col), *place));
                 // The tile to the right starts at this run's last pixel.
                 if length > 1 && col + length == fragments.window.right {
-                    ports.push((pixel_id(row, col + length - 1), *place));
+                    rim_pixels.push((pixel_id(row, col + length - 1), *place));
                 }
             }
         });
@@ -101,31 +101,30 @@ impl Pieces {
             *best = (*best).max(if places[index] == UNLISTED { order } else { 0 });
         }
         listed.extend(largest.iter().filter(|&&order| order != 0).map(|&order| !(order as u32)));
-        let border = Border {
+        let rim = RimFragments {
             fragments: listed.iter().map(|&at| fragments.list[at as usize]).collect(),
-            ports,
+            rim_pixels,
         };
-        Self { fragments, border, listed, on_rim }
+        Self { fragments, rim, listed, on_rim }
     }
 
-    /// What the neighbours must know.
-    pub fn border(&self) -> &Border {
-        &self.border
+    /// Returns the fragments to send to neighbouring tiles.
+    pub fn rim(&self) -> &RimFragments {
+        &self.rim
     }
 
-    pub(super) fn join(&self, neighbours: &[Border]) -> Joined {
-        let borders = || std::iter::once(&self.border).chain(neighbours);
-        let mut pieces: Vec<Fragment> =
-            borders().flat_map(|border| &border.fragments).copied().collect();
+    pub(super) fn join(&self, neighbours: &[RimFragments]) -> Joined {
+        let rims = || std::iter::once(&self.rim).chain(neighbours);
+        let mut pieces: Vec<Fragment> = rims().flat_map(|rim| &rim.fragments).copied().collect();
         let mut sets = DisjointSets::new(pieces.len());
         let mut at_pixel = FxHashMap::default();
-        at_pixel.reserve(borders().map(|border| border.ports.len()).sum());
+        at_pixel.reserve(rims().map(|rim| rim.rim_pixels.len()).sum());
         let mut offset = 0;
-        for border in borders() {
-            for &(pixel, at) in &border.ports {
+        for rim in rims() {
+            for &(pixel, at) in &rim.rim_pixels {
                 sets.join(*at_pixel.entry(pixel).or_insert(offset + at), offset + at);
             }
-            offset += border.fragments.len() as u32;
+            offset += rim.fragments.len() as u32;
         }
         let roots: Vec<_> = (0..offset).map(|at| sets.root(at) as usize).collect();
         for (at, &root) in roots.iter().enumerate().filter(|&(at, &root)| at != root) {

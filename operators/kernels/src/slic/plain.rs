@@ -7,31 +7,32 @@ use ndarray::{Array2, ArrayView3};
 use swathflow_geometry::{Rect, Shape};
 
 use super::metric::{Metric, NO_DATA, row_stride};
-use super::{ADOPTION_REACH, ADOPTION_ROUNDS, Cell, SegmentKey, around};
+use super::{Cell, MERGE_REACH, MERGE_ROUNDS, SegmentKey, around};
 
 type Pixel = (usize, usize);
 
-/// For each cell that has a centre: its row, column and bands, in levels.
+/// Each cell's centre, if it has one: its row, column and bands, in levels.
 type Centres = Array2<Option<Vec<i64>>>;
 
-/// The labels, from 1, of the image with `levels` (band, row, column). No data gets 0.
+/// Segments the image with `levels` (band, row, column), and returns its labels from 1. No data gets 0.
 pub fn segment(metric: &Metric, iterations: usize, levels: ArrayView3<u16>) -> Array2<u32> {
     let (assigned, centres) = cluster(metric, iterations, levels);
-    connect(&assigned, &centres, metric.step())
+    enforce_connectivity(&assigned, &centres, metric.step())
 }
 
 fn squared_distance(one: &[i64], other: &[i64]) -> i64 {
     one.iter().zip(other).map(|(a, b)| (a - b) * (a - b)).sum()
 }
 
-/// Each pixel's centre, and the centres.
+/// Returns each pixel's centre, and the centres.
 fn cluster(
     metric: &Metric,
     iterations: usize,
     levels: ArrayView3<u16>,
 ) -> (Array2<Option<Cell>>, Centres) {
     let (bands, rows, cols) = levels.dim();
-    let (step, stride) = (metric.step(), row_stride(metric.step()));
+    let step = metric.step();
+    let stride = row_stride(step);
     let position = |at: usize| {
         (at / step) as i64 * i64::from(metric.span()) + i64::from(metric.position(at % step))
     };
@@ -84,14 +85,15 @@ struct Piece {
     touches: BTreeSet<usize>,
 }
 
-/// The 4-connected pieces of each centre, and each pixel's piece.
+/// Returns the 4-connected pieces of each centre, and each pixel's piece.
 fn find_pieces(assigned: &Array2<Option<Cell>>) -> (Vec<Piece>, Array2<Option<usize>>) {
     let mut pieces: Vec<Piece> = Vec::new();
     let mut piece_of = Array2::from_elem(assigned.dim(), None::<usize>);
     for (first, &centre) in assigned.indexed_iter() {
         let (Some(centre), None) = (centre, piece_of[first]) else { continue };
         let mut piece = Piece { centre, first, size: 0, touches: BTreeSet::new() };
-        let (index, mut pending) = (pieces.len(), vec![first]);
+        let index = pieces.len();
+        let mut pending = vec![first];
         piece_of[first] = Some(index);
         while let Some((row, col)) = pending.pop() {
             piece.size += 1;
@@ -119,7 +121,11 @@ fn find_pieces(assigned: &Array2<Option<Cell>>) -> (Vec<Piece>, Array2<Option<us
     (pieces, piece_of)
 }
 
-fn connect(assigned: &Array2<Option<Cell>>, centres: &Centres, step: usize) -> Array2<u32> {
+fn enforce_connectivity(
+    assigned: &Array2<Option<Cell>>,
+    centres: &Centres,
+    step: usize,
+) -> Array2<u32> {
     let (pieces, piece_of) = find_pieces(assigned);
     let mut by_size: Vec<_> = (0..pieces.len()).collect();
     by_size.sort_by_key(|&index| Reverse(pieces[index].size));
@@ -130,10 +136,10 @@ fn connect(assigned: &Array2<Option<Cell>>, centres: &Centres, step: usize) -> A
     }
 
     let colour = |cell: Cell| &centres[cell].as_ref().expect("a pixel chose it")[2..];
-    for _ in 0..ADOPTION_ROUNDS {
-        let adopt = |orphan: &Piece| {
+    for _ in 0..MERGE_ROUNDS {
+        let nearest_segment = |orphan: &Piece| {
             (orphan.touches.iter().filter_map(|&other| segments[other]))
-                .filter(|&(row, col)| around(orphan.centre, ADOPTION_REACH).contains(row, col))
+                .filter(|&(row, col)| around(orphan.centre, MERGE_REACH).contains(row, col))
                 .min_by_key(|&segment| {
                     (squared_distance(colour(segment), colour(orphan.centre)), segment)
                 })
@@ -141,7 +147,7 @@ fn connect(assigned: &Array2<Option<Cell>>, centres: &Centres, step: usize) -> A
         segments = pieces
             .iter()
             .zip(&segments)
-            .map(|(piece, segment)| segment.or_else(|| adopt(piece)))
+            .map(|(piece, segment)| segment.or_else(|| nearest_segment(piece)))
             .collect();
     }
 

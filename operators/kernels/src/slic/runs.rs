@@ -8,8 +8,8 @@ use swathflow_geometry::Shape;
 use super::code::NO_CENTRE;
 use crate::set_bits;
 
-/// Where runs start. Each row ends with one more run, without data, just beyond its last pixel, so
-/// that two consecutive runs with data are always side by side.
+/// The first pixels of runs. Each row ends with one more run, without data, just beyond its last pixel,
+/// so that two consecutive runs with data are always side by side.
 pub(super) struct Runs {
     pub shape: Shape,
     /// One bit for each pixel, row by row.
@@ -19,10 +19,10 @@ pub(super) struct Runs {
     pub count: usize,
 }
 
-/// How runs meet those in the row above.
+/// The overlaps of runs with those in the row above.
 #[derive(Default)]
 pub(super) struct Overlaps {
-    /// For each run, one run above it with the same code, or else itself.
+    /// Each run's parent: one run above it with the same code, or else itself.
     pub parents: Vec<u32>,
     /// The other pairs with the same code.
     pub joins: Vec<[u32; 2]>,
@@ -53,7 +53,7 @@ impl Runs {
         }
     }
 
-    /// The runs that hold the first and the last pixel of `row`.
+    /// Returns the runs that hold the first and the last pixel of `row`.
     pub fn ends(&self, row: usize) -> (usize, usize) {
         let next = self.first_runs.get(row + 1).map_or(self.count, |&run| run as usize);
         (self.first_runs[row] as usize, next - 2)

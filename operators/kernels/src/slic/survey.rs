@@ -7,7 +7,7 @@ use swathflow_geometry::Rect;
 use super::metric::{HEADROOM, Metric};
 use crate::scramble;
 
-/// The default compactness, over the root of the mean variance within a cell.
+/// The default compactness, as a multiple of the standard deviation of colour within cells.
 const COMPACTNESS_FACTOR: f64 = 1.5;
 
 /// A cell is sampled on a lattice of at most this many rows and columns.
@@ -34,20 +34,25 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// An empty sample, for cells of `step` pixels.
+    /// Creates an empty sample, for cells of `step` pixels.
     pub fn new(step: usize, bands: usize) -> Self {
         Self { step, bands, cells: BTreeMap::new(), extremes: vec![(f64::MAX, f64::MIN); bands] }
     }
 
-    /// Samples `pixels` (band, row, column), which lie at `rect`. No data is as in
-    /// [`Metric::quantise`].
+    /// Samples `pixels` (band, row, column), which lie at `rect`. A pixel is no data where `mask` is 0
+    /// or any band is not finite.
+    ///
+    /// # Panics
+    ///
+    /// Panics if `pixels` or `mask` is smaller than `rect`, or if a band is missing.
     pub fn add<P: Copy + Into<f64>>(
         &mut self,
         rect: Rect,
         pixels: ArrayView3<P>,
         mask: Option<ArrayView2<u8>>,
     ) {
-        let (step, spacing) = (self.step, self.step.div_ceil(LATTICE));
+        let step = self.step;
+        let spacing = step.div_ceil(LATTICE);
         let lattice = move |cell: usize, within: std::ops::Range<usize>| {
             let points = (cell * step..within.end.min((cell + 1) * step)).step_by(spacing);
             points.filter_map(move |point| point.checked_sub(within.start))
@@ -55,7 +60,8 @@ impl Survey {
         for (cell_row, cell_col) in rect.cells(step).positions() {
             let rank = scramble(((cell_row as u64) << 32) | cell_col as u64);
             // A cell that is not kept shows its first point, in case it has the image's only texture.
-            let (is_wanted, mut values) = (self.wants(rank), Vec::new());
+            let is_wanted = self.wants(rank);
+            let mut values = Vec::new();
             let points = if is_wanted { usize::MAX } else { 1 };
             for row in lattice(cell_row, rect.rows()).take(points) {
                 for col in lattice(cell_col, rect.cols()).take(points) {
@@ -74,7 +80,7 @@ impl Survey {
         }
     }
 
-    /// Takes in the sample of another part of the same image.
+    /// Adds the sample of another part of the same image.
     pub fn merge(&mut self, other: Self) {
         self.widen(other.extremes.into_iter());
         for (rank, values) in other.cells {
@@ -82,7 +88,7 @@ impl Survey {
         }
     }
 
-    /// The most memory that its values take, in lists that have grown to twice their length.
+    /// Returns the most bytes that the sample takes, in lists that have grown to twice their length.
     pub fn max_bytes(&self) -> usize {
         2 * self.capacity() * LATTICE * LATTICE * self.bands * size_of::<f64>()
     }
@@ -112,12 +118,13 @@ impl Survey {
         }
     }
 
-    /// The metric for this image, with the given compactness or else one that suits its texture.
+    /// Estimates the image's metric. Without a `compactness`, one is chosen to suit the image's texture.
     pub fn metric(&self, compactness: Option<f64>) -> Metric {
         self.weighted_metric(compactness, vec![1.0; self.bands])
     }
 
-    /// The same with each band divided by its standard deviation, so that all weigh alike.
+    /// Estimates the image's metric with each band divided by its standard deviation, so that all weigh
+    /// alike. Any `compactness` is then in standard deviations.
     pub fn standardized_metric(&self, compactness: Option<f64>) -> Metric {
         let weight = |band| {
             let (low, high) = self.usual_range(band);
@@ -177,8 +184,8 @@ fn without_tails(values: &mut [f64]) -> (f64, f64) {
     (nth(tail), nth(last - tail))
 }
 
-/// The variance within `groups` of values, clipped to within `reach` of `middle` as quantising will
-/// clip them.
+/// Returns the variance within `groups` of values, clipped to within `reach` of `middle` as quantising
+/// will clip them.
 fn pooled_variance(
     groups: impl IntoIterator<Item: Iterator<Item = f64>>,
     middle: f64,

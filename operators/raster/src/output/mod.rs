@@ -19,6 +19,7 @@ mod manifest;
 mod overviews;
 mod place;
 mod polygons;
+mod segments;
 mod sink;
 mod staging;
 mod table;
@@ -35,7 +36,7 @@ pub use geopackage::{
 pub use layer_pass::LayerPass;
 pub use manifest::{InputFile, MANIFEST, Manifest};
 pub use place::{move_in, remove, remove_hidden};
-pub use polygons::to_wkb;
+pub use segments::{SegmentRow, SegmentSink};
 pub use sink::FileSink;
 pub use staging::{CompletedFiles, Staging};
 pub use table::{TableWriter, write_row};

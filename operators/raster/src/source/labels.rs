@@ -45,6 +45,15 @@ impl Labels {
         Self { shift, ..self }
     }
 
+    /// Returns the source of the labels, with 0 for no data. Rectangles count from the crop's corner.
+    pub fn source(&self) -> swathflow_tiles::Source<Tile<u32>> {
+        let labels = Arc::new(self.clone());
+        swathflow_tiles::Source::new(move || {
+            let mut reader = LabelReader::new(&labels);
+            Ok(move |rect| reader.read(rect))
+        })
+    }
+
     /// Returns how much higher a label is read than it is stored.
     pub fn shift(&self) -> u32 {
         self.shift

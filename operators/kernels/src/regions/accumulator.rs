@@ -4,17 +4,17 @@ use ndarray::ArrayView2;
 use rustc_hash::FxHashMap;
 use swathflow_geometry::Rect;
 
-use super::{Region, Run, Statistics};
+use super::{PixelRun, Region, Statistics};
 use crate::InstructionSet;
 
-/// What to find out beside a region's size, rows and bands.
+/// The properties to measure beside a region's size, rows and band statistics.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Wanted {
-    /// Its perimeter and moments.
+pub struct RegionProperties {
+    /// Whether to measure the perimeter and the moments.
     pub shape: bool,
-    /// The regions that it touches.
+    /// Whether to list the adjacent regions.
     pub neighbours: bool,
-    /// Its runs, for [`outline`](super::outline).
+    /// Whether to keep the runs of pixels, for [`outline`](super::outline).
     pub outline: bool,
 }
 
@@ -22,23 +22,28 @@ pub struct Wanted {
 pub struct RegionAccumulator {
     simd: InstructionSet,
     core: Rect,
-    /// In the order of their first pixels.
+    /// The regions, in the order of their first pixels.
     pub regions: Vec<Region>,
-    /// Each run of the core, with its region's place.
-    runs: Vec<(Run, u32)>,
+    /// Each run of the core, with its region's index.
+    runs: Vec<(PixelRun, u32)>,
 }
 
 impl RegionAccumulator {
-    /// Finds the regions of `core` in `labels`, which cover `window`. For a shape or neighbours, that
-    /// must be one pixel wider on each side that is not the image's edge. Label 0 is no data.
+    /// Finds the regions of `core` in `labels` (row, column), which cover `window`. For a shape or
+    /// neighbours, that must be one pixel wider on each side that is not the image's edge. Label 0 is no
+    /// data.
+    ///
+    /// # Panics
+    ///
+    /// Panics if `core` is not within `window`, or if the rows are not contiguous in memory.
     pub fn new(
         simd: InstructionSet,
         core: Rect,
         window: Rect,
         labels: ArrayView2<u32>,
-        wanted: Wanted,
+        properties: RegionProperties,
     ) -> Self {
-        let mut tally = Self { simd, core, regions: Vec::new(), runs: Vec::new() };
+        let mut accumulator = Self { simd, core, regions: Vec::new(), runs: Vec::new() };
         let mut places = FxHashMap::default();
         let line = |row: usize| {
             window
@@ -48,7 +53,8 @@ impl RegionAccumulator {
         };
         let inner = core.relative_to(&window).cols();
         for row in core.rows() {
-            let (here, mut start) = (line(row).expect("the core lies in the window"), inner.start);
+            let here = line(row).expect("the core lies in the window");
+            let mut start = inner.start;
             let beside = [line(row.wrapping_sub(1)), line(row + 1)];
             for pixels in here[inner.clone()].chunk_by(u32::eq) {
                 let (label, cols) = (pixels[0], start..start + pixels.len());
@@ -57,44 +63,38 @@ impl RegionAccumulator {
                     continue;
                 }
                 let place = *places.entry(label).or_insert_with(|| {
-                    tally.regions.push(Region {
-                        label,
-                        rows: (row as u32, 0),
-                        ..Region::default()
-                    });
-                    tally.regions.len() as u32 - 1
+                    let rows = (row as u32, 0);
+                    accumulator.regions.push(Region { label, rows, ..Region::default() });
+                    accumulator.regions.len() as u32 - 1
                 });
-                let run = Run {
-                    row: row as u32,
-                    start: (window.left + cols.start) as u32,
-                    end: (window.left + cols.end) as u32,
-                };
-                tally.runs.push((run, place));
-                let region = &mut tally.regions[place as usize];
+                let [left, right] = [cols.start, cols.end].map(|col| (window.left + col) as u32);
+                let run = PixelRun { row: row as u32, start: left, end: right };
+                accumulator.runs.push((run, place));
+                let region = &mut accumulator.regions[place as usize];
                 region.pixels += pixels.len() as u64;
                 region.rows.1 = run.row + 1;
-                if wanted.outline {
+                if properties.outline {
                     region.runs.push(run);
                 }
-                if wanted.shape {
+                if properties.shape {
                     add_moments(region, run);
                 }
-                if wanted.shape || wanted.neighbours {
+                if properties.shape || properties.neighbours {
                     for col in [cols.start.wrapping_sub(1), cols.end] {
-                        meet(region, here.get(col).copied().unwrap_or(0), [0, 1], wanted);
+                        add_edges(region, here.get(col).copied().unwrap_or(0), [0, 1], properties);
                     }
                     for line in beside {
                         match line {
                             Some(line) => line[cols.clone()].chunk_by(u32::eq).for_each(|other| {
-                                meet(region, other[0], [other.len() as u64, 0], wanted)
+                                add_edges(region, other[0], [other.len() as u64, 0], properties)
                             }),
-                            None => meet(region, 0, [pixels.len() as u64, 0], wanted),
+                            None => add_edges(region, 0, [pixels.len() as u64, 0], properties),
                         }
                     }
                 }
             }
         }
-        tally
+        accumulator
     }
 
     /// Adds a band of small integers over the core, less the pixels where `mask` is 0.
@@ -105,21 +105,21 @@ impl RegionAccumulator {
     ) {
         let mut totals = vec![(0, 0, 0, i32::MAX, i32::MIN); self.regions.len()];
         self.for_each_stretch(band, mask, |place, values| {
-            let (mut count, mut sum, mut squares, mut least, mut greatest) = totals[place];
+            let (mut count, mut sum, mut squares, mut min, mut max) = totals[place];
             for value in values.iter().map(|&value| value.into()) {
                 (sum, squares) = (sum + i64::from(value), squares + i64::from(value).pow(2));
-                (least, greatest) = (least.min(value), greatest.max(value));
+                (min, max) = (min.min(value), max.max(value));
             }
             count += values.len() as u64;
-            totals[place] = (count, sum, squares, least, greatest);
+            totals[place] = (count, sum, squares, min, max);
         });
-        for (region, (count, sum, squares, least, greatest)) in self.regions.iter_mut().zip(totals)
-        {
-            region.bands.push(Statistics::of_integers(count, sum, squares, least, greatest));
+        for (region, (count, sum, squares, min, max)) in self.regions.iter_mut().zip(totals) {
+            region.bands.push(Statistics::of_integers(count, sum, squares, min, max));
         }
     }
 
-    /// Adds a band of floats likewise, less what is not finite.
+    /// Adds a band of floats over the core, less the values that are not finite and the pixels where
+    /// `mask` is 0.
     pub fn add_floats<P: Copy + Into<f64>>(
         &mut self,
         band: ArrayView2<P>,
@@ -160,16 +160,17 @@ impl RegionAccumulator {
     }
 }
 
-/// Compiled for each instruction set, since an exact product needs fused multiplication.
+/// Sums a band for each region. Compiled for each instruction set, since an exact product needs fused
+/// multiplication.
 #[simd]
 fn float_totals<S: Simd, P: Copy + Into<f64>>(
     _simd: S,
-    tally: &RegionAccumulator,
+    accumulator: &RegionAccumulator,
     band: ArrayView2<P>,
     mask: Option<ArrayView2<u8>>,
 ) -> Vec<Statistics> {
-    let mut totals = vec![Statistics::default(); tally.regions.len()];
-    tally.for_each_stretch(
+    let mut totals = vec![Statistics::default(); accumulator.regions.len()];
+    accumulator.for_each_stretch(
         band,
         mask,
         #[inline(always)]
@@ -184,16 +185,21 @@ fn float_totals<S: Simd, P: Copy + Into<f64>>(
     totals
 }
 
-fn meet(region: &mut Region, other: u32, edges: super::Edges, wanted: Wanted) {
+fn add_edges(
+    region: &mut Region,
+    other: u32,
+    edges: super::EdgeCounts,
+    properties: RegionProperties,
+) {
     if other != region.label {
         region.perimeter = [0, 1].map(|way| region.perimeter[way] + edges[way]);
-        if wanted.neighbours && other != 0 {
-            region.touch(other, edges);
+        if properties.neighbours && other != 0 {
+            region.add_neighbour(other, edges);
         }
     }
 }
 
-fn add_moments(region: &mut Region, run: Run) {
+fn add_moments(region: &mut Region, run: PixelRun) {
     let (row, start, end) = (u64::from(run.row), u64::from(run.start), u64::from(run.end));
     let squares_below = |n: u64| n * n.saturating_sub(1) / 2 * (2 * n).saturating_sub(1) / 3;
     let (count, cols) = (end - start, (start + end - 1) * (end - start) / 2);

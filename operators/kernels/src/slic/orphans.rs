@@ -6,50 +6,45 @@ use swathflow_geometry::{Rect, Shape};
 
 use super::Cell;
 use super::cell_table::{COLOUR, Centres};
-use super::fragments::{Fragments, VOID, pixel_at};
-use super::pieces::{Border, Joined, Pieces, centres_seen};
-use super::runs::Runs;
+use super::fragments::{Fragments, NO_DATA_FRAGMENT, pixel_at};
+use super::pieces::{Joined, Pieces, RimFragments, centres_seen};
 use super::segments::{SegmentKey, Segments};
-use crate::InstructionSet;
 
-/// Orphans that have joined no segment after this many rounds become segments themselves.
-pub const ADOPTION_ROUNDS: usize = 10;
+/// The number of rounds of merging. Orphans that are left after them become segments themselves.
+pub const MERGE_ROUNDS: usize = 10;
 
-/// An orphan joins only a segment whose centre is within this many cells of its own.
-pub const ADOPTION_REACH: usize = 2;
+/// The most cells between an orphan's centre and that of the segment that it joins.
+pub const MERGE_REACH: usize = 2;
 
-const REACH_EDGE: usize = 2 * ADOPTION_REACH + 1;
+const REACH_EDGE: usize = 2 * MERGE_REACH + 1;
 const OUT_OF_REACH: usize = REACH_EDGE * REACH_EDGE;
-const NO_BID: u32 = u32::MAX;
-/// In place of a segment's slot.
+const NO_COST: u32 = u32::MAX;
+/// Markers that stand in place of a segment's slot.
 const ORPHAN: u32 = 1 << 30;
 const NO_SEGMENT: u32 = ORPHAN + 1;
 
 /// The best segment that one tile has found for an orphan on its rim.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Offer {
+pub struct MergeCandidate {
     piece: u64,
-    bid: u32,
+    cost: u32,
 }
 
-impl Offer {
-    /// Whether the orphan may reach into `window`. A piece spans at most three cells.
+impl MergeCandidate {
+    /// Tells whether the orphan may reach into `window`. A piece spans at most three cells.
     pub fn concerns(&self, window: Rect, step: usize) -> bool {
         let (row, col) = pixel_at(self.piece);
         window.grow(Shape::square(3 * step)).contains(row, col)
     }
 }
 
-/// The rounds in which a tile's orphans join the adjacent segment nearest in colour.
+/// The state of one tile while connectivity is enforced: round by round, each orphan joins the adjacent
+/// segment that is nearest in colour.
 ///
-/// A round is [`offers`](Self::offers), then [`settle`](Self::settle) with the neighbours' offers.
-pub struct Adoption {
-    simd: InstructionSet,
-    step: usize,
-    tile: Rect,
-    window: Rect,
-    runs: Runs,
-    of_run: Vec<u32>,
+/// A round is [`propose`](Self::propose), then [`merge`](Self::merge) with the neighbours' candidates.
+pub struct OrphanMerger {
+    /// The tile's runs. The fields below replace the fragments' list and contacts.
+    fragments: Fragments,
     slots: Slots,
     states: Vec<State>,
     /// The fragments still without a segment, each with the first pixel of its piece.
@@ -66,56 +61,57 @@ struct State {
     centre: u32,
     segment: u32,
     /// Colour distance, then the segment's place within reach: the least wins, in every tile alike.
-    bid: u32,
+    cost: u32,
 }
 
-/// Numbers the centres that a tile can meet, and holds what each bids for each within its reach.
+/// A numbering of the centres that a tile can meet, with the cost of merging each into each within its
+/// reach.
 struct Slots {
     cells: Rect,
     /// The place within reach, by the difference between two slots plus `bias`.
     places: Vec<u8>,
     bias: u32,
-    bids: Vec<[u32; OUT_OF_REACH + 1]>,
+    costs: Vec<[u32; OUT_OF_REACH + 1]>,
 }
 
 impl Slots {
     #[inline(always)]
     fn new(seen: Rect, centres: &Centres) -> Self {
         // Rows are long enough that a difference of slots tells the difference of cells.
-        let mut cells = seen.grow(Shape::square(ADOPTION_REACH));
-        cells.right = cells.right.max(cells.left + 2 * (ADOPTION_REACH + 3) + 1);
+        let mut cells = seen.grow(Shape::square(MERGE_REACH));
+        cells.right = cells.right.max(cells.left + 2 * (MERGE_REACH + 3) + 1);
         let pitch = cells.shape().cols;
         let mut places = vec![OUT_OF_REACH as u8; REACH_EDGE * pitch + 1];
         for place in 0..OUT_OF_REACH {
             places[place / REACH_EDGE * pitch + place % REACH_EDGE] = place as u8;
         }
-        let mut bids = vec![[NO_BID; OUT_OF_REACH + 1]; cells.area()];
+        let mut costs = vec![[NO_COST; OUT_OF_REACH + 1]; cells.area()];
         for cell in seen.positions() {
             let Some(own) = centres.centre(cell) else { continue };
-            let bids = &mut bids[cells.index_of(cell.0, cell.1)];
-            for (place, bid) in bids[..OUT_OF_REACH].iter_mut().enumerate() {
-                let row = (cell.0 + place / REACH_EDGE).wrapping_sub(ADOPTION_REACH);
-                let col = (cell.1 + place % REACH_EDGE).wrapping_sub(ADOPTION_REACH);
+            let costs = &mut costs[cells.index_of(cell.0, cell.1)];
+            for (place, cost) in costs[..OUT_OF_REACH].iter_mut().enumerate() {
+                let row = (cell.0 + place / REACH_EDGE).wrapping_sub(MERGE_REACH);
+                let col = (cell.1 + place % REACH_EDGE).wrapping_sub(MERGE_REACH);
                 if let Some(other) = centres.centre((row, col)) {
                     let gaps = own[COLOUR..]
                         .iter()
                         .zip(&other[COLOUR..])
                         .map(|(a, b)| u32::from(a.abs_diff(*b)));
-                    *bid = gaps.map(|gap| gap * gap).sum::<u32>() << 5 | place as u32;
+                    *cost = gaps.map(|gap| gap * gap).sum::<u32>() << 5 | place as u32;
                 }
             }
         }
-        Self { cells, places, bias: (ADOPTION_REACH * (pitch + 1)) as u32, bids }
+        Self { cells, places, bias: (MERGE_REACH * (pitch + 1)) as u32, costs }
     }
 
     #[inline(always)]
-    fn bid(&self, centre: u32, segment: u32) -> u32 {
+    fn cost(&self, centre: u32, segment: u32) -> u32 {
         let difference = (segment + self.bias).wrapping_sub(centre) as usize;
-        self.bids[centre as usize][self.places[difference.min(self.places.len() - 1)] as usize]
+        self.costs[centre as usize][self.places[difference.min(self.places.len() - 1)] as usize]
     }
 
     fn winner(&self, state: State) -> u32 {
-        let place = state.bid as usize % 32;
+        let place = state.cost as usize % 32;
         state.centre + (place / REACH_EDGE * self.cells.shape().cols + place % REACH_EDGE) as u32
             - self.bias
     }
@@ -126,21 +122,22 @@ impl Slots {
     }
 }
 
-impl Adoption {
-    /// For one tile of a whole image. Its window reaches one pixel into the tiles below and to the
-    /// right, and `centres` reach [`ADOPTION_REACH`] beyond those that the window sees.
-    pub fn among(pieces: Pieces, neighbours: &[Border], centres: &Centres) -> Self {
+impl OrphanMerger {
+    /// Creates the state of one tile of a whole image. Its window reaches one pixel into the tiles below
+    /// and to the right, and `centres` reach [`MERGE_REACH`] beyond those that the window sees.
+    pub fn with_neighbours(pieces: Pieces, neighbours: &[RimFragments], centres: &Centres) -> Self {
         let joined = pieces.join(neighbours);
         dispatch!(pieces.fragments.simd.level, simd => begin(simd, pieces.fragments, joined, centres))
     }
 
-    /// For a tile that settles its orphans by itself. Pixels of the window outside the tile belong to
-    /// finished segments, which keep whatever is connected to them and no other piece.
-    pub fn alone(fragments: Fragments, centres: &Centres) -> Self {
-        let (tile, own_cells) = (fragments.tile, fragments.tile.cells(fragments.step));
+    /// Creates the state of a tile that merges its orphans by itself. Pixels of the window outside the
+    /// tile belong to finished segments, which keep whatever is connected to them and no other piece.
+    pub fn isolated(fragments: Fragments, centres: &Centres) -> Self {
+        let tile = fragments.tile;
+        let own_cells = tile.cells(fragments.step);
         let mut anchored = Vec::new();
         fragments.for_each_on_rim(|fragment, row, col, length| {
-            if fragment != VOID
+            if fragment != NO_DATA_FRAGMENT
                 && !(tile.contains(row, col) && tile.contains(row, col + length - 1))
             {
                 anchored.push(fragment);
@@ -159,42 +156,43 @@ impl Adoption {
     }
 
     /// Finds each orphan's best segment here, and returns those that other tiles may need.
-    pub fn offers(&mut self) -> Vec<Offer> {
+    pub fn propose(&mut self) -> Vec<MergeCandidate> {
         let (states, slots) = (&mut self.states[..], &self.slots);
         for &[one, other] in &self.contacts {
             let (first, second) = (states[one as usize], states[other as usize]);
-            states[one as usize].bid = first.bid.min(slots.bid(first.centre, second.segment));
-            states[other as usize].bid = second.bid.min(slots.bid(second.centre, first.segment));
+            states[one as usize].cost = first.cost.min(slots.cost(first.centre, second.segment));
+            states[other as usize].cost = second.cost.min(slots.cost(second.centre, first.segment));
         }
-        let offers =
-            self.shared.iter().map(|(&piece, &at)| Offer { piece, bid: states[at as usize].bid });
-        offers.filter(|offer| offer.bid != NO_BID).collect()
+        let candidates = self
+            .shared
+            .iter()
+            .map(|(&piece, &at)| MergeCandidate { piece, cost: states[at as usize].cost });
+        candidates.filter(|candidate| candidate.cost != NO_COST).collect()
     }
 
-    /// Gives each orphan the best segment found for it, here or in `offers`.
-    pub fn settle(&mut self, offers: impl IntoIterator<Item = Offer>) {
+    /// Merges each orphan into the best segment found for it, here or among `candidates`.
+    pub fn merge(&mut self, candidates: impl IntoIterator<Item = MergeCandidate>) {
         let (states, slots) = (&mut self.states[..], &self.slots);
-        for offer in offers {
-            if let Some(&at) = self.shared.get(&offer.piece) {
-                states[at as usize].bid = states[at as usize].bid.min(offer.bid);
+        for candidate in candidates {
+            if let Some(&at) = self.shared.get(&candidate.piece) {
+                states[at as usize].cost = states[at as usize].cost.min(candidate.cost);
             }
         }
         keep_where(&mut self.orphans, |&(at, _)| {
             let state = &mut states[at as usize];
-            if state.bid != NO_BID {
+            if state.cost != NO_COST {
                 state.segment = slots.winner(*state);
             }
-            state.bid == NO_BID
+            state.cost == NO_COST
         });
         self.shared.retain(|_, at| states[*at as usize].segment == ORPHAN);
         keep_where(&mut self.contacts, |&pair| has_orphan(states, pair));
     }
 
-    /// The tile's segments, with each orphan left as one of its own.
+    /// Returns the tile's segments. Each unmerged orphan is one of its own.
     pub fn finish(self) -> Segments {
-        let Self {
-            simd, step, tile, window, runs, of_run, slots, states, orphans, occupied, ..
-        } = self;
+        let Self { fragments, slots, states, orphans, occupied, .. } = self;
+        let Fragments { step, tile, .. } = fragments;
         let mut keys = Vec::new();
         let mut of_slot = vec![0; slots.cells.area()];
         let mut of_fragment = vec![0; states.len()];
@@ -221,16 +219,22 @@ impl Adoption {
         }
         owned.retain(|key| tile.cells(step).contains(key.cell.0, key.cell.1));
         owned.sort_unstable();
-        Segments { simd, tile, window, runs, of_run, of_fragment, keys, owned }
+        Segments { fragments, of_fragment, keys, owned }
     }
 }
 
 #[simd]
-fn begin<S: Simd>(_simd: S, fragments: Fragments, joined: Joined, centres: &Centres) -> Adoption {
-    let Fragments { simd, step, tile, window, runs, mut of_run, mut list, mut contacts } =
-        fragments;
-    let slots = Slots::new(centres_seen(window, step), centres);
-    let state = |centre| State { centre, segment: ORPHAN, bid: NO_BID };
+fn begin<S: Simd>(
+    _simd: S,
+    mut fragments: Fragments,
+    joined: Joined,
+    centres: &Centres,
+) -> OrphanMerger {
+    let mut list = std::mem::take(&mut fragments.list);
+    let mut contacts = std::mem::take(&mut fragments.contacts);
+    let slots = Slots::new(centres_seen(fragments.window, fragments.step), centres);
+    let of_run = &mut fragments.of_run[..];
+    let state = |centre| State { centre, segment: ORPHAN, cost: NO_COST };
     let mut states = vec![State { segment: NO_SEGMENT, ..state(0) }];
     states.extend(
         list[1..]
@@ -242,35 +246,21 @@ fn begin<S: Simd>(_simd: S, fragments: Fragments, joined: Joined, centres: &Cent
     }
     // Fragments that are connected only outside the window are one piece, and must act as one.
     let mut shared = FxHashMap::default();
-    let mut stand_ins: Vec<_> = (0..list.len() as u32).collect();
+    let mut representatives: Vec<_> = (0..list.len() as u32).collect();
     for (at, first) in joined.shared {
         list[at as usize].first = first;
-        stand_ins[at as usize] = *shared.entry(first).or_insert(at);
-        if stand_ins[at as usize] != at {
+        representatives[at as usize] = *shared.entry(first).or_insert(at);
+        if representatives[at as usize] != at {
             states[at as usize].segment = NO_SEGMENT;
         }
     }
-    of_run.iter_mut().for_each(|at| *at = stand_ins[*at as usize]);
+    of_run.iter_mut().for_each(|at| *at = representatives[*at as usize]);
     let mut orphans: Vec<_> = (0..).zip(list.iter().map(|part| part.first)).collect();
     keep_where(&mut orphans, |&(at, _)| states[at as usize].segment == ORPHAN);
     contacts.iter_mut().for_each(|pair| *pair = pair.map(|run| of_run[run as usize]));
     contacts.extend(of_run.windows(2).map(|pair| [pair[0], pair[1]]));
     keep_where(&mut contacts, |&pair| has_orphan(&states, pair));
-    let occupied = joined.occupied;
-    Adoption {
-        simd,
-        step,
-        tile,
-        window,
-        runs,
-        of_run,
-        slots,
-        states,
-        orphans,
-        shared,
-        contacts,
-        occupied,
-    }
+    OrphanMerger { fragments, slots, states, orphans, shared, contacts, occupied: joined.occupied }
 }
 
 #[inline(always)]
@@ -278,8 +268,8 @@ fn has_orphan(states: &[State], [one, other]: [u32; 2]) -> bool {
     (states[one as usize].segment == ORPHAN) | (states[other as usize].segment == ORPHAN)
 }
 
-/// `Vec::retain` without a branch for each item, which would be mispredicted half the time. It gives
-/// memory back, since tiles wait long between rounds.
+/// Does `Vec::retain` without a branch for each item, which would be mispredicted half the time. It
+/// gives memory back, since tiles wait long between rounds.
 #[inline(always)]
 fn keep_where<T: Copy>(items: &mut Vec<T>, mut keep: impl FnMut(&T) -> bool) {
     let (all, mut kept) = (&mut items[..], 0);

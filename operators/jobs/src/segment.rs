@@ -1,0 +1,174 @@
+use swathflow_raster::source::{FillSearch, Labels, Mask, Scene, Selection};
+use swathflow_slic::{BLOCK, LABELS, Parameters, Segmentation, Segmented, Strategy};
+
+use crate::masking::NodataOption;
+use crate::prelude::*;
+use crate::regions::{Extras, RegionFiles, band_attributes, image_source, raster_over};
+use crate::step::{positive, raster_name};
+
+/// The indices of the labels, and of the labels before merging, among the step's outputs.
+const FINAL: usize = 0;
+const UNMERGED: usize = 1;
+
+/// Cut an image into superpixels
+#[derive(Clone, Debug, clap::Args, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct SegmentJob {
+    /// Rasters of any real type; the bands of all of them make the image
+    #[arg(required = true, value_name = "IMAGE")]
+    #[serde(skip)]
+    pub images: Vec<PathBuf>,
+    /// The labels: a UInt32 GeoTIFF, 1 to K, with 0 for no data
+    #[arg(short, long, value_name = "FILE")]
+    #[serde(skip)]
+    pub output: PathBuf,
+    /// The method's parameters.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub parameters: Parameters,
+    /// The pixels to segment.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub input: SceneOptions,
+    /// The files to write beside the labels.
+    #[command(flatten)]
+    #[serde(skip)]
+    pub extras: Extras,
+}
+
+/// The options that choose the bands and pixels of a scene.
+#[derive(Clone, Debug, Default, clap::Args, Serialize)]
+#[command(next_help_heading = "Input")]
+#[serde(rename_all = "kebab-case")]
+pub struct SceneOptions {
+    /// Only these bands, by name or by number from 1 through all the files [default: all but alpha]
+    #[arg(long, value_name = "B,...", value_delimiter = ',')]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub bands: Vec<String>,
+    /// The value that is no data.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub fills: NodataOption,
+    /// Keep only the pixels where this raster is not 0, or that Landsat's QA_PIXEL or Sentinel-2's SCL finds clear
+    #[arg(long, value_name = "FILE")]
+    #[serde(serialize_with = "crate::step::as_flag")]
+    pub mask: Option<PathBuf>,
+    /// Drop the pixels where the mask has one of these classes, and keep the rest, 0 included
+    #[arg(long, value_name = "V,...", value_delimiter = ',', allow_hyphen_values = true)]
+    #[arg(requires = "mask")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mask_values: Vec<f64>,
+    /// The size of a pixel, in the units of the CRS [default: the finest file's]
+    #[arg(long, value_name = "SIZE", value_parser = positive)]
+    pub resolution: Option<f64>,
+}
+
+impl SegmentJob {
+    /// Creates the job for one image, with the command's defaults.
+    pub fn new(image: PathBuf, output: PathBuf) -> Self {
+        let (parameters, input, extras) = Default::default();
+        Self { images: vec![image], output, parameters, input, extras }
+    }
+
+    fn open_scene(&self, fills: &FillSearch, options: &Options) -> Result<Scene> {
+        let SceneOptions { bands, mask, mask_values, resolution, .. } = self.input.clone();
+        let selection = Selection { bands, fills: fills.clone(), resolution, crop: options.crop };
+        let mut scene = Scene::open(&self.images, &selection)?;
+        options.narrow(&mut scene.extent, &scene.frame)?;
+        scene.refuse_tiles()?;
+        scene.mask = mask.map(|mask| Mask::open(&mask, &mask_values, &scene.frame)).transpose()?;
+        let bands = scene.bands.len();
+        if self.parameters.lab && bands != 3 {
+            bail!(
+                "--lab needs red, green and blue, and the image has {bands} band(s); choose three with --bands"
+            );
+        }
+        Ok(scene)
+    }
+}
+
+impl Job for SegmentJob {
+    fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
+        let is_seamless = self.parameters.strategy == Strategy::Seamless;
+        if is_seamless && self.parameters.tolerance.is_some() {
+            return Err(Error::usage(
+                "--tolerance stops tiles one by one, so it needs another --strategy than seamless",
+            ));
+        }
+        let fills = self.input.fills.search();
+        let mut scene = self.open_scene(&fills, options)?;
+        scene.readers = resources.workers;
+        let scene = Arc::new(scene);
+        let budget = resources.budget();
+        let tile = options.tile.map(|edge| edge as usize);
+        let mut plan = Segmentation::plan(image_source(&scene), &self.parameters, tile, &budget)?;
+        plan.simd = resources.simd;
+
+        let layer = Layer::new::<u32>(raster_name(&self.output)?, "superpixel labels, from 1");
+        let labels = raster_over(&scene, layer.holding(LABELS));
+        let stored = Extent::stored(labels.size, BLOCK);
+        let mut outputs = vec![Output::file(&self.output, Contents::Rasters(labels.clone()))];
+        let unmerged = self.output.with_extension("unmerged");
+        outputs.extend(plan.merges().then(|| Output::file(&unmerged, Contents::Scratch(labels))));
+        let files = (self.extras != Extras::default()).then(|| RegionFiles {
+            extras: self.extras.clone(),
+            adjacency: None,
+            scene: Arc::clone(&scene),
+            attributes: band_attributes(&scene),
+            step: Some(self.parameters.step as usize),
+        });
+        let extras =
+            files.map(|files| files.plan(&stored, 0, resources, &mut outputs)).transpose()?;
+
+        let mut manifest = manifest("segment", self, options, &scene.files());
+        if !is_seamless {
+            manifest.parameters.insert("tile".to_owned(), plan.tiles().tile().rows.into());
+        }
+        let extras_memory = extras.iter().map(|extras| budget.needed(&extras.pass.footprint));
+        let step = Step {
+            manifest,
+            outputs,
+            tiles: plan.tiles().clone(),
+            memory: extras_memory.fold(plan.memory(&budget), usize::max),
+            resumable: true,
+            facts: [("bands".to_owned(), scene.bands.len().into())].into(),
+            warnings: extras.iter().flat_map(|extras| extras.warnings.clone()).collect(),
+            work: Box::new(move |run| {
+                if plan.merges() || extras.is_some() {
+                    run.check_shared(FINAL)?;
+                }
+                let Segmented { count, largest_extent, .. } = write_labels(&plan, run)?;
+                run.fact("segments", count);
+                let Some(extras) = extras else { return Ok(()) };
+                extras.write(run, &read_back(run, FINAL)?, largest_extent).map(drop)
+            }),
+        };
+        Ok(step.reporting_fills(fills))
+    }
+}
+
+/// Runs the passes of `plan`, with the step's notes as checkpoints.
+fn write_labels(plan: &Segmentation, run: &mut Run) -> Result<Segmented> {
+    let output = if plan.merges() { UNMERGED } else { FINAL };
+    let notes = run.notes(output);
+    let start = plan.survey(run, notes.as_ref().and_then(|notes| notes.read()))?;
+    run.tag("SLIC_COMPACTNESS", serde_json::json!(start.metric.compactness()));
+    run.fact("compactness", start.metric.compactness());
+    let sink = run.sink(output, plan.tiles())?;
+    let segmented = plan.label(run, start, sink, move |checkpoint| {
+        notes.as_ref().map_or(Ok(()), |notes| notes.write(checkpoint))
+    })?;
+    if segmented.count == 0 {
+        run.warn("no pixel has data, so there are no segments".to_owned());
+    }
+    if !plan.merges() {
+        return Ok(segmented);
+    }
+    let unmerged = read_back(run, UNMERGED)?.source();
+    let sink = run.sink(FINAL, plan.tiles())?;
+    plan.merge(run, segmented, unmerged, sink)
+}
+
+fn read_back(run: &Run, output: usize) -> Result<Labels> {
+    Labels::open(&run.read_back(output, 0)?, None)
+}

@@ -1,0 +1,204 @@
+use std::sync::Arc;
+
+use swathflow_tiles::prelude::*;
+use swathflow_tiles::{Lookahead, slack};
+
+use super::image::{BLOCK, ImageSource, MEANS};
+use crate::largest_extent;
+use crate::regions::{
+    Completion, DescribeRegions, LabelledTile, PaintMeans, Region, RegionBatch, RegionProperties,
+    RegionSettings, TakeCensus,
+};
+
+const LABEL_WINDOW: Shape = Shape::new(256, 1024);
+
+/// The least height of a tile of a striped image. Thinner tiles would cut every segment into many parts.
+const MIN_ROWS: usize = 64;
+
+/// The bytes of a tile's runs, parts, outlines and lines of text, for each pixel of a scene with much texture.
+const RESULT_BYTES: usize = 16;
+
+/// The work that a [`RegionPass`] is planned for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RegionRequest {
+    /// The properties to measure beside the bands' statistics.
+    pub properties: RegionProperties,
+    /// The width of a typical segment in pixels, for the estimate of memory.
+    pub step: usize,
+    /// The pixels of labels that the caller needs around each tile. It gets at least one.
+    pub halo: usize,
+    /// Whether the layer [`MEANS`] will be painted.
+    pub paints_means: bool,
+    /// The bytes that the caller holds in a process meanwhile.
+    pub reserved: usize,
+}
+
+/// A pass that measures every region of a label image over the bands of another, within a memory budget.
+///
+/// Labels are read in windows that suit their blocks, and regrouped into tiles that suit the image's.
+#[derive(Clone, Debug)]
+pub struct RegionPass {
+    /// The tiles, and the measurements. Labels count as connected until [`take_census`](Self::take_census).
+    pub settings: RegionSettings,
+    /// The memory that the pass takes.
+    pub footprint: Footprint,
+    pub(super) windows: Grid,
+    bands: usize,
+    halo: Shape,
+    /// The number of tiles in work beyond the first that is unfinished.
+    spare: usize,
+}
+
+type Stream<'scope, D> = StreamVec<'scope, u64, D>;
+
+impl RegionPass {
+    /// Chooses the fastest split that fits `budget`, for `labels` that lie over `image`.
+    ///
+    /// # Errors
+    ///
+    /// Fails, naming `work`, if no split fits.
+    pub fn plan(
+        image: &ImageSource,
+        labels: &Extent,
+        request: &RegionRequest,
+        budget: &Budget,
+        work: &str,
+    ) -> Result<Self> {
+        let (size, bands) = (labels.size(), image.bands);
+        let step = request.step.max(1);
+        let halo = Shape::square(request.halo.max(1));
+        let band_groups = bands.div_ceil(16).max(1);
+        let wanted = match image.extent.striped {
+            true => {
+                Shape::new(MIN_ROWS.max(LABEL_WINDOW.area() / size.cols) / band_groups, size.cols)
+            }
+            false => Shape::new(LABEL_WINDOW.rows, LABEL_WINDOW.cols / band_groups),
+        };
+        // A segment's parts, and each band's statistics in them, as values and as text.
+        let segment_bytes = 600 + 320 * bands;
+        let pixel_bytes = segment_bytes / (step * step);
+        let open_segments = size.cols * (400 + segment_bytes / step);
+        let means = usize::from(request.paints_means);
+        // A block of means, as tiles, laid out and compressed.
+        let means_block = means * 3 * BLOCK.area() * bands * size_of::<f32>();
+        let split = |(parts, spare)| {
+            let tiles = image.extent.windows(wanted, parts);
+            let windows = labels.windows(LABEL_WINDOW, 1).placed_like(&tiles);
+            let tile = tiles.tile().within(size);
+            let read =
+                Lookahead::new(&windows, &tiles, spare, |rect| rect.grow(halo)).pixels_held();
+            let admitted = Lookahead::new(&tiles, &tiles, spare, |rect| rect).pixels_ahead();
+            let unpainted_rows = (2 * tile.rows + BLOCK.rows + largest_extent(step)).min(size.rows);
+            let mut footprint = Footprint {
+                in_flight: 4 * read
+                    + admitted * (RESULT_BYTES + pixel_bytes + image.bytes_per_pixel)
+                    + means * (4 + 3 * bands) * unpainted_rows * size.cols
+                    + open_segments,
+                working: (image.reading_bytes)(tile.area())
+                    + tile.area() * (24 + pixel_bytes)
+                    + means_block,
+                cache: image.extent.cache_bytes(&tiles, image.bytes_per_pixel, budget.workers)
+                    + labels.cache_bytes(&windows, 8, budget.workers),
+                fixed: request.reserved,
+            };
+            image.widen_cache(&mut footprint, budget);
+            let settings =
+                RegionSettings { properties: request.properties, ..RegionSettings::new(&tiles) };
+            (Self { settings, footprint, windows, bands, halo, spare }, footprint)
+        };
+        let choices = [(1, 2 * budget.peers()), (1, 0), (2, 0), (4, 0), (16, 0)];
+        let work = format!("{work} on {size} pixels of {bands} band(s)");
+        Ok(budget.first_that_fits(choices.into_iter().map(split), &work)?.0)
+    }
+
+    /// Counts each label's pixels in a pass of its own, so that labels need not be connected.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the source does, or if a worker gets more than `max_labels` labels.
+    pub fn take_census(
+        &mut self,
+        executor: &mut impl Executor,
+        labels: Source<Tile<u32>>,
+        max_labels: usize,
+    ) -> Result<()> {
+        let windows = self.windows.clone();
+        let counts =
+            executor.dataflow_to_end("counting", self.footprint.cache, move |scope, status| {
+                read_tiles(scope, &windows, &Flow::new(&windows, status), status, labels.reader())
+                    .take_census(max_labels, status)
+            })?;
+        self.settings.completion = Completion::Counted(Arc::new(counts.records));
+        Ok(())
+    }
+
+    /// Measures the regions of `labels` over `rasters`. Returns their number, and this member's records.
+    ///
+    /// `consume` gets the tiles and the finished regions. It gives each batch's [`tile`](RegionBatch::tile)
+    /// once it has dealt with the batch, which admits more input, and any records of its own. `means` is the
+    /// sink for the layer [`MEANS`], with the most rows that a region spans.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a source, the sink or an operator of `consume` does.
+    pub fn run<R: Send + 'static>(
+        &self,
+        executor: &mut impl Executor,
+        stage: &'static str,
+        (labels, rasters): (Source<Tile<u32>>, Source<Vec<ImageTile>>),
+        means: Option<(Arc<dyn Sink>, usize)>,
+        consume: impl for<'scope> Fn(
+            Stream<'scope, LabelledTile>,
+            Stream<'scope, RegionBatch>,
+            &Status,
+        ) -> (Stream<'scope, Rect>, Stream<'scope, R>)
+        + Send
+        + Sync
+        + 'static,
+    ) -> Result<(u64, Vec<R>)> {
+        const REGIONS: &str = "regions described";
+        let Self { settings, footprint, windows, bands, halo, spare } = self.clone();
+        let tiles = settings.grid.clone();
+        let peers = executor.budget().peers();
+        let reading = Window::new(&windows, &tiles, spare, |rect| rect.grow(halo));
+        let measuring = Window::new(&tiles, &tiles, spare, |rect| rect);
+        let means = means.map(|(sink, extent)| {
+            let (blocks, right) = (sink.blocks(), tiles.size().cols);
+            let needs = |rect| Rect { right, ..tiles.cover(rect).grow(Shape::square(extent)) };
+            (sink, Window::new(&tiles, &blocks, slack(&blocks, &tiles, peers), needs))
+        });
+        let paints_means = means.is_some();
+        let output = executor.dataflow_to_end(stage, footprint.cache, move |scope, status| {
+            let [read_gate, measure_gate] = [&windows, &tiles].map(|grid| Flow::new(grid, status));
+            let (mut read, totals) = (rasters.reader(), status.clone());
+            let partitions = read_tiles(scope, &windows, &read_gate, status, labels.reader())
+                .exchange_halo(&tiles, halo, status)
+                .admit(&measure_gate);
+            let labelled = (partitions.clone())
+                .work("Read", status, move |labels| read(labels.core).map(|bands| (labels, bands)));
+            let (batches, to_paint) =
+                labelled.clone().describe_regions(&settings, status).fork(move |batch| {
+                    totals.count(REGIONS, batch.regions.len() as u64);
+                    let painted =
+                        batch.regions.iter().filter(|_| paints_means).map(|(region, tiles)| {
+                            let bands = region.bands.clone();
+                            (
+                                Region { label: region.label, bands, ..Region::default() },
+                                tiles.clone(),
+                            )
+                        });
+                    let painted = Vec::from_iter(painted);
+                    (Some(batch), painted)
+                });
+            if let Some((sink, window)) = &means {
+                let painted = partitions.paint_means(to_paint, &tiles, bands, status);
+                let stored = sink.write(painted.map(|tile| Layers::of(MEANS, tile)), status);
+                stored.report(&measure_gate, window, sink.layer_count());
+            }
+            let (done, records) = consume(labelled, batches, status);
+            done.report(&read_gate, &reading, peers).report(&measure_gate, &measuring, peers);
+            records
+        })?;
+        Ok((output.totals.get(REGIONS).copied().unwrap_or_default(), output.records))
+    }
+}

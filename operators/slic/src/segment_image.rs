@@ -1,0 +1,137 @@
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+use swathflow_tiles::prelude::*;
+use swathflow_tiles::{collect_records, fold};
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::Operator;
+use timely::dataflow::operators::vec::Broadcast;
+
+use crate::levels::{LabelTiles, Levels, check_whole_cells};
+use crate::regions::{DescribeRegions, Merges, RegionSettings};
+use crate::settings::white_of;
+use crate::{Parameters, Survey, SurveyImage};
+
+/// The whole of a segmentation in one dataflow, for images that are not known beforehand.
+pub trait SegmentImage<'scope, T: ImageTime> {
+    /// Surveys each image of `bands` bands, labels it with its own metric, and merges small segments if
+    /// `parameters` ask for that. The labels are those of [`Segmentation`](crate::Segmentation) and of the
+    /// program, and come in the [`units`](crate::Strategy::units) of `tiles`, on their owners. For every
+    /// strategy but seamless, the edges of `tiles` must be multiples of the step.
+    ///
+    /// **It holds the whole image in memory**, each tile on the worker where it arrived, until the survey
+    /// is complete. So it gives nothing before the image's timestamp has passed, and must not lie between
+    /// an `admit` and its `report`. For CIELAB, white is the largest value of an integer type, or 1.
+    ///
+    /// ```
+    /// use swathflow_slic::prelude::*;
+    ///
+    /// let (size, parameters) = (Shape::new(60, 90), Parameters { step: 10, ..Parameters::default() });
+    /// let image = Tile::whole(ndarray::Array3::from_shape_fn((1, 60, 90), |(_, _, col)| u8::from(col < 43)));
+    /// let labels = run_locally(2, move |scope, status| {
+    ///     let grid = Grid::new(size, Shape::square(30));
+    ///     (grid.split(&image, scope.index(), scope.peers()).to_stream(scope))
+    ///         .map(|tile| Tile::new(tile.rect(), tile.view().mapv(|value| 0.5 * f32::from(value))))
+    ///         .segment_image(&grid, 1, &parameters, status)
+    ///         .collect_image(size, status)
+    /// })?;
+    /// assert!((0..60).all(|row| labels[0][[0, row, 42]] != labels[0][[0, row, 43]]));
+    /// # Ok::<(), Error>(())
+    /// ```
+    fn segment_image(
+        self,
+        tiles: &Grid,
+        bands: usize,
+        parameters: &Parameters,
+        status: &Status,
+    ) -> StreamVec<'scope, T, Tile<u32>>;
+}
+
+impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SegmentImage<'scope, T>
+    for StreamVec<'scope, T, D>
+{
+    fn segment_image(
+        self,
+        tiles: &Grid,
+        bands: usize,
+        &parameters: &Parameters,
+        status: &Status,
+    ) -> LabelTiles<'scope, T> {
+        if status.accept(parameters.check()).is_none() {
+            return self.flat_map(|_| None);
+        }
+        let step = parameters.step as usize;
+        let units = parameters.strategy.units(tiles, step);
+        status.accept(check_whole_cells(&units, step));
+        let image = self.map(Into::into).work("Convert", status, move |tile: ImageTile| {
+            let white = white_of(&tile);
+            parameters.colours(tile, white)
+        });
+        let settings = (image.clone().survey_image(step, bands, status))
+            .map(move |survey| parameters.metric(&survey))
+            .broadcast()
+            .map(move |metric| Rc::new(parameters.slic(metric)));
+        let quantised = with_summary(image, settings.clone())
+            .work("Quantise", status, |(slic, tile)| slic.quantise(&tile))
+            .exchange_halo(&units, Shape::default(), status);
+        let levels = with_summary(quantised, settings);
+        let any_image = parameters.slic(Survey::new(step, bands).metric(None));
+        let labels = parameters.strategy.label(levels.clone(), tiles, &any_image, status);
+        match parameters.merge_below() {
+            Some(min_size) => merge_small(labels, levels, &units, min_size, status),
+            None => labels,
+        }
+    }
+}
+
+fn merge_small<'scope, T: ImageTime>(
+    labels: LabelTiles<'scope, T>,
+    levels: Levels<'scope, T>,
+    units: &Grid,
+    min_size: u64,
+    status: &Status,
+) -> LabelTiles<'scope, T> {
+    let own_levels = fold(levels, Pipeline, HashMap::new(), status, |all, (_, tile)| {
+        all.insert(tile.id, ImageTile::from(tile.assemble()));
+        Ok(())
+    });
+    let with_halos = labels.clone().exchange_halo(units, Shape::square(1), status);
+    let mut settings = RegionSettings::new(units);
+    settings.properties.neighbours = true;
+    let summaries = with_summary(with_halos, own_levels.map(Rc::new))
+        .flat_map(|(all, labels)| all.get(&labels.id).map(|levels| (labels, vec![levels.clone()])))
+        .describe_regions(&settings, status)
+        .map(move |batch| batch.summaries(min_size));
+    let merges = collect_records(summaries, status)
+        .work("Merge", status, move |all| Ok(Merges::find(all.concat(), min_size)))
+        .broadcast();
+    with_summary(labels, merges.map(Rc::new)).work("Relabel", status, |(merges, tile)| {
+        Ok(Tile::from_plane(tile.rect(), merges.relabel(tile.plane_view(0))))
+    })
+}
+
+/// Holds each image's records on their worker until that has the image's one summary, and pairs them with it.
+/// An image without a summary has failed, and its records are dropped.
+fn with_summary<'scope, T: ImageTime, D: 'static, S: 'static>(
+    records: StreamVec<'scope, T, D>,
+    summaries: StreamVec<'scope, T, Rc<S>>,
+) -> StreamVec<'scope, T, (Rc<S>, D)> {
+    records.binary_frontier(summaries, Pipeline, Pipeline, "WithSummary", |_, _| {
+        let (mut known, mut waiting) = (BTreeMap::new(), Vec::new());
+        move |(records, records_frontier), (summaries, summaries_frontier), output| {
+            summaries.for_each(|time, batch| known.extend(time.least().cloned().zip(batch.pop())));
+            records.for_each(|time, batch| {
+                waiting.extend(time.retain_least(0).map(|time| (time, std::mem::take(batch))));
+            });
+            waiting.retain_mut(|(time, batch)| {
+                let Some(summary) = known.get(time.time()) else {
+                    return summaries_frontier.less_equal(time.time());
+                };
+                let paired = batch.drain(..).map(|record| (Rc::clone(summary), record));
+                output.session(time).give_iterator(paired);
+                false
+            });
+            known.retain(|image, _| records_frontier.less_equal(image));
+        }
+    })
+}
