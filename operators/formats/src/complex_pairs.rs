@@ -4,7 +4,12 @@ use std::collections::BTreeMap;
 
 use crate::prelude::*;
 
-/// The complex GeoTIFF and ENVI files of `folder` that have two dates in their name, by those dates.
+/// Lists the complex GeoTIFF and ENVI files of `folder` that have two dates in their name, by those dates.
+///
+/// # Errors
+///
+/// Fails if there is none, if one cannot be opened or has its later date first, or if two have the
+/// same dates.
 pub fn list_interferograms(folder: &Path) -> Result<BTreeMap<[Date; 2], PathBuf>> {
     let (folders, mut found) = (Folders::default(), BTreeMap::new());
     for path in folders.list(folder)? {

@@ -27,7 +27,8 @@ const LAYERS: [NamedLayer; 10] = [
 /// Opens the geometry that a processor put beside the image of `frame`, if any did.
 ///
 /// # Errors
-/// If there is some that cannot be read, or does not fit `frame`.
+///
+/// Fails if there is some that cannot be read, or does not fit `frame`.
 pub fn geometry_beside(frame: &GeoGrid) -> Result<Geometry> {
     Geometry::open(&Search::default().geometry_beside(&frame.file, frame)?, frame)
 }
@@ -35,7 +36,8 @@ pub fn geometry_beside(frame: &GeoGrid) -> Result<Geometry> {
 /// Opens the geometry of `frame` at a `path` that the user names: its file or folder, or a project.
 ///
 /// # Errors
-/// If there is none, or it cannot be read, or does not fit `frame`.
+///
+/// Fails if there is none, or it cannot be read, or does not fit `frame`.
 pub fn geometry_in(path: &Path, frame: &GeoGrid) -> Result<Geometry> {
     let (search, is_file) = (Search::default(), vsi::is_file(path));
     let files =
@@ -95,7 +97,7 @@ fn named_in(folder: &Path, frame: &GeoGrid, folders: &Folders) -> Result<Vec<Pat
     Ok(homes.map(files).find(|it| !it.is_empty()).unwrap_or_else(statics))
 }
 
-/// Also knows the names of OPERA's layers, which end in `_los_east.tif` and the like.
+/// Tells whether `path` has one of `names`, also at the end of an OPERA name such as `_los_east.tif`.
 fn is_named(path: &Path, names: &[&str]) -> bool {
     let own = lower_name(path);
     if !opera::is_static(&own) {

@@ -24,7 +24,7 @@ pub(crate) fn image(
     Some(Address { georeferencing: grid.clone(), ..Address::array(path, array, 0) })
 }
 
-/// The first stamp in its name or, where that has no time, the start that is `stored` under `key`.
+/// Dates `slc` by the start time that is `stored` under `key`, unless its name has a time or another day.
 pub(crate) fn add_start(slc: &mut Slc, stored: Option<String>, key: &str) {
     let Some(start) = stored.and_then(|stamp| Date::from_stamp(&stamp)) else { return };
     if slc.taken.as_ref().is_none_or(|it| it.value.time.is_none() && it.value.day == start.day) {
@@ -32,7 +32,8 @@ pub(crate) fn add_start(slc: &mut Slc, stored: Option<String>, key: &str) {
     }
 }
 
-/// From the arrays of `group` that hold the pixels' centres, their spacing and, unless it is known, the `epsg` code.
+/// Builds the map grid from the arrays of `group` that hold the pixels' centres and spacing.
+/// Without an `epsg` code, the file's is used.
 pub(crate) fn map_grid(
     file: &Hdf5File,
     group: &str,

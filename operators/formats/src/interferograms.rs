@@ -6,7 +6,8 @@ use std::rc::Rc;
 use crate::prelude::*;
 use crate::processors::{ask, gather};
 
-/// A file's name without its format's extension, split before the last dot: `a.int.tif` is `a` and `int`.
+/// Returns a file's name without its format's extension, split before the last dot: `a.int.tif` is
+/// `a` and `int`.
 fn name_and_kind(path: &Path) -> (String, String) {
     let is_format = |extension: &std::ffi::OsStr| {
         ["tif", "tiff", "vrt", "img", "bsq", "dat", "bin", "grd"]
@@ -28,7 +29,7 @@ fn name_and_kind(path: &Path) -> (String, String) {
     )
 }
 
-/// `NAME.cor.tif` beside the interferogram, or the same in its own format.
+/// Returns `NAME.cor.tif` beside the interferogram, or the same in its own format.
 fn coherence_beside(path: &Path, folders: &Folders) -> Option<PathBuf> {
     let (name, own) =
         (name_and_kind(path).0, path.extension().unwrap_or_default().to_string_lossy());
@@ -37,7 +38,7 @@ fn coherence_beside(path: &Path, folders: &Folders) -> Option<PathBuf> {
     candidates.into_iter().find_map(|name| folders.beside(path, &name))
 }
 
-/// What its results are named after. One in a pair's folder takes the dates from that.
+/// Returns the name that the results of `path` get. A file in a pair's folder takes that folder's dates.
 fn output_name(path: &Path) -> String {
     let (own, folder) = (name_and_kind(path).0, parent_name(path));
     match Date::pair_in(&own).is_none() && names_a_pair(&folder).is_some() {
@@ -73,11 +74,11 @@ fn wrapped_under(folder: &Path, search: &Search) -> Result<Vec<PathBuf>> {
 
 /// An interferogram or a wrapped phase that [`list_wrapped`] found.
 pub struct WrappedFile {
-    /// The file.
+    /// The path of the file.
     pub path: PathBuf,
-    /// The name that its results get.
+    /// The name that the file's results get.
     name: String,
-    /// Its description, if it is part of a processor's product.
+    /// The file's description, if a processor's product includes it.
     product: Option<PairLayer>,
     search: Rc<Search<'static>>,
 }
@@ -108,7 +109,7 @@ impl WrappedFile {
     }
 }
 
-/// The same as [`output_name`], with a product's dates if that lacks them.
+/// Returns the [`output_name`], with a product's dates in front if it has none.
 fn dated_name(path: &Path, layer: &PairLayer) -> String {
     let own = output_name(path);
     match layer.dates.as_ref().filter(|_| Date::pair_in(&own).is_none()) {
@@ -139,7 +140,11 @@ fn loose_layer(path: &Path, needs_coherence: bool, search: &Search) -> Result<Pa
     Ok(PairLayer { coherence: beside.map(|it| search.address_of(&it)).transpose()?, ..layer })
 }
 
-/// The interferograms that `inputs` name. A folder gives its `NAME.int.tif` and `NAME.int`, by name.
+/// Lists the interferograms that `inputs` name. A folder gives its `NAME.int.tif` and `NAME.int`, by name.
+///
+/// # Errors
+///
+/// Fails if a folder holds none, or if the results of two would have the same name.
 pub fn list_wrapped(inputs: &[PathBuf]) -> Result<Vec<WrappedFile>> {
     let search = Rc::new(Search::default());
     let (folders, mut paths) = (&search.folders, Vec::new());

@@ -10,7 +10,7 @@ impl Search<'_> {
         ask(|processor| processor.product(path, self))
     }
 
-    /// The same for a file that stands for one layer.
+    /// Describes the first layer of `path`, if it is part of a processor's product.
     pub(crate) fn product_layer(&self, path: &Path) -> Result<Option<PairLayer>> {
         Ok(self.product(path)?.into_iter().flatten().next())
     }

@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 
-/// The last word that says anything decides, as in `D1_D2.int.unw.conncomp.tif`.
+/// Guesses what a file holds. The last word that says anything decides, as in `D1_D2.int.unw.conncomp.tif`.
 pub(crate) fn role_by_name(path: &Path) -> Option<Role> {
     let said = |word: &str| match word {
         "unw" | "unwrapped" => Some(Role::Unwrapped),
@@ -15,7 +15,7 @@ pub(crate) fn role_by_name(path: &Path) -> Option<Role> {
     lower_name(path).rsplit(|letter: char| !letter.is_ascii_alphabetic()).find_map(said)
 }
 
-/// The two dates in a file's name or else in its folder's, as they stand there.
+/// Returns the two dates in a file's name or else in its folder's, as they stand there.
 pub(crate) fn dates_in_name(path: &Path) -> Option<[Date; 2]> {
     Date::pair_in(&name(path)).or_else(|| names_a_pair(&parent_name(path)))
 }
@@ -24,7 +24,7 @@ pub(crate) fn days([one, other]: [Date; 2]) -> [jiff::civil::Date; 2] {
     [one.day.min(other.day), one.day.max(other.day)]
 }
 
-/// ISCE2's geocoded copy of a file, as in `filt_fine.unw.geo`.
+/// Tells whether `path` is ISCE2's geocoded copy of a file, as in `filt_fine.unw.geo`.
 fn is_geocoded_copy(path: &Path) -> bool {
     lower_name(path).trim_end_matches(".vrt").ends_with(".geo")
 }
@@ -37,7 +37,7 @@ pub(crate) fn raw_binary(path: &Path) -> Option<PathBuf> {
     is_raw.then_some(binary)
 }
 
-/// The rasters of a folder, by name.
+/// Lists the rasters of a folder, by name.
 pub(crate) fn rasters_in(folder: &Path, folders: &Folders) -> Result<Vec<PathBuf>> {
     const RASTERS: [&str; 10] =
         ["tif", "tiff", "img", "bsq", "vrt", "unw", "cor", "cc", "conncomp", "geo"];
@@ -46,7 +46,7 @@ pub(crate) fn rasters_in(folder: &Path, folders: &Folders) -> Result<Vec<PathBuf
     Ok(paths)
 }
 
-/// The same with those in the folders of its pairs.
+/// Lists the rasters of `folder` and of its pairs' folders.
 pub(crate) fn rasters_under(folder: &Path, folders: &Folders) -> Result<Vec<PathBuf>> {
     let mut paths = rasters_in(folder, folders)?;
     for inner in folders.list(folder)? {
@@ -60,7 +60,7 @@ pub(crate) fn rasters_under(folder: &Path, folders: &Folders) -> Result<Vec<Path
     Ok(paths)
 }
 
-/// Those with `unw` in their name, or else those named after two dates and nothing else that we know.
+/// Lists the rasters with `unw` in their name, or else those named after two dates and no known kind.
 pub(crate) fn unwrapped_under(folder: &Path, folders: &Folders) -> Result<Vec<PathBuf>> {
     let all = rasters_under(folder, folders)?;
     let tests: [fn(&Path) -> bool; 3] = [
@@ -77,7 +77,7 @@ pub(crate) fn unwrapped_under(folder: &Path, folders: &Folders) -> Result<Vec<Pa
 #[derive(Default)]
 pub(crate) struct Companions(std::collections::HashMap<(String, bool), Vec<PathBuf>>);
 
-/// The dates in the name or, without any, the name up to its first dot.
+/// Returns what a file shares with its phase: its dates or else its stem, and whether it is geocoded.
 fn key(path: &Path, dates: Option<[Date; 2]>) -> (String, bool) {
     let name = match dates_in_name(path).or(dates) {
         Some([one, other]) => format!("{}_{}", one.min(other), one.max(other)),
@@ -96,7 +96,7 @@ impl Companions {
         }
     }
 
-    /// Of several, the one whose path starts most like that of `phase`. Its name may lack its `dates`.
+    /// Finds the file whose path starts most like that of `phase`, whose name may lack its `dates`.
     pub fn of(&self, phase: &Path, dates: Option<[Date; 2]>) -> Result<Option<&Path>> {
         let likeness = |path: &Path| {
             let [one, other] = [path, phase].map(|path| path.as_os_str().as_encoded_bytes());
@@ -121,7 +121,7 @@ impl Companions {
     }
 }
 
-/// `path` itself, or the files down to `depth` within it.
+/// Lists the files down to `depth` within the folder `path`, or else `path` itself.
 pub(crate) fn files_below(path: &Path, depth: usize, folders: &Folders) -> Vec<PathBuf> {
     match (vsi::is_folder(path), depth) {
         (false, _) => vec![path.to_owned()],

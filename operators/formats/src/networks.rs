@@ -12,7 +12,8 @@ use crate::processors::{PROCESSORS, gather};
 /// looked for beside them, and so is their coherence unless `coherence` names files or folders.
 ///
 /// # Errors
-/// If there are no pairs, or one cannot be read or does not fit the others. The message names it.
+///
+/// Fails if there are no pairs, or one cannot be read or does not fit the others. The message names it.
 pub fn open_pairs(
     inputs: &[PathBuf],
     coherence: &[PathBuf],
@@ -41,7 +42,7 @@ pub fn open_pairs(
     Ok(pairs)
 }
 
-/// Whether `folder` has files that are named as unwrapped pairs, sound or not.
+/// Tells whether `folder` has files that are named as unwrapped pairs, sound or not.
 pub fn has_pairs(folder: &Path) -> bool {
     Search::default().list_unwrapped(&[folder.to_owned()]).is_ok()
 }
@@ -182,7 +183,8 @@ impl Search<'_> {
     }
 }
 
-/// The satellites that have products pass over a place at one time of day on each track.
+/// Fails if the products are of several tracks. The satellites that have products pass over a place
+/// at one time of day on each track.
 fn check_one_track(phases: &[Listed]) -> Result<()> {
     const MOST_MINUTES: i64 = 5;
     let mut times = phases.iter().filter_map(|(path, layer)| {

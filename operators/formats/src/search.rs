@@ -17,7 +17,7 @@ pub(crate) struct Search<'a> {
     pub folders: Folders,
     /// The user's dates for the bands of one file.
     pub band_dates: Option<&'a [Date]>,
-    /// What the user says that two real bands are.
+    /// The meaning that the user gives to two real bands.
     pub parts: Option<Parts>,
     remembered: RefCell<Remembered>,
 }

@@ -14,11 +14,11 @@ const DEPTH: usize = 3;
 
 #[derive(Default)]
 pub(crate) struct FoundSlcs {
-    /// Each with whether the user named its file.
+    /// The SLCs, each with whether the user named its file.
     pub slcs: Vec<(Slc, bool)>,
-    /// What is no SLC.
+    /// The files that are not SLCs.
     pub others: Vec<PathBuf>,
-    /// What may be one, but has no date.
+    /// The files that may be SLCs, but have no date.
     pub undated: Vec<Slc>,
 }
 
@@ -33,7 +33,7 @@ impl FoundSlcs {
         self.slcs.iter().map(|(slc, _)| slc).filter(|slc| slc.defect != Some(SlcDefect::Real))
     }
 
-    /// Several files may lead to one image, as a header and its data do.
+    /// Drops duplicates. Several files may lead to one image, as a header and its data do.
     fn without_repeats(mut self) -> Self {
         let mut seen = BTreeSet::new();
         self.slcs.retain(|(slc, _)| seen.insert(slc.address.to_string()));
@@ -55,7 +55,7 @@ impl Search<'_> {
         Ok(Some(slcs.map(|slc| opera::with_burst(slc, &name(path))).collect()))
     }
 
-    /// What `inputs` hold. A fault in the files of a date in `exclude` is none.
+    /// Finds the SLCs that `inputs` hold. A fault in the files of a date in `exclude` is none.
     pub(crate) fn find(&self, inputs: &[PathBuf], exclude: &[Date]) -> Result<FoundSlcs> {
         let mut found = FoundSlcs::default();
         for input in inputs {
@@ -209,7 +209,7 @@ fn slcs_in_hdf5(path: &Path, search: &Search) -> Claim<Slc> {
     }
 }
 
-/// As in `t087_185683_iw2`.
+/// Tells whether a folder is named like `t087_185683_iw2`.
 fn names_a_burst(name: &str) -> bool {
     name.to_lowercase().replace(|it: char| it.is_ascii_digit(), "0").replace('-', "_")
         == "t000_000000_iw0"

@@ -8,38 +8,42 @@ use crate::prelude::*;
 use crate::processors::{PROCESSORS, tops};
 use crate::slc_search::FoundSlcs;
 
-/// What the user says of a stack. The default says nothing.
+/// The user's choices among the SLCs that are found. The default makes none.
 #[derive(Clone, Debug, Default)]
 pub struct StackSelection {
     /// The dates to leave out.
     pub exclude: Vec<Date>,
-    /// Where there are several.
+    /// The polarisation to take, where there are several.
     pub polarisation: Option<String>,
-    /// Where there are several.
+    /// The track to take, where there are several.
     pub track: Option<String>,
-    /// Where there are several.
+    /// The burst, swath or frame to take, where there are several.
     pub burst: Option<String>,
     /// Whether to take the newest of the files of one acquisition, and not to refuse them.
     pub newest: bool,
     /// The date of each band of a file that holds the whole stack.
     pub band_dates: Option<Vec<Date>>,
-    /// What files of two real bands hold.
+    /// The meaning of files with two real bands.
     pub parts: Option<Parts>,
-    /// In a folder that is still filling: the files that do not count. A date to exclude may be yet to come.
+    /// The files to ignore, in a folder that is still filling. A date to exclude may be yet to come.
     pub set_aside: Option<BTreeSet<PathBuf>>,
 }
 
-/// What was found of a stack.
+/// The SLCs that were found for a stack.
 #[derive(Clone, Debug)]
 pub struct Listing {
-    /// For each burst, swath or frame, its images in order of time. Most stacks have one.
+    /// The images of each burst, swath or frame, in order of time. Most stacks have one.
     pub bursts: Vec<Vec<DatedSlc>>,
-    /// Files in its folders that look like another date's, and were not taken.
+    /// The files that look like another date's, and were not taken.
     pub passed_over: Vec<PathBuf>,
 }
 
 impl Listing {
-    /// The images of its only burst.
+    /// Returns the images of the only burst.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there are several bursts.
     pub fn slcs(&self) -> Result<&[DatedSlc]> {
         match &self.bursts[..] {
             [only] => Ok(only),
@@ -49,7 +53,11 @@ impl Listing {
         }
     }
 
-    /// The images of each burst, under one name for each pass. Several must all have every pass.
+    /// Returns the images of each burst, with the first burst's date for each pass.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a burst lacks a date that another has.
     pub fn passes(&self) -> Result<Vec<Vec<DatedSlc>>> {
         let label = |burst: &[DatedSlc]| {
             burst[0].slc.burst.clone().unwrap_or("the files that name no burst".to_owned())
@@ -84,7 +92,7 @@ impl Listing {
             .collect())
     }
 
-    /// What the user should know of it.
+    /// Lists the warnings about files that were passed over or are in doubt.
     pub fn warnings(&self) -> Vec<String> {
         let passed_over = self.passed_over.first().map(|first| {
             format!(
@@ -98,7 +106,12 @@ impl Listing {
     }
 }
 
-/// The stack that `inputs` hold: folders that a processor wrote, or files.
+/// Finds the stack that `inputs` hold, which are a processor's folders or files.
+///
+/// # Errors
+///
+/// Fails if there is no SLC, if a file has no date or shares one with another, or if the selection
+/// leaves none or is ambiguous.
 pub fn list_stack(inputs: &[PathBuf], wanted: &StackSelection) -> Result<Listing> {
     let FoundSlcs { slcs, mut others, undated } = find(inputs, wanted)?;
     let named = |path: &Path| Date::in_name(&name(path));
@@ -148,7 +161,11 @@ pub fn list_stack(inputs: &[PathBuf], wanted: &StackSelection) -> Result<Listing
     })
 }
 
-/// The one SLC at `path`, which needs no date.
+/// Describes the one SLC at `path`, which needs no date.
+///
+/// # Errors
+///
+/// Fails if the file does not hold exactly one SLC that matches the selection.
 pub fn find_slc(path: &Path, wanted: &StackSelection) -> Result<Slc> {
     let search = Search::new(Folders::default(), None, wanted.parts);
     let found = search.slcs(path, true)?.unwrap_or_default().into_iter().map(|slc| (slc, true));
@@ -165,7 +182,7 @@ fn find(inputs: &[PathBuf], wanted: &StackSelection) -> Result<FoundSlcs> {
     Search::new(folders, band_dates, wanted.parts).find(inputs, &wanted.exclude)
 }
 
-/// With a date that is not among `days`, or eight digits that are a slip for one.
+/// Tells whether `name` has a date that is not among `days`, or eight digits that may be a mistyped date.
 fn looks_like_another_date(name: &str, days: &BTreeSet<jiff::civil::Date>) -> bool {
     let mut dates = Date::find_all(name).take(1 + usize::from(Date::is_pair(name))).peekable();
     match dates.peek() {
@@ -179,8 +196,8 @@ fn choose(what: &str, options: BTreeSet<&String>) -> Error {
     Error::failed(format!("the input has more than one {what}: {options}; choose with --{what}"))
 }
 
-/// Those of the wanted track, burst and polarisation. Only bursts may be several. A date that
-/// lacks the polarisation is passed over.
+/// Keeps the SLCs of the selected track, burst and polarisation. Only bursts may be several. A date
+/// that lacks the polarisation is passed over.
 fn chosen(
     mut slcs: Vec<(Slc, bool)>,
     wanted: &StackSelection,
@@ -285,7 +302,7 @@ fn exclude(stack: &mut Vec<DatedSlc>, wanted: &StackSelection) -> Result<()> {
     Ok(())
 }
 
-/// `burst` is in order of time.
+/// Chooses one SLC for each date of `burst`, which is in order of time.
 fn one_for_each_date(burst: &[DatedSlc], newest: bool) -> Result<Vec<DatedSlc>> {
     let versions = burst.chunk_by(|one, other| one.date.is_same_pass(&other.date));
     let mut slcs =

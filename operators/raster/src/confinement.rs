@@ -29,7 +29,7 @@ const DRIVERS: [&str; 14] = [
     "Memory",
 ];
 
-/// Those of a VRT that name no file, but for `SourceFilename`, and run no code.
+/// The elements of a VRT that run no code and, but for `SourceFilename`, name no file.
 const ELEMENTS: &str = "VRTDataset SRS GeoTransform GCPList GCP Metadata MDI VRTRasterBand Description UnitType \
     Offset Scale NoDataValue HideNoDataValue ColorInterp ColorTable Entry MaskBand SimpleSource ComplexSource \
     SourceFilename SourceBand SourceProperties SrcRect DstRect NODATA ScaleOffset ScaleRatio UseMaskBand \
@@ -38,8 +38,14 @@ const ATTRIBUTES: &str = "rasterXSize rasterYSize dataAxisToSRSAxisMapping Proje
     domain key dataType band blockXSize blockYSize subClass c1 c2 c3 c4 resampling relativeToVRT shared \
     RasterXSize RasterYSize DataType BlockXSize BlockYSize xOff yOff xSize ySize";
 
-/// From now on this process reads and writes rasters, lists and outputs only within `folders`. Only the
-/// first call counts.
+/// Confines the reading and writing of rasters, lists and outputs to `folders`.
+///
+/// The confinement holds for the whole process and all its jobs, and cannot be lifted: only the
+/// first call counts. It also removes GDAL's drivers for formats that can refer to other files.
+///
+/// # Errors
+///
+/// Fails if a folder does not exist.
 pub fn confine(folders: &[PathBuf]) -> Result<()> {
     let real = folders
         .iter()
@@ -52,7 +58,7 @@ pub fn confine(folders: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
-/// The same for all that GDAL would open to read the raster at `path`.
+/// Fails if the process is confined and GDAL would open anything outside to read the raster at `path`.
 pub(crate) fn check_raster(path: &Path) -> Result<()> {
     let is_our_own = path.parent().is_some_and(|it| it.to_string_lossy().starts_with("/vsimem"))
         && path.to_string_lossy().starts_with("/vsimem/swathflow-");

@@ -24,7 +24,7 @@ pub(crate) type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
 pub struct SampleType(pub(crate) GDALDataType::Type);
 
 impl SampleType {
-    /// Two signed 16-bit integers.
+    /// A complex sample of two signed 16-bit integers.
     pub const COMPLEX_I16: Self = Self(GDALDataType::GDT_CInt16);
 
     pub(crate) fn of_band(dataset: &Dataset, band: usize) -> Self {
@@ -35,7 +35,7 @@ impl SampleType {
         }
     }
 
-    /// The one that GDAL calls `name`, such as `Float32`.
+    /// Returns the type that GDAL calls `name`, such as `Float32`.
     pub fn named(name: &str) -> Option<Self> {
         let name = CString::new(name).ok()?;
         // SAFETY: takes a C string.
@@ -43,19 +43,19 @@ impl SampleType {
             .filter(|it| it.bytes() > 0)
     }
 
-    /// The size of one sample.
+    /// Returns the size of one sample in bytes.
     pub fn bytes(self) -> usize {
         // SAFETY: takes any number.
         unsafe { gdal_sys::GDALGetDataTypeSizeBytes(self.0) as usize }
     }
 
-    /// Whether a sample has a real and an imaginary part.
+    /// Tells whether a sample has a real and an imaginary part.
     pub fn is_complex(self) -> bool {
         // SAFETY: takes any number.
         unsafe { gdal_sys::GDALDataTypeIsComplex(self.0) != 0 }
     }
 
-    /// GDAL's name for it.
+    /// Returns GDAL's name for the type.
     pub fn name(self) -> String {
         // SAFETY: takes any number, and returns a static string or null.
         unsafe { text(gdal_sys::GDALGetDataTypeName(self.0)) }
@@ -193,7 +193,10 @@ pub(crate) fn transfer_wide(
     })
 }
 
-/// Limits the memory in which GDAL keeps decoded blocks, for the whole process.
+/// Limits the memory in which GDAL keeps decoded blocks.
+///
+/// GDAL has one cache for the whole process, so the last call holds for every job. That changes their
+/// speed and memory, and no result.
 pub fn set_cache_bytes(bytes: usize) {
     // SAFETY: takes any number.
     unsafe { gdal_sys::GDALSetCacheMax64(bytes as i64) }
@@ -255,12 +258,12 @@ pub(crate) fn succeeded(status: CPLErr::Type) -> Fallible<()> {
     if status == CPLErr::CE_None { Ok(()) } else { Err("GDAL failed without saying why".into()) }
 }
 
-/// What our ENVI headers call the tag `key`.
+/// Returns the key that the tag `key` has in our ENVI headers.
 pub(crate) fn envi_key(key: &str) -> String {
     format!("swathflow_{}", key.trim_start_matches("SWATHFLOW_").to_lowercase())
 }
 
-/// The tag `key` of `dataset`, also of an ENVI output that has lost its `.aux.xml`.
+/// Returns the tag `key` of `dataset`, also of an ENVI output that has lost its `.aux.xml`.
 pub fn tag(dataset: &Dataset, key: &str) -> Option<String> {
     dataset.metadata_item(key, "").or_else(|| dataset.metadata_item(&envi_key(key), "ENVI"))
 }

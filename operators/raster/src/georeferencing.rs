@@ -7,20 +7,20 @@ use swathflow_tiles::{GeoTransform, Rect};
 use crate::gdal_calls::{Fallible, catch_gdal_errors, shape_of, succeeded, tag, text};
 use crate::source_window::SourceWindow;
 
-/// Where a raster lies on the ground, as far as its file says. Nothing is invented for one that
-/// does not say.
+/// The position of a raster on the ground, as far as its file gives it. Nothing is invented for one
+/// that does not say.
 #[derive(Clone, Debug, Default)]
 pub struct Georeferencing {
     /// GDAL's affine transform from (column, row).
     pub transform: Option<GeoTransform>,
     /// The coordinate system's name.
     pub crs_name: Option<String>,
-    /// Ground control points.
+    /// The ground control points, if there is no transform.
     pub gcps: Vec<Gcp>,
     /// The coordinate system of the transform or else of the points, as WKT.
     crs: String,
     rpc: Vec<(String, String)>,
-    /// Only without a transform.
+    /// The raster's place in the image that it was cut from, if there is no transform.
     pub(crate) window: Option<SourceWindow>,
 }
 
@@ -51,7 +51,7 @@ impl Georeferencing {
         }
     }
 
-    /// With the place of `dataset` in the image that it came from, if it has no other.
+    /// Adds the place of `dataset` in the image that it came from, unless there is a transform.
     pub(crate) fn with_window_of(self, dataset: &Dataset) -> Self {
         let size = shape_of(dataset);
         let tagged =
@@ -62,7 +62,8 @@ impl Georeferencing {
         }
     }
 
-    /// A map grid, if `transform` makes one. An `epsg` code that is not known is left out.
+    /// Creates the georeferencing of a map grid, unless `transform` is degenerate. An unknown
+    /// `epsg` code is left out.
     pub fn on_map(transform: GeoTransform, epsg: Option<u32>) -> Option<Self> {
         let crs = epsg.and_then(|code| catch_gdal_errors(|| Ok(SpatialRef::from_epsg(code)?)).ok());
         let is_grid =
@@ -79,13 +80,13 @@ impl Georeferencing {
         }
     }
 
-    /// For coordinates that are longitude and latitude on WGS 84.
+    /// Creates the georeferencing of coordinates that are longitude and latitude on WGS 84.
     pub fn in_degrees() -> Self {
         Self::on_map(GeoTransform::axis_aligned(0.0, 1.0, 0.0, -1.0), Some(4326))
             .expect("it is a grid")
     }
 
-    /// For the part `crop` of the raster.
+    /// Returns the georeferencing of the part `crop` of the raster.
     pub fn cropped(&self, crop: Rect) -> Self {
         let (row, col) = (crop.top as f64, crop.left as f64);
         let mut moved = Self { window: self.window.map(|it| it.cropped(crop)), ..self.clone() };
@@ -109,8 +110,8 @@ impl Georeferencing {
         moved
     }
 
-    /// For pixels that are `down` times as high and `across` times as wide. RPCs are not rescaled, and
-    /// are dropped.
+    /// Returns the georeferencing of pixels that are `down` times as high and `across` times as
+    /// wide. RPCs are not rescaled, and are dropped.
     pub fn scaled(&self, down: f64, across: f64) -> Self {
         let mut scaled =
             Self { window: self.window.map(|it| it.scaled(down, across)), ..self.clone() };
@@ -124,25 +125,25 @@ impl Georeferencing {
         scaled
     }
 
-    /// With x before y, as in a geotransform.
+    /// Returns the coordinate system with x before y, as in a geotransform.
     pub(crate) fn spatial_ref(&self) -> gdal::errors::Result<SpatialRef> {
         let mut crs = SpatialRef::from_wkt(&self.crs)?;
         crs.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
         Ok(crs)
     }
 
-    /// Whether it has a coordinate system.
+    /// Tells whether there is a coordinate system.
     pub fn has_crs(&self) -> bool {
         !self.crs.is_empty()
     }
 
-    /// Its coordinate system's EPSG code, if it has one.
+    /// Returns the coordinate system's EPSG code, if it has one.
     pub fn epsg(&self) -> Option<i32> {
         let crs = self.has_crs().then(|| self.spatial_ref().ok())??;
         crs.auth_code().ok().filter(|_| crs.auth_name().is_some_and(|name| name == "EPSG"))
     }
 
-    /// Whether the two can be in one coordinate system: they are, or one does not say.
+    /// Tells whether the two can be in one coordinate system: they are, or one does not say.
     pub(crate) fn has_crs_of(&self, other: &Self) -> bool {
         let equivalent = || {
             catch_gdal_errors(|| Ok(self.spatial_ref()? == other.spatial_ref()?)).unwrap_or(false)
@@ -150,14 +151,16 @@ impl Georeferencing {
         !self.has_crs() || !other.has_crs() || self.crs == other.crs || equivalent()
     }
 
-    /// If its coordinates are longitude and latitude, the two semi-axes of their ellipsoid in metres.
+    /// Returns the ellipsoid's major and minor semi-axes in metres, if the coordinates are
+    /// longitude and latitude.
     pub fn ellipsoid(&self) -> Option<[f64; 2]> {
         let crs =
             self.has_crs().then(|| self.spatial_ref().ok())?.filter(SpatialRef::is_geographic)?;
         Some([crs.semi_major().ok()?, crs.semi_minor().ok()?])
     }
 
-    /// If its x follows the longitude alone, as in degrees or Web Mercator, returns the x of a whole turn.
+    /// Returns the x that 360 degrees of longitude span, if x depends on the longitude alone, as in
+    /// Web Mercator.
     pub(crate) fn whole_turn(&self) -> Option<f64> {
         let crs = self.has_crs().then(|| self.spatial_ref().ok())??;
         if crs.is_geographic() {
@@ -214,7 +217,7 @@ impl Georeferencing {
     }
 }
 
-/// Some drivers give the identity where there is no transform.
+/// Reads the geotransform. Some drivers give the identity where there is no transform.
 fn transform_of(dataset: &Dataset) -> Option<GeoTransform> {
     dataset.geo_transform().ok().map(GeoTransform).filter(|it| *it != GeoTransform::IDENTITY)
 }
@@ -224,7 +227,7 @@ pub(crate) fn invert(transform: GeoTransform) -> gdal::errors::Result<GeoTransfo
     transform.0.invert().map(GeoTransform)
 }
 
-/// WKT 1, which the `gdal` crate writes, cannot hold every coordinate system.
+/// Writes `crs` as WKT 2. WKT 1, which the `gdal` crate writes, cannot hold every coordinate system.
 fn to_wkt2(crs: &SpatialRef) -> String {
     let (mut wkt, options) =
         (std::ptr::null_mut(), [c"FORMAT=WKT2_2019".as_ptr(), std::ptr::null()]);

@@ -18,7 +18,11 @@ const LONGEST_LIST: u64 = 1 << 20;
 pub struct Hdf5File(Dataset);
 
 impl Hdf5File {
-    /// Opens `path`, as netCDF if it is named so.
+    /// Opens `path`, as netCDF if it ends in `.nc`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file is missing, damaged or of another format.
     pub fn open(path: &Path) -> Result<Self> {
         let driver = if path.extension().is_some_and(|it| it == "nc") { "netCDF" } else { "HDF5" };
         open_with(path, path, GdalOpenFlags::GDAL_OF_MULTIDIM_RASTER, Some(&[driver])).map(Self)
@@ -36,14 +40,14 @@ impl Hdf5File {
         found.ok().flatten()
     }
 
-    /// The length of each of its axes.
+    /// Returns the length of each axis of the array `name`.
     pub fn shape(&self, name: &str) -> Option<Vec<usize>> {
         self.with_array(name, |array| {
             Some(array.dimensions().ok()?.iter().map(|axis| axis.size()).collect())
         })
     }
 
-    /// All its values, unless they are an image.
+    /// Reads all values of the array `name`, unless there are over a million.
     pub fn numbers(&self, name: &str) -> Option<Vec<f64>> {
         let shape = self.shape(name)?;
         self.with_array(name, |array| {
@@ -52,12 +56,12 @@ impl Hdf5File {
         })
     }
 
-    /// The first of those.
+    /// Reads the first value of the array `name`.
     pub fn number(&self, name: &str) -> Option<f64> {
         self.numbers(name)?.first().copied()
     }
 
-    /// The middle row of the plane `index` of an array of three axes.
+    /// Reads the middle row of the plane `index` of an array of three axes.
     pub fn middle_row(&self, name: &str, index: usize) -> Option<Vec<f64>> {
         let [_, rows, cols] = self.shape(name)?[..] else { return None };
         let start = vec![index as u64, rows as u64 / 2, 0];
@@ -65,30 +69,30 @@ impl Hdf5File {
         self.with_array(name, |array| array.read_as(start, count).ok())
     }
 
-    /// All its strings.
+    /// Reads all strings of the array `name`, unless there are over a million.
     pub fn texts(&self, name: &str) -> Option<Vec<String>> {
         self.with_array(name, |array| {
             (array.num_elements() <= LONGEST_LIST).then(|| array.read_as_string_array().ok())?
         })
     }
 
-    /// The first of those.
+    /// Reads the first string of the array `name`.
     pub fn text(&self, name: &str) -> Option<String> {
         self.texts(name)?.into_iter().next()
     }
 
-    /// An attribute of the array `name`.
+    /// Reads the attribute `key` of the array `name`.
     pub fn attribute_of(&self, name: &str, key: &str) -> Option<String> {
         self.with_array(name, |array| Some(array.attribute(key).ok()?.read_as_string()))
     }
 
-    /// An attribute of the file.
+    /// Reads the attribute `key` of the file.
     pub fn attribute(&self, key: &str) -> Option<String> {
         catch_gdal_errors(|| Ok(self.0.root_group()?.attribute(key)?.read_as_string())).ok()
     }
 
-    /// The array `name` or one `plane` of it, with its rows along `axis` and its columns along the next. Any other
-    /// axis gives bands.
+    /// Opens the array `name` or one `plane` of it, with its rows along `axis` and its columns
+    /// along the next. Any other axis gives bands.
     pub(crate) fn raster(&self, name: &str, plane: Option<usize>, axis: usize) -> Result<Dataset> {
         let viewed = catch_gdal_errors(|| {
             let name = CString::new(name)?;

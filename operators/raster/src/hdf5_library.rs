@@ -19,7 +19,7 @@ const DEFAULT: Id = 0;
 const EXTERNAL_LINK: c_int = 64;
 const VIRTUAL_LAYOUT: c_int = 3;
 
-/// The function `name`, if the library is loaded.
+/// Looks up the function `name`, if the library is loaded.
 ///
 /// # Safety
 /// `F` is a pointer to a function with its signature, which is the same since HDF5 1.10.
@@ -77,8 +77,8 @@ pub(crate) fn check_threads(dataset: &Dataset) -> Result<(), String> {
     }
 }
 
-/// netCDF turns off HDF5's printing only for the first thread that uses it, and on the others its
-/// harmless probes fill the screen.
+/// Stops HDF5 printing errors. netCDF turns off HDF5's printing only for the first thread that uses
+/// it, and on the others its harmless probes fill the screen.
 fn silence() {
     // SAFETY: that is its signature, and these arguments mean no printing.
     unsafe {
@@ -147,8 +147,9 @@ unsafe extern "C" fn decode_lzf(
     (count > 2).then(decoded).flatten().unwrap_or(0)
 }
 
-/// Whether the file on a disk at `path` is known to hold all its arrays itself. HDF5 would follow a link to
-/// another file, and read an array from any raw one. Without a thread-safe build, no file is known to.
+/// Tells whether the file on a disk at `path` is known to hold all its arrays itself. HDF5 would
+/// follow a link to another file, and read an array from any raw one. Without a thread-safe build,
+/// no file is known to.
 pub(crate) fn is_self_contained(path: &Path) -> bool {
     unsafe extern "C" fn leads_out(
         group: Id,

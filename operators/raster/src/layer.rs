@@ -7,26 +7,27 @@ use crate::{SampleType, Stored};
 /// One output file.
 #[derive(Clone, Debug)]
 pub struct Layer {
-    /// The result of a stage that it holds.
+    /// The result of a stage that the file holds.
     pub id: LayerId,
-    /// Its path within the destination.
+    /// The file's path within the destination.
     pub name: String,
-    /// The type of its samples.
+    /// The type of the samples.
     pub sample_type: SampleType,
     /// The number of bands.
     pub bands: usize,
-    /// Their names, if they have any.
+    /// The bands' descriptions, or none.
     pub band_names: Vec<String>,
     /// The value that marks no data.
     pub nodata: Option<f64>,
-    /// Its own metadata.
+    /// The metadata of this file alone.
     pub tags: Vec<(String, String)>,
-    /// Whether a GeoTIFF of it gets overviews and statistics.
+    /// Whether the file gets overviews and statistics, if it is a GeoTIFF.
     pub has_overviews: bool,
 }
 
 impl Layer {
-    /// One band of `P`, described by `description`. No data is NaN for floats, and else 0.
+    /// Creates a layer of one band of `P`, described by `description`. No data is NaN for floats,
+    /// and else 0.
     pub fn new<P: Stored>(name: impl Into<String>, description: &str) -> Self {
         let nodata = Some(if [f32::TYPE, f64::TYPE].contains(&P::TYPE) { f64::NAN } else { 0.0 });
         Self {
@@ -47,25 +48,25 @@ impl Layer {
         Self { id, ..self }
     }
 
-    /// With one more item of metadata.
+    /// Adds one item of metadata.
     pub fn tag(mut self, key: &str, value: impl ToString) -> Self {
         self.tags.push((key.to_owned(), value.to_string()));
         self
     }
 
-    /// The value of its tag `key`.
+    /// Returns the value of the tag `key`.
     pub fn tagged(&self, key: &str) -> Option<&str> {
         self.tags.iter().rfind(|it| it.0 == key).map(|it| &it.1[..])
     }
 
-    /// Whether the mean of two of its values means anything.
+    /// Tells whether values may be averaged, which classes, wrapped phase and complex samples may not.
     pub fn is_continuous(&self) -> bool {
         [f32::TYPE, f64::TYPE].contains(&self.sample_type)
             && self.tagged("CLASSES").is_none()
             && self.tagged("DESCRIPTION") != Some("wrapped phase")
     }
 
-    /// The size of a pixel.
+    /// Returns the size of a pixel in bytes, over all bands.
     pub fn bytes_per_pixel(&self) -> usize {
         self.bands * self.sample_type.bytes()
     }

@@ -21,7 +21,7 @@ pub use georeferencing::Georeferencing;
 pub use hdf5::Hdf5File;
 pub use vsi::confined::check_inside;
 
-/// A thread that panics must not keep the others from cleaning up.
+/// Locks `mutex` even if it is poisoned. A thread that panics must not keep the others from cleaning up.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

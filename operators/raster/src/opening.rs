@@ -15,7 +15,7 @@ pub const MAX_EDGE: usize = 1 << 20;
 /// The most bands in a file.
 pub const MAX_FILE_BANDS: usize = 4096;
 
-/// The files that each of `readers` in this process may keep open.
+/// Returns how many files each of `readers` in this process may keep open.
 pub(crate) fn open_file_allowance(readers: usize) -> usize {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1 << 20) as usize / 3 / readers
 }
@@ -79,7 +79,7 @@ pub(crate) fn open_with(
         .context_in(path, || format!("cannot open {shown}"))
 }
 
-/// The files that make up `dataset`: its data, headers and sidecars, and a VRT's sources.
+/// Lists the files that make up `dataset`: its data, headers and sidecars, and a VRT's sources.
 pub(crate) fn file_list(dataset: &Dataset) -> Vec<PathBuf> {
     // SAFETY: the dataset is open, and the list is ours.
     let files = unsafe { take_list(gdal_sys::GDALGetFileList(dataset.c_dataset())) };

@@ -2,12 +2,13 @@
 
 use swathflow_tiles::{GeoTransform, Rect, Shape};
 
-/// It lets a result find its place in geometry that was made for the SLCs.
+/// The place of a raster in the image that it was cropped and multilooked from, which lets a result
+/// use the SLCs' geometry.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct SourceWindow {
-    /// That of the first image.
+    /// The size of the original image.
     pub source: Shape,
-    /// In its rows and columns: our corner, and the size of our pixels.
+    /// The raster's corner and pixel size, in the original's rows and columns.
     corner: [f64; 2],
     step: [f64; 2],
 }
@@ -28,14 +29,15 @@ impl SourceWindow {
         Self { step: [self.step[0] * down, self.step[1] * across], ..self }
     }
 
-    /// For a raster of `size`, unless that is the whole image.
+    /// Writes the tag for a raster of `size`, unless that is the whole image.
     pub fn as_tag(&self, size: Shape) -> Option<String> {
         let Self { source, corner: [top, left], step: [down, across] } = self;
         (*self != Self::whole(size))
             .then(|| format!("{size} of {source} from {top},{left} by {down},{across}"))
     }
 
-    /// Another program may have cut the raster since, and kept the tag.
+    /// Parses the tag of a raster of `size`. Another program may have cut the raster since, and
+    /// kept the tag.
     pub fn from_tag(tag: &str, size: Shape) -> Option<Self> {
         let [own, "of", source, "from", corner, "by", step] = Vec::from_iter(tag.split(' '))[..]
         else {
@@ -52,7 +54,7 @@ impl SourceWindow {
         })
     }
 
-    /// From our (column, row) to those of `other`, if one first image is the other's with whole looks.
+    /// Maps our (column, row) to those of `other`, if one original image is the other with whole looks.
     pub fn transform_to(&self, other: &Self) -> Option<GeoTransform> {
         let [ours, theirs] = [self.source, other.source].map(|size| [size.rows, size.cols]);
         let is_finer = self.source.area() >= other.source.area();
@@ -71,7 +73,7 @@ impl SourceWindow {
     }
 }
 
-/// The one number of looks that makes `coarse` pixels of `fine` ones. Those left over are dropped.
+/// Returns the one number of looks that makes `coarse` pixels of `fine` ones. Those left over are dropped.
 fn looks(fine: usize, coarse: usize) -> Option<f64> {
     let most = fine / coarse;
     let fits = |looks: usize| looks > 0 && fine / looks == coarse;

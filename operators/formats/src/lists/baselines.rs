@@ -5,7 +5,7 @@ use swathflow_tiles::{Result, bail};
 
 use super::{content_lines, fields, is_heading, separator, short_date};
 
-/// What a header says.
+/// The layout of a list's columns, according to its header.
 #[derive(Clone, Copy)]
 struct Columns {
     /// The place of the perpendicular baseline.

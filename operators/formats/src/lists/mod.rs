@@ -47,7 +47,7 @@ pub fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(content).filter(|(_, line)| line.contains(char::is_alphanumeric))
 }
 
-/// A spreadsheet's errors start with `#` too, and must not pass for comments.
+/// Cuts off a comment. A spreadsheet's errors start with `#` too, and must not pass for comments.
 fn without_comment(line: &str) -> &str {
     let is_error = |rest: &str| {
         ["N/A", "VALUE!", "REF!", "NAME?", "DIV/0!", "NUM!"]
@@ -61,14 +61,14 @@ fn without_comment(line: &str) -> &str {
     start.filter(|&at| !is_error(&line[at + 1..])).map_or(line, |at| &line[..at])
 }
 
-/// A title or a header: it comes before the data, and does not start with a digit.
+/// Tells whether `line` can be a title or a header, which does not start with a digit.
 fn is_heading(line: &str) -> bool {
     line.chars()
         .find(|letter| letter.is_alphanumeric())
         .is_some_and(|first| !first.is_ascii_digit())
 }
 
-/// One on each line, beside anything else, or all on one line.
+/// Parses one date from each line, beside anything else, or all dates from a single line.
 fn parse_dates(text: &str) -> Result<Vec<Date>> {
     let has_date = |line: &str| Date::find_all(line).next().is_some();
     let lines = Vec::from_iter(
@@ -125,7 +125,8 @@ fn short_date(text: &str) -> Option<Date> {
     Some(Date { day, time: None })
 }
 
-/// Semicolons and tabs come before commas, which may then be decimal. What is quoted separates nothing.
+/// Finds the separator of `line`. Semicolons and tabs come before commas, which may then be
+/// decimal. What is quoted separates nothing.
 fn separator(line: &str) -> Option<u8> {
     let unquoted = String::from_iter(line.split('"').step_by(2));
     b";\t|,".iter().copied().find(|&separator| unquoted.contains(char::from(separator)))
@@ -152,7 +153,7 @@ mod tests {
 
     use super::*;
 
-    /// `rows` as some program saves them, after `heading` or without it.
+    /// Generates `rows` as some program saves them, with or without `heading`.
     fn saved(heading: &'static [&str], rows: Vec<Vec<String>>) -> impl Strategy<Value = String> {
         ("(,|;|\t| +|, )", "\"?", "\n( *\n|# note\n)?", any::<bool>()).prop_map(
             move |(separator, quote, end, is_headed)| {

@@ -94,7 +94,8 @@ impl Processor for Aria {
     }
 }
 
-/// As in `s1-gunw-a-r-064-tops-20210723_20210711-015001-35393n_33512n-pp-6267-v2_0_4.nc`.
+/// Tells whether a name is like
+/// `s1-gunw-a-r-064-tops-20210723_20210711-015001-35393n_33512n-pp-6267-v2_0_4.nc`.
 fn is_gunw(lower_name: &str) -> bool {
     lower_name.contains("-gunw-") && lower_name.ends_with(".nc")
 }
@@ -136,7 +137,7 @@ fn without_minus_one(components: Address) -> Address {
     Address { fill: Some(-1.0), ..components }
 }
 
-/// The dates of an extracted file, which is named after nothing else.
+/// Returns the dates of an extracted file, which is named after nothing else.
 fn pair_of(name: &str) -> Option<[Date; 2]> {
     names_a_pair(name.trim_end_matches(".vrt"))
 }

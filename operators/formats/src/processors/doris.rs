@@ -33,7 +33,8 @@ fn results_beside(path: &Path, folders: &Folders) -> Vec<PathBuf> {
     folders.matching(&parent(path), |name| name.ends_with(".res"))
 }
 
-/// The same keys stand in several sections. A step that was run again has its section again.
+/// Parses the last section of `step`. The same keys stand in several sections, and a step may have
+/// run twice.
 fn section(text: &str, step: &str, path: &Path) -> Option<KeyValues> {
     let start = text.rsplit_once(&format!("*_Start_{step}"))?.1;
     Some(KeyValues::parse(start.split("* End_").next()?, path))
@@ -101,7 +102,7 @@ fn described_by(res: &Path, folders: &Folders) -> Result<Option<Slc>> {
     Ok(Some(slc))
 }
 
-/// Its first line and pixel in the reference's image, and its layout.
+/// Returns the first line and pixel in the reference's image, and the layout.
 fn window(keys: &KeyValues) -> Result<([i64; 2], RawLayout)> {
     let span = |unit: &str| -> Result<(i64, i64)> {
         let first: i64 = keys.required(&format!("First_{unit}"))?;
@@ -122,7 +123,7 @@ fn window(keys: &KeyValues) -> Result<([i64; 2], RawLayout)> {
     Ok(([top, left], RawLayout::new(checked_size(rows, cols, &keys.path)?, stored, false)))
 }
 
-/// From the pair's file beside `res`.
+/// Reads the perpendicular baseline from the pair's file beside `res`.
 fn baseline(res: &Path, folders: &Folders) -> Option<Sourced<f64>> {
     results_beside(res, folders).iter().find_map(|pair| {
         let metres = section(&read_text(pair).ok()?, "coarse_orbits", pair)?.number("Bperp")?;

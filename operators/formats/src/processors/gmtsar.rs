@@ -125,7 +125,7 @@ fn clocks(name: &str) -> Option<[i32; 2]> {
     Some([one?, other?])
 }
 
-/// Days count from 0, except for ALOS.
+/// Converts `YYYYDDD` to a date. Days count from 0, except for ALOS.
 fn day(clock: i32, parameters: Option<&KeyValues>) -> Option<Date> {
     const ALOS: u8 = 5;
     let first = i32::from(parameters.and_then(|it| it.number("SC_identity")) == Some(ALOS));
@@ -133,7 +133,8 @@ fn day(clock: i32, parameters: Option<&KeyValues>) -> Option<Date> {
     Some(Date { day: new_year.checked_add((clock % 1000 - first).days()).ok()?, time: None })
 }
 
-/// From lines of a name, the year and day, days, and the parallel and the perpendicular baseline.
+/// The perpendicular baseline for each `YYYYDDD`, from the second and fifth columns of
+/// `baseline_table.dat`.
 struct Baselines(BTreeMap<i32, f64>);
 
 impl Baselines {

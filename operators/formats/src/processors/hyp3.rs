@@ -28,7 +28,7 @@ struct Named {
 }
 
 impl Named {
-    /// A product that has been renamed is known only by its phase.
+    /// Parses a file's name. A product that has been renamed is known only by its phase.
     fn parse(file: &str) -> Option<Self> {
         let parts = FILE.captures(file)?;
         let [product, layer, copy] =
@@ -64,7 +64,7 @@ impl Named {
         Some((&found).into())
     }
 
-    /// ISCE2 counts a baseline from below the line of sight, and GAMMA from above.
+    /// Reads the baseline. ISCE2 counts a baseline from below the line of sight, and GAMMA from above.
     fn baseline(&self, path: &Path, search: &Search) -> Option<Sourced<f64>> {
         let file = search.folders.beside(path, &format!("{}.txt", self.product))?;
         let sign = if self.product.to_uppercase().contains("_G_") { 1.0 } else { -1.0 };

@@ -147,7 +147,7 @@ struct Radar {
     looks_left: bool,
 }
 
-/// That of the project which `path` is part of.
+/// Finds the radar of the project that `path` is part of.
 fn radar(path: &Path, search: &Search) -> Radar {
     let of_project = |project: PathBuf| {
         Option::clone(&search.once(&project, || radar_in(&project, &search.folders)))
@@ -179,8 +179,8 @@ fn radar_in(project: &Path, folders: &Folders) -> Option<Radar> {
     })
 }
 
-/// From `baselines/A_B/A_B.txt` or `baselines/A_B.txt`, where A is the reference. topsStack's `Bperp` counts from below
-/// the line of sight.
+/// Reads a date's baseline from `baselines/A_B/A_B.txt` or `baselines/A_B.txt`, where A is the
+/// reference. topsStack's `Bperp` counts from below the line of sight.
 fn baseline(path: &Path, date: Date, folders: &Folders) -> Option<Sourced<f64>> {
     // `merged/baselines` holds rasters.
     let projects = ancestors(path).take(DEPTH).skip(2).filter(|it| name(it) != "merged");

@@ -19,7 +19,8 @@ pub(super) struct Licsar;
 pub(super) struct Baselines(PathBuf, BTreeMap<Date, f64>);
 
 impl Baselines {
-    /// Lines are `reference date metres days`, or end in the metres of both dates of a pair.
+    /// Reads lines of `reference date metres days`, or lines that end in the baselines of both
+    /// dates of a pair.
     pub fn read(path: &Path) -> Self {
         let mut dated = BTreeMap::new();
         for line in read_text(path).unwrap_or_default().lines() {
@@ -56,7 +57,7 @@ fn of_frame(path: &Path, ending: &str, search: &Search) -> Option<PathBuf> {
         .find_map(|it| search.folders.matching(&it, |name| name.ends_with(ending)).pop())
 }
 
-/// Coherence comes as floats, or as bytes up to 255.
+/// Describes a coherence file. Coherence comes as floats, or as bytes up to 255.
 fn coherence(path: &Path) -> Address {
     let is_bytes = RasterFile::open(path).is_ok_and(|(file, _)| file.sample_type == u8::TYPE);
     Address { scale: is_bytes.then_some(1.0 / 255.0), ..path.into() }

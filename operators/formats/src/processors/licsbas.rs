@@ -52,7 +52,7 @@ impl Project {
         }
     }
 
-    /// Coherence is bytes up to 255, or in older projects floats.
+    /// Describes a raw file. Coherence is bytes up to 255, or in older projects floats.
     fn raster(&self, path: &Path) -> Address {
         let is_bytes = extension(path) == "cc"
             && vsi::stat(path).is_some_and(|it| it.bytes <= self.size.area() as u64);

@@ -131,7 +131,8 @@ fn looks_left(file: &Hdf5File) -> bool {
     file.attribute("ANTENNA_SIDE").is_some_and(|side| side.trim() == "1")
 }
 
-/// MintPy keeps each processor's own sign. That of ISCE2's TOPS and of ISCE3 follows the direction of flight.
+/// Reads the baselines in our sign. MintPy keeps each processor's own sign. That of ISCE2's TOPS
+/// and of ISCE3 follows the direction of flight.
 fn baselines(file: &Hdf5File, count: usize) -> Option<Vec<f64>> {
     let has =
         |key, start| file.attribute(key).is_some_and(|it| it.to_lowercase().starts_with(start));

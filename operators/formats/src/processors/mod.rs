@@ -40,7 +40,7 @@ pub(crate) const PROCESSORS: &[&dyn Processor] = &[
     &roi_pac::RoiPac,
 ];
 
-/// What a file holds, which may be nothing, or `None` if it is not the processor's.
+/// The contents of a file, which may be empty, or `None` if the processor does not recognise the file.
 pub(crate) type Claim<T> = Result<Option<Vec<T>>>;
 
 /// A program that writes radar images. Each method finds nothing unless it is given a meaning.
@@ -50,7 +50,7 @@ pub(crate) trait Processor: Sync {
         Ok(None)
     }
 
-    /// The same for an HDF5 file, which is open.
+    /// Describes the SLCs of an open HDF5 file.
     fn slcs_in_hdf5(&self, _path: &Path, _container: &Hdf5File, _search: &Search) -> Claim<Slc> {
         Ok(None)
     }

@@ -28,7 +28,7 @@ pub(super) fn of_raster(file: &RasterFile, dataset: &Dataset, search: &Search) -
     )
 }
 
-/// What is known of one band.
+/// The metadata of one band.
 pub(super) struct Band {
     pub taken: Option<Sourced<Date>>,
     pub wavelength: Option<Sourced<f64>>,

@@ -98,7 +98,8 @@ fn gunw(path: &Path, file: &Hdf5File) -> Option<PairLayer> {
     })
 }
 
-/// Those of the first band and frequency that the file has. Frequency B is a narrow one beside the main.
+/// Describes the SLCs of the first band and frequency that the file has. Frequency B is a narrow
+/// one beside the main.
 fn slcs(path: &Path, file: &Hdf5File) -> Vec<Slc> {
     let places = ["LSAR", "SSAR"].into_iter().flat_map(|band| {
         ["GSLC/grids", "RSLC/swaths", "SLC/swaths"].into_iter().flat_map(move |product| {

@@ -43,23 +43,23 @@ impl Processor for Opera {
     }
 }
 
-/// Whether a file is named as a burst's geometry or a compressed stack, which have dates too.
+/// Tells whether a file is named as a burst's geometry or a compressed stack, which have dates too.
 fn is_no_date(name: &str) -> bool {
     let name = name.to_lowercase();
     BURST.is_match(&name) && (name.contains("static") || name.contains("compressed"))
 }
 
-/// The same for the geometry alone.
+/// Tells whether a file is named as a burst's geometry.
 pub(crate) fn is_static(name: &str) -> bool {
     BURST.is_match(name) && name.to_lowercase().contains("static")
 }
 
-/// The burst that `text` names, as in `T087-185683-IW2`.
+/// Returns the burst that `text` names, as in `T087-185683-IW2`.
 pub(crate) fn burst_in(text: &str) -> Option<String> {
     BURST.captures(text).map(|id| format!("T{}-{}-IW{}", &id[1], &id[2], &id[3]))
 }
 
-/// With the track and the burst that `text` names, if it does.
+/// Gives `slc` the track and the burst that `text` names, if any.
 pub(crate) fn with_burst(slc: Slc, text: &str) -> Slc {
     let Some(burst) = burst_in(text) else { return slc };
     Slc {
@@ -69,7 +69,7 @@ pub(crate) fn with_burst(slc: Slc, text: &str) -> Slc {
     }
 }
 
-/// The image `name` of a product, if it has one.
+/// Returns the image `name` of a product, if it has one.
 pub(crate) fn layer(path: &Path, file: &Hdf5File, name: &str) -> Option<Address> {
     let axes = [["x_coordinates", "x_spacing"], ["y_coordinates", "y_spacing"]];
     let found = image(path, file, &format!("/data/{name}"), &None)?;

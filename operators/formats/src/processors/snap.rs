@@ -84,7 +84,7 @@ fn is_terrain_corrected(band: &Path) -> bool {
     parent_name(band).to_lowercase().contains("_tc")
 }
 
-/// Its coherence may be a band of another product beside its own.
+/// Describes one band of a pair. Its coherence may be a band of another product beside its own.
 fn pair_layer(band: &Path, folders: &Folders) -> Result<PairLayer> {
     let (data, dates) = (parent(band), Date::pair_in(&name(band)));
     let product = Product::describing(&data, folders)?;
@@ -115,21 +115,21 @@ fn pair_layer(band: &Path, folders: &Folders) -> Result<PairLayer> {
     })
 }
 
-/// What follows `i` or `q` in the name of a part's file.
+/// Returns the part of a file's name that follows `i` or `q`.
 fn band_of(path: &Path) -> Option<String> {
     let rest = lower_name(path).strip_prefix(['i', 'q'])?.strip_suffix(".img")?.to_owned();
     (rest.is_empty() || rest.starts_with('_')).then_some(rest)
 }
 
-/// What a `.dim` file says.
+/// The contents of a `.dim` file.
 #[derive(Default)]
 struct Product {
     dim: Option<PathBuf>,
-    /// The names of its bands' files.
+    /// The names of the bands' files.
     files: Vec<PathBuf>,
     wavelength: Option<Sourced<f64>>,
     taken: Option<Sourced<Date>>,
-    /// From the first reference.
+    /// The perpendicular baselines from the first reference, in metres.
     baselines: Vec<(Date, Sourced<f64>)>,
     looks_left: bool,
     is_stack: Option<bool>,
@@ -244,7 +244,7 @@ impl Product {
     }
 }
 
-/// The first element or attribute of the metadata `under` a node with this `name`.
+/// Returns the first element or attribute of the metadata `under` a node with this `name`.
 fn named<'a, 'text>(under: Node<'a, 'text>, name: &str) -> Option<Node<'a, 'text>> {
     under.descendants().find(|node| node.attribute("name") == Some(name))
 }

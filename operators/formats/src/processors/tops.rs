@@ -33,7 +33,7 @@ pub(crate) fn refuse(path: &Path) -> Result<()> {
     )
 }
 
-/// Whether a file is a TOPS measurement, whatever its name.
+/// Tells whether a file is a TOPS measurement, whatever its name.
 pub(super) fn is_measurement(file: &RasterFile, dataset: &Dataset) -> bool {
     // A processor that has resampled it writes floats, and may keep the tags.
     if file.driver != "GTiff" || file.sample_type.name() != "CInt16" {

@@ -48,7 +48,7 @@ impl<'scope, T: ImageTime, P: Stored> EncodeBlocks<'scope, T>
     }
 }
 
-/// Compresses blocks, one after another in the same memory.
+/// A compressor of storage blocks, which reuses its buffers.
 pub struct Encoder {
     compressor: zstd::bulk::Compressor<'static>,
     bytes: Vec<u8>,
@@ -64,8 +64,16 @@ impl Default for Encoder {
 }
 
 impl Encoder {
-    /// The blocks of `tile`, which must hold whole ones, for `layer` of `rasters`. In the step's
-    /// numbering, the layers of `rasters` start at `first_layer`.
+    /// Compresses the storage blocks of `tile` for `layer` of `rasters`. In the step's numbering,
+    /// the layers of `rasters` start at `first_layer`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the tile does not have the layer's type and number of bands.
+    ///
+    /// # Panics
+    ///
+    /// Panics unless `tile` consists of whole blocks.
     pub fn encode<P: Stored>(
         &mut self,
         rasters: &Rasters,
@@ -98,7 +106,8 @@ impl Encoder {
     }
 }
 
-/// As TIFF stores a block: at full size even on the image's edge, with a pixel's bands together.
+/// Lays `pieces` out as TIFF stores a block: at full size even on the image's edge, with a pixel's
+/// bands together.
 fn lay_out<P: Stored>(
     rasters: &Rasters,
     layer: &Layer,
@@ -131,9 +140,14 @@ fn lay_out<P: Stored>(
     Ok(())
 }
 
-/// The writers' half: each worker sends its blocks to one of the first `writers`, which appends them to
-/// `staging`. Only process 0 has one. Gives each block's layer and rectangle once it is stored, for flow
-/// control.
+/// Sends each worker's blocks to one of the first `writers` workers, which appends them to `staging`.
+///
+/// Only process 0 has a `staging`. The stream gives each block's layer and rectangle once it is
+/// stored, for flow control. Nothing is held.
+///
+/// # Panics
+///
+/// A worker panics if it is a writer and has no `staging`.
 pub fn store_blocks<'scope, T: ImageTime>(
     blocks: StreamVec<'scope, T, Block>,
     staging: Option<Arc<Staging>>,

@@ -9,8 +9,12 @@ use super::header::with_suffix;
 use super::place::{move_in, remove, sync_folder};
 use crate::vsi;
 
-/// Makes the local file `made`, with those beside it that are named after it, appear whole at `to` and
-/// beside it, where it replaces only what `is_ours`. Returns them.
+/// Publishes the local file `made` at `to`, with the files beside it that are named after it, and
+/// returns their paths. Each appears whole.
+///
+/// # Errors
+///
+/// Fails if a sidecar would replace a file that is not `is_ours`, or if a file cannot be written.
 pub fn deliver(made: &Path, to: &Path, is_ours: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
     let (failed, folder) =
         (|| format!("cannot write {}", to.display()), to.parent().unwrap_or(Path::new("")));

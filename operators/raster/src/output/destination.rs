@@ -15,33 +15,33 @@ const HIDDEN: &str = ".swathflow";
 /// While files are being moved in, this lists all that are ours, old and new.
 const PUBLISHING: &str = "publishing.json";
 
-/// Where a step's files go.
+/// The place where a step's files go.
 #[derive(Clone, Debug)]
 pub enum Destination {
-    /// This file, and any others beside it.
+    /// One file, and any others beside it.
     File(PathBuf),
     /// A folder with a manifest.
     Folder(PathBuf),
 }
 
-/// What is to be done about a destination.
+/// The decision on whether a destination is to be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WriteDecision {
-    /// It already holds this result.
+    /// The destination already holds this result.
     UpToDate,
-    /// It is to be written.
+    /// The destination is to be written.
     Write,
 }
 
 impl Destination {
-    /// As the user gave it.
+    /// Returns the path as the user gave it.
     pub fn path(&self) -> &Path {
         let (Self::File(path) | Self::Folder(path)) = self;
         path
     }
 
-    /// The folder that files' names are relative to.
+    /// Returns the folder that files' names are relative to.
     pub fn folder(&self) -> &Path {
         match self {
             Self::File(path) => path.parent().unwrap_or(Path::new("")),
@@ -49,7 +49,7 @@ impl Destination {
         }
     }
 
-    /// Whether it is on a store, which every host reaches.
+    /// Tells whether the destination is on an object store, which every host reaches.
     pub fn is_on_store(&self) -> bool {
         vsi::is_on_store(self.path())
     }
@@ -64,7 +64,12 @@ impl Destination {
         self.folder().join(HIDDEN).join(name)
     }
 
-    /// Whether to write the files `names` for `wanted`, or why that must not be done.
+    /// Decides whether to write the files `names` for the work that `wanted` describes.
+    ///
+    /// # Errors
+    ///
+    /// Fails if other work lies there and `overwrite` is not set, with [`ErrorKind::OutputExists`].
+    /// Also fails if a file would replace an input, a folder or a device.
     pub fn examine(
         &self,
         wanted: &Manifest,
@@ -125,6 +130,10 @@ impl Destination {
     }
 
     /// Removes what `command` wrote into the folder, if it did.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the manifest cannot be read, or a file cannot be removed.
     pub fn withdraw(&self, command: &str) -> Result<()> {
         let (Some(made), ours) = self.earlier_work()? else { return Ok(()) };
         let names =
@@ -137,7 +146,7 @@ impl Destination {
         Ok(())
     }
 
-    /// The manifest of a finished run, and the files that any earlier run wrote.
+    /// Returns the manifest of a finished run, and the files that any earlier run wrote.
     fn earlier_work(&self) -> Result<(Option<Manifest>, BTreeSet<String>)> {
         let finished = match self {
             Self::Folder(folder) => Manifest::read(&folder.join(MANIFEST))?,
@@ -160,7 +169,8 @@ impl Destination {
         }
     }
 
-    /// Uploads take long enough to be cut short, so on a store single files are listed too.
+    /// Tells whether the files are listed while they are published. Uploads take long enough to be
+    /// cut short, so on a store single files are listed too.
     fn is_listed(&self) -> bool {
         matches!(self, Self::Folder(_)) || self.is_on_store()
     }
@@ -235,12 +245,13 @@ fn output_exists(path: &Path, state: &str) -> Error {
     Error::new(ErrorKind::OutputExists, message).in_file(path)
 }
 
-/// QGIS saves the user's own choice of colours over ours.
+/// Tells whether `name` is a style. QGIS saves the user's own choice of colours over ours.
 fn is_style(name: &str) -> bool {
     name.ends_with(".qml")
 }
 
-/// An ENVI header goes first and comes last, so that it never describes other pixels than its own.
+/// Clears the sidecars of `name`. An ENVI header goes first and comes last, so that it never
+/// describes other pixels than its own.
 fn make_way(folder: &Path, name: &str) -> Result<()> {
     let path = folder.join(name);
     let Some(header) = Format::header_of(name).map(|header| folder.join(header)) else {
@@ -252,8 +263,8 @@ fn make_way(folder: &Path, name: &str) -> Result<()> {
     set_aside(&path, &[".ovr", ".msk", ".hdr"])
 }
 
-/// GDAL would take an earlier file's overviews and statistics for the new one's. They may be the user's
-/// work, so they are renamed and not deleted.
+/// Renames the sidecars of `path`. GDAL would take an earlier file's overviews and statistics for
+/// the new one's. They may be the user's work, so they are renamed and not deleted.
 pub(super) fn set_aside(path: &Path, suffixes: &[&str]) -> Result<()> {
     for sidecar in suffixes.iter().map(|suffix| with_suffix(path, suffix)) {
         if let PathKind::File(_) = find(&sidecar)? {

@@ -19,7 +19,7 @@ use crate::source::gaps::read_with_gaps;
 use crate::source::{Flattening, RasterFile, Stack, StackReader};
 use crate::{SampleType, Stored};
 
-/// What a program's result has of its first input, unless it has its own.
+/// The tags that a program's result takes from its first input, unless it has its own.
 pub const INHERITED: [&str; 5] =
     ["WAVELENGTH_METRES", "DATE", "FIRST_DATE", "SECOND_DATE", Flattening::TAG];
 
@@ -76,8 +76,12 @@ fn replace_gaps(path: &Path, marked: &Dataset, window: Rect, value: f64) -> Fall
     Ok(dataset)
 }
 
-/// Copies `window` of the raster `from`, or all of it, to the local `to`. With a `fill`, that takes the place
-/// of no data.
+/// Copies `window` of the raster `from`, or all of it, to the local `to`. With a `fill`, that takes
+/// the place of no data.
+///
+/// # Errors
+///
+/// Fails if `from` cannot be read, or `to` cannot be written.
 pub fn stage(from: &Path, window: Option<Rect>, to: &Path, fill: Option<f64>) -> Result<()> {
     let (file, _) = RasterFile::open(from)?;
     let dataset = file.dataset()?;
@@ -91,6 +95,10 @@ pub fn stage(from: &Path, window: Option<Rect>, to: &Path, fill: Option<f64>) ->
 }
 
 /// Writes the first date of `stack`, whatever its format, to the local `to`. No data is 0.
+///
+/// # Errors
+///
+/// Fails if the SLC cannot be read, or `to` cannot be written.
 pub fn stage_slc(stack: Stack, to: &Path) -> Result<()> {
     let (size, stack) = (stack.extent.size(), Arc::new(stack));
     let mut reader = StackReader::new(&stack, 1);
@@ -122,6 +130,10 @@ pub fn stage_slc(stack: Stack, to: &Path) -> Result<()> {
 }
 
 /// Gives the raw file `path` an ENVI header for one band, unless it has one.
+///
+/// # Errors
+///
+/// Fails if ENVI lacks the type, or the header cannot be written.
 pub fn describe_raw(path: &Path, size: Shape, stored: SampleType) -> Result<()> {
     const CODES: [(&str, u8); 7] = [
         ("Byte", 1),
@@ -148,8 +160,8 @@ pub fn describe_raw(path: &Path, size: Shape, stored: SampleType) -> Result<()> 
     }
 }
 
-/// What marks no data in a result of the type `stored` that says nothing itself. No whole number is sure to be
-/// free, unless `input` has it for the same.
+/// Chooses the no-data value for a result of the type `stored` that has none. No whole number is
+/// sure to be free, unless `input` has it for the same.
 pub fn usual_nodata(stored: SampleType, input: &RasterFile) -> Option<f64> {
     match (stored.is_complex(), stored.name().starts_with("Float")) {
         (true, _) => Some(0.0),
@@ -159,6 +171,11 @@ pub fn usual_nodata(stored: SampleType, input: &RasterFile) -> Option<f64> {
 }
 
 /// Makes the local result `made` no data wherever `window` of `input` is, by `nodata` if that is given.
+///
+/// # Errors
+///
+/// Fails if the sizes differ, if no value for no data is known, or if a file cannot be read or
+/// written.
 pub fn restore_gaps(
     made: &Path,
     input: &Path,
@@ -185,8 +202,12 @@ pub fn restore_gaps(
     restored.context(|| "cannot put no data back")
 }
 
-/// The part `core` of the result `made`, which must be one band that covers `window`. What it marks as no data
-/// becomes `nodata`.
+/// Reads the part `core` of the result `made`, which covers `window`. Pixels without data become `nodata`.
+///
+/// # Errors
+///
+/// Fails if the file cannot be read, is not one band of `P` with the size of `window`, or has a
+/// no-data value while `nodata` is `None`.
 pub fn read_core<P: Stored>(
     made: &Path,
     window: Rect,
@@ -219,8 +240,12 @@ pub fn read_core<P: Stored>(
     ))
 }
 
-/// Copies the result `made` to the local `to`. If it has the size of `input`, it gets the georeferencing and
-/// the [`INHERITED`] tags that it lacks. Any of `tags` come before those.
+/// Copies the result `made` to the local `to`. If it has the size of `input`, it gets the
+/// georeferencing and the [`INHERITED`] tags that it lacks. Any of `tags` come before those.
+///
+/// # Errors
+///
+/// Fails if a file cannot be read or written.
 pub fn complete(
     made: &Path,
     input: Option<&Path>,

@@ -52,7 +52,7 @@ impl StagedFile {
         }
     }
 
-    /// Of what an earlier run left.
+    /// Returns the length of the file that an earlier run left, or 0.
     pub fn length(&self) -> u64 {
         self.path.metadata().map_or(0, |file| file.len())
     }
@@ -97,7 +97,8 @@ impl StagedFile {
         Ok(&self.path)
     }
 
-    /// The same, with any copy that is needed. Returns the files, each with its name in the destination.
+    /// Completes the file, and copies it if its format, options or overviews need that. Returns the
+    /// files, each with its name in the destination.
     pub fn finish(
         &self,
         format: Format,

@@ -28,33 +28,33 @@ pub enum GeometryType {
     MultiPolygons,
 }
 
-/// What a layer holds.
+/// The description of a GeoPackage's layer.
 pub struct Features<'a> {
-    /// Its name.
+    /// The layer's name.
     pub layer: &'a str,
-    /// Its geometry.
+    /// The type of the features' geometry.
     pub shapes: GeometryType,
-    /// The names of its whole numbers, which come first.
+    /// The names of the integer columns, which come first.
     pub counts: &'a [&'a str],
-    /// The names of its other values.
+    /// The names of the floating-point columns.
     pub columns: &'a [String],
-    /// Its metadata.
+    /// The layer's metadata.
     pub tags: &'a [(String, String)],
 }
 
 /// One feature.
 pub struct FeatureRecord<'a> {
-    /// Its id.
+    /// The feature's id.
     pub id: i64,
     /// One for each of the layer's counts.
     pub counts: &'a [i64],
     /// One for each other column.
     pub values: &'a [Option<f64>],
-    /// As well-known binary.
+    /// The geometry, as well-known binary.
     pub geometry: &'a [u8],
 }
 
-/// A point as well-known binary.
+/// Encodes the point (x, y) as well-known binary.
 pub fn point_to_wkb((x, y): (f64, f64)) -> Vec<u8> {
     let place = [x, y].map(f64::to_le_bytes);
     [&[LITTLE_ENDIAN][..], &OGRwkbGeometryType::wkbPoint.to_le_bytes(), place.as_flattened()]
@@ -68,7 +68,11 @@ pub struct FeatureWriter {
 }
 
 impl FeatureWriter {
-    /// Starts `path`. Errors name `shown`.
+    /// Creates the file `path`, which errors call `shown`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be written.
     pub fn create(
         path: &Path,
         shown: &Path,
@@ -118,6 +122,10 @@ impl FeatureWriter {
     }
 
     /// Adds `record`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the feature is invalid, or cannot be written.
     pub fn append(&mut self, record: &FeatureRecord) -> Result<()> {
         let appended = catch_gdal_errors(|| {
             let layer = self.dataset.layer(0)?;
@@ -137,6 +145,10 @@ impl FeatureWriter {
     }
 
     /// Completes the file and its spatial index.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be written.
     pub fn finish(self) -> Result<()> {
         let Self { dataset, cannot_write } = self;
         let finished = catch_gdal_errors(|| {

@@ -24,7 +24,8 @@ pub(super) type Entry = (usize, TileId, Span);
 pub(super) struct Journal(File);
 
 impl Journal {
-    /// What an earlier run of the same work recorded. A line that a crash cut short ends it.
+    /// Reads the entries that an earlier run of the same work recorded. A line that a crash cut
+    /// short ends it.
     pub fn read(path: &Path, fingerprint: &str) -> Vec<Entry> {
         let text = std::fs::read_to_string(path).unwrap_or_default();
         let mut lines = text.lines();
@@ -42,7 +43,7 @@ impl Journal {
         journal.record(entries).map(|()| journal)
     }
 
-    /// The blocks must have been synced first.
+    /// Appends `entries`, whose blocks must have been synced first.
     pub fn record(&mut self, entries: &[Entry]) -> io::Result<()> {
         self.write(&entries)?;
         self.0.sync_data()

@@ -18,7 +18,7 @@ const SECONDS: i64 = 60;
 const RENEWAL: Duration = Duration::from_secs(10);
 
 pub(super) struct Lease {
-    /// Holds the locks, and what processes pass each other.
+    /// The folder of the locks, and of the files that processes pass each other.
     folder: PathBuf,
     own: PathBuf,
     output: String,
@@ -26,7 +26,8 @@ pub(super) struct Lease {
 }
 
 impl Lease {
-    /// The caller has the lock on `staging`, so a lease that was taken from there is a dead run's.
+    /// Takes the lock. The caller has the lock on `staging`, so a lease that was taken from there
+    /// is a dead run's.
     pub fn take(folder: PathBuf, staging: &Path, output: &Path) -> Result<Self> {
         let host = host_name();
         let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
@@ -87,12 +88,12 @@ impl Lease {
         store::touch(&self.own)
     }
 
-    /// Where to leave `name` for the other processes.
+    /// Returns the path at which to leave `name` for the other processes.
     pub fn shared(&self, name: &str) -> PathBuf {
         self.folder.join("shared").join(name)
     }
 
-    /// What cannot be removed is hidden, and lapses.
+    /// Gives up the lock. A file that cannot be removed is hidden, and expires.
     pub fn release(&self) {
         let Some((stop, renewing)) = lock(&self.renewal).take() else { return };
         drop(stop);

@@ -17,7 +17,7 @@ pub const MANIFEST: &str = "manifest.json";
 const FORMAT: u32 = 1;
 const MAX_BYTES: u64 = 1 << 30;
 
-/// What an output was made from, and what it consists of.
+/// The record of an output: the command, parameters and inputs that made it, and its files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     swathflow_manifest: u32,
@@ -25,39 +25,39 @@ pub struct Manifest {
     pub version: String,
     /// The command's name.
     pub command: String,
-    /// All that the user chose and that shapes the output.
+    /// The user's choices that shape the output.
     pub parameters: BTreeMap<String, Value>,
     /// Every file that was read.
     pub inputs: Vec<InputFile>,
     /// The dates that a time series stands for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dates: Vec<String>,
-    /// What the work found that the user should know, and that its plan could not.
+    /// The warnings that the work raised, and that its plan could not foresee.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// The length of each file written, by its path within the folder.
     pub files: BTreeMap<String, u64>,
-    /// The inputs as this process found them.
+    /// The state of the inputs when this process first met them.
     #[serde(skip)]
     pub stamps: Stamps,
 }
 
-/// Enough of an input to notice that it has changed.
+/// The fingerprint of an input file, by which a change is noticed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct InputFile {
-    /// Absolute, with the links of its folder resolved, and without credentials.
+    /// The absolute path, with the links of its folder resolved, and without credentials.
     pub path: String,
-    /// Unknown for what is neither on disk nor on a store.
+    /// The length, for a file on a disk or an object store.
     pub bytes: Option<u64>,
-    /// In nanoseconds since 1970.
+    /// The time of the last change, in nanoseconds since 1970.
     pub modified: Option<u64>,
-    /// A hash of a few stretches of it, which tells copies on different hosts from other data. On S3,
-    /// a hash of its ETag.
+    /// A hash of a few stretches of the file, which tells copies on different hosts from other
+    /// data. On S3, a hash of its ETag.
     pub sample: Option<String>,
 }
 
 impl InputFile {
-    /// The file at `path` as it is now.
+    /// Takes the fingerprint of the file at `path`.
     pub fn of(path: &Path) -> Self {
         if let Some(connection) = Connection::parse(path, Path::new("")) {
             let name = connection.with_file(&resolved(&connection.file));
@@ -120,7 +120,7 @@ fn is_cut_short(bytes: &[u8]) -> bool {
 }
 
 impl Manifest {
-    /// For work that is still to be done.
+    /// Creates the manifest of work that is still to be done, with no files.
     pub fn new(command: &str, parameters: BTreeMap<String, Value>, inputs: &[PathBuf]) -> Self {
         Self {
             swathflow_manifest: FORMAT,
@@ -135,13 +135,17 @@ impl Manifest {
         }
     }
 
-    /// Whether a change in any input would be noticed.
+    /// Tells whether a change in any input would be noticed.
     pub fn can_tell_changes(&self) -> bool {
         self.inputs.iter().all(|input| input.modified.is_some())
     }
 
-    /// Fails if an input on a store is no longer what it was. Each request reads what is there at that
-    /// moment, so the work may hold parts of both.
+    /// Checks the inputs on object stores again. Each request reads what is there at that moment,
+    /// so the work may hold parts of two versions.
+    ///
+    /// # Errors
+    ///
+    /// Fails if an input has changed, or cannot be reached.
     pub fn check_inputs_stayed(&self) -> Result<()> {
         let located = self.inputs.iter().map(|input| (input, input.location()));
         let stored = Vec::from_iter(located.filter(|(_, path)| vsi::is_on_store(path)));
@@ -159,7 +163,13 @@ impl Manifest {
         Ok(())
     }
 
-    /// The manifest at `path`, if there is one. A file that is empty, or only the start of one, is none.
+    /// Reads the manifest at `path`, if there is one. A file that is empty, or only the start of
+    /// one, is none.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read, is another program's or a later version's, or lists a file
+    /// outside its folder.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         if matches!(find(path)?, PathKind::Nothing | PathKind::BrokenLink) {
             return Ok(None);
@@ -185,7 +195,7 @@ impl Manifest {
         Ok(Some(manifest))
     }
 
-    /// How `wanted` is other work than this, and not the same brought up to date, if it is.
+    /// Describes how `wanted` differs from this work, unless it is the same work on changed inputs.
     pub(super) fn difference(&self, wanted: &Self) -> Option<String> {
         if self.command != wanted.command {
             return Some(format!("by `{}`", self.command));

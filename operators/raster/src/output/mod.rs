@@ -53,20 +53,20 @@ pub const RASTER_FORMAT: u32 = 1;
 /// The files that one step writes. They share a grid.
 #[derive(Clone, Debug)]
 pub struct Rasters {
-    /// In pixels.
+    /// The size of each raster, in pixels.
     pub size: Shape,
     /// The storage block. Its edges are multiples of 16, and do not follow the tiles.
     pub block: Shape,
-    /// Where they lie.
+    /// The position of the rasters on the ground.
     pub georeferencing: Georeferencing,
-    /// Metadata for all of them.
+    /// The metadata that all files get.
     pub tags: Vec<(String, String)>,
-    /// The files.
+    /// The description of each file.
     pub layers: Vec<Layer>,
 }
 
 impl Rasters {
-    /// The storage blocks.
+    /// Returns the grid of storage blocks.
     pub fn blocks(&self) -> Grid {
         Grid::new(self.size, self.block)
     }
@@ -80,7 +80,7 @@ impl Rasters {
             && spans(rect.left, rect.right, self.block.cols, self.size.cols)
     }
 
-    /// The size of a pixel, over all files.
+    /// Returns the size of a pixel in bytes, over all files.
     pub fn bytes_per_pixel(&self) -> usize {
         self.layers.iter().map(Layer::bytes_per_pixel).sum()
     }

@@ -9,11 +9,11 @@ use swathflow_tiles::{Context, Result};
 
 use crate::vsi::{is_on_store, store, tidied};
 
-/// What lies at a path.
+/// The kind of thing that lies at a path.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum PathKind {
     Nothing,
-    /// With its length.
+    /// A file, with its length.
     File(u64),
     Folder,
     BrokenLink,
@@ -37,7 +37,7 @@ pub(super) fn find(path: &Path) -> Result<PathKind> {
     })
 }
 
-/// The same for two paths of one file.
+/// An identity that all paths of one file share.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Identity {
     Inode(u64, u64),
@@ -56,6 +56,10 @@ fn on_disk(path: &Path, outcome: io::Result<()>) -> Result<()> {
 }
 
 /// Makes the local file `from`, or one beside `to`, appear whole at `to`.
+///
+/// # Errors
+///
+/// Fails if `to` lies outside the confinement, or cannot be written.
 pub fn move_in(from: &Path, to: &Path) -> Result<()> {
     crate::check_inside(to)?;
     match (is_on_store(from), is_on_store(to)) {
@@ -69,6 +73,10 @@ pub fn move_in(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Removes the file `path`, if there is one.
+///
+/// # Errors
+///
+/// Fails if the file is there and cannot be removed.
 pub fn remove(path: &Path) -> Result<()> {
     if is_on_store(path) {
         return store::remove(path);
@@ -87,7 +95,7 @@ pub fn remove_hidden(folder: &Path) {
     }
 }
 
-/// Some file systems cannot sync a folder, and its files are in place by now.
+/// Syncs `folder` if it can. Some file systems cannot sync a folder, and its files are in place by now.
 pub(super) fn sync_folder(folder: &Path) {
     if !is_on_store(folder) {
         drop(File::open(Path::new(".").join(folder)).and_then(|folder| folder.sync_all()));

@@ -3,8 +3,14 @@ use swathflow_tiles::GeoTransform;
 
 use super::geopackage::LITTLE_ENDIAN;
 
-/// `polygons`, whose rings are corners (row, column) with shells anticlockwise as an image is shown, as
-/// well-known binary on the ground. It is a multipolygon if `multi`, and else the first polygon.
+/// Encodes `polygons` as well-known binary in the map coordinates of `transform`: as a multipolygon
+/// if `multi`, and else as their one polygon.
+///
+/// A ring lists pixel corners as (row, column), and a shell runs anticlockwise as an image is shown.
+///
+/// # Panics
+///
+/// Panics if a ring is empty.
 pub fn to_wkb(polygons: &[Vec<Vec<[u32; 2]>>], transform: &GeoTransform, multi: bool) -> Vec<u8> {
     let begin = |bytes: &mut Vec<u8>, kind: u32, count: usize| {
         bytes.push(LITTLE_ENDIAN);

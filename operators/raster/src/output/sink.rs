@@ -17,7 +17,7 @@ pub struct FileSink {
     /// The files of each image. Only a sink of one image regroups tiles.
     images: Arc<[Arc<Rasters>]>,
     blocks: Grid,
-    /// For each layer: its image, its place among that image's layers, and its place among all.
+    /// Each layer's image, its place among that image's layers, and its place among all.
     places: Arc<HashMap<LayerId, [usize; 3]>>,
     staging: Option<Arc<Staging>>,
     writers: usize,

@@ -40,7 +40,7 @@ struct Begun {
     journal: Option<Mutex<Journal>>,
 }
 
-/// What a later run keeps whole, or makes again.
+/// The units that a later run either keeps whole or makes again.
 enum Units {
     /// Rows of this many blocks, over all files.
     Rows(usize),
@@ -65,6 +65,10 @@ struct Ledger {
 
 impl Staging {
     /// Takes the lock on `destination`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if another run has the lock, or if the hidden folder cannot be made.
     pub fn claim(destination: &Destination) -> Result<Self> {
         let workspace = Workspace::claim(destination)?;
         let take =
@@ -86,6 +90,10 @@ impl Staging {
     /// Starts the files, once, and returns the first row of pixels that is still wanted. With a
     /// `fingerprint` the blocks are journalled, and the rows of blocks that an earlier run with the
     /// same one finished are kept.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the files or the journal cannot be written.
     pub fn begin(&self, rasters: &Arc<Rasters>, fingerprint: Option<&str>) -> Result<usize> {
         let Shape { rows, cols } = rasters.blocks().shape();
         let blocks_in_rows = vec![cols * rasters.layers.len(); rows];
@@ -103,8 +111,12 @@ impl Staging {
         Ok(kept.iter().filter(|&&kept| kept).count() * rasters.block.rows)
     }
 
-    /// The same for `images` that are made one by one, and may differ in their grids. Their layers are
-    /// numbered through. Returns which of them an earlier run finished.
+    /// Starts the files of `images`, which are made one by one and may differ in their grids. Their
+    /// layers are numbered through. Returns which of them an earlier run finished.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the files or the journal cannot be written.
     pub fn begin_images(
         &self,
         images: &[Arc<Rasters>],
@@ -115,8 +127,8 @@ impl Staging {
         self.start(images, Units::Images(units), blocks.collect(), fingerprint, |_| {})
     }
 
-    /// `lacking` has the number of blocks in each unit. Of the units that are whole, those that `choose`
-    /// leaves set are kept.
+    /// Starts the files and the journal. `lacking` has the number of blocks in each unit. Of the
+    /// units that are whole, those that `choose` leaves set are kept.
     fn start(
         &self,
         images: &[Arc<Rasters>],
@@ -191,6 +203,10 @@ impl Staging {
     }
 
     /// Syncs the blocks stored since the last call, and then journals them. Workers go on meanwhile.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a file or the journal cannot be written.
     pub fn checkpoint(&self) -> Result<()> {
         let Some(Begun { files, units, ledger, journal }) = self.begun.get() else {
             return Ok(());
@@ -206,13 +222,17 @@ impl Staging {
         Ok(())
     }
 
-    /// A place for a file that is never published, and lasts as long as the journal.
+    /// Returns the path for a file that is never published, and lasts as long as the journal.
     pub fn private_file(&self, name: &str) -> PathBuf {
         self.workspace.folder.join(name)
     }
 
-    /// Where to make a file that is not written in blocks. It has the destination's own name, in an
-    /// empty folder.
+    /// Returns the path at which to make a file that is not written in blocks. It has the
+    /// destination's own name, in an empty folder.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the folder cannot be made.
     pub fn other_file(&self) -> Result<PathBuf> {
         let folder = self.workspace.folder.join(OTHER);
         drop(std::fs::remove_dir_all(&folder));
@@ -220,7 +240,11 @@ impl Staging {
         Ok(folder.join(self.file_name()))
     }
 
-    /// Where to make a file that is to be `name` in the destination's folder.
+    /// Returns the path at which to make a file that is to be `name` in the destination's folder.
+    ///
+    /// # Errors
+    ///
+    /// Fails if its folder cannot be made.
     pub fn attach(&self, name: &str) -> Result<PathBuf> {
         let path = self.place_for(name)?;
         lock(&self.attached).push((path.clone(), name.to_owned()));
@@ -228,6 +252,10 @@ impl Staging {
     }
 
     /// Attaches a copy of the raster `from`. A GeoTIFF must be copied from one.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `from` cannot be read, or the copy cannot be written.
     pub fn attach_raster(&self, format: Format, name: &str, from: &Path) -> Result<()> {
         let cannot_copy = || format!("cannot copy {}", from.display());
         match format.for_file(name) {
@@ -251,7 +279,12 @@ impl Staging {
         self.destination.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    /// Completes the files, and copies them if their format or `creation_options` need it. Nothing is published yet.
+    /// Completes the files, and copies them if their format or `creation_options` need it. Nothing
+    /// is published yet.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a block is missing, or a file cannot be written.
     pub fn finish(
         &self,
         format: Format,
@@ -277,17 +310,31 @@ impl Staging {
         Ok(CompletedFiles(files))
     }
 
-    /// A file that exists for as long as this does, by which other processes can tell if they see it.
+    /// Returns a file that exists while the lock is held, by which other processes can tell if they
+    /// see this folder.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the working directory cannot be found.
     pub fn mark(&self) -> Result<PathBuf> {
         std::path::absolute(self.workspace.lock_file()).context(|| self.cannot_write())
     }
 
     /// Completes the raster of `layer`, so that it can be read where it is, and returns its path.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a block is missing, or the file cannot be written.
     pub fn seal(&self, layer: usize) -> Result<PathBuf> {
         std::path::absolute(self.begun().files[layer].seal()?).context(|| self.cannot_write())
     }
 
-    /// The same for other hosts, which get a copy if the destination is on a store.
+    /// Completes the raster of `layer`, and returns a path that other hosts can read: that of a
+    /// copy, if the destination is on an object store.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a block is missing, or the file cannot be written or uploaded.
     pub fn share(&self, layer: usize) -> Result<PathBuf> {
         let sealed = self.seal(layer)?;
         let Some(lease) = &self.lease else { return Ok(sealed) };
@@ -301,6 +348,10 @@ impl Staging {
     }
 
     /// Moves the files of all of a step's `outputs` to their destinations.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a lock was lost, or a file cannot be moved.
     pub fn publish(outputs: &[(&Self, CompletedFiles)], manifest: &Manifest) -> Result<()> {
         for (staging, CompletedFiles(files)) in outputs {
             staging.lease.as_ref().map_or(Ok(()), Lease::check)?;
@@ -314,7 +365,7 @@ impl Staging {
         Ok(())
     }
 
-    /// Once no more blocks will come, has [`tidy`](Self::tidy) remove what was stored.
+    /// Lets [`tidy`](Self::tidy) remove what was stored. Call it once no more blocks will come.
     pub fn forget_progress(&self) {
         self.begun.get().inspect(|begun| lock(&begun.ledger).lacking.clear());
     }

@@ -25,7 +25,7 @@ pub struct TableWriter {
 }
 
 impl TableWriter {
-    /// Will write `path`, which has a folder to itself. Errors name `shown`.
+    /// Creates a writer for `path`, which has a folder to itself and which errors call `shown`.
     pub fn new(path: &Path, shown: &Path, header: Vec<String>) -> Self {
         Self {
             path: path.to_owned(),
@@ -36,6 +36,10 @@ impl TableWriter {
     }
 
     /// Takes lines from [`write_row`], each of which starts with its label.
+    ///
+    /// # Errors
+    ///
+    /// Fails if they cannot be spilled to disk.
     pub fn append(&mut self, lines: &[u8]) -> Result<()> {
         let labels_in_bucket = (BUCKET_BYTES / (20 * self.header.len().max(8))) as u32;
         for lines in sorted(lines)
@@ -57,6 +61,10 @@ impl TableWriter {
     }
 
     /// Writes the file.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be written.
     pub fn finish(self) -> Result<()> {
         let write = || -> io::Result<()> {
             let (mut file, mut header) = (BufWriter::new(File::create(&self.path)?), Vec::new());
@@ -78,7 +86,7 @@ impl TableWriter {
     }
 }
 
-/// Each line with its label. Those of one label keep their order.
+/// Sorts `lines` by label, and keeps the order of those with the same one.
 fn sorted(lines: &[u8]) -> Vec<(u32, &[u8])> {
     let label = |line: &[u8]| {
         line.iter()

@@ -9,7 +9,7 @@ const TILE_BYTE_COUNTS: u64 = 325;
 const LONG: u16 = 4;
 const LONG8: u16 = 16;
 
-/// Where a block lies in its file.
+/// The offset and the length of a block in its file.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(super) struct Span(pub u64, pub u64);
 

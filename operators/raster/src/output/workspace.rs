@@ -61,7 +61,8 @@ impl Workspace {
     }
 }
 
-/// The local folder for the `hidden` one on a store. It outlasts a restart, as a temporary one might not.
+/// Returns the local folder for the `hidden` one on a store. It outlasts a restart, as a temporary
+/// one might not.
 fn stand_in_for(hidden: &Path) -> Result<PathBuf> {
     let variable = |name| std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
     let cache =
@@ -77,7 +78,7 @@ fn stand_in_for(hidden: &Path) -> Result<PathBuf> {
     Ok(root.join("outputs").join(&name[..16]))
 }
 
-/// The locked file in `folder`, or `None` if another run has it.
+/// Returns the locked file in `folder`, or `None` if another run has it.
 fn take_lock(folder: &Path) -> io::Result<Option<File>> {
     let path = folder.join(LOCK);
     let attempt = || {

@@ -11,36 +11,36 @@ use crate::hdf5::Hdf5File;
 use crate::opening::{open, open_with};
 use crate::{Georeferencing, SampleType, vsi};
 
-/// A file, how GDAL is to decode it, and what its format says that GDAL does not.
+/// A raster's file, the way that GDAL is to decode it, and the metadata that GDAL does not find.
 #[derive(Clone, Debug, Default)]
 pub struct Address {
     /// The file that holds the pixels, or a name that only GDAL knows.
     pub path: PathBuf,
     /// The one band that is meant, from 1, if the file has several.
     pub band: Option<usize>,
-    /// How it is decoded.
+    /// The way to decode the file.
     pub access: Access,
-    /// The other files that were read to understand it.
+    /// The header files that were read to describe the raster.
     pub headers: Vec<PathBuf>,
-    /// Where it lies, if GDAL cannot tell.
+    /// The georeferencing, where GDAL finds none or a wrong one.
     pub georeferencing: Option<Georeferencing>,
-    /// What marks no data in its format, without a tag.
+    /// The no-data value that the format implies, without a tag.
     pub fill: Option<f64>,
-    /// The same for the factor from stored to physical values.
+    /// The factor from stored to physical values that the format implies.
     pub scale: Option<f64>,
     /// The unit that a header states, if GDAL does not pass it on.
     pub unit: Option<String>,
-    /// For a layer of geometry: from the processor's values to those that we define.
+    /// The conversion of a geometry layer from the processor's convention to ours.
     pub convert: Option<fn(f64) -> f64>,
 }
 
-/// How a file is decoded.
+/// The way to decode a file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Access {
-    /// By the driver that GDAL finds for it.
+    /// Decoding by the driver that GDAL finds for the file.
     #[default]
     ByDriver,
-    /// As samples without a header.
+    /// Samples without a header, in this layout.
     Raw(RawLayout),
     /// An array of an HDF5 file, and the axis of its rows.
     Array(String, usize),
@@ -51,7 +51,7 @@ pub enum Access {
 /// One band in a file that has no header that GDAL can use.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RawLayout {
-    /// In pixels.
+    /// The size in pixels.
     pub size: Shape,
     pub(super) sample_type: SampleType,
     pub(super) is_big_endian: bool,
@@ -61,7 +61,7 @@ pub struct RawLayout {
 }
 
 impl RawLayout {
-    /// With nothing but samples.
+    /// Creates the layout of a file that holds nothing but samples.
     pub fn new(size: Shape, sample_type: SampleType, is_big_endian: bool) -> Self {
         Self { size, sample_type, is_big_endian, file_header: 0, line_header: 0 }
     }
@@ -70,7 +70,7 @@ impl RawLayout {
         usize::from(self.line_header) + self.size.cols * self.sample_type.bytes()
     }
 
-    /// The length of such a file.
+    /// Returns the length in bytes of a file with this layout.
     pub fn file_bytes(&self) -> u64 {
         u64::from(self.file_header) + (self.size.rows * self.line_bytes()) as u64
     }
@@ -92,7 +92,11 @@ impl RawLayout {
     }
 }
 
-/// The size that `header` gives, if it is within the limit.
+/// Returns the size that `header` gives as a shape.
+///
+/// # Errors
+///
+/// Fails if an edge is not between 1 and [`MAX_EDGE`].
 pub fn checked_size(rows: i64, cols: i64, header: &Path) -> Result<Shape> {
     if ![rows, cols].iter().all(|edge| (1..=MAX_EDGE as i64).contains(edge)) {
         bail!(
@@ -111,32 +115,32 @@ impl<P: AsRef<Path> + ?Sized> From<&P> for Address {
 }
 
 impl Address {
-    /// A raw file, whose `layout` was read from `header`.
+    /// Addresses a raw file, whose `layout` was read from `header`.
     pub fn raw(path: &Path, layout: RawLayout, header: &Path) -> Self {
         Self { access: Access::Raw(layout), headers: vec![header.to_owned()], ..path.into() }
     }
 
-    /// The plane `index`, from 0, of the array `name` of an HDF5 or netCDF file.
+    /// Addresses the plane `index`, from 0, of the array `name` of an HDF5 or netCDF file.
     pub fn plane(path: &Path, name: &str, index: usize) -> Self {
         Self { access: Access::Plane(name.to_owned(), index), ..path.into() }
     }
 
-    /// The whole array, with its rows along `row_axis`.
+    /// Addresses the array `name` of an HDF5 or netCDF file, with its rows along `row_axis`.
     pub fn array(path: &Path, name: &str, row_axis: usize) -> Self {
         Self { access: Access::Array(name.to_owned(), row_axis), ..path.into() }
     }
 
-    /// The same, where 0 is no data.
+    /// Marks 0 as no data.
     pub fn without_zeros(self) -> Self {
         Self { fill: Some(0.0), ..self }
     }
 
-    /// The same with one `band` meant, from 1.
+    /// Addresses one `band` of the same file, from 1.
     pub fn at_band(&self, band: usize) -> Self {
         Self { band: Some(band), ..self.clone() }
     }
 
-    /// Whether the two open as one dataset, whatever their bands.
+    /// Tells whether the two open as one dataset, whatever their bands.
     pub(super) fn shares_dataset(&self, other: &Self) -> bool {
         self.path == other.path && self.access == other.access
     }

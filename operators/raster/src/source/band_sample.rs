@@ -41,7 +41,7 @@ impl BandSample {
         self.0.iter().flatten().copied().filter(|value| value.is_finite())
     }
 
-    /// Returns whether more than `count` different values other than 0 occur.
+    /// Tells whether more than `count` different values other than 0 occur.
     pub fn has_more_levels_than(&self, count: usize) -> bool {
         let mut levels = BTreeSet::new();
         self.values().any(|it| it != 0.0 && levels.insert(it.to_bits()) && levels.len() > count)
@@ -74,7 +74,7 @@ impl BandSample {
         rims
     }
 
-    /// Returns whether the curvature of the values other than 0 keeps changing sign, as it does in any
+    /// Tells whether the curvature of the values other than 0 keeps changing sign, as it does in any
     /// measurement. In white noise it does so at three pixels in four.
     pub fn is_noisy(&self) -> bool {
         let (mut turns, mut all) = (0, 0);

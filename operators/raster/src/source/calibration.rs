@@ -13,9 +13,9 @@ use crate::vsi;
 /// A physical value is `scale` times the stored one plus `offset`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Calibration {
-    /// The factor.
+    /// The factor on the stored value.
     pub scale: f64,
-    /// What is then added.
+    /// The offset, which is added after scaling.
     pub offset: f64,
     /// Whether the band is named as Sentinel-2's or Landsat's, whose products have an offset, and
     /// nothing was found that gives it.
@@ -40,8 +40,8 @@ const SENTINEL_BANDS: [&str; 13] =
     ["1", "2", "3", "4", "5", "6", "7", "8", "8A", "9", "10", "11", "12"];
 const SENTINEL_QUANTIFICATION: f64 = 10_000.0;
 
-/// The band's name, its calibration, and the fill value of the product that it belongs to. A product's
-/// metadata file is added to those that `file` depends on.
+/// Returns the band's name, its calibration, and the fill value of the product that it belongs to.
+/// A product's metadata file is added to those that `file` depends on.
 pub(super) fn calibrate(
     file: &mut RasterFile,
     dataset: &Dataset,
@@ -111,7 +111,7 @@ fn band_in_capitals(path: &Path) -> Option<String> {
     Some(RENAMED_BAND.captures_iter(&stem).last()?[1].trim_start_matches("SR_").to_owned())
 }
 
-/// The product's files that a VRT's band shows, or else the file itself.
+/// Returns the product's files that a VRT's band shows, or else the file itself.
 fn sources_of(file: &RasterFile, band: &RasterBand) -> Vec<PathBuf> {
     let listed = std::cell::LazyCell::new(|| crate::gdal_calls::band_xml(band));
     let is_shown = |source: &&PathBuf| {
@@ -124,7 +124,8 @@ fn sources_of(file: &RasterFile, band: &RasterBand) -> Vec<PathBuf> {
     if sources.is_empty() { vec![file.path.clone()] } else { sources }
 }
 
-/// A link to the band, or to a folder above it, may lie away from the metadata.
+/// Finds the product of a band. A link to the band, or to a folder above it, may lie away from the
+/// metadata.
 fn product_of(path: &Path, band: &str) -> Option<Product> {
     let mut places = [vsi::absolute(path), path.canonicalize()].into_iter().flatten();
     places.find_map(|path| sentinel(&path, band).or_else(|| landsat(&path, band)))
@@ -134,7 +135,7 @@ fn number_after(text: &str, before: &str) -> Option<f64> {
     pattern(&format!(r"{before}\s*([-+0-9.eE]+)")).captures(text)?[1].parse().ok()
 }
 
-/// From the product's metadata, which lies four folders above a band in a SAFE, or beside it.
+/// Reads Sentinel-2's metadata, which lies four folders above a band in a SAFE, or beside it.
 fn sentinel(path: &Path, band: &str) -> Option<Product> {
     let index =
         SENTINEL_BANDS.iter().position(|&name| name == band.trim_start_matches(['B', '0']))?;
@@ -152,7 +153,7 @@ fn sentinel(path: &Path, band: &str) -> Option<Product> {
     Some((metadata, (quantification.recip(), offset / quantification)))
 }
 
-/// From the `_MTL.txt` beside a band. A level-2 file gives its own factors before those of level 1.
+/// Reads Landsat's `_MTL.txt` beside a band. A level-2 file gives its own factors before those of level 1.
 fn landsat(path: &Path, band: &str) -> Option<Product> {
     let stem = stem(path);
     let product = stem.strip_suffix(band)?.trim_end_matches("SR_");

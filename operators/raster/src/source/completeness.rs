@@ -80,7 +80,8 @@ fn check_own(file: &mut RasterFile, dataset: &Dataset, seen: &mut BTreeSet<PathB
     }
 }
 
-/// With a `line` or more to spare, the header is of another file.
+/// Fails if a file is shorter than `expected`. With a `line` or more to spare, the header is of
+/// another file.
 fn check_length(path: &Path, expected: u64, line: Option<u64>) -> Result<()> {
     let (name, Some(bytes)) = (path.display(), vsi::stat(path).map(|found| found.bytes)) else {
         return Ok(());
@@ -113,7 +114,8 @@ fn end_of_last_block(file: &RasterFile, dataset: &Dataset) -> Result<u64> {
     end.map_err(|cause| file.cannot_read(cause))
 }
 
-/// GDAL lists those of a VRT's sources that exist, but not what they are made of, and checks none.
+/// Checks a VRT's sources. GDAL lists those of a VRT's sources that exist, but not what they are
+/// made of, and checks none.
 fn check_sources(
     file: &mut RasterFile,
     dataset: &Dataset,

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use jiff::civil;
 use regex_lite::Regex;
 
-/// When an image was taken, written `YYYYMMDD` or `YYYYMMDDTHHMMSS`.
+/// The time of an acquisition, written `YYYYMMDD` or `YYYYMMDDTHHMMSS`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Date {
-    /// The day.
+    /// The calendar day.
     pub day: civil::Date,
     /// The time of day, if it is known and needed.
     pub time: Option<civil::Time>,
@@ -25,7 +25,7 @@ static SHORT_PAIR: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl Date {
-    /// Each date in `text`, with where it stands.
+    /// Finds each date in `text`, with its range of bytes.
     pub fn find_all(text: &str) -> impl Iterator<Item = (Self, std::ops::Range<usize>)> {
         let mut start = 0;
         std::iter::from_fn(move || {
@@ -56,17 +56,18 @@ impl Date {
         Self::on(civil::Date::strptime("%Y%m%d", &digits[..8]).ok()?, time)
     }
 
-    /// Only in a year that an image could be of.
+    /// Creates a date, unless no image could be of that year.
     fn on(day: civil::Date, time: Option<civil::Time>) -> Option<Self> {
         (1950..2200).contains(&day.year()).then_some(Self { day, time })
     }
 
-    /// The first date in `name`, unless that is a pair's.
+    /// Returns the first date in `name`, unless that is a pair's.
     pub fn in_name(name: &str) -> Option<Self> {
         Self::find_all(name).next().map(|(date, _)| date).filter(|_| !Self::is_pair(name))
     }
 
-    /// A pair's name has two days side by side. Within a name, two times are the ends of one acquisition.
+    /// Tells whether `name` has two days side by side. Two times within a name are the ends of one
+    /// acquisition.
     pub fn is_pair(name: &str) -> bool {
         let mut dates = Self::find_all(name);
         dates.next().zip(dates.next()).is_some_and(|((first, place), (second, next))| {
@@ -75,7 +76,7 @@ impl Date {
         })
     }
 
-    /// The two dates of `name`, in its order. They may be ROI_PAC's, as in `060619-061002`.
+    /// Returns the two dates of `name`, in its order. They may be ROI_PAC's, as in `060619-061002`.
     pub fn pair_in(name: &str) -> Option<[Self; 2]> {
         let short = || {
             let found = SHORT_PAIR.captures(name)?;
@@ -91,7 +92,8 @@ impl Date {
         }
     }
 
-    /// A time as headers write it, such as `01-Mar-2018 17:19:09.165`. Parts of a second are dropped.
+    /// Parses a time as headers write it, such as `01-Mar-2018 17:19:09.165`. Parts of a second are
+    /// dropped.
     pub fn from_stamp(text: &str) -> Option<Self> {
         let whole = text.trim().trim_end_matches('Z').split('.').next()?;
         let read = |day: &str| {
@@ -104,26 +106,26 @@ impl Date {
             .or_else(|| whole.parse().ok())
     }
 
-    /// Days since 1970.
+    /// Returns the number of days since 1 January 1970.
     pub fn day_number(&self) -> i64 {
         self.day.duration_since(civil::date(1970, 1, 1)).as_hours() / 24
     }
 
-    /// The time from `earlier` to this, in years of 365.25 days.
+    /// Returns the time from `earlier` to this date, in years of 365.25 days.
     pub fn years_since(&self, earlier: &Self) -> f64 {
         let [from, to] =
             [earlier, self].map(|date| date.day.to_datetime(date.time.unwrap_or_default()));
         to.duration_since(from).as_secs_f64() / (365.25 * 86_400.0)
     }
 
-    /// Whether the two can be one pass of the radar, whose start two processors may give differently.
+    /// Tells whether the two can be one pass of the radar, whose start two processors may give differently.
     pub fn is_same_pass(&self, other: &Self) -> bool {
         let is_near =
             |(one, other): (civil::Time, _)| one.duration_since(other).as_secs().abs() < 60;
         self.day == other.day && self.time.zip(other.time).is_none_or(is_near)
     }
 
-    /// Whether the two can be one acquisition: the same day, and the same time if both have one.
+    /// Tells whether the two can be one acquisition: the same day, and the same time if both have one.
     pub fn matches(&self, other: &Self) -> bool {
         self.day == other.day && self.time.zip(other.time).is_none_or(|(one, other)| one == other)
     }

@@ -16,51 +16,51 @@ use crate::{Georeferencing, SampleType, vsi};
 /// The tag that is `left` for a radar that looks to the left.
 pub const LOOK_SIDE: &str = "LOOK_SIDE";
 
-/// Something that is known, and how.
+/// A value, with the place where it was found.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sourced<T> {
-    /// What.
+    /// The value itself.
     pub value: T,
-    /// Where it came from, in words.
+    /// The origin in words, such as `radar_frequency of a.par`.
     pub source: String,
 }
 
 impl<T> Sourced<T> {
-    /// The `value` of `key` in `file`.
+    /// Records `value` as that of `key` in `file`.
     pub fn new(value: T, key: &str, file: &Path) -> Self {
         Self { value, source: format!("{key} of {}", file.display()) }
     }
 }
 
 impl Sourced<f64> {
-    /// A wavelength, unless `metres` only says that none is known.
+    /// Records a wavelength in metres, unless it is not positive, which means that none is known.
     pub fn wavelength(metres: f64, key: &str, file: &Path) -> Option<Self> {
         (metres.is_normal() && metres > 0.0).then(|| Self::new(metres, key, file))
     }
 
-    /// The same from a frequency.
+    /// Records the wavelength of the frequency `hertz`, unless that is not positive.
     pub fn wavelength_at(hertz: f64, key: &str, file: &Path) -> Option<Self> {
         const LIGHT_SPEED: f64 = 299_792_458.0;
         Self::wavelength(LIGHT_SPEED / hertz, key, file)
     }
 }
 
-/// What a raster file says of itself.
+/// The metadata of a raster file.
 #[derive(Clone, Debug)]
 pub struct RasterFile {
-    /// As it was given.
+    /// The path as it was given.
     pub path: PathBuf,
     /// GDAL's name for the format.
     pub driver: String,
-    /// In pixels.
+    /// The size in pixels.
     pub size: Shape,
     /// The number of bands.
     pub bands: usize,
-    /// That of the band that is meant, or of the first.
+    /// The type of the addressed band, or of the first.
     pub sample_type: SampleType,
-    /// That of the same band.
+    /// The no-data value of that band.
     pub nodata: Option<f64>,
-    /// Every file that its pixels depend on.
+    /// Every file that the pixels depend on.
     pub files: Vec<PathBuf>,
     /// The radar's wavelength in metres.
     pub wavelength: Option<Sourced<f64>>,
@@ -68,31 +68,40 @@ pub struct RasterFile {
     pub looks_left: bool,
     /// The unit of the band that is meant, if the file states one.
     pub unit: Option<String>,
-    /// What is known of its flat-earth and topographic phase.
+    /// The state of the flat-earth and topographic phase, if it is known.
     pub flattening: Option<Flattening>,
-    /// The date that its tags say it is aligned with.
+    /// The date that the image was coregistered to, according to its tags.
     pub(super) reference_date: Option<Date>,
-    /// The unit in which it is decoded.
+    /// The storage block, which is decoded whole.
     pub block: Shape,
     pub(super) address: Address,
 }
 
 impl RasterFile {
-    /// Opens and describes `path`.
+    /// Returns the metadata and the georeferencing of the raster at `path`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if [`open`](Self::open) does.
     pub fn describe(path: &Path) -> Result<(Self, Georeferencing)> {
         let (file, dataset) = Self::open(path)?;
         let georeferencing = file.georeferencing(&dataset);
         Ok((file, georeferencing))
     }
 
-    /// The same for any `address`, with the open dataset.
+    /// Opens `address`, checks that all of its bytes are there, and returns its metadata and its dataset.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the raster or one of its sources is missing, cut short or beyond the limits, or has
+    /// no bands.
     pub fn open(address: impl Into<Address>) -> Result<(Self, Dataset)> {
         let address = address.into();
         Self::open_among(&address, &mut BTreeSet::from_iter(address.path.canonicalize()))
             .map_err(|error| error.in_file(&address.path))
     }
 
-    /// The same, where the files in `seen` need no checking.
+    /// Opens `address`, and checks those of its files that are not in `seen`.
     pub(super) fn open_among(
         address: &Address,
         seen: &mut BTreeSet<PathBuf>,
@@ -144,7 +153,7 @@ impl RasterFile {
         Ok((file, dataset))
     }
 
-    /// The same file, with another band meant.
+    /// Describes another band of the same file.
     pub(super) fn at_band(mut self, number: Option<usize>, dataset: &Dataset) -> Result<Self> {
         self.address.band = number;
         let band = catch_gdal_errors(|| Ok(dataset.rasterband(self.band())?))
@@ -163,17 +172,17 @@ impl RasterFile {
         Ok(self)
     }
 
-    /// Where its pixels are.
+    /// Returns the address of the pixels.
     pub fn address(&self) -> &Address {
         &self.address
     }
 
-    /// The band that is meant, from 1.
+    /// Returns the band that is meant, from 1.
     pub(super) fn band(&self) -> usize {
         self.address.band.unwrap_or(1)
     }
 
-    /// Whether it stands for one band.
+    /// Tells whether the file has one band, or one is addressed.
     pub(super) fn is_one_band(&self) -> bool {
         self.bands == 1 || self.address.band.is_some()
     }
@@ -188,7 +197,7 @@ impl RasterFile {
         Address { path, ..self.address.clone() }.open().map_err(|error| error.in_file(&self.path))
     }
 
-    /// The same, unless `slot` has it already.
+    /// Returns the dataset in `slot`, which is opened at the first call.
     pub(super) fn opened<'a>(&self, slot: &'a mut Option<Dataset>) -> Result<&'a Dataset> {
         Ok(match slot {
             Some(dataset) => dataset,
@@ -196,7 +205,7 @@ impl RasterFile {
         })
     }
 
-    /// The radar's wavelength in metres.
+    /// Returns the radar's wavelength in metres.
     pub fn metres(&self) -> Option<f64> {
         Some(self.wavelength.as_ref()?.value)
     }
@@ -221,14 +230,15 @@ impl RasterFile {
             .in_file(&self.path)
     }
 
-    /// Whether a complex sample is its no-data value.
+    /// Tells whether a complex sample is the no-data value.
     pub(super) fn is_fill(&self, sample: Complex32) -> bool {
         let wide = Complex64::new(sample.re.into(), sample.im.into());
         self.nodata
             .is_some_and(|nodata| gaps::fills(nodata, true).any(|fill| gaps::is_fill(wide, fill)))
     }
 
-    /// What GDAL cannot make sense of is left out, and does not stop the work.
+    /// Reads the georeferencing. Any that GDAL cannot make sense of is left out, and does not stop
+    /// the work.
     pub(crate) fn georeferencing(&self, dataset: &Dataset) -> Georeferencing {
         if let Some(known) = &self.address.georeferencing {
             return known.clone().with_window_of(dataset);
@@ -259,7 +269,7 @@ impl RasterFile {
     }
 }
 
-/// The dataset at `address` or, for a raw file whose header GDAL misreads or does not know, at a better one.
+/// Opens `address` or, for a raw file whose header GDAL misreads or does not know, a better one.
 fn decode(address: &Address) -> Result<(Address, Dataset)> {
     let opened = address.open();
     let better = match (&address.access, &opened) {
@@ -276,12 +286,12 @@ fn decode(address: &Address) -> Result<(Address, Dataset)> {
     }
 }
 
-/// The tag `key` of the raster at `path`.
+/// Returns the tag `key` of the raster at `path`.
 pub fn tagged(path: &Path, key: &str) -> Option<String> {
     tag(&open(path).ok()?, key)
 }
 
-/// The same as a finite number.
+/// Returns the tag `key` of the raster at `path`, if it is a finite number.
 pub fn number_tagged(path: &Path, key: &str) -> Option<f64> {
     tagged(path, key)?.trim().parse().ok().filter(|number: &f64| number.is_finite())
 }

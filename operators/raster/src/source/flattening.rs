@@ -4,10 +4,10 @@ use gdal::Dataset;
 
 use crate::gdal_calls::tag;
 
-/// What is known of the flat-earth and topographic phase in a raster. The least flat comes first.
+/// The state of the flat-earth and topographic phase in a raster. The least flat comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Flattening {
-    /// It holds both.
+    /// Neither has been removed.
     No,
     /// A plane of phase was estimated from it and removed.
     Ramp,
@@ -16,7 +16,7 @@ pub enum Flattening {
 }
 
 impl Flattening {
-    /// The tag that holds it. A raster of which nothing is known has none.
+    /// The tag that holds the state. A raster of which nothing is known has none.
     pub const TAG: &str = "FLATTENED";
 
     pub(super) fn of(dataset: &Dataset) -> Option<Self> {

@@ -16,22 +16,22 @@ const SIDECARS: [&str; 20] = [
     "jpg", "log", "res", "bmp", "ras", "kml", "md5",
 ];
 
-/// A file's own name.
+/// Returns a file's own name.
 pub fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// The same in lower case.
+/// Returns a file's own name in lower case.
 pub fn lower_name(path: &Path) -> String {
     name(path).to_lowercase()
 }
 
-/// In lower case.
+/// Returns a file's extension in lower case.
 pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-/// The folder that `path` lies in, also if that is not part of it.
+/// Returns the folder that `path` lies in, which may be `path/..`.
 pub fn parent(path: &Path) -> PathBuf {
     match (path.file_name(), path.parent()) {
         (Some(_), Some(parent)) => parent.to_owned(),
@@ -39,7 +39,7 @@ pub fn parent(path: &Path) -> PathBuf {
     }
 }
 
-/// The name of that folder.
+/// Returns the name of the folder that `path` lies in.
 pub fn parent_name(path: &Path) -> String {
     let folder = parent(path);
     match folder.file_name() {
@@ -48,17 +48,17 @@ pub fn parent_name(path: &Path) -> String {
     }
 }
 
-/// That folder, and those above it.
+/// Lists the folders above `path`, nearest first and without end.
 pub fn ancestors(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::iter::successors(Some(parent(path)), |folder| Some(parent(folder)))
 }
 
-/// Whether its name is that of a header, a picture or the like.
+/// Tells whether `path` is named as a header, a picture or the like.
 pub fn is_sidecar(path: &Path) -> bool {
     SIDECARS.contains(&&*extension(path))
 }
 
-/// Whether a folder's whole name is a pair of dates.
+/// Returns the two dates of a folder whose whole name is a pair of dates.
 pub fn names_a_pair(name: &str) -> Option<[Date; 2]> {
     Date::pair_in(name).filter(|_| name.chars().all(|it| it.is_ascii_digit() || "_-T".contains(it)))
 }
@@ -68,7 +68,7 @@ struct Entries {
     by_lower_name: BTreeMap<String, usize>,
 }
 
-/// Lists each folder once.
+/// A cache of directory listings, in which names are found in any case.
 #[derive(Default)]
 pub struct Folders {
     listed: RefCell<HashMap<PathBuf, Result<Rc<Entries>>>>,
@@ -76,7 +76,7 @@ pub struct Folders {
 }
 
 impl Folders {
-    /// As if the files in `hidden` were not there.
+    /// Creates a view of the folders that lacks the files in `hidden`.
     pub fn without(hidden: BTreeSet<PathBuf>) -> Self {
         Self { hidden, ..Self::default() }
     }
@@ -91,19 +91,24 @@ impl Folders {
         self.listed.borrow_mut().entry(folder.to_owned()).or_insert_with(list).clone()
     }
 
-    /// What `folder` holds, by name, less what is hidden.
+    /// Lists the entries of `folder` in order of name, without hidden ones.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the folder cannot be listed.
     pub fn list(&self, folder: &Path) -> Result<Vec<PathBuf>> {
         Ok(self.entries(folder)?.paths.clone())
     }
 
-    /// Those whose name, in lower case, is `wanted`. A folder that cannot be listed has none.
+    /// Lists the entries of `folder` whose name, in lower case, is `wanted`. A folder that cannot
+    /// be listed has none.
     pub fn matching(&self, folder: &Path, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
         let Ok(entries) = self.entries(folder) else { return Vec::new() };
         let found = entries.by_lower_name.iter().filter(|(name, _)| wanted(name));
         found.map(|(_, &at)| entries.paths[at].clone()).collect()
     }
 
-    /// What `steps`, such as `merged/SLC`, lead to from `folder`.
+    /// Follows `steps`, such as `merged/SLC`, from `folder`, ignoring case.
     pub fn find(&self, folder: &Path, steps: &str) -> Option<PathBuf> {
         steps.split('/').try_fold(folder.to_owned(), |folder, step| {
             let (entries, exact) = (self.entries(&folder).ok()?, folder.join(step));
@@ -113,29 +118,30 @@ impl Folders {
         })
     }
 
-    /// The file of this `name` beside `path`.
+    /// Finds the file `name` beside `path`.
     pub fn beside(&self, path: &Path, name: &str) -> Option<PathBuf> {
         self.find(&parent(path), name)
     }
 
-    /// `path` with `.suffix` added, if there is such a file.
+    /// Finds the file that is `path` with `.suffix` added.
     pub fn appended(&self, path: &Path, suffix: &str) -> Option<PathBuf> {
         self.beside(path, &format!("{}.{suffix}", name(path)))
     }
 
-    /// The same, or else with `suffix` in place of its extension.
+    /// Finds the file that is `path` with `.suffix` added, or else with `suffix` in place of its extension.
     pub fn sidecar(&self, path: &Path, suffix: &str) -> Option<PathBuf> {
         self.appended(path, suffix).or_else(|| self.appended(&path.with_extension(""), suffix))
     }
 
-    /// A data file that has lost its header counts too, so that it is named and not silently left out.
+    /// Tells whether `path` is named as a raster, or has a header. A data file that has lost its
+    /// header counts too, so that it is named and not silently left out.
     pub fn is_raster(&self, path: &Path) -> bool {
         let is_named = RASTERS.contains(&&*extension(path))
             || !is_sidecar(path) && self.sidecar(path, "hdr").is_some();
         is_named && !vsi::is_folder(path)
     }
 
-    /// Whether `path` is the VRT that describes another file, as `x.slc.vrt` does `x.slc`.
+    /// Tells whether `path` is the VRT that describes another file, as `x.slc.vrt` does `x.slc`.
     pub fn is_vrt_header(&self, path: &Path) -> bool {
         extension(path) == "vrt" && self.beside(path, &name(&path.with_extension(""))).is_some()
     }

@@ -9,19 +9,21 @@ use swathflow_tiles::{Rect, Shape};
 use crate::gdal_calls::{Fallible, read_mask, transfer_wide};
 use crate::{SampleType, Stored};
 
-/// What the pixels may hold for `nodata`. It is decimal text, which is often rounded from the largest `f32`.
+/// Lists the values that pixels may hold for `nodata`. It is decimal text, which is often rounded
+/// from the largest `f32`.
 pub(super) fn fills(nodata: f64, is_f32: bool) -> impl Iterator<Item = f64> {
     let largest =
         (is_f32 && nodata.abs() >= 3.4027e38).then(|| f64::from(f32::MAX).copysign(nodata));
     [if is_f32 { (nodata as f32).into() } else { nodata }].into_iter().chain(largest)
 }
 
-/// GDAL's own mask looks at the real part alone, and would drop a sample such as 0+5i.
+/// Tells whether `sample` is `fill`. GDAL's own mask looks at the real part alone, and would drop a
+/// sample such as 0+5i.
 pub(super) fn is_fill(sample: Complex64, fill: f64) -> bool {
     sample.re == fill && (sample.im == 0.0 || sample.im == fill)
 }
 
-/// `window` of a band, sampled to `size`. No data is NaN, whether a value or a mask marks it.
+/// Reads `window` of a band, sampled to `size`. No data is NaN, whether a value or a mask marks it.
 pub(crate) fn read_with_gaps(
     dataset: &Dataset,
     number: usize,

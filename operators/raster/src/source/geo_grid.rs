@@ -17,13 +17,13 @@ const LATTICE: usize = 16;
 /// A grid of pixels.
 #[derive(Clone, Debug)]
 pub struct GeoGrid {
-    /// In pixels.
+    /// The size in pixels.
     pub size: Shape,
-    /// Where it lies.
+    /// The position on the ground.
     pub georeferencing: Georeferencing,
-    /// What messages call it.
+    /// The name that messages use.
     pub name: String,
-    /// The file that it is the grid of.
+    /// The file that the grid belongs to.
     pub file: PathBuf,
 }
 
@@ -47,7 +47,11 @@ impl GeoGrid {
         Ok(super::Extent { crop, ..super::Extent::stored(self.size, block) })
     }
 
-    /// That of the raster at `path`.
+    /// Reads the grid of the raster at `path`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the raster cannot be opened.
     pub fn open(path: &Path) -> Result<Self> {
         RasterFile::open(path).map(|(file, dataset)| Self::of(&file, &dataset))
     }
@@ -61,24 +65,28 @@ impl GeoGrid {
         }
     }
 
-    /// Whether it has a geotransform and a coordinate system.
+    /// Tells whether the grid has a geotransform and a coordinate system.
     pub fn is_on_map(&self) -> bool {
         self.georeferencing.transform.is_some() && self.georeferencing.has_crs()
     }
 
-    /// That of the image that it was cut or looked from, or its own.
+    /// Returns the size of the image that the grid was cropped or multilooked from, or else its own.
     pub(super) fn source_size(&self) -> Shape {
         self.georeferencing.window.map_or(self.size, |window| window.source)
     }
 
-    /// The grid of a result for its part `crop`, with `looks` pixels in one.
+    /// Returns the grid of the part `crop`, with `looks` pixels in one.
     pub fn part(&self, crop: Rect, looks: Shape) -> Self {
         let georeferencing =
             self.georeferencing.cropped(crop).scaled(looks.rows as f64, looks.cols as f64);
         Self { size: crop.shape().over(looks), georeferencing, ..self.clone() }
     }
 
-    /// The least grid that holds all of `frames`, which must be on one lattice, and the place of each in it.
+    /// Returns the smallest grid that holds all of `grids`, and the place of each in it.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the grids' pixels are not aligned, or if together they span more than [`MAX_EDGE`].
     pub fn around(frames: &[&Self]) -> Result<(Self, Vec<Rect>)> {
         let corners =
             frames.iter().map(|it| it.corner_in(frames[0])).collect::<Result<Vec<_>>>()?;
@@ -104,7 +112,11 @@ impl GeoGrid {
         Ok((all, places))
     }
 
-    /// Returns its pixels that `other` has too, or `Err` if the two are not on one lattice.
+    /// Returns the pixels of this grid that `other` has too, if any.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the two grids' pixels are not aligned.
     pub fn shared_with(&self, other: &Self) -> Result<Option<Rect>> {
         let [top, left] = other.corner_in(self)?;
         let [top, left, bottom, right] =
@@ -113,12 +125,12 @@ impl GeoGrid {
         Ok(Rect { top, left, bottom, right }.intersect(&Rect::whole(self.size)))
     }
 
-    /// The width and height of a pixel on the ground, if they are known.
+    /// Returns a pixel's `[width, height]` in map units, if there is a geotransform.
     pub fn pixel_size(&self) -> Option<[f64; 2]> {
         self.georeferencing.transform.map(GeoTransform::pixel_size)
     }
 
-    /// The same ground in square pixels of `resolution`.
+    /// Returns a grid over the same ground, with square pixels of `resolution` map units.
     pub(super) fn at_resolution(&self, resolution: f64) -> Result<Self> {
         let Some([width, height]) = self.pixel_size() else {
             bail!(in self.file, "--resolution needs a geotransform, and {} has none", self.name)
@@ -140,7 +152,11 @@ impl GeoGrid {
         })
     }
 
-    /// Fails unless `other` has the same pixels, as far as the two say where they lie.
+    /// Checks that `other` has the same pixels, as far as the two say where they lie.
+    ///
+    /// # Errors
+    ///
+    /// Fails if they differ in size, coordinate system or geotransform.
     pub fn check_same_grid(&self, other: &Self) -> Result<()> {
         let (name, other_name) = (&self.name, &other.name);
         if self.size != other.size {
@@ -160,8 +176,8 @@ impl GeoGrid {
         }
     }
 
-    /// The row and column of `other` at which its first pixel lies, if the two are on one lattice. It is
-    /// the first where either does not say.
+    /// Returns the row and column of `other` at which this grid starts, or fails if their pixels
+    /// are not aligned. Without a geotransform it is `[0, 0]`.
     pub(super) fn corner_in(&self, other: &Self) -> Result<[i64; 2]> {
         let (name, other_name) = (&self.name, &other.name);
         if !self.georeferencing.has_crs_of(&other.georeferencing) {
@@ -204,7 +220,7 @@ impl GeoGrid {
         })
     }
 
-    /// The rows and columns that `affine` moves every pixel by, if they are the same and whole.
+    /// Returns the rows and columns that `affine` moves every pixel by, if they are the same and whole.
     fn whole_shift(&self, affine: &[f64; 6]) -> Option<[i64; 2]> {
         let (rows, cols, [x, y]) =
             (self.size.rows as f64, self.size.cols as f64, [affine[0], affine[3]]);
@@ -222,8 +238,8 @@ impl GeoGrid {
             .then_some([y, x].map(|it| (it.round() as i32).into()))
     }
 
-    /// How this frame's pixels lie in `source`. Without georeferencing the two must have one size or,
-    /// if `stretch` allows it, one shape.
+    /// Maps this grid's pixels to those of `source`. Without georeferencing the two must have one
+    /// size or, if `stretch` allows it, one shape.
     pub(super) fn mapping_to(&self, source: &Self, stretch: bool) -> Result<Mapping> {
         let (name, own) = (&source.name, &self.name);
         let (Some(ours), Some(theirs)) =
@@ -274,14 +290,14 @@ impl GeoGrid {
     }
 }
 
-/// From a target's pixels to a source's.
+/// A mapping from a target's pixels to a source's.
 #[derive(Clone, Debug)]
 pub(super) enum Mapping {
-    /// The same pixels, from this row and column of the source on.
+    /// A whole shift: the target starts at this row and column of the source.
     Shifted(usize, usize),
-    /// From (column, row) to (column, row), as in a geotransform.
+    /// An affine map from (column, row) to (column, row).
     Affine(GeoTransform),
-    /// As `Affine`, to a source whose x follows the longitude.
+    /// An affine map to a source whose x follows the longitude.
     Wrapped(GeoTransform, LongitudeWrap),
     /// The target, the source, and the inverse of the source's geotransform.
     Projected(Box<(Georeferencing, Georeferencing, GeoTransform)>, Option<LongitudeWrap>),
@@ -319,7 +335,7 @@ impl Locator {
         })
     }
 
-    /// The source's [row, column] of each target (row, column), or NaN where there is none.
+    /// Returns the source's [row, column] of each target (row, column), or NaN where there is none.
     pub fn exact(&self, points: impl Iterator<Item = (f64, f64)>) -> Vec<[f64; 2]> {
         let (mut xs, mut ys): (Vec<_>, Vec<_>) =
             points.map(|(row, col)| self.first.apply(col, row)).unzip();
@@ -341,7 +357,7 @@ impl Locator {
         self.wrapping.map_or(position, |it| it.on_raster(position))
     }
 
-    /// The same for the centre of each pixel of `rect`.
+    /// Returns the source's [row, column] for the centre of each pixel of `rect`.
     pub fn centres(&self, rect: Rect) -> Vec<[f64; 2]> {
         if self.then.is_none() {
             return self
@@ -372,7 +388,7 @@ impl Locator {
         rect.positions().map(interpolate).collect()
     }
 
-    /// The part of a source of `size` that `rect` lies on, by a sample of its points.
+    /// Returns the part of a source of `size` that `rect` lies on, by a sample of its points.
     fn bounds(&self, rect: Rect, size: Shape) -> Option<Rect> {
         const SAMPLES: usize = 32;
         let at = |start: usize, length: usize, index: usize| {
@@ -388,7 +404,7 @@ impl Locator {
     }
 }
 
-/// The pixels of an image of `size` that `points` span.
+/// Returns the pixels of an image of `size` that `points` span.
 pub(super) fn bounds(points: &[[f64; 2]], size: Shape) -> Option<Rect> {
     let span = |axis: usize| {
         points.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), point| {

@@ -18,7 +18,7 @@ use crate::{SampleType, Stored};
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Decoding {
     U8,
-    /// Before 3.7, GDAL calls these unsigned.
+    /// Signed bytes. Before 3.7, GDAL calls these unsigned.
     SignedBytes,
     U16,
     I16,
@@ -44,11 +44,11 @@ impl Decoding {
 /// One band of an image.
 #[derive(Clone, Debug)]
 pub struct Band {
-    /// From the file's name or the band's description, if either has one.
+    /// The name, from the file's name or the band's description.
     pub name: Option<String>,
-    /// From stored to physical values.
+    /// The conversion from stored to physical values.
     pub calibration: Calibration,
-    /// Its place in the file, from 1. For a palette, 1 to 3 are red, green and blue.
+    /// The band's place in the file, from 1. For a palette, 1 to 3 are red, green and blue.
     pub(super) number: usize,
     pub(super) is_alpha: bool,
     /// The values that mark no data.
@@ -68,9 +68,9 @@ pub(super) struct Image {
     pub file: RasterFile,
     pub frame: GeoGrid,
     pub decoding: Decoding,
-    /// At first all of them, alpha included.
+    /// The bands that are read: at first all, alpha included.
     pub bands: Vec<Band>,
-    /// Whether this program wrote it.
+    /// Whether this program wrote the file.
     pub is_own: bool,
     /// Whether its patches of zeros are left in [`Planes::zeros`], for other files to confirm.
     pub defers_zeros: bool,
@@ -79,13 +79,13 @@ pub(super) struct Image {
 }
 
 impl Image {
-    /// With `colours`, a palette is read as its colours and not as its indices.
+    /// Opens `path`. With `colours`, a palette is read as its colours and not as its indices.
     pub fn open(path: &Path, colours: bool) -> Result<Self> {
         let (file, dataset) = RasterFile::open(path)?;
         Self::of(file, &dataset, colours)
     }
 
-    /// The same for a file that is open. If its address means one band, it has only that.
+    /// Describes an open file. If its address means one band, the image has only that.
     pub fn of(mut file: RasterFile, dataset: &Dataset, colours: bool) -> Result<Self> {
         let (path, fill_of_format) = (file.path.clone(), file.address.fill);
         let all = dataset
@@ -153,7 +153,8 @@ impl Image {
         Ok(image)
     }
 
-    /// GDAL tags any fourth band of bytes as alpha. A true one is opaque on most of what it shows.
+    /// Tells whether an alpha band is imagery. GDAL tags any fourth band of bytes as alpha. A true
+    /// one is opaque on most of what it shows.
     fn holds_imagery(&self, dataset: &Dataset, band: usize) -> Result<bool> {
         let sample = self.sample(dataset, band)?.without(|value| value == 0.0);
         let opaque = match self.decoding {
@@ -164,7 +165,7 @@ impl Image {
         Ok(sample.has_more_levels_than(1) && 2 * opaque_pixels < sample.values().count())
     }
 
-    /// Has its untagged fills read as no data, as far as `search` allows. Call it before choosing bands.
+    /// Treats untagged fills as no data, as far as `search` allows. Call it before choosing bands.
     pub fn search_fills(&mut self, content: Content, search: &FillSearch) {
         for band in &mut self.bands {
             band.nodata.retain(|&value| search.is_on() || Some(value) == band.tagged);
@@ -174,7 +175,7 @@ impl Image {
         self.fills = is_searched.then(|| Arc::new(FillFinder::new(self, content, search)));
     }
 
-    /// Returns whether it has a no-data value, a mask or an alpha band.
+    /// Tells whether it has a no-data value, a mask or an alpha band.
     pub fn marks_no_data(&self) -> bool {
         let marks = |band: &Band| !band.nodata.is_empty() || band.masked_by.is_some();
         !self.alpha_bands.is_empty() || self.bands.iter().any(marks)
@@ -214,7 +215,7 @@ impl Image {
         self.bands = bands;
     }
 
-    /// The size of one sample once it is read.
+    /// Returns the bytes of one sample once it is read.
     pub fn sample_bytes(&self) -> usize {
         match self.decoding {
             Decoding::U8 | Decoding::Palette(_) => 1,
@@ -388,7 +389,7 @@ impl Mask {
     }
 }
 
-/// Valid where all of `masks` are. They hold 0 and 1.
+/// Combines `masks` of 0 and 1 into one that is valid where all are.
 pub(super) fn all_valid(masks: impl IntoIterator<Item = Option<Tile<u8>>>) -> Option<Tile<u8>> {
     masks
         .into_iter()

@@ -15,12 +15,16 @@ pub struct Labels {
     /// The part that is read.
     pub extent: Extent,
     image: Image,
-    /// What is added to each label as it is read: 1 if 0 is a segment.
+    /// The amount that is added to each label as it is read: 1 if 0 is a segment.
     shift: u32,
 }
 
 impl Labels {
     /// Describes `path`, or the part `crop` of it.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be opened or has several bands, or if `crop` reaches beyond it.
     pub fn open(path: &Path, crop: Option<Rect>) -> Result<Self> {
         Self::at(path.into(), crop)
     }
@@ -59,30 +63,34 @@ impl Labels {
         self.shift
     }
 
-    /// Its grid, before any crop.
+    /// Returns the grid, before any crop.
     pub fn frame(&self) -> &GeoGrid {
         &self.image.frame
     }
 
-    /// Every file that it depends on.
+    /// Lists every file that the labels depend on.
     pub fn files(&self) -> &[PathBuf] {
         &self.image.file.files
     }
 }
 
-/// Reads windows of [`Labels`], which count from the crop's corner. Each worker needs its own.
+/// A reader of windows of [`Labels`], which count from the crop's corner. Each worker needs its own.
 pub struct LabelReader {
     labels: Arc<Labels>,
     dataset: Option<Dataset>,
 }
 
 impl LabelReader {
-    /// The file is opened at the first read.
+    /// Creates a reader, which opens the file at the first read.
     pub fn new(labels: &Arc<Labels>) -> Self {
         Self { labels: Arc::clone(labels), dataset: None }
     }
 
-    /// The labels of `rect`, with 0 for no data.
+    /// Reads the labels of `rect`, with 0 for no data.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read, or holds a value that is no label.
     pub fn read(&mut self, rect: Rect) -> Result<Tile<u32>> {
         let (image, window) = (&self.labels.image, self.labels.extent.in_file(rect));
         let dataset = image.file.opened(&mut self.dataset)?;

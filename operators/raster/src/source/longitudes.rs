@@ -4,7 +4,8 @@ use swathflow_tiles::{GeoTransform, Shape};
 
 use super::{GeoGrid, Position};
 
-/// Moves positions by whole turns, so that a raster is found however its file counts longitudes.
+/// A shift of positions by multiples of 360 degrees, so that a raster is found however its file
+/// counts longitudes.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct LongitudeWrap {
     middle: Position,

@@ -18,8 +18,13 @@ pub struct Mask {
 }
 
 impl Mask {
-    /// Lays `path` over `frame`. It drops the pixels with one of `classes` or, with none, those with 0.
-    /// Landsat's `QA_PIXEL` and Sentinel-2's `SCL` then drop their fill, clouds and shadows.
+    /// Lays `path` over `frame`. It drops the pixels with one of `classes` or, with none, those
+    /// with 0. Landsat's `QA_PIXEL` and Sentinel-2's `SCL` then drop their fill, clouds and
+    /// shadows.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be opened, has several bands or does not overlap `grid`.
     pub fn open(path: &Path, classes: &[f64], frame: &GeoGrid) -> Result<Self> {
         let (file, dataset) = RasterFile::open(path)?;
         let mut image = Image::of(file, &dataset, false)?;
@@ -50,7 +55,7 @@ impl Mask {
         Ok(Self { overlay: Arc::new(overlay), dropped })
     }
 
-    /// Every file that it depends on.
+    /// Lists every file that the mask depends on.
     pub fn files(&self) -> &[PathBuf] {
         &self.overlay.image.file.files
     }
@@ -66,7 +71,7 @@ pub(super) struct MaskReader {
 }
 
 impl MaskReader {
-    /// 1 for the pixels of the frame's `window` that are kept, as a tile at `rect`.
+    /// Returns 1 for the pixels of the grid's `window` that are kept, as a tile at `rect`.
     pub fn read(&mut self, window: Rect, rect: Rect) -> Result<Tile<u8>> {
         let classes = self.reader.read(window, rect)?.band(0);
         let kept = Zip::from(&classes.samples.to_f64())

@@ -15,7 +15,7 @@ const LAST_SENTINEL_CLASS: f64 = 11.0;
 #[derive(Clone, Debug)]
 pub(super) enum MaskRule {
     Classes(Vec<f64>),
-    /// Those with any of these bits.
+    /// The values with any of these bits.
     Bits(u16),
 }
 

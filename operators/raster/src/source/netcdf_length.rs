@@ -27,7 +27,7 @@ struct Header {
 
 struct Variable {
     start: u64,
-    /// Of one record, if it has records.
+    /// The size of the data, or of one record if there are records.
     bytes: u64,
     has_records: bool,
 }

@@ -4,24 +4,24 @@ use swathflow_tiles::{Rect, Result, Shape, bail};
 
 use super::GeoGrid;
 
-/// Where files on one lattice overlap.
+/// The ground that files with aligned pixels all cover.
 #[derive(Clone, Debug)]
 pub(super) struct Overlap {
     pub frame: GeoGrid,
-    /// The same in each file's own pixels.
+    /// The overlap in each file's own pixels.
     pub places: Vec<Rect>,
     /// The share of the usual extent that each file has.
     pub shares: Vec<f64>,
     /// The rows above it and the columns to its left that are read too, where a file has them.
     pub margin: Shape,
-    /// If anything is left out or assumed.
+    /// A warning, if anything is left out or assumed.
     pub warning: Option<String>,
 }
 
 impl Overlap {
-    /// Files may differ in extent if all are on a map, or have `corners` in one image. Otherwise the odd
-    /// one out is named, against the size that most have. Headers that a processor is known to have written
-    /// `are_trusted`.
+    /// Finds the overlap of `grids`. Files may differ in extent if all are on a map, or have
+    /// `corners` in one image. Otherwise the odd one out is named, against the size that most have.
+    /// Headers that a processor is known to have written `are_trusted`.
     pub fn of(
         frames: &[GeoGrid],
         corners: Option<Vec<[i64; 2]>>,
@@ -94,7 +94,7 @@ impl Overlap {
         })
     }
 
-    /// The pixels of file `at` that `window` of the overlap stands for.
+    /// Returns the pixels of file `at` that `window` of the overlap stands for.
     pub fn in_file(&self, at: usize, window: Rect) -> Rect {
         Rect::at(
             self.places[at].top + window.top,
@@ -104,7 +104,8 @@ impl Overlap {
     }
 }
 
-/// Files of one size that lie a pixel apart are more likely to have a wrong header than another extent.
+/// Refuses a shift of one pixel. Files of one size that lie a pixel apart are more likely to have a
+/// wrong header than another extent.
 fn refuse_slip(frames: &[GeoGrid], corners: &[[i64; 2]]) -> Result<()> {
     let mut sorted = corners.to_vec();
     sorted.sort();
@@ -136,7 +137,7 @@ fn commonest_grid(frames: &[GeoGrid]) -> Option<&GeoGrid> {
     grids.iter().take(64).position(is_common).map(|at| &frames[at])
 }
 
-/// Top, left, bottom and right, each the innermost but for `skipped`.
+/// Returns top, left, bottom and right, each the innermost but for `skipped`.
 fn inner_edges(extents: &[[i64; 4]], skipped: usize) -> [i64; 4] {
     [0, 1, 2, 3].map(|edge| {
         let mut all = Vec::from_iter(extents.iter().map(|extent| extent[edge]));

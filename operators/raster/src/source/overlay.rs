@@ -24,7 +24,7 @@ pub(super) struct Overlay {
 }
 
 impl Overlay {
-    /// The size of one sample once it is on the target's grid.
+    /// Returns the bytes of one sample once it is on the target's grid.
     pub fn sample_bytes(&self) -> usize {
         if matches!(self.mapping, Mapping::Shifted(..)) {
             self.image.sample_bytes()
@@ -33,7 +33,7 @@ impl Overlay {
         }
     }
 
-    /// Half a target pixel's height and width in source pixels, if they are to be averaged.
+    /// Returns half a target pixel's height and width in source pixels, if they are to be averaged.
     fn reach(&self) -> Option<[f64; 2]> {
         let (Mapping::Affine(t) | Mapping::Wrapped(t, _)) = self.mapping else { return None };
         (self.averages && t.is_axis_aligned() && t[1].abs().min(t[5].abs()) > 1.01)
@@ -43,7 +43,7 @@ impl Overlay {
 
 pub(super) struct OverlayReader {
     overlay: Arc<Overlay>,
-    /// Opened at the first read.
+    /// The file and its locator, from the first read on.
     opened: Option<(Dataset, Locator)>,
 }
 
@@ -57,7 +57,8 @@ impl OverlayReader {
         self.opened = None;
     }
 
-    /// The target's pixels `window`, as a tile at `rect`. Resampled values are floats, with NaN for no data.
+    /// Reads the target's pixels `window`, as a tile at `rect`. Resampled values are floats, with
+    /// NaN for no data.
     pub fn read(&mut self, window: Rect, rect: Rect) -> Result<Planes> {
         let Overlay { image, mapping, .. } = &*self.overlay;
         let (dataset, locator) = match &mut self.opened {

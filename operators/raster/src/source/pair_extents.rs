@@ -9,8 +9,13 @@ const MOST_LACKED_BY_A_FILE: f64 = 0.1;
 const MOST_LACKED_BY_A_DATE: f64 = 0.05;
 
 impl UnwrappedPairs {
-    /// Works on the part `crop` of the pairs' grid, or on all. That grid is their overlap unless some
-    /// files are much smaller. It is then the extent that most dates have, and those files are padded.
+    /// Works on the part `crop` of the pairs' grid, or on all. That grid is their overlap unless
+    /// some files are much smaller. It is then the extent that most dates have, and those files are
+    /// padded.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `crop` reaches beyond the grid, or if the mask does not overlap it.
     pub fn choose_extent(&mut self, crop: Option<Rect>) -> Result<()> {
         let frames = Vec::from_iter(self.files.iter().map(|files| files.phase.frame()));
         if frames.iter().any(|frame| frame.size != self.frame.size) {

@@ -7,29 +7,29 @@ use super::{Address, Date, Sourced};
 /// The tag that holds a pair's [`baseline`](PairLayer::baseline).
 pub const BASELINE: &str = "BASELINE_METRES";
 
-/// What a layer holds.
+/// The kind of data in a pair's layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// Unwrapped phase.
+    /// The unwrapped phase.
     Unwrapped,
     /// An interferogram, or its phase.
     Wrapped,
-    /// Coherence.
+    /// The coherence.
     Coherence,
-    /// Connected components.
+    /// The connected components of the unwrapping.
     Components,
     /// Anything else, such as an SLC, a height or a displacement.
     Other,
 }
 
-/// A layer, and what is known of its pair.
+/// One layer of a pair, with the pair's metadata.
 #[derive(Clone, Debug, Default)]
 pub struct PairLayer {
     /// The processor or the kind of file.
     pub format: &'static str,
-    /// Its pixels. A phase is that of `first x conj(second)`.
+    /// The address of the pixels. A phase is that of `first x conj(second)`.
     pub address: Address,
-    /// What it holds, if it is part of a processor's product.
+    /// The kind of data, if the layer is part of a processor's product.
     pub role: Option<Role>,
     /// The first and the second date.
     pub dates: Option<Sourced<[Date; 2]>>,
@@ -37,16 +37,17 @@ pub struct PairLayer {
     pub coherence: Option<Address>,
     /// The components that go with an unwrapped phase.
     pub components: Option<Address>,
-    /// In metres, if its format gives it other than by a tag.
+    /// The wavelength in metres, if the format gives it other than by a tag.
     pub wavelength: Option<Sourced<f64>>,
-    /// How far the second date's orbit lies above the first's line of sight, in metres.
+    /// The perpendicular baseline in metres, positive if the second orbit lies above the first's
+    /// line of sight.
     pub baseline: Option<Sourced<f64>>,
     /// Whether the radar is known to look to the left.
     pub looks_left: bool,
 }
 
 impl PairLayer {
-    /// With nothing known yet.
+    /// Creates a layer without metadata.
     pub fn new(format: &'static str, address: Address) -> Self {
         Self { format, address, ..Self::default() }
     }

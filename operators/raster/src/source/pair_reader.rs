@@ -12,11 +12,11 @@ const MOST_RADIANS: f32 = 1e7;
 
 /// A window of one pair.
 pub struct PairWindow {
-    /// Of `earlier x conj(later)`, or NaN without data.
+    /// The phase of `earlier x conj(later)` in radians, or NaN without data.
     pub phase: Array2<f32>,
-    /// From 0 to 1.
+    /// The coherence, from 0 to 1, with 0 for no data.
     pub coherence: Option<Array2<f32>>,
-    /// 0 is not trusted.
+    /// The connected components, with 0 where the unwrapping is not trusted.
     pub components: Option<Tile<u32>>,
 }
 
@@ -55,7 +55,7 @@ impl PairWindow {
     }
 }
 
-/// Reads windows of [`UnwrappedPairs`]. Each worker needs its own.
+/// A reader of windows of [`UnwrappedPairs`]. Each worker needs its own.
 pub struct PairReader {
     network: Arc<UnwrappedPairs>,
     /// The first few pairs' files stay open, and the rest are opened for each read.
@@ -65,8 +65,8 @@ pub struct PairReader {
 }
 
 impl PairReader {
-    /// For one of `readers` in this process, which share its limit on open files, and `bytes` for the
-    /// decoders of the files that stay open.
+    /// Creates a reader for one of `readers` in this process, which share its limit on open files,
+    /// and `bytes` for the decoders of the files that stay open.
     pub fn new(network: &Arc<UnwrappedPairs>, readers: usize, bytes: usize) -> Self {
         let first = &network.files[0];
         let files =
@@ -84,7 +84,12 @@ impl PairReader {
         }
     }
 
-    /// Gives `each` pair's place and window in turn. `rect` counts from the crop's corner.
+    /// Reads `rect`, which counts from the crop's corner, and calls `each` with every pair's index
+    /// and window.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a file cannot be read, or holds a value that no phase, coherence or label has.
     pub fn read(&mut self, rect: Rect, mut each: impl FnMut(usize, PairWindow)) -> Result<()> {
         let window = self.network.extent.in_file(rect);
         let kept = self.mask.as_mut().map(|mask| mask.read(window, rect)).transpose()?;

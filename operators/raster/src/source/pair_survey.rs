@@ -13,13 +13,14 @@ use super::{FillSearch, RealRaster, UnwrappedPairs};
 
 /// If no sample leaves one cycle, so many of the longest pairs are read whole.
 const MOST_READ_WHOLE: usize = 4;
-/// So many pairs are sampled in full, to find wraps in other units. The rest need only leave 2 pi.
+/// The number of pairs that are sampled in full, to find wraps in other units. The rest need only
+/// leave 2 pi.
 const THOROUGH: usize = 6;
 /// After so many noisy windows of a pair, no more are judged.
 const ENOUGH_NOISY: usize = 2;
 const WINDOW: Shape = Shape::square(512);
 
-/// What some windows of one pair show.
+/// The findings from some windows of one pair.
 struct Survey {
     wrapping: WrapEvidence,
     is_noisy: bool,
@@ -54,9 +55,10 @@ impl Survey {
 }
 
 impl UnwrappedPairs {
-    /// Has the pairs read with their untagged fills as no data, which `search` then collects.
+    /// Samples the pairs, and from then on reads their untagged fills as no data, which `search` collects.
     ///
     /// # Errors
+    ///
     /// Fails if a pair is wrapped.
     pub fn survey(&mut self, search: &FillSearch, threads: usize) -> Result<()> {
         let sample = |pair: usize, windows: &mut dyn Iterator<Item = Rect>| {

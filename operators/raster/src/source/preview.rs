@@ -15,33 +15,37 @@ const BUDGET: usize = 16 << 20;
 
 /// An open raster.
 pub struct Preview {
-    /// What it says of itself.
+    /// The file's metadata.
     pub file: RasterFile,
     dataset: Dataset,
 }
 
 impl Preview {
     /// Opens `address`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the raster cannot be opened.
     pub fn open(address: Address) -> Result<Self> {
         RasterFile::open(address).map(|(file, dataset)| Self { file, dataset })
     }
 
-    /// Its grid.
+    /// Returns the grid of the pixels.
     pub fn frame(&self) -> GeoGrid {
         GeoGrid::of(&self.file, &self.dataset)
     }
 
-    /// The band that is meant, from 1.
+    /// Returns the band that is meant, from 1.
     pub fn usual_band(&self) -> usize {
         self.file.band()
     }
 
-    /// Its tag `key`.
+    /// Returns the tag `key`.
     pub fn tag(&self, key: &str) -> Option<String> {
         tag(&self.dataset, key)
     }
 
-    /// The bands for red, green and blue, from 1, if it has three.
+    /// Returns the bands for red, green and blue, from 1, if the raster has three.
     pub fn colour_bands(&self) -> Option<[usize; 3]> {
         use ColorInterpretation::{BlueBand, GreenBand, RedBand};
         let shown_as = |colour: ColorInterpretation| {
@@ -57,12 +61,12 @@ impl Preview {
         }
     }
 
-    /// Whether a picture of `window` at `size` is made from only some of its blocks.
+    /// Tells whether a picture of `window` at `size` is made from only some of the storage blocks.
     pub fn is_coarse(&self, window: Shape, size: Shape) -> bool {
         self.cells(window, size).area() > 1
     }
 
-    /// The cells that such a picture is cut into, of which each shows one block.
+    /// Returns the cells that a picture is cut into, of which each shows one block.
     fn cells(&self, window: Shape, size: Shape) -> Shape {
         let block = self.file.block;
         let mut cells =
@@ -81,7 +85,11 @@ impl Preview {
         cells
     }
 
-    /// Physical values of `band`, from 1, for `window` in `size` pixels. No data is NaN.
+    /// Reads the physical values of `band`, from 1, for `window` in `size` pixels. No data is NaN.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the band does not exist, or cannot be read.
     pub fn sample(&self, band: usize, window: Rect, size: Shape) -> Result<Array2<Complex64>> {
         let (cells, mut values) = (self.cells(window.shape(), size), Array2::zeros(size.dim()));
         let parts = Grid::new(

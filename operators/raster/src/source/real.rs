@@ -22,12 +22,20 @@ const MOST_COHERENCE: f32 = 1.2;
 pub struct RealRaster(Arc<Image>);
 
 impl RealRaster {
-    /// Describes `path`, which is to hold `what`.
+    /// Describes the raster at `path`. A refusal says that it is not `what`, such as `a coherence`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the raster cannot be opened, or is not one real band.
     pub fn open(path: &Path, what: &str) -> Result<Self> {
         Self::at(path.into(), what)
     }
 
-    /// The same for any `address`.
+    /// Describes the raster at `address`. A refusal says that it is not `what`, such as `a coherence`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the raster cannot be opened, or is not one real band.
     pub fn at(address: Address, what: &str) -> Result<Self> {
         let (file, dataset) = RasterFile::open(address)?;
         if !file.is_one_band() || file.sample_type.is_complex() {
@@ -40,40 +48,48 @@ impl RealRaster {
         Ok(Self(Arc::new(Image::of(file, &dataset, false)?)))
     }
 
-    /// With the `wavelength` that its format gives, if no tag does.
+    /// Adds the `wavelength` that the format gives, unless a tag gives one.
     pub(super) fn or_with_wavelength(self, wavelength: Option<Sourced<f64>>) -> Self {
         let mut image = Arc::unwrap_or_clone(self.0);
         image.file.wavelength = image.file.wavelength.or(wavelength);
         Self(Arc::new(image))
     }
 
-    /// Has its untagged fills read as no data, as far as `search` allows.
+    /// Treats untagged fills as no data, as far as `search` allows.
     pub(super) fn search_fills(&mut self, content: Content, search: &FillSearch) {
         Arc::make_mut(&mut self.0).search_fills(content, search);
     }
 
-    /// Whether its values have no scale or offset.
+    /// Tells whether the values have no scale or offset.
     pub(super) fn is_as_stored(&self) -> bool {
         let calibration = self.0.bands[0].calibration;
         (calibration.scale, calibration.offset) == (1.0, 0.0)
     }
 
-    /// What the file says of itself.
+    /// Returns the file's metadata.
     pub fn file(&self) -> &RasterFile {
         &self.0.file
     }
 
-    /// Its grid.
+    /// Returns the grid of the pixels.
     pub fn frame(&self) -> &GeoGrid {
         &self.0.frame
     }
 
-    /// The part `crop` of it, or all.
+    /// Returns the extent of the part `crop`, or of the whole raster.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `crop` reaches beyond the raster.
     pub fn extent(&self, crop: Option<Rect>) -> Result<Extent> {
         self.frame().extent(self.file().block, crop)
     }
 
-    /// Each worker needs its own.
+    /// Opens a reader. Each worker needs its own.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be opened.
     pub fn reader(&self) -> Result<RealReader> {
         Ok(RealReader {
             dataset: self.file().dataset()?,
@@ -83,7 +99,7 @@ impl RealRaster {
     }
 }
 
-/// Reads windows of a [`RealRaster`].
+/// A reader of windows of a [`RealRaster`].
 pub struct RealReader {
     image: Arc<Image>,
     dataset: Dataset,
@@ -92,7 +108,11 @@ pub struct RealReader {
 }
 
 impl RealReader {
-    /// The values of the file's `window`, with its scale and offset applied, and NaN for no data.
+    /// Reads `window` as (row, column), with the scale and offset applied, and NaN for no data.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read.
     pub fn read(&self, window: Rect) -> Result<Array2<f32>> {
         let band = self.image.read(&self.dataset, window, window)?.band(0);
         let calibration = self.image.bands[0].calibration;
@@ -107,7 +127,7 @@ impl RealReader {
         Ok(values.index_axis_move(Axis(0), 0))
     }
 
-    /// The same, with all the digits that the file has.
+    /// Reads `window` with all the digits that the file has, converted to our convention.
     pub(super) fn read_f64(&self, window: Rect) -> Result<Array2<f64>> {
         let stored = self.image.read(&self.dataset, window, window)?.band(0).to_f64();
         let Calibration { scale, offset, .. } = self.image.bands[0].calibration;
@@ -117,7 +137,12 @@ impl RealReader {
         Ok(stored.index_axis_move(Axis(0), 0).mapv_into(physical))
     }
 
-    /// The same for values that `rule` keeps from `low` to `high`.
+    /// Reads `window` as [`read`](Self::read) does, for values that must lie from `low` to `high`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read, or if a value lies outside, which the error explains with
+    /// `rule`.
     pub fn read_within(
         &self,
         window: Rect,
@@ -152,6 +177,10 @@ impl RealReader {
     }
 
     /// Reads coherence from 0 to 1, with 0 for no data. Bytes without a scale count up to 255.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read, or if a value lies well outside that range.
     pub fn read_coherence(&self, window: Rect) -> Result<Array2<f32>> {
         let full = self.full_coherence.get_or_init(|| self.find_full_coherence()).clone()?;
         let scaled = |value: f32| if is_sentinel(value.into()) { 0.0 } else { value / full };

@@ -15,10 +15,10 @@ use crate::opening::open_file_allowance;
 /// The most bands in a scene.
 pub const MAX_BANDS: usize = 1024;
 
-/// What to take from a scene's files.
+/// The choice of bands, resolution and part to take from a scene's files.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
-    /// Names, or numbers from 1 through all files in turn. With none, all but alpha bands.
+    /// The bands, by name or by number from 1 through all files in turn. With none, all but alpha bands.
     pub bands: Vec<String>,
     /// The search for untagged fills, with any value that the user named.
     pub fills: FillSearch,
@@ -31,11 +31,11 @@ pub struct Selection {
 /// One band of a scene.
 #[derive(Clone, Debug)]
 pub struct SceneBand {
-    /// Different from every other's, whatever the case.
+    /// The name, which differs from every other band's in more than case.
     pub name: String,
-    /// From stored to physical values.
+    /// The conversion from stored to physical values.
     pub calibration: Calibration,
-    /// Its overlay, and its place among that one's bands.
+    /// The band's overlay, and its place among that overlay's bands.
     source: (usize, usize),
 }
 
@@ -49,17 +49,22 @@ pub struct Scene {
     pub frame: GeoGrid,
     /// The part that is read.
     pub extent: Extent,
-    /// The bands.
+    /// The selected bands, in order.
     pub bands: Vec<SceneBand>,
-    /// Which pixels are kept.
+    /// The mask of the pixels that are kept.
     pub mask: Option<Mask>,
-    /// How many readers in this process share its limit on open files.
+    /// The number of readers in this process, which share its limit on open files.
     pub readers: usize,
     overlays: Vec<Arc<Overlay>>,
 }
 
 impl Scene {
-    /// On the grid of the finest of the files that are used.
+    /// Opens `paths` as one scene, on the grid of the finest file that is used.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a file cannot be opened or lined up with the others, or if the selection does not
+    /// suit them.
     pub fn open(paths: &[PathBuf], selection: &Selection) -> Result<Self> {
         let (images, bands) = choose_bands(paths, selection, paths.len() > 1)?;
         let area = |image: &&Image| {
@@ -84,7 +89,11 @@ impl Scene {
         Self::assemble(images, bands, frame, selection.crop)
     }
 
-    /// Fails if a file lies beside the grid, as a tile of the same scene does, and not over the part that is read.
+    /// Checks that the files are bands of one scene, and not tiles of it.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a file lies beside the part that is read, and not over it.
     pub fn refuse_tiles(&self) -> Result<()> {
         for overlay in &self.overlays {
             let other = &overlay.image.frame;
@@ -104,7 +113,12 @@ impl Scene {
         Ok(())
     }
 
-    /// On the grid `frame`.
+    /// Opens `paths` as one scene on `grid`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a file cannot be opened or lined up with `grid`, or if the selection does not suit
+    /// the files.
     pub fn over(frame: &GeoGrid, paths: &[PathBuf], selection: &Selection) -> Result<Self> {
         let (images, bands) = choose_bands(paths, selection, true)?;
         Self::assemble(images, bands, frame.clone(), selection.crop)
@@ -144,20 +158,20 @@ impl Scene {
         })
     }
 
-    /// Every file that it depends on.
+    /// Lists every file that the scene depends on.
     pub fn files(&self) -> Vec<PathBuf> {
         let images = self.overlays.iter().flat_map(|overlay| &overlay.image.file.files);
         images.chain(self.mask.iter().flat_map(Mask::files)).cloned().collect()
     }
 
-    /// The size of a pixel in a tile, with its mask.
+    /// Returns the bytes of a pixel in a tile, with its mask.
     pub fn bytes_per_pixel(&self) -> usize {
         self.bands.len()
             * self.overlays.iter().map(|overlay| overlay.sample_bytes()).max().unwrap_or(0)
             + 1
     }
 
-    /// Whether it is read from several files or resampled, so that windows cannot suit every block.
+    /// Tells whether the scene has several files or is resampled, so that windows cannot suit every block.
     pub fn is_mixed(&self) -> bool {
         self.mask.is_some()
             || self.overlays.len() > 1
@@ -167,25 +181,29 @@ impl Scene {
                 .any(|overlay| !matches!(overlay.mapping, Mapping::Shifted(0, 0)))
     }
 
-    /// The most memory that reading a window of `area` pixels takes.
+    /// Returns the most bytes that reading a window of `area` pixels takes.
     pub fn reading_bytes(&self, area: usize) -> usize {
         2 * area * self.bytes_per_pixel()
             + if self.is_mixed() { area * 56 + 8 * MAX_WINDOW.min(16 * area) } else { 0 }
     }
 
-    /// Full brightness in the first band: the largest value of an integer type, and 1 in floats.
+    /// Returns full brightness in the first band: the largest value of an integer type, and 1 in floats.
     pub fn white(&self) -> f64 {
         let largest = self.overlays[self.bands[0].source.0].image.decoding.largest();
         if largest.is_finite() { largest } else { 1.0 }
     }
 
-    /// The place of the band that a user means by `name`.
+    /// Returns the index of the band that a user means by `name`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if no band has that name or number.
     pub fn band_called(&self, name: &str) -> Result<usize> {
         find_band(&Vec::from_iter(self.bands.iter().map(|band| band.name.clone())), name)
     }
 }
 
-/// By name, in any case and with `B4` the same as `B04` and `SR_B4`, or else by number.
+/// Finds a band by name, in any case and with `B4` the same as `B04` and `SR_B4`, or else by number.
 fn find_band(names: &[String], wanted: &str) -> Result<usize> {
     let plain =
         |name: &str| name.trim().to_uppercase().trim_start_matches("SR_").replacen("B0", "B", 1);
@@ -204,7 +222,8 @@ fn find_band(names: &[String], wanted: &str) -> Result<usize> {
     })
 }
 
-/// A band without a name is called by its number or, `by_file`, after its file.
+/// Gives each band a unique name. A band without a name is called by its number or, `by_file`,
+/// after its file.
 fn name_bands(all: &[(usize, &Path, &Band)], by_file: bool) -> Vec<String> {
     let stem = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let first_choice = |&(file, path, band): &(usize, &Path, &Band)| match &band.name {
@@ -231,7 +250,7 @@ fn name_bands(all: &[(usize, &Path, &Band)], by_file: bool) -> Vec<String> {
     names
 }
 
-/// The files that are used, each with only its chosen bands, and those bands in the order chosen.
+/// Returns the files that are used, each with only its chosen bands, and those bands in the order chosen.
 fn choose_bands(
     paths: &[PathBuf],
     selection: &Selection,
@@ -306,17 +325,17 @@ fn drop_shared_zeros(overlays: &[Arc<Overlay>], files: &mut [Planes]) {
     }
 }
 
-/// Reads windows of a [`Scene`], which count from the crop's corner. Each worker needs its own.
+/// A reader of windows of a [`Scene`], which count from the crop's corner. Each worker needs its own.
 pub struct SceneReader {
     scene: Arc<Scene>,
     overlays: Vec<OverlayReader>,
-    /// So many files stay open. The rest are opened for each read.
+    /// The most files that stay open. The rest are opened for each read.
     max_open: usize,
     mask: Option<MaskReader>,
 }
 
 impl SceneReader {
-    /// The files are opened at the first read.
+    /// Creates a reader, which opens the files at the first read.
     pub fn new(scene: &Arc<Scene>) -> Self {
         // GDAL keeps headers open too.
         let for_each =
@@ -341,7 +360,11 @@ impl SceneReader {
         Ok(files)
     }
 
-    /// All bands in one tile, in which a pixel is no data if it is so in any band.
+    /// Reads all bands of `rect` into one tile, in which a pixel is no data if it is so in any band.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a file cannot be read.
     pub fn read(&mut self, rect: Rect) -> Result<ImageTile> {
         let window = self.scene.extent.in_file(rect);
         let mut files = self.read_files(window, rect)?;
@@ -361,7 +384,11 @@ impl SceneReader {
         Ok(ImageTile { samples, mask })
     }
 
-    /// Each band by itself, with its own no data.
+    /// Reads each band of `rect` into a tile of its own, with its own mask.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a file cannot be read.
     pub fn read_bands(&mut self, rect: Rect) -> Result<Vec<ImageTile>> {
         let window = self.scene.extent.in_file(rect);
         let files = self.read_files(window, rect)?;

@@ -13,18 +13,18 @@ const FORMAT: u32 = 1;
 const FORMAT_TAG: &str = "SHP_MASK_FORMAT";
 const WINDOW_TAG: &str = "SHP_WINDOW";
 
-/// Saved SHP masks.
+/// A file of masks of statistically homogeneous pixels (SHPs).
 #[derive(Clone, Debug)]
 pub struct ShpMasks {
-    /// The window that they cover.
+    /// The search window that each mask covers.
     pub window: Shape,
-    /// Their grid.
+    /// The grid of the pixels.
     pub frame: GeoGrid,
     file: RasterFile,
 }
 
 impl ShpMasks {
-    /// The output `name` for masks of `window`.
+    /// Describes the output `name` for masks of `window`.
     pub fn layer(name: &str, window: Shape) -> Layer {
         let layer = Layer::new::<u8>(
             name,
@@ -36,6 +36,10 @@ impl ShpMasks {
     }
 
     /// Describes `path`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be opened, or does not hold masks of this format.
     pub fn open(path: &Path) -> Result<Self> {
         let ((file, dataset), name) = (RasterFile::open(path)?, path.display());
         match tag(&dataset, FORMAT_TAG) {
@@ -66,7 +70,7 @@ impl ShpMasks {
         Ok(Self { window, frame: GeoGrid::of(&file, &dataset), file })
     }
 
-    /// Every file that they depend on.
+    /// Lists every file that the masks depend on.
     pub fn files(&self) -> &[PathBuf] {
         &self.file.files
     }

@@ -7,7 +7,7 @@ use swathflow_tiles::Error;
 use super::folders::name;
 use super::{Address, Date, Flattening, Sourced};
 
-/// What two real bands hold of a complex image.
+/// The way that two real bands hold a complex image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Parts {
@@ -17,30 +17,31 @@ pub enum Parts {
     AmplitudePhase,
 }
 
-/// What is known of whether an image is on the grid of its stack.
+/// The state of an image's coregistration to its stack.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Alignment {
-    /// Nothing.
+    /// The format does not say.
     #[default]
     Unknown,
-    /// It was resampled to that grid.
+    /// The image was resampled to the stack's grid.
     Resampled,
-    /// It was not resampled, and so is on that grid only if it is the reference.
+    /// The image was not resampled, and so is on the stack's grid only if it is the reference.
     Original,
-    /// It is on another grid.
+    /// The image is on another grid.
     Unaligned,
-    /// It is a Sentinel-1 TOPS product that no processor has aligned.
+    /// The image is a Sentinel-1 TOPS product that no processor has aligned.
     RawTops,
 }
 
-/// Why a file may be no date of the stack. Its neighbours decide.
+/// A reason why a file may not be a date of the stack. The other files decide whether it is ignored
+/// or refused.
 #[derive(Clone, Debug, PartialEq)]
 pub enum SlcDefect {
-    /// It is not complex.
+    /// The file is not complex.
     Real,
-    /// It cannot be opened.
+    /// The file cannot be opened.
     Unreadable(Error),
-    /// It is a band without a date.
+    /// The image is a band without a date.
     UndatedBand,
 }
 
@@ -49,48 +50,50 @@ pub enum SlcDefect {
 pub struct Slc {
     /// The processor or the kind of file.
     pub format: &'static str,
-    /// Its samples, or the first of their two parts.
+    /// The address of the samples, or of the first of their two parts.
     pub address: Address,
-    /// When it was taken.
+    /// The time of acquisition.
     pub taken: Option<Sourced<Date>>,
-    /// In metres, if its format gives it other than by a tag.
+    /// The wavelength in metres, if the format gives it other than by a tag.
     pub wavelength: Option<Sourced<f64>>,
     /// The perpendicular baseline in metres, positive above the line of sight of the processor's reference.
     pub baseline: Option<Sourced<f64>>,
     /// Whether the radar is known to look to the left.
     pub looks_left: bool,
-    /// Whether it is a TOPS swath whose bursts lie one below the other, with their shared ground twice.
+    /// Whether the image is a TOPS swath whose bursts lie one below the other, with their shared
+    /// ground twice.
     pub has_stacked_bursts: bool,
-    /// What its format implies.
+    /// The flattening that the format implies.
     pub flattening: Option<Flattening>,
-    /// As in `VV`.
+    /// The polarisation, such as `VV`.
     pub polarisation: Option<String>,
-    /// The number of its relative orbit.
+    /// The number of the relative orbit.
     pub track: Option<String>,
-    /// Its burst, swath or frame, where a date may have several.
+    /// The burst, swath or frame, where a date may have several.
     pub burst: Option<String>,
-    /// The second part of its samples.
+    /// The second part of the samples, if they are stored as two real bands.
     pub second: Option<(Address, Parts)>,
-    /// Whether it is on the grid of its stack.
+    /// The state of the coregistration.
     pub alignment: Alignment,
-    /// The row and column of its first pixel in the image that all were resampled to.
+    /// The row and column of the first pixel in the image that all dates were resampled to.
     pub corner: Option<[i64; 2]>,
-    /// In metres, for an image that may not have been resampled. Those on one grid have the same.
+    /// The slant range of the first column in metres, for an image that may not have been
+    /// resampled. Images on one grid have the same.
     pub near_range: Option<f64>,
-    /// When the processor says that it made it.
+    /// The time of production, according to the processor.
     pub produced: Option<Date>,
-    /// Whether it is a band of a file that holds a whole stack.
+    /// Whether the image is a band of a file that holds a whole stack.
     pub is_one_of_many: bool,
-    /// The files that it is only a view of.
+    /// The source files, if the image is a VRT.
     pub views: Vec<PathBuf>,
-    /// Why it may be no date of the stack.
+    /// The reason why the image may not be a date of the stack.
     pub defect: Option<SlcDefect>,
-    /// What the user should know of it.
+    /// A warning for the user.
     pub warning: Option<String>,
 }
 
 impl Slc {
-    /// With the date and the polarisation that the name of its file gives.
+    /// Creates an SLC with the date and the polarisation that the name of its file gives.
     pub fn named(format: &'static str, address: Address) -> Self {
         let name = name(&address.path);
         let mut words =
@@ -104,7 +107,7 @@ impl Slc {
         }
     }
 
-    /// The same with its `parts` in the first two bands.
+    /// Reads the samples as `parts` in the first two bands.
     pub fn in_two_bands(self, parts: Parts) -> Self {
         Self {
             second: Some((self.address.at_band(2), parts)),
@@ -113,7 +116,7 @@ impl Slc {
         }
     }
 
-    /// A header knows better than a name, but the user should hear if they differ.
+    /// Sets the date that a header gives, with a warning if the file's name has another day.
     pub fn set_header_date(&mut self, own: Sourced<Date>) {
         if let Some(named) = self.taken.as_ref().filter(|named| named.value.day != own.value.day) {
             self.warning = Some(format!(
@@ -127,28 +130,28 @@ impl Slc {
         self.taken = Some(own);
     }
 
-    /// Whether its format says that it is not on the grid of the other dates.
+    /// Tells whether the format says that the image is not on the grid of the other dates.
     pub fn is_unaligned(&self) -> bool {
         self.alignment == Alignment::Unaligned
     }
 }
 
-/// An image with its name in a stack.
+/// An image, with the date that names it in a stack.
 #[derive(Clone, Debug)]
 pub struct DatedSlc {
-    /// It has a time only if another acquisition shares the day.
+    /// The date, which has a time only if another acquisition shares the day.
     pub date: Date,
-    /// The image.
+    /// The image's description.
     pub slc: Slc,
 }
 
 impl DatedSlc {
-    /// A complex file that GDAL opens.
+    /// Describes a complex file that GDAL opens.
     pub fn new(date: Date, path: &std::path::Path) -> Self {
         Self { date, slc: Slc::named("GDAL", path.into()) }
     }
 
-    /// The file of its samples.
+    /// Returns the file of the samples.
     pub fn path(&self) -> &std::path::Path {
         &self.slc.address.path
     }

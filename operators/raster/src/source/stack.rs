@@ -18,29 +18,29 @@ pub const MAX_DATES: usize = 2000;
 /// Coregistered complex images on one grid, in order of time.
 #[derive(Clone, Debug)]
 pub struct Stack {
-    /// Each one's date.
+    /// The date of each image.
     pub dates: Vec<Date>,
-    /// Each one's file, or that of the first of its two parts.
+    /// The file of each image, or of the first of its two parts.
     pub files: Vec<RasterFile>,
     /// The part that is read.
     pub extent: Extent,
     /// The grid that all dates have, before any crop.
     pub frame: GeoGrid,
-    /// Which pixels are kept.
+    /// The mask of the pixels that are kept.
     pub mask: Option<Mask>,
-    /// How many dates, from the first, a pixel needs to have any result.
+    /// The number of dates, from the first, that a pixel needs to have any result.
     pub needed_dates: usize,
-    /// The search for untagged fills as it is read.
+    /// The search for untagged fills, which reads add to.
     pub fills: FillSearch,
-    /// What is taken out of each date as it is read.
+    /// The phase that is subtracted from each date as it is read.
     pub simulated_phase: Option<SimulatedPhase>,
-    /// What is known of the flat-earth and topographic phase in what is read.
+    /// The state of the flat-earth and topographic phase in the samples that are read.
     pub flattening: Option<Flattening>,
     pub(super) overlap: Overlap,
     pub(super) storage: Vec<Storage>,
 }
 
-/// How one date's samples are stored, beyond what its file says.
+/// The details of how one date's samples are stored.
 #[derive(Clone, Debug)]
 pub(super) struct Storage {
     pub has_mask: bool,
@@ -48,7 +48,12 @@ pub(super) struct Storage {
 }
 
 impl Stack {
-    /// Opens each of `listed`, and checks that they make a stack.
+    /// Opens `listed` as a stack, over the part `crop` of the ground that all dates cover.
+    ///
+    /// # Errors
+    ///
+    /// Fails if an image cannot be opened, is not complex or not coregistered, or has another
+    /// wavelength, or if `crop` reaches beyond the grid.
     pub fn open(listed: &[DatedSlc], crop: Option<Rect>) -> Result<Self> {
         check_count(listed)?;
         let unaligned = Vec::from_iter(listed.iter().filter(|dated| dated.slc.is_unaligned()));
@@ -70,6 +75,10 @@ impl Stack {
     }
 
     /// Opens each of `listed` as a stack of its own, since they need not share a grid.
+    ///
+    /// # Errors
+    ///
+    /// Fails if an image cannot be opened, is not complex or has another wavelength.
     pub fn open_apart(listed: &[DatedSlc]) -> Result<Vec<Self>> {
         check_count(listed)?;
         let apart =
@@ -78,12 +87,12 @@ impl Stack {
         Ok(apart)
     }
 
-    /// The same with no other date than the one at `date`.
+    /// Returns a stack of only the date with the index `date`.
     pub fn only(&self, date: usize) -> Self {
         self.part(date..date + 1)
     }
 
-    /// The same with only `dates`.
+    /// Returns a stack of only the dates with the indices `dates`.
     pub fn part(&self, dates: Range<usize>) -> Self {
         let file = &self.files[dates.start];
         Self {
@@ -108,12 +117,20 @@ impl Stack {
         }
     }
 
-    /// One image. It has no [`dates`](Self::dates).
+    /// Opens one image as a stack without [`dates`](Self::dates).
+    ///
+    /// # Errors
+    ///
+    /// Fails if the image cannot be opened or is not complex, or if `crop` reaches beyond it.
     pub fn of_one(slc: &Slc, crop: Option<Rect>) -> Result<Self> {
         Self::open_slcs(&[slc], Vec::new(), crop)
     }
 
-    /// The same for at least one complex file that GDAL opens, on one grid.
+    /// Opens one or more complex files on one grid as a stack without [`dates`](Self::dates).
+    ///
+    /// # Errors
+    ///
+    /// Fails if [`open`](Self::open) would.
     pub fn of_undated<'a>(
         paths: impl IntoIterator<Item = &'a Path>,
         crop: Option<Rect>,
@@ -169,22 +186,22 @@ impl Stack {
         })
     }
 
-    /// That of the first date that gives it.
+    /// Returns the wavelength in metres of the first date that gives one.
     pub fn wavelength(&self) -> Option<&Sourced<f64>> {
         self.files.iter().find_map(|file| file.wavelength.as_ref())
     }
 
-    /// Where its frame lies in each date's file.
+    /// Returns the place of the stack's grid in each date's file.
     pub fn places(&self) -> &[Rect] {
         &self.overlap.places
     }
 
-    /// That its files were cropped to their overlap, if they were.
+    /// Returns a warning if the files were cropped to their overlap, or one has no geotransform.
     pub fn warning(&self) -> Option<String> {
         self.overlap.warning.clone()
     }
 
-    /// Every file that it depends on, once.
+    /// Lists every file that the stack depends on, once.
     pub fn inputs(&self) -> Vec<PathBuf> {
         let seconds = self.storage.iter().filter_map(|it| Some(&it.second.as_ref()?.0));
         let mut seen = BTreeSet::new();

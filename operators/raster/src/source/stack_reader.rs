@@ -21,19 +21,19 @@ struct Datasets {
     phase: Option<Dataset>,
 }
 
-/// Reads windows of a [`Stack`]. Each worker needs its own.
+/// A reader of windows of a [`Stack`]. Each worker needs its own.
 pub struct StackReader {
     stack: Arc<Stack>,
     /// The dates that are bands of one dataset, and so are decoded together.
     groups: Vec<Range<usize>>,
     datasets: Vec<Datasets>,
-    /// So many dates' files stay open. The rest are opened for each read.
+    /// The most dates whose files stay open. The rest are opened for each read.
     max_open: usize,
     mask: Option<MaskReader>,
 }
 
 impl StackReader {
-    /// For one of `readers` in this process, which share its limit on open files.
+    /// Creates a reader for one of `readers` in this process, which share its limit on open files.
     pub fn new(stack: &Arc<Stack>, readers: usize) -> Self {
         let dates = Vec::from_iter(0..stack.files.len());
         let together = |&one: &usize, &other: &usize| {
@@ -55,8 +55,12 @@ impl StackReader {
         }
     }
 
-    /// The samples of `rect`, which counts from the crop's corner, with a plane for each date. What a
-    /// file marks as no data becomes 0, and so does an untagged fill.
+    /// Reads `rect`, which counts from the crop's corner, as (date, row, column). No data becomes
+    /// 0, whether a file marks it or it is an untagged fill.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a file cannot be read.
     pub fn read(&mut self, rect: Rect) -> Result<Tile<Complex32>> {
         let (stack, window, area) = (&self.stack, self.stack.extent.in_file(rect), rect.area());
         let mut samples = bytemuck::zeroed_vec::<Complex32>(stack.files.len() * area);
@@ -83,7 +87,11 @@ impl StackReader {
         Ok(Tile::new(rect, Array3::from_shape_vec(dim, samples).expect("sized to fit")))
     }
 
-    /// `tile`, which lies on the stack's crop, with 0 where the stack's mask does not keep it.
+    /// Sets `tile`, which lies on the stack's crop, to 0 where the stack's mask does not keep it.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the mask cannot be read.
     pub fn apply_mask(&mut self, tile: Tile<Complex32>) -> Result<Tile<Complex32>> {
         let (Some(mask), rect) = (&mut self.mask, tile.rect()) else { return Ok(tile) };
         let (kept, mut samples) =

@@ -7,21 +7,25 @@ use swathflow_tiles::{Result, bail};
 
 use crate::vsi::read_text;
 
-/// Lines of `key: value units`, `key = value` or `KEY value`.
+/// The entries of a text file with lines of `key: value units`, `key = value` or `KEY value`.
 #[derive(Clone, Debug)]
 pub struct KeyValues {
-    /// The file.
+    /// The path of the file, for messages.
     pub path: PathBuf,
     entries: Vec<(String, String)>,
 }
 
 impl KeyValues {
     /// Reads the file at `path`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read.
     pub fn read(path: &Path) -> Result<Self> {
         Ok(Self::parse(&read_text(path)?, path))
     }
 
-    /// The same for its `text`.
+    /// Parses the `text` of the file at `path`.
     pub fn parse(text: &str, path: &Path) -> Self {
         let entry = |line: &str| {
             let (key, value) = line
@@ -32,7 +36,7 @@ impl KeyValues {
         Self { path: path.to_owned(), entries: text.lines().filter_map(entry).collect() }
     }
 
-    /// What follows each key that is `key`, in any case, alone or with more words such as its unit.
+    /// Lists the values of `key`, which may be in any case, and followed by more words such as its unit.
     fn values(&self, key: &str) -> impl Iterator<Item = &str> {
         let is_wanted = move |own: &str| {
             own.split_at_checked(key.len()).is_some_and(|(start, rest)| {
@@ -43,27 +47,31 @@ impl KeyValues {
         self.entries.iter().filter(move |(own, _)| is_wanted(own)).map(|(_, value)| &value[..])
     }
 
-    /// The first value of `key`.
+    /// Returns the first value of `key`.
     pub fn text(&self, key: &str) -> Option<&str> {
         self.values(key).next()
     }
 
-    /// The same as a string of its own.
+    /// Returns a copy of the first value of `key`.
     pub fn value(&self, key: &str) -> Option<String> {
         self.text(key).map(str::to_owned)
     }
 
-    /// The first word of each value.
+    /// Parses the first word of each value of `key`, and skips those that are no numbers.
     pub fn numbers<T: FromStr>(&self, key: &str) -> impl Iterator<Item = T> {
         self.values(key).filter_map(|value| value.split_whitespace().next()?.parse().ok())
     }
 
-    /// The first of those.
+    /// Returns the first value of `key` that starts with a number.
     pub fn number<T: FromStr>(&self, key: &str) -> Option<T> {
         self.numbers(key).next()
     }
 
-    /// The same, or an error that names the file.
+    /// Returns the first value of `key` that starts with a number.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is none.
     pub fn required<T: FromStr>(&self, key: &str) -> Result<T> {
         match (self.number(key), self.text(key)) {
             (Some(number), _) => Ok(number),

@@ -19,19 +19,20 @@ pub const MAX_PAIRS: usize = 65_535;
 /// The files of one pair.
 #[derive(Clone, Debug)]
 pub struct PairFiles {
-    /// In radians.
+    /// The unwrapped phase in radians.
     pub phase: RealRaster,
-    /// From 0 to 1.
+    /// The coherence, from 0 to 1.
     pub coherence: Option<RealRaster>,
-    /// The ground whose offsets are known among themselves.
+    /// The connected components: the areas within which the phase is consistent.
     pub components: Option<Arc<Labels>>,
     /// Whether the file has the later date first, and so the other sign.
     pub is_reversed: bool,
     /// The processor or the kind of file.
     pub format: &'static str,
-    /// Where its dates came from.
+    /// The origin of the dates, in words.
     pub dated_by: String,
-    /// How far the later date's orbit lies above the earlier one's line of sight, in metres.
+    /// The perpendicular baseline in metres, positive if the later orbit lies above the earlier
+    /// one's line of sight.
     pub baseline: Option<Sourced<f64>>,
     /// Whether the radar is known to look to the left.
     pub looks_left: bool,
@@ -40,7 +41,7 @@ pub struct PairFiles {
 /// Unwrapped pairs on one grid.
 #[derive(Clone, Debug)]
 pub struct UnwrappedPairs {
-    /// In order of time.
+    /// The dates, in order of time.
     pub dates: Vec<Date>,
     /// The places of each pair's earlier and later date, sorted.
     pub pairs: Vec<(usize, usize)>,
@@ -50,9 +51,9 @@ pub struct UnwrappedPairs {
     pub frame: GeoGrid,
     /// The part that is read.
     pub extent: Extent,
-    /// Which pixels are kept.
+    /// The mask of the pixels that are kept.
     pub mask: Option<Mask>,
-    /// What the user should know of what was found.
+    /// The warnings about the files that were found.
     pub warnings: Vec<String>,
     pub(super) overlap: Overlap,
 }
@@ -87,6 +88,11 @@ fn drop_needless_times(dated: &mut [Dated]) -> Result<()> {
 
 impl UnwrappedPairs {
     /// Opens `layers` of unwrapped phase, over the ground that they share.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a layer cannot be opened, lacks dates or repeats a pair, is not flattened or not in
+    /// radians, or differs from the others in grid or wavelength.
     pub fn open(layers: Vec<PairLayer>) -> Result<Self> {
         let with_dates = |layer: PairLayer| match &layer.dates {
             Some(dates) => Ok((dates.value, layer)),
@@ -139,12 +145,13 @@ impl UnwrappedPairs {
         })
     }
 
-    /// In metres, if a file gives it.
+    /// Returns the wavelength in metres, if a file gives it.
     pub fn wavelength(&self) -> Option<&Sourced<f64>> {
         self.files.iter().find_map(|files| files.phase.file().wavelength.as_ref())
     }
 
-    /// Each date's perpendicular baseline from the first, as far as the processor wrote them.
+    /// Returns each date's perpendicular baseline from the first in metres, as far as the processor
+    /// wrote them.
     pub fn baselines(&self) -> Vec<Option<f64>> {
         let known = (self.pairs.iter().zip(&self.files))
             .filter_map(|(&pair, files)| Some((pair.into(), files.baseline.as_ref()?.value)));
@@ -153,7 +160,7 @@ impl UnwrappedPairs {
         (0..self.dates.len()).map(of).collect()
     }
 
-    /// Every file that it depends on.
+    /// Lists every file that the pairs depend on.
     pub fn inputs(&self) -> Vec<PathBuf> {
         let of_pair = |files: &PairFiles| {
             let rasters = [&files.phase]

@@ -15,7 +15,7 @@ use super::{
     StackReader,
 };
 
-/// What an interferogram's tags say of its unwrapped phase too.
+/// The tags of an interferogram that hold for its unwrapped phase too.
 const INHERITED: [&str; 4] = ["FIRST_DATE", "SECOND_DATE", "SIGN", "FLATTENED"];
 
 #[derive(Debug)]
@@ -29,17 +29,17 @@ enum Phase {
 /// A complex interferogram or a wrapped phase in radians.
 #[derive(Debug)]
 pub struct Wrapped {
-    /// `NAME`, for `NAME.int.tif` and `NAME.tif`.
+    /// The name that results get: `NAME`, for `NAME.int.tif` and `NAME.tif`.
     pub name: String,
-    /// What the file says of itself.
+    /// The file's metadata.
     pub file: RasterFile,
-    /// Its grid, before any crop.
+    /// The grid, before any crop.
     pub frame: GeoGrid,
     /// The part that is read.
     pub extent: Extent,
-    /// Its dates, sign and flattening, as far as it has them.
+    /// The tags for the dates, sign, flattening and baseline, as far as they are known.
     pub tags: BTreeMap<String, String>,
-    /// On the same grid.
+    /// The coherence, on the same grid.
     pub coherence: Option<RealRaster>,
     phase: Phase,
     mask: Option<Mask>,
@@ -47,6 +47,11 @@ pub struct Wrapped {
 
 impl Wrapped {
     /// Describes `layer`, whose results are to have `name`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a file cannot be opened or is on another grid, or if a real phase is not in
+    /// radians.
     pub fn open(
         layer: PairLayer,
         name: String,
@@ -84,7 +89,11 @@ impl Wrapped {
         })
     }
 
-    /// The interferogram of two SLCs, which is formed as it is read.
+    /// Describes the interferogram of two SLCs, which is formed as it is read.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a file cannot be opened, or if the SLCs are not on one grid.
     pub fn of_pair(slcs: &[DatedSlc; 2], coherence: &Path) -> Result<Self> {
         let (stack, [first, second]) =
             (Stack::open(slcs, None)?, slcs.each_ref().map(|slc| slc.date));
@@ -102,7 +111,7 @@ impl Wrapped {
         })
     }
 
-    /// Every file that it depends on.
+    /// Lists every file that the interferogram depends on.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
         let first =
             if let Phase::OfPair(stack) = &self.phase { &stack.files[0].files[..] } else { &[] };
@@ -114,7 +123,8 @@ impl Wrapped {
             .chain(self.mask.iter().flat_map(Mask::files))
     }
 
-    /// What GDAL decodes to read one row of its coherence's blocks, if windows cannot follow those.
+    /// Returns the bytes in one row of the coherence's storage blocks, if they differ from the
+    /// phase's, and else 0.
     pub fn mismatched_bytes(&self) -> usize {
         let other = self
             .coherence
@@ -128,7 +138,7 @@ impl Wrapped {
 }
 
 impl Wrapped {
-    /// Has its untagged fills read as no data, as far as `search` allows.
+    /// Treats untagged fills as no data, as far as `search` allows.
     pub fn search_fills(&mut self, search: &super::FillSearch) {
         match &mut self.phase {
             Phase::Complex(stack) | Phase::OfPair(stack) => {
@@ -144,7 +154,7 @@ enum PhaseReader {
     Radians(RealReader),
 }
 
-/// Reads windows of a [`Wrapped`]. Each worker needs its own.
+/// A reader of windows of a [`Wrapped`]. Each worker needs its own.
 pub struct WrappedReader {
     wrapped: Arc<Wrapped>,
     phase: PhaseReader,
@@ -153,7 +163,11 @@ pub struct WrappedReader {
 }
 
 impl WrappedReader {
-    /// Opens its files.
+    /// Creates a reader, and opens the files.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a file cannot be opened.
     pub fn new(wrapped: &Arc<Wrapped>) -> Result<Self> {
         Ok(Self {
             wrapped: Arc::clone(wrapped),
@@ -168,8 +182,12 @@ impl WrappedReader {
         })
     }
 
-    /// What `pixel` makes of each sample and its coherence, for `rect` of the crop. No data is a sample of
-    /// 0. The coherence is 0 where its file has no data, and NaN if there is no file.
+    /// Reads `rect` of the crop, and applies `pixel` to each sample and its coherence. No data is a
+    /// sample of 0. The coherence is 0 where its file has no data, and NaN if there is no file.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a file cannot be read, or if a phase or a coherence is out of range.
     pub fn read<P: Sample>(
         &mut self,
         rect: Rect,

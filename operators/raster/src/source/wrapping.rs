@@ -27,7 +27,7 @@ const ROUNDING: f64 = 1.001;
 #[derive(Clone, Copy, Default)]
 struct Steps {
     all: usize,
-    /// Those of over half a cycle.
+    /// The steps of over half a cycle.
     jumps: usize,
     /// The jumps with smooth phase on both sides.
     isolated: usize,
@@ -58,7 +58,8 @@ impl Steps {
         }
     }
 
-    /// A fault leaves isolated jumps that are no wraps, and noise makes a few wraps by chance.
+    /// Tells whether the phase is wrapped. A fault leaves isolated jumps that are no wraps, and
+    /// noise makes a few wraps by chance.
     fn show_wraps(&self) -> bool {
         self.wraps >= 3 && 3 * self.wraps >= self.isolated && 200 * self.wraps >= self.jumps
     }
@@ -84,7 +85,7 @@ pub(super) fn check_cycle_is_two_pi(phase: &RealRaster) -> Result<()> {
     }
 }
 
-/// What has been seen of one pair.
+/// The signs of wrapping that were seen in one pair.
 #[derive(Clone)]
 pub(super) struct WrapEvidence {
     range: [f64; 2],
@@ -116,7 +117,7 @@ impl WrapEvidence {
         self.span() <= ROUNDING * CYCLES[unit].0
     }
 
-    /// Returns whether all that was seen lies within 2 pi.
+    /// Tells whether all that was seen lies within 2 pi.
     pub fn is_within_a_cycle(&self) -> bool {
         self.fits(0)
     }

@@ -15,7 +15,7 @@ use crate::gdal_calls::{take_list, text};
 /// In a longer folder, files are asked for one by one.
 const LONGEST_SEARCHED: usize = 5000;
 
-/// What is at `path`, as of the last [`forget`].
+/// Returns what is at `path`, as of the last [`forget`].
 pub(super) fn look_up(path: &Path) -> Result<Option<Object>, Fault> {
     let path = tidied(path);
     match depth(&path) {
@@ -41,7 +41,7 @@ pub(super) fn look_up(path: &Path) -> Result<Option<Object>, Fault> {
     found
 }
 
-/// The listing that answers for all of `folder`'s files, if there can be one.
+/// Returns the listing that answers for all of `folder`'s files, if there can be one.
 pub(super) fn searchable(folder: &Path) -> Result<Option<Arc<Listing>>, Fault> {
     let folder = tidied(folder);
     if !is_on_s3(&folder) || depth(&folder).is_none() {
@@ -57,7 +57,7 @@ pub(super) fn searchable(folder: &Path) -> Result<Option<Arc<Listing>>, Fault> {
     Ok(with_job(|job| job.listed.entry(folder).or_insert(listing.map(Arc::new)).clone()))
 }
 
-/// All that `folder` holds, as of the last [`forget`].
+/// Returns all that `folder` holds, as of the last [`forget`].
 pub(super) fn listing(folder: &Path) -> Result<Arc<Listing>, Fault> {
     match searchable(folder)? {
         Some(listing) => Ok(listing),
@@ -66,7 +66,7 @@ pub(super) fn listing(folder: &Path) -> Result<Arc<Listing>, Fault> {
     }
 }
 
-/// One attempt at the first `limit` of what `folder` holds now.
+/// Makes one attempt at the first `limit` of what `folder` holds now.
 pub(super) fn entries(folder: &Path, limit: usize) -> Result<Listing, Fault> {
     let name = native(folder)?;
     // SAFETY: takes a C string. Each entry is read before the next is asked for, and the handle is closed once.
@@ -104,7 +104,7 @@ pub(super) fn entries(folder: &Path, limit: usize) -> Result<Listing, Fault> {
     }
 }
 
-/// One attempt at what is at `path` now. On S3 it finds files only.
+/// Makes one attempt at what is at `path` now. On S3 it finds files only.
 pub(super) fn probe(path: &Path) -> Result<Option<Object>, Fault> {
     const EXISTS_NATURE_AND_ERROR: c_int = 0x1 | 0x2 | 0x8;
     let name = native(path)?;
@@ -144,7 +144,7 @@ pub(super) fn entity_tag(headers: &[PathBuf]) -> Option<String> {
     })
 }
 
-/// GDAL keeps failed and cut answers as it does good ones.
+/// Clears GDAL's cache of `path`. GDAL keeps failed and cut answers as it does good ones.
 pub(super) fn forget_in_gdal(path: &Path) -> Result<(), Fault> {
     let name = native(path)?;
     // SAFETY: takes a C string.

@@ -109,7 +109,7 @@ struct CheckedFile {
     path: PathBuf,
     handle: Handle,
     length: u64,
-    /// What is served in place of a VRT's own text.
+    /// The text that is served in place of a VRT's own.
     rewritten: Option<String>,
     /// The byte at which a read failed. A driver goes on to the next line, and each request would be waited for.
     stopped_at: Option<u64>,

@@ -10,7 +10,7 @@ use crate::vsi;
 /// The folders, which are set once for the whole process: no job may lift the confinement.
 pub(crate) static FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
 
-/// Where `path` leads, also if its last parts do not exist yet.
+/// Returns where `path` leads, also if its last parts do not exist yet.
 pub(crate) fn real_place(path: &Path) -> Option<PathBuf> {
     if vsi::is_on_store(path) {
         return Some(vsi::tidied(path));
@@ -24,7 +24,11 @@ pub(crate) fn real_place(path: &Path) -> Option<PathBuf> {
     Some(known.canonicalize().ok()?.join(rest))
 }
 
-/// Fails if the process is confined and `path` leads elsewhere, or is a name that GDAL would not take for a path.
+/// Checks that `path` lies within the folders that the process is [confined](crate::confine) to, if it is.
+///
+/// # Errors
+///
+/// Fails if `path` leads elsewhere, or is a name that GDAL would not take for a path.
 pub fn check_inside(path: &Path) -> Result<()> {
     let Some(folders) = FOLDERS.get() else { return Ok(()) };
     let text = path.to_string_lossy();

@@ -32,7 +32,7 @@ impl Fault {
         Self::Transient("the store gives no proper answer".to_owned())
     }
 
-    /// From S3's error document. Only its code is kept, since the rest can repeat our keys.
+    /// Parses S3's error document. Only its code is kept, since the rest can repeat our credentials.
     fn of_answer(answer: &str) -> Option<Self> {
         let code = answer.split_once("<Code>")?.1.split_once('<')?.0;
         let said = format!("the store answers {code}");
@@ -48,12 +48,12 @@ impl Fault {
         })
     }
 
-    /// Whether GDAL's file layer has had an error within [`quietly`].
+    /// Tells whether GDAL's file layer has had an error within [`quietly`].
     pub fn was_met() -> bool {
         VSIGetLastErrorNo() != 0
     }
 
-    /// From the last error of GDAL's file layer on this thread, which is `None` for an absent file.
+    /// Classifies the last error of GDAL's file layer on this thread. An absent file gives `None`.
     pub fn of_last_error() -> Option<Self> {
         // SAFETY: the message is a C string that this thread owns.
         let message = unsafe { text(VSIGetLastErrorMsg()) };
@@ -113,8 +113,8 @@ pub(super) fn quietly<T>(calls: impl FnOnce() -> T) -> T {
     outcome
 }
 
-/// The same, with the fault that they met. GDAL tells of a failed listing, and of why a write failed,
-/// only in its debugging messages.
+/// Runs `calls` [`quietly`], and also returns the fault that they met. GDAL tells of a failed
+/// listing, and of why a write failed, only in its debugging messages.
 pub(super) fn capture_debug_log<T>(calls: impl FnOnce() -> T) -> (T, Option<Fault>) {
     let outcome = with_setting("CPL_DEBUG", "S3", || quietly(calls));
     let captured = CAPTURED.take();

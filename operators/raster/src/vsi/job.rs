@@ -33,12 +33,12 @@ pub(super) struct JobState {
     status: Status,
     /// The first read that failed for good. Many callers take that for an absent file.
     failure: Option<Error>,
-    /// The same, while it is a reason to make no more requests.
+    /// The failure that is a reason to make no more requests.
     outage: Option<Error>,
     denial: Option<String>,
     /// Whether a request was given up because the job was stopping.
     gave_way: bool,
-    /// `None` for a folder that is too long, or that we may not list.
+    /// The listing of each folder, or `None` for one that is too long or that we may not list.
     pub listed: BTreeMap<PathBuf, Option<Arc<Listing>>>,
     pub probed: BTreeMap<PathBuf, Result<Option<Object>, Fault>>,
 }

@@ -37,14 +37,14 @@ use swathflow_tiles::{Context, Result, bail};
 use crate::gdal_calls::{c_path, catch_gdal_errors, take_list};
 use plugin::Contents;
 
-/// What is known of a file or folder without opening it.
+/// The metadata of a file or folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stat {
-    /// Its length.
+    /// The length in bytes.
     pub bytes: u64,
-    /// When it was last changed, in seconds since 1970.
+    /// The time of the last change, in seconds since 1970.
     pub modified: i64,
-    /// Whether it is a folder.
+    /// Whether the path is a folder.
     pub is_folder: bool,
 }
 
@@ -67,7 +67,7 @@ impl Object {
 
 type Listing = BTreeMap<OsString, Object>;
 
-/// `None` if there is nothing at `path`. Links are followed.
+/// Returns the metadata of `path`, or `None` if nothing is there. Links are followed.
 pub fn stat(path: &Path) -> Option<Stat> {
     match is_on_store(path) {
         true => Some(catalogue::look_up(path).ok()??.stat),
@@ -91,7 +91,7 @@ fn stat_by_gdal(name: &CStr) -> Option<Stat> {
     })
 }
 
-/// As [`std::path::absolute`], which would spoil a URL.
+/// Makes `path` absolute. [`std::path::absolute`] would spoil a URL.
 pub(crate) fn absolute(path: &Path) -> std::io::Result<PathBuf> {
     match path.as_os_str().as_encoded_bytes().starts_with(b"/vsi") {
         true if is_on_store(path) => Ok(tidied(path)),
@@ -100,22 +100,30 @@ pub(crate) fn absolute(path: &Path) -> std::io::Result<PathBuf> {
     }
 }
 
-/// The same for all paths that lead to one file or folder.
+/// Returns the one path that all paths to a file or folder share.
+///
+/// # Errors
+///
+/// Fails if a local `path` does not exist.
 pub fn canonical(path: &Path) -> std::io::Result<PathBuf> {
     if is_on_store(path) { Ok(tidied(path)) } else { path.canonicalize() }
 }
 
-/// Whether `path` is a folder.
+/// Tells whether `path` is a folder.
 pub fn is_folder(path: &Path) -> bool {
     stat(path).is_some_and(|found| found.is_folder)
 }
 
-/// Whether `path` is a file.
+/// Tells whether `path` is a file.
 pub fn is_file(path: &Path) -> bool {
     stat(path).is_some_and(|found| !found.is_folder)
 }
 
-/// What `folder` holds, by name, less what is hidden.
+/// Lists the entries of `folder` in order of name, without hidden ones.
+///
+/// # Errors
+///
+/// Fails if the folder cannot be listed, or lies outside the confinement.
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     confined::check_inside(folder)?;
     let unreadable = || format!("cannot list {}", folder.display());
@@ -141,7 +149,12 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(names.into_iter().map(|name| folder.join(name)).collect())
 }
 
-/// The bytes of a file of at most `limit`.
+/// Reads a whole file.
+///
+/// # Errors
+///
+/// Fails if `path` is a pipe or a folder, has more than `limit` bytes, lies outside the confinement
+/// or cannot be read.
 pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     confined::check_inside(path)?;
     let shown = path.display();
@@ -187,7 +200,8 @@ pub fn read_text(path: &Path) -> Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// `path` with the links of its folder resolved. Its own name stays, even that of a link: it may hold a date.
+/// Returns `path` with the links of its folder resolved. Its own name stays, even that of a link:
+/// it may hold a date.
 pub fn resolved(path: &Path) -> PathBuf {
     if is_on_store(path) {
         return tidied(path);
@@ -198,6 +212,10 @@ pub fn resolved(path: &Path) -> PathBuf {
 }
 
 /// Copies the file `from` to the local `to`.
+///
+/// # Errors
+///
+/// Fails if `from` cannot be read, or `to` cannot be written.
 pub fn copy_to_disk(from: &Path, to: &Path) -> Result<(), Box<dyn std::error::Error>> {
     const PIECE: usize = 4 << 20;
     if !is_on_store(from) {

@@ -17,20 +17,27 @@ const S3: &str = "/vsistore/s3/";
 
 static IS_USED: AtomicBool = AtomicBool::new(false);
 
-/// The memory for GDAL's cache of downloads and for one part of an upload, once a store has been named.
+/// Returns the bytes for GDAL's cache of downloads and for one part of an upload, once an object
+/// store has been named.
+///
+/// That cache serves the whole process, so every job in the process counts it. No result depends on this.
 pub fn store_bytes() -> usize {
     if IS_USED.load(Ordering::Relaxed) { 32 << 20 } else { 0 }
 }
 
-/// The path for what a user wrote. `s3://`, `/vsis3/` and `/vsiwebhdfs/` lead to a store, also within the
-/// name of a subdataset. Anything else stays.
+/// Converts a path that a user wrote. `s3://`, `/vsis3/` and `/vsiwebhdfs/` lead to an object
+/// store, also within the name of a subdataset. Anything else is unchanged.
+///
+/// # Errors
+///
+/// Fails if an address on S3 or HDFS is malformed.
 pub fn path_of(given: &OsStr) -> Result<PathBuf> {
     let path = translated(given)?;
     IS_USED.fetch_or(path != given, Ordering::Relaxed);
     Ok(path)
 }
 
-/// The same for a name that is met during a plan, which must not change the [`store_bytes`] of the next.
+/// Converts a name that is met during a plan, which must not change the [`store_bytes`] of the next.
 pub(crate) fn translated(given: &OsStr) -> Result<PathBuf> {
     // Also for a local path: a VRT's sources may lie on a store.
     super::plugin::install();
@@ -56,7 +63,8 @@ pub(crate) fn translated(given: &OsStr) -> Result<PathBuf> {
     Ok(format!("{before}{ours}{rest}").into())
 }
 
-/// `text` with its paths as users write them, less the passwords and signatures that a URL can hold.
+/// Returns `text` with its paths as users write them, less the passwords and signatures that a URL
+/// can hold.
 pub fn shown(text: &str) -> String {
     static PASSWORD: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(://?)[^\s/:]+:[^\s/]*@").expect("the pattern is valid"));
@@ -68,17 +76,17 @@ pub fn shown(text: &str) -> String {
     text.replace(S3, "s3://").replace(PREFIX, "/vsi")
 }
 
-/// Whether `path` is one that [`path_of`] gives for a store.
+/// Tells whether `path` is one that [`path_of`] gives for an object store.
 pub fn is_on_store(path: &Path) -> bool {
     path.starts_with(PREFIX)
 }
 
-/// Whether that store is S3, the only kind that is written to.
+/// Tells whether `path` is on S3, the only kind of object store that is written to.
 pub fn is_on_s3(path: &Path) -> bool {
     path.starts_with(S3)
 }
 
-/// How far a tidied `path` lies below its bucket or HDFS's root, or `None` if it lies above.
+/// Returns how far a tidied `path` lies below its bucket or HDFS's root, or `None` if it lies above.
 pub(super) fn depth(path: &Path) -> Option<usize> {
     match is_on_s3(path) {
         true => path.strip_prefix(S3).ok()?.components().count().checked_sub(1),
@@ -86,7 +94,7 @@ pub(super) fn depth(path: &Path) -> Option<usize> {
     }
 }
 
-/// Without `.`, `..` and spare slashes, which a store would take as part of the name.
+/// Removes `.`, `..` and spare slashes, which an object store would take as part of the name.
 pub(crate) fn tidied(path: &Path) -> PathBuf {
     let mut tidy = PathBuf::new();
     for part in path.components() {
@@ -101,7 +109,7 @@ pub(crate) fn tidied(path: &Path) -> PathBuf {
     }
 }
 
-/// What GDAL's own handler calls `path`.
+/// Returns the name that GDAL's own handler has for `path`.
 pub(super) fn native(path: &Path) -> Result<CString, Fault> {
     if !is_on_store(path) {
         return c_path(path).map_err(Fault::Permanent);

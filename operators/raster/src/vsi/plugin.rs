@@ -15,6 +15,7 @@ use super::names::PREFIX;
 use super::reader::Reader;
 
 /// Makes our prefixes known to GDAL, and gives its requests the settings that the user has not.
+/// GDAL keeps both for the whole process.
 pub(super) fn install() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
@@ -135,7 +136,7 @@ fn report(path: &Path, fault: &Fault) {
     unsafe { gdal_sys::CPLError(gdal_sys::CPLErr::CE_Failure, 1, c"%s".as_ptr(), message.as_ptr()) }
 }
 
-/// What was found, or `None` with the cause where GDAL looks for it.
+/// Returns what was found, or `None` with the cause where GDAL looks for it.
 fn found<T>(path: &Path, outcome: Result<Option<T>, Fault>) -> Option<T> {
     let cause = match outcome {
         Ok(Some(found)) => return Some(found),
@@ -164,7 +165,7 @@ unsafe extern "C" fn stat(
     0
 }
 
-/// Without a list, drivers ask for each sidecar by name.
+/// Lists a folder. Without a list, drivers ask for each sidecar by name.
 unsafe extern "C" fn read_dir(_: *mut c_void, name: *const c_char, _: c_int) -> *mut *mut c_char {
     // SAFETY: GDAL passes a C string.
     let path = unsafe { path(name) };

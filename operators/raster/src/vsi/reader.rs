@@ -20,7 +20,7 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    /// `None` if there is no such file.
+    /// Opens `path`, or returns `None` if there is no such file.
     pub fn open(path: &Path) -> Result<Option<Self>, Fault> {
         let object = look_up(path)?.filter(|object| !object.stat.is_folder);
         Ok(object.map(|object| Self { path: path.to_owned(), object, open: None }))

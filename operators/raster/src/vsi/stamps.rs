@@ -16,11 +16,11 @@ use crate::gdal_calls::{c_path, take_list};
 #[derive(Clone, Debug, PartialEq)]
 enum Stamp {
     OnDisk {
-        /// Its length, and its time of writing.
+        /// The length, and the time of writing.
         contents: [i64; 3],
-        /// Its time of any change, which a writer cannot set back.
+        /// The time of any change, which a writer cannot set back.
         changed: [i64; 2],
-        /// Its mode, owner, group and links, which move that time too.
+        /// The mode, owner, group and links, which move that time too.
         attributes: [u64; 4],
     },
     Remote(Object),
@@ -120,7 +120,11 @@ impl Stamps {
         }
     }
 
-    /// Fails, naming the file, if one is no longer what it was.
+    /// Checks that the files are as they were when they were stamped.
+    ///
+    /// # Errors
+    ///
+    /// Fails if one has changed or is gone.
     pub fn check(&self) -> Result<()> {
         match self.0.iter().find(|(path, stamp)| !stamp.holds_for(path)) {
             Some((path, _)) => bail!(

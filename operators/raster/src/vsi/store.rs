@@ -22,18 +22,26 @@ fn cannot(verb: &str, path: &Path) -> String {
     format!("cannot {verb} {}", path.display())
 }
 
-/// What is at `path`, on any store.
+/// Returns what is at `path`, on any store.
 pub(crate) fn look_up(path: &Path) -> Result<Option<Object>> {
     catalogue::look_up(path).context_in(path, || cannot("read", path))
 }
 
-/// What `folder` holds at this moment.
+/// Lists what `folder` holds at this moment.
+///
+/// # Errors
+///
+/// Fails if the folder cannot be listed within the retry timeout.
 pub fn list_now(folder: &Path) -> Result<Vec<(PathBuf, Stat)>> {
     let listing = retry(|| entries(folder, usize::MAX)).context(|| cannot("list", folder))?;
     Ok(listing.into_iter().map(|(name, object)| (folder.join(name), object.stat)).collect())
 }
 
 /// Copies the local file `from`. The store shows all of it or none.
+///
+/// # Errors
+///
+/// Fails if `from` cannot be read, or if the upload is refused or times out.
 pub fn upload(from: &Path, to: &Path) -> Result<()> {
     let attempt = || {
         let file = File::open(from).map_err(unreadable)?;
@@ -43,6 +51,10 @@ pub fn upload(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Makes an empty file, or renews its time.
+///
+/// # Errors
+///
+/// Fails if the request is refused or times out.
 pub fn touch(path: &Path) -> Result<()> {
     retry(|| send(io::empty(), 0, path)).context(|| cannot("write", path))
 }
@@ -96,6 +108,10 @@ fn until_gone(path: &Path, change: impl Fn() -> i32) -> Result<(), Fault> {
 }
 
 /// Removes the file `path`, if there is one.
+///
+/// # Errors
+///
+/// Fails if the request is refused or times out.
 pub fn remove(path: &Path) -> Result<()> {
     let unlink = || {
         let name = native(path)?;
@@ -106,12 +122,20 @@ pub fn remove(path: &Path) -> Result<()> {
 }
 
 /// Removes all that `folder` holds.
+///
+/// # Errors
+///
+/// Fails if a request is refused or times out.
 pub fn remove_all(folder: &Path) -> Result<()> {
     (list_now(folder)?.iter())
         .try_for_each(|(path, stat)| if stat.is_folder { remove_all(path) } else { remove(path) })
 }
 
-/// Has the store copy the file `from`, and removes it.
+/// Renames the file `from`, which the object store does by copying it.
+///
+/// # Errors
+///
+/// Fails if a request is refused or times out.
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
     let rename = || {
         let (old, new) = (native(from)?, native(to)?);

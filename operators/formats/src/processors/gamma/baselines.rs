@@ -83,7 +83,8 @@ fn look_angle(keys: &KeyValues) -> Option<f64> {
     Some((incidence?.to_radians().sin() * ground? / orbit?).asin()).filter(|it| it.is_normal())
 }
 
-/// The vector points forward, to the right and down. A precise one is all zeros until it has been refined.
+/// Projects the baseline vector across the line of sight. The vector points forward, to the right
+/// and down. A precise one is all zeros until it has been refined.
 fn perpendicular(keys: &KeyValues, (look_angle, looks_left): (f64, Option<bool>)) -> Option<f64> {
     let vector = |key| {
         let parts = Vec::from_iter(

@@ -121,7 +121,8 @@ impl Processor for Gamma {
     }
 }
 
-/// MintPy leaves an `.rsc` file beside each file that it has loaded, which stays as GAMMA wrote it.
+/// Describes a file by its `.rsc` file. MintPy leaves an `.rsc` file beside each file that it has
+/// loaded, which stays as GAMMA wrote it.
 fn loaded(path: &Path, stored: SampleType, keys: &KeyValues) -> Result<PairLayer> {
     let rows = keys.number("LENGTH").map_or_else(|| keys.required("FILE_LENGTH"), Ok)?;
     let size = checked_size(rows, keys.required("WIDTH")?, &keys.path)?;
@@ -132,7 +133,8 @@ fn loaded(path: &Path, stored: SampleType, keys: &KeyValues) -> Result<PairLayer
     Ok(roi_pac::described("GAMMA", address, keys))
 }
 
-/// Whether the `.par` files of all dates have `own` for their date, as SNAP gives each that of the reference.
+/// Tells whether the `.par` files of all dates have `own` for their date, as SNAP gives each that
+/// of the reference.
 fn is_of_reference(own: &Date, path: &Path, search: &Search) -> bool {
     struct SharedDay(Option<civil::Date>);
     let read = || {
@@ -154,7 +156,7 @@ fn wavelength(keys: &KeyValues) -> Option<Sourced<f64>> {
     Sourced::wavelength_at(keys.number("radar_frequency")?, "radar_frequency", &keys.path)
 }
 
-/// Any time that follows the day is not always that of the image.
+/// Returns the date and the start time. Any time that follows the day is not always that of the image.
 fn date(keys: &KeyValues) -> Option<Date> {
     let mut fields = keys.text("date")?.split_whitespace();
     let (year, month, day) = (fields.next()?, fields.next()?, fields.next()?);

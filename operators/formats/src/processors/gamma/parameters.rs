@@ -9,7 +9,7 @@ use crate::prelude::*;
 pub(super) struct Parameters(Vec<KeyValues>);
 
 impl Parameters {
-    /// For the files that lie beside `path`.
+    /// Reads the `.par` files that apply to the files beside `path`.
     pub fn near(path: &Path, search: &Search) -> Rc<Self> {
         search.once(&parent(path), || {
             let is_par =

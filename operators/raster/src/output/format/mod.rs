@@ -45,9 +45,9 @@ pub(super) struct Definition {
     header: Option<&'static str>,
     /// GDAL's creation options for each copy.
     pub creation_options: &'static [(&'static str, &'static str)],
-    /// Adds to a copy what GDAL does not carry over from the original, which comes first.
+    /// A function that adds to a copy what GDAL does not carry over from the original, which comes first.
     annotate: Option<fn(&Dataset, &mut Dataset) -> Fallible<()>>,
-    /// Fails for rasters that the format cannot hold, before the work starts.
+    /// A function that fails for rasters which the format cannot hold, before the work starts.
     check: Option<fn(&Rasters) -> Result<()>>,
 }
 

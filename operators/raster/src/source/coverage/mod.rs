@@ -15,7 +15,7 @@ pub const LEAST_COVERAGE: f64 = 0.7;
 /// The share that is asked where a date costs only the ground that it lacks: any at all.
 pub const ANY_COVERAGE: f64 = f64::MIN_POSITIVE;
 
-/// So much of the ground may be missing on some date without a word.
+/// The share of the ground that may be missing on some date without a warning.
 const UNREMARKED_LOSS: f64 = 0.05;
 
 /// Runs along rows, each within a block. They lie on a Fibonacci lattice, so no two share a row or a column.
@@ -33,13 +33,13 @@ fn probes(extent: &Extent) -> Vec<Rect> {
     probes
 }
 
-/// The samples of a probe that count as its points.
+/// Picks the samples of a probe that count as its points.
 fn points<T>(row: impl ExactSizeIterator<Item = T>) -> impl Iterator<Item = T> {
     let step = row.len().div_ceil(64);
     row.step_by(step)
 }
 
-/// What `sample` gives for each number below `count`, in order.
+/// Calls `sample` on `threads` threads for each number below `count`, and returns the results in order.
 pub(super) fn on_threads<R: Send>(
     count: usize,
     threads: usize,
@@ -65,15 +65,15 @@ pub(super) fn on_threads<R: Send>(
 
 /// One date's part of the sample.
 struct DateCoverage {
-    /// Its file, or what else it is to be called.
+    /// The name that messages use.
     name: String,
     file: PathBuf,
     date: Option<Date>,
-    /// Whether it has data at each point.
+    /// Whether the date has data at each point.
     valid: Vec<bool>,
-    /// The share of the ground that it had before the sample was taken.
+    /// The share of the ground that the date's file spans.
     extent: f64,
-    /// Whether the ground that it lacks within that extent is lost to it alone.
+    /// Whether ground that the date lacks within that extent costs no other date its result.
     is_spared: bool,
 }
 

@@ -4,8 +4,12 @@ use super::{DateCoverage, judge, on_threads, points, probes};
 use crate::source::UnwrappedPairs;
 
 impl UnwrappedPairs {
-    /// Fails if a date's pairs together have less than the share `least` of the ground that most other dates
-    /// have. Otherwise it warns if much ground lacks a date.
+    /// Samples the pairs on `threads` threads, and returns a warning if much ground lacks a date.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a file cannot be read, or if a date's pairs together have less than the share
+    /// `least` of the ground that most other dates have.
     pub fn check_coverage(&self, least: f64, threads: usize) -> Result<Option<String>> {
         if least == 0.0 {
             return Ok(None);

@@ -8,8 +8,13 @@ use super::{DateCoverage, judge, on_threads, points, probes, refuse_short};
 use crate::source::{Stack, StackReader};
 
 impl Stack {
-    /// Fails if a date has less than the share `least` of the ground that most others have, and is one of
-    /// the [`needed_dates`](Self::needed_dates) or crops the stack. Otherwise it warns if much ground lacks a date.
+    /// Samples the dates on `threads` threads, and returns a warning if much ground lacks a date.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a file cannot be read, or if a date has less than the share `least` of the ground
+    /// that most others have, and is one of the [`needed_dates`](Self::needed_dates) or crops the
+    /// stack.
     pub fn check_coverage(&self, least: f64, threads: usize) -> Result<Option<String>> {
         let count = self.files.len();
         if count < 2 || least == 0.0 {
@@ -27,7 +32,12 @@ impl Stack {
         )
     }
 
-    /// The same for stacks of one date that share no grid, by how much of each has data.
+    /// Compares the share of valid pixels in `images`, which are stacks of one date that need not
+    /// share a grid.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a file cannot be read, or if an image has less than `least` times the median share.
     pub fn check_coverage_apart(images: &[Self], least: f64, threads: usize) -> Result<()> {
         if least == 0.0 {
             return Ok(());

@@ -8,7 +8,7 @@ const FEW_LEVELS: usize = 12;
 /// The core of a patch in phase, where even two exact zeros seldom meet by chance.
 const PHASE_CORE: usize = 2;
 
-/// What a file holds, which decides where 0 is natural.
+/// The kind of data in a file, which decides where 0 is natural.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
     /// Any scene.
@@ -21,7 +21,7 @@ pub enum Content {
     SimulatedPhase,
 }
 
-/// What the sample of one file shows.
+/// The criteria for fills that the sample of one file gives.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct FillCriteria {
     /// The core of a patch of zeros, or `None` if zeros are data.
@@ -53,7 +53,7 @@ impl FillCriteria {
         Self { zero_core, range, has_abrupt_white }
     }
 
-    /// Returns whether the data reach less than half of the way to `value`.
+    /// Tells whether the data reach less than half of the way to `value`.
     pub fn is_far_from(&self, value: f64) -> bool {
         let [low, high] = self.range;
         value < 2.0 * low || value > 2.0 * high
@@ -70,7 +70,8 @@ fn magnitudes(sample: &BandSample) -> impl Iterator<Item = f64> {
     sample.values().filter(|&it| it != 0.0).map(f64::abs)
 }
 
-/// In one band, 0 is a class among classes, or the floor that a quantity such as rain runs down to.
+/// Tells whether 0 is data. In one band, 0 is a class among classes, or the floor that a quantity
+/// such as rain runs down to.
 fn zero_is_a_level(sample: &BandSample) -> bool {
     let (mut equal, mut all) = (0, 0);
     sample.for_each_run(|[one, other]| {
@@ -88,8 +89,8 @@ fn zero_is_a_level(sample: &BandSample) -> bool {
     are_codes || 5 * equal >= 4 * all || fades
 }
 
-/// In phase without noise, zeros are still ground if motion fades into them, if blocks move as a whole,
-/// or if they are most of the image.
+/// Tells whether 0 is data. In phase without noise, zeros are still ground if motion fades into
+/// them, if blocks move as a whole, or if they are most of the image.
 fn zero_is_still_ground(sample: &BandSample) -> bool {
     let usual = median(magnitudes(sample)).unwrap_or_default();
     let rims = sample.rims(0.0);
@@ -101,7 +102,8 @@ fn zero_is_still_ground(sample: &BandSample) -> bool {
         || 2 * magnitudes(sample).count() <= sample.values().count()
 }
 
-/// Phase that was rounded to steps is 0 by chance about as often as it is one step.
+/// Returns the core that a patch of zeros needs. Phase that was rounded to steps is 0 by chance
+/// about as often as it is one step.
 fn zero_core_of_phase(sample: &BandSample) -> Option<usize> {
     let step = magnitudes(sample).fold(f64::INFINITY, f64::min);
     let at_one_step = magnitudes(sample).filter(|&it| it == step).count();

@@ -149,7 +149,7 @@ impl FillFinder {
         self.criteria.get_or_init(judge).clone()
     }
 
-    /// Returns whether nearly all of one edge of the image is white, as under a collar.
+    /// Tells whether nearly all of one edge of the image is white, as under a collar.
     fn has_white_edge(&self, window: &Window) -> Result<bool> {
         let judge = || {
             let (size, white) = (window.image.file.size, window.image.decoding.largest());
@@ -205,7 +205,7 @@ fn matching(planes: &Planes, plane: usize, value: f64) -> Array2<bool> {
     with_samples!(&planes.samples, tile => tile.plane_view(plane).mapv(|it| widened(it) == value))
 }
 
-/// Returns whether the first plane has `value`.
+/// Tells whether the first plane has `value`.
 fn holds(planes: &Planes, value: f64) -> bool {
     with_samples!(&planes.samples, tile => {
         tile.plane_view(0).fold(false, |found, &it| found | (widened(it) == value))

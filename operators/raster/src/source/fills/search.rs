@@ -8,9 +8,9 @@ use std::sync::{Arc, Mutex};
 /// The argument of `--nodata`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Nodata {
-    /// Only what a file tags or masks is no data.
+    /// No value beyond what a file tags or masks.
     OnlyTagged,
-    /// This value is no data too.
+    /// A value that is no data, beside what a file tags or masks.
     Value(f64),
 }
 

@@ -22,7 +22,7 @@ const NETCDF_FILL: f64 = 9.969_21e36;
 /// No sentinel is nearer to 0.
 pub(super) const LEAST_SENTINEL: f64 = 99.0;
 
-/// Returns whether `value` is one that programs write for no data.
+/// Tells whether `value` is one that programs write for no data.
 pub fn is_sentinel(value: f64) -> bool {
     match value.abs() {
         ..LEAST_SENTINEL => false,

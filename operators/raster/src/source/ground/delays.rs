@@ -18,11 +18,11 @@ const MOST_METRES: f64 = 30.0;
 /// One raster in metres for each date of a stack.
 #[derive(Clone, Debug)]
 pub struct Delays {
-    /// In the order of the dates.
+    /// The rasters, in the order of the dates.
     pub rasters: Vec<ResampledRaster>,
-    /// Whether all are named as GACOS names its zenith delays.
+    /// Whether all rasters are named as GACOS names its zenith delays.
     pub are_gacos: bool,
-    /// If they lack some of the ground.
+    /// A warning, if a raster lacks some of the ground.
     pub warning: Option<String>,
 }
 
@@ -30,7 +30,7 @@ fn is_gacos(path: &Path) -> bool {
     [".ztd", ".ztd.tif"].iter().any(|end| lower_name(path).ends_with(end))
 }
 
-/// Little-endian floats, on the grid in degrees that an `.rsc` file gives.
+/// Describes little-endian floats on the grid in degrees that an `.rsc` file gives.
 fn raw_gacos(path: &Path, folders: &Folders) -> Result<Address> {
     let Some(rsc) = folders.appended(path, "rsc") else {
         bail!(in path, "{} has no .rsc file beside it", path.display())
@@ -51,6 +51,11 @@ fn raw_gacos(path: &Path, folders: &Folders) -> Result<Address> {
 
 impl Delays {
     /// Finds each of `dates` in `folder`, and checks it on the ground of `geometry`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a date has no raster or two, or if one cannot be read, lacks much of the scene or
+    /// is not in metres.
     pub fn open(folder: &Path, dates: &[Date], geometry: &Geometry) -> Result<Self> {
         let folders = Folders::default();
         let mut files = folders.list(folder)?;
@@ -140,7 +145,7 @@ impl Delays {
         Ok(delays)
     }
 
-    /// Every file that they depend on.
+    /// Lists every file that the delays depend on.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.rasters.iter().flat_map(|it| &it.raster.file().files)
     }

@@ -7,41 +7,41 @@ use swathflow_tiles::{Result, bail};
 use super::ResampledRaster;
 use crate::source::{Address, GeoGrid, RealRaster};
 
-/// What a raster of geometry holds.
+/// The quantity that a raster of geometry holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
-    /// In degrees.
+    /// The longitude in degrees.
     Longitude,
-    /// In degrees.
+    /// The latitude in degrees.
     Latitude,
-    /// In metres.
+    /// The height in metres.
     Height,
-    /// A part of the unit vector from the ground to the sensor.
+    /// The east component of the unit vector from the ground to the sensor.
     East,
-    /// Another.
+    /// The north component of the unit vector from the ground to the sensor.
     North,
-    /// That vector's angle from the vertical, in degrees.
+    /// The angle of the line of sight from the vertical, in degrees.
     Incidence,
-    /// Its angle from the north, anticlockwise, in degrees.
+    /// The angle of the vector from the ground to the sensor, anticlockwise from north, in degrees.
     Azimuth,
-    /// In metres.
+    /// The distance to the sensor in metres.
     SlantRange,
-    /// 1 is shadow, 2 layover and 3 both.
+    /// A mask in which 0 is neither, 1 shadow, 2 layover and 3 both.
     LayoverShadow,
-    /// 0 is water.
+    /// A mask in which 0 is water.
     Land,
 }
 
 /// The geometry that a processor wrote for one burst, or for all the ground.
 #[derive(Clone, Debug, Default)]
 pub struct GeometryFiles {
-    /// The burst.
+    /// The burst's name, or `None` for all the ground.
     pub burst: Option<String>,
-    /// A kind may be there with several numbers of looks.
+    /// Each layer's quantity and address. A quantity may be there with several numbers of looks.
     pub layers: Vec<(Kind, Address)>,
 }
 
-/// The same on a frame.
+/// The layers of one burst, or of all the ground, resampled to a grid.
 #[derive(Clone, Debug)]
 pub(super) struct BurstLayers {
     pub burst: Option<String>,

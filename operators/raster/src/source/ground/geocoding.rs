@@ -20,7 +20,7 @@ use crate::source::{GeoGrid, MAX_EDGE};
 const MOST_GROWTH: f64 = 400.0;
 const NOWHERE: Position = [f64::NAN; 2];
 
-/// GDAL's own reading of any text would also open files and addresses.
+/// Parses `--crs`. GDAL's own reading of any text would also open files and addresses.
 fn named_crs(text: &str) -> Result<SpatialRef> {
     let parsed = catch_gdal_errors(|| {
         Ok(match text.to_uppercase().trim_start_matches("EPSG:").parse() {
@@ -36,7 +36,7 @@ fn named_crs(text: &str) -> Result<SpatialRef> {
     })
 }
 
-/// The UTM zone of `place` or, near a pole, the polar stereographic map.
+/// Returns the UTM zone of `place` or, near a pole, the polar stereographic map.
 fn usual_crs(LonLat(lon, lat): LonLat) -> u32 {
     match lat {
         ..-80.0 => 3031,
@@ -46,8 +46,14 @@ fn usual_crs(LonLat(lon, lat): LonLat) -> u32 {
 }
 
 impl Geometry {
-    /// A north-up grid that covers it, in `crs` and with pixels of `spacing` metres. By default a map stays as
-    /// it is, and radar coordinates get their UTM zone and about as many pixels as they have.
+    /// Returns a north-up grid that covers it, in `crs` and with pixels of `spacing` metres. By
+    /// default a map stays as it is, and radar coordinates get their UTM zone and about as many
+    /// pixels as they have.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the geometry has no places, if `crs` is invalid or does not reach the scene, or if
+    /// the map would be absurdly large.
     pub fn map(&self, crs: Option<&str>, spacing: Option<f64>) -> Result<GeoGrid> {
         let (frame, lattice) = (self.frame(), self.lattice()?);
         let is_upright = frame.georeferencing.transform.is_some_and(GeoTransform::is_axis_aligned);
@@ -115,7 +121,8 @@ impl Geometry {
     }
 }
 
-/// Finds the pixels of a map in the frame of a [`Geometry`]. Each worker needs its own.
+/// A geocoding lookup, which finds the pixels of a map in the grid of a [`Geometry`]. Each worker
+/// needs its own.
 pub struct Lookup {
     reader: GeometryReader,
     map: GeoGrid,
@@ -126,10 +133,14 @@ pub struct Lookup {
 }
 
 impl Lookup {
-    /// The most memory that it takes.
+    /// The most memory that one lookup takes, in bytes.
     pub const BYTES: usize = 96 * MAX_WINDOW;
 
-    /// For the pixels of `map`.
+    /// Creates the lookup for the pixels of `map`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the geometry has no places, or they cannot be projected to `map`.
     pub fn new(geometry: &Geometry, map: &GeoGrid) -> Result<Self> {
         let (lattice, mut reader) = (geometry.lattice()?, geometry.reader());
         let nodes = reader.positions_on(map, &Vec::from_iter(lattice.nodes.iter().copied()))?;
@@ -151,7 +162,12 @@ impl Lookup {
         Ok(Self { cells: lattice.cells().map(boxed).collect(), reader, map: map.clone(), pixel })
     }
 
-    /// For each pixel of the map's `rect`, row by row. It depends on `rect`, and on nothing that was asked before.
+    /// Returns the position in the geometry's grid of each pixel of the map's `rect`, row by row,
+    /// or NaN outside. The result does not depend on earlier calls.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the geometry cannot be read or inverted.
     pub fn positions(&mut self, rect: Rect) -> Result<Vec<Position>> {
         let geometry = self.reader.geometry.clone();
         let frame = geometry.frame();
@@ -218,8 +234,8 @@ impl Lookup {
     }
 }
 
-/// The position among the geolocation arrays `on_map` of each pixel of `rect`, by the transformer of GDAL's
-/// warper. It reads them from the file `path`.
+/// Finds the position among the geolocation arrays `on_map` of each pixel of `rect`, by the
+/// transformer of GDAL's warper. It reads them from the file `path`.
 fn invert(on_map: ArrayView2<Position>, rect: Rect, path: &Path) -> Fallible<Vec<Position>> {
     const UNKNOWN: f64 = -1e30;
     let (rows, cols) = on_map.dim();

@@ -13,7 +13,7 @@ pub(super) struct Lattice {
     lines: [Vec<usize>; 2],
     pub nodes: Array2<LonLat>,
     pub bounds: Bbox,
-    /// From a pixel to the next one down and across, in metres.
+    /// The distance from a pixel to the next one down and across, in metres.
     pub spacing: [f64; 2],
 }
 
@@ -59,7 +59,7 @@ impl Lattice {
         }
     }
 
-    /// The pixels between four nodes, with the places of those among the nodes.
+    /// Returns the pixels between four nodes, with the places of those among the nodes.
     pub fn cells(&self) -> impl Iterator<Item = (Rect, [(usize, usize); 4])> {
         let [rows, cols] = &self.lines;
         Rect::whole(Shape::new(rows.len() - 1, cols.len() - 1)).positions().map(|(row, col)| {
@@ -73,7 +73,7 @@ impl Lattice {
         })
     }
 
-    /// How far hills or a border without data may put a pixel from the nodes around it.
+    /// Returns how many metres hills or a border without data may put a pixel from the nodes around it.
     pub fn leeway(&self) -> f64 {
         let edge = |axis: usize| self.lines[axis][1] as f64 * self.spacing[axis];
         edge(0).hypot(edge(1))
@@ -81,23 +81,39 @@ impl Lattice {
 }
 
 impl Geometry {
-    /// From a pixel to the next one down and across, in metres.
+    /// Returns the median distance from a pixel to the next one down and across, in metres.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the geometry has no places, or cannot be read.
     pub fn spacing(&self) -> Result<[f64; 2]> {
         Ok(self.lattice()?.spacing)
     }
 
-    /// About the least box that holds it.
+    /// Returns about the smallest box that holds the grid.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the geometry has no places, or cannot be read.
     pub fn bounds(&self) -> Result<Bbox> {
         Ok(self.lattice()?.bounds)
     }
 
-    /// Where one pixel lies, if that is known.
+    /// Returns the longitude and latitude of the pixel (row, column), if they are known.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the geometry cannot be read.
     pub fn place_of(&self, (row, col): (usize, usize)) -> Result<Option<LonLat>> {
         let places = self.reader().places_at(&centres(Rect::pixel(row, col)))?;
         Ok(Some(places[0]).filter(|it| it.is_known()))
     }
 
-    /// The middle one of the values of `quantity` at some pixels all over it.
+    /// Returns the median of `quantity` at 7 x 7 pixels spread over the grid, if any has data.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the geometry cannot be read.
     pub fn typical(&self, quantity: Quantity) -> Result<Option<f64>> {
         let (mut reader, mut known) = (self.reader(), Vec::new());
         for [row, col] in self.probes(7) {
@@ -108,7 +124,7 @@ impl Geometry {
         Ok(known.get(known.len() / 2).copied())
     }
 
-    /// The middles of `count` by `count` parts of it.
+    /// Returns the centres of `count` by `count` parts of the grid.
     pub(super) fn probes(&self, count: usize) -> Vec<Position> {
         let Shape { rows, cols } = self.frame().size;
         let scaled = |[row, col]: Position| {
@@ -117,7 +133,11 @@ impl Geometry {
         centres(Rect::whole(Shape::square(count))).into_iter().map(scaled).collect()
     }
 
-    /// The least rectangle with all its pixels in `bbox`, if there are any.
+    /// Returns the smallest rectangle with all pixels that lie in `bbox`, if there are any.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the geometry has no places, or cannot be read.
     pub fn within(&self, bbox: &Bbox) -> Result<Option<Rect>> {
         let (lattice, mut reader, frame) = (self.lattice()?, self.reader(), self.frame());
         let Some(part) = lattice.bounds.grown(lattice.leeway()).intersect(bbox) else {
@@ -164,8 +184,13 @@ impl Geometry {
         Ok(found)
     }
 
-    /// The pixel at `place`, and then the others within `radius` metres, the nearest first. None if it
-    /// lies outside.
+    /// Lists (row, column) of the pixel at `place`, and then of the others within `radius` metres,
+    /// nearest first. The list is empty if `place` lies outside.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the geometry has no places or cannot be read, or if the radius spans too many
+    /// pixels.
     pub fn around(&self, place: LonLat, radius: f64) -> Result<Vec<(usize, usize)>> {
         let [down, across] = self.spacing()?;
         // On a slope toward the radar, pixels lie many times further apart.

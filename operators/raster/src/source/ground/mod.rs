@@ -26,7 +26,8 @@ pub(super) use reader::as_window;
 pub use reader::{GeometryReader, Quantity};
 pub use resampled::ResampledRaster;
 
-/// All that is known of the ground of one frame, from its map or from files. Clones are cheap.
+/// The places, heights and lines of sight of one grid's pixels, from its map or from files. Clones
+/// are cheap.
 #[derive(Clone, Debug)]
 pub struct Geometry(Arc<GeometryState>);
 
@@ -42,12 +43,17 @@ impl Geometry {
         Self(Arc::new(GeometryState { frame: frame.clone(), pieces, lattice: OnceLock::new() }))
     }
 
-    /// With no files: only what `frame` says itself.
+    /// Creates the geometry that `grid` gives by itself, without files.
     pub fn of(frame: &GeoGrid) -> Self {
         Self::new(frame, Vec::new())
     }
 
-    /// With a processor's `files`.
+    /// Opens a processor's `files` of geometry for `grid`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a file cannot be read or does not fit `grid`, or if one component of a pair lacks
+    /// the other.
     pub fn open(files: &[GeometryFiles], frame: &GeoGrid) -> Result<Self> {
         let geometry = Self::new(frame, files::open(files, frame)?);
         if let Some(layer) =
@@ -63,7 +69,12 @@ impl Geometry {
         Ok(geometry)
     }
 
-    /// The same ground for another `frame`: a part of its own with any looks, or a map.
+    /// Returns the geometry of the same ground for another `grid`: a part of this one with any
+    /// looks, or a map.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a layer cannot be resampled to `grid`.
     pub fn on(&self, frame: &GeoGrid) -> Result<Self> {
         let moved = |piece: &BurstLayers| {
             let layers = piece
@@ -75,7 +86,7 @@ impl Geometry {
         Ok(Self::new(frame, self.0.pieces.iter().map(moved).collect::<Result<_>>()?))
     }
 
-    /// Its pixels.
+    /// Returns the grid that the geometry describes.
     pub fn frame(&self) -> &GeoGrid {
         &self.0.frame
     }
@@ -84,7 +95,7 @@ impl Geometry {
         self.0.pieces.iter().flat_map(|piece| piece.layers.values())
     }
 
-    /// Its first file, and how that lies on the frame, if it has one.
+    /// Names the first file and the size of its cells, for a summary.
     pub fn source(&self) -> Option<String> {
         let (first, name) =
             self.layers().next().map(|it| (it, it.raster.file().path.file_name()))?;
@@ -96,13 +107,13 @@ impl Geometry {
         Some(format!("{} and the like{}", name?.display(), looks.unwrap_or_default()))
     }
 
-    /// Every file that it depends on.
+    /// Lists every file that the geometry depends on.
     pub fn files(&self) -> Vec<PathBuf> {
         let all = self.layers().flat_map(|it| &it.raster.file().files).cloned();
         std::collections::BTreeSet::from_iter(all).into_iter().collect()
     }
 
-    /// Whether it has files for some bursts, and none for this one.
+    /// Tells whether there are files for some bursts, and none for `burst`.
     pub fn lacks_burst(&self, burst: &str) -> bool {
         let is_another = |piece: &BurstLayers| piece.burst.as_ref().is_some_and(|own| own != burst);
         !self.0.pieces.is_empty() && self.0.pieces.iter().all(is_another)
@@ -112,12 +123,16 @@ impl Geometry {
         self.0.pieces.iter().any(|piece| piece.layers.contains_key(&kind))
     }
 
-    /// Whether its pixels have a longitude and a latitude.
+    /// Tells whether the pixels have a longitude and a latitude.
     pub fn is_placed(&self) -> bool {
         self.frame().is_on_map() || self.has_layer(Kind::Longitude)
     }
 
-    /// Fails unless they have, as `what` needs.
+    /// Checks that the pixels have a longitude and a latitude, which `what` needs.
+    ///
+    /// # Errors
+    ///
+    /// Fails if they have none, or these cannot be read.
     pub fn check_placed(&self, what: &str) -> Result<()> {
         if !self.is_placed() {
             bail!(
@@ -128,7 +143,11 @@ impl Geometry {
         self.lattice().map(drop)
     }
 
-    /// Lays `raster` over its frame.
+    /// Prepares `raster` for being read on this geometry's grid.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the two cannot be lined up by their maps, places or looks.
     pub fn resample(&self, raster: RealRaster) -> Result<ResampledRaster> {
         let resampled = ResampledRaster::new(raster, self.frame())?;
         if resampled.affine.is_none() {

@@ -15,18 +15,18 @@ use crate::source::sampling::{Position, wrapped};
 pub struct LonLat(pub f64, pub f64);
 
 impl LonLat {
-    /// Whether it is anywhere.
+    /// Tells whether both coordinates are finite.
     pub fn is_known(self) -> bool {
         (self.0 + self.1).is_finite()
     }
 
-    /// The length of a degree here, to the east and to the north.
+    /// Returns the metres in a degree at this point, to the east and to the north.
     pub(super) fn metres_per_degree(self) -> [f64; 2] {
         let cos = |times: f64| (times * self.1.to_radians()).cos();
         [111_412.84 * cos(1.0) - 93.5 * cos(3.0), 111_132.92 - 559.82 * cos(2.0)]
     }
 
-    /// For a point that is near.
+    /// Returns the distance in metres to a nearby point.
     pub(super) fn metres_to(self, other: Self) -> f64 {
         let [east, north] = self.metres_per_degree();
         (wrapped(other.0 - self.0) * east).hypot((other.1 - self.1) * north)
@@ -62,13 +62,13 @@ impl fmt::Display for LonLat {
 pub struct Bbox {
     west: f64,
     south: f64,
-    /// Above `west`, if need be beyond 180.
+    /// The eastern edge, which is above `west` and may be beyond 180.
     east: f64,
     north: f64,
 }
 
 impl Bbox {
-    /// The least around those of `points` that are known.
+    /// Returns the smallest box around the known `points`.
     pub(super) fn around(points: impl IntoIterator<Item = LonLat>) -> Option<Self> {
         let mut known = points.into_iter().filter(|it| it.is_known());
         let LonLat(first, lat) = known.next()?;
@@ -86,7 +86,7 @@ impl Bbox {
         ))
     }
 
-    /// Its middle.
+    /// Returns the centre of the box.
     pub fn centre(&self) -> LonLat {
         LonLat(wrapped((self.west + self.east) / 2.0), (self.south + self.north) / 2.0)
     }
@@ -119,7 +119,7 @@ impl Bbox {
         (west <= east && south <= north).then_some(Self { west, south, east, north })
     }
 
-    /// Points all over it.
+    /// Lists points all over the box.
     pub(super) fn lattice(&self) -> impl Iterator<Item = LonLat> {
         const STEPS: u8 = 32;
         let along = |from: f64, to: f64| {
@@ -156,7 +156,7 @@ impl fmt::Display for Bbox {
     }
 }
 
-/// Between a map's pixels and degrees, on one thread.
+/// A conversion between a map's pixels and degrees, for one thread.
 pub(super) struct Projection {
     transforms: [GeoTransform; 2],
     to_degrees: CoordTransform,

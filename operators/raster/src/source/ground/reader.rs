@@ -12,25 +12,25 @@ use super::{Geometry, LonLat, ResampledRaster};
 use crate::source::sampling::{Interpolation, Position, centres, sample, wrapped};
 use crate::source::{GeoGrid, RealReader};
 
-/// So many files stay open. The rest are opened for each read.
+/// The most files that stay open. The rest are opened for each read.
 const MOST_OPEN: usize = 12;
 
-/// What geometry can say of a pixel, beside its place.
+/// A quantity that geometry gives for a pixel, beside its place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quantity {
-    /// In metres.
+    /// The height in metres.
     Height,
-    /// A part of the unit vector from the ground to the sensor.
+    /// The east component of the unit vector from the ground to the sensor.
     East,
-    /// Another.
+    /// The north component of the unit vector from the ground to the sensor.
     North,
-    /// The third, which is the cosine of the incidence.
+    /// The vertical component of that unit vector, which is the cosine of the incidence angle.
     Up,
-    /// In metres.
+    /// The distance to the sensor in metres.
     SlantRange,
-    /// 0 is neither, 1 shadow, 2 layover and 3 both.
+    /// A mask in which 0 is neither, 1 shadow, 2 layover and 3 both.
     LayoverShadow,
-    /// 0 is water.
+    /// A mask in which 0 is water.
     Land,
 }
 
@@ -52,14 +52,14 @@ impl Quantity {
 }
 
 impl Geometry {
-    /// Whether its files give `quantity`.
+    /// Tells whether the files give `quantity`.
     pub fn has(&self, quantity: Quantity) -> bool {
         let has_angles = self.has_layer(Kind::Incidence)
             && (quantity == Quantity::Up || self.has_layer(Kind::Azimuth));
         self.has_layer(quantity.kind()) || quantity.is_line_of_sight() && has_angles
     }
 
-    /// Each worker needs its own.
+    /// Creates a reader. Each worker needs its own.
     pub fn reader(&self) -> GeometryReader {
         GeometryReader {
             geometry: self.clone(),
@@ -70,7 +70,7 @@ impl Geometry {
     }
 }
 
-/// Reads windows of a [`Geometry`].
+/// A reader of windows of a [`Geometry`].
 pub struct GeometryReader {
     pub(super) geometry: Geometry,
     open: HashMap<String, RealReader>,
@@ -100,7 +100,11 @@ impl GeometryReader {
         Ok(self.maps.len() - 1)
     }
 
-    /// Where `places` lie on `map`.
+    /// Projects `places` to positions on `map`, or to NaN where it does not reach.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `map` has no usable coordinate system or geotransform.
     pub fn positions_on(&mut self, map: &GeoGrid, places: &[LonLat]) -> Result<Vec<Position>> {
         self.map(map).map(|at| self.maps[at].1.positions(places))
     }
@@ -113,7 +117,11 @@ impl GeometryReader {
         self.map(map).map(|at| self.maps[at].1.places(positions))
     }
 
-    /// Where `positions` of its frame lie.
+    /// Returns the longitude and latitude of `positions` in the grid, or NaN where they are unknown.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the geometry cannot be read.
     pub fn places_at(&mut self, positions: &[Position]) -> Result<Vec<LonLat>> {
         let geometry = self.geometry.clone();
         if geometry.frame().is_on_map() {
@@ -138,7 +146,11 @@ impl GeometryReader {
         Ok(both.map(|(lon, lat)| LonLat(wrapped(lon), lat)).collect())
     }
 
-    /// The same for the pixels of `rect`.
+    /// Returns the longitude and latitude of the pixels of `rect`, or NaN where they are unknown.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the geometry cannot be read.
     pub fn places(&mut self, rect: Rect) -> Result<Array2<LonLat>> {
         Ok(as_window(self.places_at(&centres(rect))?, rect))
     }
@@ -194,7 +206,11 @@ impl GeometryReader {
         Ok(values)
     }
 
-    /// The values of `resampled` at the pixels of `rect`.
+    /// Interpolates `resampled` at the pixels of `rect`, as (row, column). No data is NaN.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the raster or the geometry cannot be read.
     pub fn sample(
         &mut self,
         resampled: &ResampledRaster,
@@ -214,7 +230,11 @@ impl GeometryReader {
         Ok(as_window(values, rect))
     }
 
-    /// NaN where it is not known.
+    /// Reads `quantity` for the pixels of `rect`, as (row, column). No data is NaN.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the geometry cannot be read.
     pub fn read(&mut self, quantity: Quantity, rect: Rect) -> Result<Array2<f64>> {
         let (geometry, mut all) =
             (self.geometry.clone(), as_window(vec![f64::NAN; rect.area()], rect));

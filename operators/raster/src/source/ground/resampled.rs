@@ -6,12 +6,12 @@ use crate::source::folders::lower_name;
 use crate::source::{GeoGrid, RealRaster};
 use crate::source_window::SourceWindow;
 
-/// A raster, and the way to it from the pixels of one frame.
+/// A raster, with the mapping to it from the pixels of another grid.
 #[derive(Clone, Debug)]
 pub struct ResampledRaster {
-    /// The raster.
+    /// The raster on its own grid.
     pub raster: RealRaster,
-    /// Without one, the way leads through longitude and latitude.
+    /// The mapping to the raster's pixels. Without one, it leads through longitude and latitude.
     pub(super) affine: Option<GeoTransform>,
 }
 
@@ -57,7 +57,8 @@ impl ResampledRaster {
         }
     }
 
-    /// Looks leave a few pixels over at the far edges, which the last of its own stand for.
+    /// Returns how many pixels past its far edges the raster is taken to reach, since multilooking
+    /// drops a remainder.
     pub(super) fn beyond(&self) -> f64 {
         if self.raster.frame().is_on_map() { 0.0 } else { 1.0 }
     }

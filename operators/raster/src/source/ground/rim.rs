@@ -9,8 +9,8 @@ use crate::source::sampling::wrapped;
 const WAYS: [(isize, isize); 8] =
     [(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1)];
 
-/// The longitudes or latitudes of `window` in a file of `size`, without the cells of its rim that do not
-/// continue those within.
+/// Reads the longitudes or latitudes of `window` in a file of `size`, without the cells of its rim
+/// that do not continue those within.
 pub(super) fn read_without_strays(
     reader: &RealReader,
     window: Rect,

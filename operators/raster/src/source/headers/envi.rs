@@ -8,8 +8,8 @@ use crate::opening::file_list;
 use crate::source::Address;
 use crate::source::address::{Access, RawLayout, checked_size};
 
-/// A better address for a header that GDAL misreads: SARscape's declares floats for complex integers, and
-/// spells its offset in one word.
+/// Returns a better address for a header that GDAL misreads: SARscape's declares floats for complex
+/// integers, and spells its offset in one word.
 pub(in crate::source) fn corrected(
     address: &Address,
     dataset: &Dataset,

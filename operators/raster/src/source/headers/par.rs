@@ -17,7 +17,7 @@ const SIZES: [(&str, &str); 4] = [
     ("az_samp_1", "range_samp_1"),
 ];
 
-/// `x.slc` has `x.slc.par` or `x_slc.par`, and sometimes `x.par`.
+/// Finds the `.par` file of `path`. `x.slc` has `x.slc.par` or `x_slc.par`, and sometimes `x.par`.
 pub fn par_of(path: &Path, folders: &Folders) -> Option<PathBuf> {
     let (stem, kind) = (name(&path.with_extension("")), extension(path));
     (folders.appended(path, "par"))
@@ -25,13 +25,17 @@ pub fn par_of(path: &Path, folders: &Folders) -> Option<PathBuf> {
         .or_else(|| folders.sidecar(path, "par").filter(|_| kind.ends_with("slc")))
 }
 
-/// `path` as the `.par` beside it describes it, if there is one.
+/// Describes `path` by the `.par` file beside it, if there is one.
 pub(in crate::source) fn described_beside(path: &Path) -> Result<Option<Address>> {
     let par = par_of(path, &Folders::default()).filter(|_| vsi::is_file(path));
     par.map(|par| described(path, &KeyValues::read(&par)?)).transpose()
 }
 
 /// Returns `path` as `keys` describe it.
+///
+/// # Errors
+///
+/// Fails if the keys lack a valid size or sample format.
 pub fn described(path: &Path, keys: &KeyValues) -> Result<Address> {
     let stored = match keys.text("image_format").or(keys.text("data_format")) {
         Some("FCOMPLEX") => num_complex::Complex32::TYPE,
@@ -60,6 +64,10 @@ pub(in crate::source) fn is_simulated_phase(path: &Path) -> bool {
 }
 
 /// Returns the rows and columns that `keys` give.
+///
+/// # Errors
+///
+/// Fails if they are missing or beyond the limit.
 pub fn size(keys: &KeyValues) -> Result<Shape> {
     let (rows, cols) =
         SIZES.into_iter().find(|(_, cols)| keys.text(cols).is_some()).unwrap_or(SIZES[0]);

@@ -14,7 +14,7 @@ pub(super) use raster::PhaseRaster;
 /// The phase that geometry gives each date of a stack.
 #[derive(Clone, Debug)]
 pub struct SimulatedPhase {
-    /// In the stack's order. The date to which the others are relative may have none.
+    /// The rasters, in the stack's order. The date to which the others are relative may have none.
     pub(super) rasters: Vec<Option<PhaseRaster>>,
     /// The date that was taken for that reference only because it has no file.
     pub assumed_reference: Option<Date>,
@@ -25,6 +25,11 @@ impl SimulatedPhase {
     ///
     /// One named after a date `D` holds the phase of `D x conj(reference)`. One named `D1_D2` holds that of
     /// `D1 x conj(D2)`, and all of those share the reference.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a date other than the reference has no raster, if one has two, or if a raster
+    /// cannot be opened or is on another grid.
     pub fn open(folder: &Path, stack: &Stack) -> Result<Self> {
         let (named, shown) = (list(folder)?, folder.display());
         let (pairs, singles): (Vec<_>, Vec<_>) =
@@ -95,18 +100,18 @@ impl SimulatedPhase {
         Ok(Self { rasters, assumed_reference })
     }
 
-    /// The size of the strips that `rows` touch, over the files that are stored in strips.
+    /// Returns the bytes of the strips that `rows` rows touch, over the files that are stored in strips.
     pub fn strip_bytes(&self, rows: usize) -> usize {
         self.rasters.iter().flatten().map(|raster| raster.strip_bytes(rows)).sum()
     }
 
-    /// Every file that it depends on.
+    /// Lists every file that the phase depends on.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.rasters.iter().flatten().flat_map(PhaseRaster::files)
     }
 }
 
-/// The rasters of `folder` that are named after a date or a pair.
+/// Lists the rasters of `folder` that are named after a date or a pair.
 fn list(folder: &Path) -> Result<Vec<(Vec<Date>, PathBuf)>> {
     let (folders, mut named) = (Folders::default(), Vec::new());
     let of_pairs = folders.matching(folder, |name| names_a_pair(name).is_some());

@@ -66,7 +66,7 @@ impl PhaseRaster {
             * file.sample_type.bytes()
     }
 
-    /// Judged by its middle row.
+    /// Tells whether the phase is 0 throughout, judging by the middle row.
     pub(super) fn is_zero(&self) -> Result<bool> {
         let row = Rect::at(self.file.size.rows / 2, 0, Shape::new(1, self.file.size.cols));
         let phasors = self.phasors(&mut None, row)?;
@@ -88,7 +88,7 @@ impl PhaseRaster {
         Ok(())
     }
 
-    /// Of modulus 1, or 0 without data.
+    /// Reads `window` as phasors of modulus 1, or 0 without data.
     fn phasors(&self, dataset: &mut Option<Dataset>, window: Rect) -> Result<Vec<Complex32>> {
         let (file, dataset) = (&self.file, self.file.opened(dataset)?);
         if file.sample_type.is_complex() {
@@ -111,7 +111,8 @@ impl PhaseRaster {
     }
 }
 
-/// The phase may be many thousands of cycles, so it is wrapped before it loses its precision.
+/// Returns the phasor of `radians`. The phase may be many thousands of cycles, so it is wrapped
+/// before it loses its precision.
 fn phasor(radians: f64) -> Complex32 {
     match radians.is_finite() {
         true => Complex32::cis((radians - TAU * (radians / TAU).round()) as f32),
