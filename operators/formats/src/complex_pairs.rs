@@ -24,22 +24,16 @@ pub fn list_interferograms(folder: &Path) -> Result<BTreeMap<[Date; 2], PathBuf>
             continue;
         }
         if first >= second {
-            bail!(in path, "{} must have the earlier date first in its name", path.display());
+            refuse!(path, "must have the earlier date first in its name");
         }
         if let Some(other) = found.insert([first, second], path.clone()) {
-            bail!(
-                in other,
-                "{} and {} are the same pair; move one",
-                other.display(),
-                path.display()
-            );
+            refuse!(other, "and {} are the same pair; move one", path.display());
         }
     }
     if found.is_empty() {
-        bail!(
-            in folder,
-            "{} holds no complex GeoTIFF or ENVI file with two dates in its name, such as 20180106_20180118.int.tif",
-            folder.display()
+        refuse!(
+            folder,
+            "holds no complex GeoTIFF or ENVI file with two dates in its name, such as 20180106_20180118.int.tif"
         );
     }
     Ok(found)

@@ -24,24 +24,24 @@ const LAYERS: [NamedLayer; 10] = [
     (GeometryKind::Land, &["watermask", "waterbody"], None, None),
 ];
 
-/// Opens the geometry that a processor put beside the image of `frame`, if any did.
+/// Opens the geometry that a processor put beside the image of `grid`, if any did.
 ///
 /// # Errors
 ///
-/// Fails if there is some that cannot be read, or does not fit `frame`.
-pub fn geometry_beside(frame: &GeoGrid) -> Result<Geometry> {
-    Geometry::open(&Search::default().geometry_beside(&frame.file, frame)?, frame)
+/// Fails if there is some that cannot be read, or does not fit `grid`.
+pub fn geometry_beside(grid: &GeoGrid) -> Result<Geometry> {
+    Geometry::open(&Search::default().geometry_beside(&grid.file, grid)?, grid)
 }
 
-/// Opens the geometry of `frame` at a `path` that the user names: its file or folder, or a project.
+/// Opens the geometry of `grid` at a `path` that the user names: its file or folder, or a project.
 ///
 /// # Errors
 ///
-/// Fails if there is none, or it cannot be read, or does not fit `frame`.
-pub fn geometry_in(path: &Path, frame: &GeoGrid) -> Result<Geometry> {
+/// Fails if there is none, or it cannot be read, or does not fit `grid`.
+pub fn geometry_in(path: &Path, grid: &GeoGrid) -> Result<Geometry> {
     let (search, is_file) = (Search::default(), vsi::is_file(path));
     let files =
-        if is_file { vec![path.to_owned()] } else { named_in(path, frame, &search.folders)? };
+        if is_file { vec![path.to_owned()] } else { named_in(path, grid, &search.folders)? };
     let mut found = by_name(&files, &search)?;
     if found.iter().all(|it| it.layers.is_empty()) {
         // A processor may keep its geometry in a folder beside that of its pairs.
@@ -53,36 +53,35 @@ pub fn geometry_in(path: &Path, frame: &GeoGrid) -> Result<Geometry> {
                 .pair_files(&project, Role::Unwrapped, |_| Ok(Vec::new()))?
                 .map(|it| it.0[0].clone()),
         };
-        found = first.map(|it| search.geometry_beside(&it, frame)).transpose()?.unwrap_or_default();
+        found = first.map(|it| search.geometry_beside(&it, grid)).transpose()?.unwrap_or_default();
     }
     if found.iter().all(|it| it.layers.is_empty()) {
-        bail!(
-            in path,
-            "{} holds no geometry for {}: no lat, lon or los of ISCE2, no CSLC-S1-STATIC file of its track, and no product with look angles",
-            path.display(),
-            frame.name
+        refuse!(
+            path,
+            "holds no geometry for {}: no lat, lon or los of ISCE2, no CSLC-S1-STATIC file of its track, and no product with look angles",
+            grid.name
         );
     }
-    Geometry::open(&found, frame)
+    Geometry::open(&found, grid)
 }
 
 impl Search<'_> {
-    fn geometry_beside(&self, image: &Path, frame: &GeoGrid) -> Geometries {
-        gather(|processor| match &processor.named_geometry(image, frame, self)[..] {
-            [] => processor.geometry_beside(image, frame, self),
+    fn geometry_beside(&self, image: &Path, grid: &GeoGrid) -> Geometries {
+        gather(|processor| match &processor.named_geometry(image, grid, self)[..] {
+            [] => processor.geometry_beside(image, grid, self),
             files => by_name(files, self),
         })
     }
 }
 
 /// Lists the files in `folder`, or in its usual folders, that are named as geometry.
-fn named_in(folder: &Path, frame: &GeoGrid, folders: &Folders) -> Result<Vec<PathBuf>> {
+fn named_in(folder: &Path, grid: &GeoGrid, folders: &Folders) -> Result<Vec<PathBuf>> {
     folders.list(folder)?;
     let usual =
         ["merged/geom_reference", "geom_reference", "geometry"].map(|it| folders.find(folder, it));
     let is_geometry = |path: &PathBuf| {
         (opera::is_static(&name(path)) || LAYERS.iter().any(|layer| is_named(path, layer.1)))
-            && opera::is_of_track(path, frame)
+            && opera::is_of_track(path, grid)
     };
     let homes =
         [(folder.to_owned(), 1)].into_iter().chain(usual.into_iter().flatten().map(|it| (it, 1)));

@@ -1,4 +1,4 @@
-//! What the products in HDF5 and netCDF files share.
+//! Helpers for the products that are stored in HDF5 and netCDF files.
 
 use crate::prelude::*;
 
@@ -49,8 +49,9 @@ pub(crate) fn map_grid(
             Some((first - step / 2.0, step))
         }
     };
-    let ((left, width), (top, height), projection) =
-        (axis(x)?, axis(y)?, format!("{group}/projection"));
+    let (left, width) = axis(x)?;
+    let (top, height) = axis(y)?;
+    let projection = format!("{group}/projection");
     let coded = file.attribute_of(&projection, "epsg_code").and_then(|code| code.parse().ok());
     let epsg = epsg.or(coded).or_else(|| Some(file.number(&projection)? as u32));
     Georeferencing::on_map(GeoTransform::axis_aligned(left, width, top, height), epsg)

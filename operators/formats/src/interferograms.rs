@@ -1,4 +1,4 @@
-//! Which files are interferograms to unwrap, and the coherence of each.
+//! The search for interferograms to unwrap, and for the coherence of each.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -31,8 +31,8 @@ fn name_and_kind(path: &Path) -> (String, String) {
 
 /// Returns `NAME.cor.tif` beside the interferogram, or the same in its own format.
 fn coherence_beside(path: &Path, folders: &Folders) -> Option<PathBuf> {
-    let (name, own) =
-        (name_and_kind(path).0, path.extension().unwrap_or_default().to_string_lossy());
+    let name = name_and_kind(path).0;
+    let own = path.extension().unwrap_or_default().to_string_lossy();
     let candidates =
         [format!("{name}.cor.{own}"), format!("{name}.cor.tif"), format!("{name}.cor")];
     candidates.into_iter().find_map(|name| folders.beside(path, &name))
@@ -98,7 +98,7 @@ impl WrappedFile {
         let Self { path, search, .. } = self;
         let mut layer = match self.product.clone() {
             Some(PairLayer { role, format, .. }) if role != Some(Role::Wrapped) => {
-                bail!(in path, "{} is a layer of {format}'s that is not a wrapped phase", path.display())
+                refuse!(path, "is a layer of {format}'s that is not a wrapped phase")
             }
             Some(layer) => layer,
             None => loose_layer(path, coherence.is_none(), search)?,
@@ -123,18 +123,18 @@ fn dated_name(path: &Path, layer: &PairLayer) -> String {
 fn loose_layer(path: &Path, needs_coherence: bool, search: &Search) -> Result<PairLayer> {
     let raw = ask(|processor| processor.raw_layer(path, search))?;
     let layer = raw.unwrap_or_else(|| PairLayer::new("GDAL", path.into()));
-    let ((file, dataset), (name, kind), shown) =
-        (RasterFile::open(layer.address.clone())?, name_and_kind(path), path.display());
+    let (file, dataset) = RasterFile::open(layer.address.clone())?;
+    let (name, kind) = name_and_kind(path);
     let has_one_date = Date::find_all(&name).count() == 1 || tag(&dataset, "DATE").is_some();
     let is_pair = kind == "int" || tag(&dataset, "SECOND_DATE").is_some();
     if kind.ends_with("slc") || file.sample_type.is_complex() && has_one_date && !is_pair {
-        bail!(
-            in path,
-            "{shown} is an SLC, by its name or tags; run `interfere` first or, if it is an interferogram, name it NAME.int.tif"
+        refuse!(
+            path,
+            "is an SLC, by its name or tags; run `interfere` first or, if it is an interferogram, name it NAME.int.tif"
         );
     }
     if !["", "int"].contains(&&*kind) {
-        bail!(in path, "{shown} is a .{kind} file, and not a wrapped phase");
+        refuse!(path, "is a .{kind} file, and not a wrapped phase");
     }
     let beside = coherence_beside(path, &search.folders).filter(|_| needs_coherence);
     Ok(PairLayer { coherence: beside.map(|it| search.address_of(&it)).transpose()?, ..layer })
@@ -155,10 +155,9 @@ pub fn list_wrapped(inputs: &[PathBuf]) -> Result<Vec<WrappedFile>> {
         }
         let by_name = |folder: &Path| wrapped_under(folder, &search);
         let Some((found, _)) = search.pair_files(input, Role::Wrapped, by_name)? else {
-            bail!(
-                in input,
-                "{} holds no NAME.int.tif; list the files or, if they are SLCs, run `interfere` first",
-                input.display()
+            refuse!(
+                input,
+                "holds no NAME.int.tif; list the files or, if they are SLCs, run `interfere` first"
             );
         };
         paths.extend(found);
@@ -176,10 +175,9 @@ pub fn list_wrapped(inputs: &[PathBuf]) -> Result<Vec<WrappedFile>> {
         let product = search.product_layer(path)?;
         let name = product.as_ref().map_or_else(|| output_name(path), |it| dated_name(path, it));
         if let Some(other) = names.insert(name.clone(), path) {
-            bail!(
-                in other,
-                "{} and {} would give outputs of the same name; unwrap them into two folders",
-                other.display(),
+            refuse!(
+                other,
+                "and {} would give outputs of the same name; unwrap them into two folders",
                 path.display()
             );
         }

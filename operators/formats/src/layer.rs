@@ -1,4 +1,4 @@
-//! What one file of a pair holds, whoever wrote it.
+//! The description of one file of a pair, whichever processor wrote it.
 
 use crate::names::dates_in_name;
 use crate::prelude::*;
@@ -45,10 +45,9 @@ impl Search<'_> {
             own.as_ref().zip(named)
             && !(first.matches(&one) && second.matches(&other))
         {
-            bail!(
-                in path,
-                "{} is tagged with other dates than its name has: {first} and {second}, by {source}",
-                path.display()
+            refuse!(
+                path,
+                "is tagged with other dates than its name has: {first} and {second}, by {source}"
             );
         }
         layer.dates = named.map(|dates| Sourced::new(dates, "the name", path)).or(own);

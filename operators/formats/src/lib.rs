@@ -1,5 +1,5 @@
-//! What the folders and files of radar processors hold: their SLCs, pairs and geometry, and the facts
-//! that go with those. The results are described in `swathflow-raster`'s terms, which reads them.
+//! Finds the SLCs, pairs and geometry in the folders and files of radar processors, and the metadata
+//! that goes with them. The results are described in `swathflow-raster`'s terms, which reads them.
 //!
 //! Each processor has one module under `processors`, and one line in that module's list.
 

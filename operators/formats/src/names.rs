@@ -1,4 +1,4 @@
-//! What the names of a pair's files say, where no processor is known by them.
+//! The meaning of the names of a pair's files, where they identify no processor.
 
 use crate::prelude::*;
 
@@ -108,10 +108,9 @@ impl Companions {
         found.sort_by_key(|path| std::cmp::Reverse(likeness(path)));
         match found[..] {
             [one, other, ..] if likeness(one) == likeness(other) => {
-                bail!(
-                    in one,
-                    "{} and {} could both go with {}; move one of them",
-                    one.display(),
+                refuse!(
+                    one,
+                    "and {} could both go with {}; move one of them",
                     other.display(),
                     phase.display()
                 )

@@ -1,4 +1,4 @@
-//! Which files make a network of unwrapped pairs, and what goes with each.
+//! The search for unwrapped pairs, and for their coherence and components.
 
 use std::collections::BTreeSet;
 
@@ -23,10 +23,9 @@ pub fn open_pairs(
     let [paths, empty] = search.list_unwrapped(inputs)?;
     let mut phases = search.phases(&paths, exclude)?;
     if phases.is_empty() && exclude.is_empty() {
-        bail!(
-            in inputs[0],
-            "{} and the other inputs are coherence, components or headers, by their names, and not unwrapped phase",
-            inputs[0].display()
+        refuse!(
+            inputs[0],
+            "and the other inputs are coherence, components or headers, by their names, and not unwrapped phase"
         );
     }
     check_one_track(&phases)?;
@@ -89,10 +88,9 @@ impl Search<'_> {
             }
             let by_name = |folder: &Path| unwrapped_under(folder, folders);
             let Some((found, folder)) = self.pair_files(input, Role::Unwrapped, by_name)? else {
-                bail!(
-                    in input,
-                    "{} holds no unwrapped pair, such as 20180106_20180118.unw.tif; `unwrap` makes them",
-                    input.display()
+                refuse!(
+                    input,
+                    "holds no unwrapped pair, such as 20180106_20180118.unw.tif; `unwrap` makes them"
                 );
             };
             let known =
@@ -125,11 +123,7 @@ impl Search<'_> {
                 (Some(layers), _) => layers,
                 (_, Some(Role::Coherence | Role::Components)) => continue,
                 (_, Some(Role::Wrapped | Role::Other)) => {
-                    bail!(
-                        in path,
-                        "{} is not an unwrapped phase, by its name; `unwrap` makes those",
-                        path.display()
-                    )
+                    refuse!(path, "is not an unwrapped phase, by its name; `unwrap` makes those")
                 }
                 _ => vec![self.layer(path)?],
             };
@@ -193,10 +187,9 @@ fn check_one_track(phases: &[Listed]) -> Result<()> {
     let Some((first, usual)) = times.next() else { return Ok(()) };
     let minutes = |time: jiff::civil::Time| time.duration_since(usual).as_mins().abs();
     match times.find(|it| (MOST_MINUTES..24 * 60 - MOST_MINUTES).contains(&minutes(it.1))) {
-        Some((other, _)) => bail!(
-            in first,
-            "{} and {} are of different tracks, by their times of day; list the files of one",
-            first.display(),
+        Some((other, _)) => refuse!(
+            first,
+            "and {} are of different tracks, by their times of day; list the files of one",
             other.display()
         ),
         None => Ok(()),

@@ -5,7 +5,7 @@ pub(crate) use std::path::{Path, PathBuf};
 pub(crate) use gdal::{Dataset, Metadata};
 pub(crate) use swathflow_raster::source::folders::*;
 pub(crate) use swathflow_raster::source::*;
-pub(crate) use swathflow_raster::{Georeferencing, Hdf5File, SampleType, Stored, tag, vsi};
+pub(crate) use swathflow_raster::{Georeferencing, Hdf5File, SampleType, Stored, refuse, tag, vsi};
 pub(crate) use swathflow_tiles::{Context, Error, GeoTransform, Rect, Result, Shape, bail};
 
 pub(crate) use crate::search::Search;

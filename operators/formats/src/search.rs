@@ -1,4 +1,4 @@
-//! What a search through a processor's files has to go by, and what it has read already.
+//! The state of one search through processors' files: the user's hints, and a cache of what was read.
 
 use std::any::{Any, TypeId};
 use std::cell::RefCell;
@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use swathflow_raster::source::folders::Folders;
+use swathflow_raster::source::folders::{Folders, names_a_pair};
 use swathflow_raster::source::{Date, Parts};
 use swathflow_raster::vsi;
 
@@ -34,6 +34,11 @@ impl<'a> Search<'a> {
         let found = known.unwrap_or_else(|| Rc::new(read()));
         self.remembered.borrow_mut().insert(key, Rc::clone(&found));
         found.downcast().expect("the key has the type")
+    }
+
+    /// Lists the files whose name, in lower case, is `wanted`: in `folder`, and in its folders named after a pair.
+    pub fn in_pair_folders(&self, folder: &Path, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+        self.below(folder, |name| names_a_pair(name).is_some(), wanted)
     }
 
     /// Lists the files whose name, in lower case, is `wanted`: in `folder`, and in its folders whose name `holds` a pair.

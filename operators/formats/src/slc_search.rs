@@ -75,10 +75,9 @@ impl Search<'_> {
             }
         }
         if found.slcs.is_empty() {
-            bail!(
-                in inputs[0],
-                "{} is no SLC{}; give the file of its pixels, or its folder",
-                inputs[0].display(),
+            refuse!(
+                inputs[0],
+                "is no SLC{}; give the file of its pixels, or its folder",
                 if is_sidecar(&inputs[0]) {
                     ", but a header or another sidecar"
                 } else {
@@ -120,10 +119,9 @@ impl Search<'_> {
             {
                 return Err(error);
             }
-            bail!(
-                in folder,
-                "{} holds no SLC: no complex file with one date in its name, such as 20180106.tif, and no product of a processor that the manual lists",
-                folder.display()
+            refuse!(
+                folder,
+                "holds no SLC: no complex file with one date in its name, such as 20180106.tif, and no product of a processor that the manual lists"
             );
         }
         Ok(found)

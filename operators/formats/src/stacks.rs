@@ -1,4 +1,4 @@
-//! Which of the SLCs that were found make the stack, and their dates.
+//! The choice of a stack among the SLCs that were found.
 
 use std::collections::BTreeSet;
 
@@ -72,10 +72,9 @@ impl Listing {
             let extra =
                 || burst.get(other.len()).filter(|_| other.iter().all(|it| is_in(it, burst)));
             if let Some(alone) = burst.iter().find(|it| !is_in(it, other)).or_else(extra) {
-                bail!(
-                    in alone.path(),
-                    "{} has a date that {} lacks; add that, or use --exclude {} or --burst",
-                    alone.path().display(),
+                refuse!(
+                    alone.path(),
+                    "has a date that {} lacks; add that, or use --exclude {} or --burst",
                     label(other),
                     alone.date
                 );
@@ -123,7 +122,6 @@ pub fn list_stack(inputs: &[PathBuf], wanted: &StackSelection) -> Result<Listing
     others.extend(undated.into_iter().map(|slc| slc.address.path));
     let mut stack = Vec::new();
     for slc in without_sidecars(chosen(slcs, wanted, &mut others)?, &mut others) {
-        let path = slc.address.path.display();
         let date = match (&slc.taken, &slc.defect) {
             (Some(taken), _) => taken.value,
             (_, Some(SlcDefect::UndatedBand)) => bail!(
@@ -132,9 +130,9 @@ pub fn list_stack(inputs: &[PathBuf], wanted: &StackSelection) -> Result<Listing
                 slc.address
             ),
             (_, Some(SlcDefect::Unreadable(error))) => return Err(error.clone()),
-            _ => bail!(
-                in slc.address.path,
-                "{path} does not have one date in its name, such as 20180106, nor in its header"
+            _ => refuse!(
+                slc.address.path,
+                "does not have one date in its name, such as 20180106, nor in its header"
             ),
         };
         stack.push(DatedSlc { date, slc });
@@ -172,7 +170,7 @@ pub fn find_slc(path: &Path, wanted: &StackSelection) -> Result<Slc> {
     let mut slcs = chosen(found.collect(), wanted, &mut Vec::new())?;
     match slcs.len() {
         1 => Ok(slcs.remove(0).0),
-        count => bail!(in path, "{} holds {count} SLCs, and not one", path.display()),
+        count => refuse!(path, "holds {count} SLCs, and not one"),
     }
 }
 
@@ -220,12 +218,7 @@ fn chosen(
         match given {
             None if options.len() > 1 && what != "burst" => {
                 let Some(stray) = stray(&slcs, label) else { return Err(choose(what, options)) };
-                bail!(
-                    in stray,
-                    "{} has another {what} than most, so {}",
-                    stray.display(),
-                    choose(what, options)
-                )
+                refuse!(stray, "has another {what} than most, so {}", choose(what, options))
             }
             None => {}
             Some(given) if options.iter().any(|option| plain(option) == plain(given)) => {
@@ -269,11 +262,9 @@ fn without_sidecars(mut slcs: Vec<(Slc, bool)>, passed_over: &mut Vec<PathBuf>) 
     };
     let day = |slc: &Slc| slc.taken.as_ref().map(|taken| (taken.value.day, slc.burst.clone()));
     let sound = Vec::from_iter(slcs.iter().map(|(slc, _)| slc).filter(|slc| slc.defect.is_none()));
-    let (shapes, days, files) = (
-        BTreeSet::from_iter(sound.iter().map(|slc| shape(slc))),
-        BTreeSet::from_iter(sound.iter().filter_map(|slc| day(slc))),
-        BTreeSet::from_iter(sound.iter().map(|slc| slc.address.path.clone())),
-    );
+    let shapes = BTreeSet::from_iter(sound.iter().map(|slc| shape(slc)));
+    let days = BTreeSet::from_iter(sound.iter().filter_map(|slc| day(slc)));
+    let files = BTreeSet::from_iter(sound.iter().map(|slc| slc.address.path.clone()));
     slcs.retain(|(slc, is_named)| {
         let is_alike = shapes.is_empty() || shapes.contains(&shape(slc));
         match (&slc.defect, day(slc).is_some_and(|day| days.contains(&day))) {

@@ -1,13 +1,12 @@
 //! Keeps a process that works for a web page within some folders, whatever its files refer to.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
 use gdal::{Dataset, DriverManager, Metadata};
 use roxmltree::{Document, Node};
-use swathflow_tiles::{Context, Result, bail};
 
 use crate::gdal_calls::catch_gdal_errors;
+use crate::prelude::*;
 use crate::vsi::confined::{FOLDERS, check_inside, real_place};
 use crate::vsi::{self, read_text};
 
@@ -86,10 +85,9 @@ pub(crate) fn check_raster(path: &Path) -> Result<()> {
             );
         }
         if has_format(&file, c"HDF5") && !crate::hdf5_library::is_self_contained(&file) {
-            bail!(
-                in file,
-                "{} is not served: it is damaged, not on a disk, or has arrays in other files, or HDF5 was built without thread safety",
-                file.display()
+            refuse!(
+                file,
+                "is not served: it is damaged, not on a disk, or has arrays in other files, or HDF5 was built without thread safety"
             );
         }
         if has_format(&file, c"VRT") {
@@ -102,7 +100,7 @@ pub(crate) fn check_raster(path: &Path) -> Result<()> {
         })
         .is_ok_and(|it| it.is_some())
         {
-            bail!(in file, "{} names a file of overviews, and is not served", file.display());
+            refuse!(file, "names a file of overviews, and is not served");
         }
     }
     Ok(())

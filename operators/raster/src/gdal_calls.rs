@@ -3,18 +3,17 @@
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, OsStr, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use gdal::config::{clear_thread_local_config_option, set_thread_local_config_option};
 use gdal::cpl::CslStringList;
 use gdal::raster::RasterBand;
-use gdal::{Dataset, DriverManager, Metadata};
+use gdal::{Dataset, DatasetOptions, DriverManager, GdalOpenFlags, Metadata};
 use gdal_sys::{CPLErr, GDALDataType, GDALRWFlag};
-use ndarray::{Array2, Array3};
-use num_complex::{Complex32, Complex64};
-use swathflow_tiles::{Rect, Sample, Shape};
+use swathflow_tiles::Sample;
+
+use crate::prelude::*;
 
 /// The result of calls into GDAL, which [`catch_gdal_errors`] turns into a message.
 pub(crate) type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
@@ -135,6 +134,13 @@ pub(crate) fn create_dataset(
         let made = gdal_sys::GDALCreate(driver, name.as_ptr(), cols, rows, bands, stored, options);
         adopt(made, "GDAL made no file")
     }
+}
+
+/// Opens a raster to change it, with any driver or only with `drivers`.
+pub(crate) fn open_for_update(path: &Path, drivers: Option<&[&str]>) -> Fallible<Dataset> {
+    let open_flags = GdalOpenFlags::GDAL_OF_RASTER | GdalOpenFlags::GDAL_OF_UPDATE;
+    let options = DatasetOptions { open_flags, allowed_drivers: drivers, ..Default::default() };
+    Ok(Dataset::open_ex(path, options)?)
 }
 
 /// Copies a raster. GDAL alone would only warn of an unknown option, or of a type that it must change.

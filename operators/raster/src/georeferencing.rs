@@ -202,12 +202,8 @@ impl Georeferencing {
             let points: Vec<_> = self.gcps.iter().map(point).collect();
             // SAFETY: GDAL copies the points and the strings, and writes to neither.
             succeeded(unsafe {
-                gdal_sys::GDALSetGCPs(
-                    dataset.c_dataset(),
-                    points.len() as c_int,
-                    points.as_ptr(),
-                    crs.as_ptr(),
-                )
+                let count = points.len() as c_int;
+                gdal_sys::GDALSetGCPs(dataset.c_dataset(), count, points.as_ptr(), crs.as_ptr())
             })?;
         }
         Ok(self
@@ -229,8 +225,8 @@ pub(crate) fn invert(transform: GeoTransform) -> gdal::errors::Result<GeoTransfo
 
 /// Writes `crs` as WKT 2. WKT 1, which the `gdal` crate writes, cannot hold every coordinate system.
 fn to_wkt2(crs: &SpatialRef) -> String {
-    let (mut wkt, options) =
-        (std::ptr::null_mut(), [c"FORMAT=WKT2_2019".as_ptr(), std::ptr::null()]);
+    let mut wkt = std::ptr::null_mut();
+    let options = [c"FORMAT=WKT2_2019".as_ptr(), std::ptr::null()];
     // SAFETY: the options end in null, and the result is null or ours to free.
     unsafe {
         gdal_sys::OSRExportToWktEx(crs.to_c_hsrs(), &mut wkt, options.as_ptr());

@@ -2,14 +2,13 @@
 //! path, and reaches the scalars that hold a product's facts.
 
 use std::ffi::CString;
-use std::path::Path;
 
 use gdal::raster::MDArray;
 use gdal::{Dataset, GdalOpenFlags};
-use swathflow_tiles::{Context, Result};
 
 use crate::gdal_calls::{adopt, catch_gdal_errors};
 use crate::opening::open_with;
+use crate::prelude::*;
 
 /// Longer lists are pixels, and not facts.
 const LONGEST_LIST: u64 = 1 << 20;

@@ -4,13 +4,11 @@
 //! that they do not export, so there we call HDF5 only once, before any file is opened.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
-use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::{LazyLock, OnceLock};
 
-use gdal::{Dataset, Metadata};
-
 use crate::gdal_calls::c_path;
+use crate::prelude::*;
 
 type Id = i64;
 type Visitor = unsafe extern "C" fn(Id, *const c_char, *const c_int, *mut c_void) -> c_int;

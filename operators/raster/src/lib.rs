@@ -11,6 +11,7 @@ mod hdf5_library;
 mod layer;
 mod opening;
 pub mod output;
+mod prelude;
 pub mod source;
 mod source_window;
 pub mod vsi;
@@ -20,6 +21,16 @@ pub use gdal_calls::{SampleType, Stored, set_cache_bytes, silence_gdal, tag};
 pub use georeferencing::Georeferencing;
 pub use hdf5::Hdf5File;
 pub use vsi::confined::check_inside;
+
+/// Returns early with an error that blames a file, and whose message starts with the file's name.
+///
+/// The rest of the message is formatted as by `format!`.
+#[macro_export]
+macro_rules! refuse {
+    ($file:expr, $($format:tt)*) => {
+        swathflow_tiles::bail!(in $file, "{} {}", $file.display(), format_args!($($format)*))
+    };
+}
 
 /// Locks `mutex` even if it is poisoned. A thread that panics must not keep the others from cleaning up.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

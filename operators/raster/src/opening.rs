@@ -1,13 +1,12 @@
 //! Opening rasters with GDAL, within the confinement and the limit on open files.
 
-use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use gdal::{Dataset, DatasetOptions, GdalOpenFlags};
 use rustix::process::{Resource, getrlimit};
-use swathflow_tiles::{Context, Result};
 
 use crate::gdal_calls::{catch_gdal_errors, take_list};
+use crate::prelude::*;
 use crate::{hdf5_library, vsi};
 
 /// The longest edge of a raster, in pixels.

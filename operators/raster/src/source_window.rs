@@ -1,4 +1,4 @@
-//! Where a raster that is on no map lies in the image that it was cut and looked from.
+//! The place of a raster without a map in the image that it was cropped and multilooked from.
 
 use swathflow_tiles::{GeoTransform, Rect, Shape};
 

@@ -1,14 +1,20 @@
 //! A store that fails, a run that dies, and a second run.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Child;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use super::relay::{Fate, on_loopback, relay};
+use swathflow::jobs::{Event, Options, PhaseJob, Resources, execute};
+use swathflow::kernels::InstructionSet;
+use swathflow::raster::vsi;
+use swathflow::runner::{Cluster, Config, Start, Timeouts};
+use swathflow::tiles::Status;
+
+use super::relay::{Fate, on_loopback, relay, reply, serve};
 use super::seaweed::Store;
-use crate::support::{failed, succeeded, wait_until};
+use crate::support::{Folder, failed, succeeded, wait_until};
 
 const LINK: &str = "link @/stack -o @/out -w 1";
 
@@ -173,4 +179,51 @@ fn a_dead_host_s_lock_lapses() {
     assert_eq!(store.files("held").len(), 1);
     succeeded(simulate("lapsed"));
     assert!(!store.files("lapsed").iter().any(|name| name.starts_with(".swathflow")));
+}
+
+#[test]
+fn a_failed_read_fails_its_own_job_and_no_other_in_the_process() {
+    let folder = Folder::with_stack("100x100", 2);
+    let slc = format!("stack/{}", folder.rasters_in("stack")[0]);
+    folder.run(&format!("phase {slc} -o alone.tif"));
+    let phase = |slc: PathBuf, output: &str, observer: &dyn Fn(Event)| {
+        let job = PhaseJob {
+            slc,
+            output: folder.at(output),
+            choice: Default::default(),
+            nodata: Default::default(),
+        };
+        let config = Config { workers: 2, start: Start::Alone, timeouts: Timeouts::DEFAULT };
+        let simd = InstructionSet::default();
+        let resources = Resources { workers: 2, processes: 1, memory: 1 << 30, simd };
+        let cluster = Cluster::join(&config, &Status::default())?;
+        execute(&[&job], &Options::default(), &resources, &cluster, observer)
+    };
+    let port = serve(on_loopback(), |_, mut client| {
+        reply(client.get_mut(), "400 Bad Request", b"<Error><Code>InvalidRequest</Code></Error>")
+    });
+    let doomed = || {
+        // It fails while it plans, so no other thread needs these.
+        for (key, value) in [
+            ("AWS_S3_ENDPOINT", &*format!("127.0.0.1:{port}")),
+            ("AWS_HTTPS", "NO"),
+            ("AWS_VIRTUAL_HOSTING", "FALSE"),
+            ("AWS_ACCESS_KEY_ID", "id"),
+            ("AWS_SECRET_ACCESS_KEY", "secret"),
+        ] {
+            gdal::config::set_thread_local_config_option(key, value).unwrap();
+        }
+        phase(vsi::path_of("s3://broken/20200101.tif".as_ref())?, "never.tif", &drop)
+    };
+    // One job starts and fails while the other is between its plan and its reads.
+    let failure = OnceLock::new();
+    let meanwhile = |_| {
+        failure.get_or_init(|| std::thread::scope(|all| all.spawn(doomed).join().unwrap()));
+    };
+    phase(folder.at(&slc), "beside.tif", &meanwhile).unwrap();
+    let error = failure.into_inner().unwrap().unwrap_err();
+    assert!(error.to_string().contains("InvalidRequest") && error.file().is_some(), "{error}");
+    assert!(!folder.at("never.tif").exists());
+    let bits = |name| folder.read::<f32>(name).mapv(f32::to_bits);
+    assert_eq!(bits("beside.tif"), bits("alone.tif"));
 }

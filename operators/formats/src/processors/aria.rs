@@ -46,11 +46,7 @@ impl Processor for Aria {
             let of_band = |pair: &String| match extracted(&project, FOLDERS[0].0, pair, search) {
                 Some(phase) => Ok(pair_layer(&project, &phase.path, Role::Unwrapped, search)),
                 None => {
-                    bail!(
-                        in path,
-                        "{} has the pair {pair}, and unwrappedPhase has none",
-                        path.display()
-                    )
+                    refuse!(path, "has the pair {pair}, and unwrappedPhase has none")
                 }
             };
             return Stack::read(path).0.keys().map(of_band).collect::<Result<_>>().map(Some);
@@ -101,8 +97,8 @@ fn is_gunw(lower_name: &str) -> bool {
 }
 
 fn cubes<'a>(path: &'a Path, container: &'a Hdf5File) -> Option<Cubes<'a>> {
-    let (group, axes) =
-        ("/science/grids/imagingGeometry", ["longitudeMeta", "latitudeMeta", "heightsMeta"]);
+    let group = "/science/grids/imagingGeometry";
+    let axes = ["longitudeMeta", "latitudeMeta", "heightsMeta"];
     Cubes::open(path, container, group, axes, Some(4326))
 }
 
@@ -111,7 +107,7 @@ fn gunw(path: &Path) -> Result<PairLayer> {
     let grid = map_grid(&container, DATA, [["longitude", ""], ["latitude", ""]], Some(4326));
     let layer = |name: &str| crate::hdf5::image(path, &container, &format!("{DATA}/{name}"), &grid);
     let Some(phase) = layer("unwrappedPhase") else {
-        bail!(in path, "{} has no {DATA}/unwrappedPhase, which a GUNW has", path.display());
+        refuse!(path, "has no {DATA}/unwrappedPhase, which a GUNW has");
     };
     let stated =
         container.number(WAVELENGTH).and_then(|it| Sourced::wavelength(it, WAVELENGTH, path));

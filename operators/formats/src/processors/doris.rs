@@ -60,7 +60,7 @@ fn described_by(res: &Path, folders: &Folders) -> Result<Option<Slc>> {
         let wanted = if needs_ramp { RERAMPED } else { &written };
         match folders.beside(res, RERAMPED).or_else(|| folders.beside(res, wanted)) {
             Some(path) => path,
-            None => bail!(in res, "{} describes {wanted}, which is missing", res.display()),
+            None => refuse!(res, "describes {wanted}, which is missing"),
         }
     } else {
         // Each folder has a copy of the reference's file, and its own date's crop may have the same name.
@@ -85,8 +85,7 @@ fn described_by(res: &Path, folders: &Folders) -> Result<Option<Slc>> {
     let reference =
         folders.beside(res, "master.res").and_then(|it| date(&read_text(&it).ok()?, &it));
     let mut slc = Slc {
-        wavelength: (product.number("Radar_wavelength"))
-            .and_then(|metres| Sourced::wavelength(metres, "Radar_wavelength", res)),
+        wavelength: product.wavelength("Radar_wavelength"),
         baseline: resampled.as_ref().and_then(|_| baseline(res, folders)),
         polarisation: product.text("polarisation").map(str::to_uppercase),
         flattening: Some(Flattening::No),
@@ -113,10 +112,9 @@ fn window(keys: &KeyValues) -> Result<([i64; 2], RawLayout)> {
     let stored = match keys.text("Data_output_format") {
         Some("complex_real4") => num_complex::Complex32::TYPE,
         Some("complex_short") => SampleType::COMPLEX_I16,
-        other => bail!(
-            in keys.path,
-            "{} has `{}` for Data_output_format, and not complex_real4 or complex_short",
-            keys.path.display(),
+        other => refuse!(
+            keys.path,
+            "has `{}` for Data_output_format, and not complex_real4 or complex_short",
             other.unwrap_or_default()
         ),
     };

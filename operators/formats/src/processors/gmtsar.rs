@@ -52,12 +52,12 @@ impl Processor for Gmtsar {
         else {
             return Ok(None);
         };
-        let (address, size) = grid(path)?;
+        let (address, size) = open_grid(path)?;
         // Each grid is put on the map by itself, so their extents may differ.
         let sibling = |name: &str| {
             let suffix = if own.ends_with("_ll.grd") { "_ll" } else { "" };
             let found = search.folders.beside(path, &format!("{name}{suffix}.grd"));
-            Ok(found.map(|it| grid(&it)).transpose()?.filter(|it| it.1 == size).map(|it| it.0))
+            Ok(found.map(|it| open_grid(&it)).transpose()?.filter(|it| it.1 == size).map(|it| it.0))
         };
         let [coherence, components]: [Result<_>; 2] = ["corr", "conncomp"].map(sibling);
         let parameters = near(path, |name| name.ends_with(".prm"), search);
@@ -77,27 +77,25 @@ impl Processor for Gmtsar {
                 .map(|it| Sourced::new(it, "the folder", path)),
             coherence: coherence?,
             components: components?,
-            wavelength: keys.as_ref().and_then(|it| {
-                Sourced::wavelength(it.number("radar_wavelength")?, "radar_wavelength", &it.path)
-            }),
+            wavelength: keys.as_ref().and_then(|it| it.wavelength("radar_wavelength")),
             baseline,
             looks_left: keys.is_some_and(|it| it.text("lookdir") == Some("L")),
             ..PairLayer::new("GMTSAR", address)
         }]))
     }
 
-    fn geometry_beside(&self, image: &Path, frame: &GeoGrid, search: &Search) -> Geometries {
-        if extension(image) != "grd" || !frame.is_on_map() {
+    fn geometry_beside(&self, image: &Path, grid: &GeoGrid, search: &Search) -> Geometries {
+        if extension(image) != "grd" || !grid.is_on_map() {
             return Ok(Vec::new());
         }
         let dem = near(image, |name| name == "dem.grd", search).pop();
-        let heights = dem.map(|it| grid(&it)).transpose()?.map(|it| it.0);
+        let heights = dem.map(|it| open_grid(&it)).transpose()?.map(|it| it.0);
         Ok(of_one_piece([(GeometryKind::Height, heights)]))
     }
 }
 
 /// Opens a grid, and returns its pixels too. One in degrees names no coordinate system.
-fn grid(path: &Path) -> Result<(Address, (Shape, Option<GeoTransform>))> {
+fn open_grid(path: &Path) -> Result<(Address, (Shape, Option<GeoTransform>))> {
     let (file, found) = RasterFile::describe(path)?;
     let is_on_map = ["_ll.grd", "dem.grd"].iter().any(|end| lower_name(path).ends_with(end));
     let on_map =

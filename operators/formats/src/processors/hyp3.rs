@@ -68,11 +68,8 @@ impl Named {
     fn baseline(&self, path: &Path, search: &Search) -> Option<Sourced<f64>> {
         let file = search.folders.beside(path, &format!("{}.txt", self.product))?;
         let sign = if self.product.to_uppercase().contains("_G_") { 1.0 } else { -1.0 };
-        Some(Sourced::new(
-            sign * KeyValues::read(&file).ok()?.number::<f64>("Baseline")?,
-            "Baseline",
-            &file,
-        ))
+        let metres = KeyValues::read(&file).ok()?.number::<f64>("Baseline")?;
+        Some(Sourced::new(sign * metres, "Baseline", &file))
     }
 }
 
@@ -98,7 +95,7 @@ impl Processor for Hyp3 {
         let sibling = |layer| named.sibling(path, layer, &named.copy, search);
         let dates = dates_in_name(path)
             .or_else(|| dates_in_name(named.product.rsplit_once('_')?.0.as_ref()));
-        let own: Address = path.into();
+        let own = Address { fill: named.layer.ends_with("_phase").then_some(0.0), ..path.into() };
         Ok(Some(vec![PairLayer {
             role: Some(named.role()),
             dates: dates.map(|dates| Sourced::new(dates, "the name", path)),
@@ -108,10 +105,7 @@ impl Processor for Hyp3 {
                 .is_sentinel_1()
                 .then(|| Sourced::new(C_BAND, "the satellite in the name", path)),
             baseline: named.baseline(path, search),
-            ..PairLayer::new(
-                "HyP3",
-                if named.layer.ends_with("_phase") { own.without_zeros() } else { own },
-            )
+            ..PairLayer::new("HyP3", own)
         }]))
     }
 

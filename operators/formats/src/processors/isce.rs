@@ -35,8 +35,8 @@ impl Processor for Isce {
             slc.baseline = baseline(path, taken.value, folders);
             // stripmapStack keeps the images that it started from in `SLC`, each with its shelve.
             let own = vsi::canonical(&Path::new(".").join(parent(path))).unwrap_or(parent(path));
-            let (stack, is_shelve) =
-                (parent(&own), |name: &str| ["data", "data.dat", "data.db"].contains(&name));
+            let stack = parent(&own);
+            let is_shelve = |name: &str| ["data", "data.dat", "data.db"].contains(&name);
             let is_first = folders.beside(&stack, "merged/SLC").is_some()
                 || !folders.matching(&own, is_shelve).is_empty();
             match lower_name(&stack) == "slc" && parent_name(&stack) != "merged" && is_first {
@@ -78,9 +78,9 @@ impl Processor for Isce {
         Ok(Some(layer))
     }
 
-    fn named_geometry(&self, image: &Path, frame: &GeoGrid, search: &Search) -> Vec<PathBuf> {
+    fn named_geometry(&self, image: &Path, grid: &GeoGrid, search: &Search) -> Vec<PathBuf> {
         let own = parent_name(image);
-        if frame.is_on_map() || own.parse::<Date>().is_err() && !Date::is_pair(&own) {
+        if grid.is_on_map() || own.parse::<Date>().is_err() && !Date::is_pair(&own) {
             return Vec::new();
         }
         let names = ["geom_reference", "geom_master", "merged/geom_reference"];

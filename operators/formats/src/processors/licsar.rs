@@ -70,7 +70,7 @@ impl Processor for Licsar {
 
     fn products_in(&self, folder: &Path, role: Role, search: &Search) -> Result<Vec<PathBuf>> {
         let has_role = |file: &str| ENDINGS.iter().any(|it| it.1 == role && file.ends_with(it.0));
-        Ok(search.below(folder, |name| names_a_pair(name).is_some(), has_role))
+        Ok(search.in_pair_folders(folder, has_role))
     }
 
     fn product(&self, path: &Path, search: &Search) -> Claim<PairLayer> {
@@ -79,13 +79,8 @@ impl Processor for Licsar {
             return Ok(None);
         };
         let (pair, dates) = (&name(path)[..name(path).len() - ending.len()], dates_in_name(path));
-        let stated = of_frame(path, "metadata.txt", search).and_then(|file| {
-            Sourced::wavelength_at(
-                KeyValues::read(&file).ok()?.number("radar_freq")?,
-                "radar_freq",
-                &file,
-            )
-        });
+        let metadata = of_frame(path, "metadata.txt", search);
+        let stated = metadata.and_then(|it| KeyValues::read(&it).ok()?.wavelength_at("radar_freq"));
         let baselines =
             of_frame(path, "baselines", search).map(|it| search.once(&it, || Baselines::read(&it)));
         let address = if role == Role::Coherence {

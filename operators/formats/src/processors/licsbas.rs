@@ -31,13 +31,11 @@ impl Project {
             let centred = par::map_grid(&map).and_then(|it| it.transform);
             let grid = centred
                 .and_then(|it| Georeferencing::on_map(it.starting_at(-0.5, -0.5), Some(4326)));
-            let hertz = image.number("radar_frequency");
             Some(Self {
                 folder: folder.to_owned(),
                 size: par::size(&map).ok()?,
                 grid,
-                wavelength: hertz
-                    .and_then(|it| Sourced::wavelength_at(it, "radar_frequency", &image.path)),
+                wavelength: image.wavelength_at("radar_frequency"),
                 baselines: Baselines::read(&folder.join("baselines")),
                 par: map.path,
             })
@@ -74,18 +72,9 @@ impl Processor for Licsbas {
         projects.retain(|it| role == Role::Unwrapped && Project::at(it, search).is_some());
         match &projects[..] {
             [] => Ok(Vec::new()),
-            [only] => Ok(search.below(
-                only,
-                |name| names_a_pair(name).is_some(),
-                |name| name.ends_with(".unw"),
-            )),
+            [only] => Ok(search.in_pair_folders(only, |name| name.ends_with(".unw"))),
             [one, other, ..] => {
-                bail!(
-                    in one,
-                    "{} and {} both hold pairs; give one of them",
-                    one.display(),
-                    other.display()
-                )
+                refuse!(one, "and {} both hold pairs; give one of them", other.display())
             }
         }
     }

@@ -54,27 +54,23 @@ impl Processor for Mintpy {
         let Some(&[count, _, _]) = file.shape(phase).as_deref() else { return Ok(None) };
         let dates = file.texts("/date").filter(|all| all.len() == 2 * count && count <= MAX_PAIRS);
         let Some(dates) = dates else {
-            bail!(
-                in path,
-                "{} has {count} pairs, and needs up to {MAX_PAIRS}, with two dates for each in /date",
-                path.display()
+            refuse!(
+                path,
+                "has {count} pairs, and needs up to {MAX_PAIRS}, with two dates for each in /date"
             );
         };
         // Despite its name, this is true for the pairs that are kept.
         let kept = file.shape("/dropIfgram").map(|_| file.numbers("/dropIfgram"));
         let Some(kept) = kept.unwrap_or(Some(vec![1.0; count])).filter(|all| all.len() == count)
         else {
-            bail!(
-                in path,
-                "{} does not say of each pair in /dropIfgram whether it is kept",
-                path.display()
-            );
+            refuse!(path, "does not say of each pair in /dropIfgram whether it is kept");
         };
         let (grid, baselines) = (rsc::map_grid(|key| file.attribute(key)), baselines(&file, count));
         let [has_coherence, has_components] =
             ["/coherence", "/connectComponent"].map(|it| file.shape(it).is_some());
-        let (wavelength, looks_left, unit) =
-            (wavelength(path, &file), looks_left(&file), file.attribute("UNIT"));
+        let wavelength = wavelength(path, &file);
+        let looks_left = looks_left(&file);
+        let unit = file.attribute("UNIT");
         let plane = |name, at| Address {
             georeferencing: Some(grid.clone().unwrap_or_default()),
             ..Address::plane(path, name, at)
@@ -97,8 +93,8 @@ impl Processor for Mintpy {
         Ok(Some((0..count).filter(|&at| kept[at] != 0.0).map(pair).collect()))
     }
 
-    fn geometry_beside(&self, image: &Path, frame: &GeoGrid, search: &Search) -> Geometries {
-        let wanted = if frame.is_on_map() { "geometryGeo.h5" } else { "geometryRadar.h5" };
+    fn geometry_beside(&self, image: &Path, grid: &GeoGrid, search: &Search) -> Geometries {
+        let wanted = if grid.is_on_map() { "geometryGeo.h5" } else { "geometryRadar.h5" };
         let own = lower_name(image).starts_with("geometry").then(|| image.to_owned());
         let Some(path) =
             own.or_else(|| search.folders.beside(image, wanted)).filter(|_| is_hdf5(image))
@@ -106,8 +102,8 @@ impl Processor for Mintpy {
             return Ok(Vec::new());
         };
         let file = Hdf5File::open(&path)?;
-        let grid = Some(rsc::map_grid(|key| file.attribute(key)).unwrap_or_default());
-        let layer = |name| hdf5::image(&path, &file, name, &grid);
+        let placed = Some(rsc::map_grid(|key| file.attribute(key)).unwrap_or_default());
+        let layer = |name| hdf5::image(&path, &file, name, &placed);
         let filled = |name| layer(name).map(Address::without_zeros);
         Ok(of_one_piece([
             (GeometryKind::Longitude, filled("/longitude")),

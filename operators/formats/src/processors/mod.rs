@@ -1,4 +1,4 @@
-//! What each processor's files mean.
+//! One module for each radar processor, which knows the meaning of its files.
 
 use crate::prelude::*;
 
@@ -91,7 +91,7 @@ pub(crate) trait Processor: Sync {
         Vec::new()
     }
 
-    /// Finds the geometry that it put beside the image of `frame`, which is at `image`.
+    /// Finds the geometry that it put beside the image of `grid`, which is at `image`.
     fn geometry_beside(&self, _image: &Path, _frame: &GeoGrid, _search: &Search) -> Geometries {
         Ok(Vec::new())
     }

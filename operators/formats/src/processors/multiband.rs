@@ -20,12 +20,8 @@ pub(super) fn of_raster(file: &RasterFile, dataset: &Dataset, search: &Search) -
             baseline: None,
         }
     };
-    slcs(
-        "multi-band",
-        file.address(),
-        dataset.rasterbands().flatten().map(describe).collect(),
-        search,
-    )
+    let bands = dataset.rasterbands().flatten().map(describe).collect();
+    slcs("multi-band", file.address(), bands, search)
 }
 
 /// The metadata of one band.
@@ -37,11 +33,7 @@ pub(super) struct Band {
 
 pub(super) fn check_count(path: &Path, bands: usize) -> Result<()> {
     if bands > MAX_DATES {
-        bail!(
-            in path,
-            "{} claims {bands} bands, and the limit is {MAX_DATES} dates",
-            path.display()
-        );
+        refuse!(path, "claims {bands} bands, and the limit is {MAX_DATES} dates");
     }
     Ok(())
 }

@@ -68,8 +68,8 @@ fn gunw_layer(path: &Path, file: &Hdf5File, layer: &str) -> Option<Address> {
 }
 
 fn gunw(path: &Path, file: &Hdf5File) -> Option<PairLayer> {
-    let (layer, frequency) =
-        (|name| gunw_layer(path, file, name), format!("{GUNW}/centerFrequency"));
+    let layer = |name| gunw_layer(path, file, name);
+    let frequency = format!("{GUNW}/centerFrequency");
     let phase = layer("unwrappedPhase")?;
     let [first, second] = ["reference", "secondary"].map(|role| {
         let stamp =
@@ -132,9 +132,7 @@ fn slc(path: &Path, file: &Hdf5File, band: &str, group: &str, polarisation: &str
         looks_left: looks_left(file, band),
         polarisation: Some(polarisation.to_owned()),
         track: number(4, "trackNumber").filter(|_| is_geocoded).map(|track| track.to_string()),
-        burst: number(6, "frameNumber")
-            .filter(|_| is_geocoded)
-            .map(|frame| format!("frame-{frame}")),
+        burst: number(6, "frameNumber").filter(|_| is_geocoded).map(|grid| format!("frame-{grid}")),
         flattening: Some(if is_geocoded { Flattening::Yes } else { Flattening::No }),
         alignment: if is_geocoded { Alignment::Unknown } else { Alignment::Unaligned },
         ..Slc::named(if is_geocoded { "NISAR GSLC" } else { "NISAR RSLC" }, address)

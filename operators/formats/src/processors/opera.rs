@@ -27,7 +27,7 @@ impl Processor for Opera {
         Ok(Some(slcs(path, file)).filter(|all| !all.is_empty()))
     }
 
-    fn named_geometry(&self, image: &Path, frame: &GeoGrid, search: &Search) -> Vec<PathBuf> {
+    fn named_geometry(&self, image: &Path, grid: &GeoGrid, search: &Search) -> Vec<PathBuf> {
         if burst_in(&name(image)).is_none() {
             return Vec::new();
         }
@@ -36,7 +36,7 @@ impl Processor for Opera {
                 .folders
                 .matching(&folder, |name| name.contains("static") || name == "geometry");
             let inner = homes.iter().flat_map(|home| files_below(home, 2, &search.folders));
-            Vec::from_iter(inner.filter(|path| is_static(&name(path)) && is_of_track(path, frame)))
+            Vec::from_iter(inner.filter(|path| is_static(&name(path)) && is_of_track(path, grid)))
         };
         let files = ancestors(image).take(4).map(in_reach).find(|it| !it.is_empty());
         files.unwrap_or_default()
@@ -95,8 +95,8 @@ fn slcs(path: &Path, file: &Hdf5File) -> Vec<Slc> {
     POLARISATIONS.into_iter().filter_map(slc).collect()
 }
 
-/// Tells whether `path` can be of the track of `frame`, by the bursts in their names.
-pub(crate) fn is_of_track(path: &Path, frame: &GeoGrid) -> bool {
-    let [own, wanted] = [path, &frame.file].map(|it| burst_in(&name(it)));
+/// Tells whether `path` can be of the track of `grid`, by the bursts in their names.
+pub(crate) fn is_of_track(path: &Path, grid: &GeoGrid) -> bool {
+    let [own, wanted] = [path, &grid.file].map(|it| burst_in(&name(it)));
     own.zip(wanted).is_none_or(|(own, wanted)| own[..4] == wanted[..4])
 }

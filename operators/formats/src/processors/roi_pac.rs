@@ -22,17 +22,12 @@ pub(super) fn keys_beside(path: &Path, search: &Search) -> Option<KeyValues> {
 pub(super) fn described(format: &'static str, address: Address, keys: &KeyValues) -> PairLayer {
     let [top, bottom] =
         ["P_BASELINE_TOP_HDR", "P_BASELINE_BOTTOM_HDR"].map(|key| keys.number::<f64>(key));
+    let dates = keys.text("DATE12").and_then(Date::pair_in);
+    let baseline = top.zip(bottom).map(|(top, bottom)| (top + bottom) / 2.0);
     PairLayer {
-        dates: keys
-            .text("DATE12")
-            .and_then(Date::pair_in)
-            .map(|it| Sourced::new(it, "DATE12", &keys.path)),
-        wavelength: keys
-            .number("WAVELENGTH")
-            .and_then(|it| Sourced::wavelength(it, "WAVELENGTH", &keys.path)),
-        baseline: top
-            .zip(bottom)
-            .map(|(top, bottom)| Sourced::new((top + bottom) / 2.0, "P_BASELINE", &keys.path)),
+        dates: dates.map(|it| Sourced::new(it, "DATE12", &keys.path)),
+        wavelength: keys.wavelength("WAVELENGTH"),
+        baseline: baseline.map(|it| Sourced::new(it, "P_BASELINE", &keys.path)),
         looks_left: keys.number("ANTENNA_SIDE") == Some(1),
         ..PairLayer::new(format, Address { unit: keys.value("UNIT"), ..address })
     }

@@ -16,18 +16,14 @@ impl Processor for Snap {
         let (data, only) = match &*extension(path) {
             "dim" | "data" => match folders.sidecar(path, "data") {
                 Some(data) => (data, None),
-                None => bail!(in path, "{} has no .data folder beside it", path.display()),
+                None => refuse!(path, "has no .data folder beside it"),
             },
             "img" if band_of(path).is_some() => (parent(path), band_of(path)),
             // Their names have the date, and they are not its SLC.
             "img" if parent_name(path).to_lowercase().ends_with(".data") => {
                 return Ok(Some(Vec::new()));
             }
-            "znap" => bail!(
-                in path,
-                "{} is in SNAP's ZNAP format; write it as BEAM-DIMAP",
-                path.display()
-            ),
+            "znap" => refuse!(path, "is in SNAP's ZNAP format; write it as BEAM-DIMAP"),
             _ => return Ok(None),
         };
         let product = Product::describing(&data, folders)?;
@@ -209,8 +205,8 @@ impl Product {
         };
         let at_fault = real.as_deref().or(imaginary.as_deref()).unwrap_or(data);
         let defect = defect.map(|why| SlcDefect::Unreadable(Error::failed(why).in_file(at_fault)));
-        let (real, imaginary) =
-            (real.unwrap_or(data.join(&names[0])), imaginary.unwrap_or(data.join(&names[1])));
+        let real = real.unwrap_or(data.join(&names[0]));
+        let imaginary = imaginary.unwrap_or(data.join(&names[1]));
         let word = |is_it: fn(&str) -> bool| band.split('_').find(|word| is_it(word));
         let is_reference = word(|word| ["mst", "ref"].contains(&word)).is_some();
         let is_secondary =

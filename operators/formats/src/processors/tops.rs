@@ -26,10 +26,9 @@ pub(crate) fn refuse_by_name(path: &Path) -> Result<()> {
 }
 
 pub(crate) fn refuse(path: &Path) -> Result<()> {
-    bail!(
-        in path,
-        "{} is a raw Sentinel-1 TOPS product, whose bursts correlation alone cannot align; coregister it with ISCE2 topsStack, COMPASS (OPERA CSLC), GAMMA or SNAP, and give the folder of their SLCs",
-        path.display()
+    refuse!(
+        path,
+        "is a raw Sentinel-1 TOPS product, whose bursts correlation alone cannot align; coregister it with ISCE2 topsStack, COMPASS (OPERA CSLC), GAMMA or SNAP, and give the folder of their SLCs"
     )
 }
 

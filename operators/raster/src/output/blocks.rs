@@ -1,14 +1,11 @@
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
-use swathflow_tiles::{
-    Context, Grid, ImageTime, Rect, Regroup, Result, Shape, Status, Tile, Work, bail,
-};
+use swathflow_tiles::{ImageTime, Regroup, Status, Work};
 use timely::dataflow::StreamVec;
 use timely::dataflow::operators::Exchange;
 
 use super::{Layer, Rasters, Staging};
 use crate::Stored;
+use crate::prelude::*;
 
 /// One compressed storage block of one file.
 #[derive(Clone, Debug, Serialize, Deserialize)]

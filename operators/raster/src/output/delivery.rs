@@ -1,12 +1,9 @@
 //! Publishing what another program has made.
 
-use std::path::{Path, PathBuf};
-
-use swathflow_tiles::{Context, Result, bail};
-
 use super::destination::set_aside;
 use super::header::with_suffix;
 use super::place::{move_in, remove, sync_folder};
+use crate::prelude::*;
 use crate::vsi;
 
 /// Publishes the local file `made` at `to`, with the files beside it that are named after it, and
@@ -16,8 +13,8 @@ use crate::vsi;
 ///
 /// Fails if a sidecar would replace a file that is not `is_ours`, or if a file cannot be written.
 pub fn deliver(made: &Path, to: &Path, is_ours: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
-    let (failed, folder) =
-        (|| format!("cannot write {}", to.display()), to.parent().unwrap_or(Path::new("")));
+    let failed = || format!("cannot write {}", to.display());
+    let folder = to.parent().unwrap_or(Path::new(""));
     let prefix = format!("{}.", made.file_stem().unwrap_or_default().to_string_lossy());
     let mut files = vsi::list(made.parent().unwrap_or(Path::new("")))?;
     let name = |path: &Path| path.file_name().unwrap_or_default().to_owned();

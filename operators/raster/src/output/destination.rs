@@ -1,13 +1,13 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
 
-use swathflow_tiles::{Context, Error, ErrorKind, Result, bail};
+use swathflow_tiles::ErrorKind;
 
 use super::header::with_suffix;
 use super::place::{PathKind, find, identity, move_in, remove, sync_folder};
 use super::{Format, InputFile, MANIFEST, Manifest};
+use crate::prelude::*;
 use crate::vsi;
 
 const HIDDEN: &str = ".swathflow";
@@ -108,7 +108,7 @@ impl Destination {
                 }
                 _ => continue,
             };
-            bail!(in path, "{} {refusal}", path.display());
+            refuse!(path, "{refusal}");
         }
         let Some(finished) = finished.filter(|_| !overwrite) else {
             return Ok(WriteDecision::Write);

@@ -1,20 +1,18 @@
 //! Rasters on their way to and from other people's programs. A file's format follows its name.
 
-use std::path::Path;
 use std::ptr::null_mut;
-use std::sync::Arc;
 
+use gdal::DriverManager;
 use gdal::cpl::CslStringList;
-use gdal::{Dataset, DatasetOptions, DriverManager, GdalOpenFlags, Metadata};
 use gdal_sys::GDALRWFlag;
-use num_complex::{Complex32, Complex64};
-use swathflow_tiles::{Context, Grid, Rect, Result, Shape, Tile, bail};
 
 use super::Format;
 use crate::gdal_calls::{
-    Fallible, adopt, c_path, catch_gdal_errors, create_dataset, read, shape_of, tag, transfer_wide,
+    Fallible, adopt, c_path, catch_gdal_errors, create_dataset, open_for_update, read, shape_of,
+    tag, transfer_wide,
 };
 use crate::opening::open;
+use crate::prelude::*;
 use crate::source::gaps::read_with_gaps;
 use crate::source::{Flattening, RasterFile, Stack, StackReader};
 use crate::{SampleType, Stored};
@@ -51,14 +49,8 @@ fn strips(size: Shape) -> Vec<Rect> {
 
 /// Sets each band of `path` to `value` where `marked` has no data, in that band or else in its first.
 fn replace_gaps(path: &Path, marked: &Dataset, window: Rect, value: f64) -> Fallible<Dataset> {
-    let open_flags = GdalOpenFlags::GDAL_OF_RASTER | GdalOpenFlags::GDAL_OF_UPDATE;
     // From GDAL 3.12 another driver claims every .img file, and cannot update it.
-    let drivers = Format::drivers();
-    let allowed_drivers = Some(&drivers[..]);
-    let dataset = Dataset::open_ex(
-        path,
-        DatasetOptions { open_flags, allowed_drivers, ..Default::default() },
-    )?;
+    let dataset = open_for_update(path, Some(&Format::drivers()))?;
     for band in 1..=dataset.raster_count() {
         let source = if marked.raster_count() == dataset.raster_count() { band } else { 1 };
         let target = dataset.rasterband(band)?;
@@ -234,10 +226,8 @@ pub fn read_core<P: Stored>(
         }
         _ => {}
     }
-    Ok(Tile::new(
-        core,
-        read(&dataset, &[1], core.relative_to(&window)).context(|| "cannot read it")?,
-    ))
+    let samples = read(&dataset, &[1], core.relative_to(&window));
+    Ok(Tile::new(core, samples.context(|| "cannot read it")?))
 }
 
 /// Copies the result `made` to the local `to`. If it has the size of `input`, it gets the
@@ -252,14 +242,11 @@ pub fn complete(
     tags: &[(&str, String)],
     to: &Path,
 ) -> Result<()> {
-    let ((result, dataset), input) =
-        (RasterFile::open(made)?, input.map(RasterFile::open).transpose()?);
+    let (result, dataset) = RasterFile::open(made)?;
+    let input = input.map(RasterFile::open).transpose()?;
     let copied = catch_gdal_errors(|| {
-        let mut view = dataset.create_copy(
-            &DriverManager::get_driver_by_name("VRT")?,
-            "",
-            &Default::default(),
-        )?;
+        let driver = DriverManager::get_driver_by_name("VRT")?;
+        let mut view = dataset.create_copy(&driver, "", &Default::default())?;
         if let Some((file, input)) =
             input.as_ref().filter(|(_, input)| shape_of(input) == result.size)
         {

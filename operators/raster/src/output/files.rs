@@ -1,10 +1,9 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use swathflow_tiles::{Context, Grid, Result, TileId, bail};
+use swathflow_tiles::TileId;
 
 use super::format::geotiff::copy_with;
 use super::header::{header, with_suffix};
@@ -13,6 +12,7 @@ use super::tiff::{Span, write_block_index};
 use super::{Destination, Format, Rasters, overviews};
 use crate::gdal_calls::catch_gdal_errors;
 use crate::lock;
+use crate::prelude::*;
 
 /// One GeoTIFF in the making: GDAL's header, then blocks in any order, then their index.
 pub(super) struct StagedFile {

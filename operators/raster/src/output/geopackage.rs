@@ -1,15 +1,13 @@
-use std::path::Path;
-
 use gdal::config::set_config_option;
 use gdal::spatial_ref::SpatialRef;
 use gdal::vector::{
     Feature, Geometry, LayerAccess, LayerOptions, OGRFieldType, OGRwkbGeometryType,
 };
 use gdal::{Dataset, DriverManager, Metadata};
-use swathflow_tiles::{Context, Result};
 
 use crate::Georeferencing;
 use crate::gdal_calls::{Fallible, catch_gdal_errors};
+use crate::prelude::*;
 
 /// The version of what the layers' columns mean.
 const FORMAT: u32 = 1;
@@ -100,12 +98,8 @@ impl FeatureWriter {
                 GeometryType::Polygons => OGRwkbGeometryType::wkbPolygon,
                 GeometryType::MultiPolygons => OGRwkbGeometryType::wkbMultiPolygon,
             };
-            let mut layer = dataset.create_layer(LayerOptions {
-                name: features.layer,
-                srs: Some(&crs),
-                ty,
-                options: None,
-            })?;
+            let options = LayerOptions { name: features.layer, srs: Some(&crs), ty, options: None };
+            let mut layer = dataset.create_layer(options)?;
             let counts = features.counts.iter().map(|&name| (name, OGRFieldType::OFTInteger64));
             let values = features.columns.iter().map(|name| (&name[..], OGRFieldType::OFTReal));
             layer.create_defn_fields(&Vec::from_iter(counts.chain(values)))?;

@@ -1,13 +1,11 @@
 //! The header and tags of a staged GeoTIFF, which GDAL makes.
 
-use std::path::{Path, PathBuf};
-
 use gdal::{Dataset, Metadata, vsi};
-use swathflow_tiles::Shape;
 
 use super::{Layer, RASTER_FORMAT, Rasters};
 use crate::Stored;
 use crate::gdal_calls::{Fallible, catch_gdal_errors, create_dataset, in_memory, options};
+use crate::prelude::*;
 
 /// A TIFF without pixels.
 pub(super) struct Header {

@@ -2,12 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use swathflow_tiles::TileId;
 
 use super::tiff::Span;
+use crate::prelude::*;
 
 const FORMAT: u32 = 1;
 

@@ -1,15 +1,13 @@
 //! The lock on an output on S3. Each run that wants it makes an empty file there, and keeps renewing it.
 //! It has the lock if it then sees no other that is fresh by the store's own clock.
 
-use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use swathflow_tiles::{Result, bail};
-
 use crate::lock;
+use crate::prelude::*;
 use crate::vsi::store;
 
 /// A lock's file is called `FORMAT_SECONDS_OWNER_HOST`.

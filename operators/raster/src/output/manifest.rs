@@ -6,9 +6,9 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use swathflow_tiles::{Context, Result, bail};
 
 use super::place::{PathKind, find};
+use crate::prelude::*;
 use crate::vsi::{self, Connection, Stamps, resolved};
 
 /// The name of the file that an output folder gets last.
@@ -182,7 +182,7 @@ impl Manifest {
             parsed => parsed.context(foreign)?,
         };
         if value["swathflow_manifest"].as_u64().is_some_and(|format| format > FORMAT.into()) {
-            bail!(in path, "{} was written by a later version of swathflow", path.display());
+            refuse!(path, "was written by a later version of swathflow");
         }
         let manifest: Self = serde_json::from_value(value).context(foreign)?;
         // Its files may be deleted, so none may lie elsewhere.
@@ -190,7 +190,7 @@ impl Manifest {
             !Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
         };
         if let Some(name) = manifest.files.keys().find(outside) {
-            bail!(in path, "{} lists {name}, which is outside its folder", path.display());
+            refuse!(path, "lists {name}, which is outside its folder");
         }
         Ok(Some(manifest))
     }

@@ -1,12 +1,10 @@
-//! What publishing does to files, on disk or on S3.
+//! The file operations of publishing, on disk or on S3.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 
-use swathflow_tiles::{Context, Result};
-
+use crate::prelude::*;
 use crate::vsi::{is_on_store, store, tidied};
 
 /// The kind of thing that lies at a path.

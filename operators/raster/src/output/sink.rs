@@ -1,13 +1,12 @@
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use num_complex::Complex32;
 use swathflow_tiles::prelude::*;
 use swathflow_tiles::{AnyTile, LayerSample, StoredBlock};
 use timely::dataflow::operators::Concatenate;
 
 use super::{Block, EncodeBlocks, Encoder, Rasters, Staging, store_blocks};
 use crate::Stored;
+use crate::prelude::*;
 
 /// A [`Sink`] that compresses layers into the blocks of staged files.
 ///

@@ -1,9 +1,6 @@
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
-
-use swathflow_tiles::{Context, Result, Shape};
 
 use super::files::StagedFile;
 use super::header::with_suffix;
@@ -11,6 +8,7 @@ use super::journal::{Entry, Journal};
 use super::lease::Lease;
 use super::workspace::Workspace;
 use super::{Block, Destination, Format, Manifest, Rasters};
+use crate::prelude::*;
 use crate::{lock, vsi};
 
 const JOURNAL: &str = "journal";
@@ -141,16 +139,11 @@ impl Staging {
         let layers = images
             .iter()
             .flat_map(|image| (0..image.layers.len()).map(move |layer| (image, layer)));
-        let files: Vec<_> = (layers.enumerate())
-            .map(|(number, (image, layer))| {
-                StagedFile::new(
-                    image,
-                    layer,
-                    self.workspace.folder.join(format!("{number}.tif")),
-                    &self.destination,
-                )
-            })
-            .collect();
+        let staged = |(number, (image, layer))| {
+            let path = self.workspace.folder.join(format!("{number}.tif"));
+            StagedFile::new(image, layer, path, &self.destination)
+        };
+        let files = Vec::from_iter(layers.enumerate().map(staged));
         let lengths = Vec::from_iter(files.iter().map(StagedFile::length));
         let mut entries =
             fingerprint.map(|fingerprint| Journal::read(&path, fingerprint)).unwrap_or_default();

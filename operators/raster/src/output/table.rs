@@ -1,9 +1,8 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
 
-use swathflow_tiles::{Context, Result};
+use crate::prelude::*;
 
 /// About how much of the table is sorted in memory at once.
 const BUCKET_BYTES: usize = 16 << 20;

@@ -1,11 +1,9 @@
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-
-use swathflow_tiles::{Context, Result, bail};
 
 use super::Destination;
+use crate::prelude::*;
 use crate::vsi::tidied;
 
 const LOCK: &str = "lock";

@@ -1,14 +1,12 @@
-//! How to get at a raster's pixels, where a path alone does not say.
-
-use std::path::{Path, PathBuf};
+//! Addresses of rasters, for those that a path alone does not describe.
 
 use gdal::{Dataset, GdalOpenFlags};
-use swathflow_tiles::{Context, Result, Shape, bail};
 
 use super::MAX_EDGE;
 use crate::gdal_calls::with_setting;
 use crate::hdf5::Hdf5File;
 use crate::opening::{open, open_with};
+use crate::prelude::*;
 use crate::{Georeferencing, SampleType, vsi};
 
 /// A raster's file, the way that GDAL is to decode it, and the metadata that GDAL does not find.
@@ -99,11 +97,7 @@ impl RawLayout {
 /// Fails if an edge is not between 1 and [`MAX_EDGE`].
 pub fn checked_size(rows: i64, cols: i64, header: &Path) -> Result<Shape> {
     if ![rows, cols].iter().all(|edge| (1..=MAX_EDGE as i64).contains(edge)) {
-        bail!(
-            in header,
-            "{} claims {rows}x{cols} pixels, and the limit is {MAX_EDGE} a side",
-            header.display()
-        );
+        refuse!(header, "claims {rows}x{cols} pixels, and the limit is {MAX_EDGE} a side");
     }
     Ok(Shape::new(rows as usize, cols as usize))
 }

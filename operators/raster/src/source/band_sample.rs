@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ndarray::Array2;
-use swathflow_tiles::{Rect, Shape};
+use crate::prelude::*;
 
 /// A band of up to so many pixels is read whole.
 const WHOLE: usize = 1 << 16;

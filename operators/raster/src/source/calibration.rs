@@ -1,13 +1,12 @@
-//! What a band is called, and what its stored values mean.
+//! The names of optical bands, and the scale and offset of their stored values.
 
-use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use gdal::raster::{GdalDataType, RasterBand};
-use gdal::{Dataset, Metadata};
 use regex_lite::Regex;
 
 use super::{RasterFile, read_text};
+use crate::prelude::*;
 use crate::vsi;
 
 /// A physical value is `scale` times the stored one plus `offset`.

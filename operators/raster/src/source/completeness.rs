@@ -1,11 +1,8 @@
-//! Whether all of a raster's bytes are there. GDAL opens what is not, and may read the rest as zeros.
+//! Checks that all of a raster's bytes are there. GDAL opens what is not, and may read the rest as zeros.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
-use gdal::{Dataset, Metadata};
 use roxmltree::{Document, Node};
-use swathflow_tiles::{Context, Error, Result, Shape, bail};
 
 use super::RasterFile;
 use super::address::Access;
@@ -13,6 +10,7 @@ use super::folders::extension;
 use super::netcdf_length::promised_length;
 use crate::gdal_calls::catch_gdal_errors;
 use crate::opening::open;
+use crate::prelude::*;
 use crate::vsi::{self, Connection, Stamps, VrtSource, vrt_sources};
 
 /// A VRT's own blocks say nothing of its sources', which these usually match.
@@ -83,19 +81,16 @@ fn check_own(file: &mut RasterFile, dataset: &Dataset, seen: &mut BTreeSet<PathB
 /// Fails if a file is shorter than `expected`. With a `line` or more to spare, the header is of
 /// another file.
 fn check_length(path: &Path, expected: u64, line: Option<u64>) -> Result<()> {
-    let (name, Some(bytes)) = (path.display(), vsi::stat(path).map(|found| found.bytes)) else {
+    let Some(bytes) = vsi::stat(path).map(|found| found.bytes) else {
         return Ok(());
     };
     if bytes < expected {
-        bail!(
-            in path,
-            "{name} is cut short: it has {bytes} bytes, and its header describes {expected}"
-        );
+        refuse!(path, "is cut short: it has {bytes} bytes, and its header describes {expected}");
     }
     if line.is_some_and(|line| bytes - expected >= line) {
-        bail!(
-            in path,
-            "{name} has {bytes} bytes, and its header describes only {expected}; check the header's size and type"
+        refuse!(
+            path,
+            "has {bytes} bytes, and its header describes only {expected}; check the header's size and type"
         );
     }
     Ok(())
@@ -141,12 +136,7 @@ fn check_sources(
         if vsi::stat(&source).is_none() {
             // What is not a path, such as a URL, fails when it is read.
             if !name.contains([':', '\u{fffd}']) && !owner.has_tag_name("Overview") {
-                bail!(
-                    in file.path,
-                    "{} is made from {}, which is missing",
-                    file.path.display(),
-                    source.display()
-                );
+                refuse!(file.path, "is made from {}, which is missing", source.display());
             }
         } else if is_raw {
             check_length(&source, raw_band_end(owner, file), None).map_err(blame)?;

@@ -1,49 +1,16 @@
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-
-use gdal::{Dataset, Metadata};
-use num_complex::{Complex32, Complex64};
-use swathflow_tiles::{Context, Error, GeoTransform, Result, Shape, bail};
 
 use super::address::{Access, checked_size};
 use super::gaps;
 use super::headers::{envi, par, rsc};
-use super::{Address, Date, Flattening, KeyValues, completeness};
-use crate::gdal_calls::{catch_gdal_errors, tag};
+use super::{Address, Date, Flattening, KeyValues, Sourced, completeness};
+use crate::gdal_calls::{Stored, catch_gdal_errors, read, tag};
 use crate::opening::{MAX_FILE_BANDS, file_list, open};
+use crate::prelude::*;
 use crate::{Georeferencing, SampleType, vsi};
 
 /// The tag that is `left` for a radar that looks to the left.
 pub const LOOK_SIDE: &str = "LOOK_SIDE";
-
-/// A value, with the place where it was found.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Sourced<T> {
-    /// The value itself.
-    pub value: T,
-    /// The origin in words, such as `radar_frequency of a.par`.
-    pub source: String,
-}
-
-impl<T> Sourced<T> {
-    /// Records `value` as that of `key` in `file`.
-    pub fn new(value: T, key: &str, file: &Path) -> Self {
-        Self { value, source: format!("{key} of {}", file.display()) }
-    }
-}
-
-impl Sourced<f64> {
-    /// Records a wavelength in metres, unless it is not positive, which means that none is known.
-    pub fn wavelength(metres: f64, key: &str, file: &Path) -> Option<Self> {
-        (metres.is_normal() && metres > 0.0).then(|| Self::new(metres, key, file))
-    }
-
-    /// Records the wavelength of the frequency `hertz`, unless that is not positive.
-    pub fn wavelength_at(hertz: f64, key: &str, file: &Path) -> Option<Self> {
-        const LIGHT_SPEED: f64 = 299_792_458.0;
-        Self::wavelength(LIGHT_SPEED / hertz, key, file)
-    }
-}
 
 /// The metadata of a raster file.
 #[derive(Clone, Debug)]
@@ -112,16 +79,17 @@ impl RasterFile {
         if bands == 0 {
             let first = dataset.metadata_item("SUBDATASET_1_NAME", "SUBDATASETS");
             let driver = dataset.driver().short_name().to_uppercase();
-            bail!(
-                "{name} is a container with no bands of its own; name one of its subdatasets, such as {}",
+            refuse!(
+                path,
+                "is a container with no bands of its own; name one of its subdatasets, such as {}",
                 first.unwrap_or(format!("{driver}:\"{name}\":ARRAY"))
             );
         }
         if bands > MAX_FILE_BANDS {
-            bail!("{name} claims {bands} bands, and the limit is {MAX_FILE_BANDS}");
+            refuse!(path, "claims {bands} bands, and the limit is {MAX_FILE_BANDS}");
         }
         if SampleType::of_band(&dataset, 1).bytes() == 0 {
-            bail!("{name} has a type of sample that GDAL cannot read, such as HDF5's booleans");
+            refuse!(path, "has a type of sample that GDAL cannot read, such as HDF5's booleans");
         }
         let (block_cols, block_rows) = dataset.rasterband(1).context(|| &name)?.block_size();
         let (driver, files) = match address.access {
@@ -214,13 +182,21 @@ impl RasterFile {
     pub(super) fn check_radians(&self, what: &str) -> Result<()> {
         let is_plain = |unit: &str| ["1", "none", "unitless", "dimensionless"].contains(&unit);
         match self.unit.as_ref().map(|unit| (unit, unit.trim().to_lowercase())) {
-            Some((unit, lower)) if !lower.starts_with("rad") && !is_plain(&lower) => bail!(
-                in self.path,
-                "{} is tagged as being in {unit}, and {what} is in radians",
-                self.path.display()
-            ),
+            Some((unit, lower)) if !lower.starts_with("rad") && !is_plain(&lower) => {
+                refuse!(self.path, "is tagged as being in {unit}, and {what} is in radians")
+            }
             _ => Ok(()),
         }
+    }
+
+    /// Reads `window` of `bands`, which count from 1, from the open `dataset` as (band, row, column).
+    pub(super) fn read<P: Stored>(
+        &self,
+        dataset: &Dataset,
+        bands: &[usize],
+        window: Rect,
+    ) -> Result<Array3<P>> {
+        read(dataset, bands, window).map_err(|cause| self.cannot_read(cause))
     }
 
     /// Returns the error for a read of the pixels that failed for `cause`.
@@ -275,7 +251,7 @@ fn decode(address: &Address) -> Result<(Address, Dataset)> {
     let better = match (&address.access, &opened) {
         (Access::ByDriver, Ok(dataset)) => envi::corrected(address, dataset)?,
         (Access::ByDriver, Err(_)) if vsi::is_folder(&address.path) => {
-            bail!("{} is a folder, not a raster", address.path.display())
+            refuse!(address.path, "is a folder, not a raster")
         }
         (Access::ByDriver, Err(_)) => par::described_beside(&address.path)?,
         _ => None,

@@ -2,12 +2,10 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use swathflow_tiles::Result;
-
 use super::Date;
+use crate::prelude::*;
 use crate::vsi;
 
 const RASTERS: [&str; 9] = ["tif", "tiff", "gtiff", "cslc", "slc", "rslc", "img", "bsq", "vrt"];

@@ -1,12 +1,9 @@
 //! Samples of any type, with their gaps found.
 
-use gdal::Dataset;
 use gdal_sys::GDALRWFlag;
-use ndarray::Array2;
-use num_complex::Complex64;
-use swathflow_tiles::{Rect, Shape};
 
 use crate::gdal_calls::{Fallible, read_mask, transfer_wide};
+use crate::prelude::*;
 use crate::{SampleType, Stored};
 
 /// Lists the values that pixels may hold for `nodata`. It is decimal text, which is often rounded
@@ -36,7 +33,7 @@ pub(crate) fn read_with_gaps(
     let flags = band.mask_flags()?;
     let has_mask = !flags.is_all_valid() && !flags.is_nodata();
     let mask = has_mask.then(|| read_mask(dataset, number, window, size)).transpose()?;
-    let is_f32 = [f32::TYPE, num_complex::Complex32::TYPE].contains(&stored);
+    let is_f32 = [f32::TYPE, Complex32::TYPE].contains(&stored);
     let fills = Vec::from_iter(band.no_data_value().into_iter().flat_map(|it| fills(it, is_f32)));
     let is_complex = stored.is_complex();
     for (at, value) in values.iter_mut().enumerate() {

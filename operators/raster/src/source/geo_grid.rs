@@ -1,15 +1,12 @@
 //! Grids of pixels on the ground, and the way from one to another.
 
-use std::path::{Path, PathBuf};
-
-use gdal::Dataset;
 use gdal::spatial_ref::CoordTransform;
-use swathflow_tiles::{Context, Error, GeoTransform, Rect, Result, Shape, bail};
 
 use super::longitudes::LongitudeWrap;
 use super::{MAX_EDGE, RasterFile};
 use crate::gdal_calls::catch_gdal_errors;
 use crate::georeferencing::{Georeferencing, invert};
+use crate::prelude::*;
 
 /// Between two coordinate systems, positions are transformed this many pixels apart, and interpolated.
 const LATTICE: usize = 16;
@@ -87,18 +84,17 @@ impl GeoGrid {
     /// # Errors
     ///
     /// Fails if the grids' pixels are not aligned, or if together they span more than [`MAX_EDGE`].
-    pub fn around(frames: &[&Self]) -> Result<(Self, Vec<Rect>)> {
-        let corners =
-            frames.iter().map(|it| it.corner_in(frames[0])).collect::<Result<Vec<_>>>()?;
+    pub fn around(grids: &[&Self]) -> Result<(Self, Vec<Rect>)> {
+        let corners = grids.iter().map(|it| it.corner_in(grids[0])).collect::<Result<Vec<_>>>()?;
         let [top, left] = [0, 1].map(|axis| corners.iter().map(|it| it[axis]).min().unwrap_or(0));
-        let place = |(frame, [row, col]): (&&Self, &[i64; 2])| {
-            Rect::at((row - top) as usize, (col - left) as usize, frame.size)
+        let place = |(grid, [row, col]): (&&Self, &[i64; 2])| {
+            Rect::at((row - top) as usize, (col - left) as usize, grid.size)
         };
-        let places = Vec::from_iter(frames.iter().zip(&corners).map(place));
+        let places = Vec::from_iter(grids.iter().zip(&corners).map(place));
         let size = places.iter().fold(Shape::default(), |all, it| {
             Shape::new(all.rows.max(it.bottom), all.cols.max(it.right))
         });
-        let mut all = Self { size, ..frames[0].clone() };
+        let mut all = Self { size, ..grids[0].clone() };
         if size.rows.max(size.cols) > MAX_EDGE {
             bail!(
                 in all.file,
@@ -222,8 +218,9 @@ impl GeoGrid {
 
     /// Returns the rows and columns that `affine` moves every pixel by, if they are the same and whole.
     fn whole_shift(&self, affine: &[f64; 6]) -> Option<[i64; 2]> {
-        let (rows, cols, [x, y]) =
-            (self.size.rows as f64, self.size.cols as f64, [affine[0], affine[3]]);
+        let rows = self.size.rows as f64;
+        let cols = self.size.cols as f64;
+        let [x, y] = [affine[0], affine[3]];
         let strays = [
             x - x.round(),
             y - y.round(),

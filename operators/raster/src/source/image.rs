@@ -1,10 +1,5 @@
-use std::path::Path;
-use std::sync::Arc;
-
 use gdal::raster::{ColorInterpretation, RasterBand};
-use gdal::{Dataset, Metadata};
-use ndarray::{Array2, Array3, Axis};
-use swathflow_tiles::{Context, ImageTile, Rect, Result, Samples, Tile, bail, with_samples};
+use swathflow_tiles::{ImageTile, Samples, with_samples};
 
 use super::band_sample::BandSample;
 use super::calibration::{Calibration, calibrate};
@@ -12,6 +7,7 @@ use super::fills::{Content, FillFinder};
 use super::gaps::fills;
 use super::{FillSearch, GeoGrid, RasterFile};
 use crate::gdal_calls::{read, read_mask, tag};
+use crate::prelude::*;
 use crate::{SampleType, Stored};
 
 /// The narrowest of our types that holds every value of the file's.
@@ -115,11 +111,9 @@ impl Image {
                 number,
                 is_alpha: all.len() > 1
                     && band.color_interpretation() == ColorInterpretation::AlphaBand,
-                nodata: band
-                    .no_data_value()
+                nodata: [band.no_data_value(), fill, fill_of_format]
                     .into_iter()
-                    .chain(fill)
-                    .chain(fill_of_format)
+                    .flatten()
                     .collect(),
                 tagged: band.no_data_value(),
                 masked_by: stored_apart.then_some(if flags.is_per_dataset() { 1 } else { number }),
@@ -201,8 +195,7 @@ impl Image {
         bands: &[usize],
         window: Rect,
     ) -> Result<Array3<f64>> {
-        let stored =
-            read::<f64>(dataset, bands, window).map_err(|cause| self.file.cannot_read(cause))?;
+        let stored = self.file.read::<f64>(dataset, bands, window)?;
         Ok(match self.decoding {
             Decoding::SignedBytes => stored.mapv_into(|byte| (byte as u8 as i8).into()),
             _ => stored,
@@ -270,20 +263,13 @@ impl Image {
                 shared.drop_value(&colours.iter().map(|colour| colour[3]).collect::<Vec<_>>(), 0.0);
                 let colour =
                     |(band, row, col): (usize, _, _)| colours[[0, row, col]][numbers[band] - 1];
-                Samples::U8(Tile::new(
-                    rect,
-                    Array3::from_shape_fn(
-                        (numbers.len(), rect.shape().rows, rect.shape().cols),
-                        colour,
-                    ),
-                ))
+                let dim = (numbers.len(), rect.shape().rows, rect.shape().cols);
+                Samples::U8(Tile::new(rect, Array3::from_shape_fn(dim, colour)))
             }
         };
         for &band in &self.alpha_bands {
-            shared.drop_value(
-                read::<f32>(dataset, &[band], window)?.as_slice().expect("just read"),
-                0.0,
-            );
+            let alpha = read::<f32>(dataset, &[band], window)?;
+            shared.drop_value(alpha.as_slice().expect("just read"), 0.0);
         }
         let (mut masks, mut stored) = (Vec::new(), (None, shared.clone()));
         for (plane, band) in self.bands.iter().enumerate() {

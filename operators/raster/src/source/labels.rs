@@ -1,13 +1,7 @@
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-
-use gdal::Dataset;
-use swathflow_tiles::{Rect, Result, Tile, bail};
-
 use super::image::Image;
 use super::{Address, Extent, GeoGrid, RasterFile};
 use crate::Stored;
-use crate::gdal_calls::read;
+use crate::prelude::*;
 
 /// A raster of labels: whole numbers from 1, of any type. 0 and the file's own no data are no data.
 #[derive(Clone, Debug)]
@@ -33,12 +27,7 @@ impl Labels {
         let (file, dataset) = RasterFile::open(address)?;
         let image = Image::of(file, &dataset, false)?;
         if image.bands.len() != 1 {
-            bail!(
-                in image.file.path,
-                "{} has {} bands, and labels have one",
-                image.file.path.display(),
-                image.bands.len()
-            );
+            refuse!(image.file.path, "has {} bands, and labels have one", image.bands.len());
         }
         Ok(Self { extent: image.frame.extent(image.file.block, crop)?, image, shift: 0 })
     }
@@ -98,10 +87,7 @@ impl LabelReader {
             && image.bands[0].nodata == [0.0]
             && image.bands[0].masked_by.is_none()
         {
-            return Ok(Tile::new(
-                rect,
-                read(dataset, &[1], window).map_err(|cause| image.file.cannot_read(cause))?,
-            ));
+            return Ok(Tile::new(rect, image.file.read(dataset, &[1], window)?));
         }
         let values = image.read(dataset, window, rect)?.band(0).to_f64();
         let (shift, largest) = (self.labels.shift, u32::MAX - self.labels.shift);
@@ -113,9 +99,7 @@ impl LabelReader {
                 image.frame.name
             );
         }
-        Ok(Tile::new(
-            rect,
-            values.mapv(|value| if value.is_nan() { 0 } else { value as u32 + shift }),
-        ))
+        let labels = values.mapv(|value| if value.is_nan() { 0 } else { value as u32 + shift });
+        Ok(Tile::new(rect, labels))
     }
 }

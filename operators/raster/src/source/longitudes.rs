@@ -19,8 +19,8 @@ impl LongitudeWrap {
     /// Returns that of `raster`, if its x follows the longitude. One without a coordinate system has that of `other`.
     pub fn of(raster: &GeoGrid, other: &GeoGrid) -> Option<Self> {
         let named = if raster.georeferencing.has_crs() { raster } else { other };
-        let (transform, turn) =
-            (raster.georeferencing.transform?, named.georeferencing.whole_turn()?);
+        let transform = raster.georeferencing.transform?;
+        let turn = named.georeferencing.whole_turn()?;
         let back = crate::georeferencing::invert(transform).ok()?;
         Some(Self {
             middle: [raster.size.rows, raster.size.cols].map(|length| length as f64 / 2.0),

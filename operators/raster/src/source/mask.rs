@@ -1,13 +1,10 @@
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-
 use ndarray::Zip;
-use swathflow_tiles::{Rect, Result, Tile, bail};
 
 use super::image::{Image, all_valid};
 use super::mask_codes::MaskRule;
 use super::overlay::{Overlay, OverlayReader};
 use super::{GeoGrid, RasterFile};
+use crate::prelude::*;
 
 /// A raster that says which pixels of another to keep. It is resampled by nearest neighbour, and where
 /// it has no data, or does not reach, nothing is kept.
@@ -18,40 +15,35 @@ pub struct Mask {
 }
 
 impl Mask {
-    /// Lays `path` over `frame`. It drops the pixels with one of `classes` or, with none, those
+    /// Lays `path` over `grid`. It drops the pixels with one of `classes` or, with none, those
     /// with 0. Landsat's `QA_PIXEL` and Sentinel-2's `SCL` then drop their fill, clouds and
     /// shadows.
     ///
     /// # Errors
     ///
     /// Fails if the file cannot be opened, has several bands or does not overlap `grid`.
-    pub fn open(path: &Path, classes: &[f64], frame: &GeoGrid) -> Result<Self> {
+    pub fn open(path: &Path, classes: &[f64], grid: &GeoGrid) -> Result<Self> {
         let (file, dataset) = RasterFile::open(path)?;
         let mut image = Image::of(file, &dataset, false)?;
         image.select(image.bands.iter().filter(|band| !band.is_alpha).cloned().collect());
         if image.bands.len() != 1 {
-            bail!(
-                in path,
-                "{} has {} bands, and a mask must have one",
-                path.display(),
-                image.bands.len()
-            );
+            refuse!(path, "has {} bands, and a mask must have one", image.bands.len());
         }
         let dropped = match classes {
             [] => MaskRule::by_default(&image, &dataset)?,
             _ => MaskRule::Classes(classes.to_vec()),
         };
-        Self::laid(image, dropped, frame)
+        Self::laid(image, dropped, grid)
     }
 
-    /// Lays it over another `frame`.
-    pub(super) fn over(self, frame: &GeoGrid) -> Result<Self> {
-        Self::laid(self.overlay.image.clone(), self.dropped, frame)
+    /// Lays it over another `grid`.
+    pub(super) fn over(self, grid: &GeoGrid) -> Result<Self> {
+        Self::laid(self.overlay.image.clone(), self.dropped, grid)
     }
 
-    fn laid(image: Image, dropped: MaskRule, frame: &GeoGrid) -> Result<Self> {
+    fn laid(image: Image, dropped: MaskRule, grid: &GeoGrid) -> Result<Self> {
         let overlay =
-            Overlay { mapping: frame.mapping_to(&image.frame, true)?, image, averages: false };
+            Overlay { mapping: grid.mapping_to(&image.frame, true)?, image, averages: false };
         Ok(Self { overlay: Arc::new(overlay), dropped })
     }
 

@@ -1,9 +1,7 @@
-//! What the values of a mask mean.
-
-use gdal::Dataset;
-use swathflow_tiles::Result;
+//! The meaning of a mask's values.
 
 use super::image::{Decoding, Image};
+use crate::prelude::*;
 
 /// Fill, dilated cloud, cirrus, cloud and cloud shadow in Landsat Collection 2's `QA_PIXEL`.
 const LANDSAT_UNUSABLE: u16 = 0b1_1111;

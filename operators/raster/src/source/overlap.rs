@@ -23,42 +23,42 @@ impl Overlap {
     /// `corners` in one image. Otherwise the odd one out is named, against the size that most have.
     /// Headers that a processor is known to have written `are_trusted`.
     pub fn of(
-        frames: &[GeoGrid],
+        grids: &[GeoGrid],
         corners: Option<Vec<[i64; 2]>>,
         are_trusted: bool,
     ) -> Result<Self> {
         let mut sizes = std::collections::BTreeMap::<_, usize>::new();
-        frames.iter().for_each(|it| *sizes.entry((it.size.rows, it.size.cols)).or_default() += 1);
-        let usual = frames.iter().rev().max_by_key(|it| sizes[&(it.size.rows, it.size.cols)]);
-        let usual = commonest_grid(frames).unwrap_or(usual.expect("there are files"));
+        grids.iter().for_each(|it| *sizes.entry((it.size.rows, it.size.cols)).or_default() += 1);
+        let usual = grids.iter().rev().max_by_key(|it| sizes[&(it.size.rows, it.size.cols)]);
+        let usual = commonest_grid(grids).unwrap_or(usual.expect("there are files"));
 
         let corners = match corners {
             Some(corners) => corners,
-            None if frames.iter().all(GeoGrid::is_on_map) => {
+            None if grids.iter().all(GeoGrid::is_on_map) => {
                 let corners =
-                    frames.iter().map(|it| it.corner_in(usual)).collect::<Result<Vec<_>>>()?;
+                    grids.iter().map(|it| it.corner_in(usual)).collect::<Result<Vec<_>>>()?;
                 if !are_trusted {
-                    refuse_slip(frames, &corners)?;
+                    refuse_slip(grids, &corners)?;
                 }
                 corners
             }
-            None => frames
+            None => grids
                 .iter()
                 .map(|it| it.check_same_grid(usual).map(|()| [0, 0]))
                 .collect::<Result<_>>()?,
         };
-        let extents = Vec::from_iter(frames.iter().zip(&corners).map(|(frame, &[top, left])| {
-            [top, left, top + frame.size.rows as i64, left + frame.size.cols as i64]
+        let extents = Vec::from_iter(grids.iter().zip(&corners).map(|(grid, &[top, left])| {
+            [top, left, top + grid.size.rows as i64, left + grid.size.cols as i64]
         }));
-        let (common, typical) =
-            (inner_edges(&extents, 0), inner_edges(&extents, (frames.len() - 1) / 2));
+        let common = inner_edges(&extents, 0);
+        let typical = inner_edges(&extents, (grids.len() - 1) / 2);
         let shares = Vec::from_iter(
             extents
                 .iter()
                 .map(|&own| area(inner_edges(&[own, typical], 0)) / area(typical).max(1.0)),
         );
-        let least = (0..frames.len()).min_by(|&one, &other| shares[one].total_cmp(&shares[other]));
-        let least = &frames[least.expect("there are files")];
+        let least = (0..grids.len()).min_by(|&one, &other| shares[one].total_cmp(&shares[other]));
+        let least = &grids[least.expect("there are files")];
         if area(common) == 0.0 {
             bail!(in least.file, "{} does not overlap the other files", least.name);
         }
@@ -67,7 +67,7 @@ impl Overlap {
             Rect::at((common[0] - top) as usize, (common[1] - left) as usize, size)
         };
         let places = Vec::from_iter(corners.iter().map(place));
-        let largest = frames.iter().max_by_key(|frame| frame.size.area()).expect("there are files");
+        let largest = grids.iter().max_by_key(|grid| grid.size.area()).expect("there are files");
         let warning = (largest.size != size).then(|| {
             format!(
                 "the files differ in extent, and are cropped to their overlap: {size} pixels, where {} has {}",
@@ -75,18 +75,18 @@ impl Overlap {
             )
         });
         let with_grid = |has_one: bool| {
-            frames.iter().position(|it| it.georeferencing.transform.is_some() == has_one)
+            grids.iter().position(|it| it.georeferencing.transform.is_some() == has_one)
         };
         let unplaced = with_grid(false).zip(with_grid(true)).map(|(bare, placed)| {
             format!(
                 "{} has no geotransform, and is taken to lie where {} does",
-                frames[bare].name, frames[placed].name
+                grids[bare].name, grids[placed].name
             )
         });
         let (placed, warning) = (with_grid(true).unwrap_or(0), warning.or(unplaced));
-        let georeferencing = frames[placed].georeferencing.cropped(places[placed]);
+        let georeferencing = grids[placed].georeferencing.cropped(places[placed]);
         Ok(Self {
-            frame: GeoGrid { size, georeferencing, ..frames[0].clone() },
+            frame: GeoGrid { size, georeferencing, ..grids[0].clone() },
             places,
             shares,
             margin: Shape::default(),
@@ -106,20 +106,20 @@ impl Overlap {
 
 /// Refuses a shift of one pixel. Files of one size that lie a pixel apart are more likely to have a
 /// wrong header than another extent.
-fn refuse_slip(frames: &[GeoGrid], corners: &[[i64; 2]]) -> Result<()> {
+fn refuse_slip(grids: &[GeoGrid], corners: &[[i64; 2]]) -> Result<()> {
     let mut sorted = corners.to_vec();
     sorted.sort();
     let middle = sorted[(sorted.len() - 1) / 2];
     let shift = |at: usize| [0, 1].map(|axis| corners[at][axis] - middle[axis]);
     let is_near =
-        |at: usize| frames[at].size == frames[0].size && shift(at).iter().all(|it| it.abs() <= 1);
-    let place = |is_moved: bool| (0..frames.len()).find(|&at| (corners[at] != middle) == is_moved);
+        |at: usize| grids[at].size == grids[0].size && shift(at).iter().all(|it| it.abs() <= 1);
+    let place = |is_moved: bool| (0..grids.len()).find(|&at| (corners[at] != middle) == is_moved);
     match (place(true), place(false)) {
-        (Some(odd), Some(usual)) if (0..frames.len()).all(is_near) => bail!(
-            in frames[odd].file,
+        (Some(odd), Some(usual)) if (0..grids.len()).all(is_near) => bail!(
+            in grids[odd].file,
             "{} has the size of {}, but its geotransform is shifted by {} row(s) and {} column(s)",
-            frames[odd].name,
-            frames[usual].name,
+            grids[odd].name,
+            grids[usual].name,
             shift(odd)[0],
             shift(odd)[1]
         ),
@@ -127,14 +127,14 @@ fn refuse_slip(frames: &[GeoGrid], corners: &[[i64; 2]]) -> Result<()> {
     }
 }
 
-/// Finds the grid that more than half of `frames` have, so that a stray file is never the measure of the rest.
-fn commonest_grid(frames: &[GeoGrid]) -> Option<&GeoGrid> {
-    let grid =
+/// Finds the grid that more than half of `grids` have, so that a stray file is never the measure of the rest.
+fn commonest_grid(grids: &[GeoGrid]) -> Option<&GeoGrid> {
+    let key =
         |it: &GeoGrid| (it.size, it.georeferencing.transform, it.georeferencing.crs_name.clone());
-    let grids = Vec::from_iter(frames.iter().map(grid));
+    let keys = Vec::from_iter(grids.iter().map(key));
     // Strays are few, and a network may have tens of thousands of files.
-    let is_common = |own: &_| 2 * grids.iter().filter(|it| *it == own).count() > grids.len();
-    grids.iter().take(64).position(is_common).map(|at| &frames[at])
+    let is_common = |own: &_| 2 * keys.iter().filter(|it| *it == own).count() > keys.len();
+    keys.iter().take(64).position(is_common).map(|at| &grids[at])
 }
 
 /// Returns top, left, bottom and right, each the innermost but for `skipped`.

@@ -1,13 +1,11 @@
 //! An image, read on another grid than its own.
 
-use std::sync::Arc;
-
-use gdal::Dataset;
 use ndarray::{Array2, Array3, ArrayViewMut2, ArrayViewMut3, s};
-use swathflow_tiles::{ImageTile, Rect, Result, Samples, Shape, Tile, with_samples};
+use swathflow_tiles::{ImageTile, Samples, with_samples};
 
 use super::geo_grid::{Locator, Mapping, bounds};
 use super::image::{Decoding, Image, Planes};
+use crate::prelude::*;
 
 /// The most source samples that are read at once for resampling.
 pub(super) const MAX_WINDOW: usize = 1 << 21;
@@ -66,11 +64,8 @@ impl OverlayReader {
             closed => closed.insert((image.file.dataset()?, Locator::new(mapping)?)),
         };
         if let &Mapping::Shifted(row, col) = mapping {
-            return image.read(
-                dataset,
-                Rect::at(window.top + row, window.left + col, window.shape()),
-                rect,
-            );
+            let in_file = Rect::at(window.top + row, window.left + col, window.shape());
+            return image.read(dataset, in_file, rect);
         }
         let mut values =
             Array3::from_elem((image.bands.len(), rect.shape().rows, rect.shape().cols), f64::NAN);
@@ -109,24 +104,11 @@ fn resample(
         } else {
             Shape::new(rows, cols.div_ceil(2))
         };
-        let halves = [
-            Rect::at(window.top, window.left, half),
-            Rect {
-                top: window.top + half.rows % rows,
-                left: window.left + half.cols % cols,
-                ..window
-            },
-        ];
-        return halves.into_iter().try_for_each(|part| {
-            let place = part.relative_to(&window);
-            resample(
-                overlay,
-                dataset,
-                locator,
-                part,
-                values.slice_mut(s![.., place.rows(), place.cols()]),
-                zeros.slice_mut(s![place.rows(), place.cols()]),
-            )
+        return Grid::new(window.shape(), half).rects().try_for_each(|place| {
+            let part = Rect::at(window.top + place.top, window.left + place.left, place.shape());
+            let values = values.slice_mut(s![.., place.rows(), place.cols()]);
+            let zeros = zeros.slice_mut(s![place.rows(), place.cols()]);
+            resample(overlay, dataset, locator, part, values, zeros)
         });
     }
     // Along one axis, the source pixels under a target pixel, each with how much of it is covered.

@@ -17,9 +17,9 @@ impl UnwrappedPairs {
     ///
     /// Fails if `crop` reaches beyond the grid, or if the mask does not overlap it.
     pub fn choose_extent(&mut self, crop: Option<Rect>) -> Result<()> {
-        let frames = Vec::from_iter(self.files.iter().map(|files| files.phase.frame()));
-        if frames.iter().any(|frame| frame.size != self.frame.size) {
-            let (all, places) = GeoGrid::around(&frames)?;
+        let grids = Vec::from_iter(self.files.iter().map(|files| files.phase.frame()));
+        if grids.iter().any(|grid| grid.size != self.frame.size) {
+            let (all, places) = GeoGrid::around(&grids)?;
             if let Some(usual) = self.usual_extent(&places) {
                 let common = self.overlap.places[0];
                 self.overlap.margin = Shape::new(

@@ -1,11 +1,9 @@
-use std::sync::Arc;
-
 use ndarray::{Array2, ArrayView2, s};
-use swathflow_tiles::{Rect, Result, Tile};
 
 use super::mask::MaskReader;
 use super::{LabelReader, Mask, RealRaster, RealReader, UnwrappedPairs};
 use crate::opening::open_file_allowance;
+use crate::prelude::*;
 
 /// Kilometres of motion. Bytes in the wrong order give far more.
 const MOST_RADIANS: f32 = 1e7;

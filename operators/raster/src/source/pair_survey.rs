@@ -2,14 +2,13 @@
 
 use std::cmp::Reverse;
 
-use swathflow_tiles::{Grid, Rect, Result, Shape, bail};
-
 use super::band_sample::BandSample;
 use super::coverage::on_threads;
 use super::fills::{Content, is_sentinel};
 use super::folders::lower_name;
 use super::wrapping::WrapEvidence;
 use super::{FillSearch, RealRaster, UnwrappedPairs};
+use crate::prelude::*;
 
 /// If no sample leaves one cycle, so many of the longest pairs are read whole.
 const MOST_READ_WHOLE: usize = 4;
@@ -99,10 +98,9 @@ impl UnwrappedPairs {
         let path = &self.files[pair].phase.file().path;
         let renamed =
             if lower_name(path).contains(".unw") { " and named without .unw" } else { "" };
-        bail!(
-            in path,
-            "{} is wrapped phase, in {unit}: it stays within one cycle, and jumps by one; run `unwrap` first, on phase in radians within one cycle of 0{renamed}",
-            path.display()
+        refuse!(
+            path,
+            "is wrapped phase, in {unit}: it stays within one cycle, and jumps by one; run `unwrap` first, on phase in radians within one cycle of 0{renamed}"
         )
     }
 }

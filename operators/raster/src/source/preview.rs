@@ -1,14 +1,11 @@
 //! Any part of a raster at any scale, for looking at, without reading much more than is shown.
 
-use gdal::Dataset;
 use gdal::raster::ColorInterpretation;
-use ndarray::{Array2, s};
-use num_complex::Complex64;
-use swathflow_tiles::{Grid, Rect, Result, Shape};
 
 use super::gaps::read_with_gaps;
 use super::{Address, GeoGrid, RasterFile};
 use crate::gdal_calls::{catch_gdal_errors, tag};
+use crate::prelude::*;
 
 /// The most pixels that are decoded for one picture.
 const BUDGET: usize = 16 << 20;

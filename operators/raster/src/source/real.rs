@@ -1,15 +1,12 @@
 use std::cell::OnceCell;
-use std::path::Path;
-use std::sync::Arc;
 
-use gdal::Dataset;
-use ndarray::{Array2, Axis};
-use swathflow_tiles::{Rect, Result, Samples, bail};
+use swathflow_tiles::Samples;
 
 use super::fills::{Content, is_sentinel};
 use super::image::Image;
 use super::{Address, Calibration, Extent, FillSearch, GeoGrid, RasterFile, Sourced};
 use crate::Stored;
+use crate::prelude::*;
 
 /// How far rounding may carry a value past its range.
 const ROUNDING: f32 = 1e-3;
@@ -39,10 +36,10 @@ impl RealRaster {
     pub fn at(address: Address, what: &str) -> Result<Self> {
         let (file, dataset) = RasterFile::open(address)?;
         if !file.is_one_band() || file.sample_type.is_complex() {
-            let (name, bands, stored) = (file.path.display(), file.bands, file.sample_type.name());
-            bail!(
-                in file.path,
-                "{name} is not {what}: it has {bands} band(s) of {stored}, not one real band"
+            let (bands, stored) = (file.bands, file.sample_type.name());
+            refuse!(
+                file.path,
+                "is not {what}: it has {bands} band(s) of {stored}, not one real band"
             );
         }
         Ok(Self(Arc::new(Image::of(file, &dataset, false)?)))
@@ -166,12 +163,8 @@ impl RealReader {
             && let Some(((row, col), value)) =
                 values.indexed_iter().find(|(_, value)| is_outside(**value))
         {
-            let (name, row, col) =
-                (self.image.file.path.display(), window.top + row, window.left + col);
-            bail!(
-                in self.image.file.path,
-                "{name} holds {value} at row {row}, column {col}, but {rule}"
-            );
+            let (row, col) = (window.top + row, window.left + col);
+            refuse!(self.image.file.path, "holds {value} at row {row}, column {col}, but {rule}");
         }
         Ok(values)
     }

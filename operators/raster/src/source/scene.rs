@@ -1,7 +1,4 @@
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-
-use swathflow_tiles::{Error, ImageTile, Rect, Result, Samples, Shape, bail};
+use swathflow_tiles::{ImageTile, Samples};
 
 use super::fills::Content;
 use super::geo_grid::Mapping;
@@ -11,6 +8,7 @@ use super::overlay::{MAX_WINDOW, Overlay, OverlayReader};
 use super::scene_tiles::{how_to_join, overlap_of_tiles};
 use super::{Calibration, Extent, FillSearch, GeoGrid, Mask};
 use crate::opening::open_file_allowance;
+use crate::prelude::*;
 
 /// The most bands in a scene.
 pub const MAX_BANDS: usize = 1024;
@@ -77,16 +75,16 @@ impl Scene {
             .min_by(|one, other| area(one).total_cmp(&area(other)))
             .unwrap_or(&images[0])
             .frame;
-        let frame = selection
+        let grid = selection
             .resolution
             .map_or(Ok(finest.clone()), |resolution| finest.at_resolution(resolution))?;
-        for image in images.iter().filter(|it| it.frame.is_on_map() && frame.is_on_map()) {
-            frame.mapping_to(&image.frame, false).map_err(|error| {
-                let message = format!("{error}; {}", how_to_join(&frame, &image.frame));
+        for image in images.iter().filter(|it| it.frame.is_on_map() && grid.is_on_map()) {
+            grid.mapping_to(&image.frame, false).map_err(|error| {
+                let message = format!("{error}; {}", how_to_join(&grid, &image.frame));
                 error.reworded(message)
             })?;
         }
-        Self::assemble(images, bands, frame, selection.crop)
+        Self::assemble(images, bands, grid, selection.crop)
     }
 
     /// Checks that the files are bands of one scene, and not tiles of it.
@@ -119,20 +117,20 @@ impl Scene {
     ///
     /// Fails if a file cannot be opened or lined up with `grid`, or if the selection does not suit
     /// the files.
-    pub fn over(frame: &GeoGrid, paths: &[PathBuf], selection: &Selection) -> Result<Self> {
+    pub fn over(grid: &GeoGrid, paths: &[PathBuf], selection: &Selection) -> Result<Self> {
         let (images, bands) = choose_bands(paths, selection, true)?;
-        Self::assemble(images, bands, frame.clone(), selection.crop)
+        Self::assemble(images, bands, grid.clone(), selection.crop)
     }
 
     fn assemble(
         images: Vec<Image>,
         bands: Vec<SceneBand>,
-        frame: GeoGrid,
+        grid: GeoGrid,
         crop: Option<Rect>,
     ) -> Result<Self> {
         let overlay = |image: Image| {
             Ok(Arc::new(Overlay {
-                mapping: frame.mapping_to(&image.frame, false)?,
+                mapping: grid.mapping_to(&image.frame, false)?,
                 image,
                 averages: true,
             }))
@@ -144,13 +142,13 @@ impl Scene {
         let block = match (own_grid, first) {
             (Some(overlay), _) => overlay.image.file.block,
             (None, Some(file)) if file.block.cols >= file.size.cols => {
-                Shape::new(1, frame.size.cols)
+                Shape::new(1, grid.size.cols)
             }
             _ => Shape::square(512),
         };
         Ok(Self {
-            extent: frame.extent(block, crop)?,
-            frame,
+            extent: grid.extent(block, crop)?,
+            frame: grid,
             bands,
             mask: None,
             readers: 1,
@@ -281,11 +279,7 @@ fn choose_bands(
         return Err(Error::usage(format!("--bands names band {} twice", names[chosen[at]])));
     }
     if chosen.is_empty() && !paths.is_empty() {
-        bail!(
-            in paths[0],
-            "{} has only alpha bands; choose among them with --bands",
-            paths[0].display()
-        );
+        refuse!(paths[0], "has only alpha bands; choose among them with --bands");
     }
     let (mut used, mut bands) = (Vec::<(usize, Vec<Band>)>::new(), Vec::new());
     for at in chosen {

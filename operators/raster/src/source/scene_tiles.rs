@@ -9,15 +9,15 @@ use super::geo_grid::{Locator, Mapping};
 const LEAST_OVERLAP: f64 = 0.8;
 const POINTS: usize = 32;
 
-/// Returns the share of `part` of `frame` that `other` covers, if the two lie side by side.
+/// Returns the share of `part` of `grid` that `other` covers, if the two lie side by side.
 pub(super) fn overlap_of_tiles(
-    frame: &GeoGrid,
+    grid: &GeoGrid,
     part: Rect,
     (other, mapping): (&GeoGrid, &Mapping),
 ) -> Result<Option<f64>> {
     let share = covered(part, mapping, other.size)?;
-    let holds_other = || match other.mapping_to(frame, false) {
-        Ok(back) => Ok(covered(Rect::whole(other.size), &back, frame.size)? >= LEAST_OVERLAP),
+    let holds_other = || match other.mapping_to(grid, false) {
+        Ok(back) => Ok(covered(Rect::whole(other.size), &back, grid.size)? >= LEAST_OVERLAP),
         Err(_) => Result::Ok(false),
     };
     Ok((share < LEAST_OVERLAP && !holds_other()?).then_some(share))

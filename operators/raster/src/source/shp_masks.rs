@@ -1,13 +1,10 @@
 //! The file of SHP masks: one byte band for each eight pixels of the window.
 
-use std::path::{Path, PathBuf};
-
-use swathflow_tiles::{Rect, Result, Shape, Tile, bail};
-
 use super::{Extent, GeoGrid, RasterFile};
 use crate::Stored;
-use crate::gdal_calls::{read, tag};
+use crate::gdal_calls::tag;
 use crate::layer::Layer;
+use crate::prelude::*;
 
 const FORMAT: u32 = 1;
 const FORMAT_TAG: &str = "SHP_MASK_FORMAT";
@@ -41,16 +38,16 @@ impl ShpMasks {
     ///
     /// Fails if the file cannot be opened, or does not hold masks of this format.
     pub fn open(path: &Path) -> Result<Self> {
-        let ((file, dataset), name) = (RasterFile::open(path)?, path.display());
+        let (file, dataset) = RasterFile::open(path)?;
         match tag(&dataset, FORMAT_TAG) {
-            None => bail!(
-                in path,
-                "{name} holds no SHP masks; write them with `swathflow shp --neighbours FILE`"
+            None => refuse!(
+                path,
+                "holds no SHP masks; write them with `swathflow shp --neighbours FILE`"
             ),
             Some(format) if format != FORMAT.to_string() => {
-                bail!(
-                    in path,
-                    "{name} has SHP masks of format {format}, and this swathflow reads format {FORMAT}"
+                refuse!(
+                    path,
+                    "has SHP masks of format {format}, and this swathflow reads format {FORMAT}"
                 )
             }
             Some(_) => {}
@@ -60,9 +57,9 @@ impl ShpMasks {
             (file.bands, file.sample_type) == (window.area().div_ceil(8), u8::TYPE)
         };
         let Some(window) = window.filter(fits) else {
-            bail!(
-                in path,
-                "{name} has {} band(s) of {}, which do not suit its tag {WINDOW_TAG}",
+            refuse!(
+                path,
+                "has {} band(s) of {}, which do not suit its tag {WINDOW_TAG}",
                 file.bands,
                 file.sample_type.name()
             )
@@ -81,11 +78,7 @@ impl ShpMasks {
         let bands = Vec::from_iter(1..=file.bands);
         move |rect| {
             let dataset = file.opened(&mut opened)?;
-            Ok(Tile::new(
-                rect,
-                read(dataset, &bands, extent.in_file(rect))
-                    .map_err(|cause| file.cannot_read(cause))?,
-            ))
+            Ok(Tile::new(rect, file.read(dataset, &bands, extent.in_file(rect))?))
         }
     }
 }

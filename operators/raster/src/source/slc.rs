@@ -1,11 +1,8 @@
 //! One complex image, described in the same way whatever its format.
 
-use std::path::PathBuf;
-
-use swathflow_tiles::Error;
-
 use super::folders::name;
 use super::{Address, Date, Flattening, Sourced};
+use crate::prelude::*;
 
 /// The way that two real bands hold a complex image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]

@@ -1,9 +1,5 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
-
-use gdal::Dataset;
-use swathflow_tiles::{Context, Rect, Result, bail};
 
 use super::overlap::Overlap;
 use super::slc::SlcDefect;
@@ -11,6 +7,7 @@ use super::{
     Date, DatedSlc, Extent, FillSearch, Flattening, GeoGrid, Mask, Parts, RasterFile,
     SimulatedPhase, Slc, Sourced,
 };
+use crate::prelude::*;
 
 /// The most dates in a stack.
 pub const MAX_DATES: usize = 2000;
@@ -63,10 +60,9 @@ impl Stack {
                 true => format!("; the dates that are not resampled are {}", dates.join(",")),
                 false => String::new(),
             };
-            bail!(
-                in last.path(),
-                "{} is not coregistered, as its format ({}) shows; run `coregister` first, or give the resampled images{which}",
-                last.path().display(),
+            refuse!(
+                last.path(),
+                "is not coregistered, as its format ({}) shows; run `coregister` first, or give the resampled images{which}",
                 last.slc.format
             );
         }
@@ -140,7 +136,7 @@ impl Stack {
     }
 
     fn open_slcs(slcs: &[&Slc], dates: Vec<Date>, crop: Option<Rect>) -> Result<Self> {
-        let (mut files, mut storage, mut frames) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut files, mut storage, mut grids) = (Vec::new(), Vec::new(), Vec::new());
         let mut last: Option<(RasterFile, Dataset)> = None;
         for (at, slc) in slcs.iter().enumerate() {
             if let Some(SlcDefect::Unreadable(error)) = &slc.defect {
@@ -156,7 +152,7 @@ impl Stack {
             let flags = dataset.rasterband(file.band()).and_then(|band| band.mask_flags());
             let flags = flags.context_in(&file.path, || file.path.display())?;
             storage.push(Storage { has_mask: !flags.is_all_valid() && !flags.is_nodata(), second });
-            frames.push(GeoGrid::of(&file, &dataset));
+            grids.push(GeoGrid::of(&file, &dataset));
             files.push(RasterFile {
                 wavelength: file.wavelength.clone().or(slc.wavelength.clone()),
                 flattening: file.flattening.or(slc.flattening),
@@ -165,7 +161,7 @@ impl Stack {
             });
             last = Some((file, dataset));
         }
-        let overlap = Overlap::of(&frames, slcs.iter().map(|slc| slc.corner).collect(), false)
+        let overlap = Overlap::of(&grids, slcs.iter().map(|slc| slc.corner).collect(), false)
             .context(|| "a stack must be coregistered to one grid")?;
         check_one_wavelength(&files)?;
         // One date that is not flat spoils the stack, even if nothing is known of the rest.
@@ -232,29 +228,19 @@ fn second_part(
             Some(date) => format!("; move it, or use --exclude {date}"),
             None => String::new(),
         };
-        bail!(
-            in file.path,
-            "{name} is not an SLC: it has {bands} band(s) of {stored}, not one complex band{advice}"
+        refuse!(
+            file.path,
+            "is not an SLC: it has {bands} band(s) of {stored}, not one complex band{advice}"
         );
     };
     let (second, _) = RasterFile::open(address.clone())?;
     if let Some(odd) =
         [file, &second].iter().find(|it| it.sample_type.is_complex() || !it.is_one_band())
     {
-        bail!(
-            in odd.path,
-            "{} is one part of an SLC, and must have one real band",
-            odd.path.display()
-        );
+        refuse!(odd.path, "is one part of an SLC, and must have one real band");
     }
     if second.size != file.size {
-        bail!(
-            in second.path,
-            "{} has {} pixels, but {name} has {}",
-            second.path.display(),
-            second.size,
-            file.size
-        );
+        refuse!(second.path, "has {} pixels, but {name} has {}", second.size, file.size);
     }
     Ok(Some((second, *parts)))
 }
@@ -276,11 +262,7 @@ pub(super) fn check_one_wavelength<'a>(
     match known.iter().find(|(_, own)| (own / metres - 1.0).abs() > 0.01) {
         Some((odd, own)) => {
             let usual = usual.display();
-            bail!(
-                in odd,
-                "{} has a wavelength of {own} m, but {usual} has {metres} m",
-                odd.display()
-            )
+            refuse!(odd, "has a wavelength of {own} m, but {usual} has {metres} m")
         }
         None => Ok(()),
     }

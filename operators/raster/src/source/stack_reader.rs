@@ -1,10 +1,4 @@
 use std::ops::Range;
-use std::sync::Arc;
-
-use gdal::Dataset;
-use ndarray::Array3;
-use num_complex::{Complex32, Complex64};
-use swathflow_tiles::{Rect, Result, Tile};
 
 use super::fills::is_sentinel;
 use super::gaps;
@@ -12,6 +6,7 @@ use super::mask::MaskReader;
 use super::{FillSearch, Mask, Parts, RasterFile, Stack};
 use crate::gdal_calls::{read_into, read_mask};
 use crate::opening::open_file_allowance;
+use crate::prelude::*;
 
 /// The datasets of one date. They are opened when they are needed.
 #[derive(Default)]
@@ -94,8 +89,8 @@ impl StackReader {
     /// Fails if the mask cannot be read.
     pub fn apply_mask(&mut self, tile: Tile<Complex32>) -> Result<Tile<Complex32>> {
         let (Some(mask), rect) = (&mut self.mask, tile.rect()) else { return Ok(tile) };
-        let (kept, mut samples) =
-            (mask.read(self.stack.extent.in_file(rect), rect)?, tile.view().to_owned());
+        let kept = mask.read(self.stack.extent.in_file(rect), rect)?;
+        let mut samples = tile.view().to_owned();
         samples.outer_iter_mut().for_each(|plane| keep_valid(plane, kept.view()));
         Ok(Tile::new(rect, samples))
     }
@@ -109,8 +104,8 @@ impl Datasets {
         window: Rect,
         planes: &mut [Complex32],
     ) -> Result<()> {
-        let (files, window) =
-            (&stack.files[dates.clone()], stack.overlap.in_file(dates.start, window));
+        let files = &stack.files[dates.clone()];
+        let window = stack.overlap.in_file(dates.start, window);
         let dataset = files[0].opened(&mut self.samples)?;
         let unreadable = |cause| files[0].cannot_read(cause);
         let bands = Vec::from_iter(files.iter().map(RasterFile::band));
@@ -119,10 +114,8 @@ impl Datasets {
         if let Some((file, parts)) = &stack.storage[dates.start].second {
             let is_apart = !file.address.shares_dataset(&files[0].address);
             let other = if is_apart { file.opened(&mut self.second)? } else { dataset };
-            let mut values = vec![0.0; window.area()];
-            read_into(other, &[file.band()], window, &mut values)
-                .map_err(|cause| file.cannot_read(cause))?;
-            for (sample, value) in planes.iter_mut().zip(values) {
+            let values = file.read::<f32>(other, &[file.band()], window)?;
+            for (sample, &value) in planes.iter_mut().zip(values.as_slice().expect("just read")) {
                 let pair = Complex32::new(sample.re, value);
                 let is_fill = files[0].is_fill(pair) || untagged_fill(pair, &stack.fills).is_some();
                 *sample = match parts {

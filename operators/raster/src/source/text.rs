@@ -1,10 +1,9 @@
 //! The text files that describe rasters.
 
-use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use swathflow_tiles::{Result, bail};
-
+use super::Sourced;
+use crate::prelude::*;
 use crate::vsi::read_text;
 
 /// The entries of a text file with lines of `key: value units`, `key = value` or `KEY value`.
@@ -67,6 +66,16 @@ impl KeyValues {
         self.numbers(key).next()
     }
 
+    /// Returns the wavelength that `key` gives in metres.
+    pub fn wavelength(&self, key: &str) -> Option<Sourced<f64>> {
+        Sourced::wavelength(self.number(key)?, key, &self.path)
+    }
+
+    /// Returns the wavelength of the frequency that `key` gives in hertz.
+    pub fn wavelength_at(&self, key: &str) -> Option<Sourced<f64>> {
+        Sourced::wavelength_at(self.number(key)?, key, &self.path)
+    }
+
     /// Returns the first value of `key` that starts with a number.
     ///
     /// # Errors
@@ -75,12 +84,8 @@ impl KeyValues {
     pub fn required<T: FromStr>(&self, key: &str) -> Result<T> {
         match (self.number(key), self.text(key)) {
             (Some(number), _) => Ok(number),
-            (_, Some(text)) => bail!(
-                in self.path,
-                "{} has `{text}` for {key}",
-                self.path.display()
-            ),
-            _ => bail!(in self.path, "{} does not give {key}", self.path.display()),
+            (_, Some(text)) => refuse!(self.path, "has `{text}` for {key}"),
+            _ => refuse!(self.path, "does not give {key}"),
         }
     }
 }

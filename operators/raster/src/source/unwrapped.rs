@@ -1,10 +1,6 @@
 //! A network of unwrapped pairs, each with any coherence and components.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::sync::Arc;
-
-use swathflow_tiles::{Context, Result, bail};
 
 use super::overlap::Overlap;
 use super::stack::check_one_wavelength;
@@ -12,6 +8,7 @@ use super::{
     Date, Extent, Flattening, GeoGrid, Labels, MAX_DATES, Mask, PairLayer, RealRaster, Sourced,
     dated_baselines,
 };
+use crate::prelude::*;
 
 /// The most pairs in a network. Their number at a pixel is stored in 16 bits.
 pub const MAX_PAIRS: usize = 65_535;
@@ -128,10 +125,10 @@ impl UnwrappedPairs {
             );
         }
         let (files, mut warnings) = open_files(&dated)?;
-        let frames = Vec::from_iter(files.iter().map(|files| files.phase.frame().clone()));
+        let grids = Vec::from_iter(files.iter().map(|files| files.phase.frame().clone()));
         let are_products = dated.iter().all(|(_, layer)| layer.role.is_some());
         let overlap =
-            Overlap::of(&frames, None, are_products).context(|| "the pairs must be on one grid")?;
+            Overlap::of(&grids, None, are_products).context(|| "the pairs must be on one grid")?;
         warnings.extend(overlap.warning.clone());
         Ok(Self {
             pairs: dated.iter().map(|(pair, ..)| places(pair)).collect(),
@@ -197,18 +194,17 @@ fn open_files(dated: &[Dated]) -> Result<(Vec<PairFiles>, Vec<String>)> {
             baseline: layer.baseline.clone().map(|it| Sourced { value: sign * it.value, ..it }),
         };
         if files.phase.file().flattening == Some(Flattening::No) {
-            bail!(
-                in path,
-                "{} is tagged as not flattened, and its flat-earth and topographic phase would pass for motion; make it with `interfere --flatten`",
-                path.display()
+            refuse!(
+                path,
+                "is tagged as not flattened, and its flat-earth and topographic phase would pass for motion; make it with `interfere --flatten`"
             );
         }
-        let frames = files
+        let grids = files
             .coherence
             .iter()
             .map(RealRaster::frame)
             .chain(files.components.as_deref().map(Labels::frame));
-        frames.into_iter().try_for_each(|frame| frame.check_same_grid(files.phase.frame()))?;
+        grids.into_iter().try_for_each(|grid| grid.check_same_grid(files.phase.frame()))?;
         Ok(files)
     };
     let mut files = dated.iter().map(open_pair).collect::<Result<Vec<_>>>()?;

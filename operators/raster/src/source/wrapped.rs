@@ -2,11 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::f32::consts::TAU;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use num_complex::Complex32;
-use swathflow_tiles::{Rect, Result, Sample, Tile};
+use swathflow_tiles::Sample;
 
 use super::mask::MaskReader;
 use super::pair_layer::BASELINE;
@@ -14,6 +11,7 @@ use super::{
     DatedSlc, Extent, GeoGrid, Mask, PairLayer, RasterFile, RealRaster, RealReader, Slc, Stack,
     StackReader,
 };
+use crate::prelude::*;
 
 /// The tags of an interferogram that hold for its unwrapped phase too.
 const INHERITED: [&str; 4] = ["FIRST_DATE", "SECOND_DATE", "SIGN", "FLATTENED"];
@@ -71,19 +69,19 @@ impl Wrapped {
         };
         file.wavelength = file.wavelength.or(layer.wavelength);
         file.looks_left |= layer.looks_left;
-        let frame = GeoGrid::of(&file, &dataset);
+        let grid = GeoGrid::of(&file, &dataset);
         let coherence = layer.coherence.map(|it| RealRaster::at(it, "a coherence")).transpose()?;
-        coherence.iter().try_for_each(|coherence| coherence.frame().check_same_grid(&frame))?;
+        coherence.iter().try_for_each(|coherence| coherence.frame().check_same_grid(&grid))?;
         let inherited = INHERITED.iter().filter_map(|&key| Some((key.to_owned(), tag(key)?)));
         Ok(Self {
             name,
-            extent: frame.extent(file.block, crop)?,
+            extent: grid.extent(file.block, crop)?,
             tags: inherited
                 .chain(layer.baseline.map(|it| (BASELINE.to_owned(), it.value.to_string())))
                 .collect(),
-            mask: mask.map(|mask| Mask::open(mask, &[], &frame)).transpose()?,
+            mask: mask.map(|mask| Mask::open(mask, &[], &grid)).transpose()?,
             file,
-            frame,
+            frame: grid,
             coherence,
             phase,
         })
@@ -95,8 +93,8 @@ impl Wrapped {
     ///
     /// Fails if a file cannot be opened, or if the SLCs are not on one grid.
     pub fn of_pair(slcs: &[DatedSlc; 2], coherence: &Path) -> Result<Self> {
-        let (stack, [first, second]) =
-            (Stack::open(slcs, None)?, slcs.each_ref().map(|slc| slc.date));
+        let stack = Stack::open(slcs, None)?;
+        let [first, second] = slcs.each_ref().map(|slc| slc.date);
         let tags =
             [first.to_string(), second.to_string(), "first date x conj(second date)".to_owned()];
         Ok(Self {
@@ -135,9 +133,7 @@ impl Wrapped {
             other.block.rows.max(self.file.block.rows) * other.size.cols * other.sample_type.bytes()
         })
     }
-}
 
-impl Wrapped {
     /// Treats untagged fills as no data, as far as `search` allows.
     pub fn search_fills(&mut self, search: &super::FillSearch) {
         match &mut self.phase {
@@ -197,35 +193,24 @@ impl WrappedReader {
         let mut samples = match &mut self.phase {
             PhaseReader::Complex(reader) => reader.read(window)?,
             PhaseReader::Radians(reader) => {
-                let phases = reader.read_within(
-                    window,
-                    -TAU,
-                    TAU,
-                    "a wrapped phase in radians lies within one cycle of 0",
-                )?;
-                Tile::from_plane(
-                    window,
-                    phases.mapv(|phase| {
-                        if phase.is_nan() { Complex32::ZERO } else { Complex32::cis(phase) }
-                    }),
-                )
+                let rule = "a wrapped phase in radians lies within one cycle of 0";
+                let phasor =
+                    |it: f32| if it.is_nan() { Complex32::ZERO } else { Complex32::cis(it) };
+                Tile::from_plane(window, reader.read_within(window, -TAU, TAU, rule)?.mapv(phasor))
             }
         };
         if samples.planes() == 2 {
             let unit = |sample: Complex32| sample / sample.norm_sqr().sqrt();
             let both = ndarray::Zip::from(samples.plane_view(0)).and(samples.plane_view(1));
-            samples = Tile::from_plane(
-                window,
-                both.map_collect(|&first, &second| unit(first) * unit(second).conj()),
-            );
+            let product = both.map_collect(|&first, &second| unit(first) * unit(second).conj());
+            samples = Tile::from_plane(window, product);
         }
         if let Some(mask) = &mut self.mask {
             let kept = mask.read(window, rect)?;
             let both = ndarray::Zip::from(samples.view()).and(kept.view());
-            samples = Tile::new(
-                window,
-                both.map_collect(|&sample, &kept| if kept == 0 { Complex32::ZERO } else { sample }),
-            );
+            let masked =
+                both.map_collect(|&it, &kept| if kept == 0 { Complex32::ZERO } else { it });
+            samples = Tile::new(window, masked);
         }
         let samples = samples.plane_view(0);
         let Some(reader) = &self.coherence else {

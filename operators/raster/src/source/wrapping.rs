@@ -2,11 +2,10 @@
 
 use std::f64::consts::TAU;
 
-use swathflow_tiles::{Result, bail};
-
 use super::RealRaster;
 use super::band_sample::BandSample;
 use super::fills::is_sentinel;
+use crate::prelude::*;
 
 /// One cycle, in each unit that wrapped phase is stored in. Radians come first.
 const CYCLES: [(f64, &str); 10] = [
@@ -45,8 +44,8 @@ impl Steps {
                 let size = (run[at + 1] - run[at]).abs();
                 size.min((cycle - size).abs())
             };
-            let (around, smooth) =
-                ([0, 1, 3, 4].map(step).into_iter().fold(0.0, f64::max), cycle / 8.0);
+            let around = [0, 1, 3, 4].map(step).into_iter().fold(0.0, f64::max);
+            let smooth = cycle / 8.0;
             let is_isolated = around > 0.0 && around < smooth;
             let (jump, with_sides) = ((run[3] - run[2]).abs(), (run[4] - run[1]).abs());
             let is_spread =
@@ -74,10 +73,9 @@ pub(super) fn check_cycle_is_two_pi(phase: &RealRaster) -> Result<()> {
     );
     // Noise alone could span any range, so only clear wraps count.
     match (1..CYCLES.len()).find(|&unit| evidence.fits(unit) && evidence.steps[unit].show_wraps()) {
-        Some(unit) => bail!(
-            in phase.file().path,
-            "{} is wrapped in {}, and must be in radians; give the band a scale of {}",
-            phase.file().path.display(),
+        Some(unit) => refuse!(
+            phase.file().path,
+            "is wrapped in {}, and must be in radians; give the band a scale of {}",
             CYCLES[unit].1,
             (TAU / CYCLES[unit].0) as f32
         ),

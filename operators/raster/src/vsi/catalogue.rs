@@ -1,16 +1,15 @@
-//! What a store holds. "Absent" is only ever the store's own answer, where GDAL would also say so of a
+//! Listings of an object store. "Absent" is only ever the store's own answer, where GDAL would also say so of a
 //! request that failed.
 
 use std::ffi::{CStr, OsStr, c_int};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use super::fault::{Fault, capture_debug_log, quietly};
 use super::job::{is_stopping, retry_reading, with_job};
 use super::names::{depth, is_on_s3, native, tidied};
 use super::{Listing, Object, Stat};
 use crate::gdal_calls::{take_list, text};
+use crate::prelude::*;
 
 /// In a longer folder, files are asked for one by one.
 const LONGEST_SEARCHED: usize = 5000;

@@ -3,8 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
 
-use swathflow_tiles::{Result, bail};
-
+use crate::prelude::*;
 use crate::vsi;
 
 /// The folders, which are set once for the whole process: no job may lift the confinement.
@@ -36,6 +35,6 @@ pub fn check_inside(path: &Path) -> Result<()> {
         || text.split('/').next().is_some_and(|first| first.contains(':'));
     match real_place(path).filter(|_| !is_special) {
         Some(place) if folders.iter().any(|folder| place.starts_with(folder)) => Ok(()),
-        _ => bail!(in path, "{} leads out of the folder that is served", path.display()),
+        _ => refuse!(path, "leads out of the folder that is served"),
     }
 }

@@ -4,15 +4,15 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use swathflow_tiles::{Error, Result, Status};
+use swathflow_tiles::Status;
 
 use super::fault::{Fault, VSIErrorReset};
 use super::{Listing, Object};
 use crate::lock;
+use crate::prelude::*;
 
 const RETRY_TIMEOUT_VARIABLE: &str = "SWATHFLOW_STORE_PATIENCE";
 const RETRY_TIMEOUT_SECONDS: u64 = 60;

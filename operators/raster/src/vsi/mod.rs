@@ -30,11 +30,9 @@ pub(crate) use vrt::{VrtSource, vrt_sources};
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, OsString, c_int};
 use std::io::Write;
-use std::path::{Path, PathBuf};
-
-use swathflow_tiles::{Context, Result, bail};
 
 use crate::gdal_calls::{c_path, catch_gdal_errors, take_list};
+use crate::prelude::*;
 use plugin::Contents;
 
 /// The metadata of a file or folder.
@@ -159,13 +157,13 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     confined::check_inside(path)?;
     let shown = path.display();
     if path.metadata().is_ok_and(|it| std::os::unix::fs::FileTypeExt::is_fifo(&it.file_type())) {
-        bail!(in path, "{shown} is a pipe, and it is read more than once; save it as a file");
+        refuse!(path, "is a pipe, and it is read more than once; save it as a file");
     }
     if path.is_dir() {
-        bail!(in path, "{shown} is a folder, and not a file of text");
+        refuse!(path, "is a folder, and not a file of text");
     }
     if let Some(found) = stat(path).filter(|found| found.bytes > limit) {
-        bail!(in path, "{shown} has {} bytes, and the limit for its kind is {limit}", found.bytes);
+        refuse!(path, "has {} bytes, and the limit for its kind is {limit}", found.bytes);
     }
     Stamps::note(&[path.to_owned()]);
     let ingest = |name: CString| {

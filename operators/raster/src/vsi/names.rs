@@ -1,4 +1,4 @@
-//! What users, this program and GDAL each call a file on a store.
+//! The names that users, this program and GDAL each give a file on an object store.
 
 use std::ffi::{CString, OsStr};
 use std::path::{Component, Path, PathBuf};
@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use regex_lite::Regex;
-use swathflow_tiles::{Error, Result};
 
 use super::fault::Fault;
 use crate::gdal_calls::c_path;
+use crate::prelude::*;
 
 /// With this in place of `/vsi`, GDAL reads through [`plugin`](super::plugin).
 pub(super) const PREFIX: &str = "/vsistore/";

@@ -3,14 +3,12 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-
-use swathflow_tiles::{Result, bail};
 
 use super::Object;
 use super::catalogue::{entity_tag, forget_in_gdal};
 use super::fault::quietly;
 use crate::gdal_calls::{c_path, take_list};
+use crate::prelude::*;
 
 /// The state of one file, as far as it can be told without reading it.
 #[derive(Clone, Debug, PartialEq)]
@@ -127,10 +125,9 @@ impl Stamps {
     /// Fails if one has changed or is gone.
     pub fn check(&self) -> Result<()> {
         match self.0.iter().find(|(path, stamp)| !stamp.holds_for(path)) {
-            Some((path, _)) => bail!(
-                in path,
-                "{} changed while it was being read; give the command again once it is complete",
-                path.display()
+            Some((path, _)) => refuse!(
+                path,
+                "changed while it was being read; give the command again once it is complete"
             ),
             None => Ok(()),
         }

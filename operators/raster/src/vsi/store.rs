@@ -3,16 +3,15 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
 
 use gdal::config::{clear_thread_local_config_option, set_thread_local_config_option};
-use swathflow_tiles::{Context, Result};
 
 use super::catalogue::{self, entries, probe};
 use super::fault::{Fault, capture_debug_log};
 use super::job::{is_stopping, retry};
 use super::names::native;
 use super::{Object, Stat};
+use crate::prelude::*;
 
 /// GDAL holds one part of an upload in memory, and S3 takes up to 10,000.
 const SMALLEST_PART_MIB: u64 = 8;
@@ -64,8 +63,8 @@ fn unreadable(cause: io::Error) -> Fault {
 }
 
 fn send(mut from: impl Read, length: u64, to: &Path) -> Result<(), Fault> {
-    let (name, part_mib) =
-        (native(to)?, (length >> 20).div_ceil(MOST_PARTS).max(SMALLEST_PART_MIB));
+    let name = native(to)?;
+    let part_mib = (length >> 20).div_ceil(MOST_PARTS).max(SMALLEST_PART_MIB);
     drop(set_thread_local_config_option("VSIS3_CHUNK_SIZE", &part_mib.to_string()));
     let (is_sent, fault) = capture_debug_log(|| {
         // SAFETY: takes C strings.

@@ -101,12 +101,12 @@ impl Processor for Gamma {
     }
 
     /// StaMPS's `geo` folder has floats of the SLCs' size.
-    fn geometry_beside(&self, image: &Path, frame: &GeoGrid, search: &Search) -> Geometries {
+    fn geometry_beside(&self, image: &Path, grid: &GeoGrid, search: &Search) -> Geometries {
         let par = par::par_of(image, &search.folders).filter(|_| extension(image) == "rslc");
         let Some((par, home)) = par.zip(search.folders.beside(&parent(image), "geo")) else {
             return Ok(Vec::new());
         };
-        let layout = RawLayout::new(frame.size, f32::TYPE, true);
+        let layout = RawLayout::new(grid.size, f32::TYPE, true);
         let layer = |ending: &str| {
             let mut all = search.folders.matching(&home, |name| name.ends_with(ending)).into_iter();
             let found =
@@ -153,7 +153,7 @@ fn looks_left(keys: &KeyValues) -> Option<bool> {
 }
 
 fn wavelength(keys: &KeyValues) -> Option<Sourced<f64>> {
-    Sourced::wavelength_at(keys.number("radar_frequency")?, "radar_frequency", &keys.path)
+    keys.wavelength_at("radar_frequency")
 }
 
 /// Returns the date and the start time. Any time that follows the day is not always that of the image.

@@ -25,7 +25,7 @@ impl Parameters {
     pub fn raster(&self, path: &Path, stored: SampleType) -> Result<Option<Address>> {
         let sized =
             Vec::from_iter(self.0.iter().filter_map(|keys| Some((par::size(keys).ok()?, keys))));
-        let (name, Some(bytes)) = (path.display(), vsi::stat(path).map(|found| found.bytes)) else {
+        let Some(bytes) = vsi::stat(path).map(|found| found.bytes) else {
             return Ok(None);
         };
         let mut fitting = Vec::from_iter(
@@ -37,16 +37,16 @@ impl Parameters {
                 .iter()
                 .min_by_key(|(size, _)| bytes.abs_diff((stored.bytes() * size.area()) as u64));
             let Some((size, keys)) = nearest else { return Ok(None) };
-            bail!(
-                in path,
-                "{name} is cut short, or no .par near it has its size: it has {bytes} bytes, and {} describes {size} floats",
+            refuse!(
+                path,
+                "is cut short, or no .par near it has its size: it has {bytes} bytes, and {} describes {size} floats",
                 keys.path.display()
             );
         };
         if let Some((other, its)) = fitting.iter().find(|(other, _)| other != size) {
-            bail!(
-                in path,
-                "{name} could have the {size} pixels of {} or the {other} of {}; move one of those",
+            refuse!(
+                path,
+                "could have the {size} pixels of {} or the {other} of {}; move one of those",
                 keys.path.display(),
                 its.path.display()
             );

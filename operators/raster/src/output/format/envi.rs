@@ -1,13 +1,11 @@
 //! ENVI: raw band-sequential samples, with a text header.
 
-use gdal::{Dataset, Metadata};
-use swathflow_tiles::{Error, GeoTransform, Result, Shape};
-
 use super::Definition;
 use crate::Georeferencing;
 use crate::gdal_calls::{Fallible, envi_key};
 use crate::output::Rasters;
 use crate::output::header::try_on_sample;
+use crate::prelude::*;
 
 pub(super) const DEFINITION: Definition = Definition {
     names: &["ENVI"],

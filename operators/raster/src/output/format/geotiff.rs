@@ -1,14 +1,12 @@
 //! GeoTIFF. A staged file is one already, and is copied only for the user's creation options.
 
-use std::path::Path;
-
 use gdal::{Dataset, vsi};
-use swathflow_tiles::{Error, Result, Shape};
 
 use super::Definition;
 use crate::gdal_calls::{Fallible, create_copy, options};
 use crate::output::Rasters;
 use crate::output::header::{header, layout, try_on_sample};
+use crate::prelude::*;
 
 pub(super) const DEFINITION: Definition = Definition {
     names: &["GTiff", "GeoTIFF"],

@@ -6,14 +6,10 @@
 mod envi;
 pub(super) mod geotiff;
 
-use std::path::{Path, PathBuf};
-
-use gdal::Dataset;
-use swathflow_tiles::{Error, Result};
-
 use super::Rasters;
 use crate::gdal_calls::{Fallible, catch_gdal_errors, create_copy, options, with_setting};
 use crate::opening::open;
+use crate::prelude::*;
 
 macro_rules! formats {
     ($($(#[$attribute:meta])* $variant:ident => $definition:expr,)*) => {

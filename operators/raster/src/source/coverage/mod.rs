@@ -1,13 +1,10 @@
-//! How much of the ground each date has, by a sample that is quick to read.
+//! The share of the ground that each date covers, estimated from a small sample.
 
 mod pairs;
 mod stack;
 
-use std::path::PathBuf;
-
-use swathflow_tiles::{Rect, Result, Shape, bail};
-
 use super::{Date, Extent};
+use crate::prelude::*;
 
 /// The share of the others' ground that a date must usually have.
 pub const LEAST_COVERAGE: f64 = 0.7;

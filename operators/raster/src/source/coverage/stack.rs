@@ -1,10 +1,7 @@
 use std::ops::Range;
-use std::sync::Arc;
-
-use num_complex::Complex32;
-use swathflow_tiles::{Result, bail};
 
 use super::{DateCoverage, judge, on_threads, points, probes, refuse_short};
+use crate::prelude::*;
 use crate::source::{Stack, StackReader};
 
 impl Stack {
@@ -24,12 +21,8 @@ impl Stack {
         let is_one_file = self.files[0].address.shares_dataset(&self.files[1].address);
         let each = if is_one_file { count.div_ceil(threads) } else { 1 };
         let sample = |at: usize| self.sample(at * each..count.min((at + 1) * each), threads);
-        judge(
-            &Vec::from_iter(
-                on_threads(count.div_ceil(each), threads, sample)?.into_iter().flatten(),
-            ),
-            least,
-        )
+        let groups = on_threads(count.div_ceil(each), threads, sample)?;
+        judge(&Vec::from_iter(groups.into_iter().flatten()), least)
     }
 
     /// Compares the share of valid pixels in `images`, which are stacks of one date that need not
@@ -49,11 +42,8 @@ impl Stack {
             Vec::from_iter(dates.iter().map(|date| date.count() as f64 / date.valid.len() as f64));
         let mut sorted = own.clone();
         sorted.sort_by(f64::total_cmp);
-        refuse_short(
-            &dates,
-            &Vec::from_iter(own.iter().map(|share| share / sorted[own.len() / 2])),
-            least,
-        )
+        let shares = Vec::from_iter(own.iter().map(|share| share / sorted[own.len() / 2]));
+        refuse_short(&dates, &shares, least)
     }
 
     fn sample(&self, dates: Range<usize>, readers: usize) -> Result<Vec<DateCoverage>> {
@@ -64,8 +54,8 @@ impl Stack {
             .collect::<Result<Vec<_>>>()?;
         let covered = |(plane, date): (usize, usize)| {
             let rows = tiles.iter().map(|tile| points(tile.plane_view(plane).into_iter().copied()));
-            let (samples, name) =
-                (Vec::from_iter(rows.flatten()), self.files[date].address.to_string());
+            let samples = Vec::from_iter(rows.flatten());
+            let name = self.files[date].address.to_string();
             let is_data = |it: &Complex32| it.is_finite() && *it != Complex32::ZERO;
             // A fill is the same in both parts, or has only one.
             let is_absurd =

@@ -2,14 +2,13 @@
 
 use std::sync::OnceLock;
 
-use gdal::Dataset;
-use ndarray::{Array2, Axis, s};
-use swathflow_tiles::{Grid, Rect, Result, Shape, with_samples};
+use swathflow_tiles::with_samples;
 
 use super::FillSearch;
 use super::criteria::{Content, FillCriteria};
 use super::patches::{LARGEST_CORE, find_patches};
 use super::sentinels::{LEAST_SENTINEL, is_sentinel};
+use crate::prelude::*;
 use crate::source::image::{Decoding, Image, Planes};
 
 /// The most samples that are read at once around a window.

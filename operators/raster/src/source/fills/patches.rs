@@ -3,8 +3,7 @@
 //! A patch has a core: a square, or a row or column of as many pixels. It also takes the pixels of its
 //! value within a few steps of a core, such as the tip of a collar.
 
-use ndarray::{Array2, s};
-use swathflow_tiles::{Rect, Result, Shape};
+use crate::prelude::*;
 
 /// The edge of the largest core.
 pub(super) const LARGEST_CORE: usize = 4;

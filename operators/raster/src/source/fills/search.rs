@@ -1,4 +1,4 @@
-//! What the user said of no data, and the fills that were found.
+//! The user's no-data setting, and the record of the fills that were found.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

@@ -1,10 +1,7 @@
 //! A folder with a raster of delays for each date, such as GACOS gives.
 
-use std::path::{Path, PathBuf};
-
-use swathflow_tiles::{GeoTransform, Result, bail};
-
 use super::{Geometry, ResampledRaster};
+use crate::prelude::*;
 use crate::source::address::{RawLayout, checked_size};
 use crate::source::folders::{Folders, extension, lower_name, name};
 use crate::source::sampling::{Interpolation, is_on};
@@ -33,7 +30,7 @@ fn is_gacos(path: &Path) -> bool {
 /// Describes little-endian floats on the grid in degrees that an `.rsc` file gives.
 fn raw_gacos(path: &Path, folders: &Folders) -> Result<Address> {
     let Some(rsc) = folders.appended(path, "rsc") else {
-        bail!(in path, "{} has no .rsc file beside it", path.display())
+        refuse!(path, "has no .rsc file beside it")
     };
     let keys = KeyValues::read(&rsc)?;
     let size = checked_size(keys.required("FILE_LENGTH")?, keys.required("WIDTH")?, &rsc)?;
@@ -92,10 +89,9 @@ impl Delays {
         }
         for date in dates {
             let path = match of(date)[..] {
-                [one, other, ..] => bail!(
-                    in one,
-                    "{} and {} are both corrections for {date}; move one",
-                    one.display(),
+                [one, other, ..] => refuse!(
+                    one,
+                    "and {} are both corrections for {date}; move one",
                     other.display()
                 ),
                 ref only => only[0],
@@ -106,32 +102,28 @@ impl Delays {
                 Address::from(path)
             };
             let address = Address { fill: is_gacos(path).then_some(0.0), ..address };
-            let (resampled, shown) =
-                (geometry.resample(RealRaster::at(address, "a correction")?)?, path.display());
-            let (size, values) = (
-                resampled.raster.file().size,
-                reader.at(&resampled, &probes, Interpolation::Nearest)?,
-            );
+            let resampled = geometry.resample(RealRaster::at(address, "a correction")?)?;
+            let shown = path.display();
+            let size = resampled.raster.file().size;
+            let values = reader.at(&resampled, &probes, Interpolation::Nearest)?;
             let outside = reader
                 .positions_in(&resampled, &probes)?
                 .into_iter()
                 .filter(|it| !is_on(*it, size, resampled.beyond()))
                 .count();
-            let (blank, percent) =
-                (values.iter().filter(|it| it.is_nan()).count(), |count: usize| {
-                    (100 * count).div_ceil(probes.len())
-                });
+            let blank = values.iter().filter(|it| it.is_nan()).count();
+            let percent = |count: usize| (100 * count).div_ceil(probes.len());
             if outside > 0 || 2 * blank > probes.len() {
-                bail!(
-                    in path,
-                    "{shown} lacks about {}% of the scene; give a wider correction, or work on a part with --bbox",
+                refuse!(
+                    path,
+                    "lacks about {}% of the scene; give a wider correction, or work on a part with --bbox",
                     percent(blank)
                 );
             }
             if let Some(huge) = values.iter().find(|it| it.abs() > MOST_METRES) {
-                bail!(
-                    in path,
-                    "{shown} holds {huge}, and a correction is in metres; check its unit and its no-data value"
+                refuse!(
+                    path,
+                    "holds {huge}, and a correction is in metres; check its unit and its no-data value"
                 );
             }
             if blank > 0 {

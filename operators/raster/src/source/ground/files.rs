@@ -1,4 +1,4 @@
-//! The rasters of geometry, laid over a frame.
+//! The rasters of geometry, laid over a grid.
 
 use std::collections::BTreeMap;
 
@@ -48,11 +48,11 @@ pub(super) struct BurstLayers {
     pub layers: BTreeMap<Kind, ResampledRaster>,
 }
 
-/// Opens those of `files` that reach `frame`.
-pub(super) fn open(files: &[GeometryFiles], frame: &GeoGrid) -> Result<Vec<BurstLayers>> {
-    let pieces = files.iter().filter(|it| !it.layers.is_empty()).map(|it| piece(it, frame));
+/// Opens those of `files` that reach `grid`.
+pub(super) fn open(files: &[GeometryFiles], grid: &GeoGrid) -> Result<Vec<BurstLayers>> {
+    let pieces = files.iter().filter(|it| !it.layers.is_empty()).map(|it| piece(it, grid));
     let is_wanted = |piece: &Result<BurstLayers>| {
-        piece.as_ref().map_or(true, |it| it.layers.values().any(|it| it.may_reach(frame)))
+        piece.as_ref().map_or(true, |it| it.layers.values().any(|it| it.may_reach(grid)))
     };
     let pieces: Vec<_> = pieces.filter(is_wanted).collect::<Result<_>>()?;
     match files.iter().flat_map(|it| &it.layers).next().filter(|_| pieces.is_empty()) {
@@ -61,22 +61,22 @@ pub(super) fn open(files: &[GeometryFiles], frame: &GeoGrid) -> Result<Vec<Burst
                 in first.path,
                 "the geometry {} does not overlap {}",
                 first.path.display(),
-                frame.name
+                grid.name
             )
         }
         None => Ok(pieces),
     }
 }
 
-fn piece(files: &GeometryFiles, frame: &GeoGrid) -> Result<BurstLayers> {
+fn piece(files: &GeometryFiles, grid: &GeoGrid) -> Result<BurstLayers> {
     let mut tried = Vec::from_iter(files.layers.iter().map(|(kind, address)| {
         let raster = RealRaster::at(address.clone(), "a layer of geometry");
-        (*kind, raster.and_then(|raster| ResampledRaster::new(raster, frame)))
+        (*kind, raster.and_then(|raster| ResampledRaster::new(raster, grid)))
     }));
     // One that has the image's own pixels is best, and then the finest.
     tried.sort_by_key(|(kind, resampled)| {
         let size = resampled.as_ref().ok().map(|it| it.raster.frame().size);
-        (*kind, std::cmp::Reverse(size.map(|size| (size == frame.source_size(), size.area()))))
+        (*kind, std::cmp::Reverse(size.map(|size| (size == grid.source_size(), size.area()))))
     });
     tried.dedup_by_key(|(kind, _)| *kind);
     let layers = tried.into_iter().map(|(kind, resampled)| Ok((kind, resampled?)));

@@ -1,18 +1,16 @@
-//! A map grid for a frame, and the position in that frame of each of the map's pixels.
+//! A map grid for a grid, and the position in that grid of each of the map's pixels.
 
 use std::ffi::c_int;
-use std::path::Path;
 
-use gdal::DriverManager;
 use gdal::raster::Buffer;
 use gdal::spatial_ref::SpatialRef;
 use ndarray::{Array2, ArrayView2, s};
-use swathflow_tiles::{Context, Error, GeoTransform, Grid, Rect, Result, Shape, bail};
 
 use super::reader::as_window;
 use super::{Geometry, GeometryReader, LonLat};
 use crate::Georeferencing;
-use crate::gdal_calls::{Fallible, catch_gdal_errors, in_memory, options};
+use crate::gdal_calls::{Fallible, Stored, catch_gdal_errors, create_dataset, in_memory, options};
+use crate::prelude::*;
 use crate::source::sampling::{MAX_WINDOW, Position, centres};
 use crate::source::{GeoGrid, MAX_EDGE};
 
@@ -55,17 +53,15 @@ impl Geometry {
     /// Fails if the geometry has no places, if `crs` is invalid or does not reach the scene, or if
     /// the map would be absurdly large.
     pub fn map(&self, crs: Option<&str>, spacing: Option<f64>) -> Result<GeoGrid> {
-        let (frame, lattice) = (self.frame(), self.lattice()?);
-        let is_upright = frame.georeferencing.transform.is_some_and(GeoTransform::is_axis_aligned);
-        if frame.is_on_map() && is_upright && crs.is_none() && spacing.is_none() {
-            return Ok(frame.clone());
+        let (grid, lattice) = (self.frame(), self.lattice()?);
+        let is_upright = grid.georeferencing.transform.is_some_and(GeoTransform::is_axis_aligned);
+        if grid.is_on_map() && is_upright && crs.is_none() && spacing.is_none() {
+            return Ok(grid.clone());
         }
         let centre = lattice.bounds.centre();
         let crs = match crs {
             Some(text) => named_crs(text)?,
-            None if frame.is_on_map() => {
-                frame.georeferencing.spatial_ref().context(|| &frame.name)?
-            }
+            None if grid.is_on_map() => grid.georeferencing.spatial_ref().context(|| &grid.name)?,
             None => named_crs(&usual_crs(centre).to_string())?,
         };
         let [down, across] = lattice.spacing;
@@ -76,24 +72,25 @@ impl Geometry {
             true => centre.metres_per_degree().map(|each| metres / each),
             false => [metres / crs.linear_units(); 2],
         };
-        let grid = |left: f64, top: f64, size| GeoGrid {
+        let map_at = |left: f64, top: f64, size| GeoGrid {
             size,
             georeferencing: Georeferencing::in_crs(
                 GeoTransform::axis_aligned(left, width, top, -height),
                 Some(&crs),
             ),
-            ..frame.clone()
+            ..grid.clone()
         };
         // Its middle decides which way round longitudes count.
-        let at_zero = grid(0.0, 0.0, Shape::square(1));
+        let at_zero = map_at(0.0, 0.0, Shape::square(1));
         let origin = match at_zero.georeferencing.whole_turn() {
             Some(_) => self.reader().positions_on(&at_zero, &[centre])?[0][1].round() * width,
             None => 0.0,
         };
         let nodes = Vec::from_iter(lattice.nodes.iter().copied().filter(|it| it.is_known()));
-        let positions = self.reader().positions_on(&grid(origin, 0.0, Shape::square(1)), &nodes)?;
+        let positions =
+            self.reader().positions_on(&map_at(origin, 0.0, Shape::square(1)), &nodes)?;
         let margin =
-            if frame.is_on_map() { down.hypot(across) / 2.0 } else { lattice.leeway() } / metres;
+            if grid.is_on_map() { down.hypot(across) / 2.0 } else { lattice.leeway() } / metres;
         let [[top, bottom], [left, right]] = [0, 1].map(|axis| {
             let all = || positions.iter().map(move |it| it[axis]);
             [
@@ -104,20 +101,19 @@ impl Geometry {
         let (rows, cols) = (bottom - top, right - left);
         if positions.iter().flatten().any(|it| it.is_nan()) {
             bail!(
-                in frame.file,
+                in grid.file,
                 "{} lies at {centre}, where the map of --crs does not reach",
-                frame.name
+                grid.name
             );
         }
-        if rows.max(cols) > MAX_EDGE as f64 || rows * cols > MOST_GROWTH * frame.size.area() as f64
-        {
+        if rows.max(cols) > MAX_EDGE as f64 || rows * cols > MOST_GROWTH * grid.size.area() as f64 {
             bail!(
                 "pixels of {metres} m give a map of {rows}x{cols} for the {} of {}; check --spacing, which is in metres, --crs and the geometry",
-                frame.size,
-                frame.name
+                grid.size,
+                grid.name
             );
         }
-        Ok(grid(origin + left * width, -top * height, Shape::new(rows as usize, cols as usize)))
+        Ok(map_at(origin + left * width, -top * height, Shape::new(rows as usize, cols as usize)))
     }
 }
 
@@ -128,7 +124,7 @@ pub struct Lookup {
     map: GeoGrid,
     /// In radar coordinates: the cells of the lattice, each with the corners of its box on the map.
     cells: Vec<(Rect, [Position; 2])>,
-    /// A pixel of the frame is at most about so many of the map's across.
+    /// A pixel of the grid is at most about so many of the map's across.
     pixel: f64,
 }
 
@@ -170,15 +166,15 @@ impl Lookup {
     /// Fails if the geometry cannot be read or inverted.
     pub fn positions(&mut self, rect: Rect) -> Result<Vec<Position>> {
         let geometry = self.reader.geometry.clone();
-        let frame = geometry.frame();
-        if !frame.is_on_map() {
+        let grid = geometry.frame();
+        if !grid.is_on_map() {
             return self.by_arrays(rect).map(Vec::from_iter);
         }
-        if frame.check_same_grid(&self.map).is_ok() {
+        if grid.check_same_grid(&self.map).is_ok() {
             return Ok(centres(rect));
         }
         let places = self.reader.places_on(&self.map, &centres(rect))?;
-        self.reader.positions_on(frame, &places)
+        self.reader.positions_on(grid, &places)
     }
 
     fn by_arrays(&mut self, rect: Rect) -> Result<Array2<Position>> {
@@ -200,11 +196,8 @@ impl Lookup {
             if window.area() > MAX_WINDOW && rect.area() > 1 {
                 let halves = Grid::new(rect.shape(), Rect::whole(rect.shape()).cells(2).shape());
                 for half in halves.rects() {
-                    let own = self.by_arrays(Rect::at(
-                        rect.top + half.top,
-                        rect.left + half.left,
-                        half.shape(),
-                    ))?;
+                    let part = Rect::at(rect.top + half.top, rect.left + half.left, half.shape());
+                    let own = self.by_arrays(part)?;
                     found.slice_mut(s![half.rows(), half.cols()]).assign(&own);
                 }
                 return Ok(found);
@@ -239,17 +232,11 @@ impl Lookup {
 fn invert(on_map: ArrayView2<Position>, rect: Rect, path: &Path) -> Fallible<Vec<Position>> {
     const UNKNOWN: f64 = -1e30;
     let (rows, cols) = on_map.dim();
-    let driver = DriverManager::get_driver_by_name("GTiff")?;
-    let mut arrays = driver.create_with_band_type_with_options::<f64, _>(
-        path,
-        cols,
-        rows,
-        2,
-        &options([("INTERLEAVE", "BAND")])?,
-    )?;
+    let layout = options([("INTERLEAVE", "BAND")])?;
+    let mut arrays = create_dataset("GTiff", path, Shape::new(rows, cols), 2, f64::TYPE, &layout)?;
     for (band, axis) in arrays.rasterbands().zip([1, 0]) {
-        let (mut band, values) =
-            (band?, on_map.iter().map(|it| if it[axis].is_nan() { UNKNOWN } else { it[axis] }));
+        let mut band = band?;
+        let values = on_map.iter().map(|it| if it[axis].is_nan() { UNKNOWN } else { it[axis] });
         band.set_no_data_value(Some(UNKNOWN))?;
         band.write((0, 0), (cols, rows), &mut Buffer::new((cols, rows), values.collect()))?;
     }
@@ -278,15 +265,8 @@ fn invert(on_map: ArrayView2<Position>, rect: Rect, path: &Path) -> Fallible<Vec
             return Err("GDAL made no transformer".into());
         }
         let (x, y, z) = (xs.as_mut_ptr(), ys.as_mut_ptr(), heights.as_mut_ptr());
-        gdal_sys::GDALGeoLocTransform(
-            transformer,
-            1,
-            rect.area() as c_int,
-            x,
-            y,
-            z,
-            found.as_mut_ptr(),
-        );
+        let count = rect.area() as c_int;
+        gdal_sys::GDALGeoLocTransform(transformer, 1, count, x, y, z, found.as_mut_ptr());
         gdal_sys::GDALDestroyGeoLocTransformer(transformer);
     }
     Ok((0..rect.area()).map(|at| if found[at] == 0 { NOWHERE } else { [ys[at], xs[at]] }).collect())

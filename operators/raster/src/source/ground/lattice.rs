@@ -1,9 +1,7 @@
-//! A lattice of a frame's places, by which its pixels are found from degrees.
-
-use ndarray::Array2;
-use swathflow_tiles::{Error, Rect, Result, Shape, bail};
+//! A lattice of a grid's places, by which its pixels are found from degrees.
 
 use super::{Bbox, Geometry, LonLat, Quantity};
+use crate::prelude::*;
 use crate::source::geo_grid::bounds;
 use crate::source::sampling::{MAX_WINDOW, Position, centres};
 
@@ -19,17 +17,17 @@ pub(super) struct Lattice {
 
 impl Lattice {
     pub fn of(geometry: &Geometry) -> Result<Self> {
-        let (frame, mut reader, mut nodes) = (geometry.frame(), geometry.reader(), Vec::new());
-        if frame.size.rows.min(frame.size.cols) < 2 {
+        let (grid, mut reader, mut nodes) = (geometry.frame(), geometry.reader(), Vec::new());
+        if grid.size.rows.min(grid.size.cols) < 2 {
             bail!(
-                in frame.file,
+                in grid.file,
                 "{} pixels of {} are too few to place on a map",
-                frame.size,
-                frame.name
+                grid.size,
+                grid.name
             );
         }
-        let lines = [frame.size.rows, frame.size.cols].map(|length| {
-            let step = length.div_ceil(if frame.is_on_map() { 32 } else { 256 }).max(8);
+        let lines = [grid.size.rows, grid.size.cols].map(|length| {
+            let step = length.div_ceil(if grid.is_on_map() { 32 } else { 256 }).max(8);
             Vec::from_iter((0..length - 1).step_by(step).chain([length - 1]))
         });
         for &row in &lines[0] {
@@ -54,7 +52,7 @@ impl Lattice {
             Some(bounds) => Ok(Self { lines, nodes, bounds, spacing }),
             None => bail!(
                 "the geometry of {} has no longitudes and latitudes of an area; check its files, their type and which is which",
-                frame.name
+                grid.name
             ),
         }
     }
@@ -139,12 +137,12 @@ impl Geometry {
     ///
     /// Fails if the geometry has no places, or cannot be read.
     pub fn within(&self, bbox: &Bbox) -> Result<Option<Rect>> {
-        let (lattice, mut reader, frame) = (self.lattice()?, self.reader(), self.frame());
+        let (lattice, mut reader, grid) = (self.lattice()?, self.reader(), self.frame());
         let Some(part) = lattice.bounds.grown(lattice.leeway()).intersect(bbox) else {
             return Ok(None);
         };
-        if frame.is_on_map() {
-            let positions = reader.positions_on(frame, &Vec::from_iter(part.lattice()))?;
+        if grid.is_on_map() {
+            let positions = reader.positions_on(grid, &Vec::from_iter(part.lattice()))?;
             // Those whose centres are in it.
             let span = |axis: usize| {
                 let all = || positions.iter().map(move |it| it[axis]);
@@ -153,14 +151,14 @@ impl Geometry {
             };
             let ([top, bottom], [mut left, mut right]) = (span(0), span(1));
             // A box across the seam of a map of the whole globe holds both of its ends.
-            let ends = [0.0, frame.size.cols as f64].map(|col| [(top + bottom) as f64 / 2.0, col]);
-            let has_seam = frame.georeferencing.whole_turn().is_some();
+            let ends = [0.0, grid.size.cols as f64].map(|col| [(top + bottom) as f64 / 2.0, col]);
+            let has_seam = grid.georeferencing.whole_turn().is_some();
             if has_seam && reader.places_at(&ends)?.into_iter().all(|end| part.contains(end)) {
-                (left, right) = (0, frame.size.cols);
+                (left, right) = (0, grid.size.cols);
             }
-            let is_on = bounds(&positions, frame.size).is_some();
+            let is_on = bounds(&positions, grid.size).is_some();
             return Ok(Rect { top, left, bottom, right }
-                .intersect(&Rect::whole(frame.size))
+                .intersect(&Rect::whole(grid.size))
                 .filter(|_| is_on));
         }
         let inside = lattice.nodes.indexed_iter().filter(|(_, node)| bbox.contains(**node));
@@ -194,8 +192,8 @@ impl Geometry {
     pub fn around(&self, place: LonLat, radius: f64) -> Result<Vec<(usize, usize)>> {
         let [down, across] = self.spacing()?;
         // On a slope toward the radar, pixels lie many times further apart.
-        let (usual, frame) = (0.51 * down.hypot(across), self.frame());
-        let pixel = if frame.is_on_map() { usual } else { 20.0 * usual };
+        let (usual, grid) = (0.51 * down.hypot(across), self.frame());
+        let pixel = if grid.is_on_map() { usual } else { 20.0 * usual };
         let near = Bbox::around([place]).map(|it| it.grown(radius + 2.0 * pixel));
         let Some(rect) = near.map(|it| self.within(&it)).transpose()?.flatten() else {
             return Ok(Vec::new());
@@ -212,7 +210,7 @@ impl Geometry {
             Vec::from_iter(rect.positions().zip(distances).filter(|it| it.1 <= radius.max(pixel)));
         pixels.sort_by(|one, other| one.1.total_cmp(&other.1));
         let is_outside = |&((row, col), metres): &((usize, usize), f64)| {
-            let around = Rect::pixel(row, col).grow(Shape::square(1)).clip(frame.size);
+            let around = Rect::pixel(row, col).grow(Shape::square(1)).clip(grid.size);
             let is_on_rim = || {
                 self.reader()
                     .places(around)

@@ -1,4 +1,4 @@
-//! Where a frame's pixels lie on the ground, and how the radar looked at them.
+//! The places of a grid's pixels on the ground, and the radar's line of sight to them.
 
 mod delays;
 mod files;
@@ -10,12 +10,10 @@ mod reader;
 mod resampled;
 mod rim;
 
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use swathflow_tiles::{Result, bail};
-
 use super::{GeoGrid, RealRaster};
+use crate::prelude::*;
 pub use delays::Delays;
 use files::{BurstLayers, Kind};
 pub use files::{GeometryFiles, Kind as GeometryKind};
@@ -33,19 +31,19 @@ pub struct Geometry(Arc<GeometryState>);
 
 #[derive(Debug)]
 struct GeometryState {
-    frame: GeoGrid,
+    grid: GeoGrid,
     pieces: Vec<BurstLayers>,
     lattice: OnceLock<Result<Lattice>>,
 }
 
 impl Geometry {
-    fn new(frame: &GeoGrid, pieces: Vec<BurstLayers>) -> Self {
-        Self(Arc::new(GeometryState { frame: frame.clone(), pieces, lattice: OnceLock::new() }))
+    fn new(grid: &GeoGrid, pieces: Vec<BurstLayers>) -> Self {
+        Self(Arc::new(GeometryState { grid: grid.clone(), pieces, lattice: OnceLock::new() }))
     }
 
     /// Creates the geometry that `grid` gives by itself, without files.
-    pub fn of(frame: &GeoGrid) -> Self {
-        Self::new(frame, Vec::new())
+    pub fn of(grid: &GeoGrid) -> Self {
+        Self::new(grid, Vec::new())
     }
 
     /// Opens a processor's `files` of geometry for `grid`.
@@ -54,8 +52,8 @@ impl Geometry {
     ///
     /// Fails if a file cannot be read or does not fit `grid`, or if one component of a pair lacks
     /// the other.
-    pub fn open(files: &[GeometryFiles], frame: &GeoGrid) -> Result<Self> {
-        let geometry = Self::new(frame, files::open(files, frame)?);
+    pub fn open(files: &[GeometryFiles], grid: &GeoGrid) -> Result<Self> {
+        let geometry = Self::new(grid, files::open(files, grid)?);
         if let Some(layer) =
             geometry.layers().find(|it| it.affine.is_none() && !geometry.is_placed())
         {
@@ -63,7 +61,7 @@ impl Geometry {
                 in layer.raster.file().path,
                 "the geometry {} is on a map, and {} is not",
                 layer.raster.frame().name,
-                frame.name
+                grid.name
             );
         }
         Ok(geometry)
@@ -75,20 +73,20 @@ impl Geometry {
     /// # Errors
     ///
     /// Fails if a layer cannot be resampled to `grid`.
-    pub fn on(&self, frame: &GeoGrid) -> Result<Self> {
+    pub fn on(&self, grid: &GeoGrid) -> Result<Self> {
         let moved = |piece: &BurstLayers| {
             let layers = piece
                 .layers
                 .iter()
-                .map(|(kind, it)| Ok((*kind, ResampledRaster::new(it.raster.clone(), frame)?)));
+                .map(|(kind, it)| Ok((*kind, ResampledRaster::new(it.raster.clone(), grid)?)));
             Ok(BurstLayers { burst: piece.burst.clone(), layers: layers.collect::<Result<_>>()? })
         };
-        Ok(Self::new(frame, self.0.pieces.iter().map(moved).collect::<Result<_>>()?))
+        Ok(Self::new(grid, self.0.pieces.iter().map(moved).collect::<Result<_>>()?))
     }
 
     /// Returns the grid that the geometry describes.
     pub fn frame(&self) -> &GeoGrid {
-        &self.0.frame
+        &self.0.grid
     }
 
     fn layers(&self) -> impl Iterator<Item = &ResampledRaster> {

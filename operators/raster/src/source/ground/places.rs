@@ -168,8 +168,8 @@ pub(super) struct Projection {
 impl Projection {
     pub fn of(map: &GeoGrid) -> Result<Self> {
         let made = catch_gdal_errors(|| {
-            let (own, mut degrees) =
-                (map.georeferencing.spatial_ref()?, SpatialRef::from_epsg(4326)?);
+            let own = map.georeferencing.spatial_ref()?;
+            let mut degrees = SpatialRef::from_epsg(4326)?;
             degrees.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
             let transform = map.georeferencing.transform.ok_or("it has no geotransform")?;
             let (middle, _) =

@@ -1,14 +1,14 @@
-//! Reads a frame's geometry, and whatever else is laid over it.
+//! Reads a grid's geometry, and whatever else is laid over it.
 
 use std::collections::HashMap;
 
 use ndarray::{Array2, Zip};
-use swathflow_tiles::{Rect, Result, bail};
 
 use super::files::{BurstLayers, Kind};
 use super::places::Projection;
 use super::rim::read_without_strays;
 use super::{Geometry, LonLat, ResampledRaster};
+use crate::prelude::*;
 use crate::source::sampling::{Interpolation, Position, centres, sample, wrapped};
 use crate::source::{GeoGrid, RealReader};
 
@@ -84,11 +84,11 @@ pub(in crate::source) fn as_window<T>(values: Vec<T>, rect: Rect) -> Array2<T> {
 }
 
 impl GeometryReader {
-    fn map(&mut self, frame: &GeoGrid) -> Result<usize> {
+    fn map(&mut self, grid: &GeoGrid) -> Result<usize> {
         let is_it = |(known, _): &(GeoGrid, _)| {
             (known.size, known.georeferencing.transform)
-                == (frame.size, frame.georeferencing.transform)
-                && known.georeferencing.has_crs_of(&frame.georeferencing)
+                == (grid.size, grid.georeferencing.transform)
+                && known.georeferencing.has_crs_of(&grid.georeferencing)
         };
         if let Some(at) = self.maps.iter().position(is_it) {
             return Ok(at);
@@ -96,7 +96,7 @@ impl GeometryReader {
         if self.maps.len() > MOST_OPEN {
             (self.maps, self.last) = (Vec::new(), None);
         }
-        self.maps.push((frame.clone(), Projection::of(frame)?));
+        self.maps.push((grid.clone(), Projection::of(grid)?));
         Ok(self.maps.len() - 1)
     }
 

@@ -1,4 +1,4 @@
-//! A raster that is laid over a frame: by their maps or, in radar coordinates, by their looks.
+//! A raster that is resampled to another grid: by their maps or, in radar coordinates, by their looks.
 
 use swathflow_tiles::{GeoTransform, Result, bail};
 
@@ -16,22 +16,22 @@ pub struct ResampledRaster {
 }
 
 impl ResampledRaster {
-    pub(super) fn new(raster: RealRaster, frame: &GeoGrid) -> Result<Self> {
+    pub(super) fn new(raster: RealRaster, grid: &GeoGrid) -> Result<Self> {
         let own = raster.frame();
         if let Some(theirs) = own.georeferencing.transform.filter(|_| own.is_on_map()) {
             // Longitudes may count another way round the globe.
-            let is_alike = frame.is_on_map()
-                && own.georeferencing.has_crs_of(&frame.georeferencing)
+            let is_alike = grid.is_on_map()
+                && own.georeferencing.has_crs_of(&grid.georeferencing)
                 && own.georeferencing.ellipsoid().is_none();
             let back = own.inverse(theirs)?;
             let affine =
-                frame.georeferencing.transform.filter(|_| is_alike).map(|it| it.followed_by(back));
+                grid.georeferencing.transform.filter(|_| is_alike).map(|it| it.followed_by(back));
             return Ok(Self { raster, affine });
         }
         let [from, to] =
-            [frame, own].map(|it| it.georeferencing.window.unwrap_or(SourceWindow::whole(it.size)));
+            [grid, own].map(|it| it.georeferencing.window.unwrap_or(SourceWindow::whole(it.size)));
         // ISCE2 says so where there are no looks.
-        if [frame, own].iter().all(|it| lower_name(&it.file).contains(".full"))
+        if [grid, own].iter().all(|it| lower_name(&it.file).contains(".full"))
             && from.source != to.source
         {
             bail!(
@@ -39,11 +39,11 @@ impl ResampledRaster {
                 "{} has {} pixels, but {} has {}",
                 own.name,
                 to.source,
-                frame.name,
+                grid.name,
                 from.source
             );
         }
-        let same = (own.size == frame.size).then_some(GeoTransform::IDENTITY);
+        let same = (own.size == grid.size).then_some(GeoTransform::IDENTITY);
         match from.transform_to(&to).or(same) {
             None => bail!(
                 in own.file,
@@ -51,7 +51,7 @@ impl ResampledRaster {
                 own.name,
                 to.source,
                 from.source,
-                frame.name
+                grid.name
             ),
             affine => Ok(Self { raster, affine }),
         }
@@ -63,8 +63,8 @@ impl ResampledRaster {
         if self.raster.frame().is_on_map() { 0.0 } else { 1.0 }
     }
 
-    pub(super) fn may_reach(&self, frame: &GeoGrid) -> bool {
+    pub(super) fn may_reach(&self, grid: &GeoGrid) -> bool {
         let own = self.raster.frame();
-        self.affine.is_none() || !own.is_on_map() || frame.mapping_to(own, false).is_ok()
+        self.affine.is_none() || !own.is_on_map() || grid.mapping_to(own, false).is_ok()
     }
 }

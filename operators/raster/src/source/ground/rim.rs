@@ -1,8 +1,6 @@
 //! Geometry that was averaged over its border of zeros has a rim of cells that lie nowhere near their ground.
 
-use ndarray::{Array2, s};
-use swathflow_tiles::{Rect, Result, Shape};
-
+use crate::prelude::*;
 use crate::source::RealReader;
 use crate::source::sampling::wrapped;
 

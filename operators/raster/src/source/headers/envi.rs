@@ -1,10 +1,8 @@
 //! The ENVI headers that SARscape writes.
 
-use gdal::{Dataset, Metadata};
-use swathflow_tiles::{Result, bail};
-
 use crate::SampleType;
 use crate::opening::file_list;
+use crate::prelude::*;
 use crate::source::Address;
 use crate::source::address::{Access, RawLayout, checked_size};
 
@@ -31,9 +29,9 @@ pub(in crate::source) fn corrected(
     let (Ok(file_header), 1) =
         (offset.or(number("header_offset")).unwrap_or(0).try_into(), dataset.raster_count())
     else {
-        bail!(
-            "{} has a SARscape header with several bands or a bad offset, which cannot be read",
-            address.path.display()
+        refuse!(
+            address.path,
+            "has a SARscape header with several bands or a bad offset, which cannot be read"
         );
     };
     let stored =

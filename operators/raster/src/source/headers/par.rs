@@ -1,9 +1,6 @@
 //! GAMMA's `.par` files, which describe big-endian files without a header.
 
-use std::path::{Path, PathBuf};
-
-use swathflow_tiles::{GeoTransform, Result, Shape, bail};
-
+use crate::prelude::*;
 use crate::source::folders::{Folders, extension, name};
 use crate::source::{Address, KeyValues, RawLayout, checked_size};
 use crate::{Georeferencing, SampleType, Stored, vsi};
@@ -38,15 +35,14 @@ pub(in crate::source) fn described_beside(path: &Path) -> Result<Option<Address>
 /// Fails if the keys lack a valid size or sample format.
 pub fn described(path: &Path, keys: &KeyValues) -> Result<Address> {
     let stored = match keys.text("image_format").or(keys.text("data_format")) {
-        Some("FCOMPLEX") => num_complex::Complex32::TYPE,
+        Some("FCOMPLEX") => Complex32::TYPE,
         Some("SCOMPLEX") => SampleType::COMPLEX_I16,
         Some("FLOAT" | "REAL*4") => f32::TYPE,
         Some("SHORT" | "INTEGER*2") => i16::TYPE,
         Some("BYTE") => u8::TYPE,
-        other => bail!(
-            in keys.path,
-            "{} has `{}` for image_format, and not FCOMPLEX, SCOMPLEX, FLOAT, SHORT or BYTE",
-            keys.path.display(),
+        other => refuse!(
+            keys.path,
+            "has `{}` for image_format, and not FCOMPLEX, SCOMPLEX, FLOAT, SHORT or BYTE",
             other.unwrap_or_default()
         ),
     };

@@ -2,13 +2,10 @@
 
 mod raster;
 
-use std::path::{Path, PathBuf};
-
-use swathflow_tiles::{Result, bail};
-
 use super::folders::{Folders, name, names_a_pair};
 use super::headers::par;
 use super::{Date, Stack};
+use crate::prelude::*;
 pub(super) use raster::PhaseRaster;
 
 /// The phase that geometry gives each date of a stack.
@@ -37,9 +34,9 @@ impl SimulatedPhase {
         let (mut reference, mut files) = (None, Vec::new());
         if singles.is_empty() {
             let Some((first, _)) = pairs.first() else {
-                bail!(
-                    in folder,
-                    "{shown} holds no raster of simulated phase with a date in its name, such as 20180106.tif"
+                refuse!(
+                    folder,
+                    "holds no raster of simulated phase with a date in its name, such as 20180106.tif"
                 )
             };
             let in_all = |date: &&Date| {
@@ -65,20 +62,15 @@ impl SimulatedPhase {
             [] => Ok(None),
             [&(_, path, sign)] => PhaseRaster::open(path, sign, stack).map(Some),
             [one, other, ..] => {
-                bail!(
-                    in one.1,
-                    "{} and {} are both for {date}; keep one",
-                    one.1.display(),
-                    other.1.display()
-                )
+                refuse!(one.1, "and {} are both for {date}; keep one", other.1.display())
             }
         };
         let rasters = stack.dates.iter().map(open).collect::<Result<Vec<_>>>()?;
 
         let mut reference = reference.or(stack.files.iter().find_map(|file| file.reference_date));
         let without = stack.dates.iter().zip(&rasters).filter(|(_, raster)| raster.is_none());
-        let (without, mut assumed_reference) =
-            (Vec::from_iter(without.map(|(&date, _)| date)), None);
+        let without = Vec::from_iter(without.map(|(&date, _)| date));
+        let mut assumed_reference = None;
         if let (None, [only]) = (reference, &without[..]) {
             // A raster of zeros is the reference's own, and then no date may lack one.
             let zeros =
@@ -91,9 +83,9 @@ impl SimulatedPhase {
             .filter(|date| reference.is_none_or(|reference| !reference.matches(date)));
         let missing = Vec::from_iter(missing.map(Date::to_string));
         if !missing.is_empty() {
-            bail!(
-                in folder,
-                "{shown} has no simulated phase for {}; only the reference date may have none",
+            refuse!(
+                folder,
+                "has no simulated phase for {}; only the reference date may have none",
                 missing.join(", ")
             );
         }

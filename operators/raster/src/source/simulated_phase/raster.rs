@@ -1,12 +1,7 @@
 use std::f64::consts::TAU;
-use std::path::{Path, PathBuf};
 
-use gdal::Dataset;
-use num_complex::Complex32;
-use swathflow_tiles::{Context, Rect, Result, Shape, bail};
-
-use crate::gdal_calls::read_into;
 use crate::opening::open;
+use crate::prelude::*;
 use crate::source::address::{Access, RawLayout};
 use crate::source::headers::par;
 use crate::source::{Address, GeoGrid, RasterFile, Stack};
@@ -23,22 +18,22 @@ pub struct PhaseRaster {
 
 impl PhaseRaster {
     pub(super) fn open(path: &Path, sign: f32, stack: &Stack) -> Result<Self> {
-        let (name, size) = (path.display(), stack.frame.size);
+        let size = stack.frame.size;
         if stack.files.iter().any(|slc| {
             slc.path.file_name() == path.file_name() && resolved(&slc.path) == resolved(path)
         }) {
-            bail!(
-                in path,
-                "{name} is an SLC of the stack; --flatten needs a folder of simulated phase alone"
+            refuse!(
+                path,
+                "is an SLC of the stack; --flatten needs a folder of simulated phase alone"
             );
         }
         let mut address = Address::from(path);
         if par::is_simulated_phase(path) && open(path).is_err() {
             let layout = RawLayout::new(size, f32::TYPE, true);
             if let Some(found) = vsi::stat(path).filter(|it| it.bytes != layout.file_bytes()) {
-                bail!(
-                    in path,
-                    "{name} has {} bytes, not a float for each of the SLCs' {size} pixels; simulate the phase without looks",
+                refuse!(
+                    path,
+                    "has {} bytes, not a float for each of the SLCs' {size} pixels; simulate the phase without looks",
                     found.bytes
                 );
             }
@@ -46,7 +41,7 @@ impl PhaseRaster {
         }
         let (file, dataset) = RasterFile::open(address)?;
         if file.bands != 1 {
-            bail!(in path, "{name} has {} bands, and simulated phase must have one", file.bands);
+            refuse!(path, "has {} bands, and simulated phase must have one", file.bands);
         }
         GeoGrid::of(&file, &dataset)
             .check_same_grid(&stack.frame)
@@ -92,22 +87,17 @@ impl PhaseRaster {
     fn phasors(&self, dataset: &mut Option<Dataset>, window: Rect) -> Result<Vec<Complex32>> {
         let (file, dataset) = (&self.file, self.file.opened(dataset)?);
         if file.sample_type.is_complex() {
-            let mut values = vec![Complex32::ZERO; window.area()];
-            read_into(dataset, &[1], window, &mut values)
-                .map_err(|cause| file.cannot_read(cause))?;
+            let values = file.read::<Complex32>(dataset, &[1], window)?;
             let unit = |value: Complex32| match value.norm_sqr() {
                 power if power.is_normal() && !file.is_fill(value) => value / power.sqrt(),
                 _ => Complex32::ZERO,
             };
-            return Ok(values.into_iter().map(unit).collect());
+            return Ok(values.iter().copied().map(unit).collect());
         }
-        let mut values = vec![0.0_f64; window.area()];
-        read_into(dataset, &[1], window, &mut values).map_err(|cause| file.cannot_read(cause))?;
+        let values = file.read::<f64>(dataset, &[1], window)?;
         let is_fill = |radians: f64| file.nodata.is_some_and(|fill| fill as f32 == radians as f32);
-        Ok(values
-            .into_iter()
-            .map(|radians| if is_fill(radians) { Complex32::ZERO } else { phasor(radians) })
-            .collect())
+        let unit = |radians| if is_fill(radians) { Complex32::ZERO } else { phasor(radians) };
+        Ok(values.iter().copied().map(unit).collect())
     }
 }
 
