@@ -11,9 +11,9 @@ use swathflow_kernels::InstructionSet;
 use swathflow_kernels::device::{Device, Kernel, Trial};
 use swathflow_kernels::stack::{Linking, Method, Shp};
 
-/// The program's default.
+/// The program's default tile size.
 const TILE: Shape = Shape::square(128);
-/// The least edge of what is compared.
+/// The minimum edge, in pixels, of the image on which results are compared.
 const COMPARED: usize = 512;
 const SECONDS: f64 = 0.5;
 
@@ -42,7 +42,7 @@ fn cases() -> Vec<Case> {
     ]
 }
 
-/// In millions of pixels a second: the median of three runs, after one that warms up.
+/// Measures millions of pixels a second: the median of three runs, after one that warms up.
 fn speed(trial: &Trial, device: &dyn Device, threads: usize) -> Result<f64, String> {
     trial.speed(device, threads, 1)?;
     let started = Instant::now();
@@ -90,7 +90,8 @@ fn print_differences(cases: &[Case], cpu: &dyn Device, gpu: &Gpu) -> Result<(), 
 
 fn main() -> Result<(), String> {
     let (gpu, cpu) = (Gpu::open(0)?, InstructionSet::default());
-    let (wanted, mut cases) = (std::env::args().nth(1).unwrap_or_default(), cases());
+    let wanted = std::env::args().nth(1).unwrap_or_default();
+    let mut cases = cases();
     cases.retain(|(name, ..)| name.contains(&wanted));
     println!("{}, beside {}\n", gpu.name(), cpu.name());
     // A software adapter says nothing of a GPU's speed.

@@ -1,4 +1,4 @@
-//! Finding a GPU, and knowing when it has failed.
+//! The choice of an adapter, and the detection of its failure.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
@@ -9,7 +9,7 @@ use wgpu::DeviceType;
 use crate::buffers::Buffers;
 use crate::shader::Pipelines;
 
-/// From the best kind of adapter to the worst.
+/// The kinds of adapter, from the best to the worst.
 const PREFERENCE: [DeviceType; 5] = [
     DeviceType::DiscreteGpu,
     DeviceType::IntegratedGpu,
@@ -29,9 +29,13 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// Opens the best kind of adapter that there is, which may be one in software. Where there are
-    /// several of that kind, each `turn` takes the next.
-    pub fn open(turn: usize) -> Result<Self, String> {
+    /// Opens the best kind of adapter that is present, which may be a software one. Of several of
+    /// that kind it takes number `index`, modulo their count.
+    ///
+    /// # Errors
+    ///
+    /// If there is no Vulkan or Metal adapter, or the chosen one cannot be opened.
+    pub fn open(index: usize) -> Result<Self, String> {
         let backends = wgpu::Backends::VULKAN | wgpu::Backends::METAL;
         let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
             backends,
@@ -44,8 +48,9 @@ impl Gpu {
         };
         let best = adapters.iter().map(rank).min().ok_or("no Vulkan or Metal device was found")?;
         adapters.retain(|adapter| rank(adapter) == best);
-        let adapter = &adapters[turn % adapters.len()];
-        let (info, failure) = (adapter.get_info(), Arc::new(OnceLock::new()));
+        let adapter = &adapters[index % adapters.len()];
+        let info = adapter.get_info();
+        let failure = Arc::new(OnceLock::new());
         let (device, queue) = block_on(adapter.request_device(&wgpu::DeviceDescriptor {
             required_limits: adapter.limits(),
             memory_hints: wgpu::MemoryHints::MemoryUsage,
@@ -63,19 +68,24 @@ impl Gpu {
         Ok(Self { info, device, queue, pipelines, buffers, failure })
     }
 
-    /// The adapter, its interface and its driver.
+    /// Returns the names of the adapter, its graphics API and its driver.
     pub fn name(&self) -> String {
         let wgpu::AdapterInfo { name, backend, driver_info, .. } = &self.info;
         format!("{name}, {}", format!("{backend:?} {driver_info}").trim_end())
     }
 
-    /// Whether the CPU only imitates a GPU, as in Mesa's lavapipe.
+    /// Tells whether the adapter is emulated on the CPU, as Mesa's lavapipe is.
     pub fn is_software(&self) -> bool {
         self.info.device_type == DeviceType::Cpu
     }
 
-    /// What `kernel` gives, unless the device failed before its end. wgpu reports most faults aside, and
-    /// some by a panic.
+    /// Returns the shared scratch buffer `name`, with at least so many `bytes`.
+    pub(crate) fn scratch(&self, name: &'static str, bytes: usize) -> wgpu::Buffer {
+        self.buffers.scratch(&self.device, name, bytes)
+    }
+
+    /// Runs `kernel`, and fails if the device has failed by its end. wgpu reports most faults
+    /// through a callback, and some by a panic.
     pub(crate) fn attempt<R>(
         &self,
         kernel: impl FnOnce() -> Result<R, String>,
@@ -90,6 +100,7 @@ impl Gpu {
         self.check().and(outcome)
     }
 
+    /// Fails with the device's first failure, if it has had one.
     pub(crate) fn check(&self) -> Result<(), String> {
         self.failure.get().map_or(Ok(()), |cause| {
             let one_line = Vec::from_iter(cause.split_whitespace()).join(" ");

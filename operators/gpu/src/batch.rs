@@ -10,6 +10,7 @@ use crate::Gpu;
 use crate::buffers::{FOR_DOWNLOAD, FOR_UPLOAD};
 use crate::shader::{GROUP, GROUPS_IN_ROW, Shader};
 
+/// A command buffer under construction, with the staging buffers of its uploads.
 pub(crate) struct Batch<'a> {
     gpu: &'a Gpu,
     encoder: wgpu::CommandEncoder,
@@ -24,7 +25,7 @@ pub(crate) struct Call {
 }
 
 impl Gpu {
-    /// A buffer that holds `values`, for shaders to read.
+    /// Creates a buffer that holds `values`, for shaders to read.
     pub(crate) fn constant<T: NoUninit>(&self, values: &[T]) -> Buffer {
         self.device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
             label: Some("constant"),
@@ -33,7 +34,8 @@ impl Gpu {
         })
     }
 
-    /// Prepares `shader` for so many workgroups. Its bindings are in the order of the arguments.
+    /// Prepares a dispatch of `shader` with so many workgroups. Its bindings are `uniform`, then
+    /// `reads`, then `writes`.
     pub(crate) fn call(
         &self,
         shader: &Shader,
@@ -43,12 +45,11 @@ impl Gpu {
         writes: &[&Buffer],
     ) -> Call {
         let pipeline = self.pipelines.get(&self.device, shader, reads.len(), writes.len());
-        let entries = (0..).zip([&uniform].into_iter().chain(reads).chain(writes)).map(
-            |(binding, buffer)| wgpu::BindGroupEntry {
-                binding,
-                resource: buffer.as_entire_binding(),
-            },
-        );
+        let buffers = [&uniform].into_iter().chain(reads).chain(writes);
+        let resources = buffers.map(|buffer| buffer.as_entire_binding());
+        let entries = (0..)
+            .zip(resources)
+            .map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource });
         let bindings = self.device.create_bind_group(&wgpu::BindGroupDescriptor {
             label: Some(shader.entry),
             layout: &pipeline.get_bind_group_layout(0),
@@ -58,7 +59,7 @@ impl Gpu {
     }
 }
 
-/// The workgroups that have a thread for each of so many `items`.
+/// Returns the number of workgroups that give each of so many `items` a thread.
 pub(crate) fn threads(items: usize) -> usize {
     items.div_ceil(GROUP)
 }
@@ -91,7 +92,7 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    /// Runs `calls` in turn. Each sees what those before it wrote.
+    /// Queues `calls` in order. Each sees what the earlier ones wrote.
     pub fn run<'c>(&mut self, calls: impl IntoIterator<Item = &'c Call>) {
         let mut pass = self.encoder.begin_compute_pass(&Default::default());
         for Call { pipeline, bindings, groups } in calls {
@@ -106,7 +107,8 @@ impl<'a> Batch<'a> {
         self.encoder.clear_buffer(buffer, 0, Some(bytes as u64));
     }
 
-    /// Waits for the device, and lets `read` see the first bytes of each buffer that is `wanted`.
+    /// Submits the batch, waits for it, and passes `read` the given number of leading bytes of each
+    /// buffer that is `wanted`.
     pub fn finish<const N: usize, R>(
         self,
         wanted: [(&Buffer, usize); N],
@@ -145,6 +147,7 @@ impl<'a> Batch<'a> {
     }
 }
 
+/// The bytes of one buffer, read back from the device.
 #[derive(Clone, Copy)]
 pub(crate) struct Download<'a>(&'a [u8]);
 

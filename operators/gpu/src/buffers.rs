@@ -5,15 +5,16 @@ use std::sync::Mutex;
 
 use wgpu::{Buffer, BufferUsages};
 
-/// What the scratch buffers of one batch should stay within. Every adapter can bind so much.
+/// The target for the scratch buffers of one batch, in bytes. Every adapter can bind so much.
 pub(crate) const BATCH_BYTES: usize = 128 << 20;
-/// What is kept of them, over batches of several kinds.
+/// The bytes of scratch buffers that are kept, over batches of several kinds.
 pub(crate) const SCRATCH_BYTES: usize = BATCH_BYTES * 5 / 4;
 
 #[derive(Default)]
 pub(crate) struct Buffers {
     scratch: Mutex<HashMap<&'static str, Buffer>>,
-    /// Those that the host writes, which are mapped, and those that it reads, which are not.
+    /// The staging buffers that are not in use. Those for uploads stay mapped, and those for
+    /// downloads do not.
     idle: Mutex<Vec<Buffer>>,
 }
 
@@ -29,15 +30,15 @@ fn create(device: &wgpu::Device, name: &str, bytes: usize, usage: BufferUsages) 
     })
 }
 
-/// A new buffer of zeros for shaders.
+/// Creates a storage buffer of zeros.
 pub(crate) fn storage(device: &wgpu::Device, name: &str, bytes: usize) -> Buffer {
     let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
     create(device, name, bytes, usage)
 }
 
 impl Buffers {
-    /// The buffer `name`, with at least so many `bytes`. All threads share it: batches run one after
-    /// another, and none relies on what it held before.
+    /// Returns the buffer `name`, with at least so many `bytes`. All threads share it: batches run
+    /// one after another, and none relies on its earlier contents.
     pub fn scratch(&self, device: &wgpu::Device, name: &'static str, bytes: usize) -> Buffer {
         let mut all = self.scratch.lock().expect("no holder panics");
         if all.get(name).is_none_or(|buffer| buffer.size() < bytes as u64) {
@@ -50,8 +51,8 @@ impl Buffers {
         all[name].clone()
     }
 
-    /// A buffer for a transfer, until it is [given back](Self::give_back). One that is too small makes
-    /// way for the new one, so that no more are kept than were in use at once.
+    /// Lends a staging buffer until it is [given back](Self::give_back). A new one replaces one
+    /// that is too small, so that no more are kept than were ever in use at once.
     pub fn borrow(&self, device: &wgpu::Device, usage: BufferUsages, bytes: usize) -> Buffer {
         let mut idle = self.idle.lock().expect("no holder panics");
         let fit = |buffer: &Buffer| buffer.size().wrapping_sub(bytes as u64);

@@ -29,17 +29,22 @@ use ndarray::{Array2, Array3, ArrayView2};
 use num_complex::Complex32;
 use swathflow_geometry::Shape;
 use swathflow_kernels::device::{Device, Kernel};
-use swathflow_kernels::stack::{Filtered, Linked, Linking, Padded, PriorMinistacks, Shp};
+use swathflow_kernels::stack::{Filtered, LinkTask, Linked, Padded, Shp};
 use swathflow_kernels::unwrap::{IfgSample, Merger, Unwrapped};
 
 pub use adapter::Gpu;
 pub use stack::MAX_MINISTACK;
 
-/// What a driver takes of the host's memory, with its compiler.
+/// The host memory that a driver and its shader compiler take, in bytes.
 const DRIVER_BYTES: usize = 256 << 20;
 
 impl Gpu {
-    /// Says why it cannot run `kernel` on images of `size`, if it cannot.
+    /// Checks that this GPU can run `kernel` on images of `size`.
+    ///
+    /// # Errors
+    ///
+    /// If the linking parameters are not valid, a ministack has over [`MAX_MINISTACK`] dates, or an
+    /// image for region growing does not fit the adapter's largest buffer.
     pub fn check_suits(&self, kernel: &Kernel, size: Shape) -> Result<(), String> {
         match kernel {
             Kernel::Link { linking, .. } => stack::check_ministack(linking),
@@ -48,8 +53,10 @@ impl Gpu {
         }
     }
 
-    /// The memory that so many `threads` need to run `kernel` on `size` pixels each, the halo included,
-    /// beside their input and output. The device's own is counted, since many share the host's.
+    /// Returns the bytes that so many `threads` need to run `kernel` on `size` pixels each, halo
+    /// included, beside their input and output.
+    ///
+    /// The device's own memory is counted too, since many devices share the host's.
     pub fn bytes(kernel: &Kernel, size: Shape, threads: usize) -> usize {
         let planes = match kernel {
             Kernel::Grow => return DRIVER_BYTES + threads * size.area() * grow::BYTES_PER_PIXEL,
@@ -81,21 +88,9 @@ impl Device for Gpu {
         self.attempt(|| stack::filter(self, stack, shp, pairs, despeckle))
     }
 
-    fn link(&self, stack: &Padded, shp: &Shp, linking: &Linking) -> Result<Linked, String> {
-        stack::check_ministack(linking)?;
-        self.attempt(|| stack::link(self, stack, shp, linking, None, false))
-    }
-
-    fn link_last(
-        &self,
-        stack: &Padded,
-        shp: &Shp,
-        linking: &Linking,
-        earlier: Option<PriorMinistacks>,
-    ) -> Result<Linked, String> {
-        stack::check_ministack(linking)?;
-        let is_complete = linking.days.len().is_multiple_of(linking.ministack);
-        self.attempt(|| stack::link(self, stack, shp, linking, earlier, is_complete))
+    fn run_link(&self, stack: &Padded, shp: &Shp, task: &LinkTask) -> Result<Linked, String> {
+        stack::check_ministack(task.linking)?;
+        self.attempt(|| stack::link(self, stack, shp, task))
     }
 
     fn grow(&self, merger: &mut Merger, input: ArrayView2<IfgSample>) -> Result<Unwrapped, String> {

@@ -1,4 +1,4 @@
-//! Shaders are compiled when they are first used.
+//! Shaders, which are compiled on first use and then cached.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -8,15 +8,16 @@ use swathflow_kernels::unwrap::growth::{DROPPED, TOLERANCE, WRAPPED};
 
 /// The threads of a workgroup, unless a shader has a size of its own.
 pub(crate) const GROUP: usize = 64;
-/// A dispatch is folded into rows of this many workgroups, since each of its axes is limited.
+/// The workgroups in one row of a dispatch. Each axis is limited, so a dispatch is folded into
+/// rows.
 pub(crate) const GROUPS_IN_ROW: usize = 1 << 15;
 
 /// One entry point. Binding 0 is a uniform, and the rest are storage buffers.
 pub(crate) struct Shader {
     pub entry: &'static str,
-    /// WGSL has no imports, so these are joined.
+    /// The source files, which are concatenated since WGSL has no imports.
     pub sources: &'static [&'static str],
-    /// Those that must be known to the compiler, such as the lengths of arrays.
+    /// The constants that are needed at compile time, such as the lengths of arrays.
     pub constants: Vec<(&'static str, usize)>,
 }
 
@@ -25,6 +26,7 @@ impl Shader {
         Self { entry, sources, constants: Vec::new() }
     }
 
+    /// Returns the whole WGSL source, with the constants that it shares with the CPU's kernels.
     fn text(&self) -> String {
         let common = [
             ("GROUP", GROUP),
@@ -95,7 +97,7 @@ type Key = (&'static str, Vec<(&'static str, usize)>);
 pub(crate) struct Pipelines(Mutex<HashMap<Key, Arc<OnceLock<wgpu::ComputePipeline>>>>);
 
 impl Pipelines {
-    /// For a `shader` that `reads` so many buffers, and then `writes` so many.
+    /// Returns the pipeline of a `shader` that `reads` so many buffers and `writes` so many.
     pub fn get(
         &self,
         device: &wgpu::Device,

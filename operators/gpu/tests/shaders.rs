@@ -1,10 +1,11 @@
-//! The shaders against the plain twins and the CPU's kernels, on whatever adapter there is.
+//! The shaders against the scalar references and the CPU's kernels, on whatever adapter there is.
 
-#[path = "../../kernels/tests/twins/mod.rs"]
-mod twins;
+#[path = "../../kernels/tests/checks/mod.rs"]
+mod checks;
 
 use std::sync::LazyLock;
 
+use checks::{link_on, linking, put_target, settings, simulated, stacks};
 use ndarray::{Array2, Array3, ArrayView, Axis, Dimension, s};
 use num_complex::Complex32;
 use proptest::prelude::*;
@@ -15,12 +16,11 @@ use swathflow_kernels::InstructionSet;
 use swathflow_kernels::device::{Device, Kernel, Trial};
 use swathflow_kernels::stack::{Linked, Linking, Method, Padded, PriorMinistacks, Shp};
 use swathflow_kernels::unwrap::{IfgSample, Merger};
-use twins::{link_on, linking, put_target, settings, simulated, stacks};
 
 static GPU: LazyLock<Gpu> = LazyLock::new(|| Gpu::open(0).expect("install mesa-vulkan-drivers"));
 static CPU: LazyLock<InstructionSet> = LazyLock::new(InstructionSet::default);
 
-/// The share of `ours` that is not within `tolerance` of `theirs`. NaN is near NaN.
+/// Returns the share of `ours` that is not within `tolerance` of `theirs`. NaN matches NaN.
 fn share_apart<D: Dimension>(
     ours: ArrayView<f32, D>,
     theirs: ArrayView<f32, D>,
@@ -33,8 +33,10 @@ fn share_apart<D: Dimension>(
     ours.iter().zip(&theirs).filter(|pair| !is_near(pair)).count() as f32 / ours.len() as f32
 }
 
-/// All but a share of `outliers`, where two eigenvalues are too close for single precision.
-fn assert_near(ours: &Linked, theirs: &Linked, outliers: f32) {
+/// Links on the GPU, and checks the result against the CPU's. A share of `outliers` may differ,
+/// where two eigenvalues are too close for single precision.
+fn link_near_cpu(stack: &Array3<Complex32>, shp: &Shp, linking: &Linking, outliers: f32) -> Linked {
+    let (ours, theirs) = (link_on(&*GPU, stack, shp, linking), link_on(&*CPU, stack, shp, linking));
     assert_eq!((&ours.shp_count, &ours.classes), (&theirs.shp_count, &theirs.classes));
     let sizes = theirs.slcs.mapv(|value| value.norm().max(f32::MIN_POSITIVE));
     let errors = (&ours.slcs - &theirs.slcs).mapv(Complex32::norm) / sizes;
@@ -46,14 +48,15 @@ fn assert_near(ours: &Linked, theirs: &Linked, outliers: f32) {
         share_apart(ours.amplitude_dispersion.view(), theirs.amplitude_dispersion.view(), 1e-3),
     ];
     assert!(shares.iter().all(|&share| share <= outliers), "{shares:?}");
+    ours
 }
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 40, max_shrink_iters: 0, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn counts_and_filtering_match_the_plain_twin(stack in stacks(), shp in settings()) {
-        twins::check_counts_and_filtering(std::slice::from_ref(&*GPU), &stack, &shp);
+    fn counts_and_filtering_match_the_scalar_reference(stack in stacks(), shp in settings()) {
+        checks::check_counts_and_filtering(std::slice::from_ref(&*GPU), &stack, &shp);
         let whole = Padded::whole(stack.view());
         prop_assert_eq!(GPU.mask_shp(&whole, &shp), CPU.mask_shp(&whole, &shp));
     }
@@ -66,7 +69,7 @@ proptest! {
         let stack = stack.slice_move(s![..13, .., ..]);
         let stride = Shape::new(stride.0, stride.1).within(Shape::new(stack.dim().1, stack.dim().2));
         let linking = Linking { stride, ..linking(13) };
-        assert_near(&link_on(&*GPU, &stack, &shp, &linking), &link_on(&*CPU, &stack, &shp, &linking), 0.02);
+        link_near_cpu(&stack, &shp, &linking, 0.02);
     }
 
     #[test]
@@ -85,35 +88,32 @@ proptest! {
 }
 
 #[test]
-fn linking_matches_the_plain_twin() {
+fn linking_matches_the_scalar_reference() {
     // Each method on each size of matrix is a shader, which takes lavapipe seconds to compile.
     for case in [(2, 32, 5), (3, 2, 7), (38, 32, 5), (70, 22, 19)] {
-        twins::check_linking(&*GPU, case, &[Method::Emi]);
+        checks::check_linking(&*GPU, case, &[Method::Emi]);
     }
-    twins::check_linking(&*GPU, (20, 11, 7), &[Method::Evd, Method::Pta]);
+    checks::check_linking(&*GPU, (20, 11, 7), &[Method::Evd, Method::Pta]);
 }
 
 #[test]
-fn adaptive_windows_match_the_plain_twin() {
-    twins::check_adaptive_linking(&*GPU);
+fn adaptive_windows_match_the_scalar_reference() {
+    checks::check_adaptive_linking(&*GPU);
 }
 
 #[test]
 fn a_noiseless_stack_gives_its_own_phases_though_every_matrix_is_singular() {
-    twins::check_noiseless_linking(&*GPU, &[Method::Emi]);
+    checks::check_noiseless_linking(&*GPU, &[Method::Emi]);
 }
 
 #[test]
 fn the_largest_ministack_and_window_are_linked_and_a_larger_ministack_is_refused() {
-    let (dates, shp) = (2 * MAX_MINISTACK, Shp { window: Shape::square(63), ..Shp::default() });
+    let dates = 2 * MAX_MINISTACK;
+    let shp = Shp { window: Shape::square(63), ..Shp::default() };
     let stack = simulated(Shape::new(40, 66), dates, 2);
     let largest =
         Linking { ministack: MAX_MINISTACK, stride: Shape::new(20, 33), ..linking(dates) };
-    assert_near(
-        &link_on(&*GPU, &stack, &shp, &largest),
-        &link_on(&*CPU, &stack, &shp, &largest),
-        0.0,
-    );
+    link_near_cpu(&stack, &shp, &largest, 0.0);
     let larger = Linking { ministack: MAX_MINISTACK + 1, ..largest };
     let refusal = GPU.link(&Padded::whole(stack.view()), &shp, &larger).unwrap_err();
     assert_eq!(refusal, "a GPU links at most 64 dates together, not 65");
@@ -122,14 +122,13 @@ fn the_largest_ministack_and_window_are_linked_and_a_larger_ministack_is_refused
 #[test]
 fn a_part_has_the_bits_of_the_whole_while_other_threads_use_the_device() {
     // Wider than one batch.
-    let (whole, shp) = (Rect::whole(Shape::new(12, 150)), Shp::default());
-    let (stack, linking) = (simulated(whole.shape(), 13, 4), linking(13));
-    let expected = link_on(&*GPU, &stack, &shp, &linking);
-    assert_near(&expected, &link_on(&*CPU, &stack, &shp, &linking), 0.0);
+    let whole = Rect::whole(Shape::new(12, 150));
+    let shp = Shp::default();
+    let stack = simulated(whole.shape(), 13, 4);
+    let linking = linking(13);
+    let expected = link_near_cpu(&stack, &shp, &linking, 0.0);
     let check = |core: Rect| {
-        let rect = core.grow(Linking::halo(&shp)).clip(whole.shape());
-        let part = Padded { samples: stack.slice(s![.., rect.rows(), rect.cols()]), rect, core };
-        let linked = GPU.link(&part, &shp, &linking).unwrap();
+        let linked = GPU.link(&checks::padded(&stack, core, &shp), &shp, &linking).unwrap();
         assert_eq!(linked.slcs, expected.slcs.slice(s![.., core.rows(), core.cols()]));
         assert_eq!(
             linked.temporal_coherence,
@@ -145,15 +144,16 @@ fn a_part_has_the_bits_of_the_whole_while_other_threads_use_the_device() {
 
 #[test]
 fn ministacks_one_at_a_time_have_the_bits_of_all_at_once() {
-    let (mut stack, shp) = (simulated(Shape::new(8, 24), 70, 9), Shp::default());
+    let mut stack = simulated(Shape::new(8, 24), 70, 9);
+    let shp = Shp::default();
     put_target(&mut stack, (2, 6), 3e3);
     stack[[30, 3, 3]] = Complex32::ZERO;
     let up_to = |dates| Linking { ministack: 22, stride: Shape::square(2), ..linking(dates) };
-    let all = link_on(&*GPU, &stack, &shp, &up_to(70));
-    assert_near(&all, &link_on(&*CPU, &stack, &shp, &up_to(70)), 0.0);
+    let all = link_near_cpu(&stack, &shp, &up_to(70), 0.0);
     let (mut estimates, mut before) = (Array3::zeros((0, 4, 12)), None::<Array2<f32>>);
     for own in up_to(70).ministacks() {
-        let (linking, part) = (up_to(own.end), Padded::whole(stack.slice(s![..own.end, .., ..])));
+        let linking = up_to(own.end);
+        let part = Padded::whole(stack.slice(s![..own.end, .., ..]));
         let recalled = estimates.select(Axis(0), &linking.recalled());
         let earlier = (before.as_ref()).map(|before| PriorMinistacks {
             estimates: recalled.view(),

@@ -130,7 +130,7 @@ impl<'scope, T: ImageTime> SolvePoints<'scope, T> for StreamVec<'scope, T, Block
         let (grid, expected) = (blocks.clone(), blocks.ids().len());
         let (nothing, votes) = summaries
             .share_with_neighbours(&blocks, status, move |summary, to| {
-                summary.rim_for(grid.rect(to))
+                summary.border_facing(grid.rect(to))
             })
             .work("Rims", status, move |(_, summary, rims)| {
                 Ok(summary.into_votes(for_rims.simd, &for_rims.acquisitions, &rims))

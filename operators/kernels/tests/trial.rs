@@ -6,14 +6,14 @@ use ndarray::{Array2, Array3, ArrayView2};
 use swathflow_geometry::Shape;
 use swathflow_kernels::InstructionSet;
 use swathflow_kernels::device::{Device, Kernel, Trial};
-use swathflow_kernels::stack::{Filtered, Linked, Linking, Padded, PriorMinistacks, Shp};
+use swathflow_kernels::stack::{Filtered, LinkTask, Linked, Linking, Padded, Shp};
 use swathflow_kernels::unwrap::{IfgSample, Merger, Unwrapped};
 
-/// It can only link. It waits first, and then turns each phase by `turn`.
+/// A device that can only link. It sleeps for `wait`, and adds `rotation` radians to each phase.
 #[derive(Debug, Default)]
 struct Flawed {
     wait: Duration,
-    turn: f32,
+    rotation: f32,
 }
 
 fn lost<R>() -> Result<R, String> {
@@ -21,10 +21,10 @@ fn lost<R>() -> Result<R, String> {
 }
 
 impl Device for Flawed {
-    fn link(&self, stack: &Padded, shp: &Shp, linking: &Linking) -> Result<Linked, String> {
+    fn run_link(&self, stack: &Padded, shp: &Shp, task: &LinkTask) -> Result<Linked, String> {
         std::thread::sleep(self.wait);
-        let mut linked = InstructionSet::default().link(stack, shp, linking)?;
-        linked.slcs *= num_complex::Complex32::cis(self.turn);
+        let mut linked = InstructionSet::default().run_link(stack, shp, task)?;
+        linked.slcs *= num_complex::Complex32::cis(self.rotation);
         Ok(linked)
     }
 
@@ -46,16 +46,6 @@ impl Device for Flawed {
         lost()
     }
 
-    fn link_last(
-        &self,
-        _: &Padded,
-        _: &Shp,
-        _: &Linking,
-        _: Option<PriorMinistacks>,
-    ) -> Result<Linked, String> {
-        lost()
-    }
-
     fn grow(&self, _: &mut Merger, _: ArrayView2<IfgSample>) -> Result<Unwrapped, String> {
         lost()
     }
@@ -65,12 +55,12 @@ impl Device for Flawed {
 fn a_device_must_work_agree_and_be_faster() {
     let kernel = Kernel::Link { shp: Shp::default(), linking: Linking::new(0..4) };
     let trial = Trial::new(&kernel, Shape::square(8));
-    let slow = Flawed { wait: Duration::from_millis(500), turn: 0.0 };
-    let turning = |turn| Flawed { turn, ..Flawed::default() };
-    assert!(trial.gain(&turning(1e-3), &slow, 2).unwrap() > 1.0);
-    assert!(trial.gain(&slow, &turning(0.0), 2).unwrap_err().contains("speed of 2 thread(s)"));
-    for turn in [0.02, f32::NAN] {
-        let refusal = trial.gain(&turning(turn), &turning(0.0), 2);
+    let slow = Flawed { wait: Duration::from_millis(500), rotation: 0.0 };
+    let rotating = |rotation| Flawed { rotation, ..Flawed::default() };
+    assert!(trial.gain(&rotating(1e-3), &slow, 2).unwrap() > 1.0);
+    assert!(trial.gain(&slow, &rotating(0.0), 2).unwrap_err().contains("speed of 2 thread(s)"));
+    for rotation in [0.02, f32::NAN] {
+        let refusal = trial.gain(&rotating(rotation), &rotating(0.0), 2);
         assert_eq!(refusal.unwrap_err(), "it differed from the CPU on 64 of 64 pixels");
     }
     let growing = Trial::new(&Kernel::Grow, Shape::square(8));

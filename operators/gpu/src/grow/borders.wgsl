@@ -1,4 +1,4 @@
-// A thread for each pixel: the other regions that would accept it.
+// A thread for each pixel lists the other regions that would accept it.
 
 struct Shared {
     at: u32,
@@ -7,7 +7,7 @@ struct Shared {
     cycles: i32,
 }
 
-// It counts those that find no room too.
+// The number of shared pixels, including any that do not fit the list.
 @group(0) @binding(5) var<storage, read_write> count: atomic<u32>;
 @group(0) @binding(6) var<storage, read_write> found: array<Shared>;
 

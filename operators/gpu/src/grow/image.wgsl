@@ -1,4 +1,5 @@
-// The planes of a `Growth`, whose rim spares a prediction any test for the image's edge.
+// The layout of the planes of a `Growth`. Their padding spares a prediction any test for the
+// image's edge.
 struct Image {
     pitch: u32,
     length: u32,
@@ -7,7 +8,7 @@ struct Image {
     threads: u32,
 }
 
-// Places in the planes.
+// A list of indices into the planes.
 struct Ring {
     length: atomic<u32>,
     pixels: array<u32>,
@@ -23,23 +24,26 @@ const IS_SEED = 1u;
 const IS_QUEUED = 2u;
 const TAU = 6.28318530717958647692;
 
-// WRAPPED for the region, if there is none.
+// A region that accepts a pixel, and the cycles that it adds. The region is WRAPPED if there is
+// none.
 struct Claim {
     region: u32,
     cycles: i32,
 }
 
-// From a pixel to one of its eight neighbours, modulo 2^32.
+// Returns the offset from a pixel to one of its eight neighbours, modulo 2^32.
 fn direction(number: u32) -> u32 {
     let place = number + u32(number >= 4u);
     return (place / 3u - 1u) * image.pitch + place % 3u - 1u;
 }
 
+// Tells whether a pixel is still wrapped, and coherent enough for the current threshold.
 fn is_wanted(at: u32) -> bool {
     return labels[at] == WRAPPED && coherence[at] > image.threshold;
 }
 
-// A prediction along one direction, and its weight, which is 0 if there is none.
+// Returns the phase that `region` predicts along one direction, and its weight, which is 0 if there
+// is none.
 fn predict_along(at: u32, step: u32, region: u32) -> vec2<f32> {
     if labels[at + step] != region {
         return vec2<f32>();
@@ -50,7 +54,8 @@ fn predict_along(at: u32, step: u32, region: u32) -> vec2<f32> {
     return vec2(2.0 * phase[at + step] - phase[at + 2u * step], 1.0);
 }
 
-// The claim of `region` on the pixel, if its prediction passes the tests.
+// Returns the claim of `region` on the pixel, if its predictions agree with each other and with the
+// pixel.
 fn predict(at: u32, region: u32) -> Claim {
     var predictions: array<vec2<f32>, 8>;
     var sum = 0.0;
@@ -78,7 +83,8 @@ fn predict(at: u32, region: u32) -> Claim {
     return Claim(select(WRAPPED, region, passes), i32(cycles));
 }
 
-// Of the lowest region from `least` on that is next to the pixel, is not its own, and accepts it.
+// Returns the claim of the lowest region from `least` on that adjoins the pixel, does not own it,
+// and accepts it.
 fn first_claim(at: u32, least: u32) -> Claim {
     var claim = Claim(WRAPPED, 0);
     for (var lowest = least; claim.region == WRAPPED;) {

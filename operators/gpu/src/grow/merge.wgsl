@@ -1,6 +1,6 @@
-// What the host has decided of the regions that met.
+// Applies the host's decisions on the regions that met.
 
-// For each region, the one that it is now part of, and the cycles that it rises by.
+// The region that each one is now part of, and the cycles to add to it.
 @group(0) @binding(5) var<storage, read_write> roots: array<Claim>;
 @group(0) @binding(6) var<storage, read_write> dropped: Ring;
 

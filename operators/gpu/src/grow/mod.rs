@@ -1,5 +1,8 @@
-//! Region growing, divided as Potapov and Popov (2016) divide it: the device grows the rings and finds
-//! the pixels that regions share, and the host decides which regions merge.
+//! Unwrapping by region growing, divided as Potapov and Popov (2016) divide it.
+//!
+//! The device grows the regions one *ring* at a time, which is the set of wrapped pixels next to
+//! unwrapped ones. It also finds the pixels that regions share. The host decides which regions
+//! merge.
 
 use ndarray::ArrayView2;
 use swathflow_geometry::Shape;
@@ -12,13 +15,14 @@ use crate::batch::{Batch, Call, threads};
 use crate::buffers::storage;
 use crate::shader::{GROUP, Shader};
 
-/// What the device and the transfers hold for each pixel.
+/// The bytes that the device's buffers and the transfers need for each pixel.
 pub(crate) const BYTES_PER_PIXEL: usize = 56;
 
-/// The host cannot know when a ring is the last, so it asks after every so many pairs of them.
+/// The pairs of rings in one batch. The host cannot know which ring is the last, so it checks after
+/// each batch.
 const RING_PAIRS: usize = 24;
 const WORD: usize = size_of::<u32>();
-/// `Claim` in `image.wgsl`, and `Shared` in `borders.wgsl`.
+/// The sizes of `Claim` in `image.wgsl` and of `Shared` in `borders.wgsl`, in bytes.
 const CLAIM: usize = 2 * WORD;
 const SHARED: usize = 4 * WORD;
 
@@ -38,6 +42,7 @@ pub(crate) fn check_size(gpu: &Gpu, size: Shape) -> Result<(), String> {
     }
 }
 
+/// Unwraps an image as [`swathflow_kernels::unwrap::grow`] does.
 pub(crate) fn grow(
     gpu: &Gpu,
     merger: &mut Merger,
@@ -62,12 +67,12 @@ pub(crate) fn grow(
     Ok(growth.finish(input))
 }
 
-/// The workgroups that share a ring, which has a small part of the pixels.
+/// Returns the number of workgroups that share a ring, which holds few of the image's pixels.
 fn ring_groups(length: usize) -> usize {
     threads(length.div_ceil(64)).min(4096)
 }
 
-/// `Image` in `image.wgsl`.
+/// Creates the uniform `Image` of `image.wgsl`.
 fn settings(gpu: &Gpu, growth: &Growth, threshold: f32) -> Buffer {
     let (pitch, length) = (growth.pitch(), growth.labels.len());
     let ring_threads = ring_groups(length) * GROUP;
@@ -86,7 +91,7 @@ struct Image<'a> {
     marks: Buffer,
     seeds: Buffer,
     rings: [Buffer; 2],
-    /// Between the steps of growth, the shared pixels.
+    /// The claim on each pixel of a ring or, between thresholds, the list of shared pixels.
     claims: Buffer,
 }
 
@@ -141,10 +146,13 @@ impl<'a> Image<'a> {
         }
     }
 
+    /// Lists the pixels that a second region would accept. It retries if the list overflows.
     fn shared_pixels(&self) -> Result<Vec<Shared>, String> {
-        let (counter, mut list) = (&self.rings[0], self.claims.clone());
+        let counter = &self.rings[0];
+        let mut list = self.claims.clone();
         loop {
-            let (mut batch, find) = (Batch::new(self.gpu), Shader::new("find_shared", BORDERS));
+            let mut batch = Batch::new(self.gpu);
+            let find = Shader::new("find_shared", BORDERS);
             batch.clear(counter, WORD);
             batch.run([&self.call(find, threads(self.length), &[counter, &list])]);
             let count = batch.finish([(counter, WORD)], |[count]| count.values::<u32>()[0])?;
@@ -164,6 +172,7 @@ impl<'a> Image<'a> {
         }
     }
 
+    /// Queues the changes that the host's merging calls for.
     fn apply(&self, batch: &mut Batch, Merged { dropped, roots }: &Merged) -> Result<(), String> {
         let places = [dropped.len()].into_iter().chain(dropped.iter().copied()).map(|at| at as u32);
         let roots = roots.iter().flat_map(|&(root, rise)| [root, rise as u32]);

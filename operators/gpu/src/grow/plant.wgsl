@@ -1,4 +1,4 @@
-// A thread for each seed.
+// A thread for each seed starts its region, if the seed's pixel is free and coherent enough.
 
 @group(0) @binding(5) var<storage, read_write> seeds: array<u32>;
 

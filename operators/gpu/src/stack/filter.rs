@@ -1,4 +1,6 @@
-use ndarray::{Array2, Array3, Axis, Zip};
+//! Interferograms and amplitudes, averaged over SHPs.
+
+use ndarray::{Axis, Zip};
 use num_complex::Complex32;
 use swathflow_geometry::Shape;
 use swathflow_kernels::stack::{Filtered, Padded, Shp};
@@ -9,6 +11,7 @@ use super::shader;
 use crate::Gpu;
 use crate::batch::{Batch, threads};
 
+/// Filters as [`swathflow_kernels::stack::filter`] does.
 pub(crate) fn filter(
     gpu: &Gpu,
     stack: &Padded,
@@ -16,13 +19,8 @@ pub(crate) fn filter(
     pairs: &[(usize, usize)],
     despeckle: bool,
 ) -> Result<Filtered, String> {
-    let (Shape { rows, cols }, dates) = (stack.core.shape(), stack.samples.len_of(Axis(0)));
-    let mut filtered = Filtered {
-        interferograms: Array3::zeros((pairs.len(), rows, cols)),
-        coherence: Array3::zeros((pairs.len(), rows, cols)),
-        amplitudes: despeckle.then(|| Array3::zeros((dates, rows, cols))),
-        shp_count: Array2::zeros((rows, cols)),
-    };
+    let dates = stack.samples.len_of(Axis(0));
+    let mut filtered = Filtered::empty(stack.core.shape(), pairs.len(), despeckle.then_some(dates));
     // A date's mean power is its interferogram with itself. No list on the device may be empty.
     let with_itself = (0..if despeckle { dates } else { 1 }).map(|date| (date, date));
     let all = Vec::from_iter(pairs.iter().copied().chain(with_itself));
@@ -30,22 +28,18 @@ pub(crate) fn filter(
     let cost = Neighbours::cost(shp, dates, dates);
     let cost = Cost { cell: cost.cell + all.len() * size_of::<(Complex32, f32)>(), ..cost };
     for part in parts(stack, shp.halo(), Shape::square(1), cost) {
-        let (mut batch, results) = (Batch::new(gpu), part.cells() * all.len());
+        let mut batch = Batch::new(gpu);
+        let results = part.cells() * all.len();
         let neighbours = Neighbours::new(gpu, &mut batch, &part, shp, None)?;
-        let (settings, Neighbours { samples, cells, masks, .. }) =
-            (neighbours.find(&mut batch), &neighbours);
-        let (mean_bytes, quality_bytes) =
-            (results * size_of::<Complex32>(), results * size_of::<f32>());
-        let means = gpu.buffers.scratch(&gpu.device, "means", mean_bytes);
-        let coherence = gpu.buffers.scratch(&gpu.device, "coherence", quality_bytes);
-        let (average, reads) = (shader!("average" in "filter"), [samples, cells, masks, &listed]);
-        batch.run([&gpu.call(
-            &average,
-            threads(results),
-            &settings,
-            &reads,
-            &[&means, &coherence],
-        )]);
+        let settings = neighbours.find(&mut batch);
+        let Neighbours { samples, cells, masks, .. } = &neighbours;
+        let mean_bytes = results * size_of::<Complex32>();
+        let quality_bytes = results * size_of::<f32>();
+        let means = gpu.scratch("means", mean_bytes);
+        let coherence = gpu.scratch("coherence", quality_bytes);
+        let average = shader!("average" in "filter");
+        let (reads, writes) = ([samples, cells, masks, &listed], [&means, &coherence]);
+        batch.run([&gpu.call(&average, threads(results), &settings, &reads, &writes)]);
         let wanted = [neighbours.wanted_cells(), (&means, mean_bytes), (&coherence, quality_bytes)];
         batch.finish(wanted, |[cells, means, coherence]| {
             let cells = part.plane::<Cell>(cells);

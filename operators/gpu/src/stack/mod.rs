@@ -10,7 +10,8 @@ pub use link::MAX_MINISTACK;
 pub(crate) use link::{check_ministack, link};
 pub(crate) use neighbours::{count_shp, mask_shp};
 
-/// The shader with the `entry` point, from these files.
+/// Builds the [`Shader`](crate::shader::Shader) with the `entry` point from `part.wgsl` and these
+/// files.
 macro_rules! shader {
     ($entry:literal in $($file:literal),+) => {
         $crate::shader::Shader::new(

@@ -1,4 +1,5 @@
-//! A core is cut into parts that each fit one batch, so the device's memory does not follow the tile.
+//! Parts: the pieces of a tile's core that each fit one batch, so that the device's memory does not
+//! grow with the tile.
 
 use bytemuck::Pod;
 use ndarray::{Array2, Array3, ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3, s};
@@ -8,10 +9,10 @@ use swathflow_kernels::stack::Padded;
 use crate::batch::Download;
 use crate::buffers::BATCH_BYTES;
 
-/// A workgroup for each of so many cells fits one row of a dispatch.
-const MOST_CELLS: Shape = Shape::square(128);
+/// The largest part, in cells. With a workgroup for each cell, it fits one row of a dispatch.
+const MAX_CELLS: Shape = Shape::square(128);
 
-/// What a kernel's scratch buffers hold for each pixel of the samples, and for each cell.
+/// The bytes of a kernel's scratch buffers for each input pixel, and for each cell.
 #[derive(Clone, Copy)]
 pub(super) struct Cost {
     pub pixel: usize,
@@ -19,13 +20,14 @@ pub(super) struct Cost {
 }
 
 pub(super) struct Part<'a> {
-    /// Its own samples, with their halo.
+    /// The part's samples, with their halo.
     pub stack: Padded<'a>,
     pub stride: Shape,
-    /// Where its cells lie in a plane of results.
+    /// The position of the part's cells in a plane of results.
     pub place: Rect,
 }
 
+/// Cuts the core of `stack` into parts whose `cost` fits one batch.
 pub(super) fn parts<'a>(
     stack: &Padded<'a>,
     halo: Shape,
@@ -37,7 +39,7 @@ pub(super) fn parts<'a>(
         let Shape { rows, cols } = cells.times(stride);
         (rows + 2 * halo.rows) * (cols + 2 * halo.cols) * cost.pixel + cells.area() * cost.cell
     };
-    let mut size = all.shape().within(MOST_CELLS);
+    let mut size = all.shape().within(MAX_CELLS);
     while bytes(size) > BATCH_BYTES && size.area() > 1 {
         let longer = if size.rows >= size.cols { &mut size.rows } else { &mut size.cols };
         *longer = longer.div_ceil(2);
@@ -62,9 +64,10 @@ impl Part<'_> {
         self.place.area()
     }
 
-    /// Planes of a value for each cell.
+    /// Views a download as (plane, row, column), with a value for each cell.
     pub fn planes<'d, T: Pod>(&self, download: Download<'d>) -> ArrayView3<'d, T> {
-        let (values, Shape { rows, cols }) = (download.values(), self.place.shape());
+        let values = download.values();
+        let Shape { rows, cols } = self.place.shape();
         ArrayView3::from_shape((values.len() / self.cells(), rows, cols), values)
             .expect("whole planes were downloaded")
     }
@@ -73,7 +76,7 @@ impl Part<'_> {
         self.planes(download).slice_move(s![0, .., ..])
     }
 
-    /// Its cells in `planes` of the whole core.
+    /// Returns the part's cells of `planes`, which cover the whole core.
     pub fn in_planes<'r, T>(&self, planes: &'r mut Array3<T>) -> ArrayViewMut3<'r, T> {
         planes.slice_mut(s![.., self.place.rows(), self.place.cols()])
     }

@@ -1,13 +1,15 @@
+//! Recovery from the failure of a device.
+
 use std::sync::{Arc, OnceLock};
 
 use ndarray::{Array2, Array3, ArrayView2};
 
 use super::Device;
 use crate::InstructionSet;
-use crate::stack::{Filtered, Linked, Linking, Padded, PriorMinistacks, Shp};
+use crate::stack::{Filtered, LinkTask, Linked, Padded, Shp};
 use crate::unwrap::{IfgSample, Merger, Unwrapped};
 
-/// A device until it fails, and the CPU for that call and all later ones.
+/// A [`Device`] that uses another until it fails, and the CPU for that call and all later ones.
 #[derive(Debug)]
 pub struct Fallback {
     device: Arc<dyn Device>,
@@ -16,16 +18,17 @@ pub struct Fallback {
 }
 
 impl Fallback {
-    /// From `device` to `cpu`.
+    /// Wraps `device`, with `cpu` to take over from it.
     pub fn new(device: Arc<dyn Device>, cpu: InstructionSet) -> Self {
         Self { device, cpu, failure: OnceLock::new() }
     }
 
-    /// Why the CPU has taken over, if it has.
+    /// Returns the error that made the CPU take over, if it has.
     pub fn failure(&self) -> Option<&str> {
         self.failure.get().map(String::as_str)
     }
 
+    /// Runs `kernel` on the device, or on the CPU once the device has failed.
     fn run<R>(
         &self,
         mut kernel: impl FnMut(&dyn Device) -> Result<R, String>,
@@ -59,18 +62,8 @@ impl Device for Fallback {
         self.run(|device| device.filter(stack, shp, pairs, despeckle))
     }
 
-    fn link(&self, stack: &Padded, shp: &Shp, linking: &Linking) -> Result<Linked, String> {
-        self.run(|device| device.link(stack, shp, linking))
-    }
-
-    fn link_last(
-        &self,
-        stack: &Padded,
-        shp: &Shp,
-        linking: &Linking,
-        earlier: Option<PriorMinistacks>,
-    ) -> Result<Linked, String> {
-        self.run(|device| device.link_last(stack, shp, linking, earlier))
+    fn run_link(&self, stack: &Padded, shp: &Shp, task: &LinkTask) -> Result<Linked, String> {
+        self.run(|device| device.run_link(stack, shp, task))
     }
 
     fn grow(&self, merger: &mut Merger, input: ArrayView2<IfgSample>) -> Result<Unwrapped, String> {

@@ -1,4 +1,4 @@
-//! The kernels that can run on other devices, and the choice between two of those.
+//! The kernels that can run on a GPU, with a fallback to the CPU and a trial that compares the two.
 
 mod fallback;
 mod trial;
@@ -8,23 +8,36 @@ use std::fmt::Debug;
 use ndarray::{Array2, Array3, ArrayView2};
 
 use crate::InstructionSet;
-use crate::stack::{self, Filtered, Linked, Linking, Padded, PriorMinistacks, Shp};
+use crate::stack::{self, Filtered, LinkTask, Linked, Linking, Padded, PriorMinistacks, Shp};
 use crate::unwrap::{self, IfgSample, Merger, Unwrapped};
 
 pub use fallback::Fallback;
 pub use trial::{Kernel, Trial};
 
-/// Where the costliest kernels run: on an [`InstructionSet`], which never fails, or on a GPU.
+/// A processor for the costliest kernels: an [`InstructionSet`] of the CPU, which never fails, or a
+/// GPU.
 ///
-/// An error says what went wrong with the device. Two devices agree within rounding, not bit for bit.
+/// A GPU agrees with the CPU within rounding, and not bit for bit.
 pub trait Device: Debug + Send + Sync {
-    /// As [`stack::count_shp`].
+    /// Counts each pixel's SHPs, as [`stack::count_shp`] does.
+    ///
+    /// # Errors
+    ///
+    /// If the device fails.
     fn count_shp(&self, stack: &Padded, shp: &Shp) -> Result<Array2<u16>, String>;
 
-    /// As [`stack::mask_shp`].
+    /// Finds each pixel's SHPs as bit masks, as [`stack::mask_shp`] does.
+    ///
+    /// # Errors
+    ///
+    /// If the device fails.
     fn mask_shp(&self, stack: &Padded, shp: &Shp) -> Result<Array3<u8>, String>;
 
-    /// As [`stack::filter`].
+    /// Averages interferograms over SHPs, as [`stack::filter`] does.
+    ///
+    /// # Errors
+    ///
+    /// If the device fails.
     fn filter(
         &self,
         stack: &Padded,
@@ -33,19 +46,46 @@ pub trait Device: Debug + Send + Sync {
         despeckle: bool,
     ) -> Result<Filtered, String>;
 
-    /// As [`stack::link`].
-    fn link(&self, stack: &Padded, shp: &Shp, linking: &Linking) -> Result<Linked, String>;
+    /// Links the ministacks that `task` names. Callers use [`link`](Self::link) or
+    /// [`link_last`](Self::link_last).
+    ///
+    /// # Errors
+    ///
+    /// If the device fails, or cannot hold a ministack of this size.
+    fn run_link(&self, stack: &Padded, shp: &Shp, task: &LinkTask) -> Result<Linked, String>;
 
-    /// As [`stack::link_last`].
+    /// Links the phases of all dates, as [`stack::link`] does.
+    ///
+    /// # Errors
+    ///
+    /// If the device fails, or cannot hold a ministack of this size.
+    fn link(&self, stack: &Padded, shp: &Shp, linking: &Linking) -> Result<Linked, String> {
+        self.run_link(stack, shp, &LinkTask { linking, last_only: false, earlier: None })
+    }
+
+    /// Links the last ministack alone, with the bits that [`link`](Self::link) gives its dates.
+    ///
+    /// `earlier` holds the results of the ministacks before it, and must be `None` exactly when
+    /// there are none.
+    ///
+    /// # Errors
+    ///
+    /// If the device fails, or cannot hold a ministack of this size.
     fn link_last(
         &self,
         stack: &Padded,
         shp: &Shp,
         linking: &Linking,
         earlier: Option<PriorMinistacks>,
-    ) -> Result<Linked, String>;
+    ) -> Result<Linked, String> {
+        self.run_link(stack, shp, &LinkTask { linking, last_only: true, earlier })
+    }
 
-    /// As [`unwrap::grow`].
+    /// Unwraps an image by region growing, as [`unwrap::grow`] does.
+    ///
+    /// # Errors
+    ///
+    /// If the device fails, or cannot hold the image.
     fn grow(&self, merger: &mut Merger, input: ArrayView2<IfgSample>) -> Result<Unwrapped, String>;
 }
 
@@ -68,18 +108,8 @@ impl Device for InstructionSet {
         Ok(stack::filter(*self, stack, shp, pairs, despeckle))
     }
 
-    fn link(&self, stack: &Padded, shp: &Shp, linking: &Linking) -> Result<Linked, String> {
-        Ok(stack::link(*self, stack, shp, linking))
-    }
-
-    fn link_last(
-        &self,
-        stack: &Padded,
-        shp: &Shp,
-        linking: &Linking,
-        earlier: Option<PriorMinistacks>,
-    ) -> Result<Linked, String> {
-        Ok(stack::link_last(*self, stack, shp, linking, earlier))
+    fn run_link(&self, stack: &Padded, shp: &Shp, task: &LinkTask) -> Result<Linked, String> {
+        Ok(stack::run_link(*self, stack, shp, task))
     }
 
     fn grow(&self, merger: &mut Merger, input: ArrayView2<IfgSample>) -> Result<Unwrapped, String> {

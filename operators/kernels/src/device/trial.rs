@@ -11,42 +11,43 @@ use crate::stack::{Linking, Padded, Shp};
 use crate::unwrap::{IfgSample, Merger};
 use crate::{scramble, simulate};
 
-/// Rounding can tip a test, and so change a few pixels by any amount.
+/// The relative difference up to which two devices agree on a pixel.
 const TOLERANCE: f32 = 0.01;
-const MOST_OUTLIERS: f64 = 0.005;
+/// The share of pixels that may differ by more, since rounding can tip a test either way.
+const MAX_OUTLIERS: f64 = 0.005;
 
 /// A kernel of a [`Device`], with the settings that its cost depends on.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Kernel {
     /// The selection of SHPs.
     Shp {
-        /// How they are chosen.
+        /// The parameters of SHP selection.
         shp: Shp,
-        /// The depth of the stack.
+        /// The number of dates.
         dates: usize,
     },
-    /// Filtering.
+    /// Filtering over SHPs.
     Filter {
-        /// How SHPs are chosen.
+        /// The parameters of SHP selection.
         shp: Shp,
-        /// The depth of the stack.
+        /// The number of dates.
         dates: usize,
         /// The number of interferograms.
         pairs: usize,
     },
     /// Phase linking.
     Link {
-        /// How SHPs are chosen.
+        /// The parameters of SHP selection.
         shp: Shp,
-        /// How they are linked.
+        /// The parameters of linking.
         linking: Linking,
     },
-    /// Region growing.
+    /// Unwrapping by region growing.
     Grow,
 }
 
 impl Kernel {
-    /// The same on no more dates and pairs than a short trial can afford.
+    /// Returns this kernel with no more dates and pairs than a short trial can afford.
     pub fn shortened(&self) -> Self {
         let few = |count: usize| count.min(Linking::MINISTACK);
         match *self {
@@ -63,24 +64,24 @@ impl Kernel {
     }
 }
 
-/// What is compared of a result.
+/// The parts of a kernel's result that are compared.
 struct Outcome {
-    /// By (plane, row, column). These must be near, relative to their size.
+    /// Values by (plane, row, column), which must agree relative to their modulus.
     values: Array3<Complex32>,
-    /// These must be equal.
+    /// SHP counts or components, which must be equal.
     classes: Array2<u32>,
 }
 
 type Run = Box<dyn Fn(&dyn Device) -> Result<Outcome, String> + Sync>;
 
-/// A kernel with its input.
+/// A kernel with a simulated input, on which devices can be compared.
 pub struct Trial {
     size: Shape,
     run: Run,
 }
 
 impl Trial {
-    /// For a tile or an image of `size`.
+    /// Simulates the input of `kernel` for a tile or an image of `size` pixels.
     pub fn new(kernel: &Kernel, size: Shape) -> Self {
         let run: Run = match kernel.clone() {
             Kernel::Shp { shp, dates } => on_stack(size, &shp, dates, move |device, stack| {
@@ -114,8 +115,14 @@ impl Trial {
         Self { size, run }
     }
 
-    /// For each pixel, the largest difference between two devices' results, relative to their size. For
-    /// a phase that is in radians. It is infinite where the count of SHPs or the component differs.
+    /// Returns each pixel's largest difference between the results of two devices.
+    ///
+    /// Differences are relative to the modulus, so that of two phasors is about their angle in
+    /// radians. The value is infinite where the SHP count or the component differs.
+    ///
+    /// # Errors
+    ///
+    /// If either device fails.
     pub fn differences(&self, one: &dyn Device, other: &dyn Device) -> Result<Array2<f32>, String> {
         let (one, other) = ((self.run)(one)?, (self.run)(other)?);
         let mut largest = Zip::from(&one.classes)
@@ -131,7 +138,16 @@ impl Trial {
         Ok(largest)
     }
 
-    /// The pixels that `device` does in a second, when so many `threads` each run it so many `times`.
+    /// Measures the pixels a second of `device`, while so many `threads` each run the kernel so
+    /// many `times`.
+    ///
+    /// # Errors
+    ///
+    /// If the device fails.
+    ///
+    /// # Panics
+    ///
+    /// If the kernel panics, as it does on parameters that are not valid.
     pub fn speed(&self, device: &dyn Device, threads: usize, times: usize) -> Result<f64, String> {
         let started = Instant::now();
         std::thread::scope(|scope| {
@@ -142,8 +158,11 @@ impl Trial {
         Ok((threads * times * self.size.area()) as f64 / started.elapsed().as_secs_f64())
     }
 
-    /// How many times as fast as `cpu` it is for so many `threads` to use `device`. Fails unless the two
-    /// agree, and that is above 1.
+    /// Measures how many times as fast as `cpu` the `device` is, when so many `threads` share it.
+    ///
+    /// # Errors
+    ///
+    /// If a device fails, the two disagree, or `device` is not the faster.
     pub fn gain(
         &self,
         device: &dyn Device,
@@ -152,7 +171,7 @@ impl Trial {
     ) -> Result<f64, String> {
         let differences = self.differences(cpu, device)?;
         let outliers = differences.iter().filter(|&&difference| difference > TOLERANCE).count();
-        if outliers as f64 > MOST_OUTLIERS * differences.len() as f64 {
+        if outliers as f64 > MAX_OUTLIERS * differences.len() as f64 {
             let all = differences.len();
             return Err(format!("it differed from the CPU on {outliers} of {all} pixels"));
         }
@@ -179,7 +198,7 @@ fn on_stack(
     Box::new(move |device| kernel(device, &Padded { samples: samples.view(), rect, core }))
 }
 
-/// Hills, under patches of noise that are slow to cross.
+/// Simulates one pixel of an interferogram of hills, with noisy patches that are slow to unwrap.
 fn fringe((row, col): (usize, usize)) -> IfgSample {
     let (down, across) = (row as f32, col as f32);
     let random = scramble((row as u64) << 32 | col as u64);

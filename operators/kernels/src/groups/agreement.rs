@@ -1,25 +1,28 @@
-//! Sums of how well the SLCs agree from date to date, once their linked phases are taken out.
+//! Sums of how well the SLCs agree from date to date, once their linked phases are removed.
 //!
-//! Only phases count, or one bright target would make any window coherent. Each input pixel is turned back by
-//! its own linked phase, so steep fringes cost nothing.
+//! Only phases count, or one bright target would make any window coherent. Each input pixel has its
+//! own linked phase removed, so steep fringes do not lower the agreement.
 
 use std::collections::VecDeque;
 
 use ndarray::{Array2, s};
 use swathflow_geometry::{Rect, Shape};
 
-use super::residuals::Packed;
-use super::{DateGrouping, Membership};
+use super::grouping::DateGrouping;
+use super::membership::Membership;
+use super::residuals::PackedResiduals;
 use crate::angle::STEP;
-use crate::lanes::{LANES, Lanes, each, phasor};
+use crate::lanes::{LANES, Lanes, lanes, phasor};
 
-/// A pixel's own ground is the input pixels this near to it.
-const OWN_GROUND: usize = 2;
+/// The half-width, in input pixels, of the square in which a pixel needs a signal of its own.
+const LOCAL_RADIUS: usize = 2;
 
-/// That ground has a signal if it stands so many deviations above noise.
-const SIGNIFICANT: f32 = 4.0;
+/// The standard deviations by which that signal must exceed noise.
+const SIGNAL_SIGMAS: f32 = 4.0;
 
-/// The places of the sums that follow a cell's matrix.
+/// The indices of the totals that follow a cell's matrix. They sum, in this order: the pixels, one
+/// over the root of their looks, the real parts of the pairs of one and two steps, the squared
+/// imaginary parts of short pairs, and those parts' products with the next pixel's across and down.
 const PIXELS: usize = 0;
 const NOISE: usize = 1;
 const SHORT_PAIRS: usize = 2;
@@ -27,15 +30,15 @@ const SCATTER: usize = 3;
 const SCATTER_ACROSS: usize = 4;
 const SCATTER_DOWN: usize = 5;
 
-/// What the cells around one cell hold.
-pub(super) struct Window {
-    /// For each date, the sum of `Re(date x conj(other))` with each date up to itself, in whole vectors.
+/// The agreement between all dates, summed over the cells around one cell.
+pub(super) struct WindowAgreement {
+    /// The lower triangle of the sums of `Re(date x conj(other))`. Each row is `vectors` long.
     matrix: Vec<Lanes>,
     vectors: usize,
     totals: Lanes,
 }
 
-impl Window {
+impl WindowAgreement {
     /// Returns the summed agreement of two dates.
     #[inline(always)]
     pub fn between(&self, one: usize, other: usize) -> f32 {
@@ -43,17 +46,18 @@ impl Window {
         self.matrix[later * self.vectors + earlier / LANES][earlier % LANES]
     }
 
-    /// Returns the independent looks in it.
+    /// Returns the number of independent looks in the window.
     pub fn looks(&self) -> f32 {
         self.totals[PIXELS] / self.pixels_per_look()
     }
 
-    /// Returns the mean of one over the root of the looks that its pixels were linked with.
+    /// Returns the mean, over the window's pixels, of one over the root of their looks in linking.
     pub fn linking_noise(&self) -> f32 {
         self.totals[NOISE] / self.totals[PIXELS].max(1.0)
     }
 
-    /// Measures it by the correlation of adjacent pixels' noise, which oversampling gives.
+    /// Estimates the pixels in one look from the correlation of adjacent pixels' noise, which
+    /// oversampling causes.
     fn pixels_per_look(&self) -> f32 {
         // A cell of four columns has three pairs of adjacent ones.
         let along =
@@ -62,29 +66,31 @@ impl Window {
     }
 }
 
-/// Walks down a part, one row of cells at a time.
-pub(super) struct Agreement<'a> {
-    part: Packed<'a>,
+/// Running sums of agreement over a tile, one row of cells at a time.
+pub(super) struct AgreementSums<'a> {
+    part: PackedResiduals<'a>,
     stride: Shape,
     cell: Shape,
     reach: Shape,
     dates: usize,
-    /// The vectors that hold one value for each date.
+    /// The number of vectors that hold one value for each date.
     vectors: usize,
     /// The cells that any window of the core holds.
     cells: Rect,
-    /// The sums of the latest rows of cells, each with its number: by cell, its matrix and then its totals.
+    /// The latest rows of cells, each with its index. A row holds each cell's matrix and then its
+    /// totals.
     rows: VecDeque<(usize, Vec<Lanes>)>,
-    /// The same, summed over the rows of the current windows.
+    /// The sum of `rows`, which is one column of a window for each cell.
     columns: Vec<Lanes>,
-    /// For each linked pixel: its input pixels, and their sums over short pairs and over all pairs.
+    /// The number of input pixels in each linked pixel, and their agreement over short pairs and
+    /// over all pairs.
     own: Array2<[f32; 3]>,
-    /// The residual phasors of one row of cells: by date, real or imaginary part, and input pixel.
+    /// The residual phasors of one row of cells, by date, real or imaginary part, and input pixel.
     strip: Vec<f32>,
 }
 
-impl<'a> Agreement<'a> {
-    pub fn new(grouping: &DateGrouping, part: Packed<'a>, core: Rect) -> Self {
+impl<'a> AgreementSums<'a> {
+    pub fn new(grouping: &DateGrouping, part: PackedResiduals<'a>, core: Rect) -> Self {
         let (cell, reach, dates) = (grouping.cell(), grouping.reach(), part.dates());
         let cells = core.touched_cells(cell).grow(reach).intersect(&part.rect.touched_cells(cell));
         Self {
@@ -97,12 +103,12 @@ impl<'a> Agreement<'a> {
             cells: cells.expect("the core lies within the part"),
             rows: VecDeque::new(),
             columns: Vec::new(),
-            own: Array2::from_elem((part.rect.shape().rows, part.rect.shape().cols), [0.0; 3]),
+            own: Array2::from_elem(part.rect.shape().dim(), [0.0; 3]),
             strip: Vec::new(),
         }
     }
 
-    /// Returns the vectors of one cell's sums.
+    /// Returns the number of vectors in one cell's sums.
     #[inline(always)]
     fn length(&self) -> usize {
         self.dates * self.vectors + 1
@@ -125,7 +131,7 @@ impl<'a> Agreement<'a> {
 
     /// Sums the window around the cell `col` of the current row.
     #[inline(always)]
-    pub fn window(&self, col: usize) -> Window {
+    pub fn window(&self, col: usize) -> WindowAgreement {
         let first = col.saturating_sub(self.reach.cols).max(self.cells.left) - self.cells.left;
         let end = self.cells.right.min(col + self.reach.cols + 1) - self.cells.left;
         let mut matrix = vec![[0.0; LANES]; self.length()];
@@ -133,12 +139,13 @@ impl<'a> Agreement<'a> {
             accumulate(&mut matrix, sums);
         }
         let totals = matrix.pop().expect("the totals are last");
-        Window { matrix, vectors: self.vectors, totals }
+        WindowAgreement { matrix, vectors: self.vectors, totals }
     }
 
-    /// Tells whether the ground at `pixel` of the part follows the linked phases, and not only the rest of its window.
-    pub fn has_own_signal(&self, pixel: (usize, usize), window: &Window) -> bool {
-        let reach = Shape::square(OWN_GROUND).over(self.stride);
+    /// Tells whether the ground right around `pixel` of the tile follows the linked phases, and not
+    /// only the rest of its `window`.
+    pub fn has_own_signal(&self, pixel: (usize, usize), window: &WindowAgreement) -> bool {
+        let reach = Shape::square(LOCAL_RADIUS).over(self.stride);
         let around = Rect::pixel(pixel.0, pixel.1).grow(reach).clip(self.part.rect.shape());
         let [mut pixels, mut short, mut all] = [0.0; 3];
         for at in around.positions() {
@@ -146,15 +153,16 @@ impl<'a> Agreement<'a> {
             (pixels, short, all) = (pixels + own[0], short + own[1], all + own[2]);
         }
         let stands_out = |sum: f32, pairs: usize| {
-            sum > SIGNIFICANT * (0.5 * pairs as f32 * pixels * window.pixels_per_look()).sqrt()
+            sum > SIGNAL_SIGMAS * (0.5 * pairs as f32 * pixels * window.pixels_per_look()).sqrt()
         };
-        // Few dates cannot make anything stand out, and there it is enough to be like the window.
+        // With few dates nothing is significant, so half the window's agreement is also enough.
         let typical = window.totals[SHORT_PAIRS] / window.totals[PIXELS];
         stands_out(short, 2 * self.dates - 3)
             || stands_out(all, self.dates * (self.dates - 1) / 2)
             || typical > 0.0 && short > 0.5 * typical * pixels
     }
 
+    /// Returns the matrix and the totals of each cell of `row`.
     #[inline(always)]
     fn sum_row(&mut self, row: usize) -> Vec<Lanes> {
         let line = Rect { top: row, bottom: row + 1, ..self.cells }.times(self.cell);
@@ -197,10 +205,7 @@ impl<'a> Agreement<'a> {
                     let mut sum = [0.0; LANES];
                     for parts in by_pixel.chunks_exact(vectors) {
                         let (own, others) = (parts.as_flattened()[date], &parts[vector]);
-                        sum = each(
-                            #[inline(always)]
-                            |lane| sum[lane] + own * others[lane],
-                        );
+                        sum = lanes!(|lane| sum[lane] + own * others[lane]);
                     }
                     *total = sum;
                 }
@@ -209,7 +214,8 @@ impl<'a> Agreement<'a> {
         sums
     }
 
-    /// Fills `strip` for the linked pixels `rect` of the part. Pixels that keep their own phase get 0.
+    /// Fills `strip` for the linked pixels `rect` of the tile. Pixels that keep their own phase get
+    /// 0.
     #[inline(always)]
     fn load_strip(&mut self, rect: Rect) {
         let (input, stride) = (rect.times(self.stride), self.stride);
@@ -220,10 +226,8 @@ impl<'a> Agreement<'a> {
         let weights = Vec::from_iter(input.positions().map(is_linked));
         for (date, planes) in self.strip.chunks_exact_mut(2 * area).enumerate() {
             let (re, im) = planes.split_at_mut(area);
-            let lines = re
-                .chunks_exact_mut(cols)
-                .zip(im.chunks_exact_mut(cols))
-                .zip(weights.chunks_exact(cols));
+            let lines = re.chunks_exact_mut(cols).zip(im.chunks_exact_mut(cols));
+            let lines = lines.zip(weights.chunks_exact(cols));
             for (row, ((re, im), weights)) in input.rows().zip(lines) {
                 let line = self.part.planes.slice(s![date, row, input.cols()]);
                 let line = line.to_slice().expect("rows are contiguous");
@@ -235,7 +239,8 @@ impl<'a> Agreement<'a> {
         }
     }
 
-    /// Returns each input pixel's part of its cell's totals, and notes each linked pixel's own sums.
+    /// Returns each input pixel's terms of its cell's totals, and fills `own` for the linked pixels
+    /// `rect`.
     #[inline(always)]
     fn sum_pixels(&mut self, rect: Rect) -> [Vec<f32>; 6] {
         let input = rect.times(self.stride);
@@ -249,8 +254,8 @@ impl<'a> Agreement<'a> {
             total_re.iter_mut().zip(re).for_each(|(total, re)| *total += re);
             total_im.iter_mut().zip(im).for_each(|(total, im)| *total += im);
             for earlier in date.saturating_sub(2)..date {
-                let ((other_re, other_im), short) =
-                    (planes(earlier), &mut totals[SHORT_PAIRS][..area]);
+                let (other_re, other_im) = planes(earlier);
+                let short = &mut totals[SHORT_PAIRS][..area];
                 for (at, scatter) in scatter[..area].iter_mut().enumerate() {
                     short[at] += re[at] * other_re[at] + im[at] * other_im[at];
                     *scatter = im[at] * other_re[at] - re[at] * other_im[at];
@@ -280,8 +285,7 @@ impl<'a> Agreement<'a> {
 
 #[inline(always)]
 fn accumulate(sums: &mut [Lanes], more: &[Lanes]) {
-    sums.as_flattened_mut()
-        .iter_mut()
-        .zip(more.as_flattened())
-        .for_each(|(sum, more)| *sum += more);
+    for (sum, more) in sums.as_flattened_mut().iter_mut().zip(more.as_flattened()) {
+        *sum += more;
+    }
 }

@@ -4,46 +4,50 @@
 
 use std::ops::Range;
 
-use super::Membership;
-use super::agreement::Window;
+use super::agreement::WindowAgreement;
+use super::membership::Membership;
 
-/// Linking fits this much coherence to noise, times one over the root of its looks.
-const FITTED: f32 = 0.9;
+/// The coherence that linking fits to pure noise, in units of one over the root of its looks.
+const NOISE_FIT: f32 = 0.9;
 
-/// How far above that a date must lie to stay in its group, times one over the root of the window's looks.
-const TO_STAY: f32 = 1.7;
+/// The margin above that fit at which a date stays in its group, in units of one over the root of
+/// the window's looks.
+const STAY_MARGIN: f32 = 1.7;
 
-/// The same to join a group. A wrong join would hide a break, and costs more than one date.
-const TO_JOIN: f32 = 2.2;
+/// The margin at which a date joins a group. It is higher, since a wrong join would hide a break.
+const JOIN_MARGIN: f32 = 2.2;
 
-/// Good ground has no more, so a window of a few pixels asks only for this.
-const MOST_ASKED: f32 = 0.55;
+/// The cap on both thresholds. Good ground has no more coherence, however few pixels a window has.
+const MAX_THRESHOLD: f32 = 0.55;
 
-/// A group of fewer dates takes one more on half the evidence, or weak ground could never start one.
+/// The size under which a new group takes a date at half the threshold. Weak ground could otherwise
+/// never start one.
 const ESTABLISHED: usize = 3;
 
-/// Coherence fades, so so many of a group's nearest dates are also tried by themselves.
+/// The numbers of a group's nearest dates that are also tried by themselves, since coherence fades.
 const NEAREST: [usize; 2] = [2, 6];
 
 struct Group {
     label: u16,
-    /// In order of time, by their place among the dates seen.
+    /// The dates in order, as indices into the dates that grouping reads.
     dates: Vec<usize>,
-    /// The power of their sum.
+    /// The power of the sum of the dates' residual phasors.
     power: f32,
 }
 
 impl Group {
-    fn add(&mut self, window: &Window, date: usize) {
-        self.power += 2.0 * toward(window, date, &self.dates) + window.between(date, date);
+    fn add(&mut self, window: &WindowAgreement, date: usize) {
+        self.power += 2.0 * sum_with(window, date, &self.dates) + window.between(date, date);
         self.dates.insert(self.dates.partition_point(|&other| other < date), date);
     }
 
-    /// Returns the coherence of `date` with the group's other dates, or with the nearest of them.
-    fn coherence_with(&self, window: &Window, date: usize) -> f32 {
+    /// Returns the coherence of `date` with the sum of the group's other dates, or with that of the
+    /// [`NEAREST`] of them if that is higher.
+    fn coherence_with(&self, window: &WindowAgreement, date: usize) -> f32 {
         let (own, mut sum, mut power) =
-            (window.between(date, date), toward(window, date, &self.dates), self.power);
-        let (before, mut after) = self.dates.split_at(self.dates.partition_point(|&it| it < date));
+            (window.between(date, date), sum_with(window, date, &self.dates), self.power);
+        let (before, mut after) =
+            self.dates.split_at(self.dates.partition_point(|&other| other < date));
         if after.first() == Some(&date) {
             (sum, power, after) = (sum - own, power - 2.0 * sum + own, &after[1..]);
         }
@@ -58,7 +62,7 @@ impl Group {
             };
             let Some(&next) = next else { break };
             sum += window.between(date, next);
-            power += 2.0 * toward(window, next, &nearest[..count]) + window.between(next, next);
+            power += 2.0 * sum_with(window, next, &nearest[..count]) + window.between(next, next);
             nearest[count] = next;
             if NEAREST.contains(&(count + 1)) {
                 best = best.max(coherence(sum, own, power));
@@ -68,7 +72,8 @@ impl Group {
     }
 }
 
-fn toward(window: &Window, date: usize, others: &[usize]) -> f32 {
+/// Sums the agreement of `date` with each of `others`.
+fn sum_with(window: &WindowAgreement, date: usize, others: &[usize]) -> f32 {
     others.iter().map(|&other| window.between(date, other)).sum()
 }
 
@@ -77,14 +82,15 @@ fn coherence(sum: f32, power: f32, other_power: f32) -> f32 {
 }
 
 /// Returns the coherence between the sums of two sets of dates.
-fn coherence_between(window: &Window, ones: &[usize], others: &[usize]) -> f32 {
-    let sum = |ones: &[usize], others| ones.iter().map(|&one| toward(window, one, others)).sum();
+fn coherence_between(window: &WindowAgreement, ones: &[usize], others: &[usize]) -> f32 {
+    let sum = |ones: &[usize], others| ones.iter().map(|&one| sum_with(window, one, others)).sum();
     coherence(sum(ones, others), sum(ones, ones), sum(others, others))
 }
 
+/// The clustering of one ministack's dates, for one cell at a time.
 pub(super) struct Clustering {
     seen: Range<usize>,
-    /// How many of the dates seen belong to earlier ministacks, and so have their group.
+    /// The number of leading dates that belong to earlier ministacks, and so have their group.
     known: usize,
     labels: Vec<u16>,
 }
@@ -94,16 +100,20 @@ impl Clustering {
         Self { seen, known, labels: Vec::new() }
     }
 
-    /// Returns the group of each date seen, given those of the `earlier` ones.
-    pub fn group(&mut self, window: &Window, earlier: impl Iterator<Item = u16>) -> &[u16] {
+    /// Returns the group of each date that grouping reads, given those of the `earlier` dates.
+    pub fn group(
+        &mut self,
+        window: &WindowAgreement,
+        earlier: impl Iterator<Item = u16>,
+    ) -> &[u16] {
         self.labels.clear();
         self.labels.extend(earlier);
         self.labels.resize(self.seen.len(), Membership::NONE);
         if window.looks() < 1.0 {
             return &self.labels;
         }
-        let [to_stay, to_join] = [TO_STAY, TO_JOIN].map(|margin| {
-            (FITTED * window.linking_noise() + margin / window.looks().sqrt()).min(MOST_ASKED)
+        let [to_stay, to_join] = [STAY_MARGIN, JOIN_MARGIN].map(|margin| {
+            (NOISE_FIT * window.linking_noise() + margin / window.looks().sqrt()).min(MAX_THRESHOLD)
         });
         let mut groups = self.earlier_groups(window);
         self.grow(window, &mut groups, to_join);
@@ -118,10 +128,11 @@ impl Clustering {
         &self.labels
     }
 
-    /// Returns them with the oldest first.
-    fn earlier_groups(&self, window: &Window) -> Vec<Group> {
+    /// Collects the groups of the earlier dates, the oldest first.
+    fn earlier_groups(&self, window: &WindowAgreement) -> Vec<Group> {
         let mut groups: Vec<Group> = Vec::new();
-        for (date, &label) in self.labels.iter().enumerate().filter(|it| *it.1 != Membership::NONE)
+        for (date, &label) in
+            self.labels.iter().enumerate().filter(|(_, label)| **label != Membership::NONE)
         {
             let at =
                 groups.binary_search_by_key(&label, |group| group.label).unwrap_or_else(|at| {
@@ -133,8 +144,9 @@ impl Clustering {
         groups
     }
 
-    /// Puts each own date in turn into the group that it fits best, or into a new one.
-    fn grow(&self, window: &Window, groups: &mut Vec<Group>, to_join: f32) {
+    /// Puts each of the ministack's dates in turn into the group that it fits best, or into a new
+    /// one.
+    fn grow(&self, window: &WindowAgreement, groups: &mut Vec<Group>, to_join: f32) {
         for date in self.known..self.seen.len() {
             let fits = groups.iter().enumerate().filter_map(|(at, group)| {
                 let is_young = group.dates.len() < ESTABLISHED && group.dates[0] >= self.known;
@@ -142,8 +154,9 @@ impl Clustering {
                 (coherence > if is_young { 0.5 * to_join } else { to_join })
                     .then_some((at, coherence))
             });
-            let at =
-                fits.max_by(|one, other| one.1.total_cmp(&other.1)).map_or(groups.len(), |it| it.0);
+            let at = fits
+                .max_by(|one, other| one.1.total_cmp(&other.1))
+                .map_or(groups.len(), |(at, _)| at);
             if at == groups.len() {
                 let label = (self.seen.start + date + 1) as u16;
                 groups.push(Group { label, dates: Vec::new(), power: 0.0 });
@@ -152,8 +165,9 @@ impl Clustering {
         }
     }
 
-    /// Moves each group's own dates into the oldest group that they fit together. Single dates may join younger ones.
-    fn merge(&self, window: &Window, groups: &mut [Group], [to_stay, to_join]: [f32; 2]) {
+    /// Moves the ministack's dates of each group into the oldest group that they fit as a whole. A
+    /// single date may also join a younger group.
+    fn merge(&self, window: &WindowAgreement, groups: &mut [Group], [to_stay, to_join]: [f32; 2]) {
         for from in 0..groups.len() {
             let start = groups[from].dates.partition_point(|&date| date < self.known);
             let own = &groups[from].dates[start..];

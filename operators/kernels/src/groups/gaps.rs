@@ -3,22 +3,25 @@
 use ndarray::{ArrayView3, Axis, s};
 use swathflow_geometry::{Rect, Shape};
 
-use super::{CELL, Membership, is_usable};
+use super::grouping::CELL;
+use super::membership::{Membership, is_usable};
 
-/// Each kind of pair: its steps, the least run of bad dates that calls for it, and the least that calls for
-/// every second one. Those serve where a pixel's gap adjoins one of the reference's.
+/// The kinds of gap pair, each as its lag in dates, the shortest run of bad dates that calls for
+/// it, and the shortest that does so if its later date has an even index. Those extra pairs serve
+/// where a pixel's gap adjoins a gap of the reference point.
 const KINDS: [(usize, usize, usize); 3] = [(7, 3, 3), (15, 5, 3), (31, 12, 8)];
 
-/// The pairs that may be added to the three nearest of each date. Whether one is depends on no later date.
+/// The long pairs that may be added to a network of the three nearest, to cross runs of bad dates.
+/// The need for a pair depends on no later date.
 #[derive(Clone, Debug)]
 pub struct GapPairs {
     pairs: Vec<(usize, usize)>,
-    /// For each pair, the least run of bad dates within it that calls for it.
+    /// The shortest run of bad dates within each pair that calls for it.
     least_runs: Vec<usize>,
 }
 
 impl GapPairs {
-    /// Lists them for a stack of `dates`.
+    /// Lists the candidates for a stack of so many `dates`.
     pub fn new(dates: usize) -> Self {
         let mut all = Vec::new();
         for second in 0..dates {
@@ -35,18 +38,21 @@ impl GapPairs {
         Self { pairs, least_runs }
     }
 
-    /// Returns each one's earlier and later date, sorted.
+    /// Returns the earlier and the later date of each candidate, sorted.
     pub fn candidates(&self) -> &[(usize, usize)] {
         &self.pairs
     }
 
-    /// Returns the turn of `pair` in [`Inversion::pair_tiers`](crate::series::Inversion::turns): the shortest kind first.
+/// Returns the tier of a gap pair for
+    /// [`Inversion::pair_tiers`](crate::series::Inversion::pair_tiers), from 1 for the
+    /// shortest kind. A pixel uses a tier only if the lower ones leave its dates disconnected.
     pub fn turn_of((first, second): (usize, usize)) -> u8 {
         1 + KINDS.iter().filter(|kind| kind.0 < second - first).count() as u8
     }
 
     /// Counts, for each candidate, the cells and point targets of `rect` in which it crosses a gap.
-    /// `memberships` has all dates of those pixels.
+    ///
+    /// `memberships` has the axes (date, row, column), and covers all dates of `rect`.
     pub fn count_uses(&self, rect: Rect, memberships: ArrayView3<Membership>) -> Vec<u64> {
         let mut uses = vec![0; self.pairs.len()];
         let mut has_own_phase = memberships.index_axis(Axis(0), 0).map(|_| false);
@@ -58,7 +64,8 @@ impl GapPairs {
             if !has_own_phase && ((rect.top + row) % CELL, (rect.left + col) % CELL) != (0, 0) {
                 continue;
             }
-            let groups = memberships.slice(s![.., row, col]).map(|it| it.group()).to_vec();
+            let groups =
+                memberships.slice(s![.., row, col]).map(|membership| membership.group()).to_vec();
             self.add_uses(&groups, &mut uses);
         }
         uses
@@ -82,6 +89,7 @@ impl GapPairs {
     /// Chooses the candidates with enough `uses` in an image of `size` to be worth unwrapping.
     pub fn choose(&self, uses: &[u64], size: Shape) -> Vec<(usize, usize)> {
         let least = (size.area() / (CELL * CELL) / 5000).max(8) as u64;
-        self.pairs.iter().zip(uses).filter(|it| *it.1 >= least).map(|it| *it.0).collect()
+        let worthwhile = self.pairs.iter().zip(uses).filter(|(_, uses)| **uses >= least);
+        worthwhile.map(|(pair, _)| *pair).collect()
     }
 }

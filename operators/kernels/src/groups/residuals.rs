@@ -1,41 +1,44 @@
-//! What is left of the SLCs' phases once the linked ones are taken out.
+//! The residual phases of the SLCs, once the linked phases are removed.
 
 use fearless_simd::dispatch;
 use ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis, s};
 use num_complex::Complex32;
 use swathflow_geometry::{Rect, Shape};
 
-use super::{DateGrouping, Membership};
+use super::grouping::{DateGrouping, EXTRA_PLANES};
+use super::membership::Membership;
 use crate::InstructionSet;
 use crate::angle::phase_byte;
 
-/// A point target has vanished, as under snow, when its power falls to this share of its median.
+/// The share of its median power under which a point target has vanished, as under snow.
 const VANISHED: f32 = 0.12;
 
-/// The planes after the dates. Each holds the bits of a float.
+/// The indices of the planes after the dates. Each holds the bits of an `f32`.
 const LOOKS: usize = 0;
 const TEMPORAL_COHERENCE: usize = 1;
 const MISFIT: usize = 2;
-pub(super) const MORE_PLANES: usize = 3;
 
-/// Packs all that [`DateGrouping::group`] needs of a part of a stack, one date at a time.
+/// A builder of the input of [`DateGrouping::group`] for one tile, which takes one date at a time.
 ///
-/// Each input pixel's values depend on that pixel alone, so parts can be cut and joined as tiles are.
+/// Each input pixel's values depend on that pixel alone, so the result can be cut and joined as any
+/// tile can.
 pub struct Residuals {
     simd: InstructionSet,
     stride: Shape,
-    /// For each date a [`Membership`] with the input pixel's residual, and then the planes above.
+    /// A plane of [`Membership`] for each date, with each input pixel's residual, and then the
+    /// planes [`LOOKS`], [`TEMPORAL_COHERENCE`] and [`MISFIT`].
     planes: Array3<u32>,
     taken: usize,
     known: usize,
-    /// How far each input pixel's power lies from its linked pixel's. It is least for the one that linking chose.
+    /// The summed difference between each input pixel's power and its linked pixel's. It is
+    /// smallest for the pixel that linking chose to represent the stride.
     misfits: Array2<f32>,
     /// The linked pixels that keep their own phase, each with its power on each date.
     own_phase: Vec<((usize, usize), Vec<f32>)>,
 }
 
 impl Residuals {
-    /// Starts from the ministack's `looks` and `temporal_coherence`, as linking gave them.
+    /// Starts from the ministack's `looks` and `temporal_coherence`, on the grid of linked pixels.
     pub fn new(
         simd: InstructionSet,
         grouping: &DateGrouping,
@@ -44,14 +47,14 @@ impl Residuals {
     ) -> Self {
         let (seen, stride) = (grouping.seen(), grouping.stride);
         let dim = (looks.nrows() * stride.rows, looks.ncols() * stride.cols);
-        let mut planes = Array3::zeros((seen.len() + MORE_PLANES, dim.0, dim.1));
+        let mut planes = Array3::zeros((seen.len() + EXTRA_PLANES, dim.0, dim.1));
         for (plane, values) in [(LOOKS, looks), (TEMPORAL_COHERENCE, temporal_coherence)] {
             for (row, col) in Rect::whole(stride).positions() {
                 let look = s![seen.len() + plane, row..; stride.rows, col..; stride.cols];
                 planes.slice_mut(look).zip_mut_with(&values, |bits, value| *bits = value.to_bits());
             }
         }
-        let own_phase = looks.indexed_iter().filter(|it| *it.1 == 1.0).map(|it| (it.0, Vec::new()));
+        let own_phase = looks.indexed_iter().filter(|(_, looks)| **looks == 1.0);
         Self {
             simd,
             stride,
@@ -59,16 +62,16 @@ impl Residuals {
             taken: 0,
             known: grouping.own.start - seen.start,
             misfits: Array2::zeros(dim),
-            own_phase: own_phase.collect(),
+            own_phase: own_phase.map(|(pixel, _)| (pixel, Vec::new())).collect(),
         }
     }
 
-    /// Takes the next of the dates seen: its `slc`, its `linked` SLC and, before the ministack's own
-    /// dates, the `earlier` result.
+    /// Adds the next of the dates in [`DateGrouping::seen`]: its `slc`, its `linked` SLC and, for a
+    /// date of an earlier ministack, its `earlier` memberships.
     ///
     /// # Panics
     ///
-    /// If a plane has another shape, or rows that are not contiguous.
+    /// If a plane has the wrong shape, or rows that are not contiguous.
     pub fn push(
         &mut self,
         slc: ArrayView2<Complex32>,
@@ -76,7 +79,8 @@ impl Residuals {
         earlier: Option<ArrayView2<Membership>>,
     ) {
         assert_eq!(slc.dim(), self.misfits.dim(), "the SLC has a stride for each linked pixel");
-        let (stride, mut plane) = (self.stride, self.planes.index_axis_mut(Axis(0), self.taken));
+        let stride = self.stride;
+        let mut plane = self.planes.index_axis_mut(Axis(0), self.taken);
         let (mut phases, mut groups) = (Vec::new(), vec![Membership::default(); slc.ncols()]);
         for (row, (line, misfits)) in
             plane.outer_iter_mut().zip(self.misfits.outer_iter_mut()).enumerate()
@@ -95,7 +99,7 @@ impl Residuals {
         self.taken += 1;
     }
 
-    /// Returns the packed planes, on the input's pixels.
+    /// Returns the packed planes as (plane, row, column), on the grid of input pixels.
     pub fn finish(mut self) -> Array3<u32> {
         for ((row, col), powers) in &self.own_phase {
             let mut sorted = powers.clone();
@@ -114,7 +118,7 @@ impl Residuals {
     }
 }
 
-/// Fills `line` with each value of one `row` so many `times`.
+/// Fills `line` with one `row` of `plane`, each value repeated so many `times`.
 fn repeat<T: Copy>(plane: ArrayView2<T>, row: usize, times: usize, line: &mut Vec<T>) {
     let values = plane.index_axis(Axis(0), row).to_slice().expect("rows are contiguous");
     line.clear();
@@ -140,19 +144,19 @@ fn subtract(
     }
 }
 
-/// A view of packed [`Residuals`]. Its pixels are linked ones, and count from its own corner.
+/// A view of packed [`Residuals`]. It is addressed in linked pixels, from its own corner.
 #[derive(Clone, Copy)]
-pub(super) struct Packed<'a> {
+pub(super) struct PackedResiduals<'a> {
     pub planes: ArrayView3<'a, u32>,
     pub stride: Shape,
-    /// Where it lies, in linked pixels.
+    /// The view's position in the image, in linked pixels.
     pub rect: Rect,
 }
 
-impl Packed<'_> {
+impl PackedResiduals<'_> {
     #[inline(always)]
     pub fn dates(&self) -> usize {
-        self.planes.len_of(Axis(0)) - MORE_PLANES
+        self.planes.len_of(Axis(0)) - EXTRA_PLANES
     }
 
     #[inline(always)]
@@ -160,7 +164,8 @@ impl Packed<'_> {
         self.planes[(plane, row * self.stride.rows, col * self.stride.cols)]
     }
 
-    /// Returns the group of an earlier date or, on an own one, any mark of a pixel that keeps its own phase.
+    /// Returns the group of an earlier date. On the ministack's own dates it is `NONE`, unless the
+    /// pixel keeps its own phase.
     #[inline(always)]
     pub fn group(&self, date: usize, pixel: (usize, usize)) -> u16 {
         Membership(self.at(date, pixel)).group()
@@ -175,14 +180,12 @@ impl Packed<'_> {
         f32::from_bits(self.at(self.dates() + TEMPORAL_COHERENCE, pixel))
     }
 
-    /// Returns the input pixel that stands for `pixel`, which has its amplitude.
+    /// Returns the input pixel that linking chose for `pixel`, which is the one with the same
+    /// amplitudes.
     pub fn chosen(&self, (row, col): (usize, usize)) -> (usize, usize) {
-        // No data is not a number, whose bits sort last.
+        // No data is NaN, whose bits sort last.
         let misfit = |&(row, col): &(usize, usize)| self.planes[(self.dates() + MISFIT, row, col)];
-        Rect::pixel(row, col)
-            .times(self.stride)
-            .positions()
-            .min_by_key(misfit)
-            .expect("a stride has a pixel")
+        let pixels = Rect::pixel(row, col).times(self.stride).positions();
+        pixels.min_by_key(misfit).expect("a stride has a pixel")
     }
 }

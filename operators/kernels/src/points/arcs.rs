@@ -1,50 +1,58 @@
-//! Unwraps the phase difference of two nodes in time, with one arc in each lane.
+//! Temporal unwrapping of the phase difference between two nodes, with one arc in each lane.
 //!
-//! The height and the rate are first found from short pairs, which any motion leaves coherent. Two models
-//! then compete: a straight line, which bears the most noise, and a smooth track about that rate, which
-//! follows seasons and steps. Each date takes the cycle nearest the winner.
+//! The height and the rate are first found by periodograms of short pairs, which stay coherent
+//! under any motion. Two models then compete: a straight *line*, which tolerates the most noise,
+//! and a smooth *track* about that rate, which follows seasons and steps. Each date takes the cycle
+//! nearest the winner.
 
 use std::f32::consts::{PI, TAU};
 
 use fearless_simd::dispatch;
 
-use super::acquisitions::{Acquisitions, HOLE, Model, RATE_STEP, TO_VOUCH};
-use super::phasors::{Phasors, turned_sum};
+use super::acquisitions::{Acquisitions, MAX_SHORT_SPAN, Model, POINT_LEVEL, RATE_STEP};
+use super::phasors::{Phasors, rotated_sum};
 use super::{BAD_DATE, Sample};
 use crate::InstructionSet;
 use crate::angle::{STEP, nearest};
-use crate::lanes::{LANES, Lanes, each, phasor};
+use crate::lanes::{LANES, Lanes, each, lanes, phasor};
 
 /// The share of the track that one date passes on to the next.
 const TRACK_MEMORY: f32 = 0.6;
 
-/// An arc with less coherence has no vote. With the second it is still a witness: a jump may be what spoils it,
-/// and the arcs that remain would then be just those that alias.
+/// The coherence about a line from which an arc votes.
 const ARC_COHERENCE: f32 = 0.55;
-const WITNESS_COHERENCE: f32 = 0.5;
+/// The coherence from which an arc without a vote still counts against others. A jump may be what
+/// spoils it, and the arcs that remain would then be just those that alias.
+const INFORMATIVE_COHERENCE: f32 = 0.5;
 
-/// Among a line's rates, a steep one loses up to this share. A hole in the stack makes several fit alike.
+/// The largest share of its score that a steep rate loses. A hole in the stack makes several rates
+/// fit equally well.
 const STEEPNESS_COST: f32 = 0.08;
 
-/// A track can follow noise, or a scatterer that slowly changes, around a cycle. So it needs the first of
-/// these coherences where no line fits, and the second to overrule a line or to vouch for a point.
+/// The coherence about a track from which an arc votes. It is high, since a track can follow noise,
+/// or a slowly changing scatterer, around a cycle.
 const USABLE_TRACK: f32 = 0.8;
+/// The coherence about a track from which it overrules a line, or confirms a point.
 const STEADY_TRACK: f32 = 0.92;
 
-/// A steep line also fits a wandering phase, so one that drifts by half a cycle vouches with so much less.
+/// The steadiness that a line loses if it drifts by half a cycle or more, since a steep line also
+/// fits a wandering phase.
 const DRIFT_PENALTY: f32 = 0.12;
 
-/// A jump counts only beyond so many deviations of the arc's noise: on a point's arc, and between anchors, where
-/// one jump that the weather feigns parts all the ground behind it.
+/// The deviations of an arc's noise that a jump must exceed: on an arc with a point, and between
+/// anchors. The second is higher, since one false jump from the weather disconnects all the ground
+/// behind it.
 const JUMP_OVER_NOISE: [f32; 2] = [2.0, 2.6];
 
-/// A jump after the first date is measured from that date alone, and so has this many times the noise.
+/// The factor on the noise of a jump right after the first date, which is measured from that date
+/// alone.
 const FIRST_JUMP_NOISE: f32 = 1.6;
 
-/// A jump in an arc of so many radians is an event, and of so many could as well be the other way round.
+/// The sizes of a jump, in radians, from which it is an event, and from which its sign is
+/// ambiguous.
 const JUMPS: [f32; 2] = [1.0, 2.2];
 
-/// A rate in radians an interval, and a height in radians a standard baseline.
+/// A rate in radians an interval, and a height in radians for a baseline of one standard deviation.
 #[derive(Clone, Copy, Default)]
 struct Trend {
     rate: Lanes,
@@ -53,11 +61,12 @@ struct Trend {
 
 /// One arc, unwrapped.
 pub(super) struct UnwrappedArc<'a> {
-    /// The mean cosine of its residuals.
+    /// The mean cosine of the residuals.
     pub coherence: f32,
-    /// Whether it may join its nodes.
+    /// A flag for an arc that is coherent enough to join its nodes.
     pub has_vote: bool,
-    /// The coherence about a straight line, or about a track that is beyond doubt. Only this vouches for a point.
+    /// The coherence about a line, or about a very steady track, if that is significant at
+    /// [`POINT_LEVEL`]. Only this measure confirms a point.
     pub steadiness: f32,
     solver: &'a ArcSolver<'a>,
     lane: usize,
@@ -65,23 +74,26 @@ pub(super) struct UnwrappedArc<'a> {
 
 /// One date of an arc.
 pub(super) struct ArcDate {
-    /// What unwraps the first node's phase less the second's. It wraps around, and only differences matter.
+    /// The cycles that unwrap the first node's phase minus the second's. The count may overflow,
+    /// since only differences between dates matter.
     pub cycles: i8,
     /// The cosine of the residual, if both nodes have the date.
     pub fit: Option<f32>,
-    /// How many of [`JUMPS`] the change from the dates before exceeds.
+    /// The number of [`JUMPS`] that the change from the preceding dates exceeds.
     pub jump: u8,
 }
 
 impl UnwrappedArc<'_> {
-    /// Tells whether it says anything of its nodes, if only against other arcs.
-    pub fn is_witness(&self) -> bool {
-        self.has_vote || self.coherence >= WITNESS_COHERENCE
+    /// Tells whether the arc carries any information, if only against other arcs.
+    pub fn is_informative(&self) -> bool {
+        self.has_vote || self.coherence >= INFORMATIVE_COHERENCE
     }
 
+    /// Lists the result for each date.
     pub fn dates(&self, is_between_anchors: bool) -> impl Iterator<Item = ArcDate> {
-        let (ArcSolver { cycles, fits, jumps, weights, .. }, lane) = (self.solver, self.lane);
-        // For small noise, its variance is twice what the coherence lacks.
+        let ArcSolver { cycles, fits, jumps, weights, .. } = self.solver;
+        let lane = self.lane;
+        // For small noise, the variance of phase is 2 (1 - coherence).
         let noise = JUMP_OVER_NOISE[usize::from(is_between_anchors)]
             * (2.0 * (1.0 - self.coherence)).sqrt();
         let noise = move |date| if date == 1 { FIRST_JUMP_NOISE * noise } else { noise };
@@ -94,18 +106,20 @@ impl UnwrappedArc<'_> {
     }
 }
 
-/// Unwraps arcs, a vector at a time, in the same memory. Each list has an entry for each date.
+/// The temporal unwrapper, with scratch space for one vector of arcs. The lists are indexed by
+/// date.
 pub(super) struct ArcSolver<'a> {
     simd: InstructionSet,
     acquisitions: &'a Acquisitions,
     differences: Vec<Lanes>,
-    /// 1 where both nodes have the date, and else 0.
+    /// The weights: 1 where both nodes have the date, and else 0.
     weights: Vec<Lanes>,
     /// The weighted differences, less a trend.
     residuals: Vec<Phasors>,
     products: Vec<Phasors>,
-    /// Fading sums of the residuals before each date, and from it on. They have one more entry.
+    /// Exponentially fading sums of the residuals before each date, with one more entry at the end.
     before: Vec<Phasors>,
+    /// Such sums of the residuals from each date on.
     after: Vec<Phasors>,
     cycles: Vec<Lanes>,
     fits: Vec<Lanes>,
@@ -134,32 +148,26 @@ impl<'a> ArcSolver<'a> {
         }
     }
 
-    /// Unwraps each of `arcs`, whose nodes' samples `series` gives, and passes it to `each`.
-    pub fn unwrap<'s, A>(
+    /// Unwraps each of `arcs`, and passes its ends and the result to `visit`. `series` returns a
+    /// node's samples.
+    pub fn unwrap<'s, N: Copy>(
         &mut self,
-        arcs: &[A],
-        series: impl Fn(&A) -> [&'s [Sample]; 2],
-        mut each: impl FnMut(&A, UnwrappedArc),
+        arcs: &[[N; 2]],
+        series: impl Fn(N) -> &'s [Sample],
+        mut visit: impl FnMut([N; 2], UnwrappedArc),
     ) {
         for arcs in arcs.chunks(LANES) {
-            for (lane, [one, other]) in arcs.iter().map(&series).enumerate() {
+            for (lane, [one, other]) in arcs.iter().map(|ends| ends.map(&series)).enumerate() {
                 for (date, (&one, &other)) in one.iter().zip(other).enumerate() {
                     self.differences[date][lane] = (f32::from(one) - f32::from(other)) * STEP;
                     self.weights[date][lane] = f32::from(one | other < BAD_DATE);
                 }
             }
             let [coherence, votes, steadiness] = dispatch!(self.simd.level, _ => self.solve());
-            for (lane, arc) in arcs.iter().enumerate() {
-                each(
-                    arc,
-                    UnwrappedArc {
-                        coherence: coherence[lane],
-                        has_vote: votes[lane] > 0.0,
-                        steadiness: steadiness[lane],
-                        solver: self,
-                        lane,
-                    },
-                );
+            for (lane, &ends) in arcs.iter().enumerate() {
+                let (coherence, steadiness) = (coherence[lane], steadiness[lane]);
+                let has_vote = votes[lane] > 0.0;
+                visit(ends, UnwrappedArc { coherence, has_vote, steadiness, solver: self, lane });
             }
         }
     }
@@ -173,7 +181,7 @@ impl<'a> ArcSolver<'a> {
         let (line, about_line) = self.fit_line(rough, dates);
         let line_votes = self
             .above_noise(about_line, &line, dates, Model::Line, 0)
-            .map(|it| f32::from(it >= ARC_COHERENCE));
+            .map(|fit| f32::from(fit >= ARC_COHERENCE));
         // A line that fits has the better rate, which matters across a gap.
         let better = |of_line: Lanes, rough: Lanes| {
             each(|lane| if line_votes[lane] > 0.0 { of_line[lane] } else { rough[lane] })
@@ -201,7 +209,8 @@ impl<'a> ArcSolver<'a> {
             let here = self.before[date].plus(&self.after[date]).angles();
             level =
                 each(|lane| here[lane] + TAU * nearest((level[lane] - here[lane]) / TAU) as f32);
-            let (about, model) = (pick(&offset, &level), self.model(&trend, date));
+            let about = pick(&offset, &level);
+            let model = self.model(&trend, date);
             self.cycles[date] = each(|lane| {
                 nearest((model[lane] + about[lane] - self.differences[date][lane]) / TAU) as f32
             });
@@ -210,7 +219,7 @@ impl<'a> ArcSolver<'a> {
             self.jumps[date] =
                 self.after[date].times_conjugate(&self.before[date]).angles().map(f32::abs);
             let times = &self.acquisitions.times;
-            if date > 0 && times[date] - times[date - 1] > HOLE {
+            if date > 0 && times[date] - times[date - 1] > MAX_SHORT_SPAN {
                 // Without a line, nothing says what happened in the hole.
                 self.jumps[date] =
                     each(|lane| if line_votes[lane] > 0.0 { self.jumps[date][lane] } else { PI });
@@ -218,9 +227,9 @@ impl<'a> ArcSolver<'a> {
         }
         let track_votes = self
             .above_noise(about_track, &trend, dates, Model::Track, 0)
-            .map(|it| f32::from(it >= USABLE_TRACK));
-        let steady_line = self.above_noise(about_line, &line, dates, Model::Line, TO_VOUCH);
-        let steady_track = self.above_noise(about_track, &trend, dates, Model::Track, TO_VOUCH);
+            .map(|fit| f32::from(fit >= USABLE_TRACK));
+        let steady_line = self.above_noise(about_line, &line, dates, Model::Line, POINT_LEVEL);
+        let steady_track = self.above_noise(about_track, &trend, dates, Model::Track, POINT_LEVEL);
         let steadiness = each(|lane| {
             let of_line = steady_line[lane]
                 - DRIFT_PENALTY * self.acquisitions.drift(line.rate[lane]).min(1.0);
@@ -235,10 +244,11 @@ impl<'a> ArcSolver<'a> {
         [coherence, each(|lane| line_votes[lane].max(track_votes[lane])), steadiness]
     }
 
-    /// Returns 0 for each `coherence` that noise could give on so many `dates`.
+    /// Replaces each `coherence` that noise could reach on so many `dates` by 0.
     ///
-    /// Noise peaks at any rate and height, and real arcs near 0. So each doubling of either raises the `level`,
-    /// and twice as fast to vouch for a point, since noise with a wild velocity would stand out on a map.
+    /// Noise peaks at any rate and height, and real arcs near 0. So each doubling of either raises
+    /// the `level` by one. To confirm a point it rises by two, since noise with a wild velocity
+    /// would stand out on a map.
     #[inline(always)]
     fn above_noise(
         &self,
@@ -248,30 +258,25 @@ impl<'a> ArcSolver<'a> {
         model: Model,
         level: usize,
     ) -> Lanes {
-        let each_doubling = if level == TO_VOUCH { 2 } else { 1 };
+        let each_doubling = if level == POINT_LEVEL { 2 } else { 1 };
         let limit = |lane: usize| {
             let sizes = [self.acquisitions.drift(trend.rate[lane]), trend.height[lane].abs()];
             let doublings: u32 = sizes.iter().map(|size| (1 + size.min(1e3) as u32).ilog2()).sum();
-            self.acquisitions.noise_limit(
-                dates[lane] as usize,
-                level + each_doubling * doublings as usize,
-                model,
-            )
+            let level = level + each_doubling * doublings as usize;
+            self.acquisitions.noise_limit(dates[lane] as usize, level, model)
         };
         each(|lane| if coherence[lane] >= limit(lane) { coherence[lane] } else { 0.0 })
     }
 
+    /// Returns the phase of `trend` on `date`, in radians.
     #[inline(always)]
     fn model(&self, trend: &Trend, date: usize) -> Lanes {
         let Acquisitions { times, baselines, .. } = self.acquisitions;
         let (time, baseline) = (times[date], baselines.get(date).copied().unwrap_or(0.0));
-        each(
-            #[inline(always)]
-            |lane| trend.rate[lane] * time + trend.height[lane] * baseline,
-        )
+        lanes!(|lane| trend.rate[lane] * time + trend.height[lane] * baseline)
     }
 
-    /// Takes `trend` out of the differences, and returns the sum of the residuals.
+    /// Removes `trend` from the differences, and returns the sum of the residuals.
     #[inline(always)]
     fn detrend(&mut self, trend: &Trend) -> Phasors {
         let mut sum = Phasors::ZERO;
@@ -290,6 +295,7 @@ impl<'a> ArcSolver<'a> {
         sum
     }
 
+    /// Fills `products` with the residuals' pairs of up to `longest` steps.
     #[inline(always)]
     fn multiply_short_pairs(&mut self, longest: usize) {
         self.products.clear();
@@ -303,47 +309,51 @@ impl<'a> ArcSolver<'a> {
     /// Finds the height and then the rate by periodograms of short pairs.
     #[inline(always)]
     fn search(&mut self) -> Trend {
-        let (mut trend, single_steps) = (Trend::default(), self.residuals.len() - 1);
+        let mut trend = Trend::default();
+        let single_steps = self.residuals.len() - 1;
         if !self.acquisitions.heights.is_empty() {
             self.detrend(&trend);
             self.multiply_short_pairs(2);
             let mut best = [0.0; LANES];
-            for (height, turns) in &self.acquisitions.heights {
-                // A rate turns all pairs of one length alike, and so leaves their sum's modulus.
-                let one = turned_sum(&self.products[..single_steps], turns).moduli();
-                let two =
-                    turned_sum(&self.products[single_steps..], &turns[single_steps..]).moduli();
-                keep_best(
-                    each(|lane| one[lane] + two[lane]),
-                    *height,
-                    &mut best,
-                    &mut trend.height,
-                );
+            for (height, rotations) in &self.acquisitions.heights {
+                // A rate rotates all pairs of one lag equally, and so keeps the modulus of their
+                // sum.
+                let one = rotated_sum(&self.products[..single_steps], rotations).moduli();
+                let two = rotated_sum(&self.products[single_steps..], &rotations[single_steps..])
+                    .moduli();
+                let score = each(|lane| one[lane] + two[lane]);
+                keep_best(score, *height, &mut best, &mut trend.height);
             }
         }
         self.detrend(&trend);
         self.multiply_short_pairs(3);
         let mut best = [f32::MIN; LANES];
-        for (rate, turns) in &self.acquisitions.rates {
-            keep_best(turned_sum(&self.products, turns).re, *rate, &mut best, &mut trend.rate);
+        for (rate, rotations) in &self.acquisitions.rates {
+            keep_best(rotated_sum(&self.products, rotations).re, *rate, &mut best, &mut trend.rate);
         }
         self.refine_rate(&mut trend);
         trend
     }
 
-    /// Moves the rate between the periodogram's steps, by the mean phase of the pairs of three steps.
+    /// Refines the rate between the periodogram's steps, by the mean phase of the pairs of three
+    /// steps.
     #[inline(always)]
     fn refine_rate(&mut self, trend: &mut Trend) {
         self.detrend(trend);
-        let (times, mut sum, mut spans, mut count) =
-            (&self.acquisitions.times, Phasors::ZERO, 0.0, 0.0);
-        for later in (3..times.len()).filter(|&later| times[later] - times[later - 3] <= HOLE) {
+        let times = &self.acquisitions.times;
+        let mut sum = Phasors::ZERO;
+        let mut spans = 0.0;
+        let mut count = 0.0;
+        for later in
+            (3..times.len()).filter(|&later| times[later] - times[later - 3] <= MAX_SHORT_SPAN)
+        {
             sum = sum.plus(&self.residuals[later].times_conjugate(&self.residuals[later - 3]));
             (spans, count) = (spans + times[later] - times[later - 3], count + 1.0);
         }
-        let (turn, most) = (sum.angles(), 0.5 * RATE_STEP);
+        let mean_phase = sum.angles();
+        let most = 0.5 * RATE_STEP;
         trend.rate = each(|lane| {
-            trend.rate[lane] + (turn[lane] * count / f32::max(spans, 1.0)).clamp(-most, most)
+            trend.rate[lane] + (mean_phase[lane] * count / f32::max(spans, 1.0)).clamp(-most, most)
         });
     }
 
@@ -354,15 +364,12 @@ impl<'a> ArcSolver<'a> {
         let Acquisitions { times, baselines, line_rates, .. } = self.acquisitions;
         self.detrend(&trend);
         let (mut best, mut chosen) = ([0.0; LANES], [0.0; LANES]);
-        for (change, turns) in line_rates {
-            let sum = turned_sum(&self.residuals, turns).moduli();
-            let score = each(
-                #[inline(always)]
-                |lane| {
-                    let drift = self.acquisitions.drift(trend.rate[lane] + change);
-                    sum[lane] * (1.0 - STEEPNESS_COST * drift / (drift + 2.0))
-                },
-            );
+        for (change, rotations) in line_rates {
+            let sum = rotated_sum(&self.residuals, rotations).moduli();
+            let score = lanes!(|lane| {
+                let drift = self.acquisitions.drift(trend.rate[lane] + change);
+                sum[lane] * (1.0 - STEEPNESS_COST * drift / (drift + 2.0))
+            });
             keep_best(score, *change, &mut best, &mut chosen);
         }
         trend.rate = each(|lane| trend.rate[lane] + chosen[lane]);
@@ -373,13 +380,15 @@ impl<'a> ArcSolver<'a> {
             }
             let total = self.detrend(&trend);
             let (mut slope, mut curvature) = ([0.0; LANES], [0.0; LANES]);
-            for ((residual, weight), &place) in self.residuals.iter().zip(&self.weights).zip(axis) {
-                let turned = residual.times_conjugate(&total);
-                slope = each(|lane| slope[lane] + turned.im[lane] * place);
-                curvature = each(|lane| curvature[lane] + weight[lane] * place * place);
+            for ((residual, weight), &position) in
+                self.residuals.iter().zip(&self.weights).zip(axis)
+            {
+                let rotated = residual.times_conjugate(&total);
+                slope = each(|lane| slope[lane] + rotated.im[lane] * position);
+                curvature = each(|lane| curvature[lane] + weight[lane] * position * position);
             }
-            let (sum, value) =
-                (total.moduli(), if round % 2 == 0 { &mut trend.height } else { &mut trend.rate });
+            let sum = total.moduli();
+            let value = if round % 2 == 0 { &mut trend.height } else { &mut trend.rate };
             *value = each(|lane| {
                 let coherence = (sum[lane] / dates[lane].max(1.0)).max(0.5);
                 value[lane] + slope[lane] / (sum[lane] * coherence * curvature[lane] + 1e-6)
@@ -406,13 +415,11 @@ impl<'a> ArcSolver<'a> {
     #[inline(always)]
     fn fit_to(&self, date: usize, expected: &Phasors) -> Lanes {
         let (product, size) = (self.residuals[date].times_conjugate(expected), expected.moduli());
-        each(
-            #[inline(always)]
-            |lane| product.re[lane] / (size[lane] + 1e-6),
-        )
+        lanes!(|lane| product.re[lane] / (size[lane] + 1e-6))
     }
 }
 
+/// Fades `sum` by one date, in the lanes that have that date.
 #[inline(always)]
 fn faded(sum: &Phasors, weight: &Lanes) -> Phasors {
     Phasors::of(
@@ -424,15 +431,9 @@ fn faded(sum: &Phasors, weight: &Lanes) -> Phasors {
     )
 }
 
-/// Where `score` beats `best`, notes it and its `value`.
+/// Updates `best` to `score`, and `chosen` to `value`, in the lanes where `score` is higher.
 #[inline(always)]
 fn keep_best(score: Lanes, value: f32, best: &mut Lanes, chosen: &mut Lanes) {
-    *chosen = each(
-        #[inline(always)]
-        |lane| if score[lane] > best[lane] { value } else { chosen[lane] },
-    );
-    *best = each(
-        #[inline(always)]
-        |lane| best[lane].max(score[lane]),
-    );
+    *chosen = lanes!(|lane| if score[lane] > best[lane] { value } else { chosen[lane] });
+    *best = lanes!(|lane| best[lane].max(score[lane]));
 }

@@ -1,48 +1,80 @@
-//! Settles the votes of all blocks on one pair, and applies the outcome to that pair's pixels.
+//! Resolves the votes of all blocks on one pair, and applies the outcome to that pair's pixels.
 
 use std::collections::BTreeMap;
 use std::f32::consts::TAU;
 
+use bytemuck::{Pod, Zeroable};
 use ndarray::{ArrayView2, ArrayViewMut2, Zip};
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::Rect;
 
 use super::BLOCK;
+use super::arc_votes::{DISSENT_WEIGHT, MERGING};
 use super::network::Role;
-use super::pair::{DOUBT, MERGING, PointPhase};
 use crate::angle::{STEP, STEPS};
 use crate::unwrap::votes::{Regions, Vote};
 
-/// Sets of points alone are numbered from here, above all components of unwrapping.
+/// The first component number for regions that hold only points. It is above all of unwrapping's.
 const FIRST_OF_POINTS: u32 = 1 << 31;
+
+/// A point's region within its block, and its phase as unwrapped within that region, for one pair.
+/// The value is 0 without data.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct PointPhase(pub u32);
+
+impl PointPhase {
+    const PHASE_BITS: u32 = 20;
+    const ZERO_PHASE: i32 = 1 << (Self::PHASE_BITS - 1);
+    pub(super) const MAX_REGIONS: usize = (1 << (32 - Self::PHASE_BITS)) - 1;
+
+    /// Packs a `region`, counted from 1, and a phase in 256ths of a cycle. Region 0, and a phase
+    /// beyond 2,048 cycles, are no data.
+    pub(super) fn new(region: u16, steps: i32) -> Self {
+        if region == 0 || steps.abs() >= Self::ZERO_PHASE {
+            return Self(0);
+        }
+        Self(u32::from(region) << Self::PHASE_BITS | (steps + Self::ZERO_PHASE) as u32)
+    }
+
+    /// Returns the region, counted from 0, and the phase in 256ths of a cycle.
+    fn unpack(self) -> Option<(usize, i32)> {
+        let steps = (self.0 % (1 << Self::PHASE_BITS)) as i32 - Self::ZERO_PHASE;
+        ((self.0 >> Self::PHASE_BITS) as usize).checked_sub(1).map(|region| (region, steps))
+    }
+}
 
 /// One block's regions in one pair, and the votes between them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BlockVotes {
     pub(super) rect: Rect,
-    /// For each region, its component of unwrapping, or 0 if it has none.
+    /// The component of unwrapping that each region belongs to, or 0 for none.
     pub(super) components: Vec<u32>,
+    /// The votes between the block's own regions.
     pub(super) within: Vec<Vote>,
-    /// To the regions of the next block on the right, and below.
+    /// The votes toward the regions of the next block to the right, and of the next below.
     pub(super) beyond: [Vec<Vote>; 2],
 }
 
-/// A component, and the cycles to add to belong to it.
+/// A component, and the cycles that a phase needs added to belong to it.
 type Target = (u32, i32);
 
-/// Where the network puts the regions and components of one pair.
+/// The final component and cycle offset of each region and each component of unwrapping, in one
+/// pair.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Joins {
     /// The components that join one with a lower number.
     components: BTreeMap<u32, Target>,
-    /// The regions of all blocks, row by row, and where each block's start.
+    /// The regions of all blocks, which are in row-major order.
     regions: Vec<Target>,
+    /// The index of each block's first region.
     starts: Vec<u32>,
     blocks_across: usize,
 }
 
 impl Joins {
-    /// Merges regions and components wherever their arcs agree. `blocks` has all of an image's, in any order.
+    /// Merges regions and components wherever their arcs agree. `blocks` must hold the votes of all
+    /// the image's blocks on one pair, in any order.
     pub fn settle(mut blocks: Vec<BlockVotes>) -> Self {
         blocks.sort_by_key(|block| block.rect);
         let blocks_across = blocks.iter().take_while(|block| block.rect.top == 0).count();
@@ -51,31 +83,21 @@ impl Joins {
             starts.push(of_regions.len() as u32);
             of_regions.extend(&block.components);
         }
-        let mut regions = Regions::new(vec![1; of_regions.len()]).strict(DOUBT);
+        let mut regions = Regions::new(vec![1; of_regions.len()]).strict(DISSENT_WEIGHT);
         let mut members = BTreeMap::new();
-        for (to, &component) in (0..).zip(&of_regions).filter(|it| *it.1 > 0) {
-            regions.join(Vote {
-                from: *members.entry(component).or_insert(to),
-                to,
-                cycles: 0,
-                weight: 0.0,
-            });
+        for (to, &component) in (0..).zip(&of_regions).filter(|(_, component)| **component > 0) {
+            let from = *members.entry(component).or_insert(to);
+            regions.join(Vote { from, to, cycles: 0, weight: 0.0 });
         }
         let mut votes = Vec::new();
         for (at, block) in blocks.iter().enumerate() {
-            let lists = [
-                (at, &block.within),
-                (at + 1, &block.beyond[0]),
-                (at + blocks_across, &block.beyond[1]),
-            ];
-            for (next, list) in lists {
-                votes.extend(list.iter().map(|vote| {
-                    regions.lift(Vote {
-                        from: starts[at] + vote.from,
-                        to: starts[next] + vote.to,
-                        ..*vote
-                    })
-                }));
+            let [right, below] = &block.beyond;
+            for (next, list) in [(at, &block.within), (at + 1, right), (at + blocks_across, below)]
+            {
+                for &vote in list {
+                    let (from, to) = (starts[at] + vote.from, starts[next] + vote.to);
+                    votes.push(regions.lift(Vote { from, to, ..vote }));
+                }
             }
         }
         regions.merge(&mut votes, MERGING);
@@ -101,8 +123,11 @@ impl Joins {
         }
     }
 
-    /// Rewrites the pixels `rect` of an unwrapped pair: components are joined, points take their phase from the
-    /// network, and rejected pixels become no data. `points` may be absent where `roles` has none.
+    /// Rewrites the pixels `rect` of an unwrapped pair, whose `phase` is in radians.
+    ///
+    /// Components are joined, points take their phase from the network, and rejected pixels become
+    /// NaN in component 0. `roles` holds each pixel's [`Role`]. `points` may be `None` if no role
+    /// is a point.
     pub fn apply(
         &self,
         rect: Rect,
@@ -123,7 +148,8 @@ impl Joins {
             });
         }
         for (row, roles) in roles.outer_iter().enumerate() {
-            for (col, _) in roles.iter().enumerate().filter(|it| *it.1 > Role::Dense as u8) {
+            for (col, _) in roles.iter().enumerate().filter(|(_, role)| **role > Role::Dense as u8)
+            {
                 let block = (rect.top + row) / BLOCK.rows * self.blocks_across
                     + (rect.left + col) / BLOCK.cols;
                 let placed = points.and_then(|points| points[(row, col)].unpack()).and_then(

@@ -1,7 +1,7 @@
 //! Complex arithmetic with one arc in each lane.
 
 use crate::angle::angle;
-use crate::lanes::{LANES, Lanes, each};
+use crate::lanes::{LANES, Lanes, lanes};
 
 #[derive(Clone, Copy)]
 pub(super) struct Phasors {
@@ -42,33 +42,25 @@ impl Phasors {
 
     #[inline(always)]
     pub fn angles(&self) -> Lanes {
-        each(
-            #[inline(always)]
-            |lane| angle(self.re[lane], self.im[lane]),
-        )
+        lanes!(|lane| angle(self.re[lane], self.im[lane]))
     }
 
     #[inline(always)]
     pub fn moduli(&self) -> Lanes {
-        each(
-            #[inline(always)]
-            |lane| (self.re[lane] * self.re[lane] + self.im[lane] * self.im[lane]).sqrt(),
-        )
+        lanes!(|lane| (self.re[lane] * self.re[lane] + self.im[lane] * self.im[lane]).sqrt())
     }
 }
 
-/// Returns the sum of `values`, each turned by its phasor in `turns`.
+/// Returns the sum of `values`, each multiplied by its unit phasor in `rotations`.
 #[inline(always)]
-pub(super) fn turned_sum(values: &[Phasors], turns: &[[f32; 2]]) -> Phasors {
+pub(super) fn rotated_sum(values: &[Phasors], rotations: &[[f32; 2]]) -> Phasors {
     let mut sum = Phasors::ZERO;
-    for (value, &[cos, sin]) in values.iter().zip(turns) {
+    for (value, &[cos, sin]) in values.iter().zip(rotations) {
         sum = sum.plus(&Phasors::of(
             #[inline(always)]
             |lane| {
-                [
-                    value.re[lane] * cos - value.im[lane] * sin,
-                    value.re[lane] * sin + value.im[lane] * cos,
-                ]
+                let (re, im) = (value.re[lane], value.im[lane]);
+                [re * cos - im * sin, re * sin + im * cos]
             },
         ));
     }

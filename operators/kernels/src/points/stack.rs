@@ -1,47 +1,51 @@
-//! One block's dates, in the few bytes that a network needs of them.
+//! One block's dates, reduced to the few bytes a pixel that a network needs.
 
 use fearless_simd::dispatch;
 use ndarray::{Array2, Array3, ArrayView2, Axis, Zip, s};
 use num_complex::Complex32;
 use swathflow_geometry::Rect;
 
-use super::sites::Pixel;
+use super::nearest::Pixel;
 use super::{BAD_DATE, Sample};
 use crate::InstructionSet;
 use crate::angle::phase_byte;
 use crate::groups::{Membership, is_distributed};
 
-/// The linked dates of one [`BLOCK`](super::BLOCK), taken one at a time.
+/// The linked dates of one [`BLOCK`](super::BLOCK), which are added one at a time.
 pub struct BlockStack {
     pub(super) simd: InstructionSet,
     pub(super) rect: Rect,
     /// The amplitude dispersion over all dates, or NaN without data.
     pub(super) dispersion: Array2<f32>,
-    /// By (date, row, column). Phases are in 256ths of a cycle.
+    /// The linked phases by (date, row, column), in 256ths of a cycle.
     linked: Array3<u8>,
+    /// The pixels' own phases, likewise.
     pub(super) own: Array3<u8>,
     groups: Array3<u16>,
-    /// The sum of the dates' temporal coherences, and of their weights.
+    /// The weighted sum of the dates' temporal coherences, and the sum of the weights.
     coherence_sums: Array2<[f32; 2]>,
     taken: usize,
 }
 
-/// What a pixel's dates say of it.
+/// A summary of one pixel's date groups.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Ground {
-    /// Its largest group as a distributed scatterer, and that group's dates.
+pub(super) struct PixelStats {
+    /// The largest group that the pixel has as a distributed scatterer.
     pub group: u16,
+    /// The number of dates in that group.
     pub dates: usize,
-    /// The dates of all such groups, and the number of those groups.
+    /// The number of dates in all such groups.
     pub grouped_dates: usize,
+    /// The number of such groups.
     pub groups: usize,
-    /// Whether any ministack left it its own phase.
+    /// A flag for a pixel that kept its own phase in any ministack.
     pub keeps_own_phase: bool,
     pub temporal_coherence: f32,
 }
 
 impl BlockStack {
-    /// Starts the block `rect` of a stack with so many `dates`. `dispersion` is NaN without data.
+    /// Starts the block `rect` of a stack with so many `dates`. `dispersion` is the amplitude
+    /// dispersion of each pixel of the block, or NaN without data.
     pub fn new(simd: InstructionSet, rect: Rect, dates: usize, dispersion: Array2<f32>) -> Self {
         let dim = (dates, rect.shape().rows, rect.shape().cols);
         Self {
@@ -56,11 +60,11 @@ impl BlockStack {
         }
     }
 
-    /// Takes the next date: its linked SLC, its memberships, and its ministack's temporal coherence.
+    /// Adds the next date: its linked SLC, its memberships, and its ministack's temporal coherence.
     ///
     /// # Panics
     ///
-    /// If a plane has another shape than the block, or all dates have been taken.
+    /// If a plane has another shape than the block, or all dates have been added.
     pub fn push(
         &mut self,
         linked: ArrayView2<Complex32>,
@@ -88,7 +92,7 @@ impl BlockStack {
         self.taken += 1;
     }
 
-    /// Returns the block's pixels.
+    /// Returns the block's position in the image.
     pub fn rect(&self) -> Rect {
         self.rect
     }
@@ -98,30 +102,31 @@ impl BlockStack {
         self.groups.len_of(Axis(0))
     }
 
-    pub(super) fn ground(&self) -> Array2<Ground> {
-        let mut all = self.coherence_sums.map(|[sum, weights]| Ground {
+    /// Summarises each pixel's date groups.
+    pub(super) fn stats(&self) -> Array2<PixelStats> {
+        let mut all = self.coherence_sums.map(|[sum, weights]| PixelStats {
             temporal_coherence: sum / weights,
-            ..Ground::default()
+            ..PixelStats::default()
         });
-        // Boyer and Moore's vote finds any group that has most of the grouped dates.
+        // The Boyer-Moore majority vote finds any group that has most of the grouped dates.
         let mut leads = Array2::from_elem(all.dim(), (0u16, 0u16));
         for plane in self.groups.outer_iter() {
             Zip::from(&mut all).and(&mut leads).and(plane).for_each(
-                |ground, (lead, youngest), &group| {
-                    ground.keeps_own_phase |= group >= Membership::VANISHED;
+                |stats, (lead, youngest), &group| {
+                    stats.keeps_own_phase |= group >= Membership::VANISHED;
                     if is_distributed(group) {
-                        ground.grouped_dates += 1;
-                        ground.groups += usize::from(group > *youngest);
+                        stats.grouped_dates += 1;
+                        stats.groups += usize::from(group > *youngest);
                         *youngest = group.max(*youngest);
-                        ground.group = if *lead == 0 { group } else { ground.group };
-                        *lead = if ground.group == group { *lead + 1 } else { *lead - 1 };
+                        stats.group = if *lead == 0 { group } else { stats.group };
+                        *lead = if stats.group == group { *lead + 1 } else { *lead - 1 };
                     }
                 },
             );
         }
         for plane in self.groups.outer_iter() {
-            all.zip_mut_with(&plane, |ground, &group| {
-                ground.dates += usize::from(group == ground.group && is_distributed(group))
+            all.zip_mut_with(&plane, |stats, &group| {
+                stats.dates += usize::from(group == stats.group && is_distributed(group))
             });
         }
         all
@@ -135,7 +140,7 @@ impl BlockStack {
         })
     }
 
-    /// Returns the pixel's linked phases on the dates of `group`.
+    /// Returns the pixel's linked phases on the dates of `group`, and [`BAD_DATE`] on the others.
     pub(super) fn linked_series(
         &self,
         (row, col): Pixel,

@@ -1,16 +1,19 @@
+//! The grid of output pixels, for a stride.
+
 use swathflow_geometry::{Rect, Shape};
 
 /// The pixels that results are computed for: one in each cell of `stride` pixels.
 pub(super) struct Cells {
     pub stride: Shape,
-    /// Where they lie among the image's cells.
+    /// The position of these cells in the image's grid of cells.
     pub rect: Rect,
-    /// Each one's pixel, as (row, column) of the image.
+    /// The pixel that represents each cell, as (row, column) of the image.
     pub centres: Vec<(usize, usize)>,
 }
 
 impl Cells {
-    /// The whole cells of `core`, which starts at a cell's corner, each with its middle pixel.
+    /// Lists the whole cells of `core`, which starts at a cell's corner. Each is represented by its
+    /// middle pixel.
     pub fn new(core: Rect, stride: Shape) -> Self {
         let rect = core.over(stride);
         let middle =
@@ -18,24 +21,25 @@ impl Cells {
         Self { stride, rect, centres: rect.positions().map(middle).collect() }
     }
 
-    /// The shape of a plane of results.
+    /// Returns the shape of a plane of results.
     pub fn dim(&self) -> (usize, usize) {
-        (self.rect.shape().rows, self.rect.shape().cols)
+        self.rect.shape().dim()
     }
 
-    /// Lists the places of the cells whose pixels lie in `pixels`.
+    /// Lists the indices of the cells whose representative pixels lie in `pixels`.
     pub fn within(&self, pixels: Rect) -> impl Iterator<Item = usize> {
         let touched = pixels.touched_cells(self.stride);
         (touched.intersect(&self.rect).into_iter().flat_map(|cells| cells.positions()))
             .map(|(row, col)| self.rect.index_of(row, col))
-            .filter(move |&place| pixels.contains(self.centres[place].0, self.centres[place].1))
+            .filter(move |&index| pixels.contains(self.centres[index].0, self.centres[index].1))
     }
 
-    /// Parts of about one size that cover the cells, and are no larger than `limit`.
+    /// Splits the cells into blocks of about equal size, none larger than `limit`.
     pub fn cover(&self, limit: Shape) -> Vec<Rect> {
         let even =
             |length: usize, limit: usize| length.div_ceil(length.div_ceil(limit).max(1)).max(1);
-        let (rect, (rows, cols)) = (self.rect, self.dim());
+        let rect = self.rect;
+        let (rows, cols) = self.dim();
         let shape = Shape::new(even(rows, limit.rows), even(cols, limit.cols));
         let in_row = |top| {
             (rect.cols().step_by(shape.cols))

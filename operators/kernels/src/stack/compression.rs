@@ -1,23 +1,26 @@
-//! The compressed SLC: the mean of earlier dates, each turned back by its linked phase.
+//! The compressed SLC of the sequential estimator (Ansari et al. 2017): the mean of earlier dates,
+//! each with its linked phase removed.
 //!
-//! A pixel compresses its whole window with its own phases. So it needs no neighbour's result, and the
-//! halo is the same for any number of ministacks.
+//! A pixel compresses its whole window with its own phases. So it needs no neighbour's result, and
+//! the halo is the same for any number of ministacks.
 
 use fearless_simd::{Simd, f32x16, mask32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::lanes::{Complex, MAX_LANES, Real, splat};
-use super::pixels::Pixels;
+use super::pixel_vector::PixelVector;
 
-/// Sixteen pixels of a window's row, on every instruction set, so that sums have one order.
+/// The real and imaginary parts of sixteen pixels of a window's row. The width is the same on every
+/// instruction set, so that sums have one order.
 type Piece<S> = [f32x16<S>; 2];
 
+/// The compressed SLC's row of the covariance matrix, for one vector of pixels.
 pub(super) struct Compressed<S: Simd> {
-    /// The sum of its power over each pixel's mask.
+    /// The compressed SLC's power, summed over each pixel's mask.
     pub power: Real<S>,
     /// The sum of `date x conj(compressed)`, for each of the block's dates that is not compressed.
     pub products: Vec<Complex<S>>,
-    /// One window of it, with each piece's place among the block's parts.
+    /// Scratch space for one compressed window, with each piece's index in the block's `parts`.
     window: Vec<(usize, Piece<S>)>,
 }
 
@@ -28,7 +31,7 @@ impl<S: Simd> Compressed<S> {
     }
 }
 
-/// The sum of `one x conj(other)`, in four parts that do not wait for each other.
+/// The sum of `one x conj(other)`, in four independent accumulators.
 struct Products<S: Simd>([f32x16<S>; 4]);
 
 impl<S: Simd> Products<S> {
@@ -50,30 +53,36 @@ impl<S: Simd> Products<S> {
     }
 }
 
-/// The samples whose real parts start at `at`.
+/// Loads the samples whose real parts start at `at`.
 #[inline(always)]
 fn piece<S: Simd>(simd: S, parts: &[f32], at: usize, pitch: usize) -> Piece<S> {
     let both = &parts[at..at + pitch + MAX_LANES];
     [f32x16::from_slice(simd, &both[..MAX_LANES]), f32x16::from_slice(simd, &both[pitch..])]
 }
 
-/// Compresses the block's first dates, of which `pixels` have the linked `phases`.
+/// Compresses the block's first dates, whose linked `phases` at `pixels` are known, and sums the
+/// result's products with the other dates.
 #[simd]
 pub(super) fn compress<S: Simd>(
     simd: S,
-    pixels: &Pixels<S>,
+    pixels: &PixelVector<S>,
     phases: &[Complex<S>],
     compressed: &mut Compressed<S>,
 ) {
     let Compressed { power, products, window } = compressed;
-    let (block, zero) = (pixels.block, f32x16::splat(simd, 0.0));
-    let (parts, pitch, share) = (&block.parts[..], block.pitch, (phases.len() as f32).recip());
-    for (lane, cell) in (pixels.first..).take(pixels.places.len()).enumerate() {
-        let ((top, left), mut powers) = (block.corners[cell], Products::new(simd));
+    let block = pixels.block;
+    let zero = f32x16::splat(simd, 0.0);
+    let parts = &block.parts[..];
+    let pitch = block.pitch;
+    let share = (phases.len() as f32).recip();
+    for (lane, cell) in (pixels.first..).take(pixels.indices.len()).enumerate() {
+        let (top, left) = block.corners[cell];
+        let mut powers = Products::new(simd);
         window.clear();
         for (row, mask) in (top..).zip(pixels.neighbours.mask(cell)) {
             for col in (0..u64::BITS as usize).step_by(MAX_LANES) {
-                let (bits, start) = (mask >> col & 0xffff, block.index_of(row, left + col));
+                let bits = mask >> col & 0xffff;
+                let start = block.index_of(row, left + col);
                 if bits == 0 {
                     continue;
                 }
@@ -83,7 +92,8 @@ pub(super) fn compress<S: Simd>(
                     let phase = [f32x16::splat(simd, re), f32x16::splat(simd, im)];
                     sum.add(piece(simd, parts, start + 2 * date * pitch, pitch), phase);
                 }
-                let (kept, [re, im]) = (mask32x16::from_bitmask(simd, bits), sum.total());
+                let kept = mask32x16::from_bitmask(simd, bits);
+                let [re, im] = sum.total();
                 let mean = [kept.select(re * share, zero), kept.select(im * share, zero)];
                 powers.add(mean, mean);
                 window.push((start, mean));

@@ -1,7 +1,7 @@
-//! The sums of products over one window, pixel by pixel. With a long stride, too few windows share
-//! a table to pay for it.
+//! Covariance sums over one window, pixel by pixel. With a long stride, too few windows share a
+//! table of subset sums to pay for it.
 //!
-//! The real matrix Re + Im holds all of a Hermitian one, and takes half the multiplications.
+//! A Hermitian matrix is held as the real matrix Re + Im, which takes half the multiplications.
 
 use std::ops::Range;
 
@@ -11,35 +11,29 @@ use super::block::Block;
 use super::lanes::{MAX_LANES, Real, add_product, load, splat};
 use crate::set_bits;
 
-/// The rows of the matrix that are summed together, in registers.
+/// The number of rows of the matrix that are summed together, in registers.
 const ROWS: usize = 8;
 
 pub(super) struct DirectSums {
-    /// Those of the block's dates that are summed, and their number in whole vectors.
+    /// The range of the block's dates that is summed.
     dates: Range<usize>,
+    /// The number of those dates, padded to whole vectors.
     width: usize,
-    /// By pixel of the block, then real or imaginary part, then date.
+    /// The samples by pixel of the block, then real or imaginary part, then date.
     samples: Vec<f32>,
-    /// Where each pixel of the window starts among those.
+    /// The start in `samples` of each pixel of the current mask.
     window: Vec<usize>,
     matrix: Vec<f32>,
 }
 
 impl DirectSums {
-    /// From this many pixels in a cell, this way is faster than tables.
-    pub const LEAST_CELL: usize = 5;
-
     pub fn new(dates: Range<usize>) -> Self {
         let width = dates.len().next_multiple_of(MAX_LANES);
-        Self {
-            dates,
-            width,
-            samples: Vec::new(),
-            window: Vec::new(),
-            matrix: vec![0.0; width * width],
-        }
+        let matrix = vec![0.0; width * width];
+        Self { dates, width, samples: Vec::new(), window: Vec::new(), matrix }
     }
 
+    /// Copies the block's samples, so that each pixel's dates are contiguous.
     #[inline(always)]
     pub fn load(&mut self, block: &Block) {
         let (width, pitch) = (self.width, block.pitch);
@@ -55,7 +49,7 @@ impl DirectSums {
         }
     }
 
-    /// Sums over the `mask` of `cell`.
+    /// Sums the matrix over the `mask` of `cell`.
     #[inline(always)]
     pub fn sum<S: Simd>(
         &mut self,
@@ -64,7 +58,9 @@ impl DirectSums {
         cell: usize,
         mask: impl Iterator<Item = u64>,
     ) {
-        let (width, lanes, (top, left)) = (self.width, Real::<S>::LEN, block.corners[cell]);
+        let width = self.width;
+        let lanes = Real::<S>::LEN;
+        let (top, left) = block.corners[cell];
         self.window.clear();
         for (row, bits) in (top..).zip(mask) {
             self.window
@@ -76,8 +72,10 @@ impl DirectSums {
                 for &start in &self.window {
                     let (re, im) = self.samples[start..][..2 * width].split_at(width);
                     let (a, b) = (load(simd, re, col), load(simd, im, col));
-                    let (less, plus, re, im) =
-                        (a - b, a + b, &re[first..][..ROWS], &im[first..][..ROWS]);
+                    let less = a - b;
+                    let plus = a + b;
+                    let re = &re[first..][..ROWS];
+                    let im = &im[first..][..ROWS];
                     for (row, sum) in sums.iter_mut().enumerate() {
                         *sum = add_product::<S>(*sum, splat(simd, re[row]), less);
                         *sum = add_product::<S>(*sum, splat(simd, im[row]), plus);
@@ -90,8 +88,8 @@ impl DirectSums {
         }
     }
 
-    /// The sum of `one x conj(other)`, two of the block's dates: its real part if `sign` is 1, and its
-    /// imaginary part if that is -1.
+    /// Returns the sum of `one x conj(other)` for two of the block's dates: its real part if `sign`
+    /// is 1, and its imaginary part if `sign` is -1.
     #[inline(always)]
     pub fn part(&self, one: usize, other: usize, sign: f32) -> f32 {
         let (one, other) = (one - self.dates.start, other - self.dates.start);

@@ -1,29 +1,31 @@
-//! The eigenvector with the least eigenvalue, for one Hermitian matrix in each lane.
+//! The eigenvector with the smallest eigenvalue, for one Hermitian matrix in each lane.
 //!
-//! Householder reflections make the matrix tridiagonal, multisection finds the eigenvalue and inverse
-//! iteration the vector. The amount of work is fixed, so a lane's answer never depends on the others,
-//! and close eigenvalues, the rule at low coherence, cost nothing extra.
+//! Householder reflections make the matrix tridiagonal, multisection finds the eigenvalue, and
+//! inverse iteration finds the vector. The amount of work is fixed, so a lane's answer never
+//! depends on the others. Close eigenvalues, which are usual at low coherence, cost nothing extra.
 
 use fearless_simd::{Simd, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::lanes::{Complex, Real, add_product, row_start, splat};
 
-/// Each round tries several shifts at once, since a single one only waits on its divisions.
+/// The shifts that one round of multisection tries. A single one would only wait on its divisions.
 const SHIFTS: usize = 4;
 const ROUNDS: usize = 8;
 const INVERSE_ITERATIONS: usize = 3;
 
+/// The solver's input, output and scratch space.
 pub(super) struct Eigenvector<S: Simd> {
     /// The lower triangle, row by row. Solving overwrites it with the reflections.
     pub matrix: Vec<Complex<S>>,
     pub vector: Vec<Complex<S>>,
     diagonal: Vec<Real<S>>,
-    /// Entry (i, i - 1) of the real tridiagonal matrix is minus this.
+    /// The negated entries (i, i - 1) of the real tridiagonal matrix.
     couplings: Vec<Real<S>>,
-    /// The phase that was taken out of that entry.
-    turns: Vec<Complex<S>>,
+    /// The unit phasors that were divided out of those entries.
+    rotations: Vec<Complex<S>>,
     inverse_pivots: Vec<Real<S>>,
+    /// The eigenvector of the tridiagonal matrix.
     weights: Vec<Real<S>>,
 }
 
@@ -33,7 +35,7 @@ impl<S: Simd> Eigenvector<S> {
         Self {
             matrix: vec![zero; row_start(size)],
             vector: vec![zero; size],
-            turns: vec![zero; size],
+            rotations: vec![zero; size],
             diagonal: reals.clone(),
             couplings: reals.clone(),
             inverse_pivots: reals.clone(),
@@ -43,31 +45,33 @@ impl<S: Simd> Eigenvector<S> {
 
     #[inline(always)]
     fn tridiagonalise(&mut self, simd: S) {
-        let (zero, work) = (Complex::real(simd, 0.0), &mut self.vector);
+        let zero = Complex::real(simd, 0.0);
+        let work = &mut self.vector;
         for size in (1..self.diagonal.len()).rev() {
             let (rest, last_row) = self.matrix.split_at_mut(row_start(size));
             self.diagonal[size] = last_row[size].re;
-            // The reflection I - u u* turns the last column, above the diagonal, into its last entry.
+            // The reflection I - u u* zeroes the last column above the diagonal, but for its last
+            // entry.
             let u = &mut last_row[..size];
             let mut power = zero.re;
             for entry in u.iter() {
                 power += entry.norm_sqr();
             }
             let (length, pivot) = (power.sqrt(), u[size - 1]);
-            let turn = pivot.unit(simd);
+            let rotation = pivot.unit(simd);
             let half_norm = add_product::<S>(power, length, pivot.norm_sqr().sqrt());
             let scale = half_norm.simd_gt(1e-24).select(half_norm.sqrt().recip(), zero.re);
-            u[size - 1] = pivot.add(turn.scale(length));
+            u[size - 1] = pivot.add(rotation.scale(length));
             for entry in u.iter_mut() {
                 *entry = entry.conj().scale(scale);
             }
-            (self.couplings[size], self.turns[size]) = (length, turn);
+            (self.couplings[size], self.rotations[size]) = (length, rotation);
 
             // With p = A u and w = (u* p / 2) u - p, the reflected matrix is A + u w* + w u*.
             let w = &mut work[..size];
             for row in 0..size {
                 let entries = &rest[row_start(row)..][..=row];
-                // Two halves of the row's sum, so that each waits on one operation an entry.
+                // Two accumulators halve the chain of dependent operations.
                 let (mut by_re, mut by_im, own) = (u[row].scale(entries[row].re), zero, u[row]);
                 for ((entry, u), p) in entries[..row].iter().zip(u.iter()).zip(w.iter_mut()) {
                     by_re.re = add_product::<S>(by_re.re, entry.re, u.re);
@@ -97,7 +101,8 @@ impl<S: Simd> Eigenvector<S> {
         self.diagonal[0] = self.matrix[0].re;
     }
 
-    /// Says where the tridiagonal matrix less each of `shifts` is positive definite, and factors it for the first.
+    /// Tells in which lanes the tridiagonal matrix minus each of `shifts` is positive definite, and
+    /// keeps the inverse pivots for the first shift.
     #[inline(always)]
     fn factor<const N: usize>(&mut self, simd: S, shifts: [Real<S>; N]) -> [S::mask32s; N] {
         let mut inverses = [splat(simd, 0.0); N];
@@ -115,6 +120,8 @@ impl<S: Simd> Eigenvector<S> {
         positive
     }
 
+    /// Brackets the smallest eigenvalue from Gershgorin's bounds, and leaves its vector in
+    /// `weights`.
     #[inline(always)]
     fn solve_tridiagonal(&mut self, simd: S) {
         let (size, zero) = (self.diagonal.len(), splat(simd, 0.0));
@@ -125,8 +132,8 @@ impl<S: Simd> Eigenvector<S> {
         }
         let margin = (below.abs() + above.abs()) * 1e-6;
         for _ in 0..ROUNDS {
-            let (step, mut shifts) =
-                ((above - below) * (1.0 / (SHIFTS + 1) as f32), [below; SHIFTS]);
+            let step = (above - below) * (1.0 / (SHIFTS + 1) as f32);
+            let mut shifts = [below; SHIFTS];
             for (at, shift) in shifts.iter_mut().enumerate() {
                 *shift += step * (at + 1) as f32;
             }
@@ -163,13 +170,14 @@ impl<S: Simd> Eigenvector<S> {
         }
     }
 
+    /// Transforms the tridiagonal matrix's eigenvector into that of the original matrix.
     #[inline(always)]
     fn reflect_back(&mut self, simd: S) {
-        let mut turn = Complex::real(simd, 1.0);
-        self.vector[0] = turn.scale(self.weights[0]);
+        let mut rotation = Complex::real(simd, 1.0);
+        self.vector[0] = rotation.scale(self.weights[0]);
         for size in 1..self.vector.len() {
-            turn = turn.mul(self.turns[size]);
-            self.vector[size] = turn.scale(self.weights[size]);
+            rotation = rotation.mul(self.rotations[size]);
+            self.vector[size] = rotation.scale(self.weights[size]);
             let u = &self.matrix[row_start(size)..][..size];
             let mut along = Complex::real(simd, 0.0);
             for (u, &entry) in u.iter().zip(&self.vector) {
@@ -182,7 +190,7 @@ impl<S: Simd> Eigenvector<S> {
     }
 }
 
-/// Leaves the eigenvector of `solver.matrix` in `solver.vector`, at any scale and phase.
+/// Writes the eigenvector of `solver.matrix` to `solver.vector`, at an arbitrary scale and phase.
 #[simd]
 pub(super) fn solve<S: Simd>(simd: S, solver: &mut Eigenvector<S>) {
     solver.tridiagonalise(simd);

@@ -1,32 +1,34 @@
-//! EMI's weights: the inverse of the coherence magnitudes.
+//! The weights of EMI (Ansari et al. 2018): the inverse of the matrix of coherence magnitudes.
 //!
 //! From a few dozen looks the magnitudes are rarely positive definite, and their inverse is mostly
-//! noise. They are gated by lag, then shrunk halfway to the identity, and further for each pixel that
-//! needs it.
+//! noise. So they are tapered by lag, then shrunk halfway to the identity, and further for each
+//! pixel that needs it.
 
 use fearless_simd::{Simd, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::gates::Gates;
 use super::lanes::{Real, add_product, row_start, splat};
+use super::taper::LagTaper;
 
-/// The share of the magnitudes that is kept at first, and the factor by which it then falls.
+/// The factor on the off-diagonal magnitudes in the first attempt at an inverse.
 pub(super) const FIRST_SHARE: f32 = 0.5;
+/// The ratio by which that factor falls with each further attempt.
 pub(super) const SHARE_DECAY: f32 = 0.7;
 
-/// A larger diagonal entry in the inverse means an eigenvalue under 0.15.
+/// The largest accepted diagonal entry of the inverse. A larger one means an eigenvalue under 0.15.
 pub(super) const MAX_WEIGHT: f32 = 1.0 / 0.15;
 
-/// The pivots that one pass over the matrix eliminates.
+/// The number of pivots that one pass over the matrix eliminates.
 pub(super) const PIVOTS: usize = 4;
 
-/// Leaves in `weights` minus the inverse of the gated and shrunk `magnitudes`. Both are lower
-/// triangles, and `columns` is scratch space of their edge.
+/// Writes the negated inverse of the tapered and shrunk `magnitudes` to `weights`.
+///
+/// Both are lower triangles. `columns` is scratch space, with one entry for each row.
 #[simd]
 pub(super) fn negated_weights<S: Simd>(
     simd: S,
     magnitudes: &[Real<S>],
-    gates: &Gates<S>,
+    taper: &LagTaper<S>,
     weights: &mut [Real<S>],
     columns: &mut [[Real<S>; PIVOTS]],
 ) {
@@ -34,28 +36,28 @@ pub(super) fn negated_weights<S: Simd>(
     let mut share = splat(simd, FIRST_SHARE);
     // Magnitudes are at most 1, so a small enough share always succeeds.
     loop {
-        for ((weight, &magnitude), gate) in weights.iter_mut().zip(magnitudes).zip(gates.each()) {
-            *weight = magnitude * gate * share;
+        for ((weight, &magnitude), factor) in weights.iter_mut().zip(magnitudes).zip(taper.each()) {
+            *weight = magnitude * factor * share;
         }
         for row in 0..size {
             weights[row_start(row) + row] = splat(simd, 1.0);
         }
-        let mut sound = sweep(simd, weights, columns);
+        let mut is_stable = sweep(simd, weights, columns);
         for row in 0..size {
-            sound &= weights[row_start(row) + row].simd_ge(-MAX_WEIGHT);
+            is_stable &= weights[row_start(row) + row].simd_ge(-MAX_WEIGHT);
         }
-        if sound.all_true() {
+        if is_stable.all_true() {
             return;
         }
-        share = sound.select(share, share * SHARE_DECAY);
+        share = is_stable.select(share, share * SHARE_DECAY);
     }
 }
 
-/// Gauss-Jordan elimination that keeps symmetry and ends in minus the inverse. Says where the matrix
-/// was positive definite.
+/// Replaces `matrix` by its negated inverse, with the sweep operator: Gauss-Jordan elimination that
+/// keeps symmetry. Returns the lanes in which the matrix was positive definite.
 ///
-/// With 1 taken from the pivot's place in its column, the update of the other entries serves the pivot's
-/// own row too, and leaves only its diagonal entry wrong, by 2.
+/// With 1 subtracted from the pivot's entry in its column, the update of the other rows also serves
+/// the pivot's own row. That leaves only its diagonal entry wrong, by 2.
 #[inline(always)]
 fn sweep<S: Simd>(
     simd: S,
@@ -65,7 +67,7 @@ fn sweep<S: Simd>(
     let (size, zero) = (columns.len(), splat(simd, 0.0));
     let mut positive = S::mask32s::splat(simd, true);
     for first in (0..size).step_by(PIVOTS) {
-        // Minus the pivots' inverses. One that the last pass lacks stays 0, as does its column.
+        // The pivots' negated inverses. If the last pass has fewer pivots, the rest stay 0.
         let mut inverses = [zero; PIVOTS];
         for at in 0..PIVOTS {
             let pivot = first + at;
@@ -85,8 +87,8 @@ fn sweep<S: Simd>(
         // Two rows share each load of the columns.
         for row in (size % 2..size).step_by(2) {
             let (upper, lower) = matrix[row_start(row)..row_start(row + 2)].split_at_mut(row + 1);
-            let (one, other) =
-                (times::<S>(columns[row], inverses), times::<S>(columns[row + 1], inverses));
+            let one = times::<S>(columns[row], inverses);
+            let other = times::<S>(columns[row + 1], inverses);
             for ((upper, lower), entries) in upper.iter_mut().zip(lower.iter_mut()).zip(&*columns) {
                 (*upper, *lower) = (
                     add_products::<S>(*upper, &one, entries),

@@ -1,31 +1,55 @@
+//! SqueeSAR's adaptive filter: interferograms and amplitudes, averaged over each pixel's SHPs.
+
 use fearless_simd::{Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::{Array2, Array3};
 use num_complex::Complex32;
 use swathflow_geometry::Shape;
 
-use super::block::Walk;
+use super::block::KernelInput;
 use super::cells::Cells;
 use super::lanes::{Complex, splat};
-use super::pixels::for_each_vector;
+use super::pixel_vector::for_each_vector;
 use super::{Padded, Shp};
 use crate::InstructionSet;
 
 /// Interferograms averaged over SHPs.
 #[derive(Clone, Debug)]
 pub struct Filtered {
-    /// By (pair, row, column): the mean of `first x conj(second)`, or 0 without data.
+    /// The mean of `first x conj(second)` by (pair, row, column), or 0 without data.
     pub interferograms: Array3<Complex32>,
-    /// By (pair, row, column): the coherence, from 0 to 1, or NaN without data.
+    /// The coherence by (pair, row, column), from 0 to 1, or NaN without data.
     pub coherence: Array3<f32>,
-    /// By (date, row, column), if asked for: the root of the mean power, or NaN without data.
+    /// The despeckled amplitudes by (date, row, column), if they were asked for: the root of the
+    /// mean power, or NaN without data.
     pub amplitudes: Option<Array3<f32>>,
     /// The number of SHPs, the centre included, or 0 without data.
     pub shp_count: Array2<u16>,
 }
 
-/// Filters the interferogram of each (first, second) of `pairs` of dates, and with `despeckle` the
-/// amplitudes too.
+impl Filtered {
+    /// Returns a result of `shape` without data, for so many `pairs` and, if amplitudes are wanted,
+    /// so many `dates`.
+    pub fn empty(shape: Shape, pairs: usize, dates: Option<usize>) -> Self {
+        let no_data = |planes| Array3::from_elem((planes, shape.rows, shape.cols), f32::NAN);
+        Self {
+            interferograms: Array3::zeros((pairs, shape.rows, shape.cols)),
+            coherence: no_data(pairs),
+            amplitudes: dates.map(no_data),
+            shp_count: Array2::zeros(shape.dim()),
+        }
+    }
+}
+
+/// Averages the interferogram `first x conj(second)` of each of `pairs` over each pixel's SHPs, as
+/// in SqueeSAR (Ferretti et al. 2011). With `despeckle` it also averages each date's power.
+///
+/// A pixel with fewer than [`Shp::min_count`] SHPs keeps its own value, and gets the coherence of
+/// its whole window.
+///
+/// # Panics
+///
+/// If `shp` is not [valid](Shp::validate), or a pair names a date that the stack lacks.
 pub fn filter(
     simd: InstructionSet,
     stack: &Padded,
@@ -44,27 +68,18 @@ fn filter_blocks<S: Simd>(
     pairs: &[(usize, usize)],
     despeckle: bool,
 ) -> Filtered {
-    let (shape, area) = (stack.core.shape(), stack.core.area());
-    let dim = (pairs.len(), shape.rows, shape.cols);
-    let (mut interferograms, mut coherence) =
-        (Array3::zeros(dim), Array3::from_elem(dim, f32::NAN));
+    let area = stack.core.area();
+    let cells = Cells::new(stack.core, Shape::square(1));
+    let dates = stack.all_dates();
+    let Filtered { mut interferograms, mut coherence, mut amplitudes, .. } =
+        Filtered::empty(stack.core.shape(), pairs.len(), despeckle.then_some(dates.len()));
     let means = interferograms.as_slice_mut().expect("standard layout");
     let qualities = coherence.as_slice_mut().expect("standard layout");
-    let (cells, dates) = (Cells::new(stack.core, Shape::square(1)), stack.all_dates());
-    let mut amplitudes =
-        despeckle.then(|| Array3::from_elem((dates.len(), shape.rows, shape.cols), f32::NAN));
     let mut scales = vec![splat(simd, 0.0); dates.len()];
     let mut samples = vec![Complex::real(simd, 0.0); dates.len()];
     let shp_count = for_each_vector(
         simd,
-        &Walk {
-            stack: stack.reborrow(),
-            shp,
-            cells: &cells,
-            dates: &dates,
-            scatterers: None,
-            windows: None,
-        },
+        &KernelInput::new(stack, shp, &cells, &dates),
         0..dates.len(),
         pairs.iter().copied(),
         #[inline(always)]
@@ -74,19 +89,19 @@ fn filter_blocks<S: Simd>(
             }
             let share = pixels.counts.recip();
             for (pair, &(first, second)) in pairs.iter().enumerate() {
-                let (sum, own) = (pixels.product(pair), samples[first].mul(samples[second].conj()));
-                pixels.write_complex(
-                    &mut means[pair * area..],
-                    Complex::select(pixels.alone, own, sum.scale(share)),
-                );
+                let sum = pixels.product(pair);
+                let own = samples[first].mul(samples[second].conj());
+                let mean = Complex::select(pixels.keeps_own, own, sum.scale(share));
+                pixels.write_complex(&mut means[pair * area..], mean);
                 let quality = sum.scale(scales[first] * scales[second]).norm_sqr().sqrt();
                 pixels.write_coherence(&mut qualities[pair * area..], quality);
             }
             if let Some(amplitudes) = &mut amplitudes {
                 let planes = amplitudes.as_slice_mut().expect("standard layout");
                 for (date, plane) in planes.chunks_exact_mut(area).enumerate() {
-                    let power =
-                        pixels.alone.select(samples[date].norm_sqr(), pixels.powers[date] * share);
+                    let power = pixels
+                        .keeps_own
+                        .select(samples[date].norm_sqr(), pixels.powers[date] * share);
                     pixels.write_real(plane, power.sqrt());
                 }
             }

@@ -3,8 +3,8 @@
 //! Its statistic depends only on the ratio of two pixels' mean powers, which over n independent dates
 //! follows the F distribution with 2n and 2n degrees of freedom.
 
-/// The exact chance that of two samples of `size` from one distribution, either has at least `ratio`
-/// times the other's mean power.
+/// Returns the exact probability that, of two samples of `size` from one distribution, either has
+/// at least `ratio` times the other's mean power.
 pub(super) fn p_value(size: usize, ratio: f64) -> f64 {
     // The incomplete beta function is a binomial's tail: at least n successes in 2n - 1 trials.
     let (trials, chance) = (2 * size - 1, 1.0 / (1.0 + ratio));
@@ -17,7 +17,8 @@ pub(super) fn p_value(size: usize, ratio: f64) -> f64 {
     2.0 * tail
 }
 
-/// The largest ratio of mean powers that is accepted.
+/// Returns the largest ratio of mean powers that the likelihood ratio test accepts at the level
+/// `alpha`, for samples of `size` dates.
 pub fn largest_ratio(size: usize, alpha: f64) -> f32 {
     let (mut low, mut high) = (1.0, 1e30f64);
     for _ in 0..40 {

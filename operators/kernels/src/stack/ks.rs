@@ -4,8 +4,8 @@
 //! functions is at most k / n exactly when `y[i] <= x[i + k]` and `x[i] <= y[i + k]` for every i,
 //! ties included. So the test needs no merge, only comparisons.
 
-/// The exact chance that two samples of `size` from one distribution show a gap of at least
-/// `gap / size` (Gnedenko and Korolyuk 1951).
+/// Returns the exact probability that the distribution functions of two samples of `size` from one
+/// distribution differ by at least `gap / size` (Gnedenko and Korolyuk 1951).
 pub(super) fn p_value(size: usize, gap: usize) -> f64 {
     if gap == 0 {
         return 1.0;
@@ -22,12 +22,13 @@ pub(super) fn p_value(size: usize, gap: usize) -> f64 {
     2.0 * sum
 }
 
-/// The largest gap that is accepted, in dates.
+/// Returns the largest Kolmogorov-Smirnov distance, times `size`, that the test accepts at the
+/// level `alpha` for samples of `size` dates.
 pub fn largest_gap(size: usize, alpha: f64) -> usize {
     (1..=size).take_while(|&gap| p_value(size, gap) > alpha).count()
 }
 
-/// Batcher's merge exchange, for any `size`.
+/// Lists the compare-and-swap steps that sort `size` values, by Batcher's merge exchange.
 pub(super) fn sorting_network(size: usize) -> Vec<(usize, usize)> {
     let top = size.next_power_of_two() / 2;
     let mut network = Vec::new();

@@ -5,6 +5,7 @@ use fearless_simd::{Simd, prelude::*};
 /// The most lanes that any instruction set has.
 pub(super) const MAX_LANES: usize = 16;
 
+/// A vector of the instruction set's native width.
 pub(super) type Real<S> = <S as Simd>::f32s;
 
 #[inline(always)]
@@ -12,13 +13,13 @@ pub(super) fn splat<S: Simd>(simd: S, value: f32) -> Real<S> {
     Real::<S>::splat(simd, value)
 }
 
-/// The vector that starts at `at`.
+/// Loads the vector that starts at `at`.
 #[inline(always)]
 pub(super) fn load<S: Simd>(simd: S, values: &[f32], at: usize) -> Real<S> {
     Real::<S>::from_slice(simd, &values[at..at + Real::<S>::LEN])
 }
 
-/// `sum + a b`, rounded once on every instruction set.
+/// Returns `sum + a b`, rounded once on every instruction set.
 #[inline(always)]
 pub(super) fn add_product<S: Simd>(sum: Real<S>, a: Real<S>, b: Real<S>) -> Real<S> {
     a.mul_add_precise(b, sum)
@@ -34,6 +35,20 @@ impl<S: Simd> Complex<S> {
     #[inline(always)]
     pub fn real(simd: S, value: f32) -> Self {
         Self { re: splat(simd, value), im: splat(simd, 0.0) }
+    }
+
+    /// Loads the vector whose real parts start at `at`, and whose imaginary parts are `plane`
+    /// further on.
+    #[inline(always)]
+    pub fn load(simd: S, parts: &[f32], at: usize, plane: usize) -> Self {
+        Self { re: load(simd, parts, at), im: load(simd, parts, at + plane) }
+    }
+
+    /// Stores the vector where [`load`](Self::load) finds it.
+    #[inline(always)]
+    pub fn store(self, parts: &mut [f32], at: usize, plane: usize) {
+        self.re.store_slice(&mut parts[at..][..Real::<S>::LEN]);
+        self.im.store_slice(&mut parts[at + plane..][..Real::<S>::LEN]);
     }
 
     #[inline(always)]
@@ -64,7 +79,7 @@ impl<S: Simd> Complex<S> {
         }
     }
 
-    /// `self + a b`.
+    /// Returns `self + a b`.
     #[inline(always)]
     pub fn add_product(self, a: Self, b: Self) -> Self {
         Self {
@@ -83,7 +98,7 @@ impl<S: Simd> Complex<S> {
         Self { re: mask.select(chosen.re, otherwise.re), im: mask.select(chosen.im, otherwise.im) }
     }
 
-    /// Scaled to modulus 1. What has no direction becomes 1.
+    /// Scales to modulus 1. Zero and values that are not finite become 1.
     #[inline(always)]
     pub fn unit(self, simd: S) -> Self {
         let power = self.norm_sqr();
@@ -91,7 +106,7 @@ impl<S: Simd> Complex<S> {
     }
 }
 
-/// Swaps the lanes and the vectors of the first `LEN` vectors.
+/// Transposes the square matrix that the first `LEN` vectors form.
 #[inline(always)]
 pub(super) fn transpose<S: Simd>(mut vectors: [Real<S>; MAX_LANES]) -> [Real<S>; MAX_LANES] {
     let half = Real::<S>::LEN / 2;
@@ -104,7 +119,8 @@ pub(super) fn transpose<S: Simd>(mut vectors: [Real<S>; MAX_LANES]) -> [Real<S>;
     vectors
 }
 
-/// Where row `row` starts in a lower triangle stored row by row, diagonal included.
+/// Returns the index at which `row` starts in a lower triangle that is stored row by row, diagonal
+/// included.
 #[inline(always)]
 pub(super) fn row_start(row: usize) -> usize {
     row * (row + 1) / 2

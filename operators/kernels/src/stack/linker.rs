@@ -1,4 +1,4 @@
-//! The phases of one ministack, for one vector of pixels.
+//! The estimation of one ministack's phases, for one vector of pixels.
 
 use fearless_simd::{Simd, prelude::*};
 use fearless_simd_macros::simd;
@@ -6,28 +6,31 @@ use fearless_simd_macros::simd;
 use super::compression::{Compressed, compress};
 use super::eigenvector::{Eigenvector, solve};
 use super::emi::{PIVOTS, negated_weights};
-use super::gates::Gates;
 use super::lanes::{Complex, Real, add_product, row_start, splat};
+use super::linking::{Linking, Method};
 use super::ministacks::Ministack;
-use super::pixels::Pixels;
+use super::pixel_vector::PixelVector;
 use super::pta::descend;
-use super::{Linking, Method};
+use super::taper::LagTaper;
 
-/// The coherence matrix. Its rows are the compressed image, if there is one, and then the dates. Only
-/// the magnitudes are held, which leaves the cache to the solver.
+/// The coherence matrix. Its rows are the compressed SLC, if there is one, and then the dates.
+///
+/// Only the magnitudes are stored, which leaves the cache to the solver. The complex entries are
+/// formed from the window sums on demand.
 pub(super) struct Coherence<S: Simd> {
     /// The number of rows before the dates.
     pub extra: usize,
     compressed: Compressed<S>,
     /// One over the root of each row's power.
     scales: Vec<Real<S>>,
-    /// A lower triangle. It is 0 on the diagonal, and in lanes without data.
+    /// The magnitudes as a lower triangle. They are 0 on the diagonal, and in lanes without data.
     magnitudes: Vec<Real<S>>,
 }
 
 impl<S: Simd> Coherence<S> {
+    /// Returns an entry below the diagonal, which is NaN in lanes without data.
     #[inline(always)]
-    fn unchecked(&self, pixels: &Pixels<S>, row: usize, col: usize) -> Complex<S> {
+    fn unchecked(&self, pixels: &PixelVector<S>, row: usize, col: usize) -> Complex<S> {
         let later = row - self.extra;
         let sum = match col.checked_sub(self.extra) {
             Some(earlier) => pixels.product(row_start(later) - later + earlier),
@@ -36,16 +39,22 @@ impl<S: Simd> Coherence<S> {
         sum.scale(self.scales[row] * self.scales[col])
     }
 
-    /// An entry below the diagonal, and its magnitude.
+    /// Returns an entry below the diagonal, and its magnitude. Both are 0 in lanes without data.
     #[inline(always)]
-    pub fn at(&self, simd: S, pixels: &Pixels<S>, row: usize, col: usize) -> (Complex<S>, Real<S>) {
-        let (entry, magnitude) =
-            (self.unchecked(pixels, row, col), self.magnitudes[row_start(row) + col]);
+    pub fn at(
+        &self,
+        simd: S,
+        pixels: &PixelVector<S>,
+        row: usize,
+        col: usize,
+    ) -> (Complex<S>, Real<S>) {
+        let entry = self.unchecked(pixels, row, col);
+        let magnitude = self.magnitudes[row_start(row) + col];
         (Complex::select(magnitude.simd_gt(0.0), entry, Complex::real(simd, 0.0)), magnitude)
     }
 
     #[inline(always)]
-    fn load(&mut self, simd: S, pixels: &Pixels<S>) {
+    fn load(&mut self, simd: S, pixels: &PixelVector<S>) {
         self.scales[0] = self.compressed.power.sqrt().recip();
         for (scale, power) in self.scales[self.extra..].iter_mut().zip(pixels.powers) {
             *scale = power.sqrt().recip();
@@ -60,6 +69,7 @@ impl<S: Simd> Coherence<S> {
     }
 }
 
+/// The state and the scratch space of the estimator.
 pub(super) struct Linker<S: Simd> {
     method: Method,
     /// The phases of the dates that are compressed.
@@ -68,21 +78,20 @@ pub(super) struct Linker<S: Simd> {
     pub phases: Vec<Complex<S>>,
     known: usize,
     pub coherence: Coherence<S>,
-    gates: Gates<S>,
-    /// A lower triangle, negated. EVD's are all -1.
+    taper: LagTaper<S>,
+    /// The negated weights, as a lower triangle. For EVD all are 1.
     weights: Vec<Real<S>>,
     columns: Vec<[Real<S>; PIVOTS]>,
     balance: Vec<Real<S>>,
-    /// Its first row stands for all known rows together.
+    /// The eigensolver. Its first row stands for all known rows together.
     solver: Eigenvector<S>,
-    /// For PTA, the solver's matrix before it is solved.
+    /// A copy of the solver's matrix from before it was overwritten, for PTA.
     copy: Vec<Complex<S>>,
 }
 
 impl<S: Simd> Linker<S> {
     pub fn new(simd: S, ministack: &Ministack, linking: &Linking) -> Self {
-        let days: Vec<_> =
-            ministack.uncompressed().iter().map(|&date| linking.days[date]).collect();
+        let days = ministack.days(&linking.days);
         let extra = ministack.extra_rows();
         let (size, known) = (extra + days.len(), extra + ministack.known - ministack.compressed);
         let (zero, one) = (splat(simd, 0.0), Complex::real(simd, 1.0));
@@ -97,7 +106,7 @@ impl<S: Simd> Linker<S> {
                 scales: vec![zero; size],
                 magnitudes: vec![zero; row_start(size)],
             },
-            gates: Gates::new(simd, extra, &days),
+            taper: LagTaper::new(simd, extra, &days),
             weights: vec![one.re; row_start(size)],
             columns: vec![[zero; PIVOTS]; size],
             balance: vec![zero; size],
@@ -106,19 +115,24 @@ impl<S: Simd> Linker<S> {
         }
     }
 
-    /// Gives the solver the weighted matrix, with the known rows merged at their phases.
+    /// Fills the solver's matrix with the weighted coherences. The known rows are merged into one,
+    /// at their known phases.
     ///
-    /// With exact weights, EMI's eigenvector has entries of one modulus. Regularised weights lose that,
-    /// and the vector then gathers on a few dates and leaves the others to noise. So each diagonal
-    /// entry is set to balance its row.
+    /// With exact weights, the entries of EMI's eigenvector have equal moduli. Regularised weights
+    /// lose that: the vector concentrates on a few dates, and leaves the others to noise. So each
+    /// diagonal entry is set to balance its row.
     #[inline(always)]
-    fn pose(&mut self, simd: S, pixels: &Pixels<S>) {
-        let (known, zero, balance) = (self.known, Complex::real(simd, 0.0), &mut self.balance);
-        let (matrix, mut among_known) = (&mut self.solver.matrix, zero);
+    fn build_matrix(&mut self, simd: S, pixels: &PixelVector<S>) {
+        let known = self.known;
+        let zero = Complex::real(simd, 0.0);
+        let balance = &mut self.balance;
+        let matrix = &mut self.solver.matrix;
+        let mut among_known = zero;
         balance.fill(zero.re);
         for row in 1..self.phases.len() {
-            let (start, mut to_known, mut total) =
-                (row_start((row + 1).saturating_sub(known)), zero, zero.re);
+            let start = row_start((row + 1).saturating_sub(known));
+            let mut to_known = zero;
+            let mut total = zero.re;
             for (col, &weight) in self.weights[row_start(row)..][..row].iter().enumerate() {
                 let (entry, magnitude) = self.coherence.at(simd, pixels, row, col);
                 total = add_product::<S>(total, weight, magnitude);
@@ -148,41 +162,46 @@ impl<S: Simd> Linker<S> {
     }
 }
 
-/// Forms the coherence matrix of `pixels`, whose `earlier` phases are given.
+/// Forms the coherence matrix of `pixels`. `linker.earlier` must hold their earlier phases.
 #[simd]
-pub(super) fn load<S: Simd>(simd: S, pixels: &Pixels<S>, linker: &mut Linker<S>) {
+pub(super) fn load<S: Simd>(simd: S, pixels: &PixelVector<S>, linker: &mut Linker<S>) {
     if !linker.earlier.is_empty() {
         compress(simd, pixels, &linker.earlier, &mut linker.coherence.compressed);
     }
     linker.coherence.load(simd, pixels);
 }
 
-/// Finds the phases that are not known. `noise` is one over the looks. Where the matrix says nothing
-/// of a date, it gets its phase in `own`, which has one for each date of the matrix.
+/// Estimates the phases that are not known, into `linker.phases`.
+///
+/// `noise` is one over the looks. `own` has the pixels' own phases on each date of the matrix; a
+/// date on which the eigenvector is zero keeps that phase.
 #[simd]
 pub(super) fn estimate<S: Simd>(
     simd: S,
-    pixels: &Pixels<S>,
+    pixels: &PixelVector<S>,
     noise: Real<S>,
     own: &[Complex<S>],
     linker: &mut Linker<S>,
 ) {
     if linker.method != Method::Evd {
         let magnitudes = &linker.coherence.magnitudes;
-        linker.gates.measure(simd, magnitudes, noise);
-        negated_weights(simd, magnitudes, &linker.gates, &mut linker.weights, &mut linker.columns);
+        linker.taper.measure(simd, magnitudes, noise);
+        negated_weights(simd, magnitudes, &linker.taper, &mut linker.weights, &mut linker.columns);
     }
-    linker.pose(simd, pixels);
+    linker.build_matrix(simd, pixels);
     if linker.method == Method::Pta {
         linker.copy.clone_from(&linker.solver.matrix);
     }
     solve(simd, &mut linker.solver);
-    let (vector, known) = (&mut linker.solver.vector, linker.known);
+    let vector = &mut linker.solver.vector;
+    let known = linker.known;
     if linker.method == Method::Pta {
         descend(simd, &linker.copy, (known as f32).sqrt(), vector);
     }
-    let (back, own) = (vector[0].unit(simd).conj(), &own[known - linker.coherence.extra..]);
+    let reference = vector[0].unit(simd).conj();
+    let own = &own[known - linker.coherence.extra..];
     for ((phase, entry), &own) in linker.phases[known..].iter_mut().zip(&vector[1..]).zip(own) {
-        *phase = Complex::select(entry.norm_sqr().is_normal(), entry.unit(simd).mul(back), own);
+        *phase =
+            Complex::select(entry.norm_sqr().is_normal(), entry.unit(simd).mul(reference), own);
     }
 }

@@ -1,28 +1,34 @@
-//! Filtering of interferograms that exist already, with SHPs that were found before.
+//! Filtering of existing interferograms, with saved SHP masks.
 
 use fearless_simd::{Simd, dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
-use ndarray::{Array2, Array3, ArrayView3};
+use ndarray::{Array2, ArrayView3};
 use num_complex::Complex32;
 use swathflow_geometry::Shape;
 
 use super::{Filtered, Padded};
 use crate::{InstructionSet, set_bits};
 
-/// The interferograms that are summed in one pass. Each has four terms: its two parts, its modulus,
-/// and 1. All are 0 without data.
+/// The number of interferograms that are summed in one pass.
 const CHUNK: usize = 8;
+/// One pixel's terms for each of those interferograms: the real part, the imaginary part, the
+/// modulus, and 1. All are 0 without data.
 type Terms = [[f32; 4]; CHUNK];
 
-/// What [`filter_masked`] needs for each pixel of its input, beside eight bytes for each window row.
+/// The bytes that [`filter_masked`] needs for each input pixel, beside eight for each row of a
+/// window.
 pub const MASKED_BYTES_PER_PIXEL: usize = size_of::<Terms>();
 
-/// Averages `interferograms` (pair, row, column) over `masks`, which cover the core and are as
-/// [`mask_shp`](super::mask_shp) gives them for `window`. With fewer than `min_count` SHPs a pixel
-/// keeps its own value.
+/// Averages `interferograms` (pair, row, column) over saved SHP `masks`.
 ///
-/// A pixel without data in one interferogram is left out of that one only. The powers of the dates are
-/// not known, so the coherence is the modulus of the sum over the sum of the moduli.
+/// The masks cover the core, as [`mask_shp`](super::mask_shp) gives them for `window`. A pixel with
+/// fewer than `min_count` SHPs keeps its own value. A pixel without data in one interferogram is
+/// left out of that one only. The dates' powers are not known, so the coherence is the modulus of
+/// the sum over the sum of the moduli.
+///
+/// # Panics
+///
+/// If the shape of `masks` does not match the core and `window`.
 pub fn filter_masked(
     simd: InstructionSet,
     interferograms: &Padded,
@@ -30,7 +36,8 @@ pub fn filter_masked(
     window: Shape,
     min_count: usize,
 ) -> Filtered {
-    let (shape, mut rows) = (interferograms.core.shape(), Vec::new());
+    let shape = interferograms.core.shape();
+    let mut rows = Vec::new();
     assert_eq!(masks.dim(), (window.area().div_ceil(8), shape.rows, shape.cols));
     for bytes in masks.lanes(ndarray::Axis(0)) {
         rows.extend((0..window.rows).map(|row| {
@@ -43,7 +50,8 @@ pub fn filter_masked(
     dispatch!(simd.level, simd => sum_chunks(simd, interferograms, &rows, window, min_count))
 }
 
-/// `masks` has one word for each row of each window.
+/// Averages the interferograms, [`CHUNK`] at a time. `masks` has one word for each row of each
+/// window.
 #[simd]
 fn sum_chunks<S: Simd>(
     simd: S,
@@ -53,15 +61,14 @@ fn sum_chunks<S: Simd>(
     min_count: usize,
 ) -> Filtered {
     let (pairs, shape) = (stack.samples.dim().0, stack.core.shape());
-    let dim = (pairs, shape.rows, shape.cols);
-    let (mut interferograms, mut coherence) =
-        (Array3::zeros(dim), Array3::from_elem(dim, f32::NAN));
+    let Filtered { mut interferograms, mut coherence, .. } = Filtered::empty(shape, pairs, None);
     let mask =
         |row: usize, col: usize| &masks[(row * shape.cols + col) * window.rows..][..window.rows];
     let shp_count = Array2::from_shape_fn((shape.rows, shape.cols), |(row, col)| {
         mask(row, col).iter().map(|bits| bits.count_ones() as u16).sum::<u16>()
     });
-    let (halo, whole_row) = (Shape::new(window.rows / 2, window.cols / 2), (1 << window.cols) - 1);
+    let halo = window.halo();
+    let whole_row = (1 << window.cols) - 1;
     let pitch = shape.cols + window.cols - 1;
     let mut terms = vec![Terms::default(); (shape.rows + window.rows - 1) * pitch];
     for first in (0..pairs).step_by(CHUNK) {
@@ -70,10 +77,11 @@ fn sum_chunks<S: Simd>(
             load(stack, pair, halo, pitch, &mut terms);
         }
         for ((row, col), &count) in shp_count.indexed_iter().filter(|(_, count)| **count > 0) {
-            let (alone, mut sums) = (usize::from(count) < min_count, [f32x16::splat(simd, 0.0); 2]);
+            let keeps_own = usize::from(count) < min_count;
+            let mut sums = [f32x16::splat(simd, 0.0); 2];
             for (below, &bits) in mask(row, col).iter().enumerate() {
                 let line = &terms[(row + below) * pitch + col..];
-                for across in set_bits(if alone { whole_row } else { bits }) {
+                for across in set_bits(if keeps_own { whole_row } else { bits }) {
                     for (sum, more) in
                         sums.iter_mut().zip(line[across].as_flattened().chunks_exact(16))
                     {
@@ -87,7 +95,7 @@ fn sum_chunks<S: Simd>(
                 let sum = Complex32::new(sums[0], sums[1]);
                 if sums[3] > 0.0 {
                     interferograms[(pair, row, col)] =
-                        if alone { Complex32::new(own[0], own[1]) } else { sum / sums[3] };
+                        if keeps_own { Complex32::new(own[0], own[1]) } else { sum / sums[3] };
                     coherence[(pair, row, col)] = (sum / sums[2]).norm_sqr().sqrt().min(1.0);
                 }
             }
@@ -96,7 +104,7 @@ fn sum_chunks<S: Simd>(
     Filtered { interferograms, coherence, amplitudes: None, shp_count }
 }
 
-/// Puts one interferogram among `terms`, which cover the core and its whole halo.
+/// Writes one interferogram into `terms`, which cover the core and its whole halo.
 #[inline(always)]
 fn load(stack: &Padded, pair: usize, halo: Shape, pitch: usize, terms: &mut [Terms]) {
     let core = stack.core;
@@ -105,7 +113,7 @@ fn load(stack: &Padded, pair: usize, halo: Shape, pitch: usize, terms: &mut [Ter
     for (row, source_row) in (halo.rows + present.top - core.top..).zip(source.rows()) {
         let line = &mut terms[row * pitch + halo.cols + present.left - core.left..];
         for (terms, value) in line.iter_mut().zip(&stack.line(pair, source_row)[source.cols()]) {
-            // A product of two samples has their range squared.
+            // An interferogram's modulus has the range of an SLC's power.
             let modulus = super::amplitude(value.re, value.im);
             let is_data = (f32::MIN_POSITIVE..=f32::MAX / 4096.0).contains(&modulus);
             terms[pair % CHUNK] =

@@ -1,85 +1,86 @@
+//! The masks that each pixel is averaged over: its SHPs, less what linking excludes.
+
 use fearless_simd::{Simd, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::Shp;
-use super::adaptive::{LEAST_SHPS, NEAR, around_centre};
-use super::block::{Block, Walk};
+use super::adaptive::layout::{MIN_SHPS, NEAR_RADIUS, around_centre};
+use super::block::{Block, KernelInput};
+use super::homogeneity::{HomogeneityTest, MaskRow};
 use super::lanes::{MAX_LANES, Real, load};
-use super::likeness::HomogeneityTest;
-use super::scatterers::OTHER_GROUND;
-
-/// One row of the windows of sixteen pixels, one bit for each neighbour from the left.
-pub(super) type MaskRow = [u64; MAX_LANES];
+use super::scatterers::BACKGROUND_RATIO;
 
 /// The SHPs of each cell of a block. The lists are padded to whole vectors.
 pub(super) struct Neighbours<'a> {
     shp: Shp,
     test: Option<HomogeneityTest>,
-    /// Linking tells point targets apart, so it lets other pixels that are cut off use SHPs that are
-    /// not connected. It does not sum SHPs on other ground, if enough are left. And it leaves a pixel
-    /// that is alone out of its own window, to judge it by the rest.
+    /// A flag for the three rules of linking:
+    ///
+    /// - A pixel that is no point target, and has too few connected SHPs, may use unconnected ones.
+    /// - SHPs on a much brighter or darker background are dropped, if enough are left.
+    /// - A pixel that keeps its own phase is left out of its mask, so that the rest can judge it.
     is_linking: bool,
     windows: Option<&'a [u64]>,
-    /// The pixels to sum over, by sixteen cells and then by the window's row.
+    /// The masks to sum over, by batch of sixteen cells and then by the window's row.
     masks: Vec<MaskRow>,
-    /// The number of SHPs. It is 0 without data.
+    /// The number of SHPs of each cell, or 0 without data.
     pub counts: Vec<u16>,
-    /// Which keep their own value: those with too few SHPs, and point targets.
-    pub alone: Vec<bool>,
+    /// A flag for each cell that keeps its own value: a point target, or a pixel with too few SHPs.
+    pub keeps_own: Vec<bool>,
 }
 
 impl<'a> Neighbours<'a> {
-    pub fn new(walk: &Walk<'a>) -> Self {
-        let shp = *walk.shp;
+    pub fn new(input: &KernelInput<'a>) -> Self {
+        let shp = *input.shp;
+        let test = |alpha| HomogeneityTest::new(shp.statistic, input.dates.len(), alpha);
         Self {
             shp,
-            test: shp
-                .alpha
-                .map(|alpha| HomogeneityTest::new(shp.statistic, walk.dates.len(), alpha)),
-            is_linking: walk.scatterers.is_some(),
-            windows: walk.windows,
+            test: shp.alpha.map(test),
+            is_linking: input.scatterers.is_some(),
+            windows: input.windows,
             masks: Vec::new(),
             counts: Vec::new(),
-            alone: Vec::new(),
+            keeps_own: Vec::new(),
         }
     }
 
-    /// The rows of the mask of `cell`: its SHPs or, if it is alone, all neighbours with data. Only a
-    /// point target's holds point targets.
+    /// Lists the rows of the mask of `cell`: its SHPs or, if it keeps its own value, all neighbours
+    /// with data. Only a point target's mask holds point targets.
     #[inline(always)]
     pub fn mask(&self, cell: usize) -> impl Iterator<Item = u64> {
         (0..self.shp.window.rows).map(move |row| self.mask_row(cell, row))
     }
 
-    /// One of those rows, and 0 beyond the window.
+    /// Returns one row of the mask of `cell`, or 0 beyond the window.
     #[inline(always)]
     pub fn mask_row(&self, cell: usize, row: usize) -> u64 {
         let rows = self.shp.window.rows;
         if row < rows { self.masks[cell / MAX_LANES * rows + row][cell % MAX_LANES] } else { 0 }
     }
 
-    /// Copies the counts to their places in `plane`.
+    /// Copies the counts to their cells in `plane`.
     pub fn write_counts(&self, block: &Block, plane: &mut [u16]) {
-        block.places.iter().zip(&self.counts).for_each(|(&place, &count)| plane[place] = count);
+        block.indices.iter().zip(&self.counts).for_each(|(&index, &count)| plane[index] = count);
     }
 }
 
+/// Selects the SHPs of each cell of `block`, into `found`.
 #[simd]
 pub(super) fn find_neighbours<S: Simd>(simd: S, block: &Block, found: &mut Neighbours) {
-    let Neighbours { shp, test, is_linking, windows, masks, counts, alone } = found;
+    let Neighbours { shp, test, is_linking, windows, masks, counts, keeps_own } = found;
     let (window, halo) = (shp.window, block.halo);
     if let Some(test) = test {
         test.load(simd, block);
     }
     masks.clear();
     counts.clear();
-    alone.clear();
+    keeps_own.clear();
     let whole_row = (1 << window.cols) - 1;
     let mut present = vec![[0; MAX_LANES]; window.rows];
     let (mut passed, mut reached, mut targets) =
         (present.clone(), present.clone(), present.clone());
     let at_centre = |rows: &[MaskRow]| rows[halo.rows].map(|bits| bits >> halo.cols & 1 == 1);
-    for (corners, places) in block.corners.chunks(MAX_LANES).zip(block.places.chunks(MAX_LANES)) {
+    for (corners, indices) in block.corners.chunks(MAX_LANES).zip(block.indices.chunks(MAX_LANES)) {
         present.fill([0; MAX_LANES]);
         for (lane, &(top, left)) in corners.iter().enumerate() {
             if block.has_data[top + halo.rows] >> (left + halo.cols) & 1 == 1 {
@@ -100,9 +101,10 @@ pub(super) fn find_neighbours<S: Simd>(simd: S, block: &Block, found: &mut Neigh
         for (passed, present) in passed.iter_mut().zip(&present) {
             *passed = std::array::from_fn(|lane| passed[lane] & present[lane]);
         }
-        let (is_target, mut count) = (at_centre(&targets), count_bits(&passed));
+        let is_target = at_centre(&targets);
+        let mut count = count_bits(&passed);
         if shp.connected {
-            flood(&passed, &mut reached, halo.cols);
+            flood_fill(&passed, &mut reached, halo.cols);
             for (lane, connected) in count_bits(&reached).into_iter().enumerate() {
                 let is_cut_off = (connected + 1..=count[lane]).contains(&shp.min_count);
                 if !(*is_linking && is_cut_off && !is_target[lane]) {
@@ -112,7 +114,7 @@ pub(super) fn find_neighbours<S: Simd>(simd: S, block: &Block, found: &mut Neigh
             }
         }
         if *is_linking && test.is_some() {
-            on_same_ground(simd, block, corners, &passed, &mut reached);
+            on_like_background(simd, block, corners, &passed, &mut reached);
             for (lane, left) in count_bits(&reached).into_iter().enumerate() {
                 if left >= shp.min_count {
                     copy_lane(&reached, &mut passed, lane);
@@ -120,24 +122,25 @@ pub(super) fn find_neighbours<S: Simd>(simd: S, block: &Block, found: &mut Neigh
             }
         }
         if let Some(windows) = windows {
-            for (lane, place) in places.iter().enumerate() {
-                let rows = &windows[place * window.rows..][..window.rows];
+            for (lane, index) in indices.iter().enumerate() {
+                let rows = &windows[index * window.rows..][..window.rows];
                 keep_within(shp, rows, lane, &mut present, &mut passed);
             }
         }
-        let is_alone: [bool; MAX_LANES] =
+        let keeps_own_value: [bool; MAX_LANES] =
             std::array::from_fn(|lane| is_target[lane] || count[lane] < shp.min_count);
         for (row, ((passed, present), targets)) in
             passed.iter().zip(&present).zip(&targets).enumerate()
         {
             let itself = u64::from(*is_linking && row == halo.rows) << halo.cols;
             masks.push(std::array::from_fn(|lane| {
-                let mask = if is_alone[lane] { present[lane] & !itself } else { passed[lane] };
+                let mask =
+                    if keeps_own_value[lane] { present[lane] & !itself } else { passed[lane] };
                 if is_target[lane] { mask } else { mask & !targets[lane] }
             }));
         }
         counts.extend(count.map(|count| count as u16));
-        alone.extend(is_alone);
+        keeps_own.extend(keeps_own_value);
     }
 }
 
@@ -146,8 +149,8 @@ fn copy_lane(from: &[MaskRow], to: &mut [MaskRow], lane: usize) {
     to.iter_mut().zip(from).for_each(|(to, from)| to[lane] = from[lane]);
 }
 
-/// Clears the bits of one lane that are outside its adaptive window's `rows`. If that leaves too few
-/// SHPs, the nearest neighbours join them.
+/// Clears the bits of one lane that are outside its adaptive window's `rows`. If that leaves too
+/// few SHPs, the nearest neighbours are added.
 #[inline(always)]
 fn keep_within(
     shp: &Shp,
@@ -162,16 +165,16 @@ fn keep_within(
         shps[lane] &= within;
         left += shps[lane].count_ones() as usize;
     }
-    if left < LEAST_SHPS.min(shp.min_count) {
+    if left < MIN_SHPS.min(shp.min_count) {
         for (row, (shps, present)) in shps.iter_mut().zip(present).enumerate() {
-            shps[lane] |= present[lane] & around_centre(shp.window, NEAR, row);
+            shps[lane] |= present[lane] & around_centre(shp.window, NEAR_RADIUS, row);
         }
     }
 }
 
-/// Leaves in `kept` the bits of `masks` whose ground is about as bright as their centre's.
+/// Writes to `kept` the bits of `masks` whose background is about as bright as their centre's.
 #[inline(always)]
-fn on_same_ground<S: Simd>(
+fn on_like_background<S: Simd>(
     simd: S,
     block: &Block,
     corners: &[(usize, usize)],
@@ -180,14 +183,14 @@ fn on_same_ground<S: Simd>(
 ) {
     let (halo, pitch) = (block.halo, block.pitch);
     for (lane, &(top, left)) in corners.iter().enumerate() {
-        let own = block.ground[(top + halo.rows) * pitch + left + halo.cols];
+        let own = block.background[(top + halo.rows) * pitch + left + halo.cols];
         for (row, (kept, mask)) in (top..).zip(kept.iter_mut().zip(masks)) {
             let mut same = 0;
             for col in (0..2 * halo.cols + 1).step_by(Real::<S>::LEN) {
-                let theirs = load(simd, &block.ground, row * pitch + left + col);
-                same |= (theirs.simd_le(own * OTHER_GROUND) & theirs.simd_ge(own / OTHER_GROUND))
-                    .to_bitmask()
-                    << col;
+                let theirs = load(simd, &block.background, row * pitch + left + col);
+                let within =
+                    theirs.simd_le(own * BACKGROUND_RATIO) & theirs.simd_ge(own / BACKGROUND_RATIO);
+                same |= within.to_bitmask() << col;
             }
             kept[lane] = mask[lane] & same;
         }
@@ -203,9 +206,9 @@ fn count_bits(rows: &[MaskRow]) -> [usize; MAX_LANES] {
     counts
 }
 
-/// Leaves in `reached` the bits of `open` that are 8-connected to the window's centre.
+/// Writes to `reached` the bits of `open` that are 8-connected to the window's centre.
 #[inline(always)]
-fn flood(open: &[MaskRow], reached: &mut [MaskRow], centre_col: usize) {
+fn flood_fill(open: &[MaskRow], reached: &mut [MaskRow], centre_col: usize) {
     let (middle, last) = (open.len() / 2, open.len() - 1);
     reached.fill([0; MAX_LANES]);
     reached[middle] = open[middle].map(|bits| bits & 1 << centre_col);

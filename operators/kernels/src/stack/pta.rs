@@ -6,11 +6,11 @@ use fearless_simd_macros::simd;
 
 use super::lanes::{Complex, row_start, splat};
 
-/// A fixed number, so that a lane's answer never depends on the others.
+/// The number of sweeps over the dates. It is fixed, so that no lane's answer depends on another's.
 pub(super) const SWEEPS: usize = 24;
 
-/// Improves the phases of `vector` for the lower triangle `matrix`. Its first entry gets the modulus
-/// `first`, and the others 1.
+/// Improves the phases of `vector` by coordinate descent on the quadratic form of the lower
+/// triangle `matrix`. The first entry gets the modulus `first`, and the others 1.
 #[simd]
 pub(super) fn descend<S: Simd>(
     simd: S,
@@ -24,15 +24,15 @@ pub(super) fn descend<S: Simd>(
     }
     for _ in 0..SWEEPS {
         for row in 0..vector.len() {
-            let mut push = Complex::real(simd, 0.0);
+            let mut gradient = Complex::real(simd, 0.0);
             for (entry, &other) in matrix[row_start(row)..][..row].iter().zip(vector.iter()) {
-                push = push.add(entry.mul(other));
+                gradient = gradient.add(entry.mul(other));
             }
             for (later, &other) in vector.iter().enumerate().skip(row + 1) {
-                push = push.add(matrix[row_start(later) + row].conj().mul(other));
+                gradient = gradient.add(matrix[row_start(later) + row].conj().mul(other));
             }
-            let best = push.neg().unit(simd).scale(modulus(row));
-            vector[row] = Complex::select(push.norm_sqr().is_normal(), best, vector[row]);
+            let best = gradient.neg().unit(simd).scale(modulus(row));
+            vector[row] = Complex::select(gradient.norm_sqr().is_normal(), best, vector[row]);
         }
     }
 }

@@ -1,17 +1,18 @@
-//! Temporal coherence. No pixel is compared with itself, which would give 1 whatever it holds.
+//! Temporal coherence: the goodness of fit of SqueeSAR (Ferretti et al. 2011), and a substitute for
+//! pixels that keep their own phase, which would always fit themselves exactly.
 
 use fearless_simd::{Simd, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::lanes::{Complex, Real, row_start};
 use super::linker::{Coherence, Linker};
-use super::pixels::Pixels;
+use super::pixel_vector::PixelVector;
 
-/// The phase of the pair of dates (`later`, `earlier`) over the mask, or 0 if it has none.
+/// Returns the unit phasor of the pair (`later`, `earlier`) over the mask, or 0 if its sum is 0.
 #[inline(always)]
 fn observed<S: Simd>(
     simd: S,
-    pixels: &Pixels<S>,
+    pixels: &PixelVector<S>,
     coherence: &Coherence<S>,
     later: usize,
     earlier: usize,
@@ -21,11 +22,13 @@ fn observed<S: Simd>(
     entry.scale(magnitude.max(f32::MIN_POSITIVE).recip())
 }
 
-/// How well the linked phases explain those of all pairs. Any phases explain a single pair, so that
-/// gets its coherence.
+/// Returns the modulus of the mean, over all pairs, of the unit residual between observed and
+/// linked phase. Any phases fit a single pair, so with two dates the result is the pair's
+/// coherence.
 #[simd]
-pub(super) fn of_linked<S: Simd>(simd: S, pixels: &Pixels<S>, linker: &Linker<S>) -> Real<S> {
-    let (phases, zero) = (&linker.phases[linker.coherence.extra..], Complex::real(simd, 0.0));
+pub(super) fn of_linked<S: Simd>(simd: S, pixels: &PixelVector<S>, linker: &Linker<S>) -> Real<S> {
+    let phases = &linker.phases[linker.coherence.extra..];
+    let zero = Complex::real(simd, 0.0);
     if phases.len() == 2 {
         return linker.coherence.at(simd, pixels, 1, 0).1;
     }
@@ -40,13 +43,15 @@ pub(super) fn of_linked<S: Simd>(simd: S, pixels: &Pixels<S>, linker: &Linker<S>
     total.norm_sqr().sqrt() / row_start(phases.len() - 1) as f32
 }
 
-/// How alike the steps of a pixel's `own` phase are from date to date: less its neighbours' steps, or
-/// as they are if those are noisier. So it may move at a speed of its own. A single step is compared
-/// with the neighbours'.
+/// Measures how constant a pixel's `own` phase steps are from date to date, from 0 to 1.
+///
+/// The steps are taken as they are or relative to the neighbours', whichever scores higher. So a
+/// target with a steady motion of its own scores high. With two dates, the result is the cosine of
+/// the single step's difference from the neighbours', or 0 if that is negative.
 #[simd]
 pub(super) fn of_own<S: Simd>(
     simd: S,
-    pixels: &Pixels<S>,
+    pixels: &PixelVector<S>,
     coherence: &Coherence<S>,
     own: &[Complex<S>],
 ) -> Real<S> {
@@ -60,7 +65,7 @@ pub(super) fn of_own<S: Simd>(
     if own.len() == 2 {
         return relative.re.simd_gt(0.0).select(relative.re, Real::<S>::splat(simd, 0.0));
     }
-    // The square of the sum, less each step's product with itself.
+    // Subtracting each step's product with itself removes the bias.
     let steps = (own.len() - 1) as f32;
     ((plain.norm_sqr().max(relative.norm_sqr()).max(steps) - steps) / (steps * (steps - 1.0)))
         .sqrt()

@@ -1,8 +1,8 @@
-//! What the amplitudes around a pixel say of it: whether it is a point target, how bright its ground is,
-//! and how many of its neighbours make one independent look.
+//! Local amplitude statistics: whether a pixel is a point target, how bright its background is, and
+//! how many of its neighbours make one independent look.
 //!
-//! A low amplitude dispersion alone marks no target, since multilooking lowers it everywhere. A target
-//! must also stand out from the pixels around it.
+//! A low amplitude dispersion alone marks no target, since multilooking lowers it everywhere. A
+//! target must also stand out from the pixels around it.
 
 use std::ops::Range;
 
@@ -16,42 +16,44 @@ use super::cells::Cells;
 use super::ministacks::Ministack;
 use super::{Padded, Shp, is_data};
 
-/// How far the pixels around a pixel reach.
-pub(super) const AROUND: usize = 4;
+/// The half-width, in pixels, of the square that a pixel is compared with.
+pub(super) const LOCAL_RADIUS: usize = 4;
 
-/// The greatest amplitude dispersion of a point target. Below the least, differences are rounding.
+/// The amplitude dispersion that a point target must stay under.
 pub(super) const MAX_DISPERSION: f32 = 0.3;
-pub(super) const LEAST_DISPERSION: f32 = 0.01;
+/// The floor on amplitude dispersions. Differences below it are rounding.
+pub(super) const MIN_DISPERSION: f32 = 0.01;
 
-/// A target has this many times the power of most pixels around it or, over enough dates, this
-/// share of their dispersion.
-pub(super) const BRIGHTER: f32 = 4.0;
-pub(super) const STEADIER: f32 = 1.0 / 3.0;
-pub(super) const ENOUGH_DATES: usize = 12;
+/// The factor by which a bright target exceeds the power of three quarters of its neighbours.
+pub(super) const POWER_RATIO: f32 = 4.0;
+/// The factor by which a steady target's dispersion undercuts three quarters of its neighbours'.
+pub(super) const DISPERSION_RATIO: f32 = 1.0 / 3.0;
+/// The number of dates from which dispersion alone can mark a target.
+pub(super) const MIN_STEADY_DATES: usize = 12;
 
-/// One pixel's few independent dates cannot tell ground that is this many times as bright from its own,
-/// but the median of nine pixels can.
-pub(super) const OTHER_GROUND: f32 = 2.0;
+/// The largest ratio of background powers at which linking averages two pixels. One pixel's few
+/// independent dates cannot resolve such a ratio, but the median of nine pixels can.
+pub(super) const BACKGROUND_RATIO: f32 = 2.0;
 
-/// A higher squared correlation of adjacent pixels is no speckle's, but a phase that they share.
+/// The cap on the squared correlation of adjacent pixels. More is a shared signal, and not speckle.
 pub(super) const MAX_CORRELATION: f32 = 0.5;
 
-/// How a pixel's phase was found.
+/// The kind of scatterer that a pixel is, which decides where its phase comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Class {
-    /// It has none.
+    /// A pixel without data.
     NoData = 0,
     /// A distributed scatterer, linked over its SHPs.
     Distributed = 1,
     /// A point target, or persistent scatterer. It keeps its own phase, and is averaged into no other.
     Persistent = 2,
-    /// No point target, but with too few SHPs. It keeps its own phase.
+    /// A pixel that is no point target, but has too few SHPs. It keeps its own phase.
     Isolated = 3,
 }
 
 impl Class {
-    /// Of a pixel that has `count` SHPs.
+    /// Classifies a pixel that has `count` SHPs.
     pub fn of(shp: &Shp, count: usize, is_target: bool) -> Self {
         match count {
             0 => Self::NoData,
@@ -62,79 +64,83 @@ impl Class {
     }
 }
 
-/// For each pixel of a stack's samples, as of one ministack.
+/// The statistics of each pixel of a tile, halo included, over the dates that one ministack uses.
 pub(super) struct Scatterers {
     rect: Rect,
     pub has_data: Array2<bool>,
     pub targets: Array2<bool>,
-    /// The median power of the 3x3 pixels around it. It stands in for those without data.
-    pub ground: Array2<f32>,
-    /// The sum of its power over the dates.
+    /// The median power of the 3x3 pixels around each pixel. The centre replaces any without data.
+    pub background: Array2<f32>,
+    /// The power, summed over the dates.
     powers: Array2<f32>,
     dispersion: Array2<f32>,
-    /// The complex correlation with the next pixel across, and 1 if there is one; then the same down.
+    /// The correlation with the next pixel across and then with the next down, each as its real
+    /// part, its imaginary part, and 1. All three are 0 if either pixel has no data.
     correlations: Array2<[f32; 6]>,
 }
 
 impl Scatterers {
-    /// What this and a survey hold for each pixel.
+    /// The bytes that these statistics and [`survey`] need for each pixel.
     pub const BYTES_PER_PIXEL: usize = 64;
 
     pub fn new(stack: &Padded) -> Self {
-        let dim = (stack.rect.shape().rows, stack.rect.shape().cols);
+        let dim = stack.rect.shape().dim();
         Self {
             rect: stack.rect,
             has_data: Array2::from_elem(dim, true),
             targets: Array2::from_elem(dim, false),
-            ground: Array2::zeros(dim),
+            background: Array2::zeros(dim),
             powers: Array2::zeros(dim),
             dispersion: Array2::zeros(dim),
             correlations: Array2::from_elem(dim, [0.0; 6]),
         }
     }
 
-    fn place(&self, (row, col): (usize, usize)) -> (usize, usize) {
+    /// Converts a pixel of the image to an index of these arrays.
+    fn index(&self, (row, col): (usize, usize)) -> (usize, usize) {
         (row - self.rect.top, col - self.rect.left)
     }
 
     fn around(&self, (row, col): (usize, usize)) -> Rect {
-        Rect::pixel(row, col).grow(Shape::square(AROUND)).clip(self.rect.shape())
+        Rect::pixel(row, col).grow(Shape::square(LOCAL_RADIUS)).clip(self.rect.shape())
     }
 
-    /// Whether a pixel of the image is a point target.
+    /// Tells whether a pixel of the image is a point target.
     pub fn is_target(&self, pixel: (usize, usize)) -> bool {
-        self.targets[self.place(pixel)]
+        self.targets[self.index(pixel)]
     }
 
-    /// Says whether a pixel of the image has data.
+    /// Tells whether a pixel of the image has data.
     #[inline(always)]
     pub fn has_data_at(&self, pixel: (usize, usize)) -> bool {
-        self.has_data[self.place(pixel)]
+        self.has_data[self.index(pixel)]
     }
 
     /// Returns the sum of the power of a pixel of the image over the dates.
     #[inline(always)]
     pub fn power(&self, pixel: (usize, usize)) -> f32 {
-        self.powers[self.place(pixel)]
+        self.powers[self.index(pixel)]
     }
 
-    /// Lets each cell's steadiest point target, if it has one, stand for the cell.
+    /// Makes each cell's point target with the lowest dispersion, if it has any, represent the
+    /// cell.
     pub fn prefer_targets(&self, cells: &mut Cells) {
         for ((row, col), centre) in cells.rect.positions().zip(&mut cells.centres) {
             let cell = Rect::pixel(row, col).times(cells.stride);
             let steadiest = (cell.positions().filter(|&pixel| self.is_target(pixel)))
-                .min_by_key(|&pixel| self.dispersion[self.place(pixel)].to_bits());
+                .min_by_key(|&pixel| self.dispersion[self.index(pixel)].to_bits());
             *centre = steadiest.unwrap_or(*centre);
         }
     }
 
-    /// How many pixels make one independent look around a pixel of the image, if the correlation of
-    /// speckle falls with distance as a Gaussian does.
+    /// Estimates how many pixels make one independent look around a pixel of the image. It assumes
+    /// that the correlation of speckle is a Gaussian of distance.
     #[inline(always)]
     pub fn pixels_per_look(&self, pixel: (usize, usize)) -> f32 {
-        let (pixel, cols) = (self.place(pixel), self.rect.shape().cols);
-        let (around, all) =
-            (self.around(pixel), self.correlations.as_slice().expect("standard layout"));
+        let pixel = self.index(pixel);
+        let cols = self.rect.shape().cols;
+        let around = self.around(pixel);
+        let all = self.correlations.as_slice().expect("standard layout");
         let add = |sum: [f32; 6], more: &[f32; 6]| std::array::from_fn(|at| sum[at] + more[at]);
         let mut sums = [0.0; 6];
         for row in around.top..around.bottom - 1 {
@@ -149,6 +155,7 @@ impl Scatterers {
         along(&sums[..3]) * along(&sums[3..])
     }
 
+    /// Tells whether `pixel` is much brighter or much steadier than most of its neighbours.
     #[inline(always)]
     fn stands_out(&self, powers: &Array2<f32>, pixel: (usize, usize), dates: usize) -> bool {
         let (power, dispersion) = (powers[pixel], self.dispersion[pixel]);
@@ -156,17 +163,17 @@ impl Scatterers {
         for other in self.around(pixel).positions() {
             if other != pixel && self.has_data[other] {
                 others += 1;
-                dimmer += u32::from(powers[other] * BRIGHTER < power);
+                dimmer += u32::from(powers[other] * POWER_RATIO < power);
                 rougher += u32::from(self.dispersion[other] >= dispersion);
-                far_rougher += u32::from(self.dispersion[other] * STEADIER > dispersion);
+                far_rougher += u32::from(self.dispersion[other] * DISPERSION_RATIO > dispersion);
             }
         }
         let most = |count: u32| others > 0 && 4 * count >= 3 * others;
-        most(dimmer) && 2 * rougher >= others || dates >= ENOUGH_DATES && most(far_rougher)
+        most(dimmer) && 2 * rougher >= others || dates >= MIN_STEADY_DATES && most(far_rougher)
     }
 }
 
-/// Powers are positive, so their bits are in their order.
+/// Returns the median of nine powers. They are positive, so their bits sort as their values do.
 #[inline(always)]
 fn median(powers: [[f32; 3]; 3]) -> f32 {
     let middle = |a: u32, b: u32, c: u32| a.min(b).max(a.max(b).min(c));
@@ -180,9 +187,9 @@ fn median(powers: [[f32; 3]; 3]) -> f32 {
     f32::from_bits(middle(greatest_low, middle(middles[0], middles[1], middles[2]), least_high))
 }
 
-/// Marks the pixels that lack one of `dates`.
+/// Marks the pixels that lack one of `dates` as no data.
 #[simd]
-pub(super) fn note_gaps<S: Simd>(
+pub(super) fn mark_no_data<S: Simd>(
     _: S,
     stack: &Padded,
     dates: Range<usize>,
@@ -198,7 +205,8 @@ pub(super) fn note_gaps<S: Simd>(
     }
 }
 
-/// Brings `found` up to `ministack`. It must know the gaps of each earlier date.
+/// Measures the statistics over the dates that `ministack` uses. `found` must already mark the
+/// pixels that lack an earlier date.
 #[simd]
 pub(super) fn survey<S: Simd>(
     simd: S,
@@ -206,15 +214,16 @@ pub(super) fn survey<S: Simd>(
     ministack: &Ministack,
     found: &mut Scatterers,
 ) {
-    note_gaps(simd, stack, ministack.own.clone(), found);
-    let (Shape { rows, cols }, dates) = (stack.rect.shape(), ministack.seen.len());
+    mark_no_data(simd, stack, ministack.own.clone(), found);
+    let Shape { rows, cols } = stack.rect.shape();
+    let dates = ministack.used.len();
     let share = (dates as f32).recip();
     let mut powers = Array2::<f32>::zeros((rows, cols));
     let mut products = [(); 2].map(|()| Array2::<Complex32>::zeros((rows, cols)));
     for row in 0..rows {
         let power = powers.row_mut(row).into_slice().expect("standard layout");
         let mut amplitude = vec![0.0; cols];
-        for &date in &ministack.seen {
+        for &date in &ministack.used {
             let line = stack.line(date, row);
             for ((power, amplitude), sample) in power.iter_mut().zip(&mut amplitude).zip(line) {
                 *power += sample.norm_sqr();
@@ -232,20 +241,16 @@ pub(super) fn survey<S: Simd>(
             found.dispersion.row_mut(row).iter_mut().zip(power).zip(amplitude)
         {
             let mean = amplitude * share;
-            *to = (*power * share / (mean * mean) - 1.0).sqrt().max(LEAST_DISPERSION);
+            *to = (*power * share / (mean * mean) - 1.0).sqrt().max(MIN_DISPERSION);
         }
     }
     for pixel @ (row, col) in Rect::whole(stack.rect.shape()).positions() {
         let mut correlations = [0.0; 6];
         for (axis, next) in [(row, col + 1), (row + 1, col)].into_iter().enumerate() {
             if found.has_data[pixel] && found.has_data.get(next) == Some(&true) {
-                let correlation =
+                let Complex32 { re, im } =
                     products[axis][pixel] / (powers[pixel].sqrt() * powers[next].sqrt());
-                correlations[3 * axis..][..3].copy_from_slice(&[
-                    correlation.re,
-                    correlation.im,
-                    1.0,
-                ]);
+                correlations[3 * axis..][..3].copy_from_slice(&[re, im, 1.0]);
             }
         }
         found.correlations[pixel] = correlations;
@@ -256,7 +261,7 @@ pub(super) fn survey<S: Simd>(
                 *power = powers[other];
             }
         }
-        found.ground[pixel] = median(nine);
+        found.background[pixel] = median(nine);
         found.targets[pixel] = found.has_data[pixel]
             && found.dispersion[pixel] < MAX_DISPERSION
             && found.stands_out(&powers, pixel, dates);

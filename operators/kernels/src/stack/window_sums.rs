@@ -1,8 +1,10 @@
-//! Sums of products of samples over each pixel's SHPs: the covariances, and the largest cost.
+//! The covariance matrices: sums of products of samples over each pixel's mask. They are the
+//! largest cost of filtering and linking.
 //!
 //! Neighbouring windows share their products but not their masks. So for each group of four image
-//! columns a table holds the sums of all sixteen subsets, and a row of a window takes a few look-ups.
-//! Nothing is ever subtracted, so a bright target leaves no trace in the windows that reject it.
+//! columns a table holds the sums of all sixteen subsets, and a row of a window takes a few
+//! look-ups. Nothing is ever subtracted, so a bright target leaves no trace in the windows that
+//! reject it.
 
 use std::ops::Range;
 
@@ -10,26 +12,28 @@ use fearless_simd::{Simd, prelude::*};
 use fearless_simd_macros::simd;
 use swathflow_geometry::Shape;
 
-use super::block::{Block, GROUP};
+use super::block::{Block, GROUP, MIN_DIRECT_CELL};
 use super::direct_sums::DirectSums;
 use super::lanes::{MAX_LANES, Real, add_product, load, splat, transpose};
 use super::neighbours::Neighbours;
 
-/// The channels that are summed in one pass over a block. With these, one row's tables fit in the
-/// first level of cache.
+/// The number of channels that are summed in one pass over a block. With so many, one row's tables
+/// fit in the L1 cache.
 const CHUNK: usize = 32;
 const MAX_VECTORS: usize = CHUNK / 4;
 const SUBSETS: usize = 1 << GROUP;
 
-/// A look-up is a word: the subsets of this many adjacent groups, and above them the first one's number.
+/// The number of adjacent groups in one look-up word. The word holds their subsets in its low bits,
+/// and the first group's number above those.
 const GROUPS_IN_WORD: usize = 6;
 const SUBSET_BITS: usize = GROUPS_IN_WORD * GROUP;
 
-/// Room for any group that a word can name, so that none needs a check of its bounds. Only the start is used.
+/// The length of the tables. Any group that a word can name fits, which spares the bounds checks.
+/// Only the start is used.
 const TABLE_SPACE: usize = ((1 << (32 - SUBSET_BITS)) + GROUPS_IN_WORD) * SUBSETS * CHUNK;
 const CACHE_LINE: usize = 64;
 
-/// One real number for each pixel: `a b + sign c d`, where these are planes of a block's row.
+/// One real quantity to sum: `a b + sign c d`, where the letters are `planes` of a block's row.
 #[derive(Clone, Copy)]
 struct Channel {
     planes: [u32; 4],
@@ -37,7 +41,7 @@ struct Channel {
 }
 
 impl Channel {
-    /// The real and imaginary part of `one x conj(other)`.
+    /// Returns the real and the imaginary part of `one x conj(other)`.
     fn product(one: usize, other: usize) -> [Self; 2] {
         let (one, other) = (2 * one as u32, 2 * other as u32);
         [
@@ -47,39 +51,41 @@ impl Channel {
     }
 }
 
+/// One pixel `row` of a block, as part of the windows of one `line` of cells.
 #[derive(Clone, Copy)]
 struct Visit {
     row: usize,
     line: usize,
+    /// A flag for the last row that those windows hold.
     is_last: bool,
 }
 
+/// The sums of one block, with their scratch space.
 pub(super) struct WindowSums<S: Simd> {
     channels: Vec<Channel>,
-    /// For a long stride, in place of the tables.
+    /// The direct method, which replaces the tables if the stride is long.
     direct: Option<DirectSums>,
-    /// For one row of the block: by group, then subset, then channel of the chunk.
+    /// The subset sums of one row of the block, by group, then subset, then channel of the chunk.
     tables: Vec<f32>,
-    /// Each line of cells whose windows hold a row of the block, in order of rows.
+    /// All visits, sorted by row.
     visits: Vec<Visit>,
-    /// The entries of the tables that are added: by visit, then word, then cell.
+    /// The look-up words by visit, then word, then cell.
     look_ups: Vec<u32>,
     /// The sums so far, by cell and then vector.
     partial: Vec<Real<S>>,
-    /// By vector of pixels, then channel.
+    /// The finished sums, by vector of pixels and then channel.
     sums: Vec<Real<S>>,
 }
 
 impl<S: Simd> WindowSums<S> {
-    /// The channels are the power of each of the block's `dates`, then the two parts of
-    /// `one x conj(other)` for each pair. Pairs count from the first of `dates`.
+    /// Prepares the channels: the power of each of the block's `dates`, and then the real and
+    /// imaginary parts of `one x conj(other)` for each pair. Pairs count from the first of `dates`.
     pub fn new(
         dates: Range<usize>,
         pairs: impl Iterator<Item = (usize, usize)>,
         stride: Shape,
     ) -> Self {
-        let direct =
-            (stride.area() >= DirectSums::LEAST_CELL).then(|| DirectSums::new(dates.clone()));
+        let direct = (stride.area() >= MIN_DIRECT_CELL).then(|| DirectSums::new(dates.clone()));
         let first = dates.start;
         let mut channels: Vec<_> = dates.map(|date| Channel::product(date, date)[0]).collect();
         channels
@@ -96,18 +102,19 @@ impl<S: Simd> WindowSums<S> {
         }
     }
 
-    /// The number of channels, padding included.
+    /// Returns the number of channels, padding included.
     pub fn channels(&self) -> usize {
         self.channels.len()
     }
 
-    /// The channels of the vector of pixels that starts with the block's cell `cell`.
+    /// Returns the sums of the vector of pixels that starts with the block's cell `cell`.
     #[inline(always)]
     pub fn at(&self, cell: usize) -> &[Real<S>] {
         &self.sums[cell / Real::<S>::LEN * self.channels()..][..self.channels()]
     }
 }
 
+/// Sums each channel over the mask of each cell of `block`.
 #[inline(always)]
 pub(super) fn sum_windows<S: Simd>(
     simd: S,
@@ -153,7 +160,9 @@ fn sum_by_tables<S: Simd>(
     sums: &mut WindowSums<S>,
 ) {
     let (lanes, zero) = (Real::<S>::LEN, splat(simd, 0.0));
-    let (vectors, cells, across) = (CHUNK / lanes, block.corners.len(), block.across);
+    let vectors = CHUNK / lanes;
+    let cells = block.corners.len();
+    let across = block.across;
     let groups = (2 * block.halo.cols + GROUP).div_ceil(GROUP);
     let words = groups.div_ceil(GROUPS_IN_WORD);
     let WindowSums { channels, tables, visits, look_ups, partial, sums, .. } = sums;
@@ -166,7 +175,8 @@ fn sum_by_tables<S: Simd>(
     let tables = tables[aligned..].first_chunk_mut().expect("there is room");
     partial.resize(cells.next_multiple_of(lanes) * vectors, zero);
     for (chunk, chunk_channels) in channels.chunks_exact(CHUNK).enumerate() {
-        let (mut tabled, mut finished) = (None, 0);
+        let mut tabled = None;
+        let mut finished = 0;
         for (visit, look_ups) in visits.iter().zip(look_ups.chunks_exact(across * words)) {
             // Each row's tables are made once, and serve all the windows that hold the row.
             if tabled.replace(visit.row) != Some(visit.row) {
@@ -251,6 +261,7 @@ fn list_look_ups(
     }
 }
 
+/// Fills the tables of one `row` of the block, for one chunk of `channels`.
 #[inline(always)]
 fn fill_tables<S: Simd>(
     simd: S,
@@ -264,15 +275,14 @@ fn fill_tables<S: Simd>(
     let planes = block.row(row);
     for (vector, channels) in channels.chunks_exact(lanes).enumerate() {
         for left in (0..used).step_by(lanes) {
-            let (planes, mut by_channel) = (&planes[left..], [zero; MAX_LANES]);
+            let planes = &planes[left..];
+            let mut by_channel = [zero; MAX_LANES];
             for (product, channel) in by_channel.iter_mut().zip(channels) {
                 let [a, b, c, d] = channel.planes;
-                let (a, b, c, d) = (
-                    load(simd, planes, a as usize * block.pitch),
-                    load(simd, planes, b as usize * block.pitch),
-                    load(simd, planes, c as usize * block.pitch),
-                    load(simd, planes, d as usize * block.pitch),
-                );
+                let a = load(simd, planes, a as usize * block.pitch);
+                let b = load(simd, planes, b as usize * block.pitch);
+                let c = load(simd, planes, c as usize * block.pitch);
+                let d = load(simd, planes, d as usize * block.pitch);
                 *product = add_product::<S>(a * b, c * channel.sign, d);
             }
             let by_pixel = transpose::<S>(by_channel);

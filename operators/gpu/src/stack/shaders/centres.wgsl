@@ -1,4 +1,5 @@
-// A thread for each cell: its steadiest point target stands for it, or else its middle.
+// A thread for each cell chooses its pixel: the point target with the lowest dispersion, or else
+// the middle.
 
 @group(0) @binding(1) var<storage> surveys: array<Survey>;
 @group(0) @binding(2) var<storage> scatterers: array<Scatterer>;

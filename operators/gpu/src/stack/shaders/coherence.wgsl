@@ -1,8 +1,9 @@
-// Linking has a workgroup for each cell, and a thread for each of the SIZE rows of its matrix. The first
-// EXTRA rows are no dates, and the first KNOWN have their phase already.
+// The coherence matrix. Linking has a workgroup for each cell, and a thread for each of the SIZE
+// rows of its matrix. The first EXTRA rows belong to the compressed SLC, and the first KNOWN have a
+// known phase.
 //
 // A thread keeps its row in registers. Those can be indexed only by constants, so each step of an
-// elimination also shifts the row, and the column that is next is always the first.
+// elimination also shifts the row, and the next column is always the first.
 
 @group(0) @binding(2) var<storage> samples: array<Complex>;
 @group(0) @binding(3) var<storage> cells: array<Cell>;
@@ -17,17 +18,18 @@ const WIDTH = max(SIZE, 32u);
 
 var<private> cell: u32;
 var<private> thread: u32;
-// The last rows take longest, so the first threads have them. It is SIZE or more for an idle thread.
+// This thread's row, or at least SIZE if it is idle. The last rows take longest, so the first
+// threads have them.
 var<private> own_row: u32;
 
 // One over the root of each row's power, and each row's phase.
 var<workgroup> scales: array<f32, SIZE>;
 var<workgroup> phases: array<Complex, SIZE>;
-// The gated magnitudes, and later the reflections.
+// The tapered magnitudes, and later the Householder reflections.
 var<workgroup> triangle: array<Complex, SIZE * (SIZE + 1u) / 2u>;
 var<workgroup> terms: array<Complex, WIDTH>;
 
-// The sum of every thread's term.
+// Returns the sum of every thread's term. All threads must call it.
 fn total(term: Complex) -> Complex {
     workgroupBarrier();
     terms[thread] = term;
@@ -39,7 +41,7 @@ fn total(term: Complex) -> Complex {
     return sum;
 }
 
-// On or below the diagonal.
+// Returns the sum over the mask for an entry on or below the diagonal.
 fn sum_at(row: u32, col: u32) -> Complex {
     if EXTRA > 0u && col == 0u {
         return compressed_sums[cell * SIZE + row];
@@ -58,7 +60,7 @@ fn load_scales() {
     workgroupBarrier();
 }
 
-// It is 0 on the diagonal.
+// Returns an entry of the coherence matrix, or 0 on the diagonal.
 fn coherence(row: u32, col: u32) -> Complex {
     let entry = sum_at(max(row, col), min(row, col)) * scales[max(row, col)] * scales[min(row, col)];
     return select(select(entry, conj(entry), row < col), ZERO, row == col);

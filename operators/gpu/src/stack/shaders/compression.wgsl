@@ -1,5 +1,5 @@
-// A workgroup for each cell: it compresses its window with its own earlier phases, and sums
-// `date x conj(compressed)` for each date of the matrix. The compressed image's power comes first.
+// A workgroup for each cell compresses its window with its own earlier phases, and sums
+// `date x conj(compressed)` for each date of the matrix. The compressed SLC's power comes first.
 
 @group(0) @binding(2) var<storage> samples: array<Complex>;
 @group(0) @binding(3) var<storage> series: array<Complex>;
@@ -28,7 +28,7 @@ fn compress(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_i
             pixel = corner + row * part.cols + col;
             for (var at = 0u; at < ministack.compressed; at++) {
                 let phase = estimates[estimate_plane(at) * cell_count() + cell];
-                mean = add_product(mean, samples[seen_date(at) * pixel_count() + pixel], conj(phase));
+                mean = add_product(mean, samples[used_date(at) * pixel_count() + pixel], conj(phase));
             }
         }
         pixels[thread] = pixel;

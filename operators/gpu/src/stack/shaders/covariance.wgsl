@@ -1,4 +1,5 @@
-// A thread for each block of each cell's matrix: sixteen products from four loads, summed in registers.
+// A thread for each 4x4 block of each cell's covariance matrix sums it over the mask: sixteen
+// products from four loads, in registers.
 
 @group(0) @binding(2) var<storage> series: array<vec4<f32>>;
 @group(0) @binding(3) var<storage> cells: array<Cell>;

@@ -1,4 +1,5 @@
-// A thread for each cell: the standard deviation of its amplitude over the mean, on all dates.
+// A thread for each cell measures its amplitude dispersion on all dates: the standard deviation
+// over the mean.
 
 @group(0) @binding(1) var<storage> samples: array<Complex>;
 @group(0) @binding(2) var<storage> cells: array<Cell>;

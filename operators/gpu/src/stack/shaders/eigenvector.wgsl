@@ -2,7 +2,7 @@
 // make it tridiagonal, all threads bracket the eigenvalue, and inverse iteration finds the vector.
 
 const ORDER = SIZE + 1u - KNOWN;
-// Columns that are done with are skipped so many at a time.
+// The number of finished columns that are skipped at a time.
 const CHUNK = 4u;
 const CHUNKS = (ORDER + CHUNK - 2u) / CHUNK;
 const BRACKETINGS = 4u;
@@ -11,25 +11,26 @@ const INVERSE_ITERATIONS = 3u;
 // This thread's row. Of the first row, only the first entry is used.
 var<private> matrix: array<Complex, 1u + CHUNKS * CHUNK>;
 
-// These count from the column that is being eliminated.
+// Both lists count from the column that is being eliminated.
 var<workgroup> column: array<Complex, 1u + CHUNKS * CHUNK>;
 var<workgroup> updates: array<vec4<f32>, 1u + CHUNKS * CHUNK>;
 
 var<workgroup> diagonal: array<f32, ORDER>;
-// Entry (i, i - 1) of the real tridiagonal matrix is minus this, and `turns` has its phase.
+// The negated entries (i, i - 1) of the real tridiagonal matrix. `rotations` has the phasors that
+// were divided out.
 var<workgroup> couplings: array<f32, ORDER>;
-var<workgroup> turns: array<Complex, ORDER>;
+var<workgroup> rotations: array<Complex, ORDER>;
 // For each bracketing, the number of shifts that are below the eigenvalue.
 var<workgroup> too_low: array<atomic<u32>, BRACKETINGS>;
 var<workgroup> inverse_pivots: array<f32, ORDER>;
 var<workgroup> real_vector: array<f32, ORDER>;
 
-// ORDER or more for a thread that has none.
+// Returns this thread's row of `matrix`, or ORDER if it has none.
 fn matrix_row() -> u32 {
     return select(ORDER, own_row + 1u - KNOWN, own_row < SIZE && own_row + 1u >= KNOWN);
 }
 
-// The reflection I - u u* leaves one entry below the diagonal of column `step`.
+// Applies the reflection I - u u* that leaves one entry below the diagonal of column `step`.
 fn eliminate(step: u32) {
     let row = matrix_row();
     let is_below = step < row && row < ORDER;
@@ -57,15 +58,15 @@ fn eliminate(step: u32) {
             }
         }
         let coupling = sqrt(power);
-        let turn = unit(column[1]);
+        let rotation = unit(column[1]);
         let half_norm = fma(coupling, length(column[1]), power);
         let scale = select(0.0, inverseSqrt(half_norm), half_norm > 1e-24);
-        u = (matrix[0] + select(ZERO, turn * coupling, place == 1u)) * scale;
-        p = add_product(p, matrix[1], turn * coupling) * scale;
+        u = (matrix[0] + select(ZERO, rotation * coupling, place == 1u)) * scale;
+        p = add_product(p, matrix[1], rotation * coupling) * scale;
         triangle[row_start(row) + step] = u;
         if place == 1u {
             couplings[row] = coupling;
-            turns[row] = turn;
+            rotations[row] = rotation;
         }
     }
     // With p = A u and w = (u* p / 2) u - p, the reflected matrix is A + u w* + w u*.
@@ -91,7 +92,7 @@ fn next_pivot(row: u32, shift: f32, inverse_pivot: f32) -> f32 {
     return fma(-couplings[row] * couplings[row], inverse_pivot, diagonal[row] - shift);
 }
 
-// Just below the least eigenvalue.
+// Returns a shift just below the smallest eigenvalue.
 fn find_shift() -> f32 {
     var below = diagonal[0];
     var above = diagonal[0];
@@ -121,7 +122,8 @@ fn find_shift() -> f32 {
     return below - margin;
 }
 
-// With negative couplings the wanted vector is positive, so ones are a safe start.
+// Finds the eigenvector by inverse iteration. With negative couplings it is positive, so ones are a
+// safe start.
 fn iterate(shift: f32) {
     var inverse_pivot = 0.0;
     for (var row = 0u; row < ORDER; row++) {
@@ -144,14 +146,14 @@ fn iterate(shift: f32) {
         }
         scale = 1.0 / sum;
     }
-    var turn = ONE;
+    var rotation = ONE;
     for (var row = 0u; row < ORDER; row++) {
-        turn = product(turn, turns[row]);
-        turns[row] = turn * (real_vector[row] * scale);
+        rotation = product(rotation, rotations[row]);
+        rotations[row] = rotation * (real_vector[row] * scale);
     }
 }
 
-// This thread's entry of the eigenvector of `matrix`, at any scale and phase.
+// Returns this thread's entry of the eigenvector of `matrix`, at an arbitrary scale and phase.
 fn least_eigenvector() -> Complex {
     let row = matrix_row();
     if thread < BRACKETINGS {
@@ -167,7 +169,7 @@ fn least_eigenvector() -> Complex {
     if row == ORDER - 1u {
         diagonal[row] = matrix[0].x;
         couplings[0] = 0.0;
-        turns[0] = ONE;
+        rotations[0] = ONE;
     }
     workgroupBarrier();
     let shift = find_shift();
@@ -175,7 +177,7 @@ fn least_eigenvector() -> Complex {
         iterate(shift);
     }
     workgroupBarrier();
-    var entry = turns[min(row, ORDER - 1u)];
+    var entry = rotations[min(row, ORDER - 1u)];
     for (var below = ORDER - 1u; below > 0u; below--) {
         var u = ZERO;
         if below <= row && row < ORDER {

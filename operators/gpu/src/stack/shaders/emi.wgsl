@@ -1,19 +1,21 @@
-// EMI's weights: the inverse of the magnitudes, gated by lag and shrunk toward the identity.
+// EMI's weights: the inverse of the coherence magnitudes, tapered by lag and shrunk toward the
+// identity.
 
-// This thread's row, negated.
+// This thread's row of the negated inverse.
 var<private> weights: array<f32, SIZE>;
 
 var<workgroup> pivot_column: array<f32, SIZE>;
 
-// Magnitudes are at most 1, so a share this far down always succeeds.
+// The most attempts at an inverse. Magnitudes are at most 1, so the last always succeeds.
 const SHRINKINGS = 24u;
 
-fn gate(noise: f32) {
+// Writes the tapered magnitudes to `triangle`. `noise` is one over the looks.
+fn apply_taper(noise: f32) {
     for (var col = 0u; own_row < SIZE && col <= own_row; col++) {
         triangle[row_start(own_row) + col].x = length(coherence(own_row, col));
     }
     workgroupBarrier();
-    let ends = 2u * part.seen;
+    let ends = 2u * part.used;
     for (var pool = thread; pool < ministack.pools; pool += WIDTH) {
         let start = select(ministack.lists[ends + pool - 1u], ends + ministack.pools, pool == 0u);
         let end = ministack.lists[ends + pool];
@@ -25,13 +27,13 @@ fn gate(noise: f32) {
         let signal = max(squares / f32(end - start) - noise, 0.0);
         let share = signal / (signal + 2.0 * noise * (1.0 - noise));
         for (var at = start; at < end; at++) {
-            triangle[ministack.lists[at]].x *= max(share * share, LEAST_GATE);
+            triangle[ministack.lists[at]].x *= max(share * share, MIN_TAPER);
         }
     }
     workgroupBarrier();
 }
 
-// Gauss-Jordan elimination that keeps symmetry and ends in minus the inverse. Says whether the matrix was
+// Replaces the matrix by its negated inverse, with the sweep operator. Tells whether it was
 // positive definite.
 fn sweep() -> bool {
     var is_positive = true;
@@ -54,19 +56,19 @@ fn sweep() -> bool {
 }
 
 fn find_weights(noise: f32) {
-    gate(noise);
+    apply_taper(noise);
     let row = min(own_row, SIZE - 1u);
     var share = FIRST_SHARE;
     for (var attempt = 0u; attempt < SHRINKINGS; attempt++) {
         for (var col = 0u; col < SIZE; col++) {
-            let gated = triangle[row_start(max(row, col)) + min(row, col)].x;
-            weights[col] = select(gated * share, 1.0, col == row);
+            let tapered = triangle[row_start(max(row, col)) + min(row, col)].x;
+            weights[col] = select(tapered * share, 1.0, col == row);
         }
-        var is_sound = sweep();
+        var is_stable = sweep();
         for (var col = 0u; col < SIZE; col++) {
-            is_sound = is_sound && (col != own_row || weights[col] >= -MAX_WEIGHT);
+            is_stable = is_stable && (col != own_row || weights[col] >= -MAX_WEIGHT);
         }
-        if total(select(ONE, ZERO, is_sound)).x == 0.0 {
+        if total(select(ONE, ZERO, is_stable)).x == 0.0 {
             break;
         }
         share *= SHARE_DECAY;

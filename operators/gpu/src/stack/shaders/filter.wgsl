@@ -1,4 +1,4 @@
-// A thread for each pair of each pixel: its interferogram, averaged over the mask.
+// A thread for each pair of each pixel averages its interferogram over the mask.
 
 @group(0) @binding(1) var<storage> samples: array<Complex>;
 @group(0) @binding(2) var<storage> cells: array<Cell>;
@@ -31,6 +31,6 @@ fn average(@builtin(global_invocation_id) id: vec3<u32>) {
         }
     }
     let own = product(samples[planes.x + cell.pixel], conj(samples[planes.y + cell.pixel]));
-    means[item(id)] = select(select(sum / f32(cell.count), own, is_alone(cell)), ZERO, cell.count == 0u);
+    means[item(id)] = select(select(sum / f32(cell.count), own, keeps_own_value(cell)), ZERO, cell.count == 0u);
     coherence[item(id)] = min(length(sum * inverseSqrt(powers.x) * inverseSqrt(powers.y)), 1.0);
 }

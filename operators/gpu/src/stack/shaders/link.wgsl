@@ -1,11 +1,11 @@
-// The phases of one ministack.
+// The estimation of one ministack's phases, with a workgroup for each cell.
 
 const EVD = 1u;
 const PTA = 2u;
 
-// Gives the solver the weighted matrix, with the known rows merged at their phases into its first. Each
-// diagonal entry balances its row.
-fn pose() {
+// Fills `matrix` with the weighted coherences. The known rows are merged into the first, at their
+// known phases. Each diagonal entry balances its row.
+fn build_matrix() {
     let row = min(own_row, SIZE - 1u);
     var to_known = ZERO;
     var balance = 0.0;
@@ -31,20 +31,21 @@ fn weight(col: u32) -> f32 {
     return select(weights[col], 1.0, METHOD == EVD);
 }
 
-// Leaves in `phases` those that are not known. Where the matrix says nothing of a date, it keeps its `own`.
+// Estimates the `phases` that are not known. A date on which the eigenvector is zero keeps its
+// `own`.
 fn estimate(own: Complex) {
     if METHOD != EVD {
         find_weights(cells[cell].noise);
     }
-    pose();
+    build_matrix();
     var entry = least_eigenvector();
     if METHOD == PTA {
-        pose();
+        build_matrix();
         entry = descend(entry);
     }
-    let back = conj(unit(total(select(ZERO, entry, matrix_row() == 0u))));
+    let reference = conj(unit(total(select(ZERO, entry, matrix_row() == 0u))));
     if KNOWN <= own_row && own_row < SIZE {
-        phases[own_row] = select(own, product(unit(entry), back), is_normal(dot(entry, entry)));
+        phases[own_row] = select(own, product(unit(entry), reference), is_normal(dot(entry, entry)));
     }
     workgroupBarrier();
 }
@@ -56,9 +57,9 @@ fn link(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     own_row = SIZE - 1u - thread;
     let found = cells[cell];
     let is_date = EXTRA <= own_row && own_row < SIZE;
-    let seen = ministack.compressed + select(0u, own_row - EXTRA, is_date);
-    let date = seen_date(seen);
-    let remembered = estimate_plane(seen) * cell_count() + cell;
+    let used = ministack.compressed + select(0u, own_row - EXTRA, is_date);
+    let date = used_date(used);
+    let stored = estimate_plane(used) * cell_count() + cell;
 
     var slc = ZERO;
     var linked = ZERO;
@@ -70,30 +71,30 @@ fn link(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
             phases[own_row] = own;
         }
         load_scales();
-        if is_alone(found) {
+        if keeps_own_value(found) {
             measured = quality_of_own();
         }
-        if !is_alone(found) || ministack.is_remembered != 0u {
+        if !keeps_own_value(found) || ministack.is_stored != 0u {
             if own_row < KNOWN {
-                phases[own_row] = select(ONE, estimates[remembered], is_date && date < ministack.first);
+                phases[own_row] = select(ONE, estimates[stored], is_date && date < ministack.first);
             }
             workgroupBarrier();
             estimate(own);
             linked = phases[min(own_row, SIZE - 1u)];
         }
-        if !is_alone(found) {
+        if !keeps_own_value(found) {
             measured = quality_of_linked();
         }
-        slc = select(linked, own, is_alone(found)) * length(sample);
+        slc = select(linked, own, keeps_own_value(found)) * length(sample);
     }
     if is_date && date >= ministack.first {
         slcs[(ministack.first_plane + date - ministack.first) * cell_count() + cell] = slc;
-        if ministack.is_remembered != 0u {
-            estimates[remembered] = linked;
+        if ministack.is_stored != 0u {
+            estimates[stored] = linked;
         }
     }
     if thread == 0u {
-        let looks = select(max(1.0 / found.noise, 2.0), 1.0, is_alone(found));
+        let looks = select(max(1.0 / found.noise, 2.0), 1.0, keeps_own_value(found));
         quality[ministack.number * cell_count() + cell] = vec2(min(measured, 1.0), select(0.0, looks, found.count > 0u));
     }
 }

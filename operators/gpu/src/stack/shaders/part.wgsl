@@ -1,4 +1,5 @@
-// Pixels count row by row over the samples, and cells over the core.
+// The layout of one part, and the parameters of SHP selection. Pixels are numbered row by row over
+// the samples, and cells over the core.
 struct Part {
     rows: u32,
     cols: u32,
@@ -16,8 +17,8 @@ struct Part {
     is_connected: u32,
     min_count: u32,
     is_linking: u32,
-    // The dates that are tested, and the one after the last.
-    seen: u32,
+    // The number of dates that are tested, and the index after the last of them.
+    used: u32,
     end: u32,
 }
 
@@ -26,7 +27,7 @@ struct Part {
 const NO_TEST = 0u;
 const KS = 1u;
 
-// Over the dates that are seen. Without data the power is 0.
+// One pixel's statistics over the tested dates. The power is 0 without data.
 struct Survey {
     power: f32,
     dispersion: f32,
@@ -36,15 +37,15 @@ struct Survey {
 }
 
 struct Scatterer {
-    // Both are 0 without data.
+    // The summed power, and its median over 3x3 pixels. Both are 0 without data.
     power: f32,
-    ground: f32,
+    background: f32,
     is_target: u32,
 }
 
 struct Cell {
     pixel: u32,
-    // Its SHPs, which are 0 without data.
+    // The number of SHPs, or 0 without data.
     count: u32,
     is_target: u32,
     // One over the independent looks in its mask.
@@ -54,12 +55,12 @@ struct Cell {
 // One row of a window, with a bit for each pixel from the left.
 alias Bits = vec2<u32>;
 
-// What is known of the pixels in one row of a window.
+// The properties of the pixels in one row of a window.
 struct WindowRow {
     present: Bits,
-    alike: Bits,
+    similar: Bits,
     targets: Bits,
-    same_ground: Bits,
+    like_background: Bits,
 }
 
 struct Rect {
@@ -88,7 +89,7 @@ fn around(pixel: u32, reach: u32) -> Rect {
     );
 }
 
-// The number of the first pixel of a window. It wraps around where that lies outside the samples.
+// Returns the index of a window's first pixel. It wraps around if that lies outside the samples.
 fn window_corner(pixel: u32) -> u32 {
     return pixel - part.window_rows / 2u * part.cols - part.window_cols / 2u;
 }
@@ -105,8 +106,8 @@ fn count_bits(bits: Bits) -> u32 {
     return countOneBits(bits.x) + countOneBits(bits.y);
 }
 
-// Whether it keeps its own value.
-fn is_alone(cell: Cell) -> bool {
+// Tells whether a cell keeps its own value: it is a point target, or has too few SHPs.
+fn keeps_own_value(cell: Cell) -> bool {
     return cell.is_target != 0u || cell.count < part.min_count;
 }
 

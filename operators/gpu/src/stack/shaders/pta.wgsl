@@ -4,7 +4,7 @@
 var<workgroup> phasors: array<Complex, ORDER>;
 var<workgroup> changes: array<Complex, ORDER>;
 
-// Improves the `start` of this thread's entry.
+// Returns this thread's entry, improved from `start` by coordinate descent.
 fn descend(start: Complex) -> Complex {
     let row = matrix_row();
     let modulus = select(1.0, sqrt(f32(KNOWN)), row == 0u);
@@ -23,18 +23,18 @@ fn descend(start: Complex) -> Complex {
             phasors[row] = own;
         }
         workgroupBarrier();
-        var push = ZERO;
+        var gradient = ZERO;
         for (var col = 0u; col < ORDER; col++) {
-            push = add_product(push, entries[col], phasors[col]);
+            gradient = add_product(gradient, entries[col], phasors[col]);
         }
         for (var col = 0u; col < ORDER; col++) {
             if row == col {
-                let best = select(own, unit(-push) * modulus, is_normal(dot(push, push)));
+                let best = select(own, unit(-gradient) * modulus, is_normal(dot(gradient, gradient)));
                 changes[col] = best - own;
                 own = best;
             }
             workgroupBarrier();
-            push = add_product(push, entries[col], changes[col]);
+            gradient = add_product(gradient, entries[col], changes[col]);
         }
     }
     return own;

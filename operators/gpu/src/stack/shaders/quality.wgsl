@@ -1,14 +1,14 @@
-// Temporal coherence, from `phases`. No pixel is compared with itself.
+// The temporal coherence of `phases`, as in the CPU's `quality` module.
 
 const DATES = SIZE - EXTRA;
 
-// The phase of a pair over the mask, or 0 if it has none.
+// Returns the unit phasor of a pair over the mask, or 0 if its sum is 0.
 fn observed(later: u32, earlier: u32) -> Complex {
     let entry = coherence(later, earlier);
     return select(ZERO, unit(entry), is_normal(dot(entry, entry)));
 }
 
-// How well linked phases explain those of all pairs. A single pair gets its coherence.
+// Measures how well linked phases fit those of all pairs. A single pair gets its coherence.
 fn quality_of_linked() -> f32 {
     if DATES == 2u {
         return length(coherence(1u, 0u));
@@ -23,7 +23,7 @@ fn quality_of_linked() -> f32 {
     return length(total(sum)) / f32(row_start(DATES - 1u));
 }
 
-// How alike the steps of a pixel's own phase are, less its neighbours' steps or as they are.
+// Measures how constant a pixel's own phase steps are, as they are or relative to its neighbours'.
 fn quality_of_own() -> f32 {
     var step = ZERO;
     var less_neighbours = ZERO;

@@ -1,11 +1,12 @@
-// A thread for each pixel: what the pixels around it say of it.
+// A thread for each pixel measures its background, and decides whether it is a point target.
 
 @group(0) @binding(1) var<storage> surveys: array<Survey>;
 @group(0) @binding(2) var<storage, read_write> scatterers: array<Scatterer>;
 
+// Tells whether a pixel is much brighter or much steadier than most of its neighbours.
 fn stands_out(pixel: u32) -> bool {
     let own = surveys[pixel];
-    let rect = around(pixel, AROUND);
+    let rect = around(pixel, LOCAL_RADIUS);
     var others = 0u;
     var dimmer = 0u;
     var rougher = 0u;
@@ -15,14 +16,14 @@ fn stands_out(pixel: u32) -> bool {
             let other = surveys[row * part.cols + col];
             if row * part.cols + col != pixel && other.power > 0.0 {
                 others++;
-                dimmer += u32(other.power * BRIGHTER < own.power);
+                dimmer += u32(other.power * POWER_RATIO < own.power);
                 rougher += u32(other.dispersion >= own.dispersion);
-                far_rougher += u32(other.dispersion * STEADIER > own.dispersion);
+                far_rougher += u32(other.dispersion * DISPERSION_RATIO > own.dispersion);
             }
         }
     }
     let is_bright = 4u * dimmer >= 3u * others && 2u * rougher >= others;
-    let is_steady = part.seen >= ENOUGH_DATES && 4u * far_rougher >= 3u * others;
+    let is_steady = part.used >= MIN_STEADY_DATES && 4u * far_rougher >= 3u * others;
     return others > 0u && (is_bright || is_steady);
 }
 
@@ -30,8 +31,8 @@ fn middle(a: f32, b: f32, c: f32) -> f32 {
     return max(min(a, b), min(max(a, b), c));
 }
 
-// The median power of the 3x3 pixels around it. It stands in for those without data.
-fn ground(pixel: u32) -> f32 {
+// Returns the median power of the 3x3 pixels around `pixel`, whose own replaces any without data.
+fn background(pixel: u32) -> f32 {
     var lows = vec3<f32>();
     var middles = vec3<f32>();
     var highs = vec3<f32>();
@@ -64,7 +65,7 @@ fn classify(@builtin(global_invocation_id) id: vec3<u32>) {
     let own = surveys[pixel];
     var found = Scatterer(own.power, 0.0, 0u);
     if part.is_linking != 0u && own.power > 0.0 {
-        found.ground = ground(pixel);
+        found.background = background(pixel);
         if own.dispersion < MAX_DISPERSION {
             found.is_target = u32(stands_out(pixel));
         }

@@ -1,4 +1,5 @@
-// A thread for each two dates of each pixel: the matrix's dates are stored by pixel, in whole blocks.
+// A thread for each two dates of each pixel transposes the matrix's dates, so that each pixel's are
+// contiguous and padded to whole blocks.
 
 @group(0) @binding(2) var<storage> samples: array<Complex>;
 @group(0) @binding(3) var<storage, read_write> series: array<vec4<f32>>;
@@ -7,7 +8,7 @@ fn sample_of(pixel: u32, row: u32) -> Complex {
     if row >= ministack.dates {
         return ZERO;
     }
-    return samples[seen_date(ministack.compressed + row) * pixel_count() + pixel];
+    return samples[used_date(ministack.compressed + row) * pixel_count() + pixel];
 }
 
 @compute @workgroup_size(GROUP)

@@ -1,13 +1,15 @@
-// A thread for each pixel: sums over its dates.
+// A thread for each pixel sums its power, its amplitude and its products with the next pixels over
+// the dates.
 
 @group(0) @binding(1) var<storage> samples: array<Complex>;
-@group(0) @binding(2) var<storage> seen: array<u32>;
+@group(0) @binding(2) var<storage> used: array<u32>;
 @group(0) @binding(3) var<storage, read_write> powers: array<f32>;
 @group(0) @binding(4) var<storage, read_write> surveys: array<Survey>;
 
 const MAX_POWER = 3.4028234e38 / 4096.0;
 
-// The larger part first, so that samples whose parts are swapped tie, whatever the compiler fuses.
+// Returns the power. The larger part goes first, so that samples with swapped parts tie, whatever
+// the compiler fuses.
 fn power_of(sample: Complex) -> f32 {
     let size = abs(sample);
     let parts = select(size, size.yx, size.x < size.y);
@@ -30,8 +32,8 @@ fn survey(@builtin(global_invocation_id) id: vec3<u32>) {
     let down = min(pixel + part.cols, pixel_count() - 1u);
     var sums = Survey();
     var amplitudes = 0.0;
-    for (var at = 0u; has_data && at < part.seen; at++) {
-        let plane = seen[at] * pixel_count();
+    for (var at = 0u; has_data && at < part.used; at++) {
+        let plane = used[at] * pixel_count();
         let sample = samples[plane + pixel];
         let power = power_of(sample);
         powers[at * pixel_count() + pixel] = power;
@@ -41,9 +43,9 @@ fn survey(@builtin(global_invocation_id) id: vec3<u32>) {
         sums.down = add_product(sums.down, sample, conj(samples[plane + down]));
     }
     if has_data {
-        let mean = amplitudes / f32(part.seen);
-        let variance = sums.power / f32(part.seen) / (mean * mean) - 1.0;
-        sums.dispersion = max(sqrt(max(variance, 0.0)), LEAST_DISPERSION);
+        let mean = amplitudes / f32(part.used);
+        let variance = sums.power / f32(part.used) / (mean * mean) - 1.0;
+        sums.dispersion = max(sqrt(max(variance, 0.0)), MIN_DISPERSION);
     }
     surveys[pixel] = sums;
 }

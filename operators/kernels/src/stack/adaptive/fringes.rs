@@ -11,44 +11,48 @@ use fearless_simd_macros::simd;
 use num_complex::Complex32;
 use swathflow_geometry::{Rect, Shape};
 
-use super::around_centre;
+use super::layout::{PILOT, around_centre};
 use super::pairs::{PilotPairs, Pool};
-use super::pilots::{PILOT, Pilots, Source, load_complex, store_complex};
+use super::pilots::{PilotInput, Pilots};
 use crate::angle::angle;
 use crate::set_bits;
 use crate::stack::lanes::{Complex, MAX_LANES, Real, splat, transpose};
 
-/// The chi-squares that a pool must reach: of the quarters' sums, which noise fails, and then of their
-/// departure from zero phase, over the whole region or quarter by quarter.
-pub const LEAST_COHERENT: f32 = 48.0;
-pub const LEAST_WHOLE: f32 = 23.0;
-pub const LEAST_QUARTERS: f32 = 33.0;
+/// The chi-square that the quarters' sums must reach for a pool to count as coherent.
+pub const MIN_COHERENT: f32 = 48.0;
+/// The chi-square of the departure from zero phase that is significant over the whole region.
+pub const MIN_WHOLE: f32 = 23.0;
+/// The chi-square of that departure that is significant quarter by quarter.
+pub const MIN_QUARTERS: f32 = 33.0;
 
-/// A region needs this many products with data.
-pub const LEAST_PRODUCTS: usize = 24;
+/// The minimum number of products of adjacent pilots in a region that is tested.
+pub const MIN_PRODUCTS: usize = 24;
 
-/// The noise is taken to have this many fewer degrees of freedom than the products have parts: 16 for the
-/// quarters' means, and the rest because few products can understate it.
+/// The degrees of freedom that the noise estimate loses: 16 for the quarters' means, and the rest
+/// because few products can understate the noise.
 pub const LOST_FREEDOM: usize = 36;
 
-/// At least this share of the products' power is scatter, so that rounding never stands in for noise.
-pub const LEAST_SCATTER: f32 = 1e-4;
+/// The floor on the scatter, as a share of the products' power, so that rounding never passes for
+/// the noise level.
+pub const MIN_SCATTER: f32 = 1e-4;
 
-/// The phase at the ellipse's rim, in radians from its centre's.
-pub const RIM_PHASE: f32 = 1.3;
+/// The phase at the ellipse's boundary, in radians from that at its centre.
+pub const BOUNDARY_PHASE: f32 = 1.3;
 
-/// The least area of an ellipse in pixels. Below it, speckle costs more than fringes do.
-pub const LEAST_AREA: f32 = 32.0;
+/// The minimum area of an ellipse, in pixels. Below it, speckle costs more than fringes do.
+pub const MIN_AREA: f32 = 32.0;
 
-/// This share of the squared gradient counts in every direction, which bounds an ellipse's length.
+/// The share of the squared gradient that counts in every direction. It bounds an ellipse's length.
 pub const ISOTROPIC_SHARE: f32 = 0.05;
 
-/// Adjacent pilots alias a gradient of over half a cycle. From this phase between them on, adjacent
-/// pixels are asked too, and believed if they show this much in the other direction.
+/// The phase between adjacent pilots, in radians, from which aliasing is suspected. The gradient is
+/// then also measured between adjacent pixels.
 pub const SUSPECT_PHASE: f32 = 1.0;
+/// The opposite phase between adjacent pixels, in radians, that confirms aliasing.
 pub const CONTRARY_PHASE: f32 = 0.5;
 
-/// The mean outer product of gradients in radians a pixel: `down^2`, `down across` and `across^2`.
+/// A structure tensor: the mean outer product of gradients in radians a pixel, as `down^2`,
+/// `down across` and `across^2`.
 pub type Tensor = [f32; 3];
 
 /// The offsets `(down, across)` with `tensor . (down^2, 2 down across, across^2) <= limit`.
@@ -59,14 +63,14 @@ pub struct Ellipse {
 }
 
 impl Ellipse {
-    /// Fits the sum of `tensors`. With none it holds everything.
+    /// Fits an ellipse to the sum of `tensors`. Without any, it holds every offset.
     pub fn new(tensors: impl Iterator<Item = Tensor>) -> Self {
         let [down, both, across] =
-            tensors.fold([0.0; 3], |sum, it| std::array::from_fn(|at| sum[at] + it[at]));
+            tensors.fold([0.0; 3], |sum, tensor| std::array::from_fn(|at| sum[at] + tensor[at]));
         let isotropic = ISOTROPIC_SHARE * (down + across);
         let tensor = [down + isotropic, both, across + isotropic];
         let determinant = (tensor[0] * tensor[2] - both * both).max(0.0);
-        Self { tensor, limit: (LEAST_AREA / PI * determinant.sqrt()).max(RIM_PHASE.powi(2)) }
+        Self { tensor, limit: (MIN_AREA / PI * determinant.sqrt()).max(BOUNDARY_PHASE.powi(2)) }
     }
 
     /// Sets the bits of the `rows` of `window` that are inside, or in the centre's own pilot.
@@ -85,26 +89,25 @@ impl Ellipse {
     }
 }
 
-/// Returns the four quarters of the pilots of `region` that have a next one along `axis`: 0 is down.
+/// Returns the four quarters of the pilots of `region` that have a next one along `axis`, where 0
+/// is down and 1 is across.
 pub fn quarters(region: Rect, axis: usize) -> [Rect; 4] {
     let Rect { top, left, .. } = region;
     let (bottom, right) = (region.bottom + axis - 1, region.right - axis);
     let (middle, centre) = ((top + bottom) / 2, (left + right) / 2);
-    [(top, middle), (middle, bottom)]
-        .map(|(top, bottom)| {
-            [(left, centre), (centre, right)].map(|(left, right)| Rect { top, left, bottom, right })
-        })
-        .as_flattened()
-        .try_into()
-        .expect("two by two")
+    let row_of_two = |top, bottom| {
+        [(left, centre), (centre, right)].map(|(left, right)| Rect { top, left, bottom, right })
+    };
+    let ([a, b], [c, d]) = (row_of_two(top, middle), row_of_two(middle, bottom));
+    [a, b, c, d]
 }
 
 /// The products `next x conj(pilot)`, summed over each pool.
 pub struct Gradients {
     cols: usize,
-    /// The number of pools, in whole vectors.
+    /// The number of pools, padded to whole vectors.
     width: usize,
-    /// By pilot, then axis, then real or imaginary part, then pool.
+    /// The products by pilot, then axis, then real or imaginary part, then pool.
     parts: Vec<f32>,
 }
 
@@ -123,12 +126,13 @@ impl Gradients {
         ((row * self.cols + col) * 2 + axis) * 2 * self.width
     }
 
-    /// Finds the gradients of the steepest pool that has significant fringes in `region`, if any has.
+    /// Returns the structure tensor of the steepest pool with significant fringes in `region`, if
+    /// any.
     #[inline(always)]
     pub fn fringes<S: Simd>(
         &self,
         simd: S,
-        source: &Source,
+        source: &PilotInput,
         pilots: &Pilots,
         region: Rect,
     ) -> Option<Tensor> {
@@ -136,9 +140,9 @@ impl Gradients {
         if phases.iter().any(|axis| mean(*axis).abs() > SUSPECT_PHASE) && pool.scale == 1.0 {
             let between_pixels = pixel_gradient(source, pool, pilots, region);
             for (axis, hint) in phases.iter_mut().zip(between_pixels) {
-                let seen = mean(*axis);
-                if seen.abs() > SUSPECT_PHASE && hint * seen.signum() < -CONTRARY_PHASE {
-                    *axis = axis.map(|phase| phase - TAU * seen.signum());
+                let measured = mean(*axis);
+                if measured.abs() > SUSPECT_PHASE && hint * measured.signum() < -CONTRARY_PHASE {
+                    *axis = axis.map(|phase| phase - TAU * measured.signum());
                 }
             }
         }
@@ -146,7 +150,7 @@ impl Gradients {
     }
 }
 
-/// The phase from one pilot to the next: by axis, then quarter.
+/// The phase from one pilot to the next in radians, by axis and then quarter.
 type Phases = [[f32; 4]; 2];
 
 #[inline(always)]
@@ -163,16 +167,18 @@ fn tensor([down, across]: Phases, scale: f32) -> Tensor {
 
 #[simd]
 fn fill<S: Simd>(simd: S, pilots: &Pilots, pairs: &PilotPairs, gradients: &mut Gradients) {
-    let (Shape { rows, cols }, lanes, width) = (pilots.shape, Real::<S>::LEN, gradients.width);
+    let Shape { rows, cols } = pilots.shape;
+    let lanes = Real::<S>::LEN;
+    let width = gradients.width;
     let zero = Complex::real(simd, 0.0);
     let mut products = vec![zero; pairs.pairs.len()];
     for (row, axis) in (0..rows).flat_map(|row| [(row, 0), (row, 1)]) {
         let next_row = row + 1 - axis;
         for col in (0..cols).step_by(lanes).filter(|_| next_row < rows) {
             for (pair, product) in products.iter_mut().enumerate() {
-                let own = load_complex(simd, pilots.line(row, pair), col, pilots.pitch);
+                let own = Complex::load(simd, pilots.line(row, pair), col, pilots.pitch);
                 let next =
-                    load_complex(simd, pilots.line(next_row, pair), col + axis, pilots.pitch);
+                    Complex::load(simd, pilots.line(next_row, pair), col + axis, pilots.pitch);
                 *product = next.mul(own.conj());
             }
             for (first, pools) in (0..).step_by(lanes).zip(pairs.pools.chunks(lanes)) {
@@ -187,12 +193,8 @@ fn fill<S: Simd>(simd: S, pilots: &Pilots, pairs: &PilotPairs, gradients: &mut G
                 let (re, im) = (transpose::<S>(re), transpose::<S>(im));
                 for lane in 0..lanes.min(cols - col) {
                     let at = gradients.start(row, col + lane, axis) + first;
-                    store_complex(
-                        Complex::<S> { re: re[lane], im: im[lane] },
-                        &mut gradients.parts,
-                        at,
-                        width,
-                    );
+                    let sums = Complex::<S> { re: re[lane], im: im[lane] };
+                    sums.store(&mut gradients.parts, at, width);
                 }
             }
         }
@@ -205,6 +207,7 @@ fn departure<S: Simd>(sum: Complex<S>) -> Real<S> {
     Complex::<S> { re: sum.re.min(0.0), im: sum.im }.norm_sqr()
 }
 
+/// Tests each pool for fringes in `region`, and returns the steepest that passes, with its phases.
 #[simd]
 fn steepest<'a, S: Simd>(
     simd: S,
@@ -213,7 +216,8 @@ fn steepest<'a, S: Simd>(
     pools: &'a [Pool],
     region: Rect,
 ) -> Option<(&'a Pool, Phases)> {
-    let (zero, lanes) = (Complex::real(simd, 0.0), Real::<S>::LEN);
+    let zero = Complex::real(simd, 0.0);
+    let lanes = Real::<S>::LEN;
     let quarters = [quarters(region, 0), quarters(region, 1)];
     let counts: [[usize; 4]; 2] = std::array::from_fn(|axis| {
         let has_product = |&(row, col): &(usize, usize)| {
@@ -222,7 +226,7 @@ fn steepest<'a, S: Simd>(
         quarters[axis].map(|quarter| quarter.positions().filter(has_product).count())
     });
     let products: usize = counts.as_flattened().iter().sum();
-    if products < LEAST_PRODUCTS {
+    if products < MIN_PRODUCTS {
         return None;
     }
     let (mut found, mut steepest) = (None, 0.0);
@@ -235,7 +239,7 @@ fn steepest<'a, S: Simd>(
                 for row in quarter.rows() {
                     for col in quarter.cols() {
                         let start = gradients.start(row, col, axis) + first;
-                        let product = load_complex(simd, &gradients.parts, start, gradients.width);
+                        let product = Complex::load(simd, &gradients.parts, start, gradients.width);
                         (sum, power) = (sum.add(product), power + product.norm_sqr());
                     }
                 }
@@ -245,24 +249,26 @@ fn steepest<'a, S: Simd>(
             of_whole += departure(totals[axis]) / counts[axis].iter().sum::<usize>().max(1) as f32;
         }
         // The scatter within the eight quarters is the noise.
-        let scatter = (power - coherent).max(power * LEAST_SCATTER);
-        let (variance, mut of_quarters) = (scatter / (2 * products - LOST_FREEDOM) as f32, zero.re);
+        let scatter = (power - coherent).max(power * MIN_SCATTER);
+        let variance = scatter / (2 * products - LOST_FREEDOM) as f32;
+        let mut of_quarters = zero.re;
         for (sum, &count) in sums.as_flattened().iter().zip(counts.as_flattened()) {
-            // Noise alone puts half of all sums behind zero, so that counts from one deviation on.
+            // Noise gives half of all sums a negative real part, so that counts only beyond one
+            // deviation.
             let count = count.max(1) as f32;
             of_quarters +=
                 departure(Complex::<S> { re: sum.re + (variance * count).sqrt(), ..*sum }) / count;
         }
-        let significance = (of_whole / LEAST_WHOLE).max(of_quarters / LEAST_QUARTERS) / variance;
+        let significance = (of_whole / MIN_WHOLE).max(of_quarters / MIN_QUARTERS) / variance;
         let passes =
-            coherent.simd_gt(variance * LEAST_COHERENT) & significance.simd_gt(splat(simd, 1.0));
+            coherent.simd_gt(variance * MIN_COHERENT) & significance.simd_gt(splat(simd, 1.0));
         for lane in set_bits(passes.to_bitmask()) {
             let at_lane =
                 |sum: Complex<S>| Complex32::new(sum.re.as_slice()[lane], sum.im.as_slice()[lane]);
             let phases: Phases = std::array::from_fn(|axis| {
                 let total = at_lane(totals[axis]);
                 let relative = sums[axis].map(|sum| at_lane(sum) * total.conj());
-                relative.map(|it| angle(total.re, total.im) + angle(it.re, it.im))
+                relative.map(|z| angle(total.re, total.im) + angle(z.re, z.im))
             });
             let [down, _, across] = tensor(phases, pools[lane].scale);
             // A pool that only just passes owes some of its gradient to noise.
@@ -275,8 +281,9 @@ fn steepest<'a, S: Simd>(
     found
 }
 
-/// Measures the phase from one pixel of `region` to the next, down and across, in `pool`'s pairs.
-fn pixel_gradient(source: &Source, pool: &Pool, pilots: &Pilots, region: Rect) -> [f32; 2] {
+/// Measures the phase from one pixel of `region` to the next in `pool`'s pairs: down and across, in
+/// radians.
+fn pixel_gradient(source: &PilotInput, pool: &Pool, pilots: &Pilots, region: Rect) -> [f32; 2] {
     let (top, left) = pilots.first_pixel(region.top, region.left);
     let Shape { rows, cols } = region.shape().times(Shape::square(PILOT));
     let mut gains = vec![0.0; rows * cols];
@@ -287,7 +294,7 @@ fn pixel_gradient(source: &Source, pool: &Pool, pilots: &Pilots, region: Rect) -
     for &(earlier, later) in pool.pairs.iter().map(|&pair| &source.pairs.pairs[pair]) {
         for ((row, gains), line) in (top..).zip(gains.chunks(cols)).zip(products.chunks_mut(cols)) {
             source.for_each_sample(later, (row, left), gains, |at, sample| line[at] = sample);
-            source.for_each_sample(earlier, (row, left), gains, |at, it| line[at] *= it.conj());
+            source.for_each_sample(earlier, (row, left), gains, |at, z| line[at] *= z.conj());
         }
         for (above, line) in products.chunks(cols).zip(products.chunks(cols).skip(1)) {
             for col in 1..cols {

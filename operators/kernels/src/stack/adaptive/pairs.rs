@@ -7,33 +7,37 @@ use std::ops::Range;
 
 use crate::stack::ministacks::Ministack;
 
-/// Lags in dates, each with the dates from one of its pairs to the next.
+/// The lags of the pairs, each with the step from one pair's start to the next's. Both are in
+/// dates.
 const LAGS: [(usize, usize); 4] = [(1, 1), (2, 1), (4, 4), (8, 4)];
 
-/// Pairs up to this lag are pooled by the steps that they span. Longer ones are pooled with those across
-/// the whole stack.
+/// The longest lag at which pairs are pooled by the interval that they span. Longer pairs are
+/// pooled with those across the whole stack.
 const SHORT_LAG: usize = 4;
 
-/// From this many dates on there are also pairs across all of them.
+/// The number of dates from which there are also pairs across the whole stack.
 const LONG_STACK: usize = 13;
 
-/// Steady motion is also sought in spans of this many dates, for seasons.
+/// The length, in dates, of the shorter spans in which steady motion is sought, for seasonal
+/// motion.
 const SEASON: usize = 12;
 
-/// Steady motion spreads the dates' phases as much as a step of this share of its total does.
+/// The step that spreads the dates' phases as much as steady motion does, as a share of that
+/// motion's total.
 const STEADY_SHARE: f32 = 0.55;
 
 /// Pairs that should show the same fringes.
 pub struct Pool {
     pub pairs: Vec<usize>,
-    /// The fringes over all dates, as a multiple of those in one pair.
+    /// The gradient over all dates, as a multiple of that in one pair.
     pub scale: f32,
 }
 
+/// The pairs that pilots are formed for, grouped by lag and into pools.
 pub struct PilotPairs {
     /// The dates of the stack that are used.
     pub dates: Vec<usize>,
-    /// The earlier and the later date of each pair, as places in `dates`.
+    /// The earlier and the later date of each pair, as indices into `dates`.
     pub pairs: Vec<(usize, usize)>,
     /// The pairs of each lag, from the shortest on.
     pub lags: Vec<Range<usize>>,
@@ -42,7 +46,7 @@ pub struct PilotPairs {
 
 impl PilotPairs {
     pub fn new(ministack: &Ministack) -> Self {
-        let (first, last) = (ministack.compressed, ministack.seen.len() - 1);
+        let (first, last) = (ministack.compressed, ministack.used.len() - 1);
         let (mut pairs, mut lags) = (Vec::new(), Vec::new());
         let mut add_lag = |of_lag: &[(usize, usize)]| {
             lags.push(pairs.len()..pairs.len() + of_lag.len());
@@ -84,13 +88,13 @@ impl PilotPairs {
             add_pool(1.0, &|from, to| (from, to) == pair);
         }
 
-        let mut used = Vec::from_iter(pairs.iter().flat_map(|&(from, to)| [from, to]));
-        used.sort_unstable();
-        used.dedup();
-        let place = |seen: usize| used.partition_point(|&other| other < seen);
+        let mut paired = Vec::from_iter(pairs.iter().flat_map(|&(from, to)| [from, to]));
+        paired.sort_unstable();
+        paired.dedup();
+        let index = |used: usize| paired.partition_point(|&other| other < used);
         Self {
-            pairs: pairs.iter().map(|&(from, to)| (place(from), place(to))).collect(),
-            dates: used.iter().map(|&seen| ministack.seen[seen]).collect(),
+            pairs: pairs.iter().map(|&(from, to)| (index(from), index(to))).collect(),
+            dates: paired.iter().map(|&used| ministack.used[used]).collect(),
             lags,
             pools,
         }

@@ -1,35 +1,36 @@
 //! Pilots: interferograms multilooked over 3x3 pixels, in units of their own noise.
 //!
-//! Each pixel is first divided by its mean amplitude, so that no bright one speaks for the rest.
+//! Each pixel is first divided by the root of its power over the dates, so that no bright one
+//! dominates.
 
 use fearless_simd::{Simd, prelude::*};
 use fearless_simd_macros::simd;
 use num_complex::Complex32;
 use swathflow_geometry::{Rect, Shape};
 
+use super::layout::{PATCH, PILOT, margin, region};
 use super::pairs::PilotPairs;
-use super::{PATCH, margin, region};
 use crate::stack::Padded;
-use crate::stack::lanes::{Complex, MAX_LANES, Real, load, splat};
+use crate::stack::lanes::{Complex, MAX_LANES, Real, splat};
 use crate::stack::scatterers::Scatterers;
 
-/// The edge of a pilot, in pixels.
-pub const PILOT: usize = 3;
+/// The number of pixels in a pilot.
 const LOOKS: usize = PILOT * PILOT;
 
-/// This share of a pilot's coherent power is not counted as noise. The rest keeps the noise of a
-/// perfectly coherent pilot above 0.
+/// The share of a pilot's coherent power that does not count as noise. The rest keeps the noise of
+/// a perfectly coherent pilot above 0.
 pub const COHERENT_SHARE: f32 = 0.7;
 
-/// What pilots are made from.
-pub struct Source<'a> {
+/// The samples and the pairs that pilots are formed from.
+pub struct PilotInput<'a> {
     pub stack: Padded<'a>,
     pub scatterers: &'a Scatterers,
     pub pairs: &'a PilotPairs,
 }
 
-impl Source<'_> {
-    /// Fills `gains` for the pixels of the image from `(row, left)` on. They are 0 without data.
+impl PilotInput<'_> {
+    /// Fills `gains` with the factors that normalise the pixels of the image from `(row, left)`
+    /// rightward. They are 0 without data.
     #[inline(always)]
     pub fn gains(&self, (row, left): (isize, isize), gains: &mut [f32]) {
         for (gain, col) in gains.iter_mut().zip(left..) {
@@ -40,8 +41,8 @@ impl Source<'_> {
         }
     }
 
-    /// Visits the samples that `gains` are for, on one of the pairs' dates, each with its place among
-    /// those. Samples outside the image are left out.
+    /// Calls `visit` with the index in `gains` and the normalised sample of each pixel from
+    /// `(row, left)` rightward, on one of the pairs' dates. Pixels outside the image are skipped.
     #[inline(always)]
     pub fn for_each_sample(
         &self,
@@ -63,9 +64,11 @@ impl Source<'_> {
     }
 }
 
-/// Makes a vector of pilots of `pair`. Each date has two planes of `plane` samples in `parts`, real and
-/// imaginary, in which `starts` are the first pilot's pixels. Without coherence, and with independent
-/// pixels, each part of a pilot has a variance of about 1.
+/// Forms a vector of pilots of `pair`.
+///
+/// In `parts`, each date has a real and an imaginary plane of `plane` samples. `starts` are the
+/// indices of the first pilot's pixels in a plane. For incoherent and independent pixels, each part
+/// of a pilot has a variance of about 1.
 #[inline(always)]
 pub fn multilook<S: Simd>(
     simd: S,
@@ -76,8 +79,8 @@ pub fn multilook<S: Simd>(
 ) -> Complex<S> {
     let (mut sum, mut power) = (Complex::real(simd, 0.0), splat(simd, 0.0));
     for start in starts {
-        let earlier = load_complex(simd, parts, 2 * pair.0 * plane + start, plane);
-        let later = load_complex(simd, parts, 2 * pair.1 * plane + start, plane);
+        let earlier = Complex::load(simd, parts, 2 * pair.0 * plane + start, plane);
+        let later = Complex::load(simd, parts, 2 * pair.1 * plane + start, plane);
         let product = later.mul(earlier.conj());
         (sum, power) = (sum.add(product), power + product.norm_sqr());
     }
@@ -85,42 +88,33 @@ pub fn multilook<S: Simd>(
     sum.scale(variance.simd_gt(f32::MIN_POSITIVE).select(variance.sqrt().recip(), splat(simd, 0.0)))
 }
 
-/// Loads the vector whose real parts start at `at`, and whose imaginary parts are `plane` further on.
-#[inline(always)]
-pub fn load_complex<S: Simd>(simd: S, parts: &[f32], at: usize, plane: usize) -> Complex<S> {
-    Complex { re: load(simd, parts, at), im: load(simd, parts, at + plane) }
-}
-
-/// Stores a vector where [`load_complex`] finds it.
-#[inline(always)]
-pub fn store_complex<S: Simd>(value: Complex<S>, parts: &mut [f32], at: usize, plane: usize) {
-    value.re.store_slice(&mut parts[at..][..Real::<S>::LEN]);
-    value.im.store_slice(&mut parts[at + plane..][..Real::<S>::LEN]);
-}
-
 /// The pilots of the regions of some patches. They are 0 where they have no data.
 pub struct Pilots {
-    /// The first patch's corner, and the first pilot's, which may lie outside the image.
+    /// The first pixel of the first patch.
     corner: (usize, usize),
+    /// The first pixel of the first pilot, which may lie outside the image.
     origin: (isize, isize),
     region: Shape,
     pub shape: Shape,
     pub pitch: usize,
     pairs: usize,
-    /// By row, then pair, then real or imaginary part, then column. A vector can be read anywhere.
+    /// The pilots by row, then pair, then real or imaginary part, then column, padded so that a
+    /// vector can be loaded at any pilot.
     parts: Vec<f32>,
-    /// By row and then column.
+    /// A flag for each pilot with data, by row and then column.
     has_data: Vec<bool>,
 }
 
 impl Pilots {
     /// Makes the pilots for `patches`, which count from the image's corner.
     #[inline(always)]
-    pub fn new<S: Simd>(simd: S, source: &Source, patches: Rect, window: Shape) -> Self {
-        let (pixels, margin) = (patches.times(Shape::square(PATCH)), margin(window));
+    pub fn new<S: Simd>(simd: S, source: &PilotInput, patches: Rect, window: Shape) -> Self {
+        let pixels = patches.times(Shape::square(PATCH));
+        let margin = margin(window);
         let Shape { rows, cols } = pixels.shape();
         let shape = Shape::new((rows + 2 * margin.rows) / PILOT, (cols + 2 * margin.cols) / PILOT);
-        let (pitch, pairs) = (shape.cols.next_multiple_of(MAX_LANES), source.pairs.pairs.len());
+        let pitch = shape.cols.next_multiple_of(MAX_LANES);
+        let pairs = source.pairs.pairs.len();
         let mut pilots = Self {
             corner: (pixels.top, pixels.left),
             origin: (
@@ -138,7 +132,7 @@ impl Pilots {
         pilots
     }
 
-    /// Returns the pilots that a patch, given in pixels of the image, looks at.
+    /// Returns the region, in pilots, of a patch that is given in pixels of the image.
     pub fn region(&self, patch: Rect) -> Rect {
         let (top, left) = (patch.top - self.corner.0, patch.left - self.corner.1);
         Rect::at(top / PILOT, left / PILOT, self.region)
@@ -149,7 +143,7 @@ impl Pilots {
         (self.origin.0 + (row * PILOT) as isize, self.origin.1 + (col * PILOT) as isize)
     }
 
-    /// Returns the real parts of one row of `pair`, and all that follows them.
+    /// Returns the values from the real parts of one row of `pair` onward.
     #[inline(always)]
     pub fn line(&self, row: usize, pair: usize) -> &[f32] {
         &self.parts[2 * (row * self.pairs + pair) * self.pitch..]
@@ -162,7 +156,7 @@ impl Pilots {
 }
 
 #[simd]
-fn fill<S: Simd>(simd: S, source: &Source, pilots: &mut Pilots) {
+fn fill<S: Simd>(simd: S, source: &PilotInput, pilots: &mut Pilots) {
     let (Shape { rows, cols }, pitch) = (pilots.shape, pilots.pitch);
     let (dates, plane) = (source.pairs.dates.len(), LOOKS * pitch);
     // Each of a pilot's nine pixels gets a row of its own, so that a lane holds a pilot.
@@ -195,12 +189,7 @@ fn fill<S: Simd>(simd: S, source: &Source, pilots: &mut Pilots) {
             let starts = std::array::from_fn(|pixel| pixel * pitch + col);
             for (number, &pair) in source.pairs.pairs.iter().enumerate() {
                 let at = 2 * (row * pilots.pairs + number) * pitch + col;
-                store_complex(
-                    multilook(simd, &samples, plane, pair, starts),
-                    &mut pilots.parts,
-                    at,
-                    pitch,
-                );
+                multilook(simd, &samples, plane, pair, starts).store(&mut pilots.parts, at, pitch);
             }
         }
     }

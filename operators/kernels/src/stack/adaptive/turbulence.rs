@@ -1,8 +1,10 @@
-//! Turbulence: an atmosphere so rough that a large window smooths away more of it than it does noise.
+//! Turbulence: an atmosphere so rough that a large window loses more of it than it removes of
+//! noise.
 //!
-//! A plane is fitted to each pair's pilots. Slopes that change from one short pair to the next are the
-//! atmosphere's, and what a window misses of it grows with them and with the window's size. The long pairs
-//! tell the noise of linking, which falls with the window's area. The sum of both errors is least for an ellipse.
+//! A plane is fitted to each pair's pilots. Slopes that change from one short pair to the next are
+//! atmospheric, and the error of smoothing over them grows with the window. The long pairs give the
+//! noise of linking, which falls with the window's area. The window becomes the ellipse that
+//! minimises the sum of both errors.
 
 use std::ops::Range;
 
@@ -11,38 +13,40 @@ use fearless_simd_macros::simd;
 use swathflow_geometry::Rect;
 
 use super::edges::Edges;
-use super::fringes::{RIM_PHASE, Tensor};
+use super::fringes::{BOUNDARY_PHASE, Tensor};
+use super::layout::PILOT;
 use super::pairs::PilotPairs;
-use super::pilots::{PILOT, Pilots};
+use super::pilots::Pilots;
 use crate::stack::lanes::MAX_LANES;
 
-/// Fewer pairs of successive dates cannot tell the atmosphere from motion.
-pub const LEAST_PAIRS: usize = 8;
+/// The minimum number of pairs of successive dates. Fewer cannot tell the atmosphere from motion.
+pub const MIN_PAIRS: usize = 8;
 
-/// The slopes' variance counts from this many of its standard deviations above that of noise.
-pub const SIGNIFICANT: f32 = 2.0;
+/// The standard deviations by which the slopes' variance must exceed that of noise.
+pub const SLOPE_SIGMAS: f32 = 2.0;
 
-/// Scales the ellipse to the least error under Kolmogorov's spectrum.
+/// The scale of the ellipse that minimises the error under Kolmogorov's spectrum.
 pub const BALANCE: f32 = 1.1;
 
-/// Neither axis is taken to be smoother than this share of the other, in variance.
-pub const LEAST_SHARE: f32 = 0.25;
+/// The floor on one axis's slope variance, as a share of the other's.
+pub const MIN_SHARE: f32 = 0.25;
 
 /// A plane through the phases of one pair's pilots, in units of the pilots.
 #[derive(Clone, Copy)]
 struct Plane {
     /// The mean pilot.
     signal: f32,
-    /// Down and across. Each has the variance `noise` where the phase is flat.
+    /// The slopes down and across. Each has the variance `noise` where the phase is flat.
     slopes: [f32; 2],
     /// The variance of the pilots about the plane.
     noise: f32,
 }
 
-/// The state of one region at a time.
+/// The turbulence test, with scratch space for one region at a time.
 pub struct Turbulence<'a> {
     pairs: &'a PilotPairs,
-    /// Down and across: each pilot's place from the middle of those with data, as a vector of length 1.
+    /// The regressors down and across: each pilot's offset from the centroid of those with data,
+    /// normalised to unit length.
     ramps: [Vec<f32>; 2],
     planes: Vec<Plane>,
 }
@@ -53,8 +57,8 @@ impl<'a> Turbulence<'a> {
         Self { pairs, ramps: [ramp.clone(), ramp], planes: Vec::new() }
     }
 
-    /// Returns the gradients that would narrow a window as the atmosphere in `region` should, if it is
-    /// significant. `edges` holds the region's pilots.
+    /// Returns the structure tensor that narrows a window to suit the atmosphere in `region`, if
+    /// that is significant. `edges` must hold the region's pilots.
     #[inline(always)]
     pub fn measure<S: Simd>(
         &mut self,
@@ -64,39 +68,41 @@ impl<'a> Turbulence<'a> {
         edges: &Edges,
     ) -> Option<Tensor> {
         let (short, long) = (self.pairs.lags[0].clone(), self.pairs.longest_lag());
-        let count = edges.pilots_with_data().filter(|_| short.len() >= LEAST_PAIRS)?;
+        let count = edges.pilots_with_data().filter(|_| short.len() >= MIN_PAIRS)?;
         let spreads = [0, 1].map(|axis| draw_ramp(pilots, region, axis, &mut self.ramps[axis]));
         if spreads.contains(&0.0) {
             return None;
         }
         fit_planes(simd, edges, short, count, self);
         let variances = [0, 1].map(|axis| slope_variance(&self.planes, axis) / spreads[axis]);
-        let floor = LEAST_SHARE * variances[0].max(variances[1]);
+        let floor = MIN_SHARE * variances[0].max(variances[1]);
         if floor <= 0.0 {
             return None;
         }
         let [down, across] = variances.map(|variance| variance.max(floor));
         fit_planes(simd, edges, long, count, self);
-        let noise = sum(&self.planes, |it| it.noise) / sum(&self.planes, |it| it.signal.powi(2));
-        let rim = BALANCE * (noise * (down * across).sqrt()).sqrt();
-        let factor = (RIM_PHASE / PILOT as f32).powi(2) / rim;
+        let noise =
+            sum(&self.planes, |fit| fit.noise) / sum(&self.planes, |fit| fit.signal.powi(2));
+        let boundary = BALANCE * (noise * (down * across).sqrt()).sqrt();
+        let factor = (BOUNDARY_PHASE / PILOT as f32).powi(2) / boundary;
         factor.is_normal().then_some([factor * down, 0.0, factor * across])
     }
 }
 
-/// Fills `ramp` along `axis`, of which 0 is down, and returns its squared length before it was scaled.
+/// Fills the regressor `ramp` for `axis`, where 0 is down, and returns its squared length from
+/// before it was normalised.
 fn draw_ramp(pilots: &Pilots, region: Rect, axis: usize, ramp: &mut [f32]) -> f32 {
-    let places = || {
+    let indices = || {
         region.positions().map(|(row, col)| {
-            let place = [row - region.top, col - region.left][axis];
-            pilots.has_data(row, col).then_some(place as f32)
+            let index = [row - region.top, col - region.left][axis];
+            pilots.has_data(row, col).then_some(index as f32)
         })
     };
-    let middle = places().flatten().sum::<f32>() / places().flatten().count() as f32;
-    let spread: f32 = places().flatten().map(|place| (place - middle).powi(2)).sum();
+    let middle = indices().flatten().sum::<f32>() / indices().flatten().count() as f32;
+    let spread: f32 = indices().flatten().map(|index| (index - middle).powi(2)).sum();
     let scale = spread.sqrt().recip();
-    for (weight, place) in ramp.iter_mut().zip(places()) {
-        *weight = place.map_or(0.0, |place| (place - middle) * scale);
+    for (weight, index) in ramp.iter_mut().zip(indices()) {
+        *weight = index.map_or(0.0, |index| (index - middle) * scale);
     }
     spread
 }
@@ -112,7 +118,8 @@ fn fit_planes<S: Simd>(
     let Turbulence { ramps: [down, across], planes, .. } = turbulence;
     planes.clear();
     for pair in pairs {
-        let ([re, im], mut sums) = (edges.turned(pair), [f32x16::splat(simd, 0.0); 4]);
+        let [re, im] = edges.rotated(pair);
+        let mut sums = [f32x16::splat(simd, 0.0); 4];
         // Sixteen at a time on every instruction set, so that the sums have one order.
         for first in (0..down.len()).step_by(MAX_LANES) {
             let piece = |values: &[f32]| f32x16::from_slice(simd, &values[first..][..MAX_LANES]);
@@ -140,11 +147,11 @@ fn sum(planes: &[Plane], term: impl Fn(&Plane) -> f32) -> f32 {
 ///
 /// Their mean is steady motion, and the largest of the rest may be a step. Both are left to the fringes.
 fn slope_variance(planes: &[Plane], axis: usize) -> f32 {
-    let power = sum(planes, |it| it.signal.powi(2));
-    let steady = sum(planes, |it| it.slopes[axis] * it.signal) / power;
-    let square = |it: &Plane| (it.slopes[axis] - steady * it.signal).powi(2);
+    let power = sum(planes, |fit| fit.signal.powi(2));
+    let steady = sum(planes, |fit| fit.slopes[axis] * fit.signal) / power;
+    let square = |fit: &Plane| (fit.slopes[axis] - steady * fit.signal).powi(2);
     let squares = sum(planes, square) - planes.iter().map(square).fold(0.0, f32::max);
     let pairs = planes.len() as f32;
-    let of_noise = sum(planes, |it| it.noise) * (pairs - 2.0) / pairs;
-    (squares - of_noise * (1.0 + SIGNIFICANT * (2.0 / (pairs - 2.0)).sqrt())) / power
+    let of_noise = sum(planes, |fit| fit.noise) * (pairs - 2.0) / pairs;
+    (squares - of_noise * (1.0 + SLOPE_SIGMAS * (2.0 / (pairs - 2.0)).sqrt())) / power
 }

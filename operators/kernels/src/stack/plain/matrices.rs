@@ -1,7 +1,9 @@
+//! Simple matrix algorithms, independent of those in the fast kernels.
+
 use ndarray::Array2;
 use num_complex::Complex64;
 
-/// The inverse of a symmetric matrix, if it is positive definite.
+/// Inverts a symmetric matrix, if it is positive definite.
 pub(super) fn positive_inverse(mut matrix: Array2<f64>) -> Option<Array2<f64>> {
     let mut inverse = Array2::eye(matrix.nrows());
     for pivot in 0..matrix.nrows() {
@@ -20,7 +22,8 @@ pub(super) fn positive_inverse(mut matrix: Array2<f64>) -> Option<Array2<f64>> {
     Some(inverse)
 }
 
-/// Shifts the eigenvalues above 0, then squares the matrix until one is left.
+/// Returns the eigenvector with the largest eigenvalue, by shifting all eigenvalues above 0 and
+/// squaring the matrix until only that one is left.
 pub(super) fn greatest_eigenvector(mut matrix: Array2<Complex64>) -> Vec<Complex64> {
     let norm = |matrix: &Array2<Complex64>| {
         matrix.iter().map(|entry| entry.norm_sqr()).sum::<f64>().sqrt()

@@ -1,4 +1,5 @@
-//! SHPs, filtering and linking one pixel at a time in double precision, written to be read.
+//! The scalar reference for SHP selection, filtering and linking: one pixel at a time, in double
+//! precision. It defines the method, and the fast kernels are tested against it.
 
 mod adaptive;
 mod link;
@@ -15,22 +16,27 @@ use super::{Shp, Statistic, amplitude, glrt, is_data, ks};
 
 type Pixel = (usize, usize);
 
-/// A whole stack, as seen on some of its dates.
-struct Seen<'a> {
+/// Converts a sample to double precision.
+pub fn widen(sample: Complex32) -> Complex64 {
+    Complex64::new(sample.re.into(), sample.im.into())
+}
+
+/// A whole stack, restricted to some of its dates.
+struct DateSubset<'a> {
     stack: ArrayView3<'a, Complex32>,
-    /// The last is the last that counts for no data.
+    /// The dates, in order. A pixel is no data if it lacks any date of the stack up to the last of
+    /// these.
     dates: Vec<usize>,
 }
 
-impl Seen<'_> {
+impl DateSubset<'_> {
     fn has_data(&self, (row, col): Pixel) -> bool {
         let last = self.dates[self.dates.len() - 1];
         self.stack.slice(s![..=last, row, col]).iter().all(|&sample| is_data(sample))
     }
 
     fn series(&self, (row, col): Pixel) -> Vec<Complex64> {
-        let samples = self.dates.iter().map(|&date| self.stack[(date, row, col)]);
-        samples.map(|z| Complex64::new(z.re.into(), z.im.into())).collect()
+        self.dates.iter().map(|&date| widen(self.stack[(date, row, col)])).collect()
     }
 
     fn power(&self, pixel: Pixel) -> f64 {
@@ -42,7 +48,7 @@ impl Seen<'_> {
         Rect::pixel(row, col).grow(reach).clip(Shape::new(rows, cols))
     }
 
-    /// The pixels with data within `reach` of `pixel`.
+    /// Lists the pixels with data within `reach` of `pixel`.
     fn present(&self, pixel: Pixel, reach: Shape) -> Vec<Pixel> {
         self.around(pixel, reach).positions().filter(|&other| self.has_data(other)).collect()
     }
@@ -50,11 +56,9 @@ impl Seen<'_> {
     fn p_value(&self, statistic: Statistic, pixels: [Pixel; 2]) -> f64 {
         match statistic {
             Statistic::Ks => {
-                let [one, other] = pixels.map(|pixel| {
-                    Vec::from_iter(
-                        self.series(pixel).iter().map(|z| amplitude(z.re as f32, z.im as f32)),
-                    )
-                });
+                let modulus = |z: &Complex64| amplitude(z.re as f32, z.im as f32);
+                let [one, other] =
+                    pixels.map(|pixel| Vec::from_iter(self.series(pixel).iter().map(modulus)));
                 ks::p_value(self.dates.len(), largest_gap(&one, &other))
             }
             Statistic::Glrt => {
@@ -73,14 +77,14 @@ impl Seen<'_> {
     }
 }
 
-/// The sums of `one x conj(other)` over `series` of `size` samples.
+/// Returns the matrix of the sums of `one x conj(other)` over `series` of `size` samples each.
 fn sums_of(size: usize, series: impl Iterator<Item = Vec<Complex64>>) -> Array2<Complex64> {
     series.fold(Array2::zeros((size, size)), |sums, z| {
         sums + Array2::from_shape_fn((size, size), |(one, other)| z[one] * z[other].conj())
     })
 }
 
-/// It is 0 where there is no power.
+/// Normalises a matrix of sums to coherences, which are 0 where there is no power.
 fn coherence_of(sums: &Array2<Complex64>) -> Array2<Complex64> {
     Array2::from_shape_fn(sums.dim(), |(one, other)| {
         let power = (sums[(one, one)].re * sums[(other, other)].re).sqrt();
@@ -88,52 +92,51 @@ fn coherence_of(sums: &Array2<Complex64>) -> Array2<Complex64> {
     })
 }
 
-/// One pixel of a whole stack (date, row, column), with its neighbours.
+/// One pixel's SHPs and covariance sums, by the scalar reference.
 pub struct Neighbourhood {
     own: Vec<Complex64>,
     /// The SHPs, the pixel included.
     pub shps: Vec<Pixel>,
-    alone: bool,
-    /// The sums of `date x conj(date)` over the SHPs or, if they are too few, over the window.
+    keeps_own: bool,
+    /// The sums of `row's date x conj(column's date)` over the SHPs or, if they are too few, over
+    /// the window.
     pub sums: Array2<Complex64>,
 }
 
 impl Neighbourhood {
-    /// Finds the SHPs of `pixel`, if it has data.
+    /// Finds the SHPs of `pixel` (row, column) in a whole `stack` (date, row, column). Returns
+    /// `None` if the pixel has no data.
     pub fn of(stack: ArrayView3<Complex32>, shp: &Shp, pixel: Pixel) -> Option<Self> {
-        let seen = Seen { stack, dates: (0..stack.dim().0).collect() };
-        if !seen.has_data(pixel) {
+        let subset = DateSubset { stack, dates: (0..stack.dim().0).collect() };
+        if !subset.has_data(pixel) {
             return None;
         }
-        let shps = seen.shps(shp, pixel);
-        let alone = shps.len() < shp.min_count;
-        let summed = if alone { seen.present(pixel, shp.halo()) } else { shps.clone() };
-        let sums = sums_of(stack.dim().0, summed.into_iter().map(|other| seen.series(other)));
-        Some(Self { own: seen.series(pixel), shps, alone, sums })
+        let shps = subset.shps(shp, pixel);
+        let keeps_own = shps.len() < shp.min_count;
+        let summed = if keeps_own { subset.present(pixel, shp.halo()) } else { shps.clone() };
+        let sums = sums_of(stack.dim().0, summed.into_iter().map(|other| subset.series(other)));
+        Some(Self { own: subset.series(pixel), shps, keeps_own, sums })
     }
 
-    /// The coherence matrix.
+    /// Returns the complex coherence matrix, by (date, date).
     pub fn coherence(&self) -> Array2<Complex64> {
         coherence_of(&self.sums)
     }
 
-    /// The filtered interferogram `first x conj(second)`.
+    /// Returns the filtered interferogram `first x conj(second)`.
     pub fn interferogram(&self, (first, second): (usize, usize)) -> Complex64 {
-        match self.alone {
+        match self.keeps_own {
             true => self.own[first] * self.own[second].conj(),
             false => self.sums[(first, second)] / self.shps.len() as f64,
         }
     }
 }
 
-/// The Kolmogorov-Smirnov statistic, times the size of the samples.
+/// Returns the Kolmogorov-Smirnov distance, times the size of the samples.
 fn largest_gap(one: &[f32], other: &[f32]) -> usize {
     let up_to = |sample: &[f32], limit: f32| sample.iter().filter(|&&value| value <= limit).count();
-    one.iter()
-        .chain(other)
-        .map(|&limit| up_to(one, limit).abs_diff(up_to(other, limit)))
-        .max()
-        .unwrap_or(0)
+    let gap_at = |&limit: &f32| up_to(one, limit).abs_diff(up_to(other, limit));
+    one.iter().chain(other).map(gap_at).max().unwrap_or(0)
 }
 
 fn connected_to(centre: Pixel, mut candidates: Vec<Pixel>) -> Vec<Pixel> {

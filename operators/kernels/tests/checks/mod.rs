@@ -1,4 +1,4 @@
-//! Stacks, and the checks against the plain twins that every device must pass.
+//! Simulated stacks, and the checks against the scalar references that every device must pass.
 
 use ndarray::{Array3, s};
 use num_complex::{Complex32, Complex64};
@@ -6,13 +6,9 @@ use proptest::prelude::*;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use swathflow_geometry::{Rect, Shape};
-use swathflow_kernels::stack::plain::{LinkedPixel, Neighbourhood};
+use swathflow_kernels::stack::plain::{LinkedPixel, Neighbourhood, widen};
 use swathflow_kernels::stack::{Class, Linked, Linking, Method, Padded, Shp, Statistic};
 use swathflow_kernels::{Device, simulate};
-
-pub fn widen(value: Complex32) -> Complex64 {
-    Complex64::new(value.re.into(), value.im.into())
-}
 
 pub fn simulated(size: Shape, dates: usize, seed: u64) -> Array3<Complex32> {
     simulate::Stack { size, dates, seed }.samples(Rect::whole(size))
@@ -24,15 +20,16 @@ pub fn moving(
     seed: u64,
     phase: impl Fn(usize, f32, f32) -> f32,
 ) -> Array3<Complex32> {
-    let (mut stack, mut random) = (Array3::zeros(dim), rand_pcg::Pcg64::seed_from_u64(seed));
+    let mut stack = Array3::zeros(dim);
+    let mut random = rand_pcg::Pcg64::seed_from_u64(seed);
     let mut speckle = |power: f32| {
         Complex32::new(random.sample(StandardNormal), random.sample(StandardNormal)) * power.sqrt()
     };
     for (row, col) in Rect::whole(Shape::new(dim.1, dim.2)).positions() {
         let (lasting, mut fading) = (speckle(0.3), speckle(0.4));
         for (date, sample) in stack.slice_mut(s![.., row, col]).iter_mut().enumerate() {
-            let turn = Complex32::cis(phase(date, row as f32, col as f32));
-            *sample = (lasting + fading + speckle(0.3)) * turn;
+            let rotation = Complex32::cis(phase(date, row as f32, col as f32));
+            *sample = (lasting + fading + speckle(0.3)) * rotation;
             fading = fading * 0.8 + speckle(0.4) * 0.6;
         }
     }
@@ -41,12 +38,13 @@ pub fn moving(
 
 /// Returns a delay in radians whose waves, some 40 pixels long, turn and shift from date to date.
 pub fn weather(date: usize, row: f32, col: f32) -> f32 {
-    let turn = (date * date) as f32;
-    (0.15 * (row * turn.cos() + col * turn.sin()) + 2.0 * date as f32).sin() * f32::from(date > 0)
+    let rotation = (date * date) as f32;
+    (0.15 * (row * rotation.cos() + col * rotation.sin()) + 2.0 * date as f32).sin()
+        * f32::from(date > 0)
 }
 
 /// Simulates a sudden step with ever denser fringes, a sliding block, weather, a point target and no data.
-pub fn restless(dates: usize) -> Array3<Complex32> {
+pub fn deforming(dates: usize) -> Array3<Complex32> {
     let mut stack = moving((dates, 26, 70), dates as u64, |date, row, col| {
         let step = (col - 28.0).max(0.0).powi(2) / 50.0 + row * col / 200.0;
         let slides = (7.0..17.0).contains(&row) && (5.0..18.0).contains(&col);
@@ -59,7 +57,7 @@ pub fn restless(dates: usize) -> Array3<Complex32> {
     stack
 }
 
-/// Uneven days.
+/// Returns the default parameters for unevenly spaced dates.
 pub fn linking(dates: usize) -> Linking {
     Linking::new((0..dates as i64).map(|date| 12 * date + 6 * (date / 5)))
 }
@@ -70,7 +68,7 @@ pub fn put_target(stack: &mut Array3<Complex32>, (row, col): (usize, usize), amp
     }
 }
 
-/// Stacks with a point target, tied amplitudes and every kind of no data.
+/// Generates stacks with a point target, tied amplitudes and every kind of no data.
 pub fn stacks() -> impl Strategy<Value = Array3<Complex32>> {
     (1..14usize, 1..50usize, 2..21usize, any::<u64>(), any::<bool>()).prop_map(
         |(rows, cols, dates, seed, coarse)| {
@@ -81,16 +79,10 @@ pub fn stacks() -> impl Strategy<Value = Array3<Complex32>> {
                     Complex32::new((z.re / 30.0).round(), (z.im / 30.0).round() + 0.5)
                 });
             }
-            let fills = [
-                Complex32::ZERO,
-                Complex32::new(f32::NAN, 1.0),
-                Complex32::new(0.0, f32::INFINITY),
-            ];
-            stack
-                .iter_mut()
-                .step_by(37 * dates + 1)
-                .zip(fills.iter().cycle())
-                .for_each(|(sample, fill)| *sample = *fill);
+            let nan = Complex32::new(f32::NAN, 1.0);
+            let fills = [Complex32::ZERO, nan, Complex32::new(0.0, f32::INFINITY)];
+            let gaps = stack.iter_mut().step_by(37 * dates + 1);
+            gaps.zip(fills.iter().cycle()).for_each(|(sample, fill)| *sample = *fill);
             stack
         },
     )
@@ -117,42 +109,46 @@ pub fn link_on(
     device.link(&Padded::whole(stack.view()), shp, linking).unwrap()
 }
 
+/// Cuts `core` out of `stack`, with the halo that linking needs.
+pub fn padded<'a>(stack: &'a Array3<Complex32>, core: Rect, shp: &Shp) -> Padded<'a> {
+    let rect = core.grow(Linking::halo(shp)).clip(Shape::new(stack.dim().1, stack.dim().2));
+    Padded { samples: stack.slice(s![.., rect.rows(), rect.cols()]), rect, core }
+}
+
+/// Tells whether `mean` is the scalar reference's filtered interferogram of `pair`, to rounding.
+pub fn matches_reference(mean: Complex32, plain: &Neighbourhood, pair: (usize, usize)) -> bool {
+    let power = (plain.sums[(pair.0, pair.0)] * plain.sums[(pair.1, pair.1)]).re.sqrt();
+    (widen(mean) - plain.interferogram(pair)).norm() < 1e-5 * power / plain.shps.len() as f64
+}
+
+/// Compares each device's SHP counts and filtered results with the scalar reference.
 pub fn check_counts_and_filtering(devices: &[impl Device], stack: &Array3<Complex32>, shp: &Shp) {
-    let (dates, whole) = (stack.dim().0, Padded::whole(stack.view()));
+    let dates = stack.dim().0;
+    let whole = Padded::whole(stack.view());
     let pairs: Vec<_> = (1..dates).flat_map(|date| [(0, date), (date - 1, date)]).collect();
-    let results: Vec<_> = (devices.iter())
-        .map(|device| {
-            (
-                device.count_shp(&whole, shp).unwrap(),
-                device.filter(&whole, shp, &pairs, true).unwrap(),
-            )
-        })
-        .collect();
+    let results = Vec::from_iter(devices.iter().map(|device| {
+        let counts = device.count_shp(&whole, shp).unwrap();
+        (counts, device.filter(&whole, shp, &pairs, true).unwrap())
+    }));
     for (row, col) in whole.rect.positions() {
         let plain = Neighbourhood::of(stack.view(), shp, (row, col));
         let coherences = plain.as_ref().map(Neighbourhood::coherence);
         for (counts, filtered) in &results {
-            assert_eq!(
-                counts[[row, col]] as usize,
-                plain.as_ref().map_or(0, |plain| plain.shps.len())
-            );
+            let shps = plain.as_ref().map_or(0, |plain| plain.shps.len());
+            assert_eq!(usize::from(counts[[row, col]]), shps);
             assert_eq!(filtered.shp_count[[row, col]], counts[[row, col]]);
             let amplitude = f64::from(filtered.amplitudes.as_ref().unwrap()[[1, row, col]]);
             assert!(plain.as_ref().map_or(amplitude.is_nan(), |plain| {
                 (amplitude.powi(2) / plain.interferogram((1, 1)).re - 1.0).abs() < 1e-5
             }));
             for (at, &pair) in pairs.iter().enumerate() {
-                let (mean, coherence) =
-                    (filtered.interferograms[[at, row, col]], filtered.coherence[[at, row, col]]);
+                let mean = filtered.interferograms[[at, row, col]];
+                let coherence = filtered.coherence[[at, row, col]];
                 let (Some(plain), Some(coherences)) = (&plain, &coherences) else {
                     assert!(mean == Complex32::ZERO && coherence.is_nan());
                     continue;
                 };
-                let power = (plain.sums[(pair.0, pair.0)] * plain.sums[(pair.1, pair.1)]).re.sqrt();
-                assert!(
-                    (widen(mean) - plain.interferogram(pair)).norm()
-                        < 1e-5 * power / plain.shps.len() as f64
-                );
+                assert!(matches_reference(mean, plain, pair));
                 assert!((f64::from(coherence) - coherences[pair].norm()).abs() < 1e-5);
             }
         }
@@ -189,11 +185,11 @@ pub fn check_adaptive_linking(device: &dyn Device) {
         (8, 32, Shp::default(), true, 47),
     ] {
         let linking = Linking { ministack, fixed_window, ..linking(dates) };
-        compare_linking(device, &restless(dates), &shp, &linking, step);
+        compare_linking(device, &deforming(dates), &shp, &linking, step);
     }
 }
 
-/// Compares one pixel in every `step` with the plain twin.
+/// Compares one pixel in every `step` with the scalar reference.
 fn compare_linking(
     device: &dyn Device,
     stack: &Array3<Complex32>,
@@ -201,7 +197,8 @@ fn compare_linking(
     linking: &Linking,
     step: usize,
 ) {
-    let (linked, (dates, rows, cols)) = (link_on(device, stack, shp, linking), stack.dim());
+    let linked = link_on(device, stack, shp, linking);
+    let (dates, rows, cols) = stack.dim();
     let method = linking.method;
     for (row, col) in Rect::whole(Shape::new(rows, cols)).positions().step_by(step) {
         let plain = LinkedPixel::of(stack.view(), shp, linking, (row, col));
@@ -229,7 +226,7 @@ fn compare_linking(
     }
 }
 
-/// Every matrix is singular, and the stack must still give its own phases.
+/// Checks that a noiseless stack gives its own phases, though every matrix is singular.
 pub fn check_noiseless_linking(device: &dyn Device, methods: &[Method]) {
     let truth = |date: usize| Complex32::cis(0.7 * (date * date) as f32);
     let speckle = simulated(Shape::new(9, 20), 1, 3);
@@ -240,15 +237,11 @@ pub fn check_noiseless_linking(device: &dyn Device, methods: &[Method]) {
         for &method in methods {
             let shp = Shp { alpha: None, ..Shp::default() };
             let linked = link_on(device, &stack, &shp, &Linking { method, ..linking(70) });
-            assert!(
-                linked
-                    .slcs
-                    .indexed_iter()
-                    .all(|((date, ..), z)| (z / z.norm() - truth(date)).norm() < 1e-3)
-            );
-            assert!(
-                linked.temporal_coherence.iter().all(|quality| (0.9999..=1.0).contains(quality))
-            );
+            for ((date, ..), sample) in linked.slcs.indexed_iter() {
+                assert!((sample / sample.norm() - truth(date)).norm() < 1e-3);
+            }
+            let coherence = &linked.temporal_coherence;
+            assert!(coherence.iter().all(|quality| (0.9999..=1.0).contains(quality)));
             assert!(linked.classes.iter().all(|&class| class == Class::Distributed as u8));
         }
     }

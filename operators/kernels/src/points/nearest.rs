@@ -1,4 +1,5 @@
-//! Finds a pixel's nearest nodes, one in each direction, so that arcs also reach across empty ground.
+//! The search for a pixel's nearest nodes, one in each direction, so that arcs also cross empty
+//! ground.
 
 use swathflow_geometry::Shape;
 
@@ -8,23 +9,24 @@ pub(super) fn squared_distance(one: Pixel, other: Pixel) -> usize {
     one.0.abs_diff(other.0).pow(2) + one.1.abs_diff(other.1).pow(2)
 }
 
-/// A set of pixels of one block.
-pub(super) struct Sites {
-    /// For each row, its columns in order.
+/// A set of pixels of one block, indexed for searches by distance.
+pub(super) struct NearestPixels {
+    /// The sorted columns of each row.
     rows: Vec<Vec<usize>>,
 }
 
-/// Which neighbours are wanted.
+/// The number and the distances of the neighbours that are wanted.
 #[derive(Clone, Copy)]
 pub(super) struct Search {
-    /// At most eight.
+    /// The number of neighbours, at most eight.
     pub count: usize,
-    /// The least and the greatest distance, in pixels.
+    /// The minimum distance, in pixels.
     pub nearest: usize,
+    /// The maximum distance, in pixels.
     pub furthest: usize,
 }
 
-impl Sites {
+impl NearestPixels {
     pub fn new(shape: Shape, pixels: impl IntoIterator<Item = Pixel>) -> Self {
         let mut rows = vec![Vec::new(); shape.rows];
         pixels.into_iter().for_each(|(row, col)| rows[row].push(col));
@@ -32,7 +34,8 @@ impl Sites {
         Self { rows }
     }
 
-    /// Returns the nearest sites in different eighths of the compass around `centre`, the nearest first.
+    /// Returns the nearest pixel in each octant around `centre`, up to `search.count`, the nearest
+    /// first.
     pub fn around(&self, centre: Pixel, search: Search) -> impl Iterator<Item = Pixel> + use<> {
         let mut best = [(usize::MAX, centre); 8];
         let allowed = search.nearest.pow(2)..=search.furthest.pow(2);
@@ -48,22 +51,21 @@ impl Sites {
                 for &col in &cols[middle.saturating_sub(2)..cols.len().min(middle + 3)] {
                     let found = (squared_distance(centre, (row, col)), (row, col));
                     if allowed.contains(&found.0) {
-                        let best = &mut best[eighth(centre, (row, col))];
+                        let best = &mut best[octant(centre, (row, col))];
                         *best = found.min(*best);
                     }
                 }
             }
         }
         best.sort_unstable();
-        best.into_iter()
-            .take(search.count)
-            .filter(|found| found.0 < usize::MAX)
-            .map(|found| found.1)
+        let nearest = best.into_iter().take(search.count);
+        nearest.filter(|(distance, _)| *distance < usize::MAX).map(|(_, pixel)| pixel)
     }
 }
 
-/// Numbers the eight sectors that are centred on the axes and the diagonals.
-fn eighth(centre: Pixel, other: Pixel) -> usize {
+/// Returns the octant of `other` around `centre`. Octants are centred on the axes and the
+/// diagonals.
+fn octant(centre: Pixel, other: Pixel) -> usize {
     let (rows, cols) = (centre.0.abs_diff(other.0), centre.1.abs_diff(other.1));
     let (is_below, is_right) = (usize::from(other.0 > centre.0), usize::from(other.1 > centre.1));
     match () {

@@ -1,33 +1,39 @@
-//! Which pixels of a window are like its centre.
+//! The homogeneity test between a window's centre and each of its pixels.
 //!
-//! Both tests come down to comparisons. Each pixel gets a list of rising values, and two pixels are
-//! alike when `y[i] <= x[i + gap]` and `x[i] <= y[i + gap]` for every i. For the KS test the values are
-//! the sorted amplitudes. For the GLRT they are the mean power and the most that a neighbour may have.
+//! Both statistics come down to comparisons. Each pixel gets a rising list of values, and two
+//! pixels pass when `y[i] <= x[i + gap]` and `x[i] <= y[i + gap]` for every i. For the
+//! Kolmogorov-Smirnov test the values are the sorted amplitudes. For the likelihood ratio test they
+//! are the mean power and the largest mean power that a neighbour may have.
 
 use fearless_simd::{Simd, f32x16, mask32x16, prelude::*, u32x16};
 
 use super::block::Block;
 use super::lanes::MAX_LANES;
-use super::neighbours::MaskRow;
 use super::{Statistic, amplitude, glrt, ks};
 
-/// Several neighbours share each load of the centre.
-const TOGETHER: usize = 3;
+/// One row of the windows of sixteen pixels, one bit for each neighbour from the left.
+pub(super) type MaskRow = [u64; MAX_LANES];
 
-enum Values {
-    /// The comparisons that sort the dates.
+/// The number of neighbours that share each load of the centre's values.
+const UNROLL: usize = 3;
+
+/// The values that each pixel is compared by.
+enum Features {
+    /// Sorted amplitudes, with the network that sorts them.
     Sorted(Vec<(usize, usize)>),
-    /// The largest ratio of mean powers.
+    /// Mean power, with the largest accepted ratio of two such.
     Power(f32),
 }
 
 pub(super) struct HomogeneityTest {
-    kind: Values,
+    kind: Features,
+    /// The length of each pixel's list.
     ranks: usize,
     gap: usize,
-    /// A block's values, by row, then rank, then column. A vector can be read anywhere.
+    /// The lists of a block by row, then rank, then column, padded so that a vector can be loaded
+    /// at any pixel.
     values: Vec<f32>,
-    /// The centres', by rank.
+    /// The lists of the current centres, by rank.
     own: Vec<[f32; MAX_LANES]>,
 }
 
@@ -35,13 +41,14 @@ impl HomogeneityTest {
     pub fn new(statistic: Statistic, dates: usize, alpha: f64) -> Self {
         let (kind, ranks, gap) = match statistic {
             Statistic::Ks => {
-                (Values::Sorted(ks::sorting_network(dates)), dates, ks::largest_gap(dates, alpha))
+                (Features::Sorted(ks::sorting_network(dates)), dates, ks::largest_gap(dates, alpha))
             }
-            Statistic::Glrt => (Values::Power(glrt::largest_ratio(dates, alpha)), 2, 1),
+            Statistic::Glrt => (Features::Power(glrt::largest_ratio(dates, alpha)), 2, 1),
         };
         Self { kind, ranks, gap, values: Vec::new(), own: vec![[0.0; MAX_LANES]; ranks] }
     }
 
+    /// Computes the list of each pixel of `block`.
     #[inline(always)]
     pub fn load<S: Simd>(&mut self, simd: S, block: &Block) {
         let (pitch, rows) = (block.pitch, block.has_data.len());
@@ -50,7 +57,7 @@ impl HomogeneityTest {
         {
             let dates = block.row(row).chunks_exact(2 * pitch);
             match &self.kind {
-                Values::Sorted(network) => {
+                Features::Sorted(network) => {
                     for (amplitudes, parts) in ranks.chunks_exact_mut(pitch).zip(dates) {
                         for ((to, &re), &im) in
                             amplitudes.iter_mut().zip(parts).zip(&parts[pitch..])
@@ -60,7 +67,7 @@ impl HomogeneityTest {
                     }
                     sort(simd, network, ranks, pitch);
                 }
-                Values::Power(ratio) => {
+                Features::Power(ratio) => {
                     let (powers, limits) = ranks.split_at_mut(pitch);
                     let share = (block.dates as f32).recip();
                     powers.fill(0.0);
@@ -75,28 +82,31 @@ impl HomogeneityTest {
         }
     }
 
-    /// Sets in `alike` the pixels that pass, for up to sixteen windows with these `corners`. Bits
-    /// beyond a window mean nothing.
+    /// Sets the bits of the pixels that pass in `similar`, for up to sixteen windows with these
+    /// `corners`. Bits beyond a window's width are undefined.
     #[inline(always)]
     pub fn compare<S: Simd>(
         &mut self,
         simd: S,
         block: &Block,
         corners: &[(usize, usize)],
-        alike: &mut [MaskRow],
+        similar: &mut [MaskRow],
     ) {
-        let (pitch, cols, (top, left)) = (block.pitch, 2 * block.halo.cols + 1, corners[0]);
-        let (row_length, last_row) = (self.ranks * pitch, alike.len() - 1);
+        let pitch = block.pitch;
+        let cols = 2 * block.halo.cols + 1;
+        let (top, left) = corners[0];
+        let row_length = self.ranks * pitch;
+        let last_row = similar.len() - 1;
         let to_centre = block.halo.rows * row_length + block.halo.cols;
         if corners.iter().copied().eq((left..left + MAX_LANES).map(|left| (top, left))) {
-            // A lane for each window.
+            // The windows are adjacent, so each gets a lane.
             let start = top * row_length + left;
             for (rank, own) in self.own.iter_mut().enumerate() {
                 own.copy_from_slice(&self.values[start + to_centre + rank * pitch..][..MAX_LANES]);
             }
-            for (row, alike) in alike.iter_mut().enumerate() {
+            for (row, similar) in similar.iter_mut().enumerate() {
                 let mut halves = [u32x16::splat(simd, 0); 2];
-                for first in (0..cols).step_by(TOGETHER) {
+                for first in (0..cols).step_by(UNROLL) {
                     let offsets = std::array::from_fn(|at| (first + at).min(cols - 1));
                     let passed = self.passes(simd, pitch, start + row * row_length, offsets);
                     for (passed, offset) in passed.into_iter().zip(offsets) {
@@ -104,29 +114,25 @@ impl HomogeneityTest {
                         *half = passed.select(*half | (1 << (offset % 32)), *half);
                     }
                 }
-                for (lane, alike) in alike.iter_mut().enumerate() {
-                    *alike = u64::from(halves[0][lane]) | u64::from(halves[1][lane]) << 32;
+                for (lane, similar) in similar.iter_mut().enumerate() {
+                    *similar = u64::from(halves[0][lane]) | u64::from(halves[1][lane]) << 32;
                 }
             }
             return;
         }
-        // A lane for each column of one window.
-        alike.fill([0; MAX_LANES]);
+        // Otherwise each column of one window gets a lane.
+        similar.fill([0; MAX_LANES]);
         for (lane, &(top, left)) in corners.iter().enumerate() {
             let start = top * row_length + left;
             for (rank, own) in self.own.iter_mut().enumerate() {
                 own.fill(self.values[start + to_centre + rank * pitch]);
             }
-            for first in (0..=last_row).step_by(TOGETHER) {
+            for first in (0..=last_row).step_by(UNROLL) {
                 let offsets = std::array::from_fn(|at| (first + at).min(last_row) * row_length);
                 for col in (0..cols).step_by(MAX_LANES) {
-                    for (alike, passed) in alike[first..].iter_mut().zip(self.passes(
-                        simd,
-                        pitch,
-                        start + col,
-                        offsets,
-                    )) {
-                        alike[lane] |= passed.to_bitmask() << col;
+                    let passed = self.passes(simd, pitch, start + col, offsets);
+                    for (similar, passed) in similar[first..].iter_mut().zip(passed) {
+                        similar[lane] |= passed.to_bitmask() << col;
                     }
                 }
             }
@@ -140,13 +146,13 @@ impl HomogeneityTest {
         simd: S,
         pitch: usize,
         start: usize,
-        offsets: [usize; TOGETHER],
-    ) -> [mask32x16<S>; TOGETHER] {
+        offsets: [usize; UNROLL],
+    ) -> [mask32x16<S>; UNROLL] {
         let length = (self.ranks - 1) * pitch + MAX_LANES;
-        let theirs: [&[f32]; TOGETHER] =
+        let theirs: [&[f32]; UNROLL] =
             std::array::from_fn(|at| &self.values[start + offsets[at]..][..length]);
         // The largest amount by which a comparison fails.
-        let mut excess = [f32x16::splat(simd, 0.0); TOGETHER];
+        let mut excess = [f32x16::splat(simd, 0.0); UNROLL];
         for (rank, (low, high)) in self.own.iter().zip(&self.own[self.gap..]).enumerate() {
             let (low, high) = (f32x16::from_slice(simd, low), f32x16::from_slice(simd, high));
             for (excess, theirs) in excess.iter_mut().zip(theirs) {

@@ -1,11 +1,12 @@
-// A thread for each row of each cell's window: which of its pixels are like the centre.
+// A thread for each row of each cell's window tests its pixels for homogeneity with the centre.
 
 @group(0) @binding(1) var<storage> cells: array<Cell>;
 @group(0) @binding(2) var<storage> scatterers: array<Scatterer>;
 @group(0) @binding(3) var<storage> sorted: array<f32>;
 @group(0) @binding(4) var<storage, read_write> windows: array<WindowRow>;
 
-// Two sorted lists pass the KS test when neither is ever more than the largest gap ahead.
+// Returns the columns that pass the Kolmogorov-Smirnov test: neither sorted list is ever more than
+// the largest gap ahead.
 fn pass_ks(centre: u32, first: u32, from_col: u32, to_col: u32) -> Bits {
     let gap = part.largest_gap * pixel_count();
     var passed = Bits();
@@ -13,7 +14,7 @@ fn pass_ks(centre: u32, first: u32, from_col: u32, to_col: u32) -> Bits {
     for (var col = from_col; col < to_col; col += 4u) {
         let others = vec4(first) + min(vec4(col) + vec4(0u, 1u, 2u, 3u), vec4(to_col - 1u));
         var excess = vec4<f32>();
-        for (var low = 0u; low + gap < part.seen * pixel_count(); low += pixel_count()) {
+        for (var low = 0u; low + gap < part.used * pixel_count(); low += pixel_count()) {
             let own_low = vec4(sorted[low + centre]);
             let own_high = vec4(sorted[low + gap + centre]);
             excess = max(excess, max(ranked(low, others) - own_high, own_low - ranked(low + gap, others)));
@@ -50,18 +51,18 @@ fn compare(@builtin(global_invocation_id) id: vec3<u32>) {
         let to_col = min(part.window_cols, reach + part.cols - centre % part.cols);
         for (var col = from_col; col < to_col; col++) {
             let other = scatterers[first + col];
-            let is_alike =
+            let is_similar =
                 part.statistic == NO_TEST || are_within(own.power, other.power, part.largest_ratio);
-            let is_same = are_within(own.ground, other.ground, OTHER_GROUND);
+            let is_same = are_within(own.background, other.background, BACKGROUND_RATIO);
             found.present |= select(Bits(), bit(col), other.power > 0.0);
-            found.alike |= select(Bits(), bit(col), is_alike);
+            found.similar |= select(Bits(), bit(col), is_similar);
             found.targets |= select(Bits(), bit(col), other.is_target != 0u);
-            found.same_ground |= select(Bits(), bit(col), is_same);
+            found.like_background |= select(Bits(), bit(col), is_same);
         }
         if part.statistic == KS {
-            found.alike = pass_ks(centre, first, from_col, to_col);
+            found.similar = pass_ks(centre, first, from_col, to_col);
         }
-        found.alike &= found.present;
+        found.similar &= found.present;
     }
     windows[item(id)] = found;
 }
