@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod complex_pairs;
+pub mod exports;
 mod finished;
 mod geometry;
 mod hdf5;
@@ -14,6 +15,7 @@ mod layer;
 pub mod lists;
 mod names;
 mod networks;
+mod offsets;
 mod prelude;
 mod processors;
 mod search;
@@ -28,6 +30,7 @@ pub use geometry::{geometry_beside, geometry_in};
 pub use interferograms::{WrappedFile, list_wrapped};
 pub use layer::image_at;
 pub use networks::{has_pairs, open_pairs};
+pub use offsets::{DateOffsets, OffsetsFile};
 pub use stacks::{Listing, StackSelection, find_slc, list_stack};
 pub use tracks::{ResampledTrack, Track};
 

@@ -1,17 +1,13 @@
 //! One track's finished velocity on a map, as an input of the decomposition into east and up.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
 use ndarray::Array2;
 use swathflow_kernels::decompose::LosVelocity;
 use swathflow_raster::output::{InputFile, MANIFEST};
-use swathflow_raster::source::{
-    Geometry, Interpolation, LonLat, Quantity, RealRaster, ResampledRaster, tagged,
-};
-use swathflow_raster::vsi;
-use swathflow_tiles::{Context, Rect, Result, Source, bail};
+use swathflow_tiles::Source;
 
+use crate::prelude::*;
 use crate::tags::{REFERENCE_LONLAT, REFERENCE_PIXEL, parse_pixel};
 use crate::{FinishedResult, GEO, geometry_beside};
 

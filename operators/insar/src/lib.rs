@@ -10,6 +10,7 @@
 //! is, and hold nothing. For them a pixel is no data if on any date it is zero or not finite.
 
 mod bursts;
+mod coregister;
 mod decompose;
 mod filter;
 mod geocode;
@@ -23,9 +24,11 @@ mod points;
 mod ramps;
 mod resample;
 mod shp;
+mod slc_source;
 mod unwrap;
 
 pub use bursts::{Burst, BurstMosaic, BurstPhaseOffsets, JoinBursts};
+pub use coregister::{Coregistration, CoregistrationPlan};
 pub use decompose::{DecomposeMotion, EastUpTile, TracksTile};
 pub use filter::{FilterInterferograms, FilteredTile};
 pub use geocode::{Geocode, LookupTile};
@@ -37,9 +40,10 @@ pub use masked::FilterWithMasks;
 pub use num_complex::Complex32;
 pub use offsets::FindOffsets;
 pub use points::{PointNetwork, PointsTile, SolvePoints, TakePair};
-pub use ramps::FindRamps;
+pub use ramps::{FindRamps, has_flat_earth_fringes};
 pub use resample::{Resample, Resampling};
 pub use shp::CountShp;
+pub use slc_source::SlcSource;
 pub use swathflow_kernels::coregister::{Alignment, DopplerCentroid, Offsets, Warp};
 pub use swathflow_kernels::decompose::LosVelocity;
 pub use swathflow_kernels::groups::{DateGrouping, GapPairs, Membership, Residuals};

@@ -4,12 +4,15 @@ use timely::dataflow::StreamVec;
 
 use crate::{InstructionSet, Slc};
 
-/// Measures how images lie on a reference.
+/// The estimation of the offsets between images and a reference.
 pub trait FindOffsets<'scope, T: ImageTime, K> {
-    /// For each record, `open` gives a reference and another image, which may differ in size. The result is how
-    /// the other lies on the reference's `area`, or `None` if they do not match.
+    /// Fits the offsets of a secondary image from the reference over its `area`, by correlating patches.
     ///
-    /// Each record is worked on where it is, and reads only a bounded number of windows of its images.
+    /// `open` gives a record's reference and secondary, which may differ in size. Gives each record with its
+    /// alignment, or with `None` if the images do not match.
+    ///
+    /// Each record is handled on the worker that has it, which reads a bounded number of windows of its
+    /// images. The operator holds nothing and waits for nothing.
     ///
     /// ```
     /// use ndarray::s;

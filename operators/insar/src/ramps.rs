@@ -4,12 +4,33 @@ use timely::dataflow::StreamVec;
 
 use crate::Slc;
 
-/// Measures the dominant fringes of pairs.
+/// The fewest cycles per pixel that count as fringes. A baseline of ten metres gives about these on Sentinel-1.
+const MIN_FRINGE_RATE: f64 = 1e-3;
+/// The most cycles across an image that the atmosphere and orbit errors may leave.
+const MAX_CYCLES_LEFT: f64 = 2.0;
+
+/// Tells whether a pair on one grid has a phase ramp too steep for the atmosphere or orbit errors to explain.
+///
+/// # Errors
+///
+/// Fails if an image cannot be read.
+pub fn has_flat_earth_fringes(pair: &mut [Slc<Error>; 2]) -> Result<bool> {
+    let size = pair[0].size();
+    let is_steep = |(rate, pixels): (f64, usize)| {
+        rate.abs() > MIN_FRINGE_RATE.max(MAX_CYCLES_LEFT / pixels as f64)
+    };
+    Ok(find_ramp(pair)?
+        .is_some_and(|ramp| ramp.cycles.into_iter().zip([size.rows, size.cols]).any(is_steep)))
+}
+
+/// The estimation of the dominant fringes of pairs.
 pub trait FindRamps<'scope, T: ImageTime, K> {
-    /// For each record, `open` gives two images on one grid. The result is the ramp of `first x conj(second)`,
-    /// or `None` if no frequency stands out from noise.
+    /// Estimates the phase ramp of `first x conj(second)`, where `open` gives a record's two images on one grid.
     ///
-    /// Each record is worked on where it is, and reads only a bounded number of windows of its images.
+    /// Gives each record with its ramp, or with `None` if no frequency stands out from noise.
+    ///
+    /// Each record is handled on the worker that has it, which reads a bounded number of windows of its
+    /// images. The operator holds nothing and waits for nothing.
     ///
     /// ```
     /// use ndarray::Array2;

@@ -13,7 +13,7 @@ use crate::{Complex32, InstructionSet};
 /// One image to resample, and the tiles that are wanted of it.
 #[derive(Clone, Debug)]
 pub struct Resampling {
-    /// From the reference to the image.
+    /// The mapping from the reference's pixels to the image's.
     pub warp: Arc<Warp>,
     /// The image's size.
     pub size: Shape,
@@ -24,12 +24,12 @@ pub struct Resampling {
 }
 
 impl Resampling {
-    /// The image's pixels that the tile `id` depends on. There is always at least one.
+    /// Returns the image's pixels that the tile `id` depends on. There is always at least one.
     pub fn source_of(&self, id: TileId) -> Rect {
         self.warp.source_of(self.in_reference(self.grid.rect(id)), self.size)
     }
 
-    /// The tiles that depend on the image's pixels `rect`, in order.
+    /// Lists the tiles that depend on the image's pixels `rect`, in order.
     pub fn users_of(&self, rect: Rect) -> impl Iterator<Item = TileId> {
         let wanted = self.in_reference(self.grid.extent());
         let mut near = rect.grow(self.warp.reach(wanted));
@@ -50,10 +50,12 @@ impl Resampling {
     }
 }
 
-/// Puts images on a reference's grid.
+/// The resampling of SLCs to a reference's grid.
 pub trait Resample<'scope, T: ImageTime> {
-    /// Takes (place in `images`, tile of that image), and gives (that place, tile of its result). An image may
-    /// arrive in any tiles of one plane that cover, once, what its result depends on.
+    /// Resamples each image through its warp, with a band-limited kernel. 0 is no data.
+    ///
+    /// Takes (index in `images`, tile of that image), and gives (that index, tile of its result). An image may
+    /// arrive in any tiles of one plane that cover, once, the pixels that its result depends on.
     ///
     /// Each piece goes to the owners of the tiles that need it, which hold it until those are complete. It does
     /// not wait for the whole image.
@@ -87,8 +89,9 @@ pub trait Resample<'scope, T: ImageTime> {
 
 impl<'scope, T: ImageTime> Resample<'scope, T> for StreamVec<'scope, T, (usize, Tile<Complex32>)> {
     fn resample(self, images: Arc<[Resampling]>, simd: InstructionSet, status: &Status) -> Self {
-        let (peers, routes, wanted) =
-            (self.scope().peers(), Arc::clone(&images), Arc::clone(&images));
+        let peers = self.scope().peers();
+        let routes = Arc::clone(&images);
+        let wanted = Arc::clone(&images);
         let (nothing, pieces) = self.fork(move |(index, tile)| {
             let image = &routes[index];
             let cut = |id| {
@@ -102,7 +105,7 @@ impl<'scope, T: ImageTime> Resample<'scope, T> for StreamVec<'scope, T, (usize, 
             };
             (None, image.users_of(tile.rect()).filter_map(cut).collect::<Vec<_>>())
         });
-        let begin = move || Sources { images: Arc::clone(&wanted), open: HashMap::new() };
+        let begin = move || PendingTiles { images: Arc::clone(&wanted), open: HashMap::new() };
         gather("Sources", nothing, pieces, status, begin).work(
             "Resample",
             status,
@@ -124,13 +127,14 @@ impl<'scope, T: ImageTime> Resample<'scope, T> for StreamVec<'scope, T, (usize, 
 
 type Pieces = Vec<Tile<Complex32>>;
 
-struct Sources {
+/// The output tiles whose input has partly arrived.
+struct PendingTiles {
     images: Arc<[Resampling]>,
-    /// By image and tile: what has come, and how many pixels have not.
+    /// The pieces so far and the number of missing pixels, by image and tile.
     open: HashMap<(usize, TileId), (Pieces, usize)>,
 }
 
-impl Gathering for Sources {
+impl Gathering for PendingTiles {
     type Local = Infallible;
     type Message = (usize, TileId, Tile<Complex32>);
     type Output = (usize, TileId, Pieces);
@@ -144,7 +148,7 @@ impl Gathering for Sources {
         (index, id, piece): Self::Message,
         ready: &mut Vec<Self::Output>,
     ) -> Result<()> {
-        let (pieces, lacking) = self
+        let (pieces, missing) = self
             .open
             .entry((index, id))
             .or_insert_with(|| (Vec::new(), self.images[index].source_of(id).area()));
@@ -153,9 +157,9 @@ impl Gathering for Sources {
         {
             bail!("two tiles of one image both hold {both}");
         }
-        *lacking -= piece.rect().area();
+        *missing -= piece.rect().area();
         pieces.push(piece);
-        if *lacking == 0 {
+        if *missing == 0 {
             ready.extend(self.open.remove(&(index, id)).map(|(pieces, _)| (index, id, pieces)));
         }
         Ok(())

@@ -63,7 +63,7 @@ pub use displacement::DisplacementJob;
 pub use events::{Event, Summary};
 pub use executor::{Existing, examine, execute_over};
 pub use executor::{execute, plan, preview};
-pub use export::{ExportFormat, ExportJob};
+pub use export::ExportJob;
 pub use features::FeaturesJob;
 pub use geocode::{GeocodeJob, MapOptions};
 pub use interfere::{InterfereJob, PhaseJob};

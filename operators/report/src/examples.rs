@@ -3,26 +3,26 @@
 //! The most extreme pixels of a map are mostly its errors. So the map is cut into patches, which are ranked by
 //! their median velocity, and each is shown by a coherent pixel that moves as the patch does.
 
-use ndarray::{Array2, ArrayView2};
+use ndarray::ArrayView2;
 use swathflow_tiles::{Rect, Shape};
 
 /// The edges of patches, in pixels. Points too scattered to fill a small patch are gathered in a larger one.
 const EDGES: [usize; 5] = [5, 10, 20, 40, 80];
 /// The fewest pixels with a velocity that make a patch.
-const LEAST_PIXELS: usize = 9;
+const MIN_PIXELS: usize = 9;
 /// The temporal coherence under which a patch is shown only for want of better ones.
 const COHERENT: f32 = 0.7;
 
 /// A pixel whose series is shown.
 pub struct Example {
-    /// Its mark on the map.
+    /// The letter that marks it on the map.
     pub label: &'static str,
     /// The kind of ground that it stands for.
     pub description: &'static str,
     pub pixel: (usize, usize),
 }
 
-/// Maps of one size.
+/// The maps that examples are chosen from, which have one size.
 #[derive(Clone, Copy)]
 pub struct VelocityMaps<'a> {
     pub velocity: ArrayView2<'a, f32>,
@@ -33,7 +33,7 @@ pub struct VelocityMaps<'a> {
 #[derive(Clone, Copy)]
 struct Patch {
     velocity: f32,
-    /// The median departure of its pixels from that velocity.
+    /// The median absolute deviation of the pixels' velocities.
     spread: f32,
     pixel: (usize, usize),
 }
@@ -56,9 +56,9 @@ impl VelocityMaps<'_> {
         let departure = |at: (usize, usize)| (self.velocity[at] - velocity).abs();
         // A series that slips a cycle has a large standard error, even where its slope is right. The
         // reference has none, and shows nothing.
-        let doubt = |at| departure(at) + if self.std[at] > 0.0 { self.std[at] } else { f32::MAX };
+        let error = |at| departure(at) + if self.std[at] > 0.0 { self.std[at] } else { f32::MAX };
         let best =
-            self.most_coherent(pixels).min_by(|&one, &other| doubt(one).total_cmp(&doubt(other)));
+            self.most_coherent(pixels).min_by(|&one, &other| error(one).total_cmp(&error(other)));
         Patch {
             velocity,
             spread: median(pixels.iter().map(|&at| departure(at))),
@@ -68,14 +68,13 @@ impl VelocityMaps<'_> {
 
     /// Cuts the map into patches. With too few pixels for three, each of the most coherent stands alone.
     fn patches(&self) -> Vec<Patch> {
-        let size = Shape::new(self.velocity.nrows(), self.velocity.ncols());
-        let (mut is_free, mut patches): (Array2<_>, _) =
-            (self.velocity.mapv(f32::is_finite), Vec::new());
+        let size = Shape::from(self.velocity.dim());
+        let mut is_free = self.velocity.mapv(f32::is_finite);
+        let mut patches = Vec::new();
         for edge in EDGES {
-            for (row, col) in Rect::whole(size).cells(edge).positions() {
-                let cell = Rect::at(row * edge, col * edge, Shape::square(edge)).clip(size);
+            for cell in size.squares(edge) {
                 let pixels = Vec::from_iter(cell.positions().filter(|&at| is_free[at]));
-                if pixels.len() >= LEAST_PIXELS {
+                if pixels.len() >= MIN_PIXELS {
                     pixels.iter().for_each(|&at| is_free[at] = false);
                     patches.push(self.patch(&pixels));
                 }
@@ -103,7 +102,7 @@ impl VelocityMaps<'_> {
         }
         patches.sort_by(|one, other| one.velocity.total_cmp(&other.velocity));
         // A patch of noise is extreme only by chance, so each is taken at the least that it surely moves.
-        let surely = |sign: f32| {
+        let extreme = |sign: f32| {
             let least = |patch: &&Patch| sign * patch.velocity - 3.0 * patch.spread;
             patches.iter().max_by(|one, other| least(one).total_cmp(&least(other))).copied()
         };
@@ -111,7 +110,7 @@ impl VelocityMaps<'_> {
             let distance = |patch: &&Patch| (patch.velocity - velocity).abs() + patch.spread;
             patches.iter().min_by(|one, other| distance(one).total_cmp(&distance(other))).copied()
         };
-        let (Some(low), Some(high)) = (surely(-1.0), surely(1.0)) else { return Vec::new() };
+        let (Some(low), Some(high)) = (extreme(-1.0), extreme(1.0)) else { return Vec::new() };
         let middle = patches[patches.len() / 2].velocity;
         let far = if middle - low.velocity >= high.velocity - middle { low } else { high };
         let wanted = [
@@ -138,6 +137,8 @@ impl VelocityMaps<'_> {
 
 #[cfg(test)]
 mod tests {
+    use ndarray::Array2;
+
     use super::*;
 
     /// Gives the velocities of the examples in a bowl of 40 mm/yr with wild pixels, where pixels are `kept`.

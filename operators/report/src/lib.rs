@@ -1,7 +1,9 @@
 //! Pictures, charts and pages that show swathflow's results. Nothing here needs GDAL.
 
+mod axes;
 mod charts;
 mod examples;
+pub mod log_charts;
 mod maps;
 mod page;
 pub mod picture;

@@ -1,11 +1,11 @@
-//! A raster as a picture with a colour bar.
+//! Rasters as SVG pictures with colour bars.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{Markup, html};
 use ndarray::{Array2, ArrayView2, s};
 use swathflow_tiles::{Context, Grid, Rect, Result, Shape, Source};
 
-use crate::charts::{number, ticks};
+use crate::axes::ticks;
 use crate::examples::{Example, VelocityMaps};
 use crate::picture::{self, Colour, NO_DATA, colour};
 
@@ -69,7 +69,7 @@ impl Scale<'_> {
             Self::Classes(names) => {
                 (1u8..).map(f32::from).zip(names.iter().map(ToString::to_string)).collect()
             }
-            _ => ticks(range).into_iter().map(|tick| (tick, number(tick))).collect(),
+            _ => ticks(range),
         }
     }
 }
@@ -128,7 +128,7 @@ impl Thumbnail {
         Some(thousandths.map(|rank| sorted[last.min(rank * sorted.len() / 1000)]))
     }
 
-    /// Chooses the pixels whose series are shown, from a velocity and two more maps that were read alike.
+    /// Chooses the pixels whose series are shown, from this velocity and two thumbnails of the same size.
     pub fn examples(&self, std: &Self, coherence: &Self) -> Vec<Example> {
         let [velocity, std, coherence] = [self, std, coherence].map(|map| map.values.view());
         let mut examples = VelocityMaps { velocity, std, coherence }.examples();

@@ -6,7 +6,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use swathflow_kernels::series::Outcome;
 use swathflow_tiles::{Error, Result};
 
-use crate::charts;
+use crate::charts::TimeAxis;
 use crate::examples::Example;
 use crate::maps::{Band, LARGE, Mark, SMALL, Scale};
 
@@ -137,7 +137,7 @@ impl Report<'_> {
                     h2 { "Quality" }
                     div.panels { @for (title, figure) in quality { figure { figcaption { (title) } (figure) } } }
                     h2 { "Network of pairs" }
-                    figure.wide { (charts::network(self.time_axis(), self.pairs, self.baselines)) }
+                    figure.wide { (self.time_axis().network(self.pairs, self.baselines)) }
                     h2 { "Parameters" }
                     table {
                         tr { th { "swathflow" } td { (env!("CARGO_PKG_VERSION")) " " (self.command) } }
@@ -160,8 +160,8 @@ impl Report<'_> {
         if self.wavelength.is_some() { (1000.0, "mm") } else { (1.0, "rad") }
     }
 
-    fn time_axis(&self) -> charts::TimeAxis<'_> {
-        charts::TimeAxis { dates: &self.dates, years: self.years }
+    fn time_axis(&self) -> TimeAxis<'_> {
+        TimeAxis { dates: &self.dates, years: self.years }
     }
 
     fn quality_figures(&self, yearly: &str) -> Result<Vec<(&'static str, Markup)>> {
@@ -206,7 +206,7 @@ impl Report<'_> {
                 @let values = Vec::from_iter(dates.iter().map(|date| date[at]));
                 figure {
                     figcaption { b { (label) } (format!(" at {row},{col}, {description}: {:.1} ± {:.1} {unit}/yr", velocity[at], std[at])) }
-                    (charts::series(self.time_axis(), &values, velocity[at], unit))
+                    (self.time_axis().series(&values, velocity[at], unit))
                 }
             }
         })

@@ -4,27 +4,35 @@ use std::path::Path;
 
 use ndarray::ArrayView2;
 
-/// Red, green, blue and opacity.
+/// A colour as red, green, blue and opacity.
 pub type Colour = [u8; 4];
 
-/// Transparent.
+/// The colour of pixels without data, which is transparent.
 pub const NO_DATA: Colour = [0; 4];
 
-/// The border of a segment.
+/// The colour of a segment's border.
 pub const BORDER: Colour = [255, 255, 0, 255];
 
-/// The colour at `position`, from 0 to 1. NaN is no data.
+/// Returns the colour of `gradient` at `position`, which is clamped to 0 to 1. NaN gives [`NO_DATA`].
 pub fn colour(gradient: colorous::Gradient, position: f64) -> Colour {
     let [red, green, blue] = gradient.eval_continuous(position.clamp(0.0, 1.0)).into_array();
     if position.is_nan() { NO_DATA } else { [red, green, blue, u8::MAX] }
 }
 
-/// Writes `pixels` to `path`.
+/// Writes `pixels` (row, column) to `path` as a PNG file.
+///
+/// # Errors
+///
+/// Fails if the picture is empty, or the file cannot be written.
 pub fn write(path: &Path, pixels: ArrayView2<Colour>) -> Result<(), String> {
     std::fs::write(path, encode(pixels)?).map_err(|cause| cause.to_string())
 }
 
-/// The bytes of a PNG file.
+/// Encodes `pixels` (row, column) as a PNG file.
+///
+/// # Errors
+///
+/// Fails if the picture is empty.
 pub fn encode(pixels: ArrayView2<Colour>) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     let mut encoder = png::Encoder::new(&mut bytes, pixels.ncols() as u32, pixels.nrows() as u32);

@@ -18,16 +18,20 @@ use crate::source_window::SourceWindow;
 /// A raster of one band. It is opened for each read, since a result can have thousands.
 #[derive(Clone, Debug)]
 pub struct Plane {
-    /// What it says of itself.
+    /// The file's format, sample type and tags.
     pub file: RasterFile,
-    /// Its grid.
+    /// The raster's grid.
     pub frame: GeoGrid,
     real: Option<RealRaster>,
     tags: Vec<(String, String)>,
 }
 
 impl Plane {
-    /// Describes `path`.
+    /// Reads the description of `path`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be opened, or has several bands.
     pub fn open(path: &Path) -> Result<Self> {
         let (file, dataset) = RasterFile::open(path)?;
         if !file.is_one_band() {
@@ -56,7 +60,7 @@ impl Plane {
         })
     }
 
-    /// The output `name` that holds the same, with its tags.
+    /// Describes an output `name` that can hold this raster's values, with its tags.
     pub fn as_layer(&self, name: &str) -> Layer {
         let (stored, tags) = (self.file.sample_type, self.tags.clone());
         let is_count = [u8::TYPE, u16::TYPE, i16::TYPE, u32::TYPE].contains(&stored)
@@ -75,18 +79,18 @@ impl Plane {
         }
     }
 
-    /// Tells whether its samples are complex.
+    /// Tells whether the samples are complex.
     pub fn is_complex(&self) -> bool {
         self.real.is_none()
     }
 
-    /// Returns the source of its real values, with NaN for no data. Reads fail if it is complex.
+    /// Returns the source of the real values, with NaN for no data. Reads of a complex raster fail.
     pub fn real_source(&self) -> Source<Tile<f64>> {
         let plane = self.clone();
         Source::from_fn(move |rect| Ok(Tile::from_plane(rect, plane.read_real(rect)?)))
     }
 
-    /// Returns the source of its samples as complex numbers, with 0 for no data.
+    /// Returns the source of the samples as complex numbers, with 0 for no data.
     pub fn complex_source(&self) -> Source<Tile<Complex32>> {
         let plane = self.clone();
         Source::from_fn(move |rect| Ok(Tile::from_plane(rect, plane.read_complex(rect)?)))

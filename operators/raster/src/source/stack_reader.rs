@@ -1,5 +1,7 @@
 use std::ops::Range;
 
+use swathflow_tiles::Source;
+
 use super::fills::is_sentinel;
 use super::gaps;
 use super::mask::MaskReader;
@@ -81,18 +83,25 @@ impl StackReader {
         let dim = (stack.files.len(), rect.shape().rows, rect.shape().cols);
         Ok(Tile::new(rect, Array3::from_shape_vec(dim, samples).expect("sized to fit")))
     }
+}
 
-    /// Sets `tile`, which lies on the stack's crop, to 0 where the stack's mask does not keep it.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the mask cannot be read.
-    pub fn apply_mask(&mut self, tile: Tile<Complex32>) -> Result<Tile<Complex32>> {
-        let (Some(mask), rect) = (&mut self.mask, tile.rect()) else { return Ok(tile) };
-        let kept = mask.read(self.stack.extent.in_file(rect), rect)?;
-        let mut samples = tile.view().to_owned();
-        samples.outer_iter_mut().for_each(|plane| keep_valid(plane, kept.view()));
-        Ok(Tile::new(rect, samples))
+impl Stack {
+    /// Returns the source of what a [`StackReader`] reads, for so many `readers` in this process.
+    pub fn source(&self, readers: usize) -> Source<Tile<Complex32>> {
+        let stack = Arc::new(self.clone());
+        Source::new(move || {
+            let mut reader = StackReader::new(&stack, readers);
+            Ok(move |rect| reader.read(rect))
+        })
+    }
+
+    /// Returns the source of the stack's mask on its crop, if it has one. Pixels to drop are 0.
+    pub fn mask_source(&self) -> Option<Source<Tile<u8>>> {
+        let (mask, extent) = (self.mask.clone()?, self.extent);
+        Some(Source::new(move || {
+            let mut reader = mask.reader();
+            Ok(move |rect| reader.read(extent.in_file(rect), rect))
+        }))
     }
 }
 

@@ -1,26 +1,17 @@
 //! `coregister`: one pass finds each date's offsets, and another resamples it.
 
-mod report;
-mod resampling;
+use std::collections::BTreeSet;
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use swathflow_formats::{DateOffsets, OffsetsFile};
+use swathflow_insar::{Alignment, Complex32, Coregistration, SlcSource, Warp};
+use swathflow_raster::source::{Date, FillSearch, Flattening, LEAST_COVERAGE, Stack};
 
-use serde::Serialize;
-use swathflow_insar::{Complex32, FindOffsets, Warp};
-use swathflow_kernels::coregister::WORKSPACE_BYTES;
-use swathflow_raster::output::{Destination, Layer, Rasters};
-use swathflow_raster::source::{Date, FillSearch, Flattening, Stack};
-use swathflow_tiles::{Error, Grid, Rect, Result, Shape, bail};
+use crate::StackOptions;
+use crate::prelude::*;
+use crate::stack::OpenStack;
+use crate::step::radar_tags;
 
-use super::estimates::{Estimates, slc};
-use super::stack::OpenStack;
-use super::step::{manifest, radar_tags};
-use super::{Contents, Job, Options, Output, Resources, Run, StackOptions, Step};
-use resampling::Resampler;
-
-const BLOCK: Shape = Shape::square(128);
-/// Large beside the kernel, whose reach is read again for each tile.
+/// The default edge of a tile. It is large beside the kernel, whose halo is read again for each tile.
 const TILE: usize = 256;
 
 /// Align the SLCs of a stack with one of them, and resample them to its grid
@@ -51,7 +42,7 @@ impl Job for CoregisterJob {
         let mut images = Stack::open_apart(&slcs)?;
         let fills = FillSearch::new(self.stack.nodata);
         images.iter_mut().for_each(|image| image.fills = fills.clone());
-        let least = self.stack.min_coverage.unwrap_or(swathflow_raster::source::LEAST_COVERAGE);
+        let least = self.stack.min_coverage.unwrap_or(LEAST_COVERAGE);
         Stack::check_coverage_apart(&images, least, resources.workers)?;
         let dates = Vec::from_iter(slcs.iter().map(|slc| slc.date));
         let reference = self.reference_among(&dates)?;
@@ -64,49 +55,51 @@ impl Job for CoregisterJob {
         let opened = Vec::from_iter(images.iter().cloned().map(OpenStack::new));
         let of_dates =
             opened.iter().flat_map(|image| &image.inputs).chain(&self.stack.choice.dates);
-        let inputs = Vec::from_iter(std::collections::BTreeSet::from_iter(of_dates.cloned()));
+        let inputs = Vec::from_iter(BTreeSet::from_iter(of_dates.cloned()));
         let wavelength = self.stack.wavelength.or(opened.iter().find_map(|image| image.wavelength));
         let (area, size) = (grid.extent.crop, grid.extent.size());
-        let layer = |date: &Date| {
+        let layer = |(index, date): (usize, &Date)| {
             Layer::new::<Complex32>(format!("{date}.slc.tif"), "SLC on the reference date's grid")
+                .holding(Coregistration::SLC.at(index))
                 .tag("DATE", date)
                 .tag("REFERENCE_DATE", dates[reference])
                 .tag(Flattening::TAG, Flattening::No)
         };
         let rasters = Rasters {
             size,
-            block: BLOCK,
+            block: Coregistration::BLOCK,
             georeferencing: grid.frame.georeferencing.cropped(area),
             tags: radar_tags(wavelength, grid.files[0].looks_left),
-            layers: dates.iter().map(layer).collect(),
+            layers: dates.iter().enumerate().map(layer).collect(),
         };
-        let tiles = Grid::new(
-            size,
-            Shape::square(options.tile.map_or(TILE, |edge| edge as usize)).within(size),
-        );
-        let extents = images.iter().map(|image| image.extent);
-        let finding = Estimates::plan(dates.len() - 1, WORKSPACE_BYTES, extents, resources)?;
-        let images = Arc::<[_]>::from(images);
-        let resampler = Resampler::plan(&images, grid, &tiles, resources)?;
-        let (parameters, resources) =
-            (Self { reference: Some(dates[reference]), ..self.clone() }, *resources);
-        Ok(Step {
-            manifest: manifest("coregister", &parameters, options, &inputs),
-            outputs: vec![Output {
-                destination: Destination::Folder(self.output.clone()),
-                contents: Contents::Annotated(rasters, vec![report::FILE.to_owned()]),
-            }],
-            tiles,
-            memory: finding.footprint.total(&resources).max(resampler.footprint.total(&resources)),
-            resumable: true,
-            facts: [("dates".to_owned(), dates.len().into())].into(),
-            warnings,
-            work: Box::new(move |run| {
-                let warps = find_warps(run, finding, &images, reference, area, resources)?;
-                resampler.run(run, warps)
-            }),
-        }
-        .reporting_fills(fills))
+        let tile = Shape::square(options.tile.map_or(TILE, |edge| edge as usize));
+        let tiles = Grid::new(size, tile.within(size));
+        let source = |image: &Stack| SlcSource {
+            extent: image.extent,
+            samples: image.source(resources.workers),
+        };
+        let stack = Coregistration {
+            images: images.iter().map(source).collect(),
+            reference,
+            area,
+            mask: grid.mask_source(),
+            tiles: tiles.clone(),
+            simd: resources.simd,
+        };
+        let plan = stack.plan(&resources.budget())?;
+        let parameters = Self { reference: Some(dates[reference]), ..self.clone() };
+        let manifest = manifest("coregister", &parameters, options, &inputs);
+        let contents = Contents::Annotated(rasters, vec![OffsetsFile::NAME.to_owned()]);
+        let step = Step::new(manifest, Output::folder(&self.output, contents), plan.memory, {
+            let tiles = tiles.clone();
+            move |run| {
+                let found = plan.find_offsets(run)?;
+                let warps = record_offsets(run, &images, reference, found)?;
+                let sink = run.sink(0, &tiles)?;
+                plan.resample(run, warps, sink)
+            }
+        });
+        Ok(Step { tiles, warnings, ..step }.with_fact("dates", dates.len()).reporting_fills(fills))
     }
 }
 
@@ -124,37 +117,38 @@ impl CoregisterJob {
     }
 }
 
-/// Each date's warp, which it reports. The reference's is a copy.
-fn find_warps(
+/// Puts the offsets in the summary, the tags and their own file. Returns each date's warp.
+fn record_offsets(
     run: &mut Run,
-    pass: Estimates,
-    images: &Arc<[Stack]>,
+    images: &[Stack],
     reference: usize,
-    area: Rect,
-    resources: Resources,
+    found: Vec<(usize, Option<Alignment>)>,
 ) -> Result<Vec<Warp>> {
-    let (shared, other) = (Arc::clone(images), move |at: usize| at + usize::from(at >= reference));
-    let found = pass.run(run, "finding offsets", resources, move |numbers, status| {
-        let images = Arc::clone(&shared);
-        numbers.find_offsets(area, resources.simd, status, move |&at| {
-            Ok([reference, other(at)].map(|date| slc(images[date].clone(), &resources)))
-        })
-    })?;
-    let unmatched = (0..found.len()).filter(|&at| found[at].is_none()).map(|at| &images[other(at)]);
+    let unmatched = found.iter().filter(|(_, found)| found.is_none()).map(|(at, _)| &images[*at]);
     if let unmatched @ [first, ..] = &Vec::from_iter(unmatched)[..] {
-        let dates =
-            Vec::from_iter(unmatched.iter().map(|image| image.dates[0].to_string())).join(",");
+        let dates = Vec::from_iter(unmatched.iter().map(|it| it.dates[0].to_string())).join(",");
         bail!(
+            in &first.files[0].path,
             "no offsets fit {dates}: too few patches of {} match the reference {}; check that they show the same ground, or use --exclude {dates} or another --reference",
             first.files[0].path.display(),
             images[reference].files[0].path.display()
         );
     }
-    let found = Vec::from_iter(found.into_iter().flatten());
-    let dated =
-        found.iter().enumerate().map(|(at, found)| (other(at), images[other(at)].dates[0], found));
-    report::record(run, images[reference].dates[0], dated)?;
-    let mut warps = Vec::from_iter(found.into_iter().map(|found| found.warp));
-    warps.insert(reference, Warp::default());
+    let reference = images[reference].dates[0];
+    let mut warps = vec![Warp::default(); images.len()];
+    let mut all = Vec::new();
+    for (index, alignment) in found.into_iter().filter_map(|(index, found)| Some((index, found?))) {
+        let date = images[index].dates[0];
+        if !alignment.coherent {
+            run.warn(format!("{date} is not coherent with {reference}, and was aligned less finely, by its amplitudes"));
+        }
+        let offsets = DateOffsets::new(date, &alignment);
+        offsets.tags().into_iter().for_each(|(key, value)| run.tag_layer(index, &key, value));
+        all.push(offsets);
+        warps[index] = alignment.warp;
+    }
+    run.fact("reference", reference.to_string());
+    run.fact("offsets", serde_json::json!(all));
+    run.attach_text(OffsetsFile::NAME, &OffsetsFile::new(reference, all).text())?;
     Ok(warps)
 }
