@@ -2,7 +2,7 @@
 
 mod cli;
 
-/// Tiles come and go by the megabyte, which the system's allocator maps and faults in afresh each time.
+// Tiles come and go by the megabyte, which the system's allocator maps and faults in afresh each time.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

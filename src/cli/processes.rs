@@ -1,8 +1,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use swathflow::formats::lists::content_lines;
 use swathflow::jobs::Resources;
 use swathflow::kernels::InstructionSet;
+use swathflow::raster::source::read_text;
 use swathflow::runner::{Cluster, Config, SECRET_VARIABLE, Start, Supervisor, Timeouts};
 use swathflow::tiles::{Error, Result, Status, bail};
 
@@ -55,7 +57,6 @@ pub struct Processes {
 
 impl Processes {
     pub fn resources(&self) -> Result<Resources> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let (process, processes) = self.rank()?;
         let here = if process.is_none() { processes } else { 1 };
         let simd = match std::env::var(SIMD_VARIABLE) {
@@ -65,7 +66,7 @@ impl Processes {
             Err(_) => InstructionSet::default(),
         };
         Ok(Resources {
-            workers: self.workers.map_or((cores / here).max(1), |workers| workers as usize),
+            workers: self.workers.unwrap_or((cores() / here as u32).max(1)) as usize,
             processes,
             memory: self.memory.map_or_else(memory::default_budget, |bytes| Ok(bytes as usize))?,
             simd,
@@ -156,17 +157,20 @@ impl Processes {
     }
 }
 
+pub fn cores() -> u32 {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32)
+}
+
 fn read_hosts(path: &Path, processes: usize) -> Result<Vec<String>> {
     let mut hosts = Vec::new();
-    for (number, line) in
-        swathflow::jobs::content_lines(&swathflow::jobs::read_text(path)?).take(processes)
-    {
-        if !line.trim().rsplit_once(':').is_some_and(|(host, port)| {
-            !host.is_empty() && port.parse::<u16>().is_ok_and(|port| port > 0)
-        }) {
-            bail!("{}: line {number} must be host:port, but is `{}`", path.display(), line.trim());
+    let text = read_text(path)?;
+    let is_port = |port: &str| port.parse::<u16>().is_ok_and(|port| port > 0);
+    for (number, line) in content_lines(&text).take(processes) {
+        let line = line.trim();
+        if !line.rsplit_once(':').is_some_and(|(host, port)| !host.is_empty() && is_port(port)) {
+            bail!("{}: line {number} must be host:port, but is `{line}`", path.display());
         }
-        hosts.push(line.trim().to_owned());
+        hosts.push(line.to_owned());
     }
     if hosts.len() < processes {
         bail!("{} lists {} address(es), and -n is {processes}", path.display(), hosts.len());

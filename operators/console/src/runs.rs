@@ -172,7 +172,8 @@ async fn stop_child(console: Arc<Console>, child: Option<Child>) -> Reply<()> {
 
 fn summarise(console: &Console, workflow: &Path, run: &PastRun) -> Value {
     // In this order, so that one which ends meanwhile is not taken for killed.
-    let (is_running, events) = (run.is_running(), run.events());
+    let is_running = run.is_running();
+    let events = run.events();
     let last = events.last().filter(|event| event["event"] == "run_ended");
     let error = last.and_then(|event| event["error"].as_str());
     let state = match (last, error) {

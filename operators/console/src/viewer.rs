@@ -75,7 +75,8 @@ pub(super) async fn describe(
         let path = Path::new(&view.path);
         let mapped = path.ancestors().skip(1).take(2).filter_map(|folder| Some(folder.join("geo").join(path.strip_prefix(folder).ok()?)));
         let mapped = mapped.filter(|_| !raster.frame().is_on_map()).find(|it| own.existing(&it.to_string_lossy()).is_ok());
-        let (file, stops) = (&raster.file, (0..=16).filter_map(|stop| style.at(f64::from(stop) / 16.0)));
+        let file = &raster.file;
+        let stops = (0..=16).filter_map(|stop| style.at(f64::from(stop) / 16.0));
         Ok(Json(json!({
             "rows": file.size.rows,
             "cols": file.size.cols,
@@ -157,7 +158,8 @@ pub(super) async fn pixel(State(console): Shared, Query(view): Query<View>) -> R
         };
         let own = raster.file.path.with_file_name("");
         let folder = if own.ends_with("timeseries") { own } else { own.join("timeseries") };
-        let (mut series, mut units) = (Vec::new(), None);
+        let mut series = Vec::new();
+        let mut units = None;
         for path in vsi::list(&folder).unwrap_or_default() {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let stem = name.strip_suffix(".tif").or(name.strip_suffix(".img"));
@@ -171,7 +173,8 @@ pub(super) async fn pixel(State(console): Shared, Query(view): Query<View>) -> R
             }
         }
         let bands = (1..=raster.file.bands.min(MAX_BANDS)).map(|band| value(raster, style, band)).collect::<Result<Vec<_>, _>>()?;
-        let (frame, result) = (raster.frame(), folder.with_file_name("geometry"));
+        let frame = raster.frame();
+        let result = folder.with_file_name("geometry");
         let geometry = geometry_in(&result, &frame).unwrap_or(Geometry::of(&frame));
         let place = geometry.place_of((pixel.top, pixel.left)).ok().flatten().map(|LonLat(lon, lat)| [lon, lat]);
         Ok(Json(json!({ "value": value(raster, style, band)?, "bands": bands, "place": place, "series": series, "units": units })))

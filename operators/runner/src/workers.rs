@@ -91,7 +91,8 @@ pub(crate) fn run_workers(
 /// Returns a running total of the time for which `worker` is parked. It stays 0 unless it would be logged.
 fn measure_parking(worker: &Worker) -> Rc<Cell<Duration>> {
     let total = Rc::<Cell<Duration>>::default();
-    let (sum, mut since) = (Rc::clone(&total), Duration::ZERO);
+    let sum = Rc::clone(&total);
+    let mut since = Duration::ZERO;
     if let Some(mut loggers) =
         worker.log_register().filter(|_| tracing::enabled!(tracing::Level::INFO))
     {

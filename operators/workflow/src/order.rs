@@ -10,7 +10,8 @@ use crate::template::placeholders;
 /// Sorts `steps` so that each comes after those that it needs, and otherwise as in the file.
 pub(super) fn in_order(steps: Vec<StepSpec>) -> Result<Vec<StepSpec>, Diagnostic> {
     let indices: HashMap<_, _> = steps.iter().map(StepSpec::name).zip(0..).collect();
-    let (mut unmet, mut followers) = (vec![0; steps.len()], vec![Vec::new(); steps.len()]);
+    let mut unmet = vec![0; steps.len()];
+    let mut followers = vec![Vec::new(); steps.len()];
     for (at, step) in steps.iter().enumerate() {
         for (name, _) in step.needs() {
             unmet[at] += 1;

@@ -213,6 +213,7 @@ impl ActiveRun<'_> {
         step: &StepSpec,
         task: &Task,
     ) -> Result<(Result<Option<RunReason>>, Option<Decision>)> {
+        let started = Instant::now();
         let mut decision = None;
         let reason = self.cluster.share(|| {
             let Decision { record, reason, .. } =
@@ -234,6 +235,8 @@ impl ActiveRun<'_> {
             }
             Ok(Ok(reason.clone()))
         })?;
+        let action = if matches!(reason, Ok(None)) { "up to date" } else { "not up to date" };
+        tracing::info!("found {} {action} in {:.2?}", task.output, started.elapsed());
         Ok((reason, decision))
     }
 

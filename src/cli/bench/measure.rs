@@ -45,7 +45,8 @@ pub fn measure(folder: &Path, line: &str) -> Result<Measured> {
     let mut printed = String::new();
     let mut child = command.spawn().context(failed)?;
     child.stdout.take().expect("it is piped").read_to_string(&mut printed).context(failed)?;
-    let (mut status, mut used) = (0, std::mem::MaybeUninit::zeroed());
+    let mut status = 0;
+    let mut used = std::mem::MaybeUninit::zeroed();
     // SAFETY: both pointers are to live values, and zeros are a valid `rusage`.
     let (waited, used) = unsafe {
         (libc::wait4(child.id() as i32, &mut status, 0, used.as_mut_ptr()), used.assume_init())

@@ -11,6 +11,7 @@ use super::measure::{Measured, measure};
 use super::plot::plot;
 use super::results::{HEADING, Row, Split};
 use super::workloads::{Inputs, Job, Workload};
+use crate::cli::processes::cores;
 use crate::cli::report::print;
 use crate::cli::shutdown;
 
@@ -18,7 +19,7 @@ const FILES: [&str; 2] = ["scaling.json", "scaling.svg"];
 
 #[derive(clap::Args)]
 pub struct Scaling {
-    /// What to measure, on simulated inputs in the temporary folder [default: all]
+    /// The jobs to measure, on simulated inputs in the temporary folder [default: all]
     #[arg(long, value_enum, value_name = "JOB,...", value_delimiter = ',')]
     jobs: Vec<Job>,
     /// Threads in each process [default: 1, 2, 4 and so on, up to the cores]
@@ -50,10 +51,6 @@ pub struct Scaling {
     overwrite: bool,
 }
 
-fn cores() -> u32 {
-    std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32)
-}
-
 impl Scaling {
     pub fn run(&self, as_json: bool) -> Result<()> {
         let paths = self.output.as_ref().map(|folder| self.claim(folder)).transpose()?;
@@ -78,10 +75,10 @@ impl Scaling {
                 }
             }
         }
-        let (version, simd) = (env!("CARGO_PKG_VERSION"), InstructionSet::default().name());
+        let simd = InstructionSet::default().name();
         let json = json!({
-            "swathflow_scaling": 1, "version": version, "cores": cores(), "best_simd": simd,
-            "scale": self.scale, "sea": self.sea, "runs": rows,
+            "swathflow_scaling": 1, "version": env!("CARGO_PKG_VERSION"), "cores": cores(),
+            "best_simd": simd, "scale": self.scale, "sea": self.sea, "runs": rows,
         });
         for (path, text) in
             paths.iter().flatten().zip([format!("{json:#}\n"), plot(&rows, cores())])

@@ -23,7 +23,7 @@ pub enum Job {
     Cartesian,
     /// 42 interferograms of 16 dates of 1024 x 1024
     Interfere,
-    /// Those interferograms, averaged over homogeneous pixels
+    /// 42 interferograms, averaged over homogeneous pixels
     Filter,
     /// Phase linking of that stack
     Link,

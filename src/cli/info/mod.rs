@@ -36,7 +36,8 @@ impl Info {
     }
 
     fn find(&self) -> Result<Vec<Facts>> {
-        let (first, is_alone) = (&self.inputs[0], self.inputs.len() == 1);
+        let first = &self.inputs[0];
+        let is_alone = self.inputs.len() == 1;
         let stack = self.choice.list(&self.inputs).and_then(|listing| {
             listing.bursts.iter().map(|slcs| of_stack(slcs, &listing)).collect::<Result<Vec<_>>>()
         });
