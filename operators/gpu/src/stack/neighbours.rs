@@ -180,6 +180,7 @@ pub(super) fn words(gpu: &Gpu, values: impl IntoIterator<Item = usize>) -> Buffe
     gpu.constant(&Vec::from_iter(values.into_iter().map(|value| value as u32)))
 }
 
+/// Copies the SHP counts of a part's `cells` to their place in `counts`.
 pub(super) fn write_counts(part: &Part, cells: ArrayView2<Cell>, counts: &mut Array2<u16>) {
     part.in_plane(counts).zip_mut_with(&cells, |count, cell| *count = cell.count as u16);
 }

@@ -43,7 +43,7 @@ impl GapPairs {
         &self.pairs
     }
 
-/// Returns the tier of a gap pair for
+    /// Returns the tier of a gap pair for
     /// [`Inversion::pair_tiers`](crate::series::Inversion::pair_tiers), from 1 for the
     /// shortest kind. A pixel uses a tier only if the lower ones leave its dates disconnected.
     pub fn turn_of((first, second): (usize, usize)) -> u8 {

@@ -66,7 +66,7 @@ pub(super) fn block_bytes(shp: &Shp, stride: Shape, dates: usize, channels: usiz
     sums + samples + tables + masks
 }
 
-/// Returns the bytes that [`filter`](super::filter) needs for so many `dates` and `pairs`, beside
+/// Returns the bytes that [`filter`](super::filter()) needs for so many `dates` and `pairs`, beside
 /// its input and output.
 pub fn workspace_bytes(shp: &Shp, dates: usize, pairs: usize) -> usize {
     block_bytes(shp, Shape::square(1), dates, dates + 2 * pairs)

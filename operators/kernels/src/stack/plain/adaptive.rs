@@ -144,9 +144,8 @@ impl<'a, 's> Region<'a, 's> {
     }
 
     fn pilot(&self, (top, left): Position) -> Option<Vec<Complex64>> {
-        let pixels = Vec::from_iter((Rect::whole(Shape::square(PILOT)).positions()).filter_map(
-            |(row, col)| self.interferograms((top + row as isize, left + col as isize)),
-        ));
+        let at = |(row, col)| self.interferograms((top + row as isize, left + col as isize));
+        let pixels = Vec::from_iter(Rect::whole(Shape::square(PILOT)).positions().filter_map(at));
         let of_pair = |pair: usize| {
             let sum: Complex64 = pixels.iter().map(|pixel| pixel[pair]).sum();
             let power: f64 = pixels.iter().map(|pixel| pixel[pair].norm_sqr()).sum();

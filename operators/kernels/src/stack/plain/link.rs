@@ -66,16 +66,15 @@ impl LinkedPixel {
 
             let own = subset.series(pixel);
             let dates = coherence.slice(s![extra.., extra..]);
-            let phases: Vec<_> = match class {
-                Class::Distributed => estimates[estimates.len() - days.len()..].to_vec(),
-                _ => own[compressed..].iter().map(|z| unit(z * own[0].conj())).collect(),
+            let is_linked = class == Class::Distributed;
+            let phases: Vec<_> = match is_linked {
+                true => estimates[estimates.len() - days.len()..].to_vec(),
+                false => own[compressed..].iter().map(|z| unit(z * own[0].conj())).collect(),
             };
-            linked.coherence.push(match class {
-                Class::Distributed => fit_of_linked(dates, &phases),
-                _ => fit_of_own(dates, &phases),
-            });
+            let fit = if is_linked { fit_of_linked } else { fit_of_own };
+            linked.coherence.push(fit(dates, &phases));
             linked.phases.extend(&phases[days.len() - ministack.own.len()..]);
-            linked.looks.push(if class == Class::Distributed { noise.recip() } else { 1.0 });
+            linked.looks.push(if is_linked { noise.recip() } else { 1.0 });
             linked.classes.push(class);
         }
         linked
