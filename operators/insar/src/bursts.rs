@@ -100,7 +100,8 @@ impl BurstMosaic {
         let layers = bursts[0].complex.len();
         let mut radians = vec![vec![0.0; layers]; bursts.len()];
         let mut has_full_window = vec![false; bursts.len()];
-        let (mut visited, mut next) = (Vec::new(), 0);
+        let mut visited = Vec::new();
+        let mut next = 0;
         while let Some(unvisited) = (0..bursts.len()).find(|burst| !visited.contains(burst)) {
             if next == visited.len() {
                 visited.push(unvisited);

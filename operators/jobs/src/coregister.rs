@@ -104,6 +104,7 @@ impl Job for CoregisterJob {
 }
 
 impl CoregisterJob {
+    /// Finds the index of the reference date.
     fn reference_among(&self, dates: &[Date]) -> Result<usize> {
         let Some(wanted) = self.reference else { return Ok(0) };
         match Vec::from_iter((0..dates.len()).filter(|&at| dates[at].matches(&wanted)))[..] {

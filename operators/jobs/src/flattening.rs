@@ -18,7 +18,8 @@ pub(super) fn flatten(stack: &mut Stack, folder: &Path) -> Result<Option<String>
     let assumed = stack.dates.iter().position(|date| Some(*date) == phase.assumed_reference);
     stack.simulated_phase = Some(phase);
     let Some(at) = assumed else { return Ok(None) };
-    let (shown, date) = (folder.display(), stack.dates[at]);
+    let shown = folder.display();
+    let date = stack.dates[at];
     let slc = |date| {
         let image = stack.only(date);
         SlcSource { extent: image.extent, samples: image.source(2) }.slc()

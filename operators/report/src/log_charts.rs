@@ -19,7 +19,8 @@ pub type Lines = BTreeMap<(String, String), Vec<[f64; 2]>>;
 
 /// Draws the charts that have lines one below another. Each comes with the titles of its x and y axes.
 pub fn draw(charts: &[(Lines, [&str; 2])]) -> String {
-    let (mut drawn, mut top) = (Vec::new(), MARGIN);
+    let mut drawn = Vec::new();
+    let mut top = MARGIN;
     for (lines, titles) in charts.iter().filter(|(lines, _)| !lines.is_empty()) {
         drawn.push(
             html! { g transform=(format!("translate(0 {top})")) { (chart(lines, *titles)) } },

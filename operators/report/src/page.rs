@@ -60,7 +60,7 @@ pub struct GeocodedVelocity<'a> {
     pub caption: String,
     /// Whether the report's other layers are in radar coordinates.
     pub is_from_radar_grid: bool,
-    /// The conversion from a row and column of the other layers to the map's, if the map has that place.
+    /// A function that finds the map's pixel at a pixel of the other layers, if the map has that place.
     pub locate: Locate<'a>,
 }
 

@@ -30,7 +30,9 @@ pub struct Mosaic<'a> {
 
 impl Job for Mosaic<'_> {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let (mut bursts, mut layers, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
+        let mut bursts = Vec::new();
+        let mut layers = Vec::new();
+        let mut inputs = Vec::new();
         for burst in &self.bursts {
             let planes =
                 burst.files.iter().map(|file| Plane::open(file)).collect::<Result<Vec<_>>>()?;

@@ -14,7 +14,7 @@ use crate::prelude::*;
 pub(super) use pass::{Geocoding, plan_map};
 pub(super) use styles::open_band;
 
-/// The grid of a map.
+/// The options that choose the grid of a map.
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
 #[command(next_help_heading = "Map")]
 pub struct MapOptions {
@@ -103,7 +103,8 @@ impl Job for GeocodeJob {
         let folder = Destination::Folder(self.output.clone());
         let (geocoding, output) =
             Geocoding::plan(geometry, map, layers, Vec::new(), folder, resources)?;
-        let (facts, memory) = (geocoding.facts(), geocoding.memory(resources));
+        let facts = geocoding.facts();
+        let memory = geocoding.memory(resources);
         let work = move |run: &mut Run| geocoding.run(run, 0, planes, reference);
         Ok(Step { facts, ..Step::new(manifest, output, memory, work) })
     }

@@ -97,7 +97,8 @@ impl Stack {
 
     /// Returns the source of the stack's mask on its crop, if it has one. Pixels to drop are 0.
     pub fn mask_source(&self) -> Option<Source<Tile<u8>>> {
-        let (mask, extent) = (self.mask.clone()?, self.extent);
+        let mask = self.mask.clone()?;
+        let extent = self.extent;
         Some(Source::new(move || {
             let mut reader = mask.reader();
             Ok(move |rect| reader.read(extent.in_file(rect), rect))
