@@ -2,7 +2,6 @@
 //! that goes with them. The results are described in `swathflow-raster`'s terms, which reads them.
 //!
 //! Each processor has one module under `processors`, and one line in that module's list.
-
 #![forbid(unsafe_code)]
 
 mod complex_pairs;

@@ -35,20 +35,9 @@ impl Georeferencing {
             dataset.gcp_spatial_ref()
         };
         let entries = dataset.metadata_domain("RPC").unwrap_or_default();
-        let rpc = entries
-            .iter()
-            .filter_map(|entry| entry.split_once('='))
-            .map(|(key, value)| (key.into(), value.into()))
-            .collect();
-        let crs_name = crs.as_ref().and_then(|crs| crs.name());
-        Self {
-            transform,
-            crs_name,
-            gcps,
-            crs: crs.as_ref().map(to_wkt2).unwrap_or_default(),
-            rpc,
-            window: None,
-        }
+        let rpc = entries.iter().filter_map(|entry| entry.split_once('='));
+        let rpc = rpc.map(|(key, value)| (key.into(), value.into())).collect();
+        Self { transform, gcps, rpc, ..Self::in_crs(GeoTransform::IDENTITY, crs.as_ref()) }
     }
 
     /// Adds the place of `dataset` in the image that it came from, unless there is a transform.
@@ -83,7 +72,7 @@ impl Georeferencing {
     /// Creates the georeferencing of coordinates that are longitude and latitude on WGS 84.
     pub fn in_degrees() -> Self {
         Self::on_map(GeoTransform::axis_aligned(0.0, 1.0, 0.0, -1.0), Some(4326))
-            .expect("it is a grid")
+            .unwrap_or_default()
     }
 
     /// Returns the georeferencing of the part `crop` of the raster.

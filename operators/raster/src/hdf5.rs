@@ -2,6 +2,7 @@
 //! path, and reaches the scalars that hold a product's facts.
 
 use std::ffi::CString;
+use std::ptr::null_mut;
 
 use gdal::raster::MDArray;
 use gdal::{Dataset, GdalOpenFlags};
@@ -100,11 +101,8 @@ impl Hdf5File {
             // ownership of the array and its file, and is ours to close.
             unsafe {
                 let root = gdal_sys::GDALDatasetGetRootGroup(self.0.c_dataset());
-                let mut array = gdal_sys::GDALGroupOpenMDArrayFromFullname(
-                    root,
-                    name.as_ptr(),
-                    std::ptr::null_mut(),
-                );
+                let mut array =
+                    gdal_sys::GDALGroupOpenMDArrayFromFullname(root, name.as_ptr(), null_mut());
                 if let Some(slice) = &slice {
                     let part = gdal_sys::GDALMDArrayGetView(array, slice.as_ptr());
                     gdal_sys::GDALMDArrayRelease(std::mem::replace(&mut array, part));

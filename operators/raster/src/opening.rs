@@ -14,6 +14,10 @@ pub const MAX_EDGE: usize = 1 << 20;
 /// The most bands in a file.
 pub const MAX_FILE_BANDS: usize = 4096;
 
+/// The words by which GDAL's drivers say that a header's size is impossible.
+const SIGNS_OF_SIZE: [&str; 7] =
+    ["dimension", "band count", "too small", "overflow", "too large", "too big", "limitation"];
+
 /// Returns how many files each of `readers` in this process may keep open.
 pub(crate) fn open_file_allowance(readers: usize) -> usize {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1 << 20) as usize / 3 / readers
@@ -50,17 +54,7 @@ pub(crate) fn open_with(
     let options = DatasetOptions { open_flags, allowed_drivers, ..Default::default() };
     let shown = path.display();
     let explain = |cause: String| {
-        let is_about_size = [
-            "dimension",
-            "band count",
-            "too small",
-            "overflow",
-            "too large",
-            "too big",
-            "limitation",
-        ]
-        .iter()
-        .any(|sign| cause.to_lowercase().contains(sign));
+        let is_about_size = SIGNS_OF_SIZE.iter().any(|sign| cause.to_lowercase().contains(sign));
         match cause.trim_start_matches(&format!("{shown}: ")).trim_end_matches('.') {
             _ if cause.contains("not recognized") && vsi::is_file(path) => match allowed_drivers {
                 Some([driver]) => format!("it is not {driver}, or is damaged or cut short"),

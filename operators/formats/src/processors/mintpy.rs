@@ -2,7 +2,7 @@
 
 use swathflow_raster::source::headers::rsc;
 
-use super::multiband::{self, Band};
+use super::multiband;
 use super::{Claim, Geometries, Processor, of_one_piece};
 use crate::hdf5::{self, is_hdf5};
 use crate::prelude::*;
@@ -23,12 +23,13 @@ impl Processor for Mintpy {
         multiband::check_count(path, count)?;
         let dates = file.texts("/date").filter(|dates| dates.len() == count);
         let (baselines, wavelength) = (baselines(file, count), wavelength(path, file));
-        let describe = |at: usize| Band {
+        let describe = |at: usize| Slc {
             taken: dates
                 .as_ref()
                 .and_then(|dates| Some(Sourced::new(dates[at].parse().ok()?, "/date", path))),
             wavelength: wavelength.clone(),
             baseline: baselines.as_ref().map(|all| Sourced::new(all[at], "/bperp", path)),
+            ..Slc::default()
         };
         let (all, bands) = (Address::array(path, "/slc", 1), (0..count).map(describe).collect());
         let slcs = multiband::slcs("MiaplPy", &all, bands, search)?.into_iter();

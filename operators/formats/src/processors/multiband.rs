@@ -9,7 +9,7 @@ pub(super) fn of_raster(file: &RasterFile, dataset: &Dataset, search: &Search) -
         let timed = item("AcquisitionTime").and_then(|text| Date::from_stamp(&text));
         let tagged = timed.filter(|timed| day.is_none_or(|day| day.day == timed.day)).or(day);
         let described = || Date::in_name(&band.description().ok()?);
-        Band {
+        Slc {
             taken: (tagged.map(|date| Sourced::new(date, "the bands' metadata", &file.path)))
                 .or_else(|| {
                     Some(Sourced::new(described()?, "the bands' descriptions", &file.path))
@@ -17,18 +17,11 @@ pub(super) fn of_raster(file: &RasterFile, dataset: &Dataset, search: &Search) -
             wavelength: item("Wavelength").and_then(|metres| {
                 Sourced::wavelength(metres.trim().parse().ok()?, "the bands' metadata", &file.path)
             }),
-            baseline: None,
+            ..Slc::default()
         }
     };
     let bands = dataset.rasterbands().flatten().map(describe).collect();
     slcs("multi-band", file.address(), bands, search)
-}
-
-/// The metadata of one band.
-pub(super) struct Band {
-    pub taken: Option<Sourced<Date>>,
-    pub wavelength: Option<Sourced<f64>>,
-    pub baseline: Option<Sourced<f64>>,
 }
 
 pub(super) fn check_count(path: &Path, bands: usize) -> Result<()> {
@@ -38,10 +31,11 @@ pub(super) fn check_count(path: &Path, bands: usize) -> Result<()> {
     Ok(())
 }
 
+/// Completes `bands`, which have only the date, wavelength and baseline that the file gives.
 pub(super) fn slcs(
     format: &'static str,
     file: &Address,
-    bands: Vec<Band>,
+    bands: Vec<Slc>,
     search: &Search,
 ) -> Result<Vec<Slc>> {
     let (name, count) = (file.path.display(), bands.len());
@@ -49,7 +43,7 @@ pub(super) fn slcs(
     if let Some(listed) = search.band_dates.filter(|listed| listed.len() != count) {
         bail!(in file.path, "--dates lists {} dates, and {name} has {count} bands", listed.len());
     }
-    let slc = |(at, band): (usize, Band)| {
+    let slc = |(at, band): (usize, Slc)| {
         let listed =
             search.band_dates.map(|all| Sourced { value: all[at], source: "--dates".to_owned() });
         let differs =

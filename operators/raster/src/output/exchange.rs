@@ -127,18 +127,16 @@ pub fn stage_slc(stack: Stack, to: &Path) -> Result<()> {
 ///
 /// Fails if ENVI lacks the type, or the header cannot be written.
 pub fn describe_raw(path: &Path, size: Shape, stored: SampleType) -> Result<()> {
-    const CODES: [(&str, u8); 7] = [
-        ("Byte", 1),
-        ("Int16", 2),
-        ("Float32", 4),
-        ("Float64", 5),
-        ("CFloat32", 6),
-        ("UInt16", 12),
-        ("UInt32", 13),
-    ];
     let (header, name) = (path.with_extension("hdr"), stored.name());
-    let Some((_, code)) = CODES.iter().find(|(known, _)| *known == name) else {
-        bail!("ENVI has no {name}")
+    let code = match &*name {
+        "Byte" => 1,
+        "Int16" => 2,
+        "Float32" => 4,
+        "Float64" => 5,
+        "CFloat32" => 6,
+        "UInt16" => 12,
+        "UInt32" => 13,
+        _ => bail!("ENVI has no {name}"),
     };
     let (Shape { rows, cols }, order) = (size, u8::from(cfg!(target_endian = "big")));
     let text = format!(

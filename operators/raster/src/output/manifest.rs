@@ -82,17 +82,14 @@ impl InputFile {
             };
         }
         let file = path.metadata().ok();
-        let modified = file
-            .as_ref()
-            .and_then(|file| file.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok());
+        let modified =
+            || file.as_ref()?.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok();
+        let regular = file.as_ref().filter(|file| file.is_file());
         Self {
             path: shown,
-            sample: file
-                .as_ref()
-                .filter(|file| file.is_file())
-                .and_then(|file| sample(path, file.len())),
-            bytes: file.map(|file| file.len()),
-            modified: modified.map(|since| since.as_nanos() as u64),
+            sample: regular.and_then(|file| sample(path, file.len())),
+            bytes: file.as_ref().map(|file| file.len()),
+            modified: modified().map(|since| since.as_nanos() as u64),
         }
     }
 

@@ -8,6 +8,10 @@ use crate::prelude::*;
 const BUCKET_BYTES: usize = 16 << 20;
 
 /// Appends `row` to `lines` as one line of CSV. `None` is an empty field.
+///
+/// # Panics
+///
+/// Panics if `row` is not a flat list of values.
 pub fn write_row(lines: &mut Vec<u8>, row: impl serde::Serialize) {
     let mut writer =
         csv::WriterBuilder::new().has_headers(false).buffer_capacity(256).from_writer(lines);

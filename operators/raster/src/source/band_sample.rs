@@ -10,6 +10,13 @@ const WINDOW: Shape = Shape::new(16, 256);
 /// Successive Fibonacci numbers, which spread the windows evenly over rows and columns.
 const LATTICE: (usize, usize) = (13, 8);
 
+/// Returns the middle one of `values`, or the upper of two.
+pub(super) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values = Vec::from_iter(values);
+    let middle = values.len() / 2;
+    (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
+}
+
 /// Windows of a band's stored values, with NaN for no data.
 pub(super) struct BandSample(pub Vec<Array2<f64>>);
 

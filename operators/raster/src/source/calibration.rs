@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use gdal::raster::{GdalDataType, RasterBand};
 use regex_lite::Regex;
 
+use super::folders::stem;
 use super::{RasterFile, read_text};
 use crate::prelude::*;
 use crate::vsi;
@@ -95,10 +96,6 @@ pub(super) fn calibrate(
 
 /// A product's metadata file, and the scale and offset that it gives for one band.
 type Product = (PathBuf, (f64, f64));
-
-fn stem(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
-}
 
 fn band_in_name(path: &Path) -> Option<String> {
     BAND_IN_NAME.captures_iter(&stem(path)).last().map(|found| found[1].to_owned())

@@ -24,6 +24,11 @@ pub fn lower_name(path: &Path) -> String {
     name(path).to_lowercase()
 }
 
+/// Returns a file's name without its extension.
+pub fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
 /// Returns a file's extension in lower case.
 pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()

@@ -190,24 +190,14 @@ impl GeoGrid {
         {
             affine = wrapping.nearest(affine, self.size);
         }
-        match self.whole_shift(&affine) {
-            Some(corner) => Ok(corner),
-            None if self
-                .whole_shift(&[0.0, affine[1], affine[2], 0.0, affine[4], affine[5]])
-                .is_some() =>
-            {
-                bail!(
-                    in self.file,
-                    "{name} and {other_name} have different geotransforms, {:.2} row(s) and {:.2} column(s) apart",
-                    affine[3],
-                    affine[0]
-                )
-            }
-            None => bail!(
-                in self.file,
-                "{name} and {other_name} have different geotransforms, with pixels of another size or direction"
-            ),
+        if let Some(corner) = self.whole_shift(&affine) {
+            return Ok(corner);
         }
+        let how = match self.whole_shift(&[0.0, affine[1], affine[2], 0.0, affine[4], affine[5]]) {
+            Some(_) => format!("{:.2} row(s) and {:.2} column(s) apart", affine[3], affine[0]),
+            None => "with pixels of another size or direction".to_owned(),
+        };
+        bail!(in self.file, "{name} and {other_name} have different geotransforms, {how}")
     }
 
     pub(super) fn inverse(&self, transform: GeoTransform) -> Result<GeoTransform> {
@@ -252,7 +242,7 @@ impl GeoGrid {
                         as f64;
             return match (source.size == self.size, stretch && one_shape) {
                 (true, _) => Ok(Mapping::Shifted(0, 0)),
-                (_, true) => Ok(Mapping::Affine(GeoTransform::IDENTITY.scaled(down, across))),
+                (_, true) => Ok(Mapping::Affine(GeoTransform::IDENTITY.scaled(down, across), None)),
                 _ => bail!(
                     in source.file,
                     "{name} has {} pixels and {own} has {}, and they have no geotransforms to line them up by",
@@ -271,10 +261,9 @@ impl GeoGrid {
                     && top as usize + self.size.rows <= source.size.rows
                     && left as usize + self.size.cols <= source.size.cols
             };
-            match (self.whole_shift(&affine).filter(is_within), wrapping) {
-                (Some([top, left]), _) => Mapping::Shifted(top as usize, left as usize),
-                (None, Some(wrapping)) => Mapping::Wrapped(affine, wrapping),
-                (None, None) => Mapping::Affine(affine),
+            match self.whole_shift(&affine).filter(is_within) {
+                Some([top, left]) => Mapping::Shifted(top as usize, left as usize),
+                None => Mapping::Affine(affine, wrapping),
             }
         } else {
             let parts = (self.georeferencing.clone(), source.georeferencing.clone(), back);
@@ -292,10 +281,8 @@ impl GeoGrid {
 pub(super) enum Mapping {
     /// A whole shift: the target starts at this row and column of the source.
     Shifted(usize, usize),
-    /// An affine map from (column, row) to (column, row).
-    Affine(GeoTransform),
-    /// An affine map to a source whose x follows the longitude.
-    Wrapped(GeoTransform, LongitudeWrap),
+    /// An affine map from (column, row) to (column, row), with the wrap of a source whose x follows the longitude.
+    Affine(GeoTransform, Option<LongitudeWrap>),
     /// The target, the source, and the inverse of the source's geotransform.
     Projected(Box<(Georeferencing, Georeferencing, GeoTransform)>, Option<LongitudeWrap>),
 }
@@ -314,8 +301,7 @@ impl Locator {
             &Mapping::Shifted(row, col) => {
                 affine(GeoTransform::IDENTITY.starting_at(col as f64, row as f64), None)
             }
-            &Mapping::Affine(first) => affine(first, None),
-            &Mapping::Wrapped(first, wrapping) => affine(first, Some(wrapping)),
+            &Mapping::Affine(first, wrapping) => affine(first, wrapping),
             Mapping::Projected(parts, wrapping) => {
                 let (target, source, back) = &**parts;
                 let projection = catch_gdal_errors(|| {
@@ -391,13 +377,10 @@ impl Locator {
         let at = |start: usize, length: usize, index: usize| {
             start as f64 + (length * index) as f64 / SAMPLES as f64
         };
+        let Shape { rows, cols } = rect.shape();
         let points = Rect::whole(Shape::square(SAMPLES + 1)).positions();
-        bounds(
-            &self.exact(points.map(|(row, col)| {
-                (at(rect.top, rect.shape().rows, row), at(rect.left, rect.shape().cols, col))
-            })),
-            size,
-        )
+        let points = points.map(|(row, col)| (at(rect.top, rows, row), at(rect.left, cols, col)));
+        bounds(&self.exact(points), size)
     }
 }
 

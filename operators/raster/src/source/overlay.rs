@@ -33,7 +33,7 @@ impl Overlay {
 
     /// Returns half a target pixel's height and width in source pixels, if they are to be averaged.
     fn reach(&self) -> Option<[f64; 2]> {
-        let (Mapping::Affine(t) | Mapping::Wrapped(t, _)) = self.mapping else { return None };
+        let Mapping::Affine(t, _) = self.mapping else { return None };
         (self.averages && t.is_axis_aligned() && t[1].abs().min(t[5].abs()) > 1.01)
             .then(|| [t[5].abs() / 2.0, t[1].abs() / 2.0])
     }

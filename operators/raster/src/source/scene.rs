@@ -1,6 +1,7 @@
 use swathflow_tiles::{ImageTile, Samples};
 
 use super::fills::Content;
+use super::folders::stem;
 use super::geo_grid::Mapping;
 use super::image::{Band, Image, Planes, all_valid};
 use super::mask::MaskReader;
@@ -223,7 +224,6 @@ fn find_band(names: &[String], wanted: &str) -> Result<usize> {
 /// Gives each band a unique name. A band without a name is called by its number or, `by_file`,
 /// after its file.
 fn name_bands(all: &[(usize, &Path, &Band)], by_file: bool) -> Vec<String> {
-    let stem = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let first_choice = |&(file, path, band): &(usize, &Path, &Band)| match &band.name {
         Some(name) => name.trim().to_owned(),
         None if all.iter().filter(|other| other.0 == file).count() == 1 && by_file => stem(path),

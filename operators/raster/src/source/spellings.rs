@@ -49,6 +49,7 @@ impl Date {
     ///
     /// `13/01/2020` is rewritten only if all of the text's dates have their year last, and only one order
     /// of day and month fits them. A spreadsheet may have swapped some of a mixed list.
+    #[expect(clippy::missing_panics_doc, reason = "the pattern matches at most two digits")]
     pub fn respell(text: &str) -> String {
         let mut text = SPELLINGS.iter().fold(text.to_owned(), |text, (spelling, order)| {
             spelling.replace_all(&text, |found: &Captures| as_iso(found, *order)).into_owned()

@@ -58,6 +58,7 @@ impl StackReader {
     /// # Errors
     ///
     /// Fails if a file cannot be read.
+    #[expect(clippy::missing_panics_doc, reason = "the buffer is sized to fit")]
     pub fn read(&mut self, rect: Rect) -> Result<Tile<Complex32>> {
         let (stack, window, area) = (&self.stack, self.stack.extent.in_file(rect), rect.area());
         let mut samples = bytemuck::zeroed_vec::<Complex32>(stack.files.len() * area);

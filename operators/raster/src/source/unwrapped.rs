@@ -159,20 +159,12 @@ impl UnwrappedPairs {
 
     /// Lists every file that the pairs depend on.
     pub fn inputs(&self) -> Vec<PathBuf> {
-        let of_pair = |files: &PairFiles| {
-            let rasters = [&files.phase]
-                .into_iter()
-                .chain(&files.coherence)
-                .flat_map(|raster| &raster.file().files);
-            Vec::from_iter(
-                rasters.chain(files.components.iter().flat_map(|labels| labels.files())).cloned(),
-            )
-        };
-        self.files
-            .iter()
-            .flat_map(of_pair)
-            .chain(self.mask.iter().flat_map(Mask::files).cloned())
-            .collect()
+        let mut inputs = Vec::new();
+        for PairFiles { phase, coherence, components, .. } in &self.files {
+            inputs.extend([phase].into_iter().chain(coherence).flat_map(|it| &it.file().files));
+            inputs.extend(components.iter().flat_map(|labels| labels.files()));
+        }
+        inputs.into_iter().chain(self.mask.iter().flat_map(Mask::files)).cloned().collect()
     }
 }
 
@@ -199,12 +191,11 @@ fn open_files(dated: &[Dated]) -> Result<(Vec<PairFiles>, Vec<String>)> {
                 "is tagged as not flattened, and its flat-earth and topographic phase would pass for motion; make it with `interfere --flatten`"
             );
         }
-        let grids = files
-            .coherence
-            .iter()
-            .map(RealRaster::frame)
-            .chain(files.components.as_deref().map(Labels::frame));
-        grids.into_iter().try_for_each(|grid| grid.check_same_grid(files.phase.frame()))?;
+        let others = [
+            files.coherence.as_ref().map(RealRaster::frame),
+            files.components.as_deref().map(Labels::frame),
+        ];
+        others.iter().flatten().try_for_each(|grid| grid.check_same_grid(files.phase.frame()))?;
         Ok(files)
     };
     let mut files = dated.iter().map(open_pair).collect::<Result<Vec<_>>>()?;

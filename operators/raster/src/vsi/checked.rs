@@ -3,7 +3,7 @@
 //! GDAL's raw formats take a failed read, or half an HTTP body, for the end of the file, and fill the rest
 //! with zeros. So their pixels are read under [`PREFIX`], which passes each call on to GDAL's own handler.
 
-use std::ffi::{CStr, OsStr, OsString, c_char, c_int, c_void};
+use std::ffi::{OsStr, OsString, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
@@ -14,7 +14,7 @@ use super::connection::Connection;
 use super::fault::Fault;
 use super::handle::Handle;
 use super::job::end_job;
-use super::plugin::{self, Contents};
+use super::plugin::{self, Contents, path};
 use super::vrt::{VrtSource, vrt_sources};
 use crate::gdal_calls::c_path;
 
@@ -171,13 +171,6 @@ impl Contents for CheckedFile {
     }
 }
 
-/// # Safety
-/// `name` is a C string.
-unsafe fn path(name: *const c_char) -> PathBuf {
-    // SAFETY: the caller's promise.
-    Path::new("/").join(OsStr::from_bytes(unsafe { CStr::from_ptr(name) }.to_bytes()))
-}
-
 pub(super) unsafe extern "C" fn stat(
     _: *mut c_void,
     name: *const c_char,
@@ -185,7 +178,9 @@ pub(super) unsafe extern "C" fn stat(
     flags: c_int,
 ) -> c_int {
     // SAFETY: GDAL passes a C string, and a buffer that it can fill itself.
-    unsafe { c_path(&path(name)).map_or(-1, |it| gdal_sys::VSIStatExL(it.as_ptr(), to, flags)) }
+    unsafe {
+        c_path(&path("/", name)).map_or(-1, |it| gdal_sys::VSIStatExL(it.as_ptr(), to, flags))
+    }
 }
 
 pub(super) unsafe extern "C" fn read_dir(
@@ -195,7 +190,7 @@ pub(super) unsafe extern "C" fn read_dir(
 ) -> *mut *mut c_char {
     // SAFETY: GDAL passes a C string, and frees the list.
     unsafe {
-        c_path(&path(name)).map_or(null_mut(), |it| gdal_sys::VSIReadDirEx(it.as_ptr(), limit))
+        c_path(&path("/", name)).map_or(null_mut(), |it| gdal_sys::VSIReadDirEx(it.as_ptr(), limit))
     }
 }
 
@@ -205,5 +200,5 @@ pub(super) unsafe extern "C" fn open(
     mode: *const c_char,
 ) -> *mut c_void {
     // SAFETY: GDAL passes C strings.
-    unsafe { plugin::open_to_read(&path(name), mode, CheckedFile::open) }
+    unsafe { plugin::open_to_read(&path("/", name), mode, CheckedFile::open) }
 }

@@ -101,11 +101,13 @@ struct File {
     is_at_end: bool,
 }
 
+/// Returns the path of `name`, from which GDAL has cut a file system's prefix, under `root`.
+///
 /// # Safety
 /// `name` is a C string.
-unsafe fn path(name: *const c_char) -> PathBuf {
+pub(super) unsafe fn path(root: &str, name: *const c_char) -> PathBuf {
     // SAFETY: the caller's promise.
-    Path::new(PREFIX).join(OsStr::from_bytes(unsafe { CStr::from_ptr(name) }.to_bytes()))
+    Path::new(root).join(OsStr::from_bytes(unsafe { CStr::from_ptr(name) }.to_bytes()))
 }
 
 /// # Safety
@@ -158,7 +160,7 @@ unsafe extern "C" fn stat(
     _: c_int,
 ) -> c_int {
     // SAFETY: GDAL passes a C string, and the system's `stat` with 64-bit offsets, zeroed.
-    let (path, to) = unsafe { (path(name), &mut *to.cast::<libc::stat>()) };
+    let (path, to) = unsafe { (path(PREFIX, name), &mut *to.cast::<libc::stat>()) };
     let Some(object) = found(&path, look_up(&path)) else { return -1 };
     (to.st_size, to.st_mtime) = (object.stat.bytes as i64, object.stat.modified);
     to.st_mode = if object.stat.is_folder { libc::S_IFDIR } else { libc::S_IFREG };
@@ -168,7 +170,7 @@ unsafe extern "C" fn stat(
 /// Lists a folder. Without a list, drivers ask for each sidecar by name.
 unsafe extern "C" fn read_dir(_: *mut c_void, name: *const c_char, _: c_int) -> *mut *mut c_char {
     // SAFETY: GDAL passes a C string.
-    let path = unsafe { path(name) };
+    let path = unsafe { path(PREFIX, name) };
     let Some(listing) = found(&path, searchable(&path)) else { return null_mut() };
     let names = listing.keys().filter_map(|name| CString::new(name.as_bytes()).ok());
     // SAFETY: the list has room for every name and a final null, and GDAL frees what it allocated.
@@ -182,7 +184,7 @@ unsafe extern "C" fn read_dir(_: *mut c_void, name: *const c_char, _: c_int) -> 
 
 unsafe extern "C" fn open(_: *mut c_void, name: *const c_char, mode: *const c_char) -> *mut c_void {
     // SAFETY: GDAL passes C strings.
-    unsafe { open_to_read(&path(name), mode, Reader::open) }
+    unsafe { open_to_read(&path(PREFIX, name), mode, Reader::open) }
 }
 
 /// Returns GDAL's handle for what `open` finds at `path`, or null.

@@ -2,6 +2,7 @@ use std::ops::Range;
 
 use super::{DateCoverage, judge, on_threads, points, probes, refuse_short};
 use crate::prelude::*;
+use crate::source::band_sample::median;
 use crate::source::{Stack, StackReader};
 
 impl Stack {
@@ -40,9 +41,8 @@ impl Stack {
         })?;
         let own =
             Vec::from_iter(dates.iter().map(|date| date.count() as f64 / date.valid.len() as f64));
-        let mut sorted = own.clone();
-        sorted.sort_by(f64::total_cmp);
-        let shares = Vec::from_iter(own.iter().map(|share| share / sorted[own.len() / 2]));
+        let usual = median(own.iter().copied()).unwrap_or(1.0);
+        let shares = Vec::from_iter(own.iter().map(|share| share / usual));
         refuse_short(&dates, &shares, least)
     }
 

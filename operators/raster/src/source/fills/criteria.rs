@@ -1,7 +1,7 @@
 //! Judges by a sample of a file which values can be fills in it.
 
 use super::patches::LARGEST_CORE;
-use crate::source::band_sample::BandSample;
+use crate::source::band_sample::{BandSample, median};
 
 /// A band with no more different values holds classes, or plateaus.
 const FEW_LEVELS: usize = 12;
@@ -58,12 +58,6 @@ impl FillCriteria {
         let [low, high] = self.range;
         value < 2.0 * low || value > 2.0 * high
     }
-}
-
-fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let mut values = Vec::from_iter(values);
-    let middle = values.len() / 2;
-    (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
 }
 
 fn magnitudes(sample: &BandSample) -> impl Iterator<Item = f64> {

@@ -52,7 +52,7 @@ impl FillSearch {
 
     /// Returns the fills that this process has met so far.
     pub fn found(&self) -> FillsFound {
-        self.found.lock().expect("no reader panicked").clone()
+        crate::lock(&self.found).clone()
     }
 
     pub(in crate::source) fn is_on(&self) -> bool {
@@ -66,7 +66,7 @@ impl FillSearch {
 
     pub(in crate::source) fn record(&self, value: f64, file: &Path) {
         let text = if value.abs() < 1e10 { value.to_string() } else { format!("{value:.4e}") };
-        let mut found = self.found.lock().expect("no reader panicked");
+        let mut found = crate::lock(&self.found);
         found.entry(text).or_default().insert(file.display().to_string());
     }
 }

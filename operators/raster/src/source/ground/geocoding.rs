@@ -52,6 +52,7 @@ impl Geometry {
     ///
     /// Fails if the geometry has no places, if `crs` is invalid or does not reach the scene, or if
     /// the map would be absurdly large.
+    #[expect(clippy::missing_panics_doc, reason = "a formatted number parses")]
     pub fn map(&self, crs: Option<&str>, spacing: Option<f64>) -> Result<GeoGrid> {
         let (grid, lattice) = (self.frame(), self.lattice()?);
         let is_upright = grid.georeferencing.transform.is_some_and(GeoTransform::is_axis_aligned);
@@ -140,7 +141,7 @@ impl Lookup {
     pub fn new(geometry: &Geometry, map: &GeoGrid) -> Result<Self> {
         let (lattice, mut reader) = (geometry.lattice()?, geometry.reader());
         let nodes = reader.positions_on(map, &Vec::from_iter(lattice.nodes.iter().copied()))?;
-        let nodes = Array2::from_shape_vec(lattice.nodes.dim(), nodes).expect("they fill it");
+        let nodes = as_window(nodes, Rect::whole(lattice.nodes.dim().into()));
         let metres = Geometry::of(map).spacing()?.into_iter().fold(f64::INFINITY, f64::min);
         let boxed = |(cell, corners): (Rect, [(usize, usize); 4])| {
             let corners = corners.map(|at| nodes[at]);

@@ -2,6 +2,7 @@
 
 use super::{Bbox, Geometry, LonLat, Quantity};
 use crate::prelude::*;
+use crate::source::band_sample::median;
 use crate::source::geo_grid::bounds;
 use crate::source::sampling::{MAX_WINDOW, Position, centres};
 
@@ -43,9 +44,7 @@ impl Lattice {
                     lines[0][row + down] - lines[0][row] + lines[1][col + across] - lines[1][col];
                 Some(metres / pixels as f64).filter(|it| it.is_finite())
             };
-            let mut steps = Vec::from_iter(nodes.indexed_iter().filter_map(step));
-            steps.sort_by(f64::total_cmp);
-            steps.get(steps.len() / 2).copied().unwrap_or(0.0)
+            median(nodes.indexed_iter().filter_map(step)).unwrap_or(0.0)
         });
         let is_sound = spacing[0] * spacing[1] > 0.0 && !nodes.iter().any(|it| it.1.abs() > 90.0);
         match Bbox::around(nodes.iter().copied()).filter(|_| is_sound) {
@@ -117,9 +116,7 @@ impl Geometry {
         for [row, col] in self.probes(7) {
             known.extend(reader.read(quantity, Rect::pixel(row as usize, col as usize))?);
         }
-        known.retain(|it| it.is_finite());
-        known.sort_by(f64::total_cmp);
-        Ok(known.get(known.len() / 2).copied())
+        Ok(median(known.into_iter().filter(|it| it.is_finite())))
     }
 
     /// Returns the centres of `count` by `count` parts of the grid.

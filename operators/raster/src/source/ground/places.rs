@@ -72,18 +72,13 @@ impl Bbox {
     pub(super) fn around(points: impl IntoIterator<Item = LonLat>) -> Option<Self> {
         let mut known = points.into_iter().filter(|it| it.is_known());
         let LonLat(first, lat) = known.next()?;
-        Some(known.fold(
-            Self { west: first, south: lat, east: first, north: lat },
-            |it, LonLat(lon, lat)| {
-                let lon = first + wrapped(lon - first);
-                Self {
-                    west: it.west.min(lon),
-                    south: it.south.min(lat),
-                    east: it.east.max(lon),
-                    north: it.north.max(lat),
-                }
-            },
-        ))
+        let mut all = Self { west: first, south: lat, east: first, north: lat };
+        for LonLat(lon, lat) in known {
+            let lon = first + wrapped(lon - first);
+            (all.west, all.east) = (all.west.min(lon), all.east.max(lon));
+            (all.south, all.north) = (all.south.min(lat), all.north.max(lat));
+        }
+        Some(all)
     }
 
     /// Returns the centre of the box.
@@ -203,6 +198,7 @@ impl Projection {
     }
 }
 
+/// Transforms `points`, with NaN for those that have no place.
 fn through<I: Iterator<Item = (f64, f64)>>(
     transform: &CoordTransform,
     points: I,

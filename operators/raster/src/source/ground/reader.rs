@@ -271,15 +271,11 @@ impl GeometryReader {
             else {
                 return Ok(None);
             };
-            return Ok(Some(Zip::from(&incidence).and(&azimuth).map_collect(
-                |incidence, azimuth| {
-                    let across = incidence.to_radians().sin();
-                    match quantity {
-                        Quantity::East => -across * azimuth.to_radians().sin(),
-                        _ => across * azimuth.to_radians().cos(),
-                    }
-                },
-            )));
+            let component = |incidence: &f64, azimuth: &f64| match quantity {
+                Quantity::East => -incidence.to_radians().sin() * azimuth.to_radians().sin(),
+                _ => incidence.to_radians().sin() * azimuth.to_radians().cos(),
+            };
+            return Ok(Some(Zip::from(&incidence).and(&azimuth).map_collect(component)));
         }
         let own = layer(quantity.kind())?;
         if quantity != Quantity::Up {

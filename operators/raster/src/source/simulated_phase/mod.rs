@@ -107,11 +107,8 @@ impl SimulatedPhase {
 fn list(folder: &Path) -> Result<Vec<(Vec<Date>, PathBuf)>> {
     let (folders, mut named) = (Folders::default(), Vec::new());
     let of_pairs = folders.matching(folder, |name| names_a_pair(name).is_some());
-    for path in folders
-        .list(folder)?
-        .into_iter()
-        .chain(of_pairs.iter().flat_map(|it| folders.list(it)).flatten())
-    {
+    let inner = of_pairs.iter().flat_map(|it| folders.list(it)).flatten();
+    for path in folders.list(folder)?.into_iter().chain(inner) {
         let name = name(&path);
         let mut dates = Vec::from_iter(Date::find_all(&name).map(|(date, _)| date).take(2));
         // The start and the end of one acquisition, or the reference paired with itself.
