@@ -6,10 +6,10 @@ use crate::hdf5;
 use crate::prelude::*;
 use crate::processors::{Claim, ask, opera, plain, tops};
 
-/// Where processors put a stack within a project, the aligned images first.
+/// The folders of a project in which processors put a stack, the aligned images first.
 const USUAL: [&str; 10] =
     ["merged", "rslc", "stack", "slc", "slcs", "cslc", "cslcs", "gslc", "gslcs", "inputs"];
-/// As in `merged/SLC/D/`, or `gslcs/BURST/D/`.
+/// The deepest that a stack lies, as in `merged/SLC/D/` or `gslcs/BURST/D/`.
 const DEPTH: usize = 3;
 
 #[derive(Default)]

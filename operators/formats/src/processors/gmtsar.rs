@@ -22,7 +22,7 @@ const GRIDS: [(&str, Role); 11] = [
     ("conncomp", Role::Components),
     ("conncomp_ll", Role::Components),
 ];
-/// Where a project keeps what its pairs share.
+/// The folders in which a project keeps what its pairs share.
 const HOMES: [&str; 8] = ["raw", "topo", "F1", "F2", "F3", "F1/raw", "F2/raw", "F3/raw"];
 /// A project's folder is at most this far above a grid.
 const DEPTH: usize = 3;

@@ -120,5 +120,5 @@ fn of_one_piece<const N: usize>(
     Vec::from_iter((!layers.is_empty()).then_some(GeometryFiles { burst: None, layers }))
 }
 
-/// That of Sentinel-1, in metres.
+/// Sentinel-1's wavelength, in metres.
 const C_BAND: f64 = 0.055_465_76;

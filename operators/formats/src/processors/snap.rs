@@ -5,7 +5,7 @@ use roxmltree::{Document, Node};
 use super::{Claim, Processor};
 use crate::prelude::*;
 
-/// How the names of a pair's bands start.
+/// The prefixes of the names of a pair's bands.
 const PAIR_BANDS: [(&str, Role); 3] =
     [("unw_phase", Role::Unwrapped), ("phase_ifg", Role::Wrapped), ("coh_", Role::Coherence)];
 

@@ -57,7 +57,7 @@ impl Units {
 
 struct Ledger {
     unjournalled: Vec<Entry>,
-    /// How many of each unit's blocks the journal lacks.
+    /// The number of each unit's blocks that the journal lacks.
     lacking: Vec<usize>,
 }
 

@@ -8,7 +8,7 @@ use super::{Address, Calibration, Extent, FillSearch, GeoGrid, RasterFile, Sourc
 use crate::Stored;
 use crate::prelude::*;
 
-/// How far rounding may carry a value past its range.
+/// The distance that rounding may carry a value past its range.
 const ROUNDING: f32 = 1e-3;
 
 /// Estimators and resampling carry coherence a little past 1.

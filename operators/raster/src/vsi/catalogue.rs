@@ -11,7 +11,7 @@ use super::{Listing, Object, Stat};
 use crate::gdal_calls::{take_list, text};
 use crate::prelude::*;
 
-/// In a longer folder, files are asked for one by one.
+/// The longest listing that is kept. In a longer folder, files are asked for one by one.
 const LONGEST_SEARCHED: usize = 5000;
 
 /// Returns what is at `path`, as of the last [`forget`].

@@ -11,7 +11,7 @@ use super::fault::Fault;
 use crate::gdal_calls::c_path;
 use crate::prelude::*;
 
-/// With this in place of `/vsi`, GDAL reads through [`plugin`](super::plugin).
+/// The prefix, in place of `/vsi`, that makes GDAL read through [`plugin`](super::plugin).
 pub(super) const PREFIX: &str = "/vsistore/";
 const S3: &str = "/vsistore/s3/";
 

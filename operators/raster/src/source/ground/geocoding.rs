@@ -123,7 +123,7 @@ impl Geometry {
 pub struct Lookup {
     reader: GeometryReader,
     map: GeoGrid,
-    /// In radar coordinates: the cells of the lattice, each with the corners of its box on the map.
+    /// The cells of a radar grid's lattice, each with the corners of its box on the map.
     cells: Vec<(Rect, [Position; 2])>,
     /// A pixel of the grid is at most about so many of the map's across.
     pixel: f64,
