@@ -5,10 +5,10 @@
 
 use std::collections::HashMap;
 
-use swathflow::kernels::simulate::Scene;
-use swathflow::prelude::*;
-use swathflow::timely::dataflow::operators::{Inspect, ToStream};
-use swathflow::timely::{self, Config};
+use swathflow_slic::kernels::simulate::Scene;
+use swathflow_slic::prelude::*;
+use timely::Config;
+use timely::dataflow::operators::{Inspect, ToStream};
 
 const SCENE: Scene = Scene { size: Shape::new(600, 800), bands: 3, seed: 1 };
 const STEP: usize = 20;

@@ -8,15 +8,14 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use swathflow::kernels::simulate::Scene;
-use swathflow::ndarray::{Array3, Axis};
-use swathflow::prelude::*;
-use swathflow::tiles::{Error, ImageTime, Partition};
-use swathflow::timely::dataflow::channels::pact::Pipeline;
-use swathflow::timely::dataflow::operators::{Inspect, Operator, Probe};
-use swathflow::timely::dataflow::{InputHandle, StreamVec};
-use swathflow::timely::worker::Worker;
-use swathflow::timely::{self, Config};
+use swathflow_slic::kernels::simulate::Scene;
+use swathflow_slic::ndarray::{Array3, Axis};
+use swathflow_slic::prelude::*;
+use timely::Config;
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::{Inspect, Operator, Probe};
+use timely::dataflow::{InputHandle, StreamVec};
+use timely::worker::Worker;
 
 const SIZE: Shape = Shape::new(300, 400);
 const HALO: Shape = Shape::square(1);

@@ -5,10 +5,10 @@
 
 use std::sync::mpsc::channel;
 
-use swathflow::differential_dataflow::input::Input;
-use swathflow::pairs::{Acquisition, Network};
-use swathflow::prelude::*;
-use swathflow::timely::{self, Config};
+use swathflow_pairs::differential_dataflow::input::Input;
+use swathflow_pairs::prelude::*;
+use swathflow_pairs::{Acquisition, Network};
+use timely::Config;
 
 /// A day, and whether it comes or goes.
 const CHANGES: [(i64, isize); 6] = [(0, 1), (12, 1), (36, 1), (48, 1), (24, 1), (12, -1)];

@@ -6,12 +6,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use swathflow::prelude::*;
-use swathflow::timely::dataflow::operators::capture::{Capture, Extract};
-use swathflow::timely::dataflow::operators::vec::Map;
-use swathflow::timely::dataflow::operators::{Exchange, ToStream};
-use swathflow::timely::worker::Worker;
-use swathflow::timely::{self, Config};
+use swathflow_pairs::prelude::*;
+use timely::Config;
+use timely::dataflow::operators::capture::{Capture, Extract};
+use timely::dataflow::operators::vec::Map;
+use timely::dataflow::operators::{Exchange, ToStream};
+use timely::worker::Worker;
 
 const FRAMES: usize = 300;
 

@@ -3,12 +3,10 @@
 //!
 //! Takes timely's flags: `cargo run --release --example shp_filter -- -w 4`.
 
-use swathflow::kernels::simulate::Stack;
-use swathflow::ndarray::{ArrayView2, Axis};
-use swathflow::prelude::*;
-use swathflow::timely::dataflow::operators::vec::Map;
-use swathflow::timely::dataflow::operators::{Inspect, ToStream};
-use swathflow::timely::{self, Config};
+use swathflow_insar::kernels::simulate::Stack;
+use swathflow_insar::ndarray::{ArrayView2, Axis};
+use swathflow_insar::prelude::*;
+use timely::Config;
 
 const STACK: Stack = Stack { size: Shape::new(192, 256), dates: 20, seed: 1 };
 const SECOND: usize = 3;

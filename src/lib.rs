@@ -16,19 +16,10 @@ pub use {swathflow_insar as insar, swathflow_kernels as kernels, swathflow_pairs
 pub use {swathflow_jobs as jobs, swathflow_report as report, swathflow_workflow as workflow};
 pub use {swathflow_slic as slic, swathflow_tiles as tiles};
 
-/// The operators, and the types that they take.
+/// The preludes of all the operator crates.
 pub mod prelude {
-    pub use crate::insar::{
-        Complex32, CountShp, FilterInterferograms, FilterWithMasks, FindOffsets, FindRamps,
-        IfgSample, Interfere, InvertNetwork, LinkPhases, Linking, Method, Multilook,
-        Neighbourhoods, Resample, Shp, UnwrapPhase, Unwrapping,
-    };
-    pub use crate::pairs::{CartesianPairs, Indexed, PairNetwork, PairTable, SelectPairs};
-    pub use crate::slic::{
-        Slic, SlicCheckerboard, SlicIndependent, SlicRecompute, SlicSeamless, SurveyImage,
-    };
-    pub use crate::tiles::{
-        CollectImage, ExchangeHalo, Flow, FlowControl, Grid, ImageTile, Rect, Shape, Status, Tile,
-        Window, Work,
-    };
+    pub use crate::insar::Network;
+    pub use crate::insar::prelude::*;
+    pub use crate::pairs::prelude::*;
+    pub use crate::slic::prelude::*;
 }

@@ -11,6 +11,7 @@ mod coregister;
 mod damage;
 mod device;
 mod displacement;
+mod embedding;
 mod envi;
 mod export;
 mod failures;

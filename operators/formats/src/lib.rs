@@ -11,6 +11,7 @@ mod geometry;
 mod hdf5;
 mod interferograms;
 mod layer;
+pub mod layers;
 pub mod lists;
 mod names;
 mod networks;

@@ -1,20 +1,22 @@
+use num_complex::Complex32;
+use serde::{Deserialize, Serialize};
 use swathflow_kernels::stack::Filtered;
 use swathflow_pairs::PairTable;
-use swathflow_tiles::{Error, ImageTime, Partition, Rect, Status, Tile, bail};
-use timely::dataflow::StreamVec;
+use swathflow_tiles::prelude::*;
 
-use crate::{Complex32, Neighbourhoods};
+use crate::layers;
+use crate::neighbourhoods::Neighbourhoods;
 
 /// One tile of filtered interferograms, with a plane for each pair of the table.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FilteredTile {
     /// The mean of `first x conj(second)` over the SHPs, or 0 without data.
     pub interferograms: Tile<Complex32>,
-    /// From 0 to 1, or NaN without data.
+    /// The coherence over the SHPs, from 0 to 1, or NaN without data.
     pub coherence: Tile<f32>,
-    /// If asked for, a plane for each date: the root of the mean power, or NaN without data.
+    /// The root of the SHPs' mean power, with a plane for each date and NaN for no data, if it was asked for.
     pub amplitudes: Option<Tile<f32>>,
-    /// One plane: the number of SHPs, or 0 without data.
+    /// The number of SHPs in one plane, or 0 without data.
     pub shp_count: Tile<u16>,
 }
 
@@ -29,16 +31,25 @@ impl FilteredTile {
     }
 }
 
-/// Averages interferograms over statistically homogeneous pixels.
+impl From<FilteredTile> for Layers {
+    fn from(tile: FilteredTile) -> Self {
+        let all = Self::of(layers::SHP_COUNT, tile.shp_count)
+            .with_planes(layers::INTERFEROGRAM, tile.interferograms)
+            .with_planes(layers::COHERENCE, tile.coherence);
+        tile.amplitudes
+            .into_iter()
+            .fold(all, |all, dates| all.with_planes(layers::AMPLITUDE, dates))
+    }
+}
+
+/// The averaging of interferograms over statistically homogeneous pixels (SHPs), after Ferretti et al. (2011).
 pub trait FilterInterferograms<'scope, T: ImageTime>: Sized {
-    /// Forms and filters the interferogram of each pair of dates in `pairs`. A partition has all its
-    /// dates, so no pair moves between workers.
+    /// Forms and filters the interferogram of each pair of dates in `pairs`. The partitions need
+    /// [`Shp::halo`](crate::Shp::halo). Each has all its dates, so no pair moves between workers.
     ///
     /// ```
-    /// use swathflow_insar::{FilterInterferograms, Neighbourhoods, Shp};
-    /// use swathflow_kernels::simulate::Stack;
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
-    /// use swathflow_tiles::{ExchangeHalo, Grid, Rect, Shape, Tile, run_locally};
+    /// use swathflow_insar::prelude::*;
+    /// use swathflow_insar::kernels::simulate::Stack;
     ///
     /// let size = Shape::new(20, 40);
     /// let stack = Tile::whole(Stack { size, dates: 12, seed: 1 }.samples(Rect::whole(size)));
@@ -51,7 +62,7 @@ pub trait FilterInterferograms<'scope, T: ImageTime>: Sized {
     /// assert_eq!(tiles.len(), 2);
     /// let mean = |pair| tiles[0].coherence.plane_view(pair).mean().unwrap();
     /// assert!(mean(0) > mean(1), "coherence fades with time");
-    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// # Ok::<(), Error>(())
     /// ```
     fn filter_interferograms(
         self,
@@ -62,7 +73,8 @@ pub trait FilterInterferograms<'scope, T: ImageTime>: Sized {
         self.filter_and_despeckle(on, pairs, false, status)
     }
 
-    /// The same and, with `amplitudes`, each date's amplitude over the SHPs.
+    /// Filters as [`filter_interferograms`](Self::filter_interferograms) does and, with `amplitudes`, also
+    /// despeckles each date's amplitude over the SHPs.
     fn filter_and_despeckle(
         self,
         on: &Neighbourhoods,

@@ -1,19 +1,18 @@
+use serde::{Deserialize, Serialize};
+use swathflow_kernels::InstructionSet;
 use swathflow_kernels::groups::{DateGrouping, Membership};
-use swathflow_tiles::{ImageTime, Partition, Shape, Status, Tile, Work, bail};
-use timely::dataflow::StreamVec;
-
-use crate::InstructionSet;
+use swathflow_tiles::prelude::*;
 
 /// One tile of a ministack's date groups, on the linked pixels.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GroupsTile {
-    /// A plane for each of the ministack's dates. A pair is data where its two [join](Membership::joins).
+    /// The groups, with a plane for each of the ministack's dates. A pair is data where its two [join](Membership::joins).
     pub memberships: Tile<Membership>,
-    /// One plane: the temporal coherence of linking over the pairs that are data, or NaN without data.
+    /// The temporal coherence of linking over the pairs that are data, or NaN without data.
     pub temporal_coherence: Tile<f32>,
 }
 
-/// Finds the dates that linking has really tied together at each pixel.
+/// The search for the dates whose phases linking has truly related at each pixel, which leaves out dates of noise.
 pub trait GroupDates<'scope, T: ImageTime> {
     /// Groups one ministack's dates. It takes the partitions of packed [`Residuals`](crate::Residuals), in an
     /// image of `size` input pixels. They need [`DateGrouping::halo`], and edges that are multiples of the stride's.
@@ -22,9 +21,8 @@ pub trait GroupDates<'scope, T: ImageTime> {
     ///
     /// ```
     /// use ndarray::{Array2, Array3, Axis, s};
-    /// use swathflow_insar::{Complex32, DateGrouping, GroupDates, Residuals};
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
-    /// use swathflow_tiles::{ExchangeHalo, Grid, Shape, Tile, run_locally};
+    /// use swathflow_insar::prelude::*;
+    /// use swathflow_insar::{DateGrouping, Residuals};
     ///
     /// // Eight dates of still ground, of which the fourth is noise.
     /// let (size, simd) = (Shape::square(24), Default::default());
@@ -45,7 +43,7 @@ pub trait GroupDates<'scope, T: ImageTime> {
     /// })?;
     /// let groups = tiles[0].memberships.view().slice(s![.., 5, 5]).map(|date| date.group());
     /// assert_eq!(groups.to_vec(), [1, 1, 1, 0, 1, 1, 1, 1]);
-    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// # Ok::<(), Error>(())
     /// ```
     fn group_dates(
         self,

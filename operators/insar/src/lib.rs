@@ -1,28 +1,49 @@
-//! Radar interferometry as timely dataflow operators.
+//! Radar interferometry as timely dataflow operators, from a stack of SLCs to ground motion.
 //!
-//! A stack travels as tiles with one plane for each date, in order of time. Each operator takes the
-//! partitions that [`exchange_halo`](swathflow_tiles::ExchangeHalo::exchange_halo) makes, and does not
-//! wait for the whole stack. Results have the same bits for any grid.
+//! Start from [`prelude`]. There are three levels, and results have the same bits at each, on any split:
 //!
-//! [`FindOffsets`], [`Resample`] and [`FindRamps`] are the exceptions: they take single images.
+//! - **Operators** are extension traits on streams, such as [`LinkPhases`], [`UnwrapPairs`] and
+//!   [`InvertNetwork`]. [`ReferToPixel`] has an example that chains five of them.
+//! - [`passes`] run an operator from a [`Source`](tiles::Source) to a [`Sink`](tiles::Sink), in bounded memory.
+//! - [`Displacement`] is the whole chain.
 //!
-//! Those on SHPs need [`Shp::halo`], or [`Linking::halo`] to link. They work on each partition where it
-//! is, and hold nothing. For them a pixel is no data if on any date it is zero or not finite.
+//! A stack travels as tiles by (date, row, column), in order of time. Operators on stacks take the
+//! partitions that [`exchange_halo`](tiles::ExchangeHalo::exchange_halo) makes, and do not wait for the whole
+//! stack. A sample that is zero or not finite is no data.
+//!
+//! # Terms
+//!
+//! | Term | Meaning |
+//! |---|---|
+//! | SLC | a single-look complex image, one for each date |
+//! | pair | an earlier and a later date, by their numbers; its phase is that of `earlier x conj(later)` |
+//! | SHP | a statistically homogeneous pixel: a neighbour whose amplitudes have the centre's distribution |
+//! | ministack | a run of dates whose phases are linked together, as in the sequential estimator |
+//! | group | the dates of one pixel that linking has related to each other; a bad date is in none |
+//! | point | a persistent scatterer, which keeps its own phase |
+//! | component | ground within which unwrapping knows the whole cycles; 0 is not trusted |
 
 mod bursts;
 mod coregister;
+mod counted;
 mod decompose;
+mod displacement;
 mod filter;
+mod gaps;
 mod geocode;
 mod groups;
 mod interfere;
-mod invert;
+pub mod layers;
 mod link;
 mod masked;
+mod neighbourhoods;
 mod offsets;
+pub mod options;
+pub mod passes;
 mod points;
 mod ramps;
 mod resample;
+mod series;
 mod shp;
 mod slc_source;
 mod unwrap;
@@ -30,18 +51,25 @@ mod unwrap;
 pub use bursts::{Burst, BurstMosaic, BurstPhaseOffsets, JoinBursts};
 pub use coregister::{Coregistration, CoregistrationPlan};
 pub use decompose::{DecomposeMotion, EastUpTile, TracksTile};
+pub use displacement::{Displacement, Round, Workspace, link_unwrap_and_join};
 pub use filter::{FilterInterferograms, FilteredTile};
+pub use gaps::FindGapPairs;
 pub use geocode::{Geocode, LookupTile};
 pub use groups::{GroupDates, GroupsTile};
 pub use interfere::{Interfere, InterferogramTile, Ramps};
-pub use invert::{InvertNetwork, PairsTile};
 pub use link::{LinkPhases, LinkedTile, PriorMinistacksTile};
 pub use masked::FilterWithMasks;
+pub use neighbourhoods::Neighbourhoods;
 pub use num_complex::Complex32;
 pub use offsets::FindOffsets;
 pub use points::{PointNetwork, PointsTile, SolvePoints, TakePair};
 pub use ramps::{FindRamps, has_flat_earth_fringes};
 pub use resample::{Resample, Resampling};
+pub use series::{
+    ChooseReference, Corrections, FilterSeries, FindBridges, FitRamps, GivenReference,
+    InversionInput, InvertNetwork, JoinedPoints, MotionTile, PairStack, PairWindows, PairsTile,
+    QualityTile, REFERENCE_WINDOW, ReferPairs, ReferToPixel, StackMetadata, TimeSeriesModel,
+};
 pub use shp::CountShp;
 pub use slc_source::SlcSource;
 pub use swathflow_kernels::coregister::{Alignment, DopplerCentroid, Offsets, Warp};
@@ -51,60 +79,29 @@ pub use swathflow_kernels::interferogram::{Multilook, phases};
 pub use swathflow_kernels::points::{Acquisitions, BlockStack, Joins, PointPhase, Role};
 pub use swathflow_kernels::ramp::Ramp;
 pub use swathflow_kernels::sampling::Interpolation;
-pub use swathflow_kernels::series::{Inversion, Network, Outcome, Series};
+pub use swathflow_kernels::series::{
+    Connection, Inversion, LosGeometry, Network, Outcome, QualityMasks, ReferencePoint, Series,
+    UnwrappedPair,
+};
 pub use swathflow_kernels::stack::{
-    Class, Linking, MASKED_BYTES_PER_PIXEL, MAX_WINDOW, Method, Shp, Statistic, is_data, plain,
-    workspace_bytes,
+    Class, Linking, MAX_WINDOW, Method, Shp, Statistic, is_data, plain,
 };
 pub use swathflow_kernels::unwrap::IfgSample;
 pub use swathflow_kernels::{Device, InstructionSet, Slc};
-pub use unwrap::{PlaceRegions, UnwrapPhase, UnwrappedTile, Unwrapping};
+pub use unwrap::{PlaceRegions, UnwrapPairs, UnwrapPhase, UnwrappedTile, Unwrapping};
+pub use {ndarray, swathflow_kernels as kernels, swathflow_tiles as tiles, timely};
 
-use std::sync::Arc;
+/// The operators, the types that they take, and the [prelude of `tiles`](tiles::prelude).
+pub mod prelude {
+    pub use swathflow_pairs::PairTable;
+    pub use swathflow_tiles::prelude::*;
 
-use swathflow_kernels::stack::Padded;
-use swathflow_tiles::{Error, Grid, ImageTime, Partition, Result, Shape, Status, Work, bail};
-use timely::dataflow::StreamVec;
-
-/// What the operators on SHPs share.
-#[derive(Clone, Debug)]
-pub struct Neighbourhoods {
-    /// The partitions.
-    pub grid: Grid,
-    /// How SHPs are chosen.
-    pub shp: Shp,
-    /// The results are the same with any.
-    pub simd: InstructionSet,
-    /// What selects SHPs, filters and links in place of `simd`, such as a GPU. Saved masks do not use it.
-    pub device: Option<Arc<dyn Device>>,
-}
-
-impl Neighbourhoods {
-    /// On the fastest instruction set.
-    pub fn new(grid: &Grid, shp: Shp) -> Self {
-        Self { grid: grid.clone(), shp, simd: InstructionSet::default(), device: None }
-    }
-
-    /// Runs `kernel` on each partition, once it is known to have `halo`.
-    fn map<'scope, T: ImageTime, R: 'static>(
-        &self,
-        name: &str,
-        partitions: StreamVec<'scope, T, Partition<Complex32>>,
-        halo: Shape,
-        status: &Status,
-        mut kernel: impl FnMut(&dyn Device, &Padded, &Shp) -> Result<R> + 'static,
-    ) -> StreamVec<'scope, T, R> {
-        let Self { grid, shp, simd, device } = self.clone();
-        let device = device.unwrap_or_else(|| Arc::new(simd));
-        status.accept(shp.validate().map_err(Error::usage));
-        partitions.work(name, status, move |partition| {
-            let (core, tile) = (partition.core, partition.assemble());
-            drop(partition);
-            let needed = core.grow(halo).clip(grid.size());
-            if tile.rect().intersect(&needed) != Some(needed) {
-                bail!("the partition of {core} lacks the {halo} halo of a {} window", shp.window);
-            }
-            kernel(&*device, &Padded { samples: tile.view(), rect: tile.rect(), core }, &shp)
-        })
-    }
+    pub use crate::{
+        ChooseReference, Complex32, CountShp, DecomposeMotion, Displacement, FilterInterferograms,
+        FilterSeries, FilterWithMasks, FindBridges, FindGapPairs, FindOffsets, FindRamps, FitRamps,
+        Geocode, GroupDates, IfgSample, Interfere, Inversion, InvertNetwork, JoinBursts,
+        LinkPhases, Linking, Method, Multilook, Neighbourhoods, Network, PairStack, PairsTile,
+        PlaceRegions, ReferPairs, ReferToPixel, ReferencePoint, Resample, Shp, SolvePoints,
+        StackMetadata, TimeSeriesModel, UnwrapPairs, UnwrapPhase, Unwrapping, layers,
+    };
 }

@@ -1,53 +1,82 @@
+use ndarray::Array3;
+use num_complex::Complex32;
+use serde::{Deserialize, Serialize};
+use swathflow_kernels::stack::Linking;
 use swathflow_kernels::stack::{Linked, Padded, PriorMinistacks};
-use swathflow_tiles::{Error, ImageTime, Partition, Rect, Result, Status, Tile, bail};
-use timely::dataflow::StreamVec;
+use swathflow_kernels::stand_ins::drop_stand_ins;
+use swathflow_tiles::prelude::*;
 
-use crate::{Complex32, Linking, Neighbourhoods};
+use crate::layers;
+use crate::neighbourhoods::Neighbourhoods;
 
 /// One tile of linked phases, with a pixel for each cell of the stride.
 ///
 /// A ministack's planes depend on no later date. All others have no data where any date has none.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LinkedTile {
-    /// A plane for each date: the pixel's own amplitude with the linked phase of
+    /// The linked SLCs, with a plane for each date: the pixel's own amplitude with the linked phase of
     /// `date x conj(first date)`, or 0 without data.
     pub slcs: Tile<Complex32>,
-    /// A plane for each ministack: the temporal coherence, from 0 to 1, or NaN without data.
+    /// The temporal coherence, with a plane for each ministack, from 0 to 1, or NaN without data.
     pub ministack_coherence: Tile<f32>,
-    /// A plane for each ministack: the independent looks behind the phase. It is 1 where the pixel keeps
+    /// The independent looks behind the phase, with a plane for each ministack. It is 1 where the pixel keeps
     /// its own phase, at least 2 elsewhere, and NaN without data.
     pub looks: Tile<f32>,
-    /// One plane: the mean of the ministacks' temporal coherence over the dates.
+    /// The mean of the ministacks' temporal coherence over the dates.
     pub temporal_coherence: Tile<f32>,
-    /// One plane: the standard deviation of the amplitude over its mean, or NaN without data.
+    /// The standard deviation of the amplitude over its mean, or NaN without data.
     pub amplitude_dispersion: Tile<f32>,
-    /// One plane: the number of SHPs in the last ministack, or 0 without data.
+    /// The number of SHPs in the last ministack, or 0 without data.
     pub shp_count: Tile<u16>,
-    /// One plane: the [`Class`](crate::Class) in the last ministack.
+    /// The [`Class`](crate::Class) in the last ministack.
     pub classes: Tile<u8>,
-    /// From [`link_last_ministack`](LinkPhases::link_last_ministack), if that is complete: a plane for
-    /// each of its dates, with the phases that later ministacks build on.
+    /// The phases that later ministacks build on, with a plane for each date. Only
+    /// [`link_last_ministack`](LinkPhases::link_last_ministack) gives them, for a complete ministack.
     pub estimates: Option<Tile<Complex32>>,
 }
 
-/// What the ministacks before the last have found for one tile.
+/// The results of the ministacks before the last, for one tile.
 pub struct PriorMinistacksTile {
     /// The [`LinkedTile::estimates`] of the dates in [`Linking::recalled`].
     pub estimates: Tile<Complex32>,
-    /// The [`LinkedTile::temporal_coherence`] of the one before.
+    /// The [`LinkedTile::temporal_coherence`] of the ministack before the last.
     pub temporal_coherence: Tile<f32>,
 }
 
-/// Phase linking.
+impl PriorMinistacksTile {
+    /// Returns their source, from the layers that `store` has of the ministacks before the last of `linking`.
+    pub fn source(store: &impl LayerStore, linking: &Linking) -> Source<Self> {
+        let recalled = linking.recalled().into_iter();
+        let estimates = Vec::from_iter(recalled.map(|date| store.plane(layers::ESTIMATE.at(date))));
+        let coherence = store.source(layers::LINKED_COHERENCE);
+        Source::new(move || {
+            let mut estimates = Vec::from_iter(estimates.iter().map(Source::reader));
+            let mut coherence = coherence.reader();
+            Ok(move |cells: Rect| {
+                let mut planes =
+                    Array3::zeros((estimates.len(), cells.shape().rows, cells.shape().cols));
+                for (mut plane, read) in planes.outer_iter_mut().zip(&mut estimates) {
+                    plane.assign(&read(cells)?);
+                }
+                Ok(Self {
+                    estimates: Tile::new(cells, planes),
+                    temporal_coherence: coherence(cells)?,
+                })
+            })
+        })
+    }
+}
+
+/// Phase linking of distributed scatterers, by the sequential estimator of Ansari et al. (2017).
+///
+/// Each partition is worked on where it is, and nothing is held.
 pub trait LinkPhases<'scope, T: ImageTime> {
     /// Estimates one phase for each date from pairs of dates, which are formed only in cache. The
     /// partitions need [`Linking::halo`], and their edges must be multiples of the stride's.
     ///
     /// ```
-    /// use swathflow_insar::{LinkPhases, Linking, Neighbourhoods, Shp};
-    /// use swathflow_kernels::simulate::Stack;
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
-    /// use swathflow_tiles::{ExchangeHalo, Grid, Rect, Shape, Tile, run_locally};
+    /// use swathflow_insar::prelude::*;
+    /// use swathflow_insar::kernels::simulate::Stack;
     ///
     /// let size = Shape::new(20, 40);
     /// let stack = Tile::whole(Stack { size, dates: 12, seed: 1 }.samples(Rect::whole(size)));
@@ -60,7 +89,7 @@ pub trait LinkPhases<'scope, T: ImageTime> {
     /// assert_eq!(tiles.len(), 2);
     /// assert!(tiles[0].slcs.plane_view(0).iter().all(|first| first.arg() == 0.0));
     /// assert!(tiles[0].temporal_coherence.view().mean().unwrap() > 0.8);
-    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// # Ok::<(), Error>(())
     /// ```
     fn link_phases(
         self,
@@ -69,8 +98,8 @@ pub trait LinkPhases<'scope, T: ImageTime> {
         status: &Status,
     ) -> StreamVec<'scope, T, LinkedTile>;
 
-    /// The same bits for the dates of the last ministack alone, so that a stack can grow at the cost of
-    /// one. If there are ministacks before it, `earlier` is asked for each tile's cells.
+    /// Links only the dates of the last ministack, to the bits of [`link_phases`](Self::link_phases), so that a
+    /// stack can grow at the cost of one ministack. If there are others, `earlier` is asked for each tile's results.
     fn link_last_ministack(
         self,
         on: &Neighbourhoods,
@@ -137,7 +166,21 @@ fn cells_of(stack: &Padded, linking: &Linking) -> Result<Rect> {
 }
 
 impl LinkedTile {
-    fn new(cells: Rect, linked: Linked) -> Self {
+    /// Names its layers, for a tile whose planes start at the date `first_date` and the ministack `first_ministack`.
+    pub fn into_layers(self, first_date: usize, first_ministack: usize) -> Layers {
+        let all = Layers::of(layers::SHP_COUNT, self.shp_count)
+            .with_planes(layers::LINKED.at(first_date), self.slcs)
+            .with_planes(layers::MINISTACK_COHERENCE.at(first_ministack), self.ministack_coherence)
+            .with_planes(layers::LOOKS.at(first_ministack), self.looks)
+            .with(layers::LINKED_COHERENCE, self.temporal_coherence)
+            .with(layers::DISPERSION, self.amplitude_dispersion)
+            .with(layers::LINKED_CLASSES, self.classes);
+        let estimates = self.estimates.into_iter();
+        estimates.fold(all, |all, dates| all.with_planes(layers::ESTIMATE.at(first_date), dates))
+    }
+
+    fn new(cells: Rect, mut linked: Linked) -> Self {
+        drop_stand_ins(&mut linked.slcs);
         Self {
             slcs: Tile::new(cells, linked.slcs),
             ministack_coherence: Tile::new(cells, linked.ministack_coherence),

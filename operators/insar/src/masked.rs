@@ -1,12 +1,13 @@
+use num_complex::Complex32;
 use swathflow_kernels::stack::filter_masked;
-use swathflow_tiles::{ImageTime, Partition, Rect, Result, Status, Tile, bail};
-use timely::dataflow::StreamVec;
+use swathflow_tiles::prelude::*;
 
-use crate::{Complex32, FilteredTile, Neighbourhoods};
+use crate::filter::FilteredTile;
+use crate::neighbourhoods::Neighbourhoods;
 
-/// Averages interferograms that exist already over SHPs that were found before.
+/// The averaging of existing interferograms over SHPs that were found before.
 pub trait FilterWithMasks<'scope, T: ImageTime> {
-    /// The partitions have a plane for each interferogram. `masks` is asked for each one's core, and
+    /// Filters partitions that have a plane for each interferogram. `masks` is asked for each one's core, and
     /// gives what [`mask_shp`](crate::CountShp::mask_shp) made for it with the same window. Of the SHP
     /// settings, only the window and the least count matter.
     ///
@@ -14,10 +15,8 @@ pub trait FilterWithMasks<'scope, T: ImageTime> {
     /// modulus of the sum over the sum of the moduli.
     ///
     /// ```
-    /// use swathflow_insar::{Complex32, CountShp, FilterWithMasks, Neighbourhoods, Shp};
-    /// use swathflow_kernels::simulate::Stack;
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
-    /// use swathflow_tiles::{ExchangeHalo, Grid, Rect, Shape, Tile, run_locally};
+    /// use swathflow_insar::prelude::*;
+    /// use swathflow_insar::kernels::simulate::Stack;
     ///
     /// let size = Shape::new(20, 40);
     /// let samples = Stack { size, dates: 12, seed: 1 }.samples(Rect::whole(size));
@@ -36,7 +35,7 @@ pub trait FilterWithMasks<'scope, T: ImageTime> {
     ///         .filter_with_masks(&on, status, move |core| Ok(masks.crop(core).unwrap()))
     /// })?;
     /// assert!(tiles[0].interferograms.view().iter().all(|&mean| mean == Complex32::I));
-    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// # Ok::<(), Error>(())
     /// ```
     fn filter_with_masks(
         self,

@@ -1,21 +1,19 @@
-use std::collections::BTreeMap;
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView2};
+use serde::{Deserialize, Serialize};
 use swathflow_kernels::points::{
     Acquisitions, BLOCK, BlockNetwork, BlockStack, BlockVotes, Joins, PixelLayers,
     PointBlockSummary, PointPhase,
 };
-use swathflow_tiles::{
-    Fork, Gathering, Grid, ImageTime, Rect, Result, Shape, ShareWithNeighbours, Status, Tile, Work,
-    bail, gather,
-};
-use timely::dataflow::StreamVec;
+use swathflow_tiles::prelude::*;
+use swathflow_tiles::{ShareWithNeighbours, gather};
 
-use crate::{GapPairs, InstructionSet};
+use crate::counted::Counted;
+use swathflow_kernels::InstructionSet;
+use swathflow_kernels::groups::GapPairs;
 
-/// What all blocks of a network of points share.
+/// The settings of a network of points, which are persistent scatterers.
 #[derive(Clone, Debug)]
 pub struct PointNetwork {
     /// The image's size.
@@ -24,7 +22,7 @@ pub struct PointNetwork {
     pub acquisitions: Acquisitions,
     /// The earlier and the later date of each pair.
     pub pairs: Vec<(usize, usize)>,
-    /// The results are the same with any.
+    /// The CPU's instruction set. The results are the same with any.
     pub simd: InstructionSet,
 }
 
@@ -36,13 +34,13 @@ impl PointNetwork {
 }
 
 /// The points of one block.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PointsTile {
     /// The block's pixels.
     pub rect: Rect,
     /// Each pixel's role and temporal coherence.
     pub layers: PixelLayers,
-    /// For each of the [`GapPairs`], the points whose bad dates it would cross.
+    /// The number of points whose bad dates each of the [`GapPairs`] would cross.
     pub gap_uses: Vec<u64>,
     pixels: Vec<(usize, usize)>,
     /// By pair, and then by those pixels.
@@ -64,9 +62,10 @@ impl PointsTile {
 /// Takes one block of the next pair as it was unwrapped: its phase in radians, and its components.
 pub type TakePair<'a> = &'a mut dyn FnMut(ArrayView2<f32>, ArrayView2<u32>);
 
-/// Solves persistent scatterers as a network, together with the distributed ones.
+/// The solution of persistent scatterers as a network of arcs, together with the distributed ones.
 pub trait SolvePoints<'scope, T: ImageTime> {
-    /// Takes each of [`PointNetwork::blocks`] on its owner. `read_pairs` must pass that block of each unwrapped
+    /// Selects the points of each of [`PointNetwork::blocks`], which must come on its owner, and unwraps their
+    /// arcs in time and space. `read_pairs` must pass that block of each unwrapped
     /// pair in turn, so that no more than one is held.
     ///
     /// A block's points go on at once. Its rim goes to the blocks above and to the left, and its votes on each
@@ -75,9 +74,8 @@ pub trait SolvePoints<'scope, T: ImageTime> {
     /// ```
     /// use std::sync::Arc;
     /// use ndarray::Array2;
-    /// use swathflow_insar::{Acquisitions, BlockStack, Complex32, Membership, PointNetwork, Role, SolvePoints};
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
-    /// use swathflow_tiles::{Rect, Shape, run_locally};
+    /// use swathflow_insar::prelude::*;
+    /// use swathflow_insar::{Acquisitions, BlockStack, Membership, PointNetwork, Role};
     ///
     /// // Three targets that move at different speeds, and nothing between them.
     /// let (size, simd, targets) = (Shape::new(1, 30), Default::default(), [2, 15, 27]);
@@ -99,7 +97,7 @@ pub trait SolvePoints<'scope, T: ImageTime> {
     ///     tiles
     /// })?;
     /// assert!(targets.iter().all(|&col| tiles[0].layers.roles[(0, col)] == Role::Point as u8));
-    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// # Ok::<(), Error>(())
     /// ```
     fn solve_points(
         self,
@@ -138,11 +136,11 @@ impl<'scope, T: ImageTime> SolvePoints<'scope, T> for StreamVec<'scope, T, Block
             .fork(move |votes| {
                 (None, votes.into_iter().enumerate().map(move |it| (it.0 % peers, it)))
             });
-        let joins = gather("Votes", nothing, votes, status, move || Ballots {
-            expected,
-            by_pair: BTreeMap::new(),
-        })
-        .work("Join", status, |(pair, votes)| Ok((pair, Joins::settle(votes))));
+        let begin = move || Counted::new(expected, |(pair, _): &(usize, BlockVotes)| *pair, "pair");
+        let joins =
+            gather("Votes", nothing, votes, status, begin).work("Join", status, |(pair, votes)| {
+                Ok((pair, Joins::settle(votes.into_iter().map(|(_, votes)| votes).collect())))
+            });
         (tiles, joins)
     }
 }
@@ -172,37 +170,4 @@ fn solve_block(
     }
     let gap_uses = network.count_uses(gap_pairs);
     Ok((PointsTile { rect, layers, gap_uses, pixels: network.points(), phases }, summary))
-}
-
-/// The votes that have come for one worker's pairs.
-struct Ballots {
-    expected: usize,
-    by_pair: BTreeMap<usize, Vec<BlockVotes>>,
-}
-
-impl Gathering for Ballots {
-    type Local = Infallible;
-    type Message = (usize, BlockVotes);
-    type Output = (usize, Vec<BlockVotes>);
-
-    fn keep(&mut self, local: Infallible, _: &mut Vec<Self::Output>) -> Result<()> {
-        match local {}
-    }
-
-    fn receive(
-        &mut self,
-        (pair, votes): Self::Message,
-        ready: &mut Vec<Self::Output>,
-    ) -> Result<()> {
-        let come = self.by_pair.entry(pair).or_default();
-        come.push(votes);
-        if come.len() == self.expected {
-            ready.extend(self.by_pair.remove_entry(&pair));
-        }
-        Ok(())
-    }
-
-    fn waiting(&self) -> Option<String> {
-        self.by_pair.keys().next().map(|pair| format!("the votes on pair {pair}"))
-    }
 }

@@ -1,17 +1,17 @@
-use swathflow_tiles::{Error, ImageTime, Partition, Status, Tile};
-use timely::dataflow::StreamVec;
+use num_complex::Complex32;
+use swathflow_tiles::prelude::*;
 
-use crate::{Complex32, Neighbourhoods};
+use crate::neighbourhoods::Neighbourhoods;
 
-/// Finds statistically homogeneous pixels.
+/// The selection of statistically homogeneous pixels (SHPs), after Ferretti et al. (2011).
+///
+/// The partitions need [`Shp::halo`](crate::Shp::halo). Each is worked on where it is, and nothing is held.
 pub trait CountShp<'scope, T: ImageTime> {
-    /// Each pixel's number of SHPs, itself included, or 0 without data.
+    /// Counts each pixel's SHPs, itself included. A pixel without data has 0.
     ///
     /// ```
-    /// use swathflow_insar::{CountShp, Neighbourhoods, Shp};
-    /// use swathflow_kernels::simulate::Stack;
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
-    /// use swathflow_tiles::{ExchangeHalo, Grid, Rect, Shape, Tile, run_locally};
+    /// use swathflow_insar::prelude::*;
+    /// use swathflow_insar::kernels::simulate::Stack;
     ///
     /// let size = Shape::new(20, 40);
     /// let stack = Tile::whole(Stack { size, dates: 12, seed: 1 }.samples(Rect::whole(size)));
@@ -23,12 +23,12 @@ pub trait CountShp<'scope, T: ImageTime> {
     /// })?;
     /// assert_eq!(tiles.len(), 2);
     /// assert!(tiles.iter().all(|counts| counts.view()[[0, 10, 10]] >= 15 * 20));
-    /// # Ok::<(), swathflow_tiles::Error>(())
+    /// # Ok::<(), Error>(())
     /// ```
     fn count_shp(self, on: &Neighbourhoods, status: &Status) -> StreamVec<'scope, T, Tile<u16>>;
 
-    /// Each pixel's SHPs, with a plane for each eight pixels of the window. Those count from 0, row by
-    /// row, and number `n` is an SHP if bit `n % 8` of plane `n / 8` is set. Without data none is.
+    /// Marks each pixel's SHPs, in a plane for each eight pixels of the window. The window's pixels count from
+    /// 0, row by row, and number `n` is an SHP if bit `n % 8` of plane `n / 8` is set. Without data none is.
     /// [`FilterWithMasks`](crate::FilterWithMasks) has an example.
     fn mask_shp(self, on: &Neighbourhoods, status: &Status) -> StreamVec<'scope, T, Tile<u8>>;
 }

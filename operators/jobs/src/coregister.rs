@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use swathflow_formats::{DateOffsets, OffsetsFile};
 use swathflow_insar::{Alignment, Complex32, Coregistration, SlcSource, Warp};
-use swathflow_raster::source::{Date, FillSearch, Flattening, LEAST_COVERAGE, Stack};
+use swathflow_raster::source::{Date, Flattening, LEAST_COVERAGE, Stack};
 
 use crate::StackOptions;
 use crate::prelude::*;
@@ -40,7 +40,7 @@ impl Job for CoregisterJob {
         }
         let (slcs, warnings) = self.stack.list_for("coregister", &self.output)?;
         let mut images = Stack::open_apart(&slcs)?;
-        let fills = FillSearch::new(self.stack.nodata);
+        let fills = self.stack.masking.fills.search();
         images.iter_mut().for_each(|image| image.fills = fills.clone());
         let least = self.stack.min_coverage.unwrap_or(LEAST_COVERAGE);
         Stack::check_coverage_apart(&images, least, resources.workers)?;
@@ -49,7 +49,7 @@ impl Job for CoregisterJob {
         let mut grid = Stack::open(&slcs[reference..=reference], options.crop)?;
         options.narrow(&mut grid.extent, &grid.frame)?;
         grid.fills = fills.clone();
-        grid.mask = self.stack.mask_on(&grid)?;
+        grid.mask = self.stack.masking.open(&grid.frame)?;
         images[reference].mask = grid.mask.clone();
 
         let opened = Vec::from_iter(images.iter().cloned().map(OpenStack::new));
@@ -150,6 +150,6 @@ fn record_offsets(
     }
     run.fact("reference", reference.to_string());
     run.fact("offsets", serde_json::json!(all));
-    run.attach_text(OffsetsFile::NAME, &OffsetsFile::new(reference, all).text())?;
+    run.attach_bytes(OffsetsFile::NAME, OffsetsFile::new(reference, all).text())?;
     Ok(warps)
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 use swathflow_raster::output::WriteDecision;
 use swathflow_raster::vsi::shown;
 use swathflow_runner::Usage;
+use swathflow_tiles::LayerId;
 
 use super::device::CPU;
 use super::{Output, Resources, Step};
@@ -81,6 +82,9 @@ pub struct Summary {
     pub usage: Usage,
     /// What the user should know of the result.
     pub warnings: Vec<String>,
+    /// The file of each layer of its main output.
+    #[serde(skip)]
+    pub layers: Vec<(LayerId, PathBuf)>,
     /// What only this command has, such as the number of segments.
     #[serde(flatten)]
     pub facts: BTreeMap<String, Value>,
@@ -107,6 +111,7 @@ impl Summary {
             output: text(step.outputs[0].destination.path().to_owned()),
             action,
             files: step.outputs.iter().flat_map(Output::paths).map(text).collect(),
+            layers: step.outputs[0].layer_paths().collect(),
             rows: size.rows,
             cols: size.cols,
             tile: step.tiles.tile().within(size).to_string(),

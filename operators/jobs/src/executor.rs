@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
+use swathflow_kernels::device::Trials;
 use swathflow_raster::output::{MANIFEST, Manifest, Staging, WriteDecision, resolved};
 use swathflow_raster::vsi::{self, Stamps};
 use swathflow_runner::Cluster;
@@ -60,7 +61,9 @@ pub fn execute_over(
         .check(cluster.process())
         .inspect_err(|error| cluster.status().fail(error.clone()))?;
     let resources = common_to_all(resources, cluster)?;
-    let mut summary = Executor { options, resources, cluster, observer }.execute(job, earlier)?;
+    let trials = &Trials::default();
+    let mut summary =
+        Executor { options, resources, cluster, observer, trials }.execute(job, earlier)?;
     if options.device.is_idle_in(&summary) {
         summary.device_notes.push(format!(
             "{} ran on {CPU}; only SHPs, filtering, linking and --method grow use a GPU",
@@ -111,6 +114,7 @@ pub(super) struct Executor<'a> {
     pub resources: Resources,
     pub cluster: &'a Cluster,
     pub observer: &'a dyn Fn(Event),
+    pub trials: &'a Trials,
 }
 
 impl Executor<'_> {

@@ -11,7 +11,6 @@ mod coregister;
 mod decompose;
 mod device;
 mod displacement;
-mod estimates;
 mod events;
 mod executor;
 mod export;
@@ -22,11 +21,9 @@ mod geocode;
 mod interfere;
 mod invert;
 mod masking;
-mod memberships;
 mod neighbourhoods;
 mod network;
 mod notes;
-mod partitions;
 mod place;
 mod ramps;
 mod regions;
@@ -34,14 +31,12 @@ mod run;
 mod score;
 mod segment;
 mod simulate;
-mod sink;
 mod stack;
-mod stand_ins;
+mod stack_step;
 mod step;
 mod unwrap;
 
 /// What the modules of every job use.
-#[allow(unused_imports)]
 mod prelude {
     pub use std::path::{Path, PathBuf};
     pub use std::sync::Arc;
@@ -67,25 +62,22 @@ pub use export::ExportJob;
 pub use features::FeaturesJob;
 pub use geocode::{GeocodeJob, MapOptions};
 pub use interfere::{InterfereJob, PhaseJob};
-pub use invert::{CorrectionKind, CorrectionSign, InvertJob, InvertMethod, InvertOptions};
+pub use invert::{CorrectionKind, CorrectionSign, InvertJob, InvertOptions};
 pub use masking::{MaskOptions, NodataOption};
-pub use neighbourhoods::{
-    Connectivity, FilterJob, LinkJob, LinkMethod, LinkOptions, NeighboursJob, ShpJob, ShpOptions,
-    Test, Window,
-};
+pub use neighbourhoods::{FilterJob, LinkJob, NeighboursJob, ShpJob};
 pub use network::{NetworkOptions, PairsJob};
 pub use regions::Extras;
 pub use run::Run;
 pub use score::ScoreJob;
 pub use segment::{SceneOptions, SegmentJob};
 pub use simulate::{SimulateScene, SimulateStack};
-pub use sink::{ImageSink, Sink};
 pub use stack::StackOptions;
 pub use stack::own_baselines;
 pub use step::{Contents, Job, Options, Output, Resources, Step, positive};
 pub use swathflow_formats::lists::content_lines;
+pub use swathflow_insar::options::{LinkOptions, ShpOptions};
 pub use swathflow_raster::source::read_text;
-pub use unwrap::{UnwrapJob, UnwrapMethod};
+pub use unwrap::UnwrapJob;
 
 /// The commands that run a [`Job`], in the order of `--help`. The command line, its man pages and completions,
 /// workflows and the console's forms all read this table.

@@ -1,23 +1,15 @@
-use std::path::{Path, PathBuf};
-
-use serde::Serialize;
-use swathflow_insar::Complex32;
+use swathflow_formats::layers::pair_layers;
+use swathflow_formats::lists::{listed_pairs, read_baselines};
+use swathflow_insar::Displacement;
 use swathflow_pairs::{Acquisition, Indexed, Network, PairTable, SelectPairs};
-use swathflow_raster::output::Layer;
-use swathflow_raster::source::Date;
-use swathflow_raster::source::DatedSlc;
+use swathflow_raster::source::{Date, DatedSlc};
 use swathflow_runner::Cluster;
-use swathflow_tiles::{Error, Result, bail};
-use timely::dataflow::operators::vec::Map;
-use timely::dataflow::operators::{Exchange, ToStream};
+use timely::dataflow::operators::Exchange;
 
-use super::StackOptions;
-use super::stack::{OpenStack, own_baselines};
-use swathflow_formats::lists::{read_baselines, read_pairs};
+use crate::prelude::*;
+use crate::stack::{OpenStack, StackOptions, own_baselines};
 
-const DEFAULT_NEAREST: u32 = 3;
-
-/// Which pairs of dates. A pair must be within every limit that is given.
+/// The options that choose pairs of dates. A pair must be within every limit that is given.
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
 #[command(next_help_heading = "Network")]
 #[serde(rename_all = "kebab-case")]
@@ -29,7 +21,7 @@ pub struct NetworkOptions {
     #[arg(long, value_name = "N")]
     pub max_days: Option<u32>,
     /// Only pairs whose baselines differ by at most this
-    #[arg(long, value_name = "METRES", value_parser = super::step::positive)]
+    #[arg(long, value_name = "METRES", value_parser = swathflow_tiles::text::positive)]
     pub max_baseline: Option<f64>,
     /// Every pair
     #[arg(long, conflicts_with_all = ["nearest", "pairs"])]
@@ -39,11 +31,11 @@ pub struct NetworkOptions {
     #[arg(long, value_name = "FILE", conflicts_with = "nearest")]
     #[serde(serialize_with = "super::step::as_flag")]
     pub pairs: Option<PathBuf>,
-    /// What these options have been found to choose, for a later stage on the same dates.
+    /// The pairs that these options were found to choose, for a later stage on the same dates.
     #[arg(skip)]
     #[serde(skip)]
     pub chosen: Option<PairTable>,
-    /// The dates that it was chosen among, if the stack may have changed since.
+    /// The dates that those pairs were chosen among, if the stack may have changed since.
     #[arg(skip)]
     #[serde(skip)]
     pub chosen_among: Option<Vec<String>>,
@@ -52,21 +44,20 @@ pub struct NetworkOptions {
 impl NetworkOptions {
     /// Tells whether the user has left the network to us.
     pub(super) fn is_default(&self) -> bool {
-        let resolved = self.resolved();
-        let is_limited = self.max_days.is_some() || self.max_baseline.is_some();
-        resolved.nearest == Some(DEFAULT_NEAREST) && !is_limited
+        self.limits() == Displacement::NEAREST
     }
 
-    /// With the default filled in, so that equal networks have equal parameters.
+    /// Fills in the default, so that equal networks have equal parameters.
     pub(super) fn resolved(&self) -> Self {
         let chosen = self.all
             || self.pairs.is_some()
             || self.max_days.is_some()
             || self.max_baseline.is_some();
-        Self { nearest: self.nearest.or((!chosen).then_some(DEFAULT_NEAREST)), ..self.clone() }
+        let usual = Displacement::NEAREST.nearest.map(|nearest| nearest as u32);
+        Self { nearest: self.nearest.or(usual.filter(|_| !chosen)), ..self.clone() }
     }
 
-    /// The pairs of `input`, and their files: each interferogram, as `described`, and then each coherence.
+    /// Returns the pairs of `input`, and their files: each interferogram, as `described`, and then each coherence.
     pub(super) fn pair_layers(
         &self,
         stack: &StackOptions,
@@ -81,19 +72,23 @@ impl NetworkOptions {
             );
         }
         let pairs = table.pairs().iter().map(|&(first, second)| [dates[first], dates[second]]);
-        let layers = layers_of_pairs(pairs, described, "coherence, from 0 to 1");
+        let layers = pair_layers(pairs, described, "coherence, from 0 to 1");
         input.inputs.extend(self.pairs.iter().chain(&stack.baselines).cloned());
         input.facts.insert("pairs".to_owned(), table.pairs().len().into());
         Ok((table, layers))
     }
 
-    /// All but any list of pairs.
+    /// Returns the limits on a pair, which are all the options but any list of pairs.
     pub fn limits(&self) -> Network {
         let nearest = self.resolved().nearest.map(|nearest| nearest as usize);
         Network { nearest, max_days: self.max_days, max_baseline: self.max_baseline }
     }
 
-    /// What those limits need to know of each of `dates`.
+    /// Returns the day and the baseline of each of `dates`. Without a list of baselines, their `own` count.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the list cannot be read, or if `--max-baseline` needs a baseline that is missing.
     pub fn acquisitions(
         &self,
         stack: &StackOptions,
@@ -108,7 +103,7 @@ impl NetworkOptions {
             };
             match (baseline, self.max_baseline, &stack.baselines) {
                 (None, Some(_), Some(list)) => {
-                    bail!("{} has no baseline for {date}", list.display())
+                    bail!(in list, "{} has no baseline for {date}", list.display())
                 }
                 (None, Some(_), None) => Err(Error::usage(format!(
                     "--max-baseline needs --baselines, since the stack gives none for {date}"
@@ -119,7 +114,11 @@ impl NetworkOptions {
         dates.iter().enumerate().map(acquisition).collect()
     }
 
-    /// The pairs among `dates`, which are those of `stack`. Without a list of baselines, their `own` count.
+    /// Chooses the pairs among `dates`, which are those of `stack`. Without a list of baselines, their `own` count.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a list cannot be read or does not suit the dates.
     pub fn table(
         &self,
         stack: &StackOptions,
@@ -147,51 +146,6 @@ impl NetworkOptions {
     }
 }
 
-/// The files of `pairs`: each interferogram and then each coherence, with these descriptions.
-pub(super) fn layers_of_pairs(
-    pairs: impl Iterator<Item = [Date; 2]>,
-    interferogram: &str,
-    coherence: &str,
-) -> Vec<Layer> {
-    let (mut layers, mut coherences) = (Vec::new(), Vec::new());
-    for [first, second] in pairs {
-        let dated = |layer: Layer| layer.tag("FIRST_DATE", first).tag("SECOND_DATE", second);
-        let complex = Layer::new::<Complex32>(format!("{first}_{second}.int.tif"), interferogram);
-        layers.push(dated(complex).tag("SIGN", "first date x conj(second date)"));
-        coherences.push(dated(Layer::new::<f32>(format!("{first}_{second}.cor.tif"), coherence)));
-    }
-    [layers, coherences].concat()
-}
-
-fn listed_pairs(list: &Path, dates: &[Date], excluded: &[Date]) -> Result<Vec<(usize, usize)>> {
-    let mut pairs = Vec::new();
-    for (line, pair) in read_pairs(list)? {
-        if pair.iter().any(|date| {
-            excluded.iter().any(|other| other.matches(date))
-                && !dates.iter().any(|other| other.matches(date))
-        }) {
-            continue;
-        }
-        let place = format!("{}: line {line}", list.display());
-        let index = |date: Date| match (0..dates.len())
-            .filter(|&at| dates[at].matches(&date))
-            .collect::<Vec<_>>()[..]
-        {
-            [at] => Ok(at),
-            [] => bail!("{place} names {date}, which is not in the stack"),
-            [at, ..] => bail!(
-                "{place} names {date}, which has several acquisitions; add the time, as in {}",
-                dates[at]
-            ),
-        };
-        match (index(pair[0])?, index(pair[1])?) {
-            (one, other) if one == other => bail!("{place} pairs {} with itself", pair[0]),
-            (one, other) => pairs.push((one.min(other), one.max(other))),
-        }
-    }
-    Ok(pairs)
-}
-
 /// List the pairs of dates that the network options choose
 #[derive(Clone, Debug, clap::Args)]
 pub struct PairsJob {
@@ -204,7 +158,11 @@ pub struct PairsJob {
 }
 
 impl PairsJob {
-    /// The stack's dates, the pairs among them, and what the user should know of those.
+    /// Returns the stack's dates, the pairs among them, and the warnings about those.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the inputs hold no stack, or if a list does not suit it.
     pub fn plan(&self) -> Result<(Vec<Date>, PairTable, Vec<String>)> {
         let listing = self.stack.list()?;
         let slcs = &listing.passes()?[0];
@@ -217,13 +175,21 @@ impl PairsJob {
         Ok((dates, table, listing.warnings().into_iter().chain(empty).collect()))
     }
 
-    /// The pairs among the images of one burst.
+    /// Chooses the pairs among the images of one burst.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a list cannot be read or does not suit the dates.
     pub fn among(&self, slcs: &[DatedSlc]) -> Result<PairTable> {
         let dates = Vec::from_iter(slcs.iter().map(|slc| slc.date));
         self.network.table(&self.stack, &dates, &own_baselines(slcs))
     }
 
-    /// The pairs' names, sorted, on process 0.
+    /// Selects the pairs in a dataflow, and returns their sorted names on process 0.
+    ///
+    /// # Errors
+    ///
+    /// Fails if another process does.
     pub fn run(dates: Vec<Date>, table: PairTable, cluster: &Cluster) -> Result<Vec<String>> {
         let finished = cluster.run(
             move |scope, _| {

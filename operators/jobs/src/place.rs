@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use swathflow_formats::{FinishedResult, geometry_beside, geometry_in, tags};
+use swathflow_formats::{FinishedResult, geometry_beside, geometry_in};
 use swathflow_raster::source::{Bbox, Extent, GeoGrid, Geometry, Labels};
 use swathflow_tiles::{Context, Error, Rect, Result, bail};
 
@@ -77,16 +77,6 @@ pub(super) fn check_incidence(degrees: f64) -> Result<f64> {
             Err(Error::failed(format!("--incidence is in degrees, and {degrees} does not look so")))
         }
     }
-}
-
-/// Parses a pixel, as an option or a tag gives it.
-pub(super) fn row_and_col(text: &str) -> Result<(usize, usize), &'static str> {
-    tags::parse_pixel(text).ok_or("expected ROW,COL, counted from 0")
-}
-
-/// Parses a distance, with or without its unit.
-pub(super) fn metres(text: &str) -> Result<f64, &'static str> {
-    super::positive(text.strip_suffix('m').unwrap_or(text)).map_err(|_| "expected metres, above 0")
 }
 
 /// The part of the labels at `path` that `options` ask for.

@@ -1,18 +1,16 @@
 //! `interfere --remove-ramp`: the pass that finds each pair's ramp, before the interferograms are formed.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use serde_json::json;
-use swathflow_insar::{FindRamps, Ramps};
+use swathflow_insar::{FindRamps, Ramps, SlcSource};
 use swathflow_kernels::ramp::WORKSPACE_BYTES;
 use swathflow_raster::source::{Flattening, Stack};
-use swathflow_tiles::Result;
 
-use super::estimates::{Estimates, slc};
-use super::{Resources, Step};
+use crate::prelude::*;
 
-/// `step`, which writes an interferogram and then a coherence for each of `pairs`, with the pass before
-/// it. That fills `ramps`.
+/// Puts the pass that fills `ramps` before `step`, which writes an interferogram and then a coherence for
+/// each of the sorted `pairs`.
 pub(super) fn find_first(
     step: Step,
     stack: Stack,
@@ -20,22 +18,27 @@ pub(super) fn find_first(
     ramps: Arc<OnceLock<Ramps>>,
     resources: Resources,
 ) -> Result<Step> {
-    let extents = (0..stack.files.len()).map(|date| stack.only(date).extent);
-    let pass = Estimates::plan(pairs.len(), WORKSPACE_BYTES, extents, &resources)?;
-    let (memory, then) = (step.memory.max(pass.footprint.total(&resources)), step.work);
-    let (stack, pairs) = (Arc::new(stack), Arc::<[_]>::from(pairs));
+    let of_date = |date| {
+        let image = stack.only(date);
+        SlcSource { extent: image.extent, samples: image.source(2 * resources.workers) }
+    };
+    let (images, budget) =
+        (Vec::from_iter((0..stack.files.len()).map(of_date)), resources.budget());
+    let pass = SlcSource::plan_estimates(&images, pairs.len(), WORKSPACE_BYTES, &budget)?;
+    let (memory, then) = (step.memory.max(budget.needed(&pass.footprint)), step.work);
     Ok(Step {
         memory,
         work: Box::new(move |run| {
-            let shared = (Arc::clone(&stack), Arc::clone(&pairs));
-            let found = pass.run(run, "finding ramps", resources, move |numbers, status| {
-                let (stack, pairs) = shared.clone();
-                numbers.find_ramps(status, move |&at| {
-                    Ok(<[_; 2]>::from(pairs[at]).map(|date| slc(stack.only(date), &resources)))
-                })
-            })?;
+            let mut found =
+                pass.run(run, "finding ramps", pairs.clone(), move |pairs, status| {
+                    let images = images.clone();
+                    pairs.find_ramps(status, move |&(first, second)| {
+                        Ok([images[first].slc(), images[second].slc()])
+                    })
+                })?;
+            found.sort_by_key(|(pair, _)| *pair);
             let (mut removed, mut reports) = (Ramps::new(), Vec::new());
-            for (at, (&pair, ramp)) in pairs.iter().zip(found).enumerate() {
+            for (at, (pair, ramp)) in found.into_iter().enumerate() {
                 let name = format!("{}_{}", stack.dates[pair.0], stack.dates[pair.1]);
                 let Some(ramp) = ramp else {
                     run.warn(format!("no fringes stand out from the noise in {name}, so no ramp was removed from it"));

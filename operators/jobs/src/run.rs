@@ -8,15 +8,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use swathflow_raster::output::{FileSink, Rasters, Staging};
+use swathflow_raster::source::LayerFiles;
 use swathflow_raster::vsi;
 use swathflow_runner::Cluster;
 use swathflow_tiles::{
-    BYTES_BETWEEN_TILES, Budget, Context, DataflowOutput, Grid, Result, Status, TIME_IN,
+    BYTES_BETWEEN_TILES, Budget, Context, DataflowOutput, Grid, LayerId, Result, Sink, Status,
+    TIME_IN,
 };
 use timely::dataflow::{Scope, StreamVec};
 
 use super::executor::{Executor, Existing};
-use super::{Event, ImageSink, Job, Options, Output, Sink, Summary};
+use super::{Event, Job, Options, Output, Summary};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(500);
 const DEVICE_TAG: &str = "SWATHFLOW_DEVICE";
@@ -54,11 +56,11 @@ impl Run<'_> {
         self.cluster.share(|| write(&self.stagings[0].attach(name)?))
     }
 
-    /// The same for a text.
-    pub fn attach_text(&self, name: &str, text: &str) -> Result<()> {
+    /// Writes `bytes` as the file `name`, beside any rasters of the main output.
+    pub fn attach_bytes(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
         let shown = self.outputs[0].destination.folder().join(name);
         self.attach(name, |path| {
-            std::fs::write(path, text).context(|| format!("cannot write {}", shown.display()))
+            std::fs::write(path, bytes).context(|| format!("cannot write {}", shown.display()))
         })
     }
 
@@ -80,7 +82,7 @@ impl Run<'_> {
 
     /// Adds to what the user should know of the result.
     pub fn warn(&mut self, message: String) {
-        self.summary.warnings.push(vsi::shown(&message));
+        self.summary.warnings.push(vsi::shown(&super::budget::with_options(&message)));
     }
 
     /// Adds to the devices that the summary names, and the files that are opened from now on.
@@ -98,76 +100,38 @@ impl Run<'_> {
     }
 
     /// Starts or continues the rasters of `output`. Blocks are compressed on the workers that have `tiles`.
-    pub fn open(&mut self, output: usize, tiles: &Grid) -> Result<Sink> {
+    pub fn sink(&mut self, output: usize, tiles: &Grid) -> Result<Arc<dyn Sink>> {
         let mut rasters = self.tagged(&self.outputs[output].rasters()[0]);
         self.layer_tags.drain(..).for_each(|(layer, tag)| rasters.layers[layer].tags.push(tag));
-        let rasters = Arc::new(rasters);
-        let first_row = self
-            .cluster
-            .share(|| self.stagings[output].begin(&rasters, self.fingerprint.as_deref()))?;
+        let (rasters, fingerprint) = (Arc::new(rasters), self.fingerprint.as_deref());
+        let first_row =
+            self.cluster.share(|| self.stagings[output].begin(&rasters, fingerprint))?;
         self.summary.resumed_rows = self.summary.resumed_rows.max(first_row);
         if first_row > 0 {
             tracing::info!("{}: resuming from row {first_row}", self.summary.command);
         }
         let blocks = rasters.blocks().placed_like(tiles).from_row(first_row);
-        Ok(Sink {
-            blocks,
-            rasters,
-            staging: self.stagings.get(output).cloned(),
-            writers: self.executor.resources.workers,
-        })
-    }
-
-    /// Starts or continues the rasters of `output`. Blocks are compressed on the workers that have `tiles`.
-    pub fn sink(&mut self, output: usize, tiles: &Grid) -> Result<Arc<dyn swathflow_tiles::Sink>> {
-        let Sink { blocks, rasters, staging, writers } = self.open(output, tiles)?;
-        Ok(Arc::new(FileSink::new(vec![rasters], blocks, staging, writers)))
+        Ok(self.file_sink(output, vec![rasters], blocks))
     }
 
     /// Starts or continues the images of `output`. Returns their sink, and the numbers of those still wanted.
-    pub fn image_sink(
-        &mut self,
-        output: usize,
-    ) -> Result<(Arc<dyn swathflow_tiles::Sink>, Vec<usize>)> {
-        let wanted = self.open_images(output)?.into_iter().map(|(at, _)| at).collect();
-        let images = Vec::from_iter(self.outputs[output].rasters().iter().cloned().map(Arc::new));
-        let (blocks, staging) = (images[0].blocks(), self.stagings.get(output).cloned());
-        Ok((
-            Arc::new(FileSink::new(images, blocks, staging, self.executor.resources.workers)),
-            wanted,
-        ))
-    }
-
-    /// Starts or continues the images of `output`, and gives a sink for each that is still wanted, with
-    /// its place among them.
-    pub fn open_images(&mut self, output: usize) -> Result<Vec<(usize, ImageSink)>> {
-        let images = Vec::from_iter(
-            self.outputs[output].rasters().iter().map(|rasters| Arc::new(self.tagged(rasters))),
-        );
-        let finished = self
-            .cluster
-            .share(|| self.stagings[output].begin_images(&images, self.fingerprint.as_deref()))?;
-        self.summary.resumed_images = finished.iter().filter(|&&finished| finished).count();
+    pub fn image_sink(&mut self, output: usize) -> Result<(Arc<dyn Sink>, Vec<usize>)> {
+        let images = self.outputs[output].rasters().iter().map(|it| Arc::new(self.tagged(it)));
+        let (images, fingerprint) = (Vec::from_iter(images), self.fingerprint.as_deref());
+        let finished =
+            self.cluster.share(|| self.stagings[output].begin_images(&images, fingerprint))?;
+        let wanted = Vec::from_iter((0..images.len()).filter(|&image| !finished[image]));
+        self.summary.resumed_images = images.len() - wanted.len();
         if let kept @ 1.. = self.summary.resumed_images {
             tracing::info!("{}: resuming, with {kept} images finished", self.summary.command);
         }
-        let (mut sinks, mut first_layer) = (Vec::new(), 0);
-        for (at, rasters) in images.into_iter().enumerate() {
-            let layers = rasters.layers.len();
-            sinks.extend((!finished[at]).then(|| {
-                (
-                    at,
-                    ImageSink {
-                        rasters,
-                        first_layer,
-                        staging: self.stagings.get(output).cloned(),
-                        writers: self.executor.resources.workers,
-                    },
-                )
-            }));
-            first_layer += layers;
-        }
-        Ok(sinks)
+        let blocks = images[0].blocks();
+        Ok((self.file_sink(output, images, blocks), wanted))
+    }
+
+    fn file_sink(&self, output: usize, images: Vec<Arc<Rasters>>, blocks: Grid) -> Arc<dyn Sink> {
+        let staging = self.stagings.get(output).cloned();
+        Arc::new(FileSink::new(images, blocks, staging, self.executor.resources.workers))
     }
 
     fn tagged(&self, rasters: &Rasters) -> Rasters {
@@ -213,18 +177,28 @@ impl Run<'_> {
         self.stagings[output].seal(layer)
     }
 
+    /// Completes all layers of `output`, for process 0 alone to read.
+    pub(super) fn sealed_layers(&self, output: usize) -> Result<LayerFiles> {
+        let mut files = LayerFiles::default();
+        for (at, layer) in self.outputs[output].rasters()[0].layers.iter().enumerate() {
+            files.paths.insert(layer.id, self.sealed(output, at)?);
+        }
+        Ok(files)
+    }
+
     /// Leaves nothing for a later run to continue from.
     pub(super) fn forget_progress(&self) {
         self.stagings.iter().for_each(|staging| staging.forget_progress());
     }
 
     /// Skips, resumes or runs `job` as a part of this step, which takes over its warnings and times.
+    /// Returns the file of each of its layers.
     pub(super) fn stage(
         &mut self,
         job: &dyn Job,
         options: &Options,
         earlier: Existing,
-    ) -> Result<()> {
+    ) -> Result<Vec<(LayerId, PathBuf)>> {
         let summary = Executor { options, ..self.executor }.execute(job, earlier)?;
         for note in summary.device_notes {
             self.add_devices(summary.device.split(DEVICE_SEPARATOR).map(str::to_owned));
@@ -237,7 +211,7 @@ impl Run<'_> {
         for (operator, seconds) in summary.seconds_in {
             *self.summary.seconds_in.entry(operator).or_default() += seconds;
         }
-        Ok(())
+        Ok(summary.layers)
     }
 
     /// Runs one dataflow with GDAL's `cache` of so many bytes, reporting its progress and journalling

@@ -1,27 +1,26 @@
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
-use serde::Serialize;
 use serde_json::Value;
 use swathflow_formats::Listing;
 use swathflow_raster::output::resolved;
-use swathflow_raster::source::{
-    DatedSlc, FillSearch, Flattening, LEAST_COVERAGE, Mask, Nodata, Sourced, Stack,
-};
+use swathflow_raster::source::{DatedSlc, Flattening, LEAST_COVERAGE, Sourced, Stack};
 use swathflow_raster::vsi;
-use swathflow_tiles::{Result, bail};
+use swathflow_tiles::text::share;
 
-use super::step::{share, wavelength};
-use super::{Options, StackChoice};
+use crate::choice::StackChoice;
+use crate::masking::MaskOptions;
+use crate::prelude::*;
+use crate::step::wavelength;
 
-/// Which stack, and what is known of it.
+/// The options that name a stack, and add to what its files say.
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
+#[command(mut_arg("mask", |arg| arg.help_heading("Stack")), mut_arg("nodata", |arg| arg.help_heading("Stack")))]
 pub struct StackOptions {
     /// The folder that a processor wrote, a list of SLCs, or one file with a band for each date
     #[arg(value_name = "STACK", required = true)]
     #[serde(skip)]
     pub inputs: Vec<PathBuf>,
-    /// Which of its images.
+    /// The choice among its images.
     #[command(flatten)]
     #[serde(flatten)]
     pub choice: StackChoice,
@@ -36,13 +35,10 @@ pub struct StackOptions {
     #[arg(long, value_name = "FILE", help_heading = "Stack")]
     #[serde(skip)]
     pub baselines: Option<PathBuf>,
-    /// Keep only the pixels where this raster is not 0
-    #[arg(long, value_name = "FILE", help_heading = "Stack")]
-    #[serde(serialize_with = "super::step::as_flag")]
-    pub mask: Option<PathBuf>,
-    /// A value that is no data, beside any that the files name; or none, to take untagged fills for data
-    #[arg(long, value_name = "V|none", allow_hyphen_values = true, help_heading = "Stack")]
-    pub nodata: Option<Nodata>,
+    /// The pixels to leave out.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub masking: MaskOptions,
     /// Subtract the simulated flat-earth and topographic phase in this folder: a raster for each date
     #[arg(long, value_name = "DIR", help_heading = "Stack")]
     #[serde(serialize_with = "super::step::as_flag")]
@@ -54,12 +50,16 @@ pub struct StackOptions {
 }
 
 impl StackOptions {
-    /// What the inputs hold.
+    /// Lists the images that the inputs hold.
+    ///
+    /// # Errors
+    ///
+    /// Fails if they hold no stack, or cannot be read.
     pub fn list(&self) -> Result<Listing> {
         self.choice.list(&self.inputs)
     }
 
-    /// Its images in order of time, and what the user should know of them, for a `command` that pairs the
+    /// Returns its images in order of time, and the warnings about them, for a `command` that pairs the
     /// dates and writes the folder `output`.
     pub(super) fn list_for(
         &self,
@@ -109,10 +109,6 @@ impl StackOptions {
         }
     }
 
-    pub(super) fn mask_on(&self, stack: &Stack) -> Result<Option<Mask>> {
-        self.mask.as_ref().map(|mask| Mask::open(mask, &[], &stack.frame)).transpose()
-    }
-
     /// Opens the stack that [`list_for`](Self::list_for) finds.
     pub(super) fn open(
         &self,
@@ -132,8 +128,8 @@ impl StackOptions {
     ) -> Result<OpenStack> {
         let mut stack = Stack::open(slcs, options.crop)?;
         options.narrow(&mut stack.extent, &stack.frame)?;
-        stack.mask = self.mask_on(&stack)?;
-        stack.fills = FillSearch::new(self.nodata);
+        stack.mask = self.masking.open(&stack.frame)?;
+        stack.fills = self.masking.fills.search();
         if let Some(folder) = &self.flatten {
             warnings.extend(super::flattening::flatten(&mut stack, folder)?);
         }
@@ -154,12 +150,12 @@ impl StackOptions {
     }
 }
 
-/// Those that the processor wrote.
+/// Returns the perpendicular baseline that the processor wrote for each of `slcs`, in metres.
 pub fn own_baselines(slcs: &[DatedSlc]) -> Vec<Option<f64>> {
     slcs.iter().map(|dated| Some(dated.slc.baseline.as_ref()?.value)).collect()
 }
 
-/// A warning if the wavelength that was `given` is not the files' `own`.
+/// Returns a warning if the wavelength that was `given` is not the files' `own`.
 pub(super) fn overriding(given: Option<f64>, own: Option<&Sourced<f64>>) -> Option<String> {
     let (given, Sourced { value, source }) = given.zip(own)?;
     ((given / value - 1.0).abs() > 0.01)
@@ -173,12 +169,12 @@ pub(super) struct OpenStack {
     /// Every file that the result depends on.
     pub inputs: Vec<PathBuf>,
     pub wavelength: Option<f64>,
-    /// Those that the processor wrote.
+    /// The baselines that the processor wrote.
     pub baselines: Vec<Option<f64>>,
     pub least_coverage: f64,
     /// Whether its crop may have no data.
     pub may_be_blank: bool,
-    /// For linking, the dates in a ministack. Missing samples then get stand-ins.
+    /// The dates in a ministack, if it is to be linked. Missing samples then get stand-ins.
     pub ministack: Option<usize>,
     pub warnings: Vec<String>,
     pub facts: BTreeMap<String, Value>,
@@ -205,6 +201,7 @@ impl OpenStack {
             self.stack.files.iter().find(|file| file.flattening == Some(Flattening::No));
         match unflattened.filter(|_| self.stack.flattening == Some(Flattening::No)) {
             Some(file) => bail!(
+                in &file.path,
                 "{} is not flattened, by its tags or its format, and `{command}` would average across its flat-earth and topographic fringes; give --flatten DIR, or --flattened if it has none",
                 file.path.display()
             ),

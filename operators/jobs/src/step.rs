@@ -7,7 +7,7 @@ use swathflow_kernels::InstructionSet;
 use swathflow_raster::output::{Destination, Format, Manifest, Rasters};
 use swathflow_raster::source::Bbox;
 use swathflow_raster::source::LOOK_SIDE;
-use swathflow_tiles::{Error, Grid, Rect, Result};
+use swathflow_tiles::{Error, Grid, LayerId, Rect, Result};
 
 use super::{DeviceChoice, Run};
 
@@ -19,6 +19,12 @@ pub trait Job {
     /// Names the options that make the job need less memory, for a refusal of the budget.
     fn memory_remedy(&self) -> &'static str {
         "a narrower --crop, a smaller --tile"
+    }
+}
+
+impl<F: Fn(&Options, &Resources) -> Result<Step>> Job for F {
+    fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
+        self(options, resources)
     }
 }
 
@@ -172,6 +178,12 @@ impl Output {
         names.into_iter().flat_map(Format::files_of).collect()
     }
 
+    /// Lists the file that each of its layers is published as.
+    pub(super) fn layer_paths(&self) -> impl Iterator<Item = (LayerId, PathBuf)> {
+        let layers = self.rasters().iter().flat_map(|rasters| &rasters.layers);
+        layers.map(|layer| (layer.id, self.destination.folder().join(&layer.name)))
+    }
+
     /// Lists the files that it publishes.
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
         self.names().into_iter().map(|name| self.destination.folder().join(name))
@@ -265,14 +277,6 @@ pub(super) fn manifest(
     Manifest::new(command, all, inputs)
 }
 
-/// Serialises a parameter as the user would type it.
-pub(super) fn as_text<S: serde::Serializer>(
-    value: &impl std::fmt::Display,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(value)
-}
-
 /// The same for one that need not be given.
 pub(super) fn as_optional_text<S: serde::Serializer>(
     value: &Option<impl ToString>,
@@ -281,21 +285,7 @@ pub(super) fn as_optional_text<S: serde::Serializer>(
     value.as_ref().map(ToString::to_string).serialize(serializer)
 }
 
-/// Parses a finite number above 0.
-pub fn positive(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|number: &f64| number.is_finite() && *number > 0.0)
-        .ok_or("expected a number above 0")
-}
-
-/// Parses a number from 0 to 1.
-pub(super) fn share(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|share| (0.0..=1.0).contains(share))
-        .ok_or("expected a number from 0 to 1")
-}
+pub use swathflow_tiles::text::positive;
 
 /// Serialises whether a file was given. The file counts among the inputs, and its path is no parameter.
 pub(super) fn as_flag<S: serde::Serializer>(

@@ -25,6 +25,7 @@ pub mod simulate;
 mod slc;
 pub mod slic;
 pub mod stack;
+pub mod stand_ins;
 pub mod unwrap;
 
 pub use device::Device;

@@ -45,6 +45,7 @@ pub use segment_image::SegmentImage;
 pub use settings::{Slic, largest_extent, strips, to_lab};
 pub use strategy::Strategy;
 pub use survey::{SurveyImage, survey_tile};
+pub use swathflow_kernels as kernels;
 pub use swathflow_kernels::InstructionSet;
 pub use swathflow_kernels::slic::{Metric, NO_DATA, Survey, plain};
 pub use {ndarray, timely};

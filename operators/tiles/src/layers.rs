@@ -88,7 +88,9 @@ any_tile!(U8 u8, U16 u16, I16 i16, U32 u32, F32 f32, F64 f64, C32 Complex32);
 /// # Ok::<(), Error>(())
 /// ```
 #[derive(Default)]
-pub struct Layers(std::collections::VecDeque<Box<dyn Iterator<Item = Result<(LayerId, AnyTile)>>>>);
+pub struct Layers(std::collections::VecDeque<LazyTiles>);
+
+type LazyTiles = Box<dyn Iterator<Item = Result<(LayerId, AnyTile)>>>;
 
 impl Layers {
     /// Creates the record for one layer's tile, whose planes are that layer's bands.
@@ -99,6 +101,11 @@ impl Layers {
     /// Adds one layer's tile, whose planes are that layer's bands.
     pub fn with<P: LayerSample>(self, id: LayerId, tile: Tile<P>) -> Self {
         self.with_all([Ok((id, P::erase(tile)))])
+    }
+
+    /// Adds one layer's tile, if there is one.
+    pub fn with_any<P: LayerSample>(self, id: LayerId, tile: Option<Tile<P>>) -> Self {
+        self.with_all(tile.map(|tile| Ok((id, P::erase(tile)))))
     }
 
     /// Adds each plane of `tile` as a layer of its own, with indices that count up from that of `first`.

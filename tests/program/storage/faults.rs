@@ -191,7 +191,7 @@ fn a_failed_read_fails_its_own_job_and_no_other_in_the_process() {
             slc,
             output: folder.at(output),
             choice: Default::default(),
-            nodata: Default::default(),
+            fills: Default::default(),
         };
         let config = Config { workers: 2, start: Start::Alone, timeouts: Timeouts::DEFAULT };
         let simd = InstructionSet::default();

@@ -146,6 +146,40 @@ fn fields(line: &str) -> Vec<String> {
     all.filter(|field| separator.is_some() || !field.is_empty()).collect()
 }
 
+/// Reads the pairs in `list` as numbers among `dates`, without those that have an `excluded` date.
+///
+/// # Errors
+///
+/// Fails if the list cannot be read, or names a date that is not one of `dates`.
+pub fn listed_pairs(list: &Path, dates: &[Date], excluded: &[Date]) -> Result<Vec<(usize, usize)>> {
+    let mut pairs = Vec::new();
+    for (line, pair) in read_pairs(list)? {
+        if pair.iter().any(|date| {
+            excluded.iter().any(|other| other.matches(date))
+                && !dates.iter().any(|other| other.matches(date))
+        }) {
+            continue;
+        }
+        let place = format!("{}: line {line}", list.display());
+        let index = |date: Date| match (0..dates.len())
+            .filter(|&at| dates[at].matches(&date))
+            .collect::<Vec<_>>()[..]
+        {
+            [at] => Ok(at),
+            [] => bail!("{place} names {date}, which is not in the stack"),
+            [at, ..] => bail!(
+                "{place} names {date}, which has several acquisitions; add the time, as in {}",
+                dates[at]
+            ),
+        };
+        match (index(pair[0])?, index(pair[1])?) {
+            (one, other) if one == other => bail!("{place} pairs {} with itself", pair[0]),
+            (one, other) => pairs.push((one.min(other), one.max(other))),
+        }
+    }
+    Ok(pairs)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -2,18 +2,16 @@
 
 #[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 mod gpu;
-mod trials;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use swathflow_kernels::device::{Device, Fallback, Kernel};
+use swathflow_kernels::device::{Device, Fallback, Kernel, Trials};
 use swathflow_raster::output::Manifest;
-use swathflow_tiles::{Error, Result, Shape};
+use swathflow_tiles::{Budget, Error, Footprint, Result, Shape};
 
-use super::budget::{Footprint, first_that_fits};
+use super::Run;
 use super::step::Work;
-use super::{Resources, Run};
 
 const PARAMETER: &str = "device";
 pub(super) const CPU: &str = "cpu";
@@ -93,11 +91,11 @@ impl Offload {
         &mut self,
         splits: impl IntoIterator<Item = (S, Footprint), IntoIter: Clone>,
         threads_of: impl Fn(&S) -> usize,
-        resources: &Resources,
+        budget: &Budget,
         work: &str,
     ) -> Result<(S, Footprint)> {
         let Some((choice, kernel)) = &self.wanted else {
-            return first_that_fits(splits, resources, work);
+            return budget.first_that_fits(splits, work);
         };
         let padded =
             Shape::new(self.size.rows + 2 * self.halo.rows, self.size.cols + 2 * self.halo.cols);
@@ -115,7 +113,7 @@ impl Offload {
             ""
         };
         let ((split, threads), footprint) =
-            first_that_fits(allowed, resources, &format!("{work}{beside}"))?;
+            budget.first_that_fits(allowed, &format!("{work}{beside}"))?;
         self.threads = threads;
         Ok((split, footprint))
     }
@@ -142,7 +140,7 @@ impl Offload {
                 let reason = gpu.is_software.then(|| "it is in software, and slow".to_owned());
                 (gpu.device, Chosen { name: gpu.name, reason })
             }
-            Some((_, kernel)) => match self.try_gpu(kernel, process, &cpu) {
+            Some((_, kernel)) => match self.try_gpu(kernel, process, &cpu, run.executor.trials) {
                 Ok((device, chosen)) => {
                     (fallback.insert(Arc::new(Fallback::new(device, cpu))).clone(), chosen)
                 }
@@ -168,13 +166,15 @@ impl Offload {
         kernel: &Kernel,
         process: usize,
         cpu: &dyn Device,
+        trials: &Trials,
     ) -> Result<(Arc<dyn Device>, Chosen), String> {
         let threads = self.threads.ok_or("--memory has no room for a GPU's driver and buffers")?;
         let Found { device, name, is_software } = gpu::open(process, Some((kernel, self.size)))?;
         if is_software {
             return Err(format!("the only adapter is in software: {name}"));
         }
-        let gain = trials::gain(kernel, self.size, threads, &*device, cpu)
+        let gain = trials
+            .gain(kernel, self.size, threads, &*device, cpu)
             .map_err(|cause| format!("{name} failed its trial: {cause}"))?;
         let reason =
             Some(format!("it had {gain:.1} times the speed of {threads} thread(s) in a trial"));

@@ -3,7 +3,7 @@
 use swathflow_raster::source::{GeoGrid, Geometry, Stack};
 use swathflow_tiles::{Rect, Result, bail};
 
-use super::DisplacementJob;
+use super::parameters::DisplacementJob;
 use crate::Options;
 use crate::stack::OpenStack;
 
@@ -37,6 +37,7 @@ pub fn open(
     let stacked = passes.iter().flatten().find(|dated| dated.slc.has_stacked_bursts);
     if let Some(dated) = stacked.filter(|_| options.crop.is_none()) {
         bail!(
+            in dated.path(),
             "{} has not been through TOPSAR-Deburst, and phase cannot be unwrapped across its bursts; deburst it, or --crop one burst",
             dated.path().display()
         );

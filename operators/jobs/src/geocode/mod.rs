@@ -9,10 +9,10 @@ use swathflow_raster::output::{Format, resolved};
 use swathflow_raster::source::Plane;
 use swathflow_raster::vsi;
 
-use crate::place::metres;
 use crate::prelude::*;
 pub(super) use pass::{Geocoding, plan_map};
 pub(super) use styles::open_band;
+use swathflow_tiles::text::metres;
 
 /// The options that choose the grid of a map.
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
@@ -104,7 +104,7 @@ impl Job for GeocodeJob {
         let (geocoding, output) =
             Geocoding::plan(geometry, map, layers, Vec::new(), folder, resources)?;
         let facts = geocoding.facts();
-        let memory = geocoding.memory(resources);
+        let memory = geocoding.memory();
         let work = move |run: &mut Run| geocoding.run(run, 0, planes, reference);
         Ok(Step { facts, ..Step::new(manifest, output, memory, work) })
     }

@@ -31,7 +31,7 @@ impl Geocoding {
         Ok((Self { geometry, map, pass }, Output { destination, contents }))
     }
 
-    pub fn memory(&self, _: &Resources) -> usize {
+    pub fn memory(&self) -> usize {
         self.pass.memory
     }
 

@@ -1,80 +1,48 @@
-//! What an inversion takes from the ground: the pixels that the radar cannot see, delays, and look angles.
+//! An inversion's use of the geometry: the pixels that the radar cannot see, delays, and look angles.
 
 use std::f64::consts::PI;
-use std::path::PathBuf;
 
-use ndarray::{Array2, Zip};
-use swathflow_raster::output::Layer;
+use ndarray::Array2;
+use swathflow_formats::GEOMETRY;
+use swathflow_insar::{Corrections, InversionInput, LosGeometry};
+use swathflow_kernels::series::{Orbit, delay_phases};
 use swathflow_raster::source::{
     Delays, Geometry, GeometryReader, Interpolation, Quantity, number_tagged,
 };
-use swathflow_tiles::{Error, Rect, Result, bail};
 
-use super::{CorrectionKind, CorrectionSign, Facts, InvertOptions};
+use super::facts::PairFacts;
+use super::options::{CorrectionKind, CorrectionSign, InvertOptions};
 use crate::place::check_incidence;
-use swathflow_formats::GEOMETRY;
+use crate::prelude::*;
 
-const EARTH_RADIUS: f64 = 6_371_000.0;
-/// Its altitude is within 3% of this everywhere.
+/// Sentinel-1's wavelength and altitude, in metres. The altitude is within 3% of this everywhere.
 const SENTINEL_1: (f64, f64) = (0.055_465_76, 707_000.0);
 
-/// What a result keeps of its geometry: the name, the description and the unit.
-const KEPT: [(Quantity, &str, &str, Option<&str>); 3] = [
-    (Quantity::Height, "height", "height of the ground", Some("m")),
-    (
-        Quantity::East,
-        "los_east",
-        "east part of the unit vector from the ground to the sensor",
-        None,
-    ),
-    (
-        Quantity::North,
-        "los_north",
-        "north part of the unit vector from the ground to the sensor",
-        None,
-    ),
+const GEOMETRY_LAYER: LayerId = LayerId::new("geometry");
+/// The quantities of its geometry that a result keeps, each with its name and description.
+const KEPT: [(Quantity, &str, &str); 3] = [
+    (Quantity::Height, "height", "height of the ground"),
+    (Quantity::East, "los_east", "east part of the unit vector from the ground to the sensor"),
+    (Quantity::North, "los_north", "north part of the unit vector from the ground to the sensor"),
 ];
 
 pub struct Ground {
-    /// On the grid of the result.
+    /// The geometry on the grid of the result.
     pub geometry: Geometry,
     /// The cosine of the incidence, if it is the same for all pixels.
     up: Option<f64>,
-    /// With the phase that one metre gives.
+    /// The delays, with the radians that one metre of them gives.
     delays: Option<(Delays, CorrectionKind, f64)>,
-    /// For `--dem-error`.
-    orbit: Option<Orbit>,
+    /// The orbit, for `--dem-error`.
+    pub orbit: Option<Orbit>,
+    /// Whether the geometry has each pixel's slant range, and the user has given none.
+    has_ranges: bool,
     keeps_layover: bool,
     is_vertical: bool,
 }
 
-#[derive(Clone, Copy)]
-struct Orbit {
-    /// The slant range times the sine of the incidence, in the middle of the scene.
-    typical: f64,
-    /// From the Earth's centre, unless the geometry has the slant range.
-    radius: Option<f64>,
-}
-
-fn slant_range(radius: f64, up: f64) -> f64 {
-    (radius.powi(2) - EARTH_RADIUS.powi(2) * (1.0 - up * up)).sqrt() - EARTH_RADIUS * up
-}
-
-/// What the results of one window need.
-#[derive(Default)]
-pub struct Sight {
-    /// The cosine of the incidence, for `--vertical`.
-    pub up: Option<Array2<f32>>,
-    /// What turns an error of the DEM at the typical range and incidence into the pixel's own.
-    pub height_scale: Option<Array2<f32>>,
-    /// The [layers](Ground::layers) of each type, in their order.
-    pub places: Vec<Array2<f64>>,
-    pub reals: Vec<Array2<f32>>,
-    pub classes: Option<Array2<u8>>,
-}
-
 impl Ground {
-    pub fn new(facts: &Facts, options: &InvertOptions) -> Result<Self> {
+    pub fn new(facts: &PairFacts, options: &InvertOptions) -> Result<Self> {
         let (geometry, tagged) = (&facts.geometry, |key| number_tagged(facts.tagged_in, key));
         let incidence = options
             .incidence
@@ -97,11 +65,11 @@ impl Ground {
                 up => up.ok_or_else(|| needs(option, "--geometry or --incidence")),
             },
         };
-        if options.vertical {
+        if options.series.vertical {
             metres("--vertical").and(typical_up("--vertical"))?;
         }
         let delays = options.correction.as_ref().map(|folder| {
-            let delays = Delays::open(folder, &facts.dates, geometry)?;
+            let delays = Delays::open(folder, facts.dates, geometry)?;
             let kind = options.correction_kind.or(delays.are_gacos.then_some(CorrectionKind::Zenith));
             let sign = options.correction_sign.or(delays.are_gacos.then_some(CorrectionSign::Delay));
             let Some((kind, sign)) = kind.zip(sign) else {
@@ -112,43 +80,37 @@ impl Ground {
             }
             Ok((delays, kind, if sign == CorrectionSign::Delay { 4.0 } else { -4.0 } * PI / metres("--correction")?))
         });
-        let orbit = options.dem_error.then(|| {
+        let has_own_range = options.series.dem_error && options.slant_range.is_none();
+        let own_range = if has_own_range { geometry.typical(Quantity::SlantRange)? } else { None };
+        let orbit = options.series.dem_error.then(|| {
             let is_sentinel = (metres("--dem-error")? / SENTINEL_1.0 - 1.0).abs() < 1e-4
                 && geometry.has(Quantity::Up);
-            let (up, own) = (
-                typical_up("--dem-error")?,
-                geometry.typical(Quantity::SlantRange)?.filter(|_| options.slant_range.is_none()),
-            );
-            let usual = is_sentinel.then(|| slant_range(EARTH_RADIUS + SENTINEL_1.1, up));
-            let range =
-                options.slant_range.or(own).or_else(|| tagged("SLANT_RANGE_METRES")).or(usual);
-            let range = range.ok_or_else(|| needs("--dem-error", "--slant-range"))?;
-            if range < 2000.0 {
-                bail!("--slant-range is in metres, and {range} does not look so");
+            let up = typical_up("--dem-error")?;
+            let usual = is_sentinel.then(|| Orbit::range_from(SENTINEL_1.1, up));
+            let range = options
+                .slant_range
+                .or(own_range)
+                .or_else(|| tagged("SLANT_RANGE_METRES"))
+                .or(usual);
+            match range.ok_or_else(|| needs("--dem-error", "--slant-range"))? {
+                range @ ..2000.0 => {
+                    bail!("--slant-range is in metres, and {range} does not look so")
+                }
+                range => Ok(Orbit::new(range, up)),
             }
-            let radius =
-                (EARTH_RADIUS.powi(2) + range * range + 2.0 * EARTH_RADIUS * range * up).sqrt();
-            Ok(Orbit {
-                typical: range * (1.0 - up * up).sqrt(),
-                radius: own.is_none().then_some(radius),
-            })
         });
         Ok(Self {
             delays: delays.transpose()?,
             orbit: orbit.transpose()?,
+            has_ranges: own_range.is_some(),
             geometry: geometry.clone(),
             up: incidence.map(|degrees| degrees.to_radians().cos()),
             keeps_layover: options.keep_layover,
-            is_vertical: options.vertical,
+            is_vertical: options.series.vertical,
         })
     }
 
-    /// What a baseline is divided by to give the motion that one metre of height looks like.
-    pub fn height_divisor(&self) -> Option<f64> {
-        self.orbit.map(|it| it.typical)
-    }
-
-    /// Every file that it depends on.
+    /// Lists every file that it depends on.
     pub fn files(&self) -> Vec<PathBuf> {
         self.geometry
             .files()
@@ -161,7 +123,7 @@ impl Ground {
         self.delays.as_ref()?.0.warning.clone()
     }
 
-    /// The memory for each pixel of a window, and for each reader.
+    /// Returns the bytes for each pixel of a window, and for each reader.
     pub fn bytes(&self) -> (usize, usize) {
         let dates = self.delays.as_ref().map_or(0, |it| it.0.rasters.len());
         if self.files().is_empty() { (0, 0) } else { (4 * dates + 128, 24 << 20) }
@@ -171,17 +133,17 @@ impl Ground {
         self.geometry.is_placed() && !self.geometry.frame().is_on_map()
     }
 
-    /// Its part of the result, which other commands take as geometry.
+    /// Describes its part of the result, which other commands take as geometry.
     pub fn layers(&self) -> Vec<Layer> {
         let name = |name: &str| format!("{GEOMETRY}/{name}.tif");
         let places = ["longitude", "latitude"]
             .map(|it| Layer::new::<f64>(name(it), it).tag("UNITS", "degrees"));
-        let reals =
-            KEPT.iter().filter(|it| self.geometry.has(it.0)).map(|(_, own, description, unit)| {
-                unit.iter().fold(Layer::new::<f32>(name(own), description), |layer, unit| {
-                    layer.tag("UNITS", unit)
-                })
-            });
+        let reals = KEPT.iter().filter(|kept| self.geometry.has(kept.0)).map(
+            |&(quantity, own, description)| {
+                let layer = Layer::new::<f32>(name(own), description);
+                if quantity == Quantity::Height { layer.tag("UNITS", "m") } else { layer }
+            },
+        );
         let classes = self.geometry.has(Quantity::LayoverShadow).then(|| {
             let layer = Layer::new::<u8>(name("layover_shadow_mask"), "what the radar cannot see");
             Layer {
@@ -189,17 +151,41 @@ impl Ground {
                 ..layer.tag("CLASSES", "0 seen, 1 shadow, 2 layover, 3 both")
             }
         });
-        places.into_iter().filter(|_| self.keeps_places()).chain(reals).chain(classes).collect()
+        let all = places.into_iter().filter(|_| self.keeps_places()).chain(reals).chain(classes);
+        all.enumerate().map(|(at, layer)| layer.holding(GEOMETRY_LAYER.at(at))).collect()
     }
 
-    fn up(&self, reader: &mut GeometryReader, rect: Rect) -> Result<Array2<f64>> {
-        match self.up {
-            Some(up) => Ok(Array2::from_elem((rect.shape().rows, rect.shape().cols), up)),
-            None => reader.read(Quantity::Up, rect),
+    /// Adds its corrections and its line of sight to `input`.
+    pub fn added_to(self: &Arc<Self>, input: InversionInput) -> InversionInput {
+        let (corrections, line_of_sight) =
+            (self.source(Self::corrections), self.source(Self::line_of_sight));
+        InversionInput {
+            corrections: Some(corrections),
+            line_of_sight: Some(line_of_sight),
+            ..input
         }
     }
 
-    /// Whether each pixel is water, or in layover or shadow, if that is known of any.
+    fn source<D: 'static>(
+        self: &Arc<Self>,
+        read: fn(&Self, &mut GeometryReader, Rect) -> Result<D>,
+    ) -> Source<D> {
+        let ground = Arc::clone(self);
+        Source::new(move || {
+            let (ground, mut reader) = (Arc::clone(&ground), ground.geometry.reader());
+            Ok(move |rect| read(&ground, &mut reader, rect))
+        })
+    }
+
+    /// Reads the cosine of the incidence.
+    fn up(&self, reader: &mut GeometryReader, rect: Rect) -> Result<Array2<f64>> {
+        self.up.map_or_else(
+            || reader.read(Quantity::Up, rect),
+            |up| Ok(Array2::from_elem(rect.shape().dim(), up)),
+        )
+    }
+
+    /// Tells whether each pixel is water, or in layover or shadow, if that is known of any.
     pub fn hidden(&self, reader: &mut GeometryReader, rect: Rect) -> Result<Option<Array2<bool>>> {
         let mut marked = |quantity, is_hidden: fn(f64) -> bool| {
             self.geometry
@@ -216,56 +202,56 @@ impl Ground {
         Ok(water.into_iter().chain(unseen).reduce(|one, other| one | other))
     }
 
-    /// For each date or for none: what its delay adds to a pair that ends on it, in radians.
-    pub fn delays(&self, reader: &mut GeometryReader, rect: Rect) -> Result<Vec<Array2<f32>>> {
-        let Some((delays, kind, radians)) = &self.delays else { return Ok(Vec::new()) };
-        let factor = match kind {
-            CorrectionKind::Zenith => *radians / self.up(reader, rect)?,
-            CorrectionKind::Slant => {
-                Array2::from_elem((rect.shape().rows, rect.shape().cols), *radians)
-            }
-        };
-        // Metres of delay that all dates share would take the digits of the millimetres.
-        let shared = reader
-            .sample(&delays.rasters[0], rect, Interpolation::Bilinear)?
-            .mapv(|it| if it.is_nan() { 0.0 } else { it });
-        let phase = |raster| {
-            Ok(((reader.sample(raster, rect, Interpolation::Bilinear)? - &shared) * &factor)
-                .mapv(|it| it as f32))
-        };
-        delays.rasters.iter().map(phase).collect()
+    fn corrections(&self, reader: &mut GeometryReader, rect: Rect) -> Result<Corrections> {
+        let mut corrections =
+            Corrections { hidden: self.hidden(reader, rect)?, delays: Vec::new() };
+        if let Some((delays, kind, radians)) = &self.delays {
+            let up =
+                (*kind == CorrectionKind::Zenith).then(|| self.up(reader, rect)).transpose()?;
+            let each = delays
+                .rasters
+                .iter()
+                .map(|raster| reader.sample(raster, rect, Interpolation::Bilinear));
+            corrections.delays = delay_phases(each, *radians, up)?;
+        }
+        Ok(corrections)
     }
 
-    pub fn sight(&self, reader: &mut GeometryReader, rect: Rect) -> Result<Sight> {
-        let (mut sight, narrow) = (Sight::default(), |all: &Array2<f64>| all.mapv(|it| it as f32));
+    /// Reads the line of sight, and its own [layers](Self::layers).
+    fn line_of_sight(
+        &self,
+        reader: &mut GeometryReader,
+        rect: Rect,
+    ) -> Result<(LosGeometry, Layers)> {
+        let (mut sight, mut planes) = (LosGeometry::default(), Vec::new());
         if self.keeps_places() {
             let places = reader.places(rect)?;
-            sight.places = vec![places.mapv(|it| it.0), places.mapv(|it| it.1)];
+            planes.extend([places.mapv(|place| place.0), places.mapv(|place| place.1)]);
         }
-        for (quantity, ..) in KEPT.iter().filter(|it| self.geometry.has(it.0)) {
-            sight.reals.push(narrow(&reader.read(*quantity, rect)?));
+        for (quantity, ..) in KEPT.iter().filter(|kept| self.geometry.has(kept.0)) {
+            planes.push(reader.read(*quantity, rect)?);
         }
         if self.geometry.has(Quantity::LayoverShadow) {
             let classes = reader.read(Quantity::LayoverShadow, rect)?;
-            sight.classes =
-                Some(classes.mapv(|it| if it <= 3.0 { it.ceil() as u8 } else { u8::MAX }));
-        }
-        if let Some(Orbit { typical, radius }) =
-            self.orbit.filter(|it| self.up.is_none() || it.radius.is_none())
-        {
-            let up = self.up(reader, rect)?;
-            let range = radius.map_or_else(
-                || reader.read(Quantity::SlantRange, rect),
-                |radius| Ok(up.mapv(|up| slant_range(radius, up))),
-            )?;
-            sight.height_scale = Some(
-                Zip::from(&range)
-                    .and(&up)
-                    .map_collect(|range, up| (range * (1.0 - up * up).sqrt() / typical) as f32),
+            planes.push(
+                classes.mapv_into(|class| if class <= 3.0 { class.ceil() } else { f64::NAN }),
             );
         }
-        sight.up =
-            self.is_vertical.then(|| self.up(reader, rect)).transpose()?.as_ref().map(narrow);
-        Ok(sight)
+        if let Some(orbit) = self.orbit.filter(|_| self.up.is_none() || self.has_ranges) {
+            let ranges =
+                self.has_ranges.then(|| reader.read(Quantity::SlantRange, rect)).transpose()?;
+            sight.height_scale = Some(orbit.height_scale(&self.up(reader, rect)?, ranges));
+        }
+        if self.is_vertical {
+            sight.up = Some(self.up(reader, rect)?.mapv(|up| up as f32));
+        }
+        let tiles = self.layers().into_iter().zip(planes);
+        let tiles = tiles.map(move |(layer, plane)| {
+            Ok((
+                layer.id,
+                layer.narrow(swathflow_tiles::AnyTile::F64(Tile::from_plane(rect, plane))),
+            ))
+        });
+        Ok((sight, Layers::default().with_all(tiles)))
     }
 }

@@ -1,50 +1,26 @@
 //! `invert`: from unwrapped pairs to time series and velocity.
 
-mod coverage;
+mod facts;
 mod ground;
-mod layers;
-mod mapping;
-mod model;
 mod options;
-mod point_files;
-mod reference;
 mod report;
-mod solving;
-mod surveys;
-mod ties;
+mod series;
 
-use std::path::PathBuf;
-use std::sync::Arc;
-
-use serde::Serialize;
 use swathflow_formats::open_pairs;
-use swathflow_kernels::series::SmoothingBias;
-use swathflow_raster::output::Destination;
-use swathflow_raster::source::{ANY_COVERAGE, Date, FillSearch, Mask, Nodata, RealRaster};
-use swathflow_tiles::{Result, Shape};
+use swathflow_insar::InversionInput;
+use swathflow_insar::options::InvertMethod;
+use swathflow_raster::source::{ANY_COVERAGE, Date, RealRaster};
+use swathflow_tiles::text::{odd_window, share};
 
-use super::choice::as_set;
-use super::stack::overriding;
-use super::step::{as_flag, manifest, share, wavelength};
-use super::{Contents, Job, Options, Output, Resources, Step};
-use coverage::Coverage;
-pub(super) use model::{Facts, Model, NETWORK, REPORT};
-use options::odd_window;
+pub(crate) use facts::PairFacts;
 pub use options::{CorrectionKind, CorrectionSign, InvertOptions};
-pub(super) use point_files::PointFiles;
-pub(super) use solving::{Inputs, Solving};
-use ties::Connection;
+pub(crate) use series::SeriesPlan;
 
-/// How each pixel's pairs are solved.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum InvertMethod {
-    /// Weighted by coherence, with whole cycles repaired
-    #[default]
-    Robust,
-    /// Unweighted least squares
-    L2,
-}
+use crate::choice::as_set;
+use crate::masking::MaskOptions;
+use crate::prelude::*;
+use crate::stack::overriding;
+use crate::step::{as_flag, wavelength};
 
 /// Solve a network of unwrapped pairs for time series and velocity
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
@@ -87,13 +63,10 @@ pub struct InvertJob {
     #[arg(long, value_name = "FILE")]
     #[serde(skip)]
     pub baselines: Option<PathBuf>,
-    /// Keep only the pixels where this raster is not 0
-    #[arg(long, value_name = "FILE")]
-    #[serde(serialize_with = "as_flag")]
-    pub mask: Option<PathBuf>,
-    /// A value that is no data, beside any that the files name; or none, to take untagged fills for data
-    #[arg(long, value_name = "V|none", allow_hyphen_values = true)]
-    pub nodata: Option<Nodata>,
+    /// The pixels to leave out.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub masking: MaskOptions,
     /// The reference and the corrections.
     #[command(flatten)]
     #[serde(flatten)]
@@ -104,64 +77,69 @@ impl Job for InvertJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let mut pairs = open_pairs(&self.inputs, &self.coherence, &self.exclude)?;
         pairs.choose_extent(options.crop)?;
-        let fills = FillSearch::new(self.nodata);
+        let fills = self.masking.fills.search();
         pairs.survey(&fills, resources.workers)?;
         options.narrow(&mut pairs.extent, &pairs.frame)?;
-        pairs.mask =
-            self.mask.as_ref().map(|mask| Mask::open(mask, &[], &pairs.frame)).transpose()?;
-        let quality = self
+        pairs.mask = self.masking.open(&pairs.frame)?;
+        let linked = self
             .temporal_coherence
             .as_ref()
-            .map(|path| RealRaster::open(path, "a temporal coherence"))
-            .transpose()?;
-        quality.iter().try_for_each(|quality| quality.frame().check_same_grid(&pairs.frame))?;
-        let facts = Facts {
-            dates: pairs.dates.clone(),
+            .map(|path| RealRaster::open(path, "a temporal coherence"));
+        let linked = linked.transpose()?;
+        linked.iter().try_for_each(|linked| linked.frame().check_same_grid(&pairs.frame))?;
+        let extent = pairs.extent;
+        let facts = PairFacts {
+            dates: &pairs.dates,
             pairs: pairs.pairs.clone(),
             geometry: options
                 .geometry_of(&pairs.frame)?
-                .on(&pairs.frame.part(pairs.extent.crop, Shape::square(1)))?,
+                .on(&pairs.frame.part(extent.crop, Shape::square(1)))?,
             own_baselines: pairs.baselines(),
-            wavelength: self.wavelength.or(pairs.wavelength().map(|it| it.value)),
+            wavelength: self.wavelength.or(pairs.wavelength().map(|own| own.value)),
             looks_left: pairs.files[0].looks_left,
             baselines: self.baselines.as_deref(),
             tagged_in: &pairs.files[0].phase.file().path,
-            is_linked: quality.is_some(),
-            blur: self
-                .averaged_over
-                .map(|window| SmoothingBias { reach: window.over(Shape::square(2)) }),
         };
-        let model = Arc::new(Model::new(facts, self.method, &self.series)?);
-        let mut solving =
-            Solving::plan(&model, pairs.extent, pairs.files[0].coherence.is_some(), resources)?;
-        let of_sample =
-            pairs.check_coverage(self.min_coverage.unwrap_or(ANY_COVERAGE), resources.workers)?;
-        let mut files = [pairs.inputs(), model.ground.files()].concat();
-        files.extend(
-            self.baselines
-                .iter()
-                .chain(quality.iter().flat_map(|quality| &quality.file().files))
-                .cloned(),
-        );
-        let rasters = model.rasters();
-        let map = solving.plan_map(&self.output, &rasters, Vec::new())?;
-        let of_model =
-            overriding(self.wavelength, pairs.wavelength()).into_iter().chain(model.warnings());
-        let warnings = pairs.warnings.iter().cloned().chain(of_sample).chain(of_model).collect();
-        let inputs = Inputs { pairs: Arc::new(pairs), quality, points: None };
-        ties::Ties::given(&inputs, &model)?;
-        let contents = Contents::Annotated(rasters, [NETWORK, REPORT].map(str::to_owned).into());
-        let output = Output { destination: Destination::Folder(self.output.clone()), contents };
-        Ok(Step {
-            manifest: manifest("invert", self, options, &files),
-            outputs: [output].into_iter().chain(map).collect(),
-            tiles: solving.windows.clone(),
-            memory: solving.memory(),
-            resumable: true,
-            facts: solving.facts(),
-            warnings,
-            work: Box::new(move |run| solving.run(run, inputs, &[])),
+        let mut series = SeriesPlan::new(facts, self.method, &self.series)?;
+        if linked.is_some() {
+            series.model = series.model.with_linked_coherence();
         }
-        .reporting_fills(fills))
+        if let Some(window) = self.averaged_over {
+            series.model = series.model.averaged_over(window.halo());
+        }
+        let pass = series.pass(extent, pairs.files[0].coherence.is_some(), resources)?;
+        let mut warnings = pairs.warnings.clone();
+        warnings.extend(
+            pairs.check_coverage(self.min_coverage.unwrap_or(ANY_COVERAGE), resources.workers)?,
+        );
+        warnings.extend(
+            overriding(self.wavelength, pairs.wavelength()).into_iter().chain(series.warnings()),
+        );
+        let mut files = [pairs.inputs(), series.ground.files()].concat();
+        files.extend(
+            self.baselines.iter().chain(linked.iter().flat_map(|it| &it.file().files)).cloned(),
+        );
+        let outputs = series.outputs(&self.output, None, &[], resources)?;
+        let memory = series.memory(&pass);
+
+        // Half of what the plan leaves of the budget keeps files open, which saves time.
+        let windows =
+            pairs.into_source(resources.workers, resources.memory.saturating_sub(memory) / 2);
+        let mut input = InversionInput::new(windows);
+        input.temporal_coherence = linked.map(|linked| {
+            Source::new(move || {
+                linked
+                    .reader()
+                    .map(|reader| move |rect| reader.read_coherence(extent.in_file(rect)))
+            })
+        });
+        series
+            .model
+            .given_reference(&series.ground.added_to(input.clone()).stacks(series.model.pairs()))?;
+        let (manifest, tiles, facts) =
+            (manifest("invert", self, options, &files), pass.windows.clone(), series.facts());
+        let work = Box::new(move |run: &mut Run| series.run(run, &pass, input, &[]));
+        Ok(Step { manifest, outputs, tiles, memory, resumable: true, facts, warnings, work }
+            .reporting_fills(fills))
     }
 }

@@ -1,24 +1,54 @@
-//! Collects what `report.html` shows.
+//! Tells the user how much of a result has a velocity, in the summary and in `report.html`.
 
 use std::collections::BTreeMap;
 
-use swathflow_insar::Outcome;
-use swathflow_raster::source::Geometry;
+use serde_json::{Map, Value};
+use swathflow_insar::{Outcome, TimeSeriesModel};
+use swathflow_kernels::series::Coverage;
+use swathflow_raster::source::{Date, Geometry};
 use swathflow_report::{GeocodedVelocity, Report};
 
-use super::mapping::MAP;
-use super::{Coverage, Model};
 use crate::geocode::{Geocoding, open_band};
 use crate::prelude::*;
+
+/// The place of `geo/` among the step's outputs.
+pub const MAP: usize = 1;
+/// A loss of more than this share of the ground, which the user can do something about, gets a warning.
+const NOTABLE: f64 = 0.05;
+
+/// Adds the shares to the summary, and warns of what the user can regain.
+pub fn summarise(run: &mut Run, model: &TimeSeriesModel, coverage: &Coverage) {
+    run.fact("share_with_velocity", coverage.share(Outcome::Solved));
+    run.fact("share_with_full_series", coverage.share_with_full_series());
+    let reasons = coverage
+        .reasons()
+        .map(|(reason, share)| (reason.name().replace(' ', "_"), Value::from(share)));
+    run.fact("shares_without_velocity", Map::from_iter(reasons));
+    let notable = |share: f64| (share > NOTABLE).then_some((100.0 * share).round());
+    if let Some(share) =
+        notable(coverage.share(Outcome::Unconnected)).filter(|_| !model.options.bridge)
+    {
+        let connection = run.name_of("connection.tif");
+        run.warn(format!("unwrapping could not connect {share}% of the ground to the reference pixel, so it has no velocity; see {connection} and --bridge"));
+    }
+    if let Some(share) = notable(coverage.share(Outcome::Broken)) {
+        let status = run.name_of("velocity_status.tif");
+        run.warn(format!("{share}% of the ground has a break in time that no pair crosses, so it has no velocity; see {status}"));
+    }
+    if let Some(share) = notable(coverage.share_lacking_first_date()) {
+        let first = &model.stack.names[0];
+        run.warn(format!("{share}% of the ground has a velocity and no series, since it lacks the first date; consider --exclude {first}, with any bad dates right after it"));
+    }
+}
 
 /// Renders the page from the staged layers of `run`, and `more` files by their names. Only process 0 can.
 pub fn page(
     run: &Run,
-    model: &Model,
+    (model, dates): (&TimeSeriesModel, &[Date]),
     coverage: &Coverage,
     reference: (usize, usize),
     more: &[(&str, PathBuf)],
-    geocoding: Option<&Geocoding>,
+    geocoded: Option<GeocodedVelocity>,
 ) -> Result<String> {
     let stem = |name: &str| Path::new(name).with_extension("").to_string_lossy().into_owned();
     let mut layers = BTreeMap::new();
@@ -28,7 +58,7 @@ pub fn page(
     for (name, path) in more {
         layers.insert(stem(name), open_band(path)?);
     }
-    let series = model.dates.iter().map(|date| layers[&format!("timeseries/{date}")].clone());
+    let series = dates.iter().map(|date| layers[&format!("timeseries/{date}")].clone());
     let parameters =
         run.summary.parameters.iter().map(|(name, value)| {
             (format!("--{name}"), value.to_string().replace(['"', '[', ']'], ""))
@@ -36,11 +66,11 @@ pub fn page(
     let report = Report {
         series: series.collect(),
         layers,
-        dates: model.dates.iter().map(|date| date.day.to_string()).collect(),
-        years: model.inversion.network.years(),
+        dates: dates.iter().map(|date| date.day.to_string()).collect(),
+        years: &model.stack.years,
         pairs: model.pairs(),
-        baselines: model.baselines.as_deref(),
-        wavelength: model.wavelength,
+        baselines: model.stack.baselines.as_deref(),
+        wavelength: model.stack.wavelength,
         reference,
         share_with_velocity: coverage.share(Outcome::Solved),
         share_with_full_series: coverage.share_with_full_series(),
@@ -49,14 +79,15 @@ pub fn page(
         command: &run.summary.command,
         parameters: parameters.collect(),
         warnings: &run.summary.warnings,
-        geocoded: geocoding.map(|geocoding| geocoded(run, model, geocoding)).transpose()?,
+        geocoded,
     };
     report.html()
 }
 
-fn geocoded<'a>(
+/// Describes the velocity in `geo/`, which was resampled from a grid with `geometry`.
+pub fn geocoded<'a>(
     run: &Run,
-    model: &Model,
+    geometry: &Geometry,
     geocoding: &'a Geocoding,
 ) -> Result<GeocodedVelocity<'a>> {
     let (map, ground) = (&geocoding.map, Geometry::of(&geocoding.map));
@@ -69,9 +100,9 @@ fn geocoded<'a>(
         map.georeferencing.crs_name.as_deref().unwrap_or("the map's coordinates"),
     );
     Ok(GeocodedVelocity {
-        velocity: open_band(&run.sealed(MAP, Model::VELOCITY)?)?,
+        velocity: open_band(&run.sealed(MAP, 0)?)?,
         caption,
-        is_from_radar_grid: !model.ground.geometry.frame().is_on_map(),
+        is_from_radar_grid: !geometry.frame().is_on_map(),
         locate: Box::new(|pixel| geocoding.on_map(pixel)),
     })
 }

@@ -1,36 +1,19 @@
-use std::path::PathBuf;
+use serde_json::json;
+use swathflow_formats::layers::{amplitude_layers, pair_layers};
+use swathflow_formats::list_interferograms;
+use swathflow_insar::passes::StackPass;
+use swathflow_insar::{FilterInterferograms, FilterWithMasks, Shp};
+use swathflow_raster::source::{Flattening, ShpMasks, Stack};
 
-use serde::Serialize;
-use swathflow_insar::{FilterInterferograms, FilteredTile, workspace_bytes};
-use swathflow_kernels::device::Kernel;
-use swathflow_raster::output::{Block, Layer};
-use swathflow_tiles::{Error, Fork, Result, Status};
-use timely::dataflow::StreamVec;
-use timely::dataflow::operators::Concat;
+use super::shp::{ShpJob, test_warning, window_warning};
+use crate::network::NetworkOptions;
+use crate::prelude::*;
+use crate::stack::OpenStack;
 
-use super::{ShpJob, on_grid, saved, test_warning, window_warning};
-use crate::sink::planes;
-use crate::{Job, NetworkOptions, Options, Resources, Sink, Step};
-
-pub(super) const FILTERED: &str = "interferogram, averaged over homogeneous pixels";
+const FILTERED: &str = "interferogram, averaged over homogeneous pixels";
 
 /// The options that have no meaning without a stack.
-const OF_STACKS: [&str; 14] = [
-    "inputs",
-    "exclude",
-    "baselines",
-    "flatten",
-    "window",
-    "test",
-    "alpha",
-    "connectivity",
-    "nearest",
-    "max_days",
-    "max_baseline",
-    "all",
-    "pairs",
-    "amplitude",
-];
+const OF_STACKS: &str = "inputs exclude baselines flatten window test alpha connectivity nearest max_days max_baseline all pairs amplitude";
 
 /// Form interferograms, and average them over statistically homogeneous pixels
 #[derive(Clone, Debug, clap::Args, Serialize)]
@@ -41,7 +24,7 @@ pub struct FilterJob {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub amplitude: bool,
     /// In place of a stack, filter the interferograms in this folder; needs --shp
-    #[arg(long, value_name = "DIR", requires = "masks", conflicts_with_all = OF_STACKS)]
+    #[arg(long, value_name = "DIR", requires = "masks", conflicts_with_all = OF_STACKS.split(' '))]
     #[serde(skip)]
     pub interferograms: Option<PathBuf>,
     /// The SHPs of --interferograms, as `shp --neighbours` saved them
@@ -64,56 +47,73 @@ pub struct FilterJob {
 }
 
 impl FilterJob {
-    /// The default pairs of the stack of `on`.
+    /// Creates the job that filters the default pairs of the stack of `on`.
     pub fn new(on: ShpJob) -> Self {
-        Self {
-            amplitude: false,
-            interferograms: None,
-            masks: None,
-            on,
-            network: NetworkOptions::default(),
-        }
+        let (amplitude, interferograms, masks, network) = Default::default();
+        Self { amplitude, interferograms, masks, on, network }
     }
 
     fn plan_stack(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let mut input = self.on.stack.open("filter", &self.on.output, options)?;
         input.check_flattened("filter")?;
         let (table, mut layers) = self.network.pair_layers(&self.on.stack, &mut input, FILTERED)?;
-        let (shp, dates, amplitude) = (
-            self.on.shp.settings(&input.stack.frame, options)?,
-            &input.stack.dates,
-            self.amplitude,
-        );
-        layers.extend(dates.iter().filter(|_| amplitude).map(|date| {
-            Layer::new::<f32>(
-                format!("{date}.amp.tif"),
-                "root of the mean power of the homogeneous pixels",
-            )
-            .tag("DATE", date)
-        }));
+        let (shp, dates) = (self.on.settings(&input.stack.frame, options)?, &input.stack.dates);
+        layers.extend(amplitude_layers(dates).filter(|_| self.amplitude));
         input
             .warnings
             .extend(window_warning(&shp).into_iter().chain(test_warning(&shp, dates.len())));
-        let workspace = (workspace_bytes(&shp, dates.len(), table.pairs().len()), 16);
-        let kernel = Kernel::Filter { shp, dates: dates.len(), pairs: table.pairs().len() };
-        let (local, on) = (
-            self.on.local("filter", &shp, layers, workspace, Some(kernel)),
-            on_grid(shp, resources),
+        let step = self.on.step(
+            "filter",
+            shp,
+            layers,
+            StackPass::filter(shp, dates.len(), table.pairs().len()),
         );
-        let parameters = Self { network: self.network.resolved(), ..self.clone() };
-        local.into_step(
-            input,
-            &parameters,
-            options,
-            resources,
-            move |partitions, grid, device, sink, status| {
-                encode(
-                    partitions.filter_and_despeckle(&on(grid, device), &table, amplitude, status),
-                    sink,
-                    status,
-                )
-            },
-        )
+        let (parameters, amplitude) =
+            (Self { network: self.network.resolved(), ..self.clone() }, self.amplitude);
+        step.plan(input, &parameters, options, resources, move |partitions, on, status| {
+            partitions.filter_and_despeckle(on, &table, amplitude, status).map(Layers::from)
+        })
+    }
+
+    /// Plans the filtering of the interferograms in `folder` over the saved `masks`.
+    fn plan_saved(
+        &self,
+        folder: &Path,
+        masks: &Path,
+        options: &Options,
+        resources: &Resources,
+    ) -> Result<Step> {
+        let (given, name) = (&self.on.stack, masks.display());
+        let (files, masks) = (list_interferograms(folder)?, ShpMasks::open(masks)?);
+        let shp = Shp { window: masks.window, min_count: self.on.shp.min_shp, ..Shp::default() };
+        shp.validate().context(|| name)?;
+        let mut stack = Stack::of_undated(files.values().map(AsRef::as_ref), options.crop)?;
+        options.narrow(&mut stack.extent, &stack.frame)?;
+        (masks.frame.check_same_grid(&stack.frame))
+            .context(|| "the interferograms must be on the grid of the masks, without looks")?;
+        let unflattened = stack.files.iter().find(|file| file.flattening == Some(Flattening::No));
+        if let Some(file) = unflattened.filter(|_| !given.flattened) {
+            bail!(in &file.path,
+                "{} is tagged as not flattened, and `filter` would average across its flat-earth and topographic fringes; form it with `interfere --flatten DIR`, or give --flattened if it has none",
+                file.path.display()
+            );
+        }
+        stack.flattening = given.flattened.then_some(Flattening::Yes).or(stack.flattening);
+        stack.fills = given.masking.fills.search();
+        stack.mask = given.masking.open(&stack.frame)?;
+        let (extent, mut input) = (stack.extent, OpenStack::new(stack));
+        input.inputs.extend_from_slice(masks.files());
+        input.wavelength = given.wavelength.or(input.wavelength);
+        input.warnings.extend(window_warning(&shp));
+        input.facts.insert("pairs".to_owned(), files.len().into());
+        let coherence = "modulus of the sum over the sum of the moduli, from 0 to 1";
+        let layers = pair_layers(files.into_keys(), FILTERED, coherence);
+        let mut parameters = json!(given);
+        (parameters["shp"], parameters["min-shp"]) = ("given".into(), shp.min_count.into());
+        let step = self.on.step("filter", shp, layers, StackPass::filter_with_masks(shp));
+        step.plan(input, &parameters, options, resources, move |partitions, on, status| {
+            partitions.filter_with_masks(on, status, masks.reader(extent)).map(Layers::from)
+        })
     }
 }
 
@@ -121,29 +121,8 @@ impl Job for FilterJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         match (&self.interferograms, &self.masks) {
             (None, None) => self.plan_stack(options, resources),
-            (Some(folder), Some(masks)) => saved::plan(&self.on, folder, masks, options, resources),
+            (Some(folder), Some(masks)) => self.plan_saved(folder, masks, options, resources),
             _ => Err(Error::usage("--interferograms and --shp need each other")),
         }
     }
-}
-
-/// The layers are the interferograms, their coherence, any amplitudes, and the counts.
-pub(super) fn encode<'scope>(
-    filtered: StreamVec<'scope, u64, FilteredTile>,
-    sink: &Sink,
-    status: &Status,
-) -> StreamVec<'scope, u64, Block> {
-    let last = sink.layers() - 1;
-    let (interferograms, rest) = filtered.fork(|tile| {
-        (planes(0, tile.interferograms), Some((tile.coherence, tile.amplitudes, tile.shp_count)))
-    });
-    let (reals, counts) = rest.fork(move |(coherence, amplitudes, counts)| {
-        let pairs = coherence.planes();
-        let amplitudes =
-            amplitudes.into_iter().flat_map(move |amplitudes| planes(2 * pairs, amplitudes));
-        (planes(pairs, coherence).chain(amplitudes), Some((last, counts)))
-    });
-    sink.encode(interferograms, status)
-        .concat(sink.encode(reals, status))
-        .concat(sink.encode(counts, status))
 }

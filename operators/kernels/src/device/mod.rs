@@ -2,6 +2,7 @@
 
 mod fallback;
 mod trial;
+mod trials;
 
 use std::fmt::Debug;
 
@@ -13,6 +14,7 @@ use crate::unwrap::{self, IfgSample, Merger, Unwrapped};
 
 pub use fallback::Fallback;
 pub use trial::{Kernel, Trial};
+pub use trials::Trials;
 
 /// A processor for the costliest kernels: an [`InstructionSet`] of the CPU, which never fails, or a
 /// GPU.

@@ -11,6 +11,7 @@ mod agreement;
 mod clustering;
 mod gaps;
 mod grouping;
+mod linked_pair;
 mod membership;
 mod residuals;
 
@@ -20,6 +21,7 @@ use swathflow_geometry::{Rect, Shape};
 
 pub use gaps::GapPairs;
 pub use grouping::DateGrouping;
+pub use linked_pair::{clamp_coherence, form_linked_pair};
 pub use membership::Membership;
 pub(crate) use membership::is_distributed;
 pub use residuals::Residuals;

@@ -19,7 +19,9 @@ const FIRST_OF_POINTS: u32 = 1 << 31;
 
 /// A point's region within its block, and its phase as unwrapped within that region, for one pair.
 /// The value is 0 without data.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable, serde::Serialize, serde::Deserialize,
+)]
 #[repr(transparent)]
 pub struct PointPhase(pub u32);
 

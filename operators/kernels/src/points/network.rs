@@ -39,7 +39,7 @@ pub enum Role {
 }
 
 /// The network's result for each pixel of a block, by (row, column).
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct PixelLayers {
     /// The pixel's [`Role`].
     pub roles: Array2<u8>,

@@ -30,7 +30,7 @@ pub struct Inversion {
 }
 
 /// The time series, velocity and quality of a rectangle of pixels. Planes have the axes (row, column).
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Series {
     /// The displacement since the first date, by (date, row, column). NaN where no pairs connect a date to the first.
     pub dates: Array3<f32>,

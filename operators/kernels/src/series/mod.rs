@@ -4,29 +4,40 @@
 //! no data. [`Inversion`] solves each pixel by itself; the filters that follow it each declare the halo that they need.
 
 mod atmosphere;
+mod filters;
 mod heights;
 mod intervals;
 mod inversion;
 mod laplacian;
+mod lattice;
 mod line;
+mod line_of_sight;
 mod motion;
 mod network;
 mod outcome;
 mod planar_ramp;
+mod quality;
 mod reference_choice;
 mod reference_search;
+pub mod reference_site;
+mod referencing;
 mod slips;
 mod smoothing;
 mod solver;
 
 pub use atmosphere::AtmosphereFilter;
+pub use filters::{ReferenceLevels, SeriesFilters};
 pub use heights::HeightFilter;
 pub use inversion::{Inversion, Series};
+pub use lattice::{CellSample, Lattice, PixelSeries};
+pub use line_of_sight::{LosGeometry, Orbit, delay_phases};
 pub use motion::{Motion, MotionLayout};
 pub use network::Network;
 pub use outcome::Outcome;
 pub use planar_ramp::PlanarRamp;
+pub use quality::{Connection, Coverage, QualityMasks};
 pub use reference_choice::{ReferenceChoice, choose_reference};
 pub use reference_search::{ReferenceCandidates, ReferenceSearch};
+pub use referencing::{ReferencePoint, ReferencedPairs, UnwrappedPair};
 pub use slips::CycleSlipTest;
 pub use smoothing::SmoothingBias;

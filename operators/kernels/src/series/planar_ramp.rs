@@ -1,5 +1,5 @@
 /// A plane over the image that is 0 at one pixel.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct PlanarRamp {
     origin: (usize, usize),
     /// The change for each row, and for each column.

@@ -12,7 +12,7 @@ use super::reference_search::{Candidate, ReferenceCandidates, SAMPLE_CELL};
 const MOST_COMPARED: usize = 4096;
 
 /// The reference pixel that [`choose_reference`] found.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct ReferenceChoice {
     /// The row and column in the image.
     pub pixel: (usize, usize),

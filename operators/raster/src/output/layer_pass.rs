@@ -52,26 +52,27 @@ impl LayerPass {
         let layers = Arc::clone(&self.layers);
         let source = source.map(move |tiles| {
             let layers = Arc::clone(&layers);
-            let named = move |(at, tile): (usize, Result<_>)| {
-                Ok((layers[at].id, narrowed(tile?, &layers[at])))
-            };
+            let named =
+                move |(at, tile): (usize, Result<_>)| Ok((layers[at].id, layers[at].narrow(tile?)));
             Layers::default().with_all(tiles.enumerate().map(named))
         });
         self.pass.run(executor, stage, source, sink)
     }
 }
 
-/// Converts a tile of `f64` to the type of `layer`, and NaN to its value for no data.
-fn narrowed(tile: AnyTile, layer: &Layer) -> AnyTile {
-    let AnyTile::F64(tile) = tile else { return tile };
-    let marked = |value: f64| layer.nodata.filter(|_| value.is_nan()).unwrap_or(value);
-    macro_rules! convert {
+impl Layer {
+    /// Converts a tile of `f64` to this layer's type, and NaN to its value for no data.
+    pub fn narrow(&self, tile: AnyTile) -> AnyTile {
+        let AnyTile::F64(tile) = tile else { return tile };
+        let marked = |value: f64| self.nodata.filter(|_| value.is_nan()).unwrap_or(value);
+        macro_rules! convert {
         ($($stored:ty),*) => {$(
-            if layer.sample_type == <$stored>::TYPE {
+            if self.sample_type == <$stored>::TYPE {
                 return <$stored>::erase(Tile::new(tile.rect(), tile.view().mapv(|it| marked(it) as $stored)));
             }
         )*};
     }
-    convert!(u8, u16, i16, u32, f32);
-    AnyTile::F64(Tile::new(tile.rect(), tile.view().mapv(marked)))
+        convert!(u8, u16, i16, u32, f32);
+        AnyTile::F64(Tile::new(tile.rect(), tile.view().mapv(marked)))
+    }
 }

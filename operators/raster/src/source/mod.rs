@@ -16,6 +16,7 @@ mod ground;
 pub mod headers;
 mod image;
 mod labels;
+mod layer_files;
 mod longitudes;
 mod mask;
 mod mask_codes;
@@ -57,9 +58,9 @@ pub use ground::{
     ResampledRaster,
 };
 pub use labels::{LabelReader, Labels};
+pub use layer_files::LayerFiles;
 pub use mask::Mask;
 pub use pair_layer::{BASELINE, PairLayer, Role, dated_baselines};
-pub use pair_reader::{PairReader, PairWindow};
 pub use plane::Plane;
 pub use preview::Preview;
 pub use real::{RealRaster, RealReader};

@@ -1,22 +1,16 @@
-use ndarray::{Array2, ArrayView2, s};
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
 
-use super::mask::MaskReader;
+use ndarray::{Array2, s};
+use swathflow_kernels::series::UnwrappedPair;
+use swathflow_tiles::{Rect, Result, Source, Tile};
+
 use super::{LabelReader, Mask, RealRaster, RealReader, UnwrappedPairs};
 use crate::opening::open_file_allowance;
-use crate::prelude::*;
 
 /// Kilometres of motion. Bytes in the wrong order give far more.
 const MOST_RADIANS: f32 = 1e7;
-
-/// A window of one pair.
-pub struct PairWindow {
-    /// The phase of `earlier x conj(later)` in radians, or NaN without data.
-    pub phase: Array2<f32>,
-    /// The coherence, from 0 to 1, with 0 for no data.
-    pub coherence: Option<Array2<f32>>,
-    /// The connected components, with 0 where the unwrapping is not trusted.
-    pub components: Option<Tile<u32>>,
-}
 
 struct OpenPair {
     phase: RealReader,
@@ -25,99 +19,96 @@ struct OpenPair {
 }
 
 impl OpenPair {
-    fn read(&mut self, window: Rect) -> Result<PairWindow> {
+    fn read(&mut self, window: Rect) -> Result<UnwrappedPair> {
         let rule = "no unwrapped phase is so large; check its byte order or, if that is a fill, name it with --nodata";
-        Ok(PairWindow {
+        Ok(UnwrappedPair {
             phase: self.phase.read_within(window, -MOST_RADIANS, MOST_RADIANS, rule)?,
             coherence: self.coherence.as_ref().map(|it| it.read_coherence(window)).transpose()?,
-            components: self.components.as_mut().map(|it| it.read(window)).transpose()?,
+            components: self
+                .components
+                .as_mut()
+                .map(|it| it.read(window).map(Tile::into_plane))
+                .transpose()?,
         })
     }
 }
 
-impl PairWindow {
-    /// Puts its first pixels at `place` within `window`, whose other pixels have no data.
-    fn padded(self, window: Rect, place: Rect) -> Self {
-        fn pad<P: Copy>(own: ArrayView2<P>, window: Rect, place: Rect, blank: P) -> Array2<P> {
-            let mut all = Array2::from_elem(window.shape().dim(), blank);
-            let own = own.slice(s![..place.shape().rows, ..place.shape().cols]);
-            all.slice_mut(s![place.rows(), place.cols()]).assign(&own);
-            all
-        }
-        Self {
-            phase: pad(self.phase.view(), window, place, f32::NAN),
-            coherence: self.coherence.map(|own| pad(own.view(), window, place, 0.0)),
-            components: (self.components)
-                .map(|own| Tile::from_plane(window, pad(own.plane_view(0), window, place, 0))),
-        }
+/// Puts the first pixels of `pair` at `place` within `window`, whose other pixels have no data.
+fn padded(pair: UnwrappedPair, window: Rect, place: Rect) -> UnwrappedPair {
+    fn pad<P: Copy>(own: Array2<P>, window: Rect, place: Rect, blank: P) -> Array2<P> {
+        let mut all = Array2::from_elem(window.shape().dim(), blank);
+        let own = own.slice(s![..place.shape().rows, ..place.shape().cols]);
+        all.slice_mut(s![place.rows(), place.cols()]).assign(&own);
+        all
+    }
+    UnwrappedPair {
+        phase: pad(pair.phase, window, place, f32::NAN),
+        coherence: pair.coherence.map(|own| pad(own, window, place, 0.0)),
+        components: pair.components.map(|own| pad(own, window, place, 0)),
     }
 }
 
-/// A reader of windows of [`UnwrappedPairs`]. Each worker needs its own.
-pub struct PairReader {
-    network: Arc<UnwrappedPairs>,
-    /// The first few pairs' files stay open, and the rest are opened for each read.
-    open: Vec<OpenPair>,
-    max_open: usize,
-    mask: Option<MaskReader>,
-}
-
-impl PairReader {
-    /// Creates a reader for one of `readers` in this process, which share its limit on open files,
-    /// and `bytes` for the decoders of the files that stay open.
-    pub fn new(network: &Arc<UnwrappedPairs>, readers: usize, bytes: usize) -> Self {
-        let first = &network.files[0];
+impl UnwrappedPairs {
+    /// Returns the source of its crop, which gives each pair's window in turn as it is asked for.
+    ///
+    /// This process has `readers`, which share its limit on open files, and `bytes` for the decoders of the
+    /// files that stay open. The other files are opened for each read.
+    pub fn into_source(
+        self,
+        readers: usize,
+        bytes: usize,
+    ) -> Source<Box<dyn Iterator<Item = Result<UnwrappedPair>>>> {
+        let first = &self.files[0];
         let files =
             1 + usize::from(first.coherence.is_some()) + usize::from(first.components.is_some());
         // A decoder keeps its window, the compressed block, and GDAL's copy.
-        let each = files * ((400 << 10) + 4 * network.extent.block.area() * size_of::<f32>());
-        Self {
-            network: Arc::clone(network),
-            open: Vec::new(),
-            max_open: (open_file_allowance(readers)
-                / files
-                / first.phase.file().files.len().max(1))
-            .min(bytes / readers / each),
-            mask: network.mask.as_ref().map(Mask::reader),
-        }
+        let each = files * ((400 << 10) + 4 * self.extent.block.area() * size_of::<f32>());
+        let allowed = open_file_allowance(readers) / files / first.phase.file().files.len().max(1);
+        let (most_open, network) = (allowed.min(bytes / readers / each), Arc::new(self));
+        Source::new(move || {
+            let (network, open) = (Arc::clone(&network), Rc::new(RefCell::new(Vec::new())));
+            let mut mask = network.mask.as_ref().map(Mask::reader);
+            Ok(move |rect| {
+                let (network, open, window) =
+                    (Arc::clone(&network), Rc::clone(&open), network.extent.in_file(rect));
+                let kept = mask.as_mut().map(|mask| mask.read(window, rect)).transpose()?;
+                let hidden = kept.map(|kept| kept.plane_view(0).mapv(|kept| kept == 0));
+                let pairs = (0..network.files.len()).map(move |pair| {
+                    let mut read = network.read_pair(pair, window, &mut open.borrow_mut())?;
+                    open.borrow_mut().truncate(most_open);
+                    hidden.iter().for_each(|hidden| read.mask(hidden));
+                    Ok(read)
+                });
+                Ok(Box::new(pairs) as Box<dyn Iterator<Item = _>>)
+            })
+        })
     }
 
-    /// Reads `rect`, which counts from the crop's corner, and calls `each` with every pair's index
-    /// and window.
-    ///
-    /// # Errors
-    ///
-    /// Fails if a file cannot be read, or holds a value that no phase, coherence or label has.
-    pub fn read(&mut self, rect: Rect, mut each: impl FnMut(usize, PairWindow)) -> Result<()> {
-        let window = self.network.extent.in_file(rect);
-        let kept = self.mask.as_mut().map(|mask| mask.read(window, rect)).transpose()?;
-        for (pair, files) in self.network.files.iter().enumerate() {
-            if pair >= self.open.len() {
-                self.open.push(OpenPair {
-                    phase: files.phase.reader()?,
-                    coherence: files.coherence.as_ref().map(RealRaster::reader).transpose()?,
-                    components: files.components.as_ref().map(LabelReader::new),
-                });
-            }
-            let place = pair.min(self.open.len() - 1);
-            let open = &mut self.open[place];
-            let mut read = match self.network.part_of_pair(pair, window) {
-                Some((in_file, _)) if in_file.shape() == window.shape() => open.read(in_file)?,
-                Some((in_file, place)) => open.read(in_file)?.padded(window, place),
-                None => open.read(Rect::pixel(0, 0))?.padded(window, Rect::default()),
-            };
-            let phase = &mut read.phase;
-            if files.is_reversed {
-                *phase *= -1.0;
-            }
-            if let Some(kept) = &kept {
-                phase.zip_mut_with(&kept.plane_view(0), |phase, &kept| {
-                    *phase = if kept == 0 { f32::NAN } else { *phase }
-                });
-            }
-            each(pair, read);
-            self.open.truncate(self.max_open);
+    /// Reads `window` of one pair. `open` has the first few pairs' files, and gets this one's if it lacks them.
+    fn read_pair(
+        &self,
+        pair: usize,
+        window: Rect,
+        open: &mut Vec<OpenPair>,
+    ) -> Result<UnwrappedPair> {
+        let files = &self.files[pair];
+        if pair >= open.len() {
+            open.push(OpenPair {
+                phase: files.phase.reader()?,
+                coherence: files.coherence.as_ref().map(RealRaster::reader).transpose()?,
+                components: files.components.as_ref().map(LabelReader::new),
+            });
         }
-        Ok(())
+        let place = pair.min(open.len() - 1);
+        let open = &mut open[place];
+        let mut read = match self.part_of_pair(pair, window) {
+            Some((in_file, _)) if in_file.shape() == window.shape() => open.read(in_file)?,
+            Some((in_file, place)) => padded(open.read(in_file)?, window, place),
+            None => padded(open.read(Rect::pixel(0, 0))?, window, Rect::default()),
+        };
+        if files.is_reversed {
+            read.phase *= -1.0;
+        }
+        Ok(read)
     }
 }

@@ -8,8 +8,7 @@ use swathflow_tiles::Sample;
 use super::mask::MaskReader;
 use super::pair_layer::BASELINE;
 use super::{
-    DatedSlc, Extent, GeoGrid, Mask, PairLayer, RasterFile, RealRaster, RealReader, Slc, Stack,
-    StackReader,
+    Extent, GeoGrid, Mask, PairLayer, RasterFile, RealRaster, RealReader, Slc, Stack, StackReader,
 };
 use crate::prelude::*;
 
@@ -19,8 +18,6 @@ const INHERITED: [&str; 4] = ["FIRST_DATE", "SECOND_DATE", "SIGN", "FLATTENED"];
 #[derive(Debug)]
 enum Phase {
     Complex(Arc<Stack>),
-    /// The phase alone, of `first x conj(second)`.
-    OfPair(Arc<Stack>),
     Radians(RealRaster),
 }
 
@@ -87,38 +84,10 @@ impl Wrapped {
         })
     }
 
-    /// Describes the interferogram of two SLCs, which is formed as it is read.
-    ///
-    /// # Errors
-    ///
-    /// Fails if a file cannot be opened, or if the SLCs are not on one grid.
-    pub fn of_pair(slcs: &[DatedSlc; 2], coherence: &Path) -> Result<Self> {
-        let stack = Stack::open(slcs, None)?;
-        let [first, second] = slcs.each_ref().map(|slc| slc.date);
-        let tags =
-            [first.to_string(), second.to_string(), "first date x conj(second date)".to_owned()];
-        Ok(Self {
-            name: format!("{first}_{second}"),
-            file: stack.files[1].clone(),
-            frame: stack.frame.clone(),
-            extent: stack.extent,
-            tags: INHERITED.map(str::to_owned).into_iter().zip(tags).collect(),
-            coherence: Some(RealRaster::open(coherence, "a coherence")?),
-            phase: Phase::OfPair(Arc::new(stack)),
-            mask: None,
-        })
-    }
-
     /// Lists every file that the interferogram depends on.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        let first =
-            if let Phase::OfPair(stack) = &self.phase { &stack.files[0].files[..] } else { &[] };
         let coherence = self.coherence.iter().flat_map(|coherence| &coherence.file().files);
-        first
-            .iter()
-            .chain(&self.file.files)
-            .chain(coherence)
-            .chain(self.mask.iter().flat_map(Mask::files))
+        self.file.files.iter().chain(coherence).chain(self.mask.iter().flat_map(Mask::files))
     }
 
     /// Returns the bytes in one row of the coherence's storage blocks, if they differ from the
@@ -137,9 +106,7 @@ impl Wrapped {
     /// Treats untagged fills as no data, as far as `search` allows.
     pub fn search_fills(&mut self, search: &super::FillSearch) {
         match &mut self.phase {
-            Phase::Complex(stack) | Phase::OfPair(stack) => {
-                Arc::make_mut(stack).fills = search.clone()
-            }
+            Phase::Complex(stack) => Arc::make_mut(stack).fills = search.clone(),
             Phase::Radians(raster) => raster.search_fills(super::fills::Content::Phase, search),
         }
     }
@@ -168,9 +135,7 @@ impl WrappedReader {
         Ok(Self {
             wrapped: Arc::clone(wrapped),
             phase: match &wrapped.phase {
-                Phase::Complex(stack) | Phase::OfPair(stack) => {
-                    PhaseReader::Complex(Box::new(StackReader::new(stack, 1)))
-                }
+                Phase::Complex(stack) => PhaseReader::Complex(Box::new(StackReader::new(stack, 1))),
                 Phase::Radians(raster) => PhaseReader::Radians(raster.reader()?),
             },
             coherence: wrapped.coherence.as_ref().map(RealRaster::reader).transpose()?,
@@ -199,12 +164,6 @@ impl WrappedReader {
                 Tile::from_plane(window, reader.read_within(window, -TAU, TAU, rule)?.mapv(phasor))
             }
         };
-        if samples.planes() == 2 {
-            let unit = |sample: Complex32| sample / sample.norm_sqr().sqrt();
-            let both = ndarray::Zip::from(samples.plane_view(0)).and(samples.plane_view(1));
-            let product = both.map_collect(|&first, &second| unit(first) * unit(second).conj());
-            samples = Tile::from_plane(window, product);
-        }
         if let Some(mask) = &mut self.mask {
             let kept = mask.read(window, rect)?;
             let both = ndarray::Zip::from(samples.view()).and(kept.view());

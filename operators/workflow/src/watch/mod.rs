@@ -75,7 +75,7 @@ pub struct Watch {
 /// Lists the watched folder, the files that options name, and any `more`.
 fn snapshot_of(job: &DisplacementJob, more: &[PathBuf]) -> Result<Snapshot> {
     let stack = &job.link.on.stack;
-    let of_stack = [&stack.mask, &stack.flatten, &stack.baselines, &stack.choice.dates];
+    let of_stack = [&stack.masking.mask, &stack.flatten, &stack.baselines, &stack.choice.dates];
     let named = of_stack.into_iter().chain([&job.network.pairs, &job.series.correction]).flatten();
     let roots = Vec::from_iter(stack.inputs.iter().chain(named).chain(more).cloned());
     Snapshot::take(&roots, Some(&job.link.on.output))

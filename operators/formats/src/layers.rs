@@ -1,0 +1,178 @@
+//! The files that swathflow's radar commands write: their names, types and tags.
+
+use num_complex::Complex32;
+use swathflow_insar::{Linking, Outcome, TimeSeriesModel, layers};
+use swathflow_raster::output::Layer;
+use swathflow_raster::source::Date;
+
+const COHERENCE: &str = "temporal coherence, from 0 to 1";
+
+/// Describes each interferogram of `pairs` and then each coherence, with these descriptions.
+pub fn pair_layers(
+    pairs: impl Iterator<Item = [Date; 2]>,
+    interferogram: &str,
+    coherence: &str,
+) -> Vec<Layer> {
+    let (mut complex, mut real) = (Vec::new(), Vec::new());
+    for (at, [first, second]) in pairs.enumerate() {
+        let dated = |layer: Layer| layer.tag("FIRST_DATE", first).tag("SECOND_DATE", second);
+        let layer =
+            dated(Layer::new::<Complex32>(format!("{first}_{second}.int.tif"), interferogram));
+        complex.push(layer.tag("SIGN", PAIR_SIGN).holding(layers::INTERFEROGRAM.at(at)));
+        let layer = dated(Layer::new::<f32>(format!("{first}_{second}.cor.tif"), coherence));
+        real.push(layer.holding(layers::COHERENCE.at(at)));
+    }
+    [complex, real].concat()
+}
+
+/// The value of an interferogram's tag `SIGN`.
+pub const PAIR_SIGN: &str = "first date x conj(second date)";
+
+/// Describes the despeckled amplitude of each of `dates`.
+pub fn amplitude_layers(dates: &[Date]) -> impl Iterator<Item = Layer> {
+    dates.iter().enumerate().map(|(at, date)| {
+        let layer = Layer::new::<f32>(
+            format!("{date}.amp.tif"),
+            "root of the mean power of the homogeneous pixels",
+        );
+        layer.tag("DATE", date).holding(layers::AMPLITUDE.at(at))
+    })
+}
+
+/// Describes the files of linking `dates`, but for the count of SHPs. With `last_only` they are those of
+/// the last ministack, with the estimates that later ones build on.
+pub fn linked_layers(dates: &[Date], linking: &Linking, last_only: bool) -> Vec<Layer> {
+    let count = linking.ministacks().len();
+    let ministacks = Vec::from_iter(linking.ministacks().enumerate().skip(if last_only {
+        count - 1
+    } else {
+        0
+    }));
+    let own = || dates.iter().enumerate().skip(ministacks[0].1.start);
+    let mut all = Vec::from_iter(own().map(|(at, date)| {
+        Layer::new::<Complex32>(
+            format!("{date}.slc.tif"),
+            "linked phase, with the pixel's own amplitude",
+        )
+        .tag("SIGN", "date x conj(reference date)")
+        .tag("DATE", date)
+        .tag("REFERENCE_DATE", dates[0])
+        .tag("MINISTACK", linking.ministack)
+        .holding(layers::LINKED.at(at))
+    }));
+    if last_only && own().len() == linking.ministack {
+        all.extend(own().map(|(at, date)| {
+            Layer::new::<Complex32>(
+                format!("estimates/{date}.tif"),
+                "the phase that later ministacks build on",
+            )
+            .holding(layers::ESTIMATE.at(at))
+        }));
+    }
+    let looks = "independent looks behind the phase; 1 where it is the pixel's own";
+    if last_only || count > 1 {
+        let kinds = [
+            (layers::MINISTACK_COHERENCE, "temporal_coherence", COHERENCE),
+            (layers::LOOKS, "looks", looks),
+        ];
+        for (id, name, description) in kinds {
+            all.extend(ministacks.iter().map(|(number, own)| {
+                let (first, last) = (dates[own.start], dates[own.end - 1]);
+                let layer =
+                    Layer::new::<f32>(format!("ministacks/{first}.{name}.tif"), description);
+                layer.tag("FIRST_DATE", first).tag("LAST_DATE", last).holding(id.at(*number))
+            }));
+        }
+    } else {
+        all.push(Layer::new::<f32>("looks.tif", looks).holding(layers::LOOKS));
+    }
+    let classes =
+        "1: distributed scatterer; 2: persistent scatterer; 3: too few homogeneous pixels";
+    all.extend([
+        Layer::new::<f32>("temporal_coherence.tif", COHERENCE).holding(layers::LINKED_COHERENCE),
+        Layer::new::<f32>(
+            "amplitude_dispersion.tif",
+            "standard deviation of the amplitude over its mean",
+        )
+        .holding(layers::DISPERSION),
+        Layer::new::<u8>("scatterer_class.tif", classes).holding(layers::LINKED_CLASSES),
+    ]);
+    all
+}
+
+/// Describes the files of the unwrapped image `name`, whose layers have `index`, with its heights if it `has_heights`.
+pub fn unwrapped_layers(name: &str, index: usize, has_heights: bool) -> Vec<Layer> {
+    let phase =
+        Layer::new::<f32>(format!("{name}.unw.tif"), "unwrapped phase").tag("UNITS", "radians");
+    let components = "connected components, by falling size; 0 is not trusted";
+    let components = Layer::new::<u32>(format!("{name}.conncomp.tif"), components);
+    let heights =
+        Layer::new::<f32>(format!("{name}.height.tif"), "height, relative within each component");
+    let mut all = vec![
+        phase.holding(layers::UNWRAPPED.at(index)),
+        components.holding(layers::COMPONENTS.at(index)),
+    ];
+    all.extend(has_heights.then(|| heights.tag("UNITS", "m").holding(layers::HEIGHT.at(index))));
+    all
+}
+
+/// Returns the unit of a time series: `m`, or `radians` without a wavelength.
+pub fn unit_of(model: &TimeSeriesModel) -> &'static str {
+    if model.stack.wavelength.is_some() { "m" } else { "radians" }
+}
+
+/// Describes the files of a time series, with the velocity first.
+pub fn series_layers(model: &TimeSeriesModel) -> Vec<Layer> {
+    let (unit, dates) = (unit_of(model), &model.stack.names);
+    let yearly = format!("{unit}/yr");
+    let sign = match model.stack.wavelength {
+        Some(_) => "positive toward the sensor",
+        None => "that of the pairs' phase: positive away from the sensor",
+    };
+    fn named<P: swathflow_raster::Stored>(
+        id: swathflow_tiles::LayerId,
+        description: &str,
+    ) -> Layer {
+        Layer::new::<P>(format!("{}.tif", id.name), description).holding(id)
+    }
+    let outcomes = Outcome::WITH_DATA.map(|it| format!("{} {}", it as u8, it.name())).join(", ");
+    let mut all = vec![
+        named::<f32>(layers::VELOCITY, "line-of-sight velocity")
+            .tag("UNITS", &yearly)
+            .tag("SIGN", sign),
+        named::<f32>(layers::VELOCITY_STD, "standard error of the velocity").tag("UNITS", &yearly),
+        named::<f32>(layers::TEMPORAL_COHERENCE, "fit of the phases to the pairs, from 0 to 1"),
+        named::<f32>(layers::CLOSURE, "share of the triangles of pairs that miss by a cycle"),
+        named::<u8>(layers::CONNECTION, "tie to the reference pixel")
+            .tag("CLASSES", "1 tied, 2 not tied, 3 bridged"),
+        named::<u16>(layers::PAIRS_USED, "number of pairs in the solution"),
+        named::<u16>(layers::DATES_USED, "number of dates in the series"),
+        named::<u8>(layers::VELOCITY_STATUS, "whether there is a velocity, or why not")
+            .tag("CLASSES", outcomes),
+    ];
+    all.extend(dates.iter().enumerate().map(|(at, date)| {
+        let layer = Layer::new::<f32>(
+            format!("timeseries/{date}.tif"),
+            "line-of-sight displacement since the first date",
+        )
+        .tag("UNITS", unit)
+        .tag("SIGN", sign)
+        .tag("DATE", date)
+        .tag("REFERENCE_DATE", &dates[0])
+        .holding(layers::TIMESERIES.at(at));
+        model
+            .stack
+            .baselines
+            .iter()
+            .fold(layer, |layer, all| layer.tag("BASELINE_METRES", all[at] - all[0]))
+    }));
+    all.extend(model.options.dem_error.then(|| {
+        let sign = "adds baseline x error / (slant range x sin incidence) to the displacement";
+        named::<f32>(layers::DEM_ERROR, "error of the DEM").tag("UNITS", "m").tag("SIGN", sign)
+    }));
+    all.extend(model.options.vertical.then(|| {
+        let layer = named::<f32>(layers::VELOCITY_UP, "vertical velocity").tag("UNITS", &yearly);
+        layer.tag("SIGN", "positive upward").tag("ASSUMES", "no horizontal motion")
+    }));
+    all
+}

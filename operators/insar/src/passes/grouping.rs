@@ -1,0 +1,132 @@
+use std::sync::Arc;
+
+use num_complex::Complex32;
+use swathflow_kernels::InstructionSet;
+use swathflow_kernels::groups::{DateGrouping, Membership, Residuals};
+use swathflow_tiles::prelude::*;
+
+use super::stack::storage_block;
+use crate::groups::GroupDates;
+use crate::layers::{GROUPED_COHERENCE, GROUPS, LINKED, LOOKS, MINISTACK_COHERENCE};
+
+/// The decoders and buffers that a source keeps for one date's open SLC and linked SLC.
+const OPEN_DATE_BYTES: usize = 512 << 10;
+
+/// The pass that [groups one ministack's dates](GroupDates::group_dates), from its SLCs and their linked phases.
+#[derive(Clone, Debug)]
+pub struct GroupingPass {
+    /// The dates, the stride and the window.
+    pub grouping: DateGrouping,
+    /// The memory that the pass takes.
+    pub footprint: Footprint,
+    stencil: Stencil,
+}
+
+impl GroupingPass {
+    /// Plans it for SLCs whose `extent` is whole strides.
+    ///
+    /// # Errors
+    ///
+    /// Fails if it does not fit the budget.
+    pub fn plan(grouping: DateGrouping, extent: Extent, budget: &Budget) -> Result<Self> {
+        let (size, looks, halo) = (extent.size(), grouping.stride, grouping.halo());
+        let tile = storage_block(looks).times(looks);
+        let (tiles, dates, peers) = (Grid::new(size, tile), grouping.seen().len(), budget.peers());
+        // Windows hold whole blocks of the linked layers.
+        let down = extent.block.rows.div_ceil(tile.rows).min(4);
+        let across = extent.block.cols.div_ceil(tile.cols);
+        let choices = [
+            (down, across.max(2), 2 * peers),
+            (1, across.min(16), peers),
+            (1, across.min(4), peers - 1),
+            (1, 1, 0),
+        ];
+        let packed_bytes = 4 * grouping.planes();
+        let padded = Rect::at(halo.rows, halo.cols, tile.within(size)).grow(halo).shape();
+        let workspace = 2 * packed_bytes * padded.area() + grouping.workspace_bytes(padded.cols);
+        let splits = choices.map(|(down, across, spare)| {
+            let windows = Grid::new(size, tile.times(Shape::new(down, across))).placed_like(&tiles);
+            let cache = extent.cache_bytes(&windows, size_of::<Complex32>(), budget.workers);
+            let reading = 2 * size_of::<Complex32>() * dates * windows.tile().within(size).area();
+            let stencil = Stencil { windows, spare, cache, ..Stencil::new(&tiles, halo, looks) };
+            let footprint = Footprint {
+                in_flight: stencil.pixels_read().min(size.area()) * packed_bytes,
+                working: workspace.max(reading),
+                cache,
+                fixed: budget.workers * dates * OPEN_DATE_BYTES,
+            };
+            (stencil, footprint)
+        });
+        let work = format!("{} columns of {dates} dates", size.cols);
+        let (stencil, footprint) = budget.first_that_fits(splits, &work)?;
+        Ok(Self { grouping, footprint, stencil })
+    }
+
+    /// Writes the layers [`GROUPS`] and [`GROUPED_COHERENCE`] of the ministack of this `number`.
+    ///
+    /// `slcs` has a plane for each of the dates [seen](DateGrouping::seen). `store` has the layers of linking,
+    /// and the groups of the ministack before.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a source or the sink does.
+    pub fn run(
+        &self,
+        executor: &mut impl Executor,
+        number: usize,
+        slcs: Source<Tile<Complex32>>,
+        store: &impl LayerStore,
+        sink: Arc<dyn Sink>,
+        simd: InstructionSet,
+    ) -> Result<()> {
+        let (grouping, first) = (self.grouping.clone(), self.grouping.own.start);
+        let residuals = self.residuals(number, slcs, store, simd);
+        let totals = self.stencil.run(
+            executor,
+            "grouping dates",
+            residuals,
+            sink,
+            move |partitions, grid, status| {
+                partitions.group_dates(&grouping, grid.size(), simd, status).map(move |tile| {
+                    let groups =
+                        Tile::new(tile.memberships.rect(), tile.memberships.view().map(|it| it.0));
+                    Layers::of(GROUPED_COHERENCE.at(number), tile.temporal_coherence)
+                        .with_planes(GROUPS.at(first), groups)
+                })
+            },
+        );
+        totals.map(drop)
+    }
+
+    fn residuals(
+        &self,
+        number: usize,
+        slcs: Source<Tile<Complex32>>,
+        store: &impl LayerStore,
+        simd: InstructionSet,
+    ) -> Source<Tile<u32>> {
+        let grouping = self.grouping.clone();
+        let linked = Vec::from_iter(grouping.seen().map(|date| store.plane(LINKED.at(date))));
+        let earlier = grouping.seen().start..grouping.own.start;
+        let earlier = Arc::<[_]>::from_iter(earlier.map(|date| store.plane(GROUPS.at(date))));
+        let quality = [LOOKS, MINISTACK_COHERENCE].map(|layer| store.plane(layer.at(number)));
+        Source::new(move || {
+            let (grouping, earlier, mut slcs) =
+                (grouping.clone(), Arc::clone(&earlier), slcs.reader());
+            let mut linked = Vec::from_iter(linked.iter().map(Source::reader));
+            let [mut looks, mut coherence] = quality.each_ref().map(Source::reader);
+            Ok(move |rect: Rect| {
+                let (cells, slcs) = (rect.over(grouping.stride), slcs(rect)?);
+                let mut residuals =
+                    Residuals::new(simd, &grouping, looks(cells)?.view(), coherence(cells)?.view());
+                for (date, linked) in linked.iter_mut().enumerate() {
+                    let groups = earlier.get(date).map(|groups| groups.read(cells)).transpose()?;
+                    let groups = groups.map(|groups| groups.mapv(Membership));
+                    let groups = groups.as_ref().map(|groups| groups.view());
+                    residuals.push(slcs.plane_view(date), linked(cells)?.view(), groups);
+                }
+                Ok(Tile::new(rect, residuals.finish()))
+            })
+        })
+    }
+}

@@ -1,0 +1,296 @@
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use swathflow_kernels::InstructionSet;
+use swathflow_kernels::series::{
+    Inversion, Lattice, Motion, ReferenceChoice, ReferenceLevels, ReferencePoint,
+};
+use swathflow_tiles::prelude::*;
+use swathflow_tiles::{Lookahead, slack};
+
+use crate::series::{
+    ChooseReference, FilterSeries, FindBridges, FitRamps, InversionInput, InvertNetwork, PairStack,
+    REFERENCE_WINDOW, ReferPairs, TimeSeriesModel, refer,
+};
+
+const READ_WINDOW: Shape = Shape::new(128, 256);
+/// The windows along each axis in the first search for a reference.
+const SAMPLED: usize = 5;
+
+/// The bytes that an inversion's sources and sink add to its memory.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct InversionCosts {
+    /// Whether the pairs have a coherence.
+    pub has_coherence: bool,
+    /// The bytes of one pixel's results.
+    pub result_bytes: usize,
+    /// The bytes of one pixel's corrections and geometry.
+    pub ground_bytes: usize,
+    /// The bytes that each reader of those holds.
+    pub reader_bytes: usize,
+    /// The bytes that the caller needs while the pass still holds its own.
+    pub fixed: usize,
+}
+
+/// The passes from unwrapped pairs to time series: those that find what all pixels share, and the inversion.
+#[derive(Clone, Debug)]
+pub struct InversionPass {
+    /// The model that it solves.
+    pub model: Arc<TimeSeriesModel>,
+    /// The rectangles that are read and solved at once.
+    pub windows: Grid,
+    /// The most memory that a process needs for any of the passes.
+    pub memory: usize,
+    surveys: Tasks,
+    spare: usize,
+    cache: usize,
+    simd: InstructionSet,
+}
+
+/// All that the pixels of an inversion share, from [`InversionPass::find_referencing`].
+#[derive(Clone, Debug)]
+pub struct Referencing {
+    /// The reference pixel, with any bridges.
+    pub point: Arc<ReferencePoint>,
+    /// The model's inversion, with any ramps.
+    pub inversion: Arc<Inversion>,
+    /// The values of the filters at the reference.
+    pub levels: ReferenceLevels,
+}
+
+impl InversionPass {
+    /// The storage block that its estimate of memory expects of the sink.
+    pub const BLOCK: Shape = Shape::square(128);
+
+    /// Plans it for pairs that are stored like `extent`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if it does not fit the budget.
+    pub fn plan(
+        model: Arc<TimeSeriesModel>,
+        extent: Extent,
+        costs: InversionCosts,
+        simd: InstructionSet,
+        budget: &Budget,
+    ) -> Result<Self> {
+        let (size, pairs, halo) = (model.stack.size, model.pairs().len(), model.filters.halo());
+        let (options, filters, peers) = (&model.options, &model.filters, budget.peers());
+        let flags = usize::from(options.bridge || filters.slips.is_some());
+        let pair_bytes =
+            pairs * (4 + 4 * usize::from(costs.has_coherence) + flags) + 64 + costs.ground_bytes;
+        let reader_bytes = pairs * 2000 + costs.reader_bytes;
+        let cell_bytes = usize::from(options.bridge) * pairs * 160
+            + usize::from(options.deramp) * model.stack.years.len() * 32;
+        let gathered = Lattice::new(size).cell_count() * cell_bytes + pairs * 16_000;
+        let copies = usize::from(halo.area() > 0) + 3 * usize::from(filters.atmosphere.is_some());
+        let padded = Rect::at(halo.rows, halo.cols, Self::BLOCK).grow(halo).area();
+        let working =
+            model.inversion.workspace_bytes() + copies * padded * costs.result_bytes + reader_bytes;
+        let choices =
+            [(1, peers), (1, peers - 1), (2, peers - 1), (4, peers - 1), (4, 0), (16, 0), (64, 0)];
+        let splits = choices.map(|(parts, spare)| {
+            let windows = extent.windows(READ_WINDOW, parts);
+            let held = lookahead(&windows, &Grid::new(size, Self::BLOCK), halo, spare)
+                .pixels_held()
+                + 2 * halo.rows * size.cols;
+            let read = (spare + 1).min(windows.ids().len()) * windows.tile().within(size).area();
+            let in_flight = held * costs.result_bytes * 3 / 2 + read * pair_bytes;
+            let cache = extent.cache_bytes(&windows, 8, budget.workers);
+            (
+                (windows, spare),
+                Footprint { in_flight, working, cache, fixed: gathered + costs.fixed },
+            )
+        });
+        let work = format!("{} columns of {pairs} pairs", size.cols);
+        let ((windows, spare), footprint) = budget.first_that_fits(splits, &work)?;
+        let surveyed = (windows.tile().within(size).area() * pair_bytes)
+            .max(REFERENCE_WINDOW.within(size).area() * pairs * 4);
+        let beside = Budget { reserved: budget.reserved + gathered, ..*budget };
+        let cache = footprint.cache;
+        let surveys = Tasks::plan(
+            usize::MAX,
+            surveyed + reader_bytes,
+            cache / budget.workers,
+            &beside,
+            &work,
+        )?;
+        let memory = budget.needed(&footprint).max(budget.needed(&surveys.footprint));
+        Ok(Self { model, windows, memory, surveys, spare, cache, simd })
+    }
+
+    /// Finds the reference pixel unless the model has one, and any bridges and ramps that it asks for.
+    ///
+    /// # Errors
+    ///
+    /// Fails if no pixel can be the reference, or if a source fails.
+    pub fn find_referencing(
+        &self,
+        executor: &mut impl Executor,
+        input: &InversionInput,
+    ) -> Result<Referencing> {
+        let (model, simd, stacks) = (&self.model, self.simd, input.stacks(self.model.pairs()));
+        let mut point = match model.given_reference(&stacks)? {
+            Some(given) => given,
+            None => {
+                let choice = self.choose_reference(executor, &stacks)?;
+                model.reference_at(&stacks, choice.pixel, &choice.missing_pairs, "the reference")?
+            }
+        };
+        let windows = || self.windows.rects().collect();
+        if model.options.bridge {
+            let (model, own) = (Arc::clone(model), point.clone());
+            let found =
+                self.survey(executor, "bridging", &stacks, windows(), move |stacks, status| {
+                    stacks.find_bridges(&model, &own, status)
+                });
+            point.bridges = found?.concat();
+        }
+        let (point, mut inversion) = (Arc::new(point), Arc::new(model.inversion.clone()));
+        if model.options.deramp {
+            let (model, point, flat) =
+                (Arc::clone(model), Arc::clone(&point), Arc::clone(&inversion));
+            let found = self.survey(
+                executor,
+                "fitting ramps",
+                &stacks,
+                windows(),
+                move |stacks, status| {
+                    stacks.refer_pairs(&point, &flat, status).fit_ramps(
+                        &model,
+                        point.pixel,
+                        simd,
+                        status,
+                    )
+                },
+            );
+            Arc::make_mut(&mut inversion).ramps = found?.concat();
+        }
+        let pixel = Rect::pixel(point.pixel.0, point.pixel.1);
+        let around = pixel.grow(model.filters.halo()).clip(model.stack.size);
+        let (tile, (masks, _)) = refer(stacks.read(around)?, &point, &inversion)?;
+        let mut series = tile.invert(&inversion, simd)?;
+        masks.apply(&mut series, model.least_coherence);
+        let motion = Motion::new(&series, model.layout(), [None, None], |_| false);
+        let core = pixel.relative_to(&around);
+        let levels =
+            model.filters.at_reference(simd, motion, core, masks.is_point((core.top, core.left)));
+        Ok(Referencing { point, inversion, levels })
+    }
+
+    /// Inverts the rows that `sink` still wants, and writes the layers of [`MotionTile`](crate::MotionTile)
+    /// and [`QualityTile`](crate::QualityTile).
+    ///
+    /// # Errors
+    ///
+    /// Fails if a source or the sink does.
+    pub fn run(
+        &self,
+        executor: &mut impl Executor,
+        input: &InversionInput,
+        referencing: &Referencing,
+        sink: Arc<dyn Sink>,
+    ) -> Result<()> {
+        let (model, simd, halo) = (Arc::clone(&self.model), self.simd, self.model.filters.halo());
+        let (stacks, sight) = (input.stacks(model.pairs()), input.line_of_sight.clone());
+        let Referencing { point, inversion, levels } = referencing.clone();
+        let blocks = sink.blocks();
+        let windows = self.windows.clone().from_row(blocks.extent().top.saturating_sub(halo.rows));
+        let window = lookahead(&windows, &blocks, halo, self.spare).window();
+        let output = executor.dataflow_to_end("inverting", self.cache, move |scope, status| {
+            let (mut stacks, mut sight) = (stacks.reader(), sight.as_ref().map(Source::reader));
+            let read = move |rect| {
+                let sight = sight.as_mut().map(|read| read(rect)).transpose()?;
+                let (line_of_sight, geometry) = sight.unwrap_or_default();
+                Ok((Some(PairStack { line_of_sight, ..stacks(rect)? }), Some(geometry)))
+            };
+            let flow = Flow::new(&windows, status);
+            let (stacks, geometry) =
+                read_tiles(scope, &windows, &flow, status, read).fork(|both| both);
+            let (motion, quality) = stacks
+                .refer_pairs(&point, &inversion, status)
+                .invert_network(&inversion, simd, status)
+                .filter_series(&model, &levels, &blocks, simd, status);
+            let layers =
+                geometry.concat(motion.map(Layers::from)).concat(quality.map(Layers::from));
+            discard::<_, ()>(sink.write(layers, status).report(&flow, &window, sink.layer_count()))
+        });
+        output.map(drop)
+    }
+
+    /// Searches a sample of the image, and all of it only if no pixel of that is good in every pair.
+    fn choose_reference(
+        &self,
+        executor: &mut impl Executor,
+        stacks: &Source<PairStack>,
+    ) -> Result<ReferenceChoice> {
+        let grid = Grid::new(self.model.stack.size, REFERENCE_WINDOW);
+        let spread = |count: usize| {
+            (0..count.min(SAMPLED)).map(move |at| (2 * at + 1) * count / (2 * count.min(SAMPLED)))
+        };
+        let Shape { rows, cols } = grid.shape();
+        let sample = Vec::from_iter(
+            spread(rows).flat_map(|row| spread(cols).map(move |col| row * cols + col)),
+        );
+        // A narrow window at the image's edge would see little of the ground around, and so look flat.
+        let widened = |id| {
+            let Rect { bottom, right, .. } = grid.rect(id);
+            let top = bottom.saturating_sub(REFERENCE_WINDOW.rows);
+            Rect { top, left: right.saturating_sub(REFERENCE_WINDOW.cols), bottom, right }
+        };
+        let mut best = None;
+        for (ids, most) in [(sample, usize::MAX), (grid.ids().collect(), 1)] {
+            let (model, is_all) = (Arc::clone(&self.model), ids.len() == grid.ids().len());
+            let windows = ids.into_iter().map(widened).collect();
+            let found = self.survey(
+                executor,
+                "choosing a reference",
+                stacks,
+                windows,
+                move |stacks, status| stacks.choose_reference(&model, most, status),
+            );
+            best = found?.pop();
+            if is_all || best.as_ref().is_some_and(|best| best.is_complete) {
+                break;
+            }
+        }
+        best.ok_or_else(|| {
+            Error::failed(format!(
+                "no pixel can be the reference: none of the {} has data that unwrapping trusts in half of the pairs, and a temporal coherence of at least {}",
+                self.model.stack.size, self.model.least_coherence
+            ))
+        })
+    }
+
+    fn survey<R: Serialize + DeserializeOwned + Send + 'static>(
+        &self,
+        executor: &mut impl Executor,
+        stage: &'static str,
+        stacks: &Source<PairStack>,
+        windows: Vec<Rect>,
+        operator: impl for<'scope> Fn(
+            StreamVec<'scope, u64, PairStack>,
+            &Status,
+        ) -> StreamVec<'scope, u64, R>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Result<Vec<R>> {
+        let stacks = stacks.clone();
+        self.surveys.run(executor, stage, windows, move |windows, status| {
+            operator(windows.work("Read", status, stacks.reader()), status)
+        })
+    }
+}
+
+fn lookahead<'a>(
+    windows: &'a Grid,
+    blocks: &'a Grid,
+    halo: Shape,
+    spare: usize,
+) -> Lookahead<'a, impl Fn(Rect) -> Rect> {
+    // The rest of a tall window's blocks come after a whole row of others, and must not hold the next up.
+    let thin = Grid::new(windows.size(), Shape::new(blocks.tile().rows, windows.tile().cols));
+    Lookahead::new(windows, blocks, slack(blocks, &thin, spare), move |rect| rect.grow(halo))
+}

@@ -1,0 +1,22 @@
+//! From unwrapped pairs to time series: the reference, bridges, ramps, the inversion and its filters.
+
+mod bridges;
+mod deramp;
+mod filter;
+mod input;
+mod invert;
+mod model;
+mod refer;
+mod reference;
+mod stacking;
+
+pub use bridges::FindBridges;
+pub use deramp::FitRamps;
+pub use filter::{FilterSeries, MotionTile, QualityTile};
+pub use input::{Corrections, InversionInput, JoinedPoints, PairStack, PairWindows};
+pub use invert::{InvertNetwork, PairsTile};
+pub use model::{GivenReference, StackMetadata, TimeSeriesModel};
+pub use refer::ReferPairs;
+pub(crate) use refer::refer;
+pub use reference::{ChooseReference, REFERENCE_WINDOW};
+pub use stacking::ReferToPixel;

@@ -1,0 +1,163 @@
+//! The steps that only `displacement` has. Each reads the layers of earlier stages.
+
+use serde_json::json;
+use swathflow_formats::layers::PAIR_SIGN;
+use swathflow_insar::layers::{self, pair_index};
+use swathflow_insar::options::UnwrapMethod;
+use swathflow_insar::passes::{
+    GroupingPass, PointsPass, SolvedPoints, WrappedImage, storage_block,
+};
+use swathflow_insar::{DateGrouping, TimeSeriesModel};
+use swathflow_raster::source::{Date, GeoGrid, LayerFiles, Plane, Stack};
+use swathflow_raster::vsi;
+
+use crate::prelude::*;
+use crate::step::radar_tags;
+use crate::unwrap::{UnwrapInput, UnwrapJob};
+
+const SOLVED_POINTS: &str = "points.bin";
+
+/// Plans the grouping of the ministack of this `number`, from the SLCs of `stack` and the linked `files`.
+pub fn grouping_step(
+    grouping: DateGrouping,
+    number: usize,
+    stack: &Stack,
+    files: &LayerFiles,
+    output: &Path,
+    resources: &Resources,
+) -> Result<Step> {
+    let (DateGrouping { own, stride, window }, seen) = (grouping.clone(), grouping.seen());
+    let GeoGrid { size, georeferencing, .. } = stack.frame.part(stack.extent.crop, stride);
+    let groups = own.clone().map(|date| {
+        Layer::new::<u32>(
+            format!("{}.group.tif", stack.dates[date]),
+            "group of dates, and residual phase",
+        )
+        .holding(layers::GROUPS.at(date))
+    });
+    let coherence =
+        Layer::new::<f32>("temporal_coherence.tif", "temporal coherence within the groups");
+    let written = groups.chain([coherence.holding(layers::GROUPED_COHERENCE.at(number))]).collect();
+    let rasters = Rasters {
+        size,
+        block: storage_block(stride),
+        georeferencing,
+        tags: Vec::new(),
+        layers: written,
+    };
+    // A change to the SLCs or to the options shows in the linked files.
+    let read = (seen.clone().map(|date| layers::LINKED.at(date)))
+        .chain((seen.start..own.start).map(|date| layers::GROUPS.at(date)))
+        .chain([layers::LOOKS.at(number), layers::MINISTACK_COHERENCE.at(number)]);
+    let parameters = json!({ "dates": [own.start, own.end], "window": window.to_string() });
+    let manifest = manifest("group", &parameters, &Options::default(), &files.paths_of(read));
+
+    let (mut stack, files, blocks) = (stack.part(seen), files.clone(), rasters.blocks());
+    stack.extent.crop = Rect::at(stack.extent.crop.top, stack.extent.crop.left, size.times(stride));
+    let pass = GroupingPass::plan(grouping, stack.extent, &resources.budget())?;
+    let (memory, Resources { simd, workers, .. }) =
+        (resources.budget().needed(&pass.footprint), *resources);
+    Ok(Step::new(
+        manifest,
+        Output::folder(output, Contents::Rasters(rasters)),
+        memory,
+        move |run| {
+            let sink = run.sink(0, &blocks)?;
+            pass.run(run, number, stack.source(2 * workers), &files, sink, simd)
+        },
+    ))
+}
+
+/// Plans `unwrap` on `pairs` of the linked `dates`, which come in ministacks and need no files of their own.
+pub fn unwrapping_step(
+    pairs: &[(usize, usize)],
+    (dates, ministack): (&[Date], usize),
+    method: UnwrapMethod,
+    files: &LayerFiles,
+    output: &Path,
+    options: &Options,
+    resources: &Resources,
+) -> Result<Step> {
+    let linked = Plane::open(&files.paths[&layers::LINKED.at(pairs[0].1)])?;
+    let extent = Extent::stored(linked.frame.size, linked.file.block);
+    let input = |&(first, second): &(usize, usize)| {
+        let tags = [
+            ("FIRST_DATE", dates[first].to_string()),
+            ("SECOND_DATE", dates[second].to_string()),
+            ("SIGN", PAIR_SIGN.into()),
+        ];
+        let tags = tags.into_iter().map(|(key, value)| (key.to_owned(), value));
+        let read = [layers::LINKED, layers::GROUPS]
+            .into_iter()
+            .flat_map(|id| [id.at(first), id.at(second)]);
+        UnwrapInput {
+            name: format!("{}_{}", dates[first], dates[second]),
+            path: files.paths[&layers::LINKED.at(second)].clone(),
+            files: files.paths_of(read.chain([layers::GROUPED_COHERENCE.at(second / ministack)])),
+            georeferencing: linked.frame.georeferencing.clone(),
+            tags: tags.chain(radar_tags(linked.file.metres(), linked.file.looks_left)).collect(),
+            image: WrappedImage::of_linked(files, (first, second), ministack, extent),
+        }
+    };
+    let nlooks = Some(WrappedImage::LOOKS_OF_LINKED_NOISE);
+    let job = UnwrapJob { output: output.to_owned(), method, nlooks, ..UnwrapJob::default() };
+    job.plan_for(pairs.iter().map(input).collect(), options, resources)
+}
+
+/// Plans the network of points over all dates and pairs of `model`.
+pub fn points_step(
+    model: &TimeSeriesModel,
+    ministack: usize,
+    files: &LayerFiles,
+    grid: &GeoGrid,
+    output: &Path,
+    resources: &Resources,
+) -> Result<Step> {
+    let budget = resources.budget();
+    let pass = PointsPass::plan(model, resources.simd, &budget)?;
+    let of_pair = |&pair: &_| {
+        Layer::new::<u32>(
+            format!("{}.points.tif", model.pair_name(pair)),
+            "region and phase of each point",
+        )
+        .holding(layers::POINTS.at(pair_index(pair)))
+    };
+    let classes =
+        Plane::open(&files.paths[&layers::LINKED_CLASSES])?.as_layer("scatterer_class.tif");
+    let of_pixels = [
+        Layer::new::<u8>("roles.tif", "1: from the pairs; 2: from the network; 3: noise")
+            .holding(layers::ROLES),
+        Layer::new::<f32>("temporal_coherence.tif", "temporal coherence, from 0 to 1")
+            .holding(layers::SCATTERER_COHERENCE),
+        classes.holding(layers::SCATTERER_CLASSES),
+    ];
+    let blocks = pass.network.blocks();
+    let rasters = Rasters {
+        size: grid.size,
+        block: blocks.tile(),
+        georeferencing: grid.georeferencing.clone(),
+        tags: radar_tags(model.stack.wavelength, false),
+        layers: model.pairs().iter().map(of_pair).chain(of_pixels).collect(),
+    };
+    let read =
+        [layers::UNWRAPPED, layers::COMPONENTS, layers::GROUPS, layers::LINKED, layers::DISPERSION];
+    let read = files.paths.keys().copied().filter(|id| read.contains(&id.at(0)));
+    let parameters = json!({ "baselines": model.stack.baselines });
+    let manifest = manifest("points", &parameters, &Options::default(), &files.paths_of(read));
+    let output =
+        Output::folder(output, Contents::Annotated(rasters, vec![SOLVED_POINTS.to_owned()]));
+    let files = files.keeping_open(budget.left_by(&pass.footprint) / 2);
+    let step = Step::new(manifest, output, budget.needed(&pass.footprint), move |run| {
+        let sink = run.sink(0, &blocks)?;
+        let solved = pass.run(run, &files, ministack, sink)?;
+        run.attach_bytes(SOLVED_POINTS, bincode::serialize(&solved).expect("joins are plain data"))
+    });
+    Ok(Step { resumable: false, ..step })
+}
+
+/// Reads what the finished stage of points in `folder` has found.
+pub fn read_solved(folder: &Path) -> Result<SolvedPoints> {
+    let path = folder.join(SOLVED_POINTS);
+    bincode::deserialize(&vsi::read(&path, u64::MAX)?)
+        .context(|| format!("{} is damaged; delete its folder", path.display()))
+}

@@ -1,0 +1,222 @@
+//! The time series that `invert` and `displacement` both end in: its model, its files, and its run.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use swathflow_formats::GEO;
+use swathflow_formats::layers::{series_layers, unit_of};
+use swathflow_formats::tags::{REFERENCE_LONLAT, REFERENCE_PIXEL};
+use swathflow_insar::options::InvertMethod;
+use swathflow_insar::passes::{InversionCosts, InversionPass};
+use swathflow_insar::{InversionInput, StackMetadata, TimeSeriesModel};
+use swathflow_raster::source::{Date, Plane};
+use swathflow_report::Report;
+
+use super::facts::PairFacts;
+use super::ground::Ground;
+use super::options::InvertOptions;
+use super::report::{self, MAP};
+use crate::geocode::{Geocoding, MapOptions, is_mapped};
+use crate::prelude::*;
+use crate::step::radar_tags;
+
+const NETWORK: &str = "pairs.txt";
+const REPORT: &str = "report.html";
+
+pub struct SeriesPlan {
+    pub model: TimeSeriesModel,
+    pub ground: Arc<Ground>,
+    dates: Vec<Date>,
+    /// The pass that makes `geo/`, once [`Self::outputs`] has found that there is to be one.
+    geocoding: Option<Geocoding>,
+    tags: Vec<(String, String)>,
+    map: MapOptions,
+}
+
+impl SeriesPlan {
+    pub fn new(facts: PairFacts, method: InvertMethod, options: &InvertOptions) -> Result<Self> {
+        facts.check_wavelength()?;
+        let ground = Arc::new(Ground::new(&facts, options)?);
+        let dates = facts.dates.to_vec();
+        let stack = StackMetadata {
+            size: facts.geometry.frame().size,
+            days: dates.iter().map(Date::day_number).collect(),
+            years: dates.iter().map(|date| date.years_since(&dates[0])).collect(),
+            names: dates.iter().map(Date::to_string).collect(),
+            wavelength: facts.wavelength,
+            baselines: facts.baselines(options.series.dem_error)?,
+            range_times_sine: ground.orbit.map(|orbit| orbit.range_times_sine),
+        };
+        let mut model = TimeSeriesModel::new(stack, facts.pairs.clone(), method, &options.series)?;
+        model.reference = options.reference_area(&facts.geometry, model.reference.take())?;
+        let tags = radar_tags(facts.wavelength, facts.looks_left);
+        Ok(Self { model, ground, dates, geocoding: None, tags, map: options.map.clone() })
+    }
+
+    fn layers(&self) -> Vec<Layer> {
+        [series_layers(&self.model), self.ground.layers()].concat()
+    }
+
+    /// Plans the inversion of pairs that are stored like `extent`.
+    pub fn pass(
+        &self,
+        extent: Extent,
+        has_coherence: bool,
+        resources: &Resources,
+    ) -> Result<InversionPass> {
+        let (ground_bytes, reader_bytes) = self.ground.bytes();
+        let result_bytes = self.layers().iter().map(Layer::bytes_per_pixel).sum();
+        let costs = InversionCosts {
+            has_coherence,
+            result_bytes,
+            ground_bytes,
+            reader_bytes,
+            fixed: Report::BYTES,
+        };
+        InversionPass::plan(
+            self.model.clone().into(),
+            extent,
+            costs,
+            resources.simd,
+            &resources.budget(),
+        )
+    }
+
+    /// Describes the result in `folder`, and its `geo/` if there is to be one. The `more` layers are made
+    /// elsewhere. Any `tags` replace its own.
+    pub fn outputs(
+        &mut self,
+        folder: &Path,
+        tags: impl Into<Option<Vec<(String, String)>>>,
+        more: &[Layer],
+        resources: &Resources,
+    ) -> Result<Vec<Output>> {
+        let (geometry, layers) = (&self.ground.geometry, self.layers());
+        let (tags, mut map) = (tags.into().unwrap_or(self.tags.clone()), None);
+        if self.map.crs.is_some()
+            || self.map.spacing.is_some()
+            || !geometry.files().is_empty() && geometry.is_placed()
+        {
+            geometry.check_placed("a map")?;
+            let mapped =
+                layers.iter().filter(|layer| is_mapped(&layer.name)).chain(more).cloned().collect();
+            let (grid, geo) =
+                (geometry.map(self.map.crs.as_deref(), self.map.spacing)?, folder.join(GEO));
+            let planned = Geocoding::plan(
+                geometry.clone(),
+                grid,
+                mapped,
+                tags.clone(),
+                Destination::Folder(geo),
+                resources,
+            )?;
+            (self.geocoding, map) = Some(planned).unzip();
+        }
+        let (size, georeferencing) =
+            (self.model.stack.size, geometry.frame().georeferencing.clone());
+        let rasters = Rasters { size, block: InversionPass::BLOCK, georeferencing, tags, layers };
+        let names = more
+            .iter()
+            .map(|layer| layer.name.as_str())
+            .chain([NETWORK, REPORT])
+            .map(str::to_owned);
+        Ok([Output::folder(folder, Contents::Annotated(rasters, names.collect()))]
+            .into_iter()
+            .chain(map)
+            .collect())
+    }
+
+    pub fn memory(&self, pass: &InversionPass) -> usize {
+        pass.memory.max(self.geocoding.as_ref().map_or(0, Geocoding::memory))
+    }
+
+    pub fn facts(&self) -> BTreeMap<String, Value> {
+        let own = [
+            ("dates", self.dates.len().into()),
+            ("pairs", self.model.pairs().len().into()),
+            ("units", unit_of(&self.model).into()),
+        ];
+        let own = own.into_iter().map(|(key, value)| (key.to_owned(), value));
+        own.chain(self.geocoding.iter().flat_map(Geocoding::facts)).collect()
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let unscaled = "no wavelength is known, so the results are phase in radians; give --wavelength for metres";
+        self.model
+            .stack
+            .wavelength
+            .is_none()
+            .then(|| unscaled.to_owned())
+            .into_iter()
+            .chain(self.ground.warning())
+    }
+
+    /// Inverts `input`, and writes all the outputs. The map and the report have `more` layers too, each with its name.
+    pub fn run(
+        &self,
+        run: &mut Run,
+        pass: &InversionPass,
+        input: InversionInput,
+        more: &[(&str, PathBuf)],
+    ) -> Result<()> {
+        if self.geocoding.is_some() {
+            run.check_shared(0)?;
+        }
+        let input = self.ground.added_to(input);
+        let referencing = pass.find_referencing(run, &input)?;
+        let (pixel @ (row, col), geometry) = (referencing.point.pixel, &self.ground.geometry);
+        geometry.source().into_iter().for_each(|source| run.fact("geometry", source));
+        run.tag(REFERENCE_PIXEL, format!("{row},{col}"));
+        run.fact("reference_pixel", vec![row, col]);
+        if let Some(place) = geometry.place_of(pixel)? {
+            run.tag(REFERENCE_LONLAT, place);
+            run.fact("reference_lonlat", place.to_string());
+        }
+        self.model
+            .left_out_warning(&referencing.point)
+            .into_iter()
+            .for_each(|warning| run.warn(warning));
+        let sink = run.sink(0, &pass.windows)?;
+        pass.run(run, &input, &referencing, sink)?;
+
+        // The finished layers are counted, so that a resumed run has all rows too.
+        let coverage = run.cluster.share(|| self.model.count_coverage(&run.sealed_layers(0)?))?;
+        report::summarise(run, &self.model, &coverage);
+        self.geocode(run, pixel, more)?;
+        let pairs = self.model.pairs().iter().map(|&pair| self.model.pair_name(pair) + "\n");
+        run.attach_bytes(NETWORK, String::from_iter(pairs))?;
+        run.attach(REPORT, |path| {
+            let geocoded = self
+                .geocoding
+                .as_ref()
+                .map(|it| report::geocoded(run, geometry, it))
+                .transpose()?;
+            let page =
+                report::page(run, (&self.model, &self.dates), &coverage, pixel, more, geocoded)?;
+            std::fs::write(path, page).context(|| format!("cannot write {REPORT}"))
+        })
+    }
+
+    /// Fills `geo/` from the finished layers and the files `more`, or removes one that an earlier run has left.
+    fn geocode(
+        &self,
+        run: &mut Run,
+        reference: (usize, usize),
+        more: &[(&str, PathBuf)],
+    ) -> Result<()> {
+        let Some(geocoding) = &self.geocoding else {
+            let folder = Destination::Folder(run.outputs[0].destination.folder().join(GEO));
+            return run.cluster.share(|| folder.withdraw(&run.summary.command));
+        };
+        let own = run.outputs[0].rasters()[0]
+            .layers
+            .iter()
+            .enumerate()
+            .filter(|(_, layer)| is_mapped(&layer.name));
+        let files = own
+            .map(|(layer, _)| run.read_back(0, layer))
+            .chain(more.iter().map(|(_, path)| Ok(path.clone())));
+        let planes = files.map(|file| Plane::open(&file?)).collect::<Result<_>>()?;
+        geocoding.run(run, MAP, planes, Some(reference))
+    }
+}

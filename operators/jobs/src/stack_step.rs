@@ -1,0 +1,120 @@
+//! The step of each command in which an output pixel depends on the pixels of a stack near it.
+
+use swathflow_insar::passes::{DatesSeen, StackPass, storage_block, with_stand_ins};
+use swathflow_insar::{Complex32, Neighbourhoods, Shp};
+use swathflow_raster::set_cache_bytes;
+use swathflow_raster::source::{Flattening, Stack};
+use swathflow_tiles::Partitions;
+
+use crate::device::Offload;
+use crate::prelude::*;
+use crate::stack::OpenStack;
+use crate::step::radar_tags;
+
+pub struct StackStep {
+    pub command: &'static str,
+    pub destination: Destination,
+    pub layers: Vec<Layer>,
+    pub pass: StackPass,
+    /// The SHPs, for the operators that select any.
+    pub shp: Shp,
+}
+
+impl StackStep {
+    /// Plans the step that runs `operator` on the partitions of `input`.
+    pub fn plan(
+        self,
+        mut input: OpenStack,
+        parameters: &impl Serialize,
+        options: &Options,
+        resources: &Resources,
+        operator: impl for<'scope> Fn(
+            Partitions<'scope, Complex32>,
+            &Neighbourhoods,
+            &Status,
+        ) -> StreamVec<'scope, u64, Layers>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Result<Step> {
+        let Self { command, destination, layers, pass, shp } = self;
+        let (Resources { workers, simd, .. }, budget) = (*resources, resources.budget());
+        let (stack, looks) = (&mut input.stack, pass.looks);
+        let (crop, size) = (stack.extent.crop, stack.extent.size().over(looks));
+        if size.area() == 0 {
+            let first = stack.files[0].path.display();
+            bail!("--looks {looks} is more than the {} pixels of {first}", crop.shape());
+        }
+        stack.extent.crop = Rect::at(crop.top, crop.left, size.times(looks));
+        let mut tags = radar_tags(input.wavelength, stack.files[0].looks_left);
+        tags.extend(stack.flattening.map(|known| (Flattening::TAG.to_owned(), known.to_string())));
+        let georeferencing = stack.frame.part(crop, looks).georeferencing;
+        let rasters = Rasters { size, block: storage_block(looks), georeferencing, tags, layers };
+
+        let in_output =
+            |edge: usize| Shape::new(edge.div_ceil(looks.rows), edge.div_ceil(looks.cols));
+        let tile = options.tile.map_or(rasters.block, |edge| in_output(edge as usize).within(size));
+        let (dates, files) = (stack.files.len(), rasters.layers.len());
+        let splits =
+            pass.splits((stack.extent, dates), tile, (files, rasters.bytes_per_pixel()), &budget);
+        let work = format!(
+            "{} columns of {dates} date(s) and {files} output file(s)",
+            stack.extent.size().cols
+        );
+        let mut offload =
+            Offload::new(options.device, pass.kernel, tile.within(size).times(looks), pass.halo);
+        let (mut stencil, mut footprint) =
+            offload.first_that_fits(splits, |_| workers, &budget, &work)?;
+        if let Some(phase) = stack.simulated_phase.as_ref().filter(|_| !stack.extent.striped) {
+            // Or each window of a row would decode the same strips again.
+            let strips = 2 * workers * phase.strip_bytes(stencil.windows.tile().rows);
+            footprint.cache += strips.min(budget.left_by(&footprint) / 2);
+            stencil.cache = footprint.cache;
+        }
+        set_cache_bytes(footprint.cache);
+        input.warnings.extend(stack.check_coverage(input.least_coverage, workers)?);
+
+        let OpenStack { stack, inputs, warnings, facts, may_be_blank, ministack, .. } = input;
+        let manifest = offload.entered_in(manifest(command, parameters, options, &inputs));
+        let (tiles, fills) = (Grid::new(size, tile), stack.fills.clone());
+        let work = offload.into_work(move |run, device| {
+            let (sink, seen) = (run.sink(0, &Grid::new(size, tile))?, DatesSeen::new(dates));
+            let is_checked = sink.blocks().extent().top == 0 && !may_be_blank;
+            let source = seen.watch(&stack.source(workers));
+            let source = ministack.map_or(source.clone(), |dates| with_stand_ins(&source, dates));
+            stencil.run(run, "computing", source, sink, move |partitions, grid, status| {
+                let device = Some(Arc::clone(&device));
+                operator(
+                    partitions,
+                    &Neighbourhoods { grid: grid.clone(), shp, simd, device },
+                    status,
+                )
+            })?;
+            let blank = seen.blank_dates(run)?;
+            if is_checked && !blank.is_empty() {
+                // A second try would continue from the last row, and see nothing wrong.
+                run.forget_progress();
+                refuse_blank(&stack, &blank)?;
+            }
+            Ok(())
+        });
+        let output = Output { destination, contents: Contents::Rasters(rasters) };
+        let step = Step::new(manifest, output, budget.needed(&footprint), work);
+        Ok(Step { tiles, facts, warnings, ..step }.reporting_fills(fills))
+    }
+}
+
+/// A blank date would silently blank every result that it is part of.
+fn refuse_blank(stack: &Stack, blank: &[usize]) -> Result<()> {
+    let path = &stack.files[blank[0]].path;
+    let name = path.display();
+    if blank.len() == stack.files.len() {
+        let masked = if stack.mask.is_some() { " that --mask keeps" } else { "" };
+        bail!(in path, "{name} has no pixel with data{masked}, in {}", stack.extent.crop);
+    }
+    if stack.dates.is_empty() {
+        bail!(in path, "{name} has no data at all; move it out of its folder");
+    }
+    let dates = Vec::from_iter(blank.iter().map(|&date| stack.dates[date].to_string()));
+    bail!(in path, "{name} has no data at all; use --exclude {}", dates.join(","))
+}

@@ -1,0 +1,86 @@
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use gdal::Dataset;
+use num_complex::Complex32;
+use swathflow_tiles::LayerSample;
+use swathflow_tiles::prelude::*;
+
+use super::RasterFile;
+use crate::Stored;
+use crate::gdal_calls::read;
+use crate::opening::open_file_allowance;
+
+/// The bytes that GDAL keeps for an open file of ours: its decoder's window, and a block before and after.
+const OPEN_FILE_BYTES: usize = (400 << 10) + 4 * 256 * 256 * size_of::<f32>();
+
+/// The files that earlier stages have written, as a [`LayerStore`]. Their pixels are read as they are stored.
+#[derive(Clone, Debug)]
+pub struct LayerFiles {
+    /// The file of each layer.
+    pub paths: BTreeMap<LayerId, PathBuf>,
+    most_open: usize,
+    /// Each reader that keeps its file open holds a clone of the inner handle.
+    open: Arc<Arc<()>>,
+}
+
+impl Default for LayerFiles {
+    fn default() -> Self {
+        Self { paths: BTreeMap::new(), most_open: open_file_allowance(2), open: Arc::default() }
+    }
+}
+
+impl LayerFiles {
+    /// Returns the same files, of which this process keeps only as many open as `bytes` allow. The others
+    /// are opened for each read.
+    pub fn keeping_open(&self, bytes: usize) -> Self {
+        let most_open = open_file_allowance(1).min(bytes / OPEN_FILE_BYTES);
+        Self { paths: self.paths.clone(), most_open, open: Arc::default() }
+    }
+
+    /// Lists the files of those of `layers` that have been written.
+    pub fn paths_of(&self, layers: impl IntoIterator<Item = LayerId>) -> Vec<PathBuf> {
+        layers.into_iter().filter_map(|id| self.paths.get(&id).cloned()).collect()
+    }
+}
+
+impl LayerStore for LayerFiles {
+    fn source<P: LayerSample>(&self, id: LayerId) -> Source<Tile<P>> {
+        let (path, open, most_open) =
+            (self.paths.get(&id).cloned(), Arc::clone(&self.open), self.most_open);
+        let described = OnceLock::<Result<Arc<RasterFile>>>::new();
+        Source::new(move || {
+            let Some(path) = &path else { bail!("no stage has written the layer {id}") };
+            let file = described
+                .get_or_init(|| Ok(Arc::new(RasterFile::open(path.as_path())?.0)))
+                .clone()?;
+            let slot = (Arc::strong_count(&*open) <= most_open).then(|| Arc::clone(&*open));
+            let mut dataset = None;
+            Ok(move |rect| {
+                let tile = read_as_stored(&file, file.opened(&mut dataset)?, rect);
+                dataset.take_if(|_| slot.is_none());
+                tile
+            })
+        })
+    }
+}
+
+fn read_as_stored<P: LayerSample>(
+    file: &RasterFile,
+    dataset: &Dataset,
+    rect: Rect,
+) -> Result<Tile<P>> {
+    macro_rules! read_one_of {
+        ($($stored:ty),*) => {$(
+            if file.sample_type == <$stored>::TYPE {
+                let pixels = read::<$stored>(dataset, &[1], rect).map_err(|cause| file.cannot_read(cause))?;
+                if let Some(tile) = P::restore(LayerSample::erase(Tile::new(rect, pixels))) {
+                    return Ok(tile);
+                }
+            }
+        )*};
+    }
+    read_one_of!(u8, u16, i16, u32, f32, f64, Complex32);
+    bail!(in &file.path, "{} has samples of another type than its stage writes", file.path.display())
+}
