@@ -1,20 +1,15 @@
 //! The files that `segment` and `features` make of labels: means, tables, polygons and a preview.
 
-use swathflow_raster::output::{MAX_FEATURE_COLUMNS, SegmentRow, SegmentSink};
+use swathflow_raster::output::{SegmentRow, SegmentSink};
 use swathflow_raster::source::{Labels, Scene, SceneReader};
 use swathflow_report::SegmentPreview;
-use swathflow_slic::regions::{
-    Attributes, PixelGeometry, Region, RegionProperties, outline, with_indices,
-};
+use swathflow_slic::regions::{self, Attributes, PixelGeometry, Region, RegionProperties};
 use swathflow_slic::{BLOCK, ImageSource, MEANS, RegionPass, RegionRequest};
 use swathflow_tiles::GeoTransform;
 use timely::dataflow::operators::Exchange;
 
 use crate::prelude::*;
 use crate::step::{file_name, raster_name};
-
-/// The bytes of SQLite's pages and index, and of one bucket of a table as it is sorted.
-const WRITER_BYTES: usize = 96 << 20;
 
 /// The width of segment to plan for, with labels from elsewhere.
 const USUAL_STEP: usize = 8;
@@ -39,12 +34,9 @@ pub struct Extras {
 
 /// Returns `scene` as the source of a pass.
 pub(crate) fn image_source(scene: &Arc<Scene>) -> ImageSource {
-    let (opened, measured) = (Arc::clone(scene), Arc::clone(scene));
+    let measured = Arc::clone(scene);
     ImageSource {
-        tiles: Source::new(move || {
-            let mut reader = SceneReader::new(&opened);
-            Ok(move |rect| reader.read(rect))
-        }),
+        tiles: SceneReader::source(scene, SceneReader::read),
         extent: scene.extent,
         bands: scene.bands.len(),
         bytes_per_pixel: scene.bytes_per_pixel(),
@@ -103,20 +95,11 @@ impl RegionFiles {
         let Extras { mean, table, polygons, preview } = extras;
         let (image, size) = (image_source(scene), labels.size());
         let bands = image.bands;
-        if polygons.is_some() && attributes.names().len() > MAX_FEATURE_COLUMNS {
-            bail!(
-                "{bands} bands need more than the {MAX_FEATURE_COLUMNS} columns that a GeoPackage can have; write a CSV table"
-            );
-        }
-        let files = [
-            (mean, "tif"),
-            (table, "csv"),
-            (polygons, "gpkg"),
-            (adjacency, "csv"),
-            (preview, "png"),
-        ];
+        polygons.iter().try_for_each(|_| SegmentSink::check_columns(&attributes.names(), bands))?;
+        let paths = [mean, table, polygons, adjacency, preview];
+        let extensions = ["tif", "csv", "gpkg", "csv", "png"];
         let mut places = [None; 5];
-        for (place, (path, extension)) in places.iter_mut().zip(files) {
+        for ((place, path), extension) in places.iter_mut().zip(paths).zip(extensions) {
             let Some(path) = path else { continue };
             let contents = if extension == "tif" {
                 let description = "each segment's mean, in the input's units";
@@ -135,16 +118,16 @@ impl RegionFiles {
         let has_writers = table.is_some() || polygons.is_some() || adjacency.is_some();
         let (neighbours, outline) = (adjacency.is_some(), polygons.is_some());
         let request = RegionRequest {
+            stage: "describing",
             properties: RegionProperties { shape: attributes.has_shape, neighbours, outline },
             step,
             halo: preview.map_or(0, |preview| preview.halo()),
             paints_means: mean.is_some(),
             reserved: reserved
                 + preview.map_or(0, |preview| preview.bytes())
-                + if has_writers { WRITER_BYTES.min(size.area() * 8) } else { 0 },
+                + if has_writers { SegmentSink::BYTES.min(size.area() * 8) } else { 0 },
         };
-        let work = "describing the segments";
-        let mut pass = RegionPass::plan(&image, labels, &request, &resources.budget(), work)?;
+        let mut pass = RegionPass::plan(&image, labels, &request, &resources.budget())?;
         pass.settings.simd = resources.simd;
 
         let placed = &scene.frame.georeferencing;
@@ -162,42 +145,32 @@ impl RegionFiles {
 impl RegionOutputs {
     /// Writes the files, and returns the number of segments. For means, none may span over `extent` rows.
     pub fn write(self, run: &mut Run, labels: &Labels, extent: usize) -> Result<u64> {
-        let Self { pass, files, places, preview, .. } = self;
-        let RegionFiles { scene, attributes, step, .. } = files;
-        let [mean, table, polygons, adjacency, picture] = places;
+        let Self { pass, files: RegionFiles { scene, attributes, step, .. }, preview, .. } = self;
+        let [mean, table, polygons, adjacency, picture] = self.places;
         let staged = |output| run.create(output, |path, shown| Ok((path.into(), shown.into())));
         let staged = [staged(table)?, staged(adjacency)?, staged(polygons)?];
         let placed = scene.frame.georeferencing.cropped(scene.extent.crop);
         let (names, multi) = (attributes.names(), step.is_none());
         let sink = SegmentSink::create(staged, table.is_some(), multi, &names, &placed, &run.tags)?;
         let means = mean.map(|output| run.sink(output, &pass.settings.grid)).transpose()?;
-        let bands = Source::new(move || {
-            let mut reader = SceneReader::new(&scene);
-            Ok(move |rect| reader.read_bands(rect))
-        });
-        let sources = (labels.source(), with_indices(&bands, &attributes.indices));
+        let bands = SceneReader::source(&scene, SceneReader::read_bands);
+        let sources = (labels.source(), regions::with_indices(&bands, &attributes.indices));
         let (attributes, shift, writer) = (Arc::new(attributes), labels.shift(), sink.clone());
-        let (segments, samples) = pass.run(
-            run,
-            "describing",
-            sources,
-            means.zip(Some(extent)),
-            move |tiles, batches, status| {
-                let attributes = Arc::clone(&attributes);
-                let row = move |(region, _)| row(&attributes, shift, region);
-                let rows = batches
-                    .map(move |batch| (batch.tile, batch.regions.into_iter().map(row.clone())));
-                let samples =
-                    tiles.flat_map(move |(labels, bands)| preview?.sample(&labels, &bands));
-                (writer.write(rows, status), samples.exchange(|_| 0))
-            },
-        )?;
+        let means = means.zip(Some(extent));
+        let (count, samples) = pass.run(run, sources, means, move |tiles, batches, status| {
+            let attributes = Arc::clone(&attributes);
+            let row = move |(region, _)| row(&attributes, shift, region);
+            let rows =
+                batches.map(move |batch| (batch.tile, batch.regions.into_iter().map(row.clone())));
+            let samples = tiles.flat_map(move |(labels, bands)| preview?.sample(&labels, &bands));
+            (writer.write(rows, status), samples.exchange(|_| 0))
+        })?;
         sink.finish()?;
         run.create(picture, |path, shown| {
             let written = preview.map_or(Ok(()), |preview| preview.write(&samples, path));
             written.context(|| format!("cannot write {}", shown.display()))
         })?;
-        Ok(segments)
+        Ok(count)
     }
 }
 
@@ -211,6 +184,6 @@ fn row(attributes: &Attributes, shift: u32, region: Region) -> SegmentRow {
         pixels: region.pixels,
         values: attributes.values(&region),
         borders: borders.collect(),
-        polygons: outline(region.runs),
+        polygons: regions::outline(region.runs),
     }
 }

@@ -25,7 +25,7 @@ const ON_BORDER: f32 = 2.0;
 pub struct SegmentPreview {
     size: Shape,
     stride: usize,
-    /// Whether the segments are large enough for their borders to be drawn.
+    /// True if the segments are large enough for their borders to be drawn.
     pub shows_borders: bool,
     is_rgb8: bool,
 }

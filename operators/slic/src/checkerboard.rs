@@ -3,7 +3,7 @@ use swathflow_kernels::slic::{Centres, NO_CENTRE, Segments, code_of};
 use swathflow_tiles::TileId;
 use swathflow_tiles::prelude::*;
 
-use crate::levels::{LabelTiles, Levels, levels};
+use crate::levels::{Labels, Levels};
 use crate::number::number;
 use crate::one_tile::{Border, paint_numbers, segment_alone, segment_beside};
 use crate::{InTwoPhases, Slic};
@@ -34,35 +34,21 @@ pub trait SlicCheckerboard<'scope, T: ImageTime> {
     /// assert!((0..60).any(crosses_the_border));
     /// # Ok::<(), Error>(())
     /// ```
-    fn slic_checkerboard(
-        self,
-        tiles: &Grid,
-        slic: &Slic,
-        status: &Status,
-    ) -> StreamVec<'scope, T, Tile<u32>>;
+    fn slic_checkerboard(self, tiles: &Grid, slic: &Slic, status: &Status) -> Labels<'scope, T>;
 }
 
 impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicCheckerboard<'scope, T>
     for StreamVec<'scope, T, D>
 {
-    fn slic_checkerboard(
-        self,
-        tiles: &Grid,
-        slic: &Slic,
-        status: &Status,
-    ) -> LabelTiles<'scope, T> {
-        label(levels(self, tiles, slic, status), tiles, slic, status)
+    fn slic_checkerboard(self, tiles: &Grid, slic: &Slic, status: &Status) -> Labels<'scope, T> {
+        label(Levels::new(self, tiles, slic, status))
     }
 }
 
-pub(crate) fn label<'scope, T: ImageTime>(
-    levels: Levels<'scope, T>,
-    tiles: &Grid,
-    slic: &Slic,
-    status: &Status,
-) -> LabelTiles<'scope, T> {
+pub(crate) fn label<'scope, T: ImageTime>(levels: Levels<'_, 'scope, T>) -> Labels<'scope, T> {
+    let Levels { stream, units: tiles, slic, status } = levels;
     let (grid, size) = (tiles.clone(), tiles.size());
-    let segments = levels.map(|(slic, tile)| (tile.id, (slic, tile))).in_two_phases(
+    let segments = stream.map(|(slic, tile)| (tile.id, (slic, tile))).in_two_phases(
         tiles,
         status,
         move |id, (slic, tile)| {

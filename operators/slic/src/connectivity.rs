@@ -6,7 +6,7 @@ use swathflow_tiles::prelude::*;
 use swathflow_tiles::{Placed, ShareWithNeighbours, TileId};
 
 use crate::number::number;
-use crate::{Slic, strips};
+use crate::{Labels, Slic, strips};
 
 /// A strip whose pixels have been assigned to their centres.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,12 +46,7 @@ pub trait EnforceConnectivity<'scope, T: ImageTime> {
     /// assert!(labels[0].iter().eq(&expected));
     /// # Ok::<(), Error>(())
     /// ```
-    fn enforce_connectivity(
-        self,
-        tiles: &Grid,
-        slic: &Slic,
-        status: &Status,
-    ) -> StreamVec<'scope, T, Tile<u32>>;
+    fn enforce_connectivity(self, tiles: &Grid, slic: &Slic, status: &Status) -> Labels<'scope, T>;
 }
 
 /// Returns a strip with the first line of the strips below and to the right.
@@ -61,26 +56,18 @@ fn window(grid: &Grid, id: TileId) -> Rect {
 }
 
 impl<'scope, T: ImageTime> EnforceConnectivity<'scope, T> for StreamVec<'scope, T, Clustered> {
-    fn enforce_connectivity(
-        self,
-        tiles: &Grid,
-        slic: &Slic,
-        status: &Status,
-    ) -> StreamVec<'scope, T, Tile<u32>> {
+    fn enforce_connectivity(self, tiles: &Grid, slic: &Slic, status: &Status) -> Labels<'scope, T> {
         let (step, simd) = (slic.metric.step(), slic.simd);
         let grid = strips(tiles, step);
         let reach = move |window: Rect| window.cells(step).grow(Shape::square(1 + MERGE_REACH));
 
         let strips = grid.clone();
-        let surrounded = self.map(|strip| (strip.id, strip)).share_with_neighbours(
-            &grid,
-            status,
-            move |strip, to| {
-                let window = window(&strips, to);
-                let line = strip.codes.crop(window).map(|line| line.detach());
-                (line, strip.centres.part(reach(window)))
-            },
-        );
+        let numbered = self.map(|strip| (strip.id, strip));
+        let surrounded = numbered.share_with_neighbours(&grid, status, move |strip, to| {
+            let window = window(&strips, to);
+            let line = strip.codes.crop(window).map(|line| line.detach());
+            (line, strip.centres.part(reach(window)))
+        });
 
         let strips = grid.clone();
         let pieces = surrounded.work("FindFragments", status, move |(id, strip, around)| {
@@ -104,15 +91,14 @@ impl<'scope, T: ImageTime> EnforceConnectivity<'scope, T> for StreamVec<'scope, 
                 Ok((id, with_candidates(OrphanMerger::with_neighbours(pieces, &rims, &centres))))
             });
 
-        let share =
-            |states: StreamVec<'scope, T, (TileId, (OrphanMerger, Vec<MergeCandidate>))>| {
-                let strips = grid.clone();
-                states.share_with_neighbours(&grid, status, move |(_, candidates), to| {
-                    let window = window(&strips, to);
-                    let nearby = candidates.iter().filter(|orphan| orphan.concerns(window, step));
-                    Vec::from_iter(nearby.copied())
-                })
-            };
+        let share = |states: StreamVec<'scope, T, (TileId, Proposed)>| {
+            let strips = grid.clone();
+            states.share_with_neighbours(&grid, status, move |(_, candidates), to| {
+                let window = window(&strips, to);
+                let nearby = candidates.iter().filter(|orphan| orphan.concerns(window, step));
+                Vec::from_iter(nearby.copied())
+            })
+        };
         let mut shared = share(begun);
         for _ in 1..MERGE_ROUNDS {
             shared = share(shared.work("Adopt", status, |(id, (merger, _), candidates)| {
@@ -126,7 +112,10 @@ impl<'scope, T: ImageTime> EnforceConnectivity<'scope, T> for StreamVec<'scope, 
     }
 }
 
-fn with_candidates(mut merger: OrphanMerger) -> (OrphanMerger, Vec<MergeCandidate>) {
+/// A strip, and the candidates that it has for its neighbours.
+type Proposed = (OrphanMerger, Vec<MergeCandidate>);
+
+fn with_candidates(mut merger: OrphanMerger) -> Proposed {
     let candidates = merger.propose();
     (merger, candidates)
 }

@@ -1,7 +1,7 @@
 use swathflow_tiles::prelude::*;
 
 use crate::Slic;
-use crate::levels::{LabelTiles, Levels, levels};
+use crate::levels::{Labels, Levels};
 use crate::number::number;
 use crate::one_tile::segment_alone;
 
@@ -25,29 +25,20 @@ pub trait SlicIndependent<'scope, T: ImageTime> {
     /// assert!((0..60).all(|row| labels[0][[0, row, 59]] != labels[0][[0, row, 60]]));
     /// # Ok::<(), Error>(())
     /// ```
-    fn slic_independent(
-        self,
-        tiles: &Grid,
-        slic: &Slic,
-        status: &Status,
-    ) -> StreamVec<'scope, T, Tile<u32>>;
+    fn slic_independent(self, tiles: &Grid, slic: &Slic, status: &Status) -> Labels<'scope, T>;
 }
 
 impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicIndependent<'scope, T>
     for StreamVec<'scope, T, D>
 {
-    fn slic_independent(self, tiles: &Grid, slic: &Slic, status: &Status) -> LabelTiles<'scope, T> {
-        label(levels(self, tiles, slic, status), tiles, slic, status)
+    fn slic_independent(self, tiles: &Grid, slic: &Slic, status: &Status) -> Labels<'scope, T> {
+        label(Levels::new(self, tiles, slic, status))
     }
 }
 
-pub(crate) fn label<'scope, T: ImageTime>(
-    levels: Levels<'scope, T>,
-    tiles: &Grid,
-    slic: &Slic,
-    status: &Status,
-) -> LabelTiles<'scope, T> {
-    let segments = levels.work("Tile", status, |(slic, tile)| {
+pub(crate) fn label<'scope, T: ImageTime>(levels: Levels<'_, 'scope, T>) -> Labels<'scope, T> {
+    let Levels { stream, units: tiles, slic, status } = levels;
+    let segments = stream.work("Tile", status, |(slic, tile)| {
         Ok((tile.id, segment_alone(&slic, tile.core, &tile.pieces, 0).0))
     });
     number(segments, tiles, slic, status)

@@ -6,28 +6,34 @@ use swathflow_tiles::prelude::*;
 
 use crate::Slic;
 
-/// Quantised tiles on their owners, each with the settings for its image.
-///
-/// Images may differ in their metric. So the `Slic` that a strategy gets beside this stream gives only what
-/// shapes the dataflow: the step, the iterations and the counts.
-pub(crate) type Levels<'scope, T> = StreamVec<'scope, T, (Rc<Slic>, Partition<u16>)>;
+/// A stream of labels in tiles of one plane. Labels count from 1, and 0 is no data.
+pub type Labels<'scope, T> = StreamVec<'scope, T, Tile<u32>>;
 
-/// Labels, in tiles of one plane.
-pub(crate) type LabelTiles<'scope, T> = StreamVec<'scope, T, Tile<u32>>;
+pub(crate) struct Levels<'a, 'scope, T: ImageTime> {
+    /// Quantised units on their owners, each with the settings for its image, whose metric may be its own.
+    pub stream: StreamVec<'scope, T, (Rc<Slic>, Partition<u16>)>,
+    pub units: &'a Grid,
+    /// The settings that shape the dataflow: the step, the iterations and the counts.
+    pub slic: &'a Slic,
+    pub status: &'a Status,
+}
 
-/// Quantises every image with the metric of `slic`, and cuts it into `units`.
-pub(crate) fn levels<'scope, T: ImageTime>(
-    image: StreamVec<'scope, T, impl Into<ImageTile> + 'static>,
-    units: &Grid,
-    slic: &Slic,
-    status: &Status,
-) -> Levels<'scope, T> {
-    status.accept(check_whole_cells(units, slic.metric.step()));
-    let (quantiser, slic) = (slic.clone(), Rc::new(slic.clone()));
-    image
-        .work("Quantise", status, move |tile| quantiser.quantise(&tile.into()))
-        .exchange_halo(units, Shape::default(), status)
-        .map(move |tile| (Rc::clone(&slic), tile))
+impl<'a, 'scope, T: ImageTime> Levels<'a, 'scope, T> {
+    /// Quantises every image with the metric of `slic`, and cuts it into `units`.
+    pub fn new(
+        image: StreamVec<'scope, T, impl Into<ImageTile> + 'static>,
+        units: &'a Grid,
+        slic: &'a Slic,
+        status: &'a Status,
+    ) -> Self {
+        status.accept(check_whole_cells(units, slic.metric.step()));
+        let (quantiser, shared) = (slic.clone(), Rc::new(slic.clone()));
+        let stream = image
+            .work("Quantise", status, move |tile| quantiser.quantise(&tile.into()))
+            .exchange_halo(units, Shape::default(), status)
+            .map(move |tile| (Rc::clone(&shared), tile));
+        Self { stream, units, slic, status }
+    }
 }
 
 pub(crate) fn check_whole_cells(units: &Grid, step: usize) -> Result<()> {

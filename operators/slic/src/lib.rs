@@ -35,6 +35,7 @@ pub use checkerboard::SlicCheckerboard;
 pub use connectivity::{Clustered, EnforceConnectivity};
 pub use counts::SegmentCounts;
 pub use independent::SlicIndependent;
+pub use levels::Labels;
 pub use number::SEGMENTS;
 pub use parameters::Parameters;
 pub use passes::*;

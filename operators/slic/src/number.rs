@@ -10,7 +10,7 @@ use swathflow_kernels::slic::{SegmentKey, Segments};
 use swathflow_tiles::prelude::*;
 use swathflow_tiles::{Gathering, ShareWithNeighbours, TileId, gather};
 
-use crate::{SegmentCounts, Slic};
+use crate::{Labels, SegmentCounts, Slic};
 
 /// The name of the [`Status`] total that counts the segments made.
 pub const SEGMENTS: &str = "segments";
@@ -41,7 +41,7 @@ pub(crate) fn number<'scope, T: ImageTime, S: Unlabelled>(
     grid: &Grid,
     slic: &Slic,
     status: &Status,
-) -> StreamVec<'scope, T, Tile<u32>> {
+) -> Labels<'scope, T> {
     let (step, known) = (slic.metric.step(), slic.counts.clone());
     let peers = tiles.scope().peers();
     let (counted, totals) = (grid.clone(), status.clone());

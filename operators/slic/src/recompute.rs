@@ -7,7 +7,7 @@ use swathflow_tiles::prelude::*;
 use swathflow_tiles::{ShareWithNeighbours, TileId};
 
 use crate::Slic;
-use crate::levels::{LabelTiles, Levels, levels};
+use crate::levels::{Labels, Levels};
 use crate::number::{Unlabelled, number};
 use crate::one_tile::{paint_numbers, segment_alone};
 
@@ -33,30 +33,21 @@ pub trait SlicRecompute<'scope, T: ImageTime> {
     /// assert!((0..60).any(|row| labels[0][[0, row, 59]] == labels[0][[0, row, 60]]));
     /// # Ok::<(), Error>(())
     /// ```
-    fn slic_recompute(
-        self,
-        tiles: &Grid,
-        slic: &Slic,
-        status: &Status,
-    ) -> StreamVec<'scope, T, Tile<u32>>;
+    fn slic_recompute(self, tiles: &Grid, slic: &Slic, status: &Status) -> Labels<'scope, T>;
 }
 
 impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicRecompute<'scope, T>
     for StreamVec<'scope, T, D>
 {
-    fn slic_recompute(self, tiles: &Grid, slic: &Slic, status: &Status) -> LabelTiles<'scope, T> {
-        label(levels(self, tiles, slic, status), tiles, slic, status)
+    fn slic_recompute(self, tiles: &Grid, slic: &Slic, status: &Status) -> Labels<'scope, T> {
+        label(Levels::new(self, tiles, slic, status))
     }
 }
 
-pub(crate) fn label<'scope, T: ImageTime>(
-    levels: Levels<'scope, T>,
-    tiles: &Grid,
-    slic: &Slic,
-    status: &Status,
-) -> LabelTiles<'scope, T> {
+pub(crate) fn label<'scope, T: ImageTime>(levels: Levels<'_, 'scope, T>) -> Labels<'scope, T> {
+    let Levels { stream, units: tiles, slic, status } = levels;
     let grid = tiles.clone();
-    let patches = levels
+    let patches = stream
         .work("Tile", status, move |(slic, tile)| {
             Ok((tile.id, (first_pass(&slic, &grid, &tile), slic)))
         })

@@ -2,7 +2,7 @@ use swathflow_kernels::slic::{Clustering, Sums};
 use swathflow_tiles::ShareWithNeighbours;
 use swathflow_tiles::prelude::*;
 
-use crate::levels::{LabelTiles, Levels, levels};
+use crate::levels::{Labels, Levels};
 use crate::{Clustered, EnforceConnectivity, Slic, strips};
 
 /// The operator for SLIC whose labels do not depend on the tiles.
@@ -31,12 +31,7 @@ pub trait SlicSeamless<'scope, T: ImageTime> {
     /// assert_eq!(labels[0].index_axis(ndarray::Axis(0), 0), expected);
     /// # Ok::<(), Error>(())
     /// ```
-    fn slic_seamless(
-        self,
-        tiles: &Grid,
-        slic: &Slic,
-        status: &Status,
-    ) -> StreamVec<'scope, T, Tile<u32>>;
+    fn slic_seamless(self, tiles: &Grid, slic: &Slic, status: &Status) -> Labels<'scope, T>;
 
     /// Assigns every pixel to a centre, and frees the pixels. This is the first half of
     /// [`slic_seamless`](Self::slic_seamless); [`EnforceConnectivity`] is the second, and has the
@@ -48,32 +43,28 @@ pub trait SlicSeamless<'scope, T: ImageTime> {
 impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicSeamless<'scope, T>
     for StreamVec<'scope, T, D>
 {
-    fn slic_seamless(self, tiles: &Grid, slic: &Slic, status: &Status) -> LabelTiles<'scope, T> {
+    fn slic_seamless(self, tiles: &Grid, slic: &Slic, status: &Status) -> Labels<'scope, T> {
         self.cluster(tiles, slic, status).enforce_connectivity(tiles, slic, status)
     }
 
     fn cluster(self, tiles: &Grid, slic: &Slic, status: &Status) -> Strips<'scope, T> {
-        cluster(levels(self, &strips(tiles, slic.metric.step()), slic, status), tiles, slic, status)
+        cluster(Levels::new(self, &strips(tiles, slic.metric.step()), slic, status))
     }
 }
 
 type Strips<'scope, T> = StreamVec<'scope, T, Clustered>;
 
-pub(crate) fn cluster<'scope, T: ImageTime>(
-    levels: Levels<'scope, T>,
-    tiles: &Grid,
-    slic: &Slic,
-    status: &Status,
-) -> Strips<'scope, T> {
+pub(crate) fn cluster<'scope, T: ImageTime>(levels: Levels<'_, 'scope, T>) -> Strips<'scope, T> {
+    let Levels { stream, units, slic, status } = levels;
     let step = slic.metric.step();
-    let grid = strips(tiles, step);
+    let grid = units.clone();
     let share = |states: StreamVec<'scope, T, (usize, (Clustering, Sums))>| {
         let strips = grid.clone();
         states.share_with_neighbours(&grid, status, move |(_, sums), to| {
             sums.part(strips.rect(to).cells(step).grow(Shape::square(1)))
         })
     };
-    let seeded = levels.work("Seed", status, |(slic, strip)| {
+    let seeded = stream.work("Seed", status, |(slic, strip)| {
         let clustering = Clustering::new(slic.simd, slic.cell_pixels(strip.core, &strip.pieces));
         let sums = clustering.sums(0);
         Ok((strip.id, (clustering, sums)))

@@ -7,7 +7,7 @@ use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Operator;
 use timely::dataflow::operators::vec::Broadcast;
 
-use crate::levels::{LabelTiles, Levels, check_whole_cells};
+use crate::levels::{Labels, Levels, check_whole_cells};
 use crate::regions::{DescribeRegions, Merges, RegionSettings};
 use crate::settings::white_of;
 use crate::{Parameters, Survey, SurveyImage};
@@ -44,7 +44,7 @@ pub trait SegmentImage<'scope, T: ImageTime> {
         bands: usize,
         parameters: &Parameters,
         status: &Status,
-    ) -> StreamVec<'scope, T, Tile<u32>>;
+    ) -> Labels<'scope, T>;
 }
 
 impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SegmentImage<'scope, T>
@@ -56,7 +56,7 @@ impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SegmentImage<'scope, T>
         bands: usize,
         &parameters: &Parameters,
         status: &Status,
-    ) -> LabelTiles<'scope, T> {
+    ) -> Labels<'scope, T> {
         if status.accept(parameters.check()).is_none() {
             return self.flat_map(|_| None);
         }
@@ -74,24 +74,24 @@ impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SegmentImage<'scope, T>
         let quantised = with_summary(image, settings.clone())
             .work("Quantise", status, |(slic, tile)| slic.quantise(&tile))
             .exchange_halo(&units, Shape::default(), status);
-        let levels = with_summary(quantised, settings);
-        let any_image = parameters.slic(Survey::new(step, bands).metric(None));
-        let labels = parameters.strategy.label(levels.clone(), tiles, &any_image, status);
+        let stream = with_summary(quantised, settings);
+        let slic = &parameters.slic(Survey::new(step, bands).metric(None));
+        let levels = Levels { stream, units: &units, slic, status };
+        let labels = parameters.strategy.label(Levels { stream: levels.stream.clone(), ..levels });
         match parameters.merge_below() {
-            Some(min_size) => merge_small(labels, levels, &units, min_size, status),
+            Some(min_size) => merge_small(labels, levels, min_size),
             None => labels,
         }
     }
 }
 
 fn merge_small<'scope, T: ImageTime>(
-    labels: LabelTiles<'scope, T>,
-    levels: Levels<'scope, T>,
-    units: &Grid,
+    labels: Labels<'scope, T>,
+    levels: Levels<'_, 'scope, T>,
     min_size: u64,
-    status: &Status,
-) -> LabelTiles<'scope, T> {
-    let own_levels = fold(levels, Pipeline, HashMap::new(), status, |all, (_, tile)| {
+) -> Labels<'scope, T> {
+    let Levels { stream, units, status, .. } = levels;
+    let own_levels = fold(stream, Pipeline, HashMap::new(), status, |all, (_, tile)| {
         all.insert(tile.id, ImageTile::from(tile.assemble()));
         Ok(())
     });

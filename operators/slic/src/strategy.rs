@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use swathflow_tiles::prelude::*;
 
-use crate::levels::{LabelTiles, Levels, levels};
+use crate::levels::{Labels, Levels};
 use crate::{
     EnforceConnectivity, Slic, checkerboard, independent, needs, recompute, seamless, strips,
 };
@@ -30,9 +30,8 @@ impl Strategy {
         tiles: &Grid,
         slic: &Slic,
         status: &Status,
-    ) -> StreamVec<'scope, T, Tile<u32>> {
-        let levels = levels(image, &self.units(tiles, slic.metric.step()), slic, status);
-        self.label(levels, tiles, slic, status)
+    ) -> Labels<'scope, T> {
+        self.label(Levels::new(image, &self.units(tiles, slic.metric.step()), slic, status))
     }
 
     /// Returns the grid in which the labels come: `tiles`, or for `Seamless` their [`strips`].
@@ -50,19 +49,13 @@ impl Strategy {
         }
     }
 
-    pub(crate) fn label<'scope, T: ImageTime>(
-        self,
-        levels: Levels<'scope, T>,
-        tiles: &Grid,
-        slic: &Slic,
-        status: &Status,
-    ) -> LabelTiles<'scope, T> {
+    pub(crate) fn label<'s, T: ImageTime>(self, levels: Levels<'_, 's, T>) -> Labels<'s, T> {
+        let Levels { units, slic, status, .. } = levels;
         match self {
-            Self::Seamless => seamless::cluster(levels, tiles, slic, status)
-                .enforce_connectivity(tiles, slic, status),
-            Self::Checkerboard => checkerboard::label(levels, tiles, slic, status),
-            Self::Independent => independent::label(levels, tiles, slic, status),
-            Self::Recompute => recompute::label(levels, tiles, slic, status),
+            Self::Seamless => seamless::cluster(levels).enforce_connectivity(units, slic, status),
+            Self::Checkerboard => checkerboard::label(levels),
+            Self::Independent => independent::label(levels),
+            Self::Recompute => recompute::label(levels),
         }
     }
 }

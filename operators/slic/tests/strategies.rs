@@ -175,3 +175,43 @@ fn a_missing_tile_is_an_error_and_not_a_hang() {
         assert!(outcome.unwrap_err().to_string().contains("incomplete"));
     }
 }
+
+#[test]
+fn each_image_in_a_stream_is_segmented_with_its_own_metric() {
+    use timely::dataflow::channels::pact::Pipeline;
+    use timely::dataflow::operators::Operator;
+
+    let size = Shape::new(70, 90);
+    let pixels = |seed| Scene { size, bands: 2, seed }.pixels(Rect::whole(size)).mapv(f32::from);
+    let images = [pixels(1), pixels(2) * 1e3, pixels(3) * f32::NAN].map(Tile::whole);
+    let expected = images.clone().map(ImageTile::from);
+    let expected = expected.map(|image| Slic::for_image(&image, 8).reference(&image).unwrap());
+    let segment = |parameters: Parameters| {
+        let images = images.clone();
+        run_locally(2, move |scope, status| {
+            let grid = Grid::new(size, Shape::square(32));
+            let own = images.iter().map(|image| grid.split(image, scope.index(), scope.peers()));
+            let timed: StreamVec<_, (u64, Vec<Tile<f32>>)> =
+                Vec::from_iter((0..).zip(own)).to_stream(scope);
+            let tiles: StreamVec<_, Tile<f32>> = timed.unary(Pipeline, "Images", |_, _| {
+                |input, output| {
+                    input.for_each(|start, images| {
+                        for (time, tiles) in images.drain(..) {
+                            output
+                                .session(&start.delayed(&time, 0))
+                                .give_iterator(tiles.into_iter());
+                        }
+                    })
+                }
+            });
+            tiles.segment_image(&grid, 2, &parameters, status).collect_image(size, status)
+        })
+    };
+    let usual = Parameters { step: 8, ..Parameters::default() };
+    let labels = segment(usual).unwrap();
+    assert!(expected.iter().all(|image| labels.iter().any(|labels| labels.iter().eq(image))));
+    assert_eq!(segment(Parameters { min_size: Some(50), ..usual }).unwrap().len(), 3);
+    let misfit = Parameters { step: 7, strategy: Kind::Checkerboard, ..usual };
+    let invalid = [Parameters { step: 0, ..usual }, Parameters { lab: true, ..usual }, misfit];
+    assert!(invalid.into_iter().all(|parameters| segment(parameters).is_err()));
+}

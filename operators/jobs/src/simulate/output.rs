@@ -29,12 +29,15 @@ pub fn step(
 ) -> Result<Step> {
     let (rasters, budget) = (&output.rasters()[0], resources.budget());
     let work = format!("{} output files", rasters.layers.len());
-    // A block is held as pixels, and compressed.
-    let pass =
-        Blockwise::plan(2 * rasters.block.area() * rasters.bytes_per_pixel(), 0, &budget, &work)?;
+    // A block is held as pixels, and compressed. Nothing is read, so there is no cache.
+    let block_bytes = 2 * rasters.block.area() * rasters.bytes_per_pixel();
+    let footprint = |blocks| Footprint { in_flight: blocks * block_bytes, ..Footprint::default() };
+    let splits = [2 * budget.peers(), 0].map(|spare| (spare, footprint(spare + 1)));
+    let (spare, footprint) = budget.first_that_fits(splits, &work)?;
     let blocks = rasters.blocks();
-    Ok(Step::new(manifest, output, budget.needed(&pass.footprint), move |run| {
+    Ok(Step::new(manifest, output, budget.needed(&footprint), move |run| {
         let sink = run.sink(0, &blocks)?;
-        pass.run(run, "simulating", Source::from_fn(move |rect| Ok(simulate(rect))), sink)
+        let source = Source::from_fn(move |rect| Ok(simulate(rect)));
+        Blockwise { spare, footprint }.run(run, "simulating", source, sink)
     }))
 }

@@ -4,17 +4,17 @@ use ndarray::ArrayView2;
 use rustc_hash::FxHashMap;
 use swathflow_geometry::Rect;
 
-use super::{PixelRun, Region, Statistics};
+use super::{EdgeCounts, PixelRun, Region, Statistics};
 use crate::InstructionSet;
 
 /// The properties to measure beside a region's size, rows and band statistics.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RegionProperties {
-    /// Whether to measure the perimeter and the moments.
+    /// True to measure the perimeter and the moments.
     pub shape: bool,
-    /// Whether to list the adjacent regions.
+    /// True to list the adjacent regions.
     pub neighbours: bool,
-    /// Whether to keep the runs of pixels, for [`outline`](super::outline).
+    /// True to keep the runs of pixels, for [`outline`](super::outline).
     pub outline: bool,
 }
 
@@ -46,10 +46,8 @@ impl RegionAccumulator {
         let mut accumulator = Self { simd, core, regions: Vec::new(), runs: Vec::new() };
         let mut places = FxHashMap::default();
         let line = |row: usize| {
-            window
-                .rows()
-                .contains(&row)
-                .then(|| labels.row(row - window.top).to_slice().expect("rows are contiguous"))
+            let row = window.rows().contains(&row).then(|| labels.row(row - window.top))?;
+            Some(row.to_slice().expect("rows are contiguous"))
         };
         let inner = core.relative_to(&window).cols();
         for row in core.rows() {
@@ -126,10 +124,9 @@ impl RegionAccumulator {
         mask: Option<ArrayView2<u8>>,
     ) {
         let totals = dispatch!(self.simd.level, simd => float_totals(simd, self, band, mask));
-        self.regions
-            .iter_mut()
-            .zip(totals)
-            .for_each(|(region, statistics)| region.bands.push(statistics));
+        for (region, statistics) in self.regions.iter_mut().zip(totals) {
+            region.bands.push(statistics);
+        }
     }
 
     /// Calls `visit(region's place, values)` for the unmasked stretches of each run.
@@ -185,12 +182,7 @@ fn float_totals<S: Simd, P: Copy + Into<f64>>(
     totals
 }
 
-fn add_edges(
-    region: &mut Region,
-    other: u32,
-    edges: super::EdgeCounts,
-    properties: RegionProperties,
-) {
+fn add_edges(region: &mut Region, other: u32, edges: EdgeCounts, properties: RegionProperties) {
     if other != region.label {
         region.perimeter = [0, 1].map(|way| region.perimeter[way] + edges[way]);
         if properties.neighbours && other != 0 {

@@ -95,7 +95,7 @@ impl NormalizedDifference {
 pub struct Attributes {
     /// The geometry in which shapes are measured.
     pub geometry: PixelGeometry,
-    /// Whether area, perimeter, elongation and centroid come first.
+    /// True if area, perimeter, elongation and centroid come first.
     pub has_shape: bool,
     /// The bands' names. Each has a mean, standard deviation, minimum and maximum.
     pub bands: Vec<String>,

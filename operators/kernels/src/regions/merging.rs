@@ -20,12 +20,8 @@ pub struct RegionSummary {
 impl RegionSummary {
     /// Summarises a whole region, measured with its neighbours, whose bands are its colour.
     pub fn new(region: &Region, min_size: u64) -> Self {
-        let neighbours = region
-            .neighbours
-            .iter()
-            .filter(|_| region.pixels < min_size)
-            .map(|(label, _)| *label)
-            .collect();
+        let neighbours = region.neighbours.iter().filter(|_| region.pixels < min_size);
+        let neighbours = neighbours.map(|(label, _)| *label).collect();
         let colour =
             region.bands.iter().map(|band| band.mean().unwrap_or_default() as f32).collect();
         Self { label: region.label, pixels: region.pixels, rows: region.rows, colour, neighbours }
@@ -67,21 +63,14 @@ impl Merges {
         while let Some(Reverse((pixels, label))) = queue.pop() {
             let small = &regions[label as usize];
             let distance = |other: u32| {
-                let gaps = small
-                    .colour
-                    .iter()
-                    .zip(&regions[other as usize].colour)
-                    .map(|(ours, theirs)| (ours - theirs).powi(2));
+                let colours = small.colour.iter().zip(&regions[other as usize].colour);
+                let gaps = colours.map(|(ours, theirs)| (ours - theirs).powi(2));
                 (gaps.sum::<f32>().to_bits(), other)
             };
-            let others = small
-                .neighbours
-                .iter()
-                .map(|&other| resolve(&joined, other))
-                .filter(|&other| other != label);
+            let others = small.neighbours.iter().map(|&other| resolve(&joined, other));
+            let nearest = others.filter(|&other| other != label).map(distance).min();
             // One that has grown since it was queued has a later entry.
-            let Some((_, into)) = others.map(distance).min().filter(|_| small.pixels == pixels)
-            else {
+            let Some((_, into)) = nearest.filter(|_| small.pixels == pixels) else {
                 continue;
             };
             let small = std::mem::take(&mut regions[label as usize]);
@@ -90,11 +79,9 @@ impl Merges {
             large.pixels += small.pixels;
             large.rows = (large.rows.0.min(small.rows.0), large.rows.1.max(small.rows.1));
             let share = small.pixels as f32 / large.pixels as f32;
-            large
-                .colour
-                .iter_mut()
-                .zip(&small.colour)
-                .for_each(|(mean, added)| *mean += (added - *mean) * share);
+            for (mean, added) in large.colour.iter_mut().zip(&small.colour) {
+                *mean += (added - *mean) * share;
+            }
             if let Some(entry) = too_small(large) {
                 large.neighbours.extend(small.neighbours);
                 queue.push(entry);
@@ -102,11 +89,8 @@ impl Merges {
         }
         let removed: Vec<_> =
             (0..joined.len() as u32).filter(|&label| joined[label as usize] != label).collect();
-        let largest_extent = regions
-            .iter()
-            .map(|region| (region.rows.1 - region.rows.0) as usize)
-            .max()
-            .unwrap_or(0);
+        let extents = regions.iter().map(|region| region.rows.1 - region.rows.0);
+        let largest_extent = extents.max().unwrap_or(0) as usize;
         let into = removed.iter().map(|&label| resolve(&joined, label)).collect();
         Self { removed, into, largest_extent }
     }

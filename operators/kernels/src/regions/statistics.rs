@@ -52,14 +52,8 @@ impl Statistics {
     pub(super) fn add(&mut self, value: f64) {
         // Adding 0 turns -0 into 0, which would otherwise win or lose by the order of the pixels.
         let value = value + 0.0;
-        let squares = DoubleDouble::product(value, value);
-        self.merge(&Self {
-            count: 1,
-            sum: DoubleDouble(value, 0.0),
-            squares,
-            min: value,
-            max: value,
-        });
+        let (sum, squares) = (DoubleDouble(value, 0.0), DoubleDouble::product(value, value));
+        self.merge(&Self { count: 1, sum, squares, min: value, max: value });
     }
 
     pub(super) fn of_integers(count: u64, sum: i64, squares: i64, min: i32, max: i32) -> Self {
@@ -89,12 +83,9 @@ impl Statistics {
     /// Returns the population standard deviation, or `None` if there is no value.
     pub fn std_dev(&self) -> Option<f64> {
         let count = self.count as f64;
-        let scaled = self
-            .squares
-            .times(count)
-            .add(self.sum.times(-self.sum.0))
-            .add(self.sum.times(-self.sum.1))
-            .0;
+        let DoubleDouble(high, low) = self.sum;
+        let scaled =
+            self.squares.times(count).add(self.sum.times(-high)).add(self.sum.times(-low)).0;
         self.if_defined(scaled)
             .map(|scaled| if self.min == self.max { 0.0 } else { scaled.max(0.0).sqrt() / count })
     }

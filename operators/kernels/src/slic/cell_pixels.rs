@@ -36,7 +36,7 @@ pub struct CellPixels {
     /// The shape of a cell, which is less than a step only where the whole tile is.
     pub(super) cell: Shape,
     pub(super) row_sets: Vec<RowSet>,
-    /// Whether each cell has been given any pixels.
+    /// True for each cell that has been given any pixels.
     pub(super) filled: Vec<bool>,
 }
 

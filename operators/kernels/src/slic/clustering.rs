@@ -42,6 +42,7 @@ impl Clustering {
 
     /// Assigns every pixel (row, column) to its nearest centre, and returns that centre's
     /// [code](code_of).
+    #[expect(clippy::missing_panics_doc, reason = "there is one code for each pixel")]
     pub fn codes(&self) -> Array2<u8> {
         let Shape { rows, cols } = self.pixels.rect.shape();
         let mut codes = vec![NO_CENTRE; rows * cols];

@@ -9,7 +9,9 @@ use swathflow_tiles::GeoTransform;
 use swathflow_tiles::prelude::*;
 use timely::dataflow::operators::Exchange;
 
-use super::geopackage::{FeatureRecord, FeatureWriter, Features, GeometryType};
+use super::geopackage::{
+    FeatureRecord, FeatureWriter, Features, GeometryType, MAX_FEATURE_COLUMNS,
+};
 use super::polygons::to_wkb;
 use super::table::{TableWriter, write_row};
 use crate::{Georeferencing, lock};
@@ -54,6 +56,23 @@ pub struct SegmentSink {
 }
 
 impl SegmentSink {
+    /// The most bytes that writing takes: SQLite's pages and index, and one bucket of a table as it is sorted.
+    pub const BYTES: usize = 96 << 20;
+
+    /// Checks that a GeoPackage can have the `columns` of so many `bands`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there are too many.
+    pub fn check_columns(columns: &[String], bands: usize) -> Result<()> {
+        if columns.len() > MAX_FEATURE_COLUMNS {
+            bail!(
+                "{bands} bands need more than the {MAX_FEATURE_COLUMNS} columns that a GeoPackage can have; write a CSV table"
+            );
+        }
+        Ok(())
+    }
+
     /// Creates the sink for rows with `columns` after `label` and `pixels`.
     ///
     /// Only process 0 has files, each as its path and its name in messages. So `has_table` tells all

@@ -1,3 +1,5 @@
+use swathflow_tiles::Source;
+
 use super::image::Image;
 use super::{Address, Extent, GeoGrid, RasterFile};
 use crate::Stored;
@@ -39,9 +41,9 @@ impl Labels {
     }
 
     /// Returns the source of the labels, with 0 for no data. Rectangles count from the crop's corner.
-    pub fn source(&self) -> swathflow_tiles::Source<Tile<u32>> {
+    pub fn source(&self) -> Source<Tile<u32>> {
         let labels = Arc::new(self.clone());
-        swathflow_tiles::Source::new(move || {
+        Source::new(move || {
             let mut reader = LabelReader::new(&labels);
             Ok(move |rect| reader.read(rect))
         })

@@ -1,4 +1,4 @@
-use swathflow_tiles::{ImageTile, Samples};
+use swathflow_tiles::{ImageTile, Samples, Source};
 
 use super::fills::Content;
 use super::folders::stem;
@@ -329,6 +329,19 @@ pub struct SceneReader {
 }
 
 impl SceneReader {
+    /// Returns a source whose readers call `read`, which is [`read`](Self::read) or
+    /// [`read_bands`](Self::read_bands).
+    pub fn source<D: 'static>(
+        scene: &Arc<Scene>,
+        read: fn(&mut Self, Rect) -> Result<D>,
+    ) -> Source<D> {
+        let scene = Arc::clone(scene);
+        Source::new(move || {
+            let mut reader = Self::new(&scene);
+            Ok(move |rect| read(&mut reader, rect))
+        })
+    }
+
     /// Creates a reader, which opens the files at the first read.
     pub fn new(scene: &Arc<Scene>) -> Self {
         // GDAL keeps headers open too.

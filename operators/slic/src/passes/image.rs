@@ -29,7 +29,7 @@ pub struct ImageSource {
     pub bytes_per_pixel: usize,
     /// The value of full brightness, for the conversion to CIELAB.
     pub white: f64,
-    /// Whether it is resampled or comes from several files, so that windows cannot suit every block.
+    /// True if the image is resampled or comes from several files, so that windows cannot suit every block.
     pub is_mixed: bool,
     /// The most bytes that reading takes, as a function of a window's number of pixels.
     pub reading_bytes: Arc<dyn Fn(usize) -> usize + Send + Sync>,

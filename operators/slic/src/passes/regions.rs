@@ -6,7 +6,7 @@ use swathflow_tiles::{Lookahead, slack};
 use super::image::{BLOCK, ImageSource, MEANS};
 use crate::largest_extent;
 use crate::regions::{
-    Completion, DescribeRegions, LabelledTile, PaintMeans, Region, RegionBatch, RegionProperties,
+    Completion, DescribeRegions, LabelledTile, PaintMeans, RegionBatch, RegionProperties,
     RegionSettings, TakeCensus,
 };
 
@@ -21,13 +21,15 @@ const RESULT_BYTES: usize = 16;
 /// The work that a [`RegionPass`] is planned for.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RegionRequest {
+    /// The pass's name in progress reports and errors, such as `describing`.
+    pub stage: &'static str,
     /// The properties to measure beside the bands' statistics.
     pub properties: RegionProperties,
     /// The width of a typical segment in pixels, for the estimate of memory.
     pub step: usize,
     /// The pixels of labels that the caller needs around each tile. It gets at least one.
     pub halo: usize,
-    /// Whether the layer [`MEANS`] will be painted.
+    /// True if the layer [`MEANS`] will be painted.
     pub paints_means: bool,
     /// The bytes that the caller holds in a process meanwhile.
     pub reserved: usize,
@@ -43,6 +45,7 @@ pub struct RegionPass {
     /// The memory that the pass takes.
     pub footprint: Footprint,
     pub(super) windows: Grid,
+    stage: &'static str,
     bands: usize,
     halo: Shape,
     /// The number of tiles in work beyond the first that is unfinished.
@@ -56,22 +59,21 @@ impl RegionPass {
     ///
     /// # Errors
     ///
-    /// Fails, naming `work`, if no split fits.
+    /// Fails if no split fits.
     pub fn plan(
         image: &ImageSource,
         labels: &Extent,
         request: &RegionRequest,
         budget: &Budget,
-        work: &str,
     ) -> Result<Self> {
         let (size, bands) = (labels.size(), image.bands);
+        let RegionRequest { stage, properties, .. } = *request;
         let step = request.step.max(1);
         let halo = Shape::square(request.halo.max(1));
         let band_groups = bands.div_ceil(16).max(1);
+        let strip_rows = MIN_ROWS.max(LABEL_WINDOW.area() / size.cols);
         let wanted = match image.extent.striped {
-            true => {
-                Shape::new(MIN_ROWS.max(LABEL_WINDOW.area() / size.cols) / band_groups, size.cols)
-            }
+            true => Shape::new(strip_rows / band_groups, size.cols),
             false => Shape::new(LABEL_WINDOW.rows, LABEL_WINDOW.cols / band_groups),
         };
         // A segment's parts, and each band's statistics in them, as values and as text.
@@ -102,12 +104,11 @@ impl RegionPass {
                 fixed: request.reserved,
             };
             image.widen_cache(&mut footprint, budget);
-            let settings =
-                RegionSettings { properties: request.properties, ..RegionSettings::new(&tiles) };
-            (Self { settings, footprint, windows, bands, halo, spare }, footprint)
+            let settings = RegionSettings { properties, ..RegionSettings::new(&tiles) };
+            (Self { settings, footprint, windows, stage, bands, halo, spare }, footprint)
         };
         let choices = [(1, 2 * budget.peers()), (1, 0), (2, 0), (4, 0), (16, 0)];
-        let work = format!("{work} on {size} pixels of {bands} band(s)");
+        let work = format!("{stage} the segments on {size} pixels of {bands} band(s)");
         Ok(budget.first_that_fits(choices.into_iter().map(split), &work)?.0)
     }
 
@@ -144,7 +145,6 @@ impl RegionPass {
     pub fn run<R: Send + 'static>(
         &self,
         executor: &mut impl Executor,
-        stage: &'static str,
         (labels, rasters): (Source<Tile<u32>>, Source<Vec<ImageTile>>),
         means: Option<(Arc<dyn Sink>, usize)>,
         consume: impl for<'scope> Fn(
@@ -157,7 +157,7 @@ impl RegionPass {
         + 'static,
     ) -> Result<(u64, Vec<R>)> {
         const REGIONS: &str = "regions described";
-        let Self { settings, footprint, windows, bands, halo, spare } = self.clone();
+        let Self { settings, footprint, windows, stage, bands, halo, spare } = self.clone();
         let tiles = settings.grid.clone();
         let peers = executor.budget().peers();
         let reading = Window::new(&windows, &tiles, spare, |rect| rect.grow(halo));
@@ -176,20 +176,12 @@ impl RegionPass {
                 .admit(&measure_gate);
             let labelled = (partitions.clone())
                 .work("Read", status, move |labels| read(labels.core).map(|bands| (labels, bands)));
-            let (batches, to_paint) =
-                labelled.clone().describe_regions(&settings, status).fork(move |batch| {
-                    totals.count(REGIONS, batch.regions.len() as u64);
-                    let painted =
-                        batch.regions.iter().filter(|_| paints_means).map(|(region, tiles)| {
-                            let bands = region.bands.clone();
-                            (
-                                Region { label: region.label, bands, ..Region::default() },
-                                tiles.clone(),
-                            )
-                        });
-                    let painted = Vec::from_iter(painted);
-                    (Some(batch), painted)
-                });
+            let batches = labelled.clone().describe_regions(&settings, status);
+            let (batches, to_paint) = batches.fork(move |batch| {
+                totals.count(REGIONS, batch.regions.len() as u64);
+                let to_paint = if paints_means { batch.statistics() } else { Vec::new() };
+                (Some(batch), to_paint)
+            });
             if let Some((sink, window)) = &means {
                 let painted = partitions.paint_means(to_paint, &tiles, bands, status);
                 let stored = sink.write(painted.map(|tile| Layers::of(MEANS, tile)), status);

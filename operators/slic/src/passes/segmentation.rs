@@ -10,7 +10,7 @@ use timely::dataflow::operators::Exchange;
 use super::image::{BLOCK, ImageSource, LABELS};
 use super::regions::{RegionPass, RegionRequest};
 use super::split::Split;
-use crate::regions::{Merges, RegionSummary};
+use crate::regions::{Merges, RegionProperties, RegionSummary};
 use crate::{
     EnforceConnectivity, InstructionSet, Metric, Parameters, SegmentCounts, Slic, SlicSeamless,
     Strategy, SurveyImage, largest_extent,
@@ -91,10 +91,9 @@ impl Segmentation {
             bail!("the image is empty");
         }
         let step = parameters.step as usize;
+        let four_for_each_worker = (size.area() / (4 * budget.peers())).isqrt();
         let edge = tile.unwrap_or(match parameters.strategy {
-            Strategy::Seamless => {
-                (size.area() / (4 * budget.peers())).isqrt().min(MAX_SEAMLESS_EDGE)
-            }
+            Strategy::Seamless => four_for_each_worker.min(MAX_SEAMLESS_EDGE),
             _ => TILE_BOUND_EDGE,
         });
         let tiles = Grid::new(size, Shape::square(edge.max(1).next_multiple_of(step)));
@@ -113,7 +112,9 @@ impl Segmentation {
         footprint.fixed += if has_room { decoded_bytes } else { 0 };
         image.widen_cache(&mut footprint, budget);
         let merging = parameters.merge_below().map(|min_size| {
-            plan_merging(&image, step, min_size, budget).map(|pass| (min_size, pass))
+            let request = merging_request(&image, step, min_size);
+            RegionPass::plan(&image, &Extent::stored(size, BLOCK), &request, budget)
+                .map(|pass| (min_size, pass))
         });
         let (merging, decoded) = (merging.transpose()?, has_room.then(Arc::default));
         Ok(Self { simd: InstructionSet::default(), image, split, footprint, merging, decoded })
@@ -167,18 +168,14 @@ impl Segmentation {
             return Ok(earlier);
         }
         let (plan, parameters) = (self.clone(), self.split.parameters);
-        let surveys =
-            executor.dataflow_to_end("surveying", self.footprint.cache, move |scope, status| {
-                let (windows, keeper) = (&plan.split.windows, plan.clone());
-                // Each window is sampled as soon as it is read, so nothing need hold the source back.
-                read_tiles(scope, windows, &Flow::new(windows, status), status, plan.reader())
-                    .inspect(move |tile| {
-                        drop(
-                            keeper.decoded().map(|mut kept| kept.insert(tile.rect(), tile.clone())),
-                        )
-                    })
-                    .survey_image(parameters.step as usize, plan.image.bands, status)
-            })?;
+        let cache = self.footprint.cache;
+        let surveys = executor.dataflow_to_end("surveying", cache, move |scope, status| {
+            let (windows, keeper) = (&plan.split.windows, plan.clone());
+            // Each window is sampled as soon as it is read, so nothing need hold the source back.
+            read_tiles(scope, windows, &Flow::new(windows, status), status, plan.reader())
+                .inspect(move |tile| keeper.keep(tile))
+                .survey_image(parameters.step as usize, plan.image.bands, status)
+        })?;
         let metric = surveys.records.first().map(|survey| parameters.metric(survey));
         let metric =
             first_of_members(executor, metric)?.ok_or(Error::failed("no tile was read"))?;
@@ -263,17 +260,12 @@ impl Segmentation {
             let (mut read, slic) = (plan.reader(), slic.clone());
             Ok(move |rect| Ok(vec![slic.quantise(&read(rect)?)?.into()]))
         });
-        let (_, summaries) = pass.run(
-            executor,
-            "measuring",
-            (unmerged.clone(), levels),
-            None,
-            move |_, batches, _| {
-                let (done, summaries) =
-                    batches.fork(move |batch| (Some(batch.tile), batch.summaries(min_size)));
-                (done, summaries.exchange(|_| 0))
-            },
-        )?;
+        let sources = (unmerged.clone(), levels);
+        let (_, summaries) = pass.run(executor, sources, None, move |_, batches, _| {
+            let (done, summaries) =
+                batches.fork(move |batch| (Some(batch.tile), batch.summaries(min_size)));
+            (done, summaries.exchange(|_| 0))
+        })?;
         let merges = (!summaries.is_empty()).then(|| Merges::find(summaries, min_size));
         let merges = Arc::new(first_of_members(executor, merges)?.unwrap_or_default());
         let count = segmented.count - merges.count() as u64;
@@ -303,6 +295,12 @@ impl Segmentation {
         Some(self.decoded.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
+    fn keep(&self, tile: &ImageTile) {
+        if let Some(mut kept) = self.decoded() {
+            kept.insert(tile.rect(), tile.clone());
+        }
+    }
+
     /// Returns a reader of the image in the space where colours are compared. It uses up decoded windows.
     fn reader(&self) -> impl FnMut(Rect) -> Result<ImageTile> + use<> {
         let (plan, mut read) = (self.clone(), self.image.tiles.reader());
@@ -313,26 +311,14 @@ impl Segmentation {
     }
 }
 
-fn plan_merging(
-    image: &ImageSource,
-    step: usize,
-    min_size: u64,
-    budget: &Budget,
-) -> Result<RegionPass> {
-    let size = image.extent.size();
-    let segments = size.area().div_ceil(step * step) * 9 / 8;
+fn merging_request(image: &ImageSource, step: usize, min_size: u64) -> RegionRequest {
+    let segments = image.extent.size().area().div_ceil(step * step) * 9 / 8;
     // A segment's summary and colour in lists that grow, its neighbours, and its way to the other processes.
     let neighbours = if min_size.saturating_mul(4) > (step * step) as u64 { 160 } else { 40 };
     let each = 2 * size_of::<RegionSummary>() + 4 * image.bands + neighbours;
-    let mut request = RegionRequest { step, reserved: segments * each, ..RegionRequest::default() };
-    request.properties.neighbours = true;
-    RegionPass::plan(
-        image,
-        &Extent::stored(size, BLOCK),
-        &request,
-        budget,
-        "merging small segments",
-    )
+    let reserved = segments * each;
+    let properties = RegionProperties { neighbours: true, ..RegionProperties::default() };
+    RegionRequest { stage: "measuring", properties, step, reserved, ..RegionRequest::default() }
 }
 
 /// Returns to every member the value of the first member that has one.

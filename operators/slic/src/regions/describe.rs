@@ -57,6 +57,14 @@ pub struct RegionBatch {
 }
 
 impl RegionBatch {
+    /// Copies only the labels, statistics and tiles, for [`paint_means`](super::PaintMeans::paint_means).
+    pub fn statistics(&self) -> Vec<(Region, Vec<TileId>)> {
+        let copy = |(Region { label, bands, .. }, tiles): &(Region, Vec<TileId>)| {
+            (Region { label: *label, bands: bands.clone(), ..Region::default() }, tiles.clone())
+        };
+        self.regions.iter().map(copy).collect()
+    }
+
     /// Summarises the regions for [`Merges::find`](super::Merges::find), which needs their neighbours.
     pub fn summaries(&self, min_size: u64) -> Vec<RegionSummary> {
         self.regions.iter().map(|(region, _)| RegionSummary::new(region, min_size)).collect()
@@ -110,18 +118,14 @@ impl<'scope, T: ImageTime> DescribeRegions<'scope, T> for StreamVec<'scope, T, L
     ) -> StreamVec<'scope, T, RegionBatch> {
         let peers = self.scope().peers();
         let (measuring, settings) = (settings.clone(), settings.clone());
-        let (nothing, parts) = self
-            .work("RegionAccumulator", status, move |tile| {
-                Ok((tile.0.id, parts(&measuring, &tile)?))
-            })
-            .fork(move |(id, parts)| {
-                let mut by_worker: Vec<_> =
-                    (0..peers).map(|worker| (worker, (id, Vec::new()))).collect();
-                for part in parts {
-                    by_worker[worker_of(part.region.label, peers)].1.1.push(part);
-                }
-                (None, by_worker)
-            });
+        let measured = self.work("RegionAccumulator", status, move |tile| {
+            let mut by_worker = Vec::from_iter((0..peers).map(|_| (tile.0.id, Vec::new())));
+            for part in parts(&measuring, &tile)? {
+                by_worker[worker_of(part.region.label, peers)].1.push(part);
+            }
+            Ok(by_worker)
+        });
+        let (nothing, parts) = measured.fork(|by_worker| (None, by_worker.into_iter().enumerate()));
         gather("JoinParts", nothing, parts, status, move || Joining {
             settings: settings.clone(),
             open: FxHashMap::default(),
@@ -139,21 +143,16 @@ fn parts(settings: &RegionSettings, (partition, rasters): &LabelledTile) -> Resu
     let labels = labels.plane_view(0);
     let mut accumulator =
         RegionAccumulator::new(settings.simd, core, window, labels, settings.properties);
-    for (raster, band) in
-        rasters.iter().flat_map(|raster| (0..raster.bands()).map(move |band| (raster, band)))
-    {
-        match &raster.samples {
-            Samples::U8(tile) => {
-                accumulator.add_integers(tile.plane_view(band), raster.mask_view())
+    for raster in rasters {
+        let mask = raster.mask_view();
+        for band in 0..raster.bands() {
+            match &raster.samples {
+                Samples::U8(tile) => accumulator.add_integers(tile.plane_view(band), mask),
+                Samples::U16(tile) => accumulator.add_integers(tile.plane_view(band), mask),
+                Samples::I16(tile) => accumulator.add_integers(tile.plane_view(band), mask),
+                Samples::F32(tile) => accumulator.add_floats(tile.plane_view(band), mask),
+                Samples::F64(tile) => accumulator.add_floats(tile.plane_view(band), mask),
             }
-            Samples::U16(tile) => {
-                accumulator.add_integers(tile.plane_view(band), raster.mask_view())
-            }
-            Samples::I16(tile) => {
-                accumulator.add_integers(tile.plane_view(band), raster.mask_view())
-            }
-            Samples::F32(tile) => accumulator.add_floats(tile.plane_view(band), raster.mask_view()),
-            Samples::F64(tile) => accumulator.add_floats(tile.plane_view(band), raster.mask_view()),
         }
     }
 
