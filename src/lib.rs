@@ -16,6 +16,10 @@ pub use {swathflow_insar as insar, swathflow_kernels as kernels, swathflow_pairs
 pub use {swathflow_jobs as jobs, swathflow_report as report, swathflow_workflow as workflow};
 pub use {swathflow_slic as slic, swathflow_tiles as tiles};
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/embedding.md")]
+struct Manual;
+
 /// The preludes of all the operator crates.
 pub mod prelude {
     pub use crate::insar::Network;

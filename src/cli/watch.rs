@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use serde_json::json;
-use swathflow::jobs::{DisplacementJob, Options, positive};
+use swathflow::jobs::{DisplacementJob, Options};
 use swathflow::raster::vsi;
+use swathflow::tiles::text::positive;
 use swathflow::tiles::{ErrorKind, Result};
 use swathflow::workflow::{Changes, Update, Watch, WatchEvent};
 

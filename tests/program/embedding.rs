@@ -3,6 +3,9 @@
 #[path = "../../examples/displacement.rs"]
 #[expect(dead_code, reason = "its `main` is not called")]
 mod example;
+#[path = "../../examples/raster_files.rs"]
+#[expect(dead_code, reason = "its `main` is not called")]
+mod raster_files;
 
 use std::sync::Arc;
 
@@ -90,4 +93,15 @@ fn the_composition_takes_the_programs_options_and_crosses_gaps_as_it_does() {
         let ours = results.image::<f32>(id).unwrap().into_plane().mapv(f32::to_bits);
         assert!(ours == folder.read::<f32>(&name).mapv(f32::to_bits), "{name}");
     }
+}
+
+#[test]
+fn the_example_with_files_gives_the_programs_labels_and_replaces_no_file() {
+    let folder = Folder::new();
+    folder.run("simulate scene -o scene.tif --size 300x400");
+    folder.run("segment scene.tif -o program.tif");
+    let segment = |output| raster_files::segment_file(&folder.at("scene.tif"), &folder.at(output));
+    segment("example.tif").unwrap();
+    assert!(folder.read::<u32>("example.tif") == folder.read::<u32>("program.tif"));
+    assert!(segment("program.tif").is_err());
 }

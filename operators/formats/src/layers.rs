@@ -3,7 +3,7 @@
 use num_complex::Complex32;
 use swathflow_insar::{Linking, Outcome, TimeSeriesModel, layers};
 use swathflow_raster::output::Layer;
-use swathflow_raster::source::Date;
+use swathflow_raster::source::{Date, LOOK_SIDE};
 
 const COHERENCE: &str = "temporal coherence, from 0 to 1";
 
@@ -25,8 +25,54 @@ pub fn pair_layers(
     [complex, real].concat()
 }
 
-/// The value of an interferogram's tag `SIGN`.
-pub const PAIR_SIGN: &str = "first date x conj(second date)";
+const PAIR_SIGN: &str = "first date x conj(second date)";
+
+/// Returns the tags that give an interferogram's dates and sign.
+pub fn pair_tags(first: Date, second: Date) -> Vec<(String, String)> {
+    let tags = [
+        ("FIRST_DATE", first.to_string()),
+        ("SECOND_DATE", second.to_string()),
+        ("SIGN", PAIR_SIGN.into()),
+    ];
+    tags.map(|(key, value)| (key.to_owned(), value)).into()
+}
+
+/// Describes the groups of the `own` dates among `dates`, which make the ministack of this `number`.
+pub fn group_layers(dates: &[Date], own: std::ops::Range<usize>, number: usize) -> Vec<Layer> {
+    let groups = own.map(|date| {
+        let layer = Layer::new::<u32>(
+            format!("{}.group.tif", dates[date]),
+            "group of dates, and residual phase",
+        );
+        layer.holding(layers::GROUPS.at(date))
+    });
+    let coherence =
+        Layer::new::<f32>("temporal_coherence.tif", "temporal coherence within the groups");
+    groups.chain([coherence.holding(layers::GROUPED_COHERENCE.at(number))]).collect()
+}
+
+/// Describes the files of the network of points. Its `classes` are described as those of linking are.
+pub fn point_layers(model: &TimeSeriesModel, classes: Layer) -> Vec<Layer> {
+    let of_pair = |&pair: &_| {
+        let name = format!("{}.points.tif", model.pair_name(pair));
+        Layer::new::<u32>(name, "region and phase of each point")
+            .holding(layers::POINTS.at(layers::pair_index(pair)))
+    };
+    let roles = named::<u8>(layers::ROLES, "1: from the pairs; 2: from the network; 3: noise");
+    let coherence =
+        Layer::new::<f32>("temporal_coherence.tif", COHERENCE).holding(layers::SCATTERER_COHERENCE);
+    model
+        .pairs()
+        .iter()
+        .map(of_pair)
+        .chain([roles, coherence, classes.holding(layers::SCATTERER_CLASSES)])
+        .collect()
+}
+
+/// Describes the file that is named after the layer `id`.
+fn named<P: swathflow_raster::Stored>(id: swathflow_tiles::LayerId, description: &str) -> Layer {
+    Layer::new::<P>(format!("{}.tif", id.name), description).holding(id)
+}
 
 /// Describes the despeckled amplitude of each of `dates`.
 pub fn amplitude_layers(dates: &[Date]) -> impl Iterator<Item = Layer> {
@@ -129,12 +175,6 @@ pub fn series_layers(model: &TimeSeriesModel) -> Vec<Layer> {
         Some(_) => "positive toward the sensor",
         None => "that of the pairs' phase: positive away from the sensor",
     };
-    fn named<P: swathflow_raster::Stored>(
-        id: swathflow_tiles::LayerId,
-        description: &str,
-    ) -> Layer {
-        Layer::new::<P>(format!("{}.tif", id.name), description).holding(id)
-    }
     let outcomes = Outcome::WITH_DATA.map(|it| format!("{} {}", it as u8, it.name())).join(", ");
     let mut all = vec![
         named::<f32>(layers::VELOCITY, "line-of-sight velocity")
@@ -175,4 +215,13 @@ pub fn series_layers(model: &TimeSeriesModel) -> Vec<Layer> {
         layer.tag("SIGN", "positive upward").tag("ASSUMES", "no horizontal motion")
     }));
     all
+}
+
+/// Returns the tags for a radar's `wavelength` in metres, and for one that `looks_left`.
+pub fn radar_tags(wavelength: Option<f64>, looks_left: bool) -> Vec<(String, String)> {
+    let wavelength = wavelength.map(|metres| ("WAVELENGTH_METRES".to_owned(), metres.to_string()));
+    wavelength
+        .into_iter()
+        .chain(looks_left.then(|| (LOOK_SIDE.to_owned(), "left".to_owned())))
+        .collect()
 }

@@ -7,7 +7,9 @@
 mod complex_pairs;
 pub mod exports;
 mod finished;
+mod flattening;
 mod geometry;
+mod ground;
 mod hdf5;
 mod interferograms;
 mod layer;
@@ -16,21 +18,27 @@ pub mod lists;
 mod names;
 mod networks;
 mod offsets;
+mod pair_facts;
 mod prelude;
 mod processors;
 mod search;
 mod slc_search;
+mod stack_checks;
 mod stacks;
 pub mod tags;
 mod tracks;
 
 pub use complex_pairs::list_interferograms;
 pub use finished::{FinishedResult, GEO, GEOMETRY};
+pub use flattening::flatten;
 pub use geometry::{geometry_beside, geometry_in};
+pub use ground::Ground;
 pub use interferograms::{WrappedFile, list_wrapped};
 pub use layer::image_at;
 pub use networks::{has_pairs, open_pairs};
 pub use offsets::{DateOffsets, OffsetsFile};
+pub use pair_facts::PairFacts;
+pub use stack_checks::{check_flattened, check_listed, refuse_blank_dates, wavelength_warning};
 pub use stacks::{Listing, StackSelection, find_slc, list_stack};
 pub use tracks::{ResampledTrack, Track};
 

@@ -1,4 +1,4 @@
-//! What the user says of which images are meant.
+//! The options that choose among the images of a stack.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use swathflow_tiles::Result;
 
 use swathflow_formats::lists::read_dates;
 
-/// Which image of a file is meant.
+/// The options that choose one image of a file.
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct ImageChoice {
@@ -42,7 +42,7 @@ impl ImageChoice {
     }
 }
 
-/// What is done with several files of one acquisition.
+/// The treatment of several files of one acquisition.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Duplicates {
     /// Stop, and name them
@@ -52,7 +52,7 @@ pub enum Duplicates {
     Newest,
 }
 
-/// Which images make the stack. What only picks files is no parameter, since the files are recorded.
+/// The options that choose the images of a stack. One that only picks files is no parameter, since the files are recorded.
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
 pub struct StackChoice {
     /// Leave these dates out
@@ -75,11 +75,11 @@ pub struct StackChoice {
     #[arg(long, value_name = "FILE", help_heading = "Stack")]
     #[serde(skip)]
     pub dates: Option<PathBuf>,
-    /// In a folder that is watched: the files that do not count.
+    /// The files that do not count, in a folder that is watched.
     #[arg(skip)]
     #[serde(skip)]
     pub set_aside: Option<BTreeSet<PathBuf>>,
-    /// Which image of each file.
+    /// The choice of one image of each file.
     #[command(flatten)]
     #[serde(flatten)]
     pub image: ImageChoice,
@@ -93,7 +93,11 @@ pub(super) fn as_set<S: serde::Serializer>(
 }
 
 impl StackChoice {
-    /// The stack that `inputs` hold.
+    /// Lists the stack that `inputs` hold.
+    ///
+    /// # Errors
+    ///
+    /// Fails if they hold no stack, or cannot be read.
     pub fn list(&self, inputs: &[PathBuf]) -> Result<Listing> {
         let wanted = StackSelection {
             exclude: self.exclude.clone(),

@@ -1,6 +1,7 @@
 use clap::{ArgMatches, Args, FromArgMatches};
 
-use crate::step::{Job, Options};
+use crate::options::Options;
+use crate::step::Job;
 
 /// One row of [`COMMANDS`](crate::COMMANDS): a command's name, and the parser of its job.
 #[derive(Clone, Copy)]

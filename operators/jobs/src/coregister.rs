@@ -9,7 +9,6 @@ use swathflow_raster::source::{Date, Flattening, LEAST_COVERAGE, Stack};
 use crate::StackOptions;
 use crate::prelude::*;
 use crate::stack::OpenStack;
-use crate::step::radar_tags;
 
 /// The default edge of a tile. It is large beside the kernel, whose halo is read again for each tile.
 const TILE: usize = 256;

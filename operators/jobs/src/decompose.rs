@@ -10,9 +10,8 @@ use swathflow_raster::source::{Geometry, LonLat, Quantity};
 use swathflow_tiles::AnyTile;
 
 use crate::geocode::{plan_map, styles};
-use crate::place::check_incidence;
+use crate::options::check_incidence;
 use crate::prelude::*;
-use crate::step::as_optional_text;
 use swathflow_tiles::text::metres;
 
 /// Solve the velocities of an ascending and a descending track for east and up

@@ -1,28 +1,42 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
 use swathflow_kernels::device::Trials;
-use swathflow_raster::output::{MANIFEST, Manifest, Staging, WriteDecision, resolved};
-use swathflow_raster::vsi::{self, Stamps};
-use swathflow_runner::Cluster;
-use swathflow_tiles::{Error, Result};
+use swathflow_raster::output::{
+    Contents, MANIFEST, Manifest, Output, Staging, WriteDecision, resolved,
+};
+use swathflow_raster::set_cache_bytes;
+use swathflow_raster::vsi::{self, Stamps, shown};
+use swathflow_runner::{Cluster, Usage};
+use swathflow_tiles::{Error, ErrorKind, LayerId, Result};
 
-use super::budget::{advise, common_to_all, within_budget};
-use super::device::CPU;
-use super::format::in_format;
-use super::{Contents, Event, Job, Options, Output, Resources, Run, Step, Summary};
+use crate::advice::advise;
+use crate::device::CPU;
+use crate::events::{Event, Summary};
+use crate::options::{Options, Resources};
+use crate::run::{DEVICE_SEPARATOR, JobContext, Run};
+use crate::step::{Job, Step};
 
-/// The step for `job`, or its error. One for too little memory names a budget that is enough.
+/// Plans `job`.
+///
+/// # Errors
+///
+/// Fails as [`Job::plan`] does. A refusal of the memory names a budget that is enough.
 pub fn plan(job: &dyn Job, options: &Options, resources: &Resources) -> Result<Step> {
     let planned = || {
         within_budget(resources, |resources| job.plan(options, resources))
             .map_err(|error| advise(error, job.memory_remedy()))
     };
-    in_format(vsi::check_io_errors(Stamps::from_first_sight(planned))?, options)
+    vsi::check_io_errors(Stamps::from_first_sight(planned))?.in_format(options)
 }
 
-/// What [`execute`] would do with `job`, or the error that it would stop at. Writes nothing.
+/// Returns what [`execute`] would do with `job`, and writes nothing.
+///
+/// # Errors
+///
+/// Fails where [`execute`] would, before any work.
 pub fn preview(job: &dyn Job, options: &Options, resources: &Resources) -> Result<Summary> {
     let step = plan(job, options, resources)?;
     options.device.check(0)?;
@@ -31,6 +45,10 @@ pub fn preview(job: &dyn Job, options: &Options, resources: &Resources) -> Resul
 
 /// Skips, resumes or runs each of `jobs` in turn. Every process of `cluster` calls this, and
 /// process 0 hears the events.
+///
+/// # Errors
+///
+/// Fails on every process if a job fails on any.
 pub fn execute(
     jobs: &[&dyn Job],
     options: &Options,
@@ -45,7 +63,11 @@ pub fn execute(
     Ok(())
 }
 
-/// The same for one job, whose summary is returned and is no event.
+/// Executes one job as [`execute`] does, and returns its summary in place of the last event.
+///
+/// # Errors
+///
+/// Fails on every process if the job fails on any.
 pub fn execute_over(
     earlier: Existing,
     job: &dyn Job,
@@ -63,7 +85,7 @@ pub fn execute_over(
     let resources = common_to_all(resources, cluster)?;
     let trials = &Trials::default();
     let mut summary =
-        Executor { options, resources, cluster, observer, trials }.execute(job, earlier)?;
+        JobContext { options, resources, cluster, observer, trials }.execute(job, earlier)?;
     if options.device.is_idle_in(&summary) {
         summary.device_notes.push(format!(
             "{} ran on {CPU}; only SHPs, filtering, linking and --method grow use a GPU",
@@ -73,7 +95,11 @@ pub fn execute_over(
     Ok(summary)
 }
 
-/// Whether `step` is to be written, or why it must not be.
+/// Tells whether `step` is to be written, or is up to date.
+///
+/// # Errors
+///
+/// Fails if other work lies in its place, or if its outputs clash or do not suit the format.
 pub fn examine(step: &Step, options: &Options) -> Result<WriteDecision> {
     let (mut verdict, mut taken) = (WriteDecision::UpToDate, BTreeSet::new());
     for output in
@@ -94,12 +120,12 @@ pub fn examine(step: &Step, options: &Options) -> Result<WriteDecision> {
     Ok(verdict)
 }
 
-/// What a process knows of a store does not follow what others write there.
+/// Forgets an object store's listings, which do not follow what other processes write.
 fn forget(outputs: &[Output]) {
     outputs.iter().for_each(|output| vsi::forget(output.destination.folder()));
 }
 
-/// What becomes of other work that lies where a step is to write.
+/// The fate of other work that lies where a step is to write.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Existing {
     /// It is refused, unless the options say to overwrite.
@@ -108,16 +134,7 @@ pub enum Existing {
     Replace,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Executor<'a> {
-    pub options: &'a Options,
-    pub resources: Resources,
-    pub cluster: &'a Cluster,
-    pub observer: &'a dyn Fn(Event),
-    pub trials: &'a Trials,
-}
-
-impl Executor<'_> {
+impl JobContext<'_> {
     pub fn execute(&self, job: &dyn Job, earlier: Existing) -> Result<Summary> {
         let (started, mut claimed) = (Instant::now(), Vec::new());
         let before = self.cluster.usage();
@@ -130,7 +147,7 @@ impl Executor<'_> {
         Ok(Summary { seconds: Some(started.elapsed().as_secs_f64()), usage, ..outcome? })
     }
 
-    /// On process 0, `claimed` gets a staging folder for each output.
+    /// Plans and runs `job`. On process 0, `claimed` gets a staging folder for each output.
     fn run(
         &self,
         job: &dyn Job,
@@ -168,8 +185,7 @@ impl Executor<'_> {
             summary.warnings.extend(made.into_iter().flat_map(|manifest| manifest.warnings));
         } else {
             let foreseen = summary.warnings.len();
-            let fingerprint =
-                (step.resumable && step.manifest.can_tell_changes()).then(|| step.fingerprint());
+            let fingerprint = step.fingerprint();
             // The dataflow's memory is not given back before the copy.
             let copy_cache = (resources.memory.saturating_sub(step.memory) / 2)
                 .min(resources.memory / 4)
@@ -177,7 +193,7 @@ impl Executor<'_> {
             let Step { mut manifest, outputs, work, .. } = step;
             let mut run = Run {
                 cluster,
-                executor: *self,
+                context: *self,
                 outputs: &outputs,
                 stagings: claimed,
                 fingerprint,
@@ -202,7 +218,7 @@ impl Executor<'_> {
             manifest.warnings = summary.warnings[foreseen..].to_vec();
             cluster.share(|| {
                 // A copy reads whole rows, and decodes a block many times unless the cache holds them.
-                swathflow_raster::set_cache_bytes(copy_cache);
+                set_cache_bytes(copy_cache);
                 // All are complete before any is published.
                 let wanted = outputs
                     .iter()
@@ -228,4 +244,90 @@ impl Executor<'_> {
         tracing::info!("{}: ended after {:.2?}", summary.command, started.elapsed());
         Ok(summary)
     }
+}
+
+impl Run<'_> {
+    /// Skips, resumes or runs `job` as a part of this step, which takes over its warnings and times.
+    /// Returns the file of each of its layers.
+    pub(super) fn stage(
+        &mut self,
+        job: &dyn Job,
+        options: &Options,
+        earlier: Existing,
+    ) -> Result<Vec<(LayerId, PathBuf)>> {
+        let summary = JobContext { options, ..self.context }.execute(job, earlier)?;
+        for note in summary.device_notes {
+            self.add_devices(summary.device.split(DEVICE_SEPARATOR).map(str::to_owned));
+            self.add_device_note(note);
+        }
+        let known = &mut self.summary.warnings;
+        known.extend(Vec::from_iter(
+            summary.warnings.into_iter().filter(|warning| !known.contains(warning)),
+        ));
+        for (operator, seconds) in summary.seconds_in {
+            *self.summary.seconds_in.entry(operator).or_default() += seconds;
+        }
+        Ok(summary.layers)
+    }
+}
+
+impl Summary {
+    pub(super) fn of(step: &Step, resources: &Resources, action: WriteDecision) -> Self {
+        let text = |path: PathBuf| shown(&path.to_string_lossy());
+        let size = step.tiles.size();
+        Self {
+            command: step.manifest.command.clone(),
+            parameters: step.manifest.parameters.clone(),
+            output: text(step.outputs[0].destination.path().to_owned()),
+            action,
+            files: step.outputs.iter().flat_map(Output::paths).map(text).collect(),
+            layers: step.outputs[0].layer_paths().collect(),
+            rows: size.rows,
+            cols: size.cols,
+            tile: step.tiles.tile().within(size).to_string(),
+            tiles: step.tiles.ids().len(),
+            workers: resources.workers,
+            processes: resources.processes,
+            simd: resources.simd.name(),
+            device: CPU.to_owned(),
+            device_notes: Vec::new(),
+            memory_budget: resources.memory,
+            memory_planned: step.memory,
+            resumed_rows: 0,
+            resumed_images: 0,
+            seconds: None,
+            seconds_in: BTreeMap::new(),
+            bytes_between_tiles: 0,
+            usage: Usage::default(),
+            warnings: step.warnings.iter().map(|warning| shown(warning)).collect(),
+            facts: step.facts.clone(),
+        }
+    }
+}
+
+/// Returns `resources` with the smallest budget of any process, since all must split the work alike.
+pub(super) fn common_to_all(resources: &Resources, cluster: &Cluster) -> Result<Resources> {
+    let memory = cluster.gather(resources.memory)?.into_iter().min().unwrap_or(resources.memory);
+    Ok(Resources { memory, ..*resources })
+}
+
+/// Returns what `plan` gives. A plan has several passes, and some take a share of the budget, so a refusal is
+/// tried with more until it can name a budget that is enough for all of it.
+pub(super) fn within_budget<P>(
+    resources: &Resources,
+    plan: impl Fn(&Resources) -> Result<P>,
+) -> Result<P> {
+    // Planning samples whole files, and GDAL's own limit follows the host's memory.
+    set_cache_bytes((resources.memory / 16).clamp(8 << 20, 64 << 20));
+    let mut refusal = match plan(resources) {
+        Err(refusal) => refusal,
+        outcome => return outcome,
+    };
+    while let &ErrorKind::OverBudget { needed, .. } = refusal.kind() {
+        match plan(&Resources { memory: needed.next_multiple_of(1 << 20), ..*resources }) {
+            Err(next) => refusal = next,
+            Ok(_) => break,
+        }
+    }
+    Err(refusal)
 }

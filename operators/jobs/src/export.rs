@@ -7,7 +7,6 @@ use swathflow_formats::exports::{
 };
 
 use crate::prelude::*;
-use crate::step::file_name;
 
 /// Write a time-series result for MintPy, or as points
 #[derive(Clone, Debug, clap::Args, Serialize)]

@@ -4,7 +4,7 @@ use swathflow_raster::source::{Scene, Selection};
 use swathflow_slic::regions::{Attributes, LabelCounts, NormalizedDifference};
 
 use crate::masking::NodataOption;
-use crate::place::open_labels;
+use crate::options::open_labels;
 use crate::prelude::*;
 use crate::regions::{Extras, RegionFiles, band_attributes};
 

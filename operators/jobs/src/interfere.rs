@@ -10,7 +10,6 @@ use swathflow_raster::source::Stack;
 use crate::prelude::*;
 use crate::stack::OpenStack;
 use crate::stack_step::StackStep;
-use crate::step::raster_name;
 use crate::{ImageChoice, NetworkOptions, NodataOption, StackOptions, ramps};
 
 /// The longest edge of the looks and of the window. Each sum is then exact enough, and has a small halo.
@@ -114,7 +113,7 @@ pub struct PhaseJob {
     #[arg(short, long, value_name = "FILE")]
     #[serde(skip)]
     pub output: PathBuf,
-    /// Which image of the file.
+    /// The choice of one image of the file.
     #[command(flatten)]
     #[serde(flatten)]
     pub choice: ImageChoice,

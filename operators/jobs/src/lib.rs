@@ -4,7 +4,7 @@
 //! be written, from what, and in how much memory. A plan is a list of jobs, each planned once those
 //! before it have run, so that it can read their outputs.
 
-mod budget;
+mod advice;
 mod choice;
 mod command;
 mod coregister;
@@ -15,16 +15,13 @@ mod events;
 mod executor;
 mod export;
 mod features;
-mod flattening;
-mod format;
 mod geocode;
 mod interfere;
 mod invert;
 mod masking;
 mod neighbourhoods;
 mod network;
-mod notes;
-mod place;
+mod options;
 mod ramps;
 mod regions;
 mod run;
@@ -36,28 +33,31 @@ mod stack_step;
 mod step;
 mod unwrap;
 
-/// What the modules of every job use.
+/// The names that the modules of every job use.
 mod prelude {
     pub use std::path::{Path, PathBuf};
     pub use std::sync::Arc;
 
     pub use serde::Serialize;
-    pub use swathflow_raster::output::{Destination, Layer, Rasters};
+    pub use swathflow_formats::layers::radar_tags;
+    pub use swathflow_raster::output::{
+        Contents, Destination, Layer, Output, Rasters, file_name, raster_name,
+    };
     pub use swathflow_tiles::prelude::*;
+    pub use swathflow_tiles::text::{as_flag, as_optional_text};
 
-    pub(crate) use crate::step::manifest;
-    pub use crate::{Contents, Job, Options, Output, Resources, Run, Step};
+    pub(crate) use crate::options::{Options, Resources, manifest};
+    pub use crate::run::Run;
+    pub use crate::step::{Job, Step};
 }
 
 pub use choice::{Duplicates, ImageChoice, StackChoice};
 pub use command::Command;
 pub use coregister::CoregisterJob;
 pub use decompose::DecomposeJob;
-pub use device::DeviceChoice;
 pub use displacement::DisplacementJob;
 pub use events::{Event, Summary};
-pub use executor::{Existing, examine, execute_over};
-pub use executor::{execute, plan, preview};
+pub use executor::{Existing, examine, execute, execute_over, plan, preview};
 pub use export::ExportJob;
 pub use features::FeaturesJob;
 pub use geocode::{GeocodeJob, MapOptions};
@@ -66,17 +66,16 @@ pub use invert::{CorrectionKind, CorrectionSign, InvertJob, InvertOptions};
 pub use masking::{MaskOptions, NodataOption};
 pub use neighbourhoods::{FilterJob, LinkJob, NeighboursJob, ShpJob};
 pub use network::{NetworkOptions, PairsJob};
+pub use options::{DeviceChoice, Options, Resources};
 pub use regions::Extras;
 pub use run::Run;
 pub use score::ScoreJob;
 pub use segment::{SceneOptions, SegmentJob};
 pub use simulate::{SimulateScene, SimulateStack};
-pub use stack::StackOptions;
-pub use stack::own_baselines;
-pub use step::{Contents, Job, Options, Output, Resources, Step, positive};
-pub use swathflow_formats::lists::content_lines;
+pub use stack::{StackOptions, own_baselines};
+pub use step::{Job, Step};
 pub use swathflow_insar::options::{LinkOptions, ShpOptions};
-pub use swathflow_raster::source::read_text;
+pub use swathflow_raster::output::{Contents, Output};
 pub use unwrap::UnwrapJob;
 
 /// The commands that run a [`Job`], in the order of `--help`. The command line, its man pages and completions,

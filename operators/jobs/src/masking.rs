@@ -3,7 +3,6 @@
 use swathflow_raster::source::{FillSearch, FillsFound, GeoGrid, Mask, Nodata};
 
 use crate::prelude::*;
-use crate::step::as_flag;
 
 /// The option that names a fill value.
 #[derive(Clone, Copy, Debug, Default, clap::Args, Serialize)]
@@ -35,7 +34,7 @@ pub struct MaskOptions {
 
 impl MaskOptions {
     /// Opens the mask, if there is one, for an input on `grid`.
-    pub fn open(&self, grid: &GeoGrid) -> Result<Option<Mask>> {
+    pub(crate) fn open(&self, grid: &GeoGrid) -> Result<Option<Mask>> {
         self.mask.as_ref().map(|mask| Mask::open(mask, &[], grid)).transpose()
     }
 }

@@ -29,7 +29,7 @@ pub struct NetworkOptions {
     pub all: bool,
     /// The pairs in this list, one D1_D2 a line
     #[arg(long, value_name = "FILE", conflicts_with = "nearest")]
-    #[serde(serialize_with = "super::step::as_flag")]
+    #[serde(serialize_with = "as_flag")]
     pub pairs: Option<PathBuf>,
     /// The pairs that these options were found to choose, for a later stage on the same dates.
     #[arg(skip)]

@@ -9,7 +9,6 @@ use swathflow_tiles::GeoTransform;
 use timely::dataflow::operators::Exchange;
 
 use crate::prelude::*;
-use crate::step::{file_name, raster_name};
 
 /// The width of segment to plan for, with labels from elsewhere.
 const USUAL_STEP: usize = 8;

@@ -7,46 +7,63 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use swathflow_raster::output::{FileSink, Rasters, Staging};
+use swathflow_kernels::device::Trials;
+use swathflow_raster::output::{FileSink, Notes, Output, Rasters, Staging};
 use swathflow_raster::source::LayerFiles;
 use swathflow_raster::vsi;
 use swathflow_runner::Cluster;
 use swathflow_tiles::{
-    BYTES_BETWEEN_TILES, Budget, Context, DataflowOutput, Grid, LayerId, Result, Sink, Status,
-    TIME_IN,
+    BYTES_BETWEEN_TILES, Budget, Context, DataflowOutput, Grid, Result, Sink, Status, TIME_IN,
 };
 use timely::dataflow::{Scope, StreamVec};
 
-use super::executor::{Executor, Existing};
-use super::{Event, Job, Options, Output, Summary};
+use crate::advice::with_options;
+use crate::events::{Event, Summary};
+use crate::options::{Options, Resources};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(500);
 const DEVICE_TAG: &str = "SWATHFLOW_DEVICE";
-const DEVICE_SEPARATOR: &str = "; ";
+pub(crate) const DEVICE_SEPARATOR: &str = "; ";
 
-/// What a running step has from the executor. An output is known by its place among the step's.
+/// All that the steps and stages of one job share.
+#[derive(Clone, Copy)]
+pub(crate) struct JobContext<'a> {
+    pub options: &'a Options,
+    pub resources: Resources,
+    pub cluster: &'a Cluster,
+    pub observer: &'a dyn Fn(Event),
+    pub trials: &'a Trials,
+}
+
+/// A running step's access to its outputs and its summary, and its [`Executor`](swathflow_tiles::Executor).
+///
+/// An output is known by its place among the step's. Every process makes the same calls in the same order.
 pub struct Run<'a> {
     /// The processes.
     pub cluster: &'a Cluster,
-    pub(super) executor: Executor<'a>,
+    pub(super) context: JobContext<'a>,
     pub(super) outputs: &'a [Output],
-    /// One for each output on process 0, and none elsewhere.
+    /// The staging folder of each output on process 0, and none elsewhere.
     pub(super) stagings: &'a [Arc<Staging>],
     pub(super) fingerprint: Option<String>,
-    /// What it and its stages have chosen, unless the CPU was asked for.
+    /// The devices that it and its stages have chosen, unless the CPU was asked for.
     pub(super) devices: BTreeSet<String>,
     pub(super) tags: Vec<(String, String)>,
     pub(super) layer_tags: Vec<(usize, (String, String))>,
     pub(super) summary: Summary,
 }
 
+#[expect(
+    clippy::missing_errors_doc,
+    reason = "each fails if a file cannot be written, or another process has failed"
+)]
 impl Run<'_> {
     /// Adds to the metadata of the files that are opened from now on.
     pub fn tag(&mut self, key: &str, value: impl ToString) {
         self.tags.push((key.to_owned(), value.to_string()));
     }
 
-    /// The same for one of those files, by its place among the layers.
+    /// Adds to the metadata of one file that is yet to be opened, by its place among the layers.
     pub fn tag_layer(&mut self, layer: usize, key: &str, value: impl ToString) {
         self.layer_tags.push((layer, (key.to_owned(), value.to_string())));
     }
@@ -64,15 +81,15 @@ impl Run<'_> {
         })
     }
 
-    /// The same for a copy of the raster `from`. The GeoTIFF's `name` is given, whatever the format.
+    /// Copies the raster `from` beside the main output's. The GeoTIFF's `name` is given, whatever the format.
     pub fn attach_raster(&self, name: &str, from: &Path) -> Result<()> {
-        let format = self.executor.options.format;
+        let format = self.context.options.format;
         self.cluster.share(|| self.stagings[0].attach_raster(format, &self.name_of(name), from))
     }
 
-    /// What the GeoTIFF `name` is called in this step's format.
+    /// Returns the name of the GeoTIFF `name` in this step's format.
     pub fn name_of(&self, name: &str) -> String {
-        self.executor.options.format.rename(name)
+        self.context.options.format.rename(name)
     }
 
     /// Adds to the summary.
@@ -80,9 +97,9 @@ impl Run<'_> {
         self.summary.facts.insert(key.to_owned(), value.into());
     }
 
-    /// Adds to what the user should know of the result.
+    /// Adds a warning to the summary.
     pub fn warn(&mut self, message: String) {
-        self.summary.warnings.push(vsi::shown(&super::budget::with_options(&message)));
+        self.summary.warnings.push(vsi::shown(&with_options(&message)));
     }
 
     /// Adds to the devices that the summary names, and the files that are opened from now on.
@@ -131,14 +148,14 @@ impl Run<'_> {
 
     fn file_sink(&self, output: usize, images: Vec<Arc<Rasters>>, blocks: Grid) -> Arc<dyn Sink> {
         let staging = self.stagings.get(output).cloned();
-        Arc::new(FileSink::new(images, blocks, staging, self.executor.resources.workers))
+        Arc::new(FileSink::new(images, blocks, staging, self.context.resources.workers))
     }
 
     fn tagged(&self, rasters: &Rasters) -> Rasters {
         Rasters { tags: [&self.tags[..], &rasters.tags].concat(), ..rasters.clone() }
     }
 
-    /// On process 0, what `create(path, name for messages)` makes of an `output` that is no raster.
+    /// Calls `create(path, name for messages)` for an `output` that is no raster, on process 0 only.
     pub fn create<W>(
         &self,
         output: Option<usize>,
@@ -166,13 +183,13 @@ impl Run<'_> {
 
     /// Completes `layer` of `output`, and gives every process the path to read it from.
     pub fn read_back(&self, output: usize, layer: usize) -> Result<PathBuf> {
-        if self.executor.resources.processes == 1 {
+        if self.context.resources.processes == 1 {
             return self.stagings[output].seal(layer);
         }
         self.cluster.share(|| self.stagings[output].share(layer)).inspect(|path| vsi::forget(path))
     }
 
-    /// The same for process 0 alone.
+    /// Completes `layer` of `output`, and returns its path. Only process 0 can call it.
     pub(super) fn sealed(&self, output: usize, layer: usize) -> Result<PathBuf> {
         self.stagings[output].seal(layer)
     }
@@ -186,37 +203,24 @@ impl Run<'_> {
         Ok(files)
     }
 
+    /// Opens the notes of `output`, on process 0 of a step that can resume.
+    pub(super) fn notes(&self, output: usize) -> Option<Notes> {
+        let shown = self.outputs[output].destination.path();
+        Some(Notes::new(self.stagings.get(output)?, self.fingerprint.clone()?, shown))
+    }
+
     /// Leaves nothing for a later run to continue from.
     pub(super) fn forget_progress(&self) {
         self.stagings.iter().for_each(|staging| staging.forget_progress());
     }
+}
 
-    /// Skips, resumes or runs `job` as a part of this step, which takes over its warnings and times.
-    /// Returns the file of each of its layers.
-    pub(super) fn stage(
-        &mut self,
-        job: &dyn Job,
-        options: &Options,
-        earlier: Existing,
-    ) -> Result<Vec<(LayerId, PathBuf)>> {
-        let summary = Executor { options, ..self.executor }.execute(job, earlier)?;
-        for note in summary.device_notes {
-            self.add_devices(summary.device.split(DEVICE_SEPARATOR).map(str::to_owned));
-            self.add_device_note(note);
-        }
-        let known = &mut self.summary.warnings;
-        known.extend(Vec::from_iter(
-            summary.warnings.into_iter().filter(|warning| !known.contains(warning)),
-        ));
-        for (operator, seconds) in summary.seconds_in {
-            *self.summary.seconds_in.entry(operator).or_default() += seconds;
-        }
-        Ok(summary.layers)
+impl swathflow_tiles::Executor for Run<'_> {
+    fn budget(&self) -> Budget {
+        self.context.resources.budget()
     }
 
-    /// Runs one dataflow with GDAL's `cache` of so many bytes, reporting its progress and journalling
-    /// what it stores.
-    pub fn dataflow<R: Send + 'static>(
+    fn dataflow_to_end<R: Send + 'static>(
         &mut self,
         stage: &'static str,
         cache: usize,
@@ -226,7 +230,7 @@ impl Run<'_> {
         + 'static,
     ) -> Result<DataflowOutput<R>> {
         swathflow_raster::set_cache_bytes(cache);
-        (self.executor.observer)(Event::Stage { command: self.summary.command.clone(), stage });
+        (self.context.observer)(Event::Stage { command: self.summary.command.clone(), stage });
         let _stage =
             tracing::info_span!("stage", command = %self.summary.command, name = %stage).entered();
         let mut checkpointed = Instant::now();
@@ -238,7 +242,7 @@ impl Run<'_> {
             },
             || {
                 if let Some(share) = self.cluster.status().progress() {
-                    (self.executor.observer)(Event::Progress { share });
+                    (self.context.observer)(Event::Progress { share });
                 }
                 if checkpointed.elapsed() >= CHECKPOINT_INTERVAL {
                     self.stagings.iter().try_for_each(|staging| staging.checkpoint())?;
@@ -255,24 +259,6 @@ impl Run<'_> {
         }
         self.summary.bytes_between_tiles += finished.totals.get(BYTES_BETWEEN_TILES).unwrap_or(&0);
         Ok(finished)
-    }
-}
-
-impl swathflow_tiles::Executor for Run<'_> {
-    fn budget(&self) -> Budget {
-        self.executor.resources.budget()
-    }
-
-    fn dataflow_to_end<R: Send + 'static>(
-        &mut self,
-        stage: &'static str,
-        cache: usize,
-        build: impl for<'scope> Fn(Scope<'scope, u64>, &Status) -> StreamVec<'scope, u64, R>
-        + Send
-        + Sync
-        + 'static,
-    ) -> Result<DataflowOutput<R>> {
-        self.dataflow(stage, cache, build)
     }
 
     fn gather<V: Serialize + DeserializeOwned>(&mut self, value: V) -> Result<Vec<V>> {

@@ -1,11 +1,12 @@
 use swathflow_raster::source::{Bbox, Labels};
-use swathflow_raster::vsi::Stamps;
+use swathflow_raster::vsi::{JobIo, Stamps};
 use swathflow_runner::Cluster;
 use swathflow_slic::Scoring;
 use swathflow_slic::regions::OverlapScore;
 
-use crate::budget::{advise, common_to_all, within_budget};
-use crate::place::open_labels;
+use crate::advice::advise;
+use crate::executor::{common_to_all, within_budget};
+use crate::options::open_labels;
 use crate::prelude::*;
 
 /// Measure how well a segmentation agrees with a reference
@@ -61,8 +62,14 @@ impl ScoreJob {
                 .map_err(|error| advise(error, "a narrower --crop"))?;
         swathflow_raster::set_cache_bytes(pass.footprint.cache);
         let sources = both.each_ref().map(Labels::source);
-        let scored =
-            cluster.run(move |scope, status| pass.dataflow(scope, &sources, status), || Ok(()))?;
+        let io = JobIo::current();
+        let scored = cluster.run(
+            move |scope, status| {
+                io.enter();
+                pass.dataflow(scope, &sources, status)
+            },
+            || Ok(()),
+        )?;
         stamps.check().and_then(|()| cluster.gather(()))?;
         let [labels, reference] = [&self.labels, &self.reference].map(|path| path.display());
         let disjoint =

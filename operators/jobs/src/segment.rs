@@ -4,7 +4,7 @@ use swathflow_slic::{BLOCK, LABELS, Parameters, Segmentation, Segmented, Strateg
 use crate::masking::NodataOption;
 use crate::prelude::*;
 use crate::regions::{Extras, RegionFiles, band_attributes, image_source, raster_over};
-use crate::step::{positive, raster_name};
+use swathflow_tiles::text::positive;
 
 /// The indices of the labels, and of the labels before merging, among the step's outputs.
 const FINAL: usize = 0;
@@ -51,7 +51,7 @@ pub struct SceneOptions {
     pub fills: NodataOption,
     /// Keep only the pixels where this raster is not 0, or that Landsat's QA_PIXEL or Sentinel-2's SCL finds clear
     #[arg(long, value_name = "FILE")]
-    #[serde(serialize_with = "crate::step::as_flag")]
+    #[serde(serialize_with = "as_flag")]
     pub mask: Option<PathBuf>,
     /// Drop the pixels where the mask has one of these classes, and keep the rest, 0 included
     #[arg(long, value_name = "V,...", value_delimiter = ',', allow_hyphen_values = true)]

@@ -1,16 +1,14 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use swathflow_formats::Listing;
-use swathflow_raster::output::resolved;
-use swathflow_raster::source::{DatedSlc, Flattening, LEAST_COVERAGE, Sourced, Stack};
-use swathflow_raster::vsi;
+use swathflow_formats::{Listing, check_listed, wavelength_warning};
+use swathflow_raster::source::{DatedSlc, Flattening, LEAST_COVERAGE, Stack};
 use swathflow_tiles::text::share;
 
 use crate::choice::StackChoice;
 use crate::masking::MaskOptions;
 use crate::prelude::*;
-use crate::step::wavelength;
+use swathflow_tiles::text::wavelength;
 
 /// The options that name a stack, and add to what its files say.
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
@@ -41,7 +39,7 @@ pub struct StackOptions {
     pub masking: MaskOptions,
     /// Subtract the simulated flat-earth and topographic phase in this folder: a raster for each date
     #[arg(long, value_name = "DIR", help_heading = "Stack")]
-    #[serde(serialize_with = "super::step::as_flag")]
+    #[serde(serialize_with = "as_flag")]
     pub flatten: Option<PathBuf>,
     /// The stack holds no flat-earth or topographic phase, whatever its tags say
     #[arg(long, conflicts_with = "flatten", help_heading = "Stack")]
@@ -68,38 +66,8 @@ impl StackOptions {
     ) -> Result<(Vec<DatedSlc>, Vec<String>)> {
         let listing = self.list()?;
         let slcs = listing.slcs()?;
-        self.check_listed(slcs, command, output).map(|()| (slcs.to_vec(), listing.warnings()))
-    }
-
-    pub(super) fn check_listed(
-        &self,
-        slcs: &[DatedSlc],
-        command: &str,
-        output: &Path,
-    ) -> Result<()> {
-        if let [only] = slcs {
-            // What is no SLC at all should not be said to lack a second date.
-            Stack::open(slcs, None)?;
-            bail!(
-                "`{command}` needs at least two dates, and the stack has only {}",
-                only.path().display()
-            );
-        }
-        // Dated results beside the inputs would be taken for part of the stack next time.
-        let holds_stack = |output: PathBuf| {
-            slcs.iter().any(|slc| resolved(slc.path()).parent() == Some(&output))
-                || self
-                    .inputs
-                    .iter()
-                    .any(|input| vsi::canonical(input).is_ok_and(|it| it == output))
-        };
-        if vsi::canonical(output).is_ok_and(holds_stack) {
-            bail!(
-                "{} holds the stack itself; write the results to another folder",
-                output.display()
-            );
-        }
-        Ok(())
+        check_listed(slcs, &self.inputs, command, output)
+            .map(|()| (slcs.to_vec(), listing.warnings()))
     }
 
     /// Lets the dates of `stack` from `first` on lack ground, unless `--min-coverage` is given.
@@ -131,12 +99,12 @@ impl StackOptions {
         stack.mask = self.masking.open(&stack.frame)?;
         stack.fills = self.masking.fills.search();
         if let Some(folder) = &self.flatten {
-            warnings.extend(super::flattening::flatten(&mut stack, folder)?);
+            warnings.extend(swathflow_formats::flatten(&mut stack, folder)?);
         }
         if self.flatten.is_some() || self.flattened {
             stack.flattening = Some(Flattening::Yes);
         }
-        warnings.extend(overriding(self.wavelength, stack.wavelength()));
+        warnings.extend(wavelength_warning(self.wavelength, stack.wavelength()));
         let opened = OpenStack::new(stack);
         Ok(OpenStack {
             wavelength: self.wavelength.or(opened.wavelength),
@@ -153,13 +121,6 @@ impl StackOptions {
 /// Returns the perpendicular baseline that the processor wrote for each of `slcs`, in metres.
 pub fn own_baselines(slcs: &[DatedSlc]) -> Vec<Option<f64>> {
     slcs.iter().map(|dated| Some(dated.slc.baseline.as_ref()?.value)).collect()
-}
-
-/// Returns a warning if the wavelength that was `given` is not the files' `own`.
-pub(super) fn overriding(given: Option<f64>, own: Option<&Sourced<f64>>) -> Option<String> {
-    let (given, Sourced { value, source }) = given.zip(own)?;
-    ((given / value - 1.0).abs() > 0.01)
-        .then(|| format!("--wavelength {given} is used, although {source} gives {value} m"))
 }
 
 /// A stack that is open for one command.
@@ -192,20 +153,6 @@ impl OpenStack {
             warnings: Vec::from_iter(stack.warning()),
             facts: BTreeMap::new(),
             stack,
-        }
-    }
-
-    /// Fails if the stack is known to hold fringes, which the windows of `command` would average away.
-    pub fn check_flattened(&self, command: &str) -> Result<()> {
-        let unflattened =
-            self.stack.files.iter().find(|file| file.flattening == Some(Flattening::No));
-        match unflattened.filter(|_| self.stack.flattening == Some(Flattening::No)) {
-            Some(file) => bail!(
-                in &file.path,
-                "{} is not flattened, by its tags or its format, and `{command}` would average across its flat-earth and topographic fringes; give --flatten DIR, or --flattened if it has none",
-                file.path.display()
-            ),
-            None => Ok(()),
         }
     }
 }

@@ -3,13 +3,12 @@
 use swathflow_insar::passes::{DatesSeen, StackPass, storage_block, with_stand_ins};
 use swathflow_insar::{Complex32, Neighbourhoods, Shp};
 use swathflow_raster::set_cache_bytes;
-use swathflow_raster::source::{Flattening, Stack};
+use swathflow_raster::source::Flattening;
 use swathflow_tiles::Partitions;
 
 use crate::device::Offload;
 use crate::prelude::*;
 use crate::stack::OpenStack;
-use crate::step::radar_tags;
 
 pub struct StackStep {
     pub command: &'static str,
@@ -94,7 +93,7 @@ impl StackStep {
             if is_checked && !blank.is_empty() {
                 // A second try would continue from the last row, and see nothing wrong.
                 run.forget_progress();
-                refuse_blank(&stack, &blank)?;
+                swathflow_formats::refuse_blank_dates(&stack, &blank)?;
             }
             Ok(())
         });
@@ -102,19 +101,4 @@ impl StackStep {
         let step = Step::new(manifest, output, budget.needed(&footprint), work);
         Ok(Step { tiles, facts, warnings, ..step }.reporting_fills(fills))
     }
-}
-
-/// A blank date would silently blank every result that it is part of.
-fn refuse_blank(stack: &Stack, blank: &[usize]) -> Result<()> {
-    let path = &stack.files[blank[0]].path;
-    let name = path.display();
-    if blank.len() == stack.files.len() {
-        let masked = if stack.mask.is_some() { " that --mask keeps" } else { "" };
-        bail!(in path, "{name} has no pixel with data{masked}, in {}", stack.extent.crop);
-    }
-    if stack.dates.is_empty() {
-        bail!(in path, "{name} has no data at all; move it out of its folder");
-    }
-    let dates = Vec::from_iter(blank.iter().map(|&date| stack.dates[date].to_string()));
-    bail!(in path, "{name} has no data at all; use --exclude {}", dates.join(","))
 }

@@ -15,7 +15,6 @@ use swathflow_tiles::text::number;
 use crate::device::Offload;
 use crate::masking::MaskOptions;
 use crate::prelude::*;
-use crate::step::radar_tags;
 
 /// The storage block. It divides the blocks that are merged, so no result waits for another before it is stored.
 pub(super) const STORAGE_BLOCK: Shape = Shape::square(256);

@@ -4,12 +4,25 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
-use serde::{Deserialize, Deserializer, Serializer, de};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use swathflow_geometry::Shape;
 
 /// Serialises `value` as its text.
 pub fn serialize<S: Serializer>(value: &impl Display, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(value)
+}
+
+/// Serialises a `value` that need not be given as its text.
+pub fn as_optional_text<S: Serializer>(
+    value: &Option<impl ToString>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    value.as_ref().map(ToString::to_string).serialize(serializer)
+}
+
+/// Serialises only whether a `file` was given. It counts among a step's inputs, and its path is no parameter.
+pub fn as_flag<S: Serializer>(file: &Option<impl Sized>, serializer: S) -> Result<S::Ok, S::Error> {
+    file.as_ref().map(|_| "given").serialize(serializer)
 }
 
 /// Parses a value from its text.
@@ -58,4 +71,16 @@ pub fn is_odd_window(window: Shape) -> bool {
 /// Parses a window as `ROWSxCOLS`, for which [`is_odd_window`] holds.
 pub fn odd_window(text: &str) -> Result<Shape, &'static str> {
     number(text, |it| is_odd_window(*it), "expected ROWSxCOLS, with both odd and at most 255")
+}
+
+/// Parses a radar's wavelength in metres. Centimetres are the likely slip.
+pub fn wavelength(text: &str) -> Result<f64, String> {
+    check_wavelength(positive(text)?)
+}
+
+/// Fails unless an imaging radar can have a wavelength of so many `metres`.
+pub fn check_wavelength(metres: f64) -> Result<f64, String> {
+    let is_possible = (0.003..=1.0).contains(&metres);
+    let fault = || format!("a wavelength is in metres, and no imaging radar has one of {metres}");
+    is_possible.then_some(metres).ok_or_else(fault)
 }

@@ -3,8 +3,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{ValueEnum, value_parser};
 use serde_json::json;
-use swathflow::jobs::positive;
 use swathflow::kernels::InstructionSet;
+use swathflow::tiles::text::positive;
 use swathflow::tiles::{Context, Result, Status, bail};
 
 use super::measure::{Measured, measure};

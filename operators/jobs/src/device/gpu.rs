@@ -3,16 +3,19 @@
 use std::sync::Arc;
 
 use swathflow_gpu::Gpu;
-use swathflow_kernels::device::Kernel;
+use swathflow_kernels::device::{Device, Kernel};
 use swathflow_tiles::Shape;
 
-use super::Found;
-
-/// The GPU of `process`, unless it cannot do the `work` that is given: a kernel on images of one size.
-pub fn open(process: usize, work: Option<(&Kernel, Shape)>) -> Result<Found, String> {
+/// Opens the GPU of `process`, unless it cannot do the `work` that is given: a kernel on images of one size.
+/// Also returns its name, and whether it is in software.
+pub fn open(
+    process: usize,
+    work: Option<(&Kernel, Shape)>,
+) -> Result<(Arc<dyn Device>, String, bool), String> {
     let gpu = Gpu::open(process)?;
     work.map_or(Ok(()), |(kernel, size)| gpu.check_suits(kernel, size))?;
-    Ok(Found { name: gpu.name(), is_software: gpu.is_software(), device: Arc::new(gpu) })
+    let (name, is_software) = (gpu.name(), gpu.is_software());
+    Ok((Arc::new(gpu), name, is_software))
 }
 
 pub fn bytes(kernel: &Kernel, size: Shape, threads: usize) -> usize {

@@ -10,27 +10,16 @@ use swathflow_kernels::device::{Device, Fallback, Kernel, Trials};
 use swathflow_raster::output::Manifest;
 use swathflow_tiles::{Budget, Error, Footprint, Result, Shape};
 
-use super::Run;
-use super::step::Work;
+use crate::events::Summary;
+use crate::options::DeviceChoice;
+use crate::run::Run;
+use crate::step::Work;
 
 const PARAMETER: &str = "device";
 pub(super) const CPU: &str = "cpu";
 
-/// Where SHPs, filtering, linking and region growing run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum DeviceChoice {
-    /// The same bits on any host
-    #[default]
-    Cpu,
-    /// A GPU if it agrees with the CPU in a short trial and is faster, and for as long as it works
-    Auto,
-    /// A GPU, or an error
-    Gpu,
-}
-
 impl DeviceChoice {
-    /// `manifest`, for a step whose result depends on the choice.
+    /// Enters it in `manifest`, for a step whose result depends on the choice.
     pub(super) fn entered_in(self, mut manifest: Manifest) -> Manifest {
         if self != Self::Cpu {
             manifest.parameters.insert(PARAMETER.to_owned(), serde_json::json!(self));
@@ -46,8 +35,8 @@ impl DeviceChoice {
         Ok(())
     }
 
-    /// Whether it asks for more than the CPU, in a step that has no kernel for a GPU.
-    pub(super) fn is_idle_in(self, summary: &super::Summary) -> bool {
+    /// Tells whether it asks for more than the CPU, in a step that has no kernel for a GPU.
+    pub(super) fn is_idle_in(self, summary: &Summary) -> bool {
         self != Self::Cpu && !summary.parameters.contains_key(PARAMETER)
     }
 }
@@ -58,16 +47,16 @@ fn refusal(cause: String) -> Error {
 
 /// The part of a step that a GPU can do.
 pub(super) struct Offload {
-    /// None for a step that stays on the CPU.
+    /// The choice and the kernel, unless the step stays on the CPU.
     wanted: Option<(DeviceChoice, Kernel)>,
-    /// What a worker gives the kernel at once, and the halo around that.
+    /// The pixels that a worker gives the kernel at once, and the halo around that.
     size: Shape,
     halo: Shape,
     /// The workers of a process that do so together, if the budget has room for a GPU.
     threads: Option<usize>,
 }
 
-/// What one process has chosen.
+/// The device that one process has chosen.
 #[derive(Serialize, Deserialize, PartialEq)]
 struct Chosen {
     name: String,
@@ -80,12 +69,12 @@ impl Offload {
         Self { wanted, size, halo, threads: None }
     }
 
-    /// `manifest` with the choice, if that can change the step's result.
+    /// Enters the choice in `manifest`, if that can change the step's result.
     pub fn entered_in(&self, manifest: Manifest) -> Manifest {
         self.wanted.as_ref().map_or(DeviceChoice::Cpu, |(choice, _)| *choice).entered_in(manifest)
     }
 
-    /// The first of `splits` that fits the budget beside the GPU's memory or, with `auto`, without it.
+    /// Picks the first of `splits` that fits the budget beside the GPU's memory or, with `auto`, without it.
     /// All processes must split the work alike, so it does not matter which of them have a GPU.
     pub fn first_that_fits<S>(
         &mut self,
@@ -131,16 +120,17 @@ impl Offload {
         run: &mut Run,
         work: impl FnOnce(&mut Run, Arc<dyn Device>) -> Result<()>,
     ) -> Result<()> {
-        let (cpu, process) = (run.executor.resources.simd, run.cluster.process());
+        let (cpu, process) = (run.context.resources.simd, run.cluster.process());
         let mut fallback = None;
         let (device, chosen): (Arc<dyn Device>, _) = match &self.wanted {
             None => return work(run, Arc::new(cpu)),
             Some((DeviceChoice::Gpu, kernel)) => {
-                let gpu = gpu::open(process, Some((kernel, self.size))).map_err(refusal)?;
-                let reason = gpu.is_software.then(|| "it is in software, and slow".to_owned());
-                (gpu.device, Chosen { name: gpu.name, reason })
+                let (device, name, is_software) =
+                    gpu::open(process, Some((kernel, self.size))).map_err(refusal)?;
+                let reason = is_software.then(|| "it is in software, and slow".to_owned());
+                (device, Chosen { name, reason })
             }
-            Some((_, kernel)) => match self.try_gpu(kernel, process, &cpu, run.executor.trials) {
+            Some((_, kernel)) => match self.try_gpu(kernel, process, &cpu, run.context.trials) {
                 Ok((device, chosen)) => {
                     (fallback.insert(Arc::new(Fallback::new(device, cpu))).clone(), chosen)
                 }
@@ -160,7 +150,7 @@ impl Offload {
         Ok(())
     }
 
-    /// The GPU if `auto` takes it, or else why not.
+    /// Returns the GPU if `auto` takes it, or else why not.
     fn try_gpu(
         &self,
         kernel: &Kernel,
@@ -169,7 +159,7 @@ impl Offload {
         trials: &Trials,
     ) -> Result<(Arc<dyn Device>, Chosen), String> {
         let threads = self.threads.ok_or("--memory has no room for a GPU's driver and buffers")?;
-        let Found { device, name, is_software } = gpu::open(process, Some((kernel, self.size)))?;
+        let (device, name, is_software) = gpu::open(process, Some((kernel, self.size)))?;
         if is_software {
             return Err(format!("the only adapter is in software: {name}"));
         }
@@ -180,13 +170,6 @@ impl Offload {
             Some(format!("it had {gain:.1} times the speed of {threads} thread(s) in a trial"));
         Ok((device, Chosen { name, reason }))
     }
-}
-
-/// A GPU that is open.
-struct Found {
-    device: Arc<dyn Device>,
-    name: String,
-    is_software: bool,
 }
 
 fn announce(run: &mut Run, all: &[Chosen]) {

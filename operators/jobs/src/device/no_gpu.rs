@@ -1,11 +1,14 @@
 //! In place of `gpu.rs`, in a build without that feature.
 
-use swathflow_kernels::device::Kernel;
+use std::sync::Arc;
+
+use swathflow_kernels::device::{Device, Kernel};
 use swathflow_tiles::Shape;
 
-use super::Found;
-
-pub fn open(_: usize, _: Option<(&Kernel, Shape)>) -> Result<Found, String> {
+pub fn open(
+    _: usize,
+    _: Option<(&Kernel, Shape)>,
+) -> Result<(Arc<dyn Device>, String, bool), String> {
     Err("this swathflow was built without the cargo feature `gpu`".to_owned())
 }
 

@@ -9,11 +9,11 @@ use crate::stack::OpenStack;
 
 #[derive(Clone)]
 pub struct Burst {
-    /// Only where the stack has several.
+    /// The burst's name, if the stack has several.
     pub name: Option<String>,
-    /// Cropped to whole cells of the result's stride.
+    /// The stack, cropped to whole cells of the result's stride.
     pub input: OpenStack,
-    /// In the result's pixels.
+    /// The burst's place, in the result's pixels.
     pub place: Rect,
 }
 
@@ -24,7 +24,7 @@ impl Burst {
     }
 }
 
-/// Those that reach into the part that is wanted, and the geometry of the result's grid.
+/// Opens the bursts that reach into the part that is wanted, and the geometry of the result's grid.
 pub fn open(
     job: &DisplacementJob,
     options: &Options,
@@ -43,7 +43,7 @@ pub fn open(
         );
     }
     let open = |slcs: &Vec<_>| {
-        given.check_listed(slcs, "displacement", output)?;
+        swathflow_formats::check_listed(slcs, &given.inputs, "displacement", output)?;
         given.open_listed(slcs, listing.warnings(), &options.with_crop(None))
     };
     let inputs = passes.iter().map(open).collect::<Result<Vec<_>>>()?;

@@ -1,8 +1,8 @@
 //! The steps that only `displacement` has. Each reads the layers of earlier stages.
 
 use serde_json::json;
-use swathflow_formats::layers::PAIR_SIGN;
-use swathflow_insar::layers::{self, pair_index};
+use swathflow_formats::layers::{group_layers, pair_tags, point_layers};
+use swathflow_insar::layers;
 use swathflow_insar::options::UnwrapMethod;
 use swathflow_insar::passes::{
     GroupingPass, PointsPass, SolvedPoints, WrappedImage, storage_block,
@@ -12,7 +12,6 @@ use swathflow_raster::source::{Date, GeoGrid, LayerFiles, Plane, Stack};
 use swathflow_raster::vsi;
 
 use crate::prelude::*;
-use crate::step::radar_tags;
 use crate::unwrap::{UnwrapInput, UnwrapJob};
 
 const SOLVED_POINTS: &str = "points.bin";
@@ -28,16 +27,7 @@ pub fn grouping_step(
 ) -> Result<Step> {
     let (DateGrouping { own, stride, window }, seen) = (grouping.clone(), grouping.seen());
     let GeoGrid { size, georeferencing, .. } = stack.frame.part(stack.extent.crop, stride);
-    let groups = own.clone().map(|date| {
-        Layer::new::<u32>(
-            format!("{}.group.tif", stack.dates[date]),
-            "group of dates, and residual phase",
-        )
-        .holding(layers::GROUPS.at(date))
-    });
-    let coherence =
-        Layer::new::<f32>("temporal_coherence.tif", "temporal coherence within the groups");
-    let written = groups.chain([coherence.holding(layers::GROUPED_COHERENCE.at(number))]).collect();
+    let written = group_layers(&stack.dates, own.clone(), number);
     let rasters = Rasters {
         size,
         block: storage_block(stride),
@@ -80,13 +70,8 @@ pub fn unwrapping_step(
 ) -> Result<Step> {
     let linked = Plane::open(&files.paths[&layers::LINKED.at(pairs[0].1)])?;
     let extent = Extent::stored(linked.frame.size, linked.file.block);
+    let radar = radar_tags(linked.file.metres(), linked.file.looks_left);
     let input = |&(first, second): &(usize, usize)| {
-        let tags = [
-            ("FIRST_DATE", dates[first].to_string()),
-            ("SECOND_DATE", dates[second].to_string()),
-            ("SIGN", PAIR_SIGN.into()),
-        ];
-        let tags = tags.into_iter().map(|(key, value)| (key.to_owned(), value));
         let read = [layers::LINKED, layers::GROUPS]
             .into_iter()
             .flat_map(|id| [id.at(first), id.at(second)]);
@@ -95,7 +80,7 @@ pub fn unwrapping_step(
             path: files.paths[&layers::LINKED.at(second)].clone(),
             files: files.paths_of(read.chain([layers::GROUPED_COHERENCE.at(second / ministack)])),
             georeferencing: linked.frame.georeferencing.clone(),
-            tags: tags.chain(radar_tags(linked.file.metres(), linked.file.looks_left)).collect(),
+            tags: [pair_tags(dates[first], dates[second]), radar.clone()].concat(),
             image: WrappedImage::of_linked(files, (first, second), ministack, extent),
         }
     };
@@ -115,29 +100,15 @@ pub fn points_step(
 ) -> Result<Step> {
     let budget = resources.budget();
     let pass = PointsPass::plan(model, resources.simd, &budget)?;
-    let of_pair = |&pair: &_| {
-        Layer::new::<u32>(
-            format!("{}.points.tif", model.pair_name(pair)),
-            "region and phase of each point",
-        )
-        .holding(layers::POINTS.at(pair_index(pair)))
-    };
     let classes =
         Plane::open(&files.paths[&layers::LINKED_CLASSES])?.as_layer("scatterer_class.tif");
-    let of_pixels = [
-        Layer::new::<u8>("roles.tif", "1: from the pairs; 2: from the network; 3: noise")
-            .holding(layers::ROLES),
-        Layer::new::<f32>("temporal_coherence.tif", "temporal coherence, from 0 to 1")
-            .holding(layers::SCATTERER_COHERENCE),
-        classes.holding(layers::SCATTERER_CLASSES),
-    ];
     let blocks = pass.network.blocks();
     let rasters = Rasters {
         size: grid.size,
         block: blocks.tile(),
         georeferencing: grid.georeferencing.clone(),
         tags: radar_tags(model.stack.wavelength, false),
-        layers: model.pairs().iter().map(of_pair).chain(of_pixels).collect(),
+        layers: point_layers(model, classes),
     };
     let read =
         [layers::UNWRAPPED, layers::COMPONENTS, layers::GROUPS, layers::LINKED, layers::DISPERSION];

@@ -7,6 +7,7 @@ mod parameters;
 mod reference;
 mod stages;
 
+use swathflow_formats::PairFacts;
 use swathflow_insar::options::ShpWindow;
 use swathflow_insar::passes::{GapPass, PointsPass};
 use swathflow_insar::{GapPairs, InversionInput, layers, link_unwrap_and_join};
@@ -15,7 +16,7 @@ use swathflow_raster::vsi;
 
 pub use parameters::DisplacementJob;
 
-use crate::invert::{PairFacts, SeriesPlan};
+use crate::invert::SeriesPlan;
 use crate::prelude::*;
 use crate::unwrap::{STORAGE_BLOCK, UnwrapJob};
 use stages::{InFiles, Stages};
@@ -91,7 +92,7 @@ impl Job for DisplacementJob {
         let warnings = linked.warnings.into_iter().chain(series.warnings()).collect();
         let work = Box::new(move |run: &mut Run| {
             run.check_shared(0)?;
-            run.cluster.share(|| Ok(stages.tidy(run)))?;
+            run.cluster.share(|| stages.tidy(run))?;
             vsi::forget(&stages.job.link.on.output);
             let mut workspace = InFiles { stages: &stages, run, files: Default::default() };
             let (model, joins) = link_unwrap_and_join(&mut workspace, &series.model, crosses_gaps)?;

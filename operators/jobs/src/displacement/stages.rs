@@ -145,7 +145,7 @@ impl Stages {
 
     /// Removes the stages of ministacks that are gone or, to overwrite a finished run with the same
     /// parameters as `run`, all. With other parameters, each stage knows whether they concern it.
-    pub fn tidy(&self, run: &Run) {
+    pub fn tidy(&self, run: &Run) -> Result<()> {
         let output = &self.job.link.on.output;
         let earlier = Manifest::read(&output.join(MANIFEST)).ok().flatten();
         let is_again = self.options.overwrite
@@ -163,6 +163,7 @@ impl Stages {
             .iter()
             .rev()
             .for_each(|folder| remove_hidden(folder));
+        Ok(())
     }
 }
 

@@ -1,26 +1,23 @@
 //! `invert`: from unwrapped pairs to time series and velocity.
 
-mod facts;
 mod ground;
 mod options;
 mod report;
 mod series;
 
-use swathflow_formats::open_pairs;
+use swathflow_formats::{PairFacts, open_pairs, wavelength_warning};
 use swathflow_insar::InversionInput;
 use swathflow_insar::options::InvertMethod;
 use swathflow_raster::source::{ANY_COVERAGE, Date, RealRaster};
 use swathflow_tiles::text::{odd_window, share};
 
-pub(crate) use facts::PairFacts;
 pub use options::{CorrectionKind, CorrectionSign, InvertOptions};
 pub(crate) use series::SeriesPlan;
 
 use crate::choice::as_set;
 use crate::masking::MaskOptions;
 use crate::prelude::*;
-use crate::stack::overriding;
-use crate::step::{as_flag, wavelength};
+use swathflow_tiles::text::wavelength;
 
 /// Solve a network of unwrapped pairs for time series and velocity
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
@@ -113,7 +110,9 @@ impl Job for InvertJob {
             pairs.check_coverage(self.min_coverage.unwrap_or(ANY_COVERAGE), resources.workers)?,
         );
         warnings.extend(
-            overriding(self.wavelength, pairs.wavelength()).into_iter().chain(series.warnings()),
+            wavelength_warning(self.wavelength, pairs.wavelength())
+                .into_iter()
+                .chain(series.warnings()),
         );
         let mut files = [pairs.inputs(), series.ground.files()].concat();
         files.extend(

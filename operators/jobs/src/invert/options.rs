@@ -9,7 +9,6 @@ use swathflow_tiles::text::{metres, positive};
 
 use crate::geocode::MapOptions;
 use crate::prelude::*;
-use crate::step::{as_flag, as_optional_text};
 
 /// The reference, the corrections and the map of a time series.
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]

@@ -3,22 +3,20 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use swathflow_formats::GEO;
 use swathflow_formats::layers::{series_layers, unit_of};
 use swathflow_formats::tags::{REFERENCE_LONLAT, REFERENCE_PIXEL};
+use swathflow_formats::{GEO, Ground, PairFacts};
 use swathflow_insar::options::InvertMethod;
 use swathflow_insar::passes::{InversionCosts, InversionPass};
-use swathflow_insar::{InversionInput, StackMetadata, TimeSeriesModel};
+use swathflow_insar::{InversionInput, TimeSeriesModel};
 use swathflow_raster::source::{Date, Plane};
 use swathflow_report::Report;
 
-use super::facts::PairFacts;
-use super::ground::Ground;
+use super::ground::open_ground;
 use super::options::InvertOptions;
 use super::report::{self, MAP};
 use crate::geocode::{Geocoding, MapOptions, is_mapped};
 use crate::prelude::*;
-use crate::step::radar_tags;
 
 const NETWORK: &str = "pairs.txt";
 const REPORT: &str = "report.html";
@@ -35,18 +33,9 @@ pub struct SeriesPlan {
 
 impl SeriesPlan {
     pub fn new(facts: PairFacts, method: InvertMethod, options: &InvertOptions) -> Result<Self> {
-        facts.check_wavelength()?;
-        let ground = Arc::new(Ground::new(&facts, options)?);
-        let dates = facts.dates.to_vec();
-        let stack = StackMetadata {
-            size: facts.geometry.frame().size,
-            days: dates.iter().map(Date::day_number).collect(),
-            years: dates.iter().map(|date| date.years_since(&dates[0])).collect(),
-            names: dates.iter().map(Date::to_string).collect(),
-            wavelength: facts.wavelength,
-            baselines: facts.baselines(options.series.dem_error)?,
-            range_times_sine: ground.orbit.map(|orbit| orbit.range_times_sine),
-        };
+        let mut stack = facts.metadata(options.series.dem_error)?;
+        let (ground, dates) = (Arc::new(open_ground(&facts, options)?), facts.dates.to_vec());
+        stack.range_times_sine = ground.orbit.map(|orbit| orbit.range_times_sine);
         let mut model = TimeSeriesModel::new(stack, facts.pairs.clone(), method, &options.series)?;
         model.reference = options.reference_area(&facts.geometry, model.reference.take())?;
         let tags = radar_tags(facts.wavelength, facts.looks_left);

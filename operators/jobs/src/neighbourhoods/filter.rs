@@ -55,7 +55,7 @@ impl FilterJob {
 
     fn plan_stack(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let mut input = self.on.stack.open("filter", &self.on.output, options)?;
-        input.check_flattened("filter")?;
+        swathflow_formats::check_flattened(&input.stack, "filter")?;
         let (table, mut layers) = self.network.pair_layers(&self.on.stack, &mut input, FILTERED)?;
         let (shp, dates) = (self.on.settings(&input.stack.frame, options)?, &input.stack.dates);
         layers.extend(amplitude_layers(dates).filter(|_| self.amplitude));

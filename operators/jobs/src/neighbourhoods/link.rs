@@ -81,7 +81,7 @@ impl LinkJob {
 
     /// Returns the kernels' settings if they suit `input`, to which it adds their warnings and facts.
     fn settings(&self, input: &mut OpenStack, options: &Options) -> Result<(Shp, Linking)> {
-        input.check_flattened("link")?;
+        swathflow_formats::check_flattened(&input.stack, "link")?;
         let (dates, size) = (&input.stack.dates, input.stack.extent.size());
         let shp = self.on.settings(&input.stack.frame, options)?;
         let linking = self.linking.settings(dates.iter().map(Date::day_number))?;

@@ -7,7 +7,6 @@ use swathflow_raster::source::{GeoGrid, ShpMasks};
 use crate::prelude::*;
 use crate::stack::StackOptions;
 use crate::stack_step::StackStep;
-use crate::step::raster_name;
 
 /// The stack, the output and the SHPs of `shp`, `filter` and `link`.
 #[derive(Clone, Debug, clap::Args, Serialize)]

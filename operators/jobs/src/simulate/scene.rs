@@ -2,7 +2,6 @@ use swathflow_kernels::simulate::Scene;
 
 use super::output::{rasters, step};
 use crate::prelude::*;
-use crate::step::raster_name;
 
 const PIXELS: LayerId = LayerId::new("pixels");
 const FIELDS: LayerId = LayerId::new("fields");

@@ -5,7 +5,6 @@ use swathflow_raster::source::{Date, MAX_DATES};
 
 use super::output::{rasters, step};
 use crate::prelude::*;
-use crate::step::radar_tags;
 
 const FIRST_DATE: jiff::civil::Date = jiff::civil::date(2020, 1, 1);
 const SLC: LayerId = LayerId::new("slc");

@@ -21,9 +21,12 @@ pub struct LayerFiles {
     /// The file of each layer.
     pub paths: BTreeMap<LayerId, PathBuf>,
     most_open: usize,
-    /// Each reader that keeps its file open holds a clone of the inner handle.
-    open: Arc<Arc<()>>,
+    open: Arc<Slots>,
 }
+
+/// Each reader that keeps its file open holds a clone of the handle within.
+#[derive(Debug, Default)]
+struct Slots(Arc<()>);
 
 impl Default for LayerFiles {
     fn default() -> Self {
@@ -55,7 +58,7 @@ impl LayerStore for LayerFiles {
             let file = described
                 .get_or_init(|| Ok(Arc::new(RasterFile::open(path.as_path())?.0)))
                 .clone()?;
-            let slot = (Arc::strong_count(&*open) <= most_open).then(|| Arc::clone(&*open));
+            let slot = (Arc::strong_count(&open.0) <= most_open).then(|| Arc::clone(&open.0));
             let mut dataset = None;
             Ok(move |rect| {
                 let tile = read_as_stored(&file, file.opened(&mut dataset)?, rect);

@@ -1,16 +1,23 @@
-use swathflow_formats::lists::read_baselines;
-use swathflow_raster::source::{Date, Geometry};
+use std::path::Path;
 
-use crate::prelude::*;
-use crate::step::check_wavelength;
+use swathflow_insar::StackMetadata;
+use swathflow_raster::source::{Date, Geometry};
+use swathflow_tiles::text::check_wavelength;
+use swathflow_tiles::{Error, Result, bail};
+
+use crate::lists::read_baselines;
 
 /// All that the files and the options say of the pairs to invert.
 pub struct PairFacts<'a> {
+    /// The dates, in order of time.
     pub dates: &'a [Date],
+    /// The earlier and the later date of each pair.
     pub pairs: Vec<(usize, usize)>,
     /// The geometry on the grid of the result.
     pub geometry: Geometry,
+    /// The radar's wavelength in metres.
     pub wavelength: Option<f64>,
+    /// Whether the radar looks to the left of its track.
     pub looks_left: bool,
     /// The user's list of baselines.
     pub baselines: Option<&'a Path>,
@@ -21,15 +28,28 @@ pub struct PairFacts<'a> {
 }
 
 impl PairFacts<'_> {
-    pub fn check_wavelength(&self) -> Result<()> {
+    /// Describes the stack to the inversion, which may need the baselines for a `dem_error`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the wavelength cannot be right, or if baselines are needed and a date has none.
+    pub fn metadata(&self, dem_error: bool) -> Result<StackMetadata> {
         if let Some(Err(why)) = self.wavelength.map(check_wavelength) {
             bail!(in self.tagged_in, "{} cannot be right: {why}; give --wavelength", self.tagged_in.display());
         }
-        Ok(())
+        Ok(StackMetadata {
+            size: self.geometry.frame().size,
+            days: self.dates.iter().map(Date::day_number).collect(),
+            years: self.dates.iter().map(|date| date.years_since(&self.dates[0])).collect(),
+            names: self.dates.iter().map(Date::to_string).collect(),
+            wavelength: self.wavelength,
+            baselines: self.baselines(dem_error)?,
+            range_times_sine: None,
+        })
     }
 
     /// Returns each date's baseline. If a date has none, fails where they `are_needed`, and else gives `None`.
-    pub fn baselines(&self, are_needed: bool) -> Result<Option<Vec<f64>>> {
+    fn baselines(&self, are_needed: bool) -> Result<Option<Vec<f64>>> {
         let all = match self.baselines {
             Some(list) => {
                 let listed = read_baselines(list)?;

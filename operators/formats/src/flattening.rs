@@ -3,10 +3,15 @@
 use swathflow_insar::{SlcSource, has_flat_earth_fringes};
 use swathflow_raster::source::{Flattening, SimulatedPhase, Stack};
 
-use crate::prelude::*;
+use std::path::Path;
+use swathflow_tiles::{Result, bail};
 
 /// Makes reads of `stack` subtract the simulated phase in `folder`. Returns any warning for the user.
-pub(super) fn flatten(stack: &mut Stack, folder: &Path) -> Result<Option<String>> {
+///
+/// # Errors
+///
+/// Fails if the stack is flattened already, or if the folder lacks a date that keeps fringes.
+pub fn flatten(stack: &mut Stack, folder: &Path) -> Result<Option<String>> {
     if let Some(flat) = stack.files.iter().find(|file| file.flattening == Some(Flattening::Yes)) {
         bail!(
         in &flat.path,
