@@ -56,10 +56,8 @@ impl Buffers {
     pub fn borrow(&self, device: &wgpu::Device, usage: BufferUsages, bytes: usize) -> Buffer {
         let mut idle = self.idle.lock().expect("no holder panics");
         let fit = |buffer: &Buffer| buffer.size().wrapping_sub(bytes as u64);
-        let nearest = (0..idle.len())
-            .filter(|&at| idle[at].usage() == usage)
-            .min_by_key(|&at| fit(&idle[at]))
-            .map(|at| idle.swap_remove(at));
+        let suitable = (0..idle.len()).filter(|&at| idle[at].usage() == usage);
+        let nearest = suitable.min_by_key(|&at| fit(&idle[at])).map(|at| idle.swap_remove(at));
         drop(idle);
         (nearest.filter(|buffer| buffer.size() >= bytes as u64))
             .unwrap_or_else(|| create(device, "transfer", bytes, usage))

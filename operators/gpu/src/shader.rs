@@ -38,9 +38,8 @@ impl Shader {
             .map(|(name, value)| format!("const {name}: u32 = {value}u;\n"));
         let reals = (REALS.iter().chain(&[("TOLERANCE", TOLERANCE)]))
             .map(|(name, value)| format!("const {name}: f32 = {value:?};\n"));
-        String::from_iter(counts.chain(reals))
-            + include_str!("common.wgsl")
-            + &self.sources.concat()
+        let constants = String::from_iter(counts.chain(reals));
+        constants + include_str!("common.wgsl") + &self.sources.concat()
     }
 
     fn compile(&self, device: &wgpu::Device, reads: usize, writes: usize) -> wgpu::ComputePipeline {
@@ -49,10 +48,8 @@ impl Shader {
             source: wgpu::ShaderSource::Wgsl(self.text().into()),
         };
         // A loop with a guard is not unrolled, and its arrays then stay out of the registers.
-        let checks = wgpu::ShaderRuntimeChecks {
-            force_loop_bounding: false,
-            ..wgpu::ShaderRuntimeChecks::checked()
-        };
+        let mut checks = wgpu::ShaderRuntimeChecks::checked();
+        checks.force_loop_bounding = false;
         // SAFETY: every loop of our shaders ends, whatever the data. Indices are still checked.
         #[expect(unsafe_code, reason = "bounds checks in shaders are turned off")]
         let module = unsafe { device.create_shader_module_trusted(source, checks) };

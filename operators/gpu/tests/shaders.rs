@@ -154,9 +154,9 @@ fn ministacks_one_at_a_time_have_the_bits_of_all_at_once() {
     for own in up_to(70).ministacks() {
         let linking = up_to(own.end);
         let part = Padded::whole(stack.slice(s![..own.end, .., ..]));
-        let recalled = estimates.select(Axis(0), &linking.recalled());
+        let prior = estimates.select(Axis(0), &linking.prior_dates());
         let earlier = (before.as_ref()).map(|before| PriorMinistacks {
-            estimates: recalled.view(),
+            estimates: prior.view(),
             temporal_coherence: before.view(),
         });
         let last = GPU.link_last(&part, &shp, &linking, earlier).unwrap();

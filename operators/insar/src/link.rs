@@ -37,7 +37,7 @@ pub struct LinkedTile {
 
 /// The results of the ministacks before the last, for one tile.
 pub struct PriorMinistacksTile {
-    /// The [`LinkedTile::estimates`] of the dates in [`Linking::recalled`].
+    /// The [`LinkedTile::estimates`] of the dates in [`Linking::prior_dates`].
     pub estimates: Tile<Complex32>,
     /// The [`LinkedTile::temporal_coherence`] of the ministack before the last.
     pub temporal_coherence: Tile<f32>,
@@ -46,8 +46,8 @@ pub struct PriorMinistacksTile {
 impl PriorMinistacksTile {
     /// Returns their source, from the layers that `store` has of the ministacks before the last of `linking`.
     pub fn source(store: &impl LayerStore, linking: &Linking) -> Source<Self> {
-        let recalled = linking.recalled().into_iter();
-        let estimates = Vec::from_iter(recalled.map(|date| store.plane(layers::ESTIMATE.at(date))));
+        let prior = linking.prior_dates().into_iter();
+        let estimates = Vec::from_iter(prior.map(|date| store.plane(layers::ESTIMATE.at(date))));
         let coherence = store.source(layers::LINKED_COHERENCE);
         Source::new(move || {
             let mut estimates = Vec::from_iter(estimates.iter().map(Source::reader));
@@ -134,14 +134,14 @@ impl<'scope, T: ImageTime> LinkPhases<'scope, T> for StreamVec<'scope, T, Partit
         let linking = linking.clone();
         status.accept(linking.validate().map_err(Error::usage));
         on.map("Link", self, Linking::halo(&on.shp), status, move |device, stack, shp| {
-            let (cells, recalled) = (cells_of(stack, &linking)?, linking.recalled().len());
-            let found = (recalled > 0).then(|| earlier(cells)).transpose()?;
+            let (cells, prior) = (cells_of(stack, &linking)?, linking.prior_dates().len());
+            let found = (prior > 0).then(|| earlier(cells)).transpose()?;
             let fits = |found: &PriorMinistacksTile| {
                 (found.estimates.rect(), found.estimates.planes(), found.temporal_coherence.rect())
-                    == (cells, recalled, cells)
+                    == (cells, prior, cells)
             };
             if !found.iter().all(fits) {
-                bail!("the earlier results are not those of {recalled} dates on {cells}");
+                bail!("the earlier results are not those of {prior} dates on {cells}");
             }
             let earlier = found.as_ref().map(|found| PriorMinistacks {
                 estimates: found.estimates.view(),

@@ -71,11 +71,9 @@ pub fn find_ramp<E>([first, second]: &mut [Slc<E>; 2]) -> Result<Option<Ramp>, E
         pixels += fringes.iter().filter(|&&sample| sample != Complex32::ZERO).count();
         let flat = rough.opposite().added_to(fringes.view(), rect);
         for cell in rect.shape().squares(CELL) {
-            let place = [
-                rect.top as f64 + (cell.top + cell.bottom - 1) as f64 / 2.0,
-                rect.left as f64 + (cell.left + cell.right - 1) as f64 / 2.0,
-            ];
-            cells.push((place, flat.slice(s![cell.rows(), cell.cols()]).sum()));
+            let row = rect.top as f64 + (cell.top + cell.bottom - 1) as f64 / 2.0;
+            let col = rect.left as f64 + (cell.left + cell.right - 1) as f64 / 2.0;
+            cells.push(([row, col], flat.slice(s![cell.rows(), cell.cols()]).sum()));
         }
     }
     let (rest, height) = fine_search(&cells, size, &mut fourier);

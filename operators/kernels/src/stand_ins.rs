@@ -45,10 +45,8 @@ pub fn add_stand_ins(
         }
         for date in start..end {
             for (at @ (row, col), &sample) in plane(date).indexed_iter() {
-                if is_gap(sample, first[at])
-                    && 2 * known[at] > end
-                    && first[at].norm_sqr() > LEAST_POWER
-                {
+                let can_fill = || 2 * known[at] > end && first[at].norm_sqr() > LEAST_POWER;
+                if is_gap(sample, first[at]) && can_fill() {
                     let phase = random_phase([date, rect.top + row, rect.left + col]);
                     samples[(date, row, col)] = Complex32::from_polar(FAINT, phase);
                 }

@@ -64,8 +64,8 @@ pub(crate) fn link(
     for part in parts(stack, Linking::halo(shp), task.linking.stride, plan.cost()) {
         plan.link_part(&part, &mut linked)?;
     }
-    for ((ministack, _), own) in plan.ministacks.iter().zip(linked.ministack_coherence.outer_iter())
-    {
+    let coherences = linked.ministack_coherence.outer_iter();
+    for ((ministack, _), own) in plan.ministacks.iter().zip(coherences) {
         ministack.add_to_mean(own, &mut linked.temporal_coherence);
     }
     Ok(linked)
@@ -74,7 +74,7 @@ pub(crate) fn link(
 impl<'a, 'p> Plan<'a, 'p> {
     fn new(gpu: &'a Gpu, shp: &'a Shp, task: &'a LinkTask<'a, 'p>) -> Self {
         let first = task.first_date();
-        let mut stored = task.earlier.map_or_else(Vec::new, |_| task.linking.recalled());
+        let mut stored = task.earlier.map_or_else(Vec::new, |_| task.linking.prior_dates());
         stored.extend(first..task.estimated_dates());
         let described = task.ministacks().enumerate().map(|(number, ministack)| {
             let Ministack { own, used, compressed, .. } = &ministack;
@@ -237,10 +237,8 @@ impl<'a, 'p> Plan<'a, 'p> {
             call(covariance, threads(all_blocks), &[series, cells, masks], &[products]),
         ];
         if extra > 0 {
-            let compression = Shader {
-                constants: vec![("WIDTH", size.next_multiple_of(64))],
-                ..shader!("compress" in "ministack", "compression")
-            };
+            let mut compression = shader!("compress" in "ministack", "compression");
+            compression.constants.push(("WIDTH", size.next_multiple_of(64)));
             let reads = [samples, series, cells, masks, estimates];
             calls.push(call(compression, part.cells(), &reads, &[compressed]));
         }

@@ -147,17 +147,12 @@ impl<'a, 's> Neighbours<'a, 's> {
         let adapted = gpu.constant(adapted.unwrap_or(&[u64::MAX]));
         let compare = shader!("compare" in "homogeneity");
         let choose = shader!("choose" in "neighbours");
-        let cell_groups = threads(self.part.cells());
-        Vec::from_iter(sort.into_iter().chain([
-            gpu.call(&compare, threads(rows), settings, &[cells, scatterers, sorted], &[windows]),
-            gpu.call(
-                &choose,
-                cell_groups,
-                settings,
-                &[windows, surveys, &adapted],
-                &[cells, masks],
-            ),
-        ]))
+        let compare =
+            gpu.call(&compare, threads(rows), settings, &[cells, scatterers, sorted], &[windows]);
+        let reads = [windows, surveys, &adapted];
+        let choose =
+            gpu.call(&choose, threads(self.part.cells()), settings, &reads, &[cells, masks]);
+        Vec::from_iter(sort.into_iter().chain([compare, choose]))
     }
 
     /// Queues the whole SHP selection on all dates, and returns its settings.

@@ -160,7 +160,7 @@ impl<E: Executor> Workspace for InMemory<'_, E> {
         )?;
         for (number, own) in self.linking.ministacks().enumerate() {
             let grouping = DateGrouping { own, stride, window: shp.window };
-            let seen = grouping.seen();
+            let seen = grouping.compared_dates();
             let slcs = self.slcs.map(move |all| all.select_planes(seen.clone()));
             let extent = Extent::stored(tiles.size(), tiles.tile());
             let pass = GroupingPass::plan(grouping, extent, &self.executor.budget())?;

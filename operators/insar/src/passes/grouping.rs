@@ -31,7 +31,8 @@ impl GroupingPass {
     pub fn plan(grouping: DateGrouping, extent: Extent, budget: &Budget) -> Result<Self> {
         let (size, looks, halo) = (extent.size(), grouping.stride, grouping.halo());
         let tile = storage_block(looks).times(looks);
-        let (tiles, dates, peers) = (Grid::new(size, tile), grouping.seen().len(), budget.peers());
+        let (tiles, dates, peers) =
+            (Grid::new(size, tile), grouping.compared_dates().len(), budget.peers());
         // Windows hold whole blocks of the linked layers.
         let down = extent.block.rows.div_ceil(tile.rows).min(4);
         let across = extent.block.cols.div_ceil(tile.cols);
@@ -64,7 +65,7 @@ impl GroupingPass {
 
     /// Writes the layers [`GROUPS`] and [`GROUPED_COHERENCE`] of the ministack of this `number`.
     ///
-    /// `slcs` has a plane for each of the dates [seen](DateGrouping::seen). `store` has the layers of linking,
+    /// `slcs` has a plane for each of the [`DateGrouping::compared_dates`]. `store` has the layers of linking,
     /// and the groups of the ministack before.
     ///
     /// # Errors
@@ -106,8 +107,9 @@ impl GroupingPass {
         simd: InstructionSet,
     ) -> Source<Tile<u32>> {
         let grouping = self.grouping.clone();
-        let linked = Vec::from_iter(grouping.seen().map(|date| store.plane(LINKED.at(date))));
-        let earlier = grouping.seen().start..grouping.own.start;
+        let linked =
+            Vec::from_iter(grouping.compared_dates().map(|date| store.plane(LINKED.at(date))));
+        let earlier = grouping.compared_dates().start..grouping.own.start;
         let earlier = Arc::<[_]>::from_iter(earlier.map(|date| store.plane(GROUPS.at(date))));
         let quality = [LOOKS, MINISTACK_COHERENCE].map(|layer| store.plane(layer.at(number)));
         Source::new(move || {

@@ -93,7 +93,7 @@ impl StackPass {
     pub fn link_last_ministack(shp: Shp, linking: &Linking) -> Self {
         let mut pass = Self::link(shp, linking);
         pass.workspace.1 +=
-            (SAMPLE_BYTES * linking.recalled().len()).div_ceil(linking.stride.area());
+            (SAMPLE_BYTES * linking.prior_dates().len()).div_ceil(linking.stride.area());
         pass
     }
 

@@ -173,7 +173,7 @@ impl TimeSeriesModel {
     /// Adds `gap_pairs`, which each pixel uses only where the other pairs leave a gap.
     pub fn with_gap_pairs(&self, gap_pairs: &[(usize, usize)]) -> Self {
         let mut tiers =
-            BTreeMap::from_iter(gap_pairs.iter().map(|&it| (it, GapPairs::turn_of(it))));
+            BTreeMap::from_iter(gap_pairs.iter().map(|&it| (it, GapPairs::tier_of(it))));
         let known = self.inversion.pair_tiers.iter().copied().chain(std::iter::repeat(0));
         tiers.extend(self.pairs().iter().copied().zip(known));
         let (pairs, pair_tiers) = tiers.into_iter().unzip();

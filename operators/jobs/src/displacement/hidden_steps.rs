@@ -25,7 +25,8 @@ pub fn grouping_step(
     output: &Path,
     resources: &Resources,
 ) -> Result<Step> {
-    let (DateGrouping { own, stride, window }, seen) = (grouping.clone(), grouping.seen());
+    let (DateGrouping { own, stride, window }, seen) =
+        (grouping.clone(), grouping.compared_dates());
     let GeoGrid { size, georeferencing, .. } = stack.frame.part(stack.extent.crop, stride);
     let written = group_layers(&stack.dates, own.clone(), number);
     let rasters = Rasters {

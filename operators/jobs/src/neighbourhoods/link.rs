@@ -58,7 +58,7 @@ impl LinkJob {
         let (dates, number) = (&input.stack.dates, linking.ministacks().len() - 1);
         let layers = linked_layers(dates, &linking, true);
         let step = self.on.step("link", shp, layers, StackPass::link_last_ministack(shp, &linking));
-        let estimates = linking.recalled().into_iter().map(|date| layers::ESTIMATE.at(date));
+        let estimates = linking.prior_dates().into_iter().map(|date| layers::ESTIMATE.at(date));
         input.inputs.extend(earlier.paths_of(estimates.chain([layers::LINKED_COHERENCE])));
 
         // The dates and the places stand for every option that picks files, and for later dates' extents.

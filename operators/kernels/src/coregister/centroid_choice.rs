@@ -51,15 +51,8 @@ pub(super) fn best_centroid(
     if test_patches.is_empty() {
         return measured;
     }
-    let mut search = Search {
-        matcher,
-        patches,
-        test_patches,
-        area,
-        offsets,
-        best: measured.clone(),
-        score: 0.0,
-    };
+    let best = measured.clone();
+    let mut search = Search { matcher, patches, test_patches, area, offsets, best, score: 0.0 };
     search.score = search.score_of(&measured);
     // A centre that sweeps, as in TOPS, or that has no gap opposite it, is no likelier than 0 to be the one that
     // the image was made with.
@@ -75,10 +68,8 @@ pub(super) fn best_centroid(
         let mut fringes = Vec::from_iter(peaks.iter().map(|peak| peak.fringe[axis]));
         let fringe = *fringes.select_nth_unstable_by(peaks.len() / 2, f64::total_cmp).1;
         if fringe.abs() > FINEST / 4.0 {
-            search.consider(
-                search.best.zeroed(axis).moved(axis, -fringe),
-                margin.max(CLEAR_GAIN / 4.0),
-            );
+            let moved = search.best.zeroed(axis).moved(axis, -fringe);
+            search.consider(moved, margin.max(CLEAR_GAIN / 4.0));
         }
     }
     let is_full = search.full_bands();
@@ -119,11 +110,9 @@ impl Search<'_, '_> {
     }
 
     fn score_of(&mut self, centre: &DopplerCentroid) -> f64 {
-        let peaks = self
-            .test_patches
-            .iter()
-            .filter_map(|patch| self.matcher.peak(patch, &self.offsets, centre, Purpose::Compare));
-        score(&Vec::from_iter(peaks), self.area)
+        let peak =
+            |patch: &&Patch| self.matcher.peak(patch, &self.offsets, centre, Purpose::Compare);
+        score(&Vec::from_iter(self.test_patches.iter().filter_map(peak)), self.area)
     }
 }
 

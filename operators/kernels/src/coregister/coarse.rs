@@ -34,15 +34,16 @@ pub(super) struct Candidate {
 /// Returns the highest of `peaks` that lie apart, highest first.
 fn distinct(mut peaks: Vec<Candidate>) -> Vec<Candidate> {
     peaks.sort_by(|one, other| other.height.total_cmp(&one.height));
-    peaks.into_iter().fold(Vec::new(), |mut kept: Vec<Candidate>, peak| {
+    let mut kept: Vec<Candidate> = Vec::new();
+    for peak in peaks {
         let is_apart = |other: &Candidate| {
             (0..2).any(|axis| (peak.shift[axis] - other.shift[axis]).abs() > APART)
         };
         if kept.len() < MAX_CANDIDATES && kept.iter().all(is_apart) {
             kept.push(peak);
         }
-        kept
-    })
+    }
+    kept
 }
 
 /// Lists the edges of the windows to try, up to the first that holds both images.
@@ -92,11 +93,8 @@ pub(super) fn search<E>(
         cells = cells.map(|power| halved(&power));
     }
     let corner = [second.top as f64 - first.top as f64, second.left as f64 - first.left as f64];
-    let placed = |peak: Candidate| Candidate {
-        shift: [0, 1].map(|axis| corner[axis] + peak.shift[axis]),
-        ..peak
-    };
-    Ok(distinct(peaks).into_iter().map(placed).collect())
+    let placed = |peak: Candidate| [0, 1].map(|axis| corner[axis] + peak.shift[axis]);
+    Ok(distinct(peaks).into_iter().map(|peak| Candidate { shift: placed(peak), ..peak }).collect())
 }
 
 /// Returns the mean power in each cell of `looks` pixels a side, or 0 if half of the cell is no data.
@@ -107,9 +105,8 @@ fn multilook<E>(image: &mut Slc<E>, rect: Rect, looks: usize) -> Result<Array2<f
     for top in used.rows().step_by(32).filter(|_| size.cols > 0) {
         let samples = image.read(Rect { top, bottom: used.bottom.min(top + 32), ..used })?;
         for (row, line) in (top - used.top..).zip(samples.rows()) {
-            for ((sum, count), cell) in
-                sums.row_mut(row / looks).iter_mut().zip(line.exact_chunks(looks))
-            {
+            let cells = line.exact_chunks(looks);
+            for ((sum, count), cell) in sums.row_mut(row / looks).iter_mut().zip(cells) {
                 for power in cell.iter().map(|sample| sample.norm_sqr()) {
                     (*sum, *count) = (*sum + power, *count + usize::from(power > 0.0));
                 }
@@ -146,11 +143,8 @@ fn peaks_between(
         let [one, other] = lengths[axis].map(|length| length as f64);
         Vec::from_iter((0..dim[axis]).map(|at| signed(axis, at as f64)).map(|lag| {
             let overlap = (lag + one).min(other) - lag.max(0.0);
-            if overlap < MIN_OVERLAP as f64 {
-                0.0
-            } else {
-                (overlap / one.min(other)).sqrt() as f32
-            }
+            let share = overlap / one.min(other);
+            if overlap < MIN_OVERLAP as f64 { 0.0 } else { share.sqrt() as f32 }
         }))
     });
     for ((row, col), sum) in surface.indexed_iter_mut() {

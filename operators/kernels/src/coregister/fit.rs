@@ -85,12 +85,9 @@ pub(super) fn fit(measurements: &[Measurement], area: Rect) -> Option<Fitted> {
     let longest = edges[0].max(edges[1]);
     let is_plausible =
         offsets.bounds(area, 0.0).iter().all(|[low, high]| high - low < MAX_STRETCH * longest);
-    is_plausible.then(|| Fitted {
-        offsets,
-        used: kept.len(),
-        residual: mean(&squared).sqrt(),
-        correlation: mean(&|point| point.0.correlation),
-    })
+    let residual = mean(&squared).sqrt();
+    let correlation = mean(&|point| point.0.correlation);
+    is_plausible.then_some(Fitted { offsets, used: kept.len(), residual, correlation })
 }
 
 fn median_distance(points: &[Point], both: &[[f64; 6]; 2]) -> f64 {

@@ -31,10 +31,9 @@ pub fn resample(warp: &Warp, source: ArrayView2<Complex32>, rect: Rect) -> Array
             let weights = sinc.weights(((place[axis] - whole) * steps) as usize).iter().enumerate();
             weights.map(move |(tap, &weight)| (whole + tap as f64 - sinc.before() as f64, weight))
         });
+        let baseband = |row, col| sample(row, col) * carrier(row, col).conj();
         let terms = down.flat_map(|(row, one)| {
-            across
-                .clone()
-                .map(move |(col, other)| sample(row, col) * carrier(row, col).conj() * one * other)
+            across.clone().map(move |(col, other)| baseband(row, col) * one * other)
         });
         terms.sum::<Complex32>() * carrier(place[0], place[1])
     })

@@ -31,11 +31,8 @@ impl Sinc {
         static TABLES: [OnceLock<Vec<f32>>; KERNELS.len()] = [const { OnceLock::new() }; _];
         let index = KERNELS.partition_point(|kernel| kernel.0 < taps.min(MAX_TAPS));
         let (taps, beta) = KERNELS[index];
-        Self {
-            taps,
-            keeps_samples: true,
-            table: TABLES[index].get_or_init(|| table(taps, beta, 1.0)),
-        }
+        let table = TABLES[index].get_or_init(|| table(taps, beta, 1.0));
+        Self { taps, keeps_samples: true, table }
     }
 
     /// Returns a kernel that stops short of the band's edge. It loses the same power at every step, whereas the others

@@ -34,10 +34,7 @@ impl DopplerCentroid {
 
     /// Tells whether the azimuth centroid changes by over a cycle, as in TOPS.
     pub(super) fn sweeps(&self) -> bool {
-        self.rows
-            .first()
-            .zip(self.rows.last())
-            .is_some_and(|(first, last)| (first[1] - last[1]).abs() > 1.0)
+        matches!(self.rows[..], [first, .., last] if (first[1] - last[1]).abs() > 1.0)
     }
 
     /// Returns the azimuth carrier at `row`, whose phase is the integral of the centroid.
@@ -109,8 +106,8 @@ impl DopplerCentroid {
                 }
             }
             let last = rows.last().copied();
-            if let Some(centre) = down.centre().filter(|_| last.is_none_or(|last| last[0] < middle))
-            {
+            let is_further_down = last.is_none_or(|last| last[0] < middle);
+            if let Some(centre) = down.centre().filter(|_| is_further_down) {
                 let expected = last.map_or(centre, |[row, centre]| centre + rate * (middle - row));
                 rows.push([middle, centre + (expected - centre).round()]);
             }

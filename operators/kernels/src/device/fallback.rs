@@ -28,18 +28,15 @@ impl Fallback {
         self.failure.get().map(String::as_str)
     }
 
-    /// Runs `kernel` on the device, or on the CPU once the device has failed.
-    fn run<R>(
-        &self,
-        mut kernel: impl FnMut(&dyn Device) -> Result<R, String>,
-    ) -> Result<R, String> {
+    /// Makes `call` on the device, or on the CPU once the device has failed.
+    fn run<R>(&self, mut call: impl FnMut(&dyn Device) -> Result<R, String>) -> Result<R, String> {
         if self.failure().is_none() {
-            match kernel(&*self.device) {
+            match call(&*self.device) {
                 Ok(result) => return Ok(result),
                 Err(cause) => self.failure.get_or_init(|| cause),
             };
         }
-        kernel(&self.cpu)
+        call(&self.cpu)
     }
 }
 

@@ -158,26 +158,21 @@ impl Trial {
         Ok((threads * times * self.size.area()) as f64 / started.elapsed().as_secs_f64())
     }
 
-    /// Measures how many times as fast as `cpu` the `device` is, when so many `threads` share it.
+    /// Measures how many times as fast as `cpu` the `gpu` is, when so many `threads` share it.
     ///
     /// # Errors
     ///
-    /// If a device fails, the two disagree, or `device` is not the faster.
-    pub fn gain(
-        &self,
-        device: &dyn Device,
-        cpu: &dyn Device,
-        threads: usize,
-    ) -> Result<f64, String> {
-        let differences = self.differences(cpu, device)?;
+    /// If a device fails, the two disagree, or `gpu` is not the faster.
+    pub fn gain(&self, gpu: &dyn Device, cpu: &dyn Device, threads: usize) -> Result<f64, String> {
+        let differences = self.differences(cpu, gpu)?;
         let outliers = differences.iter().filter(|&&difference| difference > TOLERANCE).count();
         if outliers as f64 > MAX_OUTLIERS * differences.len() as f64 {
             let all = differences.len();
             return Err(format!("it differed from the CPU on {outliers} of {all} pixels"));
         }
         // Each thread's first call makes its buffers.
-        self.speed(device, threads, 1)?;
-        match self.speed(device, threads, 1)? / self.speed(cpu, threads, 1)? {
+        self.speed(gpu, threads, 1)?;
+        match self.speed(gpu, threads, 1)? / self.speed(cpu, threads, 1)? {
             gain if gain > 1.0 => Ok(gain),
             gain => Err(format!("it had {gain:.2} times the speed of {threads} thread(s)")),
         }

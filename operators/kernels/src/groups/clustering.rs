@@ -89,15 +89,15 @@ fn coherence_between(window: &WindowAgreement, ones: &[usize], others: &[usize])
 
 /// The clustering of one ministack's dates, for one cell at a time.
 pub(super) struct Clustering {
-    seen: Range<usize>,
+    compared: Range<usize>,
     /// The number of leading dates that belong to earlier ministacks, and so have their group.
     known: usize,
     labels: Vec<u16>,
 }
 
 impl Clustering {
-    pub fn new(seen: Range<usize>, known: usize) -> Self {
-        Self { seen, known, labels: Vec::new() }
+    pub fn new(compared: Range<usize>, known: usize) -> Self {
+        Self { compared, known, labels: Vec::new() }
     }
 
     /// Returns the group of each date that grouping reads, given those of the `earlier` dates.
@@ -108,7 +108,7 @@ impl Clustering {
     ) -> &[u16] {
         self.labels.clear();
         self.labels.extend(earlier);
-        self.labels.resize(self.seen.len(), Membership::NONE);
+        self.labels.resize(self.compared.len(), Membership::NONE);
         if window.looks() < 1.0 {
             return &self.labels;
         }
@@ -131,14 +131,12 @@ impl Clustering {
     /// Collects the groups of the earlier dates, the oldest first.
     fn earlier_groups(&self, window: &WindowAgreement) -> Vec<Group> {
         let mut groups: Vec<Group> = Vec::new();
-        for (date, &label) in
-            self.labels.iter().enumerate().filter(|(_, label)| **label != Membership::NONE)
-        {
-            let at =
-                groups.binary_search_by_key(&label, |group| group.label).unwrap_or_else(|at| {
-                    groups.insert(at, Group { label, dates: Vec::new(), power: 0.0 });
-                    at
-                });
+        let grouped = self.labels.iter().enumerate();
+        for (date, &label) in grouped.filter(|(_, label)| **label != Membership::NONE) {
+            let at = groups.partition_point(|group| group.label < label);
+            if groups.get(at).is_none_or(|group| group.label != label) {
+                groups.insert(at, Group { label, dates: Vec::new(), power: 0.0 });
+            }
             groups[at].add(window, date);
         }
         groups
@@ -147,18 +145,17 @@ impl Clustering {
     /// Puts each of the ministack's dates in turn into the group that it fits best, or into a new
     /// one.
     fn grow(&self, window: &WindowAgreement, groups: &mut Vec<Group>, to_join: f32) {
-        for date in self.known..self.seen.len() {
+        for date in self.known..self.compared.len() {
             let fits = groups.iter().enumerate().filter_map(|(at, group)| {
                 let is_young = group.dates.len() < ESTABLISHED && group.dates[0] >= self.known;
                 let coherence = group.coherence_with(window, date);
                 (coherence > if is_young { 0.5 * to_join } else { to_join })
                     .then_some((at, coherence))
             });
-            let at = fits
-                .max_by(|one, other| one.1.total_cmp(&other.1))
-                .map_or(groups.len(), |(at, _)| at);
+            let best = fits.max_by(|one, other| one.1.total_cmp(&other.1));
+            let at = best.map_or(groups.len(), |(at, _)| at);
             if at == groups.len() {
-                let label = (self.seen.start + date + 1) as u16;
+                let label = (self.compared.start + date + 1) as u16;
                 groups.push(Group { label, dates: Vec::new(), power: 0.0 });
             }
             groups[at].add(window, date);

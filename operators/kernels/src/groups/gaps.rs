@@ -46,7 +46,7 @@ impl GapPairs {
     /// Returns the tier of a gap pair for
     /// [`Inversion::pair_tiers`](crate::series::Inversion::pair_tiers), from 1 for the
     /// shortest kind. A pixel uses a tier only if the lower ones leave its dates disconnected.
-    pub fn turn_of((first, second): (usize, usize)) -> u8 {
+    pub fn tier_of((first, second): (usize, usize)) -> u8 {
         1 + KINDS.iter().filter(|kind| kind.0 < second - first).count() as u8
     }
 

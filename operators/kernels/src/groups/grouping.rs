@@ -26,7 +26,7 @@ pub struct DateGrouping {
 
 impl DateGrouping {
     /// Returns the dates that grouping reads: up to 32 earlier ones, and then the ministack's own.
-    pub fn seen(&self) -> Range<usize> {
+    pub fn compared_dates(&self) -> Range<usize> {
         self.own.start.saturating_sub(LOOKBACK)..self.own.end
     }
 
@@ -52,12 +52,12 @@ impl DateGrouping {
 
     /// Returns the number of planes of the packed [`Residuals`](super::Residuals).
     pub fn planes(&self) -> usize {
-        self.seen().len() + EXTRA_PLANES
+        self.compared_dates().len() + EXTRA_PLANES
     }
 
     /// Returns the bytes that [`group`](Self::group) needs for a tile of so many input columns.
     pub fn workspace_bytes(&self, cols: usize) -> usize {
-        let (dates, cell) = (self.seen().len(), self.cell().times(self.stride));
+        let (dates, cell) = (self.compared_dates().len(), self.cell().times(self.stride));
         let row_of_cells = cols.div_ceil(cell.cols) * dates * dates.next_multiple_of(16);
         4 * ((2 * self.reach().rows + 3) * row_of_cells + (2 * dates + 10) * cell.rows * cols)
     }

@@ -63,22 +63,19 @@ impl DateGrouping {
         core: Rect,
     ) -> DateGroups {
         assert_eq!(residuals.dim(), (self.planes(), rect.shape().rows, rect.shape().cols));
-        let part = PackedResiduals {
-            planes: residuals,
-            stride: self.stride,
-            rect: rect.over(self.stride),
-        };
-        let (seen, core) = (self.seen(), core.over(self.stride));
-        let known = self.own.start - seen.start;
+        let rect = rect.over(self.stride);
+        let part = PackedResiduals { planes: residuals, stride: self.stride, rect };
+        let (compared, core) = (self.compared_dates(), core.over(self.stride));
+        let known = self.own.start - compared.start;
         let Shape { rows, cols } = core.shape();
-        let mut found = DateGroups {
-            memberships: Array3::default((self.own.len(), rows, cols)),
-            temporal_coherence: Array2::from_elem((rows, cols), f32::NAN),
-        };
+        let memberships = Array3::default((self.own.len(), rows, cols));
+        let temporal_coherence = Array2::from_elem((rows, cols), f32::NAN);
+        let mut found = DateGroups { memberships, temporal_coherence };
         let mut agreement = AgreementSums::new(self, part, core);
-        let mut clustering = Clustering::new(seen.clone(), known);
+        let mut clustering = Clustering::new(compared.clone(), known);
         let cell = self.cell();
-        let linked_together = Ministack::new(self.own.clone()).uncompressed().len().min(seen.len());
+        let linked_together =
+            Ministack::new(self.own.clone()).uncompressed().len().min(compared.len());
         let cells = core.touched_cells(cell);
         for cell_row in cells.rows() {
             dispatch!(simd.level, _ => agreement.advance_to(cell_row));
@@ -127,11 +124,8 @@ fn share_joined(groups: &[u16]) -> f32 {
     };
     let counts = groups.iter().enumerate().map(earlier);
     let (joined, most) = counts.fold((0, 0), |(sum, most), own| (sum + own, own.max(most)));
-    if 3 * (most + 1) < groups.len() {
-        1.0
-    } else {
-        (2 * joined) as f32 / (groups.len() * (groups.len() - 1)) as f32
-    }
+    let share = (2 * joined) as f32 / (groups.len() * groups.len().saturating_sub(1)) as f32;
+    if 3 * (most + 1) < groups.len() { 1.0 } else { share }
 }
 
 /// Removes the contribution of the noise pairs from a temporal coherence, of whose pairs only

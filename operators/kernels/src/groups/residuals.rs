@@ -45,28 +45,22 @@ impl Residuals {
         looks: ArrayView2<f32>,
         temporal_coherence: ArrayView2<f32>,
     ) -> Self {
-        let (seen, stride) = (grouping.seen(), grouping.stride);
+        let (compared, stride) = (grouping.compared_dates(), grouping.stride);
         let dim = (looks.nrows() * stride.rows, looks.ncols() * stride.cols);
-        let mut planes = Array3::zeros((seen.len() + EXTRA_PLANES, dim.0, dim.1));
+        let mut planes = Array3::zeros((compared.len() + EXTRA_PLANES, dim.0, dim.1));
         for (plane, values) in [(LOOKS, looks), (TEMPORAL_COHERENCE, temporal_coherence)] {
             for (row, col) in Rect::whole(stride).positions() {
-                let look = s![seen.len() + plane, row..; stride.rows, col..; stride.cols];
+                let look = s![compared.len() + plane, row..; stride.rows, col..; stride.cols];
                 planes.slice_mut(look).zip_mut_with(&values, |bits, value| *bits = value.to_bits());
             }
         }
         let own_phase = looks.indexed_iter().filter(|(_, looks)| **looks == 1.0);
-        Self {
-            simd,
-            stride,
-            planes,
-            taken: 0,
-            known: grouping.own.start - seen.start,
-            misfits: Array2::zeros(dim),
-            own_phase: own_phase.map(|(pixel, _)| (pixel, Vec::new())).collect(),
-        }
+        let own_phase = own_phase.map(|(pixel, _)| (pixel, Vec::new())).collect();
+        let known = grouping.own.start - compared.start;
+        Self { simd, stride, planes, taken: 0, known, misfits: Array2::zeros(dim), own_phase }
     }
 
-    /// Adds the next of the dates in [`DateGrouping::seen`]: its `slc`, its `linked` SLC and, for a
+    /// Adds the next of the dates in [`DateGrouping::compared_dates`]: its `slc`, its `linked` SLC and, for a
     /// date of an earlier ministack, its `earlier` memberships.
     ///
     /// # Panics

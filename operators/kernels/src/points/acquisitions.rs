@@ -109,15 +109,10 @@ impl Acquisitions {
         let median = intervals[intervals.len() / 2].max(f64::MIN_POSITIVE);
         let times = Vec::from_iter(centred(times).iter().map(|time| (time / median) as f32));
         let baselines = baselines.map(centred).unwrap_or_default();
-        let deviation = (baselines.iter().map(|baseline| baseline * baseline).sum::<f64>()
-            / dates as f64)
-            .sqrt();
-        let baselines = Vec::from_iter(
-            baselines
-                .iter()
-                .filter(|_| deviation > 1e-9)
-                .map(|baseline| (baseline / deviation) as f32),
-        );
+        let squares: f64 = baselines.iter().map(|baseline| baseline * baseline).sum();
+        let deviation = (squares / dates as f64).sqrt();
+        let varying = baselines.iter().filter(|_| deviation > 1e-9);
+        let baselines = Vec::from_iter(varying.map(|baseline| (baseline / deviation) as f32));
         let short_pairs = |axis: &[f32], longest: usize| {
             let pairs = (1..=longest)
                 .flat_map(|steps| (steps..axis.len()).map(move |later| (later - steps, later)));
@@ -139,14 +134,11 @@ impl Acquisitions {
         };
         let heights = if baselines.is_empty() { 0 } else { HEIGHTS };
         let all_dates = Vec::from_iter(times.iter().copied().map(Some));
-        Self {
-            rates: search_grid(RATES, RATE_STEP, &short_pairs(&times, 3)),
-            heights: search_grid(heights, HEIGHT_STEP, &short_pairs(&baselines, 2)),
-            line_rates: search_grid(line_count, line_step, &all_dates),
-            noise_limits: (0..=dates).map(limits).collect(),
-            times,
-            baselines,
-        }
+        let rates = search_grid(RATES, RATE_STEP, &short_pairs(&times, 3));
+        let heights = search_grid(heights, HEIGHT_STEP, &short_pairs(&baselines, 2));
+        let line_rates = search_grid(line_count, line_step, &all_dates);
+        let noise_limits = (0..=dates).map(limits).collect();
+        Self { times, baselines, rates, heights, line_rates, noise_limits }
     }
 
     /// Returns the number of dates.

@@ -84,11 +84,8 @@ pub(super) fn slope_at(
             (..=-2, 0) => last = -1,
             _ => {}
         }
-        if first == last {
-            0.0
-        } else {
-            (phase[at(last)] - phase[at(first)]) / ((last - first) * SLOPE_STEP) as f32
-        }
+        let rise = phase[at(last)] - phase[at(first)];
+        if first == last { 0.0 } else { rise / ((last - first) * SLOPE_STEP) as f32 }
     })
 }
 
@@ -117,9 +114,7 @@ pub(super) enum Closure {
 /// remain.
 pub(super) fn closures(mut regions: Regions, arc_votes: &[ArcVote]) -> Vec<Closure> {
     for jump in 0..3 {
-        for arc_vote in
-            arc_votes.iter().filter(|arc_vote| arc_vote.has_vote && arc_vote.jump == jump)
-        {
+        for arc_vote in arc_votes.iter().filter(|arc| arc.has_vote && arc.jump == jump) {
             regions.join(arc_vote.vote);
         }
     }
@@ -138,9 +133,8 @@ pub(super) fn closures(mut regions: Regions, arc_votes: &[ArcVote]) -> Vec<Closu
         }
     }
     let mut around = own.clone();
-    for [one, other] in
-        arc_votes.iter().map(|ArcVote { vote, .. }| [vote.from as usize, vote.to as usize])
-    {
+    for ArcVote { vote, .. } in arc_votes {
+        let [one, other] = [vote.from as usize, vote.to as usize];
         (around[one], around[other]) = (add(around[one], own[other]), add(around[other], own[one]));
     }
     for (closure, counts) in closures.iter_mut().zip(around) {

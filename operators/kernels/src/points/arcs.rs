@@ -119,7 +119,7 @@ pub(super) struct ArcSolver<'a> {
     products: Vec<Phasors>,
     /// Exponentially fading sums of the residuals before each date, with one more entry at the end.
     before: Vec<Phasors>,
-    /// Such sums of the residuals from each date on.
+    /// Exponentially fading sums of the residuals from each date on.
     after: Vec<Phasors>,
     cycles: Vec<Lanes>,
     fits: Vec<Lanes>,

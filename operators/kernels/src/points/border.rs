@@ -13,6 +13,7 @@ use super::joins::BlockVotes;
 use super::network::{BlockNetwork, weight_of};
 
 use super::nearest::{Pixel, squared_distance};
+use super::selection::Node;
 use super::{BAD_DATE, MAX_ARC_LENGTH, Sample};
 use crate::InstructionSet;
 use crate::angle::{STEP, STEPS};
@@ -72,15 +73,12 @@ impl PointBlockSummary {
                 }
             }
             let numbers = Vec::from_iter(best.into_values().map(|(_, number)| number));
-            let border_node = |&number: &usize| BorderNode {
-                pixel: (
-                    rect.top + network.nodes[number].pixel.0,
-                    rect.left + network.nodes[number].pixel.1,
-                ),
-                is_point: network.nodes[number].is_point,
-                reliability: network.reliabilities[number],
-                samples: network.samples.column(number).to_vec(),
-                solutions: Vec::new(),
+            let border_node = |&number: &usize| {
+                let Node { pixel: (row, col), is_point } = network.nodes[number];
+                let pixel = (rect.top + row, rect.left + col);
+                let reliability = network.reliabilities[number];
+                let samples = network.samples.column(number).to_vec();
+                BorderNode { pixel, is_point, reliability, samples, solutions: Vec::new() }
             };
             (BorderNodes { nodes: numbers.iter().map(border_node).collect() }, numbers)
         };
@@ -141,18 +139,16 @@ impl PointBlockSummary {
             let mut arcs = Vec::new();
             for ours in &self.sides[axis].0.nodes {
                 let distance = |other: &&BorderNode| squared_distance(ours.pixel, other.pixel);
-                let mut near = Vec::from_iter(
-                    theirs.iter().filter(|node| distance(node) <= MAX_ARC_LENGTH * MAX_ARC_LENGTH),
-                );
+                let is_near = |node: &&BorderNode| distance(node) <= MAX_ARC_LENGTH.pow(2);
+                let mut near = Vec::from_iter(theirs.iter().filter(is_near));
                 near.sort_by_key(distance);
                 arcs.extend(near.into_iter().take(ARCS).map(|other| [ours, other]));
             }
             let samples: fn(&BorderNode) -> &[Sample] = |node| &node.samples;
             solver.unwrap(&arcs, samples, |ends, arc| {
                 if arc.is_informative() {
-                    for (votes, arc_vote) in
-                        self.votes.iter_mut().zip(arc_votes(&self.pairs, ends, &arc))
-                    {
+                    let of_pairs = arc_votes(&self.pairs, ends, &arc);
+                    for (votes, arc_vote) in self.votes.iter_mut().zip(of_pairs) {
                         for vote in arc_vote.into_iter().flat_map(ArcVote::votes) {
                             add_vote(vote, &mut votes.beyond[axis]);
                         }
@@ -184,9 +180,8 @@ fn arc_votes(
         let rise = (phase(other)? - phase(ours)? + STEPS * cycles) as f32 * STEP;
         let contradicts = is_between_anchors
             && contradicts_slopes([(ours.pixel, our_slope), (other.pixel, other_slope)], rise);
-        let jump = dates[first + 1..=second]
-            .iter()
-            .fold(contradicts.into(), |most, date| date.jump.max(most));
+        let spanned = &dates[first + 1..=second];
+        let jump = spanned.iter().fold(contradicts.into(), |most, date| date.jump.max(most));
         let [from, to] = [from, to].map(|region| u32::from(region).checked_sub(1));
         let vote = Vote { from: from?, to: to?, cycles: cycles + from_cycles - to_cycles, weight };
         Some(ArcVote { vote, jump, has_vote, is_between_anchors })

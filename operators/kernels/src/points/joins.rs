@@ -19,9 +19,7 @@ const FIRST_OF_POINTS: u32 = 1 << 31;
 
 /// A point's region within its block, and its phase as unwrapped within that region, for one pair.
 /// The value is 0 without data.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable, serde::Serialize, serde::Deserialize,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(transparent)]
 pub struct PointPhase(pub u32);
 
@@ -117,12 +115,9 @@ impl Joins {
             (component, rise - level)
         };
         let moved = members.iter().map(|(&component, &member)| (component, target(member)));
-        Self {
-            components: moved.filter(|(component, target)| *component != target.0).collect(),
-            regions: (0..of_regions.len() as u32).map(target).collect(),
-            starts,
-            blocks_across,
-        }
+        let components = moved.filter(|(component, target)| *component != target.0).collect();
+        let regions = (0..of_regions.len() as u32).map(target).collect();
+        Self { components, regions, starts, blocks_across }
     }
 
     /// Rewrites the pixels `rect` of an unwrapped pair, whose `phase` is in radians.
@@ -154,13 +149,12 @@ impl Joins {
             {
                 let block = (rect.top + row) / BLOCK.rows * self.blocks_across
                     + (rect.left + col) / BLOCK.cols;
-                let placed = points.and_then(|points| points[(row, col)].unpack()).and_then(
-                    |(region, steps)| {
-                        let (component, cycles) =
-                            self.regions.get(*self.starts.get(block)? as usize + region)?;
-                        Some(((steps + STEPS * cycles) as f32 * STEP, *component))
-                    },
-                );
+                let unpacked = points.and_then(|points| points[(row, col)].unpack());
+                let placed = unpacked.and_then(|(region, steps)| {
+                    let start = *self.starts.get(block)? as usize;
+                    let (component, cycles) = self.regions.get(start + region)?;
+                    Some(((steps + STEPS * cycles) as f32 * STEP, *component))
+                });
                 (phase[(row, col)], components[(row, col)]) = placed.unwrap_or((f32::NAN, 0));
             }
         }

@@ -103,11 +103,8 @@ impl BlockNetwork {
         };
         let reliability = |node: &Node| {
             let stats = selection.stats[node.pixel];
-            if node.is_point {
-                1.0
-            } else {
-                (stats.temporal_coherence * stats.dates as f32 / dates as f32).powi(4)
-            }
+            let of_anchor = stats.temporal_coherence * stats.dates as f32 / dates as f32;
+            if node.is_point { 1.0 } else { of_anchor.powi(4) }
         };
         let mut network = Self {
             rect: stack.rect,
@@ -154,11 +151,9 @@ impl BlockNetwork {
     /// Counts, for each of the `gap_pairs`, the points whose bad dates it would cross.
     pub fn count_uses(&self, gap_pairs: &GapPairs) -> Vec<u64> {
         let mut uses = vec![0; gap_pairs.candidates().len()];
-        for (_, samples) in
-            self.nodes.iter().zip(self.samples.columns()).filter(|(node, _)| node.is_point)
-        {
-            let groups =
-                Vec::from_iter(samples.iter().map(|&sample| u16::from(sample != BAD_DATE)));
+        let nodes = self.nodes.iter().zip(self.samples.columns());
+        for (_, samples) in nodes.filter(|(node, _)| node.is_point) {
+            let groups = samples.map(|&sample| u16::from(sample != BAD_DATE)).to_vec();
             gap_pairs.add_uses(&groups, &mut uses);
         }
         uses
@@ -177,12 +172,8 @@ impl BlockNetwork {
         let pixels = ends.map(|end| self.nodes[end as usize].pixel);
         let [one, other] = ends.map(|end| self.reliabilities[end as usize]);
         let weight = weight_of(arc.coherence, pixels, one * other);
-        self.arcs.push(NetworkArc {
-            ends,
-            weight,
-            has_vote: arc.has_vote,
-            index: self.arcs.len() as u32,
-        });
+        let index = self.arcs.len() as u32;
+        self.arcs.push(NetworkArc { ends, weight, has_vote: arc.has_vote, index });
         let dates = arc.dates(self.are_anchors(ends));
         for ((cycles, jumps), date) in self.cycles.iter_mut().zip(&mut self.jumps).zip(dates) {
             cycles.push(date.cycles);
@@ -208,9 +199,8 @@ impl BlockNetwork {
             let is_under = |[sum, count]: [i64; 2], least: f32| {
                 sum as f32 <= least * Fits::SCALE * count as f32
             };
-            for (node, sample) in
-                samples.iter_mut().enumerate().filter(|(node, _)| self.nodes[*node].is_point)
-            {
+            let nodes = samples.iter_mut().enumerate();
+            for (node, sample) in nodes.filter(|(node, _)| self.nodes[*node].is_point) {
                 // Every series counts from the first date, so a point keeps that unless its neighbours lose it too.
                 let least_own = if date == 0 { -1.0 } else { MIN_OWN_FIT };
                 if is_under(own[node], least_own)
@@ -270,9 +260,8 @@ fn list_arcs(selection: &Selection, points: &[Pixel], series: &mut NodeSeries) -
     let sites = NearestPixels::new(selection.stack.rect.shape(), points.iter().copied());
     let search = Search { count: 8, nearest: 1, furthest: MAX_ARC_LENGTH };
     let mut arcs = Vec::new();
-    for (is_point, pixels, sites) in
-        [(true, points, &sites), (false, &selection.anchors, &selection.anchor_sites)]
-    {
+    let kinds = [(true, points, &sites), (false, &selection.anchors, &selection.anchor_sites)];
+    for (is_point, pixels, sites) in kinds {
         for &pixel in pixels {
             let mut number = |node| series.number(node, selection.stack, &selection.stats);
             let own = number(Node { is_point, pixel });

@@ -36,9 +36,8 @@ impl BlockNetwork {
     ) -> Vec<PointPhase> {
         let count = self.nodes.len();
         let [firsts, seconds] = [first, second].map(|date| self.samples.row(date));
-        let own = Vec::from_iter(
-            firsts.iter().zip(seconds).map(|(&first, &second)| wrapped(first, second)),
-        );
+        let own = firsts.iter().zip(seconds).map(|(&first, &second)| wrapped(first, second));
+        let own = Vec::from_iter(own);
         let component_of = Vec::from_iter(self.nodes.iter().zip(&own).map(|(node, own)| {
             let is_anchor = !node.is_point && own.is_some() && !phase[node.pixel].is_nan();
             if is_anchor { components[node.pixel] } else { 0 }
@@ -52,9 +51,8 @@ impl BlockNetwork {
         let with_anchors = || {
             let mut regions =
                 Regions::new([vec![1; count], vec![COMPONENT; present.len()]].concat());
-            for (node, component) in
-                component_of.iter().enumerate().filter(|(_, component)| **component > 0)
-            {
+            let anchors = component_of.iter().enumerate().filter(|(_, component)| **component > 0);
+            for (node, component) in anchors {
                 let from = (count + present.partition_point(|other| other < component)) as u32;
                 let lacking = phase[self.nodes[node].pixel] / STEP - own[node].unwrap_or(0) as f32;
                 let cycles = nearest(lacking / STEPS as f32);

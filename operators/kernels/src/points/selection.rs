@@ -65,11 +65,10 @@ impl NodeSeries {
     pub fn number(&mut self, node: Node, stack: &BlockStack, stats: &Array2<PixelStats>) -> u32 {
         let number = &mut self.numbers[node.pixel][usize::from(node.is_point)];
         if *number == 0 {
+            let samples = &mut self.samples;
             match node.is_point {
-                true => self.samples.extend(stack.own_series(node.pixel)),
-                false => {
-                    self.samples.extend(stack.linked_series(node.pixel, stats[node.pixel].group))
-                }
+                true => samples.extend(stack.own_series(node.pixel)),
+                false => samples.extend(stack.linked_series(node.pixel, stats[node.pixel].group)),
             }
             self.nodes.push(node);
             *number = self.nodes.len() as u32;
@@ -98,17 +97,12 @@ impl<'a> Selection<'a> {
         let shape = stack.rect.shape();
         let best_in = |square: Rect| {
             let dense = square.positions().filter(|&pixel| is_dense(stack, &stats, pixel));
-            dense.max_by_key(|&pixel| {
-                (stats[pixel].dates, stats[pixel].temporal_coherence.to_bits())
-            })
+            let merit = |stats: PixelStats| (stats.dates, stats.temporal_coherence.to_bits());
+            dense.max_by_key(|&pixel| merit(stats[pixel]))
         };
         let anchors = Vec::from_iter(shape.squares(ANCHOR_SPACING).filter_map(best_in));
-        Self {
-            stack,
-            anchor_sites: NearestPixels::new(shape, anchors.iter().copied()),
-            anchors,
-            stats,
-        }
+        let anchor_sites = NearestPixels::new(shape, anchors.iter().copied());
+        Self { stack, stats, anchors, anchor_sites }
     }
 
     /// Tells whether `pixel` is on coherent distributed ground.
@@ -197,9 +191,8 @@ impl<'a> Selection<'a> {
                 let is_first_try = tried[pixel] == [u32::MAX; 3];
                 let anchors = if is_first_try { self.anchors_for(pixel, 1) } else { Vec::new() };
                 let ends = Vec::from_iter(new.chain(anchors.into_iter().map(&mut number)));
-                arcs.extend(
-                    ends.into_iter().map(|other| [number(Node { is_point: true, pixel }), other]),
-                );
+                let candidate = Node { is_point: true, pixel };
+                arcs.extend(ends.into_iter().map(|other| [number(candidate), other]));
                 tried[pixel] =
                     std::array::from_fn(|at| others.get(at).copied().unwrap_or(u32::MAX - 1));
             }

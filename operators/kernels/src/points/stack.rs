@@ -19,7 +19,7 @@ pub struct BlockStack {
     pub(super) dispersion: Array2<f32>,
     /// The linked phases by (date, row, column), in 256ths of a cycle.
     linked: Array3<u8>,
-    /// The pixels' own phases, likewise.
+    /// The pixels' own phases by (date, row, column), in 256ths of a cycle.
     pub(super) own: Array3<u8>,
     groups: Array3<u16>,
     /// The weighted sum of the dates' temporal coherences, and the sum of the weights.
@@ -48,16 +48,9 @@ impl BlockStack {
     /// dispersion of each pixel of the block, or NaN without data.
     pub fn new(simd: InstructionSet, rect: Rect, dates: usize, dispersion: Array2<f32>) -> Self {
         let dim = (dates, rect.shape().rows, rect.shape().cols);
-        Self {
-            simd,
-            rect,
-            dispersion,
-            linked: Array3::zeros(dim),
-            own: Array3::zeros(dim),
-            groups: Array3::zeros(dim),
-            coherence_sums: Array2::from_elem((dim.1, dim.2), [0.0; 2]),
-            taken: 0,
-        }
+        let (linked, own, groups) = (Array3::zeros(dim), Array3::zeros(dim), Array3::zeros(dim));
+        let coherence_sums = Array2::from_elem(rect.shape().dim(), [0.0; 2]);
+        Self { simd, rect, dispersion, linked, own, groups, coherence_sums, taken: 0 }
     }
 
     /// Adds the next date: its linked SLC, its memberships, and its ministack's temporal coherence.

@@ -3,7 +3,7 @@
 use ndarray::{Array3, ArrayView3, Zip};
 use swathflow_geometry::GeoTransform;
 
-use super::{EdgeCounts, Region};
+use super::{EdgeCounts, Region, Statistics};
 
 const SHAPE: [&str; 5] = ["area", "perimeter", "elongation", "centroid_x", "centroid_y"];
 const STATISTICS: [&str; 4] = ["mean", "std", "min", "max"];
@@ -120,10 +120,8 @@ impl Attributes {
     /// Panics if the region lacks a band of an index.
     pub fn values(&self, region: &Region) -> Vec<Option<f64>> {
         let shape = self.has_shape.then(|| self.geometry.shape(region).map(Some));
-        let statistics = region
-            .bands
-            .iter()
-            .flat_map(|band| [band.mean(), band.std_dev(), band.min(), band.max()]);
+        let of_band = |band: &Statistics| [band.mean(), band.std_dev(), band.min(), band.max()];
+        let statistics = region.bands.iter().flat_map(of_band);
         let of_means = self.indices.iter().map(|index| {
             let [a, b] = index.bands.map(|band| region.bands[band].mean());
             Some(index.of(a?, b?)).filter(|value| value.is_finite())

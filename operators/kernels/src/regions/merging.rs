@@ -33,7 +33,7 @@ impl RegionSummary {
 pub struct Merges {
     /// The labels that were merged away, in order.
     removed: Vec<u32>,
-    /// The old label of the region that each of those is now part of.
+    /// The old label of the region that each removed label is now part of.
     into: Vec<u32>,
     /// The most rows that a region now spans.
     pub largest_extent: usize,

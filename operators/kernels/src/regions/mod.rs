@@ -56,11 +56,10 @@ impl Region {
     }
 
     fn add_neighbour(&mut self, label: u32, edges: EdgeCounts) {
-        match self.neighbours.binary_search_by_key(&label, |(label, _)| *label) {
-            Ok(at) => {
-                self.neighbours[at].1 = [0, 1].map(|way| self.neighbours[at].1[way] + edges[way])
-            }
-            Err(at) => self.neighbours.insert(at, (label, edges)),
+        let at = self.neighbours.partition_point(|(other, _)| *other < label);
+        match self.neighbours.get_mut(at).filter(|(other, _)| *other == label) {
+            Some((_, shared)) => *shared = [0, 1].map(|way| shared[way] + edges[way]),
+            None => self.neighbours.insert(at, (label, edges)),
         }
     }
 

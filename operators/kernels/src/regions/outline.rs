@@ -70,10 +70,8 @@ fn link_edges(runs: &[PixelRun]) -> (Vec<u32>, Vec<[u32; 2]>) {
     let mut link_line = |mut above: std::ops::Range<u32>, mut below: std::ops::Range<u32>| {
         // A right edge comes before a left one in the same column.
         let order = |edges: &std::ops::Range<u32>| {
-            (
-                edges.is_empty(),
-                edges.clone().next().map(|edge| (column(runs, edge), edge.is_multiple_of(2))),
-            )
+            let place = |edge: u32| (column(runs, edge), edge.is_multiple_of(2));
+            (edges.is_empty(), edges.clone().next().map(place))
         };
         let mut take = || {
             let from_above = order(&above) <= order(&below);

@@ -66,9 +66,8 @@ impl AtmosphereFilter {
         let near = |one: usize, other: usize| {
             (-0.5 * ((years[one] - years[other]) / self.duration).powi(2)).exp()
         };
-        let totals = Vec::from_iter(
-            (0..count).map(|one| (0..count).map(|other| near(one, other)).sum::<f64>()),
-        );
+        let total = |one| (0..count).map(|other| near(one, other)).sum::<f64>();
+        let totals = Vec::from_iter((0..count).map(total));
         let fast = Array2::from_shape_fn((count, count), |(other, one)| {
             f64::from(one == other) - near(one, other) / totals[one]
         });

@@ -30,13 +30,10 @@ pub struct ReferenceLevels {
 impl SeriesFilters {
     /// Returns the pixels that the filters need on each side of a tile.
     pub fn halo(&self) -> Shape {
-        let [slips, heights, smoothing, atmosphere] = [
-            self.slips.map(|_| CycleSlipTest::HALO),
-            self.heights.as_ref().map(|_| HeightFilter::HALO),
-            self.smoothing.as_ref().map(SmoothingBias::halo),
-            self.atmosphere.as_ref().map(AtmosphereFilter::halo),
-        ]
-        .map(Option::unwrap_or_default);
+        let slips = self.slips.map(|_| CycleSlipTest::HALO).unwrap_or_default();
+        let heights = self.heights.as_ref().map(|_| HeightFilter::HALO).unwrap_or_default();
+        let smoothing = self.smoothing.as_ref().map(SmoothingBias::halo).unwrap_or_default();
+        let atmosphere = self.atmosphere.as_ref().map(AtmosphereFilter::halo).unwrap_or_default();
         Shape::new(
             slips.rows + heights.rows + smoothing.rows.max(atmosphere.rows),
             slips.cols + heights.cols + smoothing.cols.max(atmosphere.cols),

@@ -22,9 +22,8 @@ impl Inversion {
         let (pairs, dates) = (self.network.pairs(), self.network.years().len());
         let disconnected =
             apart.fold_axis(Axis(0), 0, |count, &is_apart| count + usize::from(is_apart));
-        for ((row, col), _) in
-            disconnected.indexed_iter().filter(|(_, count)| **count >= LEAST_DISCONNECTED)
-        {
+        let suspects = disconnected.indexed_iter();
+        for ((row, col), _) in suspects.filter(|(_, count)| **count >= LEAST_DISCONNECTED) {
             // For the interval after each date: the pairs that connect the pixel, and those that do not.
             let (mut own, mut votes) = (phases.slice_mut(s![.., row, col]), vec![(0, 0); dates]);
             let mut is_connected = vec![false; dates];

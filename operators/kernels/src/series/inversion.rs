@@ -70,14 +70,8 @@ impl Series {
 impl Inversion {
     /// Creates a robust inversion with results in radians and no corrections.
     pub fn new(network: Network) -> Self {
-        Self {
-            network,
-            robust: true,
-            scale: 1.0,
-            height_factors: None,
-            ramps: Vec::new(),
-            pair_tiers: Vec::new(),
-        }
+        let (ramps, pair_tiers) = Default::default();
+        Self { network, robust: true, scale: 1.0, height_factors: None, ramps, pair_tiers }
     }
 
     /// Returns the bytes that [`invert`](Self::invert) needs beside its arguments and results.

@@ -38,10 +38,8 @@ impl<'a> Laplacian<'a> {
 
     /// Lists each date's phase relative to the first date of its connected group, and that first date.
     pub fn dates(&self, lane: usize) -> impl Iterator<Item = (f32, usize)> {
-        self.solution
-            .iter()
-            .zip(&self.groups)
-            .map(move |(phase, group)| (phase[lane], group[lane] as usize))
+        let dates = self.solution.iter().zip(&self.groups);
+        dates.map(move |(phase, group)| (phase[lane], group[lane] as usize))
     }
 
     /// Solves for the dates, given each pair's phase and weight. Both are 0 without data.

@@ -58,9 +58,8 @@ impl Lattice {
             let key = (cell, component);
             if pair.is_trusted(own) && is_good(own) && last.replace(key) != Some(key) {
                 let sample = ComponentSample { cell, component, phase: pair.phase[own] };
-                samples
-                    .entry(key)
-                    .or_insert(CellSample { pixel: (row as u32, col as u32), sample });
+                let pixel = (row as u32, col as u32);
+                samples.entry(key).or_insert(CellSample { pixel, sample });
             }
         }
         samples.into_values().collect()

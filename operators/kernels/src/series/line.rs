@@ -85,10 +85,8 @@ impl<'a> Fitter<'a> {
         let beyond = samples[..first].iter().chain(&samples[last + 1..]);
         // Ground with only small groups is not broken, but poor throughout.
         let is_whole_in_parts = sizes[first] >= LEAST_PART.min(samples.len() / 3);
-        if is_whole_in_parts
-            && BEYOND_A_BREAK * beyond.filter(|sample| sizes[sample.group] > 1).count()
-                > samples.len()
-        {
+        let in_other_groups = || beyond.filter(|sample| sizes[sample.group] > 1).count();
+        if is_whole_in_parts && BEYOND_A_BREAK * in_other_groups() > samples.len() {
             return Err(Outcome::Broken);
         }
         let spans_enough =
@@ -106,9 +104,8 @@ impl<'a> Fitter<'a> {
             [years[date], height_factors.map_or(0.0, |all| all[date]), sample.value]
         };
         centred.clear();
-        centred.extend(
-            samples.iter().enumerate().filter(|(_, sample)| sample.group == group).map(row),
-        );
+        let of_group = samples.iter().enumerate().filter(|(_, sample)| sample.group == group);
+        centred.extend(of_group.map(row));
         let sums =
             centred.iter().fold([0.0; 3], |sums, row| std::array::from_fn(|at| sums[at] + row[at]));
         let means = sums.map(|sum| sum / centred.len() as f64);

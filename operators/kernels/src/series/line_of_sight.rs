@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 const EARTH_RADIUS: f64 = 6_371_000.0;
 
-/// The line of sight at each pixel of a window, by (row, column). What is absent counts as 1.
+/// The line of sight at each pixel of a window, by (row, column). An absent plane counts as 1.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LosGeometry {
     /// The cosine of the incidence, which turns line-of-sight velocity into vertical velocity.

@@ -11,9 +11,9 @@ use crate::InstructionSet;
 pub struct MotionLayout {
     /// The number of dates.
     pub dates: usize,
-    /// True if it has a DEM error.
+    /// True if there are planes for the DEM error and its scale.
     pub dem_error: bool,
-    /// True if it has what is needed for a vertical velocity.
+    /// True if there is a plane for the cosine of the incidence, which a vertical velocity needs.
     pub vertical: bool,
 }
 
@@ -58,9 +58,8 @@ impl Motion {
         let first = [&outcomes, &points, &series.velocity, &series.velocity_std];
         let last = layout.dem_error.then_some(&series.dem_error).into_iter();
         let last = last.chain(&up).chain(&height_scale);
-        let mut all = Vec::from_iter(
-            first.into_iter().chain(last).map(|plane| plane.view().insert_axis(Axis(0))),
-        );
+        let planes = first.into_iter().chain(last);
+        let mut all = Vec::from_iter(planes.map(|plane| plane.view().insert_axis(Axis(0))));
         all.insert(Self::FIRST_DATE, series.dates.view());
         Self::from_planes(concatenate(Axis(0), &all).expect("they have one shape"), layout)
     }
@@ -127,9 +126,8 @@ impl Motion {
 
     /// Blanks isolated pixels that have slipped a cycle. Point scatterers may move by themselves, and are kept.
     pub fn drop_slips(&mut self, simd: InstructionSet, slips: &CycleSlipTest) {
-        for ((row, col), _) in
-            slips.find(simd, self.dates()).indexed_iter().filter(|(_, slipped)| **slipped)
-        {
+        let slipped = slips.find(simd, self.dates());
+        for ((row, col), _) in slipped.indexed_iter().filter(|(_, slipped)| **slipped) {
             if self.planes[(Self::IS_POINT, row, col)] == 0.0 {
                 self.planes[(Self::OUTCOME, row, col)] = f32::from(Outcome::Slipped as u8);
                 self.planes.slice_mut(s![Self::VELOCITY.., row, col]).fill(f32::NAN);
@@ -142,9 +140,8 @@ impl Motion {
     /// A pixel's own counts twice, since a step that a window has smeared leaves half as much roughness as error, and
     /// not at all at point scatterers. The reference's counts once, since it is chosen away from steps.
     pub fn widen_std(&mut self, roughness: &Array2<f32>, at_reference: f32) {
-        let (points, std) = self
-            .planes
-            .multi_slice_mut((s![Self::IS_POINT, .., ..], s![Self::VELOCITY_STD, .., ..]));
+        let planes = (s![Self::IS_POINT, .., ..], s![Self::VELOCITY_STD, .., ..]);
+        let (points, std) = self.planes.multi_slice_mut(planes);
         Zip::from(std).and(points).and(roughness).for_each(|std, is_point, &own| {
             let own = if *is_point == 0.0 { own } else { 0.0 };
             *std = (*std * *std + 4.0 * own * own + at_reference * at_reference).sqrt();

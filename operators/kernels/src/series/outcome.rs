@@ -22,15 +22,10 @@ pub enum Outcome {
 
 impl Outcome {
     /// The outcomes of pixels with data, in the order of their numbers from 1.
-    pub const WITH_DATA: [Self; 7] = [
-        Self::Solved,
-        Self::Incoherent,
-        Self::Unconnected,
-        Self::Broken,
-        Self::TooFewDates,
-        Self::Inconsistent,
-        Self::Slipped,
-    ];
+    pub const WITH_DATA: [Self; 7] = {
+        use Outcome::*;
+        [Solved, Incoherent, Unconnected, Broken, TooFewDates, Inconsistent, Slipped]
+    };
 
     /// Returns a few words for a legend.
     pub fn name(self) -> &'static str {

@@ -16,9 +16,8 @@ impl PlanarRamp {
         origin: (usize, usize),
     ) -> Self {
         let known = places.iter().zip(values).filter(|(_, value)| value.is_finite());
-        let points = Vec::from_iter(
-            known.map(|(&(row, col), value)| [row as f64, col as f64, value.into()]),
-        );
+        let points = known.map(|(&(row, col), value)| [row as f64, col as f64, value.into()]);
+        let points = Vec::from_iter(points);
         let means = [0, 1, 2]
             .map(|axis| points.iter().map(|point| point[axis]).sum::<f64>() / points.len() as f64);
         let moment = |one: usize, other: usize| {

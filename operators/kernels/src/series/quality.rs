@@ -6,17 +6,17 @@ use serde::{Deserialize, Serialize};
 use super::{Outcome, Series};
 use crate::points::Role;
 
-/// How a pixel is connected to the reference, in at least half of the pairs that it has.
+/// A pixel's connection to the reference, in at least half of the pairs that the pixel has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Connection {
     /// The pixel has no data.
     NoData,
-    /// It lies in the reference's connected component.
+    /// The pixel lies in the reference's connected component.
     Connected,
-    /// It lies in another component, so its offset from the reference is not known.
+    /// The pixel lies in another component, so its offset from the reference is not known.
     Disconnected,
-    /// Its offset is a guess, from the phase on either side of the gap between the components.
+    /// The pixel's offset is a guess, from the phase on either side of the gap between the components.
     Bridged,
 }
 
@@ -37,7 +37,7 @@ impl Connection {
 pub struct QualityMasks {
     /// The [`Connection`] to the reference.
     pub connection: Array2<u8>,
-    /// Whether any pair has data, connected to the reference or not.
+    /// True where any pair has data, connected to the reference or not.
     pub has_pairs: Array2<bool>,
     /// The temporal coherence of phase linking, from 0 to 1, if the pairs were linked.
     pub temporal_coherence: Option<Array2<f32>>,
@@ -107,7 +107,7 @@ impl Coverage {
         self.of_data(self.full_series)
     }
 
-    /// Returns the share that has a velocity and no series, for lack of the first date.
+    /// Returns the share of the pixels with data that have a velocity and no series, for lack of the first date.
     pub fn share_lacking_first_date(&self) -> f64 {
         self.of_data(self.lacking_first_date)
     }

@@ -18,7 +18,7 @@ pub struct ReferenceChoice {
     pub pixel: (usize, usize),
     /// The indices of the pairs in which this pixel, or nearly every pixel, is not trusted.
     pub missing_pairs: Vec<usize>,
-    /// True if it misses only pairs that nearly every pixel misses, so that no other pixel can do better.
+    /// True if the pixel misses only pairs that nearly every pixel misses, so that no other can do better.
     pub is_complete: bool,
 }
 
@@ -108,9 +108,8 @@ fn most_stable(mut candidates: Vec<Candidate>, spans: &[f32]) -> Candidate {
 
     // A block that moves as one is seldom most of the flat ground.
     let spread = |part: &&[(f32, Candidate)]| part[part.len() - 1].0 - part[0].0;
-    let densest = rated
-        .windows(rated.len() / 3 + 1)
-        .min_by(|one, other| spread(one).total_cmp(&spread(other)));
+    let parts = rated.windows(rated.len() / 3 + 1);
+    let densest = parts.min_by(|one, other| spread(one).total_cmp(&spread(other)));
     let typical = densest.map_or(0.0, |part| part[part.len() / 2].0);
 
     rated.sort_by(|one, other| other.1.quality.total_cmp(&one.1.quality));
@@ -118,8 +117,6 @@ fn most_stable(mut candidates: Vec<Candidate>, spans: &[f32]) -> Candidate {
     let doubt = |(rate, own): &(f32, Candidate)| {
         (rate - typical).abs() + own.unevenness + 3.0 * own.scatter
     };
-    rated
-        .into_iter()
-        .min_by(|one, other| doubt(one).total_cmp(&doubt(other)))
-        .map_or(flattest, |best| best.1)
+    let best = rated.into_iter().min_by(|one, other| doubt(one).total_cmp(&doubt(other)));
+    best.map_or(flattest, |best| best.1)
 }

@@ -87,16 +87,12 @@ impl ReferenceSearch {
     /// Starts a search of `rect`. `spans` has each pair's length in years.
     pub fn new(rect: Rect, spans: Vec<f32>) -> Self {
         let Shape { rows, cols } = rect.shape();
-        Self {
-            rect,
-            phases: Array3::from_elem((spans.len(), rows, cols), f32::NAN),
-            runs: vec![Vec::new(); spans.len()],
-            sizes: vec![BTreeMap::new(); spans.len()],
-            pairs: Array2::zeros((rows, cols)),
-            coherence: Array2::zeros((rows, cols)),
-            roughness: Array2::zeros((rows, cols)),
-            spans,
-        }
+        let phases = Array3::from_elem((spans.len(), rows, cols), f32::NAN);
+        let runs = vec![Vec::new(); spans.len()];
+        let sizes = vec![BTreeMap::new(); spans.len()];
+        let pairs = Array2::zeros((rows, cols));
+        let [coherence, roughness] = [(); 2].map(|()| Array2::zeros((rows, cols)));
+        Self { rect, spans, phases, runs, sizes, pairs, coherence, roughness }
     }
 
     /// Adds the unwrapped `phase` of the pair with index `pair`: in radians, with any offset, and NaN without data.
@@ -124,8 +120,7 @@ impl ReferenceSearch {
             },
         );
         let (runs, mut start) = (&mut self.runs[pair], 0);
-        for same in labels.as_slice().expect("it is contiguous").chunk_by(|one, other| one == other)
-        {
+        for same in labels.as_slice().expect("it is contiguous").chunk_by(u32::eq) {
             if same[0] > 0 {
                 *self.sizes[pair].entry(same[0]).or_default() += same.len() as u64;
                 if runs.last().is_none_or(|last| last.1 != same[0]) {
@@ -135,9 +130,8 @@ impl ReferenceSearch {
             start += same.len() as u32;
         }
         let one = ndarray::aview0(&1.0);
-        let coherence = coherence
-            .as_ref()
-            .map_or_else(|| one.broadcast(phase.dim()).expect("it is a scalar"), |own| own.view());
+        let ones = one.broadcast(phase.dim()).expect("it is a scalar");
+        let coherence = coherence.as_ref().map_or(ones, |own| own.view());
         Zip::from(&mut self.coherence)
             .and(coherence)
             .and(&labels)
@@ -181,10 +175,8 @@ impl ReferenceSearch {
     ) -> ReferenceCandidates {
         let linked = |at: (usize, usize)| temporal_coherence.map_or(1.0, |all| all[at]);
         let quality = |at| linked(at) * self.quality(at);
-        let by_merit = |one: &(usize, usize), other: &(usize, usize)| {
-            self.pairs[*one]
-                .cmp(&self.pairs[*other])
-                .then(quality(*one).total_cmp(&quality(*other)))
+        let by_merit = |&one: &(usize, usize), &other: &(usize, usize)| {
+            self.pairs[one].cmp(&self.pairs[other]).then(quality(one).total_cmp(&quality(other)))
         };
         // A fill value that no tag marks is as flat and steady as ground can be, so it is only the last resort.
         let is_blank = |&(row, col): &(usize, usize)| {
@@ -207,20 +199,17 @@ impl ReferenceSearch {
         let samples = Vec::from_iter(pixels.into_iter().map(|at| (at, self.history(at))));
 
         let mut taken = std::collections::BTreeSet::new();
-        let firsts = samples
-            .iter()
-            .filter(|((row, col), _)| taken.insert((row / CANDIDATE_CELL, col / CANDIDATE_CELL)));
+        let cell = |(row, col): (usize, usize)| (row / CANDIDATE_CELL, col / CANDIDATE_CELL);
+        let firsts = samples.iter().filter(|(at, _)| taken.insert(cell(*at)));
         let mut candidates = Vec::from_iter(firsts.map(|sample @ (at, history)| {
             let (unevenness, scatter) = surroundings(sample, &samples, &self.spans);
             let pixel = (self.rect.top + at.0, self.rect.left + at.1);
             let history = history.clone();
             Candidate { pixel, history, quality: quality(*at), unevenness, scatter }
         }));
-        let missing_pairs = |candidate: &Candidate| candidate.history.missing_pairs().count();
+        let missing = |candidate: &Candidate| candidate.history.missing_pairs().count();
         candidates.sort_by(|one, other| {
-            missing_pairs(one)
-                .cmp(&missing_pairs(other))
-                .then(one.unevenness.total_cmp(&other.unevenness))
+            missing(one).cmp(&missing(other)).then(one.unevenness.total_cmp(&other.unevenness))
         });
         candidates.truncate(most);
         ReferenceCandidates { candidates, sizes: self.sizes, spans: self.spans }

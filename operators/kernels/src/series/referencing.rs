@@ -34,10 +34,8 @@ impl UnwrappedPair {
 
     /// Subtracts the phase that the delays of its two dates add, in radians.
     pub fn subtract_delays(&mut self, earlier: &Array2<f32>, later: &Array2<f32>) {
-        Zip::from(&mut self.phase)
-            .and(earlier)
-            .and(later)
-            .for_each(|phase, earlier, later| *phase -= later - earlier);
+        let planes = Zip::from(&mut self.phase).and(earlier).and(later);
+        planes.for_each(|phase, earlier, later| *phase -= later - earlier);
     }
 
     /// Turns the pixels that are `hidden` into no data.
@@ -57,7 +55,7 @@ pub struct ReferencePoint {
     pub phases: Vec<f32>,
     /// The connected component in each pair.
     pub components: Vec<u32>,
-    /// For each pair, or for none: the cycles to add to other components so that they continue the reference's.
+    /// Each pair's cycles to add to other components so that they continue the reference's. Empty for no bridges.
     pub bridges: Vec<BTreeMap<u32, i32>>,
 }
 
@@ -117,11 +115,8 @@ impl ReferencePoint {
                 },
             );
             if may_refuse {
-                is_apart
-                    .index_axis_mut(Axis(0), index)
-                    .zip_mut_with(&labels, |is_apart, &label| {
-                        *is_apart = (label != home) & (label > 0)
-                    });
+                let mut plane = is_apart.index_axis_mut(Axis(0), index);
+                plane.zip_mut_with(&labels, |apart, &label| *apart = (label != home) & (label > 0));
             }
             if let Some(bridges) = self.bridges.get(index) {
                 let counts = Zip::from(&mut bridged).and(is_bridged.index_axis_mut(Axis(0), index));
@@ -154,15 +149,11 @@ impl ReferencePoint {
         }
         // No guess enters a pixel that is marked as connected.
         for (phase, is_bridged) in phases.outer_iter_mut().zip(is_bridged.outer_iter()) {
-            Zip::from(phase).and(is_bridged).and(&connection).for_each(
-                |phase, &is_bridged, &class| {
-                    *phase = if is_bridged && class == Connection::Connected as u8 {
-                        f32::NAN
-                    } else {
-                        *phase
-                    }
-                },
-            );
+            let planes = Zip::from(phase).and(is_bridged).and(&connection);
+            planes.for_each(|phase, &is_bridged, &class| {
+                let is_dropped = is_bridged && class == Connection::Connected as u8;
+                *phase = if is_dropped { f32::NAN } else { *phase }
+            });
         }
         let has_pairs = known.mapv(|pairs| pairs > 0);
         let masks = QualityMasks { connection, has_pairs, temporal_coherence: None, roles };

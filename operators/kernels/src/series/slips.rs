@@ -31,10 +31,9 @@ impl CycleSlipTest {
         let ((_, rows, cols), halo) = (series.dim(), Self::HALO);
         let mut padded = Array2::from_elem((rows + 2 * halo.rows, cols + 2 * halo.cols), f32::NAN);
         let mut slipped = Array2::from_elem((rows, cols), false);
+        let inner = s![halo.rows..halo.rows + rows, halo.cols..halo.cols + cols];
         for plane in series.outer_iter() {
-            padded
-                .slice_mut(s![halo.rows..halo.rows + rows, halo.cols..halo.cols + cols])
-                .assign(&plane);
+            padded.slice_mut(inner).assign(&plane);
             let values = padded.as_slice().expect("standard layout");
             for (row, marks) in slipped.outer_iter_mut().enumerate() {
                 let (lines, marks) =

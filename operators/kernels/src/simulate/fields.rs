@@ -24,11 +24,7 @@ pub(super) fn fields(seed: u64, rect: Rect) -> Array2<(usize, usize)> {
             let site = sites[squares.index_of(row, col)];
             site[0].abs_diff(pixel.top).pow(2) + site[1].abs_diff(pixel.left).pow(2)
         };
-        pixel
-            .cells(SPACING)
-            .grow(Shape::square(1))
-            .positions()
-            .min_by_key(distance)
-            .expect("its own square is there")
+        let around = pixel.cells(SPACING).grow(Shape::square(1));
+        around.positions().min_by_key(distance).expect("its own square is there")
     })
 }

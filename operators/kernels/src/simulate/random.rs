@@ -16,10 +16,8 @@ pub(super) enum Purpose {
 }
 
 pub(super) fn generator(seed: u64, purpose: Purpose, (row, col): (usize, usize)) -> Pcg64Mcg {
-    Pcg64Mcg::seed_from_u64(
-        scramble(seed).wrapping_add(purpose as u64).rotate_left(27)
-            ^ ((row as u64) << 32 | col as u64),
-    )
+    let stream = scramble(seed).wrapping_add(purpose as u64).rotate_left(27);
+    Pcg64Mcg::seed_from_u64(stream ^ ((row as u64) << 32 | col as u64))
 }
 
 pub(super) fn normal(random: &mut Pcg64Mcg) -> f32 {

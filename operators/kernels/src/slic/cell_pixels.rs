@@ -63,13 +63,8 @@ impl CellPixels {
             RowSet { colours: vec![Words::NO_DATA; planes * positions.len()], positions }
         };
         let row_sets = (0..row_stride(step)).map(row_set).collect();
-        Self {
-            metric: metric.clone(),
-            rect,
-            cell,
-            row_sets,
-            filled: vec![false; rect.cells(step).area()],
-        }
+        let filled = vec![false; rect.cells(step).area()];
+        Self { metric: metric.clone(), rect, cell, row_sets, filled }
     }
 
     /// Returns the bytes of one `cell`, which is smaller than a step only where the image is.

@@ -84,21 +84,16 @@ impl Sums {
 
     /// Forgets the sums of the cells with fewer than `count` pixels.
     pub fn drop_below(&mut self, count: u64) {
-        self.values
-            .chunks_exact_mut(self.width)
-            .filter(|sums| sums[COUNT] < count)
-            .for_each(|sums| sums.fill(0));
+        let records = self.values.chunks_exact_mut(self.width);
+        records.filter(|sums| sums[COUNT] < count).for_each(|sums| sums.fill(0));
     }
 }
 
 impl Centres {
     /// Returns the Euclidean norm, in levels, of how far all centres have moved since `earlier`.
     pub fn movement_since(&self, earlier: &Self) -> f64 {
-        let squares = self
-            .values
-            .iter()
-            .zip(&earlier.values)
-            .map(|(&now, &then)| u64::from(now.abs_diff(then)).pow(2));
+        let levels = self.values.iter().zip(&earlier.values);
+        let squares = levels.map(|(&now, &then)| u64::from(now.abs_diff(then)).pow(2));
         (squares.sum::<u64>() as f64).sqrt()
     }
 
@@ -120,9 +115,7 @@ impl Centres {
     /// Returns the record of the centre of `cell`, if there is one.
     #[inline]
     pub(super) fn centre(&self, cell: Cell) -> Option<&[u16]> {
-        self.cells
-            .contains(cell.0, cell.1)
-            .then(|| self.get(cell))
-            .filter(|centre| centre[COUNT] > 0)
+        let record = self.cells.contains(cell.0, cell.1).then(|| self.get(cell));
+        record.filter(|centre| centre[COUNT] > 0)
     }
 }

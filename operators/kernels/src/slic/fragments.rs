@@ -99,7 +99,7 @@ impl Fragments {
 #[simd]
 fn label_runs<S: Simd>(_simd: S, found: &mut Fragments, codes: &[u8], joins: &[[u32; 2]]) {
     let Fragments { step, tile, window, runs, of_run, list, .. } = found;
-    // A tree is a run without a parent and all that descend from it. Tree 0 is the void.
+    // A tree is a run without a parent and all that descend from it. Tree 0 stands for no data.
     let mut roots = vec![[0u32; 2]; runs.count + 2];
     let mut trees = 1;
     for row in 0..window.shape().rows {

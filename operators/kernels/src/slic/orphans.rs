@@ -163,11 +163,8 @@ impl OrphanMerger {
             states[one as usize].cost = first.cost.min(slots.cost(first.centre, second.segment));
             states[other as usize].cost = second.cost.min(slots.cost(second.centre, first.segment));
         }
-        let candidates = self
-            .shared
-            .iter()
-            .map(|(&piece, &at)| MergeCandidate { piece, cost: states[at as usize].cost });
-        candidates.filter(|candidate| candidate.cost != NO_COST).collect()
+        let candidate = |(&piece, &at)| MergeCandidate { piece, cost: states[at as usize].cost };
+        self.shared.iter().map(candidate).filter(|candidate| candidate.cost != NO_COST).collect()
     }
 
     /// Merges each orphan into the best segment found for it, here or among `candidates`.
@@ -199,10 +196,8 @@ impl OrphanMerger {
         for (number, state) in of_fragment.iter_mut().zip(&states) {
             if let Some(of_slot) = of_slot.get_mut(state.segment as usize) {
                 if *of_slot == 0 {
-                    keys.push(SegmentKey {
-                        cell: slots.cell(state.segment as usize),
-                        orphan: None,
-                    });
+                    let cell = slots.cell(state.segment as usize);
+                    keys.push(SegmentKey { cell, orphan: None });
                     *of_slot = keys.len() as u32;
                 }
                 *number = *of_slot;

@@ -34,9 +34,8 @@ impl RimFragments {
                 part.fragments.push(*fragment);
             }
         }
-        part.rim_pixels.extend(
-            self.rim_pixels.iter().filter_map(|&(pixel, at)| Some((pixel, places[at as usize]?))),
-        );
+        let renumbered = |&(pixel, at): &(u64, u32)| Some((pixel, places[at as usize]?));
+        part.rim_pixels.extend(self.rim_pixels.iter().filter_map(renumbered));
         part
     }
 }
@@ -101,10 +100,8 @@ impl Pieces {
             *best = (*best).max(if places[index] == UNLISTED { order } else { 0 });
         }
         listed.extend(largest.iter().filter(|&&order| order != 0).map(|&order| !(order as u32)));
-        let rim = RimFragments {
-            fragments: listed.iter().map(|&at| fragments.list[at as usize]).collect(),
-            rim_pixels,
-        };
+        let on_list = listed.iter().map(|&at| fragments.list[at as usize]).collect();
+        let rim = RimFragments { fragments: on_list, rim_pixels };
         Self { fragments, rim, listed, on_rim }
     }
 

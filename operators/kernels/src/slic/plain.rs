@@ -46,12 +46,8 @@ fn cluster(
         let features = features(pixel);
         let distance =
             |cell: Cell| Some((squared_distance(centres.get(cell)?.as_ref()?, &features), cell));
-        around(own_cell(pixel), 1)
-            .positions()
-            .filter_map(distance)
-            .min()
-            .expect("its own cell has a centre")
-            .1
+        let candidates = around(own_cell(pixel), 1).positions().filter_map(distance);
+        candidates.min().expect("its own cell has a centre").1
     };
 
     let mut centres = Centres::default((rows.div_ceil(step), cols.div_ceil(step)));
@@ -66,9 +62,8 @@ fn cluster(
             sums[cell].0 += 1;
             sums[cell].1.iter_mut().zip(features(pixel)).for_each(|(sum, level)| *sum += level);
         }
-        for (centre, (count, sums)) in
-            centres.iter_mut().zip(sums).filter(|(_, (count, _))| *count > 0)
-        {
+        let updates = centres.iter_mut().zip(sums);
+        for (centre, (count, sums)) in updates.filter(|(_, (count, _))| *count > 0) {
             *centre = Some(sums.iter().map(|sum| (2 * sum + count) / (2 * count)).collect());
         }
     }
@@ -97,12 +92,8 @@ fn find_pieces(assigned: &Array2<Option<Cell>>) -> (Vec<Piece>, Array2<Option<us
         piece_of[first] = Some(index);
         while let Some((row, col)) = pending.pop() {
             piece.size += 1;
-            for next in [
-                (row.wrapping_sub(1), col),
-                (row, col.wrapping_sub(1)),
-                (row, col + 1),
-                (row + 1, col),
-            ] {
+            let (above, left) = (row.wrapping_sub(1), col.wrapping_sub(1));
+            for next in [(above, col), (row, left), (row, col + 1), (row + 1, col)] {
                 match piece_of.get(next) {
                     Some(None) if assigned[next] == Some(centre) => {
                         piece_of[next] = Some(index);
@@ -144,19 +135,13 @@ fn enforce_connectivity(
                     (squared_distance(colour(segment), colour(orphan.centre)), segment)
                 })
         };
-        segments = pieces
-            .iter()
-            .zip(&segments)
-            .map(|(piece, segment)| segment.or_else(|| nearest_segment(piece)))
-            .collect();
+        let before = pieces.iter().zip(&segments);
+        segments = before.map(|(piece, own)| own.or_else(|| nearest_segment(piece))).collect();
     }
 
-    let key = |(piece, segment): (&Piece, Option<Cell>)| match segment {
+    let key = |(&Piece { first, .. }, segment): (&Piece, Option<Cell>)| match segment {
         Some(cell) => SegmentKey { cell, orphan: None },
-        None => SegmentKey {
-            cell: (piece.first.0 / step, piece.first.1 / step),
-            orphan: Some(piece.first),
-        },
+        None => SegmentKey { cell: (first.0 / step, first.1 / step), orphan: Some(first) },
     };
     let keys: Vec<_> = pieces.iter().zip(segments).map(key).collect();
     let labels: BTreeMap<_, u32> = BTreeSet::from_iter(&keys).into_iter().zip(1..).collect();

@@ -94,10 +94,9 @@ impl Survey {
     }
 
     fn widen(&mut self, ranges: impl Iterator<Item = (f64, f64)>) {
-        self.extremes
-            .iter_mut()
-            .zip(ranges)
-            .for_each(|(ours, (low, high))| *ours = (ours.0.min(low), ours.1.max(high)));
+        for (ours, (low, high)) in self.extremes.iter_mut().zip(ranges) {
+            *ours = (ours.0.min(low), ours.1.max(high));
+        }
     }
 
     fn capacity(&self) -> usize {

@@ -76,6 +76,7 @@ pub fn workspace_bytes(shp: &Shp, dates: usize, pairs: usize) -> usize {
 ///
 /// Rows and columns count from the halo's corner, which is moved left to the start of a [`GROUP`].
 /// Pixels without data, or outside the image, are zero.
+#[derive(Default)]
 pub(super) struct Block {
     pub dates: usize,
     pub halo: Shape,
@@ -109,20 +110,9 @@ impl Block {
         shp.validate().unwrap_or_else(|fault| panic!("{fault}"));
         let limit = max_cells(shp, stride, channels);
         let (rows, pitch) = padded(shp, limit.within(input.cells.rect.shape()).times(stride));
-        Self {
-            dates,
-            halo: shp.halo(),
-            limit,
-            across: 0,
-            cols: 0,
-            corners: Vec::new(),
-            indices: Vec::new(),
-            pitch,
-            parts: vec![0.0; rows * 2 * dates * pitch + MAX_LANES],
-            has_data: Vec::new(),
-            targets: Vec::new(),
-            background: vec![0.0; rows * pitch + MAX_LANES],
-        }
+        let parts = vec![0.0; rows * 2 * dates * pitch + MAX_LANES];
+        let background = vec![0.0; rows * pitch + MAX_LANES];
+        Self { dates, halo: shp.halo(), limit, pitch, parts, background, ..Self::default() }
     }
 
     /// Returns one row: the real and then the imaginary parts of each date in turn.

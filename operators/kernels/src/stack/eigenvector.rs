@@ -31,16 +31,11 @@ pub(super) struct Eigenvector<S: Simd> {
 
 impl<S: Simd> Eigenvector<S> {
     pub fn new(simd: S, size: usize) -> Self {
-        let (reals, zero) = (vec![splat(simd, 0.0); size], Complex::real(simd, 0.0));
-        Self {
-            matrix: vec![zero; row_start(size)],
-            vector: vec![zero; size],
-            rotations: vec![zero; size],
-            diagonal: reals.clone(),
-            couplings: reals.clone(),
-            inverse_pivots: reals.clone(),
-            weights: reals,
-        }
+        let [diagonal, couplings, inverse_pivots, weights] =
+            [(); 4].map(|()| vec![splat(simd, 0.0); size]);
+        let zeros = |length| vec![Complex::real(simd, 0.0); length];
+        let [matrix, vector, rotations] = [row_start(size), size, size].map(zeros);
+        Self { matrix, vector, diagonal, couplings, rotations, inverse_pivots, weights }
     }
 
     #[inline(always)]

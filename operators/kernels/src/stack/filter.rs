@@ -32,12 +32,9 @@ impl Filtered {
     /// so many `dates`.
     pub fn empty(shape: Shape, pairs: usize, dates: Option<usize>) -> Self {
         let no_data = |planes| Array3::from_elem((planes, shape.rows, shape.cols), f32::NAN);
-        Self {
-            interferograms: Array3::zeros((pairs, shape.rows, shape.cols)),
-            coherence: no_data(pairs),
-            amplitudes: dates.map(no_data),
-            shp_count: Array2::zeros(shape.dim()),
-        }
+        let interferograms = Array3::zeros((pairs, shape.rows, shape.cols));
+        let (coherence, amplitudes) = (no_data(pairs), dates.map(no_data));
+        Self { interferograms, coherence, amplitudes, shp_count: Array2::zeros(shape.dim()) }
     }
 }
 

@@ -35,9 +35,8 @@ pub(super) fn sorting_network(size: usize) -> Vec<(usize, usize)> {
     for bit in std::iter::successors(Some(top), |bit| Some(bit / 2)).take_while(|&bit| bit > 0) {
         let (mut limit, mut wanted, mut distance) = (top, 0, bit);
         loop {
-            network.extend(
-                (0..size - distance).filter(|at| at & bit == wanted).map(|at| (at, at + distance)),
-            );
+            let lower = (0..size - distance).filter(|at| at & bit == wanted);
+            network.extend(lower.map(|at| (at, at + distance)));
             if limit == bit {
                 break;
             }

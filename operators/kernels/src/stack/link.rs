@@ -38,7 +38,7 @@ pub(crate) fn run_link(simd: InstructionSet, stack: &Padded, shp: &Shp, task: &L
     let (rows, cols) = state.cells.dim();
     let mut estimates = Array3::zeros((task.estimated_dates(), rows, cols));
     if let Some(earlier) = task.earlier {
-        for (date, given) in linking.recalled().into_iter().zip(earlier.estimates.outer_iter()) {
+        for (date, given) in linking.prior_dates().into_iter().zip(earlier.estimates.outer_iter()) {
             estimates.index_axis_mut(Axis(0), date).assign(&given);
         }
     }

@@ -78,10 +78,8 @@ impl Linking {
     /// chosen.
     pub fn halo(shp: &Shp) -> Shape {
         let (window, pilots) = (shp.halo(), adaptive::layout::halo(shp.window));
-        Shape::new(
-            pilots.rows.max(window.rows + LOCAL_RADIUS),
-            pilots.cols.max(window.cols + LOCAL_RADIUS),
-        )
+        let reach = |pilots: usize, window: usize| pilots.max(window + LOCAL_RADIUS);
+        Shape::new(reach(pilots.rows, window.rows), reach(pilots.cols, window.cols))
     }
 
     /// Lists the date indices of each ministack.
@@ -103,15 +101,14 @@ impl Linking {
         let (choice, for_pixel) = choices.max().unwrap_or_default();
         let window = if self.fixed_window { 0 } else { shp.window.rows * size_of::<u64>() };
         let for_cell = 40 + window + self.days.len() * size_of::<Complex32>();
-        (
-            blocks.max().unwrap_or(0).max(choice),
-            Scatterers::BYTES_PER_PIXEL + for_pixel + for_cell.div_ceil(self.stride.area()),
-        )
+        let for_pixel =
+            Scatterers::BYTES_PER_PIXEL + for_pixel + for_cell.div_ceil(self.stride.area());
+        (blocks.max().unwrap_or(0).max(choice), for_pixel)
     }
 
     /// Returns the indices of the earlier dates whose [`estimates`](Linked::estimates) the last
     /// ministack builds on.
-    pub fn recalled(&self) -> Vec<usize> {
+    pub fn prior_dates(&self) -> Vec<usize> {
         Ministack::new(self.last_start()..self.days.len()).earlier().to_vec()
     }
 
@@ -152,7 +149,7 @@ pub struct Linked {
 /// The results of the ministacks before the last, from which linking resumes.
 #[derive(Clone, Copy)]
 pub struct PriorMinistacks<'a> {
-    /// The [`Linked::estimates`] of the dates in [`Linking::recalled`].
+    /// The [`Linked::estimates`] of the dates in [`Linking::prior_dates`].
     pub estimates: ArrayView3<'a, Complex32>,
     /// The [`Linked::temporal_coherence`] of the stack up to the previous ministack.
     pub temporal_coherence: ArrayView2<'a, f32>,
@@ -165,7 +162,7 @@ pub struct LinkTask<'a, 'p> {
     pub linking: &'a Linking,
     /// A flag to link only the last ministack, and to return its [`Linked::estimates`].
     pub last_only: bool,
-    /// The results of the ministacks that are not linked again. `None` if there are no such.
+    /// The results of the ministacks that are not linked again, or `None` if all are linked.
     pub earlier: Option<PriorMinistacks<'p>>,
 }
 

@@ -11,6 +11,7 @@ use super::lanes::{MAX_LANES, Real, load};
 use super::scatterers::BACKGROUND_RATIO;
 
 /// The SHPs of each cell of a block. The lists are padded to whole vectors.
+#[derive(Default)]
 pub(super) struct Neighbours<'a> {
     shp: Shp,
     test: Option<HomogeneityTest>,
@@ -33,15 +34,9 @@ impl<'a> Neighbours<'a> {
     pub fn new(input: &KernelInput<'a>) -> Self {
         let shp = *input.shp;
         let test = |alpha| HomogeneityTest::new(shp.statistic, input.dates.len(), alpha);
-        Self {
-            shp,
-            test: shp.alpha.map(test),
-            is_linking: input.scatterers.is_some(),
-            windows: input.windows,
-            masks: Vec::new(),
-            counts: Vec::new(),
-            keeps_own: Vec::new(),
-        }
+        let test = shp.alpha.map(test);
+        let is_linking = input.scatterers.is_some();
+        Self { shp, test, is_linking, windows: input.windows, ..Self::default() }
     }
 
     /// Lists the rows of the mask of `cell`: its SHPs or, if it keeps its own value, all neighbours

@@ -85,15 +85,10 @@ impl Scatterers {
 
     pub fn new(stack: &Padded) -> Self {
         let dim = stack.rect.shape().dim();
-        Self {
-            rect: stack.rect,
-            has_data: Array2::from_elem(dim, true),
-            targets: Array2::from_elem(dim, false),
-            background: Array2::zeros(dim),
-            powers: Array2::zeros(dim),
-            dispersion: Array2::zeros(dim),
-            correlations: Array2::from_elem(dim, [0.0; 6]),
-        }
+        let [has_data, targets] = [true, false].map(|flag| Array2::from_elem(dim, flag));
+        let [background, powers, dispersion] = [(); 3].map(|()| Array2::zeros(dim));
+        let correlations = Array2::from_elem(dim, [0.0; 6]);
+        Self { rect: stack.rect, has_data, targets, background, powers, dispersion, correlations }
     }
 
     /// Converts a pixel of the image to an index of these arrays.

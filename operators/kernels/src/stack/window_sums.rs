@@ -91,15 +91,8 @@ impl<S: Simd> WindowSums<S> {
         channels
             .extend(pairs.flat_map(|(one, other)| Channel::product(first + one, first + other)));
         channels.resize(channels.len().next_multiple_of(CHUNK), channels[0]);
-        Self {
-            channels,
-            direct,
-            tables: Vec::new(),
-            visits: Vec::new(),
-            look_ups: Vec::new(),
-            partial: Vec::new(),
-            sums: Vec::new(),
-        }
+        let (tables, visits, look_ups, partial, sums) = Default::default();
+        Self { channels, direct, tables, visits, look_ups, partial, sums }
     }
 
     /// Returns the number of channels, padding included.

@@ -71,8 +71,6 @@ pub fn bridge(samples: &[ComponentSample], cells: Shape, reference: u32) -> BTre
     regions.merge(&mut votes, Rounds::TO_THE_END);
     let (root, level) = regions.find(0);
     let places = numbers.into_iter().map(|(component, number)| (component, regions.find(number)));
-    places
-        .filter(|(_, place)| place.0 == root)
-        .map(|(component, (_, offset))| (component, offset - level))
-        .collect()
+    let connected = places.filter(|(_, place)| place.0 == root);
+    connected.map(|(component, (_, offset))| (component, offset - level)).collect()
 }

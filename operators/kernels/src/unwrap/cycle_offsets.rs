@@ -1,5 +1,7 @@
 //! Merges the regions of all blocks of an image, which gives each region its cycle offset and component.
 
+use std::mem::take;
+
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::{Rect, Shape};
 
@@ -90,20 +92,14 @@ fn image_votes(summaries: &mut [BlockSummary], starts: &[u32]) -> (Vec<Vote>, Ve
     for at in 0..summaries.len() {
         let in_image =
             |vote: Vote| Vote { from: starts[at] + vote.from, to: starts[at] + vote.to, ..vote };
-        trusted_votes
-            .extend(std::mem::take(&mut summaries[at].trusted_votes).into_iter().map(in_image));
-        votes.extend(std::mem::take(&mut summaries[at].votes).into_iter().map(in_image));
+        trusted_votes.extend(take(&mut summaries[at].trusted_votes).into_iter().map(in_image));
+        votes.extend(take(&mut summaries[at].votes).into_iter().map(in_image));
         for (axis, next) in [at + 1, at + across].into_iter().enumerate() {
-            for (along, (ours, weight)) in
-                std::mem::take(&mut summaries[at].beyond[axis]).into_iter().enumerate()
-            {
+            let beyond = take(&mut summaries[at].beyond[axis]);
+            for (along, (ours, weight)) in beyond.into_iter().enumerate() {
                 let theirs = summaries[next].first[axis][along];
-                let vote = Vote {
-                    from: starts[at] + ours.region(),
-                    to: starts[next] + theirs.region(),
-                    cycles: ours.cycles() - theirs.cycles(),
-                    weight,
-                };
+                let (from, to) = (starts[at] + ours.region(), starts[next] + theirs.region());
+                let vote = Vote { from, to, cycles: ours.cycles() - theirs.cycles(), weight };
                 vote.add_to(&mut votes);
                 if ours.is_trusted() && theirs.is_trusted() {
                     vote.add_to(&mut trusted_votes);

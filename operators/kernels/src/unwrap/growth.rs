@@ -109,8 +109,8 @@ impl Growth {
         };
         let estimated =
             input.iter().any(|sample| sample.coherence.is_nan()).then(|| merger.consistency(input));
-        for ((row, col), sample) in input.indexed_iter().filter(|(_, sample)| is_data(sample.value))
-        {
+        let with_data = input.indexed_iter().filter(|(_, sample)| is_data(sample.value));
+        for ((row, col), sample) in with_data {
             let at = growth.index(row, col);
             growth.labels[at] = WRAPPED;
             growth.phase[at] = angle(sample.value.re, sample.value.im);
@@ -197,9 +197,9 @@ impl Growth {
     fn claims(&self, at: usize) -> impl Iterator<Item = (u32, i32)> {
         let next_from = move |least: u32| {
             let labels = self.neighbours(at).map(|next| self.labels[next]);
-            labels
-                .filter(|label| (least..WRAPPED).contains(label) && *label != self.labels[at])
-                .min()
+            let is_other =
+                |label: &u32| (least..WRAPPED).contains(label) && *label != self.labels[at];
+            labels.filter(is_other).min()
         };
         std::iter::successors(next_from(0), move |region| next_from(region + 1))
             .filter_map(move |region| Some((region, self.predict(at, region)?)))
@@ -276,9 +276,8 @@ impl Growth {
     }
 
     fn apply_cycle_offsets(&mut self, roots: &[(u32, i32)]) {
-        for (label, phase) in
-            self.labels.iter_mut().zip(&mut self.phase).filter(|(label, _)| **label < WRAPPED)
-        {
+        let pixels = self.labels.iter_mut().zip(&mut self.phase);
+        for (label, phase) in pixels.filter(|(label, _)| **label < WRAPPED) {
             let (root, offset) = roots[*label as usize];
             (*label, *phase) = (root, *phase + TAU * offset as f32);
         }
@@ -330,10 +329,8 @@ impl Growth {
         }
         let mut votes = Vec::new();
         for at in self.pixels().filter(|&at| self.labels[at] < WRAPPED) {
-            for next in self
-                .neighbours(at)
-                .filter(|&next| (self.labels[at] + 1..WRAPPED).contains(&self.labels[next]))
-            {
+            let higher = self.labels[at] + 1..WRAPPED;
+            for next in self.neighbours(at).filter(|&next| higher.contains(&self.labels[next])) {
                 let cycles = nearest((self.phase[at] - self.phase[next]) / TAU);
                 let weight = (self.coherence[at] * self.coherence[next]).max(f32::EPSILON);
                 votes.push(Vote { from: self.labels[at], to: self.labels[next], cycles, weight });

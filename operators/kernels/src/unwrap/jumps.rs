@@ -82,12 +82,10 @@ fn hull_side(points: &[Point], side: i64) -> Vec<Point> {
     let mut corners: Vec<Point> = Vec::new();
     for row in points.chunk_by(|one, other| one.0 == other.0) {
         let next = if side > 0 { row[0] } else { row[row.len() - 1] };
-        while let [.., before, last] = corners[..]
-            && side
-                * ((last.0 - before.0) * (next.1 - before.1)
-                    - (last.1 - before.1) * (next.0 - before.0))
-                <= 0
-        {
+        let turn = |from: Point, via: Point| {
+            (via.0 - from.0) * (next.1 - from.1) - (via.1 - from.1) * (next.0 - from.0)
+        };
+        while matches!(corners[..], [.., before, last] if side * turn(before, last) <= 0) {
             corners.pop();
         }
         corners.push(next);

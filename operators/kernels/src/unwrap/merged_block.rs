@@ -39,9 +39,8 @@ impl MergedBlock {
         });
         let mut components =
             Array2::from_shape_vec(dim, components.collect()).expect("sized to fit");
-        for (row, col) in
-            offsets.strips.iter().flat_map(|strip| strip.pixels(HALF_WIDTH, self.rect, 1))
-        {
+        let cut = offsets.strips.iter().flat_map(|strip| strip.pixels(HALF_WIDTH, self.rect, 1));
+        for (row, col) in cut {
             components[(row - self.rect.top, col - self.rect.left)] = 0;
         }
         let phase = Array2::from_shape_vec(dim, phase).expect("sized to fit");

@@ -227,25 +227,18 @@ fn merge_basins(mut regions: Regions, mut votes: Vec<Vote>, large: u64) -> Merge
     let mut trusted_votes = votes.clone();
     trusted_votes.retain(|vote| is_trusted[vote.from as usize] && is_trusted[vote.to as usize]);
     // Wide stretches of noise are left to `solve_cycle_offsets` too, or each block would put a step at its edge.
-    regions.merge(
-        &mut votes,
-        Rounds { first: TRUSTED_LEAD / 2.0, shrink: 0.25, least_lead: 0.0, anchor_at: 16 * large },
-    );
+    let (first, anchor_at) = (TRUSTED_LEAD / 2.0, 16 * large);
+    regions.merge(&mut votes, Rounds { first, shrink: 0.25, least_lead: 0.0, anchor_at });
     let (places, roots) = regions.number();
     for vote in trusted_votes.iter_mut().chain(&mut votes) {
         let lifted = regions.lift(*vote);
-        *vote = Vote {
-            from: places[lifted.from as usize].0,
-            to: places[lifted.to as usize].0,
-            ..lifted
-        };
+        let [from, to] = [lifted.from, lifted.to].map(|root| places[root as usize].0);
+        *vote = Vote { from, to, ..lifted };
     }
     // These are held until the whole image is solved, and were allocated for all the basins' votes.
     votes.shrink_to_fit();
     trusted_votes.shrink_to_fit();
-    let basins = places
-        .iter()
-        .zip(is_trusted)
-        .map(|(&(region, offset), is_trusted)| Pixel::new(offset, region, is_trusted));
-    MergedBasins { basins: basins.collect(), regions: roots.len(), trusted_votes, votes }
+    let basin = |(&(region, offset), is_trusted)| Pixel::new(offset, region, is_trusted);
+    let basins = places.iter().zip(is_trusted).map(basin).collect();
+    MergedBasins { basins, regions: roots.len(), trusted_votes, votes }
 }

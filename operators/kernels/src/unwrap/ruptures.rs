@@ -42,9 +42,8 @@ impl Cuts {
         pixels: &[u64],
         trusted_votes: &[Vote],
     ) -> Self {
-        let maps = Vec::from_iter(
-            summaries.iter().map(|summary| &summary.map).zip(starts.iter().copied()),
-        );
+        let maps = summaries.iter().map(|summary| &summary.map);
+        let maps = Vec::from_iter(maps.zip(starts.iter().copied()));
         let points =
             Vec::from_iter(summaries.iter().flat_map(|summary| &summary.trace_points).copied());
         let mut traces = Traces::follow(&points);
@@ -58,10 +57,8 @@ impl Cuts {
             // The throw that a trace has gained must end somewhere. If good ground takes it, the trace goes on.
             let overruled = cuts.overruled_weights(pixels, trusted_votes);
             let goes_on = |points: &[(usize, usize)]| {
-                let weights = regions_beside(points, &maps)
-                    .into_iter()
-                    .map(|region| overruled[region as usize]);
-                weights.sum::<f32>() > CONTRADICTION
+                let beside = regions_beside(points, &maps).into_iter();
+                beside.map(|region| overruled[region as usize]).sum::<f32>() > CONTRADICTION
             };
             if !traces.continue_further(size, goes_on) {
                 return cuts;
@@ -88,9 +85,8 @@ impl Cuts {
         }
         // Beside the end of a rupture, a region reaches both sides without covering it.
         let [left, right] = &sides;
-        self.spanning.extend(
-            covered.iter().filter(|region| left.contains(region) == right.contains(region)),
-        );
+        let is_spanning = |region: &&u32| left.contains(region) == right.contains(region);
+        self.spanning.extend(covered.iter().filter(is_spanning));
         for &one in left.difference(right) {
             self.facing
                 .extend(right.difference(left).map(|&other| (one.min(other), one.max(other))));

@@ -161,11 +161,9 @@ fn sum_rows<const N: usize>(mut rows: [&[f32]; N], sums: &mut [f32], term: impl 
 
 impl LineSums {
     fn reshape(&mut self, cols: usize) {
-        let lengths = [
-            (&mut self.largest, cols + 2),
-            (&mut self.roughness, cols + 2 * FARTHEST),
-            (&mut self.noise, cols),
-        ];
+        let (largest, roughness) = (&mut self.largest, &mut self.roughness);
+        let lengths =
+            [(largest, cols + 2), (roughness, cols + 2 * FARTHEST), (&mut self.noise, cols)];
         for (sums, length) in self.by_slope.iter_mut().map(|sums| (sums, cols)).chain(lengths) {
             sums.clear();
             sums.resize(length, 0.0);
@@ -276,13 +274,8 @@ impl Line {
             place.reverse();
             strike.reverse();
         }
-        Some(TracePoint {
-            place: [place[0] + window.top as f32, place[1] + window.left as f32],
-            strike,
-            // Steep and narrow fringes offset the sides too, but over more edges than a step does.
-            step: offset.min(1.4 * size),
-            noise,
-            size,
-        })
+        let place = [place[0] + window.top as f32, place[1] + window.left as f32];
+        // Steep and narrow fringes offset the sides too, but over more edges than a step does.
+        Some(TracePoint { place, strike, step: offset.min(1.4 * size), noise, size })
     }
 }

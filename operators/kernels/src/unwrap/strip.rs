@@ -62,7 +62,7 @@ impl Strip {
         (0.0..=self.length).contains(&own.re).then_some(usize::from(own.im > 0.0))
     }
 
-    /// Lists the pixels of `within` that it [`covers`](Self::covers), on every `stride`th row and column of the image.
+    /// Lists the pixels of `within` that the strip [`covers`](Self::covers), on every `stride`th row and column.
     pub fn pixels(
         self,
         half_width: f32,

@@ -108,10 +108,8 @@ fn link(points: &[TracePoint]) -> Vec<Vec<usize>> {
             };
             other != at && length(gap) <= LINK && is_along(point) && is_along(&points[other])
         };
-        near(point)
-            .filter(|&other| !is_crossing[at] && !is_crossing[other])
-            .filter(is_linked)
-            .collect()
+        let along = near(point).filter(|&other| !is_crossing[at] && !is_crossing[other]);
+        along.filter(is_linked).collect()
     };
     points.iter().enumerate().map(linked).collect()
 }
@@ -126,12 +124,8 @@ impl Traces {
         }
         let mut members = sets.groups();
         members.retain(|members| members.len() >= LEAST_POINTS);
-        let mut found = Self {
-            traces: Vec::new(),
-            ends: Vec::new(),
-            ruptures: DisjointSets::new(members.len()),
-            hidden: Vec::new(),
-        };
+        let ruptures = DisjointSets::new(members.len());
+        let mut found = Self { traces: Vec::new(), ends: Vec::new(), ruptures, hidden: Vec::new() };
         members.iter().for_each(|members| found.add(points, &links, members));
         let is_short = |one: &Trace, other: &Trace, gap: f32| {
             // A trace of small steps may be noise, and is reached from less far.
@@ -171,20 +165,13 @@ impl Traces {
             let doubled: Vector = near().map(|gap| (gap - behind) * (gap - behind)).sum();
             // Halving the angle of the mean square gives the axis that fits best.
             let axis = behind * length(doubled) + doubled * behind.conj();
-            self.ends.push(End {
-                place: end,
-                direction: if axis == Vector::ZERO { Vector::ONE } else { axis / length(axis) },
-                trace: self.traces.len(),
-                is_continued: false,
-            });
+            let direction = if axis == Vector::ZERO { Vector::ONE } else { axis / length(axis) };
+            let trace = self.traces.len();
+            self.ends.push(End { place: end, direction, trace, is_continued: false });
         }
-        self.traces.push(Trace {
-            places,
-            strips,
-            extent: length(last - first),
-            // Along a long edge with a smaller step, noise lifts a few points over the limit.
-            is_rupture: 6 * members.iter().filter(|at| is_large(at)).count() >= members.len(),
-        });
+        // Along a long edge with a smaller step, noise lifts a few points over the limit.
+        let is_rupture = 6 * members.iter().filter(|at| is_large(at)).count() >= members.len();
+        self.traces.push(Trace { places, strips, extent: length(last - first), is_rupture });
     }
 
     /// Continues each free end of the `chosen` ruptures to the nearest end that faces it and `is_allowed`,
@@ -205,9 +192,8 @@ impl Traces {
                 let strip = end.strip_to(other)?;
                 is_allowed(own, &self.traces[other.trace], strip.length).then_some((to, strip))
             });
-            if let Some((to, strip)) =
-                strips.min_by(|one, other| one.1.length.total_cmp(&other.1.length))
-            {
+            let shortest = strips.min_by(|one, other| one.1.length.total_cmp(&other.1.length));
+            if let Some((to, strip)) = shortest {
                 (self.ends[at].is_continued, self.ends[to].is_continued) = (true, true);
                 self.traces[self.ends[to].trace].is_rupture = true;
                 self.ruptures.join(end.trace as u32, self.ends[to].trace as u32);

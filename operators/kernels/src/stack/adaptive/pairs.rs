@@ -92,12 +92,9 @@ impl PilotPairs {
         paired.sort_unstable();
         paired.dedup();
         let index = |used: usize| paired.partition_point(|&other| other < used);
-        Self {
-            pairs: pairs.iter().map(|&(from, to)| (index(from), index(to))).collect(),
-            dates: paired.iter().map(|&used| ministack.used[used]).collect(),
-            lags,
-            pools,
-        }
+        let pairs = pairs.iter().map(|&(from, to)| (index(from), index(to))).collect();
+        let dates = paired.iter().map(|&used| ministack.used[used]).collect();
+        Self { dates, pairs, lags, pools }
     }
 
     /// Returns the pairs of the longest of the fixed lags.

@@ -204,9 +204,9 @@ impl<'a, 's> Region<'a, 's> {
         let coherent = total(quarters, &|sum| sum.norm_sqr());
         let scatter = (power - coherent).max(power * f64::from(MIN_SCATTER));
         let variance = scatter / (2 * all.len() - LOST_FREEDOM) as f64;
-        let significance = (total(&axes, &departure) / f64::from(MIN_WHOLE)).max(
-            total(quarters, &|sum| departure(sum + variance.sqrt())) / f64::from(MIN_QUARTERS),
-        ) / variance;
+        let of_whole = total(&axes, &departure) / f64::from(MIN_WHOLE);
+        let of_quarters = total(quarters, &|sum| departure(sum + variance.sqrt()));
+        let significance = of_whole.max(of_quarters / f64::from(MIN_QUARTERS)) / variance;
         let phases = [0, 1].map(|axis| {
             let whole: Complex64 = axes[axis].iter().sum();
             products[axis].each_ref().map(|quarter| {
@@ -262,9 +262,8 @@ impl<'a, 's> Region<'a, 's> {
         let [down, across] = [0, 1].map(|axis| {
             let slopes = Vec::from_iter(short.iter().map(|fit| fit.slopes[axis]));
             let steady = dot(&slopes, &signals) / power;
-            let mut squares = Vec::from_iter(
-                slopes.iter().zip(&signals).map(|(slope, by)| (slope - steady * by).powi(2)),
-            );
+            let square = |(slope, by): (&f64, &f64)| (slope - steady * by).powi(2);
+            let mut squares = Vec::from_iter(slopes.iter().zip(&signals).map(square));
             squares.sort_by(f64::total_cmp);
             squares.pop();
             let expected = freedom + f64::from(SLOPE_SIGMAS) * (2.0 * freedom).sqrt();
@@ -287,10 +286,8 @@ impl<'a, 's> Region<'a, 's> {
         if present.len() < MIN_PILOTS {
             return all;
         }
-        let common = Vec::from_iter(
-            (0..pairs.len())
-                .map(|pair| present.iter().map(|pilot| pilot[pair]).sum::<Complex64>().arg()),
-        );
+        let sum = |pair: usize| present.iter().map(|pilot| pilot[pair]).sum::<Complex64>();
+        let common = Vec::from_iter((0..pairs.len()).map(|pair| sum(pair).arg()));
         let channels = |pilot: &Vec<Complex64>| {
             let rotated =
                 Vec::from_iter(pilot.iter().zip(&common).map(|(z, by)| z * Complex64::cis(-by)));
