@@ -61,6 +61,8 @@ impl Demo {
         let [table, polygons, preview] =
             ["segments.csv", "segments.gpkg", SEGMENTS].map(|name| Some(at(name)));
         let extras = Extras { table, polygons, preview, mean: None };
+        let size = Shape::new(600, 900);
+        let link = LinkJob { on: on("motion"), linking: LinkOptions::default() };
         let plan: [&dyn Job; 5] = [
             &SimulateStack {
                 output: at("stack"),
@@ -69,21 +71,10 @@ impl Demo {
                 atmosphere: SimulateStack::ATMOSPHERE,
                 seed: SEED,
             },
-            &SimulateScene {
-                output: at("scene.tif"),
-                size: Shape::new(600, 900),
-                bands: 3,
-                seed: SEED,
-            },
+            &SimulateScene { output: at("scene.tif"), size, bands: 3, seed: SEED },
             &SegmentJob { extras, ..SegmentJob::new(at("scene.tif"), at("labels.tif")) },
             &FilterJob::new(on("filtered")),
-            &DisplacementJob {
-                keep: true,
-                ..DisplacementJob::new(LinkJob {
-                    on: on("motion"),
-                    linking: LinkOptions::default(),
-                })
-            },
+            &DisplacementJob { keep: true, ..DisplacementJob::new(link) },
         ];
         let resources = self.processes.resources()?;
         jobs::execute(&plan, &options, &resources, &cluster, &|event| reporter.show(event))?;
@@ -91,12 +82,9 @@ impl Demo {
             for ((name, _), panels) in PICTURES.into_iter().zip(self.draw()?) {
                 pictures::write(&at(name), &panels)?;
             }
-            for (name, caption) in [(SEGMENTS, "superpixels on the scene")]
-                .into_iter()
-                .chain(PICTURES)
-                .chain([("motion/report.html", "the velocity map, time series and their quality")])
-                .filter(|_| !reporter.json)
-            {
+            let scene = [(SEGMENTS, "superpixels on the scene")].into_iter();
+            let page = ("motion/report.html", "the velocity map, time series and their quality");
+            for (name, caption) in scene.chain(PICTURES).chain([page]).filter(|_| !reporter.json) {
                 print(&format!("{}: {caption}\n", at(name).display()))?;
             }
         }

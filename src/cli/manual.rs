@@ -45,9 +45,7 @@ impl ManPages {
         clap_mangen::Man::new(command.clone().after_long_help(NOTES))
             .source(source)
             .generate_to(&self.folder)?;
-        command
-            .get_subcommands()
-            .filter(|it| !it.is_hide_set())
-            .try_for_each(|it| self.write_page(it))
+        let mut shown = command.get_subcommands().filter(|command| !command.is_hide_set());
+        shown.try_for_each(|command| self.write_page(command))
     }
 }

@@ -59,18 +59,15 @@ impl Processes {
     pub fn resources(&self) -> Result<Resources> {
         let (process, processes) = self.rank()?;
         let here = if process.is_none() { processes } else { 1 };
+        let invalid =
+            |name: &str, cause| Error::usage(format!("{SIMD_VARIABLE} is {name}, but {cause}"));
         let simd = match std::env::var(SIMD_VARIABLE) {
-            Ok(name) => name
-                .parse()
-                .map_err(|cause| Error::usage(format!("{SIMD_VARIABLE} is {name}, but {cause}")))?,
+            Ok(name) => name.parse().map_err(|cause| invalid(&name, cause))?,
             Err(_) => InstructionSet::default(),
         };
-        Ok(Resources {
-            workers: self.workers.unwrap_or((cores() / here as u32).max(1)) as usize,
-            processes,
-            memory: self.memory.map_or_else(memory::default_budget, |bytes| Ok(bytes as usize))?,
-            simd,
-        })
+        let workers = self.workers.unwrap_or((cores() / here as u32).max(1)) as usize;
+        let memory = self.memory.map_or_else(memory::default_budget, |bytes| Ok(bytes as usize))?;
+        Ok(Resources { workers, processes, memory, simd })
     }
 
     /// Finds the other processes. Among several, `check` comes first, so that bad input is not reported

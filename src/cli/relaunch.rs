@@ -14,7 +14,7 @@ use super::report::warn;
 /// The variable that names the file with a copy's task.
 const TASK_VARIABLE: &str = "SWATHFLOW_TASK";
 
-/// Tells whether this process is such a copy.
+/// Tells whether this process is a copy that [`run_in_copy`] started.
 pub fn is_copy() -> bool {
     std::env::var_os(TASK_VARIABLE).is_some()
 }

@@ -88,10 +88,8 @@ fn facts(summary: &Summary) -> String {
             number => format!(", {name} {number:.2e}"),
         },
     };
-    let numbers = summary
-        .facts
-        .iter()
-        .filter(|(name, value)| value.is_number() && !name.starts_with("share_"));
+    let numbers = summary.facts.iter().filter(|(_, value)| value.is_number());
+    let numbers = numbers.filter(|(name, _)| !name.starts_with("share_"));
     format!("{}x{} pixels{}", summary.rows, summary.cols, String::from_iter(numbers.map(fact)))
 }
 
@@ -110,10 +108,8 @@ fn estimates(summary: &Summary) -> String {
     });
     let ramps = list("ramps").map(|ramp| {
         let [down, across] = ["cycles_per_row", "cycles_per_column"].map(|key| number(ramp, key));
-        format!(
-            "\n  {}  ramp of {down:+.6} cycles a row, {across:+.6} a column",
-            text(ramp, "pair")
-        )
+        let pair = text(ramp, "pair");
+        format!("\n  {pair}  ramp of {down:+.6} cycles a row, {across:+.6} a column")
     });
     let phrase = |key: &str, start: &str| {
         summary.facts.get(key).and_then(Value::as_str).map(|it| format!("{start}{it}"))
@@ -151,13 +147,10 @@ fn outcome(summary: &Summary) -> String {
     } else {
         String::new()
     };
-    format!(
-        "{command}: wrote {output} ({}) in {:.2} s{resumed}{}{}",
-        facts(summary),
-        summary.seconds.unwrap_or_default(),
-        estimates(summary),
-        String::from_iter(summary.device_notes.iter().map(|note| format!("\n  {note}")))
-    )
+    let (facts, estimates) = (facts(summary), estimates(summary));
+    let seconds = summary.seconds.unwrap_or_default();
+    let notes = String::from_iter(summary.device_notes.iter().map(|note| format!("\n  {note}")));
+    format!("{command}: wrote {output} ({facts}) in {seconds:.2} s{resumed}{estimates}{notes}")
 }
 
 fn plan(summary: &Summary) -> String {

@@ -51,10 +51,8 @@ impl RunCommand {
         let cluster = self.processes.join(|| Ok(()))?;
         let cause = if relaunch::is_copy() { relaunch::task(&cluster)? } else { RunCause::Now };
         enter()?;
-        let observers = Observers {
-            run: &|event| show(event, reporter),
-            executor: &|event| reporter.show(event),
-        };
+        let run = &|event: &RunEvent| show(event, reporter);
+        let observers = Observers { run, executor: &|event| reporter.show(event) };
         workflow.run(cause, &resources, &cluster, observers)
     }
 }

@@ -8,7 +8,7 @@ use timely::dataflow::operators::vec::Broadcast;
 use timely::order::TotalOrder;
 use timely::progress::Timestamp;
 
-use crate::with_table::with_table;
+use crate::with_table::{TableRows, with_table};
 use crate::{Indexed, Pair};
 
 /// Pair selection by a cartesian product and a filter.
@@ -33,10 +33,7 @@ pub trait CartesianPairs<'scope, T: Timestamp, V> {
     /// });
     /// assert_eq!(sums.extract()[0].1, [10, 50]);
     /// ```
-    fn cartesian_pairs(
-        self,
-        table: StreamVec<'scope, T, (usize, usize)>,
-    ) -> StreamVec<'scope, T, Pair<V>>;
+    fn cartesian_pairs(self, table: TableRows<'scope, T>) -> StreamVec<'scope, T, Pair<V>>;
 }
 
 impl<'scope, T, V> CartesianPairs<'scope, T, V> for StreamVec<'scope, T, Indexed<V>>
@@ -44,10 +41,7 @@ where
     T: Timestamp + TotalOrder,
     V: ExchangeData + Clone,
 {
-    fn cartesian_pairs(
-        self,
-        table: StreamVec<'scope, T, (usize, usize)>,
-    ) -> StreamVec<'scope, T, Pair<V>> {
+    fn cartesian_pairs(self, table: TableRows<'scope, T>) -> StreamVec<'scope, T, Pair<V>> {
         let (index, peers) = (self.scope().index(), self.scope().peers());
         let all = self.broadcast().unary_frontier(Pipeline, "Cartesian", |_, _| {
             let mut times = BTreeMap::<T, HashMap<usize, Vec<Indexed<V>>>>::new();
@@ -58,14 +52,12 @@ where
                         (times.entry(least.clone()).or_default(), output.session(&time));
                     for item in items.drain(..) {
                         let earlier = parts.entry(item.part).or_default();
-                        let pairs = earlier
-                            .iter()
-                            .flat_map(|other| [(other, &item), (&item, other)])
-                            .chain([(&item, &item)]);
+                        let pairs =
+                            earlier.iter().flat_map(|other| [(other, &item), (&item, other)]);
+                        let pairs = pairs.chain([(&item, &item)]);
                         let ours = pairs.filter(|(_, second)| second.index % peers == index);
-                        session.give_iterator(
-                            ours.map(|(first, second)| (first.clone(), second.clone())),
-                        );
+                        session
+                            .give_iterator(ours.map(|(one, other)| (one.clone(), other.clone())));
                         earlier.push(item);
                     }
                 });

@@ -7,7 +7,7 @@ use timely::dataflow::operators::Operator;
 use timely::order::TotalOrder;
 use timely::progress::Timestamp;
 
-use crate::with_table::with_table;
+use crate::with_table::{TableRows, with_table};
 use crate::{Indexed, Pair};
 
 /// Pair selection by a broadcast table and a join.
@@ -34,10 +34,7 @@ pub trait SelectPairs<'scope, T: Timestamp, V> {
     /// });
     /// assert_eq!(words.extract()[0].1, ["ab", "ad", "cd"]);
     /// ```
-    fn select_pairs(
-        self,
-        table: StreamVec<'scope, T, (usize, usize)>,
-    ) -> StreamVec<'scope, T, Pair<V>>;
+    fn select_pairs(self, table: TableRows<'scope, T>) -> StreamVec<'scope, T, Pair<V>>;
 }
 
 /// An item on its way to a worker, with the pairs that it is in there.
@@ -48,10 +45,7 @@ where
     T: Timestamp + TotalOrder,
     V: ExchangeData + Clone,
 {
-    fn select_pairs(
-        self,
-        table: StreamVec<'scope, T, (usize, usize)>,
-    ) -> StreamVec<'scope, T, Pair<V>> {
+    fn select_pairs(self, table: TableRows<'scope, T>) -> StreamVec<'scope, T, Pair<V>> {
         let peers = self.scope().peers();
         let routed = with_table(self, table, move |item: Indexed<V>, table| {
             let mut by_worker = BTreeMap::<usize, Vec<_>>::new();
@@ -81,11 +75,8 @@ fn join<T: Timestamp + TotalOrder, V: ExchangeData + Clone>(
                     let part = item.part;
                     held.insert((item.index, part), (item, pairs.len()));
                     for (first, second) in pairs {
-                        let (Some(one), Some(other)) =
-                            (held.get(&(first, part)), held.get(&(second, part)))
-                        else {
-                            continue;
-                        };
+                        let both = held.get(&(first, part)).zip(held.get(&(second, part)));
+                        let Some((one, other)) = both else { continue };
                         session.give((one.0.clone(), other.0.clone()));
                         for index in BTreeSet::from([first, second]) {
                             let (_, left) = held.get_mut(&(index, part)).expect("found above");

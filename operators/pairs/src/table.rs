@@ -45,10 +45,7 @@ impl PairTable {
     }
 }
 
-fn starting_with(
-    sorted: &[(usize, usize)],
-    index: usize,
-) -> impl Iterator<Item = (usize, usize)> + '_ {
+fn starting_with(sorted: &[(usize, usize)], index: usize) -> impl Iterator<Item = (usize, usize)> {
     let start = sorted.partition_point(|&(other, _)| other < index);
     sorted[start..].iter().copied().take_while(move |&(other, _)| other == index)
 }

@@ -12,9 +12,12 @@ use timely::progress::Timestamp;
 
 use crate::PairTable;
 
+/// A stream of the (first, second) indices of the wanted pairs.
+pub(crate) type TableRows<'scope, T> = StreamVec<'scope, T, (usize, usize)>;
+
 /// Collects and sorts each timestamp's table on worker 0, and broadcasts it. A process's workers share one copy.
 fn broadcast_table<T: Timestamp + TotalOrder>(
-    table: StreamVec<'_, T, (usize, usize)>,
+    table: TableRows<'_, T>,
 ) -> StreamVec<'_, T, Arc<PairTable>> {
     let whole = table.unary_frontier(Exchange::new(|_| 0), "SortTable", |_, _| {
         let mut rows = BTreeMap::<T, (Capability<T>, Vec<(usize, usize)>)>::new();
@@ -38,7 +41,7 @@ fn broadcast_table<T: Timestamp + TotalOrder>(
 /// Maps each record with the table of its time once that is complete.
 pub(crate) fn with_table<'scope, T: Timestamp + TotalOrder, D: 'static, R: 'static>(
     records: StreamVec<'scope, T, D>,
-    table: StreamVec<'scope, T, (usize, usize)>,
+    table: TableRows<'scope, T>,
     logic: impl Fn(D, &PairTable) -> Vec<R> + 'static,
 ) -> StreamVec<'scope, T, R> {
     records.binary_frontier(broadcast_table(table), Pipeline, Pipeline, "WithTable", |_, _| {
@@ -53,9 +56,8 @@ pub(crate) fn with_table<'scope, T: Timestamp + TotalOrder, D: 'static, R: 'stat
                 |time: &T| tables.contains_key(time) || !table_frontier.less_equal(time);
             for (time, batch) in waiting.extract_if(.., |(time, _)| is_settled(time.time())) {
                 if let Some(table) = tables.get(time.time()) {
-                    output
-                        .session(&time)
-                        .give_iterator(batch.into_iter().flat_map(|record| logic(record, table)));
+                    let mapped = batch.into_iter().flat_map(|record| logic(record, table));
+                    output.session(&time).give_iterator(mapped);
                 }
             }
             tables.retain(|time, _| record_frontier.less_equal(time));

@@ -5,11 +5,8 @@ use maud::{Markup, html};
 /// Returns up to eight round numbers within a range.
 pub fn ticks((low, high): (f32, f32)) -> Vec<(f32, String)> {
     let power = 10f32.powf(((high - low) / 6.0).log10().floor());
-    let step = [1.0, 2.0, 5.0, 10.0]
-        .map(|factor| factor * power)
-        .into_iter()
-        .find(|step| (high - low) / step <= 7.0)
-        .unwrap_or(power);
+    let steps = [1.0, 2.0, 5.0, 10.0].map(|factor| factor * power);
+    let step = steps.into_iter().find(|step| (high - low) / step <= 7.0).unwrap_or(power);
     let counts = (low / step).ceil() as i64..=(high / step + 1e-4).floor() as i64;
     counts.map(|count| count as f32 * step).map(|tick| (tick, label(tick))).collect()
 }

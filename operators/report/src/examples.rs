@@ -83,13 +83,10 @@ impl VelocityMaps<'_> {
         if patches.len() >= 3 {
             return patches;
         }
-        let all = Vec::from_iter(
-            Rect::whole(size).positions().filter(|&at| self.velocity[at].is_finite()),
-        );
-        if all.is_empty() {
-            Vec::new()
-        } else {
-            self.most_coherent(&all).map(|at| self.patch(&[at])).collect()
+        let known = Rect::whole(size).positions().filter(|&at| self.velocity[at].is_finite());
+        match Vec::from_iter(known).as_slice() {
+            [] => Vec::new(),
+            all => self.most_coherent(all).map(|at| self.patch(&[at])).collect(),
         }
     }
 
@@ -120,12 +117,9 @@ impl VelocityMaps<'_> {
             (nearest((middle + far.velocity) / 2.0), "in between"),
         ];
         let mut chosen: Vec<(Patch, _)> = Vec::new();
-        for (patch, description) in
-            wanted.into_iter().filter_map(|(patch, description)| Some((patch?, description)))
-        {
-            if chosen.iter().all(|(other, _)| other.pixel != patch.pixel) {
-                chosen.push((patch, description));
-            }
+        for (patch, description) in wanted {
+            let is_new = |patch: &Patch| chosen.iter().all(|(other, _)| other.pixel != patch.pixel);
+            chosen.extend(patch.filter(is_new).map(|patch| (patch, description)));
         }
         chosen.sort_by(|one, other| one.0.velocity.total_cmp(&other.0.velocity));
         let labelled = ["A", "B", "C", "D"].into_iter().zip(chosen);

@@ -22,9 +22,8 @@ pub fn draw(charts: &[(Lines, [&str; 2])]) -> String {
     let mut drawn = Vec::new();
     let mut top = MARGIN;
     for (lines, titles) in charts.iter().filter(|(lines, _)| !lines.is_empty()) {
-        drawn.push(
-            html! { g transform=(format!("translate(0 {top})")) { (chart(lines, *titles)) } },
-        );
+        let chart = chart(lines, *titles);
+        drawn.push(html! { g transform=(format!("translate(0 {top})")) { (chart) } });
         top += CHART_HEIGHT.max(LEGEND_LINE * lines.len() as f32) + 2.0 * MARGIN;
     }
     let svg = html! {

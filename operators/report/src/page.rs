@@ -58,7 +58,7 @@ pub struct GeocodedVelocity<'a> {
     pub velocity: Band,
     /// The text under the picture.
     pub caption: String,
-    /// Whether the report's other layers are in radar coordinates.
+    /// True if the report's other layers are in radar coordinates.
     pub is_from_radar_grid: bool,
     /// A function that finds the map's pixel at a pixel of the other layers, if the map has that place.
     pub locate: Locate<'a>,
@@ -103,10 +103,8 @@ impl Report<'_> {
         let title = format!("Ground motion, {}", Vec::from_iter(period).join(" to "));
         let sign = if is_toward { "toward" } else { "away from" };
         let percent = |share: f64| format!("{:.1}%", 100.0 * share);
-        let reasons = self.shares_without_velocity.iter();
-        let reasons = Vec::from_iter(
-            reasons.map(|(why, share)| format!("{} {}", why.name(), percent(*share))),
-        );
+        let reason = |(why, share): &(Outcome, f64)| format!("{} {}", why.name(), percent(*share));
+        let reasons = Vec::from_iter(self.shares_without_velocity.iter().map(reason));
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -170,18 +168,14 @@ impl Report<'_> {
         let scatterers = ["distributed", "persistent", "too few neighbours"];
         let dates = self.dates.len() as f32;
         let (factor, _) = self.display_unit();
+        let closure = "Triangles of pairs that miss by a cycle";
         let panels = [
             ("velocity_status", "Why there is no velocity", 1.0, Scale::Classes(&outcomes)),
             ("dates_used", "Dates in the series", 1.0, Scale::Sequential(dates, "")),
             ("velocity_std", "Standard error", factor, Scale::ToPercentile(98, yearly)),
             ("temporal_coherence", "Temporal coherence", 1.0, Scale::Sequential(1.0, "")),
             ("connection", "Tie to the reference", 1.0, Scale::Classes(&connections)),
-            (
-                "closure",
-                "Triangles of pairs that miss by a cycle",
-                100.0,
-                Scale::Sequential(25.0, "%"),
-            ),
+            ("closure", closure, 100.0, Scale::Sequential(25.0, "%")),
             ("shp_count", "Homogeneous neighbours", 1.0, Scale::ToPercentile(100, "")),
             ("amplitude_dispersion", "Amplitude dispersion", 1.0, Scale::Sequential(0.8, "")),
             ("scatterer_class", "Scatterers", 1.0, Scale::Classes(&scatterers)),

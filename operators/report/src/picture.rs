@@ -39,9 +39,7 @@ pub fn encode(pixels: ArrayView2<Colour>) -> Result<Vec<u8>, String> {
     encoder.set_color(png::ColorType::Rgba);
     encoder.set_compression(png::Compression::Fast);
     let pixels: Vec<_> = pixels.iter().copied().collect();
-    encoder
-        .write_header()
-        .and_then(|mut writer| writer.write_image_data(pixels.as_flattened()))
-        .map_err(|cause| cause.to_string())?;
+    let write = |mut writer: png::Writer<_>| writer.write_image_data(pixels.as_flattened());
+    encoder.write_header().and_then(write).map_err(|cause| cause.to_string())?;
     Ok(bytes)
 }

@@ -32,10 +32,8 @@ pub fn motion_style(units: &str, limit: f32) -> String {
     // Two significant digits.
     let limit: f64 = format!("{:.1e}", limit.max(1e-4)).parse().unwrap_or(limit.into());
     let item = |stop: i32| {
-        let [red, green, blue, _] = colour(
-            colorous::RED_YELLOW_BLUE,
-            f64::from(STOPS + sign * stop) / f64::from(2 * STOPS),
-        );
+        let position = f64::from(STOPS + sign * stop) / f64::from(2 * STOPS);
+        let [red, green, blue, _] = colour(colorous::RED_YELLOW_BLUE, position);
         let value = limit * f64::from(stop) / f64::from(STOPS);
         format!(
             "          <item value=\"{}\" label=\"{} {unit}\" color=\"#{red:02x}{green:02x}{blue:02x}\" alpha=\"255\"/>\n",

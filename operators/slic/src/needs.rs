@@ -9,7 +9,7 @@ fn after_rounds(grid: &Grid, rect: Rect, rounds: usize) -> Rect {
     grid.cover(grid.cover(rect).grow(grid.tile().times(Shape::square(rounds))))
 }
 
-/// Labels are numbered row by row, so a tile waits for all of the next row of tiles.
+/// Returns the pixels that numbering `rect` waits for: all of the next row of tiles, since labels count row by row.
 fn numbered(grid: &Grid, rect: Rect) -> Rect {
     Rect { right: grid.size().cols, ..after_rounds(grid, rect, 1) }
 }

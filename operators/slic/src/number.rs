@@ -119,10 +119,8 @@ impl<S: Unlabelled> Numbering<S> {
             owned.insert(0, (id, segments.owned()));
             let label = |key: &SegmentKey| {
                 let owner = grid.tile_at(key.cell.0 * self.step, key.cell.1 * self.step);
-                let (_, keys) = owned
-                    .iter()
-                    .find(|(id, _)| *id == owner)
-                    .expect("segments reach only into neighbours");
+                let of_owner = owned.iter().find(|(id, _)| *id == owner);
+                let (_, keys) = of_owner.expect("segments reach only into neighbours");
                 let place = keys.binary_search(key).expect("its owner knows every segment");
                 let cell =
                     (key.cell.0 - first_cell_row) * grid.shape().cols + grid.position(owner).1;
@@ -148,11 +146,8 @@ impl<S: Unlabelled> Gathering for Numbering<S> {
         self.release(ready)
     }
 
-    fn receive(
-        &mut self,
-        (id, counts): Self::Message,
-        ready: &mut Vec<Self::Output>,
-    ) -> Result<()> {
+    fn receive(&mut self, message: Self::Message, ready: &mut Vec<Self::Output>) -> Result<()> {
+        let (id, counts) = message;
         self.counts.insert(id, counts);
         self.place_complete_rows();
         self.release(ready)

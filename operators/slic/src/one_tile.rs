@@ -68,9 +68,8 @@ fn iterate(slic: &Slic, clustering: &mut Clustering, own: Rect, min_seed: usize)
         sums.drop_below(if round == 0 { min_seed as u64 } else { 0 });
         let before = clustering.centres.clone();
         clustering.centres.move_to(&sums);
-        if round > 0
-            && slic.metric.distance_of(clustering.centres.movement_since(&before)) < slic.tolerance
-        {
+        let movement = || slic.metric.distance_of(clustering.centres.movement_since(&before));
+        if round > 0 && movement() < slic.tolerance {
             return;
         }
     }

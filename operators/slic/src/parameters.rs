@@ -72,11 +72,8 @@ fn is_tolerance(value: f64) -> bool {
 
 #[cfg(feature = "clap")]
 fn parse(text: &str, is_valid: fn(f64) -> bool) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|&value| is_valid(value))
-        .map(f64::abs)
-        .ok_or("expected a number above 0")
+    let number = text.parse().ok().filter(|&value| is_valid(value));
+    number.map(f64::abs).ok_or("expected a number above 0")
 }
 
 impl Parameters {
@@ -87,12 +84,10 @@ impl Parameters {
     /// Fails with a usage error if one is out of range, or if the seamless strategy has a tolerance.
     pub fn check(&self) -> Result<()> {
         let has_tiles = self.strategy != Strategy::Seamless;
+        let iterations = self.iterations.into();
         let rules = [
             (STEPS.contains(&self.step.into()), "the step must be from 2 to 100000"),
-            (
-                ITERATION_COUNTS.contains(&self.iterations.into()),
-                "iterations must be from 1 to 100",
-            ),
+            (ITERATION_COUNTS.contains(&iterations), "iterations must be from 1 to 100"),
             (self.compactness.is_none_or(is_compactness), "the compactness must be above 0"),
             (self.tolerance.is_none_or(is_tolerance), "the tolerance must be 0 or more"),
             (has_tiles || self.tolerance.is_none(), "the seamless strategy takes no tolerance"),

@@ -110,17 +110,14 @@ fn at_own_times<'scope, T: ImageTime, D: 'static>(
                     if to_come.entry(image.clone()).or_insert_with(|| own.clone()).remove(&id) {
                         output.session(&held.delayed(&(image.clone(), id))).give((id, tile));
                     } else {
-                        status.fail(Error::failed(format!(
-                            "tile {id} came twice, or not to its owner"
-                        )));
+                        let message = format!("tile {id} came twice, or not to its owner");
+                        status.fail(Error::failed(message));
                     }
                 }
             });
             let current = frontiers[0].frontier().first().map(|(image, _)| image.clone());
-            while let Some(past) = to_come
-                .first_entry()
-                .filter(|past| current.as_ref().is_none_or(|image| past.key() < image))
-            {
+            let is_past = |image: &T| current.as_ref().is_none_or(|current| image < current);
+            while let Some(past) = to_come.first_entry().filter(|past| is_past(past.key())) {
                 if let Some(id) = past.remove().first() {
                     status.fail(Error::failed(format!("an image ended without its tile {id}")));
                 }
@@ -153,11 +150,8 @@ fn after_neighbours<'scope, T: ImageTime, D: 'static, M: ExchangeData>(
             tiles.for_each(|time, tiles| {
                 let Some((image, _)) = time.least() else { return };
                 for (id, tile) in tiles.drain(..) {
-                    let last = grid
-                        .neighbours(id)
-                        .filter(|&other| is_even(&grid, other))
-                        .max()
-                        .unwrap_or(0);
+                    let senders = grid.neighbours(id).filter(|&other| is_even(&grid, other));
+                    let last = senders.max().unwrap_or(0);
                     let due = time.delayed(&(image.clone(), last), 0);
                     waiting.insert((due.time().clone(), id), (due, tile));
                 }

@@ -108,18 +108,16 @@ fn first_pass(
         for &number in numbers.index_axis(Axis(axis), index).iter().filter(|&&number| number > 0) {
             let (row, col) = segments.keys()[number as usize - 1].cell;
             let half_back = |cell: usize, edge: usize| (cell * step).saturating_sub(edge / 2);
-            buffer_of[number as usize] = Some(
-                grid.tile_at(half_back(row, grid.tile().rows), half_back(col, grid.tile().cols)),
-            );
+            let (row, col) = (half_back(row, grid.tile().rows), half_back(col, grid.tile().cols));
+            buffer_of[number as usize] = Some(grid.tile_at(row, col));
         }
     }
 
     let levels = tile.assemble();
     let mut given_up = HashMap::<_, Vec<_>>::new();
     for (row, col) in rect.cells(step).positions() {
-        let cell = levels
-            .crop(Rect::at(row * step, col * step, Shape::square(step)))
-            .expect("the cell is in the tile");
+        let cell = levels.crop(Rect::pixel(row, col).times(Shape::square(step)));
+        let cell = cell.expect("the cell is in the tile");
         let place = cell.rect().relative_to(&rect);
         let buffers =
             numbers.slice(s![place.rows(), place.cols()]).mapv(|number| buffer_of[number as usize]);
@@ -135,9 +133,8 @@ fn first_pass(
     }
 
     let (mut keys, mut renumbered) = (Vec::new(), vec![0; buffer_of.len()]);
-    for (number, key) in
-        (1..).zip(segments.keys()).filter(|&(number, _)| buffer_of[number].is_none())
-    {
+    let numbered = (1..).zip(segments.keys());
+    for (number, key) in numbered.filter(|&(number, _)| buffer_of[number].is_none()) {
         keys.push(*key);
         renumbered[number] = keys.len() as u32;
     }
@@ -147,13 +144,8 @@ fn first_pass(
 
 /// Segments the cells that tiles have given up to one buffer, from fresh seeds.
 fn second_pass(slic: &Slic, cells: &[Tile<u16>]) -> Patch {
-    let span = |one: Rect, other: Rect| Rect {
-        top: one.top.min(other.top),
-        left: one.left.min(other.left),
-        bottom: one.bottom.max(other.bottom),
-        right: one.right.max(other.right),
-    };
-    let Some(rect) = cells.iter().map(Tile::rect).reduce(span) else { return Patch::default() };
+    let bounds = cells.iter().map(Tile::rect).reduce(Rect::join);
+    let Some(rect) = bounds else { return Patch::default() };
     // A cell that is mostly a kept segment's gets no seed of its own.
     let step = slic.metric.step();
     let (segments, _) = segment_alone(slic, rect, cells, step * step / 2);

@@ -36,8 +36,7 @@ pub trait SlicSeamless<'scope, T: ImageTime> {
     /// Assigns every pixel to a centre, and frees the pixels. This is the first half of
     /// [`slic_seamless`](Self::slic_seamless); [`EnforceConnectivity`] is the second, and has the
     /// example.
-    fn cluster(self, tiles: &Grid, slic: &Slic, status: &Status)
-    -> StreamVec<'scope, T, Clustered>;
+    fn cluster(self, tiles: &Grid, slic: &Slic, status: &Status) -> Strips<'scope, T>;
 }
 
 impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SlicSeamless<'scope, T>
@@ -84,7 +83,7 @@ pub(crate) fn cluster<'scope, T: ImageTime>(levels: Levels<'_, 'scope, T>) -> St
     })
 }
 
-/// Every strip that sees a centre has the same sums for it, and so moves it to the same place.
+/// Moves the centres by the sums of all strips. Every strip that sees a centre so moves it to the same place.
 fn moved((mut clustering, mut sums): (Clustering, Sums), others: Vec<Sums>) -> Clustering {
     others.iter().for_each(|other| sums.add(other));
     clustering.centres.move_to(&sums);

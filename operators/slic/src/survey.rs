@@ -3,6 +3,8 @@ use swathflow_tiles::prelude::*;
 use swathflow_tiles::{Placed, fold, with_samples};
 use timely::dataflow::channels::pact::{Exchange, Pipeline};
 
+type Surveys<'scope, T> = StreamVec<'scope, T, Survey>;
+
 /// The operator that samples an image, for the estimate of its metric.
 pub trait SurveyImage<'scope, T: ImageTime> {
     /// Samples each image of `bands` bands, and gives the sample on worker 0. From it [`Survey::metric`]
@@ -24,23 +26,13 @@ pub trait SurveyImage<'scope, T: ImageTime> {
     /// assert_eq!(surveys[0].metric(None), whole);
     /// # Ok::<(), Error>(())
     /// ```
-    fn survey_image(
-        self,
-        step: usize,
-        bands: usize,
-        status: &Status,
-    ) -> StreamVec<'scope, T, Survey>;
+    fn survey_image(self, step: usize, bands: usize, status: &Status) -> Surveys<'scope, T>;
 }
 
 impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SurveyImage<'scope, T>
     for StreamVec<'scope, T, D>
 {
-    fn survey_image(
-        self,
-        step: usize,
-        bands: usize,
-        status: &Status,
-    ) -> StreamVec<'scope, T, Survey> {
+    fn survey_image(self, step: usize, bands: usize, status: &Status) -> Surveys<'scope, T> {
         let empty = Survey::new(step, bands);
         let shares = fold(self, Pipeline, empty.clone(), status, move |survey, tile: D| {
             let tile = tile.into();

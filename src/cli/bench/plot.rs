@@ -9,18 +9,17 @@ pub fn plot(rows: &[Row], cores: u32) -> String {
     let (mut speed_ups, mut times) = (Lines::new(), Lines::new());
     for Row { job, items, split, speed_up, measured, .. } in rows {
         let name = format!(", -n {}", split.processes);
-        let (lines, name, point) = match (items, split.tiles_asked) {
-            (Some(items), _) => (
-                &mut times,
-                format!("{name} -w {}", split.workers),
-                [f64::from(*items), measured.seconds],
-            ),
-            (None, Some(tiles)) => {
-                (&mut speed_ups, format!("{name}, {tiles} tiles"), [split.peers(), *speed_up])
+        let (lines, detail, point) = match (items, split.tiles_asked) {
+            (Some(items), _) => {
+                let point = [f64::from(*items), measured.seconds];
+                (&mut times, format!(" -w {}", split.workers), point)
             }
-            (None, None) => (&mut speed_ups, name, [split.peers(), *speed_up]),
+            (None, tiles) => {
+                let detail = tiles.map(|tiles| format!(", {tiles} tiles")).unwrap_or_default();
+                (&mut speed_ups, detail, [split.peers(), *speed_up])
+            }
         };
-        lines.entry((job.to_string(), name)).or_default().push(point);
+        lines.entry((job.to_string(), name + &detail)).or_default().push(point);
     }
     if let Some(most) = speed_ups.values().flatten().map(|[peers, _]| *peers).reduce(f64::max) {
         let limit = most.min(cores.into());

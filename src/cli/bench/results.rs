@@ -45,16 +45,11 @@ impl Row {
         let speed_up = alone / measured.seconds;
         let usage = &measured.summary.usage;
         let most = usage.worker_seconds.iter().copied().fold(0.0, f64::max);
-        Self {
-            job: workload.name,
-            items: workload.items,
-            split,
-            speed_up,
-            efficiency: speed_up / split.peers(),
-            busiest: most * split.peers() / usage.worker_seconds.iter().sum::<f64>(),
-            bytes_exchanged: usage.bytes_received.iter().sum(),
-            measured,
-        }
+        let Workload { name: job, items, .. } = *workload;
+        let efficiency = speed_up / split.peers();
+        let busiest = most * split.peers() / usage.worker_seconds.iter().sum::<f64>();
+        let bytes_exchanged = usage.bytes_received.iter().sum();
+        Self { job, items, split, speed_up, efficiency, busiest, bytes_exchanged, measured }
     }
 }
 

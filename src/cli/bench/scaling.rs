@@ -80,9 +80,8 @@ impl Scaling {
             "swathflow_scaling": 1, "version": env!("CARGO_PKG_VERSION"), "cores": cores(),
             "best_simd": simd, "scale": self.scale, "sea": self.sea, "runs": rows,
         });
-        for (path, text) in
-            paths.iter().flatten().zip([format!("{json:#}\n"), plot(&rows, cores())])
-        {
+        let texts = [format!("{json:#}\n"), plot(&rows, cores())];
+        for (path, text) in paths.iter().flatten().zip(texts) {
             std::fs::write(path, text).context(|| format!("cannot write {}", path.display()))?;
         }
         if as_json { print(&format!("{json}\n")) } else { Ok(()) }

@@ -35,7 +35,7 @@ pub enum Job {
 pub struct Workload {
     pub name: &'static str,
     pub line: String,
-    /// The edge of its rasters, if it has tiles.
+    /// The edge of the input rasters in pixels, if the command has tiles.
     pub edge: Option<usize>,
     /// The number of items, for one of a series that grows.
     pub items: Option<u32>,
@@ -44,9 +44,9 @@ pub struct Workload {
 /// The simulated inputs of all workloads.
 pub struct Inputs<'a> {
     pub folder: &'a Path,
-    /// The factor on their area.
+    /// The factor on the inputs' area.
     pub scale: f64,
-    /// True if their left half is masked.
+    /// True if the left half of each raster is masked.
     pub sea: bool,
     pub items: &'a [u32],
 }

@@ -38,11 +38,9 @@ impl Facts {
         let sourced =
             self.facts.iter().filter(|(_, value, source)| !value.is_null() && !source.is_empty());
         let sources: Value = sourced.map(|(name, _, source)| (*name, source.clone())).collect();
-        let all: Value =
-            (self.facts.iter().map(|(name, value, _)| (name.to_string(), value.clone())))
-                .chain(self.lists.clone())
-                .chain([("sources".to_owned(), sources)])
-                .collect();
+        let facts = self.facts.iter().map(|(name, value, _)| (name.to_string(), value.clone()));
+        let lists = self.lists.clone().into_iter().chain([("sources".to_owned(), sources)]);
+        let all: Value = facts.chain(lists).collect();
         format!("{all}\n")
     }
 
@@ -55,11 +53,11 @@ impl Facts {
                 other => other.to_string(),
             }
         }
-        let line = |(name, value, source): &(&str, Value, String)| match value.is_null()
-            || source.is_empty()
-        {
-            true => format!("  {name:<15} {}\n", plain(value)),
-            false => format!("  {name:<15} {}  (from {source})\n", plain(value)),
+        let line = |(name, value, source): &(&str, Value, String)| match source.as_str() {
+            source if value.is_null() || source.is_empty() => {
+                format!("  {name:<15} {}\n", plain(value))
+            }
+            source => format!("  {name:<15} {}  (from {source})\n", plain(value)),
         };
         let rows = self.rows.iter().map(|row| format!("    {row}\n"));
         self.facts.iter().map(line).chain(rows).collect()

@@ -88,9 +88,8 @@ fn of_stack(slcs: &[DatedSlc], listing: &Listing) -> Result<Facts> {
         if is_unaligned { Stack::open_apart(slcs)?.remove(0) } else { Stack::open(slcs, None)? };
     facts.add("kind", "stack", "");
     facts.add("format", first.format, "the files and their headers");
-    for (name, label) in
-        [("track", &first.track), ("burst", &first.burst), ("polarisation", &first.polarisation)]
-    {
+    let labels = [&first.track, &first.burst, &first.polarisation];
+    for (name, label) in ["track", "burst", "polarisation"].into_iter().zip(labels) {
         label.iter().for_each(|label| facts.add(name, &**label, "the name or the header"));
     }
     add_grid(&mut facts, &stack.files[0], stack.frame.size, &stack.frame.georeferencing);
@@ -171,8 +170,7 @@ fn add_wavelength(facts: &mut Facts, wavelength: Option<&Sourced<f64>>) {
 fn add_grid(facts: &mut Facts, file: &RasterFile, size: Shape, placed: &Georeferencing) {
     let place = match (placed.transform, placed.gcps.len()) {
         (Some(transform), _) => {
-            let [x, x_by_col, x_by_row, y, y_by_col, y_by_row] = *transform;
-            let (width, height) = (x_by_col.hypot(y_by_col), x_by_row.hypot(y_by_row));
+            let ((x, y), [width, height]) = ((transform[0], transform[3]), transform.pixel_size());
             json!(format!("origin {x}, {y}; pixel {width} by {height}"))
         }
         (None, 0) => Value::Null,

@@ -31,7 +31,7 @@ pub struct Checkpoint {
 /// The summary of labels that have been written.
 #[derive(Clone, Debug)]
 pub struct Segmented {
-    /// The metric that they were made with.
+    /// The metric that the labels were made with.
     pub metric: Metric,
     /// The number of segments, which is also the highest label.
     pub count: u64,

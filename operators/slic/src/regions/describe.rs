@@ -71,6 +71,8 @@ impl RegionBatch {
     }
 }
 
+type Batches<'scope, T> = StreamVec<'scope, T, RegionBatch>;
+
 /// The operator that measures the statistics, shapes, neighbours and outlines of segments across tiles.
 pub trait DescribeRegions<'scope, T: ImageTime> {
     /// Gives each region once, as soon as it is whole. Until then its parts are held on its label's
@@ -95,11 +97,7 @@ pub trait DescribeRegions<'scope, T: ImageTime> {
     /// assert_eq!(means, [(1, Some(3.0)), (2, Some(9.0))]);
     /// # Ok::<(), Error>(())
     /// ```
-    fn describe_regions(
-        self,
-        settings: &RegionSettings,
-        status: &Status,
-    ) -> StreamVec<'scope, T, RegionBatch>;
+    fn describe_regions(self, settings: &RegionSettings, status: &Status) -> Batches<'scope, T>;
 }
 
 /// The part of a region in one tile.
@@ -111,11 +109,7 @@ struct Part {
 }
 
 impl<'scope, T: ImageTime> DescribeRegions<'scope, T> for StreamVec<'scope, T, LabelledTile> {
-    fn describe_regions(
-        self,
-        settings: &RegionSettings,
-        status: &Status,
-    ) -> StreamVec<'scope, T, RegionBatch> {
+    fn describe_regions(self, settings: &RegionSettings, status: &Status) -> Batches<'scope, T> {
         let peers = self.scope().peers();
         let (measuring, settings) = (settings.clone(), settings.clone());
         let measured = self.work("RegionAccumulator", status, move |tile| {

@@ -37,6 +37,8 @@ impl OverlapScore {
     }
 }
 
+type Scores<'scope, T> = StreamVec<'scope, T, OverlapScore>;
+
 /// The operator that scores a segmentation against a reference, by precision, recall and F-measure.
 pub trait ScoreLabels<'scope, T: ImageTime> {
     /// Scores pairs of tiles (labels, reference) over the same pixels. The score comes on worker 0, once
@@ -54,11 +56,7 @@ pub trait ScoreLabels<'scope, T: ImageTime> {
     /// assert_eq!((scores[0].precision(), scores[0].recall()), (1.0, 0.75));
     /// # Ok::<(), Error>(())
     /// ```
-    fn score_labels(
-        self,
-        max_overlaps: usize,
-        status: &Status,
-    ) -> StreamVec<'scope, T, OverlapScore>;
+    fn score_labels(self, max_overlaps: usize, status: &Status) -> Scores<'scope, T>;
 }
 
 /// One overlap: whether it is seen from the reference, the segment on that side, the other segment, and
@@ -66,11 +64,7 @@ pub trait ScoreLabels<'scope, T: ImageTime> {
 type Overlap = (bool, u32, u32, u32);
 
 impl<'scope, T: ImageTime> ScoreLabels<'scope, T> for StreamVec<'scope, T, (Tile<u32>, Tile<u32>)> {
-    fn score_labels(
-        self,
-        max_overlaps: usize,
-        status: &Status,
-    ) -> StreamVec<'scope, T, OverlapScore> {
+    fn score_labels(self, max_overlaps: usize, status: &Status) -> Scores<'scope, T> {
         let peers = self.scope().peers();
         let errors = status.clone();
         let overlaps_in = |(labels, reference): (Tile<u32>, Tile<u32>)| {
