@@ -1,15 +1,10 @@
 //! The workflow editor: the commands' parameters for its forms, and changes that keep a file's comments.
 
-use axum::Json;
-use axum::extract::State;
-use serde::Deserialize;
-use serde_json::{Value, json};
 use swathflow_jobs::{COMMANDS, Command};
-use swathflow_raster::vsi;
-use swathflow_tiles::{Context, Result, bail};
 use swathflow_workflow::{Diagnostic, Workflow};
 use toml_edit::{Array, ArrayOfTables, Document, DocumentMut, InlineTable, Item, Table, TableLike};
 
+use crate::prelude::*;
 use crate::state::{Reply, Shared, blocking};
 
 /// Returns the console's settings, and the arguments of each command.

@@ -2,56 +2,38 @@
 
 use std::fs::File;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError};
+use std::sync::PoisonError;
 
-use axum::Json;
 use axum::body::Body;
-use axum::extract::{Query, State};
-use axum::http::{HeaderMap, header};
-use axum::response::IntoResponse;
 use futures_util::StreamExt;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use swathflow_raster::output;
 use swathflow_raster::source::read_text;
-use swathflow_raster::{check_inside, output, vsi};
-use swathflow_tiles::Context;
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::ReaderStream;
 
+use crate::prelude::*;
 use crate::state::{Console, PathQuery, Reply, Shared, blocking, refuse};
 
-pub(super) async fn list(
-    State(console): Shared,
-    Query(PathQuery { path }): Query<PathQuery>,
-) -> Reply<Json<Value>> {
-    blocking(console, move |console| {
-        let entry = |path: &Path| {
-            let name = path.file_name()?.to_str()?;
-            let found = vsi::stat(path).filter(|_| check_inside(path).is_ok())?;
-            Some(json!({ "name": name, "folder": found.is_folder, "bytes": found.bytes, "modified": found.modified }))
-        };
-        let paths = vsi::list(&console.existing(&path)?.0)?;
-        Ok(Json(paths.iter().filter_map(|path| entry(path)).collect()))
-    })
-    .await
+pub(super) fn list(console: &Console, PathQuery { path }: PathQuery) -> Reply<Json<Value>> {
+    let entry = |path: &Path| {
+        let name = path.file_name()?.to_str()?;
+        let found = vsi::stat(path).filter(|_| check_inside(path).is_ok())?;
+        let vsi::Stat { bytes, modified, is_folder } = found;
+        Some(json!({ "name": name, "folder": is_folder, "bytes": bytes, "modified": modified }))
+    };
+    let paths = vsi::list(&console.existing(&path)?.0)?;
+    Ok(Json(paths.iter().filter_map(|path| entry(path)).collect()))
 }
 
 /// Returns what `swathflow info` finds, or why it finds nothing.
-pub(super) async fn info(
-    State(console): Shared,
-    Query(PathQuery { path }): Query<PathQuery>,
-) -> Reply<Json<Value>> {
-    blocking(console, move |console| {
-        let mut command = console.command()?;
-        let ended = command.args(["info", "--json"]).arg(console.existing(&path)?.0).output();
-        let ended = ended.context(|| "cannot run `info`")?;
-        let [found, said] =
-            [ended.stdout, ended.stderr].map(|it| console.relative(&String::from_utf8_lossy(&it)));
-        let found = Vec::<Value>::from_iter(found.lines().flat_map(serde_json::from_str));
-        Ok(Json(json!({ "found": found, "reason": said.trim().strip_prefix("error: ") })))
-    })
-    .await
+pub(super) fn info(console: &Console, PathQuery { path }: PathQuery) -> Reply<Json<Value>> {
+    let mut command = console.command()?;
+    let ended = command.args(["info", "--json"]).arg(console.existing(&path)?.0).output();
+    let ended = ended.context(|| "cannot run `info`")?;
+    let [found, said] =
+        [ended.stdout, ended.stderr].map(|it| console.relative(&String::from_utf8_lossy(&it)));
+    let found = Vec::<Value>::from_iter(found.lines().flat_map(serde_json::from_str));
+    Ok(Json(json!({ "found": found, "reason": said.trim().strip_prefix("error: ") })))
 }
 
 pub(super) async fn download(
@@ -165,19 +147,13 @@ pub(super) async fn upload(
     .await
 }
 
-pub(super) async fn make_folder(
-    State(console): Shared,
-    Query(PathQuery { path }): Query<PathQuery>,
-) -> Reply<()> {
-    blocking(console, move |console| {
-        let place = console.check_free(&path, false)?;
-        match vsi::is_on_store(&place) {
-            // An object store has a folder once it has a file in it.
-            true => Ok(vsi::store::touch(&place.join(".keep"))?),
-            false => Ok(std::fs::create_dir_all(place).context(|| format!("cannot make {path}"))?),
-        }
-    })
-    .await
+pub(super) fn make_folder(console: &Console, PathQuery { path }: PathQuery) -> Reply<()> {
+    let place = console.check_free(&path, false)?;
+    match vsi::is_on_store(&place) {
+        // An object store has a folder once it has a file in it.
+        true => Ok(vsi::store::touch(&place.join(".keep"))?),
+        false => Ok(std::fs::create_dir_all(place).context(|| format!("cannot make {path}"))?),
+    }
 }
 
 #[derive(Deserialize)]
@@ -190,19 +166,13 @@ fn not_the_root(path: &str) -> Reply<&str> {
     if path.is_empty() { refuse!(FORBIDDEN, "the folder that is served stays") } else { Ok(path) }
 }
 
-pub(super) async fn rename(
-    State(console): Shared,
-    Query(Rename { path, to }): Query<Rename>,
-) -> Reply<()> {
-    blocking(console, move |console| {
-        let (from, found) = console.existing(not_the_root(&path)?)?;
-        console.check_idle(&from)?;
-        if found.is_folder && vsi::is_on_store(&from) {
-            refuse!(BAD_REQUEST, "an object store cannot rename a folder");
-        }
-        console.place(&from, || read_text(&from).ok(), &to, false)
-    })
-    .await
+pub(super) fn rename(console: &Console, Rename { path, to }: Rename) -> Reply<()> {
+    let (from, found) = console.existing(not_the_root(&path)?)?;
+    console.check_idle(&from)?;
+    if found.is_folder && vsi::is_on_store(&from) {
+        refuse!(BAD_REQUEST, "an object store cannot rename a folder");
+    }
+    console.place(&from, || read_text(&from).ok(), &to, false)
 }
 
 #[derive(Deserialize)]
@@ -212,20 +182,14 @@ pub(super) struct Delete {
     recursive: bool,
 }
 
-pub(super) async fn delete(
-    State(console): Shared,
-    Query(Delete { path, recursive }): Query<Delete>,
-) -> Reply<()> {
-    blocking(console, move |console| {
-        let (place, found) = console.existing(not_the_root(&path)?)?;
-        console.check_idle(&place)?;
-        match (found.is_folder, recursive) {
-            (false, _) => output::remove(&place)?,
-            (_, false) => refuse!(CONFLICT, "`{path}` is a folder, and needs recursive=true"),
-            _ if vsi::is_on_store(&place) => vsi::store::remove_all(&place)?,
-            _ => std::fs::remove_dir_all(place).context(|| format!("cannot delete {path}"))?,
-        }
-        Ok(())
-    })
-    .await
+pub(super) fn delete(console: &Console, Delete { path, recursive }: Delete) -> Reply<()> {
+    let (place, found) = console.existing(not_the_root(&path)?)?;
+    console.check_idle(&place)?;
+    match (found.is_folder, recursive) {
+        (false, _) => output::remove(&place)?,
+        (_, false) => refuse!(CONFLICT, "`{path}` is a folder, and needs recursive=true"),
+        _ if vsi::is_on_store(&place) => vsi::store::remove_all(&place)?,
+        _ => std::fs::remove_dir_all(place).context(|| format!("cannot delete {path}"))?,
+    }
+    Ok(())
 }

@@ -4,6 +4,7 @@ mod assets;
 mod editor;
 mod files;
 mod guard;
+mod prelude;
 mod runs;
 mod state;
 mod style;
@@ -21,7 +22,7 @@ use swathflow_runner::random_token;
 use swathflow_tiles::{Context, Result, Status, bail};
 use swathflow_workflow::Confinement;
 
-use state::Console;
+use state::{Console, handler};
 
 /// Serve a web page to browse files, build and follow workflows, and look at results
 #[derive(Clone, Debug, clap::Args)]
@@ -43,23 +44,23 @@ pub struct Settings {
 fn routes(console: Arc<Console>) -> Router {
     Router::new()
         .route("/api/settings", get(editor::settings))
-        .route("/api/list", get(files::list))
-        .route("/api/info", get(files::info))
-        .route("/api/file", get(files::download).put(files::upload).delete(files::delete))
-        .route("/api/folder", post(files::make_folder))
-        .route("/api/rename", post(files::rename))
-        .route("/api/raster", get(viewer::describe))
-        .route("/api/labels", get(viewer::labels))
-        .route("/api/tile", get(viewer::tile))
-        .route("/api/pixel", get(viewer::pixel))
+        .route("/api/list", get(handler(files::list)))
+        .route("/api/info", get(handler(files::info)))
+        .route("/api/file", get(files::download).put(files::upload).delete(handler(files::delete)))
+        .route("/api/folder", post(handler(files::make_folder)))
+        .route("/api/rename", post(handler(files::rename)))
+        .route("/api/raster", get(viewer::handler(viewer::describe)))
+        .route("/api/labels", get(viewer::handler(viewer::labels)))
+        .route("/api/tile", get(viewer::handler(viewer::tile)))
+        .route("/api/pixel", get(viewer::handler(viewer::pixel)))
         .route("/api/workflows", get(runs::workflows))
         .route("/api/workflow/check", post(editor::check))
         .route("/api/workflow/start", post(runs::start))
         .route("/api/workflow/schedule", post(runs::schedule).delete(runs::unschedule))
         .route("/api/runs", get(runs::list))
-        .route("/api/run", get(runs::events))
-        .route("/api/run/log", get(runs::log))
-        .route("/api/run/cancel", post(runs::cancel))
+        .route("/api/run", get(handler(runs::events)))
+        .route("/api/run/log", get(handler(runs::log)))
+        .route("/api/run/cancel", post(handler(runs::cancel)))
         .fallback(assets::serve)
         .layer(middleware::from_fn_with_state(Arc::clone(&console), guard::admit))
         .with_state(console)

@@ -1,20 +1,13 @@
 //! Starting workflows, and the monitor. It knows runs by their event logs alone, whoever started them.
 
-use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
-use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
-use axum::extract::{Query, State};
-use serde::Deserialize;
-use serde_json::{Value, json};
 use swathflow_raster::source::read_text;
-use swathflow_raster::{check_inside, vsi};
 use swathflow_runner::terminate;
-use swathflow_tiles::{Context, Result, bail};
 use swathflow_workflow::{PastRun, Workflow, log_tail};
 
+use crate::prelude::*;
 use crate::state::{Children, Console, PathQuery, Reply, Shared, blocking, refuse};
 
 /// The deepest level of folders that is searched for workflows.
@@ -106,11 +99,10 @@ impl Console {
 
 pub(super) async fn workflows(State(console): Shared) -> Reply<Json<Value>> {
     blocking(console, |console| {
+        let has_steps = |text: String| text.contains("[[step]]") || text.contains("version = ");
         let is_workflow = |path: &PathBuf| {
-            path.extension().is_some_and(|it| it == "toml")
-                && path.is_file()
-                && read_text(path)
-                    .is_ok_and(|text| text.contains("[[step]]") || text.contains("version = "))
+            let is_toml = path.extension().is_some_and(|it| it == "toml");
+            is_toml && path.is_file() && read_text(path).is_ok_and(has_steps)
         };
         let describe = |path: PathBuf| {
             let name = console.name_of(&path);
@@ -213,38 +205,26 @@ pub(super) struct RunQuery {
     log: Option<String>,
 }
 
-pub(super) async fn events(
-    State(console): Shared,
-    Query(wanted): Query<RunQuery>,
-) -> Reply<Json<Value>> {
-    blocking(console, move |console| {
-        let run = console.run(&wanted)?;
-        let mut all = summarise(console, &console.resolve(&wanted.path)?, &run);
-        let events = console.relative(&json!(run.events()).to_string());
-        all["events"] = serde_json::from_str(&events).unwrap_or_default();
-        all["logs"] = run.logs().into();
-        Ok(Json(all))
-    })
-    .await
+pub(super) fn events(console: &Console, wanted: RunQuery) -> Reply<Json<Value>> {
+    let run = console.run(&wanted)?;
+    let mut all = summarise(console, &console.resolve(&wanted.path)?, &run);
+    let events = console.relative(&json!(run.events()).to_string());
+    all["events"] = serde_json::from_str(&events).unwrap_or_default();
+    all["logs"] = run.logs().into();
+    Ok(Json(all))
 }
 
-pub(super) async fn log(
-    State(console): Shared,
-    Query(wanted): Query<RunQuery>,
-) -> Reply<Json<Value>> {
-    blocking(console, move |console| {
-        let run = console.run(&wanted)?;
-        let Some(name) = wanted.log.filter(|name| run.logs().contains(name)) else {
-            refuse!(NOT_FOUND, "the run has no such log");
-        };
-        let path = run.folder.join(&name);
-        check_inside(&path)?;
-        let text = log_tail(&path, LOG_BYTES).context(|| format!("cannot read {name}"))?;
-        Ok(Json(json!({ "text": text })))
-    })
-    .await
+pub(super) fn log(console: &Console, wanted: RunQuery) -> Reply<Json<Value>> {
+    let run = console.run(&wanted)?;
+    let Some(name) = wanted.log.filter(|name| run.logs().contains(name)) else {
+        refuse!(NOT_FOUND, "the run has no such log");
+    };
+    let path = run.folder.join(&name);
+    check_inside(&path)?;
+    let text = log_tail(&path, LOG_BYTES).context(|| format!("cannot read {name}"))?;
+    Ok(Json(json!({ "text": text })))
 }
 
-pub(super) async fn cancel(State(console): Shared, Query(wanted): Query<RunQuery>) -> Reply<()> {
-    blocking(console, move |console| Ok(console.run(&wanted)?.cancel()?)).await
+pub(super) fn cancel(console: &Console, wanted: RunQuery) -> Reply<()> {
+    Ok(console.run(&wanted)?.cancel()?)
 }

@@ -1,18 +1,14 @@
 //! The state that all requests share, and the form of their errors.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::pin::Pin;
 use std::process::{Child, Command};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use axum::Json;
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
-use serde_json::json;
-use swathflow_raster::{check_inside, vsi};
 use swathflow_runner::this_program;
-use swathflow_tiles::{Error, Result};
 use swathflow_workflow::Confinement;
+
+use crate::prelude::*;
 
 /// The served folder, and all that the requests share.
 pub(crate) struct Console {
@@ -39,7 +35,7 @@ pub(crate) struct Children {
     pub schedules: BTreeMap<String, Child>,
 }
 
-pub(crate) type Shared = axum::extract::State<Arc<Console>>;
+pub(crate) type Shared = State<Arc<Console>>;
 
 /// The HTTP status and the message of a request that is not served.
 pub(crate) struct ApiError(pub StatusCode, pub String);
@@ -137,4 +133,14 @@ pub(crate) async fn blocking<T: Send + 'static>(
     let outcome = tokio::task::spawn_blocking(work).await;
     outcome
         .unwrap_or_else(|panic| Err(ApiError(StatusCode::INTERNAL_SERVER_ERROR, panic.to_string())))
+}
+
+/// A reply that is still being made.
+pub(crate) type Pending<T> = Pin<Box<dyn Future<Output = Reply<T>> + Send>>;
+
+/// Makes the handler that passes a request's query to `work`, on a thread that may wait for files.
+pub(crate) fn handler<Q: Send + 'static, T: Send + 'static>(
+    work: fn(&Console, Q) -> Reply<T>,
+) -> impl Fn(Shared, Query<Q>) -> Pending<T> + Clone {
+    move |State(console), Query(query)| Box::pin(blocking(console, move |it| work(it, query)))
 }

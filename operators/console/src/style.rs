@@ -3,10 +3,10 @@
 use std::f64::consts::PI;
 
 use ndarray::{Array2, Zip, s};
-use serde::{Deserialize, Serialize};
 use swathflow_raster::source::Preview;
 use swathflow_report::picture::{BORDER, Colour, NO_DATA, colour};
-use swathflow_tiles::{Rect, Result, Shape};
+
+use crate::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -142,9 +142,8 @@ fn borders(labels: &Preview, window: Rect, size: Shape) -> Result<Array2<Colour>
     );
     let labels = Style::Labels.values(labels, 1, wider, more)?.mapv(f64::to_bits);
     let is_border = |(row, col): (usize, usize)| {
-        [(row + 1, col), (row, col + 1)]
-            .into_iter()
-            .any(|next| labels.get(next).is_some_and(|it| *it != labels[(row, col)]))
+        let differs = |next| labels.get(next).is_some_and(|it| *it != labels[(row, col)]);
+        differs((row + 1, col)) || differs((row, col + 1))
     };
     Ok(Array2::from_shape_fn(labels.dim(), |at| if is_border(at) { BORDER } else { NO_DATA })
         .slice_move(s![..size.rows, ..size.cols]))

@@ -1,7 +1,5 @@
 //! Interferograms that are to be averaged over saved SHPs.
 
-use std::collections::BTreeMap;
-
 use crate::prelude::*;
 
 /// Lists the complex GeoTIFF and ENVI files of `folder` that have two dates in their name, by those dates.
@@ -13,11 +11,7 @@ use crate::prelude::*;
 pub fn list_interferograms(folder: &Path) -> Result<BTreeMap<[Date; 2], PathBuf>> {
     let (folders, mut found) = (Folders::default(), BTreeMap::new());
     for path in folders.list(folder)? {
-        let name = name(&path);
-        let [first, second] = Vec::from_iter(Date::find_all(&name).map(|(date, _)| date))[..]
-        else {
-            continue;
-        };
+        let [first, second] = Date::all_in(&name(&path))[..] else { continue };
         let is_candidate = (folders.is_raster(&path) || extension(&path) == "int")
             && !folders.is_vrt_header(&path);
         if !is_candidate || !RasterFile::open(&path)?.0.sample_type.is_complex() {

@@ -41,16 +41,10 @@ impl FinishedResult {
     pub fn open_time_series(folder: &Path) -> Result<Self> {
         let has_velocity =
             |it: &Self| it.manifest.files.contains_key(&it.format.rename("velocity.tif"));
-        match Self::open(folder)?.filter(has_velocity) {
-            Some(result) => Ok(result),
-            None => {
-                bail!(
-                    in folder,
-                    "{} is not a finished result of `displacement` or `invert`",
-                    folder.display()
-                )
-            }
-        }
+        let Some(result) = Self::open(folder)?.filter(has_velocity) else {
+            refuse!(folder, "is not a finished result of `displacement` or `invert`")
+        };
+        Ok(result)
     }
 
     /// Lists the dates of the time series in order, each with the name of its file.

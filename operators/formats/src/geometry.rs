@@ -1,11 +1,8 @@
 //! The files of geometry that go with an image.
 
-use std::collections::BTreeMap;
-
 use crate::hdf5::is_hdf5;
-use crate::names::{files_below, has_geometry_extension, is_geometry_named};
 use crate::prelude::*;
-use crate::processors::{Geometries, gather, isce, opera};
+use crate::processors::{gather, isce, opera};
 
 /// A kind's names, any band, and what marks no data without a tag. OPERA's name comes first.
 type NamedLayer = (GeometryKind, &'static [&'static str], Option<usize>, Option<f64>);
@@ -47,12 +44,8 @@ pub fn geometry_in(path: &Path, grid: &GeoGrid) -> Result<Geometry> {
         // A processor may keep its geometry in a folder beside that of its pairs.
         let is_beside_pairs = lower_name(path) == "metadata";
         let project = if is_beside_pairs { parent(path) } else { path.to_owned() };
-        let first = match is_file {
-            true => Some(project),
-            false => search
-                .pair_files(&project, Role::Unwrapped, |_| Ok(Vec::new()))?
-                .map(|it| it.0[0].clone()),
-        };
+        let by_product = || search.pair_files(&project, Role::Unwrapped, |_| Ok(Vec::new()));
+        let first = if is_file { Some(project) } else { by_product()?.map(|it| it.0[0].clone()) };
         found = first.map(|it| search.geometry_beside(&it, grid)).transpose()?.unwrap_or_default();
     }
     if found.iter().all(|it| it.layers.is_empty()) {
@@ -83,17 +76,12 @@ fn named_in(folder: &Path, grid: &GeoGrid, folders: &Folders) -> Result<Vec<Path
         (opera::is_static(&name(path)) || LAYERS.iter().any(|layer| is_named(path, layer.1)))
             && opera::is_of_track(path, grid)
     };
-    let homes =
-        [(folder.to_owned(), 1)].into_iter().chain(usual.into_iter().flatten().map(|it| (it, 1)));
-    let files = |(home, depth): (PathBuf, _)| {
-        Vec::from_iter(files_below(&home, depth, folders).into_iter().filter(is_geometry))
-    };
-    let statics = || {
-        Vec::from_iter(
-            files((folder.to_owned(), 3)).into_iter().filter(|it| opera::is_static(&name(it))),
-        )
-    };
-    Ok(homes.map(files).find(|it| !it.is_empty()).unwrap_or_else(statics))
+    let files =
+        |home: &Path, depth| files_below(home, depth, folders).into_iter().filter(is_geometry);
+    let statics = || Vec::from_iter(files(folder, 3).filter(|it| opera::is_static(&name(it))));
+    let homes = [folder.to_owned()].into_iter().chain(usual.into_iter().flatten());
+    let mut each = homes.map(|home| Vec::from_iter(files(&home, 1)));
+    Ok(each.find(|it| !it.is_empty()).unwrap_or_else(statics))
 }
 
 /// Tells whether `path` has one of `names`, also at the end of an OPERA name such as `_los_east.tif`.
@@ -110,17 +98,16 @@ fn is_named(path: &Path, names: &[&str]) -> bool {
 /// Describes those of `files` that are named as geometry, and OPERA's products among them.
 fn by_name(files: &[PathBuf], search: &Search) -> Geometries {
     let mut bursts = BTreeMap::<_, Vec<_>>::new();
-    files
-        .iter()
-        .for_each(|path| bursts.entry(opera::burst_in(&name(path))).or_default().push(path));
+    for path in files {
+        bursts.entry(opera::burst_in(&name(path))).or_default().push(path);
+    }
     let piece = |(burst, files): (Option<String>, Vec<&PathBuf>)| {
         let product = files.iter().rfind(|path| is_hdf5(path));
         let product = product.map(|path| Hdf5File::open(path).map(|it| (path, it))).transpose()?;
         let mut layers = Vec::new();
         for (kind, names, band, fill) in LAYERS {
-            let own = files
-                .iter()
-                .filter(|path| is_named(path, names) && !search.folders.is_vrt_header(path));
+            let own = files.iter().filter(|path| is_named(path, names));
+            let own = own.filter(|path| !search.folders.is_vrt_header(path));
             let own = own.map(|path| isce::best_opened(path, &search.folders));
             let own = own.map(|it| if kind == GeometryKind::Land { isce::as_land(it) } else { it });
             let stored = product.iter().flat_map(|(path, it)| opera::layer(path, it, names[0]));

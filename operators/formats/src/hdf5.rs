@@ -84,20 +84,15 @@ impl<'a> Cubes<'a> {
     fn lowest(&self, name: &str) -> Option<(String, usize)> {
         let array = format!("{}/{name}", self.group);
         let [planes, _, _] = self.file.shape(&array)?[..] else { return None };
-        let nearest = self
-            .heights
-            .iter()
-            .enumerate()
-            .min_by(|one, other| one.1.abs().total_cmp(&other.1.abs()))?;
+        let distances = self.heights.iter().map(|height| height.abs()).enumerate();
+        let nearest = distances.min_by(|one, other| one.1.total_cmp(&other.1))?;
         Some((array, if planes == self.heights.len() { nearest.0 } else { 0 }))
     }
 
     pub fn at_sea_level(&self, name: &str) -> Option<Address> {
         let (array, plane) = self.lowest(name)?;
-        Some(Address {
-            georeferencing: Some(self.grid.clone()),
-            ..Address::plane(self.path, &array, plane).without_zeros()
-        })
+        let address = Address::plane(self.path, &array, plane).without_zeros();
+        Some(Address { georeferencing: Some(self.grid.clone()), ..address })
     }
 
     /// Returns the mean along the middle row of that plane.

@@ -1,32 +1,18 @@
 //! The search for interferograms to unwrap, and for the coherence of each.
 
-use std::collections::BTreeMap;
-use std::rc::Rc;
-
 use crate::prelude::*;
 use crate::processors::{ask, gather};
 
 /// Returns a file's name without its format's extension, split before the last dot: `a.int.tif` is
 /// `a` and `int`.
 fn name_and_kind(path: &Path) -> (String, String) {
-    let is_format = |extension: &std::ffi::OsStr| {
-        ["tif", "tiff", "vrt", "img", "bsq", "dat", "bin", "grd"]
-            .iter()
-            .any(|known| extension.eq_ignore_ascii_case(known))
-    };
-    let bare = if path.extension().is_some_and(is_format) {
-        path.with_extension("")
-    } else {
-        path.to_owned()
-    };
-    let kind = bare.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    const FORMATS: [&str; 8] = ["tif", "tiff", "vrt", "img", "bsq", "dat", "bin", "grd"];
+    let is_format = FORMATS.contains(&&*extension(path));
+    let bare = if is_format { path.with_extension("") } else { path.to_owned() };
+    let kind = extension(&bare);
     let is_kind =
         ["int", "cor", "unw", "conncomp", "height", "slc", "rslc", "cslc"].contains(&&*kind);
-    let name = if is_kind { bare.file_stem() } else { bare.file_name() };
-    (
-        name.unwrap_or_default().to_string_lossy().into_owned(),
-        if is_kind { kind } else { String::new() },
-    )
+    if is_kind { (stem(&bare), kind) } else { (name(&bare), String::new()) }
 }
 
 /// Returns `NAME.cor.tif` beside the interferogram, or the same in its own format.
@@ -57,7 +43,7 @@ fn wrapped_in(folder: &Path, search: &Search) -> Result<Vec<PathBuf>> {
     }
 }
 
-/// Lists those of `folder` or else of its pairs' folders.
+/// Lists the interferograms of `folder`, or else of its pairs' folders.
 fn wrapped_under(folder: &Path, search: &Search) -> Result<Vec<PathBuf>> {
     let mut found = wrapped_in(folder, search)?;
     let is_pair = |name: &str| found.is_empty() && names_a_pair(&name.to_uppercase()).is_some();
@@ -163,12 +149,8 @@ pub fn list_wrapped(inputs: &[PathBuf]) -> Result<Vec<WrappedFile>> {
         paths.extend(found);
     }
     // A pattern such as `*.tif` names the coherence too.
-    let coherences = Vec::from_iter(
-        paths
-            .iter()
-            .filter(|path| name_and_kind(path).1 != "cor")
-            .filter_map(|path| coherence_beside(path, folders)),
-    );
+    let phases = paths.iter().filter(|path| name_and_kind(path).1 != "cor");
+    let coherences = Vec::from_iter(phases.filter_map(|path| coherence_beside(path, folders)));
     paths.retain(|path| !coherences.contains(path));
     let (mut names, mut files) = (BTreeMap::new(), Vec::new());
     for path in &paths {

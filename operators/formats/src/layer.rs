@@ -1,8 +1,7 @@
 //! The description of one file of a pair, whichever processor wrote it.
 
-use crate::names::dates_in_name;
 use crate::prelude::*;
-use crate::processors::{Claim, PROCESSORS, ask};
+use crate::processors::{PROCESSORS, ask};
 
 impl Search<'_> {
     /// Describes the layers of `path`, if it is part of a processor's product.

@@ -20,6 +20,7 @@ mod networks;
 mod offsets;
 mod pair_facts;
 mod prelude;
+mod processor;
 mod processors;
 mod search;
 mod slc_search;

@@ -29,9 +29,14 @@ fn is_geocoded_copy(path: &Path) -> bool {
     lower_name(path).trim_end_matches(".vrt").ends_with(".geo")
 }
 
+/// Returns the file that the VRT at `path` is named after, or else `path`.
+pub(crate) fn without_vrt(path: &Path) -> PathBuf {
+    if extension(path) == "vrt" { path.with_extension("") } else { path.to_owned() }
+}
+
 /// Returns the binary of `path` or of the VRT at `path`, if that is named as a raw file of a pair.
 pub(crate) fn raw_binary(path: &Path) -> Option<PathBuf> {
-    let binary = if extension(path) == "vrt" { path.with_extension("") } else { path.to_owned() };
+    let binary = without_vrt(path);
     let is_raw =
         ["unw", "cor", "cc", "conncomp", "geo", "int", "diff"].contains(&&*extension(&binary));
     is_raw.then_some(binary)
@@ -51,10 +56,8 @@ pub(crate) fn rasters_under(folder: &Path, folders: &Folders) -> Result<Vec<Path
     let mut paths = rasters_in(folder, folders)?;
     for inner in folders.list(folder)? {
         if let Some(pair) = Date::pair_in(&name(&inner)).filter(|_| vsi::is_folder(&inner)) {
-            let own = rasters_in(&inner, folders)?.into_iter();
-            paths.extend(
-                own.filter(|path| dates_in_name(path).is_some_and(|it| days(it) == days(pair))),
-            );
+            let has_dates = |it: &PathBuf| dates_in_name(it).map(days) == Some(days(pair));
+            paths.extend(rasters_in(&inner, folders)?.into_iter().filter(has_dates));
         }
     }
     Ok(paths)
@@ -89,9 +92,8 @@ fn key(path: &Path, dates: Option<[Date; 2]>) -> (String, bool) {
 impl Companions {
     /// Adds those of `paths` that are of the `wanted` kind, or all.
     pub fn add<'a>(&mut self, paths: impl IntoIterator<Item = &'a PathBuf>, wanted: Option<Role>) {
-        for path in
-            paths.into_iter().filter(|path| wanted.is_none_or(|it| role_by_name(path) == Some(it)))
-        {
+        let is_wanted = |path: &&PathBuf| wanted.is_none_or(|it| role_by_name(path) == Some(it));
+        for path in paths.into_iter().filter(is_wanted) {
             self.0.entry(key(path, None)).or_default().push(path.clone());
         }
     }
@@ -102,18 +104,13 @@ impl Companions {
             let [one, other] = [path, phase].map(|path| path.as_os_str().as_encoded_bytes());
             one.iter().zip(other).take_while(|(one, other)| one == other).count()
         };
-        let mut found = Vec::from_iter(
-            self.0.get(&key(phase, dates)).into_iter().flatten().map(PathBuf::as_path),
-        );
+        let all = self.0.get(&key(phase, dates)).into_iter().flatten();
+        let mut found = Vec::from_iter(all.map(PathBuf::as_path));
         found.sort_by_key(|path| std::cmp::Reverse(likeness(path)));
         match found[..] {
             [one, other, ..] if likeness(one) == likeness(other) => {
-                refuse!(
-                    one,
-                    "and {} could both go with {}; move one of them",
-                    other.display(),
-                    phase.display()
-                )
+                let (other, phase) = (other.display(), phase.display());
+                refuse!(one, "and {other} could both go with {phase}; move one of them")
             }
             _ => Ok(found.first().copied()),
         }
@@ -122,15 +119,11 @@ impl Companions {
 
 /// Lists the files down to `depth` within the folder `path`, or else `path` itself.
 pub(crate) fn files_below(path: &Path, depth: usize, folders: &Folders) -> Vec<PathBuf> {
+    let below = |inner: &PathBuf| files_below(inner, depth - 1, folders);
     match (vsi::is_folder(path), depth) {
         (false, _) => vec![path.to_owned()],
         (true, 0) => Vec::new(),
-        _ => folders
-            .list(path)
-            .iter()
-            .flatten()
-            .flat_map(|it| files_below(it, depth - 1, folders))
-            .collect(),
+        _ => folders.list(path).iter().flatten().flat_map(below).collect(),
     }
 }
 

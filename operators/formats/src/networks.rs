@@ -1,10 +1,5 @@
 //! The search for unwrapped pairs, and for their coherence and components.
 
-use std::collections::BTreeSet;
-
-use crate::names::{
-    Companions, dates_in_name, days, rasters_in, rasters_under, role_by_name, unwrapped_under,
-};
 use crate::prelude::*;
 use crate::processors::{PROCESSORS, gather};
 

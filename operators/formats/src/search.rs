@@ -3,12 +3,8 @@
 use std::any::{Any, TypeId};
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
-use swathflow_raster::source::folders::{Folders, names_a_pair};
-use swathflow_raster::source::{Date, Parts};
-use swathflow_raster::vsi;
+use crate::prelude::*;
 
 type Remembered = HashMap<(TypeId, PathBuf), Rc<dyn Any>>;
 
@@ -49,9 +45,8 @@ impl<'a> Search<'a> {
         wanted: impl Fn(&str) -> bool,
     ) -> Vec<PathBuf> {
         let inner = self.folders.matching(folder, |name| !name.contains('.') && holds(name));
-        let all = [folder.to_owned()]
-            .into_iter()
-            .chain(inner.into_iter().filter(|it| vsi::is_folder(it)));
+        let inner = inner.into_iter().filter(|it| vsi::is_folder(it));
+        let all = [folder.to_owned()].into_iter().chain(inner);
         all.flat_map(|folder| self.folders.matching(&folder, &wanted)).collect()
     }
 }

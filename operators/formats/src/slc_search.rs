@@ -1,10 +1,8 @@
 //! Finds the SLCs that files and folders hold, wherever their processor put them.
 
-use std::collections::BTreeSet;
-
 use crate::hdf5;
 use crate::prelude::*;
-use crate::processors::{Claim, ask, opera, plain, tops};
+use crate::processors::{ask, opera, plain, tops};
 
 /// The folders of a project in which processors put a stack, the aligned images first.
 const USUAL: [&str; 10] =
@@ -62,9 +60,8 @@ impl Search<'_> {
             tops::refuse_by_name(input)?;
             let is_folder = vsi::is_folder(input);
             if !is_folder && !vsi::is_file(input) && RasterFile::open(input).is_err() {
-                input
-                    .metadata()
-                    .context_in(input, || format!("cannot open {}", input.display()))?;
+                let unopened = || format!("cannot open {}", input.display());
+                input.metadata().context_in(input, unopened)?;
             }
             // A pattern such as `*` names the headers too.
             let is_data = !is_folder && !is_sidecar(input);
@@ -75,25 +72,16 @@ impl Search<'_> {
             }
         }
         if found.slcs.is_empty() {
-            refuse!(
-                inputs[0],
-                "is no SLC{}; give the file of its pixels, or its folder",
-                if is_sidecar(&inputs[0]) {
-                    ", but a header or another sidecar"
-                } else {
-                    " of one date"
-                }
-            );
+            let what = match is_sidecar(&inputs[0]) {
+                true => ", but a header or another sidecar",
+                false => " of one date",
+            };
+            refuse!(inputs[0], "is no SLC{what}; give the file of its pixels, or its folder");
         }
         Ok(found.without_repeats())
     }
 
-    fn claim_unless_excluded(
-        &self,
-        path: &Path,
-        named: bool,
-        exclude: &[Date],
-    ) -> Result<Option<Vec<Slc>>> {
+    fn claim_unless_excluded(&self, path: &Path, named: bool, exclude: &[Date]) -> Claim<Slc> {
         self.slcs(path, named).or_else(|error: Error| {
             let dates = [name(path), parent_name(path)].map(|it| Date::in_name(&it));
             match dates.iter().flatten().any(|own| exclude.iter().any(|date| date.matches(own))) {
@@ -114,9 +102,8 @@ impl Search<'_> {
             self.folders.list(folder)?.iter().try_for_each(|path| tops::refuse_by_name(path))?;
         }
         if found.slcs.is_empty() {
-            if let Some(SlcDefect::Unreadable(error)) =
-                found.undated.iter().find_map(|it| it.defect.clone())
-            {
+            let defect = found.undated.iter().find_map(|it| it.defect.clone());
+            if let Some(SlcDefect::Unreadable(error)) = defect {
                 return Err(error);
             }
             refuse!(
@@ -165,11 +152,8 @@ impl Search<'_> {
         for part in parts {
             let (inner, own) = (self.in_folder(&part, depth - 1, exclude)?, name(&part));
             // A folder such as `run_20240101` is not that date's, unless it holds no other.
-            let is_of = |date: Date| {
-                inner
-                    .complex()
-                    .all(|it| it.taken.as_ref().is_some_and(|it| it.value.day == date.day))
-            };
+            let day = |slc: &Slc| slc.taken.as_ref().map(|taken| taken.value.day);
+            let is_of = |date: Date| inner.complex().all(|slc| day(slc) == Some(date.day));
             if own.parse::<Date>().is_ok() || Date::in_name(&own).is_none_or(is_of) {
                 found.extend(inner);
             }
@@ -182,9 +166,8 @@ impl Search<'_> {
                 let mut inner = self.in_folder(inner, depth - 1, exclude)?;
                 if inner.complex().next().is_some() {
                     // A date that is only among the images that it was made from is missing from it.
-                    inner.others.extend(
-                        usual[at + 1..].iter().flat_map(|it| self.folders.list(it)).flatten(),
-                    );
+                    let later = usual[at + 1..].iter().flat_map(|it| self.folders.list(it));
+                    inner.others.extend(later.flatten());
                     return Ok(inner);
                 }
             }
@@ -198,10 +181,8 @@ fn slcs_in_hdf5(path: &Path, search: &Search) -> Claim<Slc> {
     match Hdf5File::open(path) {
         Ok(container) => ask(|processor| processor.slcs_in_hdf5(path, &container, search)),
         Err(error) => {
-            let slc = Slc {
-                defect: Some(SlcDefect::Unreadable(error)),
-                ..Slc::named("HDF5", path.into())
-            };
+            let defect = Some(SlcDefect::Unreadable(error));
+            let slc = Slc { defect, ..Slc::named("HDF5", path.into()) };
             Ok(Some(vec![opera::with_burst(slc, &name(path))]))
         }
     }

@@ -1,7 +1,5 @@
 //! The choice of a stack among the SLCs that were found.
 
-use std::collections::BTreeSet;
-
 use swathflow_raster::output::InputFile;
 
 use crate::prelude::*;
@@ -66,9 +64,8 @@ impl Listing {
         let is_in = |dated: &DatedSlc, burst: &[DatedSlc]| {
             burst.iter().any(|it| it.date.is_same_pass(&dated.date))
         };
-        for (burst, other) in
-            self.bursts.iter().flat_map(|one| self.bursts.iter().map(move |other| (one, other)))
-        {
+        let all = &self.bursts;
+        for (burst, other) in all.iter().flat_map(|one| all.iter().map(move |other| (one, other))) {
             let extra =
                 || burst.get(other.len()).filter(|_| other.iter().all(|it| is_in(it, burst)));
             if let Some(alone) = burst.iter().find(|it| !is_in(it, other)).or_else(extra) {
@@ -84,11 +81,7 @@ impl Listing {
             date: first.date,
             slc: dated.slc.clone(),
         };
-        Ok(self
-            .bursts
-            .iter()
-            .map(|burst| burst.iter().zip(&self.bursts[0]).map(renamed).collect())
-            .collect())
+        Ok(all.iter().map(|burst| burst.iter().zip(&all[0]).map(renamed).collect()).collect())
     }
 
     /// Lists the warnings about files that were passed over or are in doubt.
@@ -114,9 +107,8 @@ impl Listing {
 pub fn list_stack(inputs: &[PathBuf], wanted: &StackSelection) -> Result<Listing> {
     let FoundSlcs { slcs, mut others, undated } = find(inputs, wanted)?;
     let named = |path: &Path| Date::in_name(&name(path));
-    let own = slcs
-        .iter()
-        .flat_map(|(slc, _)| [slc.taken.as_ref().map(|it| it.value), named(&slc.address.path)]);
+    let dates = |slc: &Slc| [slc.taken.as_ref().map(|it| it.value), named(&slc.address.path)];
+    let own = slcs.iter().flat_map(|(slc, _)| dates(slc));
     let days = BTreeSet::from_iter(own.flatten().map(|date| date.day));
     others.retain(|path| looks_like_another_date(&name(path), &days));
     others.extend(undated.into_iter().map(|slc| slc.address.path));
@@ -151,12 +143,8 @@ pub fn list_stack(inputs: &[PathBuf], wanted: &StackSelection) -> Result<Listing
     let bursts = stack.chunk_by(|one, other| one.slc.burst == other.slc.burst);
     others.sort();
     others.dedup();
-    Ok(Listing {
-        bursts: bursts
-            .map(|burst| one_for_each_date(burst, wanted.newest))
-            .collect::<Result<_>>()?,
-        passed_over: others,
-    })
+    let bursts = bursts.map(|burst| one_for_each_date(burst, wanted.newest));
+    Ok(Listing { bursts: bursts.collect::<Result<_>>()?, passed_over: others })
 }
 
 /// Describes the one SLC at `path`, which needs no date.
@@ -227,9 +215,8 @@ fn chosen(
                 }));
                 let day = |slc: &Slc| slc.taken.as_ref().map(|taken| taken.value.day);
                 let days = BTreeSet::from_iter(slcs.iter().map(|(slc, _)| day(slc)));
-                let lost = dropped
-                    .into_iter()
-                    .filter(|(slc, _)| what == "polarisation" && !days.contains(&day(slc)));
+                let is_lost = |slc: &Slc| what == "polarisation" && !days.contains(&day(slc));
+                let lost = dropped.into_iter().filter(|(slc, _)| is_lost(slc));
                 passed_over.extend(lost.map(|(slc, _)| slc.address.path));
             }
             Some(given) if options.is_empty() => {
@@ -248,7 +235,7 @@ fn chosen(
 fn stray(slcs: &[(Slc, bool)], label: fn(&Slc) -> Option<&String>) -> Option<&Path> {
     let complex =
         || slcs.iter().map(|(slc, _)| slc).filter(|slc| slc.defect != Some(SlcDefect::Real));
-    let mut counts = std::collections::BTreeMap::<_, usize>::new();
+    let mut counts = BTreeMap::<_, usize>::new();
     complex().filter_map(label).for_each(|own| *counts.entry(own).or_default() += 1);
     let most = *counts.values().max()?;
     let rare = complex().find(|slc| label(slc).is_some_and(|own| 2 * counts[own] <= most))?;

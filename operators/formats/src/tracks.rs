@@ -1,7 +1,5 @@
 //! One track's finished velocity on a map, as an input of the decomposition into east and up.
 
-use std::collections::BTreeSet;
-
 use ndarray::Array2;
 use swathflow_kernels::decompose::LosVelocity;
 use swathflow_raster::output::{InputFile, MANIFEST};
@@ -43,16 +41,11 @@ impl Track {
         let velocity = result.layer("velocity.tif")?;
         let std = result.layer("velocity_std.tif")?;
         if tagged(&velocity.file().path, "UNITS").as_deref() != Some("m/yr") {
-            bail!(in folder, "{} is not in metres; make it with --wavelength", folder.display());
+            refuse!(folder, "is not in metres; make it with --wavelength");
         }
-        let own = result.geometry(velocity.frame())?;
-        let geometry = own.map_or_else(
-            || {
-                geometry_beside(velocity.frame())
-                    .context(|| "the geometry beside the input cannot be used")
-            },
-            Ok,
-        )?;
+        let unusable = || "the geometry beside the input cannot be used";
+        let beside = || geometry_beside(velocity.frame()).context(unusable);
+        let geometry = result.geometry(velocity.frame())?.map_or_else(beside, Ok)?;
         Ok(Self { result, velocity, std, geometry })
     }
 
@@ -76,12 +69,10 @@ impl Track {
     /// may share a mask or a DEM.
     pub fn has_inputs_of(&self, other: &Self) -> bool {
         let both = [self, other].map(Self::inputs);
-        let [ours, theirs] = both
-            .each_ref()
-            .map(|all| BTreeSet::from_iter(all.iter().map(|it| (&it.path, &it.sample))));
-        let [our_contents, their_contents] = both
-            .each_ref()
-            .map(|all| all.iter().map(|it| it.sample.as_ref()).collect::<Option<BTreeSet<_>>>());
+        let [ours, theirs] = both.each_ref().map(|all| all.iter().map(|it| (&it.path, &it.sample)));
+        let [ours, theirs] = [ours, theirs].map(BTreeSet::from_iter);
+        let contents = |all: Vec<InputFile>| all.into_iter().map(|it| it.sample).collect();
+        let [our_contents, their_contents]: [Option<BTreeSet<_>>; 2] = both.clone().map(contents);
         2 * ours.intersection(&theirs).count() > ours.len().min(theirs.len())
             || our_contents.is_some() && our_contents == their_contents
     }

@@ -1,12 +1,10 @@
 //! Keeps a process that works for a web page within some folders, whatever its files refer to.
 
-use std::collections::BTreeSet;
-
-use gdal::{Dataset, DriverManager, Metadata};
+use gdal::DriverManager;
 use roxmltree::{Document, Node};
 
-use crate::gdal_calls::catch_gdal_errors;
 use crate::prelude::*;
+use crate::source::folders::lower_name;
 use crate::vsi::confined::{FOLDERS, check_inside, real_place};
 use crate::vsi::{self, read_text};
 
@@ -67,22 +65,16 @@ pub(crate) fn check_raster(path: &Path) -> Result<()> {
     let (mut pending, mut seen) = (vec![path.to_owned()], BTreeSet::new());
     while let Some(file) = pending.pop() {
         check_inside(&file).context(|| path.display())?;
-        if !seen.insert(vsi::absolute(&file).ok().map(|it| vsi::resolved(&it)))
-            || !vsi::is_file(&file)
-        {
+        let place = vsi::absolute(&file).ok().map(|it| vsi::resolved(&it));
+        if !seen.insert(place) || !vsi::is_file(&file) {
             continue;
         }
-        let name =
-            |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        let stem = format!("{}.", name(&file.with_extension("")));
-        for sidecar in vsi::list(file.parent().unwrap_or(&file))?
-            .into_iter()
-            .filter(|it| name(it).starts_with(&stem))
-        {
+        let stem = format!("{}.", lower_name(&file.with_extension("")));
+        let beside = vsi::list(file.parent().unwrap_or(&file))?;
+        for sidecar in beside.into_iter().filter(|it| lower_name(it).starts_with(&stem)) {
             check_inside(&sidecar)?;
-            pending.extend(
-                [".ovr", ".msk"].iter().any(|end| name(&sidecar).ends_with(end)).then_some(sidecar),
-            );
+            let is_raster = [".ovr", ".msk"].iter().any(|end| lower_name(&sidecar).ends_with(end));
+            pending.extend(is_raster.then_some(sidecar));
         }
         if has_format(&file, c"HDF5") && !crate::hdf5_library::is_self_contained(&file) {
             refuse!(
@@ -90,16 +82,11 @@ pub(crate) fn check_raster(path: &Path) -> Result<()> {
                 "is not served: it is damaged, not on a disk, or has arrays in other files, or HDF5 was built without thread safety"
             );
         }
+        let overviews = || Ok(Dataset::open(&file)?.metadata_item("OVERVIEW_FILE", "OVERVIEWS"));
         if has_format(&file, c"VRT") {
-            pending.extend(
-                sources_of(&file)
-                    .context(|| format!("{} is a VRT that is not served", file.display()))?,
-            );
-        } else if catch_gdal_errors(|| {
-            Ok(Dataset::open(&file)?.metadata_item("OVERVIEW_FILE", "OVERVIEWS"))
-        })
-        .is_ok_and(|it| it.is_some())
-        {
+            let unserved = || format!("{} is a VRT that is not served", file.display());
+            pending.extend(sources_of(&file).context(unserved)?);
+        } else if catch_gdal_errors(overviews).is_ok_and(|it| it.is_some()) {
             refuse!(file, "names a file of overviews, and is not served");
         }
     }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use gdal::config::{clear_thread_local_config_option, set_thread_local_config_option};
 use gdal::cpl::CslStringList;
 use gdal::raster::RasterBand;
-use gdal::{Dataset, DatasetOptions, DriverManager, GdalOpenFlags, Metadata};
+use gdal::{DatasetOptions, DriverManager, GdalOpenFlags};
 use gdal_sys::{CPLErr, GDALDataType, GDALRWFlag};
 use swathflow_tiles::Sample;
 
@@ -176,26 +176,13 @@ pub(crate) fn transfer_wide(
     values: &mut Array2<Complex64>,
 ) -> Fallible<()> {
     let (shape, (rows, cols)) = (window.shape(), values.dim());
-    let [left, top, width, height, cols, rows] =
+    let [x, y, width, height, cols, rows] =
         [window.left, window.top, shape.cols, shape.rows, cols, rows].map(|it| it as c_int);
     let values = values.as_slice_mut().expect("standard layout").as_mut_ptr().cast();
     // SAFETY: `values` holds a complex double for each of its rows and columns, packed.
     succeeded(unsafe {
-        let wide = GDALDataType::GDT_CFloat64;
-        gdal_sys::GDALRasterIO(
-            band.c_rasterband(),
-            way,
-            left,
-            top,
-            width,
-            height,
-            values,
-            cols,
-            rows,
-            wide,
-            0,
-            0,
-        )
+        let (band, wide) = (band.c_rasterband(), GDALDataType::GDT_CFloat64);
+        gdal_sys::GDALRasterIO(band, way, x, y, width, height, values, cols, rows, wide, 0, 0)
     })
 }
 
@@ -267,6 +254,13 @@ pub(crate) fn succeeded(status: CPLErr::Type) -> Fallible<()> {
 /// Returns the key that the tag `key` has in our ENVI headers.
 pub(crate) fn envi_key(key: &str) -> String {
     format!("swathflow_{}", key.trim_start_matches("SWATHFLOW_").to_lowercase())
+}
+
+/// Lists the keys and values of the metadata `domain` of `dataset`.
+pub(crate) fn metadata_items(dataset: &Dataset, domain: &str) -> Vec<(String, String)> {
+    let entries = dataset.metadata_domain(domain).unwrap_or_default();
+    let items = entries.iter().filter_map(|entry| entry.split_once('='));
+    items.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
 
 /// Returns the tag `key` of `dataset`, also of an ENVI output that has lost its `.aux.xml`.

@@ -4,7 +4,9 @@ use gdal::spatial_ref::{AxisMappingStrategy, CoordTransform, SpatialRef};
 use gdal::{Dataset, Gcp, GeoTransformEx, Metadata};
 use swathflow_tiles::{GeoTransform, Rect};
 
-use crate::gdal_calls::{Fallible, catch_gdal_errors, shape_of, succeeded, tag, text};
+use crate::gdal_calls::{
+    Fallible, catch_gdal_errors, metadata_items, shape_of, succeeded, tag, text,
+};
 use crate::source_window::SourceWindow;
 
 /// The position of a raster on the ground, as far as its file gives it. Nothing is invented for one
@@ -34,9 +36,7 @@ impl Georeferencing {
         } else {
             dataset.gcp_spatial_ref()
         };
-        let entries = dataset.metadata_domain("RPC").unwrap_or_default();
-        let rpc = entries.iter().filter_map(|entry| entry.split_once('='));
-        let rpc = rpc.map(|(key, value)| (key.into(), value.into())).collect();
+        let rpc = metadata_items(dataset, "RPC");
         Self { transform, gcps, rpc, ..Self::in_crs(GeoTransform::IDENTITY, crs.as_ref()) }
     }
 
@@ -45,10 +45,8 @@ impl Georeferencing {
         let size = shape_of(dataset);
         let tagged =
             tag(dataset, SourceWindow::TAG).and_then(|it| SourceWindow::from_tag(&it, size));
-        Self {
-            window: self.transform.is_none().then(|| tagged.unwrap_or(SourceWindow::whole(size))),
-            ..self
-        }
+        let window = self.transform.is_none().then(|| tagged.unwrap_or(SourceWindow::whole(size)));
+        Self { window, ..self }
     }
 
     /// Creates the georeferencing of a map grid, unless `transform` is degenerate. An unknown
@@ -80,19 +78,16 @@ impl Georeferencing {
         let (row, col) = (crop.top as f64, crop.left as f64);
         let mut moved = Self { window: self.window.map(|it| it.cropped(crop)), ..self.clone() };
         moved.transform = self.transform.map(|it| it.starting_at(col, row));
-        moved
-            .gcps
-            .iter_mut()
-            .for_each(|point| (point.line, point.pixel) = (point.line - row, point.pixel - col));
+        for point in &mut moved.gcps {
+            (point.line, point.pixel) = (point.line - row, point.pixel - col);
+        }
         for (key, value) in &mut moved.rpc {
             let shift = match key.as_str() {
                 "LINE_OFF" => row,
                 "SAMP_OFF" => col,
                 _ => continue,
             };
-            if let Some(offset) =
-                value.split_whitespace().next().and_then(|number| number.parse::<f64>().ok())
-            {
+            if let Some(Ok(offset)) = value.split_whitespace().next().map(str::parse::<f64>) {
                 *value = (offset - shift).to_string();
             }
         }
@@ -195,10 +190,10 @@ impl Georeferencing {
                 gdal_sys::GDALSetGCPs(dataset.c_dataset(), count, points.as_ptr(), crs.as_ptr())
             })?;
         }
-        Ok(self
-            .rpc
-            .iter()
-            .try_for_each(|(key, value)| dataset.set_metadata_item(key, value, "RPC"))?)
+        for (key, value) in &self.rpc {
+            dataset.set_metadata_item(key, value, "RPC")?;
+        }
+        Ok(())
     }
 }
 

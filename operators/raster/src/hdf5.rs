@@ -4,14 +4,14 @@
 use std::ffi::CString;
 use std::ptr::null_mut;
 
+use gdal::GdalOpenFlags;
 use gdal::raster::MDArray;
-use gdal::{Dataset, GdalOpenFlags};
 
-use crate::gdal_calls::{adopt, catch_gdal_errors};
+use crate::gdal_calls::adopt;
 use crate::opening::open_with;
 use crate::prelude::*;
 
-/// Longer lists are pixels, and not facts.
+/// The most values that are read as metadata. Longer arrays are pixels.
 const LONGEST_LIST: u64 = 1 << 20;
 
 /// An open HDF5 file. Arrays go by their full names, such as `/data/VV`.

@@ -43,7 +43,7 @@ impl Layer {
         .tag("DESCRIPTION", description)
     }
 
-    /// Makes it the file of the result `id`, so that a [`FileSink`](crate::output::FileSink) writes that to it.
+    /// Assigns the result `id` to this file, to which a [`FileSink`](crate::output::FileSink) then writes it.
     pub fn holding(self, id: LayerId) -> Self {
         Self { id, ..self }
     }

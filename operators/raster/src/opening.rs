@@ -2,12 +2,12 @@
 
 use std::sync::Once;
 
-use gdal::{Dataset, DatasetOptions, GdalOpenFlags};
+use gdal::{DatasetOptions, GdalOpenFlags};
 use rustix::process::{Resource, getrlimit};
 
-use crate::gdal_calls::{catch_gdal_errors, take_list};
+use crate::gdal_calls::take_list;
+use crate::hdf5_library;
 use crate::prelude::*;
-use crate::{hdf5_library, vsi};
 
 /// The longest edge of a raster, in pixels.
 pub const MAX_EDGE: usize = 1 << 20;
@@ -27,10 +27,8 @@ pub(crate) fn open_file_allowance(readers: usize) -> usize {
 fn limit_pool_of_sources() {
     const SIZE: &str = "GDAL_MAX_DATASET_POOL_SIZE";
     if gdal::config::get_config_option(SIZE, "").is_ok_and(|size| size.is_empty()) {
-        drop(gdal::config::set_config_option(
-            SIZE,
-            &(open_file_allowance(1) / 2).clamp(2, 100).to_string(),
-        ));
+        let size = (open_file_allowance(1) / 2).clamp(2, 100);
+        drop(gdal::config::set_config_option(SIZE, &size.to_string()));
     }
 }
 
@@ -47,6 +45,7 @@ pub(crate) fn open_with(
 ) -> Result<Dataset> {
     static FIRST: Once = Once::new();
     FIRST.call_once(limit_pool_of_sources);
+    vsi::install();
     hdf5_library::prepare();
     let path = vsi::unchecked(path);
     crate::confinement::check_raster(path).map_err(|error| error.in_file(path))?;

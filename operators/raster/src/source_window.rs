@@ -39,19 +39,15 @@ impl SourceWindow {
     /// Parses the tag of a raster of `size`. Another program may have cut the raster since, and
     /// kept the tag.
     pub fn from_tag(tag: &str, size: Shape) -> Option<Self> {
-        let [own, "of", source, "from", corner, "by", step] = Vec::from_iter(tag.split(' '))[..]
-        else {
-            return None;
-        };
+        let words = Vec::from_iter(tag.split(' '));
+        let [own, "of", source, "from", corner, "by", step] = words[..] else { return None };
         let pair = |text: &str| {
             let (one, other) = text.split_once(',')?;
             Some([one.parse().ok()?, other.parse().ok()?])
         };
-        (own.parse() == Ok(size)).then_some(Self {
-            source: source.parse().ok()?,
-            corner: pair(corner)?,
-            step: pair(step)?,
-        })
+        let window =
+            Self { source: source.parse().ok()?, corner: pair(corner)?, step: pair(step)? };
+        (own.parse() == Ok(size)).then_some(window)
     }
 
     /// Maps our (column, row) to those of `other`, if one original image is the other with whole looks.
@@ -63,10 +59,8 @@ impl SourceWindow {
                 true => 1.0 / looks(ours[axis], theirs[axis])?,
                 false => looks(theirs[axis], ours[axis])?,
             };
-            Some(
-                [self.corner[axis] * factor - other.corner[axis], self.step[axis] * factor]
-                    .map(|it| it / other.step[axis]),
-            )
+            let corner = self.corner[axis] * factor - other.corner[axis];
+            Some([corner, self.step[axis] * factor].map(|it| it / other.step[axis]))
         };
         let ([top, down], [left, across]) = (along(0)?, along(1)?);
         Some(GeoTransform::axis_aligned(left, across, top, down))

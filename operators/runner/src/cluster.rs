@@ -142,14 +142,14 @@ impl Cluster {
     /// Fails, naming `what`, if one has another, or if the run fails meanwhile.
     pub fn agree(&self, what: &str, value: &str) -> Result<()> {
         let values = self.gather(value.to_owned())?;
-        match values.iter().position(|other| *other != values[0]) {
-            Some(other) => bail!(
-                "{what} differs: process 0 has {}, and process {other} has {}",
-                values[0],
+        let first = &values[0];
+        if let Some(other) = values.iter().position(|other| other != first) {
+            bail!(
+                "{what} differs: process 0 has {first}, and process {other} has {}",
                 values[other]
-            ),
-            None => Ok(()),
+            );
         }
+        Ok(())
     }
 
     /// Runs one finite dataflow on every worker of every process. Meanwhile the calling thread runs `tick`
@@ -178,11 +178,8 @@ impl Cluster {
         };
         info!("starting a dataflow");
         let started = Instant::now();
-        let usage = (self.connections())
-            .and_then(|connections| {
-                run_workers(self.workers, &connections, &self.status, build, tick)
-            })
-            .inspect_err(|error| self.status.fail(error.clone()));
+        let run = |peers: Vec<_>| run_workers(self.workers, &peers, &self.status, build, tick);
+        let usage = self.connections().and_then(run).inspect_err(|it| self.status.fail(it.clone()));
         self.status.check()?;
         let own = self.status.take_totals();
         let times =

@@ -124,6 +124,7 @@ impl Endpoint {
         let membership = &self.membership;
         let started = Instant::now();
         let hello = Hello { from: membership.process, to: process, run: self.run.load(SeqCst) };
+        let name = membership.name(process);
         let attempt = || {
             let socket = connect(&membership.addresses[process])?;
             match greet(&socket, &membership.secret, hello, membership.silence)? {
@@ -140,14 +141,9 @@ impl Endpoint {
                     log_wait(started, process, "to answer");
                     return Ok(connection);
                 }
-                Ok(Err(refusal)) => {
-                    bail!("cannot join {}: {}", membership.name(process), refusal.reason())
-                }
+                Ok(Err(refusal)) => bail!("cannot join {name}: {}", refusal.reason()),
                 Err(cause) if started.elapsed() > timeout => {
-                    let message = format!(
-                        "{} did not answer within {timeout:?}: {cause}",
-                        membership.name(process)
-                    );
+                    let message = format!("{name} did not answer within {timeout:?}: {cause}");
                     return Err(Error::lost(message));
                 }
                 Err(_) => std::thread::sleep(RETRY_TIME),
@@ -192,9 +188,8 @@ impl Endpoint {
                 let missing = processes.filter(|process| !connections.contains_key(process));
                 let names =
                     Vec::from_iter(missing.map(|process| self.membership.name(process))).join(", ");
-                return fail(Error::lost(format!(
-                    "{names} did not join within {timeout:?}{refused}"
-                )));
+                let message = format!("{names} did not join within {timeout:?}{refused}");
+                return fail(Error::lost(message));
             }
         }
         Ok(connections.into_values().collect())
@@ -210,9 +205,8 @@ impl Drop for Endpoint {
 }
 
 fn connect(address: &str) -> io::Result<TcpStream> {
-    let mut attempts = address
-        .to_socket_addrs()?
-        .map(|address| TcpStream::connect_timeout(&address, CONNECT_TIME));
+    let dial = |address| TcpStream::connect_timeout(&address, CONNECT_TIME);
+    let mut attempts = address.to_socket_addrs()?.map(dial);
     let first = attempts.next().unwrap_or(Err(io::ErrorKind::NotFound.into()));
     first.or_else(|cause| attempts.find(Result::is_ok).unwrap_or(Err(cause)))
 }

@@ -138,17 +138,15 @@ impl Attempt {
                 // This says more than the others can of a process that they have lost.
                 let is_loss = |outcome: &Result<()>| matches!(outcome, Err(error) if *error.kind() == ErrorKind::Lost);
                 if !process.has_reported && self.outcome.as_ref().is_none_or(is_loss) {
-                    let how =
-                        match end.err().filter(|cause| cause.kind() == io::ErrorKind::TimedOut) {
-                            Some(cause) => format!("is frozen: {cause}"),
-                            None => {
-                                let exit = process
-                                    .child
-                                    .wait()
-                                    .context(|| format!("lost process {number}"))?;
-                                format!("stopped unexpectedly ({exit})")
-                            }
-                        };
+                    let lost = || format!("lost process {number}");
+                    let silence = end.err().filter(|it| it.kind() == io::ErrorKind::TimedOut);
+                    let how = match silence {
+                        Some(cause) => format!("is frozen: {cause}"),
+                        None => format!(
+                            "stopped unexpectedly ({})",
+                            process.child.wait().context(lost)?
+                        ),
+                    };
                     self.outcome = Some(Err(Error::lost(format!("process {number} {how}"))));
                 }
                 self.running.remove(&number);
@@ -158,10 +156,8 @@ impl Attempt {
     }
 
     fn send_roster(&self) -> Result<()> {
-        let line = json_line(&Roster {
-            addresses: self.addresses.values().cloned().collect(),
-            secret: random_token()?,
-        });
+        let addresses = self.addresses.values().cloned().collect();
+        let line = json_line(&Roster { addresses, secret: random_token()? });
         // One that cannot hear it is about to be gone.
         self.running.values().for_each(|to| drop((&to.channel).write_all(line.as_bytes())));
         Ok(())
@@ -185,10 +181,8 @@ fn spawn(
     tracing::info!("started process {number}, with pid {}", child.id());
     std::thread::spawn(move || {
         let end = BufReader::new(reader).lines().try_for_each(|line| {
-            let report = serde_json::from_str(&line?)?;
-            events
-                .send((number, ChildEvent::Message(report)))
-                .map_err(|_| io::ErrorKind::BrokenPipe.into())
+            let message = ChildEvent::Message(serde_json::from_str(&line?)?);
+            events.send((number, message)).map_err(|_| io::ErrorKind::BrokenPipe.into())
         });
         drop(events.send((number, ChildEvent::Closed(end))));
     });

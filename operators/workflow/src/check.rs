@@ -1,17 +1,15 @@
 //! The check of a workflow's steps, before anything runs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
-use std::path::Path;
 
 use swathflow_raster::check_inside;
 use swathflow_raster::output::Format;
-use toml::Spanned;
 
 use crate::commands::StepArguments;
 use crate::confinement::Confinement;
-use crate::diagnostic::{Diagnostic, reject};
 use crate::order::Writers;
+use crate::prelude::*;
 use crate::step::{StepSpec, normalized};
 use crate::subprocess::find_program;
 use crate::tasks::path_of;
@@ -54,10 +52,8 @@ pub(super) fn check_reads(steps: &[StepSpec], writers: &Writers) -> Checked {
             glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
         if pattern.is_ok_and(|it| it.matches_path_with(&normalized(step.output.get_ref()), options))
         {
-            reject!(
-                step.output.span(),
-                "the step would take this for one of its files; write it elsewhere"
-            );
+            let span = step.output.span();
+            reject!(span, "the step would take this for one of its files; write it elsewhere");
         }
     }
     Ok(())

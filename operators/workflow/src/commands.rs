@@ -1,15 +1,13 @@
 //! swathflow's commands as steps. Their options are parsed by the types that parse the command line.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, ArgMatches, Command};
 use swathflow_jobs::{COMMANDS, Job, Options};
-use swathflow_raster::vsi;
-use toml::{Spanned, Value};
+use toml::Value;
 
-use crate::diagnostic::{Diagnostic, reject};
+use crate::prelude::*;
 use crate::template::fill;
 
 pub(super) type Table = BTreeMap<Spanned<String>, Value>;

@@ -1,13 +1,13 @@
 //! A step's condition on an earlier step's summary, as in `pairs.mean_coherence > 0.3`.
 
-use std::path::Path;
 use std::str::FromStr;
 
 use regex_lite::Regex;
 use serde_json::Value;
 use swathflow_raster::source::RealRaster;
-use swathflow_raster::vsi;
-use swathflow_tiles::{Result, Shape, bail};
+use swathflow_tiles::Shape;
+
+use crate::prelude::*;
 
 const MEAN_COHERENCE: &str = "mean_coherence";
 

@@ -1,10 +1,6 @@
 //! The limits on workflows that come from the web console.
 
-use std::path::{Path, PathBuf};
-
-use serde::{Deserialize, Serialize};
-use swathflow_tiles::{Context, Result, bail};
-
+use crate::prelude::*;
 use crate::subprocess::find_program;
 
 const VARIABLE: &str = "SWATHFLOW_CONFINED";

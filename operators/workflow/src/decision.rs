@@ -1,17 +1,14 @@
 //! The decision to skip or to run each task, with its reason.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-
 use swathflow_jobs::{Job, Options, Output, Resources, examine, plan};
 use swathflow_raster::output::{Format, InputFile};
-use swathflow_raster::vsi;
-use swathflow_tiles::{Error, ErrorKind, Result, bail};
+use swathflow_tiles::ErrorKind;
 
 use crate::commands::StepArguments;
 use crate::file::Workflow;
 use crate::history::state_folder;
 use crate::order::OutputPattern;
+use crate::prelude::*;
 use crate::program::Program;
 use crate::records::{Record, Records, RunReason};
 use crate::step::StepSpec;

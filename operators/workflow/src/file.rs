@@ -1,16 +1,11 @@
 //! The workflow file.
 
-use std::path::{Path, PathBuf};
-
-use serde::Deserialize;
 use swathflow_raster::source::read_text;
-use swathflow_tiles::{Error, Result};
-use toml::Spanned;
 
 use crate::check::{check_reads, check_steps};
 use crate::confinement::Confinement;
-use crate::diagnostic::{Diagnostic, reject};
 use crate::order::{Writers, in_order};
+use crate::prelude::*;
 use crate::step::StepSpec;
 use crate::trigger::Trigger;
 
@@ -83,10 +78,8 @@ impl Workflow {
         };
         let Versioned { version } = toml::from_str(text).map_err(of_toml)?;
         if let Some(version) = version.filter(|version| *version.get_ref() != FORMAT) {
-            reject!(
-                version.span(),
-                "it has version {version}, and this swathflow reads version {FORMAT}"
-            );
+            let span = version.span();
+            reject!(span, "it has version {version}, and this swathflow reads version {FORMAT}");
         }
         let File { trigger, step: steps, .. } = toml::from_str(text).map_err(of_toml)?;
         if let Some((span, own)) = trigger.as_ref().map(|it| (it.span(), it.get_ref())) {

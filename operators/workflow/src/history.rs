@@ -3,15 +3,12 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
-use std::path::{Path, PathBuf};
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
-use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::Serialize;
 use serde_json::{Value, json};
-use swathflow_tiles::{Context, Error, Result, Status, bail};
 
+use crate::prelude::*;
 use crate::trigger::RunCause;
 
 const FORMAT: u32 = 1;

@@ -11,6 +11,7 @@ mod file;
 mod history;
 mod order;
 mod past;
+mod prelude;
 mod program;
 mod records;
 mod run;

@@ -1,9 +1,6 @@
 //! The order of a workflow's steps, and which of them writes what.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::PathBuf;
-
-use crate::diagnostic::{Diagnostic, reject};
+use crate::prelude::*;
 use crate::step::{StepSpec, normalized};
 use crate::template::placeholders;
 

@@ -1,14 +1,12 @@
 //! The runs of workflows, as other processes find them on disk.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use swathflow_raster::source::read_text;
-use swathflow_raster::vsi;
-use swathflow_tiles::{Context, Result};
 
 use crate::history::{RunLog, state_folder};
+use crate::prelude::*;
 
 /// One run, which may still be going.
 pub struct PastRun {

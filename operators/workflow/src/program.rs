@@ -2,15 +2,15 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::iter::zip;
 
 use serde_json::json;
+use swathflow_raster::SampleType;
 use swathflow_raster::output::{Format, InputFile, Manifest, deliver, exchange};
 use swathflow_raster::source::{RasterFile, Stack};
-use swathflow_raster::{SampleType, vsi};
-use swathflow_tiles::{Context, Rect, Result, Shape, Status, bail};
+use swathflow_tiles::{Rect, Shape};
 
+use crate::prelude::*;
 use crate::snapshot::Snapshot;
 use crate::step::StepSpec;
 use crate::subprocess::{self, find_program};
@@ -114,11 +114,8 @@ impl Program {
             ("halo", json!(each.halo)),
         ];
         let given = parameters.into_iter().filter(|(_, value)| !value.is_null());
-        Ok(Manifest::new(
-            "run",
-            given.map(|(key, value)| (key.to_owned(), value)).collect(),
-            &files,
-        ))
+        let given = given.map(|(key, value)| (key.to_owned(), value));
+        Ok(Manifest::new("run", given.collect(), &files))
     }
 
     /// Returns the start of the error for a task whose `count` attempts have all failed.
@@ -228,25 +225,18 @@ impl Program {
     ) -> Result<(Vec<PathBuf>, Option<Shape>)> {
         let inputs = task.input_paths()?;
         let Some(format) = self.step.staged_as() else { return Ok((inputs, None)) };
-        let staged = Vec::from_iter(
-            (1..=inputs.len()).map(|at| folder.join(format!("input{at}.{}", format.extension()))),
-        );
-        match &task.slcs {
-            Some(slcs) => {
-                let apart = slcs.iter().any(|it| it.slc.is_unaligned());
-                let both = if apart {
-                    Stack::open_apart(slcs)?
-                } else {
-                    Stack::open(slcs, None).map(|it| vec![it.only(0), it.only(1)])?
-                };
-                both.into_iter()
-                    .zip(&staged)
-                    .try_for_each(|(slc, to)| exchange::stage_slc(slc, to))?
-            }
-            None => inputs
-                .iter()
-                .zip(&staged)
-                .try_for_each(|(from, to)| exchange::stage(from, window, to, self.fill()))?,
+        let name = |at| folder.join(format!("input{at}.{}", format.extension()));
+        let staged = Vec::from_iter((1..=inputs.len()).map(name));
+        if let Some(slcs) = &task.slcs {
+            let both = match slcs.iter().any(|it| it.slc.is_unaligned()) {
+                true => Stack::open_apart(slcs)?,
+                false => Stack::open(slcs, None).map(|it| vec![it.only(0), it.only(1)])?,
+            };
+            zip(both, &staged).try_for_each(|(slc, to)| exchange::stage_slc(slc, to))?;
+        } else {
+            let stage =
+                |(from, to): (&PathBuf, &PathBuf)| exchange::stage(from, window, to, self.fill());
+            zip(&inputs, &staged).try_for_each(stage)?;
         }
         let first = staged.first().map(|first| RasterFile::describe(first)).transpose()?;
         Ok((staged, first.map(|(file, _)| file.size)))

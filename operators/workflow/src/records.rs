@@ -4,13 +4,11 @@
 //! A folder's own manifest would not do: a program's output has none, and only a record tells that this
 //! workflow wrote a file, and so may replace it.
 
-use std::path::{Path, PathBuf};
-
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use swathflow_raster::output::{InputFile, Manifest, remove};
-use swathflow_raster::vsi;
-use swathflow_tiles::{Context, Result, bail};
+
+use crate::prelude::*;
+use crate::tasks::path_of;
 
 const FORMAT: u64 = 1;
 
@@ -41,15 +39,13 @@ pub(super) struct RunReason {
 impl Record {
     /// Creates the record of work that begins, in place of any `earlier`.
     pub fn begun(step: &str, output: &str, manifest: Manifest, earlier: Option<&Self>) -> Self {
-        let (step, output) = (step.to_owned(), output.to_owned());
-        let files = earlier.map(|it| it.files.clone()).unwrap_or_default();
         Self {
             swathflow_record: FORMAT,
-            step,
-            output,
+            step: step.to_owned(),
+            output: output.to_owned(),
             manifest,
             is_finished: false,
-            files,
+            files: earlier.map(|it| it.files.clone()).unwrap_or_default(),
             summary: Value::Null,
         }
     }
@@ -76,7 +72,7 @@ impl Record {
     pub fn remove_files(&self) -> Result<bool> {
         let is_intact = self.files.iter().all(|was| changed_output(was).is_none());
         for file in self.files.iter().filter(|_| is_intact) {
-            remove(&vsi::path_of(file.path.as_ref())?)?;
+            remove(&path_of(&file.path)?)?;
         }
         Ok(is_intact)
     }
@@ -127,8 +123,7 @@ fn read(path: &Path) -> Result<Option<Record>> {
 }
 
 fn changed_output(was: &InputFile) -> Option<String> {
-    let now =
-        InputFile::of(&vsi::path_of(was.path.as_ref()).unwrap_or(Path::new(&was.path).into()));
+    let now = InputFile::of(&path_of(&was.path).unwrap_or(was.path.clone().into()));
     let how = if now.bytes.is_none() { "is gone" } else { "has changed" };
     (now != *was).then(|| format!("its output {} {how}", was.path))
 }
@@ -145,7 +140,7 @@ fn difference(was: &Manifest, now: &Manifest) -> Option<String> {
         return Some(format!("{key} was {}, and is {}", value(was, key), value(now, key)));
     }
     let lacking = |one: &Manifest, other: &Manifest| {
-        let paths = std::collections::BTreeSet::from_iter(other.inputs.iter().map(|it| &it.path));
+        let paths = BTreeSet::from_iter(other.inputs.iter().map(|it| &it.path));
         one.inputs.iter().find(|input| !paths.contains(&input.path)).map(|input| input.path.clone())
     };
     let changed = || {

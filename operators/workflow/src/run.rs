@@ -1,21 +1,18 @@
 //! One run of a workflow: each step in turn, on all workers. Paths count from the current folder.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
 
 use serde_json::{Value, json};
 use swathflow_jobs::{Event, Existing, Options, Resources, execute_over};
-use swathflow_raster::vsi;
 use swathflow_runner::Cluster;
-use swathflow_tiles::{Budget, Error, Result, Status, Work};
+use swathflow_tiles::{Budget, Work};
 use timely::dataflow::operators::ToStream;
 
 use crate::decision::{Decision, job_of, within};
 use crate::file::Workflow;
 use crate::history::{RunEvent, RunLog, state_folder};
+use crate::prelude::*;
 use crate::program::Program;
 use crate::records::RunReason;
 use crate::step::StepSpec;
@@ -52,15 +49,9 @@ impl Workflow {
         let folder =
             state_folder(&self.path).join("runs").join(folder.file_name().unwrap_or_default());
         let progress_logged = Instant::now().into();
-        let run = ActiveRun {
-            workflow: self,
-            resources,
-            cluster,
-            run_log,
-            folder,
-            observers,
-            progress_logged,
-        };
+        let workflow = self;
+        let run =
+            ActiveRun { workflow, resources, cluster, run_log, folder, observers, progress_logged };
         run.log(RunEvent::RunStarted {
             workflow: self.path.to_string_lossy().into_owned(),
             steps: self.steps.iter().map(|step| step.name().to_owned()).collect(),
@@ -132,10 +123,8 @@ impl ActiveRun<'_> {
     }
 
     fn log_usage(&self, peak_bytes: Vec<u64>) -> Result<()> {
-        self.log(RunEvent::Usage {
-            worker_seconds: self.cluster.usage().worker_seconds,
-            peak_bytes,
-        })
+        let worker_seconds = self.cluster.usage().worker_seconds;
+        self.log(RunEvent::Usage { worker_seconds, peak_bytes })
     }
 
     fn all_steps(&self) -> Result<()> {
@@ -225,11 +214,8 @@ impl ActiveRun<'_> {
             match reason {
                 Some(reason) => {
                     self.workflow.records().write(&task.output, Some(record))?;
-                    self.log(RunEvent::TaskStarted {
-                        step,
-                        task: name,
-                        reason: reason.text.clone(),
-                    })?
+                    let reason = reason.text.clone();
+                    self.log(RunEvent::TaskStarted { step, task: name, reason })?
                 }
                 None => self.log(RunEvent::TaskSkipped { step, task: name })?,
             }

@@ -1,11 +1,7 @@
-use std::path::{Path, PathBuf};
-use std::time::Duration;
-
 use jiff::{Timestamp, ZonedDateTime};
-use swathflow_raster::vsi;
-use swathflow_tiles::{Result, Status, bail};
 
 use crate::file::Workflow;
+use crate::prelude::*;
 use crate::snapshot::Snapshot;
 use crate::trigger::{RunCause, Trigger};
 

@@ -1,12 +1,10 @@
 //! The contents of folders, found by polling, so that network file systems and object stores work too.
 
-use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 
 use swathflow_raster::output::resolved;
-use swathflow_raster::vsi;
-use swathflow_tiles::Result;
+
+use crate::prelude::*;
 
 /// The deepest level that is listed. It reaches any processor's files, and ends a loop of symbolic links.
 const DEPTH: usize = 5;

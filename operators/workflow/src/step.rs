@@ -1,17 +1,15 @@
 //! One `[[step]]` of a workflow file.
 
 use std::ops::Range;
-use std::path::{Component, Path, PathBuf};
+use std::path::Component;
 
 use clap::{Args, Command, FromArgMatches};
-use serde::Deserialize;
 use swathflow_jobs::PairsJob;
 use swathflow_raster::output::Format;
-use toml::Spanned;
 
 use crate::commands::{StepArguments, Table};
 use crate::condition::Condition;
-use crate::diagnostic::Diagnostic;
+use crate::prelude::*;
 use crate::trigger::Seconds;
 
 /// A step as the file gives it. Each value keeps its span, for diagnostics.
@@ -121,8 +119,7 @@ impl StepSpec {
         let Some(stack) = pair else { return Ok(None) };
         let given =
             StepArguments { inputs: &[stack], output: None, options: &options, values: &[] };
-        given
-            .parse(PairsJob::augment_args(Command::new("step")), PairsJob::from_arg_matches)
-            .map(Some)
+        let command = PairsJob::augment_args(Command::new("step"));
+        given.parse(command, PairsJob::from_arg_matches).map(Some)
     }
 }

@@ -3,12 +3,11 @@
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use swathflow_tiles::{Context, Result, Status, bail};
+
+use crate::prelude::*;
 
 /// Returns the file of the program `name`: a path from `folder`, or a name on the search path.
 pub(super) fn find_program(name: &str, folder: &Path) -> Option<PathBuf> {

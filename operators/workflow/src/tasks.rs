@@ -1,13 +1,9 @@
 //! The tasks of one step: one, or one for each file or pair that is there now.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-
 use swathflow_raster::source::DatedSlc;
-use swathflow_raster::vsi;
-use swathflow_tiles::{Budget, Context, Error, Result, bail};
-use toml::Spanned;
+use swathflow_tiles::Budget;
 
+use crate::prelude::*;
 use crate::step::StepSpec;
 use crate::template::fill;
 

@@ -21,9 +21,8 @@ pub(super) fn placeholders(text: &str) -> impl Iterator<Item = &str> {
 pub(super) fn fill(text: &str, values: &[(String, String)]) -> String {
     let value = |found: &Captures| {
         let named = found.get(2).and_then(|key| values.iter().find(|(own, _)| own == key.as_str()));
-        named
-            .map_or(found.get(1).map_or(&found[0], |it| it.as_str()), |(_, value)| value)
-            .to_owned()
+        let unchanged = found.get(1).map_or(&found[0], |it| it.as_str());
+        named.map_or(unchanged, |(_, value)| value).to_owned()
     };
     PLACEHOLDER.replace_all(text, value).into_owned()
 }

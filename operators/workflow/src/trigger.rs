@@ -1,12 +1,10 @@
 //! A workflow's `[trigger]`: new files, or a schedule.
 
-use std::time::Duration;
-
 use croner::Cron;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
-use serde::{Deserialize, Serialize};
-use swathflow_tiles::{Context, Result};
+
+use crate::prelude::*;
 
 /// The event that has started a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use std::io::{BufWriter, Write};
 
 use ndarray::Array2;
 
-use super::{ExportFiles, ExportFormat, ExportSummary, ExportTarget, PIXEL_GRID, TimeSeries};
+use super::format::*;
 use crate::prelude::*;
 use crate::tags::{REFERENCE_PIXEL, parse_pixel};
 
@@ -20,9 +20,9 @@ pub const FORMAT: ExportFormat = ExportFormat {
 };
 
 const TEMPLATE: &str = "swathflow.cfg";
-/// MintPy loads nothing without a DEM. This one is 0, which it takes for no data.
+/// A DEM of zeros, which MintPy takes for no data. It loads nothing without one.
 const DEM: &str = "blank.dem";
-/// MintPy takes a phase of exactly 0, as the reference pixel's is, for no data.
+/// The stand-in for a phase of exactly 0, such as the reference pixel's, which MintPy takes for no data.
 const NEARLY_ZERO: f32 = 1e-9;
 
 fn wavelength(series: &TimeSeries) -> Result<f64> {

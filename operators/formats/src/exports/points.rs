@@ -4,7 +4,7 @@ use swathflow_raster::output::{
     FeatureRecord, FeatureWriter, Features, GeometryType, MAX_FEATURE_COLUMNS, point_to_wkb,
 };
 
-use super::{ExportFiles, ExportFormat, ExportSummary, ExportTarget, PIXEL_GRID, TimeSeries};
+use super::format::*;
 use crate::prelude::*;
 use crate::tags::{REFERENCE_LONLAT, REFERENCE_PIXEL};
 
@@ -24,17 +24,13 @@ fn plan(series: &TimeSeries) -> Result<(ExportFiles, usize)> {
     let dates = series.dates.len();
     let room = MAX_FEATURE_COLUMNS - LONLAT.len() - MEASURES.len();
     if dates > room {
-        bail!(
-            "{} has {dates} dates, and a GeoPackage has room for {room}",
-            series.folder.display()
-        );
+        let folder = series.folder.display();
+        bail!("{folder} has {dates} dates, and a GeoPackage has room for {room}");
     }
     // Before 3.8, GDAL queues the spatial index's entries faster than it stores them.
     let index = (series.crop.area() * 24).min(256 << 20);
-    Ok((
-        ExportFiles::Single("gpkg"),
-        TimeSeries::WINDOW.area() * (dates + 24) * 4 + (96 << 20) + index,
-    ))
+    let bytes = TimeSeries::WINDOW.area() * (dates + 24) * 4 + (96 << 20) + index;
+    Ok((ExportFiles::Single("gpkg"), bytes))
 }
 
 fn write(series: &TimeSeries, target: &ExportTarget) -> Result<ExportSummary> {

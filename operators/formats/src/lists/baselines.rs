@@ -1,9 +1,7 @@
 //! Lists of perpendicular baselines: of each date, or of each date's pair with one reference.
 
-use swathflow_raster::source::Date;
-use swathflow_tiles::{Result, bail};
-
-use super::{content_lines, fields, is_heading, separator, short_date};
+use super::lines::{content_lines, fields, is_heading, separator, short_date};
+use crate::prelude::*;
 
 /// The layout of a list's columns, according to its header.
 #[derive(Clone, Copy)]
@@ -34,9 +32,8 @@ fn columns(header: &str, number: usize) -> Result<Option<Columns>> {
             belongs.then(|| name.push_str(&format!(" {word}"))).is_some()
         });
     }
-    let mut found = Vec::from_iter(
-        (0..names.len()).filter(|&at| names[at].contains("perp") && !is_spread(&names[at])),
-    );
+    let is_baseline = |&at: &usize| names[at].contains("perp") && !is_spread(&names[at]);
+    let mut found = Vec::from_iter((0..names.len()).filter(is_baseline));
     let is_plain = |at: &usize| {
         let letters = names[*at].replace(|it: char| !it.is_alphanumeric(), "");
         ["bperp", "bperpm"].contains(&&*letters)
@@ -91,12 +88,9 @@ fn dates_among(fields: &[String]) -> Vec<(usize, Date)> {
     // The whole list is respelt already, and one field alone must not settle the order of day and month.
     let whole = |field: &str| Date::find_all(field).next().filter(|it| it.1.len() == field.len());
     let dated = fields.iter().enumerate().filter_map(|(at, it)| Some((at, whole(it)?.0)));
-    match Vec::from_iter(dated) {
-        none if none.is_empty() => {
-            Vec::from_iter(fields.first().and_then(|it| short_date(it)).map(|it| (0, it)))
-        }
-        dates => dates,
-    }
+    let dates = Vec::from_iter(dated);
+    let short = || Some((0, short_date(fields.first()?)?));
+    if dates.is_empty() { Vec::from_iter(short()) } else { dates }
 }
 
 pub(crate) fn parse_baselines(text: &str) -> Result<Vec<(Date, f64)>> {

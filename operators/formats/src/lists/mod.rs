@@ -1,13 +1,13 @@
 //! Lists of dates, pairs and baselines, as people and spreadsheets save them.
 
 mod baselines;
-
-use std::path::Path;
-
-use swathflow_raster::source::{Date, read_text};
-use swathflow_tiles::{Context, Result, bail};
+mod lines;
 
 pub(crate) use baselines::parse_baselines;
+pub use lines::content_lines;
+use lines::{fields, is_heading, short_date};
+
+use crate::prelude::*;
 
 /// Reads a list of pairs, and returns the line number (from 1) and the two dates of each.
 ///
@@ -41,51 +41,21 @@ fn read_list<T>(path: &Path, parse: fn(&str) -> Result<T>) -> Result<T> {
     parse(&text).context_in(path, || path.display())
 }
 
-/// Returns the lines that hold more than separators and comments, with their numbers from 1.
-pub fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let content = text.lines().map(without_comment);
-    (1..).zip(content).filter(|(_, line)| line.contains(char::is_alphanumeric))
-}
-
-/// Cuts off a comment. A spreadsheet's errors start with `#` too, and must not pass for comments.
-fn without_comment(line: &str) -> &str {
-    let is_error = |rest: &str| {
-        ["N/A", "VALUE!", "REF!", "NAME?", "DIV/0!", "NUM!"]
-            .iter()
-            .any(|error| rest.starts_with(error))
-    };
-    let is_quoted = |at: usize| {
-        line[..at].matches('"').count() % 2 == 1 && line[..at].contains(char::is_alphanumeric)
-    };
-    let start = line.match_indices('#').map(|(at, _)| at).find(|&at| !is_quoted(at));
-    start.filter(|&at| !is_error(&line[at + 1..])).map_or(line, |at| &line[..at])
-}
-
-/// Tells whether `line` can be a title or a header, which does not start with a digit.
-fn is_heading(line: &str) -> bool {
-    line.chars()
-        .find(|letter| letter.is_alphanumeric())
-        .is_some_and(|first| !first.is_ascii_digit())
-}
-
 /// Parses one date from each line, beside anything else, or all dates from a single line.
 fn parse_dates(text: &str) -> Result<Vec<Date>> {
     let has_date = |line: &str| Date::find_all(line).next().is_some();
-    let lines = Vec::from_iter(
-        content_lines(text).skip_while(|(_, line)| is_heading(line) && !has_date(line)),
-    );
+    let is_title = |(_, line): &(_, &str)| is_heading(line) && !has_date(line);
+    let lines = Vec::from_iter(content_lines(text).skip_while(is_title));
     let (mut dates, mut band) = (Vec::new(), None);
     for &(number, line) in &lines {
         let own = fields(line).first().and_then(|field| field.parse::<u16>().ok());
-        if own
-            .zip(std::mem::replace(&mut band, own))
-            .is_some_and(|(own, last)| own.checked_sub(last) != Some(1))
-        {
+        let last = std::mem::replace(&mut band, own);
+        if own.zip(last).is_some_and(|(own, last)| own.checked_sub(last) != Some(1)) {
             bail!(
                 "line {number} does not have the number of the next band; list the dates in the bands' order"
             );
         }
-        match Vec::from_iter(Date::find_all(line).map(|(date, _)| date))[..] {
+        match Date::all_in(line)[..] {
             [only] => dates.push(only),
             ref all @ [_, _, ..] if lines.len() == 1 => dates.extend(all),
             _ => bail!(
@@ -100,12 +70,10 @@ fn parse_dates(text: &str) -> Result<Vec<Date>> {
 fn parse_pairs(text: &str) -> Result<Vec<(usize, [Date; 2])>> {
     let mut pairs = Vec::new();
     for (number, line) in content_lines(text) {
-        let mut dates = Vec::from_iter(Date::find_all(line).map(|(date, _)| date));
+        let mut dates = Date::all_in(line);
         if dates.is_empty() {
-            dates.extend(
-                line.split(|it: char| !it.is_ascii_digit() && it != '.')
-                    .filter_map(|it| short_date(it.split('.').next()?)),
-            );
+            let numbers = line.split(|it: char| !it.is_ascii_digit() && it != '.');
+            dates.extend(numbers.filter_map(|it| short_date(it.split('.').next()?)));
         }
         match dates[..] {
             [one, other] => pairs.push((number, [one, other])),
@@ -119,33 +87,6 @@ fn parse_pairs(text: &str) -> Result<Vec<(usize, [Date; 2])>> {
     Ok(pairs)
 }
 
-/// Parses a date as ROI_PAC and MintPy write it, such as `200113`.
-fn short_date(text: &str) -> Option<Date> {
-    let day = jiff::civil::Date::strptime("%y%m%d", text).ok().filter(|_| text.len() == 6)?;
-    Some(Date { day, time: None })
-}
-
-/// Finds the separator of `line`. Semicolons and tabs come before commas, which may then be
-/// decimal. What is quoted separates nothing.
-fn separator(line: &str) -> Option<u8> {
-    let unquoted = String::from_iter(line.split('"').step_by(2));
-    b";\t|,".iter().copied().find(|&separator| unquoted.contains(char::from(separator)))
-}
-
-fn fields(line: &str) -> Vec<String> {
-    let separator = separator(line);
-    // The reader sees a quote only at the very start of a field.
-    let between = separator.map_or(" ".to_owned(), |it| char::from(it).to_string());
-    let line =
-        Vec::from_iter(line.split(&between).map(|it| it.trim_start_matches(' '))).join(&between);
-    let mut reader = csv::ReaderBuilder::new();
-    let mut reader =
-        reader.has_headers(false).delimiter(separator.unwrap_or(b' ')).from_reader(line.as_bytes());
-    let record = reader.records().next().and_then(|record| record.ok()).unwrap_or_default();
-    let all = record.iter().map(|field| field.trim().trim_matches(['"', '\'']).trim().to_owned());
-    all.filter(|field| separator.is_some() || !field.is_empty()).collect()
-}
-
 /// Reads the pairs in `list` as numbers among `dates`, without those that have an `excluded` date.
 ///
 /// # Errors
@@ -154,17 +95,13 @@ fn fields(line: &str) -> Vec<String> {
 pub fn listed_pairs(list: &Path, dates: &[Date], excluded: &[Date]) -> Result<Vec<(usize, usize)>> {
     let mut pairs = Vec::new();
     for (line, pair) in read_pairs(list)? {
-        if pair.iter().any(|date| {
-            excluded.iter().any(|other| other.matches(date))
-                && !dates.iter().any(|other| other.matches(date))
-        }) {
+        let is_among = |all: &[Date], date| all.iter().any(|other| other.matches(date));
+        if pair.iter().any(|date| is_among(excluded, date) && !is_among(dates, date)) {
             continue;
         }
         let place = format!("{}: line {line}", list.display());
-        let index = |date: Date| match (0..dates.len())
-            .filter(|&at| dates[at].matches(&date))
-            .collect::<Vec<_>>()[..]
-        {
+        let places = |date| Vec::from_iter((0..dates.len()).filter(|&at| dates[at].matches(&date)));
+        let index = |date: Date| match places(date)[..] {
             [at] => Ok(at),
             [] => bail!("{place} names {date}, which is not in the stack"),
             [at, ..] => bail!(

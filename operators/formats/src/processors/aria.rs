@@ -3,9 +3,6 @@
 //! Both have the later date first. Their baselines are ISCE2's, which count from below the line of sight, and their
 //! azimuths count from the east.
 
-use std::collections::BTreeMap;
-
-use super::{C_BAND, Claim, Geometries, Processor, of_one_piece};
 use crate::hdf5::{Cubes, map_grid};
 use crate::prelude::*;
 
@@ -28,9 +25,8 @@ impl Processor for Aria {
     fn products_in(&self, folder: &Path, role: Role, search: &Search) -> Result<Vec<PathBuf>> {
         let is_wanted = |name: &str| role == Role::Unwrapped && (is_gunw(name) || name == STACK);
         let mut found = search.folders.matching(folder, is_wanted);
-        if role == Role::Unwrapped
-            && parent_name(&folder.join("x")).eq_ignore_ascii_case(FOLDERS[0].0)
-        {
+        let own = parent_name(&folder.join("x"));
+        if role == Role::Unwrapped && own.eq_ignore_ascii_case(FOLDERS[0].0) {
             found = search.folders.matching(folder, |name| pair_of(name).is_some());
             found.retain(|path| !search.folders.is_vrt_header(path));
         }
@@ -45,9 +41,7 @@ impl Processor for Aria {
         if lower_name(path) == STACK {
             let of_band = |pair: &String| match extracted(&project, FOLDERS[0].0, pair, search) {
                 Some(phase) => Ok(pair_layer(&project, &phase.path, Role::Unwrapped, search)),
-                None => {
-                    refuse!(path, "has the pair {pair}, and unwrappedPhase has none")
-                }
+                None => refuse!(path, "has the pair {pair}, and unwrappedPhase has none"),
             };
             return Stack::read(path).0.keys().map(of_band).collect::<Result<_>>().map(Some);
         }
@@ -78,13 +72,11 @@ impl Processor for Aria {
         let mask = first("mask", |name| {
             name.trim_end_matches(".vrt").ends_with(".msk") && !name.contains("uncropped")
         });
+        let dem = first("DEM", |name| name.trim_end_matches(".vrt").ends_with(".dem"));
         Ok(of_one_piece([
             (GeometryKind::Incidence, angle("incidenceAngle")),
             (GeometryKind::Azimuth, angle("azimuthAngle").map(from_north)),
-            (
-                GeometryKind::Height,
-                first("DEM", |name| name.trim_end_matches(".vrt").ends_with(".dem")),
-            ),
+            (GeometryKind::Height, dem),
             (GeometryKind::Land, mask),
         ]))
     }
@@ -111,16 +103,13 @@ fn gunw(path: &Path) -> Result<PairLayer> {
     };
     let stated =
         container.number(WAVELENGTH).and_then(|it| Sourced::wavelength(it, WAVELENGTH, path));
-    let by_name = lower_name(path)
-        .starts_with("s1")
-        .then(|| Sourced::new(C_BAND, "the satellite in the name", path));
+    let is_sentinel_1 = lower_name(path).starts_with("s1");
+    let by_name = is_sentinel_1.then(|| Sourced::new(C_BAND, "the satellite in the name", path));
     let baseline = cubes(path, &container).and_then(|it| it.typical("perpendicularBaseline"));
+    let dates = name(path).split('-').find_map(names_a_pair);
     Ok(PairLayer {
         role: Some(Role::Unwrapped),
-        dates: name(path)
-            .split('-')
-            .find_map(names_a_pair)
-            .map(|it| Sourced::new(it, "the name", path)),
+        dates: dates.map(|it| Sourced::new(it, "the name", path)),
         coherence: layer("coherence"),
         components: layer("connectedComponents").map(without_minus_one),
         wavelength: stated.or(by_name),
@@ -168,8 +157,7 @@ impl Stack {
 }
 
 fn pair_layer(project: &Path, path: &Path, role: Role, search: &Search) -> PairLayer {
-    let pair =
-        name(&if extension(path) == "vrt" { path.with_extension("") } else { path.to_owned() });
+    let pair = name(&without_vrt(path));
     let [phase, coherence, components] = FOLDERS.map(|it| extracted(project, it.0, &pair, search));
     let file = search.folders.find(project, &format!("stack/{STACK}")).unwrap_or_default();
     let stack = search.once(&file, || Stack::read(&file));
@@ -177,10 +165,7 @@ fn pair_layer(project: &Path, path: &Path, role: Role, search: &Search) -> PairL
     let baseline = baseline.map(|metres| Sourced::new(-metres, "perpendicularBaseline", &file));
     let of_raster = || {
         let raster = extracted(project, "bPerpendicular", &pair, search)?.without_zeros();
-        let preview = Preview::open(raster.clone()).ok()?;
-        let size = preview.file.size;
-        let sample = preview.sample(1, Rect::whole(size), size.within(Shape::square(9))).ok()?;
-        let known = Vec::from_iter(sample.iter().map(|it| it.re).filter(|it| it.is_finite()));
+        let known = Vec::from_iter(thumbnail(&raster, 9)?.into_iter().filter(|it| it.is_finite()));
         let mean = known.iter().sum::<f64>() / known.len() as f64;
         mean.is_finite().then(|| Sourced::new(-mean, "the mean", &raster.path))
     };

@@ -1,6 +1,5 @@
 //! COSMO-SkyMed's SCS products: rows by columns by I and Q, as they were taken.
 
-use super::{Claim, Processor};
 use crate::prelude::*;
 
 const START: &str = "Scene Sensing Start UTC";
@@ -16,12 +15,11 @@ impl Processor for Cosmo {
         let Some(array) = ["/S01/SBI", "/S01/IMG"].into_iter().find(has_parts) else {
             return Ok(None);
         };
+        let metres = file.attribute(WAVELENGTH).and_then(|text| text.parse().ok());
+        let side = file.attribute("Look Side").unwrap_or_default();
         let mut slc = Slc {
-            wavelength: (file.attribute(WAVELENGTH))
-                .and_then(|metres| Sourced::wavelength(metres.parse().ok()?, WAVELENGTH, path)),
-            looks_left: file
-                .attribute("Look Side")
-                .is_some_and(|side| side.eq_ignore_ascii_case("left")),
+            wavelength: metres.and_then(|metres| Sourced::wavelength(metres, WAVELENGTH, path)),
+            looks_left: side.eq_ignore_ascii_case("left"),
             flattening: Some(Flattening::No),
             alignment: Alignment::Unaligned,
             ..Slc::named("COSMO-SkyMed", Address::array(path, array, 0)).in_two_bands(Parts::Iq)

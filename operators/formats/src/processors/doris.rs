@@ -1,9 +1,8 @@
 //! Doris: a folder for each date, with raw files and a `.res` file that has a section for each step.
 
-use super::{Claim, Processor};
 use crate::prelude::*;
 
-/// Version 5 keeps a copy without the ramp of TOPS beside it.
+/// The resampled image with its TOPS ramp, beside which Doris 5 keeps a copy without the ramp.
 const RERAMPED: &str = "slave_rsmp_reramped.raw";
 
 pub(super) struct Doris;
@@ -14,15 +13,10 @@ impl Processor for Doris {
             "res" => Ok(Some(Vec::from_iter(described_by(path, folders)?))),
             "raw" => {
                 let results = results_beside(path, folders);
-                let all = results
-                    .iter()
-                    .map(|res| described_by(res, folders))
-                    .collect::<Result<Vec<_>>>()?;
-                let own = all
-                    .into_iter()
-                    .flatten()
-                    .filter(|slc| slc.address.path == parent(path).join(name(path)));
-                Ok((!results.is_empty()).then(|| own.collect()))
+                let all = results.iter().filter_map(|res| described_by(res, folders).transpose());
+                let mut own = all.collect::<Result<Vec<_>>>()?;
+                own.retain(|slc| slc.address.path == parent(path).join(name(path)));
+                Ok((!results.is_empty()).then_some(own))
             }
             _ => Ok(None),
         }
@@ -47,11 +41,8 @@ fn date(text: &str, path: &Path) -> Option<Date> {
 fn described_by(res: &Path, folders: &Folders) -> Result<Option<Slc>> {
     let text = read_text(res)?;
     let resampled = section(&text, "resample", res);
-    let (Some(product), Some(keys)) =
-        (section(&text, "readfiles", res), resampled.clone().or(section(&text, "crop", res)))
-    else {
-        return Ok(None);
-    };
+    let Some(product) = section(&text, "readfiles", res) else { return Ok(None) };
+    let Some(keys) = resampled.clone().or(section(&text, "crop", res)) else { return Ok(None) };
     // The path may be that of another host, or of a folder that has moved since.
     let stated = Path::new(keys.text("Data_output_file").unwrap_or_default());
     let (written, taken) = (name(stated), date(&text, res));
@@ -67,10 +58,8 @@ fn described_by(res: &Path, folders: &Folders) -> Result<Option<Slc>> {
         let is_a_rival = |other: &PathBuf| {
             let text = read_text(other).unwrap_or_default();
             let crop = section(&text, "crop", other);
-            date(&text, other) != taken
-                && crop.is_some_and(|it| {
-                    it.text("Data_output_file").is_some_and(|it| name(it.as_ref()) == written)
-                })
+            let output = crop.as_ref().and_then(|it| it.text("Data_output_file"));
+            date(&text, other) != taken && output.is_some_and(|it| name(it.as_ref()) == written)
         };
         let is_copy =
             lower_name(res) == "master.res" && results_beside(res, folders).iter().any(is_a_rival);

@@ -1,14 +1,10 @@
 //! GMTSAR: netCDF grids in a folder for each pair, which is named after the years and days of its dates.
 
-use std::collections::BTreeMap;
-
 use jiff::{ToSpan, civil};
 
-use super::{Claim, Geometries, Processor, of_one_piece};
-use crate::names::dates_in_name;
 use crate::prelude::*;
 
-/// Within a role, the first that a project has is used. `_ll` is on a map.
+/// The names of a pair's grids, in order of preference within each role. `_ll` is on a map.
 const GRIDS: [(&str, Role); 11] = [
     ("unwrap_ll", Role::Unwrapped),
     ("unwrap_mask_ll", Role::Unwrapped),
@@ -70,11 +66,10 @@ impl Processor for Gmtsar {
             let all = search.once(&table, || Baselines::read(&table));
             Some(Sourced::new(all.0.get(&other)? - all.0.get(&one)?, "the dates' lines", &table))
         });
+        let dates = dates.or_else(|| dates_in_name(path));
         Ok(Some(vec![PairLayer {
             role: Some(role),
-            dates: dates
-                .or_else(|| dates_in_name(path))
-                .map(|it| Sourced::new(it, "the folder", path)),
+            dates: dates.map(|it| Sourced::new(it, "the folder", path)),
             coherence: coherence?,
             components: components?,
             wavelength: keys.as_ref().and_then(|it| it.wavelength("radar_wavelength")),
@@ -109,10 +104,8 @@ fn near(path: &Path, wanted: impl Fn(&str) -> bool, search: &Search) -> Vec<Path
         let inner = HOMES.map(|steps| search.folders.find(&folder, steps));
         [folder].into_iter().chain(inner.into_iter().flatten())
     });
-    homes
-        .map(|it| search.folders.matching(&it, &wanted))
-        .find(|it| !it.is_empty())
-        .unwrap_or_default()
+    let mut each = homes.map(|it| search.folders.matching(&it, &wanted));
+    each.find(|it| !it.is_empty()).unwrap_or_default()
 }
 
 /// Parses `YYYYDDD_YYYYDDD`.

@@ -4,8 +4,6 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::{C_BAND, Claim, Geometries, Processor, of_one_piece};
-use crate::names::dates_in_name;
 use crate::prelude::*;
 
 /// The product, the layer, and the mark of a copy that a user has cut to the ground that all pairs share.
@@ -84,9 +82,9 @@ impl Processor for Hyp3 {
         };
         let all =
             search.below(folder, |name| name.starts_with("s1") || name.starts_with("20"), has_role);
-        let (clipped, whole): (Vec<_>, Vec<_>) = all
-            .into_iter()
-            .partition(|path| Named::parse(&name(path)).is_some_and(|it| !it.copy.is_empty()));
+        let is_clipped =
+            |it: &PathBuf| Named::parse(&name(it)).is_some_and(|it| !it.copy.is_empty());
+        let (clipped, whole): (Vec<_>, Vec<_>) = all.into_iter().partition(is_clipped);
         Ok(if clipped.len() >= whole.len() { clipped } else { whole })
     }
 
@@ -96,14 +94,13 @@ impl Processor for Hyp3 {
         let dates = dates_in_name(path)
             .or_else(|| dates_in_name(named.product.rsplit_once('_')?.0.as_ref()));
         let own = Address { fill: named.layer.ends_with("_phase").then_some(0.0), ..path.into() };
+        let c_band = Sourced::new(C_BAND, "the satellite in the name", path);
         Ok(Some(vec![PairLayer {
             role: Some(named.role()),
             dates: dates.map(|dates| Sourced::new(dates, "the name", path)),
             coherence: sibling("corr"),
             components: sibling("conncomp"),
-            wavelength: named
-                .is_sentinel_1()
-                .then(|| Sourced::new(C_BAND, "the satellite in the name", path)),
+            wavelength: named.is_sentinel_1().then_some(c_band),
             baseline: named.baseline(path, search),
             ..PairLayer::new("HyP3", own)
         }]))
@@ -117,19 +114,14 @@ impl Processor for Hyp3 {
         let mut products = self.products_in(&project, own.role(), search)?;
         products
             .retain(|path| Named::parse(&name(path)).is_some_and(|it| it.track() == own.track()));
+        products.retain(|path| path != image);
+        products.insert(0, image.to_owned());
         let each = |layer: &str| {
             let of = |path: &PathBuf| {
                 let named = Named::parse(&name(path))?;
-                named
-                    .sibling(path, layer, &own.copy, search)
-                    .or_else(|| named.sibling(path, layer, "", search))
+                [&*own.copy, ""].iter().find_map(|copy| named.sibling(path, layer, copy, search))
             };
-            Vec::from_iter(
-                [image.to_owned()]
-                    .iter()
-                    .chain(products.iter().filter(|it| *it != image))
-                    .filter_map(of),
-            )
+            Vec::from_iter(products.iter().filter_map(of))
         };
         let [elevations, incidences, orientations, heights, masks] =
             ["lv_theta", "inc_map_ell", "lv_phi", "dem", "water_mask"].map(each);

@@ -2,8 +2,7 @@
 
 use roxmltree::Document;
 
-use super::{Claim, Processor, roi_pac};
-use crate::names::{dates_in_name, is_geometry_named, raw_binary};
+use super::roi_pac;
 use crate::prelude::*;
 
 /// A project's folder is this far above `merged/SLC/D/D.slc` and `merged/interferograms/D1_D2/x.unw`.
@@ -14,8 +13,7 @@ pub(super) struct Isce;
 impl Processor for Isce {
     fn slcs(&self, path: &Path, search: &Search) -> Claim<Slc> {
         let folders = &search.folders;
-        let binary =
-            if extension(path) == "vrt" { path.with_extension("") } else { path.to_owned() };
+        let binary = without_vrt(path);
         let is_full = lower_name(&binary).ends_with(".slc.full");
         let in_own_folder = parent_name(path).parse::<Date>().is_ok();
         let has = |suffix: &str| folders.appended(&binary, suffix).is_some();
@@ -27,9 +25,8 @@ impl Processor for Isce {
             return Ok(Some(Vec::new()));
         }
         let mut slc = Slc::named("ISCE2", best_opened(&binary, folders));
-        slc.taken = slc
-            .taken
-            .or_else(|| Some(Sourced::new(parent_name(path).parse().ok()?, "the folder", path)));
+        let of_folder = || Some(Sourced::new(parent_name(path).parse().ok()?, "the folder", path));
+        slc.taken = slc.taken.or_else(of_folder);
         Radar { wavelength: slc.wavelength, looks_left: slc.looks_left } = radar(path, search);
         if let Some(taken) = slc.taken.as_ref().filter(|_| in_own_folder) {
             slc.baseline = baseline(path, taken.value, folders);
@@ -64,15 +61,12 @@ impl Processor for Isce {
         };
         let own = dates_in_name(path).and_then(|dates| {
             let [first, second] = dates.map(|date| baseline(path, date, folders));
-            first
-                .zip(second)
-                .map(|(first, second)| Sourced { value: second.value - first.value, ..second })
+            let (first, second) = first.zip(second)?;
+            Some(Sourced { value: second.value - first.value, ..second })
         });
         // MintPy copies the baselines of TOPS with their own sign.
-        let is_tops = name(&binary).contains("fine");
-        let copied = layer
-            .baseline
-            .map(|it| Sourced { value: if is_tops { -it.value } else { it.value }, ..it });
+        let sign = if name(&binary).contains("fine") { -1.0 } else { 1.0 };
+        let copied = layer.baseline.map(|it| Sourced { value: sign * it.value, ..it });
         (layer.baseline, layer.looks_left) = (own.or(copied), layer.looks_left || radar.looks_left);
         layer.wavelength = layer.wavelength.or(radar.wavelength);
         Ok(Some(layer))
@@ -84,10 +78,8 @@ impl Processor for Isce {
             return Vec::new();
         }
         let names = ["geom_reference", "geom_master", "merged/geom_reference"];
-        let homes = ancestors(image)
-            .skip(1)
-            .take(2)
-            .flat_map(|it| names.map(|name| search.folders.find(&it, name)));
+        let above = ancestors(image).skip(1).take(2);
+        let homes = above.flat_map(|it| names.map(|name| search.folders.find(&it, name)));
         let mut each = homes.flatten().flat_map(|home| search.folders.list(&home));
         let files = each.find(|files| files.iter().any(|path| is_geometry_named(path, &["lat"])));
         files.unwrap_or_default()
@@ -102,10 +94,8 @@ pub(crate) fn best_opened(binary: &Path, folders: &Folders) -> Address {
     if text.contains("VRTRawRasterBand") || folders.beside(binary, &name(binary)).is_none() {
         return (&vrt).into();
     }
-    match (
-        folders.appended(binary, "xml").or_else(|| folders.sidecar(binary, "hdr")),
-        one_band(&text, &vrt),
-    ) {
+    let header = folders.appended(binary, "xml").or_else(|| folders.sidecar(binary, "hdr"));
+    match (header, one_band(&text, &vrt)) {
         (Some(_), _) => binary.into(),
         (_, Some(layout)) => Address::raw(binary, layout, &vrt),
         _ => (&vrt).into(),
@@ -116,10 +106,8 @@ pub(crate) fn best_opened(binary: &Path, folders: &Folders) -> Address {
 fn one_band(text: &str, vrt: &Path) -> Option<RawLayout> {
     let document = Document::parse(text).ok()?;
     let root = document.root_element();
-    let [band] = Vec::from_iter(root.children().filter(|it| it.has_tag_name("VRTRasterBand")))[..]
-    else {
-        return None;
-    };
+    let bands = Vec::from_iter(root.children().filter(|it| it.has_tag_name("VRTRasterBand")));
+    let [band] = bands[..] else { return None };
     let [rows, cols] = ["rasterYSize", "rasterXSize"].map(|key| root.attribute(key)?.parse().ok());
     let size = checked_size(rows?, cols?, vrt).ok()?;
     Some(RawLayout::new(size, SampleType::named(band.attribute("dataType")?)?, false))
@@ -127,13 +115,7 @@ fn one_band(text: &str, vrt: &Path) -> Option<RawLayout> {
 
 /// Returns a mask that is 0 on water. A water body, which is 0 on land and -1 on water, may have the same name.
 pub(crate) fn as_land(mask: Address) -> Address {
-    let has_land = || {
-        let preview = Preview::open(mask.clone()).ok()?;
-        let (size, band) = (preview.file.size, preview.usual_band());
-        let sample =
-            preview.sample(band, Rect::whole(size), size.within(Shape::square(512))).ok()?;
-        Some(sample.iter().any(|it| it.re == 1.0))
-    };
+    let has_land = || Some(thumbnail(&mask, 512)?.iter().any(|&it| it == 1.0));
     let own = lower_name(&mask.path);
     match own.starts_with("waterbody") || own.contains(".rdr") && has_land() == Some(false) {
         true => Address { convert: Some(|body| f64::from((0.0..128.0).contains(&body))), ..mask },

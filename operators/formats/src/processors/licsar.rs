@@ -1,10 +1,6 @@
 //! COMET's LiCSAR: GeoTIFFs in a folder for each pair, as its portal has them or as LiCSBAS downloads them.
 
-use std::collections::BTreeMap;
-
-use super::{C_BAND, Claim, Geometries, Processor, of_one_piece};
 use crate::lists::parse_baselines;
-use crate::names::dates_in_name;
 use crate::prelude::*;
 
 const ENDINGS: [(&str, Role); 3] = [
@@ -52,9 +48,8 @@ impl Baselines {
 fn of_frame(path: &Path, ending: &str, search: &Search) -> Option<PathBuf> {
     let homes = ancestors(path).take(2);
     let on_portal = ancestors(path).nth(2).and_then(|it| search.folders.find(&it, "metadata"));
-    homes
-        .chain(on_portal)
-        .find_map(|it| search.folders.matching(&it, |name| name.ends_with(ending)).pop())
+    let in_home = |home: PathBuf| search.folders.matching(&home, |it| it.ends_with(ending)).pop();
+    homes.chain(on_portal).find_map(in_home)
 }
 
 /// Describes a coherence file. Coherence comes as floats, or as bytes up to 255.
@@ -83,18 +78,15 @@ impl Processor for Licsar {
         let stated = metadata.and_then(|it| KeyValues::read(&it).ok()?.wavelength_at("radar_freq"));
         let baselines =
             of_frame(path, "baselines", search).map(|it| search.once(&it, || Baselines::read(&it)));
-        let address = if role == Role::Coherence {
-            coherence(path)
-        } else {
-            Address::from(path).without_zeros()
+        let address = match role {
+            Role::Coherence => coherence(path),
+            _ => Address::from(path).without_zeros(),
         };
+        let beside = search.folders.beside(path, &format!("{pair}.geo.cc.tif"));
         Ok(Some(vec![PairLayer {
             role: Some(role),
             dates: dates.map(|dates| Sourced::new(dates, "the name", path)),
-            coherence: search
-                .folders
-                .beside(path, &format!("{pair}.geo.cc.tif"))
-                .map(|it| coherence(&it)),
+            coherence: beside.map(|it| coherence(&it)),
             wavelength: stated.or(Some(Sourced::new(C_BAND, "Sentinel-1, by LiCSAR's name", path))),
             baseline: baselines.zip(dates).and_then(|(all, dates)| all.of(dates)),
             ..PairLayer::new("LiCSAR", address)

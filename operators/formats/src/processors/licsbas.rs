@@ -1,12 +1,8 @@
 //! LiCSBAS's `GEOCml` folders: LiCSAR's pairs as little-endian files, with two `.par` files that look like GAMMA's.
 
-use std::rc::Rc;
-
 use swathflow_raster::source::headers::par;
 
 use super::licsar::Baselines;
-use super::{Claim, Geometries, Processor, of_one_piece};
-use crate::names::dates_in_name;
 use crate::prelude::*;
 
 pub(super) struct Licsbas;

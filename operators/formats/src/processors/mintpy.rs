@@ -3,11 +3,10 @@
 use swathflow_raster::source::headers::rsc;
 
 use super::multiband;
-use super::{Claim, Geometries, Processor, of_one_piece};
 use crate::hdf5::{self, is_hdf5};
 use crate::prelude::*;
 
-/// The first that a stack has is used. All but the last are what MintPy's corrections of whole cycles add.
+/// The arrays of unwrapped phase, in order of preference. MintPy's corrections of whole cycles add all but the last.
 const PHASES: [&str; 4] = [
     "/unwrapPhase_bridging_phaseClosure",
     "/unwrapPhase_bridging",
@@ -23,10 +22,9 @@ impl Processor for Mintpy {
         multiband::check_count(path, count)?;
         let dates = file.texts("/date").filter(|dates| dates.len() == count);
         let (baselines, wavelength) = (baselines(file, count), wavelength(path, file));
+        let date = |at: usize| dates.as_ref()?[at].parse().ok();
         let describe = |at: usize| Slc {
-            taken: dates
-                .as_ref()
-                .and_then(|dates| Some(Sourced::new(dates[at].parse().ok()?, "/date", path))),
+            taken: date(at).map(|date| Sourced::new(date, "/date", path)),
             wavelength: wavelength.clone(),
             baseline: baselines.as_ref().map(|all| Sourced::new(all[at], "/bperp", path)),
             ..Slc::default()
@@ -42,15 +40,12 @@ impl Processor for Mintpy {
     }
 
     fn products_in(&self, folder: &Path, role: Role, search: &Search) -> Result<Vec<PathBuf>> {
-        Ok(Vec::from_iter(
-            search.folders.find(folder, "ifgramStack.h5").filter(|_| role == Role::Unwrapped),
-        ))
+        let stack = search.folders.find(folder, "ifgramStack.h5");
+        Ok(Vec::from_iter(stack.filter(|_| role == Role::Unwrapped)))
     }
 
     fn product(&self, path: &Path, _: &Search) -> Claim<PairLayer> {
-        let Some(file) = hdf5::open(path)? else {
-            return Ok(None);
-        };
+        let Some(file) = hdf5::open(path)? else { return Ok(None) };
         let phase = PHASES.into_iter().find(|it| file.shape(it).is_some()).unwrap_or_default();
         let Some(&[count, _, _]) = file.shape(phase).as_deref() else { return Ok(None) };
         let dates = file.texts("/date").filter(|all| all.len() == 2 * count && count <= MAX_PAIRS);
@@ -76,6 +71,7 @@ impl Processor for Mintpy {
             georeferencing: Some(grid.clone().unwrap_or_default()),
             ..Address::plane(path, name, at)
         };
+        let phase_at = |at| Address { unit: unit.clone(), ..plane(phase, at).without_zeros() };
         let pair = |at: usize| PairLayer {
             role: Some(Role::Unwrapped),
             dates: (dates[2 * at].parse().ok().zip(dates[2 * at + 1].parse().ok()))
@@ -86,10 +82,7 @@ impl Processor for Mintpy {
             wavelength: wavelength.clone(),
             baseline: baselines.as_ref().map(|all| Sourced::new(all[at], "/bperp", path)),
             looks_left,
-            ..PairLayer::new(
-                "MintPy",
-                Address { unit: unit.clone(), ..plane(phase, at).without_zeros() },
-            )
+            ..PairLayer::new("MintPy", phase_at(at))
         };
         Ok(Some((0..count).filter(|&at| kept[at] != 0.0).map(pair).collect()))
     }
@@ -97,11 +90,8 @@ impl Processor for Mintpy {
     fn geometry_beside(&self, image: &Path, grid: &GeoGrid, search: &Search) -> Geometries {
         let wanted = if grid.is_on_map() { "geometryGeo.h5" } else { "geometryRadar.h5" };
         let own = lower_name(image).starts_with("geometry").then(|| image.to_owned());
-        let Some(path) =
-            own.or_else(|| search.folders.beside(image, wanted)).filter(|_| is_hdf5(image))
-        else {
-            return Ok(Vec::new());
-        };
+        let path = own.or_else(|| search.folders.beside(image, wanted));
+        let Some(path) = path.filter(|_| is_hdf5(image)) else { return Ok(Vec::new()) };
         let file = Hdf5File::open(&path)?;
         let placed = Some(rsc::map_grid(|key| file.attribute(key)).unwrap_or_default());
         let layer = |name| hdf5::image(&path, &file, name, &placed);
@@ -137,8 +127,7 @@ fn baselines(file: &Hdf5File, count: usize) -> Option<Vec<f64>> {
         || has("PROCESSOR", "hyp3") && has("unwrap_method", "snaphu")
         || has("PLATFORM", "nisar");
     let sign = if follows_flight && !looks_left(file) { -1.0 } else { 1.0 };
-    let all = file
-        .numbers("/bperp")
-        .filter(|all| all.len() == count && all.iter().any(|&it| it != 0.0))?;
-    Some(all.into_iter().map(|metres| sign * metres).collect())
+    let all = file.numbers("/bperp")?;
+    let is_known = all.len() == count && all.iter().any(|&it| it != 0.0);
+    is_known.then(|| all.into_iter().map(|metres| sign * metres).collect())
 }

@@ -9,14 +9,12 @@ pub(super) fn of_raster(file: &RasterFile, dataset: &Dataset, search: &Search) -
         let timed = item("AcquisitionTime").and_then(|text| Date::from_stamp(&text));
         let tagged = timed.filter(|timed| day.is_none_or(|day| day.day == timed.day)).or(day);
         let described = || Date::in_name(&band.description().ok()?);
+        let (path, metadata) = (&file.path, "the bands' metadata");
+        let of_description = || Some(Sourced::new(described()?, "the bands' descriptions", path));
+        let metres = item("Wavelength").and_then(|text| text.trim().parse().ok());
         Slc {
-            taken: (tagged.map(|date| Sourced::new(date, "the bands' metadata", &file.path)))
-                .or_else(|| {
-                    Some(Sourced::new(described()?, "the bands' descriptions", &file.path))
-                }),
-            wavelength: item("Wavelength").and_then(|metres| {
-                Sourced::wavelength(metres.trim().parse().ok()?, "the bands' metadata", &file.path)
-            }),
+            taken: tagged.map(|date| Sourced::new(date, metadata, path)).or_else(of_description),
+            wavelength: metres.and_then(|metres| Sourced::wavelength(metres, metadata, path)),
             ..Slc::default()
         }
     };

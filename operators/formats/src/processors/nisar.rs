@@ -1,6 +1,5 @@
 //! NISAR: GSLC on a map grid and flattened, RSLC as it was taken, and the unwrapped pairs of GUNW.
 
-use super::{Claim, Geometries, Processor, of_one_piece};
 use crate::hdf5::{self, Cubes, POLARISATIONS, add_start, image, is_hdf5, map_grid};
 use crate::prelude::*;
 
@@ -28,9 +27,7 @@ impl Processor for Nisar {
     }
 
     fn geometry_beside(&self, image: &Path, _: &GeoGrid, _: &Search) -> Geometries {
-        let Some(file) = hdf5::open(image)? else {
-            return Ok(Vec::new());
-        };
+        let Some(file) = hdf5::open(image)? else { return Ok(Vec::new()) };
         let groups = [RADAR_GRID, "/science/LSAR/GSLC/metadata/radarGrid"];
         let cubes = groups.into_iter().find_map(|group| cubes(image, &file, group));
         let cube = |name| cubes.as_ref()?.at_sea_level(name);
@@ -49,6 +46,10 @@ impl Processor for Nisar {
 
 fn cubes<'a>(path: &'a Path, file: &'a Hdf5File, group: &'a str) -> Option<Cubes<'a>> {
     Cubes::open(path, file, group, [AXES[0][0], AXES[1][0], "heightAboveEllipsoid"], None)
+}
+
+fn wavelength_at(path: &Path, file: &Hdf5File, key: &str) -> Option<Sourced<f64>> {
+    Sourced::wavelength_at(file.number(key)?, key, path)
 }
 
 fn looks_left(file: &Hdf5File, band: &str) -> bool {
@@ -77,7 +78,7 @@ fn gunw(path: &Path, file: &Hdf5File) -> Option<PairLayer> {
         Date::from_stamp(&stamp.replacen('T', " ", 1))
     });
     // The name has the start and the end of each date.
-    let stamps = Vec::from_iter(Date::find_all(&name(path)).map(|it| it.0));
+    let stamps = Date::all_in(&name(path));
     let named = (stamps.len() == 4).then(|| Sourced::new([stamps[0], stamps[2]], "the name", path));
     let stated =
         first.zip(second).map(|it| Sourced::new(it.into(), "the times in /identification", path));
@@ -89,9 +90,7 @@ fn gunw(path: &Path, file: &Hdf5File) -> Option<PairLayer> {
         dates: stated.or(named),
         coherence: layer("coherenceMagnitude"),
         components: layer("connectedComponents"),
-        wavelength: file
-            .number(&frequency)
-            .and_then(|it| Sourced::wavelength_at(it, &frequency, path)),
+        wavelength: wavelength_at(path, file, &frequency),
         baseline: baseline.map(|metres| Sourced::new(sign * metres, "perpendicularBaseline", path)),
         looks_left: looks_left(file, "LSAR"),
         ..PairLayer::new("NISAR GUNW", phase)
@@ -124,11 +123,9 @@ fn slc(path: &Path, file: &Hdf5File, band: &str, group: &str, polarisation: &str
             name(path).strip_prefix("NISAR_").and_then(|it| it.split('_').nth(field)?.parse().ok());
         named.or_else(|| Some(file.number(&identity(key))? as u32))
     };
+    let keys = ["centerFrequency", "processedCenterFrequency"].map(|key| format!("{group}/{key}"));
     let mut slc = Slc {
-        wavelength: ["centerFrequency", "processedCenterFrequency"].into_iter().find_map(|key| {
-            let key = format!("{group}/{key}");
-            Sourced::wavelength_at(file.number(&key)?, &key, path)
-        }),
+        wavelength: keys.iter().find_map(|key| wavelength_at(path, file, key)),
         looks_left: looks_left(file, band),
         polarisation: Some(polarisation.to_owned()),
         track: number(4, "trackNumber").filter(|_| is_geocoded).map(|track| track.to_string()),

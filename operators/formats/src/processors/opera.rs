@@ -4,9 +4,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::{Claim, Processor};
 use crate::hdf5::{POLARISATIONS, add_start, image, map_grid};
-use crate::names::files_below;
 use crate::prelude::*;
 
 const START: &str = "/identification/zero_doppler_start_time";
@@ -32,9 +30,8 @@ impl Processor for Opera {
             return Vec::new();
         }
         let in_reach = |folder: PathBuf| {
-            let homes = search
-                .folders
-                .matching(&folder, |name| name.contains("static") || name == "geometry");
+            let is_home = |name: &str| name.contains("static") || name == "geometry";
+            let homes = search.folders.matching(&folder, is_home);
             let inner = homes.iter().flat_map(|home| files_below(home, 2, &search.folders));
             Vec::from_iter(inner.filter(|path| is_static(&name(path)) && is_of_track(path, grid)))
         };
@@ -62,11 +59,8 @@ pub(crate) fn burst_in(text: &str) -> Option<String> {
 /// Gives `slc` the track and the burst that `text` names, if any.
 pub(crate) fn with_burst(slc: Slc, text: &str) -> Slc {
     let Some(burst) = burst_in(text) else { return slc };
-    Slc {
-        track: burst[1..4].parse::<u32>().ok().map(|track| track.to_string()),
-        burst: Some(burst),
-        ..slc
-    }
+    let track = burst[1..4].parse::<u32>().ok().map(|track| track.to_string());
+    Slc { track, burst: Some(burst), ..slc }
 }
 
 /// Returns the image `name` of a product, if it has one.
@@ -79,10 +73,9 @@ pub(crate) fn layer(path: &Path, file: &Hdf5File, name: &str) -> Option<Address>
 fn slcs(path: &Path, file: &Hdf5File) -> Vec<Slc> {
     let slc = |polarisation: &str| {
         let address = layer(path, file, polarisation)?;
+        let metres = file.number(WAVELENGTH);
         let mut slc = Slc {
-            wavelength: file
-                .number(WAVELENGTH)
-                .and_then(|it| Sourced::wavelength(it, WAVELENGTH, path)),
+            wavelength: metres.and_then(|it| Sourced::wavelength(it, WAVELENGTH, path)),
             polarisation: Some(polarisation.to_owned()),
             flattening: Some(Flattening::Yes),
             produced: Date::find_all(&name(path)).nth(1).map(|(date, _)| date),

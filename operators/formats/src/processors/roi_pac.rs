@@ -1,7 +1,5 @@
 //! ROI_PAC: raw files that GDAL opens by their `.rsc` file, which has their dates and wavelength too.
 
-use super::Processor;
-use crate::names::raw_binary;
 use crate::prelude::*;
 
 pub(super) struct RoiPac;

@@ -2,7 +2,6 @@
 
 use roxmltree::{Document, Node};
 
-use super::{Claim, Processor};
 use crate::prelude::*;
 
 /// The prefixes of the names of a pair's bands.
@@ -39,11 +38,8 @@ impl Processor for Snap {
     }
 
     fn products_in(&self, folder: &Path, role: Role, search: &Search) -> Result<Vec<PathBuf>> {
-        let products = search.below(
-            folder,
-            |name| Date::pair_in(name).is_some(),
-            |name| name.ends_with(".data"),
-        );
+        let is_pair = |name: &str| Date::pair_in(name).is_some();
+        let products = search.below(folder, is_pair, |name| name.ends_with(".data"));
         let all = products.iter().flat_map(|data| bands_of(data, role, &search.folders));
         // Terrain correction makes a second product of the same pair.
         let (on_map, others): (Vec<_>, Vec<_>) = all.partition(|path| is_terrain_corrected(path));
@@ -52,13 +48,9 @@ impl Processor for Snap {
 
     fn product(&self, path: &Path, search: &Search) -> Claim<PairLayer> {
         let folders = &search.folders;
+        let unwrapped_in = |data: PathBuf| bands_of(&data, Role::Unwrapped, folders);
         let bands = match &*extension(path) {
-            "dim" => Vec::from_iter(
-                folders
-                    .sidecar(path, "data")
-                    .iter()
-                    .flat_map(|it| bands_of(it, Role::Unwrapped, folders)),
-            ),
+            "dim" => folders.sidecar(path, "data").map(unwrapped_in).unwrap_or_default(),
             "img" if parent_name(path).to_lowercase().ends_with(".data") => vec![path.to_owned()],
             _ => return Ok(None),
         };
@@ -84,19 +76,17 @@ fn is_terrain_corrected(band: &Path) -> bool {
 fn pair_layer(band: &Path, folders: &Folders) -> Result<PairLayer> {
     let (data, dates) = (parent(band), Date::pair_in(&name(band)));
     let product = Product::describing(&data, folders)?;
-    let homes = [data.clone()]
-        .into_iter()
-        .chain(folders.matching(&parent(&data), |name| name.ends_with(".data")));
+    let products = folders.matching(&parent(&data), |name| name.ends_with(".data"));
+    let homes = [data.clone()].into_iter().chain(products);
     let coherence = homes.flat_map(|it| bands_of(&it, Role::Coherence, folders)).find(|it| {
         Date::pair_in(&name(it)) == dates && is_terrain_corrected(it) == is_terrain_corrected(band)
     });
     let baseline = dates.and_then(|[first, second]| {
         let own = product.baseline(second)?;
-        Some(Sourced {
-            value: own.value - product.baseline(first).map_or(0.0, |it| it.value),
-            ..own
-        })
+        let value = own.value - product.baseline(first).map_or(0.0, |it| it.value);
+        Some(Sourced { value, ..own })
     });
+    let headers = Vec::from_iter(product.dim);
     Ok(PairLayer {
         role: Some(role_of(&lower_name(band))),
         dates: dates.map(|dates| Sourced::new(dates, "the name", band)),
@@ -104,10 +94,7 @@ fn pair_layer(band: &Path, folders: &Folders) -> Result<PairLayer> {
         wavelength: product.wavelength,
         baseline,
         looks_left: product.looks_left,
-        ..PairLayer::new(
-            "SNAP",
-            Address { headers: Vec::from_iter(product.dim), ..Address::from(band).without_zeros() },
-        )
+        ..PairLayer::new("SNAP", Address { headers, ..Address::from(band).without_zeros() })
     })
 }
 
@@ -134,9 +121,8 @@ struct Product {
 
 impl Product {
     fn describing(data: &Path, folders: &Folders) -> Result<Self> {
-        let data = data
-            .file_name()
-            .map_or(Path::new("..").join(parent_name(&data.join("x"))), |_| data.into());
+        let by_parent = || Path::new("..").join(parent_name(&data.join("x")));
+        let data = data.file_name().map_or_else(by_parent, |_| data.into());
         match folders.sidecar(&data, "dim") {
             Some(dim) => Self::parse(&read_text(&dim)?, &dim),
             None => Ok(Self::default()),
@@ -151,32 +137,21 @@ impl Product {
         let value = |under, key: &str| Some(named(under, key)?.text()?.trim());
         let baseline = |secondary: Node| {
             let metres = named(secondary, "Perp Baseline")?.text()?.trim().parse().ok()?;
-            Some((
-                Date::in_name(secondary.attribute("name")?)?,
-                Sourced::new(metres, "Perp Baseline", &dim),
-            ))
+            let date = Date::in_name(secondary.attribute("name")?)?;
+            Some((date, Sourced::new(metres, "Perp Baseline", &dim)))
         };
         let reference = named(all, "Baselines").and_then(|all| all.first_element_child());
-        let operators = Vec::from_iter(
-            all.descendants()
-                .filter(|it| it.attribute("name") == Some("operator"))
-                .filter_map(|it| it.text()),
-        );
+        let operators = all.descendants().filter(|it| it.attribute("name") == Some("operator"));
+        let operators = Vec::from_iter(operators.filter_map(|it| it.text()));
         let files = all.descendants().filter(|node| node.has_tag_name("DATA_FILE_PATH"));
+        let files = files.filter_map(|node| node.attribute("href"));
+        let hertz =
+            value(own, "radar_frequency").and_then(|it| Some(it.parse::<f64>().ok()? * 1e6));
+        let taken = value(own, "first_line_time").and_then(Date::from_stamp);
         Ok(Self {
-            files: files
-                .filter_map(|it| Some(Path::new(it.attribute("href")?).with_extension("img")))
-                .collect(),
-            wavelength: value(own, "radar_frequency").and_then(|megahertz| {
-                Sourced::wavelength_at(
-                    megahertz.parse::<f64>().ok()? * 1e6,
-                    "radar_frequency",
-                    &dim,
-                )
-            }),
-            taken: value(own, "first_line_time").and_then(|stamp| {
-                Some(Sourced::new(Date::from_stamp(stamp)?, "first_line_time", &dim))
-            }),
+            files: files.map(|header| Path::new(header).with_extension("img")).collect(),
+            wavelength: hertz.and_then(|it| Sourced::wavelength_at(it, "radar_frequency", &dim)),
+            taken: taken.map(|date| Sourced::new(date, "first_line_time", &dim)),
             baselines: reference.iter().flat_map(Node::children).filter_map(baseline).collect(),
             looks_left: value(own, "antenna_pointing") == Some("left"),
             is_stack: value(own, "coregistered_stack").map(|flag| flag != "0"),
@@ -193,14 +168,13 @@ impl Product {
     fn slc(&self, data: &Path, band: &str, folders: &Folders) -> Slc {
         let names = ["i", "q"].map(|part| format!("{part}{band}.img"));
         let [real, imaginary] = names.each_ref().map(|name| folders.find(data, name));
+        let lacks = |lone: &Path, part| {
+            format!("{} has no {part}{} beside it", lone.display(), &name(lone)[1..])
+        };
         let defect = match (&real, &imaginary) {
             (Some(_), Some(_)) => None,
-            (Some(lone), _) => {
-                Some(format!("{} has no q{} beside it", lone.display(), &name(lone)[1..]))
-            }
-            (_, Some(lone)) => {
-                Some(format!("{} has no i{} beside it", lone.display(), &name(lone)[1..]))
-            }
+            (Some(lone), _) => Some(lacks(lone, "q")),
+            (_, Some(lone)) => Some(lacks(lone, "i")),
             _ => Some(format!("{} lacks {}, which its .dim lists", data.display(), names[0])),
         };
         let at_fault = real.as_deref().or(imaginary.as_deref()).unwrap_or(data);

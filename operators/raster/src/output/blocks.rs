@@ -1,19 +1,18 @@
 use serde::{Deserialize, Serialize};
-use swathflow_tiles::{ImageTime, Regroup, Status, Work};
+use swathflow_tiles::{ImageTime, Regroup, Work};
 use timely::dataflow::StreamVec;
 use timely::dataflow::operators::Exchange;
 
 use super::{Layer, Rasters, Staging};
-use crate::Stored;
 use crate::prelude::*;
 
 /// One compressed storage block of one file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Block {
-    pub(super) layer: usize,
-    pub(super) rect: Rect,
+    layer: usize,
+    rect: Rect,
     #[serde(with = "serde_bytes")]
-    pub(super) bytes: Vec<u8>,
+    bytes: Vec<u8>,
 }
 
 /// The workers' half of the block sink.
@@ -53,10 +52,8 @@ pub struct Encoder {
 
 impl Default for Encoder {
     fn default() -> Self {
-        Self {
-            compressor: zstd::bulk::Compressor::new(1).expect("level 1 exists"),
-            bytes: Vec::new(),
-        }
+        let compressor = zstd::bulk::Compressor::new(1).expect("level 1 exists");
+        Self { compressor, bytes: Vec::new() }
     }
 }
 
@@ -152,8 +149,8 @@ pub fn store_blocks<'scope, T: ImageTime>(
     status: &Status,
 ) -> StreamVec<'scope, T, (usize, Rect)> {
     let writer = (blocks.scope().index() % writers) as u64;
-    blocks.exchange(move |_| writer).work("Store", status, move |block| {
-        staging.as_ref().expect("process 0 has the staging files").append(&block)?;
-        Ok((block.layer, block.rect))
+    blocks.exchange(move |_| writer).work("Store", status, move |Block { layer, rect, bytes }| {
+        staging.as_ref().expect("process 0 has the staging files").append(layer, rect, &bytes)?;
+        Ok((layer, rect))
     })
 }

@@ -4,7 +4,6 @@ use super::destination::set_aside;
 use super::header::with_suffix;
 use super::place::{move_in, remove, sync_folder};
 use crate::prelude::*;
-use crate::vsi;
 
 /// Publishes the local file `made` at `to`, with the files beside it that are named after it, and
 /// returns their paths. Each appears whole.

@@ -1,4 +1,3 @@
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 
@@ -6,9 +5,8 @@ use swathflow_tiles::ErrorKind;
 
 use super::header::with_suffix;
 use super::place::{PathKind, find, identity, move_in, remove, sync_folder};
-use super::{Format, InputFile, MANIFEST, Manifest};
+use super::{Format, MANIFEST, Manifest};
 use crate::prelude::*;
-use crate::vsi;
 
 const HIDDEN: &str = ".swathflow";
 
@@ -91,9 +89,8 @@ impl Destination {
         {
             return Err(output_exists(&manifest, "is empty or cut short"));
         }
-        let inputs = BTreeSet::from_iter(
-            wanted.inputs.iter().map(InputFile::location).filter_map(|input| identity(&input)),
-        );
+        let inputs = wanted.inputs.iter().filter_map(|input| identity(&input.location()));
+        let inputs = BTreeSet::from_iter(inputs);
         for name in names.iter().chain(&ours) {
             let path = folder.join(name);
             let refusal = match find(&path)? {
@@ -122,11 +119,8 @@ impl Destination {
         };
         let same = (&finished.version, &finished.inputs) == (&wanted.version, &wanted.inputs)
             && wanted.can_tell_changes();
-        Ok(if same && names.iter().all(intact) {
-            WriteDecision::UpToDate
-        } else {
-            WriteDecision::Write
-        })
+        let is_current = same && names.iter().all(intact);
+        Ok(if is_current { WriteDecision::UpToDate } else { WriteDecision::Write })
     }
 
     /// Removes what `command` wrote into the folder, if it did.
@@ -154,11 +148,8 @@ impl Destination {
             Self::File(_) => return Ok(Default::default()),
         };
         let cut_short = Manifest::read(&self.publishing())?;
-        let ours = finished
-            .iter()
-            .chain(&cut_short)
-            .flat_map(|manifest| manifest.files.keys().cloned())
-            .collect();
+        let both = finished.iter().chain(&cut_short);
+        let ours = both.flat_map(|manifest| manifest.files.keys().cloned()).collect();
         Ok((finished, ours))
     }
 
@@ -189,9 +180,8 @@ impl Destination {
         let (folder, mut manifest) = (self.folder(), manifest.clone());
         let cannot_write = |name: &str| format!("cannot write {}", folder.join(name).display());
         for (path, name) in staged {
-            manifest
-                .files
-                .insert(name.clone(), path.metadata().context(|| cannot_write(name))?.len());
+            let bytes = path.metadata().context(|| cannot_write(name))?.len();
+            manifest.files.insert(name.clone(), bytes);
         }
         let mut all = manifest.clone();
         for name in self.earlier_work()?.1 {
@@ -210,9 +200,8 @@ impl Destination {
         vsi::forget(folder);
         if let Self::Folder(_) = self {
             let (finished, mut stale) = self.earlier_work()?;
-            for (name, &bytes) in
-                finished.iter().flat_map(|it| &it.files).filter(|it| is_style(it.0))
-            {
+            let files = finished.iter().flat_map(|it| &it.files);
+            for (name, &bytes) in files.filter(|(name, _)| is_style(name)) {
                 if find(&folder.join(name))? != PathKind::File(bytes) {
                     set_aside(&folder.join(name), &[""])?;
                 }

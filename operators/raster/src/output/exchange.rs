@@ -8,14 +8,12 @@ use gdal_sys::GDALRWFlag;
 
 use super::Format;
 use crate::gdal_calls::{
-    Fallible, adopt, c_path, catch_gdal_errors, create_dataset, open_for_update, read, shape_of,
-    tag, transfer_wide,
+    adopt, c_path, create_dataset, open_for_update, read, shape_of, transfer_wide,
 };
 use crate::opening::open;
 use crate::prelude::*;
 use crate::source::gaps::read_with_gaps;
 use crate::source::{Flattening, RasterFile, Stack, StackReader};
-use crate::{SampleType, Stored};
 
 /// The tags that a program's result takes from its first input, unless it has its own.
 pub const INHERITED: [&str; 5] =
@@ -106,13 +104,8 @@ pub fn stage_slc(stack: Stack, to: &Path) -> Result<()> {
             value.map_or(Ok(()), |value| dataset.set_metadata_item(key, &value, ""))?;
         }
         for strip in strips(size) {
-            let widen = |it: Complex32| {
-                if it.is_finite() {
-                    Complex64::new(it.re.into(), it.im.into())
-                } else {
-                    Complex64::ZERO
-                }
-            };
+            let wide = |it: Complex32| Complex64::new(it.re.into(), it.im.into());
+            let widen = |it: Complex32| if it.is_finite() { wide(it) } else { Complex64::ZERO };
             let mut values = reader.read(strip)?.plane_view(0).mapv(widen);
             transfer_wide(&dataset.rasterband(1)?, strip, GDALRWFlag::GF_Write, &mut values)?;
         }
@@ -174,12 +167,9 @@ pub fn restore_gaps(
 ) -> Result<()> {
     let ((result, _), (file, marked)) = (RasterFile::open(made)?, RasterFile::open(input)?);
     let window = window.unwrap_or(Rect::whole(file.size));
-    if result.size != window.shape() {
-        bail!(
-            "it has {} pixels and its input has {}, so no data cannot be put back",
-            result.size,
-            window.shape()
-        );
+    let (own, size) = (result.size, window.shape());
+    if own != size {
+        bail!("it has {own} pixels and its input has {size}, so no data cannot be put back");
     }
     let Some(nodata) = nodata.or(result.nodata).or(usual_nodata(result.sample_type, &file)) else {
         bail!("it has no value for no data; give the step an `output-nodata`");

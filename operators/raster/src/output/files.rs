@@ -1,7 +1,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use swathflow_tiles::TileId;
 
@@ -10,8 +10,6 @@ use super::header::{header, with_suffix};
 use super::journal::Entry;
 use super::tiff::{Span, write_block_index};
 use super::{Destination, Format, Rasters, overviews};
-use crate::gdal_calls::catch_gdal_errors;
-use crate::lock;
 use crate::prelude::*;
 
 /// One GeoTIFF in the making: GDAL's header, then blocks in any order, then their index.
@@ -39,15 +37,13 @@ impl StagedFile {
         path: PathBuf,
         destination: &Destination,
     ) -> Self {
+        let shown = destination.folder().join(&rasters.layers[layer].name);
         Self {
             blocks: rasters.blocks(),
             rasters: Arc::clone(rasters),
             layer,
             path,
-            cannot_write: format!(
-                "cannot write {}",
-                destination.folder().join(&rasters.layers[layer].name).display()
-            ),
+            cannot_write: format!("cannot write {}", shown.display()),
             contents: Mutex::default(),
         }
     }
@@ -137,11 +133,7 @@ impl StagedFile {
 
     /// Opens the file for each use: a step can have more files than a process may keep open.
     fn with_file(&self, action: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
-        File::options()
-            .read(true)
-            .write(true)
-            .open(&self.path)
-            .and_then(|file| action(&file))
-            .context(|| &self.cannot_write)
+        let file = File::options().read(true).write(true).open(&self.path);
+        file.and_then(|file| action(&file)).context(|| &self.cannot_write)
     }
 }

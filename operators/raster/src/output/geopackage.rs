@@ -1,12 +1,10 @@
+use gdal::DriverManager;
 use gdal::config::set_config_option;
 use gdal::spatial_ref::SpatialRef;
 use gdal::vector::{
     Feature, Geometry, LayerAccess, LayerOptions, OGRFieldType, OGRwkbGeometryType,
 };
-use gdal::{Dataset, DriverManager, Metadata};
 
-use crate::Georeferencing;
-use crate::gdal_calls::{Fallible, catch_gdal_errors};
 use crate::prelude::*;
 
 /// The version of what the layers' columns mean.
@@ -44,9 +42,9 @@ pub struct Features<'a> {
 pub struct FeatureRecord<'a> {
     /// The feature's id.
     pub id: i64,
-    /// One for each of the layer's counts.
+    /// The value of each integer column.
     pub counts: &'a [i64],
-    /// One for each other column.
+    /// The value of each floating-point column.
     pub values: &'a [Option<f64>],
     /// The geometry, as well-known binary.
     pub geometry: &'a [u8],
@@ -104,10 +102,9 @@ impl FeatureWriter {
             let values = features.columns.iter().map(|name| (&name[..], OGRFieldType::OFTReal));
             layer.create_defn_fields(&Vec::from_iter(counts.chain(values)))?;
             layer.set_metadata_item("SWATHFLOW_FORMAT", &FORMAT.to_string(), "")?;
-            features
-                .tags
-                .iter()
-                .try_for_each(|(key, value)| layer.set_metadata_item(key, value, ""))?;
+            for (key, value) in features.tags {
+                layer.set_metadata_item(key, value, "")?;
+            }
             // SAFETY: the dataset is open. The crate's transactions borrow it, and cannot be kept.
             checked(unsafe { gdal_sys::GDALDatasetStartTransaction(dataset.c_dataset(), 0) })?;
             Ok(dataset)
@@ -155,9 +152,6 @@ impl FeatureWriter {
 }
 
 fn checked(status: gdal_sys::OGRErr::Type) -> Fallible<()> {
-    if status == gdal_sys::OGRErr::OGRERR_NONE {
-        Ok(())
-    } else {
-        Err(format!("OGR failed with code {status}").into())
-    }
+    let is_done = status == gdal_sys::OGRErr::OGRERR_NONE;
+    if is_done { Ok(()) } else { Err(format!("OGR failed with code {status}").into()) }
 }

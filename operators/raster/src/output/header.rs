@@ -1,10 +1,9 @@
 //! The header and tags of a staged GeoTIFF, which GDAL makes.
 
-use gdal::{Dataset, Metadata, vsi};
+use gdal::vsi;
 
 use super::{Layer, RASTER_FORMAT, Rasters};
-use crate::Stored;
-use crate::gdal_calls::{Fallible, catch_gdal_errors, create_dataset, in_memory, options};
+use crate::gdal_calls::{create_dataset, in_memory, options};
 use crate::prelude::*;
 
 /// A TIFF without pixels.
@@ -41,9 +40,8 @@ fn create(path: &Path, rasters: &Rasters, layer: &Layer) -> Fallible<Dataset> {
         ("SPARSE_OK", "TRUE"),
         ("ENDIANNESS", "NATIVE"),
     ];
-    let options = options(
-        layout(rasters.block).into_iter().chain(more.map(|(key, value)| (key, value.into()))),
-    )?;
+    let more = more.map(|(key, value)| (key, value.into()));
+    let options = options(layout(rasters.block).into_iter().chain(more))?;
     let mut dataset =
         create_dataset("GTiff", path, rasters.size, layer.bands, layer.sample_type, &options)?;
     rasters.georeferencing.apply(&mut dataset)?;
@@ -66,10 +64,8 @@ pub(super) fn header(rasters: &Rasters, layer: &Layer) -> Result<Header, String>
         create(&path, rasters, layer)?.close()?;
         Ok(vsi::get_vsi_mem_file_bytes_owned(&path)?)
     })?;
-    Ok(Header {
-        tiff,
-        sidecar: vsi::get_vsi_mem_file_bytes_owned(with_suffix(&path, ".aux.xml")).ok(),
-    })
+    let sidecar = vsi::get_vsi_mem_file_bytes_owned(with_suffix(&path, ".aux.xml")).ok();
+    Ok(Header { tiff, sidecar })
 }
 
 /// Gives `trial` a small file like `layer`, and a folder in memory to copy that into.

@@ -1,10 +1,8 @@
-use std::sync::Arc;
-
 use swathflow_tiles::prelude::*;
 use swathflow_tiles::{AnyTile, LayerSample};
 
 use super::{Layer, Rasters};
-use crate::Stored;
+use crate::prelude::*;
 
 /// A [`Blockwise`] pass that fills files of any sample types from tiles of `f64` or `Complex32`.
 pub struct LayerPass {
@@ -27,12 +25,8 @@ impl LayerPass {
             layer.id = LayerId::new("layer").at(index);
         }
         let work = format!("blocks of {} files", rasters.layers.len());
-        let pass = Blockwise::plan(
-            rasters.block.area() * rasters.bytes_per_pixel(),
-            working,
-            budget,
-            &work,
-        )?;
+        let block_bytes = rasters.block.area() * rasters.bytes_per_pixel();
+        let pass = Blockwise::plan(block_bytes, working, budget, &work)?;
         let memory = budget.needed(&pass.footprint);
         Ok(Self { pass, layers: rasters.layers[..].into(), blocks: rasters.blocks(), memory })
     }

@@ -6,7 +6,6 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crate::lock;
 use crate::prelude::*;
 use crate::vsi::store;
 
@@ -97,10 +96,8 @@ impl Lease {
         drop(stop);
         drop(renewing.join());
         if is_held(&self.own) == Ok(true) {
-            drop(
-                store::remove_all(&self.folder.join("shared"))
-                    .and_then(|()| store::remove(&self.own)),
-            );
+            let cleared = store::remove_all(&self.folder.join("shared"));
+            drop(cleared.and_then(|()| store::remove(&self.own)));
         }
     }
 }
@@ -111,12 +108,6 @@ fn is_held(own: &Path) -> Result<bool> {
 
 fn host_name() -> String {
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b".-_".contains(byte);
-    rustix::system::uname()
-        .nodename()
-        .to_bytes()
-        .iter()
-        .copied()
-        .take_while(is_plain)
-        .map(char::from)
-        .collect()
+    let system = rustix::system::uname();
+    system.nodename().to_bytes().iter().copied().take_while(is_plain).map(char::from).collect()
 }

@@ -1,7 +1,6 @@
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::Component;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -61,24 +60,20 @@ impl InputFile {
     pub fn of(path: &Path) -> Self {
         if let Some(connection) = Connection::parse(path, Path::new("")) {
             let name = connection.with_file(&resolved(&connection.file));
-            return Self {
-                path: vsi::shown(&name.to_string_lossy()),
-                ..Self::of(&connection.file)
-            };
+            let path = vsi::shown(&name.to_string_lossy());
+            return Self { path, ..Self::of(&connection.file) };
         }
         let shown = vsi::shown(&resolved(path).to_string_lossy());
         // A VRT names its sources as GDAL does.
-        if let Some(path) =
-            vsi::translated(path.as_os_str()).ok().filter(|path| vsi::is_on_store(path))
-        {
+        let translated = vsi::translated(path.as_os_str()).ok();
+        if let Some(path) = translated.filter(|path| vsi::is_on_store(path)) {
             let object = vsi::store::look_up(&path).ok().flatten();
+            let hash = |tag: String| blake3::hash(tag.as_bytes()).to_hex()[..16].to_owned();
             return Self {
                 path: vsi::shown(&resolved(&path).to_string_lossy()),
                 bytes: object.as_ref().map(|object| object.stat.bytes),
                 modified: object.as_ref().map(|object| object.stat.modified as u64 * 1_000_000_000),
-                sample: object
-                    .and_then(|object| object.tag)
-                    .map(|tag| blake3::hash(tag.as_bytes()).to_hex()[..16].to_owned()),
+                sample: object.and_then(|object| object.tag).map(hash),
             };
         }
         let file = path.metadata().ok();
@@ -150,11 +145,8 @@ impl Manifest {
         for (was, path) in stored {
             let now = vsi::check_io_errors(Ok(InputFile::of(&path)))?;
             if now != *was && (now.sample.is_none() || now.sample != was.sample) {
-                bail!(
-                    in path,
-                    "{} changed while it was being read; give the command again",
-                    was.path
-                );
+                let name = &was.path;
+                bail!(in path, "{name} changed while it was being read; give the command again");
             }
         }
         Ok(())
@@ -198,9 +190,8 @@ impl Manifest {
             return Some(format!("by `{}`", self.command));
         }
         let (ours, theirs) = (&self.parameters, &wanted.parameters);
-        if let Some(key) =
-            ours.keys().chain(theirs.keys()).find(|&key| ours.get(key) != theirs.get(key))
-        {
+        let mut keys = ours.keys().chain(theirs.keys());
+        if let Some(key) = keys.find(|&key| ours.get(key) != theirs.get(key)) {
             let typed = |value: &Value| value.to_string().replace(['"', '[', ']'], "");
             let given = [ours, theirs].map(|it| it.get(key).map(typed).filter(|it| it != "false"));
             return Some(match given {

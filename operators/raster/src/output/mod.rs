@@ -45,10 +45,8 @@ pub use sink::FileSink;
 pub use staging::{CompletedFiles, Staging};
 pub use table::{TableWriter, write_row};
 
-use swathflow_tiles::{Grid, Rect, Shape};
-
-use crate::Georeferencing;
 pub use crate::layer::Layer;
+use crate::prelude::*;
 pub use crate::vsi::resolved;
 
 /// The version of what an output raster's pixels and tags mean.

@@ -63,10 +63,10 @@ pub fn move_in(from: &Path, to: &Path) -> Result<()> {
     match (is_on_store(from), is_on_store(to)) {
         (true, _) => store::rename(from, to),
         (false, true) => store::upload(from, to),
-        (false, false) => on_disk(
-            to,
-            to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(from, to)),
-        ),
+        (false, false) => {
+            on_disk(to, to.parent().map_or(Ok(()), fs::create_dir_all))?;
+            on_disk(to, fs::rename(from, to))
+        }
     }
 }
 

@@ -1,11 +1,9 @@
 //! Tables and polygons of segments. Workers format their rows, and worker 0 appends them to the files.
 
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
-use swathflow_tiles::GeoTransform;
 use swathflow_tiles::prelude::*;
 use timely::dataflow::operators::Exchange;
 
@@ -14,7 +12,7 @@ use super::geopackage::{
 };
 use super::polygons::to_wkb;
 use super::table::{TableWriter, write_row};
-use crate::{Georeferencing, lock};
+use crate::prelude::*;
 
 /// One segment, as a [`SegmentSink`] writes it.
 pub struct SegmentRow {

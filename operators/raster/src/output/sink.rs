@@ -5,7 +5,6 @@ use swathflow_tiles::{AnyTile, LayerSample, StoredBlock};
 use timely::dataflow::operators::Concatenate;
 
 use super::{Block, EncodeBlocks, Encoder, Rasters, Staging, store_blocks};
-use crate::Stored;
 use crate::prelude::*;
 
 /// A [`Sink`] that compresses layers into the blocks of staged files.
@@ -54,11 +53,8 @@ impl FileSink {
             let Some(&[image, place, among_all]) = self.places.get(&id) else { continue };
             let (rasters, rect) = (&self.images[image], tile.rect());
             if !rasters.is_whole_blocks(rect) || rect.top < self.blocks.extent().top {
-                assert_eq!(
-                    self.images.len(),
-                    1,
-                    "a tile of one of several images has part of a block"
-                );
+                let is_one_image = self.images.len() == 1;
+                assert!(is_one_image, "a tile of one of several images has part of a block");
                 pieces.push((place, tile));
                 continue;
             }

@@ -1,15 +1,13 @@
-use std::collections::BTreeSet;
 use std::fs::File;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 
 use super::files::StagedFile;
 use super::header::with_suffix;
 use super::journal::{Entry, Journal};
 use super::lease::Lease;
 use super::workspace::Workspace;
-use super::{Block, Destination, Format, Manifest, Rasters};
+use super::{Destination, Format, Manifest, Rasters};
 use crate::prelude::*;
-use crate::{lock, vsi};
 
 const JOURNAL: &str = "journal";
 const ATTACHED: &str = "attached";
@@ -95,17 +93,13 @@ impl Staging {
     pub fn begin(&self, rasters: &Arc<Rasters>, fingerprint: Option<&str>) -> Result<usize> {
         let Shape { rows, cols } = rasters.blocks().shape();
         let blocks_in_rows = vec![cols * rasters.layers.len(); rows];
-        let kept = self.start(
-            std::slice::from_ref(rasters),
-            Units::Rows(cols),
-            blocks_in_rows,
-            fingerprint,
-            |whole| {
-                // The last row is always made again, so that there is a dataflow to run.
-                let first_wanted = whole.iter().position(|whole| !whole).unwrap_or(rows - 1);
-                whole[first_wanted..].fill(false);
-            },
-        )?;
+        // The last row is always made again, so that there is a dataflow to run.
+        let choose = |whole: &mut [bool]| {
+            let first_wanted = whole.iter().position(|whole| !whole).unwrap_or(rows - 1);
+            whole[first_wanted..].fill(false);
+        };
+        let images = std::slice::from_ref(rasters);
+        let kept = self.start(images, Units::Rows(cols), blocks_in_rows, fingerprint, choose)?;
         Ok(kept.iter().filter(|&&kept| kept).count() * rasters.block.rows)
     }
 
@@ -136,9 +130,7 @@ impl Staging {
         choose: impl FnOnce(&mut [bool]),
     ) -> Result<Vec<bool>> {
         let path = self.workspace.folder.join(JOURNAL);
-        let layers = images
-            .iter()
-            .flat_map(|image| (0..image.layers.len()).map(move |layer| (image, layer)));
+        let layers = images.iter().flat_map(|it| (0..it.layers.len()).map(move |at| (it, at)));
         let staged = |(number, (image, layer))| {
             let path = self.workspace.folder.join(format!("{number}.tif"));
             StagedFile::new(image, layer, path, &self.destination)
@@ -187,11 +179,11 @@ impl Staging {
         format!("cannot write {}", self.destination.path().display())
     }
 
-    pub(super) fn append(&self, block: &Block) -> Result<()> {
+    pub(super) fn append(&self, layer: usize, block: Rect, bytes: &[u8]) -> Result<()> {
         let Begun { files, ledger, .. } = self.begun();
-        let id = files[block.layer].blocks.tile_at(block.rect.top, block.rect.left);
-        let span = files[block.layer].append(id, &block.bytes)?;
-        lock(ledger).unjournalled.push((block.layer, id, span));
+        let id = files[layer].blocks.tile_at(block.top, block.left);
+        let span = files[layer].append(id, bytes)?;
+        lock(ledger).unjournalled.push((layer, id, span));
         Ok(())
     }
 
@@ -201,14 +193,11 @@ impl Staging {
     ///
     /// Fails if a file or the journal cannot be written.
     pub fn checkpoint(&self) -> Result<()> {
-        let Some(Begun { files, units, ledger, journal }) = self.begun.get() else {
-            return Ok(());
-        };
+        let Some(Begun { files, units, ledger, journal }) = self.begun.get() else { return Ok(()) };
         let entries = std::mem::take(&mut lock(ledger).unjournalled);
         let Some(journal) = journal.as_ref().filter(|_| !entries.is_empty()) else { return Ok(()) };
-        BTreeSet::from_iter(entries.iter().map(|(layer, ..)| *layer))
-            .into_iter()
-            .try_for_each(|layer| files[layer].sync())?;
+        let layers = BTreeSet::from_iter(entries.iter().map(|(layer, ..)| *layer));
+        layers.into_iter().try_for_each(|layer| files[layer].sync())?;
         lock(journal).record(&entries).context(|| self.cannot_write())?;
         let mut ledger = lock(ledger);
         entries.iter().for_each(|entry| ledger.lacking[units.of(entry)] -= 1);
@@ -284,18 +273,14 @@ impl Staging {
         creation_options: &[(String, String)],
     ) -> Result<CompletedFiles> {
         let attached = lock(&self.attached);
-        let mut files = match self.begun.get() {
-            Some(begun) => begun
-                .files
-                .iter()
-                .map(|file| file.finish(format, creation_options))
-                .collect::<Result<Vec<_>>>()?
-                .concat(),
-            None if !attached.is_empty() => Vec::new(),
-            None => {
-                vec![(self.workspace.folder.join(OTHER).join(self.file_name()), self.file_name())]
-            }
-        };
+        let mut files = Vec::new();
+        for file in self.begun.get().iter().flat_map(|begun| &begun.files) {
+            files.extend(file.finish(format, creation_options)?);
+        }
+        if self.begun.get().is_none() && attached.is_empty() {
+            let name = self.file_name();
+            files.push((self.workspace.folder.join(OTHER).join(&name), name));
+        }
         files.extend_from_slice(&attached);
         for (path, _) in &files {
             File::open(path).and_then(|file| file.sync_all()).context(|| self.cannot_write())?;

@@ -1,4 +1,3 @@
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 
@@ -45,17 +44,13 @@ impl TableWriter {
     /// Fails if they cannot be spilled to disk.
     pub fn append(&mut self, lines: &[u8]) -> Result<()> {
         let labels_in_bucket = (BUCKET_BYTES / (20 * self.header.len().max(8))) as u32;
-        for lines in sorted(lines)
-            .chunk_by(|one, other| one.0 / labels_in_bucket == other.0 / labels_in_bucket)
-        {
+        let same_bucket = |one: u32, other: u32| one / labels_in_bucket == other / labels_in_bucket;
+        for lines in sorted(lines).chunk_by(|one, other| same_bucket(one.0, other.0)) {
             let bucket = lines[0].0 / labels_in_bucket;
             let earlier = !self.buckets.insert(bucket);
-            let file = File::options()
-                .create(true)
-                .write(true)
-                .append(earlier)
-                .truncate(!earlier)
-                .open(self.bucket(bucket));
+            let mut options = File::options();
+            options.create(true).write(true).append(earlier).truncate(!earlier);
+            let file = options.open(self.bucket(bucket));
             let bytes: Vec<_> = lines.iter().map(|(_, line)| *line).collect();
             file.and_then(|mut file| file.write_all(&bytes.concat()))
                 .context(|| &self.cannot_write)?;
@@ -74,9 +69,8 @@ impl TableWriter {
             write_row(&mut header, &self.header);
             file.write_all(&header)?;
             for &bucket in &self.buckets {
-                sorted(&fs::read(self.bucket(bucket))?)
-                    .iter()
-                    .try_for_each(|(_, line)| file.write_all(line))?;
+                let lines = fs::read(self.bucket(bucket))?;
+                sorted(&lines).iter().try_for_each(|(_, line)| file.write_all(line))?;
                 fs::remove_file(self.bucket(bucket))?;
             }
             file.flush()

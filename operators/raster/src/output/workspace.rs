@@ -45,17 +45,12 @@ impl Workspace {
         self.folder.join(LOCK)
     }
 
-    /// Removes it, and the folders around it that were made for it and are empty.
+    /// Removes the folder, and the folders around it that were made for it and are empty.
     pub fn remove(&self) {
         // What cannot be removed is hidden, and the next run copes with it.
         drop(fs::remove_dir_all(&self.folder));
-        drop(
-            self.folder
-                .parent()
-                .into_iter()
-                .chain(self.made.iter().map(PathBuf::as_path))
-                .try_for_each(fs::remove_dir),
-        );
+        let made = self.made.iter().map(PathBuf::as_path);
+        drop(self.folder.parent().into_iter().chain(made).try_for_each(fs::remove_dir));
     }
 }
 

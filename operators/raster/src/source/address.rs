@@ -1,13 +1,12 @@
 //! Addresses of rasters, for those that a path alone does not describe.
 
-use gdal::{Dataset, GdalOpenFlags};
+use gdal::GdalOpenFlags;
 
 use super::MAX_EDGE;
 use crate::gdal_calls::with_setting;
 use crate::hdf5::Hdf5File;
 use crate::opening::{open, open_with};
 use crate::prelude::*;
-use crate::{Georeferencing, SampleType, vsi};
 
 /// A raster's file, the way that GDAL is to decode it, and the metadata that GDAL does not find.
 #[derive(Clone, Debug, Default)]

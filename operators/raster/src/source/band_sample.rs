@@ -1,7 +1,5 @@
 //! A sample of one band that depends on its size alone, and not on a crop, a split or its blocks.
 
-use std::collections::BTreeSet;
-
 use crate::prelude::*;
 
 /// A band of up to so many pixels is read whole.

@@ -8,7 +8,6 @@ use regex_lite::Regex;
 use super::folders::stem;
 use super::{RasterFile, read_text};
 use crate::prelude::*;
-use crate::vsi;
 
 /// A physical value is `scale` times the stored one plus `offset`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,19 +55,15 @@ pub(super) fn calibrate(
         .filter(|name| !name.trim().is_empty());
 
     let tag = |key: &str| {
-        band.metadata_item(key, "")
-            .or_else(|| dataset.metadata_item(key, ""))?
-            .trim()
-            .parse::<f64>()
-            .ok()
+        let text = band.metadata_item(key, "").or_else(|| dataset.metadata_item(key, ""))?;
+        text.trim().parse::<f64>().ok()
     };
     let own = Some((band.scale().unwrap_or(1.0), band.offset().unwrap_or(0.0)));
     let tagged = tag("BOA_ADD_OFFSET").or(tag("RADIO_ADD_OFFSET")).map(|offset| {
         let quantification = tag("BOA_QUANTIFICATION_VALUE").or(tag("QUANTIFICATION_VALUE"));
-        let scale = quantification.map_or(
-            own.filter(|own| own.0 != 1.0).map_or(SENTINEL_QUANTIFICATION.recip(), |own| own.0),
-            f64::recip,
-        );
+        let own_scale = own.map(|own| own.0).filter(|&scale| scale != 1.0);
+        let scale = quantification.map(f64::recip).or(own_scale);
+        let scale = scale.unwrap_or(SENTINEL_QUANTIFICATION.recip());
         (scale, offset * scale)
     });
     let renamed = band_in_capitals(&sources[0])

@@ -1,14 +1,11 @@
 //! Checks that all of a raster's bytes are there. GDAL opens what is not, and may read the rest as zeros.
 
-use std::collections::BTreeSet;
-
 use roxmltree::{Document, Node};
 
-use super::RasterFile;
 use super::address::Access;
 use super::folders::extension;
 use super::netcdf_length::promised_length;
-use crate::gdal_calls::catch_gdal_errors;
+use super::{Address, RasterFile};
 use crate::opening::open;
 use crate::prelude::*;
 use crate::vsi::{self, Connection, Stamps, VrtSource, vrt_sources};
@@ -16,13 +13,35 @@ use crate::vsi::{self, Connection, Stamps, VrtSource, vrt_sources};
 /// A VRT's own blocks say nothing of its sources', which these usually match.
 const USUAL_BLOCK: Shape = Shape::new(512, 2048);
 
-/// Checks `file`. A VRT gets its sources' files and the shape of their blocks. `seen` has the files that
-/// are checked already.
-pub(super) fn check(
-    file: &mut RasterFile,
-    dataset: &Dataset,
-    seen: &mut BTreeSet<PathBuf>,
-) -> Result<()> {
+impl RasterFile {
+    /// Returns the metadata and the georeferencing of the raster at `path`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if [`open`](Self::open) does.
+    pub fn describe(path: &Path) -> Result<(Self, Georeferencing)> {
+        let (file, dataset) = Self::open(path)?;
+        let georeferencing = file.georeferencing(&dataset);
+        Ok((file, georeferencing))
+    }
+
+    /// Opens `address`, checks that all of its bytes are there, and returns its metadata and its dataset.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the raster or one of its sources is missing, cut short or beyond the limits, or has
+    /// no bands.
+    pub fn open(address: impl Into<Address>) -> Result<(Self, Dataset)> {
+        let address = address.into();
+        open_checked(&address, &mut BTreeSet::from_iter(address.path.canonicalize()))
+            .map_err(|error| error.in_file(&address.path))
+    }
+}
+
+/// Opens `address`, and checks those of its files that are not in `seen`. A VRT gets its sources' files
+/// and the shape of their blocks.
+fn open_checked(address: &Address, seen: &mut BTreeSet<PathBuf>) -> Result<(RasterFile, Dataset)> {
+    let (mut file, dataset) = RasterFile::open_unchecked(address)?;
     let name = file.path.clone();
     if let Some(connection) = Connection::parse(&name, Path::new("")) {
         let known = std::mem::take(&mut file.files);
@@ -32,9 +51,9 @@ pub(super) fn check(
         let mut listed = BTreeSet::new();
         file.files = known.into_iter().chain(more).filter(|it| listed.insert(it.clone())).collect();
     }
-    check_own(file, dataset, seen)?;
+    check_own(&mut file, &dataset, seen)?;
     Stamps::note(&file.files);
-    Ok(())
+    Ok((file, dataset))
 }
 
 /// Checks a file that another raster reads, and describes it if it has bands of its own.
@@ -44,7 +63,7 @@ fn check_part(path: &Path, seen: &mut BTreeSet<PathBuf>) -> Result<Option<Raster
     let is_raster = !["nc", "nc4", "h5", "hdf5", "he5", "hdf"].contains(&&*extension(path))
         && seen.insert(path.canonicalize().unwrap_or(path.to_owned()))
         && open(path).is_ok_and(|it| it.raster_count() > 0);
-    let part = is_raster.then(|| RasterFile::open_among(&path.into(), seen)).transpose()?;
+    let part = is_raster.then(|| open_checked(&path.into(), seen)).transpose()?;
     Ok(part.map(|(part, _)| part))
 }
 
@@ -81,9 +100,7 @@ fn check_own(file: &mut RasterFile, dataset: &Dataset, seen: &mut BTreeSet<PathB
 /// Fails if a file is shorter than `expected`. With a `line` or more to spare, the header is of
 /// another file.
 fn check_length(path: &Path, expected: u64, line: Option<u64>) -> Result<()> {
-    let Some(bytes) = vsi::stat(path).map(|found| found.bytes) else {
-        return Ok(());
-    };
+    let Some(vsi::Stat { bytes, .. }) = vsi::stat(path) else { return Ok(()) };
     if bytes < expected {
         refuse!(path, "is cut short: it has {bytes} bytes, and its header describes {expected}");
     }
@@ -170,11 +187,7 @@ fn raw_band_end(band: Node, file: &RasterFile) -> u64 {
         text.and_then(|text| text.trim().parse::<u64>().ok()).unwrap_or(0)
     };
     let along = |key: &str, count: usize| offset(key).saturating_mul(count as u64 - 1);
-    [
-        offset("ImageOffset"),
-        along("LineOffset", file.size.rows),
-        along("PixelOffset", file.size.cols),
-    ]
-    .into_iter()
-    .fold(file.sample_type.bytes() as u64, u64::saturating_add)
+    let last =
+        along("LineOffset", file.size.rows).saturating_add(along("PixelOffset", file.size.cols));
+    last.saturating_add(offset("ImageOffset")).saturating_add(file.sample_type.bytes() as u64)
 }

@@ -42,6 +42,11 @@ impl Date {
         })
     }
 
+    /// Lists the dates in `text`, in its order.
+    pub fn all_in(text: &str) -> Vec<Self> {
+        Self::find_all(text).map(|(date, _)| date).collect()
+    }
+
     fn of_stamp(found: &regex_lite::Captures) -> Option<Self> {
         let Some(day) = found.get(1) else {
             return Self::on(civil::Date::strptime("%d%b%Y", &found[0]).ok()?, None);
@@ -84,7 +89,7 @@ impl Date {
                 |at: usize| Self::on(civil::Date::strptime("%y%m%d", &found[at]).ok()?, None);
             Some([date(1)?, date(2)?])
         };
-        match Vec::from_iter(Self::find_all(name).map(|(date, _)| date))[..] {
+        match Self::all_in(name)[..] {
             [one, other] => Some([one, other]),
             [one, other, _] if Self::is_pair(name) => Some([one, other]),
             [] => short(),
@@ -100,10 +105,8 @@ impl Date {
             let both = civil::DateTime::strptime(format!("{day} %H:%M:%S"), whole).ok()?;
             Self::on(both.date(), Some(both.time()))
         };
-        ["%Y-%m-%d", "%d-%b-%Y", "%Y-%b-%d"]
-            .into_iter()
-            .find_map(read)
-            .or_else(|| whole.parse().ok())
+        let formats = ["%Y-%m-%d", "%d-%b-%Y", "%Y-%b-%d"];
+        formats.into_iter().find_map(read).or_else(|| whole.parse().ok())
     }
 
     /// Returns the number of days since 1 January 1970.

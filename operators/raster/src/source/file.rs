@@ -1,13 +1,10 @@
-use std::collections::BTreeSet;
-
 use super::address::{Access, checked_size};
 use super::gaps;
 use super::headers::{envi, par, rsc};
-use super::{Address, Date, Flattening, KeyValues, Sourced, completeness};
-use crate::gdal_calls::{Stored, catch_gdal_errors, read, tag};
+use super::{Address, Date, Flattening, KeyValues, Sourced};
+use crate::gdal_calls::read;
 use crate::opening::{MAX_FILE_BANDS, file_list, open};
 use crate::prelude::*;
-use crate::{Georeferencing, SampleType, vsi};
 
 /// The tag that is `left` for a radar that looks to the left.
 pub const LOOK_SIDE: &str = "LOOK_SIDE";
@@ -45,34 +42,8 @@ pub struct RasterFile {
 }
 
 impl RasterFile {
-    /// Returns the metadata and the georeferencing of the raster at `path`.
-    ///
-    /// # Errors
-    ///
-    /// Fails if [`open`](Self::open) does.
-    pub fn describe(path: &Path) -> Result<(Self, Georeferencing)> {
-        let (file, dataset) = Self::open(path)?;
-        let georeferencing = file.georeferencing(&dataset);
-        Ok((file, georeferencing))
-    }
-
-    /// Opens `address`, checks that all of its bytes are there, and returns its metadata and its dataset.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the raster or one of its sources is missing, cut short or beyond the limits, or has
-    /// no bands.
-    pub fn open(address: impl Into<Address>) -> Result<(Self, Dataset)> {
-        let address = address.into();
-        Self::open_among(&address, &mut BTreeSet::from_iter(address.path.canonicalize()))
-            .map_err(|error| error.in_file(&address.path))
-    }
-
-    /// Opens `address`, and checks those of its files that are not in `seen`.
-    pub(super) fn open_among(
-        address: &Address,
-        seen: &mut BTreeSet<PathBuf>,
-    ) -> Result<(Self, Dataset)> {
+    /// Opens `address` and reads its header, without checking that the pixels are there.
+    pub(super) fn open_unchecked(address: &Address) -> Result<(Self, Dataset)> {
         let (address, dataset) = decode(address)?;
         let (path, name) = (&address.path, address.path.display());
         let ((cols, rows), bands) = (dataset.raster_size(), dataset.raster_count());
@@ -116,9 +87,7 @@ impl RasterFile {
             driver,
             bands,
         };
-        let mut file = described.at_band(address.band, &dataset)?;
-        completeness::check(&mut file, &dataset, seen)?;
-        Ok((file, dataset))
+        Ok((described.at_band(address.band, &dataset)?, dataset))
     }
 
     /// Describes another band of the same file.
@@ -132,11 +101,8 @@ impl RasterFile {
         let stated =
             stated.filter_map(|key| band.metadata_item(key, "").or_else(|| tag(dataset, key)));
         let of_header = dataset.metadata_item("data_units", "ENVI").or(self.address.unit.clone());
-        self.unit = [band.unit()]
-            .into_iter()
-            .chain(stated)
-            .chain(of_header)
-            .find(|unit| !unit.trim().is_empty());
+        let mut units = [band.unit()].into_iter().chain(stated).chain(of_header);
+        self.unit = units.find(|unit| !unit.trim().is_empty());
         Ok(self)
     }
 
@@ -159,7 +125,7 @@ impl RasterFile {
         self.block.cols >= self.size.cols
     }
 
-    /// Opens it again to read its pixels, so that a failed read is an error.
+    /// Opens the file again to read its pixels, so that a failed read is an error.
     pub(crate) fn dataset(&self) -> Result<Dataset> {
         let path = vsi::checked(&self.address.path, &self.driver);
         Address { path, ..self.address.clone() }.open().map_err(|error| error.in_file(&self.path))
@@ -178,7 +144,7 @@ impl RasterFile {
         Some(self.wavelength.as_ref()?.value)
     }
 
-    /// Fails if it states another unit than radians. It is to hold `what`.
+    /// Fails if the file, which is to hold `what`, states another unit than radians.
     pub(super) fn check_radians(&self, what: &str) -> Result<()> {
         let is_plain = |unit: &str| ["1", "none", "unitless", "dimensionless"].contains(&unit);
         match self.unit.as_ref().map(|unit| (unit, unit.trim().to_lowercase())) {

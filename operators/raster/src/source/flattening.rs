@@ -1,8 +1,6 @@
 use std::fmt;
 
-use gdal::Dataset;
-
-use crate::gdal_calls::tag;
+use crate::prelude::*;
 
 /// The state of the flat-earth and topographic phase in a raster. The least flat comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

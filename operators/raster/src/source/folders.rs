@@ -1,12 +1,11 @@
 //! Finding files by name, in any case.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::Date;
 use crate::prelude::*;
-use crate::vsi;
 
 const RASTERS: [&str; 9] = ["tif", "tiff", "gtiff", "cslc", "slc", "rslc", "img", "bsq", "vrt"];
 const SIDECARS: [&str; 20] = [

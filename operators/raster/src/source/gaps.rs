@@ -2,9 +2,8 @@
 
 use gdal_sys::GDALRWFlag;
 
-use crate::gdal_calls::{Fallible, read_mask, transfer_wide};
+use crate::gdal_calls::{read_mask, transfer_wide};
 use crate::prelude::*;
-use crate::{SampleType, Stored};
 
 /// Lists the values that pixels may hold for `nodata`. It is decimal text, which is often rounded
 /// from the largest `f32`.

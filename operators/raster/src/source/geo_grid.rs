@@ -4,8 +4,7 @@ use gdal::spatial_ref::CoordTransform;
 
 use super::longitudes::LongitudeWrap;
 use super::{MAX_EDGE, RasterFile};
-use crate::gdal_calls::catch_gdal_errors;
-use crate::georeferencing::{Georeferencing, invert};
+use crate::georeferencing::invert;
 use crate::prelude::*;
 
 /// Between two coordinate systems, positions are transformed this many pixels apart, and interpolated.
@@ -34,12 +33,8 @@ impl GeoGrid {
         let whole = Rect::whole(self.size);
         let crop = crop.unwrap_or(whole);
         if crop.intersect(&whole) != Some(crop) {
-            bail!(
-                in self.file,
-                "--crop asks for {crop}, but {} has only {} pixels",
-                self.name,
-                self.size
-            );
+            let Self { name, size, .. } = self;
+            bail!(in self.file, "--crop asks for {crop}, but {name} has only {size} pixels");
         }
         Ok(super::Extent { crop, ..super::Extent::stored(self.size, block) })
     }
@@ -156,12 +151,8 @@ impl GeoGrid {
     pub fn check_same_grid(&self, other: &Self) -> Result<()> {
         let (name, other_name) = (&self.name, &other.name);
         if self.size != other.size {
-            bail!(
-                in self.file,
-                "{name} has {} pixels, but {other_name} has {}",
-                self.size,
-                other.size
-            );
+            let (size, other_size) = (self.size, other.size);
+            bail!(in self.file, "{name} has {size} pixels, but {other_name} has {other_size}");
         }
         match self.corner_in(other)? {
             [0, 0] => Ok(()),
@@ -179,14 +170,11 @@ impl GeoGrid {
         if !self.georeferencing.has_crs_of(&other.georeferencing) {
             bail!(in self.file, "{name} and {other_name} have different coordinate systems");
         }
-        let Some((ours, theirs)) =
-            self.georeferencing.transform.zip(other.georeferencing.transform)
-        else {
-            return Ok([0, 0]);
-        };
+        let transforms = self.georeferencing.transform.zip(other.georeferencing.transform);
+        let Some((ours, theirs)) = transforms else { return Ok([0, 0]) };
         let mut affine = ours.followed_by(other.inverse(theirs)?);
         if ours != theirs
-            && let Some(wrapping) = LongitudeWrap::of(other, self)
+            && let Some(wrapping) = other.longitude_wrap(self)
         {
             affine = wrapping.nearest(affine, self.size);
         }
@@ -198,6 +186,13 @@ impl GeoGrid {
             None => "with pixels of another size or direction".to_owned(),
         };
         bail!(in self.file, "{name} and {other_name} have different geotransforms, {how}")
+    }
+
+    /// Returns this grid's wrap, if its x follows the longitude. A grid without a coordinate system has that of `other`.
+    fn longitude_wrap(&self, other: &Self) -> Option<LongitudeWrap> {
+        let named = if self.georeferencing.has_crs() { self } else { other };
+        let transform = self.georeferencing.transform?;
+        LongitudeWrap::new(self.size, transform, named.georeferencing.whole_turn()?)
     }
 
     pub(super) fn inverse(&self, transform: GeoTransform) -> Result<GeoTransform> {
@@ -219,27 +214,20 @@ impl GeoGrid {
             affine[4] * cols,
             (affine[5] - 1.0) * rows,
         ];
-        strays
-            .iter()
-            .all(|stray| stray.abs() < 0.01)
-            .then_some([y, x].map(|it| (it.round() as i32).into()))
+        let is_whole = strays.iter().all(|stray| stray.abs() < 0.01);
+        is_whole.then_some([y, x].map(|it| (it.round() as i32).into()))
     }
 
     /// Maps this grid's pixels to those of `source`. Without georeferencing the two must have one
     /// size or, if `stretch` allows it, one shape.
     pub(super) fn mapping_to(&self, source: &Self, stretch: bool) -> Result<Mapping> {
         let (name, own) = (&source.name, &self.name);
-        let (Some(ours), Some(theirs)) =
-            (self.georeferencing.transform, source.georeferencing.transform)
-        else {
-            let (down, across) = (
-                source.size.rows as f64 / self.size.rows as f64,
-                source.size.cols as f64 / self.size.cols as f64,
-            );
-            let one_shape = (down / across - 1.0).abs()
-                <= 1.0
-                    / source.size.within(self.size).rows.min(source.size.within(self.size).cols)
-                        as f64;
+        let transforms = self.georeferencing.transform.zip(source.georeferencing.transform);
+        let Some((ours, theirs)) = transforms else {
+            let down = source.size.rows as f64 / self.size.rows as f64;
+            let across = source.size.cols as f64 / self.size.cols as f64;
+            let Shape { rows, cols } = source.size.within(self.size);
+            let one_shape = (down / across - 1.0).abs() <= 1.0 / rows.min(cols) as f64;
             return match (source.size == self.size, stretch && one_shape) {
                 (true, _) => Ok(Mapping::Shifted(0, 0)),
                 (_, true) => Ok(Mapping::Affine(GeoTransform::IDENTITY.scaled(down, across), None)),
@@ -252,7 +240,7 @@ impl GeoGrid {
             };
         };
         let back = source.inverse(theirs)?;
-        let wrapping = LongitudeWrap::of(source, self);
+        let wrapping = source.longitude_wrap(self);
         let mapping = if self.georeferencing.has_crs_of(&source.georeferencing) {
             let affine = ours.followed_by(back);
             let affine = wrapping.map_or(affine, |it| it.nearest(affine, self.size));
@@ -359,13 +347,8 @@ impl Locator {
             })
         };
         let interpolate = |(row, col): (usize, usize)| {
-            let along = |node_row| {
-                between(
-                    known[nodes.index_of(node_row, col / LATTICE)],
-                    known[nodes.index_of(node_row, col / LATTICE + 1)],
-                    col,
-                )
-            };
+            let node = |row, col| known[nodes.index_of(row, col)];
+            let along = |row| between(node(row, col / LATTICE), node(row, col / LATTICE + 1), col);
             self.on_source(between(along(row / LATTICE), along(row / LATTICE + 1), row))
         };
         rect.positions().map(interpolate).collect()
@@ -386,17 +369,14 @@ impl Locator {
 
 /// Returns the pixels of an image of `size` that `points` span.
 pub(super) fn bounds(points: &[[f64; 2]], size: Shape) -> Option<Rect> {
-    let span = |axis: usize| {
-        points.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), point| {
-            (low.min(point[axis]), high.max(point[axis]))
-        })
-    };
-    let ((top, bottom), (left, right)) = (span(0), span(1));
-    let spanned = Rect {
-        top: top as usize,
-        left: left as usize,
-        bottom: (bottom + 1.01) as usize,
-        right: (right + 1.01) as usize,
-    };
-    spanned.intersect(&Rect::whole(size))
+    let ([top, bottom], [left, right]) = (span(points, 0), span(points, 1));
+    let edges = [top, left, bottom + 1.01, right + 1.01];
+    let [top, left, bottom, right] = edges.map(|edge| edge as usize);
+    Rect { top, left, bottom, right }.intersect(&Rect::whole(size))
+}
+
+/// Returns the least and the greatest coordinate of `points` along `axis`, ignoring NaN.
+pub(super) fn span(points: &[[f64; 2]], axis: usize) -> [f64; 2] {
+    let all = || points.iter().map(|point| point[axis]);
+    [all().fold(f64::INFINITY, f64::min), all().fold(f64::NEG_INFINITY, f64::max)]
 }

@@ -1,41 +1,14 @@
-use gdal::raster::{ColorInterpretation, RasterBand};
-use swathflow_tiles::{ImageTile, Samples, with_samples};
+use gdal::raster::ColorInterpretation;
+use swathflow_tiles::{Samples, with_samples};
 
-use super::band_sample::BandSample;
 use super::calibration::{Calibration, calibrate};
+use super::decoding::{Decoding, StoredBands, decoding};
 use super::fills::{Content, FillFinder};
 use super::gaps::fills;
+use super::planes::{Planes, all_valid};
 use super::{FillSearch, GeoGrid, RasterFile};
-use crate::gdal_calls::{read, read_mask, tag};
+use crate::gdal_calls::{read, read_mask};
 use crate::prelude::*;
-use crate::{SampleType, Stored};
-
-/// The narrowest of our types that holds every value of the file's.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Decoding {
-    U8,
-    /// Signed bytes. Before 3.7, GDAL calls these unsigned.
-    SignedBytes,
-    U16,
-    I16,
-    F32,
-    F64,
-    /// Indices into these colours, with alpha.
-    Palette(Vec<[u8; 4]>),
-}
-
-impl Decoding {
-    /// Returns the largest value of an integer type, and infinity for floats.
-    pub fn largest(&self) -> f64 {
-        match self {
-            Self::U8 | Self::Palette(_) => u8::MAX.into(),
-            Self::SignedBytes => i8::MAX.into(),
-            Self::U16 => u16::MAX.into(),
-            Self::I16 => i16::MAX.into(),
-            Self::F32 | Self::F64 => f64::INFINITY,
-        }
-    }
-}
 
 /// One band of an image.
 #[derive(Clone, Debug)]
@@ -84,10 +57,8 @@ impl Image {
     /// Describes an open file. If its address means one band, the image has only that.
     pub fn of(mut file: RasterFile, dataset: &Dataset, colours: bool) -> Result<Self> {
         let (path, fill_of_format) = (file.path.clone(), file.address.fill);
-        let all = dataset
-            .rasterbands()
-            .collect::<Result<Vec<_>, _>>()
-            .context_in(&path, || path.display())?;
+        let all = dataset.rasterbands().collect::<Result<Vec<_>, _>>();
+        let all = all.context_in(&path, || path.display())?;
         let types: Vec<_> =
             (1..=all.len()).map(|band| SampleType::of_band(dataset, band)).collect();
         if types.iter().any(|sample_type| sample_type.is_complex()) {
@@ -105,16 +76,14 @@ impl Image {
                 || flags.is_alpha()
                 || flags.is_nodata() && !flags.is_per_dataset());
             let (name, calibration, fill) = calibrate(&mut file, dataset, band);
+            let nodata = [band.no_data_value(), fill, fill_of_format];
             bands.push(Band {
                 name,
                 calibration,
                 number,
                 is_alpha: all.len() > 1
                     && band.color_interpretation() == ColorInterpretation::AlphaBand,
-                nodata: [band.no_data_value(), fill, fill_of_format]
-                    .into_iter()
-                    .flatten()
-                    .collect(),
+                nodata: nodata.into_iter().flatten().collect(),
                 tagged: band.no_data_value(),
                 masked_by: stored_apart.then_some(if flags.is_per_dataset() { 1 } else { number }),
             });
@@ -150,7 +119,7 @@ impl Image {
     /// Tells whether an alpha band is imagery. GDAL tags any fourth band of bytes as alpha. A true
     /// one is opaque on most of what it shows.
     fn holds_imagery(&self, dataset: &Dataset, band: usize) -> Result<bool> {
-        let sample = self.sample(dataset, band)?.without(|value| value == 0.0);
+        let sample = self.stored(dataset).sample(band)?.without(|value| value == 0.0);
         let opaque = match self.decoding {
             Decoding::U8 => self.decoding.largest(),
             _ => sample.values().fold(0.0, f64::max),
@@ -166,40 +135,22 @@ impl Image {
             band.nodata.extend(search.given());
         }
         let is_searched = search.is_on() && !matches!(self.decoding, Decoding::Palette(_));
-        self.fills = is_searched.then(|| Arc::new(FillFinder::new(self, content, search)));
-    }
-
-    /// Tells whether it has a no-data value, a mask or an alpha band.
-    pub fn marks_no_data(&self) -> bool {
         let marks = |band: &Band| !band.nodata.is_empty() || band.masked_by.is_some();
-        !self.alpha_bands.is_empty() || self.bands.iter().any(marks)
+        let is_trusted = match content {
+            Content::Imagery => !self.alpha_bands.is_empty() || self.bands.iter().any(marks),
+            // Processors tag one value, and their unwrappers write another.
+            _ => self.is_own || self.bands[0].nodata.contains(&0.0),
+        };
+        let data =
+            self.bands.iter().filter(|band| !band.is_alpha).map(|band| band.number).collect();
+        self.fills =
+            is_searched.then(|| Arc::new(FillFinder::new(data, is_trusted, content, search)));
     }
 
-    /// Reads the fixed sample of the file's `band`, without its no-data value.
-    pub fn sample(&self, dataset: &Dataset, band: usize) -> Result<BandSample> {
-        let read = |rect| Ok(self.read_stored(dataset, &[band], rect)?.index_axis_move(Axis(0), 0));
-        let windows = BandSample::windows(self.file.size).into_iter().map(read);
-        let tagged =
-            dataset.rasterband(band).map_err(|cause| self.file.cannot_read(cause))?.no_data_value();
+    /// Returns the bands of the open `dataset` as they are stored.
+    pub fn stored<'a>(&'a self, dataset: &'a Dataset) -> StoredBands<'a> {
         let given = self.fills.as_ref().and_then(|finder| finder.search.given());
-        let is_f32 = self.decoding == Decoding::F32;
-        let nodata =
-            Vec::from_iter(tagged.into_iter().chain(given).flat_map(|it| fills(it, is_f32)));
-        Ok(BandSample(windows.collect::<Result<_>>()?).without(|value| nodata.contains(&value)))
-    }
-
-    /// Reads `window` of the file's `bands` as they are stored, with nothing masked.
-    pub fn read_stored(
-        &self,
-        dataset: &Dataset,
-        bands: &[usize],
-        window: Rect,
-    ) -> Result<Array3<f64>> {
-        let stored = self.file.read::<f64>(dataset, bands, window)?;
-        Ok(match self.decoding {
-            Decoding::SignedBytes => stored.mapv_into(|byte| (byte as u8 as i8).into()),
-            _ => stored,
-        })
+        StoredBands { file: &self.file, decoding: &self.decoding, dataset, given }
     }
 
     /// Keeps only `bands`. An alpha band among them is data, and masks nothing.
@@ -223,7 +174,8 @@ impl Image {
         let mut planes =
             self.decode(dataset, window, rect).map_err(|cause| self.file.cannot_read(cause))?;
         if let Some(finder) = &self.fills {
-            planes.zeros = finder.apply((self, dataset), window, &mut planes)?;
+            let read = Vec::from_iter(self.bands.iter().map(|band| band.number));
+            planes.zeros = finder.apply(self.stored(dataset), &read, window, &mut planes)?;
         }
         if !self.defers_zeros {
             self.drop_zeros(&mut planes);
@@ -245,10 +197,10 @@ impl Image {
         let mut shared = Mask { rect, valid: None };
         let samples = match &self.decoding {
             Decoding::U8 => Samples::U8(Tile::new(rect, read(dataset, &numbers, window)?)),
-            Decoding::SignedBytes => Samples::I16(Tile::new(
-                rect,
-                read::<u8>(dataset, &numbers, window)?.mapv(|byte| (byte as i8).into()),
-            )),
+            Decoding::SignedBytes => {
+                let bytes = read::<u8>(dataset, &numbers, window)?;
+                Samples::I16(Tile::new(rect, bytes.mapv(|byte| (byte as i8).into())))
+            }
             Decoding::U16 => Samples::U16(Tile::new(rect, read(dataset, &numbers, window)?)),
             Decoding::I16 => Samples::I16(Tile::new(rect, read(dataset, &numbers, window)?)),
             Decoding::F32 => Samples::F32(Tile::new(rect, read(dataset, &numbers, window)?)),
@@ -291,71 +243,6 @@ impl Image {
     }
 }
 
-fn decoding(first: &RasterBand, types: &[SampleType], colours: bool) -> Decoding {
-    let within =
-        |allowed: &[SampleType]| types.iter().all(|sample_type| allowed.contains(sample_type));
-    if let (Some(table), true) =
-        (first.color_table(), colours && types.len() == 1 && within(&[u8::TYPE, u16::TYPE]))
-    {
-        let colour = |index| {
-            table
-                .entry_as_rgb(index)
-                .map_or([0; 4], |entry| [entry.r, entry.g, entry.b, entry.a].map(|part| part as u8))
-        };
-        return Decoding::Palette((0..table.entry_count()).map(colour).collect());
-    }
-    let signed = first
-        .metadata_item("PIXELTYPE", "IMAGE_STRUCTURE")
-        .is_some_and(|kind| kind == "SIGNEDBYTE");
-    let choices = [
-        (signed && within(&[u8::TYPE]), Decoding::SignedBytes),
-        (within(&[u8::TYPE]), Decoding::U8),
-        (within(&[u8::TYPE, u16::TYPE]), Decoding::U16),
-        (within(&[u8::TYPE, i16::TYPE]), Decoding::I16),
-        (within(&[u8::TYPE, u16::TYPE, i16::TYPE, f32::TYPE]), Decoding::F32),
-    ];
-    choices
-        .into_iter()
-        .find_map(|(fits, decoding)| fits.then_some(decoding))
-        .unwrap_or(Decoding::F64)
-}
-
-/// Bands with a mask each, which is `None` where all is valid.
-pub(super) struct Planes {
-    pub samples: Samples,
-    pub masks: Vec<Option<Tile<u8>>>,
-    /// The patches of zeros that are not masked yet.
-    pub zeros: Option<Array2<bool>>,
-}
-
-impl Planes {
-    pub fn band(&self, band: usize) -> ImageTile {
-        ImageTile { samples: self.samples.plane(band), mask: self.masks[band].clone() }
-    }
-
-    /// Masks the `dropped` pixels of `band`, and returns whether there are any.
-    pub fn drop_pixels(&mut self, band: usize, dropped: &Array2<bool>) -> bool {
-        self.drop_in(band..band + 1, dropped)
-    }
-
-    /// Masks the `dropped` pixels of every band, and returns whether there are any.
-    pub fn drop_in_all_bands(&mut self, dropped: &Array2<bool>) -> bool {
-        self.drop_in(0..self.masks.len(), dropped)
-    }
-
-    fn drop_in(&mut self, bands: std::ops::Range<usize>, dropped: &Array2<bool>) -> bool {
-        let has_any = dropped.iter().any(|&it| it);
-        if has_any {
-            let rect = with_samples!(&self.samples, tile => tile.rect());
-            let kept = Tile::from_plane(rect, dropped.mapv(|it| u8::from(!it)));
-            for mask in &mut self.masks[bands] {
-                *mask = all_valid([mask.take(), Some(kept.clone())]);
-            }
-        }
-        has_any
-    }
-}
-
 #[derive(Clone)]
 struct Mask {
     rect: Rect,
@@ -373,12 +260,4 @@ impl Mask {
             self.valid = all_valid([self.valid.take(), Some(Tile::from_plane(self.rect, valid))]);
         }
     }
-}
-
-/// Combines `masks` of 0 and 1 into one that is valid where all are.
-pub(super) fn all_valid(masks: impl IntoIterator<Item = Option<Tile<u8>>>) -> Option<Tile<u8>> {
-    masks
-        .into_iter()
-        .flatten()
-        .reduce(|one, other| Tile::new(one.rect(), &one.view() & &other.view()))
 }

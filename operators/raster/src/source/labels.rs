@@ -1,8 +1,5 @@
-use swathflow_tiles::Source;
-
 use super::image::Image;
 use super::{Address, Extent, GeoGrid, RasterFile};
-use crate::Stored;
 use crate::prelude::*;
 
 /// A raster of labels: whole numbers from 1, of any type. 0 and the file's own no data are no data.

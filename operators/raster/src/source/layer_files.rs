@@ -1,16 +1,12 @@
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-use gdal::Dataset;
-use num_complex::Complex32;
 use swathflow_tiles::LayerSample;
 use swathflow_tiles::prelude::*;
 
 use super::RasterFile;
-use crate::Stored;
 use crate::gdal_calls::read;
 use crate::opening::open_file_allowance;
+use crate::prelude::*;
 
 /// The bytes that GDAL keeps for an open file of ours: its decoder's window, and a block before and after.
 const OPEN_FILE_BYTES: usize = (400 << 10) + 4 * 256 * 256 * size_of::<f32>();

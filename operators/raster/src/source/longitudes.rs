@@ -2,7 +2,7 @@
 
 use swathflow_tiles::{GeoTransform, Shape};
 
-use super::{GeoGrid, Position};
+use super::Position;
 
 /// A shift of positions by multiples of 360 degrees, so that a raster is found however its file
 /// counts longitudes.
@@ -16,14 +16,11 @@ pub(super) struct LongitudeWrap {
 }
 
 impl LongitudeWrap {
-    /// Returns that of `raster`, if its x follows the longitude. One without a coordinate system has that of `other`.
-    pub fn of(raster: &GeoGrid, other: &GeoGrid) -> Option<Self> {
-        let named = if raster.georeferencing.has_crs() { raster } else { other };
-        let transform = raster.georeferencing.transform?;
-        let turn = named.georeferencing.whole_turn()?;
+    /// Creates the wrap of a raster of `size` at `transform`, in whose x a whole turn spans `turn`.
+    pub fn new(size: Shape, transform: GeoTransform, turn: f64) -> Option<Self> {
         let back = crate::georeferencing::invert(transform).ok()?;
         Some(Self {
-            middle: [raster.size.rows, raster.size.cols].map(|length| length as f64 / 2.0),
+            middle: [size.rows, size.cols].map(|length| length as f64 / 2.0),
             turn: [back[4] * turn, back[1] * turn],
             turns_per_pixel: [transform[2] / turn, transform[1] / turn],
         })

@@ -1,8 +1,9 @@
 use ndarray::Zip;
 
-use super::image::{Image, all_valid};
+use super::image::Image;
 use super::mask_codes::MaskRule;
 use super::overlay::{Overlay, OverlayReader};
+use super::planes::all_valid;
 use super::{GeoGrid, RasterFile};
 use crate::prelude::*;
 
@@ -36,7 +37,7 @@ impl Mask {
         Self::laid(image, dropped, grid)
     }
 
-    /// Lays it over another `grid`.
+    /// Lays the mask over another `grid`.
     pub(super) fn over(self, grid: &GeoGrid) -> Result<Self> {
         Self::laid(self.overlay.image.clone(), self.dropped, grid)
     }

@@ -1,6 +1,7 @@
 //! The meaning of a mask's values.
 
-use super::image::{Decoding, Image};
+use super::decoding::Decoding;
+use super::image::Image;
 use crate::prelude::*;
 
 /// Fill, dilated cloud, cirrus, cloud and cloud shadow in Landsat Collection 2's `QA_PIXEL`.
@@ -25,7 +26,7 @@ impl MaskRule {
         let words = names.to_uppercase().replace(|it: char| !it.is_ascii_alphanumeric(), "_");
         let (is_landsat, is_sentinel) = (words.contains("_QA_PIXEL_"), words.contains("_SCL_"));
         if is_landsat || is_sentinel {
-            let sample = image.sample(dataset, image.bands[0].number)?;
+            let sample = image.stored(dataset).sample(image.bands[0].number)?;
             let highest = sample.values().fold(0.0, f64::max);
             // A plain mask that was made from such a layer often keeps its name.
             let is_binary = highest == 1.0 && sample.values().any(|it| it == 0.0);

@@ -42,21 +42,18 @@ impl Overlap {
                 }
                 corners
             }
-            None => grids
-                .iter()
-                .map(|it| it.check_same_grid(usual).map(|()| [0, 0]))
-                .collect::<Result<_>>()?,
+            None => {
+                grids.iter().try_for_each(|it| it.check_same_grid(usual))?;
+                vec![[0, 0]; grids.len()]
+            }
         };
         let extents = Vec::from_iter(grids.iter().zip(&corners).map(|(grid, &[top, left])| {
             [top, left, top + grid.size.rows as i64, left + grid.size.cols as i64]
         }));
         let common = inner_edges(&extents, 0);
         let typical = inner_edges(&extents, (grids.len() - 1) / 2);
-        let shares = Vec::from_iter(
-            extents
-                .iter()
-                .map(|&own| area(inner_edges(&[own, typical], 0)) / area(typical).max(1.0)),
-        );
+        let share = |&own| area(inner_edges(&[own, typical], 0)) / area(typical).max(1.0);
+        let shares = Vec::from_iter(extents.iter().map(share));
         let least = (0..grids.len()).min_by(|&one, &other| shares[one].total_cmp(&shares[other]));
         let least = &grids[least.expect("there are files")];
         if area(common) == 0.0 {
@@ -78,10 +75,8 @@ impl Overlap {
             grids.iter().position(|it| it.georeferencing.transform.is_some() == has_one)
         };
         let unplaced = with_grid(false).zip(with_grid(true)).map(|(bare, placed)| {
-            format!(
-                "{} has no geotransform, and is taken to lie where {} does",
-                grids[bare].name, grids[placed].name
-            )
+            let (bare, placed) = (&grids[bare].name, &grids[placed].name);
+            format!("{bare} has no geotransform, and is taken to lie where {placed} does")
         });
         let (placed, warning) = (with_grid(true).unwrap_or(0), warning.or(unplaced));
         let georeferencing = grids[placed].georeferencing.cropped(places[placed]);
@@ -96,11 +91,8 @@ impl Overlap {
 
     /// Returns the pixels of file `at` that `window` of the overlap stands for.
     pub fn in_file(&self, at: usize, window: Rect) -> Rect {
-        Rect::at(
-            self.places[at].top + window.top,
-            self.places[at].left + window.left,
-            window.shape(),
-        )
+        let Rect { top, left, .. } = self.places[at];
+        Rect::at(top + window.top, left + window.left, window.shape())
     }
 }
 

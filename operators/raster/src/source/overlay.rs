@@ -1,10 +1,12 @@
 //! An image, read on another grid than its own.
 
-use ndarray::{Array2, Array3, ArrayViewMut2, ArrayViewMut3, s};
+use ndarray::{ArrayViewMut2, ArrayViewMut3};
 use swathflow_tiles::{ImageTile, Samples, with_samples};
 
+use super::decoding::Decoding;
 use super::geo_grid::{Locator, Mapping, bounds};
-use super::image::{Decoding, Image, Planes};
+use super::image::Image;
+use super::planes::{Planes, widened};
 use crate::prelude::*;
 
 /// The most source samples that are read at once for resampling.
@@ -24,11 +26,8 @@ pub(super) struct Overlay {
 impl Overlay {
     /// Returns the bytes of one sample once it is on the target's grid.
     pub fn sample_bytes(&self) -> usize {
-        if matches!(self.mapping, Mapping::Shifted(..)) {
-            self.image.sample_bytes()
-        } else {
-            self.image.sample_bytes().max(4)
-        }
+        let least = if matches!(self.mapping, Mapping::Shifted(..)) { 0 } else { 4 };
+        self.image.sample_bytes().max(least)
     }
 
     /// Returns half a target pixel's height and width in source pixels, if they are to be averaged.
@@ -91,11 +90,8 @@ fn resample(
 ) -> Result<()> {
     let (image, centres, reach) = (&overlay.image, locator.centres(window), overlay.reach());
     let Some(source) = bounds(&centres, image.file.size) else { return Ok(()) };
-    let source = source
-        .grow(reach.map_or(Shape::default(), |[down, across]| {
-            Shape::new(down as usize + 1, across as usize + 1)
-        }))
-        .clip(image.file.size);
+    let [down, across] = reach.map_or([0; 2], |reach| reach.map(|it| it as usize + 1));
+    let source = source.grow(Shape::new(down, across)).clip(image.file.size);
     if source.area() * image.bands.len() > MAX_WINDOW && window.area() > 1 {
         drop(centres);
         let Shape { rows, cols } = window.shape();
@@ -139,7 +135,7 @@ fn resample(
         with_samples!(&tile.samples, samples => {
             let samples = samples.plane_view(0);
             let valid = |at: (usize, usize)| {
-                Some(to_f64(samples[at])).filter(|it| it.is_finite() && mask.is_none_or(|mask| mask[at] != 0))
+                Some(widened(samples[at])).filter(|it| it.is_finite() && mask.is_none_or(|mask| mask[at] != 0))
             };
             for (value, centre) in values.iter_mut().zip(&centres) {
                 let Some(reach) = reach else {
@@ -167,8 +163,4 @@ fn resample(
         }
     }
     Ok(())
-}
-
-fn to_f64(value: impl Into<f64>) -> f64 {
-    value.into()
 }

@@ -1,15 +1,13 @@
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::Arc;
 
-use ndarray::{Array2, s};
 use swathflow_kernels::series::UnwrappedPair;
-use swathflow_tiles::{Rect, Result, Source, Tile};
 
 use super::{LabelReader, Mask, RealRaster, RealReader, UnwrappedPairs};
 use crate::opening::open_file_allowance;
+use crate::prelude::*;
 
-/// Kilometres of motion. Bytes in the wrong order give far more.
+/// The largest plausible phase, which is kilometres of motion. Bytes in the wrong order give far more.
 const MOST_RADIANS: f32 = 1e7;
 
 struct OpenPair {
@@ -21,15 +19,10 @@ struct OpenPair {
 impl OpenPair {
     fn read(&mut self, window: Rect) -> Result<UnwrappedPair> {
         let rule = "no unwrapped phase is so large; check its byte order or, if that is a fill, name it with --nodata";
-        Ok(UnwrappedPair {
-            phase: self.phase.read_within(window, -MOST_RADIANS, MOST_RADIANS, rule)?,
-            coherence: self.coherence.as_ref().map(|it| it.read_coherence(window)).transpose()?,
-            components: self
-                .components
-                .as_mut()
-                .map(|it| it.read(window).map(Tile::into_plane))
-                .transpose()?,
-        })
+        let phase = self.phase.read_within(window, -MOST_RADIANS, MOST_RADIANS, rule)?;
+        let coherence = self.coherence.as_ref().map(|it| it.read_coherence(window)).transpose()?;
+        let labels = self.components.as_mut().map(|it| it.read(window)).transpose()?;
+        Ok(UnwrappedPair { phase, coherence, components: labels.map(Tile::into_plane) })
     }
 }
 
@@ -49,7 +42,7 @@ fn padded(pair: UnwrappedPair, window: Rect, place: Rect) -> UnwrappedPair {
 }
 
 impl UnwrappedPairs {
-    /// Returns the source of its crop, which gives each pair's window in turn as it is asked for.
+    /// Returns the source of the crop, which gives each pair's window in turn as it is asked for.
     ///
     /// This process has `readers`, which share its limit on open files, and `bytes` for the decoders of the
     /// files that stay open. The other files are opened for each read.

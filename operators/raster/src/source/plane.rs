@@ -1,18 +1,13 @@
 //! One band of any type, for the commands that move a result's layers without knowing what they hold.
 
-use std::path::Path;
-
-use gdal::Metadata;
-use ndarray::{Array2, Axis};
-use num_complex::Complex32;
-use swathflow_tiles::{AnyTile, Rect, Result, Source, Tile, bail};
+use swathflow_tiles::AnyTile;
 
 use super::ground::as_window;
 use super::sampling::{Interpolation, Position, nearest, sample};
 use super::{GeoGrid, RasterFile, RealRaster};
-use crate::Stored;
-use crate::gdal_calls::read;
+use crate::gdal_calls::metadata_items;
 use crate::layer::Layer;
+use crate::prelude::*;
 use crate::source_window::SourceWindow;
 
 /// A raster of one band. It is opened for each read, since a result can have thousands.
@@ -35,29 +30,17 @@ impl Plane {
     pub fn open(path: &Path) -> Result<Self> {
         let (file, dataset) = RasterFile::open(path)?;
         if !file.is_one_band() {
-            bail!(
-                in path,
-                "{} has {} bands, and a layer of a result has one",
-                path.display(),
-                file.bands
-            );
+            refuse!(path, "has {} bands, and a layer of a result has one", file.bands);
         }
         let is_of_the_file = |key: &str| {
             key.starts_with("SWATHFLOW_")
                 || key.starts_with("Band_")
                 || ["AREA_OR_POINT", SourceWindow::TAG].contains(&key)
         };
-        let entries = dataset.metadata_domain("").unwrap_or_default();
-        let tags =
-            entries.iter().filter_map(|it| it.split_once('=')).filter(|it| !is_of_the_file(it.0));
-        Ok(Self {
-            tags: tags.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
-            real: (!file.sample_type.is_complex())
-                .then(|| RealRaster::open(path, "a layer"))
-                .transpose()?,
-            frame: GeoGrid::of(&file, &dataset),
-            file,
-        })
+        let mut tags = metadata_items(&dataset, "");
+        tags.retain(|(key, _)| !is_of_the_file(key));
+        let real = (!file.sample_type.is_complex()).then(|| RealRaster::open(path, "a layer"));
+        Ok(Self { real: real.transpose()?, frame: GeoGrid::of(&file, &dataset), file, tags })
     }
 
     /// Describes an output `name` that can hold this raster's values, with its tags.
@@ -97,9 +80,7 @@ impl Plane {
     }
 
     fn read_real(&self, window: Rect) -> Result<Array2<f64>> {
-        let Some(real) = &self.real else {
-            bail!(in &self.file.path, "{} is complex", self.file.path.display())
-        };
+        let Some(real) = &self.real else { refuse!(self.file.path, "is complex") };
         real.reader()?.read_f64(window)
     }
 
@@ -109,8 +90,7 @@ impl Plane {
     ///
     /// Fails if the file cannot be read.
     pub fn read_complex(&self, window: Rect) -> Result<Array2<Complex32>> {
-        let samples = read::<Complex32>(&self.file.dataset()?, &[1], window)
-            .map_err(|cause| self.file.cannot_read(cause))?;
+        let samples = self.file.read(&self.file.dataset()?, &[1], window)?;
         let cleaned = |it: Complex32| {
             if it.is_finite() && !self.file.is_fill(it) { it } else { Complex32::ZERO }
         };

@@ -4,7 +4,6 @@ use gdal::raster::ColorInterpretation;
 
 use super::gaps::read_with_gaps;
 use super::{Address, GeoGrid, RasterFile};
-use crate::gdal_calls::{catch_gdal_errors, tag};
 use crate::prelude::*;
 
 /// The most pixels that are decoded for one picture.
@@ -46,11 +45,8 @@ impl Preview {
     pub fn colour_bands(&self) -> Option<[usize; 3]> {
         use ColorInterpretation::{BlueBand, GreenBand, RedBand};
         let shown_as = |colour: ColorInterpretation| {
-            self.dataset
-                .rasterbands()
-                .flatten()
-                .position(|it| it.color_interpretation() == colour)
-                .map(|at| at + 1)
+            let mut bands = self.dataset.rasterbands().flatten();
+            bands.position(|it| it.color_interpretation() == colour).map(|at| at + 1)
         };
         match [RedBand, GreenBand, BlueBand].map(shown_as) {
             [Some(red), Some(green), Some(blue)] => Some([red, green, blue]),
@@ -69,10 +65,8 @@ impl Preview {
         let mut cells =
             Shape::new(window.rows.div_ceil(block.rows), window.cols.div_ceil(block.cols))
                 .within(size);
-        let has_overviews = self
-            .dataset
-            .rasterband(1)
-            .is_ok_and(|it| it.overview_count().is_ok_and(|count| count > 0));
+        let overviews = self.dataset.rasterband(1).and_then(|band| band.overview_count());
+        let has_overviews = overviews.is_ok_and(|count| count > 0);
         if has_overviews || cells.area() * block.area() <= BUDGET {
             return Shape::square(1);
         }
@@ -89,15 +83,17 @@ impl Preview {
     /// Fails if the band does not exist, or cannot be read.
     pub fn sample(&self, band: usize, window: Rect, size: Shape) -> Result<Array2<Complex64>> {
         let (cells, mut values) = (self.cells(window.shape(), size), Array2::zeros(size.dim()));
-        let parts = Grid::new(
-            size,
-            Shape::new(size.rows.div_ceil(cells.rows), size.cols.div_ceil(cells.cols)),
-        );
+        let part = Shape::new(size.rows.div_ceil(cells.rows), size.cols.div_ceil(cells.cols));
+        let parts = Grid::new(size, part);
         let sampled = catch_gdal_errors(|| {
             let stored = self.dataset.rasterband(band)?;
             let Address { fill, scale, .. } = self.file.address;
             let (scale, offset) =
                 (scale.or(stored.scale()).unwrap_or(1.0), stored.offset().unwrap_or(0.0));
+            let physical = |it: Complex64| match fill.is_some_and(|fill| it == fill.into()) {
+                true => f64::NAN.into(),
+                false => it * scale + offset,
+            };
             for part in parts.rects() {
                 let row =
                     window.top + (part.top + part.bottom) * window.shape().rows / (2 * size.rows);
@@ -108,13 +104,7 @@ impl Preview {
                     block.times(self.file.block).intersect(&window).filter(|_| cells.area() > 1);
                 let own =
                     read_with_gaps(&self.dataset, band, source.unwrap_or(window), part.shape())?;
-                values.slice_mut(s![part.rows(), part.cols()]).assign(&own.mapv(|it| {
-                    if fill.is_some_and(|fill| it == fill.into()) {
-                        f64::NAN.into()
-                    } else {
-                        it * scale + offset
-                    }
-                }));
+                values.slice_mut(s![part.rows(), part.cols()]).assign(&own.mapv(physical));
             }
             Ok(values)
         });

@@ -5,7 +5,6 @@ use swathflow_tiles::Samples;
 use super::fills::{Content, is_sentinel};
 use super::image::Image;
 use super::{Address, Calibration, Extent, FillSearch, GeoGrid, RasterFile, Sourced};
-use crate::Stored;
 use crate::prelude::*;
 
 /// The distance that rounding may carry a value past its range.
@@ -185,13 +184,13 @@ impl RealReader {
 
     fn find_full_coherence(&self) -> Result<f32> {
         let (file, band) = (&self.image.file, &self.image.bands[0]);
-        if file.sample_type != u8::TYPE
-            || file.address.scale.unwrap_or(band.calibration.scale) != 1.0
-        {
+        let scale = file.address.scale.unwrap_or(band.calibration.scale);
+        if file.sample_type != u8::TYPE || scale != 1.0 {
             return Ok(1.0);
         }
         // A mask of 0 and 1 can stand in for coherence.
-        let highest = self.image.sample(&self.dataset, band.number)?.values().fold(0.0, f64::max);
+        let sample = self.image.stored(&self.dataset).sample(band.number)?;
+        let highest = sample.values().fold(0.0, f64::max);
         Ok(if highest == 1.0 { 1.0 } else { u8::MAX.into() })
     }
 }

@@ -1,11 +1,12 @@
-use swathflow_tiles::{ImageTile, Samples, Source};
+use swathflow_tiles::{ImageTile, Samples};
 
 use super::fills::Content;
 use super::folders::stem;
 use super::geo_grid::Mapping;
-use super::image::{Band, Image, Planes, all_valid};
+use super::image::{Band, Image};
 use super::mask::MaskReader;
 use super::overlay::{MAX_WINDOW, Overlay, OverlayReader};
+use super::planes::{Planes, all_valid};
 use super::scene_tiles::{how_to_join, overlap_of_tiles};
 use super::{Calibration, Extent, FillSearch, GeoGrid, Mask};
 use crate::opening::open_file_allowance;
@@ -69,16 +70,12 @@ impl Scene {
         let area = |image: &&Image| {
             image.frame.pixel_size().map_or(f64::INFINITY, |[width, height]| width * height)
         };
-        let comparable = images
-            .iter()
-            .filter(|image| image.frame.georeferencing.has_crs_of(&images[0].frame.georeferencing));
-        let finest = &comparable
-            .min_by(|one, other| area(one).total_cmp(&area(other)))
-            .unwrap_or(&images[0])
-            .frame;
-        let grid = selection
-            .resolution
-            .map_or(Ok(finest.clone()), |resolution| finest.at_resolution(resolution))?;
+        let crs = &images[0].frame.georeferencing;
+        let comparable = images.iter().filter(|image| image.frame.georeferencing.has_crs_of(crs));
+        let finest = comparable.min_by(|one, other| area(one).total_cmp(&area(other)));
+        let finest = &finest.unwrap_or(&images[0]).frame;
+        let grid =
+            selection.resolution.map_or(Ok(finest.clone()), |it| finest.at_resolution(it))?;
         for image in images.iter().filter(|it| it.frame.is_on_map() && grid.is_on_map()) {
             grid.mapping_to(&image.frame, false).map_err(|error| {
                 let message = format!("{error}; {}", how_to_join(&grid, &image.frame));
@@ -130,11 +127,8 @@ impl Scene {
         crop: Option<Rect>,
     ) -> Result<Self> {
         let overlay = |image: Image| {
-            Ok(Arc::new(Overlay {
-                mapping: grid.mapping_to(&image.frame, false)?,
-                image,
-                averages: true,
-            }))
+            let mapping = grid.mapping_to(&image.frame, false)?;
+            Ok(Arc::new(Overlay { mapping, image, averages: true }))
         };
         let overlays = images.into_iter().map(overlay).collect::<Result<Vec<_>>>()?;
         let own_grid =
@@ -142,19 +136,11 @@ impl Scene {
         let first = overlays.first().map(|overlay| &overlay.image.file);
         let block = match (own_grid, first) {
             (Some(overlay), _) => overlay.image.file.block,
-            (None, Some(file)) if file.block.cols >= file.size.cols => {
-                Shape::new(1, grid.size.cols)
-            }
+            (None, Some(file)) if file.is_striped() => Shape::new(1, grid.size.cols),
             _ => Shape::square(512),
         };
-        Ok(Self {
-            extent: grid.extent(block, crop)?,
-            frame: grid,
-            bands,
-            mask: None,
-            readers: 1,
-            overlays,
-        })
+        let extent = grid.extent(block, crop)?;
+        Ok(Self { frame: grid, extent, bands, mask: None, readers: 1, overlays })
     }
 
     /// Lists every file that the scene depends on.
@@ -172,12 +158,8 @@ impl Scene {
 
     /// Tells whether the scene has several files or is resampled, so that windows cannot suit every block.
     pub fn is_mixed(&self) -> bool {
-        self.mask.is_some()
-            || self.overlays.len() > 1
-            || self
-                .overlays
-                .iter()
-                .any(|overlay| !matches!(overlay.mapping, Mapping::Shifted(0, 0)))
+        let is_moved = |overlay: &Arc<Overlay>| !matches!(overlay.mapping, Mapping::Shifted(0, 0));
+        self.mask.is_some() || self.overlays.len() > 1 || self.overlays.iter().any(is_moved)
     }
 
     /// Returns the most bytes that reading a window of `area` pixels takes.
@@ -208,17 +190,12 @@ fn find_band(names: &[String], wanted: &str) -> Result<usize> {
         |name: &str| name.trim().to_uppercase().trim_start_matches("SR_").replacen("B0", "B", 1);
     let by_number =
         || wanted.trim().parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < names.len());
-    let found = names
-        .iter()
-        .position(|name| name == wanted)
-        .or_else(|| names.iter().position(|name| plain(name) == plain(wanted)));
-    found.or_else(by_number).ok_or_else(|| {
-        Error::failed(format!(
-            "there is no band `{wanted}`; the {} band(s) are {}",
-            names.len(),
-            names.join(", ")
-        ))
-    })
+    let exact = names.iter().position(|name| name == wanted);
+    let found = exact.or_else(|| names.iter().position(|name| plain(name) == plain(wanted)));
+    let Some(found) = found.or_else(by_number) else {
+        bail!("there is no band `{wanted}`; the {} band(s) are {}", names.len(), names.join(", "))
+    };
+    Ok(found)
 }
 
 /// Gives each band a unique name. A band without a name is called by its number or, `by_file`,
@@ -233,10 +210,8 @@ fn name_bands(all: &[(usize, &Path, &Band)], by_file: bool) -> Vec<String> {
     let mut names: Vec<_> = all.iter().map(first_choice).collect();
     let repeated = |names: &[String]| {
         let folded: Vec<_> = names.iter().map(|name| name.to_lowercase()).collect();
-        Vec::from_iter(
-            (0..names.len())
-                .filter(|&at| folded.iter().filter(|other| **other == folded[at]).count() > 1),
-        )
+        let count = |at: usize| folded.iter().filter(|other| **other == folded[at]).count();
+        Vec::from_iter((0..names.len()).filter(|&at| count(at) > 1))
     };
     for at in repeated(&names) {
         let stem = stem(all[at].1);
@@ -262,11 +237,10 @@ fn choose_bands(
         image.defers_zeros =
             paths.len() > 1 && image.bands.len() == 1 && image.decoding.largest().is_finite();
     }
-    let all: Vec<_> = (images.iter().enumerate())
-        .flat_map(|(file, image)| {
-            image.bands.iter().map(move |band| (file, &*image.file.path, band))
-        })
-        .collect();
+    let mut all = Vec::new();
+    for (file, image) in images.iter().enumerate() {
+        all.extend(image.bands.iter().map(|band| (file, &*image.file.path, band)));
+    }
     if all.len() > MAX_BANDS {
         bail!("the input has {} bands, and the limit is {MAX_BANDS}", all.len());
     }
@@ -376,17 +350,12 @@ impl SceneReader {
         let window = self.scene.extent.in_file(rect);
         let mut files = self.read_files(window, rect)?;
         let kept = self.mask.as_mut().map(|mask| mask.read(window, rect)).transpose()?;
-        let mask = all_valid(
-            files.iter_mut().flat_map(|planes| std::mem::take(&mut planes.masks)).chain([kept]),
-        );
+        let masks = files.iter_mut().flat_map(|planes| std::mem::take(&mut planes.masks));
+        let mask = all_valid(masks.chain([kept]));
+        let plane = |band: &SceneBand| files[band.source.0].samples.plane(band.source.1);
         let samples = match &files[..] {
             [only] => only.samples.clone(),
-            _ => Samples::stack(&Vec::from_iter(
-                self.scene
-                    .bands
-                    .iter()
-                    .map(|band| files[band.source.0].samples.plane(band.source.1)),
-            )),
+            _ => Samples::stack(&Vec::from_iter(self.scene.bands.iter().map(plane))),
         };
         Ok(ImageTile { samples, mask })
     }

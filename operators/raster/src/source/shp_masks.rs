@@ -1,8 +1,6 @@
 //! The file of SHP masks: one byte band for each eight pixels of the window.
 
 use super::{Extent, GeoGrid, RasterFile};
-use crate::Stored;
-use crate::gdal_calls::tag;
 use crate::layer::Layer;
 use crate::prelude::*;
 

@@ -106,21 +106,16 @@ impl Slc {
 
     /// Reads the samples as `parts` in the first two bands.
     pub fn in_two_bands(self, parts: Parts) -> Self {
-        Self {
-            second: Some((self.address.at_band(2), parts)),
-            address: self.address.at_band(1),
-            ..self
-        }
+        let second = Some((self.address.at_band(2), parts));
+        Self { address: self.address.at_band(1), second, ..self }
     }
 
     /// Sets the date that a header gives, with a warning if the file's name has another day.
     pub fn set_header_date(&mut self, own: Sourced<Date>) {
         if let Some(named) = self.taken.as_ref().filter(|named| named.value.day != own.value.day) {
+            let (Sourced { value, source }, file) = (&own, self.address.path.display());
             self.warning = Some(format!(
-                "{} is taken to be of {}, by {}, although its name has {}",
-                self.address.path.display(),
-                own.value,
-                own.source,
+                "{file} is taken to be of {value}, by {source}, although its name has {}",
                 named.value
             ));
         }
@@ -143,13 +138,8 @@ pub struct DatedSlc {
 }
 
 impl DatedSlc {
-    /// Describes a complex file that GDAL opens.
-    pub fn new(date: Date, path: &std::path::Path) -> Self {
-        Self { date, slc: Slc::named("GDAL", path.into()) }
-    }
-
     /// Returns the file of the samples.
-    pub fn path(&self) -> &std::path::Path {
+    pub fn path(&self) -> &Path {
         &self.slc.address.path
     }
 }

@@ -14,7 +14,7 @@ fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?i){text}")).expect("the pattern is valid")
 }
 
-/// Each with the groups of its year, month and day.
+/// The patterns of dates, each with the groups of its year, month and day.
 static SPELLINGS: LazyLock<[(Regex, [usize; 3]); 4]> = LazyLock::new(|| {
     [
         (pattern(&format!(r"{YEAR}[-/.](\d+)[-/.](\d+)")), [1, 2, 3]),

@@ -1,7 +1,5 @@
 use std::ops::Range;
 
-use swathflow_tiles::Source;
-
 use super::fills::is_sentinel;
 use super::gaps;
 use super::mask::MaskReader;
@@ -40,12 +38,10 @@ impl StackReader {
         let for_each_date = stack.files[0].files.len().max(1)
             * (1 + usize::from(stack.storage[0].second.is_some()))
             + usize::from(stack.simulated_phase.is_some());
+        let groups = dates.chunk_by(together).map(|group| group[0]..group[0] + group.len());
         Self {
             stack: Arc::clone(stack),
-            groups: dates
-                .chunk_by(together)
-                .map(|group| group[0]..group[0] + group.len())
-                .collect(),
+            groups: groups.collect(),
             datasets: dates.iter().map(|_| Datasets::default()).collect(),
             max_open: (open_file_allowance(readers) / for_each_date).max(1),
             mask: stack.mask.as_ref().map(Mask::reader),
@@ -67,9 +63,9 @@ impl StackReader {
             self.datasets[dates.start].read(stack, dates.clone(), window, planes)?;
             for (date, plane) in dates.clone().zip(planes.chunks_exact_mut(area)) {
                 let datasets = &mut self.datasets[date];
-                if let Some(phase) =
-                    stack.simulated_phase.as_ref().and_then(|all| all.rasters[date].as_ref())
-                {
+                let phase =
+                    stack.simulated_phase.as_ref().and_then(|all| all.rasters[date].as_ref());
+                if let Some(phase) = phase {
                     phase.subtract(&mut datasets.phase, window, plane)?;
                 }
                 if date >= self.max_open {
@@ -141,10 +137,8 @@ impl Datasets {
                 keep_valid(&mut *plane, &mask.map_err(unreadable)?);
             }
             if file.nodata.is_some_and(|fill| (fill as f32).is_normal()) {
-                plane
-                    .iter_mut()
-                    .filter(|it| file.is_fill(**it))
-                    .for_each(|it| *it = Complex32::ZERO);
+                let fills = plane.iter_mut().filter(|sample| file.is_fill(**sample));
+                fills.for_each(|sample| *sample = Complex32::ZERO);
             }
             drop_untagged_fills(plane, file, &stack.fills);
         }
@@ -183,9 +177,6 @@ fn keep_valid<'a>(
     plane: impl IntoIterator<Item = &'a mut Complex32>,
     mask: impl IntoIterator<Item = &'a u8>,
 ) {
-    plane
-        .into_iter()
-        .zip(mask)
-        .filter(|(_, valid)| **valid == 0)
-        .for_each(|(sample, _)| *sample = Complex32::ZERO);
+    let dropped = plane.into_iter().zip(mask).filter(|(_, valid)| **valid == 0);
+    dropped.for_each(|(sample, _)| *sample = Complex32::ZERO);
 }

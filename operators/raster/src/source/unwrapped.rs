@@ -1,7 +1,5 @@
 //! A network of unwrapped pairs, each with any coherence and components.
 
-use std::collections::BTreeSet;
-
 use super::overlap::Overlap;
 use super::stack::check_one_wavelength;
 use super::{
@@ -60,9 +58,8 @@ type Dated = ([Date; 2], PairLayer);
 
 /// Leaves a time only where two acquisitions share a day.
 fn drop_needless_times(dated: &mut [Dated]) -> Result<()> {
-    let timed = BTreeSet::from_iter(
-        dated.iter().flat_map(|(dates, ..)| *dates).filter(|date| date.time.is_some()),
-    );
+    let dates = dated.iter().flat_map(|(dates, ..)| *dates);
+    let timed = BTreeSet::from_iter(dates.filter(|date| date.time.is_some()));
     // Each product stamps a pass with its own first line.
     let mut passes = Vec::from_iter(timed);
     passes.dedup_by(|later, earlier| later.is_same_pass(earlier));
@@ -114,15 +111,10 @@ impl UnwrappedPairs {
             (one.min(other), one.max(other))
         };
         dated.sort_by_key(|(pair, ..)| places(pair));
-        if let Some([one, other]) =
-            dated.windows(2).find(|two| places(&two[0].0) == places(&two[1].0))
-        {
-            bail!(
-                in one.1.address.path,
-                "{} and {} are the same pair of dates; list the files to use",
-                one.1.address,
-                other.1.address
-            );
+        let twins = dated.windows(2).find(|two| places(&two[0].0) == places(&two[1].0));
+        if let Some([one, other]) = twins {
+            let (one, other) = (&one.1.address, &other.1.address);
+            bail!(in one.path, "{one} and {other} are the same pair of dates; list the files to use");
         }
         let (files, mut warnings) = open_files(&dated)?;
         let grids = Vec::from_iter(files.iter().map(|files| files.phase.frame().clone()));
@@ -212,10 +204,8 @@ fn open_files(dated: &[Dated]) -> Result<(Vec<PairFiles>, Vec<String>)> {
         )
     }));
     if let Some(name) = first(|files| files.coherence.is_none()) {
-        warnings.extend(
-            first(|files| files.coherence.is_some())
-                .map(|_| format!("{name} has no coherence beside it, so no pair is weighted")),
-        );
+        let warning = format!("{name} has no coherence beside it, so no pair is weighted");
+        warnings.extend(first(|files| files.coherence.is_some()).map(|_| warning));
         files.iter_mut().for_each(|files| files.coherence = None);
     }
     Ok((files, warnings))

@@ -1,6 +1,5 @@
 //! Interferograms to unwrap, each with its coherence.
 
-use std::collections::BTreeMap;
 use std::f32::consts::TAU;
 
 use swathflow_tiles::Sample;
@@ -70,12 +69,11 @@ impl Wrapped {
         let coherence = layer.coherence.map(|it| RealRaster::at(it, "a coherence")).transpose()?;
         coherence.iter().try_for_each(|coherence| coherence.frame().check_same_grid(&grid))?;
         let inherited = INHERITED.iter().filter_map(|&key| Some((key.to_owned(), tag(key)?)));
+        let baseline = layer.baseline.map(|it| (BASELINE.to_owned(), it.value.to_string()));
         Ok(Self {
             name,
             extent: grid.extent(file.block, crop)?,
-            tags: inherited
-                .chain(layer.baseline.map(|it| (BASELINE.to_owned(), it.value.to_string())))
-                .collect(),
+            tags: inherited.chain(baseline).collect(),
             mask: mask.map(|mask| Mask::open(mask, &[], &grid)).transpose()?,
             file,
             frame: grid,
@@ -93,11 +91,8 @@ impl Wrapped {
     /// Returns the bytes in one row of the coherence's storage blocks, if they differ from the
     /// phase's, and else 0.
     pub fn mismatched_bytes(&self) -> usize {
-        let other = self
-            .coherence
-            .as_ref()
-            .map(RealRaster::file)
-            .filter(|other| other.block != self.file.block);
+        let other = self.coherence.as_ref().map(RealRaster::file);
+        let other = other.filter(|other| other.block != self.file.block);
         other.map_or(0, |other| {
             other.block.rows.max(self.file.block.rows) * other.size.cols * other.sample_type.bytes()
         })

@@ -3,11 +3,12 @@
 
 use std::ffi::{CStr, OsStr, c_int};
 use std::os::unix::ffi::OsStrExt;
+use std::ptr::null_mut;
 
 use super::fault::{Fault, capture_debug_log, quietly};
 use super::job::{is_stopping, retry_reading, with_job};
 use super::names::{depth, is_on_s3, native, tidied};
-use super::{Listing, Object, Stat};
+use super::object::{Listing, Object, Stat, stat_by_gdal};
 use crate::gdal_calls::{take_list, text};
 use crate::prelude::*;
 
@@ -108,35 +109,31 @@ pub(super) fn probe(path: &Path) -> Result<Option<Object>, Fault> {
     const EXISTS_NATURE_AND_ERROR: c_int = 0x1 | 0x2 | 0x8;
     let name = native(path)?;
     forget_in_gdal(path)?;
-    // SAFETY: each takes a C string. The list is ours, and GDAL's type is the system's `stat`.
-    let headers = quietly(|| unsafe {
+    let found = quietly(|| {
         if is_on_s3(path) {
-            let list = gdal_sys::VSIGetFileMetadata(
-                name.as_ptr(),
-                c"HEADERS".as_ptr(),
-                std::ptr::null_mut(),
-            );
-            Some(take_list(list)).filter(|_| !Fault::was_met())
-        } else {
-            let mut found = std::mem::zeroed::<libc::stat>();
-            let status = gdal_sys::VSIStatExL(
-                name.as_ptr(),
-                (&raw mut found).cast(),
-                EXISTS_NATURE_AND_ERROR,
-            );
-            (status == 0).then(Vec::new)
+            return Some(entity_tag(&name)).filter(|_| !Fault::was_met());
         }
+        // SAFETY: takes a C string, and GDAL's type is the system's `stat`.
+        let status = unsafe {
+            let mut found = std::mem::zeroed::<libc::stat>();
+            gdal_sys::VSIStatExL(name.as_ptr(), (&raw mut found).cast(), EXISTS_NATURE_AND_ERROR)
+        };
+        (status == 0).then_some(None)
     });
-    let Some(headers) = headers else {
+    let Some(tag) = found else {
         let fault = Fault::of_last_error();
         return forget_in_gdal(path).and(fault.map_or(Ok(None), Err));
     };
-    let stat = quietly(|| super::stat_by_gdal(&name)).ok_or_else(Fault::no_answer)?;
-    Ok(Some(Object { stat, tag: entity_tag(&headers) }))
+    let stat = quietly(|| stat_by_gdal(&name)).ok_or_else(Fault::no_answer)?;
+    Ok(Some(Object { stat, tag }))
 }
 
-/// Finds the ETag among HTTP `headers`, which GDAL lists as `KEY=VALUE`.
-pub(super) fn entity_tag(headers: &[PathBuf]) -> Option<String> {
+/// Requests the HTTP headers of `name`, and returns the ETag among them.
+pub(super) fn entity_tag(name: &CStr) -> Option<String> {
+    // SAFETY: takes C strings, and returns a list of `KEY=VALUE` that is ours.
+    let headers = unsafe {
+        take_list(gdal_sys::VSIGetFileMetadata(name.as_ptr(), c"HEADERS".as_ptr(), null_mut()))
+    };
     headers.iter().find_map(|header| {
         let (key, value) = header.to_str()?.split_once('=')?;
         key.eq_ignore_ascii_case("ETag").then(|| value.trim_matches('"').to_owned())

@@ -1,7 +1,7 @@
 //! A file system for GDAL in which a short read is an error.
 //!
 //! GDAL's raw formats take a failed read, or half an HTTP body, for the end of the file, and fill the rest
-//! with zeros. So their pixels are read under [`PREFIX`], which passes each call on to GDAL's own handler.
+//! with zeros. So their pixels are read under [`CHECKED_PREFIX`], which passes each call on to GDAL's own handler.
 
 use std::ffi::{OsStr, OsString, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -12,14 +12,12 @@ use roxmltree::Document;
 
 use super::connection::Connection;
 use super::fault::Fault;
-use super::handle::Handle;
+use super::handle::{Contents, Handle};
 use super::job::end_job;
-use super::plugin::{self, Contents, path};
+use super::names::{CHECKED_PREFIX, store_path};
+use super::plugin::{self, Calls, path};
 use super::vrt::{VrtSource, vrt_sources};
 use crate::gdal_calls::c_path;
-
-/// Goes before an absolute path.
-pub(super) const PREFIX: &str = "/vsichecked";
 
 /// The drivers of these files notice a short read themselves, and some need a real path.
 const SELF_CHECKING: [&str; 15] = [
@@ -59,14 +57,14 @@ fn is_mapped(file: &Path) -> bool {
         && ["nc", "nc4", "cdf", "grd"].iter().any(|known| extension == *known)
 }
 
-/// Returns `name` without a leading [`PREFIX`].
+/// Returns `name` without a leading [`CHECKED_PREFIX`].
 pub(crate) fn unchecked(name: &Path) -> &Path {
-    let rest = name.as_os_str().as_bytes().strip_prefix(PREFIX.as_bytes());
+    let rest = name.as_os_str().as_bytes().strip_prefix(CHECKED_PREFIX.as_bytes());
     rest.filter(|rest| rest.starts_with(b"/")).map_or(name, |it| OsStr::from_bytes(it).as_ref())
 }
 
 fn checked_file(file: &Path) -> PathBuf {
-    let file = super::translated(file.as_os_str()).unwrap_or(file.to_owned());
+    let file = store_path(file.as_os_str()).unwrap_or(file.to_owned());
     let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
     if SELF_CHECKING.iter().any(|known| extension == *known) && !is_mapped(&file) {
         return file;
@@ -74,7 +72,7 @@ fn checked_file(file: &Path) -> PathBuf {
     // A VRT's relative names count from where a link leads, and GDAL follows links only on a disk.
     let is_linked_vrt = extension == "vrt" && file.is_symlink();
     match if is_linked_vrt { file.canonicalize() } else { super::absolute(&file) } {
-        Ok(absolute) => OsString::from_iter([PREFIX.as_ref(), absolute.as_os_str()]).into(),
+        Ok(absolute) => OsString::from_iter([CHECKED_PREFIX.as_ref(), absolute.as_os_str()]).into(),
         Err(_) => file,
     }
 }
@@ -133,7 +131,7 @@ impl CheckedFile {
         Ok(Some(file))
     }
 
-    /// Reads its first `length` bytes, as far as they are UTF-8.
+    /// Reads the first `length` bytes, as far as they are UTF-8.
     fn text(&mut self, length: u64) -> Result<String, Fault> {
         let mut bytes = vec![0; length as usize];
         self.read_at(0, &mut bytes)?;
@@ -171,7 +169,14 @@ impl Contents for CheckedFile {
     }
 }
 
-pub(super) unsafe extern "C" fn stat(
+/// Sets the calls of this file system.
+pub(super) fn checked_calls(calls: &mut Calls) {
+    calls.stat = Some(stat);
+    calls.read_dir = Some(read_dir);
+    calls.open = Some(open);
+}
+
+unsafe extern "C" fn stat(
     _: *mut c_void,
     name: *const c_char,
     to: *mut gdal_sys::VSIStatBufL,
@@ -183,7 +188,7 @@ pub(super) unsafe extern "C" fn stat(
     }
 }
 
-pub(super) unsafe extern "C" fn read_dir(
+unsafe extern "C" fn read_dir(
     _: *mut c_void,
     name: *const c_char,
     limit: c_int,
@@ -194,11 +199,7 @@ pub(super) unsafe extern "C" fn read_dir(
     }
 }
 
-pub(super) unsafe extern "C" fn open(
-    _: *mut c_void,
-    name: *const c_char,
-    mode: *const c_char,
-) -> *mut c_void {
+unsafe extern "C" fn open(_: *mut c_void, name: *const c_char, mode: *const c_char) -> *mut c_void {
     // SAFETY: GDAL passes C strings.
     unsafe { plugin::open_to_read(&path("/", name), mode, CheckedFile::open) }
 }

@@ -1,10 +1,9 @@
 //! The folders that a confined process may use.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Component;
 use std::sync::OnceLock;
 
 use crate::prelude::*;
-use crate::vsi;
 
 /// The folders, which are set once for the whole process: no job may lift the confinement.
 pub(crate) static FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
@@ -16,11 +15,9 @@ pub(crate) fn real_place(path: &Path) -> Option<PathBuf> {
     }
     let absolute = std::path::absolute(Path::new(".").join(path)).ok()?;
     let known = absolute.ancestors().find(|part| part.symlink_metadata().is_ok())?;
-    let rest = absolute
-        .strip_prefix(known)
-        .ok()
-        .filter(|it| it.components().all(|it| matches!(it, Component::Normal(_))))?;
-    Some(known.canonicalize().ok()?.join(rest))
+    let rest = absolute.strip_prefix(known).ok()?;
+    let is_plain = rest.components().all(|part| matches!(part, Component::Normal(_)));
+    Some(known.canonicalize().ok()?.join(rest)).filter(|_| is_plain)
 }
 
 /// Checks that `path` lies within the folders that the process is [confined](crate::confine) to, if it is.

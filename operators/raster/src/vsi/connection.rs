@@ -27,16 +27,10 @@ impl<'a> Connection<'a> {
         let starts = is_view.then_some("vrt://".len()).into_iter().chain(after(&[':']));
         let ends = [Some(end), name[..end].rfind(':')];
         let bare = starts.flat_map(|start| ends.into_iter().flatten().map(move |end| (start, end)));
-        quoted.into_iter().chain(bare).filter(|(start, end)| start < end).find_map(
-            |(start, end)| {
-                let file = folder.join(&name[start..end]);
-                super::is_file(&file).then(|| Self {
-                    before: &name[..start],
-                    file,
-                    after: &name[end..],
-                })
-            },
-        )
+        let mut spans = quoted.into_iter().chain(bare).filter(|(start, end)| start < end);
+        let file = |start: usize, end: usize| folder.join(&name[start..end]);
+        let (start, end) = spans.find(|&(start, end)| super::is_file(&file(start, end)))?;
+        Some(Self { before: &name[..start], file: file(start, end), after: &name[end..] })
     }
 
     /// Returns the same name with `file` in the place of its own.

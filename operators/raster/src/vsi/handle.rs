@@ -1,8 +1,9 @@
-//! A file that is open for reading through GDAL's own handlers.
+//! Files that are open for reading, through GDAL's own handlers or ours.
 
 use std::path::Path;
 use std::ptr::NonNull;
 
+use super::fault::Fault;
 use crate::gdal_calls::c_path;
 
 pub(crate) struct Handle(pub(super) NonNull<gdal_sys::VSILFILE>);
@@ -39,5 +40,20 @@ impl Drop for Handle {
     fn drop(&mut self) {
         // SAFETY: the handle is open, and ours.
         unsafe { gdal_sys::VSIFCloseL(self.0.as_ptr()) };
+    }
+}
+
+/// The bytes of an open file.
+pub(super) trait Contents {
+    fn path(&self) -> &Path;
+
+    fn length(&self) -> u64;
+
+    /// Fills `bytes`, which must not reach past the end.
+    fn read_at(&mut self, offset: u64, bytes: &mut [u8]) -> Result<(), Fault>;
+
+    /// Fills each of `parts` from its offset.
+    fn read_each(&mut self, offsets: &[u64], parts: &mut [&mut [u8]]) -> Result<(), Fault> {
+        offsets.iter().zip(parts).try_for_each(|(&offset, part)| self.read_at(offset, part))
     }
 }

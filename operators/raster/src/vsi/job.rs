@@ -3,15 +3,11 @@
 //! GDAL calls our file systems on the thread that reads, so each thread knows the job that it works for.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock, Mutex, Weak};
+use std::sync::{LazyLock, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use swathflow_tiles::Status;
-
 use super::fault::{Fault, VSIErrorReset};
-use super::{Listing, Object};
-use crate::lock;
+use super::object::{Listing, Object};
 use crate::prelude::*;
 
 const RETRY_TIMEOUT_VARIABLE: &str = "SWATHFLOW_STORE_PATIENCE";

@@ -8,9 +8,12 @@ mod checked;
 pub(crate) mod confined;
 mod connection;
 mod fault;
+mod files;
 mod handle;
+mod install;
 mod job;
 mod names;
+mod object;
 mod plugin;
 mod reader;
 mod stamps;
@@ -20,232 +23,13 @@ mod vrt;
 pub use catalogue::forget;
 pub(crate) use checked::{checked, safe_to_open, unchecked};
 pub(crate) use connection::Connection;
+pub use files::*;
 pub(crate) use handle::Handle;
+pub(crate) use install::{install, translated};
+pub use install::{path_of, store_bytes};
 pub use job::{JobIo, begin, check_io_errors};
-pub use names::{is_on_s3, is_on_store, path_of, shown, store_bytes};
-pub(crate) use names::{tidied, translated};
+pub(crate) use names::tidied;
+pub use names::{is_on_s3, is_on_store, shown};
+pub use object::Stat;
 pub use stamps::Stamps;
 pub(crate) use vrt::{VrtSource, vrt_sources};
-
-use std::collections::BTreeMap;
-use std::ffi::{CStr, CString, OsString, c_int};
-use std::io::Write;
-
-use crate::gdal_calls::{c_path, catch_gdal_errors, take_list};
-use crate::prelude::*;
-use plugin::Contents;
-
-/// The metadata of a file or folder.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stat {
-    /// The length in bytes.
-    pub bytes: u64,
-    /// The time of the last change, in seconds since 1970.
-    pub modified: i64,
-    /// Whether the path is a folder.
-    pub is_folder: bool,
-}
-
-/// A file or folder on a store.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Object {
-    pub stat: Stat,
-    /// S3's ETag, which changes with the contents.
-    pub tag: Option<String>,
-}
-
-impl Object {
-    const FOLDER: Self = Self { stat: Stat { bytes: 0, modified: 0, is_folder: true }, tag: None };
-
-    fn has_contents_of(&self, other: &Self) -> bool {
-        let tags = self.tag.as_ref().zip(other.tag.as_ref());
-        self.stat.bytes == other.stat.bytes && tags.is_none_or(|(one, other)| one == other)
-    }
-}
-
-type Listing = BTreeMap<OsString, Object>;
-
-/// Returns the metadata of `path`, or `None` if nothing is there. Links are followed.
-pub fn stat(path: &Path) -> Option<Stat> {
-    match is_on_store(path) {
-        true => Some(catalogue::look_up(path).ok()??.stat),
-        false => stat_by_gdal(&c_path(path).ok()?),
-    }
-}
-
-// GDAL's `stat` always has 64-bit offsets, and would overrun a smaller one.
-const _: () = assert!(size_of::<libc::off_t>() == 8);
-
-fn stat_by_gdal(name: &CStr) -> Option<Stat> {
-    // SAFETY: GDAL's type is the system's `stat` with 64-bit offsets, which it fills in.
-    let found = unsafe {
-        let mut found = std::mem::zeroed::<libc::stat>();
-        (gdal_sys::VSIStatL(name.as_ptr(), (&raw mut found).cast()) == 0).then_some(found)
-    }?;
-    Some(Stat {
-        bytes: found.st_size as u64,
-        modified: found.st_mtime,
-        is_folder: found.st_mode & libc::S_IFMT == libc::S_IFDIR,
-    })
-}
-
-/// Makes `path` absolute. [`std::path::absolute`] would spoil a URL.
-pub(crate) fn absolute(path: &Path) -> std::io::Result<PathBuf> {
-    match path.as_os_str().as_encoded_bytes().starts_with(b"/vsi") {
-        true if is_on_store(path) => Ok(tidied(path)),
-        true => Ok(path.to_owned()),
-        false => std::path::absolute(path),
-    }
-}
-
-/// Returns the one path that all paths to a file or folder share.
-///
-/// # Errors
-///
-/// Fails if a local `path` does not exist.
-pub fn canonical(path: &Path) -> std::io::Result<PathBuf> {
-    if is_on_store(path) { Ok(tidied(path)) } else { path.canonicalize() }
-}
-
-/// Tells whether `path` is a folder.
-pub fn is_folder(path: &Path) -> bool {
-    stat(path).is_some_and(|found| found.is_folder)
-}
-
-/// Tells whether `path` is a file.
-pub fn is_file(path: &Path) -> bool {
-    stat(path).is_some_and(|found| !found.is_folder)
-}
-
-/// Lists the entries of `folder` in order of name, without hidden ones.
-///
-/// # Errors
-///
-/// Fails if the folder cannot be listed, or lies outside the confinement.
-pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
-    confined::check_inside(folder)?;
-    let unreadable = || format!("cannot list {}", folder.display());
-    let here = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
-    let name = c_path(here).context_in(folder, unreadable)?;
-    // SAFETY: takes a C string, and returns a list that is ours.
-    let by_gdal =
-        || catch_gdal_errors(|| Ok(unsafe { take_list(gdal_sys::VSIReadDir(name.as_ptr())) }));
-    let mut names = match is_on_store(folder) {
-        true => catalogue::listing(folder)
-            .context_in(folder, unreadable)?
-            .keys()
-            .map(PathBuf::from)
-            .collect(),
-        false => by_gdal().context_in(folder, unreadable)?,
-    };
-    // GDAL gives no cause. On disk even an empty folder has `.` and `..`.
-    if names.is_empty() && !folder.to_string_lossy().starts_with("/vsi") {
-        here.read_dir().context_in(folder, unreadable)?;
-    }
-    names.retain(|name| !name.as_os_str().as_encoded_bytes().starts_with(b"."));
-    names.sort();
-    Ok(names.into_iter().map(|name| folder.join(name)).collect())
-}
-
-/// Reads a whole file.
-///
-/// # Errors
-///
-/// Fails if `path` is a pipe or a folder, has more than `limit` bytes, lies outside the confinement
-/// or cannot be read.
-pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    confined::check_inside(path)?;
-    let shown = path.display();
-    if path.metadata().is_ok_and(|it| std::os::unix::fs::FileTypeExt::is_fifo(&it.file_type())) {
-        refuse!(path, "is a pipe, and it is read more than once; save it as a file");
-    }
-    if path.is_dir() {
-        refuse!(path, "is a folder, and not a file of text");
-    }
-    if let Some(found) = stat(path).filter(|found| found.bytes > limit) {
-        refuse!(path, "has {} bytes, and the limit for its kind is {limit}", found.bytes);
-    }
-    Stamps::note(&[path.to_owned()]);
-    let ingest = |name: CString| {
-        let (mut bytes, mut length) = (std::ptr::null_mut(), 0);
-        // SAFETY: on success GDAL gives a buffer of `length` bytes that is ours to free.
-        unsafe {
-            let read: c_int = gdal_sys::VSIIngestFile(
-                std::ptr::null_mut(),
-                name.as_ptr(),
-                &mut bytes,
-                &mut length,
-                limit as i64,
-            );
-            let copy =
-                (read != 0).then(|| std::slice::from_raw_parts(bytes, length as usize).to_vec());
-            gdal_sys::VSIFree(bytes.cast());
-            copy.ok_or_else(std::io::Error::last_os_error)
-        }
-    };
-    catch_gdal_errors(|| Ok(ingest(c_path(path)?)?))
-        .context_in(path, || format!("cannot read {shown}"))
-}
-
-/// Reads a text file as UTF-8, without a byte order mark and with `\n` for every line end.
-///
-/// # Errors
-///
-/// Fails as [`read`] does, with a limit of 256 MiB.
-pub fn read_text(path: &Path) -> Result<String> {
-    // SNAP describes a deep stack in tens of megabytes.
-    let bytes = read(path, 256 << 20)?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-/// Returns `path` with the links of its folder resolved. Its own name stays, even that of a link:
-/// it may hold a date.
-pub fn resolved(path: &Path) -> PathBuf {
-    if is_on_store(path) {
-        return tidied(path);
-    }
-    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let folder = absolute.parent().and_then(|folder| folder.canonicalize().ok());
-    folder.zip(path.file_name()).map_or(absolute.clone(), |(folder, name)| folder.join(name))
-}
-
-/// Copies the file `from` to the local `to`.
-///
-/// # Errors
-///
-/// Fails if `from` cannot be read, or `to` cannot be written.
-pub fn copy_to_disk(from: &Path, to: &Path) -> Result<(), Box<dyn std::error::Error>> {
-    const PIECE: usize = 4 << 20;
-    if !is_on_store(from) {
-        return Ok(std::fs::copy(from, to).map(drop)?);
-    }
-    let mut reader = reader::Reader::open(from)?.ok_or("there is no such file")?;
-    let (mut file, mut piece) = (std::fs::File::create(to)?, vec![0; PIECE]);
-    for offset in (0..reader.length()).step_by(PIECE) {
-        let piece = &mut piece[..(reader.length() - offset).min(PIECE as u64) as usize];
-        reader.read_at(offset, piece)?;
-        file.write_all(piece)?;
-    }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn lists_measures_and_reads() {
-        let folder = tempfile::tempdir().unwrap();
-        let at = |name: &str| folder.path().join(name);
-        for name in ["b é", ".hidden"] {
-            std::fs::write(at(name), "12345").unwrap();
-        }
-        std::fs::create_dir(at("a")).unwrap();
-        assert_eq!(list(folder.path()), Ok(vec![at("a"), at("b é")]));
-        assert_eq!((list(&at("a")), list(&at("c")).is_err()), (Ok(Vec::new()), true));
-        assert!(is_folder(&at("a")) && is_file(&at("b é")) && stat(&at("c")).is_none());
-        assert_eq!(stat(&at("b é")).map(|found| found.bytes), Some(5));
-        assert_eq!(read(&at("b é"), 5), Ok(b"12345".to_vec()));
-        assert!(read(&at("b é"), 4).unwrap_err().to_string().contains("limit"));
-    }
-}

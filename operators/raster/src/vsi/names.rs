@@ -1,9 +1,8 @@
 //! The names that users, this program and GDAL each give a file on an object store.
 
 use std::ffi::{CString, OsStr};
-use std::path::{Component, Path, PathBuf};
+use std::path::Component;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use regex_lite::Regex;
 
@@ -13,34 +12,12 @@ use crate::prelude::*;
 
 /// The prefix, in place of `/vsi`, that makes GDAL read through [`plugin`](super::plugin).
 pub(super) const PREFIX: &str = "/vsistore/";
+/// The prefix, before an absolute path, that makes GDAL read through [`checked`](mod@super::checked).
+pub(super) const CHECKED_PREFIX: &str = "/vsichecked";
 const S3: &str = "/vsistore/s3/";
 
-static IS_USED: AtomicBool = AtomicBool::new(false);
-
-/// Returns the bytes for GDAL's cache of downloads and for one part of an upload, once an object
-/// store has been named.
-///
-/// That cache serves the whole process, so every job in the process counts it. No result depends on this.
-pub fn store_bytes() -> usize {
-    if IS_USED.load(Ordering::Relaxed) { 32 << 20 } else { 0 }
-}
-
-/// Converts a path that a user wrote. `s3://`, `/vsis3/` and `/vsiwebhdfs/` lead to an object
-/// store, also within the name of a subdataset. Anything else is unchanged.
-///
-/// # Errors
-///
-/// Fails if an address on S3 or HDFS is malformed.
-pub fn path_of(given: &OsStr) -> Result<PathBuf> {
-    let path = translated(given)?;
-    IS_USED.fetch_or(path != given, Ordering::Relaxed);
-    Ok(path)
-}
-
-/// Converts a name that is met during a plan, which must not change the [`store_bytes`] of the next.
-pub(crate) fn translated(given: &OsStr) -> Result<PathBuf> {
-    // Also for a local path: a VRT's sources may lie on a store.
-    super::plugin::install();
+/// Converts the address of an object store within `given` to a path under [`PREFIX`].
+pub(super) fn store_path(given: &OsStr) -> Result<PathBuf> {
     let known = [("s3://", S3), ("/vsis3/", S3), ("/vsiwebhdfs/", "/vsistore/webhdfs/")];
     let text = given.to_str().unwrap_or_default();
     // A local folder may be called `vsis3` too.
@@ -72,11 +49,11 @@ pub fn shown(text: &str) -> String {
         Regex::new(r#"(https?:/[^\s?"]+|/vsicurl)\?[^\s"']*"#).expect("the pattern is valid")
     });
     let text = PASSWORD.replace_all(text, "$1");
-    let text = QUERY.replace_all(&text, "$1").replace(&format!("{}/", super::checked::PREFIX), "/");
+    let text = QUERY.replace_all(&text, "$1").replace(&format!("{CHECKED_PREFIX}/"), "/");
     text.replace(S3, "s3://").replace(PREFIX, "/vsi")
 }
 
-/// Tells whether `path` is one that [`path_of`] gives for an object store.
+/// Tells whether `path` is one that [`path_of`](super::path_of) gives for an object store.
 pub fn is_on_store(path: &Path) -> bool {
     path.starts_with(PREFIX)
 }
@@ -121,6 +98,7 @@ pub(super) fn native(path: &Path) -> Result<CString, Fault> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::vsi::path_of;
 
     #[test]
     fn names_go_to_gdal_tidied_and_come_back_as_they_were_written() {

@@ -4,38 +4,18 @@ use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
-use std::sync::Once;
-
-use gdal::config::{get_config_option, set_config_option};
 
 use super::catalogue::{look_up, searchable};
-use super::checked;
 use super::fault::Fault;
+use super::handle::Contents;
 use super::names::PREFIX;
 use super::reader::Reader;
 
-/// Makes our prefixes known to GDAL, and gives its requests the settings that the user has not.
-/// GDAL keeps both for the whole process.
-pub(super) fn install() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        configure();
-        add_handler(PREFIX, |calls| {
-            calls.stat = Some(stat);
-            calls.read_dir = Some(read_dir);
-            calls.open = Some(open);
-            calls.read_multi_range = Some(read_multi_range);
-        });
-        add_handler(&format!("{}/", checked::PREFIX), |calls| {
-            calls.stat = Some(checked::stat);
-            calls.read_dir = Some(checked::read_dir);
-            calls.open = Some(checked::open);
-        });
-    });
-}
+/// The functions through which GDAL uses a file system.
+pub(super) type Calls = gdal_sys::VSIFilesystemPluginCallbacksStruct;
 
 /// Plugs in a file system whose own `open`, which `complete` sets, goes through [`open_to_read`].
-fn add_handler(prefix: &str, complete: fn(&mut gdal_sys::VSIFilesystemPluginCallbacksStruct)) {
+pub(super) fn add_handler(prefix: &str, complete: fn(&mut Calls)) {
     let prefix = CString::new(prefix).expect("it has no zero byte").into_raw();
     // SAFETY: GDAL gives a zeroed struct and copies it. It keeps the prefix, which is never freed.
     unsafe {
@@ -49,49 +29,6 @@ fn add_handler(prefix: &str, complete: fn(&mut gdal_sys::VSIFilesystemPluginCall
         complete(&mut *calls);
         gdal_sys::VSIInstallPluginHandler(prefix, calls);
         gdal_sys::VSIFreeFilesystemPluginCallbacksStruct(calls);
-    }
-}
-
-fn configure() {
-    let setting = |key: &str| get_config_option(key, "").ok().filter(|value| !value.is_empty());
-    let mut defaults = vec![
-        // Without these, a silent store is waited for without end.
-        ("GDAL_HTTP_CONNECTTIMEOUT", "10"),
-        ("GDAL_HTTP_LOW_SPEED_TIME", "30"),
-        ("GDAL_HTTP_LOW_SPEED_LIMIT", "1"),
-        // Repeats one part of an upload, where we could only repeat all of it.
-        ("GDAL_HTTP_MAX_RETRY", "3"),
-        ("GDAL_HTTP_RETRY_DELAY", "0.1"),
-        // An archived date must fail, and not be left out of its stack.
-        ("CPL_VSIL_CURL_IGNORE_STORAGE_CLASSES", "NONE"),
-    ];
-    // GDAL lacks the variables of Amazon's own tools, and would send such a user's requests to Amazon.
-    let url = setting("AWS_ENDPOINT_URL_S3").or(setting("AWS_ENDPOINT_URL"));
-    if let Some(url) = url.as_ref().filter(|_| setting("AWS_S3_ENDPOINT").is_none()) {
-        let (scheme, host) = url.split_once("://").unwrap_or(("https", url));
-        defaults.extend([
-            ("AWS_S3_ENDPOINT", host.trim_end_matches('/')),
-            ("AWS_HTTPS", if scheme.eq_ignore_ascii_case("http") { "NO" } else { "YES" }),
-            ("AWS_VIRTUAL_HOSTING", "FALSE"),
-        ]);
-    }
-    for (key, value) in defaults.into_iter().filter(|(key, _)| setting(key).is_none()) {
-        drop(set_config_option(key, value));
-    }
-}
-
-/// The bytes of an open file.
-pub(super) trait Contents {
-    fn path(&self) -> &Path;
-
-    fn length(&self) -> u64;
-
-    /// Fills `bytes`, which must not reach past the end.
-    fn read_at(&mut self, offset: u64, bytes: &mut [u8]) -> Result<(), Fault>;
-
-    /// Fills each of `parts` from its offset.
-    fn read_each(&mut self, offsets: &[u64], parts: &mut [&mut [u8]]) -> Result<(), Fault> {
-        offsets.iter().zip(parts).try_for_each(|(&offset, part)| self.read_at(offset, part))
     }
 }
 
@@ -265,12 +202,9 @@ unsafe extern "C" fn read_multi_range(
     };
     let is_cut_short = (offsets.iter().zip(&parts))
         .any(|(offset, part)| offset.saturating_add(part.len() as u64) > reader.length());
-    let is_read = !is_cut_short
-        && reader
-            .read_each(offsets, &mut parts)
-            .map_err(|fault| report(reader.path(), &fault))
-            .is_ok();
-    if is_read { 0 } else { -1 }
+    let mut read =
+        || reader.read_each(offsets, &mut parts).map_err(|it| report(reader.path(), &it));
+    if !is_cut_short && read().is_ok() { 0 } else { -1 }
 }
 
 unsafe extern "C" fn eof(handle: *mut c_void) -> c_int {
@@ -286,4 +220,12 @@ unsafe extern "C" fn close(handle: *mut c_void) -> c_int {
     // SAFETY: GDAL passes what `open` gave, and does not use it again.
     drop(unsafe { Box::from_raw(handle.cast::<File>()) });
     0
+}
+
+/// Sets the calls of the file system for object stores.
+pub(super) fn store_calls(calls: &mut Calls) {
+    calls.stat = Some(stat);
+    calls.read_dir = Some(read_dir);
+    calls.open = Some(open);
+    calls.read_multi_range = Some(read_multi_range);
 }

@@ -5,13 +5,12 @@ use std::ffi::{c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 
-use super::Object;
 use super::catalogue::{look_up, probe};
 use super::fault::{Fault, quietly};
-use super::handle::Handle;
+use super::handle::{Contents, Handle};
 use super::job::retry_reading;
 use super::names::native;
-use super::plugin::Contents;
+use super::object::Object;
 
 pub(super) struct Reader {
     path: PathBuf,
@@ -85,9 +84,10 @@ impl Contents for Reader {
         if let Some(file) = self.handle()?.filter(|_| !lengths.contains(&0)) {
             // SAFETY: the handle is open, the three lists are equally long, and each buffer has its length.
             let status = quietly(|| unsafe {
+                let (count, starts) = (parts.len() as c_int, starts.as_mut_ptr());
                 gdal_sys::VSIFReadMultiRangeL(
-                    parts.len() as c_int,
-                    starts.as_mut_ptr(),
+                    count,
+                    starts,
                     offsets.as_ptr(),
                     lengths.as_ptr(),
                     file,

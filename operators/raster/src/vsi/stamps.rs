@@ -1,13 +1,13 @@
 //! Notices that an input was overwritten, cut or removed while a step was reading it.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 
-use super::Object;
 use super::catalogue::{entity_tag, forget_in_gdal};
 use super::fault::quietly;
-use crate::gdal_calls::{c_path, take_list};
+use super::names::{is_on_store, store_path};
+use super::object::{Object, stat_by_gdal};
+use crate::gdal_calls::c_path;
 use crate::prelude::*;
 
 /// The state of one file, as far as it can be told without reading it.
@@ -46,17 +46,8 @@ impl Stamp {
     fn remote(path: &Path) -> Option<Self> {
         let name = c_path(path).ok()?;
         quietly(|| {
-            let stat = super::stat_by_gdal(&name).filter(|it| !it.is_folder)?;
-            let no_options = std::ptr::null_mut();
-            // SAFETY: takes C strings, and returns a list that is ours.
-            let headers = unsafe {
-                take_list(gdal_sys::VSIGetFileMetadata(
-                    name.as_ptr(),
-                    c"HEADERS".as_ptr(),
-                    no_options,
-                ))
-            };
-            Some(Self::Remote(Object { stat, tag: entity_tag(&headers) }))
+            let stat = stat_by_gdal(&name).filter(|it| !it.is_folder)?;
+            Some(Self::Remote(Object { stat, tag: entity_tag(&name) }))
         })
     }
 
@@ -92,7 +83,7 @@ impl Stamps {
         // A GIS rewrites a raster's statistics whenever it shows it.
         let counts = |file: &&PathBuf| {
             !file.to_string_lossy().ends_with(".aux.xml")
-                && !super::translated(file.as_os_str()).is_ok_and(|it| super::is_on_store(&it))
+                && !store_path(file.as_os_str()).is_ok_and(|it| is_on_store(&it))
         };
         let stamp = |file: &PathBuf| {
             let seen = FIRST_SEEN.with_borrow(|seen| seen.as_ref()?.0.get(file).cloned());

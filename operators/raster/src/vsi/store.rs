@@ -10,7 +10,7 @@ use super::catalogue::{self, entries, probe};
 use super::fault::{Fault, capture_debug_log};
 use super::job::{is_stopping, retry};
 use super::names::native;
-use super::{Object, Stat};
+use super::object::{Object, Stat};
 use crate::prelude::*;
 
 /// GDAL holds one part of an upload in memory, and S3 takes up to 10,000.

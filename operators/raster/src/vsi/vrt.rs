@@ -32,13 +32,7 @@ pub(crate) fn vrt_sources<'a>(
         let flag = node.attributes().find(|it| it.name().eq_ignore_ascii_case("relativeToVRT"));
         let is_relative_to_vrt = flag.map_or(is_raw, |flag| flag.value() != "0");
         let base = if is_relative_to_vrt { folder } else { Path::new("") };
-        VrtSource {
-            node,
-            owner,
-            name: node.text().unwrap_or_default(),
-            base,
-            is_relative_to_vrt,
-            is_raw,
-        }
+        let name = node.text().unwrap_or_default();
+        VrtSource { node, owner, name, base, is_relative_to_vrt, is_raw }
     })
 }

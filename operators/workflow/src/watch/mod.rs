@@ -3,24 +3,19 @@
 mod network;
 mod strays;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
-
-use serde::{Deserialize, Serialize};
 use swathflow_jobs::{
     DisplacementJob, Event, Existing, Options, Resources, Step, examine, execute_over,
     own_baselines, plan,
 };
 use swathflow_raster::output::{InputFile, MANIFEST, Manifest, WriteDecision, resolved};
 use swathflow_raster::source::{DatedSlc, RasterFile};
-use swathflow_raster::vsi;
 use swathflow_runner::Cluster;
-use swathflow_tiles::{Result, bail};
 
 use crate::snapshot::{FileVersion, IRREGULAR, Snapshot};
 pub use network::Changes;
 use network::{Arrival, LiveNetwork};
+
+use crate::prelude::*;
 
 /// The wait after an update has failed with no file to blame. Each later wait is twice as long.
 const FIRST_RETRY: Duration = Duration::from_secs(5);
@@ -219,9 +214,7 @@ impl Watch {
             aside.insert(path.clone(), "it is not a regular file".to_owned());
         }
         let sorted = self.plan_with_usable_files(stable, &mut aside);
-        events.extend(
-            aside.iter().map(|(path, why)| WatchEvent::SetAside(path.clone(), why.clone())),
-        );
+        events.extend(aside.clone().into_iter().map(|(path, why)| WatchEvent::SetAside(path, why)));
         let is_vrt = |path: &&PathBuf| {
             path.extension().is_some_and(|it| it.eq_ignore_ascii_case("vrt")) && path.is_file()
         };
@@ -340,10 +333,8 @@ impl Watch {
         self.current.iter_mut().for_each(Vec::clear);
         let inputs = &self.job.link.on.stack.inputs;
         let stable = self.considered.as_ref()?;
-        let suspects = stable
-            .0
-            .keys()
-            .filter(|it| !self.unreadable.contains_key(*it) && is_within(it, inputs));
+        let readable = stable.0.keys().filter(|it| !self.unreadable.contains_key(*it));
+        let suspects = readable.filter(|it| is_within(it, inputs));
         match find_blamed(error.file(), suspects).cloned() {
             Some(file) => {
                 self.unreadable.insert(file.clone(), (stable.0[&file], error.to_string()));

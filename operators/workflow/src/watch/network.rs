@@ -1,17 +1,16 @@
 //! The long-lived dataflow of a watch. It holds only dates and pairs, and each arrival is a timestamp.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use differential_dataflow::input::{Input, InputSession};
-use serde::{Deserialize, Serialize};
 use swathflow_pairs::{Acquisition, Network, PairNetwork, PairTable};
 use timely::WorkerConfig;
 use timely::communication::Allocator;
 use timely::dataflow::ProbeHandle;
 use timely::worker::Worker;
 
+use crate::prelude::*;
 use crate::snapshot::FileVersion;
 
 /// One version of one date. They sort in order of time.

@@ -1,14 +1,11 @@
 //! GAMMA's files of baselines: a vector along, across and down from the track, or the table that `base_perp` makes of it.
 
-use std::collections::BTreeMap;
-use std::rc::Rc;
-
 use jiff::civil;
 
-use super::parameters::Parameters;
+use super::parameters::{Parameters, looks_left};
 use crate::prelude::*;
 
-/// Tables come last, and so replace the vectors of their pairs.
+/// The endings of baseline files. Tables come last, and so replace the vectors of their pairs.
 const ENDINGS: [&str; 6] = ["base.par", ".base", ".baseline", "bperp.par", ".bperp", ".base_perp"];
 const HOMES: [&str; 4] = ["baselines", "base", "geometry", "diff0"];
 
@@ -16,22 +13,21 @@ const HOMES: [&str; 4] = ["baselines", "base", "geometry", "diff0"];
 struct Pairs(BTreeMap<[civil::Date; 2], Sourced<f64>>);
 
 impl Pairs {
-    /// Reads those in the folder of `path`, and in the usual folders beside that.
+    /// Reads the baseline files in the folder of `path`, and in the usual folders beside that.
     fn near(path: &Path, search: &Search) -> Rc<Self> {
         let (folder, folders) = (parent(path), &search.folders);
         search.once(&folder, || {
             let beside = HOMES.iter().filter_map(|home| folders.beside(&folder, home));
             let homes = Vec::from_iter([folder.clone()].into_iter().chain(beside));
-            let files = ENDINGS.iter().flat_map(|ending| {
-                homes
-                    .iter()
-                    .flat_map(move |home| folders.matching(home, |name| name.ends_with(ending)))
-            });
+            let places =
+                ENDINGS.iter().flat_map(|ending| homes.iter().map(move |home| (home, ending)));
+            let files =
+                places.flat_map(|(home, end)| folders.matching(home, |it| it.ends_with(end)));
             let read = |file: PathBuf| {
                 let (dates, text) = (Date::pair_in(&name(&file))?, read_text(&file).ok()?);
                 let of_vector = || {
                     let angles = Parameters::near(path, search)
-                        .of(dates[0], |it| look_angle(it).zip(Some(super::looks_left(it))))?;
+                        .of(dates[0], |it| look_angle(it).zip(Some(looks_left(it))))?;
                     perpendicular(&KeyValues::parse(&text, &file), angles)
                 };
                 let metres = tabulated(&text).or_else(of_vector)?;
@@ -56,10 +52,8 @@ pub(super) fn of_date(path: &Path, date: Date, search: &Search) -> Option<Source
     let pairs = Pairs::near(path, search);
     let ([origin, _], first) = pairs.0.first_key_value()?;
     let dated = search.once(&parent(path), || {
-        dated_baselines(
-            *origin,
-            &Vec::from_iter(pairs.0.iter().map(|(&pair, it)| (pair, it.value))),
-        )
+        let known = pairs.0.iter().map(|(&pair, it)| (pair, it.value));
+        dated_baselines(*origin, &Vec::from_iter(known))
     });
     Some(Sourced { value: *dated.get(&date.day)?, source: first.source.clone() })
 }
@@ -87,10 +81,8 @@ fn look_angle(keys: &KeyValues) -> Option<f64> {
 /// and down. A precise one is all zeros until it has been refined.
 fn perpendicular(keys: &KeyValues, (look_angle, looks_left): (f64, Option<bool>)) -> Option<f64> {
     let vector = |key| {
-        let parts = Vec::from_iter(
-            keys.text(key)?.split_whitespace().map_while(|it| it.parse::<f64>().ok()),
-        );
-        <[f64; 3]>::try_from(parts).ok()
+        let parts = keys.text(key)?.split_whitespace().map_while(|it| it.parse().ok());
+        <[f64; 3]>::try_from(Vec::from_iter(parts)).ok()
     };
     let precise = vector("precision_baseline(TCN)").filter(|it| *it != [0.0; 3]);
     let [_, right, down] = precise.or_else(|| vector("initial_baseline(TCN)"))?;

@@ -3,14 +3,13 @@
 mod baselines;
 mod parameters;
 
-use jiff::{SignedDuration, civil};
+use jiff::civil;
 use swathflow_raster::source::headers::{par, rsc};
 
-use super::{Claim, Geometries, Processor, of_one_piece, roi_pac};
-use crate::names::{dates_in_name, raw_binary};
+use super::roi_pac;
 use crate::prelude::*;
 use baselines::pair_baseline;
-use parameters::Parameters;
+use parameters::{Parameters, date, looks_left, wavelength};
 
 pub(super) struct Gamma;
 
@@ -139,31 +138,12 @@ fn is_of_reference(own: &Date, path: &Path, search: &Search) -> bool {
     struct SharedDay(Option<civil::Date>);
     let read = || {
         let pars = search.folders.matching(&parent(path), |name| name.ends_with(".rslc.par"));
-        let named =
-            std::collections::BTreeSet::from_iter(pars.iter().map(|it| Date::in_name(&name(it))));
+        let named = BTreeSet::from_iter(pars.iter().map(|it| Date::in_name(&name(it))));
         let mut days = pars.iter().map(|it| Some(date(&KeyValues::read(it).ok()?)?.day));
         let first = days.next().flatten();
         SharedDay(first.filter(|_| named.len() > 1 && days.all(|day| day == first)))
     };
     search.once(&parent(path), read).0 == Some(own.day)
-}
-
-fn looks_left(keys: &KeyValues) -> Option<bool> {
-    keys.number::<f64>("azimuth_angle").map(|degrees| degrees < 0.0)
-}
-
-fn wavelength(keys: &KeyValues) -> Option<Sourced<f64>> {
-    keys.wavelength_at("radar_frequency")
-}
-
-/// Returns the date and the start time. Any time that follows the day is not always that of the image.
-fn date(keys: &KeyValues) -> Option<Date> {
-    let mut fields = keys.text("date")?.split_whitespace();
-    let (year, month, day) = (fields.next()?, fields.next()?, fields.next()?);
-    let day = format!("{year}{month:0>2}{day:0>2}").parse::<Date>().ok()?.day;
-    let seconds = keys.number::<f64>("start_time").filter(|it| (0.0..86_400.0).contains(it));
-    let time = seconds.map(|it| civil::Time::midnight() + SignedDuration::from_secs(it as i64));
-    Some(Date { day, time })
 }
 
 #[cfg(test)]

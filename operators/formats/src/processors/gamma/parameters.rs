@@ -1,7 +1,6 @@
 //! The `.par` files in and above a folder of interferograms, which name none of them.
 
-use std::rc::Rc;
-
+use jiff::{SignedDuration, civil};
 use swathflow_raster::source::headers::par;
 
 use crate::prelude::*;
@@ -25,17 +24,12 @@ impl Parameters {
     pub fn raster(&self, path: &Path, stored: SampleType) -> Result<Option<Address>> {
         let sized =
             Vec::from_iter(self.0.iter().filter_map(|keys| Some((par::size(keys).ok()?, keys))));
-        let Some(bytes) = vsi::stat(path).map(|found| found.bytes) else {
-            return Ok(None);
-        };
-        let mut fitting = Vec::from_iter(
-            sized.iter().filter(|(size, _)| (stored.bytes() * size.area()) as u64 == bytes),
-        );
+        let Some(vsi::Stat { bytes, .. }) = vsi::stat(path) else { return Ok(None) };
+        let misfit = |size: &Shape| bytes.abs_diff((stored.bytes() * size.area()) as u64);
+        let mut fitting = Vec::from_iter(sized.iter().filter(|(size, _)| misfit(size) == 0));
         fitting.sort_by_key(|(_, keys)| keys.text("DEM_projection").is_none());
         let Some((size, keys)) = fitting.first() else {
-            let nearest = sized
-                .iter()
-                .min_by_key(|(size, _)| bytes.abs_diff((stored.bytes() * size.area()) as u64));
+            let nearest = sized.iter().min_by_key(|(size, _)| misfit(size));
             let Some((size, keys)) = nearest else { return Ok(None) };
             refuse!(
                 path,
@@ -57,8 +51,25 @@ impl Parameters {
 
     /// Returns what `read` finds for the acquisition on `day` or, if nothing, for any.
     pub fn of<T>(&self, day: Date, read: impl Fn(&KeyValues) -> Option<T>) -> Option<T> {
-        let own =
-            self.0.iter().filter(|keys| super::date(keys).is_some_and(|date| date.day == day.day));
+        let own = self.0.iter().filter(|keys| date(keys).is_some_and(|date| date.day == day.day));
         own.chain(&self.0).find_map(read)
     }
+}
+
+pub(super) fn looks_left(keys: &KeyValues) -> Option<bool> {
+    keys.number::<f64>("azimuth_angle").map(|degrees| degrees < 0.0)
+}
+
+pub(super) fn wavelength(keys: &KeyValues) -> Option<Sourced<f64>> {
+    keys.wavelength_at("radar_frequency")
+}
+
+/// Returns the date and the start time. Any time that follows the day is not always that of the image.
+pub(super) fn date(keys: &KeyValues) -> Option<Date> {
+    let mut fields = keys.text("date")?.split_whitespace();
+    let (year, month, day) = (fields.next()?, fields.next()?, fields.next()?);
+    let day = format!("{year}{month:0>2}{day:0>2}").parse::<Date>().ok()?.day;
+    let seconds = keys.number::<f64>("start_time").filter(|it| (0.0..86_400.0).contains(it));
+    let time = seconds.map(|it| civil::Time::midnight() + SignedDuration::from_secs(it as i64));
+    Some(Date { day, time })
 }

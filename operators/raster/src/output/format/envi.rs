@@ -1,8 +1,7 @@
 //! ENVI: raw band-sequential samples, with a text header.
 
 use super::Definition;
-use crate::Georeferencing;
-use crate::gdal_calls::{Fallible, envi_key};
+use crate::gdal_calls::{envi_key, metadata_items};
 use crate::output::Rasters;
 use crate::output::header::try_on_sample;
 use crate::prelude::*;
@@ -19,10 +18,8 @@ pub(super) const DEFINITION: Definition = Definition {
 
 fn annotate(from: &Dataset, copy: &mut Dataset) -> Fallible<()> {
     // GDAL keeps tags in the .aux.xml, which other programs neither read nor copy.
-    for tag in from.metadata_domain("").unwrap_or_default() {
-        if let Some((key, value)) = tag.split_once('=') {
-            copy.set_metadata_item(&envi_key(key), value, "ENVI")?;
-        }
+    for (key, value) in metadata_items(from, "") {
+        copy.set_metadata_item(&envi_key(&key), &value, "ENVI")?;
     }
     // It would be the path in the staging folder.
     Ok(copy.set_description(&from.metadata_item("DESCRIPTION", "").unwrap_or_default())?)

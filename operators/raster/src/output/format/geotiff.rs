@@ -1,9 +1,9 @@
 //! GeoTIFF. A staged file is one already, and is copied only for the user's creation options.
 
-use gdal::{Dataset, vsi};
+use gdal::vsi;
 
 use super::Definition;
-use crate::gdal_calls::{Fallible, create_copy, options};
+use crate::gdal_calls::{create_copy, options};
 use crate::output::Rasters;
 use crate::output::header::{header, layout, try_on_sample};
 use crate::prelude::*;

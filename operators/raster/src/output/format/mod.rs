@@ -3,13 +3,15 @@
 //! Every raster is staged as a GeoTIFF, and GDAL copies it into any other format once it is complete.
 //! To add a format, write a module with its [`Definition`], and give it a line in the table below.
 
+mod definition;
 mod envi;
 pub(super) mod geotiff;
 
 use super::Rasters;
-use crate::gdal_calls::{Fallible, catch_gdal_errors, create_copy, options, with_setting};
+use crate::gdal_calls::with_setting;
 use crate::opening::open;
 use crate::prelude::*;
+use definition::Definition;
 
 macro_rules! formats {
     ($($(#[$attribute:meta])* $variant:ident => $definition:expr,)*) => {
@@ -27,38 +29,6 @@ formats! {
     GeoTiff => geotiff::DEFINITION,
     /// Band-sequential `NAME.img`, with `NAME.hdr` and GDAL's `NAME.img.aux.xml`.
     Envi => envi::DEFINITION,
-}
-
-/// The names, files and settings of one format.
-pub(super) struct Definition {
-    /// The name of GDAL's driver, and any other names that users may give.
-    pub names: &'static [&'static str],
-    /// The entry in the help of `--format`.
-    help: &'static str,
-    /// The extensions, with the usual one first. Formats that share one must have the same `header`.
-    extensions: &'static [&'static str],
-    /// The extension of a header file, without which the raster cannot be opened.
-    header: Option<&'static str>,
-    /// GDAL's creation options for each copy.
-    pub creation_options: &'static [(&'static str, &'static str)],
-    /// A function that adds to a copy what GDAL does not carry over from the original, which comes first.
-    annotate: Option<fn(&Dataset, &mut Dataset) -> Fallible<()>>,
-    /// A function that fails for rasters which the format cannot hold, before the work starts.
-    check: Option<fn(&Rasters) -> Result<()>>,
-}
-
-impl Definition {
-    fn has_extension_of(&self, name: &Path) -> bool {
-        let own = name.extension().unwrap_or_default();
-        self.extensions.iter().any(|known| own.eq_ignore_ascii_case(known))
-    }
-
-    fn copy(&self, from: &Dataset, to: &Path) -> Fallible<()> {
-        let options = options(self.creation_options.iter().copied())?;
-        let mut copy = create_copy(self.names[0], from, to, &options)?;
-        self.annotate.map_or(Ok(()), |annotate| annotate(from, &mut copy))?;
-        Ok(copy.close()?)
-    }
 }
 
 impl Format {

@@ -15,7 +15,8 @@ pub const ANY_COVERAGE: f64 = f64::MIN_POSITIVE;
 /// The share of the ground that may be missing on some date without a warning.
 const UNREMARKED_LOSS: f64 = 0.05;
 
-/// Runs along rows, each within a block. They lie on a Fibonacci lattice, so no two share a row or a column.
+/// Lists the probes, which are runs along rows, each within a block. They lie on a Fibonacci lattice,
+/// so no two share a row or a column.
 fn probes(extent: &Extent) -> Vec<Rect> {
     let (size, block) = (extent.size(), extent.block);
     let (count, step) = if extent.striped && block.rows > 8 { (13, 8) } else { (55, 34) };
@@ -52,10 +53,8 @@ pub(super) fn on_threads<R: Send>(
             })
         };
         let running = Vec::from_iter((0..count).step_by(share).map(start));
-        running
-            .into_iter()
-            .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
+        let joined = running.into_iter().map(|thread| thread.join());
+        joined.map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
     });
     parts.into_iter().flatten().collect()
 }
@@ -107,16 +106,13 @@ fn judge(dates: &[DateCoverage], least: f64) -> Result<Option<String>> {
 
 fn refuse_short(dates: &[DateCoverage], shares: &[f64], least: f64) -> Result<()> {
     let short = Vec::from_iter(dates.iter().zip(shares).filter(|(_, share)| **share < least));
-    let Some(&(DateCoverage { name, file, .. }, &share)) =
-        short.iter().min_by(|one, other| one.1.total_cmp(other.1))
-    else {
-        return Ok(());
+    let worst = short.iter().min_by(|one, other| one.1.total_cmp(other.1));
+    let Some(&(DateCoverage { name, file, .. }, &share)) = worst else { return Ok(()) };
+    let dates = Vec::from_iter(short.iter().filter_map(|(it, _)| Some(it.date?.to_string())));
+    let way_out = match dates.is_empty() {
+        true => "move it out of its folder".to_owned(),
+        false => format!("use --exclude {}", dates.join(",")),
     };
-    let way_out =
-        match Vec::from_iter(short.iter().filter_map(|(it, _)| Some(it.date?.to_string()))) {
-            dates if dates.is_empty() => "move it out of its folder".to_owned(),
-            dates => format!("use --exclude {}", dates.join(",")),
-        };
     if share == 0.0 {
         bail!(in file, "{name} has no data where the other dates have; {way_out}");
     }

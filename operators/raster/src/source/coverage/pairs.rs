@@ -16,23 +16,18 @@ impl UnwrappedPairs {
         }
         let pairs = on_threads(self.pairs.len(), threads, |pair| self.sample(pair))?;
         let covered = |date: usize| {
-            let own = Vec::from_iter(
-                (0..pairs.len()).filter(|&at| self.pairs[at].0 == date || self.pairs[at].1 == date),
-            );
+            let has_date = |&at: &usize| self.pairs[at].0 == date || self.pairs[at].1 == date;
+            let own = Vec::from_iter((0..pairs.len()).filter(has_date));
             // One pair may well be 0 throughout, but not all of several.
-            let with_data = Vec::from_iter(
-                own.iter()
-                    .map(|&at| &pairs[at])
-                    .filter(|it| own.len() == 1 || it.iter().any(|&value| value != 0.0)),
-            );
+            let mut with_data = Vec::from_iter(own.iter().map(|&at| &pairs[at]));
+            with_data.retain(|it| own.len() == 1 || it.iter().any(|&value| value != 0.0));
+            let is_valid = |at: usize| with_data.iter().any(|it| !it[at].is_nan());
             let file = self.files[own[0]].phase.file().path.clone();
             DateCoverage {
                 name: format!("the date {} of {}", self.dates[date], file.display()),
                 file,
                 date: Some(self.dates[date]),
-                valid: (0..pairs[0].len())
-                    .map(|at| with_data.iter().any(|it| !it[at].is_nan()))
-                    .collect(),
+                valid: (0..pairs[0].len()).map(is_valid).collect(),
                 extent: 1.0,
                 is_spared: false,
             }

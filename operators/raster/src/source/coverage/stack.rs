@@ -48,10 +48,8 @@ impl Stack {
 
     fn sample(&self, dates: Range<usize>, readers: usize) -> Result<Vec<DateCoverage>> {
         let mut reader = StackReader::new(&Arc::new(self.part(dates.clone())), readers);
-        let tiles = probes(&self.extent)
-            .into_iter()
-            .map(|it| reader.read(it))
-            .collect::<Result<Vec<_>>>()?;
+        let tiles = probes(&self.extent).into_iter().map(|probe| reader.read(probe));
+        let tiles = tiles.collect::<Result<Vec<_>>>()?;
         let covered = |(plane, date): (usize, usize)| {
             let rows = tiles.iter().map(|tile| points(tile.plane_view(plane).into_iter().copied()));
             let samples = Vec::from_iter(rows.flatten());

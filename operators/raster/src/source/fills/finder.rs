@@ -9,7 +9,8 @@ use super::criteria::{Content, FillCriteria};
 use super::patches::{LARGEST_CORE, find_patches};
 use super::sentinels::{LEAST_SENTINEL, is_sentinel};
 use crate::prelude::*;
-use crate::source::image::{Decoding, Image, Planes};
+use crate::source::decoding::{Decoding, StoredBands};
+use crate::source::planes::{Planes, widened};
 
 /// The most samples that are read at once around a window.
 const MAX_CONTEXT: usize = 1 << 19;
@@ -31,52 +32,44 @@ pub struct FillFinder {
 
 /// One window of a file, as it was read.
 struct Window<'a> {
-    image: &'a Image,
-    dataset: &'a Dataset,
+    stored: StoredBands<'a>,
+    /// The number of the band in each plane.
+    read: &'a [usize],
     in_file: Rect,
 }
 
 impl FillFinder {
-    /// Makes the rule for `image`, from which no bands have been chosen yet.
-    pub fn new(image: &Image, content: Content, search: &FillSearch) -> Self {
-        let data = image.bands.iter().filter(|band| !band.is_alpha);
-        Self {
-            search: search.clone(),
-            content,
-            bands: data.map(|band| band.number).collect(),
-            is_trusted: match content {
-                Content::Imagery => image.marks_no_data(),
-                // Processors tag one value, and their unwrappers write another.
-                _ => image.is_own || image.bands[0].nodata.contains(&0.0),
-            },
-            criteria: OnceLock::new(),
-            has_white_edge: OnceLock::new(),
-        }
+    /// Creates the rule for a file whose `bands` hold data. One that `is_trusted` marks no data in another way.
+    pub fn new(bands: Vec<usize>, is_trusted: bool, content: Content, search: &FillSearch) -> Self {
+        let (criteria, has_white_edge) = Default::default();
+        Self { search: search.clone(), content, bands, is_trusted, criteria, has_white_edge }
     }
 
-    /// Masks the fills in `planes`, which hold `in_file` of `image`, and returns its patches of zeros
+    /// Masks the fills in `planes`, which hold `in_file` of the bands `read`, and returns its patches of zeros
     /// for the caller to mask.
     pub fn apply(
         &self,
-        (image, dataset): (&Image, &Dataset),
+        stored: StoredBands,
+        read: &[usize],
         in_file: Rect,
         planes: &mut Planes,
     ) -> Result<Option<Array2<bool>>> {
-        let window = Window { image, dataset, in_file };
-        let (first, white) = (image.bands[0].number, image.decoding.largest());
-        if !self.bands.contains(&first) {
+        let StoredBands { file, decoding, .. } = stored;
+        let window = Window { stored, read, in_file };
+        let white = decoding.largest();
+        if !self.bands.contains(&read[0]) {
             return Ok(None);
         }
-        for (plane, band) in image.bands.iter().enumerate() {
-            for value in sentinels_in(planes, plane, &image.decoding) {
+        for (plane, &band) in read.iter().enumerate() {
+            for value in sentinels_in(planes, plane, decoding) {
                 let Some(core) = self.core_of_sentinel(&window, value)? else { continue };
                 let matches = matching(planes, plane, value);
                 let fill = match core {
                     1 => matches,
-                    _ => window.patches(&matches, value, &[band.number], core)?,
+                    _ => window.patches(&matches, value, &[band], core)?,
                 };
-                if planes.drop_pixels(plane, &fill) {
-                    self.search.record(value, &image.file.path);
+                if planes.drop_in(plane..plane + 1, &fill) {
+                    self.search.record(value, &file.path);
                 }
             }
         }
@@ -90,7 +83,7 @@ impl FillFinder {
         {
             let collar = self.patches_in_all_bands(&window, planes, white, LARGEST_CORE)?;
             if planes.drop_in_all_bands(&collar) {
-                self.search.record(white, &image.file.path);
+                self.search.record(white, &file.path);
             }
         }
         let core = if holds(planes, 0.0) { self.criteria(&window)?.zero_core } else { None };
@@ -99,7 +92,7 @@ impl FillFinder {
 
     /// Returns the core that a patch of `value` needs, or `None` if it is data.
     fn core_of_sentinel(&self, window: &Window, value: f64) -> Result<Option<usize>> {
-        let largest = window.image.decoding.largest();
+        let largest = window.stored.decoding.largest();
         if self.is_trusted && value == largest {
             return Ok(None);
         }
@@ -120,12 +113,12 @@ impl FillFinder {
         core: usize,
     ) -> Result<Array2<bool>> {
         let mut matches = matching(planes, 0, value);
-        let read = &window.image.bands;
-        for &band in self.bands.iter().filter(|&&band| band != read[0].number) {
+
+        for &band in self.bands.iter().filter(|&&band| band != window.read[0]) {
             if !matches.iter().any(|&it| it) {
                 return Ok(matches);
             }
-            matches &= &match read.iter().position(|it| it.number == band) {
+            matches &= &match window.read.iter().position(|&it| it == band) {
                 Some(plane) => matching(planes, plane, value),
                 None => window.read_matches(window.in_file, value, &[band])?,
             };
@@ -133,15 +126,13 @@ impl FillFinder {
         window.patches(&matches, value, &self.bands, core)
     }
 
-    fn criteria(&self, Window { image, dataset, .. }: &Window) -> Result<FillCriteria> {
+    fn criteria(&self, Window { stored, .. }: &Window) -> Result<FillCriteria> {
         let judge = || {
-            let white = image.decoding.largest();
+            let white = stored.decoding.largest();
             let mut bands = [0, self.bands.len() / 2, self.bands.len() - 1].to_vec();
             bands.dedup();
-            let sample = |at: usize| {
-                let sample = image.sample(dataset, self.bands[at])?;
-                Ok(sample.without(|value| value != white && is_sentinel(value)))
-            };
+            let is_fill = |value| value != white && is_sentinel(value);
+            let sample = |at: usize| Ok(stored.sample(self.bands[at])?.without(is_fill));
             let samples = bands.into_iter().map(sample).collect::<Result<Vec<_>>>()?;
             Ok(FillCriteria::of(&samples, self.content, white))
         };
@@ -151,7 +142,7 @@ impl FillFinder {
     /// Tells whether nearly all of one edge of the image is white, as under a collar.
     fn has_white_edge(&self, window: &Window) -> Result<bool> {
         let judge = || {
-            let (size, white) = (window.image.file.size, window.image.decoding.largest());
+            let (size, white) = (window.stored.file.size, window.stored.decoding.largest());
             let mut counts = [0; 4];
             for at in 0..EDGE_POINTS {
                 let [row, col] =
@@ -178,7 +169,7 @@ impl Window<'_> {
         core: usize,
     ) -> Result<Array2<bool>> {
         let read = |rect| self.read_matches(rect, value, bands);
-        find_patches(matches, (self.in_file, self.image.file.size), core, read)
+        find_patches(matches, (self.in_file, self.stored.file.size), core, read)
     }
 
     /// Reads which pixels of `rect` of the file hold `value` in all of `bands`.
@@ -188,16 +179,12 @@ impl Window<'_> {
         let strip = Shape::new((MAX_CONTEXT / (cols * bands.len())).max(1), cols);
         for part in Grid::new(rect.shape(), strip).rects() {
             let in_file = Rect::at(rect.top + part.top, rect.left, part.shape());
-            let stored = self.image.read_stored(self.dataset, bands, in_file)?;
+            let stored = self.stored.read(bands, in_file)?;
             let in_all = stored.fold_axis(Axis(0), true, |&all, &own| all & (own == value));
             matches.slice_mut(s![part.rows(), ..]).assign(&in_all);
         }
         Ok(matches)
     }
-}
-
-fn widened(value: impl Into<f64>) -> f64 {
-    value.into()
 }
 
 fn matching(planes: &Planes, plane: usize, value: f64) -> Array2<bool> {

@@ -9,7 +9,7 @@ use crate::prelude::*;
 pub(super) const LARGEST_CORE: usize = 4;
 /// The steps that a patch reaches from the last pixel of a core, which is enough to cover the core.
 const GROWTH: usize = LARGEST_CORE * LARGEST_CORE;
-/// No pixel beyond this has a say.
+/// The distance beyond which no pixel affects whether another is in a patch.
 const HALO: Shape = Shape::square(2 * GROWTH);
 
 /// Finds the patches in `window` of an image of `size`, as they are in the whole image.
@@ -35,9 +35,8 @@ pub(super) fn find_patches(
         let around = undecided.grow(HALO).clip(size);
         let (wider, _) = grow_cores(&read(around)?, core);
         let (to, from) = (undecided.relative_to(&window), undecided.relative_to(&around));
-        found
-            .slice_mut(s![to.rows(), to.cols()])
-            .assign(&wider.slice(s![from.rows(), from.cols()]));
+        let decided = wider.slice(s![from.rows(), from.cols()]);
+        found.slice_mut(s![to.rows(), to.cols()]).assign(&decided);
     }
     Ok(found)
 }

@@ -1,9 +1,9 @@
 //! The user's no-data setting, and the record of the fills that were found.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 use std::str::FromStr;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
+
+use crate::prelude::*;
 
 /// The argument of `--nodata`.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -2,7 +2,7 @@
 
 const NINES: [f64; 9] =
     [-99.0, 999.0, -999.0, -9999.0, -99_999.0, -999_999.0, -9_999_999.0, 9999.0, 99_999.0];
-/// Rarer ones, which an `f32` may have rounded.
+/// Rarer sentinels, which an `f32` may have rounded.
 const KIN: [f32; 7] = [-999.9, -999.99, -7777.0, -8888.0, -9999.9, -9999.99, -99_999.9];
 /// The ends of the integer types from 16 bits on, also as an `f32` rounds them.
 const EXTREMES: [f64; 10] = [
@@ -19,7 +19,7 @@ const EXTREMES: [f64; 10] = [
 ];
 const NETCDF_FILL: f64 = 9.969_21e36;
 
-/// No sentinel is nearer to 0.
+/// The smallest magnitude of a sentinel.
 pub(super) const LEAST_SENTINEL: f64 = 99.0;
 
 /// Tells whether `value` is one that programs write for no data.

@@ -7,9 +7,9 @@ use crate::source::folders::{Folders, extension, lower_name, name};
 use crate::source::sampling::{Interpolation, is_on};
 use crate::source::text::KeyValues;
 use crate::source::{Address, Date, RealRaster};
-use crate::{Georeferencing, Stored};
 
-/// The whole atmosphere at a low angle gives less, and the ionosphere at L band seldom more.
+/// The largest plausible delay. The whole atmosphere at a low angle gives less,
+/// and the ionosphere at L band seldom more.
 const MOST_METRES: f64 = 30.0;
 
 /// One raster in metres for each date of a stack.
@@ -36,14 +36,9 @@ fn raw_gacos(path: &Path, folders: &Folders) -> Result<Address> {
     let size = checked_size(keys.required("FILE_LENGTH")?, keys.required("WIDTH")?, &rsc)?;
     let [left, width, top, height] =
         ["X_FIRST", "X_STEP", "Y_FIRST", "Y_STEP"].map(|key| keys.required(key));
-    let georeferencing = Georeferencing::on_map(
-        GeoTransform::axis_aligned(left?, width?, top?, height?),
-        Some(4326),
-    );
-    Ok(Address {
-        georeferencing,
-        ..Address::raw(path, RawLayout::new(size, f32::TYPE, false), &rsc)
-    })
+    let transform = GeoTransform::axis_aligned(left?, width?, top?, height?);
+    let raw = Address::raw(path, RawLayout::new(size, f32::TYPE, false), &rsc);
+    Ok(Address { georeferencing: Georeferencing::on_map(transform, Some(4326)), ..raw })
 }
 
 impl Delays {
@@ -89,31 +84,24 @@ impl Delays {
         }
         for date in dates {
             let path = match of(date)[..] {
-                [one, other, ..] => refuse!(
-                    one,
-                    "and {} are both corrections for {date}; move one",
-                    other.display()
-                ),
+                [one, other, ..] => {
+                    let other = other.display();
+                    refuse!(one, "and {other} are both corrections for {date}; move one")
+                }
                 ref only => only[0],
             };
-            let address = if extension(path) == "ztd" {
-                raw_gacos(path, &folders)?
-            } else {
-                Address::from(path)
-            };
+            let is_raw = extension(path) == "ztd";
+            let address = if is_raw { raw_gacos(path, &folders)? } else { path.into() };
             let address = Address { fill: is_gacos(path).then_some(0.0), ..address };
             let resampled = geometry.resample(RealRaster::at(address, "a correction")?)?;
             let shown = path.display();
             let size = resampled.raster.file().size;
             let values = reader.at(&resampled, &probes, Interpolation::Nearest)?;
-            let outside = reader
-                .positions_in(&resampled, &probes)?
-                .into_iter()
-                .filter(|it| !is_on(*it, size, resampled.beyond()))
-                .count();
+            let positions = reader.positions_in(&resampled, &probes)?;
+            let is_outside = positions.iter().any(|it| !is_on(*it, size, resampled.beyond()));
             let blank = values.iter().filter(|it| it.is_nan()).count();
             let percent = |count: usize| (100 * count).div_ceil(probes.len());
-            if outside > 0 || 2 * blank > probes.len() {
+            if is_outside || 2 * blank > probes.len() {
                 refuse!(
                     path,
                     "lacks about {}% of the scene; give a wider correction, or work on a part with --bbox",

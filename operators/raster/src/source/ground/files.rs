@@ -1,10 +1,7 @@
 //! The rasters of geometry, laid over a grid.
 
-use std::collections::BTreeMap;
-
-use swathflow_tiles::{Result, bail};
-
 use super::ResampledRaster;
+use crate::prelude::*;
 use crate::source::{Address, GeoGrid, RealRaster};
 
 /// The quantity that a raster of geometry holds.
@@ -56,13 +53,8 @@ pub(super) fn open(files: &[GeometryFiles], grid: &GeoGrid) -> Result<Vec<BurstL
     };
     let pieces: Vec<_> = pieces.filter(is_wanted).collect::<Result<_>>()?;
     match files.iter().flat_map(|it| &it.layers).next().filter(|_| pieces.is_empty()) {
-        Some((_, first)) => {
-            bail!(
-                in first.path,
-                "the geometry {} does not overlap {}",
-                first.path.display(),
-                grid.name
-            )
+        Some((_, Address { path, .. })) => {
+            bail!(in path, "the geometry {} does not overlap {}", path.display(), grid.name)
         }
         None => Ok(pieces),
     }
@@ -88,11 +80,7 @@ fn piece(files: &GeometryFiles, grid: &GeoGrid) -> Result<BurstLayers> {
         (Kind::North, Kind::East, "los_east"),
     ] {
         if let Some(alone) = layers.get(&has).filter(|_| !layers.contains_key(&lacks)) {
-            bail!(
-                in alone.raster.file().path,
-                "{} has no {name} beside it",
-                alone.raster.frame().name
-            );
+            refuse!(alone.raster.file().path, "has no {name} beside it");
         }
     }
     Ok(BurstLayers { burst: files.burst.clone(), layers })

@@ -4,13 +4,13 @@ use std::ffi::c_int;
 
 use gdal::raster::Buffer;
 use gdal::spatial_ref::SpatialRef;
-use ndarray::{Array2, ArrayView2, s};
+use ndarray::ArrayView2;
 
 use super::reader::as_window;
 use super::{Geometry, GeometryReader, LonLat};
-use crate::Georeferencing;
-use crate::gdal_calls::{Fallible, Stored, catch_gdal_errors, create_dataset, in_memory, options};
+use crate::gdal_calls::{create_dataset, in_memory, options};
 use crate::prelude::*;
+use crate::source::geo_grid::span;
 use crate::source::sampling::{MAX_WINDOW, Position, centres};
 use crate::source::{GeoGrid, MAX_EDGE};
 
@@ -44,7 +44,7 @@ fn usual_crs(LonLat(lon, lat): LonLat) -> u32 {
 }
 
 impl Geometry {
-    /// Returns a north-up grid that covers it, in `crs` and with pixels of `spacing` metres. By
+    /// Returns a north-up grid over the same ground, in `crs` and with pixels of `spacing` metres. By
     /// default a map stays as it is, and radar coordinates get their UTM zone and about as many
     /// pixels as they have.
     ///
@@ -93,19 +93,13 @@ impl Geometry {
         let margin =
             if grid.is_on_map() { down.hypot(across) / 2.0 } else { lattice.leeway() } / metres;
         let [[top, bottom], [left, right]] = [0, 1].map(|axis| {
-            let all = || positions.iter().map(move |it| it[axis]);
-            [
-                (all().fold(f64::INFINITY, f64::min) - margin).floor(),
-                (all().fold(f64::NEG_INFINITY, f64::max) + margin).ceil(),
-            ]
+            let [low, high] = span(&positions, axis);
+            [(low - margin).floor(), (high + margin).ceil()]
         });
         let (rows, cols) = (bottom - top, right - left);
         if positions.iter().flatten().any(|it| it.is_nan()) {
-            bail!(
-                in grid.file,
-                "{} lies at {centre}, where the map of --crs does not reach",
-                grid.name
-            );
+            let GeoGrid { file, name, .. } = grid;
+            bail!(in file, "{name} lies at {centre}, where the map of --crs does not reach");
         }
         if rows.max(cols) > MAX_EDGE as f64 || rows * cols > MOST_GROWTH * grid.size.area() as f64 {
             bail!(
@@ -145,11 +139,8 @@ impl Lookup {
         let metres = Geometry::of(map).spacing()?.into_iter().fold(f64::INFINITY, f64::min);
         let boxed = |(cell, corners): (Rect, [(usize, usize); 4])| {
             let corners = corners.map(|at| nodes[at]);
-            let margin = if corners.iter().any(|it| it[0].is_nan()) {
-                lattice.leeway() / metres
-            } else {
-                0.0
-            };
+            let is_on_border = corners.iter().any(|it| it[0].is_nan());
+            let margin = if is_on_border { lattice.leeway() / metres } else { 0.0 };
             let end = |pick: fn(f64, f64) -> f64, by: f64| {
                 [0, 1].map(|axis| corners.iter().map(|it| it[axis]).fold(f64::NAN, pick) + by)
             };
@@ -186,11 +177,8 @@ impl Lookup {
             })
         };
         let mut found = as_window(vec![NOWHERE; rect.area()], rect);
-        let Some(mut window) =
-            self.cells.iter().filter(|it| reaches(it.1)).map(|it| it.0).reduce(Rect::join)
-        else {
-            return Ok(found);
-        };
+        let cells = self.cells.iter().filter(|it| reaches(it.1)).map(|it| it.0);
+        let Some(mut window) = cells.reduce(Rect::join) else { return Ok(found) };
         // Hills move pixels from between their nodes, so the window grows until none at its rim is wanted.
         window = window.grow(Shape::square(8)).clip(size);
         loop {
@@ -206,9 +194,7 @@ impl Lookup {
             let places = self.reader.places_at(&centres(window))?;
             let on_map = as_window(self.reader.positions_on(&self.map, &places)?, window);
             let near = window.positions().zip(&on_map).filter(|(_, it)| reaches([**it; 2]));
-            let Some(near) = Rect::around(near.map(|it| it.0)) else {
-                return Ok(found);
-            };
+            let Some(near) = Rect::around(near.map(|it| it.0)) else { return Ok(found) };
             let wanted = near.grow(Shape::square(2)).clip(size);
             if wanted.intersect(&window) != Some(wanted) {
                 window = window.join(near.grow(Shape::square(32)).clip(size));
@@ -220,10 +206,8 @@ impl Lookup {
             });
             drop(gdal::vsi::unlink_mem_file(&path));
             let inverse = inverse.context(|| format!("cannot geocode {}", self.map.name))?;
-            let moved = inverse
-                .into_iter()
-                .map(|[row, col]| [row + wanted.top as f64, col + wanted.left as f64]);
-            return Ok(as_window(moved.collect(), rect));
+            let moved = |[row, col]: Position| [row + wanted.top as f64, col + wanted.left as f64];
+            return Ok(as_window(inverse.into_iter().map(moved).collect(), rect));
         }
     }
 }

@@ -5,14 +5,15 @@ mod files;
 mod geocoded;
 mod geocoding;
 mod lattice;
+mod locating;
 mod places;
 mod reader;
 mod resampled;
 mod rim;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-use super::{GeoGrid, RealRaster};
+use super::GeoGrid;
 use crate::prelude::*;
 pub use delays::Delays;
 use files::{BurstLayers, Kind};
@@ -54,15 +55,10 @@ impl Geometry {
     /// the other.
     pub fn open(files: &[GeometryFiles], grid: &GeoGrid) -> Result<Self> {
         let geometry = Self::new(grid, files::open(files, grid)?);
-        if let Some(layer) =
-            geometry.layers().find(|it| it.affine.is_none() && !geometry.is_placed())
-        {
-            bail!(
-                in layer.raster.file().path,
-                "the geometry {} is on a map, and {} is not",
-                layer.raster.frame().name,
-                grid.name
-            );
+        let on_map = geometry.layers().find(|it| it.affine.is_none());
+        if let Some(layer) = on_map.filter(|_| !geometry.is_placed()) {
+            let GeoGrid { file, name, .. } = layer.raster.frame();
+            bail!(in file, "the geometry {name} is on a map, and {} is not", grid.name);
         }
         Ok(geometry)
     }
@@ -97,10 +93,8 @@ impl Geometry {
     pub fn source(&self) -> Option<String> {
         let (first, name) =
             self.layers().next().map(|it| (it, it.raster.file().path.file_name()))?;
-        let looks = first
-            .affine
-            .filter(|_| !self.frame().is_on_map())
-            .map(|t| [1.0 / t[5], 1.0 / t[1]].map(|it| (it * 100.0).round() / 100.0));
+        let affine = first.affine.filter(|_| !self.frame().is_on_map());
+        let looks = affine.map(|t| [1.0 / t[5], 1.0 / t[1]].map(|it| (it * 100.0).round() / 100.0));
         let looks = looks.map(|[down, across]| format!(", whose cells are {down}x{across} pixels"));
         Some(format!("{} and the like{}", name?.display(), looks.unwrap_or_default()))
     }
@@ -108,7 +102,7 @@ impl Geometry {
     /// Lists every file that the geometry depends on.
     pub fn files(&self) -> Vec<PathBuf> {
         let all = self.layers().flat_map(|it| &it.raster.file().files).cloned();
-        std::collections::BTreeSet::from_iter(all).into_iter().collect()
+        BTreeSet::from_iter(all).into_iter().collect()
     }
 
     /// Tells whether there are files for some bursts, and none for `burst`.
@@ -124,37 +118,5 @@ impl Geometry {
     /// Tells whether the pixels have a longitude and a latitude.
     pub fn is_placed(&self) -> bool {
         self.frame().is_on_map() || self.has_layer(Kind::Longitude)
-    }
-
-    /// Checks that the pixels have a longitude and a latitude, which `what` needs.
-    ///
-    /// # Errors
-    ///
-    /// Fails if they have none, or these cannot be read.
-    pub fn check_placed(&self, what: &str) -> Result<()> {
-        if !self.is_placed() {
-            bail!(
-                "{what} needs to know where {} lies, which is on no map; give its latitudes and longitudes with --geometry DIR",
-                self.frame().name
-            );
-        }
-        self.lattice().map(drop)
-    }
-
-    /// Prepares `raster` for being read on this geometry's grid.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the two cannot be lined up by their maps, places or looks.
-    pub fn resample(&self, raster: RealRaster) -> Result<ResampledRaster> {
-        let resampled = ResampledRaster::new(raster, self.frame())?;
-        if resampled.affine.is_none() {
-            self.check_placed(&resampled.raster.frame().name)?;
-        }
-        Ok(resampled)
-    }
-
-    fn lattice(&self) -> Result<&Lattice> {
-        self.0.lattice.get_or_init(|| Lattice::of(self)).as_ref().map_err(Clone::clone)
     }
 }

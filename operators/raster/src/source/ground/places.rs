@@ -4,9 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use gdal::spatial_ref::{AxisMappingStrategy, CoordTransform, SpatialRef};
-use swathflow_tiles::{Context, GeoTransform, Result};
 
-use crate::gdal_calls::catch_gdal_errors;
+use crate::prelude::*;
 use crate::source::GeoGrid;
 use crate::source::sampling::{Position, wrapped};
 
@@ -88,12 +87,8 @@ impl Bbox {
 
     pub(super) fn grown(&self, metres: f64) -> Self {
         let [across, up] = self.centre().metres_per_degree().map(|each| metres / each);
-        Self {
-            west: self.west - across,
-            south: self.south - up,
-            east: self.east + across,
-            north: self.north + up,
-        }
+        let Self { west, south, east, north } = self;
+        Self { west: west - across, south: south - up, east: east + across, north: north + up }
     }
 
     pub(super) fn contains(&self, LonLat(lon, lat): LonLat) -> bool {
@@ -144,10 +139,9 @@ impl FromStr for Bbox {
 
 impl fmt::Display for Bbox {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        LonLat(self.west, self.south)
-            .fmt(f)
-            .and(f.write_str(","))
-            .and(LonLat(self.east, self.north).fmt(f))
+        LonLat(self.west, self.south).fmt(f)?;
+        f.write_str(",")?;
+        LonLat(self.east, self.north).fmt(f)
     }
 }
 

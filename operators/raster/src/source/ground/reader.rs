@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use ndarray::{Array2, Zip};
+use ndarray::Zip;
 
 use super::files::{BurstLayers, Kind};
 use super::places::Projection;
@@ -127,20 +127,16 @@ impl GeometryReader {
         if geometry.frame().is_on_map() {
             return self.places_on(geometry.frame(), positions);
         }
-        let pieces = geometry.0.pieces.iter();
-        let Some(BurstLayers { layers, .. }) =
-            pieces.into_iter().find(|it| it.layers.contains_key(&Kind::Longitude))
-        else {
+        let mut pieces = geometry.0.pieces.iter().map(|piece| &piece.layers);
+        let Some(layers) = pieces.find(|layers| layers.contains_key(&Kind::Longitude)) else {
             return Ok(vec![LonLat(f64::NAN, f64::NAN); positions.len()]);
         };
         let mut read = |kind: Kind| match layers[&kind].affine {
             Some(_) => self.at(&layers[&kind], positions, Interpolation::Coordinates),
-            None => bail!(
-                in layers[&kind].raster.file().path,
-                "{} is on a map, and {} is not",
-                layers[&kind].raster.frame().name,
-                geometry.frame().name
-            ),
+            None => {
+                let path = &layers[&kind].raster.file().path;
+                refuse!(path, "is on a map, and {} is not", geometry.frame().name)
+            }
         };
         let both = read(Kind::Longitude)?.into_iter().zip(read(Kind::Latitude)?);
         Ok(both.map(|(lon, lat)| LonLat(wrapped(lon), lat)).collect())
@@ -160,16 +156,12 @@ impl GeometryReader {
         resampled: &ResampledRaster,
         positions: &[Position],
     ) -> Result<Vec<Position>> {
-        match resampled.affine {
-            Some(affine) => Ok(positions
-                .iter()
-                .map(|&[row, col]| affine.apply(col, row))
-                .map(|(col, row)| [row, col])
-                .collect()),
-            None => self
-                .places_at(positions)
-                .and_then(|it| self.positions_on(resampled.raster.frame(), &it)),
-        }
+        let Some(affine) = resampled.affine else {
+            let places = self.places_at(positions)?;
+            return self.positions_on(resampled.raster.frame(), &places);
+        };
+        let moved = positions.iter().map(|&[row, col]| affine.apply(col, row));
+        Ok(moved.map(|(col, row)| [row, col]).collect())
     }
 
     pub(super) fn at(
@@ -282,8 +274,7 @@ impl GeometryReader {
             return Ok(own);
         }
         let up = |east: &f64, north: &f64| (1.0 - east * east - north * north).sqrt();
-        Ok(own
-            .zip(layer(Kind::North)?)
-            .map(|(east, north)| Zip::from(&east).and(&north).map_collect(up)))
+        let both = own.zip(layer(Kind::North)?);
+        Ok(both.map(|(east, north)| Zip::from(&east).and(&north).map_collect(up)))
     }
 }

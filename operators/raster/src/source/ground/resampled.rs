@@ -31,26 +31,16 @@ impl ResampledRaster {
         let [from, to] =
             [grid, own].map(|it| it.georeferencing.window.unwrap_or(SourceWindow::whole(it.size)));
         // ISCE2 says so where there are no looks.
-        if [grid, own].iter().all(|it| lower_name(&it.file).contains(".full"))
-            && from.source != to.source
-        {
-            bail!(
-                in own.file,
-                "{} has {} pixels, but {} has {}",
-                own.name,
-                to.source,
-                grid.name,
-                from.source
-            );
+        let have_no_looks = [grid, own].iter().all(|it| lower_name(&it.file).contains(".full"));
+        let (name, size, wanted) = (&own.name, to.source, from.source);
+        if have_no_looks && size != wanted {
+            bail!(in own.file, "{name} has {size} pixels, but {} has {wanted}", grid.name);
         }
         let same = (own.size == grid.size).then_some(GeoTransform::IDENTITY);
         match from.transform_to(&to).or(same) {
             None => bail!(
                 in own.file,
-                "{} has {} pixels, which are not the {} of {} with any number of looks",
-                own.name,
-                to.source,
-                from.source,
+                "{name} has {size} pixels, which are not the {wanted} of {} with any number of looks",
                 grid.name
             ),
             affine => Ok(Self { raster, affine }),

@@ -1,6 +1,5 @@
 //! The ENVI headers that SARscape writes.
 
-use crate::SampleType;
 use crate::opening::file_list;
 use crate::prelude::*;
 use crate::source::Address;

@@ -3,7 +3,6 @@
 use crate::prelude::*;
 use crate::source::folders::{Folders, extension, name};
 use crate::source::{Address, KeyValues, RawLayout, checked_size};
-use crate::{Georeferencing, SampleType, Stored, vsi};
 
 /// The keys of the rows and the columns in each kind of `.par`: of an image, a map, an interferogram and a
 /// differential one.

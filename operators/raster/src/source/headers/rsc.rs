@@ -1,8 +1,6 @@
 //! The attributes of ROI_PAC's `.rsc` files, which MintPy has too. `value` looks one up.
 
-use swathflow_tiles::GeoTransform;
-
-use crate::Georeferencing;
+use crate::prelude::*;
 
 /// Returns the map grid, if there is one.
 pub fn map_grid(value: impl Fn(&str) -> Option<String>) -> Option<Georeferencing> {

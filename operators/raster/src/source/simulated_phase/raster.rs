@@ -4,9 +4,8 @@ use crate::opening::open;
 use crate::prelude::*;
 use crate::source::address::{Access, RawLayout};
 use crate::source::headers::par;
-use crate::source::{Address, GeoGrid, RasterFile, Stack};
+use crate::source::{Address, GeoGrid, RasterFile};
 use crate::vsi::resolved;
-use crate::{Stored, vsi};
 
 /// One date's simulated phase.
 #[derive(Clone, Debug)]
@@ -17,11 +16,15 @@ pub struct PhaseRaster {
 }
 
 impl PhaseRaster {
-    pub(super) fn open(path: &Path, sign: f32, stack: &Stack) -> Result<Self> {
-        let size = stack.frame.size;
-        if stack.files.iter().any(|slc| {
-            slc.path.file_name() == path.file_name() && resolved(&slc.path) == resolved(path)
-        }) {
+    pub(super) fn open(
+        path: &Path,
+        sign: f32,
+        slcs: &[RasterFile],
+        grid: &GeoGrid,
+    ) -> Result<Self> {
+        let size = grid.size;
+        let mut namesakes = slcs.iter().filter(|slc| slc.path.file_name() == path.file_name());
+        if namesakes.any(|slc| resolved(&slc.path) == resolved(path)) {
             refuse!(
                 path,
                 "is an SLC of the stack; --flatten needs a folder of simulated phase alone"
@@ -44,7 +47,7 @@ impl PhaseRaster {
             refuse!(path, "has {} bands, and simulated phase must have one", file.bands);
         }
         GeoGrid::of(&file, &dataset)
-            .check_same_grid(&stack.frame)
+            .check_same_grid(grid)
             .context(|| "simulated phase must be on the SLCs' grid")?;
         Ok(Self { file, sign })
     }
@@ -54,11 +57,8 @@ impl PhaseRaster {
     }
 
     pub(super) fn strip_bytes(&self, rows: usize) -> usize {
-        let file = &self.file;
-        usize::from(file.is_striped())
-            * (rows + file.block.rows)
-            * file.size.cols
-            * file.sample_type.bytes()
+        let RasterFile { size, block, sample_type, .. } = self.file;
+        usize::from(self.file.is_striped()) * (rows + block.rows) * size.cols * sample_type.bytes()
     }
 
     /// Tells whether the phase is 0 throughout, judging by the middle row.
