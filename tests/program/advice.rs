@@ -1,33 +1,24 @@
 //! The advice in an error works when it is followed.
 
-use swathflow::ndarray::Array2;
-
-use crate::support::Folder;
-
-/// Runs `line`, which must fail, and returns its error.
-fn error_of(folder: &Folder, line: &str) -> String {
-    let output = folder.start(line).wait_with_output().unwrap();
-    assert_eq!(output.status.code(), Some(1), "{line}");
-    String::from_utf8(output.stderr).unwrap()
-}
+use crate::prelude::*;
 
 /// Writes the places of 40 x 50 pixels in `places/`.
 fn write_places(folder: &Folder) {
     let place = |(row, col): (usize, usize)| [14.0 + 5e-4 * col as f64, 45.0 + 4e-4 * row as f64];
     for (axis, name) in ["lon", "lat"].into_iter().enumerate() {
         let degrees = Array2::from_shape_fn((40, 50), |pixel| place(pixel)[axis]);
-        folder.write_plane(&format!("places/{name}.tif"), &degrees);
+        folder.write(&format!("places/{name}.tif"), &degrees);
     }
 }
 
 #[test]
 fn a_complex_image_is_segmented_by_the_name_that_its_refusal_gives() {
     let folder = Folder::with_stack("40x50", 2);
-    let error = error_of(&folder, "segment stack/20200101.slc.tif -o labels.tif");
+    let error = folder.error_of("segment stack/20200101.slc.tif -o labels.tif");
     folder.run(&format!("segment {} -o labels.tif", error.rsplit(' ').next().unwrap().trim()));
 
     let score = "score labels.tif labels.tif --bbox 14.005,45.005,14.02,45.01";
-    assert!(error_of(&folder, score).contains("--geometry DIR"));
+    assert!(folder.error_of(score).contains("--geometry DIR"));
     write_places(&folder);
     folder.run(&format!("{score} --geometry places"));
 }
@@ -39,7 +30,7 @@ fn tracks_on_no_map_are_decomposed_after_the_command_that_is_named() {
     for (track, slope) in [("asc", 0.2), ("desc", 0.3)] {
         for pair in ["20200101_20200701", "20200701_20201230"] {
             let phase = Array2::from_shape_fn((40, 50), |(_, col)| 9.0 + slope * col as f32);
-            folder.write_plane(&format!("{track}_pairs/{pair}.unw.tif"), &phase);
+            folder.write(&format!("{track}_pairs/{pair}.unw.tif"), &phase);
         }
         folder.run(&format!(
             "invert {track}_pairs -o {track} --wavelength 0.056 --reference-pixel 20,20"
@@ -47,7 +38,7 @@ fn tracks_on_no_map_are_decomposed_after_the_command_that_is_named() {
     }
     let line = "decompose asc desc -o out --incidence 39,39 --heading -12,-168";
     for _ in 0..2 {
-        let error = error_of(&folder, line);
+        let error = folder.error_of(line);
         folder.run(&error.rsplit('`').nth(1).unwrap().replace("DIR", "places"));
     }
     folder.run(line);
@@ -62,14 +53,14 @@ fn only_options_that_the_command_takes_are_advised() {
         ("simulate scene", "-o new.tif"),
         ("simulate stack", "-o new"),
     ] {
-        let error = error_of(&folder, &format!("{command} {rest} --memory 1M"));
+        let error = folder.error_of(&format!("{command} {rest} --memory 1M"));
         let help = folder.run(&format!("{command} --help"));
         let mut options = error.split([' ', ',']).filter(|word| word.starts_with("--"));
         assert!(options.all(|option| help.contains(option)), "{error}");
     }
     let step = "[[step]]\nname = 'a'\ncommand = 'segment'\ninputs = ['scene.truth.tif']\noutput = 'scene.tif'\n";
-    folder.write_text("flow.toml", step);
-    let error = error_of(&folder, "run flow.toml");
-    folder.write_text("flow.toml", &format!("{step}{}", error.rsplit('`').nth(1).unwrap()));
+    folder.put("flow.toml", step);
+    let error = folder.error_of("run flow.toml");
+    folder.put("flow.toml", format!("{step}{}", error.rsplit('`').nth(1).unwrap()));
     folder.run("run flow.toml");
 }

@@ -1,20 +1,15 @@
 //! `bench scaling` on tiny inputs. Nothing here depends on how long they take.
 
-use std::collections::BTreeSet;
-
-use serde_json::Value;
-
-use crate::support::Folder;
+use crate::prelude::*;
 
 #[test]
 fn every_job_is_measured_on_every_split_and_plotted() {
     let folder = Folder::new();
     let line = "bench scaling -o out --scale 0.01 --sea -w 1 -n 2 --tiles 4 --items 30,60";
     let table = folder.run(line);
-    let results: Value =
-        serde_json::from_slice(&std::fs::read(folder.at("out/scaling.json")).unwrap()).unwrap();
+    let results = folder.read_json("out/scaling.json");
     let runs = results["runs"].as_array().unwrap();
-    // Six jobs and two twins at two sizes, each on one process and on two.
+    // Six jobs and two hand-written baselines at two sizes, each on one process and on two.
     assert_eq!([runs.len(), table.lines().count() - 1], [(6 + 2 * 2) * 2; 2]);
     let number = |run: &Value, key: &str| run[key].as_f64().unwrap();
     for pair in runs.chunks(2) {
@@ -24,30 +19,25 @@ fn every_job_is_measured_on_every_split_and_plotted() {
             [number(both, "speed_up"), number(both, "efficiency")],
             [speed_up, speed_up / 2.0]
         );
-        assert!(
-            alone["bytes_exchanged"] == 0 && number(both, "bytes_exchanged") > 1000.0,
-            "{both}"
-        );
-        assert!(
-            (1.0..=2.0).contains(&number(both, "busiest")) && number(both, "peak_memory") > 1e7
-        );
+        assert!(alone["bytes_exchanged"] == 0, "{both}");
+        assert!(number(both, "bytes_exchanged") > 1000.0, "{both}");
+        assert!((1.0..=2.0).contains(&number(both, "busiest")));
+        assert!(number(both, "peak_memory") > 1e7);
     }
     assert!(runs[0]["job"] == "segment" && runs[0]["tiles"] == 4);
 
     let product: u64 = (0..60)
         .flat_map(|first| (first + 1..60).take(3).map(move |second| first * second * 1024))
         .sum();
-    let twins = runs.iter().filter(|run| run["items"] == 60);
+    let baselines = runs.iter().filter(|run| run["items"] == 60);
     assert_eq!(
-        BTreeSet::from_iter(twins.map(|run| run["checksum"].as_u64())),
+        BTreeSet::from_iter(baselines.map(|run| run["checksum"].as_u64())),
         [Some(product)].into()
     );
 
-    let plot = std::fs::read_to_string(folder.at("out/scaling.svg")).unwrap();
-    assert!(
-        plot.contains("unwrap, -n 2, 4 tiles")
-            && plot.contains("cartesian, -n 2 -w 1")
-            && !plot.contains("NaN")
-    );
+    let plot = folder.text("out/scaling.svg");
+    assert!(plot.contains("unwrap, -n 2, 4 tiles"));
+    assert!(plot.contains("cartesian, -n 2 -w 1"));
+    assert!(!plot.contains("NaN"));
     folder.refuses(line, &["scaling.json exists", "--overwrite"]);
 }

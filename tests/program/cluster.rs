@@ -1,19 +1,17 @@
 //! Runs of several processes: what crosses between them, and what becomes of those that are lost.
 
-use std::process::Child;
 use std::sync::atomic::Ordering::SeqCst;
 
 use libc::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM};
 
 use crate::failures::{LINK, SLOWLY, has_output, slow_stack, start_and_wait, wait_for_blocks};
 use crate::hosts::{Hosts, WITH_SECRET};
-use crate::support::{Folder, failed, signal, succeeded, wait_until};
+use crate::prelude::*;
 
 const IMPATIENTLY: &str = "link stack -o out -w 1 --peer-timeout 2";
 
 fn children_of(parent: &Child) -> Vec<u32> {
-    let list =
-        std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", parent.id())).unwrap();
+    let list = fs::read_to_string(format!("/proc/{0}/task/{0}/children", parent.id())).unwrap();
     list.split_whitespace().map(|id| id.parse().unwrap()).collect()
 }
 
@@ -31,7 +29,7 @@ fn under_way(folder: &Folder, hosts: &Hosts, line: &str) -> Vec<Child> {
 
 fn assert_same_as_one_process(folder: &Folder) {
     folder.run("link stack -o clean");
-    assert!(folder.bits("out") == folder.bits("clean"));
+    folder.assert_same_bits("out", "clean");
 }
 
 /// The warnings of a command that succeeds.
@@ -56,7 +54,7 @@ fn a_secret_hides_the_traffic_and_changes_no_pixel() {
         assert_eq!([shows(b"in tiles of") > 0, shows(&zstd_frame) > 3], [is_readable; 2]);
         assert_eq!(shows(b"known-to-the-hosts"), 0);
         assert_same_as_one_process(&folder);
-        std::fs::remove_dir_all(folder.at("out")).unwrap();
+        folder.remove("out");
     }
 }
 
@@ -114,7 +112,7 @@ fn a_run_that_is_suspended_as_a_whole_goes_on() {
 fn a_run_under_nohup_outlasts_a_hangup() {
     let folder = short_stack();
     let as_nohup = format!("{SLOWLY}\ntrap '' HUP");
-    let supervisor = folder.command(&as_nohup, &format!("{LINK} -n 2")).spawn().unwrap();
+    let supervisor = folder.start_after(&as_nohup, &format!("{LINK} -n 2"));
     wait_for_blocks(&folder, 0);
     children_of(&supervisor)
         .into_iter()
@@ -130,17 +128,15 @@ fn a_supervisor_starts_again_after_a_kill_and_after_a_freeze() {
     let first = children_of(&supervisor);
     signal(first[0], SIGKILL);
     let has_started = |id: &&u32| {
-        let threads = std::fs::read_dir(format!("/proc/{id}/task")).map_or(0, Iterator::count);
+        let threads = fs::read_dir(format!("/proc/{id}/task")).map_or(0, Iterator::count);
         !first.contains(id) && threads > 1
     };
     wait_until(|| children_of(&supervisor).iter().filter(has_started).count() == 2);
     signal(children_of(&supervisor)[1], SIGSTOP);
     let warnings = warnings(supervisor);
     let [killed, frozen] = Vec::from_iter(warnings.lines())[..] else { panic!("{warnings}") };
-    assert!(
-        killed.contains("process 0 stopped unexpectedly (signal: 9")
-            && killed.contains("restart 1 of 2")
-    );
+    assert!(killed.contains("process 0 stopped unexpectedly (signal: 9"));
+    assert!(killed.contains("restart 1 of 2"));
     assert!(frozen.contains("process 1 is frozen") && frozen.contains("restart 2 of 2"));
     assert_same_as_one_process(&folder);
 }
@@ -192,13 +188,11 @@ fn not_even_a_frozen_process_outlives_its_supervisor() {
 #[test]
 fn ctrl_c_ends_a_process_that_is_stuck_in_reading() {
     let folder = Folder::new();
-    let stuck =
-        folder.command("mkfifo scene.tif", "segment scene.tif -o labels.tif").spawn().unwrap();
+    let stuck = folder.start_after("mkfifo scene.tif", "segment scene.tif -o labels.tif");
     // Nobody writes to the pipe, so opening it never returns.
     wait_until(|| {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", stuck.id())).unwrap().flatten();
-        let mut names =
-            threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("comm")));
+        let threads = fs::read_dir(format!("/proc/{}/task", stuck.id())).unwrap().flatten();
+        let mut names = threads.flat_map(|thread| fs::read_to_string(thread.path().join("comm")));
         names.any(|name| name == "ctrl-c\n")
     });
     signal(stuck.id(), libc::SIGINT);
@@ -210,7 +204,7 @@ fn slurm_gives_each_process_its_place_only_with_a_host_file() {
     let folder = Folder::with_stack("40x40", 3);
     folder.write_hosts(2);
     let task = |task: &str, line: &str| {
-        folder.command(&format!("export SLURM_NTASKS=2 SLURM_PROCID={task}"), line).spawn().unwrap()
+        folder.start_after(&format!("export SLURM_NTASKS=2 SLURM_PROCID={task}"), line)
     };
     let [first, second] =
         ["0", "1"].map(|number| task(number, "link stack -o out -w 1 -h hosts --json"));
@@ -226,7 +220,7 @@ fn slurm_gives_each_process_its_place_only_with_a_host_file() {
 fn the_log_names_each_process_and_the_one_that_is_waited_for() {
     let folder = short_stack();
     let line = "link stack -o out -w 1 -n 2 -v --json";
-    let supervisor = folder.command(SLOWLY, line).spawn().unwrap();
+    let supervisor = folder.start_after(SLOWLY, line);
     wait_for_blocks(&folder, 0);
     let second = children_of(&supervisor)[1];
     signal(second, SIGSTOP);
@@ -234,7 +228,7 @@ fn the_log_names_each_process_and_the_one_that_is_waited_for() {
     signal(second, SIGCONT);
     let output = supervisor.wait_with_output().unwrap();
     let log = String::from_utf8(output.stderr).unwrap();
-    assert!(serde_json::from_slice::<serde_json::Value>(&output.stdout).is_ok(), "{log}");
+    assert!(serde_json::from_slice::<Value>(&output.stdout).is_ok(), "{log}");
     for pattern in [
         r"\[supervisor\].* started process 1",
         r"\[process 1\].* all 2 processes joined",
@@ -251,12 +245,11 @@ fn the_log_names_each_process_and_the_one_that_is_waited_for() {
 #[test]
 fn the_log_is_off_until_it_is_asked_for_and_hides_secrets() {
     // A local folder, whose path only looks like an address with a password.
-    let (folder, file) = (Folder::new(), "site:/user:hush@work/flow.toml");
-    std::fs::create_dir_all(folder.at(file).parent().unwrap()).unwrap();
+    let folder = Folder::new();
+    let file = "site:/user:hush@work/flow.toml";
     let log = |setup, output: &str| {
-        folder
-            .write_text(file, &format!("[[step]]\nname='a'\nprogram=['true']\noutput='{output}'"));
-        warnings(folder.command(setup, &format!("run ./{file}")).spawn().unwrap())
+        folder.put(file, format!("[[step]]\nname='a'\nprogram=['true']\noutput='{output}'"));
+        warnings(folder.start_after(setup, &format!("run ./{file}")))
     };
     assert_eq!(log("", "first.txt"), "");
     let log = log("export RUST_LOG=swathflow_workflow=debug", "second.txt");

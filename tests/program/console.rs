@@ -1,17 +1,11 @@
 //! `serve`: its page in a real browser, and its guards.
 
-use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::os::unix::fs::symlink;
-use std::process::{Child, Stdio};
-
-use serde_json::{Value, json};
-use swathflow::ndarray::{Array2, Array3};
 
 use crate::formats::processors::Samples;
-use crate::support::{Folder, assert_close, browser, place, succeeded, wait_until};
-use crate::watch::{Running, text};
+use crate::prelude::*;
 
 pub struct Console {
     address: String,
@@ -27,10 +21,10 @@ impl Console {
     }
 
     pub fn start_by(folder: &Folder, arguments: &str, start: impl FnOnce(&str) -> Child) -> Self {
-        folder.write_text("serve.out", "");
+        folder.put("serve.out", "");
         let running = Running(start(&format!("serve {arguments} --port 0 --json >serve.out")));
-        wait_until(|| text(folder, "serve.out").ends_with('\n'));
-        let said: Value = serde_json::from_str(&text(folder, "serve.out")).unwrap();
+        wait_until(|| folder.text("serve.out").ends_with('\n'));
+        let said: Value = serde_json::from_str(&folder.text("serve.out")).unwrap();
         Self { address: said["address"].as_str().unwrap().to_owned(), _running: running }
     }
 
@@ -40,8 +34,8 @@ impl Console {
 
     /// Just as it is written, which no library would send.
     fn raw(&self, head: &str, body: &[u8]) -> Answer {
-        let (mut stream, mut answer) =
-            (TcpStream::connect(self.host_and_token().0).unwrap(), Vec::new());
+        let mut stream = TcpStream::connect(self.host_and_token().0).unwrap();
+        let mut answer = Vec::new();
         stream
             .write_all(&[format!("{head}\r\nConnection: close\r\n\r\n").as_bytes(), body].concat())
             .unwrap();
@@ -97,7 +91,7 @@ impl Console {
 
 fn with_served() -> Folder {
     let folder = Folder::new();
-    fs::create_dir(folder.at("served")).unwrap();
+    folder.create_dir("served");
     folder
 }
 
@@ -112,9 +106,9 @@ fn in_chromium_a_stack_is_uploaded_run_followed_and_read() {
     folder.run("simulate scene -o served/scene.tif --size 400x500");
     folder.run("segment served/scene.tif -o served/labels.tif");
     let complain = program("complain", "'sh', '-c', 'echo \"<b>no luck</b>\" >&2; exit 3'");
-    folder.write_text("failing.toml", &(complain + "retries = 1"));
+    folder.put("failing.toml", &(complain + "retries = 1"));
     let trigger = "[trigger]\ncron = '0 0 29 2 *'\ntime-zone = 'UTC'\n";
-    folder.write_text("slow.toml", &(trigger.to_owned() + &program("wait", "'sleep', '600'")));
+    folder.put("slow.toml", &(trigger.to_owned() + &program("wait", "'sleep', '600'")));
     let console = Console::start(&folder, "served --allow sh --allow sleep");
     node.arg(&console.address).arg(folder.at("")).arg(chromium).stdout(Stdio::piped());
     let read: Value = serde_json::from_str(&succeeded(node.spawn().unwrap())).unwrap();
@@ -147,11 +141,8 @@ fn a_request_needs_the_token_and_our_own_host_and_origin() {
     };
     let (own, bearer) = (format!("Host: {host}"), format!("Authorization: Bearer {token}"));
     for path in ["/", "/main.js", "/api/list", "/?token=0", &format!("/api/list?token={token}")] {
-        assert_eq!(
-            [status(path, &own), status(path, &format!("{own}\r\n{bearer}0"))],
-            [401; 2],
-            "{path}"
-        );
+        let found = [status(path, &own), status(path, &format!("{own}\r\n{bearer}0"))];
+        assert_eq!(found, [401; 2], "{path}");
     }
     let opened = console.raw(&format!("GET /?token={token} HTTP/1.1\r\n{own}"), b"").1;
     let (cookie, terms) = opened.split_once("set-cookie: ").unwrap().1.split_once(';').unwrap();
@@ -165,23 +156,20 @@ fn a_request_needs_the_token_and_our_own_host_and_origin() {
         (format!("{own}\r\nOrigin: null"), 403),
         (format!("{own}\r\nSec-Fetch-Site: same-site"), 403),
     ] {
-        assert_eq!(
-            status("/api/list", &format!("{headers}\r\nCookie: {cookie}")),
-            expected,
-            "{headers}"
-        );
+        let found = status("/api/list", &format!("{headers}\r\nCookie: {cookie}"));
+        assert_eq!(found, expected, "{headers}");
     }
 }
 
 #[test]
 fn no_path_leaves_the_folder() {
     let folder = with_served();
-    folder.write_plane("secret/a.tif", &Array2::<u8>::from_elem((8, 8), 77));
-    folder.write_plane("served/own.tif", &Array2::<u8>::from_elem((8, 8), 5));
+    folder.write("secret/a.tif", &Array2::<u8>::from_elem((8, 8), 77));
+    folder.write("served/own.tif", &Array2::<u8>::from_elem((8, 8), 5));
     symlink("../secret", folder.at("served/link")).unwrap();
     symlink("../secret/new", folder.at("served/dangling")).unwrap();
-    let (console, secret) =
-        (Console::start(&folder, "served --allow cat"), folder.at("secret/a.tif"));
+    let console = Console::start(&folder, "served --allow cat");
+    let secret = folder.at("secret/a.tif");
     let secret = secret.to_str().unwrap();
     for path in [
         "../secret/a.tif",
@@ -263,7 +251,8 @@ fn no_path_leaves_the_folder() {
 
 #[test]
 fn an_hdf5_product_is_shown_unless_its_arrays_lie_in_other_files() {
-    let (folder, samples) = (with_served(), Samples::new("8x8", 2));
+    let folder = with_served();
+    let samples = Samples::new("8x8", 2);
     let Some(()) = samples.hdf5(&folder, "opera", "secret.h5", None) else { return };
     let console = Console::start(&folder, "served");
     for kind in ["opera", "linked", "external"] {
@@ -283,12 +272,8 @@ fn a_workflow_may_use_only_the_programs_that_were_allowed() {
     console.refuses("PUT file?path=w.toml", &touch, 403, "`touch` is not allowed");
     console.json("PUT file?path=w.txt", &touch);
     console.refuses("POST rename?path=w.txt&to=w.toml", "", 403, "not allowed");
-    console.refuses(
-        "POST workflow/start?path=w.txt",
-        "",
-        400,
-        "line 4: the program `touch` is not allowed",
-    );
+    let message = "line 4: the program `touch` is not allowed";
+    console.refuses("POST workflow/start?path=w.txt", "", 400, message);
     let checked =
         console.json("POST workflow/check", json!({ "path": "w.toml", "text": touch }).to_string());
     assert_eq!(
@@ -296,7 +281,7 @@ fn a_workflow_may_use_only_the_programs_that_were_allowed() {
         (&json!(0), &json!(["program"]))
     );
     assert_eq!(console.error_of(&program("a", "'echo', 'fine'")), "null");
-    assert!(text(&folder, "served/a.txt") == "fine\n" && !folder.at("served/proof").exists());
+    assert!(folder.text("served/a.txt") == "fine\n" && !folder.has("served/proof"));
     fs::copy("/bin/sh", folder.at("served/tool")).unwrap();
     folder.refuses("serve served --allow served/tool", &["could be replaced"]);
 }
@@ -311,23 +296,20 @@ fn an_upload_has_a_limit_replaces_nothing_unasked_and_leaves_no_part() {
     console.refuses("POST rename?path=b&to=new/a.html", "", 409, "exists");
     console.refuses("DELETE file?path=new", "", 409, "recursive");
     console.refuses("PUT file?path=c", [7; 1025], 413, "--max-upload");
-    let (head, piece) =
-        (console.head("PUT file?path=b&replace=true"), format!("258\r\n{}\r\n", "x".repeat(600)));
+    let head = console.head("PUT file?path=b&replace=true");
+    let piece = format!("258\r\n{}\r\n", "x".repeat(600));
     let chunked = format!("{head}\r\nTransfer-Encoding: chunked");
     assert_eq!(console.raw(&chunked, format!("{piece}{piece}0\r\n\r\n").as_bytes()).0, 413);
     assert_eq!(console.raw(&chunked, format!("{piece}broken\r\n").as_bytes()).0, 400);
     let (_, headers, body) = console.ask("GET file?path=new/a.html", "");
-    assert!(
-        body == b"<script>" && headers.contains("octet-stream") && headers.contains("attachment")
-    );
+    assert!(body == b"<script>");
+    assert!(headers.contains("octet-stream"));
+    assert!(headers.contains("attachment"));
     let served = Vec::from_iter(
         folder.listing().into_iter().filter(|(name, _)| name.starts_with("served/")),
     );
-    assert_eq!(
-        served,
-        [("served/b", 1024), ("served/new", 0), ("served/new/a.html", 8)]
-            .map(|(name, it)| (name.to_owned(), it))
-    );
+    let expected = [("served/b", 1024), ("served/new", 0), ("served/new/a.html", 8)];
+    assert_eq!(served, expected.map(|(name, it)| (name.to_owned(), it)));
 }
 
 #[test]
@@ -353,7 +335,8 @@ fn a_form_changes_one_value_and_keeps_the_comments() {
 
 #[test]
 fn a_schedule_follows_its_file_and_keeps_it_from_being_moved() {
-    let (folder, step) = (with_served(), program("a", "'echo'"));
+    let folder = with_served();
+    let step = program("a", "'echo'");
     let console = Console::start(&folder, "served --allow echo");
     let save = |trigger: &str| {
         console.json("PUT file?path=jobs/w.toml&replace=true", format!("{trigger}\n{step}"))
@@ -361,7 +344,7 @@ fn a_schedule_follows_its_file_and_keeps_it_from_being_moved() {
     ["one", "two"]
         .into_iter()
         .for_each(|name| _ = console.json(&format!("POST folder?path=jobs/{name}"), ""));
-    folder.write_text("served/jobs/two/new", "");
+    folder.put("served/jobs/two/new", "");
     save("trigger = { files = 'one', interval = 0.1 }");
     console.json("POST workflow/schedule?path=jobs/w.toml", "");
     console.refuses("POST rename?path=jobs/w.toml&to=v.toml", "", 409, "stop it first");
@@ -377,25 +360,17 @@ fn a_schedule_follows_its_file_and_keeps_it_from_being_moved() {
 #[test]
 fn a_pixel_has_all_its_bands_and_its_place_and_labels_are_found_nearby() {
     let folder = with_served();
-    ["scenes", "segments"]
-        .into_iter()
-        .for_each(|name| fs::create_dir(folder.at("served").join(name)).unwrap());
+    folder.create_dir("served/segments");
     let bands = Array3::from_shape_fn((5, 40, 50), |(band, row, _)| (100 * band + row) as u16);
-    place(
-        folder.write("served/scenes/a.tif", &bands, ""),
-        [10.0, 0.01, 0.0, 50.0, 0.0, -0.01],
-        Some(4326),
-    );
+    let grid = [10.0, 0.01, 0.0, 50.0, 0.0, -0.01];
+    place(folder.write("served/scenes/a.tif", &bands), grid, 4326);
     folder.run("segment served/scenes/a.tif -o served/segments/a.tif");
     folder.run("segment served/scenes/a.tif -o served/segments/b.tif --crop 0,0,30,30");
     let console = Console::start(&folder, "served");
     let pixel = console.json("GET pixel?path=scenes/a.tif&row=2&col=1", "");
     assert_eq!(pixel["bands"], json!([2.0, 102.0, 202.0, 302.0, 402.0]));
-    assert_close(
-        &serde_json::from_value::<Vec<f64>>(pixel["place"].clone()).unwrap(),
-        &[10.015, 49.975],
-        1e-9,
-    );
+    let place = serde_json::from_value::<Vec<f64>>(pixel["place"].clone()).unwrap();
+    assert_close(&place, &[10.015, 49.975], 1e-9);
     assert_eq!(console.json("GET labels?path=scenes/a.tif", ""), json!(["segments/a.tif"]));
     console.refuses("GET pixel?path=scenes/a.tif&row=-1", "", 400, r#"{"error":"#);
     console.refuses("GET pixel?path=scenes/a.tif&band=0", "", 400, "no band 0");
@@ -406,19 +381,15 @@ fn a_raster_of_40000_pixels_a_side_opens_without_being_read_whole() {
     let folder = with_served();
     // It is sparse on the disk, and all of it would have to be read.
     fs::File::create(folder.at("served/large.img")).unwrap().set_len(40_000 * 40_000).unwrap();
-    folder.write_text(
+    folder.put(
         "served/large.hdr",
         "ENVI\nsamples = 40000\nlines = 40000\nbands = 1\ndata type = 1\n",
     );
     let console = Console::start(&folder, "served");
     assert_eq!(console.json("GET raster?path=large.img", "")["rows"], 40_000);
     for tile in ["level=8", "level=4&row=9&col=9", "level=0&row=156&col=156"] {
-        assert!(
-            console
-                .ask(&format!("GET tile?path=large.img&low=0&high=1&{tile}"), "")
-                .2
-                .starts_with(b"\x89PNG")
-        );
+        let answer = console.ask(&format!("GET tile?path=large.img&low=0&high=1&{tile}"), "");
+        assert!(answer.2.starts_with(b"\x89PNG"));
     }
     let counts = fs::read_to_string(format!("/proc/{}/io", console._running.0.id())).unwrap();
     let read: u64 = counts.split_whitespace().nth(1).unwrap().parse().unwrap();

@@ -1,15 +1,11 @@
 //! `coregister`, against known offsets.
 
-use gdal::Metadata;
-use serde_json::Value;
 use swathflow::insar::InstructionSet;
-use swathflow::ndarray::{Array3, s};
-use swathflow::prelude::*;
 
+use crate::prelude::*;
 use crate::speckle::{
     FULL, Image, Offset, correlation, half_coherent, moved, speckle, turned, white,
 };
-use crate::support::{Folder, failed, signal, succeeded, wait_until};
 
 const SECOND: &str = "out/20200113.slc.tif";
 
@@ -73,7 +69,8 @@ fn simulated_offsets_are_found_and_coherence_is_kept() {
 
 #[test]
 fn ringing_from_bright_fields_is_not_taken_for_the_spectrum() {
-    let (folder, offsets) = (Folder::new(), [(1.25, 0.0), (7.5, 0.0)]);
+    let folder = Folder::new();
+    let offsets = [(1.25, 0.0), (7.5, 0.0)];
     let mut first = speckle(320, 320, FULL, 1);
     first
         .indexed_iter_mut()
@@ -90,12 +87,8 @@ fn offsets_of_real_speckle_are_found_and_coherence_is_kept() {
     let frankfurt = folder.read_complex("data/radar/frankfurt_s1_pair/slc/20180813.tif");
     check_known_offsets(&folder, &frankfurt, [(-100.0, 3.0), (37.4, -2.0)], FULL);
     let coast = folder.read_complex("data/radar/s1_iw3_single/20220918.tif");
-    check_known_offsets(
-        &folder,
-        &coast.slice(s![.., ..600]).to_owned(),
-        [(12.5, 0.0), (-88.3, 0.0)],
-        FULL,
-    );
+    let western = coast.slice(s![.., ..600]).to_owned();
+    check_known_offsets(&folder, &western, [(12.5, 0.0), (-88.3, 0.0)], FULL);
 
     // The CInt16 file itself, and a smaller crop of it.
     folder.write_envi("20220930.slc", coast.slice(s![70..500, 333..]), "");
@@ -107,7 +100,9 @@ fn offsets_of_real_speckle_are_found_and_coherence_is_kept() {
 
 #[test]
 fn a_centre_that_sweeps_in_azimuth_is_followed() {
-    let (folder, bands, offsets) = (Folder::new(), [(0.7, 0.0); 2], [(5.5, 0.0), (-2.3, 0.0)]);
+    let folder = Folder::new();
+    let bands = [(0.7, 0.0); 2];
+    let offsets = [(5.5, 0.0), (-2.3, 0.0)];
     let first = speckle(400, 200, bands, 2);
     let swept =
         |image: &Image, middle: f64| turned(image, |row, _| 0.0035 * (row - middle).powi(2));
@@ -118,7 +113,8 @@ fn a_centre_that_sweeps_in_azimuth_is_followed() {
 
 #[test]
 fn fringes_noise_and_no_data_do_not_move_the_offsets() {
-    let (folder, offsets) = (Folder::new(), [(-20.4, 0.0), (10.6, 0.0)]);
+    let folder = Folder::new();
+    let offsets = [(-20.4, 0.0), (10.6, 0.0)];
     let mut first = speckle(320, 400, FULL, 3);
     let mut second =
         moved(&turned(&first, |row, col| 0.11 * col + 2e-5 * row * row), offsets, FULL);
@@ -136,7 +132,9 @@ fn fringes_noise_and_no_data_do_not_move_the_offsets() {
 
 #[test]
 fn amplitudes_align_a_date_without_coherence() {
-    let (folder, bands, offsets) = (Folder::new(), [(0.8, 0.0); 2], [(4.0, 0.0), (-9.0, 0.0)]);
+    let folder = Folder::new();
+    let bands = [(0.8, 0.0); 2];
+    let offsets = [(4.0, 0.0), (-9.0, 0.0)];
     let first = speckle(300, 300, bands, 5);
     let fit = align(&folder, &first, &(moved(&first, offsets, bands) * white(300, 300, 99)));
     assert_found(&fit, offsets, first.dim());
@@ -152,21 +150,18 @@ fn the_fit_is_reported_on_the_grid_of_any_reference() {
     folder.write_envi("dates/20200113.slc", stack.slice(s![1, ..250, 30..]), map);
     folder.write_envi("dates/20200125.slc", stack.slice(s![2, .., ..]), "");
     let kept = Array3::from_shape_fn((1, 250, 270), |(_, row, _)| u8::from(row < 200));
-    folder.write("mask.tif", &kept, "");
+    folder.write("mask.tif", &kept);
     let line = "coregister dates -o out --reference 20200113 --crop 20,10,220,240 --mask mask.tif";
     let printed = folder.run(line);
     assert!(printed.contains("20200101  -1") && printed.contains("patches, residual"), "{printed}");
 
-    let report: Value =
-        serde_json::from_slice(&std::fs::read(folder.at("out/offsets.json")).unwrap()).unwrap();
+    let report = folder.read_json("out/offsets.json");
     assert_eq!(report["reference"], "20200113");
     assert_found(&report["offsets"][0], [(-11.0, 0.0), (30.0, 0.0)], (220, 240));
     assert_found(&report["offsets"][1], [(0.0, 0.0), (30.0, 0.0)], (220, 240));
     for (date, result) in folder.read_stack("out").outer_iter().enumerate() {
-        assert!(
-            correlation(&stack.slice(s![date, 20..240, 40..280]).to_owned(), &result.to_owned()).re
-                > 0.998
-        );
+        let expected = stack.slice(s![date, 20..240, 40..280]).to_owned();
+        assert!(correlation(&expected, &result.to_owned()).re > 0.998);
         assert!(
             result
                 .indexed_iter()
@@ -183,24 +178,22 @@ fn the_fit_is_reported_on_the_grid_of_any_reference() {
 
     assert_eq!(folder.run("pairs out").lines().count(), 3);
     assert!(folder.run(line).contains("up to date"));
-    std::fs::remove_file(folder.at("out/offsets.json")).unwrap();
-    assert!(folder.run(line).contains("wrote") && folder.at("out/offsets.json").exists());
+    folder.remove("out/offsets.json");
+    assert!(folder.run(line).contains("wrote") && folder.has("out/offsets.json"));
 }
 
 #[test]
 fn the_bits_are_the_same_for_any_split() {
-    let (folder, bands) = (Folder::new(), [(0.8, 0.3), (1.0, 0.0)]);
+    let folder = Folder::new();
+    let bands = [(0.8, 0.3), (1.0, 0.0)];
     let first = speckle(300, 340, bands, 6);
-    write_pair(
-        &folder,
-        &first,
-        &moved(&first, [(-60.3, 2.0), (70.7, 1.5)], bands).slice(s![..280, ..]).to_owned(),
-    );
+    let second = moved(&first, [(-60.3, 2.0), (70.7, 1.5)], bands);
+    write_pair(&folder, &first, &second.slice(s![..280, ..]).to_owned());
     folder.write_envi("pair/20200125.slc", first.slice(s![5..180, 9..200]), "");
     let bits = |setup: &str, split: &str| {
         let line = format!("coregister pair -o out --overwrite {split}");
-        succeeded(folder.command(setup, &line).spawn().unwrap());
-        (folder.bits("out"), std::fs::read(folder.at("out/offsets.json")).unwrap())
+        folder.run_after(setup, &line);
+        (folder.bits("out"), folder.bytes("out/offsets.json"))
     };
     let expected = bits("", "--tile 500 -w 1");
     assert!(["--tile 37 -w 3", "-n 2 -w 2"].into_iter().all(|split| bits("", split) == expected));
@@ -216,21 +209,21 @@ fn a_killed_run_continues_from_its_last_whole_row() {
     let folder = Folder::with_stack("9000x260", 2);
     // Tiny tiles give the test time to step in.
     let line = "coregister stack -o out --tile 3 -w 1";
-    let mut child = folder.start(line);
-    let journal = || std::fs::read_to_string(folder.at("out/.swathflow/folder/journal"));
+    let child = folder.start(line);
+    let journal = || fs::read_to_string(folder.at("out/.swathflow/folder/journal"));
     wait_until(|| {
         journal().is_ok_and(|blocks| blocks.contains("[1,20,") && blocks.ends_with('\n'))
     });
-    signal(child.id(), libc::SIGKILL);
-    child.wait().unwrap();
+    kill(child);
     assert!(folder.json("coregister stack -o out")["resumed_rows"].as_u64().unwrap() >= 128);
     folder.run("coregister stack -o clean");
-    assert!(folder.bits("out") == folder.bits("clean"));
+    folder.assert_same_bits("out", "clean");
 }
 
 #[test]
 fn a_date_without_a_fit_is_named() {
-    let (folder, first) = (Folder::new(), speckle(200, 200, FULL, 7));
+    let folder = Folder::new();
+    let first = speckle(200, 200, FULL, 7);
     write_pair(&folder, &first, &first);
     for other in [speckle(200, 220, FULL, 8), Image::zeros((200, 200)), white(5, 5, 0)] {
         folder.write_envi("pair/20200125.slc", other.view(), "");
@@ -240,7 +233,7 @@ fn a_date_without_a_fit_is_named() {
         );
     }
     folder.refuses("coregister pair -o out --reference 20200102", &["--reference", "20200102"]);
-    failed(folder.start("coregister pair -o out --flattened"), 2, &["--flattened"]);
+    folder.rejects_usage("coregister pair -o out --flattened", &["--flattened"]);
 }
 
 #[test]
@@ -248,30 +241,17 @@ fn raw_tops_products_are_refused_by_every_stack_command() {
     let Some(folder) = Folder::with_real_data() else { return };
     let measurement = "s1b-iw1-slc-vv-20210401t052624-20210401t052649-026269-032297-004.tiff";
     let product = "S1B_IW_SLC__1SDV_20210401T052622_20210401T052650_026269_032297_EFA4";
-    let copy = |from: &str, to: &str| {
-        std::fs::create_dir_all(folder.at(to).parent().unwrap()).unwrap();
-        std::fs::write(folder.at(to), std::fs::read(folder.at(from)).unwrap()).unwrap();
-    };
-    let (raw, crop) =
-        (format!("data/formats/{measurement}"), "data/radar/s1_iw3_single/20220918.tif");
+    let copy = |from: &str, to: &str| folder.put(to, folder.bytes(from));
+    let raw = format!("data/formats/{measurement}");
+    let crop = "data/radar/s1_iw3_single/20220918.tif";
     copy(&raw, &format!("products/{product}.SAFE/measurement/{measurement}"));
     copy(&raw, &format!("archives/{product}.zip"));
     copy(&raw, "renamed/20210401.tif");
     for (date, mode) in [("20220918", "IW"), ("20220930", "S3"), ("20221012", "S3")] {
         let name = format!("tagged/{date}.tif");
         copy(crop, &name);
-        let update = gdal::DatasetOptions {
-            open_flags: gdal::GdalOpenFlags::GDAL_OF_UPDATE,
-            ..Default::default()
-        };
-        let mut dataset = gdal::Dataset::open_ex(folder.at(&name), update).unwrap();
-        dataset
-            .set_metadata_item(
-                "TIFFTAG_IMAGEDESCRIPTION",
-                &format!("Sentinel-1A {mode} SLC L1"),
-                "",
-            )
-            .unwrap();
+        let description = format!("Sentinel-1A {mode} SLC L1");
+        set_tag(folder.open_for_update(&name), "TIFFTAG_IMAGEDESCRIPTION", &description);
     }
     for stack in
         ["products", &format!("products/{product}.SAFE"), "archives", &raw, "renamed", "tagged"]

@@ -1,17 +1,10 @@
 //! Inputs that are damaged, that cannot be read in full, or that change during the run.
 
-use std::fs::{self, File};
-use std::io::Write;
-use std::net::TcpListener;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
 use std::sync::Once;
 
-use gdal::{Dataset, DriverManager};
-use swathflow::ndarray::{Array2, Array3};
-
+use crate::prelude::*;
 use crate::storage::relay::{reply, serve};
-use crate::support::{Folder, failed, north_up, place, skip};
 
 const EDGE: usize = 300;
 /// Past what GDAL fetches to open a file.
@@ -21,17 +14,12 @@ fn texture() -> Array2<f32> {
     Array2::from_shape_fn((EDGE, EDGE), |(row, col)| (1 + (row * 7 + col * col) % 250) as f32)
 }
 
-fn copy(folder: &Folder, from: &str, driver: &str, to: &str, options: &str) {
-    let driver = DriverManager::get_driver_by_name(driver).unwrap();
-    folder.open(from).create_copy(&driver, folder.at(to), &options.parse().unwrap()).unwrap();
-}
-
 /// Makes `scene.tif`, the same as the ENVI file `scene.img`, and `zones.tif`.
 fn with_scene() -> Folder {
     let folder = Folder::new();
-    place(folder.write_plane("scene.tif", &texture()), north_up(10.0), None);
-    place(folder.write_plane("zones.tif", &Array2::<u8>::ones((EDGE, EDGE))), north_up(10.0), None);
-    copy(&folder, "scene.tif", "ENVI", "scene.img", "");
+    folder.write_utm("scene.tif", &texture(), north_up(10.0));
+    folder.write_utm("zones.tif", &Array2::<u8>::ones((EDGE, EDGE)), north_up(10.0));
+    copy_as(&folder.open("scene.tif"), "ENVI", folder.at("scene.img"), "");
     folder
 }
 
@@ -39,7 +27,7 @@ fn with_scene() -> Folder {
 /// [`LATE`] bytes of a file, and any other answer ends before those.
 fn over_http(folder: &Folder, is_whole: impl Fn(&Path) -> bool + Send + Sync + 'static) -> String {
     let root = folder.at("");
-    let port = serve(TcpListener::bind("127.0.0.1:0").unwrap(), move |head, client| {
+    let port = serve(on_loopback(), move |head, client| {
         let path = root.join(head.split(' ').nth(1).unwrap().trim_start_matches('/'));
         let mut client = client.into_inner();
         let Ok(bytes) = fs::read(&path) else { return reply(&mut client, "404 Not Found", b"") };
@@ -67,8 +55,7 @@ fn ways_to(folder: &Folder, place: &str) -> Vec<String> {
     let grid = "<SRS>EPSG:32633</SRS><GeoTransform>500000,10,0,5000000,0,-10</GeoTransform>";
     let write = |name: &str, class: &str, contents: String| {
         let size = format!(r#"rasterXSize="{EDGE}" rasterYSize="{EDGE}""#);
-        folder
-            .write_text(name, &format!("<VRTDataset {size} {class}>{grid}{contents}</VRTDataset>"));
+        folder.put(name, format!("<VRTDataset {size} {class}>{grid}{contents}</VRTDataset>"));
     };
     let band = |class: &str, contents: String| {
         format!(r#"<VRTRasterBand dataType="Float32" band="1" {class}>{contents}</VRTRasterBand>"#)
@@ -96,13 +83,12 @@ fn ways_to(folder: &Folder, place: &str) -> Vec<String> {
 
 fn mean_of(folder: &Folder, input: &str) -> f64 {
     folder.run(&format!("features zones.tif '{input}' -o table.csv --overwrite"));
-    let table = crate::support::read_table(&folder.at("table.csv"));
+    let table = read_table(&folder.at("table.csv"));
     table.iter().find(|(name, _)| name.starts_with("mean")).unwrap().1[0]
 }
 
 fn cut(path: PathBuf, lost: u64) {
-    let file = File::options().write(true).open(path).unwrap();
-    file.set_len(file.metadata().unwrap().len() - lost).unwrap();
+    resize(path, |length| length - lost);
 }
 
 #[test]
@@ -142,56 +128,58 @@ fn an_input_that_changes_during_the_run_leaves_no_output() {
         changes.into_iter().zip(["local.img"; 3]).chain([(changes[0], "scene.img")])
     {
         let folder = with_scene();
-        copy(&folder, "scene.tif", "ENVI", "local.img", "");
+        copy_as(&folder.open("scene.tif"), "ENVI", folder.at("local.img"), "");
         let (once, path) = (Once::new(), folder.at(victim));
         let server = over_http(&folder, move |_| {
             once.call_once(|| change(path.clone()));
             true
         });
         let line = format!("segment local.img {server}/scene.img -o new.tif");
-        failed(folder.start(&line), 1, &[victim, "changed while"]);
-        assert!(!folder.at("new.tif").exists() && !folder.at(".swathflow").exists());
+        folder.fails(&line, &[victim, "changed while"]);
+        assert!(!folder.has("new.tif") && !folder.has(".swathflow"));
     }
 }
 
 #[test]
 fn a_program_whose_input_changes_delivers_nothing() {
     let folder = Folder::new();
-    folder.write_text("in.txt", "first");
+    folder.put("in.txt", "first");
     let program = r#"["sh", "-c", "cat $0; echo more >> $0", "{input}"]"#;
     let step = format!(
         "[[step]]\nname = 'a'\ninputs = ['in.txt']\noutput = 'out.txt'\nprogram = {program}"
     );
-    folder.write_text("flow.toml", &step);
-    failed(folder.start("run flow.toml >log"), 1, &["in.txt", "changed while"]);
-    assert!(!folder.at("out.txt").exists());
+    folder.put("flow.toml", &step);
+    folder.fails("run flow.toml >log", &["in.txt", "changed while"]);
+    assert!(!folder.has("out.txt"));
 }
 
 #[test]
 fn a_netcdf_file_that_is_cut_short_is_refused() {
     let folder = with_scene();
     for format in ["NC", "NC2", "NC4"] {
-        copy(&folder, "scene.tif", "netCDF", "scene.nc", &format!("FORMAT={format}"));
-        let driver = DriverManager::get_driver_by_name("VRT").unwrap();
+        copy_as(
+            &folder.open("scene.tif"),
+            "netCDF",
+            folder.at("scene.nc"),
+            &format!("FORMAT={format}"),
+        );
+
         let subdataset = Dataset::open(format!("NETCDF:{}:Band1", folder.at("scene.nc").display()));
-        subdataset
-            .unwrap()
-            .create_copy(&driver, folder.at("view.vrt"), &Default::default())
-            .unwrap();
+        copy_as(&subdataset.unwrap(), "VRT", folder.at("view.vrt"), "");
         let inputs = ["scene.nc", r#"NETCDF:"scene.nc":Band1"#, "view.vrt"];
         assert_eq!(inputs.map(|it| mean_of(&folder, it)), [mean_of(&folder, "scene.tif"); 3]);
         cut(folder.at("scene.nc"), 4);
         for input in inputs {
             folder.refuses(&format!("segment '{input}' -o new.tif"), &["scene.nc"]);
         }
-        fs::remove_file(folder.at("scene.nc")).unwrap();
+        folder.remove("scene.nc");
     }
 }
 
 #[test]
 fn half_an_answer_for_a_netcdf_file_ends_the_run() {
     let folder = with_scene();
-    copy(&folder, "scene.tif", "netCDF", "scene.nc", "");
+    copy_as(&folder.open("scene.tif"), "netCDF", folder.at("scene.nc"), "");
     let whole = format!("{}/scene.nc", over_http(&folder, |_| true));
     if Dataset::open(&whole).is_err() {
         return skip("GDAL cannot read netCDF over HTTP on this host");
@@ -208,7 +196,7 @@ fn half_an_answer_for_a_netcdf_file_ends_the_run() {
 fn a_jpeg_tile_that_decodes_with_bytes_to_spare_is_refused() {
     let folder = Folder::new();
     let pixels = Array3::from_shape_fn((1, 256, 256), |(_, row, col)| (row * 7 + col * col) as u8);
-    drop(folder.write("scene.tif", &pixels, "TILED=YES COMPRESS=JPEG"));
+    drop(folder.write_with("scene.tif", &pixels, "TILED=YES COMPRESS=JPEG"));
     let file = File::options().write(true).open(folder.at("scene.tif")).unwrap();
     // These bits are whole blocks without detail, so the image ends long before its data.
     let flat_blocks = [0x28, 0xa2, 0x8a].repeat(1000);

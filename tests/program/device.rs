@@ -1,8 +1,6 @@
 //! `--device`. Mesa's lavapipe stands in for a GPU where there is none.
 
-use gdal::Metadata;
-
-use crate::support::{Folder, failed, succeeded};
+use crate::prelude::*;
 
 /// Leaves Vulkan without a driver.
 const NO_GPU: &str = "export VK_DRIVER_FILES=/nowhere VK_ICD_FILENAMES=/nowhere";
@@ -11,7 +9,7 @@ const NO_GPU: &str = "export VK_DRIVER_FILES=/nowhere VK_ICD_FILENAMES=/nowhere"
 #[cfg_attr(target_os = "macos", ignore = "Metal cannot be hidden")]
 fn without_a_gpu_auto_takes_the_cpu_and_gpu_is_an_error() {
     let folder = Folder::with_stack("20x30", 8);
-    let start = |line: &str| folder.command(NO_GPU, line).spawn().unwrap();
+    let start = |line: &str| folder.start_after(NO_GPU, line);
     let before = folder.listing();
     for line in ["link stack -o out", "link stack -o out --dry-run", "interfere stack -o out -n 2"]
     {
@@ -23,7 +21,7 @@ fn without_a_gpu_auto_takes_the_cpu_and_gpu_is_an_error() {
     assert!(said.contains("link ran on cpu; "), "{said}");
     assert_eq!(folder.json("link stack -o cpu")["device"], "cpu");
     assert_eq!(folder.bits("auto"), folder.bits("cpu"));
-    let tag = |name: &str| folder.open(name).metadata_item("SWATHFLOW_DEVICE", "");
+    let tag = |name: &str| folder.tag(name, "SWATHFLOW_DEVICE");
     assert_eq!((tag("auto/shp_count.tif"), tag("cpu/shp_count.tif")), (Some("cpu".into()), None));
     folder.refuses("link stack -o auto", &["device", "--overwrite"]);
 }
@@ -44,13 +42,10 @@ mod with_lavapipe {
         "export VK_DRIVER_FILES=$(ls /usr/share/vulkan/icd.d/lvp_icd*.json | head -1)
         export VK_ICD_FILENAMES=$VK_DRIVER_FILES";
 
-    fn run(folder: &Folder, line: &str) -> serde_json::Value {
+    fn run(folder: &Folder, line: &str) -> Value {
         let output = folder.command(LAVAPIPE, &format!("{line} --json")).output().unwrap();
-        assert_eq!(
-            String::from_utf8_lossy(&output.stderr).matches("error").count(),
-            0,
-            "{output:?}"
-        );
+        let errors = String::from_utf8_lossy(&output.stderr).matches("error").count();
+        assert_eq!(errors, 0, "{output:?}");
         serde_json::from_slice(&output.stdout).unwrap()
     }
 
@@ -101,7 +96,7 @@ mod with_lavapipe {
         folder.run(&format!("{line} -o cpu"));
         let summary = run(&folder, &format!("{line} -o gpu --device gpu"));
         assert!(summary["device_notes"][0].as_str().unwrap().starts_with("link ran on llvmpipe"));
-        assert!(folder.open("gpu/velocity.tif").metadata_item("SWATHFLOW_DEVICE", "").is_some());
+        assert!(folder.tag("gpu/velocity.tif", "SWATHFLOW_DEVICE").is_some());
         assert!(share_apart(&folder, "cpu/timeseries", "gpu/timeseries") < 0.01);
         folder.refuses(&format!("{line} -o gpu"), &["device", "--overwrite"]);
     }
@@ -114,11 +109,7 @@ mod with_lavapipe {
             ("--memory 300M -w 1", "the GPU's driver", "--memory has no room"),
         ] {
             let line = format!("link stack -o out --overwrite {options} --device");
-            failed(
-                folder.command(LAVAPIPE, &format!("{line} gpu")).spawn().unwrap(),
-                1,
-                &[refusal],
-            );
+            failed(folder.start_after(LAVAPIPE, &format!("{line} gpu")), 1, &[refusal]);
             let summary = run(&folder, &format!("{line} auto"));
             assert!(summary["device_notes"][0].as_str().unwrap().contains(reason), "{summary}");
         }
@@ -132,7 +123,7 @@ mod with_lavapipe {
             [(0, LAVAPIPE), (1, NO_GPU)].map(|(process, setup)| {
                 let line =
                     format!("shp stack -o out -n 2 -p {process} -h hosts -w 1 --device {device}");
-                folder.command(setup, &line).spawn().unwrap()
+                folder.start_after(setup, &line)
             })
         };
         for process in start("gpu") {

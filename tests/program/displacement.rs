@@ -1,13 +1,9 @@
 //! `displacement`.
 
-use gdal::Metadata;
-use swathflow::ndarray::{Array2, Array3, Zip, s};
-
-use crate::support::{Folder, HOUSTON, failed, rms, signal, wait_until};
+use crate::prelude::*;
 
 fn reference_of(folder: &Folder, out: &str) -> (usize, usize) {
-    let pixel =
-        folder.open(&format!("{out}/velocity.tif")).metadata_item("REFERENCE_PIXEL", "").unwrap();
+    let pixel = folder.tag(&format!("{out}/velocity.tif"), "REFERENCE_PIXEL").unwrap();
     pixel.split_once(',').map(|(row, col)| (row.parse().unwrap(), col.parse().unwrap())).unwrap()
 }
 
@@ -27,12 +23,9 @@ fn defaults_recover_the_velocity_to_the_edge_and_know_their_error() {
         .and(&folder.read::<f32>("out/velocity_std.tif"))
         .fold(0, |held, error, std| held + usize::from(error.abs() <= 2.0 * std));
     assert!(held >= known * 9 / 10, "{held} of {known}");
-    assert!(
-        folder
-            .listing()
-            .keys()
-            .all(|path| !path.contains(".swathflow/folder") && !path.contains("out/link"))
-    );
+    let is_temporary =
+        |path: &String| path.contains(".swathflow/folder") || path.contains("out/link");
+    assert!(!folder.listing().keys().any(is_temporary));
     assert_eq!(folder.json("displacement stack -o out")["action"], "up_to_date");
 }
 
@@ -46,20 +39,16 @@ fn houston_gives_the_same_bits_kept_spread_and_resumed() {
             .map(|stage| folder.rasters_in(&format!("kept/{stage}")).len() >= 33),
         [true; 3]
     );
-    let report = std::fs::read_to_string(folder.at("kept/report.html")).unwrap();
-    assert!(
-        report.contains(&format!(
-            "33 dates and {} pairs",
-            folder.rasters_in("kept/unwrap").len() / 2
-        )) && report.contains("mm/yr")
-            && !report.contains("http")
-    );
+    let report = folder.text("kept/report.html");
+    let pairs = folder.rasters_in("kept/unwrap").len() / 2;
+    assert!(report.contains(&format!("33 dates and {pairs} pairs")));
+    assert!(report.contains("mm/yr"));
+    assert!(!report.contains("http"));
 
-    let mut child = folder.start(&format!("{command} -o out -w 1"));
+    let child = folder.start(&format!("{command} -o out -w 1"));
     let linked = folder.at("out/.swathflow/stages/1/link/manifest.json");
     wait_until(|| linked.exists());
-    signal(child.id(), libc::SIGKILL);
-    child.wait().unwrap();
+    kill(child);
     let summary = folder.json(&format!("{command} -o out -n 2 -w 2 --tile 50"));
     assert!(summary["seconds_in"].get("Link").is_none());
     let bits = |out: &str| (folder.bits(out), folder.bits(&format!("{out}/timeseries")));
@@ -84,9 +73,9 @@ fn noise_and_the_ground_beyond_it_have_no_velocity() {
     let known = |out: &str, cols| {
         rms(folder.read::<f32>(&format!("{out}/velocity.tif")).slice(s![.., cols])).1
     };
-    assert!(
-        known("out", 0..130) > 11_000 && known("out", 150..210) < 30 && known("out", 220..270) == 0
-    );
+    assert!(known("out", 0..130) > 11_000);
+    assert!(known("out", 150..210) < 30);
+    assert!(known("out", 220..270) == 0);
     folder.run("displacement coast -o bridged --wavelength 0.05546576 --bridge");
     assert!(known("bridged", 230..270) > 3000);
     let connection: Array2<u8> = folder.read("bridged/connection.tif");
@@ -125,8 +114,8 @@ fn what_can_be_refused_is_refused_before_any_work() {
     let folder = Folder::with_stack("40x50", 6);
     let mut kept = Array3::<u8>::ones((1, 40, 50));
     kept[(0, 3, 4)] = 0;
-    folder.write("mask.tif", &kept, "");
-    folder.write_text(
+    folder.write("mask.tif", &kept);
+    folder.put(
         "pairs.txt",
         "20200101_20200113\n20200125_20200206\n20200206_20200218\n20200218_20200301",
     );
@@ -139,5 +128,5 @@ fn what_can_be_refused_is_refused_before_any_work() {
     for (options, words) in cases {
         folder.refuses(&format!("displacement stack -o out {options} --dry-run"), words);
     }
-    failed(folder.start("displacement stack -o out --method emi,evd"), 2, &["emi", "evd"]);
+    folder.rejects_usage("displacement stack -o out --method emi,evd", &["emi", "evd"]);
 }

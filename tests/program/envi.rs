@@ -1,18 +1,16 @@
 //! `--format ENVI`: the same pixels and tags as the GeoTIFFs, for other programs and for our next command.
 
 use gdal::spatial_ref::SpatialRef;
-use gdal::{Gcp, Metadata};
 
-use crate::segment::scene;
-use crate::support::{Folder, failed, place};
+use crate::prelude::*;
 
 /// Checks that `envi` has each GeoTIFF of `tiff` with the same bits, no-data value and tags.
 #[track_caller]
 fn assert_same(folder: &Folder, tiff: &str, envi: &str) {
     assert!(!folder.rasters_in(tiff).is_empty() && folder.rasters_in(envi).is_empty());
     for (name, bits) in folder.bits(tiff) {
-        let (one, other) =
-            (format!("{tiff}/{name}"), format!("{envi}/{name}").replace(".tif", ".img"));
+        let one = format!("{tiff}/{name}");
+        let other = format!("{envi}/{name}").replace(".tif", ".img");
         assert!(folder.read_complex(&other).mapv(bytemuck::cast::<_, [u32; 2]>) == bits, "{other}");
         let described = |name: &str| {
             let file = folder.open(name);
@@ -49,7 +47,7 @@ fn a_chain_of_commands_gives_the_same_through_either_format() {
     {
         assert_same(&folder, &format!("tiff/{part}"), &format!("envi/{part}"));
     }
-    let bytes = |name: &str| std::fs::read(folder.at(name)).unwrap();
+    let bytes = |name: &str| folder.bytes(name);
     for name in ["200101-200113.unw", "200101-200113.unw.rsc", "swathflow.cfg"] {
         assert!(bytes(&format!("tiff/mintpy/{name}")) == bytes(&format!("envi/mintpy/{name}")));
     }
@@ -84,7 +82,7 @@ fn the_data_and_the_header_alone_keep_the_tags() {
     let before = found();
     assert!(before.0.contains("--flatten") && before.1.contains("0.0554"), "{before:?}");
     for name in folder.listing().keys().filter(|name| name.ends_with(".aux.xml")) {
-        std::fs::remove_file(folder.at(name)).unwrap();
+        folder.remove(name);
     }
     assert_eq!(found(), before);
 }
@@ -93,20 +91,12 @@ fn the_data_and_the_header_alone_keep_the_tags() {
 fn a_folder_is_brought_up_to_date_and_changes_format_only_when_asked() {
     let folder = Folder::with_stack("20x30", 3);
     let action = || folder.json("shp stack -o out --format envi")["action"].clone();
-    let files =
-        || Vec::from_iter(folder.listing().into_keys().filter(|name| name.starts_with("out/")));
+    let files = || folder.paths_in("out/");
     assert_eq!([action(), action()], ["write", "up_to_date"]);
-    std::fs::remove_file(folder.at("out/shp_count.hdr")).unwrap();
+    folder.remove("out/shp_count.hdr");
     assert_eq!(action(), "write");
-    assert_eq!(
-        files(),
-        [
-            "out/manifest.json",
-            "out/shp_count.hdr",
-            "out/shp_count.img",
-            "out/shp_count.img.aux.xml"
-        ]
-    );
+    let expected = ["manifest.json", "shp_count.hdr", "shp_count.img", "shp_count.img.aux.xml"];
+    assert_eq!(files(), expected.map(|name| format!("out/{name}")));
     folder.refuses("shp stack -o out", &["--format ENVI", "--overwrite"]);
     folder.run("shp stack -o out --overwrite");
     assert_eq!(files(), ["out/manifest.json", "out/shp_count.tif"]);
@@ -116,30 +106,21 @@ fn a_folder_is_brought_up_to_date_and_changes_format_only_when_asked() {
 fn files_keep_their_place_on_the_ground_or_are_refused() {
     let folder = Folder::new();
     let grid = [500_000.25, 10.0, 0.0, 5_000_000.5, 0.0, -20.0];
-    place(folder.write("scene.tif", &scene(3), ""), grid, None);
+    folder.write_utm("scene.tif", &scene(3), grid);
     folder.run("segment scene.tif -o labels.tif --mean mean.tif");
     folder.run("segment scene.tif -o labels.img --mean mean.img --format ENVI");
     assert_eq!(folder.read::<u32>("labels.img"), folder.read::<u32>("labels.tif"));
     let (tiff, envi) = (folder.open("mean.tif"), folder.open("mean.img"));
-    let last_band =
-        |file: &gdal::Dataset| file.rasterband(3).unwrap().read_band_as::<f32>().unwrap();
+    let last_band = |file: &Dataset| file.rasterband(3).unwrap().read_band_as::<f32>().unwrap();
     assert_eq!(last_band(&tiff).data(), last_band(&envi).data());
     assert_eq!(envi.metadata_item("INTERLEAVE", "IMAGE_STRUCTURE").unwrap(), "BAND");
     assert_eq!(envi.geo_transform().unwrap(), grid);
     assert_eq!(envi.spatial_ref().unwrap(), SpatialRef::from_epsg(32633).unwrap());
 
-    let point = |at: f64| Gcp {
-        id: String::new(),
-        info: String::new(),
-        pixel: at,
-        line: at * at,
-        x: at,
-        y: -at,
-        z: 7.0,
-    };
+    let point = |at: f64| gcp(at, at * at, [at, -at, 7.0]);
     let points = Vec::from_iter((0..6).map(f64::from).map(point));
     folder
-        .write("points.tif", &scene(1), "")
+        .write("points.tif", &scene(1))
         .set_gcps(points, &SpatialRef::from_epsg(4326).unwrap())
         .unwrap();
     folder.run("segment points.tif -o labels.img --format ENVI --overwrite");
@@ -147,7 +128,7 @@ fn files_keep_their_place_on_the_ground_or_are_refused() {
     assert_eq!((labels.gcps().len(), labels.gcps()[5].z()), (6, 7.0));
     assert!(labels.geo_transform().is_err());
 
-    place(folder.write("sheared.tif", &scene(1), ""), [0.0, 10.0, 3.0, 0.0, 0.0, -10.0], None);
+    folder.write_utm("sheared.tif", &scene(1), [0.0, 10.0, 3.0, 0.0, 0.0, -10.0]);
     for (line, word) in [
         ("segment sheared.tif -o new.img --format ENVI", "sheared grid"),
         ("segment scene.tif -o new.img", "--format ENVI"),
@@ -155,8 +136,8 @@ fn files_keep_their_place_on_the_ground_or_are_refused() {
         ("segment scene.tif -o new.img --format ENVI --co COMPRESS=LZW", "--co"),
         ("features labels.tif scene.tif -o new.csv --format ENVI", "no raster"),
     ] {
-        failed(folder.start(line), 2, &[word]);
+        folder.rejects_usage(line, &[word]);
     }
-    folder.write_text("new.hdr", "someone else's");
+    folder.put("new.hdr", "someone else's");
     folder.refuses("segment scene.tif -o new.img --format ENVI", &["new.hdr", "--overwrite"]);
 }

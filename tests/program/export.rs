@@ -1,10 +1,8 @@
 //! `export`.
 
-use std::process::Stdio;
-
 use gdal::vector::LayerAccess;
 
-use crate::support::{Folder, MEXICO, python_with, succeeded};
+use crate::prelude::*;
 
 #[test]
 fn mintpy_loads_the_export_and_inverts_it_to_our_velocity() {
@@ -16,11 +14,7 @@ fn mintpy_loads_the_export_and_inverts_it_to_our_velocity() {
         let Some(mut mintpy) = python_with("mintpy", "mintpy_velocity.py") else { return };
         let summary = folder.json(&format!("export {result} --to mintpy -o {result}-export -n 2"));
         assert_eq!(summary["warnings"].to_string().contains("lack a date"), result == "mexico");
-        mintpy
-            .arg(folder.at(&format!("{result}-export")))
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let theirs = succeeded(mintpy.spawn().unwrap());
+        let theirs = output_of(mintpy.arg(folder.at(&format!("{result}-export"))));
         let theirs =
             Vec::from_iter(theirs.split_whitespace().map(|number| number.parse::<f32>().unwrap()));
         let ours = folder.read::<f32>(&format!("{result}/velocity.tif"));
@@ -30,11 +24,8 @@ fn mintpy_loads_the_export_and_inverts_it_to_our_velocity() {
             .zip(&theirs)
             .filter(|(ours, theirs)| (*ours - *theirs).abs() < 1e-5 + 2e-3 * ours.abs())
             .count();
-        assert!(
-            ours.len() == theirs.len() && agreeing > ours.len() * 9 / 10,
-            "{agreeing} of {}",
-            ours.len()
-        );
+        assert!(ours.len() == theirs.len(), "{agreeing} of {}", ours.len());
+        assert!(agreeing > ours.len() * 9 / 10, "{agreeing} of {}", ours.len());
     }
 }
 
@@ -42,12 +33,12 @@ fn mintpy_loads_the_export_and_inverts_it_to_our_velocity() {
 fn points_lie_on_their_pixels_and_hold_their_series() {
     let Some(folder) = Folder::with_real_data() else { return };
     folder.run(&format!("invert {MEXICO}/geotiffs -o out"));
-    let (velocity, last) =
-        (folder.read::<f32>("out/velocity.tif"), folder.read::<f32>("out/timeseries/20180717.tif"));
+    let velocity = folder.read::<f32>("out/velocity.tif");
+    let last = folder.read::<f32>("out/timeseries/20180717.tif");
     let summary = folder.json("export out --to points -o points.gpkg");
     assert_eq!(summary["points"], velocity.iter().filter(|velocity| velocity.is_finite()).count());
-    let (points, t) =
-        (folder.open("points.gpkg"), folder.open("out/velocity.tif").geo_transform().unwrap());
+    let points = folder.open("points.gpkg");
+    let t = folder.grid("out/velocity.tif");
     let mut layer = points.layer(0).unwrap();
     assert_eq!(
         (layer.spatial_ref().unwrap().auth_code().unwrap(), layer.feature_count().into()),
@@ -59,10 +50,8 @@ fn points_lie_on_their_pixels_and_hold_their_series() {
             point.field_as_double(point.field_index(name).unwrap()).unwrap().unwrap_or(f64::NAN)
         };
         let at = (value("row") as usize, value("col") as usize);
-        assert!(
-            ((y - t[3]) / t[5] - at.0 as f64 - 0.5).abs() < 1e-6
-                && ((x - t[0]) / t[1] - at.1 as f64 - 0.5).abs() < 1e-6
-        );
+        assert!(((y - t[3]) / t[5] - at.0 as f64 - 0.5).abs() < 1e-6);
+        assert!(((x - t[0]) / t[1] - at.1 as f64 - 0.5).abs() < 1e-6);
         assert_eq!(
             ["velocity", "D20180717"].map(|name| (value(name) as f32).to_bits()),
             [velocity[at], last[at]].map(f32::to_bits)

@@ -1,9 +1,8 @@
 //! Faults in the middle of a run, and what a second run makes of the first.
 
-use std::process::Child;
 use std::time::Duration;
 
-use crate::support::{Folder, failed, signal, succeeded, wait_until};
+use crate::prelude::*;
 
 /// The slowest instruction set gives the tests time to step in.
 pub const SLOWLY: &str = "export SWATHFLOW_SIMD=baseline";
@@ -15,21 +14,18 @@ pub fn slow_stack() -> Folder {
 
 /// Starts a run, and waits until its journal has at least `blocks`.
 pub fn start_and_wait(folder: &Folder, line: &str, blocks: usize) -> Child {
-    let child = folder.command(SLOWLY, line).spawn().unwrap();
+    let child = folder.start_after(SLOWLY, line);
     wait_for_blocks(folder, blocks);
     child
 }
 
 pub fn wait_for_blocks(folder: &Folder, blocks: usize) {
-    let journal = || std::fs::read_to_string(folder.at("out/.swathflow/folder/journal"));
+    let journal = || fs::read_to_string(folder.at("out/.swathflow/folder/journal"));
     wait_until(|| journal().is_ok_and(|text| text.matches("]]").count() >= blocks));
 }
 
 pub fn has_output(folder: &Folder) -> bool {
-    folder
-        .listing()
-        .keys()
-        .any(|name| name.starts_with("out/") && !name.starts_with("out/.swathflow"))
+    folder.paths_in("out/").iter().any(|name| !name.starts_with("out/.swathflow"))
 }
 
 #[test]
@@ -44,7 +40,7 @@ fn a_full_disk_gives_one_line_and_no_output() {
     ] {
         // A limit on file size fails a write as a full disk does, and needs no privileges.
         failed(
-            folder.command("ulimit -f 100", line).spawn().unwrap(),
+            folder.start_after("ulimit -f 100", line),
             1,
             &["cannot write out/", "File too large"],
         );
@@ -63,7 +59,7 @@ fn an_error_in_a_process_started_by_hand_ends_the_others() {
             folder.start(&format!("link {input} -o out -w 1 -n 2 -p {process} -h hosts"))
         });
         parts.into_iter().for_each(|part| failed(part, 1, words));
-        assert!(!folder.at("out").exists());
+        assert!(!folder.has("out"));
     }
 }
 
@@ -72,7 +68,7 @@ fn a_second_run_is_refused_and_an_interrupt_exits_130() {
     let folder = slow_stack();
     let first = start_and_wait(&folder, LINK, 0);
     signal(first.id(), libc::SIGSTOP);
-    failed(folder.start(LINK), 1, &["another run"]);
+    folder.fails(LINK, &["another run"]);
     signal(first.id(), libc::SIGINT);
     signal(first.id(), libc::SIGCONT);
     failed(first, 130, &["interrupted"]);
@@ -83,18 +79,15 @@ fn a_second_run_is_refused_and_an_interrupt_exits_130() {
 fn a_killed_run_continues_on_any_split_and_is_never_mixed_with_other_work() {
     let folder = slow_stack();
     for (rerun, continues) in [("--tile 100 -n 2", true), ("--alpha 0.2", false)] {
-        let mut first = start_and_wait(&folder, LINK, 3 * 14);
-        first.kill().and_then(|()| first.wait()).unwrap();
+        let first = start_and_wait(&folder, LINK, 3 * 14);
+        kill(first);
         assert!(!has_output(&folder));
-        let summary: serde_json::Value =
-            serde_json::from_str(&succeeded(folder.start(&format!("{LINK} {rerun} --json"))))
-                .unwrap();
+        let summary = folder.json(&format!("{LINK} {rerun}"));
         assert_eq!(summary["resumed_rows"].as_u64().unwrap() >= 128, continues);
         folder.run(&format!("link stack -o clean --overwrite {rerun}"));
-        assert!(
-            folder.bits("out") == folder.bits("clean") && !folder.at("out/.swathflow").exists()
-        );
-        std::fs::remove_dir_all(folder.at("out")).unwrap();
+        folder.assert_same_bits("out", "clean");
+        assert!(!folder.has("out/.swathflow"));
+        folder.remove("out");
     }
 }
 
@@ -114,31 +107,30 @@ fn a_killed_segmentation_continues_with_the_same_labels_and_table() {
                 "segment scene.tif -o {to}/labels.tif --table {to}/table.csv --mean {to}/mean.tif --step 6 {options}"
             )
         };
-        let mut first = folder.start(&format!("{} -w 1", line("out")));
+        let first = folder.start(&format!("{} -w 1", line("out")));
         let hidden = folder.at("out/.swathflow").join(format!("file-{journal}"));
         // Held up now and then, it passes checkpoints however fast the machine is.
         wait_until(|| {
             signal(first.id(), libc::SIGCONT);
             std::thread::sleep(Duration::from_millis(10));
             signal(first.id(), libc::SIGSTOP);
-            let text = std::fs::read_to_string(hidden.join("journal"));
+            let text = fs::read_to_string(hidden.join("journal"));
             std::thread::sleep(Duration::from_millis(if text.is_ok() { 100 } else { 0 }));
             text.is_ok_and(|text| text.matches("]]").count() >= 16)
         });
-        first.kill().and_then(|()| first.wait()).unwrap();
+        kill(first);
         if !keeps_notes {
-            std::fs::remove_file(hidden.join("notes.json")).unwrap();
+            fs::remove_file(hidden.join("notes.json")).unwrap();
         }
         let resumed = folder.json(&format!("{} -n 2 -w 2", line("out")));
         let clean = folder.json(&format!("{} --overwrite", line("clean")));
         assert!(resumed["resumed_rows"].as_u64().unwrap() >= 1024, "{options}");
         assert_eq!(resumed["segments"], clean["segments"]);
-        assert!(
-            folder.bits("out") == folder.bits("clean") && !folder.at("out/.swathflow").exists()
-        );
+        folder.assert_same_bits("out", "clean");
+        assert!(!folder.has("out/.swathflow"));
         let [ours, expected] =
-            ["out", "clean"].map(|to| std::fs::read(folder.at(to).join("table.csv")).unwrap());
+            ["out", "clean"].map(|to| fs::read(folder.at(to).join("table.csv")).unwrap());
         assert!(ours == expected);
-        std::fs::remove_dir_all(folder.at("out")).unwrap();
+        folder.remove("out");
     }
 }

@@ -2,12 +2,7 @@
 
 use std::f32::consts::PI;
 
-use serde_json::json;
-use swathflow::ndarray::{Array2, Array3, Axis, s};
-use swathflow::prelude::*;
-
-use crate::segment::scene;
-use crate::support::{Folder, north_up, place, read_table};
+use crate::prelude::*;
 
 pub const DIM: (usize, usize) = (60, 80);
 
@@ -44,7 +39,7 @@ pub fn measured(first: usize, second: usize) -> Array2<f32> {
 }
 
 /// Inverts `pairs/`, and reads the last date.
-fn last_date(folder: &Folder, options: &str) -> (Array2<f32>, serde_json::Value) {
+fn last_date(folder: &Folder, options: &str) -> (Array2<f32>, Value) {
     let summary =
         folder.json(&format!("invert pairs -o out --overwrite --reference-pixel 2,2 {options}"));
     (folder.read(&format!("out/timeseries/{}.tif", day(5))), summary)
@@ -77,7 +72,7 @@ fn a_hole_in_one_pair_is_no_data_whatever_fills_it() {
             if first == 2 {
                 phase.slice_mut(s![48..51, 6..16]).fill(fill);
             }
-            folder.write_plane(&format!("pairs/{name}.unw.tif"), &phase);
+            folder.write(&format!("pairs/{name}.unw.tif"), &phase);
         }
         let (last, summary) = last_date(&folder, "-n 2");
         let is_hole = |row, col| (48..51).contains(&row) && (6..16).contains(&col);
@@ -104,7 +99,7 @@ fn a_hole_shows_by_its_step_in_phase_without_noise() {
     for (first, _, name) in pairs(1) {
         let mut phase = bowl() + 3.0;
         phase.slice_mut(s![50.., ..16]).mapv_inplace(|it| if first == 2 { 0.0 } else { it });
-        folder.write_plane(&format!("pairs/{name}.unw.tif"), &phase);
+        folder.write(&format!("pairs/{name}.unw.tif"), &phase);
     }
     assert!(last_date(&folder, "").0[(55, 5)].is_nan());
 }
@@ -129,7 +124,7 @@ fn true_zeros_in_pairs_stay_data() {
     ];
     for (case, (phase, truth)) in cases.iter().enumerate() {
         for (first, second, name) in pairs(1) {
-            folder.write_plane(&format!("pairs/{name}.unw.tif"), &phase(first, second));
+            folder.write(&format!("pairs/{name}.unw.tif"), &phase(first, second));
         }
         let (last, summary) = last_date(&folder, "--min-coverage 0");
         assert!((last - truth).iter().all(|error| error.abs() < 0.25), "{case}");
@@ -145,7 +140,7 @@ fn a_strait_of_fill_parts_the_shores_of_a_wrapped_phase() {
         let ramp = Array2::from_shape_fn(DIM, |(row, col)| 0.3 * col as f32 + 0.07 * row as f32);
         let mut phase = (ramp + noise(DIM, 1) * loudness).mapv(wrapped);
         phase.slice_mut(s![.., 30..45]).fill(fill);
-        folder.write_plane("phase.tif", &phase);
+        folder.write("phase.tif", &phase);
         assert_eq!(
             folder.json("unwrap phase.tif -o out --overwrite")["fills"],
             json!([fill.to_string()])
@@ -157,10 +152,7 @@ fn a_strait_of_fill_parts_the_shores_of_a_wrapped_phase() {
             Array2::from_shape_fn(DIM, |(_, col)| (30..45).contains(&col))
         );
     }
-    folder.write_plane(
-        "still.tif",
-        &(bowl() * 3.0).mapv(|it| if it > PI { it - 2.0 * PI } else { it }),
-    );
+    folder.write("still.tif", &(bowl() * 3.0).mapv(|it| if it > PI { it - 2.0 * PI } else { it }));
     folder.run("unwrap still.tif -o still");
     let error = folder.read::<f32>("still/still.unw.tif") - bowl() * 3.0;
     assert!(error.iter().all(|it| (it - error[(0, 0)]).abs() < 1e-4));
@@ -187,9 +179,8 @@ fn a_fill_in_an_slc_is_no_data() {
 fn small_sentinels_in_an_slc_are_echoes() {
     let folder = Folder::new();
     let echoes = [(-99.0, 0.0), (-99.0, -99.0), (999.0, 0.0), (999.0, 999.0)];
-    let samples = Array3::from_shape_fn((1, 8, 4), |(.., col)| {
-        swathflow::prelude::Complex32::new(echoes[col].0, echoes[col].1)
-    });
+    let samples =
+        Array3::from_shape_fn((1, 8, 4), |(.., col)| Complex32::new(echoes[col].0, echoes[col].1));
     folder.write_complex("20200101.slc.tif", &samples, "");
     folder.run("phase 20200101.slc.tif -o phase.tif");
     assert!(folder.read::<f32>("phase.tif").iter().all(|it| it.is_finite()));
@@ -197,14 +188,15 @@ fn small_sentinels_in_an_slc_are_echoes() {
 
 #[test]
 fn a_collar_is_no_data_on_any_split() {
-    let (folder, valid) = (Folder::new(), footprint());
+    let folder = Folder::new();
+    let valid = footprint();
     let tiled = "TILED=YES BLOCKXSIZE=16 BLOCKYSIZE=16";
-    folder.write("nan.tif", &filled(imagery(3).mapv(f32::from), &valid, f32::NAN), "");
-    folder.write("black.tif", &filled(imagery(3), &valid, 0), tiled);
-    folder.write("white.tif", &filled(imagery(3), &valid, 255), "");
-    folder.write("top.tif", &filled(imagery(3).mapv(u16::from), &valid, u16::MAX), "");
-    folder.write("bottom.tif", &filled(imagery(3).mapv(i16::from), &valid, i16::MIN), "");
-    folder.write("nines.tif", &filled(imagery(3).mapv(f32::from), &valid, -9999.0), "");
+    folder.write("nan.tif", &filled(imagery(3).mapv(f32::from), &valid, f32::NAN));
+    folder.write_with("black.tif", &filled(imagery(3), &valid, 0), tiled);
+    folder.write("white.tif", &filled(imagery(3), &valid, 255));
+    folder.write("top.tif", &filled(imagery(3).mapv(u16::from), &valid, u16::MAX));
+    folder.write("bottom.tif", &filled(imagery(3).mapv(i16::from), &valid, i16::MIN));
+    folder.write("nines.tif", &filled(imagery(3).mapv(f32::from), &valid, -9999.0));
     let expected = folder.labels("nan.tif");
     for name in ["black", "white", "top", "bottom", "nines"] {
         assert!(folder.labels(&format!("{name}.tif --tile 50 -w 3")) == expected, "{name}");
@@ -213,23 +205,20 @@ fn a_collar_is_no_data_on_any_split() {
     assert_eq!(has_label(&folder, "black.tif --crop 0,0,3,30"), valid.slice(s![..3, ..30]));
     assert!(has_label(&folder, "black.tif --nodata none").iter().all(|&it| it));
 
-    folder.write_plane("zones.tif", &Array2::<u8>::ones(valid.dim()));
+    folder.write("zones.tif", &Array2::<u8>::ones(valid.dim()));
     folder.run("features zones.tif black.tif -o f.csv");
     assert!(read_table(&folder.at("f.csv"))["min_2"][0] >= 40.0);
 }
 
 #[test]
 fn zeros_are_a_fill_only_in_all_bands_whichever_files_hold_them() {
-    let (folder, valid) = (Folder::new(), footprint());
+    let folder = Folder::new();
+    let valid = footprint();
     let mut pixels = filled(imagery(2), &valid, 0);
     pixels.slice_mut(s![1, 10..40, 100..150]).fill(0);
-    place(folder.write("both.tif", &pixels, ""), north_up(10.0), None);
+    folder.write_utm("both.tif", &pixels, north_up(10.0));
     for (band, name) in ["red.tif", "nir.tif"].into_iter().enumerate() {
-        place(
-            folder.write_plane(name, &pixels.index_axis(Axis(0), band).to_owned()),
-            north_up(10.0),
-            None,
-        );
+        folder.write_utm(name, &pixels.index_axis(Axis(0), band), north_up(10.0));
     }
     for input in ["both.tif", "both.tif --bands 2", "nir.tif red.tif"] {
         assert_eq!(has_label(&folder, input), valid, "{input}");
@@ -244,22 +233,19 @@ fn cloud_classes_and_lone_zeros_stay_data() {
     let mut cloudy = imagery(3);
     cloudy.slice_mut(s![.., ..40, ..60]).fill(255);
     cloudy.slice_mut(s![.., 50..;7, ..;9]).fill(0);
-    folder.write("cloudy.tif", &cloudy, "");
-    folder.write("deep.tif", &cloudy.mapv(|value| u16::from(value) * 257), "");
+    folder.write("cloudy.tif", &cloudy);
+    folder.write("deep.tif", &cloudy.mapv(|value| u16::from(value) * 257));
     folder.write(
         "T33UUP_B04.tif",
         &imagery(1).mapv(|it| if it > 110 { u16::MAX } else { it.into() }),
-        "",
     );
     let classes = |count| {
         Array2::from_shape_fn((150, 210), |(row, col)| ((row / 20 * 7 + col / 30) % count) as u8)
     };
-    folder.write_plane("binary.tif", &(classes(2) * 255));
-    folder.write_plane("classes.tif", &classes(40));
-    folder.write_plane("rain.tif", &bowl());
-    let tagged = folder.write("tagged.tif", &filled(imagery(3), &footprint(), 0), "");
-    tagged.rasterband(1).unwrap().set_no_data_value(Some(1.0)).unwrap();
-    drop(tagged);
+    folder.write("binary.tif", &(classes(2) * 255));
+    folder.write("classes.tif", &classes(40));
+    folder.write("rain.tif", &bowl());
+    set_no_data(folder.write("tagged.tif", &filled(imagery(3), &footprint(), 0)), 1.0);
     for name in ["cloudy", "deep", "T33UUP_B04", "binary", "classes", "rain", "tagged"] {
         assert!(has_label(&folder, &format!("{name}.tif")).iter().all(|&it| it), "{name}");
     }

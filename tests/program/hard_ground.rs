@@ -4,10 +4,9 @@ use std::f32::consts::{PI, TAU};
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use swathflow::insar::{Complex32, Outcome};
-use swathflow::ndarray::{Array2, Array3, Axis, s};
+use swathflow::insar::Outcome;
 
-use crate::support::{Folder, rms, succeeded};
+use crate::prelude::*;
 
 const RADIANS_IN_A_METRE: f32 = 4.0 * PI / 0.055_465_76;
 const RUN: &str = "displacement stack --wavelength 0.05546576";
@@ -56,7 +55,8 @@ impl Scene {
         let day = |date: usize| {
             (first + jiff::Span::new().days(12 * date as i64)).strftime("%Y%m%d").to_string()
         };
-        let (folder, dates) = (Folder::new(), Vec::from_iter((0..dim.0).map(day)));
+        let folder = Folder::new();
+        let dates = Vec::from_iter((0..dim.0).map(day));
         for (date, plane) in dates.iter().zip(stack.outer_iter()) {
             folder.write_envi(&format!("stack/{date}.slc"), plane, "");
         }
@@ -70,10 +70,8 @@ impl Scene {
         errors -= &errors.index_axis(Axis(0), 0).to_owned();
         for (mut plane, date) in errors.outer_iter_mut().zip(&self.dates) {
             let relative = &plane - plane[reference];
-            plane.assign(
-                &((self.folder.read::<f32>(&format!("{out}/timeseries/{date}.tif")) - relative)
-                    * 1000.0),
-            );
+            let found = self.folder.read::<f32>(&format!("{out}/timeseries/{date}.tif"));
+            plane.assign(&((found - relative) * 1000.0));
         }
         errors
     }
@@ -83,15 +81,6 @@ impl Scene {
         self.folder
             .read::<u8>(&format!("{out}/velocity_status.tif"))
             .mapv(|own| f32::from(own == outcome as u8))
-    }
-
-    fn assert_same_bits(&self, one: &str, other: &str) {
-        for part in ["", "/timeseries"] {
-            assert!(
-                self.folder.bits(&format!("{one}{part}"))
-                    == self.folder.bits(&format!("{other}{part}"))
-            );
-        }
     }
 }
 
@@ -105,12 +94,8 @@ fn a_series_skips_snow_and_keeps_the_earthquake_under_it() {
     // The snow straddles two ministacks, and its edge lies within a cell.
     let quake = |at: Sample| if at.0 >= 32 { 0.04 * bell(at, (32.0, 85.0), 18.0) } else { 0.0 };
     let is_snow = |(date, _, col): Sample| (29..35).contains(&date) && col >= 42;
-    let scene =
-        Scene::new(
-            (44, 64, 128),
-            quake,
-            |at| if is_snow(at) { Echo::Noise } else { Echo::Ground(0) },
-        );
+    let echo = |at| if is_snow(at) { Echo::Noise } else { Echo::Ground(0) };
+    let scene = Scene::new((44, 64, 128), quake, echo);
     for stride in [1, 2] {
         let out = format!("stride-{stride}");
         let summary = scene
@@ -130,15 +115,14 @@ fn a_series_skips_snow_and_keeps_the_earthquake_under_it() {
         );
     }
     scene.folder.run(&format!("{RUN} -o spread --reference-pixel 5,5 -n 2 --tile 50 --keep"));
-    scene.assert_same_bits("stride-1", "spread");
+    scene.folder.assert_same_series("stride-1", "spread");
 
     // A reference under the snow costs those dates alone.
     let summary =
         scene.folder.json(&format!("{RUN} -o stride-1 --reference-pixel 5,120 --overwrite"));
     let errors = scene.errors("stride-1", (5, 120), 1);
-    assert!(
-        rms(errors.slice(s![29..35, .., ..])).1 == 0 && rms(errors.slice(s![35.., .., ..])).0 < 2.0
-    );
+    assert!(rms(errors.slice(s![29..35, .., ..])).1 == 0);
+    assert!(rms(errors.slice(s![35.., .., ..])).0 < 2.0);
     assert!(summary["share_with_velocity"].as_f64().unwrap() > 0.97, "{summary}");
 
     // A network that the user chose gets no more pairs, so the gap stays open.
@@ -161,11 +145,7 @@ fn a_break_ends_the_series_and_leaves_no_velocity() {
     // The brightest speckle passes for point targets, of which one may keep its phase by chance.
     assert!(rms(errors.slice(s![29, .., 62..])).1 <= 2);
     assert!(rms(errors.slice(s![..14, .., 62..])).1 > 14 * 48 * 47);
-    assert!(
-        std::fs::read_to_string(scene.folder.at("out/report.html"))
-            .unwrap()
-            .contains("break in time")
-    );
+    assert!(scene.folder.text("out/report.html").contains("break in time"));
 }
 
 #[test]
@@ -176,28 +156,22 @@ fn towers_in_a_forest_are_joined_across_blocks_and_one_is_the_reference() {
         |row, col| if (row, col) == (5, 5) { 0.0 } else { 3.0 * (scatter(row, col) % 15) as f32 };
     let baseline = |date: usize| (date * date * 37 % 241) as f32 - 120.0;
     let per_metre = |date| RADIANS_IN_A_METRE * baseline(date) / 850e3 / 39f32.to_radians().sin();
-    let scene = Scene::new(
-        (26, 280, 300),
-        |at| -0.003 * at.0 as f32 * bell(at, (250.0, 250.0), 60.0),
-        |(date, row, col)| {
-            if is_tower(row, col) {
-                Echo::Target(per_metre(date) * height(row, col))
-            } else {
-                Echo::Noise
-            }
-        },
-    );
+    let sinking = |at: Sample| -0.003 * at.0 as f32 * bell(at, (250.0, 250.0), 60.0);
+    let scene = Scene::new((26, 280, 300), sinking, |(date, row, col)| match is_tower(row, col) {
+        true => Echo::Target(per_metre(date) * height(row, col)),
+        false => Echo::Noise,
+    });
     let list =
         scene.dates.iter().enumerate().map(|(at, date)| format!("{date} {}\n", baseline(at)));
-    scene.folder.write_text("baselines.txt", &String::from_iter(list));
+    scene.folder.put("baselines.txt", String::from_iter(list));
     let run =
         format!("{RUN} --dem-error --baselines baselines.txt --slant-range 850000 --incidence 39");
     scene.folder.run(&format!("{run} -o out --reference-pixel 5,5 -w 1"));
 
     let towers = Array2::from_shape_fn((280, 300), |(row, col)| f32::from(is_tower(row, col)));
     let solved = scene.has("out", Outcome::Solved);
-    let (found, invented) =
-        ((&solved * &towers).sum() / towers.sum(), (&solved * (1.0 - &towers)).sum());
+    let found = (&solved * &towers).sum() / towers.sum();
+    let invented = (&solved * (1.0 - &towers)).sum();
     assert!(found > 0.98 && invented < 1e-4 * solved.len() as f32, "{found} and {invented}");
     let error = rms(&scene.errors("out", (5, 5), 1)).0;
     let heights = Array2::from_shape_fn((280, 300), |(row, col)| height(row, col));
@@ -205,10 +179,10 @@ fn towers_in_a_forest_are_joined_across_blocks_and_one_is_the_reference() {
     assert!(error < 1.2 && height_error < 2.0, "{error} mm, {height_error} m");
 
     let spread = format!("{run} -o spread --reference-pixel 5,5 -n 2 -w 2 --tile 70");
-    succeeded(scene.folder.command("export SWATHFLOW_SIMD=avx2;", &spread).spawn().unwrap());
-    scene.assert_same_bits("out", "spread");
+    scene.folder.run_after("export SWATHFLOW_SIMD=avx2;", &spread);
+    scene.folder.assert_same_series("out", "spread");
     let summary = scene.folder.json(&format!("{run} -o out -w 1 --overwrite"));
-    let [row, col] = [0, 1].map(|axis| summary["reference_pixel"][axis].as_u64().unwrap() as usize);
+    let (row, col) = reference_pixel(&summary);
     assert!(is_tower(row, col) && summary["seconds_in"].get("Points").is_none(), "{summary}");
 }
 
@@ -224,11 +198,8 @@ fn arcs_cross_a_river_unless_the_ground_beyond_has_jumped() {
     assert!(scene.has("out", Outcome::Solved).slice(s![.., 54..76]).sum() < 5.0);
 
     // A fault in the river, with a throw of 2.4 cycles.
-    let scene = Scene::new(
-        (24, 48, 130),
-        |(date, _, col)| if date >= 12 && col > 65 { 0.0665 } else { 0.0 },
-        echo,
-    );
+    let fault = |(date, _, col): Sample| if date >= 12 && col > 65 { 0.0665 } else { 0.0 };
+    let scene = Scene::new((24, 48, 130), fault, echo);
     scene.folder.run(&format!("{RUN} -o out --reference-pixel 9,9"));
     assert_eq!(scene.has("out", Outcome::Solved).slice(s![.., 66..]).sum(), 0.0);
 }
@@ -249,11 +220,8 @@ fn points_keep_their_series_through_snow_and_lose_it_to_fringes_that_alias() {
         }
         false => 0.0,
     };
-    let scene = Scene::new(
-        (30, 90, 120),
-        |at| -1e-5 * (at.0 * at.2) as f32,
-        |at| tower(at.1, at.2, snow(at)),
-    );
+    let sinking = |(date, _, col): Sample| -1e-5 * (date * col) as f32;
+    let scene = Scene::new((30, 90, 120), sinking, |at| tower(at.1, at.2, snow(at)));
     scene.folder.run(&format!("{RUN} -o out --reference-pixel 5,5"));
     assert!(scene.has("out", Outcome::Solved).sum() > 0.95 * towers.sum());
     assert!(rms(scene.errors("out", (5, 5), 1).slice(s![17.., .., ..])).0 < 1.5);

@@ -1,14 +1,12 @@
 //! Hosts on loopback, joined by cables that a test can watch, damage and cut.
 
-use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::process::Child;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::support::Folder;
+use crate::prelude::*;
 
 pub const WITH_SECRET: &str = "export SWATHFLOW_SECRET=known-to-the-hosts-of-this-test";
 
@@ -50,8 +48,9 @@ impl Cable {
         for near in listener.incoming().take_while(|_| !self.removed.load(SeqCst)).flatten() {
             let Ok(far) = TcpStream::connect(host) else { continue };
             for (from, to) in [(&near, &far), (&far, &near)] {
-                let (cable, from, to) =
-                    (Arc::clone(&self), from.try_clone().unwrap(), to.try_clone().unwrap());
+                let cable = Arc::clone(&self);
+                let from = from.try_clone().unwrap();
+                let to = to.try_clone().unwrap();
                 to.set_nodelay(true).unwrap();
                 std::thread::spawn(move || cable.carry(from, to));
             }
@@ -86,7 +85,7 @@ impl<'a> Hosts<'a> {
                 std::thread::spawn(move || cable.relay(listener, host));
             }
             let lines = addresses.iter().map(|address| format!("{address}\n"));
-            folder.write_text(&format!("hosts{caller}"), &String::from_iter(lines));
+            folder.put(&format!("hosts{caller}"), String::from_iter(lines));
         }
         Self { folder, count, cables }
     }
@@ -98,7 +97,7 @@ impl<'a> Hosts<'a> {
     /// Starts `line` on every host, after `setup`.
     pub fn start(&self, setup: &str, line: &str) -> Vec<Child> {
         let on = |host| format!("{line} -n {} -p {host} -h hosts{host}", self.count);
-        (0..self.count).map(|host| self.folder.command(setup, &on(host)).spawn().unwrap()).collect()
+        (0..self.count).map(|host| self.folder.start_after(setup, &on(host))).collect()
     }
 }
 

@@ -1,9 +1,6 @@
 //! `interfere` and `phase`.
 
-use swathflow::ndarray::{Array2, Array3, Axis, s};
-use swathflow::prelude::*;
-
-use crate::support::{Folder, HOUSTON, failed, python};
+use crate::prelude::*;
 
 #[test]
 fn frankfurt_matches_numpy_at_edges_and_around_no_data() {
@@ -23,10 +20,8 @@ fn frankfurt_matches_numpy_at_edges_and_around_no_data() {
         folder.run(&format!(
             "interfere pair -o out --looks {looks} --coherence-window {window} --overwrite"
         ));
-        let (means, coherence) = (
-            folder.read_complex("out/20180813_20180819.int.tif"),
-            folder.read::<f32>("out/20180813_20180819.cor.tif"),
-        );
+        let means = folder.read_complex("out/20180813_20180819.int.tif");
+        let coherence = folder.read::<f32>("out/20180813_20180819.cor.tif");
         assert_eq!(3 * means.len(), expected.len());
         let typical = means.mapv(|mean| mean.norm()).mean().unwrap();
         for ((&mean, &coherence), numpy) in means.iter().zip(&coherence).zip(expected.chunks(3)) {
@@ -54,16 +49,15 @@ fn houston_has_the_same_bits_for_any_split() {
             folder.bits("out")
         };
         let expected = bits("--tile 500 -w 1");
-        assert!(
-            expected.len() == 2 * 93
-                && ["--tile 37 -w 4", "-n 2 -w 2"].into_iter().all(|split| bits(split) == expected)
-        );
+        assert!(expected.len() == 2 * 93);
+        assert!(["--tile 37 -w 4", "-n 2 -w 2"].into_iter().all(|split| bits(split) == expected));
     }
 }
 
 #[test]
 fn looks_rescale_the_georeferencing_and_bad_input_is_named() {
-    let (folder, samples) = (Folder::new(), Array2::from_elem((20, 31), Complex32::ONE));
+    let folder = Folder::new();
+    let samples = Array2::from_elem((20, 31), Complex32::ONE);
     let map = "map info = {UTM, 1, 1, 500000, 4000000, 10, 5, 33, North, WGS-84}";
     ["pair/20200101.slc", "pair/20200113.slc"]
         .iter()
@@ -75,7 +69,7 @@ fn looks_rescale_the_georeferencing_and_bad_input_is_named() {
         ((15, 4), [500_010.0, 20.0, 0.0, 3_999_990.0, 0.0, -20.0])
     );
 
-    folder.write("20200125.tif", &Array3::<f32>::ones((1, 20, 31)), "");
+    folder.write("20200125.tif", &Array3::<f32>::ones((1, 20, 31)));
     folder.write_envi("20200126.slc", samples.slice(s![1.., ..]), "");
     folder.write_envi("20200127.slc", (&samples * 0.0).view(), map);
     for odd in ["20200125.tif", "20200126.slc", "20200127.slc"] {
@@ -85,7 +79,7 @@ fn looks_rescale_the_georeferencing_and_bad_input_is_named() {
     folder.refuses("interfere 20200127.slc 20200128.slc -o new", &["20200127.slc", "no pixel"]);
     folder.refuses("phase 20200128.slc -o new.tif", &["20200128.slc", "no pixel"]);
     folder.refuses("interfere pair -o new --looks 21x1", &["--looks", "20x31"]);
-    failed(folder.start("interfere pair -o new --coherence-window 4x5"), 2, &["odd"]);
+    folder.rejects_usage("interfere pair -o new --coherence-window 4x5", &["odd"]);
 }
 
 #[test]

@@ -2,10 +2,7 @@
 
 use std::f32::consts::{PI, TAU};
 
-use gdal::Metadata;
-use swathflow::ndarray::{Array2, s};
-
-use crate::support::{Folder, MEXICO, rms};
+use crate::prelude::*;
 
 const WAVELENGTH: f32 = 0.056;
 const DIM: (usize, usize) = (150, 300);
@@ -41,10 +38,11 @@ fn write_pairs(
         let mut phase = (displacement(second) - displacement(first)) * (-4.0 * PI / WAVELENGTH)
             + TAU * (first * second) as f32;
         change(&name, &mut phase);
-        folder
-            .write_plane(&format!("{name}.unw.tif"), &phase)
-            .set_metadata_item("WAVELENGTH_METRES", &WAVELENGTH.to_string(), "")
-            .unwrap();
+        set_tag(
+            folder.write(&format!("{name}.unw.tif"), &phase),
+            "WAVELENGTH_METRES",
+            &WAVELENGTH.to_string(),
+        );
     }
 }
 
@@ -64,11 +62,8 @@ fn mexico_city_matches_mintpy_and_survives_patches_of_wrong_cycles() {
         ("temporal_coherence", "temporal_coherence_mintpy", 1e-3),
     ] {
         let difference = folder.read::<f32>(&format!("l2/{ours}.tif")) - reference(theirs);
-        assert_eq!(
-            difference.iter().filter(|difference| difference.abs() < within).count(),
-            5882,
-            "{ours}"
-        );
+        let matching = difference.iter().filter(|difference| difference.abs() < within).count();
+        assert_eq!(matching, 5882, "{ours}");
     }
 
     // Each pair is a cycle off on 120 of its 6000 pixels, but for one whose later date has no other.
@@ -82,7 +77,7 @@ fn mexico_city_matches_mintpy_and_survives_patches_of_wrong_cycles() {
         phase
             .slice_mut(s![top..top + rows, left..left + 12])
             .mapv_inplace(|phase| phase + if at % 2 == 0 { TAU } else { -TAU });
-        folder.write_plane(&format!("broken/{name}"), &phase);
+        folder.write(&format!("broken/{name}"), &phase);
     }
     let truth = folder.read::<f32>("l2/velocity.tif");
     let [plain, robust] = ["l2", "robust"].map(|method| {
@@ -97,7 +92,7 @@ fn mexico_city_matches_mintpy_and_survives_patches_of_wrong_cycles() {
 fn the_automatic_reference_of_mexico_city_is_on_the_rock_west_of_the_lake_bed() {
     let Some(folder) = Folder::with_real_data() else { return };
     let summary = folder.json(&format!("invert {MEXICO}/geotiffs -o out"));
-    let [row, col] = [0, 1].map(|axis| summary["reference_pixel"][axis].as_u64().unwrap() as usize);
+    let (row, col) = reference_pixel(&summary);
     let known = folder.read::<f32>(&format!("{MEXICO}/reference/velocity_mintpy_unweighted.tif"));
     // The median pixel sinks by 93 mm/yr.
     assert!(known[(row, col)].abs() < 0.01, "{row},{col} moves by {} m/yr", known[(row, col)]);
@@ -108,12 +103,11 @@ fn sydney_with_its_holes_follows_pyrate() {
     let Some(folder) = Folder::with_real_data() else { return };
     let summary = folder.json("invert data/radar/sydney_envisat/geotiff -o out");
     assert_eq!((&summary["dates"], &summary["pairs"]), (&13.into(), &17.into()));
-    let (velocity, used) =
-        (folder.read::<f32>("out/velocity.tif"), folder.read::<u16>("out/pairs_used.tif"));
+    let velocity = folder.read::<f32>("out/velocity.tif");
+    let used = folder.read::<u16>("out/pairs_used.tif");
     assert_eq!(used.iter().filter(|&&pairs| pairs == 17).count(), 2212);
     assert!(rms(&velocity).1 > 3000);
-    let bytes =
-        std::fs::read(folder.at("data/radar/sydney_envisat/expected/linear_rate.npy")).unwrap();
+    let bytes = folder.bytes("data/radar/sydney_envisat/expected/linear_rate.npy");
     let rates = bytes[bytes.len() - 4 * velocity.len()..]
         .as_chunks()
         .0
@@ -131,7 +125,8 @@ fn sydney_with_its_holes_follows_pyrate() {
 
 #[test]
 fn an_island_has_no_velocity_until_it_is_bridged() {
-    let (folder, truth) = (Folder::new(), velocity());
+    let folder = Folder::new();
+    let truth = velocity();
     write_pairs(
         &folder,
         |at| &truth * years(at),
@@ -139,7 +134,7 @@ fn an_island_has_no_velocity_until_it_is_bridged() {
             let mut components = Array2::<u32>::ones(DIM);
             components.slice_mut(s![.., 220..]).fill(2);
             components.slice_mut(s![..5, ..5]).fill(0);
-            folder.write_plane(&format!("{name}.conncomp.tif"), &components);
+            folder.write(&format!("{name}.conncomp.tif"), &components);
             phase
                 .slice_mut(s![.., 220..])
                 .mapv_inplace(|phase| phase + TAU * f32::from(name.as_bytes()[20] % 3));
@@ -151,12 +146,9 @@ fn an_island_has_no_velocity_until_it_is_bridged() {
     );
     let summary = folder.json("invert pairs -o out");
     assert!(summary["warnings"][0].as_str().unwrap().contains("--bridge"));
-    let [row, col] = [0, 1].map(|axis| summary["reference_pixel"][axis].as_u64().unwrap() as usize);
+    let (row, col) = reference_pixel(&summary);
     assert!(col < 205 && truth[(row, col)] > -1e-4);
-    assert_eq!(
-        folder.open("out/velocity.tif").metadata_item("REFERENCE_PIXEL", ""),
-        Some(format!("{row},{col}"))
-    );
+    assert_eq!(folder.tag("out/velocity.tif", "REFERENCE_PIXEL"), Some(format!("{row},{col}")));
     let classes = |out: &str| {
         [(50, 50), (50, 210), (50, 250), (2, 2)]
             .map(|at| folder.read::<u8>(&format!("{out}/connection.tif"))[at])
@@ -177,11 +169,12 @@ fn an_island_has_no_velocity_until_it_is_bridged() {
 
 #[test]
 fn corrections_find_what_was_put_in_on_any_split() {
-    let (folder, truth) = (Folder::new(), velocity());
+    let folder = Folder::new();
+    let truth = velocity();
     let baselines = [0.0, 80.0, -40.0, 120.0, -90.0, 10.0, 60.0, -70.0];
-    folder.write_text(
+    folder.put(
         "baselines.csv",
-        &String::from_iter((0..DATES).map(|at| format!("{},{}\n", date(at), baselines[at] + 5.0))),
+        String::from_iter((0..DATES).map(|at| format!("{},{}\n", date(at), baselines[at] + 5.0))),
     );
     let heights =
         Array2::from_shape_fn(DIM, |(row, col)| ((row + 3 * col) % 21) as f32 - 10.0) + 10.0;
@@ -210,8 +203,9 @@ fn corrections_find_what_was_put_in_on_any_split() {
     let [wet, dry] = ["wet", "dry"].map(|out| {
         error(&folder, &format!("{out}/timeseries/20200401.tif"), &(&truth * years(3))).0
     });
+    assert!(dry < wet / 2.0, "{dry} against {wet}");
     assert!(
-        dry < wet / 2.0 && folder.read::<f32>("dry/timeseries/20200401.tif")[(0, 0)] == 0.0,
+        folder.read::<f32>("dry/timeseries/20200401.tif")[(0, 0)] == 0.0,
         "{dry} against {wet}"
     );
 
@@ -232,31 +226,26 @@ fn corrections_find_what_was_put_in_on_any_split() {
 fn without_a_wavelength_it_writes_radians_and_a_broken_network_is_refused() {
     let folder = Folder::new();
     let phase = |value: f32| Array2::from_shape_fn((4, 5), |(_, col)| value * col as f32);
-    folder.write_plane("pairs/20200101_20200701.tif", &phase(1.0));
-    folder.write_plane("pairs/20210101_20200701.tif", &phase(-1.0));
+    folder.write("pairs/20200101_20200701.tif", &phase(1.0));
+    folder.write("pairs/20210101_20200701.tif", &phase(-1.0));
     let summary = folder.json("invert pairs -o out --reference-pixel 0,0");
-    assert!(
-        summary["warnings"].to_string().contains("radians")
-            && summary["warnings"].to_string().contains("later date first")
-    );
+    assert!(summary["warnings"].to_string().contains("radians"));
+    assert!(summary["warnings"].to_string().contains("later date first"));
     assert_eq!(folder.read::<f32>("out/timeseries/20210101.tif"), phase(2.0));
-    assert_eq!(folder.open("out/velocity.tif").metadata_item("UNITS", "").unwrap(), "radians/yr");
+    assert_eq!(folder.tag("out/velocity.tif", "UNITS").unwrap(), "radians/yr");
     folder.refuses("export out --to mintpy -o new", &["radians", "--wavelength"]);
 
-    folder.write_plane("20220101_20220201.unw.tif", &phase(1.0));
-    folder.write_plane("20200101_20210101.unw.tif", &Array2::<f32>::ones((4, 6)));
-    folder.write_plane("20200701_20200101.unw.tif", &phase(1.0));
-    folder.write_plane("20210101_20210201.unw.tif", &phase(f32::NAN));
+    folder.write("20220101_20220201.unw.tif", &phase(1.0));
+    folder.write("20200101_20210101.unw.tif", &Array2::<f32>::ones((4, 6)));
+    folder.write("20200701_20200101.unw.tif", &phase(1.0));
+    folder.write("20210101_20210201.unw.tif", &phase(f32::NAN));
     folder.refuses("invert pairs 20210101_20210201.unw.tif -o short", &["--exclude 20210201"]);
     let summary = folder.json("invert pairs 20210101_20210201.unw.tif -o short --min-coverage 0");
     assert!(summary["warnings"].to_string().contains("--exclude 20210201"));
     assert_eq!(rms(&folder.read::<f32>("short/velocity.tif")).1, 20);
-    folder
-        .write_plane("20210101_20210301.unw.tif", &phase(1.0))
-        .set_metadata_item("FLATTENED", "NO", "")
-        .unwrap();
-    folder.write_plane("undated.tif", &phase(1.0));
-    folder.write_text("baselines.txt", "20200101 0\n20200701 50");
+    set_tag(folder.write("20210101_20210301.unw.tif", &phase(1.0)), "FLATTENED", "NO");
+    folder.write("undated.tif", &phase(1.0));
+    folder.put("baselines.txt", "20200101 0\n20200701 50");
     let cases: [(&str, &[&str]); 6] = [
         (
             "20220101_20220201.unw.tif",

@@ -1,9 +1,6 @@
 //! `link`'s ministacks, strides and classes.
 
-use swathflow::ndarray::{Array2, Array3, Axis, s};
-use swathflow::prelude::*;
-
-use crate::support::{Folder, HOUSTON, assert_close, failed};
+use crate::prelude::*;
 
 /// Writes `samples` to `folder`, on days of January 2021.
 fn write_stack(folder: &Folder, name: &str, samples: &Array3<Complex32>, more: &str) {
@@ -27,7 +24,7 @@ fn a_new_date_leaves_complete_ministacks_as_they_are() {
         assert!(before.iter().all(|(name, bits)| !name.starts_with("20") || *bits == after[name]));
     }
     folder.run("link stack -o out --overwrite");
-    assert!(!folder.at(&format!("out/ministacks/{}", names[0])).exists());
+    assert!(!folder.has(&format!("out/ministacks/{}", names[0])));
 }
 
 #[test]
@@ -35,7 +32,7 @@ fn a_fixed_window_is_another_result_with_the_same_shps() {
     let folder = Folder::with_stack("96x128", 32);
     folder.run("link stack -o adaptive");
     folder.run("link stack -o fixed --fixed-window");
-    failed(folder.start("link stack -o fixed"), 1, &["with --fixed-window"]);
+    folder.fails("link stack -o fixed", &["with --fixed-window"]);
     let [adaptive, fixed] = ["adaptive", "fixed"].map(|name| folder.bits(name));
     assert!(adaptive["shp_count.tif"] == fixed["shp_count.tif"]);
     assert!(adaptive["scatterer_class.tif"] == fixed["scatterer_class.tif"]);
@@ -67,16 +64,12 @@ fn a_stride_rescales_the_grid_and_keeps_point_targets() {
     for (date, sample) in samples.slice_mut(s![.., 9, 24]).iter_mut().enumerate() {
         *sample += Complex32::from_polar(2e3, date as f32);
     }
-    write_stack(
-        &folder,
-        "map",
-        &samples,
-        "map info = {UTM, 1, 1, 500000, 5000000, 10, 10, 33, North, WGS-84}",
-    );
+    let map = "map info = {UTM, 1, 1, 500000, 5000000, 10, 10, 33, North, WGS-84}";
+    write_stack(&folder, "map", &samples, map);
     folder.run("link map -o out --stride 3x4 --test none");
     let classes = folder.read::<u8>("out/scatterer_class.tif");
     assert_eq!((classes.dim(), classes[(3, 6)], classes[(3, 7)]), ((10, 12), 2, 1));
-    let transform = folder.open("out/20210116.slc.tif").geo_transform().unwrap();
+    let transform = folder.grid("out/20210116.slc.tif");
     assert_close(&transform, &[500_000.0, 40.0, 0.0, 5_000_000.0, 0.0, -30.0], 1e-12);
     let own = |date: usize| samples[(date, 9, 24)];
     let linked = folder.read_stack("out");
@@ -87,8 +80,8 @@ fn a_stride_rescales_the_grid_and_keeps_point_targets() {
     assert!(quality > 0.95 && quality < 1.0, "{quality}");
 
     folder.refuses("link map -o new --stride 32x1", &["--stride 32x1", "20210101.slc"]);
-    failed(folder.start("link map -o new --stride 1x64"), 2, &["stride", "63"]);
-    failed(folder.start("link map -o new --ministack 1"), 2, &["ministack", "at least 2"]);
+    folder.rejects_usage("link map -o new --stride 1x64", &["stride", "63"]);
+    folder.rejects_usage("link map -o new --ministack 1", &["ministack", "at least 2"]);
 }
 
 #[test]
@@ -103,10 +96,6 @@ fn few_of_houston_s_steady_pixels_are_point_targets() {
     assert!(share(dispersion.mapv(|dispersion| dispersion < 0.25)) > 0.8);
     let targets = share(folder.read::<u8>("out/scatterer_class.tif").mapv(|class| class == 2));
     assert!(targets > 0.0 && targets < 0.03, "{targets}");
-    assert!(
-        folder
-            .read::<f32>("out/temporal_coherence.tif")
-            .iter()
-            .all(|quality| (0.0..1.0).contains(quality))
-    );
+    let quality = folder.read::<f32>("out/temporal_coherence.tif");
+    assert!(quality.iter().all(|quality| (0.0..1.0).contains(quality)));
 }

@@ -1,14 +1,10 @@
 //! Files that count longitudes differently, and ground across the antimeridian.
 
-use gdal::Metadata;
-use swathflow::ndarray::{Array2, s};
-
-use crate::support::{Folder, place, read_table};
+use crate::prelude::*;
 
 fn write_in_degrees(folder: &Folder, name: &str, values: &Array2<f32>, west: f64, pixel: f64) {
     let grid = [west, pixel, 0.0, 1.0, 0.0, -pixel];
-    let mut dataset = place(folder.write_plane(name, values), grid, Some(4326));
-    dataset.set_metadata_item("WAVELENGTH_METRES", "0.056", "").unwrap();
+    set_tag(place(folder.write(name, values), grid, 4326), "WAVELENGTH_METRES", "0.056");
 }
 
 /// Writes a belt round the globe from `west`, whose pixels hold their longitude from 0 to 359.
@@ -35,7 +31,7 @@ fn features_and_masks_are_found_on_either_side_of_any_seam() {
         (utm, 32660, [179.0, 180.0]),
         (mercator, 3857, [359.0, 0.0]),
     ] {
-        place(folder.write_plane("zones.tif", &halves), grid, Some(epsg));
+        place(folder.write("zones.tif", &halves), grid, epsg);
         folder.run("features zones.tif from_0.tif from_180.tif -o table.csv --overwrite");
         let table = read_table(&folder.at("table.csv"));
         assert_eq!([&table["mean_from_0"], &table["mean_from_180"]], [&expected; 2], "{grid:?}");
@@ -51,13 +47,10 @@ fn a_mercator_map_of_the_world_is_read_across_its_seam() {
     let folder = Folder::new();
     let world = Array2::from_shape_fn((4, 360), |(_, col)| col as f32);
     let grid = [-HALF, HALF / 180.0, 0.0, 200_000.0, 0.0, -100_000.0];
-    place(folder.write_plane("world.tif", &world), grid, Some(3857));
+    place(folder.write("world.tif", &world), grid, 3857);
     let halves = Array2::from_shape_fn((40, 40), |(_, col)| 1 + (col / 20) as u8);
-    place(
-        folder.write_plane("zones.tif", &halves),
-        [179.8, 0.01, 0.0, 0.5, 0.0, -0.01],
-        Some(4326),
-    );
+    let grid = [179.8, 0.01, 0.0, 0.5, 0.0, -0.01];
+    place(folder.write("zones.tif", &halves), grid, 4326);
     folder.run("features zones.tif world.tif -o table.csv");
     assert_eq!(read_table(&folder.at("table.csv"))["mean_world"], [359.0, 0.0]);
 }
@@ -104,7 +97,7 @@ fn pairs_and_tracks_that_count_differently_keep_their_one_grid() {
     }
     let angles = "--incidence 39,39 --heading -12,-168";
     folder.run(&format!("decompose asc desc -o both {angles}"));
-    let grid = |name: &str| folder.open(name).geo_transform().unwrap();
+    let grid = |name: &str| folder.grid(name);
     assert_eq!(grid("both/velocity_up.tif"), grid("asc/velocity.tif"));
     let up = folder.read::<f32>("both/velocity_up.tif");
     assert!(up.dim() == (30, 40) && up.iter().all(|it| it.is_finite()));
@@ -116,7 +109,7 @@ fn pairs_and_tracks_that_count_differently_keep_their_one_grid() {
 
     folder.run("invert mixed -o again --method l2");
     folder.run("geocode asc -o mapped --spacing 200");
-    for twin in ["asc", "./asc/", "again", "mapped"] {
-        folder.refuses(&format!("decompose asc {twin} -o new {angles}"), &["one track"]);
+    for same_track in ["asc", "./asc/", "again", "mapped"] {
+        folder.refuses(&format!("decompose asc {same_track} -o new {angles}"), &["one track"]);
     }
 }

@@ -1,8 +1,6 @@
 //! `simulate`, `info`, `demo` and help.
 
-use serde_json::json;
-
-use crate::support::{Folder, HOUSTON};
+use crate::prelude::*;
 
 #[test]
 fn simulation_follows_its_seed_and_nothing_else() {
@@ -14,24 +12,11 @@ fn simulation_follows_its_seed_and_nothing_else() {
         folder
             .run(&format!("simulate scene -o {name}/scene.tif --size 300x280 --bands 4 {options}"));
     }
-    assert_eq!(
-        folder.rasters_in("one"),
-        [
-            "20200101.slc.tif",
-            "20200113.slc.tif",
-            "20200125.slc.tif",
-            "scene.tif",
-            "scene.truth.tif"
-        ]
-    );
-    assert!(folder.bits("one") == folder.bits("same"));
-    assert!(
-        folder
-            .bits("one")
-            .values()
-            .zip(folder.bits("other").values())
-            .all(|(one, other)| one != other)
-    );
+    let expected = ["20200101.slc", "20200113.slc", "20200125.slc", "scene", "scene.truth"];
+    assert_eq!(folder.rasters_in("one"), expected.map(|stem| format!("{stem}.tif")));
+    folder.assert_same_bits("one", "same");
+    let [one, other] = ["one", "other"].map(|name| folder.bits(name));
+    assert!(one.values().zip(other.values()).all(|(one, other)| one != other));
     let last_band =
         folder.open("one/scene.tif").rasterband(4).unwrap().read_band_as::<u8>().unwrap();
     let size = swathflow::tiles::Shape::new(300, 280);
@@ -52,17 +37,16 @@ fn info_says_what_it_found_and_invents_nothing() {
     let image = folder.run("info data/optical/naip_rgbn/m_4709963_se_14_1_20170827.tif");
     assert!(image.contains("NAD83 / UTM zone 14N") && !image.contains("dates"), "{image}");
     folder.run("simulate stack -o stack --size 4x4 --dates 2");
+    let info = folder.run("info stack");
     assert!(
-        folder
-            .run("info stack")
-            .contains("0.05546576  (from the tag WAVELENGTH_METRES of stack/20200101.slc.tif)")
+        info.contains("0.05546576  (from the tag WAVELENGTH_METRES of stack/20200101.slc.tif)")
     );
 }
 
 #[test]
 fn the_demo_leaves_pictures_and_replaces_only_its_own_files() {
     let folder = Folder::new();
-    folder.write_text("labels.tif", "mine");
+    folder.put("labels.tif", "mine");
     folder.refuses("demo .", &["labels.tif", "--overwrite"]);
     folder.run("demo");
     folder.run("demo");
@@ -81,8 +65,6 @@ fn the_demo_leaves_pictures_and_replaces_only_its_own_files() {
 fn a_bare_h_prints_help() {
     let folder = Folder::new();
     assert!(folder.run("-h").contains("segment"));
-    assert!(
-        folder.run("link -h").contains("--hostfile")
-            && folder.run("segment a -h -w 2").contains("--strategy")
-    );
+    assert!(folder.run("link -h").contains("--hostfile"));
+    assert!(folder.run("segment a -h -w 2").contains("--strategy"));
 }

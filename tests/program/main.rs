@@ -34,6 +34,7 @@ mod needless_stops;
 mod neighbours;
 mod outputs;
 mod pairs;
+mod prelude;
 mod products;
 mod radar;
 mod scenes;

@@ -1,13 +1,9 @@
 //! The manual says what the program does.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-
-use crate::support::{Folder, succeeded};
+use crate::prelude::*;
 
 fn page(name: impl AsRef<Path>) -> String {
-    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap()
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap()
 }
 
 fn pages() -> Vec<PathBuf> {
@@ -20,24 +16,16 @@ fn pages() -> Vec<PathBuf> {
 
 #[test]
 fn the_tutorial_runs_as_it_stands() {
-    let (folder, text) = (Folder::new(), page("docs/tutorial.md"));
+    let folder = Folder::new();
+    let text = page("docs/tutorial.md");
     let script = String::from_iter(
         text.split("```sh\n").skip(1).map(|block| block.split_once("```").unwrap().0),
     );
     let programs = Path::new(env!("CARGO_BIN_EXE_swathflow")).parent().unwrap().display();
     let mut shell = Command::new("sh");
-    shell
-        .args(["-ec", &script])
-        .current_dir(folder.at(""))
-        .env("PATH", format!("{programs}:/usr/bin:/bin"));
-    succeeded(
-        shell
-            .stdout(std::process::Stdio::piped())
-            .stderr(std::process::Stdio::piped())
-            .spawn()
-            .unwrap(),
-    );
-    assert!(folder.bits("motion") == folder.bits("split"));
+    shell.args(["-ec", &script]).current_dir(folder.at(""));
+    output_of(shell.env("PATH", format!("{programs}:/usr/bin:/bin")));
+    folder.assert_same_bits("motion", "split");
     let fastest = folder.read::<f32>("motion/velocity.tif").fold(0.0, |least, it| it.min(least));
     assert!((-0.08..-0.035).contains(&fastest), "{fastest}");
 }
@@ -48,8 +36,8 @@ fn every_option_that_it_names_has_a_man_page_and_a_completion() {
     folder.run("man-pages man");
     let man = String::from_iter(folder.listing().keys().skip(1).map(|name| page(folder.at(name))))
         .replace("\\-", "-");
-    let (script, option) =
-        (folder.run("completions bash"), regex_lite::Regex::new(r"[` ](--[a-z][a-z-]+)").unwrap());
+    let script = folder.run("completions bash");
+    let option = regex_lite::Regex::new(r"[` ](--[a-z][a-z-]+)").unwrap();
     // The other pages have cargo's, Slurm's and make's options too.
     let is_ours = |path: &PathBuf| {
         !["README", "clusters", "development", "embedding"]
@@ -77,8 +65,9 @@ fn its_links_lead_to_its_pages_and_headings() {
             let has = |wanted: &str| {
                 page(&target).lines().any(|it| it.starts_with('#') && anchor(it) == wanted)
             };
+            assert!(target.exists(), "{}: {}", path.display(), &found[0]);
             assert!(
-                target.exists() && found.get(2).is_none_or(|it| has(it.as_str())),
+                found.get(2).is_none_or(|it| has(it.as_str())),
                 "{}: {}",
                 path.display(),
                 &found[0]

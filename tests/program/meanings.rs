@@ -1,13 +1,9 @@
 //! What the values of a band, a mask, labels, a coherence or a pair mean, where no tag says it.
 
 use std::f32::consts::{PI, TAU};
-use std::process::Command;
-
-use swathflow::ndarray::{Array2, Array3, Axis, array, concatenate, s};
 
 use crate::fills::{DIM, bowl, measured, noise, pairs};
-use crate::segment::scene;
-use crate::support::{Folder, assert_close, north_up, place, read_table, succeeded};
+use crate::prelude::*;
 
 #[test]
 fn wrapped_pairs_are_refused_in_any_range() {
@@ -25,7 +21,7 @@ fn wrapped_pairs_are_refused_in_any_range() {
                 let phase = &signal + noise(DIM, first + second) * loudness + first as f32;
                 let mut wrapped = phase.mapv(|it| (it * cycle / TAU).rem_euclid(cycle) + low);
                 wrapped.slice_mut(s![50.., ..10]).fill(-9999.0);
-                folder.write_plane(&format!("pairs/{name}.tif"), &wrapped);
+                folder.write(&format!("pairs/{name}.tif"), &wrapped);
             }
             folder.refuses("invert pairs -o out", &["wrapped", &format!("in {unit}"), "`unwrap`"]);
         }
@@ -34,28 +30,26 @@ fn wrapped_pairs_are_refused_in_any_range() {
 
 #[test]
 fn wrapped_pairs_are_refused_after_interpolation_and_cycles_are_not_unwrapped_as_radians() {
-    let (folder, cycle) = (Folder::new(), std::f32::consts::TAU);
+    let folder = Folder::new();
+    let cycle = std::f32::consts::TAU;
     let cycles = |rate: f32| {
         Array2::from_shape_fn((30, 81), |(row, col)| (rate * (col + row / 2) as f32).fract() - 0.5)
     };
     for (first, second, name) in crate::fills::pairs(2) {
         let wrapped = cycles(0.013 * (second - first) as f32 + 0.02) * cycle;
-        let [left, right] = [0, 1].map(|at| wrapped.slice(swathflow::ndarray::s![.., at..80 + at]));
-        folder.write_plane(&format!("in/{name}.tif"), &(&left * 0.6 + &right * 0.4));
+        let [left, right] = [0, 1].map(|at| wrapped.slice(s![.., at..80 + at]));
+        folder.write(&format!("in/{name}.tif"), &(&left * 0.6 + &right * 0.4));
     }
     folder.refuses("invert in -o out", &["is wrapped phase"]);
-    folder.write_plane("a.tif", &cycles(0.037));
+    folder.write("a.tif", &cycles(0.037));
     folder.refuses("unwrap a.tif -o out", &["wrapped in cycles", "scale of 6.283185"]);
-    let scaled = folder.write_plane("a.tif", &cycles(0.037));
+    let scaled = folder.write("a.tif", &cycles(0.037));
     scaled.rasterband(1).unwrap().set_scale(cycle.into()).unwrap();
     drop(scaled);
     folder.run("unwrap a.tif -o out");
     let unwrapped = folder.read::<f32>("out/a.unw.tif");
-    assert!(
-        (unwrapped[(0, 80)] - unwrapped[(0, 0)] - 80.0 * 0.037 * cycle).abs() < 1e-3,
-        "{}",
-        unwrapped.row(0)
-    );
+    let span = unwrapped[(0, 80)] - unwrapped[(0, 0)];
+    assert!((span - 80.0 * 0.037 * cycle).abs() < 1e-3, "{}", unwrapped.row(0));
 }
 
 #[test]
@@ -64,11 +58,10 @@ fn one_wrapped_pair_is_named_and_unwrapping_it_mends_the_network() {
     for (first, second, name) in pairs(1) {
         let phase = measured(first, second) * 4.0;
         let phase = if first == 3 { phase.mapv(|it| it.rem_euclid(TAU)) } else { phase };
-        folder.write_plane(&format!("pairs/{name}.tif"), &phase);
+        folder.write(&format!("pairs/{name}.tif"), &phase);
     }
     folder.refuses("invert pairs -o out", &["20200116_20200121.tif is wrapped"]);
-    std::fs::rename(folder.at("pairs/20200116_20200121.tif"), folder.at("20200116_20200121.tif"))
-        .unwrap();
+    folder.rename("pairs/20200116_20200121.tif", "20200116_20200121.tif");
     folder.run("unwrap 20200116_20200121.tif -o mended");
     folder.run("invert pairs/*.tif mended/*.unw.tif -o out --reference-pixel 2,2");
     assert!((folder.read::<f32>("out/timeseries/20200126.tif")[(30, 50)] - 40.0).abs() < 1.0);
@@ -79,7 +72,7 @@ fn a_small_wrapped_bowl_in_a_large_still_image_is_found() {
     let folder = Folder::new();
     let mut phase = noise((400, 700), 0) * 0.02 + 1.0;
     phase.slice_mut(s![..60, ..80]).zip_mut_with(&bowl(), |own, bowl| *own += 4.0 * bowl);
-    folder.write_plane("pairs/20200101_20200113.tif", &phase.mapv(|it| it.rem_euclid(TAU)));
+    folder.write("pairs/20200101_20200113.tif", &phase.mapv(|it| it.rem_euclid(TAU)));
     folder.refuses("invert pairs -o out", &["wrapped"]);
 }
 
@@ -97,7 +90,7 @@ fn small_unwrapped_phase_is_inverted() {
     ];
     for phase in cases {
         for (first, _, name) in pairs(1) {
-            folder.write_plane(&format!("pairs/{name}.tif"), &phase(first));
+            folder.write(&format!("pairs/{name}.tif"), &phase(first));
         }
         folder.run("invert pairs -o out --dry-run");
     }
@@ -107,32 +100,24 @@ fn small_unwrapped_phase_is_inverted() {
 fn coherence_is_read_as_bytes_a_little_over_one_and_with_a_fill() {
     let folder = Folder::new();
     let bytes = |seed| {
-        noise(DIM, seed).mapv(|it| {
-            if it > 0.9 {
-                255
-            } else if it < -0.9 {
-                0
-            } else {
-                (150.0 + 100.0 * it) as u8
-            }
+        noise(DIM, seed).mapv(|it| match it {
+            ..-0.9 => 0,
+            ..=0.9 => (150.0 + 100.0 * it) as u8,
+            _ => 255,
         })
     };
     for (first, second, name) in pairs(2) {
         let own = bytes(100 + 10 * first + second);
         let exact = own.mapv(|it| f32::from(it) / 255.0);
-        let loose = exact.mapv(|it| {
-            if it == 1.0 {
-                1.04
-            } else if it == 0.0 {
-                -9999.0
-            } else {
-                it
-            }
+        let loose = exact.mapv(|it| match it {
+            1.0 => 1.04,
+            0.0 => -9999.0,
+            _ => it,
         });
-        folder.write_plane(&format!("pairs/{name}.unw.tif"), &measured(first, second));
-        folder.write_plane(&format!("bytes/{name}.cor.tif"), &own);
-        folder.write_plane(&format!("exact/{name}.cor.tif"), &exact);
-        folder.write_plane(&format!("loose/{name}.cor.tif"), &loose);
+        folder.write(&format!("pairs/{name}.unw.tif"), &measured(first, second));
+        folder.write(&format!("bytes/{name}.cor.tif"), &own);
+        folder.write(&format!("exact/{name}.cor.tif"), &exact);
+        folder.write(&format!("loose/{name}.cor.tif"), &loose);
     }
     let bits = |coherence: &str| {
         folder.run(&format!("invert pairs --coherence {coherence} -o out --overwrite"));
@@ -148,7 +133,11 @@ fn a_feathered_alpha_band_masks_and_is_no_band() {
     let alpha = Array3::from_shape_fn((1, 150, 210), |(.., col)| {
         (col.saturating_sub(20) * 8).min(255) as u8
     });
-    folder.write("rgba.tif", &concatenate![Axis(0), scene(3), alpha], "PHOTOMETRIC=RGB ALPHA=YES");
+    folder.write_with(
+        "rgba.tif",
+        &concatenate![Axis(0), scene(3), alpha],
+        "PHOTOMETRIC=RGB ALPHA=YES",
+    );
     assert_eq!(folder.json("segment rgba.tif -o out.tif")["bands"], 3);
     let labels = folder.read::<u32>("out.tif");
     assert!(labels.indexed_iter().all(|((_, col), &label)| (label > 0) == (col > 20)));
@@ -158,9 +147,7 @@ fn a_feathered_alpha_band_masks_and_is_no_band() {
 fn label_0_is_a_segment_where_another_value_is_no_data() {
     let folder = Folder::new();
     let labels = array![[0_i16, 0, 1, -1], [0, 2, 2, -1]];
-    let tagged = place(folder.write_plane("labels.tif", &labels), north_up(1.0), None);
-    tagged.rasterband(1).unwrap().set_no_data_value(Some(-1.0)).unwrap();
-    drop(tagged);
+    set_no_data(folder.write_utm("labels.tif", &labels, north_up(1.0)), -1.0);
     folder.run("features labels.tif -o f.csv --adjacency a.csv");
     let (table, adjacency) = (read_table(&folder.at("f.csv")), read_table(&folder.at("a.csv")));
     assert_eq!([&table["label"], &table["pixels"]], [&[0.0, 1.0, 2.0], &[3.0, 1.0, 2.0]]);
@@ -175,10 +162,10 @@ fn label_0_is_a_segment_where_another_value_is_no_data() {
     let areas =
         Vec::from_iter(features.map(|it| (it.fid().unwrap(), it.geometry().unwrap().area())));
     assert_eq!(areas, [(0, 3.0), (1, 1.0), (2, 2.0)]);
-    folder.write_plane("one.tif", &Array2::<u8>::ones((2, 4)));
+    folder.write("one.tif", &Array2::<u8>::ones((2, 4)));
     assert_eq!(folder.json("score one.tif labels.tif")["precision"], 0.5);
 
-    folder.write_plane("untagged.tif", &labels.mapv(|label| label.max(0)));
+    folder.write("untagged.tif", &labels.mapv(|label| label.max(0)));
     folder.run("features untagged.tif -o g.csv");
     assert_eq!(read_table(&folder.at("g.csv"))["label"], [1.0, 2.0]);
 }
@@ -186,10 +173,10 @@ fn label_0_is_a_segment_where_another_value_is_no_data() {
 #[test]
 fn quality_layers_are_masks_by_themselves() {
     let folder = Folder::new();
-    folder.write("scene.tif", &scene(1), "");
+    folder.write("scene.tif", &scene(1));
     let check = |name: &str, codes: &[u16], options: &str, kept: &[u16]| {
         let mask = Array2::from_shape_fn((150, 210), |(_, col)| codes[col * codes.len() / 210]);
-        folder.write_plane(name, &mask);
+        folder.write(name, &mask);
         let labels = folder.labels(&format!("scene.tif --mask {name} {options}"));
         assert_eq!(
             labels.mapv(|label| label > 0),
@@ -210,10 +197,10 @@ fn quality_layers_are_masks_by_themselves() {
 #[test]
 fn a_renamed_band_needs_its_offset() {
     let folder = Folder::new();
-    folder.write_plane("labels.tif", &Array2::<u8>::ones((1, 3)));
+    folder.write("labels.tif", &Array2::<u8>::ones((1, 3)));
     for (red, infrared) in [("B04", "B08"), ("farm_b04_10m", "farm_b8a_10m"), ("SR_B4", "SR_B5")] {
-        folder.write_plane(&format!("{red}.tif"), &array![[2000_u16, 2000, 0]]);
-        folder.write_plane(&format!("{infrared}.tif"), &array![[4000_u16, 4000, 0]]);
+        folder.write(&format!("{red}.tif"), &array![[2000_u16, 2000, 0]]);
+        folder.write(&format!("{infrared}.tif"), &array![[4000_u16, 4000, 0]]);
         let line = format!(
             "features labels.tif {red}.tif {infrared}.tif --index ndvi=2,1 -o f.csv --overwrite"
         );
@@ -221,19 +208,14 @@ fn a_renamed_band_needs_its_offset() {
         folder.run(&format!("{line} --add-offset -1000"));
         assert_close(&read_table(&folder.at("f.csv"))["ndvi"], &[0.5], 1e-12);
     }
-    let bands = ["B04", "B08"].map(|band| {
-        format!("<VRTRasterBand dataType='UInt16'><SimpleSource><SourceFilename>{band}.tif</SourceFilename></SimpleSource></VRTRasterBand>")
-    });
-    folder.write_text(
-        "both.vrt",
-        &format!("<VRTDataset rasterXSize='3' rasterYSize='1'>{}</VRTDataset>", bands.concat()),
-    );
+    let bands = ["B04.tif", "B08.tif"].map(|name| vrt_band("UInt16", name, false));
+    folder.put("both.vrt", vrt((1, 3), &bands.concat()));
     let lines = ["B04.tif B08.tif", "both.vrt"]
         .map(|input| format!("features labels.tif {input} --index ndvi=2,1 -o g.csv --overwrite"));
     lines.iter().for_each(|line| folder.refuses(line, &["MTD_MSIL2A.xml"]));
     let offsets =
         [3, 7].map(|id| format!(r#"<BOA_ADD_OFFSET band_id="{id}">-1000</BOA_ADD_OFFSET>"#));
-    folder.write_text("MTD_MSIL2A.xml", &offsets.concat());
+    folder.put("MTD_MSIL2A.xml", &offsets.concat());
     for line in &lines {
         folder.run(line);
         assert_close(&read_table(&folder.at("g.csv"))["ndvi"], &[0.5], 1e-12);
@@ -242,15 +224,12 @@ fn a_renamed_band_needs_its_offset() {
 
 #[test]
 fn tiles_are_refused_with_advice_that_works() {
-    let (folder, whole) = (Folder::new(), scene(3));
+    let folder = Folder::new();
+    let whole = scene(3);
     let write = |name: &str, left: usize, right: usize| {
         let mut transform = north_up(10.0);
         transform[0] += 10.0 * left as f64;
-        place(
-            folder.write(name, &whole.slice(s![.., .., left..right]).to_owned(), ""),
-            transform,
-            None,
-        );
+        folder.write_utm(name, &whole.slice(s![.., .., left..right]), transform);
     };
     write("whole.tif", 0, 210);
     write("west.tif", 0, 110);
@@ -271,18 +250,19 @@ fn tiles_are_refused_with_advice_that_works() {
     match join.args(["-q", "scene.vrt", "west.tif", "east.tif"]).current_dir(folder.at("")).status()
     {
         Ok(_) => assert!(folder.labels("scene.vrt") == folder.labels("whole.tif")),
-        Err(_) => crate::support::skip("there is no `gdalbuildvrt` on the PATH"),
+        Err(_) => skip("there is no `gdalbuildvrt` on the PATH"),
     }
 }
 
 #[test]
 fn many_bands_need_few_open_files() {
-    let (folder, pixels) = (Folder::new(), scene(300).slice(s![.., ..40, ..40]).to_owned());
+    let folder = Folder::new();
+    let pixels = scene(300).slice(s![.., ..40, ..40]).to_owned();
     for (band, plane) in pixels.outer_iter().enumerate() {
-        folder.write_plane(&format!("bands/{band:03}.tif"), &plane.to_owned());
+        folder.write(&format!("bands/{band:03}.tif"), &plane);
     }
     let line = "segment bands/*.tif -o out.tif --table t.csv --step 10 -w 4";
-    succeeded(folder.command("ulimit -n 256", line).spawn().unwrap());
-    folder.write("stacked.tif", &pixels, "");
+    folder.run_after("ulimit -n 256", line);
+    folder.write("stacked.tif", &pixels);
     assert!(folder.read::<u32>("out.tif") == folder.labels("stacked.tif --step 10"));
 }

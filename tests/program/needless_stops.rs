@@ -1,11 +1,6 @@
 //! Ordinary inputs that must not stop a command.
 
-use std::fs;
-
-use swathflow::ndarray::{Array2, Array3};
-
-use crate::support::{Folder, failed, north_up, place, wait_until};
-use crate::watch::{Running, text};
+use crate::prelude::*;
 
 #[test]
 fn gdals_own_names_are_read_and_told_apart() {
@@ -22,7 +17,7 @@ fn gdals_own_names_are_read_and_told_apart() {
         )
     };
     for (bands, outcome) in [("1", "wrote"), ("1", "up to date"), ("2", "wrote")] {
-        folder.write_text("flow.toml", &step(bands));
+        folder.put("flow.toml", &step(bands));
         assert!(folder.run("run flow.toml").contains(outcome), "{bands}");
     }
 }
@@ -36,7 +31,7 @@ fn lists_and_options_take_any_date_that_is_clear() {
         "\"Jan 1, 2020\",\"Jan 13, 2020\"",
         "01.01.2020;13.01.2020",
     ] {
-        folder.write_text("pairs.txt", list);
+        folder.put("pairs.txt", list);
         assert_eq!(folder.run("pairs stack --pairs pairs.txt"), "20200101_20200113\n", "{list}");
     }
     assert_eq!(folder.run("pairs stack --exclude 2020/01/25"), "20200101_20200113\n");
@@ -44,11 +39,11 @@ fn lists_and_options_take_any_date_that_is_clear() {
         "date,note,bperp_std,bperp\n2020/01/01,\"a, b\",1,0\n2020/01/13,,1,40\n2020/01/25,,1,900",
         "20200113 20200101 -40 -12\n20200113 20200125 860 12",
     ] {
-        folder.write_text("baselines", list);
+        folder.put("baselines", list);
         let line = "pairs stack --baselines baselines --max-baseline 100";
         assert_eq!(folder.run(line), "20200101_20200113\n", "{list}");
     }
-    folder.write_text("pairs.txt", "01/01/2020 01/02/2020");
+    folder.put("pairs.txt", "01/01/2020 01/02/2020");
     folder.refuses("pairs stack --pairs pairs.txt", &["line 1"]);
 }
 
@@ -61,7 +56,7 @@ fn a_reference_may_lack_pairs_that_the_network_can_spare() {
             false => 9.0 + ((second - first) * col) as f32,
         };
         let name = format!("pairs/2020010{first}_2020010{second}.unw.tif");
-        folder.write_plane(&name, &Array2::from_shape_fn((20, 20), phase));
+        folder.write(&name, &Array2::from_shape_fn((20, 20), phase));
     };
     (1..4).for_each(|first| write(first, first + 1, first == 2));
     folder.refuses(
@@ -78,27 +73,24 @@ fn a_reference_may_lack_pairs_that_the_network_can_spare() {
 fn overwrite_replaces_what_is_left_of_a_manifest() {
     let folder = Folder::with_stack("16x16", 2);
     folder.run("interfere stack -o out");
-    let whole = text(&folder, "out/manifest.json");
+    let whole = folder.text("out/manifest.json");
     for remains in ["", "\0\0\0", &whole[..100]] {
-        folder.write_text("out/manifest.json", remains);
+        folder.put("out/manifest.json", remains);
         folder.refuses("interfere stack -o out", &["manifest.json", "--overwrite"]);
         folder.run("interfere stack -o out --overwrite");
-        assert_eq!(text(&folder, "out/manifest.json"), whole);
+        assert_eq!(folder.text("out/manifest.json"), whole);
     }
 }
 
 #[test]
 fn a_million_pixels_a_side_are_planned_or_refused() {
     let folder = Folder::new();
-    let header = |stored: &str| {
-        format!(
-            r#"<VRTDataset rasterXSize="1000000" rasterYSize="1000000"><VRTRasterBand dataType="{stored}"/></VRTDataset>"#
-        )
-    };
-    folder.write_text("scene.vrt", &header("Byte"));
-    folder.write_text("pair.int.vrt", &header("CFloat32"));
+    let band = |data_type: &str| format!(r#"<VRTRasterBand dataType="{data_type}"/>"#);
+    let header = |data_type| vrt((1_000_000, 1_000_000), &band(data_type));
+    folder.put("scene.vrt", &header("Byte"));
+    folder.put("pair.int.vrt", &header("CFloat32"));
     // A table with an entry for each tile would not fit this limit.
-    let start = |line: &str| folder.command("ulimit -d 400000", line).spawn().unwrap();
+    let start = |line: &str| folder.start_after("ulimit -d 400000", line);
     for line in [
         "segment scene.vrt -o out.tif",
         "phase pair.int.vrt -o out.tif",
@@ -117,12 +109,10 @@ fn ten_thousand_steps_are_ordered_and_their_cycle_is_named() {
         )
     };
     let chain = String::from_iter((0..10_000).map(|at| step(at, at + 1)));
-    folder.write_text("flow.toml", &(chain.clone() + &step(10_000, 0)));
+    folder.put("flow.toml", &(chain.clone() + &step(10_000, 0)));
     folder.refuses("run flow.toml --dry-run", &["cycle: s0 after s1 after", "s10000 after s0"]);
-    folder.write_text(
-        "flow.toml",
-        &(chain + "[[step]]\nname = 's10000'\nprogram = ['true']\noutput = 'o'"),
-    );
+    folder
+        .put("flow.toml", &(chain + "[[step]]\nname = 's10000'\nprogram = ['true']\noutput = 'o'"));
     let plan = folder.run("run flow.toml --dry-run");
     assert!(plan.starts_with("s10000:") && plan.ends_with("depends on what comes of s1\n"));
 }
@@ -132,25 +122,25 @@ fn a_dry_run_awaits_an_earlier_steps_output_and_an_edited_script_runs_again() {
     let folder = Folder::new();
     let steps = "[[step]]\nname = 'a'\nprogram = ['sh', 'make.sh']\noutput = 'a.txt'\n\
         [[step]]\nname = 'b'\nprogram = ['cat', '{input}']\ninputs = ['a.txt']\noutput = 'b.txt'";
-    folder.write_text("flow.toml", steps);
+    folder.put("flow.toml", steps);
     for word in ["one", "other"] {
-        folder.write_text("make.sh", &format!("printf {word}"));
+        folder.put("make.sh", format!("printf {word}"));
         assert!(folder.run("run flow.toml --dry-run").contains("depends on what comes of a"));
         folder.run("run flow.toml");
-        assert_eq!(text(&folder, "b.txt"), word);
+        assert_eq!(folder.text("b.txt"), word);
     }
 }
 
 #[test]
 fn stray_files_do_not_hold_up_a_watch() {
     let folder = Folder::with_stack("24x24", 5);
-    fs::create_dir(folder.at("in")).unwrap();
+    folder.create_dir("in");
     let (names, stack) = (folder.rasters_in("stack"), folder.read_stack("stack"));
     let arrive = |name: &str, pixels: Array3<_>, epsg| {
-        place(folder.write_complex("part.tif", &pixels, ""), north_up(10.0), Some(epsg));
-        fs::rename(folder.at("part.tif"), folder.at(&format!("in/{name}.slc.tif"))).unwrap();
+        place(folder.write_complex("part.tif", &pixels, ""), north_up(10.0), epsg);
+        folder.rename("part.tif", &format!("in/{name}.slc.tif"));
     };
-    let date = |at: usize| stack.slice(swathflow::ndarray::s![at..=at, .., ..]).to_owned();
+    let date = |at: usize| stack.slice(s![at..=at, .., ..]).to_owned();
     (0..4).for_each(|at| arrive(&format!("{}_VV", &names[at][..8]), date(at), 32633));
     arrive("20200113_VH", date(1), 32633);
     arrive("20191201_VV", date(0), 32634);
@@ -159,8 +149,7 @@ fn stray_files_do_not_hold_up_a_watch() {
     let watch =
         Running::start(&folder, "watch", "watch in -o out --interval 0.1 --window 7x7 --min-shp 9");
     let dates = || {
-        let manifest: serde_json::Value =
-            serde_json::from_str(&text(&folder, "out/manifest.json")).ok()?;
+        let manifest: Value = serde_json::from_str(&folder.text("out/manifest.json")).ok()?;
         Some(manifest["dates"].as_array()?.len())
     };
     wait_until(|| dates() == Some(4));

@@ -1,11 +1,9 @@
 //! Saved SHPs, and despeckling.
 
-use gdal::{Dataset, DatasetOptions, GdalOpenFlags, Metadata};
 use swathflow::insar::plain::Neighbourhood;
-use swathflow::ndarray::Array2;
 use swathflow::prelude::*;
 
-use crate::support::{Folder, failed};
+use crate::prelude::*;
 
 #[test]
 fn saved_interferograms_and_masks_give_what_plain_filtering_gives() {
@@ -27,7 +25,7 @@ fn saved_interferograms_and_masks_give_what_plain_filtering_gives() {
         .map(|name| folder.read::<f32>(&format!("{name}/20200101_20200113.cor.tif")));
     assert!(ours.iter().zip(&least).all(|(ours, least)| (least - 1e-5..=1.0).contains(ours)));
     folder.run("filter --interferograms pairs --shp shp/masks.tif -o split -n 2 -w 2 --tile 11");
-    assert!(folder.bits("split") == folder.bits("saved"));
+    folder.assert_same_bits("split", "saved");
 }
 
 #[test]
@@ -56,7 +54,7 @@ fn masks_and_interferograms_that_do_not_suit_are_refused() {
     folder.refuses(&filter("stack", "masks.tif"), &["stack", "two dates"]);
     folder.refuses(&filter("pairs", "shp/shp_count.tif"), &["shp_count.tif", "--neighbours"]);
     folder.refuses("shp stack -o other --neighbours masks.tif", &["masks.tif", "--overwrite"]);
-    failed(folder.start("shp stack -o new --neighbours new/shp_count.tif"), 2, &["two outputs"]);
+    folder.rejects_usage("shp stack -o new --neighbours new/shp_count.tif", &["two outputs"]);
     for line in [
         "filter -o out",
         "filter --interferograms pairs -o out",
@@ -65,11 +63,7 @@ fn masks_and_interferograms_that_do_not_suit_are_refused() {
         assert_eq!(folder.start(line).wait_with_output().unwrap().status.code(), Some(2), "{line}");
     }
 
-    let update = DatasetOptions { open_flags: GdalOpenFlags::GDAL_OF_UPDATE, ..Default::default() };
-    Dataset::open_ex(folder.at("masks.tif"), update)
-        .unwrap()
-        .set_metadata_item("SHP_MASK_FORMAT", "2", "")
-        .unwrap();
+    set_tag(folder.open_for_update("masks.tif"), "SHP_MASK_FORMAT", "2");
     folder.refuses(&filter("pairs", "masks.tif"), &["masks.tif", "format 2"]);
     let blank = Array2::zeros((20, 30));
     folder.write_envi("pairs/20210101_20210113.int", blank.view(), "");
@@ -81,8 +75,8 @@ fn masks_and_interferograms_that_do_not_suit_are_refused() {
 fn despeckled_amplitudes_are_the_root_of_the_mean_power() {
     let folder = Folder::with_stack("30x40", 12);
     folder.run("filter stack -o out --amplitude --nearest 1");
-    let (stack, amplitudes) =
-        (folder.read_stack("stack"), folder.read::<f64>("out/20200125.amp.tif"));
+    let stack = folder.read_stack("stack");
+    let amplitudes = folder.read::<f64>("out/20200125.amp.tif");
     for (pixel, amplitude) in amplitudes.indexed_iter().step_by(7) {
         let plain = Neighbourhood::of(stack.view(), &Shp::default(), pixel).unwrap();
         assert!((amplitude / plain.interferogram((2, 2)).re.sqrt() - 1.0).abs() < 1e-5);

@@ -1,15 +1,13 @@
 //! What is written, and what is never written over.
 
 use gdal::spatial_ref::SpatialRef;
-use gdal::{Gcp, Metadata};
 
-use crate::segment::scene;
-use crate::support::Folder;
+use crate::prelude::*;
 
 #[test]
 fn a_file_is_replaced_only_when_asked_and_an_input_never() {
     let folder = Folder::new();
-    folder.write("scene.tif", &scene(3), "");
+    folder.write("scene.tif", &scene(3));
     std::os::unix::fs::symlink("scene.tif", folder.at("link.tif")).unwrap();
     assert_eq!(
         folder.json("segment scene.tif -o labels.tif")["segments"],
@@ -18,10 +16,7 @@ fn a_file_is_replaced_only_when_asked_and_an_input_never() {
     folder.refuses("segment scene.tif -o labels.tif", &["labels.tif", "--overwrite"]);
     folder.refuses("segment link.tif -o ./scene.tif --overwrite", &["input"]);
     folder.run("segment scene.tif -o labels.tif --overwrite");
-    assert_eq!(
-        Vec::from_iter(folder.listing().into_keys()),
-        ["labels.tif", "link.tif", "scene.tif"]
-    );
+    assert_eq!(folder.paths_in(""), ["labels.tif", "link.tif", "scene.tif"]);
 }
 
 #[test]
@@ -37,28 +32,27 @@ fn a_folder_is_brought_up_to_date_and_keeps_what_is_not_ours() {
     folder.refuses("link stack -o out", &["`filter`", "--overwrite"]);
     folder.refuses("link stack -o stack --overwrite", &["holds the stack"]);
 
-    std::fs::remove_file(folder.at("out/shp_count.tif")).unwrap();
+    folder.remove("out/shp_count.tif");
     assert_eq!(action(""), "write");
-    folder.write_text("out/mine.tif", "notes");
-    std::fs::remove_file(folder.at("stack/20200206.slc.tif")).unwrap();
+    folder.put("out/mine.tif", "notes");
+    folder.remove("stack/20200206.slc.tif");
     assert_eq!(action(""), "write");
-    let manifest: serde_json::Value =
-        serde_json::from_slice(&std::fs::read(folder.at("out/manifest.json")).unwrap()).unwrap();
+    let manifest = folder.read_json("out/manifest.json");
     let mut files = folder.rasters_in("out");
     assert_eq!(files.remove(6), "mine.tif");
     assert_eq!(files, Vec::from_iter(manifest["files"].as_object().unwrap().keys().cloned()));
 
-    std::fs::remove_file(folder.at("out/manifest.json")).unwrap();
+    folder.remove("out/manifest.json");
     folder.refuses("shp stack -o out", &["shp_count.tif", "--overwrite"]);
-    folder.write_text("out/manifest.json", r#"{"name": "someone else's"}"#);
+    folder.put("out/manifest.json", r#"{"name": "someone else's"}"#);
     folder.refuses("shp stack -o out --overwrite", &["manifest.json", "not swathflow's"]);
 }
 
 #[test]
 fn a_manifest_of_format_1_is_understood() {
     let folder = Folder::with_stack("8x8", 2);
-    std::fs::create_dir(folder.at("out")).unwrap();
-    folder.write_text("out/old.tif", "old");
+    folder.create_dir("out");
+    folder.put("out/old.tif", "old");
     let manifest = |file| {
         let parameters = r#"{"alpha": 0.001, "connectivity": "8", "min-shp": 25, "test": "ks", "window": "15x21"}"#;
         let input = folder.at("stack/20200101.slc.tif").canonicalize().unwrap();
@@ -69,9 +63,9 @@ fn a_manifest_of_format_1_is_understood() {
             r#"{{"swathflow_manifest": 1, "version": "0.1.0", "command": "shp", "parameters": {parameters}, "inputs": {inputs}, "files": {{"{file}": 3}}}}"#
         )
     };
-    folder.write_text("out/manifest.json", &manifest("../stack/truth/velocity.tif"));
+    folder.put("out/manifest.json", &manifest("../stack/truth/velocity.tif"));
     folder.refuses("shp stack -o out", &["outside"]);
-    folder.write_text("out/manifest.json", &manifest("old.tif"));
+    folder.put("out/manifest.json", &manifest("old.tif"));
     folder.run("shp stack -o out");
     assert_eq!(folder.rasters_in("out"), ["shp_count.tif"]);
 }
@@ -87,25 +81,22 @@ fn another_stack_does_not_replace_a_result_unasked_or_mix_into_one() {
     let parts = [(0, "other"), (1, "third")].map(|(process, input)| {
         folder.start(&format!("link {input} -o mixed -w 1 -n 2 -p {process} -h hosts"))
     });
-    parts.into_iter().for_each(|part| crate::support::failed(part, 1, &["the job differs"]));
+    parts.into_iter().for_each(|part| failed(part, 1, &["the job differs"]));
 }
 
 #[test]
 fn an_old_file_s_overviews_are_set_aside_and_a_source_behind_two_vrts_is_an_input() {
     let folder = Folder::new();
-    folder.write("scene.tif", &scene(1), "");
+    folder.write("scene.tif", &scene(1));
     folder.labels("scene.tif");
-    folder.write_text("labels.tif.ovr", "old overviews");
+    folder.put("labels.tif.ovr", "old overviews");
     folder.labels("scene.tif");
-    assert!(!folder.at("labels.tif.ovr").exists() && folder.at("labels.tif.ovr.old1").exists());
+    assert!(!folder.has("labels.tif.ovr") && folder.has("labels.tif.ovr.old1"));
     for (name, source) in [("inner.vrt", "scene.tif"), ("outer.vrt", "inner.vrt")] {
         let band = format!(
             "<VRTRasterBand><SimpleSource><SourceFilename>{source}</SourceFilename></SimpleSource></VRTRasterBand>"
         );
-        folder.write_text(
-            name,
-            &format!(r#"<VRTDataset rasterXSize="210" rasterYSize="150">{band}</VRTDataset>"#),
-        );
+        folder.put(name, vrt((150, 210), &band));
     }
     folder.refuses("segment outer.vrt -o scene.tif --overwrite", &["input"]);
 }
@@ -120,27 +111,15 @@ fn a_dry_run_writes_nothing() {
 
 #[test]
 fn georeferencing_follows_the_crop_and_none_is_invented() {
-    let (folder, crs) = (Folder::new(), SpatialRef::from_epsg(32633).unwrap());
-    let mut rotated = folder.write("rotated.tif", &scene(1), "");
-    rotated
-        .set_spatial_ref(&crs)
-        .and_then(|()| rotated.set_geo_transform(&[1000.0, 8.0, 6.0, 5000.0, 6.0, -8.0]))
-        .unwrap();
-    drop(rotated);
-    let point = |pixel: f64, line: f64| Gcp {
-        id: String::new(),
-        info: String::new(),
-        pixel,
-        line,
-        x: pixel,
-        y: -line,
-        z: 0.0,
-    };
+    let folder = Folder::new();
+    let crs = SpatialRef::from_epsg(32633).unwrap();
+    folder.write_utm("rotated.tif", &scene(1), [1000.0, 8.0, 6.0, 5000.0, 6.0, -8.0]);
+    let point = |pixel: f64, line: f64| gcp(pixel, line, [pixel, -line, 0.0]);
     folder
-        .write("points.tif", &scene(1), "")
+        .write("points.tif", &scene(1))
         .set_gcps(vec![point(0.0, 0.0), point(200.0, 0.0), point(0.0, 100.0)], &crs)
         .unwrap();
-    folder.write("bare.tif", &scene(1), "");
+    folder.write("bare.tif", &scene(1));
     let labels = |name| {
         folder.labels(&format!("{name}.tif --crop 10,20,50,50"));
         folder.open("labels.tif")
@@ -161,12 +140,10 @@ fn files_are_tagged_and_creation_options_change_no_pixel() {
     let folder = Folder::with_stack("150x140", 3);
     folder.run("link stack -o plain");
     folder.run("link stack -o copied --co compress=DEFLATE --co TILED=NO --co BIGTIFF=YES");
-    assert!(folder.bits("plain") == folder.bits("copied"));
+    folder.assert_same_bits("plain", "copied");
     for (output, compression, block_cols) in [("plain", "ZSTD", 128), ("copied", "DEFLATE", 140)] {
-        let (slc, quality) = (
-            folder.open(&format!("{output}/20200113.slc.tif")),
-            folder.open(&format!("{output}/temporal_coherence.tif")),
-        );
+        let slc = folder.open(&format!("{output}/20200113.slc.tif"));
+        let quality = folder.open(&format!("{output}/temporal_coherence.tif"));
         assert_eq!(slc.metadata_item("COMPRESSION", "IMAGE_STRUCTURE").unwrap(), compression);
         assert_eq!(slc.rasterband(1).unwrap().block_size().0, block_cols);
         let tags = ["SWATHFLOW_FORMAT", "DATE", "REFERENCE_DATE", "WAVELENGTH_METRES"]

@@ -1,13 +1,13 @@
-use crate::support::{Folder, failed};
+use crate::prelude::*;
 
 /// Days 0, 12, 24, 60 and 72, listed out of order.
 fn stack() -> Folder {
     let folder = Folder::new();
-    std::fs::create_dir(folder.at("run_20240101")).unwrap();
+    folder.create_dir("run_20240101");
     for name in
         ["b_20200301.tif", "a_2020-03-13.TIF", "20200101.slc.tif", "20200113.tif", "20200125.tiff"]
     {
-        folder.write_text(&format!("run_20240101/{name}"), "");
+        folder.put(&format!("run_20240101/{name}"), "");
     }
     for other in [
         "20200206.tif.aux.xml",
@@ -16,7 +16,7 @@ fn stack() -> Folder {
         "dem.tif",
         "20200206.txt",
     ] {
-        folder.write_text(&format!("run_20240101/{other}"), "");
+        folder.put(&format!("run_20240101/{other}"), "");
     }
     folder
 }
@@ -35,8 +35,8 @@ fn pairs(folder: &Folder, options: &str) -> String {
 #[test]
 fn each_network_option_chooses_its_pairs() {
     let folder = stack();
-    folder.write_text("baselines.csv", "\u{feff}date;bperp\r\n2020-01-01;0\r\n2020-01-13;80,5\r\n2020-01-25;-30\r\n\r\n2020-03-01;10\r\n2020-03-13;200\r\n");
-    folder.write_text("list.txt", "20200313_20200101\n20200101_20200113\n20200101_20200113\n");
+    folder.put("baselines.csv", "\u{feff}date;bperp\r\n2020-01-01;0\r\n2020-01-13;80,5\r\n2020-01-25;-30\r\n\r\n2020-03-01;10\r\n2020-03-13;200\r\n");
+    folder.put("list.txt", "20200313_20200101\n20200101_20200113\n20200101_20200113\n");
     for (options, expected) in [
         ("", "01 02 03 12 13 14 23 24 34"),
         ("-n 2 -w 2", "01 02 03 12 13 14 23 24 34"),
@@ -59,7 +59,7 @@ fn each_network_option_chooses_its_pairs() {
 fn two_passes_on_one_day_keep_their_times() {
     let folder = stack();
     let files = ["20200101T180000.tif", "20200102T060000.tif", "20200101T060000.tif"];
-    files.iter().for_each(|name| folder.write_text(name, ""));
+    files.iter().for_each(|name| folder.put(name, ""));
     assert_eq!(
         folder.run(&format!("pairs {} --nearest 1", files.join(" "))),
         "20200101T060000_20200101T180000\n20200101T180000_20200102\n"
@@ -69,20 +69,17 @@ fn two_passes_on_one_day_keep_their_times() {
 #[test]
 fn what_does_not_fit_the_stack_is_named() {
     let folder = stack();
-    folder.write_text("list.txt", "20200101_20200113\n20200101_20200114\n");
-    folder.write_text("baselines.txt", "20200101 0\n");
+    folder.put("list.txt", "20200101_20200113\n20200101_20200114\n");
+    folder.put("baselines.txt", "20200101 0\n");
     folder.refuses("pairs run_20240101 --pairs list.txt", &["list.txt", "line 2", "20200114"]);
     folder.refuses(
         "pairs run_20240101 --max-baseline 9 --baselines baselines.txt",
         &["baselines.txt", "20200113"],
     );
-    failed(
-        folder.command("mkfifo pipe", "pairs run_20240101 --pairs pipe").spawn().unwrap(),
-        1,
-        &["pipe is a pipe"],
-    );
+    let piped = folder.start_after("mkfifo pipe", "pairs run_20240101 --pairs pipe");
+    failed(piped, 1, &["pipe is a pipe"]);
     folder.refuses("pairs run_20240101 --exclude 20200102", &["20200102"]);
     folder
         .refuses("pairs run_20240101/20200113.tif 20200107.tif", &["20200107.tif", "No such file"]);
-    failed(folder.start("pairs run_20240101 -n 2 -p 2"), 2, &["-p"]);
+    folder.rejects_usage("pairs run_20240101 -n 2 -p 2", &["-p"]);
 }

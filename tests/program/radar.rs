@@ -1,21 +1,16 @@
 use swathflow::formats::list_stack;
 use swathflow::insar::plain::{LinkedPixel, Neighbourhood};
-use swathflow::ndarray::{Array2, s};
 use swathflow::prelude::*;
 
-use crate::support::{Folder, HOUSTON, python, succeeded};
+use crate::prelude::*;
 
 #[test]
 fn houston_has_the_same_bits_for_any_tiles_workers_processes_and_instruction_set() {
     let Some(folder) = Folder::with_real_data() else { return };
     for command in ["link", "link --method evd --test glrt --stride 2x3 --ministack 12", "filter"] {
         let bits = |setup, split| {
-            succeeded(
-                folder
-                    .command(setup, &format!("{command} data/{HOUSTON} -o out --overwrite {split}"))
-                    .spawn()
-                    .unwrap(),
-            );
+            folder
+                .run_after(setup, &format!("{command} data/{HOUSTON} -o out --overwrite {split}"));
             folder.bits("out")
         };
         let expected = bits("", "--tile 500 -w 1");
@@ -26,11 +21,8 @@ fn houston_has_the_same_bits_for_any_tiles_workers_processes_and_instruction_set
             .iter()
             .filter(|simd| simd.name() == "avx2")
         {
-            assert!(
-                bits("export SWATHFLOW_SIMD=avx2", "") == expected,
-                "{command} with {}",
-                simd.name()
-            );
+            let found = bits("export SWATHFLOW_SIMD=avx2", "");
+            assert!(found == expected, "{command} with {}", simd.name());
         }
     }
 }
@@ -41,12 +33,8 @@ fn shp_counts_the_neighbours_that_scipy_accepts() {
     folder.run(&format!(
         "shp data/{HOUSTON} -o out --alpha 0.05 --connectivity none --crop 60,100,9,24 --tile 8"
     ));
-    let samples: Vec<_> = folder
-        .read_stack(&format!("data/{HOUSTON}"))
-        .slice(s![.., 60..69, 100..124])
-        .iter()
-        .copied()
-        .collect();
+    let stack = folder.read_stack(&format!("data/{HOUSTON}"));
+    let samples: Vec<_> = stack.slice(s![.., 60..69, 100..124]).iter().copied().collect();
     let Some(expected) = python("ks_counts.py", "33 9 24 15 21 0.05", &samples) else { return };
     assert_eq!(
         folder.read::<f64>("out/shp_count.tif"),
@@ -55,20 +43,16 @@ fn shp_counts_the_neighbours_that_scipy_accepts() {
 }
 
 #[test]
-fn houston_s_files_hold_what_the_plain_twin_gives() {
+fn houston_s_files_hold_what_the_scalar_reference_gives() {
     let Some(folder) = Folder::with_real_data() else { return };
     folder.run(&format!("link data/{HOUSTON} -o linked"));
     folder.run(&format!("filter data/{HOUSTON} -o filtered --nearest 2"));
-    let (stack, linked) =
-        (folder.read_stack(&format!("data/{HOUSTON}")), folder.read_stack("linked"));
-    let (quality, counts) = (
-        folder.read::<f32>("linked/temporal_coherence.tif"),
-        folder.read::<u16>("filtered/shp_count.tif"),
-    );
-    let (mean, coherence) = (
-        folder.read_complex("filtered/20170731_20170824.int.tif"),
-        folder.read::<f32>("filtered/20170731_20170824.cor.tif"),
-    );
+    let stack = folder.read_stack(&format!("data/{HOUSTON}"));
+    let linked = folder.read_stack("linked");
+    let quality = folder.read::<f32>("linked/temporal_coherence.tif");
+    let counts = folder.read::<u16>("filtered/shp_count.tif");
+    let mean = folder.read_complex("filtered/20170731_20170824.int.tif");
+    let coherence = folder.read::<f32>("filtered/20170731_20170824.cor.tif");
     let dates = list_stack(&[folder.at("linked")], &Default::default()).unwrap().bursts.remove(0);
     let linking = Linking::new(dates.iter().map(|file| file.date.day_number()));
     for pixel in (0..128 * 256).step_by(217).map(|at| (at / 256, at % 256)) {
@@ -94,18 +78,12 @@ fn linked_phases_follow_the_truth_with_its_sign() {
     let folder = Folder::with_stack("160x200", 20);
     for method in ["emi", "evd", "pta"] {
         folder.run(&format!("link stack -o {method} --method {method}"));
-        assert!(
-            folder
-                .read_complex(&format!("{method}/20200101.slc.tif"))
-                .iter()
-                .all(|first| first.im == 0.0 && first.re > 0.0)
-        );
+        let first = folder.read_complex(&format!("{method}/20200101.slc.tif"));
+        assert!(first.iter().all(|first| first.im == 0.0 && first.re > 0.0));
         let truth = folder.read::<f32>("stack/truth/20200816.phase.tif");
         // Subsidence is motion away from the sensor, and the bowl is over a cycle deep by now.
-        assert!(
-            truth[(80, 100)] < -6.0
-                && folder.read::<f32>("stack/truth/velocity.tif")[(80, 100)] < 0.0
-        );
+        assert!(truth[(80, 100)] < -6.0);
+        assert!(folder.read::<f32>("stack/truth/velocity.tif")[(80, 100)] < 0.0);
         let residuals = folder.read_complex(&format!("{method}/20200816.slc.tif"))
             * truth.mapv(|phase| Complex32::cis(-phase));
         let error = residuals.mapv(|residual| residual.arg().powi(2)).mean().unwrap().sqrt();
@@ -145,7 +123,7 @@ fn no_data_stays_no_data_whatever_fill_marks_it() {
 #[test]
 fn a_mask_keeps_its_non_zero_pixels() {
     let folder = Folder::with_stack("20x30", 8);
-    folder.write("mask.tif", &swathflow::ndarray::array![[[0u8, 1, 7], [1, 1, 0]]], "");
+    folder.write("mask.tif", &array![[[0u8, 1, 7], [1, 1, 0]]]);
     folder.run("shp stack -o out --mask mask.tif --test none --window 3x3");
     let counts = folder.read::<u16>("out/shp_count.tif");
     assert_eq!(
@@ -159,5 +137,5 @@ fn the_smallest_budget_that_is_accepted_gives_the_same_bits() {
     let folder = Folder::with_stack("400x700", 4);
     folder.run("filter stack -o roomy -w 2");
     folder.run_at_floor("filter stack -o tight -w 2");
-    assert!(folder.bits("tight") == folder.bits("roomy"));
+    folder.assert_same_bits("tight", "roomy");
 }

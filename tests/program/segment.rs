@@ -1,31 +1,19 @@
 use std::sync::Arc;
 
 use gdal::raster::{ColorEntry, ColorTable, PaletteInterpretation};
-use swathflow::kernels::simulate::Scene;
-use swathflow::ndarray::{Array2, Array3, Axis, concatenate, s};
+
 use swathflow::prelude::*;
 use swathflow::raster::source::{self, SceneReader, Selection};
 
-use crate::support::{CONGO, Folder, succeeded};
-
-pub fn scene(bands: usize) -> Array3<u8> {
-    let size = Shape::new(150, 210);
-    Scene { size, bands, seed: 4 }.pixels(Rect::whole(size))
-}
-
-impl Folder {
-    pub fn labels(&self, arguments: &str) -> Array2<u32> {
-        self.run(&format!("segment {arguments} -o labels.tif --overwrite"));
-        self.read("labels.tif")
-    }
-}
+use crate::prelude::*;
 
 #[test]
 fn a_plan_and_an_operator_give_the_labels_of_the_program() {
     use swathflow::slic::prelude::*;
 
-    let (folder, image) = (Folder::new(), Tile::whole(scene(3)));
-    folder.write("scene.tif", &scene(3), "");
+    let folder = Folder::new();
+    let image = Tile::whole(scene(3));
+    folder.write("scene.tif", &scene(3));
     let usual = Parameters::default();
     let fine = Parameters { step: 6, min_size: Some(30), lab: true, ..usual };
     let tiled = Parameters { strategy: Strategy::Recompute, standardize: true, ..fine };
@@ -66,14 +54,9 @@ fn congo_has_the_same_labels_for_any_tiles_workers_and_processes() {
     ] {
         assert!(folder.labels(&format!("data/{CONGO} {split}")) == expected, "{split}");
     }
-    let mask = folder
-        .open(&format!("data/{CONGO}"))
-        .rasterband(1)
-        .unwrap()
-        .open_mask_band()
-        .unwrap()
-        .read_band_as::<u8>()
-        .unwrap();
+    let congo = folder.open(&format!("data/{CONGO}"));
+    let band = congo.rasterband(1).unwrap();
+    let mask = band.open_mask_band().unwrap().read_band_as::<u8>().unwrap();
     assert!(expected.iter().zip(mask.data()).all(|(&label, &valid)| (label > 0) == (valid > 0)));
 }
 
@@ -111,7 +94,7 @@ fn real_scenes_get_the_labels_of_the_plain_reference() {
 #[test]
 fn processes_started_by_hand_give_the_same_labels_and_only_the_first_prints() {
     let folder = Folder::new();
-    folder.write("scene.tif", &scene(3), "");
+    folder.write("scene.tif", &scene(3));
     folder.write_hosts(3);
     let parts = [2, 1, 0].map(|process| {
         folder.start(&format!(
@@ -124,17 +107,26 @@ fn processes_started_by_hand_give_the_same_labels_and_only_the_first_prints() {
 
 #[test]
 fn the_sample_type_the_scale_and_the_layout_change_no_label() {
-    let (folder, pixels) = (Folder::new(), scene(5));
-    folder.write("u8.tif", &pixels, "");
-    folder.write(
+    let folder = Folder::new();
+    let pixels = scene(5);
+    folder.write("u8.tif", &pixels);
+    folder.write_with(
         "u16.tif",
         &pixels.mapv(|value| u16::from(value) * 257),
         "TILED=YES BLOCKXSIZE=32 BLOCKYSIZE=48",
     );
-    folder.write("i16.tif", &pixels.mapv(|value| i16::from(value) * 3 - 9000), "INTERLEAVE=BAND");
-    folder.write("i32.tif", &pixels.mapv(|value| i32::from(value) + 2_000_000_000), "COMPRESS=LZW");
-    folder.write("f32.tif", &pixels.mapv(|value| f32::from(value) / 255.0), "");
-    folder.write("f64.tif", &pixels.mapv(|value| f64::from(value) * 1e-12), "");
+    folder.write_with(
+        "i16.tif",
+        &pixels.mapv(|value| i16::from(value) * 3 - 9000),
+        "INTERLEAVE=BAND",
+    );
+    folder.write_with(
+        "i32.tif",
+        &pixels.mapv(|value| i32::from(value) + 2_000_000_000),
+        "COMPRESS=LZW",
+    );
+    folder.write("f32.tif", &pixels.mapv(|value| f32::from(value) / 255.0));
+    folder.write("f64.tif", &pixels.mapv(|value| f64::from(value) * 1e-12));
     let expected = folder.labels("u8.tif");
     for name in ["u16", "i16", "i32", "f32", "f64"] {
         assert!(folder.labels(&format!("{name}.tif")) == expected, "{name}");
@@ -154,41 +146,34 @@ fn whatever_marks_no_data_changes_no_label() {
             move |at| if valid[(at.1, at.2)] { pixels[at].into() } else { fill }
         })
     };
-    folder.write("nan.tif", &filled(f32::NAN), "");
+    folder.write("nan.tif", &filled(f32::NAN));
     let expected = folder.labels("nan.tif");
     assert_eq!(expected.mapv(|label| label > 0), valid);
     for fill in [-9999.9, f32::MIN, 1e6] {
-        folder
-            .write("tagged.tif", &filled(fill), "")
-            .rasterband(1)
-            .unwrap()
-            .set_no_data_value(Some(fill.into()))
-            .unwrap();
+        set_no_data(folder.write("tagged.tif", &filled(fill)), fill.into());
         assert!(folder.labels("tagged.tif") == expected, "{fill}");
     }
     let alpha = valid.mapv(|valid| 255 * u8::from(valid)).insert_axis(Axis(0));
-    folder.write("alpha.tif", &concatenate![Axis(0), scene(3), alpha], "PHOTOMETRIC=RGB ALPHA=YES");
+    folder.write_with(
+        "alpha.tif",
+        &concatenate![Axis(0), scene(3), alpha],
+        "PHOTOMETRIC=RGB ALPHA=YES",
+    );
     assert!(folder.labels("alpha.tif") == expected);
 }
 
 #[test]
 fn a_palette_is_segmented_by_its_colours() {
-    let (folder, indices) = (Folder::new(), scene(1));
+    let folder = Folder::new();
+    let indices = scene(1);
     let colour = |index: u8| [index.wrapping_mul(37), index, 255 - index];
     let mut table = ColorTable::new(PaletteInterpretation::Rgba);
-    (0..=255).for_each(|index| {
-        table.set_color_entry(
-            index.into(),
-            &ColorEntry::rgba(
-                colour(index)[0].into(),
-                colour(index)[1].into(),
-                colour(index)[2].into(),
-                255,
-            ),
-        )
-    });
+    for index in 0..=255 {
+        let [red, green, blue] = colour(index).map(i16::from);
+        table.set_color_entry(index.into(), &ColorEntry::rgba(red, green, blue, 255));
+    }
     folder
-        .write("palette.tif", &indices, "PHOTOMETRIC=PALETTE")
+        .write_with("palette.tif", &indices, "PHOTOMETRIC=PALETTE")
         .rasterband(1)
         .unwrap()
         .set_color_table(&table);
@@ -197,7 +182,6 @@ fn a_palette_is_segmented_by_its_colours() {
         &Array3::from_shape_fn((3, 150, 210), |(band, row, col)| {
             colour(indices[[0, row, col]])[band]
         }),
-        "",
     );
     assert!(folder.labels("palette.tif") == folder.labels("rgb.tif"));
 }
@@ -205,7 +189,7 @@ fn a_palette_is_segmented_by_its_colours() {
 #[test]
 fn a_crop_equals_the_cut_image() {
     let folder = Folder::new();
-    folder.write("whole.tif", &scene(3), "TILED=YES BLOCKXSIZE=64 BLOCKYSIZE=64");
-    folder.write("part.tif", &scene(3).slice(s![.., 13..140, 71..200]).to_owned(), "");
+    folder.write_with("whole.tif", &scene(3), "TILED=YES BLOCKXSIZE=64 BLOCKYSIZE=64");
+    folder.write("part.tif", &scene(3).slice(s![.., 13..140, 71..200]));
     assert!(folder.labels("whole.tif --crop 13,71,127,129") == folder.labels("part.tif"));
 }

@@ -1,10 +1,7 @@
 //! A date with less ground costs only that ground on that date.
 
-use swathflow::ndarray::{Array2, Axis, Zip, s};
-use swathflow::prelude::*;
-
 use crate::fills::{bowl, day, measured, pairs};
-use crate::support::{Folder, north_up, place, rms};
+use crate::prelude::*;
 
 #[test]
 fn a_short_date_of_pairs_costs_the_same_whether_padded_or_cut() {
@@ -15,26 +12,20 @@ fn a_short_date_of_pairs_costs_the_same_whether_padded_or_cut() {
         let padded = Array2::from_shape_fn(whole.dim(), |at| {
             if at.0 < top || at.1 < left { f32::NAN } else { whole[at] }
         });
-        let mut transform = north_up(10.0);
-        (transform[0], transform[3]) =
-            (transform[0] + 10.0 * left as f64, transform[3] - 10.0 * top as f64);
+        let transform = north_up_from(top as f64, left as f64);
         for (kind, values) in [
             ("unw", padded.clone()),
             ("cor", &padded * 0.0 + 0.8),
             ("conncomp", &padded * 0.0 + 1.0),
         ] {
             let cut = values.slice(s![top.., left..]).to_owned();
-            place(
-                folder.write_plane(&format!("padded/{name}.{kind}.tif"), &values),
-                north_up(10.0),
-                None,
-            );
-            place(folder.write_plane(&format!("cut/{name}.{kind}.tif"), &cut), transform, None);
+            folder.write_utm(&format!("padded/{name}.{kind}.tif"), &values, north_up(10.0));
+            folder.write_utm(&format!("cut/{name}.{kind}.tif"), &cut, transform);
         }
     }
     let bits = |input: &str, options: &str| {
         folder.run(&format!("invert {input} -o out --overwrite {options}"));
-        let grid = folder.open("out/velocity.tif").geo_transform().unwrap();
+        let grid = folder.grid("out/velocity.tif");
         (folder.bits("out"), folder.bits("out/timeseries"), grid)
     };
     for options in ["--crop 20,5,30,30", "--reference-pixel 58,12 -w 2"] {
@@ -92,7 +83,7 @@ fn short_dates_of_slcs_leave_the_velocity_and_the_other_dates() {
         }
     }
     folder.run(&format!("{line} -o split -n 2 --tile 50 --keep"));
-    assert!(folder.bits("split/timeseries") == folder.bits("short/timeseries"));
+    folder.assert_same_bits("split/timeseries", "short/timeseries");
     Zip::from(&folder.read_stack("split/link"))
         .and(&folder.read_stack("stack"))
         .for_each(|linked, own| assert_eq!(*linked == Complex32::ZERO, *own == Complex32::ZERO));

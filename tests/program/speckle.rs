@@ -2,10 +2,10 @@
 
 use std::f64::consts::TAU;
 
-use swathflow::insar::Complex32;
 use swathflow::kernels::simulate::Stack;
-use swathflow::ndarray::{Array2, Axis, Zip};
 use swathflow::tiles::{Rect, Shape};
+
+use crate::prelude::*;
 
 pub type Image = Array2<Complex32>;
 

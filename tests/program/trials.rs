@@ -1,7 +1,5 @@
 //! Seeded trials: one fault, at a random moment, on any of three hosts.
 
-use std::collections::BTreeMap;
-use std::process::Child;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
@@ -9,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use crate::hosts::{Hosts, WITH_SECRET};
-use crate::support::{Folder, signal, succeeded};
+use crate::prelude::*;
 
 const HOSTS: usize = 3;
 const OPTIONS: &str = "-w 1 --peer-timeout 3 --join-timeout 5";
@@ -41,7 +39,7 @@ fn results(folder: &Folder) -> BTreeMap<String, blake3::Hash> {
     let digest = |name: String| {
         let bytes = match name.rsplit_once('.')?.1 {
             "tif" => bytemuck::cast_slice(folder.read_complex(&name).as_slice()?).to_vec(),
-            "csv" => std::fs::read(folder.at(&name)).unwrap(),
+            "csv" => folder.bytes(&name),
             _ => return None,
         };
         Some((name, blake3::hash(&bytes)))
@@ -82,7 +80,7 @@ impl Clean {
         let hosts = Hosts::new(folder, HOSTS);
         hosts.start(WITH_SECRET, &line).into_iter().for_each(|part| drop(succeeded(part)));
         let clean = Self { line, time: started.elapsed(), results: results(folder) };
-        std::fs::remove_dir_all(folder.at("out")).unwrap();
+        folder.remove("out");
         clean
     }
 
@@ -135,7 +133,7 @@ impl Clean {
             format!("-n {} --tile {}", random.random_range(1..=3), random.random_range(64..300));
         folder.run(&format!("{} {split} {overwrite}", self.line));
         assert!(results(folder) == self.results, "{trial}: the next run differs");
-        std::fs::remove_dir_all(folder.at("out")).unwrap();
+        folder.remove("out");
         stopped
     }
 }
@@ -152,9 +150,6 @@ fn no_fault_hangs_a_run_or_spoils_an_output_and_the_next_run_equals_a_clean_one(
     for seed in 0..count {
         let fault = FAULTS[seed % FAULTS.len()];
         let stopped = jobs[seed % JOBS.len()].trial(&folder, fault, seed as u64);
-        println!(
-            "\ntrial {}",
-            serde_json::json!({ "fault": format!("{fault:?}"), "stopped": stopped })
-        );
+        println!("\ntrial {}", json!({ "fault": format!("{fault:?}"), "stopped": stopped }));
     }
 }

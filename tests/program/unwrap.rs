@@ -1,13 +1,8 @@
 //! `unwrap`.
 
-use std::collections::BTreeMap;
 use std::f32::consts::TAU;
 
-use gdal::Metadata;
-use swathflow::ndarray::{Array2, Array3, Zip, s};
-use swathflow::prelude::*;
-
-use crate::support::{Folder, failed, north_up, place, signal, wait_until};
+use crate::prelude::*;
 
 /// The number of pixels on the commonest cycle, and the number that have one.
 fn on_one_cycle(ours: &Array2<f32>, truth: &Array2<f32>) -> (usize, usize) {
@@ -37,7 +32,7 @@ fn mexico_city_returns_to_the_cycles_that_gamma_found() {
     for (at, name) in names.iter().enumerate() {
         let truth = folder.read::<f32>(&format!("{source}/{name}"));
         truths.push(truth.mapv(|phase| if phase == 0.0 { f32::NAN } else { phase }));
-        folder.write_plane(&format!("pair{at:02}.tif"), &wrap(&truths[at]));
+        folder.write(&format!("pair{at:02}.tif"), &wrap(&truths[at]));
         coherences.push(format!("{source}/{}", name.replace("eqa_unw", "flat_eqa_cc")));
     }
     let given = format!("--coherence {}", coherences.join(" "));
@@ -91,13 +86,11 @@ fn whole_tiled_and_twice_read_images_have_the_same_bits_and_the_true_phase() {
 fn each_image_keeps_its_own_grid_and_gives_heights() {
     let folder = Folder::new();
     let (small, large) = (ramp(40, 30), ramp(300, 600));
-    place(folder.write_plane("small.tif", &wrap(&small)), north_up(10.0), None);
+    folder.write_utm("small.tif", &wrap(&small), north_up(10.0));
     // From 0 to a cycle, with a fill value.
     let mut filled = large.mapv(|phase| phase.rem_euclid(TAU));
     filled[(7, 7)] = -9999.0;
-    let dataset = place(folder.write_plane("large.phase.tif", &filled), north_up(30.0), None);
-    dataset.rasterband(1).unwrap().set_no_data_value(Some(-9999.0)).unwrap();
-    drop(dataset);
+    set_no_data(folder.write_utm("large.phase.tif", &filled, north_up(30.0)), -9999.0);
     for options in ["-w 1", "-w 3", "--method grow -n 2"] {
         folder.run(&format!("unwrap small.tif large.phase.tif -o out --overwrite --height-of-ambiguity -50 {options}"));
         for (name, truth, pixel, holes) in
@@ -105,10 +98,7 @@ fn each_image_keeps_its_own_grid_and_gives_heights() {
         {
             let phase = folder.read::<f32>(&format!("out/{name}.unw.tif"));
             assert_eq!(on_one_cycle(&phase, truth), (truth.len() - holes, truth.len() - holes));
-            assert_eq!(
-                folder.open(&format!("out/{name}.conncomp.tif")).geo_transform().unwrap(),
-                north_up(pixel)
-            );
+            assert_eq!(folder.grid(&format!("out/{name}.conncomp.tif")), north_up(pixel));
             let height = folder.read::<f32>(&format!("out/{name}.height.tif"));
             assert!((height[(20, 0)] - height[(0, 0)] + 50.0 * 14.0 / TAU).abs() < 0.01);
         }
@@ -116,7 +106,7 @@ fn each_image_keeps_its_own_grid_and_gives_heights() {
 
     let mut kept = Array3::<u8>::ones((1, 40, 30));
     kept.slice_mut(s![.., 24..28, ..]).fill(0);
-    place(folder.write("mask.tif", &kept, ""), north_up(10.0), None);
+    folder.write_utm("mask.tif", &kept, north_up(10.0));
     folder.run("unwrap small.tif -o masked --mask mask.tif --crop 2,0,38,30");
     let components = folder.read::<u32>("masked/small.conncomp.tif");
     assert_eq!([10, 23, 32].map(|row| components[(row, 15)]), [1, 0, 2]);
@@ -127,34 +117,30 @@ fn a_killed_run_keeps_the_images_that_it_finished() {
     let folder = Folder::with_stack("500x500", 14);
     folder.run("interfere stack -o pairs");
     folder.run("unwrap pairs -o clean");
-    let mut child = folder.start("unwrap pairs -o out -w 1 --method grow");
+    let child = folder.start("unwrap pairs -o out -w 1 --method grow");
     let journal = folder.at("out/.swathflow/folder/journal");
-    wait_until(|| std::fs::read_to_string(&journal).is_ok_and(|text| text.contains("[2,")));
-    signal(child.id(), libc::SIGKILL);
-    child.wait().unwrap();
+    wait_until(|| fs::read_to_string(&journal).is_ok_and(|text| text.contains("[2,")));
+    kill(child);
     let summary = folder.json("unwrap pairs -o out -w 2 --method grow");
     assert!((1..36).contains(&summary["resumed_images"].as_u64().unwrap()));
     folder.run("unwrap pairs/*.tif -o clean --method grow --overwrite");
-    assert!(folder.bits("out") == folder.bits("clean"));
+    folder.assert_same_bits("out", "clean");
 }
 
 #[test]
 fn bad_input_is_refused_by_name() {
     let folder = Folder::with_stack("600x600", 2);
     let (truth, good) = (ramp(600, 600), Array2::from_elem((600, 600), 0.5));
-    folder.write_plane("good.tif", &wrap(&truth));
-    folder.write_plane("unwrapped.tif", &truth);
-    folder.write_plane("empty.tif", &(&good * f32::NAN));
-    folder.write_plane("narrow.tif", &good.slice(s![.., 1..]).to_owned());
+    folder.write("good.tif", &wrap(&truth));
+    folder.write("unwrapped.tif", &truth);
+    folder.write("empty.tif", &(&good * f32::NAN));
+    folder.write("narrow.tif", &good.slice(s![.., 1..]));
     for (name, value) in [("high.tif", 1.5), ("low.tif", -0.1)] {
         let mut values = good.clone();
         values[(590, 3)] = value;
-        folder.write_plane(name, &values);
+        folder.write(name, &values);
     }
-    folder
-        .write_plane("curved.tif", &wrap(&truth))
-        .set_metadata_item("FLATTENED", "NO", "")
-        .unwrap();
+    set_tag(folder.write("curved.tif", &wrap(&truth)), "FLATTENED", "NO");
     folder.write_envi("good.int", truth.mapv(Complex32::cis).view(), "");
     folder.write_envi("20200101.img", truth.mapv(Complex32::cis).view(), "");
     let cases: [(&str, &[&str]); 13] = [
@@ -177,9 +163,5 @@ fn bad_input_is_refused_by_name() {
             folder.refuses(&format!("unwrap {arguments} -o out {split}"), words);
         }
     }
-    failed(
-        folder.start("unwrap good.tif -o out --coherence low.tif high.tif"),
-        2,
-        &["one for each"],
-    );
+    folder.rejects_usage("unwrap good.tif -o out --coherence low.tif high.tif", &["one for each"]);
 }

@@ -1,58 +1,23 @@
 //! A result that follows its stack: `displacement` again, and `watch`.
 
-use std::collections::BTreeMap;
-use std::fs;
-use std::process::Child;
 use std::time::SystemTime;
 
-use serde_json::Value;
-
-use crate::support::{Folder, HOUSTON, signal, wait_until};
+use crate::prelude::*;
 
 const SMALL: &str = "--window 7x7 --min-shp 9 --ministack 4";
 
-/// A command that goes on, with what it prints in `NAME.out` and `NAME.err`. It is killed when this is dropped.
-pub struct Running(pub Child);
-
-impl Running {
-    pub fn start(folder: &Folder, name: &str, line: &str) -> Self {
-        Self(folder.start(&format!("{line} >>{name}.out 2>>{name}.err")))
-    }
-
-    /// Checks that it ends as after Ctrl-C.
-    pub fn interrupt(mut self) {
-        signal(self.0.id(), libc::SIGINT);
-        assert_eq!(self.0.wait().unwrap().code(), Some(130));
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        drop(self.0.kill().and_then(|()| self.0.wait()));
-    }
-}
-
-pub fn text(folder: &Folder, name: &str) -> String {
-    fs::read_to_string(folder.at(name)).unwrap_or_default()
-}
-
 fn dates_of(folder: &Folder, output: &str) -> Vec<String> {
     let manifest: Value =
-        serde_json::from_str(&text(folder, &format!("{output}/manifest.json"))).unwrap_or_default();
+        serde_json::from_str(&folder.text(&format!("{output}/manifest.json"))).unwrap_or_default();
     serde_json::from_value(manifest["dates"].clone()).unwrap_or_default()
 }
 
 #[track_caller]
 fn assert_same_result(folder: &Folder, one: &str, other: &str) {
-    for part in ["", "/timeseries"] {
-        assert!(
-            folder.bits(&format!("{one}{part}")) == folder.bits(&format!("{other}{part}")),
-            "{part}"
-        );
-    }
+    folder.assert_same_series(one, other);
     assert_eq!(
-        text(folder, &format!("{one}/pairs.txt")),
-        text(folder, &format!("{other}/pairs.txt"))
+        folder.text(&format!("{one}/pairs.txt")),
+        folder.text(&format!("{other}/pairs.txt"))
     );
 }
 
@@ -73,18 +38,10 @@ fn a_new_late_or_removed_date_redoes_its_ministack_and_the_later_ones() {
     // A gap on the first date reaches every later ministack.
     let mut first = folder.read_complex("stack/20200101.slc.tif");
     first[(20, 20)] *= 0.0;
-    folder.write_complex(
-        "stack/20200101.slc.tif",
-        &first.insert_axis(swathflow::ndarray::Axis(0)),
-        "",
-    );
+    folder.write_complex("stack/20200101.slc.tif", &first, "");
     for options in ["", "--stride 2x3 --method pta"] {
         let shift = |at: usize, [from, to]: [&str; 2]| {
-            fs::rename(
-                folder.at(&format!("{from}/{}", names[at])),
-                folder.at(&format!("{to}/{}", names[at])),
-            )
-            .unwrap()
+            folder.rename(&format!("{from}/{}", names[at]), &format!("{to}/{}", names[at]))
         };
         [5, 12, 13].into_iter().for_each(|at| shift(at, ["stack", "."]));
         folder.run(&format!("displacement stack -o out {SMALL} {options} --overwrite"));
@@ -125,13 +82,11 @@ fn houston_shuffled_in_halves_with_a_corrupt_file_and_a_kill_ends_in_the_batch_r
     let Some(folder) = Folder::with_real_data() else { return };
     const OPTIONS: &str = "--ministack 12 --crop 0,0,128,96";
     let names = folder.rasters_in(&format!("data/{HOUSTON}"));
-    let bytes = |at: usize| fs::read(folder.at(&format!("data/{HOUSTON}/{}", names[at]))).unwrap();
-    let deliver = |at: usize, bytes: &[u8]| {
-        fs::write(folder.at(&format!("in/{}", names[at])), bytes).unwrap()
-    };
+    let bytes = |at: usize| folder.bytes(&format!("data/{HOUSTON}/{}", names[at]));
+    let deliver = |at: usize, bytes: &[u8]| folder.put(&format!("in/{}", names[at]), bytes);
     let has = |count: usize| wait_until(|| dates_of(&folder, "out").len() == count);
     let order = Vec::from_iter((0..33).map(|at| (at * 14 + 5) % 33));
-    fs::create_dir(folder.at("in")).unwrap();
+    folder.create_dir("in");
     let start =
         || Running::start(&folder, "watch", &format!("watch in -o out --interval 0.1 {OPTIONS}"));
 
@@ -139,28 +94,23 @@ fn houston_shuffled_in_halves_with_a_corrupt_file_and_a_kill_ends_in_the_batch_r
     order[..12].iter().for_each(|&at| deliver(at, &bytes(at)));
     order[12..15].iter().for_each(|&at| deliver(at, &bytes(at)[..bytes(at).len() / 2]));
     // Its length and its header are right, so only reading it shows the damage.
-    let plane = folder
-        .read_complex(&format!("data/{HOUSTON}/{}", names[0]))
-        .insert_axis(swathflow::ndarray::Axis(0));
+    let plane = folder.read_complex(&format!("data/{HOUSTON}/{}", names[0])).insert_axis(Axis(0));
     folder.write_complex("corrupt.tif", &plane, "COMPRESS=DEFLATE BLOCKYSIZE=1");
-    let mut corrupt = fs::read(folder.at("corrupt.tif")).unwrap();
-    let row = gdal::Metadata::metadata_item(
-        &folder.open("corrupt.tif").rasterband(1).unwrap(),
-        "BLOCK_OFFSET_0_2",
-        "TIFF",
-    );
+    let mut corrupt = folder.bytes("corrupt.tif");
+    let row =
+        folder.open("corrupt.tif").rasterband(1).unwrap().metadata_item("BLOCK_OFFSET_0_2", "TIFF");
     corrupt[row.unwrap().parse::<usize>().unwrap()..][..50].fill(0xff);
-    fs::write(folder.at("in/20180101.tif"), corrupt).unwrap();
+    folder.put("in/20180101.tif", corrupt);
     let is_aside = |name: &str| {
-        text(&folder, "watch.err").contains(&format!("set aside in/{name} until it changes"))
+        folder.text("watch.err").contains(&format!("set aside in/{name} until it changes"))
     };
     wait_until(|| is_aside("20180101.tif") && order[12..15].iter().all(|&at| is_aside(&names[at])));
     has(12);
 
-    let updates = || text(&folder, "watch.out").matches("watch: ").count();
+    let updates = || folder.text("watch.out").matches("watch: ").count();
     let before = updates();
     order[12..24].iter().for_each(|&at| deliver(at, &bytes(at)));
-    wait_until(|| updates() > before && folder.at("out/.swathflow/folder").exists());
+    wait_until(|| updates() > before && folder.has("out/.swathflow/folder"));
     drop(watch);
     order[24..].iter().for_each(|&at| deliver(at, &bytes(at)));
     let watch = start();
@@ -182,25 +132,25 @@ fn a_watch_on_two_processes_follows_replaced_and_removed_dates() {
     );
     let both =
         [0, 1].map(|at| Running::start(&folder, &format!("watch{at}"), &format!("{line} -p {at}")));
-    let updates = || text(&folder, "watch0.out").matches("displacement: wrote").count();
+    let updates = || folder.text("watch0.out").matches("displacement: wrote").count();
     let change = |count: usize, said: &str, change: &dyn Fn() -> std::io::Result<()>| {
         change().unwrap();
         wait_until(|| updates() == count);
-        assert!(text(&folder, "watch0.out").contains(said), "{}", text(&folder, "watch0.out"));
+        assert!(folder.text("watch0.out").contains(said), "{}", folder.text("watch0.out"));
     };
     let bring = |from: &str, name: &str| {
         fs::rename(folder.at(&format!("{from}/{name}")), folder.at(&format!("stack/{name}")))
     };
     change(1, "+6 dates, 20200101 to 20200301; +9 and -0 pairs", &|| Ok(()));
     bring("odd", "20200325.slc.tif").unwrap();
-    wait_until(|| text(&folder, "watch0.err").contains("31x40"));
+    wait_until(|| folder.text("watch0.err").contains("31x40"));
     change(2, "+20200125; -20200125; +4 and -4 pairs", &|| bring("other", "20200125.slc.tif"));
     change(3, "-20200206; +2 and -4 pairs", &|| {
         fs::remove_file(folder.at("stack/20200206.slc.tif"))
     });
     change(4, "+0 and -0 pairs", &|| fs::remove_file(folder.at("out/velocity.tif")));
     both.into_iter().for_each(Running::interrupt);
-    assert_eq!(text(&folder, "watch0.err").matches("set aside").count(), 1);
+    assert_eq!(folder.text("watch0.err").matches("set aside").count(), 1);
     folder.run(&format!("displacement stack -o batch {SMALL} --nearest 2 --exclude 20200325"));
     assert_same_result(&folder, "out", "batch");
 
@@ -213,46 +163,35 @@ fn a_watch_on_two_processes_follows_replaced_and_removed_dates() {
 }
 
 #[test]
-fn a_watch_follows_a_vrt_s_sources_and_sets_aside_twins_and_what_is_no_file() {
+fn a_watch_follows_a_vrt_s_sources_and_sets_aside_duplicate_dates_and_what_is_no_file() {
     let folder = Folder::with_stack("30x40", 6);
     folder.run("simulate stack -o other --size 30x40 --dates 6 --seed 3");
     let names = folder.rasters_in("stack");
-    fs::create_dir(folder.at("in")).unwrap();
-    fs::rename(folder.at("stack/20200301.slc.tif"), folder.at("late.tif")).unwrap();
+    folder.create_dir("in");
+    folder.rename("stack/20200301.slc.tif", "late.tif");
     for (name, own) in names.iter().map(|it| (&it[..8], it)).chain([("20200113_again", &names[0])])
     {
-        let source = format!("<SourceFilename relativeToVRT='1'>../stack/{own}</SourceFilename>");
-        let band = format!(
-            "<VRTRasterBand dataType='CFloat32'><SimpleSource>{source}</SimpleSource></VRTRasterBand>"
-        );
-        folder.write_text(
-            &format!("in/{name}.vrt"),
-            &format!("<VRTDataset rasterXSize='40' rasterYSize='30'>{band}</VRTDataset>"),
-        );
+        let band = vrt_band("CFloat32", &format!("../stack/{own}"), true);
+        folder.put(&format!("in/{name}.vrt"), vrt((30, 40), &band));
     }
     std::os::unix::fs::symlink("nowhere", folder.at("in/20200401.tif")).unwrap();
-    let watch = Running(
-        folder
-            .command(
-                "mkfifo in/20200501.tif",
-                &format!("watch in -o out --interval 0.1 {SMALL} >watch.out"),
-            )
-            .spawn()
-            .unwrap(),
-    );
+    let watch = Running(folder.start_after(
+        "mkfifo in/20200501.tif",
+        &format!("watch in -o out --interval 0.1 {SMALL} >watch.out"),
+    ));
     let updates =
-        |count: usize| wait_until(|| text(&folder, "watch.out").matches("wrote").count() == count);
+        |count: usize| wait_until(|| folder.text("watch.out").matches("wrote").count() == count);
     updates(1);
     assert_eq!(dates_of(&folder, "out"), ["20200101", "20200125", "20200206", "20200218"]);
     for (count, from, to) in
         [(2, "late.tif", "20200301"), (3, "other/20200301.slc.tif", "20200301")]
     {
-        fs::rename(folder.at(from), folder.at(&format!("stack/{to}.slc.tif"))).unwrap();
+        folder.rename(from, &format!("stack/{to}.slc.tif"));
         updates(count);
     }
     watch.interrupt();
     for name in ["20200113.vrt", "20200113_again.vrt", "20200401.tif", "20200501.tif"] {
-        fs::remove_file(folder.at(&format!("in/{name}"))).unwrap();
+        folder.remove(&format!("in/{name}"));
     }
     folder.run(&format!("displacement in -o batch {SMALL}"));
     assert_same_result(&folder, "out", "batch");
@@ -263,20 +202,14 @@ fn a_stage_that_is_kept_still_gives_its_warnings() {
     let folder = Folder::with_stack("30x40", 9);
     let mut noise = folder.read_complex("stack/20200113.slc.tif");
     noise.indexed_iter_mut().for_each(|((row, col), it)| {
-        *it *= swathflow::insar::Complex32::cis((row * row * 7 + col * col * col) as f32)
+        *it *= Complex32::cis((row * row * 7 + col * col * col) as f32)
     });
-    folder.write_complex(
-        "stack/20200113.slc.tif",
-        &noise.insert_axis(swathflow::ndarray::Axis(0)),
-        "",
-    );
+    folder.write_complex("stack/20200113.slc.tif", &noise, "");
     let warnings = || {
-        folder.json(&format!("displacement stack -o out {SMALL} --min-temporal-coherence 0"))["warnings"].to_string()
+        folder.warnings(&format!("displacement stack -o out {SMALL} --min-temporal-coherence 0"))
     };
-    assert!(
-        warnings().contains("such as 20200101_20200113")
-            && warnings().contains("such as 20200101_20200113")
-    );
-    fs::remove_file(folder.at("stack/20200406.slc.tif")).unwrap();
+    assert!(warnings().contains("such as 20200101_20200113"));
+    assert!(warnings().contains("such as 20200101_20200113"));
+    folder.remove("stack/20200406.slc.tif");
     assert!(warnings().contains("such as 20200101_20200113"));
 }

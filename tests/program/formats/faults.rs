@@ -1,13 +1,7 @@
 //! What is wrong with one file of a stack is named by every command, before any work.
 
-use std::fs::{self, File};
-
-use gdal::Metadata;
-use swathflow::ndarray::{Array2, Axis, s};
-use swathflow::prelude::*;
-
-use super::processors::{OPERA, RAW_FORMATS, Samples, day, isce_xml, put, raw_vrt};
-use crate::support::{Folder, north_up, place};
+use super::processors::{OPERA, RAW_FORMATS, Samples, day, isce_xml, raw_vrt};
+use crate::prelude::*;
 
 const COMMANDS: [&str; 5] = ["interfere", "shp", "filter", "link", "displacement"];
 
@@ -19,14 +13,10 @@ fn all_refuse(folder: &Folder, input: &str, words: &[&str]) {
     folder.refuses(&format!("link {input} -o out"), words);
 }
 
-fn set_length(folder: &Folder, name: &str, tenths: u64) {
-    let file = File::options().write(true).open(folder.at(name)).unwrap();
-    file.set_len(file.metadata().unwrap().len() * tenths / 10).unwrap();
-}
-
 #[test]
 fn a_file_that_is_cut_short_or_gone_is_named_in_each_format() {
-    let (folder, samples) = (Folder::new(), Samples::new("40x30", 4));
+    let folder = Folder::new();
+    let samples = Samples::new("40x30", 4);
     let files = [
         "20200105.TIF",
         "merged/SLC/20200105/20200105.slc.full",
@@ -44,7 +34,7 @@ fn a_file_that_is_cut_short_or_gone_is_named_in_each_format() {
     for ((format, options, save), file) in RAW_FORMATS.into_iter().zip(files) {
         save(&samples, &folder, format);
         let (path, name) = (format!("{format}/{file}"), file.rsplit('/').next().unwrap());
-        set_length(&folder, &path, 9);
+        resize(folder.at(&path), |length| length * 9 / 10);
         all_refuse(&folder, &format!("{format} {options}"), &[name, "cut short"]);
         folder.refuses(&format!("coregister {format} -o out"), &[name, "cut short"]);
         folder.refuses(&format!("info {format}"), &[name, "cut short"]);
@@ -52,20 +42,22 @@ fn a_file_that_is_cut_short_or_gone_is_named_in_each_format() {
             folder.run(&format!("link {format} {options} -o out --dry-run --exclude 20200105"));
         }
         if ["tops", "virtual", "stripmap", "snap", "doris", "fringe"].contains(&format) {
-            fs::remove_file(folder.at(&path)).unwrap();
+            folder.remove(&path);
             all_refuse(&folder, &format!("{format} {options}"), &[name]);
         }
     }
     samples.gamma(&folder, "swapped");
-    let mut bytes = fs::read(folder.at("swapped/r20191212_VV.slc")).unwrap();
+    let mut bytes = folder.bytes("swapped/r20191212_VV.slc");
     bytes.reverse();
-    put(&folder, "swapped/r20191212_VV.slc", bytes);
+    folder.put("swapped/r20191212_VV.slc", bytes);
     all_refuse(&folder, "swapped --flattened", &["r20191212_VV.slc", "byte order"]);
     samples.gamma(&folder, "long");
-    set_length(&folder, "long/r20191224_VV.rslc", 20);
+    resize(folder.at("long/r20191224_VV.rslc"), |length| length * 2);
     all_refuse(&folder, "long --flattened", &["r20191224_VV.rslc", "describes only"]);
     if samples.hdf5(&folder, "opera", &format!("opera/{OPERA}"), None).is_some() {
-        set_length(&folder, &format!("opera/{}", OPERA.replace("{D}", "20200105")), 9);
+        resize(folder.at(&format!("opera/{}", OPERA.replace("{D}", "20200105"))), |length| {
+            length * 9 / 10
+        });
         all_refuse(&folder, "opera", &["20200105T161651Z", "cut short"]);
         folder.run("link opera -o out --exclude 20200105");
     }
@@ -74,9 +66,9 @@ fn a_file_that_is_cut_short_or_gone_is_named_in_each_format() {
 #[test]
 fn a_real_file_is_refused_if_it_is_named_like_the_others_and_else_passed_over() {
     let folder = Folder::with_stack("8x8", 4);
-    folder.write_plane("stack/dem_20190101.tif", &Array2::<f32>::ones((3, 3)));
+    folder.write("stack/dem_20190101.tif", &Array2::<f32>::ones((3, 3)));
     assert_eq!(folder.json("info stack")["passed_over"][0], "stack/dem_20190101.tif");
-    folder.write_plane("stack/20200113.slc.tif", &Array2::<f32>::ones((8, 8)));
+    folder.write("stack/20200113.slc.tif", &Array2::<f32>::ones((8, 8)));
     all_refuse(&folder, "stack", &["20200113.slc.tif", "Float32", "--exclude 20200113"]);
 }
 
@@ -104,30 +96,26 @@ fn a_date_that_lacks_much_ground_is_named_with_the_way_out() {
         }
     }
     for input in ["strip", "north", "east --min-coverage 0.3"] {
-        let warnings =
-            folder.json(&format!("link {input} -o out --overwrite"))["warnings"].to_string();
+        let warnings = folder.warnings(&format!("link {input} -o out --overwrite"));
         assert!(warnings.contains("20200105.TIF lacks the most"), "{warnings}");
     }
     for input in ["east --exclude 20200105", "east --crop 0,0,60,25"] {
-        let warnings =
-            folder.json(&format!("link {input} -o out --overwrite"))["warnings"].to_string();
+        let warnings = folder.warnings(&format!("link {input} -o out --overwrite"));
         assert!(!warnings.contains("ground"), "{warnings}");
     }
 }
 
 #[test]
 fn files_on_one_map_lattice_are_cropped_to_their_overlap_and_others_are_refused() {
-    let (folder, samples) = (Folder::new(), Samples::new("40x50", 4));
+    let folder = Folder::new();
+    let samples = Samples::new("40x50", 4);
     let save = |root: &str, at: usize, [top, left, bottom, right]: [usize; 4], slip: f64| {
         let part = samples.planes.slice(s![at..=at, top..bottom, left..right]).to_owned();
-        let mut transform = north_up(10.0);
-        (transform[0], transform[3]) =
-            (transform[0] + 10.0 * (left as f64 + slip), transform[3] - 10.0 * top as f64);
-        fs::create_dir_all(folder.at(root)).unwrap();
+        let transform = north_up_from(top as f64, left as f64 + slip);
         place(
             folder.write_complex(&format!("{root}/{}.tif", day(&samples.dates[at])), &part, ""),
             transform,
-            None,
+            UTM,
         );
     };
     for (at, extent) in
@@ -140,8 +128,7 @@ fn files_on_one_map_lattice_are_cropped_to_their_overlap_and_others_are_refused(
         }
     }
     for command in COMMANDS.map(|command| format!("{command} --crop 1,2,30,40 --overwrite")) {
-        let warnings =
-            folder.json(&format!("{command} ragged -o one --tile 9"))["warnings"].to_string();
+        let warnings = folder.warnings(&format!("{command} ragged -o one --tile 9"));
         assert!(warnings.contains("cropped to their overlap: 35x44"), "{warnings}");
         folder.run(&format!("{command} cut -o other"));
         assert!(folder.bits("one") == folder.bits("other"), "{command}");
@@ -159,7 +146,8 @@ fn files_on_one_map_lattice_are_cropped_to_their_overlap_and_others_are_refused(
 
 #[test]
 fn every_command_gives_the_same_whichever_fill_marks_no_data() {
-    let (folder, samples) = (Folder::new(), Samples::new("30x50", 5));
+    let folder = Folder::new();
+    let samples = Samples::new("30x50", 5);
     let fills = [
         (Complex32::ZERO, ""),
         (Complex32::new(1.0, f32::INFINITY), ""),
@@ -191,40 +179,33 @@ fn every_command_gives_the_same_whichever_fill_marks_no_data() {
 
 #[test]
 fn two_passes_of_a_day_keep_the_times_in_their_headers() {
-    let (folder, samples) = (Folder::new(), Samples::new("8x8", 3));
+    let folder = Folder::new();
+    let samples = Samples::new("8x8", 3);
     for (name, stamp) in [("a", "20200101180000"), ("b", "20200101060000"), ("c", "20191231060000")]
     {
         let more = format!("description = {{ACQUISITION TIME = {stamp}.5}}");
         folder.write_envi(&format!("in/{name}_slc"), samples.planes.index_axis(Axis(0), 0), &more);
     }
     folder.run("interfere in -o out --nearest 1");
-    assert!(folder.at("out/20191231_20200101T060000.int.tif").exists());
-    assert!(folder.at("out/20200101T060000_20200101T180000.int.tif").exists());
+    assert!(folder.has("out/20191231_20200101T060000.int.tif"));
+    assert!(folder.has("out/20200101T060000_20200101T180000.int.tif"));
 }
 
 #[test]
 fn looks_and_strides_rescale_a_turned_grid_and_control_points() {
-    let (folder, samples) = (Folder::new(), Samples::new("24x30", 3));
+    let folder = Folder::new();
+    let samples = Samples::new("24x30", 3);
     for (at, date) in samples.dates.iter().map(day).enumerate() {
         let plane = samples.planes.slice(s![at..=at, .., ..]).to_owned();
-        fs::create_dir_all(folder.at("turned")).unwrap();
         place(
             folder.write_complex(&format!("turned/{date}.tif"), &plane, ""),
             [5.0, 8.0, 6.0, 9.0, 6.0, -8.0],
-            None,
+            UTM,
         );
         let point =
             r#"<GCPList Projection="EPSG:4326"><GCP Pixel="30" Line="8" X="1" Y="2"/></GCPList>"#;
-        let source = format!(
-            r#"<SimpleSource><SourceFilename relativeToVRT="1">../turned/{date}.tif</SourceFilename></SimpleSource>"#
-        );
-        put(
-            &folder,
-            &format!("points/{date}.vrt"),
-            format!(
-                r#"<VRTDataset rasterXSize="30" rasterYSize="24">{point}<VRTRasterBand dataType="CFloat32">{source}</VRTRasterBand></VRTDataset>"#
-            ),
-        );
+        let band = vrt_band("CFloat32", &format!("../turned/{date}.tif"), true);
+        folder.put(&format!("points/{date}.vrt"), vrt((24, 30), &format!("{point}{band}")));
     }
     for command in
         ["interfere --looks", "link --stride", "displacement --min-temporal-coherence 0 --stride"]
@@ -256,10 +237,10 @@ fn a_header_past_the_limits_is_refused_with_them() {
         }
         for (kind, header) in headers {
             for name in ["x", "20200101.slc", "20200113.slc"] {
-                put(&folder, &format!("{kind}/{name}"), [1; 32]);
-                put(&folder, &format!("{kind}/{name}.{kind}"), &header);
+                folder.put(&format!("{kind}/{name}"), [1; 32]);
+                folder.put(&format!("{kind}/{name}.{kind}"), &header);
             }
-            fs::remove_file(folder.at(&format!("{kind}/x.{kind}"))).unwrap();
+            folder.remove(&format!("{kind}/x.{kind}"));
             for line in [
                 "link {} -o out",
                 "coregister {} -o out",
@@ -271,9 +252,8 @@ fn a_header_past_the_limits_is_refused_with_them() {
         }
     }
     for bands in [5000, 1_000_000] {
-        put(&folder, "deep/stack.slc", vec![1; 8 * bands]);
-        put(
-            &folder,
+        folder.put("deep/stack.slc", vec![1; 8 * bands]);
+        folder.put(
             "deep/stack.hdr",
             format!("ENVI\nsamples = 1\nlines = 1\nbands = {bands}\ndata type = 6\n"),
         );
@@ -290,11 +270,12 @@ fn a_header_past_the_limits_is_refused_with_them() {
 
 #[test]
 fn bursts_that_snap_has_not_joined_are_unwrapped_only_one_at_a_time() {
-    let (folder, samples) = (Folder::new(), Samples::new("40x30", 4));
+    let folder = Folder::new();
+    let samples = Samples::new("40x30", 4);
     samples.snap(&folder, "snap");
-    let dim = std::fs::read_to_string(folder.at("snap/Stack.dim")).unwrap();
+    let dim = folder.text("snap/Stack.dim");
     let history = r#"<MDATTR name="operator">Back-Geocoding</MDATTR></Dimap_Document>"#;
-    folder.write_text("snap/Stack.dim", &dim.replace("</Dimap_Document>", history));
+    folder.put("snap/Stack.dim", &dim.replace("</Dimap_Document>", history));
     let line = "displacement snap --flattened -o out --dry-run";
     folder.refuses(line, &["TOPSAR-Deburst", "--crop"]);
     folder.run(&format!("{line} --crop 0,0,20,30"));

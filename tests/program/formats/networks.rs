@@ -1,11 +1,7 @@
 //! Unwrapped pairs in each format.
 
-use std::fs;
-
-use swathflow::ndarray::{Array2, s};
-
-use super::processors::{isce_project, isce_xml, put};
-use crate::support::{Folder, north_up, place};
+use super::processors::{isce_project, isce_xml};
+use crate::prelude::*;
 
 const SYDNEY: &str = "data/radar/sydney_envisat";
 
@@ -24,19 +20,15 @@ fn sydney(folder: &Folder) -> Vec<(String, String, Array2<f32>)> {
         let phase = folder.read(&format!("{SYDNEY}/geotiff/{name}"));
         (format!("20{}", &name[4..10]), format!("20{}", &name[11..17]), phase)
     };
-    folder
-        .rasters_in(&format!("{SYDNEY}/geotiff"))
-        .into_iter()
-        .filter(|it| it.contains("unw"))
-        .map(pair)
-        .collect()
+    let names = folder.rasters_in(&format!("{SYDNEY}/geotiff"));
+    names.into_iter().filter(|it| it.contains("unw")).map(pair).collect()
 }
 
 #[test]
 fn sydney_has_one_velocity_from_all_formats() {
     let Some(folder) = Folder::with_real_data() else { return };
     let expected = velocity(&folder, &format!("{SYDNEY}/geotiff"));
-    let grid = folder.open("out/velocity.tif").geo_transform().unwrap();
+    let grid = folder.grid("out/velocity.tif");
     assert!(expected.iter().filter(|it| it.is_finite()).count() > 2200);
     // GAMMA's frequency gives a wavelength that is 0.07% shorter than the others' tag.
     let ratio = 299_792_458.0 / 5.334694994e9 / 0.0562356424;
@@ -47,12 +39,9 @@ fn sydney_has_one_velocity_from_all_formats() {
             .all(|(one, other)| (one - other).abs() < 1e-8 || one.is_nan() && other.is_nan())
     );
     for input in ["roipac", "roipac/*.unw*", "gamma --wavelength 0.0562356424"] {
-        assert_eq!(
-            bits(velocity(&folder, &format!("{SYDNEY}/{input}"))),
-            bits(expected.clone()),
-            "{input}"
-        );
-        assert_eq!(folder.open("out/velocity.tif").geo_transform().unwrap(), grid);
+        let found = velocity(&folder, &format!("{SYDNEY}/{input}"));
+        assert_eq!(bits(found), bits(expected.clone()), "{input}");
+        assert_eq!(folder.grid("out/velocity.tif"), grid);
         assert_eq!(
             folder.open("out/velocity.tif").spatial_ref().unwrap().auth_code().unwrap(),
             4326
@@ -66,8 +55,8 @@ fn sydney_has_one_velocity_from_all_formats() {
         let name = format!("isce/merged/interferograms/{first}_{second}/filt_fine.unw");
         let lines =
             phase.rows().into_iter().flat_map(|row| [vec![900.0; 47], row.to_vec()].concat());
-        put(&folder, &name, Vec::from_iter(lines.flat_map(f32::to_le_bytes)));
-        put(&folder, &format!("{name}.xml"), isce_xml((72, 47), 2, "FLOAT"));
+        folder.put(&name, Vec::from_iter(lines.flat_map(f32::to_le_bytes)));
+        folder.put(&format!("{name}.xml"), isce_xml((72, 47), 2, "FLOAT"));
     }
     assert_eq!(bits(velocity(&folder, "isce --wavelength 0.0562356424")), bits(expected));
     assert!(folder.open("out/velocity.tif").geo_transform().is_err());
@@ -76,16 +65,14 @@ fn sydney_has_one_velocity_from_all_formats() {
             [("cor", &0.5_f32.to_le_bytes()[..], "FLOAT"), ("unw.conncomp", &[1], "BYTE")]
         {
             let name = format!("isce/merged/interferograms/{first}_{second}/filt_fine.{name}");
-            put(&folder, &name, bytes.repeat(72 * 47));
-            put(&folder, &format!("{name}.xml"), isce_xml((72, 47), 1, stored));
+            folder.put(&name, bytes.repeat(72 * 47));
+            folder.put(&format!("{name}.xml"), isce_xml((72, 47), 1, stored));
         }
     }
     let info = folder.json("info isce/merged");
-    assert!(
-        info["coherence"].is_string()
-            && info["components"].is_string()
-            && info["wavelength"] == 0.05546576
-    );
+    assert!(info["coherence"].is_string());
+    assert!(info["components"].is_string());
+    assert!(info["wavelength"] == 0.05546576);
     assert!(velocity(&folder, "isce").iter().filter(|it| it.is_finite()).count() > 2200);
 }
 
@@ -97,8 +84,7 @@ fn a_pair_with_the_later_date_first_is_turned_or_refused_and_a_damaged_one_is_na
         for entry in
             folder.at(&format!("{SYDNEY}/{format}")).read_dir().unwrap().map(Result::unwrap)
         {
-            put(
-                &folder,
+            folder.put(
                 &format!("{format}/{}", entry.file_name().display()),
                 fs::read(entry.path()).unwrap(),
             );
@@ -106,16 +92,15 @@ fn a_pair_with_the_later_date_first_is_turned_or_refused_and_a_damaged_one_is_na
     }
     let (_, _, phase) = sydney(&folder).remove(0);
     let turned = Vec::from_iter(phase.iter().flat_map(|it| (-it).to_be_bytes()));
-    put(&folder, "gamma/20061002-20060619_utm.UNW", &turned);
+    folder.put("gamma/20061002-20060619_utm.UNW", &turned);
     folder.refuses("invert gamma -o new", &["20061002-20060619", "20060619-20061002", "same pair"]);
-    fs::remove_file(folder.at("gamma/20060619-20061002_utm.unw")).unwrap();
+    folder.remove("gamma/20060619-20061002_utm.unw");
     assert_eq!(bits(velocity(&folder, "gamma")), expected);
 
-    put(&folder, "gamma/20061002-20060619_utm.UNW", &turned[..turned.len() / 2]);
+    folder.put("gamma/20061002-20060619_utm.UNW", &turned[..turned.len() / 2]);
     folder.refuses("invert gamma -o new", &["20061002-20060619", "cut short"]);
     folder.run("invert gamma -o new --exclude 20060619 --dry-run");
-    put(
-        &folder,
+    folder.put(
         "gamma/20061002-20060619_utm.UNW",
         Vec::from_iter(phase.iter().flat_map(|it| it.to_le_bytes())),
     );
@@ -126,7 +111,7 @@ fn a_pair_with_the_later_date_first_is_turned_or_refused_and_a_damaged_one_is_na
         fs::rename(at("060619-061002"), at("061002-060619")).unwrap();
     }
     folder.refuses("invert roipac -o new", &["geo_061002-060619.unw", "DATE12"]);
-    put(&folder, "roipac/geo_061002-060619.unw", vec![1; 20_000]);
+    folder.put("roipac/geo_061002-060619.unw", vec![1; 20_000]);
     folder.refuses("invert roipac -o new", &["geo_061002-060619.unw", "cut short"]);
 }
 
@@ -141,25 +126,13 @@ fn pairs_on_one_map_lattice_are_cropped_to_their_overlap() {
         let phase = Array2::from_shape_fn((20, 30), |(row, col)| {
             steps * (0.1 * row as f32 + 0.01 * col as f32)
         });
-        let mut transform = north_up(10.0);
-        (transform[0], transform[3]) =
-            (transform[0] + 10.0 * left as f64, transform[3] - 10.0 * top as f64);
-        place(
-            folder.write_plane(
-                &format!("in/{pair}.unw.tif"),
-                &phase.slice(s![top.., left..]).to_owned(),
-            ),
-            transform,
-            None,
-        );
+        let transform = north_up_from(top as f64, left as f64);
+        folder.write_utm(&format!("in/{pair}.unw.tif"), &phase.slice(s![top.., left..]), transform);
     }
-    let warnings = folder.json("invert in -o out --reference-pixel 0,0")["warnings"].to_string();
+    let warnings = folder.warnings("invert in -o out --reference-pixel 0,0");
     assert!(warnings.contains("overlap: 18x27"), "{warnings}");
     assert!((folder.read::<f32>("out/timeseries/20200125.tif")[(10, 20)] - 2.4).abs() < 1e-4);
-    assert_eq!(
-        folder.open("out/velocity.tif").geo_transform().unwrap()[..4],
-        [500_030.0, 10.0, 0.0, 4_999_980.0]
-    );
+    assert_eq!(folder.grid("out/velocity.tif")[..4], [500_030.0, 10.0, 0.0, 4_999_980.0]);
 }
 
 #[test]
@@ -175,17 +148,16 @@ fn products_named_by_hyp3_and_licsar_are_read_as_they_mean() {
             Array2::from_shape_fn((20, 30), |(row, _)| steps * (1.0 + 0.1 * row as f32));
         phase.slice_mut(s![.., 20..]).fill(0.0);
         let product = format!("S1AA_{first}T16165{at}_{second}T16171{at}_VVP012_INT80_G_ueF_0517");
-        folder.write_plane(&format!("hyp3/{product}/{product}_unw_phase.tif"), &phase);
-        folder.write_plane(&format!("hyp3/{product}/{product}_los_disp.tif"), &phase);
+        folder.write(&format!("hyp3/{product}/{product}_unw_phase.tif"), &phase);
+        folder.write(&format!("hyp3/{product}/{product}_los_disp.tif"), &phase);
         let pair = format!("{first}_{second}");
-        folder.write_plane(&format!("lics/GEOC/{pair}/{pair}.geo.unw.tif"), &phase);
-        folder.write_plane(&format!("lics/GEOC/{pair}/{pair}.geo.cc.tif"), &phase.mapv(|_| 204_u8));
-        folder.write_plane(&format!("wrapped/{pair}.geo.diff_pha.tif"), &phase);
+        folder.write(&format!("lics/GEOC/{pair}/{pair}.geo.unw.tif"), &phase);
+        folder.write(&format!("lics/GEOC/{pair}/{pair}.geo.cc.tif"), &phase.mapv(|_| 204_u8));
+        folder.write(&format!("wrapped/{pair}.geo.diff_pha.tif"), &phase);
         let measured = &phase * (crate::fills::noise((20, 30), at) * 0.01 + 1.0);
-        folder.write_plane(&format!("plain/{pair}.tif"), &measured);
-        folder.write_plane(&format!("blank/{pair}.tif"), &(&phase * f32::from(at == 0)));
-        let mut tagged = folder.write_plane(&format!("metres/{pair}.tif"), &phase);
-        gdal::Metadata::set_metadata_item(&mut tagged, "DATA_UNITS", "MILLIMETRES", "").unwrap();
+        folder.write(&format!("plain/{pair}.tif"), &measured);
+        folder.write(&format!("blank/{pair}.tif"), &(&phase * f32::from(at == 0)));
+        set_tag(folder.write(&format!("metres/{pair}.tif"), &phase), "DATA_UNITS", "MILLIMETRES");
     }
     for input in ["hyp3", "lics"] {
         folder.run(&format!("invert {input} -o {input}-out --reference-pixel 0,0"));
@@ -193,12 +165,10 @@ fn products_named_by_hyp3_and_licsar_are_read_as_they_mean() {
         let radians = last[(10, 5)] * -4.0 * std::f32::consts::PI / 0.055_465_76;
         assert!((radians - 2.0).abs() < 1e-4 && last[(10, 25)].is_nan(), "{input}");
     }
-    folder.write_text("plain/20200113_20200206.unw.rsc", "");
-    let warnings = folder.json("invert plain -o out")["warnings"].to_string();
-    assert!(
-        warnings.contains("0 is an untagged fill") && warnings.contains("20200113_20200206"),
-        "{warnings}"
-    );
+    folder.put("plain/20200113_20200206.unw.rsc", "");
+    let warnings = folder.warnings("invert plain -o out");
+    assert!(warnings.contains("0 is an untagged fill"), "{warnings}");
+    assert!(warnings.contains("20200113_20200206"), "{warnings}");
     folder.refuses("invert blank -o new --dry-run", &["no data", "--exclude 20200125"]);
     folder.refuses("invert wrapped -o new", &["no unwrapped pair"]);
     folder.refuses("invert metres -o new", &["MILLIMETRES", "radians"]);
@@ -212,8 +182,8 @@ fn an_isce_project_s_interferograms_are_unwrapped_under_their_dates() {
         .flat_map(|it| [(it, "fine"), (it, "filt_fine")])
     {
         let name = format!("isce/merged/interferograms/{pair}/{name}.int");
-        put(&folder, &name, 1.0_f32.to_le_bytes().repeat(2 * 20 * 30));
-        put(&folder, &format!("{name}.xml"), isce_xml((20, 30), 1, "CFLOAT"));
+        folder.put(&name, 1.0_f32.to_le_bytes().repeat(2 * 20 * 30));
+        folder.put(&format!("{name}.xml"), isce_xml((20, 30), 1, "CFLOAT"));
     }
     folder.run("unwrap isce -o unwrapped");
     assert_eq!(

@@ -1,13 +1,8 @@
 //! Saves one stack as each processor would, by the formats' descriptions.
 
-use std::io::Write;
-use std::process::Stdio;
-
 use jiff::civil::Date;
-use swathflow::ndarray::{Array3, ArrayView2, s};
-use swathflow::prelude::*;
 
-use crate::support::{Folder, python_with, succeeded};
+use crate::prelude::*;
 
 /// Whole numbers, which every type holds. The dates are 12 days apart, across a new year.
 pub struct Samples {
@@ -45,11 +40,6 @@ pub const COSMO: &str = "CSKS1_SCS_B_HI_24_HH_RA_SF_{D}161651_{D}161658.h5";
 
 pub fn day(date: &Date) -> String {
     date.strftime("%Y%m%d").to_string()
-}
-
-pub fn put(folder: &Folder, name: &str, bytes: impl AsRef<[u8]>) {
-    std::fs::create_dir_all(folder.at(name).parent().unwrap()).unwrap();
-    std::fs::write(folder.at(name), bytes).unwrap();
 }
 
 fn bytes<const N: usize>(plane: ArrayView2<Complex32>, encode: fn(f32) -> [u8; N]) -> Vec<u8> {
@@ -90,7 +80,7 @@ pub fn isce_xml((rows, cols): (usize, usize), bands: usize, stored: &str) -> Str
 
 pub fn isce_project(folder: &Folder, root: &str) {
     let swath = r#"<productmanager_name><component name="instance"><property name="radarwavelength"><value>0.05546576</value></property></component></productmanager_name>"#;
-    put(folder, &format!("{root}/reference/IW2.xml"), swath);
+    folder.put(&format!("{root}/reference/IW2.xml"), swath);
 }
 
 impl Samples {
@@ -113,21 +103,14 @@ impl Samples {
 
     pub fn geotiff(&self, folder: &Folder, root: &str) {
         for (_, day, plane) in self.each() {
-            std::fs::create_dir_all(folder.at(root)).unwrap();
-            folder.write_complex(
-                &format!("{root}/{day}.TIF"),
-                &plane.insert_axis(swathflow::ndarray::Axis(0)).to_owned(),
-                "",
-            );
-            folder
-                .write_plane(&format!("{root}/{day}_amplitude.tif"), &plane.mapv(Complex32::norm));
+            folder.write_complex(&format!("{root}/{day}.TIF"), &plane, "");
+            folder.write(&format!("{root}/{day}_amplitude.tif"), &plane.mapv(Complex32::norm));
         }
     }
 
     fn tops_project(&self, folder: &Folder, root: &str) {
         isce_project(folder, root);
-        put(
-            folder,
+        folder.put(
             &format!(
                 "{root}/SLC/S1A_IW_SLC__1SDV_20191212T161651_20191212T161718_030311_0377A1_AAAA.zip"
             ),
@@ -140,8 +123,8 @@ impl Samples {
                 10 * at - 1,
                 10 * at + 1
             );
-            put(folder, &format!("{root}/baselines/{pair}/{pair}.txt"), swaths);
-            folder.write_plane(
+            folder.put(&format!("{root}/baselines/{pair}/{pair}.txt"), swaths);
+            folder.write(
                 &format!("{root}/merged/baselines/{day}/{day}.tif"),
                 &plane.mapv(|it| it.re),
             );
@@ -152,14 +135,11 @@ impl Samples {
         self.tops_project(folder, root);
         for (_, day, plane) in self.each() {
             let name = format!("{root}/merged/SLC/{day}/{day}.slc");
-            put(folder, &format!("{name}.full"), bytes(plane, f32::to_le_bytes));
-            put(
-                folder,
-                &format!("{name}.full.vrt"),
-                raw_vrt(&format!("{day}.slc.full"), self.size()),
-            );
-            put(folder, &format!("{name}.full.xml"), isce_xml(self.size(), 1, "CFLOAT"));
-            put(folder, &format!("{name}.hdr"), self.envi_header(6, 0, ""));
+            folder.put(&format!("{name}.full"), bytes(plane, f32::to_le_bytes));
+            folder
+                .put(&format!("{name}.full.vrt"), raw_vrt(&format!("{day}.slc.full"), self.size()));
+            folder.put(&format!("{name}.full.xml"), isce_xml(self.size(), 1, "CFLOAT"));
+            folder.put(&format!("{name}.hdr"), self.envi_header(6, 0, ""));
         }
     }
 
@@ -171,34 +151,31 @@ impl Samples {
             let sources = [0..rows / 2, rows / 2..rows].map(|own| {
                 let (top, count) = (own.start, own.len());
                 let burst = format!("coreg_secondarys/{day}/IW2/burst_{top}.slc");
-                put(folder, &format!("{root}/{burst}"), bytes(plane.slice(s![own, ..]), f32::to_le_bytes));
-                put(folder, &format!("{root}/{burst}.vrt"), raw_vrt(&format!("burst_{top}.slc"), (count, cols)));
+                folder.put(&format!("{root}/{burst}"), bytes(plane.slice(s![own, ..]), f32::to_le_bytes));
+                folder.put(&format!("{root}/{burst}.vrt"), raw_vrt(&format!("burst_{top}.slc"), (count, cols)));
                 format!(
                     r#"<SimpleSource><SourceFilename relativeToVRT="1">../../../{burst}.vrt</SourceFilename><SourceBand>1</SourceBand><SrcRect xOff="0" yOff="0" xSize="{cols}" ySize="{count}"/><DstRect xOff="0" yOff="{top}" xSize="{cols}" ySize="{count}"/></SimpleSource>"#
                 )
             });
             let name = format!("{root}/merged/SLC/{day}/{day}.slc.full");
-            put(folder, &format!("{name}.xml"), isce_xml(self.size(), 1, "CFLOAT"));
-            put(
-                folder,
-                &format!("{name}.vrt"),
-                format!(
-                    r#"<VRTDataset rasterXSize="{cols}" rasterYSize="{rows}"><VRTRasterBand dataType="CFloat32" band="1"><NoDataValue>0.0</NoDataValue>{}</VRTRasterBand></VRTDataset>"#,
-                    sources.concat()
-                ),
+            folder.put(&format!("{name}.xml"), isce_xml(self.size(), 1, "CFLOAT"));
+            let contents = format!("<NoDataValue>0.0</NoDataValue>{}", sources.concat());
+            let band = format!(
+                r#"<VRTRasterBand dataType="CFloat32" band="1">{contents}</VRTRasterBand>"#
             );
+            folder.put(&format!("{name}.vrt"), vrt((rows, cols), &band));
         }
     }
 
     /// The merges have their binaries, and their VRTs point at bursts that are gone. Every second has lost its XML too.
     pub fn tidied_tops(&self, folder: &Folder, root: &str) {
         self.virtual_tops(folder, root);
-        std::fs::remove_dir_all(folder.at(&format!("{root}/coreg_secondarys"))).unwrap();
+        folder.remove(&format!("{root}/coreg_secondarys"));
         for (at, day, plane) in self.each() {
             let name = format!("{root}/merged/SLC/{day}/{day}.slc.full");
-            put(folder, &name, bytes(plane, f32::to_le_bytes));
+            folder.put(&name, bytes(plane, f32::to_le_bytes));
             if at % 2 == 1 {
-                std::fs::remove_file(folder.at(&format!("{name}.xml"))).unwrap();
+                folder.remove(&format!("{name}.xml"));
             }
         }
     }
@@ -207,35 +184,32 @@ impl Samples {
     pub fn stamps(&self, folder: &Folder, root: &str) {
         let ((rows, cols), reference) = (self.size(), self.dates[2]);
         for (at, own, plane) in self.each() {
-            put(folder, &format!("{root}/rslc/{own}.rslc"), bytes(plane, f32::to_be_bytes));
+            folder.put(&format!("{root}/rslc/{own}.rslc"), bytes(plane, f32::to_be_bytes));
             let par = format!(
                 "date: {}\nrange_samples: {cols}\nazimuth_lines: {rows}\nimage_format: FCOMPLEX\nradar_frequency: 5.405000454E9 Hz\nincidence_angle: 90\nearth_radius_below_sensor: 3\nsar_to_earth_center: 5\n",
                 reference.strftime("%Y %m %d")
             );
-            put(folder, &format!("{root}/rslc/{own}.rslc.par"), par);
+            folder.put(&format!("{root}/rslc/{own}.rslc.par"), par);
             // The sine of the look angle is 0.6.
             let above = 10 * at as i32 - 20;
             let vector = format!("initial_baseline(TCN): 1 {} {} m m m", 2 * above, above);
-            put(folder, &format!("{root}/diff0/{}_{own}.base", day(&reference)), vector);
+            folder.put(&format!("{root}/diff0/{}_{own}.base", day(&reference)), vector);
         }
     }
 
     pub fn stripmap(&self, folder: &Folder, root: &str) {
         for (at, day, plane) in self.each() {
             for (stack, plane) in [("merged/SLC", plane), ("SLC", plane.slice(s![..;-1, ..]))] {
-                put(
-                    folder,
+                folder.put(
                     &format!("{root}/{stack}/{day}/{day}.slc"),
                     bytes(plane, f32::to_le_bytes),
                 );
-                put(
-                    folder,
+                folder.put(
                     &format!("{root}/{stack}/{day}/{day}.slc.vrt"),
                     raw_vrt(&format!("{day}.slc"), self.size()),
                 );
             }
-            put(
-                folder,
+            folder.put(
                 &format!("{root}/merged/SLC/{day}/referenceShelve/data.rsc"),
                 "WAVELENGTH    0.05546576\n",
             );
@@ -245,7 +219,7 @@ impl Samples {
                     10 * at - 2,
                     10 * at + 2
                 );
-                put(folder, &format!("{root}/baselines/20191212_{day}.txt"), ends);
+                folder.put(&format!("{root}/baselines/20191212_{day}.txt"), ends);
             }
         }
     }
@@ -269,16 +243,15 @@ impl Samples {
                 )
             };
             let kind = if at == 0 { "slc" } else { "rslc" };
-            put(
-                folder,
+            folder.put(
                 &format!("{root}/r{day}_VV.slc"),
                 bytes(plane.slice(s![..;-1, ..]), f32::to_be_bytes),
             );
-            put(folder, &format!("{root}/r{day}_VV_slc.par"), par("FCOMPLEX", 0));
-            put(folder, &format!("{root}/r{day}_VV.{kind}"), lines.concat());
-            put(folder, &format!("{root}/r{day}_VV.{kind}.par"), par(stored, header));
-            put(folder, &format!("{root}/r{day}_VV.rmli"), vec![1; 4 * rows * cols]);
-            put(folder, &format!("{root}/r{day}_VV.rmli.par"), par("FLOAT", 0));
+            folder.put(&format!("{root}/r{day}_VV_slc.par"), par("FCOMPLEX", 0));
+            folder.put(&format!("{root}/r{day}_VV.{kind}"), lines.concat());
+            folder.put(&format!("{root}/r{day}_VV.{kind}.par"), par(stored, header));
+            folder.put(&format!("{root}/r{day}_VV.rmli"), vec![1; 4 * rows * cols]);
+            folder.put(&format!("{root}/r{day}_VV.rmli.par"), par("FLOAT", 0));
         }
     }
 
@@ -304,9 +277,8 @@ impl Samples {
                     }
                     _ => (4, Vec::from_iter(values.iter().flat_map(|it| it.to_be_bytes()))),
                 };
-                put(folder, &format!("{name}.img"), pixels);
-                put(
-                    folder,
+                folder.put(&format!("{name}.img"), pixels);
+                folder.put(
                     &format!("{name}.hdr"),
                     self.envi_header(stored, 1, "data ignore value = 0"),
                 );
@@ -320,7 +292,7 @@ impl Samples {
             r#"<?xml version="1.0" encoding="ISO-8859-1"?>
             <Dimap_Document><MDElem name="Abstracted_Metadata"><MDATTR name="radar_frequency" unit="MHz">5405.000454</MDATTR><MDATTR name="coregistered_stack">1</MDATTR><MDElem name="Baselines"><MDElem name="Ref_12Dec2019">{baselines}</MDElem></MDElem></MDElem></Dimap_Document>"#
         );
-        put(folder, &format!("{root}/Stack.dim"), dim);
+        folder.put(&format!("{root}/Stack.dim"), dim);
     }
 
     /// The reference has only its crop, which is larger than the others' window.
@@ -343,12 +315,10 @@ impl Samples {
             )
         };
         for (at, day, plane) in self.each() {
-            let put =
-                |name: &str, bytes: &[u8]| put(folder, &format!("{root}/{day}/{name}"), bytes);
+            let put = |name: &str, bytes: &[u8]| folder.put(&format!("{root}/{day}/{name}"), bytes);
             put("master.res", cropped(0).as_bytes());
             if at == 0 {
-                let mut wider =
-                    swathflow::ndarray::Array2::from_elem((rows + 4, cols + 4), Complex32::ONE);
+                let mut wider = Array2::from_elem((rows + 4, cols + 4), Complex32::ONE);
                 wider.slice_mut(s![2..2 + rows, 4..]).assign(&plane);
                 put("image_crop.raw", &bytes(wider.view(), |part| (part as i16).to_le_bytes()));
                 continue;
@@ -370,8 +340,8 @@ impl Samples {
     pub fn envi(&self, folder: &Folder, root: &str) {
         for (_, day, plane) in self.each() {
             let pixels = [vec![9; 32], bytes(plane, |part| f64::from(part).to_be_bytes())].concat();
-            put(folder, &format!("{root}/{day}.BSQ"), pixels);
-            put(folder, &format!("{root}/{day}.HDR"), self.envi_header(9, 1, "header offset = 32"));
+            folder.put(&format!("{root}/{day}.BSQ"), pixels);
+            folder.put(&format!("{root}/{day}.HDR"), self.envi_header(9, 1, "header offset = 32"));
         }
     }
 
@@ -382,15 +352,12 @@ impl Samples {
             let more = format!(
                 "headeroffset = 16\ndescription = {{\n  ANCILLARY INFO = SLC.\n  ACQUISITION TIME = {day}161651.934706}}\nread procedures = {{envi_complex_shortint_spatial, envi_complex_shortint_spectral}}"
             );
-            put(
-                folder,
+            folder.put(
                 &name,
                 [vec![9; 16], bytes(plane, |part| (part as i16).to_le_bytes())].concat(),
             );
-            put(folder, &format!("{name}.hdr"), self.envi_header(4, 0, &more));
-            put(
-                folder,
-                &format!("{name}.sml"),
+            folder.put(&format!("{name}.hdr"), self.envi_header(4, 0, &more));
+            folder.put(&format!("{name}.sml"),
                 "<HEADER_INFO><ChannelInfo><Wavelength>0.05546576</Wavelength></ChannelInfo></HEADER_INFO>",
             );
         }
@@ -398,23 +365,17 @@ impl Samples {
 
     /// The latest date comes first.
     pub fn fringe(&self, folder: &Folder, root: &str) {
-        let ((rows, cols), mut bands) = (self.size(), Vec::new());
+        let mut bands = Vec::new();
         for (_, day, plane) in self.each() {
             folder.write_envi(&format!("{root}/images/{day}.slc"), plane, "");
             bands.insert(0, format!(
                 r#"<VRTRasterBand dataType="CFloat32"><Metadata domain="slc"><MDI key="Date">{day}</MDI><MDI key="Wavelength">0.05546576</MDI></Metadata><SimpleSource><SourceFilename relativeToVRT="1">images/{day}.slc</SourceFilename></SimpleSource></VRTRasterBand>"#
             ));
         }
-        let vrt = format!(
-            r#"<VRTDataset rasterXSize="{cols}" rasterYSize="{rows}">{}</VRTDataset>"#,
-            bands.concat()
-        );
-        put(folder, &format!("{root}/slcs_base.vrt"), vrt);
+        folder.put(&format!("{root}/slcs_base.vrt"), vrt(self.size(), &bands.concat()));
     }
 
     pub fn described_bands(&self, folder: &Folder, root: &str) {
-        use gdal::Metadata;
-        std::fs::create_dir_all(folder.at(root)).unwrap();
         let file = folder.write_complex(
             &format!("{root}/made_20240101.tif"),
             &self.planes,
@@ -427,39 +388,29 @@ impl Samples {
 
     pub fn listed_bands(&self, folder: &Folder, root: &str) {
         let rows = self.dates.iter().enumerate().map(|(at, date)| format!("{at};{date}\r\n"));
-        put(folder, "dates.csv", format!("\u{feff}band;date\r\n{};\r\n", String::from_iter(rows)));
-        std::fs::create_dir_all(folder.at(root)).unwrap();
+        folder.put("dates.csv", format!("\u{feff}band;date\r\n{};\r\n", String::from_iter(rows)));
         folder.write_complex(&format!("{root}/stack.tif"), &self.planes, "INTERLEAVE=BAND");
     }
 
     pub fn two_bands(&self, folder: &Folder, root: &str) {
-        std::fs::create_dir_all(folder.at(root)).unwrap();
         for (_, day, plane) in self.each() {
             let (rows, cols) = self.size();
             let part = |(band, row, col): (usize, _, _)| {
                 [plane[(row, col)].re, plane[(row, col)].im][band] as i16
             };
-            folder.write(
-                &format!("{root}/{day}.tif"),
-                &Array3::from_shape_fn((2, rows, cols), part),
-                "",
-            );
+            folder
+                .write(&format!("{root}/{day}.tif"), &Array3::from_shape_fn((2, rows, cols), part));
         }
     }
 
     /// `name` has `{D}` for each date. It is `None` if the test must skip.
     pub fn hdf5(&self, folder: &Folder, kind: &str, name: &str, east: Option<f64>) -> Option<()> {
-        let (mut command, (rows, cols)) = (python_with("h5py", "hdf5_product.py")?, self.size());
-        std::fs::create_dir_all(folder.at(name).parent().unwrap()).unwrap();
-        command
-            .arg(kind)
-            .arg(folder.at(name))
-            .arg(Vec::from_iter(self.dates.iter().map(day)).join(","));
+        let mut command = python_with("h5py", "hdf5_product.py")?;
+        let dates = Vec::from_iter(self.dates.iter().map(day)).join(",");
+        let (rows, cols) = self.size();
+        command.arg(kind).arg(folder.prepare(name)).arg(dates);
         command.args([rows, cols].map(|it| it.to_string())).args(east.map(|it| it.to_string()));
-        let mut writer = command.stdin(Stdio::piped()).spawn().unwrap();
-        let samples = Vec::from_iter(self.planes.iter().copied());
-        writer.stdin.take().unwrap().write_all(bytemuck::cast_slice(&samples)).unwrap();
-        succeeded(writer);
+        feed(&mut command, &Vec::from_iter(self.planes.iter().copied()));
         Some(())
     }
 }

@@ -1,10 +1,7 @@
 //! Public sample files, as their makers published them.
 
-use serde_json::json;
-use swathflow::prelude::*;
-
-use super::processors::{OPERA, put};
-use crate::support::Folder;
+use super::processors::OPERA;
+use crate::prelude::*;
 
 const SAMPLES: &str = "data/formats";
 
@@ -19,8 +16,8 @@ fn every_sample_is_segmented_or_refused_for_what_it_is() {
             "h5" | "nc" => "subdatasets",
             _ if name.starts_with("s1b") || name.contains(".slc") => "complex",
             _ => {
-                let (summary, info) =
-                    (folder.run(&line), folder.json(&format!("info {SAMPLES}/{name}")));
+                let summary = folder.run(&line);
+                let info = folder.json(&format!("info {SAMPLES}/{name}"));
                 let labels = folder.read::<u32>("out.tif");
                 assert_eq!(json!(labels.shape()), json!([info["rows"], info["cols"]]), "{name}");
                 let is_empty = ["all-nodata.tif", "inverted_lat.tif"].contains(&&*name);
@@ -31,10 +28,8 @@ fn every_sample_is_segmented_or_refused_for_what_it_is() {
         folder.refuses(&line, &[&name, reason]);
     }
     folder.run(&format!("segment {SAMPLES}/dem16x20raw.dem -o dem.tif --step 2 --table dem.csv"));
-    let highest = crate::support::read_table(&folder.at("dem.csv"))["max_1"]
-        .iter()
-        .copied()
-        .fold(0.0, f64::max);
+    let table = read_table(&folder.at("dem.csv"));
+    let highest = table["max_1"].iter().copied().fold(0.0, f64::max);
     assert!((highest - 828.66).abs() < 0.01, "{highest}");
 }
 
@@ -53,12 +48,12 @@ fn radar_samples_have_the_phase_that_gdal_reads_and_the_facts_of_their_headers()
         folder.run(&format!("phase {SAMPLES}/{name} -o phase.tif --overwrite"));
         let source = if name.ends_with(".h5") { rslc(name) } else { format!("{SAMPLES}/{name}") };
         let dataset = if name.ends_with(".h5") {
-            gdal::Dataset::open(source).unwrap()
+            Dataset::open(source).unwrap()
         } else {
             folder.open(&source)
         };
-        let (samples, phase) =
-            (crate::support::complex_band(&dataset), folder.read::<f32>("phase.tif"));
+        let samples = complex_band(&dataset);
+        let phase = folder.read::<f32>("phase.tif");
         let agrees = |(sample, phase): (&Complex32, &f32)| match *sample == Complex32::ZERO {
             true => phase.is_nan(),
             false => (Complex32::cis(*phase) - sample / sample.norm()).norm() < 1e-4,
@@ -76,18 +71,12 @@ fn radar_samples_have_the_phase_that_gdal_reads_and_the_facts_of_their_headers()
 
     let opera = format!("{SAMPLES}/{}", OPERA.replace("{D}", "20221228"));
     let info = folder.json(&format!("info {opera}"));
-    assert_eq!(
-        ["dates", "burst", "wavelength", "crs", "georeferencing", "cols"]
-            .map(|key| info[key].clone()),
-        [
-            json!(["20221228"]),
-            json!("T087-185683-IW2"),
-            json!(0.05546576),
-            json!("WGS 84 / UTM zone 5N"),
-            json!("origin 157320, 2172300; pixel 5 by 10"),
-            json!(20622)
-        ]
-    );
+    assert_eq!(info["dates"], json!(["20221228"]));
+    assert_eq!(info["burst"], "T087-185683-IW2");
+    assert_eq!(info["wavelength"], 0.05546576);
+    assert_eq!(info["crs"], "WGS 84 / UTM zone 5N");
+    assert_eq!(info["georeferencing"], "origin 157320, 2172300; pixel 5 by 10");
+    assert_eq!(info["cols"], 20622);
     folder.refuses(
         &format!("phase {opera} -o blank.tif --crop 0,0,200,200"),
         &["no pixel with data"],
@@ -103,12 +92,9 @@ fn real_headers_describe_files_of_their_size() {
         ("doris4_metadata.res", "slave_rsmp.raw", "20180301", 1750, 1752, 8, 0.031067),
         ("doris5_metadata.res", "slave_rsmp_reramped.raw", "20180312", 6881, 24865, 8, 0.055466),
     ] {
-        put(
-            &folder,
-            &format!("of{date}/{header}"),
-            std::fs::read(folder.at(SAMPLES).join(header)).unwrap(),
-        );
-        let sparse = std::fs::File::create(folder.at(&format!("of{date}/{data}"))).unwrap();
+        folder
+            .put(&format!("of{date}/{header}"), fs::read(folder.at(SAMPLES).join(header)).unwrap());
+        let sparse = fs::File::create(folder.at(&format!("of{date}/{data}"))).unwrap();
         sparse.set_len(rows * cols * bytes).unwrap();
         let info = folder.json(&format!("info of{date}"));
         assert_eq!(json!([info["dates"], info["rows"], info["cols"]]), json!([[date], rows, cols]));

@@ -1,9 +1,5 @@
-use serde_json::json;
-use swathflow::ndarray::{Array3, s};
-use swathflow::prelude::*;
-
-use super::processors::{COSMO, NISAR, OPERA, RAW_FORMATS, Samples, day, put};
-use crate::support::{Folder, failed, succeeded};
+use super::processors::{COSMO, NISAR, OPERA, RAW_FORMATS, Samples, day};
+use crate::prelude::*;
 
 const LINK: &str = "--window 5x5 --min-shp 5 -o out --overwrite";
 
@@ -14,7 +10,8 @@ fn linked(folder: &Folder, input: &str) -> impl PartialEq + use<> {
 
 #[test]
 fn the_same_pixels_link_to_the_same_bits_from_each_format_and_any_path() {
-    let (folder, samples) = (Folder::new(), Samples::new("20x30", 6));
+    let folder = Folder::new();
+    let samples = Samples::new("20x30", 6);
     let dates = json!(Vec::from_iter(samples.dates.iter().map(day)));
     samples.geotiff(&folder, "plain");
     let expected = linked(&folder, "plain");
@@ -24,16 +21,11 @@ fn the_same_pixels_link_to_the_same_bits_from_each_format_and_any_path() {
         assert!(linked(&folder, &format!("{options} -- '{root}'")) == expected, "{format}");
         let info = folder.json(&format!("info {} './{root}'", options.replace("--flattened", "")));
         assert_eq!((&info["dates"], &info["passed_over"]), (&dates, &json!(null)), "{format}");
-        assert!(
-            info["georeferencing"].is_null()
-                && folder.open("out/shp_count.tif").geo_transform().is_err()
-        );
+        assert!(info["georeferencing"].is_null());
+        assert!(folder.open("out/shp_count.tif").geo_transform().is_err());
         let has_wavelength = !["geotiff", "envi", "described", "listed", "parts"].contains(&format);
-        assert_eq!(
-            info["wavelength"].as_f64().is_some_and(|it| (it - 0.05546576).abs() < 1e-8),
-            has_wavelength,
-            "{format}"
-        );
+        let is_right = info["wavelength"].as_f64().is_some_and(|it| (it - 0.05546576).abs() < 1e-8);
+        assert_eq!(is_right, has_wavelength, "{format}");
         if format == "stamps" {
             assert!((info["baselines"][5].as_f64().unwrap() - 30.0).abs() < 1e-6, "{info}");
         }
@@ -45,7 +37,7 @@ fn the_same_pixels_link_to_the_same_bits_from_each_format_and_any_path() {
             );
         }
     }
-    std::fs::rename(folder.at("-a b & <é> \"c\"/run_20240101"), folder.at("in")).unwrap();
+    folder.rename("-a b & <é> \"c\"/run_20240101", "in");
     for input in [
         "in/tops/merged",
         "in/tops/merged/SLC -n 2",
@@ -65,7 +57,8 @@ fn the_same_pixels_link_to_the_same_bits_from_each_format_and_any_path() {
 
 #[test]
 fn products_in_hdf5_link_to_the_same_bits_and_keep_their_grid() {
-    let (folder, samples) = (Folder::new(), Samples::new("20x30", 6));
+    let folder = Folder::new();
+    let samples = Samples::new("20x30", 6);
     samples.geotiff(&folder, "plain");
     let expected = linked(&folder, "plain");
     for (kind, name, options, wavelength) in [
@@ -76,8 +69,7 @@ fn products_in_hdf5_link_to_the_same_bits_and_keep_their_grid() {
     ] {
         let root = format!("a \"{}\": é", &name[..5]);
         let Some(()) = samples.hdf5(&folder, kind, &format!("{root}/{name}"), None) else { return };
-        put(
-            &folder,
+        folder.put(
             &format!("{root}/OPERA_L2_CSLC-S1-STATIC_T087-185683-IW2_20140403_S1A_v1.0.h5"),
             "",
         );
@@ -86,10 +78,8 @@ fn products_in_hdf5_link_to_the_same_bits_and_keep_their_grid() {
             "{name}"
         );
         let info = folder.json(&format!("info '{root}' {options}"));
-        assert!(
-            (info["wavelength"].as_f64().unwrap() - wavelength).abs() < 1e-8
-                && info["passed_over"].is_null()
-        );
+        assert!((info["wavelength"].as_f64().unwrap() - wavelength).abs() < 1e-8);
+        assert!(info["passed_over"].is_null());
         let result = folder.open("out/shp_count.tif");
         if kind != "miaplpy" {
             assert_eq!(
@@ -106,7 +96,8 @@ fn products_in_hdf5_link_to_the_same_bits_and_keep_their_grid() {
 
 #[test]
 fn cosmo_skymed_is_read_but_must_be_coregistered_first() {
-    let (folder, samples) = (Folder::new(), Samples::new("256x256", 2));
+    let folder = Folder::new();
+    let samples = Samples::new("256x256", 2);
     let Some(()) = samples.hdf5(&folder, "cosmo", &format!("csk/{COSMO}"), None) else { return };
     for command in ["interfere", "shp", "filter", "link --flattened", "displacement"] {
         folder.refuses(&format!("{command} csk -o out"), &["not coregistered", "`coregister`"]);
@@ -120,7 +111,8 @@ fn cosmo_skymed_is_read_but_must_be_coregistered_first() {
 
 #[test]
 fn what_a_processor_has_not_flattened_or_resampled_is_not_linked() {
-    let (folder, samples) = (Folder::new(), Samples::new("20x30", 4));
+    let folder = Folder::new();
+    let samples = Samples::new("20x30", 4);
     RAW_FORMATS.iter().for_each(|(format, _, save)| save(&samples, &folder, format));
     for (format, command) in [("gamma", "link"), ("snap", "filter"), ("doris", "displacement")] {
         folder.refuses(
@@ -131,45 +123,36 @@ fn what_a_processor_has_not_flattened_or_resampled_is_not_linked() {
     // GAMMA's own simulated phase, of a quarter cycle for each date.
     for (at, date) in samples.dates.iter().enumerate().skip(1) {
         let radians = -std::f32::consts::FRAC_PI_2 * at as f32;
-        put(
-            &folder,
-            &format!("sim/20191212_{}.sim_unw", day(date)),
-            radians.to_be_bytes().repeat(600),
-        );
+        folder
+            .put(&format!("sim/20191212_{}.sim_unw", day(date)), radians.to_be_bytes().repeat(600));
     }
     folder.run("interfere gamma -o flat --flatten sim");
     let expected = samples.planes[(1, 9, 9)] * samples.planes[(2, 9, 9)].conj() * Complex32::I;
-    assert!(
-        (folder.read_complex("flat/20191224_20200105.int.tif")[(9, 9)] / expected - 1.0).norm()
-            < 1e-5
-    );
+    let found = folder.read_complex("flat/20191224_20200105.int.tif")[(9, 9)];
+    assert!((found / expected - 1.0).norm() < 1e-5);
 
     folder.refuses("link stripmap/SLC -o out", &["not coregistered"]);
-    failed(
-        folder.command("cd stripmap/SLC", "link */*.slc -o ../../out").spawn().unwrap(),
-        1,
-        &["not coregistered"],
-    );
-    std::fs::remove_dir_all(folder.at("stripmap/merged")).unwrap();
-    put(&folder, "stripmap/SLC/20200105/data.dat", "");
+    let inside = folder.start_after("cd stripmap/SLC", "link */*.slc -o ../../out");
+    failed(inside, 1, &["not coregistered"]);
+    folder.remove("stripmap/merged");
+    folder.put("stripmap/SLC/20200105/data.dat", "");
     folder.refuses("link stripmap -o out", &["not coregistered"]);
     for (at, date) in samples.dates.iter().map(day).enumerate() {
-        let par = std::fs::read_to_string(folder.at(&format!("gamma/r{date}_VV_slc.par"))).unwrap();
+        let par = folder.text(&format!("gamma/r{date}_VV_slc.par"));
         let par = par.replace("header_size", "").replace("SCOMPLEX", "FCOMPLEX");
-        put(
-            &folder,
+        folder.put(
             &format!("first/{date}.slc.par"),
             format!("{par}near_range_slc: {} m", 800_000 + 40 * at),
         );
-        put(&folder, &format!("first/{date}.slc"), [64; 4800]);
+        folder.put(&format!("first/{date}.slc"), [64; 4800]);
     }
     folder.refuses("link first -o out --flattened", &["not coregistered"]);
-    put(&folder, "first/20191212.slc.TOPS_par", "");
+    folder.put("first/20191212.slc.TOPS_par", "");
     folder.refuses("coregister first -o out", &["TOPS"]);
-    std::fs::remove_file(folder.at("gamma/r20200105_VV.rslc")).unwrap();
+    folder.remove("gamma/r20200105_VV.rslc");
     folder.refuses("link gamma -o out --flattened", &["r20200105_VV.slc is not coregistered"]);
-    let res = std::fs::read_to_string(folder.at("doris/20200105/slave.res")).unwrap();
-    put(&folder, "doris/20200105/slave.res", res.split("*_Start_resample").next().unwrap());
+    let res = folder.text("doris/20200105/slave.res");
+    folder.put("doris/20200105/slave.res", res.split("*_Start_resample").next().unwrap());
     folder
         .refuses("link doris -o out --flattened", &["20200105/image_crop.raw is not coregistered"]);
     folder.run("link doris -o out --flattened --exclude 20200105");
@@ -177,16 +160,17 @@ fn what_a_processor_has_not_flattened_or_resampled_is_not_linked() {
 
 #[test]
 fn what_a_file_does_not_say_is_asked_for() {
-    let (folder, samples) = (Folder::new(), Samples::new("8x9", 3));
+    let folder = Folder::new();
+    let samples = Samples::new("8x9", 3);
     samples.listed_bands(&folder, "listed");
     folder.refuses("link listed -o out", &["stack.tif (band 1)", "--dates FILE"]);
-    put(&folder, "short.txt", "20200101\n20200113");
+    folder.put("short.txt", "20200101\n20200113");
     folder.refuses("link listed -o out --dates short.txt", &["2 dates", "3 bands"]);
-    put(&folder, "twice.txt", "20200101\n20200113\n20200101");
+    folder.put("twice.txt", "20200101\n20200113\n20200101");
     folder.refuses("link listed -o out --dates twice.txt", &["(band 1) and", "(band 3)"]);
     samples.two_bands(&folder, "parts");
     folder.refuses("link parts -o out", &["--two-bands iq", "amplitude-phase"]);
-    folder.write("polar.tif", &Array3::from_shape_fn((2, 3, 3), |at| [7.0_f32, -1.25][at.0]), "");
+    folder.write("polar.tif", &Array3::from_shape_fn((2, 3, 3), |at| [7.0_f32, -1.25][at.0]));
     folder.run("phase polar.tif -o phase.tif --two-bands amplitude-phase");
     assert!((folder.read::<f32>("phase.tif")[(1, 1)] + 1.25).abs() < 1e-5);
 
@@ -201,7 +185,8 @@ fn what_a_file_does_not_say_is_asked_for() {
 
 #[test]
 fn tracks_and_bursts_are_told_apart_and_a_reprocessed_date_is_named() {
-    let (folder, samples) = (Folder::new(), Samples::new("20x30", 3));
+    let folder = Folder::new();
+    let samples = Samples::new("20x30", 3);
     for burst in ["T087-185683", "T087-185684", "T124-264305"] {
         let name = format!("all/{}", OPERA.replace("T087-185683", burst));
         let Some(()) = samples.hdf5(&folder, "opera", &name, None) else { return };
@@ -228,8 +213,9 @@ fn tracks_and_bursts_are_told_apart_and_a_reprocessed_date_is_named() {
 
 #[test]
 fn three_hundred_dates_of_any_format_need_few_open_files() {
-    let (folder, samples) = (Folder::new(), Samples::new("4x4", 300));
-    let run = |line: &str| succeeded(folder.command("ulimit -n 64", line).spawn().unwrap());
+    let folder = Folder::new();
+    let samples = Samples::new("4x4", 300);
+    let run = |line: &str| folder.run_after("ulimit -n 64", line);
     for (format, options, save) in RAW_FORMATS {
         save(&samples, &folder, format);
         run(&format!("shp {format} {options} -o out --overwrite -w 4 --tile 2"));
@@ -245,20 +231,21 @@ fn three_hundred_dates_of_any_format_need_few_open_files() {
 
 #[test]
 fn no_date_is_lost_without_a_word() {
-    let (folder, samples) = (Folder::new(), Samples::new("8x9", 4));
+    let folder = Folder::new();
+    let samples = Samples::new("8x9", 4);
     let at = |name: &str| folder.at(name);
     let lost = |input: &str| folder.json(&format!("info {input}"))["passed_over"].to_string();
     samples.gamma(&folder, "project/RSLC");
-    put(&folder, "project/SLC/20191130/20191130.slc", "");
+    folder.put("project/SLC/20191130/20191130.slc", "");
     assert_eq!(lost("project"), r#"["project/SLC/20191130"]"#);
     for end in ["rslc", "rslc.par"] {
         let name = |stem: &str| at(&format!("project/RSLC/{stem}_VV.{end}"));
-        std::fs::rename(name("r20200105"), name("20191212_20200105")).unwrap();
+        fs::rename(name("r20200105"), name("20191212_20200105")).unwrap();
     }
     assert_eq!(folder.json("info project")["files"][2], "project/RSLC/20191212_20200105_VV.rslc");
 
     samples.tops(&folder, "tops");
-    std::fs::rename(at("tops/merged/SLC/20200105"), at("tops/merged/SLC/20200105_again")).unwrap();
+    fs::rename(at("tops/merged/SLC/20200105"), at("tops/merged/SLC/20200105_again")).unwrap();
     samples.geotiff(&folder, "tops/merged/SLC/run_20240101");
     assert_eq!(folder.json("info tops")["dates"].as_array().unwrap().len(), 4);
 
@@ -274,6 +261,6 @@ fn no_date_is_lost_without_a_word() {
     other.snap(&folder, "shifted");
     folder.refuses("link snap shifted -o out --flattened", &["stacks that differ"]);
     let listed = r#"<DATA_FILE_PATH href="Stack.data/i_IW1_VV_slv9_01Mar2020.hdr"/>"#;
-    put(&folder, "snap/Stack.dim", format!("<Dimap_Document>{listed}</Dimap_Document>"));
+    folder.put("snap/Stack.dim", format!("<Dimap_Document>{listed}</Dimap_Document>"));
     folder.refuses("link snap -o out --flattened", &["01mar2020", ".dim lists"]);
 }

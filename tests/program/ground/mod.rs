@@ -3,13 +3,9 @@
 mod bursts;
 pub mod valley;
 
-use gdal::Metadata;
 use gdal::vector::LayerAccess;
-use swathflow::ndarray::Array2;
 
-use crate::formats::processors::put;
-use crate::support::{Folder, failed, north_up, place};
-use crate::watch::text;
+use crate::prelude::*;
 use valley::{BASELINES, DATES, Seen, Valley, bowl, near, transform, years};
 
 const SMALL: &str = "--window 7x7 --min-shp 9 --test none";
@@ -17,11 +13,7 @@ const CENTRE: [f64; 2] = [130.0, -90.0];
 const STEADY: [f64; 2] = [-700.0, 650.0];
 
 fn sinking(date: usize, seen: &Seen) -> f64 {
-    -0.08 * bowl(seen.place, CENTRE) * seen.sight[1] * years(date)
-}
-
-fn tag(folder: &Folder, name: &str, key: &str) -> String {
-    folder.open(name).metadata_item(key, "").unwrap_or_default()
+    -0.08 * bowl(seen.place, CENTRE) * seen.look[1] * years(date)
 }
 
 /// The bowl's middle and its rate, against the truth.
@@ -31,8 +23,8 @@ fn assert_bowl(pixels: &[([f64; 2], f64)]) {
     let middle = [0, 1].map(|axis| {
         weights().map(|it| it.0[axis] * it.1).sum::<f64>() / weights().map(|it| it.1).sum::<f64>()
     });
-    let (off, rate) =
-        ((middle[0] - CENTRE[0]).hypot(middle[1] - CENTRE[1]), near(pixels, CENTRE, 25.0));
+    let off = (middle[0] - CENTRE[0]).hypot(middle[1] - CENTRE[1]);
+    let rate = near(pixels, CENTRE, 25.0);
     // A pixel is 10 m by 14 m.
     assert!(off < 2.0 && (rate / -0.08 - 1.0).abs() < 0.02, "{off} m off, at {rate}");
 }
@@ -52,111 +44,83 @@ fn a_bowl_over_hills_lands_in_its_place_with_its_vertical_rate_also_across_the_a
         assert!(folder.open("degrees/velocity.tif").raster_size().0 < 500);
 
         folder.run("export out --to points -o points.gpkg");
-        let points = gdal::Dataset::open(folder.at("points.gpkg")).unwrap();
+        let points = Dataset::open(folder.at("points.gpkg")).unwrap();
         for point in points.layer(0).unwrap().features().step_by(997) {
             let field = |name: &str| {
                 point.field_as_double(point.field_index(name).unwrap()).unwrap().unwrap()
             };
-            let ((x, y, _), [lon, lat]) = (
-                point.geometry().unwrap().get_point(0),
-                valley.lonlat(valley.seen(field("row") + 0.5, field("col") + 0.5).place),
-            );
-            assert!(
-                (x, y) == (field("longitude"), field("latitude"))
-                    && (x - lon).abs() + (y - lat).abs() < 5e-5,
-                "{x} {y}"
-            );
+            let (x, y, _) = point.geometry().unwrap().get_point(0);
+            let [lon, lat] =
+                valley.lonlat(valley.seen(field("row") + 0.5, field("col") + 0.5).place);
+            assert!((x, y) == (field("longitude"), field("latitude")), "{x} {y}");
+            assert!((x - lon).abs() + (y - lat).abs() < 5e-5, "{x} {y}");
         }
     }
 }
 
 #[test]
 fn a_map_is_ready_for_a_gis_smears_nothing_and_is_the_same_however_it_is_made() {
-    let (folder, valley) = (Folder::new(), Valley::ASCENDING);
+    let folder = Folder::new();
+    let valley = Valley::ASCENDING;
     valley.save(&folder, "isce", sinking);
     let line = format!("displacement isce {SMALL} --stride 1x2 --spacing 6");
     folder.run(&format!("{line} -o out -w 1"));
     folder.run(&format!("{line} -o split -n 2 -w 2"));
     folder.run_at_floor("geocode out -o again --spacing 6");
-    assert!(
-        folder.bits("out/geo") == folder.bits("split/geo")
-            && folder.bits("out/geo") == folder.bits("again")
-    );
+    folder.assert_same_bits("out/geo", "split/geo");
+    folder.assert_same_bits("out/geo", "again");
     assert_eq!(folder.json(&format!("{line} -o out"))["action"], "up_to_date");
     assert_eq!(
-        tag(&folder, "out/geo/velocity.tif", "REFERENCE_PIXEL"),
-        tag(&folder, "again/velocity.tif", "REFERENCE_PIXEL")
+        folder.tag("out/geo/velocity.tif", "REFERENCE_PIXEL"),
+        folder.tag("again/velocity.tif", "REFERENCE_PIXEL")
     );
 
-    let (map, style) = (folder.open("out/geo/velocity.tif"), text(&folder, "out/geo/velocity.qml"));
+    let (map, style) = (folder.open("out/geo/velocity.tif"), folder.text("out/geo/velocity.qml"));
     let band = map.rasterband(1).unwrap();
-    assert!(
-        band.overview_count().unwrap() > 0
-            && band.metadata_item("STATISTICS_MINIMUM", "").is_some()
-    );
+    assert!(band.overview_count().unwrap() > 0);
+    assert!(band.metadata_item("STATISTICS_MINIMUM", "").is_some());
     let style = roxmltree::Document::parse(style.split_once('\n').unwrap().1).unwrap();
     let stops = Vec::from_iter(
         style.descendants().filter_map(|it| it.attribute("value")?.parse::<f64>().ok()),
     );
     assert!(stops[0] < -0.03 && stops[0] == -stops[10] && stops[5] == 0.0, "{stops:?}");
-    assert!(text(&folder, "out/report.html").contains("UTM zone 33N"));
+    assert!(folder.text("out/report.html").contains("UTM zone 33N"));
 
     let [velocity, classes, connection] =
         ["velocity", "geometry/layover_shadow_mask", "connection"]
             .map(|it| folder.read::<f64>(&format!("out/geo/{it}.tif")));
-    assert!(
-        classes.iter().all(|it| [0.0, 2.0, 255.0].contains(it))
-            && classes.iter().filter(|it| **it == 2.0).count() > 500
-    );
-    assert!(
-        velocity
-            .iter()
-            .zip(&classes)
-            .all(|(velocity, class)| velocity.is_finite() == (*class == 0.0))
-    );
-    assert!(
-        velocity
-            .iter()
-            .zip(&connection)
-            .all(|(velocity, class)| velocity.is_finite() == (*class == 1.0))
-    );
+    assert!(classes.iter().all(|it| [0.0, 2.0, 255.0].contains(it)));
+    assert!(classes.iter().filter(|it| **it == 2.0).count() > 500);
+    assert!(velocity.mapv(f64::is_finite) == classes.mapv(|class| class == 0.0));
+    assert!(velocity.mapv(f64::is_finite) == connection.mapv(|class| class == 1.0));
     let covered = classes.iter().filter(|it| **it < 255.0).count() as f64 * 36.0;
     assert!((covered / (150.0 * 14.0 * 202.0 * 10.0) - 1.0).abs() < 0.02, "{covered}");
 
-    folder.write_text("out/geo/velocity.qml", "a user's");
+    folder.put("out/geo/velocity.qml", "a user's");
     assert_eq!(folder.json(&format!("{line} -o out"))["action"], "up_to_date");
     folder.refuses(&format!("{line} -o out --vertical"), &["was made without --vertical"]);
     let linked = || {
-        folder
-            .at("out/.swathflow/stages/0/link/manifest.json")
-            .metadata()
-            .unwrap()
-            .modified()
-            .unwrap()
+        let manifest = folder.at("out/.swathflow/stages/0/link/manifest.json");
+        manifest.metadata().unwrap().modified().unwrap()
     };
     let before = linked();
     folder.run(&format!("{line} -o out --vertical --overwrite"));
-    assert!(linked() == before && text(&folder, "out/geo/velocity.qml.old1") == "a user's");
+    assert!(linked() == before && folder.text("out/geo/velocity.qml.old1") == "a user's");
     folder.run(&format!("displacement isce {SMALL} -o out --no-geometry --overwrite"));
-    assert_eq!(
-        Vec::from_iter(folder.listing().into_keys().filter(|it| it.starts_with("out/geo/"))),
-        ["out/geo/velocity.qml.old1"]
-    );
+    assert_eq!(folder.paths_in("out/geo/"), ["out/geo/velocity.qml.old1"]);
     folder.refuses("geocode out -o none", &["on no map", "--geometry"]);
 }
 
 #[test]
 fn a_box_and_looks_keep_their_place_through_the_single_commands() {
-    let (folder, valley) = (Folder::new(), Valley::ASCENDING);
+    let folder = Folder::new();
+    let valley = Valley::ASCENDING;
     valley.save(&folder, "isce", sinking);
     let bbox = format!("--bbox {},{}", valley.at([-600.0, -600.0]), valley.at([700.0, 500.0]));
     let linked =
         folder.json(&format!("link isce -o linked --window 70m --test none --min-shp 9 {bbox}"));
-    assert!(
-        (95..110).contains(&linked["rows"].as_u64().unwrap())
-            && (140..170).contains(&linked["cols"].as_u64().unwrap()),
-        "{linked}"
-    );
+    assert!((95..110).contains(&linked["rows"].as_u64().unwrap()), "{linked}");
+    assert!((140..170).contains(&linked["cols"].as_u64().unwrap()), "{linked}");
     assert_eq!(folder.read::<u16>("linked/shp_count.tif").iter().max(), Some(&(5 * 7)));
     folder.run("interfere linked -o pairs --looks 1x2");
     folder.run("unwrap pairs -o unwrapped");
@@ -165,17 +129,14 @@ fn a_box_and_looks_keep_their_place_through_the_single_commands() {
     assert_bowl(&valley.read(&folder, "out/geo/velocity_up.tif"));
     folder.run("geocode pairs -o mapped --geometry isce/merged/geom_reference");
     let name = format!("{}_{}.int.tif", DATES[0], DATES[1]);
-    std::fs::create_dir(folder.at("own")).unwrap();
-    std::fs::copy(folder.at(&format!("pairs/{name}")), folder.at("own/A.TIFF")).unwrap();
+    folder.create_dir("own");
+    fs::copy(folder.at(&format!("pairs/{name}")), folder.at("own/A.TIFF")).unwrap();
     folder.run("geocode own -o too --geometry isce/merged/geom_reference");
-    assert_eq!(folder.read_complex("too/A.tif"), folder.read_complex(&format!("mapped/{name}")));
+    let mapped = folder.read_complex(&format!("mapped/{name}"));
+    assert_eq!(folder.read_complex("too/A.tif"), mapped);
     let own = folder.read_complex(&format!("pairs/{name}"));
     assert!(
-        folder
-            .read_complex(&format!("mapped/{name}"))
-            .iter()
-            .step_by(31)
-            .all(|it| it.norm() == 0.0 || own.iter().any(|own| own == it))
+        mapped.iter().step_by(31).all(|it| it.norm() == 0.0 || own.iter().any(|own| own == it))
     );
 }
 
@@ -184,15 +145,10 @@ fn a_box_on_a_map_is_the_crop_that_holds_it_for_every_command() {
     let folder = Folder::new();
     for (at, date) in DATES[..3].iter().enumerate() {
         let samples = Array2::from_shape_fn((60, 70), |pixel| valley::echo(at, pixel, 0, 0.0));
-        std::fs::create_dir_all(folder.at("stack")).unwrap();
         place(
-            folder.write_complex(
-                &format!("stack/{date}.tif"),
-                &samples.insert_axis(swathflow::ndarray::Axis(0)),
-                "",
-            ),
+            folder.write_complex(&format!("stack/{date}.tif"), &samples, ""),
             north_up(10.0),
-            None,
+            UTM,
         );
     }
     let corner = |x: f64, y: f64| {
@@ -233,7 +189,8 @@ fn a_box_on_a_map_is_the_crop_that_holds_it_for_every_command() {
 
 #[test]
 fn wrong_geometry_a_box_outside_and_a_reference_on_water_are_refused_before_any_work() {
-    let (folder, valley) = (Folder::new(), Valley::ASCENDING);
+    let folder = Folder::new();
+    let valley = Valley::ASCENDING;
     valley.save(&folder, "isce", |date, seen| {
         if seen.place[0] > 500.0 { f64::NAN } else { sinking(date, seen) }
     });
@@ -264,20 +221,12 @@ fn wrong_geometry_a_box_outside_and_a_reference_on_water_are_refused_before_any_
     ] {
         folder.refuses(&format!("displacement isce -o out {options}"), &words);
     }
-    failed(
-        folder.start("displacement isce -o out --crs /etc/hostname"),
-        2,
-        &["--crs", "EPSG:CODE"],
-    );
-    failed(folder.start("link isce -o out --window 2000m"), 2, &["2000m", "pixels"]);
+    folder.rejects_usage("displacement isce -o out --crs /etc/hostname", &["--crs", "EPSG:CODE"]);
+    folder.rejects_usage("link isce -o out --window 2000m", &["2000m", "pixels"]);
     for name in ["lat", "lon"] {
-        folder.write_plane(&format!("half/{name}.rdr.full"), &Array2::<f64>::ones((75, 203)));
+        folder.write(&format!("half/{name}.rdr.full"), &Array2::<f64>::ones((75, 203)));
     }
-    place(
-        folder.write_plane("mapped/height.tif", &Array2::<f32>::ones((9, 9))),
-        north_up(10.0),
-        None,
-    );
+    folder.write_utm("mapped/height.tif", &Array2::<f32>::ones((9, 9)), north_up(10.0));
     folder.refuses("displacement isce -o out --geometry half", &["lon.rdr.full has 75x203"]);
     folder
         .refuses("displacement isce -o out --geometry mapped", &["mapped/height.tif is on a map"]);
@@ -290,10 +239,12 @@ fn wrong_geometry_a_box_outside_and_a_reference_on_water_are_refused_before_any_
 
 #[test]
 fn east_and_up_come_back_from_two_tracks_with_their_signs() {
-    let (folder, valley, drifting) = (Folder::new(), Valley::ASCENDING, [-300.0, -350.0]);
+    let folder = Folder::new();
+    let valley = Valley::ASCENDING;
+    let drifting = [-300.0, -350.0];
     for (name, heading) in [("ascending", -12.0), ("descending", -168.0)] {
         let motion = |date, seen: &Seen| {
-            sinking(date, seen) + 0.05 * bowl(seen.place, drifting) * seen.sight[0] * years(date)
+            sinking(date, seen) + 0.05 * bowl(seen.place, drifting) * seen.look[0] * years(date)
         };
         Valley { heading, ..valley }.save(&folder, &format!("isce/{name}"), motion);
         folder.run(&format!("displacement isce/{name} -o {name} {SMALL}"));
@@ -325,42 +276,40 @@ fn east_and_up_come_back_from_two_tracks_with_their_signs() {
 
 #[test]
 fn a_known_delay_is_corrected_in_any_form_and_a_missing_date_is_an_error() {
-    let (folder, valley) = (Folder::new(), Valley::ASCENDING);
+    let folder = Folder::new();
+    let valley = Valley::ASCENDING;
     let zenith = |date: usize, [x, y]: [f64; 2]| {
         2.3 + 0.01 * (date % 3) as f64 + 0.0012 * date as f64 * ((x / 700.0).sin() + y / 1500.0)
     };
-    valley.save(&folder, "isce", |date, seen| -zenith(date, seen.place) / seen.sight[1]);
-    let ([west, north], step, to_utm) =
-        (valley.lonlat([-1600.0, 1600.0]), 0.000_833_33, transform(4326, valley.epsg));
+    valley.save(&folder, "isce", |date, seen| -zenith(date, seen.place) / seen.look[1]);
+    let [west, north] = valley.lonlat([-1600.0, 1600.0]);
+    let step = 0.000_833_33;
+    let to_utm = transform(4326, valley.epsg);
     for (at, date) in DATES.iter().enumerate() {
         let delays = Array2::from_shape_fn((36, 52), |(row, col)| {
             let [x, y] =
                 to_utm([west + (col as f64 + 0.5) * step, north - (row as f64 + 0.5) * step]);
             zenith(at, [x - valley.origin[0], y - valley.origin[1]]) as f32
         });
-        put(
-            &folder,
+        folder.put(
             &format!("gacos/{date}.ztd"),
             bytemuck::cast_slice::<_, u8>(delays.as_slice().unwrap()),
         );
         let rsc = format!(
             "WIDTH 52\nFILE_LENGTH 36\nX_FIRST {west}\nY_FIRST {north}\nX_STEP {step}\nY_STEP -{step}\n"
         );
-        put(&folder, &format!("gacos/{date}.ztd.rsc"), rsc);
-        place(
-            folder.write_plane(&format!("model/era5_{date}.tif"), &-delays),
-            [west, step, 0.0, north, 0.0, -step],
-            Some(4326),
-        );
+        folder.put(&format!("gacos/{date}.ztd.rsc"), rsc);
+        let grid = [west, step, 0.0, north, 0.0, -step];
+        place(folder.write(&format!("model/era5_{date}.tif"), &-delays), grid, 4326);
         let slant = Array2::from_shape_fn(valley::SIZE, |(row, col)| {
             let seen = valley.seen(row as f64 + 0.5, col as f64 + 0.5);
-            zenith(at, seen.place) / seen.sight[1]
+            zenith(at, seen.place) / seen.look[1]
         });
-        folder.write_plane(&format!("slant/{date}.tif"), &slant);
+        folder.write(&format!("slant/{date}.tif"), &slant);
     }
     let error = |options: &str| {
         folder.run(&format!("displacement isce -o out --overwrite {SMALL} --reference-pixel 70,100 --reference-radius 200 {options}"));
-        crate::support::rms(&folder.read::<f32>("out/velocity.tif")).0
+        rms(&folder.read::<f32>("out/velocity.tif")).0
     };
     let before = error("");
     for options in [
@@ -375,23 +324,22 @@ fn a_known_delay_is_corrected_in_any_form_and_a_missing_date_is_an_error() {
         "displacement isce -o none --correction model",
         &["--correction-kind", "--correction-sign"],
     );
-    let rsc = text(&folder, "gacos/20200218.ztd.rsc");
-    folder.write_text(
-        "gacos/20200218.ztd.rsc",
-        &rsc.replace(&west.to_string(), &(west + 0.02).to_string()),
-    );
+    let rsc = folder.text("gacos/20200218.ztd.rsc");
+    folder
+        .put("gacos/20200218.ztd.rsc", &rsc.replace(&west.to_string(), &(west + 0.02).to_string()));
     folder.refuses(
         "displacement isce -o none --correction gacos",
         &["gacos/20200218.ztd lacks", "% of the scene"],
     );
-    std::fs::remove_file(folder.at("gacos/20200218.ztd")).unwrap();
+    folder.remove("gacos/20200218.ztd");
     folder.refuses("displacement isce -o none --correction gacos", &["no correction for 20200218"]);
 }
 
 #[test]
 fn an_error_of_the_dem_takes_its_baselines_and_each_pixel_s_angle_from_the_project() {
-    let (folder, valley, towers) =
-        (Folder::new(), Valley::ASCENDING, [[-600.0, -500.0], [600.0, 500.0]]);
+    let folder = Folder::new();
+    let valley = Valley::ASCENDING;
+    let towers = [[-600.0, -500.0], [600.0, 500.0]];
     valley.save(&folder, "isce", |date, seen| {
         // The law of cosines, for an orbit 707 km above a sphere.
         let range = (7_078e3_f64.powi(2) - (6_371e3 * seen.incidence.sin()).powi(2)).sqrt()
@@ -404,9 +352,6 @@ fn an_error_of_the_dem_takes_its_baselines_and_each_pixel_s_angle_from_the_proje
         valley.at(STEADY)
     ));
     let errors = valley.read(&folder, "out/geo/dem_error.tif");
-    assert!(
-        towers.iter().all(|&it| (near(&errors, it, 40.0) - 19.8).abs() < 0.6),
-        "{:?}",
-        towers.map(|it| near(&errors, it, 40.0))
-    );
+    let heights = towers.map(|place| near(&errors, place, 40.0));
+    assert!(heights.iter().all(|height| (height - 19.8).abs() < 0.6), "{heights:?}");
 }

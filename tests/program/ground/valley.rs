@@ -3,11 +3,9 @@
 use std::f64::consts::PI;
 
 use gdal::spatial_ref::{AxisMappingStrategy, CoordTransform, SpatialRef};
-use swathflow::insar::Complex32;
-use swathflow::ndarray::Array2;
 
-use crate::formats::processors::{isce_project, isce_xml, put, raw_vrt};
-use crate::support::Folder;
+use crate::formats::processors::{isce_project, isce_xml, raw_vrt};
+use crate::prelude::*;
 
 pub const WAVELENGTH: f64 = 0.055_465_76;
 pub const SIZE: (usize, usize) = (150, 203);
@@ -72,7 +70,7 @@ pub struct Seen {
     /// In radians.
     pub incidence: f64,
     /// Toward the sensor: east and up.
-    pub sight: [f64; 2],
+    pub look: [f64; 2],
 }
 
 impl Valley {
@@ -81,14 +79,12 @@ impl Valley {
 
     pub fn seen(&self, row: f64, col: f64) -> Seen {
         let (along, flat) = ((row - 75.0) * 14.0 + (col - 101.0) * 0.9, (col - 101.0) * 10.0);
-        let (height, incidence) = (
-            45.0 * (along / 230.0).sin() * (flat / 190.0 + 0.6).cos(),
-            (32.0 + col / 20.0).to_radians(),
-        );
-        let (across, (sin, cos)) =
-            (flat + height / incidence.tan(), self.heading.to_radians().sin_cos());
+        let height = 45.0 * (along / 230.0).sin() * (flat / 190.0 + 0.6).cos();
+        let incidence = (32.0 + col / 20.0).to_radians();
+        let across = flat + height / incidence.tan();
+        let (sin, cos) = self.heading.to_radians().sin_cos();
         let place = [along * sin + across * cos, along * cos - across * sin];
-        Seen { place, height, incidence, sight: [-incidence.sin() * cos, incidence.cos()] }
+        Seen { place, height, incidence, look: [-incidence.sin() * cos, incidence.cos()] }
     }
 
     pub fn lonlat(&self, [x, y]: [f64; 2]) -> [f64; 2] {
@@ -111,12 +107,11 @@ impl Valley {
                 }
             });
             let name = format!("{root}/merged/SLC/{date}/{date}.slc.full");
-            put(folder, &name, bytemuck::cast_slice::<_, u8>(samples.as_slice().unwrap()));
-            put(folder, &format!("{name}.vrt"), raw_vrt(&format!("{date}.slc.full"), SIZE));
+            folder.put(&name, bytemuck::cast_slice::<_, u8>(samples.as_slice().unwrap()));
+            folder.put(&format!("{name}.vrt"), raw_vrt(&format!("{date}.slc.full"), SIZE));
             let pair = format!("{}_{date}", DATES[0]);
             (at > 0).then(|| {
-                put(
-                    folder,
+                folder.put(
                     &format!("{root}/baselines/{pair}/{pair}.txt"),
                     format!("swath: IW1\nBperp (average): {}\n", -BASELINES[at]),
                 )
@@ -133,9 +128,8 @@ impl Valley {
         let places =
             seen.map(|it| to_degrees([self.origin[0] + it.place[0], self.origin[1] + it.place[1]]));
         let save = |name: &str, bands, stored: &str, bytes: Vec<u8>| {
-            put(folder, &format!("{root}/merged/geom_reference/{name}.rdr"), bytes);
-            put(
-                folder,
+            folder.put(&format!("{root}/merged/geom_reference/{name}.rdr"), bytes);
+            folder.put(
                 &format!("{root}/merged/geom_reference/{name}.rdr.xml"),
                 isce_xml(size, bands, stored),
             );
@@ -145,30 +139,22 @@ impl Valley {
         save("hgt", 1, "DOUBLE", seen.iter().flat_map(|it| it.height.to_le_bytes()).collect());
         // Line by line: the incidence, and then the azimuth of the way to the sensor, anticlockwise from north.
         let lines = seen.outer_iter().flat_map(|line| {
-            Vec::from_iter(
-                line.iter()
-                    .map(|it| it.incidence.to_degrees())
-                    .chain(vec![90.0 - self.heading; size.1]),
-            )
+            let incidences = line.iter().map(|it| it.incidence.to_degrees());
+            Vec::from_iter(incidences.chain(vec![90.0 - self.heading; size.1]))
         });
         save("los", 2, "FLOAT", lines.flat_map(|it| (it as f32).to_le_bytes()).collect());
         let is_in_layover =
             |(row, col): (usize, usize)| (60..66).contains(&row) && (6..10).contains(&col);
-        save(
-            "shadowMask",
-            1,
-            "BYTE",
-            seen.indexed_iter().map(|(at, _)| 2 * u8::from(is_in_layover(at))).collect(),
-        );
+        let mask = seen.indexed_iter().map(|(at, _)| 2 * u8::from(is_in_layover(at))).collect();
+        save("shadowMask", 1, "BYTE", mask);
     }
 
     /// Each pixel with data of the map `name`, with its place.
     pub fn read(&self, folder: &Folder, name: &str) -> Vec<([f64; 2], f64)> {
         let (dataset, values) = (folder.open(name), folder.read::<f64>(name));
-        let (t, to_ours) = (
-            dataset.geo_transform().unwrap(),
-            transform(dataset.spatial_ref().unwrap().auth_code().unwrap() as u32, self.epsg),
-        );
+        let t = dataset.geo_transform().unwrap();
+        let to_ours =
+            transform(dataset.spatial_ref().unwrap().auth_code().unwrap() as u32, self.epsg);
         let placed = |((row, col), value): ((usize, usize), &f64)| {
             let [x, y] =
                 to_ours([t[0] + (col as f64 + 0.5) * t[1], t[3] + (row as f64 + 0.5) * t[5]]);

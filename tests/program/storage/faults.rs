@@ -1,8 +1,5 @@
-//! A store that fails, a run that dies, and a second run.
+//! An object store that fails, a run that dies, and a second run.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
-use std::process::Child;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -12,11 +9,17 @@ use swathflow::raster::vsi;
 use swathflow::runner::{Cluster, Config, Start, Timeouts};
 use swathflow::tiles::Status;
 
-use super::relay::{Fate, on_loopback, relay, reply, serve};
+use super::relay::{Fate, relay, reply, serve};
 use super::seaweed::Store;
-use crate::support::{Folder, failed, succeeded, wait_until};
+use crate::prelude::*;
 
 const LINK: &str = "link @/stack -o @/out -w 1";
+
+/// Starts a relay that applies `fate` to the requests whose head `is_chosen`, and returns its port.
+fn failing(store: &Store, is_chosen: fn(&str) -> bool, fate: Fate) -> u16 {
+    let choose = move |head: &str| if is_chosen(head) { fate } else { Fate::Served };
+    relay(on_loopback(), store.port, choose)
+}
 
 #[test]
 fn failed_requests_are_repeated_and_change_no_bit() {
@@ -67,20 +70,11 @@ fn what_stays_out_of_reach_is_an_error_and_never_zeros_or_an_absent_file() {
         ),
     ];
     for (is_chosen, fate, named) in cases {
-        let port =
-            relay(
-                on_loopback(),
-                store.port,
-                move |head| if is_chosen(head) { fate } else { Fate::Served },
-            );
+        let port = failing(&store, is_chosen, fate);
         let run = store.start_via(port, "export SWATHFLOW_STORE_PATIENCE=1", LINK);
         failed(run, 1, &[&store.line(named), "tried for 1 s"]);
-        assert!(
-            !store
-                .files("out")
-                .iter()
-                .any(|name| name == "manifest.json" || name.starts_with("20200113"))
-        );
+        let files = store.files("out");
+        assert!(!files.iter().any(|name| name == "manifest.json" || name.starts_with("20200113")));
     }
     // What the last run had published is known to be ours.
     store.run(LINK);
@@ -94,12 +88,7 @@ fn files_whose_upload_was_cut_short_are_finished_by_the_same_command() {
     store.folder.run("simulate scene -o scene.tif --size 60x60");
     let line = "segment scene.tif -o @/out/labels.tif --table @/out/table.csv";
     let is_table = |head: &str| head.starts_with("PUT") && head.contains("/table.csv ");
-    let port =
-        relay(
-            on_loopback(),
-            store.port,
-            move |head| if is_table(head) { Fate::Dropped } else { Fate::Served },
-        );
+    let port = failing(&store, is_table, Fate::Dropped);
     failed(store.start_via(port, "export SWATHFLOW_STORE_PATIENCE=0", line), 1, &["table.csv"]);
     assert!(store.files("out").contains(&"labels.tif".to_owned()));
     store.run(line);
@@ -110,7 +99,7 @@ fn files_whose_upload_was_cut_short_are_finished_by_the_same_command() {
 /// The number of blocks in the journal under `staging`, once a run has begun.
 fn journalled(staging: &Path) -> Option<usize> {
     let folder = staging.join("outputs").read_dir().ok()?.next()?.ok()?.path();
-    Some(std::fs::read_to_string(folder.join("journal")).ok()?.matches("]]").count())
+    Some(fs::read_to_string(folder.join("journal")).ok()?.matches("]]").count())
 }
 
 #[test]
@@ -118,8 +107,9 @@ fn a_second_run_is_refused_a_killed_one_continues_and_a_changed_input_is_not_mix
     let Some(store) = Store::new() else { return };
     store.run("simulate stack -o @/stack --size 3840x128 --dates 3 --format ENVI");
     store.folder.run("simulate stack -o other --size 3840x128 --dates 3 --format ENVI --seed 1");
-    let change =
-        |date: &str| store.put(&format!("other/{date}.slc.img"), &format!("stack/{date}.slc.img"));
+    let change = |date: &str| {
+        store.upload(&format!("other/{date}.slc.img"), &format!("stack/{date}.slc.img"))
+    };
 
     // While this is shut, a run that has begun cannot read the lower half of its stack.
     let is_shut = Arc::new(AtomicBool::new(false));
@@ -139,10 +129,10 @@ fn a_second_run_is_refused_a_killed_one_continues_and_a_changed_input_is_not_mix
         wait_until(|| journalled(&store.folder.at("staging")) >= Some(30));
         run
     };
-    let kill = |mut run: Child| run.kill().and_then(|()| run.wait()).unwrap();
+
     let finish = || {
         is_shut.store(false, Ordering::Relaxed);
-        let summary: serde_json::Value = serde_json::from_str(&succeeded(start())).unwrap();
+        let summary: Value = serde_json::from_str(&succeeded(start())).unwrap();
         store.run("link @/stack -o clean");
         store.assert_same("out", "clean");
         summary["resumed_rows"].as_u64().unwrap()
@@ -169,9 +159,9 @@ fn a_second_run_is_refused_a_killed_one_continues_and_a_changed_input_is_not_mix
 #[test]
 fn a_dead_host_s_lock_lapses() {
     let Some(store) = Store::new() else { return };
-    store.folder.write_text("empty", "");
-    store.put("empty", "held/.swathflow/folder/locks/1_60_0123_alpha");
-    store.put("empty", "lapsed/.swathflow/folder/locks/1_0_0123_alpha");
+    store.folder.put("empty", "");
+    store.upload("empty", "held/.swathflow/folder/locks/1_60_0123_alpha");
+    store.upload("empty", "lapsed/.swathflow/folder/locks/1_0_0123_alpha");
     let simulate = |output: &str| {
         store.start("", &format!("simulate stack -o @/{output} --size 8x8 --dates 2"))
     };
@@ -223,7 +213,7 @@ fn a_failed_read_fails_its_own_job_and_no_other_in_the_process() {
     phase(folder.at(&slc), "beside.tif", &meanwhile).unwrap();
     let error = failure.into_inner().unwrap().unwrap_err();
     assert!(error.to_string().contains("InvalidRequest") && error.file().is_some(), "{error}");
-    assert!(!folder.at("never.tif").exists());
+    assert!(!folder.has("never.tif"));
     let bits = |name| folder.read::<f32>(name).mapv(f32::to_bits);
     assert_eq!(bits("beside.tif"), bits("alone.tif"));
 }

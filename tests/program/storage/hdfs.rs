@@ -1,20 +1,16 @@
 //! HDFS through `/vsiwebhdfs/`, against a mock of the three WebHDFS operations that reading needs.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use serde_json::{Value, json};
-
-use super::relay::{Fate, on_loopback, reply, serve};
-use crate::support::{Folder, failed, succeeded};
+use super::relay::{Fate, reply, serve};
+use crate::prelude::*;
 
 const TOKEN: &str = "test-delegation-token";
 
 fn status(path: &Path) -> Value {
     let file = path.metadata().unwrap();
-    let (name, kind) =
-        (path.file_name().unwrap().to_str(), if file.is_dir() { "DIRECTORY" } else { "FILE" });
+    let name = path.file_name().unwrap().to_str();
+    let kind = if file.is_dir() { "DIRECTORY" } else { "FILE" };
     json!({ "pathSuffix": name, "type": kind, "length": file.len(), "modificationTime": 1_600_000_000_000_u64 })
 }
 
@@ -49,11 +45,9 @@ fn mock(root: PathBuf) -> u16 {
                 );
                 return reply(&mut client, &onward, b"");
             }
-            "OPEN" => std::fs::read(file)?
-                .into_iter()
-                .skip(number("offset"))
-                .take(number("length"))
-                .collect(),
+            "OPEN" => {
+                fs::read(file)?.into_iter().skip(number("offset")).take(number("length")).collect()
+            }
             _ => return reply(&mut client, "400 Bad Request", b"{}"),
         };
         reply(&mut client, "200 OK", &body)
@@ -66,13 +60,13 @@ fn inputs_are_read_from_hdfs_and_outputs_there_are_refused() {
     let root = format!("/vsiwebhdfs/http://127.0.0.1:{}/webhdfs/v1", mock(folder.at("")));
     let start = |line: &str| {
         let setup = format!("export WEBHDFS_DELEGATION={TOKEN} no_proxy='*'");
-        folder.command(&setup, &line.replace('@', &root)).spawn().unwrap()
+        folder.start_after(&setup, &line.replace('@', &root))
     };
     folder.run("link stack -o local");
     succeeded(start("link @/stack -o out -n 2"));
-    assert!(folder.bits("out") == folder.bits("local"));
+    folder.assert_same_bits("out", "local");
     assert!(succeeded(start("link @/stack -o out --json")).contains("up_to_date"));
-    let manifest = std::fs::read_to_string(folder.at("out/manifest.json")).unwrap();
+    let manifest = folder.text("out/manifest.json");
     assert!(manifest.contains(&root) && !manifest.contains(TOKEN));
     failed(start("link @/absent -o new"), 1, &[&root, "absent", "No such file"]);
     failed(start("link stack -o @/out"), 1, &[&root, "to a disk or to s3://"]);

@@ -2,11 +2,10 @@
 
 use std::net::TcpListener;
 use std::os::fd::AsRawFd;
-use std::process::{Command, Stdio};
 
 use super::relay::{Fate, relay};
 use super::seaweed::Store;
-use crate::support::{skip, succeeded};
+use crate::prelude::*;
 
 const HOSTS: [usize; 3] = [0, 1, 2];
 /// These addresses exist only within the namespaces.
@@ -54,7 +53,7 @@ impl Network {
 
     /// A socket stays in the namespace of the thread that made it.
     fn listen_at_switch(&self) -> TcpListener {
-        let namespace = std::fs::File::open(format!("/run/netns/{}-switch", self.0)).unwrap();
+        let namespace = fs::File::open(format!("/run/netns/{}-switch", self.0)).unwrap();
         let listen = move || {
             // SAFETY: the descriptor is open, and only this thread moves.
             assert_eq!(unsafe { libc::setns(namespace.as_raw_fd(), libc::CLONE_NEWNET) }, 0);

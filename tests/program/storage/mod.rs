@@ -11,18 +11,18 @@ use seaweed::{FETCHER, KEY, READER, SECRET, Store};
 use crate::console::Console;
 use crate::formats::processors::{OPERA, RAW_FORMATS, Samples};
 use crate::ground::valley::Valley;
-use crate::support::{failed, succeeded};
+use crate::prelude::*;
 
 #[test]
-fn every_command_gives_on_a_store_what_it_gives_on_disk() {
+fn every_command_gives_on_an_object_store_what_it_gives_on_disk() {
     let Some(store) = Store::new() else { return };
-    std::fs::create_dir(store.folder.at("local")).unwrap();
+    store.folder.create_dir("local");
     store
         .folder
-        .write_text("local/baselines.txt", "20200101 0\n20200113 40\n20200125 -300\n20200206 20\n");
-    store.folder.write_text("local/pairs.txt", "20200101_20200113\n20200113_20200206\n");
+        .put("local/baselines.txt", "20200101 0\n20200113 40\n20200125 -300\n20200206 20\n");
+    store.folder.put("local/pairs.txt", "20200101_20200113\n20200113_20200206\n");
     for name in ["baselines.txt", "pairs.txt"] {
-        store.put(&format!("local/{name}"), &format!("all/{name}"));
+        store.upload(&format!("local/{name}"), &format!("all/{name}"));
     }
     for line in [
         "simulate scene -o '@/a é&b/scene.tif' --size 300x520",
@@ -54,11 +54,11 @@ fn every_command_gives_on_a_store_what_it_gives_on_disk() {
         let printed = store.run(&line.replace('@', "@/all")).replace(&store.line("@/all"), "local");
         assert_eq!(printed, store.folder.run(&line.replace('@', "local")));
     }
-    assert!(!store.folder.at("staging").exists());
+    assert!(!store.folder.has("staging"));
 }
 
 #[test]
-fn each_processor_s_stack_links_to_the_same_bits_from_a_store() {
+fn each_processor_s_stack_links_to_the_same_bits_from_an_object_store() {
     let Some(store) = Store::new() else { return };
     let (folder, samples) = (&store.folder, Samples::new("20x30", 3));
     let mut formats = Vec::from_iter(RAW_FORMATS.map(|(format, options, save)| {
@@ -69,7 +69,7 @@ fn each_processor_s_stack_links_to_the_same_bits_from_a_store() {
         samples.hdf5(folder, "opera", &format!("opera/{OPERA}"), None).map(|()| ("opera", "")),
     );
     for name in folder.listing().keys().filter(|name| folder.at(name).is_file()) {
-        store.put(name, name);
+        store.upload(name, name);
     }
     folder.run("link geotiff --min-shp 5 -o expected");
     for (format, options) in formats {
@@ -87,7 +87,7 @@ fn a_result_is_brought_up_to_date_and_replaced_only_when_asked() {
     let action = || store.json("shp @/stack -o @/out")["action"].clone();
     assert_eq!([action(), action()], ["write", "up_to_date"]);
     for key in ["stack/20200113.slc.tif", "out/mine.txt", "out/shp_count.tif.ovr"] {
-        store.put("other/20200113.slc.tif", key);
+        store.upload("other/20200113.slc.tif", key);
     }
     assert_eq!([action(), action()], ["write", "up_to_date"]);
     assert_eq!(
@@ -116,7 +116,7 @@ fn a_result_is_brought_up_to_date_and_replaced_only_when_asked() {
 }
 
 #[test]
-fn a_refusal_names_its_cause_and_no_key() {
+fn a_refusal_names_its_cause_and_no_credentials() {
     let Some(store) = Store::new() else { return };
     store.run("simulate stack -o @/stack --size 20x30 --dates 3 --format ENVI");
     let as_user = |key: &str| format!("export AWS_ACCESS_KEY_ID={key}");
@@ -140,12 +140,8 @@ fn a_refusal_names_its_cause_and_no_key() {
     }
     assert!(store.folder.listing().is_empty());
     // Files that are named need no right to list.
-    succeeded(
-        store.start(
-            &as_user(FETCHER),
-            "link @/stack/20200101.slc.img @/stack/20200113.slc.img -o out",
-        ),
-    );
+    let line = "link @/stack/20200101.slc.img @/stack/20200113.slc.img -o out";
+    succeeded(store.start(&as_user(FETCHER), line));
 }
 
 #[test]
@@ -169,23 +165,17 @@ fn the_console_serves_a_prefix_and_nothing_beside_it() {
     assert_eq!(store.files("served"), ["b.txt"]);
 
     console.refuses("GET file?path=../served2/phase.tif", "", 403, "leads out");
-    let source = "<SourceFilename relativeToVRT=\"1\">../served2/phase.tif</SourceFilename>";
-    let band = format!(
-        "<VRTRasterBand dataType='Float32'><SimpleSource>{source}</SimpleSource></VRTRasterBand>"
-    );
-    console.json(
-        "PUT file?path=a.vrt",
-        format!("<VRTDataset rasterXSize='30' rasterYSize='20'>{band}</VRTDataset>"),
-    );
+    let band = vrt_band("Float32", "../served2/phase.tif", true);
+    console.json("PUT file?path=a.vrt", vrt((20, 30), &band));
     console.refuses("GET pixel?path=a.vrt", "", 400, "served");
 }
 
 #[test]
-fn a_project_on_a_store_is_put_on_the_map_as_on_disk() {
+fn a_project_on_an_object_store_is_put_on_the_map_as_on_disk() {
     let Some(store) = Store::new() else { return };
     Valley::ASCENDING.save(&store.folder, "isce", |date, seen| 1e-5 * date as f64 * seen.height);
     let files = store.folder.listing().into_keys().filter(|name| store.folder.at(name).is_file());
-    files.for_each(|name| store.put(&name, &name));
+    files.for_each(|name| store.upload(&name, &name));
     store.folder.run("displacement isce -o local --stride 3x3");
     store.run("displacement @/isce -o @/out --stride 3x3 -n 2 -w 1");
     store.fetch("out/geo", "fetched");

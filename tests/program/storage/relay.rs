@@ -1,4 +1,4 @@
-//! An HTTP relay in front of the tests' own store, which fails the requests that it is told to.
+//! An HTTP relay in front of the tests' own object store, which fails the requests that it is told to.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -49,7 +49,7 @@ pub fn reply(client: &mut TcpStream, status: &str, body: &[u8]) -> io::Result<()
     client.write_all(&[head.as_bytes(), body].concat())
 }
 
-/// Relays to the store at the loopback port `store`. `fate` sees each request's head.
+/// Relays to the object store at the loopback port `store`. `fate` sees each request's head.
 pub fn relay(
     listener: TcpListener,
     store: u16,
@@ -59,11 +59,8 @@ pub fn relay(
         let (fate, mut client) = (fate(head), request.get_ref().try_clone()?);
         match fate {
             Fate::Busy => {
-                return reply(
-                    &mut client,
-                    "503 Slow Down",
-                    b"<Error><Code>SlowDown</Code></Error>",
-                );
+                let body = b"<Error><Code>SlowDown</Code></Error>";
+                return reply(&mut client, "503 Slow Down", body);
             }
             Fate::Dropped => return Ok(()),
             Fate::Served | Fate::Cut => {}
@@ -81,8 +78,4 @@ pub fn relay(
         }
         client.shutdown(Shutdown::Both)
     })
-}
-
-pub fn on_loopback() -> TcpListener {
-    TcpListener::bind("127.0.0.1:0").unwrap()
 }

@@ -1,14 +1,11 @@
-//! One SeaweedFS on loopback for all tests, with keys of its own.
+//! One SeaweedFS on loopback for all tests, with credentials of its own.
 
 use std::ffi::CString;
 use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use serde_json::json;
-
-use crate::support::{Folder, skip, succeeded, wait_until};
+use crate::prelude::*;
 
 pub const KEY: &str = "test-key-id";
 pub const SECRET: &str = "test-secret-key";
@@ -37,7 +34,7 @@ fn start() -> Option<Server> {
         identity(READER, &["Read", "List"]),
         identity(FETCHER, &["Read"]),
     ];
-    std::fs::write(folder.join("keys.json"), json!({ "identities": identities }).to_string())
+    fs::write(folder.join("credentials.json"), json!({ "identities": identities }).to_string())
         .unwrap();
 
     let parts = ["s3", "master", "volume", "filer"];
@@ -54,7 +51,10 @@ fn start() -> Option<Server> {
         format!(r#""$0" "$@" >log 2>&1 & read _; kill -9 $!; wait; rm -rf "$PWD"{sockets}"#);
     let keeper = Command::new("sh")
         .args(["-c".into(), script.into(), weed])
-        .args("server -s3 -s3.config=keys.json -s3.port.iceberg=0 -dir=. -ip=127.0.0.1".split(' '))
+        .args(
+            "server -s3 -s3.config=credentials.json -s3.port.iceberg=0 -dir=. -ip=127.0.0.1"
+                .split(' '),
+        )
         .args("-master.peers=none -master.telemetry=false -volume.minFreeSpace=0".split(' '))
         .args(parts.iter().zip(ports).map(|(part, [port, _])| format!("-{part}.port={port}")))
         .current_dir(folder)
@@ -102,7 +102,7 @@ fn copy(from: &str, to: &str) {
     assert_eq!(status, 0, "{from:?}");
 }
 
-/// A test's own part of the store, and its local folder.
+/// A test's own part of the object store, and its local folder.
 pub struct Store {
     pub folder: Folder,
     pub port: u16,
@@ -121,12 +121,12 @@ impl Store {
         Some(Self { folder: Folder::new(), port: server.port, prefix })
     }
 
-    /// `line` with the test's place on the store for each `@`.
+    /// `line` with the test's place on the object store for each `@`.
     pub fn line(&self, line: &str) -> String {
         line.replace('@', &format!("s3://{}", self.prefix))
     }
 
-    /// Leaves `command` no way to any store but the one at `address`.
+    /// Leaves `command` no way to any object store but the one at `address`.
     pub fn confine(&self, mut command: Command, address: &str) -> Command {
         for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("AWS_")) {
             command.env_remove(name);
@@ -137,7 +137,7 @@ impl Store {
         command
     }
 
-    /// Starts `line` after `setup`, with the store at `port`.
+    /// Starts `line` after `setup`, with the object store at `port`.
     pub fn start_via(&self, port: u16, setup: &str, line: &str) -> Child {
         let command = self.folder.command(setup, &self.line(line));
         self.confine(command, &format!("127.0.0.1:{port}")).spawn().unwrap()
@@ -153,7 +153,7 @@ impl Store {
     }
 
     #[track_caller]
-    pub fn json(&self, line: &str) -> serde_json::Value {
+    pub fn json(&self, line: &str) -> Value {
         serde_json::from_str(&self.run(&format!("{line} --json"))).unwrap()
     }
 
@@ -170,22 +170,22 @@ impl Store {
         names
     }
 
-    pub fn put(&self, local: &str, key: &str) {
+    pub fn upload(&self, local: &str, key: &str) {
         copy(self.folder.at(local).to_str().unwrap(), &self.path(key));
     }
 
     /// Makes the local folder `to` a copy of `folder`.
     pub fn fetch(&self, folder: &str, to: &str) {
-        drop(std::fs::remove_dir_all(self.folder.at(to)));
+        drop(fs::remove_dir_all(self.folder.at(to)));
         for name in self.files(folder) {
             let local = self.folder.at(to).join(&name);
-            std::fs::create_dir_all(local.parent().unwrap()).unwrap();
+            fs::create_dir_all(local.parent().unwrap()).unwrap();
             copy(&self.path(&format!("{folder}/{name}")), local.to_str().unwrap());
         }
     }
 
     /// Checks that `folder` has the files of the `local` one and no more, with the same pixels, tables and
-    /// pictures, and that none holds a key.
+    /// pictures, and that none holds credentials.
     #[track_caller]
     pub fn assert_same(&self, folder: &str, local: &str) {
         self.fetch(folder, "fetched");
@@ -200,8 +200,7 @@ impl Store {
         assert_eq!(files("fetched"), names);
         for name in names {
             let both = ["fetched", local].map(|top| format!("{top}/{name}"));
-            let [ours, expected] =
-                both.each_ref().map(|path| std::fs::read(self.folder.at(path)).unwrap());
+            let [ours, expected] = both.each_ref().map(|path| self.folder.bytes(path));
             let text = String::from_utf8_lossy(&ours);
             assert!(![KEY, SECRET, "/vsi"].iter().any(|hidden| text.contains(hidden)), "{name}");
             let is_same = match name.rsplit('.').next().unwrap() {
