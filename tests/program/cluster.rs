@@ -15,7 +15,7 @@ fn children_of(parent: &Child) -> Vec<u32> {
     list.split_whitespace().map(|id| id.parse().unwrap()).collect()
 }
 
-/// With the slowest instruction set, it takes a few seconds.
+/// Makes a stack that takes a few seconds to link with the slowest instruction set.
 fn short_stack() -> Folder {
     Folder::with_stack("768x128", 8)
 }
@@ -32,7 +32,7 @@ fn assert_same_as_one_process(folder: &Folder) {
     folder.assert_same_bits("out", "clean");
 }
 
-/// The warnings of a command that succeeds.
+/// Returns the warnings of a command that succeeds.
 fn warnings(command: Child) -> String {
     let output = command.wait_with_output().unwrap();
     let warnings = String::from_utf8(output.stderr).unwrap();

@@ -32,7 +32,7 @@ impl Console {
         self.address.strip_prefix("http://").unwrap().split_once("/?token=").unwrap()
     }
 
-    /// Just as it is written, which no library would send.
+    /// Sends a request verbatim, even one that no library would send.
     fn raw(&self, head: &str, body: &[u8]) -> Answer {
         let mut stream = TcpStream::connect(self.host_and_token().0).unwrap();
         let mut answer = Vec::new();

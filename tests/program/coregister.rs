@@ -14,7 +14,7 @@ fn write_pair(folder: &Folder, first: &Image, second: &Image) {
     folder.write_envi("pair/20200113.slc", second.view(), "");
 }
 
-/// The second date's fit.
+/// Coregisters a pair, and returns the second date's fit.
 fn align(folder: &Folder, first: &Image, second: &Image) -> Value {
     write_pair(folder, first, second);
     folder.json("coregister pair -o out --overwrite")["offsets"][0].clone()

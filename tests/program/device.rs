@@ -49,7 +49,7 @@ mod with_lavapipe {
         serde_json::from_slice(&output.stdout).unwrap()
     }
 
-    /// Of all rasters in two folders, the share of the pixels that differ by over a hundredth.
+    /// Returns the share of the pixels, of all rasters in two folders, that differ by over a hundredth.
     fn share_apart(folder: &Folder, one: &str, other: &str) -> f64 {
         assert_eq!(folder.rasters_in(one), folder.rasters_in(other));
         let (mut apart, mut all) = (0, 0);

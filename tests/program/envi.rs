@@ -47,17 +47,15 @@ fn a_chain_of_commands_gives_the_same_through_either_format() {
     {
         assert_same(&folder, &format!("tiff/{part}"), &format!("envi/{part}"));
     }
-    let bytes = |name: &str| folder.bytes(name);
     for name in ["200101-200113.unw", "200101-200113.unw.rsc", "swathflow.cfg"] {
-        assert!(bytes(&format!("tiff/mintpy/{name}")) == bytes(&format!("envi/mintpy/{name}")));
+        let bytes = |format| folder.bytes(&format!("{format}/mintpy/{name}"));
+        assert!(bytes("tiff") == bytes("envi"));
     }
 
     let slc = folder.read_complex("tiff/link/20200113.slc.tif");
-    assert!(
-        bytes("envi/link/20200113.slc.img")
-            == bytemuck::cast_slice::<_, u8>(slc.as_slice().unwrap())
-    );
-    let header = String::from_utf8(bytes("envi/link/20200113.slc.hdr")).unwrap();
+    let raw = folder.bytes("envi/link/20200113.slc.img");
+    assert!(raw == bytemuck::cast_slice::<_, u8>(slc.as_slice().unwrap()));
+    let header = folder.text("envi/link/20200113.slc.hdr");
     for line in [
         "interleave = bsq",
         "swathflow date = 20200113",

@@ -14,7 +14,7 @@ pub fn noise(dim: (usize, usize), seed: usize) -> Array2<f32> {
     })
 }
 
-/// The phase of one step in time: a bowl with exactly still ground around it.
+/// Returns the phase of one step in time: a bowl with exactly still ground around it.
 pub fn bowl() -> Array2<f32> {
     Array2::from_shape_fn(DIM, |(row, col)| {
         2.0 * (1.0 - ((row as f32 - 30.0).hypot(col as f32 - 50.0) / 26.0).powi(2)).max(0.0)
@@ -33,7 +33,7 @@ pub fn pairs(reach: usize) -> impl Iterator<Item = (usize, usize, String)> {
         .map(|(first, second)| (first, second, format!("{}_{}", day(first), day(second))))
 }
 
-/// The bowl in one pair, with noise and an offset.
+/// Returns the bowl in one pair, with noise and an offset.
 pub fn measured(first: usize, second: usize) -> Array2<f32> {
     bowl() * (second - first) as f32 + noise(DIM, 10 * first + second) * 0.02 + (3 + first) as f32
 }

@@ -8,7 +8,7 @@ use crate::speckle::{Image, correlation, half_coherent, turned, white};
 const DATES: [&str; 3] = ["20200101", "20200113", "20200125"];
 const SIZE: (usize, usize) = (90, 150);
 
-/// Of each date against the second, in cycles.
+/// Returns the geometric phase of `date` against the second date, in cycles.
 fn geometry(date: usize) -> impl Fn(f64, f64) -> f64 {
     move |row, col| (date as f64 - 1.0) * (0.21 * col + (row / 9.0).sin())
 }
@@ -17,7 +17,7 @@ fn radians(date: usize) -> Array2<f32> {
     Array2::from_shape_fn(SIZE, |(row, col)| (TAU * geometry(date)(row as f64, col as f64)) as f32)
 }
 
-/// A stack in `stack/` whose dates differ by nothing but their geometry.
+/// Makes a stack in `stack/` whose dates differ by nothing but their geometry.
 fn with_fringes() -> Folder {
     let folder = Folder::new();
     for (at, date) in DATES.iter().enumerate() {

@@ -11,7 +11,7 @@ use crate::prelude::*;
 const RADIANS_IN_A_METRE: f32 = 4.0 * PI / 0.055_465_76;
 const RUN: &str = "displacement stack --wavelength 0.05546576";
 
-/// What a pixel is on one date.
+/// The kind of scatterer in a pixel on one date.
 #[derive(Clone, Copy)]
 enum Echo {
     /// Distributed scatterers with a coherence of 0.5. Each number stands for another set of them.

@@ -20,7 +20,7 @@ fn pairs() -> impl Iterator<Item = (usize, usize)> {
     (0..DATES).flat_map(|first| (first + 1..DATES).take(3).map(move |second| (first, second)))
 }
 
-/// A bowl that sinks, away from the first rows.
+/// Returns a bowl that sinks, away from the first rows.
 fn velocity() -> Array2<f32> {
     Array2::from_shape_fn(DIM, |(row, col)| {
         -0.05 * (-((row as f32 - 90.0).hypot(col as f32 - 140.0) / 25.0).powi(2)).exp()

@@ -97,8 +97,7 @@ fn pairs_and_tracks_that_count_differently_keep_their_one_grid() {
     }
     let angles = "--incidence 39,39 --heading -12,-168";
     folder.run(&format!("decompose asc desc -o both {angles}"));
-    let grid = |name: &str| folder.grid(name);
-    assert_eq!(grid("both/velocity_up.tif"), grid("asc/velocity.tif"));
+    assert_eq!(folder.grid("both/velocity_up.tif"), folder.grid("asc/velocity.tif"));
     let up = folder.read::<f32>("both/velocity_up.tif");
     assert!(up.dim() == (30, 40) && up.iter().all(|it| it.is_finite()));
     assert!(up.slice(s![.., 30]).iter().all(|it| it.abs() < 1e-6));

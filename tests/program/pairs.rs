@@ -21,7 +21,7 @@ fn stack() -> Folder {
     folder
 }
 
-/// The pairs as indices of the dates.
+/// Returns the pairs as indices of the dates.
 fn pairs(folder: &Folder, options: &str) -> String {
     let text = folder.run(&format!("pairs run_20240101 {options}"));
     let dates = ["20200101", "20200113", "20200125", "20200301", "20200313"];

@@ -7,7 +7,7 @@ use crate::prelude::*;
 const PARANA: &str = "data/optical/landsat8_parana_u16/LC08_224078_20200518_B432.tif";
 const STRATEGIES: [&str; 4] = ["seamless", "checkerboard", "independent", "recompute"];
 
-/// Each label's values of `band`.
+/// Returns each label's values of `band`.
 pub fn group(labels: &Array2<u32>, band: impl IntoIterator<Item = f64>) -> BTreeMap<u32, Vec<f64>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     labels

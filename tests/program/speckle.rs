@@ -34,7 +34,7 @@ pub fn speckle(rows: usize, cols: usize, bands: [Band; 2], seed: u64) -> Image {
     moved(&sum, [(0.0, 0.0); 2], bands)
 }
 
-/// The image in which each pixel of `image`, limited to `bands`, lies at its offset. It wraps around.
+/// Returns the image in which each pixel of `image`, limited to `bands`, lies at its offset. It wraps around.
 pub fn moved(image: &Image, offsets: [Offset; 2], bands: [Band; 2]) -> Image {
     (0..2).fold(image.clone(), |image, axis| {
         let ((shift, change), (width, centre), count) = (offsets[axis], bands[axis], image.nrows());
@@ -52,19 +52,19 @@ pub fn moved(image: &Image, offsets: [Offset; 2], bands: [Band; 2]) -> Image {
     })
 }
 
-/// With `noise` in its place, but for a coherence of 0.5.
+/// Mixes `noise` into `image`, to a coherence of 0.5.
 pub fn half_coherent(image: &Image, noise: &Image) -> Image {
     let power = |image: &Image| image.iter().map(|sample| sample.norm_sqr()).sum::<f32>();
     image * 0.5 + noise * (0.75 * power(image) / power(noise)).sqrt()
 }
 
-/// With the phase of `cycles(row, col)` added.
+/// Adds the phase of `cycles(row, col)` to `image`.
 pub fn turned(image: &Image, cycles: impl Fn(f64, f64) -> f64) -> Image {
     Zip::indexed(image)
         .map_collect(|(row, col), sample| sample * cis(cycles(row as f64, col as f64)))
 }
 
-/// The normalised sum of `first x conj(second)`, where `second` has data.
+/// Returns the normalised sum of `first x conj(second)`, where `second` has data.
 pub fn correlation(first: &Image, second: &Image) -> Complex32 {
     let both = || first.iter().zip(second).filter(|(_, second)| **second != Complex32::ZERO);
     let powers = [

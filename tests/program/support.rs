@@ -377,7 +377,7 @@ impl Folder {
     }
 }
 
-/// A command that goes on, with what it prints in `NAME.out` and `NAME.err`. It is killed when this is dropped.
+/// A background command that prints to `NAME.out` and `NAME.err`, and is killed on drop.
 pub struct Running(pub Child);
 
 impl Running {

@@ -34,7 +34,7 @@ enum Fault {
 
 const FAULTS: [Fault; 4] = [Fault::Kill, Fault::Freeze, Fault::CutLink, Fault::FullDisk];
 
-/// A digest of each table and of each raster's pixels, of those that have their final names.
+/// Returns a digest of each table and of each raster's pixels, of those that have their final names.
 fn results(folder: &Folder) -> BTreeMap<String, blake3::Hash> {
     let digest = |name: String| {
         let bytes = match name.rsplit_once('.')?.1 {

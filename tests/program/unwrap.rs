@@ -4,7 +4,7 @@ use std::f32::consts::TAU;
 
 use crate::prelude::*;
 
-/// The number of pixels on the commonest cycle, and the number that have one.
+/// Counts the pixels on the commonest cycle, and those that have one.
 fn on_one_cycle(ours: &Array2<f32>, truth: &Array2<f32>) -> (usize, usize) {
     let mut cycles = BTreeMap::<i32, usize>::new();
     for difference in (ours - truth).iter().filter(|difference| !difference.is_nan()) {

@@ -21,7 +21,7 @@ fn assert_same_result(folder: &Folder, one: &str, other: &str) {
     );
 }
 
-/// When each stage of `out` was made.
+/// Returns the time at which each stage of `out` was made.
 fn stages(folder: &Folder) -> BTreeMap<String, SystemTime> {
     let stage = |name: String| {
         let own =

@@ -7,7 +7,7 @@ fn example(folder: &Folder, name: &str) {
     fs::copy(from, folder.at(name)).unwrap();
 }
 
-/// The event logs of `w.toml`, in order of time.
+/// Reads the event logs of `w.toml`, in order of time.
 fn runs(folder: &Folder) -> Vec<Vec<Value>> {
     let logs = folder.listing().into_keys().filter(|name| name.ends_with("events.jsonl"));
     logs.map(|log| folder.text(&log).lines().flat_map(serde_json::from_str).collect()).collect()

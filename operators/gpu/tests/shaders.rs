@@ -130,10 +130,8 @@ fn a_part_has_the_bits_of_the_whole_while_other_threads_use_the_device() {
     let check = |core: Rect| {
         let linked = GPU.link(&checks::padded(&stack, core, &shp), &shp, &linking).unwrap();
         assert_eq!(linked.slcs, expected.slcs.slice(s![.., core.rows(), core.cols()]));
-        assert_eq!(
-            linked.temporal_coherence,
-            expected.temporal_coherence.slice(s![core.rows(), core.cols()])
-        );
+        let coherence = expected.temporal_coherence.slice(s![core.rows(), core.cols()]);
+        assert_eq!(linked.temporal_coherence, coherence);
     };
     std::thread::scope(|scope| {
         for at in 0..6 {

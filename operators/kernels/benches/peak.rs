@@ -89,23 +89,15 @@ fn radar(simd: InstructionSet) -> [Figures; 4] {
     let tests = shp.window.area() * (DATES - gap) * 4;
     let sums = DATES.pow(2) * shp.window.rows * (shp.window.cols + 3).div_ceil(4);
     let (inverse, reflections) = (DATES.pow(3) / 2, DATES.pow(3) * 16 / 6);
+    let interfering = least_nanoseconds(|| interfere(simd, slcs, inner, &boxes));
+    let counting = least_nanoseconds(|| count_shp(simd, &stack, &shp));
+    let filtering = least_nanoseconds(|| filter(simd, &stack, &shp, &pairs, false));
+    let linking = least_nanoseconds(|| link(simd, &stack, &shp, &linking));
     [
-        (
-            "`interfere`",
-            10 + 4 * (7 + 7),
-            least_nanoseconds(|| interfere(simd, slcs, inner, &boxes)),
-        ),
-        ("`shp`", tests, least_nanoseconds(|| count_shp(simd, &stack, &shp))),
-        (
-            "`filter --all`",
-            tests + sums,
-            least_nanoseconds(|| filter(simd, &stack, &shp, &pairs, false)),
-        ),
-        (
-            "`link`",
-            tests + sums + inverse + reflections,
-            least_nanoseconds(|| link(simd, &stack, &shp, &linking)),
-        ),
+        ("`interfere`", 10 + 4 * (7 + 7), interfering),
+        ("`shp`", tests, counting),
+        ("`filter --all`", tests + sums, filtering),
+        ("`link`", tests + sums + inverse + reflections, linking),
     ]
     .map(|(name, operations, time)| (name, operations, time / core.area() as f64))
 }

@@ -60,10 +60,8 @@ fn an_isolated_point_can_be_the_reference() {
     for spacing in [7, 13, 200] {
         let is_point = |(row, col): (usize, usize)| row % spacing == 5 && col % spacing == 5;
         let choice = choose(&velocity, |_, phase, _| {
-            phase
-                .indexed_iter_mut()
-                .filter(|(at, _)| !is_point(*at))
-                .for_each(|(_, phase)| *phase = f32::NAN)
+            let others = phase.indexed_iter_mut().filter(|(at, _)| !is_point(*at));
+            others.for_each(|(_, phase)| *phase = f32::NAN)
         });
         let pixel = choice.unwrap().pixel;
         assert!(is_point(pixel) && velocity[pixel] < 5.0, "{pixel:?} at a spacing of {spacing}");

@@ -38,12 +38,8 @@ fn pairs_of(network: &Network, dates: &Array2<f32>) -> Array3<f32> {
 }
 
 fn invert(inversion: &Inversion, phases: &Array3<f32>) -> Series {
-    inversion.invert(
-        Default::default(),
-        Rect::whole(Shape::new(1, phases.dim().2)),
-        phases.view(),
-        None,
-    )
+    let rect = Rect::whole(Shape::new(1, phases.dim().2));
+    inversion.invert(Default::default(), rect, phases.view(), None)
 }
 
 fn rms(values: impl ExactSizeIterator<Item = f32>) -> f32 {
@@ -95,10 +91,8 @@ fn whole_cycles_are_repaired_and_show_in_the_closure() {
     let mut phases = pairs_of(&network, &truth).mapv(|phase| phase + 0.3 * normal(&mut random));
     let error = |robust, phases: &Array3<f32>| {
         let series = invert(&Inversion { robust, ..Inversion::new(network.clone()) }, phases);
-        (
-            rms(series.velocity.iter().map(|velocity| velocity - 20.0)),
-            series.closure.mean().unwrap(),
-        )
+        let error = rms(series.velocity.iter().map(|velocity| velocity - 20.0));
+        (error, series.closure.mean().unwrap())
     };
     let (clean, closure) = error(false, &phases);
     assert_eq!(closure, 0.0);
@@ -116,10 +110,8 @@ fn a_pixel_whose_long_pairs_all_alias_has_no_wrong_velocity() {
     let truth = Array2::from_shape_fn((24, 2), |(date, pixel)| [0.9, 1.2][pixel] * date as f32);
     let wrapped = pairs_of(&network, &truth).mapv(|phase| phase - TAU * (phase / TAU).round());
     let velocity = invert(&Inversion::new(network), &wrapped).velocity;
-    assert!(
-        (velocity[(0, 0)] - 0.9 * 365.25 / 12.0).abs() < 1e-3 && velocity[(0, 1)].is_nan(),
-        "{velocity}"
-    );
+    assert!((velocity[(0, 0)] - 0.9 * 365.25 / 12.0).abs() < 1e-3, "{velocity}");
+    assert!(velocity[(0, 1)].is_nan(), "{velocity}");
 }
 
 #[test]
@@ -132,19 +124,13 @@ fn two_standard_errors_hold_the_truth_with_or_without_persistent_noise() {
             *next = memory * last + (1f32 - memory * memory).sqrt() * *next
         });
         let series = invert(&Inversion::new(network.clone()), &pairs_of(&network, &noise));
-        let held = series
-            .velocity
-            .iter()
-            .zip(&series.velocity_std)
-            .filter(|(error, std)| error.abs() <= 2.0 * **std)
-            .count();
+        let errors = series.velocity.iter().zip(&series.velocity_std);
+        let held = errors.filter(|(error, std)| error.abs() <= 2.0 * **std).count();
         let mut stds = series.velocity_std.flatten().to_vec();
         stds.sort_by(f32::total_cmp);
         let ratio = stds[1500] / rms(series.velocity.iter().copied());
-        assert!(
-            held > 2700 && ratio < 1.7,
-            "{dates} dates, memory {memory}: {held} held, ratio {ratio}"
-        );
+        assert!(held > 2700, "{dates} dates, memory {memory}: {held} held, ratio {ratio}");
+        assert!(ratio < 1.7, "{dates} dates, memory {memory}: {held} held, ratio {ratio}");
     }
 }
 
@@ -161,17 +147,13 @@ fn a_lost_date_leaves_the_velocity_and_a_dem_error_is_told_from_motion() {
     let inversion = Inversion { height_factors: Some(factors), ..Inversion::new(network.clone()) };
     let series = invert(&inversion, &phases);
     for pixel in [(0, 0), (0, 1)] {
-        assert!(
-            (series.velocity[pixel] + 7.0).abs() < 1e-4
-                && (series.dem_error[pixel] - 12.0).abs() < 1e-4
-        );
+        assert!((series.velocity[pixel] + 7.0).abs() < 1e-4);
+        assert!((series.dem_error[pixel] - 12.0).abs() < 1e-4);
     }
     assert!((series.dates[(9, 0, 1)] + 7.0 * network.years()[9] as f32).abs() < 1e-4);
     assert!(series.dates[(19, 0, 1)].is_nan() && series.velocity[(0, 2)].is_nan());
-    assert!(
-        inversion.can_fit()
-            && !Inversion { height_factors: Some(years(20)), ..inversion }.can_fit()
-    );
+    assert!(inversion.can_fit());
+    assert!(!Inversion { height_factors: Some(years(20)), ..inversion }.can_fit());
 }
 
 #[test]
@@ -189,15 +171,11 @@ fn a_long_pair_crosses_a_gap_and_without_one_a_break_has_no_velocity() {
     let series = invert(&Inversion { pair_tiers, ..Inversion::new(network) }, &phases);
     assert!((0..2).all(|pixel| (series.dates[(19, 0, pixel)] - 30.0).abs() < 1e-4));
     assert_eq!(series.pairs.flatten().to_vec(), [19, 17, 16]);
-    assert_eq!(
-        series.outcomes.flatten().to_vec(),
-        [Outcome::Solved, Outcome::Solved, Outcome::Broken].map(|it| it as u8)
-    );
-    assert!(
-        series.velocity[(0, 2)].is_nan()
-            && series.dates[(8, 0, 2)] == 0.0
-            && series.dates[(11, 0, 2)].is_nan()
-    );
+    let expected = [Outcome::Solved, Outcome::Solved, Outcome::Broken];
+    assert_eq!(series.outcomes.flatten().to_vec(), expected.map(|it| it as u8));
+    assert!(series.velocity[(0, 2)].is_nan());
+    assert!(series.dates[(8, 0, 2)] == 0.0);
+    assert!(series.dates[(11, 0, 2)].is_nan());
 }
 
 #[test]
@@ -212,10 +190,8 @@ fn one_pair_does_not_carry_a_pixel_across_an_interval_where_five_disconnect_it()
         });
     let mut phases = apart.mapv(|is_apart| if is_apart { f32::NAN } else { 0.0 });
     inversion.drop_disconnected_intervals(apart.view(), phases.view_mut());
-    assert_eq!(
-        invert(&inversion, &phases).outcomes.flatten().to_vec(),
-        [Outcome::Broken as u8, Outcome::Solved as u8]
-    );
+    let outcomes = invert(&inversion, &phases).outcomes;
+    assert_eq!(outcomes.flatten().to_vec(), [Outcome::Broken as u8, Outcome::Solved as u8]);
 }
 
 #[test]
@@ -270,12 +246,8 @@ fn the_atmosphere_filter_takes_what_is_wide_and_brief_and_leaves_motion() {
     let delay = filter.delay(series.view(), Rect::whole(Shape::new(20, 30)));
     let scatter = |all: &Array3<f32>| (all - &motion).slice(s![.., 10, 10]).std(0.0);
     assert!(scatter(&(&series - &delay)) < 0.45 * scatter(&series));
-    assert!(
-        filter
-            .delay(motion.view(), Rect::whole(Shape::new(20, 30)))
-            .iter()
-            .all(|delay| delay.abs() < 1e-4)
-    );
+    let of_motion = filter.delay(motion.view(), Rect::whole(Shape::new(20, 30)));
+    assert!(of_motion.iter().all(|delay| delay.abs() < 1e-4));
     let part = filter.delay(series.slice(s![.., ..14, 2..]), Rect::at(0, 4, Shape::new(10, 9)));
     assert_eq!(part, delay.slice(s![.., ..10, 6..15]));
 }
@@ -308,13 +280,12 @@ fn weather_is_no_error_of_the_dem_and_towers_and_a_plateau_are() {
     let errors = |col| {
         [series.dem_error.view(), motion.dem_error()].map(|it| (it[(0, col)] - height(col)).abs())
     };
-    let ([before, after], [_, of_tower], [fitted, of_plateau]) =
-        (errors(55), errors(40), errors(90));
+    let [before, after] = errors(55);
+    let [_, of_tower] = errors(40);
+    let [fitted, of_plateau] = errors(90);
     assert!(after < 0.4 * before && of_tower < 1.0, "{before} to {after} m, and {of_tower} m");
     assert!((fitted - of_plateau).abs() < 0.1 && motion.velocity()[(0, 0)] == 0.0);
-    let without = invert(
-        &Inversion::new(nearest(30, 3)),
-        &pairs_of(&inversion.network, &motion.dates().index_axis(Axis(1), 0).to_owned()),
-    );
+    let restored = pairs_of(&inversion.network, &motion.dates().index_axis(Axis(1), 0).to_owned());
+    let without = invert(&Inversion::new(nearest(30, 3)), &restored);
     assert!((&without.velocity - &motion.velocity()).iter().all(|it| it.abs() < 1e-3));
 }

@@ -187,9 +187,8 @@ fn a_bright_target_keeps_its_phase_and_leaves_no_trace_in_its_neighbours() {
             link_whole(&stack, &shp, &linking)
         });
         assert_eq!(one.classes[[10, 15]], Class::Persistent as u8);
-        assert!(
-            one.temporal_coherence[[10, 15]] > 0.99 && other.temporal_coherence[[10, 15]] < 0.3
-        );
+        assert!(one.temporal_coherence[[10, 15]] > 0.99);
+        assert!(other.temporal_coherence[[10, 15]] < 0.3);
         for ((date, row, col), &value) in one.slcs.indexed_iter() {
             let rotation = value * other.slcs[[date, row, col]].conj();
             match (row, col) {
@@ -210,10 +209,8 @@ fn a_stride_gives_the_phases_of_each_cell_s_target_or_middle() {
     let all = link_whole(&stack, &shp, &every);
     for stride in [Shape::new(2, 2), Shape::new(3, 5)] {
         let some = link_whole(&stack, &shp, &Linking { stride, ..every.clone() });
-        assert_eq!(
-            some.slcs.slice(s![.., 6 / stride.rows, 24 / stride.cols]),
-            all.slcs.slice(s![.., 6, 24])
-        );
+        let of_target = some.slcs.slice(s![.., 6 / stride.rows, 24 / stride.cols]);
+        assert_eq!(of_target, all.slcs.slice(s![.., 6, 24]));
         let mut at_middle = 0;
         for (row, col) in Rect::whole(Shape::new(18, 70).over(stride)).positions() {
             let cell = Rect::pixel(row, col).times(stride);

@@ -105,10 +105,8 @@ fn a_steep_noisy_bowl_over_four_blocks_is_one_component() {
     let input = observe(&truth, &Array2::from_elem(dim, 0.55), 5, 1);
     let merged = merge(&input);
     assert!(right(&merged, &truth, |_| true) > 0.998);
-    assert!(
-        merged.components.iter().filter(|&&component| component == 1).count()
-            > truth.len() * 99 / 100
-    );
+    let in_first = merged.components.iter().filter(|&&component| component == 1).count();
+    assert!(in_first > truth.len() * 99 / 100);
     assert!(right(&grow(&mut Merger::default(), input.view()), &truth, |_| true) > 0.98);
 }
 
@@ -123,10 +121,8 @@ fn a_rupture_is_gone_around_and_not_crossed() {
         0.6 - 0.5 * (-(across(row) / 3.0).powi(2)).exp() * taper(col)
     });
     for seed in 0..3 {
-        assert!(
-            right(&merge(&observe(&truth, &coherence, 10, seed)), &truth, |at| coherence[at] > 0.3)
-                > 0.995
-        );
+        let result = merge(&observe(&truth, &coherence, 10, seed));
+        assert!(right(&result, &truth, |at| coherence[at] > 0.3) > 0.995);
     }
 }
 
@@ -135,10 +131,8 @@ fn an_aliased_bowl_on_the_edge_of_a_block_spoils_no_ground_around_it() {
     let dim = (300, 900);
     let truth = bowl(dim, (150.0, 512.0), 25.0, 5.0);
     let result = merge(&observe(&truth, &Array2::from_elem(dim, 0.9), 10, 3));
-    assert_eq!(
-        right(&result, &truth, |(row, col)| row.abs_diff(150).max(col.abs_diff(512)) > 80),
-        1.0
-    );
+    let is_far = |(row, col): (usize, usize)| row.abs_diff(150).max(col.abs_diff(512)) > 80;
+    assert_eq!(right(&result, &truth, is_far), 1.0);
 }
 
 #[test]
@@ -287,10 +281,8 @@ fn a_narrow_road_without_coherence_is_no_rupture() {
             (0.0..width).contains(&(row as f32 - 100.0 - 0.3 * col as f32))
         };
         let coherence = Array2::from_shape_fn(dim, |at| if is_road(at) { 0.0 } else { 0.8 });
-        assert!(
-            share_of(&merge(&observe(&truth, &coherence, 8, seed)), 1) > 0.98,
-            "{width} pixels"
-        );
+        let result = merge(&observe(&truth, &coherence, 8, seed));
+        assert!(share_of(&result, 1) > 0.98, "{width} pixels");
     }
 }
 

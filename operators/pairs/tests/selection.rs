@@ -73,13 +73,8 @@ fn an_item_is_freed_with_its_last_pair_while_more_are_to_come() {
     timely::execute_directly(|worker| {
         let mut items = InputHandle::new();
         worker.dataflow::<u8, _, _>(|scope| {
-            drop(
-                items
-                    .to_stream(scope)
-                    .select_pairs([(0, 1), (1, 2)].to_stream(scope))
-                    .map(drop)
-                    .probe(),
-            )
+            let table = [(0, 1), (1, 2)].to_stream(scope);
+            drop(items.to_stream(scope).select_pairs(table).map(drop).probe())
         });
         let values = [Arc::new(0), Arc::new(1)];
         for (index, value) in values.iter().enumerate() {

@@ -46,10 +46,8 @@ fn play<R: Send>(
 }
 
 fn messages<R>(outcomes: Vec<Result<R>>) -> Vec<String> {
-    outcomes
-        .into_iter()
-        .map(|outcome| outcome.err().expect("every process fails").to_string())
-        .collect()
+    let errors = outcomes.into_iter().map(|outcome| outcome.err().expect("every process fails"));
+    errors.map(|error| error.to_string()).collect()
 }
 
 #[test]
@@ -124,12 +122,8 @@ fn a_different_worker_count_is_named() {
     let mut configs = configs(2);
     configs[1].workers = 3;
     let messages = messages(play(&configs, 30, |_| Ok(())));
-    assert!(
-        messages
-            .iter()
-            .all(|message| message.ends_with("-w differs: process 0 has 2, and process 1 has 3")),
-        "{messages:?}"
-    );
+    let cause = "-w differs: process 0 has 2, and process 1 has 3";
+    assert!(messages.iter().all(|message| message.ends_with(cause)), "{messages:?}");
 }
 
 #[test]

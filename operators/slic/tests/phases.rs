@@ -27,27 +27,22 @@ fn events(workers: usize) -> Vec<Event> {
     let log = Arc::new(Mutex::new(Vec::new()));
     let shared = Arc::clone(&log);
     let run = timely::execute(timely::Config::process(workers), move |worker| {
-        let (grid, status) =
-            (Grid::new(Shape::square(ACROSS), Shape::square(1)), Status::default());
-        let (even_log, odd_log, mut input) =
-            (Arc::clone(&shared), Arc::clone(&shared), InputHandle::new());
+        let grid = Grid::new(Shape::square(ACROSS), Shape::square(1));
+        let status = Status::default();
+        let even_log = Arc::clone(&shared);
+        let odd_log = Arc::clone(&shared);
+        let mut input = InputHandle::new();
         let even = move |id, image| {
             even_log.lock().unwrap().push(Event::EvenStarts(image, id));
-            let messages = (0..=LAST_EVEN)
-                .filter(|&other| beside(id, other))
-                .map(|other| (other, (image, id)))
-                .collect();
+            let neighbours = (0..=LAST_EVEN).filter(|&other| beside(id, other));
+            let messages = neighbours.map(|other| (other, (image, id))).collect();
             even_log.lock().unwrap().push(Event::EvenEnds(image, id));
             Ok(((), messages))
         };
         let odd = move |id, image, heard| {
             odd_log.lock().unwrap().push(Event::OddStarts(image, id));
-            assert_eq!(
-                heard,
-                Vec::from_iter(
-                    (0..=LAST_EVEN).filter(|&other| beside(id, other)).map(|other| (image, other))
-                )
-            );
+            let neighbours = (0..=LAST_EVEN).filter(|&other| beside(id, other));
+            assert_eq!(heard, Vec::from_iter(neighbours.map(|other| (image, other))));
             Ok(())
         };
         let (probe, _) = worker.dataflow::<u64, _, _>(|scope| {

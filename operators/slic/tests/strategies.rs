@@ -55,9 +55,8 @@ fn cases() -> impl Strategy<Value = Case> {
 fn run(image: &Tile<f32>, slic: &Slic, tile: Shape, workers: usize, strategy: Kind) -> Array2<u32> {
     let (image, slic, size) = (image.clone(), slic.clone(), image.rect().shape());
     let mut labels: Vec<Array3<u32>> = run_locally(workers, move |scope, status| {
-        let tiles = Grid::new(size, Shape::new(37, 53))
-            .split(&image, scope.index(), scope.peers())
-            .to_stream(scope);
+        let arriving = Grid::new(size, Shape::new(37, 53));
+        let tiles = arriving.split(&image, scope.index(), scope.peers()).to_stream(scope);
         let grid = Grid::new(size, tile);
         let labels = strategy.apply(tiles, &grid, &slic, status);
         labels.collect_image(size, status)
@@ -79,12 +78,8 @@ fn assert_valid(image: &Tile<f32>, labels: &Array2<u32>) {
             while let Some((row, col)) = pending.pop() {
                 if unvisited.get((row, col)) == Some(&label) {
                     unvisited[(row, col)] = 0;
-                    pending.extend([
-                        (row.wrapping_sub(1), col),
-                        (row + 1, col),
-                        (row, col.wrapping_sub(1)),
-                        (row, col + 1),
-                    ]);
+                    pending.extend([row.wrapping_sub(1), row + 1].map(|row| (row, col)));
+                    pending.extend([col.wrapping_sub(1), col + 1].map(|col| (row, col)));
                 }
             }
         }
@@ -165,11 +160,8 @@ fn a_missing_tile_is_an_error_and_not_a_hang() {
         let (image, slic) = (image.clone(), Slic::for_image(&image.clone().into(), 10));
         let outcome = run_locally(2, move |scope, status| {
             let grid = Grid::new(size, Shape::square(40));
-            let tiles = grid
-                .split(&image, scope.index(), scope.peers())
-                .into_iter()
-                .skip(scope.index())
-                .to_stream(scope);
+            let own = grid.split(&image, scope.index(), scope.peers());
+            let tiles = own.into_iter().skip(scope.index()).to_stream(scope);
             strategy.apply(tiles, &grid, &slic, status)
         });
         assert!(outcome.unwrap_err().to_string().contains("incomplete"));

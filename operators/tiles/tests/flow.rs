@@ -31,8 +31,9 @@ fn every_partition_is_right_and_no_more_is_in_flight_than_the_window_says() {
         let (admitted, finished) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
         let done = run_locally(workers, move |scope, status| {
             let (flow, whole, expected) = (Flow::new(&source, status), image(), image());
-            let (admitted, seen, finished) =
-                (Arc::clone(&admitted), Arc::clone(&finished), Arc::clone(&finished));
+            let admitted = Arc::clone(&admitted);
+            let seen = Arc::clone(&finished);
+            let finished = Arc::clone(&finished);
             (source.split(&whole, scope.index(), scope.peers()).to_stream(scope).admit(&flow))
                 .work("Read", status, move |tile| {
                     let area = tile.rect().area();
@@ -41,10 +42,8 @@ fn every_partition_is_right_and_no_more_is_in_flight_than_the_window_says() {
                 })
                 .exchange_halo(&grid, halo, status)
                 .work("Check", status, move |partition| {
-                    assert_eq!(
-                        Some(partition.assemble()),
-                        expected.crop(partition.core.grow(halo))
-                    );
+                    let wanted = expected.crop(partition.core.grow(halo));
+                    assert_eq!(Some(partition.assemble()), wanted);
                     finished.fetch_add(partition.core.area(), SeqCst);
                     Ok(partition.core)
                 })

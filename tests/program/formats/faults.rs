@@ -55,9 +55,8 @@ fn a_file_that_is_cut_short_or_gone_is_named_in_each_format() {
     resize(folder.at("long/r20191224_VV.rslc"), |length| length * 2);
     all_refuse(&folder, "long --flattened", &["r20191224_VV.rslc", "describes only"]);
     if samples.hdf5(&folder, "opera", &format!("opera/{OPERA}"), None).is_some() {
-        resize(folder.at(&format!("opera/{}", OPERA.replace("{D}", "20200105"))), |length| {
-            length * 9 / 10
-        });
+        let name = format!("opera/{}", OPERA.replace("{D}", "20200105"));
+        resize(folder.at(&name), |length| length * 9 / 10);
         all_refuse(&folder, "opera", &["20200105T161651Z", "cut short"]);
         folder.run("link opera -o out --exclude 20200105");
     }

@@ -14,7 +14,7 @@ fn bits(values: Array2<f32>) -> Array2<u32> {
     values.mapv(f32::to_bits)
 }
 
-/// Each of Sydney's pairs, by its two dates.
+/// Reads each of Sydney's pairs, with its two dates.
 fn sydney(folder: &Folder) -> Vec<(String, String, Array2<f32>)> {
     let pair = |name: String| {
         let phase = folder.read(&format!("{SYDNEY}/geotiff/{name}"));

@@ -13,7 +13,7 @@ pub struct Samples {
 /// A format's name, the options that it needs, and what saves a stack in a folder of that name.
 pub type Format = (&'static str, &'static str, fn(&Samples, &Folder, &str));
 
-/// Those that need no HDF5.
+/// The formats that need no HDF5.
 pub const RAW_FORMATS: [Format; 15] = [
     ("geotiff", "", Samples::geotiff),
     ("tops", "", Samples::tops),

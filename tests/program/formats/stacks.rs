@@ -233,19 +233,19 @@ fn three_hundred_dates_of_any_format_need_few_open_files() {
 fn no_date_is_lost_without_a_word() {
     let folder = Folder::new();
     let samples = Samples::new("8x9", 4);
-    let at = |name: &str| folder.at(name);
+
     let lost = |input: &str| folder.json(&format!("info {input}"))["passed_over"].to_string();
     samples.gamma(&folder, "project/RSLC");
     folder.put("project/SLC/20191130/20191130.slc", "");
     assert_eq!(lost("project"), r#"["project/SLC/20191130"]"#);
     for end in ["rslc", "rslc.par"] {
-        let name = |stem: &str| at(&format!("project/RSLC/{stem}_VV.{end}"));
-        fs::rename(name("r20200105"), name("20191212_20200105")).unwrap();
+        let name = |stem: &str| format!("project/RSLC/{stem}_VV.{end}");
+        folder.rename(&name("r20200105"), &name("20191212_20200105"));
     }
     assert_eq!(folder.json("info project")["files"][2], "project/RSLC/20191212_20200105_VV.rslc");
 
     samples.tops(&folder, "tops");
-    fs::rename(at("tops/merged/SLC/20200105"), at("tops/merged/SLC/20200105_again")).unwrap();
+    folder.rename("tops/merged/SLC/20200105", "tops/merged/SLC/20200105_again");
     samples.geotiff(&folder, "tops/merged/SLC/run_20240101");
     assert_eq!(folder.json("info tops")["dates"].as_array().unwrap().len(), 4);
 

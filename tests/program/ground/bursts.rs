@@ -13,7 +13,7 @@ fn velocity((row, col): (usize, usize)) -> f64 {
     -0.06 * bowl([5.0 * col as f64, 10.0 * row as f64], [650.0, 650.0])
 }
 
-/// The columns `from..to` of the ground, as a strip that slants within its rectangle. A burst of another `seed`
+/// Simulates the columns `from..to` of the ground, as a strip that slants within its rectangle. A burst of another `seed`
 /// has speckle of its own, and a phase of its own on each date.
 fn burst(from: usize, to: usize, seed: usize) -> Array3<Complex32> {
     Array3::from_shape_fn((DATES.len(), ROWS, to - from), |(date, row, col)| {

@@ -16,7 +16,7 @@ fn sinking(date: usize, seen: &Seen) -> f64 {
     -0.08 * bowl(seen.place, CENTRE) * seen.look[1] * years(date)
 }
 
-/// The bowl's middle and its rate, against the truth.
+/// Checks the bowl's middle and its rate against the truth.
 #[track_caller]
 fn assert_bowl(pixels: &[([f64; 2], f64)]) {
     let weights = || pixels.iter().map(|(place, value)| (place, (-value - 0.02).max(0.0)));

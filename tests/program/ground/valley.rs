@@ -9,7 +9,7 @@ use crate::prelude::*;
 
 pub const WAVELENGTH: f64 = 0.055_465_76;
 pub const SIZE: (usize, usize) = (150, 203);
-/// Those of the geometry.
+/// The looks of the geometry's files.
 const LOOKS: (usize, usize) = (2, 4);
 pub const DATES: [&str; 8] = [
     "20200101", "20200125", "20200218", "20200313", "20200406", "20200430", "20200524", "20200617",
@@ -20,12 +20,12 @@ pub fn years(date: usize) -> f64 {
     24.0 * date as f64 / 365.25
 }
 
-/// 1 at `centre`.
+/// Returns a Gaussian bell that is 1 at `centre`.
 pub fn bowl([x, y]: [f64; 2], centre: [f64; 2]) -> f64 {
     (-((x - centre[0]).powi(2) + (y - centre[1]).powi(2)) / (2.0 * 260.0_f64.powi(2))).exp()
 }
 
-/// A seeded complex Gaussian.
+/// Returns a seeded complex Gaussian.
 pub fn speckle(key: [usize; 3]) -> Complex32 {
     let bits = blake3::hash(bytemuck::cast_slice(&key));
     let [one, other] = [0, 4].map(|at| {
@@ -34,7 +34,7 @@ pub fn speckle(key: [usize; 3]) -> Complex32 {
     Complex32::from_polar((-one.ln()).sqrt(), std::f32::consts::TAU * other)
 }
 
-/// A sample that has moved so many metres toward the sensor.
+/// Returns a sample that has moved `metres` toward the sensor.
 pub fn echo(date: usize, (row, col): (usize, usize), seed: usize, metres: f64) -> Complex32 {
     speckle([row, col, 1000 + seed]) * Complex32::cis((4.0 * PI / WAVELENGTH * metres) as f32)
         + speckle([row, col, 20 * seed + date]) * 0.15
@@ -63,13 +63,13 @@ pub struct Valley {
     pub heading: f64,
 }
 
-/// What one pixel sees.
+/// The ground and the viewing geometry of one pixel.
 pub struct Seen {
     pub place: [f64; 2],
     pub height: f64,
     /// In radians.
     pub incidence: f64,
-    /// Toward the sensor: east and up.
+    /// The east and up parts of the unit vector toward the sensor.
     pub look: [f64; 2],
 }
 
@@ -91,7 +91,7 @@ impl Valley {
         transform(self.epsg, 4326)([self.origin[0] + x, self.origin[1] + y])
     }
 
-    /// As `--reference-lonlat` takes it.
+    /// Formats `place` for `--reference-lonlat`.
     pub fn at(&self, place: [f64; 2]) -> String {
         self.lonlat(place).map(|it| it.to_string()).join(",")
     }
@@ -149,7 +149,7 @@ impl Valley {
         save("shadowMask", 1, "BYTE", mask);
     }
 
-    /// Each pixel with data of the map `name`, with its place.
+    /// Reads each pixel with data of the map `name`, with its place.
     pub fn read(&self, folder: &Folder, name: &str) -> Vec<([f64; 2], f64)> {
         let (dataset, values) = (folder.open(name), folder.read::<f64>(name));
         let t = dataset.geo_transform().unwrap();
@@ -164,7 +164,7 @@ impl Valley {
     }
 }
 
-/// The mean of `pixels` within `radius` of `place`.
+/// Returns the mean of `pixels` within `radius` of `place`.
 pub fn near(pixels: &[([f64; 2], f64)], place: [f64; 2], radius: f64) -> f64 {
     let own = Vec::from_iter(
         pixels

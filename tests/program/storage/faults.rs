@@ -96,7 +96,7 @@ fn files_whose_upload_was_cut_short_are_finished_by_the_same_command() {
     failed(store.start("", line), 1, &["--overwrite"]);
 }
 
-/// The number of blocks in the journal under `staging`, once a run has begun.
+/// Counts the blocks in the journal under `staging`, once a run has begun.
 fn journalled(staging: &Path) -> Option<usize> {
     let folder = staging.join("outputs").read_dir().ok()?.next()?.ok()?.path();
     Some(fs::read_to_string(folder.join("journal")).ok()?.matches("]]").count())

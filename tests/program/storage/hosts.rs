@@ -11,7 +11,7 @@ const HOSTS: [usize; 3] = [0, 1, 2];
 /// These addresses exist only within the namespaces.
 const SWITCH: &str = "10.0.0.100";
 
-/// A switch and its hosts. The start of their names.
+/// A switch and its hosts, known by the prefix of their namespaces' names.
 struct Network(String);
 
 impl Network {

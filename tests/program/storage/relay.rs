@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::Arc;
 
-/// What becomes of one request.
+/// The relay's treatment of one request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fate {
     Served,
@@ -17,7 +17,7 @@ pub enum Fate {
 }
 
 impl Fate {
-    /// That of the request with this `number`, when three in sixteen fail.
+    /// Draws the fate of the request with this `number`, when three in sixteen fail.
     pub fn drawn(number: usize) -> Self {
         let draw = blake3::hash(&number.to_le_bytes()).as_bytes()[0] % 16;
         [Self::Busy, Self::Dropped, Self::Cut].get(draw as usize).copied().unwrap_or(Self::Served)

@@ -9,7 +9,7 @@ use crate::prelude::*;
 
 pub const KEY: &str = "test-key-id";
 pub const SECRET: &str = "test-secret-key";
-/// With the same secret: one who may not write, and one who may not list either.
+/// Access key IDs with the same secret: the reader may not write, and the fetcher may not list either.
 pub const READER: &str = "test-key-id-of-reader";
 pub const FETCHER: &str = "test-key-id-of-fetcher";
 
