@@ -157,13 +157,8 @@ fn a_program_whose_input_changes_delivers_nothing() {
 fn a_netcdf_file_that_is_cut_short_is_refused() {
     let folder = with_scene();
     for format in ["NC", "NC2", "NC4"] {
-        copy_as(
-            &folder.open("scene.tif"),
-            "netCDF",
-            folder.at("scene.nc"),
-            &format!("FORMAT={format}"),
-        );
-
+        let options = format!("FORMAT={format}");
+        copy_as(&folder.open("scene.tif"), "netCDF", folder.at("scene.nc"), &options);
         let subdataset = Dataset::open(format!("NETCDF:{}:Band1", folder.at("scene.nc").display()));
         copy_as(&subdataset.unwrap(), "VRT", folder.at("view.vrt"), "");
         let inputs = ["scene.nc", r#"NETCDF:"scene.nc":Band1"#, "view.vrt"];

@@ -215,7 +215,7 @@ fn a_renamed_band_needs_its_offset() {
     lines.iter().for_each(|line| folder.refuses(line, &["MTD_MSIL2A.xml"]));
     let offsets =
         [3, 7].map(|id| format!(r#"<BOA_ADD_OFFSET band_id="{id}">-1000</BOA_ADD_OFFSET>"#));
-    folder.put("MTD_MSIL2A.xml", &offsets.concat());
+    folder.put("MTD_MSIL2A.xml", offsets.concat());
     for line in &lines {
         folder.run(line);
         assert_close(&read_table(&folder.at("g.csv"))["ndvi"], &[0.5], 1e-12);

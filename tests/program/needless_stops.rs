@@ -17,7 +17,7 @@ fn gdals_own_names_are_read_and_told_apart() {
         )
     };
     for (bands, outcome) in [("1", "wrote"), ("1", "up to date"), ("2", "wrote")] {
-        folder.put("flow.toml", &step(bands));
+        folder.put("flow.toml", step(bands));
         assert!(folder.run("run flow.toml").contains(outcome), "{bands}");
     }
 }
@@ -87,8 +87,8 @@ fn a_million_pixels_a_side_are_planned_or_refused() {
     let folder = Folder::new();
     let band = |data_type: &str| format!(r#"<VRTRasterBand dataType="{data_type}"/>"#);
     let header = |data_type| vrt((1_000_000, 1_000_000), &band(data_type));
-    folder.put("scene.vrt", &header("Byte"));
-    folder.put("pair.int.vrt", &header("CFloat32"));
+    folder.put("scene.vrt", header("Byte"));
+    folder.put("pair.int.vrt", header("CFloat32"));
     // A table with an entry for each tile would not fit this limit.
     let start = |line: &str| folder.start_after("ulimit -d 400000", line);
     for line in [

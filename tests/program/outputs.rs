@@ -63,9 +63,9 @@ fn a_manifest_of_format_1_is_understood() {
             r#"{{"swathflow_manifest": 1, "version": "0.1.0", "command": "shp", "parameters": {parameters}, "inputs": {inputs}, "files": {{"{file}": 3}}}}"#
         )
     };
-    folder.put("out/manifest.json", &manifest("../stack/truth/velocity.tif"));
+    folder.put("out/manifest.json", manifest("../stack/truth/velocity.tif"));
     folder.refuses("shp stack -o out", &["outside"]);
-    folder.put("out/manifest.json", &manifest("old.tif"));
+    folder.put("out/manifest.json", manifest("old.tif"));
     folder.run("shp stack -o out");
     assert_eq!(folder.rasters_in("out"), ["shp_count.tif"]);
 }

@@ -69,12 +69,12 @@ fn steps_run_in_order_and_again_only_for_a_change_that_is_named() {
     assert!(
         matches!(&reasons()[..], [only] if only.ends_with("phase/20200101_20200125.tif is gone"))
     );
-    folder.put("w.toml", &CHAIN.replace("2x2", "4x4"));
+    folder.put("w.toml", CHAIN.replace("2x2", "4x4"));
     let all = reasons();
     assert!(all.len() == 4, "{all:?}");
     assert!(all[0] == r#"pairs: looks was "2x2", and is "4x4""#, "{all:?}");
     assert!(all[1].ends_with("has changed"), "{all:?}");
-    folder.put("w.toml", &CHAIN.replace("2x2", "4x4").replace("> 0.2", ">= 0.99"));
+    folder.put("w.toml", CHAIN.replace("2x2", "4x4").replace("> 0.2", ">= 0.99"));
     let held = reasons();
     let names = folder.rasters_in("pairs");
     let coherence = Vec::from_iter(
@@ -121,7 +121,7 @@ fn a_fault_anywhere_in_the_file_gives_its_line_before_anything_runs() {
         ("\n", "[trigger]\ncron = '0 * * * *'\ntime-zone = 'Mars/Olympus'\n", 3, "not a time zone"),
         ("output = \"pairs\"", "output = \"pairs", 13, ""),
     ] {
-        folder.put("w.toml", &CHAIN.replacen(from, to, 1));
+        folder.put("w.toml", CHAIN.replacen(from, to, 1));
         folder.refuses("run w.toml", &[&format!("w.toml: line {line}: "), word]);
     }
 }
@@ -215,12 +215,12 @@ fn a_program_on_tiles_with_a_halo_gives_what_it_gives_on_the_whole() {
     (whole[(31, 32)], parts[(31, 32)]) = (0.0, 0.0);
     assert!(whole.slice(s![1..69, 1..99]) == parts.slice(s![1..69, 1..99]));
     assert_eq!(folder.grid("tiled.tif"), north_up(10.0));
-    folder.put("w.toml", &tiled.replace("Float32", "Byte"));
+    folder.put("w.toml", tiled.replace("Float32", "Byte"));
     folder.fails("run w.toml >/dev/null", &["tiled", "of Float32, and not", "Byte"]);
     for (name, zone) in [("dem.tif", 32633), ("other.tif", 32634)] {
         place(folder.write(name, &heights), north_up(10.0), zone);
     }
-    folder.put("w.toml", &tiled.replace("'dem.tif'", "'dem.tif', 'other.tif'"));
+    folder.put("w.toml", tiled.replace("'dem.tif'", "'dem.tif', 'other.tif'"));
     folder.fails("run w.toml >/dev/null", &["different coordinate systems"]);
 }
 
@@ -312,7 +312,7 @@ fn the_nightly_example_runs_on_its_schedule() {
     folder.rename("made/a.b.tif", "scenes/a.b.tif");
     example(&folder, "nightly.toml");
     assert!(folder.run("run nightly.toml --dry-run").contains(":00 Europe/Berlin\nsegment: "));
-    folder.put("nightly.toml", &folder.text("nightly.toml").replace("30 2 * * *", "* * * * * *"));
+    folder.put("nightly.toml", folder.text("nightly.toml").replace("30 2 * * *", "* * * * * *"));
     let running = Running::start(&folder, "run", "run nightly.toml");
     wait_until(|| folder.text("run.out").contains("segment, for a.b: up to date"));
     running.interrupt();
@@ -322,7 +322,7 @@ fn the_nightly_example_runs_on_its_schedule() {
 #[test]
 fn only_the_workflow_s_own_files_are_replaced_or_removed() {
     let folder = Folder::with_stack("20x20", 4);
-    folder.put("w.toml", &CHAIN.replace(", exclude = [2020-01-13]", ""));
+    folder.put("w.toml", CHAIN.replace(", exclude = [2020-01-13]", ""));
     folder.run("run w.toml");
     folder.remove("stack/20200125.slc.tif");
     assert!(folder.run("run w.toml").contains("removed phase/20200113_20200125.tif"));

@@ -274,7 +274,7 @@ fn bursts_that_snap_has_not_joined_are_unwrapped_only_one_at_a_time() {
     samples.snap(&folder, "snap");
     let dim = folder.text("snap/Stack.dim");
     let history = r#"<MDATTR name="operator">Back-Geocoding</MDATTR></Dimap_Document>"#;
-    folder.put("snap/Stack.dim", &dim.replace("</Dimap_Document>", history));
+    folder.put("snap/Stack.dim", dim.replace("</Dimap_Document>", history));
     let line = "displacement snap --flattened -o out --dry-run";
     folder.refuses(line, &["TOPSAR-Deburst", "--crop"]);
     folder.run(&format!("{line} --crop 0,0,20,30"));

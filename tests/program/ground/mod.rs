@@ -326,7 +326,7 @@ fn a_known_delay_is_corrected_in_any_form_and_a_missing_date_is_an_error() {
     );
     let rsc = folder.text("gacos/20200218.ztd.rsc");
     folder
-        .put("gacos/20200218.ztd.rsc", &rsc.replace(&west.to_string(), &(west + 0.02).to_string()));
+        .put("gacos/20200218.ztd.rsc", rsc.replace(&west.to_string(), &(west + 0.02).to_string()));
     folder.refuses(
         "displacement isce -o none --correction gacos",
         &["gacos/20200218.ztd lacks", "% of the scene"],
