@@ -17,14 +17,13 @@ mod shutdown;
 mod watch;
 
 use std::ffi::OsString;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use swathflow::jobs::{PairsJob, ScoreJob};
 use swathflow::raster::vsi;
-use swathflow::runner::panic_text;
-use swathflow::tiles::{Error, Result};
+use swathflow::tiles::Result;
+use swathflow::tiles::catch_panic;
 use swathflow::workflow::Confinement;
 
 use job::JobCommand;
@@ -145,10 +144,7 @@ pub fn main() -> ExitCode {
     swathflow::raster::silence_gdal();
     // SAFETY: ignoring a signal runs no code. A limit on file size then fails the write, like a full disk.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
-    let outcome =
-        catch_unwind(AssertUnwindSafe(|| vsi::check_io_errors(run(Cli::parse_from(arguments()?)))));
-    let outcome = outcome.unwrap_or_else(|payload| {
-        Err(Error::failed(format!("panicked: {}", panic_text(&*payload))))
-    });
+    let program = || vsi::check_io_errors(run(Cli::parse_from(arguments()?)));
+    let outcome = catch_panic("the program", program).flatten();
     ExitCode::from(shutdown::announce(&outcome))
 }

@@ -31,7 +31,7 @@ const HALO: usize = 64;
 /// let shifted = Tile::whole(reference.slice(ndarray::s![.., 7.., 20..]).to_owned());
 /// let images = [Tile::whole(reference.clone()).into(), shifted.into()].into();
 /// let tiles = Grid::new(area.shape(), Shape::square(64));
-/// let stack = Coregistration { images, reference: 0, area, mask: None, tiles, simd: Default::default() };
+/// let stack = Coregistration { images, reference: 0, area, mask: None, tiles, simd: InstructionSet::default() };
 /// let sink = MemorySink::new(area.shape());
 /// let writer = Arc::new(sink.clone());
 /// timely::execute_directly(move |worker| {

@@ -25,7 +25,7 @@ pub trait GroupDates<'scope, T: ImageTime> {
     /// use swathflow_insar::{DateGrouping, Residuals};
     ///
     /// // Eight dates of still ground, of which the fourth is noise.
-    /// let (size, simd) = (Shape::square(24), Default::default());
+    /// let (size, simd) = (Shape::square(24), InstructionSet::default());
     /// let linked = Array3::from_elem((8, 24, 24), Complex32::ONE);
     /// let mut slcs = linked.clone();
     /// let noise = |(row, col): (usize, usize)| Complex32::cis((row * row + 3 * col * col * col) as f32);

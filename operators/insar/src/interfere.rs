@@ -24,8 +24,9 @@ pub struct InterferogramTile {
 
 /// The forming of multilooked interferograms and their coherence.
 pub trait Interfere<'scope, T: ImageTime>: Sized {
-    /// Forms the interferogram of each pair of dates in `table`, which only one worker should send. The
-    /// edges of `grid` are multiples of the looks, and the partitions have [`Multilook::halo`].
+    /// Forms the interferogram of each pair of dates in `table`, which any workers may send. The edges of
+    /// the tiles of `grid` are multiples of the looks, and the partitions have [`Multilook::halo`]. The results
+    /// have `grid.size().over(looks)` pixels, so the last rows and columns that fill no pixel are dropped.
     ///
     /// Each date of a partition goes once to each worker that makes a pair with it, and is freed with its
     /// last pair there. A pixel without data on one date is left out of that date's pairs only.
@@ -33,13 +34,13 @@ pub trait Interfere<'scope, T: ImageTime>: Sized {
     /// ```
     /// use swathflow_insar::prelude::*;
     ///
-    /// let stack = Tile::whole(ndarray::Array3::from_shape_fn((3, 4, 8), |(date, ..)| Complex32::cis(date as f32)));
-    /// let grid = Grid::new(Shape::new(4, 8), Shape::square(4));
+    /// let stack = Tile::whole(ndarray::Array3::from_shape_fn((3, 5, 9), |(date, ..)| Complex32::cis(date as f32)));
+    /// let grid = Grid::new(Shape::new(5, 9), Shape::square(4));
     /// let multilook = Multilook { looks: Shape::square(2), window: Shape::square(3) };
     /// let tiles = run_locally(2, move |scope, status| {
     ///     (grid.split(&stack, scope.index(), scope.peers()).to_stream(scope))
     ///         .exchange_halo(&grid, multilook.halo(), status)
-    ///         .interfere([(0, 2)].to_stream(scope), &grid, multilook, Default::default(), status)
+    ///         .interfere([(0, 2)].to_stream(scope), &grid, multilook, InstructionSet::default(), status)
     /// })?;
     /// assert_eq!((tiles.len(), tiles[0].interferogram.rect().shape()), (2, Shape::square(2)));
     /// assert!(tiles[0].interferogram.view().iter().all(|value| (value.arg() + 2.0).abs() < 1e-6));
@@ -79,15 +80,23 @@ impl<'scope, T: ImageTime> Interfere<'scope, T> for StreamVec<'scope, T, Partiti
         status: &Status,
     ) -> StreamVec<'scope, T, InterferogramTile> {
         let (grid, looks) = (grid.clone(), multilook.looks);
-        status.accept(multilook.validate().map_err(Error::usage));
-        let dates =
-            self.work("Assemble", status, |partition| Ok((partition.id, partition.assemble())));
-        let dates = dates.flat_map(|(part, tile)| {
-            (0..tile.planes()).map(move |index| Indexed { index, part, value: tile.plane(index) })
-        });
+        if status.accept(multilook.validate().map_err(Error::usage)).is_none() {
+            return self.flat_map(|_| None);
+        }
+        let kept = Rect::whole(grid.size().over(looks).times(looks));
+        let dates = (self.filter(move |partition| partition.core.intersect(&kept).is_some()))
+            .work("Assemble", status, move |it| Ok((it.id, it.assemble().crop(kept))))
+            .flat_map(|(part, tile)| Some((part, tile?)))
+            .flat_map(|(part, tile)| {
+                (0..tile.planes()).map(move |index| Indexed {
+                    index,
+                    part,
+                    value: tile.plane(index),
+                })
+            });
         dates.select_pairs(table).work("Interfere", status, move |(first, second)| {
-            let core = grid.rect(first.part);
-            let window = core.grow(multilook.halo()).clip(grid.size());
+            let core = grid.rect(first.part).clip(kept.shape());
+            let window = core.grow(multilook.halo()).clip(kept.shape());
             let is_whole = |rect: Rect| rect.over(looks).times(looks) == rect;
             if first.value.rect() != window || !is_whole(core) || !is_whole(window) {
                 bail!("the partition of {core} must hold whole pixels of {looks} looks, and a halo of {}", multilook.halo());

@@ -21,6 +21,7 @@
 //! | ministack | a run of dates whose phases are linked together, as in the sequential estimator |
 //! | group | the dates of one pixel that linking has related to each other; a bad date is in none |
 //! | point | a persistent scatterer, which keeps its own phase |
+//! | block | a tile of a fixed size that is part of a method, so that results do not follow the caller's tiles |
 //! | component | ground within which unwrapping knows the whole cycles; 0 is not trusted |
 
 mod bursts;
@@ -96,12 +97,13 @@ pub mod prelude {
     pub use swathflow_pairs::PairTable;
     pub use swathflow_tiles::prelude::*;
 
+    pub use crate::options::{InvertMethod, SeriesOptions};
     pub use crate::{
         ChooseReference, Complex32, CountShp, DecomposeMotion, Displacement, FilterInterferograms,
         FilterSeries, FilterWithMasks, FindBridges, FindGapPairs, FindOffsets, FindRamps, FitRamps,
-        Geocode, GroupDates, IfgSample, Interfere, Inversion, InvertNetwork, JoinBursts,
-        LinkPhases, Linking, Method, Multilook, Neighbourhoods, Network, PairStack, PairsTile,
-        PlaceRegions, ReferPairs, ReferToPixel, ReferencePoint, Resample, Shp, SolvePoints,
-        StackMetadata, TimeSeriesModel, UnwrapPairs, UnwrapPhase, Unwrapping, layers,
+        Geocode, GroupDates, IfgSample, InstructionSet, Interfere, Inversion, InvertNetwork,
+        JoinBursts, LinkPhases, Linking, Method, Multilook, Neighbourhoods, Network, PairStack,
+        PairsTile, PlaceRegions, ReferPairs, ReferToPixel, ReferencePoint, Resample, Shp,
+        SolvePoints, StackMetadata, TimeSeriesModel, UnwrapPairs, UnwrapPhase, Unwrapping, layers,
     };
 }

@@ -27,7 +27,7 @@ pub trait FindOffsets<'scope, T: ImageTime, K> {
     /// let found = run_locally(1, move |scope, status| {
     ///     let images = images.clone();
     ///     let open = move |_: &_| Ok(images.clone().map(Slc::of));
-    ///     ["second date"].to_stream(scope).find_offsets(Rect::whole(size), Default::default(), status, open)
+    ///     ["second date"].to_stream(scope).find_offsets(Rect::whole(size), InstructionSet::default(), status, open)
     /// })?;
     /// let [down, across] = found[0].1.as_ref().expect("they match").warp.offsets.at([80.0, 80.0]);
     /// assert!((down + 7.0).abs() < 0.05 && (across + 20.0).abs() < 0.05);

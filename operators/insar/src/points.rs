@@ -78,7 +78,7 @@ pub trait SolvePoints<'scope, T: ImageTime> {
     /// use swathflow_insar::{Acquisitions, BlockStack, Membership, PointNetwork, Role};
     ///
     /// // Three targets that move at different speeds, and nothing between them.
-    /// let (size, simd, targets) = (Shape::new(1, 30), Default::default(), [2, 15, 27]);
+    /// let (size, simd, targets) = (Shape::new(1, 30), InstructionSet::default(), [2, 15, 27]);
     /// let times = Vec::from_iter((0..24).map(f64::from));
     /// let pairs = Vec::from_iter((1..24).map(|date| (date - 1, date)));
     /// let on = Arc::new(PointNetwork { size, acquisitions: Acquisitions::new(&times, None), pairs, simd });

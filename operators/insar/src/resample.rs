@@ -76,7 +76,7 @@ pub trait Resample<'scope, T: ImageTime> {
     ///     let images = Arc::new([Resampling { warp: warp.clone(), size, grid: grid.clone(), corner: (0, 0) }]);
     ///     (grid.split(&image, scope.index(), scope.peers()).to_stream(scope))
     ///         .map(|tile| (0, tile))
-    ///         .resample(images, Default::default(), status)
+    ///         .resample(images, InstructionSet::default(), status)
     ///         .map(|(_, tile)| tile)
     ///         .collect_image(size, status)
     /// })?;

@@ -27,4 +27,4 @@ pub use launch::{terminate, this_program};
 pub use supervisor::Supervisor;
 pub use supervisor_channel::SupervisorChannel;
 pub use usage::Usage;
-pub use util::{panic_text, random_token};
+pub use util::random_token;

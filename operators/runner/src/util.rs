@@ -2,12 +2,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use swathflow_tiles::{Context, Result};
 
-/// Returns the message of a panic that `catch_unwind` caught.
-pub fn panic_text(payload: &(dyn std::any::Any + Send)) -> &str {
-    let text = payload.downcast_ref::<String>().map(String::as_str);
-    text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message")
-}
-
 /// Returns 192 random bits as hexadecimal text, for use as a secret.
 ///
 /// # Errors

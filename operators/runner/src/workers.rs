@@ -2,12 +2,11 @@ use std::any::Any;
 use std::cell::Cell;
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use swathflow_tiles::{Context, Error, Result, Status};
+use swathflow_tiles::{Context, Result, Status, catch_panic};
 use timely::communication::allocator::ProcessBuilder;
 use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
 use timely::communication::allocator::zero_copy::stream::Stream;
@@ -17,7 +16,6 @@ use timely::worker::Worker;
 
 use crate::connection::Connection;
 use crate::usage::{Usage, thread_time};
-use crate::util::panic_text;
 
 /// The time between calls of the caller's `tick`.
 const TICK: Duration = Duration::from_millis(100);
@@ -174,12 +172,11 @@ fn allocators(
 }
 
 fn catching(status: &Status, work: impl FnOnce()) {
-    let Err(payload) = catch_unwind(AssertUnwindSafe(work)) else { return };
-    let text = panic_text(&*payload);
+    let Err(error) = catch_panic("a worker", work) else { return };
     // timely panics like this when it loses a peer. The control connection is about to say which.
     let signs = ["poisoned", "thread panic", "MergeQueue", "failed to stop"];
-    if signs.iter().any(|sign| text.contains(sign)) {
+    if signs.iter().any(|sign| error.to_string().contains(sign)) {
         status.check_for(GRACE).unwrap_or_default();
     }
-    status.fail(Error::failed(format!("a worker panicked: {text}")));
+    status.fail(error);
 }

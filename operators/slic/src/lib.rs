@@ -30,6 +30,7 @@ mod segment_image;
 mod settings;
 mod strategy;
 mod survey;
+mod with_summary;
 
 pub use checkerboard::SlicCheckerboard;
 pub use connectivity::{Clustered, EnforceConnectivity};
@@ -46,21 +47,20 @@ pub use segment_image::SegmentImage;
 pub use settings::{Slic, largest_extent, strips, to_lab};
 pub use strategy::Strategy;
 pub use survey::{SurveyImage, survey_tile};
-pub use swathflow_kernels as kernels;
 pub use swathflow_kernels::InstructionSet;
 pub use swathflow_kernels::slic::{Metric, NO_DATA, Survey, plain};
-pub use {ndarray, timely};
+pub use {ndarray, swathflow_kernels as kernels, swathflow_tiles as tiles, timely};
 
 /// The operators and the types that they take, with all of [`swathflow_tiles::prelude`].
 pub mod prelude {
     pub use swathflow_tiles::prelude::*;
 
     pub use crate::regions::{
-        DescribeRegions, PaintMeans, RegionSettings, ScoreLabels, TakeCensus,
+        AttachImage, DescribeRegions, PaintMeans, RegionSettings, ScoreLabels, TakeCensus,
     };
     pub use crate::{
-        EnforceConnectivity, ImageSource, InTwoPhases, LABELS, Parameters, SegmentImage,
-        Segmentation, Slic, SlicCheckerboard, SlicIndependent, SlicRecompute, SlicSeamless,
-        Strategy, SurveyImage,
+        EnforceConnectivity, ImageSource, InTwoPhases, InstructionSet, LABELS, Parameters,
+        SegmentImage, Segmentation, Slic, SlicCheckerboard, SlicIndependent, SlicRecompute,
+        SlicSeamless, Strategy, SurveyImage,
     };
 }

@@ -1,15 +1,13 @@
-use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
+use swathflow_tiles::collect_records;
 use swathflow_tiles::prelude::*;
-use swathflow_tiles::{collect_records, fold};
-use timely::dataflow::channels::pact::Pipeline;
-use timely::dataflow::operators::Operator;
 use timely::dataflow::operators::vec::Broadcast;
 
 use crate::levels::{Labels, Levels, check_whole_cells};
-use crate::regions::{DescribeRegions, Merges, RegionSettings};
+use crate::regions::{AttachImage, DescribeRegions, Merges, RegionSettings};
 use crate::settings::white_of;
+use crate::with_summary::with_summary;
 use crate::{Parameters, Survey, SurveyImage};
 
 /// The whole of a segmentation in one dataflow, for images that are not known beforehand.
@@ -22,6 +20,8 @@ pub trait SegmentImage<'scope, T: ImageTime> {
     /// **It holds the whole image in memory**, each tile on the worker where it arrived, until the survey
     /// is complete. So it gives nothing before the image's timestamp has passed, and must not lie between
     /// an `admit` and its `report`. For CIELAB, white is the largest value of an integer type, or 1.
+    ///
+    /// To measure the segments, give a clone of the image's stream to [`attach_image`](AttachImage::attach_image).
     ///
     /// ```
     /// use swathflow_slic::prelude::*;
@@ -91,47 +91,16 @@ fn merge_small<'scope, T: ImageTime>(
     min_size: u64,
 ) -> Labels<'scope, T> {
     let Levels { stream, units, status, .. } = levels;
-    let own_levels = fold(stream, Pipeline, HashMap::new(), status, |all, (_, tile)| {
-        all.insert(tile.id, ImageTile::from(tile.assemble()));
-        Ok(())
-    });
-    let with_halos = labels.clone().exchange_halo(units, Shape::square(1), status);
     let mut settings = RegionSettings::new(units);
     settings.properties.neighbours = true;
-    let summaries = with_summary(with_halos, own_levels.map(Rc::new))
-        .flat_map(|(all, labels)| all.get(&labels.id).map(|levels| (labels, vec![levels.clone()])))
-        .describe_regions(&settings, status)
-        .map(move |batch| batch.summaries(min_size));
+    let summaries =
+        (labels.clone().attach_image(stream.map(|(_, tile)| tile.assemble()), units, status))
+            .describe_regions(&settings, status)
+            .map(move |batch| batch.summaries(min_size));
     let merges = collect_records(summaries, status)
         .work("Merge", status, move |all| Ok(Merges::find(all.concat(), min_size)))
         .broadcast();
     with_summary(labels, merges.map(Rc::new)).work("Relabel", status, |(merges, tile)| {
         Ok(Tile::from_plane(tile.rect(), merges.relabel(tile.plane_view(0))))
-    })
-}
-
-/// Holds each image's records on their worker until that has the image's one summary, and pairs them with it.
-/// An image without a summary has failed, and its records are dropped.
-fn with_summary<'scope, T: ImageTime, D: 'static, S: 'static>(
-    records: StreamVec<'scope, T, D>,
-    summaries: StreamVec<'scope, T, Rc<S>>,
-) -> StreamVec<'scope, T, (Rc<S>, D)> {
-    records.binary_frontier(summaries, Pipeline, Pipeline, "WithSummary", |_, _| {
-        let (mut known, mut waiting) = (BTreeMap::new(), Vec::new());
-        move |(records, records_frontier), (summaries, summaries_frontier), output| {
-            summaries.for_each(|time, batch| known.extend(time.least().cloned().zip(batch.pop())));
-            records.for_each(|time, batch| {
-                waiting.extend(time.retain_least(0).map(|time| (time, std::mem::take(batch))));
-            });
-            waiting.retain_mut(|(time, batch)| {
-                let Some(summary) = known.get(time.time()) else {
-                    return summaries_frontier.less_equal(time.time());
-                };
-                let paired = batch.drain(..).map(|record| (Rc::clone(summary), record));
-                output.session(time).give_iterator(paired);
-                false
-            });
-            known.retain(|image, _| records_frontier.less_equal(image));
-        }
     })
 }

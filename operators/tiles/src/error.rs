@@ -1,5 +1,6 @@
 use std::any::Any;
 use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -118,6 +119,19 @@ impl Error {
     pub fn is_about_files(&self) -> bool {
         matches!(self.kind, ErrorKind::Failed | ErrorKind::Io | ErrorKind::OutputExists)
     }
+}
+
+/// Runs `work`, and turns a panic in it into the error `WHO panicked: TEXT`.
+///
+/// # Errors
+///
+/// Fails if `work` panics.
+pub fn catch_panic<T>(who: &str, work: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        Error::failed(format!("{who} panicked: {text}"))
+    })
 }
 
 /// Returns early with an error of the kind [`ErrorKind::Failed`], formatted as by `format!`.

@@ -35,9 +35,11 @@ pub struct DataflowOutput<R> {
 /// let workers = timely::execute(timely::Config::process(2), |worker| {
 ///     let output = worker.dataflow_to_end("counting", 0, |scope, _| [scope.index()].to_stream(scope))?;
 ///     worker.gather(output.records[0] + 10)
-/// })?;
-/// assert!(workers.join().into_iter().all(|gathered| gathered == Ok(Ok(vec![10, 11]))));
-/// # Ok::<(), String>(())
+/// });
+/// for gathered in workers.map_err(Error::failed)?.join() {
+///     assert_eq!(gathered.map_err(Error::failed)??, [10, 11]);
+/// }
+/// # Ok::<(), Error>(())
 /// ```
 pub trait Executor {
     /// Returns the workers and the memory that the cluster has.

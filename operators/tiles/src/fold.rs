@@ -7,7 +7,8 @@ use timely::dataflow::operators::Operator;
 
 use crate::{ImageTime, Result, Status};
 
-/// Folds each image's records into a clone of `empty`, on the worker that `pact` routes them to.
+/// Folds each image's records into a clone of `empty`, on the worker that `pact` routes them to: timely's
+/// `Pipeline` leaves them where they are, and its `Exchange` sends them by a key.
 ///
 /// Each worker holds one state for each open image, and emits it once the frontier has passed the image's timestamp. A
 /// worker that gets no record emits nothing. An error from `add` goes to `status`.

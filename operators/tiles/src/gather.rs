@@ -89,7 +89,7 @@ pub fn gather<'scope, T: ImageTime, G: Gathering>(
     status: &Status,
     begin: impl Fn() -> G + 'static,
 ) -> StreamVec<'scope, T, G::Output> {
-    let status = status.clone();
+    let (status, operator) = (status.clone(), name.to_owned());
     let to_worker = Exchange::new(|(worker, _): &(usize, G::Message)| *worker as u64);
     locals.binary_frontier(messages, Pipeline, to_worker, name, move |_, _| {
         let (mut images, mut ready) = (BTreeMap::<T, G>::new(), Vec::new());
@@ -116,7 +116,7 @@ pub fn gather<'scope, T: ImageTime, G: Gathering>(
                 let open = local_frontier.less_equal(image) || message_frontier.less_equal(image);
                 if let Some(what) = (!open).then(|| gathering.waiting()).flatten() {
                     status.fail(Error::failed(format!(
-                        "the image at time {image:?} ended with {what} incomplete"
+                        "{operator}: the image at time {image:?} ended with {what} incomplete"
                     )));
                 }
                 open

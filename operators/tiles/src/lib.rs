@@ -35,7 +35,7 @@ mod work;
 
 pub use budget::{Budget, Footprint};
 pub use collect::CollectImage;
-pub use error::{Context, Error, ErrorKind, Result};
+pub use error::{Context, Error, ErrorKind, Result, catch_panic};
 pub use executor::{DataflowOutput, Executor, Totals, discard};
 pub use extent::Extent;
 pub use flow::{Flow, FlowControl, Placed};
@@ -69,9 +69,10 @@ pub mod prelude {
         Blockwise, Budget, CollectImage, Context, Error, ExchangeHalo, Executor, Extent, Flow,
         FlowControl, Footprint, Fork, Grid, ImageTile, ImageTime, LayerId, LayerStore, Layers,
         MemorySink, Partition, Rect, Regroup, Result, Shape, ShareWithNeighbours, Sink, Source,
-        Status, Stencil, Tasks, Tile, Window, Work, bail, discard, ndarray, read_tiles,
-        run_locally, timely,
+        Status, Stencil, Tasks, Tile, Window, Work, bail, discard, read_tiles, run_locally,
     };
+    #[doc(no_inline)]
+    pub use {::ndarray, ::timely};
 }
 
 /// A timestamp under which images follow one another.

@@ -7,7 +7,7 @@ use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Operator;
 use timely::progress::Timestamp;
 
-use crate::{Result, Status, TIME_IN};
+use crate::{Result, Status, TIME_IN, catch_panic};
 
 /// The time after which the operator yields its worker, at the end of a record.
 const TIME_SLICE: Duration = Duration::from_millis(1);
@@ -17,8 +17,8 @@ pub trait Work<'scope, T: Timestamp, D> {
     /// Maps each record with `logic`, and yields between records so that the worker's messages and other operators keep
     /// moving.
     ///
-    /// Records stay on their worker, and are queued until they are processed. An error goes to `status`, after which
-    /// records are dropped. The time spent is added to the status under `name`.
+    /// Records stay on their worker, and are queued until they are processed. An error or a panic goes to `status`, after
+    /// which records are dropped. The time spent is added to the status under `name`.
     ///
     /// # Examples
     ///
@@ -46,10 +46,12 @@ impl<'scope, T: Timestamp, D: 'static> Work<'scope, T, D> for StreamVec<'scope, 
         mut logic: impl FnMut(D) -> Result<R> + 'static,
     ) -> StreamVec<'scope, T, R> {
         let (scope, status) = (self.scope(), status.clone());
+        let name_in_errors = format!("the operator {name}");
         let total = format!("{TIME_IN}{name}");
         self.unary(Pipeline, name, move |_, info| {
             let activator = scope.activator_for(info.address);
             let mut queue = VecDeque::new();
+            let mut logic = move |record| catch_panic(&name_in_errors, || logic(record))?;
             move |input, output| {
                 input.for_each(|time, records| {
                     let time = Rc::new(time.retain_stamp(0));

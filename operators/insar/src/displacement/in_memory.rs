@@ -33,7 +33,10 @@ use crate::series::{InversionInput, StackMetadata, TimeSeriesModel};
 /// let stack = StackMetadata::new(simulated.size, (0..12).map(|date| 12 * date), 0.0555);
 /// let results = MemorySink::new(stack.size);
 /// let sink = Arc::new(results.clone());
-/// let reference = timely::execute_directly(move |worker| Displacement::default().run(worker, &stack, slcs, sink))?;
+/// let workers = timely::execute(timely::Config::process(2), move |worker| {
+///     Displacement::default().run(worker, &stack, slcs.clone(), sink.clone())
+/// });
+/// let reference = workers.and_then(|all| all.join().remove(0)).map_err(Error::failed)??; // timely's errors are text
 ///
 /// let velocity = results.image::<f32>(layers::VELOCITY)?.into_plane();
 /// assert_eq!(velocity[reference.pixel], 0.0);
@@ -62,10 +65,10 @@ pub struct Displacement {
 }
 
 impl Displacement {
-    /// The default network, which pairs each date with the three that follow it.
+    /// The default rule for choosing pairs, which pairs each date with the three that follow it.
     pub const NEAREST: Network = Network { nearest: Some(3), max_days: None, max_baseline: None };
 
-    /// Links, unwraps and inverts `slcs`, and returns the reference pixel. Every member of the cluster calls it.
+    /// Links, unwraps and inverts `slcs`, and returns the reference pixel. Every worker of the cluster calls it.
     ///
     /// `slcs` gives coregistered, flattened SLCs by (date, row, column), with 0 for no data. `sink` gets the
     /// layers of [`MotionTile`](crate::MotionTile) and [`QualityTile`](crate::QualityTile), with a pixel for
@@ -88,11 +91,11 @@ impl Displacement {
         let shp = self.shp.settings(|| Err(Error::usage("`window` must be in pixels")))?;
         let linking = self.linking.settings(stack.days.iter().copied())?;
         let (size, simd) = (stack.size.over(linking.stride), InstructionSet::default());
-        if size.area() == 0 || size != sink.blocks().size() || self.series.vertical {
-            let rule = format!(
-                "the sink must have the result's {size} pixels, and `vertical` needs a geometry"
-            );
-            return Err(Error::usage(rule));
+        if size.area() == 0 || size != sink.blocks().size() {
+            bail!("the sink must have the result's {size} pixels: the stack's, over the stride");
+        }
+        if self.series.vertical {
+            return Err(Error::usage("`vertical` needs a geometry, which only the program reads"));
         }
         let nearest = || {
             let dates = stack.days.iter().map(|&day| Acquisition { day, baseline: None });

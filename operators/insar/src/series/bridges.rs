@@ -19,7 +19,7 @@ pub trait FindBridges<'scope, T: ImageTime> {
     ///
     /// // The far bank of a river was unwrapped two cycles too high.
     /// let stack = StackMetadata::new(Shape::new(1, 3), [0, 12], 0.056);
-    /// let model = TimeSeriesModel::new(stack, vec![(0, 1)], Default::default(), &Default::default())?;
+    /// let model = TimeSeriesModel::new(stack, vec![(0, 1)], InvertMethod::default(), &SeriesOptions::default())?;
     /// let reference = ReferencePoint { pixel: (0, 0), phases: vec![0.0], components: vec![1], bridges: Vec::new() };
     /// let found = run_locally(1, move |scope, status| {
     ///     let (phase, components) = (ndarray::array![[0.0, f32::NAN, 12.7]], Some(ndarray::array![[1, 0, 2]]));

@@ -19,14 +19,14 @@ pub trait FitRamps<'scope, T: ImageTime> {
     /// use swathflow_insar::prelude::*;
     ///
     /// let stack = StackMetadata { wavelength: None, ..StackMetadata::new(Shape::square(8), [0, 12], 0.0) };
-    /// let model = TimeSeriesModel::new(stack, vec![(0, 1)], Default::default(), &Default::default())?;
+    /// let model = TimeSeriesModel::new(stack, vec![(0, 1)], InvertMethod::default(), &SeriesOptions::default())?;
     /// let phases = Tile::whole(ndarray::Array3::from_shape_fn((1, 8, 8), |(_, row, _)| 0.5 * row as f32));
     /// let reference = ReferencePoint { pixel: (0, 0), phases: vec![0.0], components: vec![1], bridges: Vec::new() };
     /// let (reference, inversion) = (Arc::new(reference), Arc::new(model.inversion.clone()));
     /// let ramps = run_locally(1, move |scope, status| {
     ///     ([PairStack::from(phases.clone())].to_stream(scope))
     ///         .refer_pairs(&reference, &inversion, status)
-    ///         .fit_ramps(&model, reference.pixel, Default::default(), status)
+    ///         .fit_ramps(&model, reference.pixel, InstructionSet::default(), status)
     /// })?;
     /// assert!((ramps[0][1].at(6, 3) - 3.0).abs() < 1e-5);
     /// # Ok::<(), Error>(())

@@ -92,9 +92,9 @@ pub trait FilterSeries<'scope, T: ImageTime> {
     /// use swathflow_insar::prelude::*;
     ///
     /// // The second pixel has too little temporal coherence.
-    /// let (size, simd) = (Shape::new(1, 2), Default::default());
+    /// let (size, simd) = (Shape::new(1, 2), InstructionSet::default());
     /// let stack = StackMetadata::new(size, [0, 12], 0.056);
-    /// let model = TimeSeriesModel::new(stack, vec![(0, 1)], Default::default(), &Default::default())?;
+    /// let model = TimeSeriesModel::new(stack, vec![(0, 1)], InvertMethod::default(), &SeriesOptions::default())?;
     /// let model = model.with_linked_coherence();
     /// let reference = ReferencePoint { pixel: (0, 0), phases: vec![0.0], components: vec![1], bridges: Vec::new() };
     /// let (reference, inversion) = (Arc::new(reference), Arc::new(model.inversion.clone()));

@@ -55,7 +55,7 @@ pub trait InvertNetwork<'scope, T: ImageTime, K> {
     /// let results = run_locally(1, move |scope, status| {
     ///     [(PairsTile { phases: phases.clone(), coherence: None }, ())]
     ///         .to_stream(scope)
-    ///         .invert_network(&inversion, Default::default(), status)
+    ///         .invert_network(&inversion, InstructionSet::default(), status)
     /// })?;
     /// let (_, series, ()) = &results[0];
     /// assert!((series.velocity[(0, 0)] - 2.0).abs() < 1e-6);

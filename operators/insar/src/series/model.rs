@@ -7,7 +7,7 @@ use swathflow_kernels::series::{
     SeriesFilters, SmoothingBias,
 };
 use swathflow_tiles::prelude::*;
-use swathflow_tiles::text::is_odd_window;
+use swathflow_tiles::text::{check_wavelength, is_odd_window};
 
 use crate::layers;
 use crate::options::{InvertMethod, SeriesOptions};
@@ -96,6 +96,10 @@ impl TimeSeriesModel {
         {
             bail!("{pair:?} is not an earlier and a later date of {}", stack.years.len());
         }
+        if !stack.years.is_sorted() {
+            bail!("the dates are not in order of time");
+        }
+        stack.wavelength.map(check_wavelength).transpose().map_err(Error::failed)?;
         if !is_odd_window(options.atmosphere_window) || options.atmosphere_days <= 0.0 {
             let rule =
                 "`atmosphere_window` has odd edges of up to 255, and `atmosphere_days` is above 0";

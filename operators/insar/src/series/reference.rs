@@ -24,7 +24,7 @@ pub trait ChooseReference<'scope, T: ImageTime> {
     ///
     /// // Only one pixel has data.
     /// let stack = StackMetadata::new(Shape::square(8), [0, 12, 24], 0.056);
-    /// let model = TimeSeriesModel::new(stack, vec![(0, 1), (1, 2)], Default::default(), &Default::default())?;
+    /// let model = TimeSeriesModel::new(stack, vec![(0, 1), (1, 2)], InvertMethod::default(), &SeriesOptions::default())?;
     /// let phase = |(_, row, col)| if (row, col) == (2, 5) { 1.0 } else { f32::NAN };
     /// let phases = Tile::whole(ndarray::Array3::from_shape_fn((2, 8, 8), phase));
     /// let chosen = run_locally(1, move |scope, status| {
@@ -109,7 +109,10 @@ impl TimeSeriesModel {
         let can_spare = |pairs: &&Vec<usize>| match stack.roles {
             // Each pixel's bad dates have been taken out, so the reference may lack many pairs.
             Some(_) => pairs.len() <= self.pairs().len() * 7 / 8,
-            None => 2 * pairs.len() <= self.pairs().len() && self.stays_connected_without(pairs),
+            None => {
+                2 * pairs.len() <= self.pairs().len()
+                    && count_groups(&self.inversion.network, |pair| !pairs.contains(&pair)) <= 1
+            }
         };
         let fewest = missing.iter().map(|(_, pairs)| pairs).min_by_key(|pairs| pairs.len());
         let left_out = fewest.filter(can_spare).cloned().unwrap_or_default();
@@ -193,11 +196,11 @@ impl TimeSeriesModel {
             "{count} pair(s), such as {first}, are empty or not trusted at the reference, and are left out{advice}"
         ))
     }
+}
 
-    /// Tells whether the other pairs make one network. No velocity spans two.
-    fn stays_connected_without(&self, left_out: &[usize]) -> bool {
-        let kept = self.pairs().iter().enumerate().filter(|(index, _)| !left_out.contains(index));
-        let network = Network::new(self.stack.years.clone(), kept.map(|(_, pair)| *pair).collect());
-        network.groups().iter().filter(|dates| dates.len() > 1).count() <= 1
-    }
+/// Counts the groups of dates that the pairs with `is_kept` places connect. A date in no such pair is no group.
+pub(super) fn count_groups(network: &Network, is_kept: impl Fn(usize) -> bool) -> usize {
+    let kept = network.pairs().iter().enumerate().filter(|(place, _)| is_kept(*place));
+    let network = Network::new(network.years().to_vec(), kept.map(|(_, pair)| *pair).collect());
+    network.groups().iter().filter(|dates| dates.len() > 1).count()
 }

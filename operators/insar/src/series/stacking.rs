@@ -12,13 +12,15 @@ use swathflow_tiles::{Gathering, gather};
 use super::input::PairStack;
 use super::invert::PairsTile;
 use super::refer::refer;
+use super::reference::count_groups;
 use crate::unwrap::{UnwrappedTile, Unwrapping};
 
 /// The step from [`unwrap_pairs`](crate::UnwrapPairs::unwrap_pairs) to
 /// [`invert_network`](crate::InvertNetwork::invert_network), within one dataflow.
 pub trait ReferToPixel<'scope, T: ImageTime> {
     /// Stacks each block of all the pairs of `inversion`, relative to `pixel`, as
-    /// [`refer_pairs`](crate::ReferPairs::refer_pairs) does. A pair that is not trusted at `pixel` is left out.
+    /// [`refer_pairs`](crate::ReferPairs::refer_pairs) does. `pixel` is a (row, column) of the interferograms.
+    /// A pair that is not trusted there is left out, and it is an error if the rest do not connect their dates.
     ///
     /// A block waits on its owner for all its pairs, and for the block that holds `pixel`.
     ///
@@ -26,26 +28,30 @@ pub trait ReferToPixel<'scope, T: ImageTime> {
     /// use std::sync::Arc;
     /// use swathflow_insar::prelude::*;
     ///
-    /// // Each year, the phase of `earlier x conj(later)` grows by 0.1 radians for each column.
-    /// let size = Shape::new(40, 600);
-    /// let sample = |(date, _, col)| Complex32::cis(-0.1 * (date * col) as f32);
-    /// let stack = Tile::whole(ndarray::Array3::from_shape_fn((3, 40, 600), sample));
+    /// // The ground moves toward the sensor by 0.2 mm a year for each column.
+    /// let (size, wavelength) = (Shape::new(80, 1201), 0.0555);
+    /// let scale = -wavelength / (4.0 * std::f64::consts::PI);
+    /// let sample = |(date, _, col)| Complex32::cis((-0.0002 * (date * col) as f64 / scale) as f32);
+    /// let stack = Tile::whole(ndarray::Array3::from_shape_fn((3, size.rows, size.cols), sample));
     /// let pairs = vec![(0, 1), (0, 2), (1, 2)];
-    /// let inversion = Arc::new(Inversion::new(Network::new(vec![0.0, 1.0, 2.0], pairs.clone())));
-    /// let (grid, on) = (Grid::new(size, Shape::square(200)), Unwrapping::new(size));
-    /// let multilook = Multilook { looks: Shape::square(1), window: Shape::square(3) };
+    /// let network = Network::new(vec![0.0, 1.0, 2.0], pairs.clone());
+    /// let inversion = Arc::new(Inversion { scale, ..Inversion::new(network) });
+    /// let multilook = Multilook { looks: Shape::square(2), window: Shape::square(3) };
+    /// let (grid, unwrapping) = (Grid::new(size, Shape::square(200)), Unwrapping::new(size.over(multilook.looks)));
     /// let velocity = run_locally(2, move |scope, status| {
-    ///     let table = if scope.index() == 0 { pairs.clone() } else { Vec::new() };
     ///     (grid.split(&stack, scope.index(), scope.peers()).to_stream(scope))
     ///         .exchange_halo(&grid, multilook.halo(), status)
-    ///         .interfere(table.to_stream(scope), &grid, multilook, Default::default(), status)
-    ///         .unwrap_pairs(on, status)
-    ///         .refer_to_pixel((20, 10), on, &inversion, status)
-    ///         .invert_network(&inversion, Default::default(), status)
-    ///         .map(|(rect, series, _)| Tile::from_plane(rect, series.velocity))
-    ///         .collect_image(size, status)
+    ///         .interfere(pairs.clone().to_stream(scope), &grid, multilook, InstructionSet::default(), status)
+    ///         .unwrap_pairs(unwrapping, status)
+    ///         .refer_to_pixel((20, 10), unwrapping, &inversion, status)
+    ///         .invert_network(&inversion, InstructionSet::default(), status)
+    ///         .map(|(rect, mut series, (masks, _))| {
+    ///             masks.apply(&mut series, 0.7); // No velocity where it is disconnected or incoherent.
+    ///             Tile::from_plane(rect, series.velocity)
+    ///         })
+    ///         .collect_image(unwrapping.size, status)
     /// })?;
-    /// assert!((velocity[0][(0, 20, 590)] - 58.0).abs() < 1e-3);
+    /// assert!((velocity[0][(0, 20, 510)] - 0.2).abs() < 1e-4, "metres a year, 1000 columns from the reference");
     /// # Ok::<(), Error>(())
     /// ```
     fn refer_to_pixel(
@@ -68,8 +74,11 @@ impl<'scope, T: ImageTime> ReferToPixel<'scope, T>
         status: &Status,
     ) -> StreamVec<'scope, T, (PairsTile, (QualityMasks, LosGeometry))> {
         let (blocks, peers, inversion) = (on.blocks(), self.scope().peers(), Arc::clone(inversion));
+        if !Rect::whole(on.size).contains(row, col) {
+            status.fail(Error::usage(format!("the reference {row},{col} is outside {}", on.size)));
+        }
         let places = BTreeMap::from_iter(inversion.network.pairs().iter().copied().zip(0..));
-        let pairs = places.len();
+        let pairs = Arc::<[_]>::from(inversion.network.pairs());
         let placed = self.flat_map(move |(pair, tile)| Some((*places.get(&pair)?, tile)));
         let (nothing, messages) = placed.fork(move |(place, tile)| {
             let rect = tile.phase.rect();
@@ -81,21 +90,18 @@ impl<'scope, T: ImageTime> ReferToPixel<'scope, T>
             let owner = blocks.owner(blocks.tile_at(rect.top, rect.left), peers);
             (None, to_all.chain([(owner, (place, Piece::Block(Box::new(tile))))]))
         });
-        let begin = move || Stacks { pairs, reference: BTreeMap::new(), blocks: BTreeMap::new() };
-        gather("StackPairs", nothing, messages, status, begin).work(
-            "Refer",
-            status,
-            move |(stack, values)| {
-                let trusted =
-                    |(phase, component)| (if component > 0 { phase } else { f32::NAN }, component);
-                let (phases, components) = values.into_iter().map(trusted).unzip();
-                refer(
-                    stack,
-                    &ReferencePoint { pixel, phases, components, bridges: Vec::new() },
-                    &inversion,
-                )
-            },
-        )
+        let begin = move || Stacks { pairs: Arc::clone(&pairs), ..Stacks::default() };
+        let stacks = gather("StackPairs", nothing, messages, status, begin);
+        stacks.work("Refer", status, move |(stack, values)| {
+            let groups = count_groups(&inversion.network, |pair| values[pair].1 > 0);
+            if groups != 1 {
+                bail!("the pairs that are trusted at the reference {row},{col} form {groups} groups of dates, not one");
+            }
+            let trusted = |(phase, label)| (if label > 0 { phase } else { f32::NAN }, label);
+            let (phases, components) = values.into_iter().map(trusted).unzip();
+            let reference = ReferencePoint { pixel, phases, components, bridges: Vec::new() };
+            refer(stack, &reference, &inversion)
+        })
     }
 }
 
@@ -107,8 +113,9 @@ enum Piece {
 }
 
 /// The pieces that have come to one worker, each by its pair's place in the network.
+#[derive(Default)]
 struct Stacks {
-    pairs: usize,
+    pairs: Arc<[(usize, usize)]>,
     reference: BTreeMap<usize, (f32, u32)>,
     blocks: BTreeMap<Rect, BTreeMap<usize, UnwrappedTile>>,
 }
@@ -133,10 +140,10 @@ impl Gathering for Stacks {
             }
             Piece::Reference(values) => self.reference.extend([(place, values)]),
         }
-        let has_reference = self.reference.len() == self.pairs;
+        let has_reference = self.reference.len() == self.pairs.len();
         let (complete, waiting): (BTreeMap<_, _>, _) = std::mem::take(&mut self.blocks)
             .into_iter()
-            .partition(|(_, tiles)| has_reference && tiles.len() == self.pairs);
+            .partition(|(_, tiles)| has_reference && tiles.len() == self.pairs.len());
         self.blocks = waiting;
         ready.extend(complete.into_iter().map(|(rect, tiles)| {
             let pairs = tiles.into_values().map(|tile| {
@@ -149,9 +156,9 @@ impl Gathering for Stacks {
     }
 
     fn waiting(&self) -> Option<String> {
-        self.blocks
-            .keys()
-            .next()
-            .map(|rect| format!("the pairs of {rect}, or the reference pixel,"))
+        let (rect, tiles) = self.blocks.first_key_value()?;
+        let has_come = |place| tiles.contains_key(&place) && self.reference.contains_key(&place);
+        let (_, pair) = self.pairs.iter().enumerate().find(|(place, _)| !has_come(*place))?;
+        Some(format!("the pair {pair:?} of {rect}"))
     }
 }

@@ -14,7 +14,7 @@ use swathflow_kernels::InstructionSet;
 /// The settings of the unwrapping operators.
 #[derive(Clone, Copy, Debug)]
 pub struct Unwrapping {
-    /// The image's size.
+    /// The size of the interferograms, after any multilooking.
     pub size: Shape,
     /// The independent looks behind its coherence, if they are known.
     pub looks: Option<f32>,

@@ -184,7 +184,9 @@ fn float_totals<S: Simd, P: Copy + Into<f64>>(
 
 fn add_edges(region: &mut Region, other: u32, edges: EdgeCounts, properties: RegionProperties) {
     if other != region.label {
-        region.perimeter = [0, 1].map(|way| region.perimeter[way] + edges[way]);
+        if properties.shape {
+            region.perimeter = [0, 1].map(|way| region.perimeter[way] + edges[way]);
+        }
         if properties.neighbours && other != 0 {
             region.add_neighbour(other, edges);
         }

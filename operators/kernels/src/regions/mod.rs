@@ -63,23 +63,28 @@ impl Region {
         }
     }
 
-    /// Returns the mean (row, column), where the first pixel's centre is at (0.5, 0.5).
+    /// Returns the mean (row, column), where the first pixel's centre is at (0.5, 0.5). It is NaN
+    /// without [`RegionProperties::shape`].
     pub fn centroid(&self) -> [f64; 2] {
-        [0, 1].map(|axis| self.moments[axis] as f64 / self.pixels as f64 + 0.5)
+        [0, 1].map(|axis| self.moments[axis] as f64 / self.pixels_in_moments() + 0.5)
     }
 
     /// Returns the variance of row, the covariance, and the variance of column, in pixels squared. A
-    /// pixel counts as a square, not a point.
+    /// pixel counts as a square, not a point. It is NaN without [`RegionProperties::shape`].
     pub fn covariance(&self) -> [f64; 3] {
         let ([rows, cols, row_squares, products, col_squares], count) =
             (self.moments.map(|sum| sum as i128), i128::from(self.pixels));
         let about_mean = |sum: i128, one: i128, other: i128| {
-            (count * sum - one * other) as f64 / (count * count) as f64
+            (count * sum - one * other) as f64 / self.pixels_in_moments().powi(2)
         };
         [
             about_mean(row_squares, rows, rows) + 1.0 / 12.0,
             about_mean(products, rows, cols),
             about_mean(col_squares, cols, cols) + 1.0 / 12.0,
         ]
+    }
+
+    fn pixels_in_moments(&self) -> f64 {
+        if self.perimeter == [0, 0] { f64::NAN } else { self.pixels as f64 }
     }
 }

@@ -17,7 +17,8 @@ pub struct Inversion {
     pub network: Network,
     /// True to weight the pairs by coherence and repair unwrapping errors, false for unweighted least squares.
     pub robust: bool,
-    /// The factor from radians to the unit of the results.
+    /// The factor from radians to the unit of the results: 1 by default, and `-wavelength / 4 pi` for metres toward
+    /// the sensor.
     pub scale: f64,
     /// The effect of one metre of DEM error on each date, in the unit of the results. If given, the DEM error is
     /// estimated with the velocity.
@@ -34,8 +35,8 @@ pub struct Inversion {
 pub struct Series {
     /// The displacement since the first date, by (date, row, column). NaN where no pairs connect a date to the first.
     pub dates: Array3<f32>,
-    /// The displacement in a year of 365.25 days: the slope of a line through the pixel's largest connected group of
-    /// dates. NaN unless the outcome is [`Outcome::Solved`].
+    /// The rate for a year of 365.25 days, in the unit of [`Inversion::scale`]: the slope of a line through the pixel's
+    /// largest connected group of dates. NaN unless the outcome is [`Outcome::Solved`].
     pub velocity: Array2<f32>,
     /// The velocity's standard error, from the scatter about the line and that scatter's correlation in time.
     pub velocity_std: Array2<f32>,

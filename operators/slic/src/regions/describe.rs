@@ -79,18 +79,17 @@ pub trait DescribeRegions<'scope, T: ImageTime> {
     /// worker.
     ///
     /// ```
-    /// use ndarray::array;
     /// use swathflow_slic::prelude::*;
     ///
-    /// let (labels, image) = (Tile::whole(array![[[1, 1, 1, 2]]]), Tile::whole(array![[[1u8, 2, 6, 9]]]));
-    /// let settings = RegionSettings::new(&Grid::new(Shape::new(1, 4), Shape::new(1, 2)));
+    /// let (labels, image) = (Tile::whole(ndarray::array![[[1, 1, 1, 2]]]), Tile::whole(ndarray::array![[[1u8, 2, 6, 9]]]));
+    /// let grid = Grid::new(Shape::new(1, 4), Shape::new(1, 2));
     /// let mut means = run_locally(2, move |scope, status| {
-    ///     let image = image.clone();
-    ///     (settings.grid.split(&labels, scope.index(), scope.peers()).to_stream(scope))
-    ///         .exchange_halo(&settings.grid, Shape::square(1), status)
-    ///         .map(move |tile| (tile.clone(), vec![image.crop(tile.core).unwrap().into()]))
-    ///         .describe_regions(&settings, status)
+    ///     let image = grid.split(&image, scope.index(), scope.peers()).to_stream(scope);
+    ///     (grid.split(&labels, scope.index(), scope.peers()).to_stream(scope))
+    ///         .attach_image(image, &grid, status)
+    ///         .describe_regions(&RegionSettings::new(&grid), status)
     ///         .flat_map(|batch| batch.regions)
+    ///         .inspect(|(region, _)| assert!(region.centroid()[0].is_nan(), "no shape was asked for"))
     ///         .map(|(region, _)| (region.label, region.bands[0].mean()))
     /// })?;
     /// means.sort_by_key(|(label, _)| *label);
@@ -129,6 +128,9 @@ impl<'scope, T: ImageTime> DescribeRegions<'scope, T> for StreamVec<'scope, T, L
 
 fn parts(settings: &RegionSettings, (partition, rasters): &LabelledTile) -> Result<Vec<Part>> {
     let Partition { core, window, .. } = *partition;
+    if !settings.grid.ids().contains(&partition.id) || settings.grid.rect(partition.id) != core {
+        bail!("the labels of {core} are no tile of the settings' grid");
+    }
     let labels = partition.assemble();
     let rim = core.grow(Shape::square(1)).clip(settings.grid.size());
     if window.intersect(&rim) != Some(rim) || rasters.iter().any(|raster| raster.rect() != core) {

@@ -3,12 +3,14 @@
 //! The parts of a region meet on the worker that its label is routed to. Each operator waits for the
 //! whole image only if its docs say so.
 
+mod attach;
 mod describe;
 mod indices;
 mod label_counts;
 mod means;
 mod score;
 
+pub use attach::AttachImage;
 pub use describe::{Completion, DescribeRegions, LabelledTile, RegionBatch, RegionSettings};
 pub use indices::with_indices;
 pub use label_counts::{LabelCounts, TakeCensus};
