@@ -22,8 +22,7 @@ use std::process::ExitCode;
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use swathflow::jobs::{PairsJob, ScoreJob};
 use swathflow::raster::vsi;
-use swathflow::tiles::Result;
-use swathflow::tiles::catch_panic;
+use swathflow::tiles::{Result, catch_panic};
 use swathflow::workflow::Confinement;
 
 use job::JobCommand;

@@ -23,8 +23,8 @@ const HALO: usize = 64;
 /// ```
 /// use std::sync::Arc;
 /// use swathflow_insar::{Coregistration, Warp};
-/// use swathflow_kernels::simulate::Stack;
-/// use swathflow_tiles::prelude::*;
+/// use swathflow_insar::kernels::simulate::Stack;
+/// use swathflow_insar::prelude::*;
 ///
 /// let area = Rect::whole(Shape::square(160));
 /// let reference = Stack { size: area.shape(), dates: 1, seed: 0 }.samples(area);

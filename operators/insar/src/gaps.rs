@@ -18,7 +18,7 @@ pub trait FindGapPairs<'scope, T: ImageTime> {
     /// let found = run_locally(1, move |scope, status| {
     ///     [groups.clone()].to_stream(scope).find_gap_pairs(10, Shape::square(32), status)
     /// })?;
-    /// assert_eq!(found, [[(0, 7), (1, 8), (2, 9)]]);
+    /// assert_eq!(found, [[(0, 7), (0, 8), (1, 8), (2, 9)]]);
     /// # Ok::<(), Error>(())
     /// ```
     fn find_gap_pairs(

@@ -16,10 +16,9 @@ pub trait FindOffsets<'scope, T: ImageTime, K> {
     ///
     /// ```
     /// use ndarray::s;
-    /// use swathflow_insar::{FindOffsets, Slc};
-    /// use swathflow_kernels::simulate::Stack;
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
-    /// use swathflow_tiles::{Rect, Shape, run_locally};
+    /// use swathflow_insar::Slc;
+    /// use swathflow_insar::kernels::simulate::Stack;
+    /// use swathflow_insar::prelude::*;
     ///
     /// let size = Shape::square(160);
     /// let dates = Stack { size, dates: 2, seed: 0 }.samples(Rect::whole(size));

@@ -63,9 +63,8 @@ pub trait Resample<'scope, T: ImageTime> {
     /// ```
     /// use std::sync::Arc;
     ///
-    /// use swathflow_insar::{Complex32, Offsets, Resample, Resampling, Warp};
-    /// use swathflow_tiles::timely::dataflow::operators::{ToStream, vec::Map};
-    /// use swathflow_tiles::{CollectImage, Grid, Rect, Shape, Tile, run_locally};
+    /// use swathflow_insar::{Offsets, Resampling, Warp};
+    /// use swathflow_insar::prelude::*;
     ///
     /// let (size, wave) = (Shape::new(4, 60), |col: f32| Complex32::cis(0.7 * col));
     /// let image = Tile::whole(ndarray::Array3::from_shape_fn((1, 4, 60), |(.., col)| wave(col as f32)));
