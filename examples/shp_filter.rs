@@ -16,16 +16,17 @@ fn main() -> Result<(), String> {
 }
 
 fn run(config: Config) -> Result<(), String> {
-    let on = Neighbourhoods::new(&Grid::new(STACK.size, Shape::square(64)), Shp::default());
+    let settings = Neighbourhoods::new(&Grid::new(STACK.size, Shape::square(64)), Shp::default());
     let (pairs, status) = (PairTable::from_iter([(0, SECOND)]), Status::default());
     let errors = status.clone();
     let workers = timely::execute(config, move |worker| {
         // Each worker simulates only its own tiles, and gets the rest of their windows from the others.
-        let own = on.grid.owned_by(worker.index(), worker.peers()).map(|id| on.grid.rect(id));
+        let own =
+            settings.grid.owned_by(worker.index(), worker.peers()).map(|id| settings.grid.rect(id));
         let tiles: Vec<_> = own.map(|rect| Tile::new(rect, STACK.samples(rect))).collect();
         worker.dataflow::<u64, _, _>(|scope| {
-            (tiles.to_stream(scope).exchange_halo(&on.grid, on.shp.halo(), &status))
-                .filter_interferograms(&on, &pairs, &status)
+            (tiles.to_stream(scope).exchange_halo(&settings.grid, settings.shp.halo(), &status))
+                .filter_interferograms(&settings, &pairs, &status)
                 .map(|tile| tile.interferograms)
                 .collect_image(STACK.size, &status)
                 .inspect(|filtered| check(filtered.index_axis(Axis(0), 0)));

@@ -53,7 +53,7 @@ impl Demo {
             Some(taken) => bail!("{} exists; use --overwrite, or another folder", taken.display()),
             None => Ok(()),
         })?;
-        let on = |output| ShpJob {
+        let on_stack = |output| ShpJob {
             output: at(output),
             stack: StackOptions { inputs: vec![at("stack")], ..StackOptions::default() },
             shp: ShpOptions::default(),
@@ -62,7 +62,7 @@ impl Demo {
             ["segments.csv", "segments.gpkg", SEGMENTS].map(|name| Some(at(name)));
         let extras = Extras { table, polygons, preview, mean: None };
         let size = Shape::new(600, 900);
-        let link = LinkJob { on: on("motion"), linking: LinkOptions::default() };
+        let link = LinkJob { common: on_stack("motion"), linking: LinkOptions::default() };
         let plan: [&dyn Job; 5] = [
             &SimulateStack {
                 output: at("stack"),
@@ -73,7 +73,7 @@ impl Demo {
             },
             &SimulateScene { output: at("scene.tif"), size, bands: 3, seed: SEED },
             &SegmentJob { extras, ..SegmentJob::new(at("scene.tif"), at("labels.tif")) },
-            &FilterJob::new(on("filtered")),
+            &FilterJob::new(on_stack("filtered")),
             &DisplacementJob { keep: true, ..DisplacementJob::new(link) },
         ];
         let resources = self.processes.resources()?;

@@ -69,7 +69,7 @@ impl WatchCommand {
     }
 
     fn show(&self, event: &WatchEvent, reporter: &Reporter) {
-        let output = self.job.link.on.output.display();
+        let output = self.job.link.common.output.display();
         match event {
             WatchEvent::SetAside(file, why) => {
                 warn(&[format!("set aside {} until it changes: {why}", file.display())])

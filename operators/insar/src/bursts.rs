@@ -236,7 +236,7 @@ pub trait JoinBursts<'scope, T: ImageTime> {
     ///
     /// ```
     /// use swathflow_insar::{Burst, BurstMosaic, Complex32, JoinBursts};
-    /// use swathflow_tiles::{LayerSample, prelude::*};
+    /// use swathflow_insar::{prelude::*, tiles::LayerSample};
     ///
     /// let burst = |top, phase| {
     ///     let slc = Source::from(Tile::whole(ndarray::Array3::from_elem((1, 20, 20), Complex32::cis(phase))));

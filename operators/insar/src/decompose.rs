@@ -44,7 +44,7 @@ pub trait DecomposeMotion<'scope, T: ImageTime> {
     ///
     /// ```
     /// use swathflow_insar::{DecomposeMotion, LosVelocity, TracksTile};
-    /// use swathflow_tiles::prelude::*;
+    /// use swathflow_insar::prelude::*;
     ///
     /// // The ground moves 3 to the east and 2 down.
     /// let track = |east: f64, up: f64| {

@@ -53,11 +53,11 @@ pub trait FilterInterferograms<'scope, T: ImageTime>: Sized {
     ///
     /// let size = Shape::new(20, 40);
     /// let stack = Tile::whole(Stack { size, dates: 12, seed: 1 }.samples(Rect::whole(size)));
-    /// let on = Neighbourhoods::new(&Grid::new(size, Shape::square(20)), Shp::default());
+    /// let settings = Neighbourhoods::new(&Grid::new(size, Shape::square(20)), Shp::default());
     /// let tiles = run_locally(2, move |scope, status| {
-    ///     (on.grid.split(&stack, scope.index(), scope.peers()).to_stream(scope))
-    ///         .exchange_halo(&on.grid, on.shp.halo(), status)
-    ///         .filter_interferograms(&on, &[(0, 1), (0, 11)].into_iter().collect(), status)
+    ///     (settings.grid.split(&stack, scope.index(), scope.peers()).to_stream(scope))
+    ///         .exchange_halo(&settings.grid, settings.shp.halo(), status)
+    ///         .filter_interferograms(&settings, &[(0, 1), (0, 11)].into_iter().collect(), status)
     /// })?;
     /// assert_eq!(tiles.len(), 2);
     /// let mean = |pair| tiles[0].coherence.plane_view(pair).mean().unwrap();
@@ -66,18 +66,18 @@ pub trait FilterInterferograms<'scope, T: ImageTime>: Sized {
     /// ```
     fn filter_interferograms(
         self,
-        on: &Neighbourhoods,
+        settings: &Neighbourhoods,
         pairs: &PairTable,
         status: &Status,
     ) -> StreamVec<'scope, T, FilteredTile> {
-        self.filter_and_despeckle(on, pairs, false, status)
+        self.filter_and_despeckle(settings, pairs, false, status)
     }
 
     /// Filters as [`filter_interferograms`](Self::filter_interferograms) does and, with `amplitudes`, also
     /// despeckles each date's amplitude over the SHPs.
     fn filter_and_despeckle(
         self,
-        on: &Neighbourhoods,
+        settings: &Neighbourhoods,
         pairs: &PairTable,
         amplitudes: bool,
         status: &Status,
@@ -89,13 +89,13 @@ impl<'scope, T: ImageTime> FilterInterferograms<'scope, T>
 {
     fn filter_and_despeckle(
         self,
-        on: &Neighbourhoods,
+        settings: &Neighbourhoods,
         pairs: &PairTable,
         amplitudes: bool,
         status: &Status,
     ) -> StreamVec<'scope, T, FilteredTile> {
         let pairs = pairs.pairs().to_vec();
-        on.map("Filter", self, on.shp.halo(), status, move |device, stack, shp| {
+        settings.map("Filter", self, settings.shp.halo(), status, move |device, stack, shp| {
             let dates = stack.samples.dim().0;
             if let Some(pair) = pairs.iter().find(|(first, second)| first.max(second) >= &dates) {
                 bail!("the pair {pair:?} is not within a stack of {dates} dates");

@@ -21,7 +21,7 @@ pub trait Geocode<'scope, T: ImageTime> {
     ///
     /// ```
     /// use swathflow_insar::{Geocode, Interpolation, LookupTile};
-    /// use swathflow_tiles::prelude::*;
+    /// use swathflow_insar::prelude::*;
     ///
     /// let image = Source::from(Tile::whole(ndarray::array![[[1.0f32, 3.0]]]));
     /// let lookup = LookupTile { rect: Rect::at(0, 0, Shape::new(1, 2)), positions: vec![[0.5, 1.0], [0.5, 7.0]] };

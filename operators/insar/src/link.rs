@@ -80,11 +80,11 @@ pub trait LinkPhases<'scope, T: ImageTime> {
     ///
     /// let size = Shape::new(20, 40);
     /// let stack = Tile::whole(Stack { size, dates: 12, seed: 1 }.samples(Rect::whole(size)));
-    /// let on = Neighbourhoods::new(&Grid::new(size, Shape::square(20)), Shp::default());
+    /// let settings = Neighbourhoods::new(&Grid::new(size, Shape::square(20)), Shp::default());
     /// let tiles = run_locally(2, move |scope, status| {
-    ///     (on.grid.split(&stack, scope.index(), scope.peers()).to_stream(scope))
-    ///         .exchange_halo(&on.grid, Linking::halo(&on.shp), status)
-    ///         .link_phases(&on, &Linking::new((0..12).map(|date| 12 * date)), status)
+    ///     (settings.grid.split(&stack, scope.index(), scope.peers()).to_stream(scope))
+    ///         .exchange_halo(&settings.grid, Linking::halo(&settings.shp), status)
+    ///         .link_phases(&settings, &Linking::new((0..12).map(|date| 12 * date)), status)
     /// })?;
     /// assert_eq!(tiles.len(), 2);
     /// assert!(tiles[0].slcs.plane_view(0).iter().all(|first| first.arg() == 0.0));
@@ -93,7 +93,7 @@ pub trait LinkPhases<'scope, T: ImageTime> {
     /// ```
     fn link_phases(
         self,
-        on: &Neighbourhoods,
+        settings: &Neighbourhoods,
         linking: &Linking,
         status: &Status,
     ) -> StreamVec<'scope, T, LinkedTile>;
@@ -102,7 +102,7 @@ pub trait LinkPhases<'scope, T: ImageTime> {
     /// stack can grow at the cost of one ministack. If there are others, `earlier` is asked for each tile's results.
     fn link_last_ministack(
         self,
-        on: &Neighbourhoods,
+        settings: &Neighbourhoods,
         linking: &Linking,
         status: &Status,
         earlier: impl FnMut(Rect) -> Result<PriorMinistacksTile> + 'static,
@@ -112,44 +112,63 @@ pub trait LinkPhases<'scope, T: ImageTime> {
 impl<'scope, T: ImageTime> LinkPhases<'scope, T> for StreamVec<'scope, T, Partition<Complex32>> {
     fn link_phases(
         self,
-        on: &Neighbourhoods,
+        settings: &Neighbourhoods,
         linking: &Linking,
         status: &Status,
     ) -> StreamVec<'scope, T, LinkedTile> {
         let linking = linking.clone();
         status.accept(linking.validate().map_err(Error::usage));
-        on.map("Link", self, Linking::halo(&on.shp), status, move |device, stack, shp| {
-            let cells = cells_of(stack, &linking)?;
-            Ok(LinkedTile::new(cells, device.link(stack, shp, &linking).map_err(Error::failed)?))
-        })
+        settings.map(
+            "Link",
+            self,
+            Linking::halo(&settings.shp),
+            status,
+            move |device, stack, shp| {
+                let cells = cells_of(stack, &linking)?;
+                Ok(LinkedTile::new(
+                    cells,
+                    device.link(stack, shp, &linking).map_err(Error::failed)?,
+                ))
+            },
+        )
     }
 
     fn link_last_ministack(
         self,
-        on: &Neighbourhoods,
+        settings: &Neighbourhoods,
         linking: &Linking,
         status: &Status,
         mut earlier: impl FnMut(Rect) -> Result<PriorMinistacksTile> + 'static,
     ) -> StreamVec<'scope, T, LinkedTile> {
         let linking = linking.clone();
         status.accept(linking.validate().map_err(Error::usage));
-        on.map("Link", self, Linking::halo(&on.shp), status, move |device, stack, shp| {
-            let (cells, prior) = (cells_of(stack, &linking)?, linking.prior_dates().len());
-            let found = (prior > 0).then(|| earlier(cells)).transpose()?;
-            let fits = |found: &PriorMinistacksTile| {
-                (found.estimates.rect(), found.estimates.planes(), found.temporal_coherence.rect())
-                    == (cells, prior, cells)
-            };
-            if !found.iter().all(fits) {
-                bail!("the earlier results are not those of {prior} dates on {cells}");
-            }
-            let earlier = found.as_ref().map(|found| PriorMinistacks {
-                estimates: found.estimates.view(),
-                temporal_coherence: found.temporal_coherence.plane_view(0),
-            });
-            let linked = device.link_last(stack, shp, &linking, earlier).map_err(Error::failed)?;
-            Ok(LinkedTile::new(cells, linked))
-        })
+        settings.map(
+            "Link",
+            self,
+            Linking::halo(&settings.shp),
+            status,
+            move |device, stack, shp| {
+                let (cells, prior) = (cells_of(stack, &linking)?, linking.prior_dates().len());
+                let found = (prior > 0).then(|| earlier(cells)).transpose()?;
+                let fits = |found: &PriorMinistacksTile| {
+                    (
+                        found.estimates.rect(),
+                        found.estimates.planes(),
+                        found.temporal_coherence.rect(),
+                    ) == (cells, prior, cells)
+                };
+                if !found.iter().all(fits) {
+                    bail!("the earlier results are not those of {prior} dates on {cells}");
+                }
+                let earlier = found.as_ref().map(|found| PriorMinistacks {
+                    estimates: found.estimates.view(),
+                    temporal_coherence: found.temporal_coherence.plane_view(0),
+                });
+                let linked =
+                    device.link_last(stack, shp, &linking, earlier).map_err(Error::failed)?;
+                Ok(LinkedTile::new(cells, linked))
+            },
+        )
     }
 }
 

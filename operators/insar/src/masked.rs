@@ -21,8 +21,8 @@ pub trait FilterWithMasks<'scope, T: ImageTime> {
     /// let size = Shape::new(20, 40);
     /// let samples = Stack { size, dates: 12, seed: 1 }.samples(Rect::whole(size));
     /// let flat = Tile::whole(samples.mapv(|_| Complex32::I)).plane(0);
-    /// let on = Neighbourhoods::new(&Grid::new(size, Shape::square(20)), Shp::default());
-    /// let (stack, first) = (Tile::whole(samples), on.clone());
+    /// let settings = Neighbourhoods::new(&Grid::new(size, Shape::square(20)), Shp::default());
+    /// let (stack, first) = (Tile::whole(samples), settings.clone());
     /// let masks = run_locally(1, move |scope, status| {
     ///     (first.grid.split(&stack, 0, 1).to_stream(scope))
     ///         .exchange_halo(&first.grid, first.shp.halo(), status)
@@ -30,16 +30,16 @@ pub trait FilterWithMasks<'scope, T: ImageTime> {
     /// })?;
     /// let tiles = run_locally(2, move |scope, status| {
     ///     let masks = Tile::mosaic(Rect::whole(size), &masks);
-    ///     (on.grid.split(&flat, scope.index(), scope.peers()).to_stream(scope))
-    ///         .exchange_halo(&on.grid, on.shp.halo(), status)
-    ///         .filter_with_masks(&on, status, move |core| Ok(masks.crop(core).unwrap()))
+    ///     (settings.grid.split(&flat, scope.index(), scope.peers()).to_stream(scope))
+    ///         .exchange_halo(&settings.grid, settings.shp.halo(), status)
+    ///         .filter_with_masks(&settings, status, move |core| Ok(masks.crop(core).unwrap()))
     /// })?;
     /// assert!(tiles[0].interferograms.view().iter().all(|&mean| mean == Complex32::I));
     /// # Ok::<(), Error>(())
     /// ```
     fn filter_with_masks(
         self,
-        on: &Neighbourhoods,
+        settings: &Neighbourhoods,
         status: &Status,
         masks: impl FnMut(Rect) -> Result<Tile<u8>> + 'static,
     ) -> StreamVec<'scope, T, FilteredTile>;
@@ -50,12 +50,12 @@ impl<'scope, T: ImageTime> FilterWithMasks<'scope, T>
 {
     fn filter_with_masks(
         self,
-        on: &Neighbourhoods,
+        settings: &Neighbourhoods,
         status: &Status,
         mut masks: impl FnMut(Rect) -> Result<Tile<u8>> + 'static,
     ) -> StreamVec<'scope, T, FilteredTile> {
-        let simd = on.simd;
-        on.map("Filter", self, on.shp.halo(), status, move |_, stack, shp| {
+        let simd = settings.simd;
+        settings.map("Filter", self, settings.shp.halo(), status, move |_, stack, shp| {
             let (core, window, masks) = (stack.core, shp.window, masks(stack.core)?);
             if (masks.rect(), masks.planes()) != (core, window.area().div_ceil(8)) {
                 bail!("the masks given are not those of {core} with a {window} window");

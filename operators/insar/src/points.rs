@@ -81,7 +81,7 @@ pub trait SolvePoints<'scope, T: ImageTime> {
     /// let (size, simd, targets) = (Shape::new(1, 30), InstructionSet::default(), [2, 15, 27]);
     /// let times = Vec::from_iter((0..24).map(f64::from));
     /// let pairs = Vec::from_iter((1..24).map(|date| (date - 1, date)));
-    /// let on = Arc::new(PointNetwork { size, acquisitions: Acquisitions::new(&times, None), pairs, simd });
+    /// let settings = Arc::new(PointNetwork { size, acquisitions: Acquisitions::new(&times, None), pairs, simd });
     /// let tiles = run_locally(1, move |scope, status| {
     ///     let dispersion = Array2::from_shape_fn((1, 30), |at| if targets.contains(&at.1) { 0.1 } else { f32::NAN });
     ///     let mut block = BlockStack::new(simd, Rect::whole(size), 24, dispersion);
@@ -90,7 +90,7 @@ pub trait SolvePoints<'scope, T: ImageTime> {
     ///         let slc = Array2::from_shape_fn((1, 30), |at| Complex32::cis(0.05 * (date * at.1) as f32));
     ///         block.push(slc.view(), own_phase.view(), Array2::ones((1, 30)).view());
     ///     }
-    ///     let (tiles, _joins) = [block].to_stream(scope).solve_points(&on, status, |_, take| {
+    ///     let (tiles, _joins) = [block].to_stream(scope).solve_points(&settings, status, |_, take| {
     ///         (0..23).for_each(|_| take(Array2::zeros((1, 30)).view(), Array2::zeros((1, 30)).view()));
     ///         Ok(())
     ///     });
@@ -101,7 +101,7 @@ pub trait SolvePoints<'scope, T: ImageTime> {
     /// ```
     fn solve_points(
         self,
-        on: &Arc<PointNetwork>,
+        settings: &Arc<PointNetwork>,
         status: &Status,
         read_pairs: impl FnMut(Rect, TakePair) -> Result<()> + 'static,
     ) -> (StreamVec<'scope, T, PointsTile>, StreamVec<'scope, T, (usize, Joins)>);
@@ -110,13 +110,14 @@ pub trait SolvePoints<'scope, T: ImageTime> {
 impl<'scope, T: ImageTime> SolvePoints<'scope, T> for StreamVec<'scope, T, BlockStack> {
     fn solve_points(
         self,
-        on: &Arc<PointNetwork>,
+        settings: &Arc<PointNetwork>,
         status: &Status,
         mut read_pairs: impl FnMut(Rect, TakePair) -> Result<()> + 'static,
     ) -> (StreamVec<'scope, T, PointsTile>, StreamVec<'scope, T, (usize, Joins)>) {
-        let (blocks, peers) = (on.blocks(), self.scope().peers());
-        let (for_blocks, for_rims, grid) = (Arc::clone(on), Arc::clone(on), blocks.clone());
-        let gap_pairs = GapPairs::new(on.acquisitions.dates());
+        let (blocks, peers) = (settings.blocks(), self.scope().peers());
+        let (for_blocks, for_rims, grid) =
+            (Arc::clone(settings), Arc::clone(settings), blocks.clone());
+        let gap_pairs = GapPairs::new(settings.acquisitions.dates());
         let (tiles, summaries) = self
             .work("Points", status, move |stack| {
                 solve_block(&for_blocks, &gap_pairs, stack, &mut read_pairs)
@@ -146,27 +147,27 @@ impl<'scope, T: ImageTime> SolvePoints<'scope, T> for StreamVec<'scope, T, Block
 }
 
 fn solve_block(
-    on: &PointNetwork,
+    settings: &PointNetwork,
     gap_pairs: &GapPairs,
     stack: BlockStack,
     read_pairs: &mut impl FnMut(Rect, TakePair) -> Result<()>,
 ) -> Result<(PointsTile, PointBlockSummary)> {
-    let (rect, blocks, dates) = (stack.rect(), on.blocks(), on.acquisitions.dates());
+    let (rect, blocks, dates) = (stack.rect(), settings.blocks(), settings.acquisitions.dates());
     if blocks.cover(rect) != rect || blocks.overlapping(rect).count() != 1 || stack.dates() != dates
     {
         bail!("the stack of {rect} is not a block of {BLOCK} with {dates} dates");
     }
-    let (network, layers) = BlockNetwork::new(&stack, &on.acquisitions);
+    let (network, layers) = BlockNetwork::new(&stack, &settings.acquisitions);
     drop(stack);
     let (mut summary, mut phases, mut pairs) =
-        (PointBlockSummary::new(&network), Vec::new(), on.pairs.iter());
+        (PointBlockSummary::new(&network), Vec::new(), settings.pairs.iter());
     read_pairs(rect, &mut |phase, components| {
         phases.extend(
             pairs.next().map(|&pair| network.solve_pair(pair, phase, components, &mut summary)),
         )
     })?;
-    if phases.len() < on.pairs.len() {
-        bail!("the block {rect} has {} of its {} pairs", phases.len(), on.pairs.len());
+    if phases.len() < settings.pairs.len() {
+        bail!("the block {rect} has {} of its {} pairs", phases.len(), settings.pairs.len());
     }
     let gap_uses = network.count_uses(gap_pairs);
     Ok((PointsTile { rect, layers, gap_uses, pixels: network.points(), phases }, summary))

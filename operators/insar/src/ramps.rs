@@ -35,8 +35,7 @@ pub trait FindRamps<'scope, T: ImageTime, K> {
     /// ```
     /// use ndarray::Array2;
     /// use swathflow_insar::{Complex32, FindRamps, Slc};
-    /// use swathflow_tiles::run_locally;
-    /// use swathflow_tiles::timely::dataflow::operators::ToStream;
+    /// use swathflow_insar::prelude::*;
     ///
     /// let fringes = |cycles: f32| {
     ///     let phase = |col| std::f32::consts::TAU * cycles * col as f32;

@@ -17,15 +17,15 @@ fn a_reference_that_cannot_serve_is_refused() {
         let stack = Tile::whole(ndarray::Array3::from_shape_fn((4, 20, 30), sample));
         let (grid, pairs) = (Grid::new(Shape::new(20, 30), Shape::square(16)), pairs.to_vec());
         let inversion = Inversion::new(Network::new(vec![0.0, 1.0, 2.0, 3.0], pairs.clone()));
-        let (inversion, on) = (Arc::new(inversion), Unwrapping::new(grid.size()));
+        let (inversion, settings) = (Arc::new(inversion), Unwrapping::new(grid.size()));
         let looks = Multilook { looks: Shape::square(1), window: Shape::square(3) };
         let outcome = run_locally(2, move |scope, status| {
             let table = pairs[..formed].to_vec().to_stream(scope);
             (grid.split(&stack, scope.index(), scope.peers()).to_stream(scope))
                 .exchange_halo(&grid, looks.halo(), status)
-                .interfere(table, &grid, looks, on.simd, status)
-                .unwrap_pairs(on, status)
-                .refer_to_pixel(pixel, on, &inversion, status)
+                .interfere(table, &grid, looks, settings.simd, status)
+                .unwrap_pairs(settings, status)
+                .refer_to_pixel(pixel, settings, &inversion, status)
         });
         let message = outcome.unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");

@@ -81,20 +81,32 @@ impl Job for InterfereJob {
         let parameters = Self { network: self.network.resolved(), ..self.clone() };
         let ramps = Arc::new(OnceLock::<Ramps>::new());
         let found = Arc::clone(&ramps);
-        let step =
-            step.plan(input, &parameters, options, resources, move |partitions, on, status| {
+        let step = step.plan(
+            input,
+            &parameters,
+            options,
+            resources,
+            move |partitions, settings, status| {
                 let (scope, pairs) = (partitions.scope(), table.pairs().to_vec());
                 let wanted =
                     if scope.index() == 0 { pairs.clone() } else { Vec::new() }.to_stream(scope);
                 let ramps = found.get().cloned().unwrap_or_default();
                 partitions
-                    .interfere_less_ramps(wanted, ramps, &on.grid, multilook, on.simd, status)
+                    .interfere_less_ramps(
+                        wanted,
+                        ramps,
+                        &settings.grid,
+                        multilook,
+                        settings.simd,
+                        status,
+                    )
                     .map(move |tile| {
                         let at = pairs.binary_search(&tile.pair).expect("it is from the table");
                         Layers::of(layers::INTERFEROGRAM.at(at), tile.interferogram)
                             .with(layers::COHERENCE.at(at), tile.coherence)
                     })
-            })?;
+            },
+        )?;
         if self.remove_ramp {
             ramps::find_first(step, stack, pairs, ramps, *resources)
         } else {
@@ -140,14 +152,20 @@ impl Job for PhaseJob {
             pass,
             shp,
         };
-        step.plan(OpenStack::new(stack), self, options, resources, |partitions, on, status| {
-            let simd = on.simd;
-            partitions.work("Phase", status, move |tile| {
-                Ok(Layers::of(
-                    PHASE,
-                    Tile::from_plane(tile.core, phases(simd, tile.assemble().plane_view(0))),
-                ))
-            })
-        })
+        step.plan(
+            OpenStack::new(stack),
+            self,
+            options,
+            resources,
+            |partitions, settings, status| {
+                let simd = settings.simd;
+                partitions.work("Phase", status, move |tile| {
+                    Ok(Layers::of(
+                        PHASE,
+                        Tile::from_plane(tile.core, phases(simd, tile.assemble().plane_view(0))),
+                    ))
+                })
+            },
+        )
     }
 }

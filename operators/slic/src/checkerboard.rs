@@ -18,7 +18,7 @@ pub trait SlicCheckerboard<'scope, T: ImageTime> {
     /// frozen, and extend those segments. It does not wait for the whole image: see [`InTwoPhases`].
     ///
     /// ```
-    /// use swathflow_kernels::simulate::Scene;
+    /// use swathflow_slic::kernels::simulate::Scene;
     /// use swathflow_slic::prelude::*;
     ///
     /// let size = Shape::new(60, 120);

@@ -12,7 +12,7 @@ pub trait SlicIndependent<'scope, T: ImageTime> {
     /// are held only until the next row of tiles is done.
     ///
     /// ```
-    /// use swathflow_kernels::simulate::Scene;
+    /// use swathflow_slic::kernels::simulate::Scene;
     /// use swathflow_slic::prelude::*;
     ///
     /// let size = Shape::new(60, 120);

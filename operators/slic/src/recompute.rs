@@ -20,7 +20,7 @@ pub trait SlicRecompute<'scope, T: ImageTime> {
     /// that corner segments from fresh seeds and sends back. It does not wait for the whole image.
     ///
     /// ```
-    /// use swathflow_kernels::simulate::Scene;
+    /// use swathflow_slic::kernels::simulate::Scene;
     /// use swathflow_slic::prelude::*;
     ///
     /// let size = Shape::new(60, 120);

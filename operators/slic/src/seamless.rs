@@ -15,7 +15,7 @@ pub trait SlicSeamless<'scope, T: ImageTime> {
     /// whole image: see [`needs`](crate::needs).
     ///
     /// ```
-    /// use swathflow_kernels::simulate::Scene;
+    /// use swathflow_slic::kernels::simulate::Scene;
     /// use swathflow_slic::prelude::*;
     ///
     /// let size = Shape::new(90, 120);

@@ -13,7 +13,7 @@ pub trait SurveyImage<'scope, T: ImageTime> {
     /// It waits for the whole image, and holds no tile: each worker keeps a sample of bounded size.
     ///
     /// ```
-    /// use swathflow_kernels::simulate::Scene;
+    /// use swathflow_slic::kernels::simulate::Scene;
     /// use swathflow_slic::prelude::*;
     ///
     /// let size = Shape::new(90, 120);

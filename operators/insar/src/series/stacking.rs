@@ -57,7 +57,7 @@ pub trait ReferToPixel<'scope, T: ImageTime> {
     fn refer_to_pixel(
         self,
         pixel: (usize, usize),
-        on: Unwrapping,
+        settings: Unwrapping,
         inversion: &Arc<Inversion>,
         status: &Status,
     ) -> StreamVec<'scope, T, (PairsTile, (QualityMasks, LosGeometry))>;
@@ -69,13 +69,17 @@ impl<'scope, T: ImageTime> ReferToPixel<'scope, T>
     fn refer_to_pixel(
         self,
         pixel @ (row, col): (usize, usize),
-        on: Unwrapping,
+        settings: Unwrapping,
         inversion: &Arc<Inversion>,
         status: &Status,
     ) -> StreamVec<'scope, T, (PairsTile, (QualityMasks, LosGeometry))> {
-        let (blocks, peers, inversion) = (on.blocks(), self.scope().peers(), Arc::clone(inversion));
-        if !Rect::whole(on.size).contains(row, col) {
-            status.fail(Error::usage(format!("the reference {row},{col} is outside {}", on.size)));
+        let (blocks, peers, inversion) =
+            (settings.blocks(), self.scope().peers(), Arc::clone(inversion));
+        if !Rect::whole(settings.size).contains(row, col) {
+            status.fail(Error::usage(format!(
+                "the reference {row},{col} is outside {}",
+                settings.size
+            )));
         }
         let places = BTreeMap::from_iter(inversion.network.pairs().iter().copied().zip(0..));
         let pairs = Arc::<[_]>::from(inversion.network.pairs());

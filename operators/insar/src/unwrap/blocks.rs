@@ -72,35 +72,49 @@ pub trait UnwrapPhase<'scope, T: ImageTime> {
     ///
     /// let ramp = |(_, _, col)| IfgSample { value: Complex32::cis(col as f32), coherence: 0.9 };
     /// let image = Tile::whole(ndarray::Array3::from_shape_fn((1, 20, 1200), ramp));
-    /// let on = Unwrapping::new(Shape::new(20, 1200));
+    /// let settings = Unwrapping::new(Shape::new(20, 1200));
     /// let images = run_locally(2, move |scope, status| {
-    ///     (on.blocks().split(&image, scope.index(), scope.peers()).to_stream(scope))
-    ///         .exchange_halo(&on.blocks(), Unwrapping::HALO, status)
-    ///         .unwrap_phase(on, status)
+    ///     (settings.blocks().split(&image, scope.index(), scope.peers()).to_stream(scope))
+    ///         .exchange_halo(&settings.blocks(), Unwrapping::HALO, status)
+    ///         .unwrap_phase(settings, status)
     ///         .map(|tile| tile.phase)
-    ///         .collect_image(on.size, status)
+    ///         .collect_image(settings.size, status)
     /// })?;
     /// assert!((images[0][[0, 19, 1199]] - images[0][[0, 0, 0]] - 1199.0).abs() < 1e-3);
     /// # Ok::<(), Error>(())
     /// ```
-    fn unwrap_phase(self, on: Unwrapping, status: &Status) -> StreamVec<'scope, T, UnwrappedTile>;
+    fn unwrap_phase(
+        self,
+        settings: Unwrapping,
+        status: &Status,
+    ) -> StreamVec<'scope, T, UnwrappedTile>;
 
     /// Merges the regions within each block, and holds nothing. It is the first part of
     /// [`unwrap_phase`](Self::unwrap_phase), for a caller with no room for the blocks, who drops them
     /// and merges them again once [`place_regions`](PlaceRegions::place_regions) is done.
     fn merge_blocks(
         self,
-        on: Unwrapping,
+        settings: Unwrapping,
         status: &Status,
     ) -> StreamVec<'scope, T, (MergedBlock, BlockSummary)>;
 }
 
 impl<'scope, T: ImageTime> UnwrapPhase<'scope, T> for StreamVec<'scope, T, Partition<IfgSample>> {
-    fn unwrap_phase(self, on: Unwrapping, status: &Status) -> StreamVec<'scope, T, UnwrappedTile> {
-        let (blocks, summaries) =
-            self.merge_blocks(on, status).fork(|(block, summary)| (Some(block), Some(summary)));
-        let ready =
-            gather("Await", blocks, summaries.place_regions(on, status), status, Waiting::default);
+    fn unwrap_phase(
+        self,
+        settings: Unwrapping,
+        status: &Status,
+    ) -> StreamVec<'scope, T, UnwrappedTile> {
+        let (blocks, summaries) = self
+            .merge_blocks(settings, status)
+            .fork(|(block, summary)| (Some(block), Some(summary)));
+        let ready = gather(
+            "Await",
+            blocks,
+            summaries.place_regions(settings, status),
+            status,
+            Waiting::default,
+        );
         ready.work("ApplyOffsets", status, |(block, offsets)| {
             let tile = UnwrappedTile::new(block.rect, block.apply_cycle_offsets(&offsets));
             Ok(UnwrappedTile { image: offsets.image, ..tile })
@@ -109,15 +123,15 @@ impl<'scope, T: ImageTime> UnwrapPhase<'scope, T> for StreamVec<'scope, T, Parti
 
     fn merge_blocks(
         self,
-        on: Unwrapping,
+        settings: Unwrapping,
         status: &Status,
     ) -> StreamVec<'scope, T, (MergedBlock, BlockSummary)> {
-        let (mut merger, blocks) = (Merger::new(on.simd, on.looks), on.blocks());
+        let (mut merger, blocks) = (Merger::new(settings.simd, settings.looks), settings.blocks());
         self.work("Merge", status, move |partition| {
             let (image, core, tile) = (partition.layer, partition.core, partition.assemble());
             drop(partition);
             if blocks.rect(blocks.tile_at(core.top, core.left)) != core
-                || tile.rect() != core.grow(HALO).clip(on.size)
+                || tile.rect() != core.grow(HALO).clip(settings.size)
             {
                 bail!("the partition of {core} is not a block of {BLOCK} with a halo of {HALO}");
             }
@@ -135,7 +149,7 @@ pub trait PlaceRegions<'scope, T: ImageTime> {
     /// block's summary has come. Each block's offsets are paired with the worker that has the block.
     fn place_regions(
         self,
-        on: Unwrapping,
+        settings: Unwrapping,
         status: &Status,
     ) -> StreamVec<'scope, T, (usize, CycleOffsets)>;
 }
@@ -143,10 +157,10 @@ pub trait PlaceRegions<'scope, T: ImageTime> {
 impl<'scope, T: ImageTime> PlaceRegions<'scope, T> for StreamVec<'scope, T, BlockSummary> {
     fn place_regions(
         self,
-        on: Unwrapping,
+        settings: Unwrapping,
         status: &Status,
     ) -> StreamVec<'scope, T, (usize, CycleOffsets)> {
-        let (blocks, peers) = (on.blocks(), self.scope().peers());
+        let (blocks, peers) = (settings.blocks(), self.scope().peers());
         let (nothing, summaries) =
             self.fork(move |summary| (None, Some((summary.image % peers, summary))));
         let expected = blocks.ids().len();

@@ -15,7 +15,7 @@ pub trait UnwrapPairs<'scope, T: ImageTime> {
     /// and has an example.
     fn unwrap_pairs(
         self,
-        on: Unwrapping,
+        settings: Unwrapping,
         status: &Status,
     ) -> StreamVec<'scope, T, ((usize, usize), UnwrappedTile)>;
 }
@@ -23,7 +23,7 @@ pub trait UnwrapPairs<'scope, T: ImageTime> {
 impl<'scope, T: ImageTime> UnwrapPairs<'scope, T> for StreamVec<'scope, T, InterferogramTile> {
     fn unwrap_pairs(
         self,
-        on: Unwrapping,
+        settings: Unwrapping,
         status: &Status,
     ) -> StreamVec<'scope, T, ((usize, usize), UnwrappedTile)> {
         self.map(|tile| {
@@ -33,8 +33,8 @@ impl<'scope, T: ImageTime> UnwrapPairs<'scope, T> for StreamVec<'scope, T, Inter
                 );
             (pair_index(tile.pair), Tile::new(tile.coherence.rect(), samples))
         })
-        .regroup(&on.blocks(), Unwrapping::HALO, status)
-        .unwrap_phase(on, status)
+        .regroup(&settings.blocks(), Unwrapping::HALO, status)
+        .unwrap_phase(settings, status)
         .map(|tile| (pair_of(tile.image), tile))
     }
 }

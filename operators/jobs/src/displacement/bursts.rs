@@ -31,7 +31,7 @@ pub fn open(
     threads: usize,
 ) -> Result<(Vec<Burst>, Geometry)> {
     let (given, output, stride) =
-        (&job.link.on.stack, &job.link.on.output, job.link.linking.stride);
+        (&job.link.common.stack, &job.link.common.output, job.link.linking.stride);
     let listing = given.list()?;
     let passes = listing.passes()?;
     let stacked = passes.iter().flatten().find(|dated| dated.slc.has_stacked_bursts);

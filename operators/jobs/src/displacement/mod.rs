@@ -31,12 +31,12 @@ const QUALITY: [(LayerId, LayerId); 3] = [
 impl Job for DisplacementJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let (mut job, budget) = (self.resolved()?, resources.budget());
-        let (given, output) = (&self.link.on.stack, &self.link.on.output);
+        let (given, output) = (&self.link.common.stack, &self.link.common.output);
         let (bursts, geometry) = bursts::open(self, options, resources.workers)?;
         let (grid, first) = (geometry.frame().clone(), bursts[0].input.clone());
         let (size, dates) = (grid.size, &first.stack.dates);
-        let shp = job.link.on.settings(&first.stack.frame, options)?;
-        job.link.on.shp.window = ShpWindow::Pixels(shp.window);
+        let shp = job.link.common.settings(&first.stack.frame, options)?;
+        job.link.common.shp.window = ShpWindow::Pixels(shp.window);
         let linking = job.link.linking.settings(dates.iter().map(Date::day_number))?;
         let stages = Stages { job, bursts, grid, shp, linking, options: options.clone() };
         let linked = stages.plan_linking(resources)?;
@@ -93,7 +93,7 @@ impl Job for DisplacementJob {
         let work = Box::new(move |run: &mut Run| {
             run.check_shared(0)?;
             run.cluster.share(|| stages.tidy(run))?;
-            vsi::forget(&stages.job.link.on.output);
+            vsi::forget(&stages.job.link.common.output);
             let mut workspace = InFiles { stages: &stages, run, files: Default::default() };
             let (model, joins) = link_unwrap_and_join(&mut workspace, &series.model, crosses_gaps)?;
             let files = workspace.files;

@@ -60,11 +60,11 @@ impl Stages {
 
     /// Returns the hidden folder of a ministack, by its number, or of another stage.
     fn hidden(&self, stage: impl Display) -> PathBuf {
-        self.job.link.on.output.join(format!(".swathflow/stages/{stage}"))
+        self.job.link.common.output.join(format!(".swathflow/stages/{stage}"))
     }
 
     fn folder(&self, part: usize) -> PathBuf {
-        if self.job.keep { self.job.link.on.output.clone() } else { self.hidden(part) }
+        if self.job.keep { self.job.link.common.output.clone() } else { self.hidden(part) }
     }
 
     fn linked_folder(&self, part: usize, burst: &Burst) -> PathBuf {
@@ -84,7 +84,7 @@ impl Stages {
     ) -> Result<Step> {
         let (mut link, options) =
             (self.job.link.clone(), self.kept_options().0.with_crop(burst.crop()));
-        link.on.output = self.linked_folder(part, burst);
+        link.common.output = self.linked_folder(part, burst);
         let input = OpenStack { least_coverage, ..burst.input.clone() };
         if self.job.keep {
             return link.plan_all(input, &options, resources);
@@ -146,7 +146,7 @@ impl Stages {
     /// Removes the stages of ministacks that are gone or, to overwrite a finished run with the same
     /// parameters as `run`, all. With other parameters, each stage knows whether they concern it.
     pub fn tidy(&self, run: &Run) -> Result<()> {
-        let output = &self.job.link.on.output;
+        let output = &self.job.link.common.output;
         let earlier = Manifest::read(&output.join(MANIFEST)).ok().flatten();
         let is_again = self.options.overwrite
             && earlier.is_some_and(|it| it.parameters == run.summary.parameters);

@@ -39,7 +39,7 @@ pub struct FilterJob {
     /// The stack, the output and the SHPs.
     #[command(flatten)]
     #[serde(flatten)]
-    pub on: ShpJob,
+    pub common: ShpJob,
     /// The pairs.
     #[command(flatten)]
     #[serde(flatten)]
@@ -47,22 +47,23 @@ pub struct FilterJob {
 }
 
 impl FilterJob {
-    /// Creates the job that filters the default pairs of the stack of `on`.
-    pub fn new(on: ShpJob) -> Self {
+    /// Creates the job that filters the default pairs of the stack of `common`.
+    pub fn new(common: ShpJob) -> Self {
         let (amplitude, interferograms, masks, network) = Default::default();
-        Self { amplitude, interferograms, masks, on, network }
+        Self { amplitude, interferograms, masks, common, network }
     }
 
     fn plan_stack(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let mut input = self.on.stack.open("filter", &self.on.output, options)?;
+        let mut input = self.common.stack.open("filter", &self.common.output, options)?;
         swathflow_formats::check_flattened(&input.stack, "filter")?;
-        let (table, mut layers) = self.network.pair_layers(&self.on.stack, &mut input, FILTERED)?;
-        let (shp, dates) = (self.on.settings(&input.stack.frame, options)?, &input.stack.dates);
+        let (table, mut layers) =
+            self.network.pair_layers(&self.common.stack, &mut input, FILTERED)?;
+        let (shp, dates) = (self.common.settings(&input.stack.frame, options)?, &input.stack.dates);
         layers.extend(amplitude_layers(dates).filter(|_| self.amplitude));
         input
             .warnings
             .extend(window_warning(&shp).into_iter().chain(test_warning(&shp, dates.len())));
-        let step = self.on.step(
+        let step = self.common.step(
             "filter",
             shp,
             layers,
@@ -70,8 +71,8 @@ impl FilterJob {
         );
         let (parameters, amplitude) =
             (Self { network: self.network.resolved(), ..self.clone() }, self.amplitude);
-        step.plan(input, &parameters, options, resources, move |partitions, on, status| {
-            partitions.filter_and_despeckle(on, &table, amplitude, status).map(Layers::from)
+        step.plan(input, &parameters, options, resources, move |partitions, settings, status| {
+            partitions.filter_and_despeckle(settings, &table, amplitude, status).map(Layers::from)
         })
     }
 
@@ -83,9 +84,10 @@ impl FilterJob {
         options: &Options,
         resources: &Resources,
     ) -> Result<Step> {
-        let (given, name) = (&self.on.stack, masks.display());
+        let (given, name) = (&self.common.stack, masks.display());
         let (files, masks) = (list_interferograms(folder)?, ShpMasks::open(masks)?);
-        let shp = Shp { window: masks.window, min_count: self.on.shp.min_shp, ..Shp::default() };
+        let shp =
+            Shp { window: masks.window, min_count: self.common.shp.min_shp, ..Shp::default() };
         shp.validate().context(|| name)?;
         let mut stack = Stack::of_undated(files.values().map(AsRef::as_ref), options.crop)?;
         options.narrow(&mut stack.extent, &stack.frame)?;
@@ -110,9 +112,9 @@ impl FilterJob {
         let layers = pair_layers(files.into_keys(), FILTERED, coherence);
         let mut parameters = json!(given);
         (parameters["shp"], parameters["min-shp"]) = ("given".into(), shp.min_count.into());
-        let step = self.on.step("filter", shp, layers, StackPass::filter_with_masks(shp));
-        step.plan(input, &parameters, options, resources, move |partitions, on, status| {
-            partitions.filter_with_masks(on, status, masks.reader(extent)).map(Layers::from)
+        let step = self.common.step("filter", shp, layers, StackPass::filter_with_masks(shp));
+        step.plan(input, &parameters, options, resources, move |partitions, settings, status| {
+            partitions.filter_with_masks(settings, status, masks.reader(extent)).map(Layers::from)
         })
     }
 }

@@ -15,7 +15,7 @@ pub struct LinkJob {
     /// The stack, the output and the SHPs.
     #[command(flatten)]
     #[serde(flatten)]
-    pub on: ShpJob,
+    pub common: ShpJob,
     /// The linking.
     #[command(flatten)]
     #[serde(flatten)]
@@ -24,7 +24,11 @@ pub struct LinkJob {
 
 impl Job for LinkJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        self.plan_all(self.on.stack.open("link", &self.on.output, options)?, options, resources)
+        self.plan_all(
+            self.common.stack.open("link", &self.common.output, options)?,
+            options,
+            resources,
+        )
     }
 }
 
@@ -38,9 +42,9 @@ impl LinkJob {
     ) -> Result<Step> {
         let (shp, linking) = self.settings(&mut input, options)?;
         let layers = linked_layers(&input.stack.dates, &linking, false);
-        let step = self.on.step("link", shp, layers, StackPass::link(shp, &linking));
-        step.plan(input, self, options, resources, move |partitions, on, status| {
-            partitions.link_phases(on, &linking, status).map(|tile| tile.into_layers(0, 0))
+        let step = self.common.step("link", shp, layers, StackPass::link(shp, &linking));
+        step.plan(input, self, options, resources, move |partitions, settings, status| {
+            partitions.link_phases(settings, &linking, status).map(|tile| tile.into_layers(0, 0))
         })
     }
 
@@ -57,12 +61,13 @@ impl LinkJob {
         let (shp, linking) = self.settings(&mut input, options)?;
         let (dates, number) = (&input.stack.dates, linking.ministacks().len() - 1);
         let layers = linked_layers(dates, &linking, true);
-        let step = self.on.step("link", shp, layers, StackPass::link_last_ministack(shp, &linking));
+        let step =
+            self.common.step("link", shp, layers, StackPass::link_last_ministack(shp, &linking));
         let estimates = linking.prior_dates().into_iter().map(|date| layers::ESTIMATE.at(date));
         input.inputs.extend(earlier.paths_of(estimates.chain([layers::LINKED_COHERENCE])));
 
         // The dates and the places stand for every option that picks files, and for later dates' extents.
-        self.on.stack.choice.exclude.clear();
+        self.common.stack.choice.exclude.clear();
         let mut parameters = json!(self);
         // What follows the path says which band or array, and is the same on every host.
         let images = input.stack.files.iter().map(|file| {
@@ -73,8 +78,8 @@ impl LinkJob {
 
         let (prior, first) =
             (PriorMinistacksTile::source(&earlier, &linking), number * linking.ministack);
-        step.plan(input, &parameters, options, resources, move |partitions, on, status| {
-            let linked = partitions.link_last_ministack(on, &linking, status, prior.reader());
+        step.plan(input, &parameters, options, resources, move |partitions, settings, status| {
+            let linked = partitions.link_last_ministack(settings, &linking, status, prior.reader());
             linked.map(move |tile| tile.into_layers(first, number))
         })
     }
@@ -83,7 +88,7 @@ impl LinkJob {
     fn settings(&self, input: &mut OpenStack, options: &Options) -> Result<(Shp, Linking)> {
         swathflow_formats::check_flattened(&input.stack, "link")?;
         let (dates, size) = (&input.stack.dates, input.stack.extent.size());
-        let shp = self.on.settings(&input.stack.frame, options)?;
+        let shp = self.common.settings(&input.stack.frame, options)?;
         let linking = self.linking.settings(dates.iter().map(Date::day_number))?;
         if size.over(linking.stride).area() == 0 {
             let first = input.stack.files[0].path.display();
@@ -93,7 +98,7 @@ impl LinkJob {
         input.warnings.extend(window_warning(&shp).into_iter().chain(test_warning(&shp, fewest)));
         input.facts.insert("ministacks".to_owned(), linking.ministacks().len().into());
         input.ministack = Some(linking.ministack);
-        self.on.stack.spare_dates_from(1, &mut input.stack);
+        self.common.stack.spare_dates_from(1, &mut input.stack);
         Ok((shp, linking))
     }
 }

@@ -75,20 +75,27 @@ pub struct NeighboursJob {
     pub neighbours: Option<PathBuf>,
     /// The stack, the output and the SHPs.
     #[command(flatten)]
-    pub on: ShpJob,
+    pub common: ShpJob,
 }
 
 impl Job for NeighboursJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let job = &self.on;
+        let job = &self.common;
         let mut input = job.stack.open("shp", &job.output, options)?;
         let (shp, dates) = (job.settings(&input.stack.frame, options)?, input.stack.dates.len());
         input.warnings.extend(test_warning(&shp, dates));
         let step = || job.step("shp", shp, Vec::new(), StackPass::shp(shp, dates));
-        let counting =
-            step().plan(input.clone(), job, options, resources, |partitions, on, status| {
-                partitions.count_shp(on, status).map(|counts| Layers::of(layers::SHP_COUNT, counts))
-            })?;
+        let counting = step().plan(
+            input.clone(),
+            job,
+            options,
+            resources,
+            |partitions, settings, status| {
+                partitions
+                    .count_shp(settings, status)
+                    .map(|counts| Layers::of(layers::SHP_COUNT, counts))
+            },
+        )?;
         let Some(path) = &self.neighbours else { return Ok(counting) };
         let mut others = counting.outputs[0].paths().chain([job.output.join(MANIFEST)]);
         if others.any(|other| resolved(&other) == resolved(path)) {
@@ -98,9 +105,10 @@ impl Job for NeighboursJob {
         const MASKS: LayerId = LayerId::new("shp_masks");
         let layers = vec![ShpMasks::layer(raster_name(path)?, shp.window).holding(MASKS)];
         let saving = StackStep { destination: Destination::File(path.clone()), layers, ..step() };
-        let saving = saving.plan(input, job, options, resources, |partitions, on, status| {
-            partitions.mask_shp(on, status).map(|masks| Layers::of(MASKS, masks))
-        })?;
+        let saving =
+            saving.plan(input, job, options, resources, |partitions, settings, status| {
+                partitions.mask_shp(settings, status).map(|masks| Layers::of(MASKS, masks))
+            })?;
         Ok(Step {
             outputs: counting.outputs.into_iter().chain(saving.outputs).collect(),
             memory: counting.memory.max(saving.memory),

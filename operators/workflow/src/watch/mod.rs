@@ -69,16 +69,16 @@ pub struct Watch {
 
 /// Lists the watched folder, the files that options name, and any `more`.
 fn snapshot_of(job: &DisplacementJob, more: &[PathBuf]) -> Result<Snapshot> {
-    let stack = &job.link.on.stack;
+    let stack = &job.link.common.stack;
     let of_stack = [&stack.masking.mask, &stack.flatten, &stack.baselines, &stack.choice.dates];
     let named = of_stack.into_iter().chain([&job.network.pairs, &job.series.correction]).flatten();
     let roots = Vec::from_iter(stack.inputs.iter().chain(named).chain(more).cloned());
-    Snapshot::take(&roots, Some(&job.link.on.output))
+    Snapshot::take(&roots, Some(&job.link.common.output))
 }
 
 fn without(job: &DisplacementJob, files: impl IntoIterator<Item = PathBuf>) -> DisplacementJob {
     let mut job = job.clone();
-    job.link.on.stack.choice.set_aside = Some(files.into_iter().collect());
+    job.link.common.stack.choice.set_aside = Some(files.into_iter().collect());
     job
 }
 
@@ -98,11 +98,11 @@ impl Watch {
     ///
     /// Fails unless the inputs are folders, or prefixes on an object store, other than the output.
     pub fn new(job: DisplacementJob, options: Options, resources: Resources) -> Result<Self> {
-        for input in &job.link.on.stack.inputs {
+        for input in &job.link.common.stack.inputs {
             if !vsi::is_on_store(input) && !vsi::is_folder(input) {
                 bail!("{} is not a folder, and `watch` needs one", input.display());
             }
-            if resolved(input) == resolved(&job.link.on.output) {
+            if resolved(input) == resolved(&job.link.common.output) {
                 bail!("{} is watched; write the results to another folder", input.display());
             }
         }
@@ -164,7 +164,7 @@ impl Watch {
     }
 
     fn published_files(&self) -> Option<BTreeMap<PathBuf, u64>> {
-        let output = &self.job.link.on.output;
+        let output = &self.job.link.common.output;
         let manifest = output.join(MANIFEST);
         let files = Manifest::read(&manifest).ok()??.files.into_iter();
         let own = (manifest.clone(), vsi::stat(&manifest)?.bytes);
@@ -173,7 +173,8 @@ impl Watch {
 
     /// Tells whether someone has removed or truncated a file of the result, which then counts as out of date.
     fn is_damaged(&mut self) -> bool {
-        let Ok(now) = Snapshot::take(std::slice::from_ref(&self.job.link.on.output), None) else {
+        let Ok(now) = Snapshot::take(std::slice::from_ref(&self.job.link.common.output), None)
+        else {
             return false;
         };
         let length = |path| now.0.get(path).map(|version| version[0] as u64);
@@ -235,7 +236,7 @@ impl Watch {
         }
         let dates = Vec::from_iter(slcs.iter().map(|slc| slc.date));
         let acquisitions =
-            job.network.acquisitions(&job.link.on.stack, &dates, &own_baselines(&slcs))?;
+            job.network.acquisitions(&job.link.common.stack, &dates, &own_baselines(&slcs))?;
         let arrival = |(slc, acquisition): (&DatedSlc, _)| {
             Arrival::new(slc.date.to_string(), stable.0.get(slc.path()).copied(), acquisition)
         };
@@ -272,7 +273,7 @@ impl Watch {
         stable: &Snapshot,
         aside: &mut BTreeMap<PathBuf, String>,
     ) -> Result<(DisplacementJob, Vec<DatedSlc>, Step)> {
-        let inputs = &self.job.link.on.stack.inputs;
+        let inputs = &self.job.link.common.stack.inputs;
         let mut duplicates = Vec::new();
         let mut planned = loop {
             let error = match self.plan_without(stable, aside.keys()) {
@@ -311,7 +312,7 @@ impl Watch {
         aside: impl Iterator<Item = &'a PathBuf>,
     ) -> Result<(DisplacementJob, Vec<DatedSlc>, Step)> {
         let job = without(&self.job, self.changing(stable).chain(aside).cloned());
-        let listing = job.link.on.stack.list()?;
+        let listing = job.link.common.stack.list()?;
         strays::refuse_stray_burst(&listing)?;
         let slcs = listing.passes()?.swap_remove(0);
         if let [only] = &slcs[..] {
@@ -331,7 +332,7 @@ impl Watch {
         };
         // The result may be anything now.
         self.current.iter_mut().for_each(Vec::clear);
-        let inputs = &self.job.link.on.stack.inputs;
+        let inputs = &self.job.link.common.stack.inputs;
         let stable = self.considered.as_ref()?;
         let readable = stable.0.keys().filter(|it| !self.unreadable.contains_key(*it));
         let suspects = readable.filter(|it| is_within(it, inputs));

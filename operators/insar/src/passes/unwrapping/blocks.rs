@@ -80,7 +80,7 @@ pub struct BlockSplit {
 #[derive(Clone)]
 pub struct InBlocks {
     pub image: WrappedImage,
-    pub on: Unwrapping,
+    pub settings: Unwrapping,
     pub split: BlockSplit,
     pub height_of_ambiguity: Option<f32>,
     pub sink: Arc<dyn Sink>,
@@ -113,7 +113,7 @@ impl InBlocks {
         let merged = read_tiles(scope, windows, &flow, status, image.source.reader())
             .inspect(move |tile| _ = image.count_valid(tile, &totals))
             .exchange_halo(blocks, Unwrapping::HALO, status)
-            .merge_blocks(self.on, status);
+            .merge_blocks(self.settings, status);
         (merged, flow, window)
     }
 
@@ -132,7 +132,7 @@ impl InBlocks {
         });
         done.report(&flow, &window, 1);
         let solved =
-            summaries.place_regions(self.on, status).exchange(|(worker, _)| *worker as u64);
+            summaries.place_regions(self.settings, status).exchange(|(worker, _)| *worker as u64);
         discard(solved.map(move |(_, offsets)| shelves.1.put(offsets.rect, offsets)))
     }
 
@@ -141,7 +141,7 @@ impl InBlocks {
         scope: Scope<'scope, u64>,
         status: &Status,
     ) -> StreamVec<'scope, u64, ()> {
-        let (blocks, shelves) = (self.on.blocks(), Arc::clone(&self.shelves));
+        let (blocks, shelves) = (self.settings.blocks(), Arc::clone(&self.shelves));
         let (merged, flow, window) = if self.split.keeps_blocks {
             let flow = Flow::new(&blocks, status);
             let kept =

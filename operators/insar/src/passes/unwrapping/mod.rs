@@ -110,9 +110,9 @@ impl UnwrappingPass {
             Split::Blocks(split) => {
                 let Self { looks, simd, height_of_ambiguity, cache, .. } = self;
                 let in_blocks = |image: WrappedImage| {
-                    let on = Unwrapping { size: image.extent.size(), looks, simd };
+                    let settings = Unwrapping { size: image.extent.size(), looks, simd };
                     let (sink, shelves) = (Arc::clone(&sink), Arc::default());
-                    InBlocks { image, on, split, height_of_ambiguity, sink, shelves }
+                    InBlocks { image, settings, split, height_of_ambiguity, sink, shelves }
                         .run(executor, cache)
                 };
                 images.into_iter().map(in_blocks).collect()
