@@ -158,7 +158,9 @@ fn a_netcdf_file_that_is_cut_short_is_refused() {
     let folder = with_scene();
     for format in ["NC", "NC2", "NC4"] {
         let options = format!("FORMAT={format}");
-        copy_as(&folder.open("scene.tif"), "netCDF", folder.at("scene.nc"), &options);
+        // A process that another test starts meanwhile inherits HDF5's lock on the file being written.
+        copy_as(&folder.open("scene.tif"), "netCDF", folder.at(&format!("{format}.nc")), &options);
+        std::fs::copy(folder.at(&format!("{format}.nc")), folder.at("scene.nc")).unwrap();
         let subdataset = Dataset::open(format!("NETCDF:{}:Band1", folder.at("scene.nc").display()));
         copy_as(&subdataset.unwrap(), "VRT", folder.at("view.vrt"), "");
         let inputs = ["scene.nc", r#"NETCDF:"scene.nc":Band1"#, "view.vrt"];
