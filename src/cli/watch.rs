@@ -48,7 +48,7 @@ impl WatchCommand {
         let interval = Duration::from_secs_f64(self.interval.min(1e9));
         let mut watch = Watch::new(job.clone(), options.clone(), resources)?;
         loop {
-            // What is there at the start need not wait for long.
+            // Files that are there at the start need not wait a whole interval.
             let longest = if watch.is_new() { Duration::from_secs(1) } else { Duration::MAX };
             status.check_for(interval.min(longest))?;
             vsi::begin(&status);

@@ -100,15 +100,15 @@ impl Companions {
 
     /// Finds the file whose path starts most like that of `phase`, whose name may lack its `dates`.
     pub fn of(&self, phase: &Path, dates: Option<[Date; 2]>) -> Result<Option<&Path>> {
-        let likeness = |path: &Path| {
+        let similarity = |path: &Path| {
             let [one, other] = [path, phase].map(|path| path.as_os_str().as_encoded_bytes());
             one.iter().zip(other).take_while(|(one, other)| one == other).count()
         };
         let all = self.0.get(&key(phase, dates)).into_iter().flatten();
         let mut found = Vec::from_iter(all.map(PathBuf::as_path));
-        found.sort_by_key(|path| std::cmp::Reverse(likeness(path)));
+        found.sort_by_key(|path| std::cmp::Reverse(similarity(path)));
         match found[..] {
-            [one, other, ..] if likeness(one) == likeness(other) => {
+            [one, other, ..] if similarity(one) == similarity(other) => {
                 let (other, phase) = (other.display(), phase.display());
                 refuse!(one, "and {other} could both go with {phase}; move one of them")
             }

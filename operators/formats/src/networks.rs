@@ -137,7 +137,7 @@ impl Search<'_> {
     fn add_companions(&self, phases: &mut [Listed], given: &[PathBuf]) -> Result<()> {
         let loose = phases.iter().filter(|(_, layer)| layer.role.is_none());
         let homes = BTreeSet::from_iter(loose.map(|(path, _)| parent(path)));
-        // What GDAL alone can open lies in no folder that we can list.
+        // A name that only GDAL can open lies in no folder that we can list.
         let beside =
             Vec::from_iter(homes.iter().flat_map(|it| rasters_in(it, &self.folders)).flatten());
         let (mut components, mut coherences) = (Companions::default(), Companions::default());

@@ -122,7 +122,7 @@ impl Search<'_> {
                 parts.push(path);
                 continue;
             }
-            // Its `.dim` stands for it, and is slow to read twice.
+            // SNAP's `.data` folder is read through its `.dim`, which is slow to read twice.
             if extension(&path) == "data" && self.folders.sidecar(&path, "dim").is_some() {
                 continue;
             }

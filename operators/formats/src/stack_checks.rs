@@ -18,7 +18,7 @@ pub fn check_listed(
     output: &Path,
 ) -> Result<()> {
     if let [only] = slcs {
-        // What is no SLC at all should not be said to lack a second date.
+        // A file that is no SLC should be refused for that, and not for lacking a second date.
         Stack::open(slcs, None)?;
         bail!(
             "`{command}` needs at least two dates, and the stack has only {}",

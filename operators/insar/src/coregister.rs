@@ -64,7 +64,7 @@ pub struct Coregistration {
 pub struct CoregistrationPlan {
     stack: Coregistration,
     offsets: Tasks,
-    /// How many rows of blocks are in work beyond the first that is unfinished.
+    /// The number of rows of blocks in work beyond the first that is unfinished.
     spare: usize,
     /// In how many parts the rows of an input's block are read.
     parts: usize,

@@ -128,9 +128,9 @@ fn forget(outputs: &[Output]) {
 /// The fate of other work that lies where a step is to write.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Existing {
-    /// It is refused, unless the options say to overwrite.
+    /// Refuses an existing output, unless the options say to overwrite.
     Refuse,
-    /// It is the step's own, and is replaced unless it is up to date.
+    /// Takes an existing output as the step's own, and replaces it unless it is up to date.
     Replace,
 }
 
@@ -238,7 +238,7 @@ impl JobContext<'_> {
             })?;
             tracing::info!("{}: committed in {:.2?}", summary.command, committing.elapsed());
             forget(&outputs);
-            // What was never to be published has served its turn too.
+            // Scratch outputs are never published, so their journals are dropped here.
             claimed.iter().for_each(|staging| staging.forget_progress());
         }
         tracing::info!("{}: ended after {:.2?}", summary.command, started.elapsed());

@@ -164,7 +164,7 @@ impl Report<'_> {
 
     fn quality_figures(&self, yearly: &str) -> Result<Vec<(&'static str, Markup)>> {
         let outcomes = Outcome::WITH_DATA.map(Outcome::name);
-        let connections = ["tied", "not tied", "bridged"];
+        let connections = ["connected", "not connected", "bridged"];
         let scatterers = ["distributed", "persistent", "too few neighbours"];
         let dates = self.dates.len() as f32;
         let (factor, _) = self.display_unit();

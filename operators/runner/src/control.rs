@@ -97,7 +97,7 @@ impl Control {
 
 fn attributed_to(peer: usize, error: Error) -> Error {
     match error.kind() {
-        // What process 0 passes on already says where it came from.
+        // An error that process 0 passes on already says where it came from.
         _ if peer == 0 => error,
         ErrorKind::Interrupted => error,
         ErrorKind::Usage | ErrorKind::OverBudget { .. } => {

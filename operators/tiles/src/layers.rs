@@ -9,7 +9,7 @@ use crate::{Result, Sample, Tile};
 /// The name of one raster among a stage's results, with an index if there is one for each date or pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct LayerId {
-    /// What the raster holds, such as `velocity`.
+    /// The name of the quantity, such as `velocity`.
     pub name: &'static str,
     /// The number of its date, pair or image, and otherwise 0.
     pub index: usize,

@@ -19,7 +19,7 @@ struct Group(Child);
 
 impl Group {
     fn new() -> std::io::Result<Self> {
-        // Its leader waits for the end of a pipe that only this process holds.
+        // The group's leader waits for the end of a pipe that only this process holds.
         let mut leader = Command::new("/bin/sh");
         leader.args(["-c", "trap '' HUP INT TERM; read -r _; kill -KILL 0"]).process_group(0);
         leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)

@@ -23,7 +23,7 @@ impl Project {
                 .map(|name| KeyValues::read(&search.folders.find(folder, name)?).ok());
             // GAMMA's own has a date.
             let (image, map) = (image.filter(|it| it.text("date").is_none())?, map?);
-            // Its corner is the centre of the first pixel.
+            // LiCSBAS gives the centre of the first pixel as the corner.
             let centred = par::map_grid(&map).and_then(|it| it.transform);
             let grid = centred
                 .and_then(|it| Georeferencing::on_map(it.starting_at(-0.5, -0.5), Some(4326)));

@@ -7,7 +7,7 @@ pub(crate) fn slcs(path: &Path, search: &Search) -> Result<Vec<Slc>> {
     let mut slc = Slc::named("GDAL", path.into());
     let (file, dataset) = match RasterFile::open(path) {
         Ok(opened) => opened,
-        // It is refused when it is opened for work, unless it is excluded or only its name is needed.
+        // An unreadable file is refused later, unless it is excluded or only its name is needed.
         Err(error) => {
             slc.taken = slc.taken.or_else(|| date_of_folder(path));
             if !Date::is_pair(&name(path)) {

@@ -57,7 +57,7 @@ impl StackMetadata {
 pub struct GivenReference {
     /// The (row, column) of each pixel that may be part of its mean, the nearest first.
     pub pixels: Vec<(usize, usize)>,
-    /// Its name in messages.
+    /// The reference's name in messages.
     pub name: String,
 }
 

@@ -52,7 +52,7 @@ impl Stages {
     fn kept_options(&self) -> (Options, Existing) {
         match (self.job.keep, self.options.overwrite) {
             (false, _) => (self.hidden_options(), Existing::Replace),
-            // What is kept may be the user's own work from those commands.
+            // A folder of `--keep` may hold the user's own results of those commands.
             (true, false) => (self.options.with_crop(None), Existing::Refuse),
             (true, true) => (self.options.with_crop(None), Existing::Replace),
         }

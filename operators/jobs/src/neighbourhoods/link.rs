@@ -69,7 +69,7 @@ impl LinkJob {
         // The dates and the places stand for every option that picks files, and for later dates' extents.
         self.common.stack.choice.exclude.clear();
         let mut parameters = json!(self);
-        // What follows the path says which band or array, and is the same on every host.
+        // The address after the path names the band or array, and is the same on every host.
         let images = input.stack.files.iter().map(|file| {
             file.address().to_string().split_off(file.address().path.display().to_string().len())
         });

@@ -49,7 +49,7 @@ impl<'a> Fitter<'a> {
             (tt, th, hh) = (tt + time * time, th + time * height, hh + height * height);
             (tv, hv) = (tv + time * value, hv + height * value);
         }
-        // What is left of the times' spread once the heights have explained what they can.
+        // The spread of the times that the height factors do not explain.
         let spread = if self.height_factors.is_some() { tt - th * th / hh } else { tt };
         if spread.is_nan() || spread <= tt / 100.0 {
             return Err(Outcome::TooFewDates);

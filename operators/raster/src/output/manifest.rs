@@ -174,7 +174,7 @@ impl Manifest {
             refuse!(path, "was written by a later version of swathflow");
         }
         let manifest: Self = serde_json::from_value(value).context(foreign)?;
-        // Its files may be deleted, so none may lie elsewhere.
+        // Overwriting deletes a manifest's files, so none may lie outside its folder.
         let outside = |name: &&String| {
             !Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
         };

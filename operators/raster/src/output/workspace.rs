@@ -47,7 +47,7 @@ impl Workspace {
 
     /// Removes the folder, and the folders around it that were made for it and are empty.
     pub fn remove(&self) {
-        // What cannot be removed is hidden, and the next run copes with it.
+        // A file that cannot be removed is hidden, and the next run copes with it.
         drop(fs::remove_dir_all(&self.folder));
         let made = self.made.iter().map(PathBuf::as_path);
         drop(self.folder.parent().into_iter().chain(made).try_for_each(fs::remove_dir));

@@ -151,7 +151,7 @@ fn check_sources(
     for VrtSource { owner, name, base, is_raw, .. } in vrt_sources(&document, &folder) {
         let source = Connection::parse(name.as_ref(), base).map_or(base.join(name), |it| it.file);
         if vsi::stat(&source).is_none() {
-            // What is not a path, such as a URL, fails when it is read.
+            // A name that is no path, such as a URL, fails when it is read.
             if !name.contains([':', '\u{fffd}']) && !owner.has_tag_name("Overview") {
                 refuse!(file.path, "is made from {}, which is missing", source.display());
             }

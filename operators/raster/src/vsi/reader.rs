@@ -50,7 +50,7 @@ impl Reader {
             Ok(_) => {
                 Fault::Permanent("it was replaced or removed while it was being read".to_owned())
             }
-            // It is known to be there, so this must not pass for its absence.
+            // The object is known to exist, so a denial must not pass for its absence.
             Err(denied @ Fault::Denied) => Fault::Permanent(denied.to_string()),
             Err(fault) => fault,
         }

@@ -27,7 +27,7 @@ use crate::{
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Blockwise {
-    /// How many blocks are in work beyond the first that is unfinished.
+    /// The number of blocks in work beyond the first that is unfinished.
     pub spare: usize,
     /// The memory that the pass takes.
     pub footprint: Footprint,

@@ -50,7 +50,7 @@ pub struct Stencil {
     pub halo: Shape,
     /// The input pixels in one output pixel.
     pub looks: Shape,
-    /// How many tiles are in work beyond the first that is unfinished.
+    /// The number of tiles in work beyond the first that is unfinished.
     pub spare: usize,
     /// The [`Footprint::cache`](crate::Footprint::cache) of the source.
     pub cache: usize,

@@ -70,7 +70,7 @@ impl<V> Shelf<V> {
 pub struct BlockSplit {
     /// Whether blocks are held between the two dataflows. If not, they are read and merged again.
     pub keeps_blocks: bool,
-    /// How many blocks are in work beyond the first that is unfinished.
+    /// The number of blocks in work beyond the first that is unfinished.
     pub spare: usize,
     /// The parts in which a row of the file's blocks is read.
     pub parts: usize,

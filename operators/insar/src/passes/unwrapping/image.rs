@@ -38,7 +38,7 @@ impl WrappedImage {
     ) -> Self {
         let linked = [pair.0, pair.1].map(|date| store.plane(layers::LINKED.at(date)));
         let groups = [pair.0, pair.1].map(|date| store.plane(layers::GROUPS.at(date)));
-        // That of the later date's ministack, so that no date after those changes a pair.
+        // The coherence is from the later date's ministack, so that no later ministack changes a pair.
         let coherence = store.plane(layers::GROUPED_COHERENCE.at(pair.1 / ministack));
         let source = Source::new(move || {
             let [mut first, mut second] = linked.each_ref().map(Source::reader);

@@ -81,7 +81,7 @@ impl Geometry {
             ),
             ..grid.clone()
         };
-        // Its middle decides which way round longitudes count.
+        // The scene's middle decides which way round longitudes count.
         let at_zero = map_at(0.0, 0.0, Shape::square(1));
         let origin = match at_zero.georeferencing.whole_turn() {
             Some(_) => self.reader().positions_on(&at_zero, &[centre])?[0][1].round() * width,
