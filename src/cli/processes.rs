@@ -41,7 +41,8 @@ pub struct Processes {
     /// One host:port a line, for each process in turn [default: with -p, localhost:2101 and up]
     #[arg(short, long, value_name = "FILE")]
     hostfile: Option<PathBuf>,
-    /// The budget for each process, as 512M or 4G [default: a quarter of what the host allows]
+    /// The budget for each process, as 512M or 4G [default: a quarter of what the host allows, shared among
+    /// the processes started here]
     #[arg(long, value_name = "SIZE", value_parser = |text: &str| parse_size::Config::new().with_binary().parse_size(text))]
     memory: Option<u64>,
     /// How often to start again when a process is lost [default: 2 with -n and no -p, or else 0]
@@ -66,7 +67,10 @@ impl Processes {
             Err(_) => InstructionSet::default(),
         };
         let workers = self.workers.unwrap_or((cores() / here as u32).max(1)) as usize;
-        let memory = self.memory.map_or_else(memory::default_budget, |bytes| Ok(bytes as usize))?;
+        let memory = match self.memory {
+            Some(bytes) => bytes as usize,
+            None => memory::default_budget()? / here,
+        };
         Ok(Resources { workers, processes, memory, simd })
     }
 

@@ -92,6 +92,36 @@ fn a_killed_run_continues_on_any_split_and_is_never_mixed_with_other_work() {
 }
 
 #[test]
+fn what_was_damaged_while_a_run_was_stopped_is_made_again() {
+    let folder = slow_stack();
+    folder.run("link stack -o clean");
+    // Rows of blocks before the damage are kept, and a header is written anew.
+    kill(start_and_wait(&folder, LINK, 6 * 15));
+    let hidden = |name: &str| format!("out/.swathflow/folder/{name}");
+    let journal = String::from_utf8(folder.bytes(&hidden("journal"))).unwrap();
+    let lists = journal.lines().filter_map(|line| serde_json::from_str(line).ok());
+    let mut entries = lists.flat_map(|list: Vec<(usize, usize, u64, [usize; 2])>| list);
+    let (.., [offset, length]) = entries.find(|entry| (entry.0, entry.1) == (1, 2)).unwrap();
+    for (file, at) in [("1.tif", offset + length / 2), ("0.tif", 0)] {
+        let mut bytes = folder.bytes(&hidden(file));
+        bytes[at] ^= 1;
+        fs::write(folder.at(&hidden(file)), bytes).unwrap();
+    }
+    assert_eq!(folder.json(LINK)["resumed_rows"], 256);
+    folder.assert_same_bits("out", "clean");
+}
+
+#[test]
+fn processes_that_are_started_together_share_the_default_budget() {
+    let folder = Folder::with_stack("40x40", 3);
+    let budget = |processes: u64| {
+        let summary = folder.json(&format!("link stack -o out{processes} -n {processes}"));
+        summary["memory_budget"].as_u64().unwrap()
+    };
+    assert_eq!(budget(3), budget(1) / 3);
+}
+
+#[test]
 fn a_killed_segmentation_continues_with_the_same_labels_and_table() {
     let folder = Folder::new();
     folder.run("simulate scene -o scene.tif --size 12000x400");

@@ -96,6 +96,33 @@ fn files_whose_upload_was_cut_short_are_finished_by_the_same_command() {
     failed(store.start("", line), 1, &["--overwrite"]);
 }
 
+#[test]
+fn minios_busy_answers_and_an_upload_that_was_not_joined_are_repeated() {
+    let Some(store) = Store::new() else { return };
+    let line = "simulate scene -o @/scene.img --size 1000x1100 --bands 8 --format ENVI --overwrite";
+    store.run(&line.replace('@', "@/all"));
+    let refusals = Arc::new(Mutex::new(vec![
+        ("PUT", Fate::Refused(503, "SlowDownWrite")),
+        ("PUT", Fate::Refused(429, "TooManyRequests")),
+        ("POST", Fate::Refused(200, "InternalError")),
+    ]));
+    let left = Arc::clone(&refusals);
+    let port = relay(on_loopback(), store.port, move |head| {
+        let mut left = left.lock().unwrap();
+        let is_due =
+            |(method, _): &(&str, _)| head.starts_with(method) && head.contains("uploadId=");
+        left.iter().position(is_due).map_or(Fate::Served, |at| left.remove(at).1)
+    });
+    // The new object has the old one's size. The second time it has its bytes too.
+    let line = format!("{line} --seed 1");
+    store.folder.run(&line.replace('@', "local"));
+    for _ in 0..2 {
+        succeeded(store.start_via(port, "", &line.replace('@', "@/all")));
+        assert_eq!(*refusals.lock().unwrap(), []);
+        store.assert_same("all", "local");
+    }
+}
+
 /// Counts the blocks in the journal under `staging`, once a run has begun.
 fn journalled(staging: &Path) -> Option<usize> {
     let folder = staging.join("outputs").read_dir().ok()?.next()?.ok()?.path();

@@ -10,6 +10,8 @@ pub enum Fate {
     Served,
     /// It gets status 503.
     Busy,
+    /// It gets this status and S3 error code.
+    Refused(u16, &'static str),
     /// It gets no answer.
     Dropped,
     /// It is carried out, and the last half of the answer is lost.
@@ -61,6 +63,10 @@ pub fn relay(
             Fate::Busy => {
                 let body = b"<Error><Code>SlowDown</Code></Error>";
                 return reply(&mut client, "503 Slow Down", body);
+            }
+            Fate::Refused(status, code) => {
+                let body = format!("<Error><Code>{code}</Code></Error>");
+                return reply(&mut client, &format!("{status} Refused"), body.as_bytes());
             }
             Fate::Dropped => return Ok(()),
             Fate::Served | Fate::Cut => {}

@@ -7,7 +7,7 @@ use swathflow_tiles::TileId;
 
 use super::format::geotiff::copy_with;
 use super::header::{header, with_suffix};
-use super::journal::Entry;
+use super::journal::{Entry, checksum};
 use super::tiff::{Span, write_block_index};
 use super::{Destination, Format, Rasters, overviews};
 use crate::prelude::*;
@@ -48,22 +48,34 @@ impl StagedFile {
         }
     }
 
-    /// Returns the length of the file that an earlier run left, or 0.
-    pub fn length(&self) -> u64 {
-        self.path.metadata().map_or(0, |file| file.len())
+    /// Tells whether the file that an earlier run left has the block of `entry`, undamaged.
+    pub fn holds(&self, &(_, id, expected, span @ Span(offset, length)): &Entry) -> bool {
+        let read = |file: File| {
+            let mut bytes = vec![0; length as usize];
+            file.read_exact_at(&mut bytes, offset).map(|()| checksum(&bytes))
+        };
+        let is_within =
+            |file: fs::Metadata| offset.max(length) <= file.len() && span.end() <= file.len();
+        self.blocks.ids().contains(&id)
+            && self.path.metadata().is_ok_and(is_within)
+            && File::open(&self.path).and_then(read).is_ok_and(|found| found == expected)
     }
 
-    /// Writes the header or, if blocks are `kept` from an earlier run, cuts off what follows them.
+    /// Writes the header and, if blocks are `kept` from an earlier run, cuts off what follows them.
     pub fn start(&self, kept: &[Entry]) -> Result<()> {
         let header = header(&self.rasters, &self.rasters.layers[self.layer])
             .context(|| &self.cannot_write)?;
         let end =
             kept.iter().map(|(.., span)| span.end()).max().unwrap_or(header.tiff.len() as u64);
         let mut blocks = vec![None; self.blocks.ids().len()];
-        kept.iter().for_each(|&(_, id, span)| blocks[id] = Some(span));
+        kept.iter().for_each(|&(_, id, _, span)| blocks[id] = Some(span));
         *lock(&self.contents) = Contents { end, blocks, sidecar: header.sidecar };
         match kept {
             [] => fs::write(&self.path, &header.tiff).context(|| &self.cannot_write),
+            // The earlier header may be damaged too. Tags can make it shorter than this one.
+            _ if kept.iter().all(|(.., span)| span.0 >= header.tiff.len() as u64) => {
+                self.with_file(|file| file.set_len(end).and(file.write_all_at(&header.tiff, 0)))
+            }
             _ => self.with_file(|file| file.set_len(end)),
         }
     }

@@ -9,7 +9,7 @@ use swathflow_tiles::TileId;
 use super::tiff::Span;
 use crate::prelude::*;
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// The first line. Each later one is a list of entries.
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -18,8 +18,13 @@ struct Heading {
     fingerprint: String,
 }
 
-/// A layer, one of its blocks, and where that lies.
-pub(super) type Entry = (usize, TileId, Span);
+/// A layer, one of its blocks, that block's [`checksum`], and where it lies.
+pub(super) type Entry = (usize, TileId, u64, Span);
+
+/// Returns the first eight bytes of the BLAKE3 hash of `bytes`.
+pub(super) fn checksum(bytes: &[u8]) -> u64 {
+    u64::from_le_bytes(*blake3::hash(bytes).as_bytes().first_chunk().expect("a hash has 32 bytes"))
+}
 
 pub(super) struct Journal(File);
 

@@ -3,7 +3,7 @@ use std::sync::{Mutex, OnceLock};
 
 use super::files::StagedFile;
 use super::header::with_suffix;
-use super::journal::{Entry, Journal};
+use super::journal::{Entry, Journal, checksum};
 use super::lease::Lease;
 use super::workspace::Workspace;
 use super::{Destination, Format, Manifest, Rasters};
@@ -45,7 +45,7 @@ enum Units {
 }
 
 impl Units {
-    fn of(&self, &(file, id, _): &Entry) -> usize {
+    fn of(&self, &(file, id, ..): &Entry) -> usize {
         match self {
             Self::Rows(across) => id / across,
             Self::Images(images) => images[file],
@@ -136,13 +136,9 @@ impl Staging {
             StagedFile::new(image, layer, path, &self.destination)
         };
         let files = Vec::from_iter(layers.enumerate().map(staged));
-        let lengths = Vec::from_iter(files.iter().map(StagedFile::length));
         let mut entries =
             fingerprint.map(|fingerprint| Journal::read(&path, fingerprint)).unwrap_or_default();
-        entries.retain(|&(file, id, span)| {
-            lengths.get(file).is_some_and(|&length| span.end() <= length)
-                && files[file].blocks.ids().contains(&id)
-        });
+        entries.retain(|entry| files.get(entry.0).is_some_and(|file| file.holds(entry)));
         let mut found = vec![0; lacking.len()];
         entries.iter().for_each(|entry| found[units.of(entry)] += 1);
         let mut kept = Vec::from_iter(found.iter().zip(&lacking).map(|(found, all)| found == all));
@@ -182,8 +178,8 @@ impl Staging {
     pub(super) fn append(&self, layer: usize, block: Rect, bytes: &[u8]) -> Result<()> {
         let Begun { files, ledger, .. } = self.begun();
         let id = files[layer].blocks.tile_at(block.top, block.left);
-        let span = files[layer].append(id, bytes)?;
-        lock(ledger).unjournalled.push((layer, id, span));
+        let entry = (layer, id, checksum(bytes), files[layer].append(id, bytes)?);
+        lock(ledger).unjournalled.push(entry);
         Ok(())
     }
 

@@ -42,6 +42,10 @@ impl Fault {
             | "OperationAborted" | "BadDigest" | "IncompleteBody" | "NoSuchUpload" => {
                 Self::Transient(said)
             }
+            // MinIO's codes for the statuses 503 and 429.
+            "SlowDownRead" | "SlowDownWrite" | "XMinioServerNotInitialized" | "TooManyRequests" => {
+                Self::Transient(said)
+            }
             // GDAL understands a whole answer with this code, so this one was cut.
             "NoSuchKey" => Self::no_answer(),
             _ => Self::Permanent(said),

@@ -3,14 +3,17 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 
 use gdal::config::{clear_thread_local_config_option, set_thread_local_config_option};
 
 use super::catalogue::{self, entries, probe};
 use super::fault::{Fault, capture_debug_log};
+use super::handle::Contents;
 use super::job::{is_stopping, retry};
 use super::names::native;
 use super::object::{Object, Stat};
+use super::reader::Reader;
 use crate::prelude::*;
 
 /// GDAL holds one part of an upload in memory, and S3 takes up to 10,000.
@@ -44,9 +47,39 @@ pub fn list_now(folder: &Path) -> Result<Vec<(PathBuf, Stat)>> {
 pub fn upload(from: &Path, to: &Path) -> Result<()> {
     let attempt = || {
         let file = File::open(from).map_err(unreadable)?;
-        send(&file, file.metadata().map_err(unreadable)?.len(), to)
+        let length = file.metadata().map_err(unreadable)?.len();
+        if length >> 20 < SMALLEST_PART_MIB {
+            return send(&file, length, to);
+        }
+        let before = retry(|| probe(to))
+            .or_else(|fault| (fault == Fault::Denied).then_some(None).ok_or(fault))?;
+        send(&file, length, to)?;
+        // S3 can report the failure to join the parts in an answer whose status is success.
+        let now = retry(|| probe(to))?.filter(|now| now.stat.bytes == length);
+        let is_new = |now: &Object| before.is_none_or(|old| !old.has_contents_of(now));
+        match now.as_ref().map(is_new) {
+            Some(is_new) if is_new || has_bytes_of(&file, to)? => Ok(()),
+            _ => Err(Fault::Transient("the store has not joined its parts".to_owned())),
+        }
     };
     retry(attempt).context(|| cannot("write", to))
+}
+
+/// Compares `object` with a `file` of its length. Only that tells a repeated upload from a lost one.
+fn has_bytes_of(file: &File, object: &Path) -> Result<bool, Fault> {
+    const PIECE: u64 = 4 << 20;
+    catalogue::forget(object);
+    let Some(mut reader) = Reader::open(object)? else { return Ok(false) };
+    for offset in (0..reader.length()).step_by(PIECE as usize) {
+        let mut ours = vec![0; PIECE.min(reader.length() - offset) as usize];
+        let mut theirs = ours.clone();
+        file.read_exact_at(&mut ours, offset).map_err(unreadable)?;
+        reader.read_at(offset, &mut theirs)?;
+        if ours != theirs {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Makes an empty file, or renews its time.
@@ -90,12 +123,7 @@ fn send(mut from: impl Read, length: u64, to: &Path) -> Result<(), Fault> {
         Ok(unsafe { gdal_sys::VSIFCloseL(file) } == 0 && is_written)
     });
     drop(clear_thread_local_config_option("VSIS3_CHUNK_SIZE"));
-    // S3 can report the failure to join the parts in an answer whose status is success.
-    let is_joined = || Ok(retry(|| probe(to))?.is_some_and(|now| now.stat.bytes == length));
-    match is_sent? && (length >> 20 < part_mib || is_joined()?) {
-        true => Ok(()),
-        false => Err(fault.unwrap_or_else(Fault::no_answer)),
-    }
+    is_sent?.then_some(()).ok_or_else(|| fault.unwrap_or_else(Fault::no_answer))
 }
 
 /// Repeats `change` until the file `path` is gone.
