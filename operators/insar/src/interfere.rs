@@ -29,7 +29,8 @@ pub trait Interfere<'scope, T: ImageTime>: Sized {
     /// have `grid.size().over(looks)` pixels, so the last rows and columns that fill no pixel are dropped.
     ///
     /// Each date of a partition goes once to each worker that makes a pair with it, and is freed with its
-    /// last pair there. A pixel without data on one date is left out of that date's pairs only.
+    /// last pair there. A pixel without data on one date is left out of that date's pairs only. An
+    /// empty table gives no records, and no error.
     ///
     /// ```
     /// use swathflow_insar::prelude::*;
@@ -98,15 +99,25 @@ impl<'scope, T: ImageTime> Interfere<'scope, T> for StreamVec<'scope, T, Partiti
             let core = grid.rect(first.part).clip(kept.shape());
             let window = core.grow(multilook.halo()).clip(kept.shape());
             let is_whole = |rect: Rect| rect.over(looks).times(looks) == rect;
-            if first.value.rect() != window || !is_whole(core) || !is_whole(window) {
-                bail!("the partition of {core} must hold whole pixels of {looks} looks, and a halo of {}", multilook.halo());
+            if !is_whole(core) {
+                bail!("the partition of {core} must hold whole pixels of {looks} looks");
+            } else if first.value.rect() != window || !is_whole(window) {
+                bail!("the partition of {core} must have a halo of {}", multilook.halo());
             }
             let (pair, later) = ((first.index, second.index), second.value.plane_view(0));
             let deramped = ramps.get(&pair).map(|ramp| ramp.added_to(later, window));
-            let slcs = [first.value.plane_view(0), deramped.as_ref().map_or(later, |deramped| deramped.view())];
-            let (means, coherence) = interfere(simd, slcs, core.relative_to(&window).over(looks), &multilook);
+            let slcs = [
+                first.value.plane_view(0),
+                deramped.as_ref().map_or(later, |deramped| deramped.view()),
+            ];
+            let (means, coherence) =
+                interfere(simd, slcs, core.relative_to(&window).over(looks), &multilook);
             let rect = core.over(looks);
-            Ok(InterferogramTile { pair, interferogram: Tile::from_plane(rect, means), coherence: Tile::from_plane(rect, coherence) })
+            Ok(InterferogramTile {
+                pair,
+                interferogram: Tile::from_plane(rect, means),
+                coherence: Tile::from_plane(rect, coherence),
+            })
         })
     }
 }

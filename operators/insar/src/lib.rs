@@ -15,14 +15,15 @@
 //!
 //! | Term | Meaning |
 //! |---|---|
-//! | SLC | a single-look complex image, one for each date |
+//! | SLC | a single-look complex image, one for each date; motion toward the sensor raises its phase |
 //! | pair | an earlier and a later date, by their numbers; its phase is that of `earlier x conj(later)` |
 //! | SHP | a statistically homogeneous pixel: a neighbour whose amplitudes have the centre's distribution |
 //! | ministack | a run of dates whose phases are linked together, as in the sequential estimator |
 //! | group | the dates of one pixel that linking has related to each other; a bad date is in none |
 //! | point | a persistent scatterer, which keeps its own phase |
 //! | block | a tile of a fixed size that is part of a method, so that results do not follow the caller's tiles |
-//! | component | ground within which unwrapping knows the whole cycles; 0 is not trusted |
+//! | component | ground within which unwrapping knows the whole cycles |
+//! | trusted | with data, and in a component other than 0 |
 
 mod bursts;
 mod coregister;

@@ -9,7 +9,7 @@ fn a_reference_that_cannot_serve_is_refused() {
     let chain = [(0, 1), (1, 2), (2, 3)];
     for (pixel, pairs, formed, cause) in [
         ((40, 0), &chain[..], 3, "40,0 is outside 20x30"),
-        ((0, 0), &chain, 3, "form 0 groups"),
+        ((0, 0), &chain, 3, "0,0 has no data"),
         ((9, 9), &[(0, 1), (2, 3)], 2, "form 2 groups"),
         ((9, 9), &chain, 2, "the pair (2, 3)"),
     ] {

@@ -56,7 +56,8 @@ pub mod prelude {
     pub use swathflow_tiles::prelude::*;
 
     pub use crate::regions::{
-        AttachImage, DescribeRegions, PaintMeans, RegionSettings, ScoreLabels, TakeCensus,
+        AttachImage, DescribeRegions, PaintMeans, RegionProperties, RegionSettings, ScoreLabels,
+        TakeCensus,
     };
     pub use crate::{
         EnforceConnectivity, ImageSource, InTwoPhases, InstructionSet, LABELS, Parameters,

@@ -14,7 +14,7 @@ use crate::{Parameters, Survey, SurveyImage};
 pub trait SegmentImage<'scope, T: ImageTime> {
     /// Surveys each image of `bands` bands, labels it with its own metric, and merges small segments if
     /// `parameters` ask for that. The labels are those of [`Segmentation`](crate::Segmentation) and of the
-    /// program, and come in the [`units`](crate::Strategy::units) of `tiles`, on their owners. For every
+    /// program, and come cut into the grid that [`Strategy::units`](crate::Strategy::units) makes of `tiles`. For every
     /// strategy but seamless, the edges of `tiles` must be multiples of the step.
     ///
     /// **It holds the whole image in memory**, each tile on the worker where it arrived, until the survey

@@ -98,7 +98,9 @@ impl<'scope, T: ImageTime> ReferToPixel<'scope, T>
         let stacks = gather("StackPairs", nothing, messages, status, begin);
         stacks.work("Refer", status, move |(stack, values)| {
             let groups = count_groups(&inversion.network, |pair| values[pair].1 > 0);
-            if groups != 1 {
+            if groups == 0 {
+                bail!("the reference {row},{col} has no data, or is not trusted, in any pair");
+            } else if groups > 1 {
                 bail!("the pairs that are trusted at the reference {row},{col} form {groups} groups of dates, not one");
             }
             let trusted = |(phase, label)| (if label > 0 { phase } else { f32::NAN }, label);

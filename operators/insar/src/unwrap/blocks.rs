@@ -16,7 +16,7 @@ use swathflow_kernels::InstructionSet;
 pub struct Unwrapping {
     /// The size of the interferograms, after any multilooking.
     pub size: Shape,
-    /// The independent looks behind its coherence, if they are known.
+    /// The number of independent SLC samples in each estimate of its coherence, if that is known.
     pub looks: Option<f32>,
     /// The CPU's instruction set. The results are the same with any.
     pub simd: InstructionSet,
@@ -26,7 +26,7 @@ impl Unwrapping {
     /// The halo that the partitions need.
     pub const HALO: Shape = HALO;
 
-    /// Creates the settings for an image of `size`, on the fastest instruction set.
+    /// Creates the settings for interferograms of `size`, after any multilooking, on the fastest instruction set.
     pub fn new(size: Shape) -> Self {
         Self { size, looks: None, simd: InstructionSet::default() }
     }

@@ -30,11 +30,11 @@ pub struct Region {
     pub rows: (u32, u32),
     /// The statistics of each band.
     pub bands: Vec<Statistics>,
-    /// The pixel edges on the boundary, with [`RegionProperties::shape`].
+    /// The pixel edges on the boundary, as [`EdgeCounts`], with [`RegionProperties::shape`].
     pub perimeter: EdgeCounts,
     /// The sums of row, column, row², row x column and column², with [`RegionProperties::shape`].
     pub moments: [u128; 5],
-    /// Each adjacent label, in order, with the edges that they share, with [`RegionProperties::neighbours`].
+    /// Each adjacent label, in order, with the [`EdgeCounts`] that they share, with [`RegionProperties::neighbours`].
     pub neighbours: Vec<(u32, EdgeCounts)>,
     /// The runs of pixels, in any order, with [`RegionProperties::outline`].
     pub runs: Vec<PixelRun>,
