@@ -86,8 +86,9 @@ impl<'scope, T: ImageTime> Interfere<'scope, T> for StreamVec<'scope, T, Partiti
         }
         let kept = Rect::whole(grid.size().over(looks).times(looks));
         let dates = (self.filter(move |partition| partition.core.intersect(&kept).is_some()))
-            .work("Assemble", status, move |it| Ok((it.id, it.assemble().crop(kept))))
-            .flat_map(|(part, tile)| Some((part, tile?)))
+            .work("Assemble", status, move |it| {
+                Ok((it.id, it.assemble().crop(kept).expect("its core is partly kept")))
+            })
             .flat_map(|(part, tile)| {
                 (0..tile.planes()).map(move |index| Indexed {
                     index,

@@ -1,8 +1,8 @@
 use ndarray::Array3;
 use num_complex::Complex32;
 use serde::{Deserialize, Serialize};
-use swathflow_kernels::stack::Linking;
-use swathflow_kernels::stack::{Linked, Padded, PriorMinistacks};
+use swathflow_kernels::Device;
+use swathflow_kernels::stack::{Linked, Linking, Padded, PriorMinistacks, Shp};
 use swathflow_kernels::stand_ins::drop_stand_ins;
 use swathflow_tiles::prelude::*;
 
@@ -116,21 +116,9 @@ impl<'scope, T: ImageTime> LinkPhases<'scope, T> for StreamVec<'scope, T, Partit
         linking: &Linking,
         status: &Status,
     ) -> StreamVec<'scope, T, LinkedTile> {
-        let linking = linking.clone();
-        status.accept(linking.validate().map_err(Error::usage));
-        settings.map(
-            "Link",
-            self,
-            Linking::halo(&settings.shp),
-            status,
-            move |device, stack, shp| {
-                let cells = cells_of(stack, &linking)?;
-                Ok(LinkedTile::new(
-                    cells,
-                    device.link(stack, shp, &linking).map_err(Error::failed)?,
-                ))
-            },
-        )
+        link_each(self, settings, linking, status, |device, stack, shp, linking, _| {
+            device.link(stack, shp, linking).map_err(Error::failed)
+        })
     }
 
     fn link_last_ministack(
@@ -140,36 +128,41 @@ impl<'scope, T: ImageTime> LinkPhases<'scope, T> for StreamVec<'scope, T, Partit
         status: &Status,
         mut earlier: impl FnMut(Rect) -> Result<PriorMinistacksTile> + 'static,
     ) -> StreamVec<'scope, T, LinkedTile> {
-        let linking = linking.clone();
-        status.accept(linking.validate().map_err(Error::usage));
-        settings.map(
-            "Link",
-            self,
-            Linking::halo(&settings.shp),
-            status,
-            move |device, stack, shp| {
-                let (cells, prior) = (cells_of(stack, &linking)?, linking.prior_dates().len());
-                let found = (prior > 0).then(|| earlier(cells)).transpose()?;
-                let fits = |found: &PriorMinistacksTile| {
-                    (
-                        found.estimates.rect(),
-                        found.estimates.planes(),
-                        found.temporal_coherence.rect(),
-                    ) == (cells, prior, cells)
+        link_each(self, settings, linking, status, move |device, stack, shp, linking, cells| {
+            let prior = linking.prior_dates().len();
+            let found = (prior > 0).then(|| earlier(cells)).transpose()?;
+            let fits =
+                |PriorMinistacksTile { estimates, temporal_coherence }: &PriorMinistacksTile| {
+                    (estimates.rect(), estimates.planes(), temporal_coherence.rect())
+                        == (cells, prior, cells)
                 };
-                if !found.iter().all(fits) {
-                    bail!("the earlier results are not those of {prior} dates on {cells}");
-                }
-                let earlier = found.as_ref().map(|found| PriorMinistacks {
-                    estimates: found.estimates.view(),
-                    temporal_coherence: found.temporal_coherence.plane_view(0),
-                });
-                let linked =
-                    device.link_last(stack, shp, &linking, earlier).map_err(Error::failed)?;
-                Ok(LinkedTile::new(cells, linked))
-            },
-        )
+            if !found.iter().all(fits) {
+                bail!("the earlier results are not those of {prior} dates on {cells}");
+            }
+            let earlier = found.as_ref().map(|found| PriorMinistacks {
+                estimates: found.estimates.view(),
+                temporal_coherence: found.temporal_coherence.plane_view(0),
+            });
+            device.link_last(stack, shp, linking, earlier).map_err(Error::failed)
+        })
     }
+}
+
+/// Runs `kernel` on each partition that suits `linking`, and gives it the cells of the stride that it covers.
+fn link_each<'scope, T: ImageTime>(
+    partitions: StreamVec<'scope, T, Partition<Complex32>>,
+    settings: &Neighbourhoods,
+    linking: &Linking,
+    status: &Status,
+    mut kernel: impl FnMut(&dyn Device, &Padded, &Shp, &Linking, Rect) -> Result<Linked> + 'static,
+) -> StreamVec<'scope, T, LinkedTile> {
+    let linking = linking.clone();
+    status.accept(linking.validate().map_err(Error::usage));
+    let halo = Linking::halo(&settings.shp);
+    settings.map("Link", partitions, halo, status, move |device, stack, shp| {
+        let cells = cells_of(stack, &linking)?;
+        Ok(LinkedTile::new(cells, kernel(device, stack, shp, &linking, cells)?))
+    })
 }
 
 fn cells_of(stack: &Padded, linking: &Linking) -> Result<Rect> {

@@ -61,11 +61,11 @@ fn what_stays_out_of_reach_is_an_error_and_never_zeros_or_an_absent_file() {
             Fate::Cut,
             "20200113.slc.img",
         ),
-        (|head| head.contains("0125.slc.img.aux.xml "), Fate::Busy, "20200125.slc.img.aux.xml"),
+        (|head| head.contains("0125.slc.img.aux.xml "), Fate::BUSY, "20200125.slc.img.aux.xml"),
         (|head| head.contains("%2Fstack%2F"), Fate::Dropped, "@/stack"),
         (
             |head| head.starts_with("PUT") && head.contains("0113.slc.tif"),
-            Fate::Busy,
+            Fate::BUSY,
             "cannot write @/out/20200113.slc.tif",
         ),
     ];

@@ -8,8 +8,6 @@ use std::sync::Arc;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fate {
     Served,
-    /// It gets status 503.
-    Busy,
     /// It gets this status and S3 error code.
     Refused(u16, &'static str),
     /// It gets no answer.
@@ -19,10 +17,12 @@ pub enum Fate {
 }
 
 impl Fate {
+    pub const BUSY: Self = Self::Refused(503, "SlowDown");
+
     /// Draws the fate of the request with this `number`, when three in sixteen fail.
     pub fn drawn(number: usize) -> Self {
         let draw = blake3::hash(&number.to_le_bytes()).as_bytes()[0] % 16;
-        [Self::Busy, Self::Dropped, Self::Cut].get(draw as usize).copied().unwrap_or(Self::Served)
+        [Self::BUSY, Self::Dropped, Self::Cut].get(draw as usize).copied().unwrap_or(Self::Served)
     }
 }
 
@@ -60,10 +60,6 @@ pub fn relay(
     serve(listener, move |head, mut request| {
         let (fate, mut client) = (fate(head), request.get_ref().try_clone()?);
         match fate {
-            Fate::Busy => {
-                let body = b"<Error><Code>SlowDown</Code></Error>";
-                return reply(&mut client, "503 Slow Down", body);
-            }
             Fate::Refused(status, code) => {
                 let body = format!("<Error><Code>{code}</Code></Error>");
                 return reply(&mut client, &format!("{status} Refused"), body.as_bytes());

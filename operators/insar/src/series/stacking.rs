@@ -140,18 +140,23 @@ impl Gathering for Stacks {
         (place, piece): Self::Message,
         ready: &mut Vec<Self::Output>,
     ) -> Result<()> {
-        match piece {
+        let mut changed = match piece {
             Piece::Block(tile) => {
-                self.blocks.entry(tile.phase.rect()).or_default().extend([(place, *tile)])
+                let rect = tile.phase.rect();
+                self.blocks.entry(rect).or_default().insert(place, *tile);
+                vec![rect]
             }
-            Piece::Reference(values) => self.reference.extend([(place, values)]),
+            Piece::Reference(values) => {
+                self.reference.insert(place, values);
+                Vec::from_iter(self.blocks.keys().copied())
+            }
+        };
+        if self.reference.len() < self.pairs.len() {
+            return Ok(());
         }
-        let has_reference = self.reference.len() == self.pairs.len();
-        let (complete, waiting): (BTreeMap<_, _>, _) = std::mem::take(&mut self.blocks)
-            .into_iter()
-            .partition(|(_, tiles)| has_reference && tiles.len() == self.pairs.len());
-        self.blocks = waiting;
-        ready.extend(complete.into_iter().map(|(rect, tiles)| {
+        changed.retain(|rect| self.blocks[rect].len() == self.pairs.len());
+        let complete = changed.iter().filter_map(|rect| self.blocks.remove_entry(rect));
+        ready.extend(complete.map(|(rect, tiles)| {
             let pairs = tiles.into_values().map(|tile| {
                 let components = Some(tile.components.into_plane());
                 Ok(UnwrappedPair { phase: tile.phase.into_plane(), coherence: None, components })

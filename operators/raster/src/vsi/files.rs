@@ -3,7 +3,6 @@
 use std::ffi::CString;
 use std::io::Write;
 
-use super::handle::Contents;
 use super::object::stat_by_gdal;
 use super::{Stamps, Stat, catalogue, confined, is_on_store, reader, tidied};
 use crate::gdal_calls::{c_path, take_list};
@@ -141,16 +140,13 @@ pub fn resolved(path: &Path) -> PathBuf {
 ///
 /// Fails if `from` cannot be read, or `to` cannot be written.
 pub fn copy_to_disk(from: &Path, to: &Path) -> Result<(), Box<dyn std::error::Error>> {
-    const PIECE: usize = 4 << 20;
     if !is_on_store(from) {
         return Ok(std::fs::copy(from, to).map(drop)?);
     }
-    let mut reader = reader::Reader::open(from)?.ok_or("there is no such file")?;
-    let (mut file, mut piece) = (std::fs::File::create(to)?, vec![0; PIECE]);
-    for offset in (0..reader.length()).step_by(PIECE) {
-        let piece = &mut piece[..(reader.length() - offset).min(PIECE as u64) as usize];
-        reader.read_at(offset, piece)?;
-        file.write_all(piece)?;
+    let reader = reader::Reader::open(from)?.ok_or("there is no such file")?;
+    let mut file = std::fs::File::create(to)?;
+    for piece in reader.pieces() {
+        file.write_all(&piece?.1)?;
     }
     Ok(())
 }

@@ -25,6 +25,15 @@ impl Reader {
         Ok(object.map(|object| Self { path: path.to_owned(), object, open: None }))
     }
 
+    /// Reads the whole file in pieces, and gives each with its offset.
+    pub fn pieces(mut self) -> impl Iterator<Item = Result<(u64, Vec<u8>), Fault>> {
+        const PIECE: usize = 4 << 20;
+        (0..self.length()).step_by(PIECE).map(move |offset| {
+            let mut piece = vec![0; (self.length() - offset).min(PIECE as u64) as usize];
+            self.read_at(offset, &mut piece).map(|()| (offset, piece))
+        })
+    }
+
     fn handle(&mut self) -> Result<Option<*mut gdal_sys::VSILFILE>, Fault> {
         if self.open.is_none() {
             let name = native(&self.path)?;

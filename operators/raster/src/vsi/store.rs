@@ -9,7 +9,6 @@ use gdal::config::{clear_thread_local_config_option, set_thread_local_config_opt
 
 use super::catalogue::{self, entries, probe};
 use super::fault::{Fault, capture_debug_log};
-use super::handle::Contents;
 use super::job::{is_stopping, retry};
 use super::names::native;
 use super::object::{Object, Stat};
@@ -51,30 +50,32 @@ pub fn upload(from: &Path, to: &Path) -> Result<()> {
         if length >> 20 < SMALLEST_PART_MIB {
             return send(&file, length, to);
         }
-        let before = retry(|| probe(to))
-            .or_else(|fault| (fault == Fault::Denied).then_some(None).ok_or(fault))?;
+        let before = match retry(|| probe(to)) {
+            Err(Fault::Denied) => None,
+            found => found?,
+        };
         send(&file, length, to)?;
         // S3 can report the failure to join the parts in an answer whose status is success.
-        let now = retry(|| probe(to))?.filter(|now| now.stat.bytes == length);
-        let is_new = |now: &Object| before.is_none_or(|old| !old.has_contents_of(now));
-        match now.as_ref().map(is_new) {
-            Some(is_new) if is_new || has_bytes_of(&file, to)? => Ok(()),
-            _ => Err(Fault::Transient("the store has not joined its parts".to_owned())),
-        }
+        let is_joined = match retry(|| probe(to))? {
+            Some(now) if before.is_some_and(|old| old.has_contents_of(&now)) => {
+                now.stat.bytes == length && has_bytes_of(&file, to)?
+            }
+            now => now.is_some_and(|now| now.stat.bytes == length),
+        };
+        let unjoined = || Fault::Transient("the store has not joined its parts".to_owned());
+        is_joined.then_some(()).ok_or_else(unjoined)
     };
     retry(attempt).context(|| cannot("write", to))
 }
 
 /// Compares `object` with a `file` of its length. Only that tells a repeated upload from a lost one.
 fn has_bytes_of(file: &File, object: &Path) -> Result<bool, Fault> {
-    const PIECE: u64 = 4 << 20;
     catalogue::forget(object);
-    let Some(mut reader) = Reader::open(object)? else { return Ok(false) };
-    for offset in (0..reader.length()).step_by(PIECE as usize) {
-        let mut ours = vec![0; PIECE.min(reader.length() - offset) as usize];
-        let mut theirs = ours.clone();
+    let Some(reader) = Reader::open(object)? else { return Ok(false) };
+    for piece in reader.pieces() {
+        let (offset, theirs) = piece?;
+        let mut ours = vec![0; theirs.len()];
         file.read_exact_at(&mut ours, offset).map_err(unreadable)?;
-        reader.read_at(offset, &mut theirs)?;
         if ours != theirs {
             return Ok(false);
         }
