@@ -3,12 +3,14 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use gdal::config::{clear_thread_local_config_option, set_thread_local_config_option};
 
 use super::catalogue::{self, entries, probe};
 use super::fault::{Fault, capture_debug_log};
+use super::handle::Contents;
 use super::job::{is_stopping, retry};
 use super::names::native;
 use super::object::{Object, Stat};
@@ -171,4 +173,92 @@ pub fn rename(from: &Path, to: &Path) -> Result<()> {
         until_gone(from, || unsafe { gdal_sys::VSIRename(old.as_ptr(), new.as_ptr()) })
     };
     rename().context(|| cannot("rename", from))
+}
+
+/// Stores `bytes` at `path`. The store shows all of them or none.
+///
+/// # Errors
+///
+/// Fails if the request is refused or times out.
+pub fn put(path: &Path, bytes: Vec<u8>) -> Result<()> {
+    retry(|| send(&bytes[..], bytes.len() as u64, path)).context(|| cannot("write", path))
+}
+
+/// Stores `bytes` at `path` unless a file is there, and tells whether `path` now holds `bytes`.
+///
+/// # Errors
+///
+/// Fails if a request is refused or times out.
+pub fn put_if_absent(path: &Path, bytes: Vec<u8>) -> Result<bool> {
+    match get(path)? {
+        Some(found) => Ok(found == bytes),
+        None => put(path, bytes).map(|()| true),
+    }
+}
+
+/// Reads all that `path` holds at this moment, or returns `None` if there is no such file.
+///
+/// # Errors
+///
+/// Fails if the request is refused or times out.
+pub fn get(path: &Path) -> Result<Option<Vec<u8>>> {
+    catalogue::forget(path);
+    let whole = look_up(path)?.map(|object| 0..object.stat.bytes);
+    whole.map(|whole| Ok(get_ranges(path, &[whole])?.remove(0))).transpose()
+}
+
+/// Reads `ranges` of what `path` holds at this moment.
+///
+/// # Errors
+///
+/// Fails if there is no such file, if a range passes its end, or if a request is refused or times out.
+pub fn get_ranges(path: &Path, ranges: &[Range<u64>]) -> Result<Vec<Vec<u8>>> {
+    catalogue::forget(path);
+    let read = || {
+        let absent = || Fault::Permanent("there is no such file".to_owned());
+        let mut reader = Reader::open(path)?.ok_or_else(absent)?;
+        let parts = ranges.iter().map(|range| {
+            let mut part = vec![0; (range.end - range.start) as usize];
+            reader.read_at(range.start, &mut part).map(|()| part)
+        });
+        parts.collect::<Result<_, Fault>>()
+    };
+    read().context(|| cannot("read", path))
+}
+
+/// A file that is written to the store as a stream. Nothing shows unless it is [finished](Self::finish).
+pub struct Upload {
+    path: PathBuf,
+    copy: tempfile::NamedTempFile,
+}
+
+impl Upload {
+    /// Starts the file `path`, which will have about `expected_bytes`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the store cannot be used.
+    pub fn new(path: &Path, _expected_bytes: u64) -> Result<Self> {
+        let copy = tempfile::NamedTempFile::new().context(|| cannot("write", path))?;
+        Ok(Self { path: path.to_owned(), copy })
+    }
+
+    /// Makes the file appear whole, in the place of any older one.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a request is refused or times out.
+    pub fn finish(self) -> Result<()> {
+        upload(self.copy.path(), &self.path)
+    }
+}
+
+impl io::Write for Upload {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.copy.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
