@@ -44,7 +44,7 @@ pub(crate) fn segment_file(image: &Path, labels: &Path) -> Result<()> {
         let labels = read_tiles(scope, &grid, &Flow::new(&grid, status), status, source.reader())
             .segment_image(&grid, scene.bands.len(), &Parameters::default(), status)
             .map(|tile| Layers::of(LABELS, tile));
-        sink.write(labels, status)
+        sink.write(labels, &grid, status)
     })?;
     Staging::publish(&[(&staging, staging.finish(Format::GeoTiff, &[])?)], &manifest)?;
     staging.tidy();

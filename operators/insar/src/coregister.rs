@@ -201,7 +201,8 @@ impl CoregistrationPlan {
         if warps.len() != dates {
             return Err(Error::usage(format!("{dates} dates have {} warps", warps.len())));
         }
-        let (parts, reads, steps) = self.schedule(warps, &sink.blocks());
+        let blocks = sink.blocks_from_first_wanted().placed_like(&self.stack.tiles);
+        let (parts, reads, steps) = self.schedule(warps, &blocks);
         let steps = Grid::new(Shape::new(steps, 1), Shape::square(1));
         let window = Window::new(&steps, &steps, self.spare, |rect| rect);
         let blocks_per_step = if sink.layer_count() > 0 { sink.blocks().shape().cols } else { 0 };
@@ -233,7 +234,7 @@ impl CoregistrationPlan {
             // One worker counts all stored blocks, which says how many steps' worth have left memory.
             let mut stored = 0;
             let finished =
-                sink.write(resampled, status).map(drop).exchange(|()| 0).map(move |()| {
+                sink.write(resampled, &blocks, status).map(drop).exchange(|()| 0).map(move |()| {
                     stored += 1;
                     Rect::pixel((stored - 1) / blocks_per_step.max(1), 0)
                 });

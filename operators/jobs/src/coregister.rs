@@ -90,11 +90,10 @@ impl Job for CoregisterJob {
         let manifest = manifest("coregister", &parameters, options, &inputs);
         let contents = Contents::Annotated(rasters, vec![OffsetsFile::NAME.to_owned()]);
         let step = Step::new(manifest, Output::folder(&self.output, contents), plan.memory, {
-            let tiles = tiles.clone();
             move |run| {
                 let found = plan.find_offsets(run)?;
                 let warps = record_offsets(run, &images, reference, found)?;
-                let sink = run.sink(0, &tiles)?;
+                let sink = run.sink(0)?;
                 plan.resample(run, warps, sink)
             }
         });

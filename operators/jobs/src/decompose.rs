@@ -147,7 +147,7 @@ impl Job for DecomposeJob {
             manifest("decompose", self, options, &[first.files(), second.files()].concat());
         let output = Output::folder(&self.output, contents);
         let mut step = Step::new(manifest, output, pass.memory, move |run| {
-            let sink = run.sink(0, &pass.blocks)?;
+            let sink = run.sink(0)?;
             pass.run(run, "decomposing", solved, sink)?;
             styles::attach(run, 0)
         });

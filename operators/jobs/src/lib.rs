@@ -25,6 +25,7 @@ mod options;
 mod ramps;
 mod regions;
 mod run;
+mod run_executor;
 mod score;
 mod segment;
 mod simulate;

@@ -151,7 +151,7 @@ impl RegionOutputs {
         let placed = scene.frame.georeferencing.cropped(scene.extent.crop);
         let (names, multi) = (attributes.names(), step.is_none());
         let sink = SegmentSink::create(staged, table.is_some(), multi, &names, &placed, &run.tags)?;
-        let means = mean.map(|output| run.sink(output, &pass.settings.grid)).transpose()?;
+        let means = mean.map(|output| run.sink(output)).transpose()?;
         let bands = SceneReader::source(&scene, SceneReader::read_bands);
         let sources = (labels.source(), regions::with_indices(&bands, &attributes.indices));
         let (attributes, shift, writer) = (Arc::new(attributes), labels.shift(), sink.clone());

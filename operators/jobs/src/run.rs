@@ -1,27 +1,19 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 use swathflow_kernels::device::Trials;
 use swathflow_raster::output::{FileSink, Notes, Output, Rasters, Staging};
 use swathflow_raster::source::LayerFiles;
 use swathflow_raster::vsi;
 use swathflow_runner::Cluster;
-use swathflow_tiles::{
-    BYTES_BETWEEN_TILES, Budget, Context, DataflowOutput, Grid, Result, Sink, Status, TIME_IN,
-};
-use timely::dataflow::{Scope, StreamVec};
+use swathflow_tiles::{Context, Grid, Result, Sink};
 
 use crate::advice::with_options;
 use crate::events::{Event, Summary};
 use crate::options::{Options, Resources};
 
-const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(500);
 const DEVICE_TAG: &str = "SWATHFLOW_DEVICE";
 pub(crate) const DEVICE_SEPARATOR: &str = "; ";
 
@@ -116,8 +108,8 @@ impl Run<'_> {
         }
     }
 
-    /// Starts or continues the rasters of `output`. Blocks are compressed on the workers that have `tiles`.
-    pub fn sink(&mut self, output: usize, tiles: &Grid) -> Result<Arc<dyn Sink>> {
+    /// Starts or continues the rasters of `output`.
+    pub fn sink(&mut self, output: usize) -> Result<Arc<dyn Sink>> {
         let mut rasters = self.tagged(&self.outputs[output].rasters()[0]);
         self.layer_tags.drain(..).for_each(|(layer, tag)| rasters.layers[layer].tags.push(tag));
         let (rasters, fingerprint) = (Arc::new(rasters), self.fingerprint.as_deref());
@@ -127,7 +119,7 @@ impl Run<'_> {
         if first_row > 0 {
             tracing::info!("{}: resuming from row {first_row}", self.summary.command);
         }
-        let blocks = rasters.blocks().placed_like(tiles).from_row(first_row);
+        let blocks = rasters.blocks().from_row(first_row);
         Ok(self.file_sink(output, vec![rasters], blocks))
     }
 
@@ -212,64 +204,5 @@ impl Run<'_> {
     /// Leaves nothing for a later run to continue from.
     pub(super) fn forget_progress(&self) {
         self.stagings.iter().for_each(|staging| staging.forget_progress());
-    }
-}
-
-impl swathflow_tiles::Executor for Run<'_> {
-    fn budget(&self) -> Budget {
-        self.context.resources.budget()
-    }
-
-    fn dataflow_to_end<R: Send + 'static>(
-        &mut self,
-        stage: &'static str,
-        cache: usize,
-        build: impl for<'scope> Fn(Scope<'scope, u64>, &Status) -> StreamVec<'scope, u64, R>
-        + Send
-        + Sync
-        + 'static,
-    ) -> Result<DataflowOutput<R>> {
-        swathflow_raster::set_cache_bytes(cache);
-        (self.context.observer)(Event::Stage { command: self.summary.command.clone(), stage });
-        let _stage =
-            tracing::info_span!("stage", command = %self.summary.command, name = %stage).entered();
-        let mut checkpointed = Instant::now();
-        let io = vsi::JobIo::current();
-        let finished = self.cluster.run(
-            move |scope, status| {
-                io.enter();
-                build(scope, status)
-            },
-            || {
-                if let Some(share) = self.cluster.status().progress() {
-                    (self.context.observer)(Event::Progress { share });
-                }
-                if checkpointed.elapsed() >= CHECKPOINT_INTERVAL {
-                    self.stagings.iter().try_for_each(|staging| staging.checkpoint())?;
-                    checkpointed = Instant::now();
-                }
-                Ok(())
-            },
-        )?;
-        for (name, &amount) in &finished.totals {
-            if let Some(operator) = name.strip_prefix(TIME_IN) {
-                *self.summary.seconds_in.entry(operator.to_owned()).or_default() +=
-                    amount as f64 / 1e9;
-            }
-        }
-        self.summary.bytes_between_tiles += finished.totals.get(BYTES_BETWEEN_TILES).unwrap_or(&0);
-        Ok(finished)
-    }
-
-    fn gather<V: Serialize + DeserializeOwned>(&mut self, value: V) -> Result<Vec<V>> {
-        // Control messages are JSON, which is bulky and has no NaN.
-        let packed = bincode::serialize(&value).context(|| "cannot send a value")?;
-        drop(value);
-        let unreadable = || "another process runs another job";
-        let unpack = |text: String| {
-            bincode::deserialize(&BASE64_STANDARD.decode(text).context(unreadable)?)
-                .context(unreadable)
-        };
-        self.cluster.gather(BASE64_STANDARD.encode(packed))?.into_iter().map(unpack).collect()
     }
 }

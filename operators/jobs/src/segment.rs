@@ -154,7 +154,7 @@ fn write_labels(plan: &Segmentation, run: &mut Run) -> Result<Segmented> {
     let start = plan.survey(run, notes.as_ref().and_then(|notes| notes.read()))?;
     run.tag("SLIC_COMPACTNESS", serde_json::json!(start.metric.compactness()));
     run.fact("compactness", start.metric.compactness());
-    let sink = run.sink(output, plan.tiles())?;
+    let sink = run.sink(output)?;
     let segmented = plan.label(run, start, sink, move |checkpoint| {
         notes.as_ref().map_or(Ok(()), |notes| notes.write(checkpoint))
     })?;
@@ -165,7 +165,7 @@ fn write_labels(plan: &Segmentation, run: &mut Run) -> Result<Segmented> {
         return Ok(segmented);
     }
     let unmerged = read_back(run, UNMERGED)?.source();
-    let sink = run.sink(FINAL, plan.tiles())?;
+    let sink = run.sink(FINAL)?;
     plan.merge(run, segmented, unmerged, sink)
 }
 

@@ -77,8 +77,8 @@ impl StackStep {
         let manifest = offload.entered_in(manifest(command, parameters, options, &inputs));
         let (tiles, fills) = (Grid::new(size, tile), stack.fills.clone());
         let work = offload.into_work(move |run, device| {
-            let (sink, seen) = (run.sink(0, &Grid::new(size, tile))?, DatesSeen::new(dates));
-            let is_checked = sink.blocks().extent().top == 0 && !may_be_blank;
+            let (sink, seen) = (run.sink(0)?, DatesSeen::new(dates));
+            let is_checked = sink.wanted() == [sink.blocks().extent()] && !may_be_blank;
             let source = seen.watch(&stack.source(workers));
             let source = ministack.map_or(source.clone(), |dates| with_stand_ins(&source, dates));
             stencil.run(run, "computing", source, sink, move |partitions, grid, status| {

@@ -1,12 +1,12 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::net::TcpListener;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use swathflow_tiles::{Context, DataflowOutput, Result, Status, TIME_IN, bail};
+use swathflow_tiles::{Context, DataflowOutput, Result, Status, TIME_IN, Totals, bail};
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Operator;
 use timely::dataflow::{Scope, StreamVec};
@@ -18,10 +18,20 @@ use crate::connection::Connection;
 use crate::control::Control;
 use crate::handshake::Secret;
 use crate::network::{Endpoint, Membership, listen};
+use crate::service::{Service, Switchboard};
 use crate::supervisor_channel::Roster;
 use crate::usage::Usage;
 use crate::util::random_bytes;
 use crate::workers::run_workers;
+
+/// One try at a run, with one list of processes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Attempt {
+    /// A random number that all attempts at one run share.
+    pub run: u64,
+    /// The number of this attempt, which is higher than that of any earlier one of its processes.
+    pub number: u32,
+}
 
 /// This process's part in a run. All processes must make the same calls in the same order.
 ///
@@ -37,7 +47,10 @@ use crate::workers::run_workers;
 /// # Ok::<(), swathflow_tiles::Error>(())
 /// ```
 pub struct Cluster {
-    workers: usize,
+    /// The workers that each process has cores for.
+    workers: Vec<usize>,
+    attempt: Attempt,
+    switchboard: Arc<Switchboard>,
     process: usize,
     status: Status,
     /// The control connections: on process 0 one to each other process, and elsewhere one to process 0.
@@ -57,7 +70,9 @@ impl Cluster {
     /// workers.
     pub fn join(config: &Config, status: &Status) -> Result<Self> {
         let mut cluster = Self {
-            workers: config.workers,
+            workers: vec![config.workers],
+            attempt: Attempt { run: u64::from_le_bytes(random_bytes()?), number: 0 },
+            switchboard: Switchboard::new(status),
             process: 0,
             status: status.clone(),
             controls: Vec::new(),
@@ -75,7 +90,8 @@ impl Cluster {
         self.process = membership.process;
         let endpoint = Endpoint::new(listener, membership, &self.status)?;
         let started = Instant::now();
-        let control = |peer, connection| Control::new(connection, peer, &self.status);
+        let control =
+            |peer, connection| Control::new(connection, peer, &self.status, &self.switchboard);
         self.controls = match self.process {
             0 => endpoint.accept(1..endpoint.processes(), Some(self.timeouts.join), control)?,
             _ => vec![control(0, endpoint.dial(0, self.timeouts.join)?)],
@@ -83,7 +99,9 @@ impl Cluster {
         self.agree("version", env!("CARGO_PKG_VERSION"))?;
         endpoint.admit_only(self.share(|| Ok(u64::from_le_bytes(random_bytes()?) | 1))?);
         self.agree("-n", &endpoint.processes().to_string())?;
-        self.agree("-w", &self.workers.to_string())?;
+        self.attempt = self.share(|| Ok(self.attempt))?;
+        self.agree("-w", &self.workers[0].to_string())?;
+        self.workers = self.gather(self.workers[0])?;
         info!("all {} processes joined after {:.2?}", endpoint.processes(), started.elapsed());
         self.endpoint = Some(endpoint);
         Ok(())
@@ -92,6 +110,46 @@ impl Cluster {
     /// Returns this process's number, from 0. Process 0 writes the output.
     pub fn process(&self) -> usize {
         self.process
+    }
+
+    /// Returns the number of processes.
+    pub fn processes(&self) -> usize {
+        self.workers.len()
+    }
+
+    /// Returns the number of workers that each process has cores for.
+    pub fn workers_by_process(&self) -> &[usize] {
+        &self.workers
+    }
+
+    /// Returns the number of workers that this process has cores for.
+    pub fn own_workers(&self) -> usize {
+        self.workers[self.process]
+    }
+
+    /// Returns the threads of each process in a dataflow over all of them, which timely needs to be equal.
+    pub fn workers(&self) -> usize {
+        self.workers.iter().copied().fold(1, usize::max)
+    }
+
+    /// Returns the run and the attempt that this cluster is.
+    pub fn attempt(&self) -> Attempt {
+        self.attempt
+    }
+
+    /// Has process 0 answer requests with `handler`, which gets the caller's number, for as long as it keeps
+    /// its own [`Service`]. The handler runs on the thread that listens to the caller, so it must be quick.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the run fails meanwhile.
+    pub fn serve<Q: Serialize + DeserializeOwned, A: Serialize + DeserializeOwned>(
+        &self,
+        handler: impl FnMut(usize, Q) -> A + Send + 'static,
+    ) -> Result<Service<Q, A>> {
+        let post = (self.process > 0).then(|| self.controls[0].post());
+        let service = Service::new(&self.switchboard, post, &self.status, handler);
+        self.share(|| Ok(())).map(|()| service)
     }
 
     /// Returns this process's status, which holds the run's first error.
@@ -176,10 +234,30 @@ impl Cluster {
                 });
             });
         };
+        let run = |peers: Vec<_>| run_workers(self.workers(), &peers, &self.status, build, tick);
+        let totals = self.account_for(|| self.connections().and_then(run))?;
+        Ok(DataflowOutput { records: records.try_iter().flatten().collect(), totals })
+    }
+
+    /// Runs `work` on each of this process's own workers, whose dataflows reach no other process, and then
+    /// waits for all processes. `tick` is as for [`run`](Self::run).
+    ///
+    /// # Errors
+    ///
+    /// Fails on every process after an error or a panic on any, or when a process is lost.
+    pub fn run_apart(
+        &self,
+        work: impl Fn(&mut Worker) + Send + Sync + 'static,
+        tick: impl FnMut() -> Result<()>,
+    ) -> Result<Totals> {
+        self.account_for(|| run_workers(self.own_workers(), &[None], &self.status, work, tick))
+    }
+
+    /// Calls `run`, and adds up what all processes have used and counted in theirs.
+    fn account_for(&self, run: impl FnOnce() -> Result<Usage>) -> Result<Totals> {
         info!("starting a dataflow");
         let started = Instant::now();
-        let run = |peers: Vec<_>| run_workers(self.workers, &peers, &self.status, build, tick);
-        let usage = self.connections().and_then(run).inspect_err(|it| self.status.fail(it.clone()));
+        let usage = run().inspect_err(|it| self.status.fail(it.clone()));
         self.status.check()?;
         let own = self.status.take_totals();
         let times =
@@ -194,7 +272,7 @@ impl Cluster {
         for (name, amount) in counted.into_iter().flatten() {
             *totals.entry(name).or_default() += amount;
         }
-        Ok(DataflowOutput { records: records.try_iter().flatten().collect(), totals })
+        Ok(totals)
     }
 
     /// Makes fresh connections for one dataflow: each process dials those before it. A later one may take any

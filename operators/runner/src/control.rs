@@ -9,6 +9,7 @@ use serde_json::Value;
 use swathflow_tiles::{Context, Error, ErrorKind, Result, Status};
 
 use crate::connection::Connection;
+use crate::service::{Post, Reply, Request, Switchboard};
 use crate::usage::log_wait;
 use crate::util::{json_line, lock};
 
@@ -29,10 +30,17 @@ pub(crate) struct Control {
 enum Message {
     Value(Value),
     Failed(Error),
+    Request(Request),
+    Reply(Reply),
 }
 
 impl Control {
-    pub fn new(connection: Connection, peer: usize, status: &Status) -> Self {
+    pub fn new(
+        connection: Connection,
+        peer: usize,
+        status: &Status,
+        switchboard: &Arc<Switchboard>,
+    ) -> Self {
         let writer = Arc::new(Mutex::new(connection.clone()));
         let (sender, received) = mpsc::channel();
         let (to_peer, to_self, failed) = (Arc::clone(&writer), sender.clone(), status.clone());
@@ -42,6 +50,7 @@ impl Control {
             drop(to_self.send(Err(error)));
         });
         let status = status.clone();
+        let (switchboard, to_caller) = (Arc::clone(switchboard), Arc::clone(&writer));
         let (reading, open) = mpsc::channel();
         std::thread::spawn(move || {
             let _reading = reading;
@@ -49,6 +58,11 @@ impl Control {
                 match serde_json::from_str(&line?).map_err(|_| io::ErrorKind::InvalidData)? {
                     Message::Value(value) => drop(sender.send(Ok(value))),
                     Message::Failed(error) => status.fail(attributed_to(peer, error)),
+                    Message::Request(request) => {
+                        let reply = Message::Reply(switchboard.answer(peer, request));
+                        write(&mut lock(&to_caller), &json_line(&reply));
+                    }
+                    Message::Reply(reply) => switchboard.deliver(reply),
                 }
                 Ok(())
             });
@@ -73,6 +87,12 @@ impl Control {
         let line = json_line(&Message::Value(value));
         let mut writers: Vec<_> = controls.iter().map(|control| lock(&control.writer)).collect();
         writers.iter_mut().for_each(|writer| write(writer, &line));
+    }
+
+    /// Returns a function that sends requests to the other end.
+    pub fn post(&self) -> Post {
+        let writer = Arc::clone(&self.writer);
+        Box::new(move |request| write(&mut lock(&writer), &json_line(&Message::Request(request))))
     }
 
     /// Waits for the next value, unless an error comes first.

@@ -15,15 +15,17 @@ mod handshake;
 mod heartbeat;
 mod launch;
 mod network;
+mod service;
 mod supervisor;
 mod supervisor_channel;
 mod usage;
 mod util;
 mod workers;
 
-pub use cluster::Cluster;
+pub use cluster::{Attempt, Cluster};
 pub use config::{Config, SECRET_VARIABLE, Start, Timeouts};
 pub use launch::{terminate, this_program};
+pub use service::Service;
 pub use supervisor::Supervisor;
 pub use supervisor_channel::SupervisorChannel;
 pub use usage::Usage;

@@ -40,6 +40,12 @@ impl Budget {
         self.workers * self.processes
     }
 
+    /// Returns the budget of a dataflow among one process's workers, as in
+    /// [`dataflow_by_regions`](crate::Executor::dataflow_by_regions).
+    pub fn alone(&self) -> Self {
+        Self { processes: 1, ..*self }
+    }
+
     /// Returns the bytes that each process needs for `footprint`.
     pub fn needed(&self, footprint: &Footprint) -> usize {
         let Footprint { in_flight, working, cache, fixed } = *footprint;

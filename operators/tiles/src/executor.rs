@@ -1,6 +1,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Mutex;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -10,7 +11,8 @@ use timely::dataflow::operators::{Operator, ToStream};
 use timely::dataflow::{Scope, StreamVec};
 use timely::worker::Worker;
 
-use crate::{Budget, Context, Result, Status};
+use crate::status::lock;
+use crate::{Budget, Context, Dispatcher, Rect, Result, Shares, Status, Workload};
 
 /// The sums of what operators have [counted](Status::count) on all workers, by name.
 pub type Totals = BTreeMap<String, u64>;
@@ -61,6 +63,47 @@ pub trait Executor {
         + 'static,
     ) -> Result<DataflowOutput<R>>;
 
+    /// Runs the dataflow that `build` makes for each region of `workload`, and returns the totals of all.
+    ///
+    /// In the program each process takes regions as it becomes free, and runs them among its own workers. So
+    /// a region must need nothing from another, and is planned with [`Budget::alone`]. `prepare` makes what
+    /// one worker keeps from one region to the next.
+    ///
+    /// # Errors
+    ///
+    /// Fails on every member if an operator has failed on any worker.
+    fn dataflow_by_regions<S>(
+        &mut self,
+        stage: &'static str,
+        cache: usize,
+        workload: &Workload,
+        prepare: impl Fn() -> S + Send + Sync + 'static,
+        build: impl for<'scope> Fn(Scope<'scope, u64>, Rect, &S, &Status) -> StreamVec<'scope, u64, ()>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Result<Totals>;
+
+    /// Starts to share `workload` among the members, for a [`Dispatch`](crate::Dispatch) in the next dataflow.
+    ///
+    /// In the program, work goes to whoever is free. Each timely [`Worker`] gets a fixed share.
+    ///
+    /// # Errors
+    ///
+    /// Fails if another member has.
+    fn dispatcher(&mut self, workload: &Workload) -> Result<Dispatcher>;
+
+    /// Returns each member's speed, as the share of a finished `dispatcher`'s pixels that it took.
+    ///
+    /// # Errors
+    ///
+    /// Fails if another member has.
+    fn speeds(&mut self, dispatcher: &Dispatcher) -> Result<Vec<f64>> {
+        let pixels = self.gather(dispatcher.pixels_granted())?;
+        let all = pixels.iter().sum::<usize>().max(1);
+        Ok(pixels.into_iter().map(|own| own as f64 / all as f64).collect())
+    }
+
     /// Returns every member's `value` to each member, in the members' order.
     ///
     /// # Errors
@@ -83,13 +126,29 @@ impl Executor for Worker {
         tracing::debug!(stage, worker = self.index(), "starting a dataflow");
         let status = Status::default();
         let records = drain(self, |scope| build(scope, &status));
-        let mut totals = Totals::new();
-        for (outcome, own) in self.gather((status.check(), status.take_totals()))? {
-            // A tile that one worker dropped is missing on the others, so a worker's own error comes first.
-            outcome.map_err(|error| status.check().err().unwrap_or(error))?;
-            own.into_iter().for_each(|(name, amount)| *totals.entry(name).or_default() += amount);
+        Ok(DataflowOutput { records, totals: conclude(self, &status)? })
+    }
+
+    fn dataflow_by_regions<S>(
+        &mut self,
+        stage: &'static str,
+        _: usize,
+        workload: &Workload,
+        prepare: impl Fn() -> S,
+        build: impl for<'scope> Fn(Scope<'scope, u64>, Rect, &S, &Status) -> StreamVec<'scope, u64, ()>,
+    ) -> Result<Totals> {
+        tracing::debug!(stage, worker = self.index(), "starting a dataflow for each region");
+        let (status, kept) = (Status::default(), prepare());
+        for &region in &workload.wanted {
+            drain(self, |scope| build(scope, region, &kept, &status));
         }
-        Ok(DataflowOutput { records, totals })
+        conclude(self, &status)
+    }
+
+    fn dispatcher(&mut self, workload: &Workload) -> Result<Dispatcher> {
+        let shares = Shares::new(workload, &vec![1; self.peers()]);
+        let own = Mutex::new(Vec::from_iter(shares.share_of(self.index())).into_iter());
+        Ok(Dispatcher::new(workload, 1, 1, move || Ok(lock(&own).next())))
     }
 
     fn gather<V: Serialize + DeserializeOwned>(&mut self, value: V) -> Result<Vec<V>> {
@@ -99,6 +158,17 @@ impl Executor for Worker {
         let unreadable = || "another worker runs another dataflow";
         all.iter().map(|(_, bytes)| bincode::deserialize(bytes).context(unreadable)).collect()
     }
+}
+
+/// Returns the totals of all workers, or the error of any.
+fn conclude(worker: &mut Worker, status: &Status) -> Result<Totals> {
+    let mut totals = Totals::new();
+    for (outcome, own) in worker.gather((status.check(), status.take_totals()))? {
+        // A tile that one worker dropped is missing on the others, so a worker's own error comes first.
+        outcome.map_err(|error| status.check().err().unwrap_or(error))?;
+        own.into_iter().for_each(|(name, amount)| *totals.entry(name).or_default() += amount);
+    }
+    Ok(totals)
 }
 
 /// Runs one dataflow to its end, and returns this worker's records.

@@ -27,6 +27,7 @@ impl Extent {
     /// Cuts the part into windows of about `wanted` that follow the blocks, so that each is decoded once.
     ///
     /// With `parts` above 1, a block's rows are read in that many parts, which saves memory and costs time.
+    /// A block is never cut into more than two, since each part decodes all of it.
     pub fn windows(&self, wanted: Shape, parts: usize) -> Grid {
         let blocks = |length: usize, block: usize| (length / block).max(1) * block;
         let window = match self.striped {
@@ -39,7 +40,11 @@ impl Extent {
                 blocks(wanted.cols, self.block.cols),
             ),
         };
-        Grid::of_crop(self.crop, Shape::new(window.rows.div_ceil(parts), window.cols))
+        let rows = match window.rows / parts {
+            rows if rows >= self.block.rows => blocks(rows, self.block.rows),
+            _ => self.block.rows.div_ceil(parts.min(2)),
+        };
+        Grid::of_crop(self.crop, Shape::new(rows, window.cols))
     }
 
     /// Converts `rect` from the part's pixels to the file's.

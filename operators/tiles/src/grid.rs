@@ -15,6 +15,8 @@ pub struct Grid {
     tile: Shape,
     /// Tiles that start within one rectangle of this size go to one worker.
     placement: Shape,
+    /// The worker that owns all tiles, if they are not spread.
+    worker: Option<usize>,
     row_edges: Arc<[usize]>,
     col_edges: Arc<[usize]>,
 }
@@ -45,7 +47,7 @@ impl Grid {
             all.map(|at| at - span.start).collect()
         };
         let (row_edges, col_edges) = (edges(crop.rows(), tile.rows), edges(crop.cols(), tile.cols));
-        Self { size: crop.shape(), tile, placement: tile, row_edges, col_edges }
+        Self { size: crop.shape(), tile, placement: tile, worker: None, row_edges, col_edges }
     }
 
     /// Leaves out the pixels above `row`, as when a run resumes.
@@ -53,16 +55,36 @@ impl Grid {
     /// # Panics
     ///
     /// Panics if `row` is not a row of the image.
-    pub fn from_row(mut self, row: usize) -> Self {
-        assert!(row < self.size.rows, "no pixels would be left");
-        let below = self.row_edges.iter().copied().filter(|&edge| edge > row);
-        self.row_edges = [row].into_iter().chain(below).collect();
+    pub fn from_row(self, row: usize) -> Self {
+        let rest = Rect { top: row, ..self.extent() };
+        self.within(rest)
+    }
+
+    /// Leaves out the pixels outside `rect`. Positions still count from the image's corner.
+    ///
+    /// # Panics
+    ///
+    /// Panics if `rect` has no pixel of the image.
+    pub fn within(mut self, rect: Rect) -> Self {
+        let rect = rect.intersect(&Rect::whole(self.size)).expect("no pixels would be left");
+        let cut = |edges: &[usize], span: Range<usize>| {
+            let inner = edges.iter().copied().filter(|&edge| span.start < edge && edge < span.end);
+            [span.start].into_iter().chain(inner).chain([span.end]).collect()
+        };
+        self.row_edges = cut(&self.row_edges, rect.rows());
+        self.col_edges = cut(&self.col_edges, rect.cols());
         self
+    }
+
+    /// Assigns all tiles to the worker `index`. If each worker gives its own index, nothing is exchanged.
+    pub fn on_worker(self, index: usize) -> Self {
+        Self { worker: Some(index), ..self }
     }
 
     /// Assigns each tile to the worker that owns the same place in `other`, so that pixels stay on their worker from
     /// one grid to the next. Tiles larger than those of `other` are still spread over all workers.
     pub fn placed_like(mut self, other: &Self) -> Self {
+        self.worker = other.worker;
         self.placement = Shape::new(
             other.placement.rows.max(self.tile.rows),
             other.placement.cols.max(self.tile.cols),
@@ -82,7 +104,7 @@ impl Grid {
 
     /// Returns the pixels that the tiles cover.
     pub fn extent(&self) -> Rect {
-        Rect { top: self.row_edges[0], ..Rect::whole(self.size) }
+        self.in_pixels(Rect::whole(self.shape()))
     }
 
     /// Returns the number of tiles down and across.
@@ -112,12 +134,45 @@ impl Grid {
     /// Panics if there is no such tile.
     pub fn rect(&self, id: TileId) -> Rect {
         let (row, col) = self.position(id);
+        self.in_pixels(Rect::pixel(row, col))
+    }
+
+    /// Converts rows and columns of tiles to their pixels.
+    pub(crate) fn in_pixels(&self, tiles: Rect) -> Rect {
         Rect {
-            top: self.row_edges[row],
-            left: self.col_edges[col],
-            bottom: self.row_edges[row + 1],
-            right: self.col_edges[col + 1],
+            top: self.row_edges[tiles.top],
+            left: self.col_edges[tiles.left],
+            bottom: self.row_edges[tiles.bottom],
+            right: self.col_edges[tiles.right],
         }
+    }
+
+    /// Returns the rows and columns of the tiles that overlap `rect`.
+    pub(crate) fn in_tiles(&self, rect: Rect) -> Rect {
+        rect.intersect(&self.extent()).map_or(Rect::default(), |rect| {
+            let (top, left) = self.position(self.tile_at(rect.top, rect.left));
+            let (bottom, right) = self.position(self.tile_at(rect.bottom - 1, rect.right - 1));
+            Rect { top, left, bottom: bottom + 1, right: right + 1 }
+        })
+    }
+
+    /// Joins the tiles that are `chosen` into disjoint rectangles, from the top down. A run of tiles in a row
+    /// joins an equal run above it.
+    pub fn rectangles_of(&self, chosen: impl Fn(TileId) -> bool) -> Vec<Rect> {
+        let (mut all, mut open) = (Vec::<Rect>::new(), std::collections::HashMap::new());
+        for row in Vec::from_iter(self.ids()).chunks(self.shape().cols) {
+            let runs = row.chunk_by(|&one, &next| chosen(one) == chosen(next));
+            for run in runs.filter(|run| chosen(run[0])) {
+                let run = self.rect(run[0]).join(self.rect(run[run.len() - 1]));
+                let place = open.remove(&(run.top, run.cols())).unwrap_or_else(|| {
+                    all.push(run);
+                    all.len() - 1
+                });
+                all[place].bottom = run.bottom;
+                open.insert((run.bottom, run.cols()), place);
+            }
+        }
+        all
     }
 
     /// Returns the tile that holds a pixel, or else the nearest.
@@ -129,13 +184,8 @@ impl Grid {
 
     /// Lists the tiles that overlap `rect`, in order.
     pub fn overlapping(&self, rect: Rect) -> impl Iterator<Item = TileId> + use<> {
-        let tiles = rect.intersect(&self.extent()).map_or(Rect::default(), |rect| {
-            let (top, left) = self.position(self.tile_at(rect.top, rect.left));
-            let (bottom, right) = self.position(self.tile_at(rect.bottom - 1, rect.right - 1));
-            Rect { top, left, bottom: bottom + 1, right: right + 1 }
-        });
         let across = self.shape().cols;
-        tiles.positions().map(move |(row, col)| row * across + col)
+        self.in_tiles(rect).positions().map(move |(row, col)| row * across + col)
     }
 
     /// Returns the smallest rectangle of whole tiles that holds the part of `rect` within the grid.
@@ -157,6 +207,9 @@ impl Grid {
     pub fn owner(&self, id: TileId, peers: usize) -> usize {
         /// 2^32 over the golden ratio, whose multiples spread most evenly.
         const GOLDEN: u32 = 0x9e37_79b9;
+        if let Some(worker) = self.worker {
+            return worker;
+        }
         let (place, across) = match self.placement == self.tile {
             true => {
                 let across = self.shape().cols;

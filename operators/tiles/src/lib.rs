@@ -10,6 +10,7 @@
 
 mod budget;
 mod collect;
+mod dispatch;
 mod error;
 mod executor;
 mod extent;
@@ -25,6 +26,7 @@ mod lookahead;
 mod neighbours;
 mod passes;
 mod regroup;
+mod shares;
 mod sink;
 mod source;
 mod status;
@@ -35,6 +37,7 @@ mod work;
 
 pub use budget::{Budget, Footprint};
 pub use collect::CollectImage;
+pub use dispatch::{Dispatch, Dispatcher};
 pub use error::{Context, Error, ErrorKind, Result, catch_panic};
 pub use executor::{DataflowOutput, Executor, Totals, discard};
 pub use extent::Extent;
@@ -50,8 +53,9 @@ pub use lookahead::{Lookahead, slack};
 pub use neighbours::ShareWithNeighbours;
 pub use passes::{Blockwise, Partitions, Stencil, Tasks};
 pub use regroup::{ExchangeHalo, Partition, Regroup};
+pub use shares::{Grant, Shares, Workload};
 pub use sink::{MemorySink, Sink, StoredBlock};
-pub use source::{LayerStore, Reader, Source, read_tiles};
+pub use source::{LayerStore, Reader, SharedReader, Source, read_tiles};
 pub use status::{BYTES_BETWEEN_TILES, Meter, Status, TIME_IN};
 pub use swathflow_geometry::{GeoTransform, Rect, Shape};
 pub use tile::{Sample, Tile};
@@ -66,10 +70,11 @@ pub mod prelude {
     pub use timely::dataflow::{Scope, StreamVec};
 
     pub use crate::{
-        Blockwise, Budget, CollectImage, Context, Error, ExchangeHalo, Executor, Extent, Flow,
-        FlowControl, Footprint, Fork, Grid, ImageTile, ImageTime, LayerId, LayerStore, Layers,
-        MemorySink, Partition, Rect, Regroup, Result, Shape, ShareWithNeighbours, Sink, Source,
-        Status, Stencil, Tasks, Tile, Window, Work, bail, discard, read_tiles, run_locally,
+        Blockwise, Budget, CollectImage, Context, Dispatch, Error, ExchangeHalo, Executor, Extent,
+        Flow, FlowControl, Footprint, Fork, Grid, ImageTile, ImageTime, LayerId, LayerStore,
+        Layers, MemorySink, Partition, Rect, Regroup, Result, Shape, ShareWithNeighbours, Sink,
+        Source, Status, Stencil, Tasks, Tile, Window, Work, Workload, bail, discard, read_tiles,
+        run_locally,
     };
     #[doc(no_inline)]
     pub use {::ndarray, ::timely};

@@ -13,18 +13,34 @@ use crate::{
 
 /// The destination of a stage's layers: files, memory, or a store of your own.
 pub trait Sink: Send + Sync {
-    /// Returns the blocks in which pixels are stored. A sink that continues earlier work leaves out the
-    /// finished rows, and the stage then starts below them.
+    /// Returns the blocks in which pixels are stored.
     fn blocks(&self) -> Grid;
+
+    /// Lists the disjoint rectangles of whole blocks that are still to be written. A sink that continues
+    /// earlier work leaves out what is finished, but takes that again without harm.
+    fn wanted(&self) -> Vec<Rect> {
+        vec![self.blocks().extent()]
+    }
+
+    /// Returns the blocks from the first row that is [`wanted`](Self::wanted), and at least the last row, for
+    /// a pass that must go down the whole image.
+    fn blocks_from_first_wanted(&self) -> Grid {
+        let blocks = self.blocks();
+        let last = blocks.rect(blocks.ids().end - 1).top;
+        blocks.from_row(self.wanted().iter().map(|rect| rect.top).fold(last, usize::min))
+    }
 
     /// Returns how many layers [`write`](Self::write) reports for each block, or 0 to do without backpressure.
     fn layer_count(&self) -> usize;
 
-    /// Stores the layers that it wants, and drops the others. Tiles may have any shapes that cover each
-    /// layer once. Gives each block of each layer once that has left the dataflow.
+    /// Stores the layers that it wants within `blocks`, which are some or all of its own, and drops the rest.
+    ///
+    /// Tiles may have any shapes that cover each layer once. Whole blocks stay on their worker, and parts of
+    /// one meet on its owner in `blocks`. Gives each block of each layer, there, once it has left the dataflow.
     fn write<'scope>(
         &self,
         layers: StreamVec<'scope, u64, Layers>,
+        blocks: &Grid,
         status: &Status,
     ) -> StreamVec<'scope, u64, StoredBlock>;
 }
@@ -59,7 +75,7 @@ type TilesByLayer = BTreeMap<(String, usize), BTreeMap<Rect, AnyTile>>;
 /// let writer = sink.clone();
 /// run_locally(2, move |scope, status| {
 ///     let tiles = grid.split(&image, scope.index(), scope.peers()).to_stream(scope);
-///     writer.write(tiles.map(move |tile| Layers::of(ones, tile)), status)
+///     writer.write(tiles.map(move |tile| Layers::of(ones, tile)), &writer.blocks(), status)
 /// })?;
 /// assert_eq!(sink.image::<u8>(ones)?, expected);
 /// # Ok::<(), Error>(())
@@ -122,6 +138,7 @@ impl Sink for MemorySink {
     fn write<'scope>(
         &self,
         layers: StreamVec<'scope, u64, Layers>,
+        _: &Grid,
         status: &Status,
     ) -> StreamVec<'scope, u64, StoredBlock> {
         let all = Arc::clone(&self.tiles);

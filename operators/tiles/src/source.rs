@@ -1,3 +1,5 @@
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use ndarray::Array2;
@@ -12,6 +14,22 @@ use crate::{
 
 /// One worker's handle on a [`Source`], which reads any rectangle and may keep files open.
 pub type Reader<D> = Box<dyn FnMut(Rect) -> Result<D>>;
+
+/// A [`Reader`] that several dataflows of one worker use in turn, so that its files stay open.
+pub struct SharedReader<D>(Rc<RefCell<Reader<D>>>);
+
+impl<D: 'static> SharedReader<D> {
+    /// Creates a reader of `source` for the calling thread.
+    pub fn new(source: &Source<D>) -> Self {
+        Self(Rc::new(source.reader().into()))
+    }
+
+    /// Returns a handle for one dataflow.
+    pub fn lend(&self) -> Reader<D> {
+        let read = Rc::clone(&self.0);
+        Box::new(move |rect| read.borrow_mut()(rect))
+    }
+}
 
 /// An image that any worker can read in rectangles, wherever its pixels are kept. Clones are cheap.
 ///

@@ -25,6 +25,8 @@ struct Shared {
     failure: Condvar,
     totals: Mutex<BTreeMap<String, u64>>,
     progress: Mutex<Vec<Arc<Meter>>>,
+    /// The progress of the whole when the meters start and end, if they measure only a part.
+    part: Mutex<Option<[f64; 2]>>,
 }
 
 /// A count of the tiles that have passed one point in a dataflow.
@@ -117,15 +119,24 @@ impl Status {
         meter
     }
 
+    /// Drops the meters. The next ones measure the part of the work that takes the whole from one
+    /// [`progress`](Self::progress) to another.
+    pub fn begin_part(&self, from_and_to: [f64; 2]) {
+        lock(&self.0.progress).clear();
+        *lock(&self.0.part) = Some(from_and_to);
+    }
+
     /// Returns the share done, from 0 to 1, at the meter that is furthest behind, or `None` without a meter.
     pub fn progress(&self) -> Option<f64> {
         let share = |meter: &Arc<Meter>| meter.done.load(Relaxed) as f64 / meter.total as f64;
-        lock(&self.0.progress).iter().map(share).reduce(f64::min)
+        let done = lock(&self.0.progress).iter().map(share).reduce(f64::min);
+        lock(&self.0.part).map(|[from, to]| from + done.unwrap_or(0.0) * (to - from)).or(done)
     }
 
     /// Returns the totals by name, and resets them and the progress.
     pub fn take_totals(&self) -> BTreeMap<String, u64> {
         lock(&self.0.progress).clear();
+        *lock(&self.0.part) = None;
         std::mem::take(&mut lock(&self.0.totals))
     }
 }

@@ -89,7 +89,7 @@ impl TileDataflow {
             let layers = cores.to_stream(scope).work("Program", status, move |core| {
                 this.compute::<P>(core, &own_status).inspect(|_| meter.tick())
             });
-            discard::<_, ()>(sink.write(layers, status))
+            discard::<_, ()>(sink.write(layers, &sink.blocks(), status))
         });
         output.map(drop)
     }

@@ -195,7 +195,7 @@ impl InversionPass {
         let (model, simd, halo) = (Arc::clone(&self.model), self.simd, self.model.filters.halo());
         let (stacks, sight) = (input.stacks(model.pairs()), input.line_of_sight.clone());
         let Referencing { point, inversion, levels } = referencing.clone();
-        let blocks = sink.blocks();
+        let blocks = sink.blocks_from_first_wanted().placed_like(&self.windows);
         let windows = self.windows.clone().from_row(blocks.extent().top.saturating_sub(halo.rows));
         let window = lookahead(&windows, &blocks, halo, self.spare).window();
         let output = executor.dataflow_to_end("inverting", self.cache, move |scope, status| {
@@ -214,7 +214,11 @@ impl InversionPass {
                 .filter_series(&model, &levels, &blocks, simd, status);
             let layers =
                 geometry.concat(motion.map(Layers::from)).concat(quality.map(Layers::from));
-            discard::<_, ()>(sink.write(layers, status).report(&flow, &window, sink.layer_count()))
+            discard::<_, ()>(sink.write(layers, &blocks, status).report(
+                &flow,
+                &window,
+                sink.layer_count(),
+            ))
         });
         output.map(drop)
     }

@@ -110,7 +110,7 @@ impl PointsPass {
                     let classes = classes.read(tile.rect)?;
                     Ok(into_layers(tile, &network, &classes))
                 });
-                joins.concat(discard(sink.write(layers, status).report(
+                joins.concat(discard(sink.write(layers, &blocks, status).report(
                     &flow,
                     &window,
                     sink.layer_count(),

@@ -43,7 +43,7 @@ pub fn grouping_step(
     let parameters = json!({ "dates": [own.start, own.end], "window": window.to_string() });
     let manifest = manifest("group", &parameters, &Options::default(), &files.paths_of(read));
 
-    let (mut stack, files, blocks) = (stack.part(seen), files.clone(), rasters.blocks());
+    let (mut stack, files) = (stack.part(seen), files.clone());
     stack.extent.crop = Rect::at(stack.extent.crop.top, stack.extent.crop.left, size.times(stride));
     let pass = GroupingPass::plan(grouping, stack.extent, &resources.budget())?;
     let (memory, Resources { simd, workers, .. }) =
@@ -53,7 +53,7 @@ pub fn grouping_step(
         Output::folder(output, Contents::Rasters(rasters)),
         memory,
         move |run| {
-            let sink = run.sink(0, &blocks)?;
+            let sink = run.sink(0)?;
             pass.run(run, number, stack.source(2 * workers), &files, sink, simd)
         },
     ))
@@ -120,7 +120,7 @@ pub fn points_step(
         Output::folder(output, Contents::Annotated(rasters, vec![SOLVED_POINTS.to_owned()]));
     let files = files.keeping_open(budget.left_by(&pass.footprint) / 2);
     let step = Step::new(manifest, output, budget.needed(&pass.footprint), move |run| {
-        let sink = run.sink(0, &blocks)?;
+        let sink = run.sink(0)?;
         let solved = pass.run(run, &files, ministack, sink)?;
         run.attach_bytes(SOLVED_POINTS, bincode::serialize(&solved).expect("joins are plain data"))
     });

@@ -73,7 +73,7 @@ impl Job for Mosaic<'_> {
                     names[burst]
                 ));
                 }
-                let sink = run.sink(0, &pass.blocks)?;
+                let sink = run.sink(0)?;
                 pass.run(
                     run,
                     "joining bursts",

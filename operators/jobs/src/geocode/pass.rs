@@ -60,7 +60,7 @@ impl Geocoding {
             if layer.is_continuous() { Interpolation::Bilinear } else { Interpolation::Nearest }
         });
         let source = self.geometry.geocoded(&self.map, planes.into_iter().zip(methods).collect());
-        let sink = run.sink(output, &self.pass.blocks)?;
+        let sink = run.sink(output)?;
         self.pass.run(run, "geocoding", source, sink)?;
         styles::attach(run, output)
     }

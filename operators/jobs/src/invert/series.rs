@@ -165,7 +165,7 @@ impl SeriesPlan {
             .left_out_warning(&referencing.point)
             .into_iter()
             .for_each(|warning| run.warn(warning));
-        let sink = run.sink(0, &pass.windows)?;
+        let sink = run.sink(0)?;
         pass.run(run, &input, &referencing, sink)?;
 
         // The finished layers are counted, so that a resumed run has all rows too.

@@ -34,9 +34,8 @@ pub fn step(
     let footprint = |blocks| Footprint { in_flight: blocks * block_bytes, ..Footprint::default() };
     let splits = [2 * budget.peers(), 0].map(|spare| (spare, footprint(spare + 1)));
     let (spare, footprint) = budget.first_that_fits(splits, &work)?;
-    let blocks = rasters.blocks();
     Ok(Step::new(manifest, output, budget.needed(&footprint), move |run| {
-        let sink = run.sink(0, &blocks)?;
+        let sink = run.sink(0)?;
         let source = Source::from_fn(move |rect| Ok(simulate(rect)));
         Blockwise { spare, footprint }.run(run, "simulating", source, sink)
     }))

@@ -46,13 +46,14 @@ impl FileSink {
     }
 
     /// Compresses the tiles that are whole blocks, and passes on the others with their layers' places.
-    fn encode(&self, encoder: &mut Encoder, layers: Layers) -> Result<Encoded> {
+    fn encode(&self, encoder: &mut Encoder, layers: Layers, extent: Rect) -> Result<Encoded> {
         let (mut blocks, mut pieces) = (Vec::new(), Vec::new());
         for layer in layers {
             let (id, tile) = layer?;
             let Some(&[image, place, among_all]) = self.places.get(&id) else { continue };
             let (rasters, rect) = (&self.images[image], tile.rect());
-            if !rasters.is_whole_blocks(rect) || rect.top < self.blocks.extent().top {
+            let is_outside = self.images.len() == 1 && rect.intersect(&extent) != Some(rect);
+            if !rasters.is_whole_blocks(rect) || is_outside {
                 let is_one_image = self.images.len() == 1;
                 assert!(is_one_image, "a tile of one of several images has part of a block");
                 pieces.push((place, tile));
@@ -72,12 +73,13 @@ impl FileSink {
     fn regroup<'scope, P: Stored + LayerSample>(
         &self,
         pieces: &StreamVec<'scope, u64, (usize, AnyTile)>,
+        blocks: &Grid,
         status: &Status,
     ) -> Option<StreamVec<'scope, u64, Block>> {
         let rasters = &self.images[0];
         rasters.layers.iter().any(|layer| layer.sample_type == P::TYPE).then(|| {
             let own = pieces.clone().flat_map(|(place, tile)| Some((place, P::restore(tile)?)));
-            own.encode_blocks(rasters, &self.blocks, status)
+            own.encode_blocks(rasters, blocks, status)
         })
     }
 }
@@ -86,7 +88,11 @@ type Encoded = (Vec<Block>, Vec<(usize, AnyTile)>);
 
 impl Sink for FileSink {
     fn blocks(&self) -> Grid {
-        self.blocks.clone()
+        self.images[0].blocks()
+    }
+
+    fn wanted(&self) -> Vec<Rect> {
+        vec![self.blocks.extent()]
     }
 
     fn layer_count(&self) -> usize {
@@ -96,20 +102,22 @@ impl Sink for FileSink {
     fn write<'scope>(
         &self,
         layers: StreamVec<'scope, u64, Layers>,
+        blocks: &Grid,
         status: &Status,
     ) -> StreamVec<'scope, u64, StoredBlock> {
         let (sink, mut encoder) = (self.clone(), Encoder::default());
+        let extent = blocks.extent();
         let (whole, pieces) = layers
-            .work("Encode", status, move |layers| sink.encode(&mut encoder, layers))
+            .work("Encode", status, move |layers| sink.encode(&mut encoder, layers, extent))
             .fork(|encoded| encoded);
         let regrouped = [
-            self.regroup::<u8>(&pieces, status),
-            self.regroup::<u16>(&pieces, status),
-            self.regroup::<i16>(&pieces, status),
-            self.regroup::<u32>(&pieces, status),
-            self.regroup::<f32>(&pieces, status),
-            self.regroup::<f64>(&pieces, status),
-            self.regroup::<Complex32>(&pieces, status),
+            self.regroup::<u8>(&pieces, blocks, status),
+            self.regroup::<u16>(&pieces, blocks, status),
+            self.regroup::<i16>(&pieces, blocks, status),
+            self.regroup::<u32>(&pieces, blocks, status),
+            self.regroup::<f32>(&pieces, blocks, status),
+            self.regroup::<f64>(&pieces, blocks, status),
+            self.regroup::<Complex32>(&pieces, blocks, status),
         ];
         let blocks = pieces.scope().concatenate(regrouped.into_iter().flatten().chain([whole]));
         let ids = Vec::from_iter(self.images.iter().flat_map(|it| &it.layers).map(|it| it.id));

@@ -163,9 +163,10 @@ impl RegionPass {
         let reading = Window::new(&windows, &tiles, spare, |rect| rect.grow(halo));
         let measuring = Window::new(&tiles, &tiles, spare, |rect| rect);
         let means = means.map(|(sink, extent)| {
-            let (blocks, right) = (sink.blocks(), tiles.size().cols);
+            let (blocks, right) =
+                (sink.blocks_from_first_wanted().placed_like(&tiles), tiles.size().cols);
             let needs = |rect| Rect { right, ..tiles.cover(rect).grow(Shape::square(extent)) };
-            (sink, Window::new(&tiles, &blocks, slack(&blocks, &tiles, peers), needs))
+            (sink, Window::new(&tiles, &blocks, slack(&blocks, &tiles, peers), needs), blocks)
         });
         let paints_means = means.is_some();
         let output = executor.dataflow_to_end(stage, footprint.cache, move |scope, status| {
@@ -182,9 +183,10 @@ impl RegionPass {
                 let to_paint = if paints_means { batch.statistics() } else { Vec::new() };
                 (Some(batch), to_paint)
             });
-            if let Some((sink, window)) = &means {
+            if let Some((sink, window, blocks)) = &means {
                 let painted = partitions.paint_means(to_paint, &tiles, bands, status);
-                let stored = sink.write(painted.map(|tile| Layers::of(MEANS, tile)), status);
+                let stored =
+                    sink.write(painted.map(|tile| Layers::of(MEANS, tile)), blocks, status);
                 stored.report(&measure_gate, window, sink.layer_count());
             }
             let (done, records) = consume(labelled, batches, status);

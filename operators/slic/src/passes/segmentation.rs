@@ -206,7 +206,7 @@ impl Segmentation {
             let (metric, counts) = (metric.clone(), counts.clone());
             move |_| save(&Checkpoint { metric: metric.clone(), counts: counts.to_vec() })
         };
-        let blocks = sink.blocks();
+        let blocks = sink.blocks_from_first_wanted().placed_like(self.tiles());
         let first_wanted = blocks.extent().top;
         let first_row =
             counts.first_row(first_wanted, self.split.units.tile().rows, self.split.rounds());
@@ -229,9 +229,10 @@ impl Segmentation {
             };
             let labels =
                 labelled.iter().fold(labels, |labels, window| labels.report(&flow, window, 1));
-            let rows_begun = (sink.write(labels.map(|tile| Layers::of(LABELS, tile)), status))
-                .report(&flow, &stored, sink.layer_count())
-                .flat_map(|block| (block.rect.left == 0).then_some(()));
+            let rows_begun =
+                (sink.write(labels.map(|tile| Layers::of(LABELS, tile)), &blocks, status))
+                    .report(&flow, &stored, sink.layer_count())
+                    .flat_map(|block| (block.rect.left == 0).then_some(()));
             discard::<_, ()>(rows_begun.exchange(|_| 0).work("Note", status, save.clone()))
         })?;
         let count = counts.to_vec().pop().unwrap_or_default();
@@ -271,7 +272,7 @@ impl Segmentation {
         let count = segmented.count - merges.count() as u64;
         let merged = Segmented { count, largest_extent: merges.largest_extent, ..segmented };
 
-        let blocks = sink.blocks();
+        let blocks = sink.blocks_from_first_wanted().placed_like(self.tiles());
         let windows = pass.windows.from_row(blocks.extent().top);
         let slack = slack(&blocks, &windows, 2 * executor.budget().peers());
         let window = Window::new(&windows, &blocks, slack, |rect| rect);
@@ -282,7 +283,11 @@ impl Segmentation {
                 let labels = merges.relabel(tile.plane_view(0));
                 Ok(Layers::of(LABELS, Tile::from_plane(tile.rect(), labels)))
             });
-            discard::<_, ()>(sink.write(layers, status).report(&flow, &window, sink.layer_count()))
+            discard::<_, ()>(sink.write(layers, &blocks, status).report(
+                &flow,
+                &window,
+                sink.layer_count(),
+            ))
         })?;
         Ok(merged)
     }

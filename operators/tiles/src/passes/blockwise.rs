@@ -59,12 +59,16 @@ impl Blockwise {
         source: Source<Layers>,
         sink: Arc<dyn Sink>,
     ) -> Result<()> {
-        let blocks = sink.blocks();
+        let blocks = sink.blocks_from_first_wanted();
         let window = Window::new(&blocks, &blocks, self.spare, |rect| rect);
         let output = executor.dataflow_to_end(stage, self.footprint.cache, move |scope, status| {
             let flow = Flow::new(&blocks, status);
             let layers = read_tiles(scope, &blocks, &flow, status, source.reader());
-            discard::<_, ()>(sink.write(layers, status).report(&flow, &window, sink.layer_count()))
+            discard::<_, ()>(sink.write(layers, &blocks, status).report(
+                &flow,
+                &window,
+                sink.layer_count(),
+            ))
         });
         output.map(drop)
     }

@@ -107,7 +107,8 @@ impl Stencil {
         + 'static,
     ) -> Result<Totals> {
         let (looks, halo) = (self.looks, self.halo);
-        let first_row = sink.blocks().extent().top * looks.rows;
+        let stored = sink.blocks_from_first_wanted();
+        let first_row = stored.extent().top * looks.rows;
         let blocks =
             Grid::new(self.tiles.size(), sink.blocks().tile().times(looks)).from_row(first_row);
         let rest = Self {
@@ -125,7 +126,7 @@ impl Stencil {
                 .exchange_halo(&tiles, halo, status)
                 .admit(&compute_gate);
             let stored = sink
-                .write(compute(partitions, &tiles, status), status)
+                .write(compute(partitions, &tiles, status), &stored, status)
                 .map(move |block| block.rect.times(looks))
                 .report(&read_gate, &reading, sink.layer_count())
                 .report(&compute_gate, &computing, sink.layer_count());

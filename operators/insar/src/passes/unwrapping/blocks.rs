@@ -158,7 +158,7 @@ impl InBlocks {
             Ok(own.image.layers(tile, own.height_of_ambiguity, &totals))
         });
         // Each layer of a block ends with the storage block in its far corner.
-        let ended = self.sink.write(layers, status).flat_map(move |stored| {
+        let ended = self.sink.write(layers, &self.sink.blocks(), status).flat_map(move |stored| {
             let block = blocks.cover(stored.rect);
             ((block.bottom, block.right) == (stored.rect.bottom, stored.rect.right))
                 .then_some(block)

@@ -155,7 +155,7 @@ impl UnwrappingPass {
                     Ok(image.layers(tile, self.height_of_ambiguity, &totals))
                 });
             // A layer's blocks come in order from one worker, so the one in the far corner ends it.
-            let ended = sink.write(layers, status).flat_map(move |block| {
+            let ended = sink.write(layers, &sink.blocks(), status).flat_map(move |block| {
                 let (row, size) = ends[&block.layer.index];
                 (Shape::new(block.rect.bottom, block.rect.right) == size)
                     .then(|| Rect::pixel(row, 0))
