@@ -110,7 +110,7 @@ impl Coregistration {
             WORKSPACE_BYTES,
             budget,
         )?;
-        let rows_of_tiles = (2 * budget.peers()).div_ceil(self.tiles.shape().cols);
+        let rows_of_tiles = (2 * budget.workers).div_ceil(self.tiles.shape().cols);
         let busy = rows_of_tiles * self.tiles.tile().rows.div_ceil(Self::BLOCK.rows);
         let splits = [(busy, 1), (busy / 2, 1), (0, 1), (0, 4)]
             .map(|(spare, parts)| ((spare, parts), self.footprint(spare, parts, budget)));
@@ -131,8 +131,6 @@ impl Coregistration {
         const SAMPLE: usize = size_of::<Complex32>();
         let (size, tile) = (self.tiles.size(), self.tiles.tile());
         let padded = Shape::new(tile.rows + HALO, tile.cols + HALO).area();
-        // Tiles share their sources' pixels, except on the wire.
-        let copies = if budget.processes > 1 { padded } else { tile.area() };
         // The rows of tiles that the steps in work can touch.
         let rows = ((spare + 1) * Self::BLOCK.rows).next_multiple_of(tile.rows)
             + if spare == 0 && tile.rows.is_multiple_of(Self::BLOCK.rows) { 0 } else { tile.rows };
@@ -149,12 +147,13 @@ impl Coregistration {
         // Each piece of a small tile costs as much as many samples.
         let pieces = rows * size.cols / tile.area() * (tile.rows + HALO) * 100;
         Footprint {
-            in_flight: read * copies / tile.area() + pieces + rows * size.cols * SAMPLE,
+            in_flight: read + pieces + rows * size.cols * SAMPLE,
             working: (5 * padded + decoding) * SAMPLE,
             cache,
             // The allocator keeps some of what the first pass used.
             fixed: 2 * reads * size_of::<Read>() + WORKSPACE_BYTES / 2,
         }
+        .in_each_process()
     }
 }
 
@@ -184,7 +183,7 @@ impl CoregistrationPlan {
 
     /// Writes each date through its warp to `sink`, as [`Coregistration::SLC`]. The default warp copies.
     ///
-    /// It goes down the result in bands, and through each band date by date. So memory does not grow with the
+    /// It goes down each region in bands, and through each band date by date. So memory does not grow with the
     /// dates, and a stopped run has whole rows to continue from.
     ///
     /// # Errors
@@ -201,66 +200,86 @@ impl CoregistrationPlan {
         if warps.len() != dates {
             return Err(Error::usage(format!("{dates} dates have {} warps", warps.len())));
         }
-        let blocks = sink.blocks_from_first_wanted().placed_like(&self.stack.tiles);
-        let (parts, reads, steps) = self.schedule(warps, &blocks);
-        let steps = Grid::new(Shape::new(steps, 1), Shape::square(1));
-        let window = Window::new(&steps, &steps, self.spare, |rect| rect);
-        let blocks_per_step = if sink.layer_count() > 0 { sink.blocks().shape().cols } else { 0 };
-        let output = executor.dataflow_to_end("resampling", self.cache, move |scope, status| {
-            let gate = Flow::new(&steps, status);
-            let own =
-                Vec::from_iter(reads.iter().copied().skip(scope.index()).step_by(scope.peers()));
-            let images = Arc::clone(&images);
-            let mut open = None;
-            let mut read_mask = mask.as_ref().map(Source::reader);
-            let resampled = (own.to_stream(scope).admit(&gate))
-                .work("Read", status, move |Read { part, window, .. }| {
-                    open.take_if(|(last, _)| *last != part);
-                    let (_, read) =
-                        open.get_or_insert_with(|| (part, images[part % dates].samples.reader()));
-                    Ok((part, read(window)?))
-                })
-                .resample(Arc::clone(&parts), simd, status)
-                .work("Mask", status, move |(part, mut tile)| {
-                    if let Some(read) = &mut read_mask {
-                        let kept =
-                            Zip::from(tile.view()).and(read(tile.rect())?.view()).map_collect(
-                                |&sample, &keep| if keep == 0 { Complex32::ZERO } else { sample },
-                            );
-                        tile = Tile::new(tile.rect(), kept);
-                    }
-                    Ok(Layers::of(Coregistration::SLC.at(part % dates), tile))
-                });
-            // One worker counts all stored blocks, which says how many steps' worth have left memory.
-            let mut stored = 0;
-            let finished =
-                sink.write(resampled, &blocks, status).map(drop).exchange(|()| 0).map(move |()| {
-                    stored += 1;
-                    Rect::pixel((stored - 1) / blocks_per_step.max(1), 0)
-                });
-            discard::<_, ()>(finished.report(&gate, &window, blocks_per_step))
-        });
-        output.map(drop)
-    }
-
-    /// Returns each band of each date that `blocks` cover, the windows to read in order, and the number of steps.
-    fn schedule(&self, warps: Vec<Warp>, blocks: &Grid) -> (Arc<[Resampling]>, Vec<Read>, usize) {
-        let Coregistration { images, area, tiles, .. } = &self.stack;
+        let (stack, spare, parts) = (self.stack.clone(), self.spare, self.parts);
         let warps = Vec::from_iter(warps.into_iter().map(Arc::new));
+        let by_rows = images.iter().any(|image| image.extent.striped);
+        let workload = Workload { by_rows, ..Workload::of(&sink.blocks(), sink.wanted()) };
+        let totals = executor.dataflow_by_regions(
+            "resampling",
+            self.cache,
+            &workload,
+            || (),
+            move |scope, region, (), status| {
+                let blocks = sink.blocks().within(region).placed_like(&stack.tiles);
+                let (parts, reads, steps) = stack.schedule(&warps, &blocks, parts);
+                let steps = Grid::new(Shape::new(steps, 1), Shape::square(1));
+                let window = Window::new(&steps, &steps, spare, |rect| rect);
+                let blocks_per_step = if sink.layer_count() > 0 { blocks.shape().cols } else { 0 };
+                let gate = Flow::new(&steps, status);
+                let own = Vec::from_iter(
+                    reads.iter().copied().skip(scope.index()).step_by(scope.peers()),
+                );
+                let images = Arc::clone(&images);
+                let mut open = None;
+                let mut read_mask = mask.as_ref().map(Source::reader);
+                let resampled = (own.to_stream(scope).admit(&gate))
+                    .work("Read", status, move |Read { part, window, .. }| {
+                        open.take_if(|(last, _)| *last != part);
+                        let (_, read) = open
+                            .get_or_insert_with(|| (part, images[part % dates].samples.reader()));
+                        Ok((part, read(window)?))
+                    })
+                    .resample(Arc::clone(&parts), simd, status)
+                    .work("Mask", status, move |(part, mut tile)| {
+                        if let Some(read) = &mut read_mask {
+                            let kept =
+                                Zip::from(tile.view()).and(read(tile.rect())?.view()).map_collect(
+                                    |&sample, &keep| {
+                                        if keep == 0 { Complex32::ZERO } else { sample }
+                                    },
+                                );
+                            tile = Tile::new(tile.rect(), kept);
+                        }
+                        Ok(Layers::of(Coregistration::SLC.at(part % dates), tile))
+                    });
+                // One worker counts all stored blocks, which says how many steps' worth have left memory.
+                let mut stored = 0;
+                let finished =
+                    sink.write(resampled, &blocks, status).map(drop).exchange(|()| 0).map(
+                        move |()| {
+                            stored += 1;
+                            Rect::pixel((stored - 1) / blocks_per_step.max(1), 0)
+                        },
+                    );
+                discard::<_, ()>(finished.report(&gate, &window, blocks_per_step))
+            },
+        );
+        totals.map(drop)
+    }
+}
+
+impl Coregistration {
+    /// Returns each band of each date that `blocks` cover, the windows to read in order, and the number of steps.
+    fn schedule(
+        &self,
+        warps: &[Arc<Warp>],
+        blocks: &Grid,
+        window_parts: usize,
+    ) -> (Arc<[Resampling]>, Vec<Read>, usize) {
+        let Coregistration { images, area, tiles, .. } = self;
         let step_rows = blocks.tile().rows;
         let band = Shape::new(BAND.next_multiple_of(step_rows), area.shape().cols);
         let (mut parts, mut reads, mut steps) = (Vec::new(), Vec::new(), 0);
-        for band in Grid::new(area.shape(), band).from_row(blocks.extent().top).rects() {
-            let grid =
-                Grid::new(Shape::new(band.bottom, band.right), tiles.tile()).from_row(band.top);
-            for (SlcSource { extent, .. }, warp) in images.iter().zip(&warps) {
+        for band in Grid::new(area.shape(), band).within(blocks.extent()).rects() {
+            let grid = Grid::new(Shape::new(band.bottom, band.right), tiles.tile()).within(band);
+            for (SlcSource { extent, .. }, warp) in images.iter().zip(warps) {
                 let part = Resampling {
                     warp: Arc::clone(warp),
                     size: extent.size(),
                     grid: grid.clone(),
                     corner: (area.top, area.left),
                 };
-                reads.extend(extent.windows(READ_WINDOW, self.parts).rects().filter_map(
+                reads.extend(extent.windows(READ_WINDOW, window_parts).rects().filter_map(
                     |window| {
                         let first = grid.rect(part.users_of(window).next()?);
                         let step = steps + (first.top - band.top) / step_rows;

@@ -8,6 +8,7 @@ use swathflow_kernels::points::{
 };
 use swathflow_tiles::prelude::*;
 use swathflow_tiles::{ShareWithNeighbours, gather};
+use timely::dataflow::operators::Exchange;
 
 use crate::counted::Counted;
 use swathflow_kernels::InstructionSet;
@@ -64,11 +65,11 @@ pub type TakePair<'a> = &'a mut dyn FnMut(ArrayView2<f32>, ArrayView2<u32>);
 
 /// The solution of persistent scatterers as a network of arcs, together with the distributed ones.
 pub trait SolvePoints<'scope, T: ImageTime> {
-    /// Selects the points of each of [`PointNetwork::blocks`], which must come on its owner, and unwraps their
+    /// Selects the points of each of [`PointNetwork::blocks`], on whichever worker it comes, and unwraps their
     /// arcs in time and space. `read_pairs` must pass that block of each unwrapped
     /// pair in turn, so that no more than one is held.
     ///
-    /// A block's points go on at once. Its rim goes to the blocks above and to the left, and its votes on each
+    /// A block's points go on at once. A summary goes to the block's owner, its rim to the blocks above and to the left, and its votes on each
     /// pair to that pair's worker. The second stream has each pair's number and [`Joins`], once all blocks have voted.
     ///
     /// ```
@@ -127,7 +128,9 @@ impl<'scope, T: ImageTime> SolvePoints<'scope, T> for StreamVec<'scope, T, Block
                 (Some(tile), Some((id, summary)))
             });
         let (grid, expected) = (blocks.clone(), blocks.ids().len());
+        let owners = blocks.clone();
         let (nothing, votes) = summaries
+            .exchange(move |(id, _)| owners.owner(*id, peers) as u64)
             .share_with_neighbours(&blocks, status, move |summary, to| {
                 summary.border_facing(grid.rect(to))
             })

@@ -42,7 +42,7 @@ impl Job for CoregisterJob {
         let fills = self.stack.masking.fills.search();
         images.iter_mut().for_each(|image| image.fills = fills.clone());
         let least = self.stack.min_coverage.unwrap_or(LEAST_COVERAGE);
-        Stack::check_coverage_apart(&images, least, resources.workers)?;
+        let sampled = images.clone();
         let dates = Vec::from_iter(slcs.iter().map(|slc| slc.date));
         let reference = self.reference_among(&dates)?;
         let mut grid = Stack::open(&slcs[reference..=reference], options.crop)?;
@@ -97,7 +97,10 @@ impl Job for CoregisterJob {
                 plan.resample(run, warps, sink)
             }
         });
-        Ok(Step { tiles, warnings, ..step }.with_fact("dates", dates.len()).reporting_fills(fills))
+        Ok(Step { tiles, warnings, ..step }
+            .checking(move |samplers| Stack::check_coverage_apart(&sampled, least, samplers))
+            .with_fact("dates", dates.len())
+            .reporting_fills(fills))
     }
 }
 

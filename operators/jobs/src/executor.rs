@@ -8,6 +8,7 @@ use swathflow_raster::output::{
     Contents, MANIFEST, Manifest, Output, Staging, WriteDecision, resolved,
 };
 use swathflow_raster::set_cache_bytes;
+use swathflow_raster::source::Samplers;
 use swathflow_raster::vsi::{self, Stamps, shown};
 use swathflow_runner::{Cluster, Usage};
 use swathflow_tiles::{Error, ErrorKind, LayerId, Result};
@@ -19,12 +20,21 @@ use crate::options::{Options, Resources};
 use crate::run::{DEVICE_SEPARATOR, JobContext, Run};
 use crate::step::{Job, Step};
 
-/// Plans `job`.
+/// Plans `job`, and makes its checks in this process.
 ///
 /// # Errors
 ///
 /// Fails as [`Job::plan`] does. A refusal of the memory names a budget that is enough.
 pub fn plan(job: &dyn Job, options: &Options, resources: &Resources) -> Result<Step> {
+    plan_unchecked(job, options, resources)?.checked(&Samplers::alone(resources.workers))
+}
+
+/// Plans `job`, and leaves the [`checks`](Step::checks) that read pixels for later.
+///
+/// # Errors
+///
+/// Fails as [`plan`] does.
+pub fn plan_unchecked(job: &dyn Job, options: &Options, resources: &Resources) -> Result<Step> {
     let planned = || {
         within_budget(resources, |resources| job.plan(options, resources))
             .map_err(|error| advise(error, job.memory_remedy()))
@@ -156,9 +166,15 @@ impl JobContext<'_> {
     ) -> Result<Summary> {
         let Self { options, resources, cluster, .. } = *self;
         let started = Instant::now();
-        let step = plan(job, options, &resources)?;
-        let planning = started.elapsed();
+        let step = plan_unchecked(job, options, &resources)?;
         cluster.agree("the job", &step.outline())?;
+        let step = step.checked(&Samplers {
+            threads: cluster.own_workers(),
+            process: cluster.process(),
+            processes: cluster.processes(),
+            gather: &|samples| cluster.gather(samples),
+        })?;
+        let planning = started.elapsed();
         let examine = || match earlier {
             Existing::Refuse => examine(&step, options),
             Existing::Replace => {

@@ -61,6 +61,7 @@ impl Job for ExportJob {
             resumable: false,
             facts: [("dates".to_owned(), series.dates.len().into())].into(),
             warnings: Vec::from_iter(series.coordinates_warning(self.to)),
+            checks: Vec::new(),
             work: Box::new(move |run| {
                 swathflow_raster::set_cache_bytes(footprint.cache);
                 let summary = run.cluster.share(|| {

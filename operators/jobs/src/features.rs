@@ -116,6 +116,7 @@ impl Job for FeaturesJob {
             resumable: false,
             facts,
             warnings: plan.warnings.clone(),
+            checks: Vec::new(),
             work: Box::new(move |run| {
                 plan.pass.take_census(run, labels.source(), max_labels)?;
                 plan.write(run, &labels, 0).map(|segments| run.fact("segments", segments))

@@ -58,7 +58,7 @@ pub use coregister::CoregisterJob;
 pub use decompose::DecomposeJob;
 pub use displacement::DisplacementJob;
 pub use events::{Event, Summary};
-pub use executor::{Existing, examine, execute, execute_over, plan, preview};
+pub use executor::{Existing, examine, execute, execute_over, plan, plan_unchecked, preview};
 pub use export::ExportJob;
 pub use features::FeaturesJob;
 pub use geocode::{GeocodeJob, MapOptions};

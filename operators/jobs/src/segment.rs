@@ -133,6 +133,7 @@ impl Job for SegmentJob {
             resumable: true,
             facts: [("bands".to_owned(), scene.bands.len().into())].into(),
             warnings: extras.iter().flat_map(|extras| extras.warnings.clone()).collect(),
+            checks: Vec::new(),
             work: Box::new(move |run| {
                 if plan.merges() || extras.is_some() {
                     run.check_shared(FINAL)?;

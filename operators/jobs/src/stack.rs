@@ -133,6 +133,8 @@ pub(super) struct OpenStack {
     /// The baselines that the processor wrote.
     pub baselines: Vec<Option<f64>>,
     pub least_coverage: f64,
+    /// The stack whose coverage is checked, if that is more than the part that is worked on.
+    pub sampled: Option<Stack>,
     /// Whether its crop may have no data.
     pub may_be_blank: bool,
     /// The dates in a ministack, if it is to be linked. Missing samples then get stand-ins.
@@ -148,6 +150,7 @@ impl OpenStack {
             wavelength: stack.wavelength().map(|it| it.value),
             baselines: Vec::new(),
             least_coverage: LEAST_COVERAGE,
+            sampled: None,
             may_be_blank: false,
             ministack: None,
             warnings: Vec::from_iter(stack.warning()),

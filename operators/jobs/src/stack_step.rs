@@ -2,7 +2,6 @@
 
 use swathflow_insar::passes::{DatesSeen, StackPass, storage_block, with_stand_ins};
 use swathflow_insar::{Complex32, Neighbourhoods, Shp};
-use swathflow_raster::set_cache_bytes;
 use swathflow_raster::source::Flattening;
 use swathflow_tiles::Partitions;
 
@@ -70,8 +69,9 @@ impl StackStep {
             footprint.cache += strips.min(budget.left_by(&footprint) / 2);
             stencil.cache = footprint.cache;
         }
-        set_cache_bytes(footprint.cache);
-        input.warnings.extend(stack.check_coverage(input.least_coverage, workers)?);
+        stencil.keep_edges(&stack.extent, dates * size_of::<Complex32>(), &mut footprint, &budget);
+        let (sampled, least) =
+            (input.sampled.take().unwrap_or_else(|| stack.clone()), input.least_coverage);
 
         let OpenStack { stack, inputs, warnings, facts, may_be_blank, ministack, .. } = input;
         let manifest = offload.entered_in(manifest(command, parameters, options, &inputs));
@@ -99,6 +99,8 @@ impl StackStep {
         });
         let output = Output { destination, contents: Contents::Rasters(rasters) };
         let step = Step::new(manifest, output, budget.needed(&footprint), work);
-        Ok(Step { tiles, facts, warnings, ..step }.reporting_fills(fills))
+        Ok(Step { tiles, facts, warnings, ..step }
+            .checking(move |samplers| sampled.check_coverage(least, samplers))
+            .reporting_fills(fills))
     }
 }

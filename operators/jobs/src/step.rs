@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use swathflow_raster::output::{Format, Manifest, Output};
+use swathflow_raster::source::Samplers;
 use swathflow_tiles::{Error, Grid, Result};
 
 use crate::options::{Options, Resources};
@@ -44,9 +45,14 @@ pub struct Step {
     pub facts: BTreeMap<String, Value>,
     /// The warnings that planning has found.
     pub warnings: Vec<String>,
+    /// The checks that read samples of the inputs. The processes share them out before any work.
+    pub checks: Vec<Check>,
     /// The function that runs its dataflows, on every process.
     pub work: Work,
 }
+
+/// A check that fails, or may give a warning.
+pub(super) type Check = Box<dyn FnOnce(&Samplers) -> Result<Option<String>>>;
 
 pub(super) type Work = Box<dyn FnOnce(&mut Run) -> Result<()>>;
 
@@ -70,6 +76,7 @@ impl Step {
             resumable: true,
             facts: BTreeMap::new(),
             warnings: Vec::new(),
+            checks: Vec::new(),
             work: Box::new(work),
         }
     }
@@ -78,6 +85,24 @@ impl Step {
     pub fn with_fact(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.facts.insert(key.to_owned(), value.into());
         self
+    }
+
+    /// Adds one to its [`checks`](Self::checks).
+    pub(crate) fn checking(
+        mut self,
+        check: impl FnOnce(&Samplers) -> Result<Option<String>> + 'static,
+    ) -> Self {
+        self.checks.push(Box::new(check));
+        self
+    }
+
+    /// Makes its checks, and takes over their warnings.
+    pub(crate) fn checked(mut self, samplers: &Samplers) -> Result<Self> {
+        for check in std::mem::take(&mut self.checks) {
+            let warning = swathflow_raster::vsi::check_io_errors(check(samplers))?;
+            self.warnings.extend(warning.filter(|warning| !self.warnings.contains(warning)));
+        }
+        Ok(self)
     }
 
     /// Gives its rasters, which are planned as GeoTIFFs, the names of the format in `options`.

@@ -29,6 +29,14 @@ pub struct Footprint {
     pub fixed: usize,
 }
 
+impl Footprint {
+    /// Returns the footprint of a pass in which each process has all of `in_flight`, as in
+    /// [`dataflow_by_regions`](crate::Executor::dataflow_by_regions).
+    pub fn in_each_process(self) -> Self {
+        Self { in_flight: 0, fixed: self.fixed + self.in_flight * 9 / 8, ..self }
+    }
+}
+
 impl Budget {
     /// Creates the budget of one process with `workers` threads and no limit on memory.
     pub fn unlimited(workers: usize) -> Self {
@@ -38,12 +46,6 @@ impl Budget {
     /// Returns the number of workers in all processes.
     pub fn peers(&self) -> usize {
         self.workers * self.processes
-    }
-
-    /// Returns the budget of a dataflow among one process's workers, as in
-    /// [`dataflow_by_regions`](crate::Executor::dataflow_by_regions).
-    pub fn alone(&self) -> Self {
-        Self { processes: 1, ..*self }
     }
 
     /// Returns the bytes that each process needs for `footprint`.

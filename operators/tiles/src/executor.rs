@@ -66,7 +66,8 @@ pub trait Executor {
     /// Runs the dataflow that `build` makes for each region of `workload`, and returns the totals of all.
     ///
     /// In the program each process takes regions as it becomes free, and runs them among its own workers. So
-    /// a region must need nothing from another, and is planned with [`Budget::alone`]. `prepare` makes what
+    /// a region must need nothing from another, and its memory is
+    /// [`in_each_process`](crate::Footprint::in_each_process). `prepare` makes what
     /// one worker keeps from one region to the next.
     ///
     /// # Errors

@@ -1,6 +1,6 @@
 use swathflow_geometry::{Rect, Shape};
 
-use crate::Grid;
+use crate::{Budget, Footprint, Grid};
 
 /// The part of a stored raster that is worked on, and the blocks in which the raster is stored.
 #[derive(Clone, Copy, Debug)]
@@ -47,9 +47,38 @@ impl Extent {
         Grid::of_crop(self.crop, Shape::new(rows, window.cols))
     }
 
+    /// Returns the width of a region that reads `blocks` of the file across, and at least as many times 256
+    /// pixels. A narrower region takes less memory, but reads its neighbours' blocks too, and so none is
+    /// narrower than a striped file.
+    pub fn region_cols(&self, blocks: usize) -> usize {
+        if self.striped { usize::MAX } else { blocks.saturating_mul(self.block.cols.max(256)) }
+    }
+
     /// Converts `rect` from the part's pixels to the file's.
     pub fn in_file(&self, rect: Rect) -> Rect {
         Rect::at(self.crop.top + rect.top, self.crop.left + rect.left, rect.shape())
+    }
+
+    /// Returns the bytes of cache that hold the blocks along the edge of a process's share, as far as
+    /// `footprint` leaves room. Its next region needs them again, for a `halo`.
+    pub fn edge_bytes(
+        &self,
+        halo: Shape,
+        pixel_bytes: usize,
+        footprint: &Footprint,
+        budget: &Budget,
+    ) -> usize {
+        if budget.processes == 1 || halo == Shape::default() {
+            return 0;
+        }
+        let Shape { rows, cols } = self.size();
+        let cols = if self.striped {
+            cols
+        } else {
+            cols.min(3 * (rows * cols / budget.processes).isqrt() / 2 + 2 * self.block.cols)
+        };
+        let rows = self.block.rows.max(128) + 2 * halo.rows.next_multiple_of(self.block.rows);
+        (rows * cols * pixel_bytes).min(budget.left_by(footprint) / 2)
     }
 
     /// Returns the bytes of the blocks that one of `windows` touches, for each of `readers`.

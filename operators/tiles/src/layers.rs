@@ -58,6 +58,13 @@ macro_rules! any_tile {
                     $(Self::$variant(tile) => tile.rect()),*
                 }
             }
+
+            /// Returns the part within `rect` of the image, sharing its pixels, or `None` if there is none.
+            pub fn crop(&self, rect: Rect) -> Option<Self> {
+                match self {
+                    $(Self::$variant(tile) => tile.crop(rect).map(Self::$variant)),*
+                }
+            }
         }
 
         $(impl LayerSample for $sample {

@@ -138,14 +138,14 @@ impl Sink for MemorySink {
     fn write<'scope>(
         &self,
         layers: StreamVec<'scope, u64, Layers>,
-        _: &Grid,
+        blocks: &Grid,
         status: &Status,
     ) -> StreamVec<'scope, u64, StoredBlock> {
-        let all = Arc::clone(&self.tiles);
+        let (all, extent) = (Arc::clone(&self.tiles), blocks.extent());
         layers
             .work("Store", status, |layers| layers.collect::<Result<Vec<_>>>())
             .flat_map(|layers| layers)
-            .map(|(id, tile)| ((id.name.to_owned(), id.index), tile))
+            .flat_map(move |(id, tile)| Some(((id.name.to_owned(), id.index), tile.crop(extent)?)))
             .broadcast()
             .flat_map(move |(id, tile)| {
                 lock(&all).entry(id).or_default().insert(tile.rect(), tile);

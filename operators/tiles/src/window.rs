@@ -61,9 +61,10 @@ impl Window {
 
 /// Returns the number of pixels that come before tile `id`, which may be one past the last.
 pub(crate) fn pixels_before(grid: &Grid, id: TileId) -> usize {
+    let extent = grid.extent();
     if id == grid.ids().end {
-        return grid.size().area();
+        return extent.area();
     }
-    let rect = grid.rect(id);
-    rect.top * grid.size().cols + rect.shape().rows * rect.left
+    let rect = grid.rect(id).relative_to(&extent);
+    rect.top * extent.shape().cols + rect.shape().rows * rect.left
 }

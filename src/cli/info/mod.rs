@@ -101,7 +101,11 @@ fn of_stack(slcs: &[DatedSlc], listing: &Listing) -> Result<Facts> {
     let tag = format!("the tag {}", Flattening::TAG);
     let source = if stack.flattening == first.flattening { "the format" } else { &tag };
     facts.add("flattened", flattened, source);
-    let sample = if is_unaligned { Ok(None) } else { stack.check_coverage(LEAST_COVERAGE, 1) };
+    let sample = if is_unaligned {
+        Ok(None)
+    } else {
+        stack.check_coverage(LEAST_COVERAGE, &swathflow::raster::source::Samplers::alone(1))
+    };
     let of_coverage = sample.unwrap_or_else(|refusal| Some(refusal.to_string()));
     let warnings = listing.warnings().into_iter().chain(stack.warning()).chain(of_coverage);
     facts.add_all("warnings", warnings);

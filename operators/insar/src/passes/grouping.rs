@@ -31,35 +31,38 @@ impl GroupingPass {
     pub fn plan(grouping: DateGrouping, extent: Extent, budget: &Budget) -> Result<Self> {
         let (size, looks, halo) = (extent.size(), grouping.stride, grouping.halo());
         let tile = storage_block(looks).times(looks);
-        let (tiles, dates, peers) =
-            (Grid::new(size, tile), grouping.compared_dates().len(), budget.peers());
+        let (tiles, dates, workers) =
+            (Grid::new(size, tile), grouping.compared_dates().len(), budget.workers);
         // Windows hold whole blocks of the linked layers.
         let down = extent.block.rows.div_ceil(tile.rows).min(4);
         let across = extent.block.cols.div_ceil(tile.cols);
         let choices = [
-            (down, across.max(2), 2 * peers),
-            (1, across.min(16), peers),
-            (1, across.min(4), peers - 1),
-            (1, 1, 0),
+            (usize::MAX, down, across.max(2), 2 * workers),
+            (16, 1, across.min(16), workers),
+            (8, 1, across.min(4), workers - 1),
+            (4, 1, across.div_ceil(2), 0),
         ];
         let packed_bytes = 4 * grouping.planes();
         let padded = Rect::at(halo.rows, halo.cols, tile.within(size)).grow(halo).shape();
         let workspace = 2 * packed_bytes * padded.area() + grouping.workspace_bytes(padded.cols);
-        let splits = choices.map(|(down, across, spare)| {
+        let splits = choices.map(|(blocks, down, across, spare)| {
             let windows = Grid::new(size, tile.times(Shape::new(down, across))).placed_like(&tiles);
             let cache = extent.cache_bytes(&windows, size_of::<Complex32>(), budget.workers);
             let reading = 2 * size_of::<Complex32>() * dates * windows.tile().within(size).area();
-            let stencil = Stencil { windows, spare, cache, ..Stencil::new(&tiles, halo, looks) };
+            let region_cols = extent.region_cols(blocks);
+            let stencil =
+                Stencil { windows, spare, region_cols, cache, ..Stencil::new(&tiles, halo, looks) };
             let footprint = Footprint {
                 in_flight: stencil.pixels_read().min(size.area()) * packed_bytes,
                 working: workspace.max(reading),
                 cache,
                 fixed: budget.workers * dates * OPEN_DATE_BYTES,
             };
-            (stencil, footprint)
+            (stencil, footprint.in_each_process())
         });
         let work = format!("{} columns of {dates} dates", size.cols);
-        let (stencil, footprint) = budget.first_that_fits(splits, &work)?;
+        let (mut stencil, mut footprint) = budget.first_that_fits(splits, &work)?;
+        stencil.keep_edges(&extent, 2 * size_of::<Complex32>() * dates, &mut footprint, budget);
         Ok(Self { grouping, footprint, stencil })
     }
 

@@ -7,7 +7,7 @@ use swathflow_kernels::series::{
     Inversion, Lattice, Motion, ReferenceChoice, ReferenceLevels, ReferencePoint,
 };
 use swathflow_tiles::prelude::*;
-use swathflow_tiles::{Lookahead, slack};
+use swathflow_tiles::{Lookahead, SharedReader, slack};
 
 use crate::series::{
     ChooseReference, FilterSeries, FindBridges, FitRamps, InversionInput, InvertNetwork, PairStack,
@@ -44,6 +44,7 @@ pub struct InversionPass {
     pub memory: usize,
     surveys: Tasks,
     spare: usize,
+    region_cols: usize,
     cache: usize,
     simd: InstructionSet,
 }
@@ -76,7 +77,7 @@ impl InversionPass {
         budget: &Budget,
     ) -> Result<Self> {
         let (size, pairs, halo) = (model.stack.size, model.pairs().len(), model.filters.halo());
-        let (options, filters, peers) = (&model.options, &model.filters, budget.peers());
+        let (options, filters, workers) = (&model.options, &model.filters, budget.workers);
         let flags = usize::from(options.bridge || filters.slips.is_some());
         let pair_bytes =
             pairs * (4 + 4 * usize::from(costs.has_coherence) + flags) + 64 + costs.ground_bytes;
@@ -88,23 +89,37 @@ impl InversionPass {
         let padded = Rect::at(halo.rows, halo.cols, Self::BLOCK).grow(halo).area();
         let working =
             model.inversion.workspace_bytes() + copies * padded * costs.result_bytes + reader_bytes;
-        let choices =
-            [(1, peers), (1, peers - 1), (2, peers - 1), (4, peers - 1), (4, 0), (16, 0), (64, 0)];
-        let splits = choices.map(|(parts, spare)| {
-            let windows = extent.windows(READ_WINDOW, parts);
-            let held = lookahead(&windows, &Grid::new(size, Self::BLOCK), halo, spare)
-                .pixels_held()
-                + 2 * halo.rows * size.cols;
+        // The blocks across a region, the parts in which a window is read, and the spare windows.
+        let choices = [
+            (usize::MAX, 1, workers),
+            (16, 1, workers),
+            (8, 1, workers - 1),
+            (8, 2, workers - 1),
+            (4, 4, workers - 1),
+            (4, 4, 0),
+            (4, 16, 0),
+            (4, 64, 0),
+        ];
+        let splits = choices.map(|(across, parts, spare)| {
+            let (windows, region_cols) =
+                (extent.windows(READ_WINDOW, parts), extent.region_cols(across));
+            let cols =
+                size.cols.min(region_cols.saturating_add(windows.tile().cols.max(2 * halo.cols)));
+            let [widest, blocks] = [windows.clone(), Grid::new(size, Self::BLOCK)]
+                .map(|grid| grid.within(Rect::whole(Shape::new(size.rows, cols))));
+            let held =
+                lookahead(&widest, &blocks, halo, spare).pixels_held() + 2 * halo.rows * cols;
             let read = (spare + 1).min(windows.ids().len()) * windows.tile().within(size).area();
             let in_flight = held * costs.result_bytes * 3 / 2 + read * pair_bytes;
             let cache = extent.cache_bytes(&windows, 8, budget.workers);
             (
-                (windows, spare),
-                Footprint { in_flight, working, cache, fixed: gathered + costs.fixed },
+                (windows, spare, region_cols),
+                Footprint { in_flight, working, cache, fixed: gathered + costs.fixed }
+                    .in_each_process(),
             )
         });
         let work = format!("{} columns of {pairs} pairs", size.cols);
-        let ((windows, spare), footprint) = budget.first_that_fits(splits, &work)?;
+        let ((windows, spare, region_cols), footprint) = budget.first_that_fits(splits, &work)?;
         let surveyed = (windows.tile().within(size).area() * pair_bytes)
             .max(REFERENCE_WINDOW.within(size).area() * pairs * 4);
         let beside = Budget { reserved: budget.reserved + gathered, ..*budget };
@@ -116,8 +131,10 @@ impl InversionPass {
             &beside,
             &work,
         )?;
-        let memory = budget.needed(&footprint).max(budget.needed(&surveys.footprint));
-        Ok(Self { model, windows, memory, surveys, spare, cache, simd })
+        let cache = cache + extent.edge_bytes(halo, 2 * pair_bytes, &footprint, budget);
+        let memory =
+            budget.needed(&Footprint { cache, ..footprint }).max(budget.needed(&surveys.footprint));
+        Ok(Self { model, windows, memory, surveys, spare, region_cols, cache, simd })
     }
 
     /// Finds the reference pixel unless the model has one, and any bridges and ramps that it asks for.
@@ -179,7 +196,7 @@ impl InversionPass {
         Ok(Referencing { point, inversion, levels })
     }
 
-    /// Inverts the rows that `sink` still wants, and writes the layers of [`MotionTile`](crate::MotionTile)
+    /// Inverts the blocks that `sink` still wants, and writes the layers of [`MotionTile`](crate::MotionTile)
     /// and [`QualityTile`](crate::QualityTile).
     ///
     /// # Errors
@@ -195,32 +212,44 @@ impl InversionPass {
         let (model, simd, halo) = (Arc::clone(&self.model), self.simd, self.model.filters.halo());
         let (stacks, sight) = (input.stacks(model.pairs()), input.line_of_sight.clone());
         let Referencing { point, inversion, levels } = referencing.clone();
-        let blocks = sink.blocks_from_first_wanted().placed_like(&self.windows);
-        let windows = self.windows.clone().from_row(blocks.extent().top.saturating_sub(halo.rows));
-        let window = lookahead(&windows, &blocks, halo, self.spare).window();
-        let output = executor.dataflow_to_end("inverting", self.cache, move |scope, status| {
-            let (mut stacks, mut sight) = (stacks.reader(), sight.as_ref().map(Source::reader));
-            let read = move |rect| {
-                let sight = sight.as_mut().map(|read| read(rect)).transpose()?;
-                let (line_of_sight, geometry) = sight.unwrap_or_default();
-                Ok((Some(PairStack { line_of_sight, ..stacks(rect)? }), Some(geometry)))
-            };
-            let flow = Flow::new(&windows, status);
-            let (stacks, geometry) =
-                read_tiles(scope, &windows, &flow, status, read).fork(|both| both);
-            let (motion, quality) = stacks
-                .refer_pairs(&point, &inversion, status)
-                .invert_network(&inversion, simd, status)
-                .filter_series(&model, &levels, &blocks, simd, status);
-            let layers =
-                geometry.concat(motion.map(Layers::from)).concat(quality.map(Layers::from));
-            discard::<_, ()>(sink.write(layers, &blocks, status).report(
-                &flow,
-                &window,
-                sink.layer_count(),
-            ))
-        });
-        output.map(drop)
+        let (all, spare) = (self.windows.clone(), self.spare);
+        let mut workload =
+            Workload::of(&sink.blocks(), sink.wanted()).no_wider_than(self.region_cols);
+        workload.by_rows = all.shape().cols == 1;
+        let open = move || (SharedReader::new(&stacks), sight.as_ref().map(SharedReader::new));
+        let totals = executor.dataflow_by_regions(
+            "inverting",
+            self.cache,
+            &workload,
+            open,
+            move |scope, region, (stacks, sight), status| {
+                let windows = all.clone().within(region.grow(halo));
+                let blocks = sink.blocks().within(region).placed_like(&windows);
+                let window = lookahead(&windows, &blocks, halo, spare).window();
+                let (mut stacks, mut sight) =
+                    (stacks.lend(), sight.as_ref().map(SharedReader::lend));
+                let read = move |rect| {
+                    let sight = sight.as_mut().map(|read| read(rect)).transpose()?;
+                    let (line_of_sight, geometry) = sight.unwrap_or_default();
+                    Ok((Some(PairStack { line_of_sight, ..stacks(rect)? }), Some(geometry)))
+                };
+                let flow = Flow::new(&windows, status);
+                let (stacks, geometry) =
+                    read_tiles(scope, &windows, &flow, status, read).fork(|both| both);
+                let (motion, quality) = stacks
+                    .refer_pairs(&point, &inversion, status)
+                    .invert_network(&inversion, simd, status)
+                    .filter_series(&model, &levels, &blocks, simd, status);
+                let layers =
+                    geometry.concat(motion.map(Layers::from)).concat(quality.map(Layers::from));
+                discard::<_, ()>(sink.write(layers, &blocks, status).report(
+                    &flow,
+                    &window,
+                    sink.layer_count(),
+                ))
+            },
+        );
+        totals.map(drop)
     }
 
     /// Searches a sample of the image, and all of it only if no pixel of that is good in every pair.

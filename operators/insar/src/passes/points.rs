@@ -23,7 +23,8 @@ pub struct PointsPass {
     pub network: Arc<PointNetwork>,
     /// The memory that the pass takes.
     pub footprint: Footprint,
-    spare: usize,
+    /// The workers of each process that take part.
+    busy: usize,
 }
 
 /// The results of a [`PointsPass`] that are no layers.
@@ -45,26 +46,21 @@ impl PointsPass {
         let (size, dates, pairs) = (model.stack.size, model.stack.years.len(), model.pairs().len());
         let blocks = Grid::new(size, BLOCK).shape();
         let (solving, held) = block_bytes(size, dates, pairs);
-        let waiting = (blocks.cols + 2).min(blocks.area()) * PointBlockSummary::bytes(dates, pairs)
+        // Summaries wait along the edges of what is finished, which several processes make longer.
+        let edge =
+            blocks.cols + 2 + 2 * (blocks.rows + blocks.cols) * usize::from(budget.processes > 1);
+        let waiting = edge.min(blocks.area()) * PointBlockSummary::bytes(dates, pairs)
             + blocks.area() * pairs * VOTE_BYTES;
-        let splits =
-            [2 * budget.peers()].into_iter().chain((0..budget.peers()).rev()).map(|spare| {
-                let admitted = (spare + 1).min(blocks.area());
-                let fixed = admitted.min(budget.workers) * solving + admitted * held + waiting;
-                (
-                    spare,
-                    Footprint {
-                        fixed,
-                        cache: (8 + 4 * budget.workers) << 20,
-                        ..Footprint::default()
-                    },
-                )
-            });
+        let splits = (1..=budget.workers.min(blocks.area())).rev().map(|busy| {
+            let (fixed, cache) =
+                (busy * (solving + held) + waiting, (8 + 4 * budget.workers) << 20);
+            (busy, Footprint { fixed, cache, ..Footprint::default() })
+        });
         let work = format!("the points of {dates} dates and {pairs} pairs");
-        let (spare, footprint) = budget.first_that_fits(splits, &work)?;
+        let (busy, footprint) = budget.first_that_fits(splits, &work)?;
         let acquisitions = Acquisitions::new(&model.stack.years, model.stack.baselines.as_deref());
         let network = PointNetwork { size, acquisitions, pairs: model.pairs().to_vec(), simd };
-        Ok(Self { network: Arc::new(network), footprint, spare })
+        Ok(Self { network: Arc::new(network), footprint, busy })
     }
 
     /// Writes the layers [`POINTS`](layers::POINTS), [`ROLES`](layers::ROLES),
@@ -86,14 +82,18 @@ impl PointsPass {
         let stacks = self.stacks(store, ministack);
         let pairs = InversionInput::of_unwrapped(store, &network.pairs).pairs;
         let classes = store.plane(layers::LINKED_CLASSES);
-        let window = Window::new(&blocks, &blocks, self.spare, |rect| rect);
+        let dispatcher =
+            executor.dispatcher(&Workload { workers: self.busy, ..Workload::all(&blocks) })?;
         let output = executor.dataflow_to_end(
             "joining points",
             self.footprint.cache,
             move |scope, status| {
-                let (flow, mut pairs) = (Flow::new(&blocks, status), pairs.reader());
-                let (tiles, joins) = read_tiles(scope, &blocks, &flow, status, stacks.reader())
-                    .solve_points(&network, status, move |rect, take| {
+                let ((rects, dispatch), mut pairs) =
+                    (Dispatch::new(scope, &dispatcher, 1, status), pairs.reader());
+                let (tiles, joins) = (rects.work("Read", status, stacks.reader())).solve_points(
+                    &network,
+                    status,
+                    move |rect, take| {
                         pairs(rect)?.try_for_each(|pair| {
                             pair.map(|pair| {
                                 pair.components
@@ -101,7 +101,8 @@ impl PointsPass {
                                     .for_each(|all| take(pair.phase.view(), all.view()))
                             })
                         })
-                    });
+                    },
+                );
                 let (network, classes, totals) =
                     (Arc::clone(&network), classes.clone(), status.clone());
                 let layers = tiles.work("Classify", status, move |tile| {
@@ -110,11 +111,7 @@ impl PointsPass {
                     let classes = classes.read(tile.rect)?;
                     Ok(into_layers(tile, &network, &classes))
                 });
-                joins.concat(discard(sink.write(layers, &blocks, status).report(
-                    &flow,
-                    &window,
-                    sink.layer_count(),
-                )))
+                joins.concat(discard(sink.write(dispatch.release(layers), &sink.blocks(), status)))
             },
         )?;
         let candidates = GapPairs::new(self.network.acquisitions.dates());

@@ -115,8 +115,8 @@ impl StackPass {
         tile: Shape,
         (layers, pixel_bytes): (usize, usize),
         budget: &Budget,
-    ) -> [(Stencil, Footprint); 7] {
-        let (size, halo, looks, peers) = (extent.size(), self.halo, self.looks, budget.peers());
+    ) -> [(Stencil, Footprint); 9] {
+        let (size, halo, looks, workers) = (extent.size(), self.halo, self.looks, budget.workers);
         let tiles = Grid::new(size, tile.times(looks));
         let tile = tiles.tile().within(size);
         let padded = Shape::new(tile.rows + 2 * halo.rows, tile.cols + 2 * halo.cols);
@@ -127,17 +127,27 @@ impl StackPass {
         let working = self.workspace.0
             + padded.area() * (sample_bytes + self.workspace.1)
             + tile.area() * result_bytes / 2;
-        let choices =
-            [(1, 4 * peers), (1, 2 * peers), (1, peers - 1), (1, 0), (2, 0), (4, 0), (16, 0)];
-        choices.map(|(parts, spare)| {
+        // The blocks across a region, the parts in which a window is read, and the spare tiles.
+        let choices = [
+            (usize::MAX, 1, 4 * workers),
+            (usize::MAX, 1, 2 * workers),
+            (16, 1, 2 * workers),
+            (8, 1, workers - 1),
+            (4, 1, workers - 1),
+            (4, 2, 0),
+            (2, 1, 0),
+            (4, 4, 0),
+            (4, 16, 0),
+        ];
+        choices.map(|(across, parts, spare)| {
             let windows = extent.windows(READ_WINDOW, parts).placed_like(&tiles);
             let cache = extent.cache_bytes(&windows, SAMPLE_BYTES, budget.workers);
             let block = storage_block(looks).times(looks);
-            let stencil =
-                Stencil { windows, tiles: tiles.clone(), block, halo, looks, spare, cache };
+            let (tiles, region_cols) = (tiles.clone(), extent.region_cols(across));
+            let stencil = Stencil { windows, tiles, block, halo, looks, spare, region_cols, cache };
             let in_flight = stencil.pixels_read() * (sample_bytes + piece_bytes)
                 + stencil.pixels_computed() * result_bytes * 3 / 2;
-            (stencil, Footprint { in_flight, working, cache, fixed: 0 })
+            (stencil, Footprint { in_flight, working, cache, fixed: 0 }.in_each_process())
         })
     }
 }

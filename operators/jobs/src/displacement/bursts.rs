@@ -25,11 +25,7 @@ impl Burst {
 }
 
 /// Opens the bursts that reach into the part that is wanted, and the geometry of the result's grid.
-pub fn open(
-    job: &DisplacementJob,
-    options: &Options,
-    threads: usize,
-) -> Result<(Vec<Burst>, Geometry)> {
+pub fn open(job: &DisplacementJob, options: &Options) -> Result<(Vec<Burst>, Geometry)> {
     let (given, output, stride) =
         (&job.link.common.stack, &job.link.common.output, job.link.linking.stride);
     let listing = given.list()?;
@@ -75,8 +71,7 @@ pub fn open(
         let pixels = if is_mosaic { cells.times(stride) } else { own };
         if is_mosaic {
             // A burst is a slanting strip in its rectangle, of which a part may have little or nothing.
-            input.warnings.extend(input.stack.check_coverage(input.least_coverage, threads)?);
-            (input.least_coverage, input.may_be_blank) = (0.0, true);
+            (input.sampled, input.may_be_blank) = (Some(input.stack.clone()), true);
         }
         input.stack.extent.crop = Rect::at(
             crop.top + pixels.top - place.top,

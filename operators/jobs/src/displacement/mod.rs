@@ -32,7 +32,7 @@ impl Job for DisplacementJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         let (mut job, budget) = (self.resolved()?, resources.budget());
         let (given, output) = (&self.link.common.stack, &self.link.common.output);
-        let (bursts, geometry) = bursts::open(self, options, resources.workers)?;
+        let (bursts, geometry) = bursts::open(self, options)?;
         let (grid, first) = (geometry.frame().clone(), bursts[0].input.clone());
         let (size, dates) = (grid.size, &first.stack.dates);
         let shp = job.link.common.settings(&first.stack.frame, options)?;
@@ -120,6 +120,7 @@ impl Job for DisplacementJob {
             resumable: true,
             facts,
             warnings,
+            checks: linked.checks,
             work,
         })
     }

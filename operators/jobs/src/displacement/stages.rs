@@ -140,7 +140,8 @@ impl Stages {
                 memory = memory.max(self.group_step(number, burst, &unwritten, resources)?.memory);
             }
         }
-        Ok(Step { memory, warnings, ..steps.swap_remove(0) })
+        let checks = steps.iter_mut().flat_map(|step| step.checks.drain(..)).collect();
+        Ok(Step { memory, warnings, checks, ..steps.swap_remove(0) })
     }
 
     /// Removes the stages of ministacks that are gone or, to overwrite a finished run with the same

@@ -106,9 +106,7 @@ impl Job for InvertJob {
         }
         let pass = series.pass(extent, pairs.files[0].coherence.is_some(), resources)?;
         let mut warnings = pairs.warnings.clone();
-        warnings.extend(
-            pairs.check_coverage(self.min_coverage.unwrap_or(ANY_COVERAGE), resources.workers)?,
-        );
+        let (sampled, least) = (pairs.clone(), self.min_coverage.unwrap_or(ANY_COVERAGE));
         warnings.extend(
             wavelength_warning(self.wavelength, pairs.wavelength())
                 .into_iter()
@@ -138,7 +136,18 @@ impl Job for InvertJob {
         let (manifest, tiles, facts) =
             (manifest("invert", self, options, &files), pass.windows.clone(), series.facts());
         let work = Box::new(move |run: &mut Run| series.run(run, &pass, input, &[]));
-        Ok(Step { manifest, outputs, tiles, memory, resumable: true, facts, warnings, work }
-            .reporting_fills(fills))
+        Ok(Step {
+            manifest,
+            outputs,
+            tiles,
+            memory,
+            resumable: true,
+            facts,
+            warnings,
+            checks: Vec::new(),
+            work,
+        }
+        .checking(move |samplers| sampled.check_coverage(least, samplers))
+        .reporting_fills(fills))
     }
 }

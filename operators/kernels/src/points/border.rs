@@ -44,6 +44,7 @@ pub struct BorderNodes {
 
 /// The part of one block's network that is needed to join it to the others: the nodes along its
 /// sides, and its votes on each pair.
+#[derive(Serialize, Deserialize)]
 pub struct PointBlockSummary {
     rect: Rect,
     /// The right, bottom, left and top side, each with its nodes' indices in the network.

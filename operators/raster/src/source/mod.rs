@@ -49,7 +49,7 @@ mod wrapping;
 
 pub use address::{Access, Address, RawLayout, checked_size};
 pub use calibration::Calibration;
-pub use coverage::{ANY_COVERAGE, LEAST_COVERAGE};
+pub use coverage::{ANY_COVERAGE, LEAST_COVERAGE, Samplers};
 pub use dates::Date;
 pub use file::{LOOK_SIDE, RasterFile, number_tagged, tagged};
 pub use fills::{FillSearch, FillsFound, Nodata};

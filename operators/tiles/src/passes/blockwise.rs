@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use crate::{
-    Budget, Executor, Flow, FlowControl, Footprint, Layers, Result, Sink, Source, Window, discard,
-    read_tiles,
+    Budget, Executor, Flow, FlowControl, Footprint, Layers, Result, SharedReader, Sink, Source,
+    Window, Workload, discard, read_tiles,
 };
 
 /// A pass that makes each block of a [`Sink`] by itself, from whatever its source cares to read.
@@ -41,13 +41,15 @@ impl Blockwise {
     /// Fails, naming `work`, if not even one block fits the budget.
     pub fn plan(block_bytes: usize, working: usize, budget: &Budget, work: &str) -> Result<Self> {
         let cache = (8 + 8 * budget.workers) << 20;
-        let splits = [2 * budget.peers(), budget.peers() - 1, 0].map(|spare| {
-            (spare, Footprint { in_flight: (spare + 1) * block_bytes, working, cache, fixed: 0 })
+        let splits = [2 * budget.workers, budget.workers - 1, 0].map(|spare| {
+            let footprint =
+                Footprint { in_flight: (spare + 1) * block_bytes, working, cache, fixed: 0 };
+            (spare, footprint.in_each_process())
         });
         budget.first_that_fits(splits, work).map(|(spare, footprint)| Self { spare, footprint })
     }
 
-    /// Reads the layers of each block from `source` on the block's owner, and writes them to `sink`.
+    /// Reads the layers of each block that `sink` wants from `source`, and writes them to it.
     ///
     /// # Errors
     ///
@@ -59,17 +61,25 @@ impl Blockwise {
         source: Source<Layers>,
         sink: Arc<dyn Sink>,
     ) -> Result<()> {
-        let blocks = sink.blocks_from_first_wanted();
-        let window = Window::new(&blocks, &blocks, self.spare, |rect| rect);
-        let output = executor.dataflow_to_end(stage, self.footprint.cache, move |scope, status| {
-            let flow = Flow::new(&blocks, status);
-            let layers = read_tiles(scope, &blocks, &flow, status, source.reader());
-            discard::<_, ()>(sink.write(layers, &blocks, status).report(
-                &flow,
-                &window,
-                sink.layer_count(),
-            ))
-        });
-        output.map(drop)
+        let (workload, spare) = (Workload::of(&sink.blocks(), sink.wanted()), self.spare);
+        let open = move || SharedReader::new(&source);
+        let totals = executor.dataflow_by_regions(
+            stage,
+            self.footprint.cache,
+            &workload,
+            open,
+            move |scope, region, reader, status| {
+                let blocks = sink.blocks().within(region);
+                let (flow, window) =
+                    (Flow::new(&blocks, status), Window::new(&blocks, &blocks, spare, |rect| rect));
+                let layers = read_tiles(scope, &blocks, &flow, status, reader.lend());
+                discard(sink.write(layers, &blocks, status).report(
+                    &flow,
+                    &window,
+                    sink.layer_count(),
+                ))
+            },
+        );
+        totals.map(drop)
     }
 }

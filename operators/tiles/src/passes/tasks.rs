@@ -1,9 +1,14 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use timely::dataflow::operators::generic::source;
-use timely::dataflow::{Scope, StreamVec};
+use timely::dataflow::StreamVec;
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::Operator;
+use timely::dataflow::operators::vec::Map;
 
-use crate::{Budget, Executor, Footprint, Result, Status};
+use crate::{Budget, Dispatch, Executor, Footprint, Result, Status, Workload};
+
+/// The steps of its worker after which a task counts as done. A record passes one operator in each step.
+const STEPS: usize = 16;
 
 /// A pass over independent tasks, such as windows to search or dates to align, whose results are small.
 ///
@@ -39,7 +44,7 @@ impl Tasks {
         budget: &Budget,
         work: &str,
     ) -> Result<Self> {
-        let most = budget.workers.min(count.div_ceil(budget.processes));
+        let most = budget.workers.min(count.max(1));
         let splits = (1..=most).rev().map(|busy| {
             let (cache, fixed) = ((4 << 20) + busy * cache, busy * workspace);
             (busy, Footprint { cache, fixed, ..Footprint::default() })
@@ -47,7 +52,7 @@ impl Tasks {
         budget.first_that_fits(splits, work).map(|(busy, footprint)| Self { busy, footprint })
     }
 
-    /// Spreads `tasks` over the workers, and returns all that `operator` makes of them to every member
+    /// Gives each of `tasks` to a worker that is free, and returns all that `operator` makes of them to every member
     /// of the cluster, in no fixed order.
     ///
     /// # Errors
@@ -66,40 +71,45 @@ impl Tasks {
         + Sync
         + 'static,
     ) -> Result<Vec<R>> {
-        let (Budget { workers, processes, .. }, busy) = (executor.budget(), self.busy);
+        if tasks.is_empty() {
+            return Ok(Vec::new());
+        }
+        let dispatcher = executor
+            .dispatcher(&Workload { workers: self.busy, ..Workload::tasks(tasks.len()) })?;
+        let tasks = std::sync::Arc::new(tasks);
         let output =
             executor.dataflow_to_end(stage, self.footprint.cache, move |scope, status| {
-                let (process, worker) = (scope.index() / workers, scope.index() % workers);
-                let own = tasks.iter().skip(worker * processes + process).step_by(busy * processes);
-                let own = own.filter(|_| worker < busy).cloned().collect();
-                operator(one_at_a_time(scope, own, status), status)
+                let (places, dispatch) = Dispatch::new(scope, &dispatcher, 1, status);
+                let tasks = tasks.clone();
+                operator(
+                    one_at_a_time(places, dispatch).map(move |place| tasks[place.top].clone()),
+                    status,
+                )
             })?;
         Ok(executor.gather(output.records)?.into_iter().flatten().collect())
     }
 }
 
-/// Gives one task in each of the worker's steps. Every [`work`](crate::Work::work) operator finishes at least
-/// one record in a step, so nothing piles up between those that follow.
-fn one_at_a_time<'scope, K: 'static>(
-    scope: Scope<'scope, u64>,
-    tasks: Vec<K>,
-    status: &Status,
-) -> StreamVec<'scope, u64, K> {
-    let meter = (!tasks.is_empty()).then(|| status.meter(tasks.len()));
-    let mut tasks = tasks.into_iter();
-    source::<_, timely::container::CapacityContainerBuilder<_>, _, _>(
-        scope,
-        "Tasks",
-        |capability, info| {
-            let (activator, mut capability) = (scope.activator_for(info.address), Some(capability));
-            move |output| match capability.as_ref().zip(tasks.next()) {
-                Some((time, task)) => {
-                    output.session(time).give(task);
-                    meter.iter().for_each(|meter| meter.tick());
-                    activator.activate();
-                }
-                None => capability = None,
+/// Passes each task on, and releases its credit when it has had time to pass all the operators that follow.
+/// Those may give nothing until the end, and so cannot say that themselves.
+fn one_at_a_time<K: 'static>(
+    tasks: StreamVec<'_, u64, K>,
+    dispatch: Dispatch,
+) -> StreamVec<'_, u64, K> {
+    let scope = tasks.scope();
+    tasks.unary(Pipeline, "Pace", |_, info| {
+        let (activator, mut steps_left) = (scope.activator_for(info.address), 0);
+        move |input, output| {
+            input.for_each(|time, tasks| {
+                output.session(&time).give_container(tasks);
+                steps_left = STEPS;
+            });
+            match steps_left {
+                0 => return,
+                1 => dispatch.release_one(),
+                _ => activator.activate(),
             }
-        },
-    )
+            steps_left -= 1;
+        }
+    })
 }

@@ -1,9 +1,13 @@
 //! The share of the ground that each date covers, estimated from a small sample.
 
 mod pairs;
+mod sampling;
 mod stack;
 
-use super::{Date, Extent};
+pub use sampling::Samplers;
+pub(super) use sampling::on_threads;
+
+use super::Date;
 use crate::prelude::*;
 
 /// The share of the others' ground that a date must usually have.
@@ -14,50 +18,6 @@ pub const ANY_COVERAGE: f64 = f64::MIN_POSITIVE;
 
 /// The share of the ground that may be missing on some date without a warning.
 const UNREMARKED_LOSS: f64 = 0.05;
-
-/// Lists the probes, which are runs along rows, each within a block. They lie on a Fibonacci lattice,
-/// so no two share a row or a column.
-fn probes(extent: &Extent) -> Vec<Rect> {
-    let (size, block) = (extent.size(), extent.block);
-    let (count, step) = if extent.striped && block.rows > 8 { (13, 8) } else { (55, 34) };
-    let length = if extent.striped { size.cols } else { block.cols.min(size.cols) };
-    let probe = |at: usize| {
-        let along = |at: usize, extent: usize| (2 * at + 1) * extent / (2 * count);
-        let left = along(at * step % count, size.cols) / length * length;
-        Rect::at(along(at, size.rows), left, Shape::new(1, length)).clip(size)
-    };
-    let mut probes = Vec::from_iter((0..count).map(probe));
-    probes.dedup();
-    probes
-}
-
-/// Picks the samples of a probe that count as its points.
-fn points<T>(row: impl ExactSizeIterator<Item = T>) -> impl Iterator<Item = T> {
-    let step = row.len().div_ceil(64);
-    row.step_by(step)
-}
-
-/// Calls `sample` on `threads` threads for each number below `count`, and returns the results in order.
-pub(super) fn on_threads<R: Send>(
-    count: usize,
-    threads: usize,
-    sample: impl Fn(usize) -> Result<R> + Sync,
-) -> Result<Vec<R>> {
-    let share = count.div_ceil(threads);
-    let (sample, job) = (&sample, &crate::vsi::JobIo::current());
-    let parts: Vec<Vec<_>> = std::thread::scope(|scope| {
-        let start = |first: usize| {
-            scope.spawn(move || {
-                job.enter();
-                (first..count.min(first + share)).map(sample).collect()
-            })
-        };
-        let running = Vec::from_iter((0..count).step_by(share).map(start));
-        let joined = running.into_iter().map(|thread| thread.join());
-        joined.map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
-    });
-    parts.into_iter().flatten().collect()
-}
 
 /// One date's part of the sample.
 struct DateCoverage {
