@@ -48,7 +48,9 @@ pub(crate) fn run_workers(
         shared.on_failure(move || thread.unpark());
         catching(&shared, || {
             build(worker);
-            while !shared.has_failed() && worker.step_or_park(None) {}
+            while !shared.has_failed() && worker.has_dataflows() {
+                worker.step_or_park(None);
+            }
         });
         for dataflow in worker.installed_dataflows() {
             worker.drop_dataflow(dataflow);
