@@ -148,7 +148,7 @@ impl Executor for Worker {
 
     fn dispatcher(&mut self, workload: &Workload) -> Result<Dispatcher> {
         let shares = Shares::new(workload, &vec![1; self.peers()]);
-        let own = Mutex::new(Vec::from_iter(shares.share_of(self.index())).into_iter());
+        let own = Mutex::new(shares.fixed_share(self.index()).into_iter());
         Ok(Dispatcher::new(workload, 1, 1, move || Ok(lock(&own).next())))
     }
 

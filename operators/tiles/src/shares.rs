@@ -20,6 +20,8 @@ pub struct Workload {
     pub wanted: Vec<Rect>,
     /// Whether shares are cut between rows where they can be, as suits a file that is stored in strips.
     pub by_rows: bool,
+    /// Whether single tiles are granted in their order, to whoever asks, and no process has a share.
+    pub in_order: bool,
     /// The most workers of each process that take tiles from a [`Dispatch`](crate::Dispatch).
     pub workers: usize,
 }
@@ -31,6 +33,7 @@ impl Workload {
             tiles: tiles.clone(),
             wanted: vec![tiles.extent()],
             by_rows: false,
+            in_order: false,
             workers: usize::MAX,
         }
     }
@@ -42,6 +45,15 @@ impl Workload {
     /// Panics if there is no task.
     pub fn tasks(count: usize) -> Self {
         Self::all(&Grid::new(Shape::new(count, 1), Shape::square(1)))
+    }
+
+    /// Creates the workload of `count` [`tasks`](Self::tasks) that are granted one at a time, in order.
+    ///
+    /// # Panics
+    ///
+    /// Panics if there is no task.
+    pub fn queue(count: usize) -> Self {
+        Self { in_order: true, ..Self::tasks(count) }
     }
 
     /// Creates the workload of those of `tiles` that overlap any of `wanted`.
@@ -103,29 +115,40 @@ impl Shares {
         let workers = Vec::from_iter(workers.iter().map(|&count| count.min(workload.workers)));
         let mut shares =
             Self { workload: workload.clone(), workers, queues: Vec::new(), total: area(&all) };
-        shares.queues = shares.bisect(all, &shares.workers);
+        shares.queues =
+            if workload.in_order { vec![all] } else { shares.bisect(all, &shares.workers) };
         shares
     }
 
-    /// Returns the pixels that are set aside for `process` at present.
-    pub fn share_of(&self, process: usize) -> impl Iterator<Item = Rect> + '_ {
-        self.queues[process].iter().map(|&rect| self.workload.tiles.in_pixels(rect))
+    /// Returns the regions of `process` if all keep the same pace, for a cluster that has no way to ask.
+    pub fn fixed_share(mut self, process: usize) -> Vec<Rect> {
+        if self.workload.in_order {
+            let peers = self.workers.len();
+            let all = std::iter::from_fn(|| self.grant(process).map(|grant| grant.region));
+            return all.skip(process).step_by(peers).collect();
+        }
+        self.queues[process].iter().map(|&rect| self.workload.tiles.in_pixels(rect)).collect()
     }
 
     /// Grants `process` its next region, unless all have been granted.
     pub fn grant(&mut self, process: usize) -> Option<Grant> {
         let left: usize = self.queues.iter().map(area).sum();
+        let (own, all) = (self.workers[process], self.workers.iter().sum::<usize>());
+        let process = if self.workload.in_order { 0 } else { process };
         if self.queues[process].is_empty() {
             let load = |other: usize| area(&self.queues[other]) * 1024 / self.workers[other];
             let busiest = (0..self.queues.len()).max_by_key(|&other| load(other))?;
             let mut kept = std::mem::take(&mut self.queues[busiest]);
-            let (theirs, own) = (self.workers[busiest], self.workers[process]);
+            let theirs = self.workers[busiest];
             let count = area(&kept) * theirs / (theirs + own);
             self.queues[process] = self.split_off(&mut kept, count, true);
             self.queues[busiest].append(&mut kept);
         }
-        let (own, all) = (self.workers[process], self.workers.iter().sum::<usize>());
-        let count = if own == all { left } else { (left * own / (CAUTION * all)).max(own) };
+        let count = match own == all {
+            _ if self.workload.in_order => 1,
+            true => left,
+            false => (left * own / (CAUTION * all)).max(own),
+        };
         let queue = &mut self.queues[process];
         let next = queue.pop_front()?;
         let Shape { rows, cols } = next.shape();
