@@ -138,9 +138,10 @@ impl Job for SegmentJob {
                 if plan.merges() || extras.is_some() {
                     run.check_shared(FINAL)?;
                 }
-                let Segmented { count, largest_extent, .. } = write_labels(&plan, run)?;
+                let Segmented { count, largest_extent, speeds, .. } = write_labels(&plan, run)?;
                 run.fact("segments", count);
-                let Some(extras) = extras else { return Ok(()) };
+                let Some(mut extras) = extras else { return Ok(()) };
+                extras.pass.share(&speeds);
                 extras.write(run, &read_back(run, FINAL)?, largest_extent).map(drop)
             }),
         };

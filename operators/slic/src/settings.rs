@@ -79,11 +79,21 @@ impl Slic {
 /// They are as wide as the tiles of `tiles` and stay with those tiles' workers, but are only a few
 /// cells high, since each round of the wavefront lags by one row of them.
 pub fn strips(tiles: &Grid, step: usize) -> Grid {
+    let rows = strip_rows(step);
+    let cols = tiles.tile().cols.max(rows).next_multiple_of(step);
+    let mut strips = Grid::new(tiles.size(), Shape::new(rows, cols));
+    let starts = &tiles.columns()[..tiles.shape().cols];
+    let is_wide = |pair: &[usize]| pair[1] - pair[0] >= rows && pair[1].is_multiple_of(step);
+    if tiles.bands().is_some() && starts.windows(2).all(is_wide) {
+        strips = strips.with_columns(tiles.columns());
+    }
+    strips.placed_like(tiles).from_row(tiles.extent().top)
+}
+
+/// Returns the height of the [`strips`], which is also their least width.
+pub(crate) fn strip_rows(step: usize) -> usize {
     // Four cells keep every centre and segment that a strip meets within its neighbours.
-    let rows = (4 * step).max(32).next_multiple_of(step);
-    Grid::new(tiles.size(), Shape::new(rows, tiles.tile().cols.max(rows).next_multiple_of(step)))
-        .placed_like(tiles)
-        .from_row(tiles.extent().top)
+    (4 * step).max(32).next_multiple_of(step)
 }
 
 /// Returns the most rows or columns that one segment spans before any merging, in any strategy.

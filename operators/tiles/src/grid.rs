@@ -17,6 +17,8 @@ pub struct Grid {
     placement: Shape,
     /// The worker that owns all tiles, if they are not spread.
     worker: Option<usize>,
+    /// The edges of each process's band of columns, if tiles are placed so.
+    bands: Option<Arc<[usize]>>,
     row_edges: Arc<[usize]>,
     col_edges: Arc<[usize]>,
 }
@@ -47,7 +49,15 @@ impl Grid {
             all.map(|at| at - span.start).collect()
         };
         let (row_edges, col_edges) = (edges(crop.rows(), tile.rows), edges(crop.cols(), tile.cols));
-        Self { size: crop.shape(), tile, placement: tile, worker: None, row_edges, col_edges }
+        Self {
+            size: crop.shape(),
+            tile,
+            placement: tile,
+            worker: None,
+            bands: None,
+            row_edges,
+            col_edges,
+        }
     }
 
     /// Leaves out the pixels above `row`, as when a run resumes.
@@ -81,10 +91,63 @@ impl Grid {
         Self { worker: Some(index), ..self }
     }
 
+    /// Gives each process one band of columns, between two of `edges`, so that only borders cross between processes.
+    ///
+    /// A tile belongs to the band that holds its middle, and goes to any worker of that band's process. The number
+    /// of workers must be a multiple of the number of bands. A band may be empty.
+    ///
+    /// # Panics
+    ///
+    /// Panics unless `edges` go in order from 0 to the image's width.
+    pub fn in_bands(self, edges: &[usize]) -> Self {
+        self.check_columns(edges);
+        Self { bands: Some(edges.into()), ..self }
+    }
+
+    /// Returns the edges that [`in_bands`](Self::in_bands) has set, if any.
+    pub fn bands(&self) -> Option<&[usize]> {
+        self.bands.as_deref()
+    }
+
+    /// Returns the columns at which tiles begin, and then the one at which the last ends.
+    pub fn columns(&self) -> &[usize] {
+        &self.col_edges
+    }
+
+    /// Replaces the [`columns`](Self::columns) with `edges`, which may be uneven. A full tile becomes the widest.
+    ///
+    /// # Panics
+    ///
+    /// Panics unless `edges` go in order from 0 to the image's width.
+    pub fn with_columns(mut self, edges: &[usize]) -> Self {
+        self.check_columns(edges);
+        self.col_edges = edges.chunk_by(usize::eq).map(|same| same[0]).collect();
+        self.tile.cols = edges.windows(2).map(|pair| pair[1] - pair[0]).fold(1, usize::max);
+        self
+    }
+
+    /// Cuts the tiles that cross one of `edges`, and places all [`in_bands`](Self::in_bands) between those.
+    ///
+    /// # Panics
+    ///
+    /// Panics unless `edges` go in order from 0 to the image's width.
+    pub fn cut_into_bands(self, edges: &[usize]) -> Self {
+        let mut columns = [self.columns(), edges].concat();
+        columns.sort_unstable();
+        self.in_bands(edges).with_columns(&columns)
+    }
+
+    fn check_columns(&self, edges: &[usize]) {
+        let spans = edges.first() == Some(&0) && edges.last() == Some(&self.size.cols);
+        assert!(spans && edges.is_sorted(), "{edges:?} do not divide {} columns", self.size.cols);
+    }
+
     /// Assigns each tile to the worker that owns the same place in `other`, so that pixels stay on their worker from
-    /// one grid to the next. Tiles larger than those of `other` are still spread over all workers.
+    /// one grid to the next. Tiles larger than those of `other` are still spread over all workers. If `other`
+    /// has bands, pixels stay in their process instead.
     pub fn placed_like(mut self, other: &Self) -> Self {
         self.worker = other.worker;
+        self.bands = other.bands.clone();
         self.placement = Shape::new(
             other.placement.rows.max(self.tile.rows),
             other.placement.cols.max(self.tile.cols),
@@ -205,10 +268,16 @@ impl Grid {
     /// Tiles are assigned round-robin, and each round starts at another worker. So no worker gets only certain columns,
     /// which may be all sea.
     pub fn owner(&self, id: TileId, peers: usize) -> usize {
-        /// 2^32 over the golden ratio, whose multiples spread most evenly.
-        const GOLDEN: u32 = 0x9e37_79b9;
         if let Some(worker) = self.worker {
             return worker;
+        }
+        if let Some(bands) = &self.bands {
+            let team = self.team(id, peers);
+            let band = team.start / team.len();
+            let (row, col) = self.position(id);
+            let edge = |band: usize| self.col_edges.partition_point(|&edge| edge < bands[band]);
+            let across = (edge(band + 1) - edge(band)).max(1);
+            return team.start + deal(row * across + col, across, team.len());
         }
         let (place, across) = match self.placement == self.tile {
             true => {
@@ -220,11 +289,21 @@ impl Grid {
                 (rect.top / self.placement.rows * across + rect.left / self.placement.cols, across)
             }
         };
-        // Without a shift, a worker would meet only every so many columns.
-        let stride = greatest_common_divisor(across, peers);
-        let shift =
-            (u64::from(((place / peers) as u32).wrapping_mul(GOLDEN)) * stride as u64) >> 32;
-        (place + shift as usize) % peers
+        deal(place, across, peers)
+    }
+
+    /// Returns the workers, among `peers`, that share the tile's band. Without bands those are all.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the bands cannot have equal numbers of workers.
+    pub fn team(&self, id: TileId, peers: usize) -> Range<usize> {
+        let Some(bands) = &self.bands else { return 0..peers };
+        let count = bands.len() - 1;
+        assert!(peers.is_multiple_of(count), "{peers} workers cannot share {count} bands");
+        let rect = self.rect(id);
+        let band = bands[1..].partition_point(|&edge| edge <= rect.left.midpoint(rect.right));
+        band * peers / count..(band + 1) * peers / count
     }
 
     /// Lists the tiles that worker `index` of `peers` owns.
@@ -237,6 +316,16 @@ impl Grid {
     pub fn split<P: Sample>(&self, image: &Tile<P>, index: usize, peers: usize) -> Vec<Tile<P>> {
         self.owned_by(index, peers).filter_map(|id| image.crop(self.rect(id))).collect()
     }
+}
+
+/// Returns the one of `workers` that gets the tile at `place`, in rows of `across` tiles.
+fn deal(place: usize, across: usize, workers: usize) -> usize {
+    /// 2^32 over the golden ratio, whose multiples spread most evenly.
+    const GOLDEN: u32 = 0x9e37_79b9;
+    // Without a shift, a worker would meet only every so many columns.
+    let stride = greatest_common_divisor(across, workers);
+    let shift = (u64::from(((place / workers) as u32).wrapping_mul(GOLDEN)) * stride as u64) >> 32;
+    (place + shift as usize) % workers
 }
 
 fn greatest_common_divisor(one: usize, other: usize) -> usize {
@@ -281,6 +370,16 @@ mod tests {
                 assert!(4 * most * peers < 5 * all, "{across} across: {loads:?}");
             }
         }
+    }
+
+    #[test]
+    fn a_band_s_tiles_are_shared_by_the_workers_of_its_process() {
+        let grid =
+            Grid::new(Shape::new(600, 70), Shape::square(10)).cut_into_bands(&[0, 25, 25, 70]);
+        assert_eq!(grid.columns(), [0, 10, 20, 25, 30, 40, 50, 60, 70]);
+        let loads = Vec::from_iter((0..6).map(|index| grid.owned_by(index, 6).count()));
+        assert_eq!(loads, [90, 90, 0, 0, 150, 150]);
+        assert!(grid.ids().all(|id| (grid.owner(id, 6) < 2) == (grid.rect(id).right <= 25)));
     }
 
     #[test]

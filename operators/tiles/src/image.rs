@@ -1,10 +1,11 @@
 use ndarray::{Array3, ArrayView2};
+use serde::{Deserialize, Serialize};
 use swathflow_geometry::Rect;
 
 use crate::{Placed, Sample, Tile};
 
 /// A tile of real values, in the type that they were stored in.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "each variant is named after its type")]
 pub enum Samples {
     U8(Tile<u8>),
@@ -72,7 +73,7 @@ impl Samples {
 /// A tile of an image of any real type, with its no-data mask.
 ///
 /// A pixel is no data where the mask is 0, and where any band is not finite.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ImageTile {
     /// The values, with one plane for each band.
     pub samples: Samples,
@@ -84,6 +85,12 @@ impl ImageTile {
     /// Returns the number of bands.
     pub fn bands(&self) -> usize {
         with_samples!(&self.samples, tile => tile.planes())
+    }
+
+    /// Returns the part within `rect` of the image, sharing its pixels, or `None` if there is none.
+    pub fn crop(&self, rect: Rect) -> Option<Self> {
+        let Self { samples, .. } = with_samples!(&self.samples, tile => tile.crop(rect)?.into());
+        Some(Self { samples, mask: self.mask.as_ref().and_then(|mask| mask.crop(rect)) })
     }
 
     /// Converts the values to `f64`, by (band, row, column), with NaN where the mask is 0.

@@ -104,7 +104,7 @@ impl SegmentSink {
     /// Writes batches of rows, and gives each batch's rectangle on worker 0 once it is written.
     pub fn write<'scope>(
         &self,
-        batches: StreamVec<'scope, u64, (Rect, impl Iterator<Item = SegmentRow> + 'static)>,
+        batches: StreamVec<'scope, u64, (Option<Rect>, impl Iterator<Item = SegmentRow> + 'static)>,
         status: &Status,
     ) -> StreamVec<'scope, u64, Rect> {
         let (formatter, writer) = (self.clone(), self.clone());
@@ -112,6 +112,7 @@ impl SegmentSink {
             .work("Format", status, move |(rect, rows)| Ok((rect, formatter.format(rows))))
             .exchange(|_| 0)
             .work("Write", status, move |(rect, rows)| writer.append(&rows).map(|()| rect))
+            .flat_map(|rect| rect)
     }
 
     /// Completes the files, once the dataflow has ended.

@@ -1,5 +1,7 @@
 //! Whole dataflows from sources to sinks, each with its flow control and its estimate of memory.
 
+mod bands;
+mod decoded;
 mod image;
 mod regions;
 mod scoring;

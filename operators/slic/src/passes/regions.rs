@@ -3,17 +3,21 @@ use std::sync::Arc;
 use swathflow_tiles::prelude::*;
 use swathflow_tiles::{Lookahead, slack};
 
+use super::bands::band_edges;
 use super::image::{BLOCK, ImageSource, MEANS};
 use crate::largest_extent;
 use crate::regions::{
-    Completion, DescribeRegions, LabelledTile, PaintMeans, RegionBatch, RegionProperties,
-    RegionSettings, TakeCensus,
+    Completion, DescribeRegions, LABELS_COUNTED, LabelledTile, PaintMeans, RegionBatch,
+    RegionProperties, RegionSettings, TakeCensus,
 };
 
 const LABEL_WINDOW: Shape = Shape::new(256, 1024);
 
 /// The least height of a tile of a striped image. Thinner tiles would cut every segment into many parts.
 const MIN_ROWS: usize = 64;
+
+/// The rows of tiles that processes in bands may have in work beyond the first, from the fastest.
+const SPARE_ROWS: [usize; 4] = [8, 4, 2, 1];
 
 /// The bytes of a tile's runs, parts, outlines and lines of text, for each pixel of a scene with much texture.
 const RESULT_BYTES: usize = 16;
@@ -38,6 +42,7 @@ pub struct RegionRequest {
 /// A pass that measures every region of a label image over the bands of another, within a memory budget.
 ///
 /// Labels are read in windows that suit their blocks, and regrouped into tiles that suit the image's.
+/// Several processes [`share`](Self::share) them in bands of columns, or take turns at rows of a striped file.
 #[derive(Clone, Debug)]
 pub struct RegionPass {
     /// The tiles, and the measurements. Labels count as connected until [`take_census`](Self::take_census).
@@ -48,7 +53,9 @@ pub struct RegionPass {
     stage: &'static str,
     bands: usize,
     halo: Shape,
-    /// The number of tiles in work beyond the first that is unfinished.
+    /// The windows and the tiles before they are cut into bands, unless they are as wide as the image.
+    uncut: Option<[Grid; 2]>,
+    /// The number of uncut tiles in work beyond the first that is unfinished.
     spare: usize,
 }
 
@@ -83,14 +90,19 @@ impl RegionPass {
         let means = usize::from(request.paints_means);
         // A block of means, as tiles, laid out and compressed.
         let means_block = means * 3 * BLOCK.area() * bands * size_of::<f32>();
-        let split = |(parts, spare)| {
+        let is_striped = image.extent.striped || labels.striped;
+        let by_blocks = |parts| {
             let tiles = image.extent.windows(wanted, parts);
-            let windows = labels.windows(LABEL_WINDOW, 1).placed_like(&tiles);
+            [labels.windows(LABEL_WINDOW, 1).placed_like(&tiles), tiles]
+        };
+        let split = |([windows, tiles], spare): ([Grid; 2], usize)| {
             let tile = tiles.tile().within(size);
             let read =
                 Lookahead::new(&windows, &tiles, spare, |rect| rect.grow(halo)).pixels_held();
             let admitted = Lookahead::new(&tiles, &tiles, spare, |rect| rect).pixels_ahead();
-            let unpainted_rows = (2 * tile.rows + BLOCK.rows + largest_extent(step)).min(size.rows);
+            let ahead = if budget.processes > 1 { admitted / size.cols / 2 } else { 0 };
+            let unpainted_rows =
+                (ahead + 2 * tile.rows + BLOCK.rows + largest_extent(step)).min(size.rows);
             let mut footprint = Footprint {
                 in_flight: 4 * read
                     + admitted * (RESULT_BYTES + pixel_bytes + image.bytes_per_pixel)
@@ -105,14 +117,50 @@ impl RegionPass {
             };
             image.widen_cache(&mut footprint, budget);
             let settings = RegionSettings { properties, ..RegionSettings::new(&tiles) };
-            (Self { settings, footprint, windows, stage, bands, halo, spare }, footprint)
+            let uncut = (!is_striped).then(|| [windows.clone(), tiles]);
+            (Self { settings, footprint, windows, stage, bands, halo, uncut, spare }, footprint)
         };
-        let choices = [(1, 2 * budget.peers()), (1, 0), (2, 0), (4, 0), (16, 0)];
+        let mut choices = Vec::new();
+        if budget.processes > 1 && is_striped {
+            // Whoever reads some rows of the image then reads their labels too.
+            let rows = image.extent.block.rows.max(labels.block.rows).next_multiple_of(BLOCK.rows);
+            let both = Grid::new(size, Shape::new(rows, size.cols));
+            choices
+                .extend([2, 1].map(|each| ([both.clone(), both.clone()], each * budget.peers())));
+        } else if budget.processes > 1 {
+            let across = by_blocks(1)[1].shape().cols;
+            choices.extend(
+                SPARE_ROWS
+                    .map(|rows| (by_blocks(1), (rows * across).max(rows * budget.peers() / 4))),
+            );
+        }
+        let few = [(1, 2 * budget.peers()), (1, 0), (2, 0), (4, 0), (16, 0)];
+        choices.extend(few.map(|(parts, spare)| (by_blocks(parts), spare)));
         let work = format!("{stage} the segments on {size} pixels of {bands} band(s)");
-        Ok(budget.first_that_fits(choices.into_iter().map(split), &work)?.0)
+        let (mut pass, _) = budget.first_that_fits(choices.into_iter().map(split), &work)?;
+        pass.share(&vec![1.0; budget.processes]);
+        Ok(pass)
     }
 
-    /// Counts each label's pixels in a pass of its own, so that labels need not be connected.
+    /// Gives each process a band of columns in proportion to its speed, if the files and the image's width allow.
+    /// At first all are equal. It must come before [`take_census`](Self::take_census).
+    pub fn share(&mut self, speeds: &[f64]) {
+        let edges = band_edges(self.windows.size().cols, BLOCK.cols, speeds);
+        if let Some((uncut, edges)) = self.uncut.clone().zip(edges) {
+            [self.windows, self.settings.grid] = uncut.map(|grid| grid.cut_into_bands(&edges));
+        }
+    }
+
+    /// Returns the number of tiles in work beyond the first that is unfinished.
+    pub(super) fn spare(&self) -> usize {
+        let across = self.settings.grid.shape().cols;
+        self.uncut
+            .as_ref()
+            .map_or(self.spare, |[_, tiles]| self.spare * across / tiles.shape().cols)
+    }
+
+    /// Counts each label's pixels in a pass of its own, so that labels need not be connected. Returns the
+    /// number of labels.
     ///
     /// # Errors
     ///
@@ -122,20 +170,20 @@ impl RegionPass {
         executor: &mut impl Executor,
         labels: Source<Tile<u32>>,
         max_labels: usize,
-    ) -> Result<()> {
-        let windows = self.windows.clone();
+    ) -> Result<u64> {
+        let (windows, tiles) = (self.windows.clone(), self.settings.grid.clone());
         let counts =
             executor.dataflow_to_end("counting", self.footprint.cache, move |scope, status| {
                 read_tiles(scope, &windows, &Flow::new(&windows, status), status, labels.reader())
-                    .take_census(max_labels, status)
+                    .take_census(&tiles, max_labels, status)
             })?;
         self.settings.completion = Completion::Counted(Arc::new(counts.records));
-        Ok(())
+        Ok(counts.totals.get(LABELS_COUNTED).copied().unwrap_or_default())
     }
 
     /// Measures the regions of `labels` over `rasters`. Returns their number, and this member's records.
     ///
-    /// `consume` gets the tiles and the finished regions. It gives each batch's [`tile`](RegionBatch::tile)
+    /// `consume` gets the tiles and the finished regions. It gives any batch's [`tile`](RegionBatch::tile)
     /// once it has dealt with the batch, which admits more input, and any records of its own. `means` is the
     /// sink for the layer [`MEANS`], with the most rows that a region spans.
     ///
@@ -157,7 +205,8 @@ impl RegionPass {
         + 'static,
     ) -> Result<(u64, Vec<R>)> {
         const REGIONS: &str = "regions described";
-        let Self { settings, footprint, windows, stage, bands, halo, spare } = self.clone();
+        let Self { settings, footprint, windows, stage, bands, halo, .. } = self.clone();
+        let spare = self.spare();
         let tiles = settings.grid.clone();
         let peers = executor.budget().peers();
         let reading = Window::new(&windows, &tiles, spare, |rect| rect.grow(halo));
@@ -166,7 +215,8 @@ impl RegionPass {
             let (blocks, right) =
                 (sink.blocks_from_first_wanted().placed_like(&tiles), tiles.size().cols);
             let needs = |rect| Rect { right, ..tiles.cover(rect).grow(Shape::square(extent)) };
-            (sink, Window::new(&tiles, &blocks, slack(&blocks, &tiles, peers), needs), blocks)
+            let spare = if tiles.bands().is_some() { spare / 2 } else { peers };
+            (sink, Window::new(&tiles, &blocks, slack(&blocks, &tiles, spare), needs), blocks)
         });
         let paints_means = means.is_some();
         let output = executor.dataflow_to_end(stage, footprint.cache, move |scope, status| {
@@ -190,7 +240,7 @@ impl RegionPass {
                 stored.report(&measure_gate, window, sink.layer_count());
             }
             let (done, records) = consume(labelled, batches, status);
-            done.report(&read_gate, &reading, peers).report(&measure_gate, &measuring, peers);
+            done.report(&read_gate, &reading, 1).report(&measure_gate, &measuring, 1);
             records
         })?;
         Ok((output.totals.get(REGIONS).copied().unwrap_or_default(), output.records))

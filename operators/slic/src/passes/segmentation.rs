@@ -1,16 +1,18 @@
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+use std::time::Instant;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use swathflow_tiles::prelude::*;
-use swathflow_tiles::{Placed, slack};
+use swathflow_tiles::{Dispatch, Placed, Workload, slack};
 use timely::dataflow::operators::Exchange;
 
+use super::decoded::DecodedWindows;
 use super::image::{BLOCK, ImageSource, LABELS};
 use super::regions::{RegionPass, RegionRequest};
-use super::split::Split;
+use super::split::{Spare, Split};
 use crate::regions::{Merges, RegionProperties, RegionSummary};
+use crate::settings::strip_rows;
 use crate::{
     EnforceConnectivity, InstructionSet, Metric, Parameters, SegmentCounts, Slic, SlicSeamless,
     Strategy, SurveyImage, largest_extent,
@@ -19,6 +21,12 @@ use crate::{
 const TILE_BOUND_EDGE: usize = 500;
 const MAX_SEAMLESS_EDGE: usize = 1000;
 
+/// The rows of strips that several processes may have in work beyond those that must be, from the fastest.
+const SPARE_STRIPS: [usize; 6] = [32, 16, 8, 4, 2, 1];
+
+/// Saving checkpoints takes at most one part in this many of a worker's time.
+const SAVING_SHARE: u32 = 50;
+
 /// The state from which labelling starts, or continues without the rows above.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Checkpoint {
@@ -26,6 +34,9 @@ pub struct Checkpoint {
     pub metric: Metric,
     /// The [`SegmentCounts`] so far.
     counts: Vec<u64>,
+    /// Each process's speed in this run's survey, or nothing if an earlier run made that.
+    #[serde(skip)]
+    speeds: Vec<f64>,
 }
 
 /// The summary of labels that have been written.
@@ -37,6 +48,8 @@ pub struct Segmented {
     pub count: u64,
     /// The most rows that a segment can span.
     pub largest_extent: usize,
+    /// Each process's relative speed, for [`RegionPass::share`].
+    pub speeds: Vec<f64>,
 }
 
 /// The program's `segment`, planned for one image and one memory budget: survey the image, label it, and
@@ -66,8 +79,7 @@ pub struct Segmentation {
     footprint: Footprint,
     /// The minimum size, and the pass that measures the segments for it.
     merging: Option<(u64, RegionPass)>,
-    /// The windows that the survey has decoded for labelling, if there is room for them.
-    decoded: Option<Arc<Mutex<HashMap<Rect, ImageTile>>>>,
+    decoded: DecodedWindows,
 }
 
 impl Segmentation {
@@ -99,24 +111,30 @@ impl Segmentation {
         let tiles = Grid::new(size, Shape::square(edge.max(1).next_multiple_of(step)));
         let colour_bytes =
             if parameters.lab { 3 * size_of::<f32>() + 1 } else { image.bytes_per_pixel };
-        let choices = [(1, 2 * budget.peers()), (1, 0), (2, 0), (4, 0), (8, 0), (64, 0)];
-        let splits = choices.into_iter().map(|choice| {
+        let strips = SPARE_STRIPS.into_iter().filter(|_| budget.processes > 1);
+        let choices = strips.map(|strips| (1, Spare::Rows(strips * strip_rows(step))));
+        let few = [(1, 2 * budget.peers()), (1, 0), (2, 0), (64, 0)];
+        let choices = choices.chain(few.map(|(parts, spare)| (parts, Spare::Units(spare))));
+        let splits = choices.map(|choice| {
             let split = Split::new(&image, *parameters, &tiles, choice);
             let footprint = split.footprint(&image, colour_bytes, budget.workers);
             (split, footprint)
         });
         let work = format!("{} columns of {bands} band(s) at step {step}", size.cols);
         let (split, mut footprint) = budget.first_that_fits(splits, &work)?;
-        let decoded_bytes = size.area() * colour_bytes / budget.processes;
-        let has_room = decoded_bytes <= budget.left_by(&footprint).min(budget.memory / 4);
-        footprint.fixed += if has_room { decoded_bytes } else { 0 };
+        let own_pixels = size.area() / budget.processes;
+        let room = budget.left_by(&footprint).min(budget.memory / 4) / colour_bytes;
+        // A process may survey more than its equal share.
+        let kept = if own_pixels <= room { room.min(size.area()).min(2 * own_pixels) } else { 0 };
+        footprint.fixed += kept * colour_bytes;
         image.widen_cache(&mut footprint, budget);
         let merging = parameters.merge_below().map(|min_size| {
             let request = merging_request(&image, step, min_size);
             RegionPass::plan(&image, &Extent::stored(size, BLOCK), &request, budget)
                 .map(|pass| (min_size, pass))
         });
-        let (merging, decoded) = (merging.transpose()?, has_room.then(Arc::default));
+        let merging = merging.transpose()?;
+        let decoded = DecodedWindows::with_room_for(kept);
         Ok(Self { simd: InstructionSet::default(), image, split, footprint, merging, decoded })
     }
 
@@ -156,6 +174,8 @@ impl Segmentation {
     /// Samples the image to estimate its metric, unless a member of the cluster has the `earlier`
     /// checkpoint of a stopped run with the same image and parameters.
     ///
+    /// Windows go to whoever is free, which shows how wide a band each process should label.
+    ///
     /// # Errors
     ///
     /// Fails if the source does, or if CIELAB is asked of other than three bands.
@@ -168,24 +188,39 @@ impl Segmentation {
             return Ok(earlier);
         }
         let (plan, parameters) = (self.clone(), self.split.parameters);
-        let cache = self.footprint.cache;
+        let workload = self.survey_workload(executor.budget().processes);
+        let dispatcher = executor.dispatcher(&workload)?;
+        let (cache, shared) = (self.footprint.cache, dispatcher.clone());
         let surveys = executor.dataflow_to_end("surveying", cache, move |scope, status| {
-            let (windows, keeper) = (&plan.split.windows, plan.clone());
-            // Each window is sampled as soon as it is read, so nothing need hold the source back.
-            read_tiles(scope, windows, &Flow::new(windows, status), status, plan.reader())
-                .inspect(move |tile| keeper.keep(tile))
+            let (windows, dispatch) = Dispatch::new(scope, &shared, 1, status);
+            let decoded = plan.decoded.clone();
+            (dispatch.release(windows.work("Read", status, plan.reader())))
+                .inspect(move |tile| decoded.keep(tile))
                 .survey_image(parameters.step as usize, plan.image.bands, status)
         })?;
+        let speeds = executor.speeds(&dispatcher)?;
         let metric = surveys.records.first().map(|survey| parameters.metric(survey));
         let metric =
             first_of_members(executor, metric)?.ok_or(Error::failed("no tile was read"))?;
-        Ok(Checkpoint { metric, counts: Vec::new() })
+        Ok(Checkpoint { metric, counts: Vec::new(), speeds })
+    }
+
+    /// Lists the windows band by band, so that processes of equal speed decode those that they will label.
+    fn survey_workload(&self, processes: usize) -> Workload {
+        let windows = self.split.in_bands(&self.image.extent, &vec![1.0; processes]).windows;
+        let mut workload =
+            Workload { by_rows: self.image.extent.striped, ..Workload::all(&windows) };
+        if let Some(edges) = windows.bands() {
+            let band = |pair: &[usize]| Rect { left: pair[0], right: pair[1], ..windows.extent() };
+            workload.wanted = edges.windows(2).map(band).collect();
+        }
+        workload
     }
 
     /// Labels the image, and writes the layer [`LABELS`] for the rows that `sink` still wants.
     ///
-    /// `save` gets a checkpoint at the start on every member, and then on worker 0 for each row of blocks
-    /// that the sink begins. A later run may [`survey`](Self::survey) with any of them; a recent one saves
+    /// `save` gets a checkpoint at the start on every member, and then now and then on worker 0, as the sink
+    /// begins rows of blocks. A later run may [`survey`](Self::survey) with any of them; a recent one saves
     /// the most work.
     ///
     /// # Errors
@@ -199,27 +234,46 @@ impl Segmentation {
         save: impl Fn(&Checkpoint) -> Result<()> + Clone + Send + Sync + 'static,
     ) -> Result<Segmented> {
         save(&start)?;
-        let Checkpoint { metric, counts } = start;
+        let Checkpoint { metric, counts, mut speeds } = start;
+        let processes = executor.budget().processes;
+        if speeds.len() != processes {
+            speeds = vec![1.0; processes];
+        }
+        let split = self.split.in_bands(&self.image.extent, &speeds);
         let counts = SegmentCounts::from(counts);
         let slic = Slic { counts: Some(counts.clone()), ..self.slic(&metric) };
         let save = {
             let (metric, counts) = (metric.clone(), counts.clone());
-            move |_| save(&Checkpoint { metric: metric.clone(), counts: counts.to_vec() })
+            let mut due = Instant::now();
+            move |_| {
+                let started = Instant::now();
+                if started >= due {
+                    save(&Checkpoint {
+                        metric: metric.clone(),
+                        counts: counts.to_vec(),
+                        speeds: Vec::new(),
+                    })?;
+                    due = started + SAVING_SHARE * started.elapsed();
+                }
+                Ok(())
+            }
         };
-        let blocks = sink.blocks_from_first_wanted().placed_like(self.tiles());
+        let blocks = sink.blocks_from_first_wanted().placed_like(&split.tiles);
         let first_wanted = blocks.extent().top;
-        let first_row =
-            counts.first_row(first_wanted, self.split.units.tile().rows, self.split.rounds());
-        let split = self.split.starting_at(first_row);
+        let first_row = counts.first_row(first_wanted, split.units.tile().rows, split.rounds());
+        let split = split.starting_at(first_row);
         let clustered = split.clustered().map(|lookahead| lookahead.window());
         // A resumed run has labels above its first block, which are not stored.
         let labelled = (first_wanted > 0).then(|| split.labelled());
         let stored = split.stored(&blocks).window();
         let plan = self.clone();
         executor.dataflow_to_end("segmenting", self.footprint.cache, move |scope, status| {
-            let Split { parameters, windows, tiles, .. } = &split;
+            let Split { parameters, windows, tiles, units, .. } = &split;
             let flow = Flow::new(windows, status);
-            let pixels = read_tiles(scope, windows, &flow, status, plan.reader());
+            let mut pixels = read_tiles(scope, windows, &flow, status, plan.reader());
+            if plan.image.extent.striped && units.bands().is_some() {
+                pixels = to_bands(pixels, units);
+            }
             let labels = match &clustered {
                 Some(window) => pixels
                     .cluster(tiles, &slic, status)
@@ -235,8 +289,9 @@ impl Segmentation {
                     .flat_map(|block| (block.rect.left == 0).then_some(()));
             discard::<_, ()>(rows_begun.exchange(|_| 0).work("Note", status, save.clone()))
         })?;
+        self.decoded.clear();
         let count = counts.to_vec().pop().unwrap_or_default();
-        Ok(Segmented { largest_extent: largest_extent(metric.step()), metric, count })
+        Ok(Segmented { largest_extent: largest_extent(metric.step()), metric, count, speeds })
     }
 
     /// Merges each segment under the minimum size into the neighbour nearest in colour, and writes the layer
@@ -256,6 +311,7 @@ impl Segmentation {
     ) -> Result<Segmented> {
         let Some((min_size, mut pass)) = self.merging.clone() else { return Ok(segmented) };
         pass.settings.simd = self.simd;
+        pass.share(&segmented.speeds);
         let (plan, slic) = (self.clone(), self.slic(&segmented.metric));
         let levels = Source::new(move || {
             let (mut read, slic) = (plan.reader(), slic.clone());
@@ -264,7 +320,7 @@ impl Segmentation {
         let sources = (unmerged.clone(), levels);
         let (_, summaries) = pass.run(executor, sources, None, move |_, batches, _| {
             let (done, summaries) =
-                batches.fork(move |batch| (Some(batch.tile), batch.summaries(min_size)));
+                batches.fork(move |batch| (batch.tile, batch.summaries(min_size)));
             (done, summaries.exchange(|_| 0))
         })?;
         let merges = (!summaries.is_empty()).then(|| Merges::find(summaries, min_size));
@@ -272,9 +328,9 @@ impl Segmentation {
         let count = segmented.count - merges.count() as u64;
         let merged = Segmented { count, largest_extent: merges.largest_extent, ..segmented };
 
-        let blocks = sink.blocks_from_first_wanted().placed_like(self.tiles());
-        let windows = pass.windows.from_row(blocks.extent().top);
-        let slack = slack(&blocks, &windows, 2 * executor.budget().peers());
+        let blocks = sink.blocks_from_first_wanted().placed_like(&pass.windows);
+        let windows = pass.windows.clone().from_row(blocks.extent().top);
+        let slack = slack(&blocks, &windows, pass.spare().max(2 * executor.budget().peers()));
         let window = Window::new(&windows, &blocks, slack, |rect| rect);
         executor.dataflow_to_end("merging", pass.footprint.cache, move |scope, status| {
             let (flow, merges) = (Flow::new(&windows, status), Arc::clone(&merges));
@@ -296,24 +352,28 @@ impl Segmentation {
         Slic { simd: self.simd, ..self.split.parameters.slic(metric.clone()) }
     }
 
-    fn decoded(&self) -> Option<MutexGuard<'_, HashMap<Rect, ImageTile>>> {
-        Some(self.decoded.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
-    fn keep(&self, tile: &ImageTile) {
-        if let Some(mut kept) = self.decoded() {
-            kept.insert(tile.rect(), tile.clone());
-        }
-    }
-
     /// Returns a reader of the image in the space where colours are compared. It uses up decoded windows.
     fn reader(&self) -> impl FnMut(Rect) -> Result<ImageTile> + use<> {
         let (plan, mut read) = (self.clone(), self.image.tiles.reader());
         move |rect| {
-            let kept = plan.decoded().and_then(|mut kept| kept.remove(&rect));
+            let kept = plan.decoded.take(rect);
             kept.map_or_else(|| plan.split.parameters.colours(read(rect)?, plan.image.white), Ok)
         }
     }
+}
+
+/// Sends each part of full-width `strips` to a worker of the band of `units` that it lies in. Pixels are
+/// smaller before they are quantised.
+fn to_bands<'scope>(
+    strips: StreamVec<'scope, u64, ImageTile>,
+    units: &Grid,
+) -> StreamVec<'scope, u64, ImageTile> {
+    let (units, peers) = (units.clone(), strips.scope().peers());
+    let parts = strips.flat_map(move |strip| {
+        let part = |id| Some((units.owner(id, peers), strip.crop(units.rect(id))?));
+        Vec::from_iter(units.overlapping(strip.rect()).filter_map(part))
+    });
+    parts.exchange(|(worker, _)| *worker as u64).map(|(_, part)| part)
 }
 
 fn merging_request(image: &ImageSource, step: usize, min_size: u64) -> RegionRequest {

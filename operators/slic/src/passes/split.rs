@@ -4,7 +4,9 @@ use swathflow_kernels::slic::{CellPixels, Survey};
 use swathflow_tiles::prelude::*;
 use swathflow_tiles::{Lookahead, slack};
 
+use super::bands::{band_edges, tile_edges};
 use super::image::{BLOCK, ImageSource};
+use crate::settings::strip_rows;
 use crate::{Parameters, Strategy, needs};
 
 const READ_WINDOW: Shape = Shape::new(256, 1024);
@@ -20,8 +22,16 @@ pub(super) struct Split {
     pub tiles: Grid,
     /// The tiles or strips in which the labels come.
     pub units: Grid,
-    /// The number of units in work beyond those that must be.
-    spare: usize,
+    spare: Spare,
+}
+
+/// The work in flight beyond what must be.
+#[derive(Clone, Copy)]
+pub(super) enum Spare {
+    /// So many units, which keep the workers busy.
+    Units(usize),
+    /// So many rows of pixels, which keep all bands busy while their messages are on the way.
+    Rows(usize),
 }
 
 impl Split {
@@ -30,13 +40,47 @@ impl Split {
         image: &ImageSource,
         parameters: Parameters,
         tiles: &Grid,
-        (parts, spare): (usize, usize),
+        (parts, spare): (usize, Spare),
     ) -> Self {
         // A window of many bands need not be wide to be worth reading.
         let wanted = Shape::new(READ_WINDOW.rows, READ_WINDOW.cols / image.bands.div_ceil(16));
         let windows = image.extent.windows(wanted, parts).placed_like(tiles);
         let units = parameters.strategy.units(tiles, parameters.step as usize);
         Self { parameters, windows, tiles: tiles.clone(), units, spare }
+    }
+
+    /// Returns the split with one band of columns for each process, in proportion to its speed, if the image is
+    /// wide enough.
+    ///
+    /// Bands end at storage blocks, so each process reads and stores its own. A striped image is still read
+    /// in whole strips, by all workers in turn.
+    pub fn in_bands(&self, extent: &Extent, speeds: &[f64]) -> Self {
+        let step = self.parameters.step as usize;
+        let is_seamless = self.parameters.strategy == Strategy::Seamless;
+        let unit = match is_seamless {
+            true => (strip_rows(step) + step).next_multiple_of(BLOCK.cols),
+            false => self.tiles.tile().cols,
+        };
+        let Some(edges) = band_edges(extent.size().cols, unit, speeds) else { return self.clone() };
+        let mut tiles = self.tiles.clone().in_bands(&edges);
+        if is_seamless {
+            let widest = self.units.tile().cols.max(2 * strip_rows(step));
+            tiles = tiles.with_columns(&tile_edges(&edges, step, widest));
+        }
+        let windows = match extent.striped {
+            true => Grid::of_crop(extent.crop, self.windows.tile()),
+            false => self.windows.clone().cut_into_bands(&edges),
+        };
+        let units = self.parameters.strategy.units(&tiles, step);
+        Self { windows, tiles, units, ..*self }
+    }
+
+    /// Returns the number of units in work beyond those that must be.
+    fn spare(&self) -> usize {
+        match self.spare {
+            Spare::Units(count) => count,
+            Spare::Rows(rows) => rows.div_ceil(self.units.tile().rows) * self.units.shape().cols,
+        }
     }
 
     /// Returns the split without the rows above `row`.
@@ -66,17 +110,21 @@ impl Split {
     pub fn clustered(&self) -> Option<Lookahead<'_, impl Fn(Rect) -> Rect>> {
         let needs = |rect| self.clustering_needs(rect);
         (self.parameters.strategy == Strategy::Seamless)
-            .then(|| Lookahead::new(&self.windows, &self.units, self.spare, needs))
+            .then(|| Lookahead::new(&self.windows, &self.units, self.spare(), needs))
     }
 
     /// Returns how far reading may run ahead of the labels.
     pub fn labelled(&self) -> Window {
-        Window::new(&self.windows, &self.units, self.spare, |rect| self.needs(rect))
+        Window::new(&self.windows, &self.units, self.spare(), |rect| self.needs(rect))
     }
 
     /// Returns how far reading may run ahead of the `blocks` that are stored.
     pub fn stored<'a>(&'a self, blocks: &'a Grid) -> Lookahead<'a, impl Fn(Rect) -> Rect> {
-        let slack = slack(blocks, &self.units, self.spare);
+        let slack = match self.spare {
+            Spare::Units(count) => slack(blocks, &self.units, count),
+            // Connectivity has as many rounds of messages again as clustering.
+            Spare::Rows(rows) => (2 * rows).div_ceil(blocks.tile().rows) * blocks.shape().cols,
+        };
         Lookahead::new(&self.windows, blocks, slack, |rect| self.needs(rect))
     }
 

@@ -1,29 +1,15 @@
-use std::collections::BTreeSet;
-use std::convert::Infallible;
-use std::sync::Arc;
-
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use swathflow_kernels::regions::RegionAccumulator;
 use swathflow_tiles::prelude::*;
-use swathflow_tiles::{Gathering, Placed, Samples, TileId, gather};
+use swathflow_tiles::{Placed, Samples, TileId};
 
-use super::{LabelCounts, Region, RegionProperties, RegionSummary, worker_of};
+use super::joining::{Completion, Part, join_parts};
+use super::{Region, RegionProperties, RegionSummary};
 use crate::InstructionSet;
 
 /// A tile of labels with a halo of at least one pixel, and rasters over its core. Each raster has its own mask.
 pub type LabelledTile = (Partition<u32>, Vec<ImageTile>);
-
-/// The test by which a worker knows that it has all of a region.
-#[derive(Clone, Debug)]
-pub enum Completion {
-    /// Each label is one 4-connected region, so it is whole when no part leads into a tile that has not
-    /// been heard from. Memory follows the image's width.
-    Connected,
-    /// Labels may be scattered, so a region is whole when it has as many pixels as
-    /// [`take_census`](super::TakeCensus::take_census) counted. The shares must include this worker's.
-    Counted(Arc<Vec<LabelCounts>>),
-}
 
 /// The settings of [`DescribeRegions`].
 #[derive(Clone, Debug)]
@@ -46,12 +32,12 @@ impl RegionSettings {
     }
 }
 
-/// The regions that one tile has completed on one worker. Each tile gives one on every worker, even if
-/// it is empty, so that flow control can count them.
+/// Some regions that are whole.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RegionBatch {
-    /// The tile whose parts completed the regions.
-    pub tile: Rect,
+    /// The tile that they lie within, or `None` for regions that were joined from parts. Each tile gives one
+    /// batch, even if it is empty, so that flow control can count them.
+    pub tile: Option<Rect>,
     /// Each region, with the tiles that it lies in.
     pub regions: Vec<(Region, Vec<TileId>)>,
 }
@@ -75,8 +61,8 @@ type Batches<'scope, T> = StreamVec<'scope, T, RegionBatch>;
 
 /// The operator that measures the statistics, shapes, neighbours and outlines of segments across tiles.
 pub trait DescribeRegions<'scope, T: ImageTime> {
-    /// Gives each region once, as soon as it is whole. Until then its parts are held on its label's
-    /// worker.
+    /// Gives each region once, as soon as it is whole. A region within one tile stays on that tile's worker.
+    /// The parts of others are held on one worker, and leave their band only if the region does.
     ///
     /// ```
     /// use swathflow_slic::prelude::*;
@@ -99,31 +85,23 @@ pub trait DescribeRegions<'scope, T: ImageTime> {
     fn describe_regions(self, settings: &RegionSettings, status: &Status) -> Batches<'scope, T>;
 }
 
-/// The part of a region in one tile.
-#[derive(Serialize, Deserialize)]
-struct Part {
-    region: Region,
-    /// The tiles that it goes on into.
-    leads_to: Vec<TileId>,
-}
-
 impl<'scope, T: ImageTime> DescribeRegions<'scope, T> for StreamVec<'scope, T, LabelledTile> {
     fn describe_regions(self, settings: &RegionSettings, status: &Status) -> Batches<'scope, T> {
-        let peers = self.scope().peers();
-        let (measuring, settings) = (settings.clone(), settings.clone());
+        let measuring = settings.clone();
         let measured = self.work("RegionAccumulator", status, move |tile| {
-            let mut by_worker = Vec::from_iter((0..peers).map(|_| (tile.0.id, Vec::new())));
-            for part in parts(&measuring, &tile)? {
-                by_worker[worker_of(part.region.label, peers)].1.push(part);
-            }
-            Ok(by_worker)
+            let all = parts(&measuring, &tile)?.into_iter();
+            let (whole, open): (_, Vec<_>) =
+                all.partition(|part| measuring.completion.is_whole(part));
+            Ok((batch(Some(tile.0.core), whole), open))
         });
-        let (nothing, parts) = measured.fork(|by_worker| (None, by_worker.into_iter().enumerate()));
-        gather("JoinParts", nothing, parts, status, move || Joining {
-            settings: settings.clone(),
-            open: FxHashMap::default(),
-        })
+        let (within_tiles, open) = measured.fork(|(batch, open)| (Some(batch), Some(open)));
+        let joined = join_parts(open, &settings.grid, &settings.completion, status);
+        within_tiles.concat(joined.map(|whole| batch(None, whole)))
     }
+}
+
+fn batch(tile: Option<Rect>, whole: Vec<Part>) -> RegionBatch {
+    RegionBatch { tile, regions: whole.into_iter().map(|part| (part.region, part.tiles)).collect() }
 }
 
 fn parts(settings: &RegionSettings, (partition, rasters): &LabelledTile) -> Result<Vec<Part>> {
@@ -169,61 +147,10 @@ fn parts(settings: &RegionSettings, (partition, rasters): &LabelledTile) -> Resu
         }
     }
     let mut leads_to = |label| crossings.remove(&label).unwrap_or_default();
-    let part = |region: Region| Part { leads_to: leads_to(region.label), region };
+    let part = |region: Region| Part {
+        leads_to: leads_to(region.label),
+        tiles: vec![partition.id],
+        region,
+    };
     Ok(accumulator.regions.into_iter().map(part).collect())
-}
-
-struct OpenRegion {
-    region: Region,
-    tiles: Vec<TileId>,
-    awaited: BTreeSet<TileId>,
-}
-
-struct Joining {
-    settings: RegionSettings,
-    open: FxHashMap<u32, OpenRegion>,
-}
-
-impl Gathering for Joining {
-    type Local = Infallible;
-    type Message = (TileId, Vec<Part>);
-    type Output = RegionBatch;
-
-    fn keep(&mut self, local: Infallible, _: &mut Vec<RegionBatch>) -> Result<()> {
-        match local {}
-    }
-
-    fn receive(&mut self, (id, parts): Self::Message, ready: &mut Vec<RegionBatch>) -> Result<()> {
-        let mut regions = Vec::new();
-        for Part { region, leads_to } in parts {
-            let label = region.label;
-            let mut open = match self.open.remove(&label) {
-                Some(mut open) => {
-                    open.region.merge(region);
-                    open
-                }
-                None => OpenRegion { region, tiles: Vec::new(), awaited: BTreeSet::new() },
-            };
-            open.awaited.remove(&id);
-            open.awaited.extend(leads_to.into_iter().filter(|other| !open.tiles.contains(other)));
-            open.tiles.push(id);
-            let whole = match &self.settings.completion {
-                Completion::Connected => open.awaited.is_empty(),
-                Completion::Counted(shares) => {
-                    shares.iter().find_map(|share| share.pixels(label)) == Some(open.region.pixels)
-                }
-            };
-            if whole {
-                regions.push((open.region, open.tiles));
-            } else {
-                self.open.insert(label, open);
-            }
-        }
-        ready.push(RegionBatch { tile: self.settings.grid.rect(id), regions });
-        Ok(())
-    }
-
-    fn waiting(&self) -> Option<String> {
-        self.open.keys().min().map(|label| format!("label {label}"))
-    }
 }

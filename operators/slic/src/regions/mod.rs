@@ -1,19 +1,21 @@
 //! Operators on label images, from SLIC or from elsewhere. Label 0 is no data.
 //!
-//! The parts of a region meet on the worker that its label is routed to. Each operator waits for the
+//! The parts of a region meet in their own process where they can. Each operator waits for the
 //! whole image only if its docs say so.
 
 mod attach;
 mod describe;
 mod indices;
+mod joining;
 mod label_counts;
 mod means;
 mod score;
 
 pub use attach::AttachImage;
-pub use describe::{Completion, DescribeRegions, LabelledTile, RegionBatch, RegionSettings};
+pub use describe::{DescribeRegions, LabelledTile, RegionBatch, RegionSettings};
 pub use indices::with_indices;
-pub use label_counts::{LabelCounts, TakeCensus};
+pub use joining::Completion;
+pub use label_counts::{LABELS_COUNTED, LabelCounts, TakeCensus};
 pub use means::PaintMeans;
 pub use score::{OverlapScore, ScoreLabels};
 pub use swathflow_kernels::regions::{
