@@ -1,7 +1,13 @@
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
 use swathflow_kernels::slic::Survey;
 use swathflow_tiles::prelude::*;
 use swathflow_tiles::{Placed, fold, with_samples};
 use timely::dataflow::channels::pact::{Exchange, Pipeline};
+use timely::dataflow::operators::vec::Broadcast;
+
+use crate::with_summary::with_summary;
 
 type Surveys<'scope, T> = StreamVec<'scope, T, Survey>;
 
@@ -10,7 +16,8 @@ pub trait SurveyImage<'scope, T: ImageTime> {
     /// Samples each image of `bands` bands, and gives the sample on worker 0. From it [`Survey::metric`]
     /// estimates the range of values and the compactness.
     ///
-    /// It waits for the whole image, and holds no tile: each worker keeps a sample of bounded size.
+    /// It waits for the whole image, and holds no tile: each worker keeps a sample of bounded size, and
+    /// sends only the cells that the whole image's sample has.
     ///
     /// ```
     /// use swathflow_slic::kernels::simulate::Scene;
@@ -41,6 +48,24 @@ impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SurveyImage<'scope, T>
             }
             survey_tile(survey, &tile);
             Ok(())
+        });
+        let capacity = empty.capacity();
+        let (shares, ranks) = shares.fork(|share| {
+            let ranks = share.ranks();
+            (Some(share), Some(ranks))
+        });
+        let lowest =
+            fold(ranks, Exchange::new(|_| 0), BTreeSet::new(), status, move |lowest, ranks| {
+                lowest.extend(ranks);
+                while lowest.len() > capacity {
+                    lowest.pop_last();
+                }
+                Ok(())
+            });
+        let last = lowest.map(|lowest| lowest.last().copied().unwrap_or_default()).broadcast();
+        let shares = with_summary(shares, last.map(Rc::new)).map(|(last, mut share)| {
+            share.truncate(*last);
+            share
         });
         fold(shares, Exchange::new(|_| 0), empty, status, |survey, share| {
             survey.merge(share);

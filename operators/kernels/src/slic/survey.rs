@@ -88,6 +88,16 @@ impl Survey {
         }
     }
 
+    /// Lists the ranks of the sampled cells. The sample of a whole image has the [`capacity`](Self::capacity) lowest.
+    pub fn ranks(&self) -> Vec<u64> {
+        self.cells.keys().copied().collect()
+    }
+
+    /// Drops the cells with a rank above `last`, which a merge with the other parts would drop too.
+    pub fn truncate(&mut self, last: u64) {
+        self.cells.retain(|&rank, _| rank <= last);
+    }
+
     /// Returns the most bytes that the sample takes, in lists that have grown to twice their length.
     pub fn max_bytes(&self) -> usize {
         2 * self.capacity() * LATTICE * LATTICE * self.bands * size_of::<f64>()
@@ -99,7 +109,8 @@ impl Survey {
         }
     }
 
-    fn capacity(&self) -> usize {
+    /// Returns the most cells that the sample keeps.
+    pub fn capacity(&self) -> usize {
         (32_768 / self.bands).clamp(64, 2048)
     }
 
