@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use swathflow::prelude::*;
 use swathflow::raster::output::{
-    Destination, FileSink, Format, Layer, Manifest, Rasters, Staging, raster_name,
+    Contents, Finishing, Layer, Manifest, Output, Rasters, Transaction, raster_name,
 };
 use swathflow::raster::source::{Scene, SceneReader, Selection};
+use swathflow::runner::{Cluster, Config, Start, Timeouts};
 
 const WORKERS: usize = 4;
 
@@ -23,21 +24,23 @@ fn main() -> Result<()> {
 pub(crate) fn segment_file(image: &Path, labels: &Path) -> Result<()> {
     let scene = Arc::new(Scene::open(&[image.to_owned()], &Selection::default())?);
     let layer = Layer::new::<u32>(raster_name(labels)?, "superpixel labels").holding(LABELS);
-    let rasters = Arc::new(Rasters {
+    let rasters = Rasters {
         size: scene.extent.size(),
         block: Shape::square(256),
         georeferencing: scene.frame.georeferencing.clone(),
         tags: Vec::new(),
         layers: vec![layer],
-    });
+    };
     // The file is written in a hidden folder beside `labels`, and appears only when it is whole.
-    let destination = Destination::File(labels.to_owned());
+    let output = Output::file(labels, Contents::Rasters(rasters.clone()));
     let manifest = Manifest::new("raster_files", Default::default(), &scene.files());
-    destination.examine(&manifest, &[raster_name(labels)?.to_owned()], false)?;
-    let staging = Arc::new(Staging::claim(&destination)?);
-    staging.begin(&rasters, None)?;
+    let examine = || output.destination.examine(&manifest, &output.names(), false);
+    let config = Config { workers: WORKERS, start: Start::Alone, timeouts: Timeouts::DEFAULT };
+    let cluster = Cluster::join(&config, &Status::default())?;
+    let begun = Transaction::begin(&cluster, std::slice::from_ref(&output), None, examine)?;
+    let Some(transaction) = begun else { return Ok(()) };
     let grid = rasters.blocks();
-    let sink = FileSink::new(vec![rasters], grid.clone(), Some(Arc::clone(&staging)), WORKERS);
+    let sink = transaction.stagings()[0].begin(&cluster, vec![Arc::new(rasters)])?;
 
     let source = SceneReader::source(&scene, SceneReader::read);
     run_locally(WORKERS, move |scope, status| {
@@ -46,7 +49,5 @@ pub(crate) fn segment_file(image: &Path, labels: &Path) -> Result<()> {
             .map(|tile| Layers::of(LABELS, tile));
         sink.write(labels, &grid, status)
     })?;
-    Staging::publish(&[(&staging, staging.finish(Format::GeoTiff, &[])?)], &manifest)?;
-    staging.tidy();
-    Ok(())
+    transaction.commit(&cluster, &manifest, Finishing::default())
 }

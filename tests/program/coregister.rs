@@ -2,6 +2,7 @@
 
 use swathflow::insar::InstructionSet;
 
+use crate::failures::stored_blocks;
 use crate::prelude::*;
 use crate::speckle::{
     FULL, Image, Offset, correlation, half_coherent, moved, speckle, turned, white,
@@ -210,10 +211,8 @@ fn a_killed_run_continues_from_its_last_whole_row() {
     // Tiny tiles give the test time to step in.
     let line = "coregister stack -o out --tile 3 -w 1";
     let child = folder.start(line);
-    let journal = || fs::read_to_string(folder.at("out/.swathflow/folder/journal"));
-    wait_until(|| {
-        journal().is_ok_and(|blocks| blocks.contains("[1,20,") && blocks.ends_with('\n'))
-    });
+    let hidden = folder.at("out/.swathflow/folder");
+    wait_until(|| stored_blocks(&hidden).iter().any(|entry| (entry.0, entry.1) == (1, 20)));
     kill(child);
     assert!(folder.json("coregister stack -o out")["resumed_rows"].as_u64().unwrap() >= 128);
     folder.run("coregister stack -o clean");

@@ -2,6 +2,7 @@
 
 use std::f32::consts::TAU;
 
+use crate::failures::stored_blocks;
 use crate::prelude::*;
 
 /// Counts the pixels on the commonest cycle, and those that have one.
@@ -118,8 +119,8 @@ fn a_killed_run_keeps_the_images_that_it_finished() {
     folder.run("interfere stack -o pairs");
     folder.run("unwrap pairs -o clean");
     let child = folder.start("unwrap pairs -o out -w 1 --method grow");
-    let journal = folder.at("out/.swathflow/folder/journal");
-    wait_until(|| fs::read_to_string(&journal).is_ok_and(|text| text.contains("[2,")));
+    let hidden = folder.at("out/.swathflow/folder");
+    wait_until(|| stored_blocks(&hidden).iter().any(|entry| entry.0 == 2));
     kill(child);
     let summary = folder.json("unwrap pairs -o out -w 2 --method grow");
     assert!((1..36).contains(&summary["resumed_images"].as_u64().unwrap()));

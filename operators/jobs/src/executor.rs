@@ -1,11 +1,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Instant;
 
 use swathflow_kernels::device::Trials;
 use swathflow_raster::output::{
-    Contents, MANIFEST, Manifest, Output, Staging, WriteDecision, resolved,
+    Contents, Finishing, MANIFEST, Manifest, Output, Transaction, WriteDecision, resolved,
 };
 use swathflow_raster::set_cache_bytes;
 use swathflow_raster::source::Samplers;
@@ -112,6 +111,10 @@ pub fn execute_over(
 /// Fails if other work lies in its place, or if its outputs clash or do not suit the format.
 pub fn examine(step: &Step, options: &Options) -> Result<WriteDecision> {
     let (mut verdict, mut taken) = (WriteDecision::UpToDate, BTreeSet::new());
+    let ours = match step.outputs.len() {
+        1 => Vec::new(),
+        _ => step.outputs[0].destination.unfinished_beside()?,
+    };
     for output in
         step.outputs.iter().filter(|output| !matches!(output.contents, Contents::Scratch(_)))
     {
@@ -121,18 +124,12 @@ pub fn examine(step: &Step, options: &Options) -> Result<WriteDecision> {
         if let Some(path) = own.iter().find(|path| !taken.insert(resolved(path))) {
             return Err(Error::usage(format!("two outputs are both {}", path.display())));
         }
-        if output.destination.examine(&step.manifest, &names, options.overwrite)?
-            == WriteDecision::Write
-        {
+        let overwrite = options.overwrite || ours.contains(&resolved(output.destination.path()));
+        if output.destination.examine(&step.manifest, &names, overwrite)? == WriteDecision::Write {
             verdict = WriteDecision::Write;
         }
     }
     Ok(verdict)
-}
-
-/// Forgets an object store's listings, which do not follow what other processes write.
-fn forget(outputs: &[Output]) {
-    outputs.iter().for_each(|output| vsi::forget(output.destination.folder()));
 }
 
 /// The fate of other work that lies where a step is to write.
@@ -146,23 +143,23 @@ pub enum Existing {
 
 impl JobContext<'_> {
     pub fn execute(&self, job: &dyn Job, earlier: Existing) -> Result<Summary> {
-        let (started, mut claimed) = (Instant::now(), Vec::new());
+        let (started, mut transaction) = (Instant::now(), None);
         let before = self.cluster.usage();
         // An error stops the workers first, so that none writes to what is being removed.
         let outcome = self
-            .run(job, earlier, &mut claimed)
+            .run(job, earlier, &mut transaction)
             .inspect_err(|error| self.cluster.status().fail(error.clone()));
-        claimed.iter().rev().for_each(|staging| staging.tidy());
+        drop(transaction);
         let usage = self.cluster.usage().since(&before);
         Ok(Summary { seconds: Some(started.elapsed().as_secs_f64()), usage, ..outcome? })
     }
 
-    /// Plans and runs `job`. On process 0, `claimed` gets a staging folder for each output.
+    /// Plans and runs `job`. If it is to be written, that happens in `transaction`.
     fn run(
         &self,
         job: &dyn Job,
         earlier: Existing,
-        claimed: &mut Vec<Arc<Staging>>,
+        transaction: &mut Option<Transaction>,
     ) -> Result<Summary> {
         let Self { options, resources, cluster, .. } = *self;
         let started = Instant::now();
@@ -182,37 +179,27 @@ impl JobContext<'_> {
                 with(false).or_else(|_| with(true))
             }
         };
-        let verdict = cluster.share(|| {
-            if examine()? == WriteDecision::UpToDate {
-                return Ok(WriteDecision::UpToDate);
-            }
-            for output in &step.outputs {
-                claimed.push(Arc::new(Staging::claim(&output.destination)?));
-            }
-            // Another run may have finished before the locks were ours.
-            forget(&step.outputs);
-            examine()
-        })?;
+        let fingerprint = step.fingerprint();
+        *transaction = Transaction::begin(cluster, &step.outputs, fingerprint.as_deref(), examine)?;
+        let verdict =
+            transaction.as_ref().map_or(WriteDecision::UpToDate, |_| WriteDecision::Write);
         let mut summary = Summary::of(&step, &resources, verdict);
         summary.log_plan(planning);
-        if verdict == WriteDecision::UpToDate {
-            let folder = step.outputs[0].destination.folder();
-            let made = cluster.share(|| Manifest::read(&folder.join(MANIFEST)))?;
-            summary.warnings.extend(made.into_iter().flat_map(|manifest| manifest.warnings));
-        } else {
+        if let Some(transaction) = transaction {
             let foreseen = summary.warnings.len();
-            let fingerprint = step.fingerprint();
-            // The dataflow's memory is not given back before the copy.
-            let copy_cache = (resources.memory.saturating_sub(step.memory) / 2)
-                .min(resources.memory / 4)
-                .max(8 << 20);
+            let finishing = Finishing {
+                format: options.format,
+                creation_options: &options.creation_options,
+                // The dataflow's memory is not given back before the files are finished.
+                memory: resources.memory.saturating_sub(step.memory).min(resources.memory / 2),
+            };
             let Step { mut manifest, outputs, work, .. } = step;
             let mut run = Run {
                 cluster,
                 context: *self,
                 outputs: &outputs,
-                stagings: claimed,
-                fingerprint,
+                stagings: transaction.stagings(),
+                finishing,
                 devices: BTreeSet::new(),
                 tags: Vec::new(),
                 layer_tags: Vec::new(),
@@ -227,35 +214,16 @@ impl JobContext<'_> {
             if worked.as_ref().err().is_none_or(Error::is_about_files) {
                 manifest.stamps.check().inspect_err(|_| run.forget_progress())?;
             }
-            // Each host may have its own copy of the inputs, so all check before any is published.
-            worked.and_then(|()| cluster.gather(()))?;
+            worked?;
             summary = run.summary;
             let committing = Instant::now();
             manifest.warnings = summary.warnings[foreseen..].to_vec();
-            cluster.share(|| {
-                // A copy reads whole rows, and decodes a block many times unless the cache holds them.
-                set_cache_bytes(copy_cache);
-                // All are complete before any is published.
-                let wanted = outputs
-                    .iter()
-                    .zip(&*claimed)
-                    .filter(|(output, _)| !matches!(output.contents, Contents::Scratch(_)));
-                let finished = wanted
-                    .map(|(_, staging)| {
-                        Ok((&**staging, staging.finish(options.format, &options.creation_options)?))
-                    })
-                    .collect::<Result<Vec<_>>>()?;
-                manifest.check_inputs_stayed()?;
-                cluster.status().check()?;
-                Staging::publish(&finished, &manifest)?;
-                // Once the other processes have left, no failed request is repeated.
-                claimed.iter().for_each(|staging| staging.leave_store());
-                Ok(())
-            })?;
+            transaction.commit(cluster, &manifest, finishing)?;
             tracing::info!("{}: committed in {:.2?}", summary.command, committing.elapsed());
-            forget(&outputs);
-            // Scratch outputs are never published, so their journals are dropped here.
-            claimed.iter().for_each(|staging| staging.forget_progress());
+        } else {
+            let folder = step.outputs[0].destination.folder();
+            let made = cluster.share(|| Manifest::read(&folder.join(MANIFEST)))?;
+            summary.warnings.extend(made.into_iter().flat_map(|manifest| manifest.warnings));
         }
         tracing::info!("{}: ended after {:.2?}", summary.command, started.elapsed());
         Ok(summary)

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use swathflow_formats::{FinishedResult, geometry_beside, geometry_in};
 use swathflow_kernels::InstructionSet;
-use swathflow_raster::output::{Format, Manifest};
+use swathflow_raster::output::{Format, Manifest, shard_bytes};
 use swathflow_raster::source::{Bbox, GeoGrid, Geometry, Labels};
 use swathflow_tiles::prelude::*;
 
@@ -69,7 +69,7 @@ impl Resources {
         /// The program, GDAL's libraries and the allocator's own.
         const PROGRAM: usize = 72 << 20;
         let Self { workers, processes, memory, .. } = *self;
-        let reserved = PROGRAM + swathflow_raster::vsi::store_bytes();
+        let reserved = PROGRAM + swathflow_raster::vsi::store_bytes() + shard_bytes(workers);
         Budget { workers, processes, memory, reserved }
     }
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use swathflow_kernels::device::Trials;
-use swathflow_raster::output::{FileSink, Notes, Output, Rasters, Staging};
+use swathflow_raster::output::{Finishing, Notes, Output, Rasters, Staging};
 use swathflow_raster::source::LayerFiles;
 use swathflow_raster::vsi;
 use swathflow_runner::Cluster;
-use swathflow_tiles::{Context, Grid, Result, Sink};
+use swathflow_tiles::{Context, Rect, Result, Sink};
 
 use crate::advice::with_options;
 use crate::events::{Event, Summary};
@@ -35,9 +35,9 @@ pub struct Run<'a> {
     pub cluster: &'a Cluster,
     pub(super) context: JobContext<'a>,
     pub(super) outputs: &'a [Output],
-    /// The staging folder of each output on process 0, and none elsewhere.
-    pub(super) stagings: &'a [Arc<Staging>],
-    pub(super) fingerprint: Option<String>,
+    /// This process's access to each output.
+    pub(super) stagings: &'a [Staging],
+    pub(super) finishing: Finishing<'a>,
     /// The devices that it and its stages have chosen, unless the CPU was asked for.
     pub(super) devices: BTreeSet<String>,
     pub(super) tags: Vec<(String, String)>,
@@ -75,8 +75,8 @@ impl Run<'_> {
 
     /// Copies the raster `from` beside the main output's. The GeoTIFF's `name` is given, whatever the format.
     pub fn attach_raster(&self, name: &str, from: &Path) -> Result<()> {
-        let format = self.context.options.format;
-        self.cluster.share(|| self.stagings[0].attach_raster(format, &self.name_of(name), from))
+        self.stagings[0].attach_raster(&self.name_of(name), from);
+        Ok(())
     }
 
     /// Returns the name of the GeoTIFF `name` in this step's format.
@@ -112,35 +112,28 @@ impl Run<'_> {
     pub fn sink(&mut self, output: usize) -> Result<Arc<dyn Sink>> {
         let mut rasters = self.tagged(&self.outputs[output].rasters()[0]);
         self.layer_tags.drain(..).for_each(|(layer, tag)| rasters.layers[layer].tags.push(tag));
-        let (rasters, fingerprint) = (Arc::new(rasters), self.fingerprint.as_deref());
-        let first_row =
-            self.cluster.share(|| self.stagings[output].begin(&rasters, fingerprint))?;
-        self.summary.resumed_rows = self.summary.resumed_rows.max(first_row);
-        if first_row > 0 {
-            tracing::info!("{}: resuming from row {first_row}", self.summary.command);
+        let size = rasters.size;
+        let sink = self.stagings[output].begin(self.cluster, vec![Arc::new(rasters)])?;
+        let wanted: usize = sink.wanted_in(0).iter().map(Rect::area).sum();
+        let kept = (size.area() - wanted).div_ceil(size.cols);
+        self.summary.resumed_rows = self.summary.resumed_rows.max(kept);
+        if kept > 0 {
+            tracing::info!("{}: resuming, with {kept} rows finished", self.summary.command);
         }
-        let blocks = rasters.blocks().from_row(first_row);
-        Ok(self.file_sink(output, vec![rasters], blocks))
+        Ok(Arc::new(sink))
     }
 
     /// Starts or continues the images of `output`. Returns their sink, and the numbers of those still wanted.
     pub fn image_sink(&mut self, output: usize) -> Result<(Arc<dyn Sink>, Vec<usize>)> {
         let images = self.outputs[output].rasters().iter().map(|it| Arc::new(self.tagged(it)));
-        let (images, fingerprint) = (Vec::from_iter(images), self.fingerprint.as_deref());
-        let finished =
-            self.cluster.share(|| self.stagings[output].begin_images(&images, fingerprint))?;
-        let wanted = Vec::from_iter((0..images.len()).filter(|&image| !finished[image]));
-        self.summary.resumed_images = images.len() - wanted.len();
+        let count = images.len();
+        let sink = self.stagings[output].begin(self.cluster, images.collect())?;
+        let wanted = Vec::from_iter((0..count).filter(|&image| !sink.wanted_in(image).is_empty()));
+        self.summary.resumed_images = count - wanted.len();
         if let kept @ 1.. = self.summary.resumed_images {
             tracing::info!("{}: resuming, with {kept} images finished", self.summary.command);
         }
-        let blocks = images[0].blocks();
-        Ok((self.file_sink(output, images, blocks), wanted))
-    }
-
-    fn file_sink(&self, output: usize, images: Vec<Arc<Rasters>>, blocks: Grid) -> Arc<dyn Sink> {
-        let staging = self.stagings.get(output).cloned();
-        Arc::new(FileSink::new(images, blocks, staging, self.context.resources.workers))
+        Ok((Arc::new(sink), wanted))
     }
 
     fn tagged(&self, rasters: &Rasters) -> Rasters {
@@ -153,40 +146,29 @@ impl Run<'_> {
         output: Option<usize>,
         create: impl FnOnce(&Path, &Path) -> Result<W>,
     ) -> Result<Option<W>> {
-        let created = output.and_then(|output| {
-            Some((self.stagings.get(output)?, self.outputs[output].destination.path()))
-        });
-        created.map(|(staging, shown)| create(&staging.other_file()?, shown)).transpose()
+        let create = |output: usize| {
+            create(&self.stagings[output].other_file()?, self.outputs[output].destination.path())
+        };
+        output.filter(|_| self.cluster.process() == 0).map(create).transpose()
     }
 
-    /// Fails unless every process sees the folder where `output` is staged, as it must to
-    /// [read it back](Self::read_back).
-    pub fn check_shared(&self, output: usize) -> Result<()> {
-        if self.outputs[output].destination.is_on_store() {
-            return Ok(());
-        }
-        let mark = self.cluster.share(|| self.stagings[output].mark())?;
-        let shown = self.outputs[output].destination.path().display();
-        mark.metadata().context(|| {
-            format!("these options need the folder of {shown} at the same path on every host, or an output at s3://")
-        })?;
-        self.cluster.gather(()).map(drop)
+    /// Completes the rasters of `output` so that every process can read them, unless that has been done.
+    pub fn seal(&self, output: usize) -> Result<()> {
+        let staging = &self.stagings[output];
+        staging.seal(self.cluster, self.finishing.threads_to_seal(staging))
     }
 
-    /// Completes `layer` of `output`, and gives every process the path to read it from.
+    /// [Seals](Self::seal) `output`, and returns the path from which to read its `layer`.
     pub fn read_back(&self, output: usize, layer: usize) -> Result<PathBuf> {
-        if self.context.resources.processes == 1 {
-            return self.stagings[output].seal(layer);
-        }
-        self.cluster.share(|| self.stagings[output].share(layer)).inspect(|path| vsi::forget(path))
+        self.seal(output).and_then(|()| self.sealed(output, layer))
     }
 
-    /// Completes `layer` of `output`, and returns its path. Only process 0 can call it.
+    /// Returns the path of `layer` of an `output` that is [sealed](Self::seal). Any process can call it alone.
     pub(super) fn sealed(&self, output: usize, layer: usize) -> Result<PathBuf> {
-        self.stagings[output].seal(layer)
+        self.stagings[output].sealed(layer)
     }
 
-    /// Completes all layers of `output`, for process 0 alone to read.
+    /// Returns the layers of an `output` that is [sealed](Self::seal). Any process can call it alone.
     pub(super) fn sealed_layers(&self, output: usize) -> Result<LayerFiles> {
         let mut files = LayerFiles::default();
         for (at, layer) in self.outputs[output].rasters()[0].layers.iter().enumerate() {
@@ -197,12 +179,11 @@ impl Run<'_> {
 
     /// Opens the notes of `output`, on process 0 of a step that can resume.
     pub(super) fn notes(&self, output: usize) -> Option<Notes> {
-        let shown = self.outputs[output].destination.path();
-        Some(Notes::new(self.stagings.get(output)?, self.fingerprint.clone()?, shown))
+        self.stagings[output].notes().filter(|_| self.cluster.process() == 0)
     }
 
     /// Leaves nothing for a later run to continue from.
     pub(super) fn forget_progress(&self) {
-        self.stagings.iter().for_each(|staging| staging.forget_progress());
+        self.stagings.iter().for_each(Staging::forget_progress);
     }
 }

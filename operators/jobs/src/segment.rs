@@ -135,9 +135,6 @@ impl Job for SegmentJob {
             warnings: extras.iter().flat_map(|extras| extras.warnings.clone()).collect(),
             checks: Vec::new(),
             work: Box::new(move |run| {
-                if plan.merges() || extras.is_some() {
-                    run.check_shared(FINAL)?;
-                }
                 let Segmented { count, largest_extent, speeds, .. } = write_labels(&plan, run)?;
                 run.fact("segments", count);
                 let Some(mut extras) = extras else { return Ok(()) };

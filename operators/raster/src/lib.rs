@@ -1,5 +1,5 @@
 //! Everything that touches raster files: sources that read windows through GDAL, and an output
-//! that is written block by block, journalled, and published whole.
+//! that is written block by block, by every process, and published whole.
 #![expect(unsafe_code, reason = "GDAL and HDF5 are C libraries")]
 
 mod confinement;

@@ -13,7 +13,7 @@ use swathflow_tiles::prelude::*;
 
 use crate::program::Program;
 use crate::step::OutputType;
-use crate::tasks::{Task, assigned, path_of};
+use crate::tasks::{Task, path_of};
 
 const CACHE: usize = 64 << 20;
 const RESULT: LayerId = LayerId::new("result");
@@ -80,16 +80,16 @@ struct TileDataflow {
 impl TileDataflow {
     fn run<P: Stored + LayerSample>(self: Arc<Self>, run: &mut Run) -> Result<()> {
         let (sink, _) = run.image_sink(0)?;
-        let budget = run.budget();
-        let output = run.dataflow_to_end("running", CACHE, move |scope, status| {
-            let ids = assigned(self.tiles.ids().len(), scope.index(), &budget);
-            let cores = Vec::from_iter(ids.map(|id| self.tiles.rect(id)));
-            let meter = status.meter(cores.len());
-            let (this, own_status) = (Arc::clone(&self), status.clone());
-            let layers = cores.to_stream(scope).work("Program", status, move |core| {
-                this.compute::<P>(core, &own_status).inspect(|_| meter.tick())
-            });
-            discard::<_, ()>(sink.write(layers, &sink.blocks(), status))
+        let dispatcher = run.dispatcher(&Workload::all(&self.tiles))?;
+        let output = run.dataflow_to_end("running", CACHE, {
+            let dispatcher = dispatcher.clone();
+            move |scope, status| {
+                let (cores, dispatch) = Dispatch::new(scope, &dispatcher, 1, status);
+                let (this, own_status) = (Arc::clone(&self), status.clone());
+                let layers =
+                    cores.work("Program", status, move |core| this.compute::<P>(core, &own_status));
+                discard::<_, ()>(sink.write(dispatch.release(layers), &sink.blocks(), status))
+            }
         });
         output.map(drop)
     }

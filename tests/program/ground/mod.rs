@@ -79,6 +79,13 @@ fn a_map_is_ready_for_a_gis_smears_nothing_and_is_the_same_however_it_is_made() 
     let band = map.rasterband(1).unwrap();
     assert!(band.overview_count().unwrap() > 0);
     assert!(band.metadata_item("STATISTICS_MINIMUM", "").is_some());
+    assert_eq!(map.metadata_item("LAYOUT", "IMAGE_STRUCTURE").unwrap(), "COG");
+    folder.run("geocode out -o deflated --spacing 6 --co COMPRESS=DEFLATE");
+    folder.assert_same_bits("again", "deflated");
+    if let Some(mut validator) = python_with("osgeo_utils", "cloud_optimised.py") {
+        let maps = ["out/geo/velocity.tif", "out/geo/connection.tif", "deflated/velocity.tif"];
+        output_of(validator.args(maps.map(|name| folder.at(name))));
+    }
     let style = roxmltree::Document::parse(style.split_once('\n').unwrap().1).unwrap();
     let stops = Vec::from_iter(
         style.descendants().filter_map(|it| it.attribute("value")?.parse::<f64>().ok()),

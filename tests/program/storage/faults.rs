@@ -123,12 +123,6 @@ fn minios_busy_answers_and_an_upload_that_was_not_joined_are_repeated() {
     }
 }
 
-/// Counts the blocks in the journal under `staging`, once a run has begun.
-fn journalled(staging: &Path) -> Option<usize> {
-    let folder = staging.join("outputs").read_dir().ok()?.next()?.ok()?.path();
-    Some(fs::read_to_string(folder.join("journal")).ok()?.matches("]]").count())
-}
-
 #[test]
 fn a_second_run_is_refused_a_killed_one_continues_and_a_changed_input_is_not_mixed_in() {
     let Some(store) = Store::new() else { return };
@@ -140,11 +134,13 @@ fn a_second_run_is_refused_a_killed_one_continues_and_a_changed_input_is_not_mix
 
     // While this is shut, a run that has begun cannot read the lower half of its stack.
     let is_shut = Arc::new(AtomicBool::new(false));
-    let (gate, staging) = (Arc::clone(&is_shut), store.folder.at("staging"));
+    let has_begun = Arc::new(AtomicBool::new(false));
+    let (gate, begun) = (Arc::clone(&is_shut), Arc::clone(&has_begun));
     let port = relay(on_loopback(), store.port, move |head| {
         let start =
             head.split_once("bytes=").and_then(|(_, range)| range.split('-').next()?.parse().ok());
-        if start > Some(3840 * 128 * 4) && journalled(&staging).is_some() {
+        begun.fetch_or(head.starts_with("PUT") && head.contains("/claim-"), Ordering::Relaxed);
+        if start > Some(3840 * 128 * 4) && begun.load(Ordering::Relaxed) {
             wait_until(|| !gate.load(Ordering::Relaxed));
         }
         Fate::Served
@@ -152,8 +148,9 @@ fn a_second_run_is_refused_a_killed_one_continues_and_a_changed_input_is_not_mix
     let start = || store.start_via(port, "", &format!("{LINK} --tile 128 --overwrite --json"));
     let start_and_hold = || {
         is_shut.store(true, Ordering::Relaxed);
+        has_begun.store(false, Ordering::Relaxed);
         let run = start();
-        wait_until(|| journalled(&store.folder.at("staging")) >= Some(30));
+        wait_until(|| store.files("out").iter().any(|name| name.contains("/shards/")));
         run
     };
 
@@ -186,9 +183,12 @@ fn a_second_run_is_refused_a_killed_one_continues_and_a_changed_input_is_not_mix
 #[test]
 fn a_dead_host_s_lock_lapses() {
     let Some(store) = Store::new() else { return };
-    store.folder.put("empty", "");
-    store.upload("empty", "held/.swathflow/folder/locks/1_60_0123_alpha");
-    store.upload("empty", "lapsed/.swathflow/folder/locks/1_0_0123_alpha");
+    for (output, seconds) in [("held", 60), ("lapsed", 0)] {
+        let attempt = json!({ "run": 1, "number": 0 });
+        let claim = json!({ "swathflow_claim": 1, "attempt": attempt, "host": "alpha", "token": "01", "seconds": seconds });
+        store.folder.put("claim", claim.to_string());
+        store.upload("claim", &format!("{output}/.swathflow/folder/claim-1"));
+    }
     let simulate = |output: &str| {
         store.start("", &format!("simulate stack -o @/{output} --size 8x8 --dates 2"))
     };

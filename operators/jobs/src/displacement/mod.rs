@@ -91,7 +91,6 @@ impl Job for DisplacementJob {
             (memory.fold(linked.memory.max(series.memory(&inversion)), usize::max), *resources);
         let warnings = linked.warnings.into_iter().chain(series.warnings()).collect();
         let work = Box::new(move |run: &mut Run| {
-            run.check_shared(0)?;
             run.cluster.share(|| stages.tidy(run))?;
             vsi::forget(&stages.job.link.common.output);
             let mut workspace = InFiles { stages: &stages, run, files: Default::default() };

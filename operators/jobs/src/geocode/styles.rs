@@ -22,6 +22,7 @@ pub fn open_band(path: &Path) -> Result<Band> {
 
 /// Styles the finished layers of `output`. The dates of a series share the scale of the last.
 pub fn attach(run: &Run, output: usize) -> Result<()> {
+    run.seal(output)?;
     run.cluster.share(|| {
         let mut series_limit = None;
         for (at, layer) in run.outputs[output].rasters()[0].layers.iter().enumerate().rev() {

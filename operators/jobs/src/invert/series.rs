@@ -148,9 +148,6 @@ impl SeriesPlan {
         input: InversionInput,
         more: &[(&str, PathBuf)],
     ) -> Result<()> {
-        if self.geocoding.is_some() {
-            run.check_shared(0)?;
-        }
         let input = self.ground.added_to(input);
         let referencing = pass.find_referencing(run, &input)?;
         let (pixel @ (row, col), geometry) = (referencing.point.pixel, &self.ground.geometry);
@@ -168,6 +165,7 @@ impl SeriesPlan {
         let sink = run.sink(0)?;
         pass.run(run, &input, &referencing, sink)?;
 
+        run.seal(0)?;
         // The finished layers are counted, so that a resumed run has all rows too.
         let coverage = run.cluster.share(|| self.model.count_coverage(&run.sealed_layers(0)?))?;
         report::summarise(run, &self.model, &coverage);

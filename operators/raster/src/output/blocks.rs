@@ -1,21 +1,20 @@
 use serde::{Deserialize, Serialize};
 use swathflow_tiles::{ImageTime, Regroup, Work};
 use timely::dataflow::StreamVec;
-use timely::dataflow::operators::Exchange;
 
-use super::{Layer, Rasters, Staging};
+use super::{Layer, Rasters};
 use crate::prelude::*;
 
 /// One compressed storage block of one file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Block {
-    layer: usize,
-    rect: Rect,
+    pub(super) layer: usize,
+    pub(super) rect: Rect,
     #[serde(with = "serde_bytes")]
-    bytes: Vec<u8>,
+    pub(super) bytes: Vec<u8>,
 }
 
-/// The workers' half of the block sink.
+/// The compression of tiles into storage blocks.
 pub trait EncodeBlocks<'scope, T: ImageTime> {
     /// Regroups (layer, tile) into `blocks`, which are those of `rasters` that are still wanted, and
     /// compresses each on its owner. A tile is held until the blocks that it touches are complete.
@@ -132,25 +131,4 @@ fn lay_out<P: Stored>(
         }
     }
     Ok(())
-}
-
-/// Sends each worker's blocks to one of the first `writers` workers, which appends them to `staging`.
-///
-/// Only process 0 has a `staging`. The stream gives each block's layer and rectangle once it is
-/// stored, for flow control. Nothing is held.
-///
-/// # Panics
-///
-/// A worker panics if it is a writer and has no `staging`.
-pub fn store_blocks<'scope, T: ImageTime>(
-    blocks: StreamVec<'scope, T, Block>,
-    staging: Option<Arc<Staging>>,
-    writers: usize,
-    status: &Status,
-) -> StreamVec<'scope, T, (usize, Rect)> {
-    let writer = (blocks.scope().index() % writers) as u64;
-    blocks.exchange(move |_| writer).work("Store", status, move |Block { layer, rect, bytes }| {
-        staging.as_ref().expect("process 0 has the staging files").append(layer, rect, &bytes)?;
-        Ok((layer, rect))
-    })
 }

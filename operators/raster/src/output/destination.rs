@@ -1,17 +1,16 @@
-use std::fs::{self, File};
-use std::io;
+use std::fs;
 
 use swathflow_tiles::ErrorKind;
 
 use super::header::with_suffix;
-use super::place::{PathKind, find, identity, move_in, remove, sync_folder};
-use super::{Format, MANIFEST, Manifest};
+use super::place::{PathKind, find, identity, move_in, remove};
+use super::{MANIFEST, Manifest};
 use crate::prelude::*;
 
 const HIDDEN: &str = ".swathflow";
 
 /// While files are being moved in, this lists all that are ours, old and new.
-const PUBLISHING: &str = "publishing.json";
+pub(super) const PUBLISHING: &str = "publishing.json";
 
 /// The place where a step's files go.
 #[derive(Clone, Debug)]
@@ -141,11 +140,10 @@ impl Destination {
     }
 
     /// Returns the manifest of a finished run, and the files that any earlier run wrote.
-    fn earlier_work(&self) -> Result<(Option<Manifest>, BTreeSet<String>)> {
+    pub(super) fn earlier_work(&self) -> Result<(Option<Manifest>, BTreeSet<String>)> {
         let finished = match self {
             Self::Folder(folder) => Manifest::read(&folder.join(MANIFEST))?,
-            Self::File(_) if self.is_on_store() => None,
-            Self::File(_) => return Ok(Default::default()),
+            Self::File(_) => None,
         };
         let cut_short = Manifest::read(&self.publishing())?;
         let both = finished.iter().chain(&cut_short);
@@ -153,78 +151,32 @@ impl Destination {
         Ok((finished, ours))
     }
 
-    fn publishing(&self) -> PathBuf {
+    pub(super) fn publishing(&self) -> PathBuf {
         match self {
             Self::Folder(folder) => folder.join(HIDDEN).join(PUBLISHING),
             Self::File(_) => self.hidden_folder().join(PUBLISHING),
         }
     }
 
-    /// Tells whether the files are listed while they are published. Uploads take long enough to be
-    /// cut short, so on a store single files are listed too.
-    fn is_listed(&self) -> bool {
-        matches!(self, Self::Folder(_)) || self.is_on_store()
+    /// Tells whether a commit is going on here, or was cut short.
+    pub(super) fn is_being_published(&self) -> Result<bool> {
+        Ok(find(&self.publishing())? != PathKind::Nothing)
     }
 
-    /// Records that the `staged` files are ours, should their publishing be cut short, and makes their
-    /// manifest in `staging`. Nothing else is touched, so a full disk leaves the old result whole.
-    pub(super) fn announce(
-        &self,
-        staging: &Path,
-        staged: &[(PathBuf, String)],
-        manifest: &Manifest,
-    ) -> Result<()> {
-        if !self.is_listed() {
-            return Ok(());
-        }
-        let (folder, mut manifest) = (self.folder(), manifest.clone());
-        let cannot_write = |name: &str| format!("cannot write {}", folder.join(name).display());
-        for (path, name) in staged {
-            let bytes = path.metadata().context(|| cannot_write(name))?.len();
-            manifest.files.insert(name.clone(), bytes);
-        }
-        let mut all = manifest.clone();
-        for name in self.earlier_work()?.1 {
-            all.files.entry(name).or_default();
-        }
-        write_synced(&staging.join(MANIFEST), &manifest)
-            .and_then(|()| write_synced(&staging.join(PUBLISHING), &all))
-            .context(|| cannot_write(MANIFEST))?;
-        move_in(&staging.join(PUBLISHING), &self.publishing())
+    /// Lists the [resolved](super::resolved) paths of the single files that a step had begun to publish beside this
+    /// main output, if its commit was cut short. They may be replaced.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the record of that commit cannot be read.
+    pub fn unfinished_beside(&self) -> Result<Vec<PathBuf>> {
+        let cut_short = Manifest::read(&self.publishing())?;
+        Ok(cut_short.into_iter().flat_map(|record| record.beside).map(PathBuf::from).collect())
     }
 
-    /// Moves each staged file to its name. A folder loses the files of an earlier run
-    /// that this one does not have, and gets its manifest last.
-    pub(super) fn publish(&self, staging: &Path, staged: &[(PathBuf, String)]) -> Result<()> {
-        let folder = self.folder();
-        vsi::forget(folder);
-        if let Self::Folder(_) = self {
-            let (finished, mut stale) = self.earlier_work()?;
-            let files = finished.iter().flat_map(|it| &it.files);
-            for (name, &bytes) in files.filter(|(name, _)| is_style(name)) {
-                if find(&folder.join(name))? != PathKind::File(bytes) {
-                    set_aside(&folder.join(name), &[""])?;
-                }
-            }
-            staged.iter().for_each(|(_, name)| _ = stale.remove(name));
-            remove(&folder.join(MANIFEST))?;
-            stale.iter().try_for_each(|name| remove(&folder.join(name)))?;
-        }
-        staged.iter().try_for_each(|(_, name)| make_way(folder, name))?;
-        staged.iter().try_for_each(|(path, name)| move_in(path, &folder.join(name)))?;
-        let parents =
-            staged.iter().filter_map(|(_, name)| Some(folder.join(name).parent()?.to_owned()));
-        BTreeSet::from_iter(parents).iter().for_each(|parent| sync_folder(parent));
-        match self {
-            Self::Folder(_) => move_in(&staging.join(MANIFEST), &folder.join(MANIFEST))
-                .map(|()| sync_folder(folder)),
-            Self::File(_) => Ok(()),
-        }
-    }
-
-    /// Withdraws what [`announce`](Self::announce) recorded.
+    /// Withdraws the record of a commit.
     pub(super) fn conclude(&self) -> Result<()> {
-        if self.is_listed() { remove(&self.publishing()) } else { Ok(()) }
+        remove(&self.publishing())
     }
 }
 
@@ -235,21 +187,8 @@ fn output_exists(path: &Path, state: &str) -> Error {
 }
 
 /// Tells whether `name` is a style. QGIS saves the user's own choice of colours over ours.
-fn is_style(name: &str) -> bool {
+pub(super) fn is_style(name: &str) -> bool {
     name.ends_with(".qml")
-}
-
-/// Clears the sidecars of `name`. An ENVI header goes first and comes last, so that it never
-/// describes other pixels than its own.
-fn make_way(folder: &Path, name: &str) -> Result<()> {
-    let path = folder.join(name);
-    let Some(header) = Format::header_of(name).map(|header| folder.join(header)) else {
-        return set_aside(&path, &[".ovr", ".msk", ".aux.xml", "-wal", "-shm"]);
-    };
-    if find(&header)? != PathKind::Nothing {
-        remove(&header)?;
-    }
-    set_aside(&path, &[".ovr", ".msk", ".hdr"])
 }
 
 /// Renames the sidecars of `path`. GDAL would take an earlier file's overviews and statistics for
@@ -266,9 +205,4 @@ pub(super) fn set_aside(path: &Path, suffixes: &[&str]) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn write_synced(path: &Path, manifest: &Manifest) -> io::Result<()> {
-    fs::write(path, serde_json::to_string_pretty(manifest)? + "\n")?;
-    File::open(path)?.sync_all()
 }

@@ -1,151 +1,193 @@
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::FileExt;
-use std::sync::Mutex;
 
-use swathflow_tiles::TileId;
+use serde::{Deserialize, Serialize};
 
 use super::format::geotiff::copy_with;
 use super::header::{header, with_suffix};
-use super::journal::{Entry, checksum};
-use super::tiff::{Span, write_block_index};
-use super::{Destination, Format, Rasters, overviews};
+use super::index::{Layout, Place};
+use super::joining::read_blocks;
+use super::tiff::{Span, Tiff};
+use super::workspace::Workspace;
+use super::{Format, Layer, Rasters, cog, overviews};
 use crate::prelude::*;
+use crate::vsi::store::Upload;
 
-/// One GeoTIFF in the making: GDAL's header, then blocks in any order, then their index.
+/// One GeoTIFF in the making. Its blocks are stored first, in any order, and its header last.
 pub(super) struct StagedFile {
     pub blocks: Grid,
+    workspace: Arc<Workspace>,
     rasters: Arc<Rasters>,
     layer: usize,
-    path: PathBuf,
-    /// The start of each of its errors, which name where it was to go.
-    cannot_write: String,
-    contents: Mutex<Contents>,
+    number: usize,
 }
 
-#[derive(Default)]
-struct Contents {
-    end: u64,
-    blocks: Vec<Option<Span>>,
-    sidecar: Option<Vec<u8>>,
+/// The facts of a GeoTIFF that has been completed.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Sealed {
+    pub bytes: u64,
+    /// The length of GDAL's `.aux.xml` beside it, if it needs one.
+    pub sidecar: Option<u64>,
 }
 
 impl StagedFile {
     pub fn new(
+        workspace: &Arc<Workspace>,
         rasters: &Arc<Rasters>,
         layer: usize,
-        path: PathBuf,
-        destination: &Destination,
+        number: usize,
     ) -> Self {
-        let shown = destination.folder().join(&rasters.layers[layer].name);
-        Self {
-            blocks: rasters.blocks(),
-            rasters: Arc::clone(rasters),
-            layer,
-            path,
-            cannot_write: format!("cannot write {}", shown.display()),
-            contents: Mutex::default(),
-        }
+        let (workspace, rasters) = (Arc::clone(workspace), Arc::clone(rasters));
+        Self { blocks: rasters.blocks(), workspace, rasters, layer, number }
     }
 
-    /// Tells whether the file that an earlier run left has the block of `entry`, undamaged.
-    pub fn holds(&self, &(_, id, expected, span @ Span(offset, length)): &Entry) -> bool {
-        let read = |file: File| {
-            let mut bytes = vec![0; length as usize];
-            file.read_exact_at(&mut bytes, offset).map(|()| checksum(&bytes))
+    pub fn layer(&self) -> &Layer {
+        &self.rasters.layers[self.layer]
+    }
+
+    pub fn staged_name(&self) -> String {
+        format!("{}.tif", self.number)
+    }
+
+    pub fn published(&self) -> PathBuf {
+        self.workspace.destination.folder().join(&self.layer().name)
+    }
+
+    /// Returns the place at which every process can read the file, once it is sealed there.
+    pub fn sealed_path(&self) -> Result<PathBuf> {
+        let Self { workspace, .. } = self;
+        let folder = if workspace.processes == 1 { workspace.local()? } else { &workspace.folder };
+        vsi::absolute(&folder.join(self.staged_name())).context(|| self.cannot_write())
+    }
+
+    pub fn cannot_write(&self) -> String {
+        format!("cannot write {}", self.published().display())
+    }
+
+    /// Returns the length of GDAL's header for this file.
+    pub fn header_bytes(&self) -> Result<usize> {
+        Ok(header(&self.rasters, self.layer()).context(|| self.cannot_write())?.tiff.len())
+    }
+
+    /// Estimates the length of this file's header, from that of a `sample` of the same step.
+    pub fn room(&self, sample: usize) -> u64 {
+        let Layer { tags, band_names, bands, .. } = self.layer();
+        let tags = tags.iter().map(|(key, value)| key.len() + value.len());
+        let text: usize = tags.chain(band_names.iter().map(String::len)).map(|it| it + 64).sum();
+        (sample + text + 4 * bands + 12 * self.blocks.ids().len() + 256) as u64
+    }
+
+    /// Opens the staged file on a disk, for one use: a step can have more files than a process may keep open.
+    pub fn with_file<T>(&self, action: impl FnOnce(&File) -> io::Result<T>) -> Result<T> {
+        let path = self.workspace.folder.join(self.staged_name());
+        let file = File::options().write(true).create(true).truncate(false).open(path);
+        self.workspace.explain(file.and_then(|file| action(&file)).context(|| self.cannot_write()))
+    }
+
+    /// Completes the GeoTIFF at `path`. For an output on a disk, that must be the staged file.
+    pub fn seal(&self, layout: &Layout, path: &Path, status: &Status) -> Result<Sealed> {
+        let Some(places) = &layout.places else {
+            bail!("{}: some of its blocks never came", self.cannot_write());
         };
-        let is_within =
-            |file: fs::Metadata| offset.max(length) <= file.len() && span.end() <= file.len();
-        self.blocks.ids().contains(&id)
-            && self.path.metadata().is_ok_and(is_within)
-            && File::open(&self.path).and_then(read).is_ok_and(|found| found == expected)
-    }
+        let header = header(&self.rasters, self.layer()).context(|| self.cannot_write())?;
+        let read = |range: std::ops::Range<u64>| {
+            let bytes = header.tiff.get(range.start as usize..range.end as usize);
+            bytes.map(<[u8]>::to_vec).ok_or(io::ErrorKind::UnexpectedEof.into())
+        };
+        let mut tiff = Tiff::read(read).context(|| self.cannot_write())?;
+        let spans = Vec::from_iter(places.iter().map(|Place(.., span)| *span));
+        let stored: u64 = spans.iter().map(|span| span.1).sum();
+        let overviews = if self.layer().has_overviews { stored / 2 } else { 0 };
+        tiff.make_room_for(layout.end.max(stored) + overviews + 12 * spans.len() as u64);
+        tiff.set_blocks(0, &spans);
 
-    /// Writes the header and, if blocks are `kept` from an earlier run, cuts off what follows them.
-    pub fn start(&self, kept: &[Entry]) -> Result<()> {
-        let header = header(&self.rasters, &self.rasters.layers[self.layer])
-            .context(|| &self.cannot_write)?;
-        let end =
-            kept.iter().map(|(.., span)| span.end()).max().unwrap_or(header.tiff.len() as u64);
-        let mut blocks = vec![None; self.blocks.ids().len()];
-        kept.iter().for_each(|&(_, id, _, span)| blocks[id] = Some(span));
-        *lock(&self.contents) = Contents { end, blocks, sidecar: header.sidecar };
-        match kept {
-            [] => fs::write(&self.path, &header.tiff).context(|| &self.cannot_write),
-            // The earlier header may be damaged too. Tags can make it shorter than this one.
-            _ if kept.iter().all(|(.., span)| span.0 >= header.tiff.len() as u64) => {
-                self.with_file(|file| file.set_len(end).and(file.write_all_at(&header.tiff, 0)))
+        let sidecar = header.sidecar.as_ref().map(|bytes| bytes.len() as u64);
+        if let Some(bytes) = header.sidecar {
+            let beside = with_suffix(path, ".aux.xml");
+            match vsi::is_on_store(path) {
+                true => vsi::store::put(&beside, bytes)?,
+                false => fs::write(beside, bytes).context(|| self.cannot_write())?,
             }
-            _ => self.with_file(|file| file.set_len(end)),
         }
-    }
-
-    pub fn append(&self, id: TileId, bytes: &[u8]) -> Result<Span> {
-        let mut contents = lock(&self.contents);
-        let span = Span(contents.end, bytes.len() as u64);
-        self.with_file(|file| file.write_all_at(bytes, span.0))?;
-        (contents.blocks[id], contents.end) = (Some(span), span.end());
-        Ok(span)
-    }
-
-    pub fn sync(&self) -> Result<()> {
-        self.with_file(File::sync_data)
-    }
-
-    /// Completes the GeoTIFF, and returns where it is.
-    pub fn seal(&self) -> Result<&Path> {
-        let contents = lock(&self.contents);
-        let Some(blocks) = contents.blocks.iter().copied().collect::<Option<Vec<_>>>() else {
-            bail!("{}: some of its blocks never came", self.cannot_write);
+        if !self.workspace.is_on_store() {
+            let bytes = self.with_file(|file| write_head(file, &tiff, &spans, layout.end))?;
+            return Ok(Sealed { bytes, sidecar });
+        }
+        let mut bytes = tiff.head(&[]).len() as u64;
+        let packed = spans.iter().map(|&Span(_, length)| {
+            bytes += length;
+            Span(bytes - length, length)
+        });
+        tiff.set_blocks(0, &Vec::from_iter(packed));
+        let join = |to: &mut dyn Write| {
+            let mut write = |bytes: &[u8]| to.write_all(bytes).context(|| self.cannot_write());
+            write(&tiff.head(&[]))?;
+            read_blocks(&self.workspace, &layout.shards, places, status, write)?;
+            to.flush().context(|| self.cannot_write())
         };
-        self.with_file(|file| write_block_index(file, &blocks, contents.end))?;
-        if let Some(bytes) = &contents.sidecar {
-            fs::write(with_suffix(&self.path, ".aux.xml"), bytes).context(|| &self.cannot_write)?;
+        if vsi::is_on_store(path) {
+            let mut upload = Upload::new(path, bytes)?;
+            join(&mut upload).and_then(|()| upload.finish())?;
+        } else {
+            join(&mut BufWriter::new(File::create(path).context(|| self.cannot_write())?))?;
         }
-        Ok(&self.path)
+        Ok(Sealed { bytes, sidecar })
     }
 
-    /// Completes the file, and copies it if its format, options or overviews need that. Returns the
-    /// files, each with its name in the destination.
-    pub fn finish(
+    /// Tells whether the sealed GeoTIFF is published as it is.
+    pub fn is_plain(&self, format: Format, creation_options: &[(String, String)]) -> bool {
+        let layer = self.layer();
+        format.for_file(&layer.name) == Format::GeoTiff
+            && creation_options.is_empty()
+            && !layer.has_overviews
+    }
+
+    /// Copies the local GeoTIFF at `path` if its format, options or overviews need that. Returns the files, each
+    /// with its name in the destination.
+    pub fn convert(
         &self,
+        path: &Path,
+        sealed: Sealed,
         format: Format,
         creation_options: &[(String, String)],
     ) -> Result<Vec<(PathBuf, String)>> {
-        let (mut path, name) = (self.seal()?.to_owned(), &self.rasters.layers[self.layer].name);
+        let layer @ Layer { name, .. } = self.layer();
         let format = format.for_file(name);
+        let copy = path.with_extension(format!("copy.{}", format.extension()));
         if format != Format::GeoTiff {
-            let copy = path.with_extension(format!("copy.{}", format.extension()));
-            return format.convert(&path, &copy, name).context(|| &self.cannot_write);
+            return format.convert(path, &copy, name).context(|| self.cannot_write());
         }
-        let mut finished = Vec::new();
-        if lock(&self.contents).sidecar.is_some() {
-            finished.push((with_suffix(&path, ".aux.xml"), format!("{name}.aux.xml")));
+        let sidecar =
+            sealed.sidecar.map(|_| (with_suffix(path, ".aux.xml"), format!("{name}.aux.xml")));
+        let with_sidecar =
+            |path: &Path| sidecar.into_iter().chain([(path.to_owned(), name.clone())]).collect();
+        if self.is_plain(format, creation_options) {
+            return Ok(with_sidecar(path));
         }
-        if !creation_options.is_empty() {
-            path.set_extension("copy.tif");
-            let (from, block) = (&self.path, self.rasters.block);
-            catch_gdal_errors(|| {
-                copy_with(&gdal::Dataset::open(from)?, &path, block, creation_options)
-            })
-            .context(|| &self.cannot_write)?;
-        }
-        let layer = &self.rasters.layers[self.layer];
+        let mut options = creation_options.to_vec();
         if layer.has_overviews {
-            // GDAL moves the directory, and a run that continues needs it where it was.
-            if creation_options.is_empty() {
-                path.set_extension("copy.tif");
-                fs::copy(&self.path, &path).context(|| &self.cannot_write)?;
-            }
-            overviews::add(&path, layer).context(|| &self.cannot_write)?;
+            // GDAL only appends, so a later attempt still finds the blocks.
+            overviews::add(path, layer).context(|| self.cannot_write())?;
+            options.push(("COPY_SRC_OVERVIEWS".to_owned(), "YES".to_owned()));
         }
-        finished.push((path, name.clone()));
-        Ok(finished)
+        let encode = || copy_with(&Dataset::open(path)?, &copy, self.rasters.block, &options);
+        match creation_options {
+            [] => cog::copy(path, &copy).context(|| self.cannot_write())?,
+            _ => catch_gdal_errors(encode).context(|| self.cannot_write())?,
+        }
+        Ok(with_sidecar(&copy))
     }
+}
 
-    /// Opens the file for each use: a step can have more files than a process may keep open.
-    fn with_file(&self, action: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
-        let file = File::options().read(true).write(true).open(&self.path);
-        file.and_then(|file| action(&file)).context(|| &self.cannot_write)
+/// Writes the directory before `blocks`, or at `end` if it does not fit there. Returns the file's length.
+fn write_head(file: &File, tiff: &Tiff, blocks: &[Span], end: u64) -> io::Result<u64> {
+    let mut head = tiff.head(&[]);
+    if blocks.iter().any(|span| span.0 < head.len() as u64) {
+        let end = end.next_multiple_of(2);
+        file.write_all_at(&tiff.directories_at(end), end)?;
+        head = tiff.signature(end);
     }
+    file.write_all_at(&head, 0)?;
+    Ok(file.metadata()?.len())
 }

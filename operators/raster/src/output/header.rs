@@ -29,7 +29,7 @@ pub(super) fn layout(block: Shape) -> [(&'static str, String); 4] {
 }
 
 fn create(path: &Path, rasters: &Rasters, layer: &Layer) -> Fallible<Dataset> {
-    // Data that does not compress grows a little, and a resumed file may hold a few dead blocks.
+    // Data that does not compress grows a little, and a file with many writers has gaps.
     let stored = rasters.blocks().ids().len() * rasters.block.area() * layer.bytes_per_pixel();
     let stored = stored + usize::from(layer.has_overviews) * stored / 3;
     let is_rgb = (layer.bands, layer.sample_type) == (3, u8::TYPE);

@@ -36,6 +36,9 @@ pub struct Manifest {
     pub warnings: Vec<String>,
     /// The length of each file written, by its path within the folder.
     pub files: BTreeMap<String, u64>,
+    /// The step's other outputs that are single files, in the record of a commit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) beside: Vec<String>,
     /// The state of the inputs when this process first met them.
     #[serde(skip)]
     pub stamps: Stamps,
@@ -123,8 +126,13 @@ impl Manifest {
             dates: Vec::new(),
             warnings: Vec::new(),
             files: BTreeMap::new(),
+            beside: Vec::new(),
             stamps: Stamps::of(inputs),
         }
+    }
+
+    pub(super) fn with_files_beside(self, beside: Vec<String>) -> Self {
+        Self { beside, ..self }
     }
 
     /// Tells whether a change in any input would be noticed.

@@ -1,36 +1,50 @@
 //! Outputs: rasters, tables and polygons that are whole or absent.
 //!
-//! Workers regroup tiles into storage blocks and compress them ([`EncodeBlocks`]). Process 0 appends
-//! them to files in a hidden folder and journals them ([`Staging`]). When every process has reported
-//! success, the files are completed and moved to their [`Destination`], or uploaded.
+//! A [`Transaction`] locks a step's outputs. Workers regroup tiles into storage blocks and compress them
+//! ([`EncodeBlocks`]), and each process stores its own in a hidden folder, as checksummed shards ([`Staging`]). When
+//! every process has reported success, all of them finish the files, and the leader publishes those.
 
+mod batching;
 mod blocks;
+mod claim;
+mod cog;
 mod delivery;
 mod destination;
 pub mod exchange;
 mod files;
+mod finishing;
 mod format;
 mod geopackage;
 mod header;
-mod journal;
+mod index;
+mod joining;
 mod layer_pass;
-mod lease;
+mod local;
 mod manifest;
 mod notes;
 mod overviews;
 mod place;
 mod plan;
 mod polygons;
+mod publishing;
+mod record;
+mod scratch;
 mod segments;
+mod shards;
 mod sink;
+mod staged_rasters;
 mod staging;
 mod table;
+mod tasks;
 mod tiff;
+mod transaction;
 mod workspace;
 
-pub use blocks::{Block, EncodeBlocks, Encoder, store_blocks};
+pub use batching::shard_bytes;
+pub use blocks::{Block, EncodeBlocks, Encoder};
 pub use delivery::deliver;
 pub use destination::{Destination, WriteDecision};
+pub use finishing::Finishing;
 pub use format::Format;
 pub use geopackage::{
     FeatureRecord, FeatureWriter, Features, GeometryType, MAX_FEATURE_COLUMNS, point_to_wkb,
@@ -40,10 +54,12 @@ pub use manifest::{InputFile, MANIFEST, Manifest};
 pub use notes::Notes;
 pub use place::{move_in, remove, remove_hidden};
 pub use plan::{Contents, Output, file_name, raster_name};
+pub use scratch::Scratch;
 pub use segments::{SegmentRow, SegmentSink};
-pub use sink::FileSink;
-pub use staging::{CompletedFiles, Staging};
+pub use sink::{FileSink, store_blocks};
+pub use staging::Staging;
 pub use table::{TableWriter, write_row};
+pub use transaction::Transaction;
 
 pub use crate::layer::Layer;
 use crate::prelude::*;

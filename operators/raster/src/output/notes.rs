@@ -1,54 +1,55 @@
-use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use swathflow_tiles::{Context, Result};
 
-use super::Staging;
+use super::place::get;
+use super::record;
+use super::workspace::Workspace;
+use crate::prelude::*;
 
-const FORMAT: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-struct Page<V> {
-    format: u32,
-    fingerprint: String,
-    notes: V,
-}
+/// A request to an object store holds up the worker that makes it.
+const INTERVAL_ON_STORE: Duration = Duration::from_secs(2);
 
 /// All that a step must know, beside its stored blocks, to continue an unfinished run.
 ///
-/// It is a small file beside the output's journal. It is not synced, so a step must cope with older notes than
-/// its blocks, or none.
+/// It is a small file in the output's hidden folder. A step must cope with notes that are older or newer than its
+/// blocks, or none.
 #[derive(Clone)]
 pub struct Notes {
-    path: PathBuf,
-    fingerprint: String,
-    cannot_write: String,
+    workspace: Arc<Workspace>,
+    written: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Notes {
-    /// Opens the notes in `staging` for the work that has this `fingerprint`. Messages name `shown`.
-    pub fn new(staging: &Staging, fingerprint: String, shown: &Path) -> Self {
-        let cannot_write = format!("cannot write {}", shown.display());
-        Self { path: staging.private_file("notes.json"), fingerprint, cannot_write }
+    pub(super) fn new(workspace: &Arc<Workspace>) -> Self {
+        Self { workspace: Arc::clone(workspace), written: Arc::default() }
     }
 
-    /// Returns the last notes of an earlier run of the same work.
+    /// Returns the last notes of an earlier run of the same work, if their checksum holds.
     pub fn read<V: DeserializeOwned>(&self) -> Option<V> {
-        let page: Page<V> = serde_json::from_slice(&std::fs::read(&self.path).ok()?).ok()?;
-        (page.format == FORMAT && page.fingerprint == self.fingerprint).then_some(page.notes)
+        Some(record::decode(&get(&self.workspace.notes()).ok()??)?.0)
     }
 
-    /// Replaces the notes.
+    /// Replaces the notes. On an object store it does so at most every two seconds.
     ///
     /// # Errors
     ///
     /// Fails if the file cannot be written.
     pub fn write(&self, notes: &impl Serialize) -> Result<()> {
-        let page = Page { format: FORMAT, fingerprint: self.fingerprint.clone(), notes };
-        let draft = self.path.with_extension("draft");
-        std::fs::write(&draft, serde_json::to_vec(&page).context(|| &self.cannot_write)?)
-            .and_then(|()| std::fs::rename(&draft, &self.path))
-            .context(|| &self.cannot_write)
+        let Self { workspace, written } = self;
+        let mut written = lock(written);
+        if !workspace.is_on_store() {
+            let draft = workspace.folder.join(format!("notes-{}", workspace.process));
+            let moved = std::fs::write(&draft, record::encode(notes))
+                .and_then(|()| std::fs::rename(&draft, workspace.notes()));
+            return workspace.explain(moved.context(|| workspace.cannot_write()));
+        }
+        if written.is_none_or(|last| last.elapsed() >= INTERVAL_ON_STORE) {
+            workspace.put(&workspace.notes(), record::encode(notes))?;
+            *written = Some(Instant::now());
+        }
+        Ok(())
     }
 }

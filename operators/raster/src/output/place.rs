@@ -2,7 +2,8 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt};
 
 use crate::prelude::*;
 use crate::vsi::{is_on_store, store, tidied};
@@ -98,4 +99,54 @@ pub(super) fn sync_folder(folder: &Path) {
     if !is_on_store(folder) {
         drop(File::open(Path::new(".").join(folder)).and_then(|folder| folder.sync_all()));
     }
+}
+
+/// Makes what other hosts have done to `path` and the folders above it visible here.
+pub fn refresh(path: &Path) {
+    if is_on_store(path) {
+        return crate::vsi::forget(path);
+    }
+    // NFS remembers that a name is absent, until the folder that would hold it is opened again.
+    let path = Path::new(".").join(path);
+    Vec::from_iter(path.ancestors()).iter().rev().for_each(|folder| drop(folder.read_dir()));
+}
+
+/// Reads all that the file `path` holds at this moment, if there is one.
+pub(super) fn get(path: &Path) -> Result<Option<Vec<u8>>> {
+    if is_on_store(path) {
+        return store::get(path);
+    }
+    match fs::read(path) {
+        Err(cause) if is_absence(&cause) => Ok(None),
+        read => read.map(Some).context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+/// Lists what `folder` holds at this moment, which is nothing if it is not there.
+pub(super) fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    if is_on_store(folder) {
+        return Ok(store::list_now(folder)?.iter().map(|(path, _)| name(path)).collect());
+    }
+    let names = |all: fs::ReadDir| all.map(|entry| Ok(name(&entry?.path()))).collect();
+    match folder.read_dir().and_then(names) {
+        Err(cause) if is_absence(&cause) => Ok(Vec::new()),
+        names => names.context(|| format!("cannot list {}", folder.display())),
+    }
+}
+
+fn is_absence(cause: &io::Error) -> bool {
+    use ErrorKind::{NotADirectory, NotFound, StaleNetworkFileHandle};
+    matches!(cause.kind(), NotFound | NotADirectory | StaleNetworkFileHandle)
+}
+
+/// Lists those of the local `folder` and the folders above it that do not exist, innermost first.
+pub(super) fn absent_folders(folder: &Path) -> Vec<PathBuf> {
+    let is_absent = |path: &&Path| !path.as_os_str().is_empty() && !path.exists();
+    folder.ancestors().take_while(is_absent).map(Path::to_owned).collect()
+}
+
+pub(super) fn read_at(file: &File, range: Range<u64>) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; (range.end - range.start) as usize];
+    file.read_exact_at(&mut bytes, range.start).map(|()| bytes)
 }

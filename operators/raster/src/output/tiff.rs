@@ -1,13 +1,17 @@
-//! Tells a TIFF's directory where its blocks went.
+//! The directories of a tiled TIFF in this machine's byte order. GDAL makes their tags, and we say where they and
+//! their blocks lie.
 
-use std::fs::File;
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::FileExt;
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::Range;
 
-const TILE_OFFSETS: u64 = 324;
-const TILE_BYTE_COUNTS: u64 = 325;
+const TILE_OFFSETS: u16 = 324;
+const TILE_BYTE_COUNTS: u16 = 325;
 const LONG: u16 = 4;
 const LONG8: u16 = 16;
+const CLASSIC: u64 = 42;
+const BIG: u64 = 43;
+const BYTE_ORDER: &[u8] = if cfg!(target_endian = "big") { b"MM" } else { b"II" };
 
 /// The offset and the length of a block in its file.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -17,69 +21,176 @@ impl Span {
     pub fn end(self) -> u64 {
         self.0 + self.1
     }
+
+    pub fn range(self) -> Range<u64> {
+        self.0..self.end()
+    }
 }
 
-/// Writes the offsets and lengths of `blocks` at `end`, and points the first directory at them. The
-/// file has this machine's byte order.
-pub(super) fn write_block_index(file: &File, blocks: &[Span], mut end: u64) -> io::Result<()> {
-    let read = |at: u64, bytes: u64| -> io::Result<u64> {
-        let mut buffer = [0; 8];
-        let start = if cfg!(target_endian = "big") { 8 - bytes as usize } else { 0 };
-        file.read_exact_at(&mut buffer[start..][..bytes as usize], at)
-            .map(|()| u64::from_ne_bytes(buffer))
-    };
-    let big = read(2, 2)? == 43;
-    let (word, count_bytes) = if big { (8, 8) } else { (4, 2) };
-    let encode = |value: u64| match big {
-        true => Ok(value.to_ne_bytes().to_vec()),
-        false => u32::try_from(value)
-            .map(|value| value.to_ne_bytes().to_vec())
-            .map_err(|_| ErrorKind::FileTooLarge),
-    };
-    let directory = read(word, word)?;
-    let mut written = 0;
-    for entry in (0..read(directory, count_bytes)?)
-        .map(|index| directory + count_bytes + index * (4 + 2 * word))
-    {
-        let field = match read(entry, 2)? {
-            TILE_OFFSETS => |span: &Span| span.0,
-            TILE_BYTE_COUNTS => |span: &Span| span.1,
-            _ => continue,
-        };
-        let mut value =
-            blocks.iter().map(|span| encode(field(span))).collect::<Result<Vec<_>, _>>()?.concat();
-        // A single value stands in the entry itself.
-        if blocks.len() > 1 {
-            end = end.next_multiple_of(8);
-            file.write_all_at(&value, end)?;
-            (value, end) = (encode(end)?, end + value.len() as u64);
+/// A tag's type, and the bytes of its values.
+struct Field(u16, Vec<u8>);
+
+pub(super) struct Tiff {
+    /// The bytes of an offset: 4, or 8 in a BigTIFF.
+    word: usize,
+    directories: Vec<BTreeMap<u16, Field>>,
+}
+
+impl Tiff {
+    /// Reads the directories of the file whose bytes `read` gives.
+    pub fn read(read: impl Fn(Range<u64>) -> io::Result<Vec<u8>>) -> io::Result<Self> {
+        let bytes = |at: u64, length: usize| read(at..at + length as u64);
+        let word = if decode(&bytes(2, 2)?) == BIG { 8 } else { 4 };
+        let mut tiff = Self { word, directories: Vec::new() };
+        let mut at = decode(&bytes(word as u64, word)?);
+        while at != 0 {
+            let count = decode(&bytes(at, tiff.count_bytes())?) as usize;
+            let table = bytes(at + tiff.count_bytes() as u64, count * tiff.entry_bytes() + word)?;
+            let (entries, next) = table.split_at(table.len() - word);
+            let field = |entry: &[u8]| {
+                let (kind, (count, value)) =
+                    (decode(&entry[2..4]) as u16, entry[4..].split_at(word));
+                let length = decode(count) as usize * bytes_of(kind);
+                let values = match value.get(..length) {
+                    Some(values) => values.to_vec(),
+                    None => bytes(decode(value), length)?,
+                };
+                Ok((decode(&entry[..2]) as u16, Field(kind, values)))
+            };
+            let fields =
+                entries.chunks(tiff.entry_bytes()).map(field).collect::<io::Result<_>>()?;
+            tiff.directories.push(fields);
+            at = decode(next);
         }
-        let kind = if big { LONG8 } else { LONG }.to_ne_bytes().to_vec();
-        file.write_all_at(&[kind, encode(blocks.len() as u64)?, value].concat(), entry + 2)?;
-        written += 1;
+        Ok(tiff)
     }
-    if written == 2 {
-        Ok(())
-    } else {
-        Err(io::Error::other("GDAL's header has no index of blocks"))
+
+    /// Makes it a BigTIFF if it must hold about so many `bytes`.
+    pub fn make_room_for(&mut self, bytes: u64) {
+        self.word = if bytes > 4_000_000_000 { 8 } else { self.word };
     }
+
+    /// Returns where the blocks of each directory lie.
+    pub fn blocks(&self) -> Vec<Vec<Span>> {
+        let spans = |fields: &BTreeMap<u16, Field>| {
+            let [offsets, lengths] = [TILE_OFFSETS, TILE_BYTE_COUNTS].map(|tag| {
+                let field = fields.get(&tag).into_iter();
+                field.flat_map(|Field(kind, values)| values.chunks(bytes_of(*kind)).map(decode))
+            });
+            offsets.zip(lengths).map(|(offset, length)| Span(offset, length)).collect()
+        };
+        self.directories.iter().map(spans).collect()
+    }
+
+    /// Says where the `blocks` of one `directory` lie.
+    pub fn set_blocks(&mut self, directory: usize, blocks: &[Span]) {
+        let (word, fields) = (self.word, &mut self.directories[directory]);
+        let offsets = blocks.iter().flat_map(|span| encode(span.0, word));
+        fields.insert(TILE_OFFSETS, Field(if word == 8 { LONG8 } else { LONG }, offsets.collect()));
+        let lengths = blocks.iter().flat_map(|span| encode(span.1, 4));
+        fields.insert(TILE_BYTE_COUNTS, Field(LONG, lengths.collect()));
+    }
+
+    /// Returns the start of a file: its signature, any `notice`, and the directories.
+    pub fn head(&self, notice: &[u8]) -> Vec<u8> {
+        let start = (2 * self.word + notice.len()).next_multiple_of(2);
+        let mut head = [&self.signature(start as u64), notice].concat();
+        head.resize(start, 0);
+        [head, self.directories_at(start as u64)].concat()
+    }
+
+    /// Returns the first bytes of a file whose directories lie from `start`.
+    pub fn signature(&self, start: u64) -> Vec<u8> {
+        let version: &[u64] = if self.word == 8 { &[BIG, 8, 0] } else { &[CLASSIC] };
+        let version = version.iter().flat_map(|&value| encode(value, 2));
+        BYTE_ORDER.iter().copied().chain(version).chain(encode(start, self.word)).collect()
+    }
+
+    /// Returns the directories as they lie from the even offset `start`: first all tables, and then their values.
+    pub fn directories_at(&self, start: u64) -> Vec<u8> {
+        let (word, mut bytes, mut apart) = (self.word, Vec::new(), Vec::new());
+        for (number, fields) in (1..).zip(&self.directories) {
+            bytes.extend(encode(fields.len() as u64, self.count_bytes()));
+            for (&tag, Field(kind, values)) in fields {
+                bytes.extend([tag, *kind].map(u16::to_ne_bytes).concat());
+                bytes.extend(encode((values.len() / bytes_of(*kind)) as u64, word));
+                let at = bytes.len();
+                match values.len() <= word {
+                    true => bytes.extend(values),
+                    false => apart.push((at, values)),
+                }
+                bytes.resize(at + word, 0);
+            }
+            let next = start + (bytes.len() + word) as u64;
+            bytes.extend(encode(if number < self.directories.len() { next } else { 0 }, word));
+        }
+        // A reader's first request then holds all but the longest lists of blocks.
+        apart.sort_by_key(|(_, values)| values.len());
+        for (at, values) in apart {
+            let offset = start + bytes.len() as u64;
+            bytes.splice(at..at + word, encode(offset, word));
+            bytes.extend(values);
+            bytes.resize(bytes.len().next_multiple_of(2), 0);
+        }
+        bytes
+    }
+
+    fn count_bytes(&self) -> usize {
+        if self.word == 8 { 8 } else { 2 }
+    }
+
+    fn entry_bytes(&self) -> usize {
+        4 + 2 * self.word
+    }
+}
+
+/// Returns the size of one value of the TIFF type `kind`.
+fn bytes_of(kind: u16) -> usize {
+    match kind {
+        3 | 8 => 2,
+        4 | 9 | 11 | 13 => 4,
+        5 | 10 | 12 | 16..=18 => 8,
+        _ => 1,
+    }
+}
+
+/// Returns the bytes of a `u64` that hold a number of so many `bytes`.
+fn low(bytes: usize) -> Range<usize> {
+    if cfg!(target_endian = "big") { 8 - bytes..8 } else { 0..bytes }
+}
+
+fn decode(bytes: &[u8]) -> u64 {
+    let mut all = [0; 8];
+    all[low(bytes.len())].copy_from_slice(bytes);
+    u64::from_ne_bytes(all)
+}
+
+fn encode(value: u64, bytes: usize) -> impl Iterator<Item = u8> {
+    assert!(bytes == 8 || value >> (8 * bytes) == 0, "{value} is too large for this TIFF");
+    low(bytes).map(move |at| value.to_ne_bytes()[at])
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs::File;
+    use std::os::unix::fs::FileExt;
+
     use gdal::{Dataset, DriverManager};
 
     use super::*;
+    use crate::output::place::read_at;
 
     #[test]
-    fn gdal_reads_blocks_appended_in_any_order_to_either_kind_of_tiff() {
-        for (big, blocks) in [("NO", 1), ("NO", 3), ("YES", 1), ("YES", 2)] {
+    fn gdal_reads_blocks_in_any_order_with_the_directory_before_or_after_them() {
+        let cases = [("NO", 1, 1000), ("NO", 3, 1000), ("YES", 2, 1000), ("NO", 1, 5 << 30)];
+        for ((big, blocks, start), is_after) in
+            cases.into_iter().flat_map(|it| [(it, false), (it, true)])
+        {
             let made = tempfile::NamedTempFile::new().unwrap();
             let options =
-                format!("TILED=YES BLOCKXSIZE=16 BLOCKYSIZE=16 SPARSE_OK=TRUE BIGTIFF={big}")
-                    .parse()
-                    .unwrap();
+                format!("TILED=YES BLOCKXSIZE=16 BLOCKYSIZE=16 SPARSE_OK=TRUE BIGTIFF={big}");
             let driver = DriverManager::get_driver_by_name("GTiff").unwrap();
+            let options = options.parse().unwrap();
             drop(driver.create_with_band_type_with_options::<u8, _>(
                 made.path(),
                 16,
@@ -87,24 +198,24 @@ mod tests {
                 1,
                 &options,
             ));
-            let file = File::options().read(true).write(true).open(made.path()).unwrap();
-            let start = file.metadata().unwrap().len();
+            let empty = File::open(made.path()).unwrap();
+            let mut tiff = Tiff::read(|range| read_at(&empty, range)).unwrap();
             let spans: Vec<_> =
                 (0..blocks as u64).rev().map(|place| Span(start + 256 * place, 256)).collect();
-            (1..)
-                .zip(&spans)
-                .for_each(|(value, span)| file.write_all_at(&[value; 256], span.0).unwrap());
-            write_block_index(&file, &spans, spans[0].end()).unwrap();
-            let pixels = Dataset::open(made.path())
-                .unwrap()
-                .rasterband(1)
-                .unwrap()
-                .read_band_as::<u8>()
-                .unwrap();
-            assert_eq!(
-                pixels.data(),
-                Vec::from_iter((1..=blocks as u8).flat_map(|value| [value; 256]))
-            );
+            let end = spans[0].end();
+            tiff.make_room_for(end);
+            tiff.set_blocks(0, &spans);
+
+            let file = File::create(made.path()).unwrap();
+            let write = |bytes: &[u8], at| file.write_all_at(bytes, at).unwrap();
+            (1..).zip(&spans).for_each(|(value, span)| write(&[value; 256], span.0));
+            write(&if is_after { tiff.signature(end) } else { tiff.head(b"odd") }, 0);
+            write(&tiff.directories_at(end), end);
+            let dataset = Dataset::open(made.path()).unwrap();
+            let pixels = dataset.rasterband(1).unwrap().read_band_as::<u8>().unwrap();
+            let expected = (1..=blocks as u8).flat_map(|value| [value; 256]);
+            assert_eq!(pixels.data(), Vec::from_iter(expected));
+            assert_eq!(Tiff::read(|range| read_at(&empty, range)).unwrap().blocks(), [spans]);
         }
     }
 }
