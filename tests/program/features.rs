@@ -41,8 +41,10 @@ fn labels_that_are_scattered_get_one_row_and_one_valid_multipolygon_each() {
         UTM,
     );
     let labels = labels.index_axis_move(Axis(0), 0).as_standard_layout().into_owned();
-    folder.run("features labels.tif -o f.gpkg -n 2 -w 2");
-    assert_eq!(check_polygons(&folder, "f.gpkg", &labels, north_up(1.0)), 4);
+    for name in ["f.gpkg", "f.fgb"] {
+        folder.run(&format!("features labels.tif -o {name} -n 2 -w 2"));
+        assert_eq!(check_polygons(&folder, name, &labels, north_up(1.0)), 4);
+    }
     folder.run("features labels.tif -o f.csv -w 3");
     assert_eq!(read_table(&folder.at("f.csv"))["label"], [1000.0, 2000.0, 3000.0, u32::MAX.into()]);
 }

@@ -3,6 +3,7 @@
 #![expect(unsafe_code, reason = "the tests send signals and call GDAL")]
 
 mod advice;
+mod bands;
 mod bench;
 mod cluster;
 #[cfg(feature = "console")]

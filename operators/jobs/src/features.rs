@@ -23,7 +23,7 @@ pub struct FeaturesJob {
     #[serde(skip)]
     pub rasters: Vec<PathBuf>,
     /// A table, or polygons with the table's columns
-    #[arg(short, long, value_name = "FILE.csv|FILE.gpkg")]
+    #[arg(short, long, value_name = "FILE.csv|FILE.gpkg|FILE.fgb")]
     #[serde(skip)]
     pub output: PathBuf,
     /// The normalised difference (A - B) / (A + B) of two bands' physical values; may be repeated
@@ -90,8 +90,8 @@ impl Job for FeaturesJob {
         let extras = match self.output.extension().unwrap_or_default().to_ascii_lowercase().to_str()
         {
             Some("csv") => Extras { table: output, ..Extras::default() },
-            Some("gpkg") => Extras { polygons: output, ..Extras::default() },
-            _ => return Err(Error::usage(format!("{shown} must end in .csv or .gpkg"))),
+            Some("gpkg" | "fgb") => Extras { polygons: output, ..Extras::default() },
+            _ => return Err(Error::usage(format!("{shown} must end in .csv, .gpkg or .fgb"))),
         };
         let labels = open_labels(&self.labels, options)?;
         let crop = Some(labels.extent.crop);
@@ -108,6 +108,7 @@ impl Job for FeaturesJob {
         let files = RegionFiles { extras, adjacency, scene: scene.into(), attributes, step: None };
         let mut outputs = Vec::new();
         let mut plan = files.plan(&labels.extent, counts_bytes, resources, &mut outputs)?;
+        plan.share(vec![1.0; resources.processes], &resources.budget());
         let step = Step {
             manifest,
             outputs,
@@ -118,8 +119,9 @@ impl Job for FeaturesJob {
             warnings: plan.warnings.clone(),
             checks: Vec::new(),
             work: Box::new(move |run| {
-                plan.pass.take_census(run, labels.source(), max_labels)?;
-                plan.write(run, &labels, 0).map(|segments| run.fact("segments", segments))
+                let count = plan.pass.take_census(run, labels.source(), max_labels)?;
+                run.fact("segments", count);
+                plan.write(run, &labels, count, 0)
             }),
         };
         Ok(step.reporting_fills(selection.fills))

@@ -1,6 +1,6 @@
 //! The files that `segment` and `features` make of labels: means, tables, polygons and a preview.
 
-use swathflow_raster::output::{SegmentRow, SegmentSink};
+use swathflow_raster::output::{SegmentFile, SegmentFiles, SegmentFormat, SegmentRow};
 use swathflow_raster::source::{Labels, Scene, SceneReader};
 use swathflow_report::SegmentPreview;
 use swathflow_slic::regions::{self, Attributes, PixelGeometry, Region, RegionProperties};
@@ -23,8 +23,8 @@ pub struct Extras {
     /// A row for each segment: label, pixels, and each band's mean, std, min and max
     #[arg(long, value_name = "FILE.csv")]
     pub table: Option<PathBuf>,
-    /// A polygon for each segment, with the table's columns
-    #[arg(long, value_name = "FILE.gpkg")]
+    /// A polygon for each segment, with the table's columns: a GeoPackage, or FlatGeobuf, which is faster to write
+    #[arg(long, value_name = "FILE.gpkg|FILE.fgb")]
     pub polygons: Option<PathBuf>,
     /// A picture of the segments' borders over the image, up to 2048 pixels a side
     #[arg(long, value_name = "FILE.png")]
@@ -76,8 +76,10 @@ pub(crate) struct RegionOutputs {
     pub pass: RegionPass,
     pub warnings: Vec<String>,
     files: RegionFiles,
-    /// The indices of the means, table, polygons, adjacency and preview among the step's outputs.
-    places: [Option<usize>; 5],
+    /// The indices of the means and of the preview among the step's outputs.
+    places: [Option<usize>; 2],
+    /// The index of each table and of the polygons, with its format and the process that writes it.
+    vectors: Vec<(usize, SegmentFormat, usize)>,
     preview: Option<SegmentPreview>,
 }
 
@@ -94,27 +96,32 @@ impl RegionFiles {
         let Extras { mean, table, polygons, preview } = extras;
         let (image, size) = (image_source(scene), labels.size());
         let bands = image.bands;
-        polygons.iter().try_for_each(|_| SegmentSink::check_columns(&attributes.names(), bands))?;
-        let paths = [mean, table, polygons, adjacency, preview];
-        let extensions = ["tif", "csv", "gpkg", "csv", "png"];
-        let mut places = [None; 5];
-        for ((place, path), extension) in places.iter_mut().zip(paths).zip(extensions) {
-            let Some(path) = path else { continue };
-            let contents = if extension == "tif" {
-                let description = "each segment's mean, in the input's units";
-                let layer = Layer::new::<f32>(raster_name(path)?, description).holding(MEANS);
-                let band_names = attributes.bands.clone();
-                Contents::Rasters(raster_over(scene, Layer { bands, band_names, ..layer }))
-            } else {
-                file_name(path, extension).map(|_| Contents::Other)?
-            };
-            *place = Some(outputs.len());
+        let mut add = |path: &Path, contents| {
             outputs.push(Output::file(path, contents));
+            outputs.len() - 1
+        };
+        let mut places = [None; 2];
+        if let Some(path) = mean {
+            let description = "each segment's mean, in the input's units";
+            let layer = Layer::new::<f32>(raster_name(path)?, description).holding(MEANS);
+            let layer = Layer { bands, band_names: attributes.bands.clone(), ..layer };
+            places[0] = Some(add(path, Contents::Rasters(raster_over(scene, layer))));
+        }
+        let mut vectors = Vec::new();
+        let formats = [SegmentFormat::Table, polygon_format(polygons)?, SegmentFormat::Adjacency];
+        for (path, format) in [table, polygons, adjacency].into_iter().zip(formats) {
+            let Some(path) = path else { continue };
+            file_name(path, format.extension())?;
+            format.check_columns(&attributes.names(), bands)?;
+            vectors.push((add(path, Contents::Other), format, vectors.len() % resources.processes));
+        }
+        if let Some(path) = preview {
+            file_name(path, "png")?;
+            places[1] = Some(add(path, Contents::Other));
         }
         let step = step.unwrap_or(USUAL_STEP);
         let is_rgb8 = bands >= 3 && image.white == 255.0;
         let preview = preview.as_ref().map(|_| SegmentPreview::new(size, step, is_rgb8));
-        let has_writers = table.is_some() || polygons.is_some() || adjacency.is_some();
         let (neighbours, outline) = (adjacency.is_some(), polygons.is_some());
         let request = RegionRequest {
             stage: "describing",
@@ -124,7 +131,7 @@ impl RegionFiles {
             paints_means: mean.is_some(),
             reserved: reserved
                 + preview.map_or(0, |preview| preview.bytes())
-                + if has_writers { SegmentSink::BYTES.min(size.area() * 8) } else { 0 },
+                + if vectors.is_empty() { 0 } else { SegmentFiles::bytes(size, resources.workers) },
         };
         let mut pass = RegionPass::plan(&image, labels, &request, &resources.budget())?;
         pass.settings.simd = resources.simd;
@@ -137,39 +144,76 @@ impl RegionFiles {
             "the segments are too small to draw at the preview's scale; --crop shows a part",
         );
         let warnings = unplaced.into_iter().chain(too_fine).map(String::from).collect();
-        Ok(RegionOutputs { pass, warnings, files: self, places, preview })
+        Ok(RegionOutputs { pass, warnings, files: self, places, vectors, preview })
     }
 }
 
+/// Returns the format that the extension of `polygons` names. Without one it is a GeoPackage.
+fn polygon_format(polygons: &Option<PathBuf>) -> Result<SegmentFormat> {
+    let Some(path) = polygons.as_ref().filter(|path| path.extension().is_some()) else {
+        return Ok(SegmentFormat::GeoPackage);
+    };
+    SegmentFormat::of_polygons(path).ok_or_else(|| {
+        Error::usage(format!("{} must name a file that ends in .gpkg or .fgb", path.display()))
+    })
+}
+
 impl RegionOutputs {
-    /// Writes the files, and returns the number of segments. For means, none may span over `extent` rows.
-    pub fn write(self, run: &mut Run, labels: &Labels, extent: usize) -> Result<u64> {
+    /// Shares the pass among processes of these relative `speeds`. One that writes a file gets less of it.
+    pub fn share(&mut self, mut speeds: Vec<f64>, budget: &Budget) {
+        for &(_, format, process) in &self.vectors {
+            let cores = (format.serial_share() * budget.peers() as f64).min(1.0);
+            speeds[process] *= 1.0 - cores / budget.workers as f64;
+        }
+        self.pass.share(&speeds);
+    }
+
+    /// Writes the files of `count` segments. For means, none may span over `extent` rows.
+    pub fn write(self, run: &mut Run, labels: &Labels, count: u64, extent: usize) -> Result<()> {
         let Self { pass, files: RegionFiles { scene, attributes, step, .. }, preview, .. } = self;
-        let [mean, table, polygons, adjacency, picture] = self.places;
-        let staged = |output| run.create(output, |path, shown| Ok((path.into(), shown.into())));
-        let staged = [staged(table)?, staged(adjacency)?, staged(polygons)?];
-        let placed = scene.frame.georeferencing.cropped(scene.extent.crop);
-        let (names, multi) = (attributes.names(), step.is_none());
-        let sink = SegmentSink::create(staged, table.is_some(), multi, &names, &placed, &run.tags)?;
-        let means = mean.map(|output| run.sink(output)).transpose()?;
+        let [mean, picture] = self.places;
+        let cluster = run.cluster;
+        let files = self.vectors.iter().map(|&(output, format, process)| {
+            let shown = run.outputs[output].destination.path().to_owned();
+            let path = (process == cluster.process()).then(|| run.stagings[output].other_file());
+            let staged = path.transpose()?.map(|path| (path, shown));
+            Ok(SegmentFile { format, worker: process * cluster.workers(), staged })
+        });
+        // The parts lie beside the largest file.
+        let largest = self
+            .vectors
+            .iter()
+            .max_by(|one, other| one.1.serial_share().total_cmp(&other.1.serial_share()));
+        let files = SegmentFiles {
+            files: &files.collect::<Result<Vec<_>>>()?,
+            count,
+            shift: labels.shift(),
+            columns: &attributes.names(),
+            multi: step.is_none(),
+            placed: &scene.frame.georeferencing.cropped(scene.extent.crop),
+            tags: &run.tags.clone(),
+            scratch: run.stagings[largest.map_or(0, |&(output, ..)| output)].scratch(),
+        };
+        let means = mean.map(|output| run.sink(output)).transpose()?.zip(Some(extent));
         let bands = SceneReader::source(&scene, SceneReader::read_bands);
         let sources = (labels.source(), regions::with_indices(&bands, &attributes.indices));
-        let (attributes, shift, writer) = (Arc::new(attributes), labels.shift(), sink.clone());
-        let means = means.zip(Some(extent));
-        let (count, samples) = pass.run(run, sources, means, move |tiles, batches, status| {
-            let attributes = Arc::clone(&attributes);
-            let row = move |(region, _)| row(&attributes, shift, region);
-            let rows =
-                batches.map(move |batch| (batch.tile, batch.regions.into_iter().map(row.clone())));
-            let samples = tiles.flat_map(move |(labels, bands)| preview?.sample(&labels, &bands));
-            (writer.write(rows, status), samples.exchange(|_| 0))
+        let (attributes, shift) = (Arc::new(attributes), labels.shift());
+        let (_, samples) = files.write(cluster.status(), |sink| {
+            pass.run(run, sources, means, move |tiles, batches, status| {
+                let attributes = Arc::clone(&attributes);
+                let row = move |(region, _)| row(&attributes, shift, region);
+                let rows = batches
+                    .map(move |batch| (batch.tile, batch.regions.into_iter().map(row.clone())));
+                let samples =
+                    tiles.flat_map(move |(labels, bands)| preview?.sample(&labels, &bands));
+                (sink.write(rows, status), samples.exchange(|_| 0))
+            })
         })?;
-        sink.finish()?;
         run.create(picture, |path, shown| {
             let written = preview.map_or(Ok(()), |preview| preview.write(&samples, path));
             written.context(|| format!("cannot write {}", shown.display()))
         })?;
-        Ok(count)
+        Ok(())
     }
 }
 

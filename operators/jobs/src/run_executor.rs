@@ -7,6 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use swathflow_raster::vsi::JobIo;
+use swathflow_runner::Cluster;
 use swathflow_tiles::prelude::*;
 use swathflow_tiles::{BYTES_BETWEEN_TILES, DataflowOutput, Dispatcher, Shares, TIME_IN, Totals};
 
@@ -120,15 +121,7 @@ impl Executor for Run<'_> {
     }
 
     fn dispatcher(&mut self, workload: &Workload) -> Result<Dispatcher> {
-        let cluster = self.cluster;
-        let mut shares = Shares::new(workload, cluster.workers_by_process());
-        let service = cluster.serve(move |process, ()| shares.grant(process))?;
-        let status = cluster.status().clone();
-        Ok(Dispatcher::new(workload, cluster.workers(), cluster.own_workers(), move || {
-            let grant = service.call(())?;
-            grant.inspect(|grant| status.begin_part(grant.progress));
-            Ok(grant.map(|grant| grant.region))
-        }))
+        dispatcher(self.cluster, workload)
     }
 
     fn gather<V: Serialize + DeserializeOwned>(&mut self, value: V) -> Result<Vec<V>> {
@@ -142,4 +135,16 @@ impl Executor for Run<'_> {
         };
         self.cluster.gather(BASE64_STANDARD.encode(packed))?.into_iter().map(unpack).collect()
     }
+}
+
+/// Starts to share `workload` among the processes of `cluster`. All must call it.
+pub(crate) fn dispatcher(cluster: &Cluster, workload: &Workload) -> Result<Dispatcher> {
+    let mut shares = Shares::new(workload, cluster.workers_by_process());
+    let service = cluster.serve(move |process, ()| shares.grant(process))?;
+    let status = cluster.status().clone();
+    Ok(Dispatcher::new(workload, cluster.workers(), cluster.own_workers(), move || {
+        let grant = service.call(())?;
+        grant.inspect(|grant| status.begin_part(grant.progress));
+        Ok(grant.map(|grant| grant.region))
+    }))
 }

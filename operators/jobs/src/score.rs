@@ -8,6 +8,7 @@ use crate::advice::advise;
 use crate::executor::{common_to_all, within_budget};
 use crate::options::open_labels;
 use crate::prelude::*;
+use crate::run_executor::dispatcher;
 
 /// Measure how well a segmentation agrees with a reference
 #[derive(Clone, Debug, clap::Args)]
@@ -63,10 +64,13 @@ impl ScoreJob {
         swathflow_raster::set_cache_bytes(pass.footprint.cache);
         let sources = both.each_ref().map(Labels::source);
         let io = JobIo::current();
+        // Process 0 must answer requests until all have finished.
+        let windows = dispatcher(cluster, &pass.workload)?;
+        let shared = windows.clone();
         let scored = cluster.run(
             move |scope, status| {
                 io.enter();
-                pass.dataflow(scope, &sources, status)
+                pass.dataflow(scope, &sources, &shared, status)
             },
             || Ok(()),
         )?;

@@ -138,8 +138,8 @@ impl Job for SegmentJob {
                 let Segmented { count, largest_extent, speeds, .. } = write_labels(&plan, run)?;
                 run.fact("segments", count);
                 let Some(mut extras) = extras else { return Ok(()) };
-                extras.pass.share(&speeds);
-                extras.write(run, &read_back(run, FINAL)?, largest_extent).map(drop)
+                extras.share(speeds, &budget);
+                extras.write(run, &read_back(run, FINAL)?, count, largest_extent)
             }),
         };
         Ok(step.reporting_fills(fills))

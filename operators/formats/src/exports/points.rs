@@ -69,12 +69,14 @@ fn write(series: &TimeSeries, target: &ExportTarget) -> Result<ExportSummary> {
             let centre = transform.apply(col as f64 + 0.5, row as f64 + 0.5);
             let values = planes.iter().map(|plane| f64::from(plane[at]));
             let values = [lon, lat].into_iter().filter(|_| is_placed).chain(values);
+            let (x, y) = if is_in_degrees { (lon, lat) } else { centre };
             count += 1;
             writer.append(&FeatureRecord {
                 id: count as i64,
                 counts: &[row as i64, col as i64, connection[at] as i64],
                 values: &Vec::from_iter(values.map(|value| value.is_finite().then_some(value))),
-                geometry: &point_to_wkb(if is_in_degrees { (lon, lat) } else { centre }),
+                bounds: [x, y, x, y],
+                geometry: &point_to_wkb((x, y)),
             })?;
         }
     }

@@ -1,18 +1,31 @@
-//! Tables and polygons of segments. Workers format their rows, and worker 0 appends them to the files.
+//! Tables and polygons of segments.
+//!
+//! Each worker formats its own segments and stores them in [parts](super::parts). Meanwhile a thread for each
+//! file, on a process of its own if there are enough, joins the parts in order of label.
 
-use std::sync::Mutex;
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::mpsc::{Receiver, Sender, channel};
 
-use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
 use swathflow_tiles::prelude::*;
+use swathflow_tiles::{catch_panic, fold};
+use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Exchange;
 
+use super::Scratch;
+use super::flatgeobuf::{self, FlatGeobufWriter};
 use super::geopackage::{
     FeatureRecord, FeatureWriter, Features, GeometryType, MAX_FEATURE_COLUMNS,
 };
-use super::polygons::to_wkb;
+use super::parts::{Records, Section, merge, store_part};
+use super::polygons::MapPolygons;
 use super::table::{TableWriter, write_row};
 use crate::prelude::*;
+
+/// The bytes of records that a worker collects before it stores them.
+const PART_BYTES: usize = 3 << 20;
+
+const COUNTS: [&str; 2] = ["label", "pixels"];
 
 /// One segment, as a [`SegmentSink`] writes it.
 pub struct SegmentRow {
@@ -28,129 +41,308 @@ pub struct SegmentRow {
     pub polygons: Vec<Vec<Vec<[u32; 2]>>>,
 }
 
-/// The bytes that one batch of rows adds to each file.
-#[derive(Default, Serialize, Deserialize)]
-struct Formatted {
-    table: ByteBuf,
-    adjacency: ByteBuf,
-    /// Each segment's label, pixels, values and geometry.
-    polygons: Vec<(u32, u64, Vec<Option<f64>>, ByteBuf)>,
+/// The kind of a file of segments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SegmentFormat {
+    /// Polygons with the table's columns, in a GeoPackage.
+    GeoPackage,
+    /// Polygons with the table's columns, in a FlatGeobuf file.
+    FlatGeobuf,
+    /// A CSV table with a row for each segment.
+    Table,
+    /// A CSV table with a row for each border between two segments.
+    Adjacency,
 }
 
-#[derive(Default)]
-struct Writers {
-    table: Option<TableWriter>,
-    adjacency: Option<TableWriter>,
-    polygons: Option<FeatureWriter>,
-}
+impl SegmentFormat {
+    /// Returns the format of polygons that the extension of `path` names, if any.
+    pub fn of_polygons(path: &Path) -> Option<Self> {
+        let extension = path.extension()?.to_ascii_lowercase();
+        [Self::GeoPackage, Self::FlatGeobuf].into_iter().find(|it| extension == it.extension())
+    }
 
-/// The destination of a table of segments, a table of their borders and a GeoPackage. Clones share them.
-#[derive(Clone)]
-pub struct SegmentSink {
-    has_table: bool,
-    multi: bool,
-    transform: GeoTransform,
-    writers: Arc<Mutex<Writers>>,
-}
+    /// Returns the extension of its files.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::GeoPackage => "gpkg",
+            Self::FlatGeobuf => "fgb",
+            Self::Table | Self::Adjacency => "csv",
+        }
+    }
 
-impl SegmentSink {
-    /// The most bytes that writing takes: SQLite's pages and index, and one bucket of a table as it is sorted.
-    pub const BYTES: usize = 96 << 20;
+    /// Returns about the share of the work of describing segments that falls to this file's one writer.
+    pub fn serial_share(self) -> f64 {
+        match self {
+            Self::GeoPackage => 0.2,
+            Self::FlatGeobuf => 0.1,
+            Self::Table | Self::Adjacency => 0.01,
+        }
+    }
 
-    /// Checks that a GeoPackage can have the `columns` of so many `bands`.
+    /// Checks that a file can have the `columns` of so many `bands`.
     ///
     /// # Errors
     ///
     /// Fails if there are too many.
-    pub fn check_columns(columns: &[String], bands: usize) -> Result<()> {
-        if columns.len() > MAX_FEATURE_COLUMNS {
+    pub fn check_columns(self, columns: &[String], bands: usize) -> Result<()> {
+        if self == Self::GeoPackage && columns.len() > MAX_FEATURE_COLUMNS {
             bail!(
                 "{bands} bands need more than the {MAX_FEATURE_COLUMNS} columns that a GeoPackage can have; write a CSV table"
             );
         }
         Ok(())
     }
+}
 
-    /// Creates the sink for rows with `columns` after `label` and `pixels`.
-    ///
-    /// Only process 0 has files, each as its path and its name in messages. So `has_table` tells all
-    /// processes whether there is a table. With `multi`, geometries are multipolygons.
+/// One of [`SegmentFiles`].
+pub struct SegmentFile {
+    /// What it holds.
+    pub format: SegmentFormat,
+    /// The first worker of the process that writes it.
+    pub worker: usize,
+    /// Its path and its name in messages, on that process only.
+    pub staged: Option<(PathBuf, PathBuf)>,
+}
+
+/// The files that describe one set of segments, as every process knows them.
+pub struct SegmentFiles<'a> {
+    /// The files.
+    pub files: &'a [SegmentFile],
+    /// The number of segments.
+    pub count: u64,
+    /// 1 if 0 is a label, and else 0.
+    pub shift: u32,
+    /// The names of the columns after `label` and `pixels`.
+    pub columns: &'a [String],
+    /// True if geometries are multipolygons.
+    pub multi: bool,
+    /// The labels' place on the ground.
+    pub placed: &'a Georeferencing,
+    /// The polygons' metadata.
+    pub tags: &'a [(String, String)],
+    /// The place for the parts, which all processes share.
+    pub scratch: Scratch,
+}
+
+impl SegmentFiles<'_> {
+    /// Returns the most bytes that writing takes in a process of so many `workers`, for labels of `size`.
+    pub fn bytes(size: Shape, workers: usize) -> usize {
+        // The writers' chunks, pages and indices, and each worker's records as they grow and are sorted.
+        ((48 << 20) + 3 * PART_BYTES * workers).min(size.area() * 8)
+    }
+
+    /// Writes this process's files while `describe` runs a dataflow into the sink that it is given.
     ///
     /// # Errors
     ///
-    /// Fails if the GeoPackage cannot be created.
-    pub fn create(
-        [table, adjacency, polygons]: [Option<(PathBuf, PathBuf)>; 3],
-        has_table: bool,
-        multi: bool,
-        columns: &[String],
-        placed: &Georeferencing,
-        tags: &[(String, String)],
-    ) -> Result<Self> {
-        let counts = &["label", "pixels"];
-        let header = [&counts.map(String::from), columns].concat();
-        let table = table.map(|(path, shown)| TableWriter::new(&path, &shown, header));
-        let header = ["label", "neighbour", "length"].map(String::from).to_vec();
-        let adjacency = adjacency.map(|(path, shown)| TableWriter::new(&path, &shown, header));
-        let shapes = if multi { GeometryType::MultiPolygons } else { GeometryType::Polygons };
-        let features = Features { layer: "segments", shapes, counts, columns, tags };
-        let polygons =
-            polygons.map(|(path, shown)| FeatureWriter::create(&path, &shown, placed, &features));
-        let writers = Writers { table, adjacency, polygons: polygons.transpose()? };
-        let transform = placed.transform.unwrap_or(GeoTransform::IDENTITY);
-        Ok(Self { has_table, multi, transform, writers: Arc::new(writers.into()) })
+    /// Fails if `describe` does, or if a file cannot be written. Either is recorded in `status` too.
+    pub fn write<R>(
+        &self,
+        status: &Status,
+        describe: impl FnOnce(SegmentSink) -> Result<R>,
+    ) -> Result<R> {
+        let described = std::thread::scope(|threads| {
+            let outputs = self.files.iter().map(|file| {
+                let (writer, sections) = channel();
+                if let Some((path, shown)) = &file.staged {
+                    let io = vsi::JobIo::current();
+                    threads.spawn(move || {
+                        io.enter();
+                        let join = || self.join(file.format, path, shown, sections, status);
+                        status.accept(catch_panic("a writer", join).and_then(|joined| joined));
+                    });
+                }
+                SinkOutput { format: file.format, worker: file.worker, writer }
+            });
+            let outputs = Arc::<[_]>::from_iter(outputs);
+            let described = describe(SegmentSink {
+                outputs: Arc::clone(&outputs),
+                multi: self.multi,
+                shift: self.shift,
+                transform: self.placed.transform.unwrap_or(GeoTransform::IDENTITY),
+                scratch: self.scratch.clone(),
+            });
+            let described = described.inspect_err(|error| status.fail(error.clone()));
+            // A writer that has failed is gone.
+            outputs.iter().for_each(|output| drop(output.writer.send(None)));
+            described
+        })?;
+        status.check().map(|()| described)
     }
 
-    /// Writes batches of rows, and gives each batch's rectangle on worker 0 once it is written.
+    fn join(
+        &self,
+        format: SegmentFormat,
+        path: &Path,
+        shown: &Path,
+        sections: Receiver<Option<Section>>,
+        status: &Status,
+    ) -> Result<()> {
+        let for_each = |write: &mut dyn FnMut(&[u8]) -> Result<()>| {
+            let mut count = 0;
+            merge(&self.scratch, sections.iter().map_while(|it| it), status, |record| {
+                count += 1;
+                write(record)
+            })?;
+            status.check()?;
+            if count != self.count {
+                bail!("{} would have {count} segments of {}", shown.display(), self.count);
+            }
+            Ok(())
+        };
+        let Self { columns, tags, placed, .. } = *self;
+        let shapes = if self.multi { GeometryType::MultiPolygons } else { GeometryType::Polygons };
+        let features = Features { layer: "segments", shapes, counts: &COUNTS, columns, tags };
+        let damaged = || format!("a hidden part of {} is damaged", shown.display());
+        match format {
+            SegmentFormat::GeoPackage => {
+                let mut writer = FeatureWriter::create(path, shown, placed, &features)?;
+                for_each(&mut |mut record| {
+                    let (counts, values, bounds): ([i64; 2], Vec<_>, _) =
+                        bincode::deserialize_from(&mut record).context(damaged)?;
+                    let (id, geometry) = (counts[0], record);
+                    writer.append(&FeatureRecord {
+                        id,
+                        counts: &counts,
+                        values: &values,
+                        bounds,
+                        geometry,
+                    })
+                })?;
+                writer.finish()
+            }
+            SegmentFormat::FlatGeobuf => {
+                let mut writer =
+                    FlatGeobufWriter::create(path, shown, placed, &features, self.count)?;
+                for_each(&mut |mut record| {
+                    let bounds = bincode::deserialize_from(&mut record).context(damaged)?;
+                    writer.append(bounds, record)
+                })?;
+                writer.finish()
+            }
+            SegmentFormat::Table | SegmentFormat::Adjacency => {
+                let header = match format {
+                    SegmentFormat::Table => [&COUNTS.map(String::from), columns].concat(),
+                    _ => ["label", "neighbour", "length"].map(String::from).to_vec(),
+                };
+                let mut writer = TableWriter::create(path, shown, &header)?;
+                for_each(&mut |lines| writer.append(lines))?;
+                writer.finish()
+            }
+        }
+    }
+}
+
+struct SinkOutput {
+    format: SegmentFormat,
+    worker: usize,
+    /// The way to the file's writer, if that is in this process. `None` ends the sections.
+    writer: Sender<Option<Section>>,
+}
+
+/// The workers' way into [`SegmentFiles`].
+#[derive(Clone)]
+pub struct SegmentSink {
+    outputs: Arc<[SinkOutput]>,
+    multi: bool,
+    shift: u32,
+    transform: GeoTransform,
+    scratch: Scratch,
+}
+
+impl SegmentSink {
+    /// Formats and stores batches of rows on the workers that have them, and gives any batch's rectangle there.
+    ///
+    /// Only the names of parts go to other processes. Each label must come once.
     pub fn write<'scope>(
         &self,
         batches: StreamVec<'scope, u64, (Option<Rect>, impl Iterator<Item = SegmentRow> + 'static)>,
         status: &Status,
     ) -> StreamVec<'scope, u64, Rect> {
-        let (formatter, writer) = (self.clone(), self.clone());
-        batches
-            .work("Format", status, move |(rect, rows)| Ok((rect, formatter.format(rows))))
-            .exchange(|_| 0)
-            .work("Write", status, move |(rect, rows)| writer.append(&rows).map(|()| rect))
-            .flat_map(|rect| rect)
+        let formatter = Rc::new(RefCell::new(Formatter {
+            sink: self.clone(),
+            worker: batches.scope().index(),
+            records: self.outputs.iter().map(|_| Records::default()).collect(),
+            parts: 0,
+            builder: flatbuffers::FlatBufferBuilder::new(),
+        }));
+        let at_end = Rc::clone(&formatter);
+        let formatted = batches.work("Format", status, move |(rect, rows)| {
+            Ok((rect, formatter.borrow_mut().add_all(rows)?))
+        });
+        let last = fold(formatted.clone(), Pipeline, (), status, |(), _| Ok(())).work(
+            "Format",
+            status,
+            move |()| at_end.borrow_mut().store(),
+        );
+        let (rects, sections) = formatted.fork(|both| both);
+        let [routes, outputs] = [(); 2].map(|()| Arc::clone(&self.outputs));
+        (sections.concat(last.flat_map(|sections| sections)))
+            .exchange(move |(output, _)| routes[*output].worker as u64)
+            // A writer that has failed has stopped the dataflow.
+            .map(move |(output, section)| drop(outputs[output].writer.send(Some(section))));
+        rects
     }
+}
 
-    /// Completes the files, once the dataflow has ended.
-    ///
-    /// # Errors
-    ///
-    /// Fails if a file cannot be written.
-    pub fn finish(self) -> Result<()> {
-        let Writers { table, adjacency, polygons } = std::mem::take(&mut *lock(&self.writers));
-        polygons.map_or(Ok(()), FeatureWriter::finish)?;
-        [table, adjacency].into_iter().flatten().try_for_each(TableWriter::finish)
-    }
+/// One worker's records, for each file.
+struct Formatter {
+    sink: SegmentSink,
+    worker: usize,
+    records: Vec<Records>,
+    parts: usize,
+    builder: flatbuffers::FlatBufferBuilder<'static>,
+}
 
-    fn format(&self, rows: impl Iterator<Item = SegmentRow>) -> Formatted {
-        let mut formatted = Formatted::default();
-        for SegmentRow { label, pixels, values, borders, polygons } in rows {
-            if self.has_table {
-                write_row(&mut formatted.table, (label, pixels, &values));
-            }
-            for (neighbour, length) in borders {
-                write_row(&mut formatted.adjacency, (label, neighbour, length));
-            }
-            if !polygons.is_empty() {
-                let geometry = to_wkb(&polygons, &self.transform, self.multi);
-                formatted.polygons.push((label, pixels, values, geometry.into()));
+impl Formatter {
+    /// Formats `rows`, and returns the sections of the parts that they have filled.
+    fn add_all(&mut self, rows: impl Iterator<Item = SegmentRow>) -> Result<Vec<(usize, Section)>> {
+        let mut sections = Vec::new();
+        for row in rows {
+            self.add(&row);
+            if self.records.iter().map(Records::bytes).sum::<usize>() >= PART_BYTES {
+                sections.extend(self.store()?);
             }
         }
-        formatted
+        Ok(sections)
     }
 
-    fn append(&self, rows: &Formatted) -> Result<()> {
-        let Writers { table, adjacency, polygons } = &mut *lock(&self.writers);
-        table.iter_mut().try_for_each(|writer| writer.append(&rows.table))?;
-        adjacency.iter_mut().try_for_each(|writer| writer.append(&rows.adjacency))?;
-        let Some(writer) = polygons else { return Ok(()) };
-        rows.polygons.iter().try_for_each(|(label, pixels, values, geometry)| {
-            let id = i64::from(*label);
-            writer.append(&FeatureRecord { id, counts: &[id, *pixels as i64], values, geometry })
-        })
+    fn add(&mut self, SegmentRow { label, pixels, values, borders, polygons }: &SegmentRow) {
+        let SegmentSink { outputs, multi, transform, shift, .. } = &self.sink;
+        let counts = [i64::from(*label), *pixels as i64];
+        for (output, records) in outputs.iter().zip(&mut self.records) {
+            records.add(label + shift, |bytes| match output.format {
+                SegmentFormat::GeoPackage => {
+                    let shape = MapPolygons::new(polygons, transform);
+                    append(bytes, (counts, values, shape.bounds()));
+                    shape.write_wkb(bytes, *multi);
+                }
+                SegmentFormat::FlatGeobuf => {
+                    let shape = MapPolygons::new(polygons, transform);
+                    append(bytes, shape.bounds());
+                    bytes.extend(flatgeobuf::encode(
+                        &mut self.builder,
+                        &shape,
+                        *multi,
+                        &counts,
+                        values,
+                    ));
+                }
+                SegmentFormat::Table => write_row(bytes, (label, pixels, values)),
+                SegmentFormat::Adjacency => borders
+                    .iter()
+                    .for_each(|(neighbour, length)| write_row(bytes, (label, neighbour, length))),
+            });
+        }
     }
+
+    fn store(&mut self) -> Result<Vec<(usize, Section)>> {
+        self.parts += 1;
+        let name = format!("segments-{}-{}", self.worker, self.parts);
+        store_part(&self.sink.scratch, &name, &mut self.records)
+    }
+}
+
+fn append(bytes: &mut Vec<u8>, value: impl serde::Serialize) {
+    bincode::serialize_into(bytes, &value).expect("plain values are written to memory");
 }

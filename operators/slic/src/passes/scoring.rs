@@ -1,4 +1,5 @@
 use swathflow_tiles::prelude::*;
+use swathflow_tiles::{Dispatch, Dispatcher};
 
 use crate::regions::{OverlapScore, ScoreLabels};
 
@@ -7,7 +8,8 @@ use crate::regions::{OverlapScore, ScoreLabels};
 pub struct Scoring {
     /// The memory that the pass takes.
     pub footprint: Footprint,
-    windows: Grid,
+    /// The windows, for the [`Dispatcher`] that gives them to whoever is free.
+    pub workload: Workload,
     max_overlaps: usize,
 }
 
@@ -29,20 +31,22 @@ impl Scoring {
         });
         let (windows, footprint) = budget.first_that_fits(splits, "two rasters of labels")?;
         let max_overlaps = footprint.fixed / OverlapScore::BYTES_PER_OVERLAP / budget.workers;
-        Ok(Self { footprint, windows, max_overlaps })
+        let workload = Workload { by_rows: extent.striped, ..Workload::all(&windows) };
+        Ok(Self { footprint, workload, max_overlaps })
     }
 
-    /// Builds the dataflow from the sources of the labels and of the reference. The score comes on worker 0,
-    /// unless no pixel has a label in both.
+    /// Builds the dataflow from the sources of the labels and of the reference, and the `dispatcher` of the
+    /// [`workload`](Self::workload). The score comes on worker 0, unless no pixel has a label in both.
     pub fn dataflow<'scope>(
         &self,
         scope: Scope<'scope, u64>,
         sources: &[Source<Tile<u32>>; 2],
+        dispatcher: &Dispatcher,
         status: &Status,
     ) -> StreamVec<'scope, u64, OverlapScore> {
         let [mut labels, mut reference] = sources.each_ref().map(Source::reader);
         let read = move |rect| Ok((labels(rect)?, reference(rect)?));
-        read_tiles(scope, &self.windows, &Flow::new(&self.windows, status), status, read)
-            .score_labels(self.max_overlaps, status)
+        let (windows, dispatch) = Dispatch::new(scope, dispatcher, 1, status);
+        dispatch.release(windows.work("Read", status, read)).score_labels(self.max_overlaps, status)
     }
 }
