@@ -102,6 +102,16 @@ fn an_old_file_s_overviews_are_set_aside_and_a_source_behind_two_vrts_is_an_inpu
 }
 
 #[test]
+fn a_changed_bit_in_a_finished_file_is_noticed_when_it_is_read() {
+    let folder = Folder::with_stack("200x200", 3);
+    let mut bytes = folder.bytes("stack/20200113.slc.tif");
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 1;
+    folder.put("stack/20200113.slc.tif", bytes);
+    folder.fails("filter stack -o out", &["20200113.slc.tif"]);
+}
+
+#[test]
 fn a_dry_run_writes_nothing() {
     let folder = Folder::with_stack("20x30", 3);
     let before = folder.listing();

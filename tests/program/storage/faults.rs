@@ -87,10 +87,17 @@ fn files_whose_upload_was_cut_short_are_finished_by_the_same_command() {
     let Some(store) = Store::new() else { return };
     store.folder.run("simulate scene -o scene.tif --size 60x60");
     let line = "segment scene.tif -o @/out/labels.tif --table @/out/table.csv";
-    let is_table = |head: &str| head.starts_with("PUT") && head.contains("/table.csv ");
-    let port = failing(&store, is_table, Fate::Dropped);
-    failed(store.start_via(port, "export SWATHFLOW_STORE_PATIENCE=0", line), 1, &["table.csv"]);
-    assert!(store.files("out").contains(&"labels.tif".to_owned()));
+    // Whichever file comes second is dropped.
+    let first = OnceLock::new();
+    let port = relay(on_loopback(), store.port, move |head| {
+        let is_put = |name: &&str| head.starts_with("PUT") && head.contains(name);
+        match ["/out/labels.tif ", "/out/table.csv "].into_iter().find(is_put) {
+            Some(name) if *first.get_or_init(|| name) != name => Fate::Dropped,
+            _ => Fate::Served,
+        }
+    });
+    failed(store.start_via(port, "export SWATHFLOW_STORE_PATIENCE=0", line), 1, &["cannot write"]);
+    assert_eq!(store.files("out").iter().filter(|it| !it.starts_with(".swathflow")).count(), 1);
     store.run(line);
     assert_eq!(store.files("out"), ["labels.tif", "table.csv"]);
     failed(store.start("", line), 1, &["--overwrite"]);
@@ -145,18 +152,20 @@ fn a_second_run_is_refused_a_killed_one_continues_and_a_changed_input_is_not_mix
         }
         Fate::Served
     });
-    let start = || store.start_via(port, "", &format!("{LINK} --tile 128 --overwrite --json"));
+    let start = |more: &str| {
+        store.start_via(port, "", &format!("{LINK} --tile 128 --overwrite --json {more}"))
+    };
     let start_and_hold = || {
         is_shut.store(true, Ordering::Relaxed);
         has_begun.store(false, Ordering::Relaxed);
-        let run = start();
+        let run = start("");
         wait_until(|| store.files("out").iter().any(|name| name.contains("/shards/")));
         run
     };
 
     let finish = || {
         is_shut.store(false, Ordering::Relaxed);
-        let summary: Value = serde_json::from_str(&succeeded(start())).unwrap();
+        let summary: Value = serde_json::from_str(&succeeded(start("-n 2"))).unwrap();
         store.run("link @/stack -o clean");
         store.assert_same("out", "clean");
         summary["resumed_rows"].as_u64().unwrap()
@@ -167,6 +176,13 @@ fn a_second_run_is_refused_a_killed_one_continues_and_a_changed_input_is_not_mix
     failed(second, 1, &["another run", &store.line("@/out")]);
     kill(first);
     assert!(store.files("out").iter().all(|name| name.starts_with(".swathflow/")));
+    // The end of a shard is the end of a block.
+    let shard = store.files("out").into_iter().find(|name| name.contains("/shards/")).unwrap();
+    store.fetch("out", "stopped");
+    let mut bytes = store.folder.bytes(&format!("stopped/{shard}"));
+    *bytes.iter_mut().nth_back(8).unwrap() ^= 1;
+    store.folder.put("damaged", bytes);
+    store.upload("damaged", &format!("out/{shard}"));
     assert!(finish() >= 128);
 
     kill(start_and_hold());

@@ -51,7 +51,9 @@ pub struct Encoder {
 
 impl Default for Encoder {
     fn default() -> Self {
-        let compressor = zstd::bulk::Compressor::new(1).expect("level 1 exists");
+        let mut compressor = zstd::bulk::Compressor::new(1).expect("level 1 exists");
+        // A reader then notices damage to a finished file, such as a stage that a later run builds on.
+        compressor.include_checksum(true).expect("no frame has begun");
         Self { compressor, bytes: Vec::new() }
     }
 }

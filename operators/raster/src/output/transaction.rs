@@ -49,7 +49,8 @@ impl Transaction {
         let Some(tickets) = tickets else { return Ok(None) };
         for (output, ticket) in outputs.iter().zip(tickets).filter(|_| cluster.process() > 0) {
             let workspace = Workspace::new(&output.destination, ticket, cluster)?;
-            workspace.check_reach()?;
+            // A leader that has failed meanwhile has removed its folder.
+            workspace.check_reach().or_else(|error| cluster.status().check().and(Err(error)))?;
             transaction.stagings.push(Staging::new(workspace, output.names(), None));
         }
         Ok(Some(transaction))
@@ -161,7 +162,12 @@ impl Commit<'_> {
 
     /// Records that the `names` of each output are ours, and withdraws what they replace.
     fn make_way(&self, names: &[Vec<String>]) -> Result<()> {
-        self.manifest.check_inputs_stayed()?;
+        self.manifest.check_inputs_stayed().inspect_err(|_| {
+            // The blocks may hold two versions of an input, unless that was only out of reach.
+            if vsi::check_io_errors(Ok(())).is_ok() {
+                self.outputs.iter().for_each(|staging| staging.forget_progress());
+            }
+        })?;
         self.check_claims()?;
         let files = self.outputs.iter().skip(1).filter_map(|it| match &it.workspace.destination {
             Destination::File(path) => Some(resolved(path).to_string_lossy().into_owned()),

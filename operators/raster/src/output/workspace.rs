@@ -167,7 +167,7 @@ impl Workspace {
 
     /// Removes this attempt's folder.
     pub fn remove_own(&self) {
-        discard(&self.folder);
+        if self.is_on_store() { remove_hidden(&self.folder) } else { discard(&self.folder) }
     }
 
     /// Removes the files that this process has made on its own host, for an output on an object store.
