@@ -1,5 +1,9 @@
 use std::collections::HashMap;
 
+use bincode::{DefaultOptions, Options};
+use serde::de::{self, DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
+use serde_bytes::ByteBuf;
 use timely::ExchangeData;
 use timely::dataflow::StreamVec;
 
@@ -51,12 +55,32 @@ impl<'scope, T: ImageTime, S: 'static> ShareWithNeighbours<'scope, T, S>
             let message = |to| (senders.owner(to, peers), (to, id, message_for(&state, to)));
             let messages: Vec<_> = senders.neighbours(id).map(message).collect();
             totals.count_message(&messages);
-            (Some((id, state)), messages)
+            (
+                Some((id, state)),
+                messages.into_iter().map(|(worker, message)| (worker, Packed(message))),
+            )
         });
         gather("ShareWithNeighbours", states, messages, status, move || Inboxes {
             grid: grid.clone(),
             open: HashMap::new(),
         })
+    }
+}
+
+/// A message whose integers take only the bytes that they need, if it leaves its process. Most are small.
+struct Packed<M>(M);
+
+impl<M: Serialize> Serialize for Packed<M> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let bytes = DefaultOptions::new().serialize(&self.0).map_err(ser::Error::custom)?;
+        serializer.serialize_bytes(&bytes)
+    }
+}
+
+impl<'de, M: DeserializeOwned> Deserialize<'de> for Packed<M> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes = ByteBuf::deserialize(deserializer)?;
+        DefaultOptions::new().deserialize(&bytes).map(Self).map_err(de::Error::custom)
     }
 }
 
@@ -95,7 +119,7 @@ impl<S, M> Inboxes<S, M> {
 
 impl<S: 'static, M: ExchangeData> Gathering for Inboxes<S, M> {
     type Local = (TileId, S);
-    type Message = (TileId, TileId, M);
+    type Message = Packed<(TileId, TileId, M)>;
     type Output = (TileId, S, Vec<M>);
 
     fn keep(&mut self, (id, state): Self::Local, ready: &mut Vec<Self::Output>) -> Result<()> {
@@ -105,7 +129,7 @@ impl<S: 'static, M: ExchangeData> Gathering for Inboxes<S, M> {
 
     fn receive(
         &mut self,
-        (to, from, message): Self::Message,
+        Packed((to, from, message)): Self::Message,
         ready: &mut Vec<Self::Output>,
     ) -> Result<()> {
         self.update(to, ready, |inbox| inbox.messages.push((from, message)));
