@@ -7,7 +7,7 @@ use super::place::{PathKind, find, identity, move_in, remove};
 use super::{MANIFEST, Manifest};
 use crate::prelude::*;
 
-const HIDDEN: &str = ".swathflow";
+pub(super) const HIDDEN: &str = ".swathflow";
 
 /// While files are being moved in, this lists all that are ours, old and new.
 pub(super) const PUBLISHING: &str = "publishing.json";

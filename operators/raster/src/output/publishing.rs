@@ -6,9 +6,9 @@
 use std::fs::{self, File};
 use std::io::Write;
 
-use super::destination::{PUBLISHING, is_style, set_aside};
+use super::destination::{HIDDEN, PUBLISHING, is_style, set_aside};
 use super::finishing::Finished;
-use super::place::{PathKind, find, move_in, refresh, remove, sync_folder};
+use super::place::{PathKind, find, move_in, names_in, refresh, remove, sync_folder};
 use super::workspace::Workspace;
 use super::{Destination, Format, MANIFEST, Manifest};
 use crate::prelude::*;
@@ -66,7 +66,15 @@ impl Publisher<'_> {
             self.move_out(MANIFEST)?;
             stale.iter().try_for_each(|name| self.move_out(name))?;
         }
-        names.iter().try_for_each(|name| self.clear_sidecars(name))
+        // On a shared disk each look for a sidecar is a request, so empty folders are passed over.
+        let mut is_empty = BTreeMap::new();
+        for name in names {
+            let parent = Path::new(name).parent().unwrap_or(Path::new(""));
+            if !*is_empty.entry(parent).or_insert_with(|| has_no_files(&folder.join(parent))) {
+                self.clear_sidecars(name)?;
+            }
+        }
+        Ok(())
     }
 
     /// Clears the sidecars of `name`. An ENVI header goes first and comes last, so that it never
@@ -113,4 +121,9 @@ impl Publisher<'_> {
         }
         Ok(())
     }
+}
+
+fn has_no_files(folder: &Path) -> bool {
+    let names = || names_in(&Path::new(".").join(folder));
+    !vsi::is_on_store(folder) && names().is_ok_and(|names| names.iter().all(|name| name == HIDDEN))
 }

@@ -158,10 +158,10 @@ impl Staging {
         if !is_published && claim.check().is_err() {
             return Some(claim);
         }
-        // Less than one shard from each process is a moment's work.
+        // One shard from each process is a moment's work.
         let has_shards = || {
             let shards = workspace.shards_of(&workspace.ticket.name());
-            shards.is_err() || shards.is_ok_and(|shards| shards.len() >= workspace.processes)
+            shards.is_err() || shards.is_ok_and(|shards| shards.len() > workspace.processes)
         };
         let is_wanted =
             workspace.is_resumable() && !is_published && !self.is_forgotten.load(Relaxed);
