@@ -44,6 +44,7 @@ mod short_dates;
 mod speckle;
 mod storage;
 mod support;
+mod traffic;
 mod trials;
 mod unwrap;
 mod watch;

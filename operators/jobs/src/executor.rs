@@ -17,6 +17,7 @@ use crate::device::CPU;
 use crate::events::{Event, Summary};
 use crate::options::{Options, Resources};
 use crate::run::{DEVICE_SEPARATOR, JobContext, Run};
+use crate::side_by_side::{count_side_by_side, side_by_side};
 use crate::step::{Job, Step};
 
 /// Plans `job`, and makes its checks in this process.
@@ -231,6 +232,28 @@ impl JobContext<'_> {
 }
 
 impl Run<'_> {
+    /// Runs as many of `jobs` as suit it side by side, each in one process. [`stage`](Self::stage) then finds
+    /// them up to date.
+    pub(super) fn stages_side_by_side(
+        &self,
+        jobs: &[impl Job],
+        options: &Options,
+        earlier: Existing,
+    ) -> Result<()> {
+        let JobContext { resources, cluster, .. } = self.context;
+        let count = count_side_by_side(jobs.len(), &jobs[0], options, &resources, cluster)?;
+        if count == 0 {
+            return Ok(());
+        }
+        let outcomes = side_by_side(cluster, count, |number, alone| {
+            let resources = Resources { processes: 1, workers: alone.workers(), ..resources };
+            let context = JobContext { options, resources, cluster: alone, ..self.context };
+            let outcome = context.execute(&jobs[number], earlier).map(drop);
+            outcome.inspect_err(|error| cluster.status().fail(error.clone()))
+        });
+        outcomes?.into_iter().collect()
+    }
+
     /// Skips, resumes or runs `job` as a part of this step, which takes over its warnings and times.
     /// Returns the file of each of its layers.
     pub(super) fn stage(
@@ -292,7 +315,12 @@ impl Summary {
 /// Returns `resources` with the smallest budget of any process, since all must split the work alike.
 pub(super) fn common_to_all(resources: &Resources, cluster: &Cluster) -> Result<Resources> {
     let memory = cluster.gather(resources.memory)?.into_iter().min().unwrap_or(resources.memory);
-    Ok(Resources { memory, ..*resources })
+    Ok(Resources {
+        memory,
+        workers: cluster.workers(),
+        processes: cluster.processes(),
+        ..*resources
+    })
 }
 
 /// Returns what `plan` gives. A plan has several passes, and some take a share of the budget, so a refusal is

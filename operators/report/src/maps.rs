@@ -120,6 +120,21 @@ pub struct Thumbnail {
 }
 
 impl Thumbnail {
+    /// Returns the values as bytes, for another process.
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        self.values.iter().flat_map(|value| value.to_le_bytes()).collect()
+    }
+
+    /// Returns the thumbnail of this one's size that has the values in `bytes`.
+    pub(crate) fn with_bytes(&self, bytes: &[u8]) -> Result<Self> {
+        let values = bytes.as_chunks().0.iter().map(|&value| f32::from_le_bytes(value)).collect();
+        let values = Array2::from_shape_vec(self.values.dim(), values);
+        Ok(Self {
+            values: values.context(|| "the report's layers differ in size")?,
+            step: self.step,
+        })
+    }
+
     /// Returns the quantiles at these thousandths, unless no pixel has data.
     fn quantiles<const N: usize>(&self, thousandths: [usize; N]) -> Option<[f32; N]> {
         let mut sorted = Vec::from_iter(self.values.iter().copied().filter(|it| it.is_finite()));

@@ -70,28 +70,44 @@ impl Report<'_> {
     /// The bytes of memory that [`html`](Self::html) needs.
     pub const BYTES: usize = 32 << 20;
 
-    /// Renders the page.
+    /// The number of [parts](Self::part) that [`html`](Self::html) is put together from.
+    pub const PARTS: usize = 11;
+
+    /// Makes one of the parts that each read a whole layer. Different processes can make them side by side.
     ///
     /// # Errors
     ///
     /// Fails if a required layer is missing, or if a layer cannot be read.
-    pub fn html(&self) -> Result<String> {
+    pub fn part(&self, number: usize) -> Result<Vec<u8>> {
+        let (factor, unit) = self.display_unit();
+        Ok(match number {
+            0 => self.layer("velocity_std")?.thumbnail(LARGE, factor)?.to_bytes(),
+            1 => self.layer("temporal_coherence")?.thumbnail(LARGE, 1.0)?.to_bytes(),
+            _ => self.quality_figure(number - 2, &format!("{unit}/yr"))?.into_string().into_bytes(),
+        })
+    }
+
+    /// Renders the page, with the bytes that `part` gives for each [`part`](Self::part).
+    ///
+    /// # Errors
+    ///
+    /// Fails if a required layer is missing, or if a layer cannot be read.
+    pub fn html(&self, part: impl Fn(usize) -> Result<Vec<u8>>) -> Result<String> {
         let (factor, unit) = self.display_unit();
         let yearly = format!("{unit}/yr");
         let velocity = self.layer("velocity")?.thumbnail(LARGE, factor)?;
-        let examples = velocity.examples(
-            &self.layer("velocity_std")?.thumbnail(LARGE, factor)?,
-            &self.layer("temporal_coherence")?.thumbnail(LARGE, 1.0)?,
-        );
+        let examples =
+            velocity.examples(&velocity.with_bytes(&part(0)?)?, &velocity.with_bytes(&part(1)?)?);
         let marks = examples.iter().map(|example| (example.label, example.pixel));
         let marks = Vec::from_iter(marks.chain([("reference", self.reference)]));
         let is_toward = self.wavelength.is_some();
         let scale = Scale::Diverging { limit: velocity.robust_limit(), unit: &yearly, is_toward };
 
-        let mut quality = self.quality_figures(&yearly)?;
+        let figure = |number| Ok(PreEscaped(String::from_utf8_lossy(&part(number)?).into_owned()));
+        let mut quality = (2..Self::PARTS).map(figure).collect::<Result<Vec<_>>>()?;
         if self.geocoded.as_ref().is_some_and(|geocoded| geocoded.is_from_radar_grid) {
             let velocity = self.layer("velocity")?.thumbnail(SMALL, factor)?;
-            quality.push(("Velocity in radar coordinates", velocity.figure(&scale, &[])?));
+            quality.push(titled("Velocity in radar coordinates", velocity.figure(&scale, &[])?));
         }
         let main = match &self.geocoded {
             Some(geocoded) => geocoded.figure(factor, &scale, &marks)?,
@@ -133,7 +149,7 @@ impl Report<'_> {
                     h2 { "Time series" }
                     div.panels { (series) }
                     h2 { "Quality" }
-                    div.panels { @for (title, figure) in quality { figure { figcaption { (title) } (figure) } } }
+                    div.panels { @for figure in quality { (figure) } }
                     h2 { "Network of pairs" }
                     figure.wide { (self.time_axis().network(self.pairs, self.baselines)) }
                     h2 { "Parameters" }
@@ -162,14 +178,15 @@ impl Report<'_> {
         TimeAxis { dates: &self.dates, years: self.years }
     }
 
-    fn quality_figures(&self, yearly: &str) -> Result<Vec<(&'static str, Markup)>> {
+    /// Draws one of the small maps, or nothing if its layer is absent.
+    fn quality_figure(&self, number: usize, yearly: &str) -> Result<Markup> {
         let outcomes = Outcome::WITH_DATA.map(Outcome::name);
         let connections = ["connected", "not connected", "bridged"];
         let scatterers = ["distributed", "persistent", "too few neighbours"];
         let dates = self.dates.len() as f32;
         let (factor, _) = self.display_unit();
         let closure = "Triangles of pairs that miss by a cycle";
-        let panels = [
+        let panels: [_; Report::PARTS - 2] = [
             ("velocity_status", "Why there is no velocity", 1.0, Scale::Classes(&outcomes)),
             ("dates_used", "Dates in the series", 1.0, Scale::Sequential(dates, "")),
             ("velocity_std", "Standard error", factor, Scale::ToPercentile(98, yearly)),
@@ -180,13 +197,9 @@ impl Report<'_> {
             ("amplitude_dispersion", "Amplitude dispersion", 1.0, Scale::Sequential(0.8, "")),
             ("scatterer_class", "Scatterers", 1.0, Scale::Classes(&scatterers)),
         ];
-        let mut figures = Vec::new();
-        for (name, title, factor, scale) in panels {
-            if let Some(band) = self.layers.get(name) {
-                figures.push((title, band.thumbnail(SMALL, factor)?.figure(&scale, &[])?));
-            }
-        }
-        Ok(figures)
+        let (name, title, factor, scale) = &panels[number];
+        let Some(band) = self.layers.get(*name) else { return Ok(html! {}) };
+        Ok(titled(title, band.thumbnail(SMALL, *factor)?.figure(scale, &[])?))
     }
 
     fn series_figures(&self, examples: &[Example]) -> Result<Markup> {
@@ -205,6 +218,10 @@ impl Report<'_> {
             }
         })
     }
+}
+
+fn titled(title: &str, figure: Markup) -> Markup {
+    html! { figure { figcaption { (title) } (figure) } }
 }
 
 impl GeocodedVelocity<'_> {

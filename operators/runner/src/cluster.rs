@@ -137,6 +137,19 @@ impl Cluster {
         self.attempt
     }
 
+    /// Returns a cluster of this process alone, in the same attempt, whose errors go to `status`.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`join`](Self::join) does.
+    pub fn alone(&self, status: &Status) -> Result<Self> {
+        let config =
+            Config { workers: self.own_workers(), start: Start::Alone, timeouts: self.timeouts };
+        let mut alone = Self::join(&config, status)?;
+        alone.attempt = self.attempt;
+        Ok(alone)
+    }
+
     /// Has process 0 answer requests with `handler`, which gets the caller's number, for as long as it keeps
     /// its own [`Service`]. The handler runs on the thread that listens to the caller, so it must be quick.
     ///

@@ -1,10 +1,12 @@
 //! One run of a workflow: each step in turn, on all workers. Paths count from the current folder.
 
+mod batches;
+
 use std::cell::Cell;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use swathflow_jobs::{Event, Existing, Options, Resources, execute_over};
+use swathflow_jobs::{Event, Existing, Job, Options, Resources, Summary, execute_over};
 use swathflow_runner::Cluster;
 use swathflow_tiles::{Budget, Work};
 use timely::dataflow::operators::ToStream;
@@ -161,23 +163,20 @@ impl ActiveRun<'_> {
             return self.log(RunEvent::StepEmpty { step: step.name().to_owned() });
         }
         let mut programs = Vec::new();
-        let mut refusal = Ok(());
-        for task in tasks {
+        let in_batches = self.count_for_batches(step, &tasks)?;
+        let mut refusal = self.in_batches(step, &tasks[..in_batches])?;
+        for task in tasks.into_iter().skip(in_batches) {
             let (reason, decision) = self.begin(step, &task)?;
             let Ok(Some(reason)) = reason else {
                 refusal = refusal.and(reason.map(drop));
                 continue;
             };
-            let Some((job, options)) = job_of(step, &task, &self.folder)? else {
+            let Some(job) = job_of(step, &task, &self.folder)? else {
                 programs.push(((task, reason), decision));
                 continue;
             };
-            let options =
-                Options { overwrite: options.overwrite || reason.is_output_changed, ..options };
-            let earlier = if reason.is_ours { Existing::Replace } else { Existing::Refuse };
             let observer = |event| self.observe(step, event);
-            let summary =
-                execute_over(earlier, &*job, &options, self.resources, self.cluster, &observer);
+            let summary = execute_task(job, &reason, self.resources, self.cluster, &observer);
             let files = decision.as_ref().map(|it| it.files.clone()).unwrap_or_default();
             self.end(step, &task, decision, summary.map(|summary| (files, json!(summary))))?;
         }
@@ -304,6 +303,19 @@ impl ActiveRun<'_> {
         let first_failure = Vec::from_iter(ended).into_iter().collect::<Result<()>>();
         self.cluster.share(|| first_failure)
     }
+}
+
+/// Runs one of our own commands for one task.
+fn execute_task(
+    (job, options): (Box<dyn Job>, Options),
+    reason: &RunReason,
+    resources: &Resources,
+    cluster: &Cluster,
+    observer: &dyn Fn(Event),
+) -> Result<Summary> {
+    let options = Options { overwrite: options.overwrite || reason.is_output_changed, ..options };
+    let earlier = if reason.is_ours { Existing::Replace } else { Existing::Refuse };
+    execute_over(earlier, &*job, &options, resources, cluster, observer)
 }
 
 /// Runs `program` for one task, and publishes its result unless an input has changed meanwhile.

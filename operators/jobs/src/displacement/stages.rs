@@ -187,6 +187,10 @@ impl InFiles<'_, '_> {
         (joined, dates, output): (Vec<LayerId>, &Range<usize>, PathBuf),
     ) -> Result<()> {
         let Stages { bursts, grid, shp, linking, .. } = self.stages;
+        let jobs = bursts.iter().zip(&*files).map(|(burst, files)| {
+            |_: &Options, resources: &Resources| plan(burst, files, resources)
+        });
+        self.run.stages_side_by_side(&Vec::from_iter(jobs), &options, existing)?;
         for (burst, files) in bursts.iter().zip(&mut *files) {
             let written = self.run.stage(
                 &|_: &_, resources: &_| plan(burst, files, resources),

@@ -10,7 +10,10 @@ use swathflow_report::{GeocodedVelocity, Report};
 
 use crate::geocode::{Geocoding, open_band};
 use crate::prelude::*;
+use crate::side_by_side::side_by_side;
 
+/// The page's name.
+pub const PAGE: &str = "report.html";
 /// The place of `geo/` among the step's outputs.
 pub const MAP: usize = 1;
 /// A loss of more than this share of the ground, which the user can do something about, gets a warning.
@@ -41,15 +44,15 @@ pub fn summarise(run: &mut Run, model: &TimeSeriesModel, coverage: &Coverage) {
     }
 }
 
-/// Renders the page from the staged layers of `run`, and `more` files by their names. Only process 0 can.
-pub fn page(
+/// Attaches the page, made from the sealed layers of `run` and `more` files by their names.
+pub fn attach_page(
     run: &Run,
     (model, dates): (&TimeSeriesModel, &[Date]),
     coverage: &Coverage,
     reference: (usize, usize),
     more: &[(&str, PathBuf)],
     geocoded: Option<GeocodedVelocity>,
-) -> Result<String> {
+) -> Result<()> {
     let stem = |name: &str| Path::new(name).with_extension("").to_string_lossy().into_owned();
     let mut layers = BTreeMap::new();
     for (at, layer) in run.outputs[0].rasters()[0].layers.iter().enumerate() {
@@ -81,7 +84,13 @@ pub fn page(
         warnings: &run.summary.warnings,
         geocoded,
     };
-    report.html()
+    let (scratch, name) = (run.stagings[0].scratch(), |number| format!("report-{number}"));
+    let make = |number, _: &_| scratch.put(&name(number), report.part(number)?);
+    side_by_side(run.cluster, Report::PARTS, make)?.into_iter().collect::<Result<()>>()?;
+    run.attach(PAGE, |path| {
+        let page = report.html(|number| scratch.get(&name(number)))?;
+        std::fs::write(path, page).context(|| format!("cannot write {PAGE}"))
+    })
 }
 
 /// Describes the velocity in `geo/`, which was resampled from a grid with `geometry`.

@@ -19,7 +19,6 @@ use crate::geocode::{Geocoding, MapOptions, is_mapped};
 use crate::prelude::*;
 
 const NETWORK: &str = "pairs.txt";
-const REPORT: &str = "report.html";
 
 pub struct SeriesPlan {
     pub model: TimeSeriesModel,
@@ -107,7 +106,7 @@ impl SeriesPlan {
         let names = more
             .iter()
             .map(|layer| layer.name.as_str())
-            .chain([NETWORK, REPORT])
+            .chain([NETWORK, report::PAGE])
             .map(str::to_owned);
         Ok([Output::folder(folder, Contents::Annotated(rasters, names.collect()))]
             .into_iter()
@@ -172,16 +171,15 @@ impl SeriesPlan {
         self.geocode(run, pixel, more)?;
         let pairs = self.model.pairs().iter().map(|&pair| self.model.pair_name(pair) + "\n");
         run.attach_bytes(NETWORK, String::from_iter(pairs))?;
-        run.attach(REPORT, |path| {
-            let geocoded = self
-                .geocoding
-                .as_ref()
-                .map(|it| report::geocoded(run, geometry, it))
-                .transpose()?;
-            let page =
-                report::page(run, (&self.model, &self.dates), &coverage, pixel, more, geocoded)?;
-            std::fs::write(path, page).context(|| format!("cannot write {REPORT}"))
-        })
+        let geocoded = self.geocoding.as_ref().map(|it| report::geocoded(run, geometry, it));
+        report::attach_page(
+            run,
+            (&self.model, &self.dates),
+            &coverage,
+            pixel,
+            more,
+            geocoded.transpose()?,
+        )
     }
 
     /// Fills `geo/` from the finished layers and the files `more`, or removes one that an earlier run has left.
