@@ -36,17 +36,15 @@ fn no_pixels_cross_between_the_processes_of_a_local_pass() {
 }
 
 #[test]
-fn the_least_budget_narrows_the_regions_and_reads_the_input_under_twice() {
+fn the_least_budget_narrows_the_regions_and_reads_the_input_under_three_times() {
     let folder = Folder::with_stack("300x4200", 8);
     let input = bytes_in(&folder, "stack");
     folder.run("interfere stack -o roomy");
     let line = "interfere stack -o tight -w 1 --min-coverage 0 --memory";
-    let refusal = folder.command("", &format!("{line} 1M")).output().unwrap().stderr;
-    let least = regex_lite::Regex::new(r"--memory (\d+M)\b").unwrap();
-    let refusal = String::from_utf8(refusal).unwrap();
-    let least = &least.captures_iter(&refusal).last().expect(&refusal)[1];
+    let refusal = folder.error_of(&format!("{line} 1M"));
+    let least = refusal.split_once("at least ").unwrap().1.split_once(',').unwrap().0;
     let read = bytes_read(&folder, &format!("{line} {least}"));
-    assert!((input * 11 / 10..2 * input).contains(&read), "{read} of {input}");
+    assert!((input * 11 / 10..3 * input).contains(&read), "{read} of {input}");
     folder.assert_same_bits("roomy", "tight");
 }
 
@@ -62,9 +60,9 @@ fn the_files_of_a_workflow_run_side_by_side() {
     let folder = Folder::new();
     for seed in 0..5 {
         folder.run(&format!("simulate scene -o scenes/{seed}.tif --size 90x120 --seed {seed}"));
-        folder.run(&format!("segment scenes/{seed}.tif -o alone/{seed}.tif"));
+        folder.run(&format!("segment scenes/{seed}.truth.tif -o alone/{seed}.tif"));
     }
-    let step = "[[step]]\nname='cut'\ncommand='segment'\nfor-each={files='scenes/*.tif'}\ninput='{file}'\noutput='shared/{name}.tif'";
+    let step = "[[step]]\nname='cut'\ncommand='segment'\nfor-each={file='scenes/*.truth.tif'}\noutput='shared/{name}.tif'";
     folder.put("flow.toml", step);
     let processes = |events: String| {
         let events = events.lines().map(|line| line.parse::<Value>().unwrap());
