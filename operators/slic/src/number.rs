@@ -1,9 +1,11 @@
 //! Labels from 1 without gaps, in the order of the segments' cells.
 //!
-//! Every segment is owned by one tile. Tiles tell all workers how many they own in each row of
-//! cells, which places each tile's among the labels, and tell their neighbours which they are.
+//! Every segment is owned by one tile. Tiles count those that they own in each row of cells, which places
+//! each tile's among the labels, and tell their neighbours which they are. The counts of a row of tiles meet on
+//! one worker, which sends them to all.
 
 use std::collections::{BTreeMap, HashMap};
+use std::convert::Infallible;
 
 use ndarray::Array2;
 use swathflow_kernels::slic::{SegmentKey, Segments};
@@ -50,8 +52,16 @@ pub(crate) fn number<'scope, T: ImageTime, S: Unlabelled>(
         let mut counts = vec![0u64; cells.shape().rows];
         segments.owned().iter().for_each(|key| counts[key.cell.0 - cells.top] += 1);
         totals.count(SEGMENTS, segments.owned().len() as u64);
-        (Some((id, segments)), (0..peers).map(move |worker| (worker, (id, counts.clone()))))
+        // In turn, the owners of the tiles along the row.
+        let (row, col) = counted.position(id);
+        let collector = counted.owner(id - col + row % counted.shape().cols, peers);
+        (Some((id, segments)), Some((collector, (id, counts))))
     });
+    let (nothing, counts) = counts.fork(|counts| (None, Some(counts)));
+    let rows = grid.clone();
+    let begin = move || RowCounts { grid: rows.clone(), open: HashMap::new() };
+    let counts = gather("CountRows", nothing, counts, status, begin)
+        .flat_map(move |row| (0..peers).map(move |worker| (worker, row.clone())));
     let tiles = tiles.share_with_neighbours(grid, status, |segments, _| segments.owned().to_vec());
     let (numbered, painted) = (grid.clone(), grid.clone());
     let labelled = gather("Number", tiles, counts, status, move || Numbering {
@@ -69,11 +79,44 @@ pub(crate) fn number<'scope, T: ImageTime, S: Unlabelled>(
     })
 }
 
+/// A row of tiles, and the number of segments in each row of cells of each of them.
+type Row = (usize, Vec<Vec<u64>>);
+
+/// The counts of the tiles whose row of tiles is not complete.
+struct RowCounts {
+    grid: Grid,
+    open: HashMap<usize, BTreeMap<TileId, Vec<u64>>>,
+}
+
+impl Gathering for RowCounts {
+    type Local = Infallible;
+    type Message = (TileId, Vec<u64>);
+    type Output = Row;
+
+    fn keep(&mut self, local: Infallible, _: &mut Vec<Row>) -> Result<()> {
+        match local {}
+    }
+
+    fn receive(&mut self, (id, counts): Self::Message, ready: &mut Vec<Row>) -> Result<()> {
+        let (row, _) = self.grid.position(id);
+        let tiles = self.open.entry(row).or_default();
+        tiles.insert(id, counts);
+        if tiles.len() == self.grid.shape().cols {
+            ready.extend(self.open.remove(&row).map(|tiles| (row, tiles.into_values().collect())));
+        }
+        Ok(())
+    }
+
+    fn waiting(&self) -> Option<String> {
+        self.open.keys().min().map(|row| format!("row {row} of the tiles"))
+    }
+}
+
 struct Numbering<S> {
     grid: Grid,
     step: usize,
-    /// The number of segments in each row of cells, for each tile whose row of tiles is not complete.
-    counts: HashMap<TileId, Vec<u64>>,
+    /// The [`Row`]s that have come before an earlier one.
+    counts: HashMap<usize, Vec<Vec<u64>>>,
     complete_rows: usize,
     total: u64,
     known: Option<SegmentCounts>,
@@ -86,12 +129,7 @@ struct Numbering<S> {
 impl<S: Unlabelled> Numbering<S> {
     fn place_complete_rows(&mut self) {
         let across = self.grid.shape().cols;
-        loop {
-            let row = self.complete_rows * across..(self.complete_rows + 1) * across;
-            if !row.clone().all(|id| self.counts.contains_key(&id)) {
-                return;
-            }
-            let counts: Vec<_> = row.filter_map(|id| self.counts.remove(&id)).collect();
+        while let Some(counts) = self.counts.remove(&self.complete_rows) {
             let mut in_rows_above = vec![0; across];
             for cell_row in 0..counts[0].len() {
                 for (counts, above) in counts.iter().zip(&mut in_rows_above) {
@@ -137,7 +175,7 @@ impl<S: Unlabelled> Numbering<S> {
 
 impl<S: Unlabelled> Gathering for Numbering<S> {
     type Local = (TileId, S, Vec<Vec<SegmentKey>>);
-    type Message = (TileId, Vec<u64>);
+    type Message = Row;
     type Output = (TileId, S, Vec<u32>);
 
     fn keep(&mut self, local: Self::Local, ready: &mut Vec<Self::Output>) -> Result<()> {
@@ -147,8 +185,8 @@ impl<S: Unlabelled> Gathering for Numbering<S> {
     }
 
     fn receive(&mut self, message: Self::Message, ready: &mut Vec<Self::Output>) -> Result<()> {
-        let (id, counts) = message;
-        self.counts.insert(id, counts);
+        let (row, counts) = message;
+        self.counts.insert(row, counts);
         self.place_complete_rows();
         self.release(ready)
     }

@@ -1,6 +1,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use swathflow_geometry::Rect;
 use timely::dataflow::StreamVec;
@@ -12,6 +13,9 @@ use timely::dataflow::operators::vec::Broadcast;
 use timely::scheduling::Activator;
 
 use crate::{Error, Fork, Grid, ImageTime, Sample, Status, Tile, TileId, Window};
+
+/// The longest that a report waits for others to be broadcast with.
+const LONGEST_HOLD: Duration = Duration::from_millis(250);
 
 /// A record that belongs to a rectangle of an image.
 pub trait Placed {
@@ -102,7 +106,8 @@ pub trait FlowControl<T: ImageTime> {
     ///
     /// Each record is a tile of the window's `finished` grid, which counts as finished once it has come `layers` times.
     /// With 0 layers the window holds nothing back. The first error is broadcast too, to every process, so that no gate
-    /// waits for a lost tile. [`Flow`] has an example.
+    /// waits for a lost tile. If the tiles are in bands and the window has rows of slack, a quarter of those are
+    /// reported together. [`Flow`] has an example.
     ///
     /// # Panics
     ///
@@ -150,10 +155,13 @@ impl<T: ImageTime, D: Placed + 'static> FlowControl<T> for StreamVec<'_, T, D> {
         let index = flow.shared.borrow().checkpoints.len();
         let checkpoint = Checkpoint { window: window.clone(), images: BTreeMap::new() };
         flow.shared.borrow_mut().checkpoints.push(checkpoint);
+        let span = window.slack / 4;
+        let is_batched = finished.bands().is_some() && span >= finished.shape().cols;
         let (records, reports) = self.fork(move |record| {
             let rect = record.rect();
             (Some(record), Some(finished.tile_at(rect.top, rect.left)))
         });
+        let reports = if is_batched { in_batches(reports, span) } else { reports };
         with_first_error(reports, &flow.status).broadcast().sink(
             Pipeline,
             "Report",
@@ -178,6 +186,37 @@ impl<T: ImageTime, D: Placed + 'static> FlowControl<T> for StreamVec<'_, T, D> {
         );
         records
     }
+}
+
+/// Holds `ids` until they are `span` apart, or the first has waited too long, or its image has ended.
+fn in_batches<T: ImageTime>(
+    ids: StreamVec<'_, T, TileId>,
+    span: usize,
+) -> StreamVec<'_, T, TileId> {
+    let scope = ids.scope();
+    ids.unary_frontier(Pipeline, "InBatches", move |_, info| {
+        let activator = scope.activator_for(info.address);
+        let mut images = BTreeMap::new();
+        move |(input, frontier), output| {
+            input.for_each(|time, ids| {
+                let Some(time) = time.retain_least(0) else { return };
+                let (.., held) = images.entry(time.time().clone()).or_insert_with(|| {
+                    let due = Instant::now() + LONGEST_HOLD;
+                    activator.activate_after(LONGEST_HOLD);
+                    (time, due, Vec::new())
+                });
+                held.append(ids);
+            });
+            images.retain(|image, (time, due, held)| {
+                let is_short = held.iter().all(|id| id.abs_diff(held[0]) < span);
+                let waits = is_short && Instant::now() < *due && frontier.less_equal(image);
+                if !waits {
+                    output.session(time).give_container(held);
+                }
+                waits
+            });
+        }
+    })
 }
 
 /// Adds this process's first error to the stream, as soon as there is one.

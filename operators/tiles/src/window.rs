@@ -14,6 +14,7 @@ pub struct Window {
     pub(crate) finished: Grid,
     /// The number of source tiles that are admitted while each tile of `finished` is the first unfinished one.
     pub(crate) limits: Arc<[usize]>,
+    pub(crate) slack: usize,
 }
 
 impl Window {
@@ -32,7 +33,12 @@ impl Window {
             })
             .collect();
         limits.extend(std::iter::repeat_n(source.ids().len(), slack));
-        Self { source: source.clone(), finished: finished.clone(), limits: limits[slack..].into() }
+        Self {
+            source: source.clone(),
+            finished: finished.clone(),
+            limits: limits[slack..].into(),
+            slack,
+        }
     }
 
     /// Returns the most pixels that are admitted and not finished at any one time.

@@ -21,8 +21,10 @@ use crate::{
 const TILE_BOUND_EDGE: usize = 500;
 const MAX_SEAMLESS_EDGE: usize = 1000;
 
-/// The rows of strips that several processes may have in work beyond those that must be, from the fastest.
-const SPARE_STRIPS: [usize; 6] = [32, 16, 8, 4, 2, 1];
+/// The pixels that keep one worker busy while ten rounds of messages pass between processes, and the least and
+/// most rows of strips for that.
+const SPARE_PIXELS: usize = 4 << 20;
+const SPARE_STRIPS: (usize, usize) = (4, 32);
 
 /// Saving checkpoints takes at most one part in this many of a worker's time.
 const SAVING_SHARE: u32 = 50;
@@ -111,7 +113,9 @@ impl Segmentation {
         let tiles = Grid::new(size, Shape::square(edge.max(1).next_multiple_of(step)));
         let colour_bytes =
             if parameters.lab { 3 * size_of::<f32>() + 1 } else { image.bytes_per_pixel };
-        let strips = SPARE_STRIPS.into_iter().filter(|_| budget.processes > 1);
+        let strips = SPARE_PIXELS * budget.peers() / (size.cols * strip_rows(step));
+        let strips = (budget.processes > 1).then(|| strips.clamp(SPARE_STRIPS.0, SPARE_STRIPS.1));
+        let strips = std::iter::successors(strips, |strips| (*strips > 1).then_some(strips / 2));
         let choices = strips.map(|strips| (1, Spare::Rows(strips * strip_rows(step))));
         let few = [(1, 2 * budget.peers()), (1, 0), (2, 0), (64, 0)];
         let choices = choices.chain(few.map(|(parts, spare)| (parts, Spare::Units(spare))));
