@@ -82,9 +82,8 @@ fn a_map_is_ready_for_a_gis_smears_nothing_and_is_the_same_however_it_is_made() 
     assert_eq!(map.metadata_item("LAYOUT", "IMAGE_STRUCTURE").unwrap(), "COG");
     folder.run("geocode out -o deflated --spacing 6 --co COMPRESS=DEFLATE");
     folder.assert_same_bits("again", "deflated");
-    if let Some(mut validator) = python_with("osgeo_utils", "cloud_optimised.py") {
-        let maps = ["out/geo/velocity.tif", "out/geo/connection.tif", "deflated/velocity.tif"];
-        output_of(validator.args(maps.map(|name| folder.at(name))));
+    for name in ["out/geo/velocity.tif", "out/geo/connection.tif", "deflated/velocity.tif"] {
+        assert_cloud_optimised(&folder.at(name));
     }
     let style = roxmltree::Document::parse(style.split_once('\n').unwrap().1).unwrap();
     let stops = Vec::from_iter(
@@ -361,4 +360,15 @@ fn an_error_of_the_dem_takes_its_baselines_and_each_pixel_s_angle_from_the_proje
     let errors = valley.read(&folder, "out/geo/dem_error.tif");
     let heights = towers.map(|place| near(&errors, place, 40.0));
     assert!(heights.iter().all(|height| (height - 19.8).abs() < 0.6), "{heights:?}");
+}
+
+/// Runs GDAL's validator, in the Python that the system's GDAL comes with.
+fn assert_cloud_optimised(path: &Path) {
+    const VALIDATOR: &str = "osgeo_utils.samples.validate_cloud_optimized_geotiff";
+    let python = || Command::new("/usr/bin/python3");
+    let import = python().args(["-c", &format!("import {VALIDATOR}")]).output();
+    if !import.is_ok_and(|output| output.status.success()) {
+        return skip("/usr/bin/python3 lacks GDAL's utilities");
+    }
+    assert!(output_of(python().args(["-m", VALIDATOR]).arg(path)).contains("is a valid cloud"));
 }

@@ -186,12 +186,12 @@ impl Claim {
             [ErrorKind::AlreadyExists, ErrorKind::NotFound].contains(&cause.kind())
         };
         let hidden = self.destination.hidden_folder();
-        let mut file = match fs::create_dir_all(&hidden).map(|()| File::create_new(&path)) {
-            Ok(Err(cause)) if is_raced(&cause) => return Ok(false),
-            Err(cause) if cause.kind() == ErrorKind::NotFound && !hidden.is_symlink() => {
-                return Ok(false);
-            }
-            made => made.flatten().context(|| &cannot_write)?,
+        // A run that is just ending, here or beside us, removes these folders.
+        let create = || fs::create_dir_all(&hidden);
+        create().or_else(|_| create()).or_else(|_| create()).context(|| &cannot_write)?;
+        let mut file = match File::create_new(&path) {
+            Err(cause) if is_raced(&cause) => return Ok(false),
+            made => made.context(|| &cannot_write)?,
         };
         // Some clusters' file systems have no locks. There the later run wins, and the earlier one fails.
         drop(file.lock());
