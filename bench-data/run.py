@@ -14,7 +14,7 @@ BENCHMARKS = [
     *("coregister", "unwrap", "whirlwind_2048", "transfer", "chain"),
     *("link", "accuracy", "alpha", "invert", "processors", "velocity", "houston", "houston_points"),
     *("ground", "ground_dolphin", "hard_ground", "points", "geocode", "watch", "memory"),
-    *("speedup", "load", "projection", "selection", "wire", "peak", "trials", "resume"),
+    *("speedup", "load", "emulation", "selection", "wire", "peak", "trials", "resume"),
 ]
 MANUAL = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
 

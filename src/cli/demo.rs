@@ -48,7 +48,7 @@ impl Demo {
             Options { overwrite: self.overwrite || self.is_earlier_demo()?, ..Options::default() };
         let files = ["scene.tif", "scene.truth.tif", "labels.tif", "segments.csv", "segments.gpkg"];
         let files = files.into_iter().chain([SEGMENTS]).chain(PICTURES.map(|(name, _)| name));
-        let cluster = self.processes.join(|| Ok(()))?;
+        let (cluster, resources) = self.processes.join(|| Ok(()))?;
         cluster.share(|| match files.map(at).find(|path| !options.overwrite && path.exists()) {
             Some(taken) => bail!("{} exists; use --overwrite, or another folder", taken.display()),
             None => Ok(()),
@@ -76,7 +76,6 @@ impl Demo {
             &FilterJob::new(on_stack("filtered")),
             &DisplacementJob { keep: true, ..DisplacementJob::new(link) },
         ];
-        let resources = self.processes.resources()?;
         jobs::execute(&plan, &options, &resources, &cluster, &|event| reporter.show(event))?;
         if cluster.process() == 0 {
             for ((name, _), panels) in PICTURES.into_iter().zip(self.draw()?) {

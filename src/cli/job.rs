@@ -25,7 +25,7 @@ impl Execution {
         if self.dry_run {
             return reporter.plan(&jobs::preview(job, options, &resources)?);
         }
-        let cluster =
+        let (cluster, resources) =
             self.processes.join(|| jobs::plan_unchecked(job, options, &resources).map(drop))?;
         jobs::execute(&[job], options, &resources, &cluster, &|event| reporter.show(event))
     }

@@ -1,28 +1,13 @@
-//! The memory of this process: its default budget, and the return of freed pages to the system.
+//! The return of freed pages to the system.
 
 use std::ptr::null_mut;
 use std::time::Duration;
 
 use mimalloc::sys::{mi_arenas_purge, mi_process_info};
-use swathflow::tiles::{Context, Result};
-use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// The time between readings of the resident memory. The last quarter of the budget must hold what workers
 /// allocate meanwhile.
 const INTERVAL: Duration = Duration::from_millis(10);
-
-/// Returns a quarter of the bytes that the host, or this process's cgroup, allows.
-pub fn default_budget() -> Result<usize> {
-    let mut system =
-        System::new().context(|| "cannot tell how much memory there is; give --memory")?;
-    let own = Pid::from_u32(std::process::id());
-    system.refresh_memory();
-    let nothing = ProcessRefreshKind::nothing();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, nothing);
-    let cgroups = [system.cgroup_limits(), system.process(own).and_then(Process::cgroup_limits)];
-    let limits = cgroups.iter().flatten().map(|limits| limits.total_memory);
-    Ok((limits.fold(system.total_memory(), u64::min) / 4) as usize)
-}
 
 /// Starts a thread that trims the heap whenever over three quarters of `budget` bytes are resident.
 ///

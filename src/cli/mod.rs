@@ -1,5 +1,6 @@
 //! Arguments, printing and exit status.
 
+mod allowances;
 mod bench;
 mod demo;
 mod info;

@@ -19,7 +19,7 @@ pub struct Query<J: Args> {
 
 pub fn pairs(Query { job, processes }: Query<PairsJob>, reporter: &Reporter) -> Result<()> {
     let planned = job.plan();
-    let cluster = processes.join(|| planned.clone().map(drop))?;
+    let (cluster, _) = processes.join(|| planned.clone().map(drop))?;
     let (dates, table, warnings) =
         planned.inspect_err(|error| cluster.status().fail(error.clone()))?;
     let names = PairsJob::run(dates, table, &cluster)?;
@@ -32,8 +32,8 @@ pub fn pairs(Query { job, processes }: Query<PairsJob>, reporter: &Reporter) -> 
 
 pub fn score(Query { job, processes }: Query<ScoreJob>, reporter: &Reporter) -> Result<()> {
     let opened = job.open();
-    let cluster = processes.join(|| opened.clone().map(drop))?;
-    let score = opened.and_then(|both| job.run(both, &processes.resources()?, &cluster));
+    let (cluster, resources) = processes.join(|| opened.clone().map(drop))?;
+    let score = opened.and_then(|both| job.run(both, &resources, &cluster));
     let score = score.inspect_err(|error| cluster.status().fail(error.clone()))?;
     if cluster.process() > 0 {
         return Ok(());

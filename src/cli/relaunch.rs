@@ -14,9 +14,17 @@ use super::report::warn;
 /// The variable that names the file with a copy's task.
 const TASK_VARIABLE: &str = "SWATHFLOW_TASK";
 
+/// The variable that is set for each task after the first.
+const LATER_VARIABLE: &str = "SWATHFLOW_LATER_TASK";
+
 /// Tells whether this process is a copy that [`run_in_copy`] started.
 pub fn is_copy() -> bool {
     std::env::var_os(TASK_VARIABLE).is_some()
+}
+
+/// Tells whether an earlier task has given the other hosts their time to start.
+pub fn is_later_task() -> bool {
+    std::env::var_os(LATER_VARIABLE).is_some()
 }
 
 /// Returns the task that the copy on process 0 was given.
@@ -35,12 +43,13 @@ pub fn report_to_parent(error: &Error) -> Option<()> {
 }
 
 /// Runs `task` in a copy, and returns its outcome. The outer error is this process's own.
-pub fn run_in_copy(task: &impl Serialize, status: &Status) -> Result<Result<()>> {
+pub fn run_in_copy(task: &impl Serialize, is_later: bool, status: &Status) -> Result<Result<()>> {
     let failed = || "cannot start a copy of this program";
     let file = tempfile::NamedTempFile::with_prefix("swathflow-").context(failed)?;
     std::fs::write(&file, serde_json::to_vec(task).context(failed)?).context(failed)?;
     let mut command = this_program()?;
     command.args(std::env::args_os().skip(1)).env(TASK_VARIABLE, file.path());
+    command.envs(is_later.then_some((LATER_VARIABLE, "1")));
     let mut copy = command.spawn().context(failed)?;
     tracing::info!("started a copy, with pid {}", copy.id());
     while copy.try_wait().context(failed)?.is_none()
@@ -61,7 +70,7 @@ pub fn run_in_copy(task: &impl Serialize, status: &Status) -> Result<Result<()>>
 pub fn follow(status: &Status) -> Result<()> {
     let mut last = Ok(());
     loop {
-        let outcome = run_in_copy(&(), status)?;
+        let outcome = run_in_copy(&(), false, status)?;
         if let (Err(error), true) = (&outcome, outcome != last) {
             warn(&[format!("{error}; waiting for process 0 to have work")]);
         }

@@ -48,7 +48,7 @@ impl RunCommand {
         if let Some(scheduler) = scheduler {
             return keep_running(scheduler, reporter);
         }
-        let cluster = self.processes.join(|| Ok(()))?;
+        let (cluster, resources) = self.processes.join(|| Ok(()))?;
         let cause = if relaunch::is_copy() { relaunch::task(&cluster)? } else { RunCause::Now };
         enter()?;
         let run = &|event: &RunEvent| show(event, reporter);
@@ -59,14 +59,16 @@ impl RunCommand {
 
 fn keep_running(mut scheduler: Scheduler, reporter: &Reporter) -> Result<()> {
     let status = shutdown::stop_at_interrupt()?;
+    let mut is_later = false;
     loop {
         if !reporter.json {
             print(&format!("run: waiting for {}\n", scheduler.describe()))?;
         }
-        if let Err(error) = relaunch::run_in_copy(&scheduler.wait(&status)?, &status)? {
+        if let Err(error) = relaunch::run_in_copy(&scheduler.wait(&status)?, is_later, &status)? {
             warn(&[format!("the run failed: {error}")]);
             scheduler.repeat_once_edited();
         }
+        is_later = true;
     }
 }
 

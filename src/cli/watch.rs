@@ -35,7 +35,7 @@ impl WatchCommand {
         }
         let resources = processes.resources()?;
         if relaunch::is_copy() {
-            let cluster = processes.join(|| Ok(()))?;
+            let (cluster, resources) = processes.join(|| Ok(()))?;
             let update: Update = relaunch::task(&cluster)?;
             let outcome =
                 update.execute(job, options, &resources, &cluster, &|event| reporter.show(event));
@@ -47,6 +47,7 @@ impl WatchCommand {
         }
         let interval = Duration::from_secs_f64(self.interval.min(1e9));
         let mut watch = Watch::new(job.clone(), options.clone(), resources)?;
+        let mut is_later = false;
         loop {
             // Files that are there at the start need not wait a whole interval.
             let longest = if watch.is_new() { Duration::from_secs(1) } else { Duration::MAX };
@@ -57,7 +58,7 @@ impl WatchCommand {
             };
             let json = json!({ "command": "watch", "changes": changes });
             reporter.print(json, &format!("watch: {}", describe(&changes)))?;
-            match relaunch::run_in_copy(&update, &status)? {
+            match relaunch::run_in_copy(&update, std::mem::replace(&mut is_later, true), &status)? {
                 Err(error) if *error.kind() == ErrorKind::Usage => return Err(error),
                 outcome => {
                     if let (Some(delay), Err(error)) = (watch.report(&outcome), outcome) {

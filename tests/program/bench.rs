@@ -9,8 +9,8 @@ fn every_job_is_measured_on_every_split_and_plotted() {
     let table = folder.run(line);
     let results = folder.read_json("out/scaling.json");
     let runs = results["runs"].as_array().unwrap();
-    // Six jobs and two hand-written baselines at two sizes, each on one process and on two.
-    assert_eq!([runs.len(), table.lines().count() - 1], [(6 + 2 * 2) * 2; 2]);
+    // Nine jobs and two hand-written baselines at two sizes, each on one process and on two.
+    assert_eq!([runs.len(), table.lines().count() - 1], [(9 + 2 * 2) * 2; 2]);
     let number = |run: &Value, key: &str| run[key].as_f64().unwrap();
     for pair in runs.chunks(2) {
         let (alone, both) = (&pair[0], &pair[1]);
@@ -25,6 +25,12 @@ fn every_job_is_measured_on_every_split_and_plotted() {
         assert!(number(both, "peak_memory") > 1e7);
     }
     assert!(runs[0]["job"] == "segment" && runs[0]["tiles"] == 4);
+    let link = runs.iter().find(|run| run["job"] == "link" && run["processes"] == 2).unwrap();
+    let [read, written] = ["bytes_read", "bytes_written"]
+        .map(|key| serde_json::from_value::<[u64; 2]>(link[key].clone()).unwrap());
+    // The land of 16 dates of 103 x 103 pixels is read, and a byte or more of each is written.
+    let samples = 16 * 103 * 51;
+    assert!(read.iter().sum::<u64>() > 8 * samples && written.iter().sum::<u64>() > samples);
 
     let product: u64 = (0..60)
         .flat_map(|first| (first + 1..60).take(3).map(move |second| first * second * 1024))

@@ -5,19 +5,22 @@ use std::sync::atomic::Ordering::SeqCst;
 use libc::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM};
 
 use crate::failures::{LINK, SLOWLY, has_output, slow_stack, start_and_wait, wait_for_blocks};
-use crate::hosts::{Hosts, WITH_SECRET};
+use crate::hosts::{Hosts, WITH_SECRET, children_of, signal_host};
 use crate::prelude::*;
 
+const SEGMENT: &str = "segment scene.tif -o out/labels.tif -w 1 --step 8 --tile 128";
 const IMPATIENTLY: &str = "link stack -o out -w 1 --peer-timeout 2";
-
-fn children_of(parent: &Child) -> Vec<u32> {
-    let list = fs::read_to_string(format!("/proc/{0}/task/{0}/children", parent.id())).unwrap();
-    list.split_whitespace().map(|id| id.parse().unwrap()).collect()
-}
 
 /// Makes a stack that takes a few seconds to link with the slowest instruction set.
 fn short_stack() -> Folder {
     Folder::with_stack("768x128", 8)
+}
+
+/// Makes a scene for [`SEGMENT`], in which every two hosts exchange borders or progress.
+fn scene(size: &str) -> Folder {
+    let folder = Folder::new();
+    folder.run(&format!("simulate scene -o scene.tif --size {size}"));
+    folder
 }
 
 /// Starts `line` on `hosts`, and waits until they have joined and begun.
@@ -42,28 +45,28 @@ fn warnings(command: Child) -> String {
 
 #[test]
 fn a_secret_hides_the_traffic_and_changes_no_pixel() {
-    let folder = Folder::with_stack("300x300", 4);
+    let folder = scene("600x600");
+    let clean = folder.labels("scene.tif --step 8");
     for (setup, is_readable) in [("unset SWATHFLOW_SECRET", true), (WITH_SECRET, false)] {
         let hosts = Hosts::new(&folder, 2);
-        hosts.start(setup, LINK).into_iter().for_each(|part| drop(succeeded(part)));
+        hosts.start(setup, SEGMENT).into_iter().for_each(|part| drop(succeeded(part)));
         let carried = hosts.cable(0, 1).carried.lock().unwrap();
         let shows =
             |text: &[u8]| carried.windows(text.len()).filter(|&bytes| bytes == text).count();
-        let zstd_frame = 0xfd2f_b528_u32.to_le_bytes();
-        // Random bytes may show four given ones once.
-        assert_eq!([shows(b"in tiles of") > 0, shows(&zstd_frame) > 3], [is_readable; 2]);
+        // The headers of a dataflow's messages are mostly zeros.
+        assert_eq!([shows(b"in tiles of") > 0, shows(&[0; 12]) > 100], [is_readable; 2]);
         assert_eq!(shows(b"known-to-the-hosts"), 0);
-        assert_same_as_one_process(&folder);
+        assert_eq!(folder.read::<u32>("out/labels.tif"), clean);
         folder.remove("out");
     }
 }
 
 #[test]
 fn a_bit_that_changes_on_the_way_ends_the_run() {
-    let folder = Folder::with_stack("300x300", 4);
+    let folder = scene("600x600");
     let hosts = Hosts::new(&folder, 2);
     hosts.cable(0, 1).damaged.store(true, SeqCst);
-    for part in hosts.start(WITH_SECRET, LINK) {
+    for part in hosts.start(WITH_SECRET, SEGMENT) {
         failed(part, 1, &["changed on the way"]);
     }
     assert!(!has_output(&folder));
@@ -89,9 +92,11 @@ fn every_host_names_one_that_is_killed_or_frozen() {
 
 #[test]
 fn a_cut_between_two_hosts_that_both_reach_process_0_is_noticed() {
-    let folder = short_stack();
+    let folder = scene("4096x1024");
     let hosts = Hosts::new(&folder, 3);
-    let parts = under_way(&folder, &hosts, IMPATIENTLY);
+    let setup = format!("{SLOWLY}\n{WITH_SECRET}");
+    let parts = hosts.start(&setup, &format!("{SEGMENT} --peer-timeout 2"));
+    wait_until(|| hosts.cable(1, 2).carried.lock().unwrap().len() > 20_000);
     hosts.cable(1, 2).cut.store(true, SeqCst);
     parts.into_iter().for_each(|part| failed(part, 1, &["silent for 2s"]));
     assert!(!has_output(&folder));
@@ -170,6 +175,62 @@ fn the_supervisors_of_several_hosts_find_each_other_again() {
 }
 
 #[test]
+fn the_others_finish_without_process_0_which_does_no_harm_when_it_comes_back() {
+    let folder = short_stack();
+    let hosts = Hosts::new(&folder, 3);
+    let line = format!("{IMPATIENTLY} --join-timeout 4 --restarts 1 --json");
+    let [frozen, leader, follower] = under_way(&folder, &hosts, &line).try_into().unwrap();
+    signal_host(&frozen, SIGSTOP);
+    let output = leader.wait_with_output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success() && said.contains("going on without process 0 at"), "{said}");
+    assert_eq!(serde_json::from_slice::<Value>(&output.stdout).unwrap()["processes"], 2);
+    warnings(follower);
+    let before = folder.listing();
+    signal_host(&frozen, SIGCONT);
+    let output = frozen.wait_with_output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    // It has lost either a process, and then finds the result up to date, or its lock.
+    assert!(output.status.success() || said.contains("error: "), "{said}");
+    assert_eq!(folder.listing(), before, "{said}");
+    assert_same_as_one_process(&folder);
+}
+
+#[test]
+fn a_workflow_goes_on_without_a_frozen_process_0_that_holds_its_lock() {
+    let folder = short_stack();
+    folder.put("flow.toml", "[[step]]\nname='a'\ncommand='link'\ninputs=['stack']\noutput='out'");
+    let hosts = Hosts::new(&folder, 2);
+    let line = "run flow.toml -w 1 --peer-timeout 2 --join-timeout 4 --restarts 1";
+    let [mut frozen, other] = under_way(&folder, &hosts, line).try_into().unwrap();
+    signal_host(&frozen, SIGSTOP);
+    assert!(warnings(other).contains("going on without process 0 at"));
+    frozen.kill().and_then(|()| frozen.wait()).unwrap();
+    assert_same_as_one_process(&folder);
+}
+
+#[test]
+fn hosts_may_differ_in_workers_and_processes_on_one_host_share_its_defaults() {
+    let folder = Folder::with_stack("300x300", 4);
+    folder.write_hosts(2);
+    let summary = |line: &str, options: [&str; 2]| {
+        let start = |at: usize| {
+            folder.start(&format!("{line} --json -n 2 -p {at} -h hosts {}", options[at]))
+        };
+        let [printed, _] = [0, 1].map(start).map(succeeded);
+        serde_json::from_str::<Value>(&printed).unwrap()
+    };
+    assert_eq!(summary("displacement stack -o out", ["-w 1", "-w 3"])["workers"], 3);
+    folder.run("displacement stack -o clean");
+    folder.assert_same_bits("out", "clean");
+    let by_hand = summary("link stack -o linked", [""; 2]);
+    let planned = folder.json("link stack -o other -n 2 --dry-run");
+    for key in ["workers", "memory_budget"] {
+        assert_eq!(by_hand[key], planned[key]);
+    }
+}
+
+#[test]
 fn not_even_a_frozen_process_outlives_its_supervisor() {
     for (end, status, message) in
         [(SIGKILL, None, ""), (SIGTERM, Some(130), "error: interrupted\n")]
@@ -219,7 +280,7 @@ fn slurm_gives_each_process_its_place_only_with_a_host_file() {
 #[test]
 fn the_log_names_each_process_and_the_one_that_is_waited_for() {
     let folder = short_stack();
-    let line = "link stack -o out -w 1 -n 2 -v --json";
+    let line = "displacement stack -o out -w 1 -n 2 -v --json";
     let supervisor = folder.start_after(SLOWLY, line);
     wait_for_blocks(&folder, 0);
     let second = children_of(&supervisor)[1];

@@ -10,6 +10,20 @@ use crate::prelude::*;
 
 pub const WITH_SECRET: &str = "export SWATHFLOW_SECRET=known-to-the-hosts-of-this-test";
 
+pub fn children_of(parent: &Child) -> Vec<u32> {
+    let list = fs::read_to_string(format!("/proc/{0}/task/{0}/children", parent.id())).unwrap();
+    list.split_whitespace().map(|id| id.parse().unwrap()).collect()
+}
+
+/// Stops or continues a whole host: its `command`, and any process that this supervises.
+pub fn signal_host(command: &Child, number: i32) {
+    let continues = number == libc::SIGCONT;
+    // While the supervisor is stopped, its children keep their ids.
+    (!continues).then(|| signal(command.id(), number));
+    children_of(command).into_iter().for_each(|child| signal(child, number));
+    continues.then(|| signal(command.id(), number));
+}
+
 /// Relays all connections between two hosts.
 #[derive(Default)]
 pub struct Cable {
@@ -35,7 +49,7 @@ impl Cable {
                 carried.extend(&buffer[..count]);
             }
             drop(carried);
-            if count > 10_000 && self.damaged.swap(false, SeqCst) {
+            if count > 2000 && self.damaged.swap(false, SeqCst) {
                 buffer[count / 2] ^= 1;
             }
             if count == 0 || to.write_all(&buffer[..count]).is_err() {
@@ -62,7 +76,8 @@ pub struct Hosts<'a> {
     folder: &'a Folder,
     count: usize,
     /// By the two hosts, the lower first.
-    cables: BTreeMap<[usize; 2], (Arc<Cable>, SocketAddr)>,
+    cables: BTreeMap<[usize; 2], Arc<Cable>>,
+    relays: Vec<SocketAddr>,
 }
 
 impl<'a> Hosts<'a> {
@@ -75,23 +90,34 @@ impl<'a> Hosts<'a> {
             let listener = TcpListener::bind(SocketAddr::from((ip, 0))).unwrap();
             (listener.local_addr().unwrap(), listener)
         };
-        let (own, mut cables) = (Vec::from_iter((0..count).map(|_| listen())), BTreeMap::new());
+        let own = Vec::from_iter((0..count).map(|_| listen()));
+        let mut cables = BTreeMap::new();
+        let mut relays = Vec::new();
         for caller in 0..count {
             let mut addresses = Vec::from_iter(own.iter().map(|(address, _)| *address));
-            for (callee, address) in addresses[..caller].iter_mut().enumerate() {
-                let (cable, (near, listener)) = (Arc::<Cable>::default(), listen());
-                cables.insert([callee, caller], (Arc::clone(&cable), near));
+            for (callee, address) in addresses.iter_mut().enumerate().filter(|it| it.0 != caller) {
+                let ends = [callee.min(caller), callee.max(caller)];
+                let cable: Arc<Cable> = Arc::clone(cables.entry(ends).or_default());
+                let (near, listener) = listen();
+                relays.push(near);
                 let host = std::mem::replace(address, near);
                 std::thread::spawn(move || cable.relay(listener, host));
             }
             let lines = addresses.iter().map(|address| format!("{address}\n"));
             folder.put(&format!("hosts{caller}"), String::from_iter(lines));
         }
-        Self { folder, count, cables }
+        Self { folder, count, cables, relays }
     }
 
     pub fn cable(&self, one: usize, other: usize) -> &Cable {
-        &self.cables[&[one.min(other), one.max(other)]].0
+        &self.cables[&[one.min(other), one.max(other)]]
+    }
+
+    /// Cuts all cables between the hosts of one `side` and the rest.
+    pub fn cut_off(&self, side: &[usize]) {
+        let crosses = |[one, other]: [usize; 2]| side.contains(&one) != side.contains(&other);
+        let cables = self.cables.iter().filter(|(ends, _)| crosses(**ends));
+        cables.for_each(|(_, cable)| cable.cut.store(true, SeqCst));
     }
 
     /// Starts `line` on every host, after `setup`.
@@ -103,9 +129,7 @@ impl<'a> Hosts<'a> {
 
 impl Drop for Hosts<'_> {
     fn drop(&mut self) {
-        for (cable, address) in self.cables.values() {
-            cable.removed.store(true, SeqCst);
-            drop(TcpStream::connect(address));
-        }
+        self.cables.values().for_each(|cable| cable.removed.store(true, SeqCst));
+        self.relays.iter().for_each(|address| drop(TcpStream::connect(address)));
     }
 }

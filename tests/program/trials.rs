@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
-use crate::hosts::{Hosts, WITH_SECRET};
+use crate::hosts::{Hosts, WITH_SECRET, signal_host};
 use crate::prelude::*;
 
 const HOSTS: usize = 3;
@@ -30,9 +30,26 @@ enum Fault {
     Freeze,
     CutLink,
     FullDisk,
+    // These strike supervised hosts, which must finish the run.
+    KilledForGood,
+    FrozenForGood,
+    CutInTwo,
 }
 
-const FAULTS: [Fault; 4] = [Fault::Kill, Fault::Freeze, Fault::CutLink, Fault::FullDisk];
+const FAULTS: [Fault; 7] = [
+    Fault::KilledForGood,
+    Fault::Freeze,
+    Fault::CutInTwo,
+    Fault::FullDisk,
+    Fault::Kill,
+    Fault::FrozenForGood,
+    Fault::CutLink,
+];
+
+/// The words of which a host's error has one.
+const CAUSES: [&str; 2] = ["process ", "too large"];
+/// The same for a host that comes too late to a run that has gone on, or has finished.
+const LATE_CAUSES: [&str; 4] = ["process ", "have gone on", "has taken over", "exists"];
 
 /// Returns a digest of each table and of each raster's pixels, of those that have their final names.
 fn results(folder: &Folder) -> BTreeMap<String, blake3::Hash> {
@@ -87,48 +104,58 @@ impl Clean {
     /// Says whether the fault stopped the run.
     fn trial(&self, folder: &Folder, fault: Fault, seed: u64) -> bool {
         let (mut random, hosts) = (Pcg64::seed_from_u64(seed), Hosts::new(folder, HOSTS));
-        // Only process 0 writes.
-        let victim = if fault == Fault::FullDisk { 0 } else { random.random_range(0..HOSTS) };
+        let victim = random.random_range(0..HOSTS);
         let (other, moment) = ((victim + random.random_range(1..HOSTS)) % HOSTS, random.random());
         let trial = format!("seed {seed}: {fault:?} on {victim} at {moment:.2} of `{}`", self.line);
 
-        let mut parts = hosts.start(WITH_SECRET, &self.line);
+        let kills = matches!(fault, Fault::Kill | Fault::KilledForGood);
+        let freezes = matches!(fault, Fault::Freeze | Fault::FrozenForGood);
+        let goes_on =
+            matches!(fault, Fault::KilledForGood | Fault::FrozenForGood | Fault::CutInTwo);
+        let restarts = u8::from(goes_on);
+        let mut parts = hosts.start(WITH_SECRET, &format!("{} --restarts {restarts}", self.line));
         std::thread::sleep(self.time.mul_f64(moment));
         match fault {
-            Fault::Kill => signal(parts[victim].id(), libc::SIGKILL),
-            Fault::Freeze => signal(parts[victim].id(), libc::SIGSTOP),
+            Fault::Kill | Fault::KilledForGood => signal(parts[victim].id(), libc::SIGKILL),
+            Fault::Freeze | Fault::FrozenForGood => signal_host(&parts[victim], libc::SIGSTOP),
             Fault::CutLink => hosts.cable(victim, other).cut.store(true, SeqCst),
+            Fault::CutInTwo => hosts.cut_off(&[victim]),
             Fault::FullDisk => fill_disk(parts[victim].id()),
         }
-        let ended = all_end(&mut parts, (fault == Fault::Freeze).then_some(victim)) && {
-            (fault == Fault::Freeze).then(|| signal(parts[victim].id(), libc::SIGCONT));
+        let ended = all_end(&mut parts, freezes.then_some(victim)) && {
+            freezes.then(|| signal_host(&parts[victim], libc::SIGCONT));
             all_end(&mut parts, None)
         };
         parts.iter_mut().for_each(|part| part.kill().unwrap());
         assert!(ended, "{trial}: a process hangs");
 
-        let (found, mut stopped) = (results(folder), false);
-        for (host, part) in parts.into_iter().enumerate() {
-            let output = part.wait_with_output().unwrap();
-            let message = String::from_utf8_lossy(&output.stderr);
-            match output.status.code() {
-                Some(0) => assert!(found == self.results, "{trial}: {host} claims success"),
-                Some(1) => assert!(
-                    message.lines().count() == 1
-                        && ["process ", "too large"].iter().any(|cause| message.contains(cause)),
-                    "{trial}: {message}"
-                ),
-                None if fault == Fault::Kill && host == victim => {}
-                _ => panic!("{trial}: {host} ended with {}: {message}", output.status),
-            }
-            stopped |= host == 0 && !output.status.success();
+        let found = results(folder);
+        let outputs = Vec::from_iter(parts.into_iter().map(|it| it.wait_with_output().unwrap()));
+        let said = Vec::from_iter(outputs.iter().map(|it| String::from_utf8_lossy(&it.stderr)));
+        let has_any = |text: &str, words: &[&str]| words.iter().any(|word| text.contains(word));
+        for (host, (output, message)) in outputs.iter().zip(&said).enumerate() {
+            let is_clear = match output.status.code() {
+                Some(0) => found == self.results,
+                Some(1) if goes_on => {
+                    (host == victim || fault == Fault::CutInTwo)
+                        && has_any(message.lines().last().unwrap_or_default(), &LATE_CAUSES)
+                }
+                Some(1) => message.lines().count() == 1 && has_any(message, &CAUSES),
+                code => code.is_none() && kills && host == victim,
+            };
+            assert!(is_clear, "{trial}: {host} ended with {}: {said:#?}", output.status);
         }
+        let has_succeeded = outputs.iter().any(|output| output.status.success());
+        assert!(has_succeeded || !goes_on, "{trial}: {said:#?}");
+        let stopped = said.iter().any(|message| has_any(message, &["error: ", "restart 1 of"]));
         for (name, digest) in &found {
             assert!(self.results.get(name) == Some(digest), "{trial}: {name}");
         }
 
-        // A finished file, unlike a folder, is refused without this.
-        let overwrite = if found.contains_key("out/labels.tif") { "--overwrite" } else { "" };
+        // A file whose run has ended, unlike a folder, is refused without this.
+        let is_unfinished = folder.at("out/.swathflow/file-labels.tif/publishing.json").exists();
+        let is_taken = found.contains_key("out/labels.tif") && !is_unfinished;
+        let overwrite = if is_taken { "--overwrite" } else { "" };
         let split =
             format!("-n {} --tile {}", random.random_range(1..=3), random.random_range(64..300));
         folder.run(&format!("{} {split} {overwrite}", self.line));
@@ -142,7 +169,7 @@ impl Clean {
 #[test]
 fn no_fault_hangs_a_run_or_spoils_an_output_and_the_next_run_equals_a_clean_one() {
     let count =
-        std::env::var("SWATHFLOW_TRIALS").map_or(FAULTS.len(), |count| count.parse().unwrap());
+        std::env::var("SWATHFLOW_TRIALS").map_or(JOBS.len(), |count| count.parse().unwrap());
     let folder = Folder::with_stack("1024x384", 8);
     folder.run("simulate scene -o scene.tif --size 4096x1024");
     folder.run("interfere stack -o pairs --nearest 1");

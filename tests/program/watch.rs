@@ -163,6 +163,28 @@ fn a_watch_on_two_processes_follows_replaced_and_removed_dates() {
 }
 
 #[test]
+fn a_watch_goes_on_without_a_follower_and_takes_it_back() {
+    let folder = Folder::with_stack("30x40", 7);
+    folder.write_hosts(2);
+    let line =
+        format!("watch stack -o out --interval 0.1 {SMALL} -n 2 -h hosts --join-timeout 2 --json");
+    let start =
+        |at: usize| Running::start(&folder, &format!("watch{at}"), &format!("{line} -p {at}"));
+    let updates_on = |processes: usize| {
+        folder.text("watch0.out").matches(&format!(r#""processes":{processes}"#)).count()
+    };
+    let leader = start(0);
+    wait_until(|| updates_on(1) == 1);
+    assert!(folder.text("watch0.err").contains("going on without process 1 at"));
+    let follower = start(1);
+    folder.remove("stack/20200206.slc.tif");
+    wait_until(|| updates_on(2) == 1);
+    [leader, follower].into_iter().for_each(Running::interrupt);
+    folder.run(&format!("displacement stack -o batch {SMALL}"));
+    assert_same_result(&folder, "out", "batch");
+}
+
+#[test]
 fn a_watch_follows_a_vrt_s_sources_and_sets_aside_duplicate_dates_and_what_is_no_file() {
     let folder = Folder::with_stack("30x40", 6);
     folder.run("simulate stack -o other --size 30x40 --dates 6 --seed 3");

@@ -90,7 +90,7 @@ pub fn execute_over(
     vsi::begin(cluster.status());
     options
         .device
-        .check(cluster.process())
+        .check(cluster.ranks()[cluster.process()])
         .inspect_err(|error| cluster.status().fail(error.clone()))?;
     let resources = common_to_all(resources, cluster)?;
     let trials = &Trials::default();
@@ -312,7 +312,8 @@ impl Summary {
     }
 }
 
-/// Returns `resources` with the smallest budget of any process, since all must split the work alike.
+/// Returns `resources` with the most workers and the smallest budget of any process, since all must split the
+/// work alike.
 pub(super) fn common_to_all(resources: &Resources, cluster: &Cluster) -> Result<Resources> {
     let memory = cluster.gather(resources.memory)?.into_iter().min().unwrap_or(resources.memory);
     Ok(Resources {

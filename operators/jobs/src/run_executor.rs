@@ -3,7 +3,6 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use swathflow_raster::vsi::JobIo;
@@ -125,15 +124,12 @@ impl Executor for Run<'_> {
     }
 
     fn gather<V: Serialize + DeserializeOwned>(&mut self, value: V) -> Result<Vec<V>> {
-        // Control messages are JSON, which is bulky and has no NaN.
+        // The cluster's own encoding is JSON, which is bulky and has no NaN.
         let packed = bincode::serialize(&value).context(|| "cannot send a value")?;
         drop(value);
         let unreadable = || "another process runs another job";
-        let unpack = |text: String| {
-            bincode::deserialize(&BASE64_STANDARD.decode(text).context(unreadable)?)
-                .context(unreadable)
-        };
-        self.cluster.gather(BASE64_STANDARD.encode(packed))?.into_iter().map(unpack).collect()
+        let unpack = |bytes: Vec<u8>| bincode::deserialize(&bytes).context(unreadable);
+        self.cluster.gather_bytes(packed)?.into_iter().map(unpack).collect()
     }
 }
 

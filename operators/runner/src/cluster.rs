@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_bytes::ByteBuf;
 use swathflow_tiles::{Context, DataflowOutput, Result, Status, TIME_IN, Totals, bail};
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Operator;
@@ -13,25 +14,19 @@ use timely::dataflow::{Scope, StreamVec};
 use timely::worker::Worker;
 use tracing::info;
 
-use crate::config::{Config, Start, Timeouts};
+use crate::attempt::{Attempt, Membership};
+use crate::config::{Config, Joining, Start, Timeouts};
 use crate::connection::Connection;
 use crate::control::Control;
 use crate::handshake::Secret;
-use crate::network::{Endpoint, Membership, listen};
+use crate::joining::Candidate;
+use crate::network::{Directory, Endpoint};
 use crate::service::{Service, Switchboard};
+use crate::sockets::listen;
 use crate::supervisor_channel::Roster;
-use crate::usage::Usage;
-use crate::util::random_bytes;
+use crate::usage::{Usage, file_bytes};
+use crate::util::{MISMATCH, decode, encode};
 use crate::workers::run_workers;
-
-/// One try at a run, with one list of processes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Attempt {
-    /// A random number that all attempts at one run share.
-    pub run: u64,
-    /// The number of this attempt, which is higher than that of any earlier one of its processes.
-    pub number: u32,
-}
 
 /// This process's part in a run. All processes must make the same calls in the same order.
 ///
@@ -49,15 +44,14 @@ pub struct Attempt {
 pub struct Cluster {
     /// The workers that each process has cores for.
     workers: Vec<usize>,
-    attempt: Attempt,
+    membership: Membership,
     switchboard: Arc<Switchboard>,
     process: usize,
     status: Status,
-    /// The control connections: on process 0 one to each other process, and elsewhere one to process 0.
-    controls: Vec<Control>,
+    /// The control connections by rank: on process 0 one to each other process, and elsewhere one to process 0.
+    controls: BTreeMap<usize, Control>,
     /// The listener, if there is more than one process.
     endpoint: Option<Endpoint>,
-    timeouts: Timeouts,
     usage: RefCell<Usage>,
 }
 
@@ -66,48 +60,86 @@ impl Cluster {
     ///
     /// # Errors
     ///
-    /// Fails if a process does not join in time, or has another secret, version, or number of processes or
-    /// workers.
+    /// Fails if a process does not join in time, or has another secret, version or number of processes.
     pub fn join(config: &Config, status: &Status) -> Result<Self> {
+        Self::join_on(Joining::default(), config, status)
+    }
+
+    /// Joins as [`join`](Self::join) does, on `terms` that may continue a run and do without some processes.
+    ///
+    /// # Errors
+    ///
+    /// Fails as `join` does if there is no quorum, and if the run has gone on without this process.
+    pub fn join_on(terms: Joining, config: &Config, status: &Status) -> Result<Self> {
         let mut cluster = Self {
             workers: vec![config.workers],
-            attempt: Attempt { run: u64::from_le_bytes(random_bytes()?), number: 0 },
+            membership: Membership { attempt: Attempt::after(terms.earlier)?, ranks: vec![0] },
             switchboard: Switchboard::new(status),
             process: 0,
             status: status.clone(),
-            controls: Vec::new(),
+            controls: BTreeMap::new(),
             endpoint: None,
-            timeouts: config.timeouts,
             usage: RefCell::default(),
         };
-        cluster.connect(&config.start).inspect_err(|error| status.fail(error.clone()))?;
+        cluster.connect(terms, config).inspect_err(|error| status.fail(error.clone()))?;
         Ok(cluster)
     }
 
-    fn connect(&mut self, start: &Start) -> Result<()> {
-        let Some((listener, membership)) = bind(start, self.timeouts)? else { return Ok(()) };
-        info!("joining as {}", membership.name(membership.process));
-        self.process = membership.process;
-        let endpoint = Endpoint::new(listener, membership, &self.status)?;
+    fn connect(&mut self, joining: Joining, config: &Config) -> Result<()> {
+        let Config { workers, ref start, timeouts } = *config;
+        let Some((listener, directory)) = bind(start, timeouts)? else { return Ok(()) };
+        let rank = directory.rank;
+        let count = directory.addresses.len();
+        info!("joining as {}", directory.name(rank));
+        let status = &self.status;
+        let endpoint = self.endpoint.insert(Endpoint::new(listener, directory, status)?);
         let started = Instant::now();
-        let control =
-            |peer, connection| Control::new(connection, peer, &self.status, &self.switchboard);
-        self.controls = match self.process {
-            0 => endpoint.accept(1..endpoint.processes(), Some(self.timeouts.join), control)?,
-            _ => vec![control(0, endpoint.dial(0, self.timeouts.join)?)],
+        let adopt = &|peer, connection, status: &Status| {
+            // An error that the leader passes on already says where it came from, and one host needs no names.
+            let names_peer = peer > rank && matches!(start, Start::ByHand { .. });
+            Control::new(connection, peer, names_peer, status, &self.switchboard)
         };
+        let candidate = Candidate { endpoint, joining, timeouts, adopt, status };
+        self.membership = candidate.join(&mut self.controls)?;
+        self.process = self.membership.process_of(rank);
         self.agree("version", env!("CARGO_PKG_VERSION"))?;
-        endpoint.admit_only(self.share(|| Ok(u64::from_le_bytes(random_bytes()?) | 1))?);
-        self.agree("-n", &endpoint.processes().to_string())?;
-        self.attempt = self.share(|| Ok(self.attempt))?;
-        self.agree("-w", &self.workers[0].to_string())?;
-        self.workers = self.gather(self.workers[0])?;
-        info!("all {} processes joined after {:.2?}", endpoint.processes(), started.elapsed());
-        self.endpoint = Some(endpoint);
+        self.agree("-n", &count.to_string())?;
+        self.set_own_workers(workers)?;
+        let all = if self.processes() == count {
+            "all".into()
+        } else {
+            format!("{} of", self.processes())
+        };
+        info!("{all} {count} processes joined after {:.2?}", started.elapsed());
         Ok(())
     }
 
-    /// Returns this process's number, from 0. Process 0 writes the output.
+    /// Changes the number of workers that this process has cores for. Every process calls this.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the run fails meanwhile.
+    pub fn set_own_workers(&mut self, workers: usize) -> Result<()> {
+        self.workers = self.gather(workers)?;
+        Ok(())
+    }
+
+    /// Returns the number that each process was started with, which messages use. It differs from
+    /// [`process`](Self::process) once a process has been left out.
+    pub fn ranks(&self) -> &[usize] {
+        &self.membership.ranks
+    }
+
+    /// Names the processes that this attempt does without.
+    pub fn left_out(&self) -> Vec<String> {
+        let Some(directory) = self.endpoint.as_ref().map(Endpoint::directory) else {
+            return vec![];
+        };
+        let absent = (0..directory.addresses.len()).filter(|rank| !self.ranks().contains(rank));
+        absent.map(|rank| directory.name(rank)).collect()
+    }
+
+    /// Returns this process's number in this attempt, from 0. Process 0 leads.
     pub fn process(&self) -> usize {
         self.process
     }
@@ -134,7 +166,7 @@ impl Cluster {
 
     /// Returns the run and the attempt that this cluster is.
     pub fn attempt(&self) -> Attempt {
-        self.attempt
+        self.membership.attempt
     }
 
     /// Returns a cluster of this process alone, in the same attempt, whose errors go to `status`.
@@ -143,10 +175,14 @@ impl Cluster {
     ///
     /// Fails as [`join`](Self::join) does.
     pub fn alone(&self, status: &Status) -> Result<Self> {
-        let config =
-            Config { workers: self.own_workers(), start: Start::Alone, timeouts: self.timeouts };
+        let config = Config {
+            workers: self.own_workers(),
+            start: Start::Alone,
+            timeouts: Timeouts::DEFAULT,
+        };
         let mut alone = Self::join(&config, status)?;
-        alone.attempt = self.attempt;
+        alone.membership =
+            Membership { attempt: self.attempt(), ranks: vec![self.ranks()[self.process]] };
         Ok(alone)
     }
 
@@ -158,9 +194,11 @@ impl Cluster {
     /// Fails if the run fails meanwhile.
     pub fn serve<Q: Serialize + DeserializeOwned, A: Serialize + DeserializeOwned>(
         &self,
-        handler: impl FnMut(usize, Q) -> A + Send + 'static,
+        mut handler: impl FnMut(usize, Q) -> A + Send + 'static,
     ) -> Result<Service<Q, A>> {
-        let post = (self.process > 0).then(|| self.controls[0].post());
+        let post = self.leader().map(Control::post);
+        let membership = self.membership.clone();
+        let handler = move |rank, request| handler(membership.process_of(rank), request);
         let service = Service::new(&self.switchboard, post, &self.status, handler);
         self.share(|| Ok(())).map(|()| service)
     }
@@ -170,9 +208,18 @@ impl Cluster {
         &self.status
     }
 
-    /// Returns the CPU time and the traffic of all dataflows so far.
+    /// Returns what the processes have used so far. The other processes' bytes are as of the last gathering.
     pub fn usage(&self) -> Usage {
-        self.usage.borrow().clone()
+        let mut usage = self.usage.borrow().clone();
+        usage.bytes_read.resize(self.processes(), 0);
+        usage.bytes_written.resize(self.processes(), 0);
+        (usage.bytes_read[self.process], usage.bytes_written[self.process]) = file_bytes();
+        usage
+    }
+
+    /// Returns the control connection to process 0, on any other process.
+    fn leader(&self) -> Option<&Control> {
+        self.controls.get(&self.ranks()[0])
     }
 
     /// Calls `make` on process 0 only, and returns its value on every process.
@@ -184,11 +231,13 @@ impl Cluster {
         &self,
         make: impl FnOnce() -> Result<V>,
     ) -> Result<V> {
-        if self.process > 0 {
-            return self.controls[0].receive();
+        if let Some(leader) = self.leader() {
+            return decode(&leader.receive()?);
         }
         let value = make().inspect_err(|error| self.status.fail(error.clone()))?;
-        Control::send_all(&self.controls, &value);
+        if self.processes() > 1 {
+            Control::send_all(self.controls.values(), encode(&value));
+        }
         Ok(value)
     }
 
@@ -198,12 +247,37 @@ impl Cluster {
     ///
     /// Fails if the run fails meanwhile.
     pub fn gather<V: Serialize + DeserializeOwned>(&self, value: V) -> Result<Vec<V>> {
-        if self.process > 0 {
-            Control::send_all(&self.controls, &value);
+        if self.controls.is_empty() {
+            return Ok(vec![value]);
         }
-        self.share(|| {
-            [Ok(value)].into_iter().chain(self.controls.iter().map(Control::receive)).collect()
-        })
+        self.gather_bytes(encode(&value))?.iter().map(|bytes| decode(bytes)).collect()
+    }
+
+    /// Gathers `bytes` as [`gather`](Self::gather) does a value, and sends them as they are.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the run fails meanwhile.
+    pub fn gather_bytes(&self, bytes: Vec<u8>) -> Result<Vec<Vec<u8>>> {
+        // Files are also read and written between dataflows, so their counts travel here.
+        let own = (ByteBuf::from(bytes), file_bytes());
+        let all = if let Some(leader) = self.leader() {
+            Control::send_all([leader], bincode::serialize(&own).context(|| MISMATCH)?);
+            bincode::deserialize(&leader.receive()?).context(|| MISMATCH)?
+        } else {
+            let mut all = vec![own];
+            for control in self.controls.values() {
+                all.push(bincode::deserialize(&control.receive()?).context(|| MISMATCH)?);
+            }
+            Control::send_all(
+                self.controls.values(),
+                bincode::serialize(&all).context(|| MISMATCH)?,
+            );
+            all
+        };
+        let usage = &mut *self.usage.borrow_mut();
+        (usage.bytes_read, usage.bytes_written) = all.iter().map(|(_, counts)| *counts).unzip();
+        Ok(all.into_iter().map(|(bytes, _)| bytes.into_vec()).collect())
     }
 
     /// Checks that all processes have the same `value`.
@@ -215,10 +289,9 @@ impl Cluster {
         let values = self.gather(value.to_owned())?;
         let first = &values[0];
         if let Some(other) = values.iter().position(|other| other != first) {
-            bail!(
-                "{what} differs: process 0 has {first}, and process {other} has {}",
-                values[other]
-            );
+            let [leader, rank] = [0, other].map(|process| self.ranks()[process]);
+            let theirs = &values[other];
+            bail!("{what} differs: process {leader} has {first}, and process {rank} has {theirs}");
         }
         Ok(())
     }
@@ -288,28 +361,19 @@ impl Cluster {
         Ok(totals)
     }
 
-    /// Makes fresh connections for one dataflow: each process dials those before it. A later one may take any
-    /// time to come, since its heartbeat tells whether it is lost.
     fn connections(&self) -> Result<Vec<Option<Connection>>> {
-        let Some(endpoint) = &self.endpoint else { return Ok(vec![None]) };
-        let dial = |peer| endpoint.dial(peer, self.timeouts.silence).map(Some);
-        let mut connections = (0..self.process).map(dial).collect::<Result<Vec<_>>>()?;
-        connections.push(None);
-        let later = self.process + 1..endpoint.processes();
-        connections.extend(endpoint.accept(later, None, |_, connection| Some(connection))?);
-
-        Ok(connections)
+        self.endpoint.as_ref().map_or(Ok(vec![None]), |it| it.connect_all(&self.membership))
     }
 }
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        Control::close_all(&self.controls);
+        Control::close_all(self.controls.values());
     }
 }
 
 /// Starts to listen, unless the process is alone.
-fn bind(start: &Start, timeouts: Timeouts) -> Result<Option<(TcpListener, Membership)>> {
+fn bind(start: &Start, timeouts: Timeouts) -> Result<Option<(TcpListener, Directory)>> {
     let silence = timeouts.silence;
     Ok(match start {
         Start::Local(channel) => {
@@ -317,16 +381,16 @@ fn bind(start: &Start, timeouts: Timeouts) -> Result<Option<(TcpListener, Member
             let listener = TcpListener::bind("127.0.0.1:0").context(failed)?;
             let address = listener.local_addr().context(failed)?.to_string();
             let Roster { addresses, secret } = channel.exchange_addresses(address)?;
-            let process = channel.process();
+            let rank = channel.process();
             let secret = Secret::new(&secret);
-            Some((listener, Membership { process, addresses, secret, encrypts: false, silence }))
+            Some((listener, Directory { rank, addresses, secret, encrypts: false, silence }))
         }
         &Start::ByHand { process, ref addresses, ref secret } if addresses.len() > 1 => {
             let encrypts = secret.is_some();
             let listener = listen(process, addresses, encrypts)?;
             let addresses = addresses.clone();
             let secret = Secret::new(secret.as_deref().unwrap_or_default());
-            Some((listener, Membership { process, addresses, secret, encrypts, silence }))
+            Some((listener, Directory { rank: process, addresses, secret, encrypts, silence }))
         }
         Start::Alone | Start::ByHand { .. } => None,
     })

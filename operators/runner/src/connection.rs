@@ -4,7 +4,7 @@
 //! empty frame is a heartbeat. A forged length can only end the run, since all that reads a connection
 //! takes an early end for an error.
 
-use std::io::{self, BufReader, ErrorKind, IoSlice, Read, Write};
+use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -17,8 +17,7 @@ use crate::heartbeat::{HeartbeatReader, keep_beating};
 use crate::util::lock;
 
 /// The longest message that Noise allows.
-const ENCRYPTED_FRAME: usize = 65_535;
-const PLAIN_FRAME: usize = 1 << 30;
+const LONGEST_FRAME: usize = 65_535;
 
 /// The length that says that the sender has finished, and was not cut off.
 const END: u32 = u32::MAX;
@@ -42,7 +41,7 @@ struct Shared {
 
 struct Sending {
     nonce: u64,
-    ciphertext: Vec<u8>,
+    frame: Vec<u8>,
     ended: bool,
 }
 
@@ -67,7 +66,7 @@ impl Connection {
     ) -> io::Result<Self> {
         let reader = BufReader::new(HeartbeatReader { socket: socket.try_clone()?, silence });
         let (nonce, ended) = (FIRST_NONCE, false);
-        let sending = Mutex::new(Sending { nonce, ciphertext: Vec::new(), ended });
+        let sending = Mutex::new(Sending { nonce, frame: Vec::new(), ended });
         let (ciphertext, plaintext, unread) = Default::default();
         let [received, sent, sending_nanoseconds] = Default::default();
         let receiving =
@@ -129,29 +128,23 @@ impl Connection {
 impl Shared {
     /// Sends one frame, and returns how many of `bytes` it took.
     fn send(&self, bytes: &[u8]) -> io::Result<usize> {
-        let Sending { nonce, ciphertext, ended } = &mut *lock(&self.sending);
+        let Sending { nonce, frame, ended } = &mut *lock(&self.sending);
         if *ended {
             return Err(ErrorKind::BrokenPipe.into());
         }
-        let room = if self.keys.is_some() { ENCRYPTED_FRAME - TAG } else { PLAIN_FRAME };
-        let taken = &bytes[..bytes.len().min(room)];
-        let body = match &self.keys {
-            Some(keys) => {
-                ciphertext.resize(ENCRYPTED_FRAME, 0);
-                let length = keys.write_message(*nonce, taken, ciphertext).map_err(invalid)?;
-                *nonce += 1;
-                &ciphertext[..length]
-            }
-            None => taken,
-        };
-        let length = (body.len() as u32).to_le_bytes();
-        let mut rest = &mut [IoSlice::new(&length), IoSlice::new(body)][..];
-        while !rest.is_empty() {
-            match (&self.socket).write_vectored(rest) {
-                Err(cause) if cause.kind() == ErrorKind::Interrupted => {}
-                written => IoSlice::advance_slices(&mut rest, written?),
-            }
+        let taken = &bytes[..bytes.len().min(LONGEST_FRAME - TAG)];
+        let length = taken.len() + if self.keys.is_some() { TAG } else { 0 };
+        let head = (length as u32).to_le_bytes();
+        frame.resize(head.len() + length, 0);
+        let (start, body) = frame.split_at_mut(head.len());
+        start.copy_from_slice(&head);
+        match &self.keys {
+            Some(keys) => _ = keys.write_message(*nonce, taken, body).map_err(invalid)?,
+            None => body.copy_from_slice(taken),
         }
+        *nonce += 1;
+        // The system would count a vectored write among the bytes written to files.
+        (&self.socket).write_all(frame)?;
         Ok(taken.len())
     }
 }
@@ -164,9 +157,11 @@ impl Receiving {
             (END, _) => self.ended = true,
             (length, None) => self.unread = length as usize,
             (length, Some(keys)) => {
-                self.ciphertext.resize(ENCRYPTED_FRAME, 0);
-                let ciphertext =
-                    self.ciphertext.get_mut(..length as usize).ok_or(ErrorKind::InvalidData)?;
+                if length as usize > LONGEST_FRAME {
+                    return Err(ErrorKind::InvalidData.into());
+                }
+                self.ciphertext.resize(length as usize, 0);
+                let ciphertext = &mut self.ciphertext;
                 self.reader.read_exact(ciphertext)?;
                 self.plaintext.resize(ciphertext.len(), 0);
                 self.unread = keys

@@ -8,16 +8,17 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use snow::{Builder, StatelessTransportState};
 
+use crate::attempt::Attempt;
 use crate::config::SECRET_VARIABLE;
 use crate::heartbeat::{HEARTBEAT, HeartbeatReader};
 
 const PATTERN: &str = "Noise_NNpsk0_25519_AESGCM_SHA256";
 const PROGRAM: &[u8] = b"swathflow ";
-const GREETING: &[u8; 12] = b"swathflow 2\n";
+const GREETING: &[u8; 12] = b"swathflow 3\n";
 const PUBLIC_KEY: usize = 32;
-const HELLO: usize = 3 * size_of::<u64>();
 const WELCOME: u8 = 0;
 
 /// The bytes that encryption adds to a message.
@@ -44,13 +45,23 @@ impl Secret {
     }
 }
 
-/// The numbers of the two processes of a connection, and their run.
-#[derive(Clone, Copy)]
+/// The ranks of the two processes of a connection, and its purpose.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Hello {
     pub from: usize,
     pub to: usize,
-    /// The id that tells a run from an earlier attempt at the same addresses. It is 0 until all have joined.
-    pub run: u64,
+    pub purpose: Purpose,
+}
+
+/// The reason for a call.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Purpose {
+    /// To learn whether the listener is there for a restart, after the caller's `earlier` attempt.
+    Probe { earlier: Option<Attempt> },
+    /// To follow the listener. The caller cannot reach the lower ranks in `unreached`.
+    Follow { earlier: Option<Attempt>, unreached: Vec<usize> },
+    /// To carry one dataflow of this attempt.
+    Dataflow(Attempt),
 }
 
 /// The reason why a listener refuses a connection.
@@ -60,10 +71,11 @@ pub(crate) enum Refusal {
     Secret,
     Process,
     Run,
+    LeftOut,
 }
 
 impl Refusal {
-    const ALL: [Self; 4] = [Self::Version, Self::Secret, Self::Process, Self::Run];
+    const ALL: [Self; 5] = [Self::Version, Self::Secret, Self::Process, Self::Run, Self::LeftOut];
 
     /// Describes the refusal in words that hold from either side.
     pub fn reason(self) -> String {
@@ -72,6 +84,7 @@ impl Refusal {
             Self::Secret => format!("it has another {SECRET_VARIABLE}"),
             Self::Process => "its host file lists the processes in another order".to_owned(),
             Self::Run => "it is part of another run".to_owned(),
+            Self::LeftOut => "the run has gone on without the caller".to_owned(),
         }
     }
 }
@@ -95,15 +108,15 @@ pub(crate) fn invalid(cause: snow::Error) -> io::Error {
 pub(crate) fn greet(
     mut socket: &TcpStream,
     secret: &Secret,
-    hello: Hello,
+    hello: &Hello,
     silence: Duration,
 ) -> io::Result<Result<Keys, Refusal>> {
     let mut reader = prepare(socket, silence)?;
     let mut noise = secret.noise().build_initiator().map_err(invalid)?;
-    let hello = [hello.from as u64, hello.to as u64, hello.run].map(u64::to_le_bytes);
-    let mut first = [0; PUBLIC_KEY + HELLO + TAG];
-    noise.write_message(hello.as_flattened(), &mut first).map_err(invalid)?;
-    socket.write_all(&[&GREETING[..], &first].concat())?;
+    let hello = serde_json::to_vec(hello)?;
+    let mut first = vec![0; PUBLIC_KEY + hello.len() + TAG];
+    let length = noise.write_message(&hello, &mut first).map_err(invalid)? as u16;
+    socket.write_all(&[&GREETING[..], &length.to_le_bytes(), &first].concat())?;
 
     let [verdict] = read(&mut reader)?;
     if verdict != WELCOME {
@@ -117,14 +130,14 @@ pub(crate) fn greet(
     socket.write_all(&proof).map(|()| Ok(keys))
 }
 
-/// Performs the listener's half, and returns the caller's number. A client that is not swathflow gets no
-/// answer.
+/// Performs the listener's half, and returns the caller's hello if `admit` takes it. A client that is not
+/// swathflow gets no answer.
 pub(crate) fn answer(
     mut socket: &TcpStream,
     secret: &Secret,
-    (process, run): (usize, u64),
+    admit: impl FnOnce(&Hello) -> Result<(), Refusal>,
     silence: Duration,
-) -> io::Result<Result<(usize, Keys), Refusal>> {
+) -> io::Result<Result<(Hello, Keys), Refusal>> {
     let mut reader = prepare(socket, silence)?;
     let mut refuse = move |refusal| socket.write_all(&[refusal as u8]).map(|()| Err(refusal));
     match &read(&mut reader)? {
@@ -133,17 +146,13 @@ pub(crate) fn answer(
         _ => return Err(ErrorKind::InvalidData.into()),
     }
     let mut noise = secret.noise().build_responder().map_err(invalid)?;
-    let mut hello = [[0; 8]; 3];
-    let first = read::<{ PUBLIC_KEY + HELLO + TAG }>(&mut reader)?;
-    if noise.read_message(&first, hello.as_flattened_mut()).is_err() {
-        return refuse(Refusal::Secret);
-    }
-    let [from, to, their_run] = hello.map(u64::from_le_bytes);
-    if their_run != run {
-        return refuse(Refusal::Run);
-    }
-    if to != process as u64 {
-        return refuse(Refusal::Process);
+    let mut first = vec![0; u16::from_le_bytes(read(&mut reader)?).into()];
+    reader.read_exact(&mut first)?;
+    let mut hello = vec![0; first.len()];
+    let Ok(length) = noise.read_message(&first, &mut hello) else { return refuse(Refusal::Secret) };
+    let hello = serde_json::from_slice(&hello[..length])?;
+    if let Err(refusal) = admit(&hello) {
+        return refuse(refusal);
     }
 
     let mut second = [WELCOME; 1 + PUBLIC_KEY + TAG];
@@ -151,5 +160,5 @@ pub(crate) fn answer(
     socket.write_all(&second)?;
     let keys = noise.into_stateless_transport_mode().map_err(invalid)?;
     keys.read_message(0, &read::<TAG>(&mut reader)?, &mut []).map_err(invalid)?;
-    Ok(Ok((from as usize, keys)))
+    Ok(Ok((hello, keys)))
 }

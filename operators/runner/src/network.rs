@@ -1,38 +1,41 @@
 //! Listening and dialling. Only a peer that passes the handshake gets as far as timely.
+//!
+//! A process is known here by its rank, which is its place in the list of all addresses.
 
 use std::collections::BTreeMap;
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
-use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
-use std::sync::mpsc::{self, Receiver};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use swathflow_tiles::{Context, Error, Result, Status, bail};
 
-use crate::config::SECRET_VARIABLE;
+use crate::attempt::Membership;
 use crate::connection::Connection;
-use crate::handshake::{Hello, Keys, Refusal, Secret, answer, greet};
+use crate::handshake::{Hello, Keys, Purpose, Refusal, Secret, answer, greet};
+use crate::sockets::connect;
 use crate::usage::log_wait;
 
-const CONNECT_TIME: Duration = Duration::from_secs(2);
-const RETRY_TIME: Duration = Duration::from_millis(20);
+/// The pause before a process that does not answer is dialled again. It doubles up to the longest.
+const FIRST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
-/// One process's number, and the addresses and secret of its cluster.
-pub(crate) struct Membership {
-    pub process: usize,
+/// One process's rank, and the addresses and secret of its run.
+pub(crate) struct Directory {
+    pub rank: usize,
     pub addresses: Vec<String>,
     pub secret: Secret,
     pub encrypts: bool,
     pub silence: Duration,
 }
 
-impl Membership {
-    pub fn name(&self, process: usize) -> String {
-        match self.addresses.get(process) {
-            Some(address) => format!("process {process} at {address}"),
-            None => format!("process {process}"),
+impl Directory {
+    pub fn name(&self, rank: usize) -> String {
+        match self.addresses.get(rank) {
+            Some(address) => format!("process {rank} at {address}"),
+            None => format!("process {rank}"),
         }
     }
 
@@ -41,155 +44,108 @@ impl Membership {
     }
 }
 
-/// Binds the address of `process`.
-pub(crate) fn listen(
-    process: usize,
-    addresses: &[String],
-    has_secret: bool,
-) -> Result<TcpListener> {
-    let address = &addresses[process];
-    let failed = || format!("process {process} cannot listen on {address}");
-    let mut candidates = Vec::from_iter(address.to_socket_addrs().context(failed)?);
-    let everyone = addresses.iter().flat_map(|address| address.to_socket_addrs()).flatten();
-    if is_hidden_from(address, &candidates, everyone) {
-        candidates.iter_mut().for_each(|own| own.set_ip(Ipv4Addr::UNSPECIFIED.into()));
-    }
-    if !has_secret && !candidates.iter().all(|own| own.ip().is_loopback()) {
-        return Err(Error::usage(format!(
-            "other hosts can reach {address}: set {SECRET_VARIABLE} to the same long random text for every process"
-        )));
-    }
-    TcpListener::bind(&candidates[..]).context(failed)
+/// A connection that has passed the handshake, whichever end dialled.
+pub(crate) struct Call {
+    pub peer: usize,
+    pub purpose: Purpose,
+    pub connection: Connection,
 }
 
-/// Tells whether other hosts could not reach `address`. Debian and Ubuntu resolve a host's own name to
-/// 127.0.1.1.
-fn is_hidden_from(
-    address: &str,
-    resolved: &[SocketAddr],
-    mut everyone: impl Iterator<Item = SocketAddr>,
-) -> bool {
-    let host = address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']']);
-    host != "localhost"
-        && host.parse::<IpAddr>().is_err()
-        && resolved.iter().all(|own| own.ip().is_loopback())
-        && everyone.any(|other| !other.ip().is_loopback())
-}
-
-/// An incoming connection with its process's number, or the reason why it was refused.
-type Caller = Result<(usize, Connection), String>;
+/// A call, or the reason why a caller was refused.
+pub(crate) type Arrival = Result<Call, String>;
 
 /// One process's listener, and its way to dial the others.
 pub(crate) struct Endpoint {
-    membership: Arc<Membership>,
-    status: Status,
-    run: Arc<AtomicU64>,
+    shared: Arc<Shared>,
     listening_at: SocketAddr,
-    callers: Receiver<Caller>,
-    closed: Arc<AtomicBool>,
+    arrivals: Receiver<Arrival>,
+}
+
+/// The state of an [`Endpoint`] that its threads use.
+struct Shared {
+    directory: Directory,
+    status: Status,
+    /// The processes that have joined. From then on only their dataflows are admitted.
+    membership: OnceLock<Membership>,
+    arrivals: Sender<Arrival>,
+    is_closed: AtomicBool,
 }
 
 impl Endpoint {
-    pub fn new(listener: TcpListener, membership: Membership, status: &Status) -> Result<Self> {
+    pub fn new(listener: TcpListener, directory: Directory, status: &Status) -> Result<Self> {
         let listening_at = listener.local_addr().context(|| "cannot listen")?;
-        let membership = Arc::new(membership);
-        let (sender, callers) = mpsc::channel();
-        let (run, closed) = (Arc::new(AtomicU64::new(0)), Arc::new(AtomicBool::new(false)));
-        let shared = (Arc::clone(&membership), Arc::clone(&run), Arc::clone(&closed));
+        let (sender, arrivals) = mpsc::channel();
+        let wake = sender.clone();
+        status.on_failure(move || drop(wake.send(Err(String::new()))));
+        let shared = Arc::new(Shared {
+            directory,
+            status: status.clone(),
+            membership: OnceLock::new(),
+            arrivals: sender,
+            is_closed: AtomicBool::new(false),
+        });
+        let own = Arc::clone(&shared);
         std::thread::spawn(move || {
-            let (membership, run, closed) = shared;
-            for socket in listener.incoming().take_while(|_| !closed.load(SeqCst)).flatten() {
-                let (membership, run, sender) =
-                    (Arc::clone(&membership), run.load(SeqCst), sender.clone());
+            for socket in listener.incoming().take_while(|_| !own.is_closed.load(SeqCst)).flatten()
+            {
+                let own = Arc::clone(&own);
                 // On its own thread, so that a silent client holds up nobody.
                 drop(std::thread::Builder::new().spawn(move || {
-                    drop(receive(socket, &membership, run).map(|caller| sender.send(caller)))
+                    drop(own.receive(socket).map(|arrival| own.arrivals.send(arrival)))
                 }));
             }
         });
-        Ok(Self { membership, status: status.clone(), run, listening_at, callers, closed })
+        Ok(Self { shared, listening_at, arrivals })
     }
 
-    pub fn processes(&self) -> usize {
-        self.membership.addresses.len()
+    pub fn directory(&self) -> &Directory {
+        &self.shared.directory
     }
 
-    /// Refuses the processes of any other `run` from now on.
-    pub fn admit_only(&self, run: u64) {
-        self.run.store(run, SeqCst);
+    /// Refuses all but the dataflows of `membership` from now on.
+    pub fn admit_only(&self, membership: &Membership) {
+        self.shared.membership.get_or_init(|| membership.clone());
     }
 
-    /// Connects to `process`, which may not be listening yet.
-    pub fn dial(&self, process: usize, timeout: Duration) -> Result<Connection> {
-        let membership = &self.membership;
-        let started = Instant::now();
-        let hello = Hello { from: membership.process, to: process, run: self.run.load(SeqCst) };
-        let name = membership.name(process);
-        let attempt = || {
-            let socket = connect(&membership.addresses[process])?;
-            match greet(&socket, &membership.secret, hello, membership.silence)? {
-                Ok(keys) => membership.wrap(socket, keys, process).map(Ok),
-                // An earlier try may still be ending there.
-                Err(Refusal::Run) => Err(io::Error::other(Refusal::Run.reason())),
-                Err(refusal) => Ok(Err(refusal)),
-            }
-        };
-        loop {
-            self.status.check()?;
-            match attempt() {
-                Ok(Ok(connection)) => {
-                    log_wait(started, process, "to answer");
-                    return Ok(connection);
-                }
-                Ok(Err(refusal)) => bail!("cannot join {name}: {}", refusal.reason()),
-                Err(cause) if started.elapsed() > timeout => {
-                    let message = format!("{name} did not answer within {timeout:?}: {cause}");
-                    return Err(Error::lost(message));
-                }
-                Err(_) => std::thread::sleep(RETRY_TIME),
-            }
+    /// Connects to `peer`, which may not be listening yet.
+    pub fn dial(&self, peer: usize, purpose: &Purpose, timeout: Duration) -> Result<Connection> {
+        self.shared.dial(peer, purpose, timeout)
+    }
+
+    /// Connects to `peer` on a thread of its own, so that the call comes as an arrival. The run fails if it does
+    /// not, except that a probe may go unanswered.
+    pub fn start_dialling(&self, peer: usize, purpose: Purpose, timeout: Duration) {
+        let shared = Arc::clone(&self.shared);
+        std::thread::spawn(move || match shared.dial(peer, &purpose, timeout) {
+            Ok(connection) => drop(shared.arrivals.send(Ok(Call { peer, purpose, connection }))),
+            Err(error) if shared.is_wanted(&purpose) => shared.status.fail(error),
+            Err(_) => {}
+        });
+    }
+
+    /// Waits for the next arrival, or returns `None` after `timeout`.
+    pub fn next(&self, timeout: Duration) -> Result<Option<Arrival>> {
+        self.shared.status.check()?;
+        let arrival = self.arrivals.recv_timeout(timeout).ok();
+        self.shared.status.check().map(|()| arrival)
+    }
+
+    /// Makes fresh connections for one dataflow, with `None` in this process's place. Each process dials those
+    /// before it. A later one may take any time to come, since its heartbeat tells whether it is lost.
+    pub fn connect_all(&self, membership: &Membership) -> Result<Vec<Option<Connection>>> {
+        let Directory { rank, silence, .. } = *self.directory();
+        let wanted = Purpose::Dataflow(membership.attempt);
+        for &peer in membership.ranks.iter().filter(|&&peer| peer < rank) {
+            self.start_dialling(peer, wanted.clone(), silence);
         }
-    }
-
-    /// Waits for a connection from each of `processes`, and returns what `adopt` makes of each as it comes.
-    /// Without a `timeout` it waits until there is an error.
-    pub fn accept<L>(
-        &self,
-        processes: Range<usize>,
-        timeout: Option<Duration>,
-        mut adopt: impl FnMut(usize, Connection) -> L,
-    ) -> Result<Vec<L>> {
         let started = Instant::now();
-        let mut connections = BTreeMap::new();
-        let mut refused = String::new();
-        // The others hear of an error while their connections are open.
-        let fail = |error: Error| {
-            self.status.fail(error.clone());
-            Err(error)
-        };
-        while connections.len() < processes.len() {
-            match self.callers.recv_timeout(RETRY_TIME) {
-                Ok(Ok((process, connection))) => {
-                    log_wait(started, process, "to connect");
-                    let earlier = connections.insert(process, adopt(process, connection));
-                    if earlier.is_some() || !processes.contains(&process) {
-                        return fail(Error::failed(format!(
-                            "process {process} joined twice or is not one of {}: check -p and -n",
-                            processes.end
-                        )));
-                    }
-                    continue;
-                }
-                Ok(Err(caller)) => refused = format!("; {caller}"),
-                Err(_) => {}
-            }
-            self.status.check()?;
-            if let Some(timeout) = timeout.filter(|&timeout| started.elapsed() > timeout) {
-                let missing = processes.filter(|process| !connections.contains_key(process));
-                let names =
-                    Vec::from_iter(missing.map(|process| self.membership.name(process))).join(", ");
-                let message = format!("{names} did not join within {timeout:?}{refused}");
-                return fail(Error::lost(message));
+        let mut connections = BTreeMap::from([(rank, None)]);
+        while connections.len() < membership.ranks.len() {
+            if let Some(Ok(Call { peer, purpose, connection })) = self.next(Duration::MAX)?
+                && purpose == wanted
+            {
+                log_wait(started, peer, "to connect");
+                connections.insert(peer, Some(connection));
             }
         }
         Ok(connections.into_values().collect())
@@ -199,41 +155,80 @@ impl Endpoint {
 impl Drop for Endpoint {
     fn drop(&mut self) {
         // The connection wakes the listening thread, which then lets go of the port.
-        self.closed.store(true, SeqCst);
-        drop(TcpStream::connect_timeout(&self.listening_at, RETRY_TIME));
+        self.shared.is_closed.store(true, SeqCst);
+        drop(TcpStream::connect_timeout(&self.listening_at, LONGEST_PAUSE));
     }
 }
 
-fn connect(address: &str) -> io::Result<TcpStream> {
-    let dial = |address| TcpStream::connect_timeout(&address, CONNECT_TIME);
-    let mut attempts = address.to_socket_addrs()?.map(dial);
-    let first = attempts.next().unwrap_or(Err(io::ErrorKind::NotFound.into()));
-    first.or_else(|cause| attempts.find(Result::is_ok).unwrap_or(Err(cause)))
-}
+impl Shared {
+    /// Tells whether a call for `purpose` is still of use.
+    fn is_wanted(&self, purpose: &Purpose) -> bool {
+        !matches!(purpose, Purpose::Probe { .. }) || self.membership.get().is_none()
+    }
 
-fn receive(socket: TcpStream, membership: &Membership, run: u64) -> io::Result<Caller> {
-    let from = socket.peer_addr()?.ip();
-    Ok(match answer(&socket, &membership.secret, (membership.process, run), membership.silence)? {
-        Ok((process, keys)) => Ok((process, membership.wrap(socket, keys, process)?)),
-        Err(refusal) => Err(format!("a caller from {from} was refused: {}", refusal.reason())),
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_host_name_that_resolves_to_loopback_among_other_hosts_is_hidden() {
-        for (address, resolved, other, hidden) in [
-            ("alpha:1", "127.0.1.1:1", "192.0.2.2:1", true),
-            ("alpha:1", "192.0.2.1:1", "192.0.2.2:1", false),
-            ("alpha:1", "127.0.1.1:1", "127.0.1.1:2", false),
-            ("localhost:1", "127.0.0.1:1", "192.0.2.2:1", false),
-            ("[::1]:1", "[::1]:1", "192.0.2.2:1", false),
-        ] {
-            let everyone = [resolved, other].map(|address| address.parse().unwrap());
-            assert_eq!(is_hidden_from(address, &everyone[..1], everyone.into_iter()), hidden);
+    fn dial(&self, peer: usize, purpose: &Purpose, timeout: Duration) -> Result<Connection> {
+        let directory = &self.directory;
+        let hello = Hello { from: directory.rank, to: peer, purpose: purpose.clone() };
+        let name = directory.name(peer);
+        let is_probe = matches!(purpose, Purpose::Probe { .. });
+        let try_once = || {
+            let socket = connect(&directory.addresses[peer])?;
+            match greet(&socket, &directory.secret, &hello, directory.silence)? {
+                Ok(keys) => directory.wrap(socket, keys, peer).map(Ok),
+                Err(Refusal::LeftOut) => Ok(Err(Refusal::LeftOut)),
+                // An earlier attempt may still be ending there, or a stranger may have a lost process's port.
+                Err(refusal) if refusal == Refusal::Run || is_probe => {
+                    Err(io::Error::other(refusal.reason()))
+                }
+                Err(refusal) => Ok(Err(refusal)),
+            }
+        };
+        let started = Instant::now();
+        let mut pause = FIRST_PAUSE;
+        loop {
+            match try_once() {
+                Ok(Ok(connection)) => return Ok(connection),
+                Ok(Err(Refusal::LeftOut)) => return Err(left_out(directory.rank)),
+                Ok(Err(refusal)) => bail!("cannot join {name}: {}", refusal.reason()),
+                Err(cause) if started.elapsed() > timeout || !self.is_wanted(purpose) => {
+                    let message = format!("{name} did not answer within {timeout:?}: {cause}");
+                    return Err(Error::lost(message));
+                }
+                Err(_) => self.status.check_for(pause)?,
+            }
+            pause = LONGEST_PAUSE.min(2 * pause);
         }
     }
+
+    fn receive(&self, socket: TcpStream) -> io::Result<Arrival> {
+        let directory = &self.directory;
+        let address = socket.peer_addr()?.ip();
+        let admit = |hello: &Hello| self.admit(hello);
+        Ok(match answer(&socket, &directory.secret, admit, directory.silence)? {
+            Ok((Hello { from: peer, purpose, .. }, keys)) => {
+                Ok(Call { peer, purpose, connection: directory.wrap(socket, keys, peer)? })
+            }
+            Err(why) => Err(format!("a caller from {address} was refused: {}", why.reason())),
+        })
+    }
+
+    fn admit(&self, Hello { from, to, purpose }: &Hello) -> Result<(), Refusal> {
+        match (purpose, self.membership.get()) {
+            _ if self.status.has_failed() => Err(Refusal::Run),
+            _ if *to != self.directory.rank => Err(Refusal::Process),
+            (Purpose::Dataflow(theirs), Some(ours)) if *theirs == ours.attempt => Ok(()),
+            (Purpose::Dataflow(_), _) => Err(Refusal::Run),
+            (_, None) => Ok(()),
+            (Purpose::Probe { earlier } | Purpose::Follow { earlier, .. }, Some(ours)) => {
+                let is_same_run = earlier.is_some_and(|theirs| theirs.run == ours.attempt.run);
+                let is_left_out = is_same_run && !ours.ranks.contains(from);
+                Err(if is_left_out { Refusal::LeftOut } else { Refusal::Run })
+            }
+        }
+    }
+}
+
+/// Returns the error of a process that is too late for its run. A restart would not help.
+pub(crate) fn left_out(rank: usize) -> Error {
+    Error::failed(format!("the run has gone on without process {rank}, which was late or cut off"))
 }

@@ -8,27 +8,24 @@ use std::sync::{Arc, Mutex};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use swathflow_tiles::{Context, Error, Result, Status};
 
-use crate::util::lock;
-
-const MISMATCH: &str = "another process runs another job";
+use crate::util::{MISMATCH, decode, encode, lock};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Request {
     service: u64,
     call: u64,
-    value: Value,
+    value: Vec<u8>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Reply {
     call: u64,
-    value: Result<Value>,
+    value: Result<Vec<u8>>,
 }
 
-type Handler = Arc<Mutex<dyn FnMut(usize, Value) -> Result<Value> + Send>>;
+type Handler = Arc<Mutex<dyn FnMut(usize, Vec<u8>) -> Result<Vec<u8>> + Send>>;
 
 /// The way in which a process other than process 0 sends its requests.
 pub(crate) type Post = Box<dyn Fn(Request) + Send + Sync>;
@@ -39,7 +36,7 @@ pub(crate) struct Switchboard {
     services: AtomicU64,
     calls: AtomicU64,
     handlers: Mutex<HashMap<u64, Handler>>,
-    waiting: Mutex<HashMap<u64, Sender<Result<Value>>>>,
+    waiting: Mutex<HashMap<u64, Sender<Result<Vec<u8>>>>>,
 }
 
 impl Switchboard {
@@ -50,9 +47,9 @@ impl Switchboard {
         switchboard
     }
 
-    pub fn answer(&self, process: usize, Request { service, call, value }: Request) -> Reply {
+    pub fn answer(&self, rank: usize, Request { service, call, value }: Request) -> Reply {
         let handler = lock(&self.handlers).get(&service).cloned().ok_or(Error::failed(MISMATCH));
-        Reply { call, value: handler.and_then(|handler| lock(&handler)(process, value)) }
+        Reply { call, value: handler.and_then(|handler| lock(&handler)(rank, value)) }
     }
 
     pub fn deliver(&self, Reply { call, value }: Reply) {
@@ -77,10 +74,7 @@ impl<Q: Serialize + DeserializeOwned, A: Serialize + DeserializeOwned> Service<Q
         mut handler: impl FnMut(usize, Q) -> A + Send + 'static,
     ) -> Self {
         let id = switchboard.services.fetch_add(1, Relaxed);
-        let handler = move |process, request| {
-            let answer = handler(process, serde_json::from_value(request).context(|| MISMATCH)?);
-            serde_json::to_value(answer).context(|| MISMATCH)
-        };
+        let handler = move |rank, request: Vec<u8>| Ok(encode(&handler(rank, decode(&request)?)));
         if post.is_none() {
             lock(&switchboard.handlers).insert(id, Arc::new(Mutex::new(handler)));
         }
@@ -100,8 +94,7 @@ impl<Q: Serialize + DeserializeOwned, A: Serialize + DeserializeOwned> Service<Q
     /// Fails if the run fails meanwhile.
     pub fn call(&self, request: Q) -> Result<A> {
         let call = self.switchboard.calls.fetch_add(1, Relaxed);
-        let value = serde_json::to_value(request).context(|| MISMATCH)?;
-        let request = Request { service: self.id, call, value };
+        let request = Request { service: self.id, call, value: encode(&request) };
         let answer = match &self.post {
             None => self.switchboard.answer(0, request).value,
             Some(post) => {
@@ -114,7 +107,7 @@ impl<Q: Serialize + DeserializeOwned, A: Serialize + DeserializeOwned> Service<Q
                     .or_else(|cause| self.status.check().and(Err(cause).context(|| MISMATCH)))?
             }
         };
-        serde_json::from_value(answer?).context(|| MISMATCH)
+        decode(&answer?)
     }
 }
 

@@ -10,16 +10,16 @@ use std::time::{Duration, Instant};
 
 use swathflow_tiles::{Context, Error, ErrorKind, Result, Status};
 
+use crate::attempt::Attempt;
 use crate::heartbeat::{HEARTBEAT, HeartbeatReader};
 use crate::launch::this_program;
-use crate::supervisor_channel::{ChildMessage, Roster, SUPERVISED_VARIABLE};
+use crate::supervisor_channel::{Assignment, ChildMessage, Roster, SUPERVISED_VARIABLE};
 use crate::util::{json_line, random_token};
 
 /// The time that processes get to end by themselves.
 const GRACE: Duration = Duration::from_secs(4);
 
-/// The pause before a restart doubles from one second up to this, which leaves the supervisors of other
-/// hosts time to join.
+/// The pause before a restart doubles from one second up to this. The supervisors of all hosts pause alike.
 const LONGEST_PAUSE: Duration = Duration::from_secs(16);
 
 /// A parent that starts copies of this program with its own arguments, and starts them all again when the run
@@ -44,8 +44,11 @@ impl Supervisor {
     /// Fails with the error of the last attempt.
     pub fn run(&self, status: &Status, warn: impl Fn(String)) -> Result<()> {
         let mut pause = Duration::from_secs(1);
+        let mut joined = None;
+        let mut attempt =
+            |is_restart| Children::start(self, is_restart, joined)?.wait(status, &mut joined);
         for restart in 1..=self.restarts {
-            match Attempt::start(self)?.wait(status) {
+            match attempt(restart > 1) {
                 Err(cause) if *cause.kind() == ErrorKind::Lost => {
                     warn(format!("{cause}; restart {restart} of {} in {pause:?}", self.restarts))
                 }
@@ -54,7 +57,7 @@ impl Supervisor {
             status.check_for(pause)?;
             pause = LONGEST_PAUSE.min(2 * pause);
         }
-        Attempt::start(self)?.wait(status)
+        attempt(self.restarts > 0)
     }
 }
 
@@ -77,8 +80,8 @@ impl Drop for Process {
     }
 }
 
-/// One attempt at the run.
-struct Attempt {
+/// The processes of one attempt.
+struct Children {
     first: usize,
     running: BTreeMap<usize, Process>,
     events: Receiver<(usize, ChildEvent)>,
@@ -86,23 +89,25 @@ struct Attempt {
     outcome: Option<Result<()>>,
 }
 
-impl Attempt {
-    fn start(supervisor: &Supervisor) -> Result<Self> {
+impl Children {
+    fn start(supervisor: &Supervisor, is_restart: bool, earlier: Option<Attempt>) -> Result<Self> {
         let (sender, events) = mpsc::channel();
         let mut running = BTreeMap::new();
         for number in supervisor.processes.clone() {
-            let process = spawn(this_program()?, supervisor, number, sender.clone());
+            let assignment = Assignment { process: number, is_restart, earlier };
+            let process = spawn(this_program()?, supervisor, assignment, sender.clone());
             running.insert(number, process.context(|| format!("cannot start process {number}"))?);
         }
         let first = supervisor.processes.start;
         Ok(Self { first, running, events, addresses: BTreeMap::new(), outcome: None })
     }
 
-    fn wait(mut self, status: &Status) -> Result<()> {
+    /// Waits for the processes to end, and leaves the attempt that they report in `joined`.
+    fn wait(mut self, status: &Status, joined: &mut Option<Attempt>) -> Result<()> {
         let mut stopping: Option<Instant> = None;
         while !self.running.is_empty() && stopping.is_none_or(|since| since.elapsed() < GRACE) {
-            if let Ok((number, event)) = self.events.recv_timeout(HEARTBEAT / 5) {
-                self.handle(number, event)?;
+            if let Ok((number, event)) = self.events.recv_timeout(HEARTBEAT) {
+                self.handle(number, event, joined)?;
             }
             if stopping.is_none() && (self.outcome.is_some() || status.has_failed()) {
                 stopping = Some(Instant::now());
@@ -117,10 +122,16 @@ impl Attempt {
         }
     }
 
-    fn handle(&mut self, number: usize, event: ChildEvent) -> Result<()> {
+    fn handle(
+        &mut self,
+        number: usize,
+        event: ChildEvent,
+        joined: &mut Option<Attempt>,
+    ) -> Result<()> {
         let process = self.running.get_mut(&number).expect("its channel closes last");
         match event {
             ChildEvent::Message(ChildMessage::Heartbeat) => {}
+            ChildEvent::Message(ChildMessage::Joined(attempt)) => *joined = Some(attempt),
             ChildEvent::Message(ChildMessage::Listening(address)) => {
                 self.addresses.insert(number, address);
                 if self.outcome.is_none() && self.addresses.keys().eq(self.running.keys()) {
@@ -167,16 +178,19 @@ impl Attempt {
 fn spawn(
     mut command: Command,
     supervisor: &Supervisor,
-    number: usize,
+    assignment: Assignment,
     events: Sender<(usize, ChildEvent)>,
 ) -> io::Result<Process> {
+    let number = assignment.process;
     let (channel, theirs) = UnixStream::pair()?;
     channel.set_read_timeout(Some(HEARTBEAT))?;
     let reader = HeartbeatReader { socket: channel.try_clone()?, silence: supervisor.silence };
     if number != supervisor.processes.start {
         command.stdout(Stdio::null());
     }
-    command.args(std::env::args_os().skip(1)).env(SUPERVISED_VARIABLE, number.to_string());
+    command
+        .args(std::env::args_os().skip(1))
+        .env(SUPERVISED_VARIABLE, serde_json::to_string(&assignment)?);
     let child = command.stdin(OwnedFd::from(theirs)).spawn()?;
     tracing::info!("started process {number}, with pid {}", child.id());
     std::thread::spawn(move || {

@@ -7,17 +7,27 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 use swathflow_tiles::{Error, Result, Status};
 
+use crate::attempt::Attempt;
 use crate::heartbeat::keep_beating;
 use crate::util::{json_line, lock};
 
-/// The variable that gives a process its number, and says that its standard input leads to its supervisor.
+/// The variable that gives a process its [`Assignment`], and says that its standard input leads to its supervisor.
 pub(crate) const SUPERVISED_VARIABLE: &str = "SWATHFLOW_SUPERVISED";
+
+/// A process's number, and what its supervisor remembers of the run.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Assignment {
+    pub process: usize,
+    pub is_restart: bool,
+    pub earlier: Option<Attempt>,
+}
 
 /// One line from a process to its supervisor.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum ChildMessage {
     Heartbeat,
     Listening(String),
+    Joined(Attempt),
     Ended(Result<()>),
 }
 
@@ -32,7 +42,7 @@ pub(crate) struct Roster {
 /// its outcome.
 #[derive(Clone)]
 pub struct SupervisorChannel {
-    process: usize,
+    assignment: Assignment,
     writer: Arc<Mutex<UnixStream>>,
     roster: Arc<Mutex<Receiver<Roster>>>,
 }
@@ -41,7 +51,7 @@ impl SupervisorChannel {
     /// Opens this process's channel, if it has a supervisor. Call it once, and early: it starts the heartbeat.
     /// When the supervisor hangs up or dies, `status` is interrupted.
     pub fn from_environment(status: &Status) -> Option<Self> {
-        let process = std::env::var(SUPERVISED_VARIABLE).ok()?.parse().ok()?;
+        let assignment = serde_json::from_str(&std::env::var(SUPERVISED_VARIABLE).ok()?).ok()?;
         let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned().ok()?);
         let reader = BufReader::new(socket.try_clone().ok()?);
         let (sender, roster) = mpsc::channel();
@@ -54,7 +64,7 @@ impl SupervisorChannel {
             status.fail(Error::interrupted());
         });
         let channel =
-            Self { process, writer: Arc::new(socket.into()), roster: Arc::new(roster.into()) };
+            Self { assignment, writer: Arc::new(socket.into()), roster: Arc::new(roster.into()) };
         let beating = channel.clone();
         keep_beating(move || beating.send(&ChildMessage::Heartbeat));
         Some(channel)
@@ -62,7 +72,22 @@ impl SupervisorChannel {
 
     /// Returns the number that the supervisor has given this process.
     pub fn process(&self) -> usize {
-        self.process
+        self.assignment.process
+    }
+
+    /// Tells whether this process takes the place of an earlier one.
+    pub fn is_restart(&self) -> bool {
+        self.assignment.is_restart
+    }
+
+    /// Returns the last attempt that an earlier process of this supervisor joined, if any did.
+    pub fn earlier(&self) -> Option<Attempt> {
+        self.assignment.earlier
+    }
+
+    /// Tells the supervisor which attempt this process has joined, so that its next one can continue the run.
+    pub fn report_joined(&self, attempt: Attempt) {
+        self.send(&ChildMessage::Joined(attempt));
     }
 
     /// Tells the supervisor how this process ends. The supervisor prints any error, and counts a process that

@@ -3,20 +3,28 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-/// The CPU time and the traffic of dataflows, over all processes.
+/// The CPU time, the traffic and the use of files of all processes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     /// The CPU time of each worker, in seconds.
     pub worker_seconds: Vec<f64>,
     /// The bytes that each process received from the others.
     pub bytes_received: Vec<u64>,
+    /// The bytes that each process read from files. They are 0 where the system does not count them.
+    pub bytes_read: Vec<u64>,
+    /// The bytes that each process wrote to files, or 0 likewise.
+    pub bytes_written: Vec<u64>,
 }
 
 impl Usage {
     /// Returns the usage that was added after `earlier`.
     pub fn since(mut self, earlier: &Self) -> Self {
         zip(&mut self.worker_seconds, &earlier.worker_seconds).for_each(|(now, then)| *now -= then);
-        zip(&mut self.bytes_received, &earlier.bytes_received).for_each(|(now, then)| *now -= then);
+        let now = [&mut self.bytes_received, &mut self.bytes_read, &mut self.bytes_written];
+        let then = [&earlier.bytes_received, &earlier.bytes_read, &earlier.bytes_written];
+        for (now, then) in zip(now, then).flat_map(|(now, then)| zip(now, then)) {
+            *now = now.saturating_sub(*then);
+        }
         self
     }
 
@@ -29,6 +37,13 @@ impl Usage {
         self.worker_seconds.iter_mut().zip(seconds).for_each(|(total, more)| *total += more);
         self.bytes_received.iter_mut().zip(bytes).for_each(|(total, more)| *total += more);
     }
+}
+
+/// Returns the bytes that this process has read from files so far, and those that it has written.
+pub(crate) fn file_bytes() -> (u64, u64) {
+    let text = std::fs::read_to_string("/proc/self/io").unwrap_or_default();
+    let count = |key| text.lines().find_map(|line| line.strip_prefix(key)?.parse().ok());
+    (count("rchar: ").unwrap_or(0), count("wchar: ").unwrap_or(0))
 }
 
 /// Returns the CPU time of the calling thread.

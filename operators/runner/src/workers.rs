@@ -85,7 +85,7 @@ pub(crate) fn run_workers(
     let worker_seconds = joined.recv_timeout(GRACE).unwrap_or_default();
     connections.iter().flatten().for_each(Connection::log_traffic);
     let bytes_received = vec![connections.iter().flatten().map(Connection::received).sum()];
-    status.check().map(|()| Usage { worker_seconds, bytes_received })
+    status.check().map(|()| Usage { worker_seconds, bytes_received, ..Usage::default() })
 }
 
 /// Returns a running total of the time for which `worker` is parked. It stays 0 unless it would be logged.

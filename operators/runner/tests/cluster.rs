@@ -4,7 +4,7 @@ use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
-use swathflow_runner::{Cluster, Config, Start, Timeouts};
+use swathflow_runner::{Attempt, Cluster, Config, Joining, Quorum, Start, Timeouts};
 use swathflow_tiles::timely::dataflow::operators::{Exchange, ToStream};
 use swathflow_tiles::{
     ErrorKind, Flow, FlowControl, Grid, Result, Shape, Status, Window, Work, bail,
@@ -118,12 +118,83 @@ fn a_process_that_leaves_is_named() {
 }
 
 #[test]
-fn a_different_worker_count_is_named() {
+fn processes_may_differ_in_workers() {
     let mut configs = configs(2);
     configs[1].workers = 3;
-    let messages = messages(play(&configs, 30, |_| Ok(())));
-    let cause = "-w differs: process 0 has 2, and process 1 has 3";
-    assert!(messages.iter().all(|message| message.ends_with(cause)), "{messages:?}");
+    let counts = play(&configs, 30, |cluster| {
+        let output = cluster.run(|scope, _| [scope.peers()].to_stream(scope), || Ok(()))?;
+        Ok((cluster.own_workers(), output.records))
+    });
+    assert_eq!(counts, [Ok((2, vec![6; 3])), Ok((3, vec![6; 3]))]);
+}
+
+/// Joins as the process of `config` does after a loss, in run 7 if it has been in an attempt of that `number`.
+fn rejoin(config: &Config, number: Option<u32>) -> Result<Cluster> {
+    let earlier = number.map(|number| Attempt { run: 7, number });
+    let timeouts = Timeouts { join: Duration::from_secs(1), ..config.timeouts };
+    let terms = Joining { earlier, quorum: Quorum::Survivors };
+    Cluster::join_on(terms, &Config { timeouts, ..config.clone() }, &Status::default())
+}
+
+/// Has the processes of some ranks rejoin, each after its own last attempt, and then play their `part`.
+fn replay<R: Send>(
+    configs: &[Config],
+    survivors: &[(usize, Option<u32>)],
+    part: impl Fn(Cluster) -> Result<R> + Sync,
+) -> Vec<Result<R>> {
+    let play = &|&(rank, number): &(usize, _)| part(rejoin(&configs[rank], number)?);
+    std::thread::scope(|threads| {
+        let parts = Vec::from_iter(survivors.iter().map(|it| threads.spawn(move || play(it))));
+        parts.into_iter().map(|part| part.join().unwrap()).collect()
+    })
+}
+
+#[test]
+fn the_lowest_survivor_leads_a_later_attempt_and_turns_latecomers_away() {
+    let configs = configs(5);
+    let outcomes = replay(&configs, &[(1, Some(0)), (2, None), (4, Some(3))], |cluster| {
+        assert_eq!(cluster.attempt(), Attempt { run: 7, number: 4 });
+        assert_eq!((cluster.ranks(), cluster.left_out().len()), (&[1, 2, 4][..], 2));
+        let late = cluster.share(|| {
+            Ok(messages(Vec::from([0, 3].map(|rank| rejoin(&configs[rank], Some(0))))))
+        })?;
+        assert!(late.iter().all(|message| message.contains("has gone on without")), "{late:?}");
+        let service = cluster.serve(|process, ()| process)?;
+        let own = service.call(())?;
+        let sent = cluster.run(|scope, _| [()].to_stream(scope).exchange(|_| 0), || Ok(()))?;
+        let differs = cluster.agree("it", &(own / 2).to_string()).unwrap_err();
+        assert_eq!(differs.to_string(), "it differs: process 1 has 0, and process 4 has 1");
+        Ok((own, sent.records.len()))
+    });
+    assert_eq!(outcomes, [Ok((0, 6)), Ok((1, 0)), Ok((2, 0))]);
+}
+
+#[test]
+fn a_run_that_never_began_needs_more_than_half_of_its_processes() {
+    let count = |cluster: Cluster| Ok(cluster.processes());
+    assert_eq!(replay(&configs(3), &[(1, None), (2, None)], count), [Ok(2), Ok(2)]);
+    let messages = messages(replay(&configs(4), &[(0, None), (2, None)], count));
+    assert!(messages.iter().all(|message| message.contains("more than half")), "{messages:?}");
+}
+
+#[test]
+fn one_of_two_survivors_that_cannot_reach_each_other_is_left_out() {
+    for cut in [[0, 2], [1, 2]] {
+        let mut configs = configs(4);
+        for [from, to] in [cut, [cut[1], cut[0]]] {
+            let Start::ByHand { addresses, .. } = &mut configs[from].start else { unreachable!() };
+            addresses[to] = addresses[3].clone();
+        }
+        let outcomes = replay(&configs, &[0, 1, 2].map(|rank| (rank, Some(0))), |cluster| {
+            cluster.run(|scope, _| [()].to_stream(scope), || Ok(()))?;
+            // The one that is left out may still be on its way to a process that does not lead.
+            std::thread::sleep(Duration::from_millis(500));
+            Ok(cluster.processes())
+        });
+        let (members, others): (Vec<_>, Vec<_>) = outcomes.into_iter().partition(Result::is_ok);
+        assert_eq!(members, [Ok(2), Ok(2)], "{others:?}");
+        assert!(messages(others)[0].contains("has gone on without"));
+    }
 }
 
 #[test]

@@ -1,13 +1,15 @@
 //! The state that a workflow keeps beside its file: a lock, and for each run an event log and its programs'
 //! logs.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::Write;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use swathflow_runner::Cluster;
 
+use crate::lock::lock_workflow;
 use crate::prelude::*;
 use crate::trigger::RunCause;
 
@@ -57,20 +59,12 @@ pub(super) struct RunLog {
 }
 
 impl RunLog {
-    /// Locks `workflow`, and starts a log. If it is running already, a triggered run waits and a user's is
-    /// refused.
-    pub fn begin(workflow: &Path, cause: RunCause, status: &Status) -> Result<Self> {
+    /// Locks `workflow`, and starts a log.
+    pub fn begin(workflow: &Path, cause: RunCause, cluster: &Cluster) -> Result<Self> {
         let home = state_folder(workflow);
         let failed = || format!("cannot write in {}", home.display());
         fs::create_dir_all(home.join("runs")).context(failed)?;
-        let lock = File::create(home.join("lock")).context(failed)?;
-        while let Err(refusal) = lock.try_lock() {
-            match refusal {
-                TryLockError::Error(cause) => return Err(cause).context(failed),
-                _ if cause == RunCause::Now => bail!("{} is running already", workflow.display()),
-                _ => status.check_for(Duration::from_millis(200))?,
-            }
-        }
+        let lock = lock_workflow(workflow, &home, cause, cluster.attempt(), cluster.status())?;
         let folder =
             home.join("runs").join(Timestamp::now().strftime("%Y%m%dT%H%M%S%.6fZ").to_string());
         fs::create_dir(&folder).context(failed)?;
@@ -78,7 +72,7 @@ impl RunLog {
         events.lock().context(failed)?;
         let (listening, ended) = channel();
         let cancel = folder.join(Self::CANCEL);
-        let status = status.clone();
+        let status = cluster.status().clone();
         std::thread::spawn(move || {
             while ended.recv_timeout(Duration::from_millis(250)) == Err(RecvTimeoutError::Timeout) {
                 cancel.exists().then(|| status.fail(Error::interrupted()));

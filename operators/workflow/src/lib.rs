@@ -9,6 +9,7 @@ mod decision;
 mod diagnostic;
 mod file;
 mod history;
+mod lock;
 mod order;
 mod past;
 mod prelude;

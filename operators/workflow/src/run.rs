@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use swathflow_jobs::{Event, Existing, Job, Options, Resources, Summary, execute_over};
 use swathflow_runner::Cluster;
-use swathflow_tiles::{Budget, Work};
+use swathflow_tiles::{ErrorKind, Work};
 use timely::dataflow::operators::ToStream;
 
 use crate::decision::{Decision, job_of, within};
@@ -45,7 +45,7 @@ impl Workflow {
     ) -> Result<()> {
         let mut run_log = None;
         let folder = cluster.share(|| {
-            Ok(run_log.insert(RunLog::begin(&self.path, cause, cluster.status())?).folder.clone())
+            Ok(run_log.insert(RunLog::begin(&self.path, cause, cluster)?).folder.clone())
         })?;
         // Each host keeps its programs' logs beside its own copy of the file.
         let folder =
@@ -247,8 +247,11 @@ impl ActiveRun<'_> {
             return outcome.map(drop).or_else(|error| self.failed(step, task, error));
         };
         let (files, summary) = outcome.or_else(|error| {
-            // It has written nothing, so it has no more claim on its output than before.
-            self.workflow.records().write(&task.output, earlier.as_ref())?;
+            // It has written nothing, so it has no more claim on its output than before. After a loss, though,
+            // the record may be a later attempt's by now.
+            if *error.kind() != ErrorKind::Lost {
+                self.workflow.records().write(&task.output, earlier.as_ref())?;
+            }
             self.failed(step, task, error)
         })?;
         files.iter().for_each(|file| vsi::forget(file));
@@ -269,7 +272,8 @@ impl ActiveRun<'_> {
         let tasks = Arc::<[(Task, RunReason)]>::from(tasks);
         let shared = Arc::clone(&tasks);
         let program = Program::of(step, &self.folder)?;
-        let budget = self.resources.budget();
+        let workers = self.cluster.workers_by_process().to_vec();
+        let rank = self.cluster.ranks()[self.cluster.process()];
         self.observe(step, Event::Stage { command: step.name().to_owned(), stage: "running" });
         let tick = || {
             let progress = self.cluster.status().progress();
@@ -281,12 +285,12 @@ impl ActiveRun<'_> {
             move |scope, status| {
                 io.enter();
                 let worker = scope.index();
-                let own = Vec::from_iter(assigned(shared.len(), worker, &budget));
+                let own = Vec::from_iter(assigned(shared.len(), worker, &workers));
                 let meter = status.meter(own.len());
                 let (tasks, program, own_status) =
                     (shared.clone(), program.clone(), status.clone());
                 own.to_stream(scope).work("Program", status, move |at| {
-                    let outcome = run_task(&program, &tasks[at], worker, &budget, &own_status);
+                    let outcome = run_task(&program, &tasks[at], worker, rank, &own_status);
                     meter.tick();
                     Ok((at, outcome))
                 })
@@ -323,7 +327,7 @@ fn run_task(
     program: &Program,
     (task, reason): &(Task, RunReason),
     worker: usize,
-    budget: &Budget,
+    rank: usize,
     status: &Status,
 ) -> Outcome {
     let started = Instant::now();
@@ -333,7 +337,7 @@ fn run_task(
     let files = program.publish(task, &made, &reason.own_files)?;
     let summary = json!({
         "output": task.output, "attempts": made.attempts, "seconds": started.elapsed().as_secs_f64(),
-        "process": worker / budget.workers, "worker": worker,
+        "process": rank, "worker": worker,
     });
     Ok((files, summary))
 }

@@ -1,7 +1,6 @@
 //! The tasks of one step: one, or one for each file or pair that is there now.
 
 use swathflow_raster::source::DatedSlc;
-use swathflow_tiles::Budget;
 
 use crate::prelude::*;
 use crate::step::StepSpec;
@@ -25,15 +24,20 @@ impl Task {
     }
 }
 
-/// Lists which of `count` tasks are assigned to `worker`. They go round the processes first, so that a few
-/// tasks use all hosts.
+/// Lists which of `count` tasks are assigned to `worker`, where each process has cores for so many `workers`. They
+/// go round the processes first, so that a few tasks use all hosts.
 pub(super) fn assigned(
     count: usize,
     worker: usize,
-    budget: &Budget,
+    workers: &[usize],
 ) -> impl Iterator<Item = usize> + use<> {
-    let Budget { workers, processes, .. } = *budget;
-    (worker % workers * processes + worker / workers..count).step_by(workers * processes)
+    let threads = workers.iter().copied().fold(1, usize::max);
+    let round = |thread| {
+        let processes = (0..workers.len()).filter(move |&process| thread < workers[process]);
+        processes.map(move |process| process * threads + thread)
+    };
+    let first = (0..threads).flat_map(round).position(|other| other == worker);
+    (first.unwrap_or(count)..count).step_by(workers.iter().sum())
 }
 
 pub(super) fn path_of(text: &str) -> Result<PathBuf> {
@@ -102,4 +106,10 @@ fn matching(pattern: &str) -> Result<Vec<PathBuf>> {
     let mut files = vsi::list(&path_of(folder)?)?;
     files.retain(|file| names.matches(&file.file_name().unwrap_or_default().to_string_lossy()));
     Ok(files)
+}
+
+#[test]
+fn tasks_go_round_the_hosts_and_only_to_workers_that_have_a_core() {
+    let tasks = [0, 1, 2, 3].map(|worker| Vec::from_iter(assigned(5, worker, &[1, 2])));
+    assert_eq!(tasks, [vec![0, 3], vec![], vec![1, 4], vec![2]]);
 }

@@ -32,7 +32,7 @@ fn product((first, second): Pair<Arc<ByteBuf>>) -> u64 {
 
 impl Pairs {
     pub fn run(&self) -> Result<()> {
-        let cluster = self.processes.join(|| Ok(()))?;
+        let (cluster, _) = self.processes.join(|| Ok(()))?;
         let Self { items: count, cartesian, .. } = *self;
         let output = cluster.run(
             move |scope, _| {

@@ -1,11 +1,12 @@
 use std::fmt;
 
 use serde::Serialize;
+use swathflow::runner::Usage;
 
 use super::measure::Measured;
 use super::workloads::Workload;
 
-pub const HEADING: &str = "job         items  processes  workers  tiles  seconds  speed-up  efficiency  CPU seconds  busiest  peak MiB  exchanged MB";
+pub const HEADING: &str = "job            items  processes  workers  tiles  seconds  speed-up  efficiency  CPU seconds  busiest  peak MiB  exchanged MB  read MB  written MB";
 
 /// The numbers of processes, workers and tiles of one run.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -60,11 +61,15 @@ impl fmt::Display for Row {
         let Measured { seconds, cpu_seconds, peak_memory, summary } = &self.measured;
         let [items, tiles] = [self.items.map(|items| items as usize), summary.tiles]
             .map(|count| count.map_or("-".to_owned(), |count| count.to_string()));
-        let (peak, exchanged) = (peak_memory >> 20, self.bytes_exchanged as f64 / 1e6);
+        let peak = peak_memory >> 20;
+        let Usage { bytes_received, bytes_read, bytes_written, .. } = &summary.usage;
+        let [exchanged, read, written] = [bytes_received, bytes_read, bytes_written]
+            .map(|of_each| of_each.iter().sum::<u64>() as f64 / 1e6);
         write!(
             formatter,
-            "{job:<9} {items:>7} {processes:>10} {workers:>8} {tiles:>6} {seconds:>8.2} {speed_up:>9.2} \
-             {efficiency:>11.2} {cpu_seconds:>12.2} {busiest:>8.2} {peak:>9} {exchanged:>13.1}"
+            "{job:<12} {items:>7} {processes:>10} {workers:>8} {tiles:>6} {seconds:>8.2} {speed_up:>9.2} \
+             {efficiency:>11.2} {cpu_seconds:>12.2} {busiest:>8.2} {peak:>9} {exchanged:>13.1} \
+             {read:>8.1} {written:>11.1}"
         )
     }
 }

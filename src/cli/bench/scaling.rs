@@ -11,7 +11,7 @@ use super::measure::{Measured, measure};
 use super::plot::plot;
 use super::results::{HEADING, Row, Split};
 use super::workloads::{Inputs, Job, Workload};
-use crate::cli::processes::cores;
+use crate::cli::allowances::cores;
 use crate::cli::report::print;
 use crate::cli::shutdown;
 

@@ -17,6 +17,8 @@ const UNWRAPPED_PAIRS: usize = 8;
 pub enum Job {
     /// A scene of 8192 x 8192
     Segment,
+    /// That scene, with a polygon for each segment
+    Polygons,
     /// Pair selection among 200,000 items of 1 KiB
     Pairs,
     /// Pair selection beside a cartesian product, for each of --items
@@ -29,6 +31,10 @@ pub enum Job {
     Link,
     /// Unwrapping of eight pairs of such a stack
     Unwrap,
+    /// The time series of 42 unwrapped pairs
+    Invert,
+    /// The whole chain, from the 16 dates to their velocity
+    Displacement,
 }
 
 /// A command line without its split. The command writes to `out`, if anywhere.
@@ -59,12 +65,17 @@ impl Inputs<'_> {
         let simulate_stack = |name, dates| {
             self.make(name, &format!("simulate stack --size {stack}x{stack} --dates {dates}"))
         };
-        let on_rasters = |name, input: &str, output: &str, edge| {
-            let line = format!("{name} {input} -o {output} {}", self.mask()?);
+        let on_rasters = |name, line: &str, edge| {
+            let line = format!("{line} {}", self.mask()?);
             Ok(vec![Workload { name, line, edge: Some(edge), items: None }])
         };
+        let on_scene = |name, options: &str| {
+            self.make("scene.tif", &format!("simulate scene --size {scene}x{scene}"))?;
+            on_rasters(name, &format!("segment scene.tif -o out/labels.tif {options}"), scene)
+        };
         let on_stack = |name| {
-            simulate_stack("stack", DATES).and_then(|()| on_rasters(name, "stack", "out", stack))
+            simulate_stack("stack", DATES)?;
+            on_rasters(name, &format!("{name} stack -o out"), stack)
         };
         let on_items = |name, count: u32, option: &str| Workload {
             name,
@@ -73,10 +84,8 @@ impl Inputs<'_> {
             items: (job == Job::Cartesian).then_some(count),
         };
         match job {
-            Job::Segment => {
-                self.make("scene.tif", &format!("simulate scene --size {scene}x{scene}"))?;
-                on_rasters("segment", "scene.tif", "out/labels.tif", scene)
-            }
+            Job::Segment => on_scene("segment", ""),
+            Job::Polygons => on_scene("polygons", "--polygons out/segments.gpkg"),
             Job::Pairs => Ok(vec![on_items("pairs", (ITEMS * self.scale).ceil() as u32, "")]),
             Job::Cartesian => Ok(Vec::from_iter(self.items.iter().flat_map(|&count| {
                 [on_items("pairs", count, ""), on_items("cartesian", count, "--cartesian")]
@@ -87,8 +96,15 @@ impl Inputs<'_> {
             Job::Unwrap => {
                 simulate_stack("short", UNWRAPPED_PAIRS + 1)?;
                 self.make("wrapped", "interfere short --nearest 1")?;
-                on_rasters("unwrap", "wrapped", "out", stack)
+                on_rasters("unwrap", "unwrap wrapped -o out", stack)
             }
+            Job::Invert => {
+                simulate_stack("stack", DATES)?;
+                self.make("filtered", "filter stack")?;
+                self.make("unwrapped", "unwrap filtered")?;
+                on_rasters("invert", "invert unwrapped -o out", stack)
+            }
+            Job::Displacement => on_stack("displacement"),
         }
     }
 

@@ -142,7 +142,7 @@ impl Offload {
         announce(run, &run.cluster.gather(chosen)?);
         work(run, device)?;
         let failure = fallback.and_then(|fallback| fallback.failure().map(str::to_owned));
-        for (process, failure) in run.cluster.gather(failure)?.into_iter().enumerate() {
+        for (process, failure) in run.cluster.ranks().iter().zip(run.cluster.gather(failure)?) {
             if let Some(failure) = failure {
                 run.warn(format!("in process {process}, the CPU took over when {failure}"));
             }
@@ -176,7 +176,7 @@ fn announce(run: &mut Run, all: &[Chosen]) {
     run.add_devices(all.iter().map(|chosen| chosen.name.clone()));
     let are_alike = all.iter().all(|chosen| *chosen == all[0]);
     for (process, Chosen { name, reason }) in
-        all.iter().enumerate().take(if are_alike { 1 } else { all.len() })
+        run.cluster.ranks().iter().zip(all).take(if are_alike { 1 } else { all.len() })
     {
         let place = if are_alike { String::new() } else { format!(" in process {process}") };
         let reason = reason.as_ref().map_or_else(String::new, |reason| format!("; {reason}"));
