@@ -10,7 +10,7 @@ const LOOKBACK: usize = 32;
 /// The minimum edge, in input pixels, of a cell whose pixels share their groups.
 pub(super) const CELL: usize = 4;
 
-/// The number of planes of packed residuals that follow those of the dates.
+/// The number of planes of packed residuals between those of the dates and those of the phases.
 pub(super) const EXTRA_PLANES: usize = 3;
 
 /// The parameters for grouping the dates of one ministack.
@@ -52,7 +52,12 @@ impl DateGrouping {
 
     /// Returns the number of planes of the packed [`Residuals`](super::Residuals).
     pub fn planes(&self) -> usize {
-        self.compared_dates().len() + EXTRA_PLANES
+        self.compared_dates().len() + EXTRA_PLANES + self.phase_planes()
+    }
+
+    /// Returns the number of the last of those planes, which carry the rounded phases of the ministack's own dates.
+    pub(super) fn phase_planes(&self) -> usize {
+        self.own.len().div_ceil(2)
     }
 
     /// Returns the bytes that [`group`](Self::group) needs for a tile of so many input columns.

@@ -16,12 +16,13 @@ mod membership;
 mod residuals;
 
 use fearless_simd::dispatch;
-use ndarray::{Array2, Array3, ArrayView3, s};
+use ndarray::{Array2, Array3, ArrayView3, Axis, s};
 use swathflow_geometry::{Rect, Shape};
 
 pub use gaps::GapPairs;
 pub use grouping::DateGrouping;
-pub use linked_pair::{clamp_coherence, form_linked_pair};
+pub(crate) use linked_pair::byte_of_rounded;
+pub use linked_pair::{NO_COARSE_PHASE, clamp_coherence, coarsen_phase, form_linked_pair, rebuild_phase, round_phase};
 pub use membership::Membership;
 pub(crate) use membership::is_distributed;
 pub use residuals::Residuals;
@@ -41,6 +42,8 @@ const COHERENCE_OF_NOISE: f32 = 0.25;
 pub struct DateGroups {
     /// The memberships by (date, row, column).
     pub memberships: Array3<Membership>,
+    /// The [rounded](round_phase) linked phases by (date, row, column).
+    pub phases: Array3<u16>,
     /// The temporal coherence of linking, corrected to cover only the pairs that are data. NaN
     /// without data.
     pub temporal_coherence: Array2<f32>,
@@ -64,13 +67,15 @@ impl DateGrouping {
     ) -> DateGroups {
         assert_eq!(residuals.dim(), (self.planes(), rect.shape().rows, rect.shape().cols));
         let rect = rect.over(self.stride);
+        let (residuals, phases) = residuals.split_at(Axis(0), self.planes() - self.phase_planes());
         let part = PackedResiduals { planes: residuals, stride: self.stride, rect };
         let (compared, core) = (self.compared_dates(), core.over(self.stride));
         let known = self.own.start - compared.start;
         let Shape { rows, cols } = core.shape();
         let memberships = Array3::default((self.own.len(), rows, cols));
         let temporal_coherence = Array2::from_elem((rows, cols), f32::NAN);
-        let mut found = DateGroups { memberships, temporal_coherence };
+        let phases = self.unpack_phases(phases, core.relative_to(&rect));
+        let mut found = DateGroups { memberships, phases, temporal_coherence };
         let mut agreement = AgreementSums::new(self, part, core);
         let mut clustering = Clustering::new(compared.clone(), known);
         let cell = self.cell();
@@ -104,6 +109,18 @@ impl DateGrouping {
             }
         }
         found
+    }
+
+    /// Takes the phases of the linked pixels `core` from their `planes`, which hold two dates each.
+    fn unpack_phases(&self, planes: ArrayView3<u32>, core: Rect) -> Array3<u16> {
+        let (stride, inputs) = (self.stride, core.times(self.stride));
+        let mut phases = Array3::zeros((self.own.len(), core.shape().rows, core.shape().cols));
+        for (date, mut phases) in phases.outer_iter_mut().enumerate() {
+            let words = s![date / 2, inputs.rows(); stride.rows, inputs.cols(); stride.cols];
+            let shift = 16 * (date % 2);
+            phases.zip_mut_with(&planes.slice(words), |phase, word| *phase = (word >> shift) as u16);
+        }
+        phases
     }
 }
 

@@ -1,11 +1,12 @@
 //! The residual phases of the SLCs, once the linked phases are removed.
 
 use fearless_simd::dispatch;
-use ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis, s};
+use ndarray::{Array1, Array2, Array3, ArrayView2, ArrayView3, Axis, s};
 use num_complex::Complex32;
 use swathflow_geometry::{Rect, Shape};
 
 use super::grouping::{DateGrouping, EXTRA_PLANES};
+use super::linked_pair::round_phase;
 use super::membership::Membership;
 use crate::InstructionSet;
 use crate::angle::phase_byte;
@@ -25,9 +26,10 @@ const MISFIT: usize = 2;
 pub struct Residuals {
     simd: InstructionSet,
     stride: Shape,
-    /// A plane of [`Membership`] for each date, with each input pixel's residual, and then the
-    /// planes [`LOOKS`], [`TEMPORAL_COHERENCE`] and [`MISFIT`].
+    /// A plane of [`Membership`] for each date, with each input pixel's residual; the planes
+    /// [`LOOKS`], [`TEMPORAL_COHERENCE`] and [`MISFIT`]; and the own dates' rounded phases, two to a word.
     planes: Array3<u32>,
+    first_of_phases: usize,
     taken: usize,
     known: usize,
     /// The summed difference between each input pixel's power and its linked pixel's. It is
@@ -47,7 +49,7 @@ impl Residuals {
     ) -> Self {
         let (compared, stride) = (grouping.compared_dates(), grouping.stride);
         let dim = (looks.nrows() * stride.rows, looks.ncols() * stride.cols);
-        let mut planes = Array3::zeros((compared.len() + EXTRA_PLANES, dim.0, dim.1));
+        let mut planes = Array3::zeros((grouping.planes(), dim.0, dim.1));
         for (plane, values) in [(LOOKS, looks), (TEMPORAL_COHERENCE, temporal_coherence)] {
             for (row, col) in Rect::whole(stride).positions() {
                 let look = s![compared.len() + plane, row..; stride.rows, col..; stride.cols];
@@ -57,7 +59,9 @@ impl Residuals {
         let own_phase = looks.indexed_iter().filter(|(_, looks)| **looks == 1.0);
         let own_phase = own_phase.map(|(pixel, _)| (pixel, Vec::new())).collect();
         let known = grouping.own.start - compared.start;
-        Self { simd, stride, planes, taken: 0, known, misfits: Array2::zeros(dim), own_phase }
+        let first_of_phases = compared.len() + EXTRA_PLANES;
+        let misfits = Array2::zeros(dim);
+        Self { simd, stride, planes, first_of_phases, taken: 0, known, misfits, own_phase }
     }
 
     /// Adds the next of the dates in [`DateGrouping::compared_dates`]: its `slc`, its `linked` SLC and, for a
@@ -87,10 +91,25 @@ impl Residuals {
             let results = line.into_slice().zip(misfits.into_slice()).expect("standard layout");
             dispatch!(self.simd.level, _ => subtract(samples, &phases, &groups, results));
         }
+        if let Some(date) = self.taken.checked_sub(self.known) {
+            self.add_phases(date, linked);
+        }
         self.own_phase
             .iter_mut()
             .for_each(|(pixel, powers)| powers.push(linked[*pixel].norm_sqr()));
         self.taken += 1;
+    }
+
+    /// Adds the phases of the ministack's own `date`, at the first input pixel of each stride.
+    fn add_phases(&mut self, date: usize, linked: ArrayView2<Complex32>) {
+        let (stride, shift) = (self.stride, 16 * (date % 2));
+        let plane = s![self.first_of_phases + date / 2, ..; stride.rows, ..; stride.cols];
+        let mut rounded = Array1::zeros(linked.ncols());
+        for (mut words, line) in self.planes.slice_mut(plane).outer_iter_mut().zip(linked.rows()) {
+            let lines = line.to_slice().zip(rounded.as_slice_mut()).expect("rows are contiguous");
+            dispatch!(self.simd.level, _ => round_phases(lines.0, lines.1));
+            words.zip_mut_with(&rounded, |word, &phase| *word |= u32::from(phase) << shift);
+        }
     }
 
     /// Returns the packed planes as (plane, row, column), on the grid of input pixels.
@@ -123,6 +142,13 @@ fn repeat<T: Copy>(plane: ArrayView2<T>, row: usize, times: usize, line: &mut Ve
 }
 
 #[inline(always)]
+fn round_phases(samples: &[Complex32], phases: &mut [u16]) {
+    for (phase, &sample) in phases.iter_mut().zip(samples) {
+        *phase = round_phase(sample);
+    }
+}
+
+#[inline(always)]
 fn subtract(
     samples: &[Complex32],
     linked: &[Complex32],
@@ -138,7 +164,7 @@ fn subtract(
     }
 }
 
-/// A view of packed [`Residuals`]. It is addressed in linked pixels, from its own corner.
+/// A view of packed [`Residuals`] without their phases. It is addressed in linked pixels, from its own corner.
 #[derive(Clone, Copy)]
 pub(super) struct PackedResiduals<'a> {
     pub planes: ArrayView3<'a, u32>,

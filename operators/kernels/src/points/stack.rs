@@ -1,15 +1,12 @@
 //! One block's dates, reduced to the few bytes a pixel that a network needs.
 
-use fearless_simd::dispatch;
 use ndarray::{Array2, Array3, ArrayView2, Axis, Zip, s};
-use num_complex::Complex32;
 use swathflow_geometry::Rect;
 
 use super::nearest::Pixel;
 use super::{BAD_DATE, Sample};
 use crate::InstructionSet;
-use crate::angle::phase_byte;
-use crate::groups::{Membership, is_distributed};
+use crate::groups::{Membership, byte_of_rounded, is_distributed};
 
 /// The linked dates of one [`BLOCK`](super::BLOCK), which are added one at a time.
 pub struct BlockStack {
@@ -53,23 +50,21 @@ impl BlockStack {
         Self { simd, rect, dispersion, linked, own, groups, coherence_sums, taken: 0 }
     }
 
-    /// Adds the next date: its linked SLC, its memberships, and its ministack's temporal coherence.
+    /// Adds the next date: its [rounded](crate::groups::round_phase) linked phases, its memberships, and its
+    /// ministack's temporal coherence.
     ///
     /// # Panics
     ///
     /// If a plane has another shape than the block, or all dates have been added.
     pub fn push(
         &mut self,
-        linked: ArrayView2<Complex32>,
+        linked: ArrayView2<u16>,
         memberships: ArrayView2<Membership>,
         temporal_coherence: ArrayView2<f32>,
     ) {
         let date = s![self.taken, .., ..];
         let (mut phases, mut own) = (self.linked.slice_mut(date), self.own.slice_mut(date));
-        for (mut phases, linked) in phases.rows_mut().into_iter().zip(linked.rows()) {
-            let lines = phases.as_slice_mut().zip(linked.to_slice()).expect("rows are contiguous");
-            dispatch!(self.simd.level, _ => round_phases(lines.1, lines.0));
-        }
+        phases.zip_mut_with(&linked, |byte, &rounded| *byte = byte_of_rounded(rounded));
         Zip::from(&mut own)
             .and(&phases)
             .and(memberships)
@@ -143,12 +138,5 @@ impl BlockStack {
             true => self.linked[(date, row, col)].into(),
             false => BAD_DATE,
         })
-    }
-}
-
-#[inline(always)]
-fn round_phases(samples: &[Complex32], phases: &mut [u8]) {
-    for (phase, sample) in phases.iter_mut().zip(samples) {
-        *phase = phase_byte(sample.re, sample.im);
     }
 }

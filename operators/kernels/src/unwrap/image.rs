@@ -27,7 +27,7 @@ pub struct Unwrapped {
 
 /// Adds whole `cycles` to a phase in radians, with a single rounding.
 #[inline(always)]
-pub(super) fn add_cycles(wrapped: f32, cycles: i32) -> f32 {
+pub(crate) fn add_cycles(wrapped: f32, cycles: i32) -> f32 {
     (f64::from(wrapped) + std::f64::consts::TAU * f64::from(cycles)) as f32
 }
 

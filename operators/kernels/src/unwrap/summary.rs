@@ -35,7 +35,7 @@ pub struct BlockSummary {
 
 /// A pixel's cycles (the top 18 bits), region (13 bits) and trust (the lowest bit). No region is smaller than a
 /// component, so a block has under 5,000.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Pixel(i32);
 
 impl Pixel {
