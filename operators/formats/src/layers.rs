@@ -1,6 +1,8 @@
 //! The files that swathflow's radar commands write: their names, types and tags.
 
 use num_complex::Complex32;
+use swathflow_insar::kernels::groups::NO_COARSE_PHASE;
+use swathflow_insar::passes::UnwrappedLayers;
 use swathflow_insar::{Linking, Outcome, TimeSeriesModel, layers};
 use swathflow_raster::output::Layer;
 use swathflow_raster::source::{Date, LOOK_SIDE};
@@ -37,14 +39,21 @@ pub fn pair_tags(first: Date, second: Date) -> Vec<(String, String)> {
     tags.map(|(key, value)| (key.to_owned(), value)).into()
 }
 
+/// Describes the rounded linked phase of `date`, which has this `number`.
+pub fn phase_layer(date: Date, number: usize) -> Layer {
+    Layer::new::<u16>(format!("{date}.phase.tif"), "linked phase, in 65,536ths of a cycle from -pi")
+        .holding(layers::PHASE.at(number))
+}
+
 /// Describes the groups of the `own` dates among `dates`, which make the ministack of this `number`.
 pub fn group_layers(dates: &[Date], own: std::ops::Range<usize>, number: usize) -> Vec<Layer> {
-    let groups = own.map(|date| {
-        let layer = Layer::new::<u32>(
-            format!("{}.group.tif", dates[date]),
-            "group of dates, and residual phase",
-        );
-        layer.holding(layers::GROUPS.at(date))
+    let groups = own.flat_map(|at| {
+        let name = |kind| format!("{}.{kind}.tif", dates[at]);
+        let residual = "own phase less the linked one, in 256ths of a cycle";
+        [
+            Layer::new::<u16>(name("group"), "group of dates").holding(layers::GROUPS.at(at)),
+            Layer::new::<u8>(name("residual"), residual).holding(layers::RESIDUAL.at(at)),
+        ]
     });
     let coherence =
         Layer::new::<f32>("temporal_coherence.tif", "temporal coherence within the groups");
@@ -146,18 +155,24 @@ pub fn linked_layers(dates: &[Date], linking: &Linking, last_only: bool) -> Vec<
     all
 }
 
-/// Describes the files of the unwrapped image `name`, whose layers have `index`, with its heights if it `has_heights`.
-pub fn unwrapped_layers(name: &str, index: usize, has_heights: bool) -> Vec<Layer> {
-    let phase =
-        Layer::new::<f32>(format!("{name}.unw.tif"), "unwrapped phase").tag("UNITS", "radians");
+/// Describes the `wanted` files of the unwrapped image `name`, whose layers have `index`.
+pub fn unwrapped_layers(name: &str, index: usize, wanted: UnwrappedLayers) -> Vec<Layer> {
+    let phase = if wanted.is_coarse {
+        let layer =
+            Layer::new::<i16>(format!("{name}.coarse.tif"), "unwrapped phase, in half cycles");
+        Layer { nodata: Some(NO_COARSE_PHASE.into()), ..layer }
+            .holding(layers::COARSE_PHASE.at(index))
+    } else {
+        Layer::new::<f32>(format!("{name}.unw.tif"), "unwrapped phase")
+            .tag("UNITS", "radians")
+            .holding(layers::UNWRAPPED.at(index))
+    };
     let components = "connected components, by falling size; 0 is not trusted";
     let components = Layer::new::<u32>(format!("{name}.conncomp.tif"), components);
     let heights =
         Layer::new::<f32>(format!("{name}.height.tif"), "height, relative within each component");
-    let mut all = vec![
-        phase.holding(layers::UNWRAPPED.at(index)),
-        components.holding(layers::COMPONENTS.at(index)),
-    ];
+    let mut all = vec![phase, components.holding(layers::COMPONENTS.at(index))];
+    let has_heights = wanted.height_of_ambiguity.is_some();
     all.extend(has_heights.then(|| heights.tag("UNITS", "m").holding(layers::HEIGHT.at(index))));
     all
 }

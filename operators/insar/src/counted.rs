@@ -6,7 +6,7 @@ use timely::ExchangeData;
 
 /// Collects the messages of each image or pair until every block has sent one.
 pub(crate) struct Counted<M> {
-    blocks: usize,
+    blocks: Box<dyn Fn(&M) -> usize>,
     key: fn(&M) -> usize,
     /// The word for a key, in messages.
     kind: &'static str,
@@ -15,7 +15,16 @@ pub(crate) struct Counted<M> {
 
 impl<M> Counted<M> {
     pub fn new(blocks: usize, key: fn(&M) -> usize, kind: &'static str) -> Self {
-        Self { blocks, key, kind, come: BTreeMap::new() }
+        Self::by(move |_| blocks, key, kind)
+    }
+
+    /// Creates it for messages that each tell the number of `blocks` with their key.
+    pub fn by(
+        blocks: impl Fn(&M) -> usize + 'static,
+        key: fn(&M) -> usize,
+        kind: &'static str,
+    ) -> Self {
+        Self { blocks: Box::new(blocks), key, kind, come: BTreeMap::new() }
     }
 }
 
@@ -29,10 +38,10 @@ impl<M: ExchangeData> Gathering for Counted<M> {
     }
 
     fn receive(&mut self, message: M, ready: &mut Vec<Self::Output>) -> Result<()> {
-        let key = (self.key)(&message);
+        let (key, blocks) = ((self.key)(&message), (self.blocks)(&message));
         let come = self.come.entry(key).or_default();
         come.push(message);
-        if come.len() == self.blocks {
+        if come.len() == blocks {
             ready.extend(self.come.remove_entry(&key));
         }
         Ok(())
@@ -40,6 +49,7 @@ impl<M: ExchangeData> Gathering for Counted<M> {
 
     fn waiting(&self) -> Option<String> {
         let (key, come) = self.come.first_key_value()?;
-        Some(format!("{} of the blocks of {} {key}", self.blocks - come.len(), self.kind))
+        let missing = (self.blocks)(&come[0]) - come.len();
+        Some(format!("{missing} of the blocks of {} {key}", self.kind))
     }
 }

@@ -8,6 +8,8 @@ use swathflow_tiles::prelude::*;
 pub struct GroupsTile {
     /// The groups, with a plane for each of the ministack's dates. A pair is data where its two [join](Membership::joins).
     pub memberships: Tile<Membership>,
+    /// The linked phases of the same dates, [rounded](swathflow_kernels::groups::round_phase) to two bytes.
+    pub phases: Tile<u16>,
     /// The temporal coherence of linking over the pairs that are data, or NaN without data.
     pub temporal_coherence: Tile<f32>,
 }
@@ -73,6 +75,7 @@ impl<'scope, T: ImageTime> GroupDates<'scope, T> for StreamVec<'scope, T, Partit
             let found = grouping.group(simd, tile.view(), tile.rect(), core);
             Ok(GroupsTile {
                 memberships: Tile::new(core.over(stride), found.memberships),
+                phases: Tile::new(core.over(stride), found.phases),
                 temporal_coherence: Tile::from_plane(core.over(stride), found.temporal_coherence),
             })
         })

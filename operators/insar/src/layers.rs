@@ -33,12 +33,19 @@ layers! {
     DISPERSION = "amplitude_dispersion";
     /// The [`Class`](crate::Class) of scatterer that linking found (`u8`).
     LINKED_CLASSES = "linked_classes";
-    /// A date's [`Membership`](crate::Membership) of a group of dates (`u32`).
+    /// A date's linked phase, [rounded](swathflow_kernels::groups::round_phase) to two bytes (`u16`).
+    PHASE = "phase";
+    /// A date's [group](crate::Membership::group) of dates (`u16`).
     GROUPS = "groups";
+    /// A date's [residual](crate::Membership::residual) phase (`u8`).
+    RESIDUAL = "residual";
     /// A ministack's temporal coherence within each pixel's groups of dates (`f32`).
     GROUPED_COHERENCE = "grouped_coherence";
     /// An image's unwrapped phase in radians (`f32`). A pair's number is its [`pair_index`].
     UNWRAPPED = "unwrapped";
+    /// An unwrapped pair of linked dates in [half cycles](swathflow_kernels::groups::coarsen_phase), which with their
+    /// [`PHASE`]s give the bits of [`UNWRAPPED`] (`i16`).
+    COARSE_PHASE = "coarse_phase";
     /// An unwrapped image's connected components (`u32`).
     COMPONENTS = "components";
     /// An unwrapped image as heights in metres (`f32`).

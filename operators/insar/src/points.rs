@@ -76,6 +76,7 @@ pub trait SolvePoints<'scope, T: ImageTime> {
     /// use std::sync::Arc;
     /// use ndarray::Array2;
     /// use swathflow_insar::prelude::*;
+    /// use swathflow_insar::kernels::groups::round_phase;
     /// use swathflow_insar::{Acquisitions, BlockStack, Membership, PointNetwork, Role};
     ///
     /// // Three targets that move at different speeds, and nothing between them.
@@ -89,7 +90,7 @@ pub trait SolvePoints<'scope, T: ImageTime> {
     ///     let own_phase = Array2::from_elem((1, 30), Membership::new(Membership::OWN_PHASE, 0));
     ///     for date in 0..24 {
     ///         let slc = Array2::from_shape_fn((1, 30), |at| Complex32::cis(0.05 * (date * at.1) as f32));
-    ///         block.push(slc.view(), own_phase.view(), Array2::ones((1, 30)).view());
+    ///         block.push(slc.mapv(round_phase).view(), own_phase.view(), Array2::ones((1, 30)).view());
     ///     }
     ///     let (tiles, _joins) = [block].to_stream(scope).solve_points(&settings, status, |_, take| {
     ///         (0..23).for_each(|_| take(Array2::zeros((1, 30)).view(), Array2::zeros((1, 30)).view()));

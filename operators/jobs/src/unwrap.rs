@@ -6,10 +6,10 @@ use swathflow_formats::layers::unwrapped_layers;
 use swathflow_formats::list_wrapped;
 use swathflow_insar::IfgSample;
 use swathflow_insar::options::UnwrapMethod;
-use swathflow_insar::passes::{UnwrappingPass, WrappedImage};
+use swathflow_insar::passes::{UnwrappedLayers, UnwrappingPass, WrappedImage};
 use swathflow_kernels::device::Kernel;
 use swathflow_raster::Georeferencing;
-use swathflow_raster::source::{Wrapped, WrappedReader};
+use swathflow_raster::source::{LayerFiles, Wrapped, WrappedReader};
 use swathflow_tiles::text::number;
 
 use crate::device::Offload;
@@ -72,7 +72,7 @@ pub(crate) struct UnwrapInput {
 
 impl UnwrapInput {
     fn new(index: usize, wrapped: Wrapped) -> Self {
-        let (extent, wrapped) = (wrapped.extent, Arc::new(wrapped));
+        let (extent, wrapped) = (wrapped.extent_with_coherence(), Arc::new(wrapped));
         let (path, file) = (wrapped.file.path.clone(), Arc::clone(&wrapped));
         let source = Source::new(move || {
             let mut reader = WrappedReader::new(&file)?;
@@ -87,13 +87,7 @@ impl UnwrapInput {
             files: wrapped.files().cloned().collect(),
             georeferencing: wrapped.frame.georeferencing.cropped(extent.crop),
             tags: wrapped.tags.clone().into_iter().chain(radar).collect(),
-            image: WrappedImage {
-                index,
-                extent,
-                source,
-                extra_cache: wrapped.mismatched_bytes(),
-                if_blank: Some(if_blank),
-            },
+            image: WrappedImage::new(index, extent, source, Some(if_blank)),
             path,
         }
     }
@@ -127,7 +121,7 @@ impl Job for UnwrapJob {
             bare.extend(wrapped.coherence.is_none().then(|| wrapped.file.path.clone()));
             inputs.push(UnwrapInput::new(index, wrapped));
         }
-        let mut step = self.plan_for(inputs, options, resources)?;
+        let mut step = self.plan_for(inputs, false, options, resources)?;
         step.warnings.extend(bare.first().filter(|_| bare.len() < count).map(|first| {
             format!(
                 "{} input(s), such as {}, have no coherence file, so theirs is estimated",
@@ -159,20 +153,21 @@ impl UnwrapJob {
         options: &Options,
         budget: &Budget,
     ) -> Result<()> {
-        let least = UnwrappingPass::splits(
-            &[(Extent::stored(size, Shape::square(128)), 0)],
-            method,
-            budget,
-        )
-        .pop();
+        let (files, extent) = (LayerFiles::default(), Extent::stored(size, STORAGE_BLOCK));
+        // No pairs of one run have more dates than these.
+        let pairs =
+            [0, 2, 4].map(|date| WrappedImage::of_linked(&files, (date, date + 1), 2, extent));
+        let least = UnwrappingPass::splits(&pairs, method, budget).pop();
         let work = format!("unwrapping pairs of {size} pixels");
         offload(method, size, options).first_that_fits(least, |_| 1, budget, &work).map(drop)
     }
 
-    /// Plans the unwrapping of `inputs`, in place of its own.
+    /// Plans the unwrapping of `inputs`, in place of its own. If `is_coarse`, they are pairs of linked dates, and
+    /// only their half cycles are stored.
     pub(crate) fn plan_for(
         &self,
         inputs: Vec<UnwrapInput>,
+        is_coarse: bool,
         options: &Options,
         resources: &Resources,
     ) -> Result<Step> {
@@ -182,35 +177,26 @@ impl UnwrapJob {
             .expect("there is an input");
         let (size, path, budget) =
             (largest.image.extent.size(), largest.path.display(), resources.budget());
-        let extents = Vec::from_iter(
-            inputs.iter().map(|input| (input.image.extent, input.image.extra_cache)),
-        );
+        let images = Vec::from_iter(inputs.iter().map(|input| input.image.clone()));
         let work = match self.method {
             UnwrapMethod::Grow => format!("--method grow, which holds all {size} pixels of {path}"),
             UnwrapMethod::Merge => format!("unwrapping the {size} pixels of {path}"),
         };
-        let threads = |pass: &UnwrappingPass| {
-            pass.whole_images_at_once()
-                .map_or(budget.workers, |images| images.min(budget.workers).min(inputs.len()))
-        };
+        let threads = |pass: &UnwrappingPass| pass.whole_images_at_once().unwrap_or(budget.workers);
         let (splits, mut offload) = (
-            UnwrappingPass::splits(&extents, self.method, &budget),
+            UnwrappingPass::splits(&images, self.method, &budget),
             offload(self.method, size, options),
         );
         let (mut pass, footprint) = offload.first_that_fits(splits, threads, &budget, &work)?;
-        (pass.looks, pass.height_of_ambiguity, pass.simd) =
-            (self.nlooks, self.height_of_ambiguity, resources.simd);
+        let layers = UnwrappedLayers { is_coarse, height_of_ambiguity: self.height_of_ambiguity };
+        (pass.looks, pass.layers, pass.simd) = (self.nlooks, layers, resources.simd);
 
         let rasters = |input: &UnwrapInput| Rasters {
             size: input.image.extent.size(),
             block: STORAGE_BLOCK,
             georeferencing: input.georeferencing.clone(),
             tags: input.tags.clone(),
-            layers: unwrapped_layers(
-                &input.name,
-                input.image.index,
-                self.height_of_ambiguity.is_some(),
-            ),
+            layers: unwrapped_layers(&input.name, input.image.index, layers),
         };
         let output =
             Output::folder(&self.output, Contents::Images(inputs.iter().map(rasters).collect()));
@@ -221,9 +207,9 @@ impl UnwrapJob {
             (offload.entered_in(manifest("unwrap", self, options, &files)), inputs.len());
         let work = offload.into_work(move |run, device| {
             let (sink, wanted) = run.image_sink(0)?;
-            let counts = pass.run(run, wanted.iter().map(|&at| inputs[at].image.clone()).collect(), sink, device)?;
+            let counts = pass.run(run, &Vec::from_iter(wanted.iter().map(|&at| images[at].clone())), sink, device)?;
             // A pair of linked dates may have nothing, as on a date of snow.
-            let judged = wanted.iter().map(|&at| &inputs[at]).zip(counts).filter(|(input, _)| input.image.if_blank.is_some());
+            let judged = wanted.iter().map(|&at| &inputs[at]).zip(counts).filter(|(input, _)| input.image.linked_dates().is_none());
             if let doubtful @ [(first, _), ..] = &Vec::from_iter(judged.filter(|(_, it)| 2 * it.trusted < it.valid))[..] {
                 let (count, name) = (doubtful.len(), &first.name);
                 run.warn(format!("in {count} image(s), such as {name}, over half of the pixels are not trusted, and have component 0"));

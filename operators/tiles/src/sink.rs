@@ -120,6 +120,10 @@ impl MemorySink {
 }
 
 impl LayerStore for MemorySink {
+    fn has(&self, id: LayerId) -> bool {
+        lock(&self.tiles).contains_key(&(id.name.to_owned(), id.index))
+    }
+
     fn source<P: LayerSample>(&self, id: LayerId) -> Source<Tile<P>> {
         let sink = self.clone();
         Source::from_fn(move |rect| sink.read(id, rect))

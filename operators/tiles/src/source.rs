@@ -110,6 +110,9 @@ impl<P: Sample> From<Tile<P>> for Source<Tile<P>> {
 
 /// Named layers that earlier stages have written, for later stages to read.
 pub trait LayerStore {
+    /// Tells whether the layer `id` has been written.
+    fn has(&self, id: LayerId) -> bool;
+
     /// Returns the source of the layer `id`, which need not exist before its first read.
     fn source<P: LayerSample>(&self, id: LayerId) -> Source<Tile<P>>;
 

@@ -75,7 +75,7 @@ impl Displacement {
     /// each cell of the stride. They have the program's bits, on any number of workers.
     ///
     /// The stages between keep their layers in the memory of every process: about 16 bytes for each pixel
-    /// and date, and 12 for each pixel and pair. For a larger stack, implement [`Workspace`].
+    /// and date, and 10 for each pixel and pair. For a larger stack, implement [`Workspace`].
     ///
     /// # Errors
     ///
@@ -180,13 +180,14 @@ impl<E: Executor> Workspace for InMemory<'_, E> {
     fn unwrap(&mut self, pairs: &[(usize, usize)], _: Round) -> Result<()> {
         let (extent, budget) =
             (Extent::stored(self.size, InversionPass::BLOCK), self.executor.budget());
-        let splits = UnwrappingPass::splits(&vec![(extent, 0); pairs.len()], self.method, &budget);
-        let (mut pass, _) = budget.first_that_fits(splits, "unwrapping")?;
-        pass.looks = Some(WrappedImage::LOOKS_OF_LINKED_NOISE);
         let image =
             |&pair: &_| WrappedImage::of_linked(&self.layers, pair, self.linking.ministack, extent);
-        let (images, sink) = (pairs.iter().map(image).collect(), self.sink());
-        pass.run(self.executor, images, sink, Arc::new(self.simd)).map(drop)
+        let (images, sink) = (Vec::from_iter(pairs.iter().map(image)), self.sink());
+        let splits = UnwrappingPass::splits(&images, self.method, &budget);
+        let (mut pass, _) = budget.first_that_fits(splits, "unwrapping")?;
+        pass.looks = Some(WrappedImage::LOOKS_OF_LINKED_NOISE);
+        pass.layers.is_coarse = true;
+        pass.run(self.executor, &images, sink, Arc::new(self.simd)).map(drop)
     }
 
     fn solve_points(&mut self, model: &TimeSeriesModel, _: Round) -> Result<SolvedPoints> {

@@ -43,13 +43,16 @@ impl GapPass {
         store: &impl LayerStore,
     ) -> Result<Vec<(usize, usize)>> {
         let (dates, size) = (self.dates, self.windows.size());
-        let layers = Vec::from_iter((0..dates).map(|date| store.plane::<u32>(GROUPS.at(date))));
-        let groups = Source::from_fn(move |rect| {
-            let mut all = Array3::default((dates, rect.shape().rows, rect.shape().cols));
-            for (mut plane, layer) in all.outer_iter_mut().zip(&layers) {
-                plane.zip_mut_with(&layer.read(rect)?, |own, &stored| *own = Membership(stored));
-            }
-            Ok(Tile::new(rect, all))
+        let layers = Vec::from_iter((0..dates).map(|date| store.plane::<u16>(GROUPS.at(date))));
+        let groups = Source::new(move || {
+            let mut readers = Vec::from_iter(layers.iter().map(Source::reader));
+            Ok(move |rect: Rect| {
+                let mut all = Array3::default((dates, rect.shape().rows, rect.shape().cols));
+                for (mut plane, read) in all.outer_iter_mut().zip(&mut readers) {
+                    plane.zip_mut_with(&read(rect)?, |own, &it| *own = Membership::new(it, 0));
+                }
+                Ok(Tile::new(rect, all))
+            })
         });
         let windows = self.windows.rects().collect();
         let found = self.tasks.run(executor, "finding gaps", windows, move |windows, status| {

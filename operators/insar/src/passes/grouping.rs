@@ -7,10 +7,12 @@ use swathflow_tiles::prelude::*;
 
 use super::stack::storage_block;
 use crate::groups::GroupDates;
-use crate::layers::{GROUPED_COHERENCE, GROUPS, LINKED, LOOKS, MINISTACK_COHERENCE};
+use crate::layers::{
+    GROUPED_COHERENCE, GROUPS, LINKED, LOOKS, MINISTACK_COHERENCE, PHASE, RESIDUAL,
+};
 
-/// The decoders and buffers that a source keeps for one date's open SLC and linked SLC.
-const OPEN_DATE_BYTES: usize = 512 << 10;
+/// The decoders and buffers that a source keeps for one date's open SLC, linked SLC and groups.
+const OPEN_DATE_BYTES: usize = 640 << 10;
 
 /// The pass that [groups one ministack's dates](GroupDates::group_dates), from its SLCs and their linked phases.
 #[derive(Clone, Debug)]
@@ -66,7 +68,8 @@ impl GroupingPass {
         Ok(Self { grouping, footprint, stencil })
     }
 
-    /// Writes the layers [`GROUPS`] and [`GROUPED_COHERENCE`] of the ministack of this `number`.
+    /// Writes the layers [`PHASE`], [`GROUPS`], [`RESIDUAL`] and [`GROUPED_COHERENCE`] of the ministack of this
+    /// `number`. They are all that later stages need of its dates.
     ///
     /// `slcs` has a plane for each of the [`DateGrouping::compared_dates`]. `store` has the layers of linking,
     /// and the groups of the ministack before.
@@ -92,10 +95,13 @@ impl GroupingPass {
             sink,
             move |partitions, grid, status| {
                 partitions.group_dates(&grouping, grid.size(), simd, status).map(move |tile| {
-                    let groups =
-                        Tile::new(tile.memberships.rect(), tile.memberships.view().map(|it| it.0));
+                    let (rect, memberships) = (tile.memberships.rect(), tile.memberships.view());
+                    let groups = Tile::new(rect, memberships.map(|it| it.group()));
+                    let residuals = Tile::new(rect, memberships.map(|it| it.residual()));
                     Layers::of(GROUPED_COHERENCE.at(number), tile.temporal_coherence)
+                        .with_planes(PHASE.at(first), tile.phases)
                         .with_planes(GROUPS.at(first), groups)
+                        .with_planes(RESIDUAL.at(first), residuals)
                 })
             },
         );
@@ -113,11 +119,11 @@ impl GroupingPass {
         let linked =
             Vec::from_iter(grouping.compared_dates().map(|date| store.plane(LINKED.at(date))));
         let earlier = grouping.compared_dates().start..grouping.own.start;
-        let earlier = Arc::<[_]>::from_iter(earlier.map(|date| store.plane(GROUPS.at(date))));
+        let earlier = Vec::from_iter(earlier.map(|date| store.plane(GROUPS.at(date))));
         let quality = [LOOKS, MINISTACK_COHERENCE].map(|layer| store.plane(layer.at(number)));
         Source::new(move || {
-            let (grouping, earlier, mut slcs) =
-                (grouping.clone(), Arc::clone(&earlier), slcs.reader());
+            let (grouping, mut slcs) = (grouping.clone(), slcs.reader());
+            let mut earlier = Vec::from_iter(earlier.iter().map(Source::reader));
             let mut linked = Vec::from_iter(linked.iter().map(Source::reader));
             let [mut looks, mut coherence] = quality.each_ref().map(Source::reader);
             Ok(move |rect: Rect| {
@@ -125,8 +131,8 @@ impl GroupingPass {
                 let mut residuals =
                     Residuals::new(simd, &grouping, looks(cells)?.view(), coherence(cells)?.view());
                 for (date, linked) in linked.iter_mut().enumerate() {
-                    let groups = earlier.get(date).map(|groups| groups.read(cells)).transpose()?;
-                    let groups = groups.map(|groups| groups.mapv(Membership));
+                    let groups = earlier.get_mut(date).map(|read| read(cells)).transpose()?;
+                    let groups = groups.map(|groups| groups.mapv(|it| Membership::new(it, 0)));
                     let groups = groups.as_ref().map(|groups| groups.view());
                     residuals.push(slcs.plane_view(date), linked(cells)?.view(), groups);
                 }

@@ -15,4 +15,4 @@ pub use grouping::GroupingPass;
 pub use inversion::{InversionCosts, InversionPass, Referencing};
 pub use points::{PointsPass, SolvedPoints};
 pub use stack::{DatesSeen, StackPass, storage_block, with_stand_ins};
-pub use unwrapping::{PixelCounts, UnwrappingPass, WrappedImage};
+pub use unwrapping::{PixelCounts, UnwrappedLayers, UnwrappingPass, WrappedImage};

@@ -125,22 +125,33 @@ impl PointsPass {
 
     fn stacks(&self, store: &impl LayerStore, ministack: usize) -> Source<BlockStack> {
         let (dates, simd) = (self.network.acquisitions.dates(), self.network.simd);
-        let of_date =
-            |date| (store.plane(layers::LINKED.at(date)), store.plane(layers::GROUPS.at(date)));
+        let of_date = |date| {
+            let words = [layers::PHASE, layers::GROUPS].map(|id| store.plane::<u16>(id.at(date)));
+            (words, store.plane::<u8>(layers::RESIDUAL.at(date)))
+        };
         let by_date = Vec::from_iter((0..dates).map(of_date));
         let of_ministack = |number| store.plane(layers::GROUPED_COHERENCE.at(number));
         let by_ministack = Vec::from_iter((0..dates.div_ceil(ministack)).map(of_ministack));
         let dispersion = store.plane(layers::DISPERSION);
-        Source::from_fn(move |rect| {
-            let mut stack = BlockStack::new(simd, rect, dates, dispersion.read(rect)?);
-            for (dates, coherence) in by_date.chunks(ministack).zip(&by_ministack) {
-                let coherence = coherence.read(rect)?;
-                for (linked, groups) in dates {
-                    let groups = groups.read(rect)?.mapv(Membership);
-                    stack.push(linked.read(rect)?.view(), groups.view(), coherence.view());
+        Source::new(move || {
+            let mut by_date = Vec::from_iter(by_date.iter().map(|(words, residuals)| {
+                (words.each_ref().map(Source::reader), residuals.reader())
+            }));
+            let mut by_ministack = Vec::from_iter(by_ministack.iter().map(Source::reader));
+            let mut dispersion = dispersion.reader();
+            Ok(move |rect| {
+                let mut stack = BlockStack::new(simd, rect, dates, dispersion(rect)?);
+                for (dates, coherence) in by_date.chunks_mut(ministack).zip(&mut by_ministack) {
+                    let coherence = coherence(rect)?;
+                    for ([phases, groups], residuals) in dates {
+                        let memberships = (ndarray::Zip::from(&groups(rect)?)
+                            .and(&residuals(rect)?))
+                        .map_collect(|&group, &residual| Membership::new(group, residual));
+                        stack.push(phases(rect)?.view(), memberships.view(), coherence.view());
+                    }
                 }
-            }
-            Ok(stack)
+                Ok(stack)
+            })
         })
     }
 }

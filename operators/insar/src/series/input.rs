@@ -5,13 +5,12 @@ use std::sync::Arc;
 use swathflow_kernels::groups::clamp_coherence;
 use swathflow_kernels::points::{Joins, PointPhase, Role};
 use swathflow_kernels::series::{LosGeometry, UnwrappedPair};
+use swathflow_tiles::Reader;
 use swathflow_tiles::ndarray::Array2;
 use swathflow_tiles::prelude::*;
 
-use crate::layers::{COMPONENTS, POINTS, ROLES, SCATTERER_COHERENCE, UNWRAPPED, pair_index};
-
-/// One window of each pair of a network in turn. Each is read as it is asked for, so only one is held.
-pub type PairWindows = Box<dyn Iterator<Item = Result<UnwrappedPair>>>;
+use super::unwrapped::{PairWindows, unwrapped_pairs};
+use crate::layers::{POINTS, ROLES, SCATTERER_COHERENCE, pair_index};
 
 /// One window of all the pairs of a network, with what is known of its pixels by (row, column).
 pub struct PairStack {
@@ -77,21 +76,30 @@ pub struct JoinedPoints {
     by_pair: Arc<[(Source<Array2<u32>>, Joins)]>,
 }
 
-impl JoinedPoints {
+/// One worker's readers of [`JoinedPoints`].
+struct PointsReader {
+    network: JoinedPoints,
+    roles: Reader<Array2<u8>>,
+    points: Vec<Reader<Array2<u32>>>,
+}
+
+impl PointsReader {
+    fn new(network: &JoinedPoints) -> Self {
+        let points = network.by_pair.iter().map(|(points, _)| points.reader()).collect();
+        Self { network: network.clone(), roles: network.roles.reader(), points }
+    }
+
     fn amend(
-        &self,
+        &mut self,
         index: usize,
         rect: Rect,
         roles: &Array2<u8>,
         pair: &mut UnwrappedPair,
     ) -> Result<()> {
-        let ((points, joins), Some(components)) = (&self.by_pair[index], &mut pair.components)
-        else {
-            return Ok(());
-        };
+        let Some(components) = &mut pair.components else { return Ok(()) };
+        let (read, (_, joins)) = (&mut self.points[index], &self.network.by_pair[index]);
         let has_points = roles.iter().any(|&role| role == Role::Point as u8);
-        let points =
-            has_points.then(|| points.read(rect)).transpose()?.map(|all| all.mapv(PointPhase));
+        let points = has_points.then(|| read(rect)).transpose()?.map(|all| all.mapv(PointPhase));
         let points = points.as_ref().map(|all| all.view());
         joins.apply(rect, roles.view(), points, pair.phase.view_mut(), components.view_mut());
         Ok(())
@@ -122,24 +130,7 @@ impl InversionInput {
 
     /// Reads the layers that unwrapping has made of `pairs`.
     pub fn of_unwrapped(store: &impl LayerStore, pairs: &[(usize, usize)]) -> Self {
-        let sources = Vec::from_iter(pairs.iter().map(|&pair| pair_index(pair)).map(|index| {
-            (store.plane::<f32>(UNWRAPPED.at(index)), store.plane::<u32>(COMPONENTS.at(index)))
-        }));
-        Self::new(Source::new(move || {
-            let readers = sources.iter().map(|(phase, labels)| (phase.reader(), labels.reader()));
-            let (readers, count) = (Rc::new(RefCell::new(Vec::from_iter(readers))), sources.len());
-            Ok(move |rect| {
-                let readers = Rc::clone(&readers);
-                Ok(Box::new((0..count).map(move |pair| {
-                    let (phase, labels) = &mut readers.borrow_mut()[pair];
-                    Ok(UnwrappedPair {
-                        phase: phase(rect)?,
-                        coherence: None,
-                        components: Some(labels(rect)?),
-                    })
-                })) as PairWindows)
-            })
-        }))
+        Self::new(unwrapped_pairs(store, pairs))
     }
 
     /// Reads the layers that unwrapping and the network of points have made of `pairs`, which have `joins`.
@@ -160,7 +151,9 @@ impl InversionInput {
     pub fn stacks(&self, dates: &[(usize, usize)]) -> Source<PairStack> {
         let (input, dates) = (self.clone(), Arc::<[_]>::from(dates));
         Source::new(move || {
-            let (points, dates) = (input.points.clone(), Arc::clone(&dates));
+            let dates = Arc::clone(&dates);
+            let points =
+                input.points.as_ref().map(|it| Rc::new(RefCell::new(PointsReader::new(it))));
             let mut pairs = input.pairs.reader();
             let mut coherence = input.temporal_coherence.as_ref().map(Source::reader);
             let mut corrections = input.corrections.as_ref().map(Source::reader);
@@ -179,10 +172,10 @@ fn correct(
     rect: Rect,
     pairs: PairWindows,
     Corrections { hidden, delays }: Corrections,
-    points: &Option<JoinedPoints>,
+    points: &Option<Rc<RefCell<PointsReader>>>,
     dates: &Arc<[(usize, usize)]>,
 ) -> Result<PairStack> {
-    let mut roles = points.as_ref().map(|points| points.roles.read(rect)).transpose()?;
+    let mut roles = points.as_ref().map(|points| (points.borrow_mut().roles)(rect)).transpose()?;
     if let Some((roles, hidden)) = roles.as_mut().zip(hidden.as_ref()) {
         roles.zip_mut_with(hidden, |role, &hidden| {
             *role = if hidden { Role::NoData as u8 } else { *role }
@@ -192,9 +185,9 @@ fn correct(
         (points.clone().zip(roles.clone()), hidden.clone(), Arc::clone(dates));
     let corrected = pairs.enumerate().map(move |(index, pair)| {
         let (mut pair, (first, second)) = (pair?, dates[index]);
-        network
-            .iter()
-            .try_for_each(|(points, roles)| points.amend(index, rect, roles, &mut pair))?;
+        network.iter().try_for_each(|(points, roles)| {
+            points.borrow_mut().amend(index, rect, roles, &mut pair)
+        })?;
         if !delays.is_empty() {
             pair.subtract_delays(&delays[first], &delays[second]);
         }

@@ -9,14 +9,16 @@ mod model;
 mod refer;
 mod reference;
 mod stacking;
+mod unwrapped;
 
 pub use bridges::FindBridges;
 pub use deramp::FitRamps;
 pub use filter::{FilterSeries, MotionTile, QualityTile};
-pub use input::{Corrections, InversionInput, JoinedPoints, PairStack, PairWindows};
+pub use input::{Corrections, InversionInput, JoinedPoints, PairStack};
 pub use invert::{InvertNetwork, PairsTile};
 pub use model::{GivenReference, StackMetadata, TimeSeriesModel};
 pub use refer::ReferPairs;
 pub(crate) use refer::refer;
 pub use reference::{ChooseReference, REFERENCE_WINDOW};
 pub use stacking::ReferToPixel;
+pub use unwrapped::PairWindows;

@@ -1,26 +1,33 @@
 //! The steps that only `displacement` has. Each reads the layers of earlier stages.
 
 use serde_json::json;
-use swathflow_formats::layers::{group_layers, pair_tags, point_layers};
+use swathflow_formats::layers::{group_layers, pair_tags, phase_layer, point_layers};
 use swathflow_insar::layers;
 use swathflow_insar::options::UnwrapMethod;
 use swathflow_insar::passes::{
     GroupingPass, PointsPass, SolvedPoints, WrappedImage, storage_block,
 };
 use swathflow_insar::{DateGrouping, TimeSeriesModel};
-use swathflow_raster::source::{Date, GeoGrid, LayerFiles, Plane, Stack};
+use swathflow_raster::source::{Date, GeoGrid, LayerFiles, Plane};
 use swathflow_raster::vsi;
 
+use super::bursts::Burst;
 use crate::prelude::*;
+use crate::stack::OpenStack;
 use crate::unwrap::{UnwrapInput, UnwrapJob};
+
+/// The version of the files of grouping, and of those of the hidden pairs.
+const FORMAT: u32 = 2;
 
 const SOLVED_POINTS: &str = "points.bin";
 
-/// Plans the grouping of the ministack of this `number`, from the SLCs of `stack` and the linked `files`.
+/// Plans the grouping of the ministack of this `number`, from the SLCs of a burst and the linked `files`.
+///
+/// The phases of a burst are not stored, since they are rounded only once the bursts agree.
 pub fn grouping_step(
     grouping: DateGrouping,
     number: usize,
-    stack: &Stack,
+    Burst { name, input: OpenStack { stack, .. }, .. }: &Burst,
     files: &LayerFiles,
     output: &Path,
     resources: &Resources,
@@ -28,7 +35,9 @@ pub fn grouping_step(
     let (DateGrouping { own, stride, window }, seen) =
         (grouping.clone(), grouping.compared_dates());
     let GeoGrid { size, georeferencing, .. } = stack.frame.part(stack.extent.crop, stride);
-    let written = group_layers(&stack.dates, own.clone(), number);
+    let mut written = group_layers(&stack.dates, own.clone(), number);
+    written
+        .extend(own.clone().filter(|_| name.is_none()).map(|at| phase_layer(stack.dates[at], at)));
     let rasters = Rasters {
         size,
         block: storage_block(stride),
@@ -40,7 +49,8 @@ pub fn grouping_step(
     let read = (seen.clone().map(|date| layers::LINKED.at(date)))
         .chain((seen.start..own.start).map(|date| layers::GROUPS.at(date)))
         .chain([layers::LOOKS.at(number), layers::MINISTACK_COHERENCE.at(number)]);
-    let parameters = json!({ "dates": [own.start, own.end], "window": window.to_string() });
+    let parameters =
+        json!({ "format": FORMAT, "dates": [own.start, own.end], "window": window.to_string() });
     let manifest = manifest("group", &parameters, &Options::default(), &files.paths_of(read));
 
     let (mut stack, files) = (stack.part(seen), files.clone());
@@ -60,25 +70,30 @@ pub fn grouping_step(
 }
 
 /// Plans `unwrap` on `pairs` of the linked `dates`, which come in ministacks and need no files of their own.
+///
+/// If `is_hidden`, only the half cycles of their phases are stored.
 pub fn unwrapping_step(
     pairs: &[(usize, usize)],
     (dates, ministack): (&[Date], usize),
-    method: UnwrapMethod,
+    (method, is_hidden): (UnwrapMethod, bool),
     files: &LayerFiles,
     output: &Path,
     options: &Options,
     resources: &Resources,
 ) -> Result<Step> {
-    let linked = Plane::open(&files.paths[&layers::LINKED.at(pairs[0].1)])?;
-    let extent = Extent::stored(linked.frame.size, linked.file.block);
+    let open = |id: LayerId| Plane::open(&files.paths[&id.at(pairs[0].1)]);
+    let phase = open(layers::PHASE)?;
+    let extent = Extent::stored(phase.frame.size, phase.file.block);
+    // The user's files inherit from those of linking.
+    let linked = if is_hidden { phase } else { open(layers::LINKED)? };
     let radar = radar_tags(linked.file.metres(), linked.file.looks_left);
     let input = |&(first, second): &(usize, usize)| {
-        let read = [layers::LINKED, layers::GROUPS]
+        let read = [layers::PHASE, layers::GROUPS]
             .into_iter()
             .flat_map(|id| [id.at(first), id.at(second)]);
         UnwrapInput {
             name: format!("{}_{}", dates[first], dates[second]),
-            path: files.paths[&layers::LINKED.at(second)].clone(),
+            path: files.paths[&layers::PHASE.at(second)].clone(),
             files: files.paths_of(read.chain([layers::GROUPED_COHERENCE.at(second / ministack)])),
             georeferencing: linked.frame.georeferencing.clone(),
             tags: [pair_tags(dates[first], dates[second]), radar.clone()].concat(),
@@ -87,7 +102,10 @@ pub fn unwrapping_step(
     };
     let nlooks = Some(WrappedImage::LOOKS_OF_LINKED_NOISE);
     let job = UnwrapJob { output: output.to_owned(), method, nlooks, ..UnwrapJob::default() };
-    job.plan_for(pairs.iter().map(input).collect(), options, resources)
+    let mut step =
+        job.plan_for(pairs.iter().map(input).collect(), is_hidden, options, resources)?;
+    step.manifest.parameters.extend(is_hidden.then(|| ("format".to_owned(), FORMAT.into())));
+    Ok(step)
 }
 
 /// Plans the network of points over all dates and pairs of `model`.
@@ -111,8 +129,15 @@ pub fn points_step(
         tags: radar_tags(model.stack.wavelength, false),
         layers: point_layers(model, classes),
     };
-    let read =
-        [layers::UNWRAPPED, layers::COMPONENTS, layers::GROUPS, layers::LINKED, layers::DISPERSION];
+    let read = [
+        layers::UNWRAPPED,
+        layers::COARSE_PHASE,
+        layers::COMPONENTS,
+        layers::PHASE,
+        layers::GROUPS,
+        layers::RESIDUAL,
+        layers::DISPERSION,
+    ];
     let read = files.paths.keys().copied().filter(|id| read.contains(&id.at(0)));
     let parameters = json!({ "baselines": model.stack.baselines });
     let manifest = manifest("points", &parameters, &Options::default(), &files.paths_of(read));

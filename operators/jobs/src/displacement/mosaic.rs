@@ -2,8 +2,10 @@
 
 use serde_json::json;
 use swathflow_insar::{Burst, BurstMosaic};
+use swathflow_kernels::groups::round_phase;
 use swathflow_raster::output::LayerPass;
 use swathflow_raster::source::{GeoGrid, Plane};
+use swathflow_tiles::AnyTile;
 
 use crate::prelude::*;
 
@@ -23,6 +25,8 @@ pub struct Mosaic<'a> {
     pub frame: &'a GeoGrid,
     /// The files to write: the complex ones first, and `shp_count.tif` last.
     pub names: Vec<String>,
+    /// The files that take the place of the first, complex ones, and hold only their rounded phases.
+    pub rounded: Vec<Layer>,
     /// The halo of linking's window.
     pub reach: Shape,
     pub output: PathBuf,
@@ -52,6 +56,8 @@ impl Job for Mosaic<'_> {
                 );
             }
         }
+        let rounded = self.rounded.len();
+        layers[..rounded].clone_from_slice(&self.rounded);
         let mosaic = BurstMosaic::new(bursts, self.reach)?;
         let GeoGrid { size, georeferencing, .. } = self.frame.clone();
         let mut rasters =
@@ -77,7 +83,15 @@ impl Job for Mosaic<'_> {
                 pass.run(
                     run,
                     "joining bursts",
-                    Source::from_fn(move |rect| mosaic.join(rect, &offsets)),
+                    Source::from_fn(move |rect| {
+                        let round = move |(at, tile): (usize, Result<_>)| match tile? {
+                            AnyTile::C32(slc) if at < rounded => {
+                                Ok(AnyTile::U16(Tile::new(rect, slc.view().mapv(round_phase))))
+                            }
+                            other => Ok(other),
+                        };
+                        Ok(mosaic.join(rect, &offsets)?.enumerate().map(round))
+                    }),
                     sink,
                 )
             },

@@ -4,6 +4,7 @@
 use std::fmt::Display;
 use std::ops::Range;
 
+use swathflow_formats::layers::phase_layer;
 use swathflow_insar::passes::{GapPass, SolvedPoints};
 use swathflow_insar::{DateGrouping, Linking, Round, Shp, TimeSeriesModel, Workspace, layers};
 use swathflow_raster::output::{Format, MANIFEST, Manifest, remove_hidden};
@@ -109,14 +110,7 @@ impl Stages {
         let grouping = DateGrouping { own, stride: self.linking.stride, window: self.shp.window };
         let folder =
             burst.name.as_ref().map_or("groups".to_owned(), |name| format!("burst-groups/{name}"));
-        grouping_step(
-            grouping,
-            number,
-            &burst.input.stack,
-            files,
-            &self.hidden(number).join(folder),
-            resources,
-        )
+        grouping_step(grouping, number, burst, files, &self.hidden(number).join(folder), resources)
     }
 
     /// Plans the last part's linking, with the memory of the largest stage and the warnings of all bursts.
@@ -178,7 +172,8 @@ pub struct InFiles<'a, 'run> {
 
 impl InFiles<'_, '_> {
     /// Runs a stage for each burst, and adds its layers to that burst's `files`. Then joins the `joined` layers
-    /// of several bursts into `output`, choosing each pixel's burst by the linked `dates`.
+    /// of several bursts into `output`, choosing each pixel's burst by the linked `dates`. A joined phase is
+    /// rounded from the bursts' linked SLCs.
     fn for_bursts(
         &mut self,
         files: &mut [LayerFiles],
@@ -206,10 +201,16 @@ impl InFiles<'_, '_> {
             self.files = files[0].clone();
             return Ok(());
         }
+        let is_phase = |id: LayerId| id.at(0) == layers::PHASE;
+        let read = |&id: &LayerId| if is_phase(id) { layers::LINKED.at(id.index) } else { id };
+        let rounded = joined.iter().filter(|id| is_phase(**id));
+        let rounded =
+            rounded.map(|id| phase_layer(bursts[0].input.stack.dates[id.index], id.index));
+        let rounded = rounded.collect();
         let of_burst = |(burst, files): (&Burst, &LayerFiles)| BurstFiles {
             name: burst.name.clone().unwrap_or_default(),
             place: burst.place,
-            files: files.paths_of(joined.iter().copied()),
+            files: files.paths_of(joined.iter().map(read)),
             slcs: files.paths_of(dates.clone().map(|date| layers::LINKED.at(date))),
         };
         let bursts = Vec::from_iter(bursts.iter().zip(&*files).map(of_burst));
@@ -221,7 +222,7 @@ impl InFiles<'_, '_> {
             halo.cols.div_ceil(linking.stride.cols),
         );
         let written = self.run.stage(
-            &Mosaic { bursts, frame: grid, names, reach, output },
+            &Mosaic { bursts, frame: grid, names, rounded, reach, output },
             &options,
             existing,
         )?;
@@ -241,7 +242,9 @@ impl Workspace for InFiles<'_, '_> {
                 layers::DISPERSION,
                 layers::SHP_COUNT,
             ];
-            let joined = dates.clone().map(|date| layers::LINKED.at(date)).chain(of_all).collect();
+            let slcs =
+                dates.clone().filter(|_| stages.job.keep).map(|date| layers::LINKED.at(date));
+            let joined = slcs.chain(of_all).collect();
             let link = |burst: &_, files: &_, resources: &_| {
                 stages.link_step(part, burst, files, 0.0, resources)
             };
@@ -259,7 +262,9 @@ impl Workspace for InFiles<'_, '_> {
             {
                 // With the linked counts, each pixel comes from the same burst as in the linked mosaic.
                 let of_all = [layers::GROUPED_COHERENCE.at(number), layers::SHP_COUNT];
-                let joined = own.map(|date| layers::GROUPS.at(date)).chain(of_all).collect();
+                let by_date = [layers::PHASE, layers::GROUPS, layers::RESIDUAL].into_iter();
+                let by_date = by_date.flat_map(|id| own.clone().map(move |date| id.at(date)));
+                let joined = by_date.chain(of_all).collect();
                 let group = |burst: &_, files: &_, resources: &_| {
                     stages.group_step(number, burst, files, resources)
                 };
@@ -278,7 +283,9 @@ impl Workspace for InFiles<'_, '_> {
 
     fn find_gaps(&mut self) -> Result<Vec<(usize, usize)>> {
         let Stages { grid, linking, .. } = self.stages;
-        GapPass::plan(grid.size, linking.days.len(), &self.run.budget())?.run(self.run, &self.files)
+        let budget = self.run.budget();
+        let pass = GapPass::plan(grid.size, linking.days.len(), &budget)?;
+        pass.run(self.run, &self.files.keeping_open(budget.left_by(&pass.tasks.footprint) / 2))
     }
 
     fn unwrap(&mut self, pairs: &[(usize, usize)], round: Round) -> Result<()> {
@@ -317,7 +324,7 @@ impl Workspace for InFiles<'_, '_> {
                 unwrapping_step(
                     pairs,
                     (dates, stages.linking.ministack),
-                    method,
+                    (method, round == Round::Second || !stages.job.keep),
                     &self.files,
                     output,
                     options,

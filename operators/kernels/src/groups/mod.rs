@@ -22,7 +22,9 @@ use swathflow_geometry::{Rect, Shape};
 pub use gaps::GapPairs;
 pub use grouping::DateGrouping;
 pub(crate) use linked_pair::byte_of_rounded;
-pub use linked_pair::{NO_COARSE_PHASE, clamp_coherence, coarsen_phase, form_linked_pair, rebuild_phase, round_phase};
+pub use linked_pair::{
+    NO_COARSE_PHASE, clamp_coherence, coarsen_phase, form_linked_pair, rebuild_phase, round_phase,
+};
 pub use membership::Membership;
 pub(crate) use membership::is_distributed;
 pub use residuals::Residuals;
@@ -118,7 +120,8 @@ impl DateGrouping {
         for (date, mut phases) in phases.outer_iter_mut().enumerate() {
             let words = s![date / 2, inputs.rows(); stride.rows, inputs.cols(); stride.cols];
             let shift = 16 * (date % 2);
-            phases.zip_mut_with(&planes.slice(words), |phase, word| *phase = (word >> shift) as u16);
+            phases
+                .zip_mut_with(&planes.slice(words), |phase, word| *phase = (word >> shift) as u16);
         }
         phases
     }

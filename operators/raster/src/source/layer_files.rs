@@ -45,6 +45,10 @@ impl LayerFiles {
 }
 
 impl LayerStore for LayerFiles {
+    fn has(&self, id: LayerId) -> bool {
+        self.paths.contains_key(&id)
+    }
+
     fn source<P: LayerSample>(&self, id: LayerId) -> Source<Tile<P>> {
         let (path, open, most_open) =
             (self.paths.get(&id).cloned(), Arc::clone(&self.open), self.most_open);

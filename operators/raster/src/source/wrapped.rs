@@ -88,14 +88,12 @@ impl Wrapped {
         self.file.files.iter().chain(coherence).chain(self.mask.iter().flat_map(Mask::files))
     }
 
-    /// Returns the bytes in one row of the coherence's storage blocks, if they differ from the
-    /// phase's, and else 0.
-    pub fn mismatched_bytes(&self) -> usize {
-        let other = self.coherence.as_ref().map(RealRaster::file);
-        let other = other.filter(|other| other.block != self.file.block);
-        other.map_or(0, |other| {
-            other.block.rows.max(self.file.block.rows) * other.size.cols * other.sample_type.bytes()
-        })
+    /// Returns the extent with the largest storage blocks of the phase and its coherence, which are read together.
+    pub fn extent_with_coherence(&self) -> Extent {
+        let Some(other) = self.coherence.as_ref().map(RealRaster::file) else { return self.extent };
+        let Extent { crop, block, striped } = self.extent;
+        let block = Shape::new(block.rows.max(other.block.rows), block.cols.max(other.block.cols));
+        Extent { crop, block, striped: striped || other.is_striped() }
     }
 
     /// Treats untagged fills as no data, as far as `search` allows.

@@ -1,168 +1,184 @@
-//! One image at a time, in blocks over all workers.
+//! Region merging of any number of images, in one dataflow over all workers.
 //!
-//! A first dataflow merges the blocks and solves their cycle offsets. A second applies those, and stores the result.
+//! Whoever is free takes the next unit, and merges its blocks. Each image's summaries meet on one worker, which solves
+//! their cycle offsets. Those return to the blocks' holders, which store the results. No worker waits for an image.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::rc::Rc;
+use std::sync::Arc;
 
-use swathflow_kernels::unwrap::{BlockSummary, CycleOffsets, IfgSample, MergedBlock, Merger};
-use swathflow_tiles::Lookahead;
+use serde::{Deserialize, Serialize};
+use swathflow_kernels::InstructionSet;
+use swathflow_kernels::unwrap::{BLOCK, BlockSummary, CycleOffsets, Merger, solve_cycle_offsets};
 use swathflow_tiles::prelude::*;
-use timely::dataflow::operators::Exchange;
+use swathflow_tiles::{Dispatcher, Gathering, gather};
 
-use super::image::{PixelCounts, WrappedImage};
-use crate::unwrap::{PlaceRegions, UnwrapPhase, UnwrappedTile, Unwrapping};
+use super::holder::{BlockTask, Held, Holder, Room};
+use super::image::{UnwrappedLayers, WrappedImage};
+use super::schedule::{Unit, blocks_in};
+use super::turns::{Turns, store};
+use crate::counted::Counted;
 
-const READ_WINDOW: Shape = Shape::new(256, 512);
-/// A block's summary while all are merged. Single looks at a coherence of 0.3 break the ground up most.
-const SUMMARY_BYTES: usize = 512 << 10;
-/// The memory that the allocator keeps of earlier blocks' votes.
-const FREED_BYTES: usize = 64 << 20;
-
-/// Returns the windows that are read, and the blocks that they make.
-fn grids_of(extent: &Extent, parts: usize) -> [Grid; 2] {
-    let blocks = Unwrapping::new(extent.size()).blocks();
-    [extent.windows(READ_WINDOW, parts).placed_like(&blocks), blocks]
-}
-
-fn lookahead([windows, blocks]: &[Grid; 2], spare: usize) -> Lookahead<'_, impl Fn(Rect) -> Rect> {
-    Lookahead::new(windows, blocks, spare, |rect| rect.grow(Unwrapping::HALO))
-}
-
-pub fn footprint(extent: &Extent, split: BlockSplit, workers: usize) -> Footprint {
-    let BlockSplit { keeps_blocks, spare, parts } = split;
-    let (size, grids) = (extent.size(), grids_of(extent, parts));
-    let [window, block] = grids.each_ref().map(|grid| grid.tile().within(size).area());
-    let halos = 2 * Unwrapping::HALO.rows * size.cols;
-    let kept = if keeps_blocks { size.area() * MergedBlock::PIXEL_BYTES } else { 0 };
-    let (sample_bytes, result_bytes) = (size_of::<IfgSample>(), 16);
-    Footprint {
-        in_flight: (lookahead(&grids, spare).pixels_held() + halos) * sample_bytes
-            + (spare + 1) * block * result_bytes
-            + kept,
-        working: Merger::bytes(size) + 2 * (block + window) * sample_bytes,
-        cache: extent.cache_bytes(&grids[0], sample_bytes, workers),
-        fixed: grids[1].ids().len() * SUMMARY_BYTES + (size.area() * 64).min(FREED_BYTES),
-    }
-}
-
-/// Holds values between two dataflows, each in the process that has its block's worker.
-pub struct Shelf<V>(Mutex<HashMap<Rect, V>>);
-
-impl<V> Default for Shelf<V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<V> Shelf<V> {
-    fn put(&self, rect: Rect, value: V) {
-        self.0.lock().expect("no worker panicked").insert(rect, value);
-    }
-
-    fn take(&self, rect: Rect) -> V {
-        self.0.lock().expect("no worker panicked").remove(&rect).expect("a block keeps its worker")
-    }
-}
-
-/// The split of one image into blocks over all workers.
-#[derive(Clone, Copy, Debug)]
-pub struct BlockSplit {
-    /// Whether blocks are held between the two dataflows. If not, they are read and merged again.
-    pub keeps_blocks: bool,
-    /// The number of blocks in work beyond the first that is unfinished.
-    pub spare: usize,
-    /// The parts in which a row of the file's blocks is read.
-    pub parts: usize,
-}
-
-/// One image on its way through the two dataflows.
-#[derive(Clone)]
+/// The dataflow, as all workers share it.
 pub struct InBlocks {
-    pub image: WrappedImage,
-    pub settings: Unwrapping,
-    pub split: BlockSplit,
-    pub height_of_ambiguity: Option<f32>,
+    pub images: Arc<[WrappedImage]>,
+    pub units: Arc<[Unit]>,
+    /// The queue of the units' numbers.
+    pub dispatcher: Dispatcher,
+    pub room: Room,
+    pub looks: Option<f32>,
+    pub simd: InstructionSet,
+    pub layers: UnwrappedLayers,
     pub sink: Arc<dyn Sink>,
-    pub shelves: Arc<(Shelf<MergedBlock>, Shelf<CycleOffsets>)>,
 }
 
-type Gated<'scope, D> = (StreamVec<'scope, u64, D>, Flow<u64>, Window);
+/// A block's message to the worker that solves its image.
+#[derive(Clone, Serialize, Deserialize)]
+struct Merged {
+    summary: BlockSummary,
+    has_data: bool,
+    /// The worker that holds the block, and the first image of its run.
+    holder: usize,
+    run: usize,
+    blocks_in_image: usize,
+}
 
 impl InBlocks {
-    pub fn run(self, executor: &mut impl Executor, cache: usize) -> Result<PixelCounts> {
-        let (image, own) = (self.image.clone(), self.clone());
-        let merged = executor
-            .dataflow_to_end("merging", cache, move |scope, status| own.solve(scope, status))?;
-        let valid = image.counts(&merged.totals).valid;
-        image.check_has_data(valid)?;
-        let stored = executor
-            .dataflow_to_end("writing", cache, move |scope, status| self.store(scope, status))?;
-        Ok(PixelCounts { valid, ..image.counts(&stored.totals) })
+    pub fn build<'scope>(
+        &self,
+        scope: Scope<'scope, u64>,
+        status: &Status,
+    ) -> StreamVec<'scope, u64, ()> {
+        let merger = Merger::new(self.simd, self.looks);
+        let holder = Holder::new(Arc::clone(&self.images), merger, self.room);
+        let (holder, turns) = (Rc::new(RefCell::new(holder)), Turns::default());
+        let (held, merged) = self.merge(scope, Rc::clone(&holder), &turns, status).fork(|it| it);
+        let ready = gather("Await", held, self.solve(merged, status), status, Waiting::default);
+
+        // This queue goes before that of merging, so that finished images free their room and are safe soon.
+        let ready = turns.queue(ready, status);
+        let (images, layers, totals) = (Arc::clone(&self.images), self.layers, status.clone());
+        let results = ready.work("ApplyOffsets", status, move |(task, held, offsets)| {
+            let unwrapped = holder.borrow_mut().finish(&task, held, &offsets)?;
+            Ok((task.rect, images[task.image].layers(task.rect, unwrapped, layers, &totals)?))
+        });
+        store(results, &*self.sink, status, move || turns.end())
     }
 
     fn merge<'scope>(
         &self,
         scope: Scope<'scope, u64>,
+        holder: Rc<RefCell<Holder>>,
+        turns: &Turns,
         status: &Status,
-    ) -> Gated<'scope, (MergedBlock, BlockSummary)> {
-        let grids = grids_of(&self.image.extent, self.split.parts);
-        let window = lookahead(&grids, self.split.spare).window();
-        let ([windows, blocks], image, totals) = (&grids, self.image.clone(), status.clone());
-        let flow = Flow::new(windows, status);
-        let merged = read_tiles(scope, windows, &flow, status, image.source.reader())
-            .inspect(move |tile| _ = image.count_valid(tile, &totals))
-            .exchange_halo(blocks, Unwrapping::HALO, status)
-            .merge_blocks(self.settings, status);
-        (merged, flow, window)
+    ) -> StreamVec<'scope, u64, (Option<HeldBlock>, Option<Merged>)> {
+        let (numbers, dispatch) = Dispatch::new(scope, &self.dispatcher, 1, status);
+        let units = Arc::clone(&self.units);
+        let tasks = turns.queue(numbers.flat_map(move |at| tasks_of(&units[at.top])), status);
+        let (images, turns, totals) = (Arc::clone(&self.images), turns.clone(), status.clone());
+        let worker = scope.index();
+        tasks.work("Merge", status, move |(task, ends_unit)| {
+            let (held, summary, has_data) = holder.borrow_mut().merge(&task, &totals)?;
+            turns.end();
+            ends_unit.then(|| dispatch.release_one());
+            let blocks_in_image = blocks_in(&images[task.image]).area();
+            let run = task.run.start;
+            let merged = Merged { summary, has_data, holder: worker, run, blocks_in_image };
+            Ok((Some((task, held)), Some(merged)))
+        })
     }
 
+    /// Returns each block's holder, with the first image of its run and its offsets.
     fn solve<'scope>(
         &self,
-        scope: Scope<'scope, u64>,
+        merged: StreamVec<'scope, u64, Merged>,
         status: &Status,
-    ) -> StreamVec<'scope, u64, ()> {
-        let (merged, flow, window) = self.merge(scope, status);
-        let (own, shelves) = (self.clone(), Arc::clone(&self.shelves));
-        let (done, summaries) = merged.fork(move |(block, summary)| {
-            if own.split.keeps_blocks {
-                own.shelves.0.put(block.rect, block);
-            }
-            (Some(summary.rect), Some(summary))
+    ) -> StreamVec<'scope, u64, (usize, (usize, CycleOffsets))> {
+        let (peers, images) = (merged.scope().peers(), Arc::clone(&self.images));
+        let (nothing, merged) = merged.fork(move |block| {
+            let is_alone = block.blocks_in_image == 1;
+            let solver =
+                if is_alone { block.holder } else { solver_of(block.summary.image, peers) };
+            (None, Some((solver, block)))
         });
-        done.report(&flow, &window, 1);
-        let solved =
-            summaries.place_regions(self.settings, status).exchange(|(worker, _)| *worker as u64);
-        discard(solved.map(move |(_, offsets)| shelves.1.put(offsets.rect, offsets)))
+        let key = |block: &Merged| block.summary.image;
+        let begin = move || Counted::by(|block: &Merged| block.blocks_in_image, key, "image");
+        let solved = gather("Summaries", nothing, merged, status, begin);
+        let solved = solved.work("Place", status, move |(image, mut blocks)| {
+            images[image].check_has_data(blocks.iter().any(|block| block.has_data))?;
+            blocks.sort_by_key(|block| block.summary.rect);
+            let (holders, summaries): (Vec<_>, Vec<_>) =
+                blocks.into_iter().map(|block| ((block.holder, block.run), block.summary)).unzip();
+            let all = holders.into_iter().zip(solve_cycle_offsets(summaries));
+            Ok(Vec::from_iter(all.map(|((holder, run), offsets)| (holder, (run, offsets)))))
+        });
+        solved.flat_map(|all| all)
+    }
+}
+
+/// Returns the worker that solves `image`. Bits are reversed, so that neighbouring images go to other processes.
+fn solver_of(image: usize, peers: usize) -> usize {
+    let share = ((image % peers.next_power_of_two()) as u32).reverse_bits();
+    ((u64::from(share) * peers as u64) >> 32) as usize
+}
+
+/// Lists the blocks of `unit` row by row, each for all images in turn, and tells of each whether it is the last.
+fn tasks_of(Unit { run, rect }: &Unit) -> Vec<(BlockTask, bool)> {
+    let mut tasks = Vec::new();
+    for block in rect.shape().squares(BLOCK.rows) {
+        let rect = Rect::at(rect.top + block.top, rect.left + block.left, block.shape());
+        tasks.extend(run.clone().map(|image| (BlockTask { image, run: run.clone(), rect }, false)));
+    }
+    tasks.last_mut().expect("a unit has a block").1 = true;
+    tasks
+}
+
+type HeldBlock = (BlockTask, Held);
+
+/// A worker's blocks and their offsets, by the first image of their run and their pixels.
+///
+/// A block goes on for all images of its run together, since it may have to read their dates again.
+#[derive(Default)]
+struct Waiting(HashMap<(usize, Rect), (Vec<HeldBlock>, Vec<CycleOffsets>)>);
+
+impl Waiting {
+    fn release(&mut self, key: (usize, Rect), ready: &mut Vec<(BlockTask, Held, CycleOffsets)>) {
+        let (blocks, offsets) = &self.0[&key];
+        let Some((task, _)) = blocks.first() else { return };
+        if [blocks.len(), offsets.len()] == [task.run.len(); 2] {
+            let (blocks, mut offsets) = self.0.remove(&key).expect("it was just found");
+            offsets.sort_by_key(|offsets| offsets.image);
+            let both = blocks.into_iter().zip(offsets);
+            ready.extend(both.map(|((task, held), offsets)| (task, held, offsets)));
+        }
+    }
+}
+
+impl Gathering for Waiting {
+    type Local = HeldBlock;
+    type Message = (usize, CycleOffsets);
+    type Output = (BlockTask, Held, CycleOffsets);
+
+    fn keep(&mut self, block: HeldBlock, ready: &mut Vec<Self::Output>) -> Result<()> {
+        let key = (block.0.run.start, block.0.rect);
+        self.0.entry(key).or_default().0.push(block);
+        self.release(key, ready);
+        Ok(())
     }
 
-    fn store<'scope>(
-        &self,
-        scope: Scope<'scope, u64>,
-        status: &Status,
-    ) -> StreamVec<'scope, u64, ()> {
-        let (blocks, shelves) = (self.settings.blocks(), Arc::clone(&self.shelves));
-        let (merged, flow, window) = if self.split.keeps_blocks {
-            let flow = Flow::new(&blocks, status);
-            let kept =
-                read_tiles(scope, &blocks, &flow, status, move |rect| Ok(shelves.0.take(rect)));
-            (kept, flow, Window::new(&blocks, &blocks, self.split.spare, |rect| rect))
-        } else {
-            let (merged, flow, window) = self.merge(scope, status);
-            (merged.map(|(block, _)| block), flow, window)
-        };
-        let (own, totals) = (self.clone(), status.clone());
-        let layers = merged.work("ApplyOffsets", status, move |block| {
-            let (rect, offsets) = (block.rect, own.shelves.1.take(block.rect));
-            let tile = UnwrappedTile::new(rect, block.apply_cycle_offsets(&offsets));
-            Ok(own.image.layers(tile, own.height_of_ambiguity, &totals))
-        });
-        // Each layer of a block ends with the storage block in its far corner.
-        let ended = self.sink.write(layers, &self.sink.blocks(), status).flat_map(move |stored| {
-            let block = blocks.cover(stored.rect);
-            ((block.bottom, block.right) == (stored.rect.bottom, stored.rect.right))
-                .then_some(block)
-        });
-        discard(ended.report(&flow, &window, self.sink.layer_count()))
+    fn receive(
+        &mut self,
+        (run, offsets): Self::Message,
+        ready: &mut Vec<Self::Output>,
+    ) -> Result<()> {
+        let key = (run, offsets.rect);
+        self.0.entry(key).or_default().1.push(offsets);
+        self.release(key, ready);
+        Ok(())
+    }
+
+    fn waiting(&self) -> Option<String> {
+        self.0.keys().min().map(|(_, rect)| rect.to_string())
     }
 }

@@ -1,13 +1,13 @@
 use std::f32::consts::TAU;
 
-use swathflow_kernels::groups::{Membership, form_linked_pair};
+use swathflow_kernels::groups::coarsen_phase;
 use swathflow_kernels::stack::is_data;
-use swathflow_kernels::unwrap::IfgSample;
+use swathflow_kernels::unwrap::{IfgSample, Unwrapped};
 use swathflow_tiles::Totals;
+use swathflow_tiles::ndarray::{Array2, ArrayView2};
 use swathflow_tiles::prelude::*;
 
 use crate::layers::{self, pair_index};
-use crate::unwrap::UnwrappedTile;
 
 /// One image to unwrap.
 #[derive(Clone)]
@@ -16,47 +16,72 @@ pub struct WrappedImage {
     pub index: usize,
     /// The size, and the blocks in which it is stored.
     pub extent: Extent,
-    /// The wrapped phase and its coherence.
-    pub source: Source<Tile<IfgSample>>,
-    /// The bytes that a reader decodes beyond the blocks of a window.
-    pub extra_cache: usize,
-    /// The error if the image has no data, unless it may have none.
-    pub if_blank: Option<Error>,
+    pub(super) pixels: Pixels,
+}
+
+/// The origin of an image's wrapped phase and coherence.
+#[derive(Clone)]
+pub(super) enum Pixels {
+    Own { source: Source<Tile<IfgSample>>, if_blank: Option<Error> },
+    Linked(LinkedPair),
+}
+
+/// A layer that several pairs read, with its source.
+pub(super) type SharedLayer<P> = (LayerId, Source<Array2<P>>);
+
+/// The layers from which the interferogram of two linked dates is formed.
+#[derive(Clone)]
+pub(super) struct LinkedPair {
+    pub dates: (usize, usize),
+    pub phases: [SharedLayer<u16>; 2],
+    pub groups: [SharedLayer<u16>; 2],
+    pub coherence: SharedLayer<f32>,
+}
+
+/// The layers that are made of each image, beside its components.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct UnwrappedLayers {
+    /// Whether [`COARSE_PHASE`](layers::COARSE_PHASE) takes the place of [`UNWRAPPED`](layers::UNWRAPPED),
+    /// which suits only [pairs of linked dates](WrappedImage::of_linked).
+    pub is_coarse: bool,
+    /// The metres of height in one cycle, to write the layer [`HEIGHT`](layers::HEIGHT) too.
+    pub height_of_ambiguity: Option<f32>,
 }
 
 impl WrappedImage {
     /// Linked noise has about the coherence of noise at so many looks.
     pub const LOOKS_OF_LINKED_NOISE: f32 = 5.0;
 
-    /// Describes the interferogram of a `pair` of linked dates, which is formed from the layers of `store`
-    /// as it is read. It has data only where the two dates are of one group.
+    /// Describes an image that `source` reads. With `if_blank`, that is the error if it has no data.
+    pub fn new(
+        index: usize,
+        extent: Extent,
+        source: Source<Tile<IfgSample>>,
+        if_blank: Option<Error>,
+    ) -> Self {
+        Self { index, extent, pixels: Pixels::Own { source, if_blank } }
+    }
+
+    /// Describes the interferogram of a `pair` of linked dates, which is formed from the layers of grouping
+    /// in `store` as it is read. It has data only where the two dates are of one group.
     pub fn of_linked(
         store: &impl LayerStore,
         pair: (usize, usize),
         ministack: usize,
         extent: Extent,
     ) -> Self {
-        let linked = [pair.0, pair.1].map(|date| store.plane(layers::LINKED.at(date)));
-        let groups = [pair.0, pair.1].map(|date| store.plane(layers::GROUPS.at(date)));
+        let [phases, groups] = [layers::PHASE, layers::GROUPS]
+            .map(|id| [pair.0, pair.1].map(|date| (id.at(date), store.plane(id.at(date)))));
         // The coherence is from the later date's ministack, so that no later ministack changes a pair.
-        let coherence = store.plane(layers::GROUPED_COHERENCE.at(pair.1 / ministack));
-        let source = Source::new(move || {
-            let [mut first, mut second] = linked.each_ref().map(Source::reader);
-            let mut groups =
-                groups.each_ref().map(|all| all.map(|it| it.mapv(Membership)).reader());
-            let mut coherence = coherence.reader();
-            Ok(move |rect| {
-                let (linked, groups) =
-                    ([first(rect)?, second(rect)?], [groups[0](rect)?, groups[1](rect)?]);
-                let (linked, groups) =
-                    (linked.each_ref().map(|it| it.view()), groups.each_ref().map(|it| it.view()));
-                Ok(Tile::from_plane(
-                    rect,
-                    form_linked_pair(linked, groups, coherence(rect)?.view()),
-                ))
-            })
-        });
-        Self { index: pair_index(pair), extent, source, extra_cache: 0, if_blank: None }
+        let coherence = layers::GROUPED_COHERENCE.at(pair.1 / ministack);
+        let coherence = (coherence, store.plane(coherence));
+        let pixels = Pixels::Linked(LinkedPair { dates: pair, phases, groups, coherence });
+        Self { index: pair_index(pair), extent, pixels }
+    }
+
+    /// Returns the earlier and the later date, if it is a pair of linked dates.
+    pub fn linked_dates(&self) -> Option<(usize, usize)> {
+        if let Pixels::Linked(pair) = &self.pixels { Some(pair.dates) } else { None }
     }
 
     /// Names the total of its pixels of one `kind`.
@@ -70,31 +95,45 @@ impl WrappedImage {
         PixelCounts { valid, trusted }
     }
 
-    /// Returns the number of pixels with data in `tile`, which it adds to the totals.
-    pub(super) fn count_valid(&self, tile: &Tile<IfgSample>, status: &Status) -> u64 {
-        let valid = tile.lines().flatten().filter(|sample| is_data(sample.value)).count() as u64;
+    /// Tells whether any of `samples` is data, and adds those that are to the totals.
+    pub(super) fn count_valid(&self, samples: ArrayView2<IfgSample>, status: &Status) -> bool {
+        let valid = samples.fold(0, |count, sample| count + u64::from(is_data(sample.value)));
         status.count(&self.total(VALID), valid);
-        valid
+        valid > 0
     }
 
-    /// Names the layers of one unwrapped `tile`, whose trusted pixels it adds to the totals.
+    /// Names the `wanted` layers of the unwrapped pixels `rect`, and adds the trusted ones to the totals.
     pub(super) fn layers(
         &self,
-        tile: UnwrappedTile,
-        height_of_ambiguity: Option<f32>,
+        rect: Rect,
+        Unwrapped { phase, components }: Unwrapped,
+        wanted: UnwrappedLayers,
         status: &Status,
-    ) -> Layers {
-        let trusted = tile.components.view().fold(0, |count, &label| count + u64::from(label > 0));
+    ) -> Result<Layers> {
+        let trusted = components.fold(0, |count, &label| count + u64::from(label > 0));
         status.count(&self.total(TRUSTED), trusted);
-        let to_heights = |metres| Tile::new(tile.phase.rect(), &tile.phase.view() * (metres / TAU));
-        Layers::default()
-            .with_any(layers::HEIGHT.at(self.index), height_of_ambiguity.map(to_heights))
-            .with(layers::UNWRAPPED.at(self.index), tile.phase)
-            .with(layers::COMPONENTS.at(self.index), tile.components)
+        let to_heights = |metres| Tile::from_plane(rect, &phase * (metres / TAU));
+        let heights = wanted.height_of_ambiguity.map(to_heights);
+        let all = Layers::default().with_any(layers::HEIGHT.at(self.index), heights);
+        let all = if wanted.is_coarse {
+            let Some(coarse) = coarsen_phase(phase.view()) else {
+                bail!(
+                    "the unwrapped phase of a pair passes 16,000 cycles; is the stack flattened?"
+                );
+            };
+            all.with(layers::COARSE_PHASE.at(self.index), Tile::from_plane(rect, coarse))
+        } else {
+            all.with(layers::UNWRAPPED.at(self.index), Tile::from_plane(rect, phase))
+        };
+        Ok(all.with(layers::COMPONENTS.at(self.index), Tile::from_plane(rect, components)))
     }
 
-    pub(super) fn check_has_data(&self, valid: u64) -> Result<()> {
-        self.if_blank.clone().filter(|_| valid == 0).map_or(Ok(()), Err)
+    /// Fails if the image must have data, unless it `has_data`.
+    pub(super) fn check_has_data(&self, has_data: bool) -> Result<()> {
+        match &self.pixels {
+            Pixels::Own { if_blank: Some(error), .. } if !has_data => Err(error.clone()),
+            _ => Ok(()),
+        }
     }
 }
 
