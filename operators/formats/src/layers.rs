@@ -116,13 +116,13 @@ pub fn linked_layers(dates: &[Date], linking: &Linking, last_only: bool) -> Vec<
         .holding(layers::LINKED.at(at))
     }));
     if last_only && own().len() == linking.ministack {
-        all.extend(own().map(|(at, date)| {
-            Layer::new::<Complex32>(
-                format!("estimates/{date}.tif"),
-                "the phase that later ministacks build on",
-            )
-            .holding(layers::ESTIMATE.at(at))
-        }));
+        let description = "a part of the phase that later ministacks build on, less the linked one";
+        for (id, part) in [(layers::ESTIMATE_RE, "re"), (layers::ESTIMATE_IM, "im")] {
+            all.extend(own().map(|(at, date)| {
+                Layer::new::<u32>(format!("estimates/{date}.{part}.tif"), description)
+                    .holding(id.at(at))
+            }));
+        }
     }
     let looks = "independent looks behind the phase; 1 where it is the pixel's own";
     if last_only || count > 1 {

@@ -21,8 +21,11 @@ layers! {
     AMPLITUDE = "amplitude";
     /// A date's SLC with the linked phase (`Complex32`).
     LINKED = "linked";
-    /// A date's phase estimate, which later ministacks build on (`Complex32`).
-    ESTIMATE = "estimate";
+    /// The real part of a date's phase estimate, which later ministacks build on, as it is
+    /// [encoded](swathflow_kernels::estimates) with [`LINKED`] (`u32`).
+    ESTIMATE_RE = "estimate_re";
+    /// The imaginary part of the estimate whose real part is [`ESTIMATE_RE`] (`u32`).
+    ESTIMATE_IM = "estimate_im";
     /// A ministack's temporal coherence (`f32`).
     MINISTACK_COHERENCE = "ministack_coherence";
     /// The independent looks behind a ministack's phases (`f32`).

@@ -2,8 +2,10 @@ use ndarray::Array3;
 use num_complex::Complex32;
 use serde::{Deserialize, Serialize};
 use swathflow_kernels::Device;
+use swathflow_kernels::estimates::{decode_estimates, encode_estimates};
 use swathflow_kernels::stack::{Linked, Linking, Padded, PriorMinistacks, Shp};
 use swathflow_kernels::stand_ins::drop_stand_ins;
+use swathflow_tiles::AnyTile;
 use swathflow_tiles::prelude::*;
 
 use crate::layers;
@@ -47,16 +49,24 @@ impl PriorMinistacksTile {
     /// Returns their source, from the layers that `store` has of the ministacks before the last of `linking`.
     pub fn source(store: &impl LayerStore, linking: &Linking) -> Source<Self> {
         let prior = linking.prior_dates().into_iter();
-        let estimates = Vec::from_iter(prior.map(|date| store.plane(layers::ESTIMATE.at(date))));
+        let estimates = Vec::from_iter(prior.map(|date| {
+            let parts =
+                [layers::ESTIMATE_RE, layers::ESTIMATE_IM].map(|id| store.plane(id.at(date)));
+            (parts, store.plane(layers::LINKED.at(date)))
+        }));
         let coherence = store.source(layers::LINKED_COHERENCE);
         Source::new(move || {
-            let mut estimates = Vec::from_iter(estimates.iter().map(Source::reader));
+            let mut estimates =
+                Vec::from_iter(estimates.iter().map(|(parts, linked)| {
+                    (parts.each_ref().map(Source::reader), linked.reader())
+                }));
             let mut coherence = coherence.reader();
             Ok(move |cells: Rect| {
                 let mut planes =
                     Array3::zeros((estimates.len(), cells.shape().rows, cells.shape().cols));
-                for (mut plane, read) in planes.outer_iter_mut().zip(&mut estimates) {
-                    plane.assign(&read(cells)?);
+                for (mut plane, ([re, im], linked)) in planes.outer_iter_mut().zip(&mut estimates) {
+                    let (re, im) = (re(cells)?, im(cells)?);
+                    plane.assign(&decode_estimates([re.view(), im.view()], linked(cells)?.view()));
                 }
                 Ok(Self {
                     estimates: Tile::new(cells, planes),
@@ -180,15 +190,26 @@ fn cells_of(stack: &Padded, linking: &Linking) -> Result<Rect> {
 impl LinkedTile {
     /// Names its layers, for a tile whose planes start at the date `first_date` and the ministack `first_ministack`.
     pub fn into_layers(self, first_date: usize, first_ministack: usize) -> Layers {
-        let all = Layers::of(layers::SHP_COUNT, self.shp_count)
+        let slcs = self.slcs.clone();
+        let encode = move |(date, estimates): (usize, Tile<Complex32>)| {
+            let parts = encode_estimates(estimates.plane_view(0), slcs.plane_view(date));
+            let named = [layers::ESTIMATE_RE, layers::ESTIMATE_IM].into_iter().zip(parts);
+            named.map(move |(id, part)| {
+                Ok((
+                    id.at(first_date + date),
+                    AnyTile::U32(Tile::from_plane(estimates.rect(), part)),
+                ))
+            })
+        };
+        let by_date = |all: Tile<_>| (0..all.planes()).map(move |date| (date, all.plane(date)));
+        Layers::of(layers::SHP_COUNT, self.shp_count)
             .with_planes(layers::LINKED.at(first_date), self.slcs)
             .with_planes(layers::MINISTACK_COHERENCE.at(first_ministack), self.ministack_coherence)
             .with_planes(layers::LOOKS.at(first_ministack), self.looks)
             .with(layers::LINKED_COHERENCE, self.temporal_coherence)
             .with(layers::DISPERSION, self.amplitude_dispersion)
-            .with(layers::LINKED_CLASSES, self.classes);
-        let estimates = self.estimates.into_iter();
-        estimates.fold(all, |all, dates| all.with_planes(layers::ESTIMATE.at(first_date), dates))
+            .with(layers::LINKED_CLASSES, self.classes)
+            .with_all(self.estimates.into_iter().flat_map(by_date).flat_map(encode))
     }
 
     fn new(cells: Rect, mut linked: Linked) -> Self {

@@ -11,6 +11,7 @@ pub mod coregister;
 pub mod decompose;
 pub mod device;
 mod disjoint_sets;
+pub mod estimates;
 mod fourier;
 pub mod groups;
 mod instruction_set;

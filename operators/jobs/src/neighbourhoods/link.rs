@@ -63,7 +63,9 @@ impl LinkJob {
         let layers = linked_layers(dates, &linking, true);
         let step =
             self.common.step("link", shp, layers, StackPass::link_last_ministack(shp, &linking));
-        let estimates = linking.prior_dates().into_iter().map(|date| layers::ESTIMATE.at(date));
+        let estimates = linking.prior_dates().into_iter().flat_map(|date| {
+            [layers::ESTIMATE_RE, layers::ESTIMATE_IM, layers::LINKED].map(|id| id.at(date))
+        });
         input.inputs.extend(earlier.paths_of(estimates.chain([layers::LINKED_COHERENCE])));
 
         // The dates and the places stand for every option that picks files, and for later dates' extents.
