@@ -130,3 +130,29 @@ fn what_can_be_refused_is_refused_before_any_work() {
     }
     folder.rejects_usage("displacement stack -o out --method emi,evd", &["emi", "evd"]);
 }
+
+#[test]
+fn stages_of_an_earlier_format_are_made_again_and_leave_no_file() {
+    let folder = Folder::with_stack("60x80", 6);
+    folder.run("displacement stack -o fresh");
+    folder.run("displacement stack -o out");
+    // That format had no `format`, and whole unwrapped phases.
+    for (stage, file) in [("groups", "20200101.old.tif"), ("unwrap", "20200101_20200113.unw.tif")] {
+        let path = |name: &str| format!("out/.swathflow/stages/0/{stage}/{name}");
+        let mut manifest = folder.read_json(&path("manifest.json"));
+        manifest["parameters"].as_object_mut().unwrap().remove("format").unwrap();
+        manifest["files"][file] = 3.into();
+        folder.put(&path(file), "old");
+        folder.put(&path("manifest.json"), manifest.to_string());
+    }
+    folder.remove("out/velocity.tif");
+    let times = &folder.json("displacement stack -o out")["seconds_in"];
+    let has_run = ["Link", "Group", "Merge"].map(|operator| times.get(operator).is_some());
+    assert_eq!(has_run, [false, true, true]);
+    folder.assert_same_series("fresh", "out");
+    let hidden = |out: &str| {
+        let paths = folder.paths_in(&format!("{out}/.swathflow/stages"));
+        Vec::from_iter(paths.iter().map(|path| path[out.len()..].to_owned()))
+    };
+    assert_eq!(hidden("out"), hidden("fresh"));
+}

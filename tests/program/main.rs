@@ -34,6 +34,7 @@ mod meanings;
 mod needless_stops;
 mod neighbours;
 mod outputs;
+mod pair_bytes;
 mod pairs;
 mod prelude;
 mod products;
