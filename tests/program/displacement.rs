@@ -136,11 +136,11 @@ fn stages_of_an_earlier_format_are_made_again_and_leave_no_file() {
     let folder = Folder::with_stack("60x80", 6);
     folder.run("displacement stack -o fresh");
     folder.run("displacement stack -o out");
-    // That format had no `format`, and whole unwrapped phases.
+    // That format had no `layout`, and whole unwrapped phases.
     for (stage, file) in [("groups", "20200101.old.tif"), ("unwrap", "20200101_20200113.unw.tif")] {
         let path = |name: &str| format!("out/.swathflow/stages/0/{stage}/{name}");
         let mut manifest = folder.read_json(&path("manifest.json"));
-        manifest["parameters"].as_object_mut().unwrap().remove("format").unwrap();
+        manifest["parameters"].as_object_mut().unwrap().remove("layout").unwrap();
         manifest["files"][file] = 3.into();
         folder.put(&path(file), "old");
         folder.put(&path("manifest.json"), manifest.to_string());

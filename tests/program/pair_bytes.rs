@@ -43,7 +43,7 @@ fn displacement_reads_its_input_a_few_times_whatever_its_blocks() {
         folder.write_complex(&format!("tiled/{name}"), &date, tiles);
     }
     // A complete ministack also keeps what later ones build on.
-    let command = "displacement --window 5x5 --ministack 12 --wavelength 0.05 -w 1";
+    let command = "displacement --ministack 12 --wavelength 0.05 -w 1";
     for (input, processes) in [("stack", 2), ("raw", 1), ("tiled", 1)] {
         let out = format!("of-{input}");
         let bytes = traffic(&folder, &format!("{command} -n {processes}"), input, &out);

@@ -15,6 +15,8 @@ use crate::layers::{COARSE_PHASE, COMPONENTS, PHASE, UNWRAPPED, pair_index};
 /// One window of each pair of a network in turn. Each is read as it is asked for, so only one is held.
 pub type PairWindows = Box<dyn Iterator<Item = Result<UnwrappedPair>>>;
 
+type PlaneReader<P> = Reader<Array2<P>>;
+
 /// The phase of a pair, as it is stored.
 enum Stored<Whole, Coarse> {
     Whole(Whole),
@@ -23,10 +25,10 @@ enum Stored<Whole, Coarse> {
 
 /// One worker's readers of all pairs.
 struct Readers {
-    phases: Vec<Stored<Reader<Array2<f32>>, Reader<Array2<i16>>>>,
-    components: Vec<Reader<Array2<u32>>>,
+    phases: Vec<Stored<PlaneReader<f32>, PlaneReader<i16>>>,
+    components: Vec<PlaneReader<u32>>,
     /// The rounded phase of each date, with the place of the last pair that needs it.
-    dates: BTreeMap<usize, (Reader<Array2<u16>>, usize)>,
+    dates: BTreeMap<usize, (PlaneReader<u16>, usize)>,
 }
 
 /// Returns the source of `pairs`. A coarse phase is rebuilt from its dates, each of which is read once for a window.

@@ -17,7 +17,7 @@ use crate::stack::OpenStack;
 use crate::unwrap::{UnwrapInput, UnwrapJob};
 
 /// The version of the files of grouping, and of those of the hidden pairs.
-const FORMAT: u32 = 2;
+const LAYOUT: u32 = 2;
 
 const SOLVED_POINTS: &str = "points.bin";
 
@@ -50,7 +50,7 @@ pub fn grouping_step(
         .chain((seen.start..own.start).map(|date| layers::GROUPS.at(date)))
         .chain([layers::LOOKS.at(number), layers::MINISTACK_COHERENCE.at(number)]);
     let parameters =
-        json!({ "format": FORMAT, "dates": [own.start, own.end], "window": window.to_string() });
+        json!({ "layout": LAYOUT, "dates": [own.start, own.end], "window": window.to_string() });
     let manifest = manifest("group", &parameters, &Options::default(), &files.paths_of(read));
 
     let (mut stack, files) = (stack.part(seen), files.clone());
@@ -104,7 +104,7 @@ pub fn unwrapping_step(
     let job = UnwrapJob { output: output.to_owned(), method, nlooks, ..UnwrapJob::default() };
     let mut step =
         job.plan_for(pairs.iter().map(input).collect(), is_hidden, options, resources)?;
-    step.manifest.parameters.extend(is_hidden.then(|| ("format".to_owned(), FORMAT.into())));
+    step.manifest.parameters.extend(is_hidden.then(|| ("layout".to_owned(), LAYOUT.into())));
     Ok(step)
 }
 
