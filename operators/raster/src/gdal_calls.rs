@@ -14,6 +14,7 @@ use gdal_sys::{CPLErr, GDALDataType, GDALRWFlag};
 use swathflow_tiles::Sample;
 
 use crate::prelude::*;
+use crate::row_reads::reading_window;
 
 /// The result of calls into GDAL, which [`catch_gdal_errors`] turns into a message.
 pub(crate) type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
@@ -308,7 +309,7 @@ pub(crate) fn read_into<P: Stored>(
     let mut bands: Vec<_> = bands.iter().map(|&band| band as c_int).collect();
     let [left, top, cols, rows] =
         [rect.left, rect.top, rect.shape().cols, rect.shape().rows].map(|n| n as c_int);
-    catch_gdal_errors(|| {
+    let read = || {
         // SAFETY: `planes` holds `rows` by `cols` samples of `P::TYPE` for each band, packed.
         succeeded(unsafe {
             gdal_sys::GDALDatasetRasterIOEx(
@@ -330,7 +331,8 @@ pub(crate) fn read_into<P: Stored>(
                 null_mut(),
             )
         })
-    })
+    };
+    reading_window(rows as usize, cols as usize, || catch_gdal_errors(read))
 }
 
 /// Reads `rect` of `bands` as (band, row, column).

@@ -11,6 +11,7 @@ mod layer;
 mod opening;
 pub mod output;
 mod prelude;
+mod row_reads;
 pub mod source;
 mod source_window;
 pub mod vsi;

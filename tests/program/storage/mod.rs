@@ -1,5 +1,7 @@
 //! Inputs and outputs on S3, against a real SeaweedFS.
 
+mod client;
+mod credentials;
 mod faults;
 mod hdfs;
 mod hosts;

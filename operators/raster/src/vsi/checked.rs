@@ -9,28 +9,21 @@ use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
 use roxmltree::Document;
+use swathflow_store::Fault;
 
 use super::connection::Connection;
-use super::fault::Fault;
 use super::handle::{Contents, Handle};
 use super::job::end_job;
-use super::names::{CHECKED_PREFIX, store_path};
+use super::names::{CHECKED_PREFIX, is_self_checking, store_path};
 use super::plugin::{self, Calls, path};
 use super::vrt::{VrtSource, vrt_sources};
 use crate::gdal_calls::c_path;
 
-/// The drivers of these files notice a short read themselves, and some need a real path.
-const SELF_CHECKING: [&str; 15] = [
-    "tif", "tiff", "jp2", "png", "jpg", "jpeg", "gpkg", "nc", "nc4", "cdf", "grd", "h5", "hdf5",
-    "he5", "hdf",
-];
-
 /// Returns the name under which to read the pixels of `name`, which GDAL opens with `driver`.
 pub(crate) fn checked(name: &Path, driver: &str) -> PathBuf {
-    let is_self_checking =
-        ["GTiff", "netCDF", "HDF", "JP2"].iter().any(|it| driver.starts_with(it));
+    let checks_itself = ["GTiff", "netCDF", "HDF", "JP2"].iter().any(|it| driver.starts_with(it));
     match Connection::parse(name, Path::new("")) {
-        _ if is_self_checking => name.to_owned(),
+        _ if checks_itself => name.to_owned(),
         Some(connection) => connection.with_file(&checked_file(&connection.file)),
         None if super::is_file(name) => checked_file(name),
         None => name.to_owned(),
@@ -66,7 +59,7 @@ pub(crate) fn unchecked(name: &Path) -> &Path {
 fn checked_file(file: &Path) -> PathBuf {
     let file = store_path(file.as_os_str()).unwrap_or(file.to_owned());
     let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
-    if SELF_CHECKING.iter().any(|known| extension == *known) && !is_mapped(&file) {
+    if is_self_checking(&file) && !is_mapped(&file) {
         return file;
     }
     // A VRT's relative names count from where a link leads, and GDAL follows links only on a disk.

@@ -146,7 +146,7 @@ pub fn copy_to_disk(from: &Path, to: &Path) -> Result<(), Box<dyn std::error::Er
     let reader = reader::Reader::open(from)?.ok_or("there is no such file")?;
     let mut file = std::fs::File::create(to)?;
     for piece in reader.pieces() {
-        file.write_all(&piece?.1)?;
+        file.write_all(&piece?)?;
     }
     Ok(())
 }

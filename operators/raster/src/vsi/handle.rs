@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::ptr::NonNull;
 
-use super::fault::Fault;
+use swathflow_store::Fault;
+
 use crate::gdal_calls::c_path;
 
 pub(crate) struct Handle(pub(super) NonNull<gdal_sys::VSILFILE>);

@@ -5,20 +5,21 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use gdal::config::{get_config_option, set_config_option};
+use swathflow_store::{Client, Endpoint};
 
 use super::checked::checked_calls;
 use super::names::{CHECKED_PREFIX, PREFIX, store_path};
 use super::plugin::{add_handler, store_calls};
+use super::s3::settings;
 use crate::prelude::*;
 
 static IS_USED: AtomicBool = AtomicBool::new(false);
 
-/// Returns the bytes for GDAL's cache of downloads and for one part of an upload, once an object
-/// store has been named.
+/// Returns the bytes for cached downloads and for the parts of an upload, once an object store has been named.
 ///
-/// That cache serves the whole process, so every job in the process counts it. No result depends on this.
+/// Every job in the process then counts them. No result depends on this.
 pub fn store_bytes() -> usize {
-    if IS_USED.load(Ordering::Relaxed) { 32 << 20 } else { 0 }
+    if IS_USED.load(Ordering::Relaxed) { Client::BYTES } else { 0 }
 }
 
 /// Converts a path that a user wrote. `s3://`, `/vsis3/` and `/vsiwebhdfs/` lead to an object
@@ -58,20 +59,18 @@ fn configure() {
         ("GDAL_HTTP_CONNECTTIMEOUT", "10"),
         ("GDAL_HTTP_LOW_SPEED_TIME", "30"),
         ("GDAL_HTTP_LOW_SPEED_LIMIT", "1"),
-        // Repeats one part of an upload, where we could only repeat all of it.
+        // For the prefixes that are left to GDAL.
         ("GDAL_HTTP_MAX_RETRY", "3"),
         ("GDAL_HTTP_RETRY_DELAY", "0.1"),
-        // An archived date must fail, and not be left out of its stack.
-        ("CPL_VSIL_CURL_IGNORE_STORAGE_CLASSES", "NONE"),
     ];
-    // GDAL lacks the variables of Amazon's own tools, and would send such a user's requests to Amazon.
-    let url = setting("AWS_ENDPOINT_URL_S3").or(setting("AWS_ENDPOINT_URL"));
-    if let Some(url) = url.as_ref().filter(|_| setting("AWS_S3_ENDPOINT").is_none()) {
-        let (scheme, host) = url.split_once("://").unwrap_or(("https", url));
+    // GDAL may follow a `/vsis3/` name within a file by itself, and must not send that request to Amazon.
+    let Endpoint { host, is_https, is_virtual_hosted } = Endpoint::new(&settings(""));
+    if setting("AWS_ENDPOINT_URL_S3").or(setting("AWS_ENDPOINT_URL")).is_some() {
+        let switch = |is_on| if is_on { "YES" } else { "NO" };
         defaults.extend([
-            ("AWS_S3_ENDPOINT", host.trim_end_matches('/')),
-            ("AWS_HTTPS", if scheme.eq_ignore_ascii_case("http") { "NO" } else { "YES" }),
-            ("AWS_VIRTUAL_HOSTING", "FALSE"),
+            ("AWS_S3_ENDPOINT", &*host),
+            ("AWS_HTTPS", switch(is_https)),
+            ("AWS_VIRTUAL_HOSTING", switch(is_virtual_hosted)),
         ]);
     }
     for (key, value) in defaults.into_iter().filter(|(key, _)| setting(key).is_none()) {

@@ -1,19 +1,18 @@
-//! The state that the reads of one job share: its failures, and what it has listed of object stores.
+//! The state that the reads of one job share: its failures, its client of S3, and what it has listed.
 //!
 //! GDAL calls our file systems on the thread that reads, so each thread knows the job that it works for.
 
 use std::cell::RefCell;
 use std::sync::{LazyLock, Mutex, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::fault::{Fault, VSIErrorReset};
+use swathflow_store::{Client, Fault, Retry};
+
 use super::object::{Listing, Object};
 use crate::prelude::*;
 
 const RETRY_TIMEOUT_VARIABLE: &str = "SWATHFLOW_STORE_PATIENCE";
 const RETRY_TIMEOUT_SECONDS: u64 = 60;
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 
 /// A handle to the read failures and directory listings of one job, which no other job sees.
 ///
@@ -34,6 +33,7 @@ pub(super) struct JobState {
     denial: Option<String>,
     /// Whether a request was given up because the job was stopping.
     gave_way: bool,
+    client: Option<Arc<Client>>,
     /// The listing of each folder, or `None` for one that is too long or that we may not list.
     pub listed: BTreeMap<PathBuf, Option<Arc<Listing>>>,
     pub probed: BTreeMap<PathBuf, Result<Option<Object>, Fault>>,
@@ -80,11 +80,15 @@ pub(super) fn with_job<T>(action: impl FnOnce(&mut JobState) -> T) -> T {
     action(&mut lock(&JobIo::current().0))
 }
 
+impl JobState {
+    fn is_stopping(&mut self) -> bool {
+        self.gave_way |= self.status.has_failed();
+        self.gave_way || self.outage.is_some()
+    }
+}
+
 pub(super) fn is_stopping() -> bool {
-    with_job(|job| {
-        job.gave_way |= job.status.has_failed();
-        job.gave_way || job.outage.is_some()
-    })
+    with_job(JobState::is_stopping)
 }
 
 /// Returns `outcome`, unless a read of this thread's job has failed.
@@ -130,48 +134,33 @@ pub(super) fn end_job(path: &Path, fault: &Fault) {
     record_failure(path, fault).into_iter().for_each(|(status, failure)| status.fail(failure));
 }
 
-/// Repeats `attempt` with growing pauses while its faults may pass, and the job goes on.
-pub(super) fn retry<T>(mut attempt: impl FnMut() -> Result<T, Fault>) -> Result<T, Fault> {
-    let (mut pause, mut first_failure) = (FIRST_PAUSE, None);
-    loop {
-        let outcome = attempt();
-        // GDAL would give it as the reason why a driver does not know the file.
-        VSIErrorReset();
-        let cause = match outcome {
-            Err(Fault::Transient(cause)) => cause,
-            outcome => return outcome,
-        };
-        let seconds = std::env::var(RETRY_TIMEOUT_VARIABLE)
-            .map_or(Ok(RETRY_TIMEOUT_SECONDS), |text| text.parse());
-        let seconds = seconds.map_err(|_| {
-            Fault::Permanent(format!(
-                "{cause}, and {RETRY_TIMEOUT_VARIABLE} is not a whole number of seconds"
-            ))
-        })?;
-        if first_failure.get_or_insert_with(Instant::now).elapsed().as_secs() >= seconds {
-            return Err(Fault::Transient(format!("{cause} (tried for {seconds} s)")));
-        }
-        let until = Instant::now() + pause;
-        while Instant::now() < until {
-            if is_stopping() {
-                return Err(Fault::Transient(cause));
-            }
-            std::thread::sleep(FIRST_PAUSE);
-        }
-        pause = (2 * pause).min(LONGEST_PAUSE);
-    }
+/// Returns the limits within which this thread's job repeats a request.
+pub(super) fn retry() -> Result<Retry, Fault> {
+    let given = std::env::var(RETRY_TIMEOUT_VARIABLE).ok().filter(|text| !text.is_empty());
+    let seconds = given.map_or(Ok(RETRY_TIMEOUT_SECONDS), |text| text.parse()).map_err(|_| {
+        Fault::Permanent(format!("{RETRY_TIMEOUT_VARIABLE} is not a whole number of seconds"))
+    })?;
+    // The job holds its client, which holds this.
+    let job = Arc::downgrade(&JobIo::current().0);
+    let is_stopping = move || job.upgrade().is_some_and(|job| lock(&job).is_stopping());
+    Ok(Retry::new(Duration::from_secs(seconds), is_stopping))
 }
 
-/// Retries a read of `path`, and keeps its failure for [`check_io_errors`].
-pub(super) fn retry_reading<T>(
-    path: &Path,
-    attempt: impl FnMut() -> Result<T, Fault>,
-) -> Result<T, Fault> {
+/// Returns the client of S3 that this thread's job has.
+pub(super) fn client() -> Result<Arc<Client>, Fault> {
+    with_job(|job| match &job.client {
+        Some(client) => Ok(Arc::clone(client)),
+        None => Ok(Arc::clone(job.client.insert(Arc::new(Client::new(retry()?))))),
+    })
+}
+
+/// Runs `read` of `path`, and keeps its failure for [`check_io_errors`].
+pub(super) fn reading<T>(path: &Path, read: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
     // Each further request to a store that has gone silent would wait for its time-out.
     if let Some(failure) = with_job(|job| job.outage.clone()) {
         return Err(Fault::Permanent(failure.to_string()));
     }
-    retry(attempt).inspect_err(|fault| match fault {
+    read().inspect_err(|fault| match fault {
         Fault::Denied => with_job(|job| _ = job.denial.get_or_insert(path.display().to_string())),
         // It was cut short by another error, which is the one to report.
         _ if with_job(|job| job.status.has_failed()) => {}

@@ -1,21 +1,23 @@
 //! Files and folders wherever GDAL reaches: on disk, in archives and on object stores.
 //!
-//! On a store, GDAL takes many a failed request for an absent file or for the end of one. So the paths
-//! that [`path_of`] gives lead through a layer of ours, which repeats such requests or fails.
+//! The paths that [`path_of`] gives for a store lead GDAL through a file system of ours, in which a failed
+//! request is repeated or fails, and never passes for an absent file or the end of one.
 
 mod catalogue;
 mod checked;
 pub(crate) mod confined;
 mod connection;
-mod fault;
 mod files;
 mod handle;
+mod hdfs;
 mod install;
 mod job;
 mod names;
+mod network;
 mod object;
 mod plugin;
 mod reader;
+mod s3;
 mod stamps;
 pub mod store;
 mod vrt;

@@ -5,8 +5,8 @@ use std::path::Component;
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
+use swathflow_store::Fault;
 
-use super::fault::Fault;
 use crate::gdal_calls::c_path;
 use crate::prelude::*;
 
@@ -84,6 +84,26 @@ pub(crate) fn tidied(path: &Path) -> PathBuf {
         Some(url) => url.replacen(":/", "://", 1).into(),
         None => tidy,
     }
+}
+
+/// Returns the bucket of a `path` on S3, and its key there.
+pub(super) fn bucket_and_key(path: &Path) -> Result<(String, String), Fault> {
+    let path = tidied(path);
+    let name = path.to_str().and_then(|path| path.strip_prefix(S3));
+    let name = name.ok_or_else(|| Fault::Permanent("no object can have that name".to_owned()))?;
+    let (bucket, key) = name.split_once('/').unwrap_or((name, ""));
+    Ok((bucket.to_owned(), key.to_owned()))
+}
+
+/// Tells whether the extension of `file` is that of a format that is not raw. Its driver notices a short
+/// read itself, and may need a real path.
+pub(super) fn is_self_checking(file: &Path) -> bool {
+    const EXTENSIONS: [&str; 15] = [
+        "tif", "tiff", "jp2", "png", "jpg", "jpeg", "gpkg", "nc", "nc4", "cdf", "grd", "h5",
+        "hdf5", "he5", "hdf",
+    ];
+    let extension = file.extension().unwrap_or_default();
+    EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
 /// Returns the name that GDAL's own handler has for `path`.

@@ -5,8 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
+use swathflow_store::Fault;
+
 use super::catalogue::{look_up, searchable};
-use super::fault::Fault;
 use super::handle::Contents;
 use super::names::PREFIX;
 use super::reader::Reader;

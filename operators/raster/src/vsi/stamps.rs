@@ -3,9 +3,8 @@
 use std::cell::RefCell;
 use std::os::unix::fs::MetadataExt;
 
-use super::catalogue::{entity_tag, forget_in_gdal};
-use super::fault::quietly;
 use super::names::{is_on_store, store_path};
+use super::network::{entity_tag, forget_in_gdal, quietly};
 use super::object::{Object, stat_by_gdal};
 use crate::gdal_calls::c_path;
 use crate::prelude::*;
@@ -49,11 +48,12 @@ impl Stamp {
             let stat = stat_by_gdal(&name).filter(|it| !it.is_folder)?;
             Some(Self::Remote(Object { stat, tag: entity_tag(&name) }))
         })
+        .0
     }
 
     fn holds_for(&self, path: &Path) -> bool {
         if let Self::Remote(_) = self {
-            drop(forget_in_gdal(path));
+            forget_in_gdal(path);
         }
         match (self, &Self::of(path)) {
             (Self::Remote(was), Some(Self::Remote(now))) => {
