@@ -98,7 +98,8 @@ impl Transport {
         let mut request = self.0.request(head.method, head.uri.to_string()).build()?;
         *request.headers_mut() = head.headers;
         let moved = Arc::new(Mutex::new(Instant::now()));
-        if !body.is_empty() {
+        // `is_empty` has it the wrong way round for an upload in object_store 0.14.
+        if body.content_length() > 0 {
             request
                 .headers_mut()
                 .insert(http::header::CONTENT_LENGTH, body.content_length().into());
