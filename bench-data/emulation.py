@@ -57,13 +57,16 @@ def on_disk(bench: Bench, net: hosts.Network, job: str, folder: Path, size: int)
     for name, command in commands(job, folder / "input", out).items():
         alone, _ = bench.run(*command, "-w", 1)
         emulate = partial(hosts.run, net, [bench.program.resolve(), *command], folder, {})
-        cases = {"on a disk": partial(emulate, EIGHT)}
+        shutil.rmtree(out)
+        even = emulate(EIGHT)
+        yield row(name, "on a disk", alone, even, size)
         if job in ("link", "displacement"):
-            cases["one at a quarter of the speed"] = partial(emulate, [*EIGHT[1:], 0.25])
-            cases["process 0 lost halfway"] = partial(emulate, EIGHT, alone / len(EIGHT) / 2)
-        for case, run in cases.items():
             shutil.rmtree(out)
-            yield row(name, case, alone, run(), size)
+            slowed = emulate([*EIGHT[1:], 0.25])
+            yield row(name, "one at a quarter of the speed", alone, slowed, size)
+            shutil.rmtree(out)
+            lessened = emulate(EIGHT, even["seconds"] / 2)
+            yield row(name, "process 0 lost halfway", alone, lessened, size)
         shutil.rmtree(out)
 
 
@@ -89,6 +92,12 @@ def object_store(net: hosts.Network, folder: Path) -> Iterator[dict[str, str]]:
             if server.poll() is not None:
                 raise RuntimeError((folder / "log").read_text())
             time.sleep(0.2)
+        subprocess.run(
+            ["ip", "netns", "exec", net.switch, weed, "shell", f"-master={hosts.SWITCH}:9333"],
+            input=b"s3.bucket.create -name bucket\n",
+            check=True,
+            capture_output=True,
+        )
         yield {
             "AWS_ENDPOINT_URL": f"http://{hosts.SWITCH}:{S3_PORT}",
             "AWS_ACCESS_KEY_ID": keys["accessKey"],

@@ -165,18 +165,21 @@ impl Clean {
     }
 }
 
-/// `SWATHFLOW_TRIALS` sets their number. Each prints a line for the benchmark.
+/// `SWATHFLOW_TRIALS` sets their number, or their seeds as `FROM..TO`. Each prints a line for the benchmark.
 #[test]
 fn no_fault_hangs_a_run_or_spoils_an_output_and_the_next_run_equals_a_clean_one() {
-    let count =
-        std::env::var("SWATHFLOW_TRIALS").map_or(JOBS.len(), |count| count.parse().unwrap());
+    let wanted = std::env::var("SWATHFLOW_TRIALS").unwrap_or(JOBS.len().to_string());
+    let (from, to) = wanted.split_once("..").unwrap_or(("0", &wanted));
+    let seeds = from.parse::<usize>().unwrap()..to.parse().unwrap();
     let folder = Folder::with_stack("1024x384", 8);
     folder.run("simulate scene -o scene.tif --size 4096x1024");
     folder.run("interfere stack -o pairs --nearest 1");
-    let jobs = Vec::from_iter(JOBS.iter().take(count).map(|job| Clean::run(&folder, job)));
-    for seed in 0..count {
+    let mut jobs = BTreeMap::new();
+    for seed in seeds {
+        let job = JOBS[seed % JOBS.len()];
+        let clean = jobs.entry(job).or_insert_with(|| Clean::run(&folder, job));
         let fault = FAULTS[seed % FAULTS.len()];
-        let stopped = jobs[seed % JOBS.len()].trial(&folder, fault, seed as u64);
+        let stopped = clean.trial(&folder, fault, seed as u64);
         println!("\ntrial {}", json!({ "fault": format!("{fault:?}"), "stopped": stopped }));
     }
 }

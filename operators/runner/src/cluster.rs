@@ -1,4 +1,4 @@
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::net::TcpListener;
 use std::sync::{Arc, mpsc};
@@ -53,6 +53,8 @@ pub struct Cluster {
     /// The listener, if there is more than one process.
     endpoint: Option<Endpoint>,
     usage: RefCell<Usage>,
+    /// The bytes that this process has received in finished dataflows.
+    dataflow_bytes: Cell<u64>,
 }
 
 impl Cluster {
@@ -80,6 +82,7 @@ impl Cluster {
             controls: BTreeMap::new(),
             endpoint: None,
             usage: RefCell::default(),
+            dataflow_bytes: Cell::default(),
         };
         cluster.connect(terms, config).inspect_err(|error| status.fail(error.clone()))?;
         Ok(cluster)
@@ -211,10 +214,15 @@ impl Cluster {
     /// Returns what the processes have used so far. The other processes' bytes are as of the last gathering.
     pub fn usage(&self) -> Usage {
         let mut usage = self.usage.borrow().clone();
-        usage.bytes_read.resize(self.processes(), 0);
-        usage.bytes_written.resize(self.processes(), 0);
-        (usage.bytes_read[self.process], usage.bytes_written[self.process]) = file_bytes();
+        usage.set_bytes(self.process, self.own_bytes());
         usage
+    }
+
+    /// Returns the bytes that this process has received, read and written so far.
+    fn own_bytes(&self) -> [u64; 3] {
+        let in_control: u64 = self.controls.values().map(Control::bytes_received).sum();
+        let (read, written) = file_bytes();
+        [self.dataflow_bytes.get() + in_control, read, written]
     }
 
     /// Returns the control connection to process 0, on any other process.
@@ -259,8 +267,8 @@ impl Cluster {
     ///
     /// Fails if the run fails meanwhile.
     pub fn gather_bytes(&self, bytes: Vec<u8>) -> Result<Vec<Vec<u8>>> {
-        // Files are also read and written between dataflows, so their counts travel here.
-        let own = (ByteBuf::from(bytes), file_bytes());
+        // Bytes also move between dataflows, so their counts travel here.
+        let own = (ByteBuf::from(bytes), self.own_bytes());
         let all = if let Some(leader) = self.leader() {
             Control::send_all([leader], bincode::serialize(&own).context(|| MISMATCH)?);
             bincode::deserialize(&leader.receive()?).context(|| MISMATCH)?
@@ -275,8 +283,9 @@ impl Cluster {
             );
             all
         };
-        let usage = &mut *self.usage.borrow_mut();
-        (usage.bytes_read, usage.bytes_written) = all.iter().map(|(_, counts)| *counts).unzip();
+        for (process, (_, counts)) in all.iter().enumerate() {
+            self.usage.borrow_mut().set_bytes(process, *counts);
+        }
         Ok(all.into_iter().map(|(bytes, _)| bytes.into_vec()).collect())
     }
 
@@ -320,7 +329,12 @@ impl Cluster {
                 });
             });
         };
-        let run = |peers: Vec<_>| run_workers(self.workers(), &peers, &self.status, build, tick);
+        let run = |peers: Vec<_>| {
+            let seconds = run_workers(self.workers(), &peers, &self.status, build, tick)?;
+            let received: u64 = peers.iter().flatten().map(Connection::received).sum();
+            self.dataflow_bytes.update(|bytes| bytes + received);
+            Ok(seconds)
+        };
         let totals = self.account_for(|| self.connections().and_then(run))?;
         Ok(DataflowOutput { records: records.try_iter().flatten().collect(), totals })
     }
@@ -340,10 +354,10 @@ impl Cluster {
     }
 
     /// Calls `run`, and adds up what all processes have used and counted in theirs.
-    fn account_for(&self, run: impl FnOnce() -> Result<Usage>) -> Result<Totals> {
+    fn account_for(&self, run: impl FnOnce() -> Result<Vec<f64>>) -> Result<Totals> {
         info!("starting a dataflow");
         let started = Instant::now();
-        let usage = run().inspect_err(|it| self.status.fail(it.clone()));
+        let seconds = run().inspect_err(|it| self.status.fail(it.clone()));
         self.status.check()?;
         let own = self.status.take_totals();
         let times =
@@ -351,9 +365,10 @@ impl Cluster {
         for (operator, &nanoseconds) in times {
             info!("spent {:.2?} in the operator {operator}", Duration::from_nanos(nanoseconds));
         }
-        let (counted, shares): (Vec<_>, Vec<_>) = self.gather((own, usage?))?.into_iter().unzip();
+        let (counted, seconds): (Vec<_>, Vec<_>) =
+            self.gather((own, seconds?))?.into_iter().unzip();
         info!("the dataflow ended after {:.2?}", started.elapsed());
-        self.usage.borrow_mut().add(&shares);
+        self.usage.borrow_mut().add_seconds(&seconds, self.workers());
         let mut totals = BTreeMap::new();
         for (name, amount) in counted.into_iter().flatten() {
             *totals.entry(name).or_default() += amount;

@@ -95,6 +95,11 @@ impl Control {
         writers.iter_mut().for_each(|writer| write(writer, &bytes));
     }
 
+    /// Returns the number of bytes that have come from the other end.
+    pub fn bytes_received(&self) -> u64 {
+        lock(&self.writer).received()
+    }
+
     /// Returns a function that sends requests to the other end.
     pub fn post(&self) -> Post {
         let writer = Arc::clone(&self.writer);

@@ -28,14 +28,21 @@ impl Usage {
         self
     }
 
-    /// Adds the `shares` of one dataflow: one for each process, in order.
-    pub(crate) fn add(&mut self, shares: &[Self]) {
-        let seconds = Vec::from_iter(shares.iter().flat_map(|share| &share.worker_seconds));
-        let bytes = Vec::from_iter(shares.iter().flat_map(|share| &share.bytes_received));
-        self.worker_seconds.resize(seconds.len(), 0.0);
-        self.bytes_received.resize(bytes.len(), 0);
-        self.worker_seconds.iter_mut().zip(seconds).for_each(|(total, more)| *total += more);
-        self.bytes_received.iter_mut().zip(bytes).for_each(|(total, more)| *total += more);
+    /// Adds the CPU `seconds` of one dataflow's workers, by process. Each process has room for so many `workers`.
+    pub(crate) fn add_seconds(&mut self, seconds: &[Vec<f64>], workers: usize) {
+        self.worker_seconds.resize(seconds.len() * workers, 0.0);
+        for (totals, own) in zip(self.worker_seconds.chunks_mut(workers), seconds) {
+            zip(totals, own).for_each(|(total, more)| *total += more);
+        }
+    }
+
+    /// Records the bytes that `process` has received, read and written so far.
+    pub(crate) fn set_bytes(&mut self, process: usize, counts: [u64; 3]) {
+        let lists = [&mut self.bytes_received, &mut self.bytes_read, &mut self.bytes_written];
+        for (list, count) in zip(lists, counts) {
+            list.resize(list.len().max(process + 1), 0);
+            list[process] = count;
+        }
     }
 }
 

@@ -15,7 +15,7 @@ use timely::logging::{ParkEvent, TimelyEvent, TimelyEventBuilder};
 use timely::worker::Worker;
 
 use crate::connection::Connection;
-use crate::usage::{Usage, thread_time};
+use crate::usage::thread_time;
 
 /// The time between calls of the caller's `tick`.
 const TICK: Duration = Duration::from_millis(100);
@@ -24,14 +24,14 @@ const TICK: Duration = Duration::from_millis(100);
 const GRACE: Duration = Duration::from_secs(1);
 
 /// Runs the dataflows that `build` makes on `count` threads until they end or `status` fails.
-/// `connections` lead to the other processes, with `None` in this one's place. Returns this one's usage.
+/// `connections` lead to the other processes, with `None` in this one's place. Returns each worker's CPU seconds.
 pub(crate) fn run_workers(
     count: usize,
     connections: &[Option<Connection>],
     status: &Status,
     build: impl Fn(&mut Worker) + Send + Sync + 'static,
     mut tick: impl FnMut() -> Result<()>,
-) -> Result<Usage> {
+) -> Result<Vec<f64>> {
     let socket = |connection: &Connection| TimelySocket {
         connection: connection.clone(),
         status: status.clone(),
@@ -84,8 +84,7 @@ pub(crate) fn run_workers(
     }
     let worker_seconds = joined.recv_timeout(GRACE).unwrap_or_default();
     connections.iter().flatten().for_each(Connection::log_traffic);
-    let bytes_received = vec![connections.iter().flatten().map(Connection::received).sum()];
-    status.check().map(|()| Usage { worker_seconds, bytes_received, ..Usage::default() })
+    status.check().map(|()| worker_seconds)
 }
 
 /// Returns a running total of the time for which `worker` is parked. It stays 0 unless it would be logged.
