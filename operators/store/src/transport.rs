@@ -134,7 +134,7 @@ impl Transport {
             };
             Some((frame.map_err(http_error), body))
         });
-        let body = HttpResponseBody::new(StreamBody::new(frames));
+        let body = HttpResponseBody::new(StreamBody::new(frames.fuse()));
         if is_download && head.status.is_success() {
             return Ok(HttpResponse::from_parts(head, body));
         }
