@@ -212,6 +212,9 @@ impl JobContext<'_> {
             let worked = vsi::check_io_errors(work(&mut run))
                 .map_err(|error| advise(error, job.memory_remedy()));
             // A change is the cause of any failure to read, and may have spoilt what was stored.
+            if vsi::has_met_change() {
+                run.forget_progress();
+            }
             if worked.as_ref().err().is_none_or(Error::is_about_files) {
                 manifest.stamps.check().inspect_err(|_| run.forget_progress())?;
             }

@@ -90,7 +90,10 @@ impl Reader {
         let mut wanted = Vec::new();
         for mut part in parts {
             self.end_of(part.0, part.1)?;
-            if let Some(missing) = self.copy_cached(&mut part) {
+            // Leaving out the cached parts after a missing one would break up its request.
+            if !wanted.is_empty() {
+                wanted.push(part);
+            } else if let Some(missing) = self.copy_cached(&mut part) {
                 let (offset, bytes) = part;
                 let known = missing.saturating_sub(offset);
                 wanted.push((offset + known, &mut bytes[known as usize..]));

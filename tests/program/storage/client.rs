@@ -137,7 +137,7 @@ fn reads_share_requests_and_never_mix_two_versions() {
 }
 
 #[test]
-fn a_stack_is_read_in_few_requests_and_about_once() {
+fn a_stack_is_read_in_few_requests_and_bytes() {
     let Some(store) = Store::new() else { return };
     const BYTES: u64 = 3 * 512 * 512 * 8;
     for format in ["GTiff", "ENVI"] {
@@ -158,10 +158,8 @@ fn a_stack_is_read_in_few_requests_and_about_once() {
         succeeded(store.start_via(port, "", &format!("interfere @/{format} -o {format} -w 1")));
         let lengths = lengths.lock().unwrap();
         let (requests, bytes) = (lengths.len(), lengths.iter().sum::<u64>());
-        println!("{format}: {requests} requests, {bytes} of {BYTES} bytes");
-        assert!(
-            requests < 100 && bytes < 2 * BYTES,
-            "{format}: {requests} requests, {bytes} bytes"
-        );
+        // For each date, the check of coverage fetches up to 64 rows one by one. The work needs few more.
+        assert!(requests < 3 * (64 + 16), "{format}: {requests} requests");
+        assert!(bytes < 2 * BYTES, "{format}: {bytes} bytes");
     }
 }

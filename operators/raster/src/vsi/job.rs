@@ -31,6 +31,8 @@ pub(super) struct JobState {
     /// The failure that is a reason to make no more requests.
     outage: Option<Error>,
     denial: Option<String>,
+    /// Whether a file was replaced or removed between two reads.
+    has_met_change: bool,
     /// Whether a request was given up because the job was stopping.
     gave_way: bool,
     client: Option<Arc<Client>>,
@@ -91,6 +93,11 @@ pub(super) fn is_stopping() -> bool {
     with_job(JobState::is_stopping)
 }
 
+/// Tells whether a file on a store has changed between two reads of this thread's job.
+pub fn has_met_change() -> bool {
+    with_job(|job| job.has_met_change)
+}
+
 /// Returns `outcome`, unless a read of this thread's job has failed.
 ///
 /// A file that could not be reached looks absent, to GDAL and to [`stat`](super::stat), so no outcome
@@ -123,7 +130,10 @@ fn record_failure(path: &Path, fault: &Fault) -> Vec<(Status, Error)> {
     }
     let record = |job: &Arc<Mutex<JobState>>| {
         let mut job = lock(job);
-        job.outage.get_or_insert(error.clone());
+        match fault {
+            Fault::Changed => job.has_met_change = true,
+            _ => _ = job.outage.get_or_insert(error.clone()),
+        }
         (job.status.clone(), job.failure.get_or_insert(error.clone()).clone())
     };
     failed.iter().map(record).collect()

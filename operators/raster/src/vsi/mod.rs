@@ -29,7 +29,7 @@ pub use files::*;
 pub(crate) use handle::Handle;
 pub(crate) use install::{install, translated};
 pub use install::{path_of, store_bytes};
-pub use job::{JobIo, begin, check_io_errors};
+pub use job::{JobIo, begin, check_io_errors, has_met_change};
 pub(crate) use names::tidied;
 pub use names::{is_on_s3, is_on_store, shown};
 pub use object::Stat;
