@@ -57,6 +57,8 @@ fn an_upload_succeeds_only_if_its_parts_were_joined_and_is_else_aborted() {
         drop(upload.write_all(&noise(seed, 11 << 20)));
         upload.finish()
     };
+    // A store that has just started may refuse, and the uploads below do not try again.
+    upload(&bucket(&store, 60, |_| Fate::Served).0, 0).unwrap();
     // The store joins the parts, and no answer says so.
     let (cut, _) =
         bucket(&store, 0, |head| if is_completion(head) { Fate::Cut } else { Fate::Served });

@@ -38,7 +38,8 @@ impl Reader {
         &mut self,
         read: impl FnOnce(&mut dyn Contents) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        reading(&self.path().to_owned(), || match read(&mut *self.0) {
+        let path = self.path().to_owned();
+        reading(&path, || match read(&mut *self.0) {
             // The object is known to exist, so a denial must not pass for its absence.
             Err(denied @ Fault::Denied) => Err(Fault::Permanent(denied.to_string())),
             outcome => outcome,
