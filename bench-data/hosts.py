@@ -92,7 +92,6 @@ class Host:
         self.share = share
         self.cpu_seconds: dict[int, float] = {}
         self.debt = 0.0
-        self.is_paused = False
 
     def send(self, number: signal.Signals) -> None:
         if self.supervisor.returncode is None:
@@ -109,9 +108,8 @@ class Host:
         used = sum(self.cpu_seconds.values()) - before
         # A real host cannot make up for time that it spent waiting.
         self.debt = max(self.debt + used - self.share * elapsed, -PERIOD)
-        if self.is_paused != (self.debt > 0):
-            self.is_paused = not self.is_paused
-            self.send(signal.SIGSTOP if self.is_paused else signal.SIGCONT)
+        # Repeated, since a child that is being forked can miss one.
+        self.send(signal.SIGSTOP if self.debt > 0 else signal.SIGCONT)
 
 
 def run(

@@ -2,7 +2,7 @@
 //! idle one.
 
 use std::io::{self, ErrorKind, Read};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub(crate) const HEARTBEAT: Duration = Duration::from_millis(250);
 
@@ -18,7 +18,7 @@ pub(crate) fn keep_beating(mut beat: impl FnMut() -> bool + Send + 'static) {
 
 /// A reader of a socket whose timeout is one [`HEARTBEAT`]. It gives up after `silence`.
 ///
-/// It counts missed heartbeats and not time, so a run that is suspended as a whole can go on.
+/// No read counts for more than a heartbeat, so a run that is suspended as a whole can go on.
 pub(crate) struct HeartbeatReader<S> {
     pub socket: S,
     pub silence: Duration,
@@ -26,12 +26,15 @@ pub(crate) struct HeartbeatReader<S> {
 
 impl<S: Read> Read for HeartbeatReader<S> {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-        for _ in 0..=self.silence.div_duration_f64(HEARTBEAT) as u64 {
+        let mut waited = Duration::ZERO;
+        while waited <= self.silence {
+            let started = Instant::now();
             match self.socket.read(bytes) {
                 Err(cause)
                     if matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
                 outcome => return outcome,
             }
+            waited += started.elapsed().min(HEARTBEAT);
         }
         Err(io::Error::new(ErrorKind::TimedOut, format!("silent for {:?}", self.silence)))
     }
