@@ -45,15 +45,18 @@ pub fn phase_layer(date: Date, number: usize) -> Layer {
         .holding(layers::PHASE.at(number))
 }
 
+/// Describes the residual phase of `date`, which has this `number`.
+pub fn residual_layer(date: Date, number: usize) -> Layer {
+    let description = "own phase less the linked one, in 256ths of a cycle";
+    Layer::new::<u8>(format!("{date}.residual.tif"), description)
+        .holding(layers::RESIDUAL.at(number))
+}
+
 /// Describes the groups of the `own` dates among `dates`, which make the ministack of this `number`.
 pub fn group_layers(dates: &[Date], own: std::ops::Range<usize>, number: usize) -> Vec<Layer> {
-    let groups = own.flat_map(|at| {
-        let name = |kind| format!("{}.{kind}.tif", dates[at]);
-        let residual = "own phase less the linked one, in 256ths of a cycle";
-        [
-            Layer::new::<u16>(name("group"), "group of dates").holding(layers::GROUPS.at(at)),
-            Layer::new::<u8>(name("residual"), residual).holding(layers::RESIDUAL.at(at)),
-        ]
+    let groups = own.map(|at| {
+        Layer::new::<u16>(format!("{}.group.tif", dates[at]), "group of dates")
+            .holding(layers::GROUPS.at(at))
     });
     let coherence =
         Layer::new::<f32>("temporal_coherence.tif", "temporal coherence within the groups");
@@ -95,7 +98,7 @@ pub fn amplitude_layers(dates: &[Date]) -> impl Iterator<Item = Layer> {
 }
 
 /// Describes the files of linking `dates`, but for the count of SHPs. With `last_only` they are those of
-/// the last ministack, with the estimates that later ones build on.
+/// the last ministack, with the residuals that grouping reads and the estimates that later ones build on.
 pub fn linked_layers(dates: &[Date], linking: &Linking, last_only: bool) -> Vec<Layer> {
     let count = linking.ministacks().len();
     let ministacks = Vec::from_iter(linking.ministacks().enumerate().skip(if last_only {
@@ -115,6 +118,9 @@ pub fn linked_layers(dates: &[Date], linking: &Linking, last_only: bool) -> Vec<
         .tag("MINISTACK", linking.ministack)
         .holding(layers::LINKED.at(at))
     }));
+    if last_only && linking.stride.area() == 1 {
+        all.extend(own().map(|(at, &date)| residual_layer(date, at)));
+    }
     if last_only && own().len() == linking.ministack {
         let description = "a part of the phase that later ministacks build on, less the linked one";
         for (id, part) in [(layers::ESTIMATE_RE, "re"), (layers::ESTIMATE_IM, "im")] {

@@ -1,10 +1,11 @@
-use ndarray::Array3;
+use ndarray::{Array3, s};
 use num_complex::Complex32;
 use serde::{Deserialize, Serialize};
-use swathflow_kernels::Device;
 use swathflow_kernels::estimates::{decode_estimates, encode_estimates};
+use swathflow_kernels::groups::residual_phases;
 use swathflow_kernels::stack::{Linked, Linking, Padded, PriorMinistacks, Shp};
 use swathflow_kernels::stand_ins::drop_stand_ins;
+use swathflow_kernels::{Device, InstructionSet};
 use swathflow_tiles::AnyTile;
 use swathflow_tiles::prelude::*;
 
@@ -35,6 +36,9 @@ pub struct LinkedTile {
     /// The phases that later ministacks build on, with a plane for each date. Only
     /// [`link_last_ministack`](LinkPhases::link_last_ministack) gives them, for a complete ministack.
     pub estimates: Option<Tile<Complex32>>,
+    /// The [residual phases](residual_phases), with a plane for each date, which spare grouping the SLCs. Only
+    /// [`link_last_ministack`](LinkPhases::link_last_ministack) gives them, without a stride.
+    pub residuals: Option<Tile<u8>>,
 }
 
 /// The results of the ministacks before the last, for one tile.
@@ -126,7 +130,7 @@ impl<'scope, T: ImageTime> LinkPhases<'scope, T> for StreamVec<'scope, T, Partit
         linking: &Linking,
         status: &Status,
     ) -> StreamVec<'scope, T, LinkedTile> {
-        link_each(self, settings, linking, status, |device, stack, shp, linking, _| {
+        link_each(self, settings, linking, false, status, |device, stack, shp, linking, _| {
             device.link(stack, shp, linking).map_err(Error::failed)
         })
     }
@@ -138,23 +142,31 @@ impl<'scope, T: ImageTime> LinkPhases<'scope, T> for StreamVec<'scope, T, Partit
         status: &Status,
         mut earlier: impl FnMut(Rect) -> Result<PriorMinistacksTile> + 'static,
     ) -> StreamVec<'scope, T, LinkedTile> {
-        link_each(self, settings, linking, status, move |device, stack, shp, linking, cells| {
-            let prior = linking.prior_dates().len();
-            let found = (prior > 0).then(|| earlier(cells)).transpose()?;
-            let fits =
+        let has_residuals = linking.stride.area() == 1;
+        link_each(
+            self,
+            settings,
+            linking,
+            has_residuals,
+            status,
+            move |device, stack, shp, linking, cells| {
+                let prior = linking.prior_dates().len();
+                let found = (prior > 0).then(|| earlier(cells)).transpose()?;
+                let fits =
                 |PriorMinistacksTile { estimates, temporal_coherence }: &PriorMinistacksTile| {
                     (estimates.rect(), estimates.planes(), temporal_coherence.rect())
                         == (cells, prior, cells)
                 };
-            if !found.iter().all(fits) {
-                bail!("the earlier results are not those of {prior} dates on {cells}");
-            }
-            let earlier = found.as_ref().map(|found| PriorMinistacks {
-                estimates: found.estimates.view(),
-                temporal_coherence: found.temporal_coherence.plane_view(0),
-            });
-            device.link_last(stack, shp, linking, earlier).map_err(Error::failed)
-        })
+                if !found.iter().all(fits) {
+                    bail!("the earlier results are not those of {prior} dates on {cells}");
+                }
+                let earlier = found.as_ref().map(|found| PriorMinistacks {
+                    estimates: found.estimates.view(),
+                    temporal_coherence: found.temporal_coherence.plane_view(0),
+                });
+                device.link_last(stack, shp, linking, earlier).map_err(Error::failed)
+            },
+        )
     }
 }
 
@@ -163,16 +175,32 @@ fn link_each<'scope, T: ImageTime>(
     partitions: StreamVec<'scope, T, Partition<Complex32>>,
     settings: &Neighbourhoods,
     linking: &Linking,
+    has_residuals: bool,
     status: &Status,
     mut kernel: impl FnMut(&dyn Device, &Padded, &Shp, &Linking, Rect) -> Result<Linked> + 'static,
 ) -> StreamVec<'scope, T, LinkedTile> {
     let linking = linking.clone();
     status.accept(linking.validate().map_err(Error::usage));
     let halo = Linking::halo(&settings.shp);
+    let simd = settings.simd;
     settings.map("Link", partitions, halo, status, move |device, stack, shp| {
         let cells = cells_of(stack, &linking)?;
-        Ok(LinkedTile::new(cells, kernel(device, stack, shp, &linking, cells)?))
+        let tile = LinkedTile::new(cells, kernel(device, stack, shp, &linking, cells)?);
+        let residuals = has_residuals.then(|| residuals_of(simd, stack, &tile.slcs));
+        Ok(LinkedTile { residuals, ..tile })
     })
+}
+
+/// Returns the residual phases of the last dates of `stack`, which have been `linked`.
+fn residuals_of(simd: InstructionSet, stack: &Padded, linked: &Tile<Complex32>) -> Tile<u8> {
+    let (first, core) =
+        (stack.samples.dim().0 - linked.planes(), stack.core.relative_to(&stack.rect));
+    let mut residuals = Array3::zeros(linked.view().dim());
+    for (date, mut plane) in residuals.outer_iter_mut().enumerate() {
+        let slc = stack.samples.slice(s![first + date, core.rows(), core.cols()]);
+        plane.assign(&residual_phases(simd, slc, linked.plane_view(date)));
+    }
+    Tile::new(linked.rect(), residuals)
 }
 
 fn cells_of(stack: &Padded, linking: &Linking) -> Result<Rect> {
@@ -202,14 +230,16 @@ impl LinkedTile {
             })
         };
         let by_date = |all: Tile<_>| (0..all.planes()).map(move |date| (date, all.plane(date)));
-        Layers::of(layers::SHP_COUNT, self.shp_count)
+        let all = Layers::of(layers::SHP_COUNT, self.shp_count)
             .with_planes(layers::LINKED.at(first_date), self.slcs)
             .with_planes(layers::MINISTACK_COHERENCE.at(first_ministack), self.ministack_coherence)
             .with_planes(layers::LOOKS.at(first_ministack), self.looks)
             .with(layers::LINKED_COHERENCE, self.temporal_coherence)
             .with(layers::DISPERSION, self.amplitude_dispersion)
             .with(layers::LINKED_CLASSES, self.classes)
-            .with_all(self.estimates.into_iter().flat_map(by_date).flat_map(encode))
+            .with_all(self.estimates.into_iter().flat_map(by_date).flat_map(encode));
+        let residuals = self.residuals.into_iter();
+        residuals.fold(all, |all, dates| all.with_planes(layers::RESIDUAL.at(first_date), dates))
     }
 
     fn new(cells: Rect, mut linked: Linked) -> Self {
@@ -223,6 +253,7 @@ impl LinkedTile {
             shp_count: Tile::from_plane(cells, linked.shp_count),
             classes: Tile::from_plane(cells, linked.classes),
             estimates: linked.estimates.map(|estimates| Tile::new(cells, estimates)),
+            residuals: None,
         }
     }
 }

@@ -72,7 +72,7 @@ impl GroupingPass {
     /// `number`. They are all that later stages need of its dates.
     ///
     /// `slcs` has a plane for each of the [`DateGrouping::compared_dates`]. `store` has the layers of linking,
-    /// and the groups of the ministack before.
+    /// and the groups of the ministack before. If linking has given [`RESIDUAL`] already, `slcs` is not read.
     ///
     /// # Errors
     ///
@@ -120,21 +120,35 @@ impl GroupingPass {
             Vec::from_iter(grouping.compared_dates().map(|date| store.plane(LINKED.at(date))));
         let earlier = grouping.compared_dates().start..grouping.own.start;
         let earlier = Vec::from_iter(earlier.map(|date| store.plane(GROUPS.at(date))));
+        let has_residuals =
+            self.grouping.stride.area() == 1 && store.has(RESIDUAL.at(grouping.own.start));
+        let stored = grouping.compared_dates().filter(|_| has_residuals);
+        let stored = Vec::from_iter(stored.map(|date| store.plane(RESIDUAL.at(date))));
         let quality = [LOOKS, MINISTACK_COHERENCE].map(|layer| store.plane(layer.at(number)));
         Source::new(move || {
             let (grouping, mut slcs) = (grouping.clone(), slcs.reader());
             let mut earlier = Vec::from_iter(earlier.iter().map(Source::reader));
+            let mut stored = Vec::from_iter(stored.iter().map(Source::reader));
             let mut linked = Vec::from_iter(linked.iter().map(Source::reader));
             let [mut looks, mut coherence] = quality.each_ref().map(Source::reader);
             Ok(move |rect: Rect| {
-                let (cells, slcs) = (rect.over(grouping.stride), slcs(rect)?);
+                let cells = rect.over(grouping.stride);
+                let slcs = stored.is_empty().then(|| slcs(rect)).transpose()?;
                 let mut residuals =
                     Residuals::new(simd, &grouping, looks(cells)?.view(), coherence(cells)?.view());
                 for (date, linked) in linked.iter_mut().enumerate() {
                     let groups = earlier.get_mut(date).map(|read| read(cells)).transpose()?;
                     let groups = groups.map(|groups| groups.mapv(|it| Membership::new(it, 0)));
                     let groups = groups.as_ref().map(|groups| groups.view());
-                    residuals.push(slcs.plane_view(date), linked(cells)?.view(), groups);
+                    let linked = linked(cells)?;
+                    match &slcs {
+                        Some(slcs) => residuals.push(slcs.plane_view(date), linked.view(), groups),
+                        None => residuals.push_residuals(
+                            stored[date](cells)?.view(),
+                            linked.view(),
+                            groups,
+                        ),
+                    }
                 }
                 Ok(Tile::new(rect, residuals.finish()))
             })

@@ -1,7 +1,9 @@
 //! The steps that only `displacement` has. Each reads the layers of earlier stages.
 
 use serde_json::json;
-use swathflow_formats::layers::{group_layers, pair_tags, phase_layer, point_layers};
+use swathflow_formats::layers::{
+    group_layers, pair_tags, phase_layer, point_layers, residual_layer,
+};
 use swathflow_insar::layers;
 use swathflow_insar::options::UnwrapMethod;
 use swathflow_insar::passes::{
@@ -38,6 +40,10 @@ pub fn grouping_step(
     let mut written = group_layers(&stack.dates, own.clone(), number);
     written
         .extend(own.clone().filter(|_| name.is_none()).map(|at| phase_layer(stack.dates[at], at)));
+    let has_residuals = files.has(layers::RESIDUAL.at(own.start));
+    written.extend(
+        own.clone().filter(|_| !has_residuals).map(|at| residual_layer(stack.dates[at], at)),
+    );
     let rasters = Rasters {
         size,
         block: storage_block(stride),
@@ -47,6 +53,7 @@ pub fn grouping_step(
     };
     // A change to the SLCs or to the options shows in the linked files.
     let read = (seen.clone().map(|date| layers::LINKED.at(date)))
+        .chain(seen.clone().filter(|_| has_residuals).map(|date| layers::RESIDUAL.at(date)))
         .chain((seen.start..own.start).map(|date| layers::GROUPS.at(date)))
         .chain([layers::LOOKS.at(number), layers::MINISTACK_COHERENCE.at(number)]);
     let parameters =
@@ -55,7 +62,8 @@ pub fn grouping_step(
 
     let (mut stack, files) = (stack.part(seen), files.clone());
     stack.extent.crop = Rect::at(stack.extent.crop.top, stack.extent.crop.left, size.times(stride));
-    let pass = GroupingPass::plan(grouping, stack.extent, &resources.budget())?;
+    let extent = if has_residuals { Extent::stored(size, rasters.block) } else { stack.extent };
+    let pass = GroupingPass::plan(grouping, extent, &resources.budget())?;
     let (memory, Resources { simd, workers, .. }) =
         (resources.budget().needed(&pass.footprint), *resources);
     Ok(Step::new(

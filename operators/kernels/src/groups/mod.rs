@@ -27,7 +27,7 @@ pub use linked_pair::{
 };
 pub use membership::Membership;
 pub(crate) use membership::is_distributed;
-pub use residuals::Residuals;
+pub use residuals::{Residuals, residual_phases};
 
 use crate::InstructionSet;
 use crate::stack::definition::Ministack;

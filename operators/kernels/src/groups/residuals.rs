@@ -91,6 +91,31 @@ impl Residuals {
             let results = line.into_slice().zip(misfits.into_slice()).expect("standard layout");
             dispatch!(self.simd.level, _ => subtract(samples, &phases, &groups, results));
         }
+        self.add_linked(linked);
+    }
+
+    /// Adds the next date as [`push`](Self::push) does, with its [`residual_phases`] in place of its SLC.
+    ///
+    /// # Panics
+    ///
+    /// If the stride has several pixels, or if a plane has the wrong shape or rows that are not contiguous.
+    pub fn push_residuals(
+        &mut self,
+        residuals: ArrayView2<u8>,
+        linked: ArrayView2<Complex32>,
+        earlier: Option<ArrayView2<Membership>>,
+    ) {
+        assert_eq!(self.stride.area(), 1, "only the SLCs show which pixel of a stride was linked");
+        let mut plane = self.planes.index_axis_mut(Axis(0), self.taken);
+        plane.zip_mut_with(&residuals, |own, &residual| *own = Membership::new(0, residual).0);
+        if let Some(earlier) = earlier {
+            plane.zip_mut_with(&earlier, |own, known| *own |= Membership::new(known.group(), 0).0);
+        }
+        self.add_linked(linked);
+    }
+
+    /// Ends the present date with its `linked` SLC.
+    fn add_linked(&mut self, linked: ArrayView2<Complex32>) {
         if let Some(date) = self.taken.checked_sub(self.known) {
             self.add_phases(date, linked);
         }
@@ -131,6 +156,38 @@ impl Residuals {
     }
 }
 
+/// Returns the phases of one date's `slc` less those of its `linked` SLC, which has no stride, in 256ths of a cycle.
+///
+/// # Panics
+///
+/// If their rows are not contiguous.
+pub fn residual_phases(
+    simd: InstructionSet,
+    slc: ArrayView2<Complex32>,
+    linked: ArrayView2<Complex32>,
+) -> Array2<u8> {
+    let mut residuals = Array2::zeros(linked.dim());
+    for ((line, samples), linked) in residuals.outer_iter_mut().zip(slc.rows()).zip(linked.rows()) {
+        let line = line.into_slice().expect("standard layout");
+        let both = samples.to_slice().zip(linked.to_slice()).expect("rows are contiguous");
+        dispatch!(simd.level, _ => find_residuals(both.0, both.1, line));
+    }
+    residuals
+}
+
+#[inline(always)]
+fn residual_of(sample: &Complex32, linked: &Complex32) -> u8 {
+    let residual = sample * linked.conj();
+    phase_byte(residual.re, residual.im)
+}
+
+#[inline(always)]
+fn find_residuals(samples: &[Complex32], linked: &[Complex32], line: &mut [u8]) {
+    for (own, (sample, linked)) in line.iter_mut().zip(samples.iter().zip(linked)) {
+        *own = residual_of(sample, linked);
+    }
+}
+
 /// Fills `line` with one `row` of `plane`, each value repeated so many `times`.
 fn repeat<T: Copy>(plane: ArrayView2<T>, row: usize, times: usize, line: &mut Vec<T>) {
     let values = plane.index_axis(Axis(0), row).to_slice().expect("rows are contiguous");
@@ -158,8 +215,7 @@ fn subtract(
     for (((own, misfit), group), (sample, linked)) in
         line.iter_mut().zip(misfits).zip(groups).zip(samples.iter().zip(linked))
     {
-        let residual = sample * linked.conj();
-        *own = Membership::new(group.group(), phase_byte(residual.re, residual.im)).0;
+        *own = Membership::new(group.group(), residual_of(sample, linked)).0;
         *misfit += (sample.norm_sqr() - linked.norm_sqr()).abs();
     }
 }
