@@ -35,7 +35,7 @@ fn traffic(folder: &Folder, command: &str, input: &str, out: &str) -> Traffic {
 
 #[test]
 fn displacement_reads_its_input_a_few_times_whatever_its_blocks() {
-    let folder = Folder::with_stack("260x1100", 12);
+    let folder = Folder::with_stack("512x1024", 12);
     for name in folder.rasters_in("stack") {
         let date = folder.read_complex(&format!("stack/{name}"));
         folder.write_envi(&format!("raw/{}.slc", &name[..8]), date.view(), "");

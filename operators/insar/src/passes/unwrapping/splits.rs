@@ -82,7 +82,7 @@ pub fn in_blocks(images: &[WrappedImage], budget: &Budget) -> Vec<(Split, Footpr
         let units = 4 * (budget.peers() - 1).min(budget.workers);
         let ahead = units * schedule.largest_unit(blocks, run) * BLOCK.area();
         let wanted = whole((share + ahead).min(images.len() * pixels));
-        let bytes = (budget.left_by(&footprint) * 8 / 9).clamp(least, wanted.max(least));
+        let bytes = (budget.left_by(&footprint) / 9 * 8).clamp(least, wanted.max(least));
         footprint.fixed += bytes * 9 / 8;
         let room = Room { bytes: bytes / budget.workers, reserved: share / budget.workers };
         (Split::Blocks(schedule, room), footprint)
@@ -97,9 +97,9 @@ fn footprint(images: &[WrappedImage], run: usize, span: usize, budget: &Budget) 
     let of_image = |image: &WrappedImage| {
         let (size, blocks) = (image.extent.size(), blocks_in(image));
         let window = Rect::at(HALO.rows, HALO.cols, BLOCK).grow(HALO).shape().within(size);
-        let dates = dates * OPEN_DATE_BYTES + (dates + 2) * window.area() * DATE_BYTES;
-        // A window as it is read and as samples, and a block's results as they are made and stored.
-        let in_work = window.area() * (2 * size_of::<IfgSample>() + 20);
+        let dates = dates * OPEN_DATE_BYTES + (dates + dates.min(2)) * window.area() * DATE_BYTES;
+        // A window as it is read and as samples. A block's results take less, and at another time.
+        let in_work = window.area() * 2 * size_of::<IfgSample>();
         // Of each run a process solves at most twice its share.
         let solved = run.min(2 * run.div_ceil(budget.processes));
         Footprint {
