@@ -42,8 +42,9 @@ fn displacement_reads_its_input_a_few_times_whatever_its_blocks() {
         let tiles = "COMPRESS=ZSTD ZSTD_LEVEL=1 TILED=YES BLOCKXSIZE=512 BLOCKYSIZE=512";
         folder.write_complex(&format!("tiled/{name}"), &date, tiles);
     }
-    // A complete ministack also keeps what later ones build on.
-    let command = "displacement --ministack 12 --wavelength 0.05 -w 1";
+    // A complete ministack also keeps what later ones build on. The sample that checks the
+    // coverage is a large part of so small a stack, and is bounded with the dry run.
+    let command = "displacement --ministack 12 --min-coverage 0 --wavelength 0.05 -w 1";
     for (input, processes) in [("stack", 2), ("raw", 1), ("tiled", 1)] {
         let out = format!("of-{input}");
         let bytes = traffic(&folder, &format!("{command} -n {processes}"), input, &out);
