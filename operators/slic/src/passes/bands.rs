@@ -21,6 +21,8 @@ pub(super) fn band_edges(cols: usize, unit: usize, speeds: &[f64]) -> Option<Vec
     let median = sorted[processes / 2];
     let speed = |process: usize| match speeds[process] {
         own if own <= median * NOISE && median <= own * NOISE => median,
+        // Any band takes as many messages, and one that lags holds up all. So the slow get less than their share.
+        own if own < median => own * (own / median).sqrt(),
         own => own,
     };
     let mut widths = vec![0; processes];
