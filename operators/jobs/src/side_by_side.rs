@@ -54,14 +54,17 @@ pub fn side_by_side<R: Serialize + DeserializeOwned>(
 ) -> Result<Vec<Result<R>>> {
     let mut numbers = 0..count;
     let queue = cluster.serve(move |_, ()| numbers.next())?;
-    let mut own = Vec::new();
+    let (mut own, mut usages) = (Vec::new(), Vec::new());
     while let Some(number) = queue.call(())? {
         let status = Status::default();
         let (follower, whole) = (status.clone(), cluster.status().clone());
         cluster.status().on_failure(move || _ = follower.accept(whole.check()));
-        own.push((number, work(number, &cluster.alone(&status)?)));
+        let alone = cluster.alone(&status)?;
+        own.push((number, work(number, &alone)));
+        usages.push(alone.usage());
         cluster.status().check()?;
     }
+    cluster.add_usage_of(&usages)?;
     let mut all = Vec::from_iter(cluster.gather(own)?.into_iter().flatten());
     all.sort_by_key(|(number, _)| *number);
     Ok(all.into_iter().map(|(_, outcome)| outcome).collect())

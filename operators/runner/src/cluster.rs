@@ -189,6 +189,20 @@ impl Cluster {
         Ok(alone)
     }
 
+    /// Adds what each process has used in its `clusters` [`alone`](Self::alone) to the usage of this one.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the run fails meanwhile.
+    pub fn add_usage_of(&self, clusters: &[Usage]) -> Result<()> {
+        let of_worker = |worker| clusters.iter().flat_map(|it| it.worker_seconds.get(worker)).sum();
+        let worker_seconds = (0..self.workers()).map(of_worker).collect();
+        let shares =
+            self.gather(Usage { worker_seconds, bytes_received: vec![0], ..Usage::default() })?;
+        self.usage.borrow_mut().add(&shares);
+        Ok(())
+    }
+
     /// Has process 0 answer requests with `handler`, which gets the caller's number, for as long as it keeps
     /// its own [`Service`]. The handler runs on the thread that listens to the caller, so it must be quick.
     ///
