@@ -136,7 +136,8 @@ impl Executor for Run<'_> {
 /// Starts to share `workload` among the processes of `cluster`. All must call it.
 pub(crate) fn dispatcher(cluster: &Cluster, workload: &Workload) -> Result<Dispatcher> {
     let mut shares = Shares::new(workload, cluster.workers_by_process());
-    let service = cluster.serve(move |process, ()| shares.grant(process))?;
+    let started = Instant::now();
+    let service = cluster.serve(move |process, ()| shares.grant(process, started.elapsed()))?;
     let status = cluster.status().clone();
     Ok(Dispatcher::new(workload, cluster.workers(), cluster.own_workers(), move || {
         let grant = service.call(())?;

@@ -17,7 +17,12 @@ use crate::masking::MaskOptions;
 use crate::prelude::*;
 
 /// The storage block. It divides the blocks that are merged, so no result waits for another before it is stored.
-pub(super) const STORAGE_BLOCK: Shape = Shape::square(256);
+const STORAGE_BLOCK: Shape = Shape::square(256);
+
+/// Returns the storage block of unwrapped pairs. Hidden ones have the inversion's, which then decodes less for a halo.
+pub(super) fn storage_block(is_hidden: bool) -> Shape {
+    if is_hidden { swathflow_insar::passes::InversionPass::BLOCK } else { STORAGE_BLOCK }
+}
 
 /// Add the whole cycles that make wrapped phase continuous
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
@@ -193,7 +198,7 @@ impl UnwrapJob {
 
         let rasters = |input: &UnwrapInput| Rasters {
             size: input.image.extent.size(),
-            block: STORAGE_BLOCK,
+            block: storage_block(is_coarse),
             georeferencing: input.georeferencing.clone(),
             tags: input.tags.clone(),
             layers: unwrapped_layers(&input.name, input.image.index, layers),

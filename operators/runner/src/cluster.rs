@@ -196,10 +196,8 @@ impl Cluster {
     /// Fails if the run fails meanwhile.
     pub fn add_usage_of(&self, clusters: &[Usage]) -> Result<()> {
         let of_worker = |worker| clusters.iter().flat_map(|it| it.worker_seconds.get(worker)).sum();
-        let worker_seconds = (0..self.workers()).map(of_worker).collect();
-        let shares =
-            self.gather(Usage { worker_seconds, bytes_received: vec![0], ..Usage::default() })?;
-        self.usage.borrow_mut().add(&shares);
+        let seconds: Vec<Vec<f64>> = self.gather((0..self.workers()).map(of_worker).collect())?;
+        self.usage.borrow_mut().add_seconds(&seconds, self.workers());
         Ok(())
     }
 

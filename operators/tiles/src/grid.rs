@@ -86,6 +86,25 @@ impl Grid {
         self
     }
 
+    /// Leaves out the pixels beyond the `halo` of `region`. A thin halo is joined to the tiles beside it, since
+    /// a read has a cost of its own.
+    ///
+    /// # Panics
+    ///
+    /// Panics if `region` has no pixel of the image.
+    pub fn around(self, region: Rect, halo: Shape) -> Self {
+        let (mut grid, tile) = (self.clone().within(region.grow(halo)), self.tile);
+        let join = |edges: &mut Arc<[usize]>, span: Range<usize>, is_thin: bool| {
+            let ends = [edges[0], edges[edges.len() - 1]];
+            let stays =
+                |edge: &usize| ends.contains(edge) || (span.start + 1..span.end).contains(edge);
+            *edges = edges.iter().copied().filter(|edge| !is_thin || stays(edge)).collect();
+        };
+        join(&mut grid.row_edges, region.rows(), 4 * halo.rows <= tile.rows);
+        join(&mut grid.col_edges, region.cols(), 4 * halo.cols <= tile.cols);
+        grid
+    }
+
     /// Assigns all tiles to the worker `index`. If each worker gives its own index, nothing is exchanged.
     pub fn on_worker(self, index: usize) -> Self {
         Self { worker: Some(index), ..self }

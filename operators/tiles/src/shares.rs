@@ -1,15 +1,18 @@
 //! The division of a workload among processes, as they ask for it.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::{Rect, Shape};
 
 use crate::Grid;
 
-/// The part of its fair share of the remaining tiles that a process gets at once is one in this many. So
-/// one that is this many times slower than the others still finishes with them.
-const CAUTION: usize = 4;
+/// The part of its share that a process gets first. One that is four times slower than the others then ends with them.
+const FIRST_PART: f64 = 0.25;
+/// The part of its share of the remaining tiles that a process gets once its pace is known. Fewer regions would
+/// read less halo, but tiles differ in cost.
+const LATER_PART: f64 = 0.6;
 
 /// Tiles that any process can work on, in any order.
 #[derive(Clone, Debug)]
@@ -98,7 +101,15 @@ pub struct Shares {
     workers: Vec<usize>,
     /// Each process's rectangles, in units of tiles and in the order of work.
     queues: Vec<Queue>,
+    paces: Vec<Pace>,
     total: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Pace {
+    granted: usize,
+    /// The tiles that the process had finished in each second when it last asked, if it had finished any.
+    measured: Option<f64>,
 }
 
 type Queue = VecDeque<Rect>;
@@ -112,9 +123,15 @@ impl Shares {
     pub fn new(workload: &Workload, workers: &[usize]) -> Self {
         let all =
             Queue::from_iter(workload.wanted.iter().map(|&rect| workload.tiles.in_tiles(rect)));
+        let peers = workers.len();
         let workers = Vec::from_iter(workers.iter().map(|&count| count.min(workload.workers)));
-        let mut shares =
-            Self { workload: workload.clone(), workers, queues: Vec::new(), total: area(&all) };
+        let mut shares = Self {
+            workload: workload.clone(),
+            workers,
+            queues: Vec::new(),
+            paces: vec![Pace::default(); peers],
+            total: area(&all),
+        };
         shares.queues =
             if workload.in_order { vec![all] } else { shares.bisect(all, &shares.workers) };
         shares
@@ -124,14 +141,16 @@ impl Shares {
     pub fn fixed_share(mut self, process: usize) -> Vec<Rect> {
         if self.workload.in_order {
             let peers = self.workers.len();
-            let all = std::iter::from_fn(|| self.grant(process).map(|grant| grant.region));
+            let all = std::iter::from_fn(|| {
+                self.grant(process, Duration::ZERO).map(|grant| grant.region)
+            });
             return all.skip(process).step_by(peers).collect();
         }
         self.queues[process].iter().map(|&rect| self.workload.tiles.in_pixels(rect)).collect()
     }
 
-    /// Grants `process` its next region, unless all have been granted.
-    pub fn grant(&mut self, process: usize) -> Option<Grant> {
+    /// Grants `process` its next region, unless all have been granted. The work began `elapsed` ago.
+    pub fn grant(&mut self, process: usize, elapsed: Duration) -> Option<Grant> {
         let left: usize = self.queues.iter().map(area).sum();
         let (own, all) = (self.workers[process], self.workers.iter().sum::<usize>());
         let process = if self.workload.in_order { 0 } else { process };
@@ -147,22 +166,37 @@ impl Shares {
         let count = match own == all {
             _ if self.workload.in_order => 1,
             true => left,
-            false => (left * own / (CAUTION * all)).max(own),
+            false => ((left as f64 * self.part_for(process, elapsed)).round() as usize).max(own),
         };
         let queue = &mut self.queues[process];
         let next = queue.pop_front()?;
         let Shape { rows, cols } = next.shape();
-        let (mut region, below) = cut_rows(next, (count / cols).clamp(1, rows));
+        let (mut region, below) = cut_rows(next, ((count + cols / 3) / cols).clamp(1, rows));
         queue.insert(0, below);
-        if count < cols {
+        if count + cols / 3 < cols {
             let beside;
             (region, beside) = cut_cols(region, count);
             queue.push_front(beside);
         }
         queue.retain(|rect| rect.area() > 0);
+        self.paces[process].granted += region.area();
         let left = [left, left.saturating_sub(region.area() * all / own)];
         let progress = left.map(|left| 1.0 - left as f64 / self.total as f64);
         Some(Grant { region: self.workload.tiles.in_pixels(region), progress })
+    }
+
+    /// Returns the part of the remaining tiles to grant `process`, which has finished all that it had.
+    fn part_for(&mut self, process: usize, elapsed: Duration) -> f64 {
+        let by_workers = self.workers[process] as f64 / self.workers.iter().sum::<usize>() as f64;
+        if self.paces[process].granted == 0 {
+            return FIRST_PART * by_workers;
+        }
+        let at_most = |pace: &Pace| pace.granted as f64 / elapsed.as_secs_f64().max(1e-6);
+        let own = at_most(&self.paces[process]);
+        self.paces[process].measured = Some(own);
+        let rate = |pace: &Pace| at_most(pace).min(pace.measured.unwrap_or(f64::MAX));
+        // A process may only seem fast, as over the sea, so none gets more than its workers' share.
+        LATER_PART * by_workers.min(own / self.paces.iter().map(rate).sum::<f64>())
     }
 
     fn bisect(&self, mut all: Queue, workers: &[usize]) -> Vec<Queue> {
@@ -222,7 +256,9 @@ mod tests {
         let (mut clocks, mut regions) = (vec![0; ticks.len()], vec![Vec::new(); ticks.len()]);
         loop {
             let process = (0..ticks.len()).min_by_key(|&process| clocks[process]).unwrap();
-            let Some(Grant { region, .. }) = shares.grant(process) else {
+            let Some(Grant { region, .. }) =
+                shares.grant(process, Duration::from_millis(clocks[process] as u64))
+            else {
                 return (regions, clocks.into_iter().max().unwrap());
             };
             let tiles = workload.tiles.overlapping(region);
@@ -269,7 +305,7 @@ mod tests {
     #[test]
     fn a_process_alone_gets_all_at_once_and_equal_ones_keep_to_their_shares() {
         let workload = Workload::all(&Grid::new(Shape::square(40), Shape::square(1)));
-        assert_eq!(simulate(&workload, &[1], |_| 1).0, [workload.wanted.clone()]);
+        assert_eq!(simulate(&workload, &[1], |_| 1).0, [&workload.wanted[..]]);
         for regions in simulate(&workload, &[1; 8], |_| 1).0 {
             assert_eq!(regions.into_iter().reduce(Rect::join).unwrap().area(), 200);
         }

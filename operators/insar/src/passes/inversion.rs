@@ -223,7 +223,7 @@ impl InversionPass {
             &workload,
             open,
             move |scope, region, (stacks, sight), status| {
-                let windows = all.clone().within(region.grow(halo));
+                let windows = all.clone().around(region, halo);
                 let blocks = sink.blocks().within(region).placed_like(&windows);
                 let window = lookahead(&windows, &blocks, halo, spare).window();
                 let (mut stacks, mut sight) =

@@ -129,10 +129,9 @@ pub fn points_step(
     let pass = PointsPass::plan(model, resources.simd, &budget)?;
     let classes =
         Plane::open(&files.paths[&layers::LINKED_CLASSES])?.as_layer("scatterer_class.tif");
-    let blocks = pass.network.blocks();
     let rasters = Rasters {
         size: grid.size,
-        block: blocks.tile(),
+        block: crate::unwrap::storage_block(true),
         georeferencing: grid.georeferencing.clone(),
         tags: radar_tags(model.stack.wavelength, false),
         layers: point_layers(model, classes),

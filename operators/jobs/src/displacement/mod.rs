@@ -18,7 +18,7 @@ pub use parameters::DisplacementJob;
 
 use crate::invert::SeriesPlan;
 use crate::prelude::*;
-use crate::unwrap::{STORAGE_BLOCK, UnwrapJob};
+use crate::unwrap::{UnwrapJob, storage_block};
 use stages::{InFiles, Stages};
 
 /// The layers of linking that the result has too, by their ids there and when all stages have run.
@@ -59,7 +59,7 @@ impl Job for DisplacementJob {
         let (crosses_gaps, candidates) = (self.network.is_default(), GapPairs::new(dates.len()));
         series.model =
             model.with_gap_pairs(if crosses_gaps { candidates.candidates() } else { &[] });
-        let extent = Extent::stored(size, STORAGE_BLOCK);
+        let extent = Extent::stored(size, storage_block(!self.keep));
         let inversion = series.pass(extent, false, resources)?;
         let passes = [
             GapPass::plan(size, dates.len(), &budget)?.tasks.footprint,

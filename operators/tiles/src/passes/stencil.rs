@@ -111,7 +111,7 @@ impl Stencil {
     }
 
     fn within(&self, region: Rect) -> Self {
-        let windows = self.windows.clone().within(region.grow(self.halo));
+        let windows = self.windows.clone().around(region, self.halo);
         Self { windows, tiles: self.tiles.clone().within(region), ..*self }
     }
 
