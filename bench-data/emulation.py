@@ -16,8 +16,11 @@ import hosts
 from common import Bench, Row
 
 EIGHT = [1.0] * 8
-# The edges of the inputs, at which each job takes about a minute on one core.
-EDGES = {"link": 5760, "displacement": 3072, "filter": 5760, "unwrap": 8192, "segment": 40_000}
+# The edges of the inputs, at which each job takes from half a minute to a minute on one core.
+EDGES = {"link": 4608, "displacement": 2560, "filter": 3584, "unwrap": 5120, "segment": 32_000}
+S3_EDGE = 2560
+# One host alone fits on a core at this many times the pace of each of eight.
+ALONE = 5.0
 S3_PORT = 8333
 
 
@@ -108,7 +111,7 @@ def object_store(net: hosts.Network, folder: Path) -> Iterator[dict[str, str]]:
         server.wait()
 
 
-def through_s3(bench: Bench, net: hosts.Network, edge: int, folder: Path, size: int) -> Row:
+def through_s3(bench: Bench, net: hosts.Network, edge: int, folder: Path) -> Row:
     program = bench.program.resolve()
     with object_store(net, folder / "store") as variables:
         stack = "s3://bucket/stack"
@@ -116,11 +119,14 @@ def through_s3(bench: Bench, net: hosts.Network, edge: int, folder: Path, size: 
         command = [*simulate, "--dates", 16]
         if hosts.start_in(net.switch, command, folder, variables, folder / "log").wait():
             raise subprocess.SubprocessError(f"{command} failed")
-        one, eight = (
-            hosts.run(net, [program, "link", stack, "-o", out], folder, variables, speeds)
-            for out, speeds in [("s3://bucket/one", [1.0]), ("s3://bucket/eight", EIGHT)]
-        )
-    return row("`link`", "through S3, as is the one", one["seconds"], eight, size)
+        link = [program, "link", stack, "-o"]
+        eight = hosts.run(net, [*link, "s3://bucket/eight"], folder, variables, EIGHT)
+        net.shape(0, ALONE)
+        one = hosts.run(net, [*link, "s3://bucket/one"], folder, variables, [ALONE])
+        net.shape(0, 1)
+    return row(
+        "`link`", "through S3, as is the one", ALONE * one["seconds"], eight, one["received"]
+    )
 
 
 def measure(bench: Bench, scale: float = 1.0) -> list[Row]:
@@ -136,8 +142,6 @@ def measure(bench: Bench, scale: float = 1.0) -> list[Row]:
             size = sum(path.stat().st_size for path in (folder / "input").glob("*.tif"))
             rows += on_disk(bench, net, job, folder, size)
             shutil.rmtree(folder / "input")
-            if job == "link":
-                rows.append(through_s3(bench, net, edge, folder, size))
-            shutil.rmtree(folder)
+        rows.append(through_s3(bench, net, math.ceil(S3_EDGE * math.sqrt(scale)), folder))
     os.sched_setaffinity(0, one_core)
     return rows

@@ -43,11 +43,18 @@ class Network:
         links = [json.loads(shell(f"ip -n {host} -j -s link show eth0"))[0] for host in self.hosts]
         return sum(link["stats64"]["rx"]["bytes"] for link in links)
 
+    def shape(self, number: int, speed: float) -> None:
+        """Give both directions of one host's link `speed` times the usual rate."""
+        limit = f"root tbf rate {MBIT * SHARE * speed}mbit burst 128kb latency 400ms"
+        shell(f"""
+            tc -n {self.hosts[number]} qdisc replace dev eth0 {limit}
+            tc -n {self.switch} qdisc replace dev port{number} {limit}""")
+
 
 @contextlib.contextmanager
 def network(count: int) -> Iterator[Network]:
     switch, *hosts = (f"swathflow{os.getpid()}-{name}" for name in ["switch", *range(count)])
-    limit = f"root tbf rate {MBIT * SHARE}mbit burst 128kb latency 400ms"
+    net = Network(switch, hosts)
     try:
         shell(f"""
             ip netns add {switch}
@@ -61,10 +68,9 @@ def network(count: int) -> Iterator[Network]:
                 ip -n {switch} link set port{number} master bridge0 up
                 ip -n {host} address add {SUBNET}.{number + 1}/24 dev eth0
                 ip -n {host} link set eth0 up
-                ip -n {host} link set lo up
-                tc -n {host} qdisc add dev eth0 {limit}
-                tc -n {switch} qdisc add dev port{number} {limit}""")
-        yield Network(switch, hosts)
+                ip -n {host} link set lo up""")
+            net.shape(number, 1)
+        yield net
     finally:
         for name in [switch, *hosts]:
             subprocess.run(["ip", "netns", "delete", name], check=False, stderr=subprocess.DEVNULL)
