@@ -86,7 +86,8 @@ fn both_formats_of_polygons_have_the_same_features_and_an_index_that_finds_them(
         rows
     };
     assert!(read("p.gpkg") == read("p.fgb"));
-    if let Some(mut python) = python_with("osgeo_utils", "check_geopackage.py") {
+    if let Some(mut python) = gdal_python() {
+        python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/check_geopackage.py"));
         output_of(python.arg(folder.at("p.gpkg")));
     }
     folder.rejects_usage("segment scene.tif -o l.tif --polygons p.shp", &[".gpkg or .fgb"]);

@@ -42,6 +42,17 @@ pub fn python_with(module: &str, script: &str) -> Option<Command> {
     Some(command)
 }
 
+/// Returns the Python that the system's GDAL comes with, or `None` if the test must skip.
+pub fn gdal_python() -> Option<Command> {
+    let python = || Command::new("/usr/bin/python3");
+    let import = python().args(["-c", "import osgeo_utils.samples"]).output();
+    if !import.is_ok_and(|output| output.status.success()) {
+        skip("/usr/bin/python3 lacks GDAL's utilities");
+        return None;
+    }
+    Some(python())
+}
+
 /// Returns the command that runs `script` of `tests/` and the browser for it, or `None` if the test must skip.
 #[cfg(feature = "console")]
 pub fn browser(script: &str) -> Option<(Command, PathBuf)> {

@@ -362,13 +362,9 @@ fn an_error_of_the_dem_takes_its_baselines_and_each_pixel_s_angle_from_the_proje
     assert!(heights.iter().all(|height| (height - 19.8).abs() < 0.6), "{heights:?}");
 }
 
-/// Runs GDAL's validator, in the Python that the system's GDAL comes with.
+/// Runs GDAL's validator.
 fn assert_cloud_optimised(path: &Path) {
     const VALIDATOR: &str = "osgeo_utils.samples.validate_cloud_optimized_geotiff";
-    let python = || Command::new("/usr/bin/python3");
-    let import = python().args(["-c", &format!("import {VALIDATOR}")]).output();
-    if !import.is_ok_and(|output| output.status.success()) {
-        return skip("/usr/bin/python3 lacks GDAL's utilities");
-    }
-    assert!(output_of(python().args(["-m", VALIDATOR]).arg(path)).contains("is a valid cloud"));
+    let Some(mut python) = gdal_python() else { return };
+    assert!(output_of(python.args(["-m", VALIDATOR]).arg(path)).contains("is a valid cloud"));
 }
