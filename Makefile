@@ -38,7 +38,7 @@ test-conda:
 	scripts/test-with-conda-gdal
 
 system:
-	@scripts/need-packages build-essential pkg-config libgdal-dev
+	@scripts/need-packages build-essential pkg-config libgdal-dev libsqlite3-dev
 
 $(PEERS)/ready: bench-data/requirements.txt | system
 	@scripts/need-packages default-jre-headless python3-dev python3-venv time
