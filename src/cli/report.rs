@@ -93,7 +93,7 @@ fn facts(summary: &Summary) -> String {
     format!("{}x{} pixels{}", summary.rows, summary.cols, String::from_iter(numbers.map(fact)))
 }
 
-/// Returns a line for each date's offsets and each pair's ramp, and lines on the reference and the geometry.
+/// Returns a line for each date's offsets or orbit and each pair's ramp, and lines on the reference and the geometry.
 fn estimates(summary: &Summary) -> String {
     let list = |name: &str| summary.facts.get(name).and_then(Value::as_array).into_iter().flatten();
     let number = |of: &Value, key: &str| of[key].as_f64().unwrap_or_default();
@@ -111,6 +111,18 @@ fn estimates(summary: &Summary) -> String {
         let pair = text(ramp, "pair");
         format!("\n  {pair}  ramp of {down:+.6} cycles a row, {across:+.6} a column")
     });
+    let acquisitions = list("acquisitions").map(|date| {
+        let each = date["azimuth_offsets"].as_object().into_iter().flatten();
+        let offsets = each.map(|(swath, offset)| match offset["lines"].as_f64() {
+            Some(lines) => format!("; {swath} {lines:+.4} +- {:.4} lines", number(offset, "error")),
+            None => format!("; {swath} not measured"),
+        });
+        // The kind is the fourth word of an orbit file's name.
+        let orbit = date["orbits"][0].as_str().unwrap_or_default();
+        let orbit = orbit.split('_').nth(3).unwrap_or(orbit);
+        let (baseline, offsets) = (number(date, "baseline"), String::from_iter(offsets));
+        format!("\n  {}  {orbit} orbit; baseline {baseline:+.1} m{offsets}", text(date, "date"))
+    });
     let phrase = |key: &str, start: &str| {
         summary.facts.get(key).and_then(Value::as_str).map(|it| format!("{start}{it}"))
     };
@@ -120,7 +132,7 @@ fn estimates(summary: &Summary) -> String {
         .chain(phrase("reference_lonlat", ", which lies at "))
         .chain(phrase("geometry", "\n  geometry from "))
         .chain(phrase("crs", "\n  mapped in "));
-    offsets.chain(ramps).chain(reference).chain(coverage(summary)).collect()
+    offsets.chain(ramps).chain(acquisitions).chain(reference).chain(coverage(summary)).collect()
 }
 
 /// Returns a line on how much ground has a velocity, and why the rest has none.
@@ -142,6 +154,8 @@ fn outcome(summary: &Summary) -> String {
     }
     let resumed = if *resumed_rows > 0 {
         format!(", continuing from row {resumed_rows}")
+    } else if summary.kept_files > 0 {
+        format!(", keeping {} file(s) from an earlier run", summary.kept_files + resumed_images)
     } else if *resumed_images > 0 {
         format!(", keeping {resumed_images} from an earlier run")
     } else {

@@ -21,6 +21,18 @@ const KEPT: [(Quantity, &str, &str); 3] = [
     (Quantity::North, "los_north", "north part of the unit vector from the ground to the sensor"),
 ];
 
+/// Describes the file of the geometry that marks what the radar cannot see.
+pub(crate) fn layover_shadow_layer() -> Layer {
+    let layer = Layer::new::<u8>(
+        format!("{GEOMETRY}/layover_shadow_mask.tif"),
+        "what the radar cannot see",
+    );
+    Layer {
+        nodata: Some(u8::MAX.into()),
+        ..layer.tag("CLASSES", "0 seen, 1 shadow, 2 layover, 3 both")
+    }
+}
+
 /// The geometry and the delays that an inversion is corrected with.
 pub struct Ground {
     /// The geometry on the grid of the result.
@@ -75,13 +87,7 @@ impl Ground {
                 if quantity == Quantity::Height { layer.tag("UNITS", "m") } else { layer }
             },
         );
-        let classes = self.geometry.has(Quantity::LayoverShadow).then(|| {
-            let layer = Layer::new::<u8>(name("layover_shadow_mask"), "what the radar cannot see");
-            Layer {
-                nodata: Some(u8::MAX.into()),
-                ..layer.tag("CLASSES", "0 seen, 1 shadow, 2 layover, 3 both")
-            }
-        });
+        let classes = self.geometry.has(Quantity::LayoverShadow).then(layover_shadow_layer);
         let all = places.into_iter().filter(|_| self.keeps_places()).chain(reals).chain(classes);
         all.enumerate().map(|(at, layer)| layer.holding(GEOMETRY_LAYER.at(at))).collect()
     }

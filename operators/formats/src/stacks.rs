@@ -2,6 +2,7 @@
 
 use swathflow_raster::output::InputFile;
 
+use crate::gaps::fill_gaps;
 use crate::prelude::*;
 use crate::processors::{PROCESSORS, tops};
 use crate::slc_search::FoundSlcs;
@@ -55,8 +56,11 @@ impl Listing {
     ///
     /// # Errors
     ///
-    /// Fails if a burst lacks a date that another has.
+    /// Fails if a burst lacks a date that another has, unless `coregister` has geocoded them.
     pub fn passes(&self) -> Result<Vec<Vec<DatedSlc>>> {
+        if let Some(filled) = fill_gaps(&self.bursts) {
+            return Ok(filled.bursts);
+        }
         let label = |burst: &[DatedSlc]| {
             burst[0].slc.burst.clone().unwrap_or("the files that name no burst".to_owned())
         };
@@ -94,7 +98,8 @@ impl Listing {
             )
         });
         let own = self.bursts.iter().flatten().filter_map(|dated| dated.slc.warning.clone());
-        passed_over.into_iter().chain(BTreeSet::from_iter(own)).collect()
+        let gaps = fill_gaps(&self.bursts).into_iter().flat_map(|filled| filled.warnings);
+        passed_over.into_iter().chain(BTreeSet::from_iter(own)).chain(gaps).collect()
     }
 }
 
@@ -200,6 +205,7 @@ fn chosen(
         label.to_uppercase().replace('_', "-").trim_start_matches(['T', '0']).to_owned()
     };
     PROCESSORS.iter().for_each(|it| it.drop_repeats(&mut slcs, wanted.burst.as_deref()));
+    crate::sentinel1::join_tracks_at_node(&mut slcs, wanted.track.as_ref());
     for (what, given, label) in choices {
         let complex = slcs.iter().filter(|(slc, _)| slc.defect != Some(SlcDefect::Real));
         let options = BTreeSet::from_iter(complex.filter_map(|(slc, _)| label(slc)));

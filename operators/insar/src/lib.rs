@@ -48,6 +48,7 @@ mod resample;
 mod series;
 mod shp;
 mod slc_source;
+pub mod tops;
 mod unwrap;
 
 pub use bursts::{Burst, BurstMosaic, BurstPhaseOffsets, JoinBursts};

@@ -99,7 +99,11 @@ impl StackChoice {
     ///
     /// Fails if they hold no stack, or cannot be read.
     pub fn list(&self, inputs: &[PathBuf]) -> Result<Listing> {
-        let wanted = StackSelection {
+        list_stack(inputs, &self.wanted()?)
+    }
+
+    pub(super) fn wanted(&self) -> Result<StackSelection> {
+        Ok(StackSelection {
             exclude: self.exclude.clone(),
             track: self.track.clone(),
             burst: self.burst.clone(),
@@ -107,7 +111,6 @@ impl StackChoice {
             band_dates: self.dates.as_deref().map(read_dates).transpose()?,
             set_aside: self.set_aside.clone(),
             ..self.image.wanted()
-        };
-        list_stack(inputs, &wanted)
+        })
     }
 }

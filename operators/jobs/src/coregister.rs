@@ -6,14 +6,14 @@ use swathflow_formats::{DateOffsets, OffsetsFile};
 use swathflow_insar::{Alignment, Complex32, Coregistration, SlcSource, Warp};
 use swathflow_raster::source::{Date, Flattening, LEAST_COVERAGE, Stack};
 
-use crate::StackOptions;
 use crate::prelude::*;
 use crate::stack::OpenStack;
+use crate::{MapOptions, ProductOptions, StackOptions};
 
 /// The default edge of a tile. It is large beside the kernel, whose halo is read again for each tile.
 const TILE: usize = 256;
 
-/// Align the SLCs of a stack with one of them, and resample them to its grid
+/// Put the SLCs of a stack on the grid of one of them, or raw Sentinel-1 products on a map
 #[derive(Clone, Debug, clap::Args, Serialize)]
 #[command(mut_arg("flatten", |arg| arg.hide(true)), mut_arg("flattened", |arg| arg.hide(true)))]
 pub struct CoregisterJob {
@@ -28,16 +28,41 @@ pub struct CoregisterJob {
     #[command(flatten)]
     #[serde(flatten)]
     pub stack: StackOptions,
+    /// The DEM and the orbits, if the inputs are raw products.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub products: ProductOptions,
+    /// The map, if the inputs are raw products.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub map: MapOptions,
 }
 
 impl Job for CoregisterJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
+        if !self.products.dem.is_empty()
+            && (self.reference.is_some()
+                || self.stack.masking.mask.is_some()
+                || options.crop.is_some())
+        {
+            return Err(Error::usage(
+                "raw products go on a map, so --reference, --mask and --crop do not apply; --bbox chooses the ground",
+            ));
+        }
+        if let Some(products) = self.products.open(&self.stack, &self.map, options, resources)? {
+            return products.step(&self.output, options, resources);
+        }
         if self.stack.flatten.is_some() || self.stack.flattened {
             return Err(Error::usage(
                 "`coregister` leaves the phase as it is; give --flatten or --flattened to the command that reads its output",
             ));
         }
         let (slcs, warnings) = self.stack.list_for("coregister", &self.output)?;
+        if self.map.crs.is_some() || self.map.spacing.is_some() {
+            return Err(Error::usage(
+                "--crs and --spacing are for raw products; a stack keeps the grid of its reference",
+            ));
+        }
         let mut images = Stack::open_apart(&slcs)?;
         let fills = self.stack.masking.fills.search();
         images.iter_mut().for_each(|image| image.fills = fills.clone());

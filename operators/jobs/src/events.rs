@@ -67,6 +67,12 @@ pub struct Summary {
     pub resumed_rows: usize,
     /// The images that an earlier run had finished, for a step that makes several.
     pub resumed_images: usize,
+    /// The files of a finished earlier run that stay as they are.
+    #[serde(default)]
+    pub kept_files: usize,
+    /// Whether the step only makes a hidden input of its command.
+    #[serde(skip)]
+    pub is_preparation: bool,
     /// The time that it took, if it ran.
     pub seconds: Option<f64>,
     /// The workers' time in each operator, added up.

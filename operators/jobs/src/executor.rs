@@ -10,7 +10,7 @@ use swathflow_raster::set_cache_bytes;
 use swathflow_raster::source::Samplers;
 use swathflow_raster::vsi::{self, Stamps, shown};
 use swathflow_runner::{Cluster, Usage};
-use swathflow_tiles::{Error, ErrorKind, LayerId, Result};
+use swathflow_tiles::{Error, ErrorKind, LayerId, Result, bail};
 
 use crate::advice::advise;
 use crate::device::CPU;
@@ -111,6 +111,10 @@ pub fn execute_over(
 ///
 /// Fails if other work lies in its place, or if its outputs clash or do not suit the format.
 pub fn examine(step: &Step, options: &Options) -> Result<WriteDecision> {
+    if let Some((result, manifest)) = &step.prepares {
+        result.examine(manifest, &[], options.overwrite)?;
+        return step.outputs[0].destination.examine(&step.manifest, &step.outputs[0].names(), true);
+    }
     let (mut verdict, mut taken) = (WriteDecision::UpToDate, BTreeSet::new());
     let ours = match step.outputs.len() {
         1 => Vec::new(),
@@ -144,28 +148,37 @@ pub enum Existing {
 
 impl JobContext<'_> {
     pub fn execute(&self, job: &dyn Job, earlier: Existing) -> Result<Summary> {
-        let (started, mut transaction) = (Instant::now(), None);
-        let before = self.cluster.usage();
-        // An error stops the workers first, so that none writes to what is being removed.
-        let outcome = self
-            .run(job, earlier, &mut transaction)
-            .inspect_err(|error| self.cluster.status().fail(error.clone()));
-        drop(transaction);
+        let (started, before) = (Instant::now(), self.cluster.usage());
+        let mut summary = self.execute_step(job, earlier, true)?;
+        if summary.is_preparation {
+            let prepared = std::mem::replace(&mut summary, self.execute_step(job, earlier, false)?);
+            summary.add_times(prepared.seconds_in);
+        }
         let usage = self.cluster.usage().since(&before);
-        Ok(Summary { seconds: Some(started.elapsed().as_secs_f64()), usage, ..outcome? })
+        Ok(Summary { seconds: Some(started.elapsed().as_secs_f64()), usage, ..summary })
+    }
+
+    fn execute_step(&self, job: &dyn Job, earlier: Existing, may_prepare: bool) -> Result<Summary> {
+        let mut transaction = None;
+        // An error stops the workers first, so that none writes to what is being removed.
+        self.run(job, (earlier, may_prepare), &mut transaction)
+            .inspect_err(|error| self.cluster.status().fail(error.clone()))
     }
 
     /// Plans and runs `job`. If it is to be written, that happens in `transaction`.
     fn run(
         &self,
         job: &dyn Job,
-        earlier: Existing,
+        (earlier, may_prepare): (Existing, bool),
         transaction: &mut Option<Transaction>,
     ) -> Result<Summary> {
         let Self { options, resources, cluster, .. } = *self;
         let started = Instant::now();
         let step = plan_unchecked(job, options, &resources)?;
         cluster.agree("the job", &step.outline())?;
+        if step.prepares.is_some() && !may_prepare {
+            bail!("an input changed while it was being read; give the command again");
+        }
         let step = step.checked(&Samplers {
             threads: cluster.own_workers(),
             process: cluster.process(),
@@ -188,6 +201,7 @@ impl JobContext<'_> {
         summary.log_plan(planning);
         if let Some(transaction) = transaction {
             let foreseen = summary.warnings.len();
+            let options = if summary.is_preparation { &options.hidden() } else { options };
             let finishing = Finishing {
                 format: options.format,
                 creation_options: &options.creation_options,
@@ -197,7 +211,7 @@ impl JobContext<'_> {
             let Step { mut manifest, outputs, work, .. } = step;
             let mut run = Run {
                 cluster,
-                context: *self,
+                context: JobContext { options, ..*self },
                 outputs: &outputs,
                 stagings: transaction.stagings(),
                 finishing,
@@ -274,14 +288,18 @@ impl Run<'_> {
         known.extend(Vec::from_iter(
             summary.warnings.into_iter().filter(|warning| !known.contains(warning)),
         ));
-        for (operator, seconds) in summary.seconds_in {
-            *self.summary.seconds_in.entry(operator).or_default() += seconds;
-        }
+        self.summary.add_times(summary.seconds_in);
         Ok(summary.layers)
     }
 }
 
 impl Summary {
+    fn add_times(&mut self, seconds_in: BTreeMap<String, f64>) {
+        for (operator, seconds) in seconds_in {
+            *self.seconds_in.entry(operator).or_default() += seconds;
+        }
+    }
+
     pub(super) fn of(step: &Step, resources: &Resources, action: WriteDecision) -> Self {
         let text = |path: PathBuf| shown(&path.to_string_lossy());
         let size = step.tiles.size();
@@ -305,6 +323,8 @@ impl Summary {
             memory_planned: step.memory,
             resumed_rows: 0,
             resumed_images: 0,
+            kept_files: step.manifest.files.len(),
+            is_preparation: step.prepares.is_some(),
             seconds: None,
             seconds_in: BTreeMap::new(),
             bytes_between_tiles: 0,

@@ -62,6 +62,7 @@ impl Job for ExportJob {
             facts: [("dates".to_owned(), series.dates.len().into())].into(),
             warnings: Vec::from_iter(series.coordinates_warning(self.to)),
             checks: Vec::new(),
+            prepares: None,
             work: Box::new(move |run| {
                 swathflow_raster::set_cache_bytes(footprint.cache);
                 let summary = run.cluster.share(|| {

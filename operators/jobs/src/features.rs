@@ -118,6 +118,7 @@ impl Job for FeaturesJob {
             facts,
             warnings: plan.warnings.clone(),
             checks: Vec::new(),
+            prepares: None,
             work: Box::new(move |run| {
                 let count = plan.pass.take_census(run, labels.source(), max_labels)?;
                 run.fact("segments", count);

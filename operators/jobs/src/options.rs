@@ -134,6 +134,11 @@ impl Options {
         Ok(())
     }
 
+    /// Returns the options of a hidden stage, which needs none of the user's choices of format.
+    pub(super) fn hidden(&self) -> Self {
+        Self { format: Format::GeoTiff, creation_options: Vec::new(), ..self.with_crop(None) }
+    }
+
     /// Returns the options of a stage that works on `crop` of its input, or on all.
     pub(super) fn with_crop(&self, crop: Option<Rect>) -> Self {
         Self { crop, bbox: None, ..self.clone() }

@@ -134,6 +134,7 @@ impl Job for SegmentJob {
             facts: [("bands".to_owned(), scene.bands.len().into())].into(),
             warnings: extras.iter().flat_map(|extras| extras.warnings.clone()).collect(),
             checks: Vec::new(),
+            prepares: None,
             work: Box::new(move |run| {
                 let Segmented { count, largest_extent, speeds, .. } = write_labels(&plan, run)?;
                 run.fact("segments", count);

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use swathflow_raster::output::{Format, Manifest, Output};
+use swathflow_raster::output::{Destination, Format, Manifest, Output};
 use swathflow_raster::source::Samplers;
 use swathflow_tiles::{Error, Grid, Result};
 
@@ -47,6 +47,8 @@ pub struct Step {
     pub warnings: Vec<String>,
     /// The checks that read samples of the inputs. The processes share them out before any work.
     pub checks: Vec<Check>,
+    /// The result that this step only makes a hidden input of, if it does. Its job is planned again once it has run.
+    pub prepares: Option<(Destination, Manifest)>,
     /// The function that runs its dataflows, on every process.
     pub work: Work,
 }
@@ -77,6 +79,7 @@ impl Step {
             facts: BTreeMap::new(),
             warnings: Vec::new(),
             checks: Vec::new(),
+            prepares: None,
             work: Box::new(work),
         }
     }
@@ -105,8 +108,12 @@ impl Step {
         Ok(self)
     }
 
-    /// Gives its rasters, which are planned as GeoTIFFs, the names of the format in `options`.
+    /// Gives its rasters, which are planned as GeoTIFFs, the names of the format in `options`, and leaves out those
+    /// that an earlier run has made.
     pub(crate) fn in_format(mut self, options: &Options) -> Result<Self> {
+        if self.prepares.is_some() {
+            return Ok(self);
+        }
         let (format, command) = (options.format, &self.manifest.command);
         if format != Format::GeoTiff && !options.creation_options.is_empty() {
             return Err(Error::usage(format!(
@@ -121,7 +128,8 @@ impl Step {
                 "`{command}` writes no raster for --format to apply to"
             )));
         }
-        self.outputs.iter_mut().try_for_each(|output| output.rename_for(format)).map(|()| self)
+        self.outputs.iter_mut().try_for_each(|output| output.rename_for(format))?;
+        self.outputs[0].keep_unchanged(&mut self.manifest, !options.overwrite).map(|()| self)
     }
 
     /// Returns a checksum that two runs share exactly when their blocks may be mixed, if it can resume at all.

@@ -203,8 +203,10 @@ impl UnwrapJob {
             tags: input.tags.clone(),
             layers: unwrapped_layers(&input.name, input.image.index, layers),
         };
-        let output =
-            Output::folder(&self.output, Contents::Images(inputs.iter().map(rasters).collect()));
+        let output = Output::folder(
+            &self.output,
+            Contents::Images(inputs.iter().map(rasters).collect(), Vec::new()),
+        );
         let files = Vec::from_iter(BTreeSet::from_iter(
             inputs.iter().flat_map(|input| &input.files).cloned(),
         ));

@@ -17,6 +17,7 @@ pub mod groups;
 mod instruction_set;
 pub mod interferogram;
 mod lanes;
+mod linear;
 pub mod points;
 pub mod ramp;
 pub mod regions;
@@ -27,6 +28,7 @@ mod slc;
 pub mod slic;
 pub mod stack;
 pub mod stand_ins;
+pub mod tops;
 pub mod unwrap;
 
 pub use device::Device;

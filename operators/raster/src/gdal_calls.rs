@@ -86,6 +86,7 @@ macro_rules! stored {
 
 stored!(u8 => GDT_Byte, u16 => GDT_UInt16, i16 => GDT_Int16, u32 => GDT_UInt32);
 stored!(f32 => GDT_Float32, f64 => GDT_Float64, Complex32 => GDT_CFloat32);
+stored!(num_complex::Complex<i16> => GDT_CInt16);
 
 /// Returns an unused name in GDAL's memory file system, which the whole process shares.
 pub(crate) fn in_memory() -> PathBuf {

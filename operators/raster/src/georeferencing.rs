@@ -116,6 +116,11 @@ impl Georeferencing {
         Ok(crs)
     }
 
+    /// Returns the coordinate system as WKT, which is empty if there is none.
+    pub fn wkt(&self) -> &str {
+        &self.crs
+    }
+
     /// Tells whether there is a coordinate system.
     pub fn has_crs(&self) -> bool {
         !self.crs.is_empty()

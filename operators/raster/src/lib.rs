@@ -2,6 +2,7 @@
 //! that is written block by block, by every process, and published whole.
 #![expect(unsafe_code, reason = "GDAL and HDF5 are C libraries")]
 
+mod archive;
 mod confinement;
 mod gdal_calls;
 mod georeferencing;
@@ -16,6 +17,7 @@ pub mod source;
 mod source_window;
 pub mod vsi;
 
+pub use archive::{Archive, Member};
 pub use confinement::confine;
 pub use gdal_calls::{SampleType, Stored, set_cache_bytes, silence_gdal, tag};
 pub use georeferencing::Georeferencing;

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use swathflow_geometry::Rect;
+use swathflow_geometry::{Rect, Shape};
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::operators::Inspect;
 use timely::dataflow::operators::generic::source;
@@ -64,6 +64,19 @@ impl Dispatcher {
     /// Returns the number of pixels that this member has been granted.
     pub fn pixels_granted(&self) -> usize {
         self.0.pixels.load(Relaxed)
+    }
+
+    /// Returns one worker's own dispatcher of the items of each task that it takes from this one, whose workload
+    /// must be a [queue](Workload::queue). Task `n` has `lengths[n]` items, which are the pixels of row `n`.
+    pub(crate) fn item_by_item(&self, lengths: &Arc<[usize]>) -> Self {
+        let size = Shape::new(lengths.len(), lengths.iter().copied().max().unwrap_or(1));
+        let (tasks, lengths) = (self.clone(), Arc::clone(lengths));
+        let items = Workload::all(&Grid::new(size, Shape::square(1)));
+        Self::new(&items, self.0.threads, self.0.workers, move || {
+            Ok(tasks
+                .next_region()?
+                .map(|task| Rect::at(task.top, 0, Shape::new(1, lengths[task.top]))))
+        })
     }
 
     fn next_tile(&self) -> Result<Option<Rect>> {

@@ -63,7 +63,7 @@ impl TileJob {
         let job = TileDataflow { job: self.clone(), tiles: tiles.clone(), nodata };
         let step = Step::new(
             self.program.manifest(&self.task)?,
-            Output::file(&output, Contents::Images(vec![rasters])),
+            Output::file(&output, Contents::Images(vec![rasters], Vec::new())),
             CACHE + 3 * resources.workers * tile_bytes,
             move |run| Arc::new(job).run::<P>(run),
         );

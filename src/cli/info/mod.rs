@@ -1,10 +1,12 @@
 //! `info`: what the inputs hold, and where each fact came from.
 
 mod facts;
+mod product;
 
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
+use swathflow::formats::sentinel1::find_products;
 use swathflow::formats::{Listing, has_pairs, open_pairs};
 use swathflow::jobs::StackChoice;
 use swathflow::raster::source::{
@@ -20,7 +22,7 @@ const HEADER: &str = "the header";
 
 #[derive(clap::Args)]
 pub struct Info {
-    /// Images; or a stack or a network of unwrapped pairs, as a folder or a list of files
+    /// Images or Sentinel-1 products; or a stack or a network of unwrapped pairs, as a folder or a list of files
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
@@ -42,6 +44,12 @@ impl Info {
             listing.bursts.iter().map(|slcs| of_stack(slcs, &listing)).collect::<Result<Vec<_>>>()
         });
         let Err(no_stack) = stack else { return stack };
+        if let products @ [_, ..] = &find_products(&self.inputs, None)?[..] {
+            return products
+                .iter()
+                .map(|path| product::describe(path, self.choice.image.polarisation.as_deref()))
+                .collect();
+        }
         let pairs = open_pairs(&self.inputs, &[], &self.choice.exclude);
         // The error to show is that of what the input most looks like.
         match (RasterFile::describe(first), pairs) {

@@ -6,6 +6,7 @@ mod aria;
 mod cosmo;
 mod doris;
 mod gamma;
+pub(crate) mod geocoded;
 mod gmtsar;
 mod hyp3;
 pub(crate) mod isce;
@@ -26,6 +27,7 @@ pub(crate) const PROCESSORS: &[&dyn Processor] = &[
     &aria::Aria,
     &cosmo::Cosmo,
     &doris::Doris,
+    &geocoded::Geocoded,
     &gmtsar::Gmtsar,
     &hyp3::Hyp3,
     &licsar::Licsar,

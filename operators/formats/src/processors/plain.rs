@@ -1,6 +1,6 @@
 //! Any raster that GDAL opens, such as a GeoTIFF with a date in its name.
 
-use super::{multiband, sarscape, tops};
+use super::{geocoded, multiband, sarscape, tops};
 use crate::prelude::*;
 
 pub(crate) fn slcs(path: &Path, search: &Search) -> Result<Vec<Slc>> {
@@ -45,7 +45,7 @@ pub(crate) fn slcs(path: &Path, search: &Search) -> Result<Vec<Slc>> {
     }
     slc.views =
         if file.driver == "VRT" { file.files.into_iter().skip(1).collect() } else { Vec::new() };
-    Ok(vec![slc])
+    Ok(vec![geocoded::with_tags(slc, &dataset)])
 }
 
 fn date_of_folder(path: &Path) -> Option<Sourced<Date>> {

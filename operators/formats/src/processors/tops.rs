@@ -28,7 +28,7 @@ pub(crate) fn refuse_by_name(path: &Path) -> Result<()> {
 pub(crate) fn refuse(path: &Path) -> Result<()> {
     refuse!(
         path,
-        "is a raw Sentinel-1 TOPS product, whose bursts correlation alone cannot align; coregister it with ISCE2 topsStack, COMPASS (OPERA CSLC), GAMMA or SNAP, and give the folder of their SLCs"
+        "is a raw Sentinel-1 TOPS product, whose bursts correlation alone cannot align; give its SAFE folder or zip to `coregister` or `displacement`, with --dem FILE"
     )
 }
 

@@ -4,6 +4,7 @@ mod bursts;
 mod hidden_steps;
 mod mosaic;
 mod parameters;
+mod raw;
 mod reference;
 mod stages;
 
@@ -30,6 +31,9 @@ const QUALITY: [(LayerId, LayerId); 3] = [
 
 impl Job for DisplacementJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
+        if let Some(products) = self.products(options, resources)? {
+            return self.plan_raw(&products, options, resources);
+        }
         let (mut job, budget) = (self.resolved()?, resources.budget());
         let (given, output) = (&self.link.common.stack, &self.link.common.output);
         let (bursts, geometry) = bursts::open(self, options)?;
@@ -120,6 +124,7 @@ impl Job for DisplacementJob {
             facts,
             warnings,
             checks: linked.checks,
+            prepares: None,
             work,
         })
     }

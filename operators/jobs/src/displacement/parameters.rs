@@ -3,9 +3,9 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 use swathflow_insar::options::{InvertMethod, LinkMethod, UnwrapMethod};
 
 use crate::prelude::*;
-use crate::{InvertOptions, LinkJob, NetworkOptions};
+use crate::{InvertOptions, LinkJob, NetworkOptions, ProductOptions};
 
-/// Turn a stack of SLCs into time series, a velocity map and a report
+/// Turn a stack of SLCs, or raw Sentinel-1 products, into time series, a velocity map and a report
 #[derive(Clone, Debug, clap::Args, Serialize)]
 #[command(mut_arg("method", |of_link| of_link.long("link-method").hide(true)))]
 #[serde(rename_all = "kebab-case")]
@@ -35,6 +35,10 @@ pub struct DisplacementJob {
     #[command(flatten)]
     #[serde(flatten)]
     pub series: InvertOptions,
+    /// The DEM and the orbits, if the inputs are raw products.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub products: ProductOptions,
 }
 
 fn method_names() -> Vec<PossibleValue> {
@@ -66,6 +70,7 @@ impl DisplacementJob {
             link,
             network: NetworkOptions::default(),
             series: InvertOptions::default(),
+            products: ProductOptions::default(),
         }
     }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 use swathflow_formats::layers::phase_layer;
 use swathflow_insar::passes::{GapPass, SolvedPoints};
 use swathflow_insar::{DateGrouping, Linking, Round, Shp, TimeSeriesModel, Workspace, layers};
-use swathflow_raster::output::{Format, MANIFEST, Manifest, remove_hidden};
+use swathflow_raster::output::{MANIFEST, Manifest, remove_hidden};
 use swathflow_raster::source::{GeoGrid, LayerFiles};
 use swathflow_raster::vsi;
 
@@ -40,19 +40,10 @@ impl Stages {
         if self.job.keep { vec![dates] } else { self.linking.ministacks().collect() }
     }
 
-    /// Returns the options of the hidden stages, which need none of the user's choices of format.
-    fn hidden_options(&self) -> Options {
-        Options {
-            format: Format::GeoTiff,
-            creation_options: Vec::new(),
-            ..self.options.with_crop(None)
-        }
-    }
-
     /// Returns the options of the stages that `--keep` shows, and what becomes of other work in their folders.
     fn kept_options(&self) -> (Options, Existing) {
         match (self.job.keep, self.options.overwrite) {
-            (false, _) => (self.hidden_options(), Existing::Replace),
+            (false, _) => (self.options.hidden(), Existing::Replace),
             // A folder of `--keep` may hold the user's own results of those commands.
             (true, false) => (self.options.with_crop(None), Existing::Refuse),
             (true, true) => (self.options.with_crop(None), Existing::Replace),
@@ -269,7 +260,7 @@ impl Workspace for InFiles<'_, '_> {
                     stages.group_step(number, burst, files, resources)
                 };
                 let (options, output) =
-                    (stages.hidden_options(), stages.hidden(number).join("groups"));
+                    (stages.options.hidden(), stages.hidden(number).join("groups"));
                 self.for_bursts(
                     &mut files,
                     (options, Existing::Replace),
@@ -292,7 +283,7 @@ impl Workspace for InFiles<'_, '_> {
         let (stages, mut folders) = (self.stages, Vec::new());
         let (mut options, mut existing) = stages.kept_options();
         if round == Round::Second {
-            (options, existing) = (stages.hidden_options(), Existing::Replace);
+            (options, existing) = (stages.options.hidden(), Existing::Replace);
             folders.push((pairs.to_vec(), stages.hidden(FINAL_STAGES[1])));
         } else {
             // Each pair is in the part of its later date.
@@ -350,7 +341,7 @@ impl Workspace for InFiles<'_, '_> {
                 resources,
             )
         };
-        let written = self.run.stage(&plan, &stages.hidden_options(), Existing::Replace)?;
+        let written = self.run.stage(&plan, &stages.options.hidden(), Existing::Replace)?;
         self.files.paths.extend(written);
         read_solved(&output)
     }

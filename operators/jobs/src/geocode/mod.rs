@@ -6,7 +6,7 @@ pub(super) mod styles;
 use swathflow_formats::tags::{REFERENCE_PIXEL, parse_pixel};
 use swathflow_formats::{FinishedResult, GEOMETRY};
 use swathflow_raster::output::{Format, resolved};
-use swathflow_raster::source::Plane;
+use swathflow_raster::source::{GeoGrid, Geometry, Plane};
 use swathflow_raster::vsi;
 
 use crate::prelude::*;
@@ -21,9 +21,38 @@ pub struct MapOptions {
     /// The coordinate system: EPSG:CODE, a +proj= text or WKT [default: the input's, or its UTM zone]
     #[arg(long, value_name = "CRS")]
     pub crs: Option<String>,
-    /// The size of the map's pixels [default: about that of the input's]
-    #[arg(long, value_name = "METRES", value_parser = metres)]
-    pub spacing: Option<f64>,
+    /// The size of the map's pixels, such as 30, or 10x5 down and across [default: about the input's; 10x5 for raw products]
+    #[arg(long, value_name = "METRES")]
+    pub spacing: Option<Spacing>,
+}
+
+/// The size of a map's pixels down and across, in metres.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spacing(pub [f64; 2]);
+
+impl std::str::FromStr for Spacing {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (down, across) = text.split_once(['x', 'X']).unwrap_or((text, text));
+        Ok(Self([metres(down)?, metres(across)?]))
+    }
+}
+
+impl Serialize for Spacing {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            [down, across] if down == across => serializer.serialize_f64(down),
+            [down, across] => serializer.collect_str(&format_args!("{down}x{across}")),
+        }
+    }
+}
+
+impl MapOptions {
+    /// Returns the map over the ground of `geometry`.
+    pub(crate) fn over(&self, geometry: &Geometry) -> Result<GeoGrid> {
+        geometry.map(self.crs.as_deref(), self.spacing.map(|it| it.0))
+    }
 }
 
 /// Put a result's layers on a map grid, ready for a GIS
@@ -87,7 +116,7 @@ impl Job for GeocodeJob {
         };
         geometry.check_placed("`geocode`")?;
         let part = geometry.on(&frame.part(options.part_of(&geometry)?, Shape::square(1)))?;
-        let map = part.map(self.map.crs.as_deref(), self.map.spacing)?;
+        let map = self.map.over(&part)?;
 
         let layer = |(plane, name): (&Plane, &String)| {
             plane.as_layer(&Path::new(name).with_extension("tif").to_string_lossy())

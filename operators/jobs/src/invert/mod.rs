@@ -145,6 +145,7 @@ impl Job for InvertJob {
             facts,
             warnings,
             checks: Vec::new(),
+            prepares: None,
             work,
         }
         .checking(move |samplers| sampled.check_coverage(least, samplers))

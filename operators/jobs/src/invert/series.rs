@@ -88,8 +88,7 @@ impl SeriesPlan {
             geometry.check_placed("a map")?;
             let mapped =
                 layers.iter().filter(|layer| is_mapped(&layer.name)).chain(more).cloned().collect();
-            let (grid, geo) =
-                (geometry.map(self.map.crs.as_deref(), self.map.spacing)?, folder.join(GEO));
+            let (grid, geo) = (self.map.over(geometry)?, folder.join(GEO));
             let planned = Geocoding::plan(
                 geometry.clone(),
                 grid,

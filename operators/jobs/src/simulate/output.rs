@@ -31,8 +31,10 @@ pub fn step(
     let work = format!("{} output files", rasters.layers.len());
     // A block is held as pixels, and compressed. Nothing is read, so there is no cache.
     let block_bytes = 2 * rasters.block.area() * rasters.bytes_per_pixel();
-    let footprint = |blocks| Footprint { in_flight: blocks * block_bytes, ..Footprint::default() };
-    let splits = [2 * budget.peers(), 0].map(|spare| (spare, footprint(spare + 1)));
+    let footprint = |blocks| {
+        Footprint { in_flight: blocks * block_bytes, ..Footprint::default() }.in_each_process()
+    };
+    let splits = [2 * budget.workers, 0].map(|spare| (spare, footprint(spare + 1)));
     let (spare, footprint) = budget.first_that_fits(splits, &work)?;
     Ok(Step::new(manifest, output, budget.needed(&footprint), move |run| {
         let sink = run.sink(0)?;

@@ -106,6 +106,7 @@ impl Destination {
             };
             refuse!(path, "{refusal}");
         }
+        self.check_kept(wanted)?;
         let Some(finished) = finished.filter(|_| !overwrite) else {
             return Ok(WriteDecision::Write);
         };
@@ -117,6 +118,7 @@ impl Destination {
                 .is_some_and(|&bytes| matches!(find(&folder.join(name)), Ok(PathKind::File(own)) if own == bytes || is_style(name)))
         };
         let same = (&finished.version, &finished.inputs) == (&wanted.version, &wanted.inputs)
+            && finished.recipes == wanted.recipes
             && wanted.can_tell_changes();
         let is_current = same && names.iter().all(intact);
         Ok(if is_current { WriteDecision::UpToDate } else { WriteDecision::Write })

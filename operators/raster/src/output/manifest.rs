@@ -34,8 +34,11 @@ pub struct Manifest {
     /// The warnings that the work raised, and that its plan could not foresee.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
-    /// The length of each file written, by its path within the folder.
+    /// The length of each file written, by its path within the folder. A plan has those that it keeps.
     pub files: BTreeMap<String, u64>,
+    /// A checksum of all that a file is made from, for the files that a later run can keep.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub recipes: BTreeMap<String, String>,
     /// The step's other outputs that are single files, in the record of a commit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) beside: Vec<String>,
@@ -126,6 +129,7 @@ impl Manifest {
             dates: Vec::new(),
             warnings: Vec::new(),
             files: BTreeMap::new(),
+            recipes: BTreeMap::new(),
             beside: Vec::new(),
             stamps: Stamps::of(inputs),
         }

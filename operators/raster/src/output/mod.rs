@@ -19,6 +19,7 @@ mod geopackage;
 mod header;
 mod index;
 mod joining;
+mod keeping;
 mod layer_pass;
 mod local;
 mod manifest;

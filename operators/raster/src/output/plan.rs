@@ -20,8 +20,8 @@ pub enum Contents {
     Annotated(Rasters, Vec<String>),
     /// A folder of only files that the step writes whole, by their names.
     Attached(Vec<String>),
-    /// Rasters of several images, each with a grid of its own, written image by image.
-    Images(Vec<Rasters>),
+    /// Rasters of several images, each with a grid of its own, and files of these names that the step writes whole.
+    Images(Vec<Rasters>, Vec<String>),
     /// GeoTIFFs for the step itself to read back. They are never published.
     Scratch(Rasters),
     /// One file of another kind.
@@ -45,7 +45,7 @@ impl Output {
             Contents::Rasters(rasters)
             | Contents::Annotated(rasters, _)
             | Contents::Scratch(rasters) => std::slice::from_ref(rasters),
-            Contents::Images(images) => images,
+            Contents::Images(images, _) => images,
             Contents::Attached(_) | Contents::Other => &[],
         }
     }
@@ -55,10 +55,10 @@ impl Output {
         let layers =
             self.rasters().iter().flat_map(|rasters| &rasters.layers).map(|layer| &layer.name[..]);
         let names = match &self.contents {
-            Contents::Rasters(_) | Contents::Images(_) => layers.collect(),
-            Contents::Annotated(_, names) | Contents::Attached(names) => {
-                layers.chain(names.iter().map(String::as_str)).collect()
-            }
+            Contents::Rasters(_) => layers.collect(),
+            Contents::Annotated(_, names)
+            | Contents::Images(_, names)
+            | Contents::Attached(names) => layers.chain(names.iter().map(String::as_str)).collect(),
             Contents::Scratch(_) => Vec::new(),
             Contents::Other => {
                 Vec::from_iter(self.destination.path().file_name().and_then(|name| name.to_str()))
@@ -87,7 +87,7 @@ impl Output {
         let (images, attached): (&mut [Rasters], &mut [String]) = match &mut self.contents {
             Contents::Rasters(rasters) => (std::slice::from_mut(rasters), &mut []),
             Contents::Annotated(rasters, names) => (std::slice::from_mut(rasters), names),
-            Contents::Images(images) => (images, &mut []),
+            Contents::Images(images, names) => (images, names),
             Contents::Attached(_) | Contents::Scratch(_) | Contents::Other => return Ok(()),
         };
         if let Destination::File(path) = &self.destination {

@@ -46,12 +46,13 @@ impl Publisher<'_> {
     pub fn announce(&self, mut record: Manifest, names: &[String]) -> Result<()> {
         let destination = &self.0.destination;
         let ours = destination.earlier_work()?.1.into_iter().chain(names.iter().cloned());
-        record.files.extend(ours.map(|name| (name, 0)));
+        ours.for_each(|name| _ = record.files.entry(name).or_insert(0));
         move_in(&self.draft(PUBLISHING, &record)?, &destination.publishing())
     }
 
-    /// Clears the way for `names`. A folder loses its manifest, and the files of an earlier run that are not among them.
-    pub fn make_way(&self, names: &[String]) -> Result<()> {
+    /// Clears the way for `names`. A folder loses its manifest, and the files of an earlier run that are neither among
+    /// them nor kept by `plan`.
+    pub fn make_way(&self, names: &[String], plan: &Manifest) -> Result<()> {
         let folder = self.folder();
         vsi::forget(folder);
         if self.has_manifest() {
@@ -62,7 +63,7 @@ impl Publisher<'_> {
                     set_aside(&folder.join(name), &[""])?;
                 }
             }
-            names.iter().for_each(|name| _ = stale.remove(name));
+            names.iter().chain(plan.files.keys()).for_each(|name| _ = stale.remove(name));
             self.move_out(MANIFEST)?;
             stale.iter().try_for_each(|name| self.move_out(name))?;
         }

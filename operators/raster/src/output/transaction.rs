@@ -181,7 +181,9 @@ impl Commit<'_> {
                 (_, Destination::File(_)) => {}
             }
         }
-        self.publishers().zip(names).try_for_each(|(publisher, names)| publisher.make_way(names))
+        self.publishers()
+            .zip(names)
+            .try_for_each(|(publisher, names)| publisher.make_way(names, self.manifest))
     }
 
     fn publish(&self, finished: &[Vec<Finished>], has_made_way: bool) -> Result<()> {

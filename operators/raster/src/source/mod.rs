@@ -21,6 +21,7 @@ mod layer_files;
 mod longitudes;
 mod mask;
 mod mask_codes;
+mod measurement;
 mod netcdf_length;
 mod overlap;
 mod overlay;
@@ -56,12 +57,13 @@ pub use fills::{FillSearch, FillsFound, Nodata};
 pub use flattening::Flattening;
 pub use geo_grid::GeoGrid;
 pub use ground::{
-    Bbox, Delays, Geometry, GeometryFiles, GeometryKind, GeometryReader, LonLat, Lookup, Quantity,
-    ResampledRaster,
+    Bbox, Delays, Dem, DemReader, Geometry, GeometryFiles, GeometryKind, GeometryReader, LonLat,
+    Lookup, Quantity, ResampledRaster, VerticalDatum,
 };
 pub use labels::{LabelReader, Labels};
 pub use layer_files::LayerFiles;
 pub use mask::Mask;
+pub use measurement::MeasurementFile;
 pub use pair_layer::{BASELINE, PairLayer, Role, dated_baselines};
 pub use plane::Plane;
 pub use preview::Preview;

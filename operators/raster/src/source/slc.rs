@@ -81,6 +81,8 @@ pub struct Slc {
     pub produced: Option<Date>,
     /// Whether the image is a band of a file that holds a whole stack.
     pub is_one_of_many: bool,
+    /// Whether the date has no data at all. The address is then another date's, and only gives the grid.
+    pub is_absent: bool,
     /// The source files, if the image is a VRT.
     pub views: Vec<PathBuf>,
     /// The reason why the image may not be a date of the stack.

@@ -39,6 +39,7 @@ pub struct Stack {
 /// The details of how one date's samples are stored.
 #[derive(Clone, Debug)]
 pub(super) struct Storage {
+    pub is_absent: bool,
     pub has_mask: bool,
     pub second: Option<(RasterFile, Parts)>,
 }
@@ -150,7 +151,8 @@ impl Stack {
             let second = second_part(slc, &file, dates.get(at))?;
             let flags = dataset.rasterband(file.band()).and_then(|band| band.mask_flags());
             let flags = flags.context_in(&file.path, || file.path.display())?;
-            storage.push(Storage { has_mask: !flags.is_all_valid() && !flags.is_nodata(), second });
+            let has_mask = !flags.is_all_valid() && !flags.is_nodata();
+            storage.push(Storage { is_absent: slc.is_absent, has_mask, second });
             grids.push(GeoGrid::of(&file, &dataset));
             files.push(RasterFile {
                 wavelength: file.wavelength.clone().or(slc.wavelength.clone()),

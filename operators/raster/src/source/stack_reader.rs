@@ -33,6 +33,7 @@ impl StackReader {
         let dates = Vec::from_iter(0..stack.files.len());
         let together = |&one: &usize, &other: &usize| {
             stack.files[one].address.shares_dataset(&stack.files[other].address)
+                && stack.storage[one].is_absent == stack.storage[other].is_absent
         };
         // GDAL keeps headers open too.
         let for_each_date = stack.files[0].files.len().max(1)
@@ -58,7 +59,7 @@ impl StackReader {
     pub fn read(&mut self, rect: Rect) -> Result<Tile<Complex32>> {
         let (stack, window, area) = (&self.stack, self.stack.extent.in_file(rect), rect.area());
         let mut samples = bytemuck::zeroed_vec::<Complex32>(stack.files.len() * area);
-        for dates in &self.groups {
+        for dates in self.groups.iter().filter(|dates| !stack.storage[dates.start].is_absent) {
             let planes = &mut samples[dates.start * area..dates.end * area];
             self.datasets[dates.start].read(stack, dates.clone(), window, planes)?;
             for (date, plane) in dates.clone().zip(planes.chunks_exact_mut(area)) {

@@ -1,5 +1,6 @@
 //! Files that are open for reading, through GDAL's own handlers or ours.
 
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::ptr::NonNull;
 
@@ -34,6 +35,33 @@ impl Handle {
                 _ => 0,
             }
         }
+    }
+}
+
+impl Read for Handle {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        // SAFETY: the handle is open, and the buffer has that length.
+        Ok(unsafe {
+            gdal_sys::VSIFReadL(bytes.as_mut_ptr().cast(), 1, bytes.len(), self.0.as_ptr())
+        })
+    }
+}
+
+impl Seek for Handle {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let file = self.0.as_ptr();
+        let offset = match to {
+            SeekFrom::Start(offset) => Some(offset),
+            // SAFETY: the handle is open.
+            SeekFrom::Current(step) => {
+                unsafe { gdal_sys::VSIFTellL(file) }.checked_add_signed(step)
+            }
+            SeekFrom::End(step) => self.length().checked_add_signed(step),
+        };
+        // SAFETY: the handle is open.
+        let is_reached =
+            |offset: &u64| unsafe { gdal_sys::VSIFSeekL(file, *offset, libc::SEEK_SET) } == 0;
+        offset.filter(is_reached).ok_or_else(|| io::ErrorKind::InvalidInput.into())
     }
 }
 

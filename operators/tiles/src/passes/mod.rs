@@ -1,6 +1,7 @@
 //! Whole dataflows from a [`Source`](crate::Source), each with its flow control and its estimate of memory.
 
 mod blockwise;
+mod runs;
 mod stencil;
 mod tasks;
 

@@ -25,7 +25,7 @@ const STEPS: usize = 16;
 #[derive(Clone, Copy, Debug)]
 pub struct Tasks {
     /// The workers of each process that take part.
-    busy: usize,
+    pub(super) busy: usize,
     /// The memory that the pass takes.
     pub footprint: Footprint,
 }

@@ -1,17 +1,17 @@
 //! `watch`: turns the changes of a folder into plans for the executor.
 
+mod arrivals;
 mod network;
-mod strays;
 
 use swathflow_jobs::{
-    DisplacementJob, Event, Existing, Options, Resources, Step, examine, execute_over,
-    own_baselines, plan,
+    DisplacementJob, Event, Existing, Options, Resources, Step, examine, execute_over, plan,
 };
 use swathflow_raster::output::{InputFile, MANIFEST, Manifest, WriteDecision, resolved};
-use swathflow_raster::source::{DatedSlc, RasterFile};
+use swathflow_raster::source::RasterFile;
 use swathflow_runner::Cluster;
 
 use crate::snapshot::{FileVersion, IRREGULAR, Snapshot};
+use arrivals::Arrived;
 pub use network::Changes;
 use network::{Arrival, LiveNetwork};
 
@@ -72,6 +72,7 @@ fn snapshot_of(job: &DisplacementJob, more: &[PathBuf]) -> Result<Snapshot> {
     let stack = &job.link.common.stack;
     let of_stack = [&stack.masking.mask, &stack.flatten, &stack.baselines, &stack.choice.dates];
     let named = of_stack.into_iter().chain([&job.network.pairs, &job.series.correction]).flatten();
+    let named = named.chain(&job.products.dem).chain(&job.products.orbits);
     let roots = Vec::from_iter(stack.inputs.iter().chain(named).chain(more).cloned());
     Snapshot::take(&roots, Some(&job.link.common.output))
 }
@@ -221,7 +222,7 @@ impl Watch {
         };
         let broken = aside.keys().filter(is_vrt).filter(|vrt| RasterFile::describe(vrt).is_err());
         self.broken_vrts = broken.cloned().collect();
-        let (job, slcs, step) = match sorted {
+        let (job, arrived, step) = match sorted {
             Ok(sorted) => sorted,
             Err(error) if error.is_about_files() => {
                 events.insert(WatchEvent::Waiting(error.to_string()));
@@ -234,13 +235,13 @@ impl Watch {
             self.considered = None;
             return Ok(None);
         }
-        let dates = Vec::from_iter(slcs.iter().map(|slc| slc.date));
-        let acquisitions =
-            job.network.acquisitions(&job.link.common.stack, &dates, &own_baselines(&slcs))?;
-        let arrival = |(slc, acquisition): (&DatedSlc, _)| {
-            Arrival::new(slc.date.to_string(), stable.0.get(slc.path()).copied(), acquisition)
+        let dates = Vec::from_iter(arrived.iter().map(|it| it.date));
+        let baselines = Vec::from_iter(arrived.iter().map(|it| it.baseline));
+        let acquisitions = job.network.acquisitions(&job.link.common.stack, &dates, &baselines)?;
+        let arrival = |(it, acquisition): (&Arrived, _)| {
+            Arrival::new(it.date.to_string(), stable.0.get(&it.file).copied(), acquisition)
         };
-        let changes = self.network.advance(slcs.iter().zip(acquisitions).map(arrival).collect());
+        let changes = self.network.advance(arrived.iter().zip(acquisitions).map(arrival).collect());
         self.planned = step.manifest.inputs.clone();
         let direct = stable.0.keys().filter(|path| !self.indirect_inputs.contains(path));
         let direct = BTreeSet::from_iter(direct.map(|path| resolved(path)));
@@ -272,7 +273,7 @@ impl Watch {
         &self,
         stable: &Snapshot,
         aside: &mut BTreeMap<PathBuf, String>,
-    ) -> Result<(DisplacementJob, Vec<DatedSlc>, Step)> {
+    ) -> Result<(DisplacementJob, Vec<Arrived>, Step)> {
         let inputs = &self.job.link.common.stack.inputs;
         let mut duplicates = Vec::new();
         let mut planned = loop {
@@ -310,15 +311,13 @@ impl Watch {
         &'a self,
         stable: &'a Snapshot,
         aside: impl Iterator<Item = &'a PathBuf>,
-    ) -> Result<(DisplacementJob, Vec<DatedSlc>, Step)> {
+    ) -> Result<(DisplacementJob, Vec<Arrived>, Step)> {
         let job = without(&self.job, self.changing(stable).chain(aside).cloned());
-        let listing = job.link.common.stack.list()?;
-        strays::refuse_stray_burst(&listing)?;
-        let slcs = listing.passes()?.swap_remove(0);
-        if let [only] = &slcs[..] {
+        let arrived = arrivals::list(&job, &self.options, &self.resources)?;
+        if let [only] = &arrived[..] {
             bail!("there is only the date {}", only.date);
         }
-        plan(&job, &self.options, &self.resources).map(|step| (job, slcs, step))
+        plan(&job, &self.options, &self.resources).map(|step| (job, arrived, step))
     }
 
     /// Records the outcome of the last update. If that failed with no file to blame, returns the time until the

@@ -6,6 +6,7 @@ use gdal::raster::Buffer;
 use gdal::spatial_ref::SpatialRef;
 use ndarray::ArrayView2;
 
+use super::places::Projection;
 use super::reader::as_window;
 use super::{Geometry, GeometryReader, LonLat};
 use crate::gdal_calls::{create_dataset, in_memory, options};
@@ -43,9 +44,78 @@ fn usual_crs(LonLat(lon, lat): LonLat) -> u32 {
     }
 }
 
+/// Returns a map of one pixel of `[down, across]` metres, from which those around `centre` are counted.
+fn origin_of_map(
+    crs: &SpatialRef,
+    centre: LonLat,
+    [down, across]: [f64; 2],
+    file: &Path,
+) -> Result<GeoGrid> {
+    let [east, north] =
+        if crs.is_geographic() { centre.metres_per_degree() } else { [crs.linear_units(); 2] };
+    let transform = GeoTransform::axis_aligned(0.0, across / east, 0.0, -down / north);
+    let (georeferencing, name) =
+        (Georeferencing::in_crs(transform, Some(crs)), file.display().to_string());
+    let map = GeoGrid { size: Shape::square(1), georeferencing, name, file: file.to_owned() };
+    // The scene's middle decides which way round longitudes count.
+    Ok(match map.georeferencing.whole_turn() {
+        Some(_) => {
+            map.moved([0.0, Projection::of(&map)?.positions(&[centre])[0][1].round()], map.size)
+        }
+        None => map,
+    })
+}
+
+impl GeoGrid {
+    /// Returns a north-up map over all `places`, which lie around `centre`, with pixels of `spacing` metres down and
+    /// across. Its edges are whole multiples of `cell` pixels from the origin of `crs`, which is by default the UTM
+    /// zone of `centre`. Messages name it after `file`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `crs` is invalid or does not reach the places, or if the map would be too large.
+    pub fn map_over(
+        places: &[LonLat],
+        centre: LonLat,
+        (crs, spacing, cell): (Option<&str>, [f64; 2], Shape),
+        file: &Path,
+    ) -> Result<Self> {
+        let origin = origin_of_map(
+            &named_crs(crs.unwrap_or(&usual_crs(centre).to_string()))?,
+            centre,
+            spacing,
+            file,
+        )?;
+        let positions = Projection::of(&origin)?.positions(places);
+        if positions.iter().flatten().any(|it| it.is_nan()) {
+            refuse!(file, "lies at {centre:.2}, where the map of --crs does not reach");
+        }
+        let [[top, bottom], [left, right]] =
+            [(0, cell.rows as f64), (1, cell.cols as f64)].map(|(axis, cell)| {
+                let [low, high] = span(&positions, axis);
+                [((low / cell).floor() - 1.0) * cell, ((high / cell).ceil() + 1.0) * cell]
+            });
+        let size = Shape::new((bottom - top) as usize, (right - left) as usize);
+        if size.rows.max(size.cols) > MAX_EDGE {
+            bail!(
+                "the map would have {size} pixels, and the limit is {MAX_EDGE} a side; give --bbox, or a larger --spacing"
+            );
+        }
+        Ok(origin.moved([top, left], size))
+    }
+
+    /// Returns the grid of `size` that starts at this row and column of this one.
+    fn moved(&self, [top, left]: [f64; 2], size: Shape) -> Self {
+        let mut moved = Self { size, ..self.clone() };
+        moved.georeferencing.transform =
+            self.georeferencing.transform.map(|it| it.starting_at(left, top));
+        moved
+    }
+}
+
 impl Geometry {
-    /// Returns a north-up grid over the same ground, in `crs` and with pixels of `spacing` metres. By
-    /// default a map stays as it is, and radar coordinates get their UTM zone and about as many
+    /// Returns a north-up grid over the same ground, in `crs` and with pixels of `spacing` metres down and
+    /// across. By default a map stays as it is, and radar coordinates get their UTM zone and about as many
     /// pixels as they have.
     ///
     /// # Errors
@@ -53,7 +123,7 @@ impl Geometry {
     /// Fails if the geometry has no places, if `crs` is invalid or does not reach the scene, or if
     /// the map would be absurdly large.
     #[expect(clippy::missing_panics_doc, reason = "a formatted number parses")]
-    pub fn map(&self, crs: Option<&str>, spacing: Option<f64>) -> Result<GeoGrid> {
+    pub fn map(&self, crs: Option<&str>, spacing: Option<[f64; 2]>) -> Result<GeoGrid> {
         let (grid, lattice) = (self.frame(), self.lattice()?);
         let is_upright = grid.georeferencing.transform.is_some_and(GeoTransform::is_axis_aligned);
         if grid.is_on_map() && is_upright && crs.is_none() && spacing.is_none() {
@@ -67,34 +137,16 @@ impl Geometry {
         };
         let [down, across] = lattice.spacing;
         let metres = spacing.unwrap_or_else(|| {
-            format!("{:.1e}", (down * across).sqrt()).parse().expect("it is a number")
+            [format!("{:.1e}", (down * across).sqrt()).parse().expect("it is a number"); 2]
         });
-        let [width, height] = match crs.is_geographic() {
-            true => centre.metres_per_degree().map(|each| metres / each),
-            false => [metres / crs.linear_units(); 2],
-        };
-        let map_at = |left: f64, top: f64, size| GeoGrid {
-            size,
-            georeferencing: Georeferencing::in_crs(
-                GeoTransform::axis_aligned(left, width, top, -height),
-                Some(&crs),
-            ),
-            ..grid.clone()
-        };
-        // The scene's middle decides which way round longitudes count.
-        let at_zero = map_at(0.0, 0.0, Shape::square(1));
-        let origin = match at_zero.georeferencing.whole_turn() {
-            Some(_) => self.reader().positions_on(&at_zero, &[centre])?[0][1].round() * width,
-            None => 0.0,
-        };
+        let origin =
+            GeoGrid { name: grid.name.clone(), ..origin_of_map(&crs, centre, metres, &grid.file)? };
         let nodes = Vec::from_iter(lattice.nodes.iter().copied().filter(|it| it.is_known()));
-        let positions =
-            self.reader().positions_on(&map_at(origin, 0.0, Shape::square(1)), &nodes)?;
-        let margin =
-            if grid.is_on_map() { down.hypot(across) / 2.0 } else { lattice.leeway() } / metres;
+        let positions = Projection::of(&origin)?.positions(&nodes);
+        let margin = if grid.is_on_map() { down.hypot(across) / 2.0 } else { lattice.leeway() };
         let [[top, bottom], [left, right]] = [0, 1].map(|axis| {
             let [low, high] = span(&positions, axis);
-            [(low - margin).floor(), (high + margin).ceil()]
+            [(low - margin / metres[axis]).floor(), (high + margin / metres[axis]).ceil()]
         });
         let (rows, cols) = (bottom - top, right - left);
         if positions.iter().flatten().any(|it| it.is_nan()) {
@@ -103,12 +155,13 @@ impl Geometry {
         }
         if rows.max(cols) > MAX_EDGE as f64 || rows * cols > MOST_GROWTH * grid.size.area() as f64 {
             bail!(
-                "pixels of {metres} m give a map of {rows}x{cols} for the {} of {}; check --spacing, which is in metres, --crs and the geometry",
+                "pixels of {} m give a map of {rows}x{cols} for the {} of {}; check --spacing, which is in metres, --crs and the geometry",
+                metres[0].min(metres[1]),
                 grid.size,
                 grid.name
             );
         }
-        Ok(map_at(origin + left * width, -top * height, Shape::new(rows as usize, cols as usize)))
+        Ok(origin.moved([top, left], Shape::new(rows as usize, cols as usize)))
     }
 }
 

@@ -1,9 +1,11 @@
 //! The places of a grid's pixels on the ground, and the radar's line of sight to them.
 
 mod delays;
+mod dem;
 mod files;
 mod geocoded;
 mod geocoding;
+mod geoid;
 mod lattice;
 mod locating;
 mod places;
@@ -16,9 +18,11 @@ use std::sync::OnceLock;
 use super::GeoGrid;
 use crate::prelude::*;
 pub use delays::Delays;
+pub use dem::{Dem, DemReader};
 use files::{BurstLayers, Kind};
 pub use files::{GeometryFiles, Kind as GeometryKind};
 pub use geocoding::Lookup;
+pub use geoid::VerticalDatum;
 use lattice::Lattice;
 pub use places::{Bbox, LonLat};
 pub(super) use reader::as_window;

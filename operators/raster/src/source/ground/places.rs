@@ -32,6 +32,12 @@ impl LonLat {
     }
 }
 
+impl From<swathflow_kernels::tops::Place> for LonLat {
+    fn from(place: swathflow_kernels::tops::Place) -> Self {
+        Self(place.longitude, place.latitude)
+    }
+}
+
 fn degrees<const N: usize>(text: &str) -> Option<[f64; N]> {
     let all: Vec<f64> = text.split(',').map(|it| it.trim().parse().ok()).collect::<Option<_>>()?;
     let suits = all.iter().zip([360.0, 90.0].iter().cycle()).all(|(it, most)| it.abs() <= *most);
@@ -68,7 +74,7 @@ pub struct Bbox {
 
 impl Bbox {
     /// Returns the smallest box around the known `points`.
-    pub(super) fn around(points: impl IntoIterator<Item = LonLat>) -> Option<Self> {
+    pub fn around(points: impl IntoIterator<Item = LonLat>) -> Option<Self> {
         let mut known = points.into_iter().filter(|it| it.is_known());
         let LonLat(first, lat) = known.next()?;
         let mut all = Self { west: first, south: lat, east: first, north: lat };
@@ -96,7 +102,8 @@ impl Bbox {
             && (lon - self.west).rem_euclid(360.0) <= self.east - self.west
     }
 
-    pub(super) fn intersect(&self, other: &Self) -> Option<Self> {
+    /// Returns the ground that both boxes have, if any.
+    pub fn intersect(&self, other: &Self) -> Option<Self> {
         let turns = ((self.west + self.east - other.west - other.east) / 720.0).round() * 360.0;
         let widths = [self, other].map(|it| it.east - it.west);
         let (west, east) = match widths[0] + widths[1] > 360.0 {
@@ -110,7 +117,7 @@ impl Bbox {
     }
 
     /// Lists points all over the box.
-    pub(super) fn lattice(&self) -> impl Iterator<Item = LonLat> {
+    pub fn lattice(&self) -> impl Iterator<Item = LonLat> {
         const STEPS: u8 = 32;
         let along = |from: f64, to: f64| {
             (0..=STEPS).map(move |at| from + (to - from) * f64::from(at) / f64::from(STEPS))

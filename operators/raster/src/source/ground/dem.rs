@@ -1,0 +1,315 @@
+//! A DEM of one or more tiles, as heights above the ellipsoid under a map.
+
+use swathflow_kernels::InstructionSet;
+use swathflow_kernels::tops::{DemLookup, Patch, add_geoid};
+
+use super::LonLat;
+use super::geoid::{Geoid, HeightSystem, VerticalDatum};
+use super::places::Projection;
+use crate::gdal_calls::with_setting;
+use crate::prelude::*;
+use crate::source::folders::{extension, is_sidecar};
+use crate::source::longitudes::LongitudeWrap;
+use crate::source::sampling::{Interpolation, Position, is_on, sample};
+use crate::source::{GeoGrid, RealRaster, RealReader};
+
+/// Heights outside this range, in metres, mark voids.
+const HEIGHTS: std::ops::RangeInclusive<f64> = -1000.0..=9000.0;
+/// The samples past a DEM's edge that take its last heights, so that interpolation reaches the edge.
+const RIM: f64 = 8.0;
+/// The most tiles that a reader keeps open.
+const MOST_OPEN: usize = 8;
+/// The extensions of the files in a folder that count as tiles.
+const TILES: [&str; 8] = ["tif", "tiff", "hgt", "dem", "wgs84", "dt1", "dt2", "img"];
+
+/// A DEM's tiles and the zero of their heights. Clones are cheap.
+#[derive(Clone, Debug)]
+pub struct Dem {
+    tiles: Arc<[DemTile]>,
+    system: HeightSystem,
+    /// The metres in one unit of height.
+    unit: f64,
+}
+
+#[derive(Debug)]
+struct DemTile {
+    raster: RealRaster,
+    /// The mappings from the first tile's pixels to this one's, and back.
+    from_first: [GeoTransform; 2],
+    wrap: Option<LongitudeWrap>,
+}
+
+impl DemTile {
+    fn position(&self, in_first: Position) -> Position {
+        let own = moved(self.from_first[0], in_first);
+        self.wrap.map_or(own, |wrap| wrap.on_raster(own))
+    }
+
+    /// Returns the nearest position on the tile to its own `position`, and how many samples away that is.
+    fn nearest(&self, position: Position) -> (Position, f64) {
+        let Shape { rows, cols } = self.raster.frame().size;
+        let on_tile =
+            [position[0].clamp(0.0, rows as f64 - 0.5), position[1].clamp(0.0, cols as f64 - 0.5)];
+        (on_tile, (on_tile[0] - position[0]).abs().max((on_tile[1] - position[1]).abs()))
+    }
+}
+
+fn moved(transform: GeoTransform, [row, col]: Position) -> Position {
+    let (col, row) = transform.apply(col, row);
+    [row, col]
+}
+
+impl Dem {
+    /// Opens the tiles at `paths`, which are files or folders of them. Their heights count from the `given` datum
+    /// unless they name their own.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a tile cannot be read or is not on the others' map, if the datum is unknown or is not the given one,
+    /// or if its geoid's grid is missing.
+    pub fn open(paths: &[PathBuf], given: Option<VerticalDatum>) -> Result<Self> {
+        let (mut tiles, mut systems) = (Vec::<DemTile>::new(), Vec::new());
+        for path in tile_files(paths)? {
+            // GDAL hides the heights' system of a GeoTIFF 1.0 unless it is asked.
+            let raster =
+                with_setting("GTIFF_REPORT_COMPD_CS", "YES", || RealRaster::open(&path, "a DEM"))?;
+            let (frame, first) =
+                (raster.frame(), tiles.first().map_or(&raster, |it| &it.raster).frame());
+            let transforms = frame.georeferencing.transform.zip(first.georeferencing.transform);
+            let (Some((own, of_first)), Ok(crs)) = (transforms, frame.georeferencing.spatial_ref())
+            else {
+                refuse!(path, "has no coordinate system or no geotransform, and a DEM needs both");
+            };
+            let system = match (HeightSystem::stated_by(&crs), given) {
+                (Some(stated), Some(given)) if stated.datum != Some(given) => {
+                    refuse!(
+                        path,
+                        "says that its heights are above {}, and --dem-heights says otherwise",
+                        stated.name
+                    )
+                }
+                (Some(stated), _) => stated,
+                (None, Some(given)) => HeightSystem::of(given)?,
+                (None, None) => refuse!(
+                    path,
+                    "names no vertical datum; give --dem-heights egm96 (SRTM, NASADEM), egm2008 (Copernicus) or ellipsoid"
+                ),
+            };
+            let is_in_feet = raster.file().unit.as_ref().is_some_and(|unit| {
+                ["ft", "foot", "feet"].iter().any(|word| unit.to_lowercase().contains(word))
+            });
+            systems.push((system.unit.unwrap_or(if is_in_feet { 0.3048 } else { 1.0 }), system));
+            if !frame.georeferencing.has_crs_of(&first.georeferencing)
+                || systems.last() != systems.first()
+            {
+                refuse!(path, "has another coordinate system than the DEM's tile {}", first.name);
+            }
+            let from_first = [
+                of_first.followed_by(frame.inverse(own)?),
+                own.followed_by(first.inverse(of_first)?),
+            ];
+            let wrap = frame
+                .georeferencing
+                .whole_turn()
+                .and_then(|turn| LongitudeWrap::new(frame.size, own, turn));
+            tiles.push(DemTile { raster, from_first, wrap });
+        }
+        let Some((unit, system)) = systems.into_iter().next() else { bail!("--dem names no file") };
+        Ok(Self { tiles: tiles.into(), system, unit })
+    }
+
+    /// Lists every file that the heights depend on.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.tiles.iter().flat_map(|tile| &tile.raster.file().files).cloned().collect()
+    }
+
+    /// Names the surface that the files' heights count from.
+    pub fn datum(&self) -> &str {
+        &self.system.name
+    }
+
+    /// Creates a reader for positions on `map`. Each worker needs its own.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the geoid's grid is missing, or if either coordinate system is unusable.
+    pub fn reader(&self, map: &GeoGrid, simd: InstructionSet) -> Result<DemReader> {
+        Ok(DemReader {
+            map: Projection::of(map)?,
+            first_tile: Projection::of(self.tiles[0].raster.frame())?,
+            geoid: self.system.geoid()?,
+            sea_level: None,
+            open: BTreeMap::new(),
+            dem: self.clone(),
+            simd,
+        })
+    }
+}
+
+fn tile_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        if !vsi::is_folder(path) {
+            files.push(path.clone());
+            continue;
+        }
+        let mut tiles = vsi::list(path)?;
+        tiles.retain(|tile| TILES.contains(&&*extension(tile)) && !is_sidecar(tile));
+        if tiles.is_empty() {
+            refuse!(path, "holds no tile of a DEM, such as a .tif or a .hgt");
+        }
+        files.extend(tiles);
+    }
+    Ok(files)
+}
+
+/// A reader of a [`Dem`] under a map. Voids are at sea level, and ground off the DEM is NaN.
+pub struct DemReader {
+    dem: Dem,
+    map: Projection,
+    first_tile: Projection,
+    geoid: Option<Geoid>,
+    /// The geoid for the voids of a DEM whose heights are above the ellipsoid.
+    sea_level: Option<Geoid>,
+    open: BTreeMap<usize, RealReader>,
+    simd: InstructionSet,
+}
+
+/// The value of a void, until it is given a height. NaN is off the DEM.
+const VOID: f64 = f64::NEG_INFINITY;
+
+impl DemReader {
+    /// Returns the places of `positions` on the map.
+    pub fn places(&self, positions: &[Position]) -> Vec<LonLat> {
+        self.map.places(positions)
+    }
+
+    /// Returns the positions of `places` on the map.
+    pub fn positions(&self, places: &[LonLat]) -> Vec<Position> {
+        self.map.positions(places)
+    }
+
+    /// Returns the height at each of `places`, and whether the DEM has a void there.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a tile or the geoid's grid cannot be read.
+    pub fn heights_at(&mut self, places: &[LonLat]) -> Result<Vec<(f64, bool)>> {
+        let stored = self.sample(&self.first_tile.positions(places))?;
+        let zeros = match &self.geoid {
+            Some(geoid) => geoid.undulations(places)?,
+            None => vec![0.0; places.len()],
+        };
+        let height = |((stored, zero), place): ((f64, f64), &LonLat)| match stored == VOID {
+            true => Ok((self.void_at(*place)? + zero, true)),
+            false => Ok((stored + zero, false)),
+        };
+        stored.into_iter().zip(zeros).zip(places).map(height).collect()
+    }
+
+    /// Interpolates the heights of the cells of `patch`, whose nodes are at `places`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a tile or the geoid's grid cannot be read.
+    #[expect(clippy::missing_panics_doc, reason = "a DEM has a tile")]
+    pub fn heights(&mut self, patch: &Patch, places: &[LonLat]) -> Result<Array2<f32>> {
+        let (in_first, tiles) = (self.first_tile.positions(places), Arc::clone(&self.dem.tiles));
+        if in_first.iter().flatten().any(|it| it.is_nan()) {
+            return Ok(Array2::from_elem(patch.shape.dim(), f32::NAN));
+        }
+        // The nearest tile's samples are the knots, and other tiles fill in where it ends.
+        let distance = |tile: &DemTile| tile.nearest(tile.position(in_first[5])).1;
+        let lead = tiles
+            .iter()
+            .min_by(|one, other| distance(one).total_cmp(&distance(other)))
+            .expect("there is one");
+        let beside = |&node: &Position| {
+            let own = lead.position(node);
+            lead.wrap.map_or(own, |wrap| wrap.beside(own, lead.position(in_first[5])))
+        };
+        let nodes = Vec::from_iter(in_first.iter().map(beside));
+        // Of a DEM that is much finer than the cells, only some samples are knots.
+        let span = |node: usize| (nodes[node][0] - nodes[0][0]).hypot(nodes[node][1] - nodes[0][1]);
+        let stride = (span(3) / patch.shape.cols as f64)
+            .min(span(12) / patch.shape.rows as f64)
+            .floor()
+            .max(1.0);
+        let in_knots =
+            Vec::from_iter(nodes.iter().map(|node| node.map(|it| (it - 0.5) / stride + 0.5)));
+        let lookup = DemLookup::new(&in_knots, patch.shape);
+        let knot = |(row, col): (usize, usize)| {
+            let own = [lookup.corner[0] + row as i64, lookup.corner[1] + col as i64];
+            moved(lead.from_first[1], own.map(|it| it as f64 * stride + 0.5))
+        };
+        let window = Rect::whole(lookup.window);
+        let stored = self.sample(&Vec::from_iter(window.positions().map(knot)))?;
+        let void = if stored.contains(&VOID) { self.void_at(places[5])? } else { 0.0 };
+        let knots =
+            stored.into_iter().map(|height| if height == VOID { void } else { height } as f32);
+        let mut heights =
+            lookup.heights(self.simd, super::as_window(knots.collect(), window).view());
+        if let Some(geoid) = &self.geoid {
+            add_geoid(&mut heights, &geoid.undulations(places)?);
+        }
+        Ok(heights)
+    }
+
+    /// Returns sea level at `place`, above the zero of the DEM's heights.
+    fn void_at(&mut self, place: LonLat) -> Result<f64> {
+        if self.geoid.is_none() && self.sea_level.is_none() {
+            self.sea_level = HeightSystem::of(VerticalDatum::Egm96)?.geoid()?;
+        }
+        self.sea_level.as_ref().map_or(Ok(0.0), |geoid| Ok(geoid.undulations(&[place])?[0]))
+    }
+
+    /// Returns the metres above the DEM's zero at positions `in_first` tile's pixels.
+    fn sample(&mut self, in_first: &[Position]) -> Result<Vec<f64>> {
+        let (mut heights, tiles) = (vec![f64::NAN; in_first.len()], Arc::clone(&self.dem.tiles));
+        for is_rim in [false, true] {
+            for (number, tile) in tiles.iter().enumerate() {
+                // A later tile may fill a void, where tiles overlap.
+                let is_wanted = |height: f64| height.is_nan() || height == VOID && !is_rim;
+                if !heights.iter().any(|&height| is_wanted(height)) {
+                    break;
+                }
+                let size = tile.raster.frame().size;
+                let on_tile = |(at, &position): (usize, &Position)| {
+                    let own = Some(position)
+                        .filter(|_| is_wanted(heights[at]))
+                        .map(|it| tile.position(it))?;
+                    let near = || Some(tile.nearest(own)).filter(|it| it.1 <= RIM).map(|it| it.0);
+                    Some((
+                        at,
+                        if is_rim {
+                            near()?
+                        } else {
+                            Some(own).filter(|it| is_on(*it, size, 0.0))?
+                        },
+                    ))
+                };
+                let (wanted, positions): (Vec<_>, Vec<_>) =
+                    in_first.iter().enumerate().filter_map(on_tile).unzip();
+                if wanted.is_empty() {
+                    continue;
+                }
+                let reader = self.open.remove(&number).map_or_else(|| tile.raster.reader(), Ok)?;
+                let in_metres =
+                    |height: f64| Some(height * self.dem.unit).filter(|it| HEIGHTS.contains(it));
+                let mut read = |window| {
+                    Ok(reader.read_f64(window)?.mapv_into(|it| in_metres(it).unwrap_or(f64::NAN)))
+                };
+                let pick = |pixels: &_, position| Interpolation::Bilinear.pick(pixels, position);
+                let found = sample::<_, Error>((size, 0.0), &positions, f64::NAN, &mut read, pick)?;
+                for (at, height) in wanted.into_iter().zip(found) {
+                    heights[at] = if height.is_nan() { VOID } else { height };
+                }
+                if self.open.len() >= MOST_OPEN {
+                    self.open.clear();
+                }
+                self.open.insert(number, reader);
+            }
+        }
+        Ok(heights)
+    }
+}
