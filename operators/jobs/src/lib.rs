@@ -76,7 +76,7 @@ pub use run::Run;
 pub use score::ScoreJob;
 pub use segment::{SceneOptions, SegmentJob};
 pub use side_by_side::{count_side_by_side, side_by_side};
-pub use simulate::{SimulateScene, SimulateStack};
+pub use simulate::{SimulateProducts, SimulateScene, SimulateStack};
 pub use stack::{StackOptions, own_baselines};
 pub use step::{Job, Step};
 pub use swathflow_insar::options::{LinkOptions, ShpOptions};
@@ -102,6 +102,7 @@ pub const COMMANDS: &[Command] = &[
     Command::of::<ExportJob>("export"),
     Command::of::<SimulateScene>("simulate scene"),
     Command::of::<SimulateStack>("simulate stack"),
+    Command::of::<SimulateProducts>("simulate sentinel1"),
 ];
 
 /// The first word of each command of two words in [`COMMANDS`], with its help line.

@@ -62,7 +62,18 @@ impl Run<'_> {
 
     /// Has process 0 `write` the file that is to be `name`, beside any rasters of the main output.
     pub fn attach(&self, name: &str, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-        self.cluster.share(|| write(&self.stagings[0].attach(name)?))
+        self.attach_all(&[name.to_owned()], |paths| write(&paths[0]))
+    }
+
+    /// Has process 0 `write` the files that are to be `names`, to paths in that order.
+    pub fn attach_all(
+        &self,
+        names: &[String],
+        write: impl FnOnce(&[PathBuf]) -> Result<()>,
+    ) -> Result<()> {
+        let paths =
+            || names.iter().map(|name| self.stagings[0].attach(name)).collect::<Result<Vec<_>>>();
+        self.cluster.share(|| write(&paths()?))
     }
 
     /// Writes `bytes` as the file `name`, beside any rasters of the main output.

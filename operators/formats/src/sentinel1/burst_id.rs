@@ -42,11 +42,6 @@ impl BurstId {
         )
     }
 
-    /// Returns the seconds from the ascending node of its track to the usual start of its sensing.
-    pub(super) fn since_node(self) -> f64 {
-        self.start() % PERIOD + TO_MIDDLE[0] - TO_MIDDLE[usize::from(self.swath) - 1]
-    }
-
     /// Returns the seconds from the first track's node to the start of its cycle.
     fn start(self) -> f64 {
         (f64::from(self.number) - 0.5) * BURST_CYCLE + PREAMBLE - TO_MIDDLE[0]

@@ -8,7 +8,9 @@ mod observation;
 mod random;
 mod scene;
 mod stack;
+mod tops;
 
 pub use atmosphere::Atmosphere;
 pub use scene::Scene;
 pub use stack::Stack;
+pub use tops::{CircularOrbit, Hills};

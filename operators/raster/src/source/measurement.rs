@@ -8,7 +8,7 @@ use tiff::tags::Tag;
 
 use super::RasterFile;
 use crate::archive::Member;
-use crate::gdal_calls::read_into;
+use crate::gdal_calls::{create_dataset, read_into, transfer_wide};
 use crate::prelude::*;
 
 /// The lines above the last window that stay in memory, since windows come only roughly in order.
@@ -63,6 +63,34 @@ impl MeasurementFile {
             );
         }
         Ok(Self::Zipped(member, size))
+    }
+
+    /// Writes `samples` to the local `path`, as ESA does.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be written.
+    pub fn write(path: &Path, samples: ndarray::ArrayView2<RawSample>) -> Result<()> {
+        let (size, mut wide) =
+            (samples.dim().into(), samples.mapv(|it| Complex64::new(it.re.into(), it.im.into())));
+        let written = catch_gdal_errors(|| {
+            let file = create_dataset(
+                "GTiff",
+                path,
+                size,
+                1,
+                SampleType::COMPLEX_I16,
+                &"BLOCKYSIZE=1".parse()?,
+            )?;
+            transfer_wide(
+                &file.rasterband(1)?,
+                Rect::whole(size),
+                gdal_sys::GDALRWFlag::GF_Write,
+                &mut wide,
+            )?;
+            Ok(file.close()?)
+        });
+        written.context(|| format!("cannot write {}", path.display()))
     }
 
     /// Returns the lines and the samples.
