@@ -132,7 +132,13 @@ fn estimates(summary: &Summary) -> String {
         .chain(phrase("reference_lonlat", ", which lies at "))
         .chain(phrase("geometry", "\n  geometry from "))
         .chain(phrase("crs", "\n  mapped in "));
-    offsets.chain(ramps).chain(acquisitions).chain(reference).chain(coverage(summary)).collect()
+    offsets
+        .chain(ramps)
+        .chain(acquisitions)
+        .chain(phrase("no_spectral_diversity", "\n  no spectral diversity, since "))
+        .chain(reference)
+        .chain(coverage(summary))
+        .collect()
 }
 
 /// Returns a line on how much ground has a velocity, and why the rest has none.

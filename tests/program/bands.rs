@@ -109,9 +109,7 @@ fn the_smallest_budget_reads_the_input_at_most_twice_in_each_pass() {
     let folder = Folder::new();
     folder.run("simulate scene --size 1500x4096 -o scene.tif");
     let line = "segment scene.tif -o l.tif --table t.csv -w 1";
-    let message = folder.error_of(&format!("{line} --memory 1M"));
-    let (floor, _) = message.split_once("at least ").unwrap().1.split_once(',').unwrap();
-    let child = folder.start(&format!("{line} --memory {floor}"));
+    let child = folder.start(&format!("{line} --memory {}", folder.memory_floor(line)));
     // The counts stay until the child is reaped.
     let [state, counts] = ["stat", "io"].map(|name| format!("/proc/{}/{name}", child.id()));
     wait_until(|| fs::read_to_string(&state).unwrap().contains(") Z "));

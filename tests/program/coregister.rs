@@ -236,7 +236,7 @@ fn a_date_without_a_fit_is_named() {
 }
 
 #[test]
-fn raw_tops_products_are_refused_by_every_stack_command() {
+fn raw_tops_products_without_a_dem_are_refused_by_every_stack_command() {
     let Some(folder) = Folder::with_real_data() else { return };
     let measurement = "s1b-iw1-slc-vv-20210401t052624-20210401t052649-026269-032297-004.tiff";
     let product = "S1B_IW_SLC__1SDV_20210401T052622_20210401T052650_026269_032297_EFA4";
@@ -256,7 +256,7 @@ fn raw_tops_products_are_refused_by_every_stack_command() {
         ["products", &format!("products/{product}.SAFE"), "archives", &raw, "renamed", "tagged"]
     {
         for command in ["coregister", "interfere", "shp", "filter", "link"] {
-            folder.refuses(&format!("{command} {stack} -o out"), &["TOPS", "ISCE2", "SNAP"]);
+            folder.refuses(&format!("{command} {stack} -o out"), &["TOPS", "--dem"]);
         }
     }
     folder.refuses("pairs archives", &["TOPS"]);

@@ -41,6 +41,7 @@ mod products;
 mod radar;
 mod scenes;
 mod segment;
+mod sentinel1;
 mod short_dates;
 mod speckle;
 mod storage;

@@ -160,11 +160,16 @@ impl Folder {
         String::from_utf8(output.stderr).unwrap()
     }
 
-    /// Runs `line` with the smallest memory budget that it accepts.
-    pub fn run_at_floor(&self, line: &str) {
+    /// Returns the smallest memory budget that `line` accepts, as `--memory` takes it.
+    pub fn memory_floor(&self, line: &str) -> String {
         let message = self.error_of(&format!("{line} --memory 1M"));
         let floor = message.split_once("at least ").and_then(|(_, rest)| rest.split_once(','));
-        self.run(&format!("{line} --memory {}", floor.expect("the floor is named").0));
+        floor.expect("the floor is named").0.to_owned()
+    }
+
+    /// Runs `line` with the smallest memory budget that it accepts.
+    pub fn run_at_floor(&self, line: &str) {
+        self.run(&format!("{line} --memory {}", self.memory_floor(line)));
     }
 
     pub fn json(&self, line: &str) -> Value {

@@ -40,10 +40,8 @@ fn the_least_budget_narrows_the_regions_and_reads_the_input_under_three_times() 
     let folder = Folder::with_stack("300x4200", 8);
     let input = bytes_in(&folder, "stack");
     folder.run("interfere stack -o roomy");
-    let line = "interfere stack -o tight -w 1 --min-coverage 0 --memory";
-    let refusal = folder.error_of(&format!("{line} 1M"));
-    let least = refusal.split_once("at least ").unwrap().1.split_once(',').unwrap().0;
-    let read = bytes_read(&folder, &format!("{line} {least}"));
+    let line = "interfere stack -o tight -w 1 --min-coverage 0";
+    let read = bytes_read(&folder, &format!("{line} --memory {}", folder.memory_floor(line)));
     assert!((input * 11 / 10..3 * input).contains(&read), "{read} of {input}");
     folder.assert_same_bits("roomy", "tight");
 }

@@ -9,7 +9,8 @@ pub(crate) struct FilledBursts {
     pub warnings: Vec<String>,
 }
 
-/// Keeps the `bursts` that have at least half as many dates as any, and fills their gaps.
+/// Keeps the `bursts` that have at least half as many dates as any, and the first date of those, which linking needs.
+/// Fills their gaps.
 ///
 /// Returns `None` for another processor's bursts, where a missing file is more likely a slip.
 pub(crate) fn fill_gaps(bursts: &[Vec<DatedSlc>]) -> Option<FilledBursts> {
@@ -20,6 +21,8 @@ pub(crate) fn fill_gaps(bursts: &[Vec<DatedSlc>]) -> Option<FilledBursts> {
     }
     let (kept, rare): (Vec<_>, Vec<_>) =
         bursts.iter().partition(|burst| 2 * burst.len() >= most && burst.len() >= most.min(2));
+    let first = kept.iter().map(|burst| burst[0].date).min()?;
+    let (kept, late): (Vec<_>, Vec<_>) = kept.into_iter().partition(|burst| burst[0].date == first);
     let by_date =
         BTreeMap::from_iter(kept.iter().copied().flatten().map(|dated| (dated.date, &dated.slc)));
     let label = |burst: &[DatedSlc]| burst[0].slc.burst.clone().unwrap_or_default();
@@ -46,9 +49,11 @@ pub(crate) fn fill_gaps(bursts: &[Vec<DatedSlc>]) -> Option<FilledBursts> {
         );
         filled.push(all);
     }
-    if !rare.is_empty() {
-        let names = Vec::from_iter(rare.iter().map(|burst| label(burst))).join(", ");
-        warnings.push(format!("left out the burst(s) {names}, which too few dates have"));
+    let without_first = format!("which lack the first date; --exclude {first} to start later");
+    for (left_out, why) in [(rare, "which too few dates have"), (late, &without_first)] {
+        let names = Vec::from_iter(left_out.iter().map(|burst| label(burst))).join(", ");
+        warnings
+            .extend((!names.is_empty()).then(|| format!("left out the burst(s) {names}, {why}")));
     }
     Some(FilledBursts { bursts: filled, warnings })
 }

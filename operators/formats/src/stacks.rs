@@ -88,6 +88,11 @@ impl Listing {
         Ok(all.iter().map(|burst| burst.iter().zip(&all[0]).map(renamed).collect()).collect())
     }
 
+    /// Tells whether `coregister` has geocoded the bursts. One may then lack a date, or its part of a date's ground.
+    pub fn is_geocoded_here(&self) -> bool {
+        fill_gaps(&self.bursts).is_some()
+    }
+
     /// Lists the warnings about files that were passed over or are in doubt.
     pub fn warnings(&self) -> Vec<String> {
         let passed_over = self.passed_over.first().map(|first| {

@@ -63,7 +63,8 @@ pub(crate) struct Products {
     pub stack: Arc<MappedStack>,
     /// The choices that shape the geocoded stack.
     pub parameters: serde_json::Value,
-    has_diversity: bool,
+    /// Why spectral diversity is not used, if it is not.
+    pub no_diversity: Option<&'static str>,
 }
 
 impl ProductOptions {
@@ -108,9 +109,13 @@ impl ProductOptions {
                 .flatten()
                 .for_each(|(key, value)| parameters[key] = value.clone());
         }
-        let has_diversity =
-            !self.no_esd && mapped.largest_seam().is_some() && mapped.dates().len() > 1;
-        Ok(Some(Products { stack: Arc::new(mapped), parameters, has_diversity }))
+        let reasons = [
+            (self.no_esd, "it is turned off"),
+            (mapped.dates().len() < 2, "there is only one date"),
+            (mapped.largest_seam().is_none(), "no two bursts of a swath overlap in the area"),
+        ];
+        let no_diversity = reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason));
+        Ok(Some(Products { stack: Arc::new(mapped), parameters, no_diversity }))
     }
 }
 
@@ -131,7 +136,7 @@ impl Products {
             .map(|it| budget.needed(&it));
         let manifest = manifest("coregister", &self.parameters, options, &stack.inputs());
         let names = [AcquisitionsFile::NAME, BASELINES_FILE].map(String::from).to_vec();
-        let contents = Contents::Images(stack.rasters(self.has_diversity), names);
+        let contents = Contents::Images(stack.rasters(self.no_diversity.is_none()), names);
         let step = images_step(
             &stack,
             manifest.clone(),
@@ -139,7 +144,7 @@ impl Products {
             memory.into_iter().fold(0, usize::max),
         );
         let (seams, has_diversity, hidden) =
-            (output.join(".swathflow/stages/seams"), self.has_diversity, options.hidden());
+            (output.join(".swathflow/stages/seams"), self.no_diversity.is_none(), options.hidden());
         let (warnings, dates, bursts) =
             (stack.warnings.clone(), stack.dates().len(), stack.burst_ids().len());
         let crs = stack.map.georeferencing.crs_name.clone();
@@ -195,6 +200,7 @@ impl Products {
         Ok(Step { work, warnings, ..step }
             .with_fact("dates", dates)
             .with_fact("bursts", bursts)
+            .with_fact("no_spectral_diversity", self.no_diversity)
             .with_fact("crs", crs))
     }
 }

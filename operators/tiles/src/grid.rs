@@ -15,8 +15,6 @@ pub struct Grid {
     tile: Shape,
     /// Tiles that start within one rectangle of this size go to one worker.
     placement: Shape,
-    /// The worker that owns all tiles, if they are not spread.
-    worker: Option<usize>,
     /// The edges of each process's band of columns, if tiles are placed so.
     bands: Option<Arc<[usize]>>,
     row_edges: Arc<[usize]>,
@@ -49,15 +47,7 @@ impl Grid {
             all.map(|at| at - span.start).collect()
         };
         let (row_edges, col_edges) = (edges(crop.rows(), tile.rows), edges(crop.cols(), tile.cols));
-        Self {
-            size: crop.shape(),
-            tile,
-            placement: tile,
-            worker: None,
-            bands: None,
-            row_edges,
-            col_edges,
-        }
+        Self { size: crop.shape(), tile, placement: tile, bands: None, row_edges, col_edges }
     }
 
     /// Leaves out the pixels above `row`, as when a run resumes.
@@ -103,11 +93,6 @@ impl Grid {
         join(&mut grid.row_edges, region.rows(), 4 * halo.rows <= tile.rows);
         join(&mut grid.col_edges, region.cols(), 4 * halo.cols <= tile.cols);
         grid
-    }
-
-    /// Assigns all tiles to the worker `index`. If each worker gives its own index, nothing is exchanged.
-    pub fn on_worker(self, index: usize) -> Self {
-        Self { worker: Some(index), ..self }
     }
 
     /// Gives each process one band of columns, between two of `edges`, so that only borders cross between processes.
@@ -165,7 +150,6 @@ impl Grid {
     /// one grid to the next. Tiles larger than those of `other` are still spread over all workers. If `other`
     /// has bands, pixels stay in their process instead.
     pub fn placed_like(mut self, other: &Self) -> Self {
-        self.worker = other.worker;
         self.bands = other.bands.clone();
         self.placement = Shape::new(
             other.placement.rows.max(self.tile.rows),
@@ -287,9 +271,6 @@ impl Grid {
     /// Tiles are assigned round-robin, and each round starts at another worker. So no worker gets only certain columns,
     /// which may be all sea.
     pub fn owner(&self, id: TileId, peers: usize) -> usize {
-        if let Some(worker) = self.worker {
-            return worker;
-        }
         if let Some(bands) = &self.bands {
             let team = self.team(id, peers);
             let band = team.start / team.len();

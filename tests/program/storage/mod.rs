@@ -60,6 +60,27 @@ fn every_command_gives_on_an_object_store_what_it_gives_on_disk() {
 }
 
 #[test]
+fn raw_products_are_geocoded_from_an_object_store_and_a_new_date_keeps_the_others() {
+    let Some(store) = Store::new() else { return };
+    let folder = &store.folder;
+    folder.run("simulate sentinel1 -o raw --dates 3");
+    let products =
+        Vec::from_iter(folder.paths_in("raw/").into_iter().filter(|it| it.ends_with(".SAFE")));
+    let last = crate::sentinel1::zip(folder, &products[2]);
+    let files =
+        folder.paths_in("raw/").into_iter().filter(|it| folder.at(it).is_file() && *it != last);
+    files.for_each(|name| store.upload(&name, &name));
+    let line = "coregister @/raw --dem @/raw/dem.tif --orbits @/raw/orbits --bbox 13.99,41.99,14.01,42.01 -o @/stack";
+    store.run(line);
+    store.upload(&last, &last);
+    assert!(store.run(&format!("{line} -n 2 -w 1")).contains("keeping 11 file(s)"));
+    folder.run(&line.replace("@/", ""));
+    store.run("displacement @/stack -o motion --stride 3x6");
+    folder.run("displacement stack -o local --stride 3x6");
+    folder.assert_same_series("motion", "local");
+}
+
+#[test]
 fn each_processor_s_stack_links_to_the_same_bits_from_an_object_store() {
     let Some(store) = Store::new() else { return };
     let (folder, samples) = (&store.folder, Samples::new("20x30", 3));

@@ -100,8 +100,7 @@ impl Swath {
                 "has bursts of {size} samples, and the limit is {LARGEST_BURST}"
             )));
         }
-        let vectors =
-            StateVectors::read(root.first("orbitList")?.all("orbit"), ["time", "x", "y", "z"])?;
+        let vectors = StateVectors::of_annotation(root.first("orbitList")?)?;
         for (at, &burst) in listed.iter().enumerate() {
             let (start, sensed) = (burst.time("azimuthTime")?, burst.time("sensingTime")?);
             let radar = radar(root, burst, size, &vectors)?;

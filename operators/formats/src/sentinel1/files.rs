@@ -206,7 +206,16 @@ impl MappedStack {
             image.radar.azimuth_offset = offset(date, id.swath);
             image
         };
-        self.each_burst().map(of_burst).filter(|image| wanted.contains(&image.layer)).collect()
+        let mut images = Vec::from_iter(
+            self.each_burst().map(of_burst).filter(|image| wanted.contains(&image.layer)),
+        );
+        // Damage to a zip may show in nothing but its checksum.
+        let swaths =
+            images.chunk_by_mut(|one, other| Arc::ptr_eq(&one.measurement, &other.measurement));
+        swaths
+            .flat_map(<[_]>::last_mut)
+            .for_each(|last| last.reads_to_end = last.measurement.is_sequential);
+        images
     }
 
     /// Returns the rectangle of the map around all bursts.
@@ -254,5 +263,12 @@ impl MappedStack {
 
 fn image(burst: &RawBurst, layer: LayerId, blocks: Arc<[MapBlock]>) -> BurstImage {
     let (radar, measurement) = (burst.annotated.radar.clone(), Arc::clone(&burst.measurement));
-    BurstImage { radar, measurement, first_line: burst.annotated.first_line, layer, blocks }
+    BurstImage {
+        radar,
+        measurement,
+        first_line: burst.annotated.first_line,
+        reads_to_end: false,
+        layer,
+        blocks,
+    }
 }

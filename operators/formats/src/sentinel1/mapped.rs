@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ndarray::Array2;
 use swathflow_insar::InstructionSet;
 use swathflow_insar::tops::{
-    BurstCover, MapBlock, Patch, Place, RadarBurst, Seam, Terrain, TerrainSource,
+    BurstCover, MapBlock, Patch, Place, RadarBurst, Seam, SurveyedTerrain, Terrain, TerrainSource,
 };
 use swathflow_kernels::tops::Vector;
 
@@ -88,18 +88,18 @@ impl MappedStack {
         let [rows, cols] = spacing.map(|metres| (CELL / metres).round().max(1.0) as usize);
         let cell = Shape::new(rows, cols);
         let (map, wanted) = map_for(&acquisitions[0], &firsts, choice, cell)?;
+        let (mut ground, mut bursts) = (DemTerrain(dem.reader(&map, simd)?), BTreeMap::new());
         let open = {
             let (dem, map) = (dem.clone(), map.clone());
             move || Ok(Box::new(DemTerrain(dem.reader(&map, simd)?)) as Box<dyn Terrain>)
         };
-        let (mut ground, mut bursts) = (open()?, BTreeMap::new());
         for (id, first) in firsts {
             let Some(cover) =
-                BurstCover::survey(&first.annotated.radar, &mut *ground, wanted, cell)?
+                BurstCover::survey(&first.annotated.radar, &mut ground, wanted, cell)?
             else {
                 continue;
             };
-            let blocks = cover.blocks(&first.annotated.radar, &*ground).into();
+            let blocks = cover.blocks(&first.annotated.radar, &ground).into();
             bursts.insert(id, MappedBurst { cover, blocks, first });
         }
         warnings.extend(check_dem(&bursts, &dem)?);
@@ -116,7 +116,7 @@ impl MappedStack {
                 .iter()
                 .find_map(|it| it.bursts.get(id).zip(it.bursts.get(&id.next())))?;
             let both = [&earlier.annotated.radar, &later.annotated.radar];
-            Some((*id, Arc::new(Seam::between(both, &burst.cover, &*ground)?)))
+            Some((*id, Arc::new(Seam::between(both, &burst.cover, &ground)?)))
         };
         let seams = bursts.iter().filter_map(seam).collect();
         check_ids(&acquisitions, &bursts)?;
@@ -314,15 +314,17 @@ impl Terrain for DemTerrain {
             .collect()
     }
 
+    fn heights(&mut self, patch: &Patch, places: &[Place]) -> Result<Array2<f32>> {
+        self.0.heights(patch, &in_degrees(places))
+    }
+}
+
+impl SurveyedTerrain for DemTerrain {
     fn positions(&self, places: &[Place]) -> Vec<Position> {
         self.0.positions(&in_degrees(places))
     }
 
     fn heights_at(&mut self, places: &[Place]) -> Result<Vec<(f64, bool)>> {
         self.0.heights_at(&in_degrees(places))
-    }
-
-    fn heights(&mut self, patch: &Patch, places: &[Place]) -> Result<Array2<f32>> {
-        self.0.heights(patch, &in_degrees(places))
     }
 }

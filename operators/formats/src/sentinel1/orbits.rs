@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use jiff::civil::DateTime;
 use regex_lite::Regex;
-use swathflow_kernels::tops::{Ephemeris, Vector};
+use swathflow_kernels::tops::{Ephemeris, State, Vector};
 use swathflow_raster::Archive;
 
 use super::xml::{Element, XmlFile, seconds};
@@ -23,19 +23,23 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
-/// A satellite's Earth-fixed positions, in order of time.
+/// A satellite's Earth-fixed positions and velocities, in order of time.
 #[derive(Clone, Debug, Default)]
-pub(super) struct StateVectors(Vec<(DateTime, Vector)>);
+pub(super) struct StateVectors(Vec<(DateTime, State)>);
 
 impl StateVectors {
-    /// Reads `vectors`, which hold their time and their position in elements of these `names`.
-    pub fn read<'a>(
+    /// Reads the `orbitList` of an annotation.
+    pub fn of_annotation(list: Element) -> Result<Self> {
+        Self::read(list.all("orbit"), |it| {
+            let part = |name| vector(it.first(name)?, ["x", "y", "z"]);
+            Ok((it.time("time")?, [part("position")?, part("velocity")?]))
+        })
+    }
+
+    fn read<'a>(
         vectors: impl Iterator<Item = Element<'a>>,
-        [time, x, y, z]: [&'static str; 4],
+        read: fn(Element<'a>) -> Result<(DateTime, State)>,
     ) -> Result<Self> {
-        let read = |it: Element| {
-            Ok((it.time(time)?, Vector([it.number(x)?, it.number(y)?, it.number(z)?])))
-        };
         let mut all = vectors.map(read).collect::<Result<Vec<_>>>()?;
         all.sort_by_key(|(time, _)| *time);
         all.dedup_by(|later, earlier| seconds(earlier.0, later.0) < 1e-3);
@@ -53,7 +57,7 @@ impl StateVectors {
         let timed = self
             .0
             .iter()
-            .map(|&(time, position)| (seconds(start, first) + jitter + even(time), position));
+            .map(|&(time, state)| (seconds(start, first) + jitter + even(time), state));
         Ephemeris::fit(&Vec::from_iter(timed), centre)
     }
 
@@ -66,6 +70,10 @@ impl StateVectors {
         };
         first.zip(last).is_some_and(is_dense)
     }
+}
+
+fn vector(within: Element, [x, y, z]: [&'static str; 3]) -> Result<Vector> {
+    Ok(Vector([within.number(x)?, within.number(y)?, within.number(z)?]))
 }
 
 /// The vectors that one product is processed with.
@@ -169,7 +177,9 @@ fn read(path: &Path, mission: &str, span: [DateTime; 2]) -> Result<Option<OrbitF
                 .map_or(true, |time| seconds(time, span[0]).max(seconds(span[1], time)) < 100.0)
         };
         let near = Vec::from_iter(root.first("List_of_OSVs")?.all("OSV").filter(is_near));
-        let vectors = StateVectors::read(near.iter().copied(), ["UTC", "X", "Y", "Z"])?;
+        let vectors = StateVectors::read(near.iter().copied(), |it| {
+            Ok((it.time("UTC")?, [vector(it, ["X", "Y", "Z"])?, vector(it, ["VX", "VY", "VZ"])?]))
+        })?;
         let qualities = near.iter().flat_map(|it| it.all("Quality")).map(Element::text);
         let flaw =
             qualities.into_iter().find(|quality| quality.contains("DEGRADED")).map(str::to_owned);

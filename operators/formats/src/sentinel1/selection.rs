@@ -283,7 +283,14 @@ impl Acquisition {
                 let is_sequential = matches!(file, MeasurementFile::Zipped(..));
                 measurements.insert(
                     key.clone(),
-                    (Arc::new(Measurement { samples: file.source(), is_sequential }), path),
+                    (
+                        Arc::new(Measurement {
+                            samples: file.source(),
+                            lines: swath.size.rows,
+                            is_sequential,
+                        }),
+                        path,
+                    ),
                 );
             }
             let (orbit, (measurement, path), mut annotated) =

@@ -5,7 +5,7 @@
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
 use swathflow_kernels::simulate::{CircularOrbit, Hills};
-use swathflow_kernels::tops::{Ephemeris, LIGHT_SPEED, Place, Vector};
+use swathflow_kernels::tops::{Ephemeris, LIGHT_SPEED, Place, State, Vector};
 
 use super::burst_id::BURST_CYCLE;
 use super::xml::XmlFile;
@@ -64,6 +64,11 @@ const SWATHS: [SwathDesign; 2] = [
     },
 ];
 
+/// Writes the parts of `vector` as elements of these `names`.
+fn elements(vector: Vector, names: [&str; 3]) -> String {
+    names.iter().zip(vector.0).map(|(name, part)| format!("<{name}>{part:.6}</{name}>")).collect()
+}
+
 /// A stack of simulated products, twelve days apart.
 #[derive(Clone, Copy, Debug)]
 pub struct SimulatedProducts {
@@ -84,9 +89,9 @@ impl SimulatedProducts {
     }
 
     /// Returns the path of the satellite without any baseline, in seconds from its node.
-    #[expect(clippy::missing_panics_doc, reason = "there are enough positions")]
+    #[expect(clippy::missing_panics_doc, reason = "there are enough states")]
     pub fn path(&self) -> Ephemeris {
-        Ephemeris::fit(&self.orbit.positions(self.since_node), self.since_node)
+        Ephemeris::fit(&self.orbit.states(self.since_node), self.since_node)
             .expect("there are enough")
     }
 
@@ -141,11 +146,12 @@ impl SimulatedProducts {
         };
         let mut orbit = self.orbit;
         orbit.offset = self.hills.orbit_offset(date);
-        let vector = |(time, Vector([x, y, z]))| {
-            let time = self.time(date, time);
-            format!("<OSV><UTC>UTC={time:.6}</UTC><X>{x:.6}</X><Y>{y:.6}</Y><Z>{z:.6}</Z></OSV>\n")
+        let vector = |(time, [position, velocity]): (f64, State)| {
+            let (position, velocity) =
+                (elements(position, ["X", "Y", "Z"]), elements(velocity, ["VX", "VY", "VZ"]));
+            format!("<OSV><UTC>UTC={:.6}</UTC>{position}{velocity}</OSV>\n", self.time(date, time))
         };
-        let vectors = String::from_iter(orbit.positions(self.since_node).into_iter().map(vector));
+        let vectors = String::from_iter(orbit.states(self.since_node).into_iter().map(vector));
         put(
             0,
             &format!(
@@ -196,18 +202,19 @@ impl SimulatedProducts {
         let &SwathDesign { number, pulse_rate, rank, chirp_rate, steering_rate, .. } = design;
         let (time, path) = (|seconds| format!("{:.6}", self.time(date, seconds)), self.path());
         let (near, middle) = (DELAY - design.centre_sample / SAMPLING_RATE, time(self.since_node));
-        let vector = |(at, Vector([x, y, z]))| {
+        let vector = |(at, state): (f64, State)| {
+            let ([position, velocity], time) =
+                (state.map(|it| elements(it, ["x", "y", "z"])), time(at));
             format!(
-                "<orbit><time>{}</time><position><x>{x:.6}</x><y>{y:.6}</y><z>{z:.6}</z></position></orbit>\n",
-                time(at)
+                "<orbit><time>{time}</time><position>{position}</position><velocity>{velocity}</velocity></orbit>\n"
             )
         };
-        let vectors = String::from_iter(orbit.positions(self.since_node).into_iter().map(vector));
+        let vectors = String::from_iter(orbit.states(self.since_node).into_iter().map(vector));
         // The bursts are focused for ground 300 m higher, as real ones are for one height.
         let focused: Place = path.ground(self.since_node, near * LIGHT_SPEED / 2.0, 300.0);
         let fm_rate =
             -2.0 * path.sight(focused.at(300.0)).range_acceleration * FREQUENCY / LIGHT_SPEED;
-        let first = BurstId::sensed(1, TRACK, self.since_node - BURST_CYCLE).0.number;
+        let first = BurstId::sensed(1, TRACK, self.since_node).0.number;
         let burst = |at: u32| {
             let length = SIZE.rows as f64 * LINE_INTERVAL;
             let start = design.seam - length / 2.0 + (f64::from(at) - 0.5) * BURST_CYCLE;

@@ -7,7 +7,7 @@ use swathflow_kernels::sampling::Position;
 use swathflow_kernels::tops::{Echo, Vector};
 use swathflow_tiles::prelude::*;
 
-use super::{BLOCK, MapBlock, Place, RadarBurst, Terrain};
+use super::{BLOCK, MapBlock, Place, RadarBurst, SurveyedTerrain, Terrain};
 
 /// A point of the lattice that a burst has data for.
 #[derive(Clone, Copy, Debug)]
@@ -46,7 +46,7 @@ impl BurstCover {
     /// Fails if the DEM cannot be read.
     pub fn survey(
         burst: &RadarBurst,
-        terrain: &mut dyn Terrain,
+        terrain: &mut impl SurveyedTerrain,
         wanted: Rect,
         cell: Shape,
     ) -> Result<Option<Self>> {

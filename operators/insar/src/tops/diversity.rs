@@ -45,7 +45,7 @@ impl DiversityPass {
     /// Fails if not even one worker fits the budget.
     pub fn plan(pixels: usize, budget: &Budget) -> Result<Self> {
         let workspace = (NEIGHBOURS + 2) * pixels * size_of::<Complex32>();
-        let tasks = Tasks::plan(usize::MAX, workspace, 1 << 20, budget, "spectral diversity")?;
+        let tasks = super::plan_tasks(workspace, 1 << 20, budget, "spectral diversity")?;
         Ok(Self { tasks, footprint: tasks.footprint })
     }
 

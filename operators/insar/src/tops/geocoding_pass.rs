@@ -47,13 +47,8 @@ impl GeocodingPass {
         let window = lines * samples.min(((diagonal + RELIEF) / RADAR_PIXEL[1]) as usize);
         let raw = ((lines + spare_lines) * samples + window) * size_of::<RawSample>();
         let workspace = raw + (window + 6 * BLOCK.area()) * size_of::<Complex32>() + DEM_BYTES;
-        let tasks = Tasks::plan(
-            usize::MAX,
-            workspace,
-            6 << 20,
-            budget,
-            &format!("swaths of {samples} samples"),
-        )?;
+        let tasks =
+            super::plan_tasks(workspace, 6 << 20, budget, &format!("swaths of {samples} samples"))?;
         Ok(Self { tasks, peers: budget.peers(), footprint: tasks.footprint })
     }
 

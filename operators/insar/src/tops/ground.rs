@@ -47,7 +47,7 @@ impl GroundPass {
     ///
     /// Fails if none does.
     pub fn plan(budget: &Budget) -> Result<Self> {
-        let tasks = Tasks::plan(usize::MAX, WORKSPACE, 6 << 20, budget, "the geometry")?;
+        let tasks = super::plan_tasks(WORKSPACE, 6 << 20, budget, "the geometry")?;
         Ok(Self { tasks, footprint: tasks.footprint })
     }
 

@@ -15,13 +15,27 @@ mod geocoding_pass;
 mod ground;
 mod terrain;
 
+use swathflow_tiles::prelude::*;
+
 pub use cover::{BurstCover, Seam};
 pub use diversity::{DiversityPass, SeamStack};
 pub use geocode::{BurstImage, GeocodeBursts, MapBlock, Measurement};
 pub use geocoding_pass::GeocodingPass;
 pub use ground::{GroundBlock, GroundPass};
 pub use swathflow_kernels::tops::{AzimuthOffset, Ephemeris, Patch, Place, RadarBurst, RawSample};
-pub use terrain::{Terrain, TerrainSource};
+pub use terrain::{SurveyedTerrain, Terrain, TerrainSource};
+
+/// The memory that a process keeps for its coordinate systems, the geoid's grid and the layout of the bursts, with what
+/// the allocator holds back of earlier passes.
+const TERRAIN_BYTES: usize = 48 << 20;
+
+/// Plans a pass whose workers each need `workspace` bytes, beside [`TERRAIN_BYTES`].
+fn plan_tasks(workspace: usize, cache: usize, budget: &Budget, work: &str) -> Result<Tasks> {
+    let rest = Budget { reserved: budget.reserved + TERRAIN_BYTES, ..*budget };
+    let mut tasks = Tasks::plan(usize::MAX, workspace, cache, &rest, work)?;
+    tasks.footprint.fixed += TERRAIN_BYTES;
+    Ok(tasks)
+}
 
 /// The storage block of a geocoded burst. It is part of the method, since geometry is interpolated within each.
-pub const BLOCK: swathflow_tiles::Shape = swathflow_tiles::Shape::square(256);
+pub const BLOCK: Shape = Shape::square(256);

@@ -29,7 +29,7 @@ pub fn open(job: &DisplacementJob, options: &Options) -> Result<(Vec<Burst>, Geo
     let (given, output, stride) =
         (&job.link.common.stack, &job.link.common.output, job.link.linking.stride);
     let listing = given.list()?;
-    let passes = listing.passes()?;
+    let (passes, is_geocoded_here) = (listing.passes()?, listing.is_geocoded_here());
     let stacked = passes.iter().flatten().find(|dated| dated.slc.has_stacked_bursts);
     if let Some(dated) = stacked.filter(|_| options.crop.is_none()) {
         bail!(
@@ -72,6 +72,9 @@ pub fn open(job: &DisplacementJob, options: &Options) -> Result<(Vec<Burst>, Geo
         if is_mosaic {
             // A burst is a slanting strip in its rectangle, of which a part may have little or nothing.
             (input.sampled, input.may_be_blank) = (Some(input.stack.clone()), true);
+            if given.min_coverage.is_none() && is_geocoded_here {
+                input.least_coverage = 0.0;
+            }
         }
         input.stack.extent.crop = Rect::at(
             crop.top + pixels.top - place.top,

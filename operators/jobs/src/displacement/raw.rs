@@ -89,6 +89,8 @@ impl DisplacementJob {
         manifest.stamps = std::mem::take(&mut step.manifest.stamps);
         step.manifest = manifest;
         step.warnings = [geocoding.warnings, made.warnings, step.warnings].concat();
-        Ok(step.with_fact(AcquisitionsFile::KEY, record[AcquisitionsFile::KEY].take()))
+        Ok(step
+            .with_fact("no_spectral_diversity", products.no_diversity)
+            .with_fact(AcquisitionsFile::KEY, record[AcquisitionsFile::KEY].take()))
     }
 }

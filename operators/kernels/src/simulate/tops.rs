@@ -11,7 +11,10 @@ use rand::RngExt;
 use swathflow_geometry::{Rect, Shape};
 
 use super::random::{Purpose, generator, normal};
-use crate::tops::{Ephemeris, Place, RadarBurst, RawSample, Vector};
+use crate::tops::{
+    Ephemeris, LIGHT_SPEED, Place, RadarBurst, RangePolynomial, RawSample, Spectrum, State,
+    TimingTerms, Vector,
+};
 
 /// Sentinel-1's orbit: its radius in metres, its inclination in degrees, and its period in seconds.
 const ORBIT: [f64; 3] = [7_071_000.0, 98.18, 12.0 * 86_400.0 / 175.0];
@@ -34,12 +37,12 @@ pub struct CircularOrbit {
 
 impl CircularOrbit {
     /// Finds the orbit that sees `place` at this `range` on an ascending or a descending pass, and the time at which it does.
-    #[expect(clippy::missing_panics_doc, reason = "sixteen positions are enough")]
+    #[expect(clippy::missing_panics_doc, reason = "sixteen states are enough")]
     pub fn seeing(place: Place, range: f64, is_ascending: bool) -> (Self, f64) {
         let mut orbit = Self { node_longitude: 0.0, offset: Vector::default() };
         let (mut time, northward) = if is_ascending { (0.0, 1.0) } else { (ORBIT[2] / 2.0, -1.0) };
         for _ in 0..60 {
-            let path = Ephemeris::fit(&orbit.positions(time), time).expect("there are enough");
+            let path = Ephemeris::fit(&orbit.states(time), time).expect("there are enough");
             let seen = path.ground(time, range, 0.0);
             orbit.node_longitude += (place.longitude - seen.longitude).to_radians();
             time += northward * (place.latitude - seen.latitude) / 360.0 * ORBIT[2];
@@ -48,7 +51,7 @@ impl CircularOrbit {
     }
 
     /// Returns the Earth-fixed position at `time`.
-    pub fn position(&self, time: f64) -> Vector {
+    fn position(&self, time: f64) -> Vector {
         let ((sin, cos), tilt) = ((TAU * time / ORBIT[2]).sin_cos(), ORBIT[1].to_radians());
         // The plane follows the sun, so the Earth turns under it once in a solar day.
         let (east, node) = (self.node_longitude - TAU * time / 86_400.0).sin_cos();
@@ -57,10 +60,12 @@ impl CircularOrbit {
             + self.offset
     }
 
-    /// Lists seventeen positions with their times, at whole tens of seconds around `time`.
-    pub fn positions(&self, time: f64) -> Vec<(f64, Vector)> {
+    /// Lists seventeen states with their times, at whole tens of seconds around `time`.
+    pub fn states(&self, time: f64) -> Vec<(f64, State)> {
         let times = (-8..=8).map(|step| ((time / 10.0).round() + f64::from(step)) * 10.0);
-        times.map(|time| (time, self.position(time))).collect()
+        let velocity =
+            |time: f64| (self.position(time + 0.005) - self.position(time - 0.005)) * 100.0;
+        times.map(|time| (time, [self.position(time), velocity(time)])).collect()
     }
 }
 
@@ -111,6 +116,41 @@ impl Hills {
     /// Returns the velocity toward a satellite on `orbit`, in metres a year.
     pub fn velocity(&self, place: Place, orbit: &Ephemeris) -> f64 {
         self.rise(place) * orbit.sight(place.at(self.height(place))).look.unit().dot(place.up())
+    }
+
+    /// Returns a narrow burst like one of IW1, which sees the centre at about line 1200 and sample 300.
+    #[expect(clippy::missing_panics_doc, reason = "sixteen states are enough")]
+    pub fn burst(&self, is_ascending: bool) -> RadarBurst {
+        let (range, sampling_rate, line_interval, size) =
+            (830e3, 64.345e6, 2.055_556_3e-3, Shape::new(1500, 600));
+        let (orbit, time) = CircularOrbit::seeing(self.centre, range, is_ascending);
+        let start = time - 1200.0 * line_interval;
+        let states = Vec::from_iter(
+            orbit.states(time).into_iter().map(|(time, state)| (time - start, state)),
+        );
+        let origin = 2.0 * range / LIGHT_SPEED - 300.0 / sampling_rate;
+        RadarBurst {
+            orbit: Ephemeris::fit(&states, 1.5).expect("there are enough"),
+            size,
+            valid: vec![Rect::whole(size)],
+            line_interval,
+            near_delay: origin,
+            sampling_rate,
+            wavelength: 0.055_465_76,
+            steering_doppler_rate: 7600.0,
+            fm_rate: RangePolynomial { origin, terms: [-2250.0, 4.5e5, -7.8e7] },
+            doppler_centroid: RangePolynomial { origin, terms: [-30.0, 1.2e4, -1.8e7] },
+            spectra: [
+                Spectrum { width: 0.672, window: 0.7 },
+                Spectrum { width: 0.878, window: 0.75 },
+            ],
+            timing: Some(TimingTerms {
+                rank_delay: 5.24e-3,
+                bistatic_delay: 5.85e-3,
+                chirp_rate: 1.078e12,
+            }),
+            azimuth_offset: 0.0,
+        }
     }
 
     /// Returns the shift of the orbit on the date with this index, which gives it a baseline of about 40 m.

@@ -66,6 +66,12 @@ pub(super) fn horner<T: Copy + Add<Output = T> + Mul<Output = T>>(terms: [T; 4],
     ((terms[3] * at + terms[2]) * at + terms[1]) * at + terms[0]
 }
 
+/// Adds in pairs, so that few additions wait for others.
+#[inline(always)]
+pub(super) fn sum_of_six<T: Copy + Add<Output = T>>(parts: [T; 6]) -> T {
+    (parts[0] + parts[1]) + (parts[2] + parts[3]) + (parts[4] + parts[5])
+}
+
 /// A cubic in the row and the column of a patch.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Surface([[f64; 4]; 4]);

@@ -9,11 +9,17 @@ const FITTED: usize = 16;
 /// The unit of the polynomial's time, in seconds.
 const TIME_SCALE: f64 = 64.0;
 
-/// A satellite's Earth-fixed position for about a minute either side of one time.
+/// A satellite's Earth-fixed position and velocity at one time.
+pub type State = [Vector; 2];
+
+/// A satellite's Earth-fixed path for about a minute either side of one time.
+///
+/// The velocity has a polynomial of its own. In an orbit that the satellite has downlinked, it differs from the
+/// positions' derivative by a centimetre a second, and ESA's processor goes by the stated one.
 #[derive(Clone, Debug)]
 pub struct Ephemeris {
     centre: f64,
-    terms: [Vector; TERMS],
+    terms: [State; TERMS],
 }
 
 /// The closest approach of a satellite to a point, at which the echo has no Doppler shift.
@@ -30,11 +36,11 @@ pub struct Sighting {
 }
 
 impl Ephemeris {
-    /// Fits the `positions`, each with its time, that are nearest to the time `centre`.
+    /// Fits the `states`, each with its time, that are nearest to the time `centre`.
     ///
     /// Returns `None` if there are fewer than eight. Their times must differ.
-    pub fn fit(positions: &[(f64, Vector)], centre: f64) -> Option<Self> {
-        let mut near = positions.to_vec();
+    pub fn fit(states: &[(f64, State)], centre: f64) -> Option<Self> {
+        let mut near = states.to_vec();
         near.sort_by(|one, other| (one.0 - centre).abs().total_cmp(&(other.0 - centre).abs()));
         near.truncate(FITTED);
         let centre = near
@@ -46,14 +52,19 @@ impl Ephemeris {
         });
         let mut fitted = Self { centre, terms: Default::default() };
         // The normal equations lose digits, which a second fit of the residuals regains.
-        for _ in 0..2 {
-            let residuals =
-                Vec::from_iter(near.iter().map(|&(time, at)| (time, at - fitted.state(time)[0])));
+        for part in [0, 1, 0, 1] {
+            let residual =
+                |(time, state): &(f64, State)| (*time, state[part] - fitted.state(*time)[part]);
+            let residuals = Vec::from_iter(near.iter().map(residual));
             for axis in 0..3 {
                 let moment =
                     |degree| residuals.iter().map(|it| it.1.0[axis] * power(it.0, degree)).sum();
                 let change = solve::<TERMS>(normal, std::array::from_fn(moment));
-                fitted.terms.iter_mut().zip(change).for_each(|(term, more)| term.0[axis] += more);
+                fitted
+                    .terms
+                    .iter_mut()
+                    .zip(change)
+                    .for_each(|(term, more)| term[part].0[axis] += more);
             }
         }
         Some(fitted)
@@ -62,11 +73,11 @@ impl Ephemeris {
     /// Returns the position, the velocity and the acceleration at `time`.
     pub fn state(&self, time: f64) -> [Vector; 3] {
         let scaled = (time - self.centre) / TIME_SCALE;
-        let [value, first, half_second] =
-            self.terms.iter().rev().fold([Vector::default(); 3], |sums, &term| {
-                [sums[0] * scaled + term, sums[1] * scaled + sums[0], sums[2] * scaled + sums[1]]
-            });
-        [value, first * TIME_SCALE.recip(), half_second * (2.0 / TIME_SCALE.powi(2))]
+        let step = |[position, velocity, slope]: [Vector; 3], term: &State| {
+            [position * scaled + term[0], velocity * scaled + term[1], slope * scaled + velocity]
+        };
+        let [position, velocity, slope] = self.terms.iter().rev().fold(Default::default(), step);
+        [position, velocity, slope * TIME_SCALE.recip()]
     }
 
     /// Finds the closest approach to `point`, by Newton's steps.

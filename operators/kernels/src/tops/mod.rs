@@ -21,7 +21,7 @@ pub use burst::{Echo, RadarBurst, RangePolynomial, TimingTerms};
 pub use cubic::Patch;
 pub use diversity::{AzimuthOffset, PairOffset, SeamPhase};
 pub use earth::{Place, Vector};
-pub use ephemeris::{Ephemeris, Sighting};
+pub use ephemeris::{Ephemeris, Sighting, State};
 pub use lookup::BlockLookup;
 pub use resample::RawSample;
 pub use sight::{LookDirection, line_of_sight};

@@ -8,7 +8,7 @@ use fearless_simd_macros::simd;
 use ndarray::{Array2, ArrayView2};
 use num_complex::{Complex, Complex32};
 
-use super::cubic::{evaluate, scaled};
+use super::cubic::{evaluate, scaled, sum_of_six};
 use super::taps::{LINES, SAMPLES, STEP_BITS, STEPS};
 use super::{BlockLookup, Taps};
 use crate::InstructionSet;
@@ -36,12 +36,6 @@ fn fraction(cycles: f64) -> f32 {
     (cycles - ((cycles + SHIFT) - SHIFT)) as f32
 }
 
-#[inline(always)]
-fn rotated(re: f32, im: f32, cycles: f32) -> Complex32 {
-    let [cos, sin] = phasor(TAU * cycles);
-    Complex32::new(re * cos - im * sin, re * sin + im * cos)
-}
-
 #[simd]
 fn deramp<S: Simd>(_: S, lookup: &BlockLookup, samples: ArrayView2<RawSample>) -> Vec<Complex32> {
     let (window, cols) = (lookup.window, samples.ncols());
@@ -62,7 +56,9 @@ fn deramp<S: Simd>(_: S, lookup: &BlockLookup, samples: ArrayView2<RawSample>) -
         let lines = line as f32 - middle as f32;
         for col in 0..cols {
             let cycles = (square[col] * lines + linear[col]) * lines + constant[col];
-            to[col] = rotated(raw[col].re.into(), raw[col].im.into(), cycles);
+            let [cos, sin] = phasor(TAU * cycles);
+            to[col] =
+                Complex32::new(raw[col].re.into(), raw[col].im.into()) * Complex32::new(cos, sin);
         }
         deramped.extend_from_slice(to);
     }
@@ -101,6 +97,7 @@ fn interpolate<S: Simd>(
     let (mut lines, mut samples, mut cycles) =
         (vec![0_u32; cols], vec![0_u32; cols], vec![0.0; cols]);
     let (mut sums, mut row_buffer) = (vec![[0.0; 4]; cols], zeroed_vec::<Complex32>(cols));
+    let (mut cosines, mut sines) = (vec![0.0; cols], vec![0.0; cols]);
     let mut pixels = Vec::with_capacity(rows * cols);
     for (row, heights) in lookup.heights.rows().into_iter().enumerate() {
         let (down, heights) =
@@ -129,24 +126,30 @@ fn interpolate<S: Simd>(
                 (sums[col], cycles[col]) = ([0.0; 4], 0.0);
                 continue;
             }
-            let kernel =
-                &floats[line * pitch + 2 * sample as usize..][..(LINES - 1) * pitch + 2 * SAMPLES];
-            let weights = &taps.azimuth[lines[col] as usize % STEPS];
-            let mut parts = [f32x16::splat(simd, 0.0); LINES];
+            let kernel = &floats[line * pitch + 2 * sample as usize..];
+            let down = &taps.azimuth[lines[col] as usize % STEPS];
+            let across = &taps.range[samples[col] as usize % STEPS].0;
+            let mut halves = [[f32x16::splat(simd, 0.0); LINES]; 2];
             for tap in 0..LINES {
-                parts[tap] =
-                    f32x16::from_slice(simd, &kernel[tap * pitch..][..2 * SAMPLES]) * weights[tap];
+                let (near, far) = kernel[tap * pitch..][..2 * SAMPLES].split_at(SAMPLES);
+                halves[0][tap] = f32x16::from_slice(simd, near) * down[tap];
+                halves[1][tap] = f32x16::from_slice(simd, far) * down[tap];
             }
-            let summed = (parts[0] + parts[1]) + (parts[2] + parts[3]) + (parts[4] + parts[5]);
-            let (near, far) = (summed
-                * f32x16::from_slice(simd, &taps.range[samples[col] as usize % STEPS].0))
-            .split();
+            let near = sum_of_six(halves[0]) * f32x16::from_slice(simd, &across[..SAMPLES]);
+            let far = sum_of_six(halves[1]) * f32x16::from_slice(simd, &across[SAMPLES..]);
+            let (near, far) = (near + far).split();
             let (near, far) = (near + far).split();
             (near + far).store_slice(&mut sums[col]);
         }
+        // Apart, these two loops vectorise.
+        let (cosines, sines) = (&mut cosines[..cols], &mut sines[..cols]);
+        for col in 0..cols {
+            [cosines[col], sines[col]] = phasor(TAU * cycles[col]);
+        }
         for col in 0..cols {
             let [re, im, more_re, more_im] = sums[col];
-            to[col] = rotated(re + more_re, im + more_im, cycles[col]);
+            to[col] = Complex32::new(re + more_re, im + more_im)
+                * Complex32::new(cosines[col], sines[col]);
         }
         pixels.extend_from_slice(to);
     }

@@ -1,7 +1,7 @@
 //! Interpolation weights with the least squared error for a known spectrum.
 //!
-//! For Sentinel-1's widest bands, the error halfway between samples is -40 dB with six taps in azimuth and -27 dB
-//! with eight in range. A Hann-windowed sinc of eight taps leaves -20 dB there.
+//! For Sentinel-1's widest bands, the error halfway between samples is about -40 dB, with six taps in azimuth and
+//! sixteen in range. A Hann-windowed sinc of eight taps leaves -20 dB in range.
 
 use std::f64::consts::PI;
 
@@ -11,7 +11,7 @@ use crate::linear::solve;
 pub(super) const STEP_BITS: u32 = 8;
 pub(super) const STEPS: usize = 1 << STEP_BITS;
 pub(super) const LINES: usize = 6;
-pub(super) const SAMPLES: usize = 8;
+pub(super) const SAMPLES: usize = 16;
 
 /// The share of the power that is taken to be white, for rounding and for an error in the Doppler centroid.
 const NOISE: f64 = 1e-4;
@@ -61,7 +61,7 @@ impl Spectrum {
     }
 }
 
-/// The weights of one sample's real and imaginary parts for each tap in range, in one cache line.
+/// The weights of one sample's real and imaginary parts for each tap in range, in whole cache lines.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 pub(super) struct RangeWeights(pub [f32; 2 * SAMPLES]);

@@ -9,7 +9,7 @@ use fearless_simd_macros::simd;
 use ndarray::{Array2, ArrayView2};
 use swathflow_geometry::Shape;
 
-use super::cubic::{Surface, horner, scaled};
+use super::cubic::{Surface, horner, scaled, sum_of_six};
 use crate::InstructionSet;
 use crate::angle::nearest;
 use crate::linear::solve;
@@ -127,8 +127,8 @@ fn spline<S: Simd>(simd: S, lookup: &DemLookup, samples: &[f32], base: f32) -> V
                 parts[knot] =
                     f32x8::from_slice(simd, &knots[knot * pitch..][..LOADED]) * weights[col][knot];
             }
-            let summed = (parts[0] + parts[1]) + (parts[2] + parts[3]) + (parts[4] + parts[5]);
-            let (near, far) = (summed * horner(terms, f32x8::splat(simd, fractions[col]))).split();
+            let (near, far) =
+                (sum_of_six(parts) * horner(terms, f32x8::splat(simd, fractions[col]))).split();
             (near + far).store_slice(&mut sums[col]);
         }
         for (height, sums) in heights.iter_mut().zip(sums) {

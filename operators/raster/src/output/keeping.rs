@@ -18,10 +18,13 @@ impl Output {
     /// Fails if the earlier manifest cannot be read.
     pub fn keep_unchanged(&mut self, manifest: &mut Manifest, may_keep: bool) -> Result<()> {
         let Contents::Images(images, _) = &mut self.contents else { return Ok(()) };
+        let creation_options =
+            manifest.parameters.get("co").map(ToString::to_string).unwrap_or_default();
         for layer in images.iter().flat_map(|image| &image.layers) {
             let Some(recipe) = layer.tagged(Manifest::RECIPE) else { continue };
+            let recipe = format!("{recipe}{creation_options}");
             manifest.recipes.extend(
-                Format::files_of(&layer.name).into_iter().map(|name| (name, recipe.to_owned())),
+                Format::files_of(&layer.name).into_iter().map(|name| (name, recipe.clone())),
             );
         }
         if !may_keep || manifest.recipes.is_empty() {

@@ -65,7 +65,12 @@ impl Publisher<'_> {
             }
             names.iter().chain(plan.files.keys()).for_each(|name| _ = stale.remove(name));
             self.move_out(MANIFEST)?;
-            stale.iter().try_for_each(|name| self.move_out(name))?;
+            for name in &stale {
+                self.move_out(name)?;
+                // Only those of its folders that are now empty go.
+                let own = Path::new(name).ancestors().skip(1).filter(|it| it.file_name().is_some());
+                own.for_each(|inner| drop(fs::remove_dir(folder.join(inner))));
+            }
         }
         // On a shared disk each look for a sidecar is a request, so empty folders are passed over.
         let mut is_empty = BTreeMap::new();

@@ -11,11 +11,6 @@ use crate::archive::Member;
 use crate::gdal_calls::{create_dataset, read_into, transfer_wide};
 use crate::prelude::*;
 
-/// The lines above the last window that stay in memory, since windows come only roughly in order.
-const LINES_KEPT: usize = 40;
-/// A reader that comes this near to the end of a zip's member goes on to it, so that its checksum is compared.
-const LINES_TO_END: usize = 60;
-
 /// A TIFF of complex 16-bit integers.
 #[derive(Clone, Debug)]
 pub enum MeasurementFile {
@@ -29,8 +24,8 @@ pub enum MeasurementFile {
 type ReadLine = Box<dyn FnMut(usize, &mut [RawSample]) -> Result<()>>;
 
 impl MeasurementFile {
-    /// The most lines that a reader holds beyond those of its window.
-    pub const SPARE_LINES: usize = LINES_KEPT + LINES_TO_END;
+    /// The lines above the last window that a reader keeps, since windows come only roughly in order.
+    pub const SPARE_LINES: usize = 40;
 
     /// Opens the file at `path`, which should have this `size`.
     ///
@@ -102,6 +97,7 @@ impl MeasurementFile {
     }
 
     /// Returns the source of its windows. A reader reads each line once if they come in order of their first lines.
+    /// With the last line of a zip's member, it compares the checksum.
     pub fn source(&self) -> Source<Tile<RawSample>> {
         let file = self.clone();
         Source::new(move || {
@@ -110,16 +106,11 @@ impl MeasurementFile {
                 (0, VecDeque::<Vec<RawSample>>::new(), Vec::new());
             Ok(move |window: Rect| {
                 let is_apart = !(first..=first + lines.len()).contains(&window.top);
-                let top = window.top.saturating_sub(LINES_KEPT);
+                let top = window.top.saturating_sub(Self::SPARE_LINES);
                 let top = if is_apart { top } else { top.max(first) };
                 spare.extend(lines.drain(..if is_apart { lines.len() } else { top - first }));
                 first = top;
-                let end = if window.bottom + LINES_TO_END > size.rows {
-                    size.rows
-                } else {
-                    window.bottom
-                };
-                while first + lines.len() < end {
+                while first + lines.len() < window.bottom {
                     let mut line = spare.pop().unwrap_or_else(|| bytemuck::zeroed_vec(size.cols));
                     read_line(first + lines.len(), &mut line)?;
                     lines.push_back(line);

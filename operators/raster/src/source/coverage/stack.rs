@@ -99,7 +99,7 @@ impl Stack {
             } else {
                 1.0
             },
-            is_spared: date >= self.needed_dates || self.storage[date].is_absent,
+            is_spared: date >= self.needed_dates,
         }
     }
 }

@@ -8,7 +8,8 @@ use super::geoid::{Geoid, HeightSystem, VerticalDatum};
 use super::places::Projection;
 use crate::gdal_calls::with_setting;
 use crate::prelude::*;
-use crate::source::folders::{extension, is_sidecar};
+use crate::source::folders::extension;
+use crate::source::geo_grid::span;
 use crate::source::longitudes::LongitudeWrap;
 use crate::source::sampling::{Interpolation, Position, is_on, sample};
 use crate::source::{GeoGrid, RealRaster, RealReader};
@@ -43,6 +44,18 @@ impl DemTile {
     fn position(&self, in_first: Position) -> Position {
         let own = moved(self.from_first[0], in_first);
         self.wrap.map_or(own, |wrap| wrap.on_raster(own))
+    }
+
+    /// Tells whether the tile is near the box between these `ends` of the first tile's rows and columns.
+    fn may_reach(&self, [rows, cols]: [[f64; 2]; 2]) -> bool {
+        let corners = [[0, 0], [1, 1], [0, 1], [1, 0]]
+            .map(|[row, col]| moved(self.from_first[0], [rows[row], cols[col]]));
+        let radius = corners
+            .chunks(2)
+            .map(|two| (two[0][0] - two[1][0]).hypot(two[0][1] - two[1][1]) / 2.0)
+            .fold(0.0, f64::max);
+        self.nearest(self.position([rows, cols].map(|[low, high]| (low + high) / 2.0))).1
+            <= radius + RIM
     }
 
     /// Returns the nearest position on the tile to its own `position`, and how many samples away that is.
@@ -154,7 +167,7 @@ fn tile_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
             continue;
         }
         let mut tiles = vsi::list(path)?;
-        tiles.retain(|tile| TILES.contains(&&*extension(tile)) && !is_sidecar(tile));
+        tiles.retain(|tile| TILES.contains(&&*extension(tile)));
         if tiles.is_empty() {
             refuse!(path, "holds no tile of a DEM, such as a .tif or a .hgt");
         }
@@ -266,8 +279,10 @@ impl DemReader {
     /// Returns the metres above the DEM's zero at positions `in_first` tile's pixels.
     fn sample(&mut self, in_first: &[Position]) -> Result<Vec<f64>> {
         let (mut heights, tiles) = (vec![f64::NAN; in_first.len()], Arc::clone(&self.dem.tiles));
+        let ends = [0, 1].map(|axis| span(in_first, axis));
         for is_rim in [false, true] {
-            for (number, tile) in tiles.iter().enumerate() {
+            for (number, tile) in tiles.iter().enumerate().filter(|(_, tile)| tile.may_reach(ends))
+            {
                 // A later tile may fill a void, where tiles overlap.
                 let is_wanted = |height: f64| height.is_nan() || height == VOID && !is_rim;
                 if !heights.iter().any(|&height| is_wanted(height)) {
