@@ -1,5 +1,6 @@
 PYTHON ?= python3
 PEERS := target/peers
+ISCE3 := target/isce3
 
 .PHONY: demo test bench bench-gpu lint dist test-conda system
 
@@ -21,7 +22,7 @@ lint: system
 
 # BENCH="segment link" runs some of them, and BENCH=--record rewrites docs/performance.md.
 # A pinned OpenBLAS kernel would slow the peers.
-bench: $(PEERS)/ready
+bench: $(PEERS)/ready $(ISCE3)/bin/python
 	cargo build --release --locked
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE \
 		$(PEERS)/bin/python bench-data/run.py target/release/swathflow $(BENCH)
@@ -39,6 +40,10 @@ test-conda:
 
 system:
 	@scripts/need-packages build-essential pkg-config libgdal-dev libsqlite3-dev
+
+# s1reader 0.2.5 fails with NumPy 2.4.
+$(ISCE3)/bin/python:
+	micromamba create -qy -p $(abspath $(ISCE3)) -c conda-forge isce3 s1reader gdal 'numpy<2.4'
 
 $(PEERS)/ready: bench-data/requirements.txt | system
 	@scripts/need-packages default-jre-headless python3-dev python3-venv time

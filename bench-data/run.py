@@ -11,7 +11,7 @@ from typing import Any
 
 BENCHMARKS = [
     *("segment", "scenes", "strategies", "large"),
-    *("coregister", "unwrap", "whirlwind_2048", "transfer", "chain"),
+    *("sentinel1", "coregister", "unwrap", "whirlwind_2048", "transfer", "chain"),
     *("link", "accuracy", "alpha", "invert", "processors", "velocity", "houston", "houston_points"),
     *("ground", "ground_dolphin", "hard_ground", "points", "geocode", "watch", "memory"),
     *("speedup", "load", "emulation", "selection", "wire", "peak", "trials", "resume"),

@@ -28,6 +28,9 @@ fn the_tutorial_runs_as_it_stands() {
     folder.assert_same_bits("motion", "split");
     let fastest = folder.read::<f32>("motion/velocity.tif").fold(0.0, |least, it| it.min(least));
     assert!((-0.08..-0.035).contains(&fastest), "{fastest}");
+    let fastest =
+        folder.read::<f32>("sinking/velocity_up.tif").fold(0.0, |least, it| it.min(least));
+    assert!((-0.125..-0.09).contains(&fastest), "{fastest}");
 }
 
 #[test]

@@ -123,13 +123,15 @@ impl Products {
     /// Plans the step that writes the geocoded bursts and their geometry to `output`.
     pub fn step(&self, output: &Path, options: &Options, resources: &Resources) -> Result<Step> {
         let (stack, budget, simd) = (Arc::clone(&self.stack), resources.budget(), resources.simd);
+        let dem_cache = stack.dem_cache_bytes()?;
         let geocoding = GeocodingPass::plan(
             stack.spacing,
             (MeasurementFile::SPARE_LINES, stack.widest_swath()),
+            dem_cache,
             &budget,
         )?;
         let (ground, diversity) = (
-            GroundPass::plan(&budget)?,
+            GroundPass::plan(dem_cache, &budget)?,
             DiversityPass::plan(stack.largest_seam().unwrap_or(0), &budget)?,
         );
         let memory = [geocoding.footprint, ground.footprint, diversity.footprint]

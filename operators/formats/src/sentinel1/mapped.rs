@@ -7,7 +7,8 @@ use std::sync::Arc;
 use ndarray::Array2;
 use swathflow_insar::InstructionSet;
 use swathflow_insar::tops::{
-    BurstCover, MapBlock, Patch, Place, RadarBurst, Seam, SurveyedTerrain, Terrain, TerrainSource,
+    BLOCK, BurstCover, MapBlock, Patch, Place, RadarBurst, Seam, SurveyedTerrain, Terrain,
+    TerrainSource,
 };
 use swathflow_kernels::tops::Vector;
 
@@ -174,6 +175,18 @@ impl MappedStack {
     pub fn widest_swath(&self) -> usize {
         let bursts = self.acquisitions.iter().flat_map(|it| it.bursts.values());
         bursts.map(|burst| burst.annotated.radar.size.cols).max().unwrap_or(0)
+    }
+
+    /// Returns the bytes of the DEM that a worker should keep decoded. It takes blocks from all across a burst in turn.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the size of the DEM's samples cannot be told.
+    pub fn dem_cache_bytes(&self) -> Result<usize> {
+        let sizes = self.bursts.values().map(|it| it.cover.rect.shape());
+        let largest = sizes.max_by_key(|size| size.area()).unwrap_or_default();
+        let length = [largest.rows as f64 * self.spacing[0], largest.cols as f64 * self.spacing[1]];
+        self.dem.cache_bytes(length, 1.2 * BLOCK.rows as f64 * self.spacing[0].max(self.spacing[1]))
     }
 
     /// Returns the pixels in the largest image of a seam, or `None` if no two bursts overlap.

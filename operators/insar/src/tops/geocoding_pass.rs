@@ -32,7 +32,7 @@ type Stretch = (Arc<BurstImage>, std::ops::Range<usize>);
 
 impl GeocodingPass {
     /// Plans for map pixels of `spacing` metres down and across, and for readers that hold `spare_lines` more than a
-    /// block needs, each of so many `samples`.
+    /// block needs, each of so many `samples`, and `dem_cache` bytes of the DEM.
     ///
     /// # Errors
     ///
@@ -40,6 +40,7 @@ impl GeocodingPass {
     pub fn plan(
         spacing: [f64; 2],
         (spare_lines, samples): (usize, usize),
+        dem_cache: usize,
         budget: &Budget,
     ) -> Result<Self> {
         let diagonal = (BLOCK.rows as f64 * spacing[0]).hypot(BLOCK.cols as f64 * spacing[1]);
@@ -47,8 +48,12 @@ impl GeocodingPass {
         let window = lines * samples.min(((diagonal + RELIEF) / RADAR_PIXEL[1]) as usize);
         let raw = ((lines + spare_lines) * samples + window) * size_of::<RawSample>();
         let workspace = raw + (window + 6 * BLOCK.area()) * size_of::<Complex32>() + DEM_BYTES;
-        let tasks =
-            super::plan_tasks(workspace, 6 << 20, budget, &format!("swaths of {samples} samples"))?;
+        let tasks = super::plan_tasks(
+            workspace,
+            dem_cache,
+            budget,
+            &format!("swaths of {samples} samples"),
+        )?;
         Ok(Self { tasks, peers: budget.peers(), footprint: tasks.footprint })
     }
 
@@ -92,11 +97,15 @@ impl GeocodingPass {
         };
         let (groups, mut runs) = (Vec::from_iter(images.chunk_by(are_together)), Vec::new());
         for group in &groups {
-            let for_each_worker = if group[0].measurement.is_sequential { 2 } else { 4 };
-            let parts = if self.peers == 1 {
-                1
-            } else {
-                (for_each_worker * self.peers).div_ceil(groups.len())
+            let (count, peers) = (groups.len(), self.peers);
+            let parts = match group[0].measurement.is_sequential {
+                _ if peers == 1 => 1,
+                true => (1..)
+                    .find(|parts| {
+                        (parts * count).is_multiple_of(peers) || parts * count > 3 * peers
+                    })
+                    .unwrap_or(1),
+                false => (4 * peers).div_ceil(count),
             };
             let total: usize = group.iter().map(|image| image.blocks.len()).sum();
             let length = total.div_ceil(parts).max(SHORTEST_RUN);

@@ -41,13 +41,13 @@ impl GroundPass {
     /// The bytes that say what the radar cannot see: 0 is seen, 1 shadow, 2 layover, 3 both, and 255 no data.
     pub const HIDDEN: LayerId = LayerId::new("layover and shadow");
 
-    /// Chooses as many workers as fit `budget`.
+    /// Chooses as many workers as fit `budget`, each with `dem_cache` bytes of the DEM.
     ///
     /// # Errors
     ///
     /// Fails if none does.
-    pub fn plan(budget: &Budget) -> Result<Self> {
-        let tasks = super::plan_tasks(WORKSPACE, 6 << 20, budget, "the geometry")?;
+    pub fn plan(dem_cache: usize, budget: &Budget) -> Result<Self> {
+        let tasks = super::plan_tasks(WORKSPACE, dem_cache, budget, "the geometry")?;
         Ok(Self { tasks, footprint: tasks.footprint })
     }
 

@@ -8,7 +8,7 @@ use tiff::tags::Tag;
 
 use super::RasterFile;
 use crate::archive::Member;
-use crate::gdal_calls::{create_dataset, read_into, transfer_wide};
+use crate::gdal_calls::{create_dataset, read_into, transfer_wide, with_setting};
 use crate::prelude::*;
 
 /// A TIFF of complex 16-bit integers.
@@ -125,7 +125,8 @@ impl MeasurementFile {
     fn line_reader(&self) -> Result<ReadLine> {
         match self.clone() {
             Self::Plain(file) => {
-                let dataset = file.dataset()?;
+                // Each line is read once, and would only push the DEM out of GDAL's cache.
+                let dataset = with_setting("GTIFF_DIRECT_IO", "YES", || file.dataset())?;
                 Ok(Box::new(move |line, samples| {
                     let rect = Rect::at(line, 0, Shape::new(1, samples.len()));
                     read_into(&dataset, &[1], rect, samples)

@@ -12,7 +12,7 @@ use crate::source::folders::extension;
 use crate::source::geo_grid::span;
 use crate::source::longitudes::LongitudeWrap;
 use crate::source::sampling::{Interpolation, Position, is_on, sample};
-use crate::source::{GeoGrid, RealRaster, RealReader};
+use crate::source::{GeoGrid, Geometry, RasterFile, RealRaster, RealReader};
 
 /// Heights outside this range, in metres, mark voids.
 const HEIGHTS: std::ops::RangeInclusive<f64> = -1000.0..=9000.0;
@@ -141,6 +141,23 @@ impl Dem {
         &self.system.name
     }
 
+    /// Returns the bytes of decoded blocks that a reader needs as it sweeps a band over the ground. The band is
+    /// `thickness` metres wide, and its ends are `length` metres apart down and across.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the size of the DEM's samples cannot be told.
+    pub fn cache_bytes(&self, length: [f64; 2], thickness: f64) -> Result<usize> {
+        let (raster, most) = (&self.tiles[0].raster, 192 << 20);
+        let (RasterFile { block, sample_type, .. }, spacing) =
+            (raster.file(), Geometry::of(raster.frame()).spacing()?);
+        let [tall, wide] =
+            [0, 1].map(|axis| thickness / spacing[axis] + [block.rows, block.cols][axis] as f64);
+        let touched = length[0] / spacing[0] * wide + length[1] / spacing[1] * tall + tall * wide;
+        let all: usize = self.tiles.iter().map(|tile| tile.raster.frame().size.area()).sum();
+        Ok((((1.25 * touched) as usize).min(2 * all) * sample_type.bytes()).min(most))
+    }
+
     /// Creates a reader for positions on `map`. Each worker needs its own.
     ///
     /// # Errors
@@ -233,10 +250,11 @@ impl DemReader {
         }
         // The nearest tile's samples are the knots, and other tiles fill in where it ends.
         let distance = |tile: &DemTile| tile.nearest(tile.position(in_first[5])).1;
-        let lead = tiles
+        let nearest = tiles
             .iter()
-            .min_by(|one, other| distance(one).total_cmp(&distance(other)))
-            .expect("there is one");
+            .enumerate()
+            .min_by(|one, other| distance(one.1).total_cmp(&distance(other.1)));
+        let (number, lead) = nearest.expect("there is one");
         let beside = |&node: &Position| {
             let own = lead.position(node);
             lead.wrap.map_or(own, |wrap| wrap.beside(own, lead.position(in_first[5])))
@@ -256,7 +274,17 @@ impl DemReader {
             moved(lead.from_first[1], own.map(|it| it as f64 * stride + 0.5))
         };
         let window = Rect::whole(lookup.window);
-        let stored = self.sample(&Vec::from_iter(window.positions().map(knot)))?;
+        let [top, left] =
+            lookup.corner.map(|at| usize::try_from(at).ok().filter(|_| stride == 1.0));
+        let in_lead = top.zip(left).map(|(top, left)| Rect::at(top, left, lookup.window));
+        let in_lead = in_lead.filter(|rect| rect.clip(lead.raster.frame().size) == *rect);
+        let stored = match in_lead.map(|rect| self.read(number, rect)).transpose()? {
+            // Most windows are whole in one tile, and that is several times as fast.
+            Some(own) if !own.iter().any(|height| height.is_nan()) => {
+                own.into_raw_vec_and_offset().0
+            }
+            _ => self.sample(&Vec::from_iter(window.positions().map(knot)))?,
+        };
         let void = if stored.contains(&VOID) { self.void_at(places[5])? } else { 0.0 };
         let knots =
             stored.into_iter().map(|height| if height == VOID { void } else { height } as f32);
@@ -274,6 +302,18 @@ impl DemReader {
             self.sea_level = HeightSystem::of(VerticalDatum::Egm96)?.geoid()?;
         }
         self.sea_level.as_ref().map_or(Ok(0.0), |geoid| Ok(geoid.undulations(&[place])?[0]))
+    }
+
+    /// Reads `window` of the tile of this `number`, in metres above the DEM's zero, with NaN for a void.
+    fn read(&mut self, number: usize, window: Rect) -> Result<Array2<f64>> {
+        let reader =
+            self.open.remove(&number).map_or_else(|| self.dem.tiles[number].raster.reader(), Ok)?;
+        let metres = reader.read_f64(window)? * self.dem.unit;
+        if self.open.len() >= MOST_OPEN {
+            self.open.clear();
+        }
+        self.open.insert(number, reader);
+        Ok(metres.mapv_into(|height| if HEIGHTS.contains(&height) { height } else { f64::NAN }))
     }
 
     /// Returns the metres above the DEM's zero at positions `in_first` tile's pixels.
@@ -308,21 +348,12 @@ impl DemReader {
                 if wanted.is_empty() {
                     continue;
                 }
-                let reader = self.open.remove(&number).map_or_else(|| tile.raster.reader(), Ok)?;
-                let in_metres =
-                    |height: f64| Some(height * self.dem.unit).filter(|it| HEIGHTS.contains(it));
-                let mut read = |window| {
-                    Ok(reader.read_f64(window)?.mapv_into(|it| in_metres(it).unwrap_or(f64::NAN)))
-                };
+                let mut read = |window| self.read(number, window);
                 let pick = |pixels: &_, position| Interpolation::Bilinear.pick(pixels, position);
                 let found = sample::<_, Error>((size, 0.0), &positions, f64::NAN, &mut read, pick)?;
                 for (at, height) in wanted.into_iter().zip(found) {
                     heights[at] = if height.is_nan() { VOID } else { height };
                 }
-                if self.open.len() >= MOST_OPEN {
-                    self.open.clear();
-                }
-                self.open.insert(number, reader);
             }
         }
         Ok(heights)
