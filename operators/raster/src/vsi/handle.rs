@@ -50,18 +50,18 @@ impl Read for Handle {
 impl Seek for Handle {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let file = self.0.as_ptr();
-        let offset = match to {
-            SeekFrom::Start(offset) => Some(offset),
+        let (start, step) = match to {
+            SeekFrom::Start(offset) => (offset, 0),
             // SAFETY: the handle is open.
-            SeekFrom::Current(step) => {
-                unsafe { gdal_sys::VSIFTellL(file) }.checked_add_signed(step)
-            }
-            SeekFrom::End(step) => self.length().checked_add_signed(step),
+            SeekFrom::Current(step) => (unsafe { gdal_sys::VSIFTellL(file) }, step),
+            SeekFrom::End(step) => (self.length(), step),
         };
+        let offset = start.checked_add_signed(step).ok_or(io::ErrorKind::InvalidInput)?;
         // SAFETY: the handle is open.
-        let is_reached =
-            |offset: &u64| unsafe { gdal_sys::VSIFSeekL(file, *offset, libc::SEEK_SET) } == 0;
-        offset.filter(is_reached).ok_or_else(|| io::ErrorKind::InvalidInput.into())
+        match unsafe { gdal_sys::VSIFSeekL(file, offset, libc::SEEK_SET) } {
+            0 => Ok(offset),
+            _ => Err(io::Error::last_os_error()),
+        }
     }
 }
 
