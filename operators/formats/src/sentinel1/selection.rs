@@ -120,8 +120,11 @@ fn open_products(
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Arc<Product>>> {
     let (mut products, mut excluded, mut others) = (Vec::new(), BTreeSet::new(), Vec::new());
-    let mut is_excluded =
-        |day| wanted.exclude.iter().any(|date| date.day == day) && (excluded.insert(day) || true);
+    let mut is_excluded = |day| {
+        let is_named = wanted.exclude.iter().any(|date| date.day == day);
+        excluded.extend(is_named.then_some(day));
+        is_named
+    };
     for path in paths {
         // The name comes first, so that a damaged product can be left out.
         if Date::in_name(&name(path)).is_some_and(|date| is_excluded(date.day)) {
