@@ -100,7 +100,10 @@ impl ProductOptions {
             bbox: options.bbox,
             corrects_timing: !self.no_timing_corrections,
         };
-        let mapped = MappedStack::new(raw, dem, choice, resources.simd)?;
+        let mut mapped = MappedStack::new(raw, dem, choice, resources.simd)?;
+        if !self.no_esd && mapped.dates().len() > 1 && mapped.largest_seam().is_none() {
+            mapped.warnings.push("the orbits alone align the dates, which can leave a ramp along the track; for spectral diversity, give products with the next burst, and a DEM that reaches the overlap".to_owned());
+        }
         // The same files hold other bursts too, so the choice among them is a parameter.
         let mut parameters = json!({ "burst": stack.choice.burst });
         for part in [json!(self), json!(map), json!(stack.choice)] {
@@ -112,7 +115,7 @@ impl ProductOptions {
         let reasons = [
             (self.no_esd, "it is turned off"),
             (mapped.dates().len() < 2, "there is only one date"),
-            (mapped.largest_seam().is_none(), "no two bursts of a swath overlap in the area"),
+            (mapped.largest_seam().is_none(), "no two bursts of a swath overlap on the DEM"),
         ];
         let no_diversity = reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason));
         Ok(Some(Products { stack: Arc::new(mapped), parameters, no_diversity }))
@@ -176,7 +179,7 @@ impl Products {
                 offsets = diversity.run(run, stack.seam_stacks(&seams), dates)?;
             }
             let record = AcquisitionsFile::new(&stack, &offsets);
-            record.warning().into_iter().for_each(|warning| run.warn(warning));
+            record.warnings().for_each(|warning| run.warn(warning));
             run.fact(AcquisitionsFile::KEY, json!(record)[AcquisitionsFile::KEY].take());
             run.attach_bytes(AcquisitionsFile::NAME, format!("{:#}\n", json!(record)))?;
             run.attach_bytes(BASELINES_FILE, record.baselines())?;

@@ -163,6 +163,7 @@ fn an_offset_is_the_median_of_the_coherent_seams_and_may_be_a_cycle_from_the_las
         Vec::from_iter([-0.06, -0.06, -0.04].into_iter().filter_map(|lines| seam(lines, 0.5)));
     assert_eq!(seams.len(), 3);
     let earlier = AzimuthOffset { lines: 0.03, error: 0.0 };
-    let found = AzimuthOffset::from_pairs([(Some(earlier), seams), (None, Vec::new())]).unwrap();
+    let found =
+        AzimuthOffset::from_pairs(vec![(Some(earlier), seams), (None, Vec::new())]).unwrap();
     assert!((found.lines + 0.03).abs() < 6e-4 && (5e-5..3e-4).contains(&found.error), "{found:?}");
 }

@@ -8,8 +8,10 @@ mod maps;
 mod page;
 pub mod picture;
 pub mod qgis;
+mod rendering;
 mod segments;
 
 pub use maps::Band;
 pub use page::{GeocodedVelocity, Report};
+pub use rendering::svg_to_png;
 pub use segments::SegmentPreview;

@@ -136,3 +136,19 @@ fn any_map_serves_and_a_cliff_is_marked() {
         assert!((rise + 0.1).abs() < 0.02, "{map}: {rise}");
     }
 }
+
+#[test]
+fn a_folder_of_isce_gives_its_heights_above_the_ellipsoid() {
+    let folder = simulated("--dates 1");
+    write_dem(&folder, "dem/area.dem", 0..600, 0.0, |_, height| height - 47.0);
+    write_dem(&folder, "dem/area.dem.wgs84", 0..600, 0.0, |_, height| height);
+    let height = |dem: &str| {
+        folder.run(&format!("coregister raw {MIDDLE} -o out --overwrite --dem {dem}"));
+        value_at(&folder, "out/geometry/height.tif", [14.0, 42.0])
+    };
+    assert_eq!(height("dem"), height("raw/dem.tif"));
+    folder.refuses(
+        "coregister raw -o twice --dem dem --dem-heights egm96",
+        &["area.dem.wgs84", "--dem-heights"],
+    );
+}

@@ -142,3 +142,23 @@ fn a_killed_run_keeps_its_finished_bursts() {
     assert!(folder.json(&format!("{line} out"))["resumed_images"].as_u64() > Some(0));
     assert_same_stack(&folder, "clean", "out");
 }
+
+#[test]
+fn a_renamed_product_is_found_and_a_watch_goes_on_past_one_without_an_orbit() {
+    let folder = simulated("--dates 4");
+    let products = paths(&folder, "raw/", ".SAFE");
+    products[..3].iter().for_each(|product| drop(folder.prepare(&product.replace("raw/", "in/"))));
+    folder.rename(&zip(&folder, &products[3]), "in/latest.zip");
+    products[..3].iter().for_each(|it| folder.rename(it, &it.replace("raw/", "in/")));
+    folder.rename(&paths(&folder, "raw/orbits", ".EOF")[2], "late.EOF");
+    let options = format!("--dem raw/dem.tif --orbits raw/orbits {MIDDLE} --stride 6x12");
+    let watch =
+        Running::start(&folder, "watch", &format!("watch in -o out --interval 0.2 {options}"));
+    let updates = || folder.text("watch.out").matches("displacement: wrote").count();
+    wait_until(|| updates() == 1);
+    assert_eq!(folder.rasters_in("out/timeseries").len(), 3);
+    folder.rename("late.EOF", "raw/orbits/late.EOF");
+    wait_until(|| updates() == 2);
+    assert_eq!(folder.rasters_in("out/timeseries").len(), 4);
+    watch.interrupt();
+}

@@ -150,3 +150,24 @@ fn the_bits_are_the_same_from_zips_on_any_split_and_in_a_box() {
     let power = |pixels: Array2<Complex32>| pixels.mapv(|it| it.norm_sqr()).sum();
     assert!(power(&part - &same) < 1e-3 * power(part));
 }
+
+#[test]
+fn offsets_are_measured_across_incoherent_dates_and_outside_the_box() {
+    let folder = simulated("--dates 7 --azimuth-error 0.02");
+    let products = paths(&folder, "raw/", ".SAFE");
+    // Other scatterers on the same tracks make three dates of snow.
+    for date in 1..4 {
+        folder.run(&format!("simulate sentinel1 -o snow --dates 4 --seed {date} --overwrite"));
+        let snowy = paths(&folder, &paths(&folder, "snow/", ".SAFE")[date], ".tiff");
+        for (from, to) in snowy.iter().zip(paths(&folder, &products[date], ".tiff")) {
+            folder.put(&to, folder.bytes(from));
+        }
+    }
+    for options in ["", "--bbox 14.015,42.02,14.025,42.03"] {
+        let summary = folder.json(&format!("coregister {RAW} -o out --overwrite {options}"));
+        let offsets = |date: usize| summary["acquisitions"][date]["azimuth_offsets"].clone();
+        let found = [4, 5, 6].map(|date| offsets(date)["iw1"]["lines"].as_f64().unwrap());
+        assert_close(&found, &[0.0, 0.02, 0.0], 1e-3);
+        assert!(summary["warnings"].to_string().contains(&DATES[1..].join(",")), "{summary}");
+    }
+}

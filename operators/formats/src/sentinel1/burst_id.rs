@@ -64,6 +64,11 @@ impl BurstId {
         (2.0 * self.start() / PERIOD + 0.5) as u32 % (2 * TRACKS)
     }
 
+    /// Returns the burst before it in its swath.
+    pub(super) fn previous(self) -> Self {
+        Self { number: (self.number + LAST - 2) % LAST + 1, ..self }
+    }
+
     /// Returns the next burst of its swath.
     pub(super) fn next(self) -> Self {
         Self { number: self.number % LAST + 1, ..self }

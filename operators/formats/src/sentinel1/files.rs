@@ -53,9 +53,12 @@ impl Fingerprints {
 }
 
 impl MappedStack {
-    /// Returns the id of a layer of this `kind` for one date of one burst.
-    fn layer(&self, kind: LayerId, date: usize, burst: BurstId) -> LayerId {
-        kind.at(date * self.bursts.len() + self.bursts.range(..burst).count())
+    fn burst_layer(&self, date: usize, burst: BurstId) -> LayerId {
+        SLC.at(date * self.bursts.len() + self.bursts.range(..burst).count())
+    }
+
+    fn seam_layer(&self, date: usize, earlier: BurstId) -> LayerId {
+        SEAM.at(date * self.seams.len() + self.seams.range(..earlier).count())
     }
 
     /// Lists each burst of each date, with the index of the date.
@@ -66,13 +69,10 @@ impl MappedStack {
 
     /// Lists each seam of each date, with its earlier burst's id and both bursts.
     fn each_seam(&self) -> impl Iterator<Item = (usize, BurstId, &Arc<Seam>, [&RawBurst; 2])> {
-        self.each_burst().filter_map(|(date, id, earlier)| {
-            Some((
-                date,
-                id,
-                self.seams.get(&id)?,
-                [earlier, self.acquisitions[date].bursts.get(&id.next())?],
-            ))
+        self.acquisitions.iter().enumerate().flat_map(|(date, own)| {
+            self.seams.iter().filter_map(move |(&id, seam)| {
+                Some((date, id, seam, [own.burst(id)?, own.burst(id.next())?]))
+            })
         })
     }
 
@@ -116,7 +116,7 @@ impl MappedStack {
                 "patches of the overlap with the next burst",
             );
             let layers =
-                vec![layer.holding(self.layer(SEAM, date, id)).tag(Manifest::RECIPE, recipe)];
+                vec![layer.holding(self.seam_layer(date, id)).tag(Manifest::RECIPE, recipe)];
             let (georeferencing, tags) = Default::default();
             (date, Rasters { size: seam.size(), block: Seam::PATCH, georeferencing, tags, layers })
         };
@@ -127,7 +127,7 @@ impl MappedStack {
     pub fn seam_images(&self, wanted: &BTreeSet<LayerId>) -> Vec<BurstImage> {
         let both = |(date, id, seam, bursts): (usize, BurstId, &Arc<Seam>, [&RawBurst; 2])| {
             [0, 1].map(|side| {
-                image(bursts[side], self.layer(SEAM, date, id), seam.blocks[side][..].into())
+                image(bursts[side], self.seam_layer(date, id), seam.blocks[side][..].into())
             })
         };
         self.each_seam().flat_map(both).filter(|image| wanted.contains(&image.layer)).collect()
@@ -137,10 +137,11 @@ impl MappedStack {
     pub fn seam_stacks(&self, folder: &Path) -> Arc<[SeamStack]> {
         let (mut files, mut stacks) = (LayerFiles::default(), BTreeMap::new());
         for (date, id, seam, _) in self.each_seam() {
-            let layer = self.layer(SEAM, date, id);
+            let layer = self.seam_layer(date, id);
             files.paths.insert(layer, folder.join(self.seam_name(date, id)));
-            let new = || SeamStack { swath: id.swath, seam: Arc::clone(seam), images: Vec::new() };
-            stacks.entry(id).or_insert_with(new).images.push((date, files.source(layer)));
+            let new =
+                || SeamStack { swath: id.swath, seam: Arc::clone(seam), images: BTreeMap::new() };
+            stacks.entry(id).or_insert_with(new).images.insert(date, files.source(layer));
         }
         stacks.into_values().collect()
     }
@@ -170,7 +171,7 @@ impl MappedStack {
                 format!("{id}/{day}.slc.tif"),
                 "geocoded and flattened burst",
             )
-            .holding(self.layer(SLC, date, id))
+            .holding(self.burst_layer(date, id))
             .tag("DATE", day)
             .tag(BURST_TAG, id)
             .tag(POLARISATION_TAG, &product.polarisation)
@@ -202,7 +203,7 @@ impl MappedStack {
     ) -> Vec<BurstImage> {
         let of_burst = |(date, id, burst): (usize, BurstId, &RawBurst)| {
             let mut image =
-                image(burst, self.layer(SLC, date, id), Arc::clone(&self.bursts[&id].blocks));
+                image(burst, self.burst_layer(date, id), Arc::clone(&self.bursts[&id].blocks));
             image.radar.azimuth_offset = offset(date, id.swath);
             image
         };

@@ -81,7 +81,10 @@ impl MappedStack {
                 SPACINGS.end()
             )));
         }
-        for burst in acquisitions.iter_mut().flat_map(|it| it.bursts.values_mut()) {
+        for burst in acquisitions
+            .iter_mut()
+            .flat_map(|it| it.bursts.values_mut().chain(it.beside.values_mut()))
+        {
             burst.annotated.radar.timing.take_if(|_| !choice.corrects_timing);
         }
         let firsts =
@@ -104,7 +107,7 @@ impl MappedStack {
             bursts.insert(id, MappedBurst { cover, blocks, first });
         }
         warnings.extend(check_dem(&bursts, &dem)?);
-        acquisitions.iter_mut().for_each(|it| it.bursts.retain(|id, _| bursts.contains_key(id)));
+        acquisitions.iter_mut().for_each(|it| it.keep(|id| bursts.contains_key(id)));
         acquisitions.retain(|it| !it.bursts.is_empty());
         if acquisitions.is_empty() {
             bail!(
@@ -112,14 +115,22 @@ impl MappedStack {
                 choice.bbox.map(|it| it.to_string()).unwrap_or_default()
             );
         }
-        let seam = |(id, burst): (&BurstId, &MappedBurst)| {
-            let (earlier, later) = acquisitions
-                .iter()
-                .find_map(|it| it.bursts.get(id).zip(it.bursts.get(&id.next())))?;
-            let both = [&earlier.annotated.radar, &later.annotated.radar];
-            Some((*id, Arc::new(Seam::between(both, &burst.cover, &ground)?)))
-        };
-        let seams = bursts.iter().filter_map(seam).collect();
+        let mut seams = BTreeMap::new();
+        for (&id, burst) in &bursts {
+            // An azimuth error tilts a whole burst, so its seams are measured even outside the box.
+            let (radar, all) = (&burst.first.annotated.radar, Rect::whole(map.size));
+            let wider = (wanted != all).then(|| BurstCover::survey(radar, &mut ground, all, cell));
+            let wider = wider.transpose()?.flatten();
+            let before = Some(id.previous()).filter(|id| !bursts.contains_key(id));
+            for id in before.into_iter().chain([id]) {
+                let both = acquisitions.iter().find_map(|it| it.burst(id).zip(it.burst(id.next())));
+                let Some((earlier, later)) = both else { continue };
+                let both = [&earlier.annotated.radar, &later.annotated.radar];
+                let seam = Seam::between(both, wider.as_ref().unwrap_or(&burst.cover), &ground);
+                seams.extend(seam.map(|seam| (id, Arc::new(seam))));
+            }
+        }
+        warnings.extend(missing_bursts(&acquisitions, bursts.len()));
         check_ids(&acquisitions, &bursts)?;
         let baselines = baselines(&acquisitions, &bursts);
         Ok(Self {
@@ -165,7 +176,7 @@ impl MappedStack {
         let of_bursts = self
             .acquisitions
             .iter()
-            .flat_map(|it| it.bursts.values())
+            .flat_map(|it| it.bursts.values().chain(it.beside.values()))
             .flat_map(|burst| burst.files.clone());
         let mut seen = BTreeSet::new();
         of_bursts.chain(self.dem.files()).filter(|file| seen.insert(file.clone())).collect()
@@ -251,7 +262,7 @@ fn check_dem(bursts: &BTreeMap<BurstId, MappedBurst>, dem: &Dem) -> Result<Vec<S
             .max_by(|one, other| one.1.total_cmp(&other.1))
             .unzip();
         let what = format!(
-            "the DEM {} does not cover {:.1}% of the burst {}, and lacks ground within {lacking:.3}",
+            "the DEM {0} does not cover the burst {2}: it lacks {1:.1}% of it, within {lacking:.3}",
             file.display(),
             100.0 * worst.unwrap_or_default(),
             id.map(BurstId::to_string).unwrap_or_default()
@@ -270,6 +281,13 @@ fn check_dem(bursts: &BTreeMap<BurstId, MappedBurst>, dem: &Dem) -> Result<Vec<S
         ));
     }
     Ok(warnings)
+}
+
+/// Warns of the dates that have fewer than `all` bursts.
+fn missing_bursts(acquisitions: &[Acquisition], all: usize) -> Option<String> {
+    let short = acquisitions.iter().filter(|it| it.bursts.len() < all);
+    let short = Vec::from_iter(short.map(|it| format!("{} has {}", it.date, it.bursts.len())));
+    (!short.is_empty()).then(|| format!("of the {all} bursts, {}", short.join(", ")))
 }
 
 /// Returns the seconds from the middle of `burst` to its closest approach to `point`.

@@ -61,15 +61,16 @@ pub fn find_products(
 
 fn add_products(path: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()> {
     if !vsi::is_folder(path) {
-        found
-            .extend((PRODUCT.is_match(&name(path)) && vsi::is_file(path)).then(|| path.to_owned()));
+        let is_product =
+            PRODUCT.is_match(&name(path)) && vsi::is_file(path) || is_renamed_zip(path);
+        found.extend(is_product.then(|| path.to_owned()));
     } else if vsi::is_file(&path.join(MANIFEST)) {
         found.push(path.to_owned());
     } else {
         let count = found.len();
         for inner in if depth > 0 { vsi::list(path)? } else { Vec::new() } {
             // A folder within may be another user's, or hold orbits by the thousand.
-            if PRODUCT.is_match(&name(&inner)) || extension(&inner).is_empty() {
+            if ["", "safe", "zip"].contains(&&*extension(&inner)) {
                 drop(add_products(&inner, depth - 1, found));
             }
         }
@@ -79,6 +80,13 @@ fn add_products(path: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<(
         );
     }
     Ok(())
+}
+
+fn is_renamed_zip(path: &Path) -> bool {
+    let holds_manifest = |zip: Archive| zip.names().iter().any(|it| it.ends_with(MANIFEST));
+    // Orbits and tiles of a DEM come by the thousand.
+    let is_other = [".eof.zip", ".hgt.zip"].iter().any(|end| lower_name(path).ends_with(end));
+    extension(path) == "zip" && !is_other && Archive::open(path).is_ok_and(holds_manifest)
 }
 
 /// The files of a product, by their paths within it.
@@ -171,6 +179,8 @@ pub struct Product {
     pub swaths: Vec<(Swath, Option<String>)>,
     /// The measurements that the manifest lists, and that are not there.
     pub(super) missing: Vec<String>,
+    /// Whether it has the annotation of IW2.
+    pub(super) has_middle_swath: bool,
 }
 
 impl Product {
@@ -207,7 +217,8 @@ impl Product {
             files.push(file.path);
         }
         // The processor has allowed for the satellite's motion under an echo from the middle of IW2.
-        if let Some(delay) = swaths.iter().find(|it| it.0.number == 2).map(|it| it.0.middle_delay) {
+        let middle_delay = swaths.iter().find(|it| it.0.number == 2).map(|it| it.0.middle_delay);
+        if let Some(delay) = middle_delay {
             let bursts = swaths.iter_mut().flat_map(|(swath, _)| &mut swath.bursts);
             bursts
                 .flat_map(|burst| &mut burst.radar.timing)
@@ -226,6 +237,7 @@ impl Product {
             polarisation,
             swaths,
             missing,
+            has_middle_swath: middle_delay.is_some(),
         })
     }
 

@@ -11,6 +11,8 @@ use crate::prelude::*;
 pub const BASELINES_FILE: &str = "baselines.txt";
 /// The orbit of a date that has no orbit file.
 pub(super) const ANNOTATION: &str = "annotation";
+/// No sound orbit leaves so many lines, and a seam cannot tell many more.
+const LARGE_OFFSET: f64 = 0.03;
 
 /// The contents of `acquisitions.json`.
 #[derive(Serialize)]
@@ -40,7 +42,7 @@ impl AcquisitionsFile {
     /// Describes `stack`, with each date's `offsets` by swath if spectral diversity was used.
     pub fn new(stack: &MappedStack, offsets: &[BTreeMap<u8, AzimuthOffset>]) -> Self {
         let record =
-            |(at, (Acquisition { date, bursts }, &baseline)): (usize, (&Acquisition, _))| {
+            |(at, (Acquisition { date, bursts, .. }, &baseline)): (usize, (&Acquisition, _))| {
                 let offset = |swath| {
                     Some((format!("iw{swath}"), DiversityPass::offset_in(offsets.get(at)?, swath)))
                 };
@@ -61,14 +63,20 @@ impl AcquisitionsFile {
         Self { swathflow_acquisitions: 1, dem_heights: stack.dem.datum().to_owned(), acquisitions }
     }
 
-    /// Returns a warning if the azimuth offset of some date could not be measured.
-    pub fn warning(&self) -> Option<String> {
-        let unmeasured =
-            self.acquisitions.iter().filter(|it| it.azimuth_offsets.values().any(Option::is_none));
-        let dates = Vec::from_iter(unmeasured.map(|it| it.date.to_string())).join(",");
-        (!dates.is_empty()).then(|| {
+    /// Warns of the dates whose azimuth offset could not be measured, or may be wrong by a whole cycle.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let dates = |holds: fn(&Option<AzimuthOffset>) -> bool| {
+            let all = self.acquisitions.iter().filter(|it| it.azimuth_offsets.values().any(holds));
+            Some(Vec::from_iter(all.map(|it| it.date.to_string())).join(","))
+                .filter(|it| !it.is_empty())
+        };
+        let unmeasured = dates(Option::is_none).map(|dates| {
             format!("spectral diversity found no coherent seam between {dates} and the dates before, so the orbits alone align those")
-        })
+        });
+        let large = dates(|it| it.is_some_and(|it| it.lines.abs() > LARGE_OFFSET)).map(|dates| {
+            format!("the azimuth offset of {dates} is over {LARGE_OFFSET} line, and one of over 0.05 is taken for its opposite; check the orbits of those dates")
+        });
+        unmeasured.into_iter().chain(large)
     }
 
     /// Returns the text of [`BASELINES_FILE`].

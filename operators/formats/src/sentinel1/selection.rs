@@ -30,6 +30,8 @@ pub(super) struct RawBurst {
 pub(super) struct Acquisition {
     pub date: Date,
     pub bursts: BTreeMap<BurstId, RawBurst>,
+    /// The bursts that are not wanted, and serve only for their seams with those that are.
+    pub beside: BTreeMap<BurstId, RawBurst>,
 }
 
 /// The bursts of one track and polarisation, by date.
@@ -61,6 +63,7 @@ impl RawStack {
         let mut warnings = Vec::new();
         let products = open_products(paths, wanted, &mut warnings)?;
         let mut found = with_pixels(&products, &mut warnings)?;
+        let every = found.clone();
         if let Some(bbox) = bbox {
             let around = |found: &[Found]| {
                 let outlines = found.iter().flat_map(|it| {
@@ -92,13 +95,23 @@ impl RawStack {
         }
         let folders = Folders::without(wanted.set_aside.clone().unwrap_or_default());
         let orbits = orbits.map(|path| OrbitFolder::open(path, &folders)).transpose()?;
+        let chosen = BTreeSet::from_iter(found.iter().map(|it| burst(it).id));
+        let in_use = BTreeSet::from_iter(found.iter().map(|it| it.0.path.clone()));
+        let is_beside = |it: &Found| {
+            let id = burst(it).id;
+            let touches = chosen.contains(&id.previous()) || chosen.contains(&id.next());
+            touches && !chosen.contains(&id) && in_use.contains(&it.0.path)
+        };
+        found.extend(every.into_iter().filter(is_beside));
         found.sort_by_key(|it| burst(it).start);
         let passes = found.chunk_by(|one, other| {
             seconds(burst(one).start, burst(other).start) < SAME_PASS_SECONDS
         });
         let acquisitions =
             passes.map(|pass| Acquisition::open(pass, orbits.as_ref(), &mut warnings));
-        let acquisitions = acquisitions.collect::<Result<Vec<_>>>()?;
+        let mut acquisitions = acquisitions.collect::<Result<Vec<_>>>()?;
+        share_bistatic_delay(&mut acquisitions);
+        acquisitions.iter_mut().for_each(|it| it.keep(|id| chosen.contains(id)));
         if acquisitions.len() > MAX_DATES {
             bail!("the products have {} dates, and the limit is {MAX_DATES}", acquisitions.len());
         }
@@ -107,9 +120,27 @@ impl RawStack {
             .flat_map(|it| it.bursts.values())
             .any(|burst| burst.orbit_file.is_none())
         {
-            warnings.push("there is no orbit file, so the state vectors of the annotations are used, which may be less exact; give --orbits DIR".to_owned());
+            let remedy = if orbits.is_some() {
+                "put .EOF files in the folder of --orbits"
+            } else {
+                "give --orbits DIR"
+            };
+            warnings.push(format!("there is no orbit file, so the state vectors of the annotations are used, which may be less exact; {remedy}"));
         }
         Ok(Self { acquisitions, warnings })
+    }
+}
+
+/// Gives a burst the first date's bistatic delay if either product lacks IW2, from which that is known. A guess for only
+/// one of two dates would shift them against each other.
+fn share_bistatic_delay(acquisitions: &mut [Acquisition]) {
+    let mut bursts = acquisitions.iter_mut().flat_map(|it| it.bursts.values_mut());
+    let Some(first) = bursts.next() else { return };
+    for burst in
+        bursts.filter(|it| !(it.product.has_middle_swath && first.product.has_middle_swath))
+    {
+        let both = burst.annotated.radar.timing.iter_mut().zip(&first.annotated.radar.timing);
+        both.for_each(|(own, first)| own.bistatic_delay = first.bistatic_delay);
     }
 }
 
@@ -246,6 +277,19 @@ fn choose_track(found: &mut Vec<Found>, given: Option<&str>) -> Result<()> {
 }
 
 impl Acquisition {
+    /// Finds a burst, whether it is wanted or not.
+    pub fn burst(&self, id: BurstId) -> Option<&RawBurst> {
+        self.bursts.get(&id).or(self.beside.get(&id))
+    }
+
+    /// Sets the bursts aside that are not `wanted`.
+    pub fn keep(&mut self, wanted: impl Fn(&BurstId) -> bool) {
+        let (kept, others) =
+            std::mem::take(&mut self.bursts).into_iter().partition(|it| wanted(&it.0));
+        self.bursts = kept;
+        self.beside.extend::<BTreeMap<_, _>>(others);
+    }
+
     fn open(
         pass: &[Found],
         orbits: Option<&OrbitFolder>,
@@ -320,6 +364,10 @@ impl Acquisition {
                 },
             );
         }
-        Ok(Self { date: Date { day: burst(&pass[0]).start.date(), time: None }, bursts })
+        Ok(Self {
+            date: Date { day: burst(&pass[0]).start.date(), time: None },
+            bursts,
+            beside: BTreeMap::new(),
+        })
     }
 }

@@ -172,7 +172,7 @@ impl Seam {
     /// The fewest samples from one patch to the next, which keeps them apart.
     const LEAST_GAP: f64 = 90.0;
 
-    /// Chooses patches along the middle of the overlap of two `bursts` of one date, within the `cover` of the earlier.
+    /// Chooses patches along the middle of the overlap of two `bursts` of one date, within the `cover` of either.
     pub fn between(
         bursts: [&RadarBurst; 2],
         cover: &BurstCover,
@@ -182,9 +182,10 @@ impl Seam {
         let seen = |point: &Point| {
             (point.pixel, bursts.map(|burst| burst.locate(point.place, point.height)))
         };
-        let shared = Vec::from_iter(
-            cover.points.iter().map(seen).filter(|(_, echoes)| bursts[1].has_data(echoes[1])),
-        );
+        let shared =
+            Vec::from_iter(cover.points.iter().map(seen).filter(|(_, echoes)| {
+                [0, 1].iter().all(|&side| bursts[side].has_data(echoes[side]))
+            }));
         let samples = || shared.iter().map(|(_, echoes)| echoes[0].sample);
         let (near, far) = samples().reduce(f64::min).zip(samples().reduce(f64::max))?;
         let gap = ((far - near + 1.0) / Self::MOST_PATCHES as f64).max(Self::LEAST_GAP);

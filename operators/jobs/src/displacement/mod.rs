@@ -30,6 +30,10 @@ const QUALITY: [(LayerId, LayerId); 3] = [
 ];
 
 impl Job for DisplacementJob {
+    fn memory_remedy(&self) -> &'static str {
+        "a narrower --crop or --bbox, a smaller --tile"
+    }
+
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         if let Some(products) = self.products(options, resources)? {
             return self.plan_raw(&products, options, resources);

@@ -113,10 +113,12 @@ impl AzimuthOffset {
     /// Estimates a date's offset from its `pairs`: for each earlier date, its offset if that is known, and what each
     /// seam says. No later date has a part in it, so a new date changes no other.
     ///
-    /// Of three or more seams the median counts, since the ionosphere or a fault may shift a few.
-    pub fn from_pairs(
-        pairs: impl IntoIterator<Item = (Option<Self>, Vec<PairOffset>)>,
-    ) -> Option<Self> {
+    /// Of three or more seams the median counts, since the ionosphere or a fault may shift a few. Dates of unknown
+    /// offset count only if there is no other.
+    pub fn from_pairs(mut pairs: Vec<(Option<Self>, Vec<PairOffset>)>) -> Option<Self> {
+        if pairs.iter().any(|(earlier, _)| earlier.is_some()) {
+            pairs.retain(|(earlier, _)| earlier.is_some());
+        }
         let of_pair = |(earlier, seams): (Option<Self>, Vec<PairOffset>)| {
             let of_seam = |seam: &PairOffset| {
                 let lines = seam.lines + earlier.unwrap_or_default().lines;

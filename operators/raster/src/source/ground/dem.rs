@@ -8,7 +8,7 @@ use super::geoid::{Geoid, HeightSystem, VerticalDatum};
 use super::places::Projection;
 use crate::gdal_calls::with_setting;
 use crate::prelude::*;
-use crate::source::folders::extension;
+use crate::source::folders::{extension, lower_name};
 use crate::source::geo_grid::span;
 use crate::source::longitudes::LongitudeWrap;
 use crate::source::sampling::{Interpolation, Position, is_on, sample};
@@ -21,7 +21,9 @@ const RIM: f64 = 8.0;
 /// The most tiles that a reader keeps open.
 const MOST_OPEN: usize = 8;
 /// The extensions of the files in a folder that count as tiles.
-const TILES: [&str; 8] = ["tif", "tiff", "hgt", "dem", "wgs84", "dt1", "dt2", "img"];
+const TILES: [&str; 8] = ["tif", "tiff", "hgt", "dem", ISCE_ELLIPSOID, "dt1", "dt2", "img"];
+/// The extension that ISCE adds to a DEM as it puts the heights above the ellipsoid.
+const ISCE_ELLIPSOID: &str = "wgs84";
 
 /// A DEM's tiles and the zero of their heights. Clones are cheap.
 #[derive(Clone, Debug)]
@@ -93,7 +95,12 @@ impl Dem {
             else {
                 refuse!(path, "has no coordinate system or no geotransform, and a DEM needs both");
             };
-            let system = match (HeightSystem::stated_by(&crs), given) {
+            let by_name = || {
+                (extension(&path) == ISCE_ELLIPSOID)
+                    .then(|| HeightSystem::of(VerticalDatum::Ellipsoid))
+            };
+            let stated = HeightSystem::stated_by(&crs).map(Ok).or_else(by_name).transpose()?;
+            let system = match (stated, given) {
                 (Some(stated), Some(given)) if stated.datum != Some(given) => {
                     refuse!(
                         path,
@@ -184,7 +191,12 @@ fn tile_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
             continue;
         }
         let mut tiles = vsi::list(path)?;
-        tiles.retain(|tile| TILES.contains(&&*extension(tile)));
+        let converted = tiles.iter().filter(|tile| extension(tile) == ISCE_ELLIPSOID);
+        let originals = Vec::from_iter(converted.map(|tile| tile.with_extension("")));
+        let is_tile = |tile: &Path| {
+            TILES.contains(&&*extension(tile)) || lower_name(tile).ends_with(".hgt.zip")
+        };
+        tiles.retain(|tile| is_tile(tile) && !originals.contains(tile));
         if tiles.is_empty() {
             refuse!(path, "holds no tile of a DEM, such as a .tif or a .hgt");
         }
