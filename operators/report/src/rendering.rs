@@ -1,10 +1,10 @@
 //! Figures as PNG files, in a font that is built in, so that every host draws the same.
 
-use std::sync::Arc;
-
 use ndarray::ArrayView2;
 use resvg::tiny_skia::{Color, Pixmap, Transform};
-use resvg::usvg::{ImageRendering, Options, Tree, fontdb};
+use resvg::usvg::{
+    Font, FontData, FontKey, FontResolver, ImageRendering, Options, Resolvers, Tree,
+};
 use swathflow_tiles::{Context, Result};
 
 use crate::picture;
@@ -12,22 +12,32 @@ use crate::picture;
 /// The least width of a picture, in pixels.
 const WIDTH: f32 = 1000.0;
 
+struct OneFont;
+
+impl FontResolver for OneFont {
+    fn select_font(&self, _: &Font) -> Option<FontKey> {
+        Some(FontKey(0))
+    }
+
+    fn select_fallback(&self, _: char, _: &Font, _: &[FontKey]) -> Option<FontKey> {
+        None
+    }
+
+    fn load(&self, _: FontKey) -> Option<FontData> {
+        Some(FontData::new(dejavu::sans::regular(), 0))
+    }
+}
+
 /// Draws one `<svg>` element on white, at least 1,000 pixels wide, and encodes that as a PNG file.
 ///
 /// # Errors
 ///
 /// Fails if `svg` is not well formed, or has no size.
 pub fn svg_to_png(svg: &str) -> Result<Vec<u8>> {
-    let mut options = Options {
-        font_family: "DejaVu Sans".to_owned(),
-        image_rendering: ImageRendering::OptimizeSpeed,
-        ..Options::default()
-    };
-    options
-        .fontdb_mut()
-        .load_font_source(fontdb::Source::Binary(Arc::new(dejavu::sans::regular())));
+    let options = Options { image_rendering: ImageRendering::OptimizeSpeed, ..Options::default() };
+    let resolvers = Resolvers { font: &OneFont, ..Resolvers::default() };
     let failure = || "cannot draw a figure";
-    let tree = Tree::from_str(svg, &options).context(failure)?;
+    let tree = Tree::from_str(svg, &options, &resolvers).context(failure)?;
     let zoom = (WIDTH / tree.size().width()).max(1.0);
     let [rows, cols] =
         [tree.size().height(), tree.size().width()].map(|it| (it * zoom).ceil() as usize);
