@@ -31,8 +31,13 @@ fn the_antimeridian_and_the_equator_are_like_any_ground() {
         assert!(power(&tiled - &whole) < 1e-4 * power(whole), "{burst}");
     }
     folder.run("displacement tiled -o motion --stride 6x12 --bbox 179.98,-0.03,-179.98,0.03 --reference-lonlat 180,-0.027 --reference-radius 200");
-    let velocity = value_at(&folder, "motion/velocity.tif", [-179.9995, 0.0]);
-    assert!((velocity + 0.08).abs() < 0.015, "{velocity}");
+    let [row, col] =
+        positions(&folder, "motion/velocity.tif", &[[-179.9995, 0.0]])[0].map(|it| it as usize);
+    let velocity = folder
+        .read::<f32>("motion/velocity.tif")
+        .slice(s![row - 3..row + 4, col - 3..col + 4])
+        .mean();
+    assert!((velocity.unwrap() + 0.077).abs() < 0.01, "{velocity:?}");
     folder.refuses(
         &format!("coregister {tiles}/west.tif -o half"),
         &["tiles/west.tif", "does not cover", "-179.9"],

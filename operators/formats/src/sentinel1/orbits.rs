@@ -7,6 +7,7 @@ use regex_lite::Regex;
 use swathflow_kernels::tops::{Ephemeris, State, Vector};
 use swathflow_raster::Archive;
 
+use super::Product;
 use super::xml::{Element, XmlFile, seconds};
 use crate::prelude::*;
 
@@ -107,14 +108,10 @@ impl OrbitFolder {
         Ok(Self { folder: path.to_owned(), files })
     }
 
-    /// Finds the best file for the `span` of `product`, of the satellite `mission`: one without flaws, precise before
+    /// Finds the best file for `product`: one without flaws, precise before
     /// restituted, and then the newest. Returns `None` only if there are no files at all.
-    pub fn best(
-        &self,
-        mission: &str,
-        span: [DateTime; 2],
-        product: &Path,
-    ) -> Result<Option<OrbitFile>> {
+    pub fn best(&self, product: &Product) -> Result<Option<OrbitFile>> {
+        let (mission, span) = (product.mission(), product.span());
         let stamps = span.map(|time| time.strftime("%Y%m%dT%H%M%S").to_string());
         // A name may promise more than its file holds, but not less.
         let may_cover = |file: &&PathBuf| {
@@ -133,9 +130,9 @@ impl OrbitFolder {
             Some(file) => format!("the vectors of the orbit file {} do not", file.display()),
             None => format!("the orbit files in {} do not", self.folder.display()),
         };
-        let (day, product_name) = (span[0].strftime("%Y%m%d"), product.display());
+        let (day, product_name) = (span[0].strftime("%Y%m%d"), product.path.display());
         bail!(
-            in product,
+            in product.files[0],
             "{lacking} cover {mission} at {:.0}, the time of {product_name}; add {}, or use --exclude {day}",
             span[0],
             needed_file(mission, span[0])

@@ -307,17 +307,7 @@ impl Acquisition {
         for (id, found) in best {
             let (product, (swath, measurement)) = (&found.0, &found.0.swaths[found.1]);
             if !orbit_of.contains_key(&product.path) {
-                let best = orbits
-                    .map(|all| all.best(product.mission(), product.span(), &product.path))
-                    .transpose();
-                let best = best.map_err(|error| {
-                    if error.file() == Some(&product.path) {
-                        error.in_file(&product.files[0])
-                    } else {
-                        error
-                    }
-                })?;
-                let best = best.flatten();
+                let best = orbits.map(|all| all.best(product)).transpose()?.flatten();
                 warnings.extend(best.iter().filter_map(|it| {
                     Some(format!("the orbit {} is {}", it.path.display(), it.flaw.as_ref()?))
                 }));
