@@ -9,6 +9,7 @@ mod cluster;
 #[cfg(feature = "console")]
 mod console;
 mod coregister;
+mod corrections;
 mod damage;
 mod device;
 mod displacement;
@@ -33,6 +34,7 @@ mod manual;
 mod meanings;
 mod needless_stops;
 mod neighbours;
+mod network;
 mod outputs;
 mod pair_bytes;
 mod pairs;

@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use ndarray::Array2;
+use ndarray::{Array2, Zip};
 use swathflow_insar::{Corrections, InversionInput, LosGeometry};
+use swathflow_kernels::corrections::{DelayCube, GroundPoints};
 use swathflow_kernels::sampling::Interpolation;
 use swathflow_kernels::series::{Orbit, delay_phases};
+use swathflow_kernels::tops::Place;
 use swathflow_raster::output::Layer;
-use swathflow_raster::source::{Delays, Geometry, GeometryReader, Quantity};
+use swathflow_raster::source::{Delays, Geometry, GeometryReader, LonLat, Quantity};
 use swathflow_tiles::prelude::*;
 
 use crate::GEOMETRY;
@@ -33,6 +35,21 @@ pub(crate) fn layover_shadow_layer() -> Layer {
     }
 }
 
+/// The source of the direction in which the radar looks.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Look {
+    /// The look vectors of the geometry.
+    #[default]
+    Geometry,
+    /// The incidence, and one direction of flight.
+    Heading {
+        /// Degrees clockwise from north.
+        degrees: f64,
+        /// Whether the radar looks to the left.
+        is_left: bool,
+    },
+}
+
 /// The geometry and the delays that an inversion is corrected with.
 pub struct Ground {
     /// The geometry on the grid of the result.
@@ -41,6 +58,12 @@ pub struct Ground {
     pub up: Option<f64>,
     /// The delays, whether they are in the zenith, and the radians that one metre of them gives.
     pub delays: Option<(Delays, bool, f64)>,
+    /// Smooth delays such as tides, each with a cube for each date, and the radians that one metre of them gives.
+    pub cubes: Vec<(Vec<DelayCube>, f64)>,
+    /// The look direction, for the cubes that need it.
+    pub look: Look,
+    /// Whether the delay that follows height is estimated.
+    pub is_stratified: bool,
     /// The orbit, if the error of the DEM is estimated.
     pub orbit: Option<Orbit>,
     /// Whether each pixel's slant range is read from the geometry.
@@ -66,10 +89,18 @@ impl Ground {
         self.delays.as_ref()?.0.warning.clone()
     }
 
-    /// Returns the bytes for each pixel of a window, and for each reader.
-    pub fn bytes(&self) -> (usize, usize) {
-        let dates = self.delays.as_ref().map_or(0, |it| it.0.rasters.len());
-        if self.files().is_empty() { (0, 0) } else { (4 * dates + 128, 24 << 20) }
+    /// Returns the bytes for each pixel of a window with so many `dates`, and for each reader.
+    pub fn bytes(&self, dates: usize) -> (usize, usize) {
+        let held = self.cubes.iter().flat_map(|it| &it.0).map(DelayCube::bytes).sum::<usize>();
+        let kinds =
+            usize::from(self.delays.is_some()) + self.cubes.len() + usize::from(self.is_stratified);
+        // One kind of delay is added to the sum of the others.
+        let delays = 4 * dates * kinds.min(2) + 96 * usize::from(held > 0);
+        if self.files().is_empty() && held == 0 {
+            (0, 0)
+        } else {
+            (delays + 128, held + (24 << 20))
+        }
     }
 
     fn keeps_places(&self) -> bool {
@@ -144,8 +175,17 @@ impl Ground {
     }
 
     fn corrections(&self, reader: &mut GeometryReader, rect: Rect) -> Result<Corrections> {
-        let mut corrections =
-            Corrections { hidden: self.hidden(reader, rect)?, delays: Vec::new() };
+        let has_heights =
+            self.geometry.has(Quantity::Height) && (self.is_stratified || !self.cubes.is_empty());
+        let heights = has_heights.then(|| reader.read(Quantity::Height, rect)).transpose()?;
+        let mut corrections = Corrections {
+            hidden: self.hidden(reader, rect)?,
+            delays: Vec::new(),
+            heights: heights
+                .as_ref()
+                .filter(|_| self.is_stratified)
+                .map(|all| all.mapv(|it| it as f32)),
+        };
         if let Some((delays, is_zenith, radians)) = &self.delays {
             let up = is_zenith.then(|| self.up(reader, rect)).transpose()?;
             let each = delays
@@ -154,7 +194,32 @@ impl Ground {
                 .map(|raster| reader.sample(raster, rect, Interpolation::Bilinear));
             corrections.delays = delay_phases(each, *radians, up)?;
         }
+        if !self.cubes.is_empty() {
+            let places = reader
+                .places(rect)?
+                .mapv(|LonLat(longitude, latitude)| Place { longitude, latitude });
+            let needs_look = self.cubes.iter().any(|it| it.0[0].needs_look());
+            let look = needs_look.then(|| self.look(reader, rect)).transpose()?;
+            let points = GroundPoints { places, heights, look };
+            for (cubes, radians) in &self.cubes {
+                let each = DelayCube::sample(cubes, &points).map(Ok::<_, Error>);
+                corrections.add_delays(delay_phases(each, *radians, None)?);
+            }
+        }
         Ok(corrections)
+    }
+
+    /// Reads the unit vectors from the ground to the sensor.
+    fn look(&self, reader: &mut GeometryReader, rect: Rect) -> Result<Array2<[f64; 3]>> {
+        if let Look::Heading { degrees, is_left } = self.look {
+            return Ok(GroundPoints::look_from(&self.up(reader, rect)?, degrees, is_left));
+        }
+        let [east, north, up] =
+            [Quantity::East, Quantity::North, Quantity::Up].map(|it| reader.read(it, rect));
+        Ok(Zip::from(&east?)
+            .and(&north?)
+            .and(&up?)
+            .map_collect(|&east, &north, &up| [east, north, up]))
     }
 
     /// Reads the line of sight, and its own [layers](Self::layers).

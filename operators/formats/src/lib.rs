@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod complex_pairs;
+mod dated_file;
 pub mod exports;
 mod finished;
 mod flattening;
@@ -19,10 +20,12 @@ pub mod lists;
 mod names;
 mod networks;
 mod offsets;
+mod overpass;
 mod pair_facts;
 mod prelude;
 mod processor;
 mod processors;
+mod product_delays;
 mod search;
 pub mod sentinel1;
 mod slc_search;
@@ -32,15 +35,17 @@ pub mod tags;
 mod tracks;
 
 pub use complex_pairs::list_interferograms;
+pub use dated_file::DatedFile;
 pub use finished::{FinishedResult, GEO, GEOMETRY};
 pub use flattening::flatten;
 pub use geometry::{geometry_beside, geometry_in};
-pub use ground::Ground;
+pub use ground::{Ground, Look};
 pub use interferograms::{WrappedFile, list_wrapped};
 pub use layer::image_at;
-pub use networks::{has_pairs, open_pairs};
+pub use networks::{has_pairs, open_chosen_pairs, open_pairs};
 pub use offsets::{DateOffsets, OffsetsFile};
 pub use pair_facts::PairFacts;
+pub use product_delays::ProductDelay;
 pub use stack_checks::{check_flattened, check_listed, refuse_blank_dates, wavelength_warning};
 pub use stacks::{Listing, StackSelection, find_slc, list_stack};
 pub use tracks::{ResampledTrack, Track};

@@ -14,6 +14,20 @@ pub fn open_pairs(
     coherence: &[PathBuf],
     exclude: &[Date],
 ) -> Result<UnwrappedPairs> {
+    open_chosen_pairs(inputs, coherence, exclude, Ok)
+}
+
+/// Opens only those of the pairs that `choose` keeps. The rest is as in [`open_pairs`].
+///
+/// # Errors
+///
+/// Fails if that would, or if `choose` does.
+pub fn open_chosen_pairs(
+    inputs: &[PathBuf],
+    coherence: &[PathBuf],
+    exclude: &[Date],
+    choose: impl FnOnce(FoundPairs) -> Result<FoundPairs>,
+) -> Result<UnwrappedPairs> {
     let search = Search::default();
     let [paths, empty] = search.list_unwrapped(inputs)?;
     let mut phases = search.phases(&paths, exclude)?;
@@ -25,7 +39,8 @@ pub fn open_pairs(
     }
     check_one_track(&phases)?;
     search.add_companions(&mut phases, coherence)?;
-    let mut pairs = UnwrappedPairs::open(phases.into_iter().map(|it| it.1).collect())?;
+    let found = FoundPairs::new(phases.into_iter().map(|it| it.1).collect())?;
+    let mut pairs = UnwrappedPairs::open(choose(found)?)?;
     pairs.warnings.extend(empty.first().map(|first| {
         format!(
             "{} file(s) or folder(s), such as {}, are of pairs that have no unwrapped phase",

@@ -5,6 +5,7 @@ use swathflow_raster::source::{Date, Geometry};
 use swathflow_tiles::text::check_wavelength;
 use swathflow_tiles::{Error, Result, bail};
 
+use crate::DatedFile;
 use crate::lists::read_baselines;
 
 /// All that the files and the options say of the pairs to invert.
@@ -13,6 +14,8 @@ pub struct PairFacts<'a> {
     pub dates: &'a [Date],
     /// The earlier and the later date of each pair.
     pub pairs: Vec<(usize, usize)>,
+    /// The SLCs or the pairs that were given.
+    pub files: Vec<DatedFile>,
     /// The geometry on the grid of the result.
     pub geometry: Geometry,
     /// The radar's wavelength in metres.

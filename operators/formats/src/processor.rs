@@ -1,6 +1,9 @@
 //! The questions that each radar processor answers about its files.
 
+use swathflow_kernels::corrections::DelayCube;
+
 use crate::prelude::*;
+use crate::{PairFacts, ProductDelay};
 
 /// The contents of a file, which may be empty, or `None` if the processor does not recognise the file.
 pub(crate) type Claim<T> = Result<Option<Vec<T>>>;
@@ -46,6 +49,16 @@ pub(crate) trait Processor: Sync {
     /// Lists the interferograms in `folder`, which has none that is named `NAME.int`.
     fn other_interferograms(&self, _folder: &Path, _search: &Search) -> Vec<PathBuf> {
         Vec::new()
+    }
+
+    /// Reads what the headers of `file`, if it is the processor's, say of the pass on `date`.
+    fn overpass(&self, _file: &DatedFile, _date: Date, _search: &Search) -> Option<Overpass> {
+        None
+    }
+
+    /// Reads each date's `delay` from the layers of the files in `facts`, if they are the processor's products.
+    fn delays(&self, _delay: ProductDelay, _facts: &PairFacts) -> Claim<DelayCube> {
+        Ok(None)
     }
 
     /// Lists the geometry files beside `image` that have the usual names, such as `lat` or `los_east`.

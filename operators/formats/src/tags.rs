@@ -6,6 +6,12 @@ pub const REFERENCE_PIXEL: &str = "REFERENCE_PIXEL";
 /// The longitude and latitude of that pixel in degrees, as `LON,LAT`.
 pub const REFERENCE_LONLAT: &str = "REFERENCE_LONLAT";
 
+/// The UTC at which an image, or a result's first date, was taken, as in `2023-09-04T05:12:33`.
+pub const START_TIME: &str = "START_TIME";
+
+/// The delays that were removed from a result, such as `tides, troposphere by height`.
+pub const CORRECTIONS: &str = "CORRECTIONS";
+
 /// Parses a pixel that is written as `ROW,COL`, as in [`REFERENCE_PIXEL`].
 pub fn parse_pixel(text: &str) -> Option<(usize, usize)> {
     let index = |text: &str| Some(text.trim().parse::<u32>().ok()? as usize);

@@ -73,6 +73,7 @@ pub use series::{
     InversionInput, InvertNetwork, JoinedPoints, MotionTile, PairStack, PairWindows, PairsTile,
     QualityTile, REFERENCE_WINDOW, ReferPairs, ReferToPixel, StackMetadata, TimeSeriesModel,
 };
+pub use series::{FitStratification, SamplePairs};
 pub use shp::CountShp;
 pub use slc_source::SlcSource;
 pub use swathflow_kernels::coregister::{Alignment, DopplerCentroid, Offsets, Warp};
@@ -100,6 +101,7 @@ pub mod prelude {
     pub use swathflow_tiles::prelude::*;
 
     pub use crate::options::{InvertMethod, SeriesOptions};
+    pub use crate::series::{FitStratification, SamplePairs};
     pub use crate::{
         ChooseReference, Complex32, CountShp, DecomposeMotion, Displacement, FilterInterferograms,
         FilterSeries, FilterWithMasks, FindBridges, FindGapPairs, FindOffsets, FindRamps, FitRamps,

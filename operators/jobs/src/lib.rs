@@ -65,7 +65,10 @@ pub use export::ExportJob;
 pub use features::FeaturesJob;
 pub use geocode::{GeocodeJob, MapOptions, Spacing};
 pub use interfere::{InterfereJob, PhaseJob};
-pub use invert::{CorrectionKind, CorrectionSign, InvertJob, InvertOptions};
+pub use invert::{
+    CorrectionKind, CorrectionOptions, CorrectionSign, InvertJob, InvertOptions, PairChoice,
+    Troposphere,
+};
 pub use masking::{MaskOptions, NodataOption};
 pub use neighbourhoods::{FilterJob, LinkJob, NeighboursJob, ShpJob};
 pub use network::{NetworkOptions, PairsJob};

@@ -95,23 +95,7 @@ impl NetworkOptions {
         dates: &[Date],
         own: &[Option<f64>],
     ) -> Result<Vec<Acquisition>> {
-        let baselines = stack.baselines.as_deref().map(read_baselines).transpose()?;
-        let acquisition = |(at, date): (usize, &Date)| {
-            let baseline = match &baselines {
-                Some(all) => all.iter().find(|(listed, _)| listed.matches(date)).map(|it| it.1),
-                None => own.get(at).copied().flatten(),
-            };
-            match (baseline, self.max_baseline, &stack.baselines) {
-                (None, Some(_), Some(list)) => {
-                    bail!(in list, "{} has no baseline for {date}", list.display())
-                }
-                (None, Some(_), None) => Err(Error::usage(format!(
-                    "--max-baseline needs --baselines, since the stack gives none for {date}"
-                ))),
-                _ => Ok(Acquisition { day: date.day_number(), baseline }),
-            }
-        };
-        dates.iter().enumerate().map(acquisition).collect()
+        acquisitions(dates, own, stack.baselines.as_deref(), self.max_baseline)
     }
 
     /// Chooses the pairs among `dates`, which are those of `stack`. Without a list of baselines, their `own` count.
@@ -144,6 +128,33 @@ impl NetworkOptions {
         }
         Ok(table)
     }
+}
+
+/// Returns the day and the baseline of each of `dates`, from any `list` or else their `own`. With a `max_baseline`, each
+/// must have one.
+pub(super) fn acquisitions(
+    dates: &[Date],
+    own: &[Option<f64>],
+    list: Option<&Path>,
+    max_baseline: Option<f64>,
+) -> Result<Vec<Acquisition>> {
+    let baselines = list.map(read_baselines).transpose()?;
+    let acquisition = |(at, date): (usize, &Date)| {
+        let baseline = match &baselines {
+            Some(all) => all.iter().find(|(listed, _)| listed.matches(date)).map(|it| it.1),
+            None => own.get(at).copied().flatten(),
+        };
+        match (baseline, max_baseline, list) {
+            (None, Some(_), Some(list)) => {
+                bail!(in list, "{} has no baseline for {date}", list.display())
+            }
+            (None, Some(_), None) => Err(Error::usage(format!(
+                "--max-baseline needs --baselines, since the stack gives none for {date}"
+            ))),
+            _ => Ok(Acquisition { day: date.day_number(), baseline }),
+        }
+    };
+    dates.iter().enumerate().map(acquisition).collect()
 }
 
 /// List the pairs of dates that the network options choose

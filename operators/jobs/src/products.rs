@@ -24,7 +24,7 @@ const SPACING: [f64; 2] = [10.0, 5.0];
 #[command(next_help_heading = "Raw Sentinel-1")]
 #[serde(rename_all = "kebab-case")]
 pub struct ProductOptions {
-    /// The DEM under raw products: a file, or a folder of tiles; may be repeated
+    /// The DEM under raw products, or the heights of a stack for --troposphere: a file, or a folder of tiles; may be repeated
     #[arg(long, value_name = "FILE")]
     #[serde(skip)]
     pub dem: Vec<PathBuf>,
@@ -68,6 +68,20 @@ pub(crate) struct Products {
 }
 
 impl ProductOptions {
+    /// Tells whether there is a DEM that only gives heights, since the inputs of `stack` are no raw products.
+    pub(crate) fn are_only_heights(&self, stack: &StackOptions) -> Result<bool> {
+        if self.dem.is_empty() || !find_products(&stack.inputs, None)?.is_empty() {
+            return Ok(false);
+        }
+        if self.orbits.is_some() || self.no_esd || self.no_timing_corrections {
+            bail!(
+                "--orbits, --no-esd and --no-timing-corrections are for raw Sentinel-1 products, and {} holds no SAFE folder or zip of one",
+                stack.inputs[0].display()
+            );
+        }
+        Ok(true)
+    }
+
     /// Opens the inputs of `stack` as raw products, if there is a DEM for them.
     pub(crate) fn open(
         &self,

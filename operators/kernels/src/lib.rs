@@ -8,6 +8,7 @@
 mod angle;
 pub mod bursts;
 pub mod coregister;
+pub mod corrections;
 pub mod decompose;
 pub mod device;
 mod disjoint_sets;

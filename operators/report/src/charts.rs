@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use crate::axes::{Axes, ticks};
 
-const INK: &str = "#1f5fa8";
+pub const INK: &str = "#1f5fa8";
 /// The room that a date's label takes.
 const LABEL_WIDTH: f32 = 110.0;
 
@@ -16,7 +16,7 @@ pub struct TimeAxis<'a> {
 }
 
 /// Returns axes whose range holds 0 and `values`, with a margin.
-fn axes_around(values: &[f32], width: f32, height: f32) -> Axes {
+pub fn axes_around(values: &[f32], width: f32, height: f32) -> Axes {
     let low = values.iter().copied().fold(0.0, f32::min);
     let high = values.iter().copied().fold(0.0, f32::max);
     let margin = (0.08 * (high - low)).max(0.01);
@@ -24,12 +24,12 @@ fn axes_around(values: &[f32], width: f32, height: f32) -> Axes {
 }
 
 impl TimeAxis<'_> {
-    fn share(&self, date: usize) -> f32 {
+    pub fn share(&self, date: usize) -> f32 {
         (self.years[date] / self.years[self.years.len() - 1]) as f32
     }
 
     /// Draws `lines` and a dot for each date's value. There is a vertical axis if it has a `title`.
-    fn chart(&self, axes: Axes, title: Option<&str>, lines: Markup, values: &[f32]) -> Markup {
+    pub fn chart(&self, axes: Axes, title: Option<&str>, lines: Markup, values: &[f32]) -> Markup {
         let mut free_from = 0.0;
         let labelled = (0..self.dates.len()).filter(|&date| {
             let x = axes.x(self.share(date));

@@ -2,6 +2,7 @@
 
 mod axes;
 mod charts;
+mod diagnostics;
 mod examples;
 pub mod log_charts;
 mod maps;
@@ -11,6 +12,7 @@ pub mod qgis;
 mod rendering;
 mod segments;
 
+pub use diagnostics::{Diagnostics, PairRow};
 pub use maps::Band;
 pub use page::{GeocodedVelocity, Report};
 pub use rendering::svg_to_png;

@@ -7,6 +7,7 @@ use swathflow_kernels::series::Outcome;
 use swathflow_tiles::{Error, Result};
 
 use crate::charts::TimeAxis;
+use crate::diagnostics::Diagnostics;
 use crate::examples::Example;
 use crate::maps::{Band, LARGE, Mark, SMALL, Scale};
 
@@ -48,6 +49,8 @@ pub struct Report<'a> {
     pub parameters: Vec<(String, String)>,
     /// The warnings of the run.
     pub warnings: &'a [String],
+    /// The residuals of the pairs and the dates.
+    pub diagnostics: &'a Diagnostics,
     /// The velocity on a map, which then is the main picture.
     pub geocoded: Option<GeocodedVelocity<'a>>,
 }
@@ -152,6 +155,7 @@ impl Report<'_> {
                     div.panels { @for figure in quality { (figure) } }
                     h2 { "Network of pairs" }
                     figure.wide { (self.time_axis().network(self.pairs, self.baselines)) }
+                    (self.diagnostics.html(&self.time_axis(), self.display_unit()))
                     h2 { "Parameters" }
                     table {
                         tr { th { "swathflow" } td { (env!("CARGO_PKG_VERSION")) " " (self.command) } }

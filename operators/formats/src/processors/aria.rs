@@ -3,9 +3,16 @@
 //! Both have the later date first. Their baselines are ISCE2's, which count from below the line of sight, and their
 //! azimuths count from the east.
 
+use jiff::civil::Time;
+use swathflow_kernels::corrections::DelayCube;
+
+use super::aria_delays;
 use crate::hdf5::{Cubes, map_grid};
 use crate::prelude::*;
+use crate::{PairFacts, ProductDelay};
 
+const GUNW: &str = "ARIA GUNW";
+const EXTRACTED: &str = "ARIA-tools";
 const DATA: &str = "/science/grids/data";
 const WAVELENGTH: &str = "/science/radarMetaData/wavelength";
 const FOLDERS: [(&str, Role); 3] = [
@@ -46,6 +53,34 @@ impl Processor for Aria {
             return Stack::read(path).0.keys().map(of_band).collect::<Result<_>>().map(Some);
         }
         Ok(role_of(path).map(|role| vec![pair_layer(&project, path, role, search)]))
+    }
+
+    /// The time is the later date's. The earlier has the same within seconds.
+    fn overpass(&self, file: &DatedFile, _: Date, search: &Search) -> Option<Overpass> {
+        let time = match file.format {
+            GUNW => {
+                let name = name(&file.path);
+                let mut words = name.split('-').skip_while(|word| names_a_pair(word).is_none());
+                Time::strptime("%H%M%S", words.nth(1)?).ok()
+            }
+            EXTRACTED => {
+                let stack = search
+                    .folders
+                    .find(&ancestors(&file.path).nth(1)?, &format!("stack/{STACK}"))?;
+                let (_, dataset) = RasterFile::open(&stack).ok()?;
+                let stated = dataset
+                    .rasterband(1)
+                    .ok()?
+                    .metadata_item("UTCTime (HH:MM:SS.ss)", FOLDERS[0].0)?;
+                stated.split('.').next()?.parse().ok()
+            }
+            _ => return None,
+        };
+        Some(Overpass { time, heading: None })
+    }
+
+    fn delays(&self, delay: ProductDelay, facts: &PairFacts) -> Claim<DelayCube> {
+        facts.are_all(GUNW).then(|| aria_delays::read(delay, facts)).transpose()
     }
 
     fn geometry_beside(&self, image: &Path, _: &GeoGrid, search: &Search) -> Geometries {
@@ -114,7 +149,7 @@ fn gunw(path: &Path) -> Result<PairLayer> {
         components: layer("connectedComponents").map(without_minus_one),
         wavelength: stated.or(by_name),
         baseline: baseline.map(|metres| Sourced::new(-metres, "perpendicularBaseline", path)),
-        ..PairLayer::new("ARIA GUNW", phase.without_zeros())
+        ..PairLayer::new(GUNW, phase.without_zeros())
     })
 }
 
@@ -177,6 +212,6 @@ fn pair_layer(project: &Path, path: &Path, role: Role, search: &Search) -> PairL
         components: components.map(without_minus_one),
         wavelength: wavelength.and_then(|it| Sourced::wavelength(it, "Wavelength (m)", &file)),
         baseline: baseline.or_else(of_raster),
-        ..PairLayer::new("ARIA-tools", own)
+        ..PairLayer::new(EXTRACTED, own)
     }
 }

@@ -64,10 +64,14 @@ impl Named {
 
     /// Reads the baseline. ISCE2 counts a baseline from below the line of sight, and GAMMA from above.
     fn baseline(&self, path: &Path, search: &Search) -> Option<Sourced<f64>> {
-        let file = search.folders.beside(path, &format!("{}.txt", self.product))?;
+        let keys = self.parameters(path, search)?;
         let sign = if self.product.to_uppercase().contains("_G_") { 1.0 } else { -1.0 };
-        let metres = KeyValues::read(&file).ok()?.number::<f64>("Baseline")?;
-        Some(Sourced::new(sign * metres, "Baseline", &file))
+        Some(Sourced::new(sign * keys.number::<f64>("Baseline")?, "Baseline", &keys.path))
+    }
+
+    /// Reads the product's file of parameters, beside `path`.
+    fn parameters(&self, path: &Path, search: &Search) -> Option<KeyValues> {
+        KeyValues::read(&search.folders.beside(path, &format!("{}.txt", self.product))?).ok()
     }
 }
 
@@ -104,6 +108,14 @@ impl Processor for Hyp3 {
             baseline: named.baseline(path, search),
             ..PairLayer::new("HyP3", own)
         }]))
+    }
+
+    fn overpass(&self, file: &DatedFile, _: Date, search: &Search) -> Option<Overpass> {
+        let keys = Named::parse(&name(&file.path))?.parameters(&file.path, search)?;
+        Some(Overpass {
+            time: keys.number("UTC time").and_then(time_of_day),
+            heading: keys.number("Heading"),
+        })
     }
 
     /// Layers of geometry are ordered with some products only, and end where those do.

@@ -27,7 +27,8 @@ impl Processor for Isce {
         let mut slc = Slc::named("ISCE2", best_opened(&binary, folders));
         let of_folder = || Some(Sourced::new(parent_name(path).parse().ok()?, "the folder", path));
         slc.taken = slc.taken.or_else(of_folder);
-        Radar { wavelength: slc.wavelength, looks_left: slc.looks_left } = radar(path, search);
+        Radar { wavelength: slc.wavelength, looks_left: slc.looks_left, time: _ } =
+            radar(path, search);
         if let Some(taken) = slc.taken.as_ref().filter(|_| in_own_folder) {
             slc.baseline = baseline(path, taken.value, folders);
             // stripmapStack keeps the images that it started from in `SLC`, each with its shelve.
@@ -70,6 +71,12 @@ impl Processor for Isce {
         (layer.baseline, layer.looks_left) = (own.or(copied), layer.looks_left || radar.looks_left);
         layer.wavelength = layer.wavelength.or(radar.wavelength);
         Ok(Some(layer))
+    }
+
+    /// The time is the reference's. The other dates have the same within seconds.
+    fn overpass(&self, file: &DatedFile, _: Date, search: &Search) -> Option<Overpass> {
+        (file.format == "ISCE2")
+            .then(|| Overpass { time: radar(&file.path, search).time, heading: None })
     }
 
     fn named_geometry(&self, image: &Path, grid: &GeoGrid, search: &Search) -> Vec<PathBuf> {
@@ -127,6 +134,8 @@ pub(crate) fn as_land(mask: Address) -> Address {
 struct Radar {
     wavelength: Option<Sourced<f64>>,
     looks_left: bool,
+    /// The time of day of the reference's first burst.
+    time: Option<jiff::civil::Time>,
 }
 
 /// Finds the radar of the project that `path` is part of.
@@ -141,23 +150,30 @@ fn radar_in(project: &Path, folders: &Folders) -> Option<Radar> {
     let of_swath = |xml: &PathBuf| {
         let text = read_text(xml).ok()?;
         let document = Document::parse(&text).ok()?;
-        let property = document.descendants().find(|node| {
-            node.attribute("name").is_some_and(|name| name.eq_ignore_ascii_case("radarWavelength"))
-        })?;
-        let value =
-            property.children().find(|child| child.has_tag_name("value")).unwrap_or(property);
-        Sourced::wavelength(value.text()?.trim().parse().ok()?, "radarWavelength", xml)
+        let value = |key: &str| {
+            let property = document.descendants().find(|node| {
+                node.attribute("name").is_some_and(|name| name.eq_ignore_ascii_case(key))
+            })?;
+            property.children().find(|child| child.has_tag_name("value")).unwrap_or(property).text()
+        };
+        let metres = value("radarWavelength")?.trim().parse().ok()?;
+        Some(Radar {
+            wavelength: Some(Sourced::wavelength(metres, "radarWavelength", xml)?),
+            looks_left: false,
+            time: value("sensingStart").and_then(|it| Date::from_stamp(it)?.time),
+        })
     };
     let of_shelve = |rsc: PathBuf| {
-        let facts = roi_pac::described("", (&rsc).into(), &KeyValues::read(&rsc).ok()?);
-        Some(Radar { wavelength: Some(facts.wavelength?), looks_left: facts.looks_left })
+        let keys = KeyValues::read(&rsc).ok()?;
+        let facts = roi_pac::described("", (&rsc).into(), &keys);
+        let time = Overpass::of_rsc(|key| keys.value(key)).time;
+        Some(Radar { wavelength: Some(facts.wavelength?), looks_left: facts.looks_left, time })
     };
     let is_swath = |name: &str| name.starts_with("iw") && name.ends_with(".xml");
     ["reference", "master"].into_iter().find_map(|role| {
         let swaths = folders.find(project, role).map(|it| folders.matching(&it, is_swath));
         let of_tops = swaths.iter().flatten().find_map(of_swath);
-        (of_tops.map(|it| Radar { wavelength: Some(it), looks_left: false }))
-            .or_else(|| of_shelve(folders.find(project, &format!("{role}Shelve/data.rsc"))?))
+        of_tops.or_else(|| of_shelve(folders.find(project, &format!("{role}Shelve/data.rsc"))?))
     })
 }
 

@@ -93,6 +93,14 @@ impl Processor for Licsar {
         }]))
     }
 
+    fn overpass(&self, file: &DatedFile, _: Date, search: &Search) -> Option<Overpass> {
+        let metadata =
+            (file.format == "LiCSAR").then(|| of_frame(&file.path, "metadata.txt", search))??;
+        let keys = KeyValues::read(&metadata).ok()?;
+        let time = keys.text("center_time").and_then(|it| it.split('.').next()?.parse().ok());
+        Some(Overpass { time, heading: keys.number("heading") })
+    }
+
     fn geometry_beside(&self, image: &Path, _: &GeoGrid, search: &Search) -> Geometries {
         if !ENDINGS.iter().any(|it| lower_name(image).ends_with(it.0)) {
             return Ok(Vec::new());

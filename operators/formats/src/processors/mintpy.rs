@@ -87,6 +87,13 @@ impl Processor for Mintpy {
         Ok(Some((0..count).filter(|&at| kept[at] != 0.0).map(pair).collect()))
     }
 
+    fn overpass(&self, file: &DatedFile, _: Date, _: &Search) -> Option<Overpass> {
+        let stack = ["MintPy", "MiaplPy"]
+            .contains(&file.format)
+            .then(|| Hdf5File::open(&file.path).ok())??;
+        Some(Overpass::of_rsc(|key| stack.attribute(key)))
+    }
+
     fn geometry_beside(&self, image: &Path, grid: &GeoGrid, search: &Search) -> Geometries {
         let wanted = if grid.is_on_map() { "geometryGeo.h5" } else { "geometryRadar.h5" };
         let own = lower_name(image).starts_with("geometry").then(|| image.to_owned());

@@ -3,6 +3,7 @@
 use crate::prelude::*;
 
 mod aria;
+mod aria_delays;
 mod cosmo;
 mod doris;
 mod gamma;
@@ -16,6 +17,7 @@ mod mintpy;
 mod multiband;
 mod nisar;
 pub(crate) mod opera;
+mod opera_delays;
 pub(crate) mod plain;
 mod roi_pac;
 mod sarscape;

@@ -3,10 +3,14 @@
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
+use swathflow_kernels::corrections::DelayCube;
 
+use super::opera_delays;
 use crate::hdf5::{POLARISATIONS, add_start, image, map_grid};
 use crate::prelude::*;
+use crate::{PairFacts, ProductDelay};
 
+const FORMAT: &str = "OPERA CSLC";
 const START: &str = "/identification/zero_doppler_start_time";
 const WAVELENGTH: &str = "/metadata/processing_information/input_burst_metadata/wavelength";
 
@@ -23,6 +27,10 @@ impl Processor for Opera {
 
     fn slcs_in_hdf5(&self, path: &Path, file: &Hdf5File, _: &Search) -> Claim<Slc> {
         Ok(Some(slcs(path, file)).filter(|all| !all.is_empty()))
+    }
+
+    fn delays(&self, delay: ProductDelay, facts: &PairFacts) -> Claim<DelayCube> {
+        if facts.are_all(FORMAT) { opera_delays::read(delay, facts) } else { Ok(None) }
     }
 
     fn named_geometry(&self, image: &Path, grid: &GeoGrid, search: &Search) -> Vec<PathBuf> {
@@ -79,7 +87,7 @@ fn slcs(path: &Path, file: &Hdf5File) -> Vec<Slc> {
             polarisation: Some(polarisation.to_owned()),
             flattening: Some(Flattening::Yes),
             produced: Date::find_all(&name(path)).nth(1).map(|(date, _)| date),
-            ..Slc::named("OPERA CSLC", address)
+            ..Slc::named(FORMAT, address)
         };
         add_start(&mut slc, file.text(START), START);
         let stored = file.text("/identification/burst_id").unwrap_or_default();

@@ -9,6 +9,10 @@ impl Processor for RoiPac {
         let keys = keys_beside(path, search);
         Ok(keys.map(|keys| described("ROI_PAC", Address::from(path).without_zeros(), &keys)))
     }
+
+    fn overpass(&self, file: &DatedFile, _: Date, search: &Search) -> Option<Overpass> {
+        keys_beside(&file.path, search).map(|keys| Overpass::of_rsc(|key| keys.value(key)))
+    }
 }
 
 /// Reads the `.rsc` file of a pair's raw file.

@@ -1,17 +1,20 @@
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, mpsc};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use swathflow_kernels::InstructionSet;
+use swathflow_kernels::corrections::{HeightCells, Stratification};
 use swathflow_kernels::series::{
-    Inversion, Lattice, Motion, ReferenceChoice, ReferenceLevels, ReferencePoint,
+    Inversion, Lattice, Motion, PairSamples, PixelPairs, ReferenceChoice, ReferenceLevels,
+    ReferencePoint,
 };
 use swathflow_tiles::prelude::*;
 use swathflow_tiles::{Lookahead, SharedReader, slack};
 
 use crate::series::{
-    ChooseReference, FilterSeries, FindBridges, FitRamps, InversionInput, InvertNetwork, PairStack,
-    REFERENCE_WINDOW, ReferPairs, TimeSeriesModel, refer,
+    ChooseReference, FilterSeries, FindBridges, FitRamps, FitStratification, InversionInput,
+    InvertNetwork, PairStack, REFERENCE_WINDOW, ReferPairs, SamplePairs, TimeSeriesModel, refer,
 };
 
 const READ_WINDOW: Shape = Shape::new(128, 256);
@@ -58,6 +61,8 @@ pub struct Referencing {
     pub inversion: Arc<Inversion>,
     /// The values of the filters at the reference.
     pub levels: ReferenceLevels,
+    /// The delay that follows height, if the model has one.
+    pub stratification: Option<Arc<Stratification>>,
 }
 
 impl InversionPass {
@@ -84,7 +89,11 @@ impl InversionPass {
         let reader_bytes = pairs * 2000 + costs.reader_bytes;
         let cell_bytes = usize::from(options.bridge) * pairs * 160
             + usize::from(options.deramp) * model.stack.years.len() * 32;
-        let gathered = Lattice::new(size).cell_count() * cell_bytes + pairs * 16_000;
+        let gathered = Lattice::new(size).cell_count() * cell_bytes
+            + pairs * 16_000
+            + usize::from(model.is_stratified) * HeightCells::bytes(model.stack.years.len());
+        // The samples are judged, and gone, before the caller needs its own bytes.
+        let fixed = gathered + costs.fixed.max(PairSamples::bytes(size, pairs));
         let copies = usize::from(halo.area() > 0) + 3 * usize::from(filters.atmosphere.is_some());
         let padded = Rect::at(halo.rows, halo.cols, Self::BLOCK).grow(halo).area();
         let working =
@@ -114,8 +123,7 @@ impl InversionPass {
             let cache = extent.cache_bytes(&windows, 8, budget.workers);
             (
                 (windows, spare, region_cols),
-                Footprint { in_flight, working, cache, fixed: gathered + costs.fixed }
-                    .in_each_process(),
+                Footprint { in_flight, working, cache, fixed }.in_each_process(),
             )
         });
         let work = format!("{} columns of {pairs} pairs", size.cols);
@@ -137,7 +145,7 @@ impl InversionPass {
         Ok(Self { model, windows, memory, surveys, spare, region_cols, cache, simd })
     }
 
-    /// Finds the reference pixel unless the model has one, and any bridges and ramps that it asks for.
+    /// Finds the reference pixel unless the model has one, and any bridges, stratification and ramps that it asks for.
     ///
     /// # Errors
     ///
@@ -163,6 +171,33 @@ impl InversionPass {
                     stacks.find_bridges(&model, &own, status)
                 });
             point.bridges = found?.concat();
+        }
+        let (mut stacks, mut stratification) = (stacks, None);
+        if model.is_stratified {
+            let (own, uncorrected) = (Arc::clone(model), Arc::new(point.clone()));
+            let found = self.survey(
+                executor,
+                "fitting the troposphere",
+                &stacks,
+                windows(),
+                move |stacks, status| stacks.fit_stratification(&own, &uncorrected, simd, status),
+            );
+            stratification = found?.pop().map(Arc::new);
+            stacks = self.stacks(input, stratification.as_ref());
+            let left_out = (0..point.phases.len()).filter(|&pair| point.phases[pair].is_nan());
+            point.phases = match model.given_reference(&stacks)? {
+                Some(given) => given.phases,
+                None => {
+                    model
+                        .reference_at(
+                            &stacks,
+                            point.pixel,
+                            &Vec::from_iter(left_out),
+                            "the reference",
+                        )?
+                        .phases
+                }
+            };
         }
         let (point, mut inversion) = (Arc::new(point), Arc::new(model.inversion.clone()));
         if model.options.deramp {
@@ -193,11 +228,56 @@ impl InversionPass {
         let core = pixel.relative_to(&around);
         let levels =
             model.filters.at_reference(simd, motion, core, masks.is_point((core.top, core.left)));
-        Ok(Referencing { point, inversion, levels })
+        Ok(Referencing { point, inversion, levels, stratification })
+    }
+
+    /// Returns the pairs of `input`, with all their corrections.
+    fn stacks(
+        &self,
+        input: &InversionInput,
+        stratification: Option<&Arc<Stratification>>,
+    ) -> Source<PairStack> {
+        match stratification.zip(self.model.stack.wavelength) {
+            Some((fit, wavelength)) => {
+                input.without_stratification(fit, wavelength).stacks(self.model.pairs())
+            }
+            None => input.stacks(self.model.pairs()),
+        }
+    }
+
+    /// Reads the samples by which the pairs of `input` are judged. [`run`](Self::run) gives them at no cost.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a source does.
+    pub fn sample_pairs(
+        &self,
+        executor: &mut impl Executor,
+        input: &InversionInput,
+    ) -> Result<PairSamples> {
+        self.complete_samples(executor, &self.stacks(input, None), Vec::new())
+    }
+
+    /// Reads the windows that have pixels of the samples beside those that are `known`.
+    fn complete_samples(
+        &self,
+        executor: &mut impl Executor,
+        stacks: &Source<PairStack>,
+        known: Vec<PixelPairs>,
+    ) -> Result<PairSamples> {
+        let (lattice, pixels) =
+            (self.model.sample_lattice(), BTreeSet::from_iter(known.iter().map(|it| it.pixel)));
+        let is_wanted = |window: &Rect| lattice.pixels(*window).any(|it| !pixels.contains(&it));
+        let windows = self.windows.rects().filter(is_wanted).collect();
+        let rest =
+            self.survey(executor, "sampling pairs", stacks, windows, move |stacks, status| {
+                stacks.sample_pairs(lattice, status)
+            })?;
+        Ok(known.into_iter().chain(rest).collect())
     }
 
     /// Inverts the blocks that `sink` still wants, and writes the layers of [`MotionTile`](crate::MotionTile)
-    /// and [`QualityTile`](crate::QualityTile).
+    /// and [`QualityTile`](crate::QualityTile). Returns the samples of all pairs, from the other blocks too.
     ///
     /// # Errors
     ///
@@ -208,16 +288,19 @@ impl InversionPass {
         input: &InversionInput,
         referencing: &Referencing,
         sink: Arc<dyn Sink>,
-    ) -> Result<()> {
+    ) -> Result<PairSamples> {
         let (model, simd, halo) = (Arc::clone(&self.model), self.simd, self.model.filters.halo());
-        let (stacks, sight) = (input.stacks(model.pairs()), input.line_of_sight.clone());
-        let Referencing { point, inversion, levels } = referencing.clone();
+        let Referencing { point, inversion, levels, stratification } = referencing.clone();
+        let (stacks, sight) =
+            (self.stacks(input, stratification.as_ref()), input.line_of_sight.clone());
+        let (lattice, source) = (model.sample_lattice(), stacks.clone());
+        let (sender, sampled) = mpsc::channel();
         let (all, spare) = (self.windows.clone(), self.spare);
         let mut workload =
             Workload::of(&sink.blocks(), sink.wanted()).no_wider_than(self.region_cols);
         workload.by_rows = all.shape().cols == 1;
         let open = move || (SharedReader::new(&stacks), sight.as_ref().map(SharedReader::new));
-        let totals = executor.dataflow_by_regions(
+        executor.dataflow_by_regions(
             "inverting",
             self.cache,
             &workload,
@@ -236,8 +319,14 @@ impl InversionPass {
                 let flow = Flow::new(&windows, status);
                 let (stacks, geometry) =
                     read_tiles(scope, &windows, &flow, status, read).fork(|both| both);
-                let (motion, quality) = stacks
-                    .refer_pairs(&point, &inversion, status)
+                let (referred, samples) =
+                    stacks.refer_and_sample_pairs(&point, &inversion, lattice, status);
+                // The windows of a halo are another region's to sample.
+                let sender = sender.clone();
+                samples
+                    .filter(move |it| region.contains(it.pixel.0, it.pixel.1))
+                    .map(move |it| sender.send(it).is_ok());
+                let (motion, quality) = referred
                     .invert_network(&inversion, simd, status)
                     .filter_series(&model, &levels, &blocks, simd, status);
                 let layers =
@@ -248,8 +337,10 @@ impl InversionPass {
                     sink.layer_count(),
                 ))
             },
-        );
-        totals.map(drop)
+        )?;
+        let known =
+            executor.gather(Vec::from_iter(sampled.try_iter()))?.into_iter().flatten().collect();
+        self.complete_samples(executor, &source, known)
     }
 
     /// Searches a sample of the image, and all of it only if no pixel of that is good in every pair.

@@ -2,6 +2,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use swathflow_kernels::corrections::Stratification;
 use swathflow_kernels::groups::clamp_coherence;
 use swathflow_kernels::points::{Joins, PointPhase, Role};
 use swathflow_kernels::series::{LosGeometry, UnwrappedPair};
@@ -24,6 +25,8 @@ pub struct PairStack {
     pub roles: Option<Array2<u8>>,
     /// Whether the pixel is water, or in layover or shadow, if that is known.
     pub hidden: Option<Array2<bool>>,
+    /// The height in metres, if the delay that follows it is estimated.
+    pub heights: Option<Array2<f32>>,
     /// The line of sight.
     pub line_of_sight: LosGeometry,
 }
@@ -34,13 +37,14 @@ impl PairStack {
         rect: Rect,
         pairs: impl IntoIterator<Item = Result<UnwrappedPair>, IntoIter: 'static>,
     ) -> Self {
-        let (temporal_coherence, roles, hidden, line_of_sight) = Default::default();
+        let (temporal_coherence, roles, hidden, heights, line_of_sight) = Default::default();
         Self {
             rect,
             pairs: Box::new(pairs.into_iter()),
             temporal_coherence,
             roles,
             hidden,
+            heights,
             line_of_sight,
         }
     }
@@ -67,6 +71,20 @@ pub struct Corrections {
     pub hidden: Option<Array2<bool>>,
     /// For each date, or for none: the radians that its delay adds to a pair that ends on it.
     pub delays: Vec<Array2<f32>>,
+    /// The height in metres, if the delay that follows it is estimated. Pixels with NaN get no motion.
+    pub heights: Option<Array2<f32>>,
+}
+
+impl Corrections {
+    /// Adds the phases of another delay, which has one for each date.
+    pub fn add_delays(&mut self, more: impl IntoIterator<Item = Array2<f32>>) {
+        for (date, phase) in more.into_iter().enumerate() {
+            match self.delays.get_mut(date) {
+                Some(sum) => *sum += &phase,
+                None => self.delays.push(phase),
+            }
+        }
+    }
 }
 
 /// The results of the network of persistent scatterers, which amend the unwrapped pairs as they are read.
@@ -147,6 +165,22 @@ impl InversionInput {
         }
     }
 
+    /// Returns the input with the delays of `stratification` among its corrections, for a radar of `wavelength` metres.
+    pub fn without_stratification(
+        &self,
+        stratification: &Arc<Stratification>,
+        wavelength: f64,
+    ) -> Self {
+        let stratification = Arc::clone(stratification);
+        let add = move |mut corrections: Corrections| {
+            if let Some(heights) = corrections.heights.clone() {
+                corrections.add_delays(stratification.phases(&heights, wavelength));
+            }
+            corrections
+        };
+        Self { corrections: self.corrections.clone().map(|source| source.map(add)), ..self.clone() }
+    }
+
     /// Returns the source of the corrected pairs, which are between these `dates`.
     pub fn stacks(&self, dates: &[(usize, usize)]) -> Source<PairStack> {
         let (input, dates) = (self.clone(), Arc::<[_]>::from(dates));
@@ -171,10 +205,12 @@ impl InversionInput {
 fn correct(
     rect: Rect,
     pairs: PairWindows,
-    Corrections { hidden, delays }: Corrections,
+    Corrections { hidden, delays, heights }: Corrections,
     points: &Option<Rc<RefCell<PointsReader>>>,
     dates: &Arc<[(usize, usize)]>,
 ) -> Result<PairStack> {
+    let voids = heights.as_ref().map(|all| all.mapv(f32::is_nan));
+    let hidden = hidden.into_iter().chain(voids).reduce(|one, other| one | other);
     let mut roles = points.as_ref().map(|points| (points.borrow_mut().roles)(rect)).transpose()?;
     if let Some((roles, hidden)) = roles.as_mut().zip(hidden.as_ref()) {
         roles.zip_mut_with(hidden, |role, &hidden| {
@@ -194,5 +230,5 @@ fn correct(
         mask.iter().for_each(|hidden| pair.mask(hidden));
         Ok(pair)
     });
-    Ok(PairStack { roles, hidden, ..PairStack::new(rect, corrected) })
+    Ok(PairStack { roles, hidden, heights, ..PairStack::new(rect, corrected) })
 }

@@ -8,7 +8,9 @@ mod invert;
 mod model;
 mod refer;
 mod reference;
+mod sample;
 mod stacking;
+mod stratification;
 mod unwrapped;
 
 pub use bridges::FindBridges;
@@ -20,5 +22,7 @@ pub use model::{GivenReference, StackMetadata, TimeSeriesModel};
 pub use refer::ReferPairs;
 pub(crate) use refer::refer;
 pub use reference::{ChooseReference, REFERENCE_WINDOW};
+pub use sample::SamplePairs;
 pub use stacking::ReferToPixel;
+pub use stratification::FitStratification;
 pub use unwrapped::PairWindows;

@@ -76,6 +76,8 @@ pub struct TimeSeriesModel {
     pub least_coherence: f32,
     /// The reference, unless it is to be found.
     pub reference: Option<GivenReference>,
+    /// Whether the delay that follows height is [estimated and removed](Self::with_stratification).
+    pub is_stratified: bool,
 }
 
 impl TimeSeriesModel {
@@ -144,6 +146,7 @@ impl TimeSeriesModel {
         });
         Ok(Self {
             reference: reference.transpose()?,
+            is_stratified: false,
             filters: SeriesFilters { atmosphere, ..SeriesFilters::default() },
             least_coherence: options.min_temporal_coherence.unwrap_or(0.0) as f32,
             options: options.clone(),

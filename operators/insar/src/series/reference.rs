@@ -157,6 +157,9 @@ impl TimeSeriesModel {
             let (pair, is_used) = (pair?, !left_out.contains(&index));
             if is_used && !pair.is_trusted((0, 0)) {
                 let fault = match (pair.phase[(0, 0)].is_nan(), stack.hidden) {
+                    _ if stack.heights.is_some_and(|all| all[(0, 0)].is_nan()) => {
+                        "has no height, and so no data"
+                    }
                     (true, Some(hidden)) if hidden[(0, 0)] => {
                         "is on water, in layover or in shadow by the geometry, and so has no data"
                     }

@@ -1,5 +1,6 @@
 //! The bursts of a stack, each with its place in the result. Most stacks have one.
 
+use swathflow_formats::DatedFile;
 use swathflow_raster::source::{GeoGrid, Geometry, Stack};
 use swathflow_tiles::{Rect, Result, bail};
 
@@ -15,6 +16,7 @@ pub struct Burst {
     pub input: OpenStack,
     /// The burst's place, in the result's pixels.
     pub place: Rect,
+    pub files: Vec<DatedFile>,
 }
 
 impl Burst {
@@ -85,6 +87,7 @@ pub fn open(job: &DisplacementJob, options: &Options) -> Result<(Vec<Burst>, Geo
             name: is_mosaic.then(|| label.unwrap_or("unnamed".to_owned())),
             input,
             place: cells,
+            files: DatedFile::of_slcs(slcs),
         });
     }
     if bursts.is_empty() {

@@ -52,6 +52,7 @@ impl Job for DisplacementJob {
         let facts = PairFacts {
             dates,
             pairs: self.network.table(given, dates, &first.baselines)?.pairs().to_vec(),
+            files: stages.bursts.iter().flat_map(|burst| burst.files.clone()).collect(),
             geometry,
             wavelength: first.wavelength,
             looks_left: first.stack.files[0].looks_left,
@@ -59,7 +60,8 @@ impl Job for DisplacementJob {
             own_baselines: first.baselines.clone(),
             tagged_in: &first.stack.files[0].path,
         };
-        let mut series = SeriesPlan::new(facts, stages.job.invert_method, &self.series)?;
+        let mut series =
+            SeriesPlan::new(facts, &self.products.dem, stages.job.invert_method, &self.series)?;
         let model = series.model.clone().linked_over(shp.window, stages.linking.stride);
         reference::check(&series, &stages.bursts, stages.linking.stride)?;
         UnwrapJob::check_budget(stages.job.unwrap_method, size, options, &budget)?;

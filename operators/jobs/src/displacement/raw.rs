@@ -17,6 +17,9 @@ impl DisplacementJob {
         options: &Options,
         resources: &Resources,
     ) -> Result<Option<Products>> {
+        if self.products.are_only_heights(&self.link.common.stack)? {
+            return Ok(None);
+        }
         self.products.open(&self.link.common.stack, &self.series.map, options, resources)
     }
 

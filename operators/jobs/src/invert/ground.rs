@@ -6,6 +6,7 @@ use swathflow_formats::{Ground, PairFacts};
 use swathflow_kernels::series::Orbit;
 use swathflow_raster::source::{Delays, Quantity, number_tagged};
 
+use super::corrections::Troposphere;
 use super::options::{CorrectionKind, CorrectionSign, InvertOptions};
 use crate::options::check_incidence;
 use crate::prelude::*;
@@ -13,7 +14,22 @@ use crate::prelude::*;
 /// Sentinel-1's wavelength and altitude, in metres. The altitude is within 3% of this everywhere.
 const SENTINEL_1: (f64, f64) = (0.055_465_76, 707_000.0);
 
-pub fn open_ground(facts: &PairFacts, options: &InvertOptions) -> Result<Ground> {
+/// The ground of a time series, with what the user is told of it.
+pub struct OpenGround {
+    pub ground: Ground,
+    /// The names of the delays that are removed.
+    pub corrections: Vec<&'static str>,
+    pub warnings: Vec<String>,
+}
+
+/// Opens the ground of `facts`, whose geometry first gets the heights of any `dem`.
+pub fn open_ground(
+    facts: &mut PairFacts,
+    dem: &[PathBuf],
+    options: &InvertOptions,
+) -> Result<OpenGround> {
+    let (geometry, of_dem) = facts.geometry.with_dem(dem)?;
+    facts.geometry = geometry;
     let (geometry, tagged) = (&facts.geometry, |key| number_tagged(facts.tagged_in, key));
     let incidence = options
         .incidence
@@ -46,6 +62,9 @@ pub fn open_ground(facts: &PairFacts, options: &InvertOptions) -> Result<Ground>
             let Some((kind, sign)) = kind.zip(sign) else {
                 bail!("{} is not GACOS's, so say what it holds: --correction-kind zenith or slant, and --correction-sign delay or motion", folder.display());
             };
+            if delays.are_gacos && options.delays.troposphere == Some(Troposphere::Product) {
+                bail!("{} and --troposphere product would both remove the troposphere; give one", folder.display());
+            }
             if kind == CorrectionKind::Zenith {
                 typical_up("a --correction in the zenith")?;
             }
@@ -67,13 +86,29 @@ pub fn open_ground(facts: &PairFacts, options: &InvertOptions) -> Result<Ground>
             range => Ok(Orbit::new(range, up)),
         }
     });
-    Ok(Ground {
-        delays: delays.transpose()?,
+    let radians = options.delays.first().map(metres).transpose()?.map_or(0.0, |it| 4.0 * PI / it);
+    let delays = delays.transpose()?;
+    let smooth = options.delays.open(facts, incidence)?;
+    if options.delays.tides && (incidence.is_some() || geometry.has(Quantity::Up)) {
+        typical_up("--tides")?;
+    }
+    let of_dem = of_dem
+        .filter(|_| options.delays.troposphere.is_some())
+        .map(|it| it + ", which gets no motion");
+    let corrections =
+        smooth.names.into_iter().chain(delays.as_ref().map(|_| "given delays")).collect();
+    let ground = Ground {
+        delays,
+        cubes: smooth.cubes.into_iter().map(|cubes| (cubes, radians)).collect(),
+        look: smooth.look,
+        is_stratified: options.delays.troposphere == Some(Troposphere::Height),
         orbit: orbit.transpose()?,
         has_ranges: own_range.is_some(),
         geometry: geometry.clone(),
         up: incidence.map(|degrees| degrees.to_radians().cos()),
         keeps_layover: options.keep_layover,
         is_vertical: options.series.vertical,
-    })
+    };
+    let warnings = [ground.warning(), of_dem, smooth.warning].into_iter().flatten().collect();
+    Ok(OpenGround { ground, corrections, warnings })
 }

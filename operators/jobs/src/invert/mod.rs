@@ -1,16 +1,21 @@
 //! `invert`: from unwrapped pairs to time series and velocity.
 
+mod corrections;
 mod ground;
+mod network;
 mod options;
 mod report;
 mod series;
+mod tables;
 
-use swathflow_formats::{PairFacts, open_pairs, wavelength_warning};
+use swathflow_formats::{DatedFile, PairFacts, open_chosen_pairs, wavelength_warning};
 use swathflow_insar::InversionInput;
 use swathflow_insar::options::InvertMethod;
-use swathflow_raster::source::{ANY_COVERAGE, Date, RealRaster};
+use swathflow_raster::source::{ANY_COVERAGE, Date, RealRaster, UnwrappedPairs};
 use swathflow_tiles::text::{odd_window, share};
 
+pub use corrections::{CorrectionOptions, Troposphere};
+pub use network::PairChoice;
 pub use options::{CorrectionKind, CorrectionSign, InvertOptions};
 pub(crate) use series::SeriesPlan;
 
@@ -60,10 +65,18 @@ pub struct InvertJob {
     #[arg(long, value_name = "FILE")]
     #[serde(skip)]
     pub baselines: Option<PathBuf>,
+    /// The heights, for --troposphere and geometry/: a file, or a folder of tiles; may be repeated [default: the geometry's]
+    #[arg(long, value_name = "FILE")]
+    #[serde(skip)]
+    pub dem: Vec<PathBuf>,
     /// The pixels to leave out.
     #[command(flatten)]
     #[serde(flatten)]
     pub masking: MaskOptions,
+    /// The pairs to use.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub network: PairChoice,
     /// The reference and the corrections.
     #[command(flatten)]
     #[serde(flatten)]
@@ -72,7 +85,18 @@ pub struct InvertJob {
 
 impl Job for InvertJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let mut pairs = open_pairs(&self.inputs, &self.coherence, &self.exclude)?;
+        let mut lost_dates = None;
+        let mut pairs = open_chosen_pairs(&self.inputs, &self.coherence, &self.exclude, |found| {
+            let (chosen, warning) =
+                self.network.choose(found, self.baselines.as_deref(), &self.exclude)?;
+            lost_dates = warning;
+            Ok(chosen)
+        })?;
+        pairs.warnings.extend(lost_dates);
+        let has_coherence = pairs.files[0].coherence.is_some();
+        if self.network.min_pair_coherence.is_some() && !has_coherence {
+            bail!("--min-pair-coherence needs the coherence of every pair; give --coherence");
+        }
         pairs.choose_extent(options.crop)?;
         let fills = self.masking.fills.search();
         pairs.survey(&fills, resources.workers)?;
@@ -88,6 +112,7 @@ impl Job for InvertJob {
         let facts = PairFacts {
             dates: &pairs.dates,
             pairs: pairs.pairs.clone(),
+            files: DatedFile::of_pairs(&pairs),
             geometry: options
                 .geometry_of(&pairs.frame)?
                 .on(&pairs.frame.part(extent.crop, Shape::square(1)))?,
@@ -97,14 +122,14 @@ impl Job for InvertJob {
             baselines: self.baselines.as_deref(),
             tagged_in: &pairs.files[0].phase.file().path,
         };
-        let mut series = SeriesPlan::new(facts, self.method, &self.series)?;
+        let mut series = SeriesPlan::new(facts, &self.dem, self.method, &self.series)?;
         if linked.is_some() {
             series.model = series.model.with_linked_coherence();
         }
         if let Some(window) = self.averaged_over {
             series.model = series.model.averaged_over(window.halo());
         }
-        let pass = series.pass(extent, pairs.files[0].coherence.is_some(), resources)?;
+        let pass = series.pass(extent, has_coherence, resources)?;
         let mut warnings = pairs.warnings.clone();
         let (sampled, least) = (pairs.clone(), self.min_coverage.unwrap_or(ANY_COVERAGE));
         warnings.extend(
@@ -114,15 +139,21 @@ impl Job for InvertJob {
         );
         let mut files = [pairs.inputs(), series.ground.files()].concat();
         files.extend(
-            self.baselines.iter().chain(linked.iter().flat_map(|it| &it.file().files)).cloned(),
+            self.baselines
+                .iter()
+                .chain(&self.network.pairs)
+                .chain(linked.iter().flat_map(|it| &it.file().files))
+                .cloned(),
         );
         let outputs = series.outputs(&self.output, None, &[], resources)?;
         let memory = series.memory(&pass);
 
         // Half of what the plan leaves of the budget keeps files open, which saves time.
-        let windows =
-            pairs.into_source(resources.workers, resources.memory.saturating_sub(memory) / 2);
-        let mut input = InversionInput::new(windows);
+        let (resources, limits) = (*resources, self.network.limits());
+        let source_of = move |pairs: UnwrappedPairs| {
+            pairs.into_source(resources.workers, resources.memory.saturating_sub(memory) / 2)
+        };
+        let mut input = InversionInput::new(source_of(pairs.clone()));
         input.temporal_coherence = linked.map(|linked| {
             Source::new(move || {
                 linked
@@ -135,7 +166,17 @@ impl Job for InvertJob {
             .given_reference(&series.ground.added_to(input.clone()).stacks(series.model.pairs()))?;
         let (manifest, tiles, facts) =
             (manifest("invert", self, options, &files), pass.windows.clone(), series.facts());
-        let work = Box::new(move |run: &mut Run| series.run(run, &pass, input, &[]));
+        let work = Box::new(move |run: &mut Run| {
+            let Some(limits) = limits else { return series.run(run, &pass, input, &[]) };
+            let samples = pass.sample_pairs(run, &series.ground.added_to(input.clone()))?;
+            series.screening = tables::screen(run, &series.model, limits, &samples);
+            drop(samples);
+            let kept = Vec::from_iter(series.screening.values().map(|it| it.verdict.is_kept()));
+            series.model = series.model.with_only(&kept);
+            pairs.retain(&kept);
+            let input = InversionInput { pairs: source_of(pairs), ..input };
+            series.run(run, &series.pass(extent, has_coherence, &resources)?, input, &[])
+        });
         Ok(Step {
             manifest,
             outputs,

@@ -7,6 +7,7 @@ use swathflow_insar::options::SeriesOptions;
 use swathflow_raster::source::{Geometry, LonLat};
 use swathflow_tiles::text::{metres, positive};
 
+use super::corrections::CorrectionOptions;
 use crate::geocode::MapOptions;
 use crate::prelude::*;
 
@@ -46,6 +47,10 @@ pub struct InvertOptions {
     /// What a positive value is [default: delay for GACOS]
     #[arg(long, value_enum, value_name = "SIGN", requires = "correction")]
     pub correction_sign: Option<CorrectionSign>,
+    /// Tides, the ionosphere and the troposphere.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub delays: CorrectionOptions,
     /// The grid of `geo/`.
     #[command(flatten)]
     #[serde(flatten)]

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use swathflow_insar::{Outcome, TimeSeriesModel};
 use swathflow_kernels::series::Coverage;
 use swathflow_raster::source::{Date, Geometry};
-use swathflow_report::{GeocodedVelocity, Report};
+use swathflow_report::{Diagnostics, GeocodedVelocity, Report};
 
 use crate::geocode::{Geocoding, open_band};
 use crate::prelude::*;
@@ -48,7 +48,7 @@ pub fn summarise(run: &mut Run, model: &TimeSeriesModel, coverage: &Coverage) {
 pub fn attach_page(
     run: &Run,
     (model, dates): (&TimeSeriesModel, &[Date]),
-    coverage: &Coverage,
+    (coverage, diagnostics): (&Coverage, &Diagnostics),
     reference: (usize, usize),
     more: &[(&str, PathBuf)],
     geocoded: Option<GeocodedVelocity>,
@@ -83,6 +83,7 @@ pub fn attach_page(
         parameters: parameters.collect(),
         warnings: &run.summary.warnings,
         geocoded,
+        diagnostics,
     };
     let (scratch, name) = (run.stagings[0].scratch(), |number| format!("report-{number}"));
     let make = |number, _: &_| scratch.put(&name(number), report.part(number)?);

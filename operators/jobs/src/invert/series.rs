@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use swathflow_formats::layers::{series_layers, unit_of};
-use swathflow_formats::tags::{REFERENCE_LONLAT, REFERENCE_PIXEL};
+use swathflow_formats::tags::{CORRECTIONS, REFERENCE_LONLAT, REFERENCE_PIXEL, START_TIME};
 use swathflow_formats::{GEO, Ground, PairFacts};
 use swathflow_insar::options::InvertMethod;
 use swathflow_insar::passes::{InversionCosts, InversionPass};
@@ -12,9 +12,10 @@ use swathflow_insar::{InversionInput, TimeSeriesModel};
 use swathflow_raster::source::{Date, Plane};
 use swathflow_report::Report;
 
-use super::ground::open_ground;
+use super::ground::{OpenGround, open_ground};
 use super::options::InvertOptions;
 use super::report::{self, MAP};
+use super::tables::{self, Screening};
 use crate::geocode::{Geocoding, MapOptions, is_mapped};
 use crate::prelude::*;
 
@@ -23,6 +24,11 @@ const NETWORK: &str = "pairs.txt";
 pub struct SeriesPlan {
     pub model: TimeSeriesModel,
     pub ground: Arc<Ground>,
+    /// The verdicts on the pairs, if some may have been dropped from the model.
+    pub screening: Screening,
+    /// The tags that say when the first date was taken, and what was removed.
+    notes: Vec<(String, String)>,
+    of_ground: Vec<String>,
     dates: Vec<Date>,
     /// The pass that makes `geo/`, once [`Self::outputs`] has found that there is to be one.
     geocoding: Option<Geocoding>,
@@ -31,14 +37,46 @@ pub struct SeriesPlan {
 }
 
 impl SeriesPlan {
-    pub fn new(facts: PairFacts, method: InvertMethod, options: &InvertOptions) -> Result<Self> {
+    /// Plans the series of the pairs in `facts`, with the heights of any `dem`.
+    pub fn new(
+        mut facts: PairFacts,
+        dem: &[PathBuf],
+        method: InvertMethod,
+        options: &InvertOptions,
+    ) -> Result<Self> {
         let mut stack = facts.metadata(options.series.dem_error)?;
-        let (ground, dates) = (Arc::new(open_ground(&facts, options)?), facts.dates.to_vec());
+        let OpenGround { ground, corrections, warnings: of_ground } =
+            open_ground(&mut facts, dem, options)?;
+        let (ground, dates) = (Arc::new(ground), facts.dates.to_vec());
         stack.range_times_sine = ground.orbit.map(|orbit| orbit.range_times_sine);
         let mut model = TimeSeriesModel::new(stack, facts.pairs.clone(), method, &options.series)?;
         model.reference = options.reference_area(&facts.geometry, model.reference.take())?;
+        if ground.is_stratified {
+            model = model.with_stratification()?;
+        }
+        let start = options
+            .delays
+            .timed_dates(&facts)
+            .next()
+            .and_then(|it| Some(it.day.to_datetime(it.time?)));
+        let notes = [
+            (START_TIME, start.map(|it| it.to_string())),
+            (CORRECTIONS, Some(corrections.join(", ")).filter(|it| !it.is_empty())),
+        ];
+        let notes =
+            notes.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
         let tags = radar_tags(facts.wavelength, facts.looks_left);
-        Ok(Self { model, ground, dates, geocoding: None, tags, map: options.map.clone() })
+        Ok(Self {
+            model,
+            ground,
+            screening: Screening::new(),
+            notes,
+            of_ground,
+            dates,
+            geocoding: None,
+            tags,
+            map: options.map.clone(),
+        })
     }
 
     fn layers(&self) -> Vec<Layer> {
@@ -52,7 +90,7 @@ impl SeriesPlan {
         has_coherence: bool,
         resources: &Resources,
     ) -> Result<InversionPass> {
-        let (ground_bytes, reader_bytes) = self.ground.bytes();
+        let (ground_bytes, reader_bytes) = self.ground.bytes(self.dates.len());
         let result_bytes = self.layers().iter().map(Layer::bytes_per_pixel).sum();
         let costs = InversionCosts {
             has_coherence,
@@ -81,6 +119,7 @@ impl SeriesPlan {
     ) -> Result<Vec<Output>> {
         let (geometry, layers) = (&self.ground.geometry, self.layers());
         let (tags, mut map) = (tags.into().unwrap_or(self.tags.clone()), None);
+        let tags = [tags, self.notes.clone()].concat();
         if self.map.crs.is_some()
             || self.map.spacing.is_some()
             || !geometry.files().is_empty() && geometry.is_placed()
@@ -106,6 +145,7 @@ impl SeriesPlan {
             .iter()
             .map(|layer| layer.name.as_str())
             .chain([NETWORK, report::PAGE])
+            .chain(tables::names(&self.model))
             .map(str::to_owned);
         Ok([Output::folder(folder, Contents::Annotated(rasters, names.collect()))]
             .into_iter()
@@ -135,7 +175,7 @@ impl SeriesPlan {
             .is_none()
             .then(|| unscaled.to_owned())
             .into_iter()
-            .chain(self.ground.warning())
+            .chain(self.of_ground.clone())
     }
 
     /// Inverts `input`, and writes all the outputs. The map and the report have `more` layers too, each with its name.
@@ -161,7 +201,10 @@ impl SeriesPlan {
             .into_iter()
             .for_each(|warning| run.warn(warning));
         let sink = run.sink(0)?;
-        pass.run(run, &input, &referencing, sink)?;
+        let samples = pass.run(run, &input, &referencing, sink)?;
+        let simd = run.context.resources.simd;
+        let diagnostics =
+            tables::attach(run, (&self.model, &referencing), samples, &self.screening, simd)?;
 
         run.seal(0)?;
         // The finished layers are counted, so that a resumed run has all rows too.
@@ -174,7 +217,7 @@ impl SeriesPlan {
         report::attach_page(
             run,
             (&self.model, &self.dates),
-            &coverage,
+            (&coverage, &diagnostics),
             pixel,
             more,
             geocoded.transpose()?,

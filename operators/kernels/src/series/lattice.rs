@@ -13,7 +13,7 @@ use crate::unwrap::{ComponentSample, bridge};
 /// The most cells along a side.
 const MOST_CELLS: usize = 64;
 
-/// Square cells over an image, at most 64 along its longer side.
+/// Square cells over an image.
 #[derive(Clone, Copy, Debug)]
 pub struct Lattice {
     edge: usize,
@@ -31,10 +31,31 @@ pub struct CellSample {
 pub type PixelSeries = ((usize, usize), Vec<f32>);
 
 impl Lattice {
-    /// Creates the lattice of an image of `size`.
+    /// Creates the lattice with at most 64 cells along the longer side of an image of `size`.
     pub fn new(size: Shape) -> Self {
-        let edge = size.rows.max(size.cols).div_ceil(MOST_CELLS);
+        Self::with_edge(size, size.rows.max(size.cols).div_ceil(MOST_CELLS))
+    }
+
+    /// Creates the lattice with cells of `edge` pixels.
+    pub fn with_edge(size: Shape, edge: usize) -> Self {
         Self { edge, cells: Rect::whole(size).cells(edge) }
+    }
+
+    /// Creates the finest lattice with at most `most` cells, and at least one.
+    pub fn with_cells(size: Shape, most: usize) -> Self {
+        let mut lattice = Self::with_edge(size, (size.area() / most.max(1)).isqrt().max(1));
+        while lattice.cell_count() > most.max(1) {
+            lattice = Self::with_edge(size, lattice.edge + 1);
+        }
+        lattice
+    }
+
+    /// Lists the cells' first pixels that lie in `rect`, row by row.
+    pub fn pixels(&self, rect: Rect) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let edge = self.edge;
+        let along = move |from: usize, to| (from.next_multiple_of(edge)..to).step_by(edge);
+        let row = move |row| along(rect.left, rect.right).map(move |col| (row, col));
+        along(rect.top, rect.bottom).flat_map(row)
     }
 
     /// Returns the number of cells.
@@ -85,9 +106,7 @@ impl Lattice {
         masks: &QualityMasks,
         least_coherence: f32,
     ) -> Vec<PixelSeries> {
-        let pixels =
-            rect.positions().filter(|(row, col)| row % self.edge == 0 && col % self.edge == 0);
-        let pixels = Vec::from_iter(pixels);
+        let pixels = Vec::from_iter(self.pixels(rect));
         let own = Vec::from_iter(pixels.iter().map(|(row, col)| (row - rect.top, col - rect.left)));
         let in_a_row = |all: ArrayView3<f32>| {
             let dim = (all.len_of(Axis(0)), 1, own.len());

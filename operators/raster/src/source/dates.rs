@@ -114,6 +114,12 @@ impl Date {
         self.day.duration_since(civil::date(1970, 1, 1)).as_hours() / 24
     }
 
+    /// Returns the seconds since the start of 1970, up to midnight if it has no time of day.
+    pub fn seconds(&self) -> f64 {
+        let own = self.day.to_datetime(self.time.unwrap_or_default());
+        own.duration_since(civil::date(1970, 1, 1).into()).as_secs_f64()
+    }
+
     /// Returns the time from `earlier` to this date, in years of 365.25 days.
     pub fn years_since(&self, earlier: &Self) -> f64 {
         let [from, to] =

@@ -76,7 +76,7 @@ pub use sourced::Sourced;
 pub use stack::{MAX_DATES, Stack};
 pub use stack_reader::StackReader;
 pub use text::KeyValues;
-pub use unwrapped::{MAX_PAIRS, PairFiles, UnwrappedPairs};
+pub use unwrapped::{FoundPairs, MAX_PAIRS, PairFiles, UnwrappedPairs};
 pub use wrapped::{Wrapped, WrappedReader};
 
 pub use crate::opening::{MAX_EDGE, MAX_FILE_BANDS};

@@ -22,6 +22,8 @@ pub struct PairFiles {
     pub components: Option<Arc<Labels>>,
     /// Whether the file has the later date first, and so the other sign.
     pub is_reversed: bool,
+    /// The earlier and the later date, with any time of day that the file's name or header gives.
+    pub stamps: [Date; 2],
     /// The processor or the kind of file.
     pub format: &'static str,
     /// The origin of the dates, in words.
@@ -80,14 +82,22 @@ fn drop_needless_times(dated: &mut [Dated]) -> Result<()> {
     Ok(())
 }
 
-impl UnwrappedPairs {
-    /// Opens `layers` of unwrapped phase, over the ground that they share.
+/// The pairs that were found, before their files are opened.
+pub struct FoundPairs {
+    /// The dates, in order of time.
+    pub dates: Vec<Date>,
+    /// The places of each pair's earlier and later date, sorted.
+    pub pairs: Vec<(usize, usize)>,
+    dated: Vec<Dated>,
+}
+
+impl FoundPairs {
+    /// Orders `layers` of unwrapped phase by their dates.
     ///
     /// # Errors
     ///
-    /// Fails if a layer cannot be opened, lacks dates or repeats a pair, is not flattened or not in
-    /// radians, or differs from the others in grid or wavelength.
-    pub fn open(layers: Vec<PairLayer>) -> Result<Self> {
+    /// Fails if a layer lacks dates or repeats a pair, or if there are too few or too many dates.
+    pub fn new(layers: Vec<PairLayer>) -> Result<Self> {
         let with_dates = |layer: PairLayer| match &layer.dates {
             Some(dates) => Ok((dates.value, layer)),
             None => bail!(
@@ -116,6 +126,53 @@ impl UnwrappedPairs {
             let (one, other) = (&one.1.address, &other.1.address);
             bail!(in one.path, "{one} and {other} are the same pair of dates; list the files to use");
         }
+        Ok(Self { pairs: dated.iter().map(|(pair, ..)| places(pair)).collect(), dates, dated })
+    }
+
+    /// Returns each date's perpendicular baseline from the first in metres, as far as the processor
+    /// wrote them.
+    pub fn baselines(&self) -> Vec<Option<f64>> {
+        let each =
+            self.dated.iter().map(|(dates, layer)| Some(forward_baseline(dates, layer)?.value));
+        baselines_of(self.dates.len(), &self.pairs, each)
+    }
+
+    /// Keeps the pairs that are `wanted`, by the places of their dates. Dates without any are gone.
+    ///
+    /// # Errors
+    ///
+    /// Fails if none is left.
+    pub fn only(self, wanted: impl Fn((usize, usize)) -> bool) -> Result<Self> {
+        let kept = self.pairs.into_iter().zip(self.dated).filter(|(pair, _)| wanted(*pair));
+        Self::new(kept.map(|(_, (_, layer))| layer).collect())
+    }
+}
+
+/// Returns the baseline of a `layer` whose file has these `dates`, from its earlier date to its later.
+fn forward_baseline(dates: &[Date; 2], layer: &PairLayer) -> Option<Sourced<f64>> {
+    let sign = if dates[0] > dates[1] { -1.0 } else { 1.0 };
+    layer.baseline.clone().map(|it| Sourced { value: sign * it.value, ..it })
+}
+
+/// Returns the baseline of each of so many `dates`, from any that `each` of `pairs` has.
+fn baselines_of(
+    dates: usize,
+    pairs: &[(usize, usize)],
+    each: impl Iterator<Item = Option<f64>>,
+) -> Vec<Option<f64>> {
+    let known = pairs.iter().zip(each).filter_map(|(&pair, metres)| Some((pair.into(), metres?)));
+    let dated = dated_baselines(0, &Vec::from_iter(known));
+    (0..dates).map(|date| dated.get(&date).copied().filter(|_| dated.len() > 1)).collect()
+}
+
+impl UnwrappedPairs {
+    /// Opens the pairs that were found, over the ground that they share.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a layer cannot be opened, is not flattened or not in radians, or differs from the others in
+    /// grid or wavelength.
+    pub fn open(FoundPairs { dates, pairs, dated }: FoundPairs) -> Result<Self> {
         let (files, mut warnings) = open_files(&dated)?;
         let grids = Vec::from_iter(files.iter().map(|files| files.phase.frame().clone()));
         let are_products = dated.iter().all(|(_, layer)| layer.role.is_some());
@@ -123,7 +180,7 @@ impl UnwrappedPairs {
             Overlap::of(&grids, None, are_products).context(|| "the pairs must be on one grid")?;
         warnings.extend(overlap.warning.clone());
         Ok(Self {
-            pairs: dated.iter().map(|(pair, ..)| places(pair)).collect(),
+            pairs,
             extent: overlap.frame.extent(files[0].phase.file().block, None)?,
             frame: overlap.frame.clone(),
             mask: None,
@@ -142,11 +199,20 @@ impl UnwrappedPairs {
     /// Returns each date's perpendicular baseline from the first in metres, as far as the processor
     /// wrote them.
     pub fn baselines(&self) -> Vec<Option<f64>> {
-        let known = (self.pairs.iter().zip(&self.files))
-            .filter_map(|(&pair, files)| Some((pair.into(), files.baseline.as_ref()?.value)));
-        let dated = dated_baselines(0, &Vec::from_iter(known));
-        let of = |date| dated.get(&date).copied().filter(|_| dated.len() > 1);
-        (0..self.dates.len()).map(of).collect()
+        let each = self.files.iter().map(|files| Some(files.baseline.as_ref()?.value));
+        baselines_of(self.dates.len(), &self.pairs, each)
+    }
+
+    /// Drops the pairs that are not `kept`. The dates and the grid stay as they are.
+    pub fn retain(&mut self, kept: &[bool]) {
+        fn retain<T>(all: &mut Vec<T>, kept: &[bool]) {
+            let mut kept = kept.iter();
+            all.retain(|_| kept.next() == Some(&true));
+        }
+        retain(&mut self.pairs, kept);
+        retain(&mut self.files, kept);
+        retain(&mut self.overlap.places, kept);
+        retain(&mut self.overlap.shares, kept);
     }
 
     /// Lists every file that the pairs depend on.
@@ -166,16 +232,17 @@ fn open_files(dated: &[Dated]) -> Result<(Vec<PairFiles>, Vec<String>)> {
         let phase = RealRaster::at(layer.address.clone(), "an unwrapped phase")?;
         phase.file().check_radians("an unwrapped phase")?;
         let (coherence, components) = (layer.coherence.clone(), layer.components.clone());
-        let sign = if is_reversed { -1.0 } else { 1.0 };
+        let stamps = layer.dates.as_ref().map_or(*dates, |own| own.value);
         let files = PairFiles {
             looks_left: layer.looks_left || phase.file().looks_left,
             phase: phase.or_with_wavelength(layer.wavelength.clone()),
             coherence: coherence.map(|it| RealRaster::at(it, "a coherence")).transpose()?,
             components: components.map(|it| Labels::at(it, None).map(Arc::new)).transpose()?,
             is_reversed,
+            stamps: if is_reversed { [stamps[1], stamps[0]] } else { stamps },
             format: layer.format,
             dated_by: layer.dates.iter().map(|dates| dates.source.clone()).collect(),
-            baseline: layer.baseline.clone().map(|it| Sourced { value: sign * it.value, ..it }),
+            baseline: forward_baseline(dates, layer),
         };
         if files.phase.file().flattening == Some(Flattening::No) {
             refuse!(

@@ -70,6 +70,16 @@ impl Processor for Gamma {
         }
     }
 
+    fn overpass(&self, file: &DatedFile, day: Date, search: &Search) -> Option<Overpass> {
+        let is_converted = || tagged(&file.path, "INSAR_PROCESSOR").is_some_and(|it| it == "GAMMA");
+        let parameters = (file.format == "GAMMA" || is_converted())
+            .then(|| Parameters::near(&file.path, search))?;
+        Some(Overpass {
+            time: parameters.on(day).find_map(|keys| date(keys)?.time),
+            heading: parameters.on(day).find_map(|keys| keys.number("heading")),
+        })
+    }
+
     fn other_interferograms(&self, folder: &Path, search: &Search) -> Vec<PathBuf> {
         search.folders.matching(folder, |name| name.ends_with(".diff"))
     }

@@ -1,6 +1,5 @@
 //! The `.par` files in and above a folder of interferograms, which name none of them.
 
-use jiff::{SignedDuration, civil};
 use swathflow_raster::source::headers::par;
 
 use crate::prelude::*;
@@ -51,8 +50,12 @@ impl Parameters {
 
     /// Returns what `read` finds for the acquisition on `day` or, if nothing, for any.
     pub fn of<T>(&self, day: Date, read: impl Fn(&KeyValues) -> Option<T>) -> Option<T> {
-        let own = self.0.iter().filter(|keys| date(keys).is_some_and(|date| date.day == day.day));
-        own.chain(&self.0).find_map(read)
+        self.on(day).chain(&self.0).find_map(read)
+    }
+
+    /// Lists the files of the acquisition on `day`.
+    pub fn on(&self, day: Date) -> impl Iterator<Item = &KeyValues> {
+        self.0.iter().filter(move |keys| date(keys).is_some_and(|date| date.day == day.day))
     }
 }
 
@@ -69,7 +72,5 @@ pub(super) fn date(keys: &KeyValues) -> Option<Date> {
     let mut fields = keys.text("date")?.split_whitespace();
     let (year, month, day) = (fields.next()?, fields.next()?, fields.next()?);
     let day = format!("{year}{month:0>2}{day:0>2}").parse::<Date>().ok()?.day;
-    let seconds = keys.number::<f64>("start_time").filter(|it| (0.0..86_400.0).contains(it));
-    let time = seconds.map(|it| civil::Time::midnight() + SignedDuration::from_secs(it as i64));
-    Some(Date { day, time })
+    Some(Date { day, time: keys.number("start_time").and_then(time_of_day) })
 }

@@ -77,11 +77,7 @@ impl Delays {
             are_gacos: dates.iter().all(|it| is_gacos(of(it)[0])),
             warning: None,
         };
-        let (mut reader, mut probes) = (geometry.reader(), geometry.probes(16));
-        if geometry.is_placed() {
-            let mut places = reader.places_at(&probes)?.into_iter();
-            probes.retain(|_| places.next().is_some_and(|it| it.is_known()));
-        }
+        let (mut reader, probes) = (geometry.reader(), geometry.probes_on_ground(16)?);
         for date in dates {
             let path = match of(date)[..] {
                 [one, other, ..] => {

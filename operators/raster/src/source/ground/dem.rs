@@ -15,7 +15,7 @@ use crate::source::sampling::{Interpolation, Position, is_on, sample};
 use crate::source::{GeoGrid, Geometry, RasterFile, RealRaster, RealReader};
 
 /// Heights outside this range, in metres, mark voids.
-const HEIGHTS: std::ops::RangeInclusive<f64> = -1000.0..=9000.0;
+pub(super) const HEIGHTS: std::ops::RangeInclusive<f64> = -1000.0..=9000.0;
 /// The samples past a DEM's edge that take its last heights, so that interpolation reaches the edge.
 const RIM: f64 = 8.0;
 /// The most tiles that a reader keeps open.
@@ -115,10 +115,10 @@ impl Dem {
                     "names no vertical datum; give --dem-heights egm96 (SRTM, NASADEM), egm2008 (Copernicus) or ellipsoid"
                 ),
             };
-            let is_in_feet = raster.file().unit.as_ref().is_some_and(|unit| {
-                ["ft", "foot", "feet"].iter().any(|word| unit.to_lowercase().contains(word))
-            });
-            systems.push((system.unit.unwrap_or(if is_in_feet { 0.3048 } else { 1.0 }), system));
+            systems.push((
+                system.unit.unwrap_or(if is_in_feet(&raster) { FOOT } else { 1.0 }),
+                system,
+            ));
             if !frame.georeferencing.has_crs_of(&first.georeferencing)
                 || systems.last() != systems.first()
             {
@@ -183,7 +183,15 @@ impl Dem {
     }
 }
 
-fn tile_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+/// The metres in a foot.
+pub(super) const FOOT: f64 = 0.3048;
+
+pub(super) fn is_in_feet(tile: &RealRaster) -> bool {
+    let unit = tile.file().unit.as_deref().unwrap_or_default().to_lowercase();
+    ["ft", "foot", "feet"].iter().any(|word| unit.contains(word))
+}
+
+pub(super) fn tile_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {
         if !vsi::is_folder(path) {

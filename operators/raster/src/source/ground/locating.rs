@@ -92,6 +92,16 @@ impl Geometry {
         centres(Rect::whole(Shape::square(count))).into_iter().map(scaled).collect()
     }
 
+    /// Returns those [probes](Self::probes) whose place is known, or all if no pixel has a place.
+    pub(super) fn probes_on_ground(&self, count: usize) -> Result<Vec<Position>> {
+        let mut probes = self.probes(count);
+        if self.is_placed() {
+            let mut places = self.reader().places_at(&probes)?.into_iter();
+            probes.retain(|_| places.next().is_some_and(|it| it.is_known()));
+        }
+        Ok(probes)
+    }
+
     /// Returns the smallest rectangle with all pixels that lie in `bbox`, if there are any.
     ///
     /// # Errors

@@ -6,6 +6,7 @@ mod files;
 mod geocoded;
 mod geocoding;
 mod geoid;
+mod heights;
 mod lattice;
 mod locating;
 mod places;

@@ -91,6 +91,11 @@ impl Bbox {
         LonLat(wrapped((self.west + self.east) / 2.0), (self.south + self.north) / 2.0)
     }
 
+    /// Returns the degrees of latitude and of longitude that the box spans.
+    pub fn degrees(&self) -> [f64; 2] {
+        [self.north - self.south, self.east - self.west]
+    }
+
     pub(super) fn grown(&self, metres: f64) -> Self {
         let [across, up] = self.centre().metres_per_degree().map(|each| metres / each);
         let Self { west, south, east, north } = self;

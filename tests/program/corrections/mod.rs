@@ -1,0 +1,4 @@
+//! `--troposphere`, `--tides` and `--ionosphere`.
+
+mod products;
+mod troposphere;
