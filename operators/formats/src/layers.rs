@@ -7,6 +7,8 @@ use swathflow_insar::{Linking, Outcome, TimeSeriesModel, layers};
 use swathflow_raster::output::Layer;
 use swathflow_raster::source::{Date, LOOK_SIDE};
 
+use crate::term_layers::{std_of, term_layers};
+
 const COHERENCE: &str = "temporal coherence, from 0 to 1";
 
 /// Describes each interferogram of `pairs` and then each coherence, with these descriptions.
@@ -82,7 +84,7 @@ pub fn point_layers(model: &TimeSeriesModel, classes: Layer) -> Vec<Layer> {
 }
 
 /// Describes the file that is named after the layer `id`.
-fn named<P: swathflow_raster::Stored>(id: swathflow_tiles::LayerId, description: &str) -> Layer {
+pub(crate) fn named<P: swathflow_raster::Stored>(id: swathflow_tiles::LayerId, description: &str) -> Layer {
     Layer::new::<P>(format!("{}.tif", id.name), description).holding(id)
 }
 
@@ -227,10 +229,12 @@ pub fn series_layers(model: &TimeSeriesModel) -> Vec<Layer> {
             .iter()
             .fold(layer, |layer, all| layer.tag("BASELINE_METRES", all[at] - all[0]))
     }));
-    all.extend(model.options.dem_error.then(|| {
+    if model.options.dem_error {
         let sign = "adds baseline x error / (slant range x sin incidence) to the displacement";
-        named::<f32>(layers::DEM_ERROR, "error of the DEM").tag("UNITS", "m").tag("SIGN", sign)
-    }));
+        let error = named::<f32>(layers::DEM_ERROR, "error of the DEM").tag("UNITS", "m").tag("SIGN", sign);
+        all.extend([error.clone(), std_of(&error, layers::DEM_ERROR_STD)]);
+    }
+    all.extend(term_layers(model, unit, sign));
     all.extend(model.options.vertical.then(|| {
         let layer = named::<f32>(layers::VELOCITY_UP, "vertical velocity").tag("UNITS", &yearly);
         layer.tag("SIGN", "positive upward").tag("ASSUMES", "no horizontal motion")

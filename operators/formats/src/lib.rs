@@ -32,6 +32,7 @@ mod slc_search;
 mod stack_checks;
 mod stacks;
 pub mod tags;
+mod term_layers;
 mod tracks;
 
 pub use complex_pairs::list_interferograms;

@@ -71,6 +71,22 @@ layers! {
     TIMESERIES = "timeseries";
     /// The error of the DEM in metres (`f32`).
     DEM_ERROR = "dem_error";
+    /// The standard error of [`DEM_ERROR`] (`f32`).
+    DEM_ERROR_STD = "dem_error_std";
+    /// One of the time function's [estimates](crate::NamedTerms::estimates), by its place among them (`f32`).
+    TERM = "term";
+    /// The standard error of a [`TERM`] (`f32`).
+    TERM_STD = "term_std";
+    /// The [`MissingTerm`](crate::MissingTerm) that the series needs most (`u8`).
+    MISSING_TERM = "missing_term";
+    /// The first date after a step that was not fitted, as the number YYYYMMDD, or 0 (`u32`).
+    STEP_DATE = "step_date";
+    /// The size of that step in metres (`f32`).
+    STEP_SIZE = "step_size";
+    /// The standard error of [`STEP_SIZE`] (`f32`).
+    STEP_SIZE_STD = "step_size_std";
+    /// The metres by which the newest dates have left the model of the others, or 0 (`f32`).
+    DEPARTURE = "departure";
     /// The temporal coherence of the result, from 0 to 1 (`f32`).
     TEMPORAL_COHERENCE = "temporal_coherence";
     /// The share of the triangles of pairs that miss closure by a cycle (`f32`).

@@ -74,6 +74,7 @@ pub use series::{
     QualityTile, REFERENCE_WINDOW, ReferPairs, ReferToPixel, StackMetadata, TimeSeriesModel,
 };
 pub use series::{FitStratification, SamplePairs};
+pub use series::{Estimate, EstimateUnit, EventsTile, FitTerms, NamedTerms, Refit, SeriesTile};
 pub use shp::CountShp;
 pub use slc_source::SlcSource;
 pub use swathflow_kernels::coregister::{Alignment, DopplerCentroid, Offsets, Warp};
@@ -84,7 +85,7 @@ pub use swathflow_kernels::points::{Acquisitions, BlockStack, Joins, PointPhase,
 pub use swathflow_kernels::ramp::Ramp;
 pub use swathflow_kernels::sampling::Interpolation;
 pub use swathflow_kernels::series::{
-    Connection, Inversion, LosGeometry, Network, Outcome, QualityMasks, ReferencePoint, Series,
+    Connection, Inversion, LosGeometry, MissingTerm, Network, Outcome, QualityMasks, ReferencePoint, Series,
     UnwrappedPair,
 };
 pub use swathflow_kernels::stack::{

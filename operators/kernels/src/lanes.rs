@@ -65,3 +65,8 @@ pub(crate) fn lanes_of(values: &ArrayView2<f32>, row: usize) -> Lanes {
     let row = values.row(row).to_slice().expect("rows are contiguous");
     row.try_into().unwrap_or_else(|_| each(|lane| row.get(lane).copied().unwrap_or(f32::NAN)))
 }
+
+/// Cuts each of so many `rows` into runs of at most [`LANES`] of its `cols`.
+pub(crate) fn runs(rows: usize, cols: usize) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
+    (0..rows).flat_map(move |row| (0..cols).step_by(LANES).map(move |left| (row, left..cols.min(left + LANES))))
+}

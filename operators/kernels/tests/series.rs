@@ -148,12 +148,11 @@ fn a_lost_date_leaves_the_velocity_and_a_dem_error_is_told_from_motion() {
     let series = invert(&inversion, &phases);
     for pixel in [(0, 0), (0, 1)] {
         assert!((series.velocity[pixel] + 7.0).abs() < 1e-4);
-        assert!((series.dem_error[pixel] - 12.0).abs() < 1e-4);
+        assert!((series.terms[(0, pixel.0, pixel.1)] - 12.0).abs() < 1e-4);
     }
     assert!((series.dates[(9, 0, 1)] + 7.0 * network.years()[9] as f32).abs() < 1e-4);
     assert!(series.dates[(19, 0, 1)].is_nan() && series.velocity[(0, 2)].is_nan());
-    assert!(inversion.can_fit());
-    assert!(!Inversion { height_factors: Some(years(20)), ..inversion }.can_fit());
+    assert!(Inversion { height_factors: Some(years(20)), ..inversion }.design().is_err());
 }
 
 #[test]
@@ -267,25 +266,26 @@ fn weather_is_no_error_of_the_dem_and_towers_and_a_plateau_are() {
     let dates = Array2::from_shape_fn((30, 100), |(date, col)| {
         delay(date, col) + height(col) * (factors[date] - factors[0]) as f32
     });
-    let filter = HeightFilter::new(network.years(), &factors);
     let phases = pairs_of(&network, &dates);
     let inversion = Inversion { height_factors: Some(factors), ..Inversion::new(network) };
     let series = invert(&inversion, &phases);
-    let layout = MotionLayout { dates: 30, dem_error: true, vertical: false };
-    let mut motion = Motion::new(&series, layout, [None, None], |_| false);
-    let at_reference = HeightFilter::smooth(motion.dem_error(), Rect::pixel(0, 0))[(0, 0)];
-    let spurious = filter.spurious(motion.dem_error(), motion.velocity_std(), at_reference);
+    let filter = HeightFilter::new(&inversion).unwrap();
+    let layout = MotionLayout { dates: 30, function: Default::default(), dem_error: true, vertical: false };
+    let mut motion = Motion::new(&series, layout, Default::default(), |_| false);
+    let at_reference = HeightFilter::smooth(motion.dem_error()[0], Rect::pixel(0, 0))[(0, 0)];
+    let spurious = HeightFilter::spurious(motion.dem_error(), at_reference);
     motion.restore_heights(&filter, &spurious);
 
     let errors = |col| {
-        [series.dem_error.view(), motion.dem_error()].map(|it| (it[(0, col)] - height(col)).abs())
+        [series.terms.index_axis(Axis(0), 0), motion.dem_error()[0]].map(|it| (it[(0, col)] - height(col)).abs())
     };
     let [before, after] = errors(55);
     let [_, of_tower] = errors(40);
     let [fitted, of_plateau] = errors(90);
     assert!(after < 0.4 * before && of_tower < 1.0, "{before} to {after} m, and {of_tower} m");
-    assert!((fitted - of_plateau).abs() < 0.1 && motion.velocity()[(0, 0)] == 0.0);
+    let velocity = motion.estimates().next().unwrap();
+    assert!((fitted - of_plateau).abs() < 0.1 && velocity[(0, 0)] == 0.0);
     let restored = pairs_of(&inversion.network, &motion.dates().index_axis(Axis(1), 0).to_owned());
     let without = invert(&Inversion::new(nearest(30, 3)), &restored);
-    assert!((&without.velocity - &motion.velocity()).iter().all(|it| it.abs() < 1e-3));
+    assert!((&without.velocity - &velocity).iter().all(|it| it.abs() < 1e-3));
 }

@@ -26,6 +26,9 @@ pub struct Layer {
 }
 
 impl Layer {
+    /// The tag that gives the period of values that repeat, such as days of the year.
+    pub const PERIOD: &str = "PERIOD";
+
     /// Creates a layer of one band of `P`, described by `description`. No data is NaN for floats,
     /// and else 0.
     pub fn new<P: Stored>(name: impl Into<String>, description: &str) -> Self {
@@ -59,10 +62,10 @@ impl Layer {
         self.tags.iter().rfind(|it| it.0 == key).map(|it| &it.1[..])
     }
 
-    /// Tells whether values may be averaged, which classes, wrapped phase and complex samples may not.
+    /// Tells whether values may be averaged, which classes, periodic values and complex samples may not.
     pub fn is_continuous(&self) -> bool {
         [f32::TYPE, f64::TYPE].contains(&self.sample_type)
-            && self.tagged("CLASSES").is_none()
+            && self.tagged("CLASSES").or(self.tagged(Self::PERIOD)).is_none()
             && self.tagged("DESCRIPTION") != Some("wrapped phase")
     }
 

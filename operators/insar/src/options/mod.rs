@@ -6,7 +6,9 @@
 mod link;
 mod series;
 mod shp;
+mod terms;
 
 pub use link::{LinkMethod, LinkOptions};
 pub use series::{InvertMethod, SeriesOptions, UnwrapMethod};
 pub use shp::{Connectivity, ShpOptions, ShpTest, ShpWindow};
+pub use terms::{Day, Decay, TermOptions};

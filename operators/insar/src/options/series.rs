@@ -61,6 +61,10 @@ pub struct SeriesOptions {
     /// The atmosphere filter keeps motion that is slower than this: a Gaussian's deviation, in days
     #[cfg_attr(feature = "clap", arg(long, value_name = "DAYS", default_value_t = Self::default().atmosphere_days, value_parser = positive, requires = "atmosphere_filter"))]
     pub atmosphere_days: f64,
+    /// The function that is fitted to each series.
+    #[cfg_attr(feature = "clap", command(flatten))]
+    #[serde(flatten)]
+    pub terms: super::TermOptions,
 }
 
 impl Default for SeriesOptions {
@@ -75,6 +79,7 @@ impl Default for SeriesOptions {
             atmosphere_filter: false,
             atmosphere_window: Shape::square(33),
             atmosphere_days: 36.0,
+            terms: super::TermOptions::default(),
         }
     }
 }

@@ -224,7 +224,7 @@ impl InversionPass {
         let (tile, (masks, _)) = refer(stacks.read(around)?, &point, &inversion)?;
         let mut series = tile.invert(&inversion, simd)?;
         masks.apply(&mut series, model.least_coherence);
-        let motion = Motion::new(&series, model.layout(), [None, None], |_| false);
+        let motion = Motion::new(&series, model.layout(), Default::default(), |_| false);
         let core = pixel.relative_to(&around);
         let levels =
             model.filters.at_reference(simd, motion, core, masks.is_point((core.top, core.left)));

@@ -1,31 +1,12 @@
 use serde::{Deserialize, Serialize};
 use swathflow_kernels::InstructionSet;
 use swathflow_kernels::series::{
-    LosGeometry, Motion, MotionLayout, QualityMasks, ReferenceLevels, Series,
+    LosGeometry, Motion, QualityMasks, ReferenceLevels, Series,
 };
 use swathflow_tiles::prelude::*;
 
-use super::model::TimeSeriesModel;
+use super::{MotionTile, TimeSeriesModel};
 use crate::layers;
-
-/// One tile of a finished time series. It is in metres and years, positive toward the sensor, with NaN for no data.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct MotionTile {
-    /// The displacement since the first date, with a plane for each date.
-    pub timeseries: Tile<f32>,
-    /// The line-of-sight velocity.
-    pub velocity: Tile<f32>,
-    /// The standard error of the velocity.
-    pub velocity_std: Tile<f32>,
-    /// The error of the DEM, if it was estimated.
-    pub dem_error: Option<Tile<f32>>,
-    /// The vertical velocity, if it was asked for.
-    pub velocity_up: Option<Tile<f32>>,
-    /// The [`Outcome`](crate::Outcome), which says why a pixel has no velocity.
-    pub outcomes: Tile<u8>,
-    /// The number of dates in the series.
-    pub dates_used: Tile<u16>,
-}
 
 /// One tile of the measures of an inversion's quality.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,36 +21,6 @@ pub struct QualityTile {
     pub pairs_used: Tile<u16>,
 }
 
-impl MotionTile {
-    fn new(planes: Tile<f32>, layout: MotionLayout) -> Self {
-        let rect = planes.rect();
-        let (outcomes, dates_used) = Motion::counts(planes.view(), layout.dates);
-        let mut derived =
-            Motion::derived(planes.view(), layout).into_iter().map(|it| Tile::from_plane(rect, it));
-        Self {
-            timeseries: planes.select_planes(Motion::FIRST_DATE..Motion::FIRST_DATE + layout.dates),
-            velocity: planes.plane(Motion::VELOCITY),
-            velocity_std: planes.plane(Motion::VELOCITY_STD),
-            dem_error: layout.dem_error.then(|| derived.next()).flatten(),
-            velocity_up: derived.next(),
-            outcomes: Tile::from_plane(rect, outcomes),
-            dates_used: Tile::from_plane(rect, dates_used),
-        }
-    }
-}
-
-impl From<MotionTile> for Layers {
-    fn from(tile: MotionTile) -> Self {
-        Self::of(layers::VELOCITY, tile.velocity)
-            .with(layers::VELOCITY_STD, tile.velocity_std)
-            .with_planes(layers::TIMESERIES, tile.timeseries)
-            .with_any(layers::DEM_ERROR, tile.dem_error)
-            .with_any(layers::VELOCITY_UP, tile.velocity_up)
-            .with(layers::VELOCITY_STATUS, tile.outcomes)
-            .with(layers::DATES_USED, tile.dates_used)
-    }
-}
-
 impl From<QualityTile> for Layers {
     fn from(tile: QualityTile) -> Self {
         Self::of(layers::TEMPORAL_COHERENCE, tile.temporal_coherence)
@@ -82,7 +33,7 @@ impl From<QualityTile> for Layers {
 /// The masks and the spatial filters that follow [`invert_network`](crate::InvertNetwork::invert_network).
 pub trait FilterSeries<'scope, T: ImageTime> {
     /// Removes the motion of pixels that are incoherent or disconnected, and applies the model's
-    /// [filters](TimeSeriesModel::filters), relative to their `levels` at the reference.
+    /// [filters](TimeSeriesModel::filters), relative to their `levels` at the reference. Then looks for events.
     ///
     /// Without filters, tiles stay where they are. With any, the motion is regrouped into the tiles of
     /// `grid`, each of which waits for its halo.
@@ -132,10 +83,11 @@ impl<'scope, T: ImageTime> FilterSeries<'scope, T>
         status: &Status,
     ) -> (StreamVec<'scope, T, MotionTile>, StreamVec<'scope, T, QualityTile>) {
         let (layout, least) = (model.layout(), model.least_coherence);
+        let [packed, filtered] = [layout.clone(), layout.clone()];
         let (mut motion, quality) = self.fork(move |(rect, mut series, (masks, sight))| {
             masks.apply(&mut series, least);
             let is_point = |pixel| masks.is_point(pixel);
-            let motion = Motion::new(&series, layout, [sight.up, sight.height_scale], is_point);
+            let motion = Motion::new(&series, packed.clone(), sight, is_point);
             let quality = QualityTile {
                 temporal_coherence: Tile::from_plane(rect, series.temporal_coherence),
                 closure: Tile::from_plane(rect, series.closure),
@@ -149,7 +101,7 @@ impl<'scope, T: ImageTime> FilterSeries<'scope, T>
             motion =
                 motion.exchange_halo(grid, halo, status).work("Refine", status, move |partition| {
                     let around =
-                        Motion::from_planes(partition.assemble().view().to_owned(), layout);
+                        Motion::from_planes(partition.assemble().view().to_owned(), filtered.clone());
                     let core = partition.core.relative_to(&partition.window);
                     Ok(Tile::new(
                         partition.core,
@@ -157,6 +109,12 @@ impl<'scope, T: ImageTime> FilterSeries<'scope, T>
                     ))
                 });
         }
-        (motion.map(move |planes| MotionTile::new(planes, layout)), quality)
+        let terms = model.terms.clone();
+        let motion = motion.work("FindEvents", status, move |planes: Tile<f32>| {
+            let fitted = planes.select_planes(layout.estimates()).view().to_owned();
+            let (series, rest) = (planes.select_planes(layout.series()), layout.unpack(planes.view()));
+            Ok(MotionTile::new(&terms, series, fitted, rest, simd))
+        });
+        (motion, quality)
     }
 }

@@ -3,25 +3,25 @@ use std::f64::consts::PI;
 
 use swathflow_kernels::groups::GapPairs;
 use swathflow_kernels::series::{
-    AtmosphereFilter, Coverage, CycleSlipTest, HeightFilter, Inversion, MotionLayout, Network,
+    AtmosphereFilter, Coverage, CycleSlipTest, DAYS_IN_YEAR, EventSurvey, Findings, HeightFilter, Inversion, MotionLayout, Network,
     SeriesFilters, SmoothingBias,
 };
 use swathflow_tiles::prelude::*;
 use swathflow_tiles::text::{check_wavelength, is_odd_window};
 
+use super::NamedTerms;
 use crate::layers;
 use crate::options::{InvertMethod, SeriesOptions};
 
 /// Linking gives noise less temporal coherence than this, unless there are few dates.
 const LEAST_LINKED_COHERENCE: f64 = 0.5;
-const DAYS_IN_YEAR: f64 = 365.25;
 
 /// All that is known of a stack beside its pixels.
 #[derive(Clone, Debug)]
 pub struct StackMetadata {
     /// The size of each image, in pixels.
     pub size: Shape,
-    /// The day of each date, rising, counted from any origin.
+    /// The day of each date, rising, counted from 1 January 1970. Any origin serves where no term needs the calendar.
     pub days: Vec<i64>,
     /// The time of each date since the first, in years of 365.25 days.
     pub years: Vec<f64>,
@@ -70,6 +70,8 @@ pub struct TimeSeriesModel {
     pub options: SeriesOptions,
     /// The network of pairs, and its solver.
     pub inversion: Inversion,
+    /// The terms that are fitted to each series.
+    pub terms: NamedTerms,
     /// The filters that follow the inversion.
     pub filters: SeriesFilters,
     /// The temporal coherence under which a pixel gets no motion.
@@ -85,8 +87,8 @@ impl TimeSeriesModel {
     ///
     /// # Errors
     ///
-    /// Fails if the pairs do not make one network, if a parameter is out of its range, or if the DEM
-    /// error is asked for and cannot be estimated.
+    /// Fails if the pairs do not make one network, if a parameter is out of its range, or if the dates
+    /// do not resolve a term or the DEM error.
     pub fn new(
         stack: StackMetadata,
         pairs: Vec<(usize, usize)>,
@@ -116,16 +118,17 @@ impl TimeSeriesModel {
             }
             _ => bail!("`dem_error` needs each date's baseline, the slant range and the incidence"),
         };
+        let terms = NamedTerms::new(&options.terms, &stack)?;
         let inversion = Inversion {
+            function: terms.function.clone(),
             robust: method == InvertMethod::Robust,
             scale: stack.wavelength.map_or(1.0, |metres| -metres / (4.0 * PI)),
             height_factors,
             ..Inversion::new(network)
         };
-        if !inversion.can_fit() {
-            bail!(
-                "`dem_error` cannot be told from motion: the baselines are all alike, or follow the dates in a straight line"
-            );
+        inversion.design().map_err(|part| terms.refusal(part, &stack))?;
+        if options.terms.detect_steps && terms.detector.is_none() {
+            bail!("`detect_steps` needs at least {} dates", terms.function.width() + 7);
         }
         let reference = options.reference_pixel.map(|pixel @ (row, col)| {
             if !Rect::whole(stack.size).contains(row, col) {
@@ -151,6 +154,7 @@ impl TimeSeriesModel {
             least_coherence: options.min_temporal_coherence.unwrap_or(0.0) as f32,
             options: options.clone(),
             stack,
+            terms,
             inversion,
         })
     }
@@ -163,8 +167,7 @@ impl TimeSeriesModel {
 
     /// Allows for pixels that are means over overlapping windows, which have `reach` pixels on each side.
     pub fn averaged_over(mut self, reach: Shape) -> Self {
-        let factors = self.inversion.height_factors.as_ref();
-        self.filters.heights = factors.map(|factors| HeightFilter::new(&self.stack.years, factors));
+        self.filters.heights = HeightFilter::new(&self.inversion);
         self.filters.smoothing = Some(SmoothingBias { reach });
         self.filters.slips =
             Some(CycleSlipTest { cycle: (2.0 * PI * self.inversion.scale.abs()) as f32 });
@@ -221,9 +224,29 @@ impl TimeSeriesModel {
         Ok(coverage)
     }
 
+    /// Sums up the events of a finished result from its layers in `store`, if it has the dates to look for any.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a layer cannot be read.
+    pub fn survey_events(&self, store: &impl LayerStore) -> Result<Option<Findings>> {
+        if !store.has(layers::MISSING_TERM) {
+            return Ok(None);
+        }
+        let mut terms = store.plane(layers::MISSING_TERM).reader();
+        let mut departures = store.plane(layers::DEPARTURE).reader();
+        let mut steps = store.has(layers::STEP_DATE).then(|| store.plane(layers::STEP_DATE).reader());
+        let mut survey = EventSurvey::new(self.stack.size);
+        for rect in Grid::new(self.stack.size, Shape::new(128, 2048)).rects() {
+            let steps = steps.as_mut().map(|read| read(rect)).transpose()?;
+            survey.add(rect, terms(rect)?.view(), departures(rect)?.view(), steps.as_ref().map(|it| it.view()));
+        }
+        Ok(Some(survey.finish()))
+    }
+
     pub(crate) fn layout(&self) -> MotionLayout {
         let SeriesOptions { dem_error, vertical, .. } = self.options;
-        MotionLayout { dates: self.stack.years.len(), dem_error, vertical }
+        MotionLayout { dates: self.stack.years.len(), function: self.inversion.function.clone(), dem_error, vertical }
     }
 }
 

@@ -23,7 +23,7 @@ pub struct SeriesFilters {
 #[derive(Clone, Debug, Default)]
 pub struct ReferenceLevels {
     delay: Array3<f32>,
-    roughness: f32,
+    roughness: Vec<f32>,
     smooth_height: f32,
 }
 
@@ -49,13 +49,12 @@ impl SeriesFilters {
         is_point: bool,
     ) -> ReferenceLevels {
         self.slips.iter().for_each(|slips| motion.drop_slips(simd, slips));
-        let smooth = |_| HeightFilter::smooth(motion.dem_error(), core)[(0, 0)];
+        let smooth = |_| HeightFilter::smooth(motion.dem_error()[0], core)[(0, 0)];
         let smooth_height = self.heights.as_ref().map_or(0.0, smooth);
         self.restore_heights(&mut motion, smooth_height);
         let delay = self.atmosphere.as_ref().map(|filter| filter.delay(motion.dates(), core));
         let smoothing = self.smoothing.filter(|_| !is_point);
-        let roughness =
-            smoothing.map_or(0.0, |bias| bias.roughness(motion.velocity(), core)[(0, 0)]);
+        let roughness = motion.estimates().filter_map(|it| Some(smoothing?.roughness(it, core)[(0, 0)])).collect();
         ReferenceLevels { delay: delay.unwrap_or_default(), roughness, smooth_height }
     }
 
@@ -71,7 +70,10 @@ impl SeriesFilters {
         self.restore_heights(&mut motion, reference.smooth_height);
         let mut own = motion.crop(core);
         if let Some(bias) = &self.smoothing {
-            own.widen_std(&bias.roughness(motion.velocity(), core), reference.roughness);
+            for (at, estimate) in motion.estimates().enumerate() {
+                let at_reference = reference.roughness.get(at).copied().unwrap_or_default();
+                own.widen_std(at, &bias.roughness(estimate, core), at_reference);
+            }
         }
         if let Some(filter) = &self.atmosphere {
             own.subtract(&(filter.delay(motion.dates(), core) - &reference.delay));
@@ -81,7 +83,7 @@ impl SeriesFilters {
 
     fn restore_heights(&self, motion: &mut Motion, at_reference: f32) {
         if let Some(filter) = &self.heights {
-            let spurious = filter.spurious(motion.dem_error(), motion.velocity_std(), at_reference);
+            let spurious = HeightFilter::spurious(motion.dem_error(), at_reference);
             motion.restore_heights(filter, &spurious);
         }
     }

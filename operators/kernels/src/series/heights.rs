@@ -8,6 +8,7 @@ use ndarray::{Array2, ArrayView2, Zip};
 use swathflow_geometry::{Rect, Shape};
 
 use super::smoothing::box_mean;
+use super::{Design, Inversion};
 
 /// A smooth height of this many standard errors is half kept.
 const HALF_KEPT: f32 = 2.0;
@@ -17,29 +18,22 @@ const HALF_KEPT: f32 = 2.0;
 pub struct HeightFilter {
     /// The effect of one metre of DEM error on each date, relative to the first.
     pub(super) per_date: Vec<f32>,
-    /// The effect of one metre of DEM error on the velocity.
-    pub(super) per_year: f32,
-    /// The ratio of a height's standard error to the velocity's.
-    std_ratio: f32,
+    /// The effect of one metre of DEM error on each estimate of the time function.
+    pub(super) per_estimate: Vec<f32>,
 }
 
 impl HeightFilter {
     /// The reach, in pixels, of the box over which heights are smoothed.
     pub const HALO: Shape = Shape::square(6);
 
-    /// Creates the filter from each date's time in `years` and its
-    /// [`height_factors`](super::Inversion::height_factors).
-    pub fn new(years: &[f64], factors: &[f64]) -> Self {
-        let covariance = |one: &[f64], other: &[f64]| {
-            let mean = one.iter().sum::<f64>() / one.len() as f64;
-            one.iter().zip(other).map(|(one, other)| (one - mean) * other).sum::<f64>()
-        };
-        let of_time = covariance(years, years);
-        Self {
+    /// Creates the filter for `inversion`, if that estimates a DEM error.
+    pub fn new(inversion: &Inversion) -> Option<Self> {
+        let factors = inversion.height_factors.as_ref()?;
+        let of_time = Design::new(inversion.network.years(), &inversion.function, None).ok()?;
+        Some(Self {
             per_date: factors.iter().map(|factor| (factor - factors[0]) as f32).collect(),
-            per_year: (covariance(years, factors) / of_time) as f32,
-            std_ratio: (of_time / covariance(factors, factors)).sqrt() as f32,
-        }
+            per_estimate: of_time.estimates_of(factors).into_iter().map(|it| it as f32).collect(),
+        })
     }
 
     /// Returns the box mean of `heights` around each pixel of `core`, ignoring NaN.
@@ -47,21 +41,19 @@ impl HeightFilter {
         box_mean(heights, core, Self::HALO)
     }
 
-    /// Estimates the part of `heights`, in metres, that is due to the atmosphere. It is 0 where it cannot be estimated.
+    /// Estimates the part of `heights`, in metres with their `std`, that is due to the atmosphere, or 0 where it cannot.
     ///
     /// The arrays have the axes (row, column). `at_reference` is the [`smooth`](Self::smooth) height at the reference
     /// pixel.
     pub fn spurious(
-        &self,
-        heights: ArrayView2<f32>,
-        velocity_std: ArrayView2<f32>,
+        [heights, std]: [ArrayView2<f32>; 2],
         at_reference: f32,
     ) -> Array2<f32> {
         let core = Rect::whole(Shape::from(heights.dim()));
-        let variances = box_mean(velocity_std.pow2().view(), core, Self::HALO);
+        let variances = box_mean(std.pow2().view(), core, Self::HALO);
         Zip::from(&Self::smooth(heights, core)).and(&variances).map_collect(|height, variance| {
-            let (height, doubt) = (height - at_reference, HALF_KEPT * self.std_ratio);
-            let spurious = height / (1.0 + (height.powi(2) / (doubt.powi(2) * variance)).powi(2));
+            let height = height - at_reference;
+            let spurious = height / (1.0 + (height.powi(2) / (HALF_KEPT.powi(2) * variance)).powi(2));
             if spurious.is_nan() { 0.0 } else { spurious }
         })
     }

@@ -1,14 +1,15 @@
 //! The inversion of a network of pairs, pixel by pixel.
 
 use fearless_simd::dispatch;
-use ndarray::{Array2, Array3, ArrayView3, s};
+use ndarray::{Array2, Array3, ArrayView1, ArrayView3, s};
 use swathflow_geometry::Rect;
 
-use super::line::{Fitter, Sample};
+use super::design::Fitter;
+use super::eligibility::largest_group;
 use super::solver::Solver;
-use super::{Network, Outcome, PlanarRamp};
+use super::{Design, Network, Outcome, PlanarRamp, TimeFunction, Unresolved};
 use crate::InstructionSet;
-use crate::lanes::LANES;
+use crate::lanes::{LANES, runs};
 
 /// The parameters for inverting a network of unwrapped pairs into time series and velocities.
 #[derive(Clone, Debug)]
@@ -20,6 +21,8 @@ pub struct Inversion {
     /// The factor from radians to the unit of the results: 1 by default, and `-wavelength / 4 pi` for metres toward
     /// the sensor.
     pub scale: f64,
+    /// The function that is fitted to each pixel's series.
+    pub function: TimeFunction,
     /// The effect of one metre of DEM error on each date, in the unit of the results. If given, the DEM error is
     /// estimated with the velocity.
     pub height_factors: Option<Vec<f64>>,
@@ -35,13 +38,13 @@ pub struct Inversion {
 pub struct Series {
     /// The displacement since the first date, by (date, row, column). NaN where no pairs connect a date to the first.
     pub dates: Array3<f32>,
-    /// The rate for a year of 365.25 days, in the unit of [`Inversion::scale`]: the slope of a line through the pixel's
-    /// largest connected group of dates. NaN unless the outcome is [`Outcome::Solved`].
+    /// The rate for a year of 365.25 days, in the unit of [`Inversion::scale`], from the pixel's largest connected group
+    /// of dates. NaN unless the outcome is [`Outcome::Solved`].
     pub velocity: Array2<f32>,
-    /// The velocity's standard error, from the scatter about the line and that scatter's correlation in time.
+    /// The velocity's standard error, from the scatter about the function and that scatter's correlation in time.
     pub velocity_std: Array2<f32>,
-    /// The DEM error in metres, already removed from `dates`. It is 0 at solved pixels if it was not estimated.
-    pub dem_error: Array2<f32>,
+    /// The planes of [`Design::fit`] after those two. Any DEM error is in metres, and already removed from `dates`.
+    pub terms: Array3<f32>,
     /// The share of triplets of pairs whose closure phase is off by a cycle, before any repair. NaN without a triplet.
     pub closure: Array2<f32>,
     /// The temporal coherence, from 0 to 1: the modulus of the mean phasor of the pairs' residuals.
@@ -53,14 +56,15 @@ pub struct Series {
 }
 
 impl Series {
-    /// Blanks the series, velocity and DEM error of each (row, column) for which `rejection` returns an outcome, and
+    /// Blanks the series and the estimates of each (row, column) for which `rejection` returns an outcome, and
     /// records that outcome.
     pub fn reject(&mut self, rejection: impl Fn((usize, usize)) -> Option<Outcome>) {
         for ((row, col), outcome) in self.outcomes.indexed_iter_mut() {
             if let Some(reason) = rejection((row, col)) {
                 *outcome = reason as u8;
                 self.dates.slice_mut(s![.., row, col]).fill(f32::NAN);
-                for plane in [&mut self.velocity, &mut self.velocity_std, &mut self.dem_error] {
+                self.terms.slice_mut(s![.., row, col]).fill(f32::NAN);
+                for plane in [&mut self.velocity, &mut self.velocity_std] {
                     plane[(row, col)] = f32::NAN;
                 }
             }
@@ -71,13 +75,15 @@ impl Series {
 impl Inversion {
     /// Creates a robust inversion with results in radians and no corrections.
     pub fn new(network: Network) -> Self {
-        let (ramps, pair_tiers) = Default::default();
-        Self { network, robust: true, scale: 1.0, height_factors: None, ramps, pair_tiers }
+        let (function, ramps, pair_tiers) = Default::default();
+        Self { network, robust: true, scale: 1.0, function, height_factors: None, ramps, pair_tiers }
     }
 
-    /// Returns the bytes that [`invert`](Self::invert) needs beside its arguments and results.
+    /// Returns the bytes that [`invert`](Self::invert), and a search for events after it, need beside their arguments and
+    /// results.
     pub fn workspace_bytes(&self) -> usize {
-        Solver::bytes(&self.network)
+        let fitted = (2 * self.function.width() + 24) * self.network.years().len() * size_of::<[f32; LANES]>();
+        Solver::bytes(&self.network) + fitted
     }
 
     /// Inverts the pixels `rect` of the image.
@@ -88,7 +94,7 @@ impl Inversion {
     ///
     /// # Panics
     ///
-    /// Panics unless there is one plane for each pair of the network, with contiguous rows.
+    /// Panics unless there is one plane for each pair of the network, with contiguous rows, and a [`design`](Self::design).
     pub fn invert(
         &self,
         simd: InstructionSet,
@@ -99,39 +105,39 @@ impl Inversion {
         let (count, rows, cols) = phases.dim();
         assert_eq!(count, self.network.pairs().len(), "there is one plane for each pair");
         let dates = self.network.years().len();
+        let design = self.design().expect("the dates resolve the function");
         let blank = || Array2::from_elem((rows, cols), f32::NAN);
         let mut series = Series {
             dates: Array3::from_elem((dates, rows, cols), f32::NAN),
             velocity: blank(),
             velocity_std: blank(),
-            dem_error: blank(),
+            terms: Array3::from_elem((design.planes() - 2, rows, cols), f32::NAN),
             closure: blank(),
             temporal_coherence: blank(),
             pairs: Array2::zeros((rows, cols)),
             outcomes: Array2::from_elem((rows, cols), Outcome::NoData as u8),
         };
         let mut solver = Solver::new(&self.network, &self.pair_tiers);
-        let mut samples = Vec::new();
-        let mut fitter = Fitter::new(self.network.years(), self.height_factors.as_deref());
-        for (row, left) in
-            (0..rows).flat_map(|row| (0..cols).step_by(LANES).map(move |left| (row, left)))
-        {
-            let part = s![.., row, left..cols.min(left + LANES)];
+        let (mut fitter, span) = (Fitter::new(&design), self.function.dates(dates));
+        let (mut values, mut groups) = (Array2::zeros((LANES, dates)), vec![vec![0; dates]; LANES]);
+        let (mut fitted, mut sizes) = (vec![[0.0; LANES]; span.len()], vec![0; dates]);
+        for (row, run) in runs(rows, cols) {
+            let part = s![.., row, run.clone()];
             let coherence =
                 coherence.as_ref().filter(|_| self.robust).map(|coherence| coherence.slice(part));
             let Some(checks) = dispatch!(simd.level, _ => solver.solve(phases.slice(part), coherence, self.robust))
             else {
                 continue;
             };
-            for (lane, col) in
-                (left..cols).take(LANES).enumerate().filter(|(lane, _)| checks.pairs[*lane] > 0.0)
-            {
+            let pixels = || run.clone().enumerate().filter(|(lane, _)| checks.pairs[*lane] > 0.0);
+            fitted.fill([f32::NAN; LANES]);
+            for (lane, col) in pixels() {
                 let at = (row, col);
-                samples.clear();
                 for (date, (phase, group)) in solver.laplacian.dates(lane).enumerate() {
                     let ramp = self.ramps.get(date);
                     let ramp = ramp.map_or(0.0, |ramp| ramp.at(rect.top + row, rect.left + col));
-                    samples.push(Sample { value: f64::from(phase) * self.scale - ramp, group });
+                    values[(lane, date)] = (f64::from(phase) * self.scale - ramp) as f32;
+                    groups[lane][date] = group;
                 }
                 series.closure[at] = checks.closure[lane];
                 series.temporal_coherence[at] = checks.temporal_coherence[lane];
@@ -141,40 +147,60 @@ impl Inversion {
                     series.outcomes[at] = Outcome::Inconsistent as u8;
                     continue;
                 }
-                match fitter.fit(&mut samples) {
-                    Ok(line) => {
-                        series.velocity[at] = line.velocity as f32;
-                        series.velocity_std[at] = line.velocity_std as f32;
-                        series.dem_error[at] = line.dem_error as f32;
-                        series.outcomes[at] = Outcome::Solved as u8;
-                    }
-                    Err(outcome) => {
-                        series.outcomes[at] = outcome as u8;
-                        // The dates before a break are right, unless the DEM's error is still in them.
-                        if outcome != Outcome::Broken || self.height_factors.is_some() {
-                            continue;
-                        }
-                    }
+                let Some(largest) = largest_group(&groups[lane][span.clone()], &mut sizes) else {
+                    series.outcomes[at] = Outcome::Broken as u8;
+                    continue;
+                };
+                series.outcomes[at] = Outcome::TooFewDates as u8;
+                for (fitted, date) in fitted.iter_mut().zip(span.clone()).filter(|it| groups[lane][it.1] == largest) {
+                    fitted[lane] = values[(lane, date)];
                 }
-                // A few early dates beside a velocity from the later ones, or in noise, would only mislead.
-                let with_first = samples.iter().filter(|sample| sample.group == 0).count();
-                if with_first > 1 && 4 * with_first >= dates {
-                    for (date, sample) in
-                        samples.iter().enumerate().filter(|(_, sample)| sample.group == 0)
-                    {
-                        // Adding 0 turns the negative zero of a negative scale into a plain one.
-                        series.dates[(date, row, col)] = sample.value as f32 + 0.0;
-                    }
-                }
+            }
+            dispatch!(simd.level, _ => fitter.fit(&fitted));
+            for (lane, col) in pixels() {
+                let estimates = fitter.estimates.iter().map(|plane| plane[lane]);
+                self.record(&mut series, (row, col), estimates, values.row(lane), &groups[lane]);
             }
         }
         series
     }
 
-    /// Tells whether a pixel with all dates can be fitted. It cannot if the height factors are nearly linear in time.
-    pub fn can_fit(&self) -> bool {
-        let years = self.network.years();
-        let mut samples = vec![Sample { value: 0.0, group: 0 }; years.len()];
-        Fitter::new(years, self.height_factors.as_deref()).fit(&mut samples).is_ok()
+    /// Records the `estimates` of one pixel, and its `values` on the dates whose `groups` are the first date's.
+    fn record(
+        &self,
+        series: &mut Series,
+        at @ (row, col): (usize, usize),
+        estimates: impl Iterator<Item = f32>,
+        values: ArrayView1<f32>,
+        groups: &[usize],
+    ) {
+        let mut terms = series.terms.slice_mut(s![.., row, col]);
+        let planes = [&mut series.velocity[at], &mut series.velocity_std[at]].into_iter().chain(&mut terms);
+        planes.zip(estimates).for_each(|(plane, estimate)| *plane = estimate);
+        if !series.velocity[at].is_nan() {
+            series.outcomes[at] = Outcome::Solved as u8;
+        // The dates before a break are right, unless the DEM's error is still in them.
+        } else if series.outcomes[at] != Outcome::Broken as u8 || self.height_factors.is_some() {
+            return;
+        }
+        // A few early dates beside a velocity from the later ones, or in noise, would only mislead.
+        let with_first = groups.iter().filter(|&&group| group == 0).count();
+        if with_first < 2 || 4 * with_first < groups.len() {
+            return;
+        }
+        for date in (0..groups.len()).filter(|&date| groups[date] == 0) {
+            let of_height = |factors: &Vec<f64>| terms[terms.len() - 2] * (factors[date] - factors[0]) as f32;
+            // Adding 0 turns the negative zero of a negative scale into a plain one.
+            series.dates[(date, row, col)] = values[date] - self.height_factors.as_ref().map_or(0.0, of_height) + 0.0;
+        }
+    }
+
+    /// Creates the design matrix of its function and any DEM error.
+    ///
+    /// # Errors
+    ///
+    /// Names the first part of it that the dates do not resolve.
+    pub fn design(&self) -> Result<Design, Unresolved> {
+        Design::new(self.network.years(), &self.function, self.height_factors.as_deref())
     }
 }

@@ -1,6 +1,6 @@
 //! The viewing geometry: slant ranges over a spherical Earth, and path delays as phase.
 
-use ndarray::{Array2, Zip};
+use ndarray::{Array2, ArrayView2, ArrayViewMut3, Zip};
 use serde::{Deserialize, Serialize};
 
 const EARTH_RADIUS: f64 = 6_371_000.0;
@@ -12,6 +12,18 @@ pub struct LosGeometry {
     pub up: Option<Array2<f32>>,
     /// The [`Orbit::height_scale`], which turns the fitted DEM error into the pixel's own.
     pub height_scale: Option<Array2<f32>>,
+}
+
+impl LosGeometry {
+    /// Turns the line-of-sight `velocity` into the vertical one, if it has the incidence.
+    pub fn vertical(&self, velocity: ArrayView2<f32>) -> Option<Array2<f32>> {
+        self.up.as_ref().map(|up| &velocity / up)
+    }
+
+    /// Turns a fitted DEM error and its standard error, as two `planes`, into each pixel's own metres.
+    pub fn scale_heights(&self, mut planes: ArrayViewMut3<f32>) {
+        self.height_scale.iter().for_each(|scale| planes *= scale);
+    }
 }
 
 /// A circular orbit, from the slant range and the incidence in the middle of a scene.

@@ -4,13 +4,17 @@
 //! no data. [`Inversion`] solves each pixel by itself; the filters that follow it each declare the halo that they need.
 
 mod atmosphere;
+mod basis;
+mod design;
+mod eligibility;
+mod events;
 mod filters;
+mod findings;
 mod heights;
 mod intervals;
 mod inversion;
 mod laplacian;
 mod lattice;
-mod line;
 mod line_of_sight;
 mod motion;
 mod network;
@@ -28,9 +32,14 @@ mod slips;
 mod smoothing;
 mod solver;
 mod straight_line;
+pub mod refitting;
+mod terms;
 
 pub use atmosphere::AtmosphereFilter;
+pub use design::{Design, Unresolved};
+pub use events::{EventDetector, Events, MissingTerm};
 pub use filters::{ReferenceLevels, SeriesFilters};
+pub use findings::{Departure, EventSurvey, Findings};
 pub use heights::HeightFilter;
 pub use inversion::{Inversion, Series};
 pub use lattice::{CellSample, Lattice, PixelSeries};
@@ -49,3 +58,4 @@ pub use screening::{PairLimits, PairQuality, Verdict};
 pub use slips::CycleSlipTest;
 pub use smoothing::SmoothingBias;
 pub(crate) use straight_line::StraightLine;
+pub use terms::{DAYS_IN_YEAR, Term, TimeFunction};
