@@ -13,7 +13,7 @@ BENCHMARKS = [
     *("segment", "scenes", "strategies", "large"),
     *("sentinel1", "coregister", "unwrap", "whirlwind_2048", "transfer", "chain"),
     *("link", "accuracy", "alpha", "invert", "processors", "velocity", "houston", "houston_points"),
-    *("ground", "ground_dolphin", "hard_ground", "points", "geocode", "watch", "memory"),
+    *("fit", "ground", "ground_dolphin", "hard_ground", "points", "geocode", "watch", "memory"),
     *("speedup", "load", "emulation", "selection", "wire", "peak", "trials", "resume"),
 ]
 MANUAL = Path(__file__).resolve().parent.parent / "docs" / "performance.md"

@@ -138,6 +138,7 @@ fn estimates(summary: &Summary) -> String {
         .chain(phrase("no_spectral_diversity", "\n  no spectral diversity, since "))
         .chain(reference)
         .chain(coverage(summary))
+        .chain(list("findings").filter_map(Value::as_str).map(|finding| format!("\n  {finding}")))
         .collect()
 }
 

@@ -19,6 +19,7 @@ mod export;
 mod failures;
 mod features;
 mod fills;
+mod fit;
 mod flatten;
 mod formats;
 mod ground;

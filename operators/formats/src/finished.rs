@@ -39,9 +39,7 @@ impl FinishedResult {
     ///
     /// Fails if it is no finished result, or has no velocity.
     pub fn open_time_series(folder: &Path) -> Result<Self> {
-        let has_velocity =
-            |it: &Self| it.manifest.files.contains_key(&it.format.rename("velocity.tif"));
-        let Some(result) = Self::open(folder)?.filter(has_velocity) else {
+        let Some(result) = Self::open(folder)?.filter(|it| it.has("velocity.tif")) else {
             refuse!(folder, "is not a finished result of `displacement` or `invert`")
         };
         Ok(result)
@@ -62,7 +60,17 @@ impl FinishedResult {
     ///
     /// Fails if the file cannot be opened, or is not one real band.
     pub fn layer(&self, name: &str) -> Result<RealRaster> {
-        RealRaster::open(&self.folder.join(self.format.rename(name)), "a result")
+        RealRaster::open(&self.path_of(name), "a result")
+    }
+
+    /// Tells whether it has the layer that would be `name` as a GeoTIFF.
+    pub fn has(&self, name: &str) -> bool {
+        self.manifest.files.contains_key(&self.format.rename(name))
+    }
+
+    /// Returns the path of the layer that would be `name` as a GeoTIFF.
+    pub fn path_of(&self, name: &str) -> PathBuf {
+        self.folder.join(self.format.rename(name))
     }
 
     /// Opens the geometry that was written with the layers on `grid`, if there is any.

@@ -134,6 +134,11 @@ impl Ground {
         }
     }
 
+    /// Returns the source of the line of sight, and of its own [layers](Self::layers).
+    pub fn line_of_sight_source(self: &Arc<Self>) -> Source<(LosGeometry, Layers)> {
+        self.source(Self::line_of_sight)
+    }
+
     fn source<D: 'static>(
         self: &Arc<Self>,
         read: fn(&Self, &mut GeometryReader, Rect) -> Result<D>,

@@ -84,7 +84,10 @@ pub fn point_layers(model: &TimeSeriesModel, classes: Layer) -> Vec<Layer> {
 }
 
 /// Describes the file that is named after the layer `id`.
-pub(crate) fn named<P: swathflow_raster::Stored>(id: swathflow_tiles::LayerId, description: &str) -> Layer {
+pub(crate) fn named<P: swathflow_raster::Stored>(
+    id: swathflow_tiles::LayerId,
+    description: &str,
+) -> Layer {
     Layer::new::<P>(format!("{}.tif", id.name), description).holding(id)
 }
 
@@ -231,7 +234,8 @@ pub fn series_layers(model: &TimeSeriesModel) -> Vec<Layer> {
     }));
     if model.options.dem_error {
         let sign = "adds baseline x error / (slant range x sin incidence) to the displacement";
-        let error = named::<f32>(layers::DEM_ERROR, "error of the DEM").tag("UNITS", "m").tag("SIGN", sign);
+        let error =
+            named::<f32>(layers::DEM_ERROR, "error of the DEM").tag("UNITS", "m").tag("SIGN", sign);
         all.extend([error.clone(), std_of(&error, layers::DEM_ERROR_STD)]);
     }
     all.extend(term_layers(model, unit, sign));

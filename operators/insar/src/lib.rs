@@ -85,8 +85,8 @@ pub use swathflow_kernels::points::{Acquisitions, BlockStack, Joins, PointPhase,
 pub use swathflow_kernels::ramp::Ramp;
 pub use swathflow_kernels::sampling::Interpolation;
 pub use swathflow_kernels::series::{
-    Connection, Inversion, LosGeometry, MissingTerm, Network, Outcome, QualityMasks, ReferencePoint, Series,
-    UnwrappedPair,
+    Connection, Inversion, LosGeometry, MissingTerm, Network, Outcome, QualityMasks,
+    ReferencePoint, Series, UnwrappedPair,
 };
 pub use swathflow_kernels::stack::{
     Class, Linking, MAX_WINDOW, Method, Shp, Statistic, is_data, plain,

@@ -66,7 +66,7 @@ pub use features::FeaturesJob;
 pub use geocode::{GeocodeJob, MapOptions, Spacing};
 pub use interfere::{InterfereJob, PhaseJob};
 pub use invert::{
-    CorrectionKind, CorrectionOptions, CorrectionSign, InvertJob, InvertOptions, PairChoice,
+    CorrectionKind, CorrectionOptions, CorrectionSign, FitJob, InvertJob, InvertOptions, PairChoice,
     Troposphere,
 };
 pub use masking::{MaskOptions, NodataOption};
@@ -100,6 +100,7 @@ pub const COMMANDS: &[Command] = &[
     Command::of::<UnwrapJob>("unwrap"),
     Command::of::<InvertJob>("invert"),
     Command::of::<DisplacementJob>("displacement"),
+    Command::of::<FitJob>("fit"),
     Command::of::<GeocodeJob>("geocode"),
     Command::of::<DecomposeJob>("decompose"),
     Command::of::<ExportJob>("export"),

@@ -67,6 +67,11 @@ pub(crate) fn lanes_of(values: &ArrayView2<f32>, row: usize) -> Lanes {
 }
 
 /// Cuts each of so many `rows` into runs of at most [`LANES`] of its `cols`.
-pub(crate) fn runs(rows: usize, cols: usize) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
-    (0..rows).flat_map(move |row| (0..cols).step_by(LANES).map(move |left| (row, left..cols.min(left + LANES))))
+pub(crate) fn runs(
+    rows: usize,
+    cols: usize,
+) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
+    (0..rows).flat_map(move |row| {
+        (0..cols).step_by(LANES).map(move |left| (row, left..cols.min(left + LANES)))
+    })
 }

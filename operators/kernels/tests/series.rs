@@ -270,14 +270,16 @@ fn weather_is_no_error_of_the_dem_and_towers_and_a_plateau_are() {
     let inversion = Inversion { height_factors: Some(factors), ..Inversion::new(network) };
     let series = invert(&inversion, &phases);
     let filter = HeightFilter::new(&inversion).unwrap();
-    let layout = MotionLayout { dates: 30, function: Default::default(), dem_error: true, vertical: false };
+    let layout =
+        MotionLayout { dates: 30, function: Default::default(), dem_error: true, vertical: false };
     let mut motion = Motion::new(&series, layout, Default::default(), |_| false);
     let at_reference = HeightFilter::smooth(motion.dem_error()[0], Rect::pixel(0, 0))[(0, 0)];
     let spurious = HeightFilter::spurious(motion.dem_error(), at_reference);
     motion.restore_heights(&filter, &spurious);
 
     let errors = |col| {
-        [series.terms.index_axis(Axis(0), 0), motion.dem_error()[0]].map(|it| (it[(0, col)] - height(col)).abs())
+        [series.terms.index_axis(Axis(0), 0), motion.dem_error()[0]]
+            .map(|it| (it[(0, col)] - height(col)).abs())
     };
     let [before, after] = errors(55);
     let [_, of_tower] = errors(40);

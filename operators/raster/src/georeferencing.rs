@@ -148,6 +148,12 @@ impl Georeferencing {
         Some([crs.semi_major().ok()?, crs.semi_minor().ok()?])
     }
 
+    /// Returns the metres in one unit of the coordinates, if they are projected.
+    pub fn metres_per_unit(&self) -> Option<f64> {
+        let crs = self.has_crs().then(|| self.spatial_ref().ok())??;
+        crs.is_projected().then(|| crs.linear_units())
+    }
+
     /// Returns the x that 360 degrees of longitude span, if x depends on the longitude alone, as in
     /// Web Mercator.
     pub(crate) fn whole_turn(&self) -> Option<f64> {

@@ -2,18 +2,23 @@
 
 use maud::{Markup, html};
 
+/// Lists the multiples of a round step within a range, which has at `most` so many steps.
+pub fn round_numbers((low, high): (f64, f64), most: f64) -> impl Iterator<Item = f64> {
+    let power = 10f64.powf(((high - low) / most).log10().floor());
+    let steps = [1.0, 2.0, 5.0].map(|factor| factor * power);
+    let step = steps.into_iter().find(|step| (high - low) / step <= most).unwrap_or(10.0 * power);
+    ((low / step).ceil() as i64..=(high / step + 1e-4).floor() as i64)
+        .map(move |count| count as f64 * step)
+}
+
 /// Returns up to eight round numbers within a range.
 pub fn ticks((low, high): (f32, f32)) -> Vec<(f32, String)> {
-    let power = 10f32.powf(((high - low) / 6.0).log10().floor());
-    let steps = [1.0, 2.0, 5.0, 10.0].map(|factor| factor * power);
-    let step = steps.into_iter().find(|step| (high - low) / step <= 7.0).unwrap_or(power);
-    let counts = (low / step).ceil() as i64..=(high / step + 1e-4).floor() as i64;
-    counts.map(|count| count as f32 * step).map(|tick| (tick, label(tick))).collect()
+    round_numbers((low.into(), high.into()), 7.0).map(|tick| (tick as f32, label(tick))).collect()
 }
 
 /// Formats a tick's value with at most four decimals.
-pub fn label(value: f32) -> String {
-    format!("{value:.4}").trim_end_matches('0').trim_end_matches('.').to_owned()
+pub fn label(value: impl Into<f64>) -> String {
+    format!("{:.4}", value.into()).trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
 /// A chart's size in SVG units, margins included, and the range of its vertical axis.

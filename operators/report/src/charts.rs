@@ -49,18 +49,17 @@ impl TimeAxis<'_> {
         }
     }
 
-    /// Draws one pixel's series, the line of its `velocity` through it, and a cross under each missing date.
-    pub fn series(&self, values: &[f32], velocity: f32, unit: &str) -> Markup {
+    /// Draws one pixel's series, the `fitted` value of each date as a curve, and a cross under each missing date.
+    pub fn series(&self, values: &[f32], fitted: &[f32], unit: &str) -> Markup {
         let axes = axes_around(values, 500.0, 200.0);
-        let (known, missing): (Vec<_>, Vec<_>) =
-            (0..values.len()).partition(|&date| values[date].is_finite());
-        let trend = |date: usize| velocity * self.years[date] as f32;
-        let intercept =
-            known.iter().map(|&date| values[date] - trend(date)).sum::<f32>() / known.len() as f32;
+        let missing = (0..values.len()).filter(|&date| values[date].is_nan());
         let x = |date| axes.x(self.share(date));
-        let y = |date| axes.y(intercept + trend(date));
+        let known = fitted.iter().enumerate().filter(|(_, value)| value.is_finite());
+        let curve = String::from_iter(
+            known.map(|(date, &value)| format!("{:.1},{:.1} ", x(date), axes.y(value))),
+        );
         let lines = html! {
-            @if let [first, .., last] = known[..] { line x1=(x(first)) y1=(y(first)) x2=(x(last)) y2=(y(last)) stroke="#d1495b" stroke-width="1.5" {} }
+            polyline points=(curve) fill="none" stroke="#d1495b" stroke-width="1.5" {}
             @for date in missing {
                 text x=(x(date)) y=(axes.height - 26.0) text-anchor="middle" fill="#8a919c" { "×" title { (self.dates[date]) ": no data" } }
             }

@@ -1,202 +1,137 @@
-//! Rasters as SVG pictures with colour bars.
+//! A raster as a figure, with coordinates, a scale bar and a key.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{Markup, html};
-use ndarray::{Array2, ArrayView2, s};
-use swathflow_tiles::{Context, Grid, Rect, Result, Shape, Source};
+use swathflow_tiles::{GeoTransform, Result};
 
-use crate::axes::ticks;
-use crate::examples::{Example, VelocityMaps};
-use crate::picture::{self, Colour, NO_DATA, colour};
+use crate::axes::{label, round_numbers};
+use crate::band::Thumbnail;
+use crate::picture::inline;
+use crate::scales::{Colours, GREY};
 
-/// The longest edge of a thumbnail that fills the page's width, and of one that fills half, in pixels.
-pub const LARGE: usize = 1000;
-pub const SMALL: usize = 480;
-
-const CLASS_COLOURS: [Colour; 7] = [
-    [76, 149, 108, 255],
-    [209, 73, 91, 255],
-    [237, 174, 73, 255],
-    [48, 99, 142, 255],
-    [134, 187, 216, 255],
-    [125, 80, 160, 255],
-    [28, 35, 48, 255],
-];
+const INK: &str = "#1c2330";
+/// The room around a picture for its title and its axes: above, to the left, below and to the right.
+const MARGINS: [f32; 4] = [28.0, 76.0, 48.0, 22.0];
 
 /// A label at a row and column of a raster.
 pub type Mark<'a> = (&'a str, (usize, usize));
 
-/// A colour scale.
-pub enum Scale<'a> {
-    /// From `-limit` to `limit`. `is_toward` says that positive motion is toward the sensor.
-    Diverging { limit: f32, unit: &'a str, is_toward: bool },
-    /// From 0 to a value, with its unit.
-    Sequential(f32, &'a str),
-    /// From 0 to a percentile of the values, with their unit.
-    ToPercentile(usize, &'a str),
-    /// The names of the classes 1, 2 and so on.
-    Classes(&'a [&'a str]),
+/// The coordinates that a map's axes show.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Coordinates {
+    /// Rows and columns.
+    #[default]
+    Pixels,
+    /// Longitudes and latitudes, by a transform without rotation.
+    Degrees(GeoTransform),
+    /// Eastings and northings in metres, by a transform without rotation.
+    Metres(GeoTransform),
 }
 
-impl Scale<'_> {
-    fn range(&self, thumbnail: &Thumbnail) -> (f32, f32) {
-        match *self {
-            Self::Diverging { limit, .. } => (-limit.max(1e-3), limit.max(1e-3)),
-            Self::Sequential(top, _) => (0.0, top.max(1e-3)),
-            Self::ToPercentile(percent, _) => {
-                let [top] = thumbnail.quantiles([10 * percent]).unwrap_or([1.0]);
-                (0.0, top.max(1e-3))
-            }
-            Self::Classes(names) => (0.5, names.len() as f32 + 0.5),
-        }
-    }
-
-    fn colour(&self, value: f32, (low, high): (f32, f32)) -> Colour {
-        let position = f64::from((value - low) / (high - low));
-        match self {
-            // Ground that moves away is red.
-            Self::Diverging { is_toward: true, .. } => colour(colorous::RED_YELLOW_BLUE, position),
-            Self::Diverging { .. } => colour(colorous::RED_YELLOW_BLUE, 1.0 - position),
-            Self::Sequential(..) | Self::ToPercentile(..) => colour(colorous::VIRIDIS, position),
-            Self::Classes(_) => {
-                *CLASS_COLOURS.get((value.round() as usize).wrapping_sub(1)).unwrap_or(&NO_DATA)
-            }
-        }
-    }
-
-    fn labels(&self, range: (f32, f32)) -> Vec<(f32, String)> {
-        match self {
-            Self::Classes(names) => {
-                (1u8..).map(f32::from).zip(names.iter().map(ToString::to_string)).collect()
-            }
-            _ => ticks(range),
-        }
-    }
+/// The place and the size of a raster's pixels, as far as they are known.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct MapFrame {
+    /// The coordinates of the axes.
+    pub coordinates: Coordinates,
+    /// The metres of ground in a pixel, down and across. Without them, there is no scale bar.
+    pub spacing: Option<[f64; 2]>,
 }
 
-/// One band of real values to draw, with NaN for no data.
-#[derive(Clone)]
-pub struct Band {
-    /// The rows and columns of the whole band.
-    pub size: Shape,
-    /// The values of any rectangle, as (row, column).
-    pub source: Source<Array2<f32>>,
-}
+/// One axis: its title, and its value at the first pixel's edge and for each pixel.
+type Axis = (&'static str, f64, f64);
 
-impl Band {
-    /// Subsamples the band to at most `edge` pixels a side, and multiplies it by `factor`.
-    pub(crate) fn thumbnail(&self, edge: usize, factor: f32) -> Result<Thumbnail> {
-        let mut read = self.source.reader();
-        let step = self.size.rows.max(self.size.cols).div_ceil(edge);
-        let mut values =
-            Array2::zeros((self.size.rows.div_ceil(step), self.size.cols.div_ceil(step)));
-        for rect in Grid::new(self.size, Shape::new(128, 2048)).rects() {
-            let rows = rect.top.div_ceil(step)..rect.bottom.div_ceil(step);
-            let cols = rect.left.div_ceil(step)..rect.right.div_ceil(step);
-            if !rows.is_empty() && !cols.is_empty() {
-                let sampled =
-                    s![rows.start * step - rect.top..; step, cols.start * step - rect.left..; step];
-                values.slice_mut(s![rows, cols]).assign(&read(rect)?.slice(sampled));
+impl MapFrame {
+    /// Returns the vertical and the horizontal axis.
+    fn axes(&self) -> [Axis; 2] {
+        match self.coordinates {
+            Coordinates::Pixels => [("row", -0.5, 1.0), ("column", -0.5, 1.0)],
+            Coordinates::Degrees(GeoTransform(t)) => {
+                [("latitude, °", t[3], t[5]), ("longitude, °", t[0], t[1])]
+            }
+            Coordinates::Metres(GeoTransform(t)) => {
+                [("northing, km", t[3] / 1e3, t[5] / 1e3), ("easting, km", t[0] / 1e3, t[1] / 1e3)]
             }
         }
-        Ok(Thumbnail { values: values * factor, step })
-    }
-
-    /// Reads the values at `pixels`, times `factor`.
-    pub(crate) fn values_at(
-        &self,
-        pixels: impl Iterator<Item = (usize, usize)>,
-        factor: f32,
-    ) -> Result<Vec<f32>> {
-        let mut read = self.source.reader();
-        pixels.map(|(row, col)| Ok(read(Rect::pixel(row, col))?[(0, 0)] * factor)).collect()
     }
 }
 
-/// Every `step`th pixel of a raster.
-pub struct Thumbnail {
-    values: Array2<f32>,
-    step: usize,
+/// A picture with all that is drawn around it.
+pub struct Map<'a> {
+    pub title: &'a str,
+    pub picture: &'a Thumbnail,
+    pub frame: MapFrame,
+    pub colours: Colours<'a>,
+    pub unit: &'a str,
+    pub marks: &'a [Mark<'a>],
+    /// The figure's width, in units of which a line of text has 14.
+    pub width: f32,
 }
 
-impl Thumbnail {
-    /// Returns the values as bytes, for another process.
-    pub(crate) fn to_bytes(&self) -> Vec<u8> {
-        self.values.iter().flat_map(|value| value.to_le_bytes()).collect()
-    }
-
-    /// Returns the thumbnail of this one's size that has the values in `bytes`.
-    pub(crate) fn with_bytes(&self, bytes: &[u8]) -> Result<Self> {
-        let values = bytes.as_chunks().0.iter().map(|&value| f32::from_le_bytes(value)).collect();
-        let values = Array2::from_shape_vec(self.values.dim(), values);
-        Ok(Self {
-            values: values.context(|| "the report's layers differ in size")?,
-            step: self.step,
-        })
-    }
-
-    /// Returns the quantiles at these thousandths, unless no pixel has data.
-    fn quantiles<const N: usize>(&self, thousandths: [usize; N]) -> Option<[f32; N]> {
-        let mut sorted = Vec::from_iter(self.values.iter().copied().filter(|it| it.is_finite()));
-        sorted.sort_unstable_by(f32::total_cmp);
-        let last = sorted.len().checked_sub(1)?;
-        Some(thousandths.map(|rank| sorted[last.min(rank * sorted.len() / 1000)]))
-    }
-
-    /// Chooses the pixels whose series are shown, from this velocity and two thumbnails of the same size.
-    pub fn examples(&self, std: &Self, coherence: &Self) -> Vec<Example> {
-        let [velocity, std, coherence] = [self, std, coherence].map(|map| map.values.view());
-        let mut examples = VelocityMaps { velocity, std, coherence }.examples();
-        for Example { pixel, .. } in &mut examples {
-            *pixel = (pixel.0 * self.step, pixel.1 * self.step);
-        }
-        examples
-    }
-
-    /// Returns the largest magnitude, leaving out the lowest and the highest 0.5% of the values.
-    pub fn robust_limit(&self) -> f32 {
-        self.quantiles([5, 995]).map_or(0.0, |[low, high]| low.abs().max(high.abs()))
-    }
-
-    /// Draws the picture with its `marks` and its colour bar.
-    pub fn figure(&self, scale: &Scale, marks: &[Mark]) -> Result<Markup> {
-        let (rows, cols) = (self.values.nrows() as f32, self.values.ncols() as f32);
-        let full = if marks.is_empty() { 500.0 } else { 1000.0 };
-        let zoom = (full / cols).min(0.75 * full / rows);
-        let (width, height) = (cols * zoom, rows * zoom);
-        let range @ (low, high) = scale.range(self);
-        let (left, bar_left, bar_width) = ((full - width) / 2.0, 0.15 * full, 0.7 * full);
-        let bar = Array2::from_shape_fn((1, 255), |(_, at)| {
-            scale.colour(low + (high - low) * (at as f32 + 0.5) / 255.0, range)
-        });
-        let is_crowded = matches!(scale, Scale::Classes(names) if names.len() > 3);
+impl Map<'_> {
+    /// Draws it as an `<svg>` element that needs no style sheet.
+    pub fn svg(&self) -> Result<Markup> {
+        let (Thumbnail { values, step }, full, [top, least_left, below, right]) =
+            (self.picture, self.width, MARGINS);
+        let pixels = [values.nrows(), values.ncols()].map(|count| (count * step) as f32);
+        let [down, across] =
+            self.frame.spacing.map_or([1.0; 2], |all| all.map(|metres| metres as f32));
+        let zoom = ((full - least_left - right) / (pixels[1] * across))
+            .min(0.75 * full / (pixels[0] * down));
+        let (height, width) = (pixels[0] * down * zoom, pixels[1] * across * zoom);
+        let (left, bottom) = (least_left.max((full - width) / 2.0), top + height);
+        let [vertical, horizontal] = self.frame.axes();
+        let ticks = |(_, first, each): Axis, pixels: f32, length: f32, room: f32| {
+            let last = first + each * f64::from(pixels);
+            let all = round_numbers(
+                (first.min(last), first.max(last)),
+                f64::from(length / room).max(1.5),
+            );
+            all.map(move |value| (((value - first) / (last - first)) as f32 * length, label(value)))
+        };
+        let (key, key_height) = self.colours.key(self.unit, full, bottom + below)?;
         Ok(html! {
-            svg viewBox=(format!("0 0 {full} {}", height + if is_crowded { 64.0 } else { 48.0 })) font-size="14" role="img" {
-                rect x=(left) width=(width) height=(height) fill="#c9ccd1" {}
-                image x=(left) width=(width) height=(height) preserveAspectRatio="none" href=(inline(self.values.mapv(|value| scale.colour(value, range)).view())?) {}
-                @for (label, (row, col)) in marks {
-                    @let [y, x] = [*row, *col].map(|at| (at as f32 / self.step as f32 + 0.5) * zoom);
-                    @let (anchor, shift) = if x > 0.85 * width { ("end", -9.0) } else { ("start", 9.0) };
-                    circle cx=(left + x) cy=(y) r="5" fill="none" stroke="#000" stroke-width="2" {}
-                    text.mark x=(left + x + shift) y=((y + 5.0).max(14.0)) text-anchor=(anchor) { (label) }
+            svg viewBox=(format!("0 0 {full} {}", (bottom + below + key_height).ceil())) font-size="14" fill=(INK) role="img" {
+                text x=(full / 2.0) y="18" text-anchor="middle" font-size="15" { (self.title) }
+                rect x=(left) y=(top) width=(width) height=(height) fill=(GREY) stroke=(INK) {}
+                image x=(left) y=(top) width=(width) height=(height) preserveAspectRatio="none" href=(inline(values.mapv(self.colours.painter()).view())?) {}
+                @for (y, label) in ticks(vertical, pixels[0], height, 45.0) {
+                    line x1=(left - 5.0) x2=(left) y1=(top + y) y2=(top + y) stroke=(INK) {}
+                    text x=(left - 7.0) y=(top + y + 4.0) text-anchor="end" font-size="12" { (label) }
                 }
-                image x=(bar_left) y=(height + 10.0) width=(bar_width) height="12" preserveAspectRatio="none" href=(inline(bar.view())?) {}
-                @for (value, label) in scale.labels(range) {
-                    @let x = bar_left + bar_width * (value - low) / (high - low);
-                    line x1=(x) x2=(x) y1=(height + 22.0) y2=(height + 27.0) stroke="#1c2330" {}
-                    // Many names have no room side by side, and every second one goes lower.
-                    @let lower = if is_crowded && (value as usize).is_multiple_of(2) { 16.0 } else { 0.0 };
-                    text x=(x) y=(height + 42.0 + lower) text-anchor="middle" { (label) }
+                @for (x, label) in ticks(horizontal, pixels[1], width, 65.0) {
+                    line x1=(left + x) x2=(left + x) y1=(bottom) y2=(bottom + 5.0) stroke=(INK) {}
+                    text x=(left + x) y=(bottom + 18.0) text-anchor="middle" font-size="12" { (label) }
                 }
-                @if let Scale::Diverging { unit, .. } | Scale::Sequential(_, unit) | Scale::ToPercentile(_, unit) = scale {
-                    text x=(bar_left + bar_width + 8.0) y=(height + 21.0) { (unit) }
+                text transform=(format!("translate({} {}) rotate(-90)", left - 62.0, top + height / 2.0)) text-anchor="middle" font-size="12" { (vertical.0) }
+                text x=(left + width / 2.0) y=(bottom + 35.0) text-anchor="middle" font-size="12" { (horizontal.0) }
+                @if self.frame.spacing.is_some() { (scale_bar(left + 8.0, bottom - 8.0, width / 4.0, zoom)) }
+                @for (label, (row, col)) in self.marks {
+                    @let (x, y) = (left + (*col as f32 + 0.5) * across * zoom, top + (*row as f32 + 0.5) * down * zoom);
+                    @let (anchor, shift) = if x - left > 0.85 * width { ("end", -9.0) } else { ("start", 9.0) };
+                    circle cx=(x) cy=(y) r="5" fill="none" stroke="#000" stroke-width="2" {}
+                    text x=(x + shift) y=((y + 5.0).clamp(top + 14.0, bottom.max(top + 17.0) - 3.0)) text-anchor=(anchor) stroke="#fff" stroke-width="4" paint-order="stroke" { (label) }
                 }
+                (key)
             }
         })
     }
 }
 
-fn inline(pixels: ArrayView2<Colour>) -> Result<String> {
-    let png = picture::encode(pixels).context(|| "cannot draw the report")?;
-    Ok(format!("data:image/png;base64,{}", BASE64_STANDARD.encode(png)))
+/// Draws a bar of a round length, of at most `longest` units, from (`x`, `y`). A metre is `zoom` units.
+fn scale_bar(x: f32, y: f32, longest: f32, zoom: f32) -> Markup {
+    let power = 10f32.powf((longest / zoom).log10().floor());
+    let metres = [5.0, 2.0]
+        .map(|factor| factor * power)
+        .into_iter()
+        .find(|metres| metres * zoom <= longest)
+        .unwrap_or(power);
+    let text = if metres < 1000.0 {
+        format!("{} m", label(metres))
+    } else {
+        format!("{} km", label(metres / 1000.0))
+    };
+    html! {
+        rect x=(x - 4.0) y=(y - 22.0) width=((metres * zoom).max(46.0) + 8.0) height="26" fill="#fff" fill-opacity="0.8" {}
+        rect x=(x) y=(y - 4.0) width=(metres * zoom) height="4" {}
+        text x=(x) y=(y - 9.0) font-size="12" { (text) }
+    }
 }

@@ -3,23 +3,47 @@
 use std::collections::BTreeMap;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use swathflow_kernels::series::Outcome;
+use swathflow_kernels::series::{Design, Outcome};
 use swathflow_tiles::{Error, Result};
 
+use crate::band::{Band, LARGE, SMALL, Thumbnail};
 use crate::charts::TimeAxis;
 use crate::diagnostics::Diagnostics;
 use crate::examples::Example;
-use crate::maps::{Band, LARGE, Mark, SMALL, Scale};
+use crate::maps::{Map, MapFrame, Mark};
+use crate::panels::{Panel, Section, display_unit};
+use crate::rendering::svg_to_png;
+use crate::scales::Colours;
 
 const STYLE: &str = include_str!("style.css");
+const MAP_NOTE: &str = "Grey is no data on every map. Where a colour bar ends in a point, some values lie beyond it, and \
+    have that colour. Each map is also a PNG file in figures/.";
+const SERIES_NOTE: &str = "The map is cut into patches, which are ranked by their median velocity. The examples stand for \
+    the lowest, the highest, a typical one and one in between, and each is a coherent pixel that moves as its patch does. \
+    So none is an extreme pixel. Dots are dates, crosses are missing dates, and the red curve is the fitted function. \
+    ± is one standard error of the velocity: the truth lies within two of them about 95% of the time.";
+
+/// One map of a [`Report`].
+pub struct Figure {
+    /// Its part of the page.
+    pub html: String,
+    /// The map alone, as a PNG file.
+    pub png: Vec<u8>,
+}
 
 /// The contents of the page that shows a time-series result.
 pub struct Report<'a> {
-    /// The layers, by their files' names without extensions.
-    ///
-    /// `velocity`, `velocity_std` and `temporal_coherence` are required. `velocity_status`, `dates_used`,
-    /// `connection`, `closure`, `shp_count`, `amplitude_dispersion` and `scatterer_class` are shown if present.
+    /// The layers, by their files' names without extensions. `velocity`, `velocity_std` and `temporal_coherence` are
+    /// required, and so is that of each panel.
     pub layers: BTreeMap<String, Band>,
+    /// The place of their pixels.
+    pub frame: MapFrame,
+    /// The maps to show, the velocity first.
+    pub panels: &'a [Panel],
+    /// The time function, without a DEM error.
+    pub design: &'a Design,
+    /// Sentences on what the function leaves out.
+    pub findings: &'a [String],
     /// The displacement on each date.
     pub series: Vec<Band>,
     /// The label of each date. There must be at least one.
@@ -33,8 +57,8 @@ pub struct Report<'a> {
     /// The wavelength in metres. With one, motion is in metres toward the sensor, and otherwise in
     /// radians away from it.
     pub wavelength: Option<f64>,
-    /// The row and column of the reference pixel.
-    pub reference: (usize, usize),
+    /// The row and column of the reference pixel, if there is one.
+    pub reference: Option<(usize, usize)>,
     /// The share of the pixels with data that have a velocity.
     pub share_with_velocity: f64,
     /// The share of the pixels with data that have a displacement on every date.
@@ -49,20 +73,20 @@ pub struct Report<'a> {
     pub parameters: Vec<(String, String)>,
     /// The warnings of the run.
     pub warnings: &'a [String],
-    /// The residuals of the pairs and the dates.
-    pub diagnostics: &'a Diagnostics,
-    /// The velocity on a map, which then is the main picture.
-    pub geocoded: Option<GeocodedVelocity<'a>>,
+    /// The residuals of the pairs and the dates, if the series were made from pairs.
+    pub diagnostics: Option<&'a Diagnostics>,
+    /// The layers on a map, which then are the ones that are drawn.
+    pub geocoded: Option<GeocodedLayers<'a>>,
 }
 
-/// The velocity of a [`Report`] on a map grid.
-pub struct GeocodedVelocity<'a> {
-    /// The velocity, in the units of the report's other layers.
-    pub velocity: Band,
-    /// The text under the picture.
+/// The layers of a [`Report`] on a map grid.
+pub struct GeocodedLayers<'a> {
+    /// The layer of each panel.
+    pub layers: BTreeMap<String, Band>,
+    /// The place of their pixels.
+    pub frame: MapFrame,
+    /// The text under the main map.
     pub caption: String,
-    /// True if the report's other layers are in radar coordinates.
-    pub is_from_radar_grid: bool,
     /// A function that finds the map's pixel at a pixel of the other layers, if the map has that place.
     pub locate: Locate<'a>,
 }
@@ -70,54 +94,79 @@ pub struct GeocodedVelocity<'a> {
 type Locate<'a> = Box<dyn Fn((usize, usize)) -> Result<Option<(usize, usize)>> + 'a>;
 
 impl Report<'_> {
-    /// The bytes of memory that [`html`](Self::html) needs.
+    /// The bytes of memory that [`html`](Self::html) needs, or any one figure.
     pub const BYTES: usize = 32 << 20;
 
-    /// The number of [parts](Self::part) that [`html`](Self::html) is put together from.
-    pub const PARTS: usize = 11;
-
-    /// Makes one of the parts that each read a whole layer. Different processes can make them side by side.
+    /// Draws the map of this `number` among the panels, as SVG and as a PNG file. Different processes can draw them
+    /// side by side.
     ///
     /// # Errors
     ///
     /// Fails if a required layer is missing, or if a layer cannot be read.
-    pub fn part(&self, number: usize) -> Result<Vec<u8>> {
-        let (factor, unit) = self.display_unit();
-        Ok(match number {
-            0 => self.layer("velocity_std")?.thumbnail(LARGE, factor)?.to_bytes(),
-            1 => self.layer("temporal_coherence")?.thumbnail(LARGE, 1.0)?.to_bytes(),
-            _ => self.quality_figure(number - 2, &format!("{unit}/yr"))?.into_string().into_bytes(),
-        })
+    pub fn figure(&self, number: usize) -> Result<Figure> {
+        let Panel { layer, title, section, scale, factor, unit } = &self.panels[number];
+        let (layers, frame) =
+            self.geocoded.as_ref().map_or((&self.layers, self.frame), |it| (&it.layers, it.frame));
+        let is_main = *section == Section::Velocity;
+        let picture =
+            named(layers, layer)?.thumbnail(if is_main { LARGE } else { SMALL }, *factor)?;
+        let examples = if is_main { self.examples(&picture)? } else { Vec::new() };
+        let own = examples.iter().map(|example| (example.label, example.pixel));
+        let mut marks = Vec::<Mark>::new();
+        for (label, pixel) in
+            own.chain(self.reference.filter(|_| is_main).map(|pixel| ("reference", pixel)))
+        {
+            let on_map = self.geocoded.as_ref().map_or(Ok(Some(pixel)), |it| (it.locate)(pixel))?;
+            marks.extend(on_map.map(|pixel| (label, pixel)));
+        }
+        let (colours, width) = (
+            Colours::new(scale, &picture, self.wavelength.is_some()),
+            if is_main { 800.0 } else { 500.0 },
+        );
+        let svg =
+            Map { title, picture: &picture, frame, colours, unit, marks: &marks, width }.svg()?;
+        let png = svg_to_png(&svg.0)?;
+        let html = match is_main {
+            false => html! { figure { (svg) } },
+            true => html! {
+                figure.wide { (svg) @if let Some(geocoded) = &self.geocoded { figcaption { (geocoded.caption) } } }
+                p.note { (MAP_NOTE) }
+                h2 { "Time series" }
+                div.panels { (self.series_figures(&examples)?) }
+                p.note { (SERIES_NOTE) }
+            },
+        };
+        Ok(Figure { html: html.into_string(), png })
     }
 
-    /// Renders the page, with the bytes that `part` gives for each [`part`](Self::part).
+    /// Chooses the examples, of the layers' own pixels. `drawn` is the main map's picture.
+    fn examples(&self, drawn: &Thumbnail) -> Result<Vec<Example>> {
+        let thumbnail = |name, factor| self.layer(name)?.thumbnail(LARGE, factor);
+        let own = self
+            .geocoded
+            .as_ref()
+            .map(|_| thumbnail("velocity", self.display_unit().0))
+            .transpose()?;
+        let (std, coherence) = (
+            thumbnail("velocity_std", self.display_unit().0)?,
+            thumbnail("temporal_coherence", 1.0)?,
+        );
+        Ok(own.as_ref().unwrap_or(drawn).examples(&std, &coherence))
+    }
+
+    /// Renders the page, with the `html` of each panel's [`figure`](Self::figure).
     ///
     /// # Errors
     ///
-    /// Fails if a required layer is missing, or if a layer cannot be read.
-    pub fn html(&self, part: impl Fn(usize) -> Result<Vec<u8>>) -> Result<String> {
-        let (factor, unit) = self.display_unit();
-        let yearly = format!("{unit}/yr");
-        let velocity = self.layer("velocity")?.thumbnail(LARGE, factor)?;
-        let examples =
-            velocity.examples(&velocity.with_bytes(&part(0)?)?, &velocity.with_bytes(&part(1)?)?);
-        let marks = examples.iter().map(|example| (example.label, example.pixel));
-        let marks = Vec::from_iter(marks.chain([("reference", self.reference)]));
+    /// Fails if there is no velocity.
+    pub fn html(&self, figures: &[String]) -> Result<String> {
         let is_toward = self.wavelength.is_some();
-        let scale = Scale::Diverging { limit: velocity.robust_limit(), unit: &yearly, is_toward };
-
-        let figure = |number| Ok(PreEscaped(String::from_utf8_lossy(&part(number)?).into_owned()));
-        let mut quality = (2..Self::PARTS).map(figure).collect::<Result<Vec<_>>>()?;
-        if self.geocoded.as_ref().is_some_and(|geocoded| geocoded.is_from_radar_grid) {
-            let velocity = self.layer("velocity")?.thumbnail(SMALL, factor)?;
-            quality.push(titled("Velocity in radar coordinates", velocity.figure(&scale, &[])?));
-        }
-        let main = match &self.geocoded {
-            Some(geocoded) => geocoded.figure(factor, &scale, &marks)?,
-            None => velocity.figure(&scale, &marks)?,
+        let of_section = |section| {
+            let own = self.panels.iter().zip(figures).filter(|(panel, _)| panel.section == section);
+            Some(String::from_iter(own.map(|(_, html)| html.as_str())))
+                .filter(|it| !it.is_empty())
+                .map(PreEscaped)
         };
-        let series = self.series_figures(&examples)?;
-
         let period = [self.dates.first(), self.dates.last()].into_iter().flatten().cloned();
         let title = format!("Ground motion, {}", Vec::from_iter(period).join(" to "));
         let sign = if is_toward { "toward" } else { "away from" };
@@ -137,9 +186,10 @@ impl Report<'_> {
                 body {
                     h1 { (title) }
                     p {
-                        (self.dates.len()) " dates and " (self.pairs.len()) " pairs, on " (self.layer("velocity")?.size) " pixels. "
+                        (self.dates.len()) " dates" @if self.diagnostics.is_some() { " and " (self.pairs.len()) " pairs" } ", on " (self.layer("velocity")?.size) " pixels. "
                         "Motion is along the line of sight, positive "
-                        (sign) " the sensor, and relative to the pixel at row " (self.reference.0) ", column " (self.reference.1) "."
+                        (sign) " the sensor"
+                        @if let Some((row, col)) = self.reference { ", and relative to the pixel at row " (row) ", column " (col) } "."
                     }
                     p {
                         "Of the pixels with data, " (percent(self.share_with_velocity)) " have a velocity, and "
@@ -148,14 +198,20 @@ impl Report<'_> {
                     }
                     @for warning in self.warnings { p.warning { (warning) } }
                     h2 { "Velocity" }
-                    figure.wide { (main) }
-                    h2 { "Time series" }
-                    div.panels { (series) }
+                    (of_section(Section::Velocity).unwrap_or_default())
+                    @if let Some(terms) = of_section(Section::Terms) { h2 { "Other terms" } div.panels { (terms) } }
+                    @if let Some(events) = of_section(Section::Events) {
+                        h2 { "Where the fit falls short" }
+                        @for finding in self.findings { p { (finding) } }
+                        div.panels { (events) }
+                    }
                     h2 { "Quality" }
-                    div.panels { @for figure in quality { (figure) } }
-                    h2 { "Network of pairs" }
-                    figure.wide { (self.time_axis().network(self.pairs, self.baselines)) }
-                    (self.diagnostics.html(&self.time_axis(), self.display_unit()))
+                    div.panels { (of_section(Section::Quality).unwrap_or_default()) }
+                    @if let Some(diagnostics) = self.diagnostics {
+                        h2 { "Network of pairs" }
+                        figure.wide { (self.time_axis().network(self.pairs, self.baselines)) }
+                        (diagnostics.html(&self.time_axis(), self.display_unit()))
+                    }
                     h2 { "Parameters" }
                     table {
                         tr { th { "swathflow" } td { (env!("CARGO_PKG_VERSION")) " " (self.command) } }
@@ -170,40 +226,15 @@ impl Report<'_> {
     }
 
     fn layer(&self, name: &str) -> Result<&Band> {
-        self.layers.get(name).ok_or_else(|| Error::usage(format!("the report needs {name}")))
+        named(&self.layers, name)
     }
 
-    /// Returns the factor from stored to displayed motion, and the displayed unit.
     fn display_unit(&self) -> (f32, &'static str) {
-        if self.wavelength.is_some() { (1000.0, "mm") } else { (1.0, "rad") }
+        display_unit(self.wavelength.is_some())
     }
 
     fn time_axis(&self) -> TimeAxis<'_> {
         TimeAxis { dates: &self.dates, years: self.years }
-    }
-
-    /// Draws one of the small maps, or nothing if its layer is absent.
-    fn quality_figure(&self, number: usize, yearly: &str) -> Result<Markup> {
-        let outcomes = Outcome::WITH_DATA.map(Outcome::name);
-        let connections = ["connected", "not connected", "bridged"];
-        let scatterers = ["distributed", "persistent", "too few neighbours"];
-        let dates = self.dates.len() as f32;
-        let (factor, _) = self.display_unit();
-        let closure = "Triangles of pairs that miss by a cycle";
-        let panels: [_; Report::PARTS - 2] = [
-            ("velocity_status", "Why there is no velocity", 1.0, Scale::Classes(&outcomes)),
-            ("dates_used", "Dates in the series", 1.0, Scale::Sequential(dates, "")),
-            ("velocity_std", "Standard error", factor, Scale::ToPercentile(98, yearly)),
-            ("temporal_coherence", "Temporal coherence", 1.0, Scale::Sequential(1.0, "")),
-            ("connection", "Tie to the reference", 1.0, Scale::Classes(&connections)),
-            ("closure", closure, 100.0, Scale::Sequential(25.0, "%")),
-            ("shp_count", "Homogeneous neighbours", 1.0, Scale::ToPercentile(100, "")),
-            ("amplitude_dispersion", "Amplitude dispersion", 1.0, Scale::Sequential(0.8, "")),
-            ("scatterer_class", "Scatterers", 1.0, Scale::Classes(&scatterers)),
-        ];
-        let (name, title, factor, scale) = &panels[number];
-        let Some(band) = self.layers.get(*name) else { return Ok(html! {}) };
-        Ok(titled(title, band.thumbnail(SMALL, *factor)?.figure(scale, &[])?))
     }
 
     fn series_figures(&self, examples: &[Example]) -> Result<Markup> {
@@ -217,24 +248,13 @@ impl Report<'_> {
                 @let values = Vec::from_iter(dates.iter().map(|date| date[at]));
                 figure {
                     figcaption { b { (label) } (format!(" at {row},{col}, {description}: {:.1} ± {:.1} {unit}/yr", velocity[at], std[at])) }
-                    (self.time_axis().series(&values, velocity[at], unit))
+                    (self.time_axis().series(&values, &self.design.curve(&values), unit))
                 }
             }
         })
     }
 }
 
-fn titled(title: &str, figure: Markup) -> Markup {
-    html! { figure { figcaption { (title) } (figure) } }
-}
-
-impl GeocodedVelocity<'_> {
-    fn figure(&self, factor: f32, scale: &Scale, marks: &[Mark]) -> Result<Markup> {
-        let mut moved = Vec::new();
-        for &(label, pixel) in marks {
-            moved.extend((self.locate)(pixel)?.map(|pixel| (label, pixel)));
-        }
-        let figure = self.velocity.thumbnail(LARGE, factor)?.figure(scale, &moved)?;
-        Ok(html! { (figure) figcaption { (self.caption) } })
-    }
+fn named<'a>(layers: &'a BTreeMap<String, Band>, name: &str) -> Result<&'a Band> {
+    layers.get(name).ok_or_else(|| Error::usage(format!("the report needs {name}")))
 }

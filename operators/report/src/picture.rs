@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use ndarray::ArrayView2;
+use swathflow_tiles::Context;
 
 /// A colour as red, green, blue and opacity.
 pub type Colour = [u8; 4];
@@ -42,4 +44,10 @@ pub fn encode(pixels: ArrayView2<Colour>) -> Result<Vec<u8>, String> {
     let write = |mut writer: png::Writer<_>| writer.write_image_data(pixels.as_flattened());
     encoder.write_header().and_then(write).map_err(|cause| cause.to_string())?;
     Ok(bytes)
+}
+
+/// Encodes `pixels` (row, column) as an address that holds them.
+pub(crate) fn inline(pixels: ArrayView2<Colour>) -> swathflow_tiles::Result<String> {
+    let png = encode(pixels).context(|| "cannot draw the report")?;
+    Ok(format!("data:image/png;base64,{}", BASE64_STANDARD.encode(png)))
 }

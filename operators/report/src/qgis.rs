@@ -3,7 +3,7 @@
 use swathflow_tiles::Result;
 
 use crate::Band;
-use crate::maps::LARGE;
+use crate::band::LARGE;
 use crate::picture::colour;
 
 /// The colour stops on each side of 0.

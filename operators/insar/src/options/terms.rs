@@ -67,7 +67,9 @@ impl FromStr for Decay {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (onset, days) = text.split_once(',').ok_or("expected a day and a time constant, such as 20190705,30")?;
+        let (onset, days) = text
+            .split_once(',')
+            .ok_or("expected a day and a time constant, such as 20190705,30")?;
         Ok(Self { onset: onset.trim().parse()?, days: positive(days.trim())? })
     }
 }

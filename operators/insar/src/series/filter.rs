@@ -1,8 +1,6 @@
 use serde::{Deserialize, Serialize};
 use swathflow_kernels::InstructionSet;
-use swathflow_kernels::series::{
-    LosGeometry, Motion, QualityMasks, ReferenceLevels, Series,
-};
+use swathflow_kernels::series::{LosGeometry, Motion, QualityMasks, ReferenceLevels, Series};
 use swathflow_tiles::prelude::*;
 
 use super::{MotionTile, TimeSeriesModel};
@@ -100,8 +98,10 @@ impl<'scope, T: ImageTime> FilterSeries<'scope, T>
         if halo != Shape::default() {
             motion =
                 motion.exchange_halo(grid, halo, status).work("Refine", status, move |partition| {
-                    let around =
-                        Motion::from_planes(partition.assemble().view().to_owned(), filtered.clone());
+                    let around = Motion::from_planes(
+                        partition.assemble().view().to_owned(),
+                        filtered.clone(),
+                    );
                     let core = partition.core.relative_to(&partition.window);
                     Ok(Tile::new(
                         partition.core,
@@ -112,7 +112,8 @@ impl<'scope, T: ImageTime> FilterSeries<'scope, T>
         let terms = model.terms.clone();
         let motion = motion.work("FindEvents", status, move |planes: Tile<f32>| {
             let fitted = planes.select_planes(layout.estimates()).view().to_owned();
-            let (series, rest) = (planes.select_planes(layout.series()), layout.unpack(planes.view()));
+            let (series, rest) =
+                (planes.select_planes(layout.series()), layout.unpack(planes.view()));
             Ok(MotionTile::new(&terms, series, fitted, rest, simd))
         });
         (motion, quality)

@@ -3,8 +3,8 @@ use std::f64::consts::PI;
 
 use swathflow_kernels::groups::GapPairs;
 use swathflow_kernels::series::{
-    AtmosphereFilter, Coverage, CycleSlipTest, DAYS_IN_YEAR, EventSurvey, Findings, HeightFilter, Inversion, MotionLayout, Network,
-    SeriesFilters, SmoothingBias,
+    AtmosphereFilter, Coverage, CycleSlipTest, DAYS_IN_YEAR, EventSurvey, Findings, HeightFilter,
+    Inversion, MotionLayout, Network, SeriesFilters, SmoothingBias,
 };
 use swathflow_tiles::prelude::*;
 use swathflow_tiles::text::{check_wavelength, is_odd_window};
@@ -235,18 +235,29 @@ impl TimeSeriesModel {
         }
         let mut terms = store.plane(layers::MISSING_TERM).reader();
         let mut departures = store.plane(layers::DEPARTURE).reader();
-        let mut steps = store.has(layers::STEP_DATE).then(|| store.plane(layers::STEP_DATE).reader());
+        let mut steps =
+            store.has(layers::STEP_DATE).then(|| store.plane(layers::STEP_DATE).reader());
         let mut survey = EventSurvey::new(self.stack.size);
         for rect in Grid::new(self.stack.size, Shape::new(128, 2048)).rects() {
             let steps = steps.as_mut().map(|read| read(rect)).transpose()?;
-            survey.add(rect, terms(rect)?.view(), departures(rect)?.view(), steps.as_ref().map(|it| it.view()));
+            survey.add(
+                rect,
+                terms(rect)?.view(),
+                departures(rect)?.view(),
+                steps.as_ref().map(|it| it.view()),
+            );
         }
         Ok(Some(survey.finish()))
     }
 
     pub(crate) fn layout(&self) -> MotionLayout {
         let SeriesOptions { dem_error, vertical, .. } = self.options;
-        MotionLayout { dates: self.stack.years.len(), function: self.inversion.function.clone(), dem_error, vertical }
+        MotionLayout {
+            dates: self.stack.years.len(),
+            function: self.inversion.function.clone(),
+            dem_error,
+            vertical,
+        }
     }
 }
 

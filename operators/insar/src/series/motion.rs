@@ -63,7 +63,9 @@ impl MotionTile {
         let with_std = |at: usize| [2 * at, 2 * at + 1].map(|plane| fitted.plane(plane));
         let events = terms.detector.as_ref().map(|detector| {
             let found = detector.detect(simd, timeseries.view());
-            let dates = found.step_date.mapv(|date| if date > 0 { terms.dates[usize::from(date)] } else { 0 });
+            let dates = found
+                .step_date
+                .mapv(|date| if date > 0 { terms.dates[usize::from(date)] } else { 0 });
             EventsTile {
                 missing_term: Tile::from_plane(rect, found.missing_term),
                 step_date: Tile::from_plane(rect, dates),
@@ -99,7 +101,9 @@ impl From<MotionTile> for Layers {
         if let Some([value, std]) = tile.dem_error {
             all = all.with(layers::DEM_ERROR, value).with(layers::DEM_ERROR_STD, std);
         }
-        let Some(EventsTile { missing_term, step_date, step_size: [size, std], departure }) = tile.events else {
+        let Some(EventsTile { missing_term, step_date, step_size: [size, std], departure }) =
+            tile.events
+        else {
             return all;
         };
         all.with(layers::MISSING_TERM, missing_term)

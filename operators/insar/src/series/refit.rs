@@ -41,7 +41,8 @@ impl Refit {
     ///
     /// Fails if the model's dates do not resolve its function.
     pub fn new(model: Arc<TimeSeriesModel>) -> Result<Self> {
-        let design = model.inversion.design().map_err(|part| model.terms.refusal(part, &model.stack))?;
+        let design =
+            model.inversion.design().map_err(|part| model.terms.refusal(part, &model.stack))?;
         Ok(Self { model, design, reference: None, reference_date: None })
     }
 
@@ -51,10 +52,20 @@ impl Refit {
     /// # Errors
     ///
     /// Fails if none has half of the dates, or if the source fails.
-    pub fn refer_to(&mut self, given: &GivenReference, series: &Source<SeriesTile>) -> Result<((usize, usize), Vec<usize>)> {
-        let Some(around) = Rect::around(given.pixels.iter().copied()) else { bail!("{} has no pixel", given.name) };
-        let pixels = Vec::from_iter(given.pixels.iter().map(|&(row, col)| (row - around.top, col - around.left)));
-        let Some((mean, (row, col))) = reference_series(series.read(around)?.series.view(), &pixels) else {
+    pub fn refer_to(
+        &mut self,
+        given: &GivenReference,
+        series: &Source<SeriesTile>,
+    ) -> Result<((usize, usize), Vec<usize>)> {
+        let Some(around) = Rect::around(given.pixels.iter().copied()) else {
+            bail!("{} has no pixel", given.name)
+        };
+        let pixels = Vec::from_iter(
+            given.pixels.iter().map(|&(row, col)| (row - around.top, col - around.left)),
+        );
+        let Some((mean, (row, col))) =
+            reference_series(series.read(around)?.series.view(), &pixels)
+        else {
             bail!("{} has a series on under half of the dates; choose another", given.name)
         };
         let lost = (0..mean.len()).filter(|&date| mean[date].is_nan()).collect();
@@ -71,15 +82,30 @@ impl Refit {
         let (SeriesTile { rect, mut series, outcomes, line_of_sight }, model) = (tile, &self.model);
         let Shape { rows, cols } = rect.shape();
         if series.dim() != (model.stack.years.len(), rows, cols) || !series.is_standard_layout() {
-            bail!("the tile of {rect} must have a contiguous plane for each of {} dates", model.stack.years.len());
+            bail!(
+                "the tile of {rect} must have a contiguous plane for each of {} dates",
+                model.stack.years.len()
+            );
         }
-        self.reference.iter().for_each(|reference| refer_in_space(series.view_mut(), reference.view()));
+        self.reference
+            .iter()
+            .for_each(|reference| refer_in_space(series.view_mut(), reference.view()));
         let fitted = self.design.fit(simd, series.view());
         if let Some(factors) = &model.inversion.height_factors {
-            remove_dem_error(series.view_mut(), fitted.index_axis(Axis(0), self.design.planes() - 2), factors);
+            remove_dem_error(
+                series.view_mut(),
+                fitted.index_axis(Axis(0), self.design.planes() - 2),
+                factors,
+            );
         }
         let outcomes = outcomes_after(outcomes, series.view(), fitted.index_axis(Axis(0), 0));
-        let mut motion = MotionTile::new(&model.terms, Tile::new(rect, series), fitted, (outcomes, line_of_sight), simd);
+        let mut motion = MotionTile::new(
+            &model.terms,
+            Tile::new(rect, series),
+            fitted,
+            (outcomes, line_of_sight),
+            simd,
+        );
         // Only now, since a pixel that lacks that date still has its terms and its events.
         if let Some(date) = self.reference_date {
             let mut series = motion.timeseries.view().to_owned();
@@ -116,11 +142,21 @@ pub trait FitTerms<'scope, T: ImageTime> {
     /// assert!((step.view()[(0, 0, 0)] + 0.02).abs() < 1e-6);
     /// # Ok::<(), Error>(())
     /// ```
-    fn fit_terms(self, refit: &Refit, simd: InstructionSet, status: &Status) -> StreamVec<'scope, T, MotionTile>;
+    fn fit_terms(
+        self,
+        refit: &Refit,
+        simd: InstructionSet,
+        status: &Status,
+    ) -> StreamVec<'scope, T, MotionTile>;
 }
 
 impl<'scope, T: ImageTime> FitTerms<'scope, T> for StreamVec<'scope, T, SeriesTile> {
-    fn fit_terms(self, refit: &Refit, simd: InstructionSet, status: &Status) -> StreamVec<'scope, T, MotionTile> {
+    fn fit_terms(
+        self,
+        refit: &Refit,
+        simd: InstructionSet,
+        status: &Status,
+    ) -> StreamVec<'scope, T, MotionTile> {
         let refit = refit.clone();
         self.work("FitTerms", status, move |tile| refit.fit(tile, simd))
     }

@@ -53,18 +53,28 @@ impl NamedTerms {
     /// Lays the terms of `options` on the dates of `stack`.
     pub(super) fn new(options: &TermOptions, stack: &StackMetadata) -> Result<Self> {
         let StackMetadata { days, years, names, .. } = stack;
-        let (degree, false_alarms) = (options.polynomial.unwrap_or(1), options.false_alarms.unwrap_or(FALSE_ALARMS));
+        let (degree, false_alarms) =
+            (options.polynomial.unwrap_or(1), options.false_alarms.unwrap_or(FALSE_ALARMS));
         TermOptions::degree(&degree.to_string()).context(|| "`polynomial`")?;
         TermOptions::chance(&false_alarms.to_string()).context(|| "`false_alarms`")?;
-        let first = options.from.map_or(0, |from| days.partition_point(|&day| day < from.since_epoch()));
-        let end = options.to.map_or(days.len(), |to| days.partition_point(|&day| day <= to.since_epoch()));
+        let first =
+            options.from.map_or(0, |from| days.partition_point(|&day| day < from.since_epoch()));
+        let end = options
+            .to
+            .map_or(days.len(), |to| days.partition_point(|&day| day <= to.since_epoch()));
         let span = (options.from.is_some() || options.to.is_some()).then_some(first..end);
         if span.as_ref().is_some_and(|span| span.len() < 2) {
-            bail!("`from` and `to` leave under two of the dates, which run from {} to {}", names[0], names[names.len() - 1]);
+            bail!(
+                "`from` and `to` leave under two of the dates, which run from {} to {}",
+                names[0],
+                names[names.len() - 1]
+            );
         }
-        let dates = days.iter().map(|&day| Day::after_epoch(day).map_or(0, Day::as_number)).collect();
+        let dates =
+            days.iter().map(|&day| Day::after_epoch(day).map_or(0, Day::as_number)).collect();
         let function = TimeFunction { terms: Vec::new(), span };
-        let mut all = Self { function, estimates: Vec::new(), detector: None, dates, options: Vec::new() };
+        let mut all =
+            Self { function, estimates: Vec::new(), detector: None, dates, options: Vec::new() };
         // Counted back from the next date, so that a date on the day itself is after the event at any hour.
         let time_of = |day: i64| {
             let next = days.partition_point(|&own| own < day).min(days.len() - 1);
@@ -73,23 +83,44 @@ impl NamedTerms {
         for power in 2..=degree {
             let (name, what) = match power {
                 2 => ("acceleration".to_owned(), "acceleration".to_owned()),
-                _ => (format!("polynomial_{power}"), format!("derivative {power} of the displacement")),
+                _ => (
+                    format!("polynomial_{power}"),
+                    format!("derivative {power} of the displacement"),
+                ),
             };
-            all.add(Term::Power(power), format!("`polynomial` {degree}"), [(name, what, EstimateUnit::Motion(power))]);
+            all.add(
+                Term::Power(power),
+                format!("`polynomial` {degree}"),
+                [(name, what, EstimateUnit::Motion(power))],
+            );
         }
         let cycles = [(options.annual, 1, "annual"), (options.semiannual, 2, "semiannual")];
         for (_, per_year, name) in cycles.into_iter().filter(|cycle| cycle.0) {
-            let new_year = time_of(days[first] - Day::after_epoch(days[first]).map_or(0, Day::since_new_year));
-            let amplitude = (format!("{name}_amplitude"), format!("amplitude of the {name} cycle"), EstimateUnit::Amplitude);
+            let new_year =
+                time_of(days[first] - Day::after_epoch(days[first]).map_or(0, Day::since_new_year));
+            let amplitude = (
+                format!("{name}_amplitude"),
+                format!("amplitude of the {name} cycle"),
+                EstimateUnit::Amplitude,
+            );
             let day = EstimateUnit::DayOf(DAYS_IN_YEAR / f64::from(per_year));
-            let peak = (format!("{name}_peak_day"), format!("day of the year of the {name} cycle's peak"), day);
+            let peak = (
+                format!("{name}_peak_day"),
+                format!("day of the year of the {name} cycle's peak"),
+                day,
+            );
             all.add(Term::Cycle { per_year, new_year }, format!("`{name}`"), [amplitude, peak]);
         }
         for day in &options.step {
-            let estimate = (format!("step_{day}"), format!("step on {day}"), EstimateUnit::Motion(0));
+            let estimate =
+                (format!("step_{day}"), format!("step on {day}"), EstimateUnit::Motion(0));
             all.add(Term::Step(time_of(day.since_epoch())), format!("`step` {day}"), [estimate]);
         }
-        let decays = options.log.iter().map(|it| ("log", it)).chain(options.exp.iter().map(|it| ("exp", it)));
+        let decays = options
+            .log
+            .iter()
+            .map(|it| ("log", it))
+            .chain(options.exp.iter().map(|it| ("exp", it)));
         for (kind, decay @ Decay { onset: day, days }) in decays {
             let (onset, scale) = (time_of(day.since_epoch()), days / DAYS_IN_YEAR);
             let (term, formula) = match kind {
@@ -98,21 +129,39 @@ impl NamedTerms {
             };
             let name = format!("{kind}_{day}");
             if all.estimates.iter().any(|other| other.name == name) {
-                return Err(Error::usage(format!("`{kind}` names {day} twice, and a day can have only one")));
+                return Err(Error::usage(format!(
+                    "`{kind}` names {day} twice, and a day can have only one"
+                )));
             }
-            all.add(term, format!("`{kind}` {decay}"), [(name, format!("factor of {formula} from {day}"), EstimateUnit::Motion(0))]);
+            all.add(
+                term,
+                format!("`{kind}` {decay}"),
+                [(name, format!("factor of {formula} from {day}"), EstimateUnit::Motion(0))],
+            );
         }
         if all.options.len() > MOST_TERMS {
-            return Err(Error::usage(format!("there are {} terms, and the limit is {MOST_TERMS}", all.options.len())));
+            return Err(Error::usage(format!(
+                "there are {} terms, and the limit is {MOST_TERMS}",
+                all.options.len()
+            )));
         }
         all.detector = EventDetector::new(years, &all.function, false_alarms).map(Arc::new);
         Ok(all)
     }
 
-    fn add<const N: usize>(&mut self, term: Term, option: String, estimates: [(String, String, EstimateUnit); N]) {
+    fn add<const N: usize>(
+        &mut self,
+        term: Term,
+        option: String,
+        estimates: [(String, String, EstimateUnit); N],
+    ) {
         self.function.terms.push(term);
         self.options.push(option);
-        self.estimates.extend(estimates.map(|(name, description, unit)| Estimate { name, description, unit }));
+        self.estimates.extend(estimates.map(|(name, description, unit)| Estimate {
+            name,
+            description,
+            unit,
+        }));
     }
 
     /// Explains why the dates of `stack` do not resolve this `part`.
@@ -142,6 +191,8 @@ impl NamedTerms {
         let is_longer = |term: &Term| matches!(*term, Term::Cycle { per_year, .. } if span * f64::from(per_year) < 0.9);
         let option = &self.options[self.function.terms.iter().position(is_longer)?];
         let days = (span * DAYS_IN_YEAR).round();
-        Some(format!("the dates span {days} days, under one cycle of {option}, so that trades off with the velocity; see the standard errors"))
+        Some(format!(
+            "the dates span {days} days, under one cycle of {option}, so that trades off with the velocity; see the standard errors"
+        ))
     }
 }

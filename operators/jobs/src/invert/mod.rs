@@ -1,6 +1,9 @@
 //! `invert`: from unwrapped pairs to time series and velocity.
 
 mod corrections;
+mod coverage;
+mod findings;
+mod fit;
 mod ground;
 mod network;
 mod options;
@@ -16,6 +19,7 @@ use swathflow_tiles::text::{odd_window, share};
 
 pub use corrections::{CorrectionOptions, Troposphere};
 pub use network::PairChoice;
+pub use fit::FitJob;
 pub use options::{CorrectionKind, CorrectionSign, InvertOptions};
 pub(crate) use series::SeriesPlan;
 

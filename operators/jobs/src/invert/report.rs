@@ -1,118 +1,208 @@
-//! Tells the user how much of a result has a velocity, in the summary and in `report.html`.
+//! `report.html`, and its maps as PNG files.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
-use serde_json::{Map, Value};
-use swathflow_insar::{Outcome, TimeSeriesModel};
-use swathflow_kernels::series::Coverage;
-use swathflow_raster::source::{Date, Geometry};
-use swathflow_report::{Diagnostics, GeocodedVelocity, Report};
+use swathflow_insar::{Estimate, EstimateUnit, Outcome, TimeSeriesModel, layers};
+use swathflow_kernels::series::{Coverage, Design};
+use swathflow_raster::source::{Date, Geometry, LayerFiles};
+use swathflow_report::{
+    Band, Coordinates, Diagnostics, GeocodedLayers, MapFrame, Panel, Report, Scale, Section, display_unit,
+};
+use swathflow_tiles::GeoTransform;
 
 use crate::geocode::{Geocoding, open_band};
 use crate::prelude::*;
 use crate::side_by_side::side_by_side;
 
-/// The page's name.
-pub const PAGE: &str = "report.html";
+const PAGE: &str = "report.html";
 /// The place of `geo/` among the step's outputs.
 pub const MAP: usize = 1;
-/// A loss of more than this share of the ground, which the user can do something about, gets a warning.
-const NOTABLE: f64 = 0.05;
 
-/// Adds the shares to the summary, and warns of what the user can regain.
-pub fn summarise(run: &mut Run, model: &TimeSeriesModel, coverage: &Coverage) {
-    run.fact("share_with_velocity", coverage.share(Outcome::Solved));
-    run.fact("share_with_full_series", coverage.share_with_full_series());
-    let reasons = coverage
-        .reasons()
-        .map(|(reason, share)| (reason.name().replace(' ', "_"), Value::from(share)));
-    run.fact("shares_without_velocity", Map::from_iter(reasons));
-    let notable = |share: f64| (share > NOTABLE).then_some((100.0 * share).round());
-    if let Some(share) =
-        notable(coverage.share(Outcome::Unconnected)).filter(|_| !model.options.bridge)
-    {
-        let connection = run.name_of("connection.tif");
-        run.warn(format!("unwrapping could not connect {share}% of the ground to the reference pixel, so it has no velocity; see {connection} and --bridge"));
-    }
-    if let Some(share) = notable(coverage.share(Outcome::Broken)) {
-        let status = run.name_of("velocity_status.tif");
-        run.warn(format!("{share}% of the ground has a break in time that no pair crosses, so it has no velocity; see {status}"));
-    }
-    if let Some(share) = notable(coverage.share_lacking_first_date()) {
-        let first = &model.stack.names[0];
-        run.warn(format!("{share}% of the ground has a velocity and no series, since it lacks the first date; consider --exclude {first}, with any bad dates right after it"));
-    }
+fn stem(name: &str) -> String {
+    Path::new(name).with_extension("").to_string_lossy().into_owned()
 }
 
-/// Attaches the page, made from the sealed layers of `run` and `more` files by their names.
-pub fn attach_page(
-    run: &Run,
-    (model, dates): (&TimeSeriesModel, &[Date]),
-    (coverage, diagnostics): (&Coverage, &Diagnostics),
-    reference: (usize, usize),
-    more: &[(&str, PathBuf)],
-    geocoded: Option<GeocodedVelocity>,
-) -> Result<()> {
-    let stem = |name: &str| Path::new(name).with_extension("").to_string_lossy().into_owned();
-    let mut layers = BTreeMap::new();
-    for (at, layer) in run.outputs[0].rasters()[0].layers.iter().enumerate() {
-        layers.insert(stem(&layer.name), open_band(&run.sealed(0, at)?)?);
+/// The plan of a report.
+#[derive(Clone)]
+pub struct Page {
+    dates: Vec<Date>,
+    panels: Vec<Panel>,
+}
+
+/// All that a run has found, for its report.
+pub struct Results<'a> {
+    pub model: &'a TimeSeriesModel,
+    pub coverage: &'a Coverage,
+    pub findings: &'a [String],
+    pub reference: Option<(usize, usize)>,
+    /// The residuals of the pairs, if any were inverted.
+    pub diagnostics: Option<&'a Diagnostics>,
+    /// Other files by their names, for the layers that the run did not write.
+    pub more: &'a [(&'a str, PathBuf)],
+    pub geometry: &'a Geometry,
+    pub geocoding: Option<&'a Geocoding>,
+}
+
+impl Page {
+    /// Chooses the maps for a result of `model` on `dates` that has `layers`.
+    pub fn new<'a>(
+        model: &TimeSeriesModel,
+        dates: &[Date],
+        layers: impl Iterator<Item = &'a Layer>,
+    ) -> Self {
+        let (is_in_metres, stems) =
+            (model.stack.wavelength.is_some(), Vec::from_iter(layers.map(|it| stem(&it.name))));
+        let (factor, motion) = display_unit(is_in_metres);
+        let of_term = |Estimate { name, description, unit }: &Estimate| {
+            let (scale, factor, unit) = match *unit {
+                EstimateUnit::Motion(0) => (Scale::Motion, factor, motion.to_owned()),
+                EstimateUnit::Motion(power) => {
+                    let power = ['²', '³', '⁴', '⁵', '⁶'][usize::from(power) - 2];
+                    (Scale::Motion, factor, format!("{motion}/yr{power}"))
+                }
+                EstimateUnit::Amplitude => (Scale::ToPercentile(99), factor, motion.to_owned()),
+                EstimateUnit::DayOf(days) => {
+                    (Scale::DaysOf(days as f32), 1.0, "day of the year".to_owned())
+                }
+            };
+            let title = description[..1].to_uppercase() + &description[1..];
+            Panel { layer: name.clone(), title, section: Section::Terms, scale, factor, unit }
+        };
+        let mut panels = Panel::standard(&labels(dates), is_in_metres);
+        panels.splice(1..1, model.terms.estimates.iter().map(of_term));
+        panels.retain(|panel| stems.contains(&panel.layer));
+        Self { dates: dates.to_vec(), panels }
     }
-    for (name, path) in more {
-        layers.insert(stem(name), open_band(path)?);
+
+    /// Lists the names of its files.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        self.panels.iter().map(Panel::file).chain([PAGE.to_owned()])
     }
-    let series = dates.iter().map(|date| layers[&format!("timeseries/{date}")].clone());
-    let parameters =
-        run.summary.parameters.iter().map(|(name, value)| {
+
+    /// Attaches the page and its maps, made from the sealed layers of `run`.
+    pub fn attach(&self, run: &Run, results: Results) -> Result<()> {
+        let Results { model, coverage, findings, reference, diagnostics, more, geometry, geocoding } =
+            results;
+        let mut layers = self.bands(run, 0, |_| true)?;
+        for (name, path) in more {
+            if let Entry::Vacant(entry) = layers.entry(stem(name)) {
+                entry.insert(open_band(path)?);
+            }
+        }
+        let series = self.dates.iter().map(|date| layers[&format!("timeseries/{date}")].clone());
+        let parameters = run.summary.parameters.iter().map(|(name, value)| {
             (format!("--{name}"), value.to_string().replace(['"', '[', ']'], ""))
         });
-    let report = Report {
-        series: series.collect(),
-        layers,
-        dates: dates.iter().map(|date| date.day.to_string()).collect(),
-        years: &model.stack.years,
-        pairs: model.pairs(),
-        baselines: model.stack.baselines.as_deref(),
-        wavelength: model.stack.wavelength,
-        reference,
-        share_with_velocity: coverage.share(Outcome::Solved),
-        share_with_full_series: coverage.share_with_full_series(),
-        shares_without_velocity: coverage.reasons().collect(),
-        min_temporal_coherence: model.least_coherence,
-        command: &run.summary.command,
-        parameters: parameters.collect(),
-        warnings: &run.summary.warnings,
-        geocoded,
-        diagnostics,
-    };
-    let (scratch, name) = (run.stagings[0].scratch(), |number| format!("report-{number}"));
-    let make = |number, _: &_| scratch.put(&name(number), report.part(number)?);
-    side_by_side(run.cluster, Report::PARTS, make)?.into_iter().collect::<Result<()>>()?;
-    run.attach(PAGE, |path| {
-        let page = report.html(|number| scratch.get(&name(number)))?;
-        std::fs::write(path, page).context(|| format!("cannot write {PAGE}"))
-    })
+        let design = Design::new(&model.stack.years, &model.inversion.function, None);
+        let report = Report {
+            series: series.collect(),
+            layers,
+            frame: frame_of(geometry),
+            panels: &self.panels,
+            design: &design.expect("the model has checked its function"),
+            findings,
+            dates: labels(&self.dates),
+            years: &model.stack.years,
+            pairs: model.pairs(),
+            diagnostics,
+            baselines: model.stack.baselines.as_deref(),
+            wavelength: model.stack.wavelength,
+            reference,
+            share_with_velocity: coverage.share(Outcome::Solved),
+            share_with_full_series: coverage.share_with_full_series(),
+            shares_without_velocity: coverage.reasons().collect(),
+            min_temporal_coherence: model.least_coherence,
+            command: &run.summary.command,
+            parameters: parameters.collect(),
+            warnings: &run.summary.warnings,
+            geocoded: geocoding.map(|it| self.geocoded(run, it)).transpose()?,
+        };
+        let (scratch, name) = (run.stagings[0].scratch(), |number| format!("report-{number}"));
+        let make = |number: usize, _: &_| {
+            let (figure, file) = (report.figure(number)?, self.panels[number].file());
+            std::fs::write(run.stagings[0].attach(&file)?, figure.png)
+                .context(|| format!("cannot write {file}"))?;
+            scratch.put(&name(number), figure.html.into_bytes())
+        };
+        side_by_side(run.cluster, self.panels.len(), make)?.into_iter().collect::<Result<()>>()?;
+        run.attach(PAGE, |path| {
+            let figure = |number| String::from_utf8(scratch.get(&name(number))?).context(|| PAGE);
+            let figures = (0..self.panels.len()).map(figure).collect::<Result<Vec<_>>>()?;
+            std::fs::write(path, report.html(&figures)?).context(|| format!("cannot write {PAGE}"))
+        })
+    }
+
+    /// Opens the sealed layers of `output` whose names are `wanted`.
+    fn bands(
+        &self,
+        run: &Run,
+        output: usize,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<BTreeMap<String, Band>> {
+        let mut bands = BTreeMap::new();
+        for (at, layer) in run.outputs[output].rasters()[0].layers.iter().enumerate() {
+            let name = stem(&layer.name);
+            if wanted(&name) {
+                let path = run.sealed(output, at)?;
+                let band = open_band(&path)?;
+                let source = if name == layers::STEP_DATE.name {
+                    self.date_indices(path)
+                } else {
+                    band.source
+                };
+                bands.insert(name, Band { source, size: band.size });
+            }
+        }
+        Ok(bands)
+    }
+
+    /// Reads a raster of dates as their indices. Single precision cannot hold YYYYMMDD.
+    fn date_indices(&self, path: PathBuf) -> Source<swathflow_insar::ndarray::Array2<f32>> {
+        let number =
+            |date: &Date| Date { time: None, ..*date }.to_string().parse().unwrap_or_default();
+        let (numbers, mut files) =
+            (Vec::<u32>::from_iter(self.dates.iter().map(number)), LayerFiles::default());
+        files.paths.insert(layers::STEP_DATE, path);
+        let index = move |number| numbers.binary_search(&number).map_or(f32::NAN, |at| at as f32);
+        files.plane::<u32>(layers::STEP_DATE).map(move |numbers| numbers.mapv(&index))
+    }
+
+    fn geocoded<'a>(&self, run: &Run, geocoding: &'a Geocoding) -> Result<GeocodedLayers<'a>> {
+        let (map, ground) = (&geocoding.map, Geometry::of(&geocoding.map));
+        let [down, across] = ground.spacing()?;
+        let caption = format!(
+            "{:.1} by {:.1} km around {:.3}, in {}. The layers are in geo/.",
+            across * map.size.cols as f64 / 1000.0,
+            down * map.size.rows as f64 / 1000.0,
+            ground.bounds()?.centre(),
+            map.georeferencing.crs_name.as_deref().unwrap_or("the map's coordinates"),
+        );
+        run.seal(MAP)?;
+        Ok(GeocodedLayers {
+            layers: self
+                .bands(run, MAP, |name| self.panels.iter().any(|panel| panel.layer == name))?,
+            frame: frame_of(&ground),
+            caption,
+            locate: Box::new(|pixel| geocoding.on_map(pixel)),
+        })
+    }
 }
 
-/// Describes the velocity in `geo/`, which was resampled from a grid with `geometry`.
-pub fn geocoded<'a>(
-    run: &Run,
-    geometry: &Geometry,
-    geocoding: &'a Geocoding,
-) -> Result<GeocodedVelocity<'a>> {
-    let (map, ground) = (&geocoding.map, Geometry::of(&geocoding.map));
-    let [down, across] = ground.spacing()?;
-    let caption = format!(
-        "{:.1} by {:.1} km around {:.3}, in {}. The layers are in geo/.",
-        across * map.size.cols as f64 / 1000.0,
-        down * map.size.rows as f64 / 1000.0,
-        ground.bounds()?.centre(),
-        map.georeferencing.crs_name.as_deref().unwrap_or("the map's coordinates"),
-    );
-    Ok(GeocodedVelocity {
-        velocity: open_band(&run.sealed(MAP, 0)?)?,
-        caption,
-        is_from_radar_grid: !geometry.frame().is_on_map(),
-        locate: Box::new(|pixel| geocoding.on_map(pixel)),
-    })
+fn labels(dates: &[Date]) -> Vec<String> {
+    dates.iter().map(|date| date.day.to_string()).collect()
+}
+
+fn frame_of(geometry: &Geometry) -> MapFrame {
+    let georeferencing = &geometry.frame().georeferencing;
+    let transform = georeferencing.transform.filter(|it| it.is_axis_aligned());
+    let coordinates = match (transform, georeferencing.metres_per_unit()) {
+        (Some(GeoTransform(own)), Some(metres)) => {
+            Coordinates::Metres(GeoTransform(own.map(|it| it * metres)))
+        }
+        (Some(own), None) if georeferencing.ellipsoid().is_some() => Coordinates::Degrees(own),
+        _ => Coordinates::Pixels,
+    };
+    let spacing = geometry.is_placed().then(|| geometry.spacing().ok()).flatten();
+    MapFrame { coordinates, spacing }
 }

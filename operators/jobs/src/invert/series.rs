@@ -14,8 +14,9 @@ use swathflow_report::Report;
 
 use super::ground::{OpenGround, open_ground};
 use super::options::InvertOptions;
-use super::report::{self, MAP};
+use super::report::{MAP, Page, Results};
 use super::tables::{self, Screening};
+use super::{coverage, findings};
 use crate::geocode::{Geocoding, MapOptions, is_mapped};
 use crate::prelude::*;
 
@@ -34,6 +35,8 @@ pub struct SeriesPlan {
     geocoding: Option<Geocoding>,
     tags: Vec<(String, String)>,
     map: MapOptions,
+    /// The report, once [`Self::outputs`] has planned it.
+    page: Option<Page>,
 }
 
 impl SeriesPlan {
@@ -76,6 +79,7 @@ impl SeriesPlan {
             geocoding: None,
             tags,
             map: options.map.clone(),
+            page: None,
         })
     }
 
@@ -140,13 +144,12 @@ impl SeriesPlan {
         }
         let (size, georeferencing) =
             (self.model.stack.size, geometry.frame().georeferencing.clone());
+        let page = self.page.insert(Page::new(&self.model, &self.dates, layers.iter().chain(more)));
         let rasters = Rasters { size, block: InversionPass::BLOCK, georeferencing, tags, layers };
         let names = more
             .iter()
             .map(|layer| layer.name.as_str())
-            .chain([NETWORK, report::PAGE])
-            .chain(tables::names(&self.model))
-            .map(str::to_owned);
+.chain([NETWORK]).chain(tables::names(&self.model)).map(str::to_owned).chain(page.names());
         Ok([Output::folder(folder, Contents::Annotated(rasters, names.collect()))]
             .into_iter()
             .chain(map)
@@ -175,7 +178,7 @@ impl SeriesPlan {
             .is_none()
             .then(|| unscaled.to_owned())
             .into_iter()
-            .chain(self.of_ground.clone())
+.chain(self.model.terms.warning(&self.model.stack)).chain(self.of_ground.clone())
     }
 
     /// Inverts `input`, and writes all the outputs. The map and the report have `more` layers too, each with its name.
@@ -207,21 +210,24 @@ impl SeriesPlan {
             tables::attach(run, (&self.model, &referencing), samples, &self.screening, simd)?;
 
         run.seal(0)?;
-        // The finished layers are counted, so that a resumed run has all rows too.
-        let coverage = run.cluster.share(|| self.model.count_coverage(&run.sealed_layers(0)?))?;
-        report::summarise(run, &self.model, &coverage);
+        let (model, coverage) = (&self.model, &coverage::count(run, &self.model)?);
+        coverage::warn(run, model, coverage);
+        let findings = &findings::summarise(run, model, geometry)?;
         self.geocode(run, pixel, more)?;
         let pairs = self.model.pairs().iter().map(|&pair| self.model.pair_name(pair) + "\n");
         run.attach_bytes(NETWORK, String::from_iter(pairs))?;
-        let geocoded = self.geocoding.as_ref().map(|it| report::geocoded(run, geometry, it));
-        report::attach_page(
-            run,
-            (&self.model, &self.dates),
-            (&coverage, &diagnostics),
-            pixel,
+        let geocoding = self.geocoding.as_ref();
+        let results = Results {
+            model,
+            coverage,
+            findings,
+            reference: Some(pixel),
+            diagnostics: Some(&diagnostics),
             more,
-            geocoded.transpose()?,
-        )
+            geometry,
+            geocoding,
+        };
+        self.page.as_ref().map_or(Ok(()), |page| page.attach(run, results))
     }
 
     /// Fills `geo/` from the finished layers and the files `more`, or removes one that an earlier run has left.

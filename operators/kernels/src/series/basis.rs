@@ -26,7 +26,8 @@ impl Orthonormal {
     /// Adds `column`, unless the others explain all but `least_share` of its variance. Tells whether it was added.
     pub fn push(&mut self, mut column: Vec<f64>, least_share: f64) -> bool {
         let whole = inner(&column, &column);
-        let variance = whole - self.vectors.first().map_or(0.0, |mean| inner(mean, &column).powi(2));
+        let variance =
+            whole - self.vectors.first().map_or(0.0, |mean| inner(mean, &column).powi(2));
         let mut mixture = vec![0.0; self.len()];
         mixture.push(1.0);
         // The second round removes what rounding has left of the first.
@@ -120,7 +121,8 @@ impl<'a> Basis<'a> {
             has_data = lanes!(|lane| if given[lane].is_finite() { 1.0 } else { has_data[lane] });
         }
         for (mask, given) in self.mask.iter_mut().zip(series) {
-            let new = lanes!(|lane| if given[lane].is_finite() { 1.0 } else { 1.0 - has_data[lane] });
+            let new =
+                lanes!(|lane| if given[lane].is_finite() { 1.0 } else { 1.0 - has_data[lane] });
             accumulate!(&mut changes, |lane| (new[lane] - mask[lane]).abs());
             *mask = new;
         }
@@ -154,7 +156,8 @@ impl<'a> Basis<'a> {
                 add_scaled(mixture, factor, of_other);
             }
             let left = dot(vector, vector);
-            let scale = lanes!(|lane| if left[lane] > LEAST_SHARE { 1.0 / left[lane].sqrt() } else { 0.0 });
+            let scale =
+                lanes!(|lane| if left[lane] > LEAST_SHARE { 1.0 / left[lane].sqrt() } else { 0.0 });
             for values in vector.iter_mut().chain(mixture) {
                 *values = lanes!(|lane| values[lane] * scale[lane]);
             }
@@ -168,7 +171,11 @@ impl<'a> Basis<'a> {
     #[inline(always)]
     pub fn smoothness(&self, series: &[Lanes]) -> Lanes {
         let [squares, lagged, ends] = self.products(series);
-        lanes!(|lane| if squares[lane] > 0.0 { (lagged[lane] + 0.5 * ends[lane]) / squares[lane] } else { 0.0 })
+        lanes!(|lane| if squares[lane] > 0.0 {
+            (lagged[lane] + 0.5 * ends[lane]) / squares[lane]
+        } else {
+            0.0
+        })
     }
 
     /// Sums the squares of `series`, the products of each date with the last that the lane has before it, and the

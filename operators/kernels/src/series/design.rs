@@ -55,18 +55,26 @@ impl Design {
     /// # Errors
     ///
     /// Names the first part of `function` that the dates do not resolve.
-    pub fn new(years: &[f64], function: &TimeFunction, height_factors: Option<&[f64]>) -> Result<Self, Unresolved> {
+    pub fn new(
+        years: &[f64],
+        function: &TimeFunction,
+        height_factors: Option<&[f64]>,
+    ) -> Result<Self, Unresolved> {
         let span = function.dates(years.len());
-        let years = years.get(span.clone()).filter(|own| own.len() > 1).ok_or(Unresolved::Velocity)?;
+        let years =
+            years.get(span.clone()).filter(|own| own.len() > 1).ok_or(Unresolved::Velocity)?;
         let line = [Term::Power(0), Term::Power(1)].map(|term| (term, Unresolved::Velocity));
-        let more = function.terms.iter().enumerate().map(|(at, &term)| (term, Unresolved::Term(at)));
+        let more =
+            function.terms.iter().enumerate().map(|(at, &term)| (term, Unresolved::Term(at)));
         let mut columns = Orthonormal::default();
         for (term, part) in line.into_iter().chain(more) {
             if !term.columns(years).into_iter().all(|column| columns.push(column, LEAST_SHARE)) {
                 return Err(part);
             }
         }
-        if height_factors.is_some_and(|all| !columns.push(all[span.clone()].to_vec(), LEAST_SHARE_OF_HEIGHTS)) {
+        if height_factors
+            .is_some_and(|all| !columns.push(all[span.clone()].to_vec(), LEAST_SHARE_OF_HEIGHTS))
+        {
             return Err(Unresolved::DemError);
         }
         Ok(Self { columns, span, years: years.to_vec(), cycles: function.cycles() })
@@ -159,7 +167,8 @@ impl<'a> Fitter<'a> {
             let measured = if squares[lane] > 0.0 { lagged[lane] / squares[lane] } else { 0.0 };
             correlation(measured, basis.total_smoothness[width - 1][lane], basis.count[lane])
         });
-        let blank = lanes!(|lane| if basis.has_data[lane] > 0.0 { self.blank[lane] } else { f32::NAN });
+        let blank =
+            lanes!(|lane| if basis.has_data[lane] > 0.0 { self.blank[lane] } else { f32::NAN });
         // Few independent dates leave the variance itself uncertain. It is widened, so that two standard errors hold
         // the truth about 95% of the time.
         let variance = lanes!(|lane| {
@@ -172,7 +181,10 @@ impl<'a> Fitter<'a> {
             let (value, spread) = (dot(mixture, &basis.weights), dot(mixture, mixture));
             self.estimates[2 * at] = lanes!(|lane| value[lane] + blank[lane]);
             self.estimates[2 * at + 1] = lanes!(|lane| {
-                (variance[lane] * spread[lane] * persistence(correlation[lane] * self.smoothness[at][lane])).sqrt()
+                (variance[lane]
+                    * spread[lane]
+                    * persistence(correlation[lane] * self.smoothness[at][lane]))
+                .sqrt()
             });
         }
         for &(first, days) in &self.design.cycles {
@@ -186,7 +198,9 @@ impl<'a> Fitter<'a> {
         let (basis, Design { columns, years, .. }) = (&self.basis, self.design);
         for (at, mixture) in self.mixtures.iter_mut().enumerate() {
             self.residuals.fill([0.0; LANES]);
-            for ((own, of_vector), vector) in mixture.iter_mut().zip(&basis.mixtures).zip(&basis.vectors) {
+            for ((own, of_vector), vector) in
+                mixture.iter_mut().zip(&basis.mixtures).zip(&basis.vectors)
+            {
                 *own = [0.0; LANES];
                 for (share, shared) in of_vector.iter().zip(&columns.mixtures).skip(at + 1) {
                     accumulate!(own, |lane| share[lane] * shared[at + 1] as f32);
@@ -199,11 +213,14 @@ impl<'a> Fitter<'a> {
         let (mut first, mut last) = ([f32::INFINITY; LANES], [0.0; LANES]);
         for (mask, time) in basis.mask.iter().zip(years) {
             let share = ((time - years[0]) / (years[years.len() - 1] - years[0])) as f32;
-            first = lanes!(|lane| if mask[lane] > 0.0 { first[lane].min(share) } else { first[lane] });
+            first =
+                lanes!(|lane| if mask[lane] > 0.0 { first[lane].min(share) } else { first[lane] });
             last = lanes!(|lane| if mask[lane] > 0.0 { share } else { last[lane] });
         }
         let least = least_dates(years.len()) as f32;
-        let mut is_fit = lanes!(|lane| f32::from(basis.count[lane] >= least && last[lane] - first[lane] >= LEAST_SPAN));
+        let mut is_fit = lanes!(|lane| f32::from(
+            basis.count[lane] >= least && last[lane] - first[lane] >= LEAST_SPAN
+        ));
         for (at, mixture) in basis.mixtures.iter().enumerate() {
             is_fit = lanes!(|lane| if mixture[at][lane] > 0.0 { is_fit[lane] } else { 0.0 });
         }
@@ -216,7 +233,8 @@ impl<'a> Fitter<'a> {
     fn to_polar_errors(&mut self, first: usize, days: f32) {
         let [of_cos, of_sin] = [&self.mixtures[first], &self.mixtures[first + 1]];
         let (shared, norms) = (dot(of_cos, of_sin), [dot(of_cos, of_cos), dot(of_sin, of_sin)]);
-        let [cos, cos_std, sin, sin_std] = [0, 1, 2, 3].map(|plane| self.estimates[2 * first + plane]);
+        let [cos, cos_std, sin, sin_std] =
+            [0, 1, 2, 3].map(|plane| self.estimates[2 * first + plane]);
         let power = lanes!(|lane| cos[lane] * cos[lane] + sin[lane] * sin[lane]);
         let total = lanes!(|lane| cos_std[lane] * cos_std[lane] + sin_std[lane] * sin_std[lane]);
         let along = lanes!(|lane| {

@@ -90,23 +90,48 @@ impl EventDetector {
     pub fn new(years: &[f64], function: &TimeFunction, false_alarms: f64) -> Option<Self> {
         let Design { mut columns, span, years, .. } = Design::new(years, function, None).ok()?;
         let (dates, own) = (years.len(), columns.len());
-        let degree = function.terms.iter().filter(|term| matches!(term, Term::Power(_))).count() + 2;
+        let degree =
+            function.terms.iter().filter(|term| matches!(term, Term::Power(_))).count() + 2;
         let bend = Term::Power(degree as u8).columns(&years).pop()?;
-        let mut cycles = [1, 2].into_iter().map(|per_year| Term::Cycle { per_year, new_year: 0.0 }.columns(&years));
+        let mut cycles = [1, 2]
+            .into_iter()
+            .map(|per_year| Term::Cycle { per_year, new_year: 0.0 }.columns(&years));
         let mut add = |more: Vec<Vec<f64>>, least_dates: usize| {
-            more.into_iter().filter(|_| dates >= least_dates).for_each(|it| _ = columns.push(it, LEAST_SHARE));
+            more.into_iter()
+                .filter(|_| dates >= least_dates)
+                .for_each(|it| _ = columns.push(it, LEAST_SHARE));
             columns.len()
         };
-        let seasonal = cycles.by_ref().map(|cycle| add(cycle, own + 3 + LEAST_FREEDOM)).find(|&width| width > own);
+        let seasonal = cycles
+            .by_ref()
+            .map(|cycle| add(cycle, own + 3 + LEAST_FREEDOM))
+            .find(|&width| width > own);
         let richest = add(cycles.flatten().chain([bend.clone()]).collect(), 3 * (own + 6));
         let thresholds = |chance: f64| {
-            let of = |freedom| StudentsT::new(0.0, 1.0, freedom as f64).map_or(f64::INFINITY, |t| t.inverse_cdf(chance / 2.0));
-            (0..dates).map(|freedom| if freedom < LEAST_FREEDOM { f32::INFINITY } else { of(freedom).powi(2) as f32 }).collect()
+            let of = |freedom| {
+                StudentsT::new(0.0, 1.0, freedom as f64)
+                    .map_or(f64::INFINITY, |t| t.inverse_cdf(chance / 2.0))
+            };
+            (0..dates)
+                .map(|freedom| {
+                    if freedom < LEAST_FREEDOM { f32::INFINITY } else { of(freedom).powi(2) as f32 }
+                })
+                .collect()
         };
         // Half of the chance is kept for seasons that are too faint to be chosen.
-        let chances = [false_alarms / 2.0 / dates.saturating_sub(3) as f64, FALSE_DEPARTURES / NEWEST as f64, FALSE_SUGGESTIONS];
+        let chances = [
+            false_alarms / 2.0 / dates.saturating_sub(3) as f64,
+            FALSE_DEPARTURES / NEWEST as f64,
+            FALSE_SUGGESTIONS,
+        ];
         let widths = [own, seasonal.unwrap_or(own), richest];
-        (dates > own + LEAST_FREEDOM).then(|| Self { columns, span, widths, bend, thresholds: chances.map(thresholds) })
+        (dates > own + LEAST_FREEDOM).then(|| Self {
+            columns,
+            span,
+            widths,
+            bend,
+            thresholds: chances.map(thresholds),
+        })
     }
 
     /// Examines each pixel of `series`, which has the axes (date, row, column) and NaN for no data.
@@ -118,7 +143,13 @@ impl EventDetector {
         let (_, rows, cols) = series.dim();
         let blank = || Array2::from_elem((rows, cols), f32::NAN);
         let (missing_term, step_date) = (Array2::zeros((rows, cols)), Array2::zeros((rows, cols)));
-        let mut all = Events { missing_term, step_date, step_size: blank(), step_std: blank(), departure: blank() };
+        let mut all = Events {
+            missing_term,
+            step_date,
+            step_size: blank(),
+            step_std: blank(),
+            departure: blank(),
+        };
         let (mut search, mut values) = (Search::new(self), vec![[0.0; LANES]; self.span.len()]);
         for (row, run) in runs(rows, cols) {
             let own = series.slice(s![self.span.clone(), row, run.clone()]);
@@ -126,10 +157,12 @@ impl EventDetector {
             let (terms, step, departure) = dispatch!(simd.level, _ => search.examine(&values));
             for (lane, col) in run.enumerate().filter(|&(lane, _)| terms[lane] > 0.0) {
                 all.missing_term[(row, col)] = terms[lane] as u8;
-                all.departure[(row, col)] = if departure.is_found[lane] > 0.0 { departure.size[lane] } else { 0.0 };
+                all.departure[(row, col)] =
+                    if departure.is_found[lane] > 0.0 { departure.size[lane] } else { 0.0 };
                 if step.is_found[lane] > 0.0 {
                     all.step_date[(row, col)] = (self.span.start + step.date[lane] as usize) as u16;
-                    (all.step_size[(row, col)], all.step_std[(row, col)]) = (step.size[lane], step.std[lane]);
+                    (all.step_size[(row, col)], all.step_std[(row, col)]) =
+                        (step.size[lane], step.std[lane]);
                 }
             }
         }
@@ -208,7 +241,9 @@ impl<'a> Search<'a> {
             for (sum, vector) in sums.iter_mut().zip(&basis.vectors) {
                 accumulate!(sum, |lane| vector[date][lane]);
             }
-            self.is_inner[date] = lanes!(|lane| f32::from(after[lane].min(basis.count[lane] - after[lane]) >= LEAST_SIDE));
+            self.is_inner[date] = lanes!(|lane| f32::from(
+                after[lane].min(basis.count[lane] - after[lane]) >= LEAST_SIDE
+            ));
             for (inverse, &width) in self.inverse_powers.iter_mut().zip(widths) {
                 let explained = dot(&sums[..width], &sums[..width]);
                 inverse[date] = lanes!(|lane| {
@@ -238,17 +273,29 @@ impl<'a> Search<'a> {
     /// Finds the best step among the newest dates, or else among all that have enough others on both sides.
     #[inline(always)]
     fn best_step<const IS_RECENT: bool>(&mut self) -> Step {
-        let (mut best, mut width, mut inverse_power) = (Step::default(), [0.0; LANES], [0.0; LANES]);
+        let (mut best, mut width, mut inverse_power) =
+            (Step::default(), [0.0; LANES], [0.0; LANES]);
         let (mut without, mut with) = ([f32::INFINITY; LANES], [f32::INFINITY; LANES]);
         for model in 0..3 {
             let [mut sum, mut gain, mut date, mut size, mut inverse] = [[0.0; LANES]; 5];
-            let dates = self.residuals[model].iter().zip(&self.inverse_powers[model]).zip(&self.is_inner);
-            for (at, ((residual, own), is_inner)) in dates.enumerate().rev().take(if IS_RECENT { NEWEST } else { usize::MAX }) {
+            let dates =
+                self.residuals[model].iter().zip(&self.inverse_powers[model]).zip(&self.is_inner);
+            for (at, ((residual, own), is_inner)) in
+                dates.enumerate().rev().take(if IS_RECENT { NEWEST } else { usize::MAX })
+            {
                 accumulate!(&mut sum, |lane| residual[lane]);
-                let new = lanes!(|lane| sum[lane] * sum[lane] * own[lane] * if IS_RECENT { 1.0 } else { is_inner[lane] });
+                let new = lanes!(|lane| sum[lane]
+                    * sum[lane]
+                    * own[lane]
+                    * if IS_RECENT { 1.0 } else { is_inner[lane] });
                 date = lanes!(|lane| if new[lane] > gain[lane] { at as f32 } else { date[lane] });
-                size = lanes!(|lane| if new[lane] > gain[lane] { sum[lane] * own[lane] } else { size[lane] });
-                inverse = lanes!(|lane| if new[lane] > gain[lane] { own[lane] } else { inverse[lane] });
+                size = lanes!(|lane| if new[lane] > gain[lane] {
+                    sum[lane] * own[lane]
+                } else {
+                    size[lane]
+                });
+                inverse =
+                    lanes!(|lane| if new[lane] > gain[lane] { own[lane] } else { inverse[lane] });
                 gain = lanes!(|lane| if new[lane] > gain[lane] { new[lane] } else { gain[lane] });
             }
             let (penalty, squares) = (self.penalty(model), self.squares[model]);
@@ -256,20 +303,32 @@ impl<'a> Search<'a> {
             let floor = lanes!(|lane| self.floor[lane].max(1e-6 * squares[lane]));
             let cost = lanes!(|lane| (squares[lane] - gain[lane]).max(floor[lane]) * penalty[lane]);
             let own_width = [self.detector.widths[model] as f32; LANES];
-            for (kept, own) in [(&mut best.date, date), (&mut best.size, size), (&mut inverse_power, inverse), (&mut width, own_width)] {
+            for (kept, own) in [
+                (&mut best.date, date),
+                (&mut best.size, size),
+                (&mut inverse_power, inverse),
+                (&mut width, own_width),
+            ] {
                 *kept = lanes!(|lane| if cost[lane] < with[lane] { own[lane] } else { kept[lane] });
             }
             with = lanes!(|lane| with[lane].min(cost[lane]));
-            without = lanes!(|lane| without[lane].min(squares[lane].max(floor[lane]) * penalty[lane]));
+            without =
+                lanes!(|lane| without[lane].min(squares[lane].max(floor[lane]) * penalty[lane]));
         }
         let freedom = lanes!(|lane| self.basis.count[lane] - width[lane] - 1.0);
         let threshold = self.threshold(usize::from(IS_RECENT), freedom);
-        let excess = lanes!(|lane| (without[lane] / with[lane] - 1.0) * freedom[lane] / threshold[lane]);
+        let excess =
+            lanes!(|lane| (without[lane] / with[lane] - 1.0) * freedom[lane] / threshold[lane]);
         if excess.iter().any(|&it| it > 1.0) {
             let (squares, persistence) = self.noise_beside(&best, width);
             // Over so few dates, correlated noise departs no further than independent noise.
-            best.is_found = lanes!(|lane| f32::from(excess[lane] > if IS_RECENT { 1.0 } else { persistence[lane] }));
-            best.std = lanes!(|lane| (squares[lane] / freedom[lane] * persistence[lane] * inverse_power[lane]).sqrt());
+            best.is_found = lanes!(|lane| f32::from(
+                excess[lane] > if IS_RECENT { 1.0 } else { persistence[lane] }
+            ));
+            best.std = lanes!(|lane| (squares[lane] / freedom[lane]
+                * persistence[lane]
+                * inverse_power[lane])
+                .sqrt());
         }
         best
     }
@@ -284,13 +343,24 @@ impl<'a> Search<'a> {
     #[inline(always)]
     fn noise_beside(&mut self, step: &Step, width: Lanes) -> (Lanes, Lanes) {
         let (basis, mut smoothness) = (&self.basis, [1.0; LANES]);
-        for (at, ((own, value), mask)) in self.scratch.iter_mut().zip(&basis.values).zip(&basis.mask).enumerate() {
-            *own = lanes!(|lane| value[lane] - if at as f32 >= step.date[lane] { step.size[lane] * mask[lane] } else { 0.0 });
+        for (at, ((own, value), mask)) in
+            self.scratch.iter_mut().zip(&basis.values).zip(&basis.mask).enumerate()
+        {
+            *own = lanes!(|lane| value[lane]
+                - if at as f32 >= step.date[lane] { step.size[lane] * mask[lane] } else { 0.0 });
         }
         for (at, vector) in basis.vectors.iter().enumerate() {
             let share = dot(vector, &self.scratch);
-            add_scaled(&mut self.scratch, lanes!(|lane| if (at as f32) < width[lane] { -share[lane] } else { 0.0 }), vector);
-            smoothness = lanes!(|lane| if (at as f32) < width[lane] { 2.0 + basis.total_smoothness[at][lane] } else { smoothness[lane] });
+            add_scaled(
+                &mut self.scratch,
+                lanes!(|lane| if (at as f32) < width[lane] { -share[lane] } else { 0.0 }),
+                vector,
+            );
+            smoothness = lanes!(|lane| if (at as f32) < width[lane] {
+                2.0 + basis.total_smoothness[at][lane]
+            } else {
+                smoothness[lane]
+            });
         }
         let [squares, lagged, _] = basis.products(&self.scratch);
         (squares, self.persistence(squares, lagged, smoothness))
@@ -301,7 +371,8 @@ impl<'a> Search<'a> {
     #[inline(always)]
     fn persistence(&self, squares: Lanes, lagged: Lanes, total_smoothness: Lanes) -> Lanes {
         lanes!(|lane| {
-            let (dates, measured) = (self.basis.count[lane], lagged[lane] / squares[lane].max(self.floor[lane]));
+            let (dates, measured) =
+                (self.basis.count[lane], lagged[lane] / squares[lane].max(self.floor[lane]));
             let correlation = correlation(measured, total_smoothness[lane], dates);
             persistence(correlation * (correlation * dates.sqrt() - 1.0).clamp(0.0, 1.0))
         })
@@ -315,19 +386,29 @@ impl<'a> Search<'a> {
         let freedom = lanes!(|lane| basis.count[lane] - widths[2] as f32);
         let persistence = self.persistence(squares, lagged, basis.total_smoothness[widths[2] - 1]);
         let (threshold, is_short) = (self.threshold(2, freedom), self.penalty(0));
-        let (shared, power) = (dot(&self.bend, &basis.weights[widths[0]..]), dot(&self.bend, &self.bend));
+        let (shared, power) =
+            (dot(&self.bend, &basis.weights[widths[0]..]), dot(&self.bend, &self.bend));
         lanes!(|lane| {
             let variance = squares[lane].max(self.floor[lane]) / freedom[lane] * persistence[lane];
             // A cycle has one parameter more than a bend.
-            let seasons = (self.squares[0][lane] - self.squares[1][lane]) / variance - 2.0 * PENALTY;
-            let bend = if power[lane] > 0.0 { shared[lane] * shared[lane] / power[lane] / variance } else { 0.0 };
+            let seasons =
+                (self.squares[0][lane] - self.squares[1][lane]) / variance - 2.0 * PENALTY;
+            let bend = if power[lane] > 0.0 {
+                shared[lane] * shared[lane] / power[lane] / variance
+            } else {
+                0.0
+            };
             let term = match (step.is_found[lane] > 0.0, seasons.max(bend) > threshold[lane]) {
                 (true, _) => MissingTerm::Step,
                 (_, true) if seasons > bend => MissingTerm::Seasons,
                 (_, true) => MissingTerm::Bend,
                 _ => MissingTerm::None,
             };
-            if is_short[lane].is_finite() { basis.has_data[lane] * f32::from(term as u8) } else { 0.0 }
+            if is_short[lane].is_finite() {
+                basis.has_data[lane] * f32::from(term as u8)
+            } else {
+                0.0
+            }
         })
     }
 }

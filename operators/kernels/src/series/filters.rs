@@ -54,7 +54,10 @@ impl SeriesFilters {
         self.restore_heights(&mut motion, smooth_height);
         let delay = self.atmosphere.as_ref().map(|filter| filter.delay(motion.dates(), core));
         let smoothing = self.smoothing.filter(|_| !is_point);
-        let roughness = motion.estimates().filter_map(|it| Some(smoothing?.roughness(it, core)[(0, 0)])).collect();
+        let roughness = motion
+            .estimates()
+            .filter_map(|it| Some(smoothing?.roughness(it, core)[(0, 0)]))
+            .collect();
         ReferenceLevels { delay: delay.unwrap_or_default(), roughness, smooth_height }
     }
 

@@ -65,7 +65,13 @@ impl EventSurvey {
     }
 
     /// Adds the window `rect`. `step_dates` may be numbered in any way, with 0 for none.
-    pub fn add(&mut self, rect: Rect, terms: ArrayView2<u8>, departures: ArrayView2<f32>, step_dates: Option<ArrayView2<u32>>) {
+    pub fn add(
+        &mut self,
+        rect: Rect,
+        terms: ArrayView2<u8>,
+        departures: ArrayView2<f32>,
+        step_dates: Option<ArrayView2<u32>>,
+    ) {
         terms.iter().for_each(|&term| self.terms[usize::from(term)] += 1);
         for &date in step_dates.iter().flatten().filter(|&&date| date > 0) {
             *self.steps.entry(date).or_default() += 1;
@@ -86,7 +92,9 @@ impl EventSurvey {
     /// Joins the cells into patches.
     pub fn finish(self) -> Findings {
         let examined = self.terms[1..].iter().sum::<u64>().max(1) as f64;
-        let mut steps = Vec::from_iter(self.steps.iter().map(|(&date, &pixels)| (date, pixels as f64 / examined)));
+        let mut steps = Vec::from_iter(
+            self.steps.iter().map(|(&date, &pixels)| (date, pixels as f64 / examined)),
+        );
         steps.sort_by(|one, other| other.1.total_cmp(&one.1));
         steps.truncate(MOST_PATCHES);
         let shares = MissingTerm::ALL.map(|term| self.terms[term as usize] as f64 / examined);
@@ -95,10 +103,16 @@ impl EventSurvey {
 
     fn departures(&self) -> Vec<Departure> {
         let direction = |cell: &Cell| (2 * cell.departing > cell.known).then_some(cell.sum > 0.0);
-        let cells = Vec::from_iter(self.cells.indexed_iter().filter(|(_, cell)| direction(cell).is_some()));
+        let cells =
+            Vec::from_iter(self.cells.indexed_iter().filter(|(_, cell)| direction(cell).is_some()));
         let mut sets = DisjointSets::new(cells.len());
         for (at, &((row, col), cell)) in cells.iter().enumerate() {
-            for next in [(row, col + 1), (row + 1, col.saturating_sub(1)), (row + 1, col), (row + 1, col + 1)] {
+            for next in [
+                (row, col + 1),
+                (row + 1, col.saturating_sub(1)),
+                (row + 1, col),
+                (row + 1, col + 1),
+            ] {
                 let found = cells.binary_search_by_key(&next, |it| it.0).ok();
                 let alike = found.filter(|&other| direction(cells[other].1) == direction(cell));
                 alike.into_iter().for_each(|other| sets.join(at as u32, other as u32));

@@ -45,15 +45,13 @@ impl HeightFilter {
     ///
     /// The arrays have the axes (row, column). `at_reference` is the [`smooth`](Self::smooth) height at the reference
     /// pixel.
-    pub fn spurious(
-        [heights, std]: [ArrayView2<f32>; 2],
-        at_reference: f32,
-    ) -> Array2<f32> {
+    pub fn spurious([heights, std]: [ArrayView2<f32>; 2], at_reference: f32) -> Array2<f32> {
         let core = Rect::whole(Shape::from(heights.dim()));
         let variances = box_mean(std.pow2().view(), core, Self::HALO);
         Zip::from(&Self::smooth(heights, core)).and(&variances).map_collect(|height, variance| {
             let height = height - at_reference;
-            let spurious = height / (1.0 + (height.powi(2) / (HALF_KEPT.powi(2) * variance)).powi(2));
+            let spurious =
+                height / (1.0 + (height.powi(2) / (HALF_KEPT.powi(2) * variance)).powi(2));
             if spurious.is_nan() { 0.0 } else { spurious }
         })
     }

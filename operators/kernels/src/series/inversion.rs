@@ -76,13 +76,23 @@ impl Inversion {
     /// Creates a robust inversion with results in radians and no corrections.
     pub fn new(network: Network) -> Self {
         let (function, ramps, pair_tiers) = Default::default();
-        Self { network, robust: true, scale: 1.0, function, height_factors: None, ramps, pair_tiers }
+        Self {
+            network,
+            robust: true,
+            scale: 1.0,
+            function,
+            height_factors: None,
+            ramps,
+            pair_tiers,
+        }
     }
 
     /// Returns the bytes that [`invert`](Self::invert), and a search for events after it, need beside their arguments and
     /// results.
     pub fn workspace_bytes(&self) -> usize {
-        let fitted = (2 * self.function.width() + 24) * self.network.years().len() * size_of::<[f32; LANES]>();
+        let fitted = (2 * self.function.width() + 24)
+            * self.network.years().len()
+            * size_of::<[f32; LANES]>();
         Solver::bytes(&self.network) + fitted
     }
 
@@ -152,7 +162,9 @@ impl Inversion {
                     continue;
                 };
                 series.outcomes[at] = Outcome::TooFewDates as u8;
-                for (fitted, date) in fitted.iter_mut().zip(span.clone()).filter(|it| groups[lane][it.1] == largest) {
+                for (fitted, date) in
+                    fitted.iter_mut().zip(span.clone()).filter(|it| groups[lane][it.1] == largest)
+                {
                     fitted[lane] = values[(lane, date)];
                 }
             }
@@ -175,7 +187,8 @@ impl Inversion {
         groups: &[usize],
     ) {
         let mut terms = series.terms.slice_mut(s![.., row, col]);
-        let planes = [&mut series.velocity[at], &mut series.velocity_std[at]].into_iter().chain(&mut terms);
+        let planes =
+            [&mut series.velocity[at], &mut series.velocity_std[at]].into_iter().chain(&mut terms);
         planes.zip(estimates).for_each(|(plane, estimate)| *plane = estimate);
         if !series.velocity[at].is_nan() {
             series.outcomes[at] = Outcome::Solved as u8;
@@ -189,9 +202,11 @@ impl Inversion {
             return;
         }
         for date in (0..groups.len()).filter(|&date| groups[date] == 0) {
-            let of_height = |factors: &Vec<f64>| terms[terms.len() - 2] * (factors[date] - factors[0]) as f32;
+            let of_height =
+                |factors: &Vec<f64>| terms[terms.len() - 2] * (factors[date] - factors[0]) as f32;
             // Adding 0 turns the negative zero of a negative scale into a plain one.
-            series.dates[(date, row, col)] = values[date] - self.height_factors.as_ref().map_or(0.0, of_height) + 0.0;
+            series.dates[(date, row, col)] =
+                values[date] - self.height_factors.as_ref().map_or(0.0, of_height) + 0.0;
         }
     }
 

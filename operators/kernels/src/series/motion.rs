@@ -24,7 +24,8 @@ pub struct MotionLayout {
 impl MotionLayout {
     /// Returns the planes of [`Design::fit`](super::Design::fit).
     pub fn estimates(&self) -> Range<usize> {
-        Motion::VELOCITY..Motion::VELOCITY + 2 * (self.function.width() + usize::from(self.dem_error))
+        Motion::VELOCITY
+            ..Motion::VELOCITY + 2 * (self.function.width() + usize::from(self.dem_error))
     }
 
     /// Returns the planes of the series.
@@ -92,12 +93,16 @@ impl Motion {
 
     /// Copies the pixels `part`.
     pub fn crop(&self, part: Rect) -> Self {
-        Self::from_planes(self.planes.slice(s![.., part.rows(), part.cols()]).to_owned(), self.layout.clone())
+        Self::from_planes(
+            self.planes.slice(s![.., part.rows(), part.cols()]).to_owned(),
+            self.layout.clone(),
+        )
     }
 
     /// Lists the function's estimates, from the velocity on.
     pub fn estimates(&self) -> impl Iterator<Item = ArrayView2<'_, f32>> {
-        (0..self.layout.function.width()).map(|at| self.planes.index_axis(Axis(0), Self::VELOCITY + 2 * at))
+        (0..self.layout.function.width())
+            .map(|at| self.planes.index_axis(Axis(0), Self::VELOCITY + 2 * at))
     }
 
     /// Returns the fitted DEM error and its standard error, before its scale is applied.
@@ -134,7 +139,8 @@ impl Motion {
     pub fn widen_std(&mut self, estimate: usize, roughness: &Array2<f32>, at_reference: f32) {
         let is_sine = self.layout.function.cycles().iter().any(|cycle| cycle.0 + 1 == estimate);
         let plane = Self::VELOCITY + 2 * (estimate - usize::from(is_sine)) + 1;
-        let (points, std) = self.planes.multi_slice_mut((s![Self::IS_POINT, .., ..], s![plane, .., ..]));
+        let (points, std) =
+            self.planes.multi_slice_mut((s![Self::IS_POINT, .., ..], s![plane, .., ..]));
         Zip::from(std).and(points).and(roughness).for_each(|std, is_point, &own| {
             let own = if *is_point == 0.0 { own } else { 0.0 };
             *std = (*std * *std + 4.0 * own * own + at_reference * at_reference).sqrt();
@@ -145,7 +151,11 @@ impl Motion {
     /// series and the estimates.
     pub fn restore_heights(&mut self, filter: &HeightFilter, spurious: &Array2<f32>) {
         let dates = self.layout.series().zip(filter.per_date.iter().copied());
-        let fitted = self.layout.estimates().step_by(2).zip(filter.per_estimate.iter().copied().chain([-1.0]));
+        let fitted = self
+            .layout
+            .estimates()
+            .step_by(2)
+            .zip(filter.per_estimate.iter().copied().chain([-1.0]));
         for (plane, factor) in dates.chain(fitted) {
             self.planes.index_axis_mut(Axis(0), plane).scaled_add(factor, spurious);
         }

@@ -7,14 +7,22 @@ use super::Outcome;
 /// Returns the mean series of those `pixels` of `series` that have the most dates, and the first of them.
 ///
 /// `series` has the axes (date, row, column). Returns `None` unless a pixel has at least half of the dates.
-pub fn reference_series(series: ArrayView3<f32>, pixels: &[(usize, usize)]) -> Option<(Array1<f32>, (usize, usize))> {
+pub fn reference_series(
+    series: ArrayView3<f32>,
+    pixels: &[(usize, usize)],
+) -> Option<(Array1<f32>, (usize, usize))> {
     let at = |&(row, col): &(usize, usize)| series.slice(ndarray::s![.., row, col]);
     let count = |own: ArrayView1<f32>| own.iter().filter(|value| value.is_finite()).count();
     let best = pixels.iter().rev().max_by_key(|pixel| count(at(pixel)))?;
-    let has_same_dates = |own: &ArrayView1<f32>| own.iter().zip(at(best)).all(|(own, best)| own.is_finite() || best.is_nan());
+    let has_same_dates = |own: &ArrayView1<f32>| {
+        own.iter().zip(at(best)).all(|(own, best)| own.is_finite() || best.is_nan())
+    };
     let alike = Vec::from_iter(pixels.iter().map(at).filter(has_same_dates));
-    let sum = alike.iter().fold(Array1::zeros(series.len_of(Axis(0))), |sum, own| sum + own.mapv(f64::from));
-    (2 * count(at(best)) >= sum.len()).then(|| (sum.mapv(|sum: f64| (sum / alike.len() as f64) as f32), *best))
+    let sum = alike
+        .iter()
+        .fold(Array1::zeros(series.len_of(Axis(0))), |sum, own| sum + own.mapv(f64::from));
+    (2 * count(at(best)) >= sum.len())
+        .then(|| (sum.mapv(|sum: f64| (sum / alike.len() as f64) as f32), *best))
 }
 
 /// Subtracts the `reference`'s value on each date from `series`, by (date, row, column).
@@ -29,15 +37,24 @@ pub fn refer_in_time(mut series: ArrayViewMut3<f32>, date: usize) {
 }
 
 /// Removes from `series`, by (date, row, column), what `dem_error` adds by each date's `height_factors`.
-pub fn remove_dem_error(mut series: ArrayViewMut3<f32>, dem_error: ArrayView2<f32>, height_factors: &[f64]) {
+pub fn remove_dem_error(
+    mut series: ArrayViewMut3<f32>,
+    dem_error: ArrayView2<f32>,
+    height_factors: &[f64],
+) {
     for (mut date, factor) in series.outer_iter_mut().zip(height_factors) {
         date.scaled_add((height_factors[0] - factor) as f32, &dem_error);
     }
 }
 
 /// Returns each pixel's [`Outcome`] with a new `velocity` from `series`. One without a series keeps any `earlier` reason.
-pub fn outcomes_after(earlier: Option<Array2<u8>>, series: ArrayView3<f32>, velocity: ArrayView2<f32>) -> Array2<u8> {
-    let mut outcomes = earlier.unwrap_or_else(|| count_dates(series).mapv(|dates| u8::from(dates > 0)));
+pub fn outcomes_after(
+    earlier: Option<Array2<u8>>,
+    series: ArrayView3<f32>,
+    velocity: ArrayView2<f32>,
+) -> Array2<u8> {
+    let mut outcomes =
+        earlier.unwrap_or_else(|| count_dates(series).mapv(|dates| u8::from(dates > 0)));
     Zip::from(&mut outcomes).and(velocity).for_each(|outcome, velocity| {
         if !velocity.is_nan() {
             *outcome = Outcome::Solved as u8;

@@ -101,9 +101,11 @@ impl TimeFunction {
     /// peak, from 1. Their standard errors are those of the amplitude and the day already.
     pub fn to_amplitudes(&self, mut estimates: ArrayViewMut3<f32>) {
         for (first, days) in self.cycles() {
-            let (cos, sin) = estimates.multi_slice_mut((s![2 * first, .., ..], s![2 * first + 2, .., ..]));
+            let (cos, sin) =
+                estimates.multi_slice_mut((s![2 * first, .., ..], s![2 * first + 2, .., ..]));
             Zip::from(cos).and(sin).for_each(|cos: &mut f32, sin: &mut f32| {
-                let (amplitude, turns) = ((*cos * *cos + *sin * *sin).sqrt(), angle(*cos, *sin) / TAU as f32);
+                let (amplitude, turns) =
+                    ((*cos * *cos + *sin * *sin).sqrt(), angle(*cos, *sin) / TAU as f32);
                 let day = 1.0 + days * (turns + f32::from(turns < 0.0));
                 (*cos, *sin) = (amplitude, if amplitude > 0.0 { day } else { f32::NAN });
             });
