@@ -156,10 +156,10 @@ fn offsets_are_measured_across_incoherent_dates_and_outside_the_box() {
     let folder = simulated("--dates 7 --azimuth-error 0.02");
     let products = paths(&folder, "raw/", ".SAFE");
     // Other scatterers on the same tracks make three dates of snow.
-    for date in 1..4 {
+    for (date, product) in products.iter().enumerate().take(4).skip(1) {
         folder.run(&format!("simulate sentinel1 -o snow --dates 4 --seed {date} --overwrite"));
         let snowy = paths(&folder, &paths(&folder, "snow/", ".SAFE")[date], ".tiff");
-        for (from, to) in snowy.iter().zip(paths(&folder, &products[date], ".tiff")) {
+        for (from, to) in snowy.iter().zip(paths(&folder, product, ".tiff")) {
             folder.put(&to, folder.bytes(from));
         }
     }

@@ -174,7 +174,10 @@ impl<'a> Fitter<'a> {
         let variance = lanes!(|lane| {
             let freedom = basis.count[lane] - width as f32;
             let widening = 1.0 + 1.5 / (freedom / persistence(correlation[lane])).max(1.0);
-            let variance = squares[lane] / freedom * widening * widening;
+            // Each slow term beside the line takes several dates' worth of correlated noise with it.
+            let slow_terms = (basis.total_smoothness[width - 1][lane] - 2.0).max(0.0);
+            let taken = (slow_terms * (persistence(correlation[lane]) - 1.0)).min(0.5 * freedom);
+            let variance = squares[lane] / (freedom - taken) * widening * widening;
             if freedom > 0.0 { variance + blank[lane] } else { f32::NAN }
         });
         for (at, mixture) in self.mixtures.iter().enumerate() {
@@ -188,7 +191,7 @@ impl<'a> Fitter<'a> {
             });
         }
         for &(first, days) in &self.design.cycles {
-            self.to_polar_errors(first, days);
+            self.make_errors_polar(first, days);
         }
     }
 
@@ -230,7 +233,7 @@ impl<'a> Fitter<'a> {
     /// Replaces the standard errors of the cosine at `first` and of its sine with those of the amplitude and of the
     /// peak's day, in a cycle of so many `days`.
     #[inline(always)]
-    fn to_polar_errors(&mut self, first: usize, days: f32) {
+    fn make_errors_polar(&mut self, first: usize, days: f32) {
         let [of_cos, of_sin] = [&self.mixtures[first], &self.mixtures[first + 1]];
         let (shared, norms) = (dot(of_cos, of_sin), [dot(of_cos, of_cos), dot(of_sin, of_sin)]);
         let [cos, cos_std, sin, sin_std] =
