@@ -205,7 +205,7 @@ impl<'a> Basis<'a> {
 /// `dates`. The fit has taken some of it along, by the `total_smoothness` of its vectors.
 #[inline(always)]
 pub(super) fn correlation(measured: f32, total_smoothness: f32, dates: f32) -> f32 {
-    (measured + (total_smoothness + 5.0 * measured.max(0.0)) / dates).clamp(0.0, 0.9)
+    (measured + total_smoothness * (1.0 + 2.5 * measured.max(0.0)) / dates).clamp(0.0, 0.9)
 }
 
 /// Returns the factor by which noise of this `correlation` raises the variance of a mean.
