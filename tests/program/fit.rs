@@ -188,10 +188,10 @@ fn the_reference_moves_in_space_and_time_and_a_span_has_its_own_rate() {
         "--polynomial 9",
         "--crop 0,0,5,5",
     ] {
-        folder.rejects_usage(
-            &format!("fit line -o no {option}"),
-            &[option.split(' ').next().unwrap()],
-        );
+        let output = folder.start(&format!("fit line -o no {option}")).wait_with_output().unwrap();
+        let (name, message) =
+            (option.split(' ').next().unwrap(), String::from_utf8(output.stderr).unwrap());
+        assert!(output.status.code() == Some(2) && message.contains(name), "{message}");
     }
 }
 

@@ -73,8 +73,8 @@ pub use series::{
     InversionInput, InvertNetwork, JoinedPoints, MotionTile, PairStack, PairWindows, PairsTile,
     QualityTile, REFERENCE_WINDOW, ReferPairs, ReferToPixel, StackMetadata, TimeSeriesModel,
 };
-pub use series::{FitStratification, SamplePairs};
 pub use series::{Estimate, EstimateUnit, EventsTile, FitTerms, NamedTerms, Refit, SeriesTile};
+pub use series::{FitStratification, SamplePairs};
 pub use shp::CountShp;
 pub use slc_source::SlcSource;
 pub use swathflow_kernels::coregister::{Alignment, DopplerCentroid, Offsets, Warp};

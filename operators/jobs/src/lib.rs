@@ -66,8 +66,8 @@ pub use features::FeaturesJob;
 pub use geocode::{GeocodeJob, MapOptions, Spacing};
 pub use interfere::{InterfereJob, PhaseJob};
 pub use invert::{
-    CorrectionKind, CorrectionOptions, CorrectionSign, FitJob, InvertJob, InvertOptions, PairChoice,
-    Troposphere,
+    CorrectionKind, CorrectionOptions, CorrectionSign, FitJob, InvertJob, InvertOptions,
+    PairChoice, Troposphere,
 };
 pub use masking::{MaskOptions, NodataOption};
 pub use neighbourhoods::{FilterJob, LinkJob, NeighboursJob, ShpJob};

@@ -224,7 +224,8 @@ impl Job for FitJob {
         let rasters = Rasters { size, block: InversionPass::BLOCK, georeferencing, tags, layers };
         let (budget, dates) = (resources.budget(), input.dates.len());
         let series_bytes = rasters.block.within(size).area() * size_of::<f32>() * dates;
-        let working = 2 * series_bytes + model.inversion.workspace_bytes() + plan.ground.bytes(dates).1;
+        let working =
+            2 * series_bytes + model.inversion.workspace_bytes() + plan.ground.bytes(dates).1;
         let block_bytes = series_bytes + rasters.block.area() * rasters.bytes_per_pixel();
         let beside = Budget { reserved: budget.reserved + Report::BYTES, ..budget };
         let pass =

@@ -18,8 +18,8 @@ use swathflow_raster::source::{ANY_COVERAGE, Date, RealRaster, UnwrappedPairs};
 use swathflow_tiles::text::{odd_window, share};
 
 pub use corrections::{CorrectionOptions, Troposphere};
-pub use network::PairChoice;
 pub use fit::FitJob;
+pub use network::PairChoice;
 pub use options::{CorrectionKind, CorrectionSign, InvertOptions};
 pub(crate) use series::SeriesPlan;
 

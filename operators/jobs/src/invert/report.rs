@@ -7,7 +7,8 @@ use swathflow_insar::{Estimate, EstimateUnit, Outcome, TimeSeriesModel, layers};
 use swathflow_kernels::series::{Coverage, Design};
 use swathflow_raster::source::{Date, Geometry, LayerFiles};
 use swathflow_report::{
-    Band, Coordinates, Diagnostics, GeocodedLayers, MapFrame, Panel, Report, Scale, Section, display_unit,
+    Band, Coordinates, Diagnostics, GeocodedLayers, MapFrame, Panel, Report, Scale, Section,
+    display_unit,
 };
 use swathflow_tiles::GeoTransform;
 
@@ -82,8 +83,16 @@ impl Page {
 
     /// Attaches the page and its maps, made from the sealed layers of `run`.
     pub fn attach(&self, run: &Run, results: Results) -> Result<()> {
-        let Results { model, coverage, findings, reference, diagnostics, more, geometry, geocoding } =
-            results;
+        let Results {
+            model,
+            coverage,
+            findings,
+            reference,
+            diagnostics,
+            more,
+            geometry,
+            geocoding,
+        } = results;
         let mut layers = self.bands(run, 0, |_| true)?;
         for (name, path) in more {
             if let Entry::Vacant(entry) = layers.entry(stem(name)) {

@@ -149,7 +149,10 @@ impl SeriesPlan {
         let names = more
             .iter()
             .map(|layer| layer.name.as_str())
-.chain([NETWORK]).chain(tables::names(&self.model)).map(str::to_owned).chain(page.names());
+            .chain([NETWORK])
+            .chain(tables::names(&self.model))
+            .map(str::to_owned)
+            .chain(page.names());
         Ok([Output::folder(folder, Contents::Annotated(rasters, names.collect()))]
             .into_iter()
             .chain(map)
@@ -178,7 +181,8 @@ impl SeriesPlan {
             .is_none()
             .then(|| unscaled.to_owned())
             .into_iter()
-.chain(self.model.terms.warning(&self.model.stack)).chain(self.of_ground.clone())
+            .chain(self.model.terms.warning(&self.model.stack))
+            .chain(self.of_ground.clone())
     }
 
     /// Inverts `input`, and writes all the outputs. The map and the report have `more` layers too, each with its name.

@@ -26,13 +26,13 @@ mod reference_choice;
 mod reference_search;
 pub mod reference_site;
 mod referencing;
+pub mod refitting;
 mod residuals;
 mod screening;
 mod slips;
 mod smoothing;
 mod solver;
 mod straight_line;
-pub mod refitting;
 mod terms;
 
 pub use atmosphere::AtmosphereFilter;
