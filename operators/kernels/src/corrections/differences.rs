@@ -2,7 +2,7 @@
 //!
 //! Turbulence and motion are wide, so their differences are small, and a bowl spoils only the cells that it covers.
 
-use ndarray::{Array2, Zip};
+use ndarray::Array2;
 use swathflow_geometry::{Rect, Shape};
 
 use super::height_cells::CellMeans;
@@ -11,107 +11,100 @@ use crate::linear::solve;
 /// The terms: the height, its square, and a ramp down and across, such as an orbit's error leaves.
 const TERMS: usize = 4;
 /// The terms' prior deviations, in millimetres and kilometres. They matter only where the heights say little.
-const PRIORS: [f64; TERMS] = [30.0, 1.0, 1e4, 1e4];
+const PRIORS: [f64; TERMS] = [100.0, 0.4, 1e4, 1e4];
 /// The rounds of reweighting. In the first half, the delay is a straight line in height, which cannot bend to a bowl.
 const ROUNDS: usize = 12;
 /// The quantile of the misfit that is taken for that of still ground.
-const STILL_SHARE: f64 = 0.35;
+const STILL_SHARE: f64 = 0.4;
 /// A cell loses half of its weight where the trend's misfit is this many times the usual.
 const MOVING: f64 = 2.0;
+/// The share of the delay that a parabola may miss. Without it, a steep peak would pass for moving ground.
+const MODEL_ERROR: f64 = 0.1;
 /// On one date, a cell loses half of its weight where the misfit is this many times the usual.
 const OUTLYING: f64 = 9.0;
 /// The cells around a misfit that lose their weight with it, since a bowl's rim is too faint to see.
 const RIM: Shape = Shape::square(2);
-/// Second differences of height under this, in kilometres, may be a DEM's noise.
-const DEM_NOISE: f64 = 0.01;
 /// The least misfit, in square millimetres.
 const LEAST_MISFIT: f64 = 1e-4;
 
-/// The differences that are regressed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Order {
-    /// Slopes, which any relief has.
-    First,
-    /// Curvatures, which see ridges and valleys, and hardly the smooth swelling of a whole mountain.
-    Second,
+/// A kind of difference along a row or a column.
+#[derive(Clone, Copy)]
+pub(super) struct Stencil {
+    taps: &'static [f64],
+    /// The difference of height, in kilometres, at which a cell has half its weight, since less may be a DEM's noise.
+    noise: f64,
 }
+
+/// First differences, which any relief has.
+pub(super) const SLOPES: Stencil = Stencil { taps: &[-1.0, 1.0], noise: 0.01 };
+/// Fourth differences, which see ridges and valleys, and not the smooth swelling of a whole mountain. A noisy DEM shows
+/// in their gain.
+pub(super) const RIDGES: Stencil = Stencil { taps: &[1.0, -4.0, 6.0, -4.0, 1.0], noise: 0.0 };
 
 /// The coefficients of the height and its square, in millimetres and kilometres.
 pub(super) type Profile = [f64; 2];
 
 /// Each cell's differences down and across: those of the terms, and last that of the displacement.
 pub(super) struct Differences {
-    order: Order,
+    noise: f64,
     cells: Array2<[Option<[f64; TERMS + 1]>; 2]>,
-}
-
-/// The fit to the trend of all dates, which shows moving ground best.
-pub(super) struct TrendFit {
-    pub profile: Profile,
-    /// The variance of the coefficient of the height.
-    pub variance: f64,
-    weights: Array2<f64>,
 }
 
 impl Differences {
     /// Takes the differences of `means`, with heights counted from `middle`.
-    pub fn new(means: &CellMeans, middle: f64, order: Order) -> Self {
+    pub fn new(means: &CellMeans, middle: f64, Stencil { taps, noise }: Stencil) -> Self {
         let values = |cell: (usize, usize)| {
             let (height, squared) = (*means.height.get(cell)?, means.height_squared[cell]);
             let (row, col) = (cell.0 as f64, cell.1 as f64);
             Some([height, squared - 2.0 * middle * height, row, col, means.millimetres[cell]])
         };
         let difference = |(row, col): (usize, usize), (down, across): (usize, usize)| {
-            let (own, next) = (values((row, col))?, values((row + down, col + across))?);
-            let last = match order {
-                Order::First => own,
-                Order::Second => values((row.checked_sub(down)?, col.checked_sub(across)?))?,
-            };
-            let all: [f64; TERMS + 1] =
-                std::array::from_fn(|at| next[at] - 2.0 * own[at] + last[at]);
+            let (mut all, back) = ([0.0; TERMS + 1], (taps.len() - 1) / 2);
+            let (top, left) = (row.checked_sub(back * down)?, col.checked_sub(back * across)?);
+            for (at, tap) in taps.iter().enumerate() {
+                let own = values((top + at * down, left + at * across))?;
+                all.iter_mut().zip(own).for_each(|(sum, value)| *sum += tap * value);
+            }
             all.iter().all(|it| it.is_finite()).then_some(all)
         };
         let both = |cell| [(1, 0), (0, 1)].map(|step| difference(cell, step));
-        Self { order, cells: Array2::from_shape_fn(means.height.dim(), both) }
+        Self { noise, cells: Array2::from_shape_fn(means.height.dim(), both) }
     }
 
-    /// Finds the ground on which the trend follows height, by iterative reweighting, and fits it.
-    pub fn fit_trend(&self) -> TrendFit {
+    /// Returns each cell's weight, by how well these differences of the trend follow height around it.
+    pub fn still_ground(&self) -> Array2<f64> {
         let relief = self.local_mean(|all| all[0] * all[0]);
-        let trust = relief.mapv(|square| match self.order {
-            Order::First => 0.5,
-            Order::Second => 0.5 * (1.0 - DEM_NOISE * DEM_NOISE / square).max(0.0),
-        });
+        let trust = relief.mapv(|square| square / (square + self.noise.powi(2)));
         // A wide plain says nothing of the delay, and must not set the standard for a lone mountain.
         let votes = relief.mapv(f64::sqrt) * &trust;
-        let mut weights = &trust * 100.0;
+        let mut weights = &trust / LEAST_MISFIT;
         for round in 0..ROUNDS {
-            let misfit = self.misfit(self.solve(&weights, 2 * round >= ROUNDS).0);
+            let coefficients = self.solve(&weights, 2 * round >= ROUNDS);
+            let misfit = self.misfit(coefficients);
             let usual = quantile(&misfit, &votes, STILL_SHARE);
-            weights =
-                Zip::from(&local_maximum(&misfit)).and(&trust).map_collect(|misfit, trust| {
-                    trust / usual / (1.0 + (misfit / usual / MOVING).powi(4))
-                });
+            let expected = &relief * (MODEL_ERROR * coefficients[0]).powi(2) + usual;
+            // A cell's two differences share their noise with its neighbours', and count as one.
+            let weight = |excess: f64| 0.5 / usual / (1.0 + (excess / MOVING).powi(4));
+            weights = local_maximum(&(misfit / expected)).mapv_into(weight) * &trust;
         }
-        let ([slope, curvature, ..], variance) = self.solve(&weights, true);
-        TrendFit { profile: [slope, curvature], variance, weights }
+        weights
     }
 
-    /// Fits one date on the ground that `trend` trusts, less the date's own outliers.
-    pub fn fit_date(&self, trend: &TrendFit) -> Profile {
-        let mut coefficients = self.solve(&trend.weights, true).0;
+    /// Fits one date on the `still` ground, less the date's own outliers.
+    pub fn fit(&self, still: &Array2<f64>) -> Profile {
+        let votes = self.local_mean(|all| all[0].abs()) * still;
+        let mut coefficients = self.solve(still, true);
         for _ in 0..2 {
             let misfit = self.misfit(coefficients);
-            let votes = self.local_mean(|all| all[0].abs()) * &trend.weights;
             let limit = OUTLYING * quantile(&misfit, &votes, 0.5);
-            let weights = &trend.weights / misfit.mapv(|misfit| 1.0 + (misfit / limit).powi(2));
-            coefficients = self.solve(&weights, true).0;
+            let weights = still / misfit.mapv(|misfit| 1.0 + (misfit / limit).powi(2));
+            coefficients = self.solve(&weights, true);
         }
         [coefficients[0], coefficients[1]]
     }
 
-    /// Returns the terms' coefficients by weighted least squares, and the variance of the first.
-    fn solve(&self, weights: &Array2<f64>, may_bend: bool) -> ([f64; TERMS], f64) {
+    /// Returns the terms' coefficients by weighted least squares.
+    fn solve(&self, weights: &Array2<f64>, may_bend: bool) -> [f64; TERMS] {
         let (mut normal, mut right) = ([[0.0; TERMS]; TERMS], [0.0; TERMS]);
         for (term, prior) in PRIORS.into_iter().enumerate() {
             normal[term][term] = if term == 1 && !may_bend { 1e18 } else { prior.powi(-2) };
@@ -125,7 +118,7 @@ impl Differences {
                 }
             }
         }
-        (solve(normal, right), solve(normal, [1.0, 0.0, 0.0, 0.0])[0])
+        solve(normal, right)
     }
 
     /// Returns the mean square of the residuals around each cell.

@@ -6,11 +6,11 @@
 
 use std::f64::consts::PI;
 
-use ndarray::Array2;
+use ndarray::{Array2, aview1};
 use serde::{Deserialize, Serialize};
 
 use super::HeightCells;
-use super::differences::{Differences, Order, Profile};
+use super::differences::{Differences, Profile, RIDGES, SLOPES};
 use super::height_cells::CellMeans;
 use crate::series::StraightLine;
 
@@ -18,8 +18,13 @@ use crate::series::StraightLine;
 const MOST_CHANGE: f64 = 200.0;
 /// The standard errors by which ridges and valleys must contradict the slopes to overrule them.
 const SIGNIFICANT: f64 = 4.0;
-/// The share of the weather's delay that ridges and valleys must show. Less means a noisy DEM, or a smoothed phase.
-const FAITHFUL: std::ops::Range<f64> = 0.7..1.3;
+/// Fewer dates do not tell those standard errors.
+const FEWEST_DATES: usize = 10;
+/// The gain that ridges and valleys must have: the share of the weather's delay that they show. Less means a noisy
+/// DEM, or a smoothed phase.
+const FAITHFUL: std::ops::Range<f64> = 0.65..1.3;
+/// The prior deviation of that gain from 1.
+const GAIN_DEVIATION: f64 = 0.15;
 
 /// Each date's delay as a function of height, relative to the first date.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,19 +46,15 @@ impl Stratification {
             .map(|end| trend.height.iter().copied().fold(f64::NAN, end))
             .map(|height| if height.is_nan() { 0.0 } else { height });
         let middle = (low + high) / 2.0;
-        let fit = |order| {
-            let fit = Differences::new(&trend, middle, order).fit_trend();
-            let of_date = |date| Differences::new(&cells.means(date), middle, order).fit_date(&fit);
-            (Vec::from_iter((0..years.len()).map(of_date)), fit)
+        let fit = |stencil| {
+            let still = Differences::new(&trend, middle, stencil).still_ground();
+            let of_date = |date| Differences::new(&cells.means(date), middle, stencil).fit(&still);
+            Vec::from_iter((0..years.len()).map(of_date))
         };
-        let (mut profiles, by_slopes) = fit(Order::First);
+        let (mut profiles, by_ridges) = (fit(SLOPES), fit(RIDGES));
         // A mountain that swells has the slopes of a delay, but not its ridges and valleys.
-        let (fine, by_ridges) = fit(Order::Second);
-        let gain = gain(&fine, &profiles, years);
-        let contradiction = by_ridges.profile[0] / gain - by_slopes.profile[0];
-        if FAITHFUL.contains(&gain) && contradiction.abs() > SIGNIFICANT * by_ridges.variance.sqrt()
-        {
-            profiles = fine.iter().map(|profile| profile.map(|it| it / gain)).collect();
+        if let Some(gain) = contradiction(&by_ridges, &profiles, years) {
+            profiles = by_ridges.iter().map(|profile| profile.map(|it| it / gain)).collect();
         }
         let rates = [0, 1].map(|term| line_of(&profiles, term, years).slope);
         let is_trend_kept = rates[0].abs() * (years[years.len() - 1] - years[0]) > MOST_CHANGE;
@@ -95,16 +96,26 @@ fn line_of(profiles: &[Profile], term: usize, years: &[f64]) -> StraightLine {
     StraightLine::fit(years, profiles.iter().map(|profile| profile[term]))
 }
 
-/// Returns the regression of the `fine` fit's slopes on the `coarse` one's, without their trends.
-fn gain(fine: &[Profile], coarse: &[Profile], years: &[f64]) -> f64 {
-    let [fine, coarse] = [fine, coarse].map(|profiles| {
-        let line = line_of(profiles, 0, years);
-        Vec::from_iter(
-            profiles.iter().zip(years).map(|(profile, &year)| profile[0] - line.at(year)),
-        )
-    });
-    let along_coarse = |all: &[f64]| all.iter().zip(&coarse).map(|it| it.0 * it.1).sum::<f64>();
-    along_coarse(&fine) / along_coarse(&coarse)
+/// Tells whether the `fine` fit follows the weather of the `coarse` one, and yet clearly has another trend. If so,
+/// returns its gain.
+fn contradiction(fine: &[Profile], coarse: &[Profile], years: &[f64]) -> Option<f64> {
+    let lines = [fine, coarse].map(|profiles| line_of(profiles, 0, years));
+    let weather = |date: usize, year| {
+        [fine[date][0] - lines[0].at(year), coarse[date][0] - lines[1].at(year)]
+    };
+    let sum = |term: &dyn Fn([f64; 2]) -> f64| {
+        years.iter().enumerate().map(|(date, &year)| term(weather(date, year))).sum::<f64>()
+    };
+    let (count, power) = (years.len() as f64, sum(&|[_, coarse]| coarse * coarse));
+    let gain = sum(&|[fine, coarse]| fine * coarse) / power;
+    // How the two disagree from date to date tells how well their trends can agree.
+    let noise = sum(&|[fine, coarse]| (fine - gain * coarse).powi(2)) / (count - 3.0);
+    let variance =
+        noise * (1.0 / (count * aview1(years).var(0.0)) + lines[1].slope.powi(2) / power);
+    let is_clear = (lines[0].slope - gain * lines[1].slope).abs() > SIGNIFICANT * variance.sqrt();
+    let confidence = GAIN_DEVIATION.powi(2) / (GAIN_DEVIATION.powi(2) + noise / power);
+    let gain = 1.0 + confidence * (gain - 1.0);
+    (is_clear && years.len() >= FEWEST_DATES && FAITHFUL.contains(&gain)).then_some(gain)
 }
 
 /// Returns each cell's mean height, and how far its trend moves it in one standard deviation of the dates' times.
@@ -116,9 +127,8 @@ fn trend_of(cells: &HeightCells, years: &[f64]) -> CellMeans {
         let (sum, count) = known.fold((0.0, 0.0), |(sum, count), it| (sum + it, count + 1.0));
         sum / count
     };
-    let middle = mean(&mut years.iter().copied());
-    let spread = mean(&mut years.iter().map(|year| (year - middle).powi(2))).sqrt();
-    let dim = cells.extent().shape().dim();
+    let spread = aview1(years).std(0.0);
+    let dim = cells.shape().dim();
     let counts = Array2::from_shape_fn(dim, |cell| {
         dates.iter().filter(|date| date.height[cell].is_finite()).count()
     });

@@ -58,6 +58,11 @@ impl Lattice {
         along(rect.top, rect.bottom).flat_map(row)
     }
 
+    /// Returns the pixels along a cell's side.
+    pub fn edge(&self) -> usize {
+        self.edge
+    }
+
     /// Returns the number of cells.
     pub fn cell_count(&self) -> usize {
         self.cells.area()
