@@ -121,7 +121,31 @@ fn arguments() -> Result<Vec<OsString>> {
             arguments[at] = "--help".into();
         }
     }
-    Ok(arguments)
+    Ok(with_places_joined(arguments))
+}
+
+/// Joins each of the places that follow `--at` or `--pixel` to that option. clap could not tell a list of negative
+/// longitudes from the options after it.
+fn with_places_joined(arguments: Vec<OsString>) -> Vec<OsString> {
+    let is_place = |word: &OsString| {
+        let numbers = word.to_str().and_then(|word| word.split_once(','));
+        numbers.is_some_and(|both| {
+            <[_; 2]>::from(both).iter().all(|it| it.trim().parse::<f64>().is_ok())
+        })
+    };
+    let (mut joined, mut words) = (Vec::new(), arguments.into_iter().peekable());
+    while let Some(word) = words.next() {
+        if !["--at", "--pixel"].iter().any(|option| word == *option)
+            || !words.peek().is_some_and(is_place)
+        {
+            joined.push(word);
+            continue;
+        }
+        while let Some(place) = words.next_if(is_place) {
+            joined.push(OsString::from_iter([&*word, "=".as_ref(), &place]));
+        }
+    }
+    joined
 }
 
 /// Turns off Mesa's layer that orders GPUs by their displays, which prints needless errors without a desktop.

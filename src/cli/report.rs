@@ -139,6 +139,7 @@ fn estimates(summary: &Summary) -> String {
         .chain(reference)
         .chain(coverage(summary))
         .chain(list("findings").filter_map(Value::as_str).map(|finding| format!("\n  {finding}")))
+        .chain(gnss(summary))
         .collect()
 }
 
@@ -152,6 +153,17 @@ fn coverage(summary: &Summary) -> Option<String> {
     let (velocity, series) = (share("share_with_velocity")?, share("share_with_full_series")?);
     let reasons = String::from_iter(reasons);
     Some(format!("\n  {velocity} has a velocity, and {series} a full series{reasons}"))
+}
+
+/// Returns a line on how a result agrees with GNSS.
+fn gnss(summary: &Summary) -> Option<String> {
+    let facts = summary.facts.get("gnss")?;
+    let [offset, std, rms] =
+        ["offset", "offset_std", "rms"].map(|key| 1e3 * facts[key].as_f64().unwrap_or_default());
+    let (used, outside) = (&facts["stations_used"], &facts["stations_outside"]);
+    Some(format!(
+        "\n  GNSS less InSAR is {offset:+.1} +- {std:.1} mm/yr, with {rms:.1} rms about that; stations used: {used}, outside: {outside}"
+    ))
 }
 
 fn outcome(summary: &Summary) -> String {

@@ -54,6 +54,26 @@ impl FinishedResult {
         self.manifest.files.keys().filter_map(|name| Some((date_of(name)?, &name[..]))).collect()
     }
 
+    /// Lists the [`dates`](Self::dates) of a result that must have a series.
+    pub(crate) fn series(&self) -> Result<Vec<(Date, &str)>> {
+        let dates = self.dates();
+        if dates.len() < 2 {
+            refuse!(
+                self.folder,
+                "has no time series; give the result that it was made from, or run `fit` with --series"
+            );
+        }
+        Ok(dates)
+    }
+
+    /// Lists the rasters that lie directly in the subfolder `folder`, or for "" beside the manifest.
+    pub fn rasters_in(&self, folder: &str) -> impl Iterator<Item = &str> {
+        let names = self.manifest.files.keys().map(String::as_str);
+        names.filter(move |name| {
+            Format::is_raster(name) && Path::new(name).parent() == Some(folder.as_ref())
+        })
+    }
+
     /// Opens a layer by the `name` that it has as a GeoTIFF, whatever the result's format.
     ///
     /// # Errors

@@ -37,13 +37,8 @@ impl FinishedSeries {
         let plane = |name: &str| Plane::open(&result.path_of(name));
         let (velocity, temporal_coherence) =
             (plane("velocity.tif")?, plane("temporal_coherence.tif")?);
-        let (dates, names): (Vec<_>, Vec<_>) = result.dates().into_iter().unzip();
-        if dates.len() < 2 {
-            refuse!(
-                result.folder,
-                "has no time series; give the result that it was made from, or make it with --series"
-            );
-        }
+        let (dates, names): (Vec<_>, Vec<_>) = result.series()?.into_iter().unzip();
+        
         let (mut files, mut layers) = (LayerFiles::default(), Vec::new());
         let mut inputs = [&velocity, &temporal_coherence].map(|it| it.file.files.clone()).concat();
         temporal_coherence.frame.check_same_grid(&velocity.frame)?;

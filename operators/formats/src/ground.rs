@@ -17,7 +17,7 @@ use crate::GEOMETRY;
 
 const GEOMETRY_LAYER: LayerId = LayerId::new("geometry");
 /// The quantities of its geometry that a result keeps, each with its name and description.
-const KEPT: [(Quantity, &str, &str); 3] = [
+pub(crate) const KEPT: [(Quantity, &str, &str); 3] = [
     (Quantity::Height, "height", "height of the ground"),
     (Quantity::East, "los_east", "east part of the unit vector from the ground to the sensor"),
     (Quantity::North, "los_north", "north part of the unit vector from the ground to the sensor"),

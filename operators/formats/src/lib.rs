@@ -12,6 +12,7 @@ mod finished_series;
 mod flattening;
 mod gaps;
 mod geometry;
+pub mod gnss;
 mod ground;
 mod hdf5;
 mod interferograms;
@@ -29,12 +30,16 @@ mod processors;
 mod product_delays;
 mod search;
 pub mod sentinel1;
+mod sites;
 mod slc_search;
 mod stack_checks;
 mod stacks;
+pub mod tables;
 pub mod tags;
 mod term_layers;
+mod time_series;
 mod tracks;
+mod viewing;
 
 pub use complex_pairs::list_interferograms;
 pub use dated_file::DatedFile;
@@ -49,9 +54,12 @@ pub use networks::{has_pairs, open_chosen_pairs, open_pairs};
 pub use offsets::{DateOffsets, OffsetsFile};
 pub use pair_facts::PairFacts;
 pub use product_delays::ProductDelay;
+pub use sites::Site;
 pub use stack_checks::{check_flattened, check_listed, refuse_blank_dates, wavelength_warning};
 pub use stacks::{Listing, StackSelection, find_slc, list_stack};
+pub use time_series::{ResultLayer, TimeSeries};
 pub use tracks::{ResampledTrack, Track};
+pub use viewing::Viewing;
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -12,6 +12,18 @@ pub const START_TIME: &str = "START_TIME";
 /// The delays that were removed from a result, such as `tides, troposphere by height`.
 pub const CORRECTIONS: &str = "CORRECTIONS";
 
+/// The incidence in degrees, where one stands for all pixels.
+pub const INCIDENCE: &str = "INCIDENCE_DEGREES";
+
+/// The direction of flight in degrees clockwise from north, where one stands for all pixels.
+pub const HEADING: &str = "HEADING_DEGREES";
+
+/// The slant range in the middle of the scene, in metres.
+pub const SLANT_RANGE: &str = "SLANT_RANGE_METRES";
+
+/// The velocity that was added to refer a result to GNSS, in metres per year.
+pub const GNSS_TIE: &str = "GNSS_TIE_METRES_PER_YEAR";
+
 /// Parses a pixel that is written as `ROW,COL`, as in [`REFERENCE_PIXEL`].
 pub fn parse_pixel(text: &str) -> Option<(usize, usize)> {
     let index = |text: &str| Some(text.trim().parse::<u32>().ok()? as usize);

@@ -1,27 +1,41 @@
 //! `export`: a time-series result for other programs. Process 0 streams it through, strip by strip.
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use swathflow_formats::FinishedResult;
-use swathflow_formats::exports::{
-    EXPORT_FORMATS, ExportFiles, ExportFormat, ExportTarget, TimeSeries,
-};
+use jiff::civil::Time;
+use swathflow_formats::Viewing;
+use swathflow_formats::exports::{EXPORT_FORMATS, ExportFiles, ExportFormat, ExportTarget};
+use swathflow_tiles::text::number;
 
+use crate::options::time_of_day;
 use crate::prelude::*;
+use crate::reading::{LookOptions, open_series, refuse_creation_options, step_on_leader};
 
-/// Write a time-series result for MintPy, or as points
+/// Write a time-series result as a netCDF cube, as points, or for MintPy
 #[derive(Clone, Debug, clap::Args, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub struct ExportJob {
-    /// A folder that `displacement` or `invert` wrote
+    /// A folder with a time series, as `displacement` or `invert` writes
     #[arg(value_name = "DIR")]
     #[serde(skip)]
     pub folder: PathBuf,
     /// What to write
     #[arg(long, value_parser = format_parser())]
     pub to: &'static ExportFormat,
-    /// A folder for MintPy, or a .gpkg file for points
+    /// A .nc file, a .gpkg or .csv file for points, or a folder for MintPy
     #[arg(short, long, value_name = "OUTPUT")]
     #[serde(skip)]
     pub output: PathBuf,
+    /// The look angles.
+    #[command(flatten, next_help_heading = "For MintPy")]
+    #[serde(flatten)]
+    pub look: LookOptions,
+    /// The slant range in the middle of the scene [default: from the result]
+    #[arg(long, value_name = "METRES", value_parser = slant_range)]
+    pub slant_range: Option<f64>,
+    /// The time of day of the acquisitions, in UTC [default: from the result]
+    #[arg(long, value_name = "HH:MM:SS", value_parser = time_of_day)]
+    #[serde(serialize_with = "as_optional_text")]
+    pub time_of_day: Option<Time>,
 }
 
 fn format_parser() -> impl TypedValueParser<Value = &'static ExportFormat> {
@@ -31,53 +45,62 @@ fn format_parser() -> impl TypedValueParser<Value = &'static ExportFormat> {
     PossibleValuesParser::new(values).map(move |name| named(name).expect("it is a possible value"))
 }
 
+/// Parses a slant range. Kilometres are the likely slip.
+fn slant_range(text: &str) -> Result<f64, &'static str> {
+    number(text, |it: &f64| (2e3..1e8).contains(it), "expected metres, such as 850000")
+}
+
+impl ExportJob {
+    /// Puts what the options give in place of what `viewing` has.
+    fn apply(&self, viewing: &mut Viewing) -> Result<()> {
+        let is_given = self.look != LookOptions::default()
+            || self.slant_range.is_some()
+            || self.time_of_day.is_some();
+        if is_given && !self.to.has_viewing {
+            return Err(Error::usage(
+                "--incidence, --heading, --slant-range and --time-of-day are for --to mintpy",
+            ));
+        }
+        viewing.slant_range = self.slant_range.or(viewing.slant_range);
+        viewing.time = self.time_of_day.or(viewing.time);
+        self.look.apply(viewing)
+    }
+}
+
 impl Job for ExportJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        if !options.creation_options.is_empty() {
-            return Err(Error::usage("--co is for GeoTIFFs, and `export` writes none"));
-        }
-        let result = FinishedResult::open_time_series(&self.folder)?;
-        let geometry =
-            options.geometry_of_result(&result, result.layer("velocity.tif")?.frame())?;
-        let crop = options.part_of(&geometry)?;
-        let series = TimeSeries::open(&result, geometry, crop)?;
-        let (files, fixed) = (self.to.plan)(&series)?;
-        let output = match files {
+        refuse_creation_options("export", options)?;
+        let (_, mut series) = open_series(&self.folder, options)?;
+        self.apply(&mut series.viewing)?;
+        let plan = (self.to.plan)(&series, &self.output)?;
+        let output = match plan.files {
             ExportFiles::Folder(names) => Output::folder(&self.output, Contents::Attached(names)),
             ExportFiles::Single(extension) => {
                 file_name(&self.output, extension)?;
                 Output::file(&self.output, Contents::Other)
             }
         };
-        let footprint = Footprint { fixed, cache: 16 << 20, ..Footprint::default() };
-        let work = format!("{} pixels of {} dates", crop.shape(), series.dates.len());
-        resources.budget().first_that_fits([((), footprint)], &work)?;
-        let write = self.to.write;
-        Ok(Step {
-            manifest: manifest("export", self, options, &series.files()),
-            outputs: vec![output],
-            tiles: Grid::new(crop.shape(), TimeSeries::WINDOW),
-            memory: resources.budget().needed(&footprint),
-            resumable: false,
-            facts: [("dates".to_owned(), series.dates.len().into())].into(),
-            warnings: Vec::from_iter(series.coordinates_warning(self.to)),
-            checks: Vec::new(),
-            prepares: None,
-            work: Box::new(move |run| {
-                swathflow_raster::set_cache_bytes(footprint.cache);
-                let summary = run.cluster.share(|| {
-                    let target = ExportTarget {
-                        staging: &run.stagings[0],
-                        shown: run.outputs[0].destination.path(),
-                        tags: &run.tags,
-                        status: run.cluster.status(),
-                    };
-                    write(&series, &target)
-                })?;
-                run.fact(&summary.count.0, summary.count.1);
-                summary.warning.into_iter().for_each(|warning| run.warn(warning));
-                Ok(())
-            }),
-        })
+        let (write, exported) = (self.to.write, series.clone());
+        let work = move |run: &mut Run| {
+            let summary = run.cluster.share(|| {
+                let target = ExportTarget {
+                    staging: &run.stagings[0],
+                    shown: run.outputs[0].destination.path(),
+                    tags: &run.tags,
+                    status: run.cluster.status(),
+                };
+                write(&exported, &target)
+            })?;
+            run.fact(&summary.count.0, summary.count.1);
+            summary.warning.into_iter().for_each(|warning| run.warn(warning));
+            Ok(())
+        };
+        let manifest = manifest("export", self, options, &series.files());
+        let step = step_on_leader(&series, manifest, vec![output], (plan.bytes, resources), work)?;
+        Ok(Step { warnings: plan.warnings, ..step })
+    }
+
+    fn memory_remedy(&self) -> &'static str {
+        "a narrower --crop"
     }
 }

@@ -16,6 +16,7 @@ mod executor;
 mod export;
 mod features;
 mod geocode;
+mod gnss;
 mod interfere;
 mod invert;
 mod masking;
@@ -24,11 +25,13 @@ mod network;
 mod options;
 mod products;
 mod ramps;
+mod reading;
 mod regions;
 mod run;
 mod run_executor;
 mod score;
 mod segment;
+mod series;
 mod side_by_side;
 mod simulate;
 mod stack;
@@ -64,6 +67,7 @@ pub use executor::{Existing, examine, execute, execute_over, plan, plan_unchecke
 pub use export::ExportJob;
 pub use features::FeaturesJob;
 pub use geocode::{GeocodeJob, MapOptions, Spacing};
+pub use gnss::{GnssJob, LengthUnit};
 pub use interfere::{InterfereJob, PhaseJob};
 pub use invert::{
     CorrectionKind, CorrectionOptions, CorrectionSign, FitJob, InvertJob, InvertOptions,
@@ -74,10 +78,12 @@ pub use neighbourhoods::{FilterJob, LinkJob, NeighboursJob, ShpJob};
 pub use network::{NetworkOptions, PairsJob};
 pub use options::{DeviceChoice, Options, Resources};
 pub use products::ProductOptions;
+pub use reading::LookOptions;
 pub use regions::Extras;
 pub use run::Run;
 pub use score::ScoreJob;
 pub use segment::{SceneOptions, SegmentJob};
+pub use series::SeriesJob;
 pub use side_by_side::{count_side_by_side, side_by_side};
 pub use simulate::{SimulateProducts, SimulateScene, SimulateStack};
 pub use stack::{StackOptions, own_baselines};
@@ -103,6 +109,8 @@ pub const COMMANDS: &[Command] = &[
     Command::of::<FitJob>("fit"),
     Command::of::<GeocodeJob>("geocode"),
     Command::of::<DecomposeJob>("decompose"),
+    Command::of::<SeriesJob>("series"),
+    Command::of::<GnssJob>("gnss"),
     Command::of::<ExportJob>("export"),
     Command::of::<SimulateScene>("simulate scene"),
     Command::of::<SimulateStack>("simulate stack"),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use jiff::civil::Time;
 use serde::Serialize;
 use serde_json::{Value, json};
 use swathflow_formats::{FinishedResult, geometry_beside, geometry_in};
@@ -155,6 +156,18 @@ fn pixels_in(bbox: &Bbox, geometry: &Geometry) -> Result<Rect> {
             geometry.bounds()?
         ),
     }
+}
+
+/// Parses a time of day.
+pub(super) fn time_of_day(text: &str) -> Result<Time, &'static str> {
+    let time = ["%H:%M:%S%.f", "%H:%M"].iter().find_map(|format| Time::strptime(format, text).ok());
+    time.ok_or("expected a time in UTC, such as 17:05:30")
+}
+
+/// Parses a direction of flight.
+pub(super) fn heading(text: &str) -> Result<f64, &'static str> {
+    let degrees = text.parse().ok().filter(|it| (-360.0..=360.0).contains(it));
+    degrees.ok_or("expected degrees, such as -12 or -168 for Sentinel-1")
 }
 
 /// Fails unless `degrees` can be an incidence. Radians are the likely slip.

@@ -5,6 +5,8 @@
 use ndarray::{Array2, ArrayView2, Zip};
 use swathflow_geometry::Rect;
 
+use crate::look_angles::{swap_heading_and_azimuth, unit_vector};
+
 /// The least [`separation`] that two tracks need. Under it, noise grows more than fivefold.
 pub const MIN_SEPARATION: f64 = 0.2;
 
@@ -25,9 +27,8 @@ pub struct LosVelocity {
 ///
 /// Both angles are in degrees. `heading` is the direction of flight, clockwise from north.
 pub fn line_of_sight(incidence: f64, heading: f64, looks_left: bool) -> [f64; 2] {
-    let (horizontal, up) = incidence.to_radians().sin_cos();
-    let side = if looks_left { 1.0 } else { -1.0 };
-    [side * horizontal * heading.to_radians().cos(), up]
+    let [east, _, up] = unit_vector(incidence, swap_heading_and_azimuth(heading, looks_left));
+    [east, up]
 }
 
 /// Returns the determinant of the two lines of sight at each pixel. It is about the sine of the angle between

@@ -166,6 +166,13 @@ pub(crate) fn create_copy(
     }
 }
 
+/// Sets the unit of the values of `band`.
+pub(crate) fn set_unit(band: &RasterBand, unit: &str) -> Fallible<()> {
+    let unit = CString::new(unit)?;
+    // SAFETY: the band is open, and GDAL copies the text.
+    succeeded(unsafe { gdal_sys::GDALSetRasterUnitType(band.c_rasterband(), unit.as_ptr()) })
+}
+
 pub(crate) fn shape_of(dataset: &Dataset) -> Shape {
     Shape::new(dataset.raster_size().1, dataset.raster_size().0)
 }

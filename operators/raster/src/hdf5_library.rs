@@ -10,18 +10,18 @@ use std::sync::{LazyLock, OnceLock};
 use crate::gdal_calls::c_path;
 use crate::prelude::*;
 
-type Id = i64;
+pub(crate) type Id = i64;
 type Visitor = unsafe extern "C" fn(Id, *const c_char, *const c_int, *mut c_void) -> c_int;
 
-const DEFAULT: Id = 0;
+pub(crate) const DEFAULT: Id = 0;
 const EXTERNAL_LINK: c_int = 64;
 const VIRTUAL_LAYOUT: c_int = 3;
 
-/// Looks up the function `name`, if the library is loaded.
+/// Looks up the function or the variable `name`, if the library is loaded.
 ///
 /// # Safety
-/// `F` is a pointer to a function with its signature, which is the same since HDF5 1.10.
-unsafe fn function<F>(name: &CStr) -> Option<F> {
+/// `F` is a pointer to a function with its signature, which is the same since HDF5 1.10, or to the variable's type.
+pub(crate) unsafe fn function<F>(name: &CStr) -> Option<F> {
     static LIBRARY: OnceLock<usize> = OnceLock::new();
     // A plugin of GDAL keeps its libraries' names to itself.
     let loaded = || {
@@ -45,6 +45,9 @@ unsafe fn function<F>(name: &CStr) -> Option<F> {
 /// Whether HDF5 may be called from several threads at once. The first use sets the library up, while
 /// every other thread that is about to open a file waits.
 static IS_THREAD_SAFE: LazyLock<bool> = LazyLock::new(|| {
+    // HDF5's clean-up at exit crashes on a file that it could not close, as on a full disk.
+    // SAFETY: that is its signature. It does nothing once the library is in use.
+    unsafe { function::<extern "C" fn() -> c_int>(c"H5dont_atexit").map(|skip| skip()) };
     silence();
     register_lzf();
     // The flag is a `bool` or, in old builds, an `unsigned`.
@@ -61,6 +64,14 @@ pub(crate) fn prepare() {
     if *IS_THREAD_SAFE {
         silence();
     }
+}
+
+/// Tells whether the library is there and may be called at any time, and readies it for this thread.
+pub(crate) fn is_callable() -> bool {
+    prepare();
+    // SAFETY: that is its signature.
+    let start = unsafe { function::<extern "C" fn() -> c_int>(c"H5open") };
+    *IS_THREAD_SAFE && start.is_some_and(|start| start() >= 0)
 }
 
 /// Fails for an HDF5 `dataset` if neither HDF5 nor GDAL would keep the workers' calls apart.

@@ -62,6 +62,13 @@ impl Layer {
         self.tags.iter().rfind(|it| it.0 == key).map(|it| &it.1[..])
     }
 
+    /// Lists the descriptions of the bands: their names or, for one band without a name, that of the file.
+    pub(crate) fn band_descriptions(&self) -> impl Iterator<Item = &str> {
+        let own =
+            self.tagged("DESCRIPTION").filter(|_| self.bands == 1 && self.band_names.is_empty());
+        self.band_names.iter().map(String::as_str).chain(own)
+    }
+
     /// Tells whether values may be averaged, which classes, periodic values and complex samples may not.
     pub fn is_continuous(&self) -> bool {
         [f32::TYPE, f64::TYPE].contains(&self.sample_type)

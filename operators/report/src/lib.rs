@@ -10,6 +10,7 @@ mod maps;
 mod page;
 mod panels;
 pub mod picture;
+pub mod plots;
 pub mod qgis;
 mod rendering;
 mod scales;

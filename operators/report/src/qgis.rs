@@ -20,7 +20,8 @@ pub fn colour_limit(band: &Band) -> Result<f32> {
 
 /// Returns a style whose colours diverge from 0 to `limit` either way, for motion in `units`.
 ///
-/// Motion away from the sensor, down or west is red. Metres are labelled as millimetres.
+/// Motion away from the sensor, down or west is red. Metres are labelled as millimetres. The legend lists those
+/// labels, since QGIS's continuous one would show the bare metres.
 pub fn motion_style(units: &str, limit: f32) -> String {
     let (factor, unit, sign) = match units {
         "m/yr" => (1000.0, "mm/yr", 1),
@@ -49,7 +50,8 @@ pub fn motion_style(units: &str, limit: f32) -> String {
     <rasterrenderer type="singlebandpseudocolor" band="1" opacity="1" alphaBand="-1" classificationMin="-{limit}" classificationMax="{limit}">
       <rastershader>
         <colorrampshader colorRampType="INTERPOLATED" classificationMode="2" clip="0" minimumValue="-{limit}" maximumValue="{limit}">
-{items}        </colorrampshader>
+{items}          <rampLegendSettings useContinuousLegend="0"/>
+        </colorrampshader>
       </rastershader>
     </rasterrenderer>
   </pipe>

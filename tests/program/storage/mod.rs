@@ -42,6 +42,8 @@ fn every_command_gives_on_an_object_store_what_it_gives_on_disk() {
         "displacement @/stack -o @/motion -n 2 -w 1",
         "export @/motion --to mintpy -o @/mintpy",
         "export @/motion --to points -o @/points.gpkg",
+        "export @/motion --to netcdf -o @/cube.nc",
+        "series @/motion --pixel 70,70 -o @/series.csv --plot @/series.png",
     ] {
         store.folder.run(&line.replace('@', "local"));
         let summary = store.run(&format!("{} --json", line.replace('@', "@/all")));

@@ -1,11 +1,12 @@
-//! The interface of an export format, and the time series that it is given.
+//! The interface of an export format.
 
 use serde::{Deserialize, Serialize};
 use swathflow_raster::output::Staging;
-use swathflow_tiles::{Grid, Status};
+use swathflow_tiles::Status;
 
-use crate::FinishedResult;
+use crate::TimeSeries;
 use crate::prelude::*;
+use crate::tags::{CORRECTIONS, GNSS_TIE, REFERENCE_LONLAT, REFERENCE_PIXEL, START_TIME};
 
 /// The transform of a result that is not on a map: columns to the right, and negative rows.
 pub(super) const PIXEL_GRID: GeoTransform = GeoTransform([0.0, 1.0, 0.0, 0.0, 0.0, -1.0]);
@@ -17,10 +18,10 @@ pub struct ExportFormat {
     pub name: &'static str,
     /// The line that describes it in the help.
     pub help: &'static str,
-    /// Whether it takes coordinates from the geometry where the result is not on a map.
-    pub uses_lonlat: bool,
-    /// The check that a result suits the format. It also returns the files and the bytes of memory it needs.
-    pub plan: fn(&TimeSeries) -> Result<(ExportFiles, usize)>,
+    /// Whether it holds look angles, the range and the time of day.
+    pub has_viewing: bool,
+    /// The check that a result suits the format, and an output of that name.
+    pub plan: fn(&TimeSeries, &Path) -> Result<ExportPlan>,
     /// The writer, which runs on one thread.
     pub write: fn(&TimeSeries, &ExportTarget) -> Result<ExportSummary>,
 }
@@ -29,6 +30,16 @@ impl Serialize for ExportFormat {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.name)
     }
+}
+
+/// All that is known of an export before it is written.
+pub struct ExportPlan {
+    /// The files that it writes.
+    pub files: ExportFiles,
+    /// The memory that it needs.
+    pub bytes: usize,
+    /// What it will lack.
+    pub warnings: Vec<String>,
 }
 
 /// The files that an export writes.
@@ -60,75 +71,26 @@ pub struct ExportSummary {
     pub warning: Option<String>,
 }
 
-/// The layers of a finished result that are exported. They share a grid.
-pub struct TimeSeries {
-    pub(super) folder: PathBuf,
-    /// The part that is exported.
-    pub crop: Rect,
-    pub(super) geometry: Geometry,
-    pub(super) velocity: RealRaster,
-    velocity_std: RealRaster,
-    pub(super) temporal_coherence: RealRaster,
-    connection: RealRaster,
-    /// The displacement on each date.
-    pub dates: Vec<(Date, RealRaster)>,
+/// Returns a warning if nothing tells where the pixels of `series` lie.
+pub(super) fn coordinates_warning(series: &TimeSeries) -> Option<String> {
+    let has_transform = series.grid().georeferencing.transform.is_some();
+    let folder = series.folder.display();
+    (!has_transform && !series.geometry.is_placed()).then(|| {
+        format!("{folder} is not on a map, so the coordinates are columns and negative rows")
+    })
 }
 
-impl TimeSeries {
-    /// The size of the windows to read: the height of a storage block, and the width of several.
-    pub const WINDOW: Shape = Shape::new(128, 256);
-
-    /// Opens the part `crop` of `result`, whose grid has `geometry`.
-    ///
-    /// # Errors
-    ///
-    /// Fails if a layer cannot be opened, or is on another grid than the velocity.
-    pub fn open(result: &FinishedResult, geometry: Geometry, crop: Rect) -> Result<Self> {
-        let dates = result.dates().into_iter().map(|(date, name)| Ok((date, result.layer(name)?)));
-        let series = Self {
-            folder: result.folder.clone(),
-            crop,
-            geometry,
-            dates: dates.collect::<Result<_>>()?,
-            velocity: result.layer("velocity.tif")?,
-            velocity_std: result.layer("velocity_std.tif")?,
-            temporal_coherence: result.layer("temporal_coherence.tif")?,
-            connection: result.layer("connection.tif")?,
-        };
-        let grid = series.velocity.frame();
-        series.layers().try_for_each(|layer| layer.frame().check_same_grid(grid))?;
-        Ok(series)
-    }
-
-    /// Lists every file that the export depends on.
-    pub fn files(&self) -> Vec<PathBuf> {
-        let own = self.layers().flat_map(|layer| layer.file().files.clone());
-        own.chain(self.geometry.files()).collect()
-    }
-
-    /// Returns a warning if `format` will have pixels for coordinates.
-    pub fn coordinates_warning(&self, format: &ExportFormat) -> Option<String> {
-        let is_placed = self.geometry.is_placed();
-        let has_transform = self.velocity.frame().georeferencing.transform.is_some();
-        let advice = if is_placed { "; its geo/ is on one" } else { "" };
-        let folder = self.folder.display();
-        (!(has_transform || is_placed && format.uses_lonlat)).then(|| {
-            format!(
-                "{folder} is not on a map, so the coordinates are columns and negative rows{advice}"
-            )
-        })
-    }
-
-    pub(super) fn layers(&self) -> impl Iterator<Item = &RealRaster> {
-        let single =
-            [&self.velocity, &self.velocity_std, &self.temporal_coherence, &self.connection];
-        single.into_iter().chain(self.dates.iter().map(|(_, raster)| raster))
-    }
-
-    /// Cuts the crop into windows of `shape`, in the files' pixels.
-    pub(super) fn windows(&self, shape: Shape) -> Vec<Rect> {
-        let Rect { top, left, .. } = self.crop;
-        let in_file = |rect: Rect| Rect::at(top + rect.top, left + rect.left, rect.shape());
-        Grid::of_crop(self.crop, shape).rects().map(in_file).collect()
-    }
+/// Lists the tags of the velocity that hold for all of the result, after those of the run.
+pub(super) fn result_tags(series: &TimeSeries, target: &ExportTarget) -> Vec<(String, String)> {
+    let own = [
+        "SIGN",
+        REFERENCE_PIXEL,
+        REFERENCE_LONLAT,
+        GNSS_TIE,
+        "WAVELENGTH_METRES",
+        START_TIME,
+        CORRECTIONS,
+    ]
+    .map(|key| Some((key.to_owned(), series.velocity().tag(key)?)));
+    target.tags.iter().cloned().chain(own.into_iter().flatten()).collect()
 }

@@ -4,9 +4,10 @@
 
 mod format;
 mod mintpy;
+mod netcdf;
 mod points;
 
-pub use format::{ExportFiles, ExportFormat, ExportSummary, ExportTarget, TimeSeries};
+pub use format::{ExportFiles, ExportFormat, ExportPlan, ExportSummary, ExportTarget};
 
 /// Every format, in the order in which the help lists them.
-pub const EXPORT_FORMATS: &[ExportFormat] = &[mintpy::FORMAT, points::FORMAT];
+pub const EXPORT_FORMATS: &[ExportFormat] = &[netcdf::FORMAT, points::FORMAT, mintpy::FORMAT];

@@ -1,6 +1,6 @@
 //! Lists of perpendicular baselines: of each date, or of each date's pair with one reference.
 
-use super::lines::{content_lines, fields, is_heading, separator, short_date};
+use super::lines::{content_lines, fields, is_heading, parse_number, separator, short_date};
 use crate::prelude::*;
 
 /// The layout of a list's columns, according to its header.
@@ -75,7 +75,7 @@ fn baseline_field<'a>(
         // LiCSAR and GAMMA write the baseline after the dates, and then the days between those.
         (None, _, &[(_, first), (last, second)]) => {
             let days = (second.day_number() - first.day_number()) as f64;
-            let stated = metres(fields.get(last + 2)?)?;
+            let stated = parse_number(fields.get(last + 2)?)?;
             ((stated.abs() - days.abs()).abs() <= 1.0).then_some(last + 1)?
         }
         _ => return None,
@@ -105,7 +105,8 @@ pub(crate) fn parse_baselines(text: &str) -> Result<Vec<(Date, f64)>> {
     for (number, line) in content_lines(text) {
         let fields = fields(line);
         let dates = dates_among(&fields);
-        let is_entry = !dates.is_empty() && fields.iter().any(|field| metres(field).is_some());
+        let is_entry =
+            !dates.is_empty() && fields.iter().any(|field| parse_number(field).is_some());
         if baselines.is_empty() && is_heading(line) && !is_entry {
             // Only the last heading is the header, so a title is no fault.
             header = columns(line, number);
@@ -135,7 +136,7 @@ pub(crate) fn parse_baselines(text: &str) -> Result<Vec<(Date, f64)>> {
         };
         let may_be_grouped = field.split_once(',').is_some_and(|(_, decimals)| decimals.len() == 3)
             && !line.contains(';');
-        let Some(baseline) = metres(field).filter(|_| !may_be_grouped) else {
+        let Some(baseline) = parse_number(field).filter(|_| !may_be_grouped) else {
             bail!("line {number} has `{field}` for a baseline; write metres, as in -1234.5");
         };
         match baselines.iter().find(|(other, _)| *other == date) {
@@ -148,17 +149,4 @@ pub(crate) fn parse_baselines(text: &str) -> Result<Vec<(Date, f64)>> {
         }
     }
     Ok(baselines)
-}
-
-/// Parses a number. Of a point and a comma the last is decimal, and the other parts thousands, as spaces do.
-fn metres(field: &str) -> Option<f64> {
-    let is_group = |part: &str| part.chars().take_while(char::is_ascii_digit).count() == 3;
-    let parts = Vec::from_iter(field.split([' ', '\u{202f}']));
-    let field = parts[1..].iter().all(|part| is_group(part)).then(|| parts.concat())?;
-    let plain = match field.find(',').zip(field.find('.')) {
-        Some((comma, point)) if point == comma + 4 => field.replacen(',', "", 1),
-        Some((comma, point)) if comma == point + 4 => field.replacen('.', "", 1),
-        _ => field,
-    };
-    plain.replace(',', ".").replace('\u{2212}', "-").parse().ok().filter(|it: &f64| it.is_finite())
 }

@@ -51,3 +51,16 @@ pub(super) fn fields(line: &str) -> Vec<String> {
     let all = record.iter().map(|field| field.trim().trim_matches(['"', '\'']).trim().to_owned());
     all.filter(|field| separator.is_some() || !field.is_empty()).collect()
 }
+
+/// Parses a number. Of a point and a comma the last is decimal, and the other parts thousands, as spaces do.
+pub(super) fn parse_number(field: &str) -> Option<f64> {
+    let is_group = |part: &str| part.chars().take_while(char::is_ascii_digit).count() == 3;
+    let parts = Vec::from_iter(field.split([' ', '\u{202f}']));
+    let field = parts[1..].iter().all(|part| is_group(part)).then(|| parts.concat())?;
+    let plain = match field.find(',').zip(field.find('.')) {
+        Some((comma, point)) if point == comma + 4 => field.replacen(',', "", 1),
+        Some((comma, point)) if comma == point + 4 => field.replacen('.', "", 1),
+        _ => field,
+    };
+    plain.replace(',', ".").replace('\u{2212}', "-").parse().ok().filter(|it: &f64| it.is_finite())
+}

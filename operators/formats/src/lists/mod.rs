@@ -1,11 +1,16 @@
-//! Lists of dates, pairs and baselines, as people and spreadsheets save them.
+//! Lists of dates, pairs, baselines, points and stations, as people and spreadsheets save them.
 
 mod baselines;
 mod lines;
+mod points;
+mod stations;
+mod table;
 
 pub(crate) use baselines::parse_baselines;
 pub use lines::content_lines;
 use lines::{fields, is_heading, short_date};
+pub use points::{Location, read_points};
+pub use stations::{Station, StationMotion, read_stations, station_files};
 
 use crate::prelude::*;
 

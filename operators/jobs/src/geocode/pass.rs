@@ -74,10 +74,10 @@ pub fn plan_map(
     resources: &Resources,
 ) -> Result<(LayerPass, Contents)> {
     layers.iter_mut().for_each(|layer| layer.has_overviews = !layer.sample_type.is_complex());
-    let styles = layers.iter().filter_map(styles::name_for).collect();
     let georeferencing = map.georeferencing.clone();
     let mut rasters =
         Rasters { size: map.size, block: Shape::square(256), georeferencing, tags, layers };
     let pass = LayerPass::plan(&mut rasters, Lookup::BYTES, &resources.budget())?;
+    let styles = styles::names(&rasters);
     Ok((pass, Contents::Annotated(rasters, styles)))
 }

@@ -6,10 +6,16 @@ use swathflow_report::{Band, qgis};
 use crate::prelude::*;
 
 /// Returns the name of the style of `layer`, if it holds motion.
-pub fn name_for(layer: &Layer) -> Option<String> {
+fn name_for(layer: &Layer) -> Option<String> {
     let is_motion =
         layer.tagged("SIGN").is_some() && layer.tagged("UNITS").is_some() && layer.is_continuous();
     is_motion.then(|| Path::new(&layer.name).with_extension("qml").to_string_lossy().into_owned())
+}
+
+/// Lists the names of the styles that `rasters` get, which are none unless they are on a map.
+pub fn names(rasters: &Rasters) -> Vec<String> {
+    let is_on_map = rasters.georeferencing.transform.is_some() && rasters.georeferencing.has_crs();
+    rasters.layers.iter().filter(|_| is_on_map).filter_map(name_for).collect()
 }
 
 /// Opens a finished layer for drawing.
@@ -20,8 +26,11 @@ pub fn open_band(path: &Path) -> Result<Band> {
     Ok(Band { size, source })
 }
 
-/// Styles the finished layers of `output`. The dates of a series share the scale of the last.
+/// Writes the styles of the finished layers of `output`, by their [`names`]. The dates of a series share the scale of the last.
 pub fn attach(run: &Run, output: usize) -> Result<()> {
+    if names(&run.outputs[output].rasters()[0]).is_empty() {
+        return Ok(());
+    }
     run.seal(output)?;
     run.cluster.share(|| {
         let mut series_limit = None;

@@ -7,6 +7,7 @@ use swathflow_formats::{Look, PairFacts, ProductDelay};
 use swathflow_kernels::corrections::{DelayCube, SolidEarthTide};
 use swathflow_raster::source::{Date, Quantity};
 
+use crate::options::{heading, time_of_day};
 use crate::prelude::*;
 
 /// Across a scene wider than this, in metres, one incidence leaves over a millimetre of the tides.
@@ -45,16 +46,6 @@ pub enum Troposphere {
     Height,
     /// Take the weather model in ARIA's GUNW products; needs heights too
     Product,
-}
-
-fn time_of_day(text: &str) -> Result<Time, &'static str> {
-    let time = ["%H:%M:%S%.f", "%H:%M"].iter().find_map(|format| Time::strptime(format, text).ok());
-    time.ok_or("expected a time in UTC, such as 17:05:30")
-}
-
-fn heading(text: &str) -> Result<f64, &'static str> {
-    let degrees = text.parse().ok().filter(|it| (-360.0..=360.0).contains(it));
-    degrees.ok_or("expected degrees, such as -12 or -168 for Sentinel-1")
 }
 
 /// The smooth delays of a time series.

@@ -15,6 +15,7 @@ use swathflow_tiles::text::{metres, positive, row_and_col};
 
 use super::report::{Page, Results};
 use super::{InvertOptions, SeriesPlan, coverage, findings};
+use crate::geocode::styles;
 use crate::prelude::*;
 
 const REFERENCE_DATE: &str = "REFERENCE_DATE";
@@ -253,7 +254,7 @@ impl Job for FitJob {
                 .concat();
         let mut manifest = manifest("fit", self, options, &files);
         manifest.dates = model.stack.names.clone();
-        let names = page.iter().flat_map(Page::names).collect();
+        let names = page.iter().flat_map(Page::names).chain(styles::names(&rasters)).collect();
         let output = Output::folder(&self.output, Contents::Annotated(rasters, names));
         let of_input = Vec::from_iter(
             input.layers.iter().map(|it| (it.name.clone(), result.path_of(&it.name))),
@@ -265,6 +266,7 @@ impl Job for FitJob {
             let (model, geometry) = (&*model, &geometry);
             let (coverage, findings) =
                 (&coverage::count(run, model)?, &findings::summarise(run, model, geometry)?);
+            styles::attach(run, 0)?;
             let Some(page) = page else { return Ok(()) };
             let more =
                 &Vec::from_iter(of_input.iter().map(|(name, path)| (&name[..], path.clone())));

@@ -2,7 +2,9 @@
 
 use std::f64::consts::PI;
 
+use swathflow_formats::tags::{HEADING, INCIDENCE, SLANT_RANGE};
 use swathflow_formats::{Ground, PairFacts};
+use swathflow_kernels::look_angles::incidence;
 use swathflow_kernels::series::Orbit;
 use swathflow_raster::source::{Delays, Quantity, number_tagged};
 
@@ -10,9 +12,6 @@ use super::corrections::Troposphere;
 use super::options::{CorrectionKind, CorrectionSign, InvertOptions};
 use crate::options::check_incidence;
 use crate::prelude::*;
-
-/// Sentinel-1's wavelength and altitude, in metres. The altitude is within 3% of this everywhere.
-const SENTINEL_1: (f64, f64) = (0.055_465_76, 707_000.0);
 
 /// The ground of a time series, with what the user is told of it.
 pub struct OpenGround {
@@ -31,9 +30,8 @@ pub fn open_ground(
     let (geometry, of_dem) = facts.geometry.with_dem(dem)?;
     facts.geometry = geometry;
     let (geometry, tagged) = (&facts.geometry, |key| number_tagged(facts.tagged_in, key));
-    let incidence = options
-        .incidence
-        .or_else(|| tagged("INCIDENCE_DEGREES").filter(|_| !geometry.has(Quantity::Up)));
+    let incidence =
+        options.incidence.or_else(|| tagged(INCIDENCE).filter(|_| !geometry.has(Quantity::Up)));
     let needs = |option: &str, what: &str| {
         Error::failed(format!(
             "{option} needs {what}, which the tags of {} do not give",
@@ -73,12 +71,10 @@ pub fn open_ground(
     let has_own_range = options.series.dem_error && options.slant_range.is_none();
     let own_range = if has_own_range { geometry.typical(Quantity::SlantRange)? } else { None };
     let orbit = options.series.dem_error.then(|| {
-        let is_sentinel = (metres("--dem-error")? / SENTINEL_1.0 - 1.0).abs() < 1e-4
-            && geometry.has(Quantity::Up);
+        let wavelength = metres("--dem-error")?;
         let up = typical_up("--dem-error")?;
-        let usual = is_sentinel.then(|| Orbit::range_from(SENTINEL_1.1, up));
-        let range =
-            options.slant_range.or(own_range).or_else(|| tagged("SLANT_RANGE_METRES")).or(usual);
+        let usual = Orbit::sentinel_1_range(wavelength, up).filter(|_| geometry.has(Quantity::Up));
+        let range = options.slant_range.or(own_range).or_else(|| tagged(SLANT_RANGE)).or(usual);
         match range.ok_or_else(|| needs("--dem-error", "--slant-range"))? {
             range @ ..2000.0 => {
                 bail!("--slant-range is in metres, and {range} does not look so")
@@ -111,4 +107,23 @@ pub fn open_ground(
     };
     let warnings = [ground.warning(), of_dem, smooth.warning].into_iter().flatten().collect();
     Ok(OpenGround { ground, corrections, warnings })
+}
+
+/// Lists the tags for what is known of the line of sight beyond the geometry that a result keeps.
+pub fn look_tags(
+    facts: &PairFacts,
+    ground: &Ground,
+    options: &InvertOptions,
+) -> Result<[(&'static str, Option<String>); 3]> {
+    let geometry = &facts.geometry;
+    let own = geometry.has(Quantity::SlantRange).then(|| geometry.typical(Quantity::SlantRange));
+    let range = options.slant_range.or(own.transpose()?.flatten());
+    let range = range.or_else(|| number_tagged(facts.tagged_in, SLANT_RANGE));
+    let of_files = || (!geometry.has(Quantity::East)).then(|| facts.heading())?;
+    let all = [
+        (INCIDENCE, ground.up.and_then(|up| check_incidence(incidence(up)).ok())),
+        (HEADING, options.delays.heading.or_else(of_files)),
+        (SLANT_RANGE, range.filter(|metres| *metres >= 2000.0)),
+    ];
+    Ok(all.map(|(key, value)| (key, value.map(|it| format!("{it:.4}")))))
 }

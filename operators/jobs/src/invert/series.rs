@@ -12,12 +12,12 @@ use swathflow_insar::{InversionInput, TimeSeriesModel};
 use swathflow_raster::source::{Date, Plane};
 use swathflow_report::Report;
 
-use super::ground::{OpenGround, open_ground};
+use super::ground::{OpenGround, look_tags, open_ground};
 use super::options::InvertOptions;
 use super::report::{MAP, Page, Results};
 use super::tables::{self, Screening};
 use super::{coverage, findings};
-use crate::geocode::{Geocoding, MapOptions, is_mapped};
+use crate::geocode::{Geocoding, MapOptions, is_mapped, styles};
 use crate::prelude::*;
 
 const NETWORK: &str = "pairs.txt";
@@ -27,7 +27,7 @@ pub struct SeriesPlan {
     pub ground: Arc<Ground>,
     /// The verdicts on the pairs, if some may have been dropped from the model.
     pub screening: Screening,
-    /// The tags that say when the first date was taken, and what was removed.
+    /// The tags that say when and from where the first date was taken, and what was removed.
     notes: Vec<(String, String)>,
     of_ground: Vec<String>,
     dates: Vec<Date>,
@@ -66,8 +66,8 @@ impl SeriesPlan {
             (START_TIME, start.map(|it| it.to_string())),
             (CORRECTIONS, Some(corrections.join(", ")).filter(|it| !it.is_empty())),
         ];
-        let notes =
-            notes.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
+        let notes = notes.into_iter().chain(look_tags(&facts, &ground, options)?);
+        let notes = notes.filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
         let tags = radar_tags(facts.wavelength, facts.looks_left);
         Ok(Self {
             model,
@@ -152,7 +152,8 @@ impl SeriesPlan {
             .chain([NETWORK])
             .chain(tables::names(&self.model))
             .map(str::to_owned)
-            .chain(page.names());
+            .chain(page.names())
+            .chain(styles::names(&rasters));
         Ok([Output::folder(folder, Contents::Annotated(rasters, names.collect()))]
             .into_iter()
             .chain(map)
@@ -217,6 +218,7 @@ impl SeriesPlan {
         let (model, coverage) = (&self.model, &coverage::count(run, &self.model)?);
         coverage::warn(run, model, coverage);
         let findings = &findings::summarise(run, model, geometry)?;
+        styles::attach(run, 0)?;
         self.geocode(run, pixel, more)?;
         let pairs = self.model.pairs().iter().map(|&pair| self.model.pair_name(pair) + "\n");
         run.attach_bytes(NETWORK, String::from_iter(pairs))?;

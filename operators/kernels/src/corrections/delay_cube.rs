@@ -6,6 +6,7 @@ use swathflow_geometry::Rect;
 use super::lon_lat_grid::Corners;
 use super::{LonLatGrid, SolidEarthTide};
 use crate::InstructionSet;
+use crate::look_angles::{incidence, swap_heading_and_azimuth, unit_vector};
 use crate::series::{Inversion, Network};
 use crate::tops::Place;
 
@@ -40,12 +41,8 @@ impl GroundPoints {
     /// Returns the [look vectors](Self::look) of a radar that flies `heading` degrees clockwise from north, where `up`
     /// is the cosine of the incidence.
     pub fn look_from(up: &Array2<f64>, heading: f64, looks_left: bool) -> Array2<[f64; 3]> {
-        let toward_sensor = heading + if looks_left { 90.0 } else { -90.0 };
-        let (east, north) = toward_sensor.to_radians().sin_cos();
-        up.mapv(|up| {
-            let level = (1.0 - up * up).sqrt();
-            [level * east, level * north, up]
-        })
+        let azimuth = swap_heading_and_azimuth(heading, looks_left);
+        up.mapv(|up| unit_vector(incidence(up), azimuth))
     }
 }
 

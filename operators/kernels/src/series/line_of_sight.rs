@@ -43,16 +43,40 @@ impl Orbit {
         Self { range_times_sine: range * (1.0 - up * up).sqrt(), radius }
     }
 
-    /// Returns the slant range in metres from `altitude` metres, where `up` is the cosine of the incidence.
-    pub fn range_from(altitude: f64, up: f64) -> f64 {
-        slant_range(EARTH_RADIUS + altitude, up)
+    /// Returns the slant range in metres where `up` is the cosine of the incidence, if `wavelength` is Sentinel-1's.
+    pub fn sentinel_1_range(wavelength: f64, up: f64) -> Option<f64> {
+        const WAVELENGTH: f64 = 0.055_465_76;
+        /// The altitude is within 3% of this everywhere.
+        const ALTITUDE: f64 = 707_000.0;
+        ((wavelength / WAVELENGTH - 1.0).abs() < 1e-4)
+            .then(|| slant_range(EARTH_RADIUS + ALTITUDE, up))
+    }
+
+    /// Returns the Earth's radius, and the orbit's altitude above that, in metres.
+    pub fn earth_radius_and_altitude(&self) -> [f64; 2] {
+        [EARTH_RADIUS, self.radius - EARTH_RADIUS]
+    }
+
+    /// Converts the spacing of level ground, down and across, to that along the orbit and in slant range.
+    pub fn radar_spacing(&self, [down, across]: [f64; 2], up: f64) -> [f64; 2] {
+        [down * self.radius / EARTH_RADIUS, across * (1.0 - up * up).sqrt()]
+    }
+
+    /// Returns the slant range in metres where `up` is the cosine of the incidence.
+    pub fn range(&self, up: f64) -> f64 {
+        slant_range(self.radius, up)
+    }
+
+    /// Returns each pixel's slant range in metres, from the cosine of its incidence.
+    pub fn ranges(&self, up: &Array2<f64>) -> Array2<f64> {
+        up.mapv(|up| self.range(up))
     }
 
     /// Returns each pixel's range times the sine of its incidence, over that in the middle of the scene.
     ///
     /// `up` is the cosine of the incidence. Without `ranges` in metres, they follow from the orbit.
     pub fn height_scale(&self, up: &Array2<f64>, ranges: Option<Array2<f64>>) -> Array2<f32> {
-        let ranges = ranges.unwrap_or_else(|| up.mapv(|up| slant_range(self.radius, up)));
+        let ranges = ranges.unwrap_or_else(|| self.ranges(up));
         Zip::from(&ranges).and(up).map_collect(|range, up| {
             (range * (1.0 - up * up).sqrt() / self.range_times_sine) as f32
         })

@@ -72,9 +72,11 @@ impl StagedFile {
 
     /// Estimates the length of this file's header, from that of a `sample` of the same step.
     pub fn room(&self, sample: usize) -> u64 {
-        let Layer { tags, band_names, bands, .. } = self.layer();
+        let layer @ Layer { tags, bands, .. } = self.layer();
         let tags = tags.iter().map(|(key, value)| key.len() + value.len());
-        let text: usize = tags.chain(band_names.iter().map(String::len)).map(|it| it + 64).sum();
+        let units = (0..*bands).filter_map(|_| layer.tagged("UNITS"));
+        let of_bands = layer.band_descriptions().chain(units).map(|it| it.len() + 32);
+        let text: usize = tags.chain(of_bands).map(|it| it + 64).sum();
         (sample + text + 4 * bands + 12 * self.blocks.ids().len() + 256) as u64
     }
 

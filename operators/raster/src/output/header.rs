@@ -3,7 +3,7 @@
 use gdal::vsi;
 
 use super::{Layer, RASTER_FORMAT, Rasters};
-use crate::gdal_calls::{create_dataset, in_memory, options};
+use crate::gdal_calls::{create_dataset, in_memory, options, set_unit};
 use crate::prelude::*;
 
 /// A TIFF without pixels.
@@ -52,8 +52,11 @@ fn create(path: &Path, rasters: &Rasters, layer: &Layer) -> Fallible<Dataset> {
     for band in dataset.rasterbands().filter(|_| layer.nodata.is_some()) {
         band?.set_no_data_value(layer.nodata)?;
     }
-    for (band, name) in dataset.rasterbands().zip(&layer.band_names) {
+    for (band, name) in dataset.rasterbands().zip(layer.band_descriptions()) {
         band?.set_description(name)?;
+    }
+    if let Some(unit) = layer.tagged("UNITS") {
+        dataset.rasterbands().try_for_each(|band| set_unit(&band?, unit))?;
     }
     Ok(dataset)
 }

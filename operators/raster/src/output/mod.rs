@@ -16,6 +16,7 @@ mod finishing;
 mod flatgeobuf;
 mod format;
 mod geopackage;
+mod hdf5;
 mod header;
 mod index;
 mod joining;
@@ -23,6 +24,7 @@ mod keeping;
 mod layer_pass;
 mod local;
 mod manifest;
+mod netcdf;
 mod notes;
 mod overviews;
 mod parts;
@@ -53,8 +55,12 @@ pub use format::Format;
 pub use geopackage::{
     FeatureRecord, FeatureWriter, Features, GeometryType, MAX_FEATURE_COLUMNS, point_to_wkb,
 };
+pub use hdf5::Hdf5Writer;
 pub use layer_pass::LayerPass;
 pub use manifest::{InputFile, MANIFEST, Manifest};
+pub use netcdf::{
+    NetcdfArray, NetcdfAttributes, NetcdfAxis, NetcdfValue, NetcdfVariable, NetcdfWriter,
+};
 pub use notes::Notes;
 pub use place::{move_in, remove, remove_hidden};
 pub use plan::{Contents, Output, file_name, raster_name};

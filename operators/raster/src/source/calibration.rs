@@ -49,9 +49,11 @@ pub(super) fn calibrate(
     let sources = sources_of(file, band);
     let is_one_band = file.bands == 1 || sources[0] != file.path;
     let in_name = band_in_name(&sources[0]).filter(|_| is_one_band);
+    // Our own files repeat their description on the band, which is then no name. ENVI's has no commas.
+    let of_file = crate::tag(dataset, "DESCRIPTION").map(|it| it.replace(',', ";"));
     let described = band
         .metadata_item("BANDNAME", "")
-        .or(band.description().ok())
+        .or(band.description().ok().filter(|it| Some(it.replace(',', ";")) != of_file))
         .filter(|name| !name.trim().is_empty());
 
     let tag = |key: &str| {

@@ -67,6 +67,16 @@ impl Plane {
         self.real.is_none()
     }
 
+    /// Returns the raster of its real values.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the samples are complex.
+    pub fn into_real(self) -> Result<RealRaster> {
+        let Some(real) = self.real else { refuse!(self.file.path, "is complex") };
+        Ok(real)
+    }
+
     /// Returns the source of the real values, with NaN for no data. Reads of a complex raster fail.
     pub fn real_source(&self) -> Source<Tile<f64>> {
         let plane = self.clone();

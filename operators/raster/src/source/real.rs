@@ -124,7 +124,11 @@ impl RealReader {
     }
 
     /// Reads `window` with all the digits that the file has, converted to our convention.
-    pub(super) fn read_f64(&self, window: Rect) -> Result<Array2<f64>> {
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read.
+    pub fn read_f64(&self, window: Rect) -> Result<Array2<f64>> {
         let stored = self.image.read(&self.dataset, window, window)?.band(0).to_f64();
         let Calibration { scale, offset, .. } = self.image.bands[0].calibration;
         let convert = self.image.file.address.convert.unwrap_or(|same| same);

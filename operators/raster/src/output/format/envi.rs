@@ -1,7 +1,7 @@
 //! ENVI: raw band-sequential samples, with a text header.
 
 use super::Definition;
-use crate::gdal_calls::{envi_key, metadata_items};
+use crate::gdal_calls::{envi_key, metadata_items, set_unit};
 use crate::output::Rasters;
 use crate::output::header::try_on_sample;
 use crate::prelude::*;
@@ -20,6 +20,15 @@ fn annotate(from: &Dataset, copy: &mut Dataset) -> Fallible<()> {
     // GDAL keeps tags in the .aux.xml, which other programs neither read nor copy.
     for (key, value) in metadata_items(from, "") {
         copy.set_metadata_item(&envi_key(&key), &value, "ENVI")?;
+    }
+    let unit = from.rasterband(1)?.unit();
+    // The header parts the bands' names by commas.
+    for band in copy.rasterbands() {
+        let mut band = band?;
+        band.set_description(&band.description()?.replace(',', ";"))?;
+        if !unit.is_empty() {
+            set_unit(&band, &unit)?;
+        }
     }
     // It would be the path in the staging folder.
     Ok(copy.set_description(&from.metadata_item("DESCRIPTION", "").unwrap_or_default())?)
