@@ -38,7 +38,7 @@ impl FinishedSeries {
         let (velocity, temporal_coherence) =
             (plane("velocity.tif")?, plane("temporal_coherence.tif")?);
         let (dates, names): (Vec<_>, Vec<_>) = result.series()?.into_iter().unzip();
-        
+
         let (mut files, mut layers) = (LayerFiles::default(), Vec::new());
         let mut inputs = [&velocity, &temporal_coherence].map(|it| it.file.files.clone()).concat();
         temporal_coherence.frame.check_same_grid(&velocity.frame)?;
