@@ -60,7 +60,7 @@ impl Demo {
         };
         let [table, polygons, preview] =
             ["segments.csv", "segments.gpkg", SEGMENTS].map(|name| Some(at(name)));
-        let extras = Extras { table, polygons, preview, mean: None };
+        let extras = Extras { table, polygons, preview, ..Extras::default() };
         let size = Shape::new(600, 900);
         let link = LinkJob { common: on_stack("motion"), linking: LinkOptions::default() };
         let plan: [&dyn Job; 5] = [

@@ -121,7 +121,26 @@ fn arguments() -> Result<Vec<OsString>> {
             arguments[at] = "--help".into();
         }
     }
-    Ok(with_places_joined(arguments))
+    Ok(with_masks_joined(with_places_joined(arguments)))
+}
+
+/// Gives each file that follows the `--mask` of `segment` or `merge` that option, if the images came first. A pattern
+/// of masks would otherwise make all but one into bands.
+fn with_masks_joined(arguments: Vec<OsString>) -> Vec<OsString> {
+    let is_file = |word: &OsString| !word.as_encoded_bytes().starts_with(b"-");
+    let command = arguments.iter().position(|word| word == "segment" || word == "merge");
+    let first_image = command.map(|at| at + if arguments[at] == "merge" { 2 } else { 1 });
+    if !first_image.and_then(|at| arguments.get(at)).is_some_and(is_file) {
+        return arguments;
+    }
+    let (mut joined, mut words) = (Vec::new(), arguments.into_iter().peekable());
+    while let Some(word) = words.next() {
+        let first = words.next_if(|next| word == "--mask" && is_file(next));
+        let more = std::iter::from_fn(|| words.next_if(|next| first.is_some() && is_file(next)));
+        let more = Vec::from_iter(more.flat_map(|mask| [word.clone(), mask]));
+        joined.extend([word].into_iter().chain(first).chain(more));
+    }
+    joined
 }
 
 /// Joins each of the places that follow `--at` or `--pixel` to that option. clap could not tell a list of negative

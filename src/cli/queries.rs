@@ -38,9 +38,16 @@ pub fn score(Query { job, processes }: Query<ScoreJob>, reporter: &Reporter) -> 
     if cluster.process() > 0 {
         return Ok(());
     }
-    let (precision, recall, f_measure) = (score.precision(), score.recall(), score.f_measure());
-    reporter.print(
-        json!({ "precision": precision, "recall": recall, "f_measure": f_measure, "pixels": score.pixels }),
-        &format!("precision  {precision:.6}\nrecall     {recall:.6}\nF-measure  {f_measure:.6}"),
-    )
+    let measures = [
+        ("precision", "precision", score.precision()),
+        ("recall", "recall", score.recall()),
+        ("f_measure", "F-measure", score.f_measure()),
+        ("boundary_recall", "boundary recall", score.boundary_recall()),
+        ("undersegmentation_error", "undersegmentation error", score.undersegmentation_error()),
+        ("achievable_accuracy", "achievable accuracy", score.achievable_accuracy()),
+    ];
+    let mut all = json!({ "pixels": score.pixels });
+    measures.iter().for_each(|(key, _, value)| all[key] = json!(value));
+    reporter
+        .print(all, &measures.map(|(_, name, value)| format!("{name:24} {value:.6}")).join("\n"))
 }

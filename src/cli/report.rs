@@ -132,7 +132,13 @@ fn estimates(summary: &Summary) -> String {
         .chain(phrase("reference_lonlat", ", which lies at "))
         .chain(phrase("geometry", "\n  geometry from "))
         .chain(phrase("crs", "\n  mapped in "));
+    let levels = (1..).zip(list("objects").zip(list("scales"))).map(|(level, (count, scale))| {
+        let scale = scale.as_f64().unwrap_or_default() as f32;
+        format!("\n  level {level}: {count} objects, at scale {scale}")
+    });
     offsets
+        .chain(phrase("compared", "\n  compared: "))
+        .chain(levels)
         .chain(ramps)
         .chain(acquisitions)
         .chain(phrase("no_spectral_diversity", "\n  no spectral diversity, since "))

@@ -104,7 +104,9 @@ fn indices_use_physical_values_wherever_the_offset_is_given() {
     let check = |command: String| {
         folder.run(&command);
         let table = read_table(&folder.at("f.csv"));
-        let found = ["mean_ndvi", "max_ndvi", "ndvi", "mean_B08"].map(|column| table[column][0]);
+        let undated =
+            |column: &str| table.iter().find(|(it, _)| it.starts_with(column)).unwrap().1[0];
+        let found = ["mean_ndvi", "max_ndvi", "ndvi", "mean_B08"].map(undated);
         assert_close(&found, &[0.25, 0.5, 1.0 / 3.0, 3000.0], 1e-12);
     };
     check(write("scaled", &|dataset| {
@@ -131,7 +133,7 @@ fn indices_use_physical_values_wherever_the_offset_is_given() {
     check("features labels.tif stack.vrt -o f.csv --overwrite --index ndvi=2,B04".to_owned());
     folder.write("T33UUP_20230601T100031_B02.tif", &array![[[0u16, 1500]]]);
     folder.run("features labels.tif T33UUP_20230601T100031_B02.tif -o collar.csv");
-    assert_eq!(read_table(&folder.at("collar.csv"))["mean_B02"], [1500.0]);
+    assert_eq!(read_table(&folder.at("collar.csv"))["mean_B02_20230601"], [1500.0]);
 
     let factors = |band| {
         format!("REFLECTANCE_MULT_BAND_{band} = 2.0e-05\nREFLECTANCE_ADD_BAND_{band} = -0.02\n")

@@ -223,7 +223,7 @@ fn a_renamed_band_needs_its_offset() {
 }
 
 #[test]
-fn tiles_are_refused_with_advice_that_works() {
+fn files_side_by_side_are_tiles_and_those_that_cover_one_place_are_bands() {
     let folder = Folder::new();
     let whole = scene(3);
     let write = |name: &str, left: usize, right: usize| {
@@ -234,23 +234,14 @@ fn tiles_are_refused_with_advice_that_works() {
     write("whole.tif", 0, 210);
     write("west.tif", 0, 110);
     write("shifted.tif", 5, 115);
-    for left in [150, 110, 100] {
+    for left in [110, 100] {
         write("east.tif", left, 210);
-        folder.refuses(
-            "segment west.tif east.tif -o out.tif",
-            &["east.tif", "overlap", "gdalbuildvrt"],
-        );
+        assert!(folder.labels("west.tif east.tif") == folder.labels("whole.tif"));
     }
     for bands in
         ["west.tif east.tif --crop 0,100,150,10", "west.tif shifted.tif", "whole.tif west.tif"]
     {
-        folder.labels(bands);
-    }
-    let mut join = Command::new("gdalbuildvrt");
-    match join.args(["-q", "scene.vrt", "west.tif", "east.tif"]).current_dir(folder.at("")).status()
-    {
-        Ok(_) => assert!(folder.labels("scene.vrt") == folder.labels("whole.tif")),
-        Err(_) => skip("there is no `gdalbuildvrt` on the PATH"),
+        assert_eq!(folder.json(&format!("segment {bands} -o out.tif --overwrite"))["bands"], 6);
     }
 }
 

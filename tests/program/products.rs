@@ -72,7 +72,9 @@ fn the_table_the_means_and_the_polygons_describe_the_labels_on_any_split() {
     let name = table
         .keys()
         .find_map(|column| {
-            column.strip_prefix("mean_").filter(|name| ["1", "B4", "red"].contains(name))
+            column
+                .strip_prefix("mean_")
+                .filter(|name| ["1_20200518", "B4_20200518", "red_20200518"].contains(name))
         })
         .unwrap();
     let column =

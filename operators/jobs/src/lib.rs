@@ -20,15 +20,18 @@ mod gnss;
 mod interfere;
 mod invert;
 mod masking;
+mod merge;
 mod neighbourhoods;
 mod network;
 mod options;
+mod paint;
 mod products;
 mod ramps;
 mod reading;
 mod regions;
 mod run;
 mod run_executor;
+mod scene_options;
 mod score;
 mod segment;
 mod series;
@@ -74,15 +77,18 @@ pub use invert::{
     PairChoice, Troposphere,
 };
 pub use masking::{MaskOptions, NodataOption};
+pub use merge::MergeJob;
 pub use neighbourhoods::{FilterJob, LinkJob, NeighboursJob, ShpJob};
 pub use network::{NetworkOptions, PairsJob};
 pub use options::{DeviceChoice, Options, Resources};
+pub use paint::PaintJob;
 pub use products::ProductOptions;
 pub use reading::LookOptions;
 pub use regions::Extras;
 pub use run::Run;
+pub use scene_options::SceneOptions;
 pub use score::ScoreJob;
-pub use segment::{SceneOptions, SegmentJob};
+pub use segment::SegmentJob;
 pub use series::SeriesJob;
 pub use side_by_side::{count_side_by_side, side_by_side};
 pub use simulate::{SimulateProducts, SimulateScene, SimulateStack};
@@ -96,7 +102,9 @@ pub use unwrap::UnwrapJob;
 /// workflows and the console's forms all read this table.
 pub const COMMANDS: &[Command] = &[
     Command::of::<SegmentJob>("segment"),
+    Command::of::<MergeJob>("merge"),
     Command::of::<FeaturesJob>("features"),
+    Command::of::<PaintJob>("paint"),
     Command::of::<PhaseJob>("phase"),
     Command::of::<CoregisterJob>("coregister"),
     Command::of::<InterfereJob>("interfere"),

@@ -22,7 +22,7 @@ impl NodataOption {
 /// The options that leave pixels of a radar input out.
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
 pub struct MaskOptions {
-    /// Keep only the pixels where this raster is not 0
+    /// Keep only the pixels where this raster is not 0, or within these polygons
     #[arg(long, value_name = "FILE")]
     #[serde(serialize_with = "as_flag")]
     pub mask: Option<PathBuf>,

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use swathflow_formats::{FinishedResult, geometry_beside, geometry_in};
 use swathflow_kernels::InstructionSet;
 use swathflow_raster::output::{Format, Manifest, shard_bytes};
-use swathflow_raster::source::{Bbox, GeoGrid, Geometry, Labels};
+use swathflow_raster::source::{Bbox, GeoGrid, Geometry, Labels, is_vector_file};
 use swathflow_tiles::prelude::*;
 
 /// The options that every job takes.
@@ -180,9 +180,16 @@ pub(super) fn check_incidence(degrees: f64) -> Result<f64> {
     }
 }
 
-/// Opens the part of the labels at `path` that `options` ask for.
-pub(super) fn open_labels(path: &Path, options: &Options) -> Result<Labels> {
-    let mut labels = Labels::open(path, options.crop)?.with_zero_as_segment();
+/// Opens the part of the labels at `path` that `options` ask for, at any `level`.
+pub(super) fn open_labels(path: &Path, level: Option<usize>, options: &Options) -> Result<Labels> {
+    if is_vector_file(path) {
+        bail!(in path, "{} is a vector file, and these labels must be a raster", path.display());
+    }
+    let labels = match level {
+        Some(level) => Labels::open_level(path, options.crop, level),
+        None => Labels::open(path, options.crop),
+    };
+    let mut labels = labels?.with_zero_as_segment();
     let frame = labels.frame().clone();
     options.narrow(&mut labels.extent, &frame).map(|()| labels)
 }

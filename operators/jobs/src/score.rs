@@ -1,8 +1,8 @@
-use swathflow_raster::source::{Bbox, Labels};
+use swathflow_raster::source::{Bbox, Labels, is_vector_file};
 use swathflow_raster::vsi::{JobIo, Stamps};
 use swathflow_runner::Cluster;
 use swathflow_slic::Scoring;
-use swathflow_slic::regions::OverlapScore;
+use swathflow_slic::regions::{BoundaryRecall, OverlapScore};
 
 use crate::advice::advise;
 use crate::executor::{common_to_all, within_budget};
@@ -15,8 +15,17 @@ use crate::run_executor::dispatcher;
 pub struct ScoreJob {
     /// The labels to score
     pub labels: PathBuf,
-    /// The labels to compare them with, on the same grid
+    /// The labels to compare them with: a raster on the same grid, or polygons
     pub reference: PathBuf,
+    /// The band of LABELS, where it has one for each level [default: 1]
+    #[arg(long, value_name = "N")]
+    pub level: Option<usize>,
+    /// The column that labels the reference's polygons [default: each is a segment]
+    #[arg(long, value_name = "NAME")]
+    pub id_column: Option<String>,
+    /// For boundary recall, the most rows and columns between two boundaries that match
+    #[arg(long, value_name = "PIXELS", default_value_t = 2, value_parser = clap::value_parser!(u32).range(..=64))]
+    pub boundary_distance: u32,
     /// Only this part, in pixels
     #[arg(long, value_name = "ROW,COL,ROWS,COLS")]
     pub crop: Option<Rect>,
@@ -33,12 +42,20 @@ impl ScoreJob {
     ///
     /// # Errors
     ///
-    /// Fails if either is no raster of labels, or if their grids differ.
+    /// Fails if either holds no labels, or if their grids differ.
     pub fn open(&self) -> Result<[Labels; 2]> {
         let Self { crop, bbox, geometry, .. } = self.clone();
-        let labels =
-            open_labels(&self.labels, &Options { crop, bbox, geometry, ..Options::default() })?;
+        let labels = open_labels(
+            &self.labels,
+            self.level,
+            &Options { crop, bbox, geometry, ..Options::default() },
+        )?;
         let crop = crop.or(bbox.map(|_| labels.extent.crop));
+        if is_vector_file(&self.reference) || self.id_column.is_some() {
+            let column = self.id_column.as_deref();
+            let reference = Labels::over(&self.reference, labels.frame(), crop, column)?;
+            return Ok([labels, reference]);
+        }
         let reference = Labels::open(&self.reference, crop)?.with_zero_as_segment();
         labels.frame().check_same_grid(reference.frame())?;
         Ok([labels, reference])
@@ -58,9 +75,15 @@ impl ScoreJob {
         let resources = &common_to_all(resources, cluster)?;
         let stamps = Stamps::of(&[both[0].files(), both[1].files()].concat());
         let extents = both.each_ref().map(|labels| labels.extent);
+        let distance = self.boundary_distance as usize;
+        let recall = BoundaryRecall { distance, counts_outlines: both[1].are_features() };
+        let plan = |resources: &Resources| {
+            let mut budget = resources.budget();
+            budget.reserved += both[1].bytes();
+            Scoring::plan(extents, recall, &budget)
+        };
         let pass =
-            within_budget(resources, |resources| Scoring::plan(extents, &resources.budget()))
-                .map_err(|error| advise(error, "a narrower --crop"))?;
+            within_budget(resources, plan).map_err(|error| advise(error, "a narrower --crop"))?;
         swathflow_raster::set_cache_bytes(pass.footprint.cache);
         let sources = both.each_ref().map(Labels::source);
         let io = JobIo::current();

@@ -1,9 +1,9 @@
-use swathflow_raster::source::{FillSearch, Labels, Mask, Scene, Selection};
+use swathflow_raster::source::{Labels, Scene, Selection};
 use swathflow_slic::{BLOCK, LABELS, Parameters, Segmentation, Segmented, Strategy};
 
-use crate::masking::NodataOption;
 use crate::prelude::*;
-use crate::regions::{Extras, RegionFiles, band_attributes, image_source, raster_over};
+use crate::regions::{Extras, RegionFiles, band_attributes, raster_over};
+use crate::scene_options::{OpenScene, SceneOptions};
 use swathflow_tiles::text::positive;
 
 /// The indices of the labels, and of the labels before merging, among the step's outputs.
@@ -14,7 +14,7 @@ const UNMERGED: usize = 1;
 #[derive(Clone, Debug, clap::Args, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct SegmentJob {
-    /// Rasters of any real type; the bands of all of them make the image
+    /// Rasters of any type; the bands of all of them make the image, and tiles are joined
     #[arg(required = true, value_name = "IMAGE")]
     #[serde(skip)]
     pub images: Vec<PathBuf>,
@@ -30,53 +30,25 @@ pub struct SegmentJob {
     #[command(flatten)]
     #[serde(flatten)]
     pub input: SceneOptions,
+    /// The size of a pixel, in the units of the CRS [default: the finest file's]
+    #[arg(long, value_name = "SIZE", value_parser = positive, help_heading = "Input")]
+    pub resolution: Option<f64>,
     /// The files to write beside the labels.
     #[command(flatten)]
-    #[serde(skip)]
-    pub extras: Extras,
-}
-
-/// The options that choose the bands and pixels of a scene.
-#[derive(Clone, Debug, Default, clap::Args, Serialize)]
-#[command(next_help_heading = "Input")]
-#[serde(rename_all = "kebab-case")]
-pub struct SceneOptions {
-    /// Only these bands, by name or by number from 1 through all the files [default: all but alpha]
-    #[arg(long, value_name = "B,...", value_delimiter = ',')]
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub bands: Vec<String>,
-    /// The value that is no data.
-    #[command(flatten)]
     #[serde(flatten)]
-    pub fills: NodataOption,
-    /// Keep only the pixels where this raster is not 0, or that Landsat's QA_PIXEL or Sentinel-2's SCL finds clear
-    #[arg(long, value_name = "FILE")]
-    #[serde(serialize_with = "as_flag")]
-    pub mask: Option<PathBuf>,
-    /// Drop the pixels where the mask has one of these classes, and keep the rest, 0 included
-    #[arg(long, value_name = "V,...", value_delimiter = ',', allow_hyphen_values = true)]
-    #[arg(requires = "mask")]
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub mask_values: Vec<f64>,
-    /// The size of a pixel, in the units of the CRS [default: the finest file's]
-    #[arg(long, value_name = "SIZE", value_parser = positive)]
-    pub resolution: Option<f64>,
+    pub extras: Extras,
 }
 
 impl SegmentJob {
     /// Creates the job for one image, with the command's defaults.
     pub fn new(image: PathBuf, output: PathBuf) -> Self {
         let (parameters, input, extras) = Default::default();
-        Self { images: vec![image], output, parameters, input, extras }
+        Self { images: vec![image], output, parameters, input, resolution: None, extras }
     }
 
-    fn open_scene(&self, fills: &FillSearch, options: &Options) -> Result<Scene> {
-        let SceneOptions { bands, mask, mask_values, resolution, .. } = self.input.clone();
-        let selection = Selection { bands, fills: fills.clone(), resolution, crop: options.crop };
-        let mut scene = Scene::open(&self.images, &selection)?;
-        options.narrow(&mut scene.extent, &scene.frame)?;
-        scene.refuse_tiles()?;
-        scene.mask = mask.map(|mask| Mask::open(&mask, &mask_values, &scene.frame)).transpose()?;
+    fn open_scene(&self, selection: &Selection, options: &Options) -> Result<Scene> {
+        let scene =
+            Scene::open_part(&self.images, selection, |part, grid| options.narrow(part, grid))?;
         let bands = scene.bands.len();
         if self.parameters.lab && bands != 3 {
             bail!(
@@ -95,13 +67,15 @@ impl Job for SegmentJob {
                 "--tolerance stops tiles one by one, so it needs another --strategy than seamless",
             ));
         }
-        let fills = self.input.fills.search();
-        let mut scene = self.open_scene(&fills, options)?;
-        scene.readers = resources.workers;
-        let scene = Arc::new(scene);
+        let selection =
+            Selection { resolution: self.resolution, ..self.input.selection(options.crop) };
+        let scene = self.open_scene(&selection, options)?;
+        let OpenScene { scene, image, files: inputs, reserved } =
+            self.input.apply(scene, self.parameters.db, resources.workers)?;
         let budget = resources.budget();
+        let beside = Budget { reserved: budget.reserved + reserved, ..budget };
         let tile = options.tile.map(|edge| edge as usize);
-        let mut plan = Segmentation::plan(image_source(&scene), &self.parameters, tile, &budget)?;
+        let mut plan = Segmentation::plan(image, &self.parameters, tile, &beside)?;
         plan.simd = resources.simd;
 
         let layer = Layer::new::<u32>(raster_name(&self.output)?, "superpixel labels, from 1");
@@ -117,19 +91,22 @@ impl Job for SegmentJob {
             attributes: band_attributes(&scene),
             step: Some(self.parameters.step as usize),
         });
-        let extras =
-            files.map(|files| files.plan(&stored, 0, resources, &mut outputs)).transpose()?;
+        let extras = files
+            .map(|files| files.plan(&stored, reserved, resources, &mut outputs))
+            .transpose()?;
 
-        let mut manifest = manifest("segment", self, options, &scene.files());
+        let mut manifest = manifest("segment", self, options, &inputs);
         if !is_seamless {
             manifest.parameters.insert("tile".to_owned(), plan.tiles().tile().rows.into());
         }
         let extras_memory = extras.iter().map(|extras| budget.needed(&extras.pass.footprint));
+        let decibels = (scene.complex_bands() > 0).then(|| "decibels".to_owned());
+        let compared = Vec::from_iter(decibels.into_iter().chain(plan.colours().description()));
         let step = Step {
             manifest,
             outputs,
             tiles: plan.tiles().clone(),
-            memory: extras_memory.fold(plan.memory(&budget), usize::max),
+            memory: extras_memory.fold(plan.memory(&beside), usize::max),
             resumable: true,
             facts: [("bands".to_owned(), scene.bands.len().into())].into(),
             warnings: extras.iter().flat_map(|extras| extras.warnings.clone()).collect(),
@@ -143,7 +120,9 @@ impl Job for SegmentJob {
                 extras.write(run, &read_back(run, FINAL)?, count, largest_extent)
             }),
         };
-        Ok(step.reporting_fills(fills))
+        let compared = (!compared.is_empty()).then(|| compared.join(", "));
+        let step = compared.into_iter().fold(step, |step, it| step.with_fact("compared", it));
+        Ok(step.reporting_fills(selection.fills))
     }
 }
 

@@ -21,6 +21,7 @@ pub mod interferogram;
 mod lanes;
 mod linear;
 pub mod look_angles;
+pub mod objects;
 pub mod place_mean;
 pub mod points;
 pub mod ramp;
@@ -34,6 +35,7 @@ pub mod stack;
 pub mod stand_ins;
 pub mod tops;
 pub mod unwrap;
+pub mod walls;
 
 pub use device::Device;
 pub use instruction_set::InstructionSet;

@@ -57,6 +57,26 @@ impl Layer {
         self
     }
 
+    /// Returns the tag that holds the name of `class`.
+    pub(crate) fn class_tag(class: u32) -> String {
+        format!("CLASS_{class}")
+    }
+
+    /// Marks the values as `classes`, each with its name. A file of 8 or 16 bits then gets a colour table.
+    pub fn with_classes(self, classes: impl IntoIterator<Item = (u32, String)>) -> Self {
+        let marked = self.tag("CLASSES", "whole numbers");
+        classes
+            .into_iter()
+            .fold(marked, |layer, (class, name)| layer.tag(&Self::class_tag(class), name))
+    }
+
+    /// Lists the classes that [`with_classes`](Self::with_classes) has named.
+    pub(crate) fn classes(&self) -> impl Iterator<Item = (u32, &str)> {
+        self.tags
+            .iter()
+            .filter_map(|(key, name)| Some((key.strip_prefix("CLASS_")?.parse().ok()?, &name[..])))
+    }
+
     /// Returns the value of the tag `key`.
     pub fn tagged(&self, key: &str) -> Option<&str> {
         self.tags.iter().rfind(|it| it.0 == key).map(|it| &it.1[..])

@@ -50,6 +50,7 @@ pub(crate) fn open_with(
     let path = vsi::unchecked(path);
     crate::confinement::check_raster(path).map_err(|error| error.in_file(path))?;
     let open_flags = flags | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR;
+    let is_vector = open_flags.contains(GdalOpenFlags::GDAL_OF_VECTOR);
     let options = DatasetOptions { open_flags, allowed_drivers, ..Default::default() };
     let shown = path.display();
     let explain = |cause: String| {
@@ -57,6 +58,7 @@ pub(crate) fn open_with(
         match cause.trim_start_matches(&format!("{shown}: ")).trim_end_matches('.') {
             _ if cause.contains("not recognized") && vsi::is_file(path) => match allowed_drivers {
                 Some([driver]) => format!("it is not {driver}, or is damaged or cut short"),
+                _ if is_vector => "it is not recognized as a vector file, or is damaged".to_owned(),
                 _ => "it is not recognized as a raster; a raw file needs its header beside it, such as a .hdr, .par, .rsc or .vrt".to_owned(),
             },
             cause if is_about_size => format!(

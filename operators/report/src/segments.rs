@@ -27,15 +27,23 @@ pub struct SegmentPreview {
     stride: usize,
     /// True if the segments are large enough for their borders to be drawn.
     pub shows_borders: bool,
+    /// The bands that are red, green and blue.
+    bands: [usize; 3],
     is_rgb8: bool,
 }
 
 impl SegmentPreview {
-    /// Plans for an image of `size` with segments about `step` pixels wide. 8-bit RGB is shown as it is,
-    /// and any other image is stretched.
-    pub fn new(size: Shape, step: usize, is_rgb8: bool) -> Self {
+    /// Plans for an image of `size` with segments about `step` pixels wide, whose `bands` are red, green
+    /// and blue. 8-bit RGB is shown as it is, and any other image is stretched.
+    pub fn new(size: Shape, step: usize, bands: [usize; 3], is_rgb8: bool) -> Self {
         let stride = size.rows.max(size.cols).div_ceil(MAX_EDGE);
-        Self { size, stride, shows_borders: stride == 1 || step >= MIN_SEGMENT * stride, is_rgb8 }
+        Self {
+            size,
+            stride,
+            shows_borders: stride == 1 || step >= MIN_SEGMENT * stride,
+            bands,
+            is_rgb8,
+        }
     }
 
     /// Returns the pixels of labels that [`sample`](Self::sample) needs around a tile.
@@ -49,7 +57,7 @@ impl SegmentPreview {
     }
 
     /// Returns the picture's pixels that fall in the core of `labels`, if any do. `bands` cover that core,
-    /// one in each tile; the first three are red, green and blue, and with fewer the first is grey.
+    /// one in each tile.
     pub fn sample(&self, labels: &Partition<u32>, bands: &[ImageTile]) -> Option<Tile<f32>> {
         let Partition { core, window, .. } = *labels;
         let stride = self.stride;
@@ -58,7 +66,7 @@ impl SegmentPreview {
         let rect = Some(Rect { top, left, bottom, right }).filter(|rect| rect.area() > 0)?;
         let mut planes = Array3::zeros((KIND + 1, rect.shape().rows, rect.shape().cols));
         for (plane, mut samples) in planes.outer_iter_mut().take(KIND).enumerate() {
-            let values = bands[if bands.len() < 3 { 0 } else { plane }].samples.to_f64();
+            let values = bands[self.bands[plane]].samples.to_f64();
             let sampled = values
                 .slice(s![0, top * stride - core.top..;stride, left * stride - core.left..;stride]);
             samples.zip_mut_with(&sampled, |sample, &value| *sample = value as f32);

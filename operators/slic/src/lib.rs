@@ -13,6 +13,7 @@
 //! [`regions`] measures, merges and compares the segments of any labels.
 
 mod checkerboard;
+mod colours;
 mod connectivity;
 mod counts;
 mod independent;
@@ -33,6 +34,7 @@ mod survey;
 mod with_summary;
 
 pub use checkerboard::SlicCheckerboard;
+pub use colours::Colours;
 pub use connectivity::{Clustered, EnforceConnectivity};
 pub use counts::SegmentCounts;
 pub use independent::SlicIndependent;
@@ -56,8 +58,8 @@ pub mod prelude {
     pub use swathflow_tiles::prelude::*;
 
     pub use crate::regions::{
-        AttachImage, DescribeRegions, PaintMeans, RegionProperties, RegionSettings, ScoreLabels,
-        TakeCensus,
+        AttachImage, DescribeRegions, MergeRegions, PaintMeans, RegionProperties, RegionSettings,
+        ScoreLabels, TakeCensus,
     };
     pub use crate::{
         EnforceConnectivity, ImageSource, InTwoPhases, InstructionSet, LABELS, Parameters,

@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 use swathflow_tiles::prelude::*;
 
 use crate::settings::ITERATIONS;
-use crate::{Metric, Slic, Strategy, Survey, to_lab};
+use crate::{Metric, Slic, Strategy};
 
 const STEP: u32 = 25;
 const STEPS: RangeInclusive<i64> = 2..=100_000;
+const SMOOTHINGS: RangeInclusive<f64> = 0.0..=20.0;
 const ITERATION_COUNTS: RangeInclusive<i64> = 1..=100;
 
 /// The parameters of a segmentation. With the feature `clap`, they are also options of a command line.
@@ -45,6 +46,18 @@ pub struct Parameters {
     #[cfg_attr(feature = "clap", arg(long))]
     #[serde(skip_serializing_if = "Not::not")]
     pub standardize: bool,
+    /// Segment the decibels of the values, as suits radar [default: for complex or speckled input]
+    #[cfg_attr(feature = "clap", arg(long, conflicts_with = "lab"))]
+    #[serde(skip_serializing_if = "Not::not")]
+    pub db: bool,
+    /// Smooth first, with a Gaussian of this many pixels [default: 2 for complex or speckled input]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SIGMA", value_parser = parse_smoothing))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub smooth: Option<f64>,
+    /// Take the values as they are, also those of a photograph or of radar
+    #[cfg_attr(feature = "clap", arg(long, conflicts_with_all = ["lab", "db"]))]
+    #[serde(skip_serializing_if = "Not::not")]
+    pub raw: bool,
 }
 
 impl Default for Parameters {
@@ -58,6 +71,9 @@ impl Default for Parameters {
             min_size: None,
             lab: false,
             standardize: false,
+            db: false,
+            smooth: None,
+            raw: false,
         }
     }
 }
@@ -76,6 +92,11 @@ fn parse(text: &str, is_valid: fn(f64) -> bool) -> Result<f64, &'static str> {
     number.map(f64::abs).ok_or("expected a number above 0")
 }
 
+#[cfg(feature = "clap")]
+fn parse_smoothing(text: &str) -> Result<f64, &'static str> {
+    parse(text, |sigma| SMOOTHINGS.contains(&sigma)).or(Err("expected pixels, from 0 to 20"))
+}
+
 impl Parameters {
     /// Checks that the parameters make sense together.
     ///
@@ -91,6 +112,12 @@ impl Parameters {
             (self.compactness.is_none_or(is_compactness), "the compactness must be above 0"),
             (self.tolerance.is_none_or(is_tolerance), "the tolerance must be 0 or more"),
             (has_tiles || self.tolerance.is_none(), "the seamless strategy takes no tolerance"),
+            (
+                self.smooth.is_none_or(|it| SMOOTHINGS.contains(&it)),
+                "`smooth` must be from 0 to 20",
+            ),
+            (!(self.db && self.lab), "`db` and `lab` exclude each other"),
+            (!self.raw || !(self.db || self.lab), "`raw` excludes `db` and `lab`"),
         ];
         rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(Error::usage(*rule)))
     }
@@ -98,18 +125,6 @@ impl Parameters {
     /// Returns the minimum size, if any segment could be under it.
     pub(crate) fn merge_below(&self) -> Option<u64> {
         self.min_size.filter(|&pixels| pixels > 1)
-    }
-
-    /// Converts `tile` to the space in which colours are compared.
-    pub(crate) fn colours(&self, tile: ImageTile, white: f64) -> Result<ImageTile> {
-        if self.lab { to_lab(&tile, white) } else { Ok(tile) }
-    }
-
-    pub(crate) fn metric(&self, survey: &Survey) -> Metric {
-        match self.standardize {
-            true => survey.standardized_metric(self.compactness),
-            false => survey.metric(self.compactness),
-        }
     }
 
     pub(crate) fn slic(&self, metric: Metric) -> Slic {

@@ -1,14 +1,15 @@
 use std::rc::Rc;
 
-use swathflow_tiles::collect_records;
+use swathflow_kernels::slic::split_levels;
 use swathflow_tiles::prelude::*;
+use swathflow_tiles::{Samples, collect_records};
 use timely::dataflow::operators::vec::Broadcast;
 
 use crate::levels::{Labels, Levels, check_whole_cells};
-use crate::regions::{AttachImage, DescribeRegions, Merges, RegionSettings};
+use crate::regions::{AttachImage, Criterion, Cut, Hierarchy, MergeRegions, MergeSettings};
 use crate::settings::white_of;
 use crate::with_summary::with_summary;
-use crate::{Parameters, Survey, SurveyImage};
+use crate::{Colours, Parameters, Survey, SurveyImage};
 
 /// The whole of a segmentation in one dataflow, for images that are not known beforehand.
 pub trait SegmentImage<'scope, T: ImageTime> {
@@ -19,7 +20,8 @@ pub trait SegmentImage<'scope, T: ImageTime> {
     ///
     /// **It holds the whole image in memory**, each tile on the worker where it arrived, until the survey
     /// is complete. So it gives nothing before the image's timestamp has passed, and must not lie between
-    /// an `admit` and its `report`. For CIELAB, white is the largest value of an integer type, or 1.
+    /// an `admit` and its `report`. For CIELAB, white is the largest value of an integer type, or 1. It makes only the
+    /// conversions that `parameters` name, and does not look for photographs or radar.
     ///
     /// To measure the segments, give a clone of the image's stream to [`attach_image`](AttachImage::attach_image).
     ///
@@ -63,12 +65,21 @@ impl<'scope, T: ImageTime, D: Into<ImageTile> + 'static> SegmentImage<'scope, T>
         let step = parameters.step as usize;
         let units = parameters.strategy.units(tiles, step);
         status.accept(check_whole_cells(&units, step));
-        let image = self.map(Into::into).work("Convert", status, move |tile: ImageTile| {
+        let colours = Colours::given(&parameters);
+        let mut image = self.map(Into::into).work("Convert", status, move |tile: ImageTile| {
             let white = white_of(&tile);
-            parameters.colours(tile, white)
+            colours.convert(tile, white)
         });
+        if colours.smooth > 0.0 {
+            let floats = |tile: ImageTile| match tile.samples {
+                Samples::F32(floats) => Some(floats),
+                _ => None,
+            };
+            image = (image.flat_map(floats).exchange_halo(tiles, colours.halo(), status))
+                .map(move |tile| colours.smoothed(Default::default(), &tile.assemble(), tile.core));
+        }
         let settings = (image.clone().survey_image(step, bands, status))
-            .map(move |survey| parameters.metric(&survey))
+            .map(move |survey| colours.metric(&parameters, &survey))
             .broadcast()
             .map(move |metric| Rc::new(parameters.slic(metric)));
         let quantised = with_summary(image, settings.clone())
@@ -91,16 +102,18 @@ fn merge_small<'scope, T: ImageTime>(
     min_size: u64,
 ) -> Labels<'scope, T> {
     let Levels { stream, units, status, .. } = levels;
-    let mut settings = RegionSettings::new(units);
-    settings.properties.neighbours = true;
-    let summaries =
-        (labels.clone().attach_image(stream.map(|(_, tile)| tile.assemble()), units, status))
-            .describe_regions(&settings, status)
-            .map(move |batch| batch.summaries(min_size));
-    let merges = collect_records(summaries, status)
-        .work("Merge", status, move |all| Ok(Merges::find(all.concat(), min_size)))
+    let settings = MergeSettings::new(units, Criterion::MinSize(min_size));
+    let values =
+        stream.map(|(_, tile)| Tile::new(tile.core, split_levels(tile.assemble().view()).0));
+    let (_, logs) =
+        labels.clone().attach_image(values, units, status).merge_regions(&settings, status);
+    let objects = collect_records(logs, status)
+        .work("Cut", status, |logs| match Hierarchy::new(logs) {
+            Ok(hierarchy) => Ok(hierarchy.cut(&[Cut::Count(0)])),
+            Err(scattered) => bail!("segment {} is not connected", scattered[0]),
+        })
         .broadcast();
-    with_summary(labels, merges.map(Rc::new)).work("Relabel", status, |(merges, tile)| {
-        Ok(Tile::from_plane(tile.rect(), merges.relabel(tile.plane_view(0))))
+    with_summary(labels, objects.map(Rc::new)).work("Relabel", status, |(objects, tile)| {
+        Ok(Tile::new(tile.rect(), objects.relabel(tile.plane_view(0))))
     })
 }

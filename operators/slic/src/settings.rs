@@ -21,13 +21,17 @@ pub struct Slic {
     pub simd: InstructionSet,
     /// The counts with which a stopped run can be continued. They serve one image only.
     pub counts: Option<SegmentCounts>,
+    /// True if the tiles' masks also hold [walls](swathflow_kernels::walls), which no segment of
+    /// [`SlicSeamless`](crate::SlicSeamless) crosses. The other strategies take none.
+    pub has_walls: bool,
 }
 
 impl Slic {
     /// Creates the settings for ten iterations on the fastest instruction set.
     pub fn new(metric: Metric) -> Self {
         let iterations = ITERATIONS as usize;
-        Self { metric, iterations, tolerance: 0.0, simd: InstructionSet::default(), counts: None }
+        let simd = InstructionSet::default();
+        Self { metric, iterations, tolerance: 0.0, simd, counts: None, has_walls: false }
     }
 
     /// Surveys an `image` in memory, and creates settings with the compactness that suits its texture.
@@ -57,7 +61,10 @@ impl Slic {
             bail!("a tile has {} bands, and SLIC was set up for {bands}", image.bands());
         }
         let mask = image.mask_view();
-        let levels = with_samples!(&image.samples, tile => self.metric.quantise(self.simd, tile.view(), mask));
+        let mut levels = with_samples!(&image.samples, tile => self.metric.quantise(self.simd, tile.view(), mask));
+        if let Some(walls) = mask.filter(|_| self.has_walls) {
+            slic::add_walls(&mut levels, walls);
+        }
         Ok(Tile::new(image.rect(), levels))
     }
 

@@ -6,6 +6,7 @@ use ndarray::{Array2, Array3, Axis, s};
 use proptest::prelude::{Strategy, *};
 use proptest::test_runner::RngSeed;
 use swathflow_kernels::simulate::Scene;
+use swathflow_kernels::walls::find_walls;
 use swathflow_slic::prelude::*;
 use swathflow_slic::{InstructionSet, SegmentCounts, Strategy as Kind, Survey, survey_tile};
 
@@ -18,7 +19,7 @@ struct Case {
     iterations: usize,
     /// A low one shatters the centres' pixels into many orphans.
     compactness: Option<f64>,
-    /// Values below this are no data, which leaves speckle and islands.
+    /// Values below this are no data, which leaves speckle, islands and pixels that lack some bands.
     floor: u8,
 }
 
@@ -68,7 +69,7 @@ fn run(image: &Tile<f32>, slic: &Slic, tile: Shape, workers: usize, strategy: Ki
 /// Labels run from 1 without gaps, each is one region, and 0 is exactly the no data.
 fn assert_valid(image: &Tile<f32>, labels: &Array2<u32>) {
     let has_data =
-        image.view().map_axis(Axis(0), |pixel| pixel.iter().all(|value| value.is_finite()));
+        image.view().map_axis(Axis(0), |pixel| pixel.iter().any(|value| value.is_finite()));
     assert_eq!(labels.mapv(|label| label > 0), has_data);
     let (mut unvisited, mut seen) = (labels.clone(), BTreeSet::new());
     for (start, &label) in labels.indexed_iter() {
@@ -99,6 +100,25 @@ proptest! {
             let slic = Slic { simd, ..slic.clone() };
             prop_assert!(run(&image, &slic, Shape::square(tile), workers, Kind::Seamless) == expected);
         }
+    }
+
+    #[test]
+    fn no_segment_crosses_a_wall(case in cases(), tile in 1..120usize, width in 1..40usize) {
+        let ((image, slic), size) = (case.build(), case.scene.size);
+        let zone = |(row, col): (usize, usize)| ((row + col / 2) / width % 3 + 3 * (col / (width + 3))) as u32;
+        let (zones, whole) = (Array2::from_shape_fn(size.dim(), zone), Rect::whole(size));
+        let mask = Some(Tile::from_plane(whole, find_walls(whole, whole, zones.view()) | 1));
+        let (walled, slic) = (ImageTile { mask, ..image.clone().into() }, Slic { has_walls: true, ..slic });
+        let expected = slic.reference(&walled).unwrap();
+        assert_valid(&image, &expected);
+        let pairs = BTreeSet::from_iter(expected.iter().zip(&zones).filter(|(label, _)| **label > 0));
+        prop_assert_eq!(pairs.len() as u32, expected.fold(0, |most, &label| most.max(label)));
+        let labels = run_locally(2, move |scope, status| {
+            let grid = Grid::new(size, Shape::square(tile));
+            let own = grid.owned_by(scope.index(), scope.peers()).filter_map(|id| walled.crop(grid.rect(id)));
+            Vec::from_iter(own).to_stream(scope).slic_seamless(&grid, &slic, status).collect_image(size, status)
+        });
+        prop_assert!(labels.unwrap()[0].iter().eq(&expected));
     }
 
     #[test]

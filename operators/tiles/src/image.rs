@@ -72,7 +72,7 @@ impl Samples {
 
 /// A tile of an image of any real type, with its no-data mask.
 ///
-/// A pixel is no data where the mask is 0, and where any band is not finite.
+/// All bands are no data where the mask is 0. So is any one value that is not finite.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ImageTile {
     /// The values, with one plane for each band.
@@ -87,6 +87,13 @@ impl ImageTile {
         with_samples!(&self.samples, tile => tile.planes())
     }
 
+    /// Returns the bytes of its values, and of a mask.
+    pub fn bytes(&self) -> usize {
+        let sample =
+            with_samples!(&self.samples, tile => tile.view().first().map_or(0, size_of_val));
+        self.rect().area() * (self.bands() * sample + 1)
+    }
+
     /// Returns the part within `rect` of the image, sharing its pixels, or `None` if there is none.
     pub fn crop(&self, rect: Rect) -> Option<Self> {
         let Self { samples, .. } = with_samples!(&self.samples, tile => tile.crop(rect)?.into());
@@ -95,10 +102,21 @@ impl ImageTile {
 
     /// Converts the values to `f64`, by (band, row, column), with NaN where the mask is 0.
     pub fn to_f64(&self) -> Array3<f64> {
-        let mut values = self.samples.to_f64();
+        self.masked(self.samples.to_f64(), f64::NAN)
+    }
+
+    /// Rounds the values to `f32`, by (band, row, column), with NaN where the mask is 0.
+    pub fn to_f32(&self) -> Array3<f32> {
+        fn narrow(value: impl Into<f64>) -> f32 {
+            value.into() as f32
+        }
+        self.masked(with_samples!(&self.samples, tile => tile.view().mapv(narrow)), f32::NAN)
+    }
+
+    fn masked<P: Copy>(&self, mut values: Array3<P>, gap: P) -> Array3<P> {
         if let Some(mask) = self.mask_view() {
             values.zip_mut_with(&mask, |value, &valid| {
-                *value = if valid == 0 { f64::NAN } else { *value }
+                *value = if valid == 0 { gap } else { *value }
             });
         }
         values

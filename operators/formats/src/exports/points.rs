@@ -156,6 +156,7 @@ fn write_geopackage(columns: &Columns, target: &ExportTarget) -> Result<usize> {
     let mut tags = result_tags(series, target);
     tags.extend(series.velocity().tag("UNITS").map(|units| ("UNITS".to_owned(), units)));
     let features = Features {
+        kinds: &[],
         layer: "points",
         shapes: GeometryType::Points,
         counts: &columns.count_names(),

@@ -1,12 +1,14 @@
 //! Lists of dates, pairs, baselines, points and stations, as people and spreadsheets save them.
 
 mod baselines;
+mod label_column;
 mod lines;
 mod points;
 mod stations;
 mod table;
 
 pub(crate) use baselines::parse_baselines;
+pub use label_column::{LabelColumn, read_label_column};
 pub use lines::content_lines;
 use lines::{fields, is_heading, short_date};
 pub use points::{Location, read_points};

@@ -4,7 +4,8 @@ use ndarray::ArrayView2;
 use rustc_hash::FxHashMap;
 use swathflow_geometry::Rect;
 
-use super::{EdgeCounts, PixelRun, Region, Statistics};
+use super::hull::extend_chain;
+use super::{Distribution, EdgeCounts, PixelRun, Region, Simplification, Statistics};
 use crate::InstructionSet;
 
 /// The properties to measure beside a region's size, rows and band statistics.
@@ -16,6 +17,23 @@ pub struct RegionProperties {
     pub neighbours: bool,
     /// True to keep the runs of pixels, for [`outline`](super::outline).
     pub outline: bool,
+    /// True to find the convex hull.
+    pub hull: bool,
+    /// True to keep each band's values, for percentiles.
+    pub percentiles: bool,
+    /// True to measure each band's differences between adjacent pixels.
+    pub texture: bool,
+    /// The number of planes after the bands that hold classes, of which only the values are kept.
+    pub classes: usize,
+    /// The settings with which to choose the vertices of simplified outlines, if any.
+    pub simplification: Option<Simplification>,
+}
+
+impl RegionProperties {
+    /// Returns the pixels of labels that a tile needs on each side.
+    pub fn halo(&self) -> usize {
+        self.simplification.map_or(1, |_| Simplification::BLOCK)
+    }
 }
 
 /// The parts of regions within one tile.
@@ -30,8 +48,8 @@ pub struct RegionAccumulator {
 
 impl RegionAccumulator {
     /// Finds the regions of `core` in `labels` (row, column), which cover `window`. For a shape or
-    /// neighbours, that must be one pixel wider on each side that is not the image's edge. Label 0 is no
-    /// data.
+    /// neighbours, that must be one pixel wider on each side that is not the image's edge, and for a
+    /// simplification a [block](Simplification::BLOCK) wider. Label 0 is no data.
     ///
     /// # Panics
     ///
@@ -92,7 +110,79 @@ impl RegionAccumulator {
                 }
             }
         }
+        if properties.hull {
+            accumulator.add_hulls();
+        }
+        let simplified = properties.simplification.map(|it| it.vertices(labels, window, core));
+        for vertex in simplified.into_iter().flatten() {
+            let around = Rect::pixel(vertex[0] as usize, vertex[1] as usize);
+            let (top, left) = (around.top.saturating_sub(1), around.left.saturating_sub(1));
+            let around = Rect { top, left, ..around }.positions();
+            for (row, col) in around.filter(|&(row, col)| core.contains(row, col)) {
+                if let Some(&place) = places.get(&labels[[row - window.top, col - window.left]]) {
+                    let vertices = &mut accumulator.regions[place as usize].details_mut().vertices;
+                    vertices.extend((vertices.last() != Some(&vertex)).then_some(vertex));
+                }
+            }
+        }
         accumulator
+    }
+
+    /// Finds each region's convex hull: its left side from the top down, and then its right from the bottom up.
+    fn add_hulls(&mut self) {
+        let mut hulls = Vec::from_iter(self.regions.iter().map(|_| Vec::with_capacity(24)));
+        let mut last_rows = vec![u32::MAX; hulls.len()];
+        for &(PixelRun { row, start, .. }, place) in &self.runs {
+            if std::mem::replace(&mut last_rows[place as usize], row) != row {
+                extend_chain(&mut hulls[place as usize], [row, start]);
+                extend_chain(&mut hulls[place as usize], [row + 1, start]);
+            }
+        }
+        last_rows.fill(u32::MAX);
+        for &(PixelRun { row, end, .. }, place) in self.runs.iter().rev() {
+            if std::mem::replace(&mut last_rows[place as usize], row) != row {
+                extend_chain(&mut hulls[place as usize], [row + 1, end]);
+                extend_chain(&mut hulls[place as usize], [row, end]);
+            }
+        }
+        self.regions
+            .iter_mut()
+            .zip(hulls)
+            .for_each(|(region, hull)| region.details_mut().hull = hull);
+    }
+
+    /// Adds the distribution of a band over the core, less the values that are not finite.
+    pub fn add_distribution(&mut self, band: ArrayView2<f64>) {
+        let room = |region: &Region| Vec::with_capacity(region.pixels as usize);
+        let mut all = Vec::from_iter(self.regions.iter().map(room));
+        self.for_each_stretch(band, None, |place, values| {
+            all[place].extend(values.iter().filter(|value| value.is_finite()))
+        });
+        for (region, mut values) in self.regions.iter_mut().zip(all) {
+            region.details_mut().distributions.push(Distribution::of(&mut values));
+        }
+    }
+
+    /// Adds a band's absolute differences from each pixel to the one on its right and the one below, where
+    /// both are finite and in one region. `band` and `labels` start at the core's corner, and have a further
+    /// row and column unless the image ends.
+    pub fn add_texture(&mut self, band: ArrayView2<f64>, labels: ArrayView2<u32>) {
+        let mut totals = vec![Statistics::default(); self.regions.len()];
+        for &(run, place) in &self.runs {
+            let row = run.row as usize - self.core.top;
+            for col in (run.start..run.end).map(|col| col as usize - self.core.left) {
+                for next in [[row, col + 1], [row + 1, col]] {
+                    let value = band.get(next).filter(|_| labels[next] == labels[[row, col]]);
+                    let difference = value.map_or(f64::NAN, |value| value - band[[row, col]]);
+                    if difference.is_finite() {
+                        totals[place as usize].add(difference.abs());
+                    }
+                }
+            }
+        }
+        for (region, statistics) in self.regions.iter_mut().zip(totals) {
+            region.details_mut().textures.push(statistics);
+        }
     }
 
     /// Adds a band of small integers over the core, less the pixels where `mask` is 0.

@@ -3,10 +3,18 @@
 use ndarray::{Array3, ArrayView3, Zip};
 use swathflow_geometry::GeoTransform;
 
-use super::{EdgeCounts, Region, Statistics};
+use super::hull::least_rectangle;
+use super::{EdgeCounts, Region, RegionProperties, Simplification, Statistic};
 
-const SHAPE: [&str; 5] = ["area", "perimeter", "elongation", "centroid_x", "centroid_y"];
-const STATISTICS: [&str; 4] = ["mean", "std", "min", "max"];
+const SHAPE: [&str; 7] = [
+    "area",
+    "perimeter",
+    "elongation",
+    "centroid_x",
+    "centroid_y",
+    "orientation",
+    "rectangularity",
+];
 
 /// The place and size of pixels on the ground, from which lengths and areas are measured.
 #[derive(Clone, Copy, Debug)]
@@ -29,10 +37,20 @@ impl PixelGeometry {
         self.transform.apply(col, row)
     }
 
+    /// Returns the settings that move no border further than `tolerance`, as measured at the position `middle`
+    /// (row, column).
+    pub fn simplification(&self, tolerance: f64, middle: [f64; 2]) -> Simplification {
+        Simplification { tolerance, steps: self.steps_at(middle) }
+    }
+
     /// Returns one step along a row and one down a column, as (x, y), where `region` lies.
     fn steps(&self, region: &Region) -> [[f64; 2]; 2] {
+        self.steps_at(region.centroid())
+    }
+
+    fn steps_at(&self, [row, col]: [f64; 2]) -> [[f64; 2]; 2] {
         let [east, north] = self.ellipsoid.map_or([1.0; 2], |[major, minor]| {
-            let (sine, cosine) = self.centroid(region).1.to_radians().sin_cos();
+            let (sine, cosine) = self.transform.apply(col, row).1.to_radians().sin_cos();
             let radius = (major * cosine).hypot(minor * sine);
             [major * major / radius * cosine, (major * minor).powi(2) / radius.powi(3)]
                 .map(f64::to_radians)
@@ -41,8 +59,9 @@ impl PixelGeometry {
         [[t[1] * east, t[4] * north], [t[2] * east, t[5] * north]]
     }
 
-    /// Returns the values of [`SHAPE`]. Elongation is the ratio of the axes of the covariance ellipse.
-    fn shape(&self, region: &Region) -> [f64; 5] {
+    /// Returns the values of [`SHAPE`]. Elongation is the ratio of the axes of the covariance ellipse, and
+    /// orientation the azimuth of the longer.
+    fn shape(&self, region: &Region) -> [f64; 7] {
         let [along, down] = self.steps(region);
         let [rows, both, cols] = region.covariance();
         let [xx, xy, yy] = [(0, 0), (0, 1), (1, 1)].map(|(a, b)| {
@@ -53,7 +72,14 @@ impl PixelGeometry {
         let (mean, gap) = ((xx + yy) / 2.0, ((xx - yy) / 2.0).hypot(xy));
         let area = region.pixels as f64 * (along[0] * down[1] - along[1] * down[0]).abs();
         let (x, y) = self.centroid(region);
-        [area, self.length(region, region.perimeter), ((mean + gap) / (mean - gap)).sqrt(), x, y]
+        // On no map y counts rows, and north is the top of the image.
+        let north = if self.transform == GeoTransform::IDENTITY { -1.0 } else { 1.0 };
+        let azimuth = ((north * xy).atan2((yy - xx) / 2.0).to_degrees() / 2.0 + 180.0) % 180.0;
+        let orientation = if gap > 1e-12 * mean { azimuth } else { 0.0 };
+        let hull = region.details.as_ref().map_or(&[][..], |details| &details.hull);
+        let rectangularity = (area / least_rectangle(hull, [along, down])).clamp(0.0, 1.0);
+        let elongation = ((mean + gap) / (mean - gap)).sqrt();
+        [area, self.length(region, region.perimeter), elongation, x, y, orientation, rectangularity]
     }
 }
 
@@ -88,44 +114,115 @@ impl NormalizedDifference {
     }
 }
 
+/// The kind of value in a column of [`Attributes`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holds {
+    /// Any number.
+    Measure,
+    /// A number of pixels.
+    Count,
+    /// A class of the plane of classes with this index.
+    Class(usize),
+}
+
 /// The columns that a table has for each [`Region`], after its label and its number of pixels.
 ///
-/// A region's bands must be those named here, followed by the pixels of each index.
+/// A region's planes must be the bands named here, then the pixels of each index, and then the classes.
 #[derive(Clone, Debug)]
 pub struct Attributes {
     /// The geometry in which shapes are measured.
     pub geometry: PixelGeometry,
-    /// True if area, perimeter, elongation and centroid come first.
+    /// True if area, perimeter, elongation, centroid, orientation and rectangularity come first.
     pub has_shape: bool,
-    /// The bands' names. Each has a mean, standard deviation, minimum and maximum.
+    /// The bands' names.
     pub bands: Vec<String>,
-    /// The indices. Each has the statistics of its pixels, and at the end its value for the bands' means.
+    /// The statistics of each band and index.
+    pub statistics: Vec<Statistic>,
+    /// The indices. Each has the statistics of its pixels, and later its value for the bands' means.
     pub indices: Vec<NormalizedDifference>,
+    /// The names of the planes of classes. Each has a majority, its purity and a count.
+    pub classes: Vec<String>,
 }
 
 impl Attributes {
-    /// Returns the columns' names.
-    pub fn names(&self) -> Vec<String> {
-        let shape = SHAPE.iter().filter(|_| self.has_shape).map(|name| name.to_string());
-        let indices = self.indices.iter().map(|index| &index.name);
-        let statistics = (self.bands.iter().chain(indices.clone()))
-            .flat_map(|plane| STATISTICS.map(|statistic| format!("{statistic}_{plane}")));
-        shape.chain(statistics).chain(indices.cloned()).collect()
+    /// Returns what must be measured for these columns.
+    pub fn properties(&self) -> RegionProperties {
+        RegionProperties {
+            shape: self.has_shape,
+            hull: self.has_shape,
+            percentiles: self.statistics.iter().any(|statistic| statistic.percent().is_some()),
+            texture: self.statistics.contains(&Statistic::Texture),
+            classes: self.classes.len(),
+            ..RegionProperties::default()
+        }
     }
 
-    /// Returns the row of `region`, with `None` where it has no data.
+    /// Returns the columns' names.
+    pub fn names(&self) -> Vec<String> {
+        self.columns().into_iter().map(|(name, _)| name).collect()
+    }
+
+    /// Returns each column's name and kind.
+    pub fn columns(&self) -> Vec<(String, Holds)> {
+        let measure = |name: &str| (name.to_owned(), Holds::Measure);
+        let mut columns = Vec::from_iter(SHAPE.into_iter().filter(|_| self.has_shape).map(measure));
+        let indices = self.indices.iter().map(|index| &index.name);
+        for plane in self.bands.iter().chain(indices.clone()) {
+            columns.extend(self.statistics.iter().map(|&statistic| {
+                let holds =
+                    if statistic == Statistic::Count { Holds::Count } else { Holds::Measure };
+                (format!("{statistic}_{plane}"), holds)
+            }));
+        }
+        columns.extend(indices.map(|name| measure(name)));
+        for (at, name) in self.classes.iter().enumerate() {
+            let all = [
+                ("majority", Holds::Class(at)),
+                ("purity", Holds::Measure),
+                ("count", Holds::Count),
+            ];
+            columns.extend(all.map(|(column, holds)| (format!("{column}_{name}"), holds)));
+        }
+        columns
+    }
+
+    /// Returns the row of a [finished](Region::finish) `region`, with `None` where it has no data.
     ///
     /// # Panics
     ///
-    /// Panics if the region lacks a band of an index.
+    /// Panics if the region has pixels, and lacks any of the [`properties`](Self::properties) or planes.
     pub fn values(&self, region: &Region) -> Vec<Option<f64>> {
-        let shape = self.has_shape.then(|| self.geometry.shape(region).map(Some));
-        let of_band = |band: &Statistics| [band.mean(), band.std_dev(), band.min(), band.max()];
-        let statistics = region.bands.iter().flat_map(of_band);
-        let of_means = self.indices.iter().map(|index| {
+        if region.pixels == 0 {
+            return self.columns().iter().map(|it| (it.1 == Holds::Count).then_some(0.0)).collect();
+        }
+        let details = || region.details.as_ref().expect("the properties were measured");
+        let mut values =
+            Vec::with_capacity(SHAPE.len() + self.statistics.len() * region.bands.len());
+        values.extend(
+            self.has_shape.then(|| self.geometry.shape(region).map(Some)).into_iter().flatten(),
+        );
+        for (at, band) in region.bands.iter().enumerate() {
+            values.extend(self.statistics.iter().map(|statistic| match statistic {
+                Statistic::Mean => band.mean(),
+                Statistic::Std => band.std_dev(),
+                Statistic::Min => band.min(),
+                Statistic::Max => band.max(),
+                Statistic::Count => Some(band.count() as f64),
+                Statistic::Texture => details().textures[at].mean(),
+                Statistic::Median | Statistic::Percentile(_) => {
+                    details().distributions[at].percentile(statistic.percent()?)
+                }
+            }));
+        }
+        values.extend(self.indices.iter().map(|index| {
             let [a, b] = index.bands.map(|band| region.bands[band].mean());
             Some(index.of(a?, b?)).filter(|value| value.is_finite())
-        });
-        shape.into_iter().flatten().chain(statistics).chain(of_means).collect()
+        }));
+        for from_end in (1..=self.classes.len()).rev() {
+            let classes = &details().distributions[details().distributions.len() - from_end];
+            let (count, (majority, pixels)) = (classes.count() as f64, classes.mode().unzip());
+            values.extend([majority, pixels.map(|pixels| pixels as f64 / count), Some(count)]);
+        }
+        values
     }
 }

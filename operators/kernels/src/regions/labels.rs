@@ -1,6 +1,6 @@
 //! Counting and painting on arrays of labels, run by run. Label 0 is no data.
 
-use ndarray::{Array3, ArrayView2, s};
+use ndarray::{Array2, Array3, ArrayView2, s};
 use rustc_hash::FxHashMap;
 
 fn lines<'a>(labels: &'a ArrayView2<u32>) -> impl Iterator<Item = &'a [u32]> {
@@ -65,4 +65,40 @@ pub fn paint_labels(
         }
     }
     painted
+}
+
+/// A value for each of some labels.
+#[derive(Clone, Debug)]
+pub struct LabelValues {
+    values: Vec<(u32, f64)>,
+    shift: u32,
+}
+
+impl LabelValues {
+    /// The most bytes that a label takes, while its table is read and sorted.
+    pub const BYTES_PER_LABEL: usize = 48;
+
+    /// Takes `values` in order of label, for images whose labels are `shift` higher.
+    pub fn new(values: Vec<(u32, f64)>, shift: u32) -> Self {
+        Self { values, shift }
+    }
+
+    /// Returns each pixel's value, or NaN without one, and the number of pixels whose label is not listed.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the rows are not contiguous in memory.
+    pub fn paint(&self, labels: ArrayView2<u32>) -> (Array2<f64>, u64) {
+        let (mut painted, mut unlisted) = (Vec::with_capacity(labels.len()), 0);
+        let mut known = FxHashMap::from_iter([(0, Some(f64::NAN))]);
+        for run in lines(&labels).flat_map(|line| line.chunk_by(u32::eq)) {
+            let value = *known.entry(run[0]).or_insert_with(|| {
+                let found = self.values.binary_search_by_key(&(run[0] - self.shift), |it| it.0);
+                found.ok().map(|at| self.values[at].1)
+            });
+            unlisted += if value.is_none() { run.len() as u64 } else { 0 };
+            painted.resize(painted.len() + run.len(), value.unwrap_or(f64::NAN));
+        }
+        (Array2::from_shape_vec(labels.dim(), painted).expect("one for each pixel"), unlisted)
+    }
 }

@@ -5,16 +5,25 @@
 
 mod accumulator;
 mod attributes;
+mod boundaries;
+mod distribution;
+mod figures;
+mod hull;
 mod labels;
-mod merging;
 mod outline;
+mod simplification;
+mod statistic;
 mod statistics;
 
 pub use accumulator::{RegionAccumulator, RegionProperties};
-pub use attributes::{Attributes, NormalizedDifference, PixelGeometry};
-pub use labels::{count_labels, count_overlaps, paint_labels};
-pub use merging::{Merges, RegionSummary};
+pub use attributes::{Attributes, Holds, NormalizedDifference, PixelGeometry};
+pub use boundaries::BoundaryRecall;
+pub use distribution::Distribution;
+pub use figures::{Figure, Ring, clip_ring};
+pub use labels::{LabelValues, count_labels, count_overlaps, paint_labels};
 pub use outline::{PixelRun, Polygon, outline};
+pub use simplification::{Simplification, keep_vertices};
+pub use statistic::Statistic;
 pub use statistics::Statistics;
 
 use serde::{Deserialize, Serialize};
@@ -38,6 +47,31 @@ pub struct Region {
     pub neighbours: Vec<(u32, EdgeCounts)>,
     /// The runs of pixels, in any order, with [`RegionProperties::outline`].
     pub runs: Vec<PixelRun>,
+    /// The rarer measurements, if any are asked for.
+    pub details: Option<Box<RegionDetails>>,
+}
+
+/// The measurements of a [`Region`] that most tables do without.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RegionDetails {
+    /// The corners (row, column) of the convex hull, with [`RegionProperties::hull`].
+    pub hull: Vec<[u32; 2]>,
+    /// The values of each band, with [`RegionProperties::percentiles`], and then those of each plane of classes.
+    pub distributions: Vec<Distribution>,
+    /// Each band's absolute differences between adjacent pixels, with [`RegionProperties::texture`].
+    pub textures: Vec<Statistics>,
+    /// The corners (row, column) that the outline keeps, with [`RegionProperties::simplification`].
+    pub vertices: Vec<[u32; 2]>,
+}
+
+impl RegionDetails {
+    fn merge(&mut self, other: Self) {
+        self.hull = hull::convex_hull([std::mem::take(&mut self.hull), other.hull].concat());
+        let distributions = self.distributions.iter_mut().zip(other.distributions);
+        distributions.for_each(|(ours, theirs)| ours.merge(theirs));
+        self.textures.iter_mut().zip(&other.textures).for_each(|(ours, theirs)| ours.merge(theirs));
+        self.vertices.extend(other.vertices);
+    }
 }
 
 /// A count of pixel edges: those that run along a row, and those that run along a column.
@@ -53,6 +87,33 @@ impl Region {
         self.moments = std::array::from_fn(|at| self.moments[at] + other.moments[at]);
         other.neighbours.into_iter().for_each(|(label, edges)| self.add_neighbour(label, edges));
         self.runs.extend(other.runs);
+        if let Some((ours, theirs)) = self.details.as_mut().zip(other.details) {
+            ours.merge(*theirs);
+        }
+    }
+
+    /// Sorts the distributions, once all parts have been merged.
+    pub fn finish(&mut self) {
+        let details = self.details.iter_mut();
+        details.flat_map(|details| &mut details.distributions).for_each(Distribution::sort);
+    }
+
+    /// Returns the number of entries in all its distributions.
+    pub fn values_held(&self) -> usize {
+        self.details.iter().flat_map(|it| &it.distributions).map(Distribution::entries).sum()
+    }
+
+    /// Traces the polygons of the runs, which are simplified if the region has vertices for that.
+    pub fn into_polygons(self) -> Vec<Polygon> {
+        let mut polygons = outline(self.runs);
+        if let Some(details) = self.details.filter(|details| !details.vertices.is_empty()) {
+            keep_vertices(&mut polygons, &details.vertices);
+        }
+        polygons
+    }
+
+    fn details_mut(&mut self) -> &mut RegionDetails {
+        self.details.get_or_insert_default()
     }
 
     fn add_neighbour(&mut self, label: u32, edges: EdgeCounts) {

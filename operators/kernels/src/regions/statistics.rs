@@ -75,6 +75,11 @@ impl Statistics {
         (self.count > 0 && value.is_finite()).then_some(value)
     }
 
+    /// Returns the number of values.
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
     /// Returns the mean, or `None` if there is no value.
     pub fn mean(&self) -> Option<f64> {
         self.if_defined(self.sum.0 / self.count as f64)

@@ -17,6 +17,25 @@ pub(super) fn chosen_cell(cell: Cell, choice: usize) -> Cell {
     ((cell.0 + choice / 3).wrapping_sub(1), (cell.1 + choice % 3).wrapping_sub(1))
 }
 
+/// Returns the row and the column of `centre`, in levels from the corner of the cell whose `choice` it is, times
+/// that cell's stiffness.
+#[inline(always)]
+pub(super) fn position_of(
+    centre: &[u16],
+    choice: usize,
+    [span, stiffness]: [i32; 2],
+) -> (i32, i32) {
+    let row = i32::from(centre[ROW]) + (choice as i32 / 3 - 2) * span;
+    let col = i32::from(centre[COL]) + (choice as i32 % 3 - 2) * span;
+    (row * stiffness, col * stiffness)
+}
+
+/// Returns the score of a `choice` that has no centre. A pixel with none around it at all falls to its own cell.
+#[inline(always)]
+pub(super) fn absent_score(choice: usize) -> i32 {
+    (i32::MAX >> 4) - i32::from(choice == OWN_CELL)
+}
+
 /// The nine centres around a cell, in the form that makes a distance a dot product: the nearest
 /// centre `c` to a pixel `p` is the one with the least `|c|^2 - 2 c.p`. The own cell's score is taken
 /// from all, which leaves eight to compute.
@@ -27,15 +46,18 @@ pub(super) struct Candidates {
     positions: [i32; 9],
     /// The weights of each pair of bands.
     colours: Vec<[i32; 9]>,
+    /// Scratch for [`Centres::colour_for`].
+    filled_in: Vec<u16>,
 }
 
 impl Candidates {
     pub fn new(bands: usize) -> Self {
-        Self { norms: [0; 9], positions: [0; 9], colours: vec![[0; 9]; bands.div_ceil(2)] }
+        let colours = vec![[0; 9]; bands.div_ceil(2)];
+        Self { norms: [0; 9], positions: [0; 9], colours, filled_in: Vec::new() }
     }
 
     #[inline(always)]
-    pub fn load(&mut self, centres: &Centres, cell: Cell, span: i32) {
+    pub fn load(&mut self, centres: &Centres, cell: Cell, scale: [i32; 2]) {
         let less = |one: i32, other: i32| {
             word(one.wrapping_sub(other) as u16, ((one >> 16) - (other >> 16)) as u16)
         };
@@ -43,11 +65,11 @@ impl Candidates {
         let mut present = 0;
         for choice in 0..9 {
             let Some(centre) = centres.centre(chosen_cell(cell, choice)) else { continue };
-            let row = i32::from(centre[ROW]) + (choice as i32 / 3 - 2) * span;
-            let col = i32::from(centre[COL]) + (choice as i32 % 3 - 2) * span;
+            let (row, col) = position_of(centre, choice, scale);
             let mut norm = row * row + col * col;
             self.positions[choice] = weights(row, col);
-            for (pair, levels) in self.colours.iter_mut().zip(centre[COLOUR..].chunks(2)) {
+            let colour = centres.colour_for(cell, centre, &mut self.filled_in);
+            for (pair, levels) in self.colours.iter_mut().zip(colour.chunks(2)) {
                 let (low, high) =
                     (i32::from(levels[0]), levels.get(1).map_or(0, |&level| level.into()));
                 norm += low * low + high * high;
@@ -66,9 +88,8 @@ impl Candidates {
         }
         let own = own(&self.norms);
         for (choice, norm) in self.norms.iter_mut().enumerate() {
-            // A pixel with no centre around it at all falls to its own cell.
-            let absent = (i32::MAX >> 4) - i32::from(choice == OWN_CELL);
-            *norm = (if has(choice) { *norm - own } else { absent }) << 4 | choice as i32;
+            let score = if has(choice) { *norm - own } else { absent_score(choice) };
+            *norm = score << 4 | choice as i32;
         }
     }
 
@@ -210,7 +231,7 @@ pub(super) fn translate<S: Simd>(
 }
 
 #[inline(always)]
-fn load<S: Simd>(simd: S, words: &Words) -> i32x16<S> {
+pub(super) fn load<S: Simd>(simd: S, words: &Words) -> i32x16<S> {
     i32x16::load_array_ref(simd, &words.0)
 }
 
@@ -222,7 +243,7 @@ fn dot<S: Simd>(simd: S, words: &Words, weights: i32) -> i32x16<S> {
 
 /// Returns all ones in the lanes whose first band is no data.
 #[inline(always)]
-fn no_data<S: Simd>(simd: S, first_pair: &Words) -> i32x16<S> {
+pub(super) fn no_data<S: Simd>(simd: S, first_pair: &Words) -> i32x16<S> {
     (load(simd, first_pair) << 16) >> 31
 }
 

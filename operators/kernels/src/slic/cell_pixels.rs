@@ -2,9 +2,12 @@ use bytemuck::{Pod, Zeroable};
 use ndarray::{ArrayView3, s};
 use swathflow_geometry::{Rect, Shape};
 
-use super::metric::{Metric, row_stride};
+use super::metric::{MISSING, Metric, NO_DATA, WALL_BITS, row_stride};
 
 pub(super) const LANES: usize = 16;
+
+/// The bits of a word that are no part of its levels.
+const MARKS: i32 = word(MISSING | WALL_BITS, MISSING);
 
 /// Sixteen pixels, each as two 16-bit levels: two bands, or a row and a column.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -16,8 +19,8 @@ impl Words {
 }
 
 #[inline(always)]
-pub(super) fn word(low: u16, high: u16) -> i32 {
-    i32::from(low) | i32::from(high) << 16
+pub(super) const fn word(low: u16, high: u16) -> i32 {
+    low as i32 | (high as i32) << 16
 }
 
 /// The rows of every cell that one assignment visits.
@@ -38,6 +41,10 @@ pub struct CellPixels {
     pub(super) row_sets: Vec<RowSet>,
     /// True for each cell that has been given any pixels.
     pub(super) filled: Vec<bool>,
+    /// True for each cell in which a pixel lacks some of the bands.
+    pub(super) partial: Vec<bool>,
+    /// Each pixel's [walls](crate::walls), or nothing if there are none.
+    pub(super) walls: Vec<u8>,
 }
 
 impl CellPixels {
@@ -64,7 +71,8 @@ impl CellPixels {
         };
         let row_sets = (0..row_stride(step)).map(row_set).collect();
         let filled = vec![false; rect.cells(step).area()];
-        Self { metric: metric.clone(), rect, cell, row_sets, filled }
+        let (metric, partial) = (metric.clone(), filled.clone());
+        Self { metric, rect, cell, row_sets, filled, partial, walls: Vec::new() }
     }
 
     /// Returns the bytes of one `cell`, which is smaller than a step only where the image is.
@@ -92,9 +100,6 @@ impl CellPixels {
         let mut words = vec![0; cols];
         for row in 0..rows {
             let (cell_row, offset) = ((top + row) / step, (top + row) % step);
-            let set = &mut self.row_sets[offset % sets];
-            let plane = set.positions.len() * LANES;
-            let colours: &mut [i32] = bytemuck::cast_slice_mut(&mut set.colours);
             let line = |band: usize| match band < bands {
                 true => levels.slice(s![band, row, ..]).to_slice().expect("rows are contiguous"),
                 false => &zeros,
@@ -105,6 +110,13 @@ impl CellPixels {
                 {
                     *to = word(low, high);
                 }
+                let marks = |word: &i32| if *word as u16 == NO_DATA { 0 } else { word & MARKS };
+                if words.iter().fold(0, |all, word| all | marks(word)) != 0 {
+                    self.take_marks((top + row, left), line(0), &mut words);
+                }
+                let set = &mut self.row_sets[offset % sets];
+                let plane = set.positions.len() * LANES;
+                let colours: &mut [i32] = bytemuck::cast_slice_mut(&mut set.colours);
                 let first_cell = cells.index_of(cell_row, left / step);
                 let mut start =
                     (first_cell * pairs + pair) * plane + offset / sets * self.cell.cols;
@@ -115,6 +127,53 @@ impl CellPixels {
                     (rest, skip, start) = (after, 0, start + pairs * plane);
                 }
             }
+        }
+    }
+
+    /// Lists the [stiffness](Metric::stiffness) of each cell.
+    pub(super) fn stiffnesses(&self) -> Vec<i32> {
+        let (pairs, sets) = (self.metric.bands().div_ceil(2), self.row_sets.len());
+        // Each row's words, with their number in a plane and the row's start in one.
+        let rows = Vec::from_iter((0..self.cell.rows).map(|row| {
+            let set = &self.row_sets[row % sets];
+            let colours: &[i32] = bytemuck::cast_slice(&set.colours);
+            (colours, set.positions.len() * LANES, row / sets * self.cell.cols)
+        }));
+        let of_cell = |cell: usize| {
+            self.metric.stiffness(|band, row, col| {
+                let &(colours, plane, start) = rows.get(row).filter(|_| col < self.cell.cols)?;
+                let word = |pair: usize| colours[(cell * pairs + pair) * plane + start + col];
+                let level = (word(band / 2) >> (band % 2 * 16)) as u16;
+                (word(0) as u16 != NO_DATA && level != MISSING).then_some(level)
+            })
+        };
+        (0..self.filled.len()).map(of_cell).collect()
+    }
+
+    /// Notes the cells with missing bands among a row's `words` from `start` on, and moves their walls out of them.
+    /// `first` has their first band.
+    fn take_marks(&mut self, (row, start): (usize, usize), first: &[u16], words: &mut [i32]) {
+        let step = self.metric.step();
+        let first_cell = self.rect.cells(step).index_of(row / step, self.rect.left / step);
+        let (mut col, mut at) = (start, 0);
+        while at < words.len() {
+            let cols = at..words.len().min(at + step - col % step);
+            let has_data = words[cols.clone()].iter().zip(&first[cols.clone()]);
+            let marks = has_data.fold(0, |all, (word, &first)| match first {
+                NO_DATA => all,
+                _ => all | word,
+            });
+            self.partial[first_cell + (col - self.rect.left) / step] |=
+                marks & word(MISSING, MISSING) != 0;
+            if marks & i32::from(WALL_BITS) != 0 {
+                self.walls.resize(self.rect.area(), 0);
+                let walls = &mut self.walls[self.rect.index_of(row, col)..];
+                for (walls, word) in walls.iter_mut().zip(&mut words[cols.clone()]) {
+                    let bits = if *word as u16 == NO_DATA { 0 } else { *word as u16 & WALL_BITS };
+                    (*walls, *word) = ((bits >> 8) as u8, *word ^ i32::from(bits));
+                }
+            }
+            (col, at) = (col + cols.len(), cols.end);
         }
     }
 }

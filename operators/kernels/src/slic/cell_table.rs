@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::Rect;
 
-use super::Cell;
+use super::{Cell, MISSING};
 
 /// The fields of a record of [`Sums`] or [`Centres`]. Positions count from the corner of the cell above
 /// and to the left of the centre's own, so they are never negative.
@@ -9,6 +9,9 @@ pub(super) const COUNT: usize = 0;
 pub(super) const ROW: usize = 1;
 pub(super) const COL: usize = 2;
 pub(super) const COLOUR: usize = 3;
+
+/// The [`colour_gap`] of centres without a band in common, which is more than any other.
+pub(super) const NOTHING_IN_COMMON: u32 = 120_000_000;
 
 /// A record for each cell of a rectangle of cells: a count, a position and a colour.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,10 +21,16 @@ pub struct CellTable<V> {
     values: Vec<V>,
 }
 
-/// A table of each centre's number of pixels and the sums of their levels.
-pub type Sums = CellTable<u64>;
+/// Each centre's number of pixels and the sums of their levels.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sums {
+    pub(super) totals: CellTable<u64>,
+    /// In place of each level, the number of pixels that lack that band, if any do.
+    lacking: Option<CellTable<u64>>,
+}
 
-/// A table of whether each centre exists, and of the mean levels of its pixels.
+/// A table of whether each centre exists, and of the mean levels of its pixels. A band that none of them has had
+/// is [`MISSING`].
 pub type Centres = CellTable<u16>;
 
 impl<V: Copy + Default> CellTable<V> {
@@ -74,18 +83,41 @@ impl<V: Copy + Default> CellTable<V> {
     }
 }
 
-impl Sums {
-    /// Adds the sums of `other` where the two overlap.
-    pub fn add(&mut self, other: &Self) {
+impl CellTable<u64> {
+    fn add(&mut self, other: &Self) {
         self.zip_rows(other, |ours, theirs| {
             ours.iter_mut().zip(theirs).for_each(|(sum, more)| *sum += more)
         });
     }
+}
+
+impl Sums {
+    /// Creates the sums of no pixels.
+    pub fn new(cells: Rect, bands: usize) -> Self {
+        Self { totals: CellTable::new(cells, bands), lacking: None }
+    }
+
+    /// Returns the part of the sums within `cells`.
+    pub fn part(&self, cells: Rect) -> Self {
+        let lacking = self.lacking.as_ref().map(|lacking| lacking.part(cells));
+        Self { totals: self.totals.part(cells), lacking }
+    }
+
+    /// Adds the sums of `other` where the two overlap.
+    pub fn add(&mut self, other: &Self) {
+        self.totals.add(&other.totals);
+        other.lacking.iter().for_each(|lacking| self.lacking_mut().add(lacking));
+    }
 
     /// Forgets the sums of the cells with fewer than `count` pixels.
     pub fn drop_below(&mut self, count: u64) {
-        let records = self.values.chunks_exact_mut(self.width);
+        let records = self.totals.values.chunks_exact_mut(self.totals.width);
         records.filter(|sums| sums[COUNT] < count).for_each(|sums| sums.fill(0));
+    }
+
+    pub(super) fn lacking_mut(&mut self) -> &mut CellTable<u64> {
+        let CellTable { cells, width, .. } = self.totals;
+        self.lacking.get_or_insert_with(|| CellTable::new(cells, width - COLOUR))
     }
 }
 
@@ -97,19 +129,48 @@ impl Centres {
         (squares.sum::<u64>() as f64).sqrt()
     }
 
-    /// Moves each centre that has pixels in `sums` to their mean.
-    pub fn move_to(&mut self, sums: &Sums) {
-        let width = self.width;
-        self.zip_rows(sums, |centres, sums| {
-            for (centre, sums) in centres.chunks_exact_mut(width).zip(sums.chunks_exact(width)) {
-                if sums[COUNT] > 0 {
-                    let count = sums[COUNT] as i64 as f64;
-                    for (level, &sum) in centre.iter_mut().zip(sums) {
-                        *level = (sum as i64 as f64 / count + 0.5) as u16;
+    /// Moves each centre that has pixels in `sums` to their mean. A band that they all lack stays as it is.
+    pub fn move_to(&mut self, Sums { totals, lacking }: &Sums) {
+        let mean = |sum: u64, count: u64| (sum as i64 as f64 / count as i64 as f64 + 0.5) as u16;
+        let both = self.cells.intersect(&totals.cells).unwrap_or_default();
+        for cell in both.positions() {
+            let (centre, sums) = (self.get_mut(cell), totals.get(cell));
+            let count = sums[COUNT];
+            match lacking {
+                _ if count == 0 => {}
+                None => centre.iter_mut().zip(sums).for_each(|(to, &sum)| *to = mean(sum, count)),
+                Some(lacking) => {
+                    let (is_new, lacking) = (centre[COUNT] == 0, lacking.get(cell));
+                    for (field, (level, &sum)) in centre.iter_mut().zip(sums).enumerate() {
+                        *level = match count - if field < COLOUR { 0 } else { lacking[field] } {
+                            0 if is_new => MISSING,
+                            0 => *level,
+                            count => mean(sum, count),
+                        };
                     }
                 }
             }
-        });
+        }
+    }
+
+    /// Returns the colour that the record `centre` has for the pixels of `cell`. For a band that it lacks, it
+    /// takes the level of that cell's own centre, so that the band favours neither.
+    #[inline(always)]
+    pub(super) fn colour_for<'a>(
+        &self,
+        cell: Cell,
+        centre: &'a [u16],
+        scratch: &'a mut Vec<u16>,
+    ) -> &'a [u16] {
+        if !lacks_a_band(centre) {
+            return &centre[COLOUR..];
+        }
+        let levels = centre.iter().zip(self.centre(cell).unwrap_or(centre)).skip(COLOUR);
+        scratch.clear();
+        scratch.extend(
+            levels.map(|(&level, own)| if level == MISSING { own % MISSING } else { level }),
+        );
+        scratch
     }
 
     /// Returns the record of the centre of `cell`, if there is one.
@@ -117,5 +178,27 @@ impl Centres {
     pub(super) fn centre(&self, cell: Cell) -> Option<&[u16]> {
         let record = self.cells.contains(cell.0, cell.1).then(|| self.get(cell));
         record.filter(|centre| centre[COUNT] > 0)
+    }
+}
+
+#[inline(always)]
+fn lacks_a_band(centre: &[u16]) -> bool {
+    centre[COLOUR..].iter().fold(0, |all, level| all | level) & MISSING != 0
+}
+
+/// Returns the squared distance between the colours of two centres' records. It is taken over the bands that both have,
+/// and scaled to all.
+#[inline(always)]
+pub(super) fn colour_gap(one: &[u16], other: &[u16]) -> u32 {
+    let (mut sum, mut common) = (0, 0);
+    for (a, b) in one[COLOUR..].iter().zip(&other[COLOUR..]) {
+        let is_common = u32::from((a | b) & MISSING == 0);
+        (sum, common) = (sum + is_common * u32::from(a.abs_diff(*b)).pow(2), common + is_common);
+    }
+    let bands = (one.len() - COLOUR) as u32;
+    match common {
+        _ if common == bands => sum,
+        0 => NOTHING_IN_COMMON,
+        _ => (u64::from(sum) * u64::from(bands) / u64::from(common)) as u32,
     }
 }

@@ -18,5 +18,5 @@ pub fn code_of((row, col): Cell) -> u8 {
 #[inline]
 pub(super) fn centre_of(code: u8, cell: Cell) -> Cell {
     let nearby = |residue: u8, own: usize| own + (usize::from(residue) + 5 - own % 4) % 4 - 1;
-    (nearby(code / 4, cell.0), nearby(code % 4, cell.1))
+    (nearby(code / 4 % 4, cell.0), nearby(code % 4, cell.1))
 }

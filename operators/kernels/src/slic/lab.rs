@@ -14,9 +14,14 @@ const TO_XYZ: [[f32; 3]; 3] = [
 ///
 /// Panics if there are fewer than three bands.
 pub fn to_lab<P: Copy + Into<f64>>(pixels: ArrayView3<P>, white: f64) -> Array3<f32> {
-    let linear = |value: P| match (value.into() / white) as f32 {
+    let decode = |value: f64| match (value / white) as f32 {
         dark if dark <= 0.04045 => dark / 12.92,
         bright => ((bright + 0.055) / 1.055).powf(2.4),
+    };
+    let of_bytes: [f32; 256] = std::array::from_fn(|byte| decode(byte as f64));
+    let linear = |value: P| match value.into() {
+        byte if f64::from(byte as u8) == byte => of_bytes[byte as usize],
+        other => decode(other),
     };
     let lightness =
         |share: f32| if share > 0.008_856 { share.cbrt() } else { 7.787 * share + 16.0 / 116.0 };

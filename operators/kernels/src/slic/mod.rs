@@ -18,10 +18,12 @@ mod fragments;
 mod lab;
 mod metric;
 mod orphans;
+mod partial;
 mod pieces;
 pub mod plain;
 mod runs;
 mod segments;
+mod speckle;
 mod survey;
 
 pub use cell_pixels::CellPixels;
@@ -30,10 +32,11 @@ pub use clustering::Clustering;
 pub use code::{NO_CENTRE, code_of};
 pub use fragments::Fragments;
 pub use lab::to_lab;
-pub use metric::{Metric, NO_DATA};
+pub use metric::{MISSING, Metric, NO_DATA, add_walls, split_levels};
 pub use orphans::{MERGE_REACH, MERGE_ROUNDS, MergeCandidate, OrphanMerger};
 pub use pieces::{Pieces, RimFragments};
 pub use segments::{SegmentKey, Segments};
+pub use speckle::{smooth, smoothing_reach, speckle_votes, to_decibels};
 pub use survey::Survey;
 
 /// A cell's (row, column) on the grid of cells. It also names the cell's centre.

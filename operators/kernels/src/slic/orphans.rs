@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use swathflow_geometry::{Rect, Shape};
 
 use super::Cell;
-use super::cell_table::{COLOUR, Centres};
+use super::cell_table::{Centres, colour_gap};
 use super::fragments::{Fragments, NO_DATA_FRAGMENT, pixel_at};
 use super::pieces::{Joined, Pieces, RimFragments, centres_seen};
 use super::segments::{SegmentKey, Segments};
@@ -93,11 +93,7 @@ impl Slots {
                 let row = (cell.0 + place / REACH_EDGE).wrapping_sub(MERGE_REACH);
                 let col = (cell.1 + place % REACH_EDGE).wrapping_sub(MERGE_REACH);
                 if let Some(other) = centres.centre((row, col)) {
-                    let gaps = own[COLOUR..]
-                        .iter()
-                        .zip(&other[COLOUR..])
-                        .map(|(a, b)| u32::from(a.abs_diff(*b)));
-                    *cost = gaps.map(|gap| gap * gap).sum::<u32>() << 5 | place as u32;
+                    *cost = colour_gap(own, other) << 5 | place as u32;
                 }
             }
         }
@@ -253,7 +249,11 @@ fn begin<S: Simd>(
     let mut orphans: Vec<_> = (0..).zip(list.iter().map(|part| part.first)).collect();
     keep_where(&mut orphans, |&(at, _)| states[at as usize].segment == ORPHAN);
     contacts.iter_mut().for_each(|pair| *pair = pair.map(|run| of_run[run as usize]));
+    let first = contacts.len();
     contacts.extend(of_run.windows(2).map(|pair| [pair[0], pair[1]]));
+    for run in std::mem::take(&mut fragments.runs.walled) {
+        contacts[first + run as usize - 1] = [NO_DATA_FRAGMENT; 2];
+    }
     keep_where(&mut contacts, |&pair| has_orphan(&states, pair));
     OrphanMerger { fragments, slots, states, orphans, shared, contacts, occupied: joined.occupied }
 }

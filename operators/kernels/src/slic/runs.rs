@@ -7,6 +7,7 @@ use swathflow_geometry::Shape;
 
 use super::code::NO_CENTRE;
 use crate::set_bits;
+use crate::walls::{WALL_ABOVE, WALL_LEFT, WALLS};
 
 /// The first pixels of runs. Each row ends with one more run, without data, just beyond its last pixel,
 /// so that two consecutive runs with data are always side by side.
@@ -17,6 +18,8 @@ pub(super) struct Runs {
     /// The first run of each row.
     first_runs: Vec<u32>,
     pub count: usize,
+    /// The runs that a wall parts from the one before.
+    pub walled: Vec<u32>,
 }
 
 /// The overlaps of runs with those in the row above.
@@ -68,8 +71,10 @@ pub(super) fn find_runs<S: Simd>(simd: S, codes: &[u8], shape: Shape) -> (Runs, 
         starts: Vec::with_capacity(shape.rows * words),
         first_runs: Vec::new(),
         count: 0,
+        walled: Vec::new(),
     };
-    let mut same_as_above = Vec::with_capacity(shape.rows * words);
+    // For each pixel, whether it goes on from the one above, and whether a wall parts them.
+    let mut to_above = Vec::with_capacity(shape.rows * words);
     // Padded by a pixel in front and to whole words behind.
     let mut line = vec![NO_CENTRE; 1 + words * 64];
     let mut above = line.clone();
@@ -78,30 +83,42 @@ pub(super) fn find_runs<S: Simd>(simd: S, codes: &[u8], shape: Shape) -> (Runs, 
         line[1..=shape.cols].copy_from_slice(row);
         runs.first_runs.push(runs.count as u32);
         for at in (0..words * 64).step_by(64) {
-            let pixels = u8x64::from_slice(simd, &line[at + 1..][..64]);
-            let differ = !pixels.simd_eq(u8x64::from_slice(simd, &line[at..][..64])).to_bitmask();
+            let codes = u8x64::from_slice(simd, &line[at + 1..][..64]);
+            let pixels = codes | WALLS;
+            let wall_left = has_wall(codes, WALL_LEFT) & if at == 0 { !1 } else { !0 };
+            let wall_above = has_wall(codes, WALL_ABOVE);
+            let left = u8x64::from_slice(simd, &line[at..][..64]) | WALLS;
+            let differ = !pixels.simd_eq(left).to_bitmask() | wall_left;
             let starts = differ | if shape.cols - at < 64 { 1 << (shape.cols - at) } else { 0 };
+            let run_at = |bit: usize| runs.count as u32 + (starts << (63 - bit)).count_ones() - 1;
+            runs.walled.extend(set_bits(wall_left).map(run_at));
             runs.starts.push(starts);
             runs.count += starts.count_ones() as usize;
-            same_as_above
-                .push(pixels.simd_eq(u8x64::from_slice(simd, &above[at + 1..][..64])).to_bitmask());
+            let same = pixels.simd_eq(u8x64::from_slice(simd, &above[at + 1..][..64]) | WALLS);
+            to_above.push([same.to_bitmask() & !wall_above, wall_above]);
         }
         std::mem::swap(&mut line, &mut above);
     }
-    let overlaps = find_overlaps(&runs, &same_as_above);
+    let overlaps = find_overlaps(&runs, &to_above);
     (runs, overlaps)
 }
 
+/// Returns a bit for each of `codes` that has data and `wall`.
 #[inline(always)]
-fn find_overlaps(runs: &Runs, same_as_above: &[u64]) -> Overlaps {
+fn has_wall<S: Simd>(codes: u8x64<S>, wall: u8) -> u64 {
+    (codes & (0x80 | wall)).simd_eq(wall).to_bitmask()
+}
+
+#[inline(always)]
+fn find_overlaps(runs: &Runs, to_above: &[[u64; 2]]) -> Overlaps {
     let mut found = Overlaps { parents: (0..runs.count as u32).collect(), ..Default::default() };
     let mut joins = vec![[0; 2]; runs.words() * 64 + 1];
     let mut contacts = joins.clone();
-    for (row, same) in same_as_above.chunks_exact(runs.words()).enumerate().skip(1) {
+    for (row, to_above) in to_above.chunks_exact(runs.words()).enumerate().skip(1) {
         let (mut upper, mut lower) = (runs.first_runs[row - 1], runs.first_runs[row]);
         let (mut join_count, mut contact_count, mut carry) = (0, 0, 0);
-        for ((&upper_starts, &lower_starts), &same) in
-            runs.row(row - 1).iter().zip(runs.row(row)).zip(same)
+        for ((&upper_starts, &lower_starts), &[same, wall]) in
+            runs.row(row - 1).iter().zip(runs.row(row)).zip(to_above)
         {
             let runs_at = |bit: usize| {
                 let upper = upper + (upper_starts << (63 - bit)).count_ones() - 1;
@@ -115,7 +132,7 @@ fn find_overlaps(runs: &Runs, same_as_above: &[u64]) -> Overlaps {
                 join_count += usize::from(earlier != run);
             }
             let side_by_side = (same << 1 | carry) & (upper_starts ^ lower_starts);
-            for bit in set_bits(new_overlap & !same & !side_by_side) {
+            for bit in set_bits(new_overlap & !same & !side_by_side & !wall) {
                 contacts[contact_count] = runs_at(bit);
                 contact_count += 1;
             }

@@ -12,6 +12,7 @@ use flatgeobuf::{
     Header, HeaderArgs, VERSION,
 };
 
+use super::columns::{Cell, ColumnKind};
 use super::geopackage::{Features, GeometryType};
 use super::polygons::{Bounds, MapPolygons};
 use crate::prelude::*;
@@ -29,7 +30,7 @@ pub(super) fn encode<'a>(
     shape: &MapPolygons,
     multi: bool,
     counts: &[i64],
-    values: &[Option<f64>],
+    values: &[Cell],
 ) -> &'a [u8] {
     builder.reset();
     let polygons = Vec::from_iter(shape.0.iter().map(|rings| {
@@ -49,13 +50,19 @@ pub(super) fn encode<'a>(
     } else {
         polygons[0]
     };
-    let fields = counts.iter().map(|count| Some(count.to_le_bytes()));
-    let fields = fields.chain(values.iter().map(|value| value.map(f64::to_le_bytes)));
+    let fields = counts.iter().map(|&count| Cell::Whole(count)).chain(values.iter().copied());
     let mut properties = Vec::with_capacity(10 * (counts.len() + values.len()));
-    for (column, field) in (0u16..).zip(fields).filter_map(|(column, field)| Some((column, field?)))
-    {
+    for (column, field) in (0u16..).zip(fields).filter(|(_, field)| !matches!(field, Cell::Empty)) {
         properties.extend(column.to_le_bytes());
-        properties.extend(field);
+        match field {
+            Cell::Empty => {}
+            Cell::Real(value) => properties.extend(value.to_le_bytes()),
+            Cell::Whole(value) => properties.extend(value.to_le_bytes()),
+            Cell::Text(text) => {
+                properties.extend((text.len() as u32).to_le_bytes());
+                properties.extend(text.as_bytes());
+            }
+        }
     }
     let properties = Some(builder.create_vector(&properties));
     let feature = Feature::create(
@@ -170,7 +177,11 @@ impl<'a> FlatGeobufWriter<'a> {
     fn header(&self, extent: &NodeItem) -> Vec<u8> {
         let (builder, layer) = (&mut FlatBufferBuilder::new(), self.layer);
         let counts = layer.counts.iter().map(|&name| (name, ColumnType::Long));
-        let values = layer.columns.iter().map(|name| (&name[..], ColumnType::Double));
+        let values = layer.columns.iter().enumerate().map(|(at, name)| match layer.kinds.get(at) {
+            None | Some(ColumnKind::Real) => (&name[..], ColumnType::Double),
+            Some(ColumnKind::Whole) => (&name[..], ColumnType::Long),
+            Some(ColumnKind::Text(_)) => (&name[..], ColumnType::String),
+        });
         let columns = Vec::from_iter(counts.chain(values).map(|(name, type_)| {
             let name = Some(builder.create_string(name));
             Column::create(builder, &ColumnArgs { name, type_, ..ColumnArgs::default() })

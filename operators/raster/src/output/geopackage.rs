@@ -7,6 +7,7 @@ use gdal::vector::{LayerAccess, LayerOptions, OGRFieldType, OGRwkbGeometryType};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, params, params_from_iter};
 
+use super::columns::{Cell, ColumnKind, cells};
 use super::polygons::{Bounds, LITTLE_ENDIAN, NO_BOUNDS, union};
 use super::rtree::PackedRtree;
 use crate::prelude::*;
@@ -42,8 +43,10 @@ pub struct Features<'a> {
     pub shapes: GeometryType,
     /// The names of the integer columns, which come first.
     pub counts: &'a [&'a str],
-    /// The names of the floating-point columns.
+    /// The names of the further columns.
     pub columns: &'a [String],
+    /// The types of those columns. Any beyond these are floating-point.
+    pub kinds: &'a [ColumnKind],
     /// The layer's metadata.
     pub tags: &'a [(String, String)],
 }
@@ -62,7 +65,7 @@ pub struct FeatureRecord<'a> {
     pub id: i64,
     /// The value of each integer column.
     pub counts: &'a [i64],
-    /// The value of each floating-point column.
+    /// The value of each further column.
     pub values: &'a [Option<f64>],
     /// The least x and y of the geometry, and then the greatest.
     pub bounds: [f64; 4],
@@ -90,7 +93,8 @@ pub struct FeatureWriter {
     count: i64,
     /// The number of columns, with the id and the geometry.
     width: usize,
-    /// The fields of the rows that are not inserted yet, and the bytes of their geometries.
+    kinds: Vec<ColumnKind>,
+    /// The fields of the rows that are not inserted yet, and the bytes of their geometries and texts.
     fields: Vec<Field>,
     geometries: Vec<u8>,
     cannot_write: String,
@@ -99,6 +103,7 @@ pub struct FeatureWriter {
 enum Field {
     Plain(ValueRef<'static>),
     Geometry(std::ops::Range<usize>),
+    Text(std::ops::Range<usize>),
 }
 
 impl FeatureWriter {
@@ -150,6 +155,7 @@ impl FeatureWriter {
             extent: NO_BOUNDS,
             count: 0,
             width: 2 + features.counts.len() + features.columns.len(),
+            kinds: features.kinds.to_vec(),
             fields: Vec::new(),
             geometries: Vec::new(),
             database,
@@ -176,10 +182,16 @@ impl FeatureWriter {
         self.geometries.extend(geometry);
         self.fields.push(Field::Plain(ValueRef::Integer(id)));
         self.fields.push(Field::Geometry(start..self.geometries.len()));
-        let values = values.iter().map(|value| value.map_or(ValueRef::Null, ValueRef::Real));
-        self.fields.extend(
-            counts.iter().map(|&count| ValueRef::Integer(count)).chain(values).map(Field::Plain),
-        );
+        self.fields.extend(counts.iter().map(|&count| Field::Plain(ValueRef::Integer(count))));
+        self.fields.extend(cells(values, &self.kinds).map(|cell| match cell {
+            Cell::Empty => Field::Plain(ValueRef::Null),
+            Cell::Real(value) => Field::Plain(ValueRef::Real(value)),
+            Cell::Whole(value) => Field::Plain(ValueRef::Integer(value)),
+            Cell::Text(text) => {
+                self.geometries.extend(text.as_bytes());
+                Field::Text(self.geometries.len() - text.len()..self.geometries.len())
+            }
+        }));
         self.extent = union(self.extent, bounds);
         self.count += 1;
         let rows = MOST_ROWS.min(MOST_FIELDS / self.width);
@@ -197,6 +209,7 @@ impl FeatureWriter {
             let insert = format!("INSERT INTO {} VALUES {rows}", quoted(&self.layer));
             let fields = self.fields.drain(..).map(|field| match field {
                 Field::Plain(value) => value,
+                Field::Text(place) => ValueRef::Text(&self.geometries[place]),
                 Field::Geometry(place) => ValueRef::Blob(&self.geometries[place]),
             });
             self.database.prepare_cached(&insert)?.execute(params_from_iter(fields))?;
@@ -250,7 +263,12 @@ fn create_layer(path: &Path, placed: &Georeferencing, features: &Features) -> Fa
     let options = LayerOptions { name: features.layer, srs: Some(&crs), ty, options: None };
     let mut layer = dataset.create_layer(options)?;
     let counts = features.counts.iter().map(|&name| (name, OGRFieldType::OFTInteger64));
-    let values = features.columns.iter().map(|name| (&name[..], OGRFieldType::OFTReal));
+    let values =
+        features.columns.iter().enumerate().map(|(at, name)| match features.kinds.get(at) {
+            None | Some(ColumnKind::Real) => (&name[..], OGRFieldType::OFTReal),
+            Some(ColumnKind::Whole) => (&name[..], OGRFieldType::OFTInteger64),
+            Some(ColumnKind::Text(_)) => (&name[..], OGRFieldType::OFTString),
+        });
     layer.create_defn_fields(&Vec::from_iter(counts.chain(values)))?;
     for (key, value) in features.all_tags() {
         layer.set_metadata_item(&key, &value, "")?;

@@ -2,6 +2,7 @@
 
 use gdal::vsi;
 
+use super::legend::set_legend;
 use super::{Layer, RASTER_FORMAT, Rasters};
 use crate::gdal_calls::{create_dataset, in_memory, options, set_unit};
 use crate::prelude::*;
@@ -55,6 +56,7 @@ fn create(path: &Path, rasters: &Rasters, layer: &Layer) -> Fallible<Dataset> {
     for (band, name) in dataset.rasterbands().zip(layer.band_descriptions()) {
         band?.set_description(name)?;
     }
+    set_legend(&dataset, layer)?;
     if let Some(unit) = layer.tagged("UNITS") {
         dataset.rasterbands().try_for_each(|band| set_unit(&band?, unit))?;
     }

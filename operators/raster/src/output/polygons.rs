@@ -21,8 +21,13 @@ impl MapPolygons {
     /// Puts `polygons` on the map of `transform`.
     ///
     /// A ring lists pixel corners as (row, column), and a shell runs anticlockwise as an image is shown.
-    pub fn new(polygons: &[Vec<Vec<[u32; 2]>>], transform: &GeoTransform) -> Self {
-        let is_turned = !transform.is_axis_aligned();
+    /// Rings that are `simplified` have a vertex wherever a neighbour has one, and need no more.
+    pub fn new(
+        polygons: &[Vec<Vec<[u32; 2]>>],
+        transform: &GeoTransform,
+        simplified: bool,
+    ) -> Self {
+        let is_turned = !transform.is_axis_aligned() && !simplified;
         let is_mirrored = transform.determinant() > 0.0;
         let on_map =
             |[row, col]: [u32; 2]| <[f64; 2]>::from(transform.apply(col.into(), row.into()));

@@ -13,6 +13,7 @@ use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Exchange;
 
 use super::Scratch;
+use super::columns::{ColumnKind, cells};
 use super::flatgeobuf::{self, FlatGeobufWriter};
 use super::geopackage::{
     FeatureRecord, FeatureWriter, Features, GeometryType, MAX_FEATURE_COLUMNS,
@@ -114,6 +115,10 @@ pub struct SegmentFiles<'a> {
     pub shift: u32,
     /// The names of the columns after `label` and `pixels`.
     pub columns: &'a [String],
+    /// The types of those columns. Any beyond these are floating-point.
+    pub kinds: &'a [ColumnKind],
+    /// True if the rings are simplified, and do not follow pixel edges.
+    pub simplified: bool,
     /// True if geometries are multipolygons.
     pub multi: bool,
     /// The labels' place on the ground.
@@ -158,6 +163,8 @@ impl SegmentFiles<'_> {
             let described = describe(SegmentSink {
                 outputs: Arc::clone(&outputs),
                 multi: self.multi,
+                kinds: self.kinds.into(),
+                simplified: self.simplified,
                 shift: self.shift,
                 transform: self.placed.transform.unwrap_or(GeoTransform::IDENTITY),
                 scratch: self.scratch.clone(),
@@ -190,9 +197,10 @@ impl SegmentFiles<'_> {
             }
             Ok(())
         };
-        let Self { columns, tags, placed, .. } = *self;
+        let Self { columns, kinds, tags, placed, .. } = *self;
         let shapes = if self.multi { GeometryType::MultiPolygons } else { GeometryType::Polygons };
-        let features = Features { layer: "segments", shapes, counts: &COUNTS, columns, tags };
+        let features =
+            Features { layer: "segments", shapes, counts: &COUNTS, columns, kinds, tags };
         let damaged = || format!("a hidden part of {} is damaged", shown.display());
         match format {
             SegmentFormat::GeoPackage => {
@@ -245,6 +253,8 @@ struct SinkOutput {
 pub struct SegmentSink {
     outputs: Arc<[SinkOutput]>,
     multi: bool,
+    kinds: Arc<[ColumnKind]>,
+    simplified: bool,
     shift: u32,
     transform: GeoTransform,
     scratch: Scratch,
@@ -308,27 +318,28 @@ impl Formatter {
     }
 
     fn add(&mut self, SegmentRow { label, pixels, values, borders, polygons }: &SegmentRow) {
-        let SegmentSink { outputs, multi, transform, shift, .. } = &self.sink;
+        let SegmentSink { outputs, multi, transform, shift, kinds, simplified, .. } = &self.sink;
+        let typed = Vec::from_iter(cells(values, kinds));
         let counts = [i64::from(*label), *pixels as i64];
         for (output, records) in outputs.iter().zip(&mut self.records) {
             records.add(label + shift, |bytes| match output.format {
                 SegmentFormat::GeoPackage => {
-                    let shape = MapPolygons::new(polygons, transform);
+                    let shape = MapPolygons::new(polygons, transform, *simplified);
                     append(bytes, (counts, values, shape.bounds()));
                     shape.write_wkb(bytes, *multi);
                 }
                 SegmentFormat::FlatGeobuf => {
-                    let shape = MapPolygons::new(polygons, transform);
+                    let shape = MapPolygons::new(polygons, transform, *simplified);
                     append(bytes, shape.bounds());
                     bytes.extend(flatgeobuf::encode(
                         &mut self.builder,
                         &shape,
                         *multi,
                         &counts,
-                        values,
+                        &typed,
                     ));
                 }
-                SegmentFormat::Table => write_row(bytes, (label, pixels, values)),
+                SegmentFormat::Table => write_row(bytes, (label, pixels, &typed)),
                 SegmentFormat::Adjacency => borders
                     .iter()
                     .for_each(|(neighbour, length)| write_row(bytes, (label, neighbour, length))),

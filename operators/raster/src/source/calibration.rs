@@ -95,7 +95,12 @@ pub(super) fn calibrate(
 type Product = (PathBuf, (f64, f64));
 
 fn band_in_name(path: &Path) -> Option<String> {
-    BAND_IN_NAME.captures_iter(&stem(path)).last().map(|found| found[1].to_owned())
+    band_in_text(&stem(path))
+}
+
+/// Finds the last name such as `B04` in `text`.
+pub(super) fn band_in_text(text: &str) -> Option<String> {
+    BAND_IN_NAME.captures_iter(text).last().map(|found| found[1].to_owned())
 }
 
 /// Finds the name that a product's band keeps when its file is renamed, in any case.
@@ -105,7 +110,7 @@ fn band_in_capitals(path: &Path) -> Option<String> {
 }
 
 /// Returns the product's files that a VRT's band shows, or else the file itself.
-fn sources_of(file: &RasterFile, band: &RasterBand) -> Vec<PathBuf> {
+pub(super) fn sources_of(file: &RasterFile, band: &RasterBand) -> Vec<PathBuf> {
     let listed = std::cell::LazyCell::new(|| crate::gdal_calls::band_xml(band));
     let is_shown = |source: &&PathBuf| {
         let name = source.file_name().unwrap_or_default().to_string_lossy();

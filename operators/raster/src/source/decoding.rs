@@ -17,11 +17,18 @@ pub(super) enum Decoding {
     I16,
     F32,
     F64,
+    /// Complex samples, as their amplitude in decibels.
+    Decibels,
     /// Indices into these colours, with alpha.
     Palette(Vec<[u8; 4]>),
 }
 
 impl Decoding {
+    /// Tells whether the values that are read are those that are stored.
+    pub fn keeps_values(&self) -> bool {
+        !matches!(self, Self::Palette(_) | Self::Decibels)
+    }
+
     /// Returns the largest value of an integer type, and infinity for floats.
     pub fn largest(&self) -> f64 {
         match self {
@@ -29,7 +36,7 @@ impl Decoding {
             Self::SignedBytes => i8::MAX.into(),
             Self::U16 => u16::MAX.into(),
             Self::I16 => i16::MAX.into(),
-            Self::F32 | Self::F64 => f64::INFINITY,
+            Self::F32 | Self::F64 | Self::Decibels => f64::INFINITY,
         }
     }
 }
@@ -37,6 +44,9 @@ impl Decoding {
 pub(super) fn decoding(first: &RasterBand, types: &[SampleType], colours: bool) -> Decoding {
     let within =
         |allowed: &[SampleType]| types.iter().all(|sample_type| allowed.contains(sample_type));
+    if types.iter().any(|sample_type| sample_type.is_complex()) {
+        return Decoding::Decibels;
+    }
     let may_have_palette = colours && types.len() == 1 && within(&[u8::TYPE, u16::TYPE]);
     if let Some(table) = first.color_table().filter(|_| may_have_palette) {
         let colour = |index| {

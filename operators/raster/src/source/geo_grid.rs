@@ -221,6 +221,16 @@ impl GeoGrid {
     /// Maps this grid's pixels to those of `source`. Without georeferencing the two must have one
     /// size or, if `stretch` allows it, one shape.
     pub(super) fn mapping_to(&self, source: &Self, stretch: bool) -> Result<Mapping> {
+        let mapping = self.unchecked_mapping_to(source, stretch)?;
+        let extent = Locator::new(&mapping)?.bounds(Rect::whole(self.size), source.size);
+        extent.map(|_| mapping).ok_or_else(|| {
+            let message = format!("{} does not overlap {}", source.name, self.name);
+            Error::failed(message).in_file(&source.file)
+        })
+    }
+
+    /// Maps as [`mapping_to`](Self::mapping_to) does, whether or not the two overlap.
+    pub(super) fn unchecked_mapping_to(&self, source: &Self, stretch: bool) -> Result<Mapping> {
         let (name, own) = (&source.name, &self.name);
         let transforms = self.georeferencing.transform.zip(source.georeferencing.transform);
         let Some((ours, theirs)) = transforms else {
@@ -257,10 +267,7 @@ impl GeoGrid {
             let parts = (self.georeferencing.clone(), source.georeferencing.clone(), back);
             Mapping::Projected(Box::new(parts), wrapping)
         };
-        let extent = Locator::new(&mapping)?.bounds(Rect::whole(self.size), source.size);
-        extent.map(|_| mapping).ok_or_else(|| {
-            Error::failed(format!("{name} does not overlap {own}")).in_file(&source.file)
-        })
+        Ok(mapping)
     }
 }
 

@@ -1,12 +1,14 @@
 use gdal::raster::ColorInterpretation;
+use swathflow_kernels::slic::to_decibels;
 use swathflow_tiles::{Samples, with_samples};
 
+use super::band_dates::date_of_band;
 use super::calibration::{Calibration, calibrate};
 use super::decoding::{Decoding, StoredBands, decoding};
 use super::fills::{Content, FillFinder};
 use super::gaps::fills;
 use super::planes::{Planes, all_valid};
-use super::{FillSearch, GeoGrid, RasterFile};
+use super::{Date, FillSearch, GeoGrid, RasterFile};
 use crate::gdal_calls::{read, read_mask};
 use crate::prelude::*;
 
@@ -15,6 +17,8 @@ use crate::prelude::*;
 pub struct Band {
     /// The name, from the file's name or the band's description.
     pub name: Option<String>,
+    /// The day on which the band was taken, if that is known.
+    pub date: Option<Date>,
     /// The conversion from stored to physical values.
     pub calibration: Calibration,
     /// The band's place in the file, from 1. For a palette, 1 to 3 are red, green and blue.
@@ -48,7 +52,8 @@ pub(super) struct Image {
 }
 
 impl Image {
-    /// Opens `path`. With `colours`, a palette is read as its colours and not as its indices.
+    /// Opens `path`. With `colours`, a palette is read as its colours and not as its indices, and complex
+    /// samples as decibels.
     pub fn open(path: &Path, colours: bool) -> Result<Self> {
         let (file, dataset) = RasterFile::open(path)?;
         Self::of(file, &dataset, colours)
@@ -61,7 +66,7 @@ impl Image {
         let all = all.context_in(&path, || path.display())?;
         let types: Vec<_> =
             (1..=all.len()).map(|band| SampleType::of_band(dataset, band)).collect();
-        if types.iter().any(|sample_type| sample_type.is_complex()) {
+        if !colours && types.iter().any(|sample_type| sample_type.is_complex()) {
             bail!(
                 in path,
                 "{} holds complex values ({}); for a radar image, use its amplitude, as DERIVED_SUBDATASET:AMPLITUDE:{0}",
@@ -78,6 +83,7 @@ impl Image {
             let (name, calibration, fill) = calibrate(&mut file, dataset, band);
             let nodata = [band.no_data_value(), fill, fill_of_format];
             bands.push(Band {
+                date: date_of_band(&file, dataset, band, name.as_deref()),
                 name,
                 calibration,
                 number,
@@ -134,7 +140,7 @@ impl Image {
             band.nodata.retain(|&value| search.is_on() || Some(value) == band.tagged);
             band.nodata.extend(search.given());
         }
-        let is_searched = search.is_on() && !matches!(self.decoding, Decoding::Palette(_));
+        let is_searched = search.is_on() && self.decoding.keeps_values();
         let marks = |band: &Band| !band.nodata.is_empty() || band.masked_by.is_some();
         let is_trusted = match content {
             Content::Imagery => !self.alpha_bands.is_empty() || self.bands.iter().any(marks),
@@ -164,7 +170,7 @@ impl Image {
         match self.decoding {
             Decoding::U8 | Decoding::Palette(_) => 1,
             Decoding::SignedBytes | Decoding::U16 | Decoding::I16 => 2,
-            Decoding::F32 => 4,
+            Decoding::F32 | Decoding::Decibels => 4,
             Decoding::F64 => 8,
         }
     }
@@ -205,6 +211,15 @@ impl Image {
             Decoding::I16 => Samples::I16(Tile::new(rect, read(dataset, &numbers, window)?)),
             Decoding::F32 => Samples::F32(Tile::new(rect, read(dataset, &numbers, window)?)),
             Decoding::F64 => Samples::F64(Tile::new(rect, read(dataset, &numbers, window)?)),
+            Decoding::Decibels => {
+                let samples = read::<Complex32>(dataset, &numbers, window)?;
+                let is_fill = |it: Complex32| {
+                    it.im == 0.0 && self.bands[0].nodata.iter().any(|&fill| fill as f32 == it.re)
+                };
+                let mut power = samples.mapv(|it| if is_fill(it) { 0.0 } else { it.norm_sqr() });
+                to_decibels(power.view_mut());
+                Samples::F32(Tile::new(rect, power))
+            }
             Decoding::Palette(palette) => {
                 let indices = read::<u16>(dataset, &[1], window)?;
                 self.bands[0].nodata.iter().for_each(|&nodata| {
@@ -232,8 +247,7 @@ impl Image {
                 }
             }
             let mut mask = stored.1.clone();
-            let tagged =
-                band.nodata.iter().filter(|_| !matches!(self.decoding, Decoding::Palette(_)));
+            let tagged = band.nodata.iter().filter(|_| self.decoding.keeps_values());
             for nodata in tagged.flat_map(|&it| fills(it, self.decoding == Decoding::F32)) {
                 with_samples!(&samples, tile => mask.drop_value(tile.plane_view(plane).as_slice().expect("just read"), nodata));
             }

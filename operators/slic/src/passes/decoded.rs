@@ -9,19 +9,19 @@ pub(super) struct DecodedWindows(Arc<Mutex<Kept>>);
 
 struct Kept {
     windows: HashMap<Rect, ImageTile>,
-    /// The number of pixels that may still be kept.
+    /// The bytes that may still be kept.
     room: usize,
 }
 
 impl DecodedWindows {
-    pub fn with_room_for(pixels: usize) -> Self {
-        Self(Arc::new(Kept { windows: HashMap::new(), room: pixels }.into()))
+    pub fn with_room_for(bytes: usize) -> Self {
+        Self(Arc::new(Kept { windows: HashMap::new(), room: bytes }.into()))
     }
 
     /// Keeps `window`, if there is room.
     pub fn keep(&self, window: &ImageTile) {
         let mut kept = self.lock();
-        if let Some(room) = kept.room.checked_sub(window.rect().area()) {
+        if let Some(room) = kept.room.checked_sub(window.bytes()) {
             kept.room = room;
             kept.windows.insert(window.rect(), window.clone());
         }

@@ -1,14 +1,14 @@
 use std::sync::Arc;
 
 use swathflow_tiles::prelude::*;
-use swathflow_tiles::{Lookahead, slack};
+use swathflow_tiles::{DataflowOutput, Lookahead, slack};
 
 use super::bands::band_edges;
 use super::image::{BLOCK, ImageSource, MEANS};
 use crate::largest_extent;
 use crate::regions::{
-    Completion, DescribeRegions, LABELS_COUNTED, LabelledTile, PaintMeans, RegionBatch,
-    RegionProperties, RegionSettings, TakeCensus,
+    Completion, DescribeRegions, Distribution, LABELS_COUNTED, LabelledTile, PaintMeans,
+    RegionBatch, RegionProperties, RegionSettings, TakeCensus,
 };
 
 const LABEL_WINDOW: Shape = Shape::new(256, 1024);
@@ -35,6 +35,12 @@ pub struct RegionRequest {
     pub halo: usize,
     /// True if the layer [`MEANS`] will be painted.
     pub paints_means: bool,
+    /// The number of planes of labels, if that is more than one.
+    pub planes: usize,
+    /// The planes that are read or computed beside the image's bands, as doubles.
+    pub more_bands: usize,
+    /// The most bytes of a process for the values of unfinished regions, if there are percentiles.
+    pub values_bytes: usize,
     /// The bytes that the caller holds in a process meanwhile.
     pub reserved: usize,
 }
@@ -49,7 +55,7 @@ pub struct RegionPass {
     pub settings: RegionSettings,
     /// The memory that the pass takes.
     pub footprint: Footprint,
-    pub(super) windows: Grid,
+    windows: Grid,
     stage: &'static str,
     bands: usize,
     halo: Shape,
@@ -76,7 +82,7 @@ impl RegionPass {
         let (size, bands) = (labels.size(), image.bands);
         let RegionRequest { stage, properties, .. } = *request;
         let step = request.step.max(1);
-        let halo = Shape::square(request.halo.max(1));
+        let halo = Shape::square(request.halo.max(properties.halo()));
         let band_groups = bands.div_ceil(16).max(1);
         let strip_rows = MIN_ROWS.max(LABEL_WINDOW.area() / size.cols);
         let wanted = match image.extent.striped {
@@ -84,8 +90,16 @@ impl RegionPass {
             false => Shape::new(LABEL_WINDOW.rows, LABEL_WINDOW.cols / band_groups),
         };
         // A segment's parts, and each band's statistics in them, as values and as text.
-        let segment_bytes = 600 + 320 * bands;
-        let pixel_bytes = segment_bytes / (step * step);
+        let (planes, all_bands) = (request.planes.max(1), bands + request.more_bands);
+        let details = usize::from(properties.percentiles) + usize::from(properties.texture);
+        let segment_bytes =
+            600 + 300 * usize::from(properties.hull) + (320 + 160 * details) * all_bands;
+        let entries = if properties.percentiles { all_bands } else { 0 };
+        let pixel_bytes =
+            (segment_bytes / (step * step) + 16 * entries) * planes + 8 * request.more_bands;
+        let values_bytes = request
+            .values_bytes
+            .min(entries * planes * size.area() * Distribution::BYTES_PER_ENTRY);
         let open_segments = size.cols * (400 + segment_bytes / step);
         let means = usize::from(request.paints_means);
         // A block of means, as tiles, laid out and compressed.
@@ -97,6 +111,8 @@ impl RegionPass {
         };
         let split = |([windows, tiles], spare): ([Grid; 2], usize)| {
             let tile = tiles.tile().within(size);
+            let with_halo =
+                Shape::new(tile.rows + 2 * halo.rows, tile.cols + 2 * halo.cols).within(size);
             let read =
                 Lookahead::new(&windows, &tiles, spare, |rect| rect.grow(halo)).pixels_held();
             let admitted = Lookahead::new(&tiles, &tiles, spare, |rect| rect).pixels_ahead();
@@ -104,19 +120,24 @@ impl RegionPass {
             let unpainted_rows =
                 (ahead + 2 * tile.rows + BLOCK.rows + largest_extent(step)).min(size.rows);
             let mut footprint = Footprint {
-                in_flight: 4 * read
+                in_flight: 4 * planes * read
                     + admitted * (RESULT_BYTES + pixel_bytes + image.bytes_per_pixel)
                     + means * (4 + 3 * bands) * unpainted_rows * size.cols
                     + open_segments,
                 working: (image.reading_bytes)(tile.area())
-                    + tile.area() * (24 + pixel_bytes)
+                    + tile.area() * (24 + 16 * details + pixel_bytes)
+                    + 4 * (planes * with_halo.area() - tile.area())
                     + means_block,
                 cache: image.extent.cache_bytes(&tiles, image.bytes_per_pixel, budget.workers)
                     + labels.cache_bytes(&windows, 8, budget.workers),
-                fixed: request.reserved,
+                fixed: request.reserved + values_bytes,
             };
             image.widen_cache(&mut footprint, budget);
-            let settings = RegionSettings { properties, ..RegionSettings::new(&tiles) };
+            let max_values = match properties.percentiles {
+                true => request.values_bytes / Distribution::BYTES_PER_ENTRY / budget.workers,
+                false => usize::MAX,
+            };
+            let settings = RegionSettings { properties, max_values, ..RegionSettings::new(&tiles) };
             let uncut = (!is_striped).then(|| [windows.clone(), tiles]);
             (Self { settings, footprint, windows, stage, bands, halo, uncut, spare }, footprint)
         };
@@ -152,7 +173,7 @@ impl RegionPass {
     }
 
     /// Returns the number of tiles in work beyond the first that is unfinished.
-    pub(super) fn spare(&self) -> usize {
+    fn spare(&self) -> usize {
         let across = self.settings.grid.shape().cols;
         self.uncut
             .as_ref()
@@ -181,7 +202,7 @@ impl RegionPass {
         Ok(counts.totals.get(LABELS_COUNTED).copied().unwrap_or_default())
     }
 
-    /// Measures the regions of `labels` over `rasters`. Returns their number, and this member's records.
+    /// Measures the regions of the labels over the rasters of `sources`. Returns their number, and this member's records.
     ///
     /// `consume` gets the tiles and the finished regions. It gives any batch's [`tile`](RegionBatch::tile)
     /// once it has dealt with the batch, which admits more input, and any records of its own. `means` is the
@@ -193,7 +214,7 @@ impl RegionPass {
     pub fn run<R: Send + 'static>(
         &self,
         executor: &mut impl Executor,
-        (labels, rasters): (Source<Tile<u32>>, Source<Vec<ImageTile>>),
+        sources: (Source<Tile<u32>>, Source<Vec<ImageTile>>),
         means: Option<(Arc<dyn Sink>, usize)>,
         consume: impl for<'scope> Fn(
             Stream<'scope, LabelledTile>,
@@ -205,12 +226,8 @@ impl RegionPass {
         + 'static,
     ) -> Result<(u64, Vec<R>)> {
         const REGIONS: &str = "regions described";
-        let Self { settings, footprint, windows, stage, bands, halo, .. } = self.clone();
-        let spare = self.spare();
-        let tiles = settings.grid.clone();
-        let peers = executor.budget().peers();
-        let reading = Window::new(&windows, &tiles, spare, |rect| rect.grow(halo));
-        let measuring = Window::new(&tiles, &tiles, spare, |rect| rect);
+        let (settings, bands, spare) = (self.settings.clone(), self.bands, self.spare());
+        let (tiles, peers) = (settings.grid.clone(), executor.budget().peers());
         let means = means.map(|(sink, extent)| {
             let (blocks, right) =
                 (sink.blocks_from_first_wanted().placed_like(&tiles), tiles.size().cols);
@@ -219,14 +236,8 @@ impl RegionPass {
             (sink, Window::new(&tiles, &blocks, slack(&blocks, &tiles, spare), needs), blocks)
         });
         let paints_means = means.is_some();
-        let output = executor.dataflow_to_end(stage, footprint.cache, move |scope, status| {
-            let [read_gate, measure_gate] = [&windows, &tiles].map(|grid| Flow::new(grid, status));
-            let (mut read, totals) = (rasters.reader(), status.clone());
-            let partitions = read_tiles(scope, &windows, &read_gate, status, labels.reader())
-                .exchange_halo(&tiles, halo, status)
-                .admit(&measure_gate);
-            let labelled = (partitions.clone())
-                .work("Read", status, move |labels| read(labels.core).map(|bands| (labels, bands)));
+        let output = self.run_on_tiles(executor, sources, move |labelled, gate, status| {
+            let totals = status.clone();
             let batches = labelled.clone().describe_regions(&settings, status);
             let (batches, to_paint) = batches.fork(move |batch| {
                 totals.count(REGIONS, batch.regions.len() as u64);
@@ -234,15 +245,75 @@ impl RegionPass {
                 (Some(batch), to_paint)
             });
             if let Some((sink, window, blocks)) = &means {
+                let partitions = labelled.clone().map(|(labels, _)| labels);
                 let painted = partitions.paint_means(to_paint, &tiles, bands, status);
                 let stored =
                     sink.write(painted.map(|tile| Layers::of(MEANS, tile)), blocks, status);
-                stored.report(&measure_gate, window, sink.layer_count());
+                stored.report(gate, window, sink.layer_count());
             }
-            let (done, records) = consume(labelled, batches, status);
-            done.report(&read_gate, &reading, 1).report(&measure_gate, &measuring, 1);
-            records
+            consume(labelled, batches, status)
         })?;
         Ok((output.totals.get(REGIONS).copied().unwrap_or_default(), output.records))
+    }
+
+    /// Reads the labels and the rasters in tiles. `consume` gets those and their gate, and gives each tile's
+    /// rectangle once it has dealt with it, and any records.
+    pub(super) fn run_on_tiles<R: Send + 'static>(
+        &self,
+        executor: &mut impl Executor,
+        (labels, rasters): (Source<Tile<u32>>, Source<Vec<ImageTile>>),
+        consume: impl for<'scope> Fn(
+            Stream<'scope, LabelledTile>,
+            &Flow<u64>,
+            &Status,
+        ) -> (Stream<'scope, Rect>, Stream<'scope, R>)
+        + Send
+        + Sync
+        + 'static,
+    ) -> Result<DataflowOutput<R>> {
+        let Self { settings, footprint, windows, stage, halo, .. } = self.clone();
+        let tiles = settings.grid.clone();
+        let reading = Window::new(&windows, &tiles, self.spare(), |rect| rect.grow(halo));
+        let measuring = Window::new(&tiles, &tiles, self.spare(), |rect| rect);
+        executor.dataflow_to_end(stage, footprint.cache, move |scope, status| {
+            let [read_gate, measure_gate] = [&windows, &tiles].map(|grid| Flow::new(grid, status));
+            let (mut read, settings) = (rasters.reader(), settings.clone());
+            let labelled = read_tiles(scope, &windows, &read_gate, status, labels.reader())
+                .exchange_halo(&tiles, halo, status)
+                .admit(&measure_gate)
+                .work("Read", status, move |labels| {
+                    read(settings.raster_rect(labels.core)).map(|bands| (labels, bands))
+                });
+            let (done, records) = consume(labelled, &measure_gate, status);
+            done.report(&read_gate, &reading, 1).report(&measure_gate, &measuring, 1);
+            records
+        })
+    }
+
+    /// Writes the layers that `convert` makes of each window of `labels`, for the rows that `sink` still wants.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the source, `convert` or the sink does.
+    pub fn map_labels(
+        &self,
+        executor: &mut impl Executor,
+        stage: &'static str,
+        labels: Source<Tile<u32>>,
+        sink: Arc<dyn Sink>,
+        convert: impl Fn(Tile<u32>) -> Result<Layers> + Clone + Send + Sync + 'static,
+    ) -> Result<()> {
+        let blocks = sink.blocks_from_first_wanted().placed_like(&self.windows);
+        let windows = self.windows.clone().from_row(blocks.extent().top);
+        let slack = slack(&blocks, &windows, self.spare().max(2 * executor.budget().peers()));
+        let window = Window::new(&windows, &blocks, slack, |rect| rect);
+        executor.dataflow_to_end(stage, self.footprint.cache, move |scope, status| {
+            let flow = Flow::new(&windows, status);
+            let tiles = read_tiles(scope, &windows, &flow, status, labels.reader());
+            let stored =
+                sink.write(tiles.work("Convert", status, convert.clone()), &blocks, status);
+            discard::<_, ()>(stored.report(&flow, &window, sink.layer_count()))
+        })?;
+        Ok(())
     }
 }

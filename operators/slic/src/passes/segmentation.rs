@@ -1,21 +1,21 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use swathflow_kernels::slic::split_levels;
 use swathflow_tiles::prelude::*;
-use swathflow_tiles::{Dispatch, Placed, Workload, slack};
+use swathflow_tiles::{Placed, Workload};
 use timely::dataflow::operators::Exchange;
 
 use super::decoded::DecodedWindows;
 use super::image::{BLOCK, ImageSource, LABELS};
-use super::regions::{RegionPass, RegionRequest};
+use super::merging::Merging;
 use super::split::{Spare, Split};
-use crate::regions::{Merges, RegionProperties, RegionSummary};
+use super::surveying::{Surveying, first_of_members};
 use crate::settings::strip_rows;
 use crate::{
-    EnforceConnectivity, InstructionSet, Metric, Parameters, SegmentCounts, Slic, SlicSeamless,
-    Strategy, SurveyImage, largest_extent,
+    Colours, EnforceConnectivity, InstructionSet, Metric, Parameters, SegmentCounts, Slic,
+    SlicSeamless, Strategy, largest_extent,
 };
 
 const TILE_BOUND_EDGE: usize = 500;
@@ -25,6 +25,9 @@ const MAX_SEAMLESS_EDGE: usize = 1000;
 /// most rows of strips for that.
 const SPARE_PIXELS: usize = 4 << 20;
 const SPARE_STRIPS: (usize, usize) = (4, 32);
+
+/// Borders cut slivers off segments. Those under one part in this many of a cell are merged by default.
+const SLIVER_SHARE: u64 = 8;
 
 /// Saving checkpoints takes at most one part in this many of a worker's time.
 const SAVING_SHARE: u32 = 50;
@@ -79,20 +82,22 @@ pub struct Segmentation {
     image: ImageSource,
     split: Split,
     footprint: Footprint,
-    /// The minimum size, and the pass that measures the segments for it.
-    merging: Option<(u64, RegionPass)>,
+    colours: Colours,
+    /// The merging of the segments that are too small.
+    merging: Option<Merging>,
     decoded: DecodedWindows,
 }
 
 impl Segmentation {
-    /// Chooses the fastest split that fits `budget`, and reads nothing.
+    /// Chooses the [`Colours`], and the fastest split that fits `budget`.
     ///
     /// `tile` is the edge of a tile in pixels, which is rounded up to the step. `None` is 500 for the
     /// strategies whose labels depend on it, and suits the workers for the seamless one.
     ///
     /// # Errors
     ///
-    /// Fails if the parameters are [invalid](Parameters::check), if the image is empty, or if no split fits.
+    /// Fails if the parameters are [invalid](Parameters::check), if the image is empty or cannot be read, if no split
+    /// fits, or if the image has zones and the strategy is not seamless.
     pub fn plan(
         image: ImageSource,
         parameters: &Parameters,
@@ -104,15 +109,18 @@ impl Segmentation {
         if size.area() * bands == 0 {
             bail!("the image is empty");
         }
-        let step = parameters.step as usize;
+        if image.zones.is_some() && parameters.strategy != Strategy::Seamless {
+            return Err(Error::usage("`borders` need the seamless `strategy`"));
+        }
+        let (step, colours) = (parameters.step as usize, Colours::choose(parameters, &image)?);
+        let image = ImageSource { is_mixed: image.is_mixed || colours.smooth > 0.0, ..image };
         let four_for_each_worker = (size.area() / (4 * budget.peers())).isqrt();
         let edge = tile.unwrap_or(match parameters.strategy {
             Strategy::Seamless => four_for_each_worker.min(MAX_SEAMLESS_EDGE),
             _ => TILE_BOUND_EDGE,
         });
         let tiles = Grid::new(size, Shape::square(edge.max(1).next_multiple_of(step)));
-        let colour_bytes =
-            if parameters.lab { 3 * size_of::<f32>() + 1 } else { image.bytes_per_pixel };
+        let colour_bytes = colours.bytes_per_pixel(&image);
         let strips = SPARE_PIXELS * budget.peers() / (size.cols * strip_rows(step));
         let strips = (budget.processes > 1).then(|| strips.clamp(SPARE_STRIPS.0, SPARE_STRIPS.1));
         let strips = std::iter::successors(strips, |strips| (*strips > 1).then_some(strips / 2));
@@ -132,14 +140,20 @@ impl Segmentation {
         let kept = if own_pixels <= room { room.min(size.area()).min(2 * own_pixels) } else { 0 };
         footprint.fixed += kept * colour_bytes;
         image.widen_cache(&mut footprint, budget);
+        let slivers = image.zones.as_ref().map(|_| (step * step) as u64 / SLIVER_SHARE);
+        let parameters = Parameters { min_size: parameters.min_size.or(slivers), ..*parameters };
         let merging = parameters.merge_below().map(|min_size| {
-            let request = merging_request(&image, step, min_size);
-            RegionPass::plan(&image, &Extent::stored(size, BLOCK), &request, budget)
-                .map(|pass| (min_size, pass))
+            Merging::below(min_size, (&image, colours, step), &Extent::stored(size, BLOCK), budget)
         });
         let merging = merging.transpose()?;
-        let decoded = DecodedWindows::with_room_for(kept);
-        Ok(Self { simd: InstructionSet::default(), image, split, footprint, merging, decoded })
+        let decoded = DecodedWindows::with_room_for(kept * colour_bytes);
+        let simd = InstructionSet::default();
+        Ok(Self { simd, image, split, footprint, colours, merging, decoded })
+    }
+
+    /// Returns the conversions that the image's values go through.
+    pub fn colours(&self) -> Colours {
+        self.colours
     }
 
     /// Returns the tiles that the image is labelled in.
@@ -154,7 +168,7 @@ impl Segmentation {
 
     /// Estimates the most bytes that a process of `budget` needs in any pass.
     pub fn memory(&self, budget: &Budget) -> usize {
-        let merging = self.merging.as_ref().map_or(0, |(_, pass)| budget.needed(&pass.footprint));
+        let merging = self.merging.as_ref().map_or(0, |it| budget.needed(&it.pass.footprint));
         budget.needed(&self.footprint).max(merging)
     }
 
@@ -191,21 +205,19 @@ impl Segmentation {
         if let Some(earlier) = first_of_members(executor, earlier)? {
             return Ok(earlier);
         }
-        let (plan, parameters) = (self.clone(), self.split.parameters);
-        let workload = self.survey_workload(executor.budget().processes);
-        let dispatcher = executor.dispatcher(&workload)?;
-        let (cache, shared) = (self.footprint.cache, dispatcher.clone());
-        let surveys = executor.dataflow_to_end("surveying", cache, move |scope, status| {
-            let (windows, dispatch) = Dispatch::new(scope, &shared, 1, status);
-            let decoded = plan.decoded.clone();
-            (dispatch.release(windows.work("Read", status, plan.reader())))
-                .inspect(move |tile| decoded.keep(tile))
-                .survey_image(parameters.step as usize, plan.image.bands, status)
-        })?;
-        let speeds = executor.speeds(&dispatcher)?;
-        let metric = surveys.records.first().map(|survey| parameters.metric(survey));
-        let metric =
-            first_of_members(executor, metric)?.ok_or(Error::failed("no tile was read"))?;
+        let (parameters, decoded) = (self.split.parameters, self.decoded.clone());
+        let keep = move |tile| {
+            decoded.keep(&tile);
+            tile
+        };
+        let survey = Surveying {
+            pixels: self.pixels().map(keep),
+            workload: self.survey_workload(executor.budget().processes),
+            step: parameters.step as usize,
+            bands: self.image.bands,
+            cache: self.footprint.cache,
+        };
+        let (metric, speeds) = survey.run(executor, |all| self.colours.metric(&parameters, all))?;
         Ok(Checkpoint { metric, counts: Vec::new(), speeds })
     }
 
@@ -274,7 +286,7 @@ impl Segmentation {
         executor.dataflow_to_end("segmenting", self.footprint.cache, move |scope, status| {
             let Split { parameters, windows, tiles, units, .. } = &split;
             let flow = Flow::new(windows, status);
-            let mut pixels = read_tiles(scope, windows, &flow, status, plan.reader());
+            let mut pixels = read_tiles(scope, windows, &flow, status, plan.pixels().reader());
             if plan.image.extent.striped && units.bands().is_some() {
                 pixels = to_bands(pixels, units);
             }
@@ -301,7 +313,7 @@ impl Segmentation {
     /// Merges each segment under the minimum size into the neighbour nearest in colour, and writes the layer
     /// [`LABELS`] to `sink`. Without a minimum size it does nothing.
     ///
-    /// `unmerged` reads what [`label`](Self::label) wrote. Worker 0 holds a summary of every segment.
+    /// `unmerged` reads what [`label`](Self::label) wrote. Every process holds a table of the segments.
     ///
     /// # Errors
     ///
@@ -313,57 +325,56 @@ impl Segmentation {
         unmerged: Source<Tile<u32>>,
         sink: Arc<dyn Sink>,
     ) -> Result<Segmented> {
-        let Some((min_size, mut pass)) = self.merging.clone() else { return Ok(segmented) };
-        pass.settings.simd = self.simd;
-        pass.share(&segmented.speeds);
-        let (plan, slic) = (self.clone(), self.slic(&segmented.metric));
+        let Some(mut merging) = self.merging.clone() else { return Ok(segmented) };
+        merging.pass.share(&segmented.speeds);
+        let (pixels, slic) = (self.pixels(), self.slic(&segmented.metric));
         let levels = Source::new(move || {
-            let (mut read, slic) = (plan.reader(), slic.clone());
-            Ok(move |rect| Ok(vec![slic.quantise(&read(rect)?)?.into()]))
+            let (mut read, slic) = (pixels.reader(), slic.clone());
+            Ok(move |rect| {
+                let (values, walls) = split_levels(slic.quantise(&read(rect)?)?.view());
+                let walls = slic.has_walls.then(|| Tile::from_plane(rect, walls).into());
+                Ok([Tile::new(rect, values).into()].into_iter().chain(walls).collect())
+            })
         });
-        let sources = (unmerged.clone(), levels);
-        let (_, summaries) = pass.run(executor, sources, None, move |_, batches, _| {
-            let (done, summaries) =
-                batches.fork(move |batch| (batch.tile, batch.summaries(min_size)));
-            (done, summaries.exchange(|_| 0))
-        })?;
-        let merges = (!summaries.is_empty()).then(|| Merges::find(summaries, min_size));
-        let merges = Arc::new(first_of_members(executor, merges)?.unwrap_or_default());
-        let count = segmented.count - merges.count() as u64;
-        let merged = Segmented { count, largest_extent: merges.largest_extent, ..segmented };
-
-        let blocks = sink.blocks_from_first_wanted().placed_like(&pass.windows);
-        let windows = pass.windows.clone().from_row(blocks.extent().top);
-        let slack = slack(&blocks, &windows, pass.spare().max(2 * executor.budget().peers()));
-        let window = Window::new(&windows, &blocks, slack, |rect| rect);
-        executor.dataflow_to_end("merging", pass.footprint.cache, move |scope, status| {
-            let (flow, merges) = (Flow::new(&windows, status), Arc::clone(&merges));
-            let tiles = read_tiles(scope, &windows, &flow, status, unmerged.reader());
-            let layers = tiles.work("Relabel", status, move |tile| {
-                let labels = merges.relabel(tile.plane_view(0));
-                Ok(Layers::of(LABELS, Tile::from_plane(tile.rect(), labels)))
-            });
-            discard::<_, ()>(sink.write(layers, &blocks, status).report(
-                &flow,
-                &window,
-                sink.layer_count(),
-            ))
-        })?;
-        Ok(merged)
+        let rule = (merging.criterion.clone(), self.image.zones.is_some());
+        let objects = merging.find_over(executor, (unmerged.clone(), levels), rule)?;
+        merging.write(executor, unmerged, &objects, sink)?;
+        Ok(Segmented {
+            count: objects.counts()[0],
+            largest_extent: objects.largest_extent,
+            ..segmented
+        })
     }
 
     fn slic(&self, metric: &Metric) -> Slic {
-        Slic { simd: self.simd, ..self.split.parameters.slic(metric.clone()) }
+        let has_walls = self.image.zones.is_some();
+        Slic { simd: self.simd, has_walls, ..self.split.parameters.slic(metric.clone()) }
     }
 
-    /// Returns a reader of the image in the space where colours are compared. It uses up decoded windows.
-    fn reader(&self) -> impl FnMut(Rect) -> Result<ImageTile> + use<> {
-        let (plan, mut read) = (self.clone(), self.image.tiles.reader());
-        move |rect| {
-            let kept = plan.decoded.take(rect);
-            kept.map_or_else(|| plan.split.parameters.colours(read(rect)?, plan.image.white), Ok)
-        }
+    /// Returns the source of the image in the space where colours are compared, with any walls in its masks. It
+    /// uses up decoded windows.
+    fn pixels(&self) -> Source<ImageTile> {
+        let (colours, walls) = (self.colours.source(&self.image, self.simd), self.image.walls());
+        let decoded = self.decoded.clone();
+        Source::new(move || {
+            let (mut read, decoded) = (colours.reader(), decoded.clone());
+            let mut walls = walls.as_ref().map(Source::reader);
+            Ok(move |rect| match (decoded.take(rect), &mut walls) {
+                (Some(kept), _) => Ok(kept),
+                (None, Some(walls)) => Ok(with_walls(read(rect)?, walls(rect)?)),
+                (None, None) => read(rect),
+            })
+        })
     }
+}
+
+/// Puts `walls` into the mask of the pixels of `tile` that have data.
+fn with_walls(tile: ImageTile, walls: Tile<u8>) -> ImageTile {
+    let mut mask = walls.into_plane() | 1;
+    if let Some(valid) = tile.mask_view() {
+        mask.zip_mut_with(&valid, |mask, &valid| *mask *= u8::from(valid != 0));
+    }
+    ImageTile { mask: Some(Tile::from_plane(tile.rect(), mask)), ..tile }
 }
 
 /// Sends each part of full-width `strips` to a worker of the band of `units` that it lies in. Pixels are
@@ -378,22 +389,4 @@ fn to_bands<'scope>(
         Vec::from_iter(units.overlapping(strip.rect()).filter_map(part))
     });
     parts.exchange(|(worker, _)| *worker as u64).map(|(_, part)| part)
-}
-
-fn merging_request(image: &ImageSource, step: usize, min_size: u64) -> RegionRequest {
-    let segments = image.extent.size().area().div_ceil(step * step) * 9 / 8;
-    // A segment's summary and colour in lists that grow, its neighbours, and its way to the other processes.
-    let neighbours = if min_size.saturating_mul(4) > (step * step) as u64 { 160 } else { 40 };
-    let each = 2 * size_of::<RegionSummary>() + 4 * image.bands + neighbours;
-    let reserved = segments * each;
-    let properties = RegionProperties { neighbours: true, ..RegionProperties::default() };
-    RegionRequest { stage: "measuring", properties, step, reserved, ..RegionRequest::default() }
-}
-
-/// Returns to every member the value of the first member that has one.
-fn first_of_members<V: Serialize + DeserializeOwned>(
-    executor: &mut impl Executor,
-    value: Option<V>,
-) -> Result<Option<V>> {
-    Ok(executor.gather(value)?.into_iter().flatten().next())
 }

@@ -1,3 +1,4 @@
+use ndarray::{ArrayView2, Axis, s};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use swathflow_kernels::regions::RegionAccumulator;
@@ -5,10 +6,12 @@ use swathflow_tiles::prelude::*;
 use swathflow_tiles::{Placed, Samples, TileId};
 
 use super::joining::{Completion, Part, join_parts};
-use super::{Region, RegionProperties, RegionSummary};
+use super::{Region, RegionProperties};
 use crate::InstructionSet;
 
 /// A tile of labels with a halo of at least one pixel, and rasters over its core. Each raster has its own mask.
+///
+/// Labels that overlap may lie in several planes. For texture, the rasters have a further row and column.
 pub type LabelledTile = (Partition<u32>, Vec<ImageTile>);
 
 /// The settings of [`DescribeRegions`].
@@ -22,13 +25,32 @@ pub struct RegionSettings {
     pub completion: Completion,
     /// The kernels' instruction set. The results are the same with any.
     pub simd: InstructionSet,
+    /// The most values that a worker may hold for the percentiles of regions that are not yet whole.
+    pub max_values: usize,
 }
 
 impl RegionSettings {
     /// Creates the settings for only the bands' statistics, of connected labels in the tiles of `grid`.
     pub fn new(grid: &Grid) -> Self {
         let (properties, simd) = Default::default();
-        Self { grid: grid.clone(), properties, completion: Completion::Connected, simd }
+        Self {
+            grid: grid.clone(),
+            properties,
+            completion: Completion::Connected,
+            simd,
+            max_values: usize::MAX,
+        }
+    }
+
+    /// Returns the pixels of labels that a tile needs on each side.
+    pub fn halo(&self) -> Shape {
+        Shape::square(self.properties.halo())
+    }
+
+    /// Returns the pixels that the rasters of the tile `core` must cover.
+    pub fn raster_rect(&self, core: Rect) -> Rect {
+        let more = usize::from(self.properties.texture);
+        Rect { bottom: core.bottom + more, right: core.right + more, ..core }.clip(self.grid.size())
     }
 }
 
@@ -49,11 +71,6 @@ impl RegionBatch {
             (Region { label: *label, bands: bands.clone(), ..Region::default() }, tiles.clone())
         };
         self.regions.iter().map(copy).collect()
-    }
-
-    /// Summarises the regions for [`Merges::find`](super::Merges::find), which needs their neighbours.
-    pub fn summaries(&self, min_size: u64) -> Vec<RegionSummary> {
-        self.regions.iter().map(|(region, _)| RegionSummary::new(region, min_size)).collect()
     }
 }
 
@@ -95,13 +112,17 @@ impl<'scope, T: ImageTime> DescribeRegions<'scope, T> for StreamVec<'scope, T, L
             Ok((batch(Some(tile.0.core), whole), open))
         });
         let (within_tiles, open) = measured.fork(|(batch, open)| (Some(batch), Some(open)));
-        let joined = join_parts(open, &settings.grid, &settings.completion, status);
+        let joined = join_parts(open, settings, status);
         within_tiles.concat(joined.map(|whole| batch(None, whole)))
     }
 }
 
 fn batch(tile: Option<Rect>, whole: Vec<Part>) -> RegionBatch {
-    RegionBatch { tile, regions: whole.into_iter().map(|part| (part.region, part.tiles)).collect() }
+    let finished = |mut part: Part| {
+        part.region.finish();
+        (part.region, part.tiles)
+    };
+    RegionBatch { tile, regions: whole.into_iter().map(finished).collect() }
 }
 
 fn parts(settings: &RegionSettings, (partition, rasters): &LabelledTile) -> Result<Vec<Part>> {
@@ -109,15 +130,36 @@ fn parts(settings: &RegionSettings, (partition, rasters): &LabelledTile) -> Resu
     if !settings.grid.ids().contains(&partition.id) || settings.grid.rect(partition.id) != core {
         bail!("the labels of {core} are no tile of the settings' grid");
     }
-    let labels = partition.assemble();
-    let rim = core.grow(Shape::square(1)).clip(settings.grid.size());
-    if window.intersect(&rim) != Some(rim) || rasters.iter().any(|raster| raster.rect() != core) {
-        bail!("the labels of {core} need a halo of at least one pixel, and their rasters none");
+    let size = settings.grid.size();
+    let (halo, read) = (settings.halo(), settings.raster_rect(core));
+    let needed = core.grow(halo).clip(size);
+    if window.intersect(&needed) != Some(needed) || rasters.iter().any(|it| it.rect() != read) {
+        bail!(
+            "the labels of {core} need a halo of {halo} pixels, and their rasters must cover {read}"
+        );
     }
-    let labels = labels.plane_view(0);
-    let mut accumulator =
-        RegionAccumulator::new(settings.simd, core, window, labels, settings.properties);
-    for raster in rasters {
+    let (labels, mut parts) = (partition.assemble(), Vec::new());
+    for plane in (0..labels.planes()).map(|plane| labels.plane_view(plane)) {
+        let regions = measure(settings, partition, plane, rasters);
+        parts.extend(with_crossings(settings, partition, plane, regions));
+    }
+    Ok(parts)
+}
+
+/// Measures the regions in one plane of the labels of `partition`.
+fn measure(
+    settings: &RegionSettings,
+    &Partition { core, window, .. }: &Partition<u32>,
+    labels: ArrayView2<u32>,
+    rasters: &[ImageTile],
+) -> Vec<Region> {
+    let properties = settings.properties;
+    let mut accumulator = RegionAccumulator::new(settings.simd, core, window, labels, properties);
+    if accumulator.regions.is_empty() {
+        return Vec::new();
+    }
+    let (bands, classes) = rasters.split_at(rasters.len().saturating_sub(properties.classes));
+    for raster in bands {
         let mask = raster.mask_view();
         for band in 0..raster.bands() {
             match &raster.samples {
@@ -128,8 +170,32 @@ fn parts(settings: &RegionSettings, (partition, rasters): &LabelledTile) -> Resu
                 Samples::F64(tile) => accumulator.add_floats(tile.plane_view(band), mask),
             }
         }
+        let values = (properties.percentiles || properties.texture).then(|| raster.to_f64());
+        for band in values.iter().flat_map(|values| values.outer_iter()) {
+            if properties.percentiles {
+                accumulator.add_distribution(band);
+            }
+            if properties.texture {
+                let corner = core.relative_to(&window);
+                accumulator.add_texture(band, labels.slice(s![corner.top.., corner.left..]));
+            }
+        }
     }
+    for raster in classes {
+        accumulator.add_distribution(raster.to_f64().index_axis(Axis(0), 0));
+    }
+    accumulator.regions
+}
 
+/// Makes parts of the `regions` in one plane of `labels`, with the tiles that each goes on into.
+fn with_crossings(
+    settings: &RegionSettings,
+    partition: &Partition<u32>,
+    labels: ArrayView2<u32>,
+    regions: Vec<Region>,
+) -> Vec<Part> {
+    let Partition { core, window, .. } = *partition;
+    let rim = core.grow(Shape::square(1)).clip(settings.grid.size());
     let label_at = |(row, col): (usize, usize)| labels[[row - window.top, col - window.left]];
     let mut crossings = FxHashMap::<u32, Vec<TileId>>::default();
     for other in settings.grid.neighbours(partition.id) {
@@ -152,5 +218,5 @@ fn parts(settings: &RegionSettings, (partition, rasters): &LabelledTile) -> Resu
         tiles: vec![partition.id],
         region,
     };
-    Ok(accumulator.regions.into_iter().map(part).collect())
+    regions.into_iter().map(part).collect()
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use swathflow_tiles::prelude::*;
 use swathflow_tiles::{Gathering, TileId, gather};
 
-use super::{LabelCounts, Region, worker_of};
+use super::{LabelCounts, Region, RegionSettings, worker_of};
 
 /// The test by which a worker knows that it has all of a region.
 #[derive(Clone, Debug)]
@@ -51,11 +51,10 @@ impl Completion {
 
 type Parts<'scope, T> = StreamVec<'scope, T, Vec<Part>>;
 
-/// Joins `parts` into whole regions: first within each band of `grid`, and then those that leave their band.
+/// Joins `parts` into whole regions: first within each band of the grid, and then those that leave their band.
 pub(super) fn join_parts<'scope, T: ImageTime>(
     parts: Parts<'scope, T>,
-    grid: &Grid,
-    completion: &Completion,
+    &RegionSettings { ref grid, ref completion, max_values, .. }: &RegionSettings,
     status: &Status,
 ) -> Parts<'scope, T> {
     let peers = parts.scope().peers();
@@ -73,6 +72,7 @@ pub(super) fn join_parts<'scope, T: ImageTime>(
         gather("JoinParts", nothing, messages, status, move || OpenParts {
             joining: joining.clone(),
             parts: FxHashMap::default(),
+            room: max_values,
         })
     };
     let completion = completion.clone();
@@ -116,6 +116,8 @@ impl Joining {
 struct OpenParts {
     joining: Joining,
     parts: FxHashMap<u32, Part>,
+    /// The number of further values that the parts may hold for percentiles.
+    room: usize,
 }
 
 impl Gathering for OpenParts {
@@ -131,6 +133,7 @@ impl Gathering for OpenParts {
         let mut done = Vec::new();
         for mut part in parts {
             if let Some(mut open) = self.parts.remove(&part.region.label) {
+                self.room += open.region.values_held();
                 open.region.merge(part.region);
                 open.leads_to.retain(|other| !part.tiles.contains(other));
                 part.leads_to.retain(|other| !open.tiles.contains(other));
@@ -141,6 +144,13 @@ impl Gathering for OpenParts {
             if self.joining.is_done(&part) {
                 done.push(part);
             } else {
+                let Some(room) = self.room.checked_sub(part.region.values_held()) else {
+                    bail!(
+                        "segments as large as {} have too many different values for percentiles within the memory budget",
+                        part.region.label
+                    );
+                };
+                self.room = room;
                 self.parts.insert(part.region.label, part);
             }
         }

@@ -35,7 +35,7 @@ type Sighting = (u32, u32);
 /// The operator that counts each label's pixels, so that regions which are not connected can be
 /// measured.
 pub trait TakeCensus<'scope, T: ImageTime> {
-    /// Counts the pixels of each label above 0. Once the whole image has come, each worker gets the counts of
+    /// Counts the pixels of each label above 0, in all planes. Once the whole image has come, each worker gets the counts of
     /// the labels in its own tiles of `grid`. It holds no tile. A worker that would have more than
     /// `max_labels` fails.
     ///
@@ -67,7 +67,8 @@ impl<'scope, T: ImageTime> TakeCensus<'scope, T> for StreamVec<'scope, T, Tile<u
             let part = |id| Some((grid.owner(id, peers) as u32, labels.crop(grid.rect(id))?));
             let parts = grid.overlapping(labels.rect()).filter_map(part);
             Vec::from_iter(parts.flat_map(|(owner, part)| {
-                let counts = count_labels(part.plane_view(0)).into_iter();
+                let planes = 0..part.planes();
+                let counts = planes.flat_map(move |plane| count_labels(part.plane_view(plane)));
                 counts.map(move |(label, pixels)| ((label, owner), pixels))
             }))
         });

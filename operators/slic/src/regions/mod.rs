@@ -4,23 +4,29 @@
 //! whole image only if its docs say so.
 
 mod attach;
+mod classes;
 mod describe;
 mod indices;
 mod joining;
 mod label_counts;
 mod means;
+mod merge;
 mod score;
 
 pub use attach::AttachImage;
+pub use classes::with_classes;
 pub use describe::{DescribeRegions, LabelledTile, RegionBatch, RegionSettings};
 pub use indices::with_indices;
 pub use joining::Completion;
 pub use label_counts::{LABELS_COUNTED, LabelCounts, TakeCensus};
 pub use means::PaintMeans;
+pub use merge::{MergeRegions, MergeSettings};
 pub use score::{OverlapScore, ScoreLabels};
+pub use swathflow_kernels::objects::{Criterion, Cut, Hierarchy, MergeLog, Objects};
 pub use swathflow_kernels::regions::{
-    Attributes, EdgeCounts, Merges, NormalizedDifference, PixelGeometry, PixelRun, Polygon, Region,
-    RegionProperties, RegionSummary, Statistics, outline,
+    Attributes, BoundaryRecall, Distribution, EdgeCounts, Holds, LabelValues, NormalizedDifference,
+    PixelGeometry, PixelRun, Polygon, Region, RegionProperties, Simplification, Statistic,
+    Statistics, outline,
 };
 
 /// Returns the worker that a label's parts go to. Labels in steps of 10 or 256 must spread as well.

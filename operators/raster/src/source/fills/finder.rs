@@ -203,7 +203,7 @@ fn sentinels_in(planes: &Planes, plane: usize, decoding: &Decoding) -> Vec<f64> 
     const LEAST_BYTE: f64 = i8::MIN as f64;
     // In 16 bits, 9999 is an ordinary reflectance.
     let (low, high) = match decoding {
-        Decoding::U8 | Decoding::Palette(_) => return Vec::new(),
+        Decoding::U8 | Decoding::Palette(_) | Decoding::Decibels => return Vec::new(),
         Decoding::SignedBytes => (LEAST_BYTE, f64::INFINITY),
         Decoding::U16 | Decoding::I16 => (-LEAST_SENTINEL, decoding.largest()),
         Decoding::F32 | Decoding::F64 => (-LEAST_SENTINEL, LEAST_SENTINEL),
