@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 BENCHMARKS = [
-    *("segment", "scenes", "strategies", "large"),
+    *("segment", "scenes", "photographs", "objects", "strategies", "large"),
     *("sentinel1", "coregister", "unwrap", "whirlwind_2048", "transfer", "chain"),
     *("link", "accuracy", "alpha", "invert", "processors", "velocity", "houston", "houston_points"),
     *("fit", "ground", "ground_dolphin", "hard_ground", "points", "geocode", "watch", "memory"),
