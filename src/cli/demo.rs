@@ -71,7 +71,7 @@ impl Demo {
                 atmosphere: SimulateStack::ATMOSPHERE,
                 seed: SEED,
             },
-            &SimulateScene { output: at("scene.tif"), size, bands: 3, seed: SEED },
+            &SimulateScene { output: at("scene.tif"), size, bands: 3, seed: SEED, visits: false },
             &SegmentJob { extras, ..SegmentJob::new(at("scene.tif"), at("labels.tif")) },
             &FilterJob::new(on_stack("filtered")),
             &DisplacementJob { keep: true, ..DisplacementJob::new(link) },

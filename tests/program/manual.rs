@@ -16,6 +16,7 @@ fn pages() -> Vec<PathBuf> {
 
 #[test]
 fn the_tutorial_runs_as_it_stands() {
+    let Some(python) = python_with("pandas, sklearn", "") else { return };
     let folder = Folder::new();
     let text = page("docs/tutorial.md");
     let script = String::from_iter(
@@ -23,8 +24,15 @@ fn the_tutorial_runs_as_it_stands() {
     );
     let programs = Path::new(env!("CARGO_BIN_EXE_swathflow")).parent().unwrap().display();
     let mut shell = Command::new("sh");
-    shell.args(["-ec", &script]).current_dir(folder.at(""));
+    let script = script.replace("python3 ", r#""$PYTHON" "#);
+    shell.args(["-ec", &script]).env("PYTHON", python.get_program()).current_dir(folder.at(""));
     output_of(shell.env("PATH", format!("{programs}:/usr/bin:/bin")));
+    let (scene, cover) = (folder.read::<f32>("scene.tif"), folder.read::<f32>("cover.tif"));
+    let is_brightest = |((_, row, col), class): ((usize, usize, usize), &f32)| {
+        (0..3).all(|band| scene[[band, row, col]] <= scene[[*class as usize - 1, row, col]])
+    };
+    let right = cover.indexed_iter().filter(|it| is_brightest(*it)).count();
+    assert!(right > cover.len() * 6 / 10, "{right} of {}", cover.len());
     folder.assert_same_bits("motion", "split");
     let fastest = folder.read::<f32>("motion/velocity.tif").fold(0.0, |least, it| it.min(least));
     assert!((-0.08..-0.035).contains(&fastest), "{fastest}");

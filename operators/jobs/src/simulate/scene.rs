@@ -5,6 +5,7 @@ use crate::prelude::*;
 
 const PIXELS: LayerId = LayerId::new("pixels");
 const FIELDS: LayerId = LayerId::new("fields");
+const VISITS: LayerId = LayerId::new("visits");
 
 /// An image of fields under noise, and beside it NAME.truth.tif with each pixel's field
 #[derive(Clone, Debug, clap::Args, Serialize)]
@@ -23,6 +24,9 @@ pub struct SimulateScene {
     /// The same seed gives the same pixels
     #[arg(long, default_value_t = 0, value_name = "N")]
     pub seed: u64,
+    /// Also write NAME.visits.tif, with a class for one field in four, to train a classifier on
+    #[arg(long)]
+    pub visits: bool,
 }
 
 impl Job for SimulateScene {
@@ -36,13 +40,24 @@ impl Job for SimulateScene {
         let pixels = Layer::new::<u8>(name, "simulated fields under noise").holding(PIXELS);
         let truth = Path::new(name).with_extension("truth.tif");
         let fields = Layer::new::<u32>(truth.to_string_lossy(), "the field of each pixel");
-        let layers =
+        let mut layers =
             vec![Layer { bands: scene.bands, nodata: None, ..pixels }, fields.holding(FIELDS)];
+        let with_visits = self.visits;
+        if with_visits {
+            let visits = Path::new(name).with_extension("visits.tif");
+            let visits = Layer::new::<u8>(visits.to_string_lossy(), "the class of visited fields");
+            layers.push(Layer { nodata: Some(0.0), ..visits }.holding(VISITS));
+        }
         let contents = Contents::Rasters(rasters(self.size, 256, layers, options)?);
         let manifest = manifest("simulate scene", self, options, &[]);
         step(manifest, Output::file(&self.output, contents), resources, move |rect| {
-            Layers::of(PIXELS, Tile::new(rect, scene.pixels(rect)))
-                .with(FIELDS, Tile::from_plane(rect, scene.fields(rect)))
+            let layers = Layers::of(PIXELS, Tile::new(rect, scene.pixels(rect)))
+                .with(FIELDS, Tile::from_plane(rect, scene.fields(rect)));
+            if with_visits {
+                layers.with(VISITS, Tile::from_plane(rect, scene.visits(rect)))
+            } else {
+                layers
+            }
         })
     }
 }
