@@ -44,7 +44,13 @@ def measure(bench: Bench) -> list[Row]:
             is_better = found[:, side, 1] > found[:, 1 - side, 1]
             rows.append(
                 {"step": step, "program": program, "segments": np.mean(counts, axis=0)[side]}
-                | dict(zip([it.replace("_", " ") for it in MEASURES], found[:, side].mean(0), strict=True))
+                | dict(
+                    zip(
+                        [it.replace("_", " ") for it in MEASURES],
+                        found[:, side].mean(0),
+                        strict=True,
+                    )
+                )
                 | {"images with the better accuracy": int(is_better.sum())}
             )
     return rows
