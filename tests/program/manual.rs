@@ -1,5 +1,6 @@
 //! The manual says what the program does.
 
+use crate::ordinary_scenes::bands_of;
 use crate::prelude::*;
 
 fn page(name: impl AsRef<Path>) -> String {
@@ -27,8 +28,8 @@ fn the_tutorial_runs_as_it_stands() {
     let script = script.replace("python3 ", r#""$PYTHON" "#);
     shell.args(["-ec", &script]).env("PYTHON", python.get_program()).current_dir(folder.at(""));
     output_of(shell.env("PATH", format!("{programs}:/usr/bin:/bin")));
-    let (scene, cover) = (folder.read::<f32>("scene.tif"), folder.read::<f32>("cover.tif"));
-    let is_brightest = |((_, row, col), class): ((usize, usize, usize), &f32)| {
+    let (scene, cover) = (bands_of(&folder, "scene.tif"), folder.read::<f32>("cover.tif"));
+    let is_brightest = |((row, col), class): ((usize, usize), &f32)| {
         (0..3).all(|band| scene[[band, row, col]] <= scene[[*class as usize - 1, row, col]])
     };
     let right = cover.indexed_iter().filter(|it| is_brightest(*it)).count();
