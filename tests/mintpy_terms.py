@@ -1,18 +1,20 @@
-"""Has MintPy fit a time function to a series, and prints its estimates as JSON.
+"""Has MintPy fit a time function to an export, and prints its estimates as JSON.
 
-Usage: mintpy_terms.py TIMESERIES.h5 OPTION...
+Usage: mintpy_terms.py FOLDER OPTION...
 """
 
 import contextlib
 import json
+import os
 import sys
 
 import h5py
 import numpy as np
-from mintpy.cli import timeseries2velocity
+from mintpy.cli import mask, timeseries2velocity
 
-output = sys.argv[1] + ".terms.h5"
+os.chdir(sys.argv[1])
 with contextlib.redirect_stdout(sys.stderr):
-    timeseries2velocity.main([*sys.argv[1:], "-o", output])
-with h5py.File(output) as terms:
+    mask.main(["timeseries.h5", "-m", "maskWholeSeries.h5"])
+    timeseries2velocity.main(["timeseries_msk.h5", *sys.argv[2:], "-o", "terms.h5"])
+with h5py.File("terms.h5") as terms:
     print(json.dumps({name: np.nan_to_num(terms[name][:]).ravel().tolist() for name in terms}))

@@ -12,11 +12,9 @@ fn write_places(folder: &Folder) {
 }
 
 #[test]
-fn a_complex_image_is_segmented_by_the_name_that_its_refusal_gives() {
+fn labels_on_no_map_are_scored_with_the_option_that_is_named() {
     let folder = Folder::with_stack("40x50", 2);
-    let error = folder.error_of("segment stack/20200101.slc.tif -o labels.tif");
-    folder.run(&format!("segment {} -o labels.tif", error.rsplit(' ').next().unwrap().trim()));
-
+    folder.run("segment stack/20200101.slc.tif -o labels.tif");
     let score = "score labels.tif labels.tif --bbox 14.005,45.005,14.02,45.01";
     assert!(folder.error_of(score).contains("--geometry DIR"));
     write_places(&folder);

@@ -228,7 +228,7 @@ fn the_terms_of_mexico_city_are_those_of_mintpy() {
     folder.run("export line --to mintpy -o export");
     folder.run("fit line -o fitted --polynomial 2 --semiannual --step 20180420 --log 20180520,30");
     let options = "--poly 2 --periodic 0.5 --step 20180420 --log 20180520 30".split(' ');
-    let theirs = output_of(mintpy.arg(folder.at("export/timeseries.h5")).args(options));
+    let theirs = output_of(mintpy.arg(folder.at("export")).args(options));
     let theirs: BTreeMap<String, Vec<f32>> = serde_json::from_str(&theirs).unwrap();
     let is_whole = folder.read::<u16>("line/dates_used.tif").mapv(|dates| dates == 13);
     for (ours, name) in [
@@ -236,7 +236,7 @@ fn the_terms_of_mexico_city_are_those_of_mintpy() {
         ("acceleration", "acceleration"),
         ("semiannual_amplitude", "semiAnnualAmplitude"),
         ("step_20180420", "step20180420"),
-        ("log_20180520", "log20180520Tau30.0D"),
+        ("log_20180520", "log20180520Tau30D"),
     ] {
         let ours = folder.read::<f32>(&format!("fitted/{ours}.tif"));
         let both = ours.iter().zip(&theirs[name]).zip(&is_whole).filter(|it| *it.1);

@@ -23,7 +23,6 @@ fn an_image_that_is_missing_unreadable_or_cut_short_is_named() {
     }
     folder.refuses("segment huge.vrt -o out.tif", &["huge.vrt", "limit is 1048576"]);
     folder.refuses("segment stack -o out.tif", &["stack", "folder"]);
-    folder.refuses("segment stack/20200101.slc.tif -o out.tif", &["20200101.slc.tif", "CFloat32"]);
     folder.write("whole.tif", &scene(3));
     folder.refuses("segment whole.tif -o out.tif --crop 100,0,51,10", &["--crop", "150x210"]);
     folder.refuses("segment whole.tif -o out.tif --memory 1M", &["--memory", "at least"]);

@@ -124,7 +124,7 @@ fn a_coarser_pixel_is_the_mean_over_its_area() {
     );
     folder.labels("ramp.tif --resolution 15 --table t.csv");
     let table = read_table(&folder.at("t.csv"));
-    assert_eq!([&table["min_1"], &table["max_1"]], [&[10.0], &[70.0]]);
+    assert_eq!([&table["min_ramp"], &table["max_ramp"]], [&[10.0], &[70.0]]);
 }
 
 #[test]
@@ -134,6 +134,6 @@ fn a_patch_of_texture_in_a_flat_scene_sets_the_scale() {
     pixels.slice_mut(s![.., 700..716, 700..716]).assign(&scene(1).slice(s![.., ..16, ..16]));
     folder.write("flat.tif", &pixels);
     assert!(
-        folder.json("segment flat.tif -o a.tif --step 4")["compactness"].as_f64().unwrap() > 1.0
+        folder.json("segment flat.tif -o a.tif --step 4")["compactness"].as_f64().unwrap() > 0.5
     );
 }

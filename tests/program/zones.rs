@@ -112,11 +112,7 @@ fn percentiles_counts_and_texture_are_those_of_the_pixels_on_any_split() {
     let values = folder
         .read::<f32>("scene.tif")
         .mapv(|it| if it % 7.0 == 0.0 { f32::NAN } else { it / 4.0 });
-    place(
-        folder.write_with("v.tif", &values, "TILED=YES BLOCKXSIZE=64 BLOCKYSIZE=64"),
-        folder.grid("scene.tif"),
-        folder.open("scene.tif").spatial_ref().unwrap().auth_code().unwrap() as u32,
-    );
+    folder.write_with("v.tif", &values, "TILED=YES BLOCKXSIZE=64 BLOCKYSIZE=64");
     let mut regions = BTreeMap::<u32, [Vec<f64>; 2]>::new();
     for ((row, col), &value) in values.indexed_iter().filter(|(_, value)| value.is_finite()) {
         let [own, steps] = regions.entry(labels[[row, col]]).or_default();

@@ -1,6 +1,8 @@
 //! The space in which an image's colours are compared, and its choice by what the image shows.
 
-use swathflow_kernels::slic::{smooth, smoothing_reach, speckle_votes, to_decibels};
+use swathflow_kernels::slic::{
+    smooth, smooth_amplitudes, smoothing_reach, speckle_votes, to_decibels,
+};
 use swathflow_tiles::prelude::*;
 use swathflow_tiles::{Placed, Samples};
 
@@ -27,6 +29,8 @@ pub struct Colours {
     pub may_be_photograph: bool,
     /// True to convert powers to decibels.
     pub db: bool,
+    /// True if the values are the decibels of radar as they come.
+    pub are_decibels: bool,
     /// The width of the Gaussian that then smooths them, in pixels, or 0.
     pub smooth: f64,
 }
@@ -35,7 +39,7 @@ impl Colours {
     /// Returns the conversions that `parameters` name.
     pub fn given(parameters: &Parameters) -> Self {
         let Parameters { lab, db, smooth, .. } = *parameters;
-        Self { lab, may_be_photograph: false, db, smooth: smooth.unwrap_or_default() }
+        Self { lab, db, smooth: smooth.unwrap_or_default(), ..Self::default() }
     }
 
     /// Adds to the [`given`](Self::given) ones those that suit a photograph or radar, unless `parameters` speak of the
@@ -51,7 +55,7 @@ impl Colours {
         let is_open = !given.db && parameters.compactness.is_none();
         Ok(match image.kind {
             _ if parameters.raw || given.lab => given,
-            ImageKind::RadarDecibels => Self { db: false, ..radar },
+            ImageKind::RadarDecibels => Self { db: false, are_decibels: true, ..radar },
             _ if is_open && is_speckled(image)? => radar,
             ImageKind::Picture if is_open => Self { may_be_photograph: true, ..given },
             _ => given,
@@ -99,6 +103,7 @@ impl Colours {
         window: &Tile<f32>,
         core: Rect,
     ) -> ImageTile {
+        let smooth = if self.db || self.are_decibels { smooth_amplitudes } else { smooth };
         Tile::new(core, smooth(simd, window.view(), [core, window.rect()], self.smooth)).into()
     }
 

@@ -125,7 +125,7 @@ fn a_sea_takes_its_islands_in_order_and_not_in_quadratic_time() {
     let scene = (image, labels.clone());
     std::thread::spawn(move || done.send(merge(&scene, &WARD, &[Cut::Scale(3.0)], (512, 300, 1))));
     // Costing every island after each merge would take hours.
-    let objects = wait.recv_timeout(Duration::from_secs(300)).unwrap();
+    let objects = wait.recv_timeout(Duration::from_secs(120)).unwrap();
     assert!(
         objects.iter().zip(&labels).all(|(&object, &label)| (object == 1) == (height(label) < 3.5))
     );

@@ -44,7 +44,12 @@ impl Info {
             listing.bursts.iter().map(|slcs| of_stack(slcs, &listing)).collect::<Result<Vec<_>>>()
         });
         let Err(no_stack) = stack else { return stack };
-        if let products @ [_, ..] = &find_products(&self.inputs, None)?[..] {
+        let products = find_products(&self.inputs, None)?;
+        // A processor's project may keep its raw products beside a damaged stack.
+        let is_in = |product: &PathBuf| {
+            no_stack.file().is_none_or(|it| it.starts_with(product) || vsi::is_folder(it))
+        };
+        if products.iter().any(is_in) {
             return products
                 .iter()
                 .map(|path| product::describe(path, self.choice.image.polarisation.as_deref()))

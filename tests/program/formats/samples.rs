@@ -14,7 +14,6 @@ fn every_sample_is_segmented_or_refused_for_what_it_is() {
         let reason = match name.rsplit('.').next().unwrap() {
             "md" | "hdr" | "par" | "res" | "rsc" | "xml" => continue,
             "h5" | "nc" => "subdatasets",
-            _ if name.starts_with("s1b") || name.contains(".slc") => "complex",
             _ => {
                 let summary = folder.run(&line);
                 let info = folder.json(&format!("info {SAMPLES}/{name}"));
@@ -29,7 +28,7 @@ fn every_sample_is_segmented_or_refused_for_what_it_is() {
     }
     folder.run(&format!("segment {SAMPLES}/dem16x20raw.dem -o dem.tif --step 2 --table dem.csv"));
     let table = read_table(&folder.at("dem.csv"));
-    let highest = table["max_1"].iter().copied().fold(0.0, f64::max);
+    let highest = table["max_dem16x20raw"].iter().copied().fold(0.0, f64::max);
     assert!((highest - 828.66).abs() < 0.01, "{highest}");
 }
 

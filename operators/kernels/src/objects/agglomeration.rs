@@ -180,14 +180,24 @@ impl<'a> Agglomeration<'a> {
             length,
             cost: self.costs.of(at, partner as usize, length),
         });
-        if choices.len() > HUB {
-            let mut costs = Vec::from_iter(choices.clone().map(|choice| choice.cost));
-            let share = costs.len() / HUB_SHARE;
-            let cost = *costs.select_nth_unstable_by(share, f64::total_cmp).1;
-            self.waiting_hubs.insert(node, (share, cost));
-        }
         let nodes = &self.costs.graph.nodes;
-        choices.min_by_key(|it| (it.cost.to_bits(), nodes[it.partner as usize].pixels, it.partner))
+        let rank = |it: &Choice| (it.cost.to_bits(), nodes[it.partner as usize].pixels, it.partner);
+        if choices.len() <= HUB {
+            return choices.min_by_key(rank);
+        }
+        let mut choices = Vec::from_iter(choices);
+        let share = choices.len() / HUB_SHARE;
+        choices.select_nth_unstable_by_key(share, rank);
+        let best = choices[..share].iter().copied().min_by_key(rank);
+        self.waiting_hubs.insert(node, (share, choices[share].cost));
+        // As a hub's mean nears theirs, their old turns would come after its own, and it would be costed at each merge.
+        for choice in &choices[..=share] {
+            let turn = self.turn(choice.partner, choice.cost);
+            if turn < self.turns[choice.partner as usize] {
+                self.push(turn);
+            }
+        }
+        best
     }
 
     /// Lists each neighbour of `node` once, under the node that it has merged into.

@@ -3,6 +3,7 @@ use ndarray::{ArrayView3, s};
 use swathflow_geometry::{Rect, Shape};
 
 use super::metric::{MISSING, Metric, NO_DATA, WALL_BITS, row_stride};
+use super::texture::Texture;
 
 pub(super) const LANES: usize = 16;
 
@@ -130,8 +131,8 @@ impl CellPixels {
         }
     }
 
-    /// Lists the [stiffness](Metric::stiffness) of each cell.
-    pub(super) fn stiffnesses(&self) -> Vec<i32> {
+    /// Lists the texture of each cell.
+    pub(super) fn textures(&self) -> Vec<Texture> {
         let (pairs, sets) = (self.metric.bands().div_ceil(2), self.row_sets.len());
         // Each row's words, with their number in a plane and the row's start in one.
         let rows = Vec::from_iter((0..self.cell.rows).map(|row| {
@@ -140,7 +141,7 @@ impl CellPixels {
             (colours, set.positions.len() * LANES, row / sets * self.cell.cols)
         }));
         let of_cell = |cell: usize| {
-            self.metric.stiffness(|band, row, col| {
+            Texture::of(&self.metric, |band, row, col| {
                 let &(colours, plane, start) = rows.get(row).filter(|_| col < self.cell.cols)?;
                 let word = |pair: usize| colours[(cell * pairs + pair) * plane + start + col];
                 let level = (word(band / 2) >> (band % 2 * 16)) as u16;

@@ -115,6 +115,15 @@ impl Sums {
         records.filter(|sums| sums[COUNT] < count).for_each(|sums| sums.fill(0));
     }
 
+    /// Changes the sums of `cell` so that their means are those of `levels` that exist.
+    pub(super) fn recolour(&mut self, cell: Cell, levels: &[Option<u16>]) {
+        let sums = self.totals.get_mut(cell);
+        for (field, level) in (COLOUR..).zip(levels) {
+            let count = sums[COUNT] - self.lacking.as_ref().map_or(0, |it| it.get(cell)[field]);
+            sums[field] = level.map_or(sums[field], |level| count * u64::from(level));
+        }
+    }
+
     pub(super) fn lacking_mut(&mut self) -> &mut CellTable<u64> {
         let CellTable { cells, width, .. } = self.totals;
         self.lacking.get_or_insert_with(|| CellTable::new(cells, width - COLOUR))

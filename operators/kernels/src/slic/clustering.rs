@@ -12,6 +12,7 @@ use super::cell_pixels::{CellPixels, LANES, RowSet, Words};
 use super::cell_table::{Centres, Sums};
 use super::code::{NO_CENTRE, code_of};
 use super::partial::{PartialCandidates, separate};
+use super::texture::Texture;
 use crate::{InstructionSet, set_bits};
 
 /// SLIC's iterations on one tile.
@@ -21,7 +22,7 @@ use crate::{InstructionSet, set_bits};
 pub struct Clustering {
     simd: InstructionSet,
     pixels: CellPixels,
-    stiffnesses: Vec<i32>,
+    textures: Vec<Texture>,
     /// The centres that the tile's pixels can choose: those of its cells and of one ring around.
     pub centres: Centres,
 }
@@ -31,7 +32,7 @@ impl Clustering {
     pub fn new(simd: InstructionSet, pixels: CellPixels) -> Self {
         let reach = pixels.rect.cells(pixels.metric.step()).grow(Shape::square(1));
         let centres = Centres::new(reach, pixels.metric.bands());
-        Self { simd, centres, stiffnesses: pixels.stiffnesses(), pixels }
+        Self { simd, centres, textures: pixels.textures(), pixels }
     }
 
     /// Returns this tile's contribution to each centre in iteration `round`. In round 0 the pixels seed
@@ -42,6 +43,9 @@ impl Clustering {
         let visited = if round == 0 { &sets[..] } else { &sets[round % sets.len()..][..1] };
         for set in visited {
             dispatch!(self.simd.level, simd => add_row_set(simd, self, set, round == 0, &mut sums));
+        }
+        for (index, cell) in self.filled_cells().filter(|_| round == 0) {
+            self.textures[index].seed.iter().for_each(|levels| sums.recolour(cell, levels));
         }
         sums
     }
@@ -85,7 +89,8 @@ impl Chooser {
 
     #[inline(always)]
     fn load(&mut self, tile: &Clustering, (index, cell): (usize, Cell)) {
-        (self.is_partial, self.stiffness) = (tile.pixels.partial[index], tile.stiffnesses[index]);
+        (self.is_partial, self.stiffness) =
+            (tile.pixels.partial[index], tile.textures[index].stiffness);
         let scale = [tile.pixels.metric.span(), self.stiffness];
         match self.is_partial {
             true => self.partial.load(&tile.centres, cell, scale),

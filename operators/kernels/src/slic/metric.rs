@@ -17,19 +17,13 @@ pub(super) const WALL_BITS: u16 = (WALLS as u16) << 8;
 /// Distances must stay under 2^27, to share 32 bits with an index. Colour may take this much of it,
 /// and position, within `MAX_SPAN`, the rest.
 const COLOUR_BUDGET: f64 = 110e6;
-const MAX_SPAN: f64 = 1024.0;
+pub(super) const MAX_SPAN: f64 = 1024.0;
 
 /// Sixteen levels of this size can be added in 16 bits.
 const MAX_LEVEL: f64 = 4095.0;
 
 /// The levels cover this many times the usual range of values. Only what lies beyond is clipped.
 pub(super) const HEADROOM: f64 = 4.0;
-
-/// A cell's texture is measured on a lattice of this many rows and columns.
-const TEXTURE_LATTICE: usize = 4;
-
-/// A cell's compactness is at most this many of its own standard deviations, unless the image's is more.
-const TEXTURE_FACTOR: f64 = 1.5;
 
 /// The quantisation of colours and positions to integer levels, between which SLIC's distance is
 /// Euclidean.
@@ -42,8 +36,8 @@ pub struct Metric {
     /// The value in each band that gets the middle level.
     middles: Vec<f64>,
     weights: Vec<f64>,
-    /// True if a cell with much texture gets a multiple of the compactness.
-    adapts: bool,
+    /// True if each cell follows its own [texture](super::texture).
+    pub(super) adapts: bool,
     hue_weight: f64,
 }
 
@@ -95,31 +89,6 @@ impl Metric {
     /// Returns the edge of a cell, in levels.
     pub(super) fn span(&self) -> i32 {
         (self.compactness * self.gain).round().max(1.0) as i32
-    }
-
-    /// Returns the multiple of the compactness that the pixels of one cell get. `level(band, row, col)` gives
-    /// those that exist, counted from the cell's corner.
-    ///
-    /// No one compactness suits both a sea and its shore, or both land and the clouds over it. So the image's
-    /// follows its typical cell, and those with more texture raise it.
-    #[inline]
-    pub(super) fn stiffness(&self, level: impl Fn(usize, usize, usize) -> Option<u16>) -> i32 {
-        if !self.adapts {
-            return 1;
-        }
-        let points: [_; TEXTURE_LATTICE] =
-            std::array::from_fn(|at| (2 * at + 1) * self.step / (2 * TEXTURE_LATTICE));
-        let variance = |band: usize| {
-            let (mut count, mut sum, mut squares) = (0u32, 0, 0);
-            for row in points {
-                for level in points.iter().filter_map(|&col| level(band, row, col)).map(u64::from) {
-                    (count, sum, squares) = (count + 1, sum + level, squares + level * level);
-                }
-            }
-            (u64::from(count) * squares - sum * sum) as f64 / f64::from((count * count).max(1))
-        };
-        let deviation = (0..self.bands()).map(variance).sum::<f64>().sqrt();
-        (((TEXTURE_FACTOR * deviation).min(MAX_SPAN) as i32) / self.span()).max(1)
     }
 
     /// Returns the level of the position `offset` pixels into a cell.

@@ -25,6 +25,7 @@ mod runs;
 mod segments;
 mod speckle;
 mod survey;
+mod texture;
 
 pub use cell_pixels::CellPixels;
 pub use cell_table::{CellTable, Centres, Sums};
@@ -36,7 +37,7 @@ pub use metric::{MISSING, Metric, NO_DATA, add_walls, split_levels};
 pub use orphans::{MERGE_REACH, MERGE_ROUNDS, MergeCandidate, OrphanMerger};
 pub use pieces::{Pieces, RimFragments};
 pub use segments::{SegmentKey, Segments};
-pub use speckle::{smooth, smoothing_reach, speckle_votes, to_decibels};
+pub use speckle::{smooth, smooth_amplitudes, smoothing_reach, speckle_votes, to_decibels};
 pub use survey::Survey;
 
 /// A cell's (row, column) on the grid of cells. It also names the cell's centre.

@@ -8,6 +8,7 @@ use swathflow_geometry::{Rect, Shape};
 
 use super::cell_table::NOTHING_IN_COMMON;
 use super::metric::{MISSING, Metric, NO_DATA, WALL_BITS, row_stride};
+use super::texture::Texture;
 use super::{Cell, MERGE_REACH, MERGE_ROUNDS, SegmentKey, around};
 use crate::walls::{WALL_ABOVE, WALL_LEFT};
 
@@ -48,8 +49,8 @@ fn cluster(
     let has_data = |&(row, col): &Pixel| levels[[0, row, col]] != NO_DATA;
     let own_cell = |(row, col): Pixel| (row / step, col / step);
     let cells = (rows.div_ceil(step), cols.div_ceil(step));
-    let stiffnesses = Array2::from_shape_fn(cells, |(top, left)| {
-        metric.stiffness(|band, row, col| {
+    let textures = Array2::from_shape_fn(cells, |(top, left)| {
+        Texture::of(metric, |band, row, col| {
             let pixel = (top * step + row, left * step + col);
             let exists = pixel.0 < rows && pixel.1 < cols && has_data(&pixel);
             exists.then(|| features(pixel)[2 + band])?.map(|level| level as u16)
@@ -63,7 +64,7 @@ fn cluster(
             let centre = Vec::from_iter(centre.map(|(level, own)| level.or(*own)));
             let squares = squares(&centre, &features);
             let spatial =
-                (squares[0] + squares[1]) * i64::from(stiffnesses[own_cell(pixel)]).pow(2);
+                (squares[0] + squares[1]) * i64::from(textures[own_cell(pixel)].stiffness).pow(2);
             Some((spatial + squares[2..].iter().sum::<i64>(), cell))
         };
         let candidates = around(own_cell(pixel), 1).positions().filter_map(distance);
@@ -79,7 +80,12 @@ fn cluster(
                 _ if pixel.0 % step % stride == round % stride => nearest(&centres, pixel),
                 _ => continue,
             };
-            for ((count, sum), level) in sums[cell].iter_mut().zip(features(pixel)) {
+            let mut features = features(pixel);
+            let seed = textures[cell].seed.iter().flatten().filter(|_| round == 0);
+            for (level, median) in features[2..].iter_mut().zip(seed) {
+                *level = level.map(|own| median.map_or(own, i64::from));
+            }
+            for ((count, sum), level) in sums[cell].iter_mut().zip(features) {
                 (*count, *sum) = (*count + i64::from(level.is_some()), *sum + level.unwrap_or(0));
             }
         }

@@ -49,6 +49,20 @@ pub fn smooth(
     Array3::from_shape_vec(dim, smoothed).expect("one for each band and pixel")
 }
 
+/// Smooths `decibels` like [`smooth`], by way of their amplitudes.
+///
+/// A mean of decibels is ruled by speckle's dark tail, and a mean of powers moves each edge into its darker side.
+pub fn smooth_amplitudes(
+    simd: InstructionSet,
+    decibels: ArrayView3<f32>,
+    rects: [Rect; 2],
+    sigma: f64,
+) -> Array3<f32> {
+    const OCTAVES_IN_DECIBEL: f32 = std::f32::consts::LOG2_10 / 20.0;
+    let amplitudes = decibels.mapv(|value| (value * OCTAVES_IN_DECIBEL).exp2());
+    smooth(simd, amplitudes.view(), rects, sigma).mapv_into(|it| it.log2() / OCTAVES_IN_DECIBEL)
+}
+
 #[inline(always)]
 fn smooth_band(band: ArrayView2<f32>, core: Rect, taps: &[f32], smoothed: &mut Vec<f32>) {
     let (reach, cols) = (taps.len() / 2, core.shape().cols);

@@ -10,6 +10,9 @@ use crate::scramble;
 /// The default compactness, as a multiple of the median cell's standard deviation of colour.
 const COMPACTNESS_FACTOR: f64 = 1.5;
 
+/// A cell with this many times the median variance holds an edge, and says nothing of the texture.
+const OUTLYING_VARIANCE: f64 = 25.0;
+
 /// The least default compactness, as a share of the usual range. It keeps segments compact where cells hold no texture.
 const LEAST_COMPACTNESS: f64 = 1.0 / 128.0;
 
@@ -195,8 +198,7 @@ impl Survey {
     fn weighted_metric(&self, compactness: Option<f64>, weights: Vec<f64>, factor: f64) -> Metric {
         let (middles, range) = self.middles_and_range(&weights);
         let chosen = compactness.unwrap_or_else(|| {
-            // The edges of a few clouds would rule a mean.
-            let typical = median(self.cell_variances(&middles, range, &weights));
+            let typical = typical_variance(self.cell_variances(&middles, range, &weights));
             (factor * typical.sqrt()).max(range * LEAST_COMPACTNESS)
         });
         Metric::new(self.step, (chosen, compactness.is_none()), middles, weights, range)
@@ -243,6 +245,16 @@ impl Survey {
         };
         without(low).or_else(|| without(high)).unwrap_or(all)
     }
+}
+
+/// Returns the median of the cells' `variances`, without those far above it. The edges of a few clouds would
+/// rule a mean, and many small ones touch half of the cells.
+fn typical_variance(mut variances: Vec<f64>) -> f64 {
+    for _ in 0..2 {
+        let limit = OUTLYING_VARIANCE * median(variances.clone());
+        variances.retain(|&variance| variance <= limit);
+    }
+    median(variances)
 }
 
 /// Returns the middle one of `values`, or 0 if there are none.

@@ -22,7 +22,6 @@ const USUAL_STEP: usize = 16;
 /// The parameters of [`Merging`]. With the feature `clap`, they are also options of a command line.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
-#[cfg_attr(feature = "clap", command(group = clap::ArgGroup::new("levels").required(true).args(["scale", "count"])))]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct MergeParameters {
     /// A level for each scale. An area of N pixels joins a much larger one that differs by D at about D times the root of N

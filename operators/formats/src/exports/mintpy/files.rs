@@ -5,6 +5,7 @@ use swathflow_kernels::sampling::wrapped;
 use swathflow_raster::output::{Hdf5Writer, RASTER_FORMAT};
 
 use super::attributes::{self, Attributes};
+use super::pairs::whole_series;
 use crate::exports::ExportTarget;
 use crate::prelude::*;
 use crate::viewing::{RangeSource, SlantRanges};
@@ -12,6 +13,7 @@ use crate::{ResultLayer, TimeSeries};
 
 const TIMESERIES: &str = "timeseries.h5";
 const VELOCITY: &str = "velocity.h5";
+const WHOLE: &str = "maskWholeSeries.h5";
 const COHERENCE: &str = "temporalCoherence.h5";
 
 /// An array of the geometry's file: its name, and its reader.
@@ -50,7 +52,11 @@ impl<'a> Hdf5Files<'a> {
     pub fn names(&self) -> impl Iterator<Item = String> {
         let coherence = self.coherence().map(|_| COHERENCE);
         let geometry = self.geometry_arrays().first().map(|_| self.geometry_name());
-        [TIMESERIES, VELOCITY].into_iter().chain(coherence).chain(geometry).map(str::to_owned)
+        [TIMESERIES, VELOCITY, WHOLE]
+            .into_iter()
+            .chain(coherence)
+            .chain(geometry)
+            .map(str::to_owned)
     }
 
     /// Says what MintPy's corrections will miss, and how to give it.
@@ -96,8 +102,8 @@ impl<'a> Hdf5Files<'a> {
         let mut all = attributes::of_image(self.series)?;
         all.extend([
             ("LENGTH", crop.shape().rows.to_string()),
-            // MintPy tells the meanings of the attributes by this, and they are ROI_PAC's.
-            ("PROCESSOR", "roipac".to_owned()),
+            // MintPy tells the form of the geometry by this, and ours has each pixel's place, as ISCE's does.
+            ("PROCESSOR", "isce".to_owned()),
             ("SWATHFLOW_FORMAT", RASTER_FORMAT.to_string()),
             ("ANTENNA_SIDE", if viewing.looks_left { "1" } else { "-1" }.to_owned()),
         ]);
@@ -214,6 +220,11 @@ impl<'a> Hdf5Files<'a> {
             let Some(unit) = layer.tag("UNITS") else { continue };
             file.add_layer(layer, &[("UNIT", unit.replace("yr", "year"))])?;
         }
+        file.writer.finish()?;
+
+        let mut file = create(WHOLE, "mask", vec![("UNIT", "1".to_owned())])?;
+        file.add_image("mask", u8::TYPE, &[])?;
+        file.fill("mask", None, |strip| Ok(whole_series(series, strip)?.mapv(u8::from)))?;
         file.writer.finish()?;
 
         if let Some(layer) = self.coherence() {

@@ -85,9 +85,18 @@ pub fn write(series: &TimeSeries, target: &ExportTarget) -> Result<ExportSummary
     write_text(TEMPLATE, &template(series))?;
     let incomplete = count_incomplete_pixels(series)?;
     let warning = (incomplete > 0).then(|| {
-        format!("{incomplete} pixels lack a date, which is NaN in timeseries.h5; if MintPy inverts the pairs again, it gives them 0")
+        format!("{incomplete} pixels lack a date, which is NaN in timeseries.h5; apply maskWholeSeries.h5 before timeseries2velocity.py, which refuses them. If MintPy inverts the pairs again, it gives them 0")
     });
     Ok(summary(pairs(series).count(), warning))
+}
+
+/// Tells which pixels of `strip` have all the dates.
+pub fn whole_series(series: &TimeSeries, strip: Rect) -> Result<ndarray::Array2<bool>> {
+    let mut sum = ndarray::Array2::<f32>::zeros(strip.shape().dim());
+    for (_, date) in &series.dates {
+        sum += &date.raster.reader()?.read(strip)?;
+    }
+    Ok(sum.mapv(|sum| !sum.is_nan()))
 }
 
 /// Counts the pixels with a velocity whose chain of pairs is broken.
@@ -95,13 +104,9 @@ fn count_incomplete_pixels(series: &TimeSeries) -> Result<usize> {
     let mut count = 0;
     for strip in series.strips() {
         let velocity = series.velocity().raster.reader()?.read(strip)?;
-        let mut sum = velocity.clone();
-        for (_, date) in &series.dates {
-            sum += &date.raster.reader()?.read(strip)?;
-        }
         Zip::from(&velocity)
-            .and(&sum)
-            .for_each(|own, sum| count += usize::from(own.is_finite() && sum.is_nan()));
+            .and(&whole_series(series, strip)?)
+            .for_each(|own, &is_whole| count += usize::from(own.is_finite() && !is_whole));
     }
     Ok(count)
 }
