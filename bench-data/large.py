@@ -26,24 +26,30 @@ def mosaic(bench: Bench, rows: int, cols: int) -> Path:
 
 
 def measure(bench: Bench) -> list[Row]:
-    def row(name: str, source: Path, *more: object) -> Row:
-        command = ["segment", source, "-o", bench.scratch / "labels.tif", *more]
+    def measured(name: str, source: Path, outputs: str, command: list[object]) -> Row:
         seconds, peak = bench.run(*command, "--memory", "1G", "-w", 2, "--overwrite")
         with rasterio.open(source) as image:
             rows, cols = image.shape
         return {
             "input": f"{rows:,} x {cols:,}, {name}",
-            "outputs": "labels, table, polygons" if more else "labels",
+            "outputs": outputs,
             "CPU seconds": seconds,
             "CPU ns a pixel": seconds / (rows * cols) * 1e9,
             "peak RSS, MiB": round(peak),
         }
+
+    def row(name: str, source: Path, *more: object) -> Row:
+        command = ["segment", source, "-o", bench.scratch / "labels.tif", *more]
+        return measured(name, source, "labels, table, polygons" if more else "labels", command)
 
     table, polygons = bench.scratch / "table.csv", bench.scratch / "polygons.gpkg"
     more = ["--table", table, "--polygons", polygons]
     tenth, whole = mosaic(bench, 12_649, 12_649), mosaic(bench, 40_000, 40_000)
     rows = [row("VRT", source, *options) for options in ([], more) for source in (tenth, whole)]
     polygons.unlink()
+    labels, objects = bench.scratch / "labels.tif", bench.scratch / "objects.tif"
+    merge = ["merge", labels, whole, "-o", objects, "--count", "100000,1000"]
+    rows.append(measured("VRT", whole, "`merge`, two levels", merge))
     copy = bench.scratch / "copy.tif"
     for layout, tiled in [("tiled", True), ("striped", False)]:
         rasterio.shutil.copy(

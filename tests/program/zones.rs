@@ -140,7 +140,10 @@ fn percentiles_counts_and_texture_are_those_of_the_pixels_on_any_split() {
             );
         }
     }
-    folder.rejects_usage("features labels.tif v.tif -o x.csv --stats p101", &["p0 to p100"]);
+    let refused = folder.start("features labels.tif v.tif -o x.csv --stats p101");
+    assert!(
+        String::from_utf8_lossy(&refused.wait_with_output().unwrap().stderr).contains("p0 to p100")
+    );
 }
 
 #[test]

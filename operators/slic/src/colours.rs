@@ -1,7 +1,7 @@
 //! The space in which an image's colours are compared, and its choice by what the image shows.
 
 use swathflow_kernels::slic::{
-    smooth, smooth_amplitudes, smoothing_reach, speckle_votes, to_decibels,
+    despeckle, despeckling_reach, smooth, smoothing_reach, speckle_votes, to_decibels,
 };
 use swathflow_tiles::prelude::*;
 use swathflow_tiles::{Placed, Samples};
@@ -72,7 +72,12 @@ impl Colours {
 
     /// Returns the pixels that the conversion needs around a tile.
     pub(crate) fn halo(&self) -> Shape {
-        Shape::square(smoothing_reach(self.smooth))
+        let reach = if self.is_radar() { despeckling_reach } else { smoothing_reach };
+        Shape::square(reach(self.smooth))
+    }
+
+    fn is_radar(&self) -> bool {
+        self.db || self.are_decibels
     }
 
     /// Returns the bytes of a converted pixel of `image`.
@@ -103,7 +108,7 @@ impl Colours {
         window: &Tile<f32>,
         core: Rect,
     ) -> ImageTile {
-        let smooth = if self.db || self.are_decibels { smooth_amplitudes } else { smooth };
+        let smooth = if self.is_radar() { despeckle } else { smooth };
         Tile::new(core, smooth(simd, window.view(), [core, window.rect()], self.smooth)).into()
     }
 

@@ -37,7 +37,9 @@ pub use metric::{MISSING, Metric, NO_DATA, add_walls, split_levels};
 pub use orphans::{MERGE_REACH, MERGE_ROUNDS, MergeCandidate, OrphanMerger};
 pub use pieces::{Pieces, RimFragments};
 pub use segments::{SegmentKey, Segments};
-pub use speckle::{smooth, smooth_amplitudes, smoothing_reach, speckle_votes, to_decibels};
+pub use speckle::{
+    despeckle, despeckling_reach, smooth, smoothing_reach, speckle_votes, to_decibels,
+};
 pub use survey::Survey;
 
 /// A cell's (row, column) on the grid of cells. It also names the cell's centre.

@@ -223,8 +223,8 @@ impl<'a> Hdf5Files<'a> {
         file.writer.finish()?;
 
         let mut file = create(WHOLE, "mask", vec![("UNIT", "1".to_owned())])?;
-        file.add_image("mask", u8::TYPE, &[])?;
-        file.fill("mask", None, |strip| Ok(whole_series(series, strip)?.mapv(u8::from)))?;
+        file.add_image("mask", f32::TYPE, &[])?;
+        file.fill("mask", None, |strip| Ok(whole_series(series, strip)?.mapv(f32::from)))?;
         file.writer.finish()?;
 
         if let Some(layer) = self.coherence() {
