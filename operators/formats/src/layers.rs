@@ -3,11 +3,9 @@
 use num_complex::Complex32;
 use swathflow_insar::kernels::groups::NO_COARSE_PHASE;
 use swathflow_insar::passes::UnwrappedLayers;
-use swathflow_insar::{Linking, Outcome, TimeSeriesModel, layers};
+use swathflow_insar::{Holds, Linking, SeriesLayer, TimeSeriesModel, layers};
 use swathflow_raster::output::Layer;
 use swathflow_raster::source::{Date, LOOK_SIDE};
-
-use crate::term_layers::{std_of, term_layers};
 
 const COHERENCE: &str = "temporal coherence, from 0 to 1";
 
@@ -84,10 +82,7 @@ pub fn point_layers(model: &TimeSeriesModel, classes: Layer) -> Vec<Layer> {
 }
 
 /// Describes the file that is named after the layer `id`.
-pub(crate) fn named<P: swathflow_raster::Stored>(
-    id: swathflow_tiles::LayerId,
-    description: &str,
-) -> Layer {
+fn named<P: swathflow_raster::Stored>(id: swathflow_tiles::LayerId, description: &str) -> Layer {
     Layer::new::<P>(format!("{}.tif", id.name), description).holding(id)
 }
 
@@ -188,62 +183,19 @@ pub fn unwrapped_layers(name: &str, index: usize, wanted: UnwrappedLayers) -> Ve
     all
 }
 
-/// Returns the unit of a time series: `m`, or `radians` without a wavelength.
-pub fn unit_of(model: &TimeSeriesModel) -> &'static str {
-    if model.stack.wavelength.is_some() { "m" } else { "radians" }
-}
-
 /// Describes the files of a time series, with the velocity first.
 pub fn series_layers(model: &TimeSeriesModel) -> Vec<Layer> {
-    let (unit, dates) = (unit_of(model), &model.stack.names);
-    let yearly = format!("{unit}/yr");
-    let sign = match model.stack.wavelength {
-        Some(_) => "positive toward the sensor",
-        None => "that of the pairs' phase: positive away from the sensor",
+    let file = |SeriesLayer { id, name, holds, description, tags }| {
+        let new = match holds {
+            Holds::Measure => Layer::new::<f32>,
+            Holds::Class => Layer::new::<u8>,
+            Holds::Count => Layer::new::<u16>,
+            Holds::Date => Layer::new::<u32>,
+        };
+        let layer = new(format!("{name}.tif"), &description).holding(id);
+        tags.into_iter().fold(layer, |layer, (key, value)| layer.tag(key, value))
     };
-    let outcomes = Outcome::WITH_DATA.map(|it| format!("{} {}", it as u8, it.name())).join(", ");
-    let mut all = vec![
-        named::<f32>(layers::VELOCITY, "line-of-sight velocity")
-            .tag("UNITS", &yearly)
-            .tag("SIGN", sign),
-        named::<f32>(layers::VELOCITY_STD, "standard error of the velocity").tag("UNITS", &yearly),
-        named::<f32>(layers::TEMPORAL_COHERENCE, "fit of the phases to the pairs, from 0 to 1"),
-        named::<f32>(layers::CLOSURE, "share of the triangles of pairs that miss by a cycle"),
-        named::<u8>(layers::CONNECTION, "tie to the reference pixel")
-            .tag("CLASSES", "1 tied, 2 not tied, 3 bridged"),
-        named::<u16>(layers::PAIRS_USED, "number of pairs in the solution"),
-        named::<u16>(layers::DATES_USED, "number of dates in the series"),
-        named::<u8>(layers::VELOCITY_STATUS, "whether there is a velocity, or why not")
-            .tag("CLASSES", outcomes),
-    ];
-    all.extend(dates.iter().enumerate().map(|(at, date)| {
-        let layer = Layer::new::<f32>(
-            format!("timeseries/{date}.tif"),
-            "line-of-sight displacement since the first date",
-        )
-        .tag("UNITS", unit)
-        .tag("SIGN", sign)
-        .tag("DATE", date)
-        .tag("REFERENCE_DATE", &dates[0])
-        .holding(layers::TIMESERIES.at(at));
-        model
-            .stack
-            .baselines
-            .iter()
-            .fold(layer, |layer, all| layer.tag("BASELINE_METRES", all[at] - all[0]))
-    }));
-    if model.options.dem_error {
-        let sign = "adds baseline x error / (slant range x sin incidence) to the displacement";
-        let error =
-            named::<f32>(layers::DEM_ERROR, "error of the DEM").tag("UNITS", "m").tag("SIGN", sign);
-        all.extend([error.clone(), std_of(&error, layers::DEM_ERROR_STD)]);
-    }
-    all.extend(term_layers(model, unit, sign));
-    all.extend(model.options.vertical.then(|| {
-        let layer = named::<f32>(layers::VELOCITY_UP, "vertical velocity").tag("UNITS", &yearly);
-        layer.tag("SIGN", "positive upward").tag("ASSUMES", "no horizontal motion")
-    }));
-    all
+    model.layers().into_iter().map(file).collect()
 }
 
 /// Returns the tags for a radar's `wavelength` in metres, and for one that `looks_left`.

@@ -36,7 +36,6 @@ mod stack_checks;
 mod stacks;
 pub mod tables;
 pub mod tags;
-mod term_layers;
 mod time_series;
 mod tracks;
 mod viewing;

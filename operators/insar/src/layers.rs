@@ -101,6 +101,9 @@ layers! {
     VELOCITY_STATUS = "velocity_status";
 }
 
+/// The layers of an inversion that say how its pairs were used, which a [`Refit`](crate::Refit) does not make.
+pub const OF_PAIRS: [LayerId; 3] = [CLOSURE, CONNECTION, PAIRS_USED];
+
 const DATES_IN_INDEX: usize = 1_000_000;
 
 /// Numbers a pair of dates, whatever other pairs there are.

@@ -74,7 +74,7 @@ pub use series::{
     QualityTile, REFERENCE_WINDOW, ReferPairs, ReferToPixel, StackMetadata, TimeSeriesModel,
 };
 pub use series::{Estimate, EstimateUnit, EventsTile, FitTerms, NamedTerms, Refit, SeriesTile};
-pub use series::{FitStratification, SamplePairs};
+pub use series::{FitStratification, Holds, SamplePairs, SeriesLayer};
 pub use shp::CountShp;
 pub use slc_source::SlcSource;
 pub use swathflow_kernels::coregister::{Alignment, DopplerCentroid, Offsets, Warp};

@@ -1,6 +1,9 @@
 use swathflow_tiles::prelude::*;
 
-use crate::{Complex32, Slc};
+use crate::{Complex32, FindRamps, Ramp, Slc};
+
+/// The numbers of an earlier and a later image.
+type Pair = (usize, usize);
 
 /// The height of a row of an estimator's patches, and the width of one patch.
 const PATCH: usize = 128;
@@ -39,6 +42,29 @@ impl SlcSource {
         let cache =
             2 * images.iter().map(cached_pixels).max().unwrap_or(0) * size_of::<Complex32>();
         Tasks::plan(count, workspace, cache, budget, "a grid of patches")
+    }
+
+    /// Estimates the ramp of each of `pairs` of `images` as `tasks`, and returns them in order of pair.
+    ///
+    /// # Errors
+    ///
+    /// Fails if an image cannot be read.
+    pub fn find_ramps(
+        images: &[Self],
+        pairs: &[Pair],
+        tasks: &Tasks,
+        executor: &mut impl Executor,
+    ) -> Result<Vec<(Pair, Option<Ramp>)>> {
+        let images = images.to_vec();
+        let mut found =
+            tasks.run(executor, "finding ramps", pairs.to_vec(), move |pairs, status| {
+                let images = images.clone();
+                pairs.find_ramps(status, move |&(first, second)| {
+                    Ok([images[first].slc(), images[second].slc()])
+                })
+            })?;
+        found.sort_by_key(|(pair, _)| *pair);
+        Ok(found)
     }
 }
 

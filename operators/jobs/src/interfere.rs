@@ -3,8 +3,9 @@
 use std::sync::OnceLock;
 
 use swathflow_formats::find_slc;
-use swathflow_insar::passes::StackPass;
-use swathflow_insar::{Interfere, Multilook, Ramps, Shp, layers, phases};
+use swathflow_insar::options::InterferogramOptions;
+use swathflow_insar::passes::{StackPass, interfere_table};
+use swathflow_insar::{Ramps, Shp, phases};
 use swathflow_raster::source::Stack;
 
 use crate::prelude::*;
@@ -12,29 +13,18 @@ use crate::stack::OpenStack;
 use crate::stack_step::StackStep;
 use crate::{ImageChoice, NetworkOptions, NodataOption, StackOptions, ramps};
 
-/// The longest edge of the looks and of the window. Each sum is then exact enough, and has a small halo.
-const MAX_EDGE: usize = 64;
-
 /// Form interferograms and their coherence
-#[derive(Clone, Debug, clap::Args, Serialize)]
+#[derive(Clone, Debug, Default, clap::Args, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct InterfereJob {
     /// The folder to write
     #[arg(short, long, value_name = "DIR")]
     #[serde(skip)]
     pub output: PathBuf,
-    /// The input pixels to average into one output pixel
-    #[arg(long, value_name = "ROWSxCOLS", default_value_t = Self::default().looks)]
-    #[serde(with = "swathflow_tiles::text")]
-    pub looks: Shape,
-    /// The output pixels to measure coherence over; both edges odd
-    #[arg(long, value_name = "ROWSxCOLS", default_value_t = Self::default().coherence_window)]
-    #[serde(with = "swathflow_tiles::text")]
-    pub coherence_window: Shape,
-    /// Estimate each pair's dominant fringes from its data, and remove them before the looks
-    #[arg(long)]
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub remove_ramp: bool,
+    /// The looks and the coherence.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub interferogram: InterferogramOptions,
     /// The stack.
     #[command(flatten)]
     #[serde(flatten)]
@@ -45,36 +35,15 @@ pub struct InterfereJob {
     pub network: NetworkOptions,
 }
 
-impl Default for InterfereJob {
-    fn default() -> Self {
-        Self {
-            output: PathBuf::new(),
-            looks: Shape::square(1),
-            coherence_window: Shape::square(7),
-            remove_ramp: false,
-            stack: StackOptions::default(),
-            network: NetworkOptions::default(),
-        }
-    }
-}
-
 impl Job for InterfereJob {
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
-        let multilook = Multilook { looks: self.looks, window: self.coherence_window };
-        multilook.validate().map_err(Error::usage)?;
-        if [multilook.looks, multilook.window]
-            .iter()
-            .any(|shape| shape.rows.max(shape.cols) > MAX_EDGE)
-        {
-            let rule =
-                format!("the edges of --looks and --coherence-window may be at most {MAX_EDGE}");
-            return Err(Error::usage(rule));
-        }
+        let (multilook, remove_ramp) =
+            (self.interferogram.settings()?, self.interferogram.remove_ramp);
         let mut input = self.stack.open("interfere", &self.output, options)?;
         self.stack.spare_dates_from(0, &mut input.stack);
         let (table, layers) = self.network.pair_layers(&self.stack, &mut input, "interferogram")?;
         let (stack, pairs) = (input.stack.clone(), table.pairs().to_vec());
-        let pass = StackPass::interfere(multilook, stack.dates.len(), self.remove_ramp);
+        let pass = StackPass::interfere(multilook, stack.dates.len(), remove_ramp);
         let destination = Destination::Folder(self.output.clone());
         let step =
             StackStep { command: "interfere", destination, layers, pass, shp: Shp::default() };
@@ -87,27 +56,11 @@ impl Job for InterfereJob {
             options,
             resources,
             move |partitions, settings, status| {
-                let (scope, pairs) = (partitions.scope(), table.pairs().to_vec());
-                let wanted =
-                    if scope.index() == 0 { pairs.clone() } else { Vec::new() }.to_stream(scope);
                 let ramps = found.get().cloned().unwrap_or_default();
-                partitions
-                    .interfere_less_ramps(
-                        wanted,
-                        ramps,
-                        &settings.grid,
-                        multilook,
-                        settings.simd,
-                        status,
-                    )
-                    .map(move |tile| {
-                        let at = pairs.binary_search(&tile.pair).expect("it is from the table");
-                        Layers::of(layers::INTERFEROGRAM.at(at), tile.interferogram)
-                            .with(layers::COHERENCE.at(at), tile.coherence)
-                    })
+                interfere_table(partitions, (&table, ramps), multilook, settings, status)
             },
         )?;
-        if self.remove_ramp {
+        if remove_ramp {
             ramps::find_first(step, stack, pairs, ramps, *resources)
         } else {
             Ok(step)

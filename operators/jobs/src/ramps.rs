@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use serde_json::json;
-use swathflow_insar::{FindRamps, Ramps, SlcSource};
+use swathflow_insar::{Ramps, SlcSource};
 use swathflow_kernels::ramp::WORKSPACE_BYTES;
 use swathflow_raster::source::{Flattening, Stack};
 
@@ -29,14 +29,7 @@ pub(super) fn find_first(
     Ok(Step {
         memory,
         work: Box::new(move |run| {
-            let mut found =
-                pass.run(run, "finding ramps", pairs.clone(), move |pairs, status| {
-                    let images = images.clone();
-                    pairs.find_ramps(status, move |&(first, second)| {
-                        Ok([images[first].slc(), images[second].slc()])
-                    })
-                })?;
-            found.sort_by_key(|(pair, _)| *pair);
+            let found = SlcSource::find_ramps(&images, &pairs, &pass, run)?;
             let (mut removed, mut reports) = (Ramps::new(), Vec::new());
             for (at, (pair, ramp)) in found.into_iter().enumerate() {
                 let name = format!("{}_{}", stack.dates[pair.0], stack.dates[pair.1]);

@@ -1,14 +1,12 @@
 //! The dataflows of a running step.
 
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use swathflow_raster::vsi::JobIo;
-use swathflow_runner::Cluster;
 use swathflow_tiles::prelude::*;
-use swathflow_tiles::{BYTES_BETWEEN_TILES, DataflowOutput, Dispatcher, Shares, TIME_IN, Totals};
+use swathflow_tiles::{BYTES_BETWEEN_TILES, DataflowOutput, Dispatcher, TIME_IN, Totals};
 
 use crate::events::Event;
 use crate::run::Run;
@@ -87,40 +85,20 @@ impl Executor for Run<'_> {
         + Sync
         + 'static,
     ) -> Result<Totals> {
-        let (cluster, io, dispatcher) =
-            (self.cluster, JobIo::current(), self.dispatcher(workload)?);
-        let (status, granted) = (cluster.status().clone(), Mutex::new(Vec::new()));
-        // The first worker that comes to a region asks for it, and the others follow.
-        let own = dispatcher.clone();
-        let region = move |number: usize| {
-            let mut granted = granted.lock().expect("no worker panicked");
-            if granted.len() == number {
-                granted.push(own.next_region()?);
-            }
-            Ok(granted[number])
-        };
-        let work = move |worker: &mut timely::worker::Worker| {
+        let (cluster, io) = (self.cluster, JobIo::current());
+        let prepare = move || {
             io.enter();
-            let kept = prepare();
-            for region in (0..).map_while(|number| status.accept(region(number)).flatten()) {
-                worker.dataflow(|scope| drop(build(scope, region, &kept, &status)));
-                while worker.step_or_park(None) {
-                    if status.has_failed() {
-                        return;
-                    }
-                }
-            }
+            prepare()
         };
         let finished = self.in_stage(stage, cache, |tick| {
-            Ok(DataflowOutput::<()> { records: Vec::new(), totals: cluster.run_apart(work, tick)? })
+            let totals = cluster.run_by_regions(workload, prepare, build, tick)?;
+            Ok(DataflowOutput::<()> { records: Vec::new(), totals })
         });
-        // Process 0 must answer requests until all have finished.
-        drop(dispatcher);
         Ok(finished?.totals)
     }
 
     fn dispatcher(&mut self, workload: &Workload) -> Result<Dispatcher> {
-        dispatcher(self.cluster, workload)
+        self.cluster.dispatcher(workload)
     }
 
     fn gather<V: Serialize + DeserializeOwned>(&mut self, value: V) -> Result<Vec<V>> {
@@ -131,17 +109,4 @@ impl Executor for Run<'_> {
         let unpack = |bytes: Vec<u8>| bincode::deserialize(&bytes).context(unreadable);
         self.cluster.gather_bytes(packed)?.into_iter().map(unpack).collect()
     }
-}
-
-/// Starts to share `workload` among the processes of `cluster`. All must call it.
-pub(crate) fn dispatcher(cluster: &Cluster, workload: &Workload) -> Result<Dispatcher> {
-    let mut shares = Shares::new(workload, cluster.workers_by_process());
-    let started = Instant::now();
-    let service = cluster.serve(move |process, ()| shares.grant(process, started.elapsed()))?;
-    let status = cluster.status().clone();
-    Ok(Dispatcher::new(workload, cluster.workers(), cluster.own_workers(), move || {
-        let grant = service.call(())?;
-        grant.inspect(|grant| status.begin_part(grant.progress));
-        Ok(grant.map(|grant| grant.region))
-    }))
 }

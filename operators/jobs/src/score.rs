@@ -8,7 +8,6 @@ use crate::advice::advise;
 use crate::executor::{common_to_all, within_budget};
 use crate::options::open_labels;
 use crate::prelude::*;
-use crate::run_executor::dispatcher;
 
 /// Measure how well a segmentation agrees with a reference
 #[derive(Clone, Debug, clap::Args)]
@@ -88,7 +87,7 @@ impl ScoreJob {
         let sources = both.each_ref().map(Labels::source);
         let io = JobIo::current();
         // Process 0 must answer requests until all have finished.
-        let windows = dispatcher(cluster, &pass.workload)?;
+        let windows = cluster.dispatcher(&pass.workload)?;
         let shared = windows.clone();
         let scored = cluster.run(
             move |scope, status| {

@@ -10,7 +10,7 @@ use swathflow_insar::passes::{UnwrappedLayers, UnwrappingPass, WrappedImage};
 use swathflow_kernels::device::Kernel;
 use swathflow_raster::Georeferencing;
 use swathflow_raster::source::{LayerFiles, Wrapped, WrappedReader};
-use swathflow_tiles::text::number;
+use swathflow_tiles::text::{looks, number};
 
 use crate::device::Offload;
 use crate::masking::MaskOptions;
@@ -41,7 +41,7 @@ pub struct UnwrapJob {
     #[serde(skip)]
     pub coherence: Vec<PathBuf>,
     /// The independent looks behind the coherence, which say how much of it noise alone gives
-    #[arg(long, value_name = "L", value_parser = at_least_one)]
+    #[arg(long, value_name = "L", value_parser = looks)]
     pub nlooks: Option<f32>,
     /// The algorithm
     #[arg(long, value_enum, default_value_t)]
@@ -53,10 +53,6 @@ pub struct UnwrapJob {
     /// Also write NAME.height.tif, at this many metres a cycle; negative if phase falls with height
     #[arg(long, value_name = "METRES", value_parser = not_zero, allow_negative_numbers = true)]
     pub height_of_ambiguity: Option<f32>,
-}
-
-fn at_least_one(text: &str) -> Result<f32, &'static str> {
-    number(text, |looks| (1.0..f32::INFINITY).contains(looks), "expected a number of at least 1")
 }
 
 fn not_zero(text: &str) -> Result<f32, &'static str> {

@@ -13,6 +13,7 @@ pub mod decompose;
 pub mod device;
 mod disjoint_sets;
 pub mod estimates;
+pub mod fills;
 mod fourier;
 pub mod gnss;
 pub mod groups;

@@ -18,6 +18,7 @@ mod heartbeat;
 mod joining;
 mod launch;
 mod network;
+mod regions;
 mod service;
 mod sockets;
 mod supervisor;

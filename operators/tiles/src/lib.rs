@@ -54,7 +54,7 @@ pub use neighbours::ShareWithNeighbours;
 pub use passes::{Blockwise, Partitions, Stencil, Tasks};
 pub use regroup::{ExchangeHalo, Partition, Regroup};
 pub use shares::{Grant, Shares, Workload};
-pub use sink::{MemorySink, Sink, StoredBlock};
+pub use sink::{MemorySink, Sink, StoredBlock, whole_blocks};
 pub use source::{LayerStore, Reader, SharedReader, Source, read_tiles};
 pub use status::{BYTES_BETWEEN_TILES, Meter, Status, TIME_IN};
 pub use swathflow_geometry::{GeoTransform, Rect, Shape};

@@ -3,12 +3,13 @@ use std::sync::{Arc, Mutex};
 
 use swathflow_geometry::{Rect, Shape};
 use timely::dataflow::StreamVec;
+use timely::dataflow::operators::Exchange;
 use timely::dataflow::operators::vec::{Broadcast, Map};
 
 use crate::status::lock;
 use crate::{
-    AnyTile, Error, Grid, LayerId, LayerSample, LayerStore, Layers, Placed, Result, Source, Status,
-    Tile, Work, bail,
+    AnyTile, Error, Fork, Grid, LayerId, LayerSample, LayerStore, Layers, Placed, Result, Source,
+    Status, Tile, Work, bail,
 };
 
 /// The destination of a stage's layers: files, memory, or a store of your own.
@@ -84,6 +85,7 @@ type TilesByLayer = BTreeMap<(String, usize), BTreeMap<Rect, AnyTile>>;
 pub struct MemorySink {
     size: Shape,
     tiles: Arc<Mutex<TilesByLayer>>,
+    pacer: Option<LayerId>,
 }
 
 impl MemorySink {
@@ -91,7 +93,13 @@ impl MemorySink {
 
     /// Creates an empty sink for layers of `size`. A tile that is written again replaces the earlier one.
     pub fn new(size: Shape) -> Self {
-        Self { size, tiles: Arc::default() }
+        Self { size, tiles: Arc::default(), pacer: None }
+    }
+
+    /// Returns a clone that reports the blocks of the layer `id`, so that a pass which writes that reads no further ahead
+    /// than it must.
+    pub fn paced_by(&self, id: LayerId) -> Self {
+        Self { pacer: Some(id), ..self.clone() }
     }
 
     /// Returns all of the layer `id`.
@@ -136,7 +144,7 @@ impl Sink for MemorySink {
     }
 
     fn layer_count(&self) -> usize {
-        0
+        self.pacer.iter().len()
     }
 
     fn write<'scope>(
@@ -146,14 +154,41 @@ impl Sink for MemorySink {
         status: &Status,
     ) -> StreamVec<'scope, u64, StoredBlock> {
         let (all, extent) = (Arc::clone(&self.tiles), blocks.extent());
-        layers
-            .work("Store", status, |layers| layers.collect::<Result<Vec<_>>>())
-            .flat_map(|layers| layers)
-            .flat_map(move |(id, tile)| Some(((id.name.to_owned(), id.index), tile.crop(extent)?)))
-            .broadcast()
-            .flat_map(move |(id, tile)| {
-                lock(&all).entry(id).or_default().insert(tile.rect(), tile);
-                None
-            })
+        let (pacer, tiles) =
+            (self.pacer, layers.work("Store", status, |all| all.collect::<Result<Vec<_>>>()));
+        let (tiles, parts) = tiles.flat_map(|layers| layers).fork(move |(id, tile)| {
+            let part = (Some(id) == pacer).then(|| (0, tile.rect()));
+            (tile.crop(extent).map(|tile| ((id.name.to_owned(), id.index), tile)), part)
+        });
+        tiles.broadcast().map(move |(id, tile)| {
+            lock(&all).entry(id).or_default().insert(tile.rect(), tile);
+        });
+        whole_blocks(parts, blocks)
+            .flat_map(move |(_, rect)| Some(StoredBlock { layer: pacer?, rect }))
     }
+}
+
+/// Turns the `parts` that a [`Sink`] has stored, each with a number for its layer, into the `blocks` that they complete.
+pub fn whole_blocks<'scope>(
+    parts: StreamVec<'scope, u64, (usize, Rect)>,
+    blocks: &Grid,
+) -> StreamVec<'scope, u64, (usize, Rect)> {
+    let (blocks, worker, peers) = (blocks.clone(), parts.scope().index(), parts.scope().peers());
+    let shares = parts.flat_map(move |(layer, rect)| {
+        let share = |id| {
+            let block = blocks.rect(id);
+            let pixels = block.intersect(&rect)?.area();
+            let to = if pixels == block.area() { worker } else { blocks.owner(id, peers) };
+            Some((to, (layer, block), pixels))
+        };
+        let within = rect.intersect(&blocks.extent());
+        Vec::from_iter(within.into_iter().flat_map(|it| blocks.overlapping(it)).filter_map(share))
+    });
+    let mut begun = BTreeMap::new();
+    shares.exchange(|(to, ..)| *to as u64).flat_map(move |(_, block, pixels)| {
+        let pixels = pixels + begun.remove(&block).unwrap_or(0);
+        let is_whole = pixels == block.1.area();
+        begun.extend((!is_whole).then_some((block, pixels)));
+        is_whole.then_some(block)
+    })
 }

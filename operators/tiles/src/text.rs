@@ -84,3 +84,8 @@ pub fn check_wavelength(metres: f64) -> Result<f64, String> {
     let fault = || format!("a wavelength is in metres, and no imaging radar has one of {metres}");
     is_possible.then_some(metres).ok_or_else(fault)
 }
+
+/// Parses a number of independent looks.
+pub fn looks(text: &str) -> Result<f32, &'static str> {
+    number(text, |looks| (1.0..f32::INFINITY).contains(looks), "expected a number of at least 1")
+}

@@ -10,6 +10,7 @@ use swathflow_pairs::{Acquisition, Network};
 use swathflow_tiles::prelude::*;
 
 use super::stages::{Round, Workspace, link_unwrap_and_join};
+use crate::layers::SHP_COUNT;
 use crate::link::LinkPhases;
 use crate::neighbourhoods::Neighbourhoods;
 use crate::options::{InvertMethod, LinkOptions, SeriesOptions, ShpOptions, UnwrapMethod};
@@ -68,6 +69,35 @@ impl Displacement {
     /// The default rule for choosing pairs, which pairs each date with the three that follow it.
     pub const NEAREST: Network = Network { nearest: Some(3), max_days: None, max_baseline: None };
 
+    fn settings(&self, stack: &StackMetadata) -> Result<(Shp, Linking)> {
+        let shp = self.shp.settings(|| Err(Error::usage("`window` must be in pixels")))?;
+        Ok((shp, self.linking.settings(stack.days.iter().copied())?))
+    }
+
+    /// Returns the model of the result, which has its size and its [layers](TimeSeriesModel::layers).
+    ///
+    /// # Errors
+    ///
+    /// Fails if a parameter does not suit the stack.
+    pub fn model(&self, stack: &StackMetadata) -> Result<TimeSeriesModel> {
+        let (shp, Linking { stride, .. }) = self.settings(stack)?;
+        let size = stack.size.over(stride);
+        if size.area() == 0 {
+            bail!("`stride` {stride} is more than the stack's {} pixels", stack.size);
+        }
+        if self.series.vertical {
+            return Err(Error::usage("`vertical` needs a geometry, which only the program reads"));
+        }
+        let nearest = || {
+            let dates = stack.days.iter().map(|&day| Acquisition { day, baseline: None });
+            Self::NEAREST.table(&Vec::from_iter(dates)).pairs().to_vec()
+        };
+        let (result, pairs) =
+            (StackMetadata { size, ..stack.clone() }, self.pairs.clone().unwrap_or_else(nearest));
+        Ok(TimeSeriesModel::new(result, pairs, self.invert_method, &self.series)?
+            .linked_over(shp.window, stride))
+    }
+
     /// Links, unwraps and inverts `slcs`, and returns the reference pixel. Every worker of the cluster calls it.
     ///
     /// `slcs` gives coregistered, flattened SLCs by (date, row, column), with 0 for no data. `sink` gets the
@@ -88,23 +118,11 @@ impl Displacement {
         slcs: Source<Tile<Complex32>>,
         sink: Arc<dyn Sink>,
     ) -> Result<ReferencePoint> {
-        let shp = self.shp.settings(|| Err(Error::usage("`window` must be in pixels")))?;
-        let linking = self.linking.settings(stack.days.iter().copied())?;
-        let (size, simd) = (stack.size.over(linking.stride), InstructionSet::default());
-        if size.area() == 0 || size != sink.blocks().size() {
+        let ((shp, linking), model) = (self.settings(stack)?, self.model(stack)?);
+        let (size, simd) = (model.stack.size, InstructionSet::default());
+        if size != sink.blocks().size() {
             bail!("the sink must have the result's {size} pixels: the stack's, over the stride");
         }
-        if self.series.vertical {
-            return Err(Error::usage("`vertical` needs a geometry, which only the program reads"));
-        }
-        let nearest = || {
-            let dates = stack.days.iter().map(|&day| Acquisition { day, baseline: None });
-            Self::NEAREST.table(&Vec::from_iter(dates)).pairs().to_vec()
-        };
-        let (result, pairs) =
-            (StackMetadata { size, ..stack.clone() }, self.pairs.clone().unwrap_or_else(nearest));
-        let model = TimeSeriesModel::new(result, pairs, self.invert_method, &self.series)?
-            .linked_over(shp.window, linking.stride);
         let (layers, method) = (MemorySink::new(size), self.unwrap_method);
         let mut workspace =
             InMemory { executor, slcs, layers: layers.clone(), size, shp, linking, method, simd };
@@ -154,7 +172,7 @@ impl<E: Executor> Workspace for InMemory<'_, E> {
             self.executor,
             "linking",
             slcs,
-            Arc::clone(&sink),
+            Arc::new(self.layers.paced_by(SHP_COUNT)),
             move |partitions, grid, status| {
                 partitions
                     .link_phases(&Neighbourhoods::new(grid, shp), &linking, status)

@@ -14,5 +14,5 @@ pub use gaps::GapPass;
 pub use grouping::GroupingPass;
 pub use inversion::{InversionCosts, InversionPass, Referencing};
 pub use points::{PointsPass, SolvedPoints};
-pub use stack::{DatesSeen, StackPass, storage_block, with_stand_ins};
+pub use stack::{DatesSeen, StackPass, interfere_table, storage_block, with_stand_ins};
 pub use unwrapping::{PixelCounts, UnwrappedLayers, UnwrappingPass, WrappedImage};

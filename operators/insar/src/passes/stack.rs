@@ -7,7 +7,12 @@ use swathflow_kernels::interferogram::Multilook;
 use swathflow_kernels::ramp;
 use swathflow_kernels::stack::{Linking, MASKED_BYTES_PER_PIXEL, Shp, is_data, workspace_bytes};
 use swathflow_kernels::stand_ins::add_stand_ins;
+use swathflow_pairs::PairTable;
+use swathflow_tiles::Partitions;
 use swathflow_tiles::prelude::*;
+
+use crate::layers::{COHERENCE, INTERFEROGRAM};
+use crate::{Interfere, Neighbourhoods, Ramps};
 
 const READ_WINDOW: Shape = Shape::new(128, 512);
 const SAMPLE_BYTES: usize = size_of::<Complex32>();
@@ -32,6 +37,29 @@ pub fn with_stand_ins(
         Some(filled) => Tile::new(tile.rect(), filled),
         None => tile,
     })
+}
+
+/// Forms each pair of `table` less any of `ramps`, as the layers [`INTERFEROGRAM`] and [`COHERENCE`].
+#[expect(
+    clippy::missing_panics_doc,
+    reason = "the operator gives only the pairs that it is asked for"
+)]
+pub fn interfere_table<'scope>(
+    partitions: Partitions<'scope, Complex32>,
+    (table, ramps): (&PairTable, Ramps),
+    multilook: Multilook,
+    Neighbourhoods { grid, simd, .. }: &Neighbourhoods,
+    status: &Status,
+) -> StreamVec<'scope, u64, Layers> {
+    let (scope, pairs) = (partitions.scope(), table.pairs().to_vec());
+    let wanted = if scope.index() == 0 { pairs.clone() } else { Vec::new() }.to_stream(scope);
+    partitions.interfere_less_ramps(wanted, ramps, grid, multilook, *simd, status).map(
+        move |tile| {
+            let at = pairs.binary_search(&tile.pair).expect("it is from the table");
+            Layers::of(INTERFEROGRAM.at(at), tile.interferogram)
+                .with(COHERENCE.at(at), tile.coherence)
+        },
+    )
 }
 
 /// The needs of an operator on a stack's partitions, from which a [`Stencil`] is planned.

@@ -2,6 +2,7 @@
 
 mod bridges;
 mod deramp;
+mod described;
 mod filter;
 mod input;
 mod invert;
@@ -18,6 +19,7 @@ mod unwrapped;
 
 pub use bridges::FindBridges;
 pub use deramp::FitRamps;
+pub use described::{Holds, SeriesLayer};
 pub use filter::{FilterSeries, QualityTile};
 pub use input::{Corrections, InversionInput, JoinedPoints, PairStack};
 pub use invert::{InvertNetwork, PairsTile};

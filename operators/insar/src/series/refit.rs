@@ -73,6 +73,21 @@ impl Refit {
         Ok(((around.top + row, around.left + col), lost))
     }
 
+    /// Returns the warning about the dates that the `given` reference has `lost`, if there are any.
+    ///
+    /// # Errors
+    ///
+    /// Fails if one of them is the reference date.
+    pub fn check_lost(&self, given: &GivenReference, lost: &[usize]) -> Result<Option<String>> {
+        if self.reference_date.is_some_and(|date| lost.contains(&date)) {
+            bail!("{} has no data on `reference_date`; choose another of either", given.name);
+        }
+        let lost =
+            Vec::from_iter(lost.iter().map(|&date| &self.model.stack.names[date][..])).join(",");
+        Ok((!lost.is_empty())
+            .then(|| format!("{} lacks {lost}, so all pixels lose those dates", given.name)))
+    }
+
     /// Fits one tile, as [`fit_terms`](FitTerms::fit_terms) does.
     ///
     /// # Errors

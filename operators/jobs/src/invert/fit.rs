@@ -19,8 +19,6 @@ use crate::geocode::styles;
 use crate::prelude::*;
 
 const REFERENCE_DATE: &str = "REFERENCE_DATE";
-/// The layers of an inversion that a fit does not make.
-const OF_PAIRS: [LayerId; 3] = [layers::CLOSURE, layers::CONNECTION, layers::PAIRS_USED];
 
 /// Fit a time function to a finished time series, or move its reference
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
@@ -137,7 +135,7 @@ impl FitJob {
     ) -> Vec<Layer> {
         let mut all = [series_layers(&plan.model), plan.ground.layers()].concat();
         all.retain(|layer| {
-            !OF_PAIRS.contains(&layer.id) && layer.id.name != layers::TIMESERIES.name
+            !layers::OF_PAIRS.contains(&layer.id) && layer.id.name != layers::TIMESERIES.name
         });
         if self.series
             || self.dem_error
@@ -196,16 +194,7 @@ impl Job for FitJob {
         refit.reference_date = self.reference_date(&input.dates)?;
         if let Some(given) = &model.reference {
             let (pixel @ (row, col), lost) = refit.refer_to(given, &input.source(0))?;
-            if refit.reference_date.is_some_and(|date| lost.contains(&date)) {
-                bail!("{} has no data on --reference-date; choose another of either", given.name);
-            }
-            let lost =
-                Vec::from_iter(lost.iter().map(|&date| &model.stack.names[date][..])).join(",");
-            warnings.extend(
-                (!lost.is_empty()).then(|| {
-                    format!("{} lacks {lost}, so all pixels lose those dates", given.name)
-                }),
-            );
+            warnings.extend(refit.check_lost(given, &lost)?);
             tags.retain(|(key, _)| ![REFERENCE_PIXEL, REFERENCE_LONLAT].contains(&key.as_str()));
             tags.push((REFERENCE_PIXEL.to_owned(), format!("{row},{col}")));
             tags.extend(

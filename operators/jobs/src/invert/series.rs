@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use swathflow_formats::layers::{series_layers, unit_of};
+use swathflow_formats::layers::series_layers;
 use swathflow_formats::tags::{CORRECTIONS, REFERENCE_LONLAT, REFERENCE_PIXEL, START_TIME};
 use swathflow_formats::{GEO, Ground, PairFacts};
 use swathflow_insar::options::InvertMethod;
@@ -168,7 +168,7 @@ impl SeriesPlan {
         let own = [
             ("dates", self.dates.len().into()),
             ("pairs", self.model.pairs().len().into()),
-            ("units", unit_of(&self.model).into()),
+            ("units", self.model.unit().into()),
         ];
         let own = own.into_iter().map(|(key, value)| (key.to_owned(), value));
         own.chain(self.geocoding.iter().flat_map(Geocoding::facts)).collect()

@@ -32,6 +32,9 @@ static PHASORS: LazyLock<Vec<Complex32>> = LazyLock::new(|| {
 static WRAPPED: LazyLock<Vec<f32>> =
     LazyLock::new(|| PHASORS.iter().map(|phasor| angle(phasor.re, phasor.im)).collect());
 
+/// The most that a coherence may be before it is clamped. Resampling overshoots.
+pub const MOST_COHERENCE: f32 = 1.2;
+
 /// Limits a temporal coherence to the range from 0 to 1, with 0 for no data.
 pub fn clamp_coherence(coherence: f32) -> f32 {
     if coherence > 0.0 { coherence.min(1.0) } else { 0.0 }

@@ -23,7 +23,8 @@ pub use gaps::GapPairs;
 pub use grouping::DateGrouping;
 pub(crate) use linked_pair::byte_of_rounded;
 pub use linked_pair::{
-    NO_COARSE_PHASE, clamp_coherence, coarsen_phase, form_linked_pair, rebuild_phase, round_phase,
+    MOST_COHERENCE, NO_COARSE_PHASE, clamp_coherence, coarsen_phase, form_linked_pair,
+    rebuild_phase, round_phase,
 };
 pub use membership::Membership;
 pub(crate) use membership::is_distributed;

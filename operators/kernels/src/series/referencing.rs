@@ -22,6 +22,9 @@ pub struct UnwrappedPair {
 }
 
 impl UnwrappedPair {
+    /// The largest plausible phase, which is kilometres of motion. Bytes in the wrong order give far more.
+    pub const MOST_RADIANS: f32 = 1e7;
+
     /// Returns the component of `pixel`.
     pub fn component(&self, pixel: (usize, usize)) -> u32 {
         self.components.as_ref().map_or(1, |components| components[pixel])

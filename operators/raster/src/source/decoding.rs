@@ -1,9 +1,9 @@
 //! The types in which real bands are read, and their values before any masking.
 
 use gdal::raster::RasterBand;
+use swathflow_kernels::fills::BandSample;
 
 use super::RasterFile;
-use super::band_sample::BandSample;
 use super::gaps::fills;
 use crate::prelude::*;
 

@@ -3,7 +3,6 @@
 mod address;
 mod band_dates;
 mod band_names;
-mod band_sample;
 mod calibration;
 mod classes;
 mod completeness;

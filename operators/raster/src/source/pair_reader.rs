@@ -7,9 +7,6 @@ use super::{LabelReader, Mask, RealRaster, RealReader, UnwrappedPairs};
 use crate::opening::open_file_allowance;
 use crate::prelude::*;
 
-/// The largest plausible phase, which is kilometres of motion. Bytes in the wrong order give far more.
-const MOST_RADIANS: f32 = 1e7;
-
 struct OpenPair {
     phase: RealReader,
     coherence: Option<RealReader>,
@@ -19,7 +16,12 @@ struct OpenPair {
 impl OpenPair {
     fn read(&mut self, window: Rect) -> Result<UnwrappedPair> {
         let rule = "no unwrapped phase is so large; check its byte order or, if that is a fill, name it with --nodata";
-        let phase = self.phase.read_within(window, -MOST_RADIANS, MOST_RADIANS, rule)?;
+        let phase = self.phase.read_within(
+            window,
+            -UnwrappedPair::MOST_RADIANS,
+            UnwrappedPair::MOST_RADIANS,
+            rule,
+        )?;
         let coherence = self.coherence.as_ref().map(|it| it.read_coherence(window)).transpose()?;
         let labels = self.components.as_mut().map(|it| it.read(window)).transpose()?;
         Ok(UnwrappedPair { phase, coherence, components: labels.map(Tile::into_plane) })

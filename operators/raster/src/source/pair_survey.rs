@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::band_sample::BandSample;
+use swathflow_kernels::fills::BandSample;
+
 use super::coverage::on_threads;
 use super::fills::{Content, is_sentinel};
 use super::folders::lower_name;

@@ -2,6 +2,8 @@ use std::cell::OnceCell;
 
 use swathflow_tiles::Samples;
 
+use swathflow_kernels::groups::{MOST_COHERENCE, clamp_coherence};
+
 use super::fills::{Content, is_sentinel};
 use super::image::Image;
 use super::{Address, Calibration, Extent, FillSearch, GeoGrid, RasterFile, Sourced};
@@ -9,9 +11,6 @@ use crate::prelude::*;
 
 /// The distance that rounding may carry a value past its range.
 const ROUNDING: f32 = 1e-3;
-
-/// Estimators and resampling carry coherence a little past 1.
-const MOST_COHERENCE: f32 = 1.2;
 
 /// One band of physical values, such as phase or coherence. Clones are cheap.
 #[derive(Clone, Debug)]
@@ -183,7 +182,7 @@ impl RealReader {
         let values = self.read(window)?.mapv_into(scaled);
         let rule = "coherence lies between 0 and 1";
         let values = self.check_within(values, window, [0.0, MOST_COHERENCE], rule)?;
-        Ok(values.mapv_into(|value| if value > 0.0 { value.min(1.0) } else { 0.0 }))
+        Ok(values.mapv_into(clamp_coherence))
     }
 
     fn find_full_coherence(&self) -> Result<f32> {

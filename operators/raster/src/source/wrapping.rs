@@ -2,8 +2,9 @@
 
 use std::f64::consts::TAU;
 
+use swathflow_kernels::fills::BandSample;
+
 use super::RealRaster;
-use super::band_sample::BandSample;
 use super::fills::is_sentinel;
 use crate::prelude::*;
 

@@ -151,6 +151,11 @@ impl Segmentation {
         Ok(Self { simd, image, split, footprint, colours, merging, decoded })
     }
 
+    /// Keeps none of the windows that the survey has read, as suits an image that is in memory already.
+    pub fn reading_twice(self) -> Self {
+        Self { decoded: DecodedWindows::with_room_for(0), ..self }
+    }
+
     /// Returns the conversions that the image's values go through.
     pub fn colours(&self) -> Colours {
         self.colours

@@ -1,9 +1,10 @@
 use std::ops::Range;
 
+use swathflow_kernels::fills::median;
+
 use super::sampling::{Sample, Samplers, points, probes, thorough_probes};
 use super::{DateCoverage, judge, refuse_short};
 use crate::prelude::*;
-use crate::source::band_sample::median;
 use crate::source::{Stack, StackReader};
 
 impl Stack {

@@ -2,12 +2,12 @@
 
 use std::sync::OnceLock;
 
+use swathflow_kernels::fills::{
+    Content, FillCriteria, LARGEST_CORE, LEAST_SENTINEL, find_patches, is_sentinel,
+};
 use swathflow_tiles::with_samples;
 
 use super::FillSearch;
-use super::criteria::{Content, FillCriteria};
-use super::patches::{LARGEST_CORE, find_patches};
-use super::sentinels::{LEAST_SENTINEL, is_sentinel};
 use crate::prelude::*;
 use crate::source::decoding::{Decoding, StoredBands};
 use crate::source::planes::{Planes, widened};

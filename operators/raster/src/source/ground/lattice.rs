@@ -1,8 +1,9 @@
 //! A lattice of a grid's places, by which its pixels are found from degrees.
 
+use swathflow_kernels::fills::median;
+
 use super::{Bbox, LonLat};
 use crate::prelude::*;
-use crate::source::band_sample::median;
 use crate::source::{GeoGrid, Position};
 
 #[derive(Debug)]

@@ -1,9 +1,10 @@
 //! Finds the pixels of a grid from degrees, and its places from pixels.
 
+use swathflow_kernels::fills::median;
+
 use super::{Bbox, Geometry, Lattice, LonLat, Quantity, ResampledRaster};
 use crate::prelude::*;
 use crate::source::RealRaster;
-use crate::source::band_sample::median;
 use crate::source::geo_grid::{bounds, span};
 use crate::source::sampling::{MAX_WINDOW, Position, centres};
 

@@ -1,7 +1,6 @@
 //! Judges by a sample of a file which values can be fills in it.
 
-use super::patches::LARGEST_CORE;
-use crate::source::band_sample::{BandSample, median};
+use super::{BandSample, LARGEST_CORE, median};
 
 /// A band with no more different values holds classes, or plateaus.
 const FEW_LEVELS: usize = 12;
@@ -23,7 +22,7 @@ pub enum Content {
 
 /// The criteria for fills that the sample of one file gives.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct FillCriteria {
+pub struct FillCriteria {
     /// The core of a patch of zeros, or `None` if zeros are data.
     pub zero_core: Option<usize>,
     /// The least and the greatest value, sentinels aside. They include 0.

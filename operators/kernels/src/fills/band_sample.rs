@@ -1,6 +1,9 @@
 //! A sample of one band that depends on its size alone, and not on a crop, a split or its blocks.
 
-use crate::prelude::*;
+use std::collections::BTreeSet;
+
+use ndarray::Array2;
+use swathflow_geometry::{Rect, Shape};
 
 /// A band of up to so many pixels is read whole.
 const WHOLE: usize = 1 << 16;
@@ -9,14 +12,14 @@ const WINDOW: Shape = Shape::new(16, 256);
 const LATTICE: (usize, usize) = (13, 8);
 
 /// Returns the middle one of `values`, or the upper of two.
-pub(super) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     let mut values = Vec::from_iter(values);
     let middle = values.len() / 2;
     (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
 }
 
 /// Windows of a band's stored values, with NaN for no data.
-pub(super) struct BandSample(pub Vec<Array2<f64>>);
+pub struct BandSample(pub Vec<Array2<f64>>);
 
 impl BandSample {
     /// Lists the windows that are sampled of a band of `size`.

@@ -20,7 +20,7 @@ const EXTREMES: [f64; 10] = [
 const NETCDF_FILL: f64 = 9.969_21e36;
 
 /// The smallest magnitude of a sentinel.
-pub(super) const LEAST_SENTINEL: f64 = 99.0;
+pub const LEAST_SENTINEL: f64 = 99.0;
 
 /// Tells whether `value` is one that programs write for no data.
 pub fn is_sentinel(value: f64) -> bool {

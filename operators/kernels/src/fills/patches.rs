@@ -3,10 +3,11 @@
 //! A patch has a core: a square, or a row or column of as many pixels. It also takes the pixels of its
 //! value within a few steps of a core, such as the tip of a collar.
 
-use crate::prelude::*;
+use ndarray::{Array2, s};
+use swathflow_geometry::{Rect, Shape};
 
 /// The edge of the largest core.
-pub(super) const LARGEST_CORE: usize = 4;
+pub const LARGEST_CORE: usize = 4;
 /// The steps that a patch reaches from the last pixel of a core, which is enough to cover the core.
 const GROWTH: usize = LARGEST_CORE * LARGEST_CORE;
 /// The distance beyond which no pixel affects whether another is in a patch.
@@ -16,12 +17,16 @@ const HALO: Shape = Shape::square(2 * GROWTH);
 ///
 /// `matches` says which pixels of the window have the value. `read` says so for another rectangle, and
 /// is called only if pixels beyond the window could change the answer.
-pub(super) fn find_patches(
+///
+/// # Errors
+///
+/// Fails if `read` does.
+pub fn find_patches<E>(
     matches: &Array2<bool>,
     (window, size): (Rect, Shape),
     core: usize,
-    read: impl FnOnce(Rect) -> Result<Array2<bool>>,
-) -> Result<Array2<bool>> {
+    read: impl FnOnce(Rect) -> Result<Array2<bool>, E>,
+) -> Result<Array2<bool>, E> {
     let (mut found, left_over) = grow_cores(matches, core);
     let edges = [
         (window.top > 0, matches.row(0)),
@@ -93,7 +98,7 @@ mod tests {
             let image = Array2::from_shape_vec((70, 90), noise).unwrap().mapv(|it| it < density);
             let cut = |all: &Array2<bool>, rect: Rect| all.slice(s![rect.rows(), rect.cols()]).to_owned();
             let window = Rect::at(top, left, Shape::new(rows, cols)).clip(size);
-            let found = find_patches(&cut(&image, window), (window, size), core, |rect| Ok(cut(&image, rect)));
+            let found = find_patches(&cut(&image, window), (window, size), core, |rect| Ok::<_, ()>(cut(&image, rect)));
             prop_assert_eq!(found.unwrap(), cut(&grow_cores(&image, core).0, window));
         }
     }
