@@ -1,6 +1,7 @@
 PYTHON ?= python3
 PEERS := target/peers
 ISCE3 := target/isce3
+TESTING := target/test-python
 
 .PHONY: demo test bench bench-gpu lint dist test-conda system
 
@@ -8,7 +9,8 @@ ISCE3 := target/isce3
 demo: system
 	cargo run --release --locked -- demo demo
 
-test: system
+test: export SWATHFLOW_TEST_PYTHON ?= $(abspath $(TESTING))/bin/python
+test: system $(if $(SWATHFLOW_TEST_PYTHON),,$(TESTING)/ready)
 	@scripts/need-packages mesa-vulkan-drivers
 	cargo test --workspace --locked
 	cargo test --examples --locked
@@ -24,22 +26,30 @@ lint: system
 # A pinned OpenBLAS kernel would slow the peers.
 bench: $(PEERS)/ready $(ISCE3)/bin/python
 	cargo build --release --locked
+	$(PEERS)/bin/pip install --quiet --force-reinstall --no-deps .
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE \
 		$(PEERS)/bin/python bench-data/run.py target/release/swathflow $(BENCH)
 
 bench-gpu:
 	cargo run --release --locked -p swathflow-gpu --example gpu_speed
 
-# Installs the last commit as users would, and leaves the crates and a Debian package in target/dist.
+# Installs the last commit as users would, and leaves the crates, a Debian package and Python's in target/dist.
 dist: system
-	@scripts/need-packages dpkg-dev git
+	@scripts/need-packages dpkg-dev git python3-venv
 	scripts/dist
+	scripts/dist-python
 
 test-conda:
 	scripts/test-with-conda-gdal
 
 system:
 	@scripts/need-packages build-essential pkg-config libgdal-dev libsqlite3-dev
+
+$(TESTING)/ready: tests/requirements.txt
+	@scripts/need-packages python3-venv
+	$(PYTHON) -m venv $(TESTING)
+	$(TESTING)/bin/pip install --quiet -r $<
+	touch $@
 
 # s1reader 0.2.5 fails with NumPy 2.4.
 $(ISCE3)/bin/python:

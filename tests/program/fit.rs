@@ -132,11 +132,11 @@ fn steps_are_mapped_and_the_missing_term_is_suggested() {
         rms(&(sizes.slice(s![41.., ..60]).to_owned() - 0.02)).0 < 0.002 && sizes[(1, 100)].is_nan()
     );
     assert!(folder.has("steps/figures/step_date.png"));
-    let printed = folder.run(&format!("fit line -o whole --annual --step {}", date(41)));
+    let printed = folder.run(&format!("fit line -o whole --report --annual --step {}", date(41)));
     assert!(!printed.contains("of the ground"), "{printed}");
 
     // To a stack that ends on the date after the step, that is news.
-    let summary = folder.json(&format!("fit line -o early --to {}", date(42)));
+    let summary = folder.json(&format!("fit line -o early --detect-steps --to {}", date(42)));
     let departure = &summary["departures"][0];
     let pixel = serde_json::from_value(departure["pixel"].clone()).unwrap();
     assert!(is_stepped(pixel) && departure["pixels"].as_u64() > Some(4000), "{summary}");

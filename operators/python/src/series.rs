@@ -206,9 +206,8 @@ pub fn fit(
     let options = SeriesOptions { reference_pixel, dem_error, terms, ..SeriesOptions::default() };
     let (stack, count) = (radar.metadata(timeseries.size(), &dates), dates.days.len());
     let pairs = (1..count).map(|date| (date - 1, date)).collect();
-    let model = Arc::new(
-        TimeSeriesModel::new(stack, pairs, InvertMethod::default(), &options).map_err(raise)?,
-    );
+    let model = TimeSeriesModel::new(stack, pairs, InvertMethod::default(), &options);
+    let model = Arc::new(model.map_err(raise)?.without_unasked_events());
     let mut refit = Refit::new(Arc::clone(&model)).map_err(raise)?;
     if let Some(day) = reference_date {
         let unknown =

@@ -159,6 +159,12 @@ impl TimeSeriesModel {
         })
     }
 
+    /// Leaves out the search for events, which takes longer than the fit, unless steps were asked for.
+    pub fn without_unasked_events(mut self) -> Self {
+        self.terms.detector.take_if(|_| !self.options.terms.detect_steps);
+        self
+    }
+
     /// Allows for a temporal coherence that comes from phase linking, under which noise never reaches 0.
     pub fn with_linked_coherence(self) -> Self {
         let least = self.options.min_temporal_coherence.unwrap_or(LEAST_LINKED_COHERENCE);

@@ -187,7 +187,10 @@ impl Job for FitJob {
         }
         let result = FinishedResult::open_time_series(&self.folder)?;
         let input = FinishedSeries::open(&result)?;
-        let plan = self.series_plan(&result, &input, options)?;
+        let mut plan = self.series_plan(&result, &input, options)?;
+        if !self.report {
+            plan.model = plan.model.without_unasked_events();
+        }
         let (model, geometry) = (Arc::new(plan.model.clone()), plan.ground.geometry.clone());
         let (mut refit, mut tags, mut warnings) =
             (Refit::new(Arc::clone(&model))?, input.tags(), Vec::new());

@@ -32,7 +32,7 @@ static PHASORS: LazyLock<Vec<Complex32>> = LazyLock::new(|| {
 static WRAPPED: LazyLock<Vec<f32>> =
     LazyLock::new(|| PHASORS.iter().map(|phasor| angle(phasor.re, phasor.im)).collect());
 
-/// The most that a coherence may be before it is clamped. Resampling overshoots.
+/// The most that a coherence may be. Estimators and resampling carry it a little past 1.
 pub const MOST_COHERENCE: f32 = 1.2;
 
 /// Limits a temporal coherence to the range from 0 to 1, with 0 for no data.

@@ -67,5 +67,9 @@ pub fn outcomes_after(
 
 /// Counts each pixel's dates in `series`, by (date, row, column).
 pub fn count_dates(series: ArrayView3<f32>) -> Array2<u16> {
-    series.fold_axis(Axis(0), 0, |count, value| count + u16::from(!value.is_nan()))
+    let mut counts = Array2::zeros((series.dim().1, series.dim().2));
+    for date in series.outer_iter() {
+        counts.zip_mut_with(&date, |count, value| *count += u16::from(!value.is_nan()));
+    }
+    counts
 }
