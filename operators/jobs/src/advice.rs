@@ -19,7 +19,7 @@ pub(super) fn advise(error: Error, remedy: &str) -> Error {
 pub(super) fn with_options(message: &str) -> String {
     let parameters = "window exclude dem_error reference_pixel min_temporal_coherence atmosphere_window atmosphere_days \
         polynomial annual semiannual step log exp from to detect_steps false_alarms scale count shape borders strategy \
-        looks coherence_window reference_date";
+        lab looks coherence_window reference_date";
     parameters.split(' ').fold(message.to_owned(), |message, name| {
         message.replace(&format!("`{name}`"), &format!("--{}", name.replace('_', "-")))
     })

@@ -18,7 +18,7 @@ class Program:
 
     def run(self, line):
         command = [os.environ.get("SWATHFLOW_PROGRAM", "swathflow"), *line.split()]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stderr
         return done.stdout
 

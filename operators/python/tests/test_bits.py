@@ -39,13 +39,17 @@ def test_segment_with_fills_gaps_and_speckle(program, scene, slcs):
         program.write("image.tif", image)
         program.run("segment image.tif -o labels.tif --overwrite")
         assert program.has("labels.tif", swathflow.segment(image))
-    assert swathflow.segment(collared)[-1, 0] == 0 < swathflow.segment(collared, nodata="none").min()
+    assert (
+        swathflow.segment(collared)[-1, 0] == 0 < swathflow.segment(collared, nodata="none").min()
+    )
 
 
 def test_segment_on_a_map(program, real_data):
     name = "data/optical/landsat8_parana_u16/LC08_224078_20200518_B432.tif"
     program.run(f"segment {name} -o labels.tif")
-    assert program.has("labels.tif", swathflow.segment(rioxarray.open_rasterio(program.folder / name)))
+    assert program.has(
+        "labels.tif", swathflow.segment(rioxarray.open_rasterio(program.folder / name))
+    )
     with rasterio.open(program.folder / name) as raster:
         assert program.has("labels.tif", swathflow.segment(raster.read(masked=True), raw=True))
 
@@ -131,7 +135,9 @@ def test_unwrap_invert_and_fit(program, slcs, dates):
     )
     same_layers(program, "line", motion)
 
-    line = "--step 20200401 --log 20200301,30 --reference-pixel 70,20 --detect-steps --from 20200110"
+    line = (
+        "--step 20200401 --log 20200301,30 --reference-pixel 70,20 --detect-steps --from 20200110"
+    )
     program.run(f"fit line -o terms {line}")
     keywords = {"step": "2020-04-01", "log": (dates[5], 30), "from_": "20200110"}
     for series in [motion, swathflow.open(program.folder / "line")]:

@@ -31,7 +31,9 @@ def test_unwrap_takes_the_arguments_of_snaphu():
     phase = 1e-3 * np.add.outer(np.arange(90) ** 2, np.arange(120) ** 2)
     target, mask = np.zeros(phase.shape, "f4"), np.arange(120) < 100 + 0 * phase
     more = {"cost": "smooth", "init": "mcf", "ntiles": (2, 2), "mask": mask, "unw": target}
-    unwrapped, components = swathflow.unwrap(igram=np.exp(1j * phase), corr=mask * 0.9, nlooks=5.0, **more)
+    unwrapped, components = swathflow.unwrap(
+        igram=np.exp(1j * phase), corr=mask * 0.9, nlooks=5.0, **more
+    )
     assert unwrapped is target and np.array_equal(components, mask)
     assert np.ptp((unwrapped - phase)[mask]) < 1e-3
 
@@ -54,7 +56,9 @@ def test_another_thread_runs_meanwhile_and_can_interrupt(slcs, dates):
         shares.append(share)
         has_begun.set()
 
-    threading.Thread(target=lambda: has_begun.wait(60) and os.kill(os.getpid(), signal.SIGINT)).start()
+    threading.Thread(
+        target=lambda: has_begun.wait(60) and os.kill(os.getpid(), signal.SIGINT)
+    ).start()
     with pytest.raises(KeyboardInterrupt):
         swathflow.link(np.tile(slcs, (1, 8, 8)), dates, workers=1, progress=note)
     assert max(shares) < 0.5

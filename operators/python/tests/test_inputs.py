@@ -38,7 +38,12 @@ def test_every_mark_of_no_data_is_the_same(slcs, scene, dates):
     expected = swathflow.interfere(np.where(hidden, 0, slcs), nearest=1).coherence
     assert np.isnan(expected[:, hidden]).all()
     masked = np.ma.masked_array(slcs, np.broadcast_to(hidden, slcs.shape))
-    for form, mask in [(masked, None), (list(masked), None), (np.where(hidden, np.nan, slcs), None), (slcs, ~hidden)]:
+    for form, mask in [
+        (masked, None),
+        (list(masked), None),
+        (np.where(hidden, np.nan, slcs), None),
+        (slcs, ~hidden),
+    ]:
         found = swathflow.interfere(form, nearest=1, mask=mask).coherence
         assert np.array_equal(found, expected, equal_nan=True)
     scene = scene[:, :150, :170]
@@ -113,7 +118,11 @@ DATES, PAIRS = [20200101, 20200113, 20200125], [(0, 1), (1, 2), (0, 2)]
         ("invert(STACK.real, PAIRS)", ValueError, "dates"),
         ("invert(STACK.real, PAIRS[:2], dates=DATES)", ValueError, "pairs"),
         ("invert(STACK.real, PAIRS, 5.6, dates=DATES)", ValueError, "wavelength"),
-        ("invert(STACK.real, PAIRS, dates=DATES, reference_pixel=(20, 0))", ValueError, "reference_pixel"),
+        (
+            "invert(STACK.real, PAIRS, dates=DATES, reference_pixel=(20, 0))",
+            ValueError,
+            "reference_pixel",
+        ),
         ("fit(STACK.real, DATES, step=20300101)", ValueError, "step"),
         ("fit(STACK.real, DATES, reference_date=20200102)", ValueError, "reference_date"),
         ("displacement(STACK, DATES, 0.056, dem_error=True)", ValueError, "dem_error"),

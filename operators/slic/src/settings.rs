@@ -115,7 +115,7 @@ pub fn largest_extent(step: usize) -> usize {
 /// Fails unless the tile has three bands.
 pub fn to_lab(image: &ImageTile, white: f64) -> Result<ImageTile> {
     if image.bands() != 3 {
-        bail!("CIELAB needs red, green and blue, and a tile has {} band(s)", image.bands());
+        bail!("`lab` needs red, green and blue, and a tile has {} band(s)", image.bands());
     }
     let lab = with_samples!(&image.samples, tile => slic::to_lab(tile.view(), white));
     Ok(ImageTile { samples: Samples::F32(Tile::new(image.rect(), lab)), mask: image.mask.clone() })

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 Nodata = float | Literal["none"] | None
 
 _KINDS = {"numbers": "biufc", "real": "biuf", "complex": "c", "whole": "biu"}
-_READ_IN_PLACE = [np.dtype(it) for it in "u1 u2 i2 u4 i4 i8 f4 f8 c8 c16".split()]
+_READ_IN_PLACE = [np.dtype(it) for it in ["u1", "u2", "i2", "u4", "i4", "i8", "f4", "f8", "c8", "c16"]]
 _SPATIAL = {"y", "x", "lat", "lon", "latitude", "longitude", "row", "col", "azimuth", "range"}
 _LONGEST_EDGE = 1 << 20
 
@@ -124,7 +124,8 @@ def _fill(nodata: Any, dtype: np.dtype) -> float | None:
     fill = float(np.real(nodata))
     if dtype.kind in "iu" and not np.iinfo(dtype).min <= fill <= np.iinfo(dtype).max:
         return None
-    return fill if dtype.kind in "fc" and fill == fill or fill.is_integer() else None
+    is_possible = not np.isnan(fill) if dtype.kind in "fc" else fill.is_integer()
+    return fill if is_possible else None
 
 
 def _readable(values: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +50,7 @@ def listed(name: str, given: Any) -> list[Any]:
 
 def take_days(given: Iterable[Date]) -> list[int]:
     days = [day_of("dates", date) for date in listed("dates", given)]
-    for earlier, later in zip(days, days[1:], strict=False):
+    for earlier, later in pairwise(days):
         if later <= earlier:
             both = " comes before ".join(str(np.datetime64(it, "D")) for it in (earlier, later))
             raise ValueError(f"`dates` must be different days in order of time, but {both}")
@@ -70,8 +71,9 @@ def take_pairs(given: Any, days: list[int] | None) -> tuple[list[int], list[Pair
 
     def halves(pair: Any) -> list[Any]:
         pair = pair.decode("latin-1") if isinstance(pair, bytes) else pair
-        both = re.split(r"_|(?<=\d{8})-", pair) if isinstance(pair, str) else pair
-        if not np.iterable(both) or len(both := list(both)) != 2:
+        is_text = isinstance(pair, str)
+        both = re.split(r"_|(?<=\d{8})-", pair) if is_text else [*pair] if np.iterable(pair) else []
+        if len(both) != 2:
             raise ValueError(f"`pairs` holds {pair!r}, which is not two dates")
         return both
 

@@ -1,4 +1,4 @@
-from typing import Any, TypedDict
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from ._series import Network
 
 VERSION: str
 
-_Arrays = dict[str, np.ndarray]
-_Pairs = list[tuple[int, int]]
+_Arrays: TypeAlias = dict[str, np.ndarray]
+_Pairs: TypeAlias = list[tuple[int, int]]
 
 class Series(TypedDict):
     arrays: _Arrays

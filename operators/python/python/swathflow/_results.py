@@ -46,7 +46,9 @@ class Layers:
             size = next(iter(arrays.values())).shape[1:]
             if size == tuple(grid.sizes[dim] for dim in self._dims):
                 own = grid.coords.items()
-                self._coords = {name: it.variable for name, it in own if {*it.dims} <= {*self._dims}}
+                self._coords = {
+                    name: it.variable for name, it in own if {*it.dims} <= {*self._dims}
+                }
 
     if TYPE_CHECKING:
         _dims: list[Any]

@@ -187,7 +187,9 @@ def _by_stage(methods: Any) -> dict[str, Any]:
     stages: dict[str, Any] = {}
     for name in names:
         others = ["unwrap_method", "invert_method"]
-        stage = next((it for it in others if name in KEYWORDS["displacement"][it].choices), "method")
+        stage = next(
+            (it for it in others if name in KEYWORDS["displacement"][it].choices), "method"
+        )
         if stages.setdefault(stage, name) != name:
             raise ValueError(f"`method` has both {stages[stage]} and {name} for one stage")
     return stages
