@@ -35,9 +35,8 @@ def pixels_under(source: Path, segments: Path) -> np.ndarray:
         return scene.read(window=scene.window(*labels.bounds).round_offsets().round_lengths())
 
 
-def scikit_image(source: Path, segments: Path, scale: float, target: Path) -> None:
+def merged_by_scikit_image(labels: np.ndarray, image: np.ndarray, scale: float) -> np.ndarray:
     """The sums come from NumPy, since `rag_mean_color` visits each pixel in Python."""
-    labels, image = read(segments)[0], pixels_under(source, segments)
     rag = graph.RAG(labels, connectivity=1)
     rag.remove_nodes_from([0])
     counts = np.bincount(labels.ravel())
@@ -47,7 +46,11 @@ def scikit_image(source: Path, segments: Path, scale: float, target: Path) -> No
     for one, other, edge in rag.edges(data=True):
         edge["weight"] = rise(rag, one, other)
     objects = graph.merge_hierarchical(labels, rag, scale**2, False, True, join, reweigh)
-    write(target, ((objects + 1) * (labels > 0)).astype("uint32"))
+    return ((objects + 1) * (labels > 0)).astype("uint32")
+
+
+def scikit_image(source: Path, segments: Path, scale: float, target: Path) -> None:
+    write(target, merged_by_scikit_image(read(segments)[0], pixels_under(source, segments), scale))
 
 
 def measure(bench: Bench) -> list[Row]:

@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 Nodata = float | Literal["none"] | None
 
 _KINDS = {"numbers": "biufc", "real": "biuf", "complex": "c", "whole": "biu"}
-_READ_IN_PLACE = [np.dtype(it) for it in ["u1", "u2", "i2", "u4", "i4", "i8", "f4", "f8", "c8", "c16"]]
+_READ_IN_PLACE = [
+    np.dtype(it) for it in ["u1", "u2", "i2", "u4", "i4", "i8", "f4", "f8", "c8", "c16"]
+]
 _SPATIAL = {"y", "x", "lat", "lon", "latitude", "longitude", "row", "col", "azimuth", "range"}
 _LONGEST_EDGE = 1 << 20
 

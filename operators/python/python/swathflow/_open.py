@@ -15,8 +15,12 @@ _MANIFEST_FORMAT = 1
 _DATE = r"\d{8}(?:T\d{6})?"
 _DATED = re.compile(rf"({_DATE}(?:_{_DATE})?)\.?(.*)")
 _STACKS = {
-    "slc": "slcs", "amp": "amplitude", "int": "interferograms", "cor": "coherence",
-    "unw": "unwrapped", "conncomp": "components",
+    "slc": "slcs",
+    "amp": "amplitude",
+    "int": "interferograms",
+    "cor": "coherence",
+    "unw": "unwrapped",
+    "conncomp": "components",
 }
 _TAGS = ["DESCRIPTION", "UNITS", "SIGN", "CLASSES"]
 _CHUNK = 2048
