@@ -56,6 +56,7 @@ fn a_table_that_is_unclear_is_refused_and_one_that_is_short_is_named() {
         ("label,kind\n1,2\n", ["no column `class`", "kind"]),
         ("label,class\n1,2\n1,3\n", ["two values", "label 1"]),
         ("label,class\n1.5,2\n", ["1.5", "whole numbers"]),
+        ("label,class\n1,0.5\n2,#DIV/0!\n300,2\n", ["#DIV/0!", "row 2"]),
         ("label,class\n1,2\n2\n", ["row 2", "cut short"]),
     ] {
         folder.put("table.csv", table);

@@ -88,6 +88,8 @@ pub struct Columns {
     offset: f64,
     /// GDAL's geotransform.
     transform: Option<[f64; 6]>,
+    /// The semi-axes in metres, if that is in degrees.
+    ellipsoid: Option<[f64; 2]>,
     classes: Option<Input>,
 }
 
@@ -101,7 +103,7 @@ impl Columns {
         let index = |(name, bands)| NormalizedDifference { name, bands, calibrations };
         let transform = self.transform.map_or(GeoTransform::IDENTITY, GeoTransform);
         Attributes {
-            geometry: PixelGeometry { transform, ellipsoid: None },
+            geometry: PixelGeometry { transform, ellipsoid: self.ellipsoid },
             has_shape: true,
             bands: self.bands.clone(),
             statistics,

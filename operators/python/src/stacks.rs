@@ -153,6 +153,7 @@ pub fn link(py: Python, slcs: Input, dates: Dates, call: Call) -> PyResult<Array
     outputs.add::<f32>("temporal_coherence", layers::LINKED_COHERENCE, 1)?;
     outputs.add::<u16>("shp_count", layers::SHP_COUNT, 1)?;
     outputs.add::<f32>("amplitude_dispersion", layers::DISPERSION, 1)?;
+    outputs.add::<f32>("looks", layers::LOOKS, linking.ministacks().len())?;
     outputs.add::<u8>("scatterer_class", layers::LINKED_CLASSES, 1)?;
     let ((arrays, sink), slcs) =
         (outputs.finish(), with_stand_ins(&slcs.slcs(), linking.ministack));

@@ -50,6 +50,10 @@ def test_segment_on_a_map(program, real_data):
     assert program.has(
         "labels.tif", swathflow.segment(rioxarray.open_rasterio(program.folder / name))
     )
+    table = swathflow.features(
+        program.read("labels.tif"), rioxarray.open_rasterio(program.folder / name)
+    )
+    assert np.array_equal(table["area"], 900 * table["pixels"])
     with rasterio.open(program.folder / name) as raster:
         assert program.has("labels.tif", swathflow.segment(raster.read(masked=True), raw=True))
 
@@ -95,7 +99,8 @@ def test_shp_and_filter(program, slcs, dates):
 def test_link(program, slcs, dates, line, keywords):
     program.run(f"link stack -o out {line}")
     for name, values in swathflow.link(slcs, dates, **keywords).layers.items():
-        assert program.has("out/*.slc.tif" if name == "slcs" else f"out/{name}.tif", values), name
+        pattern = {"slcs": "*.slc", "looks": "**/*looks"}.get(name, name)
+        assert program.has(f"out/{pattern}.tif", values), name
 
 
 @pytest.mark.parametrize("line", ["", "--remove-ramp"])

@@ -43,6 +43,11 @@ def test_it_works_in_dask_and_after_a_fork(slcs, dates):
     blocks = dask.array.from_array(slcs, (14, 50, 85))
     counts = blocks.map_overlap(swathflow.shp, (0, 7, 10), "none", drop_axis=0, dtype="u2")
     assert np.array_equal(counts.compute(), expected)
+    blocks = dask.array.from_array(slcs[:, :144, :144], (14, 72, 72))
+    linked = blocks.map_overlap(
+        lambda it: swathflow.link(it, dates).slcs, (0, 24, 24), "none", meta=slcs[:0, :0, :0]
+    )
+    assert np.array_equal(linked.compute(), swathflow.link(slcs[:, :144, :144], dates).slcs)
     with multiprocessing.get_context("fork").Pool(2) as pool:
         linked = pool.starmap_async(swathflow.link, [(slcs[:, :30], dates)] * 2).get(120)
     assert np.array_equal(linked[1].slcs, swathflow.link(slcs[:, :30], dates).slcs)

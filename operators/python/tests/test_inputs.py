@@ -55,6 +55,22 @@ def test_every_mark_of_no_data_is_the_same(slcs, scene, dates):
     assert np.array_equal(swathflow.segment(picture, channel_axis=-1, mask=1.0 - hidden), labels)
 
 
+def test_xarrays_are_matched_by_their_names_and_coordinates(slcs, dates):
+    coords = {"time": dates, "y": np.arange(60.0), "x": np.arange(60.0)}
+    cube = xarray.DataArray(slcs[:, :60, :60], coords)
+    pairs = swathflow.interfere(cube, looks=2).to_xarray()
+    assert pairs.x[1] == 2.5
+    phases = pairs.coherence.copy(data=swathflow.unwrap(pairs.interferograms)[0])
+    expected = swathflow.invert(phases, coherence=pairs.coherence)
+    shuffled = pairs.coherence[::-1, ::-1].transpose("x", "pair", "y")
+    found = swathflow.invert(phases, coherence=shuffled)
+    assert np.array_equal(found.velocity, expected.velocity, equal_nan=True)
+    with pytest.raises(ValueError, match="coherence.*'x'"):
+        swathflow.invert(phases, coherence=shuffled.assign_coords(x=shuffled.x + 1))
+    decoded = found.to_xarray().astype(float)
+    assert "step_20200401" in swathflow.fit(decoded, step=pandas.to_datetime(["2020-04-01"])).layers
+
+
 def test_blank_and_tiny_arrays_have_results(dates):
     for size in [(1, 1), (1, 300), (3, 2)]:
         for value in [0, 1, np.nan, np.inf, 1e38]:
@@ -91,7 +107,7 @@ DATES, PAIRS = [20200101, 20200113, 20200125], [(0, 1), (1, 2), (0, 2)]
         ("segment(IMAGE, mask=IMAGE.T)", ValueError, "mask"),
         ("segment(IMAGE, nodata='x')", TypeError, "nodata"),
         ("segment(IMAGE, workers=0)", ValueError, "workers"),
-        ("merge(IMAGE, IMAGE, count=1)", TypeError, "labels"),
+        ("merge(IMAGE / 2, IMAGE, count=1)", ValueError, "labels"),
         ("merge(-IMAGE.astype(int), IMAGE, count=1)", ValueError, "labels"),
         ("merge(IMAGE.astype(int), IMAGE)", ValueError, "count"),
         ("features(IMAGE.astype(int), IMAGE, index={'a': (1, 2)})", ValueError, "index"),

@@ -42,7 +42,7 @@ pub fn read_label_column(path: &Path, key: &str, column: &str) -> Result<LabelCo
     let number = |field: &str| {
         field.parse().ok().filter(|it: &f64| it.is_finite()).or_else(|| parse_number(field))
     };
-    let (mut values, mut has_texts) = (Vec::new(), false);
+    let (mut values, mut first_text) = (Vec::new(), None);
     let files = read(&mut |[label, value]| {
         let is_label = |number: &f64| f64::from(*number as u32) == *number;
         let Some(label) = number(label).filter(is_label) else {
@@ -52,12 +52,22 @@ pub fn read_label_column(path: &Path, key: &str, column: &str) -> Result<LabelCo
                 values.len() + 1
             )
         };
-        has_texts |= number(value).is_none() && !is_missing(value) && !is_infinite(value);
+        if number(value).is_none() && !is_missing(value) && !is_infinite(value) {
+            first_text.get_or_insert_with(|| (value.to_owned(), values.len() + 1));
+        }
         values.push((label as u32, number(value).unwrap_or(f64::NAN)));
         Ok(())
     })?;
     let mut texts = None;
-    if has_texts {
+    if let Some((text, row)) = first_text {
+        // Codes of classes may be 11, 12 and 4a, but measures have fractions.
+        let numbers = || values.iter().map(|row| row.1).filter(|value| value.is_finite());
+        if 2 * numbers().count() > values.len() && numbers().any(|value| value.fract() != 0.0) {
+            refuse!(
+                path,
+                "has `{text}` for `{column}` in row {row}, among numbers; write a number, or nothing"
+            );
+        }
         let (mut found, mut rows) = (BTreeMap::<String, usize>::new(), values.iter_mut());
         read(&mut |[_, text]| {
             // Our own tables guard a text that a spreadsheet would take for a formula.

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 Nodata = float | Literal["none"] | None
 
-_KINDS = {"numbers": "biufc", "real": "biuf", "complex": "c", "whole": "biu"}
+_KINDS = {"numbers": "biufc", "real": "biuf", "complex": "c", "whole": "biuf"}
 _READ_IN_PLACE = [
     np.dtype(it) for it in ["u1", "u2", "i2", "u4", "i4", "i8", "f4", "f8", "c8", "c16"]
 ]
@@ -25,6 +25,7 @@ class Array(NamedTuple):
     """Bytes of the same shape, each with the truth value that marks no data."""
     nodata: float | None
     is_marked: bool
+    given: Any
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -34,12 +35,27 @@ class Array(NamedTuple):
         """Takes another argument of this size, with so many `planes`, or one for them all."""
         if given is None:
             return None
-        other, shape = take(name, given, kind), (planes, *self.shape[1:])
+        other, shape = take(name, self._aligned(name, given), kind), (planes, *self.shape[1:])
         if other.shape not in (shape, (1, *shape[1:])):
             wanted = f"{shape[1:]}" + (f" or {shape}" if planes > 1 else "")
             raise ValueError(f"`{name}` has the shape {np.shape(given)}, and needs {wanted}")
         masks = tuple((np.broadcast_to(mask, shape), hides) for mask, hides in other.masks)
         return other._replace(values=np.broadcast_to(other.values, shape), masks=masks)
+
+    def _aligned(self, name: str, other: Any) -> Any:
+        """Puts an xarray in the order of this one's axes and coordinates."""
+        if not (is_xarray(self.given) and is_xarray(other)):
+            return other
+        shared = [dim for dim in self.given.dims if dim in other.dims]
+        other = other.transpose(..., *shared)
+        for dim in shared:
+            ours, theirs = self.given.indexes.get(dim), other.indexes.get(dim)
+            if ours is None or theirs is None or ours.equals(theirs):
+                continue
+            if not (theirs.is_unique and ours.isin(theirs).all()):
+                raise ValueError(f"`{name}` and `{self.name}` differ in their coordinate {dim!r}")
+            other = other.sel({dim: ours})
+        return other
 
     def within(self, mask: ArrayLike | None) -> "Array":
         """Keeps only the values where `mask` is true."""
@@ -55,6 +71,12 @@ class Array(NamedTuple):
 
 def is_xarray(given: object) -> bool:
     return hasattr(given, "dims") and hasattr(given, "coords")
+
+
+def crs_of(given: Any) -> dict[str, Any]:
+    """Returns the CF attributes of the CRS that rioxarray has given to an array, if it has."""
+    reference = given.coords.get("spatial_ref") if is_xarray(given) else None
+    return reference.attrs if reference is not None and "crs_wkt" in reference.attrs else {}
 
 
 def plane_axis(given: Any) -> int | None:
@@ -79,7 +101,7 @@ def take(name: str, given: Any, kind: str, nodata: Nodata = None, axis: int = 0)
     try:
         are_masked = isinstance(given, list | tuple) and any(map(np.ma.isMaskedArray, given))
         array = np.ma.stack(given) if are_masked else np.asanyarray(given)
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         raise ValueError(f"`{name}` is no array: {error}") from None
     if array.dtype.kind not in _KINDS[kind]:
         held = array.dtype if array.ndim else type(given).__name__
@@ -90,6 +112,11 @@ def take(name: str, given: Any, kind: str, nodata: Nodata = None, axis: int = 0)
     if array.size == 0 or max(array.shape) > _LONGEST_EDGE:
         limit = f"from 1 to {_LONGEST_EDGE}"
         raise ValueError(f"`{name}` has the shape {array.shape}; each edge must be {limit}")
+    if kind == "whole" and array.dtype.kind == "f":
+        # xarray turns whole numbers with a fill into floats.
+        array = np.ma.masked_invalid(array)
+        if (array % 1 != 0).filled(False).any():
+            raise ValueError(f"`{name}` must hold whole numbers")
     own_axis = plane_axis(given)
 
     def planes_first(values: np.ndarray) -> np.ndarray:
@@ -102,14 +129,14 @@ def take(name: str, given: Any, kind: str, nodata: Nodata = None, axis: int = 0)
         nodata = given.attrs.get("_FillValue")
     values = _readable(planes_first(np.asarray(array)))
     is_marked = np.ma.isMaskedArray(array) or nodata is not None
-    return Array(name, values, tuple(masks), _fill(nodata, array.dtype), is_marked)
+    return Array(name, values, tuple(masks), _fill(nodata, array.dtype), is_marked, given)
 
 
-def take_labels(name: str, given: ArrayLike, shape: tuple[int, ...] | None = None) -> Array:
-    """Takes one plane of labels, which are of `shape` if that is given."""
-    labels = take(name, given, "whole")
-    if labels.shape != (1, *(shape or labels.shape)[-2:]):
-        raise ValueError(f"`{name}` has the shape {np.shape(given)}, and needs one plane's")
+def take_labels(name: str, given: ArrayLike, image: Array | None = None) -> Array:
+    """Takes one plane of labels, which lie over any `image`."""
+    labels = take(name, given, "whole") if image is None else image.like(name, given, "whole", 1)
+    if labels is None or labels.shape[0] != 1:
+        raise ValueError(f"`{name}` must be one plane of whole numbers")
     if not np.can_cast(labels.values.dtype, np.uint32):
         shown = np.ma.masked_array(labels.values, labels.masks[0][0] if labels.masks else False)
         if shown.min() < 0 or shown.max() >= 1 << 32:

@@ -37,6 +37,7 @@ class Keyword(NamedTuple):
                 raise TypeError(f"`{self.name}` must be True or False, not {value!r}")
             yield from [option] if value else []
             return
+        value = [*value] if is_sequence(value) else value
         is_list = self.repeats and is_sequence(value)
         if is_list and self.form == "D,DAYS" and len(value) == 2:
             is_list = not isinstance(value[1], int | float | np.number)
@@ -48,6 +49,7 @@ class Keyword(NamedTuple):
         return ",".join(map(self._word, value if is_sequence(value) else [value]))
 
     def _word(self, value: Any) -> str:
+        value = np.asarray(value)[()] if hasattr(value, "__array__") else value
         if isinstance(value, datetime.date | np.datetime64):
             return str(np.datetime64(day_of(self.name, value), "D"))
         if isinstance(value, float | np.floating):
@@ -78,10 +80,17 @@ class Call(NamedTuple):
     workers: int | None
     progress: Callable[[str, float], object] | None
 
+    def cell(self) -> list[int]:
+        """Returns the rows and columns of the input in one pixel of the result."""
+        given = [
+            it.split("=")[1] for it in self.options if it.startswith(("--looks=", "--stride="))
+        ]
+        edges = [int(edge) for edge in (given or ["1"])[0].lower().split("x")]
+        return [edges[0], edges[-1]]
+
 
 def is_sequence(value: object) -> bool:
-    is_array = isinstance(value, np.ndarray) and value.ndim > 0
-    return is_array or isinstance(value, list | tuple | range)
+    return np.iterable(value) and not isinstance(value, str | bytes)
 
 
 def in_keywords(text: str) -> str:

@@ -45,7 +45,7 @@ def day_of(name: str, date: Any) -> int:
 def listed(name: str, given: Any) -> list[Any]:
     if isinstance(given, str | bytes) or not np.iterable(given):
         raise TypeError(f"`{name}` must be a sequence, not {type(given).__name__}")
-    return list(np.asarray(given) if hasattr(given, "dims") else given)
+    return list(np.asarray(given) if hasattr(given, "dims") or hasattr(given, "columns") else given)
 
 
 def take_days(given: Iterable[Date]) -> list[int]:

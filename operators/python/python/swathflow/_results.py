@@ -8,8 +8,14 @@ import numpy as np
 
 from ._arrays import is_xarray, plane_axis
 
-_BY_DATE = {"slcs", "amplitude", "timeseries"}
-_BY_PAIR = {"interferograms", "coherence"}
+_FIRST_AXES = {
+    "slcs": "time",
+    "amplitude": "time",
+    "timeseries": "time",
+    "interferograms": "pair",
+    "coherence": "pair",
+    "looks": "ministack",
+}
 
 
 def extra(module: str) -> ModuleType:
@@ -24,6 +30,17 @@ def attributes(tags: dict[str, str]) -> dict[str, str]:
     return {"long_name" if key == "DESCRIPTION" else key.lower(): it for key, it in tags.items()}
 
 
+def _coarsened(coords: dict[Any, Any], edges: dict[Any, int]) -> dict[Any, Any]:
+    """Returns the middles of cells. rioxarray then finds the geotransform from those."""
+    numbers = {name: it for name, it in coords.items() if it.dtype.kind in "iuf"}
+    dataset = extra("xarray").Dataset(coords=numbers)
+    known = {dim: edge for dim, edge in edges.items() if dim in dataset.dims}
+    cells = dataset.coarsen(known, boundary="trim").mean().copy(deep=True)
+    for coordinate in cells.coords.values():
+        coordinate.attrs.pop("GeoTransform", None)
+    return {name: it.variable for name, it in cells.coords.items()}
+
+
 class Layers:
     """Arrays on one grid. Each is an attribute, and `layers` has them all by name."""
 
@@ -31,10 +48,11 @@ class Layers:
     dates: np.ndarray | None
     """The dates as `datetime64[D]`, if they were given."""
 
-    def __init__(self, arrays: dict[str, np.ndarray], dates: np.ndarray | None, grid: Any) -> None:
-        """Keeps any coordinates of `grid`, the input that the `arrays` were made from."""
-        stacked = _BY_DATE | _BY_PAIR
-        self.layers = {name: it if name in stacked else it[0] for name, it in arrays.items()}
+    def __init__(
+        self, arrays: dict[str, np.ndarray], dates: np.ndarray | None, grid: Any, cell: list[int]
+    ) -> None:
+        """Keeps any coordinates of `grid`, the input, which has a `cell` for each of its pixels."""
+        self.layers = {name: it if name in _FIRST_AXES else it[0] for name, it in arrays.items()}
         self.__dict__.update(self.layers)
         self.dates = dates
         self._tags: dict[str, dict[str, str]] = {}
@@ -43,12 +61,11 @@ class Layers:
             self._dims, self._coords = grid._dims, grid._coords
         elif is_xarray(grid):
             self._dims = [dim for at, dim in enumerate(grid.dims) if at != (plane_axis(grid) or 0)]
-            size = next(iter(arrays.values())).shape[1:]
-            if size == tuple(grid.sizes[dim] for dim in self._dims):
-                own = grid.coords.items()
-                self._coords = {
-                    name: it.variable for name, it in own if {*it.dims} <= {*self._dims}
-                }
+            own = {
+                name: it.variable for name, it in grid.coords.items() if {*it.dims} <= {*self._dims}
+            }
+            edges = dict(zip(self._dims, cell, strict=True))
+            self._coords = own if max(cell) == 1 else _coarsened(own, edges)
 
     if TYPE_CHECKING:
         _dims: list[Any]
@@ -64,12 +81,12 @@ class Layers:
         """Returns an `xarray.Dataset` that shares the arrays, with any coordinates of the input."""
         variables = {}
         for name, values in self.layers.items():
-            first = ["time"] * (name in _BY_DATE) + ["pair"] * (name in _BY_PAIR)
+            first = [_FIRST_AXES[name]] if name in _FIRST_AXES else []
             tags = attributes(self._tags.get(name, {}))
             mapping = {"grid_mapping": "spatial_ref"} if "spatial_ref" in self._coords else {}
             variables[name] = ([*first, *self._dims], values, tags | mapping)
         coords = dict(self._coords)
-        if self.dates is not None and _BY_DATE & {*variables}:
+        if self.dates is not None and "time" in map(_FIRST_AXES.get, variables):
             coords["time"] = self.dates.astype("datetime64[ns]")
         return extra("xarray").Dataset(variables, coords)
 
@@ -85,6 +102,8 @@ class Linked(Layers):
     """uint16: the statistically homogeneous pixels, the centre included."""
     amplitude_dispersion: np.ndarray
     """float32: the standard deviation of the amplitude over its mean."""
+    looks: np.ndarray
+    """float32 (ministack, row, column): the independent looks behind the phase."""
     scatterer_class: np.ndarray
     """uint8: 1 distributed, 2 persistent, 3 too few homogeneous pixels."""
 

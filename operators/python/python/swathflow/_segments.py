@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Array, Nodata, is_xarray, plane_axis, plane_labels, take, take_labels
+from ._arrays import Array, Nodata, crs_of, plane_axis, plane_labels, take, take_labels
 from ._calls import Progress, call_of, is_sequence, with_keywords
 from ._dates import listed
 
@@ -21,6 +21,7 @@ class Columns(NamedTuple):
     indices: list[tuple[str, list[int]]]
     offset: float
     transform: list[float] | None
+    ellipsoid: list[float] | None
     classes: Array | None
 
 
@@ -40,7 +41,7 @@ def _take_image(image: Any, channel_axis: Any, mask: Any, nodata: Nodata) -> Arr
 
 
 def _take_borders(borders: ArrayLike | None, image: Array) -> Array | None:
-    return None if borders is None else take_labels("borders", borders, image.shape)
+    return None if borders is None else take_labels("borders", borders, image)
 
 
 @with_keywords
@@ -86,8 +87,7 @@ def segment(
     """
     call = call_of("segment", {"step": step} | options, workers, progress)
     taken = _take_image(image, channel_axis, mask, nodata)
-    reference = getattr(image, "coords", {}).get("spatial_ref") if is_xarray(image) else None
-    is_map = reference is not None and "crs_wkt" in reference.attrs
+    is_map = bool(crs_of(image))
     return _native.segment(taken, is_map, _take_borders(borders, taken), call)["labels"][0]
 
 
@@ -128,7 +128,7 @@ def merge(
     """
     call = call_of("merge", options, workers, progress)
     taken = _take_image(image, channel_axis, mask, nodata)
-    segments = take_labels("labels", labels, taken.shape)
+    segments = take_labels("labels", labels, taken)
     levels = _native.merge(segments, taken, _take_borders(borders, taken), call)["labels"]
     is_list = any(is_sequence(options.get(name)) for name in ("count", "scale"))
     return levels if is_list or len(levels) > 1 else levels[0]
@@ -153,13 +153,18 @@ def _take_indices(index: Any, bands: list[str]) -> list[tuple[str, list[int]]]:
     return [(str(name), [places[str(it)] for it in both]) for name, both in index.items()]
 
 
-def _take_transform(transform: Any) -> list[float] | None:
-    numbers = transform.to_gdal() if hasattr(transform, "to_gdal") else transform
-    if numbers is None:
-        return None
-    if not is_sequence(numbers) or [*map(_is_finite, numbers)] != [True] * 6:
-        raise TypeError("`transform` must be rasterio's Affine, or GDAL's six numbers")
-    return [float(it) for it in numbers]
+def _take_place(transform: Any, grid: Any) -> tuple[list[float] | None, list[float] | None]:
+    """Returns GDAL's geotransform, and the ellipsoid if `grid` is known to be in degrees."""
+    crs = crs_of(grid)
+    if transform is None and crs and hasattr(grid, "rio"):
+        transform = grid.rio.transform(recalc=True)
+    if transform is None:
+        return None, None
+    if not hasattr(transform, "to_gdal") or transform.is_degenerate:
+        raise TypeError("`transform` must be rasterio's Affine, and give pixels an area")
+    is_in_degrees = crs.get("grid_mapping_name") == "latitude_longitude"
+    axes = [crs["semi_major_axis"], crs["semi_minor_axis"]] if is_in_degrees else None
+    return [*transform.to_gdal()], axes
 
 
 def _is_finite(number: Any) -> bool:
@@ -200,7 +205,7 @@ def features(
     classes : (row, column)
         Whole numbers, for each segment's majority and purity. Mask those that are unknown.
     transform
-        rasterio's `Affine` or GDAL's geotransform, for shapes in its units and not in pixels.
+        rasterio's `Affine`, for shapes in its units and not in pixels. rioxarray's arrays have one.
 
     Returns
     -------
@@ -220,13 +225,14 @@ def features(
         taken = segments._replace(values=segments.values[:0], masks=(), is_marked=True)
     else:
         taken = _take_image(image, channel_axis, mask, nodata)
-        segments = take_labels("labels", labels, taken.shape)
+        segments = take_labels("labels", labels, taken)
     if not _is_finite(add_offset):
         raise TypeError(f"`add_offset` must be a number, not {add_offset!r}")
     bands = _band_names(image, names, taken.shape[0])
     indices = _take_indices({} if index is None else index, bands)
-    of_classes = segments.like("classes", classes, "whole", 1)
-    columns = Columns(bands, indices, add_offset, _take_transform(transform), of_classes)
+    of_classes = taken.like("classes", classes, "whole", 1)
+    place = _take_place(transform, taken.given)
+    columns = Columns(bands, indices, add_offset, *place, of_classes)
     headings, values = _native.features(segments, taken, columns, call)
     table = {
         name: column.astype(np.int64) if is_count else column

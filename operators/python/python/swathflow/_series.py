@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._arrays import Array, Nodata, plane_labels, take
-from ._calls import KEYWORDS, Progress, call_of, is_sequence, with_keywords
+from ._calls import KEYWORDS, Call, Progress, call_of, is_sequence, with_keywords
 from ._dates import (
     Date,
     Dates,
@@ -31,10 +31,10 @@ class Network(NamedTuple):
     planes: list[tuple[int, bool]]
 
 
-def _result(series: "_native.Series", dates: Dates, grid: Any) -> TimeSeries:
+def _result(series: "_native.Series", dates: Dates, grid: Any, call: Call) -> TimeSeries:
     for warning in series["warnings"]:
         warnings.warn(warning, stacklevel=4)
-    result = TimeSeries(series["arrays"], dates.calendar(), grid)
+    result = TimeSeries(series["arrays"], dates.calendar(), grid, call.cell())
     result._tags, result.reference_pixel = series["tags"], series["reference_pixel"]
     return result
 
@@ -112,7 +112,7 @@ def invert(
         [(plane, own[plane][0] > own[plane][1]) for plane in planes],
     )
     known = Dates(days, take_baselines(baselines, len(days)), ordered(own))
-    return _result(_native.invert(network, known, call), known, unwrapped)
+    return _result(_native.invert(network, known, call), known, unwrapped, call)
 
 
 @with_keywords
@@ -160,13 +160,15 @@ def fit(
         dates, reference = grid.dates if dates is None else dates, grid.reference_pixel
         meaning = attributes(grid._tags["timeseries"])
     else:
-        grid, reference, meaning = timeseries, None, getattr(timeseries, "attrs", {})
+        row, _, col = getattr(grid, "attrs", {}).get("reference_pixel", "").partition(",")
+        reference = (int(row), int(col)) if row.isdigit() and col.isdigit() else None
+        grid, meaning = timeseries, getattr(timeseries, "attrs", {})
     if options.get("dem_error") and meaning.get("units", "m") != "m":
         raise ValueError("`dem_error` needs a `timeseries` in metres")
     series = take("timeseries", timeseries, "real").within(mask)
     known = take_dates(series, own_dates(timeseries, dates), baselines)
     outcomes = series.like("velocity_status", outcomes, "whole", 1)
-    result = _result(_native.fit(series, outcomes, known, call), known, grid)
+    result = _result(_native.fit(series, outcomes, known, call), known, grid, call)
     result.reference_pixel = result.reference_pixel or reference
     for tags in result._tags.values():
         _inherit(tags, meaning)
@@ -239,4 +241,4 @@ def displacement(
     _check_dem_error(options, wavelength)
     stack = take_slcs(slcs, mask)
     known = take_dates(stack, own_dates(slcs, dates), baselines, pairs)
-    return _result(_native.displacement(stack, known, call), known, slcs)
+    return _result(_native.displacement(stack, known, call), known, slcs, call)

@@ -122,7 +122,7 @@ def link(
     call = call_of("link", {"window": window} | options, workers, progress)
     stack = take_slcs(slcs, mask)
     known = take_dates(stack, own_dates(slcs, dates))
-    return Linked(_native.link(stack, known, call), known.calendar(), slcs)
+    return Linked(_native.link(stack, known, call), known.calendar(), slcs, call.cell())
 
 
 def _form_pairs(
@@ -139,7 +139,7 @@ def _form_pairs(
     in_order = np.arange(stack.shape[0]).astype("datetime64[D]")
     known = take_dates(stack, in_order if dates is None else dates, *network[1:])
     arrays, formed = form(stack, known, call)
-    result = Interferograms(arrays, None if dates is None else known.calendar(), slcs)
+    result = Interferograms(arrays, None if dates is None else known.calendar(), slcs, call.cell())
     result.pairs = np.array(formed, np.int64)
     return result
 

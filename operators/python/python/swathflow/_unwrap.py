@@ -11,7 +11,7 @@ from ._calls import Progress, call_of, with_keywords
 
 # These tune SNAPHU's solver and its tiles, and ours has neither.
 _OF_SNAPHU = {
-    *("cost", "init", "min_conncomp_frac", "phase_grad_window", "ntiles", "tile_overlap", "nproc"),
+    *("cost", "min_conncomp_frac", "phase_grad_window", "ntiles", "tile_overlap", "nproc"),
     *("tile_cost_thresh", "min_region_size", "single_tile_reoptimize", "regrow_conncomps"),
     *("scratchdir", "delete_scratch"),
 }
@@ -23,6 +23,7 @@ def unwrap(
     coherence: ArrayLike | None = None,
     nlooks: float | None = None,
     mask: ArrayLike | None = None,
+    init: str | None = None,
     *,
     nodata: Nodata = None,
     unw: Any = None,
@@ -73,9 +74,11 @@ def unwrap(
     wrapped = wrapped.within(_sliced(mask))
     is_one = np.ndim(interferogram) == 2
     shape = wrapped.shape[is_one:]
-    for name, target in [("unw", unw), ("conncomp", conncomp)]:
+    for name, target, kinds in [("unw", unw, "f"), ("conncomp", conncomp, "iu")]:
         if target is not None and getattr(target, "shape", None) != shape:
             raise ValueError(f"`{name}` must be an array of the shape {shape}")
+        if target is not None and np.dtype(target.dtype).kind not in kinds:
+            raise TypeError(f"`{name}` cannot hold its result as {target.dtype}")
     weights = wrapped.like("coherence", _sliced(coherence), "real", wrapped.shape[0])
     found = _native.unwrap(wrapped, weights, call)
     phase, components = (found[name].reshape(shape) for name in ("unwrapped", "components"))
