@@ -12,7 +12,7 @@ demo: system
 test: export SWATHFLOW_TEST_PYTHON ?= $(abspath $(TESTING))/bin/python
 test: system $(if $(SWATHFLOW_TEST_PYTHON),,$(TESTING)/ready)
 	@scripts/need-packages mesa-vulkan-drivers
-	cargo test --workspace --locked
+	cargo test --workspace --locked --no-fail-fast
 	cargo test --examples --locked
 
 lint: system

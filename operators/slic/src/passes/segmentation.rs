@@ -53,7 +53,7 @@ pub struct Segmented {
     pub count: u64,
     /// The most rows that a segment can span.
     pub largest_extent: usize,
-    /// Each process's relative speed, for [`RegionPass::share`].
+    /// Each process's relative speed, for [`RegionPass::share`](super::RegionPass::share).
     pub speeds: Vec<f64>,
 }
 
