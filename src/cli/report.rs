@@ -47,9 +47,11 @@ impl Reporter {
 
     pub fn show(&self, event: Event) {
         match event {
-            Event::Stage { command, stage } => {
+            Event::Stage { command, stage, position } => {
+                let position =
+                    position.map(|[number, count]| format!("stage {number} of {count}, "));
                 self.bar.reset();
-                self.bar.set_message(format!("{command}: {stage}"));
+                self.bar.set_message(format!("{}{command}: {stage}", position.unwrap_or_default()));
             }
             Event::Progress { share } => self.bar.set_position((share * BAR_LENGTH as f64) as u64),
             Event::Finished(summary) => {

@@ -100,9 +100,10 @@ fn show(event: &RunEvent, reporter: &Reporter) {
             format!("{step}: removed {output}, whose input is gone")
         }
         RunEvent::StepEmpty { step } => format!("{step}: there is no file or pair to work on"),
-        RunEvent::Progress { .. } | RunEvent::Usage { .. } | RunEvent::RunEnded { .. } => {
-            String::new()
-        }
+        RunEvent::StepStarted { .. }
+        | RunEvent::Progress { .. }
+        | RunEvent::Usage { .. }
+        | RunEvent::RunEnded { .. } => String::new(),
     };
     // The log has it, so a line that cannot be printed fails nothing.
     drop(reporter.print(json!(event), &line));

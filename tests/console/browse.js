@@ -1,42 +1,23 @@
-// Uses the console as a person would: ADDRESS FOLDER, where FOLDER has served/, and things to put there.
-// Prints the pixel that it has read. With SWATHFLOW_TEST_PICTURES, leaves a screenshot of each page there.
+// Goes through all pages, from an upload to a time series. Prints the pixel that it has read.
 
 import assert from "node:assert/strict";
 import { readFileSync, readdirSync, renameSync, writeFileSync } from "node:fs";
-import { chromium } from "playwright-core";
+import {
+  answer,
+  enter,
+  errors,
+  folder,
+  open,
+  page,
+  picture,
+  press,
+  see,
+  session,
+  tilesShown,
+  visit,
+} from "./person.js";
 
-const [address, folder, executablePath] = process.argv.slice(2);
-const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
-const browser = await chromium.launch({ executablePath, args });
-const page = await browser.newPage({ viewport: { width: 1366, height: 768 } });
-page.setDefaultTimeout(60_000);
-const errors = [];
-page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
-page.on("pageerror", (error) => errors.push(error.stack));
-page.on("request", (request) => assert.match(request.url(), /^(data:|http:\/\/127\.0\.0\.1:)/));
-
-const press = (name, within = page) => within.getByRole("button", { name, exact: true }).click();
-const open = (name) => page.getByRole("link", { name, exact: true }).first().click();
-const see = (text) => page.getByText(text).first().waitFor();
-const enter = async (label, text) => {
-  await page.getByLabel(label, { exact: true }).fill(text);
-  await page.getByLabel(label, { exact: true }).blur();
-};
-const answer = async (action, text) => {
-  if (text) await page.locator("dialog input").fill(text);
-  await press(action, page.locator("dialog"));
-};
-const tilesShown = () =>
-  page.waitForFunction(
-    () => document.querySelector(".leaflet-tile") && !document.querySelector(".leaflet-tile:not(.leaflet-tile-loaded)"),
-  );
-const picture = async (name) => {
-  const pictures = process.env.SWATHFLOW_TEST_PICTURES;
-  if (pictures) await page.waitForTimeout(500).then(() => page.screenshot({ path: `${pictures}/${name}.png` }));
-};
-
-try {
-  await page.goto(address);
+await session(async () => {
   await open("Workflows");
   await see("No workflows yet").then(() => picture("workflows-empty"));
   await open("Runs");
@@ -50,7 +31,7 @@ try {
   await page.locator("input[type=file]").setInputFiles(dates.map((name) => `${folder}/stack/${name}`));
   await see(`${dates.length}, from 20200101`).then(() => picture("files"));
   await page.locator("input[type=file]").setInputFiles(`${folder}/stack/${dates[0]}`);
-  await see(`Replace ${dates[0]}?`).then(() => answer("Cancel"));
+  await see(`Replace ${dates[0]}?`).then(() => answer("Keep"));
 
   await open("Workflows");
   await press("New workflow").then(() => answer("Create", "motion"));
@@ -67,7 +48,6 @@ try {
   await enter("stride", "");
   await page.getByLabel("Add a step").selectOption("export");
   await page.getByRole("heading", { name: "export" }).waitFor();
-  await page.getByText("Options", { exact: true }).click();
   await page.getByLabel("to", { exact: true }).selectOption("points");
   await enter("output", "points.gpkg");
   await page.waitForFunction(() => document.querySelector(".source textarea").value.includes("points.gpkg"));
@@ -107,11 +87,13 @@ try {
     .then(() => open("scene.tif"))
     .then(tilesShown);
   await page.getByLabel("Segment borders").selectOption("labels.tif");
-  await page
-    .locator(".leaflet-tile-loaded[src*=borders]")
-    .first()
-    .waitFor()
-    .then(() => picture("segments"));
+  await page.locator(".leaflet-layer + .leaflet-layer .leaflet-tile-loaded").first().waitFor();
+  await picture("segments");
+  await press("Cut into polygons");
+  await see("segments.tif would be made");
+  await press("Run");
+  const [polygons] = await Promise.all([page.waitForEvent("download"), open("segments.gpkg")]);
+  assert.match(readFileSync(await polygons.path(), "latin1"), /^SQLite format 3/);
 
   const odd = "<img src=x onerror=alert(1)>.txt";
   writeFileSync(`${folder}/served/${odd}`, "one\r\n");
@@ -153,12 +135,6 @@ try {
     .then(() => picture("runs"));
   assert.deepEqual(errors, []);
 
-  await page.goto(address.replace(/\?.*/, "#/view?path=gone.tif"));
+  await visit("view?path=gone.tif");
   await see("there is no gone.tif").then(() => picture("missing"));
-} catch (error) {
-  await picture("stuck");
-  console.error(errors, await page.locator("body").innerText());
-  throw error;
-} finally {
-  await browser.close();
-}
+});

@@ -9,13 +9,21 @@ macro_rules! embedded {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("web/", $name)))),*] };
 }
 
-const FILES: [(&str, &str); 16] = embedded!(
+const FILES: [(&str, &str); 24] = embedded!(
     "index.html",
     "style.css",
     "main.js",
     "common.js",
     "files.js",
+    "text.js",
     "viewer.js",
+    "view-state.js",
+    "map.js",
+    "legend.js",
+    "charts.js",
+    "units.js",
+    "workflows.js",
+    "draft.js",
     "editor.js",
     "forms.js",
     "graph.js",

@@ -12,6 +12,7 @@ use tokio::io::AsyncWriteExt;
 use tokio_util::io::ReaderStream;
 
 use crate::prelude::*;
+use crate::sidecars;
 use crate::state::{Console, PathQuery, Reply, Shared, blocking, refuse};
 
 pub(super) fn list(console: &Console, PathQuery { path }: PathQuery) -> Reply<Json<Value>> {
@@ -33,7 +34,7 @@ pub(super) fn info(console: &Console, PathQuery { path }: PathQuery) -> Reply<Js
     let [found, said] =
         [ended.stdout, ended.stderr].map(|it| console.relative(&String::from_utf8_lossy(&it)));
     let found = Vec::<Value>::from_iter(found.lines().flat_map(serde_json::from_str));
-    Ok(Json(json!({ "found": found, "reason": said.trim().strip_prefix("error: ") })))
+    Ok(Json(json!({ "found": found, "reason": said.trim().split_once("error: ").map(|it| it.1) })))
 }
 
 pub(super) async fn download(
@@ -80,10 +81,11 @@ impl Console {
         }
     }
 
-    /// Moves `from` to `path`. A workflow must have only the programs that are allowed.
+    /// Moves `from` to `path`, and its `sidecars` to their places. A workflow must have only the programs that are allowed.
     fn place(
         &self,
         from: &Path,
+        sidecars: &[(PathBuf, PathBuf)],
         text: impl FnOnce() -> Option<String>,
         path: &str,
         may_replace: bool,
@@ -95,7 +97,14 @@ impl Console {
         {
             refuse!(FORBIDDEN, "{error}");
         }
-        Ok(output::move_in(from, &to)?)
+        if vsi::is_file(&to) {
+            output::set_aside(&to, &sidecars::OF_PIXELS)?;
+        }
+        for (_, taken) in sidecars {
+            self.check_free(&self.relative(&taken.to_string_lossy()), false)?;
+        }
+        output::move_in(from, &to)?;
+        Ok(sidecars.iter().try_for_each(|(from, to)| output::move_in(from, to))?)
     }
 }
 
@@ -142,7 +151,7 @@ pub(super) async fn upload(
         let text = || {
             read_text(partial.path()).ok().or_else(|| std::fs::read_to_string(partial.path()).ok())
         };
-        console.place(partial.path(), text, &path, replace)
+        console.place(partial.path(), &[], text, &path, replace)
     })
     .await
 }
@@ -172,7 +181,12 @@ pub(super) fn rename(console: &Console, Rename { path, to }: Rename) -> Reply<()
     if found.is_folder && vsi::is_on_store(&from) {
         refuse!(BAD_REQUEST, "an object store cannot rename a folder");
     }
-    console.place(&from, || read_text(&from).ok(), &to, false)
+    let place = console.resolve(&to)?;
+    if found.is_folder && place != from && place.starts_with(&from) {
+        refuse!(BAD_REQUEST, "`{path}` cannot be moved into itself");
+    }
+    let sidecars = if found.is_folder { Vec::new() } else { sidecars::moves(&from, &place) };
+    console.place(&from, &sidecars, || read_text(&from).ok(), &to, false)
 }
 
 #[derive(Deserialize)]

@@ -1,11 +1,17 @@
 //! The web console: a JSON API over one folder, and the page that uses it. All async code is here.
 
 mod assets;
+mod comments;
 mod editor;
+mod edits;
 mod files;
 mod guard;
+mod pixels;
 mod prelude;
 mod runs;
+mod series;
+mod shown;
+mod sidecars;
 mod state;
 mod style;
 mod viewer;
@@ -49,14 +55,20 @@ fn routes(console: Arc<Console>) -> Router {
         .route("/api/file", get(files::download).put(files::upload).delete(handler(files::delete)))
         .route("/api/folder", post(handler(files::make_folder)))
         .route("/api/rename", post(handler(files::rename)))
-        .route("/api/raster", get(viewer::handler(viewer::describe)))
-        .route("/api/labels", get(viewer::handler(viewer::labels)))
-        .route("/api/tile", get(viewer::handler(viewer::tile)))
-        .route("/api/pixel", get(viewer::handler(viewer::pixel)))
+        .route("/api/raster", get(shown::handler(viewer::describe)))
+        .route("/api/labels", get(shown::handler(viewer::labels)))
+        .route("/api/tile", get(shown::handler(viewer::tile)))
+        .route("/api/pixel", get(shown::handler(pixels::pixel)))
+        .route("/api/profile", get(shown::handler(pixels::profile)))
+        .route("/api/series", get(shown::handler(pixels::series)))
         .route("/api/workflows", get(runs::workflows))
         .route("/api/workflow/check", post(editor::check))
+        .route("/api/workflow/plan", get(handler(runs::plan)))
         .route("/api/workflow/start", post(runs::start))
-        .route("/api/workflow/schedule", post(runs::schedule).delete(runs::unschedule))
+        .route(
+            "/api/workflow/schedule",
+            get(handler(runs::is_scheduled)).post(runs::schedule).delete(runs::unschedule),
+        )
         .route("/api/runs", get(runs::list))
         .route("/api/run", get(handler(runs::events)))
         .route("/api/run/log", get(handler(runs::log)))
@@ -85,7 +97,7 @@ pub fn serve(
     vsi::list(&root)?;
     let confinement = Confinement::new(&root, &settings.allow)?;
     swathflow_raster::confine(&confinement.folders)?;
-    swathflow_raster::set_cache_bytes(256 << 20);
+    swathflow_raster::set_cache_bytes(64 << 20);
     let no_port = || format!("cannot listen on port {}; choose another with --port", settings.port);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, settings.port)).context(no_port)?;
     let console = Arc::new(Console {
@@ -97,7 +109,8 @@ pub fn serve(
             .context(|| "cannot make a temporary folder")?,
         children: Mutex::default(),
         placing: Mutex::default(),
-        render_slots: tokio::sync::Semaphore::new(4),
+        render_slots: tokio::sync::Semaphore::new(4).into(),
+        pictures: shown::Pictures::default(),
         root,
         confinement,
     });

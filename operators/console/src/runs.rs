@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use swathflow_raster::source::read_text;
 use swathflow_runner::terminate;
-use swathflow_workflow::{PastRun, Workflow, log_tail};
+use swathflow_workflow::{PastRun, Workflow, log_tail, normalized};
 
 use crate::prelude::*;
 use crate::state::{Children, Console, PathQuery, Reply, Shared, blocking, refuse};
@@ -109,6 +109,7 @@ pub(super) async fn workflows(State(console): Shared) -> Reply<Json<Value>> {
             let read = Workflow::read(&path, Some(&console.confinement));
             json!({
                 "scheduled": console.children().schedules.contains_key(&name),
+                "waits_for": read.as_ref().ok().and_then(Workflow::waits_for),
                 "trigger": read.as_ref().is_ok_and(Workflow::has_trigger),
                 "fault": read.err().map(|error| console.relative(&error.to_string())),
                 "last": PastRun::all_of(&path).last().map(|run| summarise(console, &path, run)),
@@ -134,6 +135,22 @@ pub(super) async fn start(
         console.launch(&workflow, &["--now"], |_| latest().is_some() && latest() != before).await?;
     console.children().runs.extend(child);
     Ok(Json(json!({ "id": latest() })))
+}
+
+/// Returns the lines of `run --dry-run`, or the `refusal` that a run would meet.
+pub(super) fn plan(console: &Console, PathQuery { path }: PathQuery) -> Reply<Json<Value>> {
+    let mut command = console.command()?;
+    let ended =
+        command.args(["run", "--now", "--dry-run"]).arg(console.existing(&path)?.0).output();
+    let ended = ended.context(|| "cannot plan the workflow")?;
+    let [lines, said] =
+        [ended.stdout, ended.stderr].map(|it| console.relative(&String::from_utf8_lossy(&it)));
+    Ok(Json(json!({ "plan": lines, "refusal": said.trim().split_once("error: ").map(|it| it.1) })))
+}
+
+pub(super) fn is_scheduled(console: &Console, PathQuery { path }: PathQuery) -> Reply<Json<Value>> {
+    console.resolve(&path)?;
+    Ok(Json(json!({ "scheduled": console.children().schedules.contains_key(&path) })))
 }
 
 pub(super) async fn schedule(
@@ -205,10 +222,44 @@ pub(super) struct RunQuery {
     log: Option<String>,
 }
 
+/// Lists the files and folders that each step writes, as far as they are there and are served.
+fn outputs(console: &Console, workflow: &Path, events: &[Value]) -> Value {
+    let served = |step: &Value, output: &Value| {
+        let place =
+            normalized(&workflow.with_file_name("").join(output.as_str()?).to_string_lossy());
+        let path = place.strip_prefix(&console.root).ok()?.to_str()?;
+        let (_, found) = console.existing(path).ok()?;
+        Some(json!({ "step": step, "path": path, "folder": found.is_folder }))
+    };
+    let mut all = Vec::new();
+    for event in events {
+        let (step, summary) = (&event["step"], &event["summary"]);
+        // The logs of version 0.1 have only the tasks' outputs.
+        let is_whole_step = event["event"] == "task_finished" && event["task"] == *step;
+        let main = match event["event"] == "step_started" {
+            true => served(step, &event["output"]),
+            false => is_whole_step.then(|| served(step, &summary["output"])).flatten(),
+        };
+        let Some(main) = main else { continue };
+        let files =
+            summary["files"].as_array().filter(|_| main["folder"] == false).into_iter().flatten();
+        let others = files.filter(|file| {
+            !file.as_str().is_some_and(|it| it.ends_with(".hdr") || it.ends_with(".xml"))
+        });
+        for output in [main].into_iter().chain(others.filter_map(|file| served(step, file))) {
+            all.extend((!all.contains(&output)).then_some(output));
+        }
+    }
+    all.into()
+}
+
 pub(super) fn events(console: &Console, wanted: RunQuery) -> Reply<Json<Value>> {
     let run = console.run(&wanted)?;
-    let mut all = summarise(console, &console.resolve(&wanted.path)?, &run);
-    let events = console.relative(&json!(run.events()).to_string());
+    let workflow = console.resolve(&wanted.path)?;
+    let mut all = summarise(console, &workflow, &run);
+    let events = run.events();
+    all["outputs"] = outputs(console, &workflow, &events);
+    let events = console.relative(&json!(events).to_string());
     all["events"] = serde_json::from_str(&events).unwrap_or_default();
     all["logs"] = run.logs().into();
     Ok(Json(all))

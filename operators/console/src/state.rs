@@ -25,7 +25,8 @@ pub(crate) struct Console {
     /// The lock that is held from seeing that a name is free until it is taken.
     pub placing: Mutex<()>,
     /// The limit on the pictures that are made at once, and so on their memory.
-    pub render_slots: tokio::sync::Semaphore,
+    pub render_slots: Arc<tokio::sync::Semaphore>,
+    pub pictures: crate::shown::Pictures,
 }
 
 /// The processes that the console has started.

@@ -2,7 +2,8 @@
 
 use std::f64::consts::PI;
 
-use ndarray::{Array2, Zip, s};
+use ndarray::{Array2, Array3, ArrayView2, Axis};
+use num_complex::Complex64;
 use swathflow_raster::source::Preview;
 use swathflow_report::picture::{BORDER, Colour, NO_DATA, colour};
 
@@ -18,6 +19,8 @@ pub(super) enum Style {
     /// A scale that is centred on 0. Ground that moves away is red.
     Diverging,
     Rising,
+    /// The raster's own colour table.
+    Palette,
     Labels,
     Borders,
 }
@@ -29,6 +32,8 @@ impl Style {
         let stored = raster.file.sample_type;
         if stored.is_complex() {
             vec![Self::Phase, Self::Amplitude]
+        } else if raster.palette().is_some() {
+            vec![Self::Palette, Self::Rising]
         } else if raster.colour_bands().is_some() {
             // More bands are as likely to be dates.
             if raster.file.bands <= 4 {
@@ -49,102 +54,90 @@ impl Style {
         }
     }
 
-    /// Returns the colour at `position`, from 0 to 1, if the style has a scale.
-    pub fn at(self, position: f64) -> Option<Colour> {
-        let gradient = match self {
-            Self::Phase => colorous::SINEBOW,
-            Self::Amplitude => return Some(colour(colorous::GREYS, 1.0 - position)),
-            Self::Diverging => colorous::RED_YELLOW_BLUE,
-            Self::Rising => colorous::VIRIDIS,
-            Self::Colour | Self::Labels | Self::Borders => return None,
+    /// Tells whether the mean of some values stands for them.
+    pub fn is_continuous(self) -> bool {
+        matches!(self, Self::Colour | Self::Diverging | Self::Rising)
+    }
+
+    /// Returns the colour of the scale at a position from 0 to 1, if the style has one.
+    pub fn scale(self, raster: &Preview) -> Option<impl Fn(f64) -> Colour + use<>> {
+        // Phase grows as the ground moves away.
+        let is_phase = raster.tag("UNITS").is_some_and(|units| units.starts_with("radians"));
+        let (gradient, is_reversed) = match self {
+            Self::Phase => (colorous::SINEBOW, false),
+            Self::Amplitude => (colorous::GREYS, true),
+            Self::Diverging => (colorous::RED_YELLOW_BLUE, is_phase),
+            Self::Rising => (colorous::VIRIDIS, false),
+            Self::Colour | Self::Palette | Self::Labels | Self::Borders => return None,
         };
-        Some(colour(gradient, position))
+        Some(move |position: f64| {
+            colour(gradient, if is_reversed { 1.0 - position } else { position })
+        })
     }
 
-    /// Returns the numbers that the style shows of `band` in `window`, sampled to `size`. No data is NaN.
-    pub fn values(
-        self,
-        raster: &Preview,
-        band: usize,
-        window: Rect,
-        size: Shape,
-    ) -> Result<Array2<f64>> {
-        let is_complex = raster.file.sample_type.is_complex();
-        Ok(raster.sample(band, window, size)?.mapv(|value| match self {
-            Self::Phase if is_complex => value.arg(),
-            Self::Phase => (value.re + PI).rem_euclid(2.0 * PI) - PI,
-            _ if is_complex => value.norm(),
-            _ => value.re,
-        }))
+    /// Returns the number that the style shows of a `sample` of `raster`.
+    pub fn number(self, sample: Complex64, raster: &Preview) -> f64 {
+        match (self, raster.file.sample_type.is_complex()) {
+            (Self::Phase, true) => sample.arg(),
+            (Self::Phase, false) => (sample.re + PI).rem_euclid(2.0 * PI) - PI,
+            (_, true) => sample.norm(),
+            (_, false) => sample.re,
+        }
     }
 
-    /// Returns the values at the ends of the scale: the 1st and 99th percentiles of a sample.
-    pub fn range(self, raster: &Preview, band: usize) -> Result<[f64; 2]> {
-        let size = raster.file.size;
-        let mut known = Vec::new();
-        if matches!(self, Self::Phase | Self::Labels) {
-            return Ok([-PI, PI]);
-        }
-        let colour_bands = raster.colour_bands().filter(|_| self == Self::Colour);
-        for band in colour_bands.map_or(vec![band], Vec::from) {
-            let values =
-                self.values(raster, band, Rect::whole(size), size.within(Shape::square(256)))?;
-            known.extend(values.into_iter().filter(|value| !value.is_nan()));
-        }
+    /// Tells whether the ends of the scale follow the values.
+    pub fn has_range(self) -> bool {
+        self.is_continuous() || self == Self::Amplitude
+    }
+
+    /// Returns the values at the ends of the scale: the 1st and 99th percentiles of `numbers`.
+    pub fn range(self, numbers: Array3<f64>) -> [f64; 2] {
+        let mut known = Vec::from_iter(numbers.into_iter().filter(|value| !value.is_nan()));
         known.sort_by(f64::total_cmp);
         let [low, high] =
             [1, 99].map(|percent| known.get(known.len() * percent / 100).copied().unwrap_or(0.0));
         let reach = low.abs().max(high.abs());
-        Ok(match self {
+        match self {
             Self::Diverging if reach > 0.0 => [-reach, reach],
             _ if low < high => [low, high],
             _ => [low - 1.0, high + 1.0],
-        })
+        }
     }
 
-    /// Paints `window` in `size` pixels.
+    /// Paints the `numbers` of `raster`, by (band, row, column).
     pub fn paint(
         self,
         raster: &Preview,
-        band: usize,
-        window: Rect,
-        size: Shape,
+        numbers: &Array3<f64>,
         [low, high]: [f64; 2],
-    ) -> Result<Array2<Colour>> {
-        let values = |band| self.values(raster, band, window, size);
+    ) -> Array2<Colour> {
         let position = |value: f64| (value - low) / (high - low);
-        Ok(match (self, raster.colour_bands()) {
-            (Self::Colour, Some([red, green, blue])) => Zip::from(&values(red)?)
-                .and(&values(green)?)
-                .and(&values(blue)?)
-                .map_collect(|&red, &green, &blue| {
-                    let level = |value: f64| (255.0 * position(value)).round() as u8;
-                    let is_data = [red, green, blue].iter().any(|value| !value.is_nan());
-                    if is_data { [level(red), level(green), level(blue), u8::MAX] } else { NO_DATA }
-                }),
+        let first = numbers.index_axis(Axis(0), 0);
+        match (self, self.scale(raster)) {
+            (_, Some(scale)) => first.mapv(|value| scale(position(value))),
+            (Self::Colour, _) => numbers.map_axis(Axis(0), |bands| {
+                let level =
+                    |band: usize| (255.0 * position(bands[band % bands.len()])).round() as u8;
+                let is_data = bands.iter().any(|value| !value.is_nan());
+                if is_data { [level(0), level(1), level(2), u8::MAX] } else { NO_DATA }
+            }),
+            (Self::Palette, _) => {
+                let palette = raster.palette().unwrap_or_default();
+                let entry = |index: f64| palette.get(index as usize).filter(|_| !index.is_nan());
+                first.mapv(|index| entry(index).copied().unwrap_or(NO_DATA))
+            }
+            (Self::Borders, _) => borders(first),
             // The golden ratio gives neighbouring numbers colours far apart.
-            (Self::Labels, _) => values(band)?
-                .mapv(|label| colour(colorous::TURBO, (label * 0.618_033_988_75).fract())),
-            (Self::Borders, _) => borders(raster, window, size)?,
-            _ => values(band)?.mapv(|value| self.at(position(value)).unwrap_or(NO_DATA)),
-        })
+            _ => first.mapv(|label| colour(colorous::TURBO, (label * 0.618_033_988_75).fract())),
+        }
     }
 }
 
-fn borders(labels: &Preview, window: Rect, size: Shape) -> Result<Array2<Colour>> {
-    // One more row and column, so that a border along a tile's edge shows.
-    let step = window.shape().rows.div_ceil(size.rows).max(window.shape().cols.div_ceil(size.cols));
-    let wider = Rect { bottom: window.bottom + step, right: window.right + step, ..window }
-        .clip(labels.file.size);
-    let more = Shape::new(
-        size.rows + usize::from(wider.bottom > window.bottom),
-        size.cols + usize::from(wider.right > window.right),
-    );
-    let labels = Style::Labels.values(labels, 1, wider, more)?.mapv(f64::to_bits);
+fn borders(labels: ArrayView2<f64>) -> Array2<Colour> {
+    let labels = labels.mapv(f64::to_bits);
     let is_border = |(row, col): (usize, usize)| {
         let differs = |next| labels.get(next).is_some_and(|it| *it != labels[(row, col)]);
         differs((row + 1, col)) || differs((row, col + 1))
     };
-    Ok(Array2::from_shape_fn(labels.dim(), |at| if is_border(at) { BORDER } else { NO_DATA })
-        .slice_move(s![..size.rows, ..size.cols]))
+    Array2::from_shape_fn(labels.dim(), |at| if is_border(at) { BORDER } else { NO_DATA })
 }

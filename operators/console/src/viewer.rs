@@ -1,101 +1,70 @@
-//! The viewer: a raster's description, its tiles, and one pixel through time.
+//! The viewer: a raster's description, and its tiles.
+
+use std::f64::consts::PI;
 
 use ndarray::{Array2, s};
-use swathflow_formats::{geometry_in, image_at};
+use swathflow_formats::image_at;
 use swathflow_raster::output::Format;
-use swathflow_raster::source::{Date, Geometry, LonLat, Preview};
+use swathflow_raster::source::{Picture, Preview};
 use swathflow_report::picture::{self, NO_DATA};
 
+use crate::pixels::geometry_of;
 use crate::prelude::*;
-use crate::state::{ApiError, Console, Pending, Reply, Shared, blocking, refuse};
+use crate::series::{dates_beside, time_of};
+use crate::shown::{Pixel, Shown};
+use crate::state::Reply;
 use crate::style::Style;
 
 const TILE: usize = 256;
-/// The most bands whose values are given for a pixel.
-const MAX_BANDS: usize = 64;
 /// The most files that are searched for labels.
 const MAX_FILES: usize = 300;
+/// The time that may go into the sample for the ends of a scale.
+const RANGE_SECONDS: f64 = 0.15;
 
-#[derive(Deserialize)]
-pub(super) struct View {
-    path: String,
-    style: Option<Style>,
-    band: Option<u16>,
-    /// The zoom level. A tile shows every `2^level`th pixel.
-    #[serde(default)]
-    level: u8,
-    /// The row of a tile, or of a pixel.
-    #[serde(default)]
-    row: u32,
-    #[serde(default)]
-    col: u32,
-    low: Option<f64>,
-    high: Option<f64>,
+fn range(shown: Shown) -> Reply<[f64; 2]> {
+    if !shown.style.has_range() {
+        return Ok([-PI, PI]);
+    }
+    let size = shown.raster.file.size;
+    let (window, size) = (Rect::whole(size), size.within(Shape::square(TILE)));
+    let (numbers, _) = shown.read(window, size, Some(RANGE_SECONDS), |it| it.samples().clone())?;
+    Ok(shown.style.range(numbers))
 }
 
-/// The raster that a request names, with the style and the band to show.
-pub(super) struct Shown<'a> {
-    console: &'a Console,
-    view: &'a View,
-    raster: &'a Preview,
-    style: Style,
-    band: usize,
-}
-
-/// Makes the handler that opens a request's raster for `work`, once a render slot is free.
-pub(super) fn handler<T: Send + 'static>(
-    work: fn(Shown) -> Reply<T>,
-) -> impl Fn(Shared, Query<View>) -> Pending<T> + Clone {
-    move |State(console), Query(view)| Box::pin(with_raster(console, view, work))
-}
-
-async fn with_raster<T: Send + 'static>(
-    console: Arc<Console>,
-    view: View,
-    work: fn(Shown) -> Reply<T>,
-) -> Reply<T> {
-    let _turn = console.render_slots.acquire().await;
-    blocking(Arc::clone(&console), move |console| {
-        let raster = Preview::open(image_at(&console.existing(&view.path)?.0))?;
-        let style = view.style.unwrap_or_else(|| Style::all_for(&raster)[0]);
-        let band = view.band.map_or(raster.usual_band(), usize::from);
-        if !(1..=raster.file.bands).contains(&band) {
-            refuse!(BAD_REQUEST, "{} has no band {band}", view.path);
-        }
-        work(Shown { console, view: &view, raster: &raster, style, band })
-    })
-    .await
-}
-
-fn outside(View { path, row, col, .. }: &View) -> ApiError {
-    ApiError(StatusCode::BAD_REQUEST, format!("row {row}, column {col} is outside {path}"))
-}
-
-pub(super) fn describe(Shown { console, view, raster, style, band }: Shown) -> Reply<Json<Value>> {
+pub(super) fn describe(shown: Shown) -> Reply<Json<Value>> {
+    let Shown { console, view, raster, style, band, .. } = shown;
     let path = Path::new(&view.path);
     let in_geo = |folder: &Path| Some(folder.join("geo").join(path.strip_prefix(folder).ok()?));
     let mapped = path.ancestors().skip(1).take(2).filter_map(in_geo);
     let mut mapped = mapped.filter(|_| !raster.frame().is_on_map());
     let mapped = mapped.find(|it| console.existing(&it.to_string_lossy()).is_ok());
     let file = &raster.file;
-    let stops = (0..=16).filter_map(|stop| style.at(f64::from(stop) / 16.0));
+    let stops = style
+        .scale(raster)
+        .map(|scale| Vec::from_iter((0..=16).map(|stop| scale(f64::from(stop) / 16.0))));
+    let dates = dates_beside(raster)
+        .into_iter()
+        .map(|(date, path)| json!({ "time": time_of(date), "path": console.relative(&path.to_string_lossy()) }));
     Ok(Json(json!({
         "rows": file.size.rows,
         "cols": file.size.cols,
         "bands": file.bands,
         "band": band,
         "crs": raster.frame().georeferencing.crs_name,
+        "spacing": geometry_of(raster).spacing().ok(),
         "mapped": mapped,
         "type": file.sample_type.name(),
         "description": raster.tag("DESCRIPTION"),
+        "classes": raster.tag("CLASSES"),
         "sign": raster.tag("SIGN"),
+        "motion": shown.is_motion(),
         "units": if style == Style::Phase { Some("radians".to_owned()) } else { raster.tag("UNITS") },
         "reference": raster.tag("REFERENCE_PIXEL"),
         "styles": Style::all_for(raster),
         "style": style,
-        "range": style.range(raster, band)?,
-        "colours": Vec::from_iter(stops),
-        "coarse": raster.is_coarse(file.size, Shape::square(TILE)),
+        "range": range(shown)?,
+        "colours": stops.unwrap_or_default(),
+        "dates": Vec::from_iter(dates),
     })))
 }
 
@@ -117,53 +86,26 @@ pub(super) fn labels(Shown { console, raster, .. }: Shown) -> Reply<Json<Vec<Str
     Ok(Json(found.map(|it| console.relative(&it.to_string_lossy())).collect()))
 }
 
-pub(super) fn tile(Shown { view, raster, style, band, .. }: Shown) -> Reply<Response> {
+pub(super) fn tile(shown: Shown) -> Reply<Response> {
+    let Shown { view, raster, style, .. } = shown;
     let step = 1_usize << view.level.min(20);
     let whole = Rect::pixel(view.row as usize, view.col as usize).times(Shape::square(TILE * step));
-    let window = whole.intersect(&Rect::whole(raster.file.size)).ok_or_else(|| outside(view))?;
+    shown.window_of(Pixel(whole.top, whole.left))?;
+    // With one more row and column, a border along the tile's edge shows.
+    let more = if style == Style::Borders { step } else { 0 };
+    let window = Rect { bottom: whole.bottom + more, right: whole.right + more, ..whole }
+        .clip(raster.file.size);
     let size = Shape::new(window.shape().rows.div_ceil(step), window.shape().cols.div_ceil(step));
-    let given = view.low.zip(view.high);
-    let range = given.map_or_else(|| style.range(raster, band), |ends| Ok(ends.into()))?;
-    let mut pixels = Array2::from_elem((TILE, TILE), NO_DATA);
-    let painted = style.paint(raster, band, window, size, range)?;
-    pixels.slice_mut(s![..size.rows, ..size.cols]).assign(&painted);
-    let png = picture::encode(pixels.view()).context(|| "cannot make a picture")?;
-    Ok(([(header::CONTENT_TYPE, "image/png")], png).into_response())
-}
+    let range = view.low.zip(view.high).map_or_else(|| range(shown), |ends| Ok(ends.into()))?;
+    let (numbers, is_whole) = shown.read(window, size, view.seconds, Picture::draft)?;
 
-/// Returns a pixel's values and place, with its time series if a `timeseries` folder lies beside the raster or
-/// holds it.
-pub(super) fn pixel(Shown { view, raster, style, band, .. }: Shown) -> Reply<Json<Value>> {
-    let pixel = Rect::pixel(view.row as usize, view.col as usize);
-    pixel.intersect(&Rect::whole(raster.file.size)).ok_or_else(|| outside(view))?;
-    let value = |raster: &Preview, style: Style, band| {
-        style.values(raster, band, pixel, pixel.shape()).map(|it| it[(0, 0)])
-    };
-    let own = raster.file.path.with_file_name("");
-    let folder = if own.ends_with("timeseries") { own } else { own.join("timeseries") };
-    let mut series = Vec::new();
-    let mut units = None;
-    for path in vsi::list(&folder).unwrap_or_default() {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let stem = name.strip_suffix(".tif").or(name.strip_suffix(".img"));
-        let date = stem.and_then(|stem| stem.parse::<Date>().ok());
-        let Some(Date { day, time }) = date else { continue };
-        let dated = Preview::open(image_at(&path))?;
-        if dated.file.size == raster.file.size {
-            let time = format!("{}Z", day.to_datetime(time.unwrap_or_default()));
-            series.push(json!({ "time": time, "value": value(&dated, Style::Rising, 1)? }));
-            units = dated.tag("UNITS");
-        }
+    let mut pixels = Array2::from_elem((TILE, TILE), NO_DATA);
+    // The cells of a draft have borders that the labels lack.
+    if is_whole || style != Style::Borders {
+        let part = s![..size.rows.min(TILE), ..size.cols.min(TILE)];
+        pixels.slice_mut(part).assign(&style.paint(raster, &numbers, range).slice(part));
     }
-    let bands = (1..=raster.file.bands.min(MAX_BANDS)).map(|band| value(raster, style, band));
-    let bands = bands.collect::<Result<Vec<_>, _>>()?;
-    let frame = raster.frame();
-    let result = folder.with_file_name("geometry");
-    let geometry = geometry_in(&result, &frame).unwrap_or(Geometry::of(&frame));
-    let place = geometry.place_of((pixel.top, pixel.left)).ok().flatten();
-    let place = place.map(|LonLat(lon, lat)| [lon, lat]);
-    let value = value(raster, style, band)?;
-    Ok(Json(json!({
-        "value": value, "bands": bands, "place": place, "series": series, "units": units,
-    })))
+    let png = picture::encode(pixels.view()).context(|| "cannot make a picture")?;
+    let draft = (!is_whole).then_some([("swathflow-draft", "true")]);
+    Ok((draft, [(header::CONTENT_TYPE, "image/png")], png).into_response())
 }

@@ -17,6 +17,9 @@ pub enum Event {
         command: String,
         /// The dataflow's name, such as `unwrapping`.
         stage: &'static str,
+        /// For a command of several stages, the number of this one from 1, and their count.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        position: Option<[usize; 2]>,
     },
     /// The current dataflow has come further.
     Progress {

@@ -94,8 +94,8 @@ pub fn execute_over(
         .inspect_err(|error| cluster.status().fail(error.clone()))?;
     let resources = common_to_all(resources, cluster)?;
     let trials = &Trials::default();
-    let mut summary =
-        JobContext { options, resources, cluster, observer, trials }.execute(job, earlier)?;
+    let mut summary = JobContext { options, resources, cluster, observer, trials, position: None }
+        .execute(job, earlier)?;
     if options.device.is_idle_in(&summary) {
         summary.device_notes.push(format!(
             "{} ran on {CPU}; only SHPs, filtering, linking and --method grow use a GPU",

@@ -25,6 +25,8 @@ pub(crate) struct JobContext<'a> {
     pub cluster: &'a Cluster,
     pub observer: &'a dyn Fn(Event),
     pub trials: &'a Trials,
+    /// The number of the command's current stage and their count, if it has several.
+    pub position: Option<[usize; 2]>,
 }
 
 /// A running step's access to its outputs and its summary, and its [`Executor`](swathflow_tiles::Executor).

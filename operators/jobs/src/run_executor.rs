@@ -22,7 +22,8 @@ impl Run<'_> {
         work: impl FnOnce(&mut dyn FnMut() -> Result<()>) -> Result<DataflowOutput<R>>,
     ) -> Result<DataflowOutput<R>> {
         swathflow_raster::set_cache_bytes(cache);
-        (self.context.observer)(Event::Stage { command: self.summary.command.clone(), stage });
+        let (command, position) = (self.summary.command.clone(), self.context.position);
+        (self.context.observer)(Event::Stage { command, stage, position });
         let _stage =
             tracing::info_span!("stage", command = %self.summary.command, name = %stage).entered();
         let (mut checkpointed, mut share) = (Instant::now(), 0.0);

@@ -31,9 +31,11 @@ pub(super) fn check_steps(
         Checker { folder, confinement, programs: HashSet::new(), commands: HashSet::new() };
     for step in steps {
         check_among(step, &named, outputs.insert(normalized(step.output.get_ref()), step))?;
-        checker
-            .check(step)
-            .map_err(|it| Diagnostic::new(it.span.unwrap_or(step.name.span()), it.message))?;
+        checker.check(step).map_err(|mistake| match mistake.span {
+            Some(_) => mistake,
+            None => Diagnostic::new(step.name.span(), mistake.message)
+                .about(mistake.key.unwrap_or_default()),
+        })?;
     }
     Ok(())
 }
@@ -92,7 +94,8 @@ fn check_for_each(step: &StepSpec) -> Checked<&'static [&'static str]> {
     let each = step.for_each();
     if each.halo.is_some() && each.tile.is_none() || !each.options.is_empty() && each.pair.is_none()
     {
-        reject!(span, "`halo` goes with `tile`, and `options` with `pair`");
+        let key = if each.halo.is_some() { "for-each.halo" } else { "for-each" };
+        reject!(span => key, "`halo` goes with `tile`, and `options` with `pair`");
     }
     let names: &[&str] = match (&each.file, &each.pair, each.tile) {
         (Some(pattern), None, None) => {
@@ -110,11 +113,14 @@ fn check_for_each(step: &StepSpec) -> Checked<&'static [&'static str]> {
                     "commands work in tiles by themselves; give `tile` among the options"
                 );
             }
-            if edge == 0 || edge > 16_384 || !edge.is_multiple_of(16) || each.halo > Some(16_384) {
-                reject!(span, "`tile` is a multiple of 16, and it and `halo` are at most 16384");
+            let is_halo_wide = each.halo > Some(16_384);
+            if edge == 0 || edge > 16_384 || !edge.is_multiple_of(16) || is_halo_wide {
+                let key = if is_halo_wide { "for-each.halo" } else { "for-each.tile" };
+                reject!(span => key, "`tile` is a multiple of 16, and it and `halo` are at most 16384");
             }
             if step.output_type.is_none() || step.inputs.as_ref().is_none_or(Vec::is_empty) {
-                reject!(span, "a step for each tile needs `inputs` and an `output-type`");
+                let key = if step.output_type.is_none() { "output-type" } else { "inputs" };
+                reject!(span => key, "a step for each tile needs `inputs` and an `output-type`");
             }
             return Ok(&[]);
         }
@@ -166,7 +172,7 @@ impl Checker<'_> {
         match (&step.command, &step.program) {
             (Some(command), None) => self.check_command(step, command, keys, inputs),
             (None, Some(program)) => self.check_program(step, program, keys, inputs),
-            _ => reject!(step.name.span(), "a step needs either a `command` or a `program`"),
+            _ => reject!(None, "a step needs either a `command` or a `program`"),
         }
     }
 

@@ -91,13 +91,20 @@ impl StepArguments<'_> {
         let named = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
         let is_missing = error.kind() == ErrorKind::MissingRequiredArgument;
         if is_missing && self.inputs.is_empty() && named.starts_with('<') {
-            return Diagnostic::new(None, "the step needs `inputs`");
+            return Diagnostic::new(None, "the step needs `inputs`").about("inputs");
         }
         let is_named =
             |key: &&Spanned<String>| named.split(' ').next() == Some(&format!("--{key}"));
         let span = self.options.keys().find(is_named).filter(|_| !is_missing).map(Spanned::span);
         let text = error.to_string();
         let first = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-        Diagnostic::new(span, Vec::from_iter(first.split_whitespace()).join(" "))
+        let message = Vec::from_iter(first.split_whitespace()).join(" ");
+        let option = named.split([' ', '|', '<', ',']).find_map(|word| word.strip_prefix("--"));
+        let key = match option {
+            Some("output") => Some("output".to_owned()),
+            Some(option) => Some(format!("options.{option}")),
+            None => (!named.is_empty()).then(|| "inputs".to_owned()),
+        };
+        Diagnostic { key: key.filter(|_| span.is_none()), ..Diagnostic::new(span, message) }
     }
 }

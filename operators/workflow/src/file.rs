@@ -7,6 +7,7 @@ use crate::confinement::Confinement;
 use crate::order::{Writers, in_order};
 use crate::prelude::*;
 use crate::step::StepSpec;
+use crate::tasks::path_of;
 use crate::trigger::Trigger;
 
 const FORMAT: u32 = 1;
@@ -58,6 +59,18 @@ impl Workflow {
         self.trigger.is_some()
     }
 
+    /// Describes in words what its trigger would wait for from now, if it has one.
+    pub fn waits_for(&self) -> Option<String> {
+        let trigger = self.trigger.as_ref()?;
+        Some(trigger.describe(trigger.next_after(jiff::Timestamp::now()).ok()?.as_ref()))
+    }
+
+    /// Returns the folder whose files start it, if any does.
+    pub(super) fn trigger_folder(&self) -> Result<Option<PathBuf>> {
+        let given = self.trigger.as_ref().and_then(|trigger| trigger.files.as_ref());
+        given.map(|given| Ok(self.folder().join(path_of(given)?))).transpose()
+    }
+
     /// Returns the folder that the workflow's paths are relative to.
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))
@@ -74,7 +87,10 @@ impl Workflow {
         confinement: Option<&Confinement>,
     ) -> Result<Self, Diagnostic> {
         let of_toml = |error: toml::de::Error| {
-            Diagnostic::new(error.span(), error.message().trim().replace('\n', "; "))
+            let message = error.message().trim().replace('\n', "; ");
+            let missing =
+                message.strip_prefix("missing field ").map(|key| key.trim_matches('`').to_owned());
+            Diagnostic { key: missing, ..Diagnostic::new(error.span(), message) }
         };
         let Versioned { version } = toml::from_str(text).map_err(of_toml)?;
         if let Some(version) = version.filter(|version| *version.get_ref() != FORMAT) {
@@ -84,8 +100,12 @@ impl Workflow {
         let File { trigger, step: steps, .. } = toml::from_str(text).map_err(of_toml)?;
         if let Some((span, own)) = trigger.as_ref().map(|it| (it.span(), it.get_ref())) {
             match (&own.files, &own.cron, &own.time_zone) {
-                (None, None, _) => reject!(span, "a trigger needs `files` or `cron`"),
-                (_, Some(_), None) => reject!(span, "`cron` needs a `time-zone`, such as \"UTC\""),
+                (None, None, _) => {
+                    reject!(span => "trigger.files", "a trigger needs `files` or `cron`")
+                }
+                (_, Some(_), None) => {
+                    reject!(span => "trigger.time-zone", "`cron` needs a `time-zone`, such as \"UTC\"")
+                }
                 _ => {}
             }
         }

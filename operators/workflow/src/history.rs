@@ -21,7 +21,15 @@ const FORMAT: u32 = 1;
 #[allow(missing_docs, reason = "the fields are the log's keys, which the manual lists")]
 pub enum RunEvent {
     /// The start of the run, which is the first line.
-    RunStarted { workflow: String, cause: RunCause, steps: Vec<String>, log: String },
+    RunStarted {
+        workflow: String,
+        cause: RunCause,
+        steps: Vec<String>,
+        log: String,
+        hosts: Vec<Host>,
+    },
+    /// The start of a step that has work, with the number of its tasks and the file or folder that they write.
+    StepStarted { step: String, tasks: usize, output: String },
     /// The start of a task, with the reason why it runs.
     TaskStarted { step: String, task: String, reason: String },
     /// A task whose inputs, parameters and output are unchanged.
@@ -42,6 +50,15 @@ pub enum RunEvent {
     Usage { worker_seconds: Vec<f64>, peak_bytes: Vec<u64> },
     /// The end of the run, which is the last line unless the run was killed.
     RunEnded { error: Option<String> },
+}
+
+/// One process of a run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Host {
+    /// The name of its machine.
+    pub name: String,
+    /// The number of workers that it has cores for.
+    pub workers: usize,
 }
 
 /// Returns the folder in which the workflow at `path` keeps its state.

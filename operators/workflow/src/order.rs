@@ -74,7 +74,7 @@ impl Writers {
 /// ending.
 #[derive(Clone, Debug)]
 pub(super) struct OutputPattern {
-    fixed: PathBuf,
+    pub fixed: PathBuf,
     ending: String,
 }
 

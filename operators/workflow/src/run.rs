@@ -1,24 +1,24 @@
 //! One run of a workflow: each step in turn, on all workers. Paths count from the current folder.
 
 mod batches;
+mod programs;
 
 use std::cell::Cell;
-use std::sync::Arc;
 
 use serde_json::{Value, json};
 use swathflow_jobs::{Event, Existing, Job, Options, Resources, Summary, execute_over};
 use swathflow_runner::Cluster;
-use swathflow_tiles::{ErrorKind, Work};
-use timely::dataflow::operators::ToStream;
+use swathflow_tiles::ErrorKind;
 
 use crate::decision::{Decision, job_of, within};
 use crate::file::Workflow;
-use crate::history::{RunEvent, RunLog, state_folder};
+use crate::history::{Host, RunEvent, RunLog, state_folder};
+use crate::order::OutputPattern;
 use crate::prelude::*;
 use crate::program::Program;
 use crate::records::RunReason;
 use crate::step::StepSpec;
-use crate::tasks::{Task, assigned};
+use crate::tasks::Task;
 use crate::trigger::RunCause;
 
 /// The callbacks that follow a run, on process 0.
@@ -50,6 +50,8 @@ impl Workflow {
         // Each host keeps its programs' logs beside its own copy of the file.
         let folder =
             state_folder(&self.path).join("runs").join(folder.file_name().unwrap_or_default());
+        let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let hosts = cluster.gather(Host { name, workers: cluster.own_workers() })?;
         let progress_logged = Instant::now().into();
         let workflow = self;
         let run =
@@ -59,6 +61,7 @@ impl Workflow {
             steps: self.steps.iter().map(|step| step.name().to_owned()).collect(),
             log: run.folder.join(RunLog::EVENTS).to_string_lossy().into_owned(),
             cause,
+            hosts,
         })?;
         let outcome = run.all_steps().inspect_err(|error| cluster.status().fail(error.clone()));
         if outcome.is_err() {
@@ -118,6 +121,14 @@ impl ActiveRun<'_> {
         (self.observers.executor)(event)
     }
 
+    /// Announces that the tasks of `step` are running side by side.
+    fn observe_running(&self, step: &StepSpec) {
+        self.observe(
+            step,
+            Event::Stage { command: step.name().to_owned(), stage: "running", position: None },
+        );
+    }
+
     /// Logs the usage with only this process's memory: within a step or after a failure, the others cannot be
     /// asked.
     fn log_own_usage(&self) -> Result<()> {
@@ -162,6 +173,16 @@ impl ActiveRun<'_> {
         if tasks.is_empty() {
             return self.log(RunEvent::StepEmpty { step: step.name().to_owned() });
         }
+        let output = vsi::shown(&match &tasks[..] {
+            [only] => only.output.clone(),
+            _ if step.output.get_ref().contains("://") => step.output.get_ref().clone(),
+            _ => OutputPattern::of(step).fixed.to_string_lossy().into_owned(),
+        });
+        self.log(RunEvent::StepStarted {
+            step: step.name().to_owned(),
+            tasks: tasks.len(),
+            output,
+        })?;
         let mut programs = Vec::new();
         let in_batches = self.count_for_batches(step, &tasks)?;
         let mut refusal = self.in_batches(step, &tasks[..in_batches])?;
@@ -260,53 +281,6 @@ impl ActiveRun<'_> {
         let (step, task) = (step.name().to_owned(), task.name.clone());
         self.log(RunEvent::TaskFinished { step, task, summary })
     }
-
-    /// Runs a program for each task, on all workers. One that fails stops no other, so the next run has only
-    /// the failed ones to do.
-    fn programs(
-        &self,
-        step: &StepSpec,
-        pending: Vec<((Task, RunReason), Option<Decision>)>,
-    ) -> Result<()> {
-        let (tasks, decisions): (Vec<_>, Vec<_>) = pending.into_iter().unzip();
-        let tasks = Arc::<[(Task, RunReason)]>::from(tasks);
-        let shared = Arc::clone(&tasks);
-        let program = Program::of(step, &self.folder)?;
-        let workers = self.cluster.workers_by_process().to_vec();
-        let rank = self.cluster.ranks()[self.cluster.process()];
-        self.observe(step, Event::Stage { command: step.name().to_owned(), stage: "running" });
-        let tick = || {
-            let progress = self.cluster.status().progress();
-            progress.into_iter().for_each(|share| self.observe(step, Event::Progress { share }));
-            Ok(())
-        };
-        let io = vsi::JobIo::current();
-        let output = self.cluster.run(
-            move |scope, status| {
-                io.enter();
-                let worker = scope.index();
-                let own = Vec::from_iter(assigned(shared.len(), worker, &workers));
-                let meter = status.meter(own.len());
-                let (tasks, program, own_status) =
-                    (shared.clone(), program.clone(), status.clone());
-                own.to_stream(scope).work("Program", status, move |at| {
-                    let outcome = run_task(&program, &tasks[at], worker, rank, &own_status);
-                    meter.tick();
-                    Ok((at, outcome))
-                })
-            },
-            tick,
-        )?;
-        let outcomes =
-            BTreeMap::from_iter(self.cluster.gather(output.records)?.into_iter().flatten());
-        let end = |((at, outcome), decision): ((usize, _), _)| {
-            self.end(step, &tasks[at].0, decision, outcome)
-        };
-        let ended = outcomes.into_iter().zip(decisions).map(end);
-        // The others fail only when process 0 has its records written.
-        let first_failure = Vec::from_iter(ended).into_iter().collect::<Result<()>>();
-        self.cluster.share(|| first_failure)
-    }
 }
 
 /// Runs one of our own commands for one task.
@@ -320,24 +294,4 @@ fn execute_task(
     let options = Options { overwrite: options.overwrite || reason.is_output_changed, ..options };
     let earlier = if reason.is_ours { Existing::Replace } else { Existing::Refuse };
     execute_over(earlier, &*job, &options, resources, cluster, observer)
-}
-
-/// Runs `program` for one task, and publishes its result unless an input has changed meanwhile.
-fn run_task(
-    program: &Program,
-    (task, reason): &(Task, RunReason),
-    worker: usize,
-    rank: usize,
-    status: &Status,
-) -> Outcome {
-    let started = Instant::now();
-    let stamps = vsi::Stamps::of(&program.input_files(task)?);
-    let made = program.run(task, None, &task.name, status)?;
-    stamps.check()?;
-    let files = program.publish(task, &made, &reason.own_files)?;
-    let summary = json!({
-        "output": task.output, "attempts": made.attempts, "seconds": started.elapsed().as_secs_f64(),
-        "process": rank, "worker": worker,
-    });
-    Ok((files, summary))
 }

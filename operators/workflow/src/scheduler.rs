@@ -26,15 +26,17 @@ impl Scheduler {
     ///
     /// Fails if the trigger's folder cannot be listed, or its schedule has no next time.
     pub fn of(workflow: &Workflow) -> Result<Option<Self>> {
-        let Some(trigger) = workflow.trigger.clone() else { return Ok(None) };
-        let within = |given: &String| {
-            vsi::path_of(Path::new(given).as_os_str()).map(|it| workflow.folder().join(it))
-        };
-        let folder = Vec::from_iter(trigger.files.as_ref().map(within).transpose()?);
-        if let Some(absent) = folder.iter().find(|it| !vsi::is_on_store(it) && !vsi::is_folder(it))
-        {
+        let scheduler = Self::following(workflow)?;
+        if let Some(absent) = scheduler.as_ref().and_then(Self::absent_folder) {
             bail!("{}, whose files start the workflow, is not a folder", absent.display());
         }
+        Ok(scheduler)
+    }
+
+    /// Creates the scheduler for a trigger whose folder may come later.
+    fn following(workflow: &Workflow) -> Result<Option<Self>> {
+        let Some(trigger) = workflow.trigger.clone() else { return Ok(None) };
+        let folder = Vec::from_iter(workflow.trigger_folder()?);
         Ok(Some(Self {
             polled: Snapshot::take(&folder, None)?,
             next: trigger.next_after(Timestamp::now())?,
@@ -45,6 +47,10 @@ impl Scheduler {
             read: Snapshot::take(std::slice::from_ref(&workflow.path), None).ok(),
             has_failed: false,
         }))
+    }
+
+    fn absent_folder(&self) -> Option<&PathBuf> {
+        self.folder.iter().find(|it| !vsi::is_on_store(it) && !vsi::is_folder(it))
     }
 
     /// Notes that the last run has failed, so that its files count as new once the workflow's file changes.
@@ -59,7 +65,7 @@ impl Scheduler {
             return Ok(());
         }
         let edited = Workflow::read(&self.workflow.path, self.workflow.confinement.as_ref());
-        match edited.and_then(|workflow| Self::of(&workflow)) {
+        match edited.and_then(|workflow| Self::following(&workflow)) {
             Ok(Some(mut edited)) => {
                 if edited.folder == self.folder && !self.has_failed {
                     edited.known = std::mem::take(&mut self.known);
@@ -74,9 +80,7 @@ impl Scheduler {
 
     /// Describes what the scheduler waits for, in words.
     pub fn describe(&self) -> String {
-        let files = self.trigger.files.iter().map(|folder| format!("new files in {folder}"));
-        let time = self.next.iter().map(|next| next.strftime("%F %T %Q").to_string());
-        Vec::from_iter(files.chain(time)).join(", or ")
+        self.trigger.describe(self.next.as_ref())
     }
 
     /// Waits until a run is due. Files count once all of them are the same in two polls. A time that passed

@@ -66,7 +66,7 @@ pub(super) enum OutputType {
 }
 
 /// Removes `.` and `..`, so that all spellings of a path without symbolic links are equal.
-pub(super) fn normalized(path: &str) -> PathBuf {
+pub fn normalized(path: &str) -> PathBuf {
     Path::new(path).components().fold(PathBuf::new(), |mut normal, part| {
         match part {
             Component::CurDir => {}

@@ -71,6 +71,13 @@ impl TryFrom<String> for Zone {
 }
 
 impl Trigger {
+    /// Describes in words what it waits for, with the `next` time on its schedule.
+    pub fn describe(&self, next: Option<&ZonedDateTime>) -> String {
+        let files = self.files.iter().map(|folder| format!("new files in {folder}"));
+        let time = next.map(|next| next.strftime("%F %T %Q").to_string());
+        Vec::from_iter(files.chain(time)).join(", or ")
+    }
+
     /// Returns the first time on the schedule after `now`, if there is a schedule.
     pub fn next_after(&self, now: Timestamp) -> Result<Option<ZonedDateTime>> {
         let next = |(Schedule(cron), Zone(zone)): (&Schedule, &Zone)| {

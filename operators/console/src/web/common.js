@@ -29,6 +29,32 @@ export function fill(element, ...children) {
   element.replaceChildren(...children.flatMap((child) => (child ? [child] : [])));
 }
 
+/**
+ * Makes `element` hold `children`, and keeps the nodes that it has where it can, so that no click or focus is lost.
+ * @param {Element} element @param {...Child} children
+ */
+export function update(element, ...children) {
+  const wanted = children.flatMap((child) => (child ? [typeof child === "string" ? new Text(child) : child] : []));
+  for (const [at, node] of wanted.entries()) {
+    const old = element.childNodes[at];
+    if (!old) element.append(node);
+    else if (old.nodeName !== node.nodeName) old.replaceWith(node);
+    else if (old instanceof Element && node instanceof Element) adopt(old, node);
+    else if (old.nodeValue !== node.nodeValue) old.nodeValue = node.nodeValue;
+  }
+  while (element.childNodes.length > wanted.length) element.lastChild?.remove();
+}
+
+/** Gives `old` the attributes, handlers and contents of `node`. @param {any} old @param {any} node */
+function adopt(old, node) {
+  for (const name of new Set([...old.getAttributeNames(), ...node.getAttributeNames()])) {
+    if (!node.hasAttribute(name)) old.removeAttribute(name);
+    else if (old.getAttribute(name) !== node.getAttribute(name)) old.setAttribute(name, node.getAttribute(name));
+  }
+  [old.onclick, old.onkeydown] = [node.onclick, node.onkeydown];
+  update(old, ...node.childNodes);
+}
+
 /** @param {string} className @param {...Child} children */
 export const div = (className, ...children) => h("div", { className }, ...children);
 
@@ -41,9 +67,18 @@ export const empty = (title, advice) => div("empty", h("strong", {}, title), adv
 /** @param {string} state */
 export const badge = (state) => h("span", { className: `state ${state}` }, state);
 
-/** @param {string} label @param {() => unknown} act */
+/** The buttons whose action is under way. */
+const busy = new WeakSet();
+
+/** A button that ignores clicks until `act` has ended. @param {string} label @param {() => unknown} act */
 export function button(label, act, className = "") {
-  return h("button", { className, type: "button", onclick: () => attempt(act) }, label);
+  const onclick = async (/** @type {Event} */ { currentTarget: pressed }) => {
+    if (!pressed || busy.has(pressed)) return;
+    busy.add(pressed);
+    await attempt(act);
+    busy.delete(pressed);
+  };
+  return h("button", { className, type: "button", onclick }, label);
 }
 
 /** @param {string[]} headings @param {HTMLTableRowElement[]} rows */
@@ -92,15 +127,19 @@ export function trail(path) {
   return h("h1", {}, path ? link("files", {}, "Files") : "Files", ...steps);
 }
 
-/** @param {string} method @param {string} route @param {Query} query @param {unknown} [body] */
-export async function request(method, route, query, body) {
+/** The console's answer that it will not do something, as against no answer. */
+export class Refusal extends Error {}
+
+/** @param {string} method @param {string} route @param {Query} query @param {unknown} [body] @param {AbortSignal} [signal] */
+export async function request(method, route, query, body, signal) {
   const isJson = body !== undefined && typeof body !== "string";
   const response = await fetch(address(`/api/${route}`, query), {
     method,
+    signal,
     headers: isJson ? { "Content-Type": "application/json" } : {},
     body: isJson ? JSON.stringify(body) : body,
   }).catch(() => Promise.reject(new Error("The console does not answer. Is `swathflow serve` still running?")));
-  if (!response.ok) throw new Error(reasonIn(await response.text()));
+  if (!response.ok) throw new Refusal(reasonIn(await response.text()));
   return response;
 }
 
@@ -109,8 +148,32 @@ export function reasonIn(answer) {
   return answer.startsWith("{") ? JSON.parse(answer).error : answer;
 }
 
-/** @param {string} route @param {Query} query @returns {Promise<any>} */
-export const get = async (route, query = {}) => (await request("GET", route, query)).json();
+/** @param {string} route @param {Query} query @param {AbortSignal} [signal] @returns {Promise<any>} */
+export const get = async (route, query = {}, signal) => (await request("GET", route, query, undefined, signal)).json();
+
+/**
+ * Makes a function that shows in `element` what `route` gives for a query, or nothing for none. Only the latest
+ * query's answer is ever shown.
+ * @param {Page} page @param {HTMLElement} element @param {string} route @param {(answer: any, query: Query) => void} draw
+ */
+export function panel(page, element, route, draw) {
+  let [asked, asking] = ["", new AbortController()];
+  return async (/** @type {Query | false} */ query) => {
+    if (asked === (asked = JSON.stringify(query))) return;
+    asking.abort();
+    const signal = AbortSignal.any([page.signal, (asking = new AbortController()).signal]);
+    [element.hidden, element.ariaBusy] = [!query, "true"];
+    if (!query) return fill(element);
+    try {
+      draw(await get(route, query, signal), query);
+    } catch (error) {
+      if (signal.aborted) return;
+      asked = "";
+      fill(element, h("p", { className: "fault" }, messageOf(error)));
+    }
+    element.ariaBusy = "false";
+  };
+}
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
@@ -146,17 +209,16 @@ export async function follow({ signal }, route, query, draw) {
 
 /**
  * Gives the text that was entered if `initial` is one, or else "" for yes. It is null for no.
- * @param {string} question @param {string} action @param {string} [initial]
+ * Enter says yes only to a text, since the other questions are about losing something.
+ * @param {string} question @param {string} action @param {{initial?: string, decline?: string}} [more]
  * @returns {Promise<string | null>}
  */
-export function ask(question, action, initial) {
+export function ask(question, action, { initial, decline = "Cancel" } = {}) {
   const input = h("input", { value: initial ?? "", required: true, ariaLabel: question });
   const dialog = h("dialog");
-  const buttons = div(
-    "bar",
-    h("button", { className: "primary", value: "yes" }, action),
-    button("Cancel", () => dialog.close()),
-  );
+  const no = button(decline, () => dialog.close());
+  no.autofocus = initial === undefined;
+  const buttons = div("bar", h("button", { className: "primary", value: "yes" }, action), no);
   fill(dialog, h("form", { method: "dialog" }, h("p", {}, question), initial !== undefined && input, buttons));
   document.body.append(dialog);
   dialog.showModal();

@@ -1,66 +1,32 @@
-// The list of workflows, and their editor. The text is the truth: a form asks the console to change it.
+// The editor of a workflow: a graph, a form for the chosen step, and the TOML.
 
-import { ask, attempt, badge, button, card, cell, div, empty, fill, follow, go, h, link, moment } from "./common.js";
-import { request, table, trail } from "./common.js";
-import { openText, source } from "./files.js";
-import { choice, stepForm, triggerForm } from "./forms.js";
+import { attempt, button, card, div, empty, fill, follow, h, panel, request, trail, update } from "./common.js";
+import { draftOf } from "./draft.js";
+import { choice, hasTyping, mark, showValues, stepForm, triggerForm } from "./forms.js";
 import { graph } from "./graph.js";
+import { openText, source } from "./text.js";
+import { start } from "./workflows.js";
 
-/** @typedef {{step?: number, keys: string[], value: unknown}} Edit */
+/** The endings of the outputs that are files. @type {Record<string, string>} */
+const ENDINGS = {
+  ...{ segment: ".tif", merge: ".tif", paint: ".tif", phase: ".tif", "simulate scene": ".tif" },
+  ...{ features: ".csv", series: ".csv", export: ".nc" },
+};
 
-/** @param {string} path */
-async function start(path) {
-  const { id } = await (await request("POST", "workflow/start", { path })).json();
-  go(id ? "run" : "runs", { path, id });
-}
-
-/** @param {import("./common.js").Page} page */
-export async function workflows(page) {
-  const listing = div("card flush");
-  const create = async () => {
-    const name = await ask("The name of the new workflow", "Create", "");
-    if (!name) return;
-    const path = name.endsWith(".toml") ? name : `${name}.toml`;
-    await request("PUT", "file", { path }, "version = 1\n");
-    go("edit", { path });
+/** The keys of a new step that follows `steps`, and takes the last one's output. @param {string} kind @param {boolean} isProgram @param {any[]} steps */
+function newStep(kind, isProgram, steps) {
+  const base = kind.replace(/\W+/g, "-").replace(/^-/, "");
+  const name = steps.some((other) => other.name === base) ? `${base}-${steps.length + 1}` : base;
+  const last = steps.at(-1);
+  const scene = ["merge", "features"].includes(kind) && steps.findLast((it) => it.command === "segment")?.inputs;
+  const inputs = kind.startsWith("simulate") ? [] : [last?.output, scene].flat().filter(Boolean);
+  return {
+    name,
+    after: last && [last.name],
+    ...(isProgram ? { program: [kind, "{input}", "{output}"] } : { command: kind }),
+    inputs: inputs.length ? inputs : null,
+    output: name + (ENDINGS[kind] ?? ""),
   };
-  /** @param {any} workflow */
-  const row = ({ path, fault, last, trigger, scheduled }) => {
-    const toggle = () => request(scheduled ? "DELETE" : "POST", "workflow/schedule", { path });
-    return h(
-      "tr",
-      {},
-      cell("", link("edit", { path }, path), fault && div("small soft", fault)),
-      cell(
-        "tight",
-        fault
-          ? h("span", { className: "state failed" }, "has an error")
-          : scheduled
-            ? h("span", { className: "state running" }, "scheduled")
-            : trigger
-              ? "not scheduled"
-              : "no trigger",
-      ),
-      cell(
-        "tight",
-        last ? link("run", { path, id: last.id }, badge(last.state)) : "never",
-        last?.started && ` ${moment(last.started)}`,
-      ),
-      cell(
-        "actions",
-        (trigger || scheduled) && button(scheduled ? "Unschedule" : "Schedule", toggle),
-        !fault && button("Run", () => start(path)),
-      ),
-    );
-  };
-  fill(page.root, div("bar", h("h1", {}, "Workflows"), button("New workflow", create, "primary")), listing);
-  const none = empty(
-    "No workflows yet",
-    "A workflow chains commands and other programs, and redoes only what has changed.",
-  );
-  await follow(page, "workflows", {}, (all) =>
-    fill(listing, all.length ? table(["Workflow", "Trigger", "Last run", ""], all.map(row)) : none),
-  );
 }
 
 /** @param {import("./common.js").Page} page */
@@ -68,66 +34,67 @@ export async function editor(page) {
   const path = page.query.get("path") ?? "";
   const file = await openText(path);
   const { element, area, number } = source(file.text, "TOML");
-  const [picture, form, trigger, problem] = [div(""), div("card"), div(""), h("p", { className: "fault" })];
-  /** @type {any} */
-  let checked = { document: {} };
-  let chosen = 0;
-  let typing = 0;
-  /** Changes reach the console one at a time, each with the text that the last one left. */
-  let queue = Promise.resolve();
+  const draft = draftOf(path, area, draw);
+  const [picture, form, problems, plan, waiting] = [div(""), div("card"), div(""), div("card"), div("soft")];
+  const trigger = triggerForm((keys, value) => attempt(() => draft.edit([{ keys, value }])));
+  let [chosen, formKind, isScheduled] = [0, "", false];
   /** @returns {any[]} */
-  const steps = () => (Array.isArray(checked.document?.step) ? checked.document.step : []);
+  const steps = () => (Array.isArray(draft.checked.document?.step) ? draft.checked.document.step : []);
 
-  /** @param {Edit[]} edits @param {boolean} redraws Whether the forms may have changed. */
-  function apply(edits, redraws) {
-    // A redraw that came later would take a field away from under the user's hands.
-    redraws ||= typing !== 0;
-    clearTimeout(typing);
-    typing = 0;
-    const once = async () => {
-      const sent = area.value;
-      checked = await (await request("POST", "workflow/check", {}, { path, text: sent, edits })).json();
-      if (edits.length && area.value === sent) area.value = checked.text;
-      if (redraws) drawForms();
-      drawRest();
-    };
-    return (queue = queue.then(() => attempt(once)));
+  /** @param {number} step @param {string[]} keys @param {unknown} value */
+  function change(step, keys, value) {
+    const { inputs, "for-each": each } = steps()[step] ?? {};
+    // Inputs without a placeholder would be the same for each file or pair, and hide its own.
+    const takesOwn = /^for-each,(file|pair)$/.test(keys.join()) && value && !each && !String(inputs).includes("{");
+    return draft.edit([{ step, keys, value }, ...(takesOwn ? [{ step, keys: ["inputs"], value: null }] : [])]);
   }
 
-  function drawForms() {
-    chosen = Math.max(0, Math.min(chosen, steps().length - 1));
+  /** Makes `edits`, which add or remove a step, and then shows the form of `next`. @param {import("./draft.js").Edit[]} edits @param {number} next */
+  async function rearrange(edits, next) {
+    const edited = draft.edit(edits);
+    choose(-1);
+    await edited.finally(() => choose(next));
+  }
+
+  /** @param {string} kind */
+  async function add(kind) {
+    [adder.value, adder.disabled] = ["", true];
+    try {
+      await draft.settle();
+      const [step, keys] = [steps().length, newStep(kind, page.settings.programs.includes(kind), steps())];
+      await rearrange(
+        Object.entries(keys).map(([key, value]) => ({ step, keys: [key], value: value ?? null })),
+        step,
+      );
+    } finally {
+      adder.disabled = false;
+    }
+  }
+
+  /** @param {number} step */
+  function choose(step) {
+    chosen = step;
+    draw();
+  }
+
+  /** The fields stay for as long as they are those of the same step. */
+  function drawForm() {
+    if (steps().length) chosen = Math.min(chosen, steps().length - 1);
     const [step, own] = [chosen, steps()[chosen]];
-    const remove = () => apply([{ step, keys: [], value: null }], true);
-    const heading = div("bar", h("h1", {}, String(own?.command ?? "program")), button("Remove step", remove, "danger"));
     form.hidden = !own;
-    fill(
-      form,
-      own && heading,
-      own &&
-        stepForm(own, page.settings, (keys, value) =>
-          apply([{ step, keys, value }, ...renaming(own, keys, value)], false),
-        ),
-    );
-    fill(
-      trigger,
-      triggerForm(checked.document, (keys, value) => apply([{ keys, value }], false)),
-    );
+    const isNew = formKind !== (formKind = JSON.stringify([step, own && [own.command, "program" in own]]));
+    if (isNew && own) {
+      const remove = button("Remove step", () => rearrange([{ step, keys: [], value: null }], step), "danger");
+      const fields = stepForm(own, page.settings, (keys, value) => attempt(() => change(step, keys, value)));
+      fill(form, div("bar", h("h1", {}, String(own.command ?? "program")), remove), fields);
+    }
+    if (isNew || draft.isSettled()) showValues(form, own);
+    if (draft.isSettled()) showValues(trigger, draft.checked.document);
   }
 
-  /** The steps after one that is renamed stay after it. @param {any} own @param {string[]} keys @param {unknown} value @returns {Edit[]} */
-  function renaming(own, keys, value) {
-    if (keys.join() !== "name" || !value) return [];
-    const was = own.name;
-    own.name = value;
-    const renamed = (/** @type {string[]} */ after) => after.map((name) => (name === was ? value : name));
-    return steps().flatMap(({ after, when }, step) => [
-      ...(Array.isArray(after) && after.includes(was) ? [{ step, keys: ["after"], value: renamed(after) }] : []),
-      ...(String(when).startsWith(`${was}.`) ? [{ step, keys: ["when"], value: value + when.slice(was.length) }] : []),
-    ]);
-  }
-
-  function drawRest() {
-    const { fault } = checked;
+  function draw() {
+    const { fault, doubts = [], document, waits_for } = draft.checked;
+    drawForm();
     const boxes = steps().map((step, at) => ({
       name: String(step.name ?? ""),
       detail: String(step.command ?? step.program?.[0] ?? ""),
@@ -137,60 +104,88 @@ export async function editor(page) {
         ?.trim(),
       state: `${at === chosen ? "chosen" : ""} ${fault?.step === at ? "failed" : ""}`,
     }));
-    const choose = (/** @type {number} */ at) => ((chosen = at), drawForms(), drawRest());
-    const none = checked.document
+    const none = document
       ? empty("No steps yet", "Add the first with the menu above.")
       : empty("The TOML cannot be read", "Mend the line that is marked.");
-    fill(picture, boxes.length ? graph(boxes, choose) : none);
-    problem.textContent = fault?.line ? `Line ${fault.line}: ${fault.message}` : "";
+    update(picture, boxes.length ? graph(boxes, choose) : none);
+
+    /** @type {any[]} */
+    const found = fault ? [fault] : doubts;
+    const lines = found.filter((it) => it.line).map(({ line, message }) => `Line ${line}: ${message}`);
+    if (!draft.isSettled() && chosen >= 0)
+      lines.push("The last change is not in the text yet. Save or Run puts it there.");
+    update(problems, ...lines.map((line) => h("p", { className: fault ? "fault" : "note" }, line)));
     number(fault?.line);
-    // A key that is missing has no place in the text, but the message names it.
-    const missing = fault?.message.match(/needs (?:a )?`([\w-]+)`/)?.[1];
-    const keys = missing ? (fault.step === null ? `trigger.${missing}` : missing) : fault?.keys?.join(".");
-    for (const field of page.root.querySelectorAll("label")) {
-      const isWrong = field.dataset.keys === keys && fault?.step === (form.contains(field) ? chosen : null);
-      field.classList.toggle("wrong", isWrong);
-      field.querySelector(".why")?.replaceChildren(isWrong ? fault.message : "");
-      if (isWrong) field.closest("details")?.setAttribute("open", "");
-    }
-    [save.disabled, run.disabled] = [!page.hasChanges(), Boolean(fault)];
-  }
-
-  /** It follows the last step, and takes that one's output. @param {string} kind */
-  function add(kind) {
-    const [step, last, isProgram] = [steps().length, steps().at(-1), page.settings.programs.includes(kind)];
-    const base = kind.replace(/\W+/g, "-").replace(/^-/, "");
-    const name = steps().some((other) => other.name === base) ? `${base}-${step + 1}` : base;
-    const ending = { segment: ".tif", phase: ".tif", features: ".csv", "simulate scene": ".tif" }[kind] ?? "";
-    const keys = {
-      name,
-      after: last && [last.name],
-      ...(isProgram ? { program: [kind, "{input}", "{output}"] } : { command: kind }),
-      inputs: kind.startsWith("simulate") ? null : [last?.output ?? ""].filter(Boolean),
-      output: name + ending,
-    };
-    [chosen, adder.value] = [step, ""];
-    return apply(
-      Object.entries(keys).map(([key, value]) => ({ step, keys: [key], value: value ?? null })),
-      true,
+    const kind = fault ? "wrong" : "doubtful";
+    mark(
+      form,
+      found.filter(({ step }) => step === chosen),
+      kind,
     );
+    mark(
+      trigger,
+      found.filter(({ step }) => step === null),
+      kind,
+    );
+
+    waiting.textContent = waits_for ? `${isScheduled ? "It waits" : "Once scheduled, it waits"} for ${waits_for}.` : "";
+    [schedule.textContent, schedule.hidden] = [isScheduled ? "Unschedule" : "Schedule", !waits_for && !isScheduled];
+    [undo.disabled, redo.disabled] = [!draft.canGo(-1), !draft.canGo(1)];
+    drawButtons();
+    void showPlan(!fault && !page.hasChanges() && { path, saves });
   }
 
-  const store = () => queue.then(() => file.save(area.value)).then(drawRest);
-  const [save, run] = [button("Save", store), button("Run", () => store().then(() => start(path)), "primary")];
-  const adder = choice(
-    ["", ...page.settings.commands.map(({ name }) => name), ...page.settings.programs],
-    "",
-    add,
-    "Add a step…",
+  /** A fault is no reason to refuse a click while what may mend it is on its way. */
+  function drawButtons() {
+    const isStale = hasTyping(page.root) || !draft.isSettled() || area.value !== draft.checked.text;
+    [save.disabled, run.disabled] = [!page.hasChanges(), Boolean(draft.checked.fault) && !isStale];
+  }
+
+  let saves = 0;
+  const showPlan = panel(page, plan, "workflow/plan", ({ plan: lines, refusal }) =>
+    fill(
+      plan,
+      h("h2", {}, "What a run would do"),
+      refusal ? h("p", { className: "fault" }, refusal) : h("pre", {}, lines),
+    ),
   );
+  async function store() {
+    await draft.settle();
+    await file.save(area.value);
+    saves += 1;
+    draw();
+  }
+  async function storeSound() {
+    await store();
+    if (draft.checked.fault) throw new Error(draft.checked.fault.message);
+  }
+  async function toggleSchedule() {
+    const wanted = !isScheduled;
+    if (wanted) await storeSound();
+    await request(wanted ? "POST" : "DELETE", "workflow/schedule", { path });
+    isScheduled = wanted;
+    draw();
+  }
+  // Each of several quick clicks counts.
+  const travel = (/** @type {-1 | 1} */ way) => void attempt(() => draft.go(way));
+  const [undo, redo] = [button("Undo", () => travel(-1)), button("Redo", () => travel(1))];
+  const [save, schedule] = [button("Save", store), button("Schedule", toggleSchedule)];
+  const run = button("Run", () => storeSound().then(() => start(path)), "primary");
+  const kinds = ["", ...page.settings.commands.map(({ name }) => name), ...page.settings.programs];
+  const adder = choice(kinds, "", (kind) => attempt(() => add(kind)), "Add a step…");
   adder.ariaLabel = "Add a step";
-  area.addEventListener("input", () => {
-    clearTimeout(typing);
-    typing = window.setTimeout(() => apply([], true), 300);
+
+  page.hasChanges = () => area.value !== file.text || !draft.isSettled() || hasTyping(page.root);
+  page.root.addEventListener("input", drawButtons);
+  page.root.addEventListener("keydown", (event) => {
+    const isUndo = (event.ctrlKey || event.metaKey) && event.key.toLowerCase() === "z";
+    if (!isUndo || hasTyping(page.root)) return;
+    event.preventDefault();
+    travel(event.shiftKey ? 1 : -1);
   });
-  page.hasChanges = () => area.value !== file.text;
-  const left = div("pile", card("Steps", picture), form, card("Trigger", trigger));
-  fill(page.root, div("bar", trail(path), adder, save, run), div("columns halves", left, div("", problem, element)));
-  await apply([], true);
+  await draft.settle();
+  const left = div("pile", card("Steps", picture), form, card("Trigger", trigger, waiting));
+  const right = div("pile beside", element, problems, plan);
+  fill(page.root, div("bar", trail(path), adder, undo, redo, save, schedule, run), div("columns halves", left, right));
+  await follow(page, "workflow/schedule", { path }, ({ scheduled }) => ((isScheduled = scheduled), draw()));
 }

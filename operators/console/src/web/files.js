@@ -1,18 +1,22 @@
-// The file manager, and the editor of plain text.
+// The file manager.
 
 import { address, ask, attempt, button, card, cell, div, empty, factList, fill, get, h, join, link } from "./common.js";
-import { moment, reasonIn, request, size, table, trail } from "./common.js";
+import { moment, reasonIn, request, size, table, trail, update } from "./common.js";
+import { begin } from "./workflows.js";
 
 /** @typedef {{name: string, folder: boolean, bytes: number, modified: number}} Entry */
 
-export const RASTER = /\.(tiff?|img|vrt|png|jpe?g|jp2|r?slc|full|unw|cor|int|bsq|dem|rdr|h5)$/i;
+export const RASTER =
+  /\.(tiff?|img|vrt|png|jpe?g|jp2|r?slc|full|unw|cor|cc|int|diff|r?mli|conncomp|hgt|geo|bsq|dem|rdr|h5)$/i;
 const TEXT = /\.(txt|csv|json|jsonl|hdr|par|rsc|res|xml|log|md|ya?ml)$/i;
 const MOST_TEXT = 2 << 20;
 
 /** @param {string} path @param {Entry} entry @param {Entry[]} all */
 function opener(path, entry, all) {
   if (entry.folder) return link("files", { path }, `${entry.name}/`, "folder");
-  const hasHeader = all.some(({ name }) => name === `${entry.name}.hdr`);
+  const headers = ["hdr", "par", "rsc", "xml"].map((ending) => `${entry.name}.${ending}`);
+  headers.push(entry.name.replace(/\.\w+$/, ".hdr"));
+  const hasHeader = !TEXT.test(path) && all.some(({ name }) => headers.includes(name));
   if (RASTER.test(path) || hasHeader) return link("view", { path }, entry.name);
   if (entry.bytes > MOST_TEXT) return entry.name;
   if (path.endsWith(".toml")) return link("edit", { path }, entry.name);
@@ -31,18 +35,19 @@ function send(path, file, replace, onProgress) {
   });
 }
 
-/** What `info` finds in a folder. @param {any} found */
-function stackCard(found) {
+/** What `info` finds in a folder. @param {any} found @param {string} folder */
+function stackCard(found, folder) {
   const { dates = [], warnings = [] } = found;
+  const command = { stack: "displacement", "unwrapped pairs": "invert" }[String(found.kind)];
   return card(
     found.kind,
     factList([
       ["Format", found.format],
       ["Burst", found.burst],
       ["Polarisation", found.polarisation],
-      ["Dates", `${dates.length}, from ${dates[0]} to ${dates.at(-1)}`],
+      ["Dates", dates.length > 0 && `${dates.length}, from ${dates[0]} to ${dates.at(-1)}`],
       ["Pairs", found.pairs && String(found.pairs.length)],
-      ["Size", `${found.rows} x ${found.cols}, ${found.type}`],
+      ["Size", found.rows && `${found.rows} x ${found.cols}, ${found.type}`],
       [
         "Wavelength",
         found.wavelength ? h("span", { title: found.sources.wavelength }, `${found.wavelength} m`) : "not given",
@@ -52,6 +57,16 @@ function stackCard(found) {
       ["Flattened", found.flattened],
     ]),
     ...warnings.map((/** @type {string} */ warning) => h("p", { className: "note" }, warning)),
+    command &&
+      h(
+        "p",
+        {},
+        button(
+          "Find the ground's motion",
+          () => begin("motion", { command, inputs: [folder || "."], output: "" }),
+          "primary",
+        ),
+      ),
   );
 }
 
@@ -67,7 +82,7 @@ export async function files(page) {
     entries = await get("list", { path: folder });
     entries.sort((one, other) => Number(other.folder) - Number(one.folder));
     const advice = "Upload files, or drop them here.";
-    fill(
+    update(
       listing,
       entries.length
         ? table(["Name", "Size", "Changed", ""], entries.map(row), "files")
@@ -76,19 +91,32 @@ export async function files(page) {
     void attempt(describe);
   }
 
+  let described = 0;
   async function describe() {
-    if (!entries.length) return fill(side);
-    const { found, reason } = await get("info", { path: folder });
-    const isFault = reason && !/holds no SLC|is not an SLC/.test(reason);
-    fill(side, ...found.map(stackCard), isFault && card("Not a usable stack", h("p", { className: "fault" }, reason)));
+    const turn = ++described;
+    const { found = [], reason = "" } = entries.length ? await get("info", { path: folder }) : {};
+    const hasDates = !/(^|\/)timeseries$/.test(folder) && entries.some(({ name }) => /(?<!\d)\d{8}(?!\d)/.test(name));
+    const isFault = reason && (hasDates || !/holds no SLC|is not an SLC/.test(reason));
+    if (turn !== described) return;
+    update(
+      side,
+      ...found.map((/** @type {any} */ it) => stackCard(it, folder)),
+      isFault && card("Not a usable stack", h("p", { className: "fault" }, reason)),
+    );
   }
 
   /** @param {Entry} entry */
   function row(entry) {
     const path = join(folder, entry.name);
     const rename = async () => {
-      const name = await ask(`A new name for ${entry.name}`, "Rename", entry.name);
+      const name = await ask(`A new name for ${entry.name}`, "Rename", { initial: entry.name });
       if (name) await request("POST", "rename", { path, to: join(folder, name) }).then(refresh);
+    };
+    const move = async () => {
+      const question = `The folder to move ${entry.name} to, where / is the top. It is made if it is not there.`;
+      const target = await ask(question, "Move", { initial: `/${folder}` });
+      const to = target && join(target.replace(/^\/+|\/+$/g, ""), entry.name);
+      if (to && to !== path) await request("POST", "rename", { path, to }).then(refresh);
     };
     const remove = async () => {
       const question = `Delete ${entry.name}${entry.folder ? " and all that is in it" : ""}? This cannot be undone.`;
@@ -106,17 +134,27 @@ export async function files(page) {
       cell("", opener(path, entry, entries)),
       cell("tight", !entry.folder && size(entry.bytes)),
       cell("tight", entry.modified > 0 && moment(entry.modified * 1000)),
-      cell("actions", !entry.folder && download, button("Rename", rename), button("Delete", remove, "danger")),
+      cell(
+        "actions",
+        !entry.folder && download,
+        button("Rename", rename),
+        button("Move", move),
+        button("Delete", remove, "danger"),
+      ),
     );
   }
 
-  /** @param {File[]} chosen */
-  async function upload(chosen) {
+  /** @param {File[]} given */
+  async function upload(given) {
     /** @type {string[]} */
     const refusals = [];
-    const taken = chosen.filter((file) => entries.some((entry) => entry.name === file.name));
+    const taken = given.filter((file) => entries.some((entry) => entry.name === file.name));
     const question = `Replace ${taken.length > 1 ? `${taken.length} files, such as ` : ""}${taken[0]?.name}?`;
-    if (taken.length && (await ask(question, "Replace")) === null) return;
+    const keeps = taken.length > 0 && (await ask(question, "Replace", { decline: "Keep" })) === null;
+    // A raster goes before its overviews, which would else be set aside as those of the one that it replaces.
+    const chosen = given
+      .filter((file) => !keeps || !taken.includes(file))
+      .sort((one, other) => (one.name < other.name ? -1 : 1));
     const [bar, label] = [
       h("progress", { max: chosen.reduce((sum, file) => sum + file.size, 1), value: 0 }),
       div("small"),
@@ -144,7 +182,7 @@ export async function files(page) {
   }
 
   const makeFolder = async () => {
-    const name = await ask("The name of the new folder", "Create", "");
+    const name = await ask("The name of the new folder", "Create", { initial: "" });
     if (name) await request("POST", "folder", { path: join(folder, name) }).then(refresh);
   };
   picker.onchange = () => attempt(() => upload([...(picker.files ?? [])]).finally(() => (picker.value = "")));
@@ -162,68 +200,4 @@ export async function files(page) {
     button("Upload", () => picker.click(), "primary"),
   );
   fill(page.root, bar, progress, div("columns", listing, side));
-}
-
-/** Text beside its lines' numbers. @param {string} value @param {string} label */
-export function source(value, label) {
-  const area = h("textarea", { className: "code", value, spellcheck: false, ariaLabel: label });
-  const lines = div("lines code");
-  /** @param {number} [wrong] A line to mark. */
-  const number = (wrong) => {
-    const count = area.value.split("\n").length + 1;
-    fill(
-      lines,
-      ...Array.from({ length: Math.min(count, 20000) }, (_, at) =>
-        div(at + 1 === wrong ? "wrong" : "", at + 1 < count ? String(at + 1) : "\u00a0"),
-      ),
-    );
-    lines.scrollTop = area.scrollTop;
-  };
-  area.addEventListener("input", () => number());
-  area.onscroll = () => (lines.scrollTop = area.scrollTop);
-  number();
-  return { element: div("card flush source", lines, area), area, number };
-}
-
-/** A file's text, and a way to save it with its own line ends and byte-order mark. @param {string} path */
-export async function openText(path) {
-  const bytes = await (await request("GET", "file", { path })).arrayBuffer();
-  /** @type {string} */
-  let whole;
-  try {
-    whole = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
-  } catch {
-    throw new Error(`${path} is not UTF-8 text, so saving it would change it. Download it instead.`);
-  }
-  const [mark, end] = [whole.startsWith("\ufeff") ? "\ufeff" : "", whole.includes("\r\n") ? "\r\n" : "\n"];
-  return {
-    text: whole.slice(mark.length).replaceAll("\r\n", "\n"),
-    /** @param {string} text */
-    async save(text) {
-      const now = await request("GET", "file", { path }).then(
-        (it) => it.arrayBuffer(),
-        () => null,
-      );
-      const isChanged = now && new TextDecoder("utf-8", { ignoreBOM: true }).decode(now) !== whole;
-      const question = `${path} has changed since it was opened. Replace those changes with yours?`;
-      if (isChanged && (await ask(question, "Replace")) === null) throw new Error(`${path} was not saved.`);
-      const sent = mark + text.replaceAll("\n", end);
-      await request("PUT", "file", { path, replace: true }, sent);
-      whole = sent;
-      this.text = text;
-    },
-  };
-}
-
-/** @param {import("./common.js").Page} page */
-export async function text(page) {
-  const path = page.query.get("path") ?? "";
-  const file = await openText(path);
-  const { element, area } = source(file.text, "Text");
-  const save = button("Save", () => file.save(area.value).then(settle), "primary");
-  const settle = () => (save.disabled = !page.hasChanges());
-  page.hasChanges = () => area.value !== file.text;
-  area.addEventListener("input", settle);
-  settle();
-  fill(page.root, div("bar", trail(path), save), element);
 }

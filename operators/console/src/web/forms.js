@@ -11,10 +11,12 @@ import { div, h } from "./common.js";
  * @property {string | null} [default]
  * @property {boolean} [flag]
  * @property {boolean} [list]
+ * @property {boolean} [required]
+ * @property {boolean} [needed] Whether it keeps its value when it is emptied, since other steps refer to that.
  * @property {boolean} [number]
  * @property {string[]} [choices]
  */
-/** @typedef {{max_upload: number, programs: string[], commands: {name: string, arguments: Argument[]}[]}} Settings */
+/** @typedef {{max_upload: number, programs: string[], commands: {name: string, about: string, arguments: Argument[]}[]}} Settings */
 /** @typedef {(keys: string[], value: unknown) => void} Change */
 
 /** @param {string} label @param {HTMLElement} input @param {string | null} [help] */
@@ -41,47 +43,80 @@ export function choice(values, chosen, onChange, blank = "none") {
   return select;
 }
 
-/** @param {Argument} argument @param {any} value @param {(value: unknown) => void} set */
-function control({ flag, list, number, choices = [], form, default: usual }, value, set) {
+/** @param {Argument} argument @param {(value: unknown) => void} set */
+function control({ flag, list, number, needed, choices = [], form, default: usual }, set) {
   if (flag) {
-    const box = h("input", { type: "checkbox", checked: value === true });
+    const box = h("input", { type: "checkbox" });
     box.onchange = () => set(box.checked || null);
     return box;
   }
   if (choices.length && !list) {
-    return choice(
-      ["", ...choices],
-      String(value ?? ""),
-      (chosen) => set(chosen || null),
-      usual ? `${usual} (default)` : "default",
-    );
+    return choice(["", ...choices], "", (chosen) => set(chosen || null), usual ? `${usual} (default)` : "default");
   }
-  const lines = [value ?? []].flat().map(String);
-  const shown = { value: lines.join("\n"), placeholder: usual ?? form ?? "", spellcheck: false };
-  const input = list ? h("textarea", { ...shown, rows: Math.max(1, lines.length) }) : h("input", shown);
+  const shown = { placeholder: usual ?? form ?? "", spellcheck: false };
+  const input = list ? h("textarea", shown) : h("input", shown);
   // A number is written as one only if that keeps its spelling.
   const typed = (/** @type {string} */ text) => (number && String(Number(text)) === text ? Number(text) : text);
-  input.onchange = () => {
+  input.oninput = () => input.classList.add("typed");
+  input.onblur = input.onchange = () => {
+    if (!input.classList.contains("typed")) return;
+    input.classList.remove("typed");
     const given = input.value
       .split("\n")
-      .filter((line) => line.trim())
+      .map((line) => line.trim())
+      .filter(Boolean)
       .map(typed);
-    set(given.length ? (list ? given : given[0]) : null);
+    if (needed && !given.length) input.value = input.defaultValue;
+    else set(given.length ? (list ? given : given[0]) : null);
   };
   return input;
 }
 
-/** The fields for `all`, which lie `under` those keys of `table`. @param {Argument[]} all @param {string[]} under @param {any} table @param {Change} change */
-function fields(all, under, table, change) {
+/** Tells whether a field within `root` has a text that is still being typed. @param {Element} root */
+export const hasTyping = (root) => root.querySelector(".typed") !== null;
+
+/** @param {Element} root @returns {[HTMLLabelElement, string, any][]} Each field, with its dotted keys and its control. */
+const fieldsIn = (root) => [...root.querySelectorAll("label")].map((it) => [it, it.dataset.keys ?? "", it.children[1]]);
+
+/** Gives the fields within `root` the values of `table`, but for one that is being typed. @param {Element} root @param {any} table */
+export function showValues(root, table) {
+  for (const [, keys, input] of fieldsIn(root).filter(([, , input]) => !input.classList.contains("typed"))) {
+    const value = keys.split(".").reduce((inner, key) => inner?.[key], table);
+    const text = [value ?? []].flat().join(input.type === "textarea" ? "\n" : ",");
+    if (input.type === "checkbox") input.checked = value === true;
+    else if (input.value !== text) input.value = text;
+    input.defaultValue = text;
+  }
+}
+
+/**
+ * Shows each problem at its field or, if it is about a table, at the first field of that which has a value.
+ * @param {Element} root @param {{keys: string[] | null, message: string}[]} problems @param {"wrong" | "doubtful"} kind
+ */
+export function mark(root, problems, kind) {
+  const all = fieldsIn(root);
+  const placeOf = (/** @type {string} */ wanted) =>
+    all.find(([, keys]) => keys === wanted) ??
+    all.find(([, keys, input]) => keys.startsWith(`${wanted}.`) && input.value);
+  for (const own of all) {
+    const [label, problem] = [own[0], problems.find(({ keys }) => keys && placeOf(keys.join(".")) === own)];
+    for (const name of ["wrong", "doubtful"]) label.classList.toggle(name, Boolean(problem) && name === kind);
+    label.querySelector(".why")?.replaceChildren(problem?.message ?? "");
+    if (problem) label.closest("details")?.setAttribute("open", "");
+  }
+}
+
+/** The fields for `all`, which lie `under` those keys. @param {Argument[]} all @param {string[]} under @param {Change} change */
+function fields(all, under, change) {
   const one = (/** @type {Argument} */ argument) => {
     const keys = [...under, argument.name ?? "inputs"];
-    const value = keys.reduce((inner, key) => inner?.[key], table);
     const made = field(
       keys.at(-1) ?? "",
-      control(argument, value, (value) => change(keys, value)),
+      control(argument, (value) => change(keys, value)),
       argument.help,
     );
     made.dataset.keys = keys.join(".");
+    made.classList.toggle("path", /^(FILE|DIR|FOLDER|PATH|RASTER|STACK)|\//.test(argument.form ?? ""));
     return made;
   };
   return div("fields", ...all.map(one));
@@ -92,7 +127,7 @@ const group = (title, open, ...parts) => h("details", { open }, h("summary", {},
 
 /** @type {Argument[]} */
 const OF_PROGRAMS = [
-  { name: "program", list: true, help: "It and its arguments, one a line, with {input} and {output}" },
+  { name: "program", list: true, form: "PATH", help: "It and its arguments, one a line, with {input} and {output}" },
   { name: "stage", choices: ["GTiff", "ENVI"], help: "Copy the inputs in this format" },
   {
     name: "output-type",
@@ -120,38 +155,40 @@ const EACH = [
 
 /** @param {any} step @param {Settings} settings @param {Change} change */
 export function stepForm(step, settings, change) {
-  const all = settings.commands.find(({ name }) => name === step.command)?.arguments ?? [];
-  const helpOf = (/** @type {string | null} */ name) => all.find((it) => it.name === name)?.help;
+  const { about, arguments: all = [] } = settings.commands.find(({ name }) => name === step.command) ?? {};
+  const helpOf = (/** @type {string | null} */ name) =>
+    all.flatMap((it) => (it.name === name ? [it.help] : [])).join(". Then, on the next line: ");
   const options = all.filter(({ name }) => name && name !== "output").map((it) => ({ ...it, number: true }));
   const section = (/** @type {string} */ title) => {
     const own = options.filter((it) => (it.group ?? "Options") === title);
     return group(
       title,
-      own.some(({ name }) => step.options?.[name ?? ""] !== undefined),
-      fields(own, ["options"], step, change),
+      own.some(({ name, required }) => required || step.options?.[name ?? ""] !== undefined),
+      fields(own, ["options"], change),
     );
   };
   const basics = [
-    { name: "name" },
-    { name: "inputs", list: true, help: helpOf(null) },
-    { name: "output", help: helpOf("output") },
+    { name: "name", needed: true },
+    { name: "inputs", list: true, form: "PATH", help: helpOf(null) },
+    { name: "output", needed: true, form: "PATH", help: helpOf("output") },
   ];
   return div(
     "",
-    fields(basics, [], step, change),
-    step.program !== undefined && fields(OF_PROGRAMS, [], step, change),
+    about && h("p", { className: "soft" }, about),
+    fields(basics, [], change),
+    step.program !== undefined && fields(OF_PROGRAMS, [], change),
     ...[...new Set(options.map((it) => it.group ?? "Options"))].map(section),
     group(
       "Order and repetition",
       Boolean(step.when || step["for-each"]),
-      fields(ORDER, [], step, change),
-      fields(EACH, ["for-each"], step, change),
+      fields(ORDER, [], change),
+      fields(EACH, ["for-each"], change),
     ),
   );
 }
 
-/** @param {any} workflow @param {Change} change */
-export function triggerForm(workflow, change) {
+/** @param {Change} change */
+export function triggerForm(change) {
   const all = [
     { name: "files", form: "FOLDER", help: "Run when this folder changes" },
     { name: "cron", form: "30 2 * * *", help: "Run at these times" },
@@ -161,5 +198,5 @@ export function triggerForm(workflow, change) {
       help: `That of those times, such as ${Intl.DateTimeFormat().resolvedOptions().timeZone}`,
     },
   ];
-  return fields(all, ["trigger"], workflow, change);
+  return fields(all, ["trigger"], change);
 }

@@ -1,10 +1,12 @@
 // Shows the page that the address names.
 
 import { ask, div, empty, fill, get, messageOf } from "./common.js";
-import { editor, workflows } from "./editor.js";
-import { files, text } from "./files.js";
+import { editor } from "./editor.js";
+import { files } from "./files.js";
 import { run, runs } from "./monitor.js";
+import { text } from "./text.js";
 import { viewer } from "./viewer.js";
+import { workflows } from "./workflows.js";
 
 const PAGES = new Map(Object.entries({ files, text, view: viewer, workflows, edit: editor, runs, run }));
 const settings = await get("settings");
@@ -36,7 +38,7 @@ async function show() {
   try {
     await (PAGES.get(name) ?? files)(page);
   } catch (error) {
-    fill(page.root, div("card", empty("This cannot be shown", messageOf(error))));
+    if (!leave.signal.aborted) fill(page.root, div("card", empty("This cannot be shown", messageOf(error))));
   }
 }
 

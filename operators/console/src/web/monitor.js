@@ -1,24 +1,10 @@
 // Running and past runs, as their event logs tell them.
 
-import {
-  attempt,
-  badge,
-  button,
-  card,
-  cell,
-  div,
-  duration,
-  empty,
-  fill,
-  follow,
-  get,
-  h,
-  link,
-  moment,
-} from "./common.js";
-import { join, parentOf, request, size, table } from "./common.js";
+import { address, attempt, badge, button, card, cell, div, duration, empty, fill, follow, get, h } from "./common.js";
+import { link, moment, request, size, table, update } from "./common.js";
 import { RASTER } from "./files.js";
 import { choice } from "./forms.js";
+import { start } from "./workflows.js";
 
 /** @type {Record<string, string>} */
 const CAUSES = { now: "by hand", files: "new files", schedule: "schedule" };
@@ -46,7 +32,10 @@ export async function runs(page) {
     "Runs of this folder's workflows show here, whether they start here or from a shell.",
   );
   await follow(page, "runs", {}, (all) =>
-    fill(listing, all.length ? table(["Workflow", "State", "Started", "Took", "Cause"], all.map(row)) : none),
+    update(
+      listing,
+      all.length ? table(["Workflow", "State", "Started", "Took", "Cause"], all.map(row)) : none.cloneNode(true),
+    ),
   );
 }
 
@@ -55,42 +44,45 @@ function stepOf(name, run) {
   /** @type {any[]} */
   const events = run.events.filter((/** @type {any} */ it) => it.step === name);
   const of = (/** @type {string} */ kind) => events.filter(({ event }) => event === kind);
-  const [started, finished, skipped] = [of("task_started"), of("task_finished"), of("task_skipped")];
-  const isOpen = started.length > finished.length;
+  const [started, finished, failed] = [of("task_started"), of("task_finished"), of("task_failed")];
+  const done = finished.length + of("task_skipped").length;
+  // The logs of version 0.1 do not give the count.
+  const count = of("step_started")[0]?.tasks ?? new Set(events.flatMap(({ task }) => task ?? [])).size;
   let state = finished.length ? "done" : events.length ? "up to date" : run.state === "running" ? "waiting" : "not run";
   if (of("step_held").length) state = "held";
   if (of("step_empty").length) state = "no input";
-  if (isOpen || of("task_failed").length) state = run.state === "running" && !isOpen ? "failed" : run.state;
+  if (done < count) state = run.state;
   const stage = run.events.findLast((/** @type {any} */ it) => it.event === "stage");
+  const isStaged = state === "running" && stage && stage.time >= events[0].time;
+  const position = stage?.position ? `stage ${stage.position.join(" of ")}, ` : "";
   const progress = of("progress").at(-1);
   return {
     name,
     state,
-    note:
-      state === "running" && stage ? `${stage.command}: ${stage.stage}` : (started[0] ?? of("step_held")[0])?.reason,
+    note: isStaged ? `${position}${stage.command}: ${stage.stage}` : (started[0] ?? of("step_held")[0])?.reason,
     share: progress && (!stage || progress.time > stage.time) ? progress.share : 0,
-    tasks: events.length
-      ? `${finished.length + skipped.length} of ${started.length + skipped.length || of("task_failed").length}`
+    tasks: count
+      ? `${done} of ${count} done${failed.length && state !== "cancelled" ? `, ${failed.length} failed` : ""}`
       : "",
     attempts: Math.max(
       0,
       ...finished.map(({ summary }) => summary.attempts ?? 1),
-      ...of("task_failed").map(({ attempts }) => attempts),
+      ...failed.map(({ attempts }) => attempts),
     ),
     took: started.length ? between(started[0].time, events.at(-1).time) : "",
-    output: finished.length === 1 ? finished[0].summary.output : undefined,
+    outputs: run.outputs.filter((/** @type {any} */ it) => it.step === name),
     warnings: finished.flatMap(({ summary }) => summary.warnings ?? []),
   };
 }
 
-/** @param {ReturnType<typeof stepOf>} step @param {string} folder */
-function stepRow({ name, state, note, share, tasks, attempts, took, output, warnings }, folder) {
-  const path = output && (output.startsWith("/") ? output : join(folder, output));
-  const result =
-    path &&
-    (RASTER.test(path)
-      ? link("view", { path }, output)
-      : link("files", { path: /\.\w+$/.test(path) ? parentOf(path) : path }, output));
+/** @param {{path: string, folder: boolean}} output */
+function outputLink({ path, folder }) {
+  if (folder || RASTER.test(path)) return link(folder ? "files" : "view", { path }, path || "/");
+  return h("a", { href: address("/api/file", { path }), download: path.split("/").at(-1) }, path);
+}
+
+/** @param {ReturnType<typeof stepOf>} step */
+function stepRow({ name, state, note, share, tasks, attempts, took, outputs, warnings }) {
   const doubts = warnings.map((warning) => h("p", { className: "note small" }, warning));
   return h(
     "tr",
@@ -98,8 +90,7 @@ function stepRow({ name, state, note, share, tasks, attempts, took, output, warn
     cell(
       "",
       h("strong", {}, name),
-      result && " → ",
-      result,
+      ...outputs.flatMap((/** @type {any} */ it, /** @type {number} */ at) => [at ? ", " : " → ", outputLink(it)]),
       div("small soft", note),
       state === "running" && h("progress", { value: share }),
       ...doubts,
@@ -111,34 +102,30 @@ function stepRow({ name, state, note, share, tasks, attempts, took, output, warn
   );
 }
 
-/** @param {string} label @param {number[]} values @param {(value: number) => string} show */
-function meters(label, values, show) {
-  const max = Math.max(...values) || 1;
-  return div(
-    "meters",
-    ...values.flatMap((value, at) => [
-      div("soft", `${label} ${at}`),
-      h("progress", { value, max }),
-      div("", show(value)),
-    ]),
-  );
-}
-
-/** A worker is also busy while it waits for a program. @param {any[]} events */
-function usage(events) {
-  const all = events.filter(({ event }) => event === "usage");
-  const latest = all.at(-1);
-  if (!latest) return [card("Workers", div("soft", "Their time and memory show once work has begun."))];
-  const busy = [...latest.worker_seconds];
+/** A card for each host. A worker is also busy while it waits for a program. @param {any[]} events */
+function hostCards(events) {
+  const usages = events.filter(({ event }) => event === "usage");
+  const busy = [...(usages.at(-1)?.worker_seconds ?? [])];
   for (const { summary } of events.filter(({ summary }) => summary?.worker !== undefined)) {
     busy[summary.worker] = (busy[summary.worker] ?? 0) + summary.seconds;
   }
   /** @type {number[]} */
-  const peaks = Object.assign([], ...all.map((it) => it.peak_bytes));
-  return [
-    busy.length > 0 && card("Busy time", meters("worker", busy, duration)),
-    card("Peak memory", meters("process", peaks, size)),
-  ];
+  const peaks = Object.assign([], ...usages.map((it) => it.peak_bytes));
+  /** The logs of version 0.1 do not name them. @type {{name: string, workers: number}[]} */
+  const hosts = events[0]?.hosts ?? peaks.map(() => ({ name: "", workers: Math.ceil(busy.length / peaks.length) }));
+  const [threads, max] = [Math.max(...hosts.map((it) => it.workers)), Math.max(0, ...busy.filter(Boolean)) || 1];
+  return hosts.map(({ name, workers }, process) => {
+    const meters = Array.from({ length: workers }, (_, at) => {
+      const value = busy[process * threads + at] ?? 0;
+      return [div("soft", `worker ${at}`), h("progress", { value, max }), div("", `${duration(value)} busy`)];
+    });
+    const peak = peaks[process];
+    return card(
+      `Process ${process}${name && ` on ${name}`}`,
+      div("meters", ...meters.flat()),
+      peak ? div("soft", `peak memory ${size(peak)}`) : null,
+    );
+  });
 }
 
 /** @param {any} event */
@@ -162,27 +149,31 @@ export async function run(page) {
   /** @param {any} run */
   const drawLog = async (run) => {
     const shown = run.events.filter((/** @type {any} */ it) => !["progress", "usage"].includes(it.event));
-    text.textContent = log ? (await get("run/log", { ...query, log })).text : shown.map(logLine).join("");
+    const wanted = log;
+    const lines = log ? (await get("run/log", { ...query, log })).text : shown.map(logLine).join("");
+    if (wanted === log) update(text, lines);
   };
   /** @type {any} */
   let latest;
   const columns = div("columns", div("pile", steps, div("card", chooser, text)), side);
   await follow(page, "run", query, (run) => {
     latest = run;
-    const cancel = run.state === "running" && button("Cancel", () => request("POST", "run/cancel", query), "danger");
-    fill(
+    const cancel = button("Cancel", () => request("POST", "run/cancel", query), "danger");
+    const again = button("Run again", () => start(run.path), run.state === "done" ? "" : "primary");
+    // They are apart, so that a click on the one does not land on the other as the run ends.
+    [cancel.disabled, again.disabled] = [run.state !== "running", run.state === "running"];
+    update(
       bar,
       h("h1", {}, link("edit", { path: run.path }, run.path), " ", badge(run.state)),
       div("soft", run.started && `${moment(run.started)}, ${CAUSES[run.cause]}`),
+      again,
       cancel,
     );
     problem.textContent =
       { failed: run.error, killed: "The run ended without a word. Run it again to continue." }[String(run.state)] ?? "";
-    const rows = (run.events[0]?.steps ?? []).map((/** @type {string} */ name) =>
-      stepRow(stepOf(name, run), parentOf(run.path)),
-    );
-    fill(steps, table(["Step", "State", "Tasks", "Attempts", "Took"], rows));
-    fill(side, ...usage(run.events));
+    const rows = (run.events[0]?.steps ?? []).map((/** @type {string} */ name) => stepRow(stepOf(name, run)));
+    update(steps, table(["Step", "State", "Tasks", "Attempts", "Took"], rows));
+    update(side, ...hostCards(run.events));
     if (logs !== (logs = JSON.stringify(run.logs))) {
       const select = choice(["", ...run.logs], log, (name) => ((log = name), attempt(() => drawLog(latest))), "events");
       fill(chooser, h("h1", {}, "Log"), Object.assign(select, { ariaLabel: "Log" }));

@@ -1,203 +1,199 @@
-// Pans and zooms a raster, in its own pixels, and plots the time series of a pixel.
+// The viewer's page: a raster, and what a click on it asks for.
 
-import { address, attempt, card, div, factList, fill, get, h, link, trail } from "./common.js";
+import { COLOURS, plotProfile, plotSeries } from "./charts.js";
+import { address, attempt, button, card, div, factList, fill, get, h, link, panel, trail, update } from "./common.js";
+import { legendOf } from "./legend.js";
+import { centreOf, rasterMap } from "./map.js";
+import { rounded, shownIn } from "./units.js";
+import { viewState } from "./view-state.js";
+import { begin } from "./workflows.js";
 
-import { choice, field } from "./forms.js";
+/** @typedef {import("./view-state.js").Pixel} Pixel */
 
-const TILE = 256;
+/** What a click does with each tool. */
+const TOOLS = {
+  Inspect: "Click the map for a pixel's value and its time series.",
+  Compare: "Click to add a pixel to the chart, or on one that is there to take it away.",
+  Reference: "Click the pixel that all motion is to be relative to.",
+  Profile: "Click the two ends of a line.",
+};
 
-/** Ground moves by millimetres. @param {string | null} units @returns {[number, string]} */
-function shownIn(units) {
-  return units === "m" || units === "m/yr" ? [1000, `m${units}`] : [1, units ?? ""];
-}
-
-/** @param {number} value */
-const rounded = (value) => String(Number(value.toPrecision(3)));
-
-/** @param {any} raster @param {import("./common.js").Query} query */
-function tiles(raster, query) {
-  const top = Math.max(0, Math.ceil(Math.log2(Math.max(raster.rows, raster.cols) / TILE)));
-  // At zoom 0 a pixel of the raster is one of the screen.
-  const bounds = L.latLngBounds([-raster.rows, 0], [0, raster.cols]);
-  const layer = L.tileLayer("", {
-    bounds,
-    minZoom: -30,
-    maxZoom: 30,
-    minNativeZoom: -top,
-    maxNativeZoom: 0,
-    updateWhenZooming: false,
-  });
-  layer.getTileUrl = ({ x, y, z }) => address("/api/tile", { ...query, level: -z, row: y, col: x });
-  return { layer, bounds, top };
-}
-
-/** @param {any} raster @param {number[]} range */
-function colourBar(raster, [low = 0, high = 0]) {
-  const [factor, units] = shownIn(raster.units);
-  const bar = div("scale");
-  const stops = raster.colours.map((/** @type {number[]} */ colour) => `rgb(${colour.slice(0, 3)})`);
-  bar.style.background = `linear-gradient(to right, ${stops})`;
-  const labels = [rounded(low * factor), `${rounded(((low + high) / 2) * factor)} ${units}`, rounded(high * factor)];
-  return div("", bar, div("ticks", ...labels.map((label) => h("span", {}, label))));
-}
-
-/** @param {HTMLElement} holder @param {{time: string, value: number | null}[]} series @param {string | null} given */
-function plot(holder, series, given) {
-  const [factor, units] = shownIn(given);
-  const times = series.map(({ time }) => Date.parse(time) / 1000);
-  const values = series.map(({ value }) => (value === null ? null : value * factor));
-  const day = (/** @type {number} */ time) => new Date(time * 1000).toISOString().slice(0, 10);
-  /** @type {import("uplot").Options} */
-  const options = {
-    width: holder.clientWidth,
-    height: 215,
-    tzDate: (time) => uPlot.tzDate(new Date(time * 1000), "UTC"),
-    axes: [
-      { space: 80, size: 30, values: (_, ticks) => ticks.map(day) },
-      { label: units, size: 42, labelSize: 16 },
-    ],
-    series: [
-      { label: "date", value: (_, time) => (time === null ? "" : day(time)) },
-      {
-        label: units,
-        stroke: "#1769aa",
-        points: { show: true, size: 5, fill: "#1769aa" },
-        value: (_, value) => (value === null ? "" : rounded(value)),
-      },
-    ],
-  };
-  return new uPlot(options, [times, values], holder);
-}
-
-/** @param {import("./common.js").Page} page */
-export async function viewer(page) {
-  const path = page.query.get("path") ?? "";
-  let raster = await get("raster", { path });
-  /** @type {string[]} */
-  const others = raster.sign ? [] : await get("labels", { path });
-  const [canvas, legend, picked] = [div("card flush map"), div("card"), div("card")];
-  const facts = factList([
+/** @param {any} raster */
+const factsOf = (raster) =>
+  factList([
     ["Holds", raster.description],
+    ["Classes", raster.classes],
     ["Size", `${raster.rows} x ${raster.cols}, ${raster.type}`],
     ["Bands", raster.bands > 1 && String(raster.bands)],
     ["Sign", raster.sign],
     ["Map", raster.crs],
-    ["Reference", raster.reference && `the black dot, at ${raster.reference}`],
+    ["Reference", raster.reference && `row, column ${raster.reference}`],
+    ["No data", "the chequered ground"],
   ]);
-  const coarse =
-    raster.coarse &&
-    h(
-      "p",
-      { className: "note small" },
-      "From afar this shows a sample of its blocks. Zoom in, or add overviews with gdaladdo.",
-    );
+
+/** @param {HTMLElement} element @param {any} pixel @param {import("./common.js").Query} query @param {any} raster */
+function drawPixel(element, { value, bands, place }, { row, col }, raster) {
+  const [factor, unit] = shownIn(raster.units, raster.range);
+  const shown = (/** @type {number | null} */ it) =>
+    it === null ? "no data" : rounded(it * factor, Number.isInteger(it) ? 10 : 4);
+  const band = raster.bands > 1 && `band ${raster.band}: `;
+  fill(
+    element,
+    h("h2", {}, `Row ${row}, column ${col}`),
+    h("strong", { id: "value" }, band, value === null ? shown(value) : `${shown(value)} ${unit}`),
+    bands.length > 1 && div("small", `All bands: ${bands.map(shown).join(", ")}`),
+    place && div("small soft", `longitude ${place[0].toFixed(5)}, latitude ${place[1].toFixed(5)}`),
+  );
+}
+
+/** @param {import("./common.js").Page} page */
+export async function viewer(page) {
+  const state = viewState(page.query);
+  const { path = "" } = state.values;
+  const opened = await get("raster", { path }, page.signal);
+  /** @type {Map<string, string>} */
+  const days = new Map(opened.dates.map((/** @type {any} */ it) => [it.path, it.time.slice(0, 10)]));
+  const layers = [...(days.has(path) ? [] : [path]), ...days.keys()];
+  const current = () => layers.find((it) => it === state.values.date) ?? path;
+  /** The descriptions so far, by their query. @type {Map<string, any>} */
+  const described = new Map([[JSON.stringify({ path }), opened]]);
+  let [raster, tool, turns] = [opened, "Inspect", 0];
+
+  /** @param {Record<string, string>} changes */
+  function change(changes) {
+    // A layer and the dates have other units.
+    const isOtherKind = changes.date && days.has(changes.date) !== days.has(current());
+    state.set({ ...changes, ...(isOtherKind && { style: "", range: "" }) });
+    void attempt(draw);
+  }
+
+  const legend = legendOf(opened, layers, change);
+  const [canvas, tools, hint, moved] = [div("card flush map"), div("tools"), div("soft small"), div("note")];
+  const [picked, chart, profile, facts] = [div("card"), div("card"), div("card"), div("")];
+  const [seriesHolder, profileHolder] = [div("series"), div("profile")];
+  const isScene = !opened.description && !opened.sign && !["labels", "palette"].includes(opened.style);
+  const segment = () =>
+    begin("segments", { command: "segment", inputs: [path], output: ".tif" }, { polygons: ".gpkg" });
+  const actions = [
+    opened.mapped && link("view", { path: opened.mapped }, "On the map", "button"),
+    isScene && button("Cut into polygons", segment),
+  ];
+  const side = div("pile", legend.element, picked, chart, profile, card("Raster", facts));
   fill(
     page.root,
-    div("bar", trail(path), raster.mapped && link("view", { path: raster.mapped }, "On the map", "button")),
-    div("columns", canvas, div("pile", legend, picked, card("Raster", facts, coarse))),
+    div("bar", trail(path), ...actions),
+    div("columns", div("sticky", div("bar", tools, hint), canvas), side),
   );
-  fill(picked, h("h2", {}, "Pixel"), div("soft", "Click the map for a pixel's value and its time series."));
+  legend.element.append(moved);
 
-  const map = L.map(canvas, {
-    crs: L.CRS.Simple,
-    attributionControl: false,
-    zoomSnap: 0.25,
-    maxZoom: 6,
-    zoomAnimation: false,
+  const { map, slot } = rasterMap(canvas, opened, state.numbers("at"), page.signal);
+  const [showImage, showBorders, marks] = [slot(1), slot(2), L.layerGroup().addTo(map)];
+  const showPixel = panel(page, picked, "pixel", (pixel, query) => drawPixel(picked, pixel, query, raster));
+  const showSeries = panel(page, chart, "series", (series, query) => {
+    const download = h(
+      "a",
+      { className: "button", href: address("/api/series", { ...query, csv: true }) },
+      "Download CSV",
+    );
+    const caption = div("soft small grow", `Lines are the fitted function: ${series.model}.`);
+    fill(chart, h("h2", {}, "Time series"), seriesHolder, div("bar", caption, download));
+    plotSeries(seriesHolder, series, String(query.pixels).split(";"));
   });
-  page.signal.addEventListener("abort", () => map.remove());
-  const { bounds, top } = tiles(raster, {});
-  map.setMinZoom(-top - 1).fitBounds(bounds, { padding: [8, 8] });
-  const [image, outlines] = [L.layerGroup().addTo(map), L.layerGroup().addTo(map)];
-  const centre = (/** @type {number} */ row, /** @type {number} */ col) => L.latLng(-row - 0.5, col + 0.5);
-  if (raster.reference) {
-    const [row, col] = raster.reference.split(",").map(Number);
-    L.circleMarker(centre(row, col), { radius: 4, color: "#000", fillOpacity: 1 })
-      .bindTooltip("reference pixel")
-      .addTo(map);
-  }
-
-  let [band, borders] = [raster.band, ""];
-  function draw() {
-    const [low, high] = raster.range;
-    const [factor] = shownIn(raster.units);
-    image.clearLayers().addLayer(tiles(raster, { path, style: raster.style, band, low, high }).layer);
-    const restyle = async (/** @type {string} */ style) => {
-      raster = await get("raster", { path, style, band });
-      draw();
-    };
-    const limit = (/** @type {string} */ label, /** @type {number} */ end) => {
-      const input = h("input", { type: "number", step: "any", value: rounded(raster.range[end] * factor) });
-      input.onchange = () => {
-        if (input.value) raster.range[end] = input.valueAsNumber / factor;
-        draw();
-      };
-      return field(label, input);
-    };
-    const hasRange = !["phase", "labels"].includes(raster.style);
-    const bands = Array.from({ length: raster.bands }, (_, at) => String(at + 1));
-    const chooseBand = (/** @type {string} */ chosen) => (
-      (band = Number(chosen)),
-      attempt(() => restyle(raster.style))
-    );
-
+  const showProfile = panel(page, profile, "profile", (found) => {
     fill(
-      legend,
-      raster.colours.length > 0 && colourBar(raster, raster.range),
+      profile,
       div(
-        "fields",
-        field(
-          "Colours",
-          choice(raster.styles, raster.style, (style) => attempt(() => restyle(style))),
+        "bar",
+        h("h2", { className: "grow" }, "Profile"),
+        button("Remove", () => change({ line: "" })),
+      ),
+      profileHolder,
+    );
+    plotProfile(profileHolder, found, shownIn(raster.units, raster.range));
+  });
+
+  function drawTools() {
+    const names = Object.keys(TOOLS).filter((name) => days.size || name !== "Compare");
+    const buttons = names
+      .filter((name) => days.size || opened.motion || name !== "Reference")
+      .map((name) =>
+        Object.assign(
+          button(name, () => ((tool = name), drawTools())),
+          { ariaPressed: String(name === tool) },
         ),
-        raster.bands > 1 && raster.style !== "colour" && field("Band", choice(bands, String(band), chooseBand)),
-        others.length > 0 &&
-          field(
-            "Segment borders",
-            choice(["", ...others], borders, (name) => attempt(() => outline(name))),
-          ),
-      ),
-      hasRange && div("fields", limit("From", 0), limit("To", 1)),
-    );
+      );
+    update(tools, ...buttons);
+    hint.textContent = TOOLS[/** @type {keyof TOOLS} */ (tool)];
   }
 
-  /** @param {string} name */
-  function outline(name) {
-    outlines.clearLayers();
-    if (!(borders = name)) return;
-
-    outlines.addLayer(tiles(raster, { path: name, style: "borders", low: 0, high: 1 }).layer.setZIndex(2));
+  function drawMarks() {
+    const dot = (/** @type {Pixel} */ pixel, /** @type {import("leaflet").CircleMarkerOptions} */ options) =>
+      L.circleMarker(centreOf(pixel), { radius: 7, weight: 2, interactive: false, ...options }).addTo(marks);
+    const { reference } = state.values;
+    const [line, origin] = [state.pixels("line"), (reference ?? opened.reference)?.split(",").map(Number)];
+    marks.clearLayers();
+    if (origin?.length === 2) dot(origin, { radius: 4, color: "#fff", weight: 1, fillColor: "#000", fillOpacity: 1 });
+    state.pixels("pixels").forEach((pixel, at) => {
+      dot(pixel, { color: "#fff", weight: 5, fill: false });
+      dot(pixel, { color: COLOURS[at], fill: false });
+    });
+    line.forEach((pixel) => dot(pixel, { radius: 3, color: "#000" }));
+    L.polyline(line.map(centreOf), { color: "#000", weight: 2, interactive: false }).addTo(marks);
+    const advice = `Relative to the black dot, in this view only. \`fit --reference-pixel ${reference}\` writes that. `;
+    update(moved, reference && advice, reference && button("Reset", () => change({ reference: "", range: "" })));
   }
 
-  const marker = L.circleMarker([0, 0], { radius: 7, color: "#000", weight: 2, fill: false, interactive: false });
-  /** @type {import("uplot") | undefined} */
-  let chart;
-  /** @param {number} row @param {number} col */
-  async function pick(row, col) {
-    if (row < 0 || col < 0 || row >= raster.rows || col >= raster.cols) return;
-    const { value, bands, place, series, units } = await get("pixel", { path, row, col, band, style: raster.style });
-    const [factor, unit] = shownIn(raster.units);
-    const holder = div("series");
-    const shown = (/** @type {number | null} */ it) =>
-      it === null ? "no data" : String(Number((it * factor).toPrecision(Number.isInteger(it) ? 10 : 4)));
-    marker.setLatLng(centre(row, col)).addTo(map);
-    chart?.destroy();
-    fill(
-      picked,
-      h("h2", {}, `Row ${row}, column ${col}`),
-      h(
-        "strong",
-        { id: "value" },
-        raster.bands > 1 && `band ${band}: `,
-        value === null ? shown(value) : `${shown(value)} ${unit}`,
-      ),
-      bands.length > 1 && div("small", `All bands: ${bands.map(shown).join(", ")}`),
-      place && div("small soft", `longitude ${place[0].toFixed(5)}, latitude ${place[1].toFixed(5)}`),
-      holder,
-    );
-    chart = series.some((/** @type {any} */ it) => it.value !== null) ? plot(holder, series, units) : undefined;
+  async function draw() {
+    const { style, band, reference, borders, pixels, line } = state.values;
+    const [turn, shown] = [++turns, current()];
+    drawMarks();
+    // All dates have the colours of the last.
+    const wanted = { path: days.has(shown) ? layers.at(-1) : shown, style, band, reference };
+    const key = JSON.stringify(wanted);
+    if (!described.has(key)) {
+      picked.ariaBusy = profile.ariaBusy = "true";
+      described.set(key, await get("raster", wanted));
+    }
+    if (turn !== turns || page.signal.aborted) return;
+    raster = described.get(key);
+    const [low, high] = state.numbers("range").length === 2 ? state.numbers("range") : raster.range;
+    const query = { path: shown, style: raster.style, band: raster.band, reference };
+    legend.show(raster, shown, days.get(shown) ?? shown.split("/").at(-1) ?? "", [low, high]);
+    update(facts, factsOf(raster));
+    showImage({ ...query, low, high });
+    showBorders(Boolean(borders) && { path: borders, style: "borders" });
+    const [row, col] = state.pixels("pixels").at(-1) ?? [];
+    await Promise.all([
+      showPixel(row !== undefined && { ...query, row, col, series: false }),
+      showSeries(row !== undefined && days.size > 0 && { path, pixels, reference }),
+      showProfile(state.pixels("line").length === 2 && { ...query, pixels: line }),
+    ]);
+    if (turn === turns) picked.ariaBusy = profile.ariaBusy = "false";
   }
 
-  map.on("click", ({ latlng }) => attempt(() => pick(Math.floor(-latlng.lat), Math.floor(latlng.lng))));
-  draw();
+  /** @param {Pixel} pixel */
+  async function use([row, col]) {
+    const [own, chosen, line] = [`${row},${col}`, state.pixels("pixels").map(String), state.pixels("line")];
+    if (row < 0 || col < 0 || row >= opened.rows || col >= opened.cols)
+      return tool === "Inspect" && change({ pixels: "" });
+    if (tool === "Inspect") return change({ pixels: own });
+    if (tool === "Profile") return change({ line: [...(line.length === 1 ? line : []), own].join(";") });
+    if (tool === "Compare") {
+      const all = chosen.includes(own) ? chosen.filter((it) => it !== own) : [...chosen, own];
+      return change({ pixels: all.slice(-COLOURS.length).join(";") });
+    }
+    const { value } = await get("pixel", { path: current(), row, col, series: false });
+    if (value === null) throw new Error(`Row ${row}, column ${col} has no data, so it cannot be the reference.`);
+    change({ reference: own, range: "" });
+  }
+
+  map.on("click", ({ latlng }) => attempt(() => use([Math.floor(-latlng.lat), Math.floor(latlng.lng)])));
+  map.on("moveend", () => {
+    const { lat, lng } = map.getCenter();
+    if (!page.signal.aborted) state.set({ at: [(-lat).toFixed(2), lng.toFixed(2), map.getZoom()].join() });
+  });
+  picked.hidden = chart.hidden = profile.hidden = true;
+  drawTools();
+  await draw();
+  if (!opened.sign) legend.offerBorders(await get("labels", { path }, page.signal), state.values.borders ?? "");
 }

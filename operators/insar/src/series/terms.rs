@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use swathflow_kernels::series::{DAYS_IN_YEAR, EventDetector, Term, TimeFunction, Unresolved};
+use swathflow_kernels::series::{
+    DAYS_IN_YEAR, Design, EventDetector, Term, TimeFunction, Unresolved,
+};
 use swathflow_tiles::prelude::*;
 
 use super::StackMetadata;
@@ -47,6 +49,21 @@ pub struct NamedTerms {
     pub(super) dates: Arc<[u32]>,
     /// The option that asks for each term.
     options: Vec<String>,
+}
+
+impl TermOptions {
+    /// Fits the function to one pixel's `series` on `days`, which rise and count from 1970, and returns its value
+    /// on each. That is NaN on the dates that are not fitted, and on all if they cannot resolve a term.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the options are not valid for these days.
+    pub fn curve(&self, days: &[i64], series: &[f32]) -> Result<Vec<f32>> {
+        let stack = StackMetadata::new(Shape::square(1), days.iter().copied(), 1.0);
+        let terms = NamedTerms::new(self, &stack)?;
+        let design = Design::new(&stack.years, &terms.function, None);
+        Ok(design.map_or(vec![f32::NAN; days.len()], |design| design.curve(series)))
+    }
 }
 
 impl NamedTerms {

@@ -20,7 +20,7 @@ pub use parameters::DisplacementJob;
 use crate::invert::SeriesPlan;
 use crate::prelude::*;
 use crate::unwrap::{UnwrapJob, storage_block};
-use stages::{InFiles, Stages};
+use stages::{InFiles, MainStage, Stages};
 
 /// The layers of linking that the result has too, by their ids there and when all stages have run.
 const QUALITY: [(LayerId, LayerId); 3] = [
@@ -106,6 +106,7 @@ impl Job for DisplacementJob {
             let mut workspace = InFiles { stages: &stages, run, files: Default::default() };
             let (model, joins) = link_unwrap_and_join(&mut workspace, &series.model, crosses_gaps)?;
             let files = workspace.files;
+            MainStage::Inversion.begin(run);
             run.fact("pairs", model.pairs().len());
             series.model = model;
             let pass = series.pass(extent, false, &resources)?;

@@ -23,6 +23,21 @@ use crate::{InterfereJob, NetworkOptions, StackOptions};
 /// The stages that depend on all dates.
 const FINAL_STAGES: [&str; 3] = ["points", "late-pairs", "points-again"];
 
+/// The stages as users count them. A second round of unwrapping counts with the points that asked for it.
+#[derive(Clone, Copy)]
+pub enum MainStage {
+    Linking = 1,
+    Unwrapping,
+    Points,
+    Inversion,
+}
+
+impl MainStage {
+    pub fn begin(self, run: &mut Run) {
+        run.context.position = Some([self as usize, Self::Inversion as usize]);
+    }
+}
+
 /// The plan of the stages. A part is the dates that are linked in one stage: a ministack or, with `--keep`, all.
 pub struct Stages {
     pub job: DisplacementJob,
@@ -224,6 +239,7 @@ impl InFiles<'_, '_> {
 
 impl Workspace for InFiles<'_, '_> {
     fn link(&mut self) -> Result<()> {
+        MainStage::Linking.begin(self.run);
         let stages = self.stages;
         let mut files = vec![LayerFiles::default(); stages.bursts.len()];
         for (part, dates) in stages.parts().iter().enumerate() {
@@ -286,6 +302,7 @@ impl Workspace for InFiles<'_, '_> {
             (options, existing) = (stages.options.hidden(), Existing::Replace);
             folders.push((pairs.to_vec(), stages.hidden(FINAL_STAGES[1])));
         } else {
+            MainStage::Unwrapping.begin(self.run);
             // Each pair is in the part of its later date.
             folders.extend(stages.parts().iter().enumerate().map(|(part, dates)| {
                 let own = pairs.iter().copied().filter(|pair| dates.contains(&pair.1));
@@ -329,6 +346,7 @@ impl Workspace for InFiles<'_, '_> {
     }
 
     fn solve_points(&mut self, model: &TimeSeriesModel, round: Round) -> Result<SolvedPoints> {
+        MainStage::Points.begin(self.run);
         let stages = self.stages;
         let output = stages.hidden(FINAL_STAGES[if round == Round::First { 0 } else { 2 }]);
         let plan = |_: &_, resources: &_| {

@@ -195,7 +195,11 @@ pub(super) fn is_style(name: &str) -> bool {
 
 /// Renames the sidecars of `path`. GDAL would take an earlier file's overviews and statistics for
 /// the new one's. They may be the user's work, so they are renamed and not deleted.
-pub(super) fn set_aside(path: &Path, suffixes: &[&str]) -> Result<()> {
+///
+/// # Errors
+///
+/// Fails if one cannot be renamed.
+pub fn set_aside(path: &Path, suffixes: &[&str]) -> Result<()> {
     for sidecar in suffixes.iter().map(|suffix| with_suffix(path, suffix)) {
         if let PathKind::File(_) = find(&sidecar)? {
             let aside = |number: usize| with_suffix(&sidecar, &format!(".old{number}"));

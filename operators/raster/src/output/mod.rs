@@ -52,7 +52,7 @@ pub use batching::shard_bytes;
 pub use blocks::{Block, EncodeBlocks, Encoder};
 pub use columns::ColumnKind;
 pub use delivery::deliver;
-pub use destination::{Destination, WriteDecision};
+pub use destination::{Destination, WriteDecision, set_aside};
 pub use finishing::Finishing;
 pub use format::Format;
 pub use geopackage::{

@@ -1,13 +1,16 @@
-//! Any part of a raster at any scale, for looking at, without reading much more than is shown.
+//! Any part of a raster at any scale, for looking at.
 
 use gdal::raster::ColorInterpretation;
 
+use super::address::Access;
+use super::decoding::{Decoding, decoding};
 use super::gaps::read_with_gaps;
+use super::picture::Picture;
 use super::{Address, GeoGrid, RasterFile};
 use crate::prelude::*;
 
-/// The most pixels that are decoded for one picture.
-const BUDGET: usize = 16 << 20;
+/// A multiple of the chunks of OPERA's and NISAR's arrays. GDAL 3.6 gives a row for their block.
+const CHUNK: Shape = Shape::new(512, 512);
 
 /// An open raster.
 pub struct Preview {
@@ -54,60 +57,134 @@ impl Preview {
         }
     }
 
-    /// Tells whether a picture of `window` at `size` is made from only some of the storage blocks.
-    pub fn is_coarse(&self, window: Shape, size: Shape) -> bool {
-        self.cells(window, size).area() > 1
+    /// Returns the colour table, as red, green, blue and opacity, if the raster has one.
+    pub fn palette(&self) -> Option<Vec<[u8; 4]>> {
+        let types = vec![self.file.sample_type; self.file.bands];
+        match decoding(&self.dataset.rasterband(1).ok()?, &types, true) {
+            Decoding::Palette(colours) => Some(colours),
+            _ => None,
+        }
     }
 
-    /// Returns the cells that a picture is cut into, of which each shows one block.
-    fn cells(&self, window: Shape, size: Shape) -> Shape {
-        let block = self.file.block;
-        let mut cells =
-            Shape::new(window.rows.div_ceil(block.rows), window.cols.div_ceil(block.cols))
-                .within(size);
-        let overviews = self.dataset.rasterband(1).and_then(|band| band.overview_count());
-        let has_overviews = overviews.is_ok_and(|count| count > 0);
-        if has_overviews || cells.area() * block.area() <= BUDGET {
-            return Shape::square(1);
-        }
-        while cells.area() > 4 && cells.area() * block.area() > BUDGET {
-            cells = Shape::new(cells.rows.div_ceil(2), cells.cols.div_ceil(2));
-        }
-        cells
+    /// Plans a picture of `window` in `size` pixels, for `bands` that count from 1. Overviews may hold means, so
+    /// they serve only if the values `are_continuous`.
+    pub fn plan(
+        &self,
+        bands: &[usize],
+        window: Rect,
+        size: Shape,
+        are_continuous: bool,
+    ) -> Picture {
+        let from_overviews = size != window.shape() && self.has_overviews(are_continuous);
+        // These can only be decoded from their start.
+        let is_sequential = ["PNG", "JPEG"].contains(&&*self.file.driver);
+        let block = match from_overviews || is_sequential {
+            true => self.file.size,
+            false if self.is_array() => CHUNK,
+            false => self.file.block,
+        };
+        Picture::new(bands, window, size, block, from_overviews)
     }
 
-    /// Reads the physical values of `band`, from 1, for `window` in `size` pixels. No data is NaN.
+    /// Reads the physical values of `band`, from 1, at `size` pixels spread over `window`. No data is NaN.
     ///
     /// # Errors
     ///
     /// Fails if the band does not exist, or cannot be read.
     pub fn sample(&self, band: usize, window: Rect, size: Shape) -> Result<Array2<Complex64>> {
-        let (cells, mut values) = (self.cells(window.shape(), size), Array2::zeros(size.dim()));
-        let part = Shape::new(size.rows.div_ceil(cells.rows), size.cols.div_ceil(cells.cols));
-        let parts = Grid::new(size, part);
-        let sampled = catch_gdal_errors(|| {
+        let mut picture = self.plan(&[band], window, size, false);
+        picture.advance(self, || true)?;
+        Ok(picture.draft().index_axis_move(Axis(0), 0))
+    }
+
+    fn is_array(&self) -> bool {
+        matches!(self.file.address.access, Access::Array(..) | Access::Plane(..))
+    }
+
+    /// Tells whether the raster has overviews that can be trusted. A file of them may be of an earlier raster.
+    fn has_overviews(&self, are_continuous: bool) -> bool {
+        let count = self.dataset.rasterband(1).and_then(|band| band.overview_count());
+        let modified = |path: &PathBuf| vsi::stat(path).map(|it| it.modified);
+        let apart =
+            self.file.files.iter().find(|it| it.extension().is_some_and(|end| end == "ovr"));
+        count.is_ok_and(|count| count > 0)
+            && match apart {
+                Some(apart) => are_continuous && modified(apart) >= modified(&self.file.path),
+                None => are_continuous || self.tag("SWATHFLOW_FORMAT").is_some(),
+            }
+    }
+
+    /// Reads `window` of `band` as GDAL reduces it to `size`.
+    pub(super) fn reduced(
+        &self,
+        band: usize,
+        window: Rect,
+        size: Shape,
+    ) -> Result<Array2<Complex64>> {
+        self.physical(band, || read_with_gaps(&self.dataset, band, window, size))
+    }
+
+    /// Reads the pixels of `band` at these `rows` and `cols`, which rise.
+    pub(super) fn pick(
+        &self,
+        band: usize,
+        rows: &[usize],
+        cols: &[usize],
+    ) -> Result<Array2<Complex64>> {
+        let (top, left) = (rows[0], cols[0]);
+        let bounds =
+            Rect { top, left, bottom: rows[rows.len() - 1] + 1, right: cols[cols.len() - 1] + 1 };
+        let dim = (rows.len(), cols.len());
+        let read = |rect: Rect| read_with_gaps(&self.dataset, band, rect, rect.shape());
+        self.physical(band, || {
+            if self.is_array() && self.file.sample_type == Complex32::TYPE {
+                // GDAL widens an array's samples one by one, which takes longer than decoding them.
+                let all = crate::gdal_calls::read::<Complex32>(&self.dataset, &[band], bounds)?;
+                return Ok(Array2::from_shape_fn(dim, |(row, col)| {
+                    let it = all[(0, rows[row] - top, cols[col] - left)];
+                    let is_data = it.is_finite() && it != Complex32::ZERO && !self.file.is_fill(it);
+                    if is_data {
+                        Complex64::new(it.re.into(), it.im.into())
+                    } else {
+                        f64::NAN.into()
+                    }
+                }));
+            }
+            // GDAL keeps no chunk of an array, so it would decode each again for every row.
+            if self.is_array() || bounds.shape().rows == rows.len() {
+                let all = read(bounds)?;
+                return Ok(Array2::from_shape_fn(dim, |(row, col)| {
+                    all[(rows[row] - top, cols[col] - left)]
+                }));
+            }
+            let mut picked = Array2::zeros(dim);
+            for (mut own, &row) in picked.outer_iter_mut().zip(rows) {
+                let line = read(Rect { top: row, bottom: row + 1, ..bounds })?;
+                own.iter_mut().zip(cols).for_each(|(to, col)| *to = line[(0, col - left)]);
+            }
+            Ok(picked)
+        })
+    }
+
+    /// Converts the stored values of `band` that `read` gives.
+    fn physical(
+        &self,
+        band: usize,
+        read: impl FnOnce() -> Fallible<Array2<Complex64>>,
+    ) -> Result<Array2<Complex64>> {
+        let converted = catch_gdal_errors(|| {
             let stored = self.dataset.rasterband(band)?;
             let Address { fill, scale, .. } = self.file.address;
-            let (scale, offset) =
-                (scale.or(stored.scale()).unwrap_or(1.0), stored.offset().unwrap_or(0.0));
-            let physical = |it: Complex64| match fill.is_some_and(|fill| it == fill.into()) {
-                true => f64::NAN.into(),
-                false => it * scale + offset,
-            };
-            for part in parts.rects() {
-                let row =
-                    window.top + (part.top + part.bottom) * window.shape().rows / (2 * size.rows);
-                let col =
-                    window.left + (part.left + part.right) * window.shape().cols / (2 * size.cols);
-                let block = Rect::pixel(row / self.file.block.rows, col / self.file.block.cols);
-                let source =
-                    block.times(self.file.block).intersect(&window).filter(|_| cells.area() > 1);
-                let own =
-                    read_with_gaps(&self.dataset, band, source.unwrap_or(window), part.shape())?;
-                values.slice_mut(s![part.rows(), part.cols()]).assign(&own.mapv(physical));
-            }
-            Ok(values)
+            let scale = scale.or(stored.scale()).unwrap_or(1.0);
+            let offset = stored.offset().unwrap_or(0.0);
+            let is_signed =
+                decoding(&stored, &[self.file.sample_type], false) == Decoding::SignedBytes;
+            let fills = [fill, stored.no_data_value()].map(|fill| fill.map(Complex64::from));
+            Ok(read()?.mapv_into(|value| {
+                let value = if is_signed && value.re > 127.0 { value - 256.0 } else { value };
+                if fills.contains(&Some(value)) { f64::NAN.into() } else { value * scale + offset }
+            }))
         });
-        sampled.map_err(|cause| self.file.cannot_read(cause))
+        converted.map_err(|cause| self.file.cannot_read(cause))
     }
 }

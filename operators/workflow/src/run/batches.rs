@@ -1,7 +1,7 @@
 //! The tasks of one of our own commands, when they are many or small: each runs in one process.
 
 use serde_json::{Value, json};
-use swathflow_jobs::{Event, count_side_by_side, side_by_side};
+use swathflow_jobs::{count_side_by_side, side_by_side};
 
 use super::{ActiveRun, execute_task};
 use crate::decision::job_of;
@@ -30,7 +30,7 @@ impl ActiveRun<'_> {
                     (reason, _) => refusal = refusal.and(reason.map(drop)),
                 }
             }
-            self.observe(step, Event::Stage { command: step.name().to_owned(), stage: "running" });
+            self.observe_running(step);
             let summaries = side_by_side(self.cluster, due.len(), |number, alone| {
                 let (task, reason, _) = &due[number];
                 let job = job_of(step, task, &self.folder)?.expect("the first task has a job");

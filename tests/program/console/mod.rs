@@ -1,5 +1,8 @@
 //! `serve`: its page in a real browser, and its guards.
 
+mod editing;
+mod viewer;
+
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::os::unix::fs::symlink;
@@ -77,6 +80,18 @@ impl Console {
         assert!(answer.0 == status && said.contains(word), "{request}: {} {said}", answer.0);
     }
 
+    /// Runs `script` of `tests/console`, and returns what it prints, or `None` if the test must skip.
+    fn browse(&self, folder: &Folder, script: &str) -> Option<String> {
+        let (mut node, chromium) = browser(&format!("console/{script}"))?;
+        node.arg(&self.address).arg(folder.at("")).arg(chromium).stdout(Stdio::piped());
+        Some(succeeded(node.spawn().unwrap()))
+    }
+
+    fn bytes_read(&self) -> u64 {
+        let counts = fs::read_to_string(format!("/proc/{}/io", self._running.0.id())).unwrap();
+        counts.split_whitespace().nth(1).unwrap().parse().unwrap()
+    }
+
     /// Runs `workflow`, and gives its error.
     fn error_of(&self, workflow: &str) -> String {
         self.json("PUT file?path=w.toml&replace=true", workflow);
@@ -101,7 +116,6 @@ fn program(name: &str, words: &str) -> String {
 
 #[test]
 fn in_chromium_a_stack_is_uploaded_run_followed_and_read() {
-    let Some((mut node, chromium)) = browser("console/browse.js") else { return };
     let folder = Folder::with_stack("128x160", 16);
     folder.run("simulate scene -o served/scene.tif --size 400x500");
     folder.run("segment served/scene.tif -o served/labels.tif");
@@ -110,8 +124,8 @@ fn in_chromium_a_stack_is_uploaded_run_followed_and_read() {
     let trigger = "[trigger]\ncron = '0 0 29 2 *'\ntime-zone = 'UTC'\n";
     folder.put("slow.toml", &(trigger.to_owned() + &program("wait", "'sleep', '600'")));
     let console = Console::start(&folder, "served --allow sh --allow sleep");
-    node.arg(&console.address).arg(folder.at("")).arg(chromium).stdout(Stdio::piped());
-    let read: Value = serde_json::from_str(&succeeded(node.spawn().unwrap())).unwrap();
+    let Some(printed) = console.browse(&folder, "browse.js") else { return };
+    let read: Value = serde_json::from_str(&printed).unwrap();
     let pixel = ["row", "col"].map(|key| read[key].as_u64().unwrap() as usize);
     let own = |name: &str| 1000.0 * folder.read::<f64>(&format!("served/motion/{name}.tif"))[pixel];
     let velocity: f64 =
@@ -126,7 +140,7 @@ fn in_chromium_a_stack_is_uploaded_run_followed_and_read() {
     let runs = Console::start(&folder, "served").json("GET runs", "");
     assert_eq!(
         Vec::from_iter(runs.as_array().unwrap().iter().map(|it| &it["state"])),
-        ["done", "cancelled", "failed", "done"]
+        ["done", "cancelled", "failed", "done", "done"]
     );
 }
 
@@ -391,7 +405,6 @@ fn a_raster_of_40000_pixels_a_side_opens_without_being_read_whole() {
         let answer = console.ask(&format!("GET tile?path=large.img&low=0&high=1&{tile}"), "");
         assert!(answer.2.starts_with(b"\x89PNG"));
     }
-    let counts = fs::read_to_string(format!("/proc/{}/io", console._running.0.id())).unwrap();
-    let read: u64 = counts.split_whitespace().nth(1).unwrap().parse().unwrap();
+    let read = console.bytes_read();
     assert!(read < 40_000 * 40_000 / 20, "{read}");
 }

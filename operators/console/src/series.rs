@@ -1,0 +1,104 @@
+//! The time series that lie beside a raster, with the function that was fitted to them.
+
+use swathflow_formats::tables::{Field, to_csv};
+use swathflow_insar::options::TermOptions;
+use swathflow_raster::source::{Date, Preview};
+
+use crate::prelude::*;
+use crate::shown::{Pixel, Shown};
+use crate::state::Reply;
+
+/// Lists the dates of the `timeseries` folder that lies beside `raster` or holds it, if they are on its grid.
+pub(super) fn dates_beside(raster: &Preview) -> Vec<(Date, PathBuf)> {
+    let dated = |path: PathBuf| {
+        let name = path.file_name()?.to_str()?;
+        Some((name.strip_suffix(".tif").or(name.strip_suffix(".img"))?.parse().ok()?, path))
+    };
+    let files = vsi::list(&result_folder(raster).join("timeseries")).unwrap_or_default();
+    let dates = Vec::from_iter(files.into_iter().filter_map(dated));
+    let suits = |(_, path): &(Date, PathBuf)| {
+        Preview::open(path.into()).is_ok_and(|it| it.file.size == raster.file.size)
+    };
+    if dates.first().is_some_and(suits) { dates } else { Vec::new() }
+}
+
+/// Returns the folder of the result that `raster` is a layer or a date of.
+pub(super) fn result_folder(raster: &Preview) -> PathBuf {
+    let own = raster.file.path.with_file_name("");
+    if own.ends_with("timeseries") { own.with_file_name("") } else { own }
+}
+
+pub(super) fn time_of(Date { day, time }: Date) -> String {
+    format!("{}Z", day.to_datetime(time.unwrap_or_default()))
+}
+
+/// The series of some pixels.
+#[derive(Default)]
+pub(super) struct Series {
+    pub dates: Vec<Date>,
+    pub units: Option<String>,
+    terms: TermOptions,
+    /// Each pixel with its displacement and its fitted function on each date. No data is NaN.
+    pub curves: Vec<(Pixel, Vec<f32>, Vec<f32>)>,
+}
+
+impl Series {
+    /// Reads the series of `pixels`, relative to any new reference.
+    pub fn read(shown: Shown, pixels: &[Pixel]) -> Reply<Self> {
+        let curves = pixels.iter().map(|&pixel| (pixel, Vec::new(), Vec::new())).collect();
+        let mut series = Self { curves, ..Self::default() };
+        for (date, path) in dates_beside(shown.raster) {
+            shown.check_awaited()?;
+            let dated = Preview::open((&path).into())?;
+            let value = |pixel| {
+                Reply::Ok(dated.sample(1, shown.window_of(pixel)?, Shape::square(1))?[(0, 0)].re)
+            };
+            let origin = shown.view.reference.map_or(Ok(0.0), value)?;
+            for (pixel, values, _) in &mut series.curves {
+                values.push((value(*pixel)? - origin) as f32);
+            }
+            series.dates.push(date);
+            series.units = dated.tag("UNITS");
+        }
+        let parameters = shown.raster.tag("SWATHFLOW_PARAMETERS");
+        series.terms =
+            parameters.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+        let days = Vec::from_iter(series.dates.iter().map(Date::day_number));
+        for (_, values, fitted) in series.curves.iter_mut().filter(|_| !days.is_empty()) {
+            *fitted = series.terms.curve(&days, values).unwrap_or(vec![f32::NAN; days.len()]);
+        }
+        Ok(series)
+    }
+
+    /// Names the parts of the fitted function, as in `line, annual, step 20190706`.
+    pub fn model(&self) -> String {
+        let TermOptions { polynomial, annual, semiannual, step, log, exp, .. } = &self.terms;
+        let degree = polynomial.filter(|&degree| degree > 1);
+        let mut parts =
+            vec![degree.map_or("line".to_owned(), |degree| format!("polynomial {degree}"))];
+        parts.extend(annual.then(|| "annual".to_owned()));
+        parts.extend(semiannual.then(|| "semiannual".to_owned()));
+        parts.extend(step.iter().map(|day| format!("step {day}")));
+        parts.extend(log.iter().map(|decay| format!("log {}", decay.onset)));
+        parts.extend(exp.iter().map(|decay| format!("exp {}", decay.onset)));
+        parts.join(", ")
+    }
+
+    pub fn to_csv(&self) -> Vec<u8> {
+        let unit = self.units.as_deref().unwrap_or_default();
+        let rows = self.curves.iter().flat_map(|(Pixel(row, col), values, fitted)| {
+            self.dates.iter().zip(values).zip(fitted).map(|((&date, &value), &fitted)| {
+                let [value, fitted] = [value, fitted].map(|it| Field::Value(it.into()));
+                [
+                    Field::Count(*row),
+                    Field::Count(*col),
+                    Field::Date(date),
+                    value,
+                    fitted,
+                    Field::Text(unit),
+                ]
+            })
+        });
+        to_csv(["row", "col", "date", "displacement", "fitted", "unit"], rows)
+    }
+}
