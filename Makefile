@@ -13,7 +13,7 @@ test: export SWATHFLOW_TEST_PYTHON ?= $(abspath $(TESTING))/bin/python
 test: system $(if $(SWATHFLOW_TEST_PYTHON),,$(TESTING)/ready)
 	@scripts/need-packages mesa-vulkan-drivers
 	cargo test --workspace --locked --no-fail-fast
-	cargo test --examples --locked
+	cargo test --workspace --examples --locked
 
 lint: system
 	cargo fmt --all --check

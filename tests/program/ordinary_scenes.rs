@@ -112,7 +112,12 @@ fn speckled_fields_are_found_from_complex_samples_and_from_their_power() {
         "decibels, smoothed over 2 pixels"
     );
     assert!(accuracy(&folder.labels("power.tif --raw"), &fields) < 0.9);
-    folder.rejects_usage("segment power.tif -o x.tif --smooth 500", &["0 to 20"]);
+    let refused =
+        folder.start("segment power.tif -o x.tif --smooth 500").wait_with_output().unwrap();
+    assert!(
+        refused.status.code() == Some(2)
+            && String::from_utf8_lossy(&refused.stderr).contains("0 to 20")
+    );
 }
 
 #[test]

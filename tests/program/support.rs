@@ -211,8 +211,9 @@ impl Folder {
     pub fn listing(&self) -> BTreeMap<String, u64> {
         let (mut found, mut pending) = (BTreeMap::new(), vec![self.0.path().to_owned()]);
         while let Some(folder) = pending.pop() {
-            for entry in folder.read_dir().unwrap().map(Result::unwrap) {
-                let (path, file) = (entry.path(), entry.metadata().unwrap());
+            // A running command may remove what was just listed.
+            for entry in folder.read_dir().into_iter().flatten().flatten() {
+                let (path, Ok(file)) = (entry.path(), entry.metadata()) else { continue };
                 let name = path.strip_prefix(self.0.path()).unwrap().display().to_string();
                 found.insert(name, if file.is_dir() { 0 } else { file.len() });
                 pending.extend(file.is_dir().then_some(path));

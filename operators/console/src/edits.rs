@@ -1,7 +1,7 @@
 //! The changes that a form makes to a workflow's text. They keep its layout and its comments.
 
 use swathflow_jobs::{COMMANDS, Command};
-use swathflow_workflow::normalized;
+use swathflow_workflow::{OUTPUT_OPTIONS, normalized};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike};
 
 use crate::comments::with_comments_of;
@@ -20,20 +20,62 @@ impl Edit {
     /// Returns `text` with this change. Other steps follow a step's new name or output.
     pub fn apply(&self, text: &str) -> Result<String> {
         let mut document: DocumentMut = text.parse().context(|| "mend the TOML first")?;
-        let was = self
-            .step
-            .and_then(|step| document.get("step")?.get(step)?.get(self.keys.first()?)?.as_str());
-        let was = was.map(str::to_owned);
-        self.change(&mut document)?;
-        if let Some((was, now)) = was.zip(self.value.as_str()) {
-            let steps = document.get_mut("step").and_then(Item::as_array_of_tables_mut).into_iter();
-            let others = steps
-                .flat_map(ArrayOfTables::iter_mut)
-                .enumerate()
-                .filter(|it| Some(it.0) != self.step);
-            others.for_each(|(_, other)| follow(other, &self.keys[0], &was, now));
+        let own = self.step.and_then(|step| document.get("step")?.get(step));
+        let text_at = |keys: &[String]| {
+            keys.iter().try_fold(own?, |inner, key| inner.get(key))?.as_str().map(str::to_owned)
+        };
+        let (was, name) = (text_at(&self.keys), text_at(&["name".to_owned()]));
+        let is_output = match &self.keys[..] {
+            [key] => key == "output",
+            [table, key] => table == "options" && OUTPUT_OPTIONS.contains(&key.as_str()),
+            _ => false,
+        };
+        self.check_distinct(&document, is_output)?;
+        let steps = document.get_mut("step").and_then(Item::as_array_of_tables_mut).into_iter();
+        let others = steps
+            .flat_map(ArrayOfTables::iter_mut)
+            .enumerate()
+            .filter(|it| Some(it.0) != self.step);
+        for (_, other) in others {
+            match (was.as_deref().zip(self.value.as_str()), &name) {
+                (Some((was, now)), _) if is_output => follow_output(other, was, now),
+                (Some((was, now)), _) if self.keys == ["name"] => follow_name(other, was, now),
+                (_, Some(name)) if self.keys.is_empty() => stop_waiting(other, name),
+                _ => {}
+            }
         }
+        self.change(&mut document)?;
         Ok(with_comments_of(text, &document.to_string()))
+    }
+
+    /// Refuses a name or an output that is in use, since the steps that followed it could not be told from those
+    /// that meant the other.
+    fn check_distinct(&self, document: &DocumentMut, is_output: bool) -> Result<()> {
+        let Some((own, now)) = self.step.zip(self.value.as_str()) else { return Ok(()) };
+        let steps = Vec::from_iter(
+            document.get("step").and_then(Item::as_array_of_tables).into_iter().flatten(),
+        );
+        // A new step has no followers yet.
+        if steps
+            .get(own)
+            .is_none_or(|step| self.keys.len() == 1 && !step.contains_key(&self.keys[0]))
+        {
+            return Ok(());
+        }
+        let is_same =
+            |text: Option<&str>| text.is_some_and(|text| normalized(text) == normalized(now));
+        for (at, step) in steps.into_iter().enumerate() {
+            let has = |key| at != own && is_same(step.get(key).and_then(Item::as_str));
+            let mut inputs = step.get("inputs").and_then(Item::as_array).into_iter().flatten();
+            if self.keys == ["name"] && has("name") {
+                bail!("there is a step {now} already");
+            } else if is_output && has("output") {
+                bail!("another step writes {now}");
+            } else if is_output && at <= own && inputs.any(|input| is_same(input.as_str())) {
+                bail!("{now} is an input, and is never written over");
+            }
+        }
+        Ok(())
     }
 
     fn change(&self, document: &mut DocumentMut) -> Result<()> {
@@ -57,37 +99,49 @@ impl Edit {
     }
 }
 
-/// Updates `step` for another step whose `key` has changed from `was` to `now`.
-fn follow(step: &mut Table, key: &str, was: &str, now: &str) {
+fn follow_name(step: &mut Table, was: &str, now: &str) {
+    if let Some(after) = step.get_mut("after") {
+        rewrite_texts(after, &[], &|name| (name == was).then(|| now.to_owned()));
+    }
+    if let Some(when) = step.get_mut("when") {
+        let new = |when: &str| {
+            Some(format!("{now}.{}", when.trim().strip_prefix(was)?.strip_prefix('.')?))
+        };
+        rewrite_texts(when, &[], &new);
+    }
+}
+
+/// Takes the step `removed` out of those that `step` comes after.
+fn stop_waiting(step: &mut Table, removed: &str) {
+    let Some(after) = step.get_mut("after").and_then(Item::as_array_mut) else { return };
+    after.retain(|name| name.as_str() != Some(removed));
+    if after.is_empty() {
+        step.remove("after");
+    }
+}
+
+fn follow_output(step: &mut Table, was: &str, now: &str) {
     let command =
         COMMANDS.iter().find(|it| Some(it.name) == step.get("command").and_then(Item::as_str));
     let arguments = command.map(Command::arguments).unwrap_or_default();
     // A word such as `points` may be a choice as well as a folder.
     let choices = arguments.get_arguments().filter(|it| !it.get_possible_values().is_empty());
-    let choices = Vec::from_iter(choices.filter_map(clap::Arg::get_long));
-    let mut rewrite = |keys: &[&str], new: &dyn Fn(&str) -> Option<String>| {
-        let items = step.iter_mut().filter(|(key, _)| keys.contains(&key.get()));
-        items.for_each(|(_, item)| rewrite_texts(item, &choices, new));
+    let skipped = Vec::from_iter(choices.filter_map(clap::Arg::get_long).chain(OUTPUT_OPTIONS));
+    // For a step with many outputs, the others name their folder.
+    let folder = |output: &str| Some(normalized(output.split_once('{')?.0.rsplit_once('/')?.0));
+    let pairs = [Some((normalized(was), normalized(now))), folder(was).zip(folder(now))];
+    let moved = |path: &str| {
+        let mut pairs = pairs.iter().flatten().filter(|(was, _)| was.file_name().is_some());
+        let (was, new) = pairs.find(|(was, _)| normalized(path).starts_with(was))?;
+        let rest = normalized(path).strip_prefix(was).ok()?.to_owned();
+        Some(match rest.as_os_str().is_empty() {
+            true if !now.contains('{') => now.to_owned(),
+            _ => new.iter().chain(&rest).collect::<PathBuf>().to_string_lossy().into_owned(),
+        })
     };
-    if key == "name" {
-        rewrite(&["after"], &|name| (name == was).then(|| now.to_owned()));
-        rewrite(&["when"], &|when| {
-            Some(format!("{now}.{}", when.trim().strip_prefix(was)?.strip_prefix('.')?))
-        });
-    } else if key == "output" {
-        // For a step with many outputs, the others name their folder.
-        let folder = |output: &str| Some(normalized(output.split_once('{')?.0.rsplit_once('/')?.0));
-        let pairs = [Some((normalized(was), normalized(now))), folder(was).zip(folder(now))];
-        rewrite(&["inputs", "for-each", "options"], &|path| {
-            let mut pairs = pairs.iter().flatten().filter(|(was, _)| was.file_name().is_some());
-            let (was, new) = pairs.find(|(was, _)| normalized(path).starts_with(was))?;
-            let rest = normalized(path).strip_prefix(was).ok()?.to_owned();
-            Some(match rest.as_os_str().is_empty() {
-                true if !now.contains('{') => now.to_owned(),
-                _ => new.iter().chain(&rest).collect::<PathBuf>().to_string_lossy().into_owned(),
-            })
-        });
-    }
+    let reads =
+        step.iter_mut().filter(|(key, _)| ["inputs", "for-each", "options"].contains(&key.get()));
+    reads.for_each(|(_, item)| rewrite_texts(item, &skipped, &moved));
 }
 
 /// Replaces each text within `item` for which `new` has another, but for those of the `skipped` keys.

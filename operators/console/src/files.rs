@@ -26,6 +26,11 @@ pub(super) fn list(console: &Console, PathQuery { path }: PathQuery) -> Reply<Js
     Ok(Json(paths.iter().filter_map(|path| entry(path)).collect()))
 }
 
+pub(super) fn stat(console: &Console, PathQuery { path }: PathQuery) -> Reply<Json<Value>> {
+    let vsi::Stat { bytes, modified, is_folder } = console.existing(&path)?.1;
+    Ok(Json(json!({ "folder": is_folder, "bytes": bytes, "modified": modified })))
+}
+
 /// Returns what `swathflow info` finds, or why it finds nothing.
 pub(super) fn info(console: &Console, PathQuery { path }: PathQuery) -> Reply<Json<Value>> {
     let mut command = console.command()?;
@@ -200,7 +205,10 @@ pub(super) fn delete(console: &Console, Delete { path, recursive }: Delete) -> R
     let (place, found) = console.existing(not_the_root(&path)?)?;
     console.check_idle(&place)?;
     match (found.is_folder, recursive) {
-        (false, _) => output::remove(&place)?,
+        (false, _) => {
+            output::remove(&place)?;
+            output::set_aside(&place, &sidecars::OF_PIXELS)?
+        }
         (_, false) => refuse!(CONFLICT, "`{path}` is a folder, and needs recursive=true"),
         _ if vsi::is_on_store(&place) => vsi::store::remove_all(&place)?,
         _ => std::fs::remove_dir_all(place).context(|| format!("cannot delete {path}"))?,

@@ -51,6 +51,7 @@ fn routes(console: Arc<Console>) -> Router {
     Router::new()
         .route("/api/settings", get(editor::settings))
         .route("/api/list", get(handler(files::list)))
+        .route("/api/stat", get(handler(files::stat)))
         .route("/api/info", get(handler(files::info)))
         .route("/api/file", get(files::download).put(files::upload).delete(handler(files::delete)))
         .route("/api/folder", post(handler(files::make_folder)))

@@ -241,12 +241,15 @@ fn outputs(console: &Console, workflow: &Path, events: &[Value]) -> Value {
             false => is_whole_step.then(|| served(step, &summary["output"])).flatten(),
         };
         let Some(main) = main else { continue };
-        let files =
-            summary["files"].as_array().filter(|_| main["folder"] == false).into_iter().flatten();
-        let others = files.filter(|file| {
+        let mut others = match main["path"].as_str().filter(|_| main["folder"] == true) {
+            Some(folder) => vec![json!(console.root.join(folder).join("velocity.tif"))],
+            None => summary["files"].as_array().cloned().unwrap_or_default(),
+        };
+        others.retain(|file| {
             !file.as_str().is_some_and(|it| it.ends_with(".hdr") || it.ends_with(".xml"))
         });
-        for output in [main].into_iter().chain(others.filter_map(|file| served(step, file))) {
+        for output in [main].into_iter().chain(others.iter().filter_map(|file| served(step, file)))
+        {
             all.extend((!all.contains(&output)).then_some(output));
         }
     }

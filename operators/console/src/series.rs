@@ -28,6 +28,19 @@ pub(super) fn result_folder(raster: &Preview) -> PathBuf {
     if own.ends_with("timeseries") { own.with_file_name("") } else { own }
 }
 
+fn velocity_beside(raster: &Preview) -> Option<Preview> {
+    let paths = ["velocity.tif", "velocity.img"].map(|name| result_folder(raster).join(name));
+    paths.iter().find_map(|path| Preview::open(path.into()).ok())
+}
+
+/// Reads the function behind a `velocity`. Other commands pass that on, and tag it with their own parameters.
+fn terms_of(velocity: &Preview) -> Option<TermOptions> {
+    velocity
+        .tag("SWATHFLOW_COMMAND")
+        .filter(|it| ["displacement", "invert", "fit"].contains(&it.as_str()))?;
+    serde_json::from_str(&velocity.tag("SWATHFLOW_PARAMETERS")?).ok()
+}
+
 pub(super) fn time_of(Date { day, time }: Date) -> String {
     format!("{}Z", day.to_datetime(time.unwrap_or_default()))
 }
@@ -37,7 +50,8 @@ pub(super) fn time_of(Date { day, time }: Date) -> String {
 pub(super) struct Series {
     pub dates: Vec<Date>,
     pub units: Option<String>,
-    terms: TermOptions,
+    /// The function that the result was fitted with, if that is known.
+    terms: Option<TermOptions>,
     /// Each pixel with its displacement and its fitted function on each date. No data is NaN.
     pub curves: Vec<(Pixel, Vec<f32>, Vec<f32>)>,
 }
@@ -60,19 +74,27 @@ impl Series {
             series.dates.push(date);
             series.units = dated.tag("UNITS");
         }
-        let parameters = shown.raster.tag("SWATHFLOW_PARAMETERS");
-        series.terms =
-            parameters.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+        let velocity = velocity_beside(shown.raster);
+        series.terms = velocity.as_ref().and_then(terms_of);
         let days = Vec::from_iter(series.dates.iter().map(Date::day_number));
-        for (_, values, fitted) in series.curves.iter_mut().filter(|_| !days.is_empty()) {
-            *fitted = series.terms.curve(&days, values).unwrap_or(vec![f32::NAN; days.len()]);
+        for (pixel, values, fitted) in series.curves.iter_mut().filter(|_| !days.is_empty()) {
+            let window = shown.window_of(*pixel)?;
+            let has_velocity = |it: &Preview| {
+                it.sample(1, window, window.shape()).is_ok_and(|it| !it[(0, 0)].is_nan())
+            };
+            let terms =
+                series.terms.as_ref().filter(|_| velocity.as_ref().is_some_and(has_velocity));
+            *fitted = terms
+                .and_then(|terms| terms.curve(&days, values).ok())
+                .unwrap_or(vec![f32::NAN; days.len()]);
         }
         Ok(series)
     }
 
     /// Names the parts of the fitted function, as in `line, annual, step 20190706`.
-    pub fn model(&self) -> String {
-        let TermOptions { polynomial, annual, semiannual, step, log, exp, .. } = &self.terms;
+    pub fn model(&self) -> Option<String> {
+        let TermOptions { polynomial, annual, semiannual, step, log, exp, .. } =
+            self.terms.as_ref()?;
         let degree = polynomial.filter(|&degree| degree > 1);
         let mut parts =
             vec![degree.map_or("line".to_owned(), |degree| format!("polynomial {degree}"))];
@@ -81,7 +103,7 @@ impl Series {
         parts.extend(step.iter().map(|day| format!("step {day}")));
         parts.extend(log.iter().map(|decay| format!("log {}", decay.onset)));
         parts.extend(exp.iter().map(|decay| format!("exp {}", decay.onset)));
-        parts.join(", ")
+        Some(parts.join(", "))
     }
 
     pub fn to_csv(&self) -> Vec<u8> {

@@ -132,7 +132,11 @@ impl Shown<'_> {
     /// Returns what is subtracted from every value: that of any new reference.
     pub fn origin(&self) -> Reply<f64> {
         let reference = self.view.reference.filter(|_| self.is_motion());
-        reference.map_or(Ok(0.0), |pixel| self.value(self.band, pixel))
+        let origin = reference.map_or(Ok(0.0), |pixel| self.value(self.band, pixel))?;
+        if origin.is_nan() {
+            refuse!(BAD_REQUEST, "the reference has no data in {}; choose another", self.view.path);
+        }
+        Ok(origin)
     }
 
     /// Reads the number that the style shows of `band` at `pixel`. No data is NaN.
@@ -167,8 +171,7 @@ impl Shown<'_> {
         let started = Instant::now();
         let is_in_time = || seconds.is_none_or(|limit| started.elapsed().as_secs_f64() < limit);
         picture.advance(raster, || is_in_time() && self.check_awaited().is_ok())?;
-        let origin = self.origin()?;
-        let numbers = take(&picture).mapv(|sample| style.number(sample, raster) - origin);
+        let numbers = take(&picture).mapv(|sample| style.number(sample, raster));
         let is_whole = picture.is_whole();
         if size != window.shape() {
             pictures().put(key, (stamps, picture));

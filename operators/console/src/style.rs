@@ -42,7 +42,13 @@ impl Style {
                 vec![Self::Rising, Self::Diverging, Self::Colour]
             }
         } else if stored.name() == "UInt32" {
-            vec![Self::Labels, Self::Rising]
+            let is_measure =
+                tag("SWATHFLOW_COMMAND") == "paint" || tag("DESCRIPTION").contains("YYYYMMDD");
+            if is_measure {
+                vec![Self::Rising, Self::Labels]
+            } else {
+                vec![Self::Labels, Self::Rising]
+            }
         } else if tag("DESCRIPTION") == "wrapped phase" {
             vec![Self::Phase]
         } else if tag("UNITS") == "radians" {

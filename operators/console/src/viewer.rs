@@ -28,7 +28,7 @@ fn range(shown: Shown) -> Reply<[f64; 2]> {
     let size = shown.raster.file.size;
     let (window, size) = (Rect::whole(size), size.within(Shape::square(TILE)));
     let (numbers, _) = shown.read(window, size, Some(RANGE_SECONDS), |it| it.samples().clone())?;
-    Ok(shown.style.range(numbers))
+    Ok(shown.style.range(numbers - shown.origin().unwrap_or(0.0)))
 }
 
 pub(super) fn describe(shown: Shown) -> Reply<Json<Value>> {
@@ -53,7 +53,7 @@ pub(super) fn describe(shown: Shown) -> Reply<Json<Value>> {
         "crs": raster.frame().georeferencing.crs_name,
         "spacing": geometry_of(raster).spacing().ok(),
         "mapped": mapped,
-        "type": file.sample_type.name(),
+        "type": raster.type_name(),
         "description": raster.tag("DESCRIPTION"),
         "classes": raster.tag("CLASSES"),
         "sign": raster.tag("SIGN"),
@@ -98,6 +98,7 @@ pub(super) fn tile(shown: Shown) -> Reply<Response> {
     let size = Shape::new(window.shape().rows.div_ceil(step), window.shape().cols.div_ceil(step));
     let range = view.low.zip(view.high).map_or_else(|| range(shown), |ends| Ok(ends.into()))?;
     let (numbers, is_whole) = shown.read(window, size, view.seconds, Picture::draft)?;
+    let numbers = numbers - shown.origin()?;
 
     let mut pixels = Array2::from_elem((TILE, TILE), NO_DATA);
     // The cells of a draft have borders that the labels lack.

@@ -44,6 +44,7 @@ impl PairFacts<'_> {
             size: self.geometry.frame().size,
             days: self.dates.iter().map(Date::day_number).collect(),
             years: self.dates.iter().map(|date| date.years_since(&self.dates[0])).collect(),
+            first_time_of_day: 0.0,
             names: self.dates.iter().map(Date::to_string).collect(),
             wavelength: self.wavelength,
             baselines: self.baselines(dem_error)?,

@@ -156,6 +156,29 @@ unsafe extern "C" fn decode_lzf(
     (count > 2).then(decoded).flatten().unwrap_or(0)
 }
 
+/// Returns the lengths of a chunk of the array `name`, if it has chunks and its file is on a disk.
+pub(crate) fn chunk_of(path: &Path, name: &str) -> Option<Vec<usize>> {
+    let (path, name) = (c_path(path).ok()?, CString::new(name).ok()?);
+    let mut lengths = [0_u64; 8];
+    // SAFETY: these are the signatures. HDF5 refuses the handle of a call that has failed, and writes at most as
+    // many lengths as there is room for.
+    let mut read = || unsafe {
+        let open = function::<extern "C" fn(*const c_char, c_uint, Id) -> Id>(c"H5Fopen")?;
+        let open_array = function::<extern "C" fn(Id, *const c_char, Id) -> Id>(c"H5Dopen2")?;
+        let storage_of = function::<extern "C" fn(Id) -> Id>(c"H5Dget_create_plist")?;
+        let chunk = function::<extern "C" fn(Id, c_int, *mut u64) -> c_int>(c"H5Pget_chunk")?;
+        let release = function::<extern "C" fn(Id) -> c_int>(c"H5Idec_ref")?;
+        let file = open(path.as_ptr(), 0, DEFAULT);
+        let array = open_array(file, name.as_ptr(), DEFAULT);
+        let storage = storage_of(array);
+        let axes = chunk(storage, lengths.len() as c_int, lengths.as_mut_ptr());
+        _ = [storage, array, file].map(|id| release(id));
+        usize::try_from(axes).ok()
+    };
+    let axes = is_callable().then(&mut read)??;
+    Some(lengths.get(..axes)?.iter().map(|&length| length as usize).collect())
+}
+
 /// Tells whether the file on a disk at `path` is known to hold all its arrays itself. HDF5 would
 /// follow a link to another file, and read an array from any raw one. Without a thread-safe build,
 /// no file is known to.

@@ -2,6 +2,7 @@
 
 use crate::file::Workflow;
 use crate::prelude::*;
+use crate::step::{OUTPUT_OPTIONS, normalized};
 use crate::tasks::path_of;
 use crate::template::placeholders;
 
@@ -10,8 +11,14 @@ impl Workflow {
     pub fn doubts(&self) -> Vec<Diagnostic> {
         let mut all = Vec::new();
         let is_absent = |path: &Path| !vsi::is_on_store(path) && vsi::stat(path).is_none();
+        let options = self.steps.iter().flat_map(|step| &step.options);
+        let further = options.filter(|(key, _)| OUTPUT_OPTIONS.contains(&key.get_ref().as_str()));
+        let further =
+            BTreeSet::from_iter(further.filter_map(|(_, value)| value.as_str().map(normalized)));
+        let is_written = |path: &str| {
+            self.writers.first(path, 0).is_some() || further.contains(&normalized(path))
+        };
         for step in &self.steps {
-            let is_written = |path: &str| self.writers.first(path, 0).is_some();
             for (path, span) in step.reads().filter(|(path, _)| !is_written(path)) {
                 let is_plain =
                     placeholders(path).next().is_none() && !path.contains(['*', '?', '[', ':']);

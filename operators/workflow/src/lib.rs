@@ -34,7 +34,7 @@ pub use history::{Host, RunEvent};
 pub use past::PastRun;
 pub use run::Observers;
 pub use scheduler::Scheduler;
-pub use step::normalized;
+pub use step::{OUTPUT_OPTIONS, normalized};
 pub use subprocess::log_tail;
 pub use trigger::RunCause;
 pub use watch::{Changes, Update, Watch, WatchEvent};

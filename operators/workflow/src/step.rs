@@ -65,6 +65,9 @@ pub(super) enum OutputType {
     CFloat32,
 }
 
+/// The options of commands that name a further output.
+pub const OUTPUT_OPTIONS: [&str; 6] = ["mean", "table", "polygons", "preview", "adjacency", "plot"];
+
 /// Removes `.` and `..`, so that all spellings of a path without symbolic links are equal.
 pub fn normalized(path: &str) -> PathBuf {
     Path::new(path).components().fold(PathBuf::new(), |mut normal, part| {

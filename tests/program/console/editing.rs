@@ -135,6 +135,21 @@ fn later_steps_follow_a_new_output_or_name() {
         [&json!(["motion/geo", "points2"]), &json!("motion/*.tif"), &json!("points")]
     );
 
+    let with_table = TWO_STEPS
+        .replacen("\n\n", "\noptions = { mean = 'mean.tif' }\n", 1)
+        .replace(", 'scene.tif'", ", 'mean.tif'");
+    assert_eq!(
+        second(&with_table, "options.mean", "m.tif")["inputs"],
+        json!(["labels.tif", "m.tif"])
+    );
+    assert_eq!(
+        console.edit(TWO_STEPS, 0, "", Value::Null)["document"]["step"][0].get("after"),
+        None
+    );
+    let edits = json!([{ "step": 0, "keys": ["output"], "value": "./scene.tif" }]);
+    let draft = json!({ "path": "w.toml", "text": TWO_STEPS, "edits": edits });
+    console.refuses("POST workflow/check", draft.to_string(), 400, "is an input");
+
     // Typed into the text, it is left as it is, and doubted.
     ["scene.tif", "labels.tif"].iter().for_each(|name| folder.put(&format!("served/{name}"), ""));
     let typed = TWO_STEPS.replace("output = 'labels.tif'", "output = 'new.tif'");
@@ -227,6 +242,7 @@ fn a_run_counts_its_stages_and_links_each_output_however_it_is_typed() {
     let outputs = json!([
         { "step": "a", "path": "stack", "folder": true },
         { "step": "b", "path": "jobs/motion", "folder": true },
+        { "step": "b", "path": "jobs/motion/velocity.tif", "folder": false },
     ]);
     for stages in [vec![1, 2, 3, 4], vec![]] {
         folder.run("run served/jobs/w.toml");
@@ -246,7 +262,7 @@ fn a_run_counts_its_stages_and_links_each_output_however_it_is_typed() {
 #[test]
 fn a_raster_is_renamed_and_moved_with_its_headers() {
     let folder = with_served();
-    folder.run("simulate scene -o served/a.img --size 40x50");
+    folder.run("simulate scene -o served/a.img --format ENVI --size 40x50");
     folder.run("simulate scene -o served/a.tif --size 40x50");
     folder.put("served/a.txt", "notes");
     folder.put("served/taken.hdr", "another's");

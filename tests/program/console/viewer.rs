@@ -101,6 +101,8 @@ fn a_replaced_raster_is_not_shown_by_its_old_overviews() {
     write("dark.tif", 0);
     folder.rename("dark.tif", "served/a.tif");
     assert_eq!(corner(), dark);
+    console.json("DELETE file?path=a.tif", "");
+    assert!(!folder.has("served/a.tif.ovr"));
 }
 
 #[test]
@@ -132,6 +134,7 @@ fn signed_bytes_and_colour_tables_are_read_as_such() {
         .set_color_table(&table);
     let console = Console::start(&folder, "served");
     assert_eq!([0, 1].map(|col| console.value("signed.tif", (0, col))), [json!(-5.0), Value::Null]);
+    assert_eq!(console.json("GET raster?path=signed.tif", "")["type"], "Int8");
     assert_eq!(console.tile("path=classes.tif").0[(0, 0)], [10, 200, 30, 255]);
 }
 
@@ -164,6 +167,14 @@ fn a_product_in_hdf5_is_read_once_for_a_view_from_afar() {
     let far = console.tile("path=a.h5&level=3").0;
     assert!(console.bytes_read() - before < 4 * folder.bytes("served/a.h5").len() as u64);
     assert_eq!(far[(3, 2)], near[(28, 19)]);
+
+    // Each chunk of the real one has whole rows.
+    let Some(real) = Folder::with_real_data() else { return };
+    let name = "OPERA_L2_CSLC-S1_T087-185683-IW2_20221228T161651Z_20240504T181714Z_S1A_VV_v1.1.h5";
+    folder.put("served/real.h5", real.bytes(&format!("data/formats/{name}")));
+    let before = console.bytes_read();
+    console.tile("path=real.h5&level=4");
+    assert!(console.bytes_read() - before < 3 * folder.bytes("served/real.h5").len() as u64);
 }
 
 #[test]

@@ -13,13 +13,32 @@ const ENDINGS = {
   ...{ features: ".csv", series: ".csv", export: ".nc" },
 };
 
-/** The keys of a new step that follows `steps`, and takes the last one's output. @param {string} kind @param {boolean} isProgram @param {any[]} steps */
+/** The commands whose results can be each input of a command. @type {Record<string, string[][]>} */
+const SOURCES = {
+  merge: [["segment"]],
+  features: [["segment", "merge"]],
+  paint: [["segment", "merge"], ["features"]],
+  ...Object.fromEntries(["fit", "series", "gnss", "export"].map((name) => [name, [["displacement", "invert"]]])),
+  geocode: [["displacement", "invert", "fit"]],
+};
+
+/** The likely inputs of a new step, which are the last step's output unless its command says more. @param {string} kind @param {any[]} steps */
+function inputsFor(kind, steps) {
+  const latest = (/** @type {string[]} */ commands) => steps.findLast(({ command }) => commands.includes(command));
+  const writers = SOURCES[kind]?.map(latest) ?? (kind.startsWith("simulate") ? [] : steps.slice(-1));
+  const scene = ["merge", "features"].includes(kind) ? (latest(["segment"])?.inputs ?? []) : [];
+  // Of a step with many outputs, it takes the folder.
+  return [...writers.map((step) => step?.output), ...scene].flatMap(
+    (path) => String(path ?? "").replace(/\/?[^/]*\{.*/, "") || [],
+  );
+}
+
+/** The keys of a new step that follows `steps`. @param {string} kind @param {boolean} isProgram @param {any[]} steps */
 function newStep(kind, isProgram, steps) {
   const base = kind.replace(/\W+/g, "-").replace(/^-/, "");
   const name = steps.some((other) => other.name === base) ? `${base}-${steps.length + 1}` : base;
   const last = steps.at(-1);
-  const scene = ["merge", "features"].includes(kind) && steps.findLast((it) => it.command === "segment")?.inputs;
-  const inputs = kind.startsWith("simulate") ? [] : [last?.output, scene].flat().filter(Boolean);
+  const inputs = inputsFor(kind, steps);
   return {
     name,
     after: last && [last.name],
@@ -128,7 +147,8 @@ export async function editor(page) {
       kind,
     );
 
-    waiting.textContent = waits_for ? `${isScheduled ? "It waits" : "Once scheduled, it waits"} for ${waits_for}.` : "";
+    const when = !isScheduled ? "Once scheduled, it waits" : page.hasChanges() ? "Once saved, it waits" : "It waits";
+    waiting.textContent = waits_for ? `${when} for ${waits_for}.` : "";
     [schedule.textContent, schedule.hidden] = [isScheduled ? "Unschedule" : "Schedule", !waits_for && !isScheduled];
     [undo.disabled, redo.disabled] = [!draft.canGo(-1), !draft.canGo(1)];
     drawButtons();

@@ -17,10 +17,9 @@ export function legendOf(opened, layers, change) {
   const ends = [0, 1].map(() => h("input", { type: "number", step: "any" }));
   const slider = h("input", { type: "range", min: "0", max: String(layers.length - 1) });
   const [bandField, borderField] = [field("Band", bands), field("Segment borders", borders)];
-  const [endFields, dateField] = [
-    div("fields", ...ends.map((end, at) => field(at ? "To" : "From", end))),
-    field("Date", slider),
-  ];
+  const [endFields, dateField] = [ends.map((end, at) => field(at ? "To" : "From", end)), field("Date", slider)];
+  const fields = div("fields narrow", field("Colours", styles), ...endFields, bandField, borderField);
+  borderField.classList.add("path");
   let factor = 1;
 
   slider.oninput = () => change({ date: layers[slider.valueAsNumber] ?? "" });
@@ -30,15 +29,7 @@ export function legendOf(opened, layers, change) {
   }
   [borderField.hidden, dateField.hidden] = [true, layers.length < 2];
   return {
-    element: div(
-      "card",
-      title,
-      bar,
-      ticks,
-      dateField,
-      div("fields", field("Colours", styles), bandField, borderField),
-      endFields,
-    ),
+    element: div("card", title, bar, ticks, dateField, fields),
     /** @param {string[]} paths @param {string} chosen */
     offerBorders(paths, chosen) {
       fill(
@@ -64,7 +55,7 @@ export function legendOf(opened, layers, change) {
       update(styles, ...raster.styles.map((/** @type {string} */ value) => h("option", { value }, value)));
       [styles.value, bands.value, slider.value] = [raster.style, String(raster.band), String(layers.indexOf(path))];
       bandField.hidden = raster.bands === 1 || raster.style === "colour";
-      endFields.hidden = ["phase", "labels", "palette"].includes(raster.style);
+      for (const end of endFields) end.hidden = ["phase", "labels", "palette"].includes(raster.style);
       ends.forEach((end, at) => end === document.activeElement || (end.value = rounded((at ? high : low) * factor, 5)));
     },
   };

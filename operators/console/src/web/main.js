@@ -14,12 +14,10 @@ const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 let current = { hash: "", leave: new AbortController(), page: { hasChanges: () => false } };
 
 async function show() {
-  if (current.page.hasChanges()) {
-    const wanted = location.hash;
-    history.replaceState(null, "", current.hash);
-    if ((await ask("Leave this page, and lose what is not saved?", "Leave")) === null) return;
-    history.replaceState(null, "", wanted);
+  if (current.page.hasChanges() && (await ask("Leave this page, and lose what is not saved?", "Leave")) === null) {
+    return history.pushState(null, "", current.hash);
   }
+  document.querySelector("#toast")?.replaceChildren();
   current.leave.abort();
   const [name = "", query] = (location.hash.slice(2) || "files").split("?");
   const leave = new AbortController();

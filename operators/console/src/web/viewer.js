@@ -1,7 +1,22 @@
 // The viewer's page: a raster, and what a click on it asks for.
 
 import { COLOURS, plotProfile, plotSeries } from "./charts.js";
-import { address, attempt, button, card, div, factList, fill, get, h, link, panel, trail, update } from "./common.js";
+import {
+  address,
+  attempt,
+  button,
+  card,
+  div,
+  factList,
+  fill,
+  follow,
+  get,
+  h,
+  link,
+  panel,
+  trail,
+  update,
+} from "./common.js";
 import { legendOf } from "./legend.js";
 import { centreOf, rasterMap } from "./map.js";
 import { rounded, shownIn } from "./units.js";
@@ -18,8 +33,8 @@ const TOOLS = {
   Profile: "Click the two ends of a line.",
 };
 
-/** @param {any} raster */
-const factsOf = (raster) =>
+/** @param {any} raster @param {string} [reference] */
+const factsOf = (raster, reference = raster.reference) =>
   factList([
     ["Holds", raster.description],
     ["Classes", raster.classes],
@@ -27,7 +42,7 @@ const factsOf = (raster) =>
     ["Bands", raster.bands > 1 && String(raster.bands)],
     ["Sign", raster.sign],
     ["Map", raster.crs],
-    ["Reference", raster.reference && `row, column ${raster.reference}`],
+    ["Reference", reference && `the black dot, at ${reference}`],
     ["No data", "the chequered ground"],
   ]);
 
@@ -71,7 +86,7 @@ export async function viewer(page) {
   const [canvas, tools, hint, moved] = [div("card flush map"), div("tools"), div("soft small"), div("note")];
   const [picked, chart, profile, facts] = [div("card"), div("card"), div("card"), div("")];
   const [seriesHolder, profileHolder] = [div("series"), div("profile")];
-  const isScene = !opened.description && !opened.sign && !["labels", "palette"].includes(opened.style);
+  const isScene = !opened.units && !opened.sign && !days.size && !["labels", "palette"].includes(opened.style);
   const segment = () =>
     begin("segments", { command: "segment", inputs: [path], output: ".tif" }, { polygons: ".gpkg" });
   const actions = [
@@ -95,7 +110,7 @@ export async function viewer(page) {
       { className: "button", href: address("/api/series", { ...query, csv: true }) },
       "Download CSV",
     );
-    const caption = div("soft small grow", `Lines are the fitted function: ${series.model}.`);
+    const caption = div("soft small grow", series.model && `Lines are the fitted function: ${series.model}.`);
     fill(chart, h("h2", {}, "Time series"), seriesHolder, div("bar", caption, download));
     plotSeries(seriesHolder, series, String(query.pixels).split(";"));
   });
@@ -139,7 +154,7 @@ export async function viewer(page) {
     });
     line.forEach((pixel) => dot(pixel, { radius: 3, color: "#000" }));
     L.polyline(line.map(centreOf), { color: "#000", weight: 2, interactive: false }).addTo(marks);
-    const advice = `Relative to the black dot, in this view only. \`fit --reference-pixel ${reference}\` writes that. `;
+    const advice = `Relative to pixel ${reference} in this view only. The command “fit” can write that. `;
     update(moved, reference && advice, reference && button("Reset", () => change({ reference: "", range: "" })));
   }
 
@@ -159,7 +174,7 @@ export async function viewer(page) {
     const [low, high] = state.numbers("range").length === 2 ? state.numbers("range") : raster.range;
     const query = { path: shown, style: raster.style, band: raster.band, reference };
     legend.show(raster, shown, days.get(shown) ?? shown.split("/").at(-1) ?? "", [low, high]);
-    update(facts, factsOf(raster));
+    update(facts, factsOf(raster, reference));
     showImage({ ...query, low, high });
     showBorders(Boolean(borders) && { path: borders, style: "borders" });
     const [row, col] = state.pixels("pixels").at(-1) ?? [];
@@ -195,5 +210,8 @@ export async function viewer(page) {
   picked.hidden = chart.hidden = profile.hidden = true;
   drawTools();
   await draw();
+  let versions = 0;
+  // A file that is replaced may differ in every way, so the page starts again.
+  await follow(page, "stat", { path }, () => versions++ && dispatchEvent(new HashChangeEvent("hashchange")));
   if (!opened.sign) legend.offerBorders(await get("labels", { path }, page.signal), state.values.borders ?? "");
 }

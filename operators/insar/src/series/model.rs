@@ -25,6 +25,8 @@ pub struct StackMetadata {
     pub days: Vec<i64>,
     /// The time of each date since the first, in years of 365.25 days.
     pub years: Vec<f64>,
+    /// The part of the first date's day, in UTC, that had passed when it was taken, or 0 if that is not known.
+    pub first_time_of_day: f64,
     /// The name of each date in messages.
     pub names: Vec<String>,
     /// The radar's wavelength in metres. Without one, motion is in radians, positive away from the sensor.
@@ -45,6 +47,7 @@ impl StackMetadata {
             years: days.iter().map(|day| seconds(day) / (DAYS_IN_YEAR * 86_400.0)).collect(),
             names: days.iter().map(|day| format!("day {day}")).collect(),
             days,
+            first_time_of_day: 0.0,
             wavelength: Some(wavelength),
             baselines: None,
             range_times_sine: None,

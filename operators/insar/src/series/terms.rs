@@ -139,7 +139,8 @@ impl NamedTerms {
             .map(|it| ("log", it))
             .chain(options.exp.iter().map(|it| ("exp", it)));
         for (kind, decay @ Decay { onset: day, days }) in decays {
-            let (onset, scale) = (time_of(day.since_epoch()), days / DAYS_IN_YEAR);
+            let to_midnight = (day.since_epoch() - stack.days[0]) as f64 - stack.first_time_of_day;
+            let (onset, scale) = (years[0] + to_midnight / DAYS_IN_YEAR, days / DAYS_IN_YEAR);
             let (term, formula) = match kind {
                 "log" => (Term::Logarithm { onset, scale }, format!("ln(1 + t / {days} days)")),
                 _ => (Term::Exponential { onset, scale }, format!("1 - exp(-t / {days} days)")),

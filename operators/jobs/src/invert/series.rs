@@ -9,7 +9,7 @@ use swathflow_formats::{GEO, Ground, PairFacts};
 use swathflow_insar::options::InvertMethod;
 use swathflow_insar::passes::{InversionCosts, InversionPass};
 use swathflow_insar::{InversionInput, TimeSeriesModel};
-use swathflow_raster::source::{Date, Plane};
+use swathflow_raster::source::{Date, Plane, tagged};
 use swathflow_report::Report;
 
 use super::ground::{OpenGround, look_tags, open_ground};
@@ -52,16 +52,19 @@ impl SeriesPlan {
             open_ground(&mut facts, dem, options)?;
         let (ground, dates) = (Arc::new(ground), facts.dates.to_vec());
         stack.range_times_sine = ground.orbit.map(|orbit| orbit.range_times_sine);
-        let mut model = TimeSeriesModel::new(stack, facts.pairs.clone(), method, &options.series)?;
-        model.reference = options.reference_area(&facts.geometry, model.reference.take())?;
-        if ground.is_stratified {
-            model = model.with_stratification()?;
-        }
         let start = options
             .delays
             .timed_dates(&facts)
             .next()
             .and_then(|it| Some(it.day.to_datetime(it.time?)));
+        let of_result = || Date::from_stamp(&tagged(facts.tagged_in, START_TIME)?)?.time;
+        let time = start.map(|it| it.time()).or_else(of_result).unwrap_or_default();
+        stack.first_time_of_day = time.duration_since(Default::default()).as_secs_f64() / 86_400.0;
+        let mut model = TimeSeriesModel::new(stack, facts.pairs.clone(), method, &options.series)?;
+        model.reference = options.reference_area(&facts.geometry, model.reference.take())?;
+        if ground.is_stratified {
+            model = model.with_stratification()?;
+        }
         let notes = [
             (START_TIME, start.map(|it| it.to_string())),
             (CORRECTIONS, Some(corrections.join(", ")).filter(|it| !it.is_empty())),

@@ -7,10 +7,11 @@ use super::decoding::{Decoding, decoding};
 use super::gaps::read_with_gaps;
 use super::picture::Picture;
 use super::{Address, GeoGrid, RasterFile};
+use crate::hdf5_library::chunk_of;
 use crate::prelude::*;
 
-/// A multiple of the chunks of OPERA's and NISAR's arrays. GDAL 3.6 gives a row for their block.
-const CHUNK: Shape = Shape::new(512, 512);
+/// The least part of an array that is worth a call.
+const LEAST_PART: usize = 256;
 
 /// An open raster.
 pub struct Preview {
@@ -57,6 +58,18 @@ impl Preview {
         }
     }
 
+    /// Returns the name of the samples' type, as GDAL has it from 3.7 on.
+    pub fn type_name(&self) -> String {
+        if self.has_signed_bytes() { "Int8".to_owned() } else { self.file.sample_type.name() }
+    }
+
+    fn has_signed_bytes(&self) -> bool {
+        let first = self.dataset.rasterband(1);
+        first.is_ok_and(|first| {
+            decoding(&first, &[self.file.sample_type], false) == Decoding::SignedBytes
+        })
+    }
+
     /// Returns the colour table, as red, green, blue and opacity, if the raster has one.
     pub fn palette(&self) -> Option<Vec<[u8; 4]>> {
         let types = vec![self.file.sample_type; self.file.bands];
@@ -80,7 +93,7 @@ impl Preview {
         let is_sequential = ["PNG", "JPEG"].contains(&&*self.file.driver);
         let block = match from_overviews || is_sequential {
             true => self.file.size,
-            false if self.is_array() => CHUNK,
+            false if self.is_array() && size.area() > 1 => self.chunks(),
             false => self.file.block,
         };
         Picture::new(bands, window, size, block, from_overviews)
@@ -99,6 +112,20 @@ impl Preview {
 
     fn is_array(&self) -> bool {
         matches!(self.file.address.access, Access::Array(..) | Access::Plane(..))
+    }
+
+    /// Returns the whole chunks of an array that are read at once. GDAL 3.6 gives a row for its block.
+    fn chunks(&self) -> Shape {
+        let lengths = match &self.file.address.access {
+            Access::Array(name, axis) => {
+                chunk_of(&self.file.path, name).map(|all| all[*axis..].to_vec())
+            }
+            Access::Plane(name, _) => chunk_of(&self.file.path, name).map(|all| all[1..].to_vec()),
+            _ => None,
+        };
+        let [rows, cols] = lengths.and_then(|all| all.first_chunk().copied()).unwrap_or([1, 1]);
+        let grown = |length: usize| length * (LEAST_PART / length).max(1);
+        Shape::new(grown(rows), grown(cols))
     }
 
     /// Tells whether the raster has overviews that can be trusted. A file of them may be of an earlier raster.
@@ -177,8 +204,7 @@ impl Preview {
             let Address { fill, scale, .. } = self.file.address;
             let scale = scale.or(stored.scale()).unwrap_or(1.0);
             let offset = stored.offset().unwrap_or(0.0);
-            let is_signed =
-                decoding(&stored, &[self.file.sample_type], false) == Decoding::SignedBytes;
+            let is_signed = self.has_signed_bytes();
             let fills = [fill, stored.no_data_value()].map(|fill| fill.map(Complex64::from));
             Ok(read()?.mapv_into(|value| {
                 let value = if is_signed && value.re > 127.0 { value - 256.0 } else { value };
