@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 import subprocess
 from itertools import product
 from pathlib import Path
@@ -71,5 +72,7 @@ def measure(bench: Bench) -> list[Row]:
     labels, means, burst = folder / "labels.tif", folder / "means.tif", folder / "20200101.h5"
     bench.run("segment", mosaic(bench, 40_000, 40_000), "-o", labels, "--mean", means)
     write_burst(burst)
-    rasters = {"labels, 40,000 x 40,000": labels, "their means, 3 bands": means, "a burst": burst}
+    sample = Path(shutil.copy(next((bench.data / "formats").glob("OPERA_L2_CSLC*.h5")), folder))
+    rasters = {"labels, 40,000 x 40,000": labels, "their means, 3 bands": means}
+    rasters |= {"a simulated burst": burst, "OPERA's sample burst": sample}
     return [view(bench, name, path) for name, path in rasters.items()]

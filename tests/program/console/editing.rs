@@ -271,6 +271,8 @@ fn a_raster_is_renamed_and_moved_with_its_headers() {
     console.json("POST rename?path=a.tif&to=c.tif", "");
     console.json("POST rename?path=a.img&to=sub/b.img", "");
     assert_eq!(console.json("GET raster?path=sub/b.img", "")["cols"], 50);
-    assert_eq!(folder.paths_in("served/a"), ["served/a.txt"]);
+    let left = folder.paths_in("served/a").into_iter().filter(|it| !it.contains(".truth."));
+    assert_eq!(Vec::from_iter(left), ["served/a.txt"]);
+    assert!(folder.has("served/a.truth.hdr"));
     console.refuses("POST rename?path=sub&to=sub/inner/sub", "", 400, "into itself");
 }
