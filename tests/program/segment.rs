@@ -193,3 +193,13 @@ fn a_crop_equals_the_cut_image() {
     folder.write("part.tif", &scene(3).slice(s![.., 13..140, 71..200]));
     assert!(folder.labels("whole.tif --crop 13,71,127,129") == folder.labels("part.tif"));
 }
+
+#[test]
+fn a_scene_of_40000_pixels_a_side_is_planned_within_a_gibibyte() {
+    let Some(folder) = Folder::with_real_data() else { return };
+    let band = vrt_band("Byte", &format!("data/{CONGO}"), true);
+    folder.put("large.vrt", vrt((40_000, 40_000), &band.repeat(3)));
+    let line =
+        "segment large.vrt -o l.tif --table t.csv --polygons p.gpkg --memory 1G -w 2 --dry-run";
+    assert!(folder.json(line)["memory_planned"].as_u64() <= Some(1 << 30));
+}

@@ -20,6 +20,8 @@ use crate::{
 
 const TILE_BOUND_EDGE: usize = 500;
 const MAX_SEAMLESS_EDGE: usize = 1000;
+/// The edge that is tried before a budget is refused.
+const LEAN_SEAMLESS_EDGE: usize = 250;
 
 /// The pixels that keep one worker busy while ten rounds of messages pass between processes, and the least and
 /// most rows of strips for that.
@@ -119,7 +121,8 @@ impl Segmentation {
             Strategy::Seamless => four_for_each_worker.min(MAX_SEAMLESS_EDGE),
             _ => TILE_BOUND_EDGE,
         });
-        let tiles = Grid::new(size, Shape::square(edge.max(1).next_multiple_of(step)));
+        let may_shrink = tile.is_none() && parameters.strategy == Strategy::Seamless;
+        let edges = [edge].into_iter().chain(may_shrink.then_some(edge.min(LEAN_SEAMLESS_EDGE)));
         let colour_bytes = colours.bytes_per_pixel(&image);
         let strips = SPARE_PIXELS * budget.peers() / (size.cols * strip_rows(step));
         let strips = (budget.processes > 1).then(|| strips.clamp(SPARE_STRIPS.0, SPARE_STRIPS.1));
@@ -127,7 +130,9 @@ impl Segmentation {
         let choices = strips.map(|strips| (1, Spare::Rows(strips * strip_rows(step))));
         let few = [(1, 2 * budget.peers()), (1, 0), (2, 0), (64, 0)];
         let choices = choices.chain(few.map(|(parts, spare)| (parts, Spare::Units(spare))));
-        let splits = choices.map(|choice| {
+        let choices = edges.flat_map(|edge| choices.clone().map(move |choice| (edge, choice)));
+        let splits = choices.map(|(edge, choice)| {
+            let tiles = Grid::new(size, Shape::square(edge.max(1).next_multiple_of(step)));
             let split = Split::new(&image, *parameters, &tiles, choice);
             let footprint = split.footprint(&image, colour_bytes, budget.workers);
             (split, footprint)
