@@ -211,9 +211,11 @@ impl Folder {
     pub fn listing(&self) -> BTreeMap<String, u64> {
         let (mut found, mut pending) = (BTreeMap::new(), vec![self.0.path().to_owned()]);
         while let Some(folder) = pending.pop() {
-            // A running command may remove what was just listed.
-            for entry in folder.read_dir().into_iter().flatten().flatten() {
-                let (path, Ok(file)) = (entry.path(), entry.metadata()) else { continue };
+            let Some(entries) = unless_gone(folder.read_dir()) else { continue };
+            for entry in entries.filter_map(unless_gone) {
+                let (path, Some(file)) = (entry.path(), unless_gone(entry.metadata())) else {
+                    continue;
+                };
                 let name = path.strip_prefix(self.0.path()).unwrap().display().to_string();
                 found.insert(name, if file.is_dir() { 0 } else { file.len() });
                 pending.extend(file.is_dir().then_some(path));
@@ -424,6 +426,12 @@ impl<P: GdalType + Copy> Sample for P {}
 fn as_bands<P, D: Dimension>(pixels: &ArrayRef<P, D>) -> ArrayView3<'_, P> {
     let view = pixels.view().into_dyn();
     if view.ndim() == 2 { view.insert_axis(Axis(0)) } else { view }.into_dimensionality().unwrap()
+}
+
+/// Unwraps `outcome` unless its file is gone, since a running command may remove what was just listed.
+fn unless_gone<T>(outcome: std::io::Result<T>) -> Option<T> {
+    let is_gone = outcome.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound);
+    (!is_gone).then(|| outcome.unwrap())
 }
 
 pub fn driver(name: &str) -> gdal::Driver {

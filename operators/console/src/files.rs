@@ -33,13 +33,9 @@ pub(super) fn stat(console: &Console, PathQuery { path }: PathQuery) -> Reply<Js
 
 /// Returns what `swathflow info` finds, or why it finds nothing.
 pub(super) fn info(console: &Console, PathQuery { path }: PathQuery) -> Reply<Json<Value>> {
-    let mut command = console.command()?;
-    let ended = command.args(["info", "--json"]).arg(console.existing(&path)?.0).output();
-    let ended = ended.context(|| "cannot run `info`")?;
-    let [found, said] =
-        [ended.stdout, ended.stderr].map(|it| console.relative(&String::from_utf8_lossy(&it)));
+    let (found, reason) = console.ask(&["info", "--json"], &path)?;
     let found = Vec::<Value>::from_iter(found.lines().flat_map(serde_json::from_str));
-    Ok(Json(json!({ "found": found, "reason": said.trim().split_once("error: ").map(|it| it.1) })))
+    Ok(Json(json!({ "found": found, "reason": reason })))
 }
 
 pub(super) async fn download(
@@ -103,7 +99,7 @@ impl Console {
             refuse!(FORBIDDEN, "{error}");
         }
         if vsi::is_file(&to) {
-            output::set_aside(&to, &sidecars::OF_PIXELS)?;
+            output::set_aside(&to, &output::PIXEL_SIDECARS)?;
         }
         for (_, taken) in sidecars {
             self.check_free(&self.relative(&taken.to_string_lossy()), false)?;
@@ -207,7 +203,7 @@ pub(super) fn delete(console: &Console, Delete { path, recursive }: Delete) -> R
     match (found.is_folder, recursive) {
         (false, _) => {
             output::remove(&place)?;
-            output::set_aside(&place, &sidecars::OF_PIXELS)?
+            output::set_aside(&place, &output::PIXEL_SIDECARS)?
         }
         (_, false) => refuse!(CONFLICT, "`{path}` is a folder, and needs recursive=true"),
         _ if vsi::is_on_store(&place) => vsi::store::remove_all(&place)?,

@@ -38,13 +38,14 @@ pub(super) fn pixel(shown: Shown) -> Reply<Json<Value>> {
     let pixel @ Pixel(row, col) = Pixel(view.row as usize, view.col as usize);
     let bands = (1..=raster.file.bands.min(MAX_BANDS)).map(|band| shown.value(band, pixel));
     let bands = bands.collect::<Reply<Vec<_>>>()?;
+    let value = bands.get(band - 1).map_or_else(|| shown.value(band, pixel), |&read| Ok(read))?;
     let place = geometry_of(raster).place_of((row, col)).ok().flatten();
     let found =
         if view.series == Some(false) { Series::default() } else { Series::read(shown, &[pixel])? };
     let series = found.curves.iter().flat_map(|(_, values, _)| found.dates.iter().zip(values));
     let series = series.map(|(&date, value)| json!({ "time": time_of(date), "value": value }));
     Ok(Json(json!({
-        "value": shown.value(band, pixel)? - shown.origin()?,
+        "value": value - shown.origin()?,
         "bands": bands,
         "place": place.map(|LonLat(lon, lat)| [lon, lat]),
         "series": Vec::from_iter(series),

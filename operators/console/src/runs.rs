@@ -139,13 +139,8 @@ pub(super) async fn start(
 
 /// Returns the lines of `run --dry-run`, or the `refusal` that a run would meet.
 pub(super) fn plan(console: &Console, PathQuery { path }: PathQuery) -> Reply<Json<Value>> {
-    let mut command = console.command()?;
-    let ended =
-        command.args(["run", "--now", "--dry-run"]).arg(console.existing(&path)?.0).output();
-    let ended = ended.context(|| "cannot plan the workflow")?;
-    let [lines, said] =
-        [ended.stdout, ended.stderr].map(|it| console.relative(&String::from_utf8_lossy(&it)));
-    Ok(Json(json!({ "plan": lines, "refusal": said.trim().split_once("error: ").map(|it| it.1) })))
+    let (lines, refusal) = console.ask(&["run", "--now", "--dry-run"], &path)?;
+    Ok(Json(json!({ "plan": lines, "refusal": refusal })))
 }
 
 pub(super) fn is_scheduled(console: &Console, PathQuery { path }: PathQuery) -> Reply<Json<Value>> {

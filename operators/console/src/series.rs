@@ -64,9 +64,10 @@ impl Series {
         for (date, path) in dates_beside(shown.raster) {
             shown.check_awaited()?;
             let dated = Preview::open((&path).into())?;
-            let value = |pixel| {
-                Reply::Ok(dated.sample(1, shown.window_of(pixel)?, Shape::square(1))?[(0, 0)].re)
-            };
+            if dated.file.size != shown.raster.file.size {
+                continue;
+            }
+            let value = |pixel| shown.sample_of(&dated, 1, pixel).map(|sample| sample.re);
             let origin = shown.view.reference.map_or(Ok(0.0), value)?;
             for (pixel, values, _) in &mut series.curves {
                 values.push((value(*pixel)? - origin) as f32);
@@ -78,10 +79,8 @@ impl Series {
         series.terms = velocity.as_ref().and_then(terms_of);
         let days = Vec::from_iter(series.dates.iter().map(Date::day_number));
         for (pixel, values, fitted) in series.curves.iter_mut().filter(|_| !days.is_empty()) {
-            let window = shown.window_of(*pixel)?;
-            let has_velocity = |it: &Preview| {
-                it.sample(1, window, window.shape()).is_ok_and(|it| !it[(0, 0)].is_nan())
-            };
+            let has_velocity =
+                |it: &Preview| shown.sample_of(it, 1, *pixel).is_ok_and(|it| !it.is_nan());
             let terms =
                 series.terms.as_ref().filter(|_| velocity.as_ref().is_some_and(has_velocity));
             *fitted = terms

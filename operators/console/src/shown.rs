@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use lru::LruCache;
 use ndarray::Array3;
+use num_complex::Complex64;
 use swathflow_formats::image_at;
 use swathflow_formats::tags::parse_pixel;
 use swathflow_raster::source::{Picture, Preview};
@@ -141,8 +142,12 @@ impl Shown<'_> {
 
     /// Reads the number that the style shows of `band` at `pixel`. No data is NaN.
     pub fn value(&self, band: usize, pixel: Pixel) -> Reply<f64> {
-        let sample = self.raster.sample(band, self.window_of(pixel)?, Shape::square(1))?[(0, 0)];
-        Ok(self.style.number(sample, self.raster))
+        Ok(self.style.number(self.sample_of(self.raster, band, pixel)?, self.raster))
+    }
+
+    /// Reads `pixel` of a `raster` that has the size of the one that is shown. No data is NaN.
+    pub fn sample_of(&self, raster: &Preview, band: usize, pixel: Pixel) -> Reply<Complex64> {
+        Ok(raster.sample(band, self.window_of(pixel)?, Shape::square(1))?[(0, 0)])
     }
 
     /// Reads `window` in `size` pixels, for at most about so many `seconds`. Returns the numbers that the style
@@ -152,12 +157,13 @@ impl Shown<'_> {
         window: Rect,
         size: Shape,
         seconds: Option<f64>,
-        take: impl FnOnce(&Picture) -> Array3<num_complex::Complex64>,
+        take: impl FnOnce(&Picture) -> Array3<Complex64>,
     ) -> Reply<(Array3<f64>, bool)> {
         let Self { raster, style, .. } = *self;
         let colour_bands = raster.colour_bands().filter(|_| style == Style::Colour);
         let bands = colour_bands.map_or(vec![self.band], Vec::from);
         let (path, are_continuous) = (&raster.file.path, style.is_continuous());
+        // Stamps do not cover objects on a store, so the key has the length and the time.
         let key = format!("{:?}", (path, vsi::stat(path), &bands, window, size, are_continuous));
         let pictures = || self.console.pictures.0.lock().unwrap_or_else(PoisonError::into_inner);
         let kept = pictures().pop(&key);

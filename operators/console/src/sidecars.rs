@@ -2,26 +2,21 @@
 
 use std::collections::BTreeSet;
 
+use swathflow_raster::output::with_suffix;
 use swathflow_raster::source::RasterFile;
 use swathflow_raster::source::folders::{is_sidecar, name};
 
 use crate::prelude::*;
 
 /// The endings that tie a file to the raster whose whole name they follow.
-const APPENDED: [&str; 8] = ["hdr", "xml", "aux.xml", "vrt", "rsc", "par", "ovr", "msk"];
-/// The sidecars that describe the pixels, and are wrong for any others.
-pub(super) const OF_PIXELS: [&str; 3] = [".ovr", ".msk", ".aux.xml"];
-
-fn appended(path: &Path, ending: &str) -> PathBuf {
-    path.with_file_name(format!("{}.{ending}", name(path)))
-}
+const SUFFIXES: [&str; 8] = [".hdr", ".xml", ".aux.xml", ".vrt", ".rsc", ".par", ".ovr", ".msk"];
 
 /// Pairs each sidecar of the file `from` with its place once that is `to`.
 pub(super) fn moves(from: &Path, to: &Path) -> Vec<(PathBuf, PathBuf)> {
-    if is_sidecar(from) && !vsi::is_file(&appended(from, "aux.xml")) {
+    if is_sidecar(from) && !vsi::is_file(&with_suffix(from, ".aux.xml")) {
         return Vec::new();
     }
-    let mut sidecars = BTreeSet::from_iter(APPENDED.map(|ending| appended(from, ending)));
+    let mut sidecars = BTreeSet::from_iter(SUFFIXES.map(|suffix| with_suffix(from, suffix)));
     // The files of a VRT are its sources.
     if let Some((raster, _)) = RasterFile::describe(from).ok().filter(|it| it.0.driver != "VRT") {
         sidecars.extend(raster.files.iter().map(|file| from.with_file_name(name(file))));

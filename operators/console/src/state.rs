@@ -121,6 +121,15 @@ impl Console {
         command.env(key, value).env("TMPDIR", self.scratch.path()).env_remove("RUST_LOG");
         Ok(command)
     }
+
+    /// Runs this program with `words` and then a request's `path`. Returns what it prints, and any error.
+    pub fn ask(&self, words: &[&str], path: &str) -> Reply<(String, Option<String>)> {
+        let ended = self.command()?.args(words).arg(self.existing(path)?.0).output();
+        let ended = ended.context(|| format!("cannot run `{}`", words[0]))?;
+        let [printed, said] =
+            [ended.stdout, ended.stderr].map(|it| self.relative(&String::from_utf8_lossy(&it)));
+        Ok((printed, said.trim().split_once("error: ").map(|(_, error)| error.to_owned())))
+    }
 }
 
 /// Does `work` on a thread that may wait for files.

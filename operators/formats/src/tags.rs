@@ -1,5 +1,9 @@
 //! The names of the metadata items that results carry, and that later commands read back.
 
+use jiff::civil::Time;
+
+use crate::prelude::*;
+
 /// The row and column of the pixel that all motion is relative to, as `ROW,COL`.
 pub const REFERENCE_PIXEL: &str = "REFERENCE_PIXEL";
 
@@ -23,6 +27,11 @@ pub const SLANT_RANGE: &str = "SLANT_RANGE_METRES";
 
 /// The velocity that was added to refer a result to GNSS, in metres per year.
 pub const GNSS_TIE: &str = "GNSS_TIE_METRES_PER_YEAR";
+
+/// Reads the time of day from the [`START_TIME`] of the raster at `path`.
+pub fn start_time_of(path: &Path) -> Option<Time> {
+    Date::from_stamp(&tagged(path, START_TIME)?)?.time
+}
 
 /// Parses a pixel that is written as `ROW,COL`, as in [`REFERENCE_PIXEL`].
 pub fn parse_pixel(text: &str) -> Option<(usize, usize)> {

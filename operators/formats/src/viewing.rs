@@ -6,7 +6,7 @@ use swathflow_kernels::look_angles;
 use swathflow_kernels::series::Orbit;
 
 use crate::prelude::*;
-use crate::tags::{HEADING, INCIDENCE, SLANT_RANGE, START_TIME};
+use crate::tags::{HEADING, INCIDENCE, SLANT_RANGE, start_time_of};
 
 /// The viewing geometry of a result. What a user gives replaces what the result has, and the rest stays unknown.
 #[derive(Clone)]
@@ -34,7 +34,7 @@ impl Viewing {
             incidence: lacking(Quantity::Up, INCIDENCE),
             heading: lacking(Quantity::East, HEADING),
             slant_range: lacking(Quantity::SlantRange, SLANT_RANGE),
-            time: tagged(&file.path, START_TIME).and_then(|it| Date::from_stamp(&it)?.time),
+            time: start_time_of(&file.path),
             looks_left: file.looks_left,
         }
     }

@@ -185,7 +185,9 @@ fn a_series_has_the_function_that_was_fitted_and_a_profile_its_distances() {
     let ramp = Array2::from_shape_fn((40, 50), |(row, col)| (row + col) as f32);
     folder.write_utm("served/ramp.tif", &ramp, north_up(10.0));
     let console = Console::start(&folder, "served");
+    folder.write("served/terms/timeseries/20210101.tif", &Array2::<f32>::ones((60, 70)));
     let series = console.json("GET series?path=terms/velocity.tif&pixels=24,32", "");
+    assert_eq!(series["times"].as_array().unwrap().len(), 16, "a date on another grid is left out");
     assert_eq!(series["model"], "line, step 20200401");
     let fitted: Vec<f64> = serde_json::from_value(series["curves"][0]["fitted"].clone()).unwrap();
     let [velocity, step] = ["velocity", "step_20200401"]

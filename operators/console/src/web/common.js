@@ -114,9 +114,6 @@ export function go(page, query) {
 /** @param {string} folder @param {string} name */
 export const join = (folder, name) => (folder ? `${folder}/${name}` : name);
 
-/** @param {string} path */
-export const parentOf = (path) => path.split("/").slice(0, -1).join("/");
-
 /** A heading with a link to each folder on the way. @param {string} path */
 export function trail(path) {
   const parts = path.split("/").filter(Boolean);

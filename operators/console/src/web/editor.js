@@ -9,8 +9,14 @@ import { start } from "./workflows.js";
 
 /** The endings of the outputs that are files. @type {Record<string, string>} */
 const ENDINGS = {
-  ...{ segment: ".tif", merge: ".tif", paint: ".tif", phase: ".tif", "simulate scene": ".tif" },
-  ...{ features: ".csv", series: ".csv", export: ".nc" },
+  segment: ".tif",
+  merge: ".tif",
+  paint: ".tif",
+  phase: ".tif",
+  "simulate scene": ".tif",
+  features: ".csv",
+  series: ".csv",
+  export: ".nc",
 };
 
 /** The commands whose results can be each input of a command. @type {Record<string, string[][]>} */

@@ -42,8 +42,14 @@ export function rasterMap(element, { rows, cols, spacing }, [row = 0, col = 0, z
   const top = Math.max(0, Math.ceil(Math.log2(Math.max(rows, cols) / TILE)));
   const bounds = L.latLngBounds([-rows, 0], [0, cols]);
   const map = L.map(element, {
-    ...{ crs: L.CRS.Simple, attributionControl: false, zoomSnap: 0.25, minZoom: -top - 1, maxZoom: 6 },
-    ...{ zoomAnimation: false, fadeAnimation: false, doubleClickZoom: false },
+    crs: L.CRS.Simple,
+    attributionControl: false,
+    zoomSnap: 0.25,
+    minZoom: -top - 1,
+    maxZoom: 6,
+    zoomAnimation: false,
+    fadeAnimation: false,
+    doubleClickZoom: false,
   });
   leaving.addEventListener("abort", () => map.remove());
   const [status, fault] = [div("note map-note"), div("fault map-note")];

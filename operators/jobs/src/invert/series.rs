@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use swathflow_formats::layers::series_layers;
-use swathflow_formats::tags::{CORRECTIONS, REFERENCE_LONLAT, REFERENCE_PIXEL, START_TIME};
+use swathflow_formats::tags::{
+    CORRECTIONS, REFERENCE_LONLAT, REFERENCE_PIXEL, START_TIME, start_time_of,
+};
 use swathflow_formats::{GEO, Ground, PairFacts};
 use swathflow_insar::options::InvertMethod;
 use swathflow_insar::passes::{InversionCosts, InversionPass};
 use swathflow_insar::{InversionInput, TimeSeriesModel};
-use swathflow_raster::source::{Date, Plane, tagged};
+use swathflow_raster::source::{Date, Plane};
 use swathflow_report::Report;
 
 use super::ground::{OpenGround, look_tags, open_ground};
@@ -57,8 +59,10 @@ impl SeriesPlan {
             .timed_dates(&facts)
             .next()
             .and_then(|it| Some(it.day.to_datetime(it.time?)));
-        let of_result = || Date::from_stamp(&tagged(facts.tagged_in, START_TIME)?)?.time;
-        let time = start.map(|it| it.time()).or_else(of_result).unwrap_or_default();
+        let time = start
+            .map(|it| it.time())
+            .or_else(|| start_time_of(facts.tagged_in))
+            .unwrap_or_default();
         stack.first_time_of_day = time.duration_since(Default::default()).as_secs_f64() / 86_400.0;
         let mut model = TimeSeriesModel::new(stack, facts.pairs.clone(), method, &options.series)?;
         model.reference = options.reference_area(&facts.geometry, model.reference.take())?;

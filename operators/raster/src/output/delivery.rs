@@ -1,6 +1,6 @@
 //! Publishing what another program has made.
 
-use super::destination::set_aside;
+use super::destination::{PIXEL_SIDECARS, set_aside};
 use super::header::with_suffix;
 use super::place::{move_in, remove, sync_folder};
 use crate::prelude::*;
@@ -24,8 +24,7 @@ pub fn deliver(made: &Path, to: &Path, is_ours: impl Fn(&Path) -> bool) -> Resul
     if let Some(foreign) = targets.find(|target| vsi::stat(target).is_some() && !is_ours(target)) {
         bail!("{} exists, and this workflow did not write it; move it", foreign.display());
     }
-    let stale =
-        [".ovr", ".msk", ".aux.xml"].into_iter().filter(|end| !is_ours(&with_suffix(to, end)));
+    let stale = PIXEL_SIDECARS.into_iter().filter(|end| !is_ours(&with_suffix(to, end)));
     crate::check_inside(to)?;
     set_aside(to, &Vec::from_iter(stale))?;
     // The earlier header goes first and the new one comes after its data, as when a step publishes.

@@ -193,6 +193,9 @@ pub(super) fn is_style(name: &str) -> bool {
     name.ends_with(".qml")
 }
 
+/// The suffixes of the sidecars that describe a raster's pixels, and are wrong for any others.
+pub const PIXEL_SIDECARS: [&str; 3] = [".ovr", ".msk", ".aux.xml"];
+
 /// Renames the sidecars of `path`. GDAL would take an earlier file's overviews and statistics for
 /// the new one's. They may be the user's work, so they are renamed and not deleted.
 ///

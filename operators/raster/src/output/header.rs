@@ -14,7 +14,8 @@ pub(super) struct Header {
     pub sidecar: Option<Vec<u8>>,
 }
 
-pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+/// Appends `suffix` to the whole name of `path`.
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()

@@ -52,13 +52,14 @@ pub use batching::shard_bytes;
 pub use blocks::{Block, EncodeBlocks, Encoder};
 pub use columns::ColumnKind;
 pub use delivery::deliver;
-pub use destination::{Destination, WriteDecision, set_aside};
+pub use destination::{Destination, PIXEL_SIDECARS, WriteDecision, set_aside};
 pub use finishing::Finishing;
 pub use format::Format;
 pub use geopackage::{
     FeatureRecord, FeatureWriter, Features, GeometryType, MAX_FEATURE_COLUMNS, point_to_wkb,
 };
 pub use hdf5::Hdf5Writer;
+pub use header::with_suffix;
 pub use layer_pass::LayerPass;
 pub use manifest::{InputFile, MANIFEST, Manifest};
 pub use netcdf::{

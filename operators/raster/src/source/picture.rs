@@ -121,9 +121,10 @@ impl Picture {
     /// repeat one pixel of their own, so it shows no pattern that the raster lacks.
     pub fn draft(&self) -> Array3<Complex64> {
         let mut picture = self.values.clone();
-        for (down, across) in
-            ndarray::indices(self.is_read.dim()).into_iter().filter(|_| !self.is_whole())
-        {
+        if self.is_whole() {
+            return picture;
+        }
+        for (down, across) in ndarray::indices(self.is_read.dim()) {
             let mut corners =
                 (0..usize::BITS).map(|level| (down >> level << level, across >> level << level));
             let Some(read) = corners.find(|&corner| self.is_read[corner]) else { continue };

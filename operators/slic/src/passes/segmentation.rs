@@ -121,8 +121,10 @@ impl Segmentation {
             Strategy::Seamless => four_for_each_worker.min(MAX_SEAMLESS_EDGE),
             _ => TILE_BOUND_EDGE,
         });
-        let may_shrink = tile.is_none() && parameters.strategy == Strategy::Seamless;
-        let edges = [edge].into_iter().chain(may_shrink.then_some(edge.min(LEAN_SEAMLESS_EDGE)));
+        let may_shrink = tile.is_none()
+            && parameters.strategy == Strategy::Seamless
+            && edge > LEAN_SEAMLESS_EDGE;
+        let edges = [edge].into_iter().chain(may_shrink.then_some(LEAN_SEAMLESS_EDGE));
         let colour_bytes = colours.bytes_per_pixel(&image);
         let strips = SPARE_PIXELS * budget.peers() / (size.cols * strip_rows(step));
         let strips = (budget.processes > 1).then(|| strips.clamp(SPARE_STRIPS.0, SPARE_STRIPS.1));
