@@ -61,6 +61,8 @@ def test_another_thread_runs_meanwhile_and_can_interrupt(slcs, dates):
         shares.append(share)
         has_begun.set()
 
+    # A job that a shell starts in the background inherits an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(
         target=lambda: has_begun.wait(60) and os.kill(os.getpid(), signal.SIGINT)
     ).start()
