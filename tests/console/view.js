@@ -86,9 +86,9 @@ await session(async () => {
   console.log(readFileSync(await download.path(), "utf8").trim());
   assert.deepEqual(errors, []);
 
-  await visit("view?path=marks.tif&at=100,100,3")
-    .then(() => see("marks.tif"))
-    .then(tilesShown);
+  // The labels are a page's last request. A file that goes before it gives no page at all.
+  await Promise.all([page.waitForResponse(/\/labels\?path=marks/), visit("view?path=marks.tif&at=100,100,3")]);
+  await tilesShown();
   rmSync(`${folder}/served/marks.tif`);
   await field("From")
     .fill("1")
