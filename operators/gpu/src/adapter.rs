@@ -1,12 +1,15 @@
 //! The choice of an adapter, and the detection of its failure.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use pollster::block_on;
 use wgpu::DeviceType;
 
 use crate::buffers::Buffers;
+use crate::limits::check_limits;
 use crate::shader::Pipelines;
 
 /// The kinds of adapter, from the best to the worst.
@@ -18,6 +21,12 @@ const PREFERENCE: [DeviceType; 5] = [
     DeviceType::Cpu,
 ];
 
+/// The time after which a device counts as hung. A batch takes a fraction of a second, but waits for those of all
+/// other workers.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// The same for an adapter in software.
+const SOFTWARE_PATIENCE: Duration = Duration::from_secs(1200);
+
 /// An open adapter, which any number of threads may use at once. Once it has failed, every call fails.
 pub struct Gpu {
     info: wgpu::AdapterInfo,
@@ -26,6 +35,7 @@ pub struct Gpu {
     pub(crate) pipelines: Pipelines,
     pub(crate) buffers: Buffers,
     failure: Arc<OnceLock<String>>,
+    patience: Duration,
 }
 
 impl Gpu {
@@ -34,7 +44,7 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// If there is no Vulkan or Metal adapter, or the chosen one cannot be opened.
+    /// If there is no Vulkan or Metal adapter, or the chosen one cannot be opened or is too limited.
     pub fn open(index: usize) -> Result<Self, String> {
         let backends = wgpu::Backends::VULKAN | wgpu::Backends::METAL;
         let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
@@ -50,6 +60,7 @@ impl Gpu {
         adapters.retain(|adapter| rank(adapter) == best);
         let adapter = &adapters[index % adapters.len()];
         let info = adapter.get_info();
+        check_limits(&adapter.limits()).map_err(|cause| format!("{} {cause}", info.name))?;
         let failure = Arc::new(OnceLock::new());
         let (device, queue) = block_on(adapter.request_device(&wgpu::DeviceDescriptor {
             required_limits: adapter.limits(),
@@ -65,7 +76,9 @@ impl Gpu {
             on_loss.get_or_init(|| format!("the device was lost. {message}"));
         });
         let (pipelines, buffers) = Default::default();
-        Ok(Self { info, device, queue, pipelines, buffers, failure })
+        let patience =
+            if info.device_type == DeviceType::Cpu { SOFTWARE_PATIENCE } else { PATIENCE };
+        Ok(Self { info, device, queue, pipelines, buffers, failure, patience })
     }
 
     /// Returns the names of the adapter, its graphics API and its driver.
@@ -82,6 +95,31 @@ impl Gpu {
     /// Returns the shared scratch buffer `name`, with at least so many `bytes`.
     pub(crate) fn scratch(&self, name: &'static str, bytes: usize) -> wgpu::Buffer {
         self.buffers.scratch(&self.device, name, bytes)
+    }
+
+    /// Waits for a submission, and for all that is to be `mapped` after it.
+    pub(crate) fn wait(
+        &self,
+        submission_index: Option<wgpu::SubmissionIndex>,
+        mapped: &Receiver<Result<(), wgpu::BufferAsyncError>>,
+    ) -> Result<(), String> {
+        let hung = || {
+            // Dropping the last handle would wait for the device again, without a limit.
+            std::mem::forget(self.queue.clone());
+            format!("it did not answer within {} seconds", self.patience.as_secs())
+        };
+        let timeout = Some(self.patience);
+        self.device.poll(wgpu::PollType::Wait { submission_index, timeout }).map_err(|error| {
+            if matches!(error, wgpu::PollError::Timeout) { hung() } else { error.to_string() }
+        })?;
+        // Another thread's poll may be the one that calls back.
+        loop {
+            match mapped.recv_timeout(self.patience) {
+                Ok(done) => done.map_err(|error| error.to_string())?,
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                Err(RecvTimeoutError::Timeout) => return Err(hung()),
+            }
+        }
     }
 
     /// Runs `kernel`, and fails if the device has failed by its end. wgpu reports most faults
@@ -138,5 +176,16 @@ mod tests {
         let failure = count(&*gpu).unwrap_err();
         assert!(failure.starts_with(&format!("the GPU {} failed: ", gpu.info.name)), "{failure}");
         assert_eq!(fallback.failure(), Some(&failure[..]));
+    }
+
+    #[test]
+    fn a_device_that_does_not_answer_in_time_is_left_to_itself() {
+        let mut gpu = Gpu::open(0).expect("install mesa-vulkan-drivers");
+        gpu.patience = Duration::ZERO;
+        let samples = Array3::from_elem((32, 128, 128), Complex32::I);
+        let failure = gpu.count_shp(&Padded::whole(samples.view()), &Shp::default()).unwrap_err();
+        assert!(failure.ends_with("it did not answer within 0 seconds"), "{failure}");
+        // This one is only slow, and must not run on while the process exits.
+        gpu.device.poll(wgpu::PollType::wait_indefinitely()).unwrap();
     }
 }

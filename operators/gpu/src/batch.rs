@@ -132,12 +132,9 @@ impl<'a> Batch<'a> {
             encoder.map_buffer_on_submit(buffer, mode, .., move |done| drop(sender.send(done)));
         }
         drop(sender);
-        let submission_index = gpu.queue.submit([encoder.finish()]);
+        let submission = gpu.queue.submit([encoder.finish()]);
         gpu.check()?;
-        let wait = wgpu::PollType::Wait { submission_index, timeout: None };
-        gpu.device.poll(wait).map_err(|error| error.to_string())?;
-        // Another thread's poll may be the one that calls back.
-        mapped.iter().try_for_each(|done| done.map_err(|error| error.to_string()))?;
+        gpu.wait(submission, &mapped)?;
         let view = results.get_mapped_range(..).map_err(|error| error.to_string())?;
         let outcome = read(places.map(|place| Download(&view[place])));
         drop(view);

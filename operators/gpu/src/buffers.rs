@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use wgpu::{Buffer, BufferUsages};
 
-/// The target for the scratch buffers of one batch, in bytes. Every adapter can bind so much.
+/// The target for the scratch buffers of one batch, in bytes.
 pub(crate) const BATCH_BYTES: usize = 128 << 20;
 /// The bytes of scratch buffers that are kept, over batches of several kinds.
 pub(crate) const SCRATCH_BYTES: usize = BATCH_BYTES * 5 / 4;

@@ -22,6 +22,7 @@ mod adapter;
 mod batch;
 mod buffers;
 mod grow;
+mod limits;
 mod shader;
 mod stack;
 
@@ -33,7 +34,7 @@ use swathflow_kernels::stack::{Filtered, LinkTask, Linked, Padded, Shp};
 use swathflow_kernels::unwrap::{IfgSample, Merger, Unwrapped};
 
 pub use adapter::Gpu;
-pub use stack::MAX_MINISTACK;
+pub use limits::MAX_MINISTACK;
 
 /// The host memory that a driver and its shader compiler take, in bytes.
 const DRIVER_BYTES: usize = 256 << 20;
@@ -43,11 +44,11 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// If the linking parameters are not valid, a ministack has over [`MAX_MINISTACK`] dates, or an
-    /// image for region growing does not fit the adapter's largest buffer.
+    /// If the linking parameters are not valid, a ministack has over [`MAX_MINISTACK`] dates or does not
+    /// fit the adapter's workgroups, or an image for region growing does not fit its largest buffer.
     pub fn check_suits(&self, kernel: &Kernel, size: Shape) -> Result<(), String> {
         match kernel {
-            Kernel::Link { linking, .. } => stack::check_ministack(linking),
+            Kernel::Link { linking, .. } => limits::check_ministack(&self.device.limits(), linking),
             Kernel::Grow => grow::check_size(self, size),
             Kernel::Shp { .. } | Kernel::Filter { .. } => Ok(()),
         }
@@ -89,7 +90,7 @@ impl Device for Gpu {
     }
 
     fn run_link(&self, stack: &Padded, shp: &Shp, task: &LinkTask) -> Result<Linked, String> {
-        stack::check_ministack(task.linking)?;
+        limits::check_ministack(&self.device.limits(), task.linking)?;
         self.attempt(|| stack::link(self, stack, shp, task))
     }
 

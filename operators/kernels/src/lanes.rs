@@ -49,6 +49,12 @@ pub(crate) fn add(sum: &mut Lanes, more: impl Fn(usize) -> f32) {
     *sum = lanes!(|lane| before[lane] + more(lane));
 }
 
+/// Chooses between two values that are worked out already. A load within a branch would keep a loop from vectorising.
+#[inline(always)]
+pub(crate) fn select(condition: bool, chosen: f32, otherwise: f32) -> f32 {
+    std::hint::select_unpredictable(condition, chosen, otherwise)
+}
+
 /// Returns `[cos, sin]` within 2e-4, which is enough for a measure of quality.
 #[inline(always)]
 pub(crate) fn phasor(radians: f32) -> [f32; 2] {

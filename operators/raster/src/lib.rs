@@ -13,6 +13,7 @@ mod opening;
 pub mod output;
 mod prelude;
 mod row_reads;
+mod sidecars;
 pub mod source;
 mod source_window;
 pub mod vsi;

@@ -6,8 +6,8 @@ use gdal::{DatasetOptions, GdalOpenFlags};
 use rustix::process::{Resource, getrlimit};
 
 use crate::gdal_calls::take_list;
-use crate::hdf5_library;
 use crate::prelude::*;
+use crate::{hdf5_library, sidecars};
 
 /// The longest edge of a raster, in pixels.
 pub const MAX_EDGE: usize = 1 << 20;
@@ -33,25 +33,40 @@ fn limit_pool_of_sources() {
 }
 
 pub(crate) fn open(path: &Path) -> Result<Dataset> {
-    open_with(path, path, GdalOpenFlags::GDAL_OF_RASTER, None)
+    match sidecars::candidates(path) {
+        Some(names) => open_beside(path, &names),
+        None => open_with(path, path, GdalOpenFlags::GDAL_OF_RASTER, None),
+    }
+}
+
+/// Opens a raster that can have no sidecars but `names`, which spares GDAL listing its folder.
+pub(crate) fn open_beside(path: &Path, names: &[String]) -> Result<Dataset> {
+    let own = path.file_name().unwrap_or_default().to_string_lossy();
+    let names = Vec::from_iter(names.iter().map(String::as_str).chain([&*own]));
+    let (open_flags, sibling_files) = (GdalOpenFlags::GDAL_OF_RASTER, Some(&names[..]));
+    open_as(path, path, DatasetOptions { open_flags, sibling_files, ..Default::default() })
 }
 
 /// Opens what GDAL knows by `name`, and the user by `path`.
 pub(crate) fn open_with(
     name: &Path,
     path: &Path,
-    flags: GdalOpenFlags,
+    open_flags: GdalOpenFlags,
     allowed_drivers: Option<&[&str]>,
 ) -> Result<Dataset> {
+    open_as(name, path, DatasetOptions { open_flags, allowed_drivers, ..Default::default() })
+}
+
+fn open_as(name: &Path, path: &Path, mut options: DatasetOptions) -> Result<Dataset> {
     static FIRST: Once = Once::new();
     FIRST.call_once(limit_pool_of_sources);
     vsi::install();
     hdf5_library::prepare();
     let path = vsi::unchecked(path);
     crate::confinement::check_raster(path).map_err(|error| error.in_file(path))?;
-    let open_flags = flags | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR;
-    let is_vector = open_flags.contains(GdalOpenFlags::GDAL_OF_VECTOR);
-    let options = DatasetOptions { open_flags, allowed_drivers, ..Default::default() };
+    options.open_flags |= GdalOpenFlags::GDAL_OF_VERBOSE_ERROR;
+    let is_vector = options.open_flags.contains(GdalOpenFlags::GDAL_OF_VECTOR);
+    let allowed_drivers = options.allowed_drivers;
     let shown = path.display();
     let explain = |cause: String| {
         let is_about_size = SIGNS_OF_SIZE.iter().any(|sign| cause.to_lowercase().contains(sign));

@@ -13,6 +13,7 @@ use wgpu::Buffer;
 use crate::Gpu;
 use crate::batch::{Batch, Call, threads};
 use crate::buffers::storage;
+use crate::limits::largest_buffer;
 use crate::shader::{GROUP, Shader};
 
 /// The bytes that the device's buffers and the transfers need for each pixel.
@@ -34,8 +35,7 @@ const MERGE: &[&str] = &[IMAGE, include_str!("merge.wgsl")];
 
 /// Fails unless the device can address an image of `size`.
 pub(crate) fn check_size(gpu: &Gpu, size: Shape) -> Result<(), String> {
-    let limits = gpu.device.limits();
-    let most = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size) as usize / CLAIM;
+    let most = largest_buffer(&gpu.device.limits()) / CLAIM;
     match Growth::length(size).next_multiple_of(GROUP) > most {
         true => Err(format!("this GPU grows regions in at most {most} pixels, not in {size}")),
         false => Ok(()),

@@ -14,21 +14,9 @@ use crate::Gpu;
 use crate::batch::{Batch, Call, threads};
 use crate::shader::Shader;
 
-/// The largest ministack that a GPU links, in dates. A workgroup's memory must hold half of its
-/// matrix.
-pub const MAX_MINISTACK: usize = 64;
-
 const COMPLEX: usize = size_of::<Complex32>();
 /// The edge of the blocks that a matrix is summed in.
 const BLOCK: usize = 4;
-
-/// Fails unless `linking` is valid, and its ministacks fit a workgroup.
-pub(crate) fn check_ministack(linking: &Linking) -> Result<(), String> {
-    match linking.ministack.min(linking.days.len()) {
-        ..=MAX_MINISTACK => linking.validate(),
-        dates => Err(format!("a GPU links at most {MAX_MINISTACK} dates together, not {dates}")),
-    }
-}
 
 /// The settings that all parts of a tile share.
 struct Plan<'a, 'p> {

@@ -6,8 +6,7 @@ mod neighbours;
 mod part;
 
 pub(crate) use filter::filter;
-pub use link::MAX_MINISTACK;
-pub(crate) use link::{check_ministack, link};
+pub(crate) use link::link;
 pub(crate) use neighbours::{count_shp, mask_shp};
 
 /// Builds the [`Shader`](crate::shader::Shader) with the `entry` point from `part.wgsl` and these

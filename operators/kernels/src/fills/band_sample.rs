@@ -73,6 +73,9 @@ impl BandSample {
     /// Lists the two pixels, nearest first, that follow each run of `value` in any direction.
     pub fn rims(&self, value: f64) -> Vec<[f64; 2]> {
         let mut rims = Vec::new();
+        if !self.0.iter().any(|window| window.fold(false, |any, &it| any | (it == value))) {
+            return rims;
+        }
         self.for_each_run(|[a, b, c, d]| match [a, b, c, d].map(|it| it == value) {
             [true, true, false, false] => rims.push([c, d]),
             [false, false, true, true] => rims.push([b, a]),

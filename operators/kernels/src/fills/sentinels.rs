@@ -23,6 +23,7 @@ const NETCDF_FILL: f64 = 9.969_21e36;
 pub const LEAST_SENTINEL: f64 = 99.0;
 
 /// Tells whether `value` is one that programs write for no data.
+#[inline]
 pub fn is_sentinel(value: f64) -> bool {
     match value.abs() {
         ..LEAST_SENTINEL => false,

@@ -11,6 +11,7 @@ use num_complex::Complex32;
 
 use super::Membership;
 use crate::angle::{STEP, angle, nearest};
+use crate::lanes::select;
 use crate::stack::is_data;
 use crate::unwrap::{IfgSample, add_cycles};
 
@@ -36,8 +37,10 @@ static WRAPPED: LazyLock<Vec<f32>> =
 pub const MOST_COHERENCE: f32 = 1.2;
 
 /// Limits a temporal coherence to the range from 0 to 1, with 0 for no data.
+#[inline]
 pub fn clamp_coherence(coherence: f32) -> f32 {
-    if coherence > 0.0 { coherence.min(1.0) } else { 0.0 }
+    let positive = if coherence > 0.0 { coherence } else { 0.0 };
+    if positive < 1.0 { positive } else { 1.0 }
 }
 
 /// Rounds the phase of a linked `sample` to within 1e-4 radians, in 65,536ths of a cycle from -pi. No data is 0.
@@ -92,16 +95,24 @@ pub fn coarsen_phase(unwrapped: ArrayView2<f32>) -> Option<Array2<i16>> {
 
 /// Rebuilds the unwrapped phase of a [linked pair](form_linked_pair) to its bits, from its [`coarse`](coarsen_phase)
 /// phase and the rounded `phases` of its dates.
+///
+/// # Panics
+///
+/// Panics unless all have one shape.
 pub fn rebuild_phase(coarse: ArrayView2<i16>, phases: [ArrayView2<u16>; 2]) -> Array2<f32> {
-    let wrapped = &WRAPPED[..STEPS_IN_CYCLE];
-    let mut phase = (Zip::from(phases[0]).and(phases[1]))
-        .map_collect(|&earlier, &later| wrapped[usize::from(earlier.wrapping_sub(later))]);
+    let wrapped: &[f32; STEPS_IN_CYCLE] =
+        WRAPPED.first_chunk().expect("there is one for each step");
+    let (coarse, phases) =
+        (coarse.as_standard_layout(), phases.each_ref().map(|it| it.as_standard_layout()));
+    let [earlier, later] = phases.each_ref().map(|it| it.as_slice().expect("standard layout"));
+    let steps = earlier.iter().zip(later).map(|(earlier, &later)| earlier.wrapping_sub(later));
+    let mut phase = Vec::from_iter(steps.map(|steps| wrapped[usize::from(steps)]));
     // Apart from the look-ups, this vectorises.
-    phase.zip_mut_with(&coarse, |phase, &coarse| {
+    for (phase, &coarse) in phase.iter_mut().zip(coarse.as_slice().expect("standard layout")) {
         let cycles = nearest(0.5 * f32::from(coarse) + 0.25 - *phase * (1.0 / TAU));
-        *phase = if coarse == NO_COARSE_PHASE { f32::NAN } else { add_cycles(*phase, cycles) };
-    });
-    phase
+        *phase = select(coarse == NO_COARSE_PHASE, f32::NAN, add_cycles(*phase, cycles));
+    }
+    Array2::from_shape_vec(coarse.dim(), phase).expect("all have one shape")
 }
 
 #[cfg(test)]

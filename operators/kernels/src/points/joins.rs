@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::f32::consts::TAU;
 
 use bytemuck::{Pod, Zeroable};
-use ndarray::{ArrayView2, ArrayViewMut2, Zip};
+use ndarray::{ArrayView1, ArrayView2, ArrayViewMut2, Zip};
 use serde::{Deserialize, Serialize};
 use swathflow_geometry::Rect;
 
@@ -144,7 +144,9 @@ impl Joins {
                 }
             });
         }
-        for (row, roles) in roles.outer_iter().enumerate() {
+        let has_others =
+            |line: &ArrayView1<u8>| line.fold(0, |most, &role| role.max(most)) > Role::Dense as u8;
+        for (row, roles) in roles.outer_iter().enumerate().filter(|(_, line)| has_others(line)) {
             for (col, _) in roles.iter().enumerate().filter(|(_, role)| **role > Role::Dense as u8)
             {
                 let block = (rect.top + row) / BLOCK.rows * self.blocks_across

@@ -1,15 +1,16 @@
 //! The inversion of a network of pairs, pixel by pixel.
 
 use fearless_simd::dispatch;
-use ndarray::{Array2, Array3, ArrayView1, ArrayView3, s};
+use ndarray::{Array2, Array3, ArrayView3, s};
 use swathflow_geometry::Rect;
 
 use super::design::Fitter;
 use super::eligibility::largest_group;
+use super::laplacian::Laplacian;
 use super::solver::Solver;
 use super::{Design, Network, Outcome, PlanarRamp, TimeFunction, Unresolved};
 use crate::InstructionSet;
-use crate::lanes::{LANES, runs};
+use crate::lanes::{LANES, Lanes, accumulate, lanes, runs, select};
 
 /// The parameters for inverting a network of unwrapped pairs into time series and velocities.
 #[derive(Clone, Debug)]
@@ -129,8 +130,8 @@ impl Inversion {
         };
         let mut solver = Solver::new(&self.network, &self.pair_tiers);
         let (mut fitter, span) = (Fitter::new(&design), self.function.dates(dates));
-        let (mut values, mut groups) = (Array2::zeros((LANES, dates)), vec![vec![0; dates]; LANES]);
-        let (mut fitted, mut sizes) = (vec![[0.0; LANES]; span.len()], vec![0; dates]);
+        let (mut values, mut fitted) = (vec![[0.0; LANES]; dates], vec![[0.0; LANES]; span.len()]);
+        let (mut own_groups, mut sizes) = (Vec::new(), vec![0; dates]);
         for (row, run) in runs(rows, cols) {
             let part = s![.., row, run.clone()];
             let coherence =
@@ -139,16 +140,16 @@ impl Inversion {
             else {
                 continue;
             };
+            let Laplacian { solution, groups, .. } = &solver.laplacian;
+            let corner = (rect.top + row, rect.left + run.start);
+            let with_first = dispatch!(simd.level, _ => {
+                self.scale_and_flatten(solution, corner, &mut values);
+                count_with_first(groups)
+            });
             let pixels = || run.clone().enumerate().filter(|(lane, _)| checks.pairs[*lane] > 0.0);
-            fitted.fill([f32::NAN; LANES]);
+            let mut fitted_group = [f32::NAN; LANES];
             for (lane, col) in pixels() {
                 let at = (row, col);
-                for (date, (phase, group)) in solver.laplacian.dates(lane).enumerate() {
-                    let ramp = self.ramps.get(date);
-                    let ramp = ramp.map_or(0.0, |ramp| ramp.at(rect.top + row, rect.left + col));
-                    values[(lane, date)] = (f64::from(phase) * self.scale - ramp) as f32;
-                    groups[lane][date] = group;
-                }
                 series.closure[at] = checks.closure[lane];
                 series.temporal_coherence[at] = checks.temporal_coherence[lane];
                 series.pairs[at] = checks.pairs[lane] as u16;
@@ -157,57 +158,90 @@ impl Inversion {
                     series.outcomes[at] = Outcome::Inconsistent as u8;
                     continue;
                 }
-                let Some(largest) = largest_group(&groups[lane][span.clone()], &mut sizes) else {
-                    series.outcomes[at] = Outcome::Broken as u8;
-                    continue;
+                let largest = if with_first[lane] == dates as f32 {
+                    Some(0)
+                } else {
+                    own_groups.clear();
+                    own_groups.extend(groups[span.clone()].iter().map(|it| it[lane] as usize));
+                    largest_group(&own_groups, &mut sizes)
                 };
-                series.outcomes[at] = Outcome::TooFewDates as u8;
-                for (fitted, date) in
-                    fitted.iter_mut().zip(span.clone()).filter(|it| groups[lane][it.1] == largest)
-                {
-                    fitted[lane] = values[(lane, date)];
-                }
+                fitted_group[lane] = largest.map_or(f32::NAN, |group| group as f32);
+                series.outcomes[at] =
+                    largest.map_or(Outcome::Broken, |_| Outcome::TooFewDates) as u8;
             }
-            dispatch!(simd.level, _ => fitter.fit(&fitted));
+            dispatch!(simd.level, _ => {
+                for (fitted, date) in fitted.iter_mut().zip(span.clone()) {
+                    let (group, value) = (&groups[date], &values[date]);
+                    *fitted = lanes!(|lane| select(group[lane] == fitted_group[lane], value[lane], f32::NAN));
+                }
+                fitter.fit(&fitted);
+            });
+            let mut shown_group = [f32::NAN; LANES];
             for (lane, col) in pixels() {
                 let estimates = fitter.estimates.iter().map(|plane| plane[lane]);
-                self.record(&mut series, (row, col), estimates, values.row(lane), &groups[lane]);
+                // A few early dates beside a velocity from the later ones, or in noise, would only mislead.
+                let are_enough = with_first[lane] >= 2.0 && 4.0 * with_first[lane] >= dates as f32;
+                if self.record(&mut series, (row, col), estimates) && are_enough {
+                    shown_group[lane] = 0.0;
+                }
+            }
+            let heights = &fitter.estimates[fitter.estimates.len() - 2];
+            let all = series.dates.as_slice_mut().expect("it is new").chunks_exact_mut(rows * cols);
+            for (date, plane) in all.enumerate() {
+                let (group, mut value) = (&groups[date], values[date]);
+                if let Some(factors) = &self.height_factors {
+                    accumulate!(&mut value, |lane| -heights[lane]
+                        * (factors[date] - factors[0]) as f32);
+                }
+                // Adding 0 turns the negative zero of a negative scale into a plain one.
+                let shown = lanes!(|lane| select(
+                    group[lane] == shown_group[lane],
+                    value[lane] + 0.0,
+                    f32::NAN
+                ));
+                plane[row * cols..][run.clone()].copy_from_slice(&shown[..run.len()]);
             }
         }
         series
     }
 
-    /// Records the `estimates` of one pixel, and its `values` on the dates whose `groups` are the first date's.
+    /// Turns the `phases` by date of the pixels from (`row`, `col`) on into `values` in the unit of the results, less any ramps.
+    #[inline(always)]
+    fn scale_and_flatten(
+        &self,
+        phases: &[Lanes],
+        (row, col): (usize, usize),
+        values: &mut [Lanes],
+    ) {
+        for (date, (value, phase)) in values.iter_mut().zip(phases).enumerate() {
+            let scaled = |lane: usize| f64::from(phase[lane]) * self.scale;
+            *value = match self.ramps.get(date) {
+                Some(ramp) => lanes!(|lane| (scaled(lane) - ramp.at(row, col + lane)) as f32),
+                None => lanes!(|lane| scaled(lane) as f32),
+            };
+        }
+    }
+
+    /// Records the `estimates` of one pixel, and tells whether its series can be trusted.
     fn record(
         &self,
         series: &mut Series,
         at @ (row, col): (usize, usize),
         estimates: impl Iterator<Item = f32>,
-        values: ArrayView1<f32>,
-        groups: &[usize],
-    ) {
-        let mut terms = series.terms.slice_mut(s![.., row, col]);
-        let planes =
-            [&mut series.velocity[at], &mut series.velocity_std[at]].into_iter().chain(&mut terms);
-        planes.zip(estimates).for_each(|(plane, estimate)| *plane = estimate);
+    ) -> bool {
+        for (plane, estimate) in estimates.enumerate() {
+            match plane {
+                0 => series.velocity[at] = estimate,
+                1 => series.velocity_std[at] = estimate,
+                _ => series.terms[(plane - 2, row, col)] = estimate,
+            }
+        }
         if !series.velocity[at].is_nan() {
             series.outcomes[at] = Outcome::Solved as u8;
+            return true;
+        }
         // The dates before a break are right, unless the DEM's error is still in them.
-        } else if series.outcomes[at] != Outcome::Broken as u8 || self.height_factors.is_some() {
-            return;
-        }
-        // A few early dates beside a velocity from the later ones, or in noise, would only mislead.
-        let with_first = groups.iter().filter(|&&group| group == 0).count();
-        if with_first < 2 || 4 * with_first < groups.len() {
-            return;
-        }
-        for date in (0..groups.len()).filter(|&date| groups[date] == 0) {
-            let of_height =
-                |factors: &Vec<f64>| terms[terms.len() - 2] * (factors[date] - factors[0]) as f32;
-            // Adding 0 turns the negative zero of a negative scale into a plain one.
-            series.dates[(date, row, col)] =
-                values[date] - self.height_factors.as_ref().map_or(0.0, of_height) + 0.0;
-        }
+        series.outcomes[at] == Outcome::Broken as u8 && self.height_factors.is_none()
     }
 
     /// Creates the design matrix of its function and any DEM error.
@@ -218,4 +252,14 @@ impl Inversion {
     pub fn design(&self) -> Result<Design, Unresolved> {
         Design::new(self.network.years(), &self.function, self.height_factors.as_deref())
     }
+}
+
+/// Counts the dates whose `groups` are the first date's.
+#[inline(always)]
+fn count_with_first(groups: &[Lanes]) -> Lanes {
+    let mut count = [0.0; LANES];
+    for group in groups {
+        accumulate!(&mut count, |lane| f32::from(group[lane] == 0.0));
+    }
+    count
 }

@@ -4,7 +4,7 @@
 //! between its neighbours. Nothing is subtracted, and a date that has no earlier link shows as an exact 0.
 
 use super::Network;
-use crate::lanes::{LANES, Lanes, accumulate, lanes};
+use crate::lanes::{LANES, Lanes, accumulate, lanes, select};
 
 /// The normal equations of a network, and their solution by sparse elimination.
 pub(super) struct Laplacian<'a> {
@@ -13,11 +13,14 @@ pub(super) struct Laplacian<'a> {
     starts: Vec<usize>,
     link_of_pair: Vec<usize>,
     links: Vec<Lanes>,
-    /// Each date's phase.
+    /// For each link, the index at which its earlier date's links to the dates of the links before it start, if they lie in
+    /// one run. They do where each date is paired with its nearest.
+    runs: Vec<Option<usize>>,
+    /// Each date's phase, relative to the first date of its connected group.
     pub solution: Vec<Lanes>,
     inverse_pivots: Vec<Lanes>,
     /// The first date of each date's connected group.
-    groups: Vec<Lanes>,
+    pub groups: Vec<Lanes>,
 }
 
 impl<'a> Laplacian<'a> {
@@ -33,26 +36,37 @@ impl<'a> Laplacian<'a> {
         let [solution, inverse_pivots, groups] = [(); 3].map(|()| vec![[0.0; LANES]; dates]);
         let link_of_pair = network.pairs().iter().map(link).collect();
         let links = vec![[0.0; LANES]; starts[dates]];
-        Self { network, starts, link_of_pair, links, solution, inverse_pivots, groups }
-    }
-
-    /// Lists each date's phase relative to the first date of its connected group, and that first date.
-    pub fn dates(&self, lane: usize) -> impl Iterator<Item = (f32, usize)> {
-        let dates = self.solution.iter().zip(&self.groups);
-        dates.map(move |(phase, group)| (phase[lane], group[lane] as usize))
+        let run = |earlier: &[usize], place: usize| {
+            let theirs = &network.earlier[earlier[place]];
+            let first = theirs.partition_point(|&date| date < earlier[0]);
+            let last = theirs.get((first + place).wrapping_sub(1));
+            (place == 0 || last == Some(&earlier[place - 1]))
+                .then_some(starts[earlier[place]] + first)
+        };
+        let runs = network
+            .earlier
+            .iter()
+            .flat_map(|it| (0..it.len()).map(|place| run(it, place)))
+            .collect();
+        Self { network, starts, link_of_pair, runs, links, solution, inverse_pivots, groups }
     }
 
     /// Solves for the dates, given each pair's phase and weight. Both are 0 without data.
     #[inline(always)]
     pub fn solve(&mut self, phases: &[Lanes], weights: &[Lanes]) {
-        let Self { network, starts, links, solution, inverse_pivots, .. } = self;
-        links.fill([0.0; LANES]);
+        let (network, starts, runs) = (self.network, &self.starts[..], &self.runs[..]);
+        let (links, solution) = (&mut self.links[..], &mut self.solution[..]);
+        let inverse_pivots = &mut self.inverse_pivots[..];
+        if links.len() > phases.len() {
+            links.fill([0.0; LANES]);
+        }
         solution.fill([0.0; LANES]);
-        for (pair, &(first, second)) in network.pairs().iter().enumerate() {
-            let (weight, phase) = (&weights[pair], &phases[pair]);
-            links[self.link_of_pair[pair]] = *weight;
-            accumulate!(&mut solution[first], |lane| -weight[lane] * phase[lane]);
-            accumulate!(&mut solution[second], |lane| weight[lane] * phase[lane]);
+        let pairs = network.pairs().iter().zip(&self.link_of_pair);
+        for ((&(first, second), &link), (phase, weight)) in pairs.zip(phases.iter().zip(weights)) {
+            let pull = lanes!(|lane| weight[lane] * phase[lane]);
+            links[link] = *weight;
+            accumulate!(&mut solution[first], |lane| -pull[lane]);
+            accumulate!(&mut solution[second], |lane| pull[lane]);
         }
         for (date, earlier) in network.earlier.iter().enumerate().rev() {
             let (others, own) = links[..starts[date + 1]].split_at_mut(starts[date]);
@@ -60,11 +74,17 @@ impl<'a> Laplacian<'a> {
             for link in &*own {
                 accumulate!(&mut pivot, |lane| link[lane]);
             }
-            let inverse = lanes!(|lane| if pivot[lane] > 0.0 { 1.0 / pivot[lane] } else { 0.0 });
+            let inverse = lanes!(|lane| select(pivot[lane] > 0.0, 1.0 / pivot[lane], 0.0));
             inverse_pivots[date] = inverse;
             for (place, &neighbour) in earlier.iter().enumerate() {
                 let share = lanes!(|lane| own[place][lane] * inverse[lane]);
                 accumulate!(&mut solution[neighbour], |lane| share[lane] * pull[lane]);
+                if let Some(first) = runs[starts[date] + place] {
+                    for (theirs, link) in others[first..first + place].iter_mut().zip(&*own) {
+                        accumulate!(theirs, |lane| share[lane] * link[lane]);
+                    }
+                    continue;
+                }
                 // The neighbour's links include those before it here, in the same order.
                 let (theirs, mut at) = (&network.earlier[neighbour], 0);
                 for (link, &other) in own.iter().zip(&earlier[..place]) {
@@ -94,7 +114,7 @@ impl<'a> Laplacian<'a> {
             let mut group = [date as f32; LANES];
             for (link, &neighbour) in self.links[self.starts[date]..].iter().zip(earlier) {
                 let theirs = &self.groups[neighbour];
-                group = lanes!(|lane| if link[lane] > 0.0 { theirs[lane] } else { group[lane] });
+                group = lanes!(|lane| select(link[lane] > 0.0, theirs[lane], group[lane]));
             }
             self.groups[date] = group;
         }

@@ -97,6 +97,7 @@ impl ReferencePoint {
         let mut is_apart = Array3::from_elem(planes(count * usize::from(may_refuse)), false);
         let [mut known, mut connected, mut bridged] =
             [(); 3].map(|()| Array2::<u32>::zeros(shape.dim()));
+        let all_one = Array2::ones(shape.dim());
         for (index, pair) in pairs.enumerate() {
             let pair = pair?;
             if index == 0 && pair.coherence.is_some() {
@@ -108,9 +109,9 @@ impl ReferencePoint {
                 phase.fill(f32::NAN);
                 continue;
             }
-            let labels = pair.components.unwrap_or_else(|| Array2::ones(shape.dim()));
+            let labels = pair.components.as_ref().unwrap_or(&all_one);
             let counts = Zip::from(&mut known).and(&mut connected);
-            counts.and(&mut phase).and(&pair.phase).and(&labels).for_each(
+            counts.and(&mut phase).and(&pair.phase).and(labels).for_each(
                 |known, connected, phase, &own, &label| {
                     *phase = if label == home { own - reference } else { f32::NAN };
                     *known += u32::from(!own.is_nan());
@@ -119,11 +120,11 @@ impl ReferencePoint {
             );
             if may_refuse {
                 let mut plane = is_apart.index_axis_mut(Axis(0), index);
-                plane.zip_mut_with(&labels, |apart, &label| *apart = (label != home) & (label > 0));
+                plane.zip_mut_with(labels, |apart, &label| *apart = (label != home) & (label > 0));
             }
             if let Some(bridges) = self.bridges.get(index) {
                 let counts = Zip::from(&mut bridged).and(is_bridged.index_axis_mut(Axis(0), index));
-                counts.and(&mut phase).and(&pair.phase).and(&labels).for_each(
+                counts.and(&mut phase).and(&pair.phase).and(labels).for_each(
                     |bridged, is_bridged, phase, &own, label| {
                         if *label != home
                             && !own.is_nan()

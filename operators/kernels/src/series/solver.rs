@@ -7,7 +7,7 @@ use ndarray::ArrayView2;
 use super::Network;
 use super::laplacian::Laplacian;
 use crate::angle::nearest;
-use crate::lanes::{LANES, Lanes, accumulate, each, lanes, lanes_of, phasor};
+use crate::lanes::{LANES, Lanes, accumulate, each, lanes, lanes_of, phasor, select};
 
 /// The residual, in radians, above which least squares may have spread out an error of a whole cycle.
 const SUSPECT: f32 = 1.0;
@@ -41,24 +41,37 @@ pub(super) struct Solver<'a> {
     phases: Vec<Lanes>,
     weights: Vec<Lanes>,
     reweighted: Vec<Lanes>,
+    /// The eighth root of each weight, during a repair.
+    roots: Vec<Lanes>,
 }
 
 impl<'a> Solver<'a> {
     pub fn bytes(network: &Network) -> usize {
         let links: usize = network.earlier.iter().map(Vec::len).sum();
-        (3 * network.pairs().len() + links + 4 * network.years().len()) * size_of::<Lanes>()
+        (4 * network.pairs().len() + 2 * links + 4 * network.years().len()) * size_of::<Lanes>()
     }
 
     pub fn new(network: &'a Network, tiers: &'a [u8]) -> Self {
         let span = |&(first, second): &(usize, usize)| {
             (network.years()[second] - network.years()[first]) as f32
         };
-        let [phases, weights, reweighted] =
-            [(); 3].map(|()| vec![[0.0; LANES]; network.pairs().len()]);
+        let [phases, weights, reweighted, roots] =
+            [(); 4].map(|()| vec![[0.0; LANES]; network.pairs().len()]);
         let [joined, undecided] = [(); 2].map(|()| vec![[0.0; LANES]; network.years().len()]);
         let laplacian = Laplacian::new(network);
         let spans = network.pairs().iter().map(span).collect();
-        Self { network, laplacian, tiers, undecided, joined, spans, phases, weights, reweighted }
+        Self {
+            network,
+            laplacian,
+            tiers,
+            undecided,
+            joined,
+            spans,
+            phases,
+            weights,
+            reweighted,
+            roots,
+        }
     }
 
     /// Solves arrays with the axes (pair, lane). Returns `None` if no lane has data.
@@ -82,11 +95,7 @@ impl<'a> Solver<'a> {
         let [mut re, mut im] = [[0.0; LANES]; 2];
         for (pair, weight) in self.weights.iter().enumerate() {
             let residual = self.residual(pair);
-            accumulate!(&mut re, |lane| if weight[lane] > 0.0 {
-                phasor(residual[lane])[0]
-            } else {
-                0.0
-            });
+            accumulate!(&mut re, |lane| select(weight[lane] > 0.0, phasor(residual[lane])[0], 0.0));
             accumulate!(&mut im, |lane| phasor(residual[lane])[1]);
         }
         let temporal_coherence = each(|lane| {
@@ -162,11 +171,11 @@ impl<'a> Solver<'a> {
             let (a, b, c) = (&self.phases[first], &self.phases[second], &self.phases[both]);
             let is_whole = lanes!(|lane| f32::from(u[lane] * v[lane] * w[lane] > 0.0));
             accumulate!(&mut whole, |lane| is_whole[lane]);
-            accumulate!(&mut missing, |lane| if (a[lane] + b[lane] - c[lane]).abs() > PI {
-                is_whole[lane]
-            } else {
+            accumulate!(&mut missing, |lane| select(
+                (a[lane] + b[lane] - c[lane]).abs() > PI,
+                is_whole[lane],
                 0.0
-            });
+            ));
         }
         each(|lane| missing[lane] / whole[lane])
     }
@@ -174,25 +183,40 @@ impl<'a> Solver<'a> {
     /// Returns a pair's residual in radians, or 0 without data.
     #[inline(always)]
     fn residual(&self, pair: usize) -> Lanes {
-        let (first, second) = self.network.pairs()[pair];
-        let (phase, weight) = (&self.phases[pair], &self.weights[pair]);
-        let (first, second) = (&self.laplacian.solution[first], &self.laplacian.solution[second]);
-        lanes!(|lane| {
-            if weight[lane] > 0.0 { phase[lane] - (second[lane] - first[lane]) } else { 0.0 }
-        })
+        let (pair, phase, weight) =
+            (self.network.pairs()[pair], &self.phases[pair], &self.weights[pair]);
+        residual(&self.laplacian.solution, pair, phase, weight)
     }
 
-    /// Returns the constant rate nearest to the solution, in radians a year.
+    /// Weights each pair by the inverse of its residual, which counts as at least `tolerance`. `time` sums the squared spans
+    /// of the pairs with data.
     #[inline(always)]
-    fn steady_rate(&self) -> Lanes {
-        let [mut moved, mut time] = [[0.0; LANES]; 2];
-        for (pair, &years) in self.spans.iter().enumerate() {
-            let (residual, weight, phase) =
-                (self.residual(pair), &self.weights[pair], &self.phases[pair]);
+    fn reweight(&mut self, tolerance: f32, time: &Lanes) {
+        let (solution, mut moved) = (&self.laplacian.solution[..], [0.0; LANES]);
+        let pairs =
+            self.network.pairs().iter().zip(&self.spans).zip(self.phases.iter().zip(&self.weights));
+        for (((&pair, &years), (phase, weight)), size) in pairs.zip(&mut self.reweighted) {
+            let residual = residual(solution, pair, phase, weight);
             accumulate!(&mut moved, |lane| (phase[lane] - residual[lane]) * years);
-            accumulate!(&mut time, |lane| if weight[lane] > 0.0 { years * years } else { 0.0 });
+            *size = lanes!(|lane| select(
+                residual[lane].abs() > tolerance,
+                residual[lane].abs(),
+                tolerance
+            ));
         }
-        lanes!(|lane| moved[lane] / (time[lane] + f32::MIN_POSITIVE))
+        // The constant rate nearest to the solution, in radians a year.
+        let rate = lanes!(|lane| moved[lane] / (time[lane] + f32::MIN_POSITIVE));
+        let pairs = self.spans.iter().zip(self.phases.iter().zip(&self.roots));
+        for ((&years, (phase, root)), weight) in pairs.zip(&mut self.reweighted) {
+            let size = *weight;
+            *weight = lanes!(|lane| {
+                // Of two pairs that contradict each other, the one nearer to steady motion wins. It never
+                // outweighs two, and a cycle is nearly as likely to be wrong in a good pair as in a fair one.
+                let departure = (phase[lane] - rate[lane] * years) * (1.0 / PI);
+                let credit = 1.2 + 1.0 / (1.0 + departure * departure * departure * departure);
+                credit * root[lane] / size[lane]
+            });
+        }
     }
 
     /// Repairs unwrapping errors, and returns the number of pairs overruled.
@@ -210,27 +234,19 @@ impl<'a> Solver<'a> {
         if suspects == [0.0; LANES] {
             return overruled;
         }
+        let mut time = [0.0; LANES];
+        for ((root, weight), years) in self.roots.iter_mut().zip(&self.weights).zip(&self.spans) {
+            *root = lanes!(|lane| weight[lane].sqrt().sqrt().sqrt());
+            accumulate!(&mut time, |lane| if weight[lane] > 0.0 { years * years } else { 0.0 });
+        }
         for tolerance in TOLERANCES {
-            let rate = self.steady_rate();
-            for (pair, &years) in self.spans.iter().enumerate() {
-                let (residual, weight, phase) =
-                    (self.residual(pair), &self.weights[pair], &self.phases[pair]);
-                self.reweighted[pair] = lanes!(|lane| {
-                    // Of two pairs that contradict each other, the one nearer to steady motion wins. It never
-                    // outweighs two, and a cycle is nearly as likely to be wrong in a good pair as in a fair one.
-                    let departure = (phase[lane] - rate[lane] * years) * (1.0 / PI);
-                    let credit = 1.2 + 1.0 / (1.0 + departure * departure * departure * departure);
-                    let size = residual[lane].abs();
-                    credit * weight[lane].sqrt().sqrt().sqrt()
-                        / if size > tolerance { size } else { tolerance }
-                });
-            }
+            self.reweight(tolerance, &time);
             self.least_squares();
         }
         self.undecided.fill([0.0; LANES]);
         for (pair, &(first, second)) in self.network.pairs().iter().enumerate() {
             let (residual, weight) = (self.residual(pair), &self.weights[pair]);
-            let residual = lanes!(|lane| if suspects[lane] > 0.0 { residual[lane] } else { 0.0 });
+            let residual = lanes!(|lane| select(suspects[lane] > 0.0, residual[lane], 0.0));
             accumulate!(&mut overruled, |lane| f32::from(residual[lane].abs() > OVERRULED));
             let cycles = lanes!(|lane| TAU * nearest(residual[lane] * (1.0 / TAU)) as f32);
             accumulate!(&mut self.phases[pair], |lane| -cycles[lane]);
@@ -238,14 +254,12 @@ impl<'a> Solver<'a> {
                 let left = (residual[lane] - cycles[lane]) * (1.0 / OVERRULED);
                 weight[lane] / (1.0 + left * left * left * left)
             });
+            let vote = lanes!(|lane| {
+                let is_between = (residual[lane] - cycles[lane]).abs() > OVERRULED;
+                select(is_between, 1.0, -f32::from(weight[lane] > 0.0))
+            });
             for date in [first, second] {
-                accumulate!(
-                    &mut self.undecided[date],
-                    |lane| match (residual[lane] - cycles[lane]).abs() > OVERRULED {
-                        true => 1.0,
-                        false => -f32::from(weight[lane] > 0.0),
-                    }
-                );
+                accumulate!(&mut self.undecided[date], |lane| vote[lane]);
             }
         }
         self.drop_undecided_dates();
@@ -256,6 +270,9 @@ impl<'a> Solver<'a> {
     /// Takes out each date whose pairs are split over its cycle. Their compromise would leave a step in the series.
     #[inline(always)]
     fn drop_undecided_dates(&mut self) {
+        if !self.undecided.as_flattened().iter().fold(false, |any, &it| any | (it >= UNDECIDED)) {
+            return;
+        }
         for (pair, &(first, second)) in self.network.pairs().iter().enumerate() {
             let kept = each(|lane| {
                 f32::from(self.undecided[first][lane].max(self.undecided[second][lane]) < UNDECIDED)
@@ -270,4 +287,16 @@ impl<'a> Solver<'a> {
     fn least_squares(&mut self) {
         self.laplacian.solve(&self.phases, &self.reweighted);
     }
+}
+
+/// Returns the residual in radians of the pair of the dates `first` and `second`, or 0 without data.
+#[inline(always)]
+fn residual(
+    solution: &[Lanes],
+    (first, second): (usize, usize),
+    phase: &Lanes,
+    weight: &Lanes,
+) -> Lanes {
+    let (first, second) = (&solution[first], &solution[second]);
+    lanes!(|lane| select(weight[lane] > 0.0, phase[lane] - (second[lane] - first[lane]), 0.0))
 }

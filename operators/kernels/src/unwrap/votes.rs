@@ -220,8 +220,11 @@ impl BorderCounter {
             let Vote { from, to, cycles, weight } = votes[at];
             let (from, to, cycles) =
                 (from.min(to), from.max(to), if from < to { cycles } else { -cycles });
-            let key = (u64::from(from) << 32 | u64::from(to)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            let mut slot = (key >> (64 - length.ilog2())) as usize;
+            // Regions are numbered down the image and votes come in that order, so near borders share a stretch of the table.
+            let hash = |key: u64| (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize;
+            let stretch = hash((u64::from(from) + u64::from(to)) / 64);
+            let mut slot =
+                (stretch + hash(u64::from(from) << 24 ^ u64::from(to)) % 512) & (length - 1);
             while let Some(found) = slots[slot].checked_sub(1).map(|found| votes[found as usize])
                 && (found.from, found.to) != (from, to)
             {

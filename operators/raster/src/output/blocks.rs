@@ -86,6 +86,14 @@ impl Encoder {
         blocks.rects().map(|it| block(Rect::at(top + it.top, left + it.left, it.shape()))).collect()
     }
 
+    /// Compresses one block whose `samples` are laid out already.
+    pub(super) fn compress_samples<P: Stored>(
+        &mut self,
+        samples: &[P],
+    ) -> std::io::Result<Vec<u8>> {
+        self.compressor.compress(bytemuck::cast_slice(samples))
+    }
+
     fn compress<P: Stored>(
         &mut self,
         rasters: &Rasters,

@@ -36,7 +36,7 @@ pub(super) fn copy(from: &Path, to: &Path) -> io::Result<()> {
         tiff.set_blocks(level, &Vec::from_iter(moved));
     }
 
-    let mut to = BufWriter::new(File::create(to)?);
+    let mut to = BufWriter::with_capacity(2 << 20, File::create(to)?);
     to.write_all(&tiff.head(notice.as_bytes()))?;
     for span in levels.iter().rev().flatten().filter(|span| span.1 > 0) {
         let block = read_at(&from, span.range())?;

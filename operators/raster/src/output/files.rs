@@ -93,11 +93,7 @@ impl StagedFile {
             bail!("{}: some of its blocks never came", self.cannot_write());
         };
         let header = header(&self.rasters, self.layer()).context(|| self.cannot_write())?;
-        let read = |range: std::ops::Range<u64>| {
-            let bytes = header.tiff.get(range.start as usize..range.end as usize);
-            bytes.map(<[u8]>::to_vec).ok_or(io::ErrorKind::UnexpectedEof.into())
-        };
-        let mut tiff = Tiff::read(read).context(|| self.cannot_write())?;
+        let mut tiff = Tiff::of_bytes(&header.tiff).context(|| self.cannot_write())?;
         let spans = Vec::from_iter(places.iter().map(|Place(.., span)| *span));
         let stored: u64 = spans.iter().map(|span| span.1).sum();
         let overviews = if self.layer().has_overviews { stored / 2 } else { 0 };
@@ -169,8 +165,7 @@ impl StagedFile {
         }
         let mut options = creation_options.to_vec();
         if layer.has_overviews {
-            // GDAL only appends, so a later attempt still finds the blocks.
-            overviews::add(path, layer).context(|| self.cannot_write())?;
+            overviews::add(path, &self.rasters, layer).context(|| self.cannot_write())?;
             options.push(("COPY_SRC_OVERVIEWS".to_owned(), "YES".to_owned()));
         }
         let encode = || copy_with(&Dataset::open(path)?, &copy, self.rasters.block, &options);

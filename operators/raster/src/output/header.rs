@@ -65,9 +65,20 @@ fn create(path: &Path, rasters: &Rasters, layer: &Layer) -> Fallible<Dataset> {
 }
 
 pub(super) fn header(rasters: &Rasters, layer: &Layer) -> Result<Header, String> {
+    header_with(rasters, layer, |_| Ok(()))
+}
+
+/// Makes the header, with what `amend` adds to it.
+pub(super) fn header_with(
+    rasters: &Rasters,
+    layer: &Layer,
+    amend: impl FnOnce(&mut Dataset) -> Fallible<()>,
+) -> Result<Header, String> {
     let path = in_memory();
     let tiff = catch_gdal_errors(|| {
-        create(&path, rasters, layer)?.close()?;
+        let mut dataset = create(&path, rasters, layer)?;
+        amend(&mut dataset)?;
+        dataset.close()?;
         Ok(vsi::get_vsi_mem_file_bytes_owned(&path)?)
     })?;
     let sidecar = vsi::get_vsi_mem_file_bytes_owned(with_suffix(&path, ".aux.xml")).ok();

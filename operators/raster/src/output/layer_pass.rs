@@ -4,7 +4,7 @@ use swathflow_tiles::{AnyTile, LayerSample};
 use super::{Layer, Rasters};
 use crate::prelude::*;
 
-/// A [`Blockwise`] pass that fills files of any sample types from tiles of `f64` or `Complex32`.
+/// A [`Blockwise`] pass that fills files of any sample types from tiles of floats or `Complex32`.
 pub struct LayerPass {
     pass: Blockwise,
     layers: Arc<[Layer]>,
@@ -55,9 +55,14 @@ impl LayerPass {
 }
 
 impl Layer {
-    /// Converts a tile of `f64` to this layer's type, and NaN to its value for no data.
+    /// Converts a tile of floats to this layer's type, and NaN to its value for no data.
     pub fn narrow(&self, tile: AnyTile) -> AnyTile {
-        let AnyTile::F64(tile) = tile else { return tile };
+        let is_single = self.sample_type == f32::TYPE && self.nodata.is_none_or(f64::is_nan);
+        let tile = match tile {
+            AnyTile::F64(tile) => tile,
+            AnyTile::F32(tile) if !is_single => Tile::new(tile.rect(), tile.view().mapv(f64::from)),
+            other => return other,
+        };
         let marked = |value: f64| self.nodata.filter(|_| value.is_nan()).unwrap_or(value);
         macro_rules! convert {
         ($($stored:ty),*) => {$(

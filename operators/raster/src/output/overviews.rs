@@ -1,26 +1,153 @@
 //! Overviews and statistics, with which a GIS shows a large raster at once.
+//!
+//! Each block of an overview is made of four of the level below, so the image is decoded once, and only a few blocks are
+//! held.
 
-use std::path::Path;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 
-use super::Layer;
-use crate::gdal_calls::{catch_gdal_errors, open_for_update};
+use swathflow_kernels::overviews::{LayerStatistics, halve_by_choice, halve_by_mean};
+
+use super::blocks::Encoder;
+use super::header::header_with;
+use super::place::read_at;
+use super::tiff::{Span, Tiff};
+use super::{Layer, Rasters};
+use crate::gdal_calls::with_setting;
+use crate::prelude::*;
 
 /// The smallest overview is at most this many pixels a side.
 const SMALLEST: usize = 256;
 
-/// Adds overviews and statistics within the GeoTIFF of `layer` at `path`.
-pub(super) fn add(path: &Path, layer: &Layer) -> Result<(), String> {
-    catch_gdal_errors(|| {
-        // A file does not record its level, and GDAL's default is slow.
-        gdal::config::set_thread_local_config_option("ZSTD_LEVEL_OVERVIEW", "1")?;
-        let mut dataset = open_for_update(path, None)?;
-        let (cols, rows) = dataset.raster_size();
-        let halvings = rows.max(cols).div_ceil(SMALLEST).next_power_of_two().ilog2().max(1);
+/// Appends overviews and statistics to the sealed GeoTIFF of `layer` at `path`, which has one band and square blocks.
+/// Its own blocks stay where they are, so a later attempt still finds them.
+pub(super) fn add(path: &Path, rasters: &Rasters, layer: &Layer) -> Fallible<()> {
+    let file = File::options().read(true).write(true).open(path)?;
+    let longer = rasters.size.rows.max(rasters.size.cols);
+    let halvings = longer.div_ceil(SMALLEST).next_power_of_two().ilog2().max(1);
+    let level = |times: u32| {
+        let Shape { rows, cols } = rasters.size;
+        Grid::new(Shape::new(rows.div_ceil(1 << times), cols.div_ceil(1 << times)), rasters.block)
+    };
+    let levels = Vec::from_iter((0..=halvings).map(level));
+    let mut spans = Vec::from_iter(levels.iter().map(|it| vec![Span(0, 0); it.ids().len()]));
+    spans[0] = Tiff::read(|range| read_at(&file, range))?.blocks().swap_remove(0);
+    let mut pyramid = Pyramid {
+        end: file.metadata()?.len(),
+        decoder: zstd::bulk::Decompressor::new()?,
+        encoder: Encoder::default(),
+        statistics: LayerStatistics::default(),
+        file,
+        layer,
+        levels,
+        spans,
+    };
+    pyramid.build()?;
+
+    let Pyramid { file, spans, end, statistics, .. } = pyramid;
+    let header = header_with(rasters, layer, |dataset| {
+        describe(dataset, &statistics, rasters.size)?;
         let factors = Vec::from_iter((1..=halvings).map(|times| 1 << times));
-        let method = if layer.is_continuous() { "AVERAGE" } else { "NEAREST" };
-        dataset.build_overviews(method, &factors, &[])?;
-        // A layer without data has none.
-        drop(catch_gdal_errors(|| Ok(dataset.rasterband(1)?.get_statistics(true, false)?)));
-        Ok(dataset.close()?)
-    })
+        let edge = rasters.block.cols.to_string();
+        let build = || dataset.build_overviews("NONE", &factors, &[]);
+        Ok(with_setting("GDAL_TIFF_OVR_BLOCKSIZE", &edge, build)?)
+    })?;
+    let mut tiff = Tiff::of_bytes(&header.tiff)?;
+    if !tiff.blocks().iter().map(Vec::len).eq(spans.iter().map(Vec::len)) {
+        return Err("GDAL has laid out other overviews than were asked for".into());
+    }
+    tiff.make_room_for(end);
+    spans.iter().enumerate().for_each(|(level, blocks)| tiff.set_blocks(level, blocks));
+    let end = end.next_multiple_of(2);
+    file.write_all_at(&tiff.directories_at(end), end)?;
+    Ok(file.write_all_at(&tiff.signature(end), 0)?)
+}
+
+/// Records `statistics` as GDAL does. A layer without data has none.
+fn describe(dataset: &Dataset, statistics: &LayerStatistics, size: Shape) -> Fallible<()> {
+    let figures = [
+        ("MINIMUM", statistics.min),
+        ("MAXIMUM", statistics.max),
+        ("MEAN", statistics.mean()),
+        ("STDDEV", statistics.deviation()),
+        ("VALID_PERCENT", 100.0 * statistics.count / size.area() as f64),
+    ];
+    let mut band = dataset.rasterband(1)?;
+    for (key, value) in figures.into_iter().filter(|_| statistics.count > 0.0) {
+        band.set_metadata_item(&format!("STATISTICS_{key}"), &format!("{value:?}"), "")?;
+    }
+    Ok(())
+}
+
+struct Pyramid<'a> {
+    file: File,
+    layer: &'a Layer,
+    /// The blocks of the image and then of each overview, and where they lie.
+    levels: Vec<Grid>,
+    spans: Vec<Vec<Span>>,
+    /// The length of the file.
+    end: u64,
+    decoder: zstd::bulk::Decompressor<'static>,
+    encoder: Encoder,
+    statistics: LayerStatistics,
+}
+
+impl Pyramid<'_> {
+    fn build(&mut self) -> Fallible<()> {
+        let top = self.levels.len() - 1;
+        let blocks = Rect::whole(self.levels[top].shape());
+        macro_rules! build_as {
+            ($($stored:ty),*) => {$(
+                if self.layer.sample_type == <$stored>::TYPE {
+                    return blocks.positions().try_for_each(|at| self.block(top, at, |it| it as $stored).map(drop));
+                }
+            )*};
+        }
+        build_as!(u8, u16, i16, u32, f32, f64);
+        Err("its type can have no overviews".into())
+    }
+
+    /// Returns the block at a `row` and `col` of the blocks of `level`, with no data beyond the image. That of an
+    /// overview is made and stored, after all below it.
+    fn block<P: Stored + Into<f64>>(
+        &mut self,
+        level: usize,
+        (row, col): (usize, usize),
+        narrow: impl Fn(f64) -> P + Copy,
+    ) -> Fallible<Array2<P>> {
+        let (grid, nodata) = (&self.levels[level], self.layer.nodata.unwrap_or(f64::NAN));
+        let id = row * grid.shape().cols + col;
+        let (edge, own) = (grid.tile().cols, grid.rect(id).shape());
+        let mut pixels = Array2::from_elem((edge, edge), narrow(nodata));
+        if level == 0 {
+            let stored = read_at(&self.file, self.spans[0][id].range())?;
+            let bytes =
+                bytemuck::cast_slice_mut::<P, u8>(pixels.as_slice_mut().expect("it is new"));
+            self.decoder.decompress_to_buffer(&stored, bytes)?;
+            pixels.slice_mut(s![own.rows.., ..]).fill(narrow(nodata));
+            pixels.slice_mut(s![.., own.cols..]).fill(narrow(nodata));
+            let all = pixels.as_slice().expect("it is new");
+            let line = if own.cols == edge { own.area() } else { own.cols };
+            all[..own.rows * edge]
+                .chunks(line.max(edge))
+                .for_each(|it| self.statistics.add(&it[..line], nodata));
+            return Ok(pixels);
+        }
+        let below =
+            Rect::at(2 * row, 2 * col, Shape::square(2)).clip(self.levels[level - 1].shape());
+        for at in below.positions() {
+            let quarter = Rect::pixel(at.0 % 2, at.1 % 2).times(Shape::square(edge / 2));
+            let part = self.block(level - 1, at, narrow)?;
+            let (part, half) = (part.view(), pixels.slice_mut(s![quarter.rows(), quarter.cols()]));
+            match self.layer.is_continuous() {
+                true => halve_by_mean(part, half, nodata, narrow),
+                false => halve_by_choice(part, half),
+            }
+        }
+        let bytes = self.encoder.compress_samples(pixels.as_slice().expect("it is new"))?;
+        self.file.write_all_at(&bytes, self.end)?;
+        self.spans[level][id] = Span(self.end, bytes.len() as u64);
+        self.end += bytes.len() as u64;
+        Ok(pixels)
+    }
 }

@@ -65,6 +65,14 @@ impl Tiff {
         Ok(tiff)
     }
 
+    /// Reads the directories of a file that is in memory.
+    pub fn of_bytes(file: &[u8]) -> io::Result<Self> {
+        Self::read(|range| {
+            let bytes = file.get(range.start as usize..range.end as usize);
+            bytes.map(<[u8]>::to_vec).ok_or(io::ErrorKind::UnexpectedEof.into())
+        })
+    }
+
     /// Makes it a BigTIFF if it must hold about so many `bytes`.
     pub fn make_room_for(&mut self, bytes: u64) {
         self.word = if bytes > 4_000_000_000 { 8 } else { self.word };

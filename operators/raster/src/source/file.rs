@@ -2,8 +2,8 @@ use super::address::{Access, checked_size};
 use super::gaps;
 use super::headers::{envi, par, rsc};
 use super::{Address, Date, Flattening, KeyValues, Sourced};
-use crate::gdal_calls::read;
-use crate::opening::{MAX_FILE_BANDS, file_list, open};
+use crate::gdal_calls::{read, with_setting};
+use crate::opening::{MAX_FILE_BANDS, file_list, open, open_beside};
 use crate::prelude::*;
 
 /// The tag that is `left` for a radar that looks to the left.
@@ -127,8 +127,20 @@ impl RasterFile {
 
     /// Opens the file again to read its pixels, so that a failed read is an error.
     pub(crate) fn dataset(&self) -> Result<Dataset> {
+        if self.driver == "GTiff" && self.files == [&*self.path] {
+            return open_beside(&self.path, &[]);
+        }
         let path = vsi::checked(&self.address.path, &self.driver);
         Address { path, ..self.address.clone() }.open().map_err(|error| error.in_file(&self.path))
+    }
+
+    /// Opens the file as [`dataset`](Self::dataset) does. Strips of a local GeoTIFF that are not compressed then go
+    /// straight to the caller, and only as far across as is asked for.
+    pub(super) fn direct_dataset(&self) -> Result<Dataset> {
+        match self.bands == 1 && self.is_striped() && self.path.is_file() {
+            true => with_setting("GTIFF_DIRECT_IO", "YES", || self.dataset()),
+            false => self.dataset(),
+        }
     }
 
     /// Returns the dataset in `slot`, which is opened at the first call.
@@ -167,9 +179,7 @@ impl RasterFile {
 
     /// Returns the error for a read of the pixels that failed for `cause`.
     pub(super) fn cannot_read(&self, cause: impl std::fmt::Display) -> Error {
-        let name = self.path.display();
-        Error::failed(format!("cannot read {name}, which may be damaged or cut short: {cause}"))
-            .in_file(&self.path)
+        cannot_read(&self.path, cause)
     }
 
     /// Tells whether a complex sample is the no-data value.
@@ -209,6 +219,12 @@ impl RasterFile {
         });
         if is_invented { Georeferencing::default() } else { found }.with_window_of(dataset)
     }
+}
+
+pub(super) fn cannot_read(path: &Path, cause: impl std::fmt::Display) -> Error {
+    let name = path.display();
+    Error::failed(format!("cannot read {name}, which may be damaged or cut short: {cause}"))
+        .in_file(path)
 }
 
 /// Opens `address` or, for a raw file whose header GDAL misreads or does not know, a better one.

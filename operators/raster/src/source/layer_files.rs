@@ -1,12 +1,12 @@
-use std::sync::OnceLock;
-
 use swathflow_tiles::LayerSample;
 use swathflow_tiles::prelude::*;
 
 use super::RasterFile;
+use super::file::cannot_read;
 use crate::gdal_calls::read;
-use crate::opening::open_file_allowance;
+use crate::opening::{open_beside, open_file_allowance};
 use crate::prelude::*;
+use crate::sidecars::is_tiff;
 
 /// The bytes that GDAL keeps for an open file of ours: its decoder's window, and a block before and after.
 const OPEN_FILE_BYTES: usize = (400 << 10) + 4 * 256 * 256 * size_of::<f32>();
@@ -52,32 +52,33 @@ impl LayerStore for LayerFiles {
     fn source<P: LayerSample>(&self, id: LayerId) -> Source<Tile<P>> {
         let (path, open, most_open) =
             (self.paths.get(&id).cloned(), Arc::clone(&self.open), self.most_open);
-        let described = OnceLock::<Result<Arc<RasterFile>>>::new();
         Source::new(move || {
-            let Some(path) = &path else { bail!("no stage has written the layer {id}") };
-            let file = described
-                .get_or_init(|| Ok(Arc::new(RasterFile::open(path.as_path())?.0)))
-                .clone()?;
+            let Some(path) = path.clone() else { bail!("no stage has written the layer {id}") };
             let slot = (Arc::strong_count(&open.0) <= most_open).then(|| Arc::clone(&open.0));
-            let mut dataset = None;
+            let mut kept = None;
             Ok(move |rect| {
-                let tile = read_as_stored(&file, file.opened(&mut dataset)?, rect);
-                dataset.take_if(|_| slot.is_none());
+                let dataset = kept.take().map_or_else(|| open_for_pixels(&path), Ok)?;
+                let tile = read_as_stored(&path, &dataset, rect);
+                kept = slot.as_ref().map(|_| dataset);
                 tile
             })
         })
     }
 }
 
-fn read_as_stored<P: LayerSample>(
-    file: &RasterFile,
-    dataset: &Dataset,
-    rect: Rect,
-) -> Result<Tile<P>> {
+/// Opens a file without its tags and sidecars, which take GDAL longer to find than a block does to decode.
+fn open_for_pixels(path: &Path) -> Result<Dataset> {
+    match is_tiff(path) {
+        true => open_beside(path, &[]),
+        false => RasterFile::open(path)?.0.dataset(),
+    }
+}
+
+fn read_as_stored<P: LayerSample>(path: &Path, dataset: &Dataset, rect: Rect) -> Result<Tile<P>> {
     macro_rules! read_one_of {
         ($($stored:ty),*) => {$(
-            if file.sample_type == <$stored>::TYPE {
-                let pixels = read::<$stored>(dataset, &[1], rect).map_err(|cause| file.cannot_read(cause))?;
+            if SampleType::of_band(dataset, 1) == <$stored>::TYPE {
+                let pixels = read::<$stored>(dataset, &[1], rect).map_err(|cause| cannot_read(path, cause))?;
                 if let Some(tile) = P::restore(LayerSample::erase(Tile::new(rect, pixels))) {
                     return Ok(tile);
                 }
@@ -85,5 +86,5 @@ fn read_as_stored<P: LayerSample>(
         )*};
     }
     read_one_of!(u8, u16, i16, u32, f32, f64, Complex32);
-    bail!(in &file.path, "{} has samples of another type than its stage writes", file.path.display())
+    bail!(in path, "{} has samples of another type than its stage writes", path.display())
 }

@@ -3,7 +3,7 @@
 use swathflow_tiles::AnyTile;
 
 use super::ground::as_window;
-use super::sampling::{Interpolation, Position, nearest, sample};
+use super::sampling::{BilinearWeights, Interpolation, nearest, sample};
 use super::{GeoGrid, RasterFile, RealRaster};
 use crate::gdal_calls::metadata_items;
 use crate::layer::Layer;
@@ -107,15 +107,20 @@ impl Plane {
         Ok(samples.index_axis_move(Axis(0), 0).mapv_into(cleaned))
     }
 
-    /// Interpolates the tile at `rect` from the values at `positions`. Of complex samples the nearest is taken.
+    /// Interpolates the tile at `rect` from the values at the positions of `weights`. Of complex samples the nearest is taken.
     pub(super) fn at(
         &self,
-        positions: &[Position],
+        weights: &BilinearWeights,
         rect: Rect,
         method: Interpolation,
     ) -> Result<AnyTile> {
-        let image = (self.file.size, 0.0);
-        Ok(if self.is_complex() {
+        let (image, positions) = ((self.file.size, 0.0), weights.positions());
+        let single =
+            self.real.as_ref().filter(|it| it.is_as_stored() && self.file.sample_type == f32::TYPE);
+        Ok(if let (Some(real), Interpolation::Bilinear) = (single, method) {
+            let values = weights.apply(|window| real.reader()?.read(window))?;
+            AnyTile::F32(Tile::from_plane(rect, as_window(values, rect)))
+        } else if self.is_complex() {
             let mut read = |window| self.read_complex(window);
             let values = sample(image, positions, Complex32::ZERO, &mut read, nearest)?;
             AnyTile::C32(Tile::from_plane(rect, as_window(values, rect)))

@@ -1,6 +1,6 @@
 use std::cell::OnceCell;
 
-use swathflow_tiles::Samples;
+use swathflow_tiles::{ImageTile, Samples};
 
 use swathflow_kernels::groups::{MOST_COHERENCE, clamp_coherence};
 
@@ -87,7 +87,7 @@ impl RealRaster {
     /// Fails if the file cannot be opened.
     pub fn reader(&self) -> Result<RealReader> {
         Ok(RealReader {
-            dataset: self.file().dataset()?,
+            dataset: self.file().direct_dataset()?,
             image: Arc::clone(&self.0),
             full_coherence: OnceCell::new(),
         })
@@ -115,11 +115,12 @@ impl RealReader {
         let (scale, offset) = (scale as f32, calibration.offset as f32);
         let physical =
             |stored: f32| if stored.is_finite() { stored * scale + offset } else { f32::NAN };
-        let values = match (&band.samples, &band.mask) {
-            (Samples::F32(tile), None) => tile.view().mapv(physical),
-            _ => band.to_f64().mapv(|stored| physical(stored as f32)),
-        };
-        Ok(values.index_axis_move(Axis(0), 0))
+        Ok(match band {
+            ImageTile { samples: Samples::F32(tile), mask: None } => {
+                tile.into_plane().mapv_into(physical)
+            }
+            _ => band.to_f64().index_axis(Axis(0), 0).mapv(|stored| physical(stored as f32)),
+        })
     }
 
     /// Reads `window` with all the digits that the file has, converted to our convention.
@@ -128,12 +129,18 @@ impl RealReader {
     ///
     /// Fails if the file cannot be read.
     pub fn read_f64(&self, window: Rect) -> Result<Array2<f64>> {
-        let stored = self.image.read(&self.dataset, window, window)?.band(0).to_f64();
+        let band = self.image.read(&self.dataset, window, window)?.band(0);
+        let stored = match band {
+            ImageTile { samples: Samples::F64(tile), mask: None } => tile.into_plane(),
+            _ => band.to_f64().index_axis_move(Axis(0), 0),
+        };
         let Calibration { scale, offset, .. } = self.image.bands[0].calibration;
-        let convert = self.image.file.address.convert.unwrap_or(|same| same);
-        let physical =
-            |it: f64| if it.is_finite() { convert(it * scale + offset) } else { f64::NAN };
-        Ok(stored.index_axis_move(Axis(0), 0).mapv_into(physical))
+        let values =
+            stored.mapv_into(|it| if it.is_finite() { it * scale + offset } else { f64::NAN });
+        Ok(match self.image.file.address.convert {
+            Some(convert) => values.mapv_into(|it| if it.is_nan() { it } else { convert(it) }),
+            None => values,
+        })
     }
 
     /// Reads `window` as [`read`](Self::read) does, for values that must lie from `low` to `high`.
@@ -178,10 +185,14 @@ impl RealReader {
     /// Fails if the file cannot be read, or if a value lies well outside that range.
     pub fn read_coherence(&self, window: Rect) -> Result<Array2<f32>> {
         let full = self.full_coherence.get_or_init(|| self.find_full_coherence()).clone()?;
-        let scaled = |value: f32| if is_sentinel(value.into()) { 0.0 } else { value / full };
-        let values = self.read(window)?.mapv_into(scaled);
-        let rule = "coherence lies between 0 and 1";
-        let values = self.check_within(values, window, [0.0, MOST_COHERENCE], rule)?;
+        let mut values = self.read(window)?;
+        // Most windows need no more than this test, which vectorises.
+        let is_odd = |value: f32| !value.is_nan() & !(0.0..=MOST_COHERENCE).contains(&value);
+        if full != 1.0 || values.fold(false, |any, &it| any | is_odd(it)) {
+            values.mapv_inplace(|it| if is_sentinel(it.into()) { 0.0 } else { it / full });
+            let rule = "coherence lies between 0 and 1";
+            values = self.check_within(values, window, [0.0, MOST_COHERENCE], rule)?;
+        }
         Ok(values.mapv_into(clamp_coherence))
     }
 

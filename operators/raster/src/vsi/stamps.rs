@@ -96,7 +96,7 @@ impl Stamps {
     /// and samples long before it lists its inputs.
     pub fn from_first_sight<T>(plan: impl FnOnce() -> T) -> T {
         let outer = FIRST_SEEN.replace(Some(Self::default()));
-        let planned = plan();
+        let planned = crate::sidecars::listing_once(plan);
         FIRST_SEEN.set(outer);
         planned
     }

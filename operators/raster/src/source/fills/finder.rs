@@ -77,7 +77,7 @@ impl FillFinder {
             return Ok(None);
         }
         if white.is_finite()
-            && holds(planes, white)
+            && count(planes, white) > 0
             && self.criteria(&window)?.has_abrupt_white
             && self.has_white_edge(&window)?
         {
@@ -86,7 +86,8 @@ impl FillFinder {
                 self.search.record(white, &file.path);
             }
         }
-        let core = if holds(planes, 0.0) { self.criteria(&window)?.zero_core } else { None };
+        let core =
+            if may_have_patch(planes, &window)? { self.criteria(&window)?.zero_core } else { None };
         core.map(|core| self.patches_in_all_bands(&window, planes, 0.0, core)).transpose()
     }
 
@@ -191,11 +192,24 @@ fn matching(planes: &Planes, plane: usize, value: f64) -> Array2<bool> {
     with_samples!(&planes.samples, tile => tile.plane_view(plane).mapv(|it| widened(it) == value))
 }
 
-/// Tells whether the first plane has `value`.
-fn holds(planes: &Planes, value: f64) -> bool {
+/// Counts the pixels of the first plane that round to `value` in single precision, which vectorises best.
+fn count(planes: &Planes, value: f64) -> u32 {
     with_samples!(&planes.samples, tile => {
-        tile.plane_view(0).fold(false, |found, &it| found | (widened(it) == value))
+        tile.plane_view(0).fold(0, |count, &it| count + u32::from(widened(it) as f32 == value as f32))
     })
+}
+
+/// Tells whether zeros may be part of a patch. A lone one, as at a pair's reference pixel, is not.
+fn may_have_patch(planes: &Planes, window: &Window) -> Result<bool> {
+    match count(planes, 0.0) {
+        1 => {}
+        zeros => return Ok(zeros > 0),
+    }
+    let (zeros, Rect { top, left, .. }) = (matching(planes, 0, 0.0), window.in_file);
+    let Some(at) = zeros.iter().position(|&is_zero| is_zero) else { return Ok(false) };
+    let pixel = Rect::pixel(top + at / zeros.ncols(), left + at % zeros.ncols());
+    let around = pixel.grow(Shape::square(1)).clip(window.stored.file.size);
+    Ok(window.read_matches(around, 0.0, &window.read[..1])?.iter().filter(|it| **it).count() > 1)
 }
 
 /// Lists the sentinels among the valid pixels of `plane`.
@@ -214,7 +228,8 @@ fn sentinels_in(planes: &Planes, plane: usize, decoding: &Decoding) -> Vec<f64> 
     with_samples!(&planes.samples, tile => {
         let values = tile.plane_view(plane);
         // The first test vectorises, and most windows end there.
-        if values.fold(false, |any, &it| any | is_far(widened(it))) {
+        let may_be_far = |value: f32| (value <= low as f32) | (value >= high as f32);
+        if values.fold(false, |any, &it| any | may_be_far(widened(it) as f32)) {
             for (at, &value) in values.indexed_iter().filter(|(_, it)| is_far(widened(**it))) {
                 let value = widened(value);
                 if !found.contains(&value)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use swathflow_kernels::sampling::Interpolation;
+use swathflow_kernels::sampling::{BilinearWeights, Interpolation};
 use swathflow_tiles::{AnyTile, Rect, Result, Source};
 
 use super::{Geometry, Lookup};
@@ -30,14 +30,14 @@ impl Geometry {
         map: &GeoGrid,
         planes: Arc<[(Plane, Interpolation)]>,
     ) -> Source<impl Iterator<Item = Result<AnyTile>> + use<>> {
-        let (geometry, map) = (self.clone(), map.clone());
+        let (geometry, map, size) = (self.clone(), map.clone(), self.frame().size);
         Source::new(move || {
             let mut lookup = Lookup::new(&geometry, &map)?;
             let planes = Arc::clone(&planes);
             Ok(move |rect| {
-                let positions = lookup.positions(rect)?;
+                let weights = BilinearWeights::new(size, lookup.positions(rect)?);
                 let planes = Arc::clone(&planes);
-                Ok((0..planes.len()).map(move |at| planes[at].0.at(&positions, rect, planes[at].1)))
+                Ok((0..planes.len()).map(move |at| planes[at].0.at(&weights, rect, planes[at].1)))
             })
         })
     }

@@ -1,15 +1,11 @@
 //! A map grid for a grid, and the position in that grid of each of the map's pixels.
 
-use std::ffi::c_int;
-
-use gdal::raster::Buffer;
 use gdal::spatial_ref::SpatialRef;
-use ndarray::ArrayView2;
+use swathflow_kernels::geolocation::{invert, project};
 
 use super::places::Projection;
 use super::reader::as_window;
 use super::{Geometry, GeometryReader, LonLat};
-use crate::gdal_calls::{create_dataset, in_memory, options};
 use crate::prelude::*;
 use crate::source::geo_grid::span;
 use crate::source::sampling::{MAX_WINDOW, Position, centres};
@@ -17,6 +13,8 @@ use crate::source::{GeoGrid, MAX_EDGE};
 
 /// A map may have so many times the pixels of its image.
 const MOST_GROWTH: f64 = 400.0;
+/// No ground is known between two centres that lie so many times as far apart as is usual, as across a long shadow.
+const LONGEST_STEP: f64 = 64.0;
 const NOWHERE: Position = [f64::NAN; 2];
 
 /// Parses `--crs`. GDAL's own reading of any text would also open files and addresses.
@@ -213,21 +211,25 @@ impl Lookup {
         let geometry = self.reader.geometry.clone();
         let grid = geometry.frame();
         if !grid.is_on_map() {
-            return self.by_arrays(rect).map(Vec::from_iter);
+            return Ok(self.by_arrays(rect)?.into_raw_vec_and_offset().0);
         }
         if grid.check_same_grid(&self.map).is_ok() {
             return Ok(centres(rect));
         }
-        let places = self.reader.places_on(&self.map, &centres(rect))?;
-        self.reader.positions_on(grid, &places)
+        let mut positions = centres(rect);
+        project(&mut positions, |centres| {
+            let places = self.reader.places_on(&self.map, centres)?;
+            self.reader.positions_on(grid, &places)
+        })?;
+        Ok(positions)
     }
 
     fn by_arrays(&mut self, rect: Rect) -> Result<Array2<Position>> {
         let (size, margin) = (self.reader.geometry.frame().size, 1.0 + 2.0 * self.pixel);
+        let [top, left] = [rect.top, rect.left].map(|edge| edge as f64 - margin);
+        let [bottom, right] = [rect.bottom, rect.right].map(|edge| edge as f64 + margin);
         let reaches = |[low, high]: [Position; 2]| {
-            [rect.rows(), rect.cols()].iter().enumerate().all(|(axis, it)| {
-                high[axis] >= it.start as f64 - margin && low[axis] <= it.end as f64 + margin
-            })
+            (high[0] >= top) & (low[0] <= bottom) & (high[1] >= left) & (low[1] <= right)
         };
         let mut found = as_window(vec![NOWHERE; rect.area()], rect);
         let cells = self.cells.iter().filter(|it| reaches(it.1)).map(|it| it.0);
@@ -244,68 +246,33 @@ impl Lookup {
                 }
                 return Ok(found);
             }
-            let places = self.reader.places_at(&centres(window))?;
-            let on_map = as_window(self.reader.positions_on(&self.map, &places)?, window);
-            let near = window.positions().zip(&on_map).filter(|(_, it)| reaches([**it; 2]));
-            let Some(near) = Rect::around(near.map(|it| it.0)) else { return Ok(found) };
+            let on_map = self.on_map(window)?;
+            let ends = window.rows().zip(on_map.outer_iter()).flat_map(|(row, line)| {
+                let line = line.to_slice().expect("it is new");
+                let first = line.iter().position(|it| reaches([*it; 2]));
+                let last = first.and_then(|_| line.iter().rposition(|it| reaches([*it; 2])));
+                first.into_iter().chain(last).map(move |col| (row, window.left + col))
+            });
+            let Some(near) = Rect::around(ends) else { return Ok(found) };
             let wanted = near.grow(Shape::square(2)).clip(size);
             if wanted.intersect(&window) != Some(wanted) {
                 window = window.join(near.grow(Shape::square(32)).clip(size));
                 continue;
             }
-            let (part, path) = (wanted.relative_to(&window), in_memory());
-            let inverse = catch_gdal_errors(|| {
-                invert(on_map.slice(s![part.rows(), part.cols()]), rect, &path)
-            });
-            drop(gdal::vsi::unlink_mem_file(&path));
-            let inverse = inverse.context(|| format!("cannot geocode {}", self.map.name))?;
-            let moved = |[row, col]: Position| [row + wanted.top as f64, col + wanted.left as f64];
-            return Ok(as_window(inverse.into_iter().map(moved).collect(), rect));
+            let part = wanted.relative_to(&window);
+            let on_map = on_map.slice(s![part.rows(), part.cols()]);
+            return Ok(as_window(invert(on_map, wanted, rect, LONGEST_STEP * self.pixel), rect));
         }
     }
-}
 
-/// Finds the position among the geolocation arrays `on_map` of each pixel of `rect`, by the
-/// transformer of GDAL's warper. It reads them from the file `path`.
-fn invert(on_map: ArrayView2<Position>, rect: Rect, path: &Path) -> Fallible<Vec<Position>> {
-    const UNKNOWN: f64 = -1e30;
-    let (rows, cols) = on_map.dim();
-    let layout = options([("INTERLEAVE", "BAND")])?;
-    let mut arrays = create_dataset("GTiff", path, Shape::new(rows, cols), 2, f64::TYPE, &layout)?;
-    for (band, axis) in arrays.rasterbands().zip([1, 0]) {
-        let mut band = band?;
-        let values = on_map.iter().map(|it| if it[axis].is_nan() { UNKNOWN } else { it[axis] });
-        band.set_no_data_value(Some(UNKNOWN))?;
-        band.write((0, 0), (cols, rows), &mut Buffer::new((cols, rows), values.collect()))?;
+    /// Returns the position on the map of each pixel of the grid's `window`.
+    fn on_map(&mut self, window: Rect) -> Result<Array2<Position>> {
+        let places = self.reader.places(window)?.into_raw_vec_and_offset().0;
+        let mut points = Vec::from_iter(places.into_iter().map(|LonLat(lon, lat)| [lon, lat]));
+        project(&mut points, |degrees| {
+            let places = Vec::from_iter(degrees.iter().map(|&[lon, lat]| LonLat(lon, lat)));
+            self.reader.positions_on(&self.map, &places)
+        })?;
+        Ok(as_window(points, window))
     }
-    arrays.flush_cache()?;
-    let name = path.to_string_lossy();
-    let keys = [
-        ("X_DATASET", &*name),
-        ("Y_DATASET", &name),
-        ("X_BAND", "1"),
-        ("Y_BAND", "2"),
-        ("PIXEL_OFFSET", "0"),
-        ("LINE_OFFSET", "0"),
-        ("PIXEL_STEP", "1"),
-        ("LINE_STEP", "1"),
-        ("GEOREFERENCING_CONVENTION", "PIXEL_CENTER"),
-    ];
-    let keys = options(keys)?;
-    let (mut ys, mut xs): (Vec<f64>, Vec<f64>) =
-        centres(rect).into_iter().map(|[row, col]| (row, col)).unzip();
-    let (mut heights, mut found) = (vec![0.0; rect.area()], vec![0; rect.area()]);
-    // SAFETY: the dataset and the list outlive the transformer, and each array has a place for every point.
-    unsafe {
-        let transformer =
-            gdal_sys::GDALCreateGeoLocTransformer(arrays.c_dataset(), keys.as_ptr(), 0);
-        if transformer.is_null() {
-            return Err("GDAL made no transformer".into());
-        }
-        let (x, y, z) = (xs.as_mut_ptr(), ys.as_mut_ptr(), heights.as_mut_ptr());
-        let count = rect.area() as c_int;
-        gdal_sys::GDALGeoLocTransform(transformer, 1, count, x, y, z, found.as_mut_ptr());
-        gdal_sys::GDALDestroyGeoLocTransformer(transformer);
-    }
-    Ok((0..rect.area()).map(|at| if found[at] == 0 { NOWHERE } else { [ys[at], xs[at]] }).collect())
 }

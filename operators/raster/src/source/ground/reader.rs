@@ -127,12 +127,24 @@ impl GeometryReader {
         if geometry.frame().is_on_map() {
             return self.places_on(geometry.frame(), positions);
         }
+        self.read_places(positions.len(), |own, layer| {
+            own.at(layer, positions, Interpolation::Coordinates)
+        })
+    }
+
+    /// Joins so many longitudes and latitudes, which `read` takes from their rasters.
+    fn read_places(
+        &mut self,
+        count: usize,
+        read: impl Fn(&mut Self, &ResampledRaster) -> Result<Vec<f64>>,
+    ) -> Result<Vec<LonLat>> {
+        let geometry = self.geometry.clone();
         let mut pieces = geometry.0.pieces.iter().map(|piece| &piece.layers);
         let Some(layers) = pieces.find(|layers| layers.contains_key(&Kind::Longitude)) else {
-            return Ok(vec![LonLat(f64::NAN, f64::NAN); positions.len()]);
+            return Ok(vec![LonLat(f64::NAN, f64::NAN); count]);
         };
         let mut read = |kind: Kind| match layers[&kind].affine {
-            Some(_) => self.at(&layers[&kind], positions, Interpolation::Coordinates),
+            Some(_) => read(self, &layers[&kind]),
             None => {
                 let path = &layers[&kind].raster.file().path;
                 refuse!(path, "is on a map, and {} is not", geometry.frame().name)
@@ -148,7 +160,14 @@ impl GeometryReader {
     ///
     /// Fails if the geometry cannot be read.
     pub fn places(&mut self, rect: Rect) -> Result<Array2<LonLat>> {
-        Ok(as_window(self.places_at(&centres(rect))?, rect))
+        let read = |own: &mut Self, layer: &_| {
+            Ok(own.sample(layer, rect, Interpolation::Coordinates)?.into_raw_vec_and_offset().0)
+        };
+        let places = match self.geometry.frame().is_on_map() {
+            true => self.places_at(&centres(rect)),
+            false => self.read_places(rect.area(), read),
+        };
+        Ok(as_window(places?, rect))
     }
 
     pub(super) fn positions_in(
@@ -181,21 +200,28 @@ impl GeometryReader {
         method: Interpolation,
     ) -> Result<Vec<f64>> {
         let file = resampled.raster.file();
-        let (image, key) = ((file.size, resampled.beyond()), file.address().to_string());
-        if !positions.iter().any(|it| crate::source::sampling::is_on(*it, image.0, image.1)) {
-            return Ok(vec![f64::NAN; positions.len()]);
-        }
-        let reader = self.open.remove(&key).map_or_else(|| resampled.raster.reader(), Ok)?;
-        let mut read = |window| match method {
-            Interpolation::Coordinates => read_without_strays(&reader, window, file.size),
+        let image = (file.size, resampled.beyond());
+        let mut read = |window| self.window(resampled, window, method);
+        sample(image, positions, f64::NAN, &mut read, |pixels, at| method.pick(pixels, at))
+    }
+
+    /// Reads `window` of the raster's own pixels, for interpolation by `method`.
+    fn window(
+        &mut self,
+        ResampledRaster { raster, .. }: &ResampledRaster,
+        window: Rect,
+        method: Interpolation,
+    ) -> Result<Array2<f64>> {
+        let key = raster.file().address().to_string();
+        let reader = self.open.remove(&key).map_or_else(|| raster.reader(), Ok)?;
+        let values = match method {
+            Interpolation::Coordinates => read_without_strays(&reader, window, raster.file().size),
             _ => reader.read_f64(window),
         };
-        let values =
-            sample(image, positions, f64::NAN, &mut read, |pixels, at| method.pick(pixels, at))?;
         if self.open.len() < MOST_OPEN {
             self.open.insert(key, reader);
         }
-        Ok(values)
+        values
     }
 
     /// Interpolates `resampled` at the pixels of `rect`, as (row, column). No data is NaN.
@@ -209,6 +235,10 @@ impl GeometryReader {
         rect: Rect,
         method: Interpolation,
     ) -> Result<Array2<f64>> {
+        let is_within = rect.area() > 0 && rect.clip(resampled.raster.file().size) == rect;
+        if is_within && resampled.affine == Some(GeoTransform::IDENTITY) {
+            return self.window(resampled, rect, method);
+        }
         if resampled.affine.is_some() {
             return Ok(as_window(self.at(resampled, &centres(rect), method)?, rect));
         }

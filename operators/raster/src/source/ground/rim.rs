@@ -1,5 +1,6 @@
 //! Geometry that was averaged over its border of zeros has a rim of cells that lie nowhere near their ground.
 
+use super::as_window;
 use crate::prelude::*;
 use crate::source::RealReader;
 use crate::source::sampling::wrapped;
@@ -16,12 +17,15 @@ pub(super) fn read_without_strays(
 ) -> Result<Array2<f64>> {
     let around = window.grow(Shape::square(3)).clip(size);
     let (all, own) = (reader.read_f64(around)?, window.relative_to(&around));
-    let mut kept = all.slice(s![own.rows(), own.cols()]).to_owned();
-    let is_inner = around == window.grow(Shape::square(3)) && window.top.min(window.left) >= 3;
-    if !is_inner || all.iter().any(|it| it.is_nan()) {
-        for ((row, col), value) in kept.indexed_iter_mut() {
-            if is_stray(&all, ((own.top + row) as isize, (own.left + col) as isize)) {
-                *value = f64::NAN;
+    let lines = own.rows().map(|row| &all.row(row).to_slice().expect("just read")[own.cols()]);
+    let mut kept = as_window(Vec::from_iter(lines).concat(), window);
+    let has_gaps = all.fold(false, |any, it| any | it.is_nan());
+    for (row, mut line) in (own.top..).zip(kept.outer_iter_mut()) {
+        // Without gaps, only the file's outermost cells are a rim.
+        let is_inner = !has_gaps && row > 0 && row + 1 < all.nrows();
+        for col in (0..line.len()).step_by(if is_inner { line.len().max(2) - 1 } else { 1 }) {
+            if is_stray(&all, (row as isize, (own.left + col) as isize)) {
+                line[col] = f64::NAN;
             }
         }
     }
