@@ -1,5 +1,7 @@
 //! Geolocation arrays, which say where each pixel of an image lies on a map, and the way back.
 
+use std::hint::select_unpredictable;
+
 use ndarray::{Array2, ArrayView2, ArrayViewMut1, Axis, s};
 use swathflow_geometry::Rect;
 
@@ -99,9 +101,9 @@ pub fn invert(
     let (nodes, size) = (with_rim(on_map), rect.shape());
     let corner = [rect.top as f64 + 0.5, rect.left as f64 + 0.5];
     // How many centres of `rect` lie above a node, and to its left.
+    let count = |beyond: f64, most: usize| ((beyond + 1.0) as i32).max(0).min(most as i32);
     let passed = |node: &Position| {
-        [(0, size.rows), (1, size.cols)]
-            .map(|(axis, most)| ((node[axis] - corner[axis] + 1.0) as i32).clamp(0, most as i32))
+        [count(node[0] - corner[0], size.rows), count(node[1] - corner[1], size.cols)]
     };
     let mut found = vec![NOWHERE; rect.area()];
     let lines = Vec::from_iter(nodes.outer_iter().map(|it| it.to_slice().expect("it is new")));
@@ -111,22 +113,32 @@ pub fn invert(
         below.clear();
         below.extend(two[1].iter().map(passed));
         for (col, (upper, lower)) in above.windows(2).zip(below.windows(2)).enumerate() {
-            let [rows, cols] = [0, 1].map(|axis| {
-                let [a, b, c, d] = [upper[0], upper[1], lower[0], lower[1]].map(|it| it[axis]);
+            let span = |axis: usize| {
+                let [a, b, c, d] = [upper[0][axis], upper[1][axis], lower[0][axis], lower[1][axis]];
                 a.min(b).min(c.min(d)) as usize..a.max(b).max(c.max(d)) as usize
-            });
+            };
+            let (rows, cols) = (span(0), span(1));
             if rows.is_empty() | cols.is_empty() {
                 continue;
             }
-            let corners = [two[0][col], two[0][col + 1], two[1][col], two[1][col + 1]];
-            let Some(quad) = Quad::new(corners, longest) else { continue };
-            for map_row in rows {
+            let (right, below) = (two[0][col + 1], two[1][col]);
+            let first = Triangle::new(two[0][col], below, right);
+            let second = Triangle::new(two[1][col + 1], right, below);
+            let is_known = (first.length < longest) & (second.length < longest);
+            for map_row in rows.filter(|_| is_known) {
                 for map_col in cols.clone() {
                     let centre = [corner[0] + map_row as f64, corner[1] + map_col as f64];
-                    let Some([down, across]) = quad.locate(centre) else { continue };
+                    let ((near, in_first), ([u, v], in_second)) =
+                        (first.locate(centre), second.locate(centre));
+                    if !(in_first | in_second) {
+                        continue;
+                    }
+                    let [down, across] = select_unpredictable(in_first, near, [1.0 - u, 1.0 - v]);
                     // The rim has moved every node by one.
-                    let pixel = [(row, down), (col, across)]
-                        .map(|(node, share)| (node + usize::from(share >= 0.5)).wrapping_sub(1));
+                    let pixel = [
+                        row.wrapping_sub(usize::from(down < 0.5)),
+                        col.wrapping_sub(usize::from(across < 0.5)),
+                    ];
                     if on_map.get(pixel).is_some_and(|it| !it[0].is_nan()) {
                         found[map_row * size.cols + map_col] = [
                             (window.top + row) as f64 - 0.5 + down,
@@ -184,36 +196,32 @@ fn with_rim(on_map: ArrayView2<Position>) -> Array2<Position> {
     nodes
 }
 
-/// The ground between four adjacent centres, as two triangles. Each has a corner, and the matrix from an offset on the map to
-/// the shares of a pixel down and across.
-struct Quad([(Position, [[f64; 2]; 2]); 2]);
+/// Half of the ground between four adjacent centres.
+struct Triangle {
+    corner: Position,
+    /// The matrix from an offset on the map to the shares of the two sides that meet at `corner`.
+    inverse: [[f64; 2]; 2],
+    /// The sum of those sides' extents along both axes.
+    length: f64,
+}
 
-impl Quad {
-    /// Takes the upper two corners and then the lower. Returns `None` if one is unknown, or a side is too long.
+impl Triangle {
     #[inline(always)]
-    fn new([first, right, below, last]: [Position; 4], longest: f64) -> Option<Self> {
-        let mut is_known = true;
-        let mut triangle = |corner: Position, ends: [Position; 2]| {
-            let [down, across] = ends.map(|end| [end[0] - corner[0], end[1] - corner[1]]);
-            is_known &= down[0].abs() + down[1].abs() + across[0].abs() + across[1].abs() < longest;
-            let scale = (down[0] * across[1] - down[1] * across[0]).recip();
-            let inverse = [[across[1], -across[0]], [-down[1], down[0]]];
-            (corner, inverse.map(|line| line.map(|it| it * scale)))
-        };
-        let both = [triangle(first, [below, right]), triangle(last, [right, below])];
-        is_known.then_some(Self(both))
+    fn new(corner: Position, one: Position, other: Position) -> Self {
+        let [a, b, c, d] =
+            [one[0] - corner[0], one[1] - corner[1], other[0] - corner[0], other[1] - corner[1]];
+        let scale = (a * d - b * c).recip();
+        let inverse = [[d * scale, -c * scale], [-b * scale, a * scale]];
+        Self { corner, inverse, length: a.abs() + b.abs() + c.abs() + d.abs() }
     }
 
-    /// Returns the shares of a pixel, down and across from the first corner, at which `place` lies within.
+    /// Returns the shares of its two sides at which `place` lies, and whether that is within.
     #[inline(always)]
-    fn locate(&self, place: Position) -> Option<[f64; 2]> {
-        let [upper, lower] = self.0.map(|(corner, inverse)| {
-            let offset = [place[0] - corner[0], place[1] - corner[1]];
-            inverse.map(|line| line[0] * offset[0] + line[1] * offset[1])
-        });
-        let [in_upper, in_lower] = [upper, lower]
-            .map(|[u, v]| (u >= -OVERLAP) & (v >= -OVERLAP) & (u + v <= 1.0 + OVERLAP));
-        (in_upper | in_lower).then_some(if in_upper { upper } else { lower.map(|it| 1.0 - it) })
+    fn locate(&self, place: Position) -> ([f64; 2], bool) {
+        let ([one, other], [row, col]) =
+            (self.inverse, [place[0] - self.corner[0], place[1] - self.corner[1]]);
+        let [u, v] = [one[0] * row + one[1] * col, other[0] * row + other[1] * col];
+        ([u, v], (u >= -OVERLAP) & (v >= -OVERLAP) & (u + v <= 1.0 + OVERLAP))
     }
 }
 

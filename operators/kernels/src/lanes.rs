@@ -12,6 +12,8 @@ pub(crate) type Lanes = [f32; LANES];
 /// Returns `value(lane)` for each lane.
 #[inline(always)]
 pub(crate) fn each(value: impl Fn(usize) -> f32) -> Lanes {
+    // Without this, the compiler may vectorise the caller's loop across these lanes, by slow gathers and scatters.
+    std::hint::black_box(());
     let mut lanes = [0.0; LANES];
     for (lane, result) in lanes.iter_mut().enumerate() {
         *result = value(lane);

@@ -59,3 +59,16 @@ fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
         place
     })
 }
+
+/// Does `Vec::retain_mut` without a branch for each item, which would be mispredicted half the time.
+#[inline(always)]
+fn keep_where<T: Copy>(items: &mut Vec<T>, mut keep: impl FnMut(&mut T) -> bool) {
+    let (all, mut kept) = (&mut items[..], 0);
+    for at in 0..all.len() {
+        let mut item = all[at];
+        let is_kept = keep(&mut item);
+        all[kept] = item;
+        kept += usize::from(is_kept);
+    }
+    items.truncate(kept);
+}

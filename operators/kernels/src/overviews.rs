@@ -1,6 +1,11 @@
 //! Overviews and statistics of a layer, from its blocks. A value that is NaN or `nodata` counts for nothing.
 
+use fearless_simd::dispatch;
 use ndarray::{ArrayView2, ArrayViewMut2, s};
+
+use crate::InstructionSet;
+
+const LANES: usize = 16;
 
 /// Writes the mean of each 2 x 2 `pixels` that have data to `half`, or NaN. The rows must be contiguous.
 ///
@@ -8,6 +13,7 @@ use ndarray::{ArrayView2, ArrayViewMut2, s};
 ///
 /// Panics unless `pixels` is twice as large each way.
 pub fn halve_by_mean<T: Copy + Into<f64>>(
+    simd: InstructionSet,
     pixels: ArrayView2<T>,
     mut half: ArrayViewMut2<T>,
     nodata: f64,
@@ -18,7 +24,7 @@ pub fn halve_by_mean<T: Copy + Into<f64>>(
         let [upper, lower] = [2 * row, 2 * row + 1]
             .map(|row| pixels.row(row).to_slice().expect("rows are contiguous").as_chunks::<2>().0);
         let half = half.into_slice().expect("rows are contiguous");
-        for ((mean, &[a, b]), &[c, d]) in half.iter_mut().zip(upper).zip(lower) {
+        dispatch!(simd.level, _ => for ((mean, &[a, b]), &[c, d]) in half.iter_mut().zip(upper).zip(lower) {
             let (mut sum, mut count) = (0.0, 0.0);
             for value in [a.into(), b.into(), c.into(), d.into()] {
                 let is_data = !value.is_nan() & (value != nodata);
@@ -26,7 +32,7 @@ pub fn halve_by_mean<T: Copy + Into<f64>>(
                 count += if is_data { 1.0 } else { 0.0 };
             }
             *mean = narrow(if count > 0.0 { sum / count } else { nodata });
-        }
+        });
     }
 }
 
@@ -59,8 +65,12 @@ impl Default for LayerStatistics {
 
 impl LayerStatistics {
     /// Adds `values`.
-    pub fn add<T: Copy + Into<f64>>(&mut self, values: &[T], nodata: f64) {
-        const LANES: usize = 8;
+    pub fn add<T: Copy + Into<f64>>(&mut self, simd: InstructionSet, values: &[T], nodata: f64) {
+        dispatch!(simd.level, _ => self.add_in_lanes(values, nodata))
+    }
+
+    #[inline(always)]
+    fn add_in_lanes<T: Copy + Into<f64>>(&mut self, values: &[T], nodata: f64) {
         let is_data = |value: f64| !value.is_nan() & (value != nodata);
         if self.count == 0.0 {
             let Some(first) = values.iter().map(|&it| it.into()).find(|&it| is_data(it)) else {
@@ -68,19 +78,23 @@ impl LayerStatistics {
             };
             self.origin = first;
         }
-        let [mut counts, mut sums, mut squares] = [[0.0; LANES]; 3];
+        let (origin, [mut counts, mut sums, mut squares]) = (self.origin, [[0.0; LANES]; 3]);
         let (mut lows, mut highs) = ([self.min; LANES], [self.max; LANES]);
-        let (chunks, rest) = values.as_chunks::<LANES>();
-        let last = std::array::from_fn(|lane| rest.get(lane).map_or(f64::NAN, |&it| it.into()));
-        for chunk in chunks.iter().map(|chunk| chunk.map(Into::into)).chain([last]) {
+        for chunk in values.chunks(LANES) {
+            let mut wide = [f64::NAN; LANES];
+            match chunk.first_chunk::<LANES>() {
+                Some(whole) => wide.iter_mut().zip(whole).for_each(|(to, &it)| *to = it.into()),
+                None => wide.iter_mut().zip(chunk).for_each(|(to, &it)| *to = it.into()),
+            }
             for lane in 0..LANES {
-                let counts_in = is_data(chunk[lane]);
-                let value = if counts_in { chunk[lane] } else { self.origin };
+                let counts_in = is_data(wide[lane]);
+                let value = if counts_in { wide[lane] } else { origin };
+                let (low, high) = (lows[lane], highs[lane]);
                 counts[lane] += if counts_in { 1.0 } else { 0.0 };
-                sums[lane] += value - self.origin;
-                squares[lane] += (value - self.origin) * (value - self.origin);
-                lows[lane] = if value < lows[lane] { value } else { lows[lane] };
-                highs[lane] = if value > highs[lane] { value } else { highs[lane] };
+                sums[lane] += value - origin;
+                squares[lane] += (value - origin) * (value - origin);
+                lows[lane] = if value < low { value } else { low };
+                highs[lane] = if value > high { value } else { high };
             }
         }
         self.count += counts.iter().sum::<f64>();

@@ -56,15 +56,18 @@ impl BandSample {
 
     /// Visits every `N` adjacent pixels of a row or a column that all are data.
     pub fn for_each_run<const N: usize>(&self, mut visit: impl FnMut([f64; N])) {
-        let lines = self.0.iter().flat_map(|it| it.rows().into_iter().chain(it.columns()));
-        for line in lines {
-            let (mut run, mut length) = ([0.0; N], 0);
-            for &value in line {
-                run.copy_within(1.., 0);
-                run[N - 1] = value;
-                length = if value.is_finite() { length + 1 } else { 0 };
-                if length >= N {
-                    visit(run);
+        for window in &self.0 {
+            let (window, (rows, cols)) = (window.as_standard_layout(), window.dim());
+            let all = window.as_slice().unwrap_or_default();
+            let along_rows = (0..rows).map(|row| (row * cols, (cols + 1).saturating_sub(N), 1));
+            for (first, count, step) in
+                along_rows.chain([(0, (rows + 1).saturating_sub(N) * cols, cols)])
+            {
+                for at in first..first + count {
+                    let run: [f64; N] = std::array::from_fn(|next| all[at + next * step]);
+                    if run.iter().fold(true, |are_data, it| are_data & it.is_finite()) {
+                        visit(run);
+                    }
                 }
             }
         }
@@ -92,8 +95,9 @@ impl BandSample {
             if !run.contains(&0.0) {
                 let (first, second) = (a - 2.0 * b + c, b - 2.0 * c + d);
                 let rounding = 1e-5 * b.abs().max(c.abs());
-                turns +=
-                    usize::from(first * second < 0.0 && first.abs().min(second.abs()) > rounding);
+                turns += usize::from(
+                    (first * second < 0.0) & (first.abs() > rounding) & (second.abs() > rounding),
+                );
                 all += 1;
             }
         });

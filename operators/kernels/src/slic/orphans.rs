@@ -171,7 +171,7 @@ impl OrphanMerger {
                 states[at as usize].cost = states[at as usize].cost.min(candidate.cost);
             }
         }
-        keep_where(&mut self.orphans, |&(at, _)| {
+        shrink_to(&mut self.orphans, |&(at, _)| {
             let state = &mut states[at as usize];
             if state.cost != NO_COST {
                 state.segment = slots.winner(*state);
@@ -179,7 +179,7 @@ impl OrphanMerger {
             state.cost == NO_COST
         });
         self.shared.retain(|_, at| states[*at as usize].segment == ORPHAN);
-        keep_where(&mut self.contacts, |&pair| has_orphan(states, pair));
+        shrink_to(&mut self.contacts, |&pair| has_orphan(states, pair));
     }
 
     /// Returns the tile's segments. Each unmerged orphan is one of its own.
@@ -247,14 +247,14 @@ fn begin<S: Simd>(
     }
     of_run.iter_mut().for_each(|at| *at = representatives[*at as usize]);
     let mut orphans: Vec<_> = (0..).zip(list.iter().map(|part| part.first)).collect();
-    keep_where(&mut orphans, |&(at, _)| states[at as usize].segment == ORPHAN);
+    shrink_to(&mut orphans, |&(at, _)| states[at as usize].segment == ORPHAN);
     contacts.iter_mut().for_each(|pair| *pair = pair.map(|run| of_run[run as usize]));
     let first = contacts.len();
     contacts.extend(of_run.windows(2).map(|pair| [pair[0], pair[1]]));
     for run in std::mem::take(&mut fragments.runs.walled) {
         contacts[first + run as usize - 1] = [NO_DATA_FRAGMENT; 2];
     }
-    keep_where(&mut contacts, |&pair| has_orphan(&states, pair));
+    shrink_to(&mut contacts, |&pair| has_orphan(&states, pair));
     OrphanMerger { fragments, slots, states, orphans, shared, contacts, occupied: joined.occupied }
 }
 
@@ -263,16 +263,13 @@ fn has_orphan(states: &[State], [one, other]: [u32; 2]) -> bool {
     (states[one as usize].segment == ORPHAN) | (states[other as usize].segment == ORPHAN)
 }
 
-/// Does `Vec::retain` without a branch for each item, which would be mispredicted half the time. It
-/// gives memory back, since tiles wait long between rounds.
+/// Keeps some `items`, and gives the others' memory back, since tiles wait long between rounds.
 #[inline(always)]
-fn keep_where<T: Copy>(items: &mut Vec<T>, mut keep: impl FnMut(&T) -> bool) {
-    let (all, mut kept) = (&mut items[..], 0);
-    for at in 0..all.len() {
-        let item = all[at];
-        all[kept] = item;
-        kept += usize::from(keep(&item));
-    }
-    items.truncate(kept);
+fn shrink_to<T: Copy>(items: &mut Vec<T>, mut keep: impl FnMut(&T) -> bool) {
+    crate::keep_where(
+        items,
+        #[inline(always)]
+        |item| keep(item),
+    );
     items.shrink_to_fit();
 }

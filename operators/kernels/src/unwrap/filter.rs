@@ -164,11 +164,20 @@ impl Filtered {
     fn filter(&mut self, looks: Option<f32>) {
         let (Shape { rows, cols }, [right, down]) = (self.wrapped.shape, &self.fringes);
         let (coarse, [fine, between]) = (&mut self.signal, &mut self.spare);
-        steer(coarse, right, Direction::RIGHT, between);
-        steer(between, down, Direction::DOWN, fine);
-        for pass in 1..3 {
-            steer(if pass == 1 { fine } else { coarse }, right, Direction::RIGHT, between);
-            steer(between, down, Direction::DOWN, coarse);
+        // Each half of a pass follows the last by two rows, so that all find theirs in the cache.
+        for front in 0..rows + 10 {
+            for half in 0..6 {
+                let Some(row) = front.checked_sub(2 * half).filter(|&row| row < rows) else {
+                    continue;
+                };
+                let (signal, result) = match half {
+                    0 | 4 => (&*coarse, &mut *between),
+                    1 => (&*between, &mut *fine),
+                    2 => (&*fine, &mut *between),
+                    _ => (&*between, &mut *coarse),
+                };
+                steer(signal, [right, down][half % 2], Direction::BOTH[half % 2], row, result);
+            }
         }
         // The coherence of pure noise. If the looks are unknown, phase far smoother than its coherence allows
         // must have been averaged over overlapping windows, which smooths noise too.
@@ -192,23 +201,20 @@ impl Filtered {
     }
 }
 
-/// Applies a 1-2-1 filter along `step`, with each neighbour rotated by the fringe between it and the pixel.
+/// Applies a 1-2-1 filter along `step` to one `row`, with each neighbour rotated by the fringe between it and the pixel.
 #[inline(always)]
 fn steer(
     signal: &ComplexPlane,
     fringes: &ComplexPlane,
     step: Direction,
+    row: usize,
     result: &mut ComplexPlane,
 ) {
-    let Shape { rows, cols } = signal.re.shape;
-    for row in 0..rows {
-        let (before, here, after) =
-            (signal.shifted(row, step, -1), signal.row(row), signal.shifted(row, step, 1));
-        let (from_before, to_after) = (fringes.shifted(row, step, -1), fringes.row(row));
-        fill!(cols, result.row_mut(row), |col| {
-            let sides =
-                before.at(col) * from_before.at(col) + after.at(col) * to_after.at(col).conj();
-            parts(here.at(col) * 0.5 + sides * 0.25)
-        });
-    }
+    let (before, here, after) =
+        (signal.shifted(row, step, -1), signal.row(row), signal.shifted(row, step, 1));
+    let (from_before, to_after) = (fringes.shifted(row, step, -1), fringes.row(row));
+    fill!(signal.re.shape.cols, result.row_mut(row), |col| {
+        let sides = before.at(col) * from_before.at(col) + after.at(col) * to_after.at(col).conj();
+        parts(here.at(col) * 0.5 + sides * 0.25)
+    });
 }

@@ -108,26 +108,38 @@ impl Plane {
     /// Convolves both axes with the symmetric kernel whose centre and right half are `taps`.
     #[inline(always)]
     pub fn blur<const N: usize>(&mut self, taps: [f32; N], spare: &mut Self) {
-        self.convolve_into(spare, Direction::RIGHT, taps);
-        spare.convolve_into(self, Direction::DOWN, taps);
+        // The second pass follows the first closely, while those rows are in the cache.
+        let rows = self.shape.rows;
+        for front in 0..rows + N {
+            if front < rows {
+                self.convolve_row(front, spare, Direction::RIGHT, taps);
+            }
+            if let Some(row) = front.checked_sub(N) {
+                spare.convolve_row(row, self, Direction::DOWN, taps);
+            }
+        }
     }
 
     #[inline(always)]
-    fn convolve_into<const N: usize>(&self, result: &mut Self, step: Direction, taps: [f32; N]) {
-        for row in 0..self.shape.rows {
-            let (mut before, mut after) = ([self.row(row); N], [self.row(row); N]);
-            for tap in 1..N {
-                before[tap] = self.shifted(row, step, -(tap as isize));
-                after[tap] = self.shifted(row, step, tap as isize);
-            }
-            fill!(self.shape.cols, [result.row_mut(row)], |col| {
-                let mut sum = taps[0] * before[0][col];
-                for tap in 1..N {
-                    sum += taps[tap] * (before[tap][col] + after[tap][col]);
-                }
-                [sum]
-            });
+    fn convolve_row<const N: usize>(
+        &self,
+        row: usize,
+        result: &mut Self,
+        step: Direction,
+        taps: [f32; N],
+    ) {
+        let (mut before, mut after) = ([self.row(row); N], [self.row(row); N]);
+        for tap in 1..N {
+            before[tap] = self.shifted(row, step, -(tap as isize));
+            after[tap] = self.shifted(row, step, tap as isize);
         }
+        fill!(self.shape.cols, [result.row_mut(row)], |col| {
+            let mut sum = taps[0] * before[0][col];
+            for tap in 1..N {
+                sum += taps[tap] * (before[tap][col] + after[tap][col]);
+            }
+            [sum]
+        });
     }
 }
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::keep_where;
+
 /// The least lead on which a trusted region grows. One edge through perfect ground weighs about 2.
 pub(super) const TRUSTED_LEAD: f32 = 0.025;
 /// A border's lead is its winning offset's weight, less this many times that of the others.
@@ -159,7 +161,7 @@ impl Regions {
         let mut counter = BorderCounter::default();
         let mut settled = Vec::new();
         loop {
-            votes.retain_mut(|vote| {
+            keep_where(votes, |vote| {
                 *vote = self.lift(*vote);
                 let is_settled =
                     self.anchored[vote.from as usize] & self.anchored[vote.to as usize];
@@ -169,7 +171,9 @@ impl Regions {
                 !is_settled & (vote.from != vote.to)
             });
             let leads = counter.count(votes, self.doubt);
-            let clearest = leads.iter().fold(0.0, |most: f32, lead| most.max(lead.weight));
+            let greater =
+                |most: f32, lead: &Vote| if lead.weight > most { lead.weight } else { most };
+            let clearest = leads.iter().fold(0.0, greater);
             if leads.is_empty() || clearest < rounds.least_lead {
                 break;
             }
@@ -177,9 +181,13 @@ impl Regions {
             let smaller = |regions: &Self, vote: &Vote| {
                 regions.pixels(vote.from).min(regions.pixels(vote.to))
             };
-            let clear = leads.iter().filter(|lead| lead.weight >= threshold);
-            let mut clear = Vec::from_iter(clear.map(|lead| (*lead, smaller(self, lead))));
-            clear.sort_by_key(|(lead, _)| std::cmp::Reverse(lead.weight.to_bits()));
+            keep_where(leads, |lead| lead.weight >= threshold);
+            // The heaviest first, and of equals the earliest.
+            let key = |(lead, at): (&Vote, u64)| u64::from(!lead.weight.to_bits()) << 32 | at;
+            let mut order = Vec::from_iter(leads.iter().zip(0..).map(key));
+            order.sort_unstable();
+            let clear = order.into_iter().map(|key| leads[key as u32 as usize]);
+            let clear = Vec::from_iter(clear.map(|lead| (lead, smaller(self, &lead))));
             let mut is_done = true;
             for (lead, pixels) in clear {
                 // Two regions that have grown have more of a border than was counted, and it may disagree.
@@ -211,7 +219,7 @@ struct BorderCounter {
 
 impl BorderCounter {
     /// Leaves one of `votes` for each border and offset. Returns each border's winner, weighted by its lead.
-    fn count(&mut self, votes: &mut Vec<Vote>, doubt: f32) -> &[Vote] {
+    fn count(&mut self, votes: &mut Vec<Vote>, doubt: f32) -> &mut Vec<Vote> {
         let Self { slots, earlier, borders, leads } = self;
         let length = (2 * votes.len()).next_power_of_two().max(2);
         slots.resize(slots.len().max(length), 0);
@@ -220,11 +228,8 @@ impl BorderCounter {
             let Vote { from, to, cycles, weight } = votes[at];
             let (from, to, cycles) =
                 (from.min(to), from.max(to), if from < to { cycles } else { -cycles });
-            // Regions are numbered down the image and votes come in that order, so near borders share a stretch of the table.
-            let hash = |key: u64| (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize;
-            let stretch = hash((u64::from(from) + u64::from(to)) / 64);
-            let mut slot =
-                (stretch + hash(u64::from(from) << 24 ^ u64::from(to)) % 512) & (length - 1);
+            let key = (u64::from(from) << 32 | u64::from(to)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            let mut slot = (key >> (64 - length.ilog2())) as usize;
             while let Some(found) = slots[slot].checked_sub(1).map(|found| votes[found as usize])
                 && (found.from, found.to) != (from, to)
             {

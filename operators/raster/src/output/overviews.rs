@@ -6,6 +6,7 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
+use swathflow_kernels::InstructionSet;
 use swathflow_kernels::overviews::{LayerStatistics, halve_by_choice, halve_by_mean};
 
 use super::blocks::Encoder;
@@ -37,6 +38,7 @@ pub(super) fn add(path: &Path, rasters: &Rasters, layer: &Layer) -> Fallible<()>
         decoder: zstd::bulk::Decompressor::new()?,
         encoder: Encoder::default(),
         statistics: LayerStatistics::default(),
+        simd: InstructionSet::default(),
         file,
         layer,
         levels,
@@ -90,6 +92,7 @@ struct Pyramid<'a> {
     decoder: zstd::bulk::Decompressor<'static>,
     encoder: Encoder,
     statistics: LayerStatistics,
+    simd: InstructionSet,
 }
 
 impl Pyramid<'_> {
@@ -130,7 +133,7 @@ impl Pyramid<'_> {
             let line = if own.cols == edge { own.area() } else { own.cols };
             all[..own.rows * edge]
                 .chunks(line.max(edge))
-                .for_each(|it| self.statistics.add(&it[..line], nodata));
+                .for_each(|it| self.statistics.add(self.simd, &it[..line], nodata));
             return Ok(pixels);
         }
         let below =
@@ -140,7 +143,7 @@ impl Pyramid<'_> {
             let part = self.block(level - 1, at, narrow)?;
             let (part, half) = (part.view(), pixels.slice_mut(s![quarter.rows(), quarter.cols()]));
             match self.layer.is_continuous() {
-                true => halve_by_mean(part, half, nodata, narrow),
+                true => halve_by_mean(self.simd, part, half, nodata, narrow),
                 false => halve_by_choice(part, half),
             }
         }
@@ -150,4 +153,49 @@ impl Pyramid<'_> {
         self.end += bytes.len() as u64;
         Ok(pixels)
     }
+}
+
+#[test]
+fn overviews_and_statistics_are_those_that_gdal_finds() {
+    use gdal::raster::Buffer;
+
+    let folder = tempfile::tempdir().unwrap();
+    let (size, block) = (Shape::new(600, 1100), Shape::square(256));
+    let value = |(row, col): (usize, usize)| match (row * 7 + col * 3) % 11 {
+        _ if row < 40 && col < 300 => f32::NAN,
+        0 => f32::NAN,
+        rest => 1000.0 + rest as f32 + (row as f32 / 50.0).sin(),
+    };
+    let layer = Layer { has_overviews: true, ..Layer::new::<f32>("a.tif", "a test") };
+    let (georeferencing, tags) = Default::default();
+    let rasters = Rasters { size, block, georeferencing, tags, layers: vec![layer.clone()] };
+    let [ours, theirs] = ["ours.tif", "theirs.tif"].map(|name| {
+        let path = folder.path().join(name);
+        std::fs::write(&path, super::header::header(&rasters, &layer).unwrap().tiff).unwrap();
+        let dataset = crate::gdal_calls::open_for_update(&path, None).unwrap();
+        let pixels = Vec::from_iter(Rect::whole(size).positions().map(value));
+        let mut pixels = Buffer::new((size.cols, size.rows), pixels);
+        dataset.rasterband(1).unwrap().write((0, 0), pixels.shape(), &mut pixels).unwrap();
+        path
+    });
+    add(&ours, &rasters, &layer).unwrap();
+    let mut theirs = crate::gdal_calls::open_for_update(&theirs, None).unwrap();
+    theirs.build_overviews("AVERAGE", &[2, 4, 8], &[]).unwrap();
+
+    let ours = Dataset::open(ours).unwrap();
+    let bands = [&ours, &theirs].map(|it| it.rasterband(1).unwrap());
+    assert_eq!(bands[0].overview_count().unwrap(), 3);
+    // At the third, GDAL stretches an odd number of pixels over its own.
+    for level in 0..2 {
+        let [ours, theirs] =
+            bands.each_ref().map(|it| it.overview(level).unwrap().read_band_as::<f32>().unwrap());
+        assert_eq!(ours.shape(), theirs.shape());
+        let is_alike = |(a, b): (&f32, &f32)| (a - b).abs() < 1e-3 || a.is_nan() && b.is_nan();
+        assert!(ours.data().iter().zip(theirs.data()).all(is_alike), "level {level}");
+    }
+    let [ours, theirs] = [(0, false), (1, true)].map(|(at, force)| {
+        let found = bands[at].get_statistics(force, false).unwrap().unwrap();
+        [found.min, found.max, found.mean, found.std_dev]
+    });
+    assert!(ours.iter().zip(theirs).all(|(a, b)| (a - b).abs() < 1e-8), "{ours:?} {theirs:?}");
 }

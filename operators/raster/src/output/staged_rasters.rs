@@ -95,9 +95,10 @@ impl StagedRasters {
         self.batcher.push(Pending { file, block, checksum: crc32fast::hash(&bytes), bytes })
     }
 
-    /// Syncs the files that have grown much.
+    /// Syncs the files that have grown much. One that gets overviews is only published as a copy.
     pub fn sync_some(&self) -> Result<()> {
-        let files = self.shards.take_unsynced(SYNC_BYTES);
+        let mut files = self.shards.take_unsynced(SYNC_BYTES);
+        files.retain(|file| !file.layer().has_overviews || self.workspace.processes > 1);
         files.iter().try_for_each(|file| file.with_file(File::sync_data))
     }
 
