@@ -1,6 +1,7 @@
 PYTHON ?= python3
 PEERS := target/peers
 ISCE3 := target/isce3
+RELEASED := target/released
 TESTING := target/test-python
 
 .PHONY: demo test bench bench-gpu lint dist test-conda system
@@ -24,7 +25,7 @@ lint: system
 
 # BENCH="segment link" runs some of them, and BENCH=--record rewrites docs/performance.md.
 # A pinned OpenBLAS kernel would slow the peers.
-bench: $(PEERS)/ready $(ISCE3)/bin/python
+bench: $(PEERS)/ready $(ISCE3)/bin/python $(RELEASED)/target/release/swathflow
 	cargo build --release --locked
 	$(PEERS)/bin/pip install --quiet --force-reinstall --no-deps .
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE \
@@ -50,6 +51,12 @@ $(TESTING)/ready: tests/requirements.txt
 	$(PYTHON) -m venv $(TESTING)
 	$(TESTING)/bin/pip install --quiet -r $<
 	touch $@
+
+# Version 0.1, which the benchmark `release` is measured against.
+$(RELEASED)/target/release/swathflow: | system
+	mkdir -p $(RELEASED)
+	git archive 25f2383 | tar -x -C $(RELEASED)
+	cd $(RELEASED) && cargo build --release --locked --no-default-features --target-dir target
 
 # s1reader 0.2.5 fails with NumPy 2.4.
 $(ISCE3)/bin/python:

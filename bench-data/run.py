@@ -14,7 +14,7 @@ BENCHMARKS = [
     *("sentinel1", "coregister", "unwrap", "whirlwind_2048", "transfer", "chain"),
     *("link", "accuracy", "alpha", "invert", "processors", "velocity", "houston", "houston_points"),
     *("fit", "ground", "ground_dolphin", "hard_ground", "points", "geocode", "watch", "memory"),
-    *("python", "viewer"),
+    *("release", "python", "viewer"),
     *("speedup", "load", "emulation", "selection", "wire", "peak", "trials", "resume"),
 ]
 MANUAL = Path(__file__).resolve().parent.parent / "docs" / "performance.md"

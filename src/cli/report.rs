@@ -153,7 +153,10 @@ fn estimates(summary: &Summary) -> String {
 
 /// Returns a line on how much ground has a velocity, and why the rest has none.
 fn coverage(summary: &Summary) -> Option<String> {
-    let percent = |share: &Value| format!("{:.1}%", 100.0 * share.as_f64().unwrap_or_default());
+    let percent = |share: &Value| match 100.0 * share.as_f64().unwrap_or_default() {
+        tiny if tiny > 0.0 && tiny < 0.05 => "under 0.1%".to_owned(),
+        percent => format!("{percent:.1}%"),
+    };
     let share = |key: &str| summary.facts.get(key).map(percent);
     let reasons = summary.facts.get("shares_without_velocity")?.as_object()?.iter();
     let reasons =
@@ -206,7 +209,7 @@ fn plan(summary: &Summary) -> String {
         [summary.memory_planned, summary.memory_budget].map(|bytes| ByteSize(bytes as u64));
     [
         format!("{command}: {action} {output} ({})", facts(summary)),
-        format!("  parameters  {}", parameters.join(", ")),
+        format!("  parameters  {}", if parameters.is_empty() { "none".into() } else { parameters.join(", ") }),
         format!("  work        {tiles} tile(s) of {tile} on {processes} process(es) of {workers} worker(s), with {simd}"),
         format!("  memory      up to {planned} a process, of {budget}"),
         format!("  files       {}", files.join("\n              ")),

@@ -9,11 +9,17 @@ use crate::angle::nearest;
 pub(crate) const LANES: usize = 16;
 pub(crate) type Lanes = [f32; LANES];
 
+/// Keeps the compiler from vectorising the loop that calls it. Where each turn works on whole lanes already, it would do so by
+/// gathers and scatters, which are many times slower.
+#[inline(always)]
+pub(crate) fn keep_lanes() {
+    std::hint::black_box(());
+}
+
 /// Returns `value(lane)` for each lane.
 #[inline(always)]
 pub(crate) fn each(value: impl Fn(usize) -> f32) -> Lanes {
-    // Without this, the compiler may vectorise the caller's loop across these lanes, by slow gathers and scatters.
-    std::hint::black_box(());
+    keep_lanes();
     let mut lanes = [0.0; LANES];
     for (lane, result) in lanes.iter_mut().enumerate() {
         *result = value(lane);

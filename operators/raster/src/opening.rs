@@ -33,16 +33,15 @@ fn limit_pool_of_sources() {
 }
 
 pub(crate) fn open(path: &Path) -> Result<Dataset> {
-    match sidecars::candidates(path) {
-        Some(names) => open_beside(path, &names),
-        None => open_with(path, path, GdalOpenFlags::GDAL_OF_RASTER, None),
+    match sidecars::is_alone(path) {
+        true => open_alone(path),
+        false => open_with(path, path, GdalOpenFlags::GDAL_OF_RASTER, None),
     }
 }
 
-/// Opens a raster that can have no sidecars but `names`, which spares GDAL listing its folder.
-pub(crate) fn open_beside(path: &Path, names: &[String]) -> Result<Dataset> {
-    let own = path.file_name().unwrap_or_default().to_string_lossy();
-    let names = Vec::from_iter(names.iter().map(String::as_str).chain([&*own]));
+/// Opens a GeoTIFF as if it had no sidecar, which spares GDAL listing its folder.
+pub(crate) fn open_alone(path: &Path) -> Result<Dataset> {
+    let names = [&*path.file_name().unwrap_or_default().to_string_lossy()];
     let (open_flags, sibling_files) = (GdalOpenFlags::GDAL_OF_RASTER, Some(&names[..]));
     open_as(path, path, DatasetOptions { open_flags, sibling_files, ..Default::default() })
 }

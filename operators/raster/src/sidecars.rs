@@ -1,17 +1,17 @@
-//! The files that may be a GeoTIFF's sidecars.
+//! Tells the GeoTIFFs that can have no sidecar.
 //!
 //! GDAL lists the folder for each file that it opens, and searches that list dozens of times. For a stack that takes
 //! longer than reading it, so a plan lists each folder once.
 
 use std::cell::RefCell;
-use std::rc::Rc;
 
 use crate::prelude::*;
 
-/// Beyond so many names, GDAL is quicker to ask for each sidecar by itself.
-const MOST_NAMES: usize = 1000;
+/// The extensions of files that are no GeoTIFF's sidecar, for any of GDAL's readers of metadata.
+const NO_SIDECARS: [&str; 7] = ["tif", "tiff", "json", "qml", "csv", "html", "png"];
 
-type Listings = BTreeMap<PathBuf, Option<Rc<[String]>>>;
+/// Whether each folder is without sidecars.
+type Listings = BTreeMap<PathBuf, bool>;
 
 thread_local! {
     static LISTINGS: RefCell<Option<Listings>> = const { RefCell::new(None) };
@@ -25,21 +25,26 @@ pub(crate) fn listing_once<T>(plan: impl FnOnce() -> T) -> T {
     planned
 }
 
-pub(crate) fn is_tiff(name: &Path) -> bool {
-    name.extension()
-        .is_some_and(|it| it.eq_ignore_ascii_case("tif") || it.eq_ignore_ascii_case("tiff"))
+fn has_extension(name: &Path, any: &[&str]) -> bool {
+    name.extension().is_some_and(|own| any.iter().any(|it| own.eq_ignore_ascii_case(it)))
 }
 
-/// Lists the names beside the local GeoTIFF `path` that are no GeoTIFFs. Returns `None` for any other file, or outside a plan.
-pub(crate) fn candidates(path: &Path) -> Option<Rc<[String]>> {
-    let folder = Path::new(".").join(path.parent().filter(|_| is_tiff(path))?);
-    let list = || {
-        let names = folder.read_dir().ok()?.map(|entry| entry.ok()?.file_name().into_string().ok());
-        let others = names.filter(|name| name.as_ref().is_none_or(|it| !is_tiff(it.as_ref())));
-        others.collect::<Option<Rc<[_]>>>().filter(|names| names.len() <= MOST_NAMES)
+pub(crate) fn is_tiff(name: &Path) -> bool {
+    has_extension(name, &["tif", "tiff"])
+}
+
+/// Tells whether `path` is a local GeoTIFF in a folder without sidecars. Outside a plan, that is not known.
+pub(crate) fn is_alone(path: &Path) -> bool {
+    let folder = Path::new(".").join(path.parent().unwrap_or(path));
+    let is_no_sidecar = |entry: std::fs::DirEntry| {
+        has_extension(entry.file_name().as_ref(), &NO_SIDECARS)
+            || entry.file_type().is_ok_and(|it| it.is_dir())
     };
-    LISTINGS.with_borrow_mut(|all| {
-        let all = all.as_mut().filter(|_| path.symlink_metadata().is_ok_and(|it| it.is_file()))?;
-        all.entry(folder.clone()).or_insert_with(list).clone()
-    })
+    let list =
+        || folder.read_dir().is_ok_and(|mut all| all.all(|entry| entry.is_ok_and(is_no_sidecar)));
+    is_tiff(path)
+        && path.symlink_metadata().is_ok_and(|it| it.is_file())
+        && LISTINGS.with_borrow_mut(|all| {
+            all.as_mut().is_some_and(|all| *all.entry(folder.clone()).or_insert_with(list))
+        })
 }

@@ -98,10 +98,12 @@ impl InversionPass {
         let padded = Rect::at(halo.rows, halo.cols, Self::BLOCK).grow(halo).area();
         let working =
             model.inversion.workspace_bytes() + copies * padded * costs.result_bytes + reader_bytes;
+        // A lone worker would only hold a second window until it has finished the first.
+        let plenty = if workers > 1 { workers } else { 0 };
         // The blocks across a region, the parts in which a window is read, and the spare windows.
         let choices = [
-            (usize::MAX, 1, workers),
-            (16, 1, workers),
+            (usize::MAX, 1, plenty),
+            (16, 1, plenty),
             (8, 1, workers - 1),
             (8, 2, workers - 1),
             (4, 4, workers - 1),

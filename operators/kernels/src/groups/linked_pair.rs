@@ -6,10 +6,12 @@
 use std::f32::consts::{PI, TAU};
 use std::sync::LazyLock;
 
+use fearless_simd::dispatch;
 use ndarray::{Array2, ArrayView2, Zip};
 use num_complex::Complex32;
 
 use super::Membership;
+use crate::InstructionSet;
 use crate::angle::{STEP, angle, nearest};
 use crate::lanes::select;
 use crate::stack::is_data;
@@ -108,10 +110,11 @@ pub fn rebuild_phase(coarse: ArrayView2<i16>, phases: [ArrayView2<u16>; 2]) -> A
     let steps = earlier.iter().zip(later).map(|(earlier, &later)| earlier.wrapping_sub(later));
     let mut phase = Vec::from_iter(steps.map(|steps| wrapped[usize::from(steps)]));
     // Apart from the look-ups, this vectorises.
-    for (phase, &coarse) in phase.iter_mut().zip(coarse.as_slice().expect("standard layout")) {
+    let all = phase.iter_mut().zip(coarse.as_slice().expect("standard layout"));
+    dispatch!(InstructionSet::default().level, _ => for (phase, &coarse) in all {
         let cycles = nearest(0.5 * f32::from(coarse) + 0.25 - *phase * (1.0 / TAU));
         *phase = select(coarse == NO_COARSE_PHASE, f32::NAN, add_cycles(*phase, cycles));
-    }
+    });
     Array2::from_shape_vec(coarse.dim(), phase).expect("all have one shape")
 }
 

@@ -9,6 +9,7 @@ use super::block::{Block, KernelInput};
 use super::homogeneity::{HomogeneityTest, MaskRow};
 use super::lanes::{MAX_LANES, Real, load};
 use super::scatterers::BACKGROUND_RATIO;
+use crate::lanes::keep_lanes;
 
 /// The SHPs of each cell of a block. The lists are padded to whole vectors.
 #[derive(Default)]
@@ -94,6 +95,7 @@ pub(super) fn find_neighbours<S: Simd>(simd: S, block: &Block, found: &mut Neigh
             _ => passed.fill([u64::MAX; MAX_LANES]),
         }
         for (passed, present) in passed.iter_mut().zip(&present) {
+            keep_lanes();
             *passed = std::array::from_fn(|lane| passed[lane] & present[lane]);
         }
         let is_target = at_centre(&targets);
@@ -196,6 +198,7 @@ fn on_like_background<S: Simd>(
 fn count_bits(rows: &[MaskRow]) -> [usize; MAX_LANES] {
     let mut counts = [0; MAX_LANES];
     for row in rows {
+        keep_lanes();
         counts = std::array::from_fn(|lane| counts[lane] + row[lane].count_ones() as usize);
     }
     counts

@@ -150,17 +150,58 @@ impl Scatterers {
         along(&sums[..3]) * along(&sums[3..])
     }
 
+    /// Sets the background from the powers.
+    #[inline(always)]
+    fn find_background(&mut self) {
+        const ABSENT: u32 = u32::MAX;
+        let Shape { rows, cols } = self.rect.shape();
+        // The rows above, at and below a pixel, with a column more on each side.
+        let mut lines = [(); 3].map(|()| vec![ABSENT; cols + 2]);
+        for next in 0..=rows {
+            lines.rotate_left(1);
+            lines[2].fill(ABSENT);
+            if next < rows {
+                let powers = self.powers.row(next).to_slice().expect("standard layout");
+                let has_data = self.has_data.row(next).to_slice().expect("standard layout");
+                for ((to, power), &has_data) in lines[2][1..].iter_mut().zip(powers).zip(has_data) {
+                    *to = power.to_bits() | u32::from(has_data).wrapping_sub(1);
+                }
+            }
+            let Some(row) = next.checked_sub(1) else { continue };
+            let own = &self.powers.row(row).to_slice().expect("standard layout")[..cols];
+            let background = self.background.row_mut(row).into_slice().expect("standard layout");
+            let [above, here, below] =
+                [&lines[0][..cols + 2], &lines[1][..cols + 2], &lines[2][..cols + 2]];
+            for (col, background) in background[..cols].iter_mut().enumerate() {
+                let centre = own[col].to_bits();
+                let or_centre = |bits: u32| if bits == ABSENT { centre } else { bits };
+                let three = |line: &[u32]| {
+                    [or_centre(line[col]), or_centre(line[col + 1]), or_centre(line[col + 2])]
+                };
+                *background = median([three(above), three(here), three(below)]);
+            }
+        }
+    }
+
     /// Tells whether `pixel` is much brighter or much steadier than most of its neighbours.
     #[inline(always)]
     fn stands_out(&self, powers: &Array2<f32>, pixel: (usize, usize), dates: usize) -> bool {
         let (power, dispersion) = (powers[pixel], self.dispersion[pixel]);
         let (mut others, mut dimmer, mut rougher, mut far_rougher) = (0, 0, 0, 0);
-        for other in self.around(pixel).positions() {
-            if other != pixel && self.has_data[other] {
-                others += 1;
-                dimmer += u32::from(powers[other] * POWER_RATIO < power);
-                rougher += u32::from(self.dispersion[other] >= dispersion);
-                far_rougher += u32::from(self.dispersion[other] * DISPERSION_RATIO > dispersion);
+        let around = self.around(pixel);
+        for row in around.rows() {
+            let [powers, dispersions] = [powers, &self.dispersion]
+                .map(|all| &all.row(row).to_slice().expect("standard layout")[around.cols()]);
+            let has_data =
+                &self.has_data.row(row).to_slice().expect("standard layout")[around.cols()];
+            for (col, ((&their_power, &theirs), &has_data)) in
+                around.cols().zip(powers.iter().zip(dispersions).zip(has_data))
+            {
+                let counts = has_data & ((row, col) != pixel);
+                others += u32::from(counts);
+                dimmer += u32::from(counts & (their_power * POWER_RATIO < power));
+                rougher += u32::from(counts & (theirs >= dispersion));
+                far_rougher += u32::from(counts & (theirs * DISPERSION_RATIO > dispersion));
             }
         }
         let most = |count: u32| others > 0 && 4 * count >= 3 * others;
@@ -168,13 +209,12 @@ impl Scatterers {
     }
 }
 
-/// Returns the median of nine powers. They are positive, so their bits sort as their values do.
+/// Returns the median of nine powers, from their bits. They are positive, so their bits sort as their values do.
 #[inline(always)]
-fn median(powers: [[f32; 3]; 3]) -> f32 {
+fn median(powers: [[u32; 3]; 3]) -> f32 {
     let middle = |a: u32, b: u32, c: u32| a.min(b).max(a.max(b).min(c));
     let (mut greatest_low, mut middles, mut least_high) = (0, [0; 3], u32::MAX);
-    for ([a, b, c], to) in powers.into_iter().zip(&mut middles) {
-        let (a, b, c) = (a.to_bits(), b.to_bits(), c.to_bits());
+    for (&[a, b, c], to) in powers.iter().zip(&mut middles) {
         (greatest_low, least_high) =
             (greatest_low.max(a.min(b).min(c)), least_high.min(a.max(b).max(c)));
         *to = middle(a, b, c);
@@ -249,17 +289,10 @@ pub(super) fn survey<S: Simd>(
             }
         }
         found.correlations[pixel] = correlations;
-        let mut nine = [[powers[pixel]; 3]; 3];
-        for (at, power) in nine.as_flattened_mut().iter_mut().enumerate() {
-            let other = ((row + at / 3).wrapping_sub(1), (col + at % 3).wrapping_sub(1));
-            if found.has_data.get(other) == Some(&true) {
-                *power = powers[other];
-            }
-        }
-        found.background[pixel] = median(nine);
         found.targets[pixel] = found.has_data[pixel]
             && found.dispersion[pixel] < MAX_DISPERSION
             && found.stands_out(&powers, pixel, dates);
     }
     found.powers = powers;
+    found.find_background();
 }

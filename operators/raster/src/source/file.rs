@@ -3,7 +3,7 @@ use super::gaps;
 use super::headers::{envi, par, rsc};
 use super::{Address, Date, Flattening, KeyValues, Sourced};
 use crate::gdal_calls::{read, with_setting};
-use crate::opening::{MAX_FILE_BANDS, file_list, open, open_beside};
+use crate::opening::{MAX_FILE_BANDS, file_list, open, open_alone};
 use crate::prelude::*;
 
 /// The tag that is `left` for a radar that looks to the left.
@@ -128,7 +128,7 @@ impl RasterFile {
     /// Opens the file again to read its pixels, so that a failed read is an error.
     pub(crate) fn dataset(&self) -> Result<Dataset> {
         if self.driver == "GTiff" && self.files == [&*self.path] {
-            return open_beside(&self.path, &[]);
+            return open_alone(&self.path);
         }
         let path = vsi::checked(&self.address.path, &self.driver);
         Address { path, ..self.address.clone() }.open().map_err(|error| error.in_file(&self.path))

@@ -4,7 +4,7 @@ use swathflow_tiles::prelude::*;
 use super::RasterFile;
 use super::file::cannot_read;
 use crate::gdal_calls::read;
-use crate::opening::{open_beside, open_file_allowance};
+use crate::opening::{open_alone, open_file_allowance};
 use crate::prelude::*;
 use crate::sidecars::is_tiff;
 
@@ -69,7 +69,7 @@ impl LayerStore for LayerFiles {
 /// Opens a file without its tags and sidecars, which take GDAL longer to find than a block does to decode.
 fn open_for_pixels(path: &Path) -> Result<Dataset> {
     match is_tiff(path) {
-        true => open_beside(path, &[]),
+        true => open_alone(path),
         false => RasterFile::open(path)?.0.dataset(),
     }
 }

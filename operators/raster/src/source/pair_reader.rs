@@ -7,6 +7,9 @@ use super::{LabelReader, Mask, RealRaster, RealReader, UnwrappedPairs};
 use crate::opening::open_file_allowance;
 use crate::prelude::*;
 
+/// The pixels of about four windows.
+const FEW_PIXELS: usize = 1 << 17;
+
 struct OpenPair {
     phase: RealReader,
     coherence: Option<RealReader>,
@@ -59,7 +62,10 @@ impl UnwrappedPairs {
         // A decoder keeps its window, the compressed block, and GDAL's copy.
         let each = files * ((400 << 10) + 4 * self.extent.block.area() * size_of::<f32>());
         let allowed = open_file_allowance(readers) / files / first.phase.file().files.len().max(1);
-        let (most_open, network) = (allowed.min(bytes / readers / each), Arc::new(self));
+        // For a few reads, a decoder's fresh memory costs more than opening its file again.
+        let is_read_often = self.extent.size().area() > readers * FEW_PIXELS;
+        let most_open = if is_read_often { allowed.min(bytes / readers / each) } else { 0 };
+        let network = Arc::new(self);
         Source::new(move || {
             let (network, open) = (Arc::clone(&network), Rc::new(RefCell::new(Vec::new())));
             let mut mask = network.mask.as_ref().map(Mask::reader);
