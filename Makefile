@@ -10,10 +10,12 @@ TESTING := target/test-python
 demo: system
 	cargo run --release --locked -- demo demo
 
+# ALL=1 adds these, which start servers, browsers and clusters, or go through every format.
+SLOW := storage:: cluster:: failures:: trials:: pair_bytes:: in_chromium watch:: formats:: sentinel1:: the_tutorial
 test: export SWATHFLOW_TEST_PYTHON ?= $(abspath $(TESTING))/bin/python
 test: system $(if $(SWATHFLOW_TEST_PYTHON),,$(TESTING)/ready)
 	@scripts/need-packages mesa-vulkan-drivers
-	cargo test --workspace --locked --no-fail-fast
+	cargo test --workspace --locked --no-fail-fast -- $(if $(ALL),,$(SLOW:%=--skip %))
 	cargo test --workspace --examples --locked
 
 lint: system

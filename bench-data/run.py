@@ -4,6 +4,7 @@ import argparse
 import importlib
 import os
 import re
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -34,6 +35,15 @@ def table(rows: list[dict[str, Any]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
+def caption(program: Path) -> str:
+    """Names the program's version and this processor."""
+    version = subprocess.check_output([program, "--version"], text=True).split()[-1]
+    about = Path("/proc/cpuinfo").read_text()
+    model = re.findall(r"model name\s*: (.*)", about) or ["an unnamed processor"]
+    sets = [("avx512_vbmi2", " with AVX-512"), ("avx2", " with AVX2"), ("", "")]
+    return f"*Version {version}, on {model[0]}{next(it for flag, it in sets if flag in about)}.*\n"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path)
@@ -56,10 +66,10 @@ def main() -> None:
         bench = Bench(arguments.program, data, Path(scratch), pictures, cores)
         for name in arguments.names or BENCHMARKS:
             module = importlib.import_module(name)
-            text = table(module.measure(bench))
+            text = f"{table(module.measure(bench))}\n{caption(arguments.program)}"
             print(f"{module.__doc__}\n\n{text}", flush=True)
             if arguments.record:
-                marked = re.compile(rf"(<!-- bench {name} -->\n)(\|.*\n)*")
+                marked = re.compile(rf"(<!-- bench {name} -->\n)(\|.*\n)*(\n\*Version .*\n)?")
                 MANUAL.write_text(marked.sub(rf"\g<1>{text}", MANUAL.read_text()))
 
 
