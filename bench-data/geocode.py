@@ -9,6 +9,7 @@ from osgeo import gdal, osr
 
 ROWS, COLS = 2000, 8000
 LAYERS = 8
+REPEATS = 2
 
 
 def measure(bench: Bench) -> list[Row]:
@@ -22,7 +23,7 @@ def measure(bench: Bench) -> list[Row]:
     for layer in range(LAYERS):
         write(layers / f"{layer}.tif", np.sin(along / 500 + layer * flat / 3000).astype(np.float32))
     command = ["geocode", layers, "-o", output, "--geometry", geometry, "-w", 1, "--memory", "256M"]
-    seconds, peak = bench.run(*command)
+    seconds, peak = min(bench.run(*command, "--overwrite") for _ in range(REPEATS))
 
     # As one image of several bands, so that GDAL too inverts the arrays only once.
     bands = gdal.GetDriverByName("MEM").Create("", COLS, ROWS, LAYERS, gdal.GDT_Float32)
@@ -41,7 +42,8 @@ def measure(bench: Bench) -> list[Row]:
     warped = bench.scratch / "warped.tif"
     options = ["TILED=YES", "COMPRESS=ZSTD", "ZSTD_LEVEL=1", "INTERLEAVE=BAND"]
     warp = partial(gdal.Warp, str(warped), bands, geoloc=True, dstSRS=crs, dstNodata=np.nan, **grid)
-    theirs, _ = timed(lambda: warp(resampleAlg="bilinear", creationOptions=options).FlushCache())
+    warp = partial(warp, resampleAlg="bilinear", creationOptions=options)
+    theirs = min(timed(lambda: warp().FlushCache())[0] for _ in range(REPEATS))
     difference = float(np.nanmedian(abs(read(warped)[0] - read(output / "0.tif")[0])))
     return [
         {"program": "swathflow", "CPU seconds": seconds, "peak RSS, MiB": peak, "differs by": ""},

@@ -62,4 +62,6 @@ def measure(bench: Bench) -> list[Row]:
             name = f"swathflow, `{method}`, {simd}"
             rows.append(row(name, min(runs)[0], read(output / "velocity.tif")))
     rows.append(row("MintPy, weighted", *timed(partial(mintpy, *np.swapaxes(samples, 0, 1)))))
+    for each in rows:
+        each["times MintPy"] = rows[-1]["CPU µs a pixel"] / each["CPU µs a pixel"]
     return rows
