@@ -1,6 +1,5 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Write};
-use std::net::Shutdown;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -13,7 +12,7 @@ use swathflow_tiles::{Context, Error, ErrorKind, Result, Status};
 use crate::attempt::Attempt;
 use crate::heartbeat::{HEARTBEAT, HeartbeatReader};
 use crate::launch::this_program;
-use crate::supervisor_channel::{Assignment, ChildMessage, Roster, SUPERVISED_VARIABLE};
+use crate::supervisor_channel::{Assignment, ChildMessage, Roster, STOP, SUPERVISED_VARIABLE};
 use crate::util::{json_line, random_token};
 
 /// The time that processes get to end by themselves.
@@ -112,7 +111,7 @@ impl Children {
             if stopping.is_none() && (self.outcome.is_some() || status.has_failed()) {
                 stopping = Some(Instant::now());
                 for process in self.running.values() {
-                    drop(process.channel.shutdown(Shutdown::Write));
+                    drop((&process.channel).write_all(format!("{STOP}\n").as_bytes()));
                 }
             }
         }

@@ -31,6 +31,9 @@ pub(crate) enum ChildMessage {
     Ended(Result<()>),
 }
 
+/// The line by which a supervisor stops a process.
+pub(crate) const STOP: &str = "stop";
+
 /// The supervisor's answer, once all its processes are listening.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Roster {
@@ -49,20 +52,14 @@ pub struct SupervisorChannel {
 
 impl SupervisorChannel {
     /// Opens this process's channel, if it has a supervisor. Call it once, and early: it starts the heartbeat.
-    /// When the supervisor hangs up or dies, `status` is interrupted.
+    /// `status` is interrupted when the supervisor says so, and lost when it dies.
     pub fn from_environment(status: &Status) -> Option<Self> {
         let assignment = serde_json::from_str(&std::env::var(SUPERVISED_VARIABLE).ok()?).ok()?;
         let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned().ok()?);
         let reader = BufReader::new(socket.try_clone().ok()?);
         let (sender, roster) = mpsc::channel();
         let status = status.clone();
-        std::thread::spawn(move || {
-            let lines = reader.lines().map_while(Result::ok);
-            for roster in lines.flat_map(|line| serde_json::from_str(&line)) {
-                drop(sender.send(roster));
-            }
-            status.fail(Error::interrupted());
-        });
+        std::thread::spawn(move || status.fail(listen(reader, &sender)));
         let channel =
             Self { assignment, writer: Arc::new(socket.into()), roster: Arc::new(roster.into()) };
         let beating = channel.clone();
@@ -105,4 +102,26 @@ impl SupervisorChannel {
     fn send(&self, report: &ChildMessage) -> bool {
         lock(&self.writer).write_all(json_line(report).as_bytes()).is_ok()
     }
+}
+
+/// Passes on the supervisor's rosters, and returns the error that the end of its lines means.
+///
+/// A killed supervisor's socket closes a moment before its children are killed. An interrupt would reach the other hosts in
+/// that moment, and keep them from going on.
+fn listen(supervisor: impl BufRead, rosters: &mpsc::Sender<Roster>) -> Error {
+    for line in supervisor.lines().map_while(Result::ok) {
+        if line == STOP {
+            return Error::interrupted();
+        }
+        drop(serde_json::from_str(&line).map(|roster| rosters.send(roster)));
+    }
+    Error::lost("its supervisor has died")
+}
+
+#[test]
+fn a_supervisor_that_dies_is_a_loss_and_no_interrupt() {
+    use swathflow_tiles::ErrorKind::{Interrupted, Lost};
+
+    let after = |text: &str| listen(text.as_bytes(), &mpsc::channel().0).kind().clone();
+    assert_eq!([after(""), after("stop\n")], [Lost, Interrupted]);
 }
