@@ -251,8 +251,8 @@ fn a_killed_segmentation_continues_with_the_same_labels_and_table() {
         };
         let first = folder.start(&format!("{} -w 1", line("out")));
         let hidden = folder.at("out/.swathflow").join(format!("file-{stored}"));
-        // Held up now and then, it passes checkpoints however fast the machine is.
-        wait_until(|| {
+        // Held up now and then, it passes checkpoints however fast the machine is. It then runs for a tenth of the time.
+        crate::support::wait_at_most(Duration::from_secs(600), || {
             signal(first.id(), libc::SIGCONT);
             std::thread::sleep(Duration::from_millis(10));
             signal(first.id(), libc::SIGSTOP);

@@ -547,7 +547,12 @@ pub fn failed(child: Child, code: i32, words: &[&str]) {
 
 #[track_caller]
 pub fn wait_until(condition: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
+    wait_at_most(Duration::from_secs(60), condition);
+}
+
+#[track_caller]
+pub fn wait_at_most(time: Duration, condition: impl Fn() -> bool) {
+    let deadline = Instant::now() + time;
     while !condition() {
         assert!(Instant::now() < deadline, "waited too long");
         std::thread::sleep(Duration::from_millis(2));
