@@ -37,11 +37,13 @@ def table(rows: list[dict[str, Any]]) -> str:
 
 def caption(program: Path) -> str:
     """Names the program's version and this processor."""
+    from common import instruction_sets
+
     version = subprocess.check_output([program, "--version"], text=True).split()[-1]
-    about = Path("/proc/cpuinfo").read_text()
-    model = re.findall(r"model name\s*: (.*)", about) or ["an unnamed processor"]
-    sets = [("avx512_vbmi2", " with AVX-512"), ("avx2", " with AVX2"), ("", "")]
-    return f"*Version {version}, on {model[0]}{next(it for flag, it in sets if flag in about)}.*\n"
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    model = models[0] if models else "an unnamed processor"
+    widest = {"avx512": " with AVX-512", "avx2": " with AVX2"}.get(instruction_sets()[0], "")
+    return f"*Version {version}, on {model}{widest}.*\n"
 
 
 def main() -> None:
