@@ -5,9 +5,8 @@ use std::hint::select_unpredictable;
 use ndarray::{Array2, ArrayView2, ArrayViewMut1, Axis, s};
 use swathflow_geometry::Rect;
 
-use crate::sampling::Position;
+use crate::sampling::{NOWHERE, Position};
 
-const NOWHERE: Position = [f64::NAN; 2];
 /// The most that an approximated position may be off, in pixels.
 const TOLERANCE: f64 = 1e-4;
 /// Where an approximation is tested, from -1 to 1. The error of a parabola is greatest at the inner two.

@@ -1,8 +1,9 @@
 //! Arithmetic with one pixel in each place of a short array, which the compiler vectorises.
 
 use std::f32::consts::TAU;
+use std::ops::Range;
 
-use ndarray::ArrayView2;
+use ndarray::{Array3, ArrayView2, ArrayView3, s};
 
 use crate::angle::nearest;
 
@@ -76,16 +77,63 @@ pub(crate) fn phasor(radians: f32) -> [f32; 2] {
 /// Returns one row of `values`, padded with NaN.
 #[inline(always)]
 pub(crate) fn lanes_of(values: &ArrayView2<f32>, row: usize) -> Lanes {
-    let row = values.row(row).to_slice().expect("rows are contiguous");
-    row.try_into().unwrap_or_else(|_| each(|lane| row.get(lane).copied().unwrap_or(f32::NAN)))
+    padded(values.row(row).to_slice().expect("rows are contiguous"))
+}
+
+#[inline(always)]
+fn padded(values: &[f32]) -> Lanes {
+    values.try_into().unwrap_or_else(|_| each(|lane| values.get(lane).copied().unwrap_or(f32::NAN)))
 }
 
 /// Cuts each of so many `rows` into runs of at most [`LANES`] of its `cols`.
-pub(crate) fn runs(
-    rows: usize,
-    cols: usize,
-) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
+pub(crate) fn runs(rows: usize, cols: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
     (0..rows).flat_map(move |row| {
         (0..cols).step_by(LANES).map(move |left| (row, left..cols.min(left + LANES)))
     })
+}
+
+/// Calls `visit` with the row, the columns and each date's values of the [`runs`] of `series`, which has the axes (date,
+/// row, column). Several runs are gathered at once, since the dates of a single one compete for one set of the cache.
+#[inline(always)]
+pub(crate) fn for_each_run(
+    series: ArrayView3<f32>,
+    mut visit: impl FnMut(usize, Range<usize>, &[Lanes]),
+) {
+    const RUNS: usize = 8;
+    let (dates, rows, cols) = series.dim();
+    let mut gathered = vec![[0.0; LANES]; RUNS * dates];
+    for row in 0..rows {
+        for left in (0..cols).step_by(RUNS * LANES) {
+            let right = cols.min(left + RUNS * LANES);
+            for (date, line) in series.slice(s![.., row, left..right]).outer_iter().enumerate() {
+                let (whole, rest) = line.to_slice().expect("rows are contiguous").as_chunks();
+                for (run, values) in whole.iter().enumerate() {
+                    gathered[run * dates + date] = *values;
+                }
+                if !rest.is_empty() {
+                    gathered[whole.len() * dates + date] = padded(rest);
+                }
+            }
+            for (left, values) in (left..right).step_by(LANES).zip(gathered.chunks(dates)) {
+                visit(row, left..right.min(left + LANES), values);
+            }
+        }
+    }
+}
+
+/// Writes the first of `values` to the columns `run` of one row of a plane.
+#[inline(always)]
+pub(crate) fn store(
+    planes: &mut Array3<f32>,
+    (plane, row): (usize, usize),
+    run: Range<usize>,
+    values: &Lanes,
+) {
+    let (_, rows, cols) = planes.dim();
+    let line =
+        &mut planes.as_slice_mut().expect("standard layout")[(plane * rows + row) * cols..][run];
+    match line.first_chunk_mut() {
+        Some(whole) => *whole = *values,
+        None => line.copy_from_slice(&values[..line.len()]),
+    }
 }

@@ -4,8 +4,7 @@ use fearless_simd::dispatch;
 use ndarray::{ArrayView2, ArrayViewMut2, s};
 
 use crate::InstructionSet;
-
-const LANES: usize = 16;
+use crate::lanes::LANES;
 
 /// Writes the mean of each 2 x 2 `pixels` that have data to `half`, or NaN. The rows must be contiguous.
 ///

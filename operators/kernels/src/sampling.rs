@@ -6,6 +6,9 @@ use swathflow_geometry::{Rect, Shape};
 /// A row and a column from a raster's corner, where the first pixel's centre is at (0.5, 0.5). NaN is nowhere.
 pub type Position = [f64; 2];
 
+/// The position of what lies on no image.
+pub const NOWHERE: Position = [f64::NAN; 2];
+
 /// The most pixels that [`sample`] reads at once.
 pub const MAX_WINDOW: usize = 1 << 19;
 

@@ -80,7 +80,7 @@ impl MotionTile {
             dem_error: (fitted.planes() > 2 * width).then(|| with_std(width)),
             velocity_up: velocity_up.map(|it| Tile::from_plane(rect, it)),
             outcomes: Tile::from_plane(rect, outcomes),
-            dates_used: Tile::from_plane(rect, count_dates(timeseries.view())),
+            dates_used: Tile::from_plane(rect, count_dates(simd, timeseries.view())),
             events,
             timeseries,
         }

@@ -113,7 +113,7 @@ impl Refit {
                 factors,
             );
         }
-        let outcomes = outcomes_after(outcomes, series.view(), fitted.index_axis(Axis(0), 0));
+        let outcomes = outcomes_after(simd, outcomes, series.view(), fitted.index_axis(Axis(0), 0));
         let mut motion = MotionTile::new(
             &model.terms,
             Tile::new(rect, series),

@@ -102,6 +102,10 @@ pub fn coarsen_phase(unwrapped: ArrayView2<f32>) -> Option<Array2<i16>> {
 ///
 /// Panics unless all have one shape.
 pub fn rebuild_phase(coarse: ArrayView2<i16>, phases: [ArrayView2<u16>; 2]) -> Array2<f32> {
+    assert!(
+        phases.iter().all(|it| it.dim() == coarse.dim()),
+        "a pair and its dates differ in shape"
+    );
     let wrapped: &[f32; STEPS_IN_CYCLE] =
         WRAPPED.first_chunk().expect("there is one for each step");
     let (coarse, phases) =

@@ -1,9 +1,12 @@
 //! Least squares with one pixel in each SIMD lane, on columns that are orthonormal over each pixel's own dates.
 
-use crate::lanes::{LANES, Lanes, accumulate, lanes};
+use crate::lanes::{LANES, Lanes, accumulate, lanes, select};
 
 /// A column is dropped from a pixel whose dates leave less than this share of it to be told from the earlier ones.
 const LEAST_SHARE: f32 = 1e-3;
+
+/// The vectors that one pass over the dates works on, where all lanes share them.
+const TOGETHER: usize = 4;
 
 /// The columns of a design matrix, made orthonormal over all dates in double precision. Single precision is then
 /// enough for each pixel.
@@ -71,6 +74,8 @@ pub(super) struct Basis<'a> {
     pub has_data: Lanes,
     /// Each vector by date. One that was dropped is 0.
     pub vectors: Vec<Vec<Lanes>>,
+    /// The same values once for all lanes, if those have the same dates, or else none. They stay in the cache.
+    common: Vec<Vec<f32>>,
     /// The combination of the shared columns that each vector is.
     pub mixtures: Vec<Vec<Lanes>>,
     /// The sum of the [`smoothness`](Self::smoothness) of the vectors up to each.
@@ -96,6 +101,38 @@ pub(super) fn add_scaled(sum: &mut [Lanes], factor: Lanes, other: &[Lanes]) {
     }
 }
 
+/// Returns the [`dot`] product of `values` with each of the `vectors` that all lanes share.
+#[inline(always)]
+fn dots([a, b, c, d]: &[Vec<f32>; TOGETHER], values: &[Lanes]) -> [Lanes; TOGETHER] {
+    let mut sums = [[0.0; LANES]; TOGETHER];
+    for (value, (((&a, &b), &c), &d)) in values.iter().zip(a.iter().zip(b).zip(c).zip(d)) {
+        let (value, [of_a, of_b, of_c, of_d]) = (*value, &mut sums);
+        accumulate!(of_a, |lane| a * value[lane]);
+        accumulate!(of_b, |lane| b * value[lane]);
+        accumulate!(of_c, |lane| c * value[lane]);
+        accumulate!(of_d, |lane| d * value[lane]);
+    }
+    sums
+}
+
+/// Subtracts from `values` each of the `vectors` that all lanes share, times its `weights`.
+#[inline(always)]
+fn subtract_scaled(
+    values: &mut [Lanes],
+    weights: [Lanes; TOGETHER],
+    [a, b, c, d]: &[Vec<f32>; TOGETHER],
+) {
+    let [of_a, of_b, of_c, of_d] = weights;
+    for (value, (((&a, &b), &c), &d)) in values.iter_mut().zip(a.iter().zip(b).zip(c).zip(d)) {
+        let own = *value;
+        *value = lanes!(|lane| own[lane]
+            - of_a[lane] * a
+            - of_b[lane] * b
+            - of_c[lane] * c
+            - of_d[lane] * d);
+    }
+}
+
 impl<'a> Basis<'a> {
     pub fn new(columns: &'a Orthonormal) -> Self {
         let (zeros, dates, width) = ([0.0; LANES], columns.vectors[0].len(), columns.len());
@@ -106,6 +143,7 @@ impl<'a> Basis<'a> {
             count: zeros,
             has_data: zeros,
             vectors: vec![vec![zeros; dates]; width],
+            common: Vec::new(),
             mixtures: vec![vec![zeros; width]; width],
             total_smoothness: vec![zeros; width],
             weights: vec![zeros; width],
@@ -131,7 +169,13 @@ impl<'a> Basis<'a> {
         if has_changed {
             self.orthonormalise();
         }
-        for (weight, vector) in self.weights.iter_mut().zip(&self.vectors) {
+        let common = self.common.as_chunks::<TOGETHER>().0;
+        for (weights, vectors) in self.weights.as_chunks_mut().0.iter_mut().zip(common) {
+            *weights = dots(vectors, &self.values);
+        }
+        for (weight, vector) in
+            self.weights.iter_mut().zip(&self.vectors).skip(common.len() * TOGETHER)
+        {
             *weight = dot(vector, &self.values);
         }
         has_changed
@@ -165,6 +209,11 @@ impl<'a> Basis<'a> {
             accumulate!(&mut total, |lane| own[lane]);
             self.total_smoothness[at] = total;
         }
+        self.common.clear();
+        if self.mask.iter().all(|mask| *mask == [mask[0]; LANES]) {
+            let first_lane = |vector: &Vec<Lanes>| vector.iter().map(|values| values[0]).collect();
+            self.common.extend(self.vectors.iter().map(first_lane));
+        }
     }
 
     /// Returns how like each date of `series` is to the one before: 1 for a constant, and 0 for noise.
@@ -183,11 +232,11 @@ impl<'a> Basis<'a> {
     #[inline(always)]
     pub fn products(&self, series: &[Lanes]) -> [Lanes; 3] {
         let [mut squares, mut lagged, mut last, mut first] = [[0.0; LANES]; 4];
-        for (value, mask) in series.iter().zip(&self.mask) {
-            first = lanes!(|lane| if squares[lane] > 0.0 { first[lane] } else { value[lane] });
+        for (&value, &mask) in series.iter().zip(&self.mask) {
+            first = lanes!(|lane| select(squares[lane] > 0.0, first[lane], value[lane]));
             accumulate!(&mut squares, |lane| value[lane] * value[lane]);
             accumulate!(&mut lagged, |lane| value[lane] * last[lane]);
-            last = lanes!(|lane| if mask[lane] > 0.0 { value[lane] } else { last[lane] });
+            last = lanes!(|lane| select(mask[lane] > 0.0, value[lane], last[lane]));
         }
         [squares, lagged, lanes!(|lane| first[lane] * first[lane] + last[lane] * last[lane])]
     }
@@ -195,7 +244,11 @@ impl<'a> Basis<'a> {
     /// Subtracts the fit of the `vectors` from `residuals`.
     #[inline(always)]
     pub fn subtract(&self, vectors: std::ops::Range<usize>, residuals: &mut [Lanes]) {
-        for at in vectors {
+        let common = self.common.get(vectors.clone()).unwrap_or_default().as_chunks::<TOGETHER>().0;
+        for (vectors, weights) in common.iter().zip(self.weights[vectors.start..].as_chunks().0) {
+            subtract_scaled(residuals, *weights, vectors);
+        }
+        for at in vectors.skip(common.len() * TOGETHER) {
             add_scaled(residuals, lanes!(|lane| -self.weights[at][lane]), &self.vectors[at]);
         }
     }

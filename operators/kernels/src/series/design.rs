@@ -10,7 +10,7 @@ use super::basis::{Basis, Orthonormal, add_scaled, correlation, dot, persistence
 use super::eligibility::{LEAST_SPAN, least_dates};
 use super::{Term, TimeFunction};
 use crate::InstructionSet;
-use crate::lanes::{LANES, Lanes, accumulate, lanes, lanes_of, runs};
+use crate::lanes::{LANES, Lanes, accumulate, for_each_run, lanes, select, store};
 
 /// The share of a term's variance that the terms before it must leave. A poorly resolved one shows in its standard error.
 pub(super) const LEAST_SHARE: f64 = 1e-10;
@@ -96,15 +96,18 @@ impl Design {
     pub fn fit(&self, simd: InstructionSet, series: ArrayView3<f32>) -> Array3<f32> {
         let (_, rows, cols) = series.dim();
         let mut all = Array3::from_elem((self.planes(), rows, cols), f32::NAN);
-        let (mut fitter, mut values) = (Fitter::new(self), vec![[0.0; LANES]; self.span.len()]);
-        for (row, run) in runs(rows, cols) {
-            let own = series.slice(s![self.span.clone(), row, run.clone()]);
-            values.iter_mut().enumerate().for_each(|(date, values)| *values = lanes_of(&own, date));
-            dispatch!(simd.level, _ => fitter.fit(&values));
-            for (plane, estimates) in fitter.estimates.iter().enumerate() {
-                run.clone().zip(estimates).for_each(|(col, &it)| all[(plane, row, col)] = it);
-            }
-        }
+        let series = series.slice(s![self.span.clone(), .., ..]);
+        let mut fitter = Fitter::new(self);
+        dispatch!(simd.level, _ => for_each_run(
+            series,
+            #[inline(always)]
+            |row, run, values| {
+                fitter.fit(values);
+                for (plane, estimates) in fitter.estimates.iter().enumerate() {
+                    store(&mut all, (plane, row), run.clone(), estimates);
+                }
+            },
+        ));
         all
     }
 
@@ -216,9 +219,8 @@ impl<'a> Fitter<'a> {
         let (mut first, mut last) = ([f32::INFINITY; LANES], [0.0; LANES]);
         for (mask, time) in basis.mask.iter().zip(years) {
             let share = ((time - years[0]) / (years[years.len() - 1] - years[0])) as f32;
-            first =
-                lanes!(|lane| if mask[lane] > 0.0 { first[lane].min(share) } else { first[lane] });
-            last = lanes!(|lane| if mask[lane] > 0.0 { share } else { last[lane] });
+            first = lanes!(|lane| select(mask[lane] > 0.0, first[lane].min(share), first[lane]));
+            last = lanes!(|lane| select(mask[lane] > 0.0, share, last[lane]));
         }
         let least = least_dates(years.len()) as f32;
         let mut is_fit = lanes!(|lane| f32::from(

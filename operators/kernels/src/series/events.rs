@@ -15,7 +15,7 @@ use super::basis::{Basis, Orthonormal, add_scaled, correlation, dot, persistence
 use super::design::LEAST_SHARE;
 use super::{Design, Term, TimeFunction};
 use crate::InstructionSet;
-use crate::lanes::{LANES, Lanes, accumulate, each, lanes, lanes_of, runs};
+use crate::lanes::{LANES, Lanes, accumulate, each, for_each_run, lanes};
 
 /// The price of a parameter, in variances of the noise.
 const PENALTY: f32 = 3.0;
@@ -150,11 +150,9 @@ impl EventDetector {
             step_std: blank(),
             departure: blank(),
         };
-        let (mut search, mut values) = (Search::new(self), vec![[0.0; LANES]; self.span.len()]);
-        for (row, run) in runs(rows, cols) {
-            let own = series.slice(s![self.span.clone(), row, run.clone()]);
-            values.iter_mut().enumerate().for_each(|(date, values)| *values = lanes_of(&own, date));
-            let (terms, step, departure) = dispatch!(simd.level, _ => search.examine(&values));
+        let mut search = Search::new(self);
+        for_each_run(series.slice(s![self.span.clone(), .., ..]), |row, run, values| {
+            let (terms, step, departure) = dispatch!(simd.level, _ => search.examine(values));
             for (lane, col) in run.enumerate().filter(|&(lane, _)| terms[lane] > 0.0) {
                 all.missing_term[(row, col)] = terms[lane] as u8;
                 all.departure[(row, col)] =
@@ -165,7 +163,7 @@ impl EventDetector {
                         (step.size[lane], step.std[lane]);
                 }
             }
-        }
+        });
         all
     }
 }

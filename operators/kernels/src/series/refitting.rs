@@ -1,8 +1,10 @@
 //! Changes to a finished time series: another reference in space or time, and the removal of a DEM error.
 
+use fearless_simd::dispatch;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayView3, ArrayViewMut3, Axis, Zip};
 
 use super::Outcome;
+use crate::InstructionSet;
 
 /// Returns the mean series of those `pixels` of `series` that have the most dates, and the first of them.
 ///
@@ -49,12 +51,13 @@ pub fn remove_dem_error(
 
 /// Returns each pixel's [`Outcome`] with a new `velocity` from `series`. One without a series keeps any `earlier` reason.
 pub fn outcomes_after(
+    simd: InstructionSet,
     earlier: Option<Array2<u8>>,
     series: ArrayView3<f32>,
     velocity: ArrayView2<f32>,
 ) -> Array2<u8> {
     let mut outcomes =
-        earlier.unwrap_or_else(|| count_dates(series).mapv(|dates| u8::from(dates > 0)));
+        earlier.unwrap_or_else(|| count_dates(simd, series).mapv(|dates| u8::from(dates > 0)));
     Zip::from(&mut outcomes).and(velocity).for_each(|outcome, velocity| {
         if !velocity.is_nan() {
             *outcome = Outcome::Solved as u8;
@@ -66,10 +69,14 @@ pub fn outcomes_after(
 }
 
 /// Counts each pixel's dates in `series`, by (date, row, column).
-pub fn count_dates(series: ArrayView3<f32>) -> Array2<u16> {
-    let mut counts = Array2::zeros((series.dim().1, series.dim().2));
-    for date in series.outer_iter() {
-        counts.zip_mut_with(&date, |count, value| *count += u16::from(!value.is_nan()));
-    }
-    counts
+pub fn count_dates(simd: InstructionSet, series: ArrayView3<f32>) -> Array2<u16> {
+    let (_, rows, cols) = series.dim();
+    let mut counts = vec![0; rows * cols];
+    dispatch!(simd.level, _ => for date in series.outer_iter() {
+        let date = date.as_standard_layout();
+        for (count, value) in counts.iter_mut().zip(date.as_slice().unwrap_or_default()) {
+            *count += u16::from(!value.is_nan());
+        }
+    });
+    Array2::from_shape_fn((rows, cols), |(row, col)| counts[row * cols + col])
 }

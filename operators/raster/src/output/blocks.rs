@@ -44,18 +44,10 @@ impl<'scope, T: ImageTime, P: Stored> EncodeBlocks<'scope, T>
 }
 
 /// A compressor of storage blocks, which reuses its buffers.
+#[derive(Default)]
 pub struct Encoder {
     compressor: zstd::bulk::Compressor<'static>,
     bytes: Vec<u8>,
-}
-
-impl Default for Encoder {
-    fn default() -> Self {
-        let mut compressor = zstd::bulk::Compressor::new(1).expect("level 1 exists");
-        // A reader then notices damage to a finished file, such as a stage that a later run builds on.
-        compressor.include_checksum(true).expect("no frame has begun");
-        Self { compressor, bytes: Vec::new() }
-    }
 }
 
 impl Encoder {
@@ -91,7 +83,7 @@ impl Encoder {
         &mut self,
         samples: &[P],
     ) -> std::io::Result<Vec<u8>> {
-        self.compressor.compress(bytemuck::cast_slice(samples))
+        compress(&mut self.compressor, P::TYPE, bytemuck::cast_slice(samples))
     }
 
     fn compress<P: Stored>(
@@ -102,11 +94,25 @@ impl Encoder {
         pieces: &[Tile<P>],
     ) -> Result<Vec<u8>> {
         lay_out(rasters, &rasters.layers[layer], rect, pieces, &mut self.bytes)?;
-        let mut bytes =
-            self.compressor.compress(&self.bytes).context(|| "cannot compress a block")?;
-        bytes.shrink_to_fit();
-        Ok(bytes)
+        compress(&mut self.compressor, P::TYPE, &self.bytes).context(|| "cannot compress a block")
     }
+}
+
+/// Compresses the `bytes` of samples of one `kind`.
+fn compress(
+    compressor: &mut zstd::bulk::Compressor,
+    kind: SampleType,
+    bytes: &[u8],
+) -> std::io::Result<Vec<u8>> {
+    // A negative level only removes repeats, such as no data. Entropy coding would save a tenth of
+    // measured floats, and make them several times slower to write and to read.
+    let is_measured = [f32::TYPE, Complex32::TYPE].contains(&kind);
+    compressor.set_compression_level(if is_measured { -1 } else { 1 })?;
+    // A reader then notices damage to a finished file, such as a stage that a later run builds on.
+    compressor.include_checksum(true)?;
+    let mut compressed = compressor.compress(bytes)?;
+    compressed.shrink_to_fit();
+    Ok(compressed)
 }
 
 /// Lays `pieces` out as TIFF stores a block: at full size even on the image's edge, with a pixel's

@@ -179,12 +179,10 @@ impl StagedFile {
 
 /// Writes the directory before `blocks`, or at `end` if it does not fit there. Returns the file's length.
 fn write_head(file: &File, tiff: &Tiff, blocks: &[Span], end: u64) -> io::Result<u64> {
-    let mut head = tiff.head(&[]);
-    if blocks.iter().any(|span| span.0 < head.len() as u64) {
-        let end = end.next_multiple_of(2);
-        file.write_all_at(&tiff.directories_at(end), end)?;
-        head = tiff.signature(end);
+    let head = tiff.head(&[]);
+    match blocks.iter().any(|span| span.0 < head.len() as u64) {
+        true => tiff.append_to(file, end)?,
+        false => file.write_all_at(&head, 0)?,
     }
-    file.write_all_at(&head, 0)?;
     Ok(file.metadata()?.len())
 }

@@ -60,9 +60,7 @@ pub(super) fn add(path: &Path, rasters: &Rasters, layer: &Layer) -> Fallible<()>
     }
     tiff.make_room_for(end);
     spans.iter().enumerate().for_each(|(level, blocks)| tiff.set_blocks(level, blocks));
-    let end = end.next_multiple_of(2);
-    file.write_all_at(&tiff.directories_at(end), end)?;
-    Ok(file.write_all_at(&tiff.signature(end), 0)?)
+    Ok(tiff.append_to(&file, end)?)
 }
 
 /// Records `statistics` as GDAL does. A layer without data has none.

@@ -2,8 +2,10 @@
 //! their blocks lie.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 
 const TILE_OFFSETS: u16 = 324;
 const TILE_BYTE_COUNTS: u16 = 325;
@@ -107,6 +109,13 @@ impl Tiff {
         [head, self.directories_at(start as u64)].concat()
     }
 
+    /// Writes the directories after the `end` of `file`, and then points its signature to them.
+    pub fn append_to(&self, file: &File, end: u64) -> io::Result<()> {
+        let start = end.next_multiple_of(2);
+        file.write_all_at(&self.directories_at(start), start)?;
+        file.write_all_at(&self.signature(start), 0)
+    }
+
     /// Returns the first bytes of a file whose directories lie from `start`.
     pub fn signature(&self, start: u64) -> Vec<u8> {
         let version: &[u64] = if self.word == 8 { &[BIG, 8, 0] } else { &[CLASSIC] };
@@ -180,9 +189,6 @@ fn encode(value: u64, bytes: usize) -> impl Iterator<Item = u8> {
 
 #[cfg(test)]
 mod tests {
-    use std::fs::File;
-    use std::os::unix::fs::FileExt;
-
     use gdal::{Dataset, DriverManager};
 
     use super::*;

@@ -3,7 +3,7 @@ use swathflow_tiles::prelude::*;
 
 use super::RasterFile;
 use super::file::cannot_read;
-use crate::gdal_calls::read;
+use crate::gdal_calls::read_once;
 use crate::opening::{open_alone, open_file_allowance};
 use crate::prelude::*;
 use crate::sidecars::is_tiff;
@@ -55,9 +55,13 @@ impl LayerStore for LayerFiles {
         Source::new(move || {
             let Some(path) = path.clone() else { bail!("no stage has written the layer {id}") };
             let slot = (Arc::strong_count(&open.0) <= most_open).then(|| Arc::clone(&open.0));
-            let mut kept = None;
+            // A GeoTIFF needs no tags or sidecars, which take GDAL longer to find than a block does to decode.
+            let described = (!is_tiff(&path)).then(|| RasterFile::open(&*path)).transpose()?;
+            let (described, mut kept) = (described.map(|(file, _)| file), None);
             Ok(move |rect| {
-                let dataset = kept.take().map_or_else(|| open_for_pixels(&path), Ok)?;
+                let open =
+                    || described.as_ref().map_or_else(|| open_alone(&path), RasterFile::dataset);
+                let dataset = kept.take().map_or_else(open, Ok)?;
                 let tile = read_as_stored(&path, &dataset, rect);
                 kept = slot.as_ref().map(|_| dataset);
                 tile
@@ -66,19 +70,11 @@ impl LayerStore for LayerFiles {
     }
 }
 
-/// Opens a file without its tags and sidecars, which take GDAL longer to find than a block does to decode.
-fn open_for_pixels(path: &Path) -> Result<Dataset> {
-    match is_tiff(path) {
-        true => open_alone(path),
-        false => RasterFile::open(path)?.0.dataset(),
-    }
-}
-
 fn read_as_stored<P: LayerSample>(path: &Path, dataset: &Dataset, rect: Rect) -> Result<Tile<P>> {
     macro_rules! read_one_of {
         ($($stored:ty),*) => {$(
             if SampleType::of_band(dataset, 1) == <$stored>::TYPE {
-                let pixels = read::<$stored>(dataset, &[1], rect).map_err(|cause| cannot_read(path, cause))?;
+                let pixels = read_once::<$stored>(dataset, rect).map_err(|cause| cannot_read(path, cause))?;
                 if let Some(tile) = P::restore(LayerSample::erase(Tile::new(rect, pixels))) {
                     return Ok(tile);
                 }

@@ -8,14 +8,13 @@ use super::reader::as_window;
 use super::{Geometry, GeometryReader, LonLat};
 use crate::prelude::*;
 use crate::source::geo_grid::span;
-use crate::source::sampling::{MAX_WINDOW, Position, centres};
+use crate::source::sampling::{MAX_WINDOW, NOWHERE, Position, centres};
 use crate::source::{GeoGrid, MAX_EDGE};
 
 /// A map may have so many times the pixels of its image.
 const MOST_GROWTH: f64 = 400.0;
 /// No ground is known between two centres that lie so many times as far apart as is usual, as across a long shadow.
 const LONGEST_STEP: f64 = 64.0;
-const NOWHERE: Position = [f64::NAN; 2];
 
 /// Parses `--crs`. GDAL's own reading of any text would also open files and addresses.
 fn named_crs(text: &str) -> Result<SpatialRef> {
