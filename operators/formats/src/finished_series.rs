@@ -1,6 +1,6 @@
 //! The series of a finished result, as the input of another fit.
 
-use ndarray::{Array3, Axis};
+use ndarray::Array3;
 use swathflow_insar::{SeriesTile, layers};
 use swathflow_raster::Stored;
 use swathflow_raster::output::Layer;
@@ -78,6 +78,7 @@ impl FinishedSeries {
     }
 
     /// Returns the source of the series, whose readers keep files open within `bytes`.
+    #[expect(clippy::missing_panics_doc, reason = "a layer's file gives whole planes")]
     pub fn source(&self, bytes: usize) -> Source<SeriesTile> {
         let files = self.files.keeping_open(bytes);
         let dates = Vec::from_iter(self.layers.iter().map(|layer| files.source::<f32>(layer.id)));
@@ -87,13 +88,14 @@ impl FinishedSeries {
             let mut dates = Vec::from_iter(dates.iter().map(Source::reader));
             let mut status = status.as_ref().map(Source::reader);
             Ok(move |rect: Rect| {
-                let mut series = Array3::zeros((0, rect.shape().rows, rect.shape().cols));
-                series.reserve(Axis(0), dates.len()).context(|| "cannot hold a series")?;
+                let mut values = Vec::with_capacity(dates.len() * rect.area());
                 for read in &mut dates {
-                    series
-                        .append(Axis(0), read(rect)?.view())
-                        .context(|| "cannot hold a series")?;
+                    let plane = read(rect)?;
+                    values
+                        .extend_from_slice(plane.view().to_slice().expect("a read is contiguous"));
                 }
+                let shape = (dates.len(), rect.shape().rows, rect.shape().cols);
+                let series = Array3::from_shape_vec(shape, values).expect("each date fills it");
                 let outcomes = status.as_mut().map(|read| read(rect)).transpose()?;
                 Ok(SeriesTile { rect, series, outcomes, line_of_sight: Default::default() })
             })

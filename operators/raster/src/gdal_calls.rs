@@ -355,27 +355,6 @@ pub(crate) fn read<P: Stored>(
         .expect("sized to fit"))
 }
 
-/// Reads `rect` of the first band, as [`read`] does. One whole storage block is decoded in place, and not cached.
-pub(crate) fn read_once<P: Stored>(dataset: &Dataset, rect: Rect) -> Result<Array3<P>, String> {
-    let band = dataset.rasterband(1).map_err(|error| error.to_string())?;
-    let (cols, rows) = band.block_size();
-    let (row, col) = (rect.top / rows, rect.left / cols);
-    let is_block = rect == Rect::pixel(row, col).times(Shape::new(rows, cols));
-    let is_inside = rect.right <= band.x_size() && rect.bottom <= band.y_size();
-    if !is_block || !is_inside || SampleType::of_band(dataset, 1) != P::TYPE {
-        return read(dataset, &[1], rect);
-    }
-    let mut block = bytemuck::zeroed_vec::<P>(rect.area());
-    catch_gdal_errors(|| {
-        // SAFETY: the band is open, and `block` holds one of its blocks in its own type.
-        succeeded(unsafe {
-            let samples = block.as_mut_ptr().cast();
-            gdal_sys::GDALReadBlock(band.c_rasterband(), col as c_int, row as c_int, samples)
-        })
-    })?;
-    Ok(Array3::from_shape_vec((1, rows, cols), block).expect("sized to fit"))
-}
-
 /// Reads `rect` of the mask that GDAL has for `band`, sampled to `size`. 0 is no data.
 pub(crate) fn read_mask(
     dataset: &Dataset,

@@ -16,6 +16,8 @@ mod row_reads;
 mod sidecars;
 pub mod source;
 mod source_window;
+mod stored_blocks;
+mod tiff;
 pub mod vsi;
 
 pub use archive::{Archive, Member};

@@ -227,15 +227,15 @@ impl Job for FitJob {
         // Half of what the plan leaves of the budget keeps files open, which saves time.
         let (series, sight) =
             (input.source(beside.left_by(&pass.footprint) / 2), plan.ground.line_of_sight_source());
-        let (coherence, simd) = (input.temporal_coherence.real_source(), resources.simd);
+        let (coherence, simd) = (input.temporal_coherence.clone().into_real()?, resources.simd);
         let fitted = Source::new(move || {
-            let (mut series, mut sight, mut coherence) =
-                (series.reader(), sight.reader(), coherence.reader());
+            let (mut series, mut sight, coherence) =
+                (series.reader(), sight.reader(), coherence.reader()?);
             let refit = refit.clone();
             Ok(move |rect| {
                 let (line_of_sight, geometry) = sight(rect)?;
                 let motion = refit.fit(SeriesTile { line_of_sight, ..series(rect)? }, simd)?;
-                let coherence = Tile::new(rect, coherence(rect)?.view().mapv(|it| it as f32));
+                let coherence = Tile::from_plane(rect, coherence.read(rect)?);
                 Ok(Layers::from(motion)
                     .with(layers::TEMPORAL_COHERENCE, coherence)
                     .with_all(geometry))

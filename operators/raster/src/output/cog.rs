@@ -6,8 +6,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use super::place::read_at;
-use super::tiff::{Span, Tiff};
+use crate::tiff::{Span, Tiff, read_at};
 
 const LAYOUT: &str = "LAYOUT=IFDS_BEFORE_DATA\nBLOCK_ORDER=ROW_MAJOR\nBLOCK_LEADER=SIZE_AS_UINT4\n\
     BLOCK_TRAILER=LAST_4_BYTES_REPEATED\nKNOWN_INCOMPATIBLE_EDITION=NO\n ";
@@ -17,7 +16,7 @@ const MARGIN: u64 = 4;
 /// Copies the tiled GeoTIFF `from`, which has overviews, in the optimised order. No block is decoded.
 pub(super) fn copy(from: &Path, to: &Path) -> io::Result<()> {
     let from = File::open(from)?;
-    let mut tiff = Tiff::read(|range| read_at(&from, range))?;
+    let mut tiff = Tiff::of_file(&from)?;
     let levels = tiff.blocks();
     let count = levels.iter().map(Vec::len).sum::<usize>() as u64;
     tiff.make_room_for(from.metadata()?.len() + 2 * MARGIN * count);

@@ -8,10 +8,10 @@ use super::format::geotiff::copy_with;
 use super::header::{header, with_suffix};
 use super::index::{Layout, Place};
 use super::joining::read_blocks;
-use super::tiff::{Span, Tiff};
 use super::workspace::Workspace;
 use super::{Format, Layer, Rasters, cog, overviews};
 use crate::prelude::*;
+use crate::tiff::{Span, Tiff};
 use crate::vsi::store::Upload;
 
 /// One GeoTIFF in the making. Its blocks are stored first, in any order, and its header last.

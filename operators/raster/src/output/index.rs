@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use swathflow_tiles::TileId;
 
-use super::tiff::Span;
 use crate::prelude::*;
+use crate::tiff::Span;
 
 /// A file's number, one of its blocks, that block's CRC-32, and where it lies.
 #[derive(Clone, Copy, Serialize, Deserialize)]

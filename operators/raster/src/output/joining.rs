@@ -4,10 +4,10 @@ use std::fs::File;
 use std::ops::Range;
 
 use super::index::Place;
-use super::place::read_at;
 use super::tasks::each_in_threads;
 use super::workspace::Workspace;
 use crate::prelude::*;
+use crate::tiff::read_at;
 
 /// The bytes of blocks that are fetched at a time.
 const BATCH: u64 = 4 << 20;

@@ -44,7 +44,6 @@ mod staged_rasters;
 mod staging;
 mod table;
 mod tasks;
-mod tiff;
 mod transaction;
 mod workspace;
 

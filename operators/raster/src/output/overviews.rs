@@ -11,11 +11,11 @@ use swathflow_kernels::overviews::{LayerStatistics, halve_by_choice, halve_by_me
 
 use super::blocks::Encoder;
 use super::header::header_with;
-use super::place::read_at;
-use super::tiff::{Span, Tiff};
 use super::{Layer, Rasters};
 use crate::gdal_calls::with_setting;
 use crate::prelude::*;
+use crate::stored_blocks::StoredBlocks;
+use crate::tiff::{Span, Tiff};
 
 /// The smallest overview is at most this many pixels a side.
 const SMALLEST: usize = 256;
@@ -32,10 +32,10 @@ pub(super) fn add(path: &Path, rasters: &Rasters, layer: &Layer) -> Fallible<()>
     };
     let levels = Vec::from_iter((0..=halvings).map(level));
     let mut spans = Vec::from_iter(levels.iter().map(|it| vec![Span(0, 0); it.ids().len()]));
-    spans[0] = Tiff::read(|range| read_at(&file, range))?.blocks().swap_remove(0);
+    spans[0] = Tiff::of_file(&file)?.blocks().swap_remove(0);
     let mut pyramid = Pyramid {
         end: file.metadata()?.len(),
-        decoder: zstd::bulk::Decompressor::new()?,
+        image: StoredBlocks::open(path).ok_or("its blocks are not as they were stored")?,
         encoder: Encoder::default(),
         statistics: LayerStatistics::default(),
         simd: InstructionSet::default(),
@@ -87,7 +87,7 @@ struct Pyramid<'a> {
     spans: Vec<Vec<Span>>,
     /// The length of the file.
     end: u64,
-    decoder: zstd::bulk::Decompressor<'static>,
+    image: StoredBlocks,
     encoder: Encoder,
     statistics: LayerStatistics,
     simd: InstructionSet,
@@ -119,12 +119,8 @@ impl Pyramid<'_> {
         let (grid, nodata) = (&self.levels[level], self.layer.nodata.unwrap_or(f64::NAN));
         let id = row * grid.shape().cols + col;
         let (edge, own) = (grid.tile().cols, grid.rect(id).shape());
-        let mut pixels = Array2::from_elem((edge, edge), narrow(nodata));
         if level == 0 {
-            let stored = read_at(&self.file, self.spans[0][id].range())?;
-            let bytes =
-                bytemuck::cast_slice_mut::<P, u8>(pixels.as_slice_mut().expect("it is new"));
-            self.decoder.decompress_to_buffer(&stored, bytes)?;
+            let mut pixels = self.image.block(id)?;
             pixels.slice_mut(s![own.rows.., ..]).fill(narrow(nodata));
             pixels.slice_mut(s![.., own.cols..]).fill(narrow(nodata));
             let all = pixels.as_slice().expect("it is new");
@@ -134,6 +130,7 @@ impl Pyramid<'_> {
                 .for_each(|it| self.statistics.add(self.simd, &it[..line], nodata));
             return Ok(pixels);
         }
+        let mut pixels = Array2::from_elem((edge, edge), narrow(nodata));
         let below =
             Rect::at(2 * row, 2 * col, Shape::square(2)).clip(self.levels[level - 1].shape());
         for at in below.positions() {

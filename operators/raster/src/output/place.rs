@@ -2,8 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::ops::Range;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 
 use crate::prelude::*;
 use crate::vsi::{is_on_store, store, tidied};
@@ -144,9 +143,4 @@ fn is_absence(cause: &io::Error) -> bool {
 pub(super) fn absent_folders(folder: &Path) -> Vec<PathBuf> {
     let is_absent = |path: &&Path| !path.as_os_str().is_empty() && !path.exists();
     folder.ancestors().take_while(is_absent).map(Path::to_owned).collect()
-}
-
-pub(super) fn read_at(file: &File, range: Range<u64>) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; (range.end - range.start) as usize];
-    file.read_exact_at(&mut bytes, range.start).map(|()| bytes)
 }

@@ -1,9 +1,10 @@
 use std::fs::File;
 use std::ops::Range;
 
-use super::place::{get, read_at, refresh};
+use super::place::{get, refresh};
 use super::workspace::Workspace;
 use crate::prelude::*;
+use crate::tiff::read_at;
 
 /// Named files that the processes of one attempt at a step pass to each other. They are never published.
 ///

@@ -13,11 +13,11 @@ use swathflow_runner::Service;
 use super::batching::Pending;
 use super::files::StagedFile;
 use super::index::{Entry, Request};
-use super::place::{get, read_at, refresh};
+use super::place::{get, refresh};
 use super::record;
-use super::tiff::Span;
 use super::workspace::{SHARDS, Workspace};
 use crate::prelude::*;
+use crate::tiff::{Span, read_at};
 
 /// One process's writer of the shards of one output.
 pub(super) struct Shards {

@@ -3,10 +3,12 @@ use swathflow_tiles::prelude::*;
 
 use super::RasterFile;
 use super::file::cannot_read;
-use crate::gdal_calls::read_once;
+use crate::confinement::check_raster;
+use crate::gdal_calls::read;
 use crate::opening::{open_alone, open_file_allowance};
 use crate::prelude::*;
 use crate::sidecars::is_tiff;
+use crate::stored_blocks::StoredBlocks;
 
 /// The bytes that GDAL keeps for an open file of ours: its decoder's window, and a block before and after.
 const OPEN_FILE_BYTES: usize = (400 << 10) + 4 * 256 * 256 * size_of::<f32>();
@@ -58,29 +60,61 @@ impl LayerStore for LayerFiles {
             // A GeoTIFF needs no tags or sidecars, which take GDAL longer to find than a block does to decode.
             let described = (!is_tiff(&path)).then(|| RasterFile::open(&*path)).transpose()?;
             let (described, mut kept) = (described.map(|(file, _)| file), None);
+            if slot.is_some() && described.is_none() {
+                check_raster(&path).map_err(|error| error.in_file(&path))?;
+                kept = StoredBlocks::open(&path).map(OpenFile::Blocks);
+            }
             Ok(move |rect| {
-                let open =
-                    || described.as_ref().map_or_else(|| open_alone(&path), RasterFile::dataset);
-                let dataset = kept.take().map_or_else(open, Ok)?;
-                let tile = read_as_stored(&path, &dataset, rect);
-                kept = slot.as_ref().map(|_| dataset);
+                let file = match (kept.take().filter(|file| file.suits(rect)), &described) {
+                    (Some(file), _) => file,
+                    (None, Some(described)) => OpenFile::Gdal(described.dataset()?),
+                    (None, None) => OpenFile::Gdal(open_alone(&path)?),
+                };
+                let tile = file.read_as_stored(&path, rect);
+                kept = slot.as_ref().map(|_| file);
                 tile
             })
         })
     }
 }
 
-fn read_as_stored<P: LayerSample>(path: &Path, dataset: &Dataset, rect: Rect) -> Result<Tile<P>> {
-    macro_rules! read_one_of {
-        ($($stored:ty),*) => {$(
-            if SampleType::of_band(dataset, 1) == <$stored>::TYPE {
-                let pixels = read_once::<$stored>(dataset, rect).map_err(|cause| cannot_read(path, cause))?;
-                if let Some(tile) = P::restore(LayerSample::erase(Tile::new(rect, pixels))) {
-                    return Ok(tile);
-                }
-            }
-        )*};
+/// A layer is read without GDAL until a part of a block is wanted, whose rest GDAL's cache then keeps.
+enum OpenFile {
+    Blocks(StoredBlocks),
+    Gdal(Dataset),
+}
+
+impl OpenFile {
+    fn suits(&self, rect: Rect) -> bool {
+        match self {
+            Self::Blocks(blocks) => blocks.has_whole_blocks(rect),
+            Self::Gdal(_) => true,
+        }
     }
-    read_one_of!(u8, u16, i16, u32, f32, f64, Complex32);
-    bail!(in path, "{} has samples of another type than its stage writes", path.display())
+
+    fn read<P: Stored>(&self, rect: Rect) -> Result<Array3<P>, String> {
+        match self {
+            Self::Blocks(blocks) => blocks.read(rect).map_err(|error| error.to_string()),
+            Self::Gdal(dataset) => read(dataset, &[1], rect),
+        }
+    }
+
+    fn read_as_stored<P: LayerSample>(&self, path: &Path, rect: Rect) -> Result<Tile<P>> {
+        let sample_type = match self {
+            Self::Blocks(blocks) => blocks.sample_type,
+            Self::Gdal(dataset) => SampleType::of_band(dataset, 1),
+        };
+        macro_rules! read_one_of {
+            ($($stored:ty),*) => {$(
+                if sample_type == <$stored>::TYPE {
+                    let pixels = self.read::<$stored>(rect).map_err(|cause| cannot_read(path, cause))?;
+                    if let Some(tile) = P::restore(LayerSample::erase(Tile::new(rect, pixels))) {
+                        return Ok(tile);
+                    }
+                }
+            )*};
+        }
+        read_one_of!(u8, u16, i16, u32, f32, f64, Complex32);
+        bail!(in path, "{} has samples of another type than its stage writes", path.display())
+    }
 }

@@ -39,7 +39,8 @@ impl Plane {
         };
         let mut tags = metadata_items(&dataset, "");
         tags.retain(|(key, _)| !is_of_the_file(key));
-        let real = (!file.sample_type.is_complex()).then(|| RealRaster::open(path, "a layer"));
+        let real = (!file.sample_type.is_complex())
+            .then(|| RealRaster::of(file.clone(), &dataset, "a layer"));
         Ok(Self { real: real.transpose()?, frame: GeoGrid::of(&file, &dataset), file, tags })
     }
 

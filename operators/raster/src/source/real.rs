@@ -33,6 +33,10 @@ impl RealRaster {
     /// Fails if the raster cannot be opened, or is not one real band.
     pub fn at(address: Address, what: &str) -> Result<Self> {
         let (file, dataset) = RasterFile::open(address)?;
+        Self::of(file, &dataset, what)
+    }
+
+    pub(super) fn of(file: RasterFile, dataset: &Dataset, what: &str) -> Result<Self> {
         if !file.is_one_band() || file.sample_type.is_complex() {
             let (bands, stored) = (file.bands, file.sample_type.name());
             refuse!(
@@ -40,7 +44,7 @@ impl RealRaster {
                 "is not {what}: it has {bands} band(s) of {stored}, not one real band"
             );
         }
-        Ok(Self(Arc::new(Image::of(file, &dataset, false)?)))
+        Ok(Self(Arc::new(Image::of(file, dataset, false)?)))
     }
 
     /// Adds the `wavelength` that the format gives, unless a tag gives one.

@@ -13,11 +13,13 @@ const LONG: u16 = 4;
 const LONG8: u16 = 16;
 const CLASSIC: u64 = 42;
 const BIG: u64 = 43;
+/// An image and its overviews have fewer directories. The chain of a damaged file may have no end.
+const MOST_DIRECTORIES: usize = 64;
 const BYTE_ORDER: &[u8] = if cfg!(target_endian = "big") { b"MM" } else { b"II" };
 
 /// The offset and the length of a block in its file.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub(super) struct Span(pub u64, pub u64);
+pub(crate) struct Span(pub u64, pub u64);
 
 impl Span {
     pub fn end(self) -> u64 {
@@ -32,7 +34,7 @@ impl Span {
 /// A tag's type, and the bytes of its values.
 struct Field(u16, Vec<u8>);
 
-pub(super) struct Tiff {
+pub(crate) struct Tiff {
     /// The bytes of an offset: 4, or 8 in a BigTIFF.
     word: usize,
     directories: Vec<BTreeMap<u16, Field>>,
@@ -40,19 +42,25 @@ pub(super) struct Tiff {
 
 impl Tiff {
     /// Reads the directories of the file whose bytes `read` gives.
-    pub fn read(read: impl Fn(Range<u64>) -> io::Result<Vec<u8>>) -> io::Result<Self> {
-        let bytes = |at: u64, length: usize| read(at..at + length as u64);
+    fn read(read: impl Fn(Range<u64>) -> io::Result<Vec<u8>>) -> io::Result<Self> {
+        let bytes = |at: u64, length: usize| read(at..at.saturating_add(length as u64));
+        if bytes(0, 2)? != BYTE_ORDER {
+            return Err(io::Error::other("it is no TIFF in this machine's byte order"));
+        }
         let word = if decode(&bytes(2, 2)?) == BIG { 8 } else { 4 };
         let mut tiff = Self { word, directories: Vec::new() };
         let mut at = decode(&bytes(word as u64, word)?);
         while at != 0 {
             let count = decode(&bytes(at, tiff.count_bytes())?) as usize;
+            if count > u16::MAX.into() || tiff.directories.len() == MOST_DIRECTORIES {
+                return Err(io::Error::other("its directories are damaged"));
+            }
             let table = bytes(at + tiff.count_bytes() as u64, count * tiff.entry_bytes() + word)?;
             let (entries, next) = table.split_at(table.len() - word);
             let field = |entry: &[u8]| {
                 let (kind, (count, value)) =
                     (decode(&entry[2..4]) as u16, entry[4..].split_at(word));
-                let length = decode(count) as usize * bytes_of(kind);
+                let length = (decode(count) as usize).saturating_mul(bytes_of(kind));
                 let values = match value.get(..length) {
                     Some(values) => values.to_vec(),
                     None => bytes(decode(value), length)?,
@@ -65,6 +73,21 @@ impl Tiff {
             at = decode(next);
         }
         Ok(tiff)
+    }
+
+    /// Reads the directories of a local `file`.
+    pub fn of_file(file: &File) -> io::Result<Self> {
+        let length = file.metadata()?.len();
+        Self::read(|range| match range.end <= length {
+            true => read_at(file, range),
+            false => Err(io::ErrorKind::UnexpectedEof.into()),
+        })
+    }
+
+    /// Returns the first value of a `tag` of the first directory.
+    pub fn number(&self, tag: u16) -> Option<u64> {
+        let Field(kind, values) = self.directories.first()?.get(&tag)?;
+        values.get(..bytes_of(*kind)).map(decode)
     }
 
     /// Reads the directories of a file that is in memory.
@@ -161,6 +184,11 @@ impl Tiff {
     }
 }
 
+pub(crate) fn read_at(file: &File, range: Range<u64>) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; (range.end - range.start) as usize];
+    file.read_exact_at(&mut bytes, range.start).map(|()| bytes)
+}
+
 /// Returns the size of one value of the TIFF type `kind`.
 fn bytes_of(kind: u16) -> usize {
     match kind {
@@ -192,7 +220,6 @@ mod tests {
     use gdal::{Dataset, DriverManager};
 
     use super::*;
-    use crate::output::place::read_at;
 
     #[test]
     fn gdal_reads_blocks_in_any_order_with_the_directory_before_or_after_them() {
@@ -213,7 +240,7 @@ mod tests {
                 &options,
             ));
             let empty = File::open(made.path()).unwrap();
-            let mut tiff = Tiff::read(|range| read_at(&empty, range)).unwrap();
+            let mut tiff = Tiff::of_file(&empty).unwrap();
             let spans: Vec<_> =
                 (0..blocks as u64).rev().map(|place| Span(start + 256 * place, 256)).collect();
             let end = spans[0].end();
@@ -229,7 +256,7 @@ mod tests {
             let pixels = dataset.rasterband(1).unwrap().read_band_as::<u8>().unwrap();
             let expected = (1..=blocks as u8).flat_map(|value| [value; 256]);
             assert_eq!(pixels.data(), Vec::from_iter(expected));
-            assert_eq!(Tiff::read(|range| read_at(&empty, range)).unwrap().blocks(), [spans]);
+            assert_eq!(Tiff::of_file(&empty).unwrap().blocks(), [spans]);
         }
     }
 }
