@@ -16,7 +16,7 @@ use super::plane::Direction;
 use super::steps::StepDetector;
 use super::summary::{BlockSummary, Pixel, RegionMap};
 use super::traces::Traces;
-use super::votes::{Regions, Rounds, TRUSTED_LEAD, Vote};
+use super::votes::{Borders, Regions, Rounds, TRUSTED_LEAD, Vote};
 use crate::InstructionSet;
 use crate::angle::nearest;
 
@@ -216,20 +216,21 @@ struct MergedBasins {
 
 /// Merges the basins of one window. The smaller a lead, the smaller the regions that may merge on it, since part of
 /// their border lies outside the window. Regions that reach `large` pixels on trusted leads are trusted.
-fn merge_basins(mut regions: Regions, mut votes: Vec<Vote>, large: u64) -> MergedBasins {
+fn merge_basins(mut regions: Regions, votes: Vec<Vote>, large: u64) -> MergedBasins {
+    let mut borders = Borders::new(&regions, votes);
     let stages = [(1.7, 0.7, 32 * large), (0.3, 0.12, 4 * large), (0.05, TRUSTED_LEAD, large)];
     for (first, least_lead, anchor_at) in stages {
         regions.anchor(anchor_at);
-        regions.merge(&mut votes, Rounds { first, shrink: 0.4, least_lead, anchor_at });
+        regions.merge_over(&mut borders, Rounds { first, shrink: 0.4, least_lead, anchor_at });
     }
     let is_trusted: Vec<_> =
         (0..regions.len() as u32).map(|basin| regions.is_anchored(basin)).collect();
-    let mut trusted_votes = votes.clone();
+    let mut trusted_votes = borders.votes.clone();
     trusted_votes.retain(|vote| is_trusted[vote.from as usize] && is_trusted[vote.to as usize]);
     // Wide stretches of noise are left to `solve_cycle_offsets` too, or each block would put a step at its edge.
     let (first, anchor_at) = (TRUSTED_LEAD / 2.0, 16 * large);
-    regions.merge(&mut votes, Rounds { first, shrink: 0.25, least_lead: 0.0, anchor_at });
-    let (places, roots) = regions.number();
+    regions.merge_over(&mut borders, Rounds { first, shrink: 0.25, least_lead: 0.0, anchor_at });
+    let (mut votes, (places, roots)) = (borders.votes, regions.number());
     for vote in trusted_votes.iter_mut().chain(&mut votes) {
         let lifted = regions.lift(*vote);
         let [from, to] = [lifted.from, lifted.to].map(|root| places[root as usize].0);

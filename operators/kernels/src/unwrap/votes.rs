@@ -157,20 +157,17 @@ impl Regions {
 
     /// Merges regions, the clearest lead first. Leaves the `votes` between those that remain.
     pub fn merge(&mut self, votes: &mut Vec<Vote>, rounds: Rounds) {
-        let mut threshold = rounds.first;
-        let mut counter = BorderCounter::default();
-        let mut settled = Vec::new();
+        let mut borders = Borders::new(self, std::mem::take(votes));
+        self.merge_over(&mut borders, rounds);
+        *votes = borders.votes;
+    }
+
+    /// Merges as [`merge`](Self::merge) does. From one call to the next, regions may only gain anchors.
+    pub fn merge_over(&mut self, borders: &mut Borders, rounds: Rounds) {
+        let (mut threshold, mut order) = (rounds.first, Vec::new());
         loop {
-            keep_where(votes, |vote| {
-                *vote = self.lift(*vote);
-                let is_settled =
-                    self.anchored[vote.from as usize] & self.anchored[vote.to as usize];
-                if is_settled & (vote.from != vote.to) {
-                    settled.push(*vote);
-                }
-                !is_settled & (vote.from != vote.to)
-            });
-            let leads = counter.count(votes, self.doubt);
+            borders.recount(self);
+            let Borders { leads, has_merged, .. } = borders;
             let greater =
                 |most: f32, lead: &Vote| if lead.weight > most { lead.weight } else { most };
             let clearest = leads.iter().fold(0.0, greater);
@@ -181,12 +178,13 @@ impl Regions {
             let smaller = |regions: &Self, vote: &Vote| {
                 regions.pixels(vote.from).min(regions.pixels(vote.to))
             };
-            keep_where(leads, |lead| lead.weight >= threshold);
             // The heaviest first, and of equals the earliest.
             let key = |(lead, at): (&Vote, u64)| u64::from(!lead.weight.to_bits()) << 32 | at;
-            let mut order = Vec::from_iter(leads.iter().zip(0..).map(key));
+            order.clear();
+            order.extend(leads.iter().zip(0..).map(key));
+            keep_where(&mut order, |key| f32::from_bits(!(*key >> 32) as u32) >= threshold);
             order.sort_unstable();
-            let clear = order.into_iter().map(|key| leads[key as u32 as usize]);
+            let clear = order.iter().map(|&key| leads[key as u32 as usize]);
             let clear = Vec::from_iter(clear.map(|lead| (lead, smaller(self, &lead))));
             let mut is_done = true;
             for (lead, pixels) in clear {
@@ -196,12 +194,53 @@ impl Regions {
                     is_done = false;
                 } else if let Some(root) = self.join(lead) {
                     self.anchored[root as usize] |= self.pixels(root) >= rounds.anchor_at;
+                    (has_merged[lead.from as usize], has_merged[lead.to as usize]) = (true, true);
                 }
             }
             threshold *= if is_done { rounds.shrink } else { rounds.shrink.sqrt() };
         }
-        votes.extend(settled.into_iter().map(|vote| self.lift(vote)));
-        counter.count(votes, self.doubt);
+    }
+}
+
+/// The votes between regions as they merge. Most borders stay as they are in a round, and are not counted again.
+pub(crate) struct Borders {
+    /// One vote for each border and offset, once they have been counted.
+    pub votes: Vec<Vote>,
+    /// The winner of each border that may still merge, weighted by its lead.
+    leads: Vec<Vote>,
+    /// A flag for each region that has merged since the last count.
+    has_merged: Vec<bool>,
+    counter: BorderCounter,
+}
+
+impl Borders {
+    pub fn new(regions: &Regions, votes: Vec<Vote>) -> Self {
+        let (leads, counter) = (Vec::with_capacity(votes.len()), BorderCounter::default());
+        Self { votes, leads, has_merged: vec![true; regions.len()], counter }
+    }
+
+    fn recount(&mut self, regions: &mut Regions) {
+        let Self { votes, leads, has_merged, counter } = self;
+        let has_changed = |vote: &Vote| has_merged[vote.from as usize] | has_merged[vote.to as usize];
+        // Swapping puts the changed votes last, without a branch that would be hard to predict.
+        let mut kept = 0;
+        for at in 0..votes.len() {
+            let stays = !has_changed(&votes[at]);
+            votes.swap(kept, at);
+            kept += usize::from(stays);
+        }
+        let mut end = kept;
+        for at in kept..votes.len() {
+            let vote = regions.lift(votes[at]);
+            votes[end] = vote;
+            end += usize::from(vote.from != vote.to);
+        }
+        let may_merge = |lead: &Vote| !(regions.anchored[lead.from as usize] & regions.anchored[lead.to as usize]);
+        keep_where(leads, |lead| !has_changed(lead) & may_merge(lead));
+        let left = counter.count(&mut votes[kept..end]);
+        votes.truncate(kept + left);
+        leads.extend(counter.leads(&votes[kept..], regions.doubt).filter(may_merge));
+        has_merged.fill(false);
     }
 }
 
@@ -214,13 +253,13 @@ struct BorderCounter {
     earlier: Vec<u32>,
     /// The slots in use.
     borders: Vec<u32>,
-    leads: Vec<Vote>,
 }
 
 impl BorderCounter {
-    /// Leaves one of `votes` for each border and offset. Returns each border's winner, weighted by its lead.
-    fn count(&mut self, votes: &mut Vec<Vote>, doubt: f32) -> &mut Vec<Vote> {
-        let Self { slots, earlier, borders, leads } = self;
+    /// Moves one of `votes` for each border and offset to their start, and returns the number of those.
+    #[inline(never)]
+    fn count(&mut self, votes: &mut [Vote]) -> usize {
+        let Self { slots, earlier, borders } = self;
         let length = (2 * votes.len()).next_power_of_two().max(2);
         slots.resize(slots.len().max(length), 0);
         earlier.clear();
@@ -229,7 +268,8 @@ impl BorderCounter {
             let (from, to, cycles) =
                 (from.min(to), from.max(to), if from < to { cycles } else { -cycles });
             let key = (u64::from(from) << 32 | u64::from(to)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            let mut slot = (key >> (64 - length.ilog2())) as usize;
+            // Regions are numbered down the image, so this goes through the table in order, and stays in the cache.
+            let mut slot = (8 * (from as usize + to as usize) + (key >> 59) as usize) & (length - 1);
             while let Some(found) = slots[slot].checked_sub(1).map(|found| votes[found as usize])
                 && (found.from, found.to) != (from, to)
             {
@@ -250,10 +290,13 @@ impl BorderCounter {
             earlier.push(slots[slot]);
             slots[slot] = earlier.len() as u32;
         }
-        votes.truncate(earlier.len());
+        earlier.len()
+    }
 
-        leads.clear();
-        leads.extend(borders.drain(..).map(|slot| {
+    /// Lists each border's winner among the `votes` that were counted, weighted by its lead.
+    fn leads(&mut self, votes: &[Vote], doubt: f32) -> impl Iterator<Item = Vote> {
+        let Self { slots, earlier, borders } = self;
+        borders.drain(..).map(move |slot| {
             let mut next = std::mem::take(&mut slots[slot as usize]) as usize;
             let (mut winner, mut total) = (votes[next - 1], 0.0);
             while next > 0 {
@@ -267,7 +310,6 @@ impl BorderCounter {
                 weight: (winner.weight - doubt * (total - winner.weight)).max(winner.weight * 1e-5),
                 ..winner
             }
-        }));
-        leads
+        })
     }
 }
