@@ -16,6 +16,14 @@ fn power_of(sample: Complex) -> f32 {
     return fma(parts.x, parts.x, parts.y * parts.y);
 }
 
+// Each part is tested by its bits. NVIDIA orders the parts by a minimum and a maximum, which drop a
+// NaN, so their power may be a number.
+fn is_data(sample: Complex) -> bool {
+    let is_finite = extractBits(bitcast<vec2<u32>>(sample), 23u, 8u) != vec2(255u);
+    let power = power_of(sample);
+    return all(is_finite) && is_normal(power) && power <= MAX_POWER;
+}
+
 @compute @workgroup_size(GROUP)
 fn survey(@builtin(global_invocation_id) id: vec3<u32>) {
     let pixel = item(id);
@@ -24,8 +32,7 @@ fn survey(@builtin(global_invocation_id) id: vec3<u32>) {
     }
     var has_data = true;
     for (var date = 0u; date < part.end; date++) {
-        let power = power_of(samples[date * pixel_count() + pixel]);
-        has_data = has_data && is_normal(power) && power <= MAX_POWER;
+        has_data = has_data && is_data(samples[date * pixel_count() + pixel]);
     }
     // At the edge these are other pixels, whose products are not used.
     let across = min(pixel + 1u, pixel_count() - 1u);
