@@ -60,6 +60,27 @@ fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
     })
 }
 
+/// Lists the columns below `cols` for which `is_wanted` holds, without a branch that would be hard to predict.
+#[inline(always)]
+fn select_columns(
+    flags: &mut Vec<u8>,
+    cols: usize,
+    is_wanted: impl Fn(usize) -> bool,
+) -> impl Iterator<Item = usize> {
+    flags.resize(cols.next_multiple_of(64), 0);
+    flags[cols..].fill(0);
+    for (col, flag) in flags[..cols].iter_mut().enumerate() {
+        *flag = u8::from(is_wanted(col));
+    }
+    // The product gathers the low bits of eight bytes in its top one.
+    let pack =
+        |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks::<64>().0.iter().enumerate().flat_map(move |(at, flags)| {
+        let word = flags.as_chunks().0.iter().rev().fold(0, |word, bytes| word << 8 | pack(bytes));
+        set_bits(word).map(move |place| 64 * at + place)
+    })
+}
+
 /// Does `Vec::retain_mut` without a branch for each item, which would be mispredicted half the time.
 #[inline(always)]
 fn keep_where<T: Copy>(items: &mut Vec<T>, mut keep: impl FnMut(&mut T) -> bool) {

@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use swathflow_geometry::Rect;
 
 use super::hull::extend_chain;
-use super::{Distribution, EdgeCounts, PixelRun, Region, Simplification, Statistics};
-use crate::InstructionSet;
+use super::{Distribution, PixelRun, Region, Simplification, Statistics};
+use crate::{InstructionSet, select_columns};
 
 /// The properties to measure beside a region's size, rows and band statistics.
 #[derive(Clone, Copy, Debug, Default)]
@@ -68,12 +68,23 @@ impl RegionAccumulator {
             Some(row.to_slice().expect("rows are contiguous"))
         };
         let inner = core.relative_to(&window).cols();
-        for row in core.rows() {
+        let (mut flags, mut edges_before) = (Vec::new(), vec![0; inner.len() + 1]);
+        for row in core.rows().filter(|_| !inner.is_empty()) {
             let here = line(row).expect("the core lies in the window");
-            let mut start = inner.start;
+            let (own, mut start) = (&here[inner.clone()], inner.start);
             let beside = [line(row.wrapping_sub(1)), line(row + 1)];
-            for pixels in here[inner.clone()].chunk_by(u32::eq) {
-                let (label, cols) = (pixels[0], start..start + pixels.len());
+            if properties.shape {
+                count_edges(
+                    own,
+                    beside.map(|line| line.map(|line| &line[inner.clone()])),
+                    &mut edges_before,
+                );
+            }
+            let (left, right) = (&own[..own.len() - 1], &own[1..]);
+            for last in select_columns(&mut flags, left.len(), |col| left[col] != right[col])
+                .chain([left.len()])
+            {
+                let (label, cols) = (own[last], start..inner.start + last + 1);
                 start = cols.end;
                 if label == 0 {
                     continue;
@@ -87,24 +98,31 @@ impl RegionAccumulator {
                 let run = PixelRun { row: row as u32, start: left, end: right };
                 accumulator.runs.push((run, place));
                 let region = &mut accumulator.regions[place as usize];
-                region.pixels += pixels.len() as u64;
+                region.pixels += cols.len() as u64;
                 region.rows.1 = run.row + 1;
                 if properties.outline {
                     region.runs.push(run);
                 }
+                let sides = [cols.start.wrapping_sub(1), cols.end]
+                    .map(|col| here.get(col).copied().unwrap_or(0));
                 if properties.shape {
                     add_moments(region, run);
+                    region.perimeter[0] +=
+                        u64::from(edges_before[last + 1] - edges_before[cols.start - inner.start]);
+                    region.perimeter[1] +=
+                        u64::from(sides[0] != label) + u64::from(sides[1] != label);
                 }
-                if properties.shape || properties.neighbours {
-                    for col in [cols.start.wrapping_sub(1), cols.end] {
-                        add_edges(region, here.get(col).copied().unwrap_or(0), [0, 1], properties);
-                    }
-                    for line in beside {
-                        match line {
-                            Some(line) => line[cols.clone()].chunk_by(u32::eq).for_each(|other| {
-                                add_edges(region, other[0], [other.len() as u64, 0], properties)
-                            }),
-                            None => add_edges(region, 0, [pixels.len() as u64, 0], properties),
+                if properties.neighbours {
+                    let stretches = beside
+                        .iter()
+                        .flatten()
+                        .flat_map(|line| line[cols.clone()].chunk_by(u32::eq));
+                    let stretches = stretches.map(|other| (other[0], [other.len() as u64, 0]));
+                    for (other, edges) in
+                        sides.map(|other| (other, [0, 1])).into_iter().chain(stretches)
+                    {
+                        if other != label && other != 0 {
+                            region.add_neighbour(other, edges);
                         }
                     }
                 }
@@ -272,14 +290,18 @@ fn float_totals<S: Simd, P: Copy + Into<f64>>(
     totals
 }
 
-fn add_edges(region: &mut Region, other: u32, edges: EdgeCounts, properties: RegionProperties) {
-    if other != region.label {
-        if properties.shape {
-            region.perimeter = [0, 1].map(|way| region.perimeter[way] + edges[way]);
-        }
-        if properties.neighbours && other != 0 {
-            region.add_neighbour(other, edges);
-        }
+/// Counts, before each column of `own`, its pixels' edges with another label in the rows `beside`, or with the
+/// image's end.
+fn count_edges(own: &[u32], beside: [Option<&[u32]>; 2], edges_before: &mut [u32]) {
+    let (absent, mut total) = (beside.iter().filter(|line| line.is_none()).count() as u32, 0);
+    let [above, below] = beside.map(|line| line.unwrap_or(own));
+    let edges = &mut edges_before[1..];
+    for (edges, ((own, above), below)) in edges.iter_mut().zip(own.iter().zip(above).zip(below)) {
+        *edges = absent + u32::from(own != above) + u32::from(own != below);
+    }
+    for edges in edges {
+        total += *edges;
+        *edges = total;
     }
 }
 

@@ -68,15 +68,6 @@ fn column(runs: &[PixelRun], edge: u32) -> u32 {
 fn link_edges(runs: &[PixelRun]) -> (Vec<u32>, Vec<[u32; 2]>) {
     let (mut next, mut pinches) = (vec![0; 2 * runs.len()], Vec::new());
     let mut link_line = |mut above: std::ops::Range<u32>, mut below: std::ops::Range<u32>| {
-        // Most lines lie between two single runs that overlap.
-        if (above.len(), below.len()) == (2, 2) {
-            let [upper, lower] = [above.start, below.start].map(|edge| runs[edge as usize / 2]);
-            if upper.start < lower.end && lower.start < upper.end {
-                next[above.start as usize] = below.start;
-                next[below.start as usize + 1] = above.start + 1;
-                return;
-            }
-        }
         // A right edge comes before a left one in the same column.
         let order = |edges: &std::ops::Range<u32>| {
             let place = |edge: u32| (column(runs, edge), edge.is_multiple_of(2));

@@ -3,9 +3,10 @@
 use swathflow_geometry::Shape;
 
 use super::edges::Edges;
-use super::plane::{Direction, Plane, clamp, fill, select_columns};
+use super::plane::{Direction, Plane, clamp, fill};
 use super::votes::{Regions, Vote};
 use crate::angle::nearest;
+use crate::select_columns;
 
 /// Returns the spacing, in pixels, of a grid whose lines no basin crosses. Without it, certain edges would join a whole
 /// window, and none of it could be kept if a hidden rupture turned out to run through it.

@@ -3,7 +3,7 @@
 use std::f32::consts::TAU;
 
 use fearless_simd::dispatch;
-use ndarray::{Array2, ArrayView2, s};
+use ndarray::{Array2, ArrayView1, ArrayView2, s};
 use swathflow_geometry::{Rect, Shape};
 
 use super::basins::Basins;
@@ -19,6 +19,7 @@ use super::traces::Traces;
 use super::votes::{Borders, Regions, Rounds, TRUSTED_LEAD, Vote};
 use crate::InstructionSet;
 use crate::angle::nearest;
+use crate::stack::is_data;
 
 /// The size of the blocks that an image is merged in. It is part of the method, so results do not depend on how work is
 /// split.
@@ -44,6 +45,8 @@ pub struct Merger {
     edges: Edges,
     steps: StepDetector,
     basins: Basins,
+    /// The last block whose window had no data. Others of its layout differ only in their place.
+    blank: Option<(MergedBlock, BlockSummary)>,
 }
 
 /// Lists each block of an image of `size`, with its window: the block and its halo, clipped to the image.
@@ -110,7 +113,23 @@ impl Merger {
         window: Rect,
         rect: Rect,
     ) -> (MergedBlock, BlockSummary) {
-        dispatch!(self.simd.level, _ => self.merge_with_simd(input, window, rect))
+        let has_data =
+            |line: ArrayView1<IfgSample>| line.fold(false, |any, it| any | is_data(it.value));
+        let is_blank = !input.rows().into_iter().any(has_data);
+        let layout = |rect: Rect, window: Rect| (rect.relative_to(&window), window.shape());
+        let is_alike =
+            |(_, it): &&(_, BlockSummary)| layout(it.rect, it.map.window) == layout(rect, window);
+        if let Some((mut block, mut summary)) =
+            self.blank.as_ref().filter(|it| is_blank && is_alike(it)).cloned()
+        {
+            (block.rect, summary.rect, summary.map.window) = (rect, rect, window);
+            return (block, summary);
+        }
+        let merged = dispatch!(self.simd.level, _ => self.merge_with_simd(input, window, rect));
+        if is_blank {
+            self.blank = Some(merged.clone());
+        }
+        merged
     }
 
     #[inline(always)]
@@ -242,4 +261,20 @@ fn merge_basins(mut regions: Regions, votes: Vec<Vote>, large: u64) -> MergedBas
     let basin = |(&(region, offset), is_trusted)| Pixel::new(offset, region, is_trusted);
     let basins = places.iter().zip(is_trusted).map(basin).collect();
     MergedBasins { basins, regions: roots.len(), trusted_votes, votes }
+}
+
+#[test]
+fn a_blank_block_is_merged_alike_after_another() {
+    let blank = |coherence| IfgSample { value: num_complex::Complex32::ZERO, coherence };
+    let mut merger = Merger::default();
+    for (top, left, coherence) in
+        [(512, 512, 0.5), (1024, 1536, f32::NAN), (0, 512, 0.0), (0, 1024, 1.0)]
+    {
+        let rect = Rect::at(top, left, BLOCK);
+        let window = rect.grow(HALO);
+        let input = Array2::from_elem(window.shape().dim(), blank(coherence));
+        let [reused, fresh] = [&mut merger, &mut Merger::default()]
+            .map(|merger| format!("{:?}", merger.merge_block(input.view(), window, rect)));
+        assert!(reused == fresh, "at {rect}");
+    }
 }

@@ -174,27 +174,6 @@ pub(super) fn fill_rows<const N: usize>(
     }
 }
 
-/// Lists the columns below `cols` for which `is_wanted` holds, without a branch that would be hard to predict.
-#[inline(always)]
-pub(super) fn select_columns(
-    flags: &mut Vec<u8>,
-    cols: usize,
-    is_wanted: impl Fn(usize) -> bool,
-) -> impl Iterator<Item = usize> {
-    flags.resize(cols.next_multiple_of(64), 0);
-    flags[cols..].fill(0);
-    for (col, flag) in flags[..cols].iter_mut().enumerate() {
-        *flag = u8::from(is_wanted(col));
-    }
-    // The product gathers the low bits of eight bytes in its top one.
-    let pack =
-        |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    flags.as_chunks::<64>().0.iter().enumerate().flat_map(move |(at, flags)| {
-        let word = flags.as_chunks().0.iter().rev().fold(0, |word, bytes| word << 8 | pack(bytes));
-        crate::set_bits(word).map(move |place| 64 * at + place)
-    })
-}
-
 /// The real and imaginary parts of a complex image.
 #[derive(Default)]
 pub(super) struct ComplexPlane {

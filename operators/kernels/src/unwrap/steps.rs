@@ -9,9 +9,10 @@ use std::f32::consts::TAU;
 use swathflow_geometry::{Rect, Shape};
 
 use super::filter::Filtered;
-use super::plane::{Direction, Plane, clamp, fill, select_columns};
+use super::plane::{Direction, Plane, clamp, fill};
 use super::traces::TracePoint;
 use crate::angle::nearest;
+use crate::select_columns;
 
 /// The pixels that a line reaches each way from its centre.
 const REACH: isize = 8;

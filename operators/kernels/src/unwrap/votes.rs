@@ -221,7 +221,8 @@ impl Borders {
 
     fn recount(&mut self, regions: &mut Regions) {
         let Self { votes, leads, has_merged, counter } = self;
-        let has_changed = |vote: &Vote| has_merged[vote.from as usize] | has_merged[vote.to as usize];
+        let has_changed =
+            |vote: &Vote| has_merged[vote.from as usize] | has_merged[vote.to as usize];
         // Swapping puts the changed votes last, without a branch that would be hard to predict.
         let mut kept = 0;
         for at in 0..votes.len() {
@@ -235,7 +236,9 @@ impl Borders {
             votes[end] = vote;
             end += usize::from(vote.from != vote.to);
         }
-        let may_merge = |lead: &Vote| !(regions.anchored[lead.from as usize] & regions.anchored[lead.to as usize]);
+        let may_merge = |lead: &Vote| {
+            !(regions.anchored[lead.from as usize] & regions.anchored[lead.to as usize])
+        };
         keep_where(leads, |lead| !has_changed(lead) & may_merge(lead));
         let left = counter.count(&mut votes[kept..end]);
         votes.truncate(kept + left);
@@ -269,7 +272,8 @@ impl BorderCounter {
                 (from.min(to), from.max(to), if from < to { cycles } else { -cycles });
             let key = (u64::from(from) << 32 | u64::from(to)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
             // Regions are numbered down the image, so this goes through the table in order, and stays in the cache.
-            let mut slot = (8 * (from as usize + to as usize) + (key >> 59) as usize) & (length - 1);
+            let mut slot =
+                (8 * (from as usize + to as usize) + (key >> 59) as usize) & (length - 1);
             while let Some(found) = slots[slot].checked_sub(1).map(|found| votes[found as usize])
                 && (found.from, found.to) != (from, to)
             {
