@@ -40,7 +40,7 @@ def measure(bench: Bench) -> list[Row]:
         grid = {"outputBounds": ours.bounds, "width": ours.width, "height": ours.height}
         crs = ours.crs.to_wkt()
     warped = bench.scratch / "warped.tif"
-    options = ["TILED=YES", "COMPRESS=ZSTD", "ZSTD_LEVEL=1", "INTERLEAVE=BAND"]
+    options = ["TILED=YES", "INTERLEAVE=BAND"]
     warp = partial(gdal.Warp, str(warped), bands, geoloc=True, dstSRS=crs, dstNodata=np.nan, **grid)
     warp = partial(warp, resampleAlg="bilinear", creationOptions=options)
     theirs = min(timed(lambda: warp().FlushCache())[0] for _ in range(REPEATS))

@@ -9,7 +9,7 @@ from common import Bench, Row, instruction_sets, read, timed
 
 SIZE = "4096x4096"
 REPEATS = 3
-LAYOUT = {"tiled": True, "blockxsize": 128, "blockysize": 128, "compress": "zstd", "zstd_level": 1}
+LAYOUT = {"tiled": True, "blockxsize": 128, "blockysize": 128}
 
 
 def transfer(inputs: list[Path], outputs: list[np.ndarray], target: Path) -> None:
