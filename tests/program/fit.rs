@@ -245,3 +245,37 @@ fn the_terms_of_mexico_city_are_those_of_mintpy() {
         assert!(errors.len() > 5000 && worst < 1e-5, "{name}: {worst} on {} pixels", errors.len());
     }
 }
+
+#[test]
+fn what_a_new_reference_costs_is_said_and_mintpy_gets_no_empty_date() {
+    let folder = with_pairs(|at| ground(bowl) * 0.001 * at as f32);
+    folder.run("invert pairs -o line --reference-pixel 0,0");
+    let name = format!("line/timeseries/{}.tif", date(20));
+    let mut gap = gdal::raster::Buffer::new((20, 13), vec![f32::NAN; 260]);
+    folder
+        .open_for_update(&name)
+        .rasterband(1)
+        .unwrap()
+        .write((50, 40), (20, 13), &mut gap)
+        .unwrap();
+
+    let said = folder.warnings(&format!("fit line -o later --reference-date {}", date(20)));
+    assert!(
+        said.contains(&format!("1.0% of the ground lacks --reference-date {}", date(20))),
+        "{said}"
+    );
+    let used = folder.read::<u16>("later/dates_used.tif");
+    assert_eq!([used[(45, 60)], used[(0, 0)]], [0, DATES as u16]);
+    assert!(folder.read::<f32>("later/velocity.tif")[(45, 60)].is_finite());
+
+    let said = folder.warnings("fit line -o moved --reference-pixel 45,60 --reference-radius 40");
+    assert!(said.contains(&format!("the reference around 45,60 lacks {}", date(20))), "{said}");
+    let summary = folder.json("export moved --to mintpy -o mintpy");
+    let warnings = summary["warnings"].to_string();
+    assert!(warnings.contains(&format!("no pixel has {}", date(20))), "{warnings}");
+    assert!(!warnings.contains("pixels lack a date") && summary["pairs"] == DATES - 2, "{summary}");
+
+    assert!(!folder.error_of("fit line -o no --memory 64M").contains("--crop"));
+    folder.open_for_update(&name).rasterband(1).unwrap().set_scale(0.001).unwrap();
+    folder.refuses("fit line -o no", &[&date(20), "scale"]);
+}

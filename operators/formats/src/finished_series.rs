@@ -48,10 +48,11 @@ impl FinishedSeries {
             let (own, is_date) = (plane(name)?, id != layers::VELOCITY_STATUS);
             own.frame.check_same_grid(&velocity.frame)?;
             let RasterFile { path, sample_type, nodata, .. } = &own.file;
-            if is_date && (*sample_type != f32::TYPE || nodata.is_some_and(|it| !it.is_nan())) {
+            let is_as_written = *sample_type == f32::TYPE && nodata.is_none_or(f64::is_nan);
+            if is_date && !(is_as_written && own.is_as_stored()) {
                 refuse!(
                     path,
-                    "has been changed: a date of a series is Float32, with NaN for no data"
+                    "has been changed: a date of a series is Float32, with NaN for no data and no scale or offset"
                 );
             }
             layers.extend(

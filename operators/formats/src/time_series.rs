@@ -98,6 +98,31 @@ impl TimeSeries {
         self.velocity().raster.frame()
     }
 
+    /// Removes the dates that no pixel of the crop has, and returns them. It keeps all if under two would be left.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a date cannot be read.
+    pub fn remove_empty_dates(&mut self) -> Result<Vec<Date>> {
+        let (mut empty, mut windows) = (Vec::new(), self.windows(Self::WINDOW));
+        'dates: for (date, layer) in &self.dates {
+            let reader = layer.raster.reader()?;
+            for at in 0..windows.len() {
+                if reader.read(windows[at])?.iter().any(|value| !value.is_nan()) {
+                    // The next date most likely has data in the same window.
+                    windows.swap(0, at);
+                    continue 'dates;
+                }
+            }
+            empty.push(*date);
+        }
+        if self.dates.len() < empty.len() + 2 {
+            empty.clear();
+        }
+        self.dates.retain(|(date, _)| !empty.contains(date));
+        Ok(empty)
+    }
+
     /// Returns the date on which the displacement is 0.
     pub fn reference_date(&self) -> Date {
         let (first, layer) = &self.dates[0];

@@ -72,7 +72,12 @@ impl Job for ExportJob {
         refuse_creation_options("export", options)?;
         let (_, mut series) = open_series(&self.folder, options)?;
         self.apply(&mut series.viewing)?;
-        let plan = (self.to.plan)(&series, &self.output)?;
+        let inputs = series.files();
+        let empty =
+            if self.to.has_empty_dates { Vec::new() } else { series.remove_empty_dates()? };
+        let mut plan = (self.to.plan)(&series, &self.output)?;
+        plan.warnings
+            .extend(empty.iter().map(|date| format!("no pixel has {date}, so it is left out")));
         let output = match plan.files {
             ExportFiles::Folder(names) => Output::folder(&self.output, Contents::Attached(names)),
             ExportFiles::Single(extension) => {
@@ -95,7 +100,7 @@ impl Job for ExportJob {
             summary.warning.into_iter().for_each(|warning| run.warn(warning));
             Ok(())
         };
-        let manifest = manifest("export", self, options, &series.files());
+        let manifest = manifest("export", self, options, &inputs);
         let step = step_on_leader(&series, manifest, vec![output], (plan.bytes, resources), work)?;
         Ok(Step { warnings: plan.warnings, ..step })
     }

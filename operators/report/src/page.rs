@@ -16,7 +16,7 @@ use crate::rendering::svg_to_png;
 use crate::scales::Colours;
 
 const STYLE: &str = include_str!("style.css");
-const MAP_NOTE: &str = "Grey is no data on every map. Where a colour bar ends in a point, some values lie beyond it, and \
+const MAP_NOTE: &str = "Grey is no data on every map, and on those of steps also no step. Where a colour bar ends in a point, some values lie beyond it, and \
     have that colour. Each map is also a PNG file in figures/.";
 const SERIES_NOTE: &str = "The map is cut into patches, which are ranked by their median velocity. The examples stand for \
     the lowest, the highest, a typical one and one in between, and each is a coherent pixel that moves as its patch does. \
@@ -119,10 +119,11 @@ impl Report<'_> {
             let on_map = self.geocoded.as_ref().map_or(Ok(Some(pixel)), |it| (it.locate)(pixel))?;
             marks.extend(on_map.map(|pixel| (label, pixel)));
         }
-        let (colours, width) = (
-            Colours::new(scale, &picture, self.wavelength.is_some()),
-            if is_main { 800.0 } else { 500.0 },
-        );
+        let mut colours = Colours::new(scale, &picture, self.wavelength.is_some());
+        if ["step_date", "step_size"].contains(&layer.as_str()) {
+            colours.grey = "no step";
+        }
+        let width = if is_main { 800.0 } else { 500.0 };
         let svg =
             Map { title, picture: &picture, frame, colours, unit, marks: &marks, width }.svg()?;
         let png = svg_to_png(&svg.0)?;

@@ -48,6 +48,8 @@ pub struct Colours<'a> {
     /// Whether some values lie below the range, and whether some lie above.
     overflows: [bool; 2],
     is_toward: bool,
+    /// What the key calls the pixels without a value.
+    pub grey: &'static str,
 }
 
 fn css([red, green, blue, _]: Colour) -> String {
@@ -80,7 +82,7 @@ impl<'a> Colours<'a> {
         };
         let values = || picture.values.iter();
         let overflows = [values().any(|&it| it < low), values().any(|&it| it > high)];
-        Self { scale, range, overflows, is_toward }
+        Self { scale, range, overflows, is_toward, grey: "no data" }
     }
 
     /// Returns a function from a value to its colour.
@@ -116,7 +118,7 @@ impl<'a> Colours<'a> {
         if let Scale::Classes(names) = self.scale {
             let classes = (1u8..).zip(names).map(|(class, name)| (css(paint(class.into())), *name));
             let legend = html! {
-                @for (at, (fill, name)) in classes.chain([(GREY.to_owned(), "no data")]).enumerate() {
+                @for (at, (fill, name)) in classes.chain([(GREY.to_owned(), self.grey)]).enumerate() {
                     (swatch(20.0 + (at % 3) as f32 * (width - 20.0) / 3.0, top + (at / 3) as f32 * 20.0, &fill, name))
                 }
             };
@@ -152,7 +154,7 @@ impl<'a> Colours<'a> {
                 line x1=(x(value)) x2=(x(value)) y1=(top + 14.0) y2=(top + 19.0) stroke=(INK) {}
                 text x=(x(value)) y=(top + 33.0) text-anchor="middle" { (label) }
             }
-            (swatch(width - 92.0, top, GREY, "no data"))
+            (swatch(width - 92.0, top, GREY, self.grey))
             text x=(left + length / 2.0) y=(top + 52.0) text-anchor="middle" {
                 @if let Scale::Motion = self.scale { "← " (negative) " the sensor · " (unit) " · " (positive) " it →" } @else { (unit) }
             }

@@ -20,6 +20,8 @@ pub struct ExportFormat {
     pub help: &'static str,
     /// Whether it holds look angles, the range and the time of day.
     pub has_viewing: bool,
+    /// Whether its readers can bear a date without any data. If not, such dates are left out.
+    pub has_empty_dates: bool,
     /// The check that a result suits the format, and an output of that name.
     pub plan: fn(&TimeSeries, &Path) -> Result<ExportPlan>,
     /// The writer, which runs on one thread.

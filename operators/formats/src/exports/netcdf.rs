@@ -16,6 +16,7 @@ pub const FORMAT: ExportFormat = ExportFormat {
     name: "netcdf",
     help: "A CF cube of the series and all layers, for xarray and QGIS",
     has_viewing: false,
+    has_empty_dates: true,
     plan,
     write,
 };

@@ -16,6 +16,7 @@ pub const FORMAT: ExportFormat = ExportFormat {
     name: "points",
     help: "A GeoPackage or a CSV file, with a point and its series for each pixel that has a velocity",
     has_viewing: false,
+    has_empty_dates: true,
     plan,
     write,
 };

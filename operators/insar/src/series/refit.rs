@@ -4,7 +4,7 @@ use ndarray::{Array1, Array3, Axis};
 use serde::{Deserialize, Serialize};
 use swathflow_kernels::InstructionSet;
 use swathflow_kernels::series::refitting::{
-    outcomes_after, refer_in_space, refer_in_time, reference_series, remove_dem_error,
+    count_dates, outcomes_after, refer_in_space, refer_in_time, reference_series, remove_dem_error,
 };
 use swathflow_kernels::series::{Design, LosGeometry};
 use swathflow_tiles::prelude::*;
@@ -125,6 +125,7 @@ impl Refit {
         if let Some(date) = self.reference_date {
             let mut series = motion.timeseries.view().to_owned();
             refer_in_time(series.view_mut(), date);
+            motion.dates_used = Tile::from_plane(rect, count_dates(simd, series.view()));
             motion.timeseries = Tile::new(rect, series);
         }
         Ok(motion)

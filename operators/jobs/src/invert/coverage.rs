@@ -35,7 +35,7 @@ pub fn warn(run: &mut Run, model: &TimeSeriesModel, coverage: &Coverage) {
         let status = run.name_of("velocity_status.tif");
         run.warn(format!("{share}% of the ground has a break in time that no pair crosses, so it has no velocity; see {status}"));
     }
-    if let Some(share) = notable(coverage.share_lacking_first_date()) {
+    if let Some(share) = notable(coverage.share_without_series()) {
         let first = &model.stack.names[0];
         run.warn(format!("{share}% of the ground has a velocity and no series, since it lacks the first date; consider --exclude {first}, with any bad dates right after it"));
     }

@@ -175,6 +175,10 @@ impl FitJob {
 }
 
 impl Job for FitJob {
+    fn memory_remedy(&self) -> &'static str {
+        "a result of fewer dates"
+    }
+
     fn plan(&self, options: &Options, resources: &Resources) -> Result<Step> {
         if options.crop.is_some() || options.bbox.is_some() {
             return Err(Error::usage("`fit` takes a whole result, and no --crop or --bbox"));
@@ -251,6 +255,7 @@ impl Job for FitJob {
         let of_input = Vec::from_iter(
             input.layers.iter().map(|it| (it.name.clone(), result.path_of(&it.name))),
         );
+        let reference_date = self.reference_date;
         let step = Step::new(manifest, output, beside.needed(&pass.footprint), move |run| {
             let sink = run.sink(0)?;
             pass.run(run, "fitting", fitted, sink)?;
@@ -258,6 +263,11 @@ impl Job for FitJob {
             let (model, geometry) = (&*model, &geometry);
             let (coverage, findings) =
                 (&coverage::count(run, model)?, &findings::summarise(run, model, geometry)?);
+            let lost = 100.0 * coverage.share_without_series();
+            if let Some(date) = reference_date.filter(|_| lost > 0.0) {
+                let share = if lost < 0.1 { "under 0.1".to_owned() } else { format!("{lost:.1}") };
+                run.warn(format!("{share}% of the ground lacks --reference-date {date}, so it has its terms and no series"));
+            }
             styles::attach(run, 0)?;
             let Some(page) = page else { return Ok(()) };
             let more =

@@ -87,7 +87,8 @@ impl InvertOptions {
         let (place, name) = match (pixel, self.reference_lonlat) {
             (Some(given), _) if self.reference_radius.is_some() => {
                 geometry.check_placed("--reference-radius")?;
-                (geometry.place_of(given.pixels[0])?, given.name)
+                let (row, col) = given.pixels[0];
+                (geometry.place_of((row, col))?, format!("the reference around {row},{col}"))
             }
             (None, Some(place)) => {
                 geometry.check_placed("--reference-lonlat")?;

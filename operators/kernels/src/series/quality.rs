@@ -80,7 +80,7 @@ impl QualityMasks {
 pub struct Coverage {
     by_outcome: [u64; 1 + Outcome::WITH_DATA.len()],
     full_series: u64,
-    lacking_first_date: u64,
+    without_series: u64,
 }
 
 impl Coverage {
@@ -89,7 +89,7 @@ impl Coverage {
         Zip::from(outcomes).and(dates_used).for_each(|&outcome, &used| {
             self.by_outcome[usize::from(outcome)] += 1;
             self.full_series += u64::from(usize::from(used) == dates);
-            self.lacking_first_date += u64::from(outcome == Outcome::Solved as u8 && used == 0);
+            self.without_series += u64::from(outcome == Outcome::Solved as u8 && used == 0);
         });
     }
 
@@ -107,9 +107,9 @@ impl Coverage {
         self.of_data(self.full_series)
     }
 
-    /// Returns the share of the pixels with data that have a velocity and no series, for lack of the first date.
-    pub fn share_lacking_first_date(&self) -> f64 {
-        self.of_data(self.lacking_first_date)
+    /// Returns the share of the pixels with data that have a velocity and no series, for lack of the date that it counts from.
+    pub fn share_without_series(&self) -> f64 {
+        self.of_data(self.without_series)
     }
 
     /// Lists each reason for having no velocity that occurs, with its share.

@@ -47,8 +47,8 @@ impl Plane {
     /// Describes an output `name` that can hold this raster's values, with its tags.
     pub fn as_layer(&self, name: &str) -> Layer {
         let (stored, tags) = (self.file.sample_type, self.tags.clone());
-        let is_count = [u8::TYPE, u16::TYPE, i16::TYPE, u32::TYPE].contains(&stored)
-            && self.real.as_ref().is_some_and(RealRaster::is_as_stored);
+        let is_count =
+            [u8::TYPE, u16::TYPE, i16::TYPE, u32::TYPE].contains(&stored) && self.is_as_stored();
         match self.file.nodata.filter(|_| is_count) {
             nodata @ Some(_) => {
                 Layer { sample_type: stored, nodata, tags, ..Layer::new::<u8>(name, "") }
@@ -61,6 +61,11 @@ impl Plane {
             None if stored == f64::TYPE => Layer { tags, ..Layer::new::<f64>(name, "") },
             None => Layer { tags, ..Layer::new::<f32>(name, "") },
         }
+    }
+
+    /// Tells whether the values are real, and have no scale or offset.
+    pub fn is_as_stored(&self) -> bool {
+        self.real.as_ref().is_some_and(RealRaster::is_as_stored)
     }
 
     /// Tells whether the samples are complex.

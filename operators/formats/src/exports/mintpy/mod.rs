@@ -13,8 +13,9 @@ use files::Hdf5Files;
 
 pub const FORMAT: ExportFormat = ExportFormat {
     name: "mintpy",
-    help: "MintPy's timeseries.h5, velocity.h5 and geometry; and pairs, with a template that loads them",
+    help: "MintPy's timeseries.h5, velocity.h5 and geometry; and pairs of successive dates, with a template that loads them",
     has_viewing: true,
+    has_empty_dates: false,
     plan,
     write,
 };
