@@ -16,8 +16,8 @@ import hosts
 from common import Bench, Row
 
 EIGHT = [1.0] * 8
-# The edges of the inputs, at which each job takes from half a minute to a minute on one core.
-EDGES = {"link": 4608, "displacement": 2560, "filter": 3584, "unwrap": 5120, "segment": 32_000}
+# The edges of the inputs, at which each job takes a minute or a little more on one core.
+EDGES = {"link": 5632, "displacement": 3328, "filter": 6656, "unwrap": 8448, "segment": 51_000}
 S3_EDGE = 2560
 # One host alone fits on a core at this many times the pace of each of eight.
 ALONE = 5.0
